@@ -1,0 +1,1 @@
+"""Sentinel keeps a signed copy of what coding agents record, and checks it against the host."""
