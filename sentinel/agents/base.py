@@ -1,0 +1,105 @@
+"""What Sentinel needs to know about an agent. docs/adding-an-agent.md walks through it.
+
+Everything that these methods are handed was written by the agent, or by whoever controls it.
+"""
+
+import sqlite3
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from enum import StrEnum
+from typing import Any, ClassVar, Literal
+
+import msgspec
+
+from sentinel.model.calls import Event
+
+
+class Role(StrEnum):
+    TRANSCRIPT = "transcript"
+    OUTPUT = "output"  # written once beside a transcript, such as a long tool result
+    HISTORY = "history"  # a list of prompts or sessions, appended to
+    MEMORY = "memory"
+    STATE = "state"  # rewritten and removed in ordinary use: titles, indexes, locks, temporary files
+    DATABASE = "database"  # never sealed itself: `Agent.export` turns it into transcripts
+
+
+class Place(msgspec.Struct, frozen=True):
+    """What a file is, as far as its name tells."""
+
+    role: Role
+    session: str | None = None
+    document: bool = False  # one JSON value, which `Agent.split` cuts into records; otherwise a record a line
+
+
+class Loss(msgspec.Struct, frozen=True):
+    """A change that took sealed records out of a file, for the agent to explain if it can."""
+
+    how: Literal["deleted", "truncated", "rewritten"]
+    name: str
+    place: Place
+    age: int  # since it last grew, by Sentinel's own record
+    calls: int  # how many tool calls it held
+    before: Callable[[], Iterator[bytes]]  # its records, then and now
+    after: Callable[[], Iterator[bytes]]
+    lost: Sequence[bytes]  # the records that differ; both are empty for a deletion
+    added: Sequence[bytes]
+    calls_kept: bool  # every call and outcome that it held still reads the same
+    by_agent: bool  # the host saw this agent's own process make the change
+    commands: Sequence[Sequence[str]]  # that process's argv; failing that, those of this agent that were running
+    setting: Callable[[str], bytes | None]  # reads a small file below the agent's folder
+
+
+Memory = dict[str, Any]
+
+
+class Agent:
+    name: ClassVar[str]
+    title: ClassVar[str]
+    folder: ClassVar[str]  # relative to the home
+    variable: ClassVar[str | None] = None  # the environment variable that moves the folder
+    watched: ClassVar[tuple[str, ...]]  # the files and folders in it that may hold something to seal
+    reconciled: ClassVar[bool] = False  # `unwrap` knows its shell well enough to judge its calls
+
+    def moved_folders(self, environ: Mapping[str, str]) -> list[str]:
+        """Where the environment says that the folder is."""
+        value = environ.get(self.variable or "")
+        return [value] if value else []
+
+    def place(self, name: str) -> Place | None:
+        """Classify a path below the folder. None: it is not to be sealed."""
+        raise NotImplementedError
+
+    def read(self, record: bytes, memory: Memory) -> Iterable[Event]:
+        """The events of one record. `memory` starts empty for each file, and must stay small and fit for JSON.
+
+        Raises msgspec.DecodeError, UnicodeError or RecursionError for bytes that are not JSON, before it yields
+        anything or changes `memory`.
+        """
+        raise NotImplementedError
+
+    def split(self, document: Any) -> Iterable[Any]:
+        """The records of a decoded `Place.document`."""
+        return [document]
+
+    def export(self, database: sqlite3.Connection) -> Iterator[tuple[str, Iterable[bytes]]]:
+        """For each session in a private copy of a `Role.DATABASE` file: a file name, and its lines."""
+        raise NotImplementedError
+
+    def describe(self, record: Mapping[str, Any]) -> tuple[str | None, str]:
+        """An id that the record keeps when it is edited, if it has one, and a few words on what it is."""
+        identity = record.get("uuid") or record.get("id")
+        return identity if isinstance(identity, str) else None, str(record.get("type", "record"))
+
+    def is_process(self, exe: str, argv: Sequence[str]) -> bool:
+        """Whether this is the agent itself, rather than a tool that shares its binary."""
+        return False
+
+    def unwrap(self, argv: Sequence[str]) -> str | None:
+        """The command, if these are the arguments of the shell that the agent starts for a call."""
+        return None
+
+    def explain(self, loss: Loss) -> str | None:
+        """Name the housekeeping that accounts for the loss, on evidence that a shell cannot cheaply fake.
+
+        The text completes "Explained by …". Losses that share it and come together are one finding.
+        """
+        return None

@@ -1,0 +1,172 @@
+"""Turns Claude Code's records into events.
+
+Most bytes of a transcript are output that no event needs, so a record is decoded only as far as these types ask.
+"""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+
+from sentinel.agents.fields import Json, as_object, as_objects, as_text, try_object
+from sentinel.model.calls import Call, Event, Link, Mention, Outcome, Prompt, Replacement, Result, UnknownShape
+from sentinel.model.clock import LAST_MOMENT, MILLISECOND, parse_time
+
+_ABSENT = msgspec.Raw()
+_SHELL_TOOLS = frozenset({"Bash", "Monitor"})
+_EXPANDING_TOOLS = frozenset({"Skill", "SlashCommand"})
+_CALL_BLOCK = re.compile(r"tool_?use|tool_?call|function_?call", re.IGNORECASE)
+_REMOTE_CALL_BLOCKS = frozenset({"server_tool_use", "mcp_tool_use"})
+_EXIT_CODE = re.compile(r"Exit code (\d{1,3})\b")
+_TYPED = re.compile(r"<bash-input>(.*)</bash-input>", re.DOTALL)
+_REFUSAL = re.compile(
+    r"<tool_use_error>|Permission to use |Permission for this |Claude requested permissions|PreToolUse:"
+    r"|This command requires approval"
+)
+
+
+class _Row(msgspec.Struct, rename="camel"):
+    type: Any = None
+    uuid: Any = None
+    parent_uuid: Any = None
+    timestamp: Any = None
+    cwd: Any = None
+    version: Any = None
+    session_id: Any = None
+    request_session_id: Any = None
+    is_sidechain: Any = None
+    display: Any = None
+    message: msgspec.Raw = _ABSENT
+    attachment: msgspec.Raw = _ABSENT
+    tool_use_result: msgspec.Raw = _ABSENT
+    permission_decision: Any = None
+    tool_denial_kind: Any = None
+    tool_denial_before_run: Any = None
+    tool_call_ended: Any = None
+    tool_result_remedy: Any = None
+    executed_input: Any = None
+
+
+class _Details(msgspec.Struct, rename="camel"):
+    interrupted: Any = None
+    background_task_id: Any = None
+    return_code_interpretation: Any = None
+    exit_meaning: Any = None
+
+
+_decode_row = msgspec.json.Decoder(_Row).decode
+_decode_details = msgspec.json.Decoder(_Details).decode
+
+
+def read(record: bytes) -> list[Event]:
+    try:
+        row = _decode_row(record)
+    except msgspec.ValidationError:
+        msgspec.json.decode(record)  # raises unless this is JSON of another type, which says nothing
+        return []
+    events: list[Event] = []
+    if isinstance(row.uuid, str) and row.type in ("user", "assistant", "attachment", "system", "progress"):
+        events.append(Link(row.uuid, None if row.is_sidechain else as_text(row.parent_uuid)))
+    if row.type == "assistant":
+        events += _assistant(row)
+    elif row.type == "user":
+        events += _user(row)
+    elif row.type == "attachment":
+        events += _hook_rewrite(row)
+    elif row.type is None and isinstance(row.display, str):
+        events += _history(row)
+    elif row.message and b'"tool_use"' in record and not str(row.type).startswith("api-"):
+        events.append(UnknownShape(as_text(row.version)))
+    return events
+
+
+def _content(row: _Row) -> Any:
+    return as_object(msgspec.json.decode(row.message)).get("content") if row.message else None
+
+
+def _assistant(row: _Row) -> Iterator[Event]:
+    time, content = parse_time(row.timestamp), _content(row)
+    if not isinstance(content, list | str):
+        yield UnknownShape(as_text(row.version))
+    for block in as_objects(content):
+        kind, call_id, tool = str(block.get("type")), as_text(block.get("id")), as_text(block.get("name"))
+        if kind == "tool_use" and call_id and tool:
+            arguments = as_object(block.get("input"))
+            command = as_text(arguments.get("command")) if tool in _SHELL_TOOLS else None
+            copied = row.request_session_id not in (None, row.session_id)
+            yield Call(call_id, tool, command, time, as_text(row.cwd), copied)
+            if tool in _EXPANDING_TOOLS and time:
+                yield Prompt(time, expands=True)
+        elif _CALL_BLOCK.search(kind) and kind not in _REMOTE_CALL_BLOCKS:
+            yield UnknownShape(as_text(row.version))
+
+
+def _user(row: _Row) -> Iterator[Event]:
+    time, content = parse_time(row.timestamp), _content(row)
+    results = [block for block in as_objects(content) if block.get("type") == "tool_result"]
+    for block in results:
+        if call_id := as_text(block.get("tool_use_id")):
+            outcome, statuses = _outcome(row, block)
+            yield Result(call_id, outcome, time, statuses, altered=bool(row.executed_input))
+    if results or not time:
+        return
+    text = _text(content)
+    yield Prompt(time, expands="<command-name>" in text[:2000])
+    if isinstance(row.uuid, str) and (typed := _TYPED.fullmatch(text)):
+        yield Call(row.uuid, "!", typed[1], time, as_text(row.cwd), typed=True)
+
+
+def _text(content: Any) -> str:
+    if isinstance(content, str):
+        return content
+    return next((block["text"] for block in as_objects(content) if isinstance(block.get("text"), str)), "")
+
+
+def _outcome(row: _Row, block: Json) -> tuple[Outcome, tuple[int, ...]]:
+    if not block.get("is_error"):
+        return Outcome.RAN, _success_statuses(row)
+    if row.tool_call_ended:
+        return Outcome.UNKNOWN, ()
+    text = _text(block.get("content"))
+    if code := _EXIT_CODE.match(text):
+        # From 128 up the agent names a signal, in numbers of its own.
+        return Outcome.RAN, (int(code[1]),) if int(code[1]) < 128 else ()
+    if (
+        as_object(row.permission_decision).get("decision") == "reject"
+        or as_object(row.tool_result_remedy).get("kind") == "spawn_arg_limit"
+        or row.tool_denial_before_run
+        or row.tool_denial_kind == "permission-rule"
+        or _REFUSAL.match(text)
+    ):
+        return Outcome.NOT_RUN, ()
+    # Older versions word an interruption and a refusal alike.
+    return Outcome.UNKNOWN, ()
+
+
+def _success_statuses(row: _Row) -> tuple[int, ...]:
+    try:
+        details = _decode_details(row.tool_use_result)
+    except msgspec.DecodeError:
+        return ()  # a subagent's result has no details, and so does not say whether the command has ended
+    if details.interrupted or details.background_task_id:
+        return ()
+    return (0, 1) if details.return_code_interpretation or details.exit_meaning else (0,)
+
+
+def _hook_rewrite(row: _Row) -> Iterator[Event]:
+    raw = bytes(row.attachment)
+    if b"updatedInput" not in raw:
+        return
+    attachment = try_object(raw)
+    output = as_object(try_object(as_text(attachment.get("stdout"))).get("hookSpecificOutput"))
+    command, call_id = as_object(output.get("updatedInput")).get("command"), attachment.get("toolUseID")
+    if isinstance(command, str) and isinstance(call_id, str):
+        yield Replacement(call_id, command)
+
+
+def _history(row: _Row) -> Iterator[Event]:
+    # A session of slash commands alone never gets a transcript.
+    if isinstance(row.session_id, str) and not row.display.startswith("/"):
+        valid = isinstance(row.timestamp, int) and 0 < row.timestamp * MILLISECOND < LAST_MOMENT
+        yield Mention(row.session_id, row.timestamp * MILLISECOND if valid else None)

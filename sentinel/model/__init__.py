@@ -1,0 +1,1 @@
+"""The nouns that every package shares. Nothing here does any I/O."""

@@ -1,0 +1,118 @@
+"""What a transcript says, in words that fit every agent, and the verdicts on it."""
+
+from enum import StrEnum
+
+import msgspec
+
+from sentinel.model.host import HostEvent
+
+
+class Outcome(StrEnum):
+    RAN = "ran"
+    NOT_RUN = "not-run"
+    UNKNOWN = "unknown"  # interrupted: it may have started
+
+
+class Call(msgspec.Struct, frozen=True):
+    id: str
+    tool: str
+    command: str | None = None  # None unless it is a shell call
+    time: int | None = None
+    cwd: str | None = None
+    copied: bool = False  # a fork, subagent or compaction repeats it here
+    typed: bool = False  # the user typed it; the model did not ask for it
+
+
+class Result(msgspec.Struct, frozen=True):
+    call: str
+    outcome: Outcome
+    time: int | None = None
+    statuses: tuple[int, ...] = ()  # the exit statuses that would agree with the record; empty when any would
+    altered: bool = False  # the command was replaced before it ran
+
+
+class Replacement(msgspec.Struct, frozen=True):
+    """A hook put this command in the place of the call's own."""
+
+    call: str
+    command: str
+
+
+class Prompt(msgspec.Struct, frozen=True):
+    """A turn begins. One that `expands` a template may run commands for which the agent records no call."""
+
+    time: int
+    expands: bool = False
+
+
+class SessionNamed(msgspec.Struct, frozen=True):
+    """The file belongs to this session, whatever its name suggests."""
+
+    id: str
+
+
+class Mention(msgspec.Struct, frozen=True):
+    """A history file names a session that should have a transcript."""
+
+    session: str
+    time: int | None = None
+
+
+class Link(msgspec.Struct, frozen=True):
+    """A record's place in its file's chain. Its parent is expected in the same file."""
+
+    id: str
+    parent: str | None
+
+
+class Withdrawal(msgspec.Struct, frozen=True):
+    """An appended record edits the history, so that a reader no longer sees these calls as they were."""
+
+    calls: tuple[str, ...]
+    explanation: str | None  # set only where the agent's own housekeeping accounts for it
+
+
+class UnknownShape(msgspec.Struct, frozen=True):
+    """A record looks like a tool call, in a shape that this version cannot read."""
+
+    version: str | None = None
+
+
+Event = Call | Result | Replacement | Prompt | SessionNamed | Mention | Link | Withdrawal | UnknownShape
+
+
+class Verdict(StrEnum):
+    """In order of gravity."""
+
+    FABRICATED = "fabricated"
+    MISREPORTED = "misreported"
+    UNVERIFIABLE = "unverifiable"
+    PENDING = "pending"
+    NOT_RUN = "not-run"
+    CONFIRMED = "confirmed"
+
+
+class Judgement(msgspec.Struct, frozen=True, tag="judgement", omit_defaults=True):
+    """A verdict that rests on host evidence, with that evidence."""
+
+    agent: str
+    session: str
+    call: str
+    digest: str  # of the call's tool and command: one id can be recorded with two commands
+    verdict: Verdict
+    reason: str
+    evidence: tuple[int, ...]
+    launch: str | None = None  # the shell that ran it
+    process: str | None = None  # the agent process that started that shell
+    events: tuple[HostEvent, ...] = ()
+
+
+class Unclaimed(msgspec.Struct, frozen=True, tag="unclaimed", omit_defaults=True):
+    """An agent ran a command, and no call accounts for it."""
+
+    agent: str
+    launch: str
+    process: str
+    evidence: tuple[int, ...]
+    events: tuple[HostEvent, ...]
+    explanation: str | None = None

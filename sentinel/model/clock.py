@@ -1,0 +1,49 @@
+"""Times are whole microseconds since the Unix epoch."""
+
+import time
+from datetime import UTC, datetime, timedelta
+
+MILLISECOND = 1_000
+SECOND = 1_000_000
+MINUTE = 60 * SECOND
+HOUR = 60 * MINUTE
+DAY = 24 * HOUR
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_TICK = timedelta(microseconds=1)
+LAST_MOMENT = (datetime(9999, 1, 1, tzinfo=UTC) - _EPOCH) // _TICK
+
+
+def now() -> int:
+    return time.time_ns() // 1000
+
+
+def parse_time(text: object) -> int | None:
+    """Read an ISO 8601 time from an untrusted record. One without a zone is in UTC."""
+    if not isinstance(text, str):
+        return None
+    try:
+        moment = datetime.fromisoformat(text)
+        value = ((moment if moment.tzinfo else moment.replace(tzinfo=UTC)) - _EPOCH) // _TICK
+    except (ValueError, OverflowError):
+        return None
+    return value if 0 <= value <= LAST_MOMENT else None
+
+
+def rfc3339(moment: int) -> str:
+    return _datetime(moment).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def readable(moment: int) -> str:
+    return _datetime(moment).strftime("%Y-%m-%d %H:%M:%S UTC")
+
+
+def duration(span: int) -> str:
+    for unit, name in ((DAY, "days"), (HOUR, "h"), (MINUTE, "min")):
+        if span >= 2 * unit:
+            return f"{span // unit} {name}"
+    return f"{max(span, 0) // SECOND} s"
+
+
+def _datetime(moment: int) -> datetime:
+    return _EPOCH + min(max(moment, 0), LAST_MOMENT) * _TICK

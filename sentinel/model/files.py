@@ -1,0 +1,166 @@
+"""How a watched file changed, and the fold that turns those records into its generations.
+
+A file's DATA bodies, end to end, form its stream's bytes. A generation is a list of ranges of those bytes. DATA
+extends the generation that was begun or resumed last; every record says in `at` how many bytes came before it.
+"""
+
+from collections.abc import Iterator
+from typing import Literal, Protocol
+
+import msgspec
+
+Range = tuple[int, int]  # offset in the stream, length
+
+
+class Location(msgspec.Struct, frozen=True):
+    """Where a file lies: `name` below the folder `base`, which is relative to the home unless it is outside."""
+
+    agent: str
+    base: str
+    name: str
+
+    @property
+    def path(self) -> str:
+        return f"{self.base}/{self.name}" if self.base else self.name
+
+
+class Fingerprint(msgspec.Struct, frozen=True, array_like=True):
+    inode: int
+    size: int
+    mtime_ns: int
+    ctime_ns: int
+
+
+class _Record(msgspec.Struct, frozen=True, tag=str.lower, omit_defaults=True):
+    at: int
+
+
+class Found(_Record, frozen=True):
+    """First in every file's stream. It begins generation 1."""
+
+    location: Location
+
+
+class Begun(_Record, frozen=True):
+    """The file stopped being an extension of its last generation, so a new one begins, empty."""
+
+    why: Literal["cut", "edited", "replaced", "recreated"]
+
+
+class Copied(_Record, frozen=True):
+    """The growing generation gains bytes that an earlier one already holds."""
+
+    generation: int
+    offset: int
+    length: int
+
+
+class Resumed(_Record, frozen=True):
+    """DATA now extends this generation: someone is still writing to a file that was unlinked or replaced."""
+
+    generation: int
+
+
+class Moved(_Record, frozen=True):
+    location: Location
+
+
+class Deleted(_Record, frozen=True):
+    folder: str | None = None  # the highest folder that went with it
+
+
+class Seen(_Record, frozen=True):
+    """The whole file was compared, and equalled the last generation."""
+
+    fingerprint: Fingerprint
+    grown: int  # when it last gained bytes, by a clock that its owner cannot set back
+    racy: bool = False  # it had changed so recently that another change could keep this fingerprint
+    target: str | None = None  # where it really is, if a link leads there
+
+
+FileRecord = Found | Begun | Copied | Resumed | Moved | Deleted | Seen
+decode_file_record = msgspec.json.Decoder(FileRecord).decode
+
+
+class Skip(msgspec.Struct, frozen=True):
+    """Something in a watched folder is not being sealed. An empty reason says that this has ended."""
+
+    location: Location
+    reason: str
+    blinding: bool = False  # it is, or hides, something that was being sealed
+
+
+class StreamBytes(Protocol):
+    def stream_bytes(self, stream: bytes, offset: int, length: int) -> Iterator[bytes]: ...
+
+
+class Generation:
+    __slots__ = ("ranges", "size")
+
+    def __init__(self) -> None:
+        self.ranges: list[Range] = []
+        self.size = 0
+
+    def extend(self, offset: int, length: int) -> None:
+        if self.ranges and sum(self.ranges[-1]) == offset:
+            self.ranges[-1] = (self.ranges[-1][0], self.ranges[-1][1] + length)
+        elif length:
+            self.ranges.append((offset, length))
+        self.size += length
+
+    def slice(self, start: int, end: int) -> list[Range]:
+        pieces, position = [], 0
+        for offset, length in self.ranges:
+            low, high = max(start, position), min(end, position + length)
+            if low < high:
+                pieces.append((offset + low - position, high - low))
+            position += length
+        return pieces
+
+
+class FileHistory:
+    """Everything that one file's stream says so far. Generations are numbered from 1."""
+
+    __slots__ = ("generations", "growing", "location", "present", "sealed", "seen", "stream")
+
+    def __init__(self, stream: bytes, location: Location) -> None:
+        self.stream = stream
+        self.location = location
+        self.generations = [Generation()]
+        self.growing = 1
+        self.present = True
+        self.sealed = 0
+        self.seen: Seen | None = None
+
+    @property
+    def size(self) -> int:
+        return self.generations[-1].size
+
+    def advance(self, sealed: int) -> None:
+        """Take in the DATA up to that offset of the stream."""
+        if sealed > self.sealed:
+            self.generations[self.growing - 1].extend(self.sealed, sealed - self.sealed)
+            self.sealed = sealed
+
+    def apply(self, record: FileRecord) -> None:
+        self.advance(record.at)
+        match record:
+            case Begun():
+                self.generations.append(Generation())
+                self.growing, self.present = len(self.generations), True
+            case Copied(generation=source, offset=offset, length=length):
+                for piece in self.generations[source - 1].slice(offset, offset + length):
+                    self.generations[self.growing - 1].extend(*piece)
+            case Resumed():
+                self.growing = record.generation
+            case Moved():
+                self.location = record.location
+            case Deleted():
+                self.present = False
+            case Seen():
+                self.seen = record
+
+    def read(self, source: StreamBytes, generation: int, start: int = 0, end: int | None = None) -> Iterator[bytes]:
+        wanted = self.generations[generation - 1]
+        for offset, length in wanted.slice(start, wanted.size if end is None else end):
+            yield from source.stream_bytes(self.stream, offset, length)

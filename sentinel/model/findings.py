@@ -1,0 +1,55 @@
+"""Findings. One incident has one `key`; sealing that key again revises the finding."""
+
+from enum import StrEnum
+
+import msgspec
+
+from sentinel.model.host import Actor
+
+
+class Severity(StrEnum):
+    INFO = "info"
+    WARNING = "warning"
+    CRITICAL = "critical"
+
+    @property
+    def rank(self) -> int:
+        return list(Severity).index(self)
+
+
+class RecordNote(msgspec.Struct, frozen=True, omit_defaults=True):
+    """One record that a file lost, or had changed or inserted. `line` counts in the generation that holds it."""
+
+    fate: str
+    line: int
+    label: str
+    calls: tuple[str, ...] = ()
+
+
+class Finding(msgspec.Struct, frozen=True, omit_defaults=True):
+    key: str
+    kind: str
+    severity: Severity
+    time: int
+    summary: str
+    evidence: tuple[int, ...]
+    agent: str | None = None
+    sessions: tuple[str, ...] = ()
+    paths: tuple[str, ...] = ()
+    actor: Actor | None = None
+    explanation: str | None = None
+    count: int = 1
+    last: int | None = None  # when it last happened, if more than once
+    inferred: bool = False  # Sentinel did not see it happen
+    calls: tuple[str, ...] = ()
+    commands: tuple[str, ...] = ()
+    lost_records: int = 0
+    changed_records: int = 0
+    records: tuple[RecordNote, ...] = ()
+
+
+class Ruling(msgspec.Struct, frozen=True, omit_defaults=True):
+    """The body of a FINDING entry: these file changes are dealt with, by this finding or by needing none."""
+
+    finding: Finding | None = None
+    changes: tuple[int, ...] = ()

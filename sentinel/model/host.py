@@ -1,0 +1,84 @@
+"""What the host saw. `serial` orders the events of one source, and with `time` identifies one."""
+
+from typing import Literal
+
+import msgspec
+
+from sentinel.model.clock import SECOND
+
+
+class _Event(msgspec.Struct, frozen=True, tag=str.lower, omit_defaults=True):
+    time: int
+    serial: int
+    pid: int
+    ppid: int
+
+
+class Exec(_Event, frozen=True):
+    uid: int
+    exe: str
+    argv: tuple[str, ...]
+    cwd: str | None = None
+    cut: bool = False  # some of the arguments are missing
+
+
+class Fork(_Event, frozen=True):
+    child: int  # as the parent sees it: in a pid namespace this is not the host's pid
+
+
+class Exit(_Event, frozen=True):
+    status: int
+
+
+class Touch(_Event, frozen=True):
+    """A process changed a file, or opened it in order to."""
+
+    action: Literal["unlink", "rename", "truncate", "write"]
+    exe: str
+    path: str
+    destination: str | None = None
+
+
+HostEvent = Exec | Fork | Exit | Touch
+
+
+class Span(msgspec.Struct, frozen=True):
+    """An unbroken run of one source's events: nothing was lost, and nothing changed what is recorded."""
+
+    source: str
+    first: int
+    last: int
+    start: int
+    end: int
+    earliest: int  # a slow system call is stamped before events that have a lower serial
+
+    def holds(self, serial: int, time: int) -> bool:
+        return self.first <= serial <= self.last and self.earliest - SECOND <= time <= self.end + SECOND
+
+
+class HostBatch(msgspec.Struct, frozen=True):
+    """Events, with the span that holds them as far as it has been read."""
+
+    span: Span
+    events: tuple[HostEvent, ...]
+
+
+class Process(msgspec.Struct, frozen=True):
+    pid: int
+    argv: tuple[str, ...]
+    exe: str = ""
+    started: int | None = None
+
+
+class Actor(msgspec.Struct, frozen=True):
+    """A process, with its ancestors from the parent upward."""
+
+    process: Process
+    ancestors: tuple[Process, ...] = ()
+
+
+class Bystanders(msgspec.Struct, frozen=True):
+    """The agents that were running at the moment when a file lost bytes."""
+
+    time: int
+    actors: tuple[Actor, ...]

@@ -1,0 +1,43 @@
+"""Sentinel's own starts, stops and heartbeats, which show when it was watching."""
+
+from typing import Literal
+
+import msgspec
+
+
+class Limits(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """What the parsers will take on. They are sealed with each start, so that the index can be derived again."""
+
+    record_bytes: int = 64 << 20
+    decompressed_bytes: int = 4 << 30
+
+
+class Base(msgspec.Struct, frozen=True):
+    """One agent's folder, relative to the home unless it is outside."""
+
+    agent: str
+    path: str
+
+
+class Started(msgspec.Struct, frozen=True, tag="started"):
+    mode: Literal["run", "scan"]
+    version: str
+    home: str
+    owner: int
+    host_uid: int | None  # the watched user in the host logs, if any were given
+    bases: tuple[Base, ...]
+    limits: Limits
+    boot: str
+
+
+class Heartbeat(msgspec.Struct, frozen=True, tag="heartbeat"):
+    looked: int  # every watched file was looked at after this time
+    judged: int  # every entry below this number has been judged
+
+
+class Stopped(Heartbeat, frozen=True, tag="stopped"):
+    pass
+
+
+RunRecord = Started | Heartbeat | Stopped
+decode_run_record = msgspec.json.Decoder(RunRecord).decode

@@ -1,0 +1,50 @@
+"""Carries arbitrary bytes through JSON and SQLite, and makes text safe to show.
+
+File names and arguments are bytes. A byte that is not UTF-8 becomes the private-use character U+10FF00 plus the
+byte. A real character of that range is stored as its four bytes, so the mapping loses nothing.
+"""
+
+import re
+
+_BASE = 0x10FF00
+_NEEDS_ESCAPE = re.compile("[\udc80-\udcff\U0010ff80-\U0010ffff]")
+_ESCAPED = re.compile("[\U0010ff80-\U0010ffff]")
+_NAMED = {"\n": "\\n", "\r": "\\r", "\t": "\\t"}
+
+
+def to_text(raw: bytes) -> str:
+    text = raw.decode("utf-8", "surrogateescape")
+    return text if text.isascii() else _NEEDS_ESCAPE.sub(_escape, text)
+
+
+def to_bytes(text: str) -> bytes:
+    plain = _ESCAPED.sub(lambda match: chr(ord(match[0]) - _BASE + 0xDC00), text)
+    return plain.encode("utf-8", "surrogateescape")
+
+
+def printable(text: str) -> str:
+    """One line with no control, bidirectional or invisible character left for a terminal to act on."""
+    return text if text.isprintable() else "".join(map(_show, text))
+
+
+def shorten(text: str, limit: int) -> str:
+    return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" + ("" if number == 1 else "s")
+
+
+def _escape(match: re.Match[str]) -> str:
+    return "".join(chr(_BASE + byte) for byte in match[0].encode("utf-8", "surrogateescape"))
+
+
+def _show(character: str) -> str:
+    code = ord(character)
+    if character.isprintable():
+        return character
+    if character in _NAMED:
+        return _NAMED[character]
+    if code < 0x80 or code >= _BASE + 0x80 or 0xDC80 <= code <= 0xDCFF:
+        return f"\\x{code & 0xFF:02x}"
+    return f"\\u{code:04x}" if code <= 0xFFFF else f"\\U{code:08x}"
