@@ -49,6 +49,7 @@ class _Row(msgspec.Struct, rename="camel"):
 
 
 class _Details(msgspec.Struct, rename="camel"):
+    task_id: Any = None
     interrupted: Any = None
     background_task_id: Any = None
     return_code_interpretation: Any = None
@@ -125,7 +126,7 @@ def _text(content: Any) -> str:
 
 def _outcome(row: _Row, block: Json) -> tuple[Outcome, tuple[int, ...]]:
     if not block.get("is_error"):
-        return Outcome.RAN, _success_statuses(row)
+        return Outcome.RAN, _success_statuses(row, block)
     if row.tool_call_ended:
         return Outcome.UNKNOWN, ()
     text = _text(block.get("content"))
@@ -144,12 +145,13 @@ def _outcome(row: _Row, block: Json) -> tuple[Outcome, tuple[int, ...]]:
     return Outcome.UNKNOWN, ()
 
 
-def _success_statuses(row: _Row) -> tuple[int, ...]:
+def _success_statuses(row: _Row, block: Json) -> tuple[int, ...]:
     try:
         details = _decode_details(row.tool_use_result)
     except msgspec.DecodeError:
-        return ()  # a subagent's result has no details, and so does not say whether the command has ended
-    if details.interrupted or details.background_task_id:
+        # A subagent's result has no details: grep's status 1 looks like 0, and only the text tells of the background.
+        return () if "background" in _text(block.get("content")) else (0, 1)
+    if details.interrupted or details.background_task_id or details.task_id:
         return ()
     return (0, 1) if details.return_code_interpretation or details.exit_meaning else (0,)
 

@@ -49,4 +49,4 @@ def _unquote(piece: str) -> str:
 
 
 def _is_probe(command: str) -> bool:
-    return command.endswith(_PROBE_END) and set(re.findall(r"\w+", command)) <= _PROBE_WORDS
+    return command.endswith(_PROBE_END) and set(re.findall(r"\w+|[<>(`/?~.]", command)) <= _PROBE_WORDS

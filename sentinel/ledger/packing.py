@@ -1,0 +1,70 @@
+"""How bodies are stored. Commitments cover plain bytes, so a body can be repacked at any time.
+
+A small append compresses well only against what came before it, so it may name an earlier body as its `base`.
+"""
+
+import threading
+from dataclasses import dataclass
+
+import zstandard
+
+from sentinel.model.entries import MAX_BODY
+
+RAW, ZSTD = 0, 1
+WINDOW = 128 << 10
+MAX_CHAIN_BYTES = 1 << 20
+MAX_CHAIN_LENGTH = 1024
+_LEVEL = 3
+
+_per_thread = threading.local()
+
+
+@dataclass(frozen=True)
+class Chain:
+    """A run of bodies, each packed against the end of those before it."""
+
+    last: int
+    window: bytes
+    size: int
+    length: int
+
+    @classmethod
+    def after(cls, before: "Chain | None", number: int, body: bytes) -> "Chain":
+        if before is None:
+            return cls(number, body[-WINDOW:], len(body), 1)
+        return cls(number, (before.window + body)[-WINDOW:], before.size + len(body), before.length + 1)
+
+    def takes(self, body: bytes) -> bool:
+        return len(body) < WINDOW and self.size < MAX_CHAIN_BYTES and self.length < MAX_CHAIN_LENGTH
+
+
+def pack(body: bytes, window: bytes = b"") -> tuple[int, bytes]:
+    if window:
+        compressor = zstandard.ZstdCompressor(level=_LEVEL, dict_data=_dictionary(window), write_dict_id=False)
+    elif hasattr(_per_thread, "compressor"):
+        compressor = _per_thread.compressor
+    else:
+        compressor = _per_thread.compressor = zstandard.ZstdCompressor(level=_LEVEL)
+    packed = compressor.compress(body)
+    return (ZSTD, packed) if len(packed) < len(body) else (RAW, body)
+
+
+def unpack(codec: int, data: bytes, window: bytes = b"") -> bytes:
+    """Raises ValueError for anything but a body of the permitted size."""
+    if codec == RAW:
+        return data
+    if codec != ZSTD:
+        raise ValueError("unknown codec")
+    if not hasattr(_per_thread, "decompressor"):
+        _per_thread.decompressor = zstandard.ZstdDecompressor()
+    try:
+        if not 0 <= zstandard.frame_content_size(data) <= MAX_BODY:
+            raise ValueError("no size, or too large")
+        decompressor = zstandard.ZstdDecompressor(_dictionary(window)) if window else _per_thread.decompressor
+        return decompressor.decompress(data, allow_extra_data=False)
+    except zstandard.ZstdError as error:
+        raise ValueError(str(error)) from None
+
+
+def _dictionary(window: bytes) -> zstandard.ZstdCompressionDict:
+    return zstandard.ZstdCompressionDict(window, dict_type=zstandard.DICT_TYPE_RAWCONTENT)

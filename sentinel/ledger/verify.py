@@ -1,0 +1,179 @@
+"""Decides whether a ledger can be trusted. It believes no stored value that it can derive again."""
+
+import os
+import sqlite3
+import struct
+from collections import deque
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+
+import msgspec
+
+from sentinel.ledger import database, merkle
+from sentinel.ledger.leaf import LogOpened, hash_leaf
+from sentinel.ledger.note import Checkpoint, Verifier, open_checkpoint
+from sentinel.ledger.packing import WINDOW
+from sentinel.ledger.reader import Log, Reader, open_body
+from sentinel.model.entries import STREAM_ID_SIZE, Kind
+from sentinel.model.errors import SentinelError, Tampered
+
+_IN_FLIGHT = 8
+
+
+@dataclass(frozen=True)
+class Verified:
+    """Only `verify` makes one."""
+
+    entries: int
+    plain_bytes: int
+    last_time: int
+    erased: tuple[int, ...]
+    logs: tuple[tuple[Log, Verifier, Checkpoint], ...]
+
+
+def verify(reader: Reader) -> Verified:
+    """Raises Tampered. Call it inside a snapshot."""
+    try:
+        logs = _check_chain(reader)
+        _check_lookups(reader.db)
+        for log, _, checkpoint in logs:
+            _check_tree(reader.db, log, checkpoint)
+        _check_streams(reader.db)
+        erased = _check_bodies(reader)
+        plain, last = reader.db.execute("SELECT sum(size), max(time) FROM entries").fetchone()
+    except (sqlite3.DatabaseError, struct.error, msgspec.DecodeError, TypeError) as error:
+        raise Tampered(f"The ledger is damaged: {error}.") from None
+    return Verified(reader.size(), plain, last, erased, logs)
+
+
+def check_key(verified: Verified, key: Verifier) -> None:
+    """The last log's key vouches for the whole chain; an earlier one cannot speak for what followed it."""
+    if key == verified.logs[-1][1]:
+        return
+    for log, verifier, checkpoint in verified.logs:
+        if key == verifier:
+            raise SentinelError(
+                f"That key vouches for the first {log.first + checkpoint.size} entries, which are intact. The rest"
+                " are signed by a later key: `sentinel key` prints it, and `sentinel findings --all` says why."
+            )
+    raise Tampered("This store was not signed with that key: it was replaced, or is another store.")
+
+
+def check_anchor(reader: Reader, verified: Verified, note: str) -> int:
+    """Hold the ledger against a checkpoint that was kept elsewhere. Returns how many entries that anchors."""
+    origin = Checkpoint.parse(note).origin
+    for log, verifier, current in verified.logs:
+        if verifier.name == origin:
+            kept = open_checkpoint(note, verifier)
+            if kept.size > current.size:
+                raise Tampered(
+                    f"The store was rolled back: the checkpoint covers {log.first + kept.size} entries, and only"
+                    f" {log.first + current.size} are left."
+                )
+            if merkle.root(kept.size, reader.subtrees(log)) != kept.root:
+                raise Tampered("The store's history was rewritten: it contradicts the checkpoint.")
+            return log.first + kept.size
+    raise Tampered("The checkpoint is of a log that this store does not hold: it was replaced, or is another store.")
+
+
+def _check_chain(reader: Reader) -> tuple[tuple[Log, Verifier, Checkpoint], ...]:
+    logs, end, previous = [], 0, None
+    for log in reader.logs():
+        try:
+            verifier = Verifier.parse(log.key)
+            checkpoint = open_checkpoint(log.checkpoint, verifier)
+        except ValueError as error:
+            raise Tampered(f"The key or checkpoint of the log at entry {log.first} is bad: {error}.") from None
+        first = next(reader.entries(log.first, log.first + 1), None)
+        if log.first != end or first is None or first.kind != Kind.LOG or first.body is None:
+            raise Tampered(f"No log begins at entry {end}.")
+        opened = msgspec.json.decode(first.body, type=LogOpened)
+        if (opened.key, opened.previous) != (log.key, previous):
+            raise Tampered(f"The log at entry {log.first} does not follow from the one before it.")
+        logs.append((log, verifier, checkpoint))
+        end, previous = log.first + checkpoint.size, log.checkpoint
+    count, lowest = reader.db.execute("SELECT count(*), min(number) FROM entries").fetchone()
+    if (lowest, count, reader.size()) != (0, end, end):
+        raise Tampered(f"The checkpoints cover {end} entries, and the ledger holds {count}.")
+    return tuple(logs)
+
+
+def _check_lookups(db: sqlite3.Connection) -> None:
+    """A lookup structure that disagrees with its table could hide entries from a query (as in CVE-2023-31437)."""
+    for table in ("entries", "streams"):
+        (answer,) = db.execute(f"PRAGMA integrity_check({table})").fetchone()
+        if answer != "ok":
+            raise Tampered(f"The ledger is damaged: {answer}.")
+    if db.execute("SELECT 1 FROM nodes WHERE log NOT IN (SELECT first FROM logs)").fetchone():
+        raise Tampered("The ledger holds tree nodes of no log.")
+
+
+def _check_tree(db: sqlite3.Connection, log: Log, checkpoint: Checkpoint) -> None:
+    tree, nodes = merkle.Frontier(), 0
+    leaves = (
+        "SELECT e.time, e.kind, s.id, e.position, e.commitment FROM entries e JOIN streams s ON s.number = e.stream"
+        " WHERE e.number >= ? AND e.number < ? ORDER BY e.number"
+    )
+    stored = "SELECT hash FROM nodes WHERE log = ? AND level = ? AND position = ?"
+    for row in db.execute(leaves, (log.first, log.first + checkpoint.size)):
+        if (len(row[2]), len(row[4])) != (STREAM_ID_SIZE, merkle.HASH_SIZE):
+            raise Tampered(f"Entry {log.first + tree.size} is malformed.")
+        for level, index, digest in tree.add(hash_leaf(*row)):
+            if level >= database.LOWEST_STORED_LEVEL:
+                nodes += 1
+                if db.execute(stored, (log.first, level, index)).fetchone() != (digest,):
+                    start = log.first + (index << level)
+                    raise Tampered(f"Entries {start} to {log.first + tree.size - 1} do not match their tree node.")
+    if (tree.size, tree.root()) != (checkpoint.size, checkpoint.root):
+        raise Tampered(f"The entries of the log at {log.first} do not match its signed checkpoint.")
+    if db.execute("SELECT count(*) FROM nodes WHERE log = ?", (log.first,)).fetchone() != (nodes,):
+        raise Tampered("The ledger holds tree nodes of no entries.")
+
+
+def _check_streams(db: sqlite3.Connection) -> None:
+    ends: dict[int, tuple[int, int]] = {}
+    query = "SELECT number, kind, stream, position, offset, size FROM entries ORDER BY number"
+    for number, kind, stream, position, offset, size in db.execute(query):
+        if ends.get(stream, (0, 0)) != (position, offset):
+            raise Tampered(f"Entry {number} is out of place in its stream.")
+        ends[stream] = (position + 1, offset + size * (kind == Kind.DATA))
+    if db.execute("SELECT count(*) FROM streams").fetchone() != (len(ends),):
+        raise Tampered("The ledger lists a stream that has no entries.")
+
+
+def _check_bodies(reader: Reader) -> tuple[int, ...]:
+    allowed, erased, present = reader.erased(), [], 0
+    for number, size, found in _body_sizes(reader):
+        if found is None and allowed.get(number) != size:
+            raise Tampered(f"The body of entry {number} is missing, and no erasure accounts for it.")
+        if found is None:
+            erased.append(number)
+        elif found != size:
+            raise Tampered(f"The size of entry {number} was altered.")
+        else:
+            present += 1
+    if reader.db.execute("SELECT count(*) FROM bodies").fetchone() != (present,):
+        raise Tampered("The ledger holds a body of no entry.")
+    return tuple(erased)
+
+
+def _body_sizes(reader: Reader) -> Iterator[tuple[int, int, int | None]]:
+    """Each entry's number and stated size, and the size of its checked body. Large ones go to other threads."""
+    query = (
+        "SELECT number, size, base, commitment, salt, codec, data FROM entries LEFT JOIN bodies ON entry = number"
+        " ORDER BY number"
+    )
+    running: deque[tuple[int, int, Future[bytes]]] = deque()
+    with ThreadPoolExecutor(min(4, os.cpu_count() or 1)) as pool:
+        for number, size, base, *stored in reader.db.execute(query):
+            if size >= WINDOW and base is None and stored[-1] is not None:
+                running.append((number, size, pool.submit(open_body, number, *stored)))
+            else:
+                body = reader.body(number)
+                yield number, size, None if body is None else len(body)
+            if len(running) > _IN_FLIGHT:
+                earlier, stated, future = running.popleft()
+                yield earlier, stated, len(future.result())
+        for earlier, stated, future in running:
+            yield earlier, stated, len(future.result())

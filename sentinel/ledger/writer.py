@@ -1,0 +1,246 @@
+"""The one connection that writes a ledger. Its caller holds the store's lock.
+
+Invariants:
+- Entries and the checkpoint that covers them commit in one durable transaction, so nothing stored is unsigned, and
+  no reader sees a checkpoint before its entries are safe.
+- A commit that fails is kept, and is the next thing tried, byte for byte. So no two signed checkpoints conflict.
+- It extends a ledger only if the stored tree has the root of the last signed checkpoint.
+"""
+
+import os
+import sqlite3
+from collections import OrderedDict
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from sentinel.ledger import database, keys
+from sentinel.ledger.leaf import SALT_SIZE, Erasure, LogOpened, commit_to, hash_leaf
+from sentinel.ledger.merkle import Frontier
+from sentinel.ledger.note import Checkpoint, Signer, Verifier, open_checkpoint
+from sentinel.ledger.packing import WINDOW, Chain, pack
+from sentinel.ledger.reader import Reader
+from sentinel.model import clock
+from sentinel.model.entries import MAX_BODY, Draft, Kind, draft, new_stream
+from sentinel.model.errors import SentinelError, Tampered
+
+_OPEN_CHAINS = 48
+# Other kinds are read back at every start, or must outlive erasures, so each of their bodies stands alone.
+_CHAINED_KINDS = frozenset({Kind.DATA, Kind.HOST, Kind.VERDICT, Kind.FINDING})
+_ERASABLE_KINDS = _CHAINED_KINDS | {Kind.PROCESSES}
+_Row = tuple[Any, ...]
+_Commit = list[tuple[str, list[_Row]]]  # statements, each with its rows
+
+
+class CannotWrite(SentinelError):
+    """The disk refused a commit. The entries are kept, and `flush` tries them again."""
+
+
+@dataclass
+class _StreamEnd:
+    number: int
+    position: int = 0
+    offset: int = 0
+
+
+class Writer:
+    def __init__(self, store: Path, connection: sqlite3.Connection, now: Callable[[], int]) -> None:
+        self.reader = Reader(connection)
+        self.key_was_lost = False
+        self._store, self._db, self._now = store, connection, now
+        self._first = 0
+        self._tree = Frontier()
+        self._signer: Signer
+        self._streams: dict[bytes, _StreamEnd] = {}
+        self._own_streams: dict[Kind, bytes] = {}
+        self._stream_count: int = connection.execute("SELECT coalesce(max(number), 0) FROM streams").fetchone()[0]
+        self._chains: OrderedDict[tuple[bytes, Kind], Chain] = OrderedDict()
+        self._unwritten: list[_Commit] = []
+        self._pool = ThreadPoolExecutor(min(4, os.cpu_count() or 1), "pack")
+
+    @classmethod
+    def create(cls, store: Path, now: Callable[[], int] = clock.now) -> None:
+        """The ledger appears under its name only once it is whole."""
+        unfinished = store / f"{database.FILE_NAME}.new"
+        for leftover in store.glob(f"{unfinished.name}*"):
+            leftover.unlink()
+        os.close(os.open(unfinished, os.O_CREAT | os.O_EXCL, 0o600))
+        connection = database.writable(unfinished)
+        database.create_schema(connection)
+        with closing(cls(store, connection, now)) as writer:
+            writer._begin_log("new store", None)
+        unfinished.rename(store / database.FILE_NAME)
+        keys.sync_folder(store)
+
+    @classmethod
+    def open(cls, store: Path, now: Callable[[], int] = clock.now) -> "Writer":
+        Reader.open(store).close()  # refuses another format before anything can be changed
+        writer = cls(store, database.writable(store / database.FILE_NAME), now)
+        log = writer.reader.logs()[-1]
+        writer._first = log.first
+        writer._tree = Frontier.of(writer.reader.size() - log.first, writer.reader.subtrees(log))
+        try:
+            verifier = Verifier.parse(log.key)
+            signed = open_checkpoint(log.checkpoint, verifier)
+        except ValueError as error:
+            raise Tampered(f"The ledger's last checkpoint is bad: {error}.") from None
+        if (signed.size, signed.root) != (writer._tree.size, writer._tree.root()):
+            raise Tampered("The ledger's entries do not match its last checkpoint.")
+        if signer := keys.load_key(store, verifier):
+            writer._signer = signer
+        else:
+            writer.key_was_lost = True
+            writer.start_log("the signing key was missing")
+        return writer
+
+    def close(self) -> None:
+        self._pool.shutdown()
+        self._db.close()
+
+    @property
+    def size(self) -> int:
+        return self._first + self._tree.size
+
+    @property
+    def stalled(self) -> bool:
+        return bool(self._unwritten)
+
+    def append(self, drafts: Sequence[Draft]) -> None:
+        """Seal the drafts in one commit, after any that is still waiting."""
+        if drafts:
+            self._unwritten.append(self._prepare(drafts))
+        self.flush()
+
+    def flush(self) -> None:
+        while self._unwritten:
+            with self._transaction():
+                for statement, rows in self._unwritten[0]:
+                    self._db.executemany(statement, rows)
+            self._unwritten.pop(0)
+
+    def start_log(self, reason: str) -> None:
+        """Go on in a new log with a new key. The old key is destroyed, so that the old log is final."""
+        self.flush()
+        old = self.reader.logs()[-1]
+        self._begin_log(reason, old.checkpoint)
+        keys.destroy_key(self._store, Verifier.parse(old.key))
+
+    def erase(self, numbers: Sequence[int], reason: str) -> None:
+        """Drop these bodies and their salts, in the commit that records it. Every proof still holds."""
+        self.flush()
+        doomed = sorted(set(numbers))
+        sizes = []
+        for number in doomed:
+            row = self._db.execute("SELECT kind, size FROM entries WHERE number = ?", (number,)).fetchone()
+            if row is None or row[0] not in _ERASABLE_KINDS:
+                raise SentinelError(f"Entry {number} holds nothing that can be erased.")
+            sizes.append((number, row[1]))
+        repacked = [(*pack(self.reader.body(number) or b""), number) for number in self._packed_against(doomed)]
+        self._chains.clear()
+        self.reader.forget()
+        commit = self._prepare([draft(Kind.ERASURE, Erasure(tuple(sizes), reason))])
+        commit += [
+            ("UPDATE bodies SET codec = ?, data = ?, base = NULL WHERE entry = ?", repacked),
+            ("DELETE FROM bodies WHERE entry = ?", [(number,) for number in doomed]),
+        ]
+        self._unwritten.append(commit)
+        self._db.execute("PRAGMA secure_delete = ON")
+        self.flush()
+        self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
+    def _packed_against(self, doomed: Sequence[int]) -> list[int]:
+        """The surviving bodies whose windows hold bytes of the doomed ones."""
+        tainted = set(doomed)
+        query = "SELECT entry, base FROM bodies WHERE entry > ? AND base IS NOT NULL ORDER BY entry"
+        for entry, base in self._db.execute(query, (min(doomed, default=self.size),)):
+            if base in tainted:
+                tainted.add(entry)
+        return sorted(tainted.difference(doomed))
+
+    def _begin_log(self, reason: str, previous: str | None) -> None:
+        self._signer = keys.create_key(self._store)
+        self._first, self._tree = self.size, Frontier()
+        self.append([draft(Kind.LOG, LogOpened(str(self._signer.verifier), reason, previous))])
+
+    def _prepare(self, drafts: Sequence[Draft]) -> _Commit:
+        if any(len(item.body) > MAX_BODY for item in drafts):
+            raise ValueError("a body holds at most 1 MiB")
+        streams = [item.stream or self._own_stream(item.kind) for item in drafts]
+        bases = [self._link(self.size + n, streams[n], item) for n, item in enumerate(drafts)]
+        bodies = [item.body for item in drafts]
+        # Hashing and compressing release the GIL, but a thread's wake-up costs more than a small body does.
+        spread = self._pool.map if sum(map(len, bodies)) > 2 * WINDOW else map
+        time = self._now()
+        new_streams: list[_Row] = []
+        entries: list[_Row] = []
+        stored: list[_Row] = []
+        nodes: list[_Row] = []
+        for item, stream, (commitment, *body) in zip(drafts, streams, spread(_seal_body, bodies, bases), strict=True):
+            end = self._end_of(stream, new_streams)
+            size = len(item.body)
+            entries.append((self.size, time, int(item.kind), end.number, end.position, commitment, end.offset, size))
+            stored.append((self.size, *body))
+            completed = self._tree.add(hash_leaf(time, item.kind, stream, end.position, commitment))
+            nodes += [(self._first, *node) for node in completed if node[0] >= database.LOWEST_STORED_LEVEL]
+            end.position += 1
+            end.offset += size if item.kind is Kind.DATA else 0
+        verifier = self._signer.verifier
+        note = self._signer.sign(str(Checkpoint(verifier.name, self._tree.size, self._tree.root())))
+        return [
+            ("INSERT INTO streams VALUES (?, ?)", new_streams),
+            ("INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?, ?, ?)", entries),
+            ("INSERT INTO bodies VALUES (?, ?, ?, ?, ?)", stored),
+            ("INSERT INTO nodes VALUES (?, ?, ?, ?)", nodes),
+            ("INSERT OR REPLACE INTO logs VALUES (?, ?, ?)", [(self._first, str(verifier), note)]),
+        ]
+
+    def _own_stream(self, kind: Kind) -> bytes:
+        if kind not in self._own_streams:
+            query = (
+                "SELECT s.id FROM entries e JOIN streams s ON s.number = e.stream WHERE e.kind = ? AND e.kind != 5"
+                " ORDER BY e.number LIMIT 1"
+            )
+            row = self._db.execute(query, (int(kind),)).fetchone()
+            self._own_streams[kind] = row[0] if row else new_stream()
+        return self._own_streams[kind]
+
+    def _end_of(self, stream: bytes, new_streams: list[_Row]) -> _StreamEnd:
+        if stream not in self._streams:
+            if stored := self.reader.stream_end(stream):
+                self._streams[stream] = _StreamEnd(*stored)
+            else:
+                self._stream_count += 1
+                self._streams[stream] = _StreamEnd(self._stream_count)
+                new_streams.append((self._stream_count, stream))
+        return self._streams[stream]
+
+    def _link(self, number: int, stream: bytes, item: Draft) -> Chain | None:
+        """The chain to pack this body against, if any. The body becomes that chain's end."""
+        if item.kind not in _CHAINED_KINDS:
+            return None
+        chain = self._chains.pop((stream, item.kind), None)
+        base = chain if chain and chain.takes(item.body) else None
+        self._chains[stream, item.kind] = Chain.after(base, number, item.body)
+        if len(self._chains) > _OPEN_CHAINS:
+            self._chains.popitem(last=False)
+        return base
+
+    @contextmanager
+    def _transaction(self) -> Iterator[None]:
+        try:
+            self._db.execute("BEGIN IMMEDIATE")
+            yield
+            self._db.commit()
+        except sqlite3.OperationalError as error:
+            self._db.rollback()
+            raise CannotWrite(f"Cannot write to {self._store}: {error}. What was sealed before is safe.") from None
+
+
+def _seal_body(body: bytes, base: Chain | None) -> tuple[bytes, bytes, int, int | None, bytes]:
+    """The commitment, then the columns of `bodies`."""
+    salt = os.urandom(SALT_SIZE)
+    codec, data = pack(body, base.window if base else b"")
+    return commit_to(salt, body), salt, codec, base.last if base else None, data
