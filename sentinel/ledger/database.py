@@ -1,10 +1,13 @@
-"""The ledger's SQLite file: its schema, its format version, and how it is opened."""
+"""The ledger's SQLite file: its schema, its format version, how it is opened, and what its errors mean."""
 
 import os
 import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from sentinel.model.errors import SentinelError, Tampered
+from sentinel.model.text import printable, shorten
 
 FORMAT_VERSION = 1
 APPLICATION_ID = 0x534E544C  # "SNTL"
@@ -24,6 +27,42 @@ SCHEMA = (
     "CREATE TABLE nodes (log INTEGER NOT NULL, level INTEGER NOT NULL, position INTEGER NOT NULL,"
     " hash BLOB NOT NULL, PRIMARY KEY (log, level, position)) WITHOUT ROWID",
 )
+_WRITING = (
+    "journal_mode = WAL",
+    "synchronous = FULL",
+    "fullfsync = ON",
+    "journal_size_limit = 8388608",
+    "secure_delete = ON",  # most of an erasure takes effect even where there is no room to scrub
+)
+
+# These say something about the machine. Any other error from a fixed query says that the file is not as we left it.
+_CIRCUMSTANCES = frozenset(
+    {sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_PROTOCOL, sqlite3.SQLITE_INTERRUPT}
+    | {sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_PERM, sqlite3.SQLITE_READONLY, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_FULL}
+)
+READ_ERRORS = (sqlite3.DatabaseError, UnicodeDecodeError)  # SQLite's own messages quote damaged text
+
+
+def is_circumstance(error: Exception) -> bool:
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF in _CIRCUMSTANCES
+
+
+def explain(error: Exception) -> Exception:
+    """Keeps "damaged" apart from "could not tell", and both from a bug of ours."""
+    if isinstance(error, sqlite3.ProgrammingError):
+        return error
+    detail = shorten(printable(str(error)), 200)
+    if is_circumstance(error):
+        return SentinelError(f"Cannot read the ledger: {detail}.")
+    return Tampered(f"The ledger is damaged: {detail}.")
+
+
+@contextmanager
+def explained() -> Iterator[None]:
+    try:
+        yield
+    except READ_ERRORS as error:
+        raise explain(error) from None
 
 
 def read_only(path: Path) -> sqlite3.Connection:
@@ -38,7 +77,7 @@ def read_only(path: Path) -> sqlite3.Connection:
 
 def writable(path: Path) -> sqlite3.Connection:
     connection = sqlite3.connect(path, isolation_level=None)
-    for pragma in ("journal_mode = WAL", "synchronous = FULL", "fullfsync = ON", "journal_size_limit = 8388608"):
+    for pragma in _WRITING:
         connection.execute(f"PRAGMA {pragma}")
     return connection
 
@@ -50,19 +89,26 @@ def create_schema(connection: sqlite3.Connection) -> None:
     connection.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
 
 
-def check_format(connection: sqlite3.Connection, path: Path) -> None:
+def empty_wal(connection: sqlite3.Connection) -> bool:
+    """Move every commit into the main file, without waiting. False if a reader or the disk is in the way."""
+    (patience,) = connection.execute("PRAGMA busy_timeout").fetchone()
+    connection.execute("PRAGMA busy_timeout = 0")
     try:
-        (application,) = connection.execute("PRAGMA application_id").fetchone()
-        (version,) = connection.execute("PRAGMA user_version").fetchone()
-        if application == APPLICATION_ID and version > FORMAT_VERSION:
-            raise SentinelError(
-                f"{path.parent} has store format {version}, and this Sentinel reads up to {FORMAT_VERSION}. Upgrade it."
-            )
-        schema = {sql for (sql,) in connection.execute("SELECT sql FROM sqlite_master WHERE sql IS NOT NULL")}
-    except sqlite3.OperationalError as error:
-        raise SentinelError(f"Cannot read {path}: {error}.") from None
-    except (sqlite3.DatabaseError, UnicodeError) as error:
-        raise Tampered(f"{path} is damaged: {error}.") from None
+        return not connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+    except sqlite3.OperationalError:
+        return False  # the commits are safe where they are
+    finally:
+        connection.execute(f"PRAGMA busy_timeout = {patience}")
+
+
+def check_format(connection: sqlite3.Connection) -> None:
+    (application,) = connection.execute("PRAGMA application_id").fetchone()
+    (version,) = connection.execute("PRAGMA user_version").fetchone()
+    if application == APPLICATION_ID and version > FORMAT_VERSION:
+        raise SentinelError(
+            f"The store has format {version}, and this Sentinel reads up to format {FORMAT_VERSION}. Upgrade it."
+        )
+    schema = {sql for (sql,) in connection.execute("SELECT sql FROM sqlite_master WHERE sql IS NOT NULL")}
     # An added trigger, view or index could make queries lie.
     if (application, version) != (APPLICATION_ID, FORMAT_VERSION) or schema != set(SCHEMA):
-        raise Tampered(f"{path} does not have the tables of a Sentinel ledger.")
+        raise Tampered(f"{FILE_NAME} does not have the tables of a Sentinel ledger.")

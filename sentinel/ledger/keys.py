@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 from sentinel.ledger.note import Signer, Verifier
+from sentinel.model.errors import SentinelError
 
 _SEED_SIZE = 32
 
@@ -12,26 +13,37 @@ def create_key(store: Path) -> Signer:
     """The key is durable before anything is signed with it."""
     seed = os.urandom(_SEED_SIZE)
     signer = Signer(f"sentinel/{os.urandom(12).hex()}", seed)
-    with open(os.open(_path(store, signer.verifier), os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
-        file.write(seed)
-        file.flush()
-        os.fsync(file.fileno())
-    sync_folder(store)
+    path = _path(store, signer.verifier)
+    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+    try:
+        with open(descriptor, "wb") as file:
+            file.write(seed)
+            file.flush()
+            os.fsync(descriptor)
+        sync_folder(store)
+    except OSError:
+        path.unlink()
+        raise
     return signer
 
 
 def load_key(store: Path, verifier: Verifier) -> Signer | None:
     """None if the key is gone, or is not the verifier's."""
+    path = _path(store, verifier)
     try:
-        seed = _path(store, verifier).read_bytes()
-    except FileNotFoundError:
-        return None
+        if not path.is_file():
+            return None
+        with path.open("rb") as file:
+            seed = file.read(_SEED_SIZE + 1)
+    except OSError as error:
+        raise SentinelError(f"Cannot read {path}: {error.strerror}.") from None
     signer = Signer(verifier.name, seed) if len(seed) == _SEED_SIZE else None
     return signer if signer and signer.verifier == verifier else None
 
 
 def destroy_key(store: Path, verifier: Verifier) -> None:
-    _path(store, verifier).unlink(missing_ok=True)
+    if (path := _path(store, verifier)).is_file():
+        path.unlink()
 
 
 def sync_folder(folder: Path) -> None:

@@ -12,10 +12,10 @@ from sentinel.ledger.merkle import HASH_SIZE
 
 _ED25519 = b"\x01"
 _MAX_SIGNATURES = 100
-_NAME = r"[^\s+]+"
+_NAME = r"[^\s+\ud800-\udfff]+"
 _VERIFIER_KEY = re.compile(rf"({_NAME})\+([0-9a-f]{{8}})\+(\S+)")
 _SIGNATURE_LINE = re.compile(rf"— ({_NAME}) (\S+)")
-_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f]")
+_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\ud800-\udfff]")
 
 
 class Malformed(ValueError):

@@ -8,12 +8,14 @@ from dataclasses import dataclass
 
 import zstandard
 
-from sentinel.model.entries import MAX_BODY
+from sentinel.model.entries import MAX_BODY, Kind
 
 RAW, ZSTD = 0, 1
 WINDOW = 128 << 10
 MAX_CHAIN_BYTES = 1 << 20
 MAX_CHAIN_LENGTH = 1024
+# Other kinds are read back at every start, or must outlive erasures, so each of their bodies stands alone.
+CHAINED_KINDS = frozenset({Kind.DATA, Kind.HOST, Kind.VERDICT, Kind.FINDING})
 _LEVEL = 3
 
 _per_thread = threading.local()

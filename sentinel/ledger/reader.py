@@ -1,28 +1,35 @@
 """Reads a ledger. Every body that it returns was checked against its entry's commitment."""
 
+import math
+import os
 import sqlite3
+import struct
 from collections import OrderedDict
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 
 from sentinel.ledger import database, merkle
-from sentinel.ledger.leaf import SALT_SIZE, Erasure, commit_to, encode_leaf, hash_leaf
-from sentinel.ledger.packing import MAX_CHAIN_LENGTH, Chain, unpack
+from sentinel.ledger.leaf import SALT_SIZE, Erasure, commit_to, encode_leaf
+from sentinel.ledger.note import Checkpoint, Verifier, open_checkpoint
+from sentinel.ledger.packing import CHAINED_KINDS, MAX_CHAIN_LENGTH, Chain, unpack
 from sentinel.model.entries import Entry, Kind
-from sentinel.model.errors import Tampered
+from sentinel.model.errors import SentinelError, Tampered
 from sentinel.model.files import FileHistory, Found, decode_file_record
 
 _CACHED_CHAINS = 64
 _PAGE = 512
+_LINES_OF_A_CHECKPOINT = 5
 _JOINED = "FROM entries e JOIN streams s ON s.number = e.stream"
 _ENTRY = f"SELECT e.number, e.kind, e.time, s.id, e.position, e.offset, e.size {_JOINED}"
 _LEAVES = f"SELECT e.time, e.kind, s.id, e.position, e.commitment {_JOINED} WHERE e.number >= ? AND e.number < ?"
+_BODY = "SELECT commitment, salt, codec, data, base, kind FROM entries JOIN bodies ON entry = number WHERE entry = ?"
+_Record = TypeVar("_Record")
 
 
 @dataclass(frozen=True)
@@ -32,6 +39,17 @@ class Log:
     first: int
     key: str
     checkpoint: str
+
+    def open(self) -> tuple[Verifier, Checkpoint]:
+        """Its key, and what that key signed."""
+        try:
+            verifier = Verifier.parse(self.key)
+            checkpoint = open_checkpoint(self.checkpoint, verifier)
+            if self.checkpoint.count("\n") != _LINES_OF_A_CHECKPOINT:
+                raise ValueError("lines were added to it")
+        except ValueError as error:
+            raise Tampered(f"The key or checkpoint of the log at entry {self.first} is bad: {error}.") from None
+        return verifier, checkpoint
 
 
 def open_body(number: int, commitment: bytes, salt: bytes, codec: int, data: bytes, window: bytes = b"") -> bytes:
@@ -49,12 +67,18 @@ class Reader:
         self.db = connection
         self._chains: OrderedDict[int, Chain] = OrderedDict()
         self._last: tuple[int, bytes] = (-1, b"")
+        self._erased: dict[int, int] = {}
 
     @classmethod
     def open(cls, store: Path) -> "Reader":
         path = store / database.FILE_NAME
-        connection = database.read_only(path)
-        database.check_format(connection, path)
+        if not os.path.isfile(path):
+            raise SentinelError(f"There is no ledger that can be read at {path}.")
+        with database.explained(), ExitStack() as on_failure:
+            connection = database.read_only(path)
+            on_failure.callback(connection.close)
+            database.check_format(connection)
+            on_failure.pop_all()
         return cls(connection)
 
     def close(self) -> None:
@@ -71,10 +95,10 @@ class Reader:
             self.db.rollback()
 
     def size(self) -> int:
-        return int(self.db.execute("SELECT coalesce(max(number) + 1, 0) FROM entries").fetchone()[0])
+        return int(self._rows("SELECT coalesce(max(number) + 1, 0) FROM entries")[0][0])
 
     def logs(self) -> list[Log]:
-        logs = [Log(*row) for row in self.db.execute("SELECT first, key, checkpoint FROM logs ORDER BY first")]
+        logs = [Log(*row) for row in self._rows("SELECT first, key, checkpoint FROM logs ORDER BY first")]
         if not logs or not all(isinstance(log.key, str) and isinstance(log.checkpoint, str) for log in logs):
             raise Tampered("The ledger's key or checkpoint is missing.")
         return logs
@@ -83,40 +107,52 @@ class Reader:
         # In pages, because a statement that stays open keeps the writer from emptying its WAL.
         for low in range(start, end, _PAGE):
             query = f"{_ENTRY} WHERE e.number >= ? AND e.number < ? ORDER BY e.number"
-            yield from map(self._entry, self.db.execute(query, (low, min(low + _PAGE, end))).fetchall())
+            yield from map(self._entry, self._rows(query, low, min(low + _PAGE, end)))
 
     def of_kind(self, kind: Kind, *, newest_first: bool = False) -> Iterator[Entry]:
         """Every entry of a kind other than DATA."""
-        query = f"{_ENTRY} WHERE e.kind = ? AND e.kind != 5 ORDER BY e.number {'DESC' if newest_first else ''}"
-        return map(self._entry, self.db.execute(query, (int(kind),)))
+        after, order = ("<", "DESC") if newest_first else (">", "ASC")
+        query = f"{_ENTRY} WHERE e.kind = ? AND e.kind != 5 AND e.number {after} ? ORDER BY e.number {order} LIMIT ?"
+        last = math.inf if newest_first else -1
+        while rows := self._rows(query, int(kind), last, _PAGE):
+            yield from map(self._entry, rows)
+            last = rows[-1][0]
 
     def body(self, number: int) -> bytes | None:
         """None if the body is absent. Only `verify` asks whether it may be."""
-        if number == self._last[0]:
+        # Another process may have erased it since.
+        if number == self._last[0] and self._rows("SELECT 1 FROM bodies WHERE entry = ?", number):
             return self._last[1]
-        query = "SELECT commitment, salt, codec, data, base FROM entries JOIN bodies ON entry = number WHERE entry = ?"
-        rows = [(number, self.db.execute(query, (number,)).fetchone())]
-        if rows[0][1] is None:
+        links = [(number, row) for row in self._rows(_BODY, number)]
+        if not links:
             return None
-        while (base := rows[-1][1][4]) is not None and base not in self._chains:
-            row = self.db.execute(query, (base,)).fetchone()
-            if row is None or base >= rows[-1][0] or len(rows) > MAX_CHAIN_LENGTH:
-                raise Tampered(f"The body of entry {number} is packed against one that is missing.")
-            rows.append((base, row))
+        while (base := links[-1][1][4]) is not None:
+            if not isinstance(base, int) or base >= links[-1][0] or len(links) > MAX_CHAIN_LENGTH:
+                raise Tampered(f"The body of entry {number} is packed against one that cannot be its base.")
+            if base in self._chains:
+                break
+            if not (rows := self._rows(_BODY, base)):
+                return self._body_after_repacking(number, links)
+            links.append((base, rows[0]))
         chain = None if base is None else self._chains.pop(base)
-        for link, (commitment, salt, codec, data, _) in reversed(rows):
+        for link, (commitment, salt, codec, data, _, _) in reversed(links):
             body = open_body(link, commitment, salt, codec, data, chain.window if chain else b"")
             chain = Chain.after(chain, link, body)
         assert chain
-        self._chains[number], self._last = chain, (number, body)
-        if len(self._chains) > _CACHED_CHAINS:
-            self._chains.popitem(last=False)
+        if chain.length > MAX_CHAIN_LENGTH:
+            raise Tampered(f"The body of entry {number} is packed against too many others.")
+        self._last = (number, body)
+        if links[0][1][5] in CHAINED_KINDS:
+            self._chains[number] = chain
+            if len(self._chains) > _CACHED_CHAINS:
+                self._chains.popitem(last=False)
         return body
 
     def forget(self) -> None:
-        """Drop every cached byte, after an erasure."""
+        """Drop every cached byte."""
         self._chains.clear()
         self._last = (-1, b"")
+        self._erased = {}
 
     def stream_bytes(self, stream: bytes, offset: int, length: int) -> Iterator[bytes]:
         """That range of a stream's DATA. Erased bytes read as NULs."""
@@ -126,11 +162,13 @@ class Reader:
         )
         end = offset + length
         while offset < end:
-            number, start, size = self.db.execute(query, (stream, offset)).fetchone() or (0, 0, 0)
-            if start + size <= offset:
+            number, start, size = self._row(query, stream, offset) or (0, 0, 0)
+            if not isinstance(start, int) or not isinstance(size, int) or start + size <= offset:
                 raise Tampered("Sealed bytes are missing from the ledger.")
             body = self.body(number)
-            if body is None and number not in self.erased():
+            if body is None and number not in self._erased:
+                self._erased = self.erased()
+            if body is None and self._erased.get(number) != size:
                 raise Tampered(f"The body of entry {number} is missing, and no erasure accounts for it.")
             piece = (bytes(size) if body is None else body)[offset - start : end - start]
             if not piece:
@@ -144,7 +182,7 @@ class Reader:
             f"SELECT s.number, e.position + 1, e.offset + e.size * (e.kind = 5) {_JOINED} WHERE s.id = ?"
             " ORDER BY e.offset DESC, e.number DESC LIMIT 1"
         )
-        row: tuple[int, int, int] | None = self.db.execute(query, (stream,)).fetchone()
+        row: tuple[int, int, int] | None = self._row(query, stream)
         return row
 
     def files(self) -> list[FileHistory]:
@@ -153,7 +191,7 @@ class Reader:
         for entry in self.of_kind(Kind.FILE):
             if entry.body is None:
                 raise Tampered(f"The body of entry {entry.number} is missing.")
-            record = decode_file_record(entry.body)
+            record = _decode(entry.number, entry.body, decode_file_record)
             if isinstance(record, Found):
                 histories[entry.stream] = FileHistory(entry.stream, record.location)
             elif entry.stream in histories:
@@ -169,13 +207,13 @@ class Reader:
         sizes: dict[int, int] = {}
         for entry in self.of_kind(Kind.ERASURE):
             if entry.body is not None:
-                erasure = msgspec.json.decode(entry.body, type=Erasure)
+                erasure = _decode(entry.number, entry.body, partial(msgspec.json.decode, type=Erasure))
                 sizes.update((number, size) for number, size in erasure.entries if number < entry.number)
         return sizes
 
     def leaf(self, number: int) -> bytes | None:
-        row = self.db.execute(_LEAVES, (number, number + 1)).fetchone()
-        return encode_leaf(*row) if row else None
+        row = self._row(_LEAVES, number, number + 1)
+        return _leaf(row) if row else None
 
     def subtrees(self, log: Log) -> merkle.Subtrees:
         """What `merkle` needs to give that log's roots and proofs."""
@@ -184,13 +222,13 @@ class Reader:
     def _subtree(self, first: int, level: int, index: int) -> bytes:
         if level >= database.LOWEST_STORED_LEVEL:
             query = "SELECT hash FROM nodes WHERE log = ? AND level = ? AND position = ?"
-            if row := self.db.execute(query, (first, level, index)).fetchone():
-                return bytes(row[0])
+            if (row := self._row(query, first, level, index)) and isinstance(row[0], bytes):
+                return row[0]
         else:
             tree = merkle.Frontier()
             start = first + (index << level)
-            for row in self.db.execute(f"{_LEAVES} ORDER BY e.number", (start, start + (1 << level))):
-                tree.add(hash_leaf(*row))
+            for row in self._rows(f"{_LEAVES} ORDER BY e.number", start, start + (1 << level)):
+                tree.add(merkle.leaf_hash(_leaf(row)))
             if tree.size == 1 << level:
                 return tree.root()
         raise Tampered("Entries that a checkpoint covers are missing from the ledger.")
@@ -198,3 +236,33 @@ class Reader:
     def _entry(self, row: tuple[Any, ...]) -> Entry:
         number, kind, time, stream, position, offset, size = row
         return Entry(number, kind, time, stream, position, offset, size, self.body(number))
+
+    def _body_after_repacking(self, number: int, links: list[tuple[int, Any]]) -> bytes | None:
+        """Outside a snapshot, an erasure can take a base away between two queries. That is no tampering."""
+        link, row = links[-1]
+        if self._row(_BODY, link) == row:
+            raise Tampered(f"The body of entry {number} is packed against one that is missing.")
+        return self.body(number)
+
+    def _rows(self, query: str, *parameters: object) -> list[Any]:
+        try:
+            return self.db.execute(query, parameters).fetchall()
+        except database.READ_ERRORS as error:
+            raise database.explain(error) from None
+
+    def _row(self, query: str, *parameters: object) -> Any:
+        return next(iter(self._rows(query, *parameters)), None)
+
+
+def _leaf(row: tuple[Any, ...]) -> bytes:
+    try:
+        return encode_leaf(*row)
+    except struct.error:
+        raise Tampered("An entry of the ledger is malformed.") from None
+
+
+def _decode(number: int, body: bytes, decode: Callable[[bytes], _Record]) -> _Record:
+    try:
+        return decode(body)
+    except (msgspec.DecodeError, UnicodeDecodeError):
+        raise SentinelError(f"Entry {number} holds a record that this Sentinel cannot read.") from None

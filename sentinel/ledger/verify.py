@@ -33,17 +33,19 @@ class Verified:
 
 
 def verify(reader: Reader) -> Verified:
-    """Raises Tampered. Call it inside a snapshot."""
+    """Raises Tampered, or SentinelError if the ledger cannot be read. Call it inside a snapshot."""
+    reader.forget()
     try:
-        logs = _check_chain(reader)
+        database.check_format(reader.db)
         _check_lookups(reader.db)
+        logs = _check_chain(reader)
         for log, _, checkpoint in logs:
             _check_tree(reader.db, log, checkpoint)
         _check_streams(reader.db)
         erased = _check_bodies(reader)
         plain, last = reader.db.execute("SELECT sum(size), max(time) FROM entries").fetchone()
-    except (sqlite3.DatabaseError, struct.error, msgspec.DecodeError, TypeError) as error:
-        raise Tampered(f"The ledger is damaged: {error}.") from None
+    except (*database.READ_ERRORS, struct.error, msgspec.DecodeError, TypeError) as error:
+        raise database.explain(error) from None
     return Verified(reader.size(), plain, last, erased, logs)
 
 
@@ -61,7 +63,10 @@ def check_key(verified: Verified, key: Verifier) -> None:
 
 
 def check_anchor(reader: Reader, verified: Verified, note: str) -> int:
-    """Hold the ledger against a checkpoint that was kept elsewhere. Returns how many entries that anchors."""
+    """Hold the ledger against a checkpoint that was kept elsewhere. Returns how many entries that anchors.
+
+    Raises Malformed or NotSigned for a note that proves nothing: anyone can make one up, so it accuses nobody.
+    """
     origin = Checkpoint.parse(note).origin
     for log, verifier, current in verified.logs:
         if verifier.name == origin:
@@ -80,13 +85,9 @@ def check_anchor(reader: Reader, verified: Verified, note: str) -> int:
 def _check_chain(reader: Reader) -> tuple[tuple[Log, Verifier, Checkpoint], ...]:
     logs, end, previous = [], 0, None
     for log in reader.logs():
-        try:
-            verifier = Verifier.parse(log.key)
-            checkpoint = open_checkpoint(log.checkpoint, verifier)
-        except ValueError as error:
-            raise Tampered(f"The key or checkpoint of the log at entry {log.first} is bad: {error}.") from None
-        first = next(reader.entries(log.first, log.first + 1), None)
-        if log.first != end or first is None or first.kind != Kind.LOG or first.body is None:
+        verifier, checkpoint = log.open()
+        first = next(reader.entries(end, end + 1), None) if log.first == end < reader.size() else None
+        if first is None or first.kind != Kind.LOG or first.body is None:
             raise Tampered(f"No log begins at entry {end}.")
         opened = msgspec.json.decode(first.body, type=LogOpened)
         if (opened.key, opened.previous) != (log.key, previous):
@@ -104,7 +105,11 @@ def _check_lookups(db: sqlite3.Connection) -> None:
     for table in ("entries", "streams"):
         (answer,) = db.execute(f"PRAGMA integrity_check({table})").fetchone()
         if answer != "ok":
-            raise Tampered(f"The ledger is damaged: {answer}.")
+            raise sqlite3.DatabaseError(answer)
+    # That check lets a partial index hold extra rows, which would present a file's DATA as an entry of another kind.
+    count = "SELECT count(*) FROM entries {} WHERE kind != 5"
+    if len({db.execute(count.format(way)).fetchone() for way in ("NOT INDEXED", "INDEXED BY entries_by_kind")}) > 1:
+        raise Tampered("The ledger's index of kinds lists entries that are not of that kind.")
     if db.execute("SELECT 1 FROM nodes WHERE log NOT IN (SELECT first FROM logs)").fetchone():
         raise Tampered("The ledger holds tree nodes of no log.")
 

@@ -12,7 +12,7 @@ import sqlite3
 from collections import OrderedDict
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -20,17 +20,17 @@ from typing import Any
 from sentinel.ledger import database, keys
 from sentinel.ledger.leaf import SALT_SIZE, Erasure, LogOpened, commit_to, hash_leaf
 from sentinel.ledger.merkle import Frontier
-from sentinel.ledger.note import Checkpoint, Signer, Verifier, open_checkpoint
-from sentinel.ledger.packing import WINDOW, Chain, pack
-from sentinel.ledger.reader import Reader
+from sentinel.ledger.note import Checkpoint, Signer, Verifier
+from sentinel.ledger.packing import CHAINED_KINDS, WINDOW, Chain, pack
+from sentinel.ledger.reader import Log, Reader
+from sentinel.ledger.scrubbing import Scrubber
 from sentinel.model import clock
-from sentinel.model.entries import MAX_BODY, Draft, Kind, draft, new_stream
+from sentinel.model.entries import MAX_BODY, STREAM_ID_SIZE, Draft, Kind, draft, new_stream
 from sentinel.model.errors import SentinelError, Tampered
 
 _OPEN_CHAINS = 48
-# Other kinds are read back at every start, or must outlive erasures, so each of their bodies stands alone.
-_CHAINED_KINDS = frozenset({Kind.DATA, Kind.HOST, Kind.VERDICT, Kind.FINDING})
-_ERASABLE_KINDS = _CHAINED_KINDS | {Kind.PROCESSES}
+_ERASABLE_KINDS = CHAINED_KINDS | {Kind.PROCESSES}
+_ERASED_PER_RECORD = 20_000  # each takes at most 31 bytes of the record's body
 _Row = tuple[Any, ...]
 _Commit = list[tuple[str, list[_Row]]]  # statements, each with its rows
 
@@ -59,41 +59,42 @@ class Writer:
         self._stream_count: int = connection.execute("SELECT coalesce(max(number), 0) FROM streams").fetchone()[0]
         self._chains: OrderedDict[tuple[bytes, Kind], Chain] = OrderedDict()
         self._unwritten: list[_Commit] = []
+        self._retired: list[Verifier] = []
+        self._scrubber = Scrubber(store, connection)
         self._pool = ThreadPoolExecutor(min(4, os.cpu_count() or 1), "pack")
 
     @classmethod
     def create(cls, store: Path, now: Callable[[], int] = clock.now) -> None:
         """The ledger appears under its name only once it is whole."""
-        unfinished = store / f"{database.FILE_NAME}.new"
-        for leftover in store.glob(f"{unfinished.name}*"):
-            leftover.unlink()
-        os.close(os.open(unfinished, os.O_CREAT | os.O_EXCL, 0o600))
-        connection = database.writable(unfinished)
-        database.create_schema(connection)
-        with closing(cls(store, connection, now)) as writer:
-            writer._begin_log("new store", None)
-        unfinished.rename(store / database.FILE_NAME)
-        keys.sync_folder(store)
+        ledger, unfinished = store / database.FILE_NAME, store / f"{database.FILE_NAME}.new"
+        with _writing(store):
+            if os.path.lexists(ledger):
+                raise SentinelError(f"{store} holds a ledger already.")
+            for leftover in store.glob(f"{unfinished.name}*"):
+                leftover.unlink()
+            # SQLite would replay the WAL of a deleted ledger into the new one. It may be all that is left of it.
+            if (wal := store / f"{ledger.name}-wal").exists():
+                wal.rename(store / f"orphan-{now()}.wal")
+            (store / f"{ledger.name}-shm").unlink(missing_ok=True)
+            os.close(os.open(unfinished, os.O_CREAT | os.O_EXCL, 0o600))
+            with closing(database.writable(unfinished)) as connection:
+                database.create_schema(connection)
+                with closing(cls(store, connection, now)) as writer:
+                    writer._begin_log("new store", None)
+                    if not database.empty_wal(connection):
+                        raise CannotWrite(f"Cannot write to {store}: the disk refused the new ledger.")
+            unfinished.rename(ledger)
+            keys.sync_folder(store)
 
     @classmethod
     def open(cls, store: Path, now: Callable[[], int] = clock.now) -> "Writer":
         Reader.open(store).close()  # refuses another format before anything can be changed
-        writer = cls(store, database.writable(store / database.FILE_NAME), now)
-        log = writer.reader.logs()[-1]
-        writer._first = log.first
-        writer._tree = Frontier.of(writer.reader.size() - log.first, writer.reader.subtrees(log))
-        try:
-            verifier = Verifier.parse(log.key)
-            signed = open_checkpoint(log.checkpoint, verifier)
-        except ValueError as error:
-            raise Tampered(f"The ledger's last checkpoint is bad: {error}.") from None
-        if (signed.size, signed.root) != (writer._tree.size, writer._tree.root()):
-            raise Tampered("The ledger's entries do not match its last checkpoint.")
-        if signer := keys.load_key(store, verifier):
-            writer._signer = signer
-        else:
-            writer.key_was_lost = True
-            writer.start_log("the signing key was missing")
+        with _writing(store), ExitStack() as on_failure:
+            connection = database.writable(store / database.FILE_NAME)
+            on_failure.callback(connection.close)
+            writer = cls(store, connection, now)
+            writer._resume()
+            on_failure.pop_all()
         return writer
 
     def close(self) -> None:
@@ -108,6 +109,11 @@ class Writer:
     def stalled(self) -> bool:
         return bool(self._unwritten)
 
+    @property
+    def scrubbed(self) -> bool:
+        """False while erased bytes may linger in the files: an older snapshot is open, or the disk lacks room."""
+        return not self._scrubber.pending
+
     def append(self, drafts: Sequence[Draft]) -> None:
         """Seal the drafts in one commit, after any that is still waiting."""
         if drafts:
@@ -116,22 +122,31 @@ class Writer:
 
     def flush(self) -> None:
         while self._unwritten:
-            with self._transaction():
+            with _writing(self._store), self._db:
+                self._db.execute("BEGIN IMMEDIATE")
                 for statement, rows in self._unwritten[0]:
                     self._db.executemany(statement, rows)
             self._unwritten.pop(0)
+        while self._retired:
+            with _writing(self._store):
+                keys.destroy_key(self._store, self._retired[-1])
+            self._retired.pop()
+        self._scrubber.advance()
 
     def start_log(self, reason: str) -> None:
         """Go on in a new log with a new key. The old key is destroyed, so that the old log is final."""
         self.flush()
-        old = self.reader.logs()[-1]
-        self._begin_log(reason, old.checkpoint)
-        keys.destroy_key(self._store, Verifier.parse(old.key))
+        self._begin_log(reason, self.reader.logs()[-1])
 
     def erase(self, numbers: Sequence[int], reason: str) -> None:
-        """Drop these bodies and their salts, in the commit that records it. Every proof still holds."""
+        """Drop these bodies and their salts, in the commit that records it. Every proof still holds.
+
+        It then rewrites the whole file, which takes time and room in proportion to the store. See `scrubbed`.
+        """
         self.flush()
         doomed = sorted(set(numbers))
+        if not doomed:
+            return
         sizes = []
         for number in doomed:
             row = self._db.execute("SELECT kind, size FROM entries WHERE number = ?", (number,)).fetchone()
@@ -139,36 +154,65 @@ class Writer:
                 raise SentinelError(f"Entry {number} holds nothing that can be erased.")
             sizes.append((number, row[1]))
         repacked = [(*pack(self.reader.body(number) or b""), number) for number in self._packed_against(doomed)]
+        with _writing(self._store):
+            self._scrubber.expect_erasure()
         self._chains.clear()
         self.reader.forget()
-        commit = self._prepare([draft(Kind.ERASURE, Erasure(tuple(sizes), reason))])
+        parts = [sizes[start : start + _ERASED_PER_RECORD] for start in range(0, len(sizes), _ERASED_PER_RECORD)]
+        commit = self._prepare([draft(Kind.ERASURE, Erasure(tuple(part), reason)) for part in parts])
         commit += [
             ("UPDATE bodies SET codec = ?, data = ?, base = NULL WHERE entry = ?", repacked),
             ("DELETE FROM bodies WHERE entry = ?", [(number,) for number in doomed]),
         ]
         self._unwritten.append(commit)
-        self._db.execute("PRAGMA secure_delete = ON")
         self.flush()
-        self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
+    def _resume(self) -> None:
+        *earlier, log = self.reader.logs()
+        verifier, signed = log.open()
+        if signed.size != self.reader.size() - log.first:
+            raise Tampered("The ledger's entries do not match its last checkpoint.")
+        self._first, self._tree = log.first, Frontier.of(signed.size, self.reader.subtrees(log))
+        if signed.root != self._tree.root():
+            raise Tampered("The ledger's entries do not match its last checkpoint.")
+        # A crash may have come between the start of a log and the end of the old key.
+        for old in earlier:
+            with suppress(Tampered):  # for `verify` to report: it need not stop the sealing
+                self._retired += {old.open()[0]} - {verifier}
+        if signer := keys.load_key(self._store, verifier):
+            self._signer = signer
+            self.flush()
+        else:
+            self.key_was_lost = True
+            self.start_log("the signing key was missing")
 
     def _packed_against(self, doomed: Sequence[int]) -> list[int]:
         """The surviving bodies whose windows hold bytes of the doomed ones."""
         tainted = set(doomed)
         query = "SELECT entry, base FROM bodies WHERE entry > ? AND base IS NOT NULL ORDER BY entry"
-        for entry, base in self._db.execute(query, (min(doomed, default=self.size),)):
+        for entry, base in self._db.execute(query, (doomed[0],)):
             if base in tainted:
                 tainted.add(entry)
         return sorted(tainted.difference(doomed))
 
-    def _begin_log(self, reason: str, previous: str | None) -> None:
-        self._signer = keys.create_key(self._store)
+    def _begin_log(self, reason: str, old: Log | None) -> None:
+        retired = [old.open()[0]] if old else []
+        with _writing(self._store):
+            self._signer = keys.create_key(self._store)
         self._first, self._tree = self.size, Frontier()
-        self.append([draft(Kind.LOG, LogOpened(str(self._signer.verifier), reason, previous))])
+        self._retired += retired
+        self.append([draft(Kind.LOG, LogOpened(str(self._signer.verifier), reason, old.checkpoint if old else None))])
 
     def _prepare(self, drafts: Sequence[Draft]) -> _Commit:
         if any(len(item.body) > MAX_BODY for item in drafts):
             raise ValueError("a body holds at most 1 MiB")
+        if any(item.stream is not None and len(item.stream) != STREAM_ID_SIZE for item in drafts):
+            raise ValueError("a stream's id is 16 bytes long")
         streams = [item.stream or self._own_stream(item.kind) for item in drafts]
+        # Whatever can fail on the disk comes first, while nothing in memory has moved on.
+        for stream in set(streams).difference(self._streams):
+            if known := self.reader.stream_end(stream):
+                self._streams[stream] = _StreamEnd(*known)
         bases = [self._link(self.size + n, streams[n], item) for n, item in enumerate(drafts)]
         bodies = [item.body for item in drafts]
         # Hashing and compressing release the GIL, but a thread's wake-up costs more than a small body does.
@@ -186,7 +230,7 @@ class Writer:
             completed = self._tree.add(hash_leaf(time, item.kind, stream, end.position, commitment))
             nodes += [(self._first, *node) for node in completed if node[0] >= database.LOWEST_STORED_LEVEL]
             end.position += 1
-            end.offset += size if item.kind is Kind.DATA else 0
+            end.offset += size if item.kind == Kind.DATA else 0
         verifier = self._signer.verifier
         note = self._signer.sign(str(Checkpoint(verifier.name, self._tree.size, self._tree.root())))
         return [
@@ -203,23 +247,21 @@ class Writer:
                 "SELECT s.id FROM entries e JOIN streams s ON s.number = e.stream WHERE e.kind = ? AND e.kind != 5"
                 " ORDER BY e.number LIMIT 1"
             )
-            row = self._db.execute(query, (int(kind),)).fetchone()
+            with database.explained():
+                row = self._db.execute(query, (int(kind),)).fetchone()
             self._own_streams[kind] = row[0] if row else new_stream()
         return self._own_streams[kind]
 
     def _end_of(self, stream: bytes, new_streams: list[_Row]) -> _StreamEnd:
         if stream not in self._streams:
-            if stored := self.reader.stream_end(stream):
-                self._streams[stream] = _StreamEnd(*stored)
-            else:
-                self._stream_count += 1
-                self._streams[stream] = _StreamEnd(self._stream_count)
-                new_streams.append((self._stream_count, stream))
+            self._stream_count += 1
+            self._streams[stream] = _StreamEnd(self._stream_count)
+            new_streams.append((self._stream_count, stream))
         return self._streams[stream]
 
     def _link(self, number: int, stream: bytes, item: Draft) -> Chain | None:
         """The chain to pack this body against, if any. The body becomes that chain's end."""
-        if item.kind not in _CHAINED_KINDS:
+        if item.kind not in CHAINED_KINDS:
             return None
         chain = self._chains.pop((stream, item.kind), None)
         base = chain if chain and chain.takes(item.body) else None
@@ -228,15 +270,17 @@ class Writer:
             self._chains.popitem(last=False)
         return base
 
-    @contextmanager
-    def _transaction(self) -> Iterator[None]:
-        try:
-            self._db.execute("BEGIN IMMEDIATE")
-            yield
-            self._db.commit()
-        except sqlite3.OperationalError as error:
-            self._db.rollback()
-            raise CannotWrite(f"Cannot write to {self._store}: {error}. What was sealed before is safe.") from None
+
+@contextmanager
+def _writing(store: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise CannotWrite(f"Cannot write to {store}: {error.strerror}. What was sealed before is safe.") from None
+    except database.READ_ERRORS as error:
+        if database.is_circumstance(error):
+            raise CannotWrite(f"Cannot write to {store}: {error}. What was sealed before is safe.") from None
+        raise database.explain(error) from None
 
 
 def _seal_body(body: bytes, base: Chain | None) -> tuple[bytes, bytes, int, int | None, bytes]:
