@@ -1,0 +1,110 @@
+"""Takes audit events in order, and decides for each what is sealed and in which span."""
+
+from collections import deque
+from collections.abc import Sequence
+
+from sentinel.host.audit.batches import Batches
+from sentinel.host.audit.coverage import Coverage, Run
+from sentinel.host.audit.event import Event
+from sentinel.host.audit.lineage import Lineage
+from sentinel.host.audit.records import Call, text
+from sentinel.host.audit.rules import Effect, Rules
+from sentinel.host.audit.touches import Touches
+from sentinel.model.host import Exec, Exit, Fork, HostEvent, Span
+
+_CLONE_THREAD = 0x10000
+
+
+class Recorder:
+    def __init__(self, uid: int, known: Sequence[Span], batches: Batches) -> None:
+        self.damaged = 0
+        self.foreign = 0
+        self._batches = batches
+        self._coverage = Coverage(known)
+        self._lineage = Lineage(uid)
+        self._rules = Rules()
+        self._touches = Touches()
+        self._run: Run | None = None  # the span of the previous event, if the next may continue it
+        self._serial = -2
+        self._time = 0
+        # A security module's record gets its serial during the system call, whose own records may come much later.
+        self._awaited: deque[tuple[int, int]] = deque(maxlen=256)
+
+    def take(self, event: Event) -> None:
+        serial, time, call = event.serial, event.time, event.call
+        if event.fenced and serial < self._serial:  # a new boot
+            self._lineage.forget()
+            self._touches = Touches()
+        holder = self._coverage.holder(serial, time)
+        late = holder is not None and call is not None and (serial, time) in self._awaited
+        kept = None
+        if call is not None:
+            # Events that are sealed already still teach whose processes these are, and which keys the rules have.
+            self._rules.observe(call)
+            if self._lineage.claims(call, time) and not call.failed:
+                kept = self._translate(event, call, wanted=holder is None or late)
+        if holder is None:
+            self._place(event, kept)
+        else:
+            if late:
+                self._awaited.remove((serial, time))
+                self._batches.add(holder, kept)
+            alone = holder.first == holder.last and (not event.whole or self._effect(event))
+            self._run = None if alone else holder
+        self._serial, self._time = serial, time
+
+    def _place(self, event: Event, kept: HostEvent | None) -> None:
+        serial, time = event.serial, event.time
+        adjacent = serial == self._serial + 1
+        if event.fenced:
+            run = None
+        elif adjacent:
+            run = self._run if self._run and self._run.last == self._serial else None
+        else:
+            run = self._coverage.predecessor(serial, time)
+        effect = self._effect(event) if event.changes else Effect.NONE
+        whole = event.whole
+        if effect or not whole:
+            self._break(event, kept, run if effect is Effect.CHANGE else None, whole)
+            return
+        if run:
+            self._batches.add(run, kept)
+            self._coverage.extend(run, time)
+        else:
+            run = self._coverage.begin(serial, time, self._time if adjacent and not event.fenced else 0)
+            self._batches.add(run, kept)
+        self._run = run
+        if event.call is None and not event.ended:
+            self._awaited.append((serial, time))
+
+    def _break(self, event: Event, kept: HostEvent | None, proven: Run | None, whole: bool) -> None:
+        if proven:  # nothing was lost between its last event and this change
+            self._batches.add(proven, None)
+            proven.end = max(proven.end, event.time)
+        if kept:  # still evidence, in a span that proves nothing else
+            self._batches.add(self._coverage.begin(event.serial, event.time, 0), kept)
+        self._batches.end_span()
+        self._run = None
+        if event.call and event.call.syscall.family == "foreign":
+            self.foreign += 1
+        elif not whole and self._serial >= 0:  # rotation leaves the end of an event at the top of the oldest file
+            self.damaged += 1
+
+    def _effect(self, event: Event) -> Effect:
+        return max(map(self._rules.effect, event.changes), default=Effect.NONE)
+
+    def _translate(self, event: Event, call: Call, *, wanted: bool) -> HostEvent | None:
+        family, flags = call.syscall.family, call.syscall.flags
+        if family in ("open", "unlink", "rename", "truncate"):
+            return self._touches.of(event, call)
+        if not wanted:
+            return None
+        if family == "exec":
+            argv, whole = event.arguments()
+            exe = text(call.exe) or ""
+            return Exec(event.time, event.serial, call.pid, call.ppid, call.uid, exe, argv, event.cwd(), not whole)
+        if family == "exit":
+            return Exit(event.time, event.serial, call.pid, call.ppid, call.argument(0) & 0xFF)
+        if family == "fork" and call.result > 0 and (flags is None or not call.argument(flags) & _CLONE_THREAD):
+            return Fork(event.time, event.serial, call.pid, call.ppid, call.result)
+        return None
