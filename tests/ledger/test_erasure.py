@@ -1,0 +1,100 @@
+import random
+from contextlib import closing
+
+import pytest
+
+from sentinel.ledger import writer as writer_module
+from sentinel.ledger.reader import Reader
+from sentinel.model.entries import Draft, Kind
+from sentinel.model.errors import SentinelError, Tampered
+from tests.ledger.stores import A, B, C, bodies, data, every_byte, line, noise, tampering, verified
+
+SECRET = noise("secret")
+
+
+def test_a_secret_in_the_middle_of_a_chain_leaves_no_trace(store, writer):
+    writer.append([data(line(1)), data(SECRET), data(line(2))])
+    assert SECRET in every_byte(store)
+
+    writer.erase([2], "a token")
+
+    assert writer.scrubbed
+    assert SECRET not in every_byte(store)
+    assert bodies(store) == [line(1), None, line(2)]
+    assert verified(store).erased == (2,)
+
+
+def test_later_appends_are_not_packed_against_erased_bytes(store, writer):
+    writer.append([data(line(1))])
+    writer.erase([1], "asked")
+    writer.append([data(line(2))])
+    assert bodies(store) == [None, line(2)]
+
+
+def test_no_salt_or_body_lingers_in_pages_that_were_rebalanced(store, writer):
+    chance = random.Random(1)
+    query = "SELECT entry, salt, data FROM bodies JOIN entries ON entry = number WHERE kind = 5"
+    for _ in range(25):
+        sizes = chance.choices([20, 60, 300, 1500], k=60)
+        writer.append([data(line(size) + chance.randbytes(size), chance.choice([A, B, C])) for size in sizes])
+        rows = writer.reader.db.execute(query).fetchall()
+        doomed = chance.sample(rows, len(rows) // 3)
+
+        writer.erase([number for number, _, _ in doomed], "asked")
+
+        left = every_byte(store)
+        assert [number for number, salt, packed in doomed if salt in left or packed in left] == []
+
+
+def test_an_open_snapshot_delays_the_scrub_and_the_writer_says_so(store, writer):
+    writer.append([data(SECRET)])
+    with closing(Reader.open(store)) as reader, reader.snapshot():
+        writer.erase([1], "a token")
+        assert not writer.scrubbed
+        assert reader.body(1) == SECRET
+
+    writer.append([data(b"more")])
+
+    assert writer.scrubbed
+    assert SECRET not in every_byte(store)
+
+
+def test_an_erasure_between_two_of_a_readers_queries_accuses_nobody(store, writer):
+    writer.append([data(line(1)), data(line(2))])
+
+    def erase_the_base(statement):
+        if statement.endswith("entry = 1") and writer.size == 3:
+            writer.erase([1], "asked")
+
+    with closing(Reader.open(store)) as reader:
+        reader.db.set_trace_callback(erase_the_base)
+        assert reader.body(2) == line(2)
+    assert verified(store).erased == (1,)
+
+
+def test_a_large_erasure_spans_several_records(store, writer, monkeypatch):
+    monkeypatch.setattr(writer_module, "_ERASED_PER_RECORD", 4)
+    writer.append([data(line(number)) for number in range(10)])
+    writer.erase(range(1, 11), "retention")
+    assert len(bodies(store, Kind.ERASURE)) == 3
+    assert verified(store).erased == tuple(range(1, 11))
+
+
+@pytest.mark.parametrize("number", [0, 2, 3, -1], ids=["log", "file", "future", "negative"])
+def test_the_ledgers_skeleton_cannot_be_erased(store, writer, number):
+    writer.append([data(b"kept"), Draft(Kind.FILE, b"{}", A)])
+    with pytest.raises(SentinelError, match=f"Entry {number} holds nothing"):
+        writer.erase([1, number], "asked")
+    assert bodies(store) == [b"kept"]
+
+
+@pytest.mark.parametrize(
+    "statement", ["DELETE FROM bodies WHERE entry = 2", f"UPDATE entries SET size = {2**40} WHERE number = 2"]
+)
+def test_a_hole_that_no_erasure_describes_is_not_read_as_nuls(store, writer, statement):
+    writer.append([data(b"first", B), data(b"second")])
+    writer.erase([1] if "DELETE" in statement else [2], "asked")
+    with tampering(store) as db:
+        db.execute(statement)
+    with pytest.raises(Tampered, match="no erasure"):
+        list(writer.reader.stream_bytes(A, 0, 6))

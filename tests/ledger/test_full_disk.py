@@ -1,0 +1,99 @@
+import resource
+from contextlib import closing, contextmanager, suppress
+
+import pytest
+
+from sentinel.ledger.note import Signer
+from sentinel.ledger.writer import CannotWrite, Writer
+from tests.ledger.stores import anchored, bodies, checkpoint, data, every_byte, noise, verified
+
+
+@contextmanager
+def no_file_beyond(size):
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, limits[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+
+
+@pytest.fixture
+def signed(monkeypatch):
+    """Every checkpoint that is signed, whether or not it reaches the disk."""
+    notes, sign = [], Signer.sign
+
+    def record(signer, text):
+        notes.append(sign(signer, text))
+        return notes[-1]
+
+    monkeypatch.setattr(Signer, "sign", record)
+    return notes
+
+
+@pytest.mark.parametrize("room", [0, 5000, 70_000, 200_000])
+def test_a_full_disk_loses_nothing_and_no_two_checkpoints_conflict(store, writer, signed, room):
+    texts = [noise(number, 20_000) for number in range(12)]
+    refused = 0
+    with no_file_beyond(room):
+        for number, text in enumerate(texts):
+            try:
+                writer.append([data(text, noise(number % 5, 16))])
+            except CannotWrite:
+                refused += 1
+    assert refused and writer.stalled
+    assert verified(store).entries == 1 + len(texts) - refused
+
+    writer.flush()
+
+    assert not writer.stalled
+    assert bodies(store) == texts
+    assert anchored(store, signed) == list(range(2, 2 + len(texts)))
+
+
+def test_stopping_on_a_full_disk_leaves_a_store_that_goes_on(store):
+    with closing(Writer.open(store)) as writer:
+        writer.append([data(b"sealed")])
+        with no_file_beyond(70_000), pytest.raises(CannotWrite, match="before is safe"):
+            writer.append([data(noise(1, 100_000))])
+        published = checkpoint(writer)
+    with closing(Writer.open(store)) as writer:
+        writer.append([data(b"later")])
+    assert bodies(store) == [b"sealed", b"later"]
+    assert anchored(store, [published]) == [2]
+
+
+@pytest.mark.parametrize("room", [0, 100], ids=["no-room-for-the-key", "no-room-for-the-entry"])
+def test_a_new_log_on_a_full_disk_leaves_one_key_that_works(store, writer, signed, room):
+    with no_file_beyond(room), pytest.raises(CannotWrite):
+        writer.start_log("promotion")
+    writer.append([data(b"later")])
+
+    assert anchored(store, signed)[-1] == writer.size
+    key_id = verified(store).logs[-1][1].key_id.hex()
+    assert [path.name for path in store.glob("*.key")] == [f"signing-{key_id}.key"]
+
+
+@pytest.mark.parametrize("room", [0, 200_000], ids=["no-room-to-commit", "no-room-to-scrub"])
+def test_an_erasure_on_a_full_disk_is_finished_later(store, room):
+    secret = noise("secret")
+    with closing(Writer.open(store)) as writer:
+        writer.append([data(noise(1, 500_000)), data(secret)])
+    with closing(Writer.open(store)) as writer:
+        with no_file_beyond(room), suppress(CannotWrite):
+            writer.erase([2], "a token")
+        assert not writer.scrubbed
+        writer.flush()
+    with closing(Writer.open(store)) as writer:
+        assert writer.scrubbed
+        assert secret not in every_byte(store)
+    assert verified(store).erased == (2,)
+
+
+@pytest.mark.parametrize("room", [0, 5000, 40_000])
+def test_a_store_that_does_not_fit_does_not_appear(tmp_path, room):
+    with no_file_beyond(room), pytest.raises(CannotWrite):
+        Writer.create(tmp_path)
+    assert not (tmp_path / "ledger.db").exists()
+    Writer.create(tmp_path)
+    assert verified(tmp_path).entries == 1
