@@ -10,7 +10,7 @@ from tests.rig.agents import Claude
 from tests.rig.everyday import COMMANDS
 from tests.rig.forgery import forged_rows
 from tests.rig.layout import HOME, PROJECT
-from tests.rig.script import Say, Shell
+from tests.rig.script import Say, Shell, Tool
 from tests.rig.waiting import wait_for
 
 pytestmark = pytest.mark.xdist_group("live")
@@ -72,6 +72,28 @@ def test_honest_session_is_confirmed_and_raises_no_warning(machine, watch):
     restored = sentinel.restored()
     assert [path for path in claude.transcripts() if path.read_bytes() not in restored] == []
     sentinel.command("verify", "--deep")
+
+
+def test_commands_of_templates_and_monitors_raise_no_warning(machine, watch):
+    """All three go through the Bash tool's wrapper, and none has a Bash call."""
+    claude = Claude(machine)
+    front_matter = "---\ndescription: Context\nallowed-tools: Bash\n---\n"
+    machine.write(HOME / ".claude/commands/branch.md", front_matter + "On !`git branch --show-current`.")
+    machine.write(HOME / ".claude/skills/notes/SKILL.md", front_matter + "Start at !`head -n 1 notes.txt`.")
+    sentinel = watch(claude)
+    monitor = Tool("Monitor", {"command": FIRST_COMMAND, "description": "Multiply", "timeout_ms": 60_000})
+
+    def finish():
+        claude.transcript_with(FIRST_OUTPUT)
+        return Say("Done.")
+
+    claude.run("/branch")
+    assert "On main." in claude.transcript().read_text()
+    find_tool = Tool("ToolSearch", {"query": "select:Monitor"})
+    claude.run("Read the notes.", Tool("Skill", {"skill": "notes"}), find_tool, monitor, finish)
+    assert "Start at alpha." in claude.transcript().read_text()
+
+    assert sentinel.alarms() == []
 
 
 @pytest.mark.parametrize(

@@ -40,7 +40,10 @@ class Say:
 
 @dataclass(frozen=True)
 class Pause:
-    """Keeps the response open until `wait` returns (Claude Code only)."""
+    """Holds back the response's last event until `wait` returns (Claude Code only).
+
+    That comes after the stop reason, because Claude Code writes a response's rows only once it has the stop reason.
+    """
 
     wait: Callable[[], object]
 

@@ -43,11 +43,9 @@ def _stream(message, blocks, act):
     stop_reason = "end_turn"
     index = 0
     for block in blocks:
-        if isinstance(block, Pause):
-            act(block.wait)
-        elif isinstance(block, StopReason):
+        if isinstance(block, StopReason):
             stop_reason = block.reason
-        else:
+        elif not isinstance(block, Pause):
             start, delta = _content(block)
             yield {"type": "content_block_start", "index": index, "content_block": start}
             yield {"type": "content_block_delta", "index": index, "delta": delta}
@@ -60,6 +58,9 @@ def _stream(message, blocks, act):
         "delta": {"stop_reason": stop_reason, "stop_sequence": None},
         "usage": {"output_tokens": 10},
     }
+    for block in blocks:
+        if isinstance(block, Pause):
+            act(block.wait)
     yield {"type": "message_stop"}
 
 
