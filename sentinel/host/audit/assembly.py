@@ -129,7 +129,7 @@ class Assembler:
         time, serial = parsed
         if serial > self._highest:
             self._highest = serial
-        elif time > self._latest + SECOND:  # within one boot, no lower serial is stamped later than a higher one
+        elif time > self._latest + SECOND and not self._missing(serial):  # a serial is used again: a new boot
             self._start_over(keep_unfinished=True)
             self._highest, self._fence = serial, True
         elif serial < self._highest - 2 * WINDOW:  # an overlapping log, which may hold the rest of those events
@@ -154,6 +154,10 @@ class Assembler:
         if self._next is None or serial >= self._next:
             self._next = serial + 1
         return self._open.pop(stamp)
+
+    def _missing(self, serial: int) -> bool:
+        lowest = self._order[0][0] if self._next is None else self._next
+        return serial >= lowest and all(serial != other for other, _ in self._order)
 
     def _after_gap(self, event: Event) -> bool:
         return self._next is not None and event.serial > self._next

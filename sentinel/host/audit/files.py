@@ -23,7 +23,7 @@ class LogFiles:
         self._marks: dict[bytes, Mark] = {}
         self._finished: set[Version] = set()
         self._failures: dict[tuple[int, int], str] = {}
-        self._unopened: set[Version] = set()
+        self._unopened: set[Listed] = set()
         self._absences: list[str] = []
 
     @property
@@ -92,9 +92,7 @@ class LogFiles:
         self._queue.extend(
             file
             for file in files
-            if file.version.inode != current
-            and file.version not in self._finished
-            and file.version not in self._unopened
+            if file.version.inode != current and file.version not in self._finished and file not in self._unopened
         )
 
     def _open(self, listed: Listed) -> None:
@@ -115,9 +113,10 @@ class LogFiles:
             self._file, self._title, file = file, title if file.packed or file.mark.offset else None, None
         except FileNotFoundError:  # rotated since it was listed, so the rest of the queue is out of date too
             self._queue.clear()
+            self._unopened.add(listed)
         except READ_ERRORS as error:
             self._failures[listed.version.inode] = unreadable(listed.path, error)
-            self._unopened.add(listed.version)
+            self._unopened.add(listed)
         finally:
             if file:
                 file.close()

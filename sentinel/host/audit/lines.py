@@ -75,8 +75,9 @@ class LogFile:
         """Go on where this log, or a copy of it, was left. If it has other bytes there, start from the top."""
         if self._unpacked is None:
             there = os.pread(self._file.fileno(), len(mark.tail), mark.offset - len(mark.tail))
-            shorter_copy = len(there) < len(mark.tail) and mark.inode != self.inode
-            if there != mark.tail and not shorter_copy:
+            if there == mark.tail:
+                mark = mark._replace(inode=self.inode)
+            elif len(there) == len(mark.tail) or mark.inode == self.inode:  # a shorter copy has nothing new
                 return
         self.mark = mark
 

@@ -61,7 +61,8 @@ class Listing:
             for name in names:
                 if listed := self._consider(folder, name):
                     families.setdefault((folder, _stem(name)), []).append(listed)
-        files = list(merge(*families.values(), key=lambda listed: self._start(listed) or (0, 0)))
+        key = (lambda listed: self._start(listed) or (0, 0)) if len(families) > 1 else None
+        files = list(merge(*families.values(), key=key))
         self._starts = {file.version: self._starts[file.version] for file in files if file.version in self._starts}
         found = {file.path for file in files}
         problems += [

@@ -49,7 +49,7 @@ class Recorder:
             if late:
                 self._awaited.remove((serial, time))
                 self._batches.add(holder, kept)
-            alone = holder.first == holder.last and (not event.whole or self._effect(event))
+            alone = holder.first == holder.last and call and (not event.whole or self._effect(event))
             self._run = None if alone else holder
         self._serial, self._time = serial, time
 
