@@ -104,19 +104,11 @@ class Reader:
         return logs
 
     def entries(self, start: int, end: int) -> Iterator[Entry]:
-        # In pages, because a statement that stays open keeps the writer from emptying its WAL.
-        for low in range(start, end, _PAGE):
-            query = f"{_ENTRY} WHERE e.number >= ? AND e.number < ? ORDER BY e.number"
-            yield from map(self._entry, self._rows(query, low, min(low + _PAGE, end)))
+        return self._paged("e.number < ?", end, start - 1, backwards=False)
 
     def of_kind(self, kind: Kind, *, newest_first: bool = False) -> Iterator[Entry]:
         """Every entry of a kind other than DATA."""
-        after, order = ("<", "DESC") if newest_first else (">", "ASC")
-        query = f"{_ENTRY} WHERE e.kind = ? AND e.kind != 5 AND e.number {after} ? ORDER BY e.number {order} LIMIT ?"
-        last = math.inf if newest_first else -1
-        while rows := self._rows(query, int(kind), last, _PAGE):
-            yield from map(self._entry, rows)
-            last = rows[-1][0]
+        return self._paged("e.kind = ? AND e.kind != 5", int(kind), math.inf if newest_first else -1, newest_first)
 
     def body(self, number: int) -> bytes | None:
         """None if the body is absent. Only `verify` asks whether it may be."""
@@ -183,6 +175,8 @@ class Reader:
             " ORDER BY e.offset DESC, e.number DESC LIMIT 1"
         )
         row: tuple[int, int, int] | None = self._row(query, stream)
+        if row and not all(isinstance(value, int) for value in row):
+            raise Tampered("An entry of the ledger is malformed.")
         return row
 
     def files(self) -> list[FileHistory]:
@@ -232,6 +226,18 @@ class Reader:
             if tree.size == 1 << level:
                 return tree.root()
         raise Tampered("Entries that a checkpoint covers are missing from the ledger.")
+
+    def _paged(self, condition: str, value: int, last: float, backwards: bool) -> Iterator[Entry]:
+        """In pages, because a statement that stays open keeps the writer from emptying its WAL."""
+        beyond, order = ("<", "DESC") if backwards else (">", "ASC")
+        query = f"{_ENTRY} WHERE {condition} AND e.number {beyond} ? ORDER BY e.number {order} LIMIT {_PAGE}"
+        while rows := self._rows(query, value, last):
+            for row in rows:
+                # A damaged index can serve the same page for ever.
+                if not isinstance(row[0], int) or (row[0] >= last if backwards else row[0] <= last):
+                    raise Tampered("The ledger is damaged: its entries are out of order.")
+                last = row[0]
+                yield self._entry(row)
 
     def _entry(self, row: tuple[Any, ...]) -> Entry:
         number, kind, time, stream, position, offset, size = row

@@ -105,7 +105,7 @@ def _check_lookups(db: sqlite3.Connection) -> None:
     for table in ("entries", "streams"):
         (answer,) = db.execute(f"PRAGMA integrity_check({table})").fetchone()
         if answer != "ok":
-            raise sqlite3.DatabaseError(answer)
+            raise sqlite3.DatabaseError(answer.splitlines()[-1])
     # That check lets a partial index hold extra rows, which would present a file's DATA as an entry of another kind.
     count = "SELECT count(*) FROM entries {} WHERE kind != 5"
     if len({db.execute(count.format(way)).fetchone() for way in ("NOT INDEXED", "INDEXED BY entries_by_kind")}) > 1:

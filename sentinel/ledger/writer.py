@@ -149,7 +149,8 @@ class Writer:
             return
         sizes = []
         for number in doomed:
-            row = self._db.execute("SELECT kind, size FROM entries WHERE number = ?", (number,)).fetchone()
+            with database.explained():
+                row = self._db.execute("SELECT kind, size FROM entries WHERE number = ?", (number,)).fetchone()
             if row is None or row[0] not in _ERASABLE_KINDS:
                 raise SentinelError(f"Entry {number} holds nothing that can be erased.")
             sizes.append((number, row[1]))
@@ -190,9 +191,10 @@ class Writer:
         """The surviving bodies whose windows hold bytes of the doomed ones."""
         tainted = set(doomed)
         query = "SELECT entry, base FROM bodies WHERE entry > ? AND base IS NOT NULL ORDER BY entry"
-        for entry, base in self._db.execute(query, (doomed[0],)):
-            if base in tainted:
-                tainted.add(entry)
+        with database.explained():
+            for entry, base in self._db.execute(query, (doomed[0],)):
+                if base in tainted:
+                    tainted.add(entry)
         return sorted(tainted.difference(doomed))
 
     def _begin_log(self, reason: str, old: Log | None) -> None:

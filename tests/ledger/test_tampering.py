@@ -12,9 +12,9 @@ from sentinel.ledger import packing
 from sentinel.ledger.reader import Reader
 from sentinel.ledger.verify import verify
 from sentinel.ledger.writer import Writer
-from sentinel.model.entries import MAX_BODY, Kind
+from sentinel.model.entries import MAX_BODY, Draft, Kind
 from sentinel.model.errors import SentinelError, Tampered
-from tests.ledger.stores import A, B, C, data, quick, scratch, tampering, verified
+from tests.ledger.stores import A, B, C, data, entries, quick, scratch, tampering, verified
 
 KEYS = {"entries": "number", "bodies": "entry", "streams": "number", "logs": "first", "nodes": "log, level, position"}
 ODD_VALUES = [None, -1, 2**63 - 1, -(2**63), 1.5, float("inf"), "", "x" * 16, "x" * 32, b"", bytes(16), bytes(32)]
@@ -199,6 +199,30 @@ def test_an_index_that_presents_a_transcripts_bytes_as_an_erasure_is_found(store
     behind_the_index(store, "UPDATE entries SET kind = 5 WHERE number = 1")
     with pytest.raises(Tampered, match="index"):
         verified(store)
+
+
+def test_an_index_out_of_order_is_not_read_for_ever(store):
+    with closing(Writer.open(store)) as writer:
+        writer.append([Draft(Kind.RUN, b"{}")] * 9)
+    path = store / "ledger.db"
+    cell = bytes([4, 3, 1, 1, Kind.RUN])  # a record of two one-byte integers: this kind, then an entry's number
+    assert path.read_bytes().count(cell + b"\x09") == 1
+    path.write_bytes(path.read_bytes().replace(cell + b"\x09", cell + b"\x02"))
+    with closing(Reader.open(store)) as reader, pytest.raises(Tampered, match="out of order"):
+        list(reader.of_kind(Kind.RUN))
+
+
+def test_an_entry_with_a_huge_number_does_not_stall_a_reader(store):
+    with tampering(store) as db:
+        db.execute("UPDATE entries SET number = ?", (2**62,))
+    assert [entry.number for entry in entries(store)] == [2**62]
+
+
+def test_a_stream_whose_end_is_malformed_is_not_extended(filled):
+    with tampering(filled) as db:
+        db.execute("UPDATE entries SET offset = 1e30 WHERE number = 1")
+    with closing(Writer.open(filled)) as writer, pytest.raises(Tampered, match="malformed"):
+        writer.append([data(b"more")])
 
 
 def test_a_chain_too_long_to_restore_is_found(store, writer):
