@@ -63,11 +63,13 @@ class HostBatch(msgspec.Struct, frozen=True):
     events: tuple[HostEvent, ...]
 
 
-class Process(msgspec.Struct, frozen=True):
+class Process(msgspec.Struct, frozen=True, omit_defaults=True):
     pid: int
     argv: tuple[str, ...]
     exe: str = ""
     started: int | None = None
+    cwd: str | None = None
+    script: str | None = None  # the start of the file that it runs, if that names a watched folder
 
 
 class Actor(msgspec.Struct, frozen=True):
@@ -78,7 +80,7 @@ class Actor(msgspec.Struct, frozen=True):
 
 
 class Bystanders(msgspec.Struct, frozen=True):
-    """The agents that were running at the moment when a file lost bytes."""
+    """The agents, and the processes that name a watched folder, at about the moment when a file lost bytes."""
 
     time: int
     actors: tuple[Actor, ...]

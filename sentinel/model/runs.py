@@ -28,6 +28,7 @@ class Started(msgspec.Struct, frozen=True, tag="started"):
     bases: tuple[Base, ...]
     limits: Limits
     boot: str
+    excluded: tuple[str, ...] = ()  # project folders whose sessions are not sealed
 
 
 class Heartbeat(msgspec.Struct, frozen=True, tag="heartbeat"):

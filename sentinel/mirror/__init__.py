@@ -1,0 +1,1 @@
+"""Follows the paths that it is handed, and says how their bytes changed. It knows no agent."""

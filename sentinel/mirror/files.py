@@ -1,0 +1,287 @@
+"""The state of every followed file, and what one look at a name does to it."""
+
+import os
+import tempfile
+from collections.abc import Callable, Generator, Iterable
+from contextlib import ExitStack
+from pathlib import Path
+
+from sentinel.mirror import databases
+from sentinel.mirror.holding import Holdings
+from sentinel.mirror.opening import Missing, Opened, Refused, Unreadable, fingerprint_of, open_item
+from sentinel.mirror.outbox import Outbox
+from sentinel.mirror.roots import Item, Root, is_within
+from sentinel.mirror.tracked import Steps, Tracked, Why
+from sentinel.model.clock import HOUR, MILLISECOND, SECOND
+from sentinel.model.entries import Kind, draft
+from sentinel.model.files import Deleted, FileHistory, Fingerprint, Location, Moved, Seen, Skip, StreamBytes
+from sentinel.model.text import to_bytes, to_text
+
+RECENT = HOUR  # a file that changed within this time counts as live
+_HEAD = 256 << 10
+
+
+class Files:
+    def __init__(
+        self,
+        owner: int,
+        sealed: StreamBytes,
+        skips: Iterable[Skip],
+        holdings: Holdings | None,
+        scratch: Path,
+        now: Callable[[], int],
+        on_loss: Callable[[], None],
+    ) -> None:
+        self.out = Outbox(sealed)
+        self.by_path: dict[str, Tracked] = {}
+        self.skips: dict[Location, Skip] = {skip.location: skip for skip in skips if skip.reason}
+        self.gone: dict[Tracked, int] = {}  # not sealed as deleted yet, since it may turn up under another name
+        self.unchecked: dict[Tracked, int] = {}  # since when its appends were taken on trust
+        self.targets: dict[Tracked, str] = {}
+        self.astray: set[Tracked] = set()
+        self.looked = 0  # every file was looked at after this time
+        self._by_inode: dict[int, Tracked] = {}
+        self._owner, self._holdings, self._scratch = owner, holdings, scratch
+        self._now, self._on_loss = now, on_loss
+
+    def adopt(self, root: Root, histories: Iterable[FileHistory]) -> None:
+        for history in sorted(histories, key=lambda history: history.present):
+            name = os.fsdecode(to_bytes(history.location.name))
+            if root.name_of(root.path_of(name)) is not None and (handling := root.handling(name)):
+                tracked = Tracked(Item(root, name, handling), history, self.out)
+                self.by_path[tracked.item.path] = tracked
+                if history.seen and history.present:
+                    self._by_inode[history.seen.fingerprint.inode] = tracked
+                    if history.seen.target:
+                        self.targets[tracked] = os.fsdecode(to_bytes(history.seen.target))
+
+    def present_within(self, root: Root, folder: str) -> list[Tracked]:
+        return [
+            tracked
+            for tracked in self.by_path.values()
+            if tracked.item.root is root and tracked.history.present and is_within(tracked.item.name, folder)
+        ]
+
+    def may_have_moved(self, inode: int) -> bool:
+        return inode in self._by_inode
+
+    def look(self, item: Item, *, thorough: bool) -> Steps:
+        """Bring the name's stream up to date. Unless `thorough`, growth at an unchanged end counts as an append."""
+        tracked = self.by_path.get(item.path)
+        try:
+            with ExitStack() as cleanup:
+                try:
+                    opened = open_item(item, self._owner)
+                except (Missing, Refused, Unreadable):
+                    if tracked:
+                        yield from self._drain(tracked, None)
+                    raise
+                cleanup.callback(os.close, opened.descriptor)
+                self.skip(item.location, "")
+                yield from self._follow(item, opened, thorough)
+        except (Missing, Refused) as error:
+            self.skip(item.location, str(error))
+            if tracked and tracked.history.present and tracked.item.path == item.path:
+                self.miss(tracked)
+                self.gone.setdefault(tracked, self._now())
+        except (Unreadable, OSError) as error:
+            reason = f"it cannot be read: {error.strerror}" if isinstance(error, OSError) else str(error)
+            self.skip(item.location, reason, blinding=item.handling.precious)
+
+    def check(self, tracked: Tracked) -> Steps:
+        """Compare a live file in full, beside the looks that go on sealing its appends."""
+        generation, before = tracked.generation, tracked.looked
+        try:
+            descriptor = open_item(tracked.item, self._owner).descriptor
+        except (Missing, Refused, Unreadable):
+            return  # the next look reports it
+        try:
+            settled = before is not None and not _is_racy(before, self._now())
+            differs = (yield from tracked.compare(descriptor)) is not None
+            unchanged = tracked.looked == before == fingerprint_of(os.fstat(descriptor))
+        except OSError:
+            differs = True
+        finally:
+            os.close(descriptor)
+        if generation == tracked.generation:
+            if differs:
+                tracked.looked = None  # which makes the next look thorough
+            elif settled and unchanged:
+                tracked.checked = True
+            else:
+                self.unchecked.setdefault(tracked, self._now())
+
+    def export(self, item: Item) -> Steps:
+        """Seal each session of a database as a file below the database's name."""
+        assert item.root.export
+        found: set[str] = set()
+        try:
+            with ExitStack() as cleanup:
+                connection = yield from databases.private_copy(item, self._owner, self._scratch, cleanup)
+                for name, lines in item.root.export(connection):
+                    full = f"{item.name}/{name}"
+                    if full not in found and (handling := item.root.handling(full)):
+                        found.add(full)
+                        yield from self._follow_lines(Item(item.root, full, handling), lines)
+            self.skip(item.location, "")
+        except (Missing, Refused) as error:
+            self.skip(item.location, str(error))
+        except databases.Unsettled:
+            raise
+        except Exception as error:  # The agent wrote this database, and no content of it may stop the mirror.
+            reason = str(error) if isinstance(error, Unreadable) else f"its sessions cannot be read: {error}"
+            self.skip(item.location, reason, blinding=bool(self.present_within(item.root, item.name)))
+            return
+        for tracked in self.present_within(item.root, item.name):
+            if tracked.item.name not in found:
+                self._witness(tracked)
+                self._delete(tracked, None if os.path.exists(item.path) else item.location.path)
+
+    def miss(self, tracked: Tracked) -> None:
+        """The name was seen to be gone, though a new file may have it by now."""
+        if tracked.history.present and not tracked.missed:
+            tracked.missed = True
+            self._witness(tracked)
+
+    def bury(self, tracked: Tracked) -> None:
+        """Seal the deletion of a file that has not turned up again."""
+        root, name, folder = tracked.item.root, tracked.item.name, None
+        while name and not os.path.isdir(root.path_of(name := os.path.dirname(name))):
+            folder = root.location(name).path.rstrip("/")
+        self._delete(tracked, folder)
+
+    def skip(self, location: Location, reason: str, *, blinding: bool = False) -> None:
+        """Record why something is not being sealed, or with no reason, that this has ended."""
+        skip = Skip(location, reason, blinding)
+        if self.skips.get(location) != skip and (reason or location in self.skips):
+            self.out.add(draft(Kind.SKIP, skip))
+            self.skips[location] = skip
+            if not reason:
+                del self.skips[location]
+
+    def note_seen(self, tracked: Tracked) -> None:
+        target = self.targets.get(tracked)
+        tracked.note_seen(to_text(os.fsencode(target)) if target else None)
+
+    def _follow(self, item: Item, opened: Opened, thorough: bool) -> Steps:
+        descriptor, now = opened.descriptor, self._now()
+        state = fingerprint_of(os.fstat(descriptor))
+        tracked = self.by_path.get(item.path)
+        if tracked is None or not tracked.history.present:
+            tracked = self._moved_here(item, descriptor, state) or tracked
+        if tracked is None:
+            if item.root.admits and not item.root.admits(os.pread(descriptor, _HEAD, 0)):
+                return
+            tracked = self.by_path[item.path] = Tracked.new(item, self.out)
+        self.gone.pop(tracked, None)
+        other_inode = yield from self._drain(tracked, state.inode)
+        before, size, at = tracked.looked, tracked.history.size, tracked.at
+        quick = (
+            not (thorough or other_inode or tracked.missed)
+            and tracked.history.present
+            and before is not None
+            and before.inode == state.inode
+            and (before == state or (state.size > size and tracked.ends_alike(descriptor)))
+        )
+        if not quick:
+            replaced = before is not None and before.inode != state.inode
+            yield from self._align(tracked, descriptor, replaced=replaced, forced=other_inode)
+        if self._holdings and (not thorough or (self._holdings.has_room and now - state.mtime_ns // 1000 < RECENT)):
+            self._holdings.hold(tracked, descriptor, now)
+        yield from tracked.extend(descriptor, tracked.generation, now)
+
+        if tracked.at > at or tracked.grown is None:
+            # The owner can set an mtime back, but not to before the last time that we found the file unchanged.
+            floor = 0 if tracked.history.seen is None else max(self.looked, tracked.grown or 0)
+            tracked.grown = now if quick else min(max(state.mtime_ns // 1000, floor), now)
+        if state != before or not quick:
+            tracked.checked = not quick and not _is_racy(state, now) and tracked.history.size == state.size
+        if before and self._by_inode.get(before.inode) is tracked:
+            del self._by_inode[before.inode]
+        tracked.looked, self._by_inode[state.inode] = state, tracked
+        self.targets.pop(tracked, None)
+        if opened.target:
+            self.targets[tracked] = opened.target
+        if opened.astray:
+            self.astray.add(tracked)
+        if not tracked.checked:
+            self.unchecked.setdefault(tracked, now)
+        if not quick:
+            self.note_seen(tracked)
+
+    def _follow_lines(self, item: Item, lines: Iterable[bytes]) -> Steps:
+        with tempfile.TemporaryFile(dir=self._scratch) as file:
+            file.writelines(lines)
+            file.flush()
+            if item.path not in self.by_path:
+                if item.root.admits and not item.root.admits(os.pread(file.fileno(), _HEAD, 0)):
+                    return
+                self.by_path[item.path] = Tracked.new(item, self.out)
+            tracked = self.by_path[item.path]
+            yield from self._align(tracked, file.fileno(), replaced=False, forced=False)
+            yield from tracked.extend(file.fileno(), tracked.generation, self._now())
+            if tracked.history.seen is None:
+                tracked.record(Seen(tracked.at, Fingerprint(0, file.tell(), 0, 0), self._now()))
+            yield file.tell()
+
+    def _align(self, tracked: Tracked, descriptor: int, *, replaced: bool, forced: bool) -> Steps:
+        """Begin a generation, unless the file still extends the last one."""
+        differs = yield from tracked.compare(descriptor)
+        if differs is not None or forced or not tracked.history.present:
+            if differs is not None and tracked.history.present:
+                self._witness(tracked)
+            if tracked.missed and tracked.history.present:
+                self._delete(tracked, None)
+            why: Why = "cut" if differs == os.fstat(descriptor).st_size else "edited"
+            why = "recreated" if not tracked.history.present else "replaced" if replaced else why
+            tracked.begin(why, tracked.history.size if differs is None else differs, self._now())
+        tracked.missed = False
+
+    def _drain(self, tracked: Tracked, inode: int | None) -> Generator[int, None, bool]:
+        """Seal what was written to held files that no longer have the name. Says whether the last generation is one."""
+        orphans = [held for held in self._holdings.of(tracked) if held.inode != inode] if self._holdings else []
+        at = tracked.at
+        for held in orphans:
+            with ExitStack() as cleanup:
+                # The holding may be released while this step is set aside.
+                if self._holdings and held in self._holdings.of(tracked):
+                    cleanup.callback(os.close, descriptor := os.dup(held.descriptor))
+                    yield from tracked.extend(descriptor, held.generation, self._now())
+            if tracked.at > at:
+                held.active = self._now()
+        return any(held.generation == tracked.generation for held in orphans)
+
+    def _moved_here(self, item: Item, descriptor: int, state: Fingerprint) -> Tracked | None:
+        tracked = self._by_inode.get(state.inode)
+        if (
+            tracked is None
+            or not tracked.history.present
+            or (tracked.item.root.agent, tracked.item.handling.kin) != (item.root.agent, item.handling.kin)
+            or os.path.lexists(tracked.item.path)
+            or not tracked.begins_alike(descriptor)
+        ):
+            return None
+        del self.by_path[tracked.item.path]
+        self.by_path[item.path] = tracked
+        tracked.item, tracked.missed = item, False
+        tracked.record(Moved(tracked.at, item.location))
+        return tracked
+
+    def _delete(self, tracked: Tracked, folder: str | None) -> None:
+        self.gone.pop(tracked, None)
+        self.unchecked.pop(tracked, None)
+        self.targets.pop(tracked, None)
+        self.astray.discard(tracked)
+        if tracked.looked and self._by_inode.get(tracked.looked.inode) is tracked:
+            del self._by_inode[tracked.looked.inode]
+        tracked.record(Deleted(tracked.at, folder))
+
+    def _witness(self, tracked: Tracked) -> None:
+        if tracked.item.handling.precious:
+            self._on_loss()
+
+
+def _is_racy(state: Fingerprint, now: int) -> bool:
+    """File times move in ticks, so a second change within the tick would leave the fingerprint as it is."""
+    tick = 50 * MILLISECOND if state.ctime_ns % 1_000_000_000 else 2 * SECOND
+    return abs(now - state.ctime_ns // 1000) < tick

@@ -1,0 +1,299 @@
+"""Decides what to look at next. Live files go first, and no single file can hold up the others."""
+
+import os
+import time
+from collections import OrderedDict, deque
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from sentinel.mirror import databases
+from sentinel.mirror.files import RECENT, Files
+from sentinel.mirror.holding import Holdings
+from sentinel.mirror.opening import fingerprint_of
+from sentinel.mirror.roots import Item, Root, is_within
+from sentinel.mirror.tracked import Steps, Tracked
+from sentinel.mirror.walking import walk
+from sentinel.model import clock
+from sentinel.model.clock import DAY, MILLISECOND, MINUTE, SECOND
+from sentinel.model.entries import Draft
+from sentinel.model.files import FileHistory, Fingerprint, Skip, StreamBytes
+from sentinel.model.text import to_bytes
+
+_BATCH = 4 << 20  # plain bytes in one commit, which is about 1 MiB once packed
+_STEP_SECONDS = 0.02
+_MAX_RUNNING = 32
+_MOVE_TIME = 100 * MILLISECOND  # for a missing file to turn up under another name
+_CHECK_TIME = 2 * SECOND
+_CHECK_BYTES_A_SECOND = 2 << 20  # under 1% of what one core compares
+_EXPORT_REST = 20  # times as long as an export took
+
+
+@dataclass(eq=False)
+class _Job:
+    key: str  # two jobs with one key never overlap
+    steps: Steps
+    live: bool = False
+
+
+class Mirror:
+    """Call `step` until it is no longer `busy`, sealing what it returns before each next call."""
+
+    def __init__(
+        self,
+        owner: int,
+        sealed: StreamBytes,
+        histories: Iterable[FileHistory],
+        skips: Iterable[Skip],
+        *,
+        scratch: Path,
+        looked: int = 0,
+        open_files: int = 0,
+        on_loss: Callable[[], None] = lambda: None,
+        now: Callable[[], int] = clock.now,
+    ) -> None:
+        self.roots: list[Root] = []
+        self._owner, self._now = owner, now
+        self._holdings = Holdings(open_files) if open_files else None
+        self._files = Files(owner, sealed, skips, self._holdings, scratch, now, on_loss)
+        self._files.looked = looked
+        self._unadopted = list(histories)
+        self._hinted: OrderedDict[str, Item] = OrderedDict()
+        self._backlog: OrderedDict[str, Item] = OrderedDict()
+        self._walks: OrderedDict[tuple[Root, str], None] = OrderedDict()
+        self._running: deque[_Job] = deque()
+        self._lag: dict[str, int] = {}
+        self._exported: dict[str, tuple[tuple[Fingerprint | None, ...], int]] = {}  # its state, the next time
+        self._deferred: dict[str, Item] = {}
+        self._rescan_began: int | None = None
+
+    def add_root(self, root: Root) -> None:
+        mine = [h for h in self._unadopted if (h.location.agent, h.location.base) == (root.agent, root.base)]
+        self._files.adopt(root, mine)
+        self.roots.append(root)
+        self._walks.update(dict.fromkeys((root, top) for top in root.watched))
+
+    @property
+    def busy(self) -> bool:
+        return bool(self._hinted or self._backlog or self._walks or self._running)
+
+    @property
+    def settled(self) -> bool:
+        """Everything that was noticed has been handed over."""
+        return not (self.busy or self._files.gone or self._deferred)
+
+    @property
+    def lag_bytes(self) -> int:
+        return sum(self._lag.values())
+
+    @property
+    def looked(self) -> int:
+        return self._files.looked
+
+    @property
+    def due(self) -> int | None:
+        """When `step` will next have work without a hint."""
+        times = [since + _MOVE_TIME for since in self._files.gone.values()]
+        times += [self._exported[path][1] for path in self._deferred]
+        if self._holdings:
+            times += [_check_time(tracked, since) for tracked, since in self._files.unchecked.items()]
+        return min(times, default=None)
+
+    def rescan(self) -> None:
+        self._rescan_began = self._rescan_began or self._now()
+        self._walks.update(dict.fromkeys((root, top) for root in self.roots for top in root.watched))
+
+    def hint(self, path: str, *, folder: bool = False, gone: bool = False) -> None:
+        """Something may have happened at this path."""
+        for root in self.roots:
+            name = root.name_of(path.removesuffix(databases.SIDE_SUFFIX) if root.export else path)
+            if name is None:
+                continue
+            if folder or (name in root.watched and not root.handling(name)):
+                self._walks[root, name] = None
+            elif handling := root.handling(name):
+                item = Item(root, name, handling)
+                self._hinted[item.path] = item
+                if gone and (tracked := self._files.by_path.get(item.path)):
+                    self._files.miss(tracked)
+                return
+
+    def poll(self) -> None:
+        """Look at the files whose changes a watcher may not report, and let go of those that went quiet."""
+        now = self._now()
+        held = self._holdings.files() if self._holdings else []
+        for tracked in {*held, *self._files.astray}:
+            if self._has_changed(tracked):
+                self._hinted[tracked.item.path] = tracked.item
+            elif tracked.checked and now - (tracked.grown or 0) > MINUTE:
+                self._files.note_seen(tracked)
+        for tracked in held:
+            assert self._holdings
+            for each in self._holdings.of(tracked):
+                if now - each.active > DAY:
+                    self._holdings.release(tracked, each)
+
+    def step(self) -> list[Draft]:
+        self._start_timed_work()
+        deadline, handled = time.monotonic() + _STEP_SECONDS, 0
+        while handled < _BATCH and self._files.out.size < _BATCH and (job := self._next_job()):
+            cost = next(job.steps, None)
+            if cost is None:
+                self._lag.pop(job.key, None)
+            else:
+                handled += cost
+                if job.key in self._lag:
+                    self._lag[job.key] = max(self._lag[job.key] - cost, 1)
+                self._running.append(job)
+            if time.monotonic() > deadline or (job.live and not self._hinted and self._files.out.size):
+                break
+        if self._rescan_began and self.settled:
+            self._files.looked, self._rescan_began = self._rescan_began, None
+        return self._files.out.take()
+
+    def close(self) -> list[Draft]:
+        """Stop. What was left unfinished is found by the next start's rescan."""
+        self._running.clear()
+        if self._holdings:
+            for tracked in self._holdings.files():
+                self._files.note_seen(tracked)
+            self._holdings.close()
+        return self._files.out.take()
+
+    def _next_job(self) -> _Job | None:
+        if len(self._running) < _MAX_RUNNING:
+            running = {job.key for job in self._running}
+            if path := next((path for path in self._hinted if path not in running), None):
+                return _Job(path, self._visit(self._hinted.pop(path), thorough=False), live=True)
+            if self._walks and "" not in running:
+                return _Job("", self._walk(*self._walks.popitem(last=False)[0]))
+            # Walks come first, so that a move is known before its two ends are looked at.
+            free = next((path for path in self._backlog if path not in running), None)
+            if free and "" not in running and (len(self._running) < 2 or self._lag.get(free, 0) < _BATCH):
+                return _Job(free, self._visit(self._backlog.pop(free), thorough=True))
+        return self._running.popleft() if self._running else None
+
+    def _start_timed_work(self) -> None:
+        now, files = self._now(), self._files
+        running = {job.key for job in self._running}
+        first = next(iter(self._backlog.values()), None)
+        if files.gone and not (self._walks or "" in running or (first and self._may_be_a_move(first))):
+            for tracked, since in list(files.gone.items()):
+                if now >= since + _MOVE_TIME and not {tracked.item.path} & {*running, *self._hinted}:
+                    files.bury(tracked)
+        for path in [path for path in self._deferred if now >= self._exported[path][1]]:
+            self._hinted[path] = self._deferred.pop(path)
+        for tracked, since in list(files.unchecked.items()) if self._holdings else ():
+            key = f"check {tracked.item.path}"
+            if now >= _check_time(tracked, since) and len(self._running) < _MAX_RUNNING // 2 and key not in running:
+                del files.unchecked[tracked]
+                self._running.append(_Job(key, self._check(tracked)))
+
+    def _check(self, tracked: Tracked) -> Steps:
+        if not tracked.checked:
+            yield from self._files.check(tracked)
+            if tracked.looked is None:
+                self._hinted[tracked.item.path] = tracked.item
+
+    def _visit(self, item: Item, *, thorough: bool) -> Steps:
+        if item.handling.database:
+            yield from self._export(item)
+        elif not thorough and os.path.islink(item.path) and os.path.isdir(item.path):
+            self._walks[item.root, item.name] = None
+        else:
+            tracked = self._files.by_path.get(item.path)
+            # A rescan that finds a live file longer is no reason to read all of it ahead of its time.
+            trusted = bool(tracked and self._holdings and self._holdings.of(tracked))
+            yield from self._files.look(item, thorough=thorough and not trusted)
+
+    def _export(self, item: Item) -> Steps:
+        state, began = databases.state_of(item), self._now()
+        last_state, not_before = self._exported.get(item.path, ((), 0))
+        if state == last_state:
+            return
+        if began < not_before:
+            self._deferred[item.path] = item
+            return
+        try:
+            yield from self._files.export(item)
+        except databases.Unsettled:
+            state, self._deferred[item.path] = (), item
+        now = self._now()
+        self._exported[item.path] = state, now + max((now - began) * _EXPORT_REST, SECOND // 2)
+
+    def _walk(self, root: Root, folder: str) -> Steps:
+        expected = {tracked.item.name: tracked for tracked in self._files.present_within(root, folder)}
+        skipped = {
+            name: location
+            for location in self._files.skips
+            if location.base == root.base and is_within(name := os.fsdecode(to_bytes(location.name)), folder)
+        }
+        changed: list[tuple[int, Item]] = []
+        for count, (name, found) in enumerate(walk(root, folder, self._owner)):
+            skipped.pop(name, None)
+            if isinstance(found, str):
+                hidden = [below for below in expected if is_within(below, name)]
+                self._files.skip(root.location(name), found, blinding=bool(hidden) or name in root.watched)
+                for below in hidden:
+                    del expected[below]
+            elif item := self._if_changed(root, name, found, expected.pop(name, None)):
+                moved = item.path not in self._files.by_path and self._files.may_have_moved(found.st_ino)
+                changed.append((2**63 if moved else found.st_mtime_ns, item))
+            if count % 256 == 255:
+                yield 0
+        for location in skipped.values():
+            self._files.skip(location, "")
+        # Newest first, at the front of the backlog; moves and then missing files before all of them.
+        changed += [(2**63 - 1, item) for item in _sources(root, expected.values())]
+        for _, item in sorted(changed, key=lambda pair: pair[0]):
+            self._backlog[item.path] = item
+            self._backlog.move_to_end(item.path, last=False)
+
+    def _if_changed(self, root: Root, name: str, status: os.stat_result, tracked: Tracked | None) -> Item | None:
+        if tracked and not tracked.missed and tracked.looked == fingerprint_of(status):
+            wanted_open = (
+                self._holdings
+                and self._holdings.has_room
+                and self._now() - status.st_mtime_ns // 1000 < RECENT
+                and not self._holdings.of(tracked)
+            )
+            vouched = tracked.checked or (self._holdings and tracked in self._files.unchecked)
+            if vouched and not wanted_open and not (self._files.skips and tracked.item.location in self._files.skips):
+                return None
+        handling = root.handling(name)
+        if handling is None:
+            return None
+        item = Item(root, name, handling)
+        if not handling.database:
+            self._lag[item.path] = max(status.st_size - (tracked.history.size if tracked else 0), 0)
+        return item
+
+    def _may_be_a_move(self, item: Item) -> bool:
+        try:
+            return item.path not in self._files.by_path and self._files.may_have_moved(os.stat(item.path).st_ino)
+        except OSError:
+            return False
+
+    def _has_changed(self, tracked: Tracked) -> bool:
+        for held in self._holdings.of(tracked) if self._holdings else ():
+            if os.fstat(held.descriptor).st_size > tracked.history.generations[held.generation - 1].size:
+                return True
+        try:
+            return fingerprint_of(os.stat(tracked.item.path)) != tracked.looked
+        except OSError:
+            return tracked.history.present
+
+
+def _check_time(tracked: Tracked, since: int) -> int:
+    return since + max(_CHECK_TIME, tracked.history.size * SECOND // _CHECK_BYTES_A_SECOND)
+
+
+def _sources(root: Root, missing: Iterable[Tracked]) -> Sequence[Item]:
+    """What to look at for these files. A database's sessions are not on disk, so for them it is the database."""
+    items: dict[str, Item] = {}
+    for tracked in missing:
+        parent = os.path.dirname(tracked.item.name)
+        handling = root.handling(parent) if root.export else None
+        item = Item(root, parent, handling) if handling and handling.database else tracked.item
+        items[item.name] = item
+    return list(items.values())

@@ -1,0 +1,64 @@
+"""What the mirror is told to follow."""
+
+import sqlite3
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from dataclasses import dataclass
+
+from sentinel.model.files import Location
+from sentinel.model.text import to_text
+
+
+@dataclass(frozen=True, slots=True)
+class Handling:
+    kin: Hashable  # a file is followed across a rename only between names of equal kin
+    precious: bool = True  # losing bytes is an incident, so witnesses are called
+    linkable: bool = False  # it may be reached through a symbolic link
+    database: bool = False
+
+
+Export = Callable[[sqlite3.Connection], Iterator[tuple[str, Iterable[bytes]]]]
+
+
+@dataclass(frozen=True, eq=False)
+class Root:
+    agent: str
+    base: str  # as entries name it
+    folder: str  # absolute
+    watched: tuple[str, ...]  # names below the folder; "" is all of it
+    handling: Callable[[str], Handling | None]  # None: not to be sealed
+    export: Export | None = None
+    admits: Callable[[bytes], bool] | None = None  # shown the first bytes of a file that is not sealed yet
+
+    def path_of(self, name: str) -> str:
+        return f"{self.folder}/{name}" if name else self.folder
+
+    def name_of(self, path: str) -> str | None:
+        """None unless the path is, or lies in, one of the watched names."""
+        if path != self.folder and not path.startswith(self.folder + "/"):
+            return None
+        name = path[len(self.folder) + 1 :]
+        return name if any(is_within(name, top) for top in self.watched) else None
+
+    def location(self, name: str) -> Location:
+        return Location(self.agent, self.base, to_text(name.encode("utf-8", "surrogateescape")))
+
+
+@dataclass(frozen=True, slots=True)
+class Item:
+    """One name below a root, and how to treat it."""
+
+    root: Root
+    name: str
+    handling: Handling
+
+    @property
+    def path(self) -> str:
+        return self.root.path_of(self.name)
+
+    @property
+    def location(self) -> Location:
+        return self.root.location(self.name)
+
+
+def is_within(name: str, folder: str) -> bool:
+    return not folder or name == folder or name.startswith(folder + "/")

@@ -1,0 +1,129 @@
+"""One sealed file, and the steps that bring its stream up to date with an open descriptor.
+
+The steps are generators. Each yields the number of bytes that it handled, so that a huge file can be set aside
+while live ones are served.
+"""
+
+import os
+from collections.abc import Generator, Iterator
+from typing import Literal
+
+from sentinel.mirror.outbox import Outbox
+from sentinel.mirror.reuse import Donor, first_difference
+from sentinel.mirror.roots import Item
+from sentinel.model.clock import SECOND
+from sentinel.model.entries import MAX_BODY, Kind, draft, new_stream
+from sentinel.model.files import Begun, Copied, FileHistory, FileRecord, Fingerprint, Found, Resumed, Seen
+
+Steps = Iterator[int]
+Why = Literal["cut", "edited", "replaced", "recreated"]
+
+_TAIL = 4096
+_DONOR_TIME = 2 * SECOND  # an in-place rewrite shows as a cut, and a moment later as growth
+
+
+class Tracked:
+    __slots__ = ("_donor", "_out", "checked", "grown", "history", "item", "looked", "missed")
+
+    def __init__(self, item: Item, history: FileHistory, out: Outbox) -> None:
+        self.item, self.history = item, history
+        self._out = out
+        self._donor: tuple[int, int, int] | None = None  # generation, offset, until when
+        seen = history.seen
+        current = seen is not None and seen.at == history.sealed and seen.fingerprint.size == history.size
+        self.looked: Fingerprint | None = seen.fingerprint if seen else None  # as of the last look
+        self.checked = bool(seen and current and not seen.racy)  # and every byte was then compared
+        self.grown: int | None = seen.grown if seen and current else None
+        self.missed = False  # its name was seen to be gone
+
+    @classmethod
+    def new(cls, item: Item, out: Outbox) -> "Tracked":
+        tracked = cls(item, FileHistory(new_stream(), item.location), out)
+        tracked.record(Found(0, item.location))
+        return tracked
+
+    @property
+    def at(self) -> int:
+        return self.history.sealed
+
+    @property
+    def generation(self) -> int:
+        return len(self.history.generations)
+
+    def record(self, record: FileRecord) -> None:
+        self._out.add(draft(Kind.FILE, record, self.history.stream))
+        self.history.apply(record)
+
+    def note_seen(self, target: str | None) -> None:
+        """Seal the state of the last look, so that the next start need not read the file again."""
+        if self.looked and self.grown is not None and self.history.present:
+            seen = Seen(self.at, self.looked, self.grown, not self.checked, target)
+            if seen != self.history.seen:
+                self.record(seen)
+
+    def read(self, start: int, end: int) -> bytes:
+        return b"".join(self.history.read(self._out, self.generation, start, end))
+
+    def ends_alike(self, descriptor: int) -> bool:
+        """Whether the last sealed bytes are still in their place. An edit further up needs `compare`."""
+        size = self.history.size
+        start = max(size - _TAIL, 0)
+        return os.pread(descriptor, size - start, start) == self.read(start, size)
+
+    def begins_alike(self, descriptor: int) -> bool:
+        head = self.read(0, _TAIL)
+        return os.pread(descriptor, len(head), 0) == head
+
+    def compare(self, descriptor: int) -> Generator[int, None, int | None]:
+        """The offset at which the file leaves the last generation. None if it holds all of that."""
+        offset = 0
+        for sealed in self.history.read(self._out, self.generation):
+            actual = os.pread(descriptor, len(sealed), offset)
+            if actual != sealed:
+                return offset + first_difference(actual, sealed)
+            offset += len(sealed)
+            yield len(sealed)
+        return None
+
+    def begin(self, why: Why, common: int, now: int) -> None:
+        """Start a generation with the first `common` bytes of the last one."""
+        previous = self.generation
+        if self.history.size > common:
+            self._donor = (previous, common, now + _DONOR_TIME)
+        self.record(Begun(self.at, why))
+        if common:
+            self.record(Copied(self.at, previous, 0, common))
+
+    def extend(self, descriptor: int, generation: int, now: int) -> Steps:
+        """Seal what the descriptor holds beyond that generation's end, up to its present size."""
+        end = os.fstat(descriptor).st_size
+        grows = self.history.generations[generation - 1]
+        donor = None
+        if self._donor and grows.size < end and generation == self.generation:
+            donor = yield from self._learn(*self._donor, now)
+        while grows.size < end and (chunk := os.pread(descriptor, min(MAX_BODY, end - grows.size), grows.size)):
+            if self.history.growing != generation:
+                self.record(Resumed(self.at, generation))
+            if donor and grows.size + len(chunk) < end:
+                chunk = chunk[: chunk.rfind(b"\n") + 1 or None]
+            for step in donor.plan(chunk) if donor else (chunk,):
+                if isinstance(step, bytes):
+                    self._out.add_data(self.history.stream, self.at, step)
+                    self.history.advance(self.at + len(step))
+                elif donor:
+                    self.record(Copied(self.at, donor.generation, *step))
+            if grows.size < end:
+                yield len(chunk)
+
+    def _learn(self, generation: int, start: int, until: int, now: int) -> Generator[int, None, Donor | None]:
+        if now > until:
+            self._donor = None
+            return None
+        donor = Donor(generation, start)
+        for chunk in self.history.read(self._out, generation, start):
+            donor.learn(chunk)
+            yield len(chunk)
+            if donor.full:
+                break
+        donor.learn(b"")
+        return donor

@@ -1,0 +1,110 @@
+"""Turns the system's file events into hints. They only make the mirror prompt: rescans make it right."""
+
+import errno
+import os
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+
+from watchdog import events
+from watchdog.observers import Observer
+from watchdog.observers.api import ObservedWatch
+
+from sentinel.mirror.roots import Root
+
+# Without this filter, our own reads would come back as events.
+_WANTED: list[type[events.FileSystemEvent]] = [
+    events.FileCreatedEvent,
+    events.FileModifiedEvent,
+    events.FileAttribEvent,
+    events.FileClosedEvent,
+    events.FileMovedEvent,
+    events.FileDeletedEvent,
+    events.DirCreatedEvent,
+    events.DirMovedEvent,
+    events.DirDeletedEvent,
+    events.EventsLostEvent,
+]
+_LIMITS = {
+    errno.ENOSPC: "the limit on inotify watches is reached (sysctl fs.inotify.max_user_watches)",
+    errno.EMFILE: "the limit on inotify instances is reached (sysctl fs.inotify.max_user_instances)",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Hint:
+    path: str
+    folder: bool = False
+    gone: bool = False
+
+
+class _Handler(events.FileSystemEventHandler):
+    def __init__(self, folder: str, real: str, wanted: Callable[[str], bool], tell: Callable[[Hint], None]) -> None:
+        self._folder, self._real, self._wanted, self._tell = folder, real, wanted, tell
+
+    def dispatch(self, event: events.FileSystemEvent) -> None:
+        if isinstance(event, events.EventsLostEvent):
+            self._tell(Hint(self._folder, folder=True))
+            return
+        gone = event.event_type in (events.EVENT_TYPE_DELETED, events.EVENT_TYPE_MOVED)
+        for real, left in ((event.dest_path, False), (event.src_path, gone)):
+            path = self._folder + os.fsdecode(real).removeprefix(self._real)
+            if real and self._wanted(path):
+                self._tell(Hint(path, event.is_directory, left))
+
+
+class Watcher:
+    def __init__(self, tell: Callable[[Hint], None]) -> None:
+        """`tell` is called on other threads."""
+        self.unwatched: dict[str, str] = {}  # folders that must be polled, with the reason
+        self._tell = tell
+        self._watches: dict[str, tuple[tuple[str, int] | None, ObservedWatch | None]] = {}
+        self._observer = Observer()
+        self._observer.start()
+
+    def refresh(self, roots: Iterable[Root]) -> list[str]:
+        """Watch the roots as they are now. Returns the folders that appeared, went or were replaced."""
+        changed: list[str] = []
+        for root in roots:
+            # The folder itself is watched flat, for its watched files and for the coming and going of the rest.
+            for name in dict.fromkeys(("", *root.watched)):
+                path = root.path_of(name)
+                known, watch = self._watches.get(path, (None, None))
+                identity = _identity(path)
+                if identity != known or (watch and not self._is_alive(watch)):
+                    self._forget(path, watch)
+                    watch = self._watch(root, path, identity[0], name in root.watched) if identity else None
+                    self._watches[path] = identity, watch
+                    changed += [path] if name in root.watched else map(root.path_of, root.watched)
+        return changed
+
+    def close(self) -> None:
+        self._observer.stop()
+
+    def _watch(self, root: Root, path: str, real: str, recursive: bool) -> ObservedWatch | None:
+        def wanted(changed: str) -> bool:
+            return changed == root.folder or root.name_of(changed.removesuffix("-wal")) is not None
+
+        try:
+            handler = _Handler(path, real, wanted, self._tell)
+            return self._observer.schedule(handler, real, recursive=recursive, event_filter=_WANTED)
+        except OSError as error:
+            self.unwatched[path] = _LIMITS.get(error.errno or 0, f"it cannot be watched: {error.strerror}")
+            return None
+
+    def _forget(self, path: str, watch: ObservedWatch | None) -> None:
+        self.unwatched.pop(path, None)
+        if watch:
+            with suppress(KeyError):  # two roots can lead to one folder, and share its watch
+                self._observer.unschedule(watch)
+
+    def _is_alive(self, watch: ObservedWatch) -> bool:
+        """An emitter ends, silently, when its folder is deleted."""
+        return any(emitter.watch == watch and emitter.is_alive() for emitter in list(self._observer.emitters))
+
+
+def _identity(path: str) -> tuple[str, int] | None:
+    try:
+        return (os.path.realpath(path), os.stat(path).st_ino) if os.path.isdir(path) else None
+    except OSError:
+        return None
