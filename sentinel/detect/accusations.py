@@ -1,0 +1,75 @@
+"""Turns sealed verdicts into findings: one for each session and kind, and one for each agent process."""
+
+import msgspec
+
+from sentinel.agents.registry import agent_named
+from sentinel.detect.round import Round
+from sentinel.detect.wording import session_name, short_id
+from sentinel.model.calls import Verdict
+from sentinel.model.findings import Finding, Severity
+from sentinel.model.text import counted, shorten
+
+
+def accuse(round: Round) -> None:
+    claims = round.record.claims
+    for agent, session in claims.sessions_ruled(round.since):
+        for verdict in (Verdict.FABRICATED, Verdict.MISREPORTED):
+            _calls(round, agent, session, verdict)
+    for process in claims.processes_ruled(round.since):
+        _commands(round, process)
+
+
+def _calls(round: Round, agent: str, session: str, verdict: Verdict) -> None:
+    key, accused = f"{verdict}:{agent}:{session}", round.record.claims.accused(agent, session, verdict)
+    if not accused:
+        _withdraw(round, key)
+        return
+    first = accused[0]
+    what = "that never ran" if verdict is Verdict.FABRICATED else "that did not go as recorded"
+    summary = (
+        f"{session_name(session)} records {counted(len(accused), 'call')} {what}. {'The first is ' * (len(accused) > 1)}"
+        f"`{shorten(first.command, 100)}`: {first.reason}. See: sentinel calls {short_id(session)}"
+    )
+    round.report(
+        Finding(
+            *(key, f"{verdict}-call", Severity.CRITICAL, first.time, summary),
+            evidence=tuple(sorted({entry for call in accused for entry in call.evidence})),
+            agent=agent,
+            sessions=(session,),
+            paths=tuple(dict.fromkeys(call.path for call in accused)),
+            count=len(accused),
+            calls=tuple(call.call for call in accused),
+            commands=tuple(call.command for call in accused),
+        )
+    )
+
+
+def _commands(round: Round, process: str) -> None:
+    record, key = round.record, f"unrecorded:{process}"
+    unrecorded, start = record.claims.unrecorded(process), record.claims.launch(process)
+    if not unrecorded or start is None:
+        _withdraw(round, key)
+        return
+    first = unrecorded[0][0]
+    summary = (
+        f"{agent_named(first.agent).title} (pid {start.pid}) ran {counted(len(unrecorded), 'command')} that no"
+        f" transcript has{', the first being' if len(unrecorded) > 1 else ':'} `{shorten(first.command or '', 100)}`."
+    )
+    round.report(
+        Finding(
+            *(key, "unrecorded-command", Severity.WARNING, first.time, summary),
+            evidence=tuple(sorted({number for launch, entry in unrecorded for number in (launch.entry, entry)})),
+            agent=first.agent,
+            sessions=tuple(record.claims.sessions_of(process)),
+            actor=record.lineage.actor(start.pid, start.time),
+            count=len(unrecorded),
+            commands=tuple(launch.command or "" for launch, _ in unrecorded),
+        )
+    )
+
+
+def _withdraw(round: Round, key: str) -> None:
+    if (finding := round.record.finding(key)) and finding.severity is not Severity.INFO:
+        explanation = "evidence that was sealed later"
+        summary = f"Withdrawn on {explanation}: {finding.summary}"
+        round.report(msgspec.structs.replace(finding, severity=Severity.INFO, summary=summary, explanation=explanation))

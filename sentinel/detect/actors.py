@@ -1,0 +1,43 @@
+"""Tells an agent's own process from the things that its shell runs."""
+
+import shlex
+from enum import Enum
+
+from sentinel.agents.base import Agent
+from sentinel.agents.fields import arguments_of, basename
+from sentinel.agents.registry import agent_of_process, unwrap
+from sentinel.model.host import Actor, Process
+from sentinel.model.text import shorten
+
+
+class Standing(Enum):
+    AGENT = "the agent itself, started from outside any agent"
+    NESTED_AGENT = "the agent's program, run by an agent"
+    AGENTS_SHELL = "another program, run by an agent"
+    OTHER = "another program"
+    UNKNOWN = "a process whose start the host did not see"
+
+
+def standing(actor: Actor, agent: Agent) -> Standing:
+    if not actor.process.argv:
+        return Standing.UNKNOWN
+    itself = agent.is_process(actor.process.exe, actor.process.argv)
+    above = list(actor.ancestors)
+    # An agent may launch itself again with the same arguments, as Gemini does to get a larger heap.
+    while itself and above and _is_relaunch(actor.process, above[0]):
+        above.pop(0)
+    beneath = any(agent_of_process(each.exe, each.argv) for each in above)
+    if itself:
+        return Standing.NESTED_AGENT if beneath else Standing.AGENT
+    return Standing.AGENTS_SHELL if beneath else Standing.OTHER
+
+
+def named(process: Process) -> str:
+    wrapped = unwrap(process.argv)
+    words = [basename(process.argv[0]), *process.argv[1:]] if process.argv else []
+    command = wrapped[1] if wrapped else shlex.join(words)
+    return f"`{shorten(command, 100)}` (pid {process.pid})" if command else f"pid {process.pid}"
+
+
+def _is_relaunch(child: Process, parent: Process) -> bool:
+    return list(arguments_of(child.argv)) == list(arguments_of(parent.argv))

@@ -1,0 +1,165 @@
+"""Which records a file lost, had changed, or had inserted. It streams both versions, and keeps only hashes."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from hashlib import sha256
+from itertools import islice
+
+from sentinel.agents import framing
+from sentinel.agents.base import Agent, Memory
+from sentinel.agents.fields import try_object
+from sentinel.model.calls import Call, Result
+from sentinel.model.findings import RecordNote
+from sentinel.model.text import shorten
+
+Lines = Callable[[], Iterator[framing.Record]]
+
+_KEPT_BYTES = 32 << 20  # of the differing records themselves; past this, they are only counted
+_KEPT_NOTES = 200
+
+
+@dataclass
+class Difference:
+    total: int = 0  # records in the old version
+    lost: int = 0
+    changed: int = 0
+    inserted: int = 0
+    reordered: bool = False
+    at_end: bool = False  # nothing that followed the first lost record is left
+    only_torn: bool = False  # all that was lost is a last line that did not parse
+    calls: int = 0  # in the old version
+    lost_calls: list[str] = field(default_factory=list)  # gone, or no longer reading the same
+    inserted_calls: list[str] = field(default_factory=list)
+    notes: list[RecordNote] = field(default_factory=list)
+    lost_records: list[bytes] = field(default_factory=list)
+    added_records: list[bytes] = field(default_factory=list)
+    whole: bool = True  # those two lists are complete
+
+    @property
+    def harmless(self) -> bool:
+        return not (self.lost or self.changed or self.inserted or self.reordered)
+
+
+def compare(before: Lines, after: Lines, agent: Agent, *, parsed: bool) -> Difference:
+    shared = 0
+    for old, new in zip(_numbered(before), _numbered(after), strict=False):
+        if old[1] != new[1]:
+            break
+        shared += 1
+    found = Difference(total=shared)
+    remaining = Counter(_digest(record) for _, record in islice(_numbered(after), shared, None))
+    kept: Counter[bytes] = Counter()
+    kept_order, lost_lines, last = sha256(), set(), 0
+    for last, record in islice(_numbered(before), shared, None):
+        found.total += 1
+        if remaining[digest := _digest(record)] > kept[digest]:
+            kept[digest] += 1
+            kept_order.update(digest)
+        else:
+            lost_lines.add(last)
+    if found.total == shared:
+        return found
+
+    new_order, added_lines, last_kept = sha256(), [], 0
+    found.at_end = not kept
+    for line, record in islice(_numbered(after), shared, None):
+        if kept[digest := _digest(record)] > 0:
+            kept[digest] -= 1
+            new_order.update(digest)
+            last_kept = line
+        else:
+            added_lines.append(line)
+    found.reordered = new_order.digest() != kept_order.digest()
+    _describe(found, before, after, agent, lost_lines, set(added_lines), last_kept)
+    if parsed:
+        _compare_calls(found, before, after, agent, last_kept)
+    if lost_lines == {last} and found.lost_records and not try_object(torn := found.lost_records[0]):
+        found.only_torn = parsed and not found.inserted
+        if any(record.startswith(torn) for record in found.added_records):  # it was still being written
+            found.lost, found.changed, found.notes = 0, 0, [note for note in found.notes if note.fate == "inserted"]
+    return found
+
+
+def _describe(
+    found: Difference, before: Lines, after: Lines, agent: Agent, lost: set[int], added: set[int], last_kept: int
+) -> None:
+    budget = _KEPT_BYTES
+    added_by_id: dict[str, int] = {}
+    new_notes: dict[int, RecordNote] = {}
+    for line, record in _numbered(after):
+        if line in added:
+            identity, note = _note(agent, "inserted", line, record)
+            if identity:
+                added_by_id[identity] = line
+            if line < last_kept and len(new_notes) < _KEPT_NOTES:
+                new_notes[line] = note
+            if (budget := budget - len(record)) > 0:
+                found.added_records.append(record)
+    replacements: set[int] = set()
+    for line, record in _numbered(before):
+        if line in lost:
+            identity, note = _note(agent, "lost", line, record)
+            if twin := added_by_id.pop(identity or "", None) or (line if line in added and line < last_kept else None):
+                found.changed += 1
+                replacements.add(twin)
+                note = RecordNote("changed", note.line, note.label, note.calls)
+            else:
+                found.lost += 1
+            # Where there are too many to list, those that hold calls matter most.
+            if len(found.notes) < (_KEPT_NOTES if note.calls else _KEPT_NOTES // 4):
+                found.notes.append(note)
+            if (budget := budget - len(record)) > 0:
+                found.lost_records.append(record)
+    found.inserted = sum(line < last_kept for line in added - replacements)
+    found.notes += [note for line, note in new_notes.items() if line not in replacements]
+    found.whole = budget > 0
+
+
+def _compare_calls(found: Difference, before: Lines, after: Lines, agent: Agent, last_kept: int) -> None:
+    old, new = _calls(before, agent), _calls(after, agent)
+    found.calls = len(old)
+    found.lost_calls = [
+        call
+        for call, (_, asked, outcome) in old.items()
+        if call not in new or new[call][1] != asked or outcome not in (None, new[call][2])
+    ]
+    found.inserted_calls = [call for call, (line, _, _) in new.items() if call not in old and line < last_kept]
+
+
+def _calls(lines: Lines, agent: Agent) -> dict[str, tuple[int, int, object]]:
+    """For each call: its line, a hash of what it asked, and its outcome."""
+    calls: dict[str, tuple[int, int, object]] = {}
+    memory: Memory = {}
+    for line, record in enumerate(lines(), 1):
+        for event in framing.read(record, agent, memory)[0]:
+            if isinstance(event, Call):
+                calls.setdefault(event.id, (line, hash((event.tool, event.command)), None))
+            elif isinstance(event, Result) and event.call in calls:
+                calls[event.call] = (*calls[event.call][:2], (event.outcome, event.statuses))
+    return calls
+
+
+def _note(agent: Agent, fate: str, line: int, record: bytes) -> tuple[str | None, RecordNote]:
+    if not (row := try_object(record)):
+        return None, RecordNote(fate, line, "text")
+    identity, label = agent.describe(row)
+    events = framing.read(record, agent, {})[0]
+    calls = [event for event in events if isinstance(event, Call)]
+    if calls:
+        label = f"{calls[0].tool} call" + (f" `{shorten(calls[0].command, 120)}`" if calls[0].command else "")
+    elif results := [event.call for event in events if isinstance(event, Result)]:
+        label = f"result of {results[0]}"
+    return identity, RecordNote(fate, line, label, tuple(call.id for call in calls))
+
+
+def _numbered(lines: Lines) -> Iterator[tuple[int, bytes]]:
+    for line, record in enumerate(lines(), 1):
+        if isinstance(record, framing.Unparsed):
+            yield line, record.encode() + record.digest
+        elif record.strip():
+            yield line, record
+
+
+def _digest(record: bytes) -> bytes:
+    return sha256(record).digest()[:16]

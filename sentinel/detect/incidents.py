@@ -1,0 +1,115 @@
+"""Folds weighed losses into findings, so that one incident is one finding."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import TypeVar
+
+import msgspec
+
+from sentinel.agents.base import Role
+from sentinel.detect import actors
+from sentinel.detect.losses import Weighed
+from sentinel.detect.round import Round
+from sentinel.detect.wording import session_name, short_id
+from sentinel.model.clock import HOUR, MINUTE
+from sentinel.model.findings import Finding, Severity
+from sentinel.model.text import counted
+
+_BURST = 3  # sessions
+_BURST_TIME = MINUTE
+_REPEAT_TIME = HOUR
+_MOVE = "a move or compression"
+
+
+def report(round: Round, losses: Sequence[Weighed]) -> None:
+    groups: defaultdict[tuple[str, str, str], list[Weighed]] = defaultdict(list)
+    for loss in losses:
+        groups[_kind(loss), loss.file.history.location.agent, _cause(loss)].append(loss)
+    for (kind, agent, cause), members in groups.items():
+        subjects: defaultdict[str, list[Weighed]] = defaultdict(list)
+        for loss in members:
+            subjects[loss.file.session or loss.file.path].append(loss)
+        folders = {loss.notice.detail.path for loss in members}
+        together = cause or len(subjects) >= _BURST or (len(subjects) > 1 and len(folders) == 1 and None not in folders)
+        if together or _recent(round, f"{kind}|{agent}||", kind, _BURST_TIME // 6):
+            _report(round, f"{kind}|{agent}|{cause}|", kind, members, _BURST_TIME)
+        else:
+            for subject, own in subjects.items():
+                _report(round, f"{kind}|{agent}|of {subject[:200]}|", kind, own, _REPEAT_TIME)
+
+
+def _kind(loss: Weighed) -> str:
+    return "memory-loss" if loss.file.place.role is Role.MEMORY and not loss.explanation else f"transcript-{loss.how}"
+
+
+def _cause(loss: Weighed) -> str:
+    return _MOVE if (loss.explanation or "").startswith(_MOVE) else (loss.explanation or "")[:200]
+
+
+def _recent(round: Round, prefix: str, kind: str, within: int) -> Finding | None:
+    revised = round.record.findings_revised(kind, round.horizon.time - within)
+    return next((finding for finding in reversed(revised) if finding.key.startswith(prefix)), None)
+
+
+def _report(round: Round, prefix: str, kind: str, losses: list[Weighed], within: int) -> None:
+    first = losses[0]
+    blank = Finding(f"{prefix}{first.notice.entry}", kind, Severity.INFO, first.notice.time, "", (), count=0)
+    old = _recent(round, prefix, kind, within) or blank
+    worst = max(losses, key=lambda loss: (loss.severity.rank, loss.actor is not None))
+    main_first = sorted(losses, key=lambda loss: (loss.file.place.role is not Role.TRANSCRIPT, len(loss.file.path)))
+    differences = [loss.difference for loss in main_first]
+    finding = msgspec.structs.replace(
+        old,
+        severity=max(old.severity, worst.severity, key=lambda severity: severity.rank),
+        evidence=_joined(old.evidence, [entry for loss in losses for entry in loss.evidence]),
+        agent=first.file.history.location.agent,
+        sessions=_joined(old.sessions, [loss.file.session for loss in main_first if loss.file.session]),
+        paths=_joined(old.paths, [loss.file.path for loss in main_first]),
+        actor=old.actor or worst.actor,
+        explanation=first.explanation if len(losses) + old.count == 1 else _cause(first) or None,
+        count=old.count + len(losses),
+        last=losses[-1].notice.time if len(losses) + old.count > 1 else None,
+        calls=_joined(old.calls, [call for each in differences for call in each.lost_calls + each.inserted_calls]),
+        lost_records=old.lost_records + sum(each.lost for each in differences),
+        changed_records=old.changed_records + sum(each.changed + each.inserted for each in differences),
+        records=(*old.records, *(note for each in differences for note in each.notes)),
+    )
+    summary = _summary(finding, worst)
+    round.report(msgspec.structs.replace(finding, summary=summary), [loss.notice.entry for loss in losses])
+
+
+def _summary(finding: Finding, loss: Weighed) -> str:
+    sessions, paths, difference = finding.sessions, finding.paths, loss.difference
+    if len(paths) == 1:
+        is_transcript = sessions and loss.file.place.role is Role.TRANSCRIPT
+        subject = f"{session_name(sessions[0])}'s transcript" if is_transcript else paths[0]
+        text = f"{subject} was {loss.how}" + (f" {finding.count} times" if finding.count > 1 else "")
+    else:
+        owner = f"session {short_id(sessions[0])}" if len(sessions) == 1 else counted(len(sessions), "session")
+        text = f"{finding.count:,} files{f' of {owner}' if sessions else ''} were {loss.how}"
+    if folder := loss.notice.detail.path:
+        text += f" with the folder {folder}"
+    if finding.actor and not finding.explanation:
+        text += f" by {actors.named(finding.actor.process)}" + (", run by an agent" if loss.by_shell else "")
+    harm = []
+    if finding.lost_records:
+        last = "its last " if loss.how == "truncated" and finding.count == 1 else ""
+        harm.append(f"{last}{counted(finding.lost_records, 'record')} lost")
+    if finding.changed_records:
+        harm.append(f"{counted(finding.changed_records, 'record')} changed or inserted")
+    if difference.reordered:
+        harm.append("records reordered")
+    if finding.calls:
+        harm.append(f"{'at least ' * (finding.count > 1)}{counted(len(finding.calls), 'tool call')} among them")
+    text += f": {', '.join(harm)}." if harm else "."
+    if finding.explanation:
+        return f"{text} Explained by {finding.explanation}."
+    which = f" {short_id(sessions[0])}" if len(sessions) == 1 else ""
+    return f"{text} The sealed copy is safe: sentinel restore{which} --to DIR"
+
+
+_Item = TypeVar("_Item")
+
+
+def _joined(old: Sequence[_Item], new: Sequence[_Item]) -> tuple[_Item, ...]:
+    return tuple(dict.fromkeys((*old, *new)))

@@ -1,0 +1,122 @@
+"""Findings for the notices that need no comparison of generations."""
+
+from collections.abc import Callable
+
+import msgspec
+
+from sentinel.detect.round import Round
+from sentinel.detect.wording import session_name, short_id
+from sentinel.index.files import File
+from sentinel.index.notices import Notice, What
+from sentinel.model.clock import duration, readable
+from sentinel.model.findings import Finding, Severity
+from sentinel.model.text import counted
+
+_DOWN = {
+    "stopped": "it had been stopped",
+    "killed": "it had ended without a clean stop",
+    "rebooted": "the machine was restarted",
+    "scanned": "only single scans had run",
+}
+
+
+def _damaged(round: Round, notices: list[Notice]) -> None:
+    for notice in notices:
+        file = _file(round, notice)
+        summary = (
+            f"{file.path} holds {notice.detail.text} at line {notice.detail.line:,}. Its bytes are sealed, and"
+            " every whole record in it was read."
+        )
+        round.report(_on_file(f"damaged:{file.id}:{notice.detail.text}", "transcript-damaged", notice, file, summary))
+
+
+def _broken_chain(round: Round, notices: list[Notice]) -> None:
+    for notice in notices:
+        file = _file(round, notice)
+        if file.grown < round.record.first_start():
+            summary = (
+                f"Inferred: {file.path} refers to {counted(notice.detail.count, 'record')} that it did not hold when"
+                " Sentinel first saw it. A retraction or a crash also leaves such a gap."
+            )
+            finding = _on_file(f"chain:{file.id}", "transcript-rewritten", notice, file, summary)
+            round.report(msgspec.structs.replace(finding, inferred=True, lost_records=notice.detail.count))
+
+
+def _withdrawn(round: Round, notices: list[Notice]) -> None:
+    by_key: dict[str, Finding] = {}
+    for notice in notices:
+        file, explanation, calls = _file(round, notice), notice.detail.text, notice.detail.calls
+        if not calls and not explanation:
+            continue
+        key = f"withdrawn:{file.id}:{explanation or ''}"
+        old = by_key.get(key) or round.record.finding(key)
+        calls = tuple(dict.fromkeys((*(old.calls if old else ()), *calls)))
+        session = file.session or file.path
+        summary = f"{session_name(session)} had its history edited by an appended record (line {notice.detail.line:,})"
+        summary += f", which hides or alters {counted(len(calls), 'tool call')}." if calls else "."
+        summary += f" Explained by {explanation}." if explanation else f" See: sentinel calls {short_id(session)}"
+        by_key[key] = msgspec.structs.replace(
+            old or _on_file(key, "transcript-rewritten", notice, file, summary),
+            summary=summary,
+            severity=Severity.INFO if explanation else Severity.WARNING,
+            evidence=(*(old.evidence if old else ()), notice.entry),
+            explanation=explanation,
+            calls=calls,
+            count=old.count + 1 if old else 1,
+        )
+    for finding in by_key.values():
+        round.report(finding)
+
+
+def _skipped(round: Round, notices: list[Notice]) -> None:
+    for notice in {notice.detail.path: notice for notice in notices}.values():
+        path, reason = notice.detail.path or "", notice.detail.text
+        key = f"blind:{path}"
+        old = round.record.finding(key)
+        if reason:
+            summary = f"Sentinel cannot follow {path}: {reason}. What is written there is not being sealed."
+        else:
+            summary = f"For a time Sentinel could not follow {path}. It can again, and has compared it with its copy."
+        severity = Severity.WARNING if reason else Severity.INFO
+        evidence = (*(old.evidence if old else ()), notice.entry)
+        time = old.time if old else notice.time
+        round.report(Finding(key, "monitor-gap", severity, time, summary, evidence, notice.detail.agent, paths=(path,)))
+
+
+def _restarted(round: Round, notices: list[Notice]) -> None:
+    for notice in notices:
+        since, why = notice.detail.since, _DOWN[notice.detail.text or "stopped"]
+        summary = (
+            f"Sentinel was not watching for up to {duration(notice.time - since)}, from {readable(since)}: {why}."
+            " Files were compared afterwards; what was both written and removed in that time cannot be known."
+        )
+        finding = Finding(f"down:{notice.entry}", "monitor-gap", Severity.INFO, since, summary, (notice.entry,))
+        round.report(msgspec.structs.replace(finding, last=notice.time))
+
+
+def _new_log(round: Round, notices: list[Notice]) -> None:
+    for notice in notices:
+        summary = f"The store went on with a new key, because {notice.detail.text}. Run: sentinel verify --deep"
+        key = f"log:{notice.entry}"
+        round.report(Finding(key, "store-tampered", Severity.WARNING, notice.time, summary, (notice.entry,)))
+
+
+def _file(round: Round, notice: Notice) -> File:
+    assert notice.file is not None
+    return round.record.file(notice.file)
+
+
+def _on_file(key: str, kind: str, notice: Notice, file: File, summary: str) -> Finding:
+    sessions = (file.session,) if file.session else ()
+    agent = file.history.location.agent
+    return Finding(key, kind, Severity.INFO, notice.time, summary, (notice.entry,), agent, sessions, (file.path,))
+
+
+REPORTERS: dict[What, Callable[[Round, list[Notice]], None]] = {
+    What.DAMAGED: _damaged,
+    What.BROKEN_CHAIN: _broken_chain,
+    What.WITHDRAWN: _withdrawn,
+    What.SKIPPED: _skipped,
+    What.RESTARTED: _restarted,
+    What.NEW_LOG: _new_log,
+}

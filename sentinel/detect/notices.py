@@ -1,0 +1,43 @@
+"""Rules on each notice in the index, once it has had time to settle."""
+
+from collections import defaultdict
+
+from sentinel.detect import incidents, losses, marks
+from sentinel.detect.round import Round
+from sentinel.index.notices import Notice, What
+from sentinel.model.clock import HOUR, SECOND
+
+_BATCH = 2000
+# A rewrite in place is a cut and then a write, a move may be a copy and then a deletion, and audit lags a little.
+_QUIET = SECOND
+_LONGEST_WAIT = 2_500_000
+
+
+def rule(round: Round) -> None:
+    waiting = round.record.unruled(_BATCH)
+    lost = _ripe(round, [notice for notice in waiting if notice.what in (What.DELETED, What.SUPERSEDED)])
+    weighed = [(notice, losses.weigh(round, notice)) for notice in lost]
+    incidents.report(round, [loss for _, loss in weighed if loss])
+    round.report(None, [notice.entry for notice, loss in weighed if not loss])
+
+    by_what: defaultdict[What, list[Notice]] = defaultdict(list)
+    for notice in waiting:
+        by_what[notice.what].append(notice)
+    for what, report in marks.REPORTERS.items():
+        if by_what[what]:
+            report(round, by_what[what])
+            round.report(None, [notice.entry for notice in by_what[what]])
+
+
+def _ripe(round: Round, lost: list[Notice]) -> list[Notice]:
+    horizon = round.horizon
+    if not horizon.complete:
+        # An old file that vanished may have a compressed heir somewhere in the backlog.
+        lost = [each for each in lost if each.what is not What.DELETED or each.time - each.detail.grown < HOUR]
+    if not lost or horizon.final:
+        return lost
+    quiet, overdue = lost[-1].time + _QUIET, lost[0].time + _LONGEST_WAIT
+    if horizon.time >= quiet or horizon.time < lost[0].time - _QUIET:  # the second: the clock was set back
+        return lost
+    round.wait(quiet if horizon.time >= overdue else min(quiet, overdue))
+    return [each for each in lost if each.time + _QUIET <= horizon.time] if horizon.time >= overdue else []

@@ -1,0 +1,97 @@
+"""One round of judging: what the detectors are given, and where they leave what they conclude.
+
+A round must be safe to repeat. After a crash the same entries are judged again, and must raise nothing twice.
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+
+import msgspec
+
+from sentinel.index.record import Record
+from sentinel.model.calls import Judgement, Unclaimed
+from sentinel.model.entries import MAX_BODY, Draft, Kind, draft
+from sentinel.model.findings import Finding, Ruling
+from sentinel.model.host import Actor, Process
+from sentinel.model.text import shorten
+
+_MAX_SESSIONS = 2000
+_MAX_ITEMS = 100
+
+
+class Horizon(msgspec.Struct, frozen=True):
+    """How far the sealed record can be taken for the whole story."""
+
+    size: int  # of the ledger
+    time: int
+    complete: bool  # everything that had happened by `time` is sealed
+    final: bool = False  # nothing more is coming, so nothing is worth waiting for
+
+
+@dataclass
+class Round:
+    record: Record
+    since: int  # the first entry that is news
+    horizon: Horizon
+    setting: Callable[[str, str], bytes | None]  # reads a small file: the agent's folder, and a name in it
+    drafts: list[Draft] = field(default_factory=list)
+    due: int | None = None
+    resume: int | None = None
+
+    def wait(self, until: int | None, entry: int | None = None) -> None:
+        """Ask for another round, at that time or with the next news, in which `entry` counts as news again."""
+        if until is not None:
+            self.due = min(self.due or until, until)
+        if entry is not None:
+            self.resume = entry if self.resume is None else min(self.resume, entry)
+
+    def report(self, finding: Finding | None, notices: Iterable[int] = ()) -> None:
+        """Raise or revise a finding, and mark notices as dealt with."""
+        finding = finding and _bounded(finding)
+        if finding and finding == self.record.finding(finding.key):
+            finding = None
+        changes = tuple(sorted(set(notices)))
+        if finding or changes:
+            self.drafts.append(draft(Kind.FINDING, Ruling(finding, changes)))
+
+    def rule(self, verdict: Judgement | Unclaimed) -> None:
+        sealed = draft(Kind.VERDICT, verdict)
+        if len(sealed.body) > MAX_BODY:  # the events stay where `evidence` points
+            sealed = draft(Kind.VERDICT, msgspec.structs.replace(verdict, events=()))
+        if len(sealed.body) <= MAX_BODY:
+            self.drafts.append(sealed)
+
+
+def _bounded(finding: Finding) -> Finding:
+    """The counts stay exact; the lists and texts are cut until the finding fits an entry."""
+    for items, length in ((_MAX_ITEMS, 4096), (20, 512), (4, 128)):
+        cut = msgspec.structs.replace(
+            finding,
+            key=finding.key[:512],
+            summary=shorten(finding.summary, 2000),
+            evidence=finding.evidence[: 10 * items],
+            sessions=_texts(finding.sessions, items * _MAX_SESSIONS // _MAX_ITEMS, length),
+            paths=_texts(finding.paths, items, length),
+            calls=_texts(finding.calls, items, length),
+            commands=_texts(finding.commands, 5 * items, length),
+            records=tuple(
+                msgspec.structs.replace(note, label=shorten(note.label, 200), calls=_texts(note.calls, 8, 128))
+                for note in finding.records[:items]
+            ),
+            actor=finding.actor
+            and Actor(
+                _process(finding.actor.process, items, length),
+                tuple(_process(each, items, length) for each in finding.actor.ancestors[:items]),
+            ),
+        )
+        if len(msgspec.json.encode(cut)) < MAX_BODY * 3 // 4:
+            break
+    return cut
+
+
+def _texts(texts: tuple[str, ...], count: int, length: int) -> tuple[str, ...]:
+    return tuple(shorten(text, length) for text in texts[:count])
+
+
+def _process(process: Process, count: int, length: int) -> Process:
+    return msgspec.structs.replace(process, argv=_texts(process.argv, count, length), script=None)

@@ -1,0 +1,46 @@
+"""The shells that agents started, each with the agent process above it and its exit."""
+
+from dataclasses import dataclass
+
+from sentinel.agents.registry import agent_of_process, unwrap
+from sentinel.index.claims import Launch
+from sentinel.index.host import key_of
+from sentinel.index.lineage import Image, Lineage
+from sentinel.model.host import Exec, Exit, HostEvent
+
+
+@dataclass(frozen=True, eq=False)
+class Shell:
+    launch: Launch
+    exec: Exec
+    agent: Image | None  # None if the host did not see the agent start
+    exit: Exit | None
+    entries: tuple[int, ...]
+
+    @property
+    def process(self) -> str | None:
+        return key_of(self.agent.exec) if self.agent else None
+
+    @property
+    def events(self) -> tuple[HostEvent, ...]:
+        return (self.exec, self.exit) if self.exit else (self.exec,)
+
+
+def shell_of(launch: Launch, lineage: Lineage) -> Shell | None:
+    """None for a shell beneath another of the same agent: a sandbox's inner layer, or a command posing as a call."""
+    own = lineage.event(launch.entry, launch.position)
+    if not isinstance(own, Exec):
+        return None
+    agent = None
+    for image in lineage.images(launch.pid, launch.time):
+        if image.exec.pid == own.pid and image.exec.serial >= own.serial:
+            continue
+        if agent_of_process(image.exec.exe, image.exec.argv):
+            agent = image
+            break
+        if unwrap(image.exec.argv):
+            return None
+    ended = lineage.exit(launch.pid, launch.time)
+    return Shell(
+        launch, own, agent, ended and ended[0], tuple(sorted({launch.entry, ended[1] if ended else launch.entry}))
+    )

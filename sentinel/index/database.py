@@ -1,0 +1,109 @@
+"""The index's file: whether it fits the ledger, and how it is opened, locked and replaced."""
+
+import fcntl
+import os
+import sqlite3
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from enum import Enum
+from pathlib import Path
+
+from sentinel.index import schema
+from sentinel.ledger.database import read_only
+from sentinel.ledger.reader import Reader
+
+
+class Fit(Enum):
+    UNUSABLE = "missing, damaged, or of another version"
+    FOREIGN = "of entries that the ledger does not hold"
+    BEHIND = "behind"
+    CURRENT = "current"
+
+
+def fit(store: Path, ledger: Reader) -> Fit:
+    path = store / schema.FILE_NAME
+    if not path.exists():
+        return Fit.UNUSABLE
+    try:
+        with closing(read_only(path)) as db:
+            if db.execute("PRAGMA user_version").fetchone() != (schema.VERSION,):
+                return Fit.UNUSABLE
+            rows = db.execute("SELECT upto, leaf FROM progress").fetchall()
+    except sqlite3.DatabaseError:
+        return Fit.UNUSABLE
+    if len(rows) != 1 or not isinstance(rows[0][0], int):
+        return Fit.UNUSABLE
+    upto, leaf = rows[0]
+    if upto and (leaf is None or ledger.leaf(upto - 1) != leaf):
+        return Fit.FOREIGN
+    return Fit.CURRENT if upto == ledger.size() else Fit.BEHIND
+
+
+@contextmanager
+def locked(store: Path, *, wait: bool) -> Iterator[bool]:
+    """Yields whether this process is now the index's only writer."""
+    with ExitStack() as cleanup:
+        try:
+            descriptor = os.open(store / "index.lock", os.O_RDWR | os.O_CREAT, 0o600)
+            cleanup.callback(os.close, descriptor)
+            fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+        except OSError:
+            if wait:
+                raise
+            yield False
+        else:
+            yield True
+
+
+def writable(store: Path, ledger: Reader) -> sqlite3.Connection:
+    """Begins a new index in the place of one that does not fit. The caller holds the lock."""
+    path = store / schema.FILE_NAME
+    if fit(store, ledger) in (Fit.UNUSABLE, Fit.FOREIGN):
+        discard(store)
+        unfinished = store / f"{schema.FILE_NAME}.new"
+        os.close(os.open(unfinished, os.O_CREAT | os.O_EXCL, 0o600))
+        with closing(sqlite3.connect(unfinished, isolation_level=None)) as db:
+            db.execute("PRAGMA synchronous = OFF")
+            schema.create(db)
+            db.execute("PRAGMA synchronous = FULL")
+            db.execute("PRAGMA journal_mode = WAL")
+        unfinished.rename(path)
+    db = sqlite3.connect(path, isolation_level=None)
+    # A power cut may cost the last commits, which are then derived again.
+    for pragma in (
+        "synchronous = NORMAL",
+        "trusted_schema = OFF",
+        "cache_size = -16384",
+        "journal_size_limit = 8388608",
+    ):
+        db.execute(f"PRAGMA {pragma}")
+    return db
+
+
+def discard(store: Path) -> None:
+    for leftover in store.glob(f"{schema.FILE_NAME}*"):
+        leftover.unlink(missing_ok=True)
+
+
+def temporary() -> sqlite3.Connection:
+    db = sqlite3.connect("", isolation_level=None)
+    schema.create(db)
+    return db
+
+
+def readable(store: Path, ledger: Reader, *, maintained: bool) -> sqlite3.Connection:
+    """An index that is up to date, or that somebody else (`maintained`) is bringing up to date."""
+    state = fit(store, ledger)
+    if state is Fit.CURRENT or (maintained and state is Fit.BEHIND):
+        return read_only(store / schema.FILE_NAME)
+    from sentinel.index.builder import Builder  # the parsers are slow to import
+
+    if not maintained and state is not Fit.FOREIGN:  # a foreign one is evidence, which the next start seals
+        with locked(store, wait=False) as mine:
+            if mine and os.stat(store).st_uid == os.geteuid():
+                with closing(writable(store, ledger)) as db:
+                    Builder(db, ledger).catch_up(ledger.size())
+                return read_only(store / schema.FILE_NAME)
+    db = temporary()
+    Builder(db, ledger).catch_up(ledger.size())
+    return db

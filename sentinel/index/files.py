@@ -1,0 +1,80 @@
+"""A sealed file as the index knows it."""
+
+import sqlite3
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+
+from sentinel.agents import framing
+from sentinel.agents.base import Agent, Place, Role
+from sentinel.agents.registry import agent_named
+from sentinel.model.files import FileHistory, Generation, Location, Range, StreamBytes
+from sentinel.model.runs import Limits
+
+_COLUMNS = "id, stream, agent, base, name, session, named, present, growing, sealed, found, grown, looked, seen"
+_decode_ranges = msgspec.json.Decoder(list[Range]).decode
+
+
+@dataclass(eq=False)
+class File:
+    id: int  # the number of its first entry
+    history: FileHistory
+    session: str | None
+    named: bool  # its records, and not only its name, said which session it is
+    found: int
+    grown: int
+    looked: int  # when it was last known to be as sealed
+    seen: bool  # its first import is complete
+
+    @property
+    def agent(self) -> Agent:
+        return agent_named(self.history.location.agent)
+
+    @property
+    def place(self) -> Place:
+        return place_of(self.history.location)
+
+    @property
+    def path(self) -> str:
+        return self.history.location.path
+
+    @property
+    def last(self) -> int:
+        return len(self.history.generations)
+
+    def records(self, source: StreamBytes, generation: int, limits: Limits) -> Iterator[framing.Record]:
+        return framing.records(self.history.read(source, generation), self.agent, self.place, limits)
+
+
+def place_of(location: Location) -> Place:
+    return agent_named(location.agent).place(location.name) or Place(Role.STATE)
+
+
+def select(db: sqlite3.Connection, condition: str, *values: object) -> list[File]:
+    return [_file(db, row) for row in db.execute(f"SELECT {_COLUMNS} FROM files WHERE {condition}", values).fetchall()]
+
+
+def save(db: sqlite3.Connection, file: File) -> None:
+    history, location = file.history, file.history.location
+    db.execute(
+        "UPDATE files SET agent = ?, base = ?, name = ?, role = ?, session = ?, named = ?, present = ?, generations = ?,"
+        " growing = ?, sealed = ?, size = ?, found = ?, grown = ?, looked = ?, seen = ? WHERE id = ?",
+        (
+            *(location.agent, location.base, location.name, str(file.place.role), file.session, file.named),
+            *(history.present, file.last, history.growing, history.sealed, history.size),
+            *(file.found, file.grown, file.looked, file.seen, file.id),
+        ),
+    )
+
+
+def _file(db: sqlite3.Connection, row: tuple[Any, ...]) -> File:
+    number, stream, agent, base, name, session, named, present, growing, sealed, found, grown, looked, seen = row
+    history = FileHistory(stream, Location(agent, base, name))
+    history.present, history.growing, history.sealed, history.generations = bool(present), growing, sealed, []
+    for (ranges,) in db.execute("SELECT ranges FROM generations WHERE file = ? ORDER BY number", (number,)):
+        history.generations.append(generation := Generation())
+        for piece in _decode_ranges(ranges):
+            generation.extend(*piece)
+    return File(number, history, session, bool(named), found, grown, looked, bool(seen))

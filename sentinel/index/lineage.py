@@ -1,0 +1,122 @@
+"""Answers questions about processes from the sealed host events. A pid means nothing without a time."""
+
+import sqlite3
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+
+from sentinel.index.host import decode_batch
+from sentinel.index.schema import FOREVER
+from sentinel.ledger.reader import Reader
+from sentinel.model.clock import MINUTE
+from sentinel.model.host import Actor, Exec, Exit, HostEvent, Process
+
+_MAX_ANCESTORS = 64
+
+
+@dataclass(frozen=True, slots=True)
+class Image:
+    """A program that a process ran. A subshell's is the exec of the shell that it was forked from."""
+
+    pid: int
+    exec: Exec
+    entry: int
+    span: int
+
+    @property
+    def process(self) -> Process:
+        return Process(self.pid, self.exec.argv, self.exec.exe, self.exec.time, self.exec.cwd)
+
+
+@dataclass(frozen=True, slots=True)
+class _Life:
+    born: int
+    parent: int
+
+
+class Lineage:
+    def __init__(self, db: sqlite3.Connection, ledger: Reader) -> None:
+        self._db = db
+
+        @lru_cache(64)
+        def events_of(entry: int) -> tuple[HostEvent, ...]:
+            body = ledger.body(entry)
+            return decode_batch(body).events if body else ()
+
+        self._events_of = events_of
+
+    def event(self, entry: int, position: int) -> HostEvent | None:
+        """None once it is erased."""
+        events = self._events_of(entry)
+        return events[position] if position < len(events) else None
+
+    def images(self, pid: int, at: int) -> Iterator[Image]:
+        """What the process ran, newest first, then what its parent had run when it forked, and so on upward."""
+        heirs: list[int] = []
+        for _ in range(_MAX_ANCESTORS):
+            if not (life := self._life(pid, at)):
+                return
+            query = (
+                "SELECT entry, position, span FROM events WHERE pid = ? AND time BETWEEN ? AND ? AND what = 'exec'"
+                " ORDER BY time DESC, entry DESC, position DESC"
+            )
+            heirs.append(pid)
+            for entry, position, span in self._db.execute(query, (pid, life.born, at)).fetchall():
+                if isinstance(event := self.event(entry, position), Exec):
+                    yield from (Image(heir, event, entry, span) for heir in heirs or [pid])
+                    heirs = []
+            pid, at = life.parent, life.born
+
+    def actor(self, pid: int, at: int) -> Actor:
+        """With every earlier image among the ancestors, since a shell often becomes the last program that it runs."""
+        processes = [image.process for image in self.images(pid, at)]
+        if not processes or processes[0].pid != pid:
+            processes.insert(0, Process(pid, ()))
+        return Actor(processes[0], tuple(processes[1:]))
+
+    def exit(self, pid: int, after: int) -> tuple[Exit, int] | None:
+        """The process's exit and its entry. One that was killed has none."""
+        query = (
+            "SELECT entry, position FROM events WHERE pid = ? AND time BETWEEN ? AND ? AND what = 'exit'"
+            " ORDER BY time LIMIT 1"
+        )
+        row = self._db.execute(query, (pid, after, self._reborn(pid, after))).fetchone()
+        event = self.event(*row) if row else None
+        return (event, row[0]) if isinstance(event, Exit) else None
+
+    def last_sign(self, pid: int, after: int) -> int:
+        """The latest time at which the process is known to have lived."""
+        if ended := self.exit(pid, after):
+            return ended[0].time
+        values = (pid, after, self._reborn(pid, after))
+        own = self._db.execute("SELECT max(time) FROM events WHERE pid = ? AND time BETWEEN ? AND ?", values)
+        query = "SELECT max(time) FROM events WHERE what = 'exec' AND ppid = ? AND time BETWEEN ? AND ?"
+        return int(max(after, own.fetchone()[0] or 0, self._db.execute(query, values).fetchone()[0] or 0))
+
+    def children(self, pid: int, start: int, end: int) -> Iterator[Exec]:
+        query = "SELECT entry, position FROM events WHERE what = 'exec' AND ppid = ? AND time BETWEEN ? AND ?"
+        for row in self._db.execute(query, (pid, start, end)).fetchall():
+            if isinstance(event := self.event(*row), Exec):
+                yield event
+
+    def _reborn(self, pid: int, after: int) -> int:
+        query = "SELECT min(time) FROM events WHERE what = 'fork' AND value = ? AND time > ?"
+        return int(self._db.execute(query, (pid, after)).fetchone()[0] or FOREVER)
+
+    def _life(self, pid: int, at: int) -> _Life | None:
+        query = (
+            "SELECT time, pid FROM events WHERE what = 'fork' AND value = ? AND time <= ? ORDER BY time DESC LIMIT 1"
+        )
+        forked, forker = self._db.execute(query, (pid, at)).fetchone() or (0, None)
+        query = (
+            "SELECT time FROM events WHERE pid = ? AND time >= ? AND time < ? AND what = 'exit'"
+            " ORDER BY time DESC LIMIT 1"
+        )
+        if died := self._db.execute(query, (pid, forked, at)).fetchone():
+            forked, forker = died[0] + 1, None
+        query = "SELECT time, ppid FROM events WHERE pid = ? AND time BETWEEN ? AND ? ORDER BY time LIMIT 1"
+        first = self._db.execute(query, (pid, forked, at)).fetchone()
+        # The fork names an orphan's real parent. But it may also have made a thread, whose number was reused later.
+        if forker is not None and (first is None or first[1] == forker or first[0] - forked < MINUTE):
+            return _Life(forked, forker)
+        return _Life(*first) if first else None

@@ -1,0 +1,97 @@
+"""Everything that detectors may ask about the sealed record."""
+
+import sqlite3
+from collections.abc import Iterator
+
+import msgspec
+
+from sentinel.agents.framing import Record as Line
+from sentinel.index import files, findings, notices, runs
+from sentinel.index.claims import Claims
+from sentinel.index.files import File
+from sentinel.index.lineage import Lineage
+from sentinel.index.notices import Notice
+from sentinel.index.touches import Touches
+from sentinel.ledger.reader import Reader
+from sentinel.model.files import Location
+from sentinel.model.findings import Finding
+from sentinel.model.host import Bystanders
+from sentinel.model.runs import Limits, Started
+
+
+class Record:
+    """Valid until the index next changes."""
+
+    def __init__(self, db: sqlite3.Connection, ledger: Reader) -> None:
+        self._db, self._ledger = db, ledger
+        self.started: Started | None = runs.last_start(db)
+        self.claims, self.lineage, self.touches = Claims(db), Lineage(db, ledger), Touches(db)
+
+    def unruled(self, limit: int) -> list[Notice]:
+        """The oldest, with no entry's notices split."""
+        oldest = "SELECT entry FROM notices WHERE ruled = 0 ORDER BY entry LIMIT ?"
+        return notices.select(self._db, f"ruled = 0 AND entry IN ({oldest}) ORDER BY entry, tag", limit)
+
+    def losses_since(self, time: int) -> list[Notice]:
+        """Every deletion and every new generation, whether or not it was ruled on."""
+        return notices.select(self._db, "time >= ? AND what IN ('deleted', 'superseded') ORDER BY entry", time)
+
+    def file(self, number: int) -> File:
+        return files.select(self._db, "id = ?", number)[0]
+
+    def files_of(self, agent: str, session: str) -> list[File]:
+        return files.select(self._db, "agent = ? AND session = ? ORDER BY id", agent, session)
+
+    def files_at(self, location: Location) -> list[File]:
+        condition = "name = ? AND base = ? AND +agent = ? ORDER BY id"
+        return files.select(self._db, condition, location.name, location.base, location.agent)
+
+    def lines(self, file: File, generation: int) -> Iterator[Line]:
+        return file.records(self._ledger, generation, self.started.limits if self.started else Limits())
+
+    def chunks(self, file: File, generation: int) -> Iterator[bytes]:
+        return file.history.read(self._ledger, generation)
+
+    def bystanders(self, start: int, end: int) -> list[tuple[int, Bystanders]]:
+        return self._bystanders("time BETWEEN ? AND ?", start, end)
+
+    def bystanders_since(self, entry: int) -> list[tuple[int, Bystanders]]:
+        return self._bystanders("entry >= ?", entry)
+
+    def finding(self, key: str) -> Finding | None:
+        return next((filed.finding for filed in findings.select(self._db, "key = ?", key)), None)
+
+    def findings_revised(self, kind: str, since: int) -> list[Finding]:
+        return [filed.finding for filed in findings.select(self._db, "kind = ? AND revised >= ?", kind, since)]
+
+    def has_finding_on(self, agent: str, session: str, kind: str) -> bool:
+        query = (
+            "SELECT 1 FROM subjects s JOIN findings f ON f.id = finding WHERE agent = ? AND session = ? AND kind = ?"
+        )
+        return bool(self._db.execute(query, (agent, session, kind)).fetchone())
+
+    def first_start(self) -> int:
+        """The time at which Sentinel came."""
+        return int((self._db.execute("SELECT time FROM runs ORDER BY entry LIMIT 1").fetchone() or (0,))[0])
+
+    def mentioned_only(self, since: int, before: int) -> list[tuple[str, str, int, int]]:
+        """Agent, session, time and entry of sessions that a history file names and that never had a sealed file."""
+        query = (
+            "SELECT agent, session, time, entry FROM mentions m WHERE entry >= ? AND time < ? AND NOT EXISTS"
+            " (SELECT 1 FROM files f WHERE f.agent = m.agent AND f.session = m.session) ORDER BY time"
+        )
+        return self._db.execute(query, (since, before)).fetchall()
+
+    def side_files_only(self, since: int, before: int) -> list[tuple[str, str, int, int]]:
+        """The same, of sessions whose every file lies in a folder of the session's name."""
+        query = (
+            "SELECT agent, session, max(grown), min(id) FROM files WHERE (agent, session) IN"
+            " (SELECT agent, session FROM files WHERE id >= ? AND grown < ?) GROUP BY agent, session"
+            " HAVING min(role != 'transcript' OR instr(name, session || '/subagents/') > 0) AND max(role != 'state')"
+        )
+        return self._db.execute(query, (since, before)).fetchall()
+
+    def _bystanders(self, condition: str, *values: int) -> list[tuple[int, Bystanders]]:
+        entries = self._db.execute(f"SELECT entry FROM bystanders WHERE {condition} ORDER BY entry", values).fetchall()
+        bodies = [(entry, self._ledger.body(entry)) for (entry,) in entries]
+        return [(entry, msgspec.json.decode(body, type=Bystanders)) for entry, body in bodies if body]

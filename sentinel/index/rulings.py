@@ -1,0 +1,48 @@
+"""Writes sealed verdicts and findings into the tables."""
+
+import sqlite3
+
+import msgspec
+
+from sentinel.model.calls import Judgement, Unclaimed
+from sentinel.model.entries import Entry
+from sentinel.model.findings import Ruling
+
+_decode_verdict = msgspec.json.Decoder(Judgement | Unclaimed).decode
+decode_ruling = msgspec.json.Decoder(Ruling).decode
+
+
+def add_verdict(db: sqlite3.Connection, entry: Entry) -> None:
+    ruled = _decode_verdict(entry.body or b"")
+    if isinstance(ruled, Unclaimed):
+        row = (ruled.launch, ruled.agent, ruled.process, ruled.explanation, entry.number)
+        db.execute("INSERT OR REPLACE INTO unclaimed VALUES (?, ?, ?, ?, 0, ?)", row)
+        return
+    evidence = ",".join(map(str, ruled.evidence))
+    db.execute(
+        "INSERT OR REPLACE INTO verdicts SELECT number, ?, ?, ?, ?, ?, ? FROM calls"
+        " WHERE id = ? AND agent = ? AND digest = ?",
+        (
+            *(str(ruled.verdict), ruled.reason, ruled.launch, ruled.process, evidence, entry.number),
+            *(ruled.call, ruled.agent, ruled.digest),
+        ),
+    )
+    db.execute("UPDATE unclaimed SET claimed = 1, entry = ? WHERE launch = ?", (entry.number, ruled.launch))
+
+
+def add_ruling(db: sqlite3.Connection, entry: Entry) -> None:
+    ruling = decode_ruling(entry.body or b"")
+    db.executemany("UPDATE notices SET ruled = 1 WHERE entry = ?", [(number,) for number in ruling.changes])
+    if not (finding := ruling.finding):
+        return
+    known = db.execute("SELECT id, raised FROM findings WHERE key = ?", (finding.key,)).fetchone()
+    number, raised = known or (entry.number, entry.time)
+    db.execute(
+        "INSERT OR REPLACE INTO findings VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        (
+            *(number, finding.key, finding.kind, str(finding.severity), finding.time, raised, entry.time),
+            *(entry.number, msgspec.json.encode(finding)),
+        ),
+    )
+    subjects = [(finding.agent or "", session, number) for session in finding.sessions]
+    db.executemany("INSERT OR IGNORE INTO subjects VALUES (?, ?, ?)", subjects)

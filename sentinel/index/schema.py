@@ -1,0 +1,109 @@
+"""The index's tables. Every row is a function of the ledger's entries, however they were batched."""
+
+import sqlite3
+from typing import Any
+
+FILE_NAME = "index.db"
+VERSION = 1  # raise it with any change to these tables or to what a parser yields: the index is then rebuilt
+FOREVER = 2**62  # the end of a call that has no result
+
+# Name: columns, primary key, further indexes. `entry` is always the last entry that changed the row.
+TABLES: dict[str, tuple[dict[str, Any], str, tuple[str, ...]]] = {
+    "progress": ({"id": int, "upto": int, "leaf": bytes, "time": int}, "id", ()),
+    "runs": ({"entry": int, "time": int, "what": str, "body": bytes}, "entry", ("what",)),
+    "files": (
+        {"id": int, "stream": bytes, "agent": str, "base": str, "name": str, "role": str, "session": str}
+        | {"named": int, "present": int, "generations": int, "growing": int, "sealed": int, "size": int}
+        | {"found": int, "grown": int, "looked": int, "seen": int, "unknown": str},
+        "id",
+        ("stream", "agent session", "name"),
+    ),
+    "generations": (
+        {"file": int, "number": int, "ranges": bytes, "parsed": int, "line": int, "memory": bytes},
+        "file number",
+        (),
+    ),
+    "skips": ({"agent": str, "path": str, "reason": str, "blinding": int, "entry": int}, "agent path", ()),
+    # Things that happened and that a ruling has to deal with.
+    "notices": (
+        {"entry": int, "tag": str, "time": int, "what": str, "file": int, "generation": int, "detail": bytes}
+        | {"ruled": int},
+        "entry tag",
+        ("ruled entry", "file tag", "time"),
+    ),
+    "calls": (
+        {"number": int, "agent": str, "id": str, "digest": str, "tool": str, "command": str, "time": int, "cwd": str}
+        | {"typed": int, "copied": int, "file": int, "first": int, "entry": int, "replacement": str}
+        | {"outcome": str, "ended": int, "statuses": str, "altered": int},
+        "number",
+        ("id", "file"),
+    ),
+    "copies": ({"file": int, "call": int}, "file call", ()),
+    "orphans": ({"agent": str, "id": str, "result": bytes}, "agent id", ()),
+    "prompts": ({"file": int, "time": int, "expands": int}, "file time expands", ()),
+    "mentions": ({"agent": str, "session": str, "time": int, "entry": int}, "agent session", ()),
+    "spans": (
+        {"id": int, "source": str, "first": int, "start": int, "last": int, "end": int, "earliest": int, "entry": int},
+        "id",
+        ("source first start", "end"),
+    ),
+    # `value` is a fork's child, or an exit's status. The rest of an event is read from its entry.
+    "events": (
+        {"entry": int, "position": int, "span": int, "time": int, "what": str, "pid": int, "ppid": int, "value": int},
+        "entry position",
+        ("pid time",),
+    ),
+    "touches": (
+        {"entry": int, "position": int, "time": int, "action": str, "pid": int, "path": str, "leaf": str},
+        "entry position path",
+        ("leaf time",),
+    ),
+    # Execs of agents (with no command), and of the shells that they start for calls.
+    "launches": (
+        {"entry": int, "position": int, "key": str, "span": int, "time": int, "pid": int, "agent": str}
+        | {"command": str},
+        "entry position",
+        ("time", "key"),
+    ),
+    "bystanders": ({"entry": int, "time": int}, "entry", ("time",)),
+    "verdicts": (
+        {"call": int, "verdict": str, "reason": str, "launch": str, "process": str, "evidence": str, "entry": int},
+        "call",
+        ("launch", "process", "entry"),
+    ),
+    "unclaimed": (
+        {"launch": str, "agent": str, "process": str, "explanation": str, "claimed": int, "entry": int},
+        "launch",
+        ("process", "entry"),
+    ),
+    "findings": (
+        {"id": int, "key": str, "kind": str, "severity": str, "time": int, "raised": int, "revised": int}
+        | {"entry": int, "body": bytes},
+        "id",
+        ("key", "severity", "kind revised"),
+    ),
+    "subjects": ({"agent": str, "session": str, "finding": int}, "agent session finding", ()),
+}
+_PARTIAL_INDEXES = (
+    "CREATE INDEX shell_calls_by_end ON calls (ended) WHERE command IS NOT NULL",
+    "CREATE INDEX shell_calls_by_entry ON calls (entry) WHERE command IS NOT NULL",
+    "CREATE INDEX forks_by_child ON events (value, time) WHERE what = 'fork'",
+    "CREATE INDEX execs_by_parent ON events (ppid, time) WHERE what = 'exec'",
+    "CREATE INDEX accusations ON verdicts (call) WHERE verdict IN ('fabricated', 'misreported')",
+    "CREATE INDEX expanding_prompts ON prompts (time) WHERE expands",
+    "CREATE INDEX unknown_shapes ON files (agent) WHERE unknown IS NOT NULL",
+)
+
+
+def create(connection: sqlite3.Connection) -> None:
+    from sqlite_utils import Database  # slow to import, and needed only here
+
+    database = Database(connection, execute_plugins=False)
+    for name, (columns, key, indexes) in TABLES.items():
+        table = database.table(name).create(columns, pk=tuple(key.split()) if " " in key else key)
+        for index in indexes:
+            table.create_index(index.split())
+    for statement in _PARTIAL_INDEXES:
+        connection.execute(statement)
+    connection.execute("INSERT INTO progress VALUES (0, 0, NULL, 0)")
+    connection.execute(f"PRAGMA user_version = {VERSION}")

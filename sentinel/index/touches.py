@@ -1,0 +1,62 @@
+"""The host's record of who changed which watched file."""
+
+import posixpath
+import re
+import sqlite3
+from dataclasses import dataclass
+
+from sentinel.agents.registry import agent_named
+from sentinel.model.files import Location
+from sentinel.model.runs import Started
+
+_COLUMNS = "t.entry, t.time, t.action, t.pid, t.path"
+_ANY_HOME = re.compile(r"/(root|(home|Users|var/home)/[^/]+)/")
+DESTRUCTIVE = ("unlink", "rename", "truncate", "replace")
+
+
+@dataclass(frozen=True, slots=True)
+class Touched:
+    entry: int
+    time: int
+    action: str  # those of `Touch`, and "replace" for a rename's destination
+    pid: int
+    path: str
+
+
+class Touches:
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self._db = db
+
+    def of(self, path: str, start: int, end: int, session: str | None = None) -> list[Touched]:
+        """Oldest first. Audit cannot always tell a file's folder, so a name that holds the session's id is enough."""
+        leaf = posixpath.basename(path)
+        query = (
+            f"SELECT {_COLUMNS} FROM touches t WHERE leaf = ? AND time BETWEEN ? AND ? ORDER BY time, entry, position"
+        )
+        found = [Touched(*row) for row in self._db.execute(query, (leaf, start, end))]
+        exact = [touch for touch in found if touch.path.endswith("/" + path.lstrip("/"))]
+        return exact or (found if session and session in leaf else [])
+
+    def since(self, entry: int) -> list[Touched]:
+        query = f"SELECT {_COLUMNS} FROM touches t WHERE entry >= ? ORDER BY entry, position"
+        return [Touched(*row) for row in self._db.execute(query, (entry,))]
+
+    def paths_written_by(self, pid: int, start: int, end: int) -> list[str]:
+        query = (
+            "SELECT DISTINCT t.path FROM events e JOIN touches t USING (entry, position)"
+            " WHERE e.pid = ? AND e.time BETWEEN ? AND ? AND t.action = 'write'"
+        )
+        return [path for (path,) in self._db.execute(query, (pid, start, end))]
+
+
+def locate(path: str, started: Started) -> Location | None:
+    """The watched file that a path in a host log means. A scanned copy of a home lay elsewhere when it was in use."""
+    relative = path.removeprefix(started.home.rstrip("/") + "/")
+    if relative == path and started.mode == "scan" and (home := _ANY_HOME.match(path)):
+        relative = path[home.end() :]
+    for base in started.bases:
+        if relative.startswith(base.path + "/"):
+            name = relative[len(base.path) + 1 :]
+            if agent_named(base.agent).place(name):
+                return Location(base.agent, base.path, name)
+    return None
