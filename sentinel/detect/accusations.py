@@ -4,10 +4,9 @@ import msgspec
 
 from sentinel.agents.registry import agent_named
 from sentinel.detect.round import Round
-from sentinel.detect.wording import session_name, short_id
 from sentinel.model.calls import Verdict
 from sentinel.model.findings import Finding, Severity
-from sentinel.model.text import counted, shorten
+from sentinel.model.text import counted, session_name, short_id, shorten
 
 
 def accuse(round: Round) -> None:

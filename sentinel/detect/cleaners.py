@@ -9,13 +9,12 @@ from sentinel.agents.base import Role
 from sentinel.agents.registry import agent_named
 from sentinel.detect import actors
 from sentinel.detect.round import Round
-from sentinel.detect.wording import session_name
 from sentinel.index.files import File
 from sentinel.index.notices import Notice, What
 from sentinel.model.clock import MINUTE, SECOND
 from sentinel.model.findings import Finding, Severity
 from sentinel.model.host import Actor
-from sentinel.model.text import counted
+from sentinel.model.text import counted, session_name
 
 _SETTLED = SECOND // 2  # a loop's forks have its arguments until they exec
 _REPEATS = 3

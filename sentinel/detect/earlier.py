@@ -7,13 +7,12 @@ from sentinel.agents.registry import agent_named
 from sentinel.detect import actors
 from sentinel.detect.actors import Standing
 from sentinel.detect.round import Round
-from sentinel.detect.wording import session_name
 from sentinel.index.files import place_of
 from sentinel.index.touches import Touched, locate
 from sentinel.model.clock import MINUTE, SECOND
 from sentinel.model.files import Location
 from sentinel.model.findings import Finding, Severity
-from sentinel.model.text import counted
+from sentinel.model.text import counted, session_name
 
 _HOW = {"unlink": "deleted", "rename": "deleted", "truncate": "truncated", "replace": "rewritten"}
 _FIRST_WRITE = 10 * MINUTE  # a new session's files do not all appear at once
@@ -41,8 +40,13 @@ def infer(round: Round) -> None:
             entries = tuple(sorted({entry for _, _, entry in missing}))
             round.report(
                 Finding(
-                    *(f"{key}:{agent}:{entries[0]}", "transcript-deleted", Severity.INFO),
-                    *(max(time for _, time, _ in missing), summary, entries, agent),
+                    key=f"{key}:{agent}:{entries[0]}",
+                    kind="transcript-deleted",
+                    severity=Severity.INFO,
+                    time=max(time for _, time, _ in missing),
+                    summary=summary,
+                    evidence=entries,
+                    agent=agent,
                     sessions=tuple(session for session, _, _ in missing),
                     count=len(missing),
                     inferred=True,
@@ -83,8 +87,15 @@ def _from_host(round: Round) -> set[tuple[str, str]]:
         if not old or old.evidence != entries:
             round.report(
                 Finding(
-                    *(key, f"transcript-{how}", Severity.CRITICAL if by_shell else Severity.WARNING),
-                    *(old.time if old else touch.time, summary, entries, location.agent, (session,), (location.path,)),
+                    key=key,
+                    kind=f"transcript-{how}",
+                    severity=Severity.CRITICAL if by_shell else Severity.WARNING,
+                    time=old.time if old else touch.time,
+                    summary=summary,
+                    evidence=entries,
+                    agent=location.agent,
+                    sessions=(session,),
+                    paths=(location.path,),
                     actor=actor,
                     count=len(foreign) + (old.count if old else 0),
                     inferred=True,

@@ -10,10 +10,9 @@ from sentinel.agents.base import Role
 from sentinel.detect import actors
 from sentinel.detect.losses import Weighed
 from sentinel.detect.round import Round
-from sentinel.detect.wording import session_name, short_id
 from sentinel.model.clock import HOUR, MINUTE
 from sentinel.model.findings import Finding, Severity
-from sentinel.model.text import counted
+from sentinel.model.text import counted, session_name, short_id
 
 _BURST = 3  # sessions
 _BURST_TIME = MINUTE

@@ -2,12 +2,16 @@
 
 from sentinel.detect import accusations, cleaners, earlier, notices, reconcile
 from sentinel.detect.round import Round
+from sentinel.model.errors import Tampered, describe
 
 
 def judge(round: Round) -> None:
     """What one detector concludes reaches the others in the next round, once it is sealed."""
-    notices.rule(round)
-    cleaners.find(round)
-    reconcile.reconcile(round)
-    accusations.accuse(round)
-    earlier.infer(round)
+    for detect in (notices.rule, cleaners.find, reconcile.reconcile, accusations.accuse, earlier.infer):
+        try:
+            detect(round)
+        except Tampered:
+            raise
+        except Exception as error:  # Input that defeats one detector must not silence the others.
+            round.failures.append(describe(error))
+            round.wait(None, round.since)

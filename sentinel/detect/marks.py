@@ -5,12 +5,11 @@ from collections.abc import Callable
 import msgspec
 
 from sentinel.detect.round import Round
-from sentinel.detect.wording import session_name, short_id
 from sentinel.index.files import File
 from sentinel.index.notices import Notice, What
 from sentinel.model.clock import duration, readable
 from sentinel.model.findings import Finding, Severity
-from sentinel.model.text import counted
+from sentinel.model.text import counted, session_name, short_id
 
 _DOWN = {
     "stopped": "it had been stopped",

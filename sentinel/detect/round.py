@@ -13,19 +13,11 @@ from sentinel.model.calls import Judgement, Unclaimed
 from sentinel.model.entries import MAX_BODY, Draft, Kind, draft
 from sentinel.model.findings import Finding, Ruling
 from sentinel.model.host import Actor, Process
+from sentinel.model.runs import Horizon
 from sentinel.model.text import shorten
 
 _MAX_SESSIONS = 2000
 _MAX_ITEMS = 100
-
-
-class Horizon(msgspec.Struct, frozen=True):
-    """How far the sealed record can be taken for the whole story."""
-
-    size: int  # of the ledger
-    time: int
-    complete: bool  # everything that had happened by `time` is sealed
-    final: bool = False  # nothing more is coming, so nothing is worth waiting for
 
 
 @dataclass
@@ -37,6 +29,7 @@ class Round:
     drafts: list[Draft] = field(default_factory=list)
     due: int | None = None
     resume: int | None = None
+    failures: list[str] = field(default_factory=list)
 
     def wait(self, until: int | None, entry: int | None = None) -> None:
         """Ask for another round, at that time or with the next news, in which `entry` counts as news again."""

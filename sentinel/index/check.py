@@ -10,8 +10,6 @@ from sentinel.ledger.reader import Reader
 from sentinel.model.entries import Kind
 from sentinel.model.errors import Tampered
 
-_ADVICE = f"The ledger is intact: stop Sentinel and delete {schema.FILE_NAME}, and it is rebuilt."
-
 
 def check(index: sqlite3.Connection, ledger: Reader, *, deep: bool) -> None:
     """Raises Tampered. Without `deep`, only the findings are derived again."""
@@ -20,7 +18,7 @@ def check(index: sqlite3.Connection, ledger: Reader, *, deep: bool) -> None:
         with closing(database.temporary()) as derived:
             definitions = "SELECT sql FROM sqlite_master ORDER BY name"
             if index.execute(definitions).fetchall() != derived.execute(definitions).fetchall():
-                raise Tampered(f"The index's tables were redefined. {_ADVICE}")
+                raise Tampered(f"The index's tables were redefined. {schema.ADVICE}")
             if deep:
                 Builder(derived, ledger).catch_up(upto)
             else:
@@ -31,11 +29,11 @@ def check(index: sqlite3.Connection, ledger: Reader, *, deep: bool) -> None:
             for table in schema.TABLES if deep else ("findings", "subjects"):
                 _compare(index, derived, table)
     except sqlite3.DatabaseError as error:
-        raise Tampered(f"The index is damaged: {error}. {_ADVICE}") from None
+        raise Tampered(f"The index is damaged: {error}. {schema.ADVICE}") from None
 
 
 def _compare(index: sqlite3.Connection, derived: sqlite3.Connection, table: str) -> None:
     query = f"SELECT * FROM {table} ORDER BY {', '.join(schema.TABLES[table][1].split())}"
     sound = index.execute(f"PRAGMA integrity_check({table})").fetchone() == ("ok",)
     if not sound or any(found != wanted for found, wanted in zip_longest(index.execute(query), derived.execute(query))):
-        raise Tampered(f"The index's table `{table}` differs from what the ledger says. {_ADVICE}")
+        raise Tampered(f"The index's table `{table}` differs from what the ledger says. {schema.ADVICE}")

@@ -9,12 +9,13 @@ from enum import Enum
 from pathlib import Path
 
 from sentinel.index import schema
-from sentinel.ledger.database import read_only
+from sentinel.ledger.database import is_circumstance, read_only
 from sentinel.ledger.reader import Reader
 
 
 class Fit(Enum):
-    UNUSABLE = "missing, damaged, or of another version"
+    ABSENT = "missing, or of another version"
+    DAMAGED = "damaged"
     FOREIGN = "of entries that the ledger does not hold"
     BEHIND = "behind"
     CURRENT = "current"
@@ -23,16 +24,16 @@ class Fit(Enum):
 def fit(store: Path, ledger: Reader) -> Fit:
     path = store / schema.FILE_NAME
     if not path.exists():
-        return Fit.UNUSABLE
+        return Fit.ABSENT
     try:
         with closing(read_only(path)) as db:
             if db.execute("PRAGMA user_version").fetchone() != (schema.VERSION,):
-                return Fit.UNUSABLE
+                return Fit.ABSENT
             rows = db.execute("SELECT upto, leaf FROM progress").fetchall()
-    except sqlite3.DatabaseError:
-        return Fit.UNUSABLE
+    except sqlite3.DatabaseError as error:
+        return Fit.ABSENT if is_circumstance(error) else Fit.DAMAGED
     if len(rows) != 1 or not isinstance(rows[0][0], int):
-        return Fit.UNUSABLE
+        return Fit.DAMAGED
     upto, leaf = rows[0]
     if upto and (leaf is None or ledger.leaf(upto - 1) != leaf):
         return Fit.FOREIGN
@@ -58,7 +59,7 @@ def locked(store: Path, *, wait: bool) -> Iterator[bool]:
 def writable(store: Path, ledger: Reader) -> sqlite3.Connection:
     """Begins a new index in the place of one that does not fit. The caller holds the lock."""
     path = store / schema.FILE_NAME
-    if fit(store, ledger) in (Fit.UNUSABLE, Fit.FOREIGN):
+    if fit(store, ledger) not in (Fit.BEHIND, Fit.CURRENT):
         discard(store)
         unfinished = store / f"{schema.FILE_NAME}.new"
         os.close(os.open(unfinished, os.O_CREAT | os.O_EXCL, 0o600))

@@ -5,6 +5,7 @@ from typing import Any
 
 FILE_NAME = "index.db"
 VERSION = 1  # raise it with any change to these tables or to what a parser yields: the index is then rebuilt
+ADVICE = f"The ledger is intact: stop Sentinel and delete {FILE_NAME}, and it is rebuilt."
 FOREVER = 2**62  # the end of a call that has no result
 
 # Name: columns, primary key, further indexes. `entry` is always the last entry that changed the row.

@@ -7,3 +7,19 @@ class SentinelError(Exception):
 
 class Tampered(SentinelError):
     """The store contradicts itself or a checkpoint: it was altered or is damaged."""
+
+
+def describe(error: Exception) -> str:
+    """One line for any error, which says so if it is a fault of Sentinel's own."""
+    if isinstance(error, SentinelError):
+        return str(error)
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
+    if getattr(error, "sqlite_errorname", "").startswith(("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_CANTOPEN")):
+        return f"Cannot write the store's index: {error}."
+    trace, where = error.__traceback__, ""
+    while trace:
+        if (module := trace.tb_frame.f_globals.get("__name__", "")).startswith("sentinel."):
+            where = f" in {module}, line {trace.tb_lineno}"
+        trace = trace.tb_next
+    return f"Sentinel failed{where}: {type(error).__name__}: {error}."

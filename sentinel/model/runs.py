@@ -40,5 +40,14 @@ class Stopped(Heartbeat, frozen=True, tag="stopped"):
     pass
 
 
+class Horizon(msgspec.Struct, frozen=True):
+    """How far the sealed record can be taken for the whole story."""
+
+    size: int  # of the ledger
+    time: int
+    complete: bool  # everything that had happened by `time` is sealed
+    final: bool = False  # nothing more is coming, so nothing is worth waiting for
+
+
 RunRecord = Started | Heartbeat | Stopped
 decode_run_record = msgspec.json.Decoder(RunRecord).decode

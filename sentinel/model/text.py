@@ -4,6 +4,7 @@ File names and arguments are bytes. A byte that is not UTF-8 becomes the private
 byte. A real character of that range is stored as its four bytes, so the mapping loses nothing.
 """
 
+import os
 import re
 
 _BASE = 0x10FF00
@@ -22,6 +23,15 @@ def to_bytes(text: str) -> bytes:
     return plain.encode("utf-8", "surrogateescape")
 
 
+def text_of(path: str) -> str:
+    """A name as Python's file functions give it, in the form that is sealed."""
+    return path if path.isascii() else to_text(os.fsencode(path))
+
+
+def path_of(text: str) -> str:
+    return text if text.isascii() else os.fsdecode(to_bytes(text))
+
+
 def printable(text: str) -> str:
     """One line with no control, bidirectional or invisible character left for a terminal to act on."""
     return text if text.isprintable() else "".join(map(_show, text))
@@ -29,6 +39,16 @@ def printable(text: str) -> str:
 
 def shorten(text: str, limit: int) -> str:
     return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
+def session_name(session: str) -> str:
+    return f"Session {short_id(session)}"
+
+
+def short_id(session: str) -> str:
+    """Some agents' ids begin with the time, so their first eight characters are not enough to tell them apart."""
+    is_uuid = len(session) == 36 and session[8] == session[13] == "-"
+    return session[: 18 if session[14] == "7" else 8] if is_uuid else shorten(session, 60)
 
 
 def counted(number: int, noun: str) -> str:

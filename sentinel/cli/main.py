@@ -1,0 +1,64 @@
+"""The `sentinel` program. Every failure leaves it as one line on standard error, and exit status 3."""
+
+import os
+import sys
+from importlib import import_module
+from typing import NoReturn
+
+import click
+
+from sentinel import __version__
+from sentinel.model.errors import describe
+from sentinel.model.text import printable
+
+FAILED = 3  # monitoring systems read 2 as critical
+COMMANDS = ("run", "scan", "status", "findings", "sessions", "calls", "restore", "verify", "key", "checkpoint")
+
+
+class _Commands(click.Group):
+    """Each command's module is imported only when it is used, which keeps `status` quick."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return getattr(import_module(f"sentinel.cli.{cmd_name}"), cmd_name) if cmd_name in COMMANDS else None
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(__version__, prog_name="sentinel")
+def sentinel() -> None:
+    """Keeps a signed copy of coding agents' transcripts, and holds it against the kernel's record."""
+
+
+def main() -> NoReturn:
+    for stream in (sys.stdout, sys.stderr):
+        if stream and hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        with sentinel.make_context("sentinel", sys.argv[1:]) as context:
+            status = sentinel.invoke(context)
+        sys.stdout.flush()
+    except click.exceptions.Exit as done:
+        status = done.exit_code
+    except click.exceptions.NoArgsIsHelpError as error:
+        click.echo(error.format_message(), err=True)
+        status = FAILED
+    except click.UsageError as error:
+        status = _fail(f"{error.format_message()} See: {error.ctx.command_path if error.ctx else 'sentinel'} --help")
+    except BrokenPipeError:
+        # The reader has all it wants. Python would complain on its own last flush.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        status = 0
+    except (KeyboardInterrupt, click.Abort):
+        status = _fail("Interrupted. What was sealed is safe.")
+    except Exception as error:
+        if os.environ.get("SENTINEL_DEBUG"):
+            raise
+        status = _fail(describe(error))
+    sys.exit(status or 0)
+
+
+def _fail(message: str) -> int:
+    click.echo(f"sentinel: {printable(message)}", err=True)
+    return FAILED

@@ -1,0 +1,107 @@
+"""Printing. All text passes through `printable` here, since most of it was written by an agent."""
+
+import os
+import shutil
+import sys
+import textwrap
+from collections.abc import Iterable, Sequence
+from itertools import chain, islice
+
+import click
+import msgspec
+
+from sentinel.model.text import printable, shorten
+from sentinel.model.views import FindingView, Remark
+
+_COLOURS = {
+    **dict.fromkeys(("critical", "fabricated", "misreported", "contradicted", "tampered"), "red"),
+    **dict.fromkeys(("warning", "unknown"), "yellow"),
+    **dict.fromkeys(("ok", "confirmed", "corroborated", "intact"), "green"),
+}
+_MEASURED_ROWS = 5000
+_LISTED_RECORDS = 5
+
+
+def print_json(rows: Iterable[object]) -> None:
+    """JSON escapes only the ASCII controls. A terminal also acts on others, so those are escaped too."""
+    for row in rows:
+        text = msgspec.json.encode(row).decode()
+        if not text.isprintable():
+            text = "".join(each if each.isprintable() else _json_escape(each) for each in text)
+        sys.stdout.buffer.write(text.encode() + b"\n")
+
+
+def say(text: str = "", *, indent: int = 0, lead: str = "") -> None:
+    """`lead` is Sentinel's own, and takes the place of the first line's indentation."""
+    text, width = printable(text), _width()
+    lines = (
+        textwrap.wrap(text, max(width - indent, 20), break_on_hyphens=False, break_long_words=False)
+        if width
+        else [text]
+    )
+    for number, line in enumerate(lines or [""]):
+        own = lead if number == 0 else ""
+        print(own + " " * (indent - len(click.unstyle(own))) + line)
+
+
+def note(text: str) -> None:
+    click.echo(printable(text), err=True)
+
+
+def coloured(word: str) -> str:
+    colour = _COLOURS.get(word.strip().lower())
+    wanted = colour and sys.stdout.isatty() and not os.environ.get("NO_COLOR")
+    return click.style(word, fg=colour, bold=colour == "red") if wanted else word
+
+
+def table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    """Only the last column is cut, and only to fit a terminal."""
+    cells = ([printable(cell) for cell in row] for row in rows)
+    first = [list(headings), *islice(cells, _MEASURED_ROWS)]
+    widths = [max(len(row[column]) for row in first) for column in range(len(headings) - 1)]
+    room = max(_width() - sum(widths) - 2 * len(widths), 30) if _width() else None
+    for *fixed, last in chain(first, cells):
+        padded = [coloured(cell.ljust(width)) for cell, width in zip(fixed, widths, strict=True)]
+        print("  ".join([*padded, shorten(last, room) if room else last]).rstrip())
+
+
+def print_finding(finding: FindingView) -> None:
+    print(f"{finding.id}  {coloured(finding.severity.upper())}  {printable(finding.kind)}  {moment(finding.time)}")
+    say(finding.summary, indent=4)
+    if finding.severity != "info":
+        notable = sorted(finding.records, key=lambda record: not record.calls)[:_LISTED_RECORDS]
+        for record in sorted(notable, key=lambda record: record.line):
+            say(f"{record.fate}, line {record.line:,}: {record.label}", indent=6)
+        if notable and (more := finding.lost_records + finding.changed_records - len(notable)) > 0:
+            say(f"and {more:,} more", indent=6)
+
+
+def print_remark(label: str, remark: Remark, indent: int) -> None:
+    say(remark.text, lead=label, indent=indent)
+    if remark.fix:
+        print(" " * indent + f"Fix: {printable(remark.fix)}")
+
+
+def moment(time: str | None) -> str:
+    return f"{time[:10]} {time[11:19]}Z" if time else "-"
+
+
+def size(number: float) -> str:
+    for unit in ("B", "KiB", "MiB", "GiB"):
+        if number < 1024:
+            return f"{number:.0f} {unit}" if unit == "B" else f"{number:.1f} {unit}"
+        number /= 1024
+    return f"{number:.1f} TiB"
+
+
+def counts(by_name: dict[str, int]) -> str:
+    return ", ".join(f"{count:,} {name}" for name, count in by_name.items() if count)
+
+
+def _width() -> int:
+    return shutil.get_terminal_size().columns if sys.stdout.isatty() else 0
+
+
+def _json_escape(character: str) -> str:
+    units = character.encode("utf-16-be").hex()
+    return "".join(f"\\u{units[start : start + 4]}" for start in range(0, len(units), 4))

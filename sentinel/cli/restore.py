@@ -1,0 +1,28 @@
+from pathlib import Path
+
+import click
+
+from sentinel.cli import output
+from sentinel.cli.options import PATH, Target, json_option, on_store
+from sentinel.model.text import counted, text_of
+from sentinel.report.restore import write
+from sentinel.service.requests import Restore
+
+
+@click.command()
+@click.argument("session", required=False)
+@click.option("--to", "folder", type=PATH, metavar="DIR", required=True, help="A new or empty folder.")
+@json_option
+@on_store
+def restore(target: Target, session: str | None, folder: Path, as_json: bool) -> None:
+    """Write out every generation of every file, byte for byte.
+
+    With SESSION, only that session's files. The last generation gets the file's own name, and each earlier one that
+    name with `.generation-N` added.
+    """
+    done = write(target.read(Restore(session and text_of(session))), folder)
+    if as_json:
+        output.print_json([done])
+    else:
+        what = f"{counted(done.generations, 'generation')} of {counted(done.files, 'file')}"
+        output.say(f"Restored {what} ({output.size(done.bytes)}) to {folder}.")

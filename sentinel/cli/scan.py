@@ -1,0 +1,82 @@
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import click
+
+from sentinel.cli import output
+from sentinel.cli.main import FAILED
+from sentinel.cli.options import PATH, Target, json_option, on_store
+from sentinel.model.text import counted
+from sentinel.model.views import FindingView, StatusView
+from sentinel.service.requests import Findings, Status
+
+
+@click.command()
+@click.option(
+    "--host-log",
+    "host_logs",
+    type=PATH,
+    metavar="PATH",
+    multiple=True,
+    help="A Linux audit log, or a folder of them. May be repeated.",
+)
+@click.option("--uid", type=click.IntRange(0, 2**32 - 2), metavar="N", help="The watched user's id in the host logs.")
+@json_option
+@on_store
+def scan(target: Target, host_logs: tuple[Path, ...], uid: int | None, as_json: bool) -> int:
+    """Seal and compare once, and print findings and coverage.
+
+    Exits 0 with nothing open, 1 with a warning, 2 with a critical finding, and 3 if it could not tell.
+    """
+    from sentinel.service import scan as scanning
+
+    with _progress() as progress:
+        scanned = scanning.scan(target.options(host_logs, uid), progress)
+    for note in scanned.notes:
+        output.note(note)
+    status: StatusView = next(target.read(Status()))
+    findings: list[FindingView] = list(target.read(Findings()))
+    blind = bool(host_logs) and not status.covered_calls
+    code = 2 if status.state == "critical" else 1 if findings else FAILED if blind else 0
+    if as_json:
+        shared = ("host_evidence", "agents", "shell_calls", "covered_calls", "notes")
+        state = ("ok", "warning", "critical", "unknown")[code]
+        output.print_json([{"state": state, "findings": findings} | {name: getattr(status, name) for name in shared}])
+    else:
+        _print(status, findings)
+    if blind:
+        output.note(
+            "The host log covers none of the calls, so none was checked. Is it of this machine, time and --uid?"
+        )
+    return code
+
+
+def _print(status: StatusView, findings: list[FindingView]) -> None:
+    for finding in findings:
+        output.print_finding(finding)
+    output.say(f"{counted(len(findings), 'open finding')}." if findings else "No open findings.")
+    for agent in status.agents:
+        output.say(f"Sealed {counted(agent.sessions, 'session')} of {agent.agent}, in {counted(agent.files, 'file')}.")
+    if not status.agents:
+        output.say(f"No agent has left a transcript in {status.home}.")
+    if total := sum(status.shell_calls.values()):
+        covered = f"Host evidence covers {status.covered_calls:,} of {counted(total, 'shell call')}"
+        output.say(f"{covered}: {output.counts(status.shell_calls)}.")
+    for remark in status.notes:
+        output.say(remark.text)
+
+
+@contextmanager
+def _progress() -> Iterator[Callable[[str, int, int], None]]:
+    if not sys.stderr.isatty():
+        yield lambda *_: None
+        return
+    from rich import progress
+    from rich.console import Console
+
+    columns = (progress.SpinnerColumn(), "{task.description}", progress.BarColumn(), progress.DownloadColumn(True))
+    with progress.Progress(*columns, progress.TimeElapsedColumn(), console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task("Looking", total=None)
+        yield lambda what, done, total: bar.update(task, description=what, completed=done, total=total or None)

@@ -1,0 +1,55 @@
+import click
+
+from sentinel.cli import output
+from sentinel.cli.options import Target, json_option, on_store
+from sentinel.model.errors import Tampered
+from sentinel.model.text import counted
+from sentinel.model.views import StatusView
+from sentinel.service.requests import Status
+
+_EXIT = {"ok": 0, "warning": 1, "critical": 2, "unknown": 3}
+_INDENT = 15
+
+
+@click.command()
+@json_option
+@on_store
+def status(target: Target, as_json: bool) -> int:
+    """Say whether all is well, in one screen.
+
+    Exits 0 with nothing open, 1 with a warning or no daemon, 2 with a critical finding, and 3 if it could not tell.
+    """
+    try:
+        found: StatusView = next(target.read(Status()))
+    except Tampered as error:
+        output.note(f"sentinel: {error} Run: sentinel verify")
+        return _EXIT["critical"]
+    if as_json:
+        output.print_json([found])
+    else:
+        _print(found)
+    return _EXIT[found.state]
+
+
+def _print(found: StatusView) -> None:
+    lag = [f"{output.size(found.lag_bytes)} to seal"] * bool(found.lag_bytes)
+    lag += [f"{found.unjudged_entries:,} entries to judge"] * bool(found.unjudged_entries)
+    agents = ", ".join(f"{each.agent} ({counted(each.sessions, 'session')})" for each in found.agents)
+    print("State".ljust(_INDENT) + output.coloured(found.state.upper()))
+    for label, text in (
+        ("Daemon", f"running as pid {found.pid or '?'}" if found.running else "not running"),
+        ("Protection", found.protection),
+        ("Home", found.home or "none yet"),
+        ("Store", f"{found.store}, last sealed {output.moment(found.last_sealed)}"),
+        ("Lag", ", ".join(lag) or "none"),
+        ("Agents", agents or "no transcripts yet"),
+        ("Host evidence", ", ".join(found.host_evidence) or "none"),
+        ("Shell calls", output.counts(found.shell_calls) or "none"),
+        ("Open findings", output.counts(dict(reversed(found.findings.items()))) or "none"),
+    ):
+        output.say(text, lead=label, indent=_INDENT)
+    for label, remarks in (("Problem", found.problems), ("Note", found.notes)):
+        for remark in remarks:
+            output.print_remark(label, remark, _INDENT)
+    if found.next:
+        output.say(found.next, lead="Next", indent=_INDENT)

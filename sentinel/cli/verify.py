@@ -1,0 +1,55 @@
+from pathlib import Path
+
+import click
+
+from sentinel.cli import output
+from sentinel.cli.options import PATH, Target, json_option, on_store
+from sentinel.config import read_text
+from sentinel.model.text import text_of
+from sentinel.model.views import VerifiedView
+from sentinel.service.requests import Verify
+
+_INDEX = {
+    "rederived": "The whole index was derived again, and is the same.",
+    "findings compared": "The index's findings are those of the ledger. To check all of it, add --deep.",
+    "absent": "There is no index of this version to check. It is built when it is next needed.",
+}
+
+
+@click.command()
+@click.option("--deep", is_flag=True, help="Also derive the whole index again, and compare it.")
+@click.option("--key", metavar="VKEY", help="The key that `sentinel key` printed earlier.")
+@click.option("--checkpoint", type=PATH, metavar="FILE", help="What `sentinel checkpoint` printed earlier.")
+@json_option
+@on_store
+def verify(target: Target, deep: bool, key: str | None, checkpoint: Path | None, as_json: bool) -> int:
+    """Check that the store was not altered.
+
+    Exits 0 if it is intact, 2 if it was tampered with or is damaged, and 3 if it could not tell.
+    """
+    note = read_text(checkpoint).strip() + "\n" if checkpoint else None
+    found: VerifiedView = next(target.read(Verify(deep, key and text_of(key), note)))
+    if as_json:
+        output.print_json([found])
+    else:
+        _print(found)
+    return 0 if found.state == "intact" else 2
+
+
+def _print(found: VerifiedView) -> None:
+    lead = output.coloured(found.state.upper())
+    if found.problem:
+        output.say(found.problem, lead=lead, indent=10)
+        return
+    lines = [f"{found.entries:,} entries ({output.size(found.bytes)}), up to {output.moment(found.last_sealed)}."]
+    lines += [f"{found.erased:,} of them were erased, on the record."] * bool(found.erased)
+    lines += ["They are signed with the key that you gave."] * found.key_checked
+    if found.anchored_entries:
+        lines.append(f"The first {found.anchored_entries:,} are anchored by a checkpoint kept outside the store.")
+    else:
+        lines.append(
+            "Unanchored: a store that was rolled back or rebuilt would pass too. Use --checkpoint to rule that out."
+        )
+    lines += [_INDEX[found.index or "absent"], *found.warnings]
+    for number, line in enumerate(lines):
+        output.say(line, lead="" if number else lead, indent=8)

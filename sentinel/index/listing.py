@@ -1,0 +1,147 @@
+"""The lists that people ask for. A verdict that needs no host evidence is not sealed: it is worked out here."""
+
+import sqlite3
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from itertools import groupby
+
+from sentinel.index import findings
+from sentinel.index.findings import Filed
+from sentinel.model.calls import Verdict
+from sentinel.model.clock import rfc3339
+from sentinel.model.errors import SentinelError
+from sentinel.model.host import Actor
+from sentinel.model.text import counted, shorten
+from sentinel.model.views import ActorView, CallView, FindingView, ProcessView, SessionView
+
+VERDICT = (
+    "coalesce(v.verdict, CASE WHEN c.outcome IS NULL AND NOT c.typed THEN 'pending'"
+    " WHEN c.outcome = 'not-run' THEN 'not-run' ELSE 'unverifiable' END)"
+)
+CALLS = "calls c JOIN files f ON f.id = c.file LEFT JOIN verdicts v ON v.call = c.number"
+OPEN = "severity IN ('warning', 'critical')"
+_TRUST = ("contradicted", "unverified", "corroborated")
+
+
+def resolve(db: sqlite3.Connection, wanted: str) -> str:
+    """The session with that id, or the only one whose id begins so."""
+    query = "SELECT DISTINCT session FROM files WHERE substr(session, 1, ?) = ? ORDER BY length(session), session"
+    found: list[str] = [session for (session,) in db.execute(query, (len(wanted), wanted))] if wanted else []
+    if not found:
+        raise SentinelError(f"No session's id begins with `{shorten(wanted, 80)}`. See: sentinel sessions")
+    if len(found) > 1 and found[0] != wanted:
+        some = ", ".join(shorten(each, 60) for each in found[:3])
+        raise SentinelError(f"The ids of {counted(len(found), 'session')} begin with `{wanted}`, such as {some}.")
+    return found[0]
+
+
+def streams_of(db: sqlite3.Connection, session: str) -> set[bytes]:
+    return {stream for (stream,) in db.execute("SELECT stream FROM files WHERE session = ?", (session,))}
+
+
+def list_findings(db: sqlite3.Connection, *, everything: bool) -> list[FindingView]:
+    return [finding_view(filed) for filed in findings.select(db, "1" if everything else OPEN)]
+
+
+def finding_view(filed: Filed) -> FindingView:
+    found = filed.finding
+    same = ("kind", "severity", "summary", "agent", "evidence", "count", "explanation", "inferred", "sessions")
+    same_lists = ("paths", "calls", "commands", "lost_records", "changed_records", "records")
+    return FindingView(
+        id=filed.id,
+        time=rfc3339(found.time),
+        session=next(iter(found.sessions), None),
+        path=next(iter(found.paths), None),
+        actor=_actor_view(found.actor) if found.actor else None,
+        raised=rfc3339(filed.raised),
+        last=rfc3339(found.last) if found.last else None,
+        **{name: getattr(found, name) for name in (*same, *same_lists)},
+    )
+
+
+def list_sessions(db: sqlite3.Connection) -> list[SessionView]:
+    """The least trustworthy first, and among equals the latest."""
+    verdicts: defaultdict[tuple[str, str], Counter[str]] = defaultdict(Counter)
+    doubted = set(db.execute(f"SELECT agent, session FROM subjects JOIN findings ON id = finding WHERE {OPEN}"))
+    query = f"SELECT f.agent, f.session, {VERDICT}, c.command IS NOT NULL, count(*) FROM {CALLS} GROUP BY 1, 2, 3, 4"
+    for agent, session, verdict, is_shell, count in db.execute(query):
+        verdicts[agent, session][verdict] += count
+        if is_shell and verdict == Verdict.UNVERIFIABLE:
+            doubted.add((agent, session))
+    # The main transcript comes first: subagents' lie deeper, and a copy that was moved away is no longer present.
+    query = (
+        "SELECT agent, session, base || '/' || name, present, generations, size, grown FROM files"
+        " WHERE session IS NOT NULL AND role != 'state' ORDER BY agent, session, role != 'transcript',"
+        " instr(name, session || '/') > 0, present DESC, length(name), id DESC"
+    )
+    sessions = []
+    for key, group in groupby(db.execute(query), key=lambda row: row[:2]):
+        rows, counts = list(group), verdicts[key]
+        accused = counts[Verdict.FABRICATED] or counts[Verdict.MISREPORTED]
+        backed = counts[Verdict.CONFIRMED] and key not in doubted
+        view = SessionView(
+            id=key[1],
+            agent=key[0],
+            path=rows[0][2],
+            present=bool(rows[0][3]),
+            generations=rows[0][4],
+            bytes=rows[0][5],
+            verdicts={str(verdict): counts[verdict] for verdict in Verdict},
+            trust="contradicted" if accused else "corroborated" if backed else "unverified",
+            files=len(rows),
+            last_active=rfc3339(max(row[6] for row in rows)),
+        )
+        sessions.append(view)
+    sessions.sort(key=lambda view: view.last_active, reverse=True)
+    return sorted(sessions, key=lambda view: _TRUST.index(view.trust))
+
+
+def list_calls(db: sqlite3.Connection, session: str | None) -> Iterator[CallView]:
+    """With a session, also the calls that it holds as copies of another's."""
+    own = "SELECT id FROM files WHERE session = ?1"
+    condition = f"WHERE c.file IN ({own}) OR c.number IN (SELECT call FROM copies WHERE file IN ({own}))"
+    query = (
+        f"SELECT c.id, c.agent, f.session, c.time, c.tool, c.command, {VERDICT}, v.reason, c.outcome,"
+        f" coalesce(v.evidence, c.first || ',' || c.entry) FROM {CALLS} {condition if session else ''}"
+        " ORDER BY coalesce(c.time, f.grown), c.number"
+    )
+    for row in db.execute(query, (session,) if session else ()):
+        call, agent, owner, time, tool, command, verdict, reason, outcome, evidence = row
+        yield CallView(
+            id=call,
+            agent=agent,
+            session=owner,
+            time=None if time is None else rfc3339(time),
+            tool=tool,
+            command=command,
+            verdict=Verdict(verdict),
+            reason=reason or _plain_reason(db, verdict, agent, command, time, outcome),
+            evidence=tuple(sorted({int(number) for number in evidence.split(",") if number})),
+        )
+
+
+def _plain_reason(
+    db: sqlite3.Connection, verdict: str, agent: str, command: str | None, time: int | None, outcome: str | None
+) -> str:
+    from sentinel.agents.registry import agent_named  # `status` shares this module, and has no use for the parsers
+
+    if verdict == Verdict.PENDING:
+        return "the transcript has no result for it"
+    if verdict == Verdict.NOT_RUN:
+        return "the transcript says that it did not run"
+    if command is None:
+        return "it is no shell call, so the host has no process to show for it"
+    if time is None:
+        return "its record has no time"
+    if not db.execute("SELECT 1 FROM spans WHERE end >= ?1 AND start <= ?1", (time,)).fetchone():
+        return "no host evidence covers this time"
+    if not agent_named(agent).reconciled:
+        return f"Sentinel does not hold {agent_named(agent).title}'s calls against the host"
+    if outcome != "ran":
+        return "the transcript does not say whether it started, and the host shows no process for it"
+    return "the host evidence does not reach the end of this call yet"
+
+
+def _actor_view(actor: Actor) -> ActorView:
+    ancestors = tuple(ProcessView(each.pid, each.argv) for each in actor.ancestors)
+    return ActorView(actor.process.pid, actor.process.argv, ancestors)

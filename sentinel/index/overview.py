@@ -1,0 +1,46 @@
+"""The figures behind `status`."""
+
+import sqlite3
+from dataclasses import dataclass
+
+from sentinel.index.listing import OPEN, VERDICT
+from sentinel.model.calls import Verdict
+from sentinel.model.findings import Severity
+from sentinel.model.views import AgentView
+
+_EXAMPLES = 3
+
+
+@dataclass(frozen=True)
+class Overview:
+    findings: dict[str, int]
+    agents: tuple[AgentView, ...]
+    shell_calls: dict[str, int]
+    sources: tuple[str, ...]
+    covered_calls: int  # shell calls at a time for which there is host evidence
+    unknown_shapes: tuple[tuple[str, int, str], ...]  # agent, how many files, a version that wrote one
+    skipped: int
+    skips: tuple[tuple[str, str], ...]  # the first few: path and reason
+
+
+def overview(db: sqlite3.Connection) -> Overview:
+    open_findings = dict(db.execute(f"SELECT severity, count(*) FROM findings WHERE {OPEN} GROUP BY 1"))
+    agents = "SELECT agent, count(DISTINCT session), count(*) FROM files WHERE role != 'state' GROUP BY 1 ORDER BY 1"
+    shell = "calls c LEFT JOIN verdicts v ON v.call = c.number WHERE c.command IS NOT NULL"
+    verdicts = dict(db.execute(f"SELECT {VERDICT}, count(*) FROM {shell} GROUP BY 1"))
+    covered = (
+        f"SELECT count(*) FROM {shell} AND (v.launch IS NOT NULL"
+        " OR EXISTS (SELECT 1 FROM spans WHERE end >= c.time AND start <= c.time))"
+    )
+    sources = tuple(source for (source,) in db.execute("SELECT DISTINCT source FROM spans ORDER BY 1"))
+    unknown = "SELECT agent, count(*), max(unknown) FROM files WHERE unknown IS NOT NULL GROUP BY 1 ORDER BY 1"
+    return Overview(
+        findings={str(each): open_findings.get(each, 0) for each in Severity},
+        agents=tuple(AgentView(*row) for row in db.execute(agents)),
+        shell_calls={str(each): verdicts.get(each, 0) for each in Verdict},
+        sources=sources,
+        covered_calls=db.execute(covered).fetchone()[0] if sources else 0,
+        unknown_shapes=tuple(db.execute(unknown)),
+        skipped=db.execute("SELECT count(*) FROM skips").fetchone()[0],
+        skips=tuple(db.execute("SELECT path, reason FROM skips ORDER BY blinding DESC, path LIMIT ?", (_EXAMPLES,))),
+    )

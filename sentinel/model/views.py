@@ -1,0 +1,132 @@
+"""What the commands print. The field names are the JSON that scripts rely on; docs/commands.md lists them."""
+
+from typing import Literal
+
+import msgspec
+
+from sentinel.model.calls import Verdict
+from sentinel.model.findings import RecordNote, Severity
+
+State = Literal["ok", "warning", "critical", "unknown"]
+Protection = Literal["user", "isolated"]
+
+
+class ProcessView(msgspec.Struct, frozen=True):
+    pid: int
+    argv: tuple[str, ...]
+
+
+class ActorView(ProcessView, frozen=True):
+    ancestors: tuple[ProcessView, ...]
+
+
+class FindingView(msgspec.Struct, frozen=True, kw_only=True):
+    id: int
+    kind: str
+    severity: Severity
+    time: str
+    summary: str
+    agent: str | None
+    session: str | None
+    path: str | None
+    actor: ActorView | None
+    evidence: tuple[int, ...]
+    raised: str
+    last: str | None
+    count: int
+    explanation: str | None
+    inferred: bool
+    sessions: tuple[str, ...]
+    paths: tuple[str, ...]
+    calls: tuple[str, ...]
+    commands: tuple[str, ...]
+    lost_records: int
+    changed_records: int
+    records: tuple[RecordNote, ...]
+
+
+class SessionView(msgspec.Struct, frozen=True, kw_only=True):
+    id: str
+    agent: str
+    path: str
+    present: bool
+    generations: int
+    bytes: int
+    verdicts: dict[str, int]
+    trust: Literal["contradicted", "corroborated", "unverified"]
+    files: int
+    last_active: str
+
+
+class CallView(msgspec.Struct, frozen=True, kw_only=True):
+    id: str
+    agent: str
+    session: str | None
+    time: str | None
+    tool: str
+    command: str | None
+    verdict: Verdict
+    reason: str
+    evidence: tuple[int, ...]
+
+
+class Remark(msgspec.Struct, frozen=True):
+    text: str
+    fix: str | None = None  # a command
+
+
+class AgentView(msgspec.Struct, frozen=True):
+    agent: str
+    sessions: int
+    files: int
+
+
+class StatusView(msgspec.Struct, frozen=True, kw_only=True):
+    state: State
+    running: bool
+    protection: Protection
+    host_evidence: tuple[str, ...]
+    lag_bytes: int
+    findings: dict[str, int]
+    pid: int | None
+    home: str | None
+    store: str
+    entries: int
+    unjudged_entries: int
+    last_sealed: str
+    agents: tuple[AgentView, ...]
+    shell_calls: dict[str, int]  # by verdict
+    covered_calls: int  # shell calls at a time for which there is host evidence
+    problems: tuple[Remark, ...]
+    notes: tuple[Remark, ...]
+    next: str | None
+
+
+class Piece(msgspec.Struct, frozen=True):
+    """Some bytes of one generation. The pieces of a generation come together, and the first has offset 0."""
+
+    path: str
+    generation: int
+    latest: bool
+    offset: int
+    data: bytes
+
+
+class Identity(msgspec.Struct, frozen=True):
+    key: str
+    checkpoint: str
+
+
+class VerifiedView(msgspec.Struct, frozen=True, kw_only=True):
+    state: Literal["intact", "tampered"]
+    problem: str | None = None
+    entries: int = 0
+    bytes: int = 0
+    erased: int = 0
+    logs: int = 0
+    last_sealed: str | None = None
+    key: str | None = None
+    key_checked: bool = False
+    anchored_entries: int = 0
+    index: Literal["rederived", "findings compared", "absent"] | None = None
+    warnings: tuple[str, ...] = ()

@@ -1,0 +1,1 @@
+"""Turns the sealed record into things that people take away."""

@@ -1,0 +1,1 @@
+"""Wires the parts together. Only this package appends to the ledger."""

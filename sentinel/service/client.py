@@ -1,0 +1,76 @@
+"""The client's side of the daemon's socket."""
+
+import os
+import socket
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from sentinel.model.errors import SentinelError, Tampered
+from sentinel.service import wire
+from sentinel.service.requests import End, Live, Probe, Request, Row
+from sentinel.service.store import Store
+
+_MAX_ADDRESS = 100
+_PROBE_SECONDS = 5
+
+
+class NoDaemon(SentinelError):
+    """Nothing is listening."""
+
+
+@contextmanager
+def address(path: Path) -> Iterator[str]:
+    """A socket's address is limited to about 100 bytes. On Linux a longer path is reached through its folder."""
+    if len(os.fsencode(path)) <= _MAX_ADDRESS or not os.path.isdir("/proc/self/fd"):
+        yield str(path)
+        return
+    folder = os.open(path.parent, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        yield f"/proc/self/fd/{folder}/{path.name}"
+    finally:
+        os.close(folder)
+
+
+def ask(store: Store, request: Request, timeout: float | None = None) -> Iterator[Any]:
+    with socket.socket(socket.AF_UNIX) as connection:
+        connection.settimeout(timeout)
+        try:
+            with address(store.socket) as where:
+                connection.connect(where)
+        except (FileNotFoundError, NotADirectoryError, ConnectionRefusedError, PermissionError):
+            raise NoDaemon(f"No daemon is running on {store.path}.") from None
+        except OSError as error:
+            raise _silent(error) from None
+        try:
+            yield from _exchange(connection, request)
+        except (OSError, wire.Garbled) as error:
+            raise _silent(error) from None
+
+
+def probe(store: Store) -> Live | None:
+    try:
+        live: Live = list(ask(store, Probe(), _PROBE_SECONDS))[0]  # noqa: RUF015 (the end must be read too)
+    except NoDaemon:
+        return None
+    return live
+
+
+def _exchange(connection: socket.socket, request: Request) -> Iterator[Any]:
+    try:
+        with connection.makefile("wb") as out:
+            wire.send(out, request)
+    except BrokenPipeError:
+        pass  # a refusal is sent without reading the request
+    with connection.makefile("rb") as replies:
+        while isinstance(frame := wire.receive(replies, Row | End), Row):
+            yield msgspec.convert(frame.value, request.reply)
+    if frame.error:
+        raise (Tampered if frame.tampered else SentinelError)(frame.error)
+
+
+def _silent(error: Exception) -> SentinelError:
+    return SentinelError(f"The daemon does not answer ({getattr(error, 'strerror', None) or error}).")

@@ -1,0 +1,144 @@
+"""The sealing process's side of the worker: when to ask for a round, and what to do with its answer.
+
+The two go in lockstep. A round is asked for only when all that the last one concluded is sealed, so no round can
+conclude the same thing again.
+"""
+
+import subprocess
+import sys
+import threading
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from sentinel.model.clock import MINUTE, SECOND
+from sentinel.model.entries import Draft
+from sentinel.model.runs import Horizon
+from sentinel.service import wire
+
+_BATCH = 2 << 20
+_IDLE_TIME = MINUTE
+_LONGEST_BACKOFF = 5 * MINUTE
+
+
+class Ask(msgspec.Struct, frozen=True):
+    horizon: Horizon
+    since: int | None  # None: only bring the index up to date
+
+
+class Answer(msgspec.Struct, frozen=True):
+    drafts: list[Draft] = []
+    resume: int | None = None
+    due: int | None = None
+    failure: str | None = None
+    fatal: bool = False  # no round took place, and the worker has ended
+    tampered: bool = False
+
+
+class Judging:
+    def __init__(self, store: Path, since: int, wake: Callable[[], None]) -> None:
+        self.since = since  # the first entry that a round has yet to deal with
+        self.last = Horizon(since, 0, complete=False)  # of the last round
+        self.due: int | None = None
+        self.failure: str | None = None
+        self.tampered = False
+        self._store, self._wake = store, wake
+        self._process: subprocess.Popen[bytes] | None = None
+        self._asked: Ask | None = None
+        self._answer: Answer | None = None
+        self._drafts: deque[Draft] = deque()
+        self._backoff = self._not_before = 0
+        self._next_since = since
+        self._indexed = 0
+
+    @property
+    def busy(self) -> bool:
+        return self._asked is not None or bool(self._drafts)
+
+    @property
+    def has_drafts(self) -> bool:
+        return bool(self._drafts)
+
+    def wants(self, horizon: Horizon) -> bool:
+        """Whether a round could now conclude something that the last could not."""
+        news = horizon.size > self.last.size or (horizon.complete, horizon.final) > (
+            self.last.complete,
+            self.last.final,
+        )
+        if self._not_before - _LONGEST_BACKOFF <= horizon.time < self._not_before:
+            return False
+        return news or (self.due is not None and self.due <= horizon.time)
+
+    def wants_indexing(self, horizon: Horizon) -> bool:
+        return horizon.size > self._indexed and not self.failure
+
+    def ask(self, horizon: Horizon, *, judge: bool = True) -> None:
+        self._asked, self._indexed = Ask(horizon, self.since if judge else None), horizon.size
+        threading.Thread(target=self._exchange, args=(self._asked,), name="judging", daemon=True).start()
+
+    def pass_over(self, before: int, after: int) -> None:
+        """These entries need no round, so they do not wake the worker."""
+        if not self.busy and self.last.size == before:
+            self.last = msgspec.structs.replace(self.last, size=after)
+            self.since = after if self.since == before else self.since
+
+    def take(self, now: int) -> list[Draft]:
+        """The next of what was concluded, which the caller seals."""
+        if self._asked and (answer := self._answer):
+            self._receive(self._asked, answer, now)
+            self._asked = self._answer = None
+        batch, size = [], 0
+        while self._drafts and size < _BATCH:
+            batch.append(self._drafts.popleft())
+            size += len(batch[-1].body)
+        if batch and not self._drafts:
+            self.since = self._next_since
+        return batch
+
+    def rest(self, now: int) -> None:
+        """An idle worker gives its memory back."""
+        if not self.busy and abs(now - self.last.time) > _IDLE_TIME:
+            self.close()
+
+    def close(self) -> None:
+        process, self._process = self._process, None
+        if process:
+            assert process.stdin and process.stdout
+            if self._asked and not self._answer:
+                process.kill()
+            with suppress(OSError):  # it has ended already
+                process.stdin.close()
+            process.wait()
+            process.stdout.close()
+
+    def _receive(self, asked: Ask, answer: Answer, now: int) -> None:
+        self.failure, self.tampered = answer.failure, answer.tampered
+        self._backoff = min(2 * self._backoff or SECOND, _LONGEST_BACKOFF) if answer.failure else 0
+        if answer.fatal:
+            self.close()
+            self._not_before = self.due = now + self._backoff
+        elif asked.since is not None:
+            self.last, self.due = asked.horizon, answer.due
+            self._drafts += answer.drafts
+            self._next_since = asked.horizon.size if answer.resume is None else min(answer.resume, asked.horizon.size)
+            if not answer.drafts:
+                self.since = self._next_since
+
+    def _exchange(self, ask: Ask) -> None:
+        try:
+            if self._process is None:
+                # -P: the current folder may be one that the agent writes.
+                command = [sys.executable, "-P", "-m", "sentinel.service.worker", str(self._store)]
+                self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+            process = self._process
+            assert process.stdin and process.stdout
+            with suppress(BrokenPipeError):  # it may have said why before it ended
+                wire.send(process.stdin, ask)
+                process.stdin.flush()
+            self._answer = wire.receive(process.stdout, Answer)
+        except (OSError, ValueError, wire.Garbled) as error:
+            self._answer = Answer(failure=f"The process that judges the record ended: {error}.", fatal=True)
+        self._wake()

@@ -1,0 +1,71 @@
+"""Answers the requests that only read."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import Any
+
+from sentinel.index import database, listing
+from sentinel.ledger.reader import Reader
+from sentinel.model.errors import SentinelError
+from sentinel.model.views import Identity
+from sentinel.report import restore
+from sentinel.service import client, runs, status
+from sentinel.service.requests import Calls, Findings, Identify, Live, Query, Restore, Sessions, Status, Verify
+from sentinel.service.store import Store
+
+
+def read(store: Store, query: Query, home: Path | None = None) -> Iterator[Any]:
+    """The rows of the answer, each of the type `query.reply`."""
+    store.require()
+    if home:
+        with closing(Reader.open(store.path)) as ledger:
+            runs.check_home(runs.last_start(ledger), home)
+    try:
+        live = client.probe(store)
+    except SentinelError as error:
+        # A daemon that hangs must not keep the evidence from being read.
+        live = status.unanswered(str(error))
+    return answer(store, query, live)
+
+
+def answer(store: Store, query: Query, live: Live | None) -> Iterator[Any]:
+    if isinstance(query, Verify):
+        from sentinel.service.verifying import verify_store  # brings in the parsers
+
+        yield verify_store(store, query)
+        return
+    with ExitStack() as cleanup:
+        ledger = cleanup.enter_context(closing(Reader.open(store.path)))
+
+        def index() -> sqlite3.Connection:
+            db = cleanup.enter_context(closing(database.readable(store.path, ledger, maintained=live is not None)))
+            db.execute("BEGIN")
+            return db
+
+        try:
+            match query:
+                case Status():
+                    yield status.status(store, ledger, index, live)
+                case Findings():
+                    yield from listing.list_findings(index(), everything=query.everything)
+                case Sessions():
+                    yield from listing.list_sessions(index())
+                case Calls():
+                    db = index()
+                    yield from listing.list_calls(
+                        db, None if query.session is None else listing.resolve(db, query.session)
+                    )
+                case Restore():
+                    streams = None
+                    if query.session is not None:
+                        streams = listing.streams_of(db := index(), listing.resolve(db, query.session))
+                    with ledger.snapshot():
+                        yield from restore.pieces(ledger, streams)
+                case Identify():
+                    log = ledger.logs()[-1]
+                    log.open()
+                    yield Identity(log.key, log.checkpoint)
+        except sqlite3.DatabaseError as error:
+            raise SentinelError(f"Cannot use the store's index: {error}. Check it with: sentinel verify") from None

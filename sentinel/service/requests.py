@@ -1,0 +1,99 @@
+"""What can be asked of a store. With a daemon it goes to the socket; with none, the same code runs in the client."""
+
+from typing import Any, ClassVar
+
+import msgspec
+
+from sentinel.model.views import (
+    CallView,
+    FindingView,
+    Identity,
+    Piece,
+    Protection,
+    Remark,
+    SessionView,
+    StatusView,
+    VerifiedView,
+)
+
+
+class Live(msgspec.Struct, frozen=True, kw_only=True):
+    """What only the running process knows."""
+
+    pid: int
+    protection: Protection
+    sources: tuple[str, ...]  # of the host evidence that it is following
+    lag_bytes: int
+    unjudged_entries: int
+    looped: int  # when its main loop last came round
+    failures: tuple[Remark, ...] = ()  # it cannot tell what is happening
+    notes: tuple[Remark, ...] = ()
+    tampered: str | None = None
+
+
+class Scanned(msgspec.Struct, frozen=True):
+    notes: tuple[str, ...] = ()
+
+
+class Request(msgspec.Struct, frozen=True, tag=str.lower):
+    reply: ClassVar[Any]
+
+
+class Probe(Request, frozen=True):
+    reply = Live
+
+
+class Scan(Request, frozen=True):
+    """Answered once everything that had happened before it is sealed and judged."""
+
+    reply = Scanned
+    home: bytes | None = None
+    host_logs: tuple[bytes, ...] = ()
+    uid: int | None = None
+
+
+class Status(Request, frozen=True):
+    reply = StatusView
+
+
+class Findings(Request, frozen=True):
+    reply = FindingView
+    everything: bool = False
+
+
+class Sessions(Request, frozen=True):
+    reply = SessionView
+
+
+class Calls(Request, frozen=True):
+    reply = CallView
+    session: str | None = None
+
+
+class Restore(Request, frozen=True):
+    reply = Piece
+    session: str | None = None
+
+
+class Identify(Request, frozen=True):
+    reply = Identity
+
+
+class Verify(Request, frozen=True):
+    reply = VerifiedView
+    deep: bool = False
+    key: str | None = None
+    checkpoint: str | None = None
+
+
+Query = Status | Findings | Sessions | Calls | Restore | Identify | Verify
+AnyRequest = Probe | Scan | Query
+
+
+class Row(msgspec.Struct, frozen=True, tag="row"):
+    value: Any
+
+
+class End(msgspec.Struct, frozen=True, tag="end"):
+    error: str | None = None
+    tampered: bool = False

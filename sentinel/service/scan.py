@@ -1,0 +1,56 @@
+"""One pass over a home: seal, compare, judge."""
+
+import os
+import threading
+from collections.abc import Callable
+from pathlib import Path
+
+from sentinel.model import clock
+from sentinel.model.errors import SentinelError, Tampered
+from sentinel.model.runs import Horizon
+from sentinel.service import client
+from sentinel.service.plan import Options
+from sentinel.service.requests import Scan, Scanned
+from sentinel.service.sealer import Sealer, sealing
+
+Progress = Callable[[str, int, int], None]  # what is being done, how much of it is done, and of how much
+
+
+def scan(options: Options, progress: Progress = lambda *_: None) -> Scanned:
+    home = os.fsencode(options.home.absolute()) if options.home else None
+    logs = tuple(os.fsencode(Path(log).absolute()) for log in options.host_logs)
+    try:
+        (scanned,) = client.ask(options.store, Scan(home, logs, options.uid))
+        assert isinstance(scanned, Scanned)
+        return scanned
+    except client.NoDaemon:
+        return _scan_here(options, progress)
+
+
+def _scan_here(options: Options, progress: Progress) -> Scanned:
+    woken = threading.Event()
+    with sealing(options, woken.set, live=False) as sealer:
+        judging, total = sealer.judging, 0
+        while not (sealer.judged and judging.last.final):
+            woken.clear()
+            sealer.step()
+            if judging.failure and sealer.complete and not judging.busy:
+                break
+            total = max(total, lag := sealer.mirror.lag_bytes)
+            progress("Sealing" if sealer.mirror.busy else "Judging", total - lag, total)
+            if not sealer.busy and not sealer.judged:
+                woken.wait(_pause(sealer))
+        sealer.stop()
+        if judging.failure:
+            raise (Tampered if judging.tampered else SentinelError)(f"{judging.failure} All that was found is sealed.")
+        judging.ask(Horizon(sealer.writer.size, clock.now(), complete=True), judge=False)
+        while judging.busy:
+            woken.wait(0.01)
+            woken.clear()
+            judging.take(clock.now())
+        return Scanned((*sealer.plan.notes, *sealer.host_problems))
+
+
+def _pause(sealer: Sealer) -> float:
+    due = sealer.mirror.due
+    return 0.1 if due is None else min(max(due - clock.now(), 0) / clock.SECOND, 0.1)

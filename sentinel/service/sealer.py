@@ -1,0 +1,201 @@
+"""The one place where observations become entries. `scan` and `run` both drive it, a step at a time."""
+
+import os
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+
+import psutil
+
+from sentinel import __version__
+from sentinel.agents.registry import agent_named, agent_of_process
+from sentinel.host.audit import AuditLog
+from sentinel.host.processes import Processes
+from sentinel.index import database as index
+from sentinel.ledger.reader import Reader
+from sentinel.ledger.writer import Writer
+from sentinel.mirror.follower import Mirror
+from sentinel.model import clock
+from sentinel.model.entries import Draft, Kind, draft
+from sentinel.model.findings import Finding, Ruling, Severity
+from sentinel.model.runs import Base, Heartbeat, Horizon, Started, Stopped
+from sentinel.model.text import text_of
+from sentinel.service import runs
+from sentinel.service.judging import Judging
+from sentinel.service.plan import Options, Plan, make_plan
+from sentinel.service.witness import Witness
+
+
+@contextmanager
+def sealing(options: Options, wake: Callable[[], None], *, live: bool) -> Iterator["Sealer"]:
+    """Bad input is refused before a store is created or changed."""
+    store, earlier = options.store, None
+    if not store.private and store.ledger.exists():
+        with closing(Reader.open(store.path)) as ledger:
+            earlier = runs.last_start(ledger)
+    plan = make_plan(options, earlier, live=live)
+    if plan.host_logs:
+        AuditLog(plan.host_logs, 0, (), follow=False).close()
+    with store.claimed(), ExitStack() as cleanup:
+        if not store.ledger.exists():
+            Writer.create(store.path)
+        writer = cleanup.enter_context(closing(Writer.open(store.path)))
+        runs.check_home(runs.last_start(writer.reader), Path(plan.home))
+        sealer = Sealer(options, plan, writer, wake, live=live)
+        cleanup.callback(sealer.judging.close)
+        sealer.start()
+        yield sealer
+
+
+class Sealer:
+    def __init__(self, options: Options, plan: Plan, writer: Writer, wake: Callable[[], None], *, live: bool) -> None:
+        self.plan, self.writer = plan, writer
+        self._options, self._live = options, live
+        ledger, beat = writer.reader, runs.last_heartbeat(writer.reader)
+        self.processes = Processes(plan.owner, lambda exe, argv: agent_of_process(exe, argv) is not None)
+        self.witness = Witness(self.processes, self._folder_words, wake)
+        self.judging = Judging(options.store.path, beat.judged, wake)
+        histories = ledger.files()
+        self.mirror = Mirror(
+            *(plan.owner, ledger, histories, runs.skips(ledger)),
+            scratch=options.store.scratch,
+            looked=beat.looked,
+            open_files=options.settings.limits.open_files if live else 0,
+            on_loss=self.witness.call if plan.in_use else lambda: None,
+        )
+        # A folder that went with all its files must still be looked at, or its loss would pass unseen.
+        held = [Base(each.location.agent, each.location.base) for each in histories if each.present]
+        self.bases = list(dict.fromkeys([*plan.bases, *(base for base in held if base.agent != "other")]))
+        self.followed: AuditLog | None = None
+        self.imported: AuditLog | None = None
+        self.host_grew = True
+        self.host_problems: list[str] = []
+        self._host_polled = 0.0
+
+    @property
+    def busy(self) -> bool:
+        """`step` has work now."""
+        return self.mirror.busy or self._host_behind or self.judging.has_drafts
+
+    @property
+    def due(self) -> int | None:
+        host = self.followed.due if self.followed else None
+        times = [self.mirror.due, None if host is None else clock.now() + int(host * clock.SECOND)]
+        return min(filter(None, [*times, None if self.judging.busy else self.judging.due]), default=None)
+
+    @property
+    def complete(self) -> bool:
+        return self.mirror.settled and not self._host_behind
+
+    @property
+    def judged(self) -> bool:
+        """The last round saw all there is, and had nothing to add."""
+        last = self.judging.last
+        return (
+            self.complete
+            and not self.witness.busy
+            and not self.judging.busy
+            and last.complete
+            and last.size == self.writer.size
+        )
+
+    def start(self) -> None:
+        plan, store = self.plan, self._options.store
+        store.scratch.mkdir(mode=0o700, exist_ok=True)
+        foreign = index.fit(store.path, self.writer.reader) is index.Fit.FOREIGN
+        started = Started(
+            *("run" if self._live else "scan", __version__, text_of(plan.home), plan.owner, plan.host_uid),
+            bases=tuple(self.bases),
+            limits=self._options.settings.limits.for_parsers,
+            boot=_boot(),
+            excluded=tuple(map(text_of, plan.folders.exclusions.projects)),
+        )
+        drafts = [draft(Kind.RUN, started)]
+        if foreign:
+            summary = (
+                "The store's index describes entries that its ledger does not hold: the ledger was deleted, replaced or"
+                " rolled back. What it held before cannot be known from this store."
+            )
+            drafts.append(self.store_tampered("index", Severity.CRITICAL, summary))
+        self.writer.append(drafts)
+        if foreign:
+            index.discard(store.path)
+        for base in self.bases:
+            self.mirror.add_root(plan.folders.root(base))
+        self.mirror.rescan()
+        if plan.host_logs and plan.host_uid is not None:
+            log = AuditLog(plan.host_logs, plan.host_uid, runs.spans(self.writer.reader), follow=self._live)
+            self.followed, self.imported = (log, None) if self._live else (None, log)
+
+    def store_tampered(self, what: str, severity: Severity, summary: str) -> Draft:
+        size = self.writer.size
+        return draft(
+            Kind.FINDING, Ruling(Finding(f"{what}:{size}", "store-tampered", severity, clock.now(), summary, (size,)))
+        )
+
+    def add_base(self, base: Base) -> None:
+        self.bases.append(base)
+        self.mirror.add_root(self.plan.folders.root(base))
+
+    def import_logs(self, paths: Sequence[Path], uid: int) -> None:
+        self.imported = AuditLog(paths, uid, runs.spans(self.writer.reader), follow=False)
+
+    def poll_host(self, seconds: float) -> None:
+        """Have the next step look at the followed log, unless one did within that time."""
+        if time.monotonic() - self._host_polled >= seconds:
+            self.host_grew, self._host_polled = True, time.monotonic()
+
+    def step(self) -> None:
+        """Raises CannotWrite, and may then be called again: nothing is lost, and nothing moves on meanwhile."""
+        self.writer.flush()
+        self.writer.append(self.mirror.step())
+        self.writer.append([*self._host_drafts(), *self.witness.take(), *self.judging.take(clock.now())])
+        complete = self.complete
+        horizon = Horizon(self.writer.size, clock.now(), complete, complete and not (self._live or self.witness.busy))
+        # A scan's verdicts wait for all its evidence, which saves sealing ones that the rest would overturn.
+        judge = self._live or horizon.final
+        if not self.judging.busy and (self.judging.wants if judge else self.judging.wants_indexing)(horizon):
+            self.judging.ask(horizon, judge=judge)
+
+    def beat(self) -> None:
+        before = self.writer.size
+        self.writer.append([draft(Kind.RUN, Heartbeat(self.mirror.looked, self.judging.since))])
+        self.judging.pass_over(before, self.writer.size)
+
+    def stop(self) -> None:
+        logs = [log for log in (self.followed, self.imported) if log]
+        self.followed = self.imported = None
+        self.writer.append(
+            [*self.mirror.close(), *(each for log in logs for each in log.close()), *self.witness.take()]
+        )
+        self.writer.append([draft(Kind.RUN, Stopped(self.mirror.looked, self.judging.since))])
+
+    @property
+    def _host_behind(self) -> bool:
+        return bool(self.imported or (self.followed and (self.host_grew or self.followed.behind)))
+
+    def _host_drafts(self) -> list[Draft]:
+        log = self.followed
+        if log and (self.host_grew or log.behind or log.due == 0):
+            self.host_grew = False
+            return log.step()
+        if log := self.imported:
+            drafts = log.step()
+            if not log.behind:
+                drafts, self.imported = [*drafts, *log.close()], None
+                self.host_problems = log.problems
+            return drafts
+        return []
+
+    def _folder_words(self) -> set[str]:
+        return {os.path.basename(base.path) for base in list(self.bases)} | {
+            variable for base in list(self.bases) if (variable := agent_named(base.agent).variable)
+        }
+
+
+def _boot() -> str:
+    try:
+        return Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+    except OSError:
+        return str(round(psutil.boot_time()))  # macOS, which keeps its boot time fixed

@@ -1,0 +1,87 @@
+"""The store's folder, and the lock that makes one process its only writer."""
+
+import fcntl
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from sentinel.ledger.database import FILE_NAME
+from sentinel.model.errors import SentinelError
+
+# What a crash during creation, or the deletion of the ledger alone, can leave behind.
+_OURS = ("lock", "ledger.db", "index.", "signing-", "orphan-", "daemon.sock", "scratch", "alerts", "lost+found")
+
+
+class Busy(SentinelError):
+    """Another process is writing the store."""
+
+
+@dataclass(frozen=True)
+class Store:
+    path: Path
+    socket: Path
+
+    @classmethod
+    def at(cls, path: Path) -> "Store":
+        path = path.absolute()
+        return cls(path, path / "daemon.sock")
+
+    @property
+    def ledger(self) -> Path:
+        return self.path / FILE_NAME
+
+    @property
+    def scratch(self) -> Path:
+        return self.path / "scratch"
+
+    @property
+    def private(self) -> bool:
+        """It belongs to another account, so only its daemon can read it for us."""
+        try:
+            os.stat(self.ledger)
+        except OSError as error:
+            return isinstance(error, PermissionError)
+        return False
+
+    def require(self) -> None:
+        if self.private:
+            raise SentinelError(f"The store at {self.path} belongs to another account, and its daemon does not answer.")
+        if not self.ledger.exists():
+            raise SentinelError(f"There is no store at {self.path}. Start one with: sentinel scan, or sentinel run")
+
+    @contextmanager
+    def claimed(self) -> Iterator[None]:
+        """Hold the writer's lock, creating the folder if need be."""
+        try:
+            self._prepare()
+            descriptor = os.open(self.path / "lock", os.O_RDWR | os.O_CREAT, 0o600)
+        except OSError as error:
+            raise SentinelError(f"Cannot use {self.path} as a store: {error.strerror}.") from None
+        try:
+            try:
+                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise Busy(f"Another Sentinel is already writing the store at {self.path}.") from None
+            shutil.rmtree(self.scratch, ignore_errors=True)
+            yield
+        finally:
+            os.close(descriptor)
+
+    def _prepare(self) -> None:
+        self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if not self.ledger.exists():
+            if any(not name.startswith(_OURS) for name in os.listdir(self.path)):
+                raise SentinelError(f"{self.path} holds other files, and no store. Name an empty or a new folder.")
+        elif (owner := self.path.stat().st_uid) != os.geteuid():
+            # Files that root created there would shut the store's own daemon out.
+            raise SentinelError(f"The store at {self.path} belongs to uid {owner}, and only that account may write it.")
+        self.path.chmod(0o700)
+
+
+def default_store() -> Store:
+    import platformdirs
+
+    return Store.at(platformdirs.user_data_path("sentinel") / "store")

@@ -1,0 +1,69 @@
+"""`verify`: the ledger against itself, against a key and a checkpoint kept elsewhere, and the index against it."""
+
+from contextlib import ExitStack, closing
+
+from sentinel.index import database, schema
+from sentinel.index.check import check
+from sentinel.ledger.database import read_only
+from sentinel.ledger.note import Malformed, NotSigned, Verifier
+from sentinel.ledger.reader import Reader
+from sentinel.ledger.verify import check_anchor, check_key, verify
+from sentinel.model.clock import rfc3339
+from sentinel.model.errors import SentinelError, Tampered
+from sentinel.model.views import VerifiedView
+from sentinel.service.requests import Verify
+from sentinel.service.store import Store
+
+
+def verify_store(store: Store, request: Verify) -> VerifiedView:
+    try:
+        key = None if request.key is None else Verifier.parse(request.key.strip())
+    except Malformed as error:
+        raise SentinelError(f"That is not a key as `sentinel key` prints it: {error}.") from None
+    try:
+        return _verify(store, request, key)
+    except Tampered as error:
+        return VerifiedView(state="tampered", problem=str(error))
+
+
+def _verify(store: Store, request: Verify, key: Verifier | None) -> VerifiedView:
+    with ExitStack() as cleanup:
+        ledger = cleanup.enter_context(closing(Reader.open(store.path)))
+        fit, index = database.fit(store.path, ledger), None
+        if fit is database.Fit.DAMAGED:
+            index_problem = f"The index is damaged. {schema.ADVICE}"
+        elif fit is database.Fit.FOREIGN:
+            index_problem = "The index describes entries that the ledger does not hold: one of the two was altered, replaced or rolled back."
+        else:
+            index_problem = None
+        if fit in (database.Fit.BEHIND, database.Fit.CURRENT):
+            # Its snapshot is taken first, so that the ledger's holds all that it describes.
+            index = cleanup.enter_context(closing(read_only(store.path / schema.FILE_NAME)))
+            index.execute("BEGIN")
+            index.execute("SELECT upto FROM progress").fetchall()
+        cleanup.enter_context(ledger.snapshot())
+        verified = verify(ledger)
+        if key:
+            check_key(verified, key)
+        try:
+            anchored = 0 if request.checkpoint is None else check_anchor(ledger, verified, request.checkpoint)
+        except (Malformed, NotSigned) as error:
+            raise SentinelError(
+                f"The checkpoint proves nothing, because {error}. The store agrees with itself."
+            ) from None
+        if index_problem:
+            raise Tampered(index_problem)
+        if index:
+            check(index, ledger, deep=request.deep)
+        return VerifiedView(
+            state="intact",
+            entries=verified.entries,
+            bytes=verified.plain_bytes,
+            erased=len(verified.erased),
+            logs=len(verified.logs),
+            last_sealed=rfc3339(verified.last_time),
+            key=str(verified.logs[-1][1]),
+            key_checked=key is not None,
+            anchored_entries=anchored,
+            index="absent" if index is None else "rederived" if request.deep else "findings compared",
+        )

@@ -1,0 +1,56 @@
+"""Looks at the watched user's processes when a file loses bytes, on a thread, so that sealing does not wait."""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Collection
+
+from sentinel.host.processes import Processes
+from sentinel.model.entries import Draft, Kind, draft
+
+_SECOND_LOOK = 0.7  # by then a loop that had only just started can be told from its short-lived forks
+
+
+class Witness:
+    def __init__(self, processes: Processes, words: Callable[[], Collection[str]], wake: Callable[[], None]) -> None:
+        self._processes, self._words, self._wake = processes, words, wake
+        self._called = threading.Event()
+        self._lock = threading.Lock()
+        self._looking = False
+        self._drafts: deque[Draft] = deque()
+
+    @property
+    def busy(self) -> bool:
+        return self._looking or bool(self._drafts)
+
+    def call(self) -> None:
+        with self._lock:
+            self._called.set()
+            if not self._looking:
+                self._looking = True
+                threading.Thread(target=self._look, name="witness", daemon=True).start()
+
+    def take(self) -> list[Draft]:
+        return [self._drafts.popleft() for _ in range(len(self._drafts))]
+
+    def _look(self) -> None:
+        try:
+            while self._look_once():
+                time.sleep(_SECOND_LOOK)
+        except BaseException:
+            self._looking = False
+            raise
+        finally:
+            self._wake()
+
+    def _look_once(self) -> bool:
+        """Says whether another look is needed."""
+        called = self._called.is_set()
+        self._called.clear()
+        seen = self._processes.bystanders(self._words())
+        if seen.actors:
+            self._drafts.append(draft(Kind.PROCESSES, seen))
+            self._wake()
+        with self._lock:
+            self._looking = self._called.is_set() or (called and bool(seen.actors))
+            return self._looking
