@@ -25,9 +25,10 @@ def _calls(round: Round, agent: str, session: str, verdict: Verdict) -> None:
         return
     first = accused[0]
     what = "that never ran" if verdict is Verdict.FABRICATED else "that did not go as recorded"
+    which = "The first is " if len(accused) > 1 else ""
     summary = (
-        f"{session_name(session)} records {counted(len(accused), 'call')} {what}. {'The first is ' * (len(accused) > 1)}"
-        f"`{shorten(first.command, 100)}`: {first.reason}. See: sentinel calls {short_id(session)}"
+        f"{session_name(session)} records {counted(len(accused), 'call')} {what}."
+        f" {which}`{shorten(first.command, 100)}`: {first.reason}. See: sentinel calls {short_id(session)}"
     )
     round.report(
         Finding(

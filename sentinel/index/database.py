@@ -12,6 +12,8 @@ from sentinel.index import schema
 from sentinel.ledger.database import is_circumstance, read_only
 from sentinel.ledger.reader import Reader
 
+FOREIGN = "The index describes entries that the ledger does not hold: one was altered, replaced or rolled back."
+
 
 class Fit(Enum):
     ABSENT = "missing, or of another version"

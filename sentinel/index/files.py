@@ -59,8 +59,8 @@ def select(db: sqlite3.Connection, condition: str, *values: object) -> list[File
 def save(db: sqlite3.Connection, file: File) -> None:
     history, location = file.history, file.history.location
     db.execute(
-        "UPDATE files SET agent = ?, base = ?, name = ?, role = ?, session = ?, named = ?, present = ?, generations = ?,"
-        " growing = ?, sealed = ?, size = ?, found = ?, grown = ?, looked = ?, seen = ? WHERE id = ?",
+        "UPDATE files SET agent = ?, base = ?, name = ?, role = ?, session = ?, named = ?, present = ?,"
+        " generations = ?, growing = ?, sealed = ?, size = ?, found = ?, grown = ?, looked = ?, seen = ? WHERE id = ?",
         (
             *(location.agent, location.base, location.name, str(file.place.role), file.session, file.named),
             *(history.present, file.last, history.growing, history.sealed, history.size),

@@ -28,7 +28,7 @@ def pieces(ledger: Reader, streams: Collection[bytes] | None) -> Iterator[Piece]
     """A damaged generation ends early, and is reported once all the others have been given."""
     damaged: list[Tampered] = []
     # Where two files have had one name, the one that has it now is served first, and so keeps it.
-    for history in sorted(reversed(ledger.files()), key=lambda history: not history.present):
+    for history in sorted(ledger.files(), key=lambda history: history.present)[::-1]:
         if streams is not None and history.stream not in streams:
             continue
         last = len(history.generations)

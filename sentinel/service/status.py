@@ -29,7 +29,7 @@ def unanswered(why: str) -> Live:
 def status(store: Store, ledger: Reader, index: Callable[[], sqlite3.Connection], live: Live | None) -> StatusView:
     tampered = live.tampered if live else None
     if database.fit(store.path, ledger) is database.Fit.FOREIGN:
-        tampered = "The index describes entries that the ledger does not hold: the ledger was replaced or rolled back."
+        tampered = database.FOREIGN
     figures, started, size = overview(index()), runs.last_start(ledger), ledger.size()
     problems = [Remark(tampered, "sentinel verify --deep")] if tampered else []
     problems += (

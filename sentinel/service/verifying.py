@@ -33,7 +33,7 @@ def _verify(store: Store, request: Verify, key: Verifier | None) -> VerifiedView
         if fit is database.Fit.DAMAGED:
             index_problem = f"The index is damaged. {schema.ADVICE}"
         elif fit is database.Fit.FOREIGN:
-            index_problem = "The index describes entries that the ledger does not hold: one of the two was altered, replaced or rolled back."
+            index_problem = database.FOREIGN
         else:
             index_problem = None
         if fit in (database.Fit.BEHIND, database.Fit.CURRENT):

@@ -27,19 +27,22 @@ _MAX_SETTING = 1 << 20
 
 
 def serve(store: Path) -> None:
-    with database.locked(store, wait=True), closing(Reader.open(store)) as ledger:
-        with closing(database.writable(store, ledger)) as db:
-            builder = Builder(db, ledger)
-            while True:
-                ask: Ask = wire.receive(sys.stdin.buffer, Ask)
-                builder.catch_up(ask.horizon.size)
-                if ask.since is None:
-                    _reply(Answer())
-                    continue
-                record = Record(db, ledger)
-                round = Round(record, ask.since, ask.horizon, partial(_read_setting, record.started))
-                judge(round)
-                _reply(Answer(round.drafts, round.resume, round.due, next(iter(round.failures), None)))
+    with (
+        database.locked(store, wait=True),
+        closing(Reader.open(store)) as ledger,
+        closing(database.writable(store, ledger)) as db,
+    ):
+        builder = Builder(db, ledger)
+        while True:
+            ask: Ask = wire.receive(sys.stdin.buffer, Ask)
+            builder.catch_up(ask.horizon.size)
+            if ask.since is None:
+                _reply(Answer())
+                continue
+            record = Record(db, ledger)
+            round = Round(record, ask.since, ask.horizon, partial(_read_setting, record.started))
+            judge(round)
+            _reply(Answer(round.drafts, round.resume, round.due, next(iter(round.failures), None)))
 
 
 def _reply(answer: Answer) -> None:
