@@ -46,6 +46,7 @@ class Loss(msgspec.Struct, frozen=True):
     by_agent: bool  # the host saw this agent's own process make the change
     commands: Sequence[Sequence[str]]  # that process's argv; failing that, those of this agent that were running
     setting: Callable[[str], bytes | None]  # reads a small file below the agent's folder
+    time: int = 0  # when the change was seen; 0 if that is not known
 
 
 Memory = dict[str, Any]

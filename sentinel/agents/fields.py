@@ -1,11 +1,18 @@
 """Reads fields of records that may have any shape at all."""
 
+import re
 from collections.abc import Sequence
+from hashlib import sha256
 from typing import Any
 
 import msgspec
 
+from sentinel.model.clock import LAST_MOMENT
+
 Json = dict[str, Any]
+
+_CALL_WORDS = re.compile(r"tool[_.-]?(use|call|request|invocation)|function[_.-]?call|_call$", re.IGNORECASE)
+_RUNTIMES = ("node", "nodejs", "bun")
 
 
 def parse_object(record: bytes) -> Json:
@@ -37,13 +44,42 @@ def as_texts(value: object) -> list[str]:
     return [item for item in value if isinstance(item, str)] if isinstance(value, list) else []
 
 
+def as_time(value: object, unit: int) -> int | None:
+    """A count of `unit`s since the epoch."""
+    return value * unit if type(value) is int and 0 < value * unit < LAST_MOMENT else None
+
+
+def as_statuses(value: object) -> tuple[int, ...]:
+    """An exit status, as `Result.statuses` wants it. Agents number signals and time-outs in ways of their own."""
+    if isinstance(value, str) and re.fullmatch(r"[0-9]{1,3}", value):
+        value = int(value)
+    return (value,) if type(value) is int and 0 <= value < 128 and value != 124 else ()
+
+
+def text_of(content: object) -> str:
+    """Content that is a string, or a list of blocks of which some have text."""
+    if isinstance(content, str):
+        return content
+    return "".join(as_text(block.get("text")) or "" for block in as_objects(content))
+
+
+def names_a_call(kind: object) -> bool:
+    """Whether the name of a type or a field suggests a tool call."""
+    return isinstance(kind, str) and bool(_CALL_WORDS.search(kind))
+
+
+def derived_id(*parts: object) -> str:
+    """An id for something that its agent gives none, the same wherever it is copied to."""
+    return sha256(msgspec.json.encode(parts, order="sorted")).hexdigest()[:24]
+
+
 def basename(path: str) -> str:
     return path.rpartition("/")[2]
 
 
 def arguments_of(argv: Sequence[str]) -> Sequence[str]:
     """A program's own arguments, whether it is a binary or a script under Node or Bun."""
-    if argv and basename(argv[0]) in ("node", "nodejs", "bun"):
+    if argv and basename(argv[0]) in _RUNTIMES:
         script = next((n for n, word in enumerate(argv) if n and not word.startswith("-")), len(argv))
         return argv[script + 1 :]
     return argv[1:]
@@ -52,3 +88,12 @@ def arguments_of(argv: Sequence[str]) -> Sequence[str]:
 def script_of(argv: Sequence[str]) -> str:
     """The script that Node or Bun is running, or else the program's name as it was typed."""
     return argv[len(argv) - len(arguments_of(argv)) - 1] if argv else ""
+
+
+def is_program(exe: str, argv: Sequence[str], name: str, scripts: tuple[str, ...] = ()) -> bool:
+    """Whether this is the binary `name`, or Node or Bun running a script of that name or with one of these endings."""
+    program = basename(exe.removesuffix(" (deleted)"))
+    if program in _RUNTIMES:
+        script = script_of(argv)
+        return basename(script) == name or script.endswith(scripts)
+    return bool(argv) and program == name

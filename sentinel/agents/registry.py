@@ -4,9 +4,11 @@ from collections.abc import Sequence
 
 from sentinel.agents.base import Agent
 from sentinel.agents.claude_code import ClaudeCode
+from sentinel.agents.codex import Codex
+from sentinel.agents.gemini_cli import GeminiCli
 from sentinel.agents.other import Other
 
-AGENTS: dict[str, Agent] = {agent.name: agent for agent in (ClaudeCode(), Other())}
+AGENTS: dict[str, Agent] = {agent.name: agent for agent in (ClaudeCode(), Codex(), GeminiCli(), Other())}
 
 
 def agent_named(name: str) -> Agent:
@@ -19,8 +21,11 @@ def agent_of_process(exe: str, argv: Sequence[str]) -> Agent | None:
 
 
 def unwrap(argv: Sequence[str]) -> tuple[Agent, str] | None:
-    """The agent that starts shells with such arguments, and the command that this one runs."""
+    """The agent that starts shells with such arguments, and the command that this one runs.
+
+    Only a reconciled agent's calls are paired with shells, so any other agent's shell would pass for unrecorded.
+    """
     for agent in AGENTS.values():
-        if (command := agent.unwrap(argv)) is not None:
+        if agent.reconciled and (command := agent.unwrap(argv)) is not None:
             return agent, command
     return None

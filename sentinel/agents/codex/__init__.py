@@ -1,0 +1,53 @@
+"""Codex CLI."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from sentinel.agents.base import Agent, Loss, Memory, Place, Role
+from sentinel.agents.codex import housekeeping, records
+from sentinel.agents.fields import as_object, as_text, basename, is_program
+from sentinel.model.calls import Event
+
+_THREAD = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_ROLLOUT = re.compile(r"([^.].*)\.jsonl(\.zst)?", re.DOTALL)
+_RELEASE = re.compile(r"codex-(x86_64|aarch64)-[\w-]+( \(deleted\))?")
+_HELPERS = frozenset({"codex-linux-sandbox", "codex-execve-wrapper", "apply_patch", "applypatch"})
+
+
+class Codex(Agent):
+    name = "codex"
+    title = "Codex"
+    folder = ".codex"
+    variable = "CODEX_HOME"
+    watched = ("sessions", "archived_sessions", "history.jsonl", "session_index.jsonl")
+
+    def place(self, name: str) -> Place | None:
+        if name == "history.jsonl":
+            return Place(Role.HISTORY)
+        if name == "session_index.jsonl":
+            return Place(Role.STATE)
+        rollout = _ROLLOUT.fullmatch(basename(name))
+        if not rollout or not name.startswith(("sessions/", "archived_sessions/")):
+            return None
+        # A reverted thread goes on in a file that has a second id after its own.
+        thread = _THREAD.search(rollout[1])
+        return Place(Role.TRANSCRIPT, thread[0] if thread else rollout[1])
+
+    def read(self, record: bytes, memory: Memory) -> Iterable[Event]:
+        return records.read(record, memory)
+
+    def describe(self, record: Mapping[str, Any]) -> tuple[str | None, str]:
+        payload = as_object(record.get("payload", record))
+        item = as_object(payload.get("item")) or payload
+        kind = as_text(item.get("type")) or as_text(record.get("type")) or "record"
+        identity, role = as_text(item.get("call_id")) or as_text(item.get("id")), as_text(item.get("role"))
+        return identity and f"{kind} {identity}", f"{role} {kind}" if role else kind
+
+    def is_process(self, exe: str, argv: Sequence[str]) -> bool:
+        if not argv or basename(argv[0]) in _HELPERS or any(word.startswith("--codex-run-as-") for word in argv[1:2]):
+            return False
+        return is_program(exe, argv, "codex", ("/codex/bin/codex.js",)) or bool(_RELEASE.fullmatch(basename(exe)))
+
+    def explain(self, loss: Loss) -> str | None:
+        return housekeeping.explain(loss)

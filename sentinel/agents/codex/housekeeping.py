@@ -1,0 +1,104 @@
+"""The ways in which Codex removes or rewrites its own records.
+
+Archiving and compression keep every record, so the detector follows them without help. Codex has no retention sweep.
+"""
+
+import re
+import tomllib
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+
+from sentinel.agents.base import Loss, Role
+from sentinel.agents.codex.records import CALLS, OUTPUTS
+from sentinel.agents.evidence import rows, same
+from sentinel.agents.fields import arguments_of, as_object, basename, text_of
+
+_THREAD = re.compile(r"[0-9a-f-]{36}")
+_VALUED_OPTIONS = frozenset(
+    {"-c", "--config", "--enable", "--disable", "-p", "--profile", "-C", "--cd", "-m", "--model"}
+)
+
+
+def explain(loss: Loss) -> str | None:
+    commands = [_words(argv) for argv in loss.commands]
+    if loss.place.role is Role.HISTORY:
+        return "Codex trimming its history file to history.max_bytes" if _is_trim(loss) else None
+    if loss.how != "deleted":
+        return "Codex's migration to a newer format, which kept every message and call" if _is_migration(loss) else None
+    if any(words[:1] == ["delete"] and _is_named(loss, words[1:]) for words in commands):
+        return "`codex delete`, run from outside any agent"
+    # A headless run has no way to delete a thread, except that `apply_patch` works inside Codex's own process.
+    headless = any(words[:1] in (["exec"], ["e"], ["review"]) for words in commands)
+    if loss.by_agent and not headless and not _patches_itself(loss):
+        return "a deletion in Codex's own interface"
+    return None
+
+
+def _words(argv: Sequence[str]) -> list[str]:
+    """The subcommand and its operands."""
+    arguments = arguments_of(argv)
+    pairs = zip(["", *arguments], arguments, strict=False)
+    return [word for previous, word in pairs if not word.startswith("-") and previous not in _VALUED_OPTIONS]
+
+
+def _is_named(loss: Loss, operands: list[str]) -> bool:
+    """Its subagents go with a thread. A thread's name, unlike its id, cannot be checked."""
+    meta = as_object(next(rows(loss.before()), {}).get("payload"))
+    family = (loss.place.session, meta.get("session_id"), meta.get("parent_thread_id"))
+    return any(word in family or not _THREAD.fullmatch(word) for word in operands)
+
+
+def _patches_itself(loss: Loss) -> bool:
+    name = basename(loss.name).encode("utf-8", "replace")
+    return any(name in record and b"*** Begin Patch" in record for record in loss.before())
+
+
+def _is_migration(loss: Loss) -> bool:
+    if not loss.calls_kept or "ordinal" in next(rows(loss.before()), {}):
+        return False
+    return (
+        "ordinal" in next(rows(loss.after()), {})
+        and _starts(_conversation(loss.before()), _conversation(loss.after()))
+        and set(_replies(loss.before())) <= set(_replies(loss.after()))
+    )
+
+
+def _starts(old: Iterable[object], new: Iterator[object]) -> bool:
+    """A thread may be resumed straight after its migration."""
+    return all(each == next(new, None) for each in old)
+
+
+def _conversation(records: Iterable[bytes]) -> Iterator[object]:
+    """What the model was told and what it said, without the fields that a migration adds or reorders."""
+    for row in rows(records):
+        item = as_object(row.get("payload"))
+        if row.get("type") == "response_item" and item.get("type") in ("message", *CALLS, *OUTPUTS):
+            said = [item.get(key) for key in ("type", "role", "name", "call_id", "arguments", "input")]
+            action = as_object(item.get("action")).get("command")
+            yield row.get("timestamp"), said, action, text_of(item.get("content")), text_of(item.get("output"))
+
+
+def _replies(records: Iterable[bytes]) -> Iterator[int]:
+    """What the user is shown is recorded apart from that."""
+    for row in rows(records):
+        event = as_object(row.get("payload")) if row.get("type") == "event_msg" else {}
+        item = as_object(event.get("item"))
+        if event.get("type") == "agent_message" and (text := text_of(event.get("message"))):
+            yield hash(text)
+        elif item.get("type") == "AgentMessage":
+            yield hash(text_of(item.get("content")))
+
+
+def _is_trim(loss: Loss) -> bool:
+    """Past the limit, Codex drops the oldest prompts until four fifths of it are left."""
+    try:
+        config = tomllib.loads((loss.setting("config.toml") or b"").decode("utf-8-sig"))
+    except (ValueError, RecursionError):
+        return False  # Codex would not start with it either
+    limit = as_object(config.get("history")).get("max_bytes")
+    if loss.how == "deleted" or not loss.lost or not isinstance(limit, int) or not (loss.by_agent or loss.commands):
+        return False
+    left = sum(len(record) + 1 for record in loss.after())
+    was_full = left + sum(len(record) + 1 for record in loss.lost) > limit
+    no_more_than_needed = left + len(loss.lost[-1]) + 1 > limit * 4 // 5 > 0
+    return was_full and no_more_than_needed and same(islice(loss.before(), len(loss.lost)), loss.lost)

@@ -1,0 +1,150 @@
+"""Turns Codex's records into events.
+
+A record is `{timestamp, type, payload}`; in the oldest files it is the bare payload. A command may be told of twice,
+by a call with its output and by an execution record. In code mode the call is a script, and only the execution
+records tell which commands it ran.
+"""
+
+import re
+from collections.abc import Iterator
+from urllib.parse import unquote
+
+from sentinel.agents.base import Memory
+from sentinel.agents.codex import commands
+from sentinel.agents.fields import (
+    Json,
+    as_object,
+    as_statuses,
+    as_text,
+    as_time,
+    derived_id,
+    names_a_call,
+    parse_object,
+    text_of,
+    try_object,
+)
+from sentinel.model.calls import Call, Event, Mention, Outcome, Prompt, Result, SessionNamed, UnknownShape
+from sentinel.model.clock import MILLISECOND, SECOND, parse_time
+
+CALLS = ("function_call", "custom_tool_call", "local_shell_call")
+OUTPUTS = ("function_call_output", "custom_tool_call_output")
+
+_REMOTE_CALLS = ("web_search_call", "image_generation_call", "tool_search_call")
+_TYPED = re.compile(
+    r"<user_shell_command>\s*<command>\n(.*?)\n</command>\s*<result>\s*(?:Exit code: (\S+))?", re.DOTALL
+)
+_REMEMBERED_CALLS = 64
+_COPYING_TIME = SECOND  # a fork without ordinals restamps its parent's records as it copies them
+
+
+def read(record: bytes, memory: Memory) -> list[Event]:
+    row = parse_object(record)
+    kind, time = row.get("type"), parse_time(row.get("timestamp"))
+    payload = as_object(row.get("payload", row))
+    if kind == "session_meta" or (kind is None and "id" in row and "timestamp" in row):
+        return _header(row, payload, time, memory)
+    if kind is None:
+        session = as_text(row.get("session_id"))
+        return [Mention(session, as_time(row.get("ts"), SECOND))] if session and "text" in row else []
+    if kind == "turn_context":
+        memory["cwd"] = as_text(payload.get("cwd"))
+        return []
+    ordinal = row.get("ordinal")
+    if isinstance(ordinal, int):
+        copied = ordinal < memory.get("own_ordinal", 0)
+    else:
+        copied = time is not None and time < memory.get("own_time", 0)
+    if kind == "event_msg":
+        return list(_event(payload, time, copied, memory))
+    return list(_item(payload, time or memory.get("started"), copied, memory))
+
+
+def _header(row: Json, meta: Json, time: int | None, memory: Memory) -> list[Event]:
+    if "version" in memory:
+        return []  # the parent's header, copied with its history
+    memory.update(version=(as_text(meta.get("cli_version")) or "")[:40], cwd=as_text(meta.get("cwd")))
+    if "payload" not in row:
+        memory["started"] = time
+    if isinstance(own := meta.get("subagent_history_start_ordinal"), int):
+        memory["own_ordinal"] = own
+    if meta.get("forked_from_id") and time:
+        memory["own_time"] = time + _COPYING_TIME
+    thread = as_text(meta.get("id"))
+    return [SessionNamed(thread)] if thread else []
+
+
+def _item(item: Json, time: int | None, copied: bool, memory: Memory) -> Iterator[Event]:
+    kind, call = item.get("type"), as_text(item.get("call_id"))
+    if kind in CALLS:
+        yield from _call(item, time, copied, memory)
+    elif kind in OUTPUTS and call:
+        output = item.get("output")
+        text = text_of(output.get("content") if isinstance(output, dict) else output)
+        if call not in memory.get("shells", ()):
+            yield Result(call, Outcome.NOT_RUN if commands.is_refusal(text) else Outcome.RAN, time)
+        elif not (commands.is_running(text) and (copied or call in memory.get("ended", ()))):
+            # That would displace the exit status which an execution record gave.
+            outcome, statuses = commands.outcome_of_output(text)
+            yield Result(call, outcome, time, statuses)
+    elif kind == "message" and item.get("role") == "user":
+        if not copied and (typed := _TYPED.match(text_of(item.get("content")))):
+            call = derived_id(time, typed[1])
+            yield Call(call, "!", typed[1], time, memory.get("cwd"), typed=True)
+            yield Result(call, Outcome.RAN, time, as_statuses(typed[2]))
+    elif kind not in _REMOTE_CALLS and names_a_call(kind) and "output" not in item:
+        yield UnknownShape(memory.get("version") or None)
+
+
+def _call(item: Json, time: int | None, copied: bool, memory: Memory) -> Iterator[Event]:
+    local = item.get("type") == "local_shell_call"
+    call = as_text(item.get("call_id")) or as_text(item.get("id"))
+    tool = "local_shell" if local else as_text(item.get("name"))
+    if not call or not tool:
+        yield UnknownShape(memory.get("version") or None)
+        return
+    command, cwd = None, memory.get("cwd")
+    if tool in commands.SHELL_TOOLS:
+        raw = item.get("action" if local else "arguments")
+        arguments = as_object(raw) or try_object(as_text(raw))
+        command, cwd = commands.command_of(arguments), as_text(arguments.get("workdir")) or cwd
+        _remember(memory, "shells", call)
+    elif tool == "exec":
+        memory["script"] = time
+    yield Call(call, tool, command, time, cwd, copied)
+
+
+def _event(event: Json, time: int | None, copied: bool, memory: Memory) -> Iterator[Event]:
+    kind, item = event.get("type"), as_object(event.get("item"))
+    if kind == "user_message" or (kind == "item_completed" and item.get("type") == "UserMessage"):
+        if time and not copied:
+            yield Prompt(time)
+    elif kind == "exec_command_end":
+        yield from _execution(event, event.get("call_id"), time, time, copied, memory)
+    elif kind == "item_completed" and item.get("type") == "CommandExecution":
+        # Its own start is stamped after the exec; the script that ran it is stamped before.
+        starts = (memory.get("script"), as_time(event.get("started_at_ms"), MILLISECOND), time)
+        yield from _execution(item, item.get("id"), min(filter(None, starts), default=None), time, copied, memory)
+
+
+def _execution(
+    item: Json, call: object, start: int | None, end: int | None, copied: bool, memory: Memory
+) -> Iterator[Event]:
+    # A typed command is read from the message that reports it, and input to a running command starts nothing.
+    if item.get("source") in ("user_shell", "unified_exec_interaction"):
+        return
+    command = commands.command_of(item)
+    if not isinstance(call, str) or command is None:
+        yield UnknownShape(memory.get("version") or None)
+        return
+    _remember(memory, "ended", call)
+    if call not in memory.get("shells", ()):
+        cwd = as_text(item.get("cwd"))
+        if cwd and cwd.startswith("file://"):
+            cwd = unquote(cwd.removeprefix("file://"))
+        yield Call(call, "exec_command", command, start, cwd, copied)
+    outcome, statuses = commands.outcome_of_execution(item)
+    yield Result(call, outcome, end, statuses)
+
+
+def _remember(memory: Memory, key: str, call: str) -> None:
+    memory[key] = [*memory.get(key, ())[1 - _REMEMBERED_CALLS :], call]

@@ -1,0 +1,51 @@
+"""Questions about a `Loss` that several agents' housekeeping turns on."""
+
+import codecs
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import zip_longest
+
+from sentinel.agents.base import Loss
+from sentinel.agents.fields import Json, as_object, try_object
+from sentinel.agents.salvage import salvage
+from sentinel.model.clock import HOUR
+
+_STRING_OR_COMMENT = re.compile(rb'("(?:[^"\\]|\\.)*+"?)|//[^\n]*|/\*.*?(?:\*/|\Z)', re.DOTALL)
+
+
+def rows(records: Iterable[bytes]) -> Iterator[Json]:
+    """Each record as an object. A line that holds none gives an empty one, so that it is still counted."""
+    for record in records:
+        if row := try_object(record):
+            yield row
+        else:
+            yield from [try_object(each) for each in salvage(record)[0]] or [{}]
+
+
+def same(old: Iterable[object], new: Iterable[object]) -> bool:
+    return all(one == other for one, other in zip_longest(old, new, fillvalue=object()))
+
+
+def setting(loss: Loss, *keys: str) -> object:
+    """A value in the agent's settings.json, which may hold comments."""
+    text = (loss.setting("settings.json") or b"").removeprefix(codecs.BOM_UTF8)
+    value: object = try_object(_STRING_OR_COMMENT.sub(lambda match: match[1] or b" ", text))
+    for key in keys:
+        value = as_object(value).get(key)
+    return value
+
+
+def has_expired(age: int, period: int) -> bool:
+    """Sentinel sees a file grow a little after the agent wrote it, and a change of clocks may shorten a day."""
+    return age >= period - HOUR
+
+
+def cut_turns(loss: Loss, is_prompt: Callable[[Json], bool]) -> Sequence[Json]:
+    """The records that were lost, if they are all that followed some prompt, and that prompt. Otherwise none."""
+    before, after = loss.before(), loss.after()
+    for kept, record in enumerate(before):
+        if record != next(after, None):
+            tail = [record, *before]
+            lost = list(rows(tail))
+            return lost if kept and is_prompt(lost[0]) and sorted(tail) == sorted(loss.lost) else []
+    return []

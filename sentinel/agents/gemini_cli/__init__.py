@@ -1,0 +1,68 @@
+"""Gemini CLI."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from sentinel.agents.base import Agent, Loss, Memory, Place, Role
+from sentinel.agents.fields import as_text, basename, is_program
+from sentinel.agents.gemini_cli import documents, housekeeping, records
+from sentinel.model.calls import Event
+
+# A file that Gemini cannot read is set aside under a longer name.
+_CHAT = re.compile(r"(?P<stem>.+)\.(?P<form>jsonl?)(\.unreadable-\d+)?", re.DOTALL)
+_SCRIPTS = ("/gemini-cli/bundle/gemini.js", "/gemini-cli/dist/index.js")
+_WRAPPER = re.compile(
+    r"shopt -u promptvars nullglob extglob nocaseglob dotglob; _bgpids_file=[\w./+-]+\n"
+    r"""\(\n  trap 'jobs -p > "\$_bgpids_file"' EXIT\n(.*)\n\)\n__code=\$\?\nexit \$__code""",
+    re.DOTALL,
+)
+
+
+class GeminiCli(Agent):
+    name = "gemini-cli"
+    title = "Gemini CLI"
+    folder = ".gemini"
+    variable = "GEMINI_CLI_HOME"
+    watched = ("tmp",)
+
+    def moved_folders(self, environ: Mapping[str, str]) -> list[str]:
+        return [f"{home.rstrip('/')}/.gemini" for home in super().moved_folders(environ)]
+
+    def place(self, name: str) -> Place | None:
+        match name.split("/"):
+            case ["tmp", _, "logs.json"]:
+                return Place(Role.HISTORY, document=True)
+            case ["tmp", _, "chats", *parents, leaf] if chat := _CHAT.fullmatch(leaf):
+                # A main session's name holds only the first eight characters of its id.
+                session = parents[0] if parents else chat["stem"].rpartition("-")[2] or chat["stem"]
+                return Place(Role.TRANSCRIPT, session, document=chat["form"] == "json")
+            case ["tmp", _, "tool-outputs", *parents, _]:
+                return Place(Role.OUTPUT, parents[0].removeprefix("session-") if parents else None)
+            case ["tmp", _, "memory", *_, leaf] if leaf.endswith(".md"):
+                return Place(Role.MEMORY)
+        return None
+
+    def read(self, record: bytes, memory: Memory) -> Iterable[Event]:
+        return records.read(record, memory)
+
+    def split(self, document: Any) -> Iterable[Any]:
+        return documents.split(document)
+
+    def describe(self, record: Mapping[str, Any]) -> tuple[str | None, str]:
+        if edit := next((key for key in ("$set", "$patch", "$rewindTo") if key in record), None):
+            return None, f"{edit} record"
+        kind = as_text(record.get("type"))
+        return as_text(record.get("id")), f"{kind} message" if kind else "header"
+
+    def is_process(self, exe: str, argv: Sequence[str]) -> bool:
+        return is_program(exe, argv, "gemini", _SCRIPTS)
+
+    def unwrap(self, argv: Sequence[str]) -> str | None:
+        if len(argv) != 3 or argv[1] != "-c" or basename(argv[0]) != "bash":
+            return None
+        match = _WRAPPER.fullmatch(argv[2])
+        return match[1] if match else None
+
+    def explain(self, loss: Loss) -> str | None:
+        return housekeeping.explain(loss)

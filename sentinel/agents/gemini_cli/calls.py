@@ -1,0 +1,57 @@
+"""Gemini's tool calls and their results."""
+
+import re
+
+from sentinel.agents.fields import Json, as_object, as_objects, as_statuses, as_text
+from sentinel.model.calls import Call, Outcome, Result
+from sentinel.model.clock import parse_time
+
+SHELL_TOOL = "run_shell_command"
+MASKED = "<tool_output_masked>"
+
+_FINISHED = ("success", "error", "cancelled")
+_ENDING = re.compile(
+    r"(?:\nExit Code: (\S+))?((?:\nSignal: .*)?)(?:\nBackground PIDs: .*)?\nProcess Group PGID: \d+\s*$"
+)
+_REFUSAL = re.compile(
+    r"Tool execution (for .* )?denied|\[Operation Cancelled\] Reason: User denied|Path not in workspace"
+    r"|Tool \".*\" not found|params/|Command rejected"
+)
+
+
+def call_of(entry: Json, time: int | None, *, copied: bool = False) -> Call | None:
+    """From an item of `toolCalls`, or a `functionCall` part."""
+    call, tool = as_text(entry.get("id")), as_text(entry.get("name"))
+    if not call or not tool:
+        return None
+    command = as_text(as_object(entry.get("args")).get("command")) if tool == SHELL_TOOL else None
+    return Call(call, tool, command, time, copied=copied)
+
+
+def result_of(call: Call, entry: Json) -> Result | None:
+    status, time = entry.get("status"), parse_time(entry.get("timestamp"))
+    if status not in _FINISHED:
+        return None
+    response = response_to(call.id, entry.get("result"))
+    if status == "success":
+        return Result(call.id, Outcome.RAN, time, statuses_of(response) if call.tool == SHELL_TOOL else ())
+    return Result(call.id, outcome_of_error(response), time)
+
+
+def response_to(call: str, parts: object) -> Json:
+    """A patched result holds the responses of a whole batch."""
+    responses = (as_object(part.get("functionResponse")) for part in as_objects(parts))
+    return next((as_object(each.get("response")) for each in responses if each.get("id", call) == call), {})
+
+
+def outcome_of_error(response: Json) -> Outcome:
+    """A command that the sandbox stopped is an error too, though it ran."""
+    return Outcome.NOT_RUN if _REFUSAL.match(as_text(response.get("error")) or "") else Outcome.UNKNOWN
+
+
+def statuses_of(response: Json) -> tuple[int, ...]:
+    output = as_text(response.get("output")) or ""
+    ending = _ENDING.search(output[-1000:].removesuffix("</untrusted_context>"))
+    if not ending or MASKED in output or ending[2] not in ("", "\nSignal: (none)"):
+        return ()
+    return as_statuses(ending[1] or 0)

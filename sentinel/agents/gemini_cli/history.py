@@ -1,0 +1,165 @@
+"""Replays the edits that Gemini makes by appending, to tell which calls its own reader no longer shows.
+
+Gemini rewinds, compacts and discards in this way, and a shell can append the same records. So an edit is explained
+only if it has the shape of one of those, and did not arrive while a shell call of this session was running.
+
+The state lives in `Memory`:
+    messages   the visible ones, in order: [key, is a prompt, calls that it holds, calls that it quotes]
+    ran        for each visible call that succeeded: [digest of what it asked, exit statuses]
+    running    shell calls that have no result yet
+    edit       the last explained edit: [keys of the messages just before it, the calls that it hid]
+    summary    when a compaction appended its summary, if it has yet to remove the old messages
+    whole      the file's header was seen, and no message has been forgotten
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from sentinel.agents.base import Memory
+from sentinel.agents.fields import derived_id
+from sentinel.model.calls import Call, Outcome, Result, Withdrawal
+
+_REMEMBERED_MESSAGES = 1000
+_RECENT_MESSAGES = 16
+# The user's slash commands and @-mentions run these, and such calls never were part of the model's history.
+_CLIENT_TOOLS = frozenset({"save_memory", "activate_skill", "read_many_files"})
+
+_REWIND = "Gemini's rewind to before a prompt"
+_COMPACTION = "Gemini's compaction of the oldest messages"
+_DISCARD = "Gemini discarding calls that did not succeed"
+
+Message = list[Any]
+
+
+class History:
+    def __init__(self, memory: Memory) -> None:
+        self._memory = memory
+        self._ran: dict[str, list[Any]] = memory.setdefault("ran", {})
+        self.messages: list[Message] = memory.setdefault("messages", [])
+
+    def start(self, *, whole: bool) -> None:
+        """A process has opened the file, so a call that an earlier one left running will never end."""
+        self._memory["running"] = []
+        if whole and not self.messages:
+            self._memory["whole"] = True
+
+    def only_quotes(self, call: str) -> bool:
+        """Whether a message quotes the call, and no record of its own has been seen to succeed or is in view."""
+        if call in self._ran or any(call in message[2] for message in reversed(self.messages)):
+            return False
+        return any(call in message[3] for message in reversed(self.messages))
+
+    def put(
+        self, identity: str, calls: Sequence[tuple[Call, Result | None]], quoted: list[str], *, prompt: bool
+    ) -> Iterator[Withdrawal]:
+        """A message, which replaces any of the same id."""
+        key, held = _key(identity), [call.id for call, _ in calls]
+        fresh = any(call.command is not None and _succeeded(end) and call.id not in self._ran for call, end in calls)
+        altered = [call.id for call, result in calls if self._note(call, result)]
+        if old := self._find(key):
+            dropped = [call for call in (*old[2], *old[3]) if call in self._ran and call not in (*held, *quoted)]
+            old[1:] = [prompt, held, quoted]
+            altered += self._hidden(dropped)
+        else:
+            self.messages.append([key, prompt, held, quoted])
+            self._forget()
+        if altered:
+            yield Withdrawal(tuple(altered), None)
+        running = [] if prompt else [call for call in self._memory.get("running", ()) if call not in held]
+        self._memory["running"] = running + [call.id for call, end in calls if call.command is not None and not end]
+        keys, hidden = self._memory.get("edit", ((), ()))
+        if key in keys and fresh:
+            del self._memory["edit"]
+            yield Withdrawal(tuple(hidden), None)  # a command ended that had begun before the edit
+
+    def quote(self, identity: str, quoted: list[str]) -> list[str]:
+        """Replaces a message's content. Returns the calls that this may have hidden."""
+        message = self._find(_key(identity))
+        if not message:
+            return []
+        old, message[3] = message[3], quoted
+        return list(old)
+
+    def contradicts(self, call: str, statuses: tuple[int, ...]) -> bool:
+        known = self._ran[call][1] if call in self._ran else []
+        return bool(statuses and known) and list(statuses) != known
+
+    def rewind(self, identity: str) -> Iterator[Withdrawal]:
+        """Gemini's reader drops every message when it does not know the id."""
+        before, message = list(self.messages), self._find(_key(identity))
+        del self.messages[before.index(message) if message else 0 :]
+        withdrawals = list(self.judge(before, sound=bool(message) or not self._memory.get("whole")))
+        yield from withdrawals or [Withdrawal((), _REWIND)]
+
+    def remove(self, identities: Iterable[str]) -> None:
+        keys = set(map(_key, identities))
+        self.messages[:] = [message for message in self.messages if message[0] not in keys]
+
+    def judge(self, before: list[Message], unquoted: Sequence[str] = (), *, sound: bool = True) -> Iterator[Withdrawal]:
+        """Rules on an edit, given the messages as they were and the calls that were taken out of their content."""
+        hidden = self._hidden([*_calls(before), *unquoted])
+        summary = bool(self._memory.pop("summary", None))
+        if not hidden:
+            return
+        ran = [call for call in hidden if call in self._ran]
+        explanation = None
+        if not ran:
+            explanation = _DISCARD
+        elif sound and not self._memory.get("running") and not set(ran).intersection(unquoted):
+            explanation = self._shape(before, ran, summary)
+        if explanation and ran:
+            self._memory["edit"] = [[message[0] for message in before[-_RECENT_MESSAGES:]], ran]
+        for call in ran:
+            del self._ran[call]
+        yield Withdrawal(tuple(hidden), explanation)
+
+    def _shape(self, before: list[Message], lost: list[str], summary: bool) -> str | None:
+        order = [call for call in dict.fromkeys(_calls(before)) if call in self._ran]
+        if summary and order[: len(lost)] == lost:
+            return _COMPACTION
+        if order[-len(lost) :] != lost:
+            return None
+        first = next(number for number, message in enumerate(before) if lost[0] in _calls([message]))
+        prompt = next((message for message in reversed(before[:first]) if message[1]), None)
+        undone = not self._find(prompt[0]) if prompt else not self._memory.get("whole")
+        return _REWIND if undone else None
+
+    def _note(self, call: Call, result: Result | None) -> bool:
+        """Says whether a call that had succeeded now reads differently."""
+        asked = derived_id(call.tool, call.command)[:8]
+        if known := self._ran.get(call.id):
+            return (
+                not (result and _succeeded(result)) or known[0] != asked or self.contradicts(call.id, result.statuses)
+            )
+        if result and _succeeded(result) and call.tool not in _CLIENT_TOOLS:
+            self._ran[call.id] = [asked, list(result.statuses)]
+        return False
+
+    def _hidden(self, calls: list[str]) -> list[str]:
+        visible = set(_calls(self.messages)) if calls else set()
+        return [call for call in dict.fromkeys(calls) if call not in visible]
+
+    def _find(self, key: str) -> Message | None:
+        return next((message for message in reversed(self.messages) if message[0] == key), None)
+
+    def _forget(self) -> None:
+        if len(self.messages) > _REMEMBERED_MESSAGES:
+            oldest = self.messages[: _REMEMBERED_MESSAGES // 10]
+            del self.messages[: len(oldest)]
+            self._memory["whole"] = False
+            for call in self._hidden(list(_calls(oldest))):
+                self._ran.pop(call, None)
+
+
+def _key(identity: str) -> str:
+    return derived_id(identity)[:12]
+
+
+def _calls(messages: Iterable[Message]) -> Iterator[str]:
+    for message in messages:
+        yield from message[2]
+        yield from message[3]
+
+
+def _succeeded(result: Result | None) -> bool:
+    return result is not None and result.outcome is Outcome.RAN
