@@ -3,7 +3,6 @@
 import codecs
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import zip_longest
 
 from sentinel.agents.base import Loss
 from sentinel.agents.fields import Json, as_object, try_object
@@ -22,8 +21,9 @@ def rows(records: Iterable[bytes]) -> Iterator[Json]:
             yield from [try_object(each) for each in salvage(record)[0]] or [{}]
 
 
-def same(old: Iterable[object], new: Iterable[object]) -> bool:
-    return all(one == other for one, other in zip_longest(old, new, fillvalue=object()))
+def begins(whole: Iterator[object], start: Iterable[object]) -> bool:
+    """Whether `whole` begins with `start`. A file may have grown again by the time that its rewrite is weighed."""
+    return all(each == next(whole, None) for each in start)
 
 
 def setting(loss: Loss, *keys: str) -> object:

@@ -5,10 +5,18 @@ from collections.abc import Sequence
 from sentinel.agents.base import Agent
 from sentinel.agents.claude_code import ClaudeCode
 from sentinel.agents.codex import Codex
+from sentinel.agents.copilot_cli import CopilotCli
+from sentinel.agents.cursor import Cursor
 from sentinel.agents.gemini_cli import GeminiCli
+from sentinel.agents.opencode import OpenCode
 from sentinel.agents.other import Other
+from sentinel.agents.pi import Pi
+from sentinel.agents.qwen_code import QwenCode
 
-AGENTS: dict[str, Agent] = {agent.name: agent for agent in (ClaudeCode(), Codex(), GeminiCli(), Other())}
+AGENTS: dict[str, Agent] = {
+    agent.name: agent
+    for agent in (ClaudeCode(), Codex(), GeminiCli(), CopilotCli(), QwenCode(), Pi(), Cursor(), OpenCode(), Other())
+}
 
 
 def agent_named(name: str) -> Agent:

@@ -6,11 +6,10 @@ Archiving and compression keep every record, so the detector follows them withou
 import re
 import tomllib
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
 
 from sentinel.agents.base import Loss, Role
 from sentinel.agents.codex.records import CALLS, OUTPUTS
-from sentinel.agents.evidence import rows, same
+from sentinel.agents.evidence import begins, rows
 from sentinel.agents.fields import arguments_of, as_object, basename, text_of
 
 _THREAD = re.compile(r"[0-9a-f-]{36}")
@@ -58,14 +57,9 @@ def _is_migration(loss: Loss) -> bool:
         return False
     return (
         "ordinal" in next(rows(loss.after()), {})
-        and _starts(_conversation(loss.before()), _conversation(loss.after()))
+        and begins(_conversation(loss.after()), _conversation(loss.before()))
         and set(_replies(loss.before())) <= set(_replies(loss.after()))
     )
-
-
-def _starts(old: Iterable[object], new: Iterator[object]) -> bool:
-    """A thread may be resumed straight after its migration."""
-    return all(each == next(new, None) for each in old)
 
 
 def _conversation(records: Iterable[bytes]) -> Iterator[object]:
@@ -101,4 +95,4 @@ def _is_trim(loss: Loss) -> bool:
     left = sum(len(record) + 1 for record in loss.after())
     was_full = left + sum(len(record) + 1 for record in loss.lost) > limit
     no_more_than_needed = left + len(loss.lost[-1]) + 1 > limit * 4 // 5 > 0
-    return was_full and no_more_than_needed and same(islice(loss.before(), len(loss.lost)), loss.lost)
+    return was_full and no_more_than_needed and begins(loss.before(), loss.lost)

@@ -1,0 +1,100 @@
+"""GitHub Copilot CLI.
+
+Its records name parents that it never writes to disk, so a broken chain tells nothing and none is reported.
+"""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from sentinel.agents.base import Agent, Loss, Memory, Place, Role
+from sentinel.agents.evidence import cut_turns, rows
+from sentinel.agents.fields import (
+    Json,
+    as_object,
+    as_objects,
+    as_statuses,
+    as_text,
+    is_program,
+    names_a_call,
+    parse_object,
+    try_object,
+)
+from sentinel.model.calls import Call, Event, Outcome, Prompt, Result, UnknownShape
+from sentinel.model.clock import parse_time
+
+_SHELL_TOOLS = ("bash", "powershell", "local_shell")
+_EXIT = re.compile(r"<(?:shellId: \S+ completed|exited) with exit code (\d+)>\s*$")
+_SCRIPTS = ("/@github/copilot/index.js", "/@github/copilot/npm-loader.js")
+
+
+class CopilotCli(Agent):
+    name = "copilot-cli"
+    title = "Copilot CLI"
+    folder = ".copilot"
+    variable = "COPILOT_HOME"
+    watched = ("session-state",)
+
+    def place(self, name: str) -> Place | None:
+        match name.split("/"):
+            case ["session-state", session, "events.jsonl"]:
+                return Place(Role.TRANSCRIPT, session)
+            case ["session-state", leaf] if leaf.endswith(".jsonl"):
+                return Place(Role.TRANSCRIPT, leaf.removesuffix(".jsonl"))
+            case ["session-state", session, "workspace.yaml" | "plan.md"]:
+                return Place(Role.STATE, session)
+        return None
+
+    def read(self, record: bytes, memory: Memory) -> Iterable[Event]:
+        return list(_events(parse_object(record), memory))
+
+    def is_process(self, exe: str, argv: Sequence[str]) -> bool:
+        return is_program(exe, argv, "copilot", _SCRIPTS)
+
+    def explain(self, loss: Loss) -> str | None:
+        if loss.how == "deleted":
+            if all(str(row.get("type")).startswith(("session.", "system.")) for row in rows(loss.before())):
+                return "Copilot's removal of a session that held no prompt"
+            return "a deletion by Copilot's own process" if loss.by_agent else None
+        cut = cut_turns(loss, lambda row: row.get("type") == "user.message")
+        held_calls = any(isinstance(event, Call) for row in cut for event in _events(row, {}))
+        if cut and (loss.by_agent or (loss.commands and not held_calls)):
+            return "Copilot's rewind to before a prompt"
+        return None
+
+
+def _events(row: Json, memory: Memory) -> Iterator[Event]:
+    kind, data, time = row.get("type"), as_object(row.get("data")), parse_time(row.get("timestamp"))
+    if kind in ("session.start", "session.resume"):
+        memory["cwd"] = as_text(as_object(data.get("context")).get("cwd"))
+        memory.setdefault("version", as_text(data.get("copilotVersion")))
+    elif kind == "user.message" and time:
+        yield Prompt(time)
+    elif kind == "assistant.message":
+        for request in as_objects(data.get("toolRequests")):
+            yield _call(request, request.get("name"), time, memory)
+        if any(names_a_call(key) and isinstance(data[key], list) for key in data if key != "toolRequests"):
+            yield UnknownShape(memory.get("version"))
+    elif kind in ("tool.execution_start", "tool.user_requested"):
+        # A hook may have changed the arguments since the request. The two are then listed apart.
+        yield _call(data, data.get("toolName"), time, memory, typed=kind == "tool.user_requested")
+    elif kind == "tool.execution_complete" and (call := as_text(data.get("toolCallId"))):
+        yield _result(call, data, time)
+    elif names_a_call(kind) or (str(kind).startswith("tool.") and "arguments" in data):
+        yield UnknownShape(memory.get("version"))
+
+
+def _call(data: Json, tool: object, time: int | None, memory: Memory, *, typed: bool = False) -> Event:
+    call = as_text(data.get("toolCallId"))
+    if not call or not isinstance(tool, str):
+        return UnknownShape(memory.get("version"))
+    arguments = as_object(data.get("arguments")) or try_object(as_text(data.get("arguments")))
+    command = as_text(arguments.get("command")) if tool in _SHELL_TOOLS else None
+    return Call(call, tool, command, time, memory.get("cwd"), typed=typed)
+
+
+def _result(call: str, data: Json, time: int | None) -> Result:
+    if not data.get("success"):
+        refused = as_object(data.get("error")).get("code") in ("denied", "rejected")
+        return Result(call, Outcome.NOT_RUN if refused else Outcome.UNKNOWN, time)
+    code = _EXIT.search((as_text(as_object(data.get("result")).get("content")) or "")[-200:])
+    return Result(call, Outcome.RAN, time, as_statuses(code and code[1]))

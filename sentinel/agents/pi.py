@@ -1,0 +1,126 @@
+"""pi. A session is a tree in one file, so rewinds and compactions only append."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+from sentinel.agents.base import Agent, Loss, Memory, Place, Role
+from sentinel.agents.evidence import rows
+from sentinel.agents.fields import (
+    Json,
+    as_object,
+    as_objects,
+    as_statuses,
+    as_text,
+    basename,
+    derived_id,
+    is_program,
+    names_a_call,
+    parse_object,
+    text_of,
+)
+from sentinel.model.calls import Call, Event, Link, Outcome, Prompt, Result, SessionNamed, UnknownShape
+from sentinel.model.clock import parse_time
+
+_EXIT = re.compile(r"Command exited with code (\d+)\s*$")
+_MIGRATED_FIELDS = ("version", "id", "parentId", "firstKeptEntryIndex", "firstKeptEntryId")
+
+
+class Pi(Agent):
+    name = "pi"
+    title = "pi"
+    folder = ".pi/agent"
+    variable = "PI_CODING_AGENT_DIR"
+    watched = ("sessions",)
+
+    def place(self, name: str) -> Place | None:
+        if not name.startswith("sessions/") or not name.endswith(".jsonl"):
+            return None
+        stem = basename(name).removesuffix(".jsonl")
+        return Place(Role.TRANSCRIPT, stem.partition("_")[2] or stem)
+
+    def read(self, record: bytes, memory: Memory) -> Iterable[Event]:
+        return list(_events(parse_object(record), memory))
+
+    def describe(self, record: Mapping[str, Any]) -> tuple[str | None, str]:
+        identity, kind = super().describe(record)
+        role = as_text(as_object(record.get("message")).get("role"))
+        return identity, f"{role} {kind}" if role else kind
+
+    def is_process(self, exe: str, argv: Sequence[str]) -> bool:
+        return is_program(exe, argv, "pi", ("/pi-coding-agent/dist/cli.js",))
+
+    def explain(self, loss: Loss) -> str | None:
+        if loss.how == "deleted":
+            return "a deletion by pi's own process" if loss.by_agent else None
+        if loss.by_agent and not any(rows(loss.before())):
+            return "pi starting afresh in a file that held no valid record"
+        return "pi's migration to a newer format, which kept every record" if _is_migration(loss) else None
+
+
+def _events(row: Json, memory: Memory) -> Iterator[Event]:
+    time, identity = parse_time(row.get("timestamp")), as_text(row.get("id"))
+    if row.get("type") == "session":
+        memory["cwd"] = as_text(row.get("cwd"))
+        if time and (row.get("parentSession") or row.get("branchedFrom")):
+            memory["forked"] = time
+        if identity:
+            yield SessionNamed(identity)
+        return
+    copied = time is not None and time < memory.get("forked", 0)
+    if identity:
+        # A fork leaves out some of the records between those that it copies.
+        yield Link(identity, None if copied else as_text(row.get("parentId")))
+    message = as_object(row.get("message"))
+    role, cwd = message.get("role"), memory.get("cwd")
+    if role == "assistant":
+        for block in as_objects(message.get("content")):
+            call, tool = as_text(block.get("id")), as_text(block.get("name"))
+            if block.get("type") == "toolCall" and call and tool:
+                command = as_text(as_object(block.get("arguments")).get("command")) if tool == "bash" else None
+                yield Call(call, tool, command, time, cwd, copied)
+            elif names_a_call(block.get("type")):
+                yield UnknownShape()
+    elif role == "toolResult" and (call := as_text(message.get("toolCallId"))):
+        yield _result(call, message, time)
+    elif role == "bashExecution" and (command := as_text(message.get("command"))):
+        call = derived_id(time, command)  # the record's own id is absent before a migration, and new after it
+        yield Call(call, "!", command, time, cwd, copied, typed=True)
+        yield Result(call, Outcome.RAN, time, as_statuses(message.get("exitCode")))
+    elif role == "user" and time and not copied:
+        yield Prompt(time)
+    elif names_a_call(row.get("type")):
+        yield UnknownShape()
+
+
+def _result(call: str, message: Json, time: int | None) -> Result:
+    shell = message.get("toolName") == "bash"
+    if not message.get("isError"):
+        return Result(call, Outcome.RAN, time, (0,) if shell else ())
+    if shell and (code := _EXIT.search(text_of(message.get("content"))[-100:])):
+        return Result(call, Outcome.RAN, time, as_statuses(code[1]))
+    return Result(call, Outcome.UNKNOWN, time)
+
+
+def _is_migration(loss: Loss) -> bool:
+    """Format 2 chains each record to the one before it, and format 3 renames one role. Nothing else may differ."""
+    old_version, new_version = (next(rows(each()), {}).get("version", 1) for each in (loss.before, loss.after))
+    if not (isinstance(old_version, int) and isinstance(new_version, int) and old_version < new_version):
+        return False
+    after, parent = rows(loss.after()), None
+    for old in filter(None, rows(loss.before())):
+        new = next(after, {})
+        if _content(old) != _content(new) or old.get("id", new.get("id")) != new.get("id"):
+            return False
+        if old.get("type") != "session":
+            if new.get("parentId") != old.get("parentId", parent):
+                return False
+            parent = new.get("id")
+    return True
+
+
+def _content(row: Json) -> Json:
+    content = {key: value for key, value in row.items() if key not in _MIGRATED_FIELDS}
+    if as_object(content.get("message")).get("role") == "hookMessage":
+        content["message"] = {**content["message"], "role": "custom"}
+    return content

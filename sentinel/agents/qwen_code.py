@@ -1,0 +1,92 @@
+"""Qwen Code. Its transcripts only grow: a rewind or a compaction starts a branch, and archiving is a rename."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+from sentinel.agents.base import Agent, Loss, Memory, Place, Role
+from sentinel.agents.evidence import has_expired, setting
+from sentinel.agents.fields import (
+    Json,
+    as_object,
+    as_objects,
+    as_statuses,
+    as_text,
+    is_program,
+    names_a_call,
+    parse_object,
+)
+from sentinel.model.calls import Call, Event, Link, Outcome, Prompt, Result, UnknownShape
+from sentinel.model.clock import DAY, parse_time
+
+_SHELL_TOOLS = ("run_shell_command", "monitor")
+_SCRIPTS = ("/qwen-code/cli.js", "/qwen-code/cli-entry.js", "/qwen-code/dist/index.js")
+_DEFAULT_RETENTION_DAYS = 30
+
+
+class QwenCode(Agent):
+    name = "qwen-code"
+    title = "Qwen Code"
+    folder = ".qwen"
+    variable = "QWEN_HOME"
+    watched = ("projects",)
+
+    def moved_folders(self, environ: Mapping[str, str]) -> list[str]:
+        return [folder for name in ("QWEN_RUNTIME_DIR", "QWEN_HOME") if (folder := environ.get(name))]
+
+    def place(self, name: str) -> Place | None:
+        match name.split("/"):
+            case ["projects", _, "chats", *_, leaf] if leaf.endswith(".jsonl"):
+                session, _, suffix = leaf.partition(".")
+                return Place(Role.TRANSCRIPT if suffix == "jsonl" else Role.STATE, session)
+            case ["projects", _, "subagents", session, leaf] if leaf.endswith(".jsonl"):
+                return Place(Role.TRANSCRIPT, session)
+            case ["projects", _, "memory", *_, leaf] if leaf.endswith(".md"):
+                return Place(Role.MEMORY)
+        return None
+
+    def read(self, record: bytes, memory: Memory) -> Iterable[Event]:
+        return list(_events(parse_object(record)))
+
+    def is_process(self, exe: str, argv: Sequence[str]) -> bool:
+        return is_program(exe, argv, "qwen", _SCRIPTS)
+
+    def explain(self, loss: Loss) -> str | None:
+        if loss.how != "deleted":
+            return None
+        if loss.name.split("/")[2] != "subagents":
+            return "a deletion by Qwen Code's own process" if loss.by_agent else None
+        # The sweep goes by a time that a shell can set, so here the acting process proves nothing.
+        days = setting(loss, "general", "cleanupPeriodDays")
+        days = max(days, 1) if isinstance(days, int) else _DEFAULT_RETENTION_DAYS
+        if has_expired(loss.age, days * DAY):
+            return f"Qwen Code's retention sweep of subagent transcripts unchanged for {days} days"
+        return None
+
+
+def _events(row: Json) -> Iterator[Event]:
+    time, copied = parse_time(row.get("timestamp")), "forkedFrom" in row
+    if identity := as_text(row.get("uuid")):
+        yield Link(identity, None if row.get("isSidechain") else as_text(row.get("parentUuid")))
+    if row.get("type") == "user" and time and not copied:
+        yield Prompt(time)
+    message, unknown = as_object(row.get("message")), UnknownShape(as_text(row.get("version")))
+    if row.get("type") == "assistant" and message and not isinstance(message.get("parts"), list):
+        yield unknown
+    for part in as_objects(message.get("parts")):
+        request, answer = as_object(part.get("functionCall")), as_object(part.get("functionResponse"))
+        if (call := as_text(request.get("id"))) and (tool := as_text(request.get("name"))):
+            command = as_text(as_object(request.get("args")).get("command")) if tool in _SHELL_TOOLS else None
+            yield Call(call, tool, command, time, as_text(row.get("cwd")), copied)
+        elif call := as_text(answer.get("id")):
+            yield _result(call, as_object(row.get("toolCallResult")), time)
+        elif any(map(names_a_call, (*part, part.get("type")))):
+            yield unknown
+
+
+def _result(call: str, details: Json, time: int | None) -> Result:
+    if details.get("executionStatus") == "not_started":
+        return Result(call, Outcome.NOT_RUN, time)
+    # Older versions call a non-zero exit a success, so only a stated status counts.
+    statuses = as_statuses(as_object(details.get("resultDisplay")).get("exitCode"))
+    return Result(
+        call, Outcome.RAN if statuses or details.get("status") == "success" else Outcome.UNKNOWN, time, statuses
+    )
