@@ -50,16 +50,23 @@ def compare(before: Lines, after: Lines, agent: Agent, *, parsed: bool) -> Diffe
     found = Difference(total=shared)
     remaining = Counter(_digest(record) for _, record in islice(_numbered(after), shared, None))
     kept: Counter[bytes] = Counter()
-    kept_order, lost_lines, last = sha256(), set(), 0
+    kept_order, lost_lines, last, anchored = sha256(), set(), 0, False
     for last, record in islice(_numbered(before), shared, None):
         found.total += 1
         if remaining[digest := _digest(record)] > kept[digest]:
             kept[digest] += 1
             kept_order.update(digest)
+            anchored = anchored or _is_unique(record, agent)
         else:
             lost_lines.add(last)
     if found.total == shared:
         return found
+    if kept and not anchored and kept.total() < len(lost_lines):
+        # After a cut the agent goes on writing, and repeats some rows word for word. Those did not survive it.
+        first = next(islice(_numbered(after), shared, None))[1]
+        if not kept[_digest(first)]:
+            kept, kept_order = Counter(), sha256()
+            lost_lines = {line for line, _ in islice(_numbered(before), shared, None)}
 
     new_order, added_lines, last_kept = sha256(), [], 0
     found.at_end = not kept
@@ -151,6 +158,11 @@ def _note(agent: Agent, fate: str, line: int, record: bytes) -> tuple[str | None
     elif results := [event.call for event in events if isinstance(event, Result)]:
         label = f"result of {results[0]}"
     return identity, RecordNote(fate, line, label, tuple(call.id for call in calls))
+
+
+def _is_unique(record: bytes, agent: Agent) -> bool:
+    row = try_object(record)
+    return not row or "timestamp" in row or agent.describe(row)[0] is not None
 
 
 def _numbered(lines: Lines) -> Iterator[tuple[int, bytes]]:

@@ -74,11 +74,17 @@ class Daemon:
             self._tasks.put(self._discover)
             while not self._stopping:
                 self._turn()
-            deadline = time.monotonic() + _STOP_SECONDS
+            self._wind_down()
+        log.info("Stopped.")
+
+    def _wind_down(self) -> None:
+        """Whatever takes longer than this is found, or judged, after the next start."""
+        sealer, deadline = self._sealer, time.monotonic() + _STOP_SECONDS
+        sealer.host_grew = True
+        for then in (sealer.close_logs, sealer.stop):
             while not sealer.judged and not self._stalled and time.monotonic() < deadline:
                 self._turn(0.05)
-            sealer.stop()
-        log.info("Stopped.")
+            then()
 
     def _turn(self, longest: float | None = None) -> None:
         try:

@@ -163,12 +163,17 @@ class Sealer:
         self.writer.append([draft(Kind.RUN, Heartbeat(self.mirror.looked, self.judging.since))])
         self.judging.pass_over(before, self.writer.size)
 
-    def stop(self) -> None:
+    def close_logs(self) -> None:
         logs = [log for log in (self.followed, self.imported) if log]
         self.followed = self.imported = None
-        self.writer.append(
-            [*self.mirror.close(), *(each for log in logs for each in log.close()), *self.witness.take()]
-        )
+        self.writer.append([each for log in logs for each in log.close()])
+
+    def stop(self) -> None:
+        self.close_logs()
+        self.writer.append(self.witness.take())
+        before = self.writer.size
+        self.writer.append(self.mirror.close())
+        self.judging.pass_over(before, self.writer.size)
         self.writer.append([draft(Kind.RUN, Stopped(self.mirror.looked, self.judging.since))])
 
     @property
