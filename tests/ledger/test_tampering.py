@@ -205,7 +205,7 @@ def test_an_index_out_of_order_is_not_read_for_ever(store):
     with closing(Writer.open(store)) as writer:
         writer.append([Draft(Kind.RUN, b"{}")] * 9)
     path = store / "ledger.db"
-    cell = bytes([4, 3, 1, 1, Kind.RUN])  # a record of two one-byte integers: this kind, then an entry's number
+    cell = bytes([5, 3, 1, 1, Kind.RUN])  # a record of two one-byte integers: this kind, then an entry's number
     assert path.read_bytes().count(cell + b"\x09") == 1
     path.write_bytes(path.read_bytes().replace(cell + b"\x09", cell + b"\x02"))
     with closing(Reader.open(store)) as reader, pytest.raises(Tampered, match="out of order"):
