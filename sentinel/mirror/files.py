@@ -12,6 +12,7 @@ from sentinel.mirror.opening import Missing, Opened, Refused, Unreadable, finger
 from sentinel.mirror.outbox import Outbox
 from sentinel.mirror.roots import Item, Root, is_within
 from sentinel.mirror.tracked import Steps, Tracked, Why
+from sentinel.mirror.walking import may_be_named
 from sentinel.model.clock import HOUR, MILLISECOND, SECOND
 from sentinel.model.entries import Kind, draft
 from sentinel.model.files import Deleted, FileHistory, Fingerprint, Location, Moved, Seen, Skip, StreamBytes
@@ -80,13 +81,21 @@ class Files:
                 self.skip(item.location, "")
                 yield from self._follow(item, opened, thorough)
         except (Missing, Refused) as error:
-            self.skip(item.location, str(error))
+            self.skip(item.location, str(error) if str(error) and self._may_name(item) else "")
             if tracked and tracked.history.present and tracked.item.path == item.path:
                 self.miss(tracked)
                 self.gone.setdefault(tracked, self._now())
         except (Unreadable, OSError) as error:
             reason = f"it cannot be read: {error.strerror}" if isinstance(error, OSError) else str(error)
-            self.skip(item.location, reason, blinding=item.handling.precious)
+            if self._may_name(item):
+                self.skip(item.location, reason, blinding=item.handling.precious)
+
+    def drain_orphans(self, tracked: Tracked) -> Steps:
+        """Seal what was written to those of its held files that no longer have the name, without looking at it."""
+        if tracked.missed or not tracked.history.present:
+            yield from self._drain(tracked, None)
+        elif tracked.looked:
+            yield from self._drain(tracked, tracked.looked.inode)
 
     def check(self, tracked: Tracked) -> Steps:
         """Compare a live file in full, beside the looks that go on sealing its appends."""
@@ -275,6 +284,9 @@ class Files:
         if tracked.looked and self._by_inode.get(tracked.looked.inode) is tracked:
             del self._by_inode[tracked.looked.inode]
         tracked.record(Deleted(tracked.at, folder))
+
+    def _may_name(self, item: Item) -> bool:
+        return item.path in self.by_path or may_be_named(item.root, item.name, self._owner)
 
     def _witness(self, tracked: Tracked) -> None:
         if tracked.item.handling.precious:

@@ -1,6 +1,7 @@
 """Decides what to look at next. Live files go first, and no single file can hold up the others."""
 
 import os
+import resource
 import time
 from collections import OrderedDict, deque
 from collections.abc import Callable, Iterable, Sequence
@@ -23,6 +24,9 @@ from sentinel.model.text import to_bytes
 _BATCH = 4 << 20  # plain bytes in one commit, which is about 1 MiB once packed
 _STEP_SECONDS = 0.02
 _MAX_RUNNING = 32
+_MAX_OVERTAKING = 16  # live looks in a row, after which other work has a turn
+_LAST_BYTES = 64 << 20  # read from held files at a stop
+_SPARE_DESCRIPTORS = 96  # for running jobs, the store, the watcher and clients
 _MOVE_TIME = 100 * MILLISECOND  # for a missing file to turn up under another name
 _CHECK_TIME = 2 * SECOND
 _CHECK_BYTES_A_SECOND = 2 << 20  # under 1% of what one core compares
@@ -54,7 +58,7 @@ class Mirror:
     ) -> None:
         self.roots: list[Root] = []
         self._owner, self._now = owner, now
-        self._holdings = Holdings(open_files) if open_files else None
+        self._holdings = Holdings(_affordable(open_files)) if open_files else None
         self._files = Files(owner, sealed, skips, self._holdings, scratch, now, on_loss)
         self._files.looked = looked
         self._unadopted = list(histories)
@@ -66,6 +70,7 @@ class Mirror:
         self._exported: dict[str, tuple[tuple[Fingerprint | None, ...], int]] = {}  # its state, the next time
         self._deferred: dict[str, Item] = {}
         self._rescan_began: int | None = None
+        self._overtaken = 0
 
     def add_root(self, root: Root) -> None:
         mine = [h for h in self._unadopted if (h.location.agent, h.location.base) == (root.agent, root.base)]
@@ -123,7 +128,9 @@ class Mirror:
         now = self._now()
         held = self._holdings.files() if self._holdings else []
         for tracked in {*held, *self._files.astray}:
-            if self._has_changed(tracked):
+            if self._files.by_path.get(tracked.item.path) is not tracked:
+                self._running.append(_Job(f"orphan {tracked.item.path}", self._files.drain_orphans(tracked)))
+            elif self._has_changed(tracked):
                 self._hinted[tracked.item.path] = tracked.item
             elif tracked.checked and now - (tracked.grown or 0) > MINUTE:
                 self._files.note_seen(tracked)
@@ -156,6 +163,10 @@ class Mirror:
         self._running.clear()
         if self._holdings:
             for tracked in self._holdings.files():
+                # No rescan will find what was written to a file that has lost its name.
+                for _ in self._files.drain_orphans(tracked):
+                    if self._files.out.size > _LAST_BYTES:
+                        break
                 self._files.note_seen(tracked)
             self._holdings.close()
         return self._files.out.take()
@@ -163,8 +174,11 @@ class Mirror:
     def _next_job(self) -> _Job | None:
         if len(self._running) < _MAX_RUNNING:
             running = {job.key for job in self._running}
-            if path := next((path for path in self._hinted if path not in running), None):
+            overdue = self._overtaken >= _MAX_OVERTAKING and bool(self._walks or self._backlog or self._running)
+            if not overdue and (path := next((path for path in self._hinted if path not in running), None)):
+                self._overtaken += 1
                 return _Job(path, self._visit(self._hinted.pop(path), thorough=False), live=True)
+            self._overtaken = 0
             if self._walks and "" not in running:
                 return _Job("", self._walk(*self._walks.popitem(last=False)[0]))
             # Walks come first, so that a move is known before its two ends are looked at.
@@ -179,7 +193,11 @@ class Mirror:
         first = next(iter(self._backlog.values()), None)
         if files.gone and not (self._walks or "" in running or (first and self._may_be_a_move(first))):
             for tracked, since in list(files.gone.items()):
-                if now >= since + _MOVE_TIME and not {tracked.item.path} & {*running, *self._hinted}:
+                if (
+                    now >= since + _MOVE_TIME
+                    and tracked.item.path not in running
+                    and tracked.item.path not in self._hinted
+                ):
                     files.bury(tracked)
         for path in [path for path in self._deferred if now >= self._exported[path][1]]:
             self._hinted[path] = self._deferred.pop(path)
@@ -282,6 +300,12 @@ class Mirror:
             return fingerprint_of(os.stat(tracked.item.path)) != tracked.looked
         except OSError:
             return tracked.history.present
+
+
+def _affordable(open_files: int) -> int:
+    """Holding a file open only adds to what is caught. Being unable to open one would lose it."""
+    limit = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
+    return open_files if limit == resource.RLIM_INFINITY else max(min(open_files, limit - _SPARE_DESCRIPTORS), 1)
 
 
 def _check_time(tracked: Tracked, since: int) -> int:

@@ -52,7 +52,7 @@ def open_item(item: Item, owner: int) -> Opened:
         # Looked at first because merely opening a device can have effects.
         _check(os.lstat(real), owner)
         astray = real != path and _check_link(item, real)
-        if _SECRET.search(item.name):
+        if _SECRET.search(item.name) or (real != path and _SECRET.search(real)):
             raise Refused("it is named like a key or a credentials file")
         descriptor = _open(real)
     except OSError as error:
@@ -93,6 +93,6 @@ def _check_link(item: Item, real: str) -> bool:
     if real == os.path.join(os.path.realpath(item.root.path_of(top)), item.name[len(top) :].lstrip("/")):
         return False
     same_type = os.path.splitext(real)[1] == os.path.splitext(item.name)[1]
-    if not item.handling.linkable or not same_type or _SECRET.search(real):
+    if not item.handling.linkable or not same_type:
         raise Refused("it is a link to something other than a transcript or a memory file")
     return True

@@ -1,13 +1,16 @@
 """Finds which bytes of a new generation an earlier one holds, so that a rewritten file costs only what is new."""
 
+import re
 from collections.abc import Iterable, Iterator
 from hashlib import sha256
+from itertools import pairwise
 
 from sentinel.model.entries import MAX_BODY
 
 _MIN_COPY = 256  # a shorter range costs more to name than to store
 _MAX_PIECES = 100_000  # bounds memory; bytes past them are simply stored again
-_LONG_LINE = 16 << 10
+_LONG_LINE = 4 << 10
+_AROUND_AN_OBJECT = re.compile(rb'\},\{"|\[\{"|\}\]')  # in an array
 
 
 def pieces(chunk: bytes) -> Iterator[bytes]:
@@ -16,9 +19,8 @@ def pieces(chunk: bytes) -> Iterator[bytes]:
         if len(line) < _LONG_LINE:
             yield line
         else:
-            *parts, last = line.split(b"},{")
-            yield from (part + b"},{" for part in parts)
-            yield last
+            cuts = [0, *(match.start() for match in _AROUND_AN_OBJECT.finditer(line, 1)), len(line)]
+            yield from (line[start:end] for start, end in pairwise(cuts))
 
 
 class Donor:

@@ -1,7 +1,9 @@
 """Turns the system's file events into hints. They only make the mirror prompt: rescans make it right."""
 
 import errno
+import logging
 import os
+from collections import deque
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -10,7 +12,7 @@ from watchdog import events
 from watchdog.observers import Observer
 from watchdog.observers.api import ObservedWatch
 
-from sentinel.mirror.roots import Root
+from sentinel.mirror.roots import Root, is_within
 
 # Without this filter, our own reads would come back as events.
 _WANTED: list[type[events.FileSystemEvent]] = [
@@ -25,6 +27,7 @@ _WANTED: list[type[events.FileSystemEvent]] = [
     events.DirDeletedEvent,
     events.EventsLostEvent,
 ]
+_INOTIFY_LOG = logging.getLogger("watchdog.observers.inotify")
 _LIMITS = {
     errno.ENOSPC: "the limit on inotify watches is reached (sysctl fs.inotify.max_user_watches)",
     errno.EMFILE: "the limit on inotify instances is reached (sysctl fs.inotify.max_user_instances)",
@@ -53,12 +56,29 @@ class _Handler(events.FileSystemEventHandler):
                 self._tell(Hint(path, event.is_directory, left))
 
 
+class _Exhaustion(logging.Filter):
+    """When the watches run out below a folder that is already watched, watchdog only logs it."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.folders: deque[tuple[str, str]] = deque(maxlen=1024)  # each with the reason
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        match record.args:
+            case (bytes(path), OSError(errno=int(number))) if number in _LIMITS:
+                self.folders.append((os.fsdecode(path), _LIMITS[number]))
+                return False
+        return True
+
+
 class Watcher:
     def __init__(self, tell: Callable[[Hint], None]) -> None:
         """`tell` is called on other threads."""
         self.unwatched: dict[str, str] = {}  # folders that must be polled, with the reason
         self._tell = tell
         self._watches: dict[str, tuple[tuple[str, int] | None, ObservedWatch | None]] = {}
+        self._exhaustion = _Exhaustion()
+        _INOTIFY_LOG.addFilter(self._exhaustion)
         self._observer = Observer()
         self._observer.start()
 
@@ -76,9 +96,15 @@ class Watcher:
                     watch = self._watch(root, path, identity[0], name in root.watched) if identity else None
                     self._watches[path] = identity, watch
                     changed += [path] if name in root.watched else map(root.path_of, root.watched)
+        while self._exhaustion.folders:
+            folder, reason = self._exhaustion.folders.popleft()
+            for path, (identity, watch) in self._watches.items():
+                if identity and watch and watch.is_recursive and is_within(folder, identity[0]):
+                    self.unwatched[path] = reason
         return changed
 
     def close(self) -> None:
+        _INOTIFY_LOG.removeFilter(self._exhaustion)
         self._observer.stop()
 
     def _watch(self, root: Root, path: str, real: str, recursive: bool) -> ObservedWatch | None:

@@ -1,10 +1,10 @@
 """Gives back every generation of every file, byte for byte. It needs the ledger alone."""
 
 import os
-from collections.abc import Collection, Iterable, Iterator
-from contextlib import ExitStack
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
-from itertools import count
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
@@ -15,6 +15,7 @@ from sentinel.model.views import Piece
 
 OUTSIDE = "outside-home"
 _MAX_NAME = 255
+_FOLDER = os.O_RDONLY | os.O_DIRECTORY
 
 
 @dataclass(frozen=True)
@@ -60,24 +61,35 @@ def write(found: Iterable[Piece], folder: Path) -> Restored:
                     files, generations = files + piece.latest, generations + 1
                 size += file.write(piece.data)
     except OSError as error:
-        raise SentinelError(f"Cannot write to {error.filename or folder}: {error.strerror}.") from None
+        raise SentinelError(f"Cannot write to {folder}: {error.strerror}.") from None
     return Restored(files, generations, size)
 
 
 def _create(folder: Path, piece: Piece) -> BinaryIO:
+    """It goes down a folder at a time, since the whole path may be longer than the system allows."""
     parts = [part for part in to_bytes(piece.path).split(b"/") if part not in (b"", b".", b"..")]
     *above, name = [OUTSIDE.encode(), *parts] if piece.path.startswith("/") else parts
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    for part in above:
-        # A name may have been a file at one time and a folder at another.
-        folder = next(path for path in _names(folder, part, "") if path.is_dir() or not path.exists())
-        folder.mkdir(mode=0o700, exist_ok=True)
-    suffix = "" if piece.latest else f".generation-{piece.generation}"
-    path = next(path for path in _names(folder, name, suffix) if not path.exists())
-    return open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb")
+    with ExitStack() as cleanup:
+        cleanup.callback(os.close, parent := os.open(folder, _FOLDER))
+        for part in above:
+            cleanup.callback(os.close, parent := _first_free(partial(_enter, parent), part, ""))
+        create = partial(os.open, flags=os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode=0o600, dir_fd=parent)
+        return open(_first_free(create, name, "" if piece.latest else f".generation-{piece.generation}"), "wb")
 
 
-def _names(folder: Path, name: bytes, suffix: str) -> Iterator[Path]:
-    for number in count(1):
+def _enter(parent: int, name: bytes) -> int:
+    with suppress(FileExistsError):
+        os.mkdir(name, 0o700, dir_fd=parent)
+    return os.open(name, _FOLDER | os.O_NOFOLLOW, dir_fd=parent)
+
+
+def _first_free(take: Callable[[bytes], int], name: bytes, suffix: str) -> int:
+    """Two files may have had one name, and a name may have been a file at one time and a folder at another."""
+    number = 1
+    while True:
         ending = (suffix + (f".{number}" if number > 1 else "")).encode()
-        yield folder / os.fsdecode(name[: _MAX_NAME - len(ending)] + ending)
+        try:
+            return take(name[: _MAX_NAME - len(ending)] + ending)
+        except (FileExistsError, NotADirectoryError):
+            number += 1
