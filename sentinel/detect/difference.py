@@ -1,5 +1,6 @@
 """Which records a file lost, had changed, or had inserted. It streams both versions, and keeps only hashes."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -17,6 +18,7 @@ Lines = Callable[[], Iterator[framing.Record]]
 
 _KEPT_BYTES = 32 << 20  # of the differing records themselves; past this, they are only counted
 _KEPT_NOTES = 200
+_OVER_A_LIMIT = re.compile(rb"[\w ]+ \(limits\.\w+\)")  # as `framing.Unparsed` says it
 
 
 @dataclass
@@ -81,7 +83,7 @@ def compare(before: Lines, after: Lines, agent: Agent, *, parsed: bool) -> Diffe
     _describe(found, before, after, agent, lost_lines, set(added_lines), last_kept)
     if parsed:
         _compare_calls(found, before, after, agent, last_kept)
-    if lost_lines == {last} and found.lost_records and not try_object(torn := found.lost_records[0]):
+    if lost_lines == {last} and found.lost_records and _is_torn(torn := found.lost_records[0], agent):
         found.only_torn = parsed and not found.inserted
         if any(record.startswith(torn) for record in found.added_records):  # it was still being written
             found.lost, found.changed, found.notes = 0, 0, [note for note in found.notes if note.fate == "inserted"]
@@ -158,6 +160,11 @@ def _note(agent: Agent, fate: str, line: int, record: bytes) -> tuple[str | None
     elif results := [event.call for event in events if isinstance(event, Result)]:
         label = f"result of {results[0]}"
     return identity, RecordNote(fate, line, label, tuple(call.id for call in calls))
+
+
+def _is_torn(record: bytes, agent: Agent) -> bool:
+    """A line that is too large to parse, or that has a whole record spliced into it, may be anything."""
+    return not (try_object(record) or _OVER_A_LIMIT.match(record) or framing.read(record, agent, {})[0])
 
 
 def _is_unique(record: bytes, agent: Agent) -> bool:

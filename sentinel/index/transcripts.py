@@ -15,6 +15,7 @@ from sentinel.index import calls, files, notices
 from sentinel.index.files import File
 from sentinel.index.notices import Detail, What
 from sentinel.model import calls as said
+from sentinel.model.clock import HOUR
 from sentinel.model.entries import MAX_BODY, Entry
 from sentinel.model.files import Begun, Copied, Deleted, FileHistory, Found, Seen, StreamBytes, decode_file_record
 from sentinel.model.runs import Limits
@@ -68,11 +69,13 @@ class Transcripts:
             detail = Detail(path=folder, since=file.looked, grown=file.grown)
             what = What.DELETED if isinstance(record, Deleted) else What.SUPERSEDED
             notices.add(self._db, entry, what, detail, file.id, generation)
-        if isinstance(record, Copied):
+        if isinstance(record, Begun):
+            state.ids, state.parents = set(), set()
+        elif isinstance(record, Copied):
             self._grow(state, entry, None)
         elif isinstance(record, Seen):
-            file.grown = record.grown
             self._settle(state, entry)
+            file.grown = max(record.grown, self._last_said(file, record.grown, entry.time))
         file.looked = entry.time
 
     def add_data(self, entry: Entry) -> None:
@@ -122,9 +125,22 @@ class Transcripts:
             if cursor.fed < size and (file.place.document or framing.is_encoded(head)):
                 cursor.fed = size
                 self._parse_whole(state, entry, file.last, final=True)
-        if not file.seen and len(state.ids) < _MAX_LINKS and (dangling := state.parents - state.ids):
+        dangling = not file.seen and len(state.ids) < _MAX_LINKS and state.parents - state.ids
+        # A record that could not be parsed may be the very one that the others refer to.
+        if dangling and not notices.select(self._db, "file = ? AND what = ?", file.id, str(What.DAMAGED)):
             notices.add(self._db, entry, What.BROKEN_CHAIN, Detail(count=len(dangling)), file.id, file.last)
         file.seen, state.ids, state.parents = True, set(), set()
+
+    def _last_said(self, file: File, grown: int, now: int) -> int:
+        """The time of its last call or prompt since Sentinel came, which a file back-dated unseen still tells."""
+        if grown > now - HOUR:
+            return 0
+        query = (
+            "SELECT max(time) FROM (SELECT time FROM calls WHERE file = ?1 UNION ALL"
+            " SELECT time FROM prompts WHERE file = ?1)"
+            " WHERE time BETWEEN (SELECT time FROM runs ORDER BY entry LIMIT 1) AND ?2"
+        )
+        return int(self._db.execute(query, (file.id, now)).fetchone()[0] or 0)
 
     def _parse_whole(self, state: _Open, entry: Entry, generation: int, *, final: bool) -> None:
         records = state.file.records(self._source, generation, self._limits)
@@ -167,7 +183,7 @@ class Transcripts:
                     case said.UnknownShape():
                         db.execute("UPDATE files SET unknown = ? WHERE id = ?", ((event.version or "")[:40], file.id))
                     case said.Withdrawal():
-                        detail = Detail(event.explanation, line=line, calls=event.calls, count=file.seen)
+                        detail = Detail(event.explanation, line=line, calls=event.calls)
                         once = sha256(msgspec.json.encode(event)).hexdigest()[:16]
                         notices.add(db, entry, What.WITHDRAWN, detail, file.id, generation, once)
         return line

@@ -19,7 +19,6 @@ from sentinel.model.files import Deleted, FileHistory, Fingerprint, Location, Mo
 from sentinel.model.text import to_bytes, to_text
 
 RECENT = HOUR  # a file that changed within this time counts as live
-_HEAD = 256 << 10
 
 
 class Files:
@@ -179,7 +178,7 @@ class Files:
         if tracked is None or not tracked.history.present:
             tracked = self._moved_here(item, descriptor, state) or tracked
         if tracked is None:
-            if item.root.admits and not item.root.admits(os.pread(descriptor, _HEAD, 0)):
+            if not item.is_admitted(descriptor):
                 return
             tracked = self.by_path[item.path] = Tracked.new(item, self.out)
         self.gone.pop(tracked, None)
@@ -223,7 +222,7 @@ class Files:
             file.writelines(lines)
             file.flush()
             if item.path not in self.by_path:
-                if item.root.admits and not item.root.admits(os.pread(file.fileno(), _HEAD, 0)):
+                if not item.is_admitted(file.fileno()):
                     return
                 self.by_path[item.path] = Tracked.new(item, self.out)
             tracked = self.by_path[item.path]

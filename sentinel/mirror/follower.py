@@ -147,6 +147,8 @@ class Mirror:
             cost = next(job.steps, None)
             if cost is None:
                 self._lag.pop(job.key, None)
+                if job.key == "" and self._lag:
+                    break  # so that the caller learns the whole of what a walk found
             else:
                 handled += cost
                 if job.key in self._lag:

@@ -1,11 +1,14 @@
 """What the mirror is told to follow."""
 
+import os
 import sqlite3
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass
 
 from sentinel.model.files import Location
 from sentinel.model.text import to_text
+
+_HEAD = 256 << 10
 
 
 @dataclass(frozen=True, slots=True)
@@ -14,6 +17,7 @@ class Handling:
     precious: bool = True  # losing bytes is an incident, so witnesses are called
     linkable: bool = False  # it may be reached through a symbolic link
     database: bool = False
+    screened: bool = True  # its root's `admits` has a say
 
 
 Export = Callable[[sqlite3.Connection], Iterator[tuple[str, Iterable[bytes]]]]
@@ -58,6 +62,10 @@ class Item:
     @property
     def location(self) -> Location:
         return self.root.location(self.name)
+
+    def is_admitted(self, descriptor: int) -> bool:
+        admits = self.root.admits if self.handling.screened else None
+        return admits is None or admits(os.pread(descriptor, _HEAD, 0))
 
 
 def is_within(name: str, folder: str) -> bool:

@@ -15,17 +15,22 @@ class Exclusions:
     def __init__(self, projects: Sequence[str]) -> None:
         self.projects = tuple(projects)
         self._hashes = [sha256(os.fsencode(project)).hexdigest() for project in projects]
-        self._dashed = [(_dashed(project), _lookalikes(project)) for project in projects]
+        self._dashed = {project: _dashed(project) for project in projects}
 
-    def by_name(self, name: str) -> bool:
-        """Most agents name a project's folder after its path, with dashes for all other marks."""
+    def by_name(self, name: str, *, if_unsure: bool) -> bool:
+        """Most agents name a project's folder after its path, with dashes for all other marks.
+
+        So `/work/shop-front` is spelt like `/work/shop/front`, and only the folders that exist tell the two apart.
+        """
         for folder in name.split("/")[:-1]:
             word = _dashed(folder)
-            if folder in self._hashes or any(
-                _is_below(word, project) and not any(_is_below(word, other) for other in others)
-                for project, others in self._dashed
-            ):
+            if folder in self._hashes or word in self._dashed.values():
                 return True
+            for project in (project for project, dashed in self._dashed.items() if _is_below(word, dashed)):
+                if _leads_into(word, project, project) or (
+                    if_unsure and not _leads_into(word, os.path.dirname(project), project)
+                ):
+                    return True
         return False
 
     def admits(self, head: bytes) -> bool:
@@ -46,11 +51,10 @@ def _is_below(word: str, project: str) -> bool:
     return f"{word}-".startswith(f"{project}-")
 
 
-def _lookalikes(project: str) -> list[str]:
-    """`/work/shop-front` is spelt like a folder in `/work/shop`, and is not one."""
-    parent = os.path.dirname(project)
+def _leads_into(word: str, folder: str, project: str) -> bool:
+    """Whether the word spells a path through something in the folder that is spelt like a part of the project."""
     try:
-        siblings = [_dashed(os.path.join(parent, name)) for name in os.listdir(parent)]
+        inside = [_dashed(os.path.join(folder, name)) for name in os.listdir(folder)]
     except OSError:
-        return []  # on a copied home the projects are not there to look at
-    return [word for word in siblings if word.startswith(_dashed(project) + "-")]
+        return False  # on a copied home the projects are not there to look at
+    return any(each.startswith(_dashed(project) + "-") and _is_below(word, each) for each in inside)

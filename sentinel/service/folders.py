@@ -15,6 +15,7 @@ from sentinel.model.text import path_of, text_of
 from sentinel.service.exclusions import Exclusions
 
 _LINKABLE = (Role.TRANSCRIPT, Role.HISTORY, Role.MEMORY)
+_NAMING_THEIR_PROJECT = (Role.TRANSCRIPT, Role.STATE)  # other files may quote any folder
 
 
 class Folders:
@@ -56,10 +57,18 @@ class Folders:
 
     def _handling(self, agent: Agent, name: str) -> Handling | None:
         place = agent.place(text_of(name))
-        if place is None or (self.exclusions.projects and self.exclusions.by_name(name)):
+        if place is None:
             return None
         role = place.role
-        return Handling((role, place.session), role is not Role.STATE, role in _LINKABLE, role is Role.DATABASE)
+        if self.exclusions.projects and self.exclusions.by_name(name, if_unsure=role is not Role.TRANSCRIPT):
+            return None
+        return Handling(
+            kin=(role, place.session),
+            precious=role is not Role.STATE,
+            linkable=role in _LINKABLE,
+            database=role is Role.DATABASE,
+            screened=role in _NAMING_THEIR_PROJECT,
+        )
 
     def _absolute(self, folder: str) -> str:
         """`~` is the watched home, whoever runs the daemon."""

@@ -1,0 +1,147 @@
+"""The index is a function of the ledger."""
+
+import shutil
+import sqlite3
+import tempfile
+from contextlib import closing
+from pathlib import Path
+from random import Random
+
+import pytest
+import zstandard
+
+from sentinel.index import database, schema
+from sentinel.index.builder import Builder
+from sentinel.ledger.reader import Reader
+from sentinel.service.requests import Verify
+from sentinel.service.store import Store
+from sentinel.service.verifying import verify_store
+from tests.mirror.changes import change
+from tests.mirror.following import Following
+from tests.program import Sentinel
+from tests.simulator import Home, lines
+
+pytestmark = pytest.mark.xdist_group("index")
+
+
+def dump(db):
+    return {table: sorted(db.execute(f"SELECT * FROM {table}"), key=repr) for table in schema.TABLES}
+
+
+def derive(ledger, sizes, *, restarting):
+    with closing(database.temporary()) as db:
+        builder = Builder(db, ledger)
+        for size in (*sizes, ledger.size()):
+            builder = Builder(db, ledger) if restarting else builder
+            builder.catch_up(size)
+        return dump(db)
+
+
+def assert_batching_does_not_matter(ledger, random):
+    whole, size = derive(ledger, (), restarting=False), ledger.size()
+    assert whole["calls"]
+    for sizes in (range(1, size), sorted(random.sample(range(1, size), size // 5))):
+        for restarting in (False, True):
+            assert derive(ledger, sizes, restarting=restarting) == whole
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_the_index_is_the_same_however_the_entries_were_batched(home, scratch, seed):
+    random, source = Random(seed), home.session(*(f"echo {number}" for number in range(20)), folder="elsewhere")
+
+    def content(random):
+        start = random.randrange(len(source.records))
+        text = b"".join(source.records[start : start + random.randint(1, 6)])
+        forms = (text[:-1], text[: len(text) // 2], b"\0\0" + text, text.decode().encode("utf-16"), text[:2])
+        return random.choice((text, text, text, text, zstandard.compress(text), *forms))
+
+    with closing(Following(home, scratch / "store", live=seed % 2)) as following:
+        following.scan()
+        for _ in range(60):
+            following.hint(*change(home, random, content))
+            following.settle()
+        assert_batching_does_not_matter(following.writer.reader, random)
+
+
+def test_a_file_rewritten_after_an_interrupted_import_is_indexed_alike(home, scratch):
+    session = home.session("ls", "pwd")
+    session.run("cat big", "x" * (9 << 20))
+    home.write(session.name, session.without(1))
+    with closing(Following(home, scratch / "store", live=False)) as following:
+        while not following.data():
+            following.step()
+        following.restart(cleanly=False)
+        home.write(session.name, session.records[0])
+        following.scan()
+        assert_batching_does_not_matter(following.writer.reader, Random(0))
+
+
+@pytest.fixture(scope="module")
+def specimen():
+    """A store that has calls, copies, findings and skips."""
+    with tempfile.TemporaryDirectory() as folder:
+        scratch = Path(folder).resolve()
+        scratch.chmod(0o755)
+        home = Home(scratch / "home")
+        sentinel, kept, lost, fork = Sentinel(scratch, home), home.session("ls"), home.session("pwd"), home.session()
+        home.append(fork.name, kept.written + lost.records[2].replace(b"toolu_", b"other_"))
+        home.write(".claude/history.jsonl", lines({"display": "hello", "sessionId": "gone", "timestamp": 10**12}))
+        home.link(".claude/projects/loop", "loop")
+        sentinel.scan()
+        lost.path.unlink()
+        assert sentinel.scan()
+        yield sentinel
+
+
+@pytest.fixture
+def copy(specimen, sentinel):
+    shutil.copytree(specimen.store, sentinel.store)
+    sentinel.home = specimen.home
+    return sentinel
+
+
+def altered(value):
+    return 1 if value is None else value + {int: 1000, str: "x", bytes: b" "}[type(value)]
+
+
+def tamperings(db, random):
+    """For each table: dropping a row, adding one, and altering each of its columns."""
+    for table in schema.TABLES:
+        columns = [row[1] for row in db.execute(f"PRAGMA table_info({table})")]
+        rows = db.execute(f"SELECT rowid, * FROM {table}").fetchall()
+        rowid, *values = random.choice(rows) if rows else (None, *[None] * len(columns))
+        yield f"INSERT INTO {table} VALUES ({', '.join('?' * len(columns))})", [*map(altered, values)]
+        if rows:
+            yield f"DELETE FROM {table} WHERE rowid = ?", [rowid]
+            for column, value in zip(columns, values, strict=True):
+                yield f'UPDATE {table} SET "{column}" = ? WHERE rowid = ?', [altered(value), rowid]
+
+
+def test_altering_dropping_or_adding_any_row_fails_a_deep_verify(copy):
+    path, store = copy.store / schema.FILE_NAME, Store.at(copy.store)
+    assert verify_store(store, Verify(True, None, None)).index == "rederived"
+    with closing(sqlite3.connect(path)) as db, closing(sqlite3.connect(":memory:")) as original:
+        db.execute("PRAGMA synchronous = OFF")
+        db.backup(original)
+        for statement, values in tamperings(original, Random(0)):
+            with db:
+                assert db.execute(statement, values).rowcount == 1
+            assert verify_store(store, Verify(True, None, None)).state == "tampered", statement
+            original.backup(db)
+
+
+def test_a_hidden_finding_fails_a_plain_verify(copy):
+    with closing(sqlite3.connect(copy.store / schema.FILE_NAME)) as db, db:
+        db.execute("UPDATE findings SET severity = 'info'")
+    done = copy("verify")
+    assert (done.returncode, "`findings` differs" in done.stdout) == (2, True)
+
+
+def test_an_index_of_another_version_is_rebuilt_with_no_accusation(specimen, copy):
+    with closing(sqlite3.connect(copy.store / schema.FILE_NAME)) as db:
+        db.executescript(f"DROP TABLE calls; PRAGMA user_version = {schema.VERSION + 1}")
+    assert copy("verify", "--deep").returncode == 0
+    assert copy.scan() == specimen.findings()
+    assert copy.rows("calls") == specimen.rows("calls")
+    with closing(Reader.open(copy.store)) as ledger:
+        assert database.fit(copy.store, ledger) is database.Fit.CURRENT
