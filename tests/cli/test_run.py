@@ -3,6 +3,7 @@ from tests.rig.waiting import wait_for
 
 
 def test_run_seals_live_finds_a_deletion_and_stops_cleanly(sentinel, home):
+    home.folder(".claude")
     with sentinel.daemon() as daemon:
         session = home.session("ls")
         wait_for(lambda: sentinel.restored() == {session.name: session.written}, "the session to be sealed")
