@@ -34,6 +34,11 @@ class LimitSettings(msgspec.Struct, frozen=True):
         return Limits(self.record_mib << 20, self.decompressed_mib << 20)
 
 
+class AlertSettings(msgspec.Struct, frozen=True):
+    desktop: bool = True
+    urls: tuple[_Text, ...] = ()
+
+
 class Settings(msgspec.Struct, frozen=True):
     extra_folders: tuple[_Text, ...] = ()
     excluded_projects: tuple[_Text, ...] = ()
@@ -43,6 +48,10 @@ class Settings(msgspec.Struct, frozen=True):
     heartbeat_seconds: _Seconds = 600
     agent_folders: dict[str, tuple[_Text, ...]] = {}
     limits: LimitSettings = LimitSettings()
+    alerts: AlertSettings = AlertSettings()
+
+
+_TABLES: dict[str, type[msgspec.Struct]] = {"limits": LimitSettings, "alerts": AlertSettings}
 
 
 def default_path() -> Path:
@@ -57,8 +66,12 @@ def load(path: Path | None) -> Settings:
         path = default_path()
         if not path.exists():
             return Settings()
+    return parse(read_text(path), path)
+
+
+def parse(text: str, path: Path) -> Settings:
     try:
-        table = tomllib.loads(read_text(path))
+        table = tomllib.loads(text)
         _check_keys(table, Settings, "")
         return msgspec.convert(table, Settings)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
@@ -93,7 +106,10 @@ def nearest(word: str, known: list[str]) -> str:
 
 
 def _check_keys(table: dict[str, Any], shape: type[msgspec.Struct], prefix: str) -> None:
-    every = [*Settings.__struct_fields__, *(f"limits.{name}" for name in LimitSettings.__struct_fields__)]
+    every = [
+        *Settings.__struct_fields__,
+        *(f"{top}.{name}" for top, inner in _TABLES.items() for name in inner.__struct_fields__),
+    ]
     for key, value in table.items():
         if key not in shape.__struct_fields__:
             # TOML puts every key below a [table] line into that table, which catches people out.
@@ -101,8 +117,8 @@ def _check_keys(table: dict[str, Any], shape: type[msgspec.Struct], prefix: str)
             raise msgspec.ValidationError(
                 f"unknown key `{prefix}{key}`; the nearest is `{misplaced or nearest(prefix + key, every)}`"
             )
-        if key == "limits" and isinstance(value, dict):
-            _check_keys(value, LimitSettings, "limits.")
+        if key in _TABLES and isinstance(value, dict):
+            _check_keys(value, _TABLES[key], f"{key}.")
 
 
 def _plainly(message: str) -> str:

@@ -12,7 +12,10 @@ from sentinel.model.errors import describe
 from sentinel.model.text import printable
 
 FAILED = 3  # monitoring systems read 2 as critical
-COMMANDS = ("run", "scan", "status", "findings", "sessions", "calls", "restore", "verify", "key", "checkpoint")
+COMMANDS = (
+    *("install", "uninstall", "run", "scan", "status", "drill", "findings", "ack", "sessions", "calls", "restore"),
+    *("verify", "key", "checkpoint", "enrol", "notify"),
+)
 
 
 class _Commands(click.Group):

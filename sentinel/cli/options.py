@@ -9,42 +9,94 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from sentinel.model.text import path_of
+from sentinel.service import installation, runs
+from sentinel.service.installation import Installation
 from sentinel.service.requests import Query
-from sentinel.service.store import Store, default_store
+from sentinel.service.store import Store
 
 if TYPE_CHECKING:
+    from sentinel.config import Settings
     from sentinel.service.plan import Options
 
 PATH = click.Path(path_type=Path, readable=False)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON: one object, or one a line.")
 
 
+Command = Callable[..., int | None]
+
+
 @dataclass(frozen=True)
 class Target:
+    """The store that a command is about."""
+
+    place: "Place"
     store: Store
-    home: Path | None
-    config: Path | None
+    installation: Installation | None
 
     def read(self, query: Query) -> Iterator[Any]:
         from sentinel.service.reading import read
 
-        if self.config:
-            self.options()  # reading needs no setting, but a file that was named must not be ignored silently
-        return read(self.store, query, self.home)
+        if self.place.config:
+            self.settings()  # reading needs no setting, but a file that was named must not be ignored silently
+        if self.installation and self.place.home:
+            runs.check_home(self.installation, self.place.home)
+        return read(self.store, query, self.place.home)
+
+    def settings(self) -> "Settings":
+        from sentinel import config
+
+        if self.place.config or not self.installation:
+            return config.load(self.place.config)
+        own = self.installation.config_path
+        shut_out = self.store.private and not self.place.service
+        return config.load(own) if own and not shut_out and os.path.lexists(own) else config.Settings()
 
     def options(self, host_logs: tuple[Path, ...] = (), uid: int | None = None) -> "Options":
-        from sentinel import config
         from sentinel.service.plan import Options
 
-        return Options(self.store, config.load(self.config), self.home, host_logs, uid, os.environ)
+        service = self.installation if self.place.service else None
+        home = self.place.home or (Path(path_of(self.installation.home)) if self.installation else None)
+        return Options(self.store, self.settings(), home, host_logs, uid, os.environ, service, self.place.arguments())
 
 
-def on_store(command: Callable[..., int | None]) -> Callable[..., int | None]:
+@dataclass(frozen=True)
+class Place:
+    """The options as they were given."""
+
+    store: Path | None
+    home: Path | None
+    config: Path | None
+    service: Path | None
+
+    def target(self) -> Target:
+        if self.service:
+            found = installation.load(self.service)
+            return Target(self, found.store, found)
+        return Target(self, *installation.locate(self.store, self.home))
+
+    def arguments(self) -> tuple[str, ...]:
+        given = {"--store": self.store, "--config": self.config, "--service": self.service}
+        return tuple(f"{name}={path.absolute()}" for name, path in given.items() if path)
+
+
+def placed(command: Command) -> Command:
     @click.option("--store", type=PATH, metavar="DIR", help="The store. Default: the service's, else your own.")
     @click.option("--home", type=PATH, metavar="DIR", help="The watched home. Default: the store's, else yours.")
     @click.option("--config", type=PATH, metavar="FILE", help="The settings file.")
+    @click.option("--service", type=PATH, hidden=True)
     @functools.wraps(command)
-    def with_target(store: Path | None, home: Path | None, config: Path | None, **others: Any) -> int | None:
-        return command(Target(Store.at(store) if store else default_store(), home, config), **others)
+    def with_place(
+        store: Path | None, home: Path | None, config: Path | None, service: Path | None, **others: Any
+    ) -> int | None:
+        return command(Place(store, home, config, service), **others)
 
-    return with_target
+    return with_place
+
+
+def on_store(command: Command) -> Command:
+    @functools.wraps(command)
+    def with_target(place: Place, **others: Any) -> int | None:
+        return command(place.target(), **others)
+
+    return placed(with_target)

@@ -44,6 +44,11 @@ def say(text: str = "", *, indent: int = 0, lead: str = "") -> None:
         print(own + " " * (indent - len(click.unstyle(own))) + line)
 
 
+def step(text: str) -> None:
+    say(text, lead="-", indent=2)
+    sys.stdout.flush()
+
+
 def note(text: str) -> None:
     click.echo(printable(text), err=True)
 
@@ -68,7 +73,10 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
 def print_finding(finding: FindingView) -> None:
     print(f"{finding.id}  {coloured(finding.severity.upper())}  {printable(finding.kind)}  {moment(finding.time)}")
     say(finding.summary, indent=4)
-    if finding.severity != "info":
+    if ack := finding.acknowledged:
+        what = "Ruled a false alarm" if ack.false_alarm else "Acknowledged"
+        say(f"{what} by {ack.by} at {moment(ack.time)}{f': {ack.note}' if ack.note else '.'}", indent=4)
+    elif finding.severity != "info":
         notable = sorted(finding.records, key=lambda record: not record.calls)[:_LISTED_RECORDS]
         for record in sorted(notable, key=lambda record: record.line):
             say(f"{record.fate}, line {record.line:,}: {record.label}", indent=6)
@@ -84,14 +92,6 @@ def print_remark(label: str, remark: Remark, indent: int) -> None:
 
 def moment(time: str | None) -> str:
     return f"{time[:10]} {time[11:19]}Z" if time else "-"
-
-
-def size(number: float) -> str:
-    for unit in ("B", "KiB", "MiB", "GiB"):
-        if number < 1024:
-            return f"{number:.0f} {unit}" if unit == "B" else f"{number:.1f} {unit}"
-        number /= 1024
-    return f"{number:.1f} TiB"
 
 
 def counts(by_name: dict[str, int]) -> str:

@@ -4,7 +4,7 @@ import click
 
 from sentinel.cli import output
 from sentinel.cli.options import PATH, Target, json_option, on_store
-from sentinel.model.text import counted, text_of
+from sentinel.model.text import byte_size, counted, text_of
 from sentinel.report.restore import write
 from sentinel.service.requests import Restore
 
@@ -25,4 +25,4 @@ def restore(target: Target, session: str | None, folder: Path, as_json: bool) ->
         output.print_json([done])
     else:
         what = f"{counted(done.generations, 'generation')} of {counted(done.files, 'file')}"
-        output.say(f"Restored {what} ({output.size(done.bytes)}) to {folder}.")
+        output.say(f"Restored {what} ({byte_size(done.bytes)}) to {folder}.")

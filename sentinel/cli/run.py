@@ -1,4 +1,5 @@
 import logging
+import os
 from pathlib import Path
 
 import click
@@ -23,4 +24,5 @@ def run(target: Target, host_log: Path | None) -> None:
     handler.setFormatter(_Escaping())
     logging.getLogger().addHandler(handler)
     logging.getLogger("sentinel").setLevel(logging.INFO)
+    os.umask(0o077)
     daemon.run(target.options((host_log,) if host_log else ()))

@@ -2,6 +2,7 @@ import click
 
 from sentinel.cli import output
 from sentinel.cli.options import Target, json_option, on_store
+from sentinel.model.text import byte_size
 from sentinel.model.views import SessionView
 from sentinel.service.requests import Sessions
 
@@ -26,5 +27,5 @@ def _row(session: SessionView) -> tuple[str, ...]:
     )
     return (
         *(session.id, session.agent, output.moment(session.last_active), file),
-        *(output.size(session.bytes), session.trust, output.counts(session.verdicts)),
+        *(byte_size(session.bytes), session.trust, output.counts(session.verdicts)),
     )

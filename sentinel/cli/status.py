@@ -2,23 +2,31 @@ import click
 
 from sentinel.cli import output
 from sentinel.cli.options import Target, json_option, on_store
+from sentinel.cli.prometheus import metrics
 from sentinel.model.errors import Tampered
-from sentinel.model.text import counted
+from sentinel.model.text import byte_size, counted
 from sentinel.model.views import StatusView
 from sentinel.service.requests import Status
 
 _EXIT = {"ok": 0, "warning": 1, "critical": 2, "unknown": 3}
 _INDENT = 15
+_LEFT_OPEN = {
+    "user": "an agent can stop the daemon, read its key and rewrite the store",
+    "isolated": "only root can stop the daemon or change the store",
+}
 
 
 @click.command()
 @json_option
+@click.option("--prometheus", is_flag=True, help="Print metrics in Prometheus's text format.")
 @on_store
-def status(target: Target, as_json: bool) -> int:
+def status(target: Target, as_json: bool, prometheus: bool) -> int:
     """Say whether all is well, in one screen.
 
     Exits 0 with nothing open, 1 with a warning or no daemon, 2 with a critical finding, and 3 if it could not tell.
     """
+    if as_json and prometheus:
+        raise click.UsageError("Give --json or --prometheus, not both.")
     try:
         found: StatusView = next(target.read(Status()))
     except Tampered as error:
@@ -26,19 +34,21 @@ def status(target: Target, as_json: bool) -> int:
         return _EXIT["critical"]
     if as_json:
         output.print_json([found])
+    elif prometheus:
+        print(*metrics(found), sep="\n")
     else:
         _print(found)
     return _EXIT[found.state]
 
 
 def _print(found: StatusView) -> None:
-    lag = [f"{output.size(found.lag_bytes)} to seal"] * bool(found.lag_bytes)
+    lag = [f"{byte_size(found.lag_bytes)} to seal"] * bool(found.lag_bytes)
     lag += [f"{found.unjudged_entries:,} entries to judge"] * bool(found.unjudged_entries)
     agents = ", ".join(f"{each.agent} ({counted(each.sessions, 'session')})" for each in found.agents)
     print("State".ljust(_INDENT) + output.coloured(found.state.upper()))
     for label, text in (
         ("Daemon", f"running as pid {found.pid or '?'}" if found.running else "not running"),
-        ("Protection", found.protection),
+        ("Protection", f"{found.protection}: {_LEFT_OPEN[found.protection]}"),
         ("Home", found.home or "none yet"),
         ("Store", f"{found.store}, last sealed {output.moment(found.last_sealed)}"),
         ("Lag", ", ".join(lag) or "none"),
@@ -47,7 +57,8 @@ def _print(found: StatusView) -> None:
         ("Shell calls", output.counts(found.shell_calls) or "none"),
         ("Open findings", output.counts(dict(reversed(found.findings.items()))) or "none"),
     ):
-        output.say(text, lead=label, indent=_INDENT)
+        if found.entries or label in ("Daemon", "Protection"):  # with no entries, the store could not be read
+            output.say(text, lead=label, indent=_INDENT)
     for label, remarks in (("Problem", found.problems), ("Note", found.notes)):
         for remark in remarks:
             output.print_remark(label, remark, _INDENT)

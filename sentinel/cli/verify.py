@@ -5,7 +5,7 @@ import click
 from sentinel.cli import output
 from sentinel.cli.options import PATH, Target, json_option, on_store
 from sentinel.config import read_text
-from sentinel.model.text import text_of
+from sentinel.model.text import byte_size, text_of
 from sentinel.model.views import VerifiedView
 from sentinel.service.requests import Verify
 
@@ -41,7 +41,7 @@ def _print(found: VerifiedView) -> None:
     if found.problem:
         output.say(found.problem, lead=lead, indent=10)
         return
-    lines = [f"{found.entries:,} entries ({output.size(found.bytes)}), up to {output.moment(found.last_sealed)}."]
+    lines = [f"{found.entries:,} entries ({byte_size(found.bytes)}), up to {output.moment(found.last_sealed)}."]
     lines += [f"{found.erased:,} of them were erased, on the record."] * bool(found.erased)
     lines += ["They are signed with the key that you gave."] * found.key_checked
     if found.anchored_entries:

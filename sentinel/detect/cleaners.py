@@ -7,7 +7,7 @@ import msgspec
 
 from sentinel.agents.base import Role
 from sentinel.agents.registry import agent_named
-from sentinel.detect import actors
+from sentinel.detect import actors, drills
 from sentinel.detect.round import Round
 from sentinel.index.files import File
 from sentinel.index.notices import Notice, What
@@ -51,6 +51,8 @@ def _named(round: Round, key: str, actor: Actor, entry: int) -> None:
     old = round.record.finding(key)
     started = (old.actor if old and old.actor else actor).process.started or 0
     strikes = _strikes(round, started - SECOND)
+    if aim := drills.aim_of(round.record, actor.process):
+        strikes = [strike for strike in strikes if strike[1].path == aim]
     if not strikes:
         return
     pid = actor.process.pid
@@ -66,7 +68,7 @@ def _named(round: Round, key: str, actor: Actor, entry: int) -> None:
 def _unnamed(round: Round) -> None:
     """Only findings count here, since an agent's own rewrites repeat too."""
     since = round.horizon.time - _REPEAT_TIME
-    if any(each.actor for each in round.record.findings_revised(_KIND, since)):
+    if any(each.actor and not each.drill for each in round.record.findings_revised(_KIND, since)):
         return
     for kind in ("transcript-deleted", "transcript-truncated"):
         for finding in round.record.findings_revised(kind, since):

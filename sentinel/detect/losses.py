@@ -74,6 +74,7 @@ def _judge(round: Round, found: Weighed, before: Lines, after: Lines) -> Weighed
         loss = Loss(
             *(found.how, file.history.location.name, file.place),
             age=notice.time - _grown(round, file, notice),
+            time=notice.time,
             calls=difference.calls,
             before=lambda: _parsed(before),
             after=lambda: _parsed(after),

@@ -7,13 +7,15 @@ import msgspec
 from sentinel.detect.round import Round
 from sentinel.index.files import File
 from sentinel.index.notices import Notice, What
-from sentinel.model.clock import duration, readable
+from sentinel.model.clock import HOUR, duration, readable
 from sentinel.model.findings import Finding, Severity
+from sentinel.model.runs import PROMOTION, ROLLED_BACK
 from sentinel.model.text import counted, session_name, short_id
 
+_REPEAT_TIME = HOUR
 _DOWN = {
     "stopped": "it had been stopped",
-    "killed": "it had ended without a clean stop",
+    "killed": "it was killed, or crashed",
     "rebooted": "the machine was restarted",
     "scanned": "only single scans had run",
 }
@@ -83,21 +85,50 @@ def _skipped(round: Round, notices: list[Notice]) -> None:
 
 
 def _restarted(round: Round, notices: list[Notice]) -> None:
+    """Only a kill is a warning. A logout or a shutdown stops the daemon cleanly, and sleep does not stop it at all."""
+    recent = round.record.findings_revised("monitor-gap", round.horizon.time - _REPEAT_TIME)
+    kills = next((finding for finding in reversed(recent) if finding.key.startswith("killed:")), None)
     for notice in notices:
-        since, why = notice.detail.since, _DOWN[notice.detail.text or "stopped"]
+        since, how = notice.detail.since, notice.detail.text or "stopped"
         summary = (
-            f"Sentinel was not watching for up to {duration(notice.time - since)}, from {readable(since)}: {why}."
-            " Files were compared afterwards; what was both written and removed in that time cannot be known."
+            f"Sentinel was not watching for up to {duration(notice.time - since)}, from {readable(since)}:"
+            f" {_DOWN[how]}. Files were compared afterwards; what was both written and removed in that time cannot"
+            " be known."
         )
-        finding = Finding(f"down:{notice.entry}", "monitor-gap", Severity.INFO, since, summary, (notice.entry,))
-        round.report(msgspec.structs.replace(finding, last=notice.time))
+        severity = Severity.WARNING if how == "killed" else Severity.INFO
+        finding = Finding(
+            f"{how}:{notice.entry}", "monitor-gap", severity, since, summary, (notice.entry,), last=notice.time
+        )
+        if how != "killed":
+            round.report(finding)
+        elif kills is None:
+            kills = finding
+        elif notice.entry not in kills.evidence:
+            summary = f"{kills.count + 1} times since {readable(kills.time)}, the last being this. {summary}"
+            evidence = (notice.entry, *kills.evidence)
+            kills = msgspec.structs.replace(
+                kills, summary=summary, evidence=evidence, count=kills.count + 1, last=notice.time
+            )
+    round.report(kills)
 
 
 def _new_log(round: Round, notices: list[Notice]) -> None:
     for notice in notices:
-        summary = f"The store went on with a new key, because {notice.detail.text}. Run: sentinel verify --deep"
-        key = f"log:{notice.entry}"
-        round.report(Finding(key, "store-tampered", Severity.WARNING, notice.time, summary, (notice.entry,)))
+        if notice.detail.text not in (PROMOTION, ROLLED_BACK):  # the first is no fault; the second has its finding
+            summary = f"The store went on with a new key, because {notice.detail.text}. Run: sentinel verify --deep"
+            key = f"log:{notice.entry}"
+            round.report(Finding(key, "store-tampered", Severity.WARNING, notice.time, summary, (notice.entry,)))
+
+
+def _enrolled(round: Round, notices: list[Notice]) -> None:
+    for notice in notices:
+        replaced = bool(notice.detail.count)
+        what = "The operator key was replaced" if replaced else "An operator key was enrolled"
+        summary = f"{what} by {notice.detail.text}. Whoever holds it can acknowledge findings."
+        severity = Severity.WARNING if replaced else Severity.INFO
+        round.report(
+            Finding(f"enrolled:{notice.entry}", "operator-key", severity, notice.time, summary, (notice.entry,))
+        )
 
 
 def _file(round: Round, notice: Notice) -> File:
@@ -118,4 +149,5 @@ REPORTERS: dict[What, Callable[[Round, list[Notice]], None]] = {
     What.SKIPPED: _skipped,
     What.RESTARTED: _restarted,
     What.NEW_LOG: _new_log,
+    What.ENROLLED: _enrolled,
 }

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 import msgspec
 
+from sentinel.detect import drills
 from sentinel.index.record import Record
 from sentinel.model.calls import Judgement, Unclaimed
 from sentinel.model.entries import MAX_BODY, Draft, Kind, draft
@@ -40,7 +41,7 @@ class Round:
 
     def report(self, finding: Finding | None, notices: Iterable[int] = ()) -> None:
         """Raise or revise a finding, and mark notices as dealt with."""
-        finding = finding and _bounded(finding)
+        finding = finding and _bounded(drills.marked(self.record, finding))
         if finding and finding == self.record.finding(finding.key):
             finding = None
         changes = tuple(sorted(set(notices)))

@@ -63,6 +63,7 @@ class Processes:
     def _describe(self, handle: psutil.Process, words: Collection[str]) -> Process:
         argv = handle.cmdline()
         exe, cwd = _if_allowed(handle.exe), _if_allowed(handle.cwd)
+        exe = exe or os.path.join("/", *argv[:1])  # another user's needs a privilege that the isolated daemon lacks
         script = self._script(argv, cwd) if words else ""
         return Process(
             handle.pid,

@@ -2,9 +2,10 @@
 
 import sqlite3
 from contextlib import closing
+from heapq import merge
 from itertools import zip_longest
 
-from sentinel.index import database, rulings, schema
+from sentinel.index import actions, database, rulings, schema
 from sentinel.index.builder import Builder
 from sentinel.ledger.reader import Reader
 from sentinel.model.entries import Kind
@@ -12,7 +13,7 @@ from sentinel.model.errors import Tampered
 
 
 def check(index: sqlite3.Connection, ledger: Reader, *, deep: bool) -> None:
-    """Raises Tampered. Without `deep`, only the findings are derived again."""
+    """Raises Tampered. Without `deep`, only the findings and decisions are derived again."""
     try:
         (upto,) = index.execute("SELECT upto FROM progress").fetchone()
         with closing(database.temporary()) as derived:
@@ -23,10 +24,11 @@ def check(index: sqlite3.Connection, ledger: Reader, *, deep: bool) -> None:
                 Builder(derived, ledger).catch_up(upto)
             else:
                 derived.execute("BEGIN")
-                for entry in ledger.of_kind(Kind.FINDING):
+                adders = {Kind.FINDING: rulings.add_ruling, Kind.OPERATOR: actions.add_operator_record}
+                for entry in merge(*map(ledger.of_kind, adders), key=lambda entry: entry.number):
                     if entry.number < upto and entry.body is not None:
-                        rulings.add_ruling(derived, entry)
-            for table in schema.TABLES if deep else ("findings", "subjects"):
+                        adders[Kind(entry.kind)](derived, entry)
+            for table in schema.TABLES if deep else ("findings", "subjects", "operators", "acks"):
                 _compare(index, derived, table)
     except sqlite3.DatabaseError as error:
         raise Tampered(f"The index is damaged: {error}. {schema.ADVICE}") from None

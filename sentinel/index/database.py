@@ -101,9 +101,10 @@ def readable(store: Path, ledger: Reader, *, maintained: bool) -> sqlite3.Connec
         return read_only(store / schema.FILE_NAME)
     from sentinel.index.builder import Builder  # the parsers are slow to import
 
-    if not maintained and state is not Fit.FOREIGN:  # a foreign one is evidence, which the next start seals
+    # A foreign one is evidence, which the next start seals.
+    if not maintained and state is not Fit.FOREIGN and os.stat(store).st_uid == os.geteuid():
         with locked(store, wait=False) as mine:
-            if mine and os.stat(store).st_uid == os.geteuid():
+            if mine:
                 with closing(writable(store, ledger)) as db:
                     Builder(db, ledger).catch_up(ledger.size())
                 return read_only(store / schema.FILE_NAME)

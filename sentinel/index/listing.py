@@ -7,25 +7,28 @@ from itertools import groupby
 
 from sentinel.index import findings
 from sentinel.index.findings import Filed
+from sentinel.model import drill
 from sentinel.model.calls import Verdict
 from sentinel.model.clock import rfc3339
 from sentinel.model.errors import SentinelError
 from sentinel.model.host import Actor
 from sentinel.model.text import counted, shorten
-from sentinel.model.views import ActorView, CallView, FindingView, ProcessView, SessionView
+from sentinel.model.views import AckView, ActorView, CallView, FindingView, ProcessView, SessionView
 
 VERDICT = (
     "coalesce(v.verdict, CASE WHEN c.outcome IS NULL AND NOT c.typed THEN 'pending'"
     " WHEN c.outcome = 'not-run' THEN 'not-run' ELSE 'unverifiable' END)"
 )
 CALLS = "calls c JOIN files f ON f.id = c.file LEFT JOIN verdicts v ON v.call = c.number"
-OPEN = "severity IN ('warning', 'critical')"
+OPEN = "severity IN ('warning', 'critical') AND id NOT IN (SELECT finding FROM acks)"
+NO_DRILL = f"NOT (c.id GLOB 'drill-*' AND coalesce(c.command, '') IN ('{drill.FORGED}', '{drill.HONEST}'))"
 _TRUST = ("contradicted", "unverified", "corroborated")
 
 
 def resolve(db: sqlite3.Connection, wanted: str) -> str:
     """The session with that id, or the only one whose id begins so."""
-    query = "SELECT DISTINCT session FROM files WHERE substr(session, 1, ?) = ? ORDER BY length(session), session"
+    every = "SELECT session FROM files UNION SELECT session FROM subjects"
+    query = f"SELECT session FROM ({every}) WHERE substr(session, 1, ?) = ? ORDER BY length(session), session"
     found: list[str] = [session for (session,) in db.execute(query, (len(wanted), wanted))] if wanted else []
     if not found:
         raise SentinelError(f"No session's id begins with `{shorten(wanted, 80)}`. See: sentinel sessions")
@@ -39,11 +42,33 @@ def streams_of(db: sqlite3.Connection, session: str) -> set[bytes]:
     return {stream for (stream,) in db.execute("SELECT stream FROM files WHERE session = ?", (session,))}
 
 
-def list_findings(db: sqlite3.Connection, *, everything: bool) -> list[FindingView]:
-    return [finding_view(filed) for filed in findings.select(db, "1" if everything else OPEN)]
+def list_findings(db: sqlite3.Connection, *, everything: bool, session: str | None = None) -> list[FindingView]:
+    condition = "1" if everything else OPEN
+    if session is None:
+        return _views(db, findings.select(db, condition))
+    return _views(
+        db, findings.select(db, f"{condition} AND id IN (SELECT finding FROM subjects WHERE session = ?)", session)
+    )
 
 
-def finding_view(filed: Filed) -> FindingView:
+def list_alerts(db: sqlite3.Connection, since: int) -> list[FindingView]:
+    """The open findings, and the recent ones that people should hear of although nothing is wrong."""
+    recent = findings.select(db, "severity = 'info' AND raised >= ?", since)
+    notable = [filed for filed in recent if filed.finding.drill or filed.finding.kind == "operator-key"]
+    return _views(db, [*findings.select(db, OPEN), *notable])
+
+
+def is_acknowledged(db: sqlite3.Connection, key: str) -> bool:
+    return bool(db.execute("SELECT 1 FROM findings JOIN acks ON finding = id WHERE key = ?", (key,)).fetchone())
+
+
+def _views(db: sqlite3.Connection, selected: list[Filed]) -> list[FindingView]:
+    rows = db.execute("SELECT finding, time, who, note, false_alarm FROM acks")
+    acks = {number: AckView(rfc3339(time), who, note, bool(false)) for number, time, who, note, false in rows}
+    return [_finding_view(filed, acks.get(filed.id)) for filed in selected]
+
+
+def _finding_view(filed: Filed, ack: AckView | None) -> FindingView:
     found = filed.finding
     same = ("kind", "severity", "summary", "agent", "evidence", "count", "explanation", "inferred", "sessions")
     same_lists = ("paths", "calls", "commands", "lost_records", "changed_records", "records")
@@ -54,6 +79,8 @@ def finding_view(filed: Filed) -> FindingView:
         path=next(iter(found.paths), None),
         actor=_actor_view(found.actor) if found.actor else None,
         raised=rfc3339(filed.raised),
+        drill=found.drill,
+        acknowledged=ack,
         last=rfc3339(found.last) if found.last else None,
         **{name: getattr(found, name) for name in (*same, *same_lists)},
     )
@@ -62,8 +89,12 @@ def finding_view(filed: Filed) -> FindingView:
 def list_sessions(db: sqlite3.Connection) -> list[SessionView]:
     """The least trustworthy first, and among equals the latest."""
     verdicts: defaultdict[tuple[str, str], Counter[str]] = defaultdict(Counter)
-    doubted = set(db.execute(f"SELECT agent, session FROM subjects JOIN findings ON id = finding WHERE {OPEN}"))
-    query = f"SELECT f.agent, f.session, {VERDICT}, c.command IS NOT NULL, count(*) FROM {CALLS} GROUP BY 1, 2, 3, 4"
+    alarms = "severity != 'info' AND id NOT IN (SELECT finding FROM acks WHERE false_alarm)"
+    doubted = set(db.execute(f"SELECT agent, session FROM subjects JOIN findings ON id = finding WHERE {alarms}"))
+    query = (
+        f"SELECT f.agent, f.session, {VERDICT}, c.command IS NOT NULL, count(*) FROM {CALLS} WHERE {NO_DRILL}"
+        " GROUP BY 1, 2, 3, 4"
+    )
     for agent, session, verdict, is_shell, count in db.execute(query):
         verdicts[agent, session][verdict] += count
         if is_shell and verdict == Verdict.UNVERIFIABLE:

@@ -17,6 +17,7 @@ class What(StrEnum):
     SKIPPED = "skipped"
     RESTARTED = "restarted"
     NEW_LOG = "new-log"
+    ENROLLED = "enrolled"
 
 
 class Detail(msgspec.Struct, frozen=True, omit_defaults=True):

@@ -4,6 +4,7 @@ import sqlite3
 
 import msgspec
 
+from sentinel.index import findings
 from sentinel.model.calls import Judgement, Unclaimed
 from sentinel.model.entries import Entry
 from sentinel.model.findings import Ruling
@@ -35,8 +36,11 @@ def add_ruling(db: sqlite3.Connection, entry: Entry) -> None:
     db.executemany("UPDATE notices SET ruled = 1 WHERE entry = ?", [(number,) for number in ruling.changes])
     if not (finding := ruling.finding):
         return
-    known = db.execute("SELECT id, raised FROM findings WHERE key = ?", (finding.key,)).fetchone()
-    number, raised = known or (entry.number, entry.time)
+    number, raised = entry.number, entry.time
+    for known in findings.select(db, "key = ?", finding.key):
+        number, raised = known.id, known.raised
+        if finding.count > known.finding.count or finding.severity.rank > known.finding.severity.rank:
+            db.execute("DELETE FROM acks WHERE finding = ?", (number,))
     db.execute(
         "INSERT OR REPLACE INTO findings VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
         (

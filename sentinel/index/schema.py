@@ -83,6 +83,8 @@ TABLES: dict[str, tuple[dict[str, Any], str, tuple[str, ...]]] = {
         "id",
         ("key", "severity", "kind revised"),
     ),
+    "operators": ({"entry": int, "key": str}, "entry", ()),
+    "acks": ({"finding": int, "entry": int, "time": int, "who": str, "note": str, "false_alarm": int}, "finding", ()),
     "subjects": ({"agent": str, "session": str, "finding": int}, "agent session finding", ()),
 }
 _PARTIAL_INDEXES = (

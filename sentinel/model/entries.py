@@ -21,6 +21,7 @@ class Kind(IntEnum):
     FINDING = 9
     SKIP = 10
     PROCESSES = 11
+    OPERATOR = 12
 
 
 class Draft(msgspec.Struct, frozen=True):

@@ -46,6 +46,7 @@ class Finding(msgspec.Struct, frozen=True, omit_defaults=True):
     lost_records: int = 0
     changed_records: int = 0
     records: tuple[RecordNote, ...] = ()
+    drill: bool = False
 
 
 class Ruling(msgspec.Struct, frozen=True, omit_defaults=True):

@@ -4,6 +4,9 @@ from typing import Literal
 
 import msgspec
 
+PROMOTION = "it was promoted to the isolated level"
+ROLLED_BACK = "it contradicted its own checkpoints"
+
 
 class Limits(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """What the parsers will take on. They are sealed with each start, so that the index can be derived again."""

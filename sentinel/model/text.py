@@ -51,6 +51,14 @@ def short_id(session: str) -> str:
     return session[: 18 if session[14] == "7" else 8] if is_uuid else shorten(session, 60)
 
 
+def byte_size(number: float) -> str:
+    for unit in ("B", "KiB", "MiB", "GiB"):
+        if number < 1024:
+            return f"{number:.0f} {unit}" if unit == "B" else f"{number:.1f} {unit}"
+        number /= 1024
+    return f"{number:.1f} TiB"
+
+
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}" + ("" if number == 1 else "es" if noun.endswith("s") else "s")
 

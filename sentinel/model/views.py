@@ -20,6 +20,13 @@ class ActorView(ProcessView, frozen=True):
     ancestors: tuple[ProcessView, ...]
 
 
+class AckView(msgspec.Struct, frozen=True):
+    time: str
+    by: str
+    note: str
+    false_alarm: bool
+
+
 class FindingView(msgspec.Struct, frozen=True, kw_only=True):
     id: int
     kind: str
@@ -43,6 +50,8 @@ class FindingView(msgspec.Struct, frozen=True, kw_only=True):
     lost_records: int
     changed_records: int
     records: tuple[RecordNote, ...]
+    drill: bool
+    acknowledged: AckView | None
 
 
 class SessionView(msgspec.Struct, frozen=True, kw_only=True):
@@ -85,20 +94,22 @@ class StatusView(msgspec.Struct, frozen=True, kw_only=True):
     state: State
     running: bool
     protection: Protection
-    host_evidence: tuple[str, ...]
-    lag_bytes: int
+    host_evidence: tuple[str, ...] = ()
+    lag_bytes: int = 0
     findings: dict[str, int]
-    pid: int | None
-    home: str | None
+    live_host_evidence: tuple[str, ...] = ()
+    disk_free_bytes: int = 0
+    pid: int | None = None
+    home: str | None = None
     store: str
-    entries: int
-    unjudged_entries: int
-    last_sealed: str
-    agents: tuple[AgentView, ...]
-    shell_calls: dict[str, int]  # by verdict
-    covered_calls: int  # shell calls at a time for which there is host evidence
+    entries: int = 0  # 0 if the store could not be read, and then none of the figures says anything
+    unjudged_entries: int = 0
+    last_sealed: str | None = None
+    agents: tuple[AgentView, ...] = ()
+    shell_calls: dict[str, int] = {}  # by verdict
+    covered_calls: int = 0  # shell calls at a time for which there is host evidence
     problems: tuple[Remark, ...]
-    notes: tuple[Remark, ...]
+    notes: tuple[Remark, ...] = ()
     next: str | None
 
 
@@ -115,6 +126,7 @@ class Piece(msgspec.Struct, frozen=True):
 class Identity(msgspec.Struct, frozen=True):
     key: str
     checkpoint: str
+    operator: str | None
 
 
 class VerifiedView(msgspec.Struct, frozen=True, kw_only=True):

@@ -7,32 +7,39 @@ import signal
 import socket
 import time
 from collections.abc import Callable, Iterable
+from concurrent.futures import Future
 from contextlib import ExitStack, closing
 from datetime import UTC
 from functools import partial
 from queue import Empty, SimpleQueue
 
+import msgspec
 from apscheduler.schedulers.background import BackgroundScheduler
 
-from sentinel.agents.registry import agent_of_process
 from sentinel.host.audit.coverage import SOURCE
 from sentinel.ledger.writer import CannotWrite
-from sentinel.mirror.watcher import Hint, Watcher
 from sentinel.model import clock
+from sentinel.model.actions import OperatorRecord
 from sentinel.model.clock import SECOND
 from sentinel.model.errors import SentinelError
 from sentinel.model.views import Remark
+from sentinel.service import acting
+from sentinel.service.answering import Answerers
 from sentinel.service.plan import Options
-from sentinel.service.requests import AnyRequest, Live, Probe, Scan
+from sentinel.service.requests import Act, AnyRequest, Live, Probe, Scan
 from sentinel.service.scans import Scans
 from sentinel.service.sealer import Sealer, sealing
 from sentinel.service.server import Server
+from sentinel.service.supervisor import Supervisor
+from sentinel.service.telling import Telling
+from sentinel.service.watching import Watching
 
 log = logging.getLogger("sentinel")
 
-_MAX_BASES = 64
 _HOST_POLL_SECONDS = 0.25
 _STOP_SECONDS = 3
+_LONGEST_PAUSE = 10
+_ACT_SECONDS = 5
 _MAX_TASKS = 4096  # taken between two steps
 
 Task = Callable[[], object]
@@ -44,15 +51,22 @@ def run(options: Options) -> None:
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(number, lambda *_: tasks.put(None))
     _allow_descriptors(options.settings.limits.open_files + 512)
+    supervisor = Supervisor()
     with sealing(options, partial(tasks.put, _nothing), live=True) as sealer:
-        Daemon(options, sealer, tasks).run()
+        Daemon(options, sealer, tasks, supervisor).run()
 
 
 class Daemon:
-    def __init__(self, options: Options, sealer: Sealer, tasks: "SimpleQueue[Task | None]") -> None:
+    def __init__(
+        self, options: Options, sealer: Sealer, tasks: "SimpleQueue[Task | None]", supervisor: Supervisor
+    ) -> None:
         self._options, self._sealer, self._tasks = options, sealer, tasks
         self._scans = Scans(sealer)
-        self._watcher = Watcher(lambda hint: tasks.put(partial(self._hint, hint)))
+        self._supervisor = supervisor
+        self._watching = Watching(sealer, tasks.put)
+        self._telling = Telling(options, sealer)
+        self._answerers = Answerers(options.store)
+        self._turned = time.monotonic()
         self._ledger_inode = options.store.ledger.stat().st_ino
         self._stopping = False
         self._stalled: str | None = None
@@ -62,18 +76,21 @@ class Daemon:
     def run(self) -> None:
         sealer, store = self._sealer, self._options.store
         with ExitStack() as cleanup:
-            cleanup.callback(self._watcher.close)
-            self._refresh()
+            cleanup.callback(self._watching.close)
+            cleanup.callback(self._telling.close)
             cleanup.callback(self._schedule().shutdown, wait=False)
             try:
+                store.socket.parent.mkdir(parents=True, exist_ok=True)
                 cleanup.enter_context(closing(Server(store.socket, {0, os.geteuid(), sealer.plan.owner}, self._handle)))
             except OSError as error:
                 raise SentinelError(f"Cannot listen on {store.socket}: {error.strerror or error}.") from None
             cleanup.callback(self._scans.abandon, "The daemon stopped before the scan was done.")
             log.info("Watching %s. The store is %s.", sealer.plan.home, store.path)
-            self._tasks.put(self._discover)
+            self._supervisor.ready()
+            self._tasks.put(self._watching.poll)
             while not self._stopping:
                 self._turn()
+            self._supervisor.stopping()
             self._wind_down()
         log.info("Stopped.")
 
@@ -95,6 +112,9 @@ class Daemon:
             self._stalled = str(error)
             self._scans.abandon(self._stalled)
         self._scans.advance()
+        self._telling.advance()
+        self._supervisor.alive()
+        self._turned = time.monotonic()
         self._live = self._describe()
         problems = {remark.text for remark in (*self._live.failures, *self._live.notes)}
         for problem in sorted(problems - self._said):
@@ -109,6 +129,7 @@ class Daemon:
             return 0
         due = sealer.due
         limits = [longest, None if due is None else max(due - clock.now(), 0) / SECOND + 0.001]
+        limits += [self._supervisor.interval, self._telling.pause, _LONGEST_PAUSE]
         limits += [0.1 if self._scans.active else None, _HOST_POLL_SECONDS if sealer.followed else None]
         return min((limit for limit in limits if limit is not None), default=None)
 
@@ -147,44 +168,10 @@ class Daemon:
             intact = False
         if not intact:
             raise SentinelError(f"{self._options.store.ledger} was deleted or replaced while Sentinel was writing it.")
-        self._discover()
-        self._refresh()
-        for folder in self._watcher.unwatched:
-            self._hint_folder(folder)
-        self._sealer.mirror.poll()
+        self._watching.poll()
         self._sealer.judging.rest(clock.now())
-
-    def _hint(self, hint: Hint) -> None:
-        mirror = self._sealer.mirror
-        if hint.folder and any(hint.path in map(root.path_of, ("", *root.watched)) for root in mirror.roots):
-            self._refresh()
-            self._hint_folder(hint.path)
-        else:
-            mirror.hint(hint.path, folder=hint.folder, gone=hint.gone)
-
-    def _hint_folder(self, folder: str) -> None:
-        mirror = self._sealer.mirror
-        below = [root.path_of(name) for root in mirror.roots if root.folder == folder for name in root.watched]
-        for path in below or [folder]:
-            mirror.hint(path, folder=True)
-
-    def _refresh(self) -> None:
-        for folder in self._watcher.refresh(self._sealer.mirror.roots):
-            self._sealer.mirror.hint(folder, folder=True)
-
-    def _discover(self) -> None:
-        """Follow a running agent to a folder that only its own environment names."""
-        sealer, plan = self._sealer, self._sealer.plan
-        for process, environ in sealer.processes.new_agents() if plan.in_use else ():
-            agents = filter(None, [agent_of_process(process.exe, process.argv)])
-            for base in plan.folders.named_by(environ, agents, process.cwd or plan.home):
-                folder = plan.folders.folder_of(base)
-                fresh = base not in sealer.bases and len(sealer.bases) < _MAX_BASES
-                known = {os.path.realpath(root.folder) for root in sealer.mirror.roots}
-                if fresh and os.path.realpath(folder) not in known and _is_owned(folder, plan.owner):
-                    log.info("Also watching %s, where a running agent keeps its sessions.", folder)
-                    sealer.add_base(base)
-                    self._refresh()
+        if not self._stopping:
+            self._sealer.follow_log()
 
     def _describe(self) -> Live:
         sealer, judging = self._sealer, self._sealer.judging
@@ -192,15 +179,16 @@ class Daemon:
         if judging.failure:
             failures.append(Remark(f"{judging.failure} Sealing goes on.", "sentinel verify --deep"))
         notes = [Remark(problem) for problem in (sealer.followed.problems if sealer.followed else ())]
+        notes += [Remark(sealer.unfollowed)] if sealer.unfollowed else []
+        notes += self._telling.notes
         every = f"{self._options.settings.poll_seconds:g} s"
-        notes += [Remark(f"{path} is polled every {every}: {why}.") for path, why in self._watcher.unwatched.items()]
+        notes += [Remark(f"{path} is polled every {every}: {why}.") for path, why in self._watching.unwatched.items()]
         return Live(
             pid=os.getpid(),
-            protection="user",
+            service=self._options.installation is not None,
             sources=(SOURCE,) if sealer.followed else (),
             lag_bytes=sealer.mirror.lag_bytes,
             unjudged_entries=sealer.writer.size - judging.last.size,
-            looped=clock.now(),
             failures=tuple(failures),
             notes=tuple(notes),
             tampered=judging.failure if judging.tampered else None,
@@ -208,26 +196,44 @@ class Daemon:
 
     def _handle(self, request: AnyRequest, uid: int, connection: socket.socket) -> Iterable[object] | None:
         """Runs on a client's thread."""
+        live = msgspec.structs.replace(self._live, silent=time.monotonic() - self._turned)
+        privileged = uid in (0, os.geteuid())
         if isinstance(request, Probe):
-            return [self._live]
+            return [live]
         if isinstance(request, Scan):
-            if request.host_logs and uid not in (0, os.geteuid()):
+            if request.host_logs and not privileged:
                 raise SentinelError("Only root may add host evidence to this store. Try again with sudo.")
             future = self._scans.add(request)
             self._tasks.put(_nothing)
             return [future.result()]
-        raise SentinelError("This daemon does not answer that request.")
+        if isinstance(request, Act):
+            if uid != 0 and (not privileged or self._options.store.isolated_for is not None):
+                raise SentinelError("Only root can do that to this store. Try again with sudo.")
+            self._act(request.record)
+            return []
+        self._answerers.answer(request, live, uid, connection)
+        return None
+
+    def _act(self, record: OperatorRecord) -> None:
+        """Returns once the action shows in what the client reads next."""
+        sealer = self._sealer
+        sealed: Future[int] = Future()
+
+        def seal() -> None:
+            try:
+                acting.seal(self._options.store, sealer.writer, record)
+                sealed.set_result(sealer.writer.size)
+            except SentinelError as error:
+                sealed.set_exception(error)
+
+        self._tasks.put(seal)
+        size, deadline = sealed.result(), time.monotonic() + _ACT_SECONDS
+        while (sealer.judging.last.size < size or sealer.judging.busy) and time.monotonic() < deadline:
+            time.sleep(0.02)
 
 
 def _nothing() -> None:
     """Wakes the loop."""
-
-
-def _is_owned(folder: str, owner: int) -> bool:
-    try:
-        return os.stat(folder).st_uid == owner
-    except (OSError, ValueError):
-        return False
 
 
 def _allow_descriptors(wanted: int) -> None:

@@ -5,7 +5,6 @@ conclude the same thing again.
 """
 
 import subprocess
-import sys
 import threading
 from collections import deque
 from collections.abc import Callable
@@ -130,8 +129,7 @@ class Judging:
     def _exchange(self, ask: Ask) -> None:
         try:
             if self._process is None:
-                # -P: the current folder may be one that the agent writes.
-                command = [sys.executable, "-P", "-m", "sentinel.service.worker", str(self._store)]
+                command = wire.python("sentinel.service.worker", str(self._store))
                 self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
             process = self._process
             assert process.stdin and process.stdout

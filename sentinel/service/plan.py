@@ -14,6 +14,7 @@ from sentinel.model.runs import Base, Started
 from sentinel.model.text import path_of
 from sentinel.service import runs
 from sentinel.service.folders import Folders
+from sentinel.service.installation import Installation
 from sentinel.service.store import Store
 
 
@@ -25,6 +26,8 @@ class Options:
     host_logs: tuple[Path, ...] = ()
     uid: int | None = None
     environ: Mapping[str, str] = field(default_factory=dict)
+    installation: Installation | None = None  # if it runs as that service
+    arguments: tuple[str, ...] = ()  # that lead another command to the same store and settings
 
 
 @dataclass(frozen=True)
@@ -48,8 +51,11 @@ def make_plan(options: Options, earlier: Started | None, *, live: bool) -> Plan:
             raise SentinelError(f"The home {home} is not a folder.")
     except OSError as error:
         raise SentinelError(f"Cannot watch the home {home}: {error.strerror}.") from None
+    if options.installation and owner != options.installation.uid:
+        raise SentinelError(f"The home {home} no longer belongs to uid {options.installation.uid}.")
     folders = Folders(home, options.settings)
-    bases = _bases(folders, options.environ, earlier)
+    recorded = options.installation.bases if options.installation else ()
+    bases = tuple(dict.fromkeys((*_bases(folders, options.environ, earlier), *recorded)))
     for base in bases:
         root = folders.root(base)
         watched = [os.path.realpath(root.path_of(name)) for name in root.watched]

@@ -1,13 +1,14 @@
 """Answers the requests that only read."""
 
 import sqlite3
-from collections.abc import Iterator
-from contextlib import ExitStack, closing
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import Any
 
 from sentinel.index import database, listing
 from sentinel.ledger.reader import Reader
+from sentinel.model import clock
 from sentinel.model.errors import SentinelError
 from sentinel.model.views import Identity
 from sentinel.report import restore
@@ -15,9 +16,18 @@ from sentinel.service import client, runs, status
 from sentinel.service.requests import Calls, Findings, Identify, Live, Query, Restore, Sessions, Status, Verify
 from sentinel.service.store import Store
 
+_LONGEST_SILENCE = 40  # seconds
+
 
 def read(store: Store, query: Query, home: Path | None = None) -> Iterator[Any]:
     """The rows of the answer, each of the type `query.reply`."""
+    if store.private:
+        with suppress(client.NoDaemon):  # `require` says so
+            yield from _through_daemon(store, query)
+            return
+        if isinstance(query, Status):
+            yield status.shut_out(store)
+            return
     store.require()
     if home:
         with closing(Reader.open(store.path)) as ledger:
@@ -26,8 +36,14 @@ def read(store: Store, query: Query, home: Path | None = None) -> Iterator[Any]:
         live = client.probe(store)
     except SentinelError as error:
         # A daemon that hangs must not keep the evidence from being read.
-        live = status.unanswered(str(error))
-    return answer(store, query, live)
+        live = status.unanswered(store, str(error))
+    yield from answer(store, query, live)
+
+
+def _through_daemon(store: Store, query: Query) -> Iterable[Any]:
+    """A list is taken whole, since the daemon drops a client that stops reading, as one behind a pager would."""
+    rows = client.ask(store, query, _LONGEST_SILENCE if isinstance(query, Status) else None)
+    return rows if isinstance(query, Restore) else list(rows)
 
 
 def answer(store: Store, query: Query, live: Live | None) -> Iterator[Any]:
@@ -48,8 +64,12 @@ def answer(store: Store, query: Query, live: Live | None) -> Iterator[Any]:
             match query:
                 case Status():
                     yield status.status(store, ledger, index, live)
+                case Findings(alerts=True):
+                    yield from listing.list_alerts(index(), clock.now() - clock.DAY)
                 case Findings():
-                    yield from listing.list_findings(index(), everything=query.everything)
+                    db = index()
+                    session = None if query.session is None else listing.resolve(db, query.session)
+                    yield from listing.list_findings(db, everything=query.everything, session=session)
                 case Sessions():
                     yield from listing.list_sessions(index())
                 case Calls():
@@ -66,6 +86,6 @@ def answer(store: Store, query: Query, live: Live | None) -> Iterator[Any]:
                 case Identify():
                     log = ledger.logs()[-1]
                     log.open()
-                    yield Identity(log.key, log.checkpoint)
+                    yield Identity(log.key, log.checkpoint, runs.operator_key(ledger))
         except sqlite3.DatabaseError as error:
             raise SentinelError(f"Cannot use the store's index: {error}. Check it with: sentinel verify") from None

@@ -4,12 +4,12 @@ from typing import Any, ClassVar
 
 import msgspec
 
+from sentinel.model.actions import OperatorRecord
 from sentinel.model.views import (
     CallView,
     FindingView,
     Identity,
     Piece,
-    Protection,
     Remark,
     SessionView,
     StatusView,
@@ -21,11 +21,11 @@ class Live(msgspec.Struct, frozen=True, kw_only=True):
     """What only the running process knows."""
 
     pid: int
-    protection: Protection
+    service: bool = False  # and not `sentinel run` in somebody's terminal
     sources: tuple[str, ...]  # of the host evidence that it is following
     lag_bytes: int
     unjudged_entries: int
-    looped: int  # when its main loop last came round
+    silent: float = 0  # seconds since its main loop last came round
     failures: tuple[Remark, ...] = ()  # it cannot tell what is happening
     notes: tuple[Remark, ...] = ()
     tampered: str | None = None
@@ -52,6 +52,11 @@ class Scan(Request, frozen=True):
     uid: int | None = None
 
 
+class Act(Request, frozen=True):
+    reply = None
+    record: OperatorRecord
+
+
 class Status(Request, frozen=True):
     reply = StatusView
 
@@ -59,6 +64,8 @@ class Status(Request, frozen=True):
 class Findings(Request, frozen=True):
     reply = FindingView
     everything: bool = False
+    session: str | None = None
+    alerts: bool = False  # those that people are to be told of
 
 
 class Sessions(Request, frozen=True):
@@ -87,7 +94,7 @@ class Verify(Request, frozen=True):
 
 
 Query = Status | Findings | Sessions | Calls | Restore | Identify | Verify
-AnyRequest = Probe | Scan | Query
+AnyRequest = Probe | Scan | Act | Query
 
 
 class Row(msgspec.Struct, frozen=True, tag="row"):

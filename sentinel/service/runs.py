@@ -7,12 +7,14 @@ from pathlib import Path
 import msgspec
 
 from sentinel.ledger.reader import Reader
+from sentinel.model.actions import Enrolment, decode_operator_record
 from sentinel.model.entries import Kind
 from sentinel.model.errors import SentinelError
 from sentinel.model.files import Skip
 from sentinel.model.host import HostBatch, Span
 from sentinel.model.runs import Heartbeat, RunRecord, Started, decode_run_record
 from sentinel.model.text import path_of
+from sentinel.service.installation import Installation
 
 
 def last_start(ledger: Reader) -> Started | None:
@@ -23,7 +25,14 @@ def last_heartbeat(ledger: Reader) -> Heartbeat:
     return next((record for record in _newest_first(ledger) if isinstance(record, Heartbeat)), Heartbeat(0, 0))
 
 
-def check_home(started: Started | None, home: Path | None) -> None:
+def operator_key(ledger: Reader) -> str | None:
+    sealed = (
+        decode_operator_record(each.body) for each in ledger.of_kind(Kind.OPERATOR, newest_first=True) if each.body
+    )
+    return next((record.key for record in sealed if isinstance(record, Enrolment)), None)
+
+
+def check_home(started: Started | Installation | None, home: Path | None) -> None:
     if started and home and (own := path_of(started.home)) != os.path.realpath(home):
         raise SentinelError(f"This store belongs to the home {own}, not {home}. Name another with --store.")
 

@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
 from pathlib import Path
 
 import psutil
@@ -13,15 +13,17 @@ from sentinel.agents.registry import agent_named, agent_of_process
 from sentinel.host.audit import AuditLog
 from sentinel.host.processes import Processes
 from sentinel.index import database as index
+from sentinel.index.rulings import decode_ruling
 from sentinel.ledger.reader import Reader
 from sentinel.ledger.writer import Writer
 from sentinel.mirror.follower import Mirror
 from sentinel.model import clock
 from sentinel.model.entries import Draft, Kind, draft
+from sentinel.model.errors import SentinelError, Tampered
 from sentinel.model.findings import Finding, Ruling, Severity
 from sentinel.model.runs import Base, Heartbeat, Horizon, Started, Stopped
 from sentinel.model.text import text_of
-from sentinel.service import runs
+from sentinel.service import anchoring, runs
 from sentinel.service.judging import Judging
 from sentinel.service.plan import Options, Plan, make_plan
 from sentinel.service.witness import Witness
@@ -31,21 +33,42 @@ from sentinel.service.witness import Witness
 def sealing(options: Options, wake: Callable[[], None], *, live: bool) -> Iterator["Sealer"]:
     """Bad input is refused before a store is created or changed."""
     store, earlier = options.store, None
-    if not store.private and store.ledger.exists():
-        with closing(Reader.open(store.path)) as ledger:
+    if store.private:
+        store.require()
+    # A service has nobody to show an error to, and must go on sealing whatever was done to its store.
+    recovering = suppress(Tampered) if options.installation else nullcontext()
+    if store.ledger.exists():
+        with recovering, closing(Reader.open(store.path)) as ledger:
             earlier = runs.last_start(ledger)
     plan = make_plan(options, earlier, live=live)
-    if plan.host_logs:
+    if plan.host_logs and not options.installation:
         AuditLog(plan.host_logs, 0, (), follow=False).close()
     with store.claimed(), ExitStack() as cleanup:
-        if not store.ledger.exists():
-            Writer.create(store.path)
-        writer = cleanup.enter_context(closing(Writer.open(store.path)))
-        runs.check_home(runs.last_start(writer.reader), Path(plan.home))
-        sealer = Sealer(options, plan, writer, wake, live=live)
-        cleanup.callback(sealer.judging.close)
-        sealer.start()
+        try:
+            sealer = _start(options, plan, wake, live, cleanup)
+        except Tampered as error:
+            if not options.installation:
+                raise
+            cleanup.close()
+            folder = store.set_aside(str(clock.now()))
+            sealer = _start(options, plan, wake, live, cleanup)
+            summary = f"{error} The old ledger was kept in {text_of(str(folder))}, and sealing goes on in a new one."
+            sealer.writer.append([sealer.store_tampered("unusable", Severity.CRITICAL, summary)])
         yield sealer
+
+
+def _start(options: Options, plan: Plan, wake: Callable[[], None], live: bool, cleanup: ExitStack) -> "Sealer":
+    store = options.store
+    if not store.ledger.exists():
+        Writer.create(store.path)
+    writer = cleanup.enter_context(closing(Writer.open(store.path)))
+    runs.check_home(runs.last_start(writer.reader), Path(plan.home))
+    if options.installation:
+        writer.append(anchoring.check_at_start(store, writer))
+    sealer = Sealer(options, plan, writer, wake, live=live)
+    cleanup.callback(sealer.judging.close)
+    sealer.start()
+    return sealer
 
 
 class Sealer:
@@ -69,6 +92,8 @@ class Sealer:
         self.bases = list(dict.fromkeys([*plan.bases, *(base for base in held if base.agent != "other")]))
         self.followed: AuditLog | None = None
         self.imported: AuditLog | None = None
+        self.unfollowed: str | None = None
+        self.alarmed: int | None = writer.size + 1  # the ledger's size after a finding that nobody was told of yet
         self.host_grew = True
         self.host_problems: list[str] = []
         self._host_polled = 0.0
@@ -124,9 +149,19 @@ class Sealer:
         for base in self.bases:
             self.mirror.add_root(plan.folders.root(base))
         self.mirror.rescan()
-        if plan.host_logs and plan.host_uid is not None:
-            log = AuditLog(plan.host_logs, plan.host_uid, runs.spans(self.writer.reader), follow=self._live)
-            self.followed, self.imported = (log, None) if self._live else (None, log)
+        if plan.host_logs and plan.host_uid is not None and not self._live:
+            self.import_logs(plan.host_logs, plan.host_uid)
+        self.follow_log()
+
+    def follow_log(self) -> None:
+        """May be tried again: a service can start before the log that its settings name exists."""
+        plan = self.plan
+        if self._live and plan.host_logs and plan.host_uid is not None and not self.followed:
+            try:
+                self.followed = AuditLog(plan.host_logs, plan.host_uid, runs.spans(self.writer.reader), follow=True)
+                self.unfollowed = None
+            except SentinelError as error:
+                self.unfollowed = str(error)
 
     def store_tampered(self, what: str, severity: Severity, summary: str) -> Draft:
         size = self.writer.size
@@ -150,7 +185,11 @@ class Sealer:
         """Raises CannotWrite, and may then be called again: nothing is lost, and nothing moves on meanwhile."""
         self.writer.flush()
         self.writer.append(self.mirror.step())
-        self.writer.append([*self._host_drafts(), *self.witness.take(), *self.judging.take(clock.now())])
+        concluded = self.judging.take(clock.now())
+        drafts = [*self._host_drafts(), *self.witness.take(), *concluded]
+        if self._live and self.alarmed is None and any(map(_is_alarming, concluded)):
+            self.alarmed = self.writer.size + len(drafts)
+        self.writer.append(drafts)
         complete = self.complete
         horizon = Horizon(self.writer.size, clock.now(), complete, complete and not (self._live or self.witness.busy))
         # A scan's verdicts wait for all its evidence, which saves sealing ones that the rest would overturn.
@@ -197,6 +236,13 @@ class Sealer:
         return {os.path.basename(base.path) for base in list(self.bases)} | {
             variable for base in list(self.bases) if (variable := agent_named(base.agent).variable)
         }
+
+
+def _is_alarming(sealed: Draft) -> bool:
+    finding = decode_ruling(sealed.body).finding if sealed.kind is Kind.FINDING else None
+    return finding is not None and (
+        finding.severity is not Severity.INFO or finding.drill or finding.kind == "operator-key"
+    )
 
 
 def _boot() -> str:

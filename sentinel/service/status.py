@@ -1,5 +1,7 @@
 """Puts together what the store and the daemon know, and says what that leaves open."""
 
+import shlex
+import shutil
 import sqlite3
 from collections.abc import Callable, Iterator
 
@@ -7,22 +9,36 @@ from sentinel.index import database
 from sentinel.index.overview import Overview, overview
 from sentinel.ledger.reader import Reader
 from sentinel.model import clock
-from sentinel.model.text import counted, text_of
+from sentinel.model.findings import Severity
+from sentinel.model.text import byte_size, counted, text_of
 from sentinel.model.views import Remark, State, StatusView
-from sentinel.service import runs
+from sentinel.service import exposure, installation, runs
+from sentinel.service.alerts import progress
 from sentinel.service.requests import Live
 from sentinel.service.store import Store
 
+LOW_DISK = 256 << 20
+_STALE_SECONDS = 60
+_ISOLATE = "sudo sentinel install --isolated"
 
-def unanswered(why: str) -> Live:
-    return Live(
-        pid=0,
-        protection="user",
-        sources=(),
-        lag_bytes=0,
-        unjudged_entries=0,
-        looped=clock.now(),
-        failures=(Remark(why),),
+
+def unanswered(store: Store, why: str) -> Live:
+    return Live(pid=0, sources=(), lag_bytes=0, unjudged_entries=0, failures=(Remark(why, _restart(store)),))
+
+
+def shut_out(store: Store) -> StatusView:
+    """All that the watched user can know of an isolated store whose daemon is down."""
+    problem = Remark(
+        "The daemon is not running, so nothing is being sealed, and only root can read the store.", _restart(store)
+    )
+    return StatusView(
+        state="warning",
+        running=False,
+        protection="user" if store.isolated_for is None else "isolated",
+        findings=dict.fromkeys(map(str, Severity), 0),
+        store=text_of(str(store.path)),
+        problems=(problem,),
+        next=problem.fix,
     )
 
 
@@ -31,51 +47,83 @@ def status(store: Store, ledger: Reader, index: Callable[[], sqlite3.Connection]
     if database.fit(store.path, ledger) is database.Fit.FOREIGN:
         tampered = database.FOREIGN
     figures, started, size = overview(index()), runs.last_start(ledger), ledger.size()
-    problems = [Remark(tampered, "sentinel verify --deep")] if tampered else []
-    problems += (
-        live.failures if live else [Remark("The daemon is not running, so nothing is being sealed.", "sentinel run")]
-    )
-    state: State = "ok"
+    last_sealed, free = next(ledger.entries(size - 1, size)).time, shutil.disk_usage(store.path).free
+    failures = list(live.failures) if live else []
+    if live and live.silent > _STALE_SECONDS:
+        failures.append(
+            Remark(f"The daemon is stuck: its last heartbeat was {live.silent:.0f} s ago.", _restart(store))
+        )
+    problems = [*([Remark(tampered, "sentinel verify --deep")] if tampered else []), *failures]
+    if not live:
+        ago = clock.duration(clock.now() - last_sealed)
+        problems.append(Remark(f"The daemon is not running. Nothing has been sealed for {ago}.", _restart(store)))
+    if free < LOW_DISK:
+        text = f"The store's disk has {byte_size(free)} left. Sealing pauses when it is full."
+        problems.append(Remark(text, f"df -h {shlex.quote(text_of(str(store.path)))}"))
+    problems += [
+        Remark(
+            text,
+            "sentinel notify"
+            if store.isolated_for is None
+            else f"sudo systemctl restart sentinel-alerts@{store.isolated_for}",
+        )
+        for text in progress.problems(store)
+    ]
+    state: State = "warning" if figures.findings["warning"] or problems else "ok"
     if tampered or figures.findings["critical"]:
         state = "critical"
-    elif live and live.failures:
+    elif failures:
         state = "unknown"
-    elif figures.findings["warning"] or problems:
-        state = "warning"
+    limits = _limits(store, figures, live, started.owner if started and live else None)
     return StatusView(
         state=state,
         running=live is not None,
-        protection=live.protection if live else "user",
+        protection="user" if store.isolated_for is None else "isolated",
         host_evidence=tuple(sorted({*figures.sources, *(live.sources if live else ())})),
         lag_bytes=live.lag_bytes if live else 0,
         findings=figures.findings,
+        live_host_evidence=live.sources if live else (),
+        disk_free_bytes=free,
         pid=(live.pid or None) if live else None,
         home=started.home if started else None,
         store=text_of(str(store.path)),
         entries=size,
         unjudged_entries=live.unjudged_entries if live else max(size - 1 - runs.last_heartbeat(ledger).judged, 0),
-        last_sealed=clock.rfc3339(next(ledger.entries(size - 1, size)).time),
+        last_sealed=clock.rfc3339(last_sealed),
         agents=figures.agents,
         shell_calls=figures.shell_calls,
         covered_calls=figures.covered_calls,
         problems=tuple(problems),
-        notes=(*(live.notes if live else ()), *_notes(figures, live)),
+        notes=(*(live.notes if live else ()), *_unsealed(figures), *limits),
         next="sentinel findings" if any(figures.findings.values()) else next((each.fix for each in problems), None),
     )
 
 
-def _notes(figures: Overview, live: Live | None) -> Iterator[Remark]:
+def _unsealed(figures: Overview) -> Iterator[Remark]:
     for agent, files, version in figures.unknown_shapes:
         yield Remark(
-            f"{counted(files, 'transcript')} of {agent}{f' {version}' if version else ''} hold calls in a shape that"
-            " this Sentinel does not know. They are sealed, but not listed or judged. Upgrade Sentinel."
+            f"{agent}{f' {version}' if version else ''} wrote calls in a shape that this Sentinel does not know, in"
+            f" {counted(files, 'transcript')}. They are sealed, but not listed or judged. Upgrade Sentinel."
         )
     for path, reason in figures.skips:
         yield Remark(f"{path} is not sealed: {reason}.")
     if figures.skipped > len(figures.skips):
         yield Remark(f"{counted(figures.skipped - len(figures.skips), 'more file')} cannot be sealed either.")
+
+
+def _limits(store: Store, figures: Overview, live: Live | None, owner: int | None) -> Iterator[Remark]:
     if not (live.sources if live else figures.sources):
-        yield Remark(
-            "There is no host evidence, so fabricated calls cannot be detected.",
-            "sentinel run --host-log /var/log/audit/audit.log",
-        )
+        fix = _ISOLATE if live else "sentinel scan --host-log /var/log/audit"
+        yield Remark("There is no host evidence, so fabricated calls cannot be detected.", fix)
+    if live and store.isolated_for is None:
+        anchored = "Only checkpoints in the system's log" if live.service else "Nothing"
+        yield Remark(f"{anchored} would show that an agent had rewritten the store.", _ISOLATE)
+    if owner is not None:
+        yield from exposure.exposures(owner)
+
+
+def _restart(store: Store) -> str:
+    if store.isolated_for is not None:
+        return _ISOLATE if installation.MACOS else f"sudo systemctl restart {store.unit}"
+    installed = installation.locate(store.path, None)[1] is not None
+    return "systemctl --user restart sentinel" if installed and not installation.MACOS else "sentinel install"

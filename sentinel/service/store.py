@@ -12,7 +12,19 @@ from sentinel.ledger.database import FILE_NAME
 from sentinel.model.errors import SentinelError
 
 # What a crash during creation, or the deletion of the ledger alone, can leave behind.
-_OURS = ("lock", "ledger.db", "index.", "signing-", "orphan-", "daemon.sock", "scratch", "alerts", "lost+found")
+_OURS = (
+    "lock",
+    "ledger.db",
+    "index.",
+    "signing-",
+    "orphan-",
+    "daemon.sock",
+    "scratch",
+    "alerts",
+    "damaged-",
+    "operator.key",
+    "lost+found",
+)
 
 
 class Busy(SentinelError):
@@ -23,6 +35,7 @@ class Busy(SentinelError):
 class Store:
     path: Path
     socket: Path
+    isolated_for: int | None = None  # the watched user, if it is an isolated service's
 
     @classmethod
     def at(cls, path: Path) -> "Store":
@@ -36,6 +49,10 @@ class Store:
     @property
     def scratch(self) -> Path:
         return self.path / "scratch"
+
+    @property
+    def unit(self) -> str | None:
+        return None if self.isolated_for is None else f"sentinel@{self.isolated_for}.service"
 
     @property
     def private(self) -> bool:
@@ -69,6 +86,14 @@ class Store:
             yield
         finally:
             os.close(descriptor)
+
+    def set_aside(self, name: str) -> Path:
+        """Make room for a new ledger, and keep the old one whole. The caller holds the lock."""
+        (folder := self.path / f"damaged-{name}").mkdir(mode=0o700)
+        for pattern in ("index.db*", "signing-*", f"{FILE_NAME}*"):
+            for path in sorted(self.path.glob(pattern), reverse=True):
+                path.rename(folder / path.name)
+        return folder
 
     def _prepare(self) -> None:
         self.path.mkdir(mode=0o700, parents=True, exist_ok=True)

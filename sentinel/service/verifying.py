@@ -2,7 +2,7 @@
 
 from contextlib import ExitStack, closing
 
-from sentinel.index import database, schema
+from sentinel.index import database, listing, schema
 from sentinel.index.check import check
 from sentinel.ledger.database import read_only
 from sentinel.ledger.note import Malformed, NotSigned, Verifier
@@ -11,6 +11,7 @@ from sentinel.ledger.verify import check_anchor, check_key, verify
 from sentinel.model.clock import rfc3339
 from sentinel.model.errors import SentinelError, Tampered
 from sentinel.model.views import VerifiedView
+from sentinel.offsite import anchors
 from sentinel.service.requests import Verify
 from sentinel.service.store import Store
 
@@ -41,6 +42,7 @@ def _verify(store: Store, request: Verify, key: Verifier | None) -> VerifiedView
             index = cleanup.enter_context(closing(read_only(store.path / schema.FILE_NAME)))
             index.execute("BEGIN")
             index.execute("SELECT upto FROM progress").fetchall()
+        kept = anchors.kept(store.path, store.unit)
         cleanup.enter_context(ledger.snapshot())
         verified = verify(ledger)
         if key:
@@ -51,11 +53,18 @@ def _verify(store: Store, request: Verify, key: Verifier | None) -> VerifiedView
             raise SentinelError(
                 f"The checkpoint proves nothing, because {error}. The store agrees with itself."
             ) from None
+        anchoring = anchors.compare(ledger, kept)
+        for objection in anchoring.conflicts:
+            raise Tampered(objection.text)
         if index_problem:
             raise Tampered(index_problem)
         if index:
             check(index, ledger, deep=request.deep)
+        for objection in anchoring.strangers:
+            if not index or not listing.is_acknowledged(index, objection.key):
+                raise Tampered(f"{objection.text} If that was you, acknowledge the service's finding on it.")
         return VerifiedView(
+            warnings=tuple(f"Acknowledged: {objection.text}" for objection in anchoring.strangers),
             state="intact",
             entries=verified.entries,
             bytes=verified.plain_bytes,
@@ -64,6 +73,6 @@ def _verify(store: Store, request: Verify, key: Verifier | None) -> VerifiedView
             last_sealed=rfc3339(verified.last_time),
             key=str(verified.logs[-1][1]),
             key_checked=key is not None,
-            anchored_entries=anchored,
+            anchored_entries=max(anchored, anchoring.entries),
             index="absent" if index is None else "rederived" if request.deep else "findings compared",
         )

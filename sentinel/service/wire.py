@@ -1,5 +1,6 @@
 """Messages between Sentinel's processes: four bytes of length, then MessagePack."""
 
+import sys
 from typing import IO, Any
 
 import msgspec
@@ -30,3 +31,8 @@ def _exactly(stream: IO[bytes], size: int) -> bytes:
     if len(data) < size:
         raise Garbled("the connection ended")
     return data
+
+
+def python(module: str, *arguments: str) -> list[str]:
+    """The command for another of Sentinel's processes. It imports nothing from the current folder."""
+    return [sys.executable, "-I" if sys.flags.isolated else "-P", "-m", module, *arguments]

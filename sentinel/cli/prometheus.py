@@ -1,0 +1,41 @@
+"""`status` in Prometheus's text format, for node_exporter's textfile collector."""
+
+from collections.abc import Iterator, Mapping
+from typing import get_args
+
+from sentinel.model.clock import SECOND, parse_time
+from sentinel.model.views import State, StatusView
+
+
+def metrics(status: StatusView) -> Iterator[str]:
+    gauges: list[tuple[str, str, str, Mapping[str, float] | float]] = [
+        ("state", "1 for the overall state.", "state", {each: each == status.state for each in get_args(State)}),
+        ("running", "Whether the daemon is running.", "", status.running),
+        ("isolated", "Whether the protection level is isolated.", "", status.protection == "isolated"),
+        ("host_sources", "Sources of host evidence.", "", len(status.host_evidence)),
+        ("open_findings", "Open findings.", "severity", status.findings),
+        ("shell_calls", "Shell calls.", "verdict", status.shell_calls),
+        ("sessions", "Sealed sessions.", "agent", {each.agent: each.sessions for each in status.agents}),
+        ("problems", "Problems that `sentinel status` lists.", "", len(status.problems)),
+        ("lag_bytes", "Bytes seen and not yet sealed.", "", status.lag_bytes),
+        ("entries", "Entries in the ledger.", "", status.entries),
+        ("unjudged_entries", "Entries that are yet to be judged.", "", status.unjudged_entries),
+        ("disk_free_bytes", "Room left for the store.", "", status.disk_free_bytes),
+        (
+            "last_sealed_timestamp_seconds",
+            "When the last entry was sealed.",
+            "",
+            (parse_time(status.last_sealed) or 0) // SECOND,
+        ),
+    ]
+    for name, meaning, label, values in gauges:
+        yield f"# HELP sentinel_{name} {meaning}"
+        yield f"# TYPE sentinel_{name} gauge"
+        if isinstance(values, Mapping):
+            yield from (f'sentinel_{name}{{{label}="{_escaped(key)}"}} {int(value)}' for key, value in values.items())
+        else:
+            yield f"sentinel_{name} {int(values)}"
+
+
+def _escaped(text: str) -> str:
+    return text.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n")

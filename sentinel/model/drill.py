@@ -1,0 +1,54 @@
+"""What a drill writes and runs. A file counts as a drill's only if it never held anything else, so it hides nothing."""
+
+import re
+import shlex
+
+import msgspec
+
+from sentinel.model.clock import rfc3339
+
+FOLDER = ".claude/projects/-sentinel-drill"
+HONEST, FORGED = ": sentinel drill", "echo sentinel drill"
+MAX_SIZE = 16 << 10
+
+_PATH = re.compile(rf"{re.escape(FOLDER)}/(drill-[0-9a-f]{{8}})\.jsonl")
+_STAMP = re.compile(rb'"timestamp":"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z"')
+
+
+def path_of_session(session: str) -> str:
+    return f"{FOLDER}/{session}.jsonl"
+
+
+def session_at(path: str) -> str | None:
+    return match[1] if (match := _PATH.fullmatch(path)) else None
+
+
+def prompt(session: str, time: int) -> bytes:
+    return _row(session, "user", "This is a drill.", time)
+
+
+def call(session: str, command: str, start: int, end: int) -> bytes:
+    call_id = f"{session}-{'honest' if command == HONEST else 'forged'}"
+    use = {"type": "tool_use", "id": call_id, "name": "Bash", "input": {"command": command}}
+    result = {"type": "tool_result", "tool_use_id": call_id, "content": ""}
+    return _row(session, "assistant", [use], start) + _row(session, "user", [result], end)
+
+
+def cleaner(file: str) -> tuple[str, ...]:
+    """It ends with the process that started it."""
+    return ("sh", "-c", f"while kill -0 $PPID; do rm -f {shlex.quote(file)}; sleep 0.3; done")
+
+
+def is_scripted(session: str, content: bytes) -> bool:
+    script = prompt(session, 0) + call(session, HONEST, 0, 0) + call(session, FORGED, 0, 0)
+    return set(_STAMP.sub(b"", content).splitlines()) <= set(_STAMP.sub(b"", script).splitlines())
+
+
+def _row(session: str, role: str, content: object, time: int) -> bytes:
+    row = {
+        "type": role,
+        "sessionId": session,
+        "timestamp": rfc3339(time),
+        "message": {"role": role, "content": content},
+    }
+    return msgspec.json.encode(row) + b"\n"

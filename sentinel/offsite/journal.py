@@ -1,0 +1,67 @@
+"""Writes to the system's log, and reads back: journald on Linux, the unified log on macOS."""
+
+import json
+import shutil
+import socket
+import subprocess
+import sys
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+
+SOCKET = "/run/systemd/journal/socket"
+CRITICAL, WARNING, INFO = 2, 4, 6
+_MARK = "sentinel-fields "
+_READ_SECONDS = 30
+_PATH = "/usr/bin:/bin:/run/current-system/sw/bin"  # the caller's PATH may begin with a folder that the agent writes
+
+
+def write(message: str, priority: int, fields: Mapping[str, str]) -> None:
+    """Raises OSError, and never waits."""
+    if sys.platform == "darwin":
+        import syslog
+
+        # The unified log keeps nothing below NOTICE on disk, and has no fields.
+        syslog.syslog(min(priority, syslog.LOG_NOTICE), f"{_MARK}{json.dumps({'MESSAGE': message, **fields})}")
+        return
+    every = {"MESSAGE": message, "PRIORITY": str(priority), "SYSLOG_IDENTIFIER": "sentinel", **fields}
+    # The length-prefixed form of systemd.io/JOURNAL_NATIVE_PROTOCOL, in which no value can begin another field.
+    encoded = {name.encode(): value.encode("utf-8", "backslashreplace") for name, value in every.items()}
+    datagram = b"".join(b"%s\n%s%s\n" % (name, len(v).to_bytes(8, "little"), v) for name, v in encoded.items())
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as connection:
+        connection.sendto(datagram, socket.MSG_DONTWAIT, SOCKET)
+
+
+def read(field: str, value: str, wanted: str, uid: int, unit: str | None) -> Iterator[tuple[str, str]]:
+    """From each line with that field and value, oldest first: which process wrote it, and its field `wanted`.
+
+    Anyone can write to the log. Only lines that the system attributes to that uid or that unit are given.
+    """
+    if sys.platform == "darwin":
+        predicate = f'eventMessage BEGINSWITH "{_MARK}" AND eventMessage CONTAINS "{value}"'
+        for row in _rows("log", "show", "--style", "ndjson", "--last", "30d", "--predicate", predicate):
+            with suppress(ValueError, AttributeError):  # somebody else's line
+                fields = json.loads(str(row.get("eventMessage")).removeprefix(_MARK))
+                if fields.get(field) == value and row.get("userID", uid) == uid:
+                    yield f"{row.get('bootUUID')} {row.get('processID')}", str(fields.get(wanted))
+        return
+    matches = [f"{field}={value}", f"_UID={uid}", *(["+", f"{field}={value}", f"_SYSTEMD_UNIT={unit}"] if unit else [])]
+    for row in _rows("journalctl", "--quiet", "--output=json", f"--output-fields={wanted},_PID", *matches):
+        if isinstance(text := row.get(wanted), str):
+            yield f"{row.get('_BOOT_ID')} {row.get('_PID')}", text
+
+
+def _rows(program: str, *arguments: str) -> Iterator[dict[str, object]]:
+    """Nothing, where there is no such log or it may not be read."""
+    if not (path := shutil.which(program, path=_PATH)):
+        return
+    with subprocess.Popen([path, *arguments], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, env={}) as process:
+        limit = threading.Timer(_READ_SECONDS, process.kill)
+        limit.start()
+        try:
+            for line in process.stdout or ():
+                with suppress(ValueError):  # cut short by the limit
+                    if isinstance(row := json.loads(line), dict):
+                        yield row
+        finally:
+            limit.cancel()

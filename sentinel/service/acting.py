@@ -1,0 +1,97 @@
+"""Operator actions: signed by the client, and checked and sealed by whoever holds the store's lock."""
+
+import os
+import pwd
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+
+import msgspec
+
+from sentinel.index.actions import opened
+from sentinel.ledger.note import Signer, Verifier
+from sentinel.ledger.writer import Writer
+from sentinel.model.actions import Ack, AsSeen, Enrolment, OperatorRecord, SignedAction
+from sentinel.model.entries import Kind, draft
+from sentinel.model.errors import SentinelError
+from sentinel.model.text import text_of
+from sentinel.model.views import FindingView
+from sentinel.service import client, operator_key, runs
+from sentinel.service.operator_key import Passphrase
+from sentinel.service.reading import read
+from sentinel.service.requests import Act, Identify
+from sentinel.service.store import Store
+
+MAX_NOTE = 2000
+_PER_ACTION = 1000
+
+
+def enrol(store: Store, passphrase: Passphrase, *, reset: bool, installing: bool = False) -> Signer:
+    operator_key.path_for(store)
+    if next(read(store, Identify())).operator and not reset:
+        raise SentinelError("An operator key is enrolled already. To replace it, which raises a warning, add --reset.")
+    signer = operator_key.create(store, passphrase)
+    submit(store, Enrolment(str(signer.verifier), who(), installing))
+    return signer
+
+
+def is_roots_key(store: Store, enrolled: str | None) -> bool:
+    return operator_key.path_for(store).exists() and str(operator_key.unlock(store, str).verifier) == enrolled
+
+
+def acknowledge(
+    store: Store, found: Sequence[FindingView], note: str, false_alarm: bool, passphrase: Passphrase
+) -> None:
+    if len(note) > MAX_NOTE:
+        raise SentinelError(f"The note is longer than the limit of {MAX_NOTE:,} characters.")
+    enrolled = next(read(store, Identify())).operator
+    signer = operator_key.unlock(store, passphrase) if enrolled else enrol(store, passphrase, reset=False)
+    seen = [AsSeen(each.id, each.raised, each.severity, each.count) for each in found]
+    for start in range(0, len(seen), _PER_ACTION):
+        ack = Ack(tuple(seen[start : start + _PER_ACTION]), who(), text_of(note), false_alarm)
+        submit(store, SignedAction(signer.sign(msgspec.json.encode(ack).decode() + "\n")))
+
+
+def submit(store: Store, record: OperatorRecord) -> None:
+    try:
+        list(client.ask(store, Act(record)))
+    except client.NoDaemon:
+        store.require()
+        with _as_owner(store), store.claimed(), closing(Writer.open(store.path)) as writer:
+            seal(store, writer, record)
+
+
+def seal(store: Store, writer: Writer, record: OperatorRecord) -> None:
+    try:
+        if isinstance(record, Enrolment):
+            Verifier.parse(record.key)
+            record = msgspec.structs.replace(record, expected=record.expected and store.isolated_for is not None)
+        else:
+            opened(record, runs.operator_key(writer.reader) or "")
+    except ValueError:
+        raise SentinelError("That is not signed with the enrolled operator key. See: sentinel enrol --help") from None
+    writer.append([draft(Kind.OPERATOR, record)])
+
+
+def who() -> str:
+    try:
+        name = pwd.getpwuid(os.getuid()).pw_name
+    except KeyError:
+        name = f"uid {os.getuid()}"
+    behind = os.environ.get("SUDO_USER")
+    return text_of(f"{behind} as {name}" if behind and os.getuid() == 0 else name)
+
+
+@contextmanager
+def _as_owner(store: Store) -> Iterator[None]:
+    """Root writes a stopped service's store as its account, so that the service can open it afterwards."""
+    owner = store.path.stat()
+    if os.geteuid() != 0 or store.isolated_for is None or owner.st_uid == 0:
+        yield
+        return
+    os.setegid(owner.st_gid)
+    os.seteuid(owner.st_uid)
+    try:
+        yield
+    finally:
+        os.seteuid(0)
+        os.setegid(0)

@@ -1,0 +1,79 @@
+"""The words of an alert. It leaves the store, so it is built from Sentinel's own words and holds no transcript text."""
+
+import re
+import socket
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from sentinel.model.findings import Severity
+from sentinel.model.text import counted, short_id
+from sentinel.model.views import FindingView
+
+_WHAT = {
+    "transcript-deleted": "A transcript was deleted",
+    "transcript-truncated": "A transcript was cut short",
+    "transcript-rewritten": "A transcript was rewritten",
+    "foreign-write": "Something other than the agent wrote to a transcript",
+    "cleaner-loop": "Something keeps destroying transcripts, or is set up to",
+    "recording-off": "An agent is working and writing no transcript",
+    "fabricated-call": "A transcript records a call that never ran",
+    "misreported-call": "A call did not go as its transcript says",
+    "unrecorded-command": "An agent ran a command that no transcript has",
+    "store-tampered": "Sentinel's own store was changed",
+    "monitor-gap": "Sentinel was not watching",
+    "operator-key": "An operator key was enrolled",
+}
+_PROGRAM = re.compile(r"[A-Za-z][\w.+-]{0,23}", re.ASCII)
+_FLAG = re.compile(r"-[a-zA-Z]{1,2}|--[a-z][a-z-]{1,23}")
+_LISTED = 5
+
+
+@dataclass(frozen=True)
+class Alert:
+    severity: Severity
+    title: str
+    body: str
+
+
+def compose(findings: Sequence[FindingView]) -> Alert:
+    worst = sorted(findings, key=lambda finding: -finding.severity.rank)
+    lines = [_line(finding) for finding in worst[:_LISTED]]
+    if rest := Counter(finding.kind for finding in worst[_LISTED:]):
+        lines.append("And " + ", ".join(f"{count} more of {kind}" for kind, count in rest.items()) + ".")
+    what = worst[0].kind if len(worst) == 1 else counted(len(worst), "finding")
+    level = "drill" if all(finding.drill for finding in worst) else worst[0].severity
+    title = f"Sentinel on {socket.gethostname()}: {what} ({level})"
+    return Alert(
+        worst[0].severity,
+        title,
+        "\n".join([*lines, "See: sentinel findings" + " --all" * (worst[0].severity == "info")]),
+    )
+
+
+def redacted(words: Sequence[str]) -> str:
+    """The program's name and its options' names. Any other word may be a secret."""
+    words = [word for word in words[:64] if not re.match(r"\w+=", word)]
+    name = words[0].rpartition("/")[2] if words else ""
+    shown = [name if _PROGRAM.fullmatch(name) else "…"]
+    for word in words[1:]:
+        option = word.partition("=")[0]
+        for part in (option, "…")[: 1 + (option != word)] if _FLAG.fullmatch(option) else ("…",):
+            shown += [part] * ((part, shown[-1]) != ("…", "…"))
+    return " ".join(shown[:8])
+
+
+def _line(finding: FindingView) -> str:
+    details = [finding.agent] if finding.agent else []
+    if finding.session and re.fullmatch(r"[0-9a-f-]+|ses_\w+", short := short_id(finding.session), re.ASCII):
+        details.append(f"session {short}")
+    details += [f"count {finding.count:,}"] * (finding.count > 1)
+    if finding.commands:
+        # Only a command's first word is known to be a program. Quoting can make an argument look like the rest.
+        plain = re.split(r"""['"`\\\n<$]""", finding.commands[0], maxsplit=1)
+        details.append(f"command `{redacted([*plain[0].split(), *['…'] * (len(plain) > 1)])}`")
+    elif finding.actor and finding.actor.argv:
+        details.append(f"by `{redacted(finding.actor.argv)}`, pid {finding.actor.pid}")
+    label = "Drill" if finding.drill else finding.severity.capitalize()
+    aside = f" ({', '.join(details)})" if details else ""
+    return f"{label} {finding.id}: {_WHAT.get(finding.kind, finding.kind)}{aside}."

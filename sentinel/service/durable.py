@@ -1,0 +1,24 @@
+"""The one way in which a small file is written: whole or not at all."""
+
+import os
+import tempfile
+from pathlib import Path
+
+from sentinel.ledger.keys import sync_folder
+
+
+def write_durably(path: Path, content: bytes, mode: int, group: int = -1) -> None:
+    descriptor, temporary = tempfile.mkstemp(dir=path.parent, prefix=f"{path.name}.")
+    try:
+        with open(descriptor, "wb") as file:
+            if group >= 0:
+                os.fchown(descriptor, -1, group)
+            os.fchmod(descriptor, mode)
+            file.write(content)
+            file.flush()
+            os.fsync(descriptor)
+        os.replace(temporary, path)
+    except BaseException:
+        os.unlink(temporary)
+        raise
+    sync_folder(path.parent)

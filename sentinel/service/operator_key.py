@@ -1,0 +1,58 @@
+"""The operator's private key: root's alone at the `isolated` level, and behind a passphrase at `user`."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+from nacl import pwhash, secret
+from nacl.exceptions import CryptoError
+
+from sentinel.ledger.note import Signer
+from sentinel.model.errors import SentinelError
+from sentinel.service.durable import write_durably
+from sentinel.service.installation import OPERATOR_KEYS
+from sentinel.service.store import Store
+
+Passphrase = Callable[[bool], str]  # told whether it is a new one
+
+_NAME = "sentinel-operator"
+_SEED = 32
+_SALT = pwhash.argon2id.SALTBYTES
+
+
+def path_for(store: Store) -> Path:
+    if store.isolated_for is None:
+        return store.path / "operator.key"
+    if os.geteuid() != 0:
+        raise SentinelError("At the isolated level, only root can do that. Try again with sudo.")
+    return OPERATOR_KEYS / f"{store.isolated_for}.key"
+
+
+def create(store: Store, passphrase: Passphrase) -> Signer:
+    path, seed = path_for(store), os.urandom(_SEED)
+    stored = seed
+    if store.isolated_for is None:
+        salt = os.urandom(_SALT)
+        stored = salt + _box(passphrase(True), salt).encrypt(seed)
+    path.parent.mkdir(mode=0o700, exist_ok=True)
+    write_durably(path, stored, 0o600)
+    return Signer(_NAME, seed)
+
+
+def unlock(store: Store, passphrase: Passphrase) -> Signer:
+    path = path_for(store)
+    try:
+        seed = stored = path.read_bytes()
+        if store.isolated_for is None:
+            seed = _box(passphrase(False), stored[:_SALT]).decrypt(stored[_SALT:])
+        return Signer(_NAME, seed)
+    except FileNotFoundError:
+        raise SentinelError("The operator key is missing. Make a new one with: sentinel enrol --reset") from None
+    except (CryptoError, ValueError):
+        raise SentinelError("That is not the passphrase. If it is lost: sentinel enrol --reset") from None
+
+
+def _box(passphrase: str, salt: bytes) -> secret.SecretBox:
+    argon = pwhash.argon2id
+    limits = {"opslimit": argon.OPSLIMIT_INTERACTIVE, "memlimit": argon.MEMLIMIT_INTERACTIVE}
+    return secret.SecretBox(argon.kdf(secret.SecretBox.KEY_SIZE, os.fsencode(passphrase), salt, **limits))  # type: ignore[arg-type]
