@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 from hashlib import sha256
 from itertools import islice
@@ -34,9 +34,18 @@ class Difference:
     lost_calls: list[str] = field(default_factory=list)  # gone, or no longer reading the same
     inserted_calls: list[str] = field(default_factory=list)
     notes: list[RecordNote] = field(default_factory=list)
-    lost_records: list[bytes] = field(default_factory=list)
-    added_records: list[bytes] = field(default_factory=list)
-    whole: bool = True  # those two lists are complete
+    whole: bool = True  # `lost_records` and `added_records` are complete; otherwise they are empty
+    # The records are read again when asked for, since thousands of differences may be waiting to be reported.
+    lost_from: tuple[Lines, Collection[int]] | None = None
+    added_from: tuple[Lines, Collection[int]] | None = None
+
+    @property
+    def lost_records(self) -> list[bytes]:
+        return _picked(*self.lost_from) if self.lost_from else []
+
+    @property
+    def added_records(self) -> list[bytes]:
+        return _picked(*self.added_from) if self.added_from else []
 
     @property
     def harmless(self) -> bool:
@@ -55,7 +64,7 @@ def compare(before: Lines, after: Lines, agent: Agent, *, parsed: bool) -> Diffe
     kept_order, lost_lines, last, anchored = sha256(), set(), 0, False
     for last, record in islice(_numbered(before), shared, None):
         found.total += 1
-        if remaining[digest := _digest(record)] > kept[digest]:
+        if remaining and remaining[digest := _digest(record)] > kept[digest]:
             kept[digest] += 1
             kept_order.update(digest)
             anchored = anchored or _is_unique(record, agent)
@@ -83,7 +92,7 @@ def compare(before: Lines, after: Lines, agent: Agent, *, parsed: bool) -> Diffe
     _describe(found, before, after, agent, lost_lines, set(added_lines), last_kept)
     if parsed:
         _compare_calls(found, before, after, agent, last_kept)
-    if lost_lines == {last} and found.lost_records and _is_torn(torn := found.lost_records[0], agent):
+    if lost_lines == {last} and found.whole and _is_torn(torn := found.lost_records[0], agent):
         found.only_torn = parsed and not found.inserted
         if any(record.startswith(torn) for record in found.added_records):  # it was still being written
             found.lost, found.changed, found.notes = 0, 0, [note for note in found.notes if note.fate == "inserted"]
@@ -103,11 +112,14 @@ def _describe(
                 added_by_id[identity] = line
             if line < last_kept and len(new_notes) < _KEPT_NOTES:
                 new_notes[line] = note
-            if (budget := budget - len(record)) > 0:
-                found.added_records.append(record)
+            budget -= len(record)
     replacements: set[int] = set()
     for line, record in _numbered(before):
         if line in lost:
+            budget -= len(record)
+            if not added and len(found.notes) >= _KEPT_NOTES:
+                found.lost += 1
+                continue
             identity, note = _note(agent, "lost", line, record)
             if twin := added_by_id.pop(identity or "", None) or (line if line in added and line < last_kept else None):
                 found.changed += 1
@@ -118,11 +130,15 @@ def _describe(
             # Where there are too many to list, those that hold calls matter most.
             if len(found.notes) < (_KEPT_NOTES if note.calls else _KEPT_NOTES // 4):
                 found.notes.append(note)
-            if (budget := budget - len(record)) > 0:
-                found.lost_records.append(record)
     found.inserted = sum(line < last_kept for line in added - replacements)
     found.notes += [note for line, note in new_notes.items() if line not in replacements]
     found.whole = budget > 0
+    if found.whole:
+        found.lost_from, found.added_from = (before, lost), (after, added)
+
+
+def _picked(lines: Lines, wanted: Collection[int]) -> list[bytes]:
+    return [record for line, record in _numbered(lines) if line in wanted] if wanted else []
 
 
 def _compare_calls(found: Difference, before: Lines, after: Lines, agent: Agent, last_kept: int) -> None:

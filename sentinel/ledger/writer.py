@@ -7,6 +7,7 @@ Invariants:
 - It extends a ledger only if the stored tree has the root of the last signed checkpoint.
 """
 
+import itertools
 import os
 import sqlite3
 from collections import OrderedDict
@@ -31,6 +32,7 @@ from sentinel.model.errors import SentinelError, Tampered
 _OPEN_CHAINS = 48
 _ERASABLE_KINDS = CHAINED_KINDS | {Kind.PROCESSES}
 _ERASED_PER_RECORD = 20_000  # each takes at most 31 bytes of the record's body
+_Share = list[tuple[bytes, Chain | None]]  # bodies for one thread, each with its base
 _Row = tuple[Any, ...]
 _Commit = list[tuple[str, list[_Row]]]  # statements, each with its rows
 
@@ -216,15 +218,14 @@ class Writer:
             if known := self.reader.stream_end(stream):
                 self._streams[stream] = _StreamEnd(*known)
         bases = [self._link(self.size + n, streams[n], item) for n, item in enumerate(drafts)]
-        bodies = [item.body for item in drafts]
-        # Hashing and compressing release the GIL, but a thread's wake-up costs more than a small body does.
-        spread = self._pool.map if sum(map(len, bodies)) > 2 * WINDOW else map
+        shares = list(_shares([item.body for item in drafts], bases))
+        sealed = itertools.chain.from_iterable((self._pool.map if len(shares) > 1 else map)(_seal_bodies, shares))
         time = self._now()
         new_streams: list[_Row] = []
         entries: list[_Row] = []
         stored: list[_Row] = []
         nodes: list[_Row] = []
-        for item, stream, (commitment, *body) in zip(drafts, streams, spread(_seal_body, bodies, bases), strict=True):
+        for item, stream, (commitment, *body) in zip(drafts, streams, sealed, strict=True):
             end = self._end_of(stream, new_streams)
             size = len(item.body)
             entries.append((self.size, time, int(item.kind), end.number, end.position, commitment, end.offset, size))
@@ -283,6 +284,23 @@ def _writing(store: Path) -> Iterator[None]:
         if database.is_circumstance(error):
             raise CannotWrite(f"Cannot write to {store}: {error}. What was sealed before is safe.") from None
         raise database.explain(error) from None
+
+
+def _shares(bodies: list[bytes], bases: list[Chain | None]) -> Iterator[_Share]:
+    """Hashing and compressing release the GIL, but a thread's wake-up costs more than a small body does."""
+    share: _Share = []
+    size = 0
+    for body, base in zip(bodies, bases, strict=True):
+        if size > 2 * WINDOW:
+            yield share
+            share, size = [], 0
+        share.append((body, base))
+        size += len(body)
+    yield share
+
+
+def _seal_bodies(share: _Share) -> list[tuple[bytes, bytes, int, int | None, bytes]]:
+    return [_seal_body(body, base) for body, base in share]
 
 
 def _seal_body(body: bytes, base: Chain | None) -> tuple[bytes, bytes, int, int | None, bytes]:

@@ -23,20 +23,19 @@ class Transcripts:
 
     def fill(self, home, size, files=None):
         """Sessions of 50 kB to 50 MB, or that many of one size."""
-        while size > 0:
-            wanted = size // files if files else min(size, int(50_000 * 1000 ** self._random.random() ** 2))
-            size -= self.write_session(home, wanted)
-            if files and not (files := files - 1):
-                break
+        for _ in range(files or 0):
+            self.write_session(home, size // files)
+        while size > 0 and not files:
+            size -= self.write_session(home, min(size, int(50_000 * 1000 ** self._random.random() ** 2)))
 
-    def write_session(self, home, size, *, longest=_LONGEST_OUTPUT):
+    def write_session(self, home, size):
         session, project = self._uuid(), f"/work/project{self._random.randrange(40)}"
         path = home / ".claude/projects" / project.replace("/", "-") / f"{session}.jsonl"
         path.parent.mkdir(parents=True, exist_ok=True)
         parent = None
         with path.open("wb") as file:
             while file.tell() < size:
-                for kind, content, more in self._turn(min(longest, size // 2)):
+                for kind, content, more in self._turn(min(_LONGEST_OUTPUT, size // 2)):
                     self._time += timedelta(milliseconds=self._random.randrange(3000))
                     row = {"parentUuid": parent, "type": kind, "message": {"role": kind, "content": content}}
                     row |= {"uuid": (parent := self._uuid()), "timestamp": self._time, "sessionId": session, **more}
