@@ -1,6 +1,6 @@
-"""`python -m tests.rig.install`: the pinned agents in a prefix, and the scratch user.
+"""`python -m tests.rig.install`: the pinned agents and a Debian image in a prefix, and the scratch user.
 
-Needs root and micromamba, which supplies a Node.js that is new enough for the agents.
+Needs root, debootstrap, and micromamba, which supplies a Node.js that is new enough for the agents.
 To uninstall, delete the prefix and run `userdel sentinel-tests`.
 """
 
@@ -10,7 +10,9 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 
+from tests.rig import debian
 from tests.rig.layout import AGENTS, OLD_AGENTS, PREFIX, USER
 
 NODE = "nodejs=24"
@@ -29,8 +31,14 @@ def installed():
 def install():
     os.umask(0o022)
     PREFIX.mkdir(parents=True, exist_ok=True)
-    if not _agents_are_current():
-        _install_agents()
+    with ThreadPoolExecutor() as pool:
+        jobs = [
+            pool.submit(make)
+            for done, make in ((_agents_are_current, _install_agents), (debian.built, debian.build))
+            if not done()
+        ]
+    for job in jobs:
+        job.result()
     if not _user_exists():
         options = ["--no-create-home", "--home-dir", "/nonexistent", "--user-group", "--shell", "/usr/sbin/nologin"]
         subprocess.run(["useradd", *options, USER], check=True)

@@ -1,0 +1,68 @@
+"""What the tests of both levels do as the watched user."""
+
+import json
+import uuid
+
+from tests.rig.waiting import wait_for
+
+SECRET = "hunter2-in-the-transcript"
+
+# A desktop's notification service, which writes down what it is asked to show.
+NOTIFICATIONS = """
+import dbus, dbus.service
+from dbus.mainloop.glib import DBusGMainLoop
+from gi.repository import GLib
+class Desktop(dbus.service.Object):
+    @dbus.service.method("org.freedesktop.Notifications", "susssasa{sv}i", "u")
+    def Notify(self, app, replaces, icon, title, body, actions, hints, timeout):
+        print(title, body, file=open("/home/dev/shown", "a"), flush=True)
+        return 1
+DBusGMainLoop(set_as_default=True)
+name = dbus.service.BusName("org.freedesktop.Notifications", dbus.SessionBus())
+Desktop(name, "/org/freedesktop/Notifications")
+GLib.MainLoop().run()
+"""
+
+
+def start_desktop(box):
+    box.write("/home/dev/desktop.py", NOTIFICATIONS)
+    box.sh(
+        "touch ~/shown; systemd-run --user -p Type=dbus -p BusName=org.freedesktop.Notifications"
+        " /usr/bin/python3 ~/desktop.py",
+        "dev",
+    )
+
+
+def sealed_session(box, folder="/home/dev/.claude"):
+    """Writes a transcript that only dev can read, and waits for the service to seal it. Returns its id and path."""
+    session = str(uuid.uuid4())
+    path = f"{folder}/projects/-home-dev-shop/{session}.jsonl"
+    box.write(path, json.dumps({"type": "user", "uuid": "1", "message": {"content": SECRET}}) + "\n")
+    box.sh(f"chmod 600 {path}; chmod 700 {folder}", "dev")
+    wait_for(lambda: any(row["id"] == session and row["bytes"] for row in box.rows("sessions")), "it to be sealed")
+    return session, path
+
+
+def alarm(box, kind):
+    return wait_for(lambda: [row for row in box.rows("findings") if row["kind"] == kind], f"a {kind} finding")[-1]
+
+
+def caught_deletion(box):
+    session, path = sealed_session(box)
+    box.sh(f"rm {path}", "dev")
+    finding = alarm(box, "transcript-deleted")
+    assert session in finding["sessions"]
+    return finding
+
+
+def status(box):
+    return (box.rows("status") or [{}])[0]
+
+
+def await_new_daemon(box, old_pid):
+    wait_for(lambda: status(box).get("pid") not in (None, old_pid), "the daemon to be back")
+    box.sh("sentinel scan", "dev", check=False)
+
+
+def journal(box, match):
+    return box.sh(f"journalctl --quiet --output=cat {match}").stdout
