@@ -109,7 +109,7 @@ class _Drill:
 
     def _is_sealed(self, records: bytes) -> bool:
         with suppress(SentinelError):  # it does not know the session yet
-            return any(records in piece.data for piece in list(self._read(Restore(self._session))) if piece.latest)
+            return records in b"".join(piece.data for piece in self._read(Restore(self._session)) if piece.latest)
         return False
 
     def _expect(self, name: str, kind: str, strike: Callable[[], None]) -> Outcome:

@@ -19,7 +19,7 @@ def wheel(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def container(tmp_path_factory, wheel):
-    """One for each module, whose tests leave the service running and no finding open."""
+    """One for each module, whose tests leave the service running."""
     need_root()
     need(debian.built(), "the Debian image: run `python -m tests.rig.install`")
     with booted(tmp_path_factory.mktemp("container"), wheel) as box:

@@ -43,6 +43,7 @@ def promoted(container):
     assert "Carry over the store" in box.sh(f"{install} --dry-run", "dev").stdout
     assert not (box / "/opt/sentinel").exists()
     box.sh(install, "dev")
+    box.first_findings = box.rows("findings")
     box.with_sudo = box.sh("sentinel status", "dev", check=False).stdout
     box.sh("rm /etc/sudoers.d/dev")
     box.write("/root/hook.py", WEBHOOK, "root")
@@ -52,14 +53,14 @@ def promoted(container):
 
 @pytest.fixture
 def box(promoted):
-    yield promoted
     promoted.sh("sentinel scan", "dev", check=False)
     if found := promoted.rows("findings"):
         promoted.sh(f"sentinel ack {' '.join(str(row['id']) for row in found)}")
+    return promoted
 
 
 def test_promotion_carries_the_store_over_into_a_new_log(box):
-    assert [row["id"] for row in box.rows("findings")] == [box.earlier["id"]]
+    assert box.first_findings == [box.earlier]
     (verified,) = box.rows("verify --deep")
     assert (verified["state"], verified["logs"]) == ("intact", 2) and verified["anchored_entries"]
     assert verified["key"] != box.earlier_key

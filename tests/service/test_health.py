@@ -1,0 +1,42 @@
+import re
+
+from tests.program import stop
+
+
+def gaps(sentinel):
+    sentinel.scan()
+    return [
+        (each["severity"], each["count"])
+        for each in sentinel.findings(everything=True)
+        if each["kind"] == "monitor-gap"
+    ]
+
+
+def test_kills_are_one_warning_and_a_clean_stop_is_none(sentinel):
+    with sentinel.daemon() as daemon:
+        stop(daemon)
+    for _ in range(2):
+        with sentinel.daemon() as daemon:
+            daemon.kill()
+    assert gaps(sentinel) == [("info", 1), ("warning", 2)]
+
+
+def test_every_problem_comes_with_a_command(sentinel):
+    sentinel.scan()
+    (problem,) = sentinel.status()["problems"]
+    assert "not running" in problem["text"] and problem["fix"] == sentinel.status()["next"] == "sentinel install"
+
+
+def test_prometheus_gets_the_same_figures(sentinel, home):
+    session = home.session("ls")
+    sentinel.scan()
+    session.path.unlink()
+    sentinel.scan()
+    done = sentinel("status", "--prometheus")
+    samples = [line for line in done.stdout.splitlines() if not line.startswith("# ")]
+    assert all(re.fullmatch(r'sentinel_\w+(\{\w+="[\w-]+"\})? \d+', line) for line in samples)
+    assert {
+        'sentinel_open_findings{severity="warning"} 1',
+        "sentinel_running 0",
+        'sentinel_state{state="warning"} 1',
+    } < set(samples)
