@@ -101,7 +101,7 @@ def describe_import(folders: Folders, bases: Iterable[Base], owner: int, *, firs
                 if not isinstance(status, str) and status.st_uid == owner and root.handling(name):
                     files, size = files + 1, size + status.st_size
     if first:
-        text = f"The first import is {counted(files, 'file')}, {byte_size(size)}. The store takes about a third of that"
+        text = f"The first import is {counted(files, 'file')}, {byte_size(size)}. The store keeps them compressed"
         notes.append(Step(text))
     return notes
 
