@@ -15,6 +15,7 @@ from sentinel.model.findings import Finding, Severity
 from sentinel.model.text import counted, session_name, short_id
 
 _BURST = 3  # sessions
+_LISTED_SESSIONS = 2000  # a sealed finding keeps no more, so a revision cannot count beyond them
 _BURST_TIME = MINUTE
 _REPEAT_TIME = HOUR
 _MOVE = "a move or compression"
@@ -85,6 +86,8 @@ def _summary(finding: Finding, loss: Weighed) -> str:
         text = f"{subject} was {loss.how}" + (f" {finding.count} times" if finding.count > 1 else "")
     else:
         owner = f"session {short_id(sessions[0])}" if len(sessions) == 1 else counted(len(sessions), "session")
+        if len(sessions) > _LISTED_SESSIONS:
+            owner = f"more than {_LISTED_SESSIONS:,} sessions"
         text = f"{finding.count:,} files{f' of {owner}' if sessions else ''} were {loss.how}"
     if folder := loss.notice.detail.path:
         text += f" with the folder {folder}"

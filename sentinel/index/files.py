@@ -48,6 +48,20 @@ class File:
         return framing.records(self.history.read(source, generation), self.agent, self.place, limits)
 
 
+class _Stored(Generation):
+    """Decoded on first use. A file that is rewritten on every turn has thousands, of which few are wanted."""
+
+    __slots__ = ("_encoded",)
+
+    def __init__(self, encoded: bytes) -> None:
+        self._encoded = encoded
+
+    def __getattr__(self, name: str) -> object:
+        self.ranges = _decode_ranges(self._encoded)
+        self.size = sum(length for _, length in self.ranges)
+        return object.__getattribute__(self, name)
+
+
 def place_of(location: Location) -> Place:
     return agent_named(location.agent).place(location.name) or Place(Role.STATE)
 
@@ -72,9 +86,7 @@ def save(db: sqlite3.Connection, file: File) -> None:
 def _file(db: sqlite3.Connection, row: tuple[Any, ...]) -> File:
     number, stream, agent, base, name, session, named, present, growing, sealed, found, grown, looked, seen = row
     history = FileHistory(stream, Location(agent, base, name))
-    history.present, history.growing, history.sealed, history.generations = bool(present), growing, sealed, []
-    for (ranges,) in db.execute("SELECT ranges FROM generations WHERE file = ? ORDER BY number", (number,)):
-        history.generations.append(generation := Generation())
-        for piece in _decode_ranges(ranges):
-            generation.extend(*piece)
+    history.present, history.growing, history.sealed = bool(present), growing, sealed
+    stored = db.execute("SELECT ranges FROM generations WHERE file = ? ORDER BY number", (number,))
+    history.generations = [_Stored(ranges) for (ranges,) in stored]
     return File(number, history, session, bool(named), found, grown, looked, bool(seen))

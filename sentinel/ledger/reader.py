@@ -17,12 +17,14 @@ import msgspec
 from sentinel.ledger import database, merkle
 from sentinel.ledger.leaf import SALT_SIZE, Erasure, commit_to, encode_leaf
 from sentinel.ledger.note import Checkpoint, Verifier, open_checkpoint
-from sentinel.ledger.packing import CHAINED_KINDS, MAX_CHAIN_LENGTH, Chain, unpack
+from sentinel.ledger.packing import CHAINED_KINDS, MAX_CHAIN_LENGTH, WINDOW, Chain, unpack
 from sentinel.model.entries import Entry, Kind
 from sentinel.model.errors import SentinelError, Tampered
 from sentinel.model.files import FileHistory, Found, decode_file_record
 
 _CACHED_CHAINS = 64
+_CACHED_BYTES = 4 << 20
+_ITEM_SIZE = 160  # what Python adds to each cached body
 _PAGE = 512
 _LINES_OF_A_CHECKPOINT = 5
 _JOINED = "FROM entries e JOIN streams s ON s.number = e.stream"
@@ -67,6 +69,8 @@ class Reader:
         self.db = connection
         self._chains: OrderedDict[int, Chain] = OrderedDict()
         self._last: tuple[int, bytes] = (-1, b"")
+        self._small: OrderedDict[int, bytes] = OrderedDict()
+        self._small_size = 0
         self._erased: dict[int, int] = {}
 
     @classmethod
@@ -143,6 +147,8 @@ class Reader:
     def forget(self) -> None:
         """Drop every cached byte."""
         self._chains.clear()
+        self._small.clear()
+        self._small_size = 0
         self._last = (-1, b"")
         self._erased = {}
 
@@ -157,7 +163,7 @@ class Reader:
             number, start, size = self._row(query, stream, offset) or (0, 0, 0)
             if not isinstance(start, int) or not isinstance(size, int) or start + size <= offset:
                 raise Tampered("Sealed bytes are missing from the ledger.")
-            body = self.body(number)
+            body = self._data(number)
             if body is None and number not in self._erased:
                 self._erased = self.erased()
             if body is None and self._erased.get(number) != size:
@@ -167,6 +173,18 @@ class Reader:
                 raise Tampered(f"The size of entry {number} was altered.")
             yield piece
             offset += len(piece)
+
+    def _data(self, number: int) -> bytes | None:
+        """A rewritten file is many small bodies, which each of its generations reads again, out of their order."""
+        if number in self._small and self._rows("SELECT 1 FROM bodies WHERE entry = ?", number):
+            return self._small[number]
+        body = self.body(number)
+        if body is not None and len(body) < WINDOW:
+            self._small[number] = body
+            self._small_size += len(body) + _ITEM_SIZE
+            while self._small_size > _CACHED_BYTES:
+                self._small_size -= len(self._small.popitem(last=False)[1]) + _ITEM_SIZE
+        return body
 
     def stream_end(self, stream: bytes) -> tuple[int, int, int] | None:
         """The stream's row number, its next position, and the length of its DATA."""

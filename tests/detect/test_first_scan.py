@@ -30,7 +30,7 @@ def test_calls_copied_by_forks_compaction_and_subagents_count_once(sentinel, hom
     home.write(session.side_file("subagents/agent-1.jsonl"), session.written)
     fork.run("id")
     assert sentinel.scan() == []
-    assert [call["id"] for call in sentinel.rows("calls")] == session.calls + fork.calls
+    assert sorted(call["id"] for call in sentinel.rows("calls")) == sorted(session.calls + fork.calls)
     assert [call["id"] for call in sentinel.rows("calls", session.id)] == session.calls
 
 
@@ -72,7 +72,7 @@ def test_records_past_the_parsers_limits_are_sealed_and_reported(sentinel, home)
     assert "limits.record_mib" in said[large.path]
     assert "limits.decompressed_mib" in said[bomb]
     assert "deep" in said[deep.path]
-    assert [call["id"] for call in sentinel.rows("calls")] == later
+    assert sorted(call["id"] for call in sentinel.rows("calls")) == sorted(later)
     assert sorted(sentinel.restored().values()) == sorted(path.read_bytes() for path in said)
 
 

@@ -183,7 +183,7 @@ def test_a_session_is_followed_across_moves(sentinel, home):
     assert (listed["id"], listed["path"], listed["present"], listed["files"]) == (session.id, name, True, 2)
 
 
-def test_a_move_to_another_sessions_name_is_a_deletion(sentinel, home):
+def test_a_move_to_a_name_that_is_no_transcripts_is_a_deletion(sentinel, home):
     session = home.session("ls")
     sentinel.scan()
     home.move(session.name, f"{session.name}.bak")

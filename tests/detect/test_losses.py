@@ -110,8 +110,8 @@ def test_a_tool_result_and_the_history_file_are_watched_too(sentinel, home):
     assert sorted(home / finding["path"] for finding in sentinel.scan()) == [history, output]
 
 
-@pytest.mark.parametrize(("end", "said"), [(stop, "had been stopped"), (None, "without a clean stop")])
-def test_downtime_is_recorded_and_a_change_made_in_it_is_found(sentinel, home, end, said):
+@pytest.mark.parametrize(("end", "severity"), [(stop, "info"), (None, "warning")], ids=["stopped", "killed"])
+def test_downtime_is_recorded_and_a_change_made_in_it_is_found(sentinel, home, end, severity):
     session = home.session("ls")
     with sentinel.daemon() as daemon:
         assert sentinel.scan() == []
@@ -119,8 +119,8 @@ def test_downtime_is_recorded_and_a_change_made_in_it_is_found(sentinel, home, e
     os.truncate(session.path, 0)
 
     with sentinel.daemon():
-        wait_for(sentinel.findings, "a finding")
+        wait_for(lambda: len(sentinel.findings(everything=True)) > 1, "the findings")
         gap, cut = sentinel.findings(everything=True)
 
-    assert (gap["kind"], gap["severity"], said in gap["summary"]) == ("monitor-gap", "info", True)
+    assert (gap["kind"], gap["severity"], gap["time"] < gap["last"]) == ("monitor-gap", severity, True)
     assert (cut["kind"], cut["lost_records"]) == ("transcript-truncated", 3)
