@@ -36,7 +36,7 @@ def publish(store: Path, checkpoint: str) -> None:
 
 
 def kept(store: Path, unit: str | None) -> list[str]:
-    """The last checkpoint of each log that each run of the daemon published. It vouches for that run's earlier ones."""
+    """The last checkpoint of each log that each writer published. It vouches for that writer's earlier ones."""
     furthest: dict[tuple[str, str], tuple[int, str]] = {}
     for writer, text in journal.read(_STORE, _name(store), _CHECKPOINT, os.stat(store).st_uid, unit):
         with suppress(ValueError):  # not a checkpoint, so it says nothing

@@ -13,6 +13,7 @@ SOCKET = "/run/systemd/journal/socket"
 CRITICAL, WARNING, INFO = 2, 4, 6
 _MARK = "sentinel-fields "
 _READ_SECONDS = 30
+_STRETCH_MICROSECONDS = 600_000_000
 _PATH = "/usr/bin:/bin:/run/current-system/sw/bin"  # the caller's PATH may begin with a folder that the agent writes
 
 
@@ -33,7 +34,9 @@ def write(message: str, priority: int, fields: Mapping[str, str]) -> None:
 
 
 def read(field: str, value: str, wanted: str, uid: int, unit: str | None) -> Iterator[tuple[str, str]]:
-    """From each line with that field and value, oldest first: which process wrote it, and its field `wanted`.
+    """From each line with that field and value, oldest first: its writer, and its field `wanted`.
+
+    A writer is one process within one stretch of ten minutes. Its pid alone would not do, since pids are used again.
 
     Anyone can write to the log. Only lines that the system attributes to that uid or that unit are given.
     """
@@ -43,12 +46,14 @@ def read(field: str, value: str, wanted: str, uid: int, unit: str | None) -> Ite
             with suppress(ValueError, AttributeError):  # somebody else's line
                 fields = json.loads(str(row.get("eventMessage")).removeprefix(_MARK))
                 if fields.get(field) == value and row.get("userID", uid) == uid:
-                    yield f"{row.get('bootUUID')} {row.get('processID')}", str(fields.get(wanted))
+                    stretch = str(row.get("timestamp"))[: len("2000-01-01 00:0")]
+                    yield f"{row.get('bootUUID')} {row.get('processID')} {stretch}", str(fields.get(wanted))
         return
     matches = [f"{field}={value}", f"_UID={uid}", *(["+", f"{field}={value}", f"_SYSTEMD_UNIT={unit}"] if unit else [])]
     for row in _rows("journalctl", "--quiet", "--output=json", f"--output-fields={wanted},_PID", *matches):
         if isinstance(text := row.get(wanted), str):
-            yield f"{row.get('_BOOT_ID')} {row.get('_PID')}", text
+            stretch = int(str(row.get("__REALTIME_TIMESTAMP", 0))) // _STRETCH_MICROSECONDS
+            yield f"{row.get('_BOOT_ID')} {row.get('_PID')} {stretch}", text
 
 
 def _rows(program: str, *arguments: str) -> Iterator[dict[str, object]]:

@@ -22,7 +22,7 @@ def check_at_start(store: Store, writer: Writer) -> list[Draft]:
     found = anchors.compare(writer.reader, anchors.kept(store.path, store.unit))
     objections = [(each, Severity.CRITICAL) for each in found.conflicts]
     objections += [(each, Severity.WARNING) for each in found.strangers]
-    known = set(_finding_keys(writer.reader)) if objections else set()
+    known = set(finding_keys(writer.reader)) if objections else set()
     origin = writer.reader.logs()[-1].open()[0].name
     if any(each.key.endswith(origin) for each in found.conflicts):
         writer.start_log(ROLLED_BACK)  # this key must not go on signing a second history
@@ -58,6 +58,6 @@ class Publisher:
                 self.problem = Remark(text, "sudo systemctl start systemd-journald")
 
 
-def _finding_keys(ledger: Reader) -> Iterator[str]:
+def finding_keys(ledger: Reader) -> Iterator[str]:
     rulings = (decode_ruling(entry.body) for entry in ledger.of_kind(Kind.FINDING) if entry.body)
     return (ruling.finding.key for ruling in rulings if ruling.finding)

@@ -26,7 +26,7 @@ from sentinel.model.errors import SentinelError, Tampered, describe
 from sentinel.model.findings import Finding, Ruling, Severity
 from sentinel.model.runs import PROMOTION
 from sentinel.offsite import anchors
-from sentinel.service import runs, wire
+from sentinel.service import anchoring, runs, wire
 from sentinel.service.install.program import PYTHON
 from sentinel.service.install.steps import as_account
 from sentinel.service.store import Store
@@ -34,7 +34,7 @@ from sentinel.service.store import Store
 
 class _Header(msgspec.Struct, frozen=True):
     keys: dict[str, bytes]
-    doubts: list[str]
+    doubts: list[tuple[Severity, str]]
 
 
 def promote(user: pwd.struct_passwd, service: pwd.struct_passwd, old: Path, new: Path, home: str) -> None:
@@ -47,7 +47,9 @@ def promote(user: pwd.struct_passwd, service: pwd.struct_passwd, old: Path, new:
         giver.stdout.close()
         complaint = (giver.stderr.read() or taken.stderr).decode(errors="replace").strip()
     if taken.returncode:
-        raise SentinelError(f"The store at {old} could not be carried over, and is as it was: {complaint}")
+        raise SentinelError(
+            f"The store at {old} could not be carried over, and is as it was: {complaint} No service is installed now."
+        )
     subprocess.run([*command, "retire", old], stdin=subprocess.DEVNULL, **as_account(user))
 
 
@@ -60,7 +62,9 @@ def _give(store: Path, out: IO[bytes]) -> None:
         doubts = []
         with suppress(Tampered, *database.READ_ERRORS):  # the other end finds the damage, and says so
             with closing(Reader.open(store)) as ledger:
-                doubts = [each.text for each in anchors.compare(ledger, anchors.kept(store, None)).conflicts]
+                found, known = anchors.compare(ledger, anchors.kept(store, None)), set(anchoring.finding_keys(ledger))
+                doubts = [(Severity.CRITICAL, each.text) for each in found.conflicts]
+                doubts += [(Severity.WARNING, each.text) for each in found.strangers if each.key not in known]
             with closing(database.writable(store / database.FILE_NAME)) as db:
                 if not database.empty_wal(db):
                     raise SentinelError("Another command is reading it. Install again when that is done.")
@@ -82,23 +86,22 @@ def _take(store: Store, home: Path, source: IO[bytes]) -> None:
             while chunk := wire.receive(source, bytes, 2 * MAX_BODY):
                 file.write(chunk)
             os.fsync(file.fileno())
-        doubts = [doubt[:500] for doubt in header.doubts[:16]]
+        doubts = [(severity, text[:500]) for severity, text in header.doubts[:16]]
         try:
             with closing(Reader.open(staged)) as ledger, ledger.snapshot():
                 verify(ledger)
                 runs.check_home(runs.last_start(ledger), home)
         except Tampered as error:
-            doubts.append(f"The user-level store failed verification, so it was not carried over: {error}")
+            text = f"The user-level store failed verification, so it was not carried over: {error}"
+            doubts.append((Severity.CRITICAL, text))
             shutil.rmtree(staged)
             staged.mkdir()
             Writer.create(staged)
         with closing(Writer.open(staged)) as writer:
             writer.start_log(PROMOTION)
             found = [
-                Finding(
-                    f"promotion:{writer.size}:{number}", "store-tampered", Severity.CRITICAL, clock.now(), doubt, ()
-                )
-                for number, doubt in enumerate(doubts)
+                Finding(f"promotion:{writer.size}:{number}", "store-tampered", severity, clock.now(), text, ())
+                for number, (severity, text) in enumerate(doubts)
             ]
             writer.append([draft(Kind.FINDING, Ruling(finding)) for finding in found])
             key = f"signing-{writer.reader.logs()[-1].open()[0].key_id.hex()}.key"
