@@ -1,9 +1,14 @@
+from contextlib import suppress
+
 import click
 
 from sentinel.cli import output
 from sentinel.cli.main import FAILED
 from sentinel.cli.options import Target, on_store
-from sentinel.config import Settings
+from sentinel.config import AlertSettings
+from sentinel.model.errors import SentinelError
+from sentinel.model.views import FindingView
+from sentinel.service import client
 from sentinel.service.requests import Findings
 
 
@@ -13,19 +18,35 @@ from sentinel.service.requests import Findings
     "ways",
     type=click.Choice(["journal", "desktop", "urls", "stderr"]),
     multiple=True,
-    help="Default: desktop and urls.",
+    help="Default: desktop and urls; at the isolated level, desktop.",
 )
 @on_store
 def notify(target: Target, ways: tuple[str, ...]) -> int:
     """Send the alerts that are waiting. The daemon runs this by itself."""
     from sentinel.service.alerts import channels, courier, progress
 
-    ways = ways or ("desktop", "urls")
+    store, service = target.store, target.installation
+    isolated = store.isolated_for is not None
+    ways = ways or (("desktop",) if isolated else ("desktop", "urls"))
+    if isolated and not target.place.service and not (store.private and ways == ("desktop",)):
+        raise SentinelError(
+            "At the isolated level only the service sends these, under its own account. To have it try now:"
+            f" sudo systemctl restart sentinel-alerts@{store.isolated_for}"
+        )
     # The isolated level's settings hold tokens, and are closed to the user whose desktop it is.
-    settings = Settings() if target.store.private and ways == ("desktop",) else target.settings()
-    wanted = channels.channels(ways, settings.alerts)
-    folder = progress.folder_for(target.store, ways)
-    problems = courier.deliver(lambda: list(target.read(Findings(alerts=True))), wanted, folder, prune="urls" in ways)
+    if service and isolated and ways == ("desktop",):
+        settings = AlertSettings(desktop=service.desktop)
+    else:
+        settings = target.settings().alerts
+    failing = False
+    with suppress(SentinelError):  # reading the findings meets the same error, and reports it
+        failing = bool((live := client.probe(store)) and live.failures)
+
+    def pending() -> list[FindingView]:
+        return list(target.read(Findings(alerts=True)))
+
+    wanted, folder = channels.channels(ways, settings), progress.folder_for(store, ways)
+    problems = courier.deliver(pending, wanted, folder, prune="urls" in ways, failing=failing)
     for problem in problems:
         output.note(f"sentinel: {problem}")
     return FAILED if problems else 0

@@ -53,7 +53,8 @@ def list_findings(db: sqlite3.Connection, *, everything: bool, session: str | No
 
 def list_alerts(db: sqlite3.Connection, since: int) -> list[FindingView]:
     """The open findings, and the recent ones that people should hear of although nothing is wrong."""
-    recent = findings.select(db, "severity = 'info' AND raised >= ?", since)
+    # Whoever replaces the operator key can acknowledge that at once, so an enrolment is told of in any case.
+    recent = findings.select(db, f"NOT ({OPEN}) AND raised >= ?", since)
     notable = [filed for filed in recent if filed.finding.drill or filed.finding.kind == "operator-key"]
     return _views(db, [*findings.select(db, OPEN), *notable])
 
@@ -161,13 +162,13 @@ def _plain_reason(
     if verdict == Verdict.NOT_RUN:
         return "the transcript says that it did not run"
     if command is None:
-        return "it is no shell call, so the host has no process to show for it"
+        return "it starts no process of its own, so the host has nothing to show for it"
     if time is None:
         return "its record has no time"
     if not db.execute("SELECT 1 FROM spans WHERE end >= ?1 AND start <= ?1", (time,)).fetchone():
         return "no host evidence covers this time"
     if not agent_named(agent).reconciled:
-        return f"Sentinel does not hold {agent_named(agent).title}'s calls against the host"
+        return f"the host shows no plain shell for it, and Sentinel does not know how else {agent_named(agent).title} runs one"
     if outcome != "ran":
         return "the transcript does not say whether it started, and the host shows no process for it"
     return "the host evidence does not reach the end of this call yet"

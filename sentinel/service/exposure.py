@@ -11,8 +11,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from sentinel.model.views import Remark
+from sentinel.offsite import journal
 
 SUDOERS = Path("/etc/sudoers")
+JOURNALS = Path("/var/log/journal")
 _ROOT_GROUPS = ("docker", "lxd", "incus-admin", "libvirt", "disk")
 _NO_PASSWORD = re.compile(r"\bNOPASSWD\s*:|!authenticate\b")
 _MAX_INCLUDES = 8
@@ -84,4 +86,15 @@ def ask_sudo(uid: int) -> list[Remark]:
     except (OSError, subprocess.TimeoutExpired):
         return []
     found = _NO_PASSWORD.search(listed.stdout)
-    return [Remark(f"You can use sudo with no password, {_HARM}", "sudo visudo")] if found else []
+    text = f"When the service started, you could use sudo with no password, {_HARM} The rule may be in /etc/sudoers.d."
+    return [Remark(text, "sudo visudo && sentinel install")] if found else []
+
+
+def forgetful_journal() -> list[Remark]:
+    if not os.path.exists(journal.SOCKET) or JOURNALS.is_dir():
+        return []
+    text = (
+        "The system's log is kept only in memory, and is closed to ordinary users. Checkpoints in it vouch for nothing"
+        " at the user level, and only until the next boot at the isolated level."
+    )
+    return [Remark(text, f"sudo install -d -g systemd-journal -m 2755 {JOURNALS} && sudo journalctl --flush")]

@@ -19,6 +19,7 @@ STORES = Path("/var/db/sentinel" if MACOS else "/var/lib/sentinel")
 RUN = Path("/var/run/sentinel" if MACOS else "/run/sentinel")
 PROGRAM = Path("/opt/sentinel")
 RECORD = "service.json"
+_ON_ROOTS_PATH = ("/usr/local/bin/sentinel", "/usr/bin/sentinel")
 
 
 class Installation(msgspec.Struct, frozen=True):
@@ -30,6 +31,7 @@ class Installation(msgspec.Struct, frozen=True):
     store_path: str
     config: str | None
     bases: tuple[Base, ...] = ()
+    desktop: bool = True  # `alerts.desktop`, for the watched user, to whom the isolated level's settings are closed
 
     @property
     def store(self) -> Store:
@@ -63,7 +65,13 @@ def load(path: Path) -> Installation:
     except OSError as error:
         raise SentinelError(f"Cannot read {path}: {error.strerror}.") from None
     except msgspec.DecodeError as error:
-        raise SentinelError(f"{path} is damaged ({error}). Write it again with: sentinel install") from None
+        raise SentinelError(f"{path} is damaged ({error}). Delete it, then install Sentinel again.") from None
+
+
+def isolate_command() -> str:
+    """sudo does not look in the user's PATH. Root's own copy comes first, since an agent can change the user's."""
+    program = "sentinel" if any(map(os.path.exists, _ON_ROOTS_PATH)) else '"$(which sentinel)"'
+    return f"sudo {program} install --isolated"
 
 
 def isolated_ones() -> list[Installation]:

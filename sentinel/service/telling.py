@@ -1,13 +1,19 @@
 """What the daemon sends out as it goes: checkpoints and alerts. Neither is ever waited for."""
 
 import threading
+import time
+from functools import partial
 
 from sentinel.model.views import Remark
 from sentinel.service import exposure, wire
+from sentinel.service.alerts import progress
 from sentinel.service.alerts.bell import Bell
 from sentinel.service.anchoring import Publisher
 from sentinel.service.plan import Options
 from sentinel.service.sealer import Sealer
+
+_OUTAGE_SECONDS = 3  # a worker that died is back before this
+_REMINDER_SECONDS = 3600
 
 
 class Telling:
@@ -16,7 +22,8 @@ class Telling:
         isolated = service if options.store.isolated_for is not None else None
         ways = ["journal"] if isolated else ["journal" if service else "stderr", "desktop", "urls"]
         courier = wire.python("sentinel", "notify", *options.arguments, *(f"--via={way}" for way in ways))
-        self._bell = Bell(courier, isolated.bell if isolated else None)
+        self._bell = Bell(courier, isolated.bell if isolated else None, partial(progress.is_waiting, options.store))
+        self._outage_due: float | None = None
         self._publisher = Publisher(options.store, sealer.writer) if service else None
         self._sudo: list[Remark] = []
         if service:
@@ -29,7 +36,9 @@ class Telling:
 
     @property
     def notes(self) -> list[Remark]:
-        return [*self._sudo, *filter(None, [self._publisher.problem if self._publisher else None])]
+        if not self._publisher:
+            return []
+        return [*self._sudo, *exposure.forgetful_journal(), *filter(None, [self._publisher.problem])]
 
     def advance(self) -> None:
         sealer = self._sealer
@@ -39,10 +48,16 @@ class Telling:
             self._bell.ring()
             if self._publisher:
                 self._publisher.hurry()
-        if not sealer.writer.stalled:
-            self._bell.advance()
-            if self._publisher:
-                self._publisher.advance()
+        if not (sealer.writer.stalled or sealer.judging.failure):
+            self._outage_due = None
+        elif self._outage_due is None:
+            self._outage_due = time.monotonic() + _OUTAGE_SECONDS
+        elif time.monotonic() >= self._outage_due:
+            self._outage_due = time.monotonic() + _REMINDER_SECONDS
+            self._bell.ring()
+        self._bell.advance()
+        if self._publisher and not sealer.writer.stalled:
+            self._publisher.advance()
 
     def close(self) -> None:
         self._bell.close()

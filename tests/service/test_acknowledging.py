@@ -81,6 +81,15 @@ def test_replacing_the_operator_key_is_a_warning(sentinel, home, phrase):
     assert [(finding["kind"], finding["severity"]) for finding in sentinel.scan()] == [("operator-key", "warning")]
 
 
+def test_a_replaced_key_cannot_silence_the_alert_on_itself(sentinel, phrase):
+    sentinel.scan()
+    sentinel("enrol", *phrase)
+    sentinel("enrol", "--reset", *phrase)
+    (replaced,) = sentinel.scan()
+    sentinel.rows("ack", replaced["id"], *phrase)
+    assert f"Warning {replaced['id']}: An operator key" in sentinel("notify", "--via", "stderr").stderr
+
+
 def test_an_action_signed_with_another_key_counts_for_nothing(sentinel, losses, phrase):
     sentinel("enrol", *phrase)
     seen = AsSeen(losses[1]["id"], losses[1]["raised"], "critical", 99)

@@ -1,14 +1,18 @@
 import json
+import resource
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import msgspec
+import psutil
 import pytest
 
+from sentinel.config import AlertSettings
 from sentinel.model.clock import MINUTE
 from sentinel.model.errors import SentinelError
 from sentinel.model.findings import Severity
 from sentinel.model.views import FindingView
+from sentinel.service.alerts import bell, channels
 from sentinel.service.alerts.courier import deliver
 from sentinel.service.alerts.message import compose, redacted
 from tests.program import stop
@@ -71,6 +75,42 @@ def test_an_alert_that_was_refused_is_retried_across_a_restart_and_sent_once(sen
         assert sentinel("notify").returncode == 0
     (posted,) = webhook.posted
     assert session.id[:8] in posted["message"] and "hunter2" not in json.dumps(posted)
+
+
+def test_a_daemon_that_cannot_write_says_so(sentinel, home, webhook):
+    session = home.session("ls")
+    with sentinel.daemon() as daemon:
+        sentinel.scan()
+        psutil.Process(daemon.pid).rlimit(resource.RLIMIT_FSIZE, (4096, resource.RLIM_INFINITY))
+        session.run("pwd")
+        assert "cannot seal" in wait_for(lambda: webhook.posted, "the alert")[0]["message"]
+
+
+def test_an_outage_is_told_of_when_the_findings_cannot_be_read_and_they_are_not_repeated_after_it(tmp_path):
+    def unreadable():
+        raise SentinelError("the index is gone")
+
+    sent = []
+    deliver(lambda: [finding()], {"test": sent.append}, tmp_path)
+    for _ in range(2):
+        assert deliver(unreadable, {"test": sent.append}, tmp_path, failing=True) == ["the index is gone"]
+    deliver(lambda: [finding()], {"test": sent.append}, tmp_path)
+    assert ["cannot seal" in alert.body for alert in sent] == [False, True]
+
+
+@pytest.mark.parametrize("waiting", [False, True])
+def test_alerts_that_wait_for_a_desktop_are_tried_again(monkeypatch, waiting):
+    monkeypatch.setattr(bell, "_ECHOES", ())
+    ringing = bell.Bell(["true"], None, lambda: waiting)
+    ringing.ring()
+    wait_for(lambda: ringing.advance() or ringing.pause != 0.5, "the courier to end")
+    assert (ringing.pause is not None) == waiting
+
+
+def test_a_url_that_could_never_work_is_refused_without_showing_it():
+    with pytest.raises(SentinelError, match="URL 2 of") as refused:
+        channels.check(AlertSettings(urls=("json://127.0.0.1/", "nonsense://t0ken")))
+    assert "t0ken" not in str(refused.value)
 
 
 def test_a_repeated_finding_is_folded_and_a_worse_one_is_not(tmp_path):

@@ -1,5 +1,7 @@
 import pytest
 
+from sentinel.offsite import journal
+from sentinel.service import exposure
 from sentinel.service.exposure import passwordless
 
 NAMES = {"dev", "#1000", "ALL", "%sudo"}
@@ -27,3 +29,11 @@ def test_rules_that_need_no_password(tmp_path, rules, open_):
     (tmp_path / "sudoers.d/ignored.bak").write_text("ALL ALL=NOPASSWD: ALL\n")
     (tmp_path / "sudoers.d/local").write_text(rules + "\n")
     assert passwordless(tmp_path / "sudoers", NAMES) == (tmp_path / "sudoers.d/local" if open_ else None)
+
+
+def test_a_journal_that_keeps_nothing_is_named(tmp_path, monkeypatch):
+    monkeypatch.setattr(journal, "SOCKET", tmp_path)
+    monkeypatch.setattr(exposure, "JOURNALS", tmp_path / "journal")
+    assert "only in memory" in exposure.forgetful_journal()[0].text
+    exposure.JOURNALS.mkdir()
+    assert exposure.forgetful_journal() == []

@@ -2,7 +2,7 @@
 
 import subprocess
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -17,9 +17,9 @@ _COURIER_SECONDS = 300
 
 
 class Bell:
-    def __init__(self, courier: Sequence[str], file: Path | None) -> None:
+    def __init__(self, courier: Sequence[str], file: Path | None, waiting: Callable[[], bool]) -> None:
         """`file` is written for the couriers that the service manager starts under other rights."""
-        self._command, self._file = courier, file
+        self._command, self._file, self._waiting = courier, file, waiting
         self._process: subprocess.Popen[bytes] | None = None
         self._times: list[float] = []
         self._rung = -float(_SPACING)
@@ -62,3 +62,5 @@ class Bell:
         self._retry = min(2 * self._retry or _SPACING, _LONGEST_RETRY) if failed else 0
         if failed:
             self._times = sorted([*self._times, time.monotonic() + self._retry])
+        elif not self._times and self._waiting():
+            self._times = [time.monotonic() + _LONGEST_RETRY]

@@ -9,12 +9,16 @@ import sys
 from collections.abc import Callable, Collection
 from functools import partial
 from hashlib import sha256
+from typing import TYPE_CHECKING
 
 from sentinel.config import AlertSettings
 from sentinel.model.errors import SentinelError
 from sentinel.model.findings import Severity
 from sentinel.offsite import journal
 from sentinel.service.alerts.message import Alert
+
+if TYPE_CHECKING:
+    from apprise import Apprise
 
 Channel = Callable[[Alert], None]
 _PRIORITY = {Severity.CRITICAL: journal.CRITICAL, Severity.WARNING: journal.WARNING, Severity.INFO: journal.INFO}
@@ -33,6 +37,15 @@ def channels(wanted: Collection[str], settings: AlertSettings) -> dict[str, Chan
     for url in settings.urls if "urls" in wanted else ():
         found[f"{url.partition(':')[0][:20]}-{sha256(url.encode()).hexdigest()[:8]}"] = partial(_apprise, url)
     return found
+
+
+def check(settings: AlertSettings) -> None:
+    """Refuses a URL that could never be sent to, while somebody is there to be told."""
+    for number, url in enumerate(settings.urls, 1):
+        try:
+            _sender(url)
+        except SentinelError as error:
+            raise SentinelError(f"Bad setting: URL {number} of `alerts.urls`: {error}.") from None
 
 
 def _journal(alert: Alert) -> None:
@@ -63,7 +76,7 @@ def _desktop(alert: Alert) -> None:
         raise Unavailable("no desktop is showing notifications") from None
 
 
-def _apprise(url: str, alert: Alert) -> None:
+def _sender(url: str) -> "Apprise":
     try:
         import apprise
     except ImportError:
@@ -72,6 +85,13 @@ def _apprise(url: str, alert: Alert) -> None:
     sender = apprise.Apprise()
     if not sender.add(url):
         raise SentinelError("apprise does not understand that URL")
+    return sender
+
+
+def _apprise(url: str, alert: Alert) -> None:
+    sender = _sender(url)
+    import apprise
+
     kinds = {Severity.CRITICAL: apprise.NotifyType.FAILURE, Severity.WARNING: apprise.NotifyType.WARNING}
     kind = kinds.get(alert.severity, apprise.NotifyType.INFO)
     if not sender.notify(alert.body, alert.title, kind, body_format=apprise.NotifyFormat.TEXT):

@@ -51,6 +51,12 @@ def compose(findings: Sequence[FindingView]) -> Alert:
     )
 
 
+def outage() -> Alert:
+    """A daemon that cannot seal or judge cannot raise a finding about it either."""
+    body = "Sentinel cannot seal or judge at present, so tampering would pass unseen. Its disk may be full."
+    return Alert(Severity.WARNING, f"Sentinel on {socket.gethostname()}: failing", f"{body}\nSee: sentinel status")
+
+
 def redacted(words: Sequence[str]) -> str:
     """The program's name and its options' names. Any other word may be a secret."""
     words = [word for word in words[:64] if not re.match(r"\w+=", word)]

@@ -25,6 +25,7 @@ class Progress(msgspec.Struct):
     sent: dict[str, Sent] = {}
     problem: str | None = None
     waiting: int = 0
+    outage: int | None = None  # when it last told of one
 
 
 def folder_for(store: Store, ways: Collection[str]) -> Path:
@@ -43,6 +44,11 @@ def problems(store: Store) -> list[str]:
     paths = sorted({path for way in ("journal", "urls") for path in folder_for(store, [way]).glob("*.json")})
     stuck = [(path.stem, progress) for path in paths if (progress := progress_in(path)).problem]
     return [f"{counted(each.waiting, 'alert')} could not be sent by {name}: {each.problem}." for name, each in stuck]
+
+
+def is_waiting(store: Store) -> bool:
+    """Whether one of the daemon's own channels has alerts left, as the desktop does while nobody is logged in."""
+    return any(progress_in(path).waiting for path in folder_for(store, ["journal"]).glob("*.json"))
 
 
 def progress_in(path: Path) -> Progress:

@@ -13,6 +13,7 @@ from sentinel.agents.registry import AGENTS
 from sentinel.model.errors import SentinelError
 from sentinel.model.text import path_of, text_of
 from sentinel.service import acting, installation
+from sentinel.service.alerts import channels
 from sentinel.service.durable import write_durably
 from sentinel.service.folders import Folders
 from sentinel.service.install import steps, watched
@@ -50,10 +51,14 @@ def install(account: pwd.struct_passwd, home: Path | None, settings_file: Path |
         )
     readable = own_settings if os.access(own_settings, os.R_OK) else None
     text = config.read_text(source) if (source := settings_file or readable) else ""
-    folders = Folders(real_home, config.parse(text, source or own_settings))
+    settings = config.parse(text, source or own_settings)
+    channels.check(settings.alerts)
+    folders = Folders(real_home, settings)
     named = folders.named_by(environ, AGENTS.values(), os.getcwd())
     moved = tuple(dict.fromkeys((*named, *before.bases, *(old.bases if old else ()))))
-    new = Installation("isolated", uid, text_of(real_home), str(STORES / str(uid)), str(own_settings), moved)
+    new = Installation(
+        "isolated", uid, text_of(real_home), str(STORES / str(uid)), str(own_settings), moved, settings.alerts.desktop
+    )
     fresh = not old and not os.path.exists(new.store.ledger)
     program = Program.running()
 
@@ -68,6 +73,8 @@ def install(account: pwd.struct_passwd, home: Path | None, settings_file: Path |
     if before.store and fresh:
         text_step = f"Carry over the store at {before.store}, and go on in a new log with a new key"
         plan.append(Step(text_step, partial(_promote, account, manager.account, Path(path_of(before.store)), new)))
+    elif before.store and not old:
+        plan.append(Step(f"An isolated store exists, so the one at {before.store} stays apart. Read it with --store"))
     if settings_file or not own_settings.exists():
         content = text.encode() or _NO_SETTINGS
         plan.append(Step(f"Write {own_settings}", partial(_write_settings, own_settings, content, manager.account)))
