@@ -26,11 +26,14 @@ def asker(file: Path | None) -> Callable[[bool], str]:
                 "This needs the operator's passphrase. Run it in a terminal, or give --passphrase-file."
             )
         prompt = "Choose an operator passphrase, and keep it from your agents" if new else "Operator passphrase"
-        text = (
-            read_text(file).partition("\n")[0]
-            if file
-            else click.prompt(prompt, hide_input=True, confirmation_prompt=new, err=True)
-        )
+        try:
+            text = (
+                read_text(file).partition("\n")[0]
+                if file
+                else click.prompt(prompt, hide_input=True, confirmation_prompt=new, err=True)
+            )
+        except UnicodeError as error:
+            raise SentinelError("The terminal sent bytes that are not in the locale's encoding. Check LANG.") from error
         if not text:
             raise SentinelError("The passphrase is empty.")
         return str(text)

@@ -6,6 +6,8 @@ from typing import get_args
 from sentinel.model.clock import SECOND, parse_time
 from sentinel.model.views import State, StatusView
 
+_KNOWN_WITHOUT_STORE = ("state", "running", "isolated", "problems")
+
 
 def metrics(status: StatusView) -> Iterator[str]:
     gauges: list[tuple[str, str, str, Mapping[str, float] | float]] = [
@@ -29,6 +31,8 @@ def metrics(status: StatusView) -> Iterator[str]:
         ),
     ]
     for name, meaning, label, values in gauges:
+        if not status.entries and name not in _KNOWN_WITHOUT_STORE:
+            continue  # a zero would say that nothing is open
         yield f"# HELP sentinel_{name} {meaning}"
         yield f"# TYPE sentinel_{name} gauge"
         if isinstance(values, Mapping):

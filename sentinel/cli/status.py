@@ -1,11 +1,17 @@
+import shlex
+from contextlib import suppress
+
 import click
+import msgspec
 
 from sentinel.cli import output
 from sentinel.cli.options import Target, json_option, on_store
 from sentinel.cli.prometheus import metrics
-from sentinel.model.errors import Tampered
-from sentinel.model.text import byte_size, counted
-from sentinel.model.views import StatusView
+from sentinel.model.errors import SentinelError, Tampered
+from sentinel.model.findings import Severity
+from sentinel.model.text import byte_size, counted, text_of
+from sentinel.model.views import Remark, State, StatusView
+from sentinel.service import client
 from sentinel.service.requests import Status
 
 _EXIT = {"ok": 0, "warning": 1, "critical": 2, "unknown": 3}
@@ -31,7 +37,18 @@ def status(target: Target, as_json: bool, prometheus: bool) -> int:
         found: StatusView = next(target.read(Status()))
     except Tampered as error:
         output.note(f"sentinel: {error} Run: sentinel verify")
-        return _EXIT["critical"]
+        if not (as_json or prometheus):
+            return _EXIT["critical"]
+        found = _unreadable(target, "critical", Remark(str(error), "sentinel verify"))
+    except SentinelError as error:
+        if not prometheus:
+            raise
+        # An empty file would make the figures vanish, and the alarms that rest on them.
+        output.note(f"sentinel: {error}")
+        found = _unreadable(target, "unknown", Remark(str(error)))
+    if not found.running and (cause := _why_down(target)):
+        next_ = found.next if any(found.findings.values()) else cause.fix
+        found = msgspec.structs.replace(found, problems=(cause, *found.problems), next=next_)
     if as_json:
         output.print_json([found])
     elif prometheus:
@@ -39,6 +56,34 @@ def status(target: Target, as_json: bool, prometheus: bool) -> int:
     else:
         _print(found)
     return _EXIT[found.state]
+
+
+def _unreadable(target: Target, state: State, problem: Remark) -> StatusView:
+    running = False
+    with suppress(SentinelError):  # one that does not answer is as good as none
+        running = client.probe(target.store) is not None
+    return StatusView(
+        state=state,
+        running=running,
+        protection="user" if target.store.isolated_for is None else "isolated",
+        findings=dict.fromkeys(map(str, Severity), 0),
+        store=text_of(str(target.store.path)),
+        problems=(problem,),
+        next=problem.fix,
+    )
+
+
+def _why_down(target: Target) -> Remark | None:
+    """No restart helps a service whose settings are wrong."""
+    service = target.installation
+    if not service or not service.config:
+        return None
+    try:
+        target.settings()
+    except SentinelError as error:
+        editor = "sudoedit" if service.protection == "isolated" else "${EDITOR:-vi}"
+        return Remark(f"The service cannot start. {error}", f"{editor} {shlex.quote(service.config)}")
+    return None
 
 
 def _print(found: StatusView) -> None:

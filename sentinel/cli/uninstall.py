@@ -1,4 +1,5 @@
 import os
+from contextlib import suppress
 
 import click
 
@@ -6,6 +7,9 @@ from sentinel.cli import output
 from sentinel.cli.install import dry_run_option
 from sentinel.cli.options import Place, placed
 from sentinel.model.errors import SentinelError
+from sentinel.model.text import path_of
+from sentinel.service import installation
+from sentinel.service.installation import Installation
 
 
 @click.command()
@@ -14,27 +18,43 @@ from sentinel.model.errors import SentinelError
 @placed
 def uninstall(place: Place, user: str | None, dry_run: bool) -> None:
     """Remove the service. The store stays."""
-    from sentinel.service import installation
     from sentinel.service.install import isolated, steps, watched
     from sentinel.service.install import user as user_level
 
-    if user_level.is_installed() and not user:
-        plan, store = user_level.uninstall(), None
-        if installation.user_record().exists():
-            store = installation.load(installation.user_record()).store
-    else:
-        found = place.target().installation
-        if user:
-            record = installation.isolated_record(watched.account_for(user, None).pw_uid)
-            found = installation.load(record) if record.exists() else None
-        if found is None:
-            output.say("Sentinel is not installed as a service.")
+    if user or place.store or place.home or not user_level.is_installed():
+        if (found := _named(place, user)) is None:
+            hint = " One at the user level is removed without sudo." * ("SUDO_UID" in os.environ and os.geteuid() == 0)
+            output.say(f"Sentinel is not installed as a service.{hint}")
             return
+    else:
+        found = None
+        with suppress(SentinelError):  # a record that is damaged or gone must not keep the service in place
+            found = installation.load(installation.user_record())
+    store = found.store if found else None
+    if found and found.protection == "isolated":
         if os.geteuid() != 0 and not dry_run:
             raise SentinelError("The isolated level is removed by root. Try again with sudo.")
-        plan, store = isolated.uninstall(watched.account_for(str(found.uid), None)), found.store
+        plan = isolated.uninstall(watched.account_for(str(found.uid), None))
+    else:
+        plan = user_level.uninstall(store)
     steps.carry_out(plan, output.step, dry_run=dry_run)
     if dry_run:
         output.say("That is the plan. Nothing was changed.")
     else:
         output.say("The service is removed." + (f" The store stays in {store.path}." if store else ""))
+
+
+def _named(place: Place, user: str | None) -> Installation | None:
+    """Unlike a command that reads, this never falls back on the service of somebody who was not named."""
+    from sentinel.service.install import watched
+
+    if user:
+        record = installation.isolated_record(watched.account_for(user, None).pw_uid)
+        return installation.load(record) if record.exists() else None
+    found = place.target().installation
+    if found and place.home and path_of(found.home) != os.path.realpath(place.home):
+        return None
+    caller = os.environ.get("SUDO_UID", "0") if os.geteuid() == 0 else "0"
+    if found and not (place.store or place.home) and caller not in ("0", str(found.uid)):
+        raise SentinelError(f"You are not watched, and uid {found.uid} is. To remove that, add: --user {found.uid}")
+    return found

@@ -56,7 +56,8 @@ def make_plan(options: Options, earlier: Started | None, *, live: bool) -> Plan:
     folders = Folders(home, options.settings)
     recorded = options.installation.bases if options.installation else ()
     bases = tuple(dict.fromkeys((*_bases(folders, options.environ, earlier), *recorded)))
-    for base in bases:
+    # An isolated store is another account's, so it is never sealed, and a link towards it must not stop a start.
+    for base in bases if options.store.isolated_for is None else ():
         root = folders.root(base)
         watched = [os.path.realpath(root.path_of(name)) for name in root.watched]
         if any(Path(os.path.realpath(options.store.path)).is_relative_to(folder) for folder in watched):

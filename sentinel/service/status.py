@@ -19,7 +19,7 @@ from sentinel.service.store import Store
 
 LOW_DISK = 256 << 20
 _STALE_SECONDS = 60
-_ISOLATE = "sudo sentinel install --isolated"
+_ISOLATE = installation.isolate_command()
 
 
 def unanswered(store: Store, why: str) -> Live:
@@ -38,6 +38,8 @@ def shut_out(store: Store) -> StatusView:
         findings=dict.fromkeys(map(str, Severity), 0),
         store=text_of(str(store.path)),
         problems=(problem,),
+        notes=(Remark("If it does not stay up, its log says why.", f"sudo journalctl -n 20 -u {store.unit}"),)
+        * (store.unit is not None and not installation.MACOS),
         next=problem.fix,
     )
 

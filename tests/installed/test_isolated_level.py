@@ -35,6 +35,8 @@ def promoted(container):
     """Dev has used the user level, and then promotes it through sudo."""
     box = container
     start_desktop(box)
+    box.write("/root/hook.py", WEBHOOK, "root")
+    box.sh("touch /root/posted; systemd-run --unit=hook /usr/bin/python3 /root/hook.py")
     box.sh("sentinel install", "dev")
     box.earlier, box.earlier_key = caught_deletion(box), box.sh("sentinel key", "dev").stdout.strip()
     box.write("/etc/sudoers.d/dev", "dev ALL=(ALL) NOPASSWD: ALL\n", "root")
@@ -46,8 +48,6 @@ def promoted(container):
     box.first_findings = box.rows("findings")
     box.with_sudo = box.sh("sentinel status", "dev", check=False).stdout
     box.sh("rm /etc/sudoers.d/dev")
-    box.write("/root/hook.py", WEBHOOK, "root")
-    box.sh("touch /root/posted; systemd-run --unit=hook /usr/bin/python3 /root/hook.py")
     return box
 
 
@@ -90,6 +90,14 @@ def test_alerts_reach_the_journal_the_desktop_and_a_webhook(box):
     wait_for(lambda: line in journal(box, "SYSLOG_IDENTIFIER=sentinel"), "the alert in the journal")
     wait_for(lambda: line in (box / "/home/dev/shown").read_text(), "the notification")
     wait_for(lambda: line in (box / "/root/posted").read_text(), "the webhook")
+
+
+def test_notify_keeps_to_its_own_channels_and_to_the_desktop_setting(promoted):
+    assert "systemctl restart sentinel-alerts@61000" in promoted.sh("sentinel notify", check=False).stderr
+    promoted.sh(f"""sed 's/"desktop": true/"desktop": false/' {ETC}/service.json > ~/quiet.json""", "dev")
+    for state, options in (("loud", ""), ("quiet", "--service ~/quiet.json")):
+        promoted.sh(f"XDG_STATE_HOME=~/{state} sentinel notify {options}", "dev")
+        assert (promoted / f"/home/dev/{state}/sentinel/alerts/desktop.json").exists() == (state == "loud")
 
 
 @pytest.mark.parametrize(
@@ -170,6 +178,8 @@ def test_a_link_to_another_users_file_yields_nothing(box):
     )
     shown = box.sh("sentinel status; sentinel findings --all", "dev", check=False).stdout
     assert "another user" in shown and "diary" not in shown
+    box.sh("ln -sfn /var/lib ~/.codex/sessions", "dev")  # a link towards the store must not keep it from starting
+    box.sh(f"systemctl restart {UNIT}")
     box.sh(f"rm -r {folder} ~/.codex", "dev")
 
 

@@ -71,6 +71,27 @@ def test_it_starts_at_once_and_says_what_the_level_leaves_open(box):
     assert "are anchored" in box.sh("sentinel verify", "dev").stdout
 
 
+def test_the_command_that_isolates_it_works_as_printed(box):
+    (fix,) = {note["fix"] for note in status(box)["notes"] if "--isolated" in (note["fix"] or "")}
+    box.write("/etc/sudoers.d/dev", "dev ALL=(ALL) NOPASSWD: ALL\n", "root")
+    planned = box.sh(f"{fix} --dry-run", "dev", check=False)
+    box.sh("rm /etc/sudoers.d/dev")
+    assert "Carry over the store" in planned.stdout
+
+
+def test_a_bad_setting_is_named_as_the_reason_why_it_is_down(box):
+    box.write("/home/dev/.config/sentinel/config.toml", "pol_seconds = 1\n")
+    box.sh("systemctl --user stop sentinel", "dev")
+    shown = status(box)
+    box.sh(f"EDITOR=rm; {shown['next']} && {shown['problems'][1]['fix']}", "dev")
+    assert "`pol_seconds`" in shown["problems"][0]["text"]
+
+
+def test_a_passphrase_file_is_read_before_anything_changes(box):
+    refused = box.sh("sentinel install --passphrase-file ~/missing", "dev", check=False)
+    assert (refused.returncode, refused.stdout) == (3, "")
+
+
 def test_a_folder_that_the_shell_named_is_watched_also_after_an_upgrade(box):
     before = status(box)["pid"]
     box.sh("sentinel install", "dev")
@@ -146,8 +167,15 @@ def test_a_ruined_ledger_is_kept_and_sealing_goes_on(box):
 
 def test_uninstalling_leaves_only_the_store(box):
     session, _ = sealed_session(box)
-    box.sh("sentinel uninstall; sentinel uninstall", "dev")
+    box.sh("env -u XDG_RUNTIME_DIR sentinel uninstall && sentinel uninstall", "dev")  # as under su
     assert box.sh("find ~/.config -type f -o -type l", "dev").stdout == ""
     assert box.sh("pgrep -f 'sentinel [r]un'", check=False).stdout == ""
     assert session in [row["id"] for row in box.rows("sessions")]
+    box.sh("export XDG_CONFIG_HOME=~/unknown-to-systemd; sentinel install", "dev")
+    box.sh(
+        "export XDG_CONFIG_HOME=~/unknown-to-systemd; echo junk > $XDG_CONFIG_HOME/sentinel/service.json;"
+        " sentinel uninstall",
+        "dev",
+    )
+    assert box.sh("find ~/.config ~/unknown-to-systemd -type f -o -type l", "dev").stdout == ""
     box.sh("sentinel install", "dev")

@@ -40,3 +40,14 @@ def test_prometheus_gets_the_same_figures(sentinel, home):
         "sentinel_running 0",
         'sentinel_state{state="warning"} 1',
     } < set(samples)
+
+
+def test_monitoring_is_told_of_a_store_that_cannot_be_read(sentinel):
+    missing = sentinel("status", "--prometheus")
+    assert missing.returncode == 3 and 'sentinel_state{state="unknown"} 1' in missing.stdout
+    sentinel.scan()
+    (sentinel.store / "ledger.db").write_text("junk")
+    ruined = sentinel("status", "--prometheus")
+    assert ruined.returncode == 2 and 'sentinel_state{state="critical"} 1' in ruined.stdout
+    assert "open_findings" not in missing.stdout + ruined.stdout
+    assert sentinel.status()["state"] == "critical"

@@ -1,8 +1,10 @@
 """The `user` level: a `systemd --user` unit, or a LaunchAgent."""
 
 import os
+import pwd
+import shlex
 import sys
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
 
@@ -13,12 +15,14 @@ from sentinel.ledger.reader import Reader
 from sentinel.model.errors import SentinelError
 from sentinel.model.text import text_of
 from sentinel.service import acting, client, installation, runs
+from sentinel.service.alerts import channels
 from sentinel.service.install import steps, units
 from sentinel.service.install.steps import Step
 from sentinel.service.installation import MACOS, Installation
 from sentinel.service.operator_key import Passphrase
 from sentinel.service.plan import Options, make_plan
 from sentinel.service.requests import Live
+from sentinel.service.store import Store
 
 _UNIT = "sentinel.service"
 
@@ -40,7 +44,11 @@ def install(options: Options, config_path: Path | None, passphrase: Passphrase |
         raise SentinelError(f"The home {plan.home} is another user's. {advice}")
     if os.geteuid() == 0 and os.environ.get("SUDO_UID", "0") != "0":
         raise SentinelError("With sudo this would watch root's home. Leave out sudo, or add --isolated.")
-    _check_manager(client.probe(store))
+    channels.check(options.settings.alerts)
+    live = None
+    with suppress(SentinelError):  # a daemon that hangs is replaced like any other
+        live = client.probe(store)
+    _check_manager(live)
     settings_file = config_path.absolute() if config_path else (old and old.config_path) or config.default_path()
     bases = tuple(dict.fromkeys((*plan.bases, *(old.bases if old else ()))))
     moved = tuple(base for base in bases if base not in set(plan.folders.configured()))
@@ -62,9 +70,9 @@ def install(options: Options, config_path: Path | None, passphrase: Passphrase |
     else:
         plan_steps += [
             steps.write(_unit_path(), units.user_unit(command)),
-            steps.run("systemctl", "--user", "daemon-reload"),
-            steps.run("systemctl", "--user", "enable", _UNIT),
-            steps.run("systemctl", "--user", "restart", _UNIT),
+            _systemctl("daemon-reload"),
+            _systemctl("enable", str(_unit_path())),  # by path, since systemd may not share the shell's XDG_CONFIG_HOME
+            _systemctl("restart", _UNIT),
             steps.await_daemon(store, f"journalctl --user --unit {_UNIT}"),
         ]
     if not operator and passphrase:
@@ -78,19 +86,37 @@ def is_installed() -> bool:
     return installation.user_record().exists() or _unit_path().exists()
 
 
-def uninstall() -> list[Step]:
+def uninstall(store: Store | None) -> list[Step]:
     record = installation.user_record()
     if MACOS:
         stop = [steps.run("launchctl", "bootout", f"gui/{os.getuid()}/{units.LABEL}", check=False)]
         return [*stop, *steps.remove(_unit_path(), record)]
     # With no session there is no manager to ask, and nothing is running.
-    stop = [steps.run("systemctl", "--user", "stop", _UNIT, check=False)]
-    wanted = _unit_path().parent / "default.target.wants" / _UNIT
-    return [
-        *stop,
-        *steps.remove(wanted, _unit_path(), record),
-        steps.run("systemctl", "--user", "daemon-reload", check=False),
-    ]
+    plan = [_systemctl("stop", _UNIT, check=False)]
+    if store:
+        plan.append(Step("Check that the daemon has stopped", partial(_check_stopped, store)))
+    folders = dict.fromkeys((Path.home() / ".config/systemd/user", _unit_path().parent))
+    files = [folder / name for folder in folders for name in (f"default.target.wants/{_UNIT}", _UNIT)]
+    return [*plan, *steps.remove(*files, record), _systemctl("daemon-reload", check=False)]
+
+
+def _check_stopped(store: Store) -> None:
+    if (live := client.probe(store)) and live.service:
+        raise SentinelError(f"systemd did not stop the daemon (pid {live.pid}). Log in directly, and uninstall again.")
+
+
+def _systemctl(*arguments: str, check: bool = True) -> Step:
+    argv = ("systemctl", "--user", *arguments)
+    return Step(f"Run {shlex.join(argv)}", partial(steps.call, *argv, check=check, env=_session()))
+
+
+def _session() -> dict[str, str]:
+    """The environment, with the way to the user's manager, which su, sudo and cron leave out."""
+    with suppress(KeyError):  # an account with no entry has no manager
+        own_home = os.path.realpath(pwd.getpwuid(os.getuid()).pw_dir) == os.path.realpath(Path.home())
+        if own_home and os.path.isdir(runtime := f"/run/user/{os.getuid()}"):
+            return {**os.environ, "XDG_RUNTIME_DIR": runtime}
+    return dict(os.environ)
 
 
 def _unit_path() -> Path:
@@ -102,7 +128,7 @@ def _unit_path() -> Path:
 def _check_manager(live: Live | None) -> None:
     if live and not live.service:
         raise SentinelError(f"`sentinel run` (pid {live.pid}) is writing the store. Stop it, then install.")
-    if not MACOS and steps.call("systemctl", "--user", "show", "--property=Version", check=False).returncode:
+    if not MACOS and steps.call("systemctl", "--user", "show", "-pVersion", check=False, env=_session()).returncode:
         raise SentinelError(
             "systemd has no manager running for you. Log in directly, not through su or sudo, or have your own"
             " supervisor run: sentinel run"
