@@ -168,7 +168,8 @@ def _plain_reason(
     if not db.execute("SELECT 1 FROM spans WHERE end >= ?1 AND start <= ?1", (time,)).fetchone():
         return "no host evidence covers this time"
     if not agent_named(agent).reconciled:
-        return f"the host shows no plain shell for it, and Sentinel does not know how else {agent_named(agent).title} runs one"
+        title = agent_named(agent).title
+        return f"the host shows no plain shell for it, and Sentinel does not know how else {title} runs one"
     if outcome != "ran":
         return "the transcript does not say whether it started, and the host shows no process for it"
     return "the host evidence does not reach the end of this call yet"
