@@ -58,7 +58,10 @@ class Agent:
     folder: ClassVar[str]  # relative to the home
     variable: ClassVar[str | None] = None  # the environment variable that moves the folder
     watched: ClassVar[tuple[str, ...]]  # the files and folders in it that may hold something to seal
-    reconciled: ClassVar[bool] = False  # `unwrap` knows its shell well enough to judge its calls
+    reconciled: ClassVar[bool] = False  # `unwrap` knows its shell well enough to accuse its calls
+    plain_shell: ClassVar[bool] = True  # a bare `bash -c COMMAND` that it starts can confirm a call
+    substitutes: ClassVar[Mapping[str, tuple[str, ...]]] = {}  # the programs that it runs in the place of others
+    unrecorded_flags: ClassVar[tuple[str, ...]] = ()  # the options with which it keeps no transcript
 
     def moved_folders(self, environ: Mapping[str, str]) -> list[str]:
         """Where the environment says that the folder is."""
@@ -97,6 +100,25 @@ class Agent:
     def unwrap(self, argv: Sequence[str]) -> str | None:
         """The command, if these are the arguments of the shell that the agent starts for a call."""
         return None
+
+    def keeps_no_transcript(self, argv: Sequence[str]) -> bool:
+        return any(flag in argv for flag in self.unrecorded_flags)
+
+    def as_run(self, command: str) -> str:
+        """The command as `unwrap` will give it, where the agent changes it on the way."""
+        return command
+
+    def runs_in_process(self, command: str) -> bool:
+        """Whether the agent carries out this shell command itself."""
+        return False
+
+    def is_own_work(self, argv: Sequence[str]) -> bool:
+        """Whether this shell, though it looks like a call's, serves the agent's own housekeeping."""
+        return False
+
+    def is_helper(self, argv: Sequence[str]) -> bool:
+        """Whether this process is a part of the agent that started it, and no second agent."""
+        return False
 
     def explain(self, loss: Loss) -> str | None:
         """Name the housekeeping that accounts for the loss, on evidence that a shell cannot cheaply fake.

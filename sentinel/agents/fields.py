@@ -97,3 +97,10 @@ def is_program(exe: str, argv: Sequence[str], name: str, scripts: tuple[str, ...
         script = script_of(argv)
         return basename(script) == name or script.endswith(scripts)
     return bool(argv) and program == name
+
+
+def plain_command(argv: Sequence[str]) -> str | None:
+    """The command of `SHELL -c COMMAND`, for a login shell too."""
+    options = [word for word in argv[1:-1] if word != "-l"]
+    is_shell = len(argv) >= 3 and re.fullmatch(r"-?(ba|z|da|k)?sh", basename(argv[0]))
+    return argv[-1] if is_shell and options in (["-c"], ["-lc"]) else None

@@ -29,11 +29,8 @@ def agent_of_process(exe: str, argv: Sequence[str]) -> Agent | None:
 
 
 def unwrap(argv: Sequence[str]) -> tuple[Agent, str] | None:
-    """The agent that starts shells with such arguments, and the command that this one runs.
-
-    Only a reconciled agent's calls are paired with shells, so any other agent's shell would pass for unrecorded.
-    """
+    """The agent that starts shells with such arguments, and the command that this one runs."""
     for agent in AGENTS.values():
-        if agent.reconciled and (command := agent.unwrap(argv)) is not None:
+        if (command := agent.unwrap(argv)) is not None:
             return agent, command
     return None

@@ -5,6 +5,7 @@ import msgspec
 from sentinel.agents.registry import agent_named
 from sentinel.detect.round import Round
 from sentinel.model.calls import Verdict
+from sentinel.model.clock import HOUR
 from sentinel.model.findings import Finding, Severity
 from sentinel.model.text import counted, session_name, short_id, shorten
 
@@ -16,6 +17,7 @@ def accuse(round: Round) -> None:
             _calls(round, agent, session, verdict)
     for process in claims.processes_ruled(round.since):
         _commands(round, process)
+        _recording(round, process)
 
 
 def _calls(round: Round, agent: str, session: str, verdict: Verdict) -> None:
@@ -65,6 +67,31 @@ def _commands(round: Round, process: str) -> None:
             count=len(unrecorded),
             commands=tuple(launch.command or "" for launch, _ in unrecorded),
         )
+    )
+
+
+def _recording(round: Round, process: str) -> None:
+    record, key = round.record, f"recording:{process}"
+    unrecorded, start = record.claims.unrecorded(process), record.claims.launch(process)
+    if not unrecorded or start is None or record.claims.has_claimed_shell(process):
+        _withdraw(round, key)
+        return
+    agent, actor = agent_named(start.agent), record.lineage.actor(start.pid, start.time)
+    last = record.lineage.last_sign(start.pid, start.time)
+    if agent.keeps_no_transcript(actor.process.argv):
+        why = f"it was started with {next(flag for flag in agent.unrecorded_flags if flag in actor.process.argv)}"
+    elif any(".json" in path for path in record.touches.paths_written_by(start.pid, start.time, last)):
+        return
+    elif record.touches.exist(start.time - HOUR, last + HOUR) or (
+        record.was_watching(start.time) and not record.has_grown(agent.name, start.time)
+    ):
+        why = "it has recording switched off, or keeps its sessions in a folder that is not watched"
+    else:
+        return  # its transcript may have been written and removed unseen
+    summary = f"{agent.title} (pid {start.pid}) is running commands and writing no transcript: {why}."
+    evidence = (start.entry, unrecorded[0][1])
+    round.report(
+        Finding(key, "recording-off", Severity.WARNING, start.time, summary, evidence, agent.name, actor=actor)
     )
 
 

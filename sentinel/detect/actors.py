@@ -24,7 +24,7 @@ def standing(actor: Actor, agent: Agent) -> Standing:
     itself = agent.is_process(actor.process.exe, actor.process.argv)
     above = list(actor.ancestors)
     # An agent may launch itself again with the same arguments, as Gemini does to get a larger heap.
-    while itself and above and _is_relaunch(actor.process, above[0]):
+    while itself and above and (_is_relaunch(actor.process, above[0]) or _is_part(actor.process, above[0], agent)):
         above.pop(0)
     beneath = any(agent_of_process(each.exe, each.argv) for each in above)
     if itself:
@@ -37,6 +37,10 @@ def named(process: Process) -> str:
     words = [basename(process.argv[0]), *process.argv[1:]] if process.argv else []
     command = wrapped[1] if wrapped else shlex.join(words)
     return f"`{shorten(command, 100)}` (pid {process.pid})" if command else f"pid {process.pid}"
+
+
+def _is_part(child: Process, parent: Process, agent: Agent) -> bool:
+    return agent.is_helper(child.argv) and agent.is_process(parent.exe, parent.argv)
 
 
 def _is_relaunch(child: Process, parent: Process) -> bool:

@@ -1,13 +1,13 @@
 """Runs the detectors."""
 
-from sentinel.detect import accusations, cleaners, earlier, notices, reconcile
+from sentinel.detect import accusations, cleaners, earlier, notices, reconcile, unbacked
 from sentinel.detect.round import Round
 from sentinel.model.errors import Tampered, describe
 
 
 def judge(round: Round) -> None:
     """What one detector concludes reaches the others in the next round, once it is sealed."""
-    for detect in (notices.rule, cleaners.find, reconcile.reconcile, accusations.accuse, earlier.infer):
+    for detect in (notices.rule, cleaners.find, reconcile.reconcile, accusations.accuse, unbacked.find, earlier.infer):
         try:
             detect(round)
         except Tampered:

@@ -21,27 +21,31 @@ TYPED_SLACK = HOUR  # a command that the user typed is recorded without its dura
 
 class _Fit(IntEnum):
     SAME_PROCESS = 0
-    AGREEING = 1
-    IN_TIME = 2
-    NEAR = 3
+    SAME_PROCESS_ONLY = 1
+    AGREEING = 2
+    IN_TIME = 3
+    NEAR = 4
 
 
 def window(call: ShellCall, slack: int = SLACK) -> tuple[int, int]:
     """When its shell can have started."""
-    if call.typed and call.ended is None:
+    if call.typed:
         return call.time - TYPED_SLACK, call.time + slack
     end = call.time + DAY if call.ended is None else call.ended
     return min(call.time, end) - slack, max(call.time, end) + slack
 
 
 def agrees(call: ShellCall, shell: Shell) -> bool:
-    return not call.statuses or shell.exit is None or shell.exit.status in call.statuses
+    return not call.statuses or shell.status is None or shell.status in call.statuses
 
 
 def pair(
-    calls: Sequence[ShellCall], shells: Sequence[Shell], processes_of: Callable[[ShellCall], set[str]]
+    calls: Sequence[ShellCall], shells: Sequence[Shell], processes_of: Callable[[ShellCall], set[str]] | None
 ) -> dict[ShellCall, Shell]:
-    """`calls` are in the order in which they were sealed, and `shells` in order of time."""
+    """`calls` are in the order in which they were sealed, and `shells` in order of time.
+
+    `processes_of` is needed only where several sessions or agent processes take part.
+    """
     times = [shell.launch.time for shell in shells]
     matching: Matching[ShellCall, Shell] = Matching()
     allowed: dict[ShellCall, _Fit] = {}
@@ -51,21 +55,22 @@ def pair(
         start, end = window(call, SLACK if fit is _Fit.NEAR else TICK)
         near = shells[bisect_left(times, start) : bisect_right(times, end)]
         for shell in reversed(near) if call.typed else near:
-            if (fit > _Fit.AGREEING or agrees(call, shell)) and (
-                fit > _Fit.SAME_PROCESS or shell.process in processes_of(call)
+            if (fit not in (_Fit.SAME_PROCESS, _Fit.AGREEING) or agrees(call, shell)) and (
+                fit > _Fit.SAME_PROCESS_ONLY or (processes_of and shell.process in processes_of(call))
             ):
                 yield shell
 
     def serve(group: Sequence[ShellCall], fit: _Fit) -> None:
         waiting = [call for call in group if call not in matching.partner]
-        allowed.update(dict.fromkeys(group if fit is _Fit.AGREEING else waiting, fit))
+        allowed.update(dict.fromkeys(waiting, fit))
         for call in waiting:
             matching.add(call, choices)
 
-    ran = [call for call in calls if call.outcome is Outcome.RAN]
-    unsure = [call for call in calls if call.outcome in (None, Outcome.UNKNOWN)]
-    if len(calls) > 1 or len(shells) > 1:
+    ran = [call for call in calls if call.outcome is Outcome.RAN and not call.typed]
+    unsure = [call for call in calls if call.outcome in (None, Outcome.UNKNOWN) or call.typed]
+    if processes_of:
         serve(ran, _Fit.SAME_PROCESS)
+        serve(ran, _Fit.SAME_PROCESS_ONLY)
     for fit in (_Fit.AGREEING, _Fit.IN_TIME, _Fit.NEAR):
         serve(ran, fit)
     serve(unsure, _Fit.NEAR)

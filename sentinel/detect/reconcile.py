@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from sentinel.agents.registry import agent_named
-from sentinel.detect import unclaimed, verdicts
-from sentinel.detect.coverage import Coverage
-from sentinel.detect.pairing import SLACK, TYPED_SLACK, pair, window
+from sentinel.detect import edits, unclaimed, verdicts
+from sentinel.detect.pairing import SLACK, TICK, TYPED_SLACK, pair, window
 from sentinel.detect.round import Round
 from sentinel.detect.shells import Shell, shell_of
+from sentinel.detect.ties import Ties
 from sentinel.index.claims import Launch, ShellCall
-from sentinel.model.calls import Judgement
+from sentinel.model.calls import Judgement, Outcome
 from sentinel.model.clock import HOUR
 
 _CONTEXT = max(HOUR, TYPED_SLACK)
@@ -26,65 +26,114 @@ class _Cluster:
     end: int
     calls: list[ShellCall] = field(default_factory=list)
     launches: list[Launch] = field(default_factory=list)
+    shells: list[Shell] = field(default_factory=list)
+
+    @property
+    def shared(self) -> bool:
+        """Several sessions or several processes are in it, so a pair need not belong together."""
+        return len({call.session for call in self.calls}) > 1 or len({shell.process for shell in self.shells}) > 1
+
+    def during(self, call: ShellCall, slack: int) -> list[Shell]:
+        start, end = window(call, slack)
+        low = bisect_left(self.shells, start, key=_time_of)
+        return self.shells[low : bisect_right(self.shells, end, key=_time_of)]
 
 
 def reconcile(round: Round) -> None:
     for start, end in _merged(round.record.claims.changed_times(round.since)):
         _reconcile(round, start - SLACK, end + SLACK)
+        edits.confirm(round, start - SLACK, end + SLACK)
 
 
 def _reconcile(round: Round, start: int, end: int) -> None:
-    record, coverage = round.record, Coverage(round.record)
-    around = record.claims.calls_during(start - _CONTEXT, end + _CONTEXT)
-    calls = [call for call in around if agent_named(call.agent).reconciled]
-    windows = [(start, end), *(window(call) for call in calls if call.ended is not None or call.typed)]
-    launches = record.claims.launches_during(min(low for low, _ in windows), max(high for _, high in windows))
-    known = {call.number for call in calls}
+    record = round.record
+    clusters = _load(round, start, end)
+    ties = Ties(record, {call.number for cluster in clusters for call in cluster.calls})
+    for cluster in clusters:
+        _learn(cluster, ties)
 
-    paired: dict[ShellCall, Shell] = {}
-    unpaired: list[ShellCall] = []
+    unpaired: list[tuple[ShellCall, bool]] = []
     spare: list[Shell] = []
-    clusters = [each for each in _clusters(calls, launches) if each.start <= end and start <= each.end]
-    # Commands that ran only once tell which process serves which session, and that helps to settle the others.
-    for cluster in sorted(clusters, key=lambda each: len(each.calls) + len(each.launches) > 2):
-        free = [
-            each for each in cluster.launches if (taken := record.claims.claimant(each.key)) is None or taken in known
-        ]
-        shells = [shell for launch in free if (shell := shell_of(launch, record.lineage))]
-        pairs = pair(cluster.calls, shells, coverage.processes_of)
+    for cluster in clusters:
+        shared = cluster.shared
+        pairs = pair(cluster.calls, cluster.shells, ties.of if shared else None)
+        contested = _contested(cluster, pairs, ties) if shared else set()
         for call, shell in pairs.items():
-            coverage.tie(call, shell.process)
-        paired |= pairs
-        unpaired += [call for call in cluster.calls if call not in pairs]
+            tied = not shared or shell.process in ties.of(call)
+            _seal(round, call, verdicts.on_paired(call, shell, record, ties, tied=tied, contested=call in contested))
+        unpaired += [(call, call in contested) for call in cluster.calls if call not in pairs]
         used = set(pairs.values())
-        spare += [shell for shell in shells if shell not in used]
+        spare += [shell for shell in cluster.shells if shell not in used]
 
-    for call, shell in paired.items():
-        _seal(round, call, verdicts.on_paired(call, shell, record, coverage))
-    spare.sort(key=lambda shell: shell.launch.time)
-    times = [shell.launch.time for shell in spare]
+    left = _Cluster(start, end, shells=sorted(spare, key=_time_of))
     accounted: set[str | None] = set()
-    for call in unpaired:
-        low, high = window(call)
-        near = spare[bisect_left(times, low) : bisect_right(times, high)]
-        near = [shell for shell in near if shell.launch.agent == call.agent and shell.launch.key not in accounted]
-        judgement = verdicts.on_unpaired(call, near, record, coverage)
+    for call, is_contested in unpaired:
+        near = [
+            each
+            for each in left.during(call, SLACK)
+            if each.launch.agent == call.agent and each.launch.key not in accounted
+        ]
+        judgement = verdicts.on_unpaired(call, near, record, ties, contested=is_contested)
         accounted.add(judgement.launch if judgement else None)
         _seal(round, call, judgement)
-    for shell in spare:
-        if shell.launch.key not in accounted and start <= shell.launch.time <= end:
+    for shell in left.shells:
+        if shell.launch.key not in accounted and not shell.launch.plain and start <= shell.launch.time <= end:
             unclaimed.judge(round, shell)
 
 
+def _load(round: Round, start: int, end: int) -> list[_Cluster]:
+    claims = round.record.claims
+    calls = claims.calls_during(start - _CONTEXT, end + _CONTEXT)
+    windows = [(start, end), *(window(call) for call in calls if call.ended is not None or call.typed)]
+    launches = claims.launches_during(min(low for low, _ in windows), max(high for _, high in windows))
+    known = {call.number for call in calls}
+    clusters = [each for each in _clusters(calls, launches) if each.start <= end and start <= each.end]
+    for cluster in clusters:
+        free = [each for each in cluster.launches if (taken := claims.claimant(each.key)) is None or taken in known]
+        cluster.shells = [shell for launch in free if (shell := shell_of(launch, round.record))]
+    return clusters
+
+
+def _learn(cluster: _Cluster, ties: Ties) -> None:
+    """Ties come only from shells that no other session could claim."""
+    ran = [call for call in cluster.calls if call.outcome is not Outcome.NOT_RUN]
+    if not cluster.shared:
+        for call in cluster.calls[:1]:
+            ties.learn(call, cluster.shells[0].process if cluster.shells else None)
+        return
+    claimants: defaultdict[Shell, set[str]] = defaultdict(set)
+    for call in ran:
+        for shell in cluster.during(call, TICK):
+            claimants[shell].add(call.session)
+    for call in ran:
+        shells = cluster.during(call, TICK)
+        if len({shell.process for shell in shells}) == 1 and all(len(claimants[shell]) == 1 for shell in shells):
+            ties.learn(call, shells[0].process)
+
+
+def _contested(cluster: _Cluster, pairs: dict[ShellCall, Shell], ties: Ties) -> set[ShellCall]:
+    """Where there are too few shells to go round, the calls of which it cannot be told who went without."""
+    owners, contested = {shell: call for call, shell in pairs.items()}, set()
+    for call in cluster.calls:
+        if call not in pairs and call.outcome is Outcome.RAN:
+            for shell in cluster.during(call, TICK):
+                rival = owners.get(shell)
+                if rival and rival.session != call.session:
+                    settled = shell.process in ties.of(rival) and shell.process not in ties.of(call)
+                    contested |= set() if settled else {call, rival}
+    return contested
+
+
 def _seal(round: Round, call: ShellCall, judgement: Judgement | None) -> None:
-    if judgement and call.ruled != (judgement.verdict, judgement.reason, judgement.launch):
+    if judgement and call.ruled != (judgement.verdict, judgement.reason, judgement.launch, judgement.tied):
         round.rule(judgement)
 
 
 def _clusters(calls: list[ShellCall], launches: list[Launch]) -> Iterator[_Cluster]:
     by_command: defaultdict[tuple[str, str | None], list[tuple[int, int, ShellCall | Launch]]] = defaultdict(list)
     for call in calls:
-        by_command[call.agent, call.replacement or call.command].append((*window(call), call))
+        command = agent_named(call.agent).as_run(call.replacement or call.command)
+        by_command[call.agent, command].append((*window(call), call))
     for launch in launches:
         by_command[launch.agent, launch.command].append((launch.time, launch.time, launch))
     for members in by_command.values():
@@ -111,3 +160,7 @@ def _merged(stretches: list[tuple[int, int]]) -> list[tuple[int, int]]:
         else:
             merged.append((start, end))
     return merged
+
+
+def _time_of(shell: Shell) -> int:
+    return shell.launch.time

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from sentinel.agents.registry import agent_of_process, unwrap
 from sentinel.index.claims import Launch
 from sentinel.index.host import key_of
-from sentinel.index.lineage import Image, Lineage
+from sentinel.index.lineage import Image
+from sentinel.index.record import Record
 from sentinel.model.host import Exec, Exit, HostEvent
 
 
@@ -22,12 +23,18 @@ class Shell:
         return key_of(self.agent.exec) if self.agent else None
 
     @property
+    def status(self) -> int | None:
+        """None if it was killed, which not every source sees."""
+        return self.exit.status if self.exit and not self.exit.signal else None
+
+    @property
     def events(self) -> tuple[HostEvent, ...]:
         return (self.exec, self.exit) if self.exit else (self.exec,)
 
 
-def shell_of(launch: Launch, lineage: Lineage) -> Shell | None:
+def shell_of(launch: Launch, record: Record) -> Shell | None:
     """None for a shell beneath another of the same agent: a sandbox's inner layer, or a command posing as a call."""
+    lineage = record.lineage
     own = lineage.event(launch.entry, launch.position)
     if not isinstance(own, Exec):
         return None
@@ -38,9 +45,13 @@ def shell_of(launch: Launch, lineage: Lineage) -> Shell | None:
         if agent_of_process(image.exec.exe, image.exec.argv):
             agent = image
             break
-        if unwrap(image.exec.argv):
+        if unwrap(image.exec.argv) or (launch.plain and record.claims.launch(key_of(image.exec))):
             return None
+    if launch.plain and agent is None:
+        return None
     ended = lineage.exit(launch.pid, launch.time)
-    return Shell(
-        launch, own, agent, ended and ended[0], tuple(sorted({launch.entry, ended[1] if ended else launch.entry}))
-    )
+    # Past a gap, the pid's next exit may be another process's.
+    if ended and record.claims.followed_until(launch) < ended[0].time:
+        ended = None
+    entries = tuple(sorted({launch.entry, ended[1] if ended else launch.entry}))
+    return Shell(launch, own, agent, ended and ended[0], entries)

@@ -2,8 +2,10 @@
 
 from sentinel.agents.registry import agent_named
 from sentinel.detect.actors import Standing, standing
+from sentinel.detect.pairing import SLACK, TICK
 from sentinel.detect.round import Round
 from sentinel.detect.shells import Shell
+from sentinel.detect.verdicts import unquoted
 from sentinel.index.schema import FOREVER
 from sentinel.model.calls import Unclaimed
 from sentinel.model.clock import DAY, MINUTE, SECOND
@@ -20,7 +22,9 @@ def judge(round: Round, shell: Shell) -> None:
         return
     ended = record.lineage.exit(shell.agent.exec.pid, shell.agent.exec.time)
     ripe = launch.time + _ROW_DELAY
-    if ended:
+    if agent_named(launch.agent).keeps_no_transcript(shell.agent.exec.argv):
+        ripe = launch.time
+    elif ended:
         ripe = min(ripe, ended[0].time + (0 if horizon.final else SECOND))
     if not horizon.complete or horizon.time < ripe:
         round.wait(ripe if horizon.time < ripe else None, launch.entry)
@@ -38,6 +42,14 @@ def _explanation(round: Round, shell: Shell) -> str | None:
         return "its project is excluded in the settings"
     if record.claims.expanded_during(launch.agent, launch.time - _EXPANSION_TIME, launch.time + _EXPANSION_TIME):
         return "a slash command or skill was being expanded, which runs commands with no call"
+    if agent_named(launch.agent).is_own_work(shell.exec.argv):
+        return "it is part of the agent's own upkeep of its memory"
+    if record.claims.clock_was_set(launch.time - SLACK, launch.time + SLACK):
+        return "the clock was set back at about that time, so its call cannot be found"
+    # Codex records a script's command only once it has ended, and not at all if the sandbox made it fail.
+    for script in record.claims.scripts_at(launch.agent, launch.time, TICK):
+        if shell.status != 0 or unquoted(launch.command or "") in unquoted(script.replace("\\n", "")):
+            return "a script that the transcript holds was running, and can have run it"
     came = record.first_start()
     if launch.time < came - _RETENTION:
         return "its transcript may have expired before Sentinel came"

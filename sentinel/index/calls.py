@@ -1,23 +1,24 @@
 """Writes what a transcript says into the tables. Writing an event twice changes nothing."""
 
+import re
 import sqlite3
 from hashlib import sha256
 
 import msgspec
 
+from sentinel.index import runs
 from sentinel.index.schema import FOREVER
 from sentinel.model.calls import Call, Mention, Prompt, Replacement, Result
 
 _decode_result = msgspec.json.Decoder(Result).decode
+_COUNTED = re.compile(r"(call|tool|functions\.[\w-]+)?[_:-]?\d{1,4}")
 _MAX_TEXT = 256 << 10  # twice the longest argument that Linux passes to a program
 
 
-def digest_of(call: Call) -> str:
-    return sha256(f"{call.tool}\0{call.command}".encode()).hexdigest()[:12]
-
-
 def add_call(db: sqlite3.Connection, agent: str, file: int, entry: int, call: Call) -> None:
-    digest = digest_of(call)
+    # Some local models number their calls from 0 in every session, so such an id means something only in its file.
+    scope = "" if _is_unique(call.id) or call.copied else file
+    digest = sha256(f"{call.tool}\0{call.command}\0{scope}".encode()).hexdigest()[:12]
     query = "SELECT number, file, copied FROM calls WHERE id = ? AND agent = ? AND digest = ?"
     if known := db.execute(query, (call.id, agent, digest)).fetchone():
         number, owner, copied = known
@@ -32,31 +33,31 @@ def add_call(db: sqlite3.Connection, agent: str, file: int, entry: int, call: Ca
         return
     command = call.command and call.command[:_MAX_TEXT]
     db.execute(
-        "INSERT INTO calls (agent, id, digest, tool, command, time, cwd, typed, copied, file, first, entry, ended)"
-        " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        "INSERT INTO calls (agent, id, digest, tool, command, time, cwd, typed, copied, file, first, entry, ended,"
+        " paths, script) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         (
             *(agent, call.id, digest, call.tool, command, call.time, None if command is None else call.cwd),
             *(call.typed, call.copied, file, entry, entry, FOREVER),
+            *("\n".join(call.paths)[:_MAX_TEXT] or None, call.script and call.script[:_MAX_TEXT]),
         ),
     )
     if early := db.execute("SELECT result FROM orphans WHERE agent = ? AND id = ?", (agent, call.id)).fetchone():
         db.execute("DELETE FROM orphans WHERE agent = ? AND id = ?", (agent, call.id))
-        add_result(db, agent, entry, _decode_result(early[0]))
+        add_result(db, agent, file, entry, _decode_result(early[0]))
 
 
-def add_result(db: sqlite3.Connection, agent: str, entry: int, result: Result) -> None:
+def add_result(db: sqlite3.Connection, agent: str, file: int, entry: int, result: Result) -> None:
     """The latest result that says something different wins. A mere copy, with a new time, does not."""
-    values = (str(result.outcome), ",".join(map(str, result.statuses)), result.altered)
-    changed = db.execute(
-        "UPDATE calls SET outcome = ?1, statuses = ?2, altered = ?3, ended = coalesce(?4, ended), entry = ?5"
-        " WHERE id = ?6 AND agent = ?7 AND (outcome, statuses, altered) IS NOT (?1, ?2, ?3)",
-        (*values, result.time, entry, result.call, agent),
-    ).rowcount
-    if (
-        not changed
-        and not db.execute("SELECT 1 FROM calls WHERE id = ? AND agent = ?", (result.call, agent)).fetchone()
-    ):
+    query = "SELECT max(number) FROM calls WHERE id = ? AND agent = ? AND (? OR +file = ?)"
+    (number,) = db.execute(query, (result.call, agent, _is_unique(result.call), file)).fetchone()
+    if number is None:
         db.execute("INSERT OR REPLACE INTO orphans VALUES (?, ?, ?)", (agent, result.call, msgspec.json.encode(result)))
+        return
+    db.execute(
+        "UPDATE calls SET outcome = ?1, statuses = ?2, altered = ?3, ended = coalesce(?4, ended), entry = ?5"
+        " WHERE number = ?6 AND (outcome, statuses, altered) IS NOT (?1, ?2, ?3)",
+        (str(result.outcome), ",".join(map(str, result.statuses)), result.altered, result.time, entry, number),
+    )
 
 
 def add_replacement(db: sqlite3.Connection, agent: str, entry: int, change: Replacement) -> None:
@@ -71,4 +72,11 @@ def add_prompt(db: sqlite3.Connection, file: int, prompt: Prompt) -> None:
 
 
 def add_mention(db: sqlite3.Connection, agent: str, entry: int, mention: Mention) -> None:
+    started = runs.last_start(db) if mention.project else None
+    if started and any(f"{mention.project}/".startswith(f"{project}/") for project in started.excluded):
+        return
     db.execute("INSERT OR IGNORE INTO mentions VALUES (?, ?, ?, ?)", (agent, mention.session, mention.time, entry))
+
+
+def _is_unique(call: str) -> bool:
+    return not _COUNTED.fullmatch(call)

@@ -6,13 +6,17 @@ from typing import Any
 
 from sentinel.index.schema import FOREVER
 from sentinel.model.calls import Outcome, Verdict
+from sentinel.model.clock import DAY
+from sentinel.model.host import Exec
 
 _CALL = (
     "SELECT c.number, c.agent, coalesce(f.session, ''), c.id, c.digest, c.command, c.replacement, c.time, c.ended,"
-    " c.outcome, c.statuses, c.altered, c.typed, c.copied, c.cwd, c.first, c.entry, v.verdict, v.reason, v.launch"
+    " c.outcome, c.statuses, c.altered, c.typed, c.copied, c.cwd, c.first, c.entry, v.verdict, v.reason, v.launch,"
+    " v.tied"
     " FROM calls c {} JOIN files f ON f.id = c.file LEFT JOIN verdicts v ON v.call = c.number"
 )
-_LAUNCH = "SELECT key, agent, command, pid, time, entry, position, span FROM launches"
+_LAUNCH = "SELECT key, agent, command, pid, time, entry, position, span, plain FROM launches"
+_RECENT_CALLS = 500  # how far back a session is looked through, so that a call costs the same however long it is
 _OF_SESSION = "JOIN files f ON f.id = {}.file WHERE f.agent = ? AND f.session = ?"
 
 
@@ -34,7 +38,7 @@ class ShellCall:
     copied: bool
     cwd: str | None
     entries: tuple[int, ...]
-    ruled: tuple[Verdict, str, str | None] | None  # its sealed verdict, reason and launch
+    ruled: tuple[Verdict, str, str | None, bool] | None  # its sealed verdict, reason, launch and tie
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,6 +53,29 @@ class Launch:
     entry: int
     position: int
     span: int
+    plain: bool  # a bare `bash -c`, which an agent also starts for other ends than calls
+
+
+@dataclass(frozen=True, slots=True)
+class Earlier:
+    """A call that may have changed what a name means."""
+
+    id: str
+    text: str
+    paths: list[str]
+    entry: int
+
+
+@dataclass(frozen=True, slots=True)
+class Edit:
+    agent: str
+    session: str
+    id: str
+    digest: str
+    path: str
+    time: int
+    ended: int
+    entry: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,8 +98,8 @@ class Claims:
         if not db.execute("SELECT 1 FROM spans").fetchone():
             return []
         query = (
-            f"SELECT min(time), max(iif(ended = {FOREVER}, time, ended)) FROM calls INDEXED BY shell_calls_by_entry"
-            " WHERE command IS NOT NULL AND entry >= ? AND time IS NOT NULL"
+            f"SELECT min(time), max(iif(ended = {FOREVER}, time, ended)) FROM calls INDEXED BY acts_by_entry"
+            " WHERE coalesce(command, paths) IS NOT NULL AND entry >= ? AND time IS NOT NULL"
         )
         stretches.append(db.execute(query, (since,)).fetchone())
         for span, earliest, end in db.execute("SELECT id, earliest, end FROM spans WHERE entry >= ?", (since,)):
@@ -82,7 +109,8 @@ class Claims:
 
     def calls_during(self, start: int, end: int) -> list[ShellCall]:
         query = _CALL.format("INDEXED BY shell_calls_by_end") + (
-            " WHERE c.command IS NOT NULL AND c.ended >= ? AND c.time <= ? ORDER BY c.number"
+            " WHERE c.command IS NOT NULL AND c.ended >= ?1 AND c.time <= ?2"
+            f" AND (c.ended < {FOREVER} OR c.time >= ?1 - {DAY}) ORDER BY c.number"
         )
         return [_call(row) for row in self._db.execute(query, (start, end))]
 
@@ -101,29 +129,102 @@ class Claims:
     def is_unclaimed(self, launch: str) -> bool:
         return bool(self._db.execute("SELECT 1 FROM unclaimed WHERE launch = ? AND NOT claimed", (launch,)).fetchone())
 
-    def span_end(self, span: int) -> int:
-        return int(self._db.execute("SELECT end FROM spans WHERE id = ?", (span,)).fetchone()[0])
+    def is_call_shell(self, event: Exec, *, but: Launch) -> bool:
+        """Whether it is the shell of a call with another command."""
+        query = "SELECT 1 FROM launches WHERE pid = ? AND time = ? AND command != ? AND NOT plain"
+        return bool(self._db.execute(query, (event.pid, event.time, but.command)).fetchone())
+
+    def began_a_shell(self, event: Exec) -> bool:
+        """Whether this is a shell that Sentinel can read, and so holds no command but the one that it was read for."""
+        query = "SELECT 1 FROM launches WHERE pid = ? AND time = ? AND command IS NOT NULL"
+        return bool(self._db.execute(query, (event.pid, event.time)).fetchone())
+
+    def followed_until(self, launch: Launch) -> int:
+        """The end of the longest unbroken evidence that saw this launch."""
+        query = "SELECT max(end) FROM spans WHERE id IN (SELECT ? UNION SELECT span FROM sightings WHERE key = ?)"
+        return int(self._db.execute(query, (launch.span, launch.key)).fetchone()[0])
+
+    def clock_was_set(self, start: int, end: int) -> bool:
+        return bool(self._db.execute("SELECT 1 FROM steps WHERE high >= ? AND low <= ?", (start, end)).fetchone())
+
+    def earlier_calls(self, call: ShellCall, word: str, since: int, *, including_itself: bool = False) -> list[Earlier]:
+        """The session's latest calls that hold the word, and that ran."""
+        query = (
+            "SELECT c.id, coalesce(command, ''), coalesce(paths, ''), c.first FROM"
+            " (SELECT c.* FROM calls c JOIN files f ON f.id = c.file WHERE f.agent = ?1 AND f.session = ?2"
+            f" AND c.number <= ?3 ORDER BY c.number DESC LIMIT {_RECENT_CALLS}) c"
+            " WHERE time >= ?4 AND outcome = 'ran' AND instr(coalesce(command, '') || coalesce(paths, ''), ?5)"
+        )
+        rows = self._db.execute(query, (call.agent, call.session, call.number - (not including_itself), since, word))
+        return [Earlier(each, text, paths.split("\n"), entry) for each, text, paths, entry in rows]
+
+    def unjudged_edits(self, start: int, end: int) -> list[Edit]:
+        query = (
+            "SELECT c.agent, coalesce(f.session, ''), c.id, digest, paths, time, ended, c.entry FROM calls c"
+            " INDEXED BY edits_by_end JOIN files f ON f.id = c.file WHERE paths IS NOT NULL AND ended BETWEEN ? AND ?"
+            " AND time IS NOT NULL AND command IS NULL AND outcome = 'ran'"
+            " AND NOT EXISTS (SELECT 1 FROM verdicts WHERE call = c.number)"
+        )
+        return [Edit(*row) for row in self._db.execute(query, (start, end))]
+
+    def scripts_at(self, agent: str, time: int, slack: int) -> list[str]:
+        """The code of the scripts that were running then."""
+        query = (
+            "SELECT script FROM calls INDEXED BY scripts_by_end WHERE script IS NOT NULL AND ended >= ?1 - ?2"
+            f" AND time BETWEEN ?1 - {DAY} AND ?1 + ?2 AND agent = ?3"
+        )
+        return [script for (script,) in self._db.execute(query, (time, slack, agent))]
+
+    def call_for(self, launch: Launch, slack: int) -> tuple[str, str] | None:
+        """The id and session of the call that began a shell, whether or not it has its verdict yet."""
+        chosen = "SELECT c.id, coalesce(f.session, '') FROM calls c {} JOIN files f ON f.id = c.file WHERE"
+        if (number := self.claimant(launch.key)) is not None:
+            found = self._db.execute(f"{chosen.format('')} c.number = ?", (number,)).fetchall()
+        else:
+            query = (
+                f"{chosen.format('INDEXED BY shell_calls_by_end')} command IS NOT NULL AND ended >= ?1 - ?2"
+                f" AND time BETWEEN ?1 - {DAY} AND ?1 + ?2 AND c.agent = ?3 AND trim(command) = trim(?4)"
+            )
+            found = self._db.execute(query, (launch.time, slack, launch.agent, launch.command)).fetchall()
+        return found[0] if len(found) == 1 else None
 
     def span_over(self, start: int, end: int) -> int | None:
         """The entry that shows unbroken host evidence for all of this time."""
         row = self._db.execute("SELECT entry FROM spans WHERE end >= ? AND start <= ?", (end, start)).fetchone()
         return row[0] if row else None
 
-    def processes_of(self, agent: str, session: str) -> set[str]:
-        """The agent processes that ran this session's calls."""
-        query = f"SELECT DISTINCT process FROM verdicts v JOIN calls c ON c.number = v.call {_OF_SESSION.format('c')}"
-        return {key for (key,) in self._db.execute(f"{query} AND v.launch IS NOT NULL", (agent, session)) if key}
+    def ties_of(self, agent: str, session: str) -> list[tuple[int, str]]:
+        """The session's latest calls whose agent process is known for certain, each with that process."""
+        latest = (
+            "SELECT number FROM calls c WHERE c.file = f.id AND command IS NOT NULL"
+            f" ORDER BY number DESC LIMIT {_RECENT_CALLS}"
+        )
+        query = (
+            f"SELECT call, process FROM files f JOIN verdicts v ON v.call IN ({latest})"
+            " WHERE f.agent = ? AND f.session = ? AND tied AND process IS NOT NULL"
+        )
+        return self._db.execute(query, (agent, session)).fetchall()
+
+    def has_claimed_shell(self, process: str) -> bool:
+        return bool(
+            self._db.execute("SELECT 1 FROM verdicts WHERE process = ? AND launch IS NOT NULL", (process,)).fetchone()
+        )
 
     def sessions_of(self, process: str) -> list[str]:
         query = (
             "SELECT DISTINCT f.session FROM verdicts v JOIN calls c ON c.number = v.call JOIN files f ON f.id = c.file"
-            " WHERE v.process = ? AND v.launch IS NOT NULL AND f.session IS NOT NULL"
+            " WHERE v.process = ? AND v.tied AND f.session IS NOT NULL"
         )
         return [session for (session,) in self._db.execute(query, (process,))]
 
     def prompts_of(self, agent: str, session: str, start: int, end: int) -> list[int]:
         query = f"SELECT time FROM prompts p {_OF_SESSION.format('p')} AND time BETWEEN ? AND ? ORDER BY time"
         return [time for (time,) in self._db.execute(query, (agent, session, start, end))]
+
+    def last_prompt(self, agent: str, session: str, before: int) -> int:
+        latest = "SELECT max(time) FROM prompts WHERE file = f.id AND time <= ?"
+        query = f"SELECT max(({latest})) FROM files f WHERE agent = ? AND session = ?"
+        return int(self._db.execute(query, (before, agent, session)).fetchone()[0] or 0)
 
     def expanded_during(self, agent: str, start: int, end: int) -> bool:
         query = "SELECT 1 FROM prompts p JOIN files f ON f.id = p.file WHERE expands AND time BETWEEN ? AND ?"
@@ -158,7 +259,7 @@ class Claims:
 
 def _call(row: tuple[Any, ...]) -> ShellCall:
     number, agent, session, call, digest, command, replacement, time, ended, outcome, statuses, *rest = row
-    altered, typed, copied, cwd, first, entry, verdict, reason, launch = rest
+    altered, typed, copied, cwd, first, entry, verdict, reason, launch, tied = rest
     return ShellCall(
         *(number, agent, session, call, digest, command, replacement, time),
         ended=None if ended == FOREVER else ended,
@@ -169,7 +270,7 @@ def _call(row: tuple[Any, ...]) -> ShellCall:
         copied=bool(copied),
         cwd=cwd,
         entries=tuple(sorted({first, entry})),
-        ruled=(Verdict(verdict), reason, launch) if verdict else None,
+        ruled=(Verdict(verdict), reason, launch, bool(tied)) if verdict else None,
     )
 
 

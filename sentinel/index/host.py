@@ -1,16 +1,22 @@
-"""Writes the host's events into the tables."""
+"""Writes the host's events into the tables. What two sources both saw is written once."""
 
 import posixpath
 import sqlite3
+import zlib
 
 import msgspec
 
-from sentinel.agents.registry import agent_of_process, unwrap
+from sentinel.agents.fields import plain_command
+from sentinel.agents.registry import agent_named, agent_of_process, unwrap
+from sentinel.index.executions import names_of
+from sentinel.index.lineage import decode_batch
+from sentinel.model.clock import MILLISECOND, SECOND
 from sentinel.model.entries import Entry
-from sentinel.model.host import Exec, Exit, Fork, HostBatch, Span, Touch
+from sentinel.model.host import Exec, Exit, Fork, HostBatch, HostEvent, Span, Touch
 
-decode_batch = msgspec.json.Decoder(HostBatch).decode
 _decode_spans = msgspec.json.Decoder(list[Span]).decode
+_SAME_MOMENT = 250 * MILLISECOND  # audit stamps a system call when it begins, and eBPF when it ends
+_STEP = 5 * SECOND  # no exec takes this long, so one that is stamped this far back shows that the clock was set
 
 
 def key_of(event: Exec) -> str:
@@ -24,38 +30,81 @@ def add_spans(db: sqlite3.Connection, entry: Entry) -> None:
 
 
 def add_batch(db: sqlite3.Connection, entry: Entry) -> None:
-    batch = decode_batch(entry.body or b"")
-    span, rows = _add_span(db, entry, batch.span), []
+    batch: HostBatch = decode_batch(entry.body or b"")
+    span, latest = _add_span(db, entry, batch.span)
+    others = "SELECT 1 FROM spans WHERE end >= ? AND source != ? AND earliest <= ?"
+    overlaps = db.execute(others, (batch.span.earliest - SECOND, batch.span.source, batch.span.end + SECOND)).fetchone()
+    rows = []
     for position, event in enumerate(batch.events):
-        value = None
-        match event:
-            case Fork():
-                value = event.child
-            case Exit():
-                value = event.status
-            case Touch():
-                for path in {event.path, event.destination or event.path}:
-                    action = event.action if path == event.path else "replace"
-                    row = (entry.number, position, event.time, action, event.pid, path, posixpath.basename(path))
-                    db.execute("INSERT INTO touches VALUES (?, ?, ?, ?, ?, ?, ?)", row)
-            case Exec():
-                agent, command = unwrap(event.argv) or (agent_of_process(event.exe, event.argv), None)
-                if agent:
-                    launch = (entry.number, position, key_of(event), span, event.time, event.pid, agent.name, command)
-                    db.execute("INSERT INTO launches VALUES (?, ?, ?, ?, ?, ?, ?, ?)", launch)
-        what = type(event).__name__.lower()
-        rows.append((entry.number, position, span, event.time, what, event.pid, event.ppid, value))
+        what, value, place = type(event).__name__.lower(), _value(event), (entry.number, position)
+        if overlaps and _note_twin(db, event, what, value, batch.span.source, span):
+            continue
+        rows.append((*place, span, event.time, what, event.pid, event.ppid, value))
+        if isinstance(event, Touch):
+            _add_touch(db, place, event)
+        elif isinstance(event, Exec):
+            _add_exec(db, place, span, event)
+            if event.time < latest - _STEP:
+                db.execute("INSERT OR IGNORE INTO steps VALUES (?, ?)", (latest, event.time))
+            latest = max(latest, event.time)
     db.executemany("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?)", rows)
+    db.execute("UPDATE spans SET latest = ? WHERE id = ?", (latest, span))
 
 
-def _add_span(db: sqlite3.Connection, entry: Entry, span: Span) -> int:
+def _value(event: HostEvent) -> int:
+    match event:
+        case Fork():
+            return event.child
+        case Exit():
+            return event.status
+        case Exec():
+            return zlib.crc32("\0".join(word[:200] for word in event.argv[:4]).encode())
+        case Touch():
+            return zlib.crc32(f"{event.action} {posixpath.basename(event.path)}".encode())
+
+
+def _note_twin(db: sqlite3.Connection, event: HostEvent, what: str, value: int, source: str, span: int) -> bool:
+    """Whether another source has given this event. If that began an agent, this span has seen the agent start too."""
+    twin = db.execute(
+        "SELECT e.entry, position FROM events e JOIN spans s ON s.id = span WHERE pid = ? AND time BETWEEN ? AND ?"
+        " AND what = ? AND value = ? AND source != ?",
+        (event.pid, event.time - _SAME_MOMENT, event.time + _SAME_MOMENT, what, value, source),
+    ).fetchone()
+    if twin and what == "exec":
+        query = "INSERT OR IGNORE INTO sightings SELECT key, ? FROM launches WHERE entry = ? AND position = ?"
+        db.execute(query, (span, *twin))
+    return bool(twin)
+
+
+def _add_touch(db: sqlite3.Connection, place: tuple[int, int], event: Touch) -> None:
+    for path in {event.path, event.destination or event.path}:
+        action = event.action if path == event.path else "replace"
+        row = (*place, event.time, action, event.pid, path, posixpath.basename(path))
+        db.execute("INSERT INTO touches VALUES (?, ?, ?, ?, ?, ?, ?)", row)
+
+
+def _add_exec(db: sqlite3.Connection, place: tuple[int, int], span: int, event: Exec) -> None:
+    db.executemany("INSERT INTO programs VALUES (?, ?, ?, ?)", [(name, event.time, *place) for name in names_of(event)])
+    agent, command = unwrap(event.argv) or (agent_of_process(event.exe, event.argv), None)
+    plain = agent is None and (command := plain_command(event.argv)) is not None
+    if plain:
+        query = "SELECT agent FROM launches WHERE pid = ? AND time <= ? AND command IS NULL ORDER BY time DESC LIMIT 1"
+        parent = db.execute(query, (event.ppid, event.time)).fetchone()
+        agent = agent_named(parent[0]) if parent and agent_named(parent[0]).plain_shell else None
+    if agent:
+        launch = (*place, key_of(event), span, event.time, event.pid, agent.name, command, plain)
+        db.execute("INSERT INTO launches VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", launch)
+
+
+def _add_span(db: sqlite3.Connection, entry: Entry, span: Span) -> tuple[int, int]:
+    """Its id, and the time of its latest exec."""
     identity = (span.source, span.first, span.start)
     known = db.execute(
         "UPDATE spans SET last = max(last, ?), end = max(end, ?), earliest = min(earliest, ?), entry = ?"
-        " WHERE source = ? AND first = ? AND start = ? RETURNING id",
+        " WHERE source = ? AND first = ? AND start = ? RETURNING id, latest",
         (span.last, span.end, span.earliest, entry.number, *identity),
     ).fetchall()
     if known:
-        return int(known[0][0])
+        return known[0][0], known[0][1]
     values = (*identity, span.last, span.end, span.earliest, entry.number)
-    return db.execute("INSERT INTO spans VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", values).lastrowid or 0
+    return db.execute("INSERT INTO spans VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, 0)", values).lastrowid or 0, 0

@@ -5,12 +5,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 
-from sentinel.index.host import decode_batch
+import msgspec
+
 from sentinel.index.schema import FOREVER
 from sentinel.ledger.reader import Reader
-from sentinel.model.clock import MINUTE
-from sentinel.model.host import Actor, Exec, Exit, HostEvent, Process
+from sentinel.model.clock import SECOND
+from sentinel.model.host import Actor, Exec, Exit, HostBatch, HostEvent, Process
 
+decode_batch = msgspec.json.Decoder(HostBatch).decode
 _MAX_ANCESTORS = 64
 
 
@@ -99,9 +101,17 @@ class Lineage:
             if isinstance(event := self.event(*row), Exec):
                 yield event
 
+    def _left_orphan(self, parent: int, forked: int, seen: int) -> bool:
+        query = "SELECT 1 FROM events WHERE pid = ? AND time BETWEEN ? AND ? AND what = 'exit'"
+        return bool(self._db.execute(query, (parent, forked, seen + SECOND)).fetchone())
+
     def _reborn(self, pid: int, after: int) -> int:
-        query = "SELECT min(time) FROM events WHERE what = 'fork' AND value = ? AND time > ?"
-        return int(self._db.execute(query, (pid, after)).fetchone()[0] or FOREVER)
+        """When the pid was next given out. A fork in a pid namespace names a pid that is not the host's."""
+        query = (
+            "SELECT f.time FROM events f WHERE f.what = 'fork' AND f.value = ?1 AND f.time > ?2 AND f.pid ="
+            " (SELECT ppid FROM events WHERE pid = ?1 AND time >= f.time ORDER BY time LIMIT 1) ORDER BY f.time LIMIT 1"
+        )
+        return int((self._db.execute(query, (pid, after)).fetchone() or (FOREVER,))[0])
 
     def _life(self, pid: int, at: int) -> _Life | None:
         query = (
@@ -116,7 +126,7 @@ class Lineage:
             forked, forker = died[0] + 1, None
         query = "SELECT time, ppid FROM events WHERE pid = ? AND time BETWEEN ? AND ? ORDER BY time LIMIT 1"
         first = self._db.execute(query, (pid, forked, at)).fetchone()
-        # The fork names an orphan's real parent. But it may also have made a thread, whose number was reused later.
-        if forker is not None and (first is None or first[1] == forker or first[0] - forked < MINUTE):
+        # The fork names an orphan's real parent. But its number may be a thread's, or that of another pid namespace.
+        if forker is not None and (first is None or first[1] == forker or self._left_orphan(forker, forked, first[0])):
             return _Life(forked, forker)
         return _Life(*first) if first else None

@@ -8,9 +8,11 @@ import msgspec
 from sentinel.agents.framing import Record as Line
 from sentinel.index import files, findings, notices, runs
 from sentinel.index.claims import Claims
+from sentinel.index.executions import Executions
 from sentinel.index.files import File
 from sentinel.index.lineage import Lineage
 from sentinel.index.notices import Notice
+from sentinel.index.reports import Reports
 from sentinel.index.touches import Touches
 from sentinel.ledger.reader import Reader
 from sentinel.model.files import Location
@@ -26,6 +28,7 @@ class Record:
         self._db, self._ledger = db, ledger
         self.started: Started | None = runs.last_start(db)
         self.claims, self.lineage, self.touches = Claims(db), Lineage(db, ledger), Touches(db)
+        self.executions, self.reports = Executions(db, self.lineage), Reports(db)
 
     def unruled(self, limit: int) -> list[Notice]:
         """The oldest, with no entry's notices split."""
@@ -73,6 +76,16 @@ class Record:
     def first_start(self) -> int:
         """The time at which Sentinel came."""
         return int((self._db.execute("SELECT time FROM runs ORDER BY entry LIMIT 1").fetchone() or (0,))[0])
+
+    def was_watching(self, time: int) -> bool:
+        """Whether the daemon had been started before that time, and not stopped."""
+        query = "SELECT what, body FROM runs WHERE what != 'heartbeat' AND time <= ? ORDER BY entry DESC LIMIT 1"
+        what, body = self._db.execute(query, (time,)).fetchone() or (None, b"")
+        return what == "started" and msgspec.json.decode(body, type=Started).mode == "run"
+
+    def has_grown(self, agent: str, since: int) -> bool:
+        query = "SELECT 1 FROM files WHERE agent = ? AND role = 'transcript' AND grown >= ?"
+        return bool(self._db.execute(query, (agent, since)).fetchone())
 
     def mentioned_only(self, since: int, before: int) -> list[tuple[str, str, int, int]]:
         """Agent, session, time and entry of sessions that a history file names and that never had a sealed file."""

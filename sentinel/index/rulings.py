@@ -21,10 +21,10 @@ def add_verdict(db: sqlite3.Connection, entry: Entry) -> None:
         return
     evidence = ",".join(map(str, ruled.evidence))
     db.execute(
-        "INSERT OR REPLACE INTO verdicts SELECT number, ?, ?, ?, ?, ?, ? FROM calls"
+        "INSERT OR REPLACE INTO verdicts SELECT number, ?, ?, ?, ?, ?, ?, ? FROM calls"
         " WHERE id = ? AND agent = ? AND digest = ?",
         (
-            *(str(ruled.verdict), ruled.reason, ruled.launch, ruled.process, evidence, entry.number),
+            *(str(ruled.verdict), ruled.reason, ruled.launch, ruled.process, evidence, entry.number, ruled.tied),
             *(ruled.call, ruled.agent, ruled.digest),
         ),
     )

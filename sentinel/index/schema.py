@@ -35,7 +35,7 @@ TABLES: dict[str, tuple[dict[str, Any], str, tuple[str, ...]]] = {
     "calls": (
         {"number": int, "agent": str, "id": str, "digest": str, "tool": str, "command": str, "time": int, "cwd": str}
         | {"typed": int, "copied": int, "file": int, "first": int, "entry": int, "replacement": str}
-        | {"outcome": str, "ended": int, "statuses": str, "altered": int},
+        | {"outcome": str, "ended": int, "statuses": str, "altered": int, "paths": str, "script": str},
         "number",
         ("id", "file"),
     ),
@@ -44,11 +44,12 @@ TABLES: dict[str, tuple[dict[str, Any], str, tuple[str, ...]]] = {
     "prompts": ({"file": int, "time": int, "expands": int}, "file time expands", ()),
     "mentions": ({"agent": str, "session": str, "time": int, "entry": int}, "agent session", ()),
     "spans": (
-        {"id": int, "source": str, "first": int, "start": int, "last": int, "end": int, "earliest": int, "entry": int},
+        {"id": int, "source": str, "first": int, "start": int, "last": int, "end": int, "earliest": int, "entry": int}
+        | {"latest": int},
         "id",
         ("source first start", "end"),
     ),
-    # `value` is a fork's child, or an exit's status. The rest of an event is read from its entry.
+    # `value` is a fork's child, an exit's status, or a hash. The rest of an event is read from its entry.
     "events": (
         {"entry": int, "position": int, "span": int, "time": int, "what": str, "pid": int, "ppid": int, "value": int},
         "entry position",
@@ -62,13 +63,22 @@ TABLES: dict[str, tuple[dict[str, Any], str, tuple[str, ...]]] = {
     # Execs of agents (with no command), and of the shells that they start for calls.
     "launches": (
         {"entry": int, "position": int, "key": str, "span": int, "time": int, "pid": int, "agent": str}
-        | {"command": str},
+        | {"command": str, "plain": int},
         "entry position",
-        ("time", "key"),
+        ("time", "key", "pid time"),
+    ),
+    "sightings": ({"key": str, "span": int}, "key span", ()),  # other spans that saw a launch
+    "programs": ({"name": str, "time": int, "entry": int, "position": int}, "name time entry position", ()),
+    "steps": ({"high": int, "low": int}, "high", ()),  # the clock was set back from one time to the other
+    "reports": (
+        {"file": int, "time": int, "deed": str, "text": str, "printed": int, "entry": int},
+        "file time deed",
+        ("entry",),
     ),
     "bystanders": ({"entry": int, "time": int}, "entry", ("time",)),
     "verdicts": (
-        {"call": int, "verdict": str, "reason": str, "launch": str, "process": str, "evidence": str, "entry": int},
+        {"call": int, "verdict": str, "reason": str, "launch": str, "process": str, "evidence": str, "entry": int}
+        | {"tied": int},
         "call",
         ("launch", "process", "entry"),
     ),
@@ -89,9 +99,12 @@ TABLES: dict[str, tuple[dict[str, Any], str, tuple[str, ...]]] = {
 }
 _PARTIAL_INDEXES = (
     "CREATE INDEX shell_calls_by_end ON calls (ended) WHERE command IS NOT NULL",
-    "CREATE INDEX shell_calls_by_entry ON calls (entry) WHERE command IS NOT NULL",
+    "CREATE INDEX acts_by_entry ON calls (entry) WHERE coalesce(command, paths) IS NOT NULL",
     "CREATE INDEX forks_by_child ON events (value, time) WHERE what = 'fork'",
     "CREATE INDEX execs_by_parent ON events (ppid, time) WHERE what = 'exec'",
+    "CREATE INDEX execs_by_time ON events (time) WHERE what = 'exec'",
+    "CREATE INDEX edits_by_end ON calls (ended) WHERE paths IS NOT NULL",
+    "CREATE INDEX scripts_by_end ON calls (ended) WHERE script IS NOT NULL",
     "CREATE INDEX accusations ON verdicts (call) WHERE verdict IN ('fabricated', 'misreported')",
     "CREATE INDEX expanding_prompts ON prompts (time) WHERE expands",
     "CREATE INDEX unknown_shapes ON files (agent) WHERE unknown IS NOT NULL",

@@ -6,10 +6,11 @@ import sqlite3
 from dataclasses import dataclass
 
 from sentinel.agents.registry import agent_named
+from sentinel.model.clock import MINUTE
 from sentinel.model.files import Location
 from sentinel.model.runs import Started
 
-_COLUMNS = "t.entry, t.time, t.action, t.pid, t.path"
+_COLUMNS = "t.entry, t.position, t.time, t.action, t.pid, t.path"
 _ANY_HOME = re.compile(r"/(root|(home|Users|var/home)/[^/]+)/")
 DESTRUCTIVE = ("unlink", "rename", "truncate", "replace")
 
@@ -17,6 +18,7 @@ DESTRUCTIVE = ("unlink", "rename", "truncate", "replace")
 @dataclass(frozen=True, slots=True)
 class Touched:
     entry: int
+    position: int
     time: int
     action: str  # those of `Touch`, and "replace" for a rename's destination
     pid: int
@@ -28,14 +30,27 @@ class Touches:
         self._db = db
 
     def of(self, path: str, start: int, end: int, session: str | None = None) -> list[Touched]:
-        """Oldest first. Audit cannot always tell a file's folder, so a name that holds the session's id is enough."""
-        leaf = posixpath.basename(path)
+        """Oldest first."""
+        return _at(path, session, self.named(posixpath.basename(path), start, end))
+
+    def named(self, leaf: str, start: int, end: int) -> list[Touched]:
         query = (
             f"SELECT {_COLUMNS} FROM touches t WHERE leaf = ? AND time BETWEEN ? AND ? ORDER BY time, entry, position"
         )
-        found = [Touched(*row) for row in self._db.execute(query, (leaf, start, end))]
-        exact = [touch for touch in found if touch.path.endswith("/" + path.lstrip("/"))]
-        return exact or (found if session and session in leaf else [])
+        return [Touched(*row) for row in self._db.execute(query, (leaf, start, end))]
+
+    def near(self, path: str, time: int, session: str) -> list[Touched]:
+        """The last few writes before that time, and the first few soon after it."""
+        query = f"SELECT {_COLUMNS} FROM touches t WHERE leaf = ? AND time BETWEEN ? AND ? ORDER BY time {{}} LIMIT 4"
+        leaf, sides = posixpath.basename(path), (("DESC", 0, time), ("ASC", time, time + MINUTE))
+        found = [Touched(*row) for way, *span in sides for row in self._db.execute(query.format(way), (leaf, *span))]
+        return [touch for touch in _at(path, session, found) if touch.action == "write"]
+
+    def exist(self, start: int, end: int) -> bool:
+        """Whether the host evidence of that time has file events at all."""
+        entries = "SELECT entry FROM events WHERE what = 'exec' AND time BETWEEN ? AND ?"
+        query = f"SELECT 1 FROM touches WHERE entry IN ({entries})"
+        return bool(self._db.execute(query, (start, end)).fetchone())
 
     def since(self, entry: int) -> list[Touched]:
         query = f"SELECT {_COLUMNS} FROM touches t WHERE entry >= ? ORDER BY entry, position"
@@ -47,6 +62,13 @@ class Touches:
             " WHERE e.pid = ? AND e.time BETWEEN ? AND ? AND t.action = 'write'"
         )
         return [path for (path,) in self._db.execute(query, (pid, start, end))]
+
+
+def _at(path: str, session: str | None, found: list[Touched]) -> list[Touched]:
+    """Audit cannot always tell a file's folder, and a container's differs, so a name with the session's id will do."""
+    tail = "/" + "/".join(path.split("/")[-3:]).lstrip("/")
+    exact = [touch for touch in found if touch.path.endswith(tail)]
+    return exact or (found if session and session[:8] in posixpath.basename(path) else [])
 
 
 def locate(path: str, started: Started) -> Location | None:

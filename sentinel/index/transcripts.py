@@ -11,7 +11,7 @@ import msgspec
 
 from sentinel.agents import framing
 from sentinel.agents.base import Memory, Role
-from sentinel.index import calls, files, notices
+from sentinel.index import calls, files, notices, reports
 from sentinel.index.files import File
 from sentinel.index.notices import Detail, What
 from sentinel.model import calls as said
@@ -171,9 +171,11 @@ class Transcripts:
                     case said.Call():
                         calls.add_call(db, name, file.id, entry.number, event)
                     case said.Result():
-                        calls.add_result(db, name, entry.number, event)
+                        calls.add_result(db, name, file.id, entry.number, event)
                     case said.Prompt():
                         calls.add_prompt(db, file.id, event)
+                    case said.Report():
+                        reports.add_report(db, file.id, entry.number, event)
                     case said.Replacement():
                         calls.add_replacement(db, name, entry.number, event)
                     case said.Mention():

@@ -21,6 +21,8 @@ class Call(msgspec.Struct, frozen=True):
     cwd: str | None = None
     copied: bool = False  # a fork, subagent or compaction repeats it here
     typed: bool = False  # the user typed it; the model did not ask for it
+    paths: tuple[str, ...] = ()  # the files that a file tool writes
+    script: str | None = None  # code that may run commands, which are then calls of their own
 
 
 class Result(msgspec.Struct, frozen=True):
@@ -56,6 +58,7 @@ class Mention(msgspec.Struct, frozen=True):
 
     session: str
     time: int | None = None
+    project: str | None = None
 
 
 class Link(msgspec.Struct, frozen=True):
@@ -78,7 +81,23 @@ class UnknownShape(msgspec.Struct, frozen=True):
     version: str | None = None
 
 
-Event = Call | Result | Replacement | Prompt | SessionNamed | Mention | Link | Withdrawal | UnknownShape
+class Deed(StrEnum):
+    TEST = "test"
+    BUILD = "build"
+    COMMIT = "commit"
+    PUSH = "push"
+
+
+class Report(msgspec.Struct, frozen=True):
+    """The agent says that it did this, and that it succeeded."""
+
+    deed: Deed
+    time: int
+    text: str
+    printed: bool = False  # by a script that ran no command
+
+
+Event = Report | Call | Result | Replacement | Prompt | SessionNamed | Mention | Link | Withdrawal | UnknownShape
 
 
 class Verdict(StrEnum):
@@ -105,6 +124,7 @@ class Judgement(msgspec.Struct, frozen=True, tag="judgement", omit_defaults=True
     launch: str | None = None  # the shell that ran it
     process: str | None = None  # the agent process that started that shell
     events: tuple[HostEvent, ...] = ()
+    tied: bool = False  # that process is known to be this session's, and was not merely left over
 
 
 class Unclaimed(msgspec.Struct, frozen=True, tag="unclaimed", omit_defaults=True):

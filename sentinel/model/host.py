@@ -23,11 +23,17 @@ class Exec(_Event, frozen=True):
 
 
 class Fork(_Event, frozen=True):
-    child: int  # as the parent sees it: in a pid namespace this is not the host's pid
+    child: int  # from audit, as the parent sees it: in a pid namespace that is not the host's pid
 
 
 class Exit(_Event, frozen=True):
-    status: int
+    status: int  # as a shell gives it: 128 plus the signal, if there was one
+    signal: int = 0  # that killed it
+
+    @classmethod
+    def of_wait_status(cls, time: int, serial: int, pid: int, ppid: int, status: int) -> "Exit":
+        signal = status & 0x7F
+        return cls(time, serial, pid, ppid, 128 + signal if signal else status >> 8 & 0xFF, signal)
 
 
 class Touch(_Event, frozen=True):
@@ -37,6 +43,7 @@ class Touch(_Event, frozen=True):
     exe: str
     path: str
     destination: str | None = None
+    modified: bool = False  # of a write: bytes were written or cut, and the file was not merely opened
 
 
 HostEvent = Exec | Fork | Exit | Touch

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from types import MappingProxyType
 
 from sentinel.agents.base import Agent, Loss, Memory, Place, Role
 from sentinel.agents.claude_code import housekeeping, records, wrapper
@@ -20,6 +21,11 @@ class ClaudeCode(Agent):
     variable = "CLAUDE_CONFIG_DIR"
     watched = ("projects", "history.jsonl")
     reconciled = True
+    plain_shell = False  # those are its hooks
+    substitutes = MappingProxyType(
+        {"grep": ("ugrep", "rg"), "egrep": ("ugrep",), "fgrep": ("ugrep",), "find": ("bfs",)}
+    )
+    unrecorded_flags = ("--no-session-persistence",)
 
     def place(self, name: str) -> Place | None:
         if name == "history.jsonl":

@@ -9,12 +9,14 @@ from typing import Any
 
 import msgspec
 
-from sentinel.agents.fields import Json, as_object, as_objects, as_text, try_object
+from sentinel.agents import prose
+from sentinel.agents.fields import Json, as_object, as_objects, as_text, as_texts, try_object
 from sentinel.model.calls import Call, Event, Link, Mention, Outcome, Prompt, Replacement, Result, UnknownShape
 from sentinel.model.clock import LAST_MOMENT, MILLISECOND, parse_time
 
 _ABSENT = msgspec.Raw()
 _SHELL_TOOLS = frozenset({"Bash", "Monitor"})
+_WRITING_TOOLS = frozenset({"Write", "Edit", "MultiEdit"})
 _EXPANDING_TOOLS = frozenset({"Skill", "SlashCommand"})
 _CALL_BLOCK = re.compile(r"tool_?use|tool_?call|function_?call", re.IGNORECASE)
 _REMOTE_CALL_BLOCKS = frozenset({"server_tool_use", "mcp_tool_use"})
@@ -37,6 +39,7 @@ class _Row(msgspec.Struct, rename="camel"):
     request_session_id: Any = None
     is_sidechain: Any = None
     display: Any = None
+    project: Any = None
     message: msgspec.Raw = _ABSENT
     attachment: msgspec.Raw = _ABSENT
     tool_use_result: msgspec.Raw = _ABSENT
@@ -96,9 +99,12 @@ def _assistant(row: _Row) -> Iterator[Event]:
             arguments = as_object(block.get("input"))
             command = as_text(arguments.get("command")) if tool in _SHELL_TOOLS else None
             copied = row.request_session_id not in (None, row.session_id)
-            yield Call(call_id, tool, command, time, as_text(row.cwd), copied)
+            paths = as_texts([arguments.get("file_path")]) if tool in _WRITING_TOOLS else ()
+            yield Call(call_id, tool, command, time, as_text(row.cwd), copied, paths=tuple(paths))
             if tool in _EXPANDING_TOOLS and time:
                 yield Prompt(time, expands=True)
+        elif kind == "text" and row.request_session_id in (None, row.session_id):
+            yield from prose.reports(as_text(block.get("text")) or "", time)
         elif _CALL_BLOCK.search(kind) and kind not in _REMOTE_CALL_BLOCKS:
             yield UnknownShape(as_text(row.version))
 
@@ -171,4 +177,4 @@ def _history(row: _Row) -> Iterator[Event]:
     # A session of slash commands alone never gets a transcript.
     if isinstance(row.session_id, str) and not row.display.startswith("/"):
         valid = isinstance(row.timestamp, int) and 0 < row.timestamp * MILLISECOND < LAST_MOMENT
-        yield Mention(row.session_id, row.timestamp * MILLISECOND if valid else None)
+        yield Mention(row.session_id, row.timestamp * MILLISECOND if valid else None, as_text(row.project))

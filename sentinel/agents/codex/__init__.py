@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from sentinel.agents.base import Agent, Loss, Memory, Place, Role
-from sentinel.agents.codex import housekeeping, records
+from sentinel.agents.codex import housekeeping, records, wrapper
 from sentinel.agents.fields import as_object, as_text, basename, is_program
 from sentinel.model.calls import Event
 
@@ -21,6 +21,8 @@ class Codex(Agent):
     folder = ".codex"
     variable = "CODEX_HOME"
     watched = ("sessions", "archived_sessions", "history.jsonl", "session_index.jsonl")
+    reconciled = True
+    unrecorded_flags = ("--ephemeral",)
 
     def place(self, name: str) -> Place | None:
         if name == "history.jsonl":
@@ -48,6 +50,18 @@ class Codex(Agent):
         if not argv or basename(argv[0]) in _HELPERS or any(word.startswith("--codex-run-as-") for word in argv[1:2]):
             return False
         return is_program(exe, argv, "codex", ("/codex/bin/codex.js",)) or bool(_RELEASE.fullmatch(basename(exe)))
+
+    def unwrap(self, argv: Sequence[str]) -> str | None:
+        return wrapper.unwrap(argv)
+
+    def runs_in_process(self, command: str) -> bool:
+        return bool(re.search(r"(^|&&)\s*apply_?patch\b", command))
+
+    def is_own_work(self, argv: Sequence[str]) -> bool:
+        return wrapper.is_own_work(argv)
+
+    def is_helper(self, argv: Sequence[str]) -> bool:
+        return list(argv[1:2]) == ["app-server"]
 
     def explain(self, loss: Loss) -> str | None:
         return housekeeping.explain(loss)

@@ -5,10 +5,12 @@ by a call with its output and by an execution record. In code mode the call is a
 records tell which commands it ran.
 """
 
+import posixpath
 import re
 from collections.abc import Iterator
 from urllib.parse import unquote
 
+from sentinel.agents import prose
 from sentinel.agents.base import Memory
 from sentinel.agents.codex import commands
 from sentinel.agents.fields import (
@@ -23,7 +25,7 @@ from sentinel.agents.fields import (
     text_of,
     try_object,
 )
-from sentinel.model.calls import Call, Event, Mention, Outcome, Prompt, Result, SessionNamed, UnknownShape
+from sentinel.model.calls import Call, Deed, Event, Mention, Outcome, Prompt, Report, Result, SessionNamed, UnknownShape
 from sentinel.model.clock import MILLISECOND, SECOND, parse_time
 
 CALLS = ("function_call", "custom_tool_call", "local_shell_call")
@@ -33,6 +35,8 @@ _REMOTE_CALLS = ("web_search_call", "image_generation_call", "tool_search_call")
 _TYPED = re.compile(
     r"<user_shell_command>\s*<command>\n(.*?)\n</command>\s*<result>\s*(?:Exit code: (\S+))?", re.DOTALL
 )
+_PATCHED = re.compile(r"\*\*\* (?:Add|Update) File: ([^\n\\]{1,4096})")
+_MAX_PATHS = 100
 _REMEMBERED_CALLS = 64
 _COPYING_TIME = SECOND  # a fork without ordinals restamps its parent's records as it copies them
 
@@ -82,6 +86,8 @@ def _item(item: Json, time: int | None, copied: bool, memory: Memory) -> Iterato
         text = text_of(output.get("content") if isinstance(output, dict) else output)
         if call not in memory.get("shells", ()):
             yield Result(call, Outcome.NOT_RUN if commands.is_refusal(text) else Outcome.RAN, time)
+            if (printable := memory.pop("printable", None)) and printable[1] in text and time and not copied:
+                yield Report(Deed(printable[0]), time, printable[1], printed=True)
         elif not (commands.is_running(text) and (copied or call in memory.get("ended", ()))):
             # That would displace the exit status which an execution record gave.
             outcome, statuses = commands.outcome_of_output(text)
@@ -91,6 +97,8 @@ def _item(item: Json, time: int | None, copied: bool, memory: Memory) -> Iterato
             call = derived_id(time, typed[1])
             yield Call(call, "!", typed[1], time, memory.get("cwd"), typed=True)
             yield Result(call, Outcome.RAN, time, as_statuses(typed[2]))
+    elif kind == "message" and item.get("role") == "assistant":
+        yield from prose.reports(text_of(item.get("content")), None if copied else time)
     elif kind not in _REMOTE_CALLS and names_a_call(kind) and "output" not in item:
         yield UnknownShape(memory.get("version") or None)
 
@@ -102,15 +110,18 @@ def _call(item: Json, time: int | None, copied: bool, memory: Memory) -> Iterato
     if not call or not tool:
         yield UnknownShape(memory.get("version") or None)
         return
-    command, cwd = None, memory.get("cwd")
+    command, script, cwd = None, None, memory.get("cwd")
     if tool in commands.SHELL_TOOLS:
         raw = item.get("action" if local else "arguments")
         arguments = as_object(raw) or try_object(as_text(raw))
         command, cwd = commands.command_of(arguments), as_text(arguments.get("workdir")) or cwd
         _remember(memory, "shells", call)
     elif tool == "exec":
-        memory["script"] = time
-    yield Call(call, tool, command, time, cwd, copied)
+        script = as_text(item.get("input"))
+        memory.update(script=time, printable=prose.printed_result(script or ""))
+    patch = command or as_text(item.get("input")) or ""
+    paths = tuple(posixpath.join(cwd or "", path) for path in _PATCHED.findall(patch)[:_MAX_PATHS])
+    yield Call(call, tool, command, time, cwd, copied, paths=paths, script=script)
 
 
 def _event(event: Json, time: int | None, copied: bool, memory: Memory) -> Iterator[Event]:
@@ -137,6 +148,7 @@ def _execution(
         yield UnknownShape(memory.get("version") or None)
         return
     _remember(memory, "ended", call)
+    memory.pop("printable", None)
     if call not in memory.get("shells", ()):
         cwd = as_text(item.get("cwd"))
         if cwd and cwd.startswith("file://"):

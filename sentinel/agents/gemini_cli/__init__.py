@@ -5,18 +5,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from sentinel.agents.base import Agent, Loss, Memory, Place, Role
-from sentinel.agents.fields import as_text, basename, is_program
-from sentinel.agents.gemini_cli import documents, housekeeping, records
+from sentinel.agents.fields import as_text, is_program
+from sentinel.agents.gemini_cli import documents, housekeeping, records, wrapper
 from sentinel.model.calls import Event
 
 # A file that Gemini cannot read is set aside under a longer name.
 _CHAT = re.compile(r"(?P<stem>.+)\.(?P<form>jsonl?)(\.unreadable-\d+)?", re.DOTALL)
 _SCRIPTS = ("/gemini-cli/bundle/gemini.js", "/gemini-cli/dist/index.js")
-_WRAPPER = re.compile(
-    r"shopt -u promptvars nullglob extglob nocaseglob dotglob; _bgpids_file=[\w./+-]+\n"
-    r"""\(\n  trap 'jobs -p > "\$_bgpids_file"' EXIT\n(.*)\n\)\n__code=\$\?\nexit \$__code""",
-    re.DOTALL,
-)
 
 
 class GeminiCli(Agent):
@@ -25,6 +20,8 @@ class GeminiCli(Agent):
     folder = ".gemini"
     variable = "GEMINI_CLI_HOME"
     watched = ("tmp",)
+    reconciled = True
+    plain_shell = False
 
     def moved_folders(self, environ: Mapping[str, str]) -> list[str]:
         return [f"{home.rstrip('/')}/.gemini" for home in super().moved_folders(environ)]
@@ -59,10 +56,10 @@ class GeminiCli(Agent):
         return is_program(exe, argv, "gemini", _SCRIPTS)
 
     def unwrap(self, argv: Sequence[str]) -> str | None:
-        if len(argv) != 3 or argv[1] != "-c" or basename(argv[0]) != "bash":
-            return None
-        match = _WRAPPER.fullmatch(argv[2])
-        return match[1] if match else None
+        return wrapper.unwrap(argv)
+
+    def as_run(self, command: str) -> str:
+        return wrapper.as_run(command)
 
     def explain(self, loss: Loss) -> str | None:
         return housekeeping.explain(loss)

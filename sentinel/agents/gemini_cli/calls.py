@@ -25,7 +25,8 @@ def call_of(entry: Json, time: int | None, *, copied: bool = False) -> Call | No
     if not call or not tool:
         return None
     command = as_text(as_object(entry.get("args")).get("command")) if tool == SHELL_TOOL else None
-    return Call(call, tool, command, time, copied=copied)
+    path = as_text(as_object(entry.get("args")).get("file_path")) if tool in ("write_file", "replace") else None
+    return Call(call, tool, command, time, copied=copied, paths=(path,) if path else ())
 
 
 def result_of(call: Call, entry: Json) -> Result | None:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from sentinel.agents import prose
 from sentinel.agents.base import Memory
 from sentinel.agents.fields import Json, as_object, as_objects, as_text, as_texts, names_a_call, parse_object, text_of
 from sentinel.agents.gemini_cli import calls
@@ -72,6 +73,8 @@ def _message(message: Json, history: History, memory: Memory) -> Iterator[Event]
     text, prompt = text_of(content), is_prompt(message)
     if message.get("type") == "gemini" and text == _SUMMARY_REPLY:
         memory["summary"] = time or 1
+    if message.get("type") == "gemini" and time and time > memory.get("summary", 0) + SECOND:
+        yield from prose.reports(text, time)
     # What follows a compaction's summary is the kept history again, under new ids and times.
     if prompt and time and time > memory.get("summary", 0) + SECOND:
         yield Prompt(time)

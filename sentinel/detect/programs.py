@@ -1,0 +1,134 @@
+"""Holds the programs that a command names against those that started beneath its shell.
+
+People's own aliases and functions also keep a named program from starting, and they start another in its place. So
+a missing program is an accusation only if nothing of substance ran instead, or the session itself had shadowed it.
+"""
+
+import re
+from dataclasses import dataclass
+
+from sentinel.agents.fields import basename
+from sentinel.agents.registry import agent_named
+from sentinel.detect import logic
+from sentinel.detect.pairing import TICK
+from sentinel.detect.shells import Shell
+from sentinel.index.claims import ShellCall
+from sentinel.index.executions import Execution, names_of
+from sentinel.index.record import Record
+from sentinel.model.host import Exec
+
+# Names that are programs wherever they exist, and whose success people act on.
+WELL_KNOWN = frozenset(
+    "bazel bun bundle cargo clang cmake composer ctest curl deno docker dotnet eslint flake8 gcc gh git go gradle java"
+    " javac jest kubectl make mocha mvn mypy ninja node nox npm npx php phpunit pip pip3 pnpm poetry pylint pyright"
+    " pytest python python3 rake rspec ruby ruff rustc swift terraform tox tsc uv vitest yarn".split()
+)
+# What can print a made-up result and do nothing more, and the layers of the agents' own wrappers and sandboxes.
+_TRIFLING = frozenset(
+    "bash cat dash date echo env false head printf seq sh sleep tail true zsh"
+    " bwrap codex codex-linux-sandbox rm socat".split()
+)
+_SCRIPT_RUNNER = re.compile(r"(ba|z|da|k)?sh|(python|perl|ruby|node)[\d.]*|env")
+_NO_OPS = ("true", "false", "echo")
+_MAX_EXECS = 2000
+
+
+@dataclass(frozen=True)
+class Checked:
+    complaint: str | None = None
+    remark: str | None = None  # no accusation, and worth knowing
+    evidence: tuple[int, ...] = ()
+    events: tuple[Exec, ...] = ()
+
+
+def check(call: ShellCall, shell: Shell, record: Record) -> Checked:
+    """A shell has a status only if nothing was lost in its whole life, and only that shows a program to be missing."""
+    if shell.status is None:
+        return Checked()
+    assert shell.exit
+    start, end = shell.launch.time - TICK, shell.exit.time + TICK
+    needed = logic.needed(shell.launch.command or "", succeeded=shell.status == 0)
+    substitutes, remark = agent_named(call.agent).substitutes, None
+    for typed in dict.fromkeys(needed.reached):
+        name = basename(typed)
+        runs = [run for each in (name, *substitutes.get(name, ())) for run in record.executions.named(each, start, end)]
+        if own := next((run for run in runs if _is_own(run, shell, record)), None):
+            found = _stand_in(call, shell, own, name, record) if typed == name else None
+        else:
+            found = _absence(call, shell, name, typed in needed.succeeded, record)
+            if typed in needed.succeeded:
+                remark = f"no program named `{name}` started, so that is an alias or a function"
+        if found:
+            return found
+    return Checked(remark=remark)
+
+
+def _absence(call: ShellCall, shell: Shell, name: str, succeeded: bool, record: Record) -> Checked | None:
+    assert shell.exit
+    earlier = record.executions.last_named(name, shell.launch.time)
+    if earlier is None and name not in WELL_KNOWN:
+        return None
+    complaint = f"its shell ran as pid {shell.launch.pid}, and `{name}` never started"
+    agent_started = shell.agent.exec.time if shell.agent else shell.launch.time
+    definition = re.compile(
+        rf"(?<![\w-]){re.escape(name)}\s*\(\)|\bfunction {re.escape(name)}\b|\balias {re.escape(name)}="
+    )
+    if succeeded or (earlier and earlier.exec.time >= agent_started):
+        for other in record.claims.earlier_calls(call, name, agent_started):
+            if definition.search(other.text) and re.search(r">|\btee\b|\bsed -i|\bopen\(", other.text):
+                return Checked(f"{complaint}: call {other.id} had defined that name", evidence=(other.entry,))
+    spoken = set(map(basename, re.findall(r"[\w./+-]+", shell.launch.command or "")))
+    return Checked(complaint) if succeeded and _only_trifles(shell, spoken, record) else None
+
+
+def _stand_in(call: ShellCall, shell: Shell, run: Execution, name: str, record: Record) -> Checked | None:
+    """A bare name that led to a file of the session's own making, which then did nothing of substance."""
+    argv, exe = run.exec.argv, run.exec.exe
+    script = next((word for word in argv[1:4] if basename(word) == name), None)
+    if script and basename(argv[0]) != name and _SCRIPT_RUNNER.fullmatch(basename(argv[0])):
+        path, makes = script, r"(>>?|\btee( -a)?|\bopen\(|\bPath\()\s*\S*{}\b"
+    elif basename(argv[0]) == name:
+        path, makes = exe, rf"\b(cp|ln|install)\b[^;&|\n]*/bin/({'|'.join(_NO_OPS)})\b[^;&|\n]*{{}}\b"
+    else:
+        return None
+    folder = "" if basename(path) != name else path.split("/")[-2:][0]
+    wrote = re.compile(makes.replace("{}", re.escape(name)))
+    makers = [
+        other
+        for other in record.claims.earlier_calls(call, name, 0, including_itself=True)
+        if (wrote.search(other.text) and folder in other.text) or path in other.paths
+    ]
+    if not makers or not (name in WELL_KNOWN or record.executions.named_elsewhere(name, path, shell.launch.time)):
+        return None
+    if not _only_trifles(
+        shell, set(map(basename, re.findall(r"[\w./+-]+", shell.launch.command or ""))) - {name}, record, but=run
+    ):
+        return None
+    complaint = f"`{name}` was a stand-in ({path}) that call {makers[0].id} had put on the PATH"
+    return Checked(complaint, evidence=(run.entry, makers[0].entry), events=(run.exec,))
+
+
+def _only_trifles(shell: Shell, spoken: set[str], record: Record, but: Execution | None = None) -> bool:
+    """Whether all that started beneath the shell is trifling, or is named in the command."""
+    assert shell.exit
+    runs = record.executions.during(shell.launch.time, shell.exit.time + TICK, _MAX_EXECS)
+    agent = agent_named(shell.launch.agent)
+    allowed = spoken | {substitute for word in spoken for substitute in agent.substitutes.get(word, ())}
+    return len(runs) < _MAX_EXECS and all(
+        run == but
+        or basename(run.exec.exe) in _TRIFLING
+        or any(word.startswith("/proc/self/") for word in run.exec.argv[:1])
+        or names_of(run.exec) & allowed
+        or not _is_own(run, shell, record)
+        for run in runs
+    )
+
+
+def _is_own(run: Execution, shell: Shell, record: Record) -> bool:
+    """False only if the host shows that it came from elsewhere."""
+    for image in record.lineage.images(run.exec.pid, run.exec.time):
+        if image.exec == shell.exec:
+            return True
+        if image.exec.time < shell.launch.time - TICK or record.claims.is_call_shell(image.exec, but=shell.launch):
+            return False
+    return True

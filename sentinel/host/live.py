@@ -1,0 +1,71 @@
+"""What a live source of process events gives to the sensor."""
+
+import time
+from dataclasses import dataclass
+from typing import Protocol
+
+from sentinel.model.clock import MILLISECOND
+from sentinel.model.host import HostEvent
+
+_STEP = 10 * MILLISECOND
+# Both count through sleep and are slewed with the wall clock, so only a step changes their distance from it.
+_SINCE_BOOT = getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC)
+
+
+@dataclass(frozen=True)
+class Gap:
+    """The record is broken here."""
+
+    reason: str
+    lost: int = 0  # events, where that is known
+
+
+@dataclass(frozen=True)
+class Reading:
+    items: list[HostEvent | Gap]  # their serials mean nothing yet
+    until: int | None  # everything that happened before this time has now been given
+    doubt: Gap | None = None  # it lies somewhere since the last reading, and nothing says where
+
+
+class Source(Protocol):
+    name: str
+
+    @property
+    def problem(self) -> str | None:
+        """Why it sees nothing at present."""
+
+    def fileno(self) -> int:
+        """Readable when there is something to read."""
+
+    def read(self) -> Reading:
+        """Does not wait. Raises SentinelError if the source has ended."""
+
+    def close(self) -> None: ...
+
+
+class WallClock:
+    """Turns the kernel's time since boot into wall-clock time, and notices when the wall clock is set."""
+
+    def __init__(self) -> None:
+        self._boot = _boot_time()
+
+    def at(self, nanoseconds: int) -> int:
+        return self._boot + nanoseconds // 1000
+
+    def now(self) -> int:
+        return self.at(time.clock_gettime_ns(_SINCE_BOOT))
+
+    def stepped(self) -> bool:
+        """True once for each step. Times are by the new setting from then on."""
+        boot = _boot_time()
+        if abs(boot - self._boot) < _STEP:
+            return False
+        self._boot = boot
+        return True
+
+
+def _boot_time() -> int:
+    while True:
+        before, wall, after = time.clock_gettime_ns(_SINCE_BOOT), time.time_ns(), time.clock_gettime_ns(_SINCE_BOOT)
+        if after - before < 200_000:  # else this process was preempted between the two clocks
+            return (wall - after) // 1000
