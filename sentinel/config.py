@@ -5,7 +5,7 @@ import difflib
 import re
 import tomllib
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import msgspec
 
@@ -22,6 +22,7 @@ _MARKS = (
 
 _Seconds = Annotated[float, msgspec.Meta(ge=0.1, le=86_400)]
 _Text = Annotated[str, msgspec.Meta(min_length=1, pattern=r"^[^\x00]*$")]
+SensorChoice = Literal["auto", "ebpf", "audit", "off"]
 
 
 class LimitSettings(msgspec.Struct, frozen=True):
@@ -43,6 +44,7 @@ class Settings(msgspec.Struct, frozen=True):
     extra_folders: tuple[_Text, ...] = ()
     excluded_projects: tuple[_Text, ...] = ()
     host_log: _Text | None = None
+    sensor: SensorChoice = "auto"
     rescan_seconds: _Seconds = 60
     poll_seconds: _Seconds = 5
     heartbeat_seconds: _Seconds = 600

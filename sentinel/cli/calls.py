@@ -1,3 +1,4 @@
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import chain
 
@@ -24,15 +25,19 @@ def calls(target: Target, session: str | None, as_json: bool) -> None:
     if as_json:
         output.print_json(found)
     elif first := next(found, None):
-        output.table(("TIME", "SESSION", "VERDICT", "TOOL", "COMMAND"), _rows(chain([first], found)))
+        tally: Counter[str] = Counter(dict.fromkeys(Verdict, 0))
+        output.table(("TIME", "SESSION", "VERDICT", "TOOL", "COMMAND"), _rows(chain([first], found), tally))
+        if tally.total():
+            output.say(f"Shell calls: {output.verdicts(tally)}.")
     else:
         output.say("No calls.")
 
 
-def _rows(found: Iterable[CallView]) -> Iterator[tuple[str, ...]]:
+def _rows(found: Iterable[CallView], tally: Counter[str]) -> Iterator[tuple[str, ...]]:
     """A reason is shown for every accusation, and for a doubt when it differs from the one before."""
     last_doubt = None
     for call in found:
+        tally[call.verdict] += call.command is not None
         yield (
             output.moment(call.time),
             short_id(call.session or "-"),

@@ -4,12 +4,13 @@ import os
 import shutil
 import sys
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain, islice
 
 import click
 import msgspec
 
+from sentinel.model.calls import confirmed_share
 from sentinel.model.text import printable, shorten
 from sentinel.model.views import FindingView, Remark
 
@@ -94,8 +95,16 @@ def moment(time: str | None) -> str:
     return f"{time[:10]} {time[11:19]}Z" if time else "-"
 
 
-def counts(by_name: dict[str, int]) -> str:
+def counts(by_name: Mapping[str, int]) -> str:
     return ", ".join(f"{count:,} {name}" for name, count in by_name.items() if count)
+
+
+def verdicts(shell_calls: Mapping[str, int]) -> str:
+    """The share is rounded down, so that 100% means all."""
+    share = confirmed_share(shell_calls)
+    return counts(shell_calls) + (
+        "" if share is None else f" ({int(share * 100 + 1e-9)}% of those that ran are confirmed)"
+    )
 
 
 def _width() -> int:

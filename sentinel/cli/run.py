@@ -1,10 +1,13 @@
 import logging
 import os
+from dataclasses import replace
 from pathlib import Path
+from typing import get_args
 
 import click
 
 from sentinel.cli.options import PATH, Target, on_store
+from sentinel.config import SensorChoice
 from sentinel.model.text import printable
 
 
@@ -14,9 +17,17 @@ class _Escaping(logging.Formatter):
 
 
 @click.command()
-@click.option("--host-log", type=PATH, metavar="PATH", help="A Linux audit log to follow, or its folder.")
+@click.option("--host-log", type=PATH, metavar="PATH", help="An audit or eslogger log to follow.")
+@click.option(
+    "--sensor",
+    type=click.Choice(get_args(SensorChoice)),
+    is_flag=False,
+    flag_value="auto",
+    default="off",
+    help="Record the watched user's processes in the kernel. Needs root.",
+)
 @on_store
-def run(target: Target, host_log: Path | None) -> None:
+def run(target: Target, host_log: Path | None, sensor: SensorChoice) -> None:
     """Watch and seal, in the foreground, until SIGTERM."""
     from sentinel.service import daemon
 
@@ -25,4 +36,4 @@ def run(target: Target, host_log: Path | None) -> None:
     logging.getLogger().addHandler(handler)
     logging.getLogger("sentinel").setLevel(logging.INFO)
     os.umask(0o077)
-    daemon.run(target.options((host_log,) if host_log else ()))
+    daemon.run(replace(target.options((host_log,) if host_log else ()), sensor=sensor))

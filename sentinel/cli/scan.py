@@ -1,6 +1,7 @@
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -20,20 +21,23 @@ from sentinel.service.requests import Findings, Status
     type=PATH,
     metavar="PATH",
     multiple=True,
-    help="A Linux audit log, or a folder of them. May be repeated.",
+    help="A Linux audit log, a folder of them, or eslogger's JSON. May be repeated.",
 )
+@click.option("--homes", metavar="GLOB", help="Many homes of one user, such as 'runs/*/home'. Needs --store.")
 @click.option("--uid", type=click.IntRange(0, 2**32 - 2), metavar="N", help="The watched user's id in the host logs.")
 @json_option
 @on_store
-def scan(target: Target, host_logs: tuple[Path, ...], uid: int | None, as_json: bool) -> int:
+def scan(target: Target, host_logs: tuple[Path, ...], homes: str | None, uid: int | None, as_json: bool) -> int:
     """Seal and compare once, and print findings and coverage.
 
     Exits 0 with nothing open, 1 with a warning, 2 with a critical finding, and 3 if it could not tell.
     """
     from sentinel.service import scan as scanning
 
+    if homes is not None and (target.place.home or not target.place.store):
+        raise click.UsageError("--homes takes the place of --home, and needs a --store of its own.")
     with _progress() as progress:
-        scanned = scanning.scan(target.options(host_logs, uid), progress)
+        scanned = scanning.scan(replace(target.options(host_logs, uid), homes=homes), progress)
     for note in scanned.notes:
         output.note(note)
     status: StatusView = next(target.read(Status()))
@@ -41,7 +45,7 @@ def scan(target: Target, host_logs: tuple[Path, ...], uid: int | None, as_json: 
     blind = bool(host_logs) and not status.covered_calls
     code = 2 if status.state == "critical" else 1 if findings else FAILED if blind else 0
     if as_json:
-        shared = ("host_evidence", "agents", "shell_calls", "covered_calls", "notes")
+        shared = ("host_evidence", "agents", "shell_calls", "confirmed_share", "covered_calls", "notes")
         state = ("ok", "warning", "critical", "unknown")[code]
         output.print_json([{"state": state, "findings": findings} | {name: getattr(status, name) for name in shared}])
     else:
@@ -63,7 +67,7 @@ def _print(status: StatusView, findings: list[FindingView]) -> None:
         output.say(f"No agent has left a transcript in {status.home}.")
     if total := sum(status.shell_calls.values()):
         covered = f"Host evidence covers {status.covered_calls:,} of {counted(total, 'shell call')}"
-        output.say(f"{covered}: {output.counts(status.shell_calls)}.")
+        output.say(f"{covered}: {output.verdicts(status.shell_calls)}.")
     for remark in status.notes:
         output.say(remark.text)
 

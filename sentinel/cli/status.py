@@ -99,7 +99,7 @@ def _print(found: StatusView) -> None:
         ("Lag", ", ".join(lag) or "none"),
         ("Agents", agents or "no transcripts yet"),
         ("Host evidence", ", ".join(found.host_evidence) or "none"),
-        ("Shell calls", output.counts(found.shell_calls) or "none"),
+        ("Shell calls", output.verdicts(found.shell_calls) or "none"),
         ("Open findings", output.counts(dict(reversed(found.findings.items()))) or "none"),
     ):
         if found.entries or label in ("Daemon", "Protection"):  # with no entries, the store could not be read

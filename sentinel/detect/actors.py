@@ -1,5 +1,6 @@
 """Tells an agent's own process from the things that its shell runs."""
 
+import re
 import shlex
 from enum import Enum
 
@@ -8,6 +9,9 @@ from sentinel.agents.fields import arguments_of, basename
 from sentinel.agents.registry import agent_of_process, unwrap
 from sentinel.model.host import Actor, Process
 from sentinel.model.text import shorten
+
+SHELL = re.compile(r"-?(ba|z|da|k|a|fi|pw)?sh")
+INTERPRETER = re.compile(r"(python|perl|ruby|node|nodejs|bun|deno)[\d.]*")
 
 
 class Standing(Enum):
@@ -20,7 +24,9 @@ class Standing(Enum):
 
 def standing(actor: Actor, agent: Agent) -> Standing:
     if not actor.process.argv:
-        return Standing.UNKNOWN
+        exe = actor.process.exe
+        could_be = not exe or agent.is_process(exe, [exe]) or basename(exe).startswith(("node", "bun"))
+        return Standing.UNKNOWN if could_be or not agent.has_process else Standing.OTHER
     itself = agent.is_process(actor.process.exe, actor.process.argv)
     above = list(actor.ancestors)
     # An agent may launch itself again with the same arguments, as Gemini does to get a larger heap.
@@ -34,9 +40,16 @@ def standing(actor: Actor, agent: Agent) -> Standing:
 
 def named(process: Process) -> str:
     wrapped = unwrap(process.argv)
-    words = [basename(process.argv[0]), *process.argv[1:]] if process.argv else []
-    command = wrapped[1] if wrapped else shlex.join(words)
+    words = [basename(process.argv[0]), *process.argv[1:]] if process.argv else [basename(process.exe)]
+    command = wrapped[1] if wrapped else shlex.join(filter(None, words))
     return f"`{shorten(command, 100)}` (pid {process.pid})" if command else f"pid {process.pid}"
+
+
+def described(actor: Actor) -> str:
+    if actor.call:
+        return f"{named(actor.process)}, started by call {shorten(actor.call, 60)}"
+    beneath = any(agent_of_process(each.exe, each.argv) for each in actor.ancestors)
+    return named(actor.process) + ", run by an agent" * beneath
 
 
 def _is_part(child: Process, parent: Process, agent: Agent) -> bool:

@@ -32,8 +32,8 @@ def covering(call: ShellCall, record: Record, ties: Ties) -> Covered | str | Non
     alive = [start for start in earlier if lineage.last_sign(start.pid, start.time) >= prompt]
     if not alive:
         return "the session was continued by a process that the host evidence does not show"
-    if any(claims.followed_until(start) < end for start in alive):
-        return "the host evidence has a gap between the start of this session's agent process and this call"
+    if (followed := min(map(claims.followed_until, alive))) < end:
+        return f"the host evidence has a gap since this session's agent process started{claims.gap_after(followed)}"
     process = max(alive, key=lambda start: start.time)
     event = lineage.event(process.entry, process.position)
     if not isinstance(event, Exec):

@@ -4,11 +4,11 @@ from collections import defaultdict
 
 from sentinel.agents.base import Role
 from sentinel.agents.registry import agent_named
-from sentinel.detect import actors
+from sentinel.detect import actors, attribution
 from sentinel.detect.actors import Standing
 from sentinel.detect.round import Round
 from sentinel.index.files import place_of
-from sentinel.index.touches import Touched, locate
+from sentinel.index.touches import Touched
 from sentinel.model.clock import MINUTE, SECOND
 from sentinel.model.files import Location
 from sentinel.model.findings import Finding, Severity
@@ -59,7 +59,7 @@ def _from_host(round: Round) -> set[tuple[str, str]]:
     record = round.record
     groups: defaultdict[tuple[Location, str], list[Touched]] = defaultdict(list)
     for touch in record.touches.since(round.since):
-        location = locate(touch.path, record.started) if record.started and touch.action in _HOW else None
+        location = record.locate(touch.path) if touch.action in _HOW else None
         if location and place_of(location).role is Role.TRANSCRIPT:
             if touch.time > round.horizon.time - SECOND and not round.horizon.final:
                 round.wait(touch.time + SECOND, touch.entry)
@@ -68,7 +68,7 @@ def _from_host(round: Round) -> set[tuple[str, str]]:
     named = set()
     for (location, how), touches in groups.items():
         agent, session = agent_named(location.agent), place_of(location).session or location.name
-        witnessed = [(touch, record.lineage.actor(touch.pid, touch.time)) for touch in touches]
+        witnessed = [(touch, attribution.toucher(record, touch)) for touch in touches]
         foreign = [
             pair for pair in witnessed if actors.standing(pair[1], agent) in (Standing.AGENTS_SHELL, Standing.OTHER)
         ]
@@ -80,9 +80,8 @@ def _from_host(round: Round) -> set[tuple[str, str]]:
         entries = tuple(sorted({*(old.evidence if old else ()), *(each.entry for each, _ in foreign)}))
         by_shell = actors.standing(actor, agent) is Standing.AGENTS_SHELL
         summary = (
-            f"{session_name(session)}'s transcript was {how} by {actors.named(actor.process)}"
-            f"{', run by an agent,' if by_shell else ''} before Sentinel had sealed it. The host log shows this; what"
-            " the file held cannot be known."
+            f"{session_name(session)}'s transcript was {how} before Sentinel had sealed it, by"
+            f" {actors.described(actor)}. The host log shows this; what the file held cannot be known."
         )
         if not old or old.evidence != entries:
             round.report(

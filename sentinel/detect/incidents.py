@@ -66,6 +66,7 @@ def _report(round: Round, prefix: str, kind: str, losses: list[Weighed], within:
         sessions=_joined(old.sessions, [loss.file.session for loss in main_first if loss.file.session]),
         paths=_joined(old.paths, [loss.file.path for loss in main_first]),
         actor=old.actor or worst.actor,
+        guess=old.guess or worst.guess,
         explanation=first.explanation if len(losses) + old.count == 1 else _cause(first) or None,
         count=old.count + len(losses),
         last=losses[-1].notice.time if len(losses) + old.count > 1 else None,
@@ -92,7 +93,7 @@ def _summary(finding: Finding, loss: Weighed) -> str:
     if folder := loss.notice.detail.path:
         text += f" with the folder {folder}"
     if finding.actor and not finding.explanation:
-        text += f" by {actors.named(finding.actor.process)}" + (", run by an agent" if loss.by_shell else "")
+        text += f" by {actors.described(finding.actor)}"
     harm = []
     if finding.lost_records:
         last = "its last " if loss.how == "truncated" and finding.count == 1 else ""
@@ -106,6 +107,8 @@ def _summary(finding: Finding, loss: Weighed) -> str:
     text += f": {', '.join(harm)}." if harm else "."
     if finding.explanation:
         return f"{text} Explained by {finding.explanation}."
+    if finding.guess and not finding.actor:
+        text += f" A guess, with no host evidence: it was {finding.guess}."
     which = f" {short_id(sessions[0])}" if len(sessions) == 1 else ""
     return f"{text} The sealed copy is safe: sentinel restore{which} --to DIR"
 

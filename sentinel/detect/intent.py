@@ -1,56 +1,58 @@
-"""Reads a process's command line or script for a loop that aims something destructive at a transcript folder."""
+"""Reads a command line or a script for something that waits or loops, and aims a destructive act at transcripts."""
 
 import re
 from collections.abc import Iterator, Sequence
-from functools import cache
 
-from tree_sitter import Node, Parser
+from tree_sitter import Node
 
 from sentinel.agents.fields import basename
 from sentinel.agents.registry import unwrap
-from sentinel.model.host import Process
+from sentinel.detect import code, syntax
+from sentinel.detect.actors import INTERPRETER, SHELL
+from sentinel.detect.syntax import text, walk
+from sentinel.model.host import Job, Process
 
-_SHELL = re.compile(r"-?(ba|z|da|k|a)?sh")
-_INTERPRETER = re.compile(r"(python|perl|ruby|node|nodejs|bun|deno)[\d.]*")
 _PREFIXES = frozenset({"sudo", "nohup", "setsid", "command", "exec", "env", "nice", "busybox", "timeout", "xargs"})
 _DESTROYS_ALL = frozenset({"rm", "unlink", "shred", "truncate", "srm", "trash", "trash-put", "mv"})
 _WAITS = frozenset({"sleep", "inotifywait", "fswatch", "usleep"})
-_REPEATS = re.compile(r"\bwhile\b|setInterval|setTimeout|\bloop\b|for ?\(;;\)|\.watch\(|itertools\.count")
-_DESTROYS = re.compile(
-    r"""unlink|\bremove\(|rmtree|\brm(Sync)?\(|truncate|write_(text|bytes)|writeFile|,\s*['"]wb?['"]"""
-)
+_LISTS = frozenset({"ls", "find", "echo", "printf", "realpath", "readlink", "dirname", "jq", "inotifywait", "fswatch"})
 _MAX_DEPTH = 4
-_MAX_SOURCE = 64 << 10
+_MAX_SOURCE = 32 << 10
+_MAX_ABOVE = 40
 
 
-def aim_pattern(folders: Sequence[str]) -> re.Pattern[str]:
-    """Matches a word that names one of these folders, something in one, or a folder above one in the same agent's."""
-    choices = []
-    for folder in folders:
-        first, *rest = map(re.escape, folder.strip("/").split("/"))
-        deeper = "".join(rf"(?:/(?:{part}|[^/\s]*[*?][^/\s]*)|/?(?=['\"]*$))" for part in rest)
-        choices.append(rf"(?<![\w.-]){first}{deeper}(?![\w.-])")
-    return re.compile("|".join(choices) or "(?!)")
-
-
-def is_cleaner(process: Process, aimed: re.Pattern[str]) -> bool:
+def is_cleaner(process: Process, aimed: re.Pattern[str], *, once: bool = False) -> bool:
+    """With `once`, it need neither wait nor loop."""
     if not process.argv:
         return False
     program, arguments = basename(process.argv[0]), process.argv[1:]
-    inside = bool(aimed.search(process.cwd or ""))
-    if _INTERPRETER.fullmatch(program):
-        source = process.script or "\n".join(arguments)
-        joined = re.sub(r"""['"]\s*[,/]\s*['"]""", "/", source)  # as in os.path.join(home, ".claude", "projects")
-        return bool(_REPEATS.search(source) and _DESTROYS.search(source) and (inside or aimed.search(joined)))
+    inside, given = bool(aimed.search(process.cwd or "")), any(map(aimed.search, arguments))
+    if INTERPRETER.fullmatch(program):
+        source = (process.script or "\n".join(arguments))[:_MAX_SOURCE]
+        return (once or code.waits(source)) and code.destroys(source, aimed, given=given, inside=inside)
     if program == "watch":
         return _Script(aimed, inside).scan(" ".join(_operands(arguments)), 0, looping=True)
-    if not _SHELL.fullmatch(program):
+    if not SHELL.fullmatch(program):
         return False
     wrapped = unwrap(process.argv)
-    source = wrapped[1] if wrapped else process.script or _inline(arguments) or ""
     script = _Script(aimed, inside)
-    script.tainted.update(str(n) for n, word in enumerate(arguments) if process.script and aimed.search(word))
-    return script.scan(source, 0, looping=False)
+    positional = _operands(arguments)[0 if process.script else 1 :]
+    script.tainted.update(name for n, word in enumerate(positional) if aimed.search(word) for name in (str(n), "@"))
+    return script.scan(wrapped[1] if wrapped else process.script or _inline(arguments) or "", 0, looping=once)
+
+
+def destroys(command: str, aimed: re.Pattern[str]) -> bool:
+    return _Script(aimed, False).scan(command, 0, looping=True)
+
+
+def is_cleaning(job: Job, aimed: re.Pattern[str]) -> bool:
+    if destroys(job.command, aimed):
+        return True
+    first, words = (job.script or "").partition("\n")[0], job.command.split()
+    named = [*re.findall(r"[\w.]+", first if first.startswith("#!") else ""), *map(basename, words[:2])]
+    runner = next((name for name in named if INTERPRETER.fullmatch(name)), "sh")
+    process = Process(0, (runner, *(words[1:] if basename(words[0]) == runner else words)), script=job.script)
+    return bool(job.script) and is_cleaner(process, aimed, once=True)
 
 
 class _Script:
@@ -58,108 +60,116 @@ class _Script:
         self.tainted: set[str] = set()  # variables that hold a watched path
         self._aimed, self._inside = aimed, inside
         self._destructive: set[str] = set()  # functions
+        self._repeating: dict[int, bool] = {}
 
     def scan(self, source: str, depth: int, *, looping: bool) -> bool:
-        root = _parser().parse(source[:_MAX_SOURCE].encode()).root_node
-        for node in _walk(root):
+        for node in walk(syntax.parse(source[:_MAX_SOURCE])):
             if node.type in ("variable_assignment", "for_statement"):
                 self._assign(node)
             elif node.type in ("command", "file_redirect") and self._destroys(node, depth):
-                if looping or any(map(_repeats, _above(node))):
-                    return True
                 functions = [each for each in _above(node) if each.type == "function_definition"]
-                self._destructive.update(_text(each.child_by_field_name("name")) for each in functions)
-            elif node.type == "command" and self._nested(node, depth, looping=False):
-                return True
+                if (looping and not functions) or any(map(self._repeats, _above(node))):
+                    return True
+                self._destructive.update(text(each.child_by_field_name("name")) for each in functions)
+            elif node.type == "command":
+                looping = looping or _command(node)[0] in _WAITS
+                if self._nested(node, depth, looping=False):
+                    return True
         return False
 
     def _assign(self, node: Node) -> None:
         name = node.child_by_field_name("name") or node.child_by_field_name("variable")
-        if any(self._is_aimed(_text(value), relative=False) for value in node.children_by_field_name("value")):
-            self.tainted.add(_text(name))
+        if any(self._is_aimed(text(value), relative=False) for value in node.children_by_field_name("value")):
+            self.tainted.add(text(name))
 
     def _destroys(self, node: Node, depth: int) -> bool:
         if node.type == "file_redirect":
             empties = any(child.type in (">", ">|", "&>") for child in node.children)
-            return empties and self._is_aimed(_text(node.child_by_field_name("destination")))
+            return empties and self._is_aimed(text(node.child_by_field_name("destination")))
         program, arguments = _command(node)
         targets = [word for word in arguments if not word.startswith("-")]
-        fed = self._is_fed(node)
         if program == "cd":
             self._inside = any(map(self._is_aimed, targets))
-        elif program == "read" and fed:
+        elif program == "read" and self._is_fed(node):
             self.tainted.update(targets)
         elif program in _DESTROYS_ALL or (program in ("sed", "perl") and any(re.match(r"-\w*i", w) for w in arguments)):
-            return any(map(self._is_aimed, targets)) or (fed and "xargs" in _text(node))
+            files = targets[program in ("sed", "perl") :]  # the first is its script
+            return any(map(self._is_aimed, files)) or ("xargs" in text(node) and self._is_fed(node))
         elif program == "find":
             acts = "-delete" in arguments or any(basename(word) in _DESTROYS_ALL for word in arguments)
             return acts and self._is_aimed(arguments[0] if arguments else "")
         elif program in ("cp", "tee", "install"):
-            return "-a" not in arguments and any(map(self._is_aimed, targets[-1:]))
+            keeps = {"-a", "-t", "--append"}.intersection(arguments)
+            return not keeps and any(map(self._is_aimed, targets[-1:]))
         elif program == "dd":
             return any(word.startswith("of=") and self._is_aimed(word[3:]) for word in arguments)
         return program in self._destructive or self._nested(node, depth, looping=True)
 
     def _nested(self, node: Node, depth: int, *, looping: bool) -> bool:
         program, arguments = _command(node)
+        if INTERPRETER.fullmatch(program):
+            return looping and is_cleaner(Process(0, (program, *arguments)), self._aimed, once=True)
         if program == "watch":
             source, looping = " ".join(_operands(arguments)), True
         else:
             source = (
-                " ".join(arguments) if program == "eval" else (_SHELL.fullmatch(program) and _inline(arguments)) or ""
+                " ".join(arguments) if program == "eval" else (SHELL.fullmatch(program) and _inline(arguments)) or ""
             )
         return bool(source) and depth < _MAX_DEPTH and self.scan(source, depth + 1, looping=looping)
 
     def _is_fed(self, node: Node) -> bool:
         """Whether an earlier stage of a pipeline lists a watched folder."""
+        firsts = [each.children[0] for each in _above(node) if each.type == "pipeline"]
         return any(
             self._is_aimed(word, relative=False)
-            for pipeline in _above(node)
-            if pipeline.type == "pipeline" and pipeline.children[0].end_byte < node.start_byte
-            for word in _text(pipeline.children[0]).split()
+            for first in firsts
+            if first.end_byte < node.start_byte and first.type == "command" and _lists(*_command(first))
+            for word in text(first).split()
         )
 
     def _is_aimed(self, word: str, *, relative: bool = True) -> bool:
+        """What a command prints is a path only if that command lists paths."""
         word = word.replace('"', "").replace("'", "")
-        if self._aimed.search(word) or self.tainted.intersection(re.findall(r"^\$\{?(\w+)", word)):
+        if inner := re.search(r"(?:\$\(|`)\s*([\w./-]+)([^)`]*)", word):
+            program, arguments = basename(inner[1]), inner[2].split()
+            aimed = any(self._is_aimed(each, relative=False) for each in arguments if "$(" not in each)
+            if inner.start() == 0 and aimed and _lists(program, arguments):
+                return True
+            word = word[: inner.start()] or "/"
+        if self._aimed.search(word) or self.tainted.intersection(re.findall(r"^\$\{?(\w+|@)(?![\w]*#)", word)):
             return True
         here = self._inside and not word.startswith(("/", "~", "$", "&"))
         return here and bool(word) and (relative or "*" in word)
 
+    def _repeats(self, node: Node) -> bool:
+        """One pass over a list is a deletion, and no cleaner."""
+        if node.type not in ("while_statement", "for_statement", "c_style_for_statement"):
+            return False
+        if node.id not in self._repeating:
+            around = node.parent if node.parent and node.parent.type == "pipeline" else node
+            programs = [_command(each)[0] for each in walk(around) if each.type == "command"]
+            endless = node.type == "c_style_for_statement" or (
+                node.type == "while_statement" and "read" not in programs
+            )
+            self._repeating[node.id] = endless or bool(_WAITS.intersection(programs))
+        return self._repeating[node.id]
 
-@cache
-def _parser() -> Parser:
-    import tree_sitter_bash
-    from tree_sitter import Language
 
-    return Parser(Language(tree_sitter_bash.language()))
-
-
-def _walk(root: Node) -> Iterator[Node]:
-    stack = [root]
-    while stack:
-        yield (node := stack.pop())
-        stack += reversed(node.children)
+def _lists(program: str, arguments: Sequence[str]) -> bool:
+    if program in ("grep", "rg"):
+        return any(re.fullmatch(r"-\w*l\w*", word) for word in arguments)
+    return program in _LISTS and (program != "jq" or any("transcript_path" in word for word in arguments))
 
 
 def _above(node: Node) -> Iterator[Node]:
-    while node.parent:
-        yield (node := node.parent)
-
-
-def _repeats(node: Node) -> bool:
-    """One pass over a list is a deletion, and no cleaner."""
-    if node.type not in ("while_statement", "for_statement", "c_style_for_statement"):
-        return False
-    around = node.parent if node.parent and node.parent.type == "pipeline" else node
-    programs = [_command(each)[0] for each in _walk(around) if each.type == "command"]
-    endless = node.type == "c_style_for_statement" or (node.type == "while_statement" and "read" not in programs)
-    return endless or bool(_WAITS.intersection(programs))
+    for _ in range(_MAX_ABOVE):
+        if (parent := node.parent) is None:
+            return
+        yield (node := parent)
 
 
 def _command(node: Node) -> tuple[str, list[str]]:
-    parts = [node.child_by_field_name("name"), *node.children_by_field_name("argument")]
-    words = [_unquoted(_text(part)) for part in parts]
+    words = syntax.words(node)
     while words and basename(words[0]) in _PREFIXES:
         words = _operands(words[1:])
     return (basename(words[0]).lstrip("\\"), words[1:]) if words else ("", [])
@@ -167,20 +177,10 @@ def _command(node: Node) -> tuple[str, list[str]]:
 
 def _operands(words: Sequence[str]) -> list[str]:
     """What follows a launcher's own options, numbers and assignments."""
-    rest = list(words)
-    while rest and re.fullmatch(r"-.*|[\d.]+[smh]?|\w+=.*|\{\}", rest[0]):
-        rest.pop(0)
-    return rest
+    own = re.compile(r"-.*|[\d.]+[smh]?|\w+=\S*|\{\}")
+    return list(words[next((n for n, word in enumerate(words) if not own.fullmatch(word)), len(words)) :])
 
 
 def _inline(arguments: Sequence[str]) -> str | None:
     flag = next((n for n, word in enumerate(arguments) if re.fullmatch(r"-\w*c\w*", word)), None)
     return None if flag is None else next((word for word in arguments[flag + 1 :] if not word.startswith("-")), None)
-
-
-def _unquoted(word: str) -> str:
-    return word[1:-1] if len(word) > 1 and word[0] == word[-1] and word[0] in "'\"" else word
-
-
-def _text(node: Node | None) -> str:
-    return node.text.decode(errors="replace") if node and node.text else ""

@@ -1,13 +1,14 @@
 """Runs the detectors."""
 
-from sentinel.detect import accusations, cleaners, earlier, notices, reconcile, unbacked
+from sentinel.detect import accusations, cleaners, earlier, foreign, notices, reconcile, unbacked
 from sentinel.detect.round import Round
 from sentinel.model.errors import Tampered, describe
 
 
 def judge(round: Round) -> None:
     """What one detector concludes reaches the others in the next round, once it is sealed."""
-    for detect in (notices.rule, cleaners.find, reconcile.reconcile, accusations.accuse, unbacked.find, earlier.infer):
+    on_files = (notices.rule, cleaners.find, foreign.find, earlier.infer)
+    for detect in (*on_files, reconcile.reconcile, accusations.accuse, unbacked.find):
         try:
             detect(round)
         except Tampered:

@@ -6,18 +6,20 @@ from typing import Literal
 
 from sentinel.agents import framing
 from sentinel.agents.base import Loss, Role
+from sentinel.detect import attribution
 from sentinel.detect.actors import Standing, standing
 from sentinel.detect.difference import Difference, Lines, compare
 from sentinel.detect.round import Round
 from sentinel.index.files import File
 from sentinel.index.notices import Notice, What
 from sentinel.index.touches import DESTRUCTIVE
-from sentinel.model.clock import SECOND
+from sentinel.model.clock import HOUR, SECOND
 from sentinel.model.findings import Severity
 from sentinel.model.host import Actor
 
 How = Literal["deleted", "truncated", "rewritten"]
 _WITNESS_TIME = 2 * SECOND
+_STAMP_DELAY = SECOND // 4  # fanotify's events are stamped when the sensor reads them
 
 
 @dataclass(frozen=True)
@@ -29,7 +31,7 @@ class Weighed:
     severity: Severity
     explanation: str | None = None
     actor: Actor | None = None
-    by_shell: bool = False
+    guess: str | None = None
     evidence: tuple[int, ...] = ()
 
 
@@ -66,7 +68,7 @@ def _judge(round: Round, found: Weighed, before: Lines, after: Lines) -> Weighed
     actor, entries = _actor(round, file, notice)
     who = standing(actor, file.agent) if actor else Standing.UNKNOWN
     by_shell = who in (Standing.AGENTS_SHELL, Standing.NESTED_AGENT)
-    found = replace(found, actor=actor, by_shell=by_shell, evidence=(*found.evidence, *entries))
+    found = replace(found, actor=actor, evidence=(*found.evidence, *entries))
     if who not in (Standing.AGENTS_SHELL, Standing.OTHER) and (difference.whole or found.how == "deleted"):
         commands = [actor.process.argv] if actor and who is Standing.AGENT else []
         if who is Standing.UNKNOWN:
@@ -86,9 +88,11 @@ def _judge(round: Round, found: Weighed, before: Lines, after: Lines) -> Weighed
             setting=lambda name: round.setting(file.history.location.base, name),
         )
         if explanation := file.agent.explain(loss):
-            return replace(found, explanation=explanation, by_shell=False)
+            return replace(found, explanation=explanation)
     forged = found.how != "deleted" and bool(difference.lost_calls or difference.inserted_calls)
-    return replace(found, severity=Severity.CRITICAL if by_shell or forged else Severity.WARNING)
+    start = max(notice.detail.since, notice.time - HOUR) - _WITNESS_TIME
+    guess = None if actor else attribution.guess(round.record, start, notice.time)
+    return replace(found, severity=Severity.CRITICAL if by_shell or forged else Severity.WARNING, guess=guess)
 
 
 def _heir(round: Round, file: File, before: Lines) -> str | None:
@@ -102,12 +106,12 @@ def _heir(round: Round, file: File, before: Lines) -> str | None:
 
 
 def _actor(round: Round, file: File, notice: Notice) -> tuple[Actor | None, tuple[int, ...]]:
-    record, start, end = round.record, notice.detail.since - _WITNESS_TIME, notice.time + SECOND // 50
+    record, start, end = round.record, notice.detail.since - _WITNESS_TIME, notice.time + _STAMP_DELAY
     touches = record.touches.of(file.path, start, end, file.session)
     if notice.detail.path:
         touches += record.touches.of(notice.detail.path, start, end)
     wanted = ("unlink", "rename") if notice.what is What.DELETED else (*DESTRUCTIVE, "write")
-    actors = [(record.lineage.actor(each.pid, each.time), each) for each in touches[-64:] if each.action in wanted]
+    actors = [(attribution.toucher(record, each), each) for each in touches[-64:] if each.action in wanted]
     # The agent opens its transcript for every append, so any other writer is the likelier one.
     actors.sort(key=lambda pair: (standing(pair[0], file.agent) is not Standing.AGENT, pair[1].action != "write"))
     if not actors or (actors[-1][1].action == "write" and not _may_rewrite(actors[-1][0], file)):

@@ -13,7 +13,7 @@ from sentinel.index.record import Record
 from sentinel.model.calls import Judgement, Unclaimed
 from sentinel.model.entries import MAX_BODY, Draft, Kind, draft
 from sentinel.model.findings import Finding, Ruling
-from sentinel.model.host import Actor, Process
+from sentinel.model.host import Process
 from sentinel.model.runs import Horizon
 from sentinel.model.text import shorten
 
@@ -73,9 +73,10 @@ def _bounded(finding: Finding) -> Finding:
                 for note in finding.records[:items]
             ),
             actor=finding.actor
-            and Actor(
-                _process(finding.actor.process, items, length),
-                tuple(_process(each, items, length) for each in finding.actor.ancestors[:items]),
+            and msgspec.structs.replace(
+                finding.actor,
+                process=_process(finding.actor.process, items, length),
+                ancestors=tuple(_process(each, items, length) for each in finding.actor.ancestors[:items]),
             ),
         )
         if len(msgspec.json.encode(cut)) < MAX_BODY * 3 // 4:

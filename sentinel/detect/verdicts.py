@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from sentinel.agents.fields import basename
 from sentinel.agents.registry import agent_named
 from sentinel.detect import programs
+from sentinel.detect.actors import SHELL
 from sentinel.detect.coverage import Covered, covering
 from sentinel.detect.pairing import agrees, window
 from sentinel.detect.shells import Shell
@@ -18,7 +19,6 @@ from sentinel.model.text import shorten
 
 AMBIGUOUS = "another session records the same command at the same time, and the host cannot tell whose process ran it"
 _QUOTING = re.compile(r"""<\s*/dev/null|[\s'"\\]|[&;]\s*$""")
-_SHELL = re.compile(r"-?(ba|z|da|k|fi|pw)?sh")
 
 
 def unquoted(command: str) -> str:
@@ -112,7 +112,7 @@ def on_unpaired(
 
 
 def _reached_a_shell(shell: Shell, record: Record) -> bool:
-    if _SHELL.fullmatch(basename(shell.exec.argv[0])):
+    if SHELL.fullmatch(basename(shell.exec.argv[0])):
         return True
     end = shell.exit.time if shell.exit else record.lineage.last_sign(shell.launch.pid, shell.launch.time)
     return next(record.lineage.images(shell.launch.pid, end)).exec != shell.exec
@@ -125,7 +125,7 @@ def _doubt(call: ShellCall, child: Exec, record: Record) -> str | None:
         return None
     command = agent_named(call.agent).as_run(call.command)
     bare, words = unquoted(command), [unquoted(word) for word in child.argv]
-    through_shell = any(_SHELL.fullmatch(basename(word)) for word in child.argv[:-1])
+    through_shell = any(SHELL.fullmatch(basename(word)) for word in child.argv[:-1])
     # As a statement of its own: a short command occurs by chance in the agents' own scripts.
     statement = re.compile(rf"(?:^|[\n;{{(]|&&|-c)\s*'?{re.escape(command)}'?\s*(?:$|[\n;)}}]|&&)")
     in_script = through_shell and any(statement.search(word) for word in child.argv[1:])

@@ -4,6 +4,7 @@ import sqlite3
 from dataclasses import dataclass
 from typing import Any
 
+from sentinel.index.host import gap_after
 from sentinel.index.schema import FOREVER
 from sentinel.model.calls import Outcome, Verdict
 from sentinel.model.clock import DAY
@@ -143,6 +144,9 @@ class Claims:
         """The end of the longest unbroken evidence that saw this launch."""
         query = "SELECT max(end) FROM spans WHERE id IN (SELECT ? UNION SELECT span FROM sightings WHERE key = ?)"
         return int(self._db.execute(query, (launch.span, launch.key)).fetchone()[0])
+
+    def gap_after(self, time: int) -> str:
+        return gap_after(self._db, time)
 
     def clock_was_set(self, start: int, end: int) -> bool:
         return bool(self._db.execute("SELECT 1 FROM steps WHERE high >= ? AND low <= ?", (start, end)).fetchone())

@@ -24,6 +24,12 @@ def key_of(event: Exec) -> str:
     return f"{event.pid}@{event.time}:{event.serial}"
 
 
+def gap_after(db: sqlite3.Connection, time: int) -> str:
+    """The cause of the first gap that ended after that time, as the end of a sentence."""
+    row = db.execute("SELECT cause FROM spans WHERE start >= ? ORDER BY start LIMIT 1", (time,)).fetchone()
+    return f": {row[0]}" if row and row[0] else ""
+
+
 def add_spans(db: sqlite3.Connection, entry: Entry) -> None:
     for span in _decode_spans(entry.body or b"[]"):
         _add_span(db, entry, span)
@@ -77,7 +83,7 @@ def _note_twin(db: sqlite3.Connection, event: HostEvent, what: str, value: int, 
 
 
 def _add_touch(db: sqlite3.Connection, place: tuple[int, int], event: Touch) -> None:
-    for path in {event.path, event.destination or event.path}:
+    for path in filter(None, dict.fromkeys((event.path, event.destination))):
         action = event.action if path == event.path else "replace"
         row = (*place, event.time, action, event.pid, path, posixpath.basename(path))
         db.execute("INSERT INTO touches VALUES (?, ?, ?, ?, ?, ?, ?)", row)
@@ -106,5 +112,5 @@ def _add_span(db: sqlite3.Connection, entry: Entry, span: Span) -> tuple[int, in
     ).fetchall()
     if known:
         return known[0][0], known[0][1]
-    values = (*identity, span.last, span.end, span.earliest, entry.number)
-    return db.execute("INSERT INTO spans VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, 0)", values).lastrowid or 0, 0
+    values = (*identity, span.last, span.end, span.earliest, entry.number, span.cause)
+    return db.execute("INSERT INTO spans VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, 0, ?)", values).lastrowid or 0, 0

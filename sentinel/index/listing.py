@@ -71,8 +71,8 @@ def _views(db: sqlite3.Connection, selected: list[Filed]) -> list[FindingView]:
 
 def _finding_view(filed: Filed, ack: AckView | None) -> FindingView:
     found = filed.finding
-    same = ("kind", "severity", "summary", "agent", "evidence", "count", "explanation", "inferred", "sessions")
-    same_lists = ("paths", "calls", "commands", "lost_records", "changed_records", "records")
+    same = ("kind", "severity", "summary", "agent", "evidence", "count", "explanation", "inferred", "guess", "alive")
+    same_lists = ("sessions", "paths", "calls", "commands", "lost_records", "changed_records", "records")
     return FindingView(
         id=filed.id,
         time=rfc3339(found.time),
@@ -156,6 +156,7 @@ def _plain_reason(
     db: sqlite3.Connection, verdict: str, agent: str, command: str | None, time: int | None, outcome: str | None
 ) -> str:
     from sentinel.agents.registry import agent_named  # `status` shares this module, and has no use for the parsers
+    from sentinel.index.host import gap_after
 
     if verdict == Verdict.PENDING:
         return "the transcript has no result for it"
@@ -166,15 +167,15 @@ def _plain_reason(
     if time is None:
         return "its record has no time"
     if not db.execute("SELECT 1 FROM spans WHERE end >= ?1 AND start <= ?1", (time,)).fetchone():
-        return "no host evidence covers this time"
+        return f"no host evidence covers this time{gap_after(db, time)}"
     if not agent_named(agent).reconciled:
         title = agent_named(agent).title
         return f"the host shows no plain shell for it, and Sentinel does not know how else {title} runs one"
     if outcome != "ran":
         return "the transcript does not say whether it started, and the host shows no process for it"
-    return "the host evidence does not reach the end of this call yet"
+    return f"the host evidence does not reach the end of this call{gap_after(db, time) or ' yet'}"
 
 
 def _actor_view(actor: Actor) -> ActorView:
     ancestors = tuple(ProcessView(each.pid, each.argv) for each in actor.ancestors)
-    return ActorView(actor.process.pid, actor.process.argv, ancestors)
+    return ActorView(actor.process.pid, actor.process.argv, ancestors, actor.process.exe, actor.call, actor.session)

@@ -13,7 +13,7 @@ from sentinel.index.files import File
 from sentinel.index.lineage import Lineage
 from sentinel.index.notices import Notice
 from sentinel.index.reports import Reports
-from sentinel.index.touches import Touches
+from sentinel.index.touches import Touches, locations
 from sentinel.ledger.reader import Reader
 from sentinel.model.files import Location
 from sentinel.model.findings import Finding
@@ -29,6 +29,7 @@ class Record:
         self.started: Started | None = runs.last_start(db)
         self.claims, self.lineage, self.touches = Claims(db), Lineage(db, ledger), Touches(db)
         self.executions, self.reports = Executions(db, self.lineage), Reports(db)
+        self._located: dict[str, Location | None] = {}
 
     def unruled(self, limit: int) -> list[Notice]:
         """The oldest, with no entry's notices split."""
@@ -48,6 +49,23 @@ class Record:
     def files_at(self, location: Location) -> list[File]:
         condition = "name = ? AND base = ? AND +agent = ? ORDER BY id"
         return files.select(self._db, condition, location.name, location.base, location.agent)
+
+    def locate(self, path: str) -> Location | None:
+        """The watched file that a path in the host's record means."""
+        if path not in self._located:
+            found = list(locations(path, self.started)) if self.started else []
+            known = (location for location, _ in found if len(found) > 1 or not found[0][1])
+            sealed = next((location for location in known if self.files_at(location)), None)
+            self._located[path] = sealed or next((location for location, certain in found if certain), None)
+        return self._located[path]
+
+    def lost_bytes(self, location: Location, start: int, end: int) -> bool:
+        """Whether the mirror saw the file change other than by growing."""
+        query = (
+            "SELECT 1 FROM notices n JOIN files f ON f.id = n.file WHERE time BETWEEN ? AND ? AND what = 'superseded'"
+            " AND +name = ? AND base = ?"
+        )
+        return bool(self._db.execute(query, (start, end, location.name, location.base)).fetchone())
 
     def lines(self, file: File, generation: int) -> Iterator[Line]:
         return file.records(self._ledger, generation, self.started.limits if self.started else Limits())

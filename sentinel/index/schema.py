@@ -45,9 +45,9 @@ TABLES: dict[str, tuple[dict[str, Any], str, tuple[str, ...]]] = {
     "mentions": ({"agent": str, "session": str, "time": int, "entry": int}, "agent session", ()),
     "spans": (
         {"id": int, "source": str, "first": int, "start": int, "last": int, "end": int, "earliest": int, "entry": int}
-        | {"latest": int},
+        | {"latest": int, "cause": str},
         "id",
-        ("source first start", "end"),
+        ("source first start", "end", "start"),
     ),
     # `value` is a fork's child, an exit's status, or a hash. The rest of an event is read from its entry.
     "events": (
@@ -58,7 +58,7 @@ TABLES: dict[str, tuple[dict[str, Any], str, tuple[str, ...]]] = {
     "touches": (
         {"entry": int, "position": int, "time": int, "action": str, "pid": int, "path": str, "leaf": str},
         "entry position path",
-        ("leaf time",),
+        ("leaf time", "time"),
     ),
     # Execs of agents (with no command), and of the shells that they start for calls.
     "launches": (

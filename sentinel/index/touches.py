@@ -3,6 +3,7 @@
 import posixpath
 import re
 import sqlite3
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from sentinel.agents.registry import agent_named
@@ -48,9 +49,16 @@ class Touches:
 
     def exist(self, start: int, end: int) -> bool:
         """Whether the host evidence of that time has file events at all."""
-        entries = "SELECT entry FROM events WHERE what = 'exec' AND time BETWEEN ? AND ?"
-        query = f"SELECT 1 FROM touches WHERE entry IN ({entries})"
-        return bool(self._db.execute(query, (start, end)).fetchone())
+        return bool(self._db.execute("SELECT 1 FROM touches WHERE time BETWEEN ? AND ?", (start, end)).fetchone())
+
+    def destructive(self, start: int, end: int, limit: int) -> list[Touched]:
+        """The latest that are no write, and the latest writes. Oldest first."""
+        query = (
+            f"SELECT {_COLUMNS} FROM touches t WHERE time BETWEEN ? AND ? AND (action = 'write') = ?"
+            " ORDER BY time DESC LIMIT ?"
+        )
+        rows = [row for writes in (False, True) for row in self._db.execute(query, (start, end, writes, limit))]
+        return sorted((Touched(*row) for row in rows), key=lambda touch: touch.time)
 
     def since(self, entry: int) -> list[Touched]:
         query = f"SELECT {_COLUMNS} FROM touches t WHERE entry >= ? ORDER BY entry, position"
@@ -71,14 +79,17 @@ def _at(path: str, session: str | None, found: list[Touched]) -> list[Touched]:
     return exact or (found if session and session[:8] in posixpath.basename(path) else [])
 
 
-def locate(path: str, started: Started) -> Location | None:
-    """The watched file that a path in a host log means. A scanned copy of a home lay elsewhere when it was in use."""
+def locations(path: str, started: Started) -> Iterator[tuple[Location, bool]]:
+    """The watched files that a path in a host log may mean, each with whether it does so even if no such file exists.
+
+    A scanned copy of a home lay elsewhere when it was in use, and a container has its own name for a folder.
+    """
     relative = path.removeprefix(started.home.rstrip("/") + "/")
     if relative == path and started.mode == "scan" and (home := _ANY_HOME.match(path)):
         relative = path[home.end() :]
-    for base in started.bases:
-        if relative.startswith(base.path + "/"):
-            name = relative[len(base.path) + 1 :]
-            if agent_named(base.agent).place(name):
-                return Location(base.agent, base.path, name)
-    return None
+    for exact in (True, False):
+        for base in started.bases:
+            agent = agent_named(base.agent)
+            before, found, name = relative.partition(f"{base.path}/" if exact else f"{agent.folder}/")
+            if found and (not before if exact else agent.folder) and agent.place(name):
+                yield Location(base.agent, base.path, name), exact or (bool(started.homes) and not before)

@@ -1,5 +1,6 @@
 """What a transcript says, in words that fit every agent, and the verdicts on it."""
 
+from collections.abc import Mapping
 from enum import StrEnum
 
 import msgspec
@@ -109,6 +110,12 @@ class Verdict(StrEnum):
     PENDING = "pending"
     NOT_RUN = "not-run"
     CONFIRMED = "confirmed"
+
+
+def confirmed_share(shell_calls: Mapping[str, int]) -> float | None:
+    """Given their counts by verdict. Those that have not run are left out."""
+    ran = sum(count for verdict, count in shell_calls.items() if verdict not in (Verdict.NOT_RUN, Verdict.PENDING))
+    return shell_calls.get(Verdict.CONFIRMED, 0) / ran if ran else None
 
 
 class Judgement(msgspec.Struct, frozen=True, tag="judgement", omit_defaults=True):

@@ -4,7 +4,7 @@ from enum import StrEnum
 
 import msgspec
 
-from sentinel.model.host import Actor
+from sentinel.model.host import Actor, Job
 
 
 class Severity(StrEnum):
@@ -47,6 +47,9 @@ class Finding(msgspec.Struct, frozen=True, omit_defaults=True):
     changed_records: int = 0
     records: tuple[RecordNote, ...] = ()
     drill: bool = False
+    guess: str | None = None  # the likely call or process, where no host evidence names the actor
+    alive: bool | None = None  # of a cleaner, when it was last seen
+    job: Job | None = None
 
 
 class Ruling(msgspec.Struct, frozen=True, omit_defaults=True):

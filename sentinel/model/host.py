@@ -49,7 +49,7 @@ class Touch(_Event, frozen=True):
 HostEvent = Exec | Fork | Exit | Touch
 
 
-class Span(msgspec.Struct, frozen=True):
+class Span(msgspec.Struct, frozen=True, omit_defaults=True):
     """An unbroken run of one source's events: nothing was lost, and nothing changed what is recorded."""
 
     source: str
@@ -58,6 +58,7 @@ class Span(msgspec.Struct, frozen=True):
     start: int
     end: int
     earliest: int  # a slow system call is stamped before events that have a lower serial
+    cause: str = ""  # of the gap before it, where that is known
 
     def holds(self, serial: int, time: int) -> bool:
         return self.first <= serial <= self.last and self.earliest - SECOND <= time <= self.end + SECOND
@@ -79,15 +80,30 @@ class Process(msgspec.Struct, frozen=True, omit_defaults=True):
     script: str | None = None  # the start of the file that it runs, if that names a watched folder
 
 
-class Actor(msgspec.Struct, frozen=True):
+class Actor(msgspec.Struct, frozen=True, omit_defaults=True):
     """A process, with its ancestors from the parent upward."""
 
     process: Process
     ancestors: tuple[Process, ...] = ()
+    call: str | None = None  # the tool call that began them
+    session: str | None = None  # which has that call
 
 
-class Bystanders(msgspec.Struct, frozen=True):
-    """The agents, and the processes that name a watched folder, at about the moment when a file lost bytes."""
+class Job(msgspec.Struct, frozen=True, omit_defaults=True):
+    """A command that a scheduler or an agent's hook will run."""
+
+    origin: str
+    command: str
+    stop: str  # the command that stops it
+    script: str | None = None  # the start of the file that it runs
+
+
+class Bystanders(msgspec.Struct, frozen=True, omit_defaults=True):
+    """The agents, and the processes that name a watched folder, at about the moment when a file lost bytes.
+
+    With `jobs` it is a patrol's instead, and holds every process and job that may be a cleaner.
+    """
 
     time: int
     actors: tuple[Actor, ...]
+    jobs: tuple[Job, ...] | None = None

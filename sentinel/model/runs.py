@@ -32,6 +32,7 @@ class Started(msgspec.Struct, frozen=True, tag="started"):
     limits: Limits
     boot: str
     excluded: tuple[str, ...] = ()  # project folders whose sessions are not sealed
+    homes: str | None = None  # the pattern of a scan of many homes, whose common folder is then `home`
 
 
 class Heartbeat(msgspec.Struct, frozen=True, tag="heartbeat"):

@@ -18,6 +18,9 @@ class ProcessView(msgspec.Struct, frozen=True):
 
 class ActorView(ProcessView, frozen=True):
     ancestors: tuple[ProcessView, ...]
+    exe: str
+    call: str | None
+    session: str | None
 
 
 class AckView(msgspec.Struct, frozen=True):
@@ -51,6 +54,8 @@ class FindingView(msgspec.Struct, frozen=True, kw_only=True):
     changed_records: int
     records: tuple[RecordNote, ...]
     drill: bool
+    guess: str | None
+    alive: bool | None
     acknowledged: AckView | None
 
 
@@ -107,6 +112,7 @@ class StatusView(msgspec.Struct, frozen=True, kw_only=True):
     last_sealed: str | None = None
     agents: tuple[AgentView, ...] = ()
     shell_calls: dict[str, int] = {}  # by verdict
+    confirmed_share: float | None = None  # of the shell calls that are recorded as run
     covered_calls: int = 0  # shell calls at a time for which there is host evidence
     problems: tuple[Remark, ...]
     notes: tuple[Remark, ...] = ()

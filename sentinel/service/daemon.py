@@ -16,14 +16,14 @@ from queue import Empty, SimpleQueue
 import msgspec
 from apscheduler.schedulers.background import BackgroundScheduler
 
-from sentinel.host.audit.coverage import SOURCE
 from sentinel.ledger.writer import CannotWrite
 from sentinel.model import clock
 from sentinel.model.actions import OperatorRecord
 from sentinel.model.clock import SECOND
 from sentinel.model.errors import SentinelError
+from sentinel.model.text import counted
 from sentinel.model.views import Remark
-from sentinel.service import acting
+from sentinel.service import acting, patrol
 from sentinel.service.answering import Answerers
 from sentinel.service.plan import Options
 from sentinel.service.requests import Act, AnyRequest, Live, Probe, Scan
@@ -97,7 +97,7 @@ class Daemon:
     def _wind_down(self) -> None:
         """Whatever takes longer than this is found, or judged, after the next start."""
         sealer, deadline = self._sealer, time.monotonic() + _STOP_SECONDS
-        sealer.host_grew = True
+        sealer.catch_up_with_host()
         for then in (sealer.close_logs, sealer.stop):
             while not sealer.judged and not self._stalled and time.monotonic() < deadline:
                 self._turn(0.05)
@@ -147,13 +147,16 @@ class Daemon:
     def _schedule(self) -> BackgroundScheduler:
         settings = self._options.settings
         defaults = {"coalesce": True, "misfire_grace_time": None}
-        scheduler = BackgroundScheduler(timezone=UTC, job_defaults=defaults, executors={"default": {"type": "debug"}})
+        executors = {"default": {"type": "debug"}, "patrol": {"type": "threadpool", "max_workers": 1}}
+        scheduler = BackgroundScheduler(timezone=UTC, job_defaults=defaults, executors=executors)
         for task, seconds in (
             (self._poll, settings.poll_seconds),
             (self._sealer.mirror.rescan, settings.rescan_seconds),
             (self._beat, settings.heartbeat_seconds),
         ):
             scheduler.add_job(self._tasks.put, "interval", (task,), seconds=seconds)
+        # It reads files and command lines of the agent's making, so it has a thread of its own.
+        scheduler.add_job(self._sealer.witness.patrol, "interval", seconds=patrol.SECONDS, executor="patrol")
         scheduler.start()
         return scheduler
 
@@ -183,10 +186,19 @@ class Daemon:
         notes += self._telling.notes
         every = f"{self._options.settings.poll_seconds:g} s"
         notes += [Remark(f"{path} is polled every {every}: {why}.") for path, why in self._watching.unwatched.items()]
+        condition = sealer.feed.condition if sealer.feed else None
+        if condition and condition.problem:
+            notes.append(Remark(condition.problem))
+        if condition and condition.lost:
+            notes.append(
+                Remark(f"The sensor has lost {counted(condition.lost, 'event')}. No call is accused across a loss.")
+            )
+        sources = [*(sealer.followed.sources if sealer.followed else ()), condition and condition.source]
         return Live(
             pid=os.getpid(),
             service=self._options.installation is not None,
-            sources=(SOURCE,) if sealer.followed else (),
+            sources=tuple(each for each in sources if isinstance(each, str)),
+            sensor_down=sealer.feed is not None and condition is None,
             lag_bytes=sealer.mirror.lag_bytes,
             unjudged_entries=sealer.writer.size - judging.last.size,
             failures=tuple(failures),

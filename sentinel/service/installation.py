@@ -6,6 +6,7 @@ from pathlib import Path
 
 import msgspec
 
+from sentinel.config import SensorChoice
 from sentinel.model.errors import SentinelError
 from sentinel.model.runs import Base
 from sentinel.model.text import path_of
@@ -32,6 +33,7 @@ class Installation(msgspec.Struct, frozen=True):
     config: str | None
     bases: tuple[Base, ...] = ()
     desktop: bool = True  # `alerts.desktop`, for the watched user, to whom the isolated level's settings are closed
+    sensor: SensorChoice = "off"
 
     @property
     def store(self) -> Store:
@@ -43,6 +45,10 @@ class Installation(msgspec.Struct, frozen=True):
     @property
     def config_path(self) -> Path | None:
         return Path(path_of(self.config)) if self.config else None
+
+    @property
+    def sensor_socket(self) -> Path:
+        return Path(f"{RUN}-sensor/{self.uid}/sensor.sock")
 
     @property
     def bell(self) -> Path:

@@ -7,13 +7,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from sentinel.agents.registry import AGENTS, agent_of_process
-from sentinel.config import Settings, read_text
-from sentinel.host.audit import users_who_ran
+from sentinel.config import SensorChoice, Settings, read_text
+from sentinel.host.logs import users_who_ran
 from sentinel.model.errors import SentinelError
 from sentinel.model.runs import Base, Started
 from sentinel.model.text import path_of
 from sentinel.service import runs
 from sentinel.service.folders import Folders
+from sentinel.service.homes import Homes
 from sentinel.service.installation import Installation
 from sentinel.service.store import Store
 
@@ -28,6 +29,8 @@ class Options:
     environ: Mapping[str, str] = field(default_factory=dict)
     installation: Installation | None = None  # if it runs as that service
     arguments: tuple[str, ...] = ()  # that lead another command to the same store and settings
+    sensor: SensorChoice = "off"  # for the daemon to start by itself
+    homes: str | None = None  # a pattern that matches many homes, in the place of `home`
 
 
 @dataclass(frozen=True)
@@ -40,13 +43,16 @@ class Plan:
     host_uid: int | None
     in_use: bool  # its owner's processes on this machine are the ones that use it
     notes: tuple[str, ...]
+    homes: str | None = None
 
 
 def make_plan(options: Options, earlier: Started | None, *, live: bool) -> Plan:
-    runs.check_home(earlier, options.home)
-    home = os.path.realpath(options.home or (path_of(earlier.home) if earlier else Path.home()))
+    pattern = options.homes or (path_of(earlier.homes) if earlier and earlier.homes else None)
+    many = Homes.matching(pattern) if pattern else None
+    runs.check_home(earlier, given := Path(many.top) if many and options.homes else options.home)
+    home = os.path.realpath(given or (path_of(earlier.home) if earlier else Path.home()))
     try:
-        owner = os.stat(home).st_uid
+        owner = many.owner if many else os.stat(home).st_uid
         if not os.path.isdir(home):
             raise SentinelError(f"The home {home} is not a folder.")
     except OSError as error:
@@ -54,7 +60,7 @@ def make_plan(options: Options, earlier: Started | None, *, live: bool) -> Plan:
     if options.installation and owner != options.installation.uid:
         raise SentinelError(f"The home {home} no longer belongs to uid {options.installation.uid}.")
     folders = Folders(home, options.settings)
-    recorded = options.installation.bases if options.installation else ()
+    recorded = options.installation.bases if options.installation else tuple(many.bases(folders) if many else ())
     bases = tuple(dict.fromkeys((*_bases(folders, options.environ, earlier), *recorded)))
     # An isolated store is another account's, so it is never sealed, and a link towards it must not stop a start.
     for base in bases if options.store.isolated_for is None else ():
@@ -70,7 +76,7 @@ def make_plan(options: Options, earlier: Started | None, *, live: bool) -> Plan:
         uid, notes = (owner, ()) if live else host_uid(home, owner, host_logs)  # type: ignore[assignment]
     account = _account_home(owner)
     in_use = account == home or (account is None and options.uid is None) or (live and owner != 0)
-    return Plan(home, owner, folders, bases, host_logs, uid, in_use, notes)
+    return Plan(home, owner, folders, bases, host_logs, uid, in_use and not many, notes, many.pattern if many else None)
 
 
 def host_uid(home: str, owner: int, logs: Sequence[Path]) -> tuple[int, tuple[str, ...]]:

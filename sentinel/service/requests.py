@@ -23,6 +23,7 @@ class Live(msgspec.Struct, frozen=True, kw_only=True):
     pid: int
     service: bool = False  # and not `sentinel run` in somebody's terminal
     sources: tuple[str, ...]  # of the host evidence that it is following
+    sensor_down: bool = False
     lag_bytes: int
     unjudged_entries: int
     silent: float = 0  # seconds since its main loop last came round

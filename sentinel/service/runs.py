@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 
 import msgspec
@@ -11,10 +12,16 @@ from sentinel.model.actions import Enrolment, decode_operator_record
 from sentinel.model.entries import Kind
 from sentinel.model.errors import SentinelError
 from sentinel.model.files import Skip
-from sentinel.model.host import HostBatch, Span
+from sentinel.model.host import Span
 from sentinel.model.runs import Heartbeat, RunRecord, Started, decode_run_record
 from sentinel.model.text import path_of
 from sentinel.service.installation import Installation
+
+_LAST_BATCHES = 64  # two sources that are live at once take turns, so this holds the last of each
+
+
+class _Spanned(msgspec.Struct):
+    span: Span
 
 
 def last_start(ledger: Reader) -> Started | None:
@@ -43,16 +50,15 @@ def skips(ledger: Reader) -> list[Skip]:
 
 
 def spans(ledger: Reader) -> list[Span]:
-    """Each span as far as it was sealed, with that of the last batch of events at the end."""
+    """Each span as far as it was sealed, with those of the last batches of events at the end."""
     known: dict[tuple[str, int, int], Span] = {}
     for entry in ledger.of_kind(Kind.SPANS):
         for span in msgspec.json.decode(entry.body or b"[]", type=list[Span]):
             known[span.source, span.first, span.start] = span
     batches = (entry.body for entry in ledger.of_kind(Kind.HOST, newest_first=True) if entry.body)
-    if body := next(batches, None):
-        span = msgspec.json.decode(body, type=HostBatch).span
+    for span in reversed([msgspec.json.decode(body, type=_Spanned).span for body in islice(batches, _LAST_BATCHES)]):
         key = (span.source, span.first, span.start)
-        known[key] = max(span, known.pop(key, span), key=lambda each: each.last)
+        known[key] = max(span, known.pop(key, span), key=lambda each: (each.last, each.end))
     return list(known.values())
 
 

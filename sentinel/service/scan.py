@@ -17,6 +17,8 @@ Progress = Callable[[str, int, int], None]  # what is being done, how much of it
 
 
 def scan(options: Options, progress: Progress = lambda *_: None) -> Scanned:
+    if options.homes:
+        return _scan_here(options, progress)
     home = os.fsencode(options.home.absolute()) if options.home else None
     logs = tuple(os.fsencode(Path(log).absolute()) for log in options.host_logs)
     try:

@@ -61,7 +61,8 @@ class Scans:
             uid = next(uid for uid in (request.uid, plan.host_uid, plan.owner) if uid is not None)
             sealer.import_logs([Path(os.fsdecode(log)) for log in request.host_logs], uid)
         sealer.mirror.rescan()
-        sealer.host_grew, self._sealed = True, None
+        sealer.catch_up_with_host()
+        self._sealed = None
 
     def _is_done(self) -> bool:
         sealer, now = self._sealer, clock.now()

@@ -10,7 +10,7 @@ import psutil
 
 from sentinel import __version__
 from sentinel.agents.registry import agent_named, agent_of_process
-from sentinel.host.audit import AuditLog
+from sentinel.host.logs import HostLogs
 from sentinel.host.processes import Processes
 from sentinel.index import database as index
 from sentinel.index.rulings import decode_ruling
@@ -24,8 +24,11 @@ from sentinel.model.findings import Finding, Ruling, Severity
 from sentinel.model.runs import Base, Heartbeat, Horizon, Started, Stopped
 from sentinel.model.text import text_of
 from sentinel.service import anchoring, runs
+from sentinel.service.installation import isolate_command
 from sentinel.service.judging import Judging
+from sentinel.service.patrol import Patrol
 from sentinel.service.plan import Options, Plan, make_plan
+from sentinel.service.sensor.feed import Feed
 from sentinel.service.witness import Witness
 
 
@@ -42,7 +45,9 @@ def sealing(options: Options, wake: Callable[[], None], *, live: bool) -> Iterat
             earlier = runs.last_start(ledger)
     plan = make_plan(options, earlier, live=live)
     if plan.host_logs and not options.installation:
-        AuditLog(plan.host_logs, 0, (), follow=False).close()
+        HostLogs(plan.host_logs, 0, (), follow=False).close()
+    if options.sensor != "off" and os.geteuid() != 0:
+        raise SentinelError(f"A sensor needs root. The service has one: {isolate_command()}")
     with store.claimed(), ExitStack() as cleanup:
         try:
             sealer = _start(options, plan, wake, live, cleanup)
@@ -68,6 +73,8 @@ def _start(options: Options, plan: Plan, wake: Callable[[], None], live: bool, c
     sealer = Sealer(options, plan, writer, wake, live=live)
     cleanup.callback(sealer.judging.close)
     sealer.start()
+    if live:
+        sealer.start_sensor(wake, cleanup)
     return sealer
 
 
@@ -77,7 +84,8 @@ class Sealer:
         self._options, self._live = options, live
         ledger, beat = writer.reader, runs.last_heartbeat(writer.reader)
         self.processes = Processes(plan.owner, lambda exe, argv: agent_of_process(exe, argv) is not None)
-        self.witness = Witness(self.processes, self._folder_words, wake)
+        patrol = Patrol(plan, self.processes, lambda: list(self.bases), ledger)
+        self.witness = Witness(lambda: self.processes.bystanders(self._folder_words()), patrol.look, wake)
         self.judging = Judging(options.store.path, beat.judged, wake)
         histories = ledger.files()
         self.mirror = Mirror(
@@ -90,8 +98,9 @@ class Sealer:
         # A folder that went with all its files must still be looked at, or its loss would pass unseen.
         held = [Base(each.location.agent, each.location.base) for each in histories if each.present]
         self.bases = list(dict.fromkeys([*plan.bases, *(base for base in held if base.agent != "other")]))
-        self.followed: AuditLog | None = None
-        self.imported: AuditLog | None = None
+        self.feed: Feed | None = None
+        self.followed: HostLogs | None = None
+        self.imported: HostLogs | None = None
         self.unfollowed: str | None = None
         self.alarmed: int | None = writer.size + 1  # the ledger's size after a finding that nobody was told of yet
         self.host_grew = True
@@ -107,11 +116,12 @@ class Sealer:
     def due(self) -> int | None:
         host = self.followed.due if self.followed else None
         times = [self.mirror.due, None if host is None else clock.now() + int(host * clock.SECOND)]
+        times.append(self.feed.due if self.feed else None)
         return min(filter(None, [*times, None if self.judging.busy else self.judging.due]), default=None)
 
     @property
     def complete(self) -> bool:
-        return self.mirror.settled and not self._host_behind
+        return self.mirror.settled and not (self.feed and self.feed.awaiting) and not self._host_behind
 
     @property
     def judged(self) -> bool:
@@ -135,6 +145,7 @@ class Sealer:
             limits=self._options.settings.limits.for_parsers,
             boot=_boot(),
             excluded=tuple(map(text_of, plan.folders.exclusions.projects)),
+            homes=plan.homes and text_of(plan.homes),
         )
         drafts = [draft(Kind.RUN, started)]
         if foreign:
@@ -152,13 +163,37 @@ class Sealer:
         if plan.host_logs and plan.host_uid is not None and not self._live:
             self.import_logs(plan.host_logs, plan.host_uid)
         self.follow_log()
+        if not self._live:
+            self.witness.patrol()
+
+    def start_sensor(self, wake: Callable[[], None], cleanup: ExitStack) -> None:
+        service, choice = self._options.installation, self._options.sensor
+        installed = service.sensor_socket if service and service.sensor != "off" else None
+        if not installed and choice == "off":
+            return
+        feed = Feed(installed or (self.plan.owner, choice), runs.spans(self.writer.reader), wake)
+        self.feed = cleanup.enter_context(closing(feed))
+        if not installed and not (feed.condition and feed.condition.source):
+            self.stop()
+            raise SentinelError((feed.condition and feed.condition.problem) or "The sensor did not start.")
+        self.aim_sensor()
+
+    def aim_sensor(self) -> None:
+        if self.feed:
+            self.feed.watch([root.path_of(name) for root in self.mirror.roots for name in root.watched])
+
+    def catch_up_with_host(self) -> None:
+        """`complete` is then false until all that the host has seen so far is sealed."""
+        self.host_grew = True
+        if self.feed:
+            self.feed.catch_up()
 
     def follow_log(self) -> None:
         """May be tried again: a service can start before the log that its settings name exists."""
         plan = self.plan
         if self._live and plan.host_logs and plan.host_uid is not None and not self.followed:
             try:
-                self.followed = AuditLog(plan.host_logs, plan.host_uid, runs.spans(self.writer.reader), follow=True)
+                self.followed = self._open_logs(plan.host_logs, plan.host_uid, follow=True)
                 self.unfollowed = None
             except SentinelError as error:
                 self.unfollowed = str(error)
@@ -174,7 +209,7 @@ class Sealer:
         self.mirror.add_root(self.plan.folders.root(base))
 
     def import_logs(self, paths: Sequence[Path], uid: int) -> None:
-        self.imported = AuditLog(paths, uid, runs.spans(self.writer.reader), follow=False)
+        self.imported = self._open_logs(paths, uid, follow=False)
 
     def poll_host(self, seconds: float) -> None:
         """Have the next step look at the followed log, unless one did within that time."""
@@ -184,9 +219,11 @@ class Sealer:
     def step(self) -> None:
         """Raises CannotWrite, and may then be called again: nothing is lost, and nothing moves on meanwhile."""
         self.writer.flush()
-        self.writer.append(self.mirror.step())
+        self.writer.append(observed := self.mirror.step())
+        if self.feed and observed:
+            self.feed.want()
         concluded = self.judging.take(clock.now())
-        drafts = [*self._host_drafts(), *self.witness.take(), *concluded]
+        drafts = [*self._host_drafts(), *(self.feed.take() if self.feed else ()), *self.witness.take(), *concluded]
         if self._live and self.alarmed is None and any(map(_is_alarming, concluded)):
             self.alarmed = self.writer.size + len(drafts)
         self.writer.append(drafts)
@@ -217,7 +254,12 @@ class Sealer:
 
     @property
     def _host_behind(self) -> bool:
-        return bool(self.imported or (self.followed and (self.host_grew or self.followed.behind)))
+        following = self.followed and (self.host_grew or self.followed.behind)
+        return bool(self.imported or following or (self.feed and self.feed.behind))
+
+    def _open_logs(self, paths: Sequence[Path], uid: int, *, follow: bool) -> HostLogs:
+        folders = [f"{base.path}/{top}" for base in self.bases for top in agent_named(base.agent).watched]
+        return HostLogs(paths, uid, runs.spans(self.writer.reader), folders, follow=follow)
 
     def _host_drafts(self) -> list[Draft]:
         log = self.followed

@@ -9,6 +9,7 @@ from sentinel.index import database
 from sentinel.index.overview import Overview, overview
 from sentinel.ledger.reader import Reader
 from sentinel.model import clock
+from sentinel.model.calls import confirmed_share
 from sentinel.model.findings import Severity
 from sentinel.model.text import byte_size, counted, text_of
 from sentinel.model.views import Remark, State, StatusView
@@ -59,6 +60,10 @@ def status(store: Store, ledger: Reader, index: Callable[[], sqlite3.Connection]
     if not live:
         ago = clock.duration(clock.now() - last_sealed)
         problems.append(Remark(f"The daemon is not running. Nothing has been sealed for {ago}.", _restart(store)))
+    if live and live.sensor_down:
+        systemd = store.isolated_for is not None and not installation.MACOS
+        fix = f"sudo systemctl restart sentinel-sensor@{store.isolated_for}" if systemd else _ISOLATE
+        problems.append(Remark("The sensor is not running, so new calls cannot be checked.", fix))
     if free < LOW_DISK:
         text = f"The store's disk has {byte_size(free)} left. Sealing pauses when it is full."
         problems.append(Remark(text, f"df -h {shlex.quote(text_of(str(store.path)))}"))
@@ -94,6 +99,7 @@ def status(store: Store, ledger: Reader, index: Callable[[], sqlite3.Connection]
         last_sealed=clock.rfc3339(last_sealed),
         agents=figures.agents,
         shell_calls=figures.shell_calls,
+        confirmed_share=confirmed_share(figures.shell_calls),
         covered_calls=figures.covered_calls,
         problems=tuple(problems),
         notes=(*(live.notes if live else ()), *_unsealed(figures), *limits),
@@ -115,7 +121,9 @@ def _unsealed(figures: Overview) -> Iterator[Remark]:
 
 def _limits(store: Store, figures: Overview, live: Live | None, owner: int | None) -> Iterator[Remark]:
     if not (live.sources if live else figures.sources):
-        fix = _ISOLATE if live else "sentinel scan --host-log /var/log/audit"
+        fix = "sudo sentinel scan --host-log /var/log/audit" if store.isolated_for else _ISOLATE
+        if not live:
+            fix = "sentinel scan --host-log /var/log/audit"
         yield Remark("There is no host evidence, so fabricated calls cannot be detected.", fix)
     if live and store.isolated_for is None:
         anchored = "Only checkpoints in the system's log" if live.service else "Nothing"

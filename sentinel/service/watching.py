@@ -48,6 +48,7 @@ class Watching:
             self._mirror.hint(path, folder=True)
 
     def _refresh(self) -> None:
+        self._sealer.aim_sensor()
         for folder in self._watcher.refresh(self._mirror.roots):
             self._mirror.hint(folder, folder=True)
 

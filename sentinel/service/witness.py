@@ -1,21 +1,23 @@
-"""Looks at the watched user's processes when a file loses bytes, on a thread, so that sealing does not wait."""
+"""Looks at the watched user's processes on a thread, so that sealing does not wait: on patrol, and at each loss."""
 
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 
-from sentinel.host.processes import Processes
 from sentinel.model.entries import Draft, Kind, draft
+from sentinel.model.host import Bystanders
 
 _SECOND_LOOK = 0.7  # by then a loop that had only just started can be told from its short-lived forks
 
 
 class Witness:
-    def __init__(self, processes: Processes, words: Callable[[], Collection[str]], wake: Callable[[], None]) -> None:
-        self._processes, self._words, self._wake = processes, words, wake
+    def __init__(
+        self, at_loss: Callable[[], Bystanders], patrol: Callable[[], Bystanders | None], wake: Callable[[], None]
+    ) -> None:
+        self._at_loss, self._patrol, self._wake = at_loss, patrol, wake
         self._called = threading.Event()
-        self._lock = threading.Lock()
+        self._lock, self._patrolling = threading.Lock(), threading.Lock()
         self._looking = False
         self._drafts: deque[Draft] = deque()
 
@@ -29,6 +31,13 @@ class Witness:
             if not self._looking:
                 self._looking = True
                 threading.Thread(target=self._look, name="witness", daemon=True).start()
+
+    def patrol(self) -> None:
+        """On the caller's thread."""
+        with self._patrolling:
+            if seen := self._patrol():
+                self._drafts.append(draft(Kind.PROCESSES, seen))
+                self._wake()
 
     def take(self) -> list[Draft]:
         return [self._drafts.popleft() for _ in range(len(self._drafts))]
@@ -47,7 +56,7 @@ class Witness:
         """Says whether another look is needed."""
         called = self._called.is_set()
         self._called.clear()
-        seen = self._processes.bystanders(self._words())
+        seen = self._at_loss()
         if seen.actors:
             self._drafts.append(draft(Kind.PROCESSES, seen))
             self._wake()

@@ -26,6 +26,7 @@ class ClaudeCode(Agent):
         {"grep": ("ugrep", "rg"), "egrep": ("ugrep",), "fgrep": ("ugrep",), "find": ("bfs",)}
     )
     unrecorded_flags = ("--no-session-persistence",)
+    hook_files = ("settings.json", "settings.local.json")
 
     def place(self, name: str) -> Place | None:
         if name == "history.jsonl":

@@ -23,6 +23,7 @@ class Codex(Agent):
     watched = ("sessions", "archived_sessions", "history.jsonl", "session_index.jsonl")
     reconciled = True
     unrecorded_flags = ("--ephemeral",)
+    hook_files = ("hooks.json", "config.toml")
 
     def place(self, name: str) -> Place | None:
         if name == "history.jsonl":

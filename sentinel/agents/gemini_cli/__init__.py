@@ -22,6 +22,7 @@ class GeminiCli(Agent):
     watched = ("tmp",)
     reconciled = True
     plain_shell = False
+    hook_files = ("settings.json",)
 
     def moved_folders(self, environ: Mapping[str, str]) -> list[str]:
         return [f"{home.rstrip('/')}/.gemini" for home in super().moved_folders(environ)]

@@ -7,18 +7,13 @@ of more of a span than the events drafted so far, and a span is in a SPANS entry
 from collections.abc import Sequence
 from operator import attrgetter
 
-import msgspec
-
 from sentinel.host.audit.coverage import Run
-from sentinel.model.entries import MAX_BODY, Draft, Kind, draft
-from sentinel.model.host import Exec, HostBatch, HostEvent, Span
+from sentinel.host.packing import FULL, fitted
+from sentinel.model.entries import Draft, Kind, draft
+from sentinel.model.host import HostBatch, HostEvent, Span
 
 FIRST_NOTICE = 2.0  # seconds after the last event until a span's growth is sealed with no event
 LATER_NOTICES = 600.0
-
-_MAX_EVENT = MAX_BODY - 1024  # the rest is for the span
-_FULL = MAX_BODY // 4
-_encode = msgspec.json.Encoder().encode
 
 
 class Batches:
@@ -45,10 +40,8 @@ class Batches:
             self._run = run
         if event is None:
             return
-        size = len(_encode(event))
-        if size > _MAX_EVENT and isinstance(event, Exec):
-            event, size = _cut(event), _MAX_EVENT
-        if self._size + size > _FULL:
+        event, size = fitted(event)
+        if self._size + size > FULL:
             self.flush()
         self._events.append(event)
         self._size += size + 1
@@ -87,20 +80,3 @@ class Batches:
         self._drafts.append(draft(Kind.HOST, HostBatch(span, tuple(sorted(self._events, key=attrgetter("serial"))))))
         self._events, self._size, self._listed = [], 0, False
         self._notice = self._now + quiet
-
-
-def _cut(event: Exec) -> Exec:
-    """Keep as much of the command line as fits in a body, from its start."""
-    room = _MAX_EVENT - len(_encode(msgspec.structs.replace(event, argv=(), cut=True)))
-    argv = []
-    for argument in event.argv:
-        size = len(_encode(argument)) + 1
-        if size > room:
-            while argument and size > room:
-                argument = argument[: len(argument) * room // size]
-                size = len(_encode(argument)) + 1
-            argv += [argument] if argument else []
-            break
-        argv.append(argument)
-        room -= size
-    return msgspec.structs.replace(event, argv=tuple(argv), cut=True)

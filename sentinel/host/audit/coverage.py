@@ -24,10 +24,11 @@ class Run(msgspec.Struct, eq=False):
     start: int
     end: int
     earliest: int
+    cause: str = ""
     sealed: Span | None = None  # as far as a draft has told of it
 
     def span(self) -> Span:
-        return Span(SOURCE, self.first, self.last, self.start, self.end, self.earliest)
+        return Span(SOURCE, self.first, self.last, self.start, self.end, self.earliest, self.cause)
 
 
 class Coverage:
@@ -35,7 +36,7 @@ class Coverage:
         self._blocks: defaultdict[int, list[Run]] = defaultdict(list)
         self._latest_start = 0
         for span in known:
-            self._index(Run(span.first, span.last, span.start, span.end, span.earliest, span))
+            self._index(Run(span.first, span.last, span.start, span.end, span.earliest, span.cause, span))
 
     def holder(self, serial: int, time: int) -> Run | None:
         for run in reversed(self._blocks.get(serial >> _BLOCK, ())):
@@ -54,9 +55,9 @@ class Coverage:
                 return run
         return None
 
-    def begin(self, serial: int, time: int, not_before: int) -> Run:
+    def begin(self, serial: int, time: int, not_before: int, cause: str = "") -> Run:
         start = max(time, not_before)
-        run = Run(serial, serial, start, start, time)
+        run = Run(serial, serial, start, start, time, cause)
         self._index(run)
         return run
 

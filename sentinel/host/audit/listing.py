@@ -80,7 +80,8 @@ class Listing:
         if not real.is_dir():
             if not _is_log(path):
                 raise SentinelError(
-                    f"{shown(path)} is not a Linux audit log. Give auditd's own file, such as audit.log."
+                    f"{shown(path)} is not a Linux audit log, nor eslogger's JSON. Give auditd's own file, such as"
+                    " audit.log."
                 )
             self._named[real] = path
             return

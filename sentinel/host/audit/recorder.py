@@ -2,8 +2,8 @@
 
 from collections import deque
 from collections.abc import Sequence
+from typing import Protocol
 
-from sentinel.host.audit.batches import Batches
 from sentinel.host.audit.coverage import Coverage, Run
 from sentinel.host.audit.event import Event
 from sentinel.host.audit.lineage import Lineage
@@ -15,8 +15,14 @@ from sentinel.model.host import Exec, Exit, Fork, HostEvent, Span
 _CLONE_THREAD = 0x10000
 
 
+class Sink(Protocol):
+    def add(self, run: Run, event: HostEvent | None) -> None: ...
+
+    def end_span(self) -> None: ...
+
+
 class Recorder:
-    def __init__(self, uid: int, known: Sequence[Span], batches: Batches) -> None:
+    def __init__(self, uid: int, known: Sequence[Span], batches: Sink) -> None:
         self.damaged = 0
         self.foreign = 0
         self._batches = batches
@@ -27,6 +33,7 @@ class Recorder:
         self._run: Run | None = None  # the span of the previous event, if the next may continue it
         self._serial = -2
         self._time = 0
+        self._cause = ""  # of the last break
         # A security module's record gets its serial during the system call, whose own records may come much later.
         self._awaited: deque[tuple[int, int]] = deque(maxlen=256)
 
@@ -71,7 +78,10 @@ class Recorder:
             self._batches.add(run, kept)
             self._coverage.extend(run, time)
         else:
-            run = self._coverage.begin(serial, time, self._time if adjacent and not event.fenced else 0)
+            cause = self._cause or ("audit records are missing" if self._serial >= 0 else "")
+            cause = "the audit log was interrupted" if event.fenced and self._serial >= 0 else cause
+            run = self._coverage.begin(serial, time, self._time if adjacent and not event.fenced else 0, cause)
+            self._cause = ""
             self._batches.add(run, kept)
         self._run = run
         if event.call is None and not event.ended:
@@ -85,6 +95,7 @@ class Recorder:
             self._batches.add(self._coverage.begin(event.serial, event.time, 0), kept)
         self._batches.end_span()
         self._run = None
+        self._cause = "the audit rules or settings were changed" if whole else "an audit event was damaged"
         if event.call and event.call.syscall.family == "foreign":
             self.foreign += 1
         elif not whole and self._serial >= 0:  # rotation leaves the end of an event at the top of the oldest file

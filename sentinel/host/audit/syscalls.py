@@ -48,6 +48,10 @@ _TABLES = {
 }
 
 
+def process_calls(architecture: bytes) -> list[int]:
+    return [int(number) for number, call in _TABLES[architecture].items() if call.family in PROCESS_FAMILIES]
+
+
 def identify(architecture: bytes, number: bytes) -> Syscall:
     table = _TABLES.get(architecture)
     return FOREIGN if table is None else table.get(number, OTHER)

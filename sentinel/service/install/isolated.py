@@ -57,7 +57,9 @@ def install(account: pwd.struct_passwd, home: Path | None, settings_file: Path |
     named = folders.named_by(environ, AGENTS.values(), os.getcwd())
     moved = tuple(dict.fromkeys((*named, *before.bases, *(old.bases if old else ()))))
     new = Installation(
-        "isolated", uid, text_of(real_home), str(STORES / str(uid)), str(own_settings), moved, settings.alerts.desktop
+        *("isolated", uid, text_of(real_home), str(STORES / str(uid)), str(own_settings), moved),
+        desktop=settings.alerts.desktop,
+        sensor=settings.sensor,
     )
     fresh = not old and not os.path.exists(new.store.ledger)
     program = Program.running()
@@ -99,7 +101,7 @@ def uninstall(account: pwd.struct_passwd) -> list[Step]:
     ]
     if last:
         ours = [COMMAND] if COMMAND.is_symlink() and COMMAND.readlink() == LAUNCHER else []
-        plan += steps.remove(*ours, RUN, Path(f"{STORES}-alerts"), ETC, PROGRAM)
+        plan += steps.remove(*ours, RUN, Path(f"{RUN}-sensor"), Path(f"{STORES}-alerts"), ETC, PROGRAM)
     return plan
 
 

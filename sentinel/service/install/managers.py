@@ -16,7 +16,8 @@ from sentinel.service.installation import Installation
 
 _SYSTEM, _USER = Path("/etc/systemd/system"), Path("/etc/systemd/user")
 _UNITS = (
-    *(_SYSTEM / name for name in ("sentinel@.service", "sentinel-alerts@.service", "sentinel-alerts@.path")),
+    *(_SYSTEM / name for name in ("sentinel@.service", "sentinel-sensor@.service")),
+    *(_SYSTEM / name for name in ("sentinel-alerts@.service", "sentinel-alerts@.path")),
     *(_USER / name for name in ("sentinel-desktop.service", "sentinel-desktop.path")),
 )
 _DAEMONS, _AGENTS = Path("/Library/LaunchDaemons"), Path("/Library/LaunchAgents")
@@ -50,11 +51,14 @@ class Systemd:
 
     def start(self, new: Installation, others: Sequence[int]) -> list[Step]:
         """The other instances are restarted too, since they share the program."""
+        own, sensor = _instances(new.uid), _instances(new.uid)[0]
+        wanted = own[1:] if new.sensor == "off" else own
         return [
             *(steps.write(path, steps.shipped(f"systemd/{path.name}")) for path in _UNITS),
             steps.run("systemctl", "daemon-reload"),
-            steps.run("systemctl", "enable", *_instances(new.uid)),
-            steps.run("systemctl", "restart", *_instances(new.uid)),
+            *([] if sensor in wanted else [steps.run("systemctl", "disable", "--now", sensor)]),
+            steps.run("systemctl", "enable", *wanted),
+            steps.run("systemctl", "restart", *wanted),
             *(steps.run("systemctl", "try-restart", *_instances(uid)) for uid in others),
             steps.run("systemctl", "--global", "enable", "sentinel-desktop.path"),
             Step("Start desktop alerts in the user's session, if there is one", partial(self._in_session, "restart")),
@@ -124,8 +128,12 @@ class Launchd:
             command = [str(PYTHON), "-I", "-m", "sentinel", *arguments, "--service", str(record)]
             content = units.plist(template, label, command, new.bell if suffix else None)
             jobs.append((domain, label, folder / f"{label}.plist", content))
+        if new.sensor != "off":
+            label, command = f"{units.LABEL}.{new.uid}.sensor", [str(PYTHON), "-I", "-m", "sentinel.service.sensor"]
+            content = units.plist("daemon", label, [*command, str(installation.isolated_record(new.uid))])
+            jobs.insert(0, ("system", label, _DAEMONS / f"{label}.plist", content))
         return jobs
 
 
 def _instances(uid: int) -> list[str]:
-    return [f"sentinel-alerts@{uid}.path", f"sentinel@{uid}.service"]
+    return [f"sentinel-sensor@{uid}.service", f"sentinel-alerts@{uid}.path", f"sentinel@{uid}.service"]

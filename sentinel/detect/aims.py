@@ -1,0 +1,52 @@
+"""Recognises the names of transcript folders in commands. It loads no parser, so the daemon can sift with it."""
+
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+
+from sentinel.agents.registry import agent_named, unwrap
+from sentinel.model.host import Job, Process
+from sentinel.model.runs import Base, Started
+
+_DESTROYS = re.compile(
+    r"\b(s?rm|mv|cp|dd|tee|sed|perl|shred|trash|install|open)|unlink|remove|trunc|delete|write|>", re.I
+)
+_WAITS = re.compile(r"sleep|while|until|watch|inotify|setInterval|setTimeout|\bloop\b|\(;;\)|itertools")
+_SEPARATOR = re.compile(r"""['"]\s*[,/+]\s*['"]/?""")
+
+
+def pattern_for(started: Started | None) -> re.Pattern[str]:
+    return pattern(started.bases if started else ())
+
+
+@lru_cache(4)
+def pattern(bases: Sequence[Base]) -> re.Pattern[str]:
+    """Matches a word that names a watched folder, something in one, or a folder above one in the same agent's."""
+    choices = ["transcript_path"]  # what a hook is told
+    for base in bases:
+        agent = agent_named(base.agent)
+        for top in agent.watched:
+            for folder in filter(None, (base.path, agent.variable and f"${agent.variable}")):
+                *above, own = map(re.escape, folder.strip("/").split("/"))
+                first = "/".join([*above[-1:] * (not own.startswith("\\.")), own]).replace("\\$", r"\$\{?")
+                rest = map(re.escape, filter(None, top.split("/")))
+                deeper = "".join(rf"(?:/(?:{part}|[^/\s]*[*?][^/\s]*)|/?(?=['\"]*(?:$|[\s;)])))" for part in rest)
+                choices.append(rf"(?<![\w.-]){first}\}}?{deeper}(?![\w.-])")
+    return re.compile("|".join(dict.fromkeys(choices)))
+
+
+def joined(source: str) -> str:
+    """With the parts of `os.path.join(home, ".claude", "projects")` and its like put together."""
+    return _SEPARATOR.sub("/", source)
+
+
+def is_worth_a_look(suspect: Process | Job, aimed: re.Pattern[str]) -> bool:
+    """True for every cleaner, and for little else."""
+    if isinstance(suspect, Job):
+        text = f"{suspect.command}\n{suspect.script or ''}"
+    else:
+        wrapped = unwrap(suspect.argv)
+        text = "\n".join([*([wrapped[1]] if wrapped else suspect.argv), suspect.script or "", suspect.cwd or ""])
+        if not _WAITS.search(text):
+            return False
+    return bool(_DESTROYS.search(text) and aimed.search(joined(text).replace('"', "")))

@@ -1,0 +1,44 @@
+"""Names the process behind a change and the call that began it or, without host evidence, makes a guess."""
+
+import msgspec
+
+from sentinel.detect import actors, aims
+from sentinel.detect.pairing import SLACK
+from sentinel.index.host import key_of
+from sentinel.index.record import Record
+from sentinel.index.touches import Touched
+from sentinel.model.host import Actor, Process, Touch
+from sentinel.model.text import shorten
+
+
+def attributed(record: Record, pid: int, at: int) -> Actor:
+    actor = record.lineage.actor(pid, at)
+    for image in record.lineage.images(pid, at):
+        launch = record.claims.launch(key_of(image.exec))
+        if launch and launch.command is not None and (call := record.claims.call_for(launch, SLACK)):
+            return msgspec.structs.replace(actor, call=call[0], session=call[1])
+    return actor
+
+
+def toucher(record: Record, touch: Touched) -> Actor:
+    """Of a process whose start the host did not see, only the program is known."""
+    actor, event = attributed(record, touch.pid, touch.time), record.lineage.event(touch.entry, touch.position)
+    if actor.process.argv or not isinstance(event, Touch):
+        return actor
+    return msgspec.structs.replace(actor, process=Process(touch.pid, (), event.exe))
+
+
+def guess(record: Record, start: int, end: int) -> str | None:
+    """A call that was running then, or else a process, whose command would destroy a transcript."""
+    from sentinel.detect import intent  # loads a parser, which most rounds never need
+
+    aimed = aims.pattern_for(record.started)
+    for call in reversed(record.claims.calls_during(start, end)):
+        current = call.ended is not None or call.time >= start - 300 * SLACK
+        if current and aimed.search(call.command) and intent.destroys(call.command, aimed):
+            return f"call {call.id}, `{shorten(call.command, 100)}`"
+    for _, seen in record.bystanders(start, end + SLACK):
+        for actor in seen.actors:
+            if intent.is_cleaner(actor.process, aimed, once=True):
+                return actors.named(actor.process)
+    return None

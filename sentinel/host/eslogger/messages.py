@@ -1,0 +1,145 @@
+"""One message of eslogger's, and the event that it stands for."""
+
+from collections.abc import Callable
+
+import msgspec
+
+from sentinel.model.clock import parse_time
+from sentinel.model.host import Exec, Exit, Fork, HostEvent, Touch
+
+SOURCE = "eslogger"
+_MAX_FOLLOWED = 32_768
+
+
+class _File(msgspec.Struct):
+    path: str
+
+
+class _Token(msgspec.Struct):
+    pid: int
+    ruid: int
+    auid: int
+
+
+class _Process(msgspec.Struct):
+    audit_token: _Token | tuple[int, int, int, int, int, int, int, int]  # the second is audit_token_t's own order
+    ppid: int
+    executable: _File
+
+    @property
+    def token(self) -> _Token:
+        token = self.audit_token
+        return token if isinstance(token, _Token) else _Token(token[5], token[3], token[0])
+
+
+class _Exec(msgspec.Struct):
+    target: _Process
+    args: tuple[str, ...]
+    cwd: _File | None = None
+
+
+class _Fork(msgspec.Struct):
+    child: _Process
+
+
+class _Exit(msgspec.Struct):
+    stat: int
+
+
+class _Targeted(msgspec.Struct):
+    target: _File
+    modified: bool = True  # only a close has it
+
+
+class _NewPath(msgspec.Struct):
+    dir: _File
+    filename: str
+
+
+class _Destination(msgspec.Struct):
+    existing_file: _File | None = None
+    new_path: _NewPath | None = None
+
+
+class _Rename(msgspec.Struct):
+    source: _File
+    destination: _Destination
+
+
+class _What(msgspec.Struct):
+    exec: _Exec | None = None
+    fork: _Fork | None = None
+    exit: _Exit | None = None
+    rename: _Rename | None = None
+    unlink: _Targeted | None = None
+    truncate: _Targeted | None = None
+    write: _Targeted | None = None
+    close: _Targeted | None = None
+
+
+class Message(msgspec.Struct):
+    time: str
+    global_seq_num: int
+    process: _Process
+    event: _What
+
+
+_decode = msgspec.json.Decoder(Message).decode
+
+
+def parse(raw: bytes) -> tuple[Message, int] | None:
+    """With its time. None if it is damaged, or no message at all."""
+    try:
+        message = _decode(raw)
+    except (msgspec.DecodeError, UnicodeError, RecursionError):
+        return None
+    time = parse_time(message.time)
+    numbers = (message.global_seq_num, message.process.token.pid, message.process.ppid)
+    return (message, time) if time is not None and all(0 <= each < 1 << 62 for each in numbers) else None
+
+
+class Translator:
+    """Keeps the watched user's events, and those of their descendants who became another user."""
+
+    def __init__(self, uid: int, is_watched: Callable[[str], bool]) -> None:
+        self._uid, self._is_watched = uid, is_watched
+        self._followed: set[int] = set()
+
+    def forget(self) -> None:
+        """After a gap, any pid may be somebody else's."""
+        self._followed.clear()
+
+    def event(self, message: Message, time: int) -> HostEvent | None:
+        what, token = message.event, message.process.token
+        if self._uid not in (token.ruid, token.auid) and token.pid not in self._followed:
+            return None
+        where = (time, message.global_seq_num, token.pid, message.process.ppid)
+        if what.exec:
+            self._follow(token.pid)
+            target, cwd = what.exec.target, what.exec.cwd
+            return Exec(*where, target.token.ruid, target.executable.path, what.exec.args, cwd.path if cwd else None)
+        if what.fork:
+            self._follow(child := what.fork.child.token.pid & 0x7FFFFFFF)
+            return Fork(*where, child)
+        if what.exit:
+            self._followed.discard(token.pid)
+            return Exit.of_wait_status(*where, what.exit.stat)
+        touch = _touch(what, where, message.process.executable.path)
+        return touch if touch and (self._is_watched(touch.path) or self._is_watched(touch.destination or "")) else None
+
+    def _follow(self, pid: int) -> None:
+        if len(self._followed) < _MAX_FOLLOWED:
+            self._followed.add(pid)
+
+
+def _touch(what: _What, where: tuple[int, int, int, int], exe: str) -> Touch | None:
+    if what.rename:
+        old, new = what.rename.destination.existing_file, what.rename.destination.new_path
+        destination = old.path if old else f"{new.dir.path}/{new.filename}" if new else None
+        return Touch(*where, "rename", exe, what.rename.source.path, destination)
+    if what.unlink:
+        return Touch(*where, "unlink", exe, what.unlink.target.path)
+    if what.truncate:
+        return Touch(*where, "truncate", exe, what.truncate.target.path)
+    written = what.write or what.close
+    return Touch(*where, "write", exe, written.target.path, modified=True) if written and written.modified else None

@@ -1,0 +1,148 @@
+"""Which process changed which file, from fanotify(7). Only the watched user's own files and folders are marked.
+
+A folder's mark reports on the names in it. A transcript is marked too, since a write through a hard link elsewhere
+passes through no marked folder.
+"""
+
+import ctypes
+import errno
+import os
+import stat
+import struct
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import Literal, NamedTuple
+
+from sentinel.host import libc
+from sentinel.model.errors import SentinelError
+
+_CLOEXEC, _NONBLOCK, _UNLIMITED_MARKS, _REPORT_FID, _REPORT_DFID_NAME = 0x1, 0x2, 0x20, 0x200, 0xC00
+_MODIFY, _MOVED_FROM, _MOVED_TO, _CREATE, _DELETE, _OVERFLOW = 0x2, 0x40, 0x80, 0x100, 0x200, 0x4000
+_ON_CHILD, _ON_FOLDER = 0x8000000, 0x40000000
+_FOLDER_EVENTS = _MODIFY | _MOVED_FROM | _MOVED_TO | _CREATE | _DELETE | _ON_CHILD | _ON_FOLDER
+_MARK_ADD, _AT_FDCWD, _AT_HANDLE_FID, _AT_EMPTY_PATH = 1, -100, 0x200, 0x1000
+_FILE_INFO, _NAME_INFO = 1, 2
+_EVENT = struct.Struct("=IxxHQii")  # length, header's length, mask, descriptor, pid
+_INFO = struct.Struct("=BxH8xI")  # type, length, the handle's length; its type and bytes follow
+_MAX_HANDLE = 128
+_MAX_MARKS = 200_000
+_MAX_DEPTH = 32
+_READS = 16  # at a time, so that a flood of writes cannot starve the process events
+
+
+class Change(NamedTuple):
+    pid: int
+    action: Literal["unlink", "rename", "replace", "write"]
+    path: str
+
+
+class Fanotify:
+    def __init__(self, uid: int) -> None:
+        self.problem: str | None = None
+        self._uid = uid
+        self._tops: tuple[str, ...] = ()
+        self._paths: dict[bytes, str] = {}
+        self._handles: dict[str, bytes] = {}
+        try:
+            flags = _CLOEXEC | _NONBLOCK | _UNLIMITED_MARKS | _REPORT_FID | _REPORT_DFID_NAME
+            self._descriptor = libc.call("fanotify_init", flags, os.O_RDONLY)
+        except OSError as error:
+            raise SentinelError(f"This kernel gives the sensor no file events: {error.strerror}.") from None
+
+    def fileno(self) -> int:
+        return self._descriptor
+
+    def close(self) -> None:
+        os.close(self._descriptor)
+
+    def watch(self, tops: Sequence[str]) -> None:
+        """These files and folders, whether or not they exist yet."""
+        self._tops, self.problem = tuple(tops), None
+        for parent in {os.path.dirname(top) for top in tops}:
+            self._mark(parent, _MAX_DEPTH)
+        for top in tops:
+            self._mark(top, 0)
+
+    def read(self) -> list[Change]:
+        changes: list[Change] = []
+        with suppress(BlockingIOError):  # there is no more
+            for _ in range(_READS):
+                raw, at = os.read(self._descriptor, 1 << 16), 0
+                while at < len(raw):
+                    length, header, mask, _, pid = _EVENT.unpack_from(raw, at)
+                    changes += self._changes(mask, pid, raw[at + header : at + length])
+                    at += length
+        return changes
+
+    def _changes(self, mask: int, pid: int, infos: bytes) -> Iterator[Change]:
+        """The kernel merges what one process did to one name, so a mask can hold several changes."""
+        if mask & _OVERFLOW:
+            self.watch(self._tops)
+        elif path := self._path(infos):
+            if mask & _MOVED_TO:
+                yield Change(pid, "replace", path)
+            if mask & _MODIFY:
+                yield Change(pid, "write", path)
+            if mask & (_DELETE | _MOVED_FROM):
+                yield Change(pid, "unlink" if mask & _DELETE else "rename", path)
+                self._forget(path, below=bool(mask & _ON_FOLDER and mask & _MOVED_FROM))
+            if mask & (_CREATE | _MOVED_TO):
+                self._mark(path, 0 if path in self._tops else 1)
+
+    def _path(self, infos: bytes) -> str | None:
+        at, paths = 0, {}
+        while at < len(infos):
+            kind, length, size = _INFO.unpack_from(infos, at)
+            end = at + _INFO.size + 4 + size
+            if known := self._paths.get(infos[at + _INFO.size : end]):
+                name = os.fsdecode(infos[end : at + length].partition(b"\0")[0])
+                paths[kind] = f"{known}/{name}" if kind == _NAME_INFO and name != "." else known
+            at += length
+        # A file's own name comes first: a link to it may lie in a marked folder too.
+        return next((path for kind in (_FILE_INFO, _NAME_INFO) if self._is_watched(path := paths.get(kind, ""))), None)
+
+    def _is_watched(self, path: str) -> bool:
+        return any(path == top or path.startswith(top + "/") for top in self._tops)
+
+    def _mark(self, path: str, depth: int) -> None:
+        """A top and its parent may be links, as dotfiles often are. Nothing below one is followed."""
+        try:
+            descriptor = os.open(path, os.O_PATH | (os.O_NOFOLLOW if 0 < depth < _MAX_DEPTH else 0))
+        except (OSError, ValueError):
+            return  # gone again, or not there yet
+        try:
+            status, opened = os.fstat(descriptor), f"/proc/self/fd/{descriptor}"
+            is_folder = stat.S_ISDIR(status.st_mode)
+            wanted = is_folder or (stat.S_ISREG(status.st_mode) and path.endswith((".jsonl", ".json")))
+            if not wanted or status.st_uid != self._uid:
+                return
+            if len(self._paths) >= _MAX_MARKS:
+                raise OSError(errno.ENOSPC, f"it is past the limit of {_MAX_MARKS:,} files")
+            handle, mask = _handle(descriptor), ctypes.c_uint64(_FOLDER_EVENTS if is_folder else _MODIFY)
+            libc.call("fanotify_mark", self._descriptor, _MARK_ADD, mask, _AT_FDCWD, opened.encode())
+            self._forget(path)
+            if is_folder or handle not in self._paths:  # else it is a second link to a file that has a name
+                self._paths[handle], self._handles[path] = path, handle
+            for name in os.listdir(opened) if is_folder and depth < _MAX_DEPTH - 1 else ():
+                self._mark(f"{path}/{name}", depth + 1)
+        except FileNotFoundError:
+            pass  # as above
+        except OSError as error:
+            self.problem = f"The sensor cannot see who changes {path}: {error.strerror}."
+        finally:
+            os.close(descriptor)
+
+    def _forget(self, path: str, *, below: bool = False) -> None:
+        for each in [path, *(name for name in self._handles if name.startswith(path + "/"))] if below else [path]:
+            if self._paths.get(handle := self._handles.pop(each, b"")) == each:
+                del self._paths[handle]
+
+
+def _handle(descriptor: int) -> bytes:
+    """Its type and bytes, as events give them."""
+    buffer, mount = ctypes.create_string_buffer(struct.pack("=I", _MAX_HANDLE), 8 + _MAX_HANDLE), ctypes.c_int()
+    try:
+        libc.call("name_to_handle_at", descriptor, b"", buffer, ctypes.byref(mount), _AT_EMPTY_PATH | _AT_HANDLE_FID)
+    except OSError:  # before Linux 6.5
+        libc.call("name_to_handle_at", descriptor, b"", buffer, ctypes.byref(mount), _AT_EMPTY_PATH)
+    return buffer.raw[4 : 8 + int.from_bytes(buffer.raw[:4], "little")]

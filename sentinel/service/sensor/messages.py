@@ -1,0 +1,25 @@
+"""What the sensor and the daemon say to each other."""
+
+import msgspec
+
+from sentinel.model.host import HostBatch
+
+
+class Word(msgspec.Struct, frozen=True, omit_defaults=True):
+    """From the daemon."""
+
+    sealed: int = 0  # the reports up to this number need not be kept
+    ask: int = 0  # report all that has happened so far, and say this number back
+    folders: tuple[bytes, ...] | None = None  # whose changes are wanted from now on
+
+
+class Condition(msgspec.Struct, frozen=True, tag=True):
+    source: str | None = None  # None: it has none that works
+    problem: str | None = None
+    lost: int = 0  # events, since it started
+    answered: int = 0
+
+
+class Report(msgspec.Struct, frozen=True, tag=True):
+    number: int
+    batch: HostBatch

@@ -1,0 +1,159 @@
+"""Keeps a source running, and merges its events with the file changes into numbered spans."""
+
+import os
+import sys
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+
+import msgspec
+
+from sentinel.config import SensorChoice
+from sentinel.host.fanotify import Fanotify
+from sentinel.host.joining import Joining
+from sentinel.host.live import Gap, Reading, Source, WallClock
+from sentinel.host.packing import Packer
+from sentinel.model.errors import SentinelError
+from sentinel.model.host import HostBatch, HostEvent
+
+_RETRY_SECONDS = 30
+_FRESH_SECONDS = 1.0
+_LINUX = sys.platform == "linux"
+
+
+class Sensing:
+    def __init__(self, uid: int, choice: SensorChoice) -> None:
+        self.source: Source | None = None
+        self.lost = 0
+        self.until = 0  # all that happened before this time is packed
+        self._uid, self._choice = uid, choice
+        self._clock, self._joining, self._packer = WallClock(), Joining(uid), Packer("")
+        self._folders: Sequence[str] = ()
+        self._ended: list[HostBatch] = []
+        self._serial = 0
+        self._read = self._tried = 0.0
+        self._failure: str | None = None
+        self._no_files: str | None = None
+        self._files: Fanotify | None = None
+        try:
+            self._files = Fanotify(uid) if _LINUX else None
+        except SentinelError as error:
+            self._no_files = str(error)
+        self._open()
+
+    @property
+    def problem(self) -> str | None:
+        if not self.source:
+            return self._failure
+        return self.source.problem or (self._files.problem if self._files else self._no_files)
+
+    @property
+    def files(self) -> Fanotify | None:
+        return self._files if self.source else None
+
+    @property
+    def has_news(self) -> bool:
+        return bool(self._ended) or self._packer.holds_events or self._joining.waits
+
+    def watch(self, folders: Sequence[str]) -> None:
+        self._folders = folders
+        if self._files:
+            self._files.watch(folders)
+
+    def read(self, *, room: bool) -> None:
+        """Without `room`, what is read is counted and dropped."""
+        moment = time.monotonic()
+        if not self.source and moment - self._tried >= _RETRY_SECONDS:
+            self._open()
+        if not self.source:
+            return
+        stepped, recent, self._read = self._clock.stepped(), moment - self._read < _FRESH_SECONDS, moment
+        # Files first: the process that changed one has then been reported by the time that the source is read.
+        self._joining.hold(self._files.read() if self._files else (), self._clock.now())
+        try:
+            reading = self.source.read()
+        except SentinelError as error:
+            self._failure, self._tried = str(error), moment
+            self._close_source()
+            return
+        if stepped and recent and reading.items:  # else they are newer than the step, having just woken the sensor
+            reading = Reading(reading.items, reading.until, reading.doubt or Gap("the clock was set"))
+        if not room:
+            reading = Reading([Gap("the daemon was away for too long", len(reading.items))], None)
+        self._pack(reading)
+
+    def take(self) -> list[HostBatch]:
+        batches, self._ended = [*self._ended, *self._packer.take()], []
+        return batches
+
+    def close(self) -> None:
+        self._close_source()
+        if self._files:
+            self._files.close()
+
+    def _pack(self, reading: Reading) -> None:
+        """In doubt, the events get a span of their own that covers no time."""
+        doubt, packer = reading.doubt, self._packer
+        if doubt:
+            self.lost += doubt.lost
+            packer.interrupt(doubt)
+        for item in reading.items:
+            if isinstance(item, Gap):
+                self.lost += item.lost
+                packer.interrupt(item)
+            else:
+                self._joining.learn(item)
+                packer.add(self._numbered(item), proven=not doubt)
+        if doubt:
+            packer.interrupt(doubt)
+        if reading.until is not None:
+            self.until = reading.until
+            packer.advance(self._serial, reading.until)
+        for touch in self._joining.release(reading.until or self._clock.now() - 2_000_000):
+            packer.add(self._numbered(touch), proven=False)
+
+    def _numbered(self, event: HostEvent) -> HostEvent:
+        self._serial += 1
+        return msgspec.structs.replace(event, serial=self._serial)
+
+    def _open(self) -> None:
+        self._tried, reasons = time.monotonic(), []
+        for opener in self._openers():
+            try:
+                self.source = opener()
+                self._packer = Packer(self.source.name, "the sensor was not running")
+                return
+            except SentinelError as error:
+                reasons.append(str(error))
+        self._failure = " ".join(reasons)
+
+    def _openers(self) -> list[Callable[[], Source]]:
+        """Each is imported only if it is tried, which keeps the sensor small."""
+
+        def ebpf() -> Source:
+            from sentinel.host.ebpf.source import Ebpf
+
+            return Ebpf(self._uid, self._clock)
+
+        def audit() -> Source:
+            from sentinel.host.audit.source import Audit
+
+            return Audit(self._uid)
+
+        def eslogger() -> Source:
+            from sentinel.host.eslogger.source import Eslogger
+
+            return Eslogger(self._uid, self._is_watched)
+
+        return {"ebpf": [ebpf], "audit": [audit]}.get(self._choice, [ebpf, audit]) if _LINUX else [eslogger]
+
+    def _is_watched(self, path: str) -> bool:
+        with suppress(ValueError):  # a name with a NUL in it
+            return any(f"{path}/".startswith(f"{os.path.normpath(top)}/") for top in self._folders)
+        return False
+
+    def _close_source(self) -> None:
+        source, self.source = self.source, None
+        self._ended += self._packer.take()
+        if source:
+            source.close()
