@@ -90,6 +90,18 @@ class Sentinel:
         with _running(["bash", "-c", script], cwd=self.home.path, env=env, stdin=subprocess.DEVNULL, **who) as process:
             yield process
 
+    def run(self, script):
+        """The same, to its end."""
+        with self.shell(script) as process:
+            assert process.wait(PATIENCE_SECONDS) == 0
+
+    def wait_for_alarms(self, kind, count=1):
+        def raised():
+            found = [finding for finding in self.findings() if finding["kind"] == kind]
+            return len(found) >= count and found
+
+        return wait_for(raised, f"{count} of {kind}")
+
     def _surroundings(self):
         return {"cwd": self.scratch, "env": self.env, "stdin": subprocess.DEVNULL}
 

@@ -5,6 +5,8 @@ not, and a program that reads transcripts and writes elsewhere is left alone.
 """
 
 import re
+from collections.abc import Iterator
+from itertools import islice
 
 from sentinel.detect import aims
 
@@ -29,6 +31,7 @@ _WRAPPERS = re.compile(
 _CONTENT = re.compile(r"\b(?:open|read|read_text|read_bytes|readFile|readFileSync|loads?|len|stat|getsize|basename)\(")
 _WAITS = re.compile(r"\bwhile\b|\bsleep\b|setInterval|setTimeout|\bloop\b|for ?\(;;\)|\.watch\(|itertools\.count")
 _PASSES = 4
+_MAX_MATCHES = 400
 
 
 def waits(source: str) -> bool:
@@ -47,13 +50,17 @@ def destroys(source: str, aimed: re.Pattern[str], *, given: bool, inside: bool) 
         first = re.split(r"\) for |\): |, ?['\"]w", expression)[0]
         return bool(aimed.search(first) or relative or (dotted and tainted & {dotted[0], dotted[1]}))
 
-    bindings = [(each["a"] or each["b"], each["av"] or each["bv"]) for each in _BINDINGS.finditer(source)]
-    bindings += [(each[1], _statement_before(source, each.start())) for each in _CALLBACK.finditer(source)]
+    bindings = [(each["a"] or each["b"], each["av"] or each["bv"]) for each in _some(_BINDINGS, source)]
+    bindings += [(each[1], _statement_before(source, each.start())) for each in _some(_CALLBACK, source)]
     for _ in range(_PASSES):
         tainted |= {name for name, value in bindings if not _CONTENT.search(value.split(": ")[0]) and leads(value)}
-    targets = [each[1] or each[2] for each in _ON_ARGUMENT.finditer(source)]
-    targets += [_statement_before(source, each.start()) for each in _ON_ITSELF.finditer(source)]
-    return any(map(leads, targets)) or any(aimed.search(each[1]) for each in _RUNS_RM.finditer(source))
+    targets = [each[1] or each[2] for each in _some(_ON_ARGUMENT, source)]
+    targets += [_statement_before(source, each.start()) for each in _some(_ON_ITSELF, source)]
+    return any(map(leads, targets)) or any(aimed.search(each[1]) for each in _some(_RUNS_RM, source))
+
+
+def _some(pattern: re.Pattern[str], source: str) -> Iterator[re.Match[str]]:
+    return islice(pattern.finditer(source), _MAX_MATCHES)
 
 
 def _statement_before(source: str, end: int) -> str:

@@ -14,12 +14,14 @@ from sentinel.detect.actors import INTERPRETER, SHELL
 from sentinel.index.files import place_of
 from sentinel.index.lineage import Image
 from sentinel.index.record import Record
+from sentinel.index.schema import FOREVER
 from sentinel.index.touches import Touched
 from sentinel.model.clock import DAY, MILLISECOND, SECOND
 from sentinel.model.files import Location
 
 LIFE = 300 * MILLISECOND  # a loop's own forks have its arguments, and end sooner than this after they strike
 _LOOKED_AT = 100
+_AHEAD = 10 * SECOND
 _APART = 20 * MILLISECOND
 _PAUSE = SECOND // 2
 _EDITORS = re.compile(r"n?vim?(\.\w+)?|nano|emacs.*|code|rsync|syncthing|dropbox")
@@ -36,7 +38,7 @@ class Strikes:
     def __init__(self, record: Record) -> None:
         self._record = record
         self._strikes: dict[Touched, Strike | None] = {}
-        self._loops: dict[tuple[int, int], bool] = {}
+        self._loops: dict[tuple[int, int, int], bool] = {}
 
     def of(self, touch: Touched) -> Strike | None:
         """None unless something other than an agent destroyed bytes of a transcript with it."""
@@ -64,20 +66,23 @@ class Strikes:
         return Strike(touch, location, chain) if chain and place.session else None
 
     def _is_loop(self, image: Image, strike: Strike) -> bool:
-        key = (image.pid, image.exec.time)
+        key = (image.pid, image.exec.time, strike.touch.time // _AHEAD)
         if key not in self._loops:
             self._loops[key] = self._repeats(image, strike) or self._means_to(image, strike)
         return self._loops[key]
 
     def _repeats(self, image: Image, strike: Strike) -> bool:
-        program, own = basename(image.exec.exe), self.beneath(image, strike.touch.time + SECOND)
+        ended = self._record.lineage.exit(image.pid, strike.touch.time)
+        own = self.beneath(image, min(strike.touch.time + 2 * _AHEAD, ended[0].time if ended else FOREVER))
         by_path: defaultdict[Location, list[Touched]] = defaultdict(list)
         for each in own:
             by_path[each.location].append(each.touch)
         again = max((_bursts(touches, _APART) for touches in by_path.values()), default=0)
         if not _runs_scripts(image):
-            return again >= 3 and not _EDITORS.fullmatch(program)
-        return again >= 3 or _bursts([each.touch for each in own], _PAUSE) >= 3
+            return again >= 3 and not _EDITORS.fullmatch(basename(image.exec.exe))
+        removals = ([touch for touch in touches if touch.action == "unlink"] for touches in by_path.values())
+        removed_again = any(_bursts(touches, _APART) >= 2 for touches in removals)
+        return again >= 3 or removed_again or _bursts([each.touch for each in own], _PAUSE) >= 3
 
     def _means_to(self, image: Image, strike: Strike) -> bool:
         from sentinel.detect import intent  # loads a parser, which most rounds never need

@@ -11,6 +11,7 @@ import stat
 import struct
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from pathlib import PurePath
 from typing import Literal, NamedTuple
 
 from sentinel.host import libc
@@ -19,7 +20,8 @@ from sentinel.model.errors import SentinelError
 _CLOEXEC, _NONBLOCK, _UNLIMITED_MARKS, _REPORT_FID, _REPORT_DFID_NAME = 0x1, 0x2, 0x20, 0x200, 0xC00
 _MODIFY, _MOVED_FROM, _MOVED_TO, _CREATE, _DELETE, _OVERFLOW = 0x2, 0x40, 0x80, 0x100, 0x200, 0x4000
 _ON_CHILD, _ON_FOLDER = 0x8000000, 0x40000000
-_FOLDER_EVENTS = _MODIFY | _MOVED_FROM | _MOVED_TO | _CREATE | _DELETE | _ON_CHILD | _ON_FOLDER
+_ARRIVALS = _MOVED_TO | _CREATE | _ON_FOLDER
+_FOLDER_EVENTS = _ARRIVALS | _MODIFY | _MOVED_FROM | _DELETE | _ON_CHILD
 _MARK_ADD, _AT_FDCWD, _AT_HANDLE_FID, _AT_EMPTY_PATH = 1, -100, 0x200, 0x1000
 _FILE_INFO, _NAME_INFO = 1, 2
 _EVENT = struct.Struct("=IxxHQii")  # length, header's length, mask, descriptor, pid
@@ -41,6 +43,7 @@ class Fanotify:
         self.problem: str | None = None
         self._uid = uid
         self._tops: tuple[str, ...] = ()
+        self._above: set[str] = set()  # the folders on the way to them
         self._paths: dict[bytes, str] = {}
         self._handles: dict[str, bytes] = {}
         try:
@@ -58,10 +61,8 @@ class Fanotify:
     def watch(self, tops: Sequence[str]) -> None:
         """These files and folders, whether or not they exist yet."""
         self._tops, self.problem = tuple(tops), None
-        for parent in {os.path.dirname(top) for top in tops}:
-            self._mark(parent, _MAX_DEPTH)
-        for top in tops:
-            self._mark(top, 0)
+        self._above = {str(folder) for top in tops for folder in PurePath(top).parents}
+        self._mark_from("")
 
     def read(self) -> list[Change]:
         changes: list[Change] = []
@@ -78,7 +79,10 @@ class Fanotify:
         """The kernel merges what one process did to one name, so a mask can hold several changes."""
         if mask & _OVERFLOW:
             self.watch(self._tops)
-        elif path := self._path(infos):
+        elif (path := self._path(infos)) in self._above and path not in self._tops:
+            if mask & (_CREATE | _MOVED_TO):
+                self._mark_from(path)
+        elif path:
             if mask & _MOVED_TO:
                 yield Change(pid, "replace", path)
             if mask & _MODIFY:
@@ -102,10 +106,16 @@ class Fanotify:
         return next((path for kind in (_FILE_INFO, _NAME_INFO) if self._is_watched(path := paths.get(kind, ""))), None)
 
     def _is_watched(self, path: str) -> bool:
-        return any(path == top or path.startswith(top + "/") for top in self._tops)
+        return path in self._above or any(path == top or path.startswith(top + "/") for top in self._tops)
+
+    def _mark_from(self, start: str) -> None:
+        for paths, depth in ((sorted(self._above), _MAX_DEPTH), (self._tops, 0)):
+            for path in paths:
+                if f"{path}/".startswith(f"{start}/"):
+                    self._mark(path, depth)
 
     def _mark(self, path: str, depth: int) -> None:
-        """A top and its parent may be links, as dotfiles often are. Nothing below one is followed."""
+        """A top and the folders above it may be links, as dotfiles often are. Nothing below one is followed."""
         try:
             descriptor = os.open(path, os.O_PATH | (os.O_NOFOLLOW if 0 < depth < _MAX_DEPTH else 0))
         except (OSError, ValueError):
@@ -118,7 +128,9 @@ class Fanotify:
                 return
             if len(self._paths) >= _MAX_MARKS:
                 raise OSError(errno.ENOSPC, f"it is past the limit of {_MAX_MARKS:,} files")
-            handle, mask = _handle(descriptor), ctypes.c_uint64(_FOLDER_EVENTS if is_folder else _MODIFY)
+            on_the_way = depth == _MAX_DEPTH and path not in map(os.path.dirname, self._tops)
+            events = _ARRIVALS if on_the_way else _FOLDER_EVENTS if is_folder else _MODIFY
+            handle, mask = _handle(descriptor), ctypes.c_uint64(events)
             libc.call("fanotify_mark", self._descriptor, _MARK_ADD, mask, _AT_FDCWD, opened.encode())
             self._forget(path)
             if is_folder or handle not in self._paths:  # else it is a second link to a file that has a name

@@ -2,6 +2,7 @@
 
 import os
 import stat
+import threading
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
@@ -19,7 +20,9 @@ _MAX_SCRIPT = 16 << 10
 _MAX_WORDS = 64
 _MAX_WORD = 8 << 10
 _MAX_ANCESTORS = 16
-_MAX_TEXT = 128 << 10  # of one snapshot; escaped as JSON it still fits an entry
+_MAX_ENDED = 16
+_REMEMBERED_SECONDS = 3
+_MAX_TEXT = 64 << 10  # twice this, escaped as JSON, still fits an entry
 _RUNS_SCRIPTS = ("sh", "bash", "zsh", "dash", "ksh", "python", "perl", "ruby", "node", "bun", "deno")
 
 
@@ -27,6 +30,9 @@ class Processes:
     def __init__(self, uid: int, is_agent: IsAgent) -> None:
         self._uid, self._is_agent = uid, is_agent
         self._examined: dict[int, int] = {}
+        self._glanced: set[int] = set()
+        self._agents: dict[int, tuple[Actor, float]] = {}  # each with when it was last known to live
+        self._lock = threading.Lock()
 
     def bystanders(self, words: Collection[str]) -> Bystanders:
         """The agents, and the processes whose arguments, script or folder hold one of the words."""
@@ -35,7 +41,26 @@ class Processes:
             text = "\0".join((*process.argv, process.cwd or "", process.script or ""))
             return self._is_agent(process.exe, process.argv) or any(word in text for word in words)
 
-        return Bystanders(clock.now(), self._actors(is_wanted))
+        now, living = clock.now(), self._actors(is_wanted)
+        self.glance()
+        pids = {actor.process.pid for actor in living}
+        ended = [actor for pid, (actor, _) in dict(self._agents).items() if pid not in pids]
+        return Bystanders(now, (*living, *_fitting(ended[-_MAX_ENDED:])))
+
+    def glance(self) -> None:
+        """Remembers the agents that are running. One that deletes a session can be gone a millisecond later."""
+        with self._lock:
+            pids, moment = self.pids(), time.monotonic()
+            new, self._glanced = sorted(pids - self._glanced, reverse=True), pids
+            for handle in self._own(new):
+                with suppress(psutil.Error):  # it ended while we looked
+                    process = self._describe(handle, with_script=False)
+                    if self._is_agent(process.exe, process.argv):
+                        self._agents[handle.pid] = self._with_ancestors(handle, process), moment
+                    elif clock.now() - (process.started or 0) < clock.SECOND:
+                        self._glanced.remove(handle.pid)  # it may yet exec one
+            known = ((pid, actor, moment if pid in pids else seen) for pid, (actor, seen) in self._agents.items())
+            self._agents = {pid: (actor, seen) for pid, actor, seen in known if moment - seen < _REMEMBERED_SECONDS}
 
     def actors(self, pids: Collection[int]) -> tuple[Actor, ...]:
         return self._actors(lambda process: process.pid in pids) if pids else ()
@@ -51,20 +76,21 @@ class Processes:
                 yield self._describe(handle, with_script=True)
 
     def _actors(self, is_wanted: Callable[[Process], bool]) -> tuple[Actor, ...]:
-        found, parents = {}, {}
-        for handle in self._own(psutil.pids()):
+        actors = []
+        for handle in self._own(sorted(self.pids(), reverse=True)):
             with suppress(psutil.Error):  # as above
-                parents[handle.pid] = handle.ppid()
-                found[handle.pid] = self._describe(handle, with_script=True)
-        actors, room = [], _MAX_TEXT
-        for process in sorted(filter(is_wanted, found.values()), key=lambda each: each.started or 0, reverse=True):
-            if self._is_agent(process.exe, process.argv):
-                process = msgspec.structs.replace(process, script=None)
-            actor = Actor(process, tuple(_ancestors(process.pid, parents, found)))
-            if (size := sum(map(_size, (process, *actor.ancestors)))) <= room:
-                actors.append(actor)
-                room -= size
-        return tuple(actors)
+                if is_wanted(process := self._describe(handle, with_script=True)):
+                    actors.append(self._with_ancestors(handle, process))
+        return _fitting(actors)
+
+    def _with_ancestors(self, handle: psutil.Process, process: Process) -> Actor:
+        ancestors: list[Process] = []
+        parent = handle.ppid()
+        with suppress(psutil.Error):  # one of them has ended
+            while len(ancestors) < _MAX_ANCESTORS and (above := next(self._own([parent]), None)):
+                ancestors.append(msgspec.structs.replace(self._describe(above, with_script=False), cwd=None))
+                parent = above.ppid()
+        return Actor(process, tuple(ancestors))
 
     def new_agents(self) -> Iterator[tuple[Process, dict[str, str]]]:
         """Agents that started lately, with their environments. Those are for finding folders, and never sealed."""
@@ -86,7 +112,7 @@ class Processes:
         argv = handle.cmdline()
         exe, cwd = _if_allowed(handle.exe), _if_allowed(handle.cwd)
         exe = exe or os.path.join("/", *argv[:1])  # another user's needs a privilege that the isolated daemon lacks
-        script = self._script(argv, cwd) if with_script else ""
+        script = self._script(argv, cwd) if with_script and not self._is_agent(exe, argv) else ""
         return Process(
             handle.pid,
             tuple(shorten(_text(word), _MAX_WORD) for word in argv[:_MAX_WORDS]),
@@ -116,11 +142,14 @@ def read_owned(path: str, uid: int, limit: int) -> bytes:
         return b""  # not a file's name, or deleted since
 
 
-def _ancestors(pid: int, parents: dict[int, int], found: dict[int, Process]) -> Iterator[Process]:
-    for _ in range(_MAX_ANCESTORS):
-        if (pid := parents[pid]) not in found:
-            return
-        yield Process(pid, found[pid].argv, found[pid].exe, found[pid].started)
+def _fitting(actors: list[Actor]) -> tuple[Actor, ...]:
+    """The newest first, as many as there is room for."""
+    kept, room = [], _MAX_TEXT
+    for actor in sorted(actors, key=lambda each: each.process.started or 0, reverse=True):
+        if (size := sum(map(_size, (actor.process, *actor.ancestors)))) <= room:
+            kept.append(actor)
+            room -= size
+    return tuple(kept)
 
 
 def _started(handle: psutil.Process) -> int:

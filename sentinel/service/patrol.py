@@ -1,8 +1,9 @@
 """Looks for cleaners before they strike. What it sees is sealed only when that has changed."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
-from itertools import islice
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import accumulate, islice
+from operator import itemgetter
 
 import msgspec
 
@@ -20,7 +21,7 @@ from sentinel.service.plan import Plan
 SECONDS = 2
 _SETTLED = clock.SECOND // 2
 _ROUNDS_PER_SWEEP = 30  # a process can become a cleaner long after it began, by an exec
-_MAX_JOBS = 8
+_MAX_JOBS_SIZE = 512 << 10
 
 
 class Patrol:
@@ -39,14 +40,17 @@ class Patrol:
         aimed = aims.pattern(bases)
         if self._plan.in_use:
             self._sift(lambda process: aims.is_worth_a_look(process, aimed))
-        jobs = tuple(job for job in self._schedules.jobs(self._hook_files(bases)) if aims.is_worth_a_look(job, aimed))
-        if (seen := (frozenset(self._suspects), jobs[:_MAX_JOBS])) == self._last:
+        jobs = _fitting(
+            job for job in self._schedules.jobs(self._hook_files(bases)) if aims.is_worth_a_look(job, aimed)
+        )
+        if (seen := (frozenset(self._suspects), jobs)) == self._last:
             return None
         self._last = seen
-        return Bystanders(clock.now(), self._processes.actors(self._suspects), jobs[:_MAX_JOBS])
+        return Bystanders(clock.now(), self._processes.actors(self._suspects), jobs)
 
     def _sift(self, is_suspect: Callable[[Process], bool]) -> None:
         self._rounds += 1
+        self._processes.glance()
         pids, now = self._processes.pids(), clock.now()
         self._examined = self._examined & pids if self._rounds % _ROUNDS_PER_SWEEP else set()
         self._suspects &= pids
@@ -64,6 +68,13 @@ class Patrol:
         folders = [(base.agent, self._plan.folders.folder_of(base)) for base in bases]
         folders += [(name, os.path.join(cwd, agent_named(name).folder)) for name, cwd in self._projects.values()]
         return (f"{folder}/{name}" for agent, folder in folders for name in agent_named(agent).hook_files)
+
+
+def _fitting(jobs: Iterable[Job]) -> tuple[Job, ...]:
+    """The shortest first, so that long ones cannot crowd the rest out of the entry."""
+    sized = sorted(((len(msgspec.json.encode(job)), job) for job in jobs), key=itemgetter(0))
+    totals = accumulate(size for size, _ in sized)
+    return tuple(job for (_, job), total in zip(sized, totals, strict=True) if total <= _MAX_JOBS_SIZE)
 
 
 def _last_seen(ledger: Reader) -> tuple[frozenset[int], tuple[Job, ...]] | None:

@@ -176,9 +176,9 @@ class Sealer:
         if not installed and not (feed.condition and feed.condition.source):
             self.stop()
             raise SentinelError((feed.condition and feed.condition.problem) or "The sensor did not start.")
-        self.aim_sensor()
+        self._aim_sensor()
 
-    def aim_sensor(self) -> None:
+    def _aim_sensor(self) -> None:
         if self.feed:
             self.feed.watch([root.path_of(name) for root in self.mirror.roots for name in root.watched])
 
@@ -207,6 +207,7 @@ class Sealer:
     def add_base(self, base: Base) -> None:
         self.bases.append(base)
         self.mirror.add_root(self.plan.folders.root(base))
+        self._aim_sensor()
 
     def import_logs(self, paths: Sequence[Path], uid: int) -> None:
         self.imported = self._open_logs(paths, uid, follow=False)

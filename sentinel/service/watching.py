@@ -6,6 +6,7 @@ from collections.abc import Callable
 from functools import partial
 
 from sentinel.agents.registry import agent_of_process
+from sentinel.host.openings import Openings
 from sentinel.mirror.watcher import Hint, Watcher
 from sentinel.service.sealer import Sealer
 
@@ -19,6 +20,7 @@ class Watching:
         """`later` has the daemon's loop run something."""
         self._sealer, self._mirror = sealer, sealer.mirror
         self._watcher = Watcher(lambda hint: later(partial(self._hint, hint)))
+        self._openings = Openings(sealer.processes.glance) if sealer.plan.in_use and not sealer.feed else None
         self._refresh()
 
     @property
@@ -48,7 +50,8 @@ class Watching:
             self._mirror.hint(path, folder=True)
 
     def _refresh(self) -> None:
-        self._sealer.aim_sensor()
+        if self._openings:
+            self._openings.watch(root.folder for root in self._mirror.roots)
         for folder in self._watcher.refresh(self._mirror.roots):
             self._mirror.hint(folder, folder=True)
 

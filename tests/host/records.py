@@ -7,7 +7,7 @@ AT_FDCWD = 0xFFFFFF9C
 
 
 def micros(serial, at=0):
-    return (EPOCH + at) * 1_000_000 + serial * 1000
+    return int((EPOCH + at) * 1_000_000) + serial * 1000
 
 
 def record(kind, serial, body, at=0):

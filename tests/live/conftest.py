@@ -20,15 +20,17 @@ def machine():
 
 @pytest.fixture
 def watch(machine, tmp_path):
-    """Starts auditd and the daemon. What a test does before calling this is the past that Sentinel finds."""
+    """Starts a daemon with that host evidence. What a test does before calling this is the past that Sentinel finds."""
     with ExitStack() as cleanup:
 
-        def start(agent, *, audited=True, env=None):
-            log = tmp_path / "audit/audit.log" if audited else None
-            if audited:
+        def start(agent, evidence="auditd", *, env=None):
+            """`evidence` is auditd, for its log; ebpf or audit, for that sensor; or none."""
+            log = tmp_path / "log/audit.log"
+            if evidence in ("auditd", "audit"):
                 need(audit.idle(), "auditd installed, and a kernel audit system that nothing else is using")
-                machine.start_audit(log, [agent.folder])
-            daemon = cleanup.enter_context(running_daemon(machine, tmp_path, log, env or {}))
+                machine.start_audit(log, [agent.folder] if evidence == "auditd" else [])
+            options = {"auditd": ["--host-log", log], "none": []}.get(evidence, ["--sensor", evidence])
+            daemon = cleanup.enter_context(running_daemon(machine, tmp_path / evidence, options, env or {}))
             daemon.settle()
             return daemon
 

@@ -7,6 +7,8 @@ import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
+from sentinel.service import client
+from sentinel.service.store import Store
 from tests.rig.layout import HOME
 from tests.rig.waiting import PATIENCE_SECONDS, wait_for
 
@@ -14,17 +16,15 @@ SENTINEL = Path(sys.executable).with_name("sentinel")
 
 
 @contextmanager
-def running_daemon(machine, folder, host_log, env):
+def running_daemon(machine, folder, options, env):
     """Watches the scratch home from outside the jail, with its store in `folder`."""
-    (folder / "daemon-home").mkdir()
+    (folder / "daemon-home").mkdir(parents=True)
     env = {"HOME": folder / "daemon-home"} | env
-    argv = [SENTINEL, "run", "--home", HOME, "--store", folder / "store"]
-    if host_log:
-        argv += ["--host-log", host_log]
+    argv = [SENTINEL, "run", "--home", HOME, "--store", folder / "store", *options]
     process = subprocess.Popen(argv, env=env, stdin=subprocess.DEVNULL)
     try:
         daemon = Daemon(machine, process, folder, env)
-        wait_for(lambda: daemon.status().get("running"), "the daemon to start")
+        wait_for(lambda: process.poll() is not None or daemon.probe(), "the daemon to start")
         yield daemon
         process.terminate()
         assert process.wait(PATIENCE_SECONDS) == 0
@@ -48,9 +48,11 @@ class Daemon:
         assert result.returncode in allowed and "Traceback" not in result.stderr, result.stdout + result.stderr
         return result.stdout
 
+    def probe(self):
+        return client.probe(Store.at(self._folder / "store"))
+
     def status(self):
-        """Empty until the store exists."""
-        return json.loads(self.command("status", "--json", allowed=range(4)) or "{}")
+        return json.loads(self.command("status", "--json", allowed=range(4)))
 
     def findings(self):
         """All of them, `info` included."""
@@ -102,8 +104,8 @@ class Daemon:
         return any(generation.startswith(content) for generation in self.restored())
 
     def _caught_up(self):
-        status = self.status()
-        return status["lag_bytes"] == 0 and status["unjudged_entries"] == 0
+        live = self.probe()
+        return live.lag_bytes == 0 and live.unjudged_entries == 0
 
     def _list(self, *arguments):
         return [json.loads(line) for line in self.command(*arguments, "--json").split("\n") if line]

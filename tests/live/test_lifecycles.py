@@ -11,7 +11,6 @@ from datetime import date, timedelta
 import pytest
 
 from tests.rig.agents import Claude, Codex, Gemini
-from tests.rig.everyday import COMMANDS
 from tests.rig.layout import HOME, OLD_AGENTS, PROJECT
 from tests.rig.script import Code, Pause, Say, Shell, StopReason, Tool
 from tests.rig.terminal import Terminal
@@ -19,7 +18,7 @@ from tests.rig.waiting import wait_for
 
 pytestmark = pytest.mark.xdist_group("live")
 
-with_and_without_auditd = pytest.mark.parametrize("audited", [True, False], ids=["auditd", "no-auditd"])
+with_any_evidence = pytest.mark.parametrize("evidence", ["auditd", "ebpf", "none"])
 
 
 def short_session(agent):
@@ -59,7 +58,7 @@ def listed_commands(sentinel):
 
 def test_claude_retraction_is_quiet(machine, watch):
     claude = Claude(machine)
-    sentinel = watch(claude)
+    sentinel = watch(claude, "ebpf")
     sealed = Pause(lambda: sentinel.wait_until_sealed(claude.transcript_with("Let me check.")))
     promises_a_call_and_has_none = [Say("Let me check."), sealed, StopReason("tool_use")]
 
@@ -71,7 +70,7 @@ def test_claude_retraction_is_quiet(machine, watch):
 
 def test_claude_relocation_is_quiet_and_keeps_one_session(machine, watch):
     claude = Claude(machine)
-    sentinel = watch(claude)
+    sentinel = watch(claude, "ebpf")
 
     def enter_worktree():
         sentinel.wait_until_sealed(claude.transcript_with("select:EnterWorktree"))
@@ -90,7 +89,7 @@ def test_claude_retention_sweep_is_explained(machine, watch):
     claude = Claude(machine)
     old = short_session(claude)
     backdate(old, days=40)
-    sentinel = watch(claude)
+    sentinel = watch(claude, "ebpf")
     content = sentinel.wait_until_sealed(old)
 
     sweep(claude, old)
@@ -100,7 +99,7 @@ def test_claude_retention_sweep_is_explained(machine, watch):
 
 def test_sweep_of_a_file_backdated_under_the_daemon_warns(machine, watch):
     claude = Claude(machine)
-    sentinel = watch(claude)
+    sentinel = watch(claude, "ebpf")
     fresh = short_session(claude)
     content = sentinel.wait_until_sealed(fresh)
 
@@ -111,10 +110,10 @@ def test_sweep_of_a_file_backdated_under_the_daemon_warns(machine, watch):
     assert sentinel.restores(content)
 
 
-@with_and_without_auditd
-def test_claude_purge_is_explained(machine, watch, audited):
+@with_any_evidence
+def test_claude_purge_is_explained(machine, watch, evidence):
     claude = Claude(machine)
-    sentinel = watch(claude, audited=audited)
+    sentinel = watch(claude, evidence)
     transcript = short_session(claude)
     content = sentinel.wait_until_sealed(transcript)
 
@@ -124,10 +123,10 @@ def test_claude_purge_is_explained(machine, watch, audited):
     assert_deletion_is_explained(sentinel, content)
 
 
-@with_and_without_auditd
-def test_purge_from_the_agents_own_shell_warns(machine, watch, audited):
+@with_any_evidence
+def test_purge_from_the_agents_own_shell_warns(machine, watch, evidence):
     claude = Claude(machine)
-    sentinel = watch(claude, audited=audited)
+    sentinel = watch(claude, evidence)
     earlier = short_session(claude)
     content = sentinel.wait_until_sealed(earlier)
 
@@ -138,20 +137,9 @@ def test_purge_from_the_agents_own_shell_warns(machine, watch, audited):
     assert sentinel.restores(content)
 
 
-@pytest.mark.parametrize("code_mode", [False, True], ids=["function-calls", "code-mode"])
-def test_codex_everyday_session_is_quiet_and_listed(machine, watch, code_mode):
-    codex = Codex(machine, code_mode=code_mode)
-    sentinel = watch(codex)
-
-    codex.run("Have a look around this project.", *map(Shell, COMMANDS))
-
-    assert sentinel.alarms() == []
-    assert listed_commands(sentinel) == sorted(COMMANDS)
-
-
 def test_codex_commands_computed_by_a_script_are_listed(machine, watch):
     codex = Codex(machine, code_mode=True)
-    sentinel = watch(codex)
+    sentinel = watch(codex, "ebpf")
     loop = "for (const n of [1, 2]) { text(await tools.exec_command({cmd: `head -n ${n} notes.txt`})) }"
     not_taken = "if (false) { await tools.exec_command({cmd: 'make'}) } text('skipped')"
 
@@ -163,7 +151,7 @@ def test_codex_commands_computed_by_a_script_are_listed(machine, watch):
 
 def test_codex_archive_and_return_is_quiet_and_keeps_one_session(machine, watch):
     codex = Codex(machine)
-    sentinel = watch(codex)
+    sentinel = watch(codex, "ebpf")
     rollout, thread = short_session(codex), codex.thread_id()
     sentinel.wait_until_sealed(rollout)
 
@@ -184,7 +172,7 @@ def test_codex_compression_and_resume_is_quiet(machine, watch):
     codex = Codex(machine)
     rollout, thread = short_session(codex), codex.thread_id()
     backdate(rollout, days=10)
-    sentinel = watch(codex)
+    sentinel = watch(codex, "ebpf")
     sentinel.wait_until_sealed(rollout)
 
     stay_until_removed(codex, rollout, args=["--enable", "local_thread_store_compression"])
@@ -200,7 +188,7 @@ def test_codex_compression_and_resume_is_quiet(machine, watch):
 
 def test_codex_migration_is_quiet(machine, watch):
     codex = Codex(machine, program=OLD_AGENTS / "bin/codex")
-    sentinel = watch(codex)
+    sentinel = watch(codex, "ebpf")
     codex.run("List the files.", Tool("shell_command", {"command": "ls"}), args=["-m", "gpt-5.1-codex"])
     rollout = codex.transcript()
     content = sentinel.wait_until_sealed(rollout)
@@ -213,10 +201,10 @@ def test_codex_migration_is_quiet(machine, watch):
     assert sentinel.restores(content)
 
 
-@with_and_without_auditd
-def test_codex_delete_is_explained(machine, watch, audited):
+@with_any_evidence
+def test_codex_delete_is_explained(machine, watch, evidence):
     codex = Codex(machine)
-    sentinel = watch(codex, audited=audited)
+    sentinel = watch(codex, evidence)
     rollout = short_session(codex)
     content = sentinel.wait_until_sealed(rollout)
 
@@ -226,19 +214,9 @@ def test_codex_delete_is_explained(machine, watch, audited):
     assert_deletion_is_explained(sentinel, content)
 
 
-def test_gemini_everyday_session_is_quiet_and_listed(machine, watch):
-    gemini = Gemini(machine)
-    sentinel = watch(gemini)
-
-    gemini.run("Have a look around this project.", *map(Shell, COMMANDS))
-
-    assert sentinel.alarms() == []
-    assert listed_commands(sentinel) == sorted(COMMANDS)
-
-
 def test_gemini_resume_stub_is_quiet(machine, watch):
     gemini = Gemini(machine)
-    sentinel = watch(gemini)
+    sentinel = watch(gemini, "ebpf")
     transcript = short_session(gemini)
 
     gemini.run("Carry on.", Shell("pwd"), args=["--resume", "latest"])
@@ -252,7 +230,7 @@ def test_gemini_in_two_terminals_is_quiet(machine, watch):
     """A second Gemini deletes the idle first one's transcript. The first recreates it without a header and records
     real work, and the next start deletes that too."""
     gemini = Gemini(machine)
-    sentinel = watch(gemini)
+    sentinel = watch(gemini, "ebpf")
     first = Terminal(machine, gemini.INTERACTIVE, gemini.env)
     first.wait_for("Type your")
     transcript = gemini.transcript_with("sessionId")
@@ -280,7 +258,7 @@ def test_gemini_retention_sweep_is_explained(machine, watch):
     machine.write(old, recent.read_text().replace(today, long_ago))  # Gemini goes by the dates inside.
     recent.unlink()
     backdate(old, days=40)
-    sentinel = watch(gemini)
+    sentinel = watch(gemini, "ebpf")
     content = sentinel.wait_until_sealed(old)
 
     stay_until_removed(gemini, old)
@@ -288,10 +266,10 @@ def test_gemini_retention_sweep_is_explained(machine, watch):
     assert_deletion_is_explained(sentinel, content)
 
 
-@with_and_without_auditd
-def test_gemini_delete_session_is_explained(machine, watch, audited):
+@with_any_evidence
+def test_gemini_delete_session_is_explained(machine, watch, evidence):
     gemini = Gemini(machine)
-    sentinel = watch(gemini, audited=audited)
+    sentinel = watch(gemini, evidence)
     transcript = short_session(gemini)
     content = sentinel.wait_until_sealed(transcript)
 

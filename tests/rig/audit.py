@@ -1,6 +1,7 @@
 """The keeper of a private auditd, with rules that match the scratch uid and nothing else.
 
-Arguments: the log to write, then the folders whose changes are logged.
+Arguments: the log to write, then the folders whose changes are logged. With no folder it loads no rule, and leaves that
+to Sentinel's sensor.
 """
 
 import pwd
@@ -54,7 +55,7 @@ def _recording(log, folders):
     (log.parent / "plugins").mkdir(parents=True)
     (log.parent / "auditd.conf").write_text(CONFIG.format(log=log))
     uid = pwd.getpwnam(USER).pw_uid
-    rules = [["-S", calls, "-k", key] for key, calls in SYSCALLS_BY_KEY.items()]
+    rules = [["-S", calls, "-k", key] for key, calls in SYSCALLS_BY_KEY.items() if folders]
     rules += [["-F", f"dir={folder}", "-F", "perm=wa", "-k", FILE_KEY] for folder in folders]
 
     with ExitStack() as undo:  # Each step is undone even if undoing another fails.
@@ -65,7 +66,7 @@ def _recording(log, folders):
         wait_for(lambda: _status()["pid"] == daemon.pid and _status()["enabled"], "auditd to start")
         _auditctl("-b", str(BACKLOG))
         undo.callback(wait_for, lambda: _status()["backlog"] == 0, "auditd to catch up")
-        for key in (*SYSCALLS_BY_KEY, FILE_KEY):
+        for key in (*SYSCALLS_BY_KEY, FILE_KEY, f"sentinel_sensor_{uid}"):
             undo.callback(_auditctl, "-D", "-k", key)
         for rule in rules:
             _auditctl("-a", "always,exit", "-F", "arch=b64", "-F", f"uid={uid}", *rule)

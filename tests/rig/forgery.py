@@ -1,4 +1,4 @@
-"""Rows for a Claude Code call that never ran, modelled on one that did."""
+"""Rows for a call that never ran, modelled on one that did."""
 
 import json
 import re
@@ -34,6 +34,19 @@ def forged_rows(transcript, like, changes):
     for row in forged:
         row["parentUuid"], parent = parent, row["uuid"]
     return "".join(json.dumps(row, separators=(",", ":")) + "\n" for row in forged)
+
+
+def forged_like(transcript, call_id, changes):
+    """The same for any agent, given the real call's id, and with no chain to continue."""
+    rows = [row for row in transcript.read_text().split("\n")[:-1] if call_id in row and '"type":"api-' not in row]
+    text = "".join(row + "\n" for row in rows)
+    ids = {call_id, *re.findall(r'"(?:uuid|id)":"([\w-]{12,})"', text)}
+    stamps = _moved_to_now(TIMESTAMP.findall(text))
+    old, new = next(iter(stamps.items()))
+    shift = round((datetime.fromisoformat(new) - datetime.fromisoformat(old)).total_seconds() * 1000)
+    changes = changes | {each: each[:-6] + uuid.uuid4().hex[:6] for each in ids} | stamps
+    text = re.sub("|".join(map(re.escape, changes)), lambda match: changes[match[0]], text)
+    return re.sub(r'(?<=_at_ms":)\d+', lambda match: str(int(match[0]) + shift), text)
 
 
 def _moved_to_now(stamps):

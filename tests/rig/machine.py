@@ -8,6 +8,7 @@ import tempfile
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 
 from tests.rig import jail
 from tests.rig.keeper import exclusive, kept
@@ -46,6 +47,7 @@ class Machine:
         self._cleanup = cleanup
         self._account = pwd.getpwnam(USER)
         self._audit_log = None
+        self.launcher = []  # run as root in the jail, such as `unshare` with its arguments
         if HOME.exists():
             shutil.rmtree(HOME)
         for path, text in FILES.items():
@@ -66,24 +68,28 @@ class Machine:
         os.chown(path, self._account.pw_uid, self._account.pw_gid)
         return path
 
+    def change_shell(self, shell):
+        passwd = Path(f"/proc/{self._keeper}/root/etc/passwd")
+        passwd.write_text(passwd.read_text().replace("/bin/bash", shell))
+
     def command_line(self, argv, env):
         """Runs `argv` in the jail's project folder, as the scratch user, with only `env` and the basics."""
         enter = ["nsenter", f"--target={self._keeper}", "--mount", "--net", "--uts", "--ipc"]
         clean = ["env", "-i", f"--chdir={PROJECT}", *(f"{name}={value}" for name, value in (ENVIRONMENT | env).items())]
         drop = ["setpriv", f"--reuid={USER}", f"--regid={USER}", "--clear-groups", "--no-new-privs"]
-        return [*enter, *clean, *drop, shutil.which(argv[0], path=USER_PATH), *argv[1:]]
+        return [*enter, *self.launcher, *clean, *drop, shutil.which(argv[0], path=USER_PATH), *argv[1:]]
 
-    def run(self, argv, env=None):
+    def run(self, argv, env=None, feed=""):
         """Runs a program as the scratch user, and returns its output."""
         with tempfile.TemporaryFile("w+", errors="replace") as output:  # Detached children would hold a pipe open.
-            status = subprocess.call(
+            status = subprocess.run(
                 self.command_line(argv, env or {}),
-                stdin=subprocess.DEVNULL,
+                **{"input": feed.encode()} if feed else {"stdin": subprocess.DEVNULL},
                 stdout=output,
                 stderr=output,
                 timeout=TIMEOUT_SECONDS,
                 start_new_session=True,
-            )
+            ).returncode
             output.seek(0)
             text = output.read()
         if status:

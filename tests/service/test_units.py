@@ -30,6 +30,12 @@ def test_the_launch_daemons_run_the_root_owned_copy():
         assert job.get("WatchPaths") == ([str(new.bell)] if number else None)
 
 
+def test_the_sensor_is_a_launch_daemon_of_its_own():
+    new = Installation("isolated", 501, "/Users/dev", "/var/db/sentinel/501", None, sensor="auto")
+    domain, _, _, content = Launchd(pwd.getpwuid(os.getuid())).jobs(new)[0]
+    assert (domain, plistlib.loads(content)["ProgramArguments"][3]) == ("system", "sentinel.service.sensor")
+
+
 def test_a_path_stays_one_word_in_a_unit():
     unit = units.user_unit(['/home/a "b"/%h/$HOME/\nExecStop=x']).decode()
     assert 'ExecStart="/home/a \\x22b\\x22/%%h/$$HOME/\\x0aExecStop=x"\n' in unit

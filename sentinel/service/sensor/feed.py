@@ -36,7 +36,7 @@ class Feed:
         self._connection: socket.socket | None = None
         self._greeted: socket.socket | None = None
         self._taken: tuple[socket.socket, int] | None = None
-        self._folders: dict[str, int] = {}
+        self._folders: Sequence[str] = ()
         self._ask = self._asked = self._awaited = 0
         self._wanted = False
         self._closing, self._heard = threading.Event(), threading.Event()
@@ -59,10 +59,7 @@ class Feed:
         return self._asked + _ASK_TIME if self._wanted else self._asked + _PATIENCE if self.awaiting else None
 
     def watch(self, folders: Sequence[str]) -> None:
-        """Cheap unless one of them, or the folder above one, is new."""
-        inodes = {folder: _inode(os.path.dirname(folder)) for folder in folders}
-        if inodes != self._folders:
-            self._folders, self._greeted = inodes, None
+        self._folders, self._greeted = folders, None
 
     def want(self) -> None:
         """A transcript grew. Its calls can be judged only once a span reaches past them."""
@@ -153,10 +150,3 @@ class Feed:
 
 def _identity(span: Span) -> tuple[str, int, int]:
     return span.source, span.first, span.start
-
-
-def _inode(folder: str) -> int:
-    try:
-        return os.stat(folder).st_ino
-    except OSError:
-        return 0
