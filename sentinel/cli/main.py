@@ -14,7 +14,7 @@ from sentinel.model.text import printable
 FAILED = 3  # monitoring systems read 2 as critical
 COMMANDS = (
     *("install", "uninstall", "run", "scan", "status", "drill", "findings", "ack", "sessions", "calls", "restore"),
-    *("verify", "key", "checkpoint", "enrol", "notify"),
+    *("rules", "verify", "key", "checkpoint", "enrol", "notify"),
 )
 
 

@@ -52,12 +52,20 @@ class Target:
         shut_out = self.store.private and not self.place.service
         return config.load(own) if own and not shut_out and os.path.lexists(own) else config.Settings()
 
+    @property
+    def rules_folder(self) -> Path:
+        from sentinel import config
+
+        own = self.installation.config_path if self.installation else None
+        return (self.place.config or own or config.default_path()).absolute().parent / "rules"
+
     def options(self, host_logs: tuple[Path, ...] = (), uid: int | None = None) -> "Options":
         from sentinel.service.plan import Options
 
         service = self.installation if self.place.service else None
         home = self.place.home or (Path(path_of(self.installation.home)) if self.installation else None)
-        return Options(self.store, self.settings(), home, host_logs, uid, os.environ, service, self.place.arguments())
+        arguments, rules = self.place.arguments(), self.rules_folder
+        return Options(self.store, self.settings(), home, host_logs, uid, os.environ, service, arguments, rules)
 
 
 @dataclass(frozen=True)

@@ -1,13 +1,16 @@
 """Runs the detectors."""
 
+from collections.abc import Callable
+
 from sentinel.detect import accusations, cleaners, earlier, notices, reconcile, unbacked
 from sentinel.detect.round import Round
 from sentinel.model.errors import Tampered, describe
 
 
-def judge(round: Round) -> None:
+def judge(round: Round, *further: Callable[[Round], None]) -> None:
     """What one detector concludes reaches the others in the next round, once it is sealed."""
-    for detect in (notices.rule, cleaners.find, reconcile.reconcile, accusations.accuse, unbacked.find, earlier.infer):
+    own = (notices.rule, cleaners.find, reconcile.reconcile, accusations.accuse, unbacked.find, earlier.infer)
+    for detect in (*own, *further):
         try:
             detect(round)
         except Tampered:

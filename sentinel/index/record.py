@@ -7,6 +7,7 @@ import msgspec
 
 from sentinel.agents.framing import Record as Line
 from sentinel.index import files, findings, notices, runs
+from sentinel.index.activity import Activity
 from sentinel.index.claims import Claims
 from sentinel.index.executions import Executions
 from sentinel.index.files import File
@@ -29,6 +30,7 @@ class Record:
         self.started: Started | None = runs.last_start(db)
         self.claims, self.lineage, self.touches = Claims(db), Lineage(db, ledger), Touches(db)
         self.executions, self.reports = Executions(db, self.lineage), Reports(db)
+        self.activity = Activity(db, ledger, self.lineage)
 
     def unruled(self, limit: int) -> list[Notice]:
         """The oldest, with no entry's notices split."""

@@ -114,6 +114,12 @@ class Reader:
         """Every entry of a kind other than DATA."""
         return self._paged("e.kind = ? AND e.kind != 5", int(kind), math.inf if newest_first else -1, newest_first)
 
+    def has_kind(self, kind: Kind, start: int) -> bool:
+        """Whether an entry from `start` on is of this kind, which is not DATA. It reads no body."""
+        return bool(
+            self._row("SELECT 1 FROM entries WHERE kind = ? AND kind != 5 AND number >= ? LIMIT 1", kind, start)
+        )
+
     def body(self, number: int) -> bytes | None:
         """None if the body is absent. Only `verify` asks whether it may be."""
         # Another process may have erased it since.

@@ -22,6 +22,7 @@ class Kind(IntEnum):
     SKIP = 10
     PROCESSES = 11
     OPERATOR = 12
+    RULES = 13
 
 
 class Draft(msgspec.Struct, frozen=True):

@@ -169,6 +169,8 @@ class Daemon:
         if not intact:
             raise SentinelError(f"{self._options.store.ledger} was deleted or replaced while Sentinel was writing it.")
         self._watching.poll()
+        if not self._stalled:
+            self._sealer.writer.append(self._sealer.rulebook.changes())
         self._sealer.judging.rest(clock.now())
         if not self._stopping:
             self._sealer.follow_log()

@@ -28,6 +28,7 @@ class Options:
     environ: Mapping[str, str] = field(default_factory=dict)
     installation: Installation | None = None  # if it runs as that service
     arguments: tuple[str, ...] = ()  # that lead another command to the same store and settings
+    rules_folder: Path | None = None
 
 
 @dataclass(frozen=True)

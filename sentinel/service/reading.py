@@ -12,8 +12,20 @@ from sentinel.model import clock
 from sentinel.model.errors import SentinelError
 from sentinel.model.views import Identity
 from sentinel.report import restore
-from sentinel.service import client, runs, status
-from sentinel.service.requests import Calls, Findings, Identify, Live, Query, Restore, Sessions, Status, Verify
+from sentinel.service import client, rulebook, runs, status
+from sentinel.service.requests import (
+    Calls,
+    Findings,
+    Hunt,
+    Identify,
+    Live,
+    Query,
+    Restore,
+    Rules,
+    Sessions,
+    Status,
+    Verify,
+)
 from sentinel.service.store import Store
 
 _LONGEST_SILENCE = 40  # seconds
@@ -83,6 +95,14 @@ def answer(store: Store, query: Query, live: Live | None) -> Iterator[Any]:
                         streams = listing.streams_of(db := index(), listing.resolve(db, query.session))
                     with ledger.snapshot():
                         yield from restore.pieces(ledger, streams)
+                case Rules():
+                    yield rulebook.in_force(ledger, store.path)
+                case Hunt():
+                    from sentinel.detect.rules.hunt import hunt  # brings in pySigma
+                    from sentinel.index.record import Record
+
+                    rules = query.rules or rulebook.in_force(ledger, store.path)
+                    yield from hunt(Record(index(), ledger), rules.with_files(query.given), query.wanted)
                 case Identify():
                     log = ledger.logs()[-1]
                     log.open()

@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 import msgspec
 
 from sentinel.model.actions import OperatorRecord
+from sentinel.model.rules import Hit, RuleFile, RuleSet
 from sentinel.model.views import (
     CallView,
     FindingView,
@@ -93,7 +94,18 @@ class Verify(Request, frozen=True):
     checkpoint: str | None = None
 
 
-Query = Status | Findings | Sessions | Calls | Restore | Identify | Verify
+class Rules(Request, frozen=True):
+    reply = RuleSet
+
+
+class Hunt(Request, frozen=True):
+    reply = Hit
+    wanted: str
+    given: tuple[RuleFile, ...] = ()
+    rules: RuleSet | None = None  # None: the sealed ones, which may be too large for a request
+
+
+Query = Status | Findings | Sessions | Calls | Restore | Identify | Verify | Rules | Hunt
 AnyRequest = Probe | Scan | Act | Query
 
 

@@ -60,6 +60,7 @@ class Scans:
         if request.host_logs:
             uid = next(uid for uid in (request.uid, plan.host_uid, plan.owner) if uid is not None)
             sealer.import_logs([Path(os.fsdecode(log)) for log in request.host_logs], uid)
+        sealer.writer.append(sealer.rulebook.changes())
         sealer.mirror.rescan()
         sealer.host_grew, self._sealed = True, None
 

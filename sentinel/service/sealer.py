@@ -26,6 +26,7 @@ from sentinel.model.text import text_of
 from sentinel.service import anchoring, runs
 from sentinel.service.judging import Judging
 from sentinel.service.plan import Options, Plan, make_plan
+from sentinel.service.rulebook import Rulebook
 from sentinel.service.witness import Witness
 
 
@@ -79,6 +80,7 @@ class Sealer:
         self.processes = Processes(plan.owner, lambda exe, argv: agent_of_process(exe, argv) is not None)
         self.witness = Witness(self.processes, self._folder_words, wake)
         self.judging = Judging(options.store.path, beat.judged, wake)
+        self.rulebook = Rulebook(options.rules_folder, options.store.path, ledger)
         histories = ledger.files()
         self.mirror = Mirror(
             *(plan.owner, ledger, histories, runs.skips(ledger)),
@@ -143,7 +145,7 @@ class Sealer:
                 " rolled back. What it held before cannot be known from this store."
             )
             drafts.append(self.store_tampered("index", Severity.CRITICAL, summary))
-        self.writer.append(drafts)
+        self.writer.append([*drafts, *self.rulebook.changes()])
         if foreign:
             index.discard(store.path)
         for base in self.bases:

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from sentinel.detect.judge import judge
 from sentinel.detect.round import Round
+from sentinel.detect.rules.watch import RuleWatch
 from sentinel.index import database
 from sentinel.index.builder import Builder
 from sentinel.index.record import Record
@@ -32,7 +33,7 @@ def serve(store: Path) -> None:
         closing(Reader.open(store)) as ledger,
         closing(database.writable(store, ledger)) as db,
     ):
-        builder = Builder(db, ledger)
+        builder, rules = Builder(db, ledger), RuleWatch()
         while True:
             ask: Ask = wire.receive(sys.stdin.buffer, Ask)
             builder.catch_up(ask.horizon.size)
@@ -41,7 +42,7 @@ def serve(store: Path) -> None:
                 continue
             record = Record(db, ledger)
             round = Round(record, ask.since, ask.horizon, partial(_read_setting, record.started))
-            judge(round)
+            judge(round, rules)
             _reply(Answer(round.drafts, round.resume, round.due, next(iter(round.failures), None)))
 
 

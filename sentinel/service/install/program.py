@@ -100,7 +100,7 @@ def _files() -> Iterator[tuple[str, Path]]:
     package = Path(sentinel.__file__).parent
     trees = [("sentinel", package)]
     if not (package / "units").exists():  # a checkout
-        trees += [(f"sentinel/units/{name}", package.parent / name) for name in ("systemd", "launchd")]
+        trees += [(f"sentinel/units/{name}", package.parent / name) for name in ("rules", "systemd", "launchd")]
     for prefix, tree in trees:
         for path in tree.rglob("*"):
             if path.is_file() and "__pycache__" not in path.parts:

@@ -14,7 +14,6 @@ from typing import Any
 
 import msgspec
 
-import sentinel
 from sentinel.mirror.walking import walk
 from sentinel.model.errors import SentinelError
 from sentinel.model.runs import Base
@@ -23,6 +22,7 @@ from sentinel.service import client
 from sentinel.service.durable import write_durably
 from sentinel.service.folders import Folders
 from sentinel.service.installation import Installation
+from sentinel.service.rulebook import shipped_path
 from sentinel.service.store import Store
 
 SYSTEM_PATH = "/usr/sbin:/usr/bin:/sbin:/bin:/run/current-system/sw/bin"
@@ -36,9 +36,7 @@ class Step:
 
 
 def shipped(name: str) -> bytes:
-    """A file from `systemd/` or `launchd/`, which lie in the package once it is built, and beside it in a checkout."""
-    package = Path(sentinel.__file__).parent
-    return next(path for path in (package / "units" / name, package.parent / name) if path.exists()).read_bytes()
+    return shipped_path(name).read_bytes()
 
 
 def call(*argv: object, check: bool = True, **options: Any) -> subprocess.CompletedProcess[str]:

@@ -1,0 +1,119 @@
+import os
+from collections.abc import Iterable
+from itertools import chain
+from pathlib import Path
+
+import click
+
+from sentinel.cli import output
+from sentinel.cli.options import PATH, Target, json_option, on_store
+from sentinel.detect.rules import examples
+from sentinel.detect.rules.compiling import Compiler
+from sentinel.model.errors import SentinelError
+from sentinel.model.rules import Hit, Problem, RuleSet
+from sentinel.model.text import counted, short_id, text_of
+from sentinel.service import rulebook
+from sentinel.service.requests import Hunt, Rules
+
+_LISTED = ("name", "id", "title", "level", "severity", "file", "reason", "false_positives", "suppressions", "silent")
+
+
+@click.group()
+def rules() -> None:
+    """List the detection rules, check them, or run one over the whole history."""
+
+
+@rules.command("list")
+@json_option
+@on_store
+def list_rules(target: Target, as_json: bool) -> None:
+    """List the shipped rules and your own. Broken ones are named on standard error."""
+    compiler = Compiler(_rule_set(target).files)
+    if as_json:
+        output.print_json({name: getattr(rule, name) for name in _LISTED} for rule in compiler.rules)
+    else:
+        rows = (
+            (
+                rule.name,
+                "-" if rule.silent else rule.severity,
+                rule.title + (f" ({counted(len(rule.suppressions), 'suppression')})" if rule.suppressions else ""),
+            )
+            for rule in compiler.rules
+        )
+        output.table(("RULE", "RAISES", "TITLE"), rows)
+    _name(compiler.problems)
+
+
+@rules.command("test")
+@click.argument("paths", nargs=-1, type=PATH, metavar="[FILE]...")
+@json_option
+@on_store
+def test_rules(target: Target, paths: tuple[Path, ...], as_json: bool) -> None:
+    """Check that each rule compiles, and that it matches its examples and no counter-example.
+
+    With FILE, which may be a folder, only the rules in it are checked.
+    """
+    given = list(rulebook.read_files(paths))
+    if paths and not given:
+        raise SentinelError("There is no .yml or .yaml file there.")
+    compiler, wanted = Compiler(_rule_set(target).with_files(given).files), {file.path for file in given}
+    checked = [each for each in examples.check(compiler) if not wanted or each.file in wanted]
+    problems = [each for each in compiler.problems if not wanted or each.file in wanted]
+    if as_json:
+        broken = (examples.Checked(each.rule or "", each.file, 0, (each.reason,)) for each in problems)
+        output.print_json(chain(checked, broken))
+    problems += [Problem(each.file, each.rule, failure) for each in checked for failure in each.failures]
+    _name(problems)
+    if problems:
+        raise SentinelError(f"The rules have {counted(len(problems), 'problem')}.")
+    if not as_json:
+        count = counted(sum(each.examples for each in checked), "example")
+        output.say(f"Checked {counted(len(checked), 'rule')} and {count}. All is well.")
+
+
+@rules.command()
+@click.argument("rule")
+@json_option
+@on_store
+def hunt(target: Target, rule: str, as_json: bool) -> None:
+    """Run a rule over everything that is sealed. It raises no finding.
+
+    RULE is a name, an id, or a rule file.
+    """
+    given = list(rulebook.read_files([Path(rule)])) if os.path.isfile(rule) else []
+    wanted = given[0].path if given else text_of(rule)
+    hits = target.read(Hunt(wanted, tuple(given), None if target.store.private else _rule_set(target)))
+    if as_json:
+        output.print_json(hits)
+    elif first := next(hits, None):
+        output.table(("TIME", "ENTRY", "SESSION", "PID", "COMMAND"), map(_row, chain([first], hits)))
+    else:
+        output.say("No matches.")
+
+
+def _rule_set(target: Target) -> RuleSet:
+    """As the files are now. An isolated service's may be closed to this user, who then gets the sealed ones."""
+    if target.store.private:
+        (found,) = target.read(Rules())
+    else:
+        target.settings()  # a file that was named must not be ignored silently
+        found = rulebook.gather(target.rules_folder, target.store.path)
+    assert isinstance(found, RuleSet)
+    return found
+
+
+def _name(problems: Iterable[Problem]) -> None:
+    for problem in problems:
+        output.note(str(problem))
+
+
+def _row(hit: Hit) -> tuple[str, ...]:
+    field = hit.event.get
+    what = field("CommandLine") or " ".join(filter(None, map(field, ("Tool", "Image", "Target"))))
+    return (
+        output.moment(field("Time")),
+        str(hit.entry),
+        short_id(field("Session", "-")),
+        str(field("ProcessId", "-")),
+        what,
+    )

@@ -1,0 +1,1 @@
+"""Sigma rules: calls and host events become rows, and pySigma turns each rule into SQL over them."""

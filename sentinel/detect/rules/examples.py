@@ -1,0 +1,72 @@
+"""Holds each rule against the events that its file says it must, and must not, match."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+
+from sentinel.detect.rules.compiling import Compiler
+from sentinel.detect.rules.documents import guarded
+from sentinel.detect.rules.events import Seen, of_call
+from sentinel.detect.rules.search import Search
+from sentinel.detect.rules.targets import Targets
+from sentinel.index.activity import Called, Stretch
+from sentinel.model.clock import SECOND, parse_time, rfc3339
+from sentinel.model.rules import Event, Rule
+from sentinel.model.text import shorten
+
+_Step = str | dict[str, Any]
+_START = 1_800_000_000 * SECOND
+
+
+class _Examples(msgspec.Struct, forbid_unknown_fields=True):
+    match: list[_Step | list[_Step]] = []
+    no_match: list[_Step | list[_Step]] = []
+
+
+class Checked(msgspec.Struct, frozen=True):
+    rule: str
+    file: str
+    examples: int
+    failures: tuple[str, ...]
+
+
+def check(compiler: Compiler) -> Iterator[Checked]:
+    """Examples that cannot be read are added to the compiler's problems."""
+    for rule in compiler.rules:
+        checked = None
+        with guarded(compiler.problems, rule.file, rule.name):
+            try:
+                checked = _check(rule, msgspec.convert(compiler.documents[rule.name].examples or {}, _Examples))
+            except msgspec.ValidationError as error:
+                raise ValueError(f"bad `examples`: {error}") from None
+        if checked:
+            yield checked
+
+
+def _check(rule: Rule, examples: _Examples) -> Checked:
+    failures = [
+        f"{'does not match' if wanted else 'must not match, but does'}: {shorten(str(example), 200)}"
+        for wanted, listed in ((True, examples.match), (False, examples.no_match))
+        for example in listed
+        if _matches(rule, example if isinstance(example, list) else [example]) != wanted
+    ]
+    return Checked(rule.name, rule.file, len(examples.match) + len(examples.no_match), tuple(failures))
+
+
+def _matches(rule: Rule, steps: list[_Step]) -> bool:
+    events, search = [seen for number, step in enumerate(steps) for seen in _events(rule, number, step)], Search([rule])
+    found = list(search.matches(lambda stretch, _: events if stretch.end else [], Stretch(0, 1)))
+    if search.failed:
+        raise ValueError(f"it {search.failed[rule.name][1]}")
+    return bool(found)
+
+
+def _events(rule: Rule, number: int, step: _Step) -> Iterator[Seen]:
+    time = _START + number * SECOND
+    if isinstance(step, str):
+        call = Called(0, number, time, "claude-code", "example", "example", "Bash", step, "/home/dev/shop", None, False)
+        yield from of_call(call, Targets())
+    else:
+        event = msgspec.convert({"Category": rule.categories[0], "Time": rfc3339(time), **step}, Event)
+        yield Seen(event, 0, number, parse_time(event.time) or time, "example")

@@ -1,0 +1,104 @@
+"""Runs rules' SQL on events, in a database that holds nothing else, and within a budget."""
+
+import json
+import sqlite3
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import lru_cache
+from typing import Any
+
+import re2
+from msgspec.structs import astuple
+
+from sentinel.detect.rules.events import Seen
+from sentinel.model.clock import SECOND
+from sentinel.model.rules import Event, Rule
+
+BUDGET_SECONDS = 2.0  # of processor time, so that a busy machine does not make a rule slow
+_BATCH_EVENTS = 5000
+_BATCH_BYTES = 8 << 20
+_COLUMNS = Event.__struct_encode_fields__
+_NUMBERS = ("ProcessId", "ParentProcessId", "Cut")
+
+
+class RuleFailed(Exception):
+    """The message completes "The rule …"."""
+
+
+class Table:
+    def __init__(self, events: Sequence[Seen]) -> None:
+        self._events, self._deadline = events, 0.0
+        self._db = db = sqlite3.connect(":memory:", isolation_level=None)
+        db.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)
+        db.execute("PRAGMA temp_store = MEMORY")
+        db.execute("PRAGMA temp.max_page_count = 65536")
+        db.create_function("regexp", 2, self._regexp, deterministic=True)
+        columns = (f"`{name}` {'INTEGER' if name in _NUMBERS else 'TEXT COLLATE NOCASE'}" for name in _COLUMNS)
+        db.execute(f"CREATE TABLE logs (number INTEGER PRIMARY KEY, {', '.join(columns)})")
+        db.execute("BEGIN")
+        rows = ((number, *map(_whole, astuple(seen.event))) for number, seen in enumerate(events))
+        db.executemany(f"INSERT INTO logs VALUES (?{', ?' * len(_COLUMNS)})", rows)
+        db.execute("COMMIT")
+
+    def close(self) -> None:
+        self._db.close()
+
+    def select(self, rule: Rule) -> list[Seen]:
+        with self._budget():
+            found = {row[0] for query in rule.selects for row in self._db.execute(f"SELECT number FROM ({query})")}
+        return [self._events[number] for number in sorted(found)]
+
+    def correlate(self, rule: Rule, since: int) -> dict[str, list[Seen]]:
+        """By group, the events of the occurrences that end at that time or later. A table serves one correlation."""
+        groups: dict[str, set[int]] = {}
+        with self._budget():
+            for stage in rule.stages[:-1]:
+                self._db.execute(stage)
+            query = f"SELECT group_keys, event_ids FROM ({rule.stages[-1]}) WHERE window_end >= ?"
+            for group, ids in self._db.execute(query, (since / SECOND - 0.002,)):  # its times are in milliseconds
+                groups.setdefault(group, set()).update(int(each.partition(":")[2]) for each in json.loads(ids))
+        return {group: [self._events[number] for number in sorted(numbers)] for group, numbers in groups.items()}
+
+    @contextmanager
+    def _budget(self) -> Iterator[None]:
+        self._deadline = time.process_time() + BUDGET_SECONDS
+        self._db.set_progress_handler(self._is_late, 2000)
+        try:
+            yield
+        except sqlite3.Error as error:
+            slow = f"took more than its {BUDGET_SECONDS:g} s"
+            raise RuleFailed(slow if self._is_late() else f"cannot be run: {error}") from None
+
+    def _is_late(self) -> bool:
+        return time.process_time() > self._deadline
+
+    def _regexp(self, pattern: str, value: object) -> bool:
+        if self._is_late():
+            raise TimeoutError
+        return value is not None and _compiled(pattern).search(str(value).encode()) is not None
+
+
+def batches(events: Iterable[Seen]) -> Iterator[list[Seen]]:
+    batch, size = [], 0
+    for seen in events:
+        batch.append(seen)
+        size += len(seen.event.command_line or "") + len(seen.event.arguments or "")
+        if len(batch) >= _BATCH_EVENTS or size >= _BATCH_BYTES:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
+@lru_cache(1024)
+def _compiled(pattern: str) -> Any:
+    """RE2 takes time in proportion to the text, whatever the pattern."""
+    options = re2.Options()
+    options.log_errors, options.never_capture = False, True
+    return re2.compile(pattern.encode(), options)
+
+
+def _whole(value: object) -> object:
+    """LIKE stops at a NUL, which would hide all that follows one."""
+    return value.replace("\0", " ") if isinstance(value, str) and "\0" in value else value
