@@ -29,7 +29,7 @@ class Sentinel:
         self._options = ["--config", self.scratch / "config.toml"]
 
     def command(self, name, *arguments):
-        return [*map(str, [*self.launcher, PROGRAM, name, "--store", self.store, *self._options, *arguments])]
+        return [*map(str, [*self.launcher, PROGRAM, *name.split(), "--store", self.store, *self._options, *arguments])]
 
     def __call__(self, name, *arguments):
         done = subprocess.run(

@@ -11,6 +11,7 @@ import yaml
 
 from sentinel.config import nearest
 from sentinel.detect.rules.events import FIELDS
+from sentinel.detect.rules.table import regex
 from sentinel.model.rules import Problem, RuleFile
 from sentinel.model.text import shorten
 
@@ -84,8 +85,21 @@ def _document(file: str, name: str, body: object) -> Document:
         if not isinstance(category, str) or category not in FIELDS:
             hint = f"; the nearest is `{nearest(category, list(FIELDS))}`" if isinstance(category, str) else ""
             raise ValueError(f"`logsource.category` must be one of {', '.join(FIELDS)}{hint}")
+        _check_patterns(body.get("filter") or body.get("detection"), 0)
         body["logsource"] = {"category": category}  # a `product` would keep a suppression from applying
     return Document(file, name, body, body.pop("examples", None))
+
+
+def _check_patterns(part: object, depth: int) -> None:
+    """pySigma checks them too, but lets RE2 write its own log to standard error."""
+    pairs = part.items() if isinstance(part, dict) else [("", each) for each in part] if isinstance(part, list) else ()
+    for key, value in pairs if depth < 3 else ():
+        if "re" in str(key).split("|")[1:]:
+            for pattern in value if isinstance(value, list) else [value]:
+                if isinstance(pattern, str):
+                    regex(pattern)
+        else:
+            _check_patterns(value, depth + 1)
 
 
 class _Loader(yaml.SafeLoader):

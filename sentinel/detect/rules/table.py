@@ -76,7 +76,7 @@ class Table:
     def _regexp(self, pattern: str, value: object) -> bool:
         if self._is_late():
             raise TimeoutError
-        return value is not None and _compiled(pattern).search(str(value).encode()) is not None
+        return value is not None and regex(pattern).search(str(value).encode()) is not None
 
 
 def batches(events: Iterable[Seen]) -> Iterator[list[Seen]]:
@@ -92,11 +92,14 @@ def batches(events: Iterable[Seen]) -> Iterator[list[Seen]]:
 
 
 @lru_cache(1024)
-def _compiled(pattern: str) -> Any:
+def regex(pattern: str) -> Any:
     """RE2 takes time in proportion to the text, whatever the pattern."""
     options = re2.Options()
     options.log_errors, options.never_capture = False, True
-    return re2.compile(pattern.encode(), options)
+    try:
+        return re2.compile(pattern.encode(), options)
+    except re2.error as error:
+        raise ValueError(f"bad regular expression `{pattern}`: {error.args[0].decode(errors='replace')}") from None
 
 
 def _whole(value: object) -> object:
