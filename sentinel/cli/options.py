@@ -65,7 +65,9 @@ class Target:
         service = self.installation if self.place.service else None
         home = self.place.home or (Path(path_of(self.installation.home)) if self.installation else None)
         arguments, rules = self.place.arguments(), self.rules_folder
-        return Options(self.store, self.settings(), home, host_logs, uid, os.environ, service, arguments, rules)
+        return Options(
+            self.store, self.settings(), home, host_logs, uid, os.environ, service, arguments, rules_folder=rules
+        )
 
 
 @dataclass(frozen=True)

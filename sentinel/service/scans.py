@@ -62,7 +62,8 @@ class Scans:
             sealer.import_logs([Path(os.fsdecode(log)) for log in request.host_logs], uid)
         sealer.writer.append(sealer.rulebook.changes())
         sealer.mirror.rescan()
-        sealer.host_grew, self._sealed = True, None
+        sealer.catch_up_with_host()
+        self._sealed = None
 
     def _is_done(self) -> bool:
         sealer, now = self._sealer, clock.now()
