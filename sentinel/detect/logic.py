@@ -35,7 +35,7 @@ class Needed:
 
 def needed(command: str, *, succeeded: bool) -> Needed:
     root, reader = syntax.parse(command), _Reader()
-    if not root.has_error and len(command) <= syntax.MAX_SOURCE:
+    if not root.has_error and syntax.readable(command) == command:
         reader.visit(root, succeeded, 0)
     return reader.found
 

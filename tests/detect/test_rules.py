@@ -133,6 +133,8 @@ def test_rule_that_runs_out_of_time_is_named_while_the_others_run(sentinel, home
 
 def test_hostile_commands_stay_text_and_hide_nothing(sentinel, home):
     save(sentinel, "slow.yml", rule("CommandLine|re: '^(a+)+$'", "tool_call"))
+    sentinel.launcher = ["prlimit", f"--as={2 << 30}"] if shutil.which("prlimit") else []
+    home.session("a|" * 10_000, "cat <<a " * 10_000, "a|||" * 30_000)
     padding = ";".join(f"p{number}" for number in range(5000))
     home.session("a" * 100_000 + "!", "$(" * 20_000, f"{padding}; {WIPE}", f"{WIPE} '\x1b[2J\x00\"); DROP TABLE logs'")
     assert [each["kind"] for each in sentinel.scan()] == ["rule-match"]

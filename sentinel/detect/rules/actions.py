@@ -68,7 +68,7 @@ class Reading:
         if depth > _MAX_DEPTH or not self._spend(len(source) // 16):
             self.cut = True
             return
-        self.cut |= len(source) > syntax.MAX_SOURCE
+        self.cut |= syntax.readable(source) != source
         # Each node comes with whether it lies in a pipeline, and with the here-document that it reads.
         stack: list[tuple[Node, bool, str] | _Scope] = [(syntax.parse(source), False, "")]
         while stack and self._spend(1):
