@@ -7,7 +7,7 @@ import click
 
 from sentinel.cli import output
 from sentinel.cli.options import PATH, Target, json_option, on_store
-from sentinel.detect.rules import examples
+from sentinel.detect.rules import documents, examples
 from sentinel.detect.rules.compiling import Compiler
 from sentinel.model.errors import SentinelError
 from sentinel.model.rules import Hit, Problem, RuleSet
@@ -54,8 +54,9 @@ def test_rules(target: Target, paths: tuple[Path, ...], as_json: bool) -> None:
     With FILE, which may be a folder, only the rules in it are checked.
     """
     given = list(rulebook.read_files(paths))
-    if paths and not given:
-        raise SentinelError("There is no .yml or .yaml file there.")
+    unread: list[Problem] = []
+    if paths and not list(documents.read(given, unread)) and not unread:
+        raise SentinelError("There is no rule or suppression there.")
     compiler, wanted = Compiler(_rule_set(target).with_files(given).files), {file.path for file in given}
     checked = [each for each in examples.check(compiler) if not wanted or each.file in wanted]
     problems = [each for each in compiler.problems if not wanted or each.file in wanted]

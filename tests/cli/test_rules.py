@@ -91,6 +91,10 @@ def test_pipe_and_oversized_folder_are_named(sentinel):
     assert f"{path}: it and the files after it pass the limit" in done.stderr
 
 
+def test_empty_file_does_not_pass_for_a_tested_rule(sentinel):
+    assert "no rule or suppression" in sentinel("rules test", save(sentinel, "empty.yml", "# to do")).stderr
+
+
 def test_failing_example_is_named(sentinel):
     path = save(sentinel, "curl.yml", CURL + "examples: {match: [wget x], no_match: [sudo curl x, {Program: ls}]}")
     done = sentinel("rules test", path)
