@@ -31,6 +31,7 @@ class Options:
     arguments: tuple[str, ...] = ()  # that lead another command to the same store and settings
     sensor: SensorChoice = "off"  # for the daemon to start by itself
     homes: str | None = None  # a pattern that matches many homes, in the place of `home`
+    rules_folder: Path | None = None
 
 
 @dataclass(frozen=True)

@@ -28,6 +28,7 @@ from sentinel.service.installation import isolate_command
 from sentinel.service.judging import Judging
 from sentinel.service.patrol import Patrol
 from sentinel.service.plan import Options, Plan, make_plan
+from sentinel.service.rulebook import Rulebook
 from sentinel.service.sensor.feed import Feed
 from sentinel.service.witness import Witness
 
@@ -87,6 +88,7 @@ class Sealer:
         patrol = Patrol(plan, self.processes, lambda: list(self.bases), ledger)
         self.witness = Witness(lambda: self.processes.bystanders(self._folder_words()), patrol.look, wake)
         self.judging = Judging(options.store.path, beat.judged, wake)
+        self.rulebook = Rulebook(options.rules_folder, options.store.path, ledger)
         histories = ledger.files()
         self.mirror = Mirror(
             *(plan.owner, ledger, histories, runs.skips(ledger)),
@@ -154,7 +156,7 @@ class Sealer:
                 " rolled back. What it held before cannot be known from this store."
             )
             drafts.append(self.store_tampered("index", Severity.CRITICAL, summary))
-        self.writer.append(drafts)
+        self.writer.append([*drafts, *self.rulebook.changes()])
         if foreign:
             index.discard(store.path)
         for base in self.bases:
