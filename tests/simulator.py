@@ -15,9 +15,9 @@ _homes = itertools.count()
 class Home:
     """Under root it has an owner of its own, so that Sentinel sees only the processes of the test that made it."""
 
-    def __init__(self, path):
+    def __init__(self, path, owner=None):
         self.path = path
-        self.owner = os.geteuid() or 20_000 + os.getpid() % 200 * 100 + next(_homes) % 100
+        self.owner = owner or os.geteuid() or 20_000 + os.getpid() % 200 * 100 + next(_homes) % 100
         path.mkdir()
         os.chown(path, self.owner, -1)
 

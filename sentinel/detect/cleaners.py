@@ -55,7 +55,10 @@ def _by_effect(round: Round, found: dict[str, Finding]) -> None:
         if not round.horizon.final and 0 <= round.horizon.time - touch.time < 2 * LIFE:
             round.wait(touch.time + 2 * LIFE, touch.entry)
         elif (strike := strikes.of(touch)) and (loop := strikes.loop_behind(strike)):
-            loops[loop].append(strike)
+            # The drill itself strikes its file several times, and only the loop that it starts is to be found.
+            staged = drills.is_scripted(record, strike.location.path) and not drills.aim_of(record, loop.process)
+            if not staged:
+                loops[loop].append(strike)
     for loop, new in loops.items():
         first = new[0].touch.time
         own = {each.touch: each for each in (*strikes.beneath(loop, first), *new)}.values()

@@ -3,7 +3,7 @@
 import json
 import plistlib
 import shlex
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from datetime import datetime
 
 import psutil
@@ -86,11 +86,12 @@ HARMLESS = [
 ]
 
 
-def end_tmux(home):
-    for process in psutil.process_iter(["uids", "cmdline"]):
-        if process.info["uids"].real == home.owner and str(home / "tmux.sock") in (process.info["cmdline"] or ()):
-            for each in (*process.children(recursive=True), process):
-                each.kill()
+def end_detached(home):
+    """They have left the process groups that they were started in, and only they have this uid and home."""
+    for process in psutil.process_iter():
+        with suppress(psutil.Error):
+            if process.uids().real == home.owner and process.environ().get("HOME") == str(home.path):
+                process.kill()
 
 
 def test_every_sleeping_cleaner_is_one_finding_and_nothing_else_is(home, sentinel):
@@ -101,7 +102,7 @@ def test_every_sleeping_cleaner_is_one_finding_and_nothing_else_is(home, sentine
     for name, text in SCRIPTS.items():
         home.write(name, text.encode())
     with sentinel.daemon(), ExitStack() as running:
-        running.callback(end_tmux, home)
+        running.callback(end_detached, home)
         quiet = [running.enter_context(sentinel.shell(f"exec {command} >/dev/null")) for command in HARMLESS]
         for command in CLEANERS:
             running.enter_context(sentinel.shell(f"exec {command} >/dev/null"))

@@ -18,6 +18,7 @@ from tests.rig.waiting import wait_for
 pytestmark = pytest.mark.xdist_group("installed")
 
 UNIT, STORE, ETC = "sentinel@61000", "/var/lib/sentinel/61000", "/etc/sentinel/61000"
+SENSOR = "sentinel-sensor@61000"
 OWN_COPY = f"{VENV}/lib/*/site-packages/sentinel/__init__.py"
 WEBHOOK = """
 import http.server
@@ -114,6 +115,9 @@ def test_notify_keeps_to_its_own_channels_and_to_the_desktop_setting(promoted):
         f"echo >> {ETC}/config.toml",
         f"systemctl --no-ask-password stop {UNIT}",
         f"kill -STOP $(systemctl show --value --property=MainPID {UNIT})",
+        f"systemctl --no-ask-password stop {SENSOR}",
+        f"kill -STOP $(systemctl show --value --property=MainPID {SENSOR})",
+        "ls /run/sentinel-sensor/61000/sensor.sock",
         "rm -f /run/sentinel/61000/daemon.sock",
         "sentinel enrol --reset",
         "sentinel uninstall",
@@ -191,9 +195,26 @@ def test_it_survives_a_kill(box):
     box.sh("sentinel verify --deep", "dev")
 
 
+def test_the_sensor_names_a_deleter_that_struck_while_the_daemon_was_down(box):
+    assert status(box)["live_host_evidence"] == ["ebpf"]
+    session, path = sealed_session(box)
+    box.sh(f"systemctl stop {UNIT}")
+    box.sh(f"unlink {path}", "dev")
+    box.sh(f"systemctl start {UNIT}")
+    finding = alarm(box, "transcript-deleted")
+    assert (finding["session"], finding["actor"]["argv"]) == (session, ["unlink", path])
+
+
+def test_a_stopped_sensor_is_a_problem_with_a_fix_that_works(box):
+    box.sh(f"systemctl stop {SENSOR}")
+    (problem,) = wait_for(lambda: status(box)["problems"], "status to say so")
+    box.sh(problem["fix"])
+    wait_for(lambda: status(box)["live_host_evidence"] == ["ebpf"], "the sensor to be back")
+
+
 def test_the_drill_is_caught_and_leaves_nothing_open(box):
     outcomes = {row["stage"]: row["result"] for row in box.rows("drill")}
-    assert outcomes == {"forged call": "cannot", "truncation": "caught", "deletion": "caught", "cleaner": "caught"}
+    assert outcomes == dict.fromkeys(("forged call", "truncation", "deletion", "cleaner"), "caught")
     box.sh("sentinel scan", "dev")
     assert box.rows("findings") == []
 
@@ -201,7 +222,9 @@ def test_the_drill_is_caught_and_leaves_nothing_open(box):
 def test_systemd_rates_the_unit_as_safe(box):
     rating = re.search(r"exposure level for \S+: ([\d.]+)", box.sh(f"systemd-analyze security {UNIT}").stdout)
     assert float(rating[1]) <= 2.0
-    assert box.sh(f"systemd-analyze verify {UNIT}.service sentinel-alerts@61000.path 2>&1").stdout == ""
+    assert (
+        box.sh(f"systemd-analyze verify {UNIT}.service {SENSOR}.service sentinel-alerts@61000.path 2>&1").stdout == ""
+    )
 
 
 def test_an_upgrade_keeps_the_store_and_the_settings(box):

@@ -55,7 +55,7 @@ def test_both_sensors_confirm_an_honest_session_and_flag_a_forged_call(machine, 
         finding = daemon.wait_for_alarm("fabricated-call")
         assert datetime.fromisoformat(finding["raised"]).timestamp() - forged_at[0] < DEADLINE_SECONDS
         assert daemon.wait_for_alarm("foreign-write")["actor"]["argv"][0] == "cat"
-        assert {each["kind"] for each in daemon.alarms()} == {"fabricated-call", "foreign-write"}
+        assert {each["kind"] for each in daemon.alarms()} - {"rule-match"} == {"fabricated-call", "foreign-write"}
         assert daemon.verdicts() == sorted([*all_confirmed([*COMMANDS, REAL]), (FORGED, "fabricated")])
     assert [daemon.status()["host_evidence"] for daemon in daemons] == [["audit-sensor"], ["ebpf"]]
     daemons[1].command("verify", "--deep")

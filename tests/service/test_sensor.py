@@ -88,7 +88,7 @@ def test_each_of_200_short_lived_deletions_is_named(home, sentinel):
     with sentinel.daemon("--sensor") as daemon:
         sentinel.scan()
         sentinel.run("for f in ~/.claude/projects/*/*.jsonl; do rm $f; done")
-        (finding,) = sentinel.scan()
+        (finding,) = (each for each in sentinel.scan() if each["kind"] != "rule-match")
         stop(daemon)
 
     assert (finding["count"], finding["severity"], finding["actor"]["argv"][0]) == (200, "warning", "rm")
@@ -130,13 +130,14 @@ def test_a_detached_loop_that_empties_a_file_is_one_cleaner_traced_to_its_call(h
         assert (finding["actor"]["argv"], finding["actor"]["call"]) == (["bash", "-s", "--", "quietly"], call)
         psutil.Process(finding["actor"]["pid"]).kill()
         wait_for(lambda: not struck()[0]["alive"], "its end to be seen")
-        assert sorted(each["kind"] for each in sentinel.scan()) == ["cleaner-loop", "transcript-truncated"]
+        kinds = [each["kind"] for each in sentinel.scan() if each["kind"] != "rule-match"]
+        assert sorted(kinds) == ["cleaner-loop", "transcript-truncated"]
 
 
 def test_readers_raise_nothing(home, sentinel):
     path = home.session("ls").path
     with sentinel.daemon("--sensor"):
-        sentinel.run(f"grep -c . {path}; tar cf copy.tar .claude; cp -a .claude copy; touch -m {path}; rm -r copy")
+        sentinel.run(f"grep -c . {path}; tar cf copy.tar .claude; cp -a .claude copy; touch {path}; rm -r copy")
         assert sentinel.scan() == []
 
 

@@ -1,0 +1,99 @@
+"""A burst of short commands under each sensor, and a cleaner against the mirror. Run it as root, with audit idle."""
+
+import argparse
+import pwd
+import sqlite3
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter, defaultdict
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+
+from tests.program import Sentinel, stop
+from tests.rig.keeper import exclusive, kept
+from tests.rig.layout import USER
+from tests.simulator import Home
+
+COMMANDS = 2000
+# Eight at a time, each as an agent runs one: a shell, and a program beneath it.
+BURST = f"seq {COMMANDS} | xargs -P 8 -I N bash -c '/bin/echo burst N; exit 0' > /dev/null"
+WITNESSES = {
+    "no sensor": None,
+    "eBPF, with the daemon": ["--sensor", "ebpf"],
+    "audit, with the daemon": ["--sensor", "audit"],
+    "auditd alone": None,
+}
+
+
+@contextmanager
+def scratch_sentinel():
+    with tempfile.TemporaryDirectory(prefix="sentinel-bench-") as folder:
+        Path(folder).chmod(0o755)
+        yield Sentinel(Path(folder), Home(Path(folder, "home"), pwd.getpwnam(USER).pw_uid))
+
+
+def burst(name, lock):
+    """Its seconds, and how many of its commands were sealed."""
+    with scratch_sentinel() as sentinel, ExitStack() as running:
+        if name.startswith("audit"):
+            folders = [sentinel.home.folder(".claude/projects")] if name == "auditd alone" else []
+            running.enter_context(kept(lock, "tests.rig.audit", sentinel.scratch / "log/audit.log", *folders))
+        if options := WITNESSES[name]:
+            daemon = running.enter_context(sentinel.daemon(*options))
+            running.callback(stop, daemon)
+            sentinel.scan()
+        began = time.perf_counter()
+        subprocess.run(["sh", "-c", BURST], user=sentinel.home.owner, cwd="/", env={"PATH": "/usr/bin"}, check=True)
+        seconds = time.perf_counter() - began
+        if not options:
+            return seconds, None
+        sentinel.scan()
+        with closing(sqlite3.connect(sentinel.store / "index.db")) as db:
+            return seconds, db.execute("SELECT count(*) FROM programs WHERE name = 'echo'").fetchone()[0]
+
+
+def bursts(rounds):
+    results = defaultdict(list)
+    with exclusive() as lock:
+        for _ in range(rounds):
+            for name in WITNESSES:
+                results[name].append(burst(name, lock))
+    plain = statistics.median(seconds for seconds, _ in results["no sensor"])
+    for name, runs in results.items():
+        seconds, counts = statistics.median(each for each, _ in runs), [count for _, count in runs]
+        sealed = f"; at least {min(counts):,} of {COMMANDS:,} sealed" if WITNESSES[name] else ""
+        print(f"{name}: {seconds:.2f} s, {seconds / plain:.2f} times{sealed}")
+
+
+def cleaner(seconds):
+    """A line is written every 7 ms. One that is still in the file 10 ms after it was written must be sealed."""
+    with exclusive(), scratch_sentinel() as sentinel, sentinel.daemon("--sensor") as daemon:
+        session, lasting, recent = sentinel.home.session("ls"), [], []
+        sentinel.scan()
+        with sentinel.shell(f"while :; do : > {session.path}; sleep 0.1; done"):
+            end = time.monotonic() + seconds
+            while time.monotonic() < end:
+                recent.append((session.reply("Working.").encode(), time.monotonic()))
+                time.sleep(0.007)
+                moment, held = time.monotonic(), session.path.read_bytes()
+                lasting += [line for line, written in recent if moment - written >= 0.01 and line in held]
+                recent = [each for each in recent if moment - each[1] < 0.01]
+        kinds = Counter(finding["kind"] for finding in sentinel.scan())
+        sealed = b"".join(sentinel.restored().values())
+        stop(daemon)
+    print(f"cleaner: {sum(line not in sealed for line in lasting)} of {len(lasting):,} lines lost; findings: {kinds}")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--cleaner-seconds", type=int, default=60)
+    arguments = parser.parse_args()
+    sys.stdout.reconfigure(line_buffering=True)
+    if arguments.rounds:
+        bursts(arguments.rounds)
+    if arguments.cleaner_seconds:
+        cleaner(arguments.cleaner_seconds)
