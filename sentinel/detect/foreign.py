@@ -38,7 +38,9 @@ def find(round: Round) -> None:
             continue
         if not round.horizon.final and (0 <= round.horizon.time - touch.time < _RIPE or not round.horizon.complete):
             round.wait(touch.time + _RIPE if round.horizon.time < touch.time + _RIPE else None, touch.entry)
-        elif not ((strike := strikes.of(touch)) and strikes.loop_behind(strike)) and _counts(record, touch, location):
+        elif not ((strike := strikes.of(touch)) and strikes.loop_behind(strike)) and _counts(
+            record, touch, location, actor
+        ):
             groups[f"foreign:{location.agent}:{actor.call or basename(actor.process.exe)}:"].append(
                 (touch, location, actor)
             )
@@ -64,7 +66,12 @@ def _is_an_ancestors(record: Record, touch: Touched, actor: Actor, agent: Agent)
     return any(each.pid in above for each in record.touches.near(touch.path, touch.time, ""))
 
 
-def _counts(record: Record, touch: Touched, location: Location) -> bool:
+def _counts(record: Record, touch: Touched, location: Location, actor: Actor) -> bool:
+    """Not if it is part of an incident that has its own finding."""
+    family = {each.pid for each in (actor.process, *actor.ancestors)}
+    for cleaner in record.findings_revised("cleaner-loop", touch.time - HOUR):
+        if cleaner.actor and cleaner.actor.process.pid in family and location.path in cleaner.paths:
+            return False
     if drills.is_scripted(record, location.path):
         return False
     for cut in record.findings_revised("transcript-truncated", touch.time - SECOND):

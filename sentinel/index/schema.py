@@ -101,6 +101,8 @@ _PARTIAL_INDEXES = (
     "CREATE INDEX shell_calls_by_end ON calls (ended) WHERE command IS NOT NULL",
     "CREATE INDEX acts_by_entry ON calls (entry) WHERE coalesce(command, paths) IS NOT NULL",
     "CREATE INDEX forks_by_child ON events (value, time) WHERE what = 'fork'",
+    "CREATE INDEX exits_by_pid ON events (pid, time) WHERE what = 'exit'",
+    "CREATE INDEX execs_by_pid ON events (pid, time, entry, position) WHERE what = 'exec'",
     "CREATE INDEX execs_by_parent ON events (ppid, time) WHERE what = 'exec'",
     "CREATE INDEX execs_by_time ON events (time) WHERE what = 'exec'",
     "CREATE INDEX edits_by_end ON calls (ended) WHERE paths IS NOT NULL",

@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 from watchdog import events
 from watchdog.observers import Observer
@@ -27,6 +28,7 @@ _WANTED: list[type[events.FileSystemEvent]] = [
     events.DirDeletedEvent,
     events.EventsLostEvent,
 ]
+_ARRIVALS: list[type[events.FileSystemEvent]] = [events.FileCreatedEvent, events.DirCreatedEvent, events.DirMovedEvent]
 _INOTIFY_LOG = logging.getLogger("watchdog.observers.inotify")
 _LIMITS = {
     errno.ENOSPC: "the limit on inotify watches is reached (sysctl fs.inotify.max_user_watches)",
@@ -56,6 +58,17 @@ class _Handler(events.FileSystemEventHandler):
                 self._tell(Hint(path, event.is_directory, left))
 
 
+class _Awaiting(events.FileSystemEventHandler):
+    """Watches the nearest folder above a root that does not exist yet."""
+
+    def __init__(self, root: str, tell: Callable[[Hint], None]) -> None:
+        self._root, self._tell = root, tell
+
+    def dispatch(self, event: events.FileSystemEvent) -> None:
+        if is_within(self._root, os.fsdecode(event.dest_path or event.src_path)):
+            self._tell(Hint(self._root, folder=True))
+
+
 class _Exhaustion(logging.Filter):
     """When the watches run out below a folder that is already watched, watchdog only logs it."""
 
@@ -77,6 +90,7 @@ class Watcher:
         self.unwatched: dict[str, str] = {}  # folders that must be polled, with the reason
         self._tell = tell
         self._watches: dict[str, tuple[tuple[str, int] | None, ObservedWatch | None]] = {}
+        self._awaited: dict[str, tuple[_Awaiting, ObservedWatch]] = {}
         self._exhaustion = _Exhaustion()
         _INOTIFY_LOG.addFilter(self._exhaustion)
         self._observer = Observer()
@@ -86,6 +100,7 @@ class Watcher:
         """Watch the roots as they are now. Returns the folders that appeared, went or were replaced."""
         changed: list[str] = []
         for root in roots:
+            self._await(root.folder)
             # The folder itself is watched flat, for its watched files and for the coming and going of the rest.
             for name in dict.fromkeys(("", *root.watched)):
                 path = root.path_of(name)
@@ -106,6 +121,21 @@ class Watcher:
     def close(self) -> None:
         _INOTIFY_LOG.removeFilter(self._exhaustion)
         self._observer.stop()
+
+    def _await(self, folder: str) -> None:
+        """Comes before the look at the folder, so that it cannot appear unseen between the two."""
+        while True:
+            above = next(path for path in (Path(folder), *Path(folder).parents) if os.path.isdir(path))
+            wanted = None if above == Path(folder) else str(above)
+            if (known := self._awaited.get(folder)) and known[1].path != wanted:
+                self._observer.remove_handler_for_watch(*self._awaited.pop(folder))
+            if not wanted or folder in self._awaited:
+                return
+            try:
+                handler = _Awaiting(folder, self._tell)
+                self._awaited[folder] = handler, self._observer.schedule(handler, wanted, event_filter=_ARRIVALS)
+            except OSError:
+                return  # the next poll finds it
 
     def _watch(self, root: Root, path: str, real: str, recursive: bool) -> ObservedWatch | None:
         def wanted(changed: str) -> bool:

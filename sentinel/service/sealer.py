@@ -26,6 +26,7 @@ from sentinel.model.text import text_of
 from sentinel.service import anchoring, runs
 from sentinel.service.installation import isolate_command
 from sentinel.service.judging import Judging
+from sentinel.service.lull import Lull
 from sentinel.service.patrol import Patrol
 from sentinel.service.plan import Options, Plan, make_plan
 from sentinel.service.rulebook import Rulebook
@@ -108,6 +109,7 @@ class Sealer:
         self.host_grew = True
         self.host_problems: list[str] = []
         self._host_polled = 0.0
+        self._lull = Lull()
 
     @property
     def busy(self) -> bool:
@@ -118,7 +120,7 @@ class Sealer:
     def due(self) -> int | None:
         host = self.followed.due if self.followed else None
         times = [self.mirror.due, None if host is None else clock.now() + int(host * clock.SECOND)]
-        times.append(self.feed.due if self.feed else None)
+        times += [self.feed.due if self.feed else None, None if self.judging.busy else self._lull.due]
         return min(filter(None, [*times, None if self.judging.busy else self.judging.due]), default=None)
 
     @property
@@ -187,6 +189,7 @@ class Sealer:
     def catch_up_with_host(self) -> None:
         """`complete` is then false until all that the host has seen so far is sealed."""
         self.host_grew = True
+        self._lull.skip()
         if self.feed:
             self.feed.catch_up()
 
@@ -230,11 +233,15 @@ class Sealer:
         if self._live and self.alarmed is None and any(map(_is_alarming, concluded)):
             self.alarmed = self.writer.size + len(drafts)
         self.writer.append(drafts)
+        self._lull.note([*observed, *drafts], clock.now())
         complete = self.complete
         horizon = Horizon(self.writer.size, clock.now(), complete, complete and not (self._live or self.witness.busy))
         # A scan's verdicts wait for all its evidence, which saves sealing ones that the rest would overturn.
         judge = self._live or horizon.final
-        if not self.judging.busy and (self.judging.wants if judge else self.judging.wants_indexing)(horizon):
+        if self.judging.busy or (self._live and self._lull.is_awaited(horizon.time, self.judging.due)):
+            return
+        self._lull.reset()
+        if (self.judging.wants if judge else self.judging.wants_indexing)(horizon):
             self.judging.ask(horizon, judge=judge)
 
     def beat(self) -> None:

@@ -12,6 +12,8 @@ from collections import Counter, defaultdict
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
+import psutil
+
 from tests.program import Sentinel, stop
 from tests.rig.keeper import exclusive, kept
 from tests.rig.layout import USER
@@ -35,8 +37,13 @@ def scratch_sentinel():
         yield Sentinel(Path(folder), Home(Path(folder, "home"), pwd.getpwnam(USER).pw_uid))
 
 
+def cpu_seconds(daemon):
+    own = psutil.Process(daemon.pid)
+    return sum(own.cpu_times()[:4]) + sum(sum(child.cpu_times()[:2]) for child in own.children())
+
+
 def burst(name, lock):
-    """Its seconds, and how many of its commands were sealed."""
+    """Its seconds, how many of its commands were sealed, and Sentinel's CPU seconds until all were judged."""
     with scratch_sentinel() as sentinel, ExitStack() as running:
         if name.startswith("audit"):
             folders = [sentinel.home.folder(".claude/projects")] if name == "auditd alone" else []
@@ -45,14 +52,16 @@ def burst(name, lock):
             daemon = running.enter_context(sentinel.daemon(*options))
             running.callback(stop, daemon)
             sentinel.scan()
+            used = cpu_seconds(daemon)
         began = time.perf_counter()
         subprocess.run(["sh", "-c", BURST], user=sentinel.home.owner, cwd="/", env={"PATH": "/usr/bin"}, check=True)
         seconds = time.perf_counter() - began
         if not options:
-            return seconds, None
+            return seconds, 0, 0
         sentinel.scan()
+        used = cpu_seconds(daemon) - used
         with closing(sqlite3.connect(sentinel.store / "index.db")) as db:
-            return seconds, db.execute("SELECT count(*) FROM programs WHERE name = 'echo'").fetchone()[0]
+            return seconds, db.execute("SELECT count(*) FROM programs WHERE name = 'echo'").fetchone()[0], used
 
 
 def bursts(rounds):
@@ -61,10 +70,11 @@ def bursts(rounds):
         for _ in range(rounds):
             for name in WITNESSES:
                 results[name].append(burst(name, lock))
-    plain = statistics.median(seconds for seconds, _ in results["no sensor"])
+    plain = statistics.median(seconds for seconds, *_ in results["no sensor"])
     for name, runs in results.items():
-        seconds, counts = statistics.median(each for each, _ in runs), [count for _, count in runs]
-        sealed = f"; at least {min(counts):,} of {COMMANDS:,} sealed" if WITNESSES[name] else ""
+        times, counts, used = zip(*runs, strict=True)
+        seconds, cpu = statistics.median(times), statistics.median(used)
+        sealed = f"; at least {min(counts):,} of {COMMANDS:,} sealed; {cpu:.1f} s of CPU" if WITNESSES[name] else ""
         print(f"{name}: {seconds:.2f} s, {seconds / plain:.2f} times{sealed}")
 
 
@@ -76,7 +86,7 @@ def cleaner(seconds):
         with sentinel.shell(f"while :; do : > {session.path}; sleep 0.1; done"):
             end = time.monotonic() + seconds
             while time.monotonic() < end:
-                recent.append((session.reply("Working.").encode(), time.monotonic()))
+                recent.append((b'"uuid":"%s"' % session.reply("Working.").encode(), time.monotonic()))
                 time.sleep(0.007)
                 moment, held = time.monotonic(), session.path.read_bytes()
                 lasting += [line for line, written in recent if moment - written >= 0.01 and line in held]
