@@ -5,6 +5,7 @@ import os
 import resource
 import signal
 import socket
+import sys
 import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future
@@ -51,6 +52,7 @@ def run(options: Options) -> None:
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(number, lambda *_: tasks.put(None))
     _allow_descriptors(options.settings.limits.open_files + 512)
+    sys.setswitchinterval(0.001)  # how long a look at the processes can keep an append waiting, each time
     supervisor = Supervisor()
     with sealing(options, partial(tasks.put, _nothing), live=True) as sealer:
         Daemon(options, sealer, tasks, supervisor).run()

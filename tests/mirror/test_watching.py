@@ -29,7 +29,8 @@ def limited(name, value):
     return launcher
 
 
-def test_an_agent_installed_later_is_picked_up(sentinel, home):
+def test_an_agent_installed_later_is_picked_up_with_no_poll(sentinel, home):
+    sentinel.configure("rescan_seconds = 86400\npoll_seconds = 86400")
     name, record = ".codex/sessions/2026/01/02/rollout-1.jsonl", lines({"type": "session_meta", "payload": {}})
     with sentinel.daemon():
         assert sentinel.scan() == []
