@@ -1,4 +1,4 @@
-"""Reads the Linux audit log. docs/host-evidence.md says what is sealed, and what a span proves.
+"""Reads the Linux audit log. docs/audit-logs.md says what is sealed, and what a span proves.
 
 files -> lines -> assembly -> recorder -> batches
 """
