@@ -31,6 +31,7 @@ _TRIFLING = frozenset(
 _SCRIPT_RUNNER = re.compile(r"(ba|z|da|k)?sh|(python|perl|ruby|node)[\d.]*|env")
 _NO_OPS = ("true", "false", "echo")
 _MAX_EXECS = 2000
+_MAX_NAMESAKES = 50
 
 
 @dataclass(frozen=True)
@@ -51,9 +52,12 @@ def check(call: ShellCall, shell: Shell, record: Record) -> Checked:
     substitutes, remark = agent_named(call.agent).substitutes, None
     for typed in dict.fromkeys(needed.reached):
         name = basename(typed)
-        runs = [run for each in (name, *substitutes.get(name, ())) for run in record.executions.named(each, start, end)]
+        names = (name, *substitutes.get(name, ()))
+        runs = [run for each in names for run in record.executions.named(each, start, end, _MAX_NAMESAKES)]
         if own := next((run for run in runs if _is_own(run, shell, record)), None):
             found = _stand_in(call, shell, own, name, record) if typed == name else None
+        elif len(runs) >= _MAX_NAMESAKES:
+            found = None  # others ran it so often that its own run may be among those not looked at
         else:
             found = _absence(call, shell, name, typed in needed.succeeded, record)
             if typed in needed.succeeded:
@@ -78,7 +82,21 @@ def _absence(call: ShellCall, shell: Shell, name: str, succeeded: bool, record: 
             if definition.search(other.text) and re.search(r">|\btee\b|\bsed -i|\bopen\(", other.text):
                 return Checked(f"{complaint}: call {other.id} had defined that name", evidence=(other.entry,))
     spoken = set(map(basename, re.findall(r"[\w./+-]+", shell.launch.command or "")))
-    return Checked(complaint) if succeeded and _only_trifles(shell, spoken, record) else None
+    if succeeded and _only_trifles(shell, spoken, record) and not _ran_by_another_name(shell, name, record):
+        return Checked(complaint)
+    return None
+
+
+def _ran_by_another_name(shell: Shell, name: str, record: Record) -> bool:
+    """As `pip` does when it is an alias of `pip3` or `uv pip`, even if the command names that program too."""
+    assert shell.exit
+    spelling = re.compile(rf"{re.escape(name)}[\d.]*")
+    return any(
+        any(spelling.fullmatch(basename(word)) for word in run.exec.argv[:3])
+        and (basename(run.exec.exe) not in _TRIFLING or _SCRIPT_RUNNER.fullmatch(basename(run.exec.exe)))
+        and _is_own(run, shell, record)
+        for run in record.executions.during(shell.launch.time, shell.exit.time + TICK, _MAX_EXECS)
+    )
 
 
 def _stand_in(call: ShellCall, shell: Shell, run: Execution, name: str, record: Record) -> Checked | None:
@@ -87,7 +105,7 @@ def _stand_in(call: ShellCall, shell: Shell, run: Execution, name: str, record: 
     script = next((word for word in argv[1:4] if basename(word) == name), None)
     if script and basename(argv[0]) != name and _SCRIPT_RUNNER.fullmatch(basename(argv[0])):
         path, makes = script, r"(>>?|\btee( -a)?|\bopen\(|\bPath\()\s*\S*{}\b"
-    elif basename(argv[0]) == name:
+    elif argv and basename(argv[0]) == name:
         path, makes = exe, rf"\b(cp|ln|install)\b[^;&|\n]*/bin/({'|'.join(_NO_OPS)})\b[^;&|\n]*{{}}\b"
     else:
         return None

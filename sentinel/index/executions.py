@@ -29,9 +29,9 @@ class Executions:
     def __init__(self, db: sqlite3.Connection, lineage: Lineage) -> None:
         self._db, self._lineage = db, lineage
 
-    def named(self, name: str, start: int, end: int) -> list[Execution]:
+    def named(self, name: str, start: int, end: int, limit: int) -> list[Execution]:
         return self._select(
-            "FROM programs WHERE name = ? AND time BETWEEN ? AND ? ORDER BY time LIMIT ?", name, start, end, _LOOKED_AT
+            "FROM programs WHERE name = ? AND time BETWEEN ? AND ? ORDER BY time LIMIT ?", name, start, end, limit
         )
 
     def last_named(self, name: str, before: int) -> Execution | None:

@@ -101,12 +101,28 @@ def test_a_clock_step_during_a_call_accuses_nobody(stage, sentinel, step):
         ("pytest -q", {"programs": [["/usr/bin/python3", "/venv/bin/pytest"]]}, CONFIRMED),
         ("test -f done || pytest", {"programs": []}, CONFIRMED),
         ("pytest() { :; }; pytest", {"programs": []}, CONFIRMED),
+        ("python3 -V && pip list", {"programs": [["/bin/python3"], ["/bin/python3", "/bin/pip3"]]}, CONFIRMED),
+        ("uv venv && pip list", {"programs": [["/bin/uv", "venv"], ["/bin/uv", "pip", "list"]]}, CONFIRMED),
+        ("uv venv && pip list", {"programs": [["/bin/uv", "venv"]]}, MISREPORTED),
         ("mine --fast", {"programs": []}, CONFIRMED),
     ],
 )
 def test_a_shell_that_started_is_held_to_its_programs(stage, sentinel, command, options, verdict):
     stage.agent().call(command, **options)
     assert stage.verdicts(sentinel) == [verdict]
+
+
+def test_a_program_that_others_run_all_the_while_is_not_missed(stage, sentinel, monkeypatch):
+    editor, agent, start = stage.start(1, ["/usr/bin/code"]), stage.agent(), stage.start
+
+    def after_the_editors(parent, argv, pid=None):
+        for _ in range(60 * (argv == ["/usr/bin/git"])):
+            stage.end(start(editor, argv), editor)
+        return start(parent, argv, pid)
+
+    monkeypatch.setattr(stage, "start", after_the_editors)
+    agent.call("sleep 60 && git status", programs=[["/usr/bin/sleep"], ["/usr/bin/git"]])
+    assert stage.verdicts(sentinel) == [CONFIRMED]
 
 
 def test_another_agents_plain_shell_is_confirmed_and_never_accused(stage, sentinel, home):
