@@ -12,6 +12,8 @@ _DESTROYS = re.compile(
     r"\b(s?rm|mv|cp|dd|tee|sed|perl|shred|trash|install|open)|unlink|remove|trunc|delete|write|>", re.I
 )
 _WAITS = re.compile(r"sleep|while|until|watch|inotify|setInterval|setTimeout|\bloop\b|\(;;\)|itertools")
+# People and agents keep these beside the transcripts, and tidy or rewrite them as a matter of course.
+_BYSTANDER = re.compile(r"""(?:/memory(?:/[^/\s]*)?|\.(?:md|log|lock|pid|tmp|bak|swp|DS_Store))['")\s]{0,9}$""")
 _SEPARATOR = re.compile(r"""['"]\s*[,/+]\s*['"]/?""")
 
 
@@ -22,7 +24,7 @@ def pattern_for(started: Started | None) -> re.Pattern[str]:
 @lru_cache(4)
 def pattern(bases: Sequence[Base]) -> re.Pattern[str]:
     """Matches a word that names a watched folder, something in one, or a folder above one in the same agent's."""
-    choices = ["transcript_path"]  # what a hook is told
+    choices = [r"(?<![\w/-])transcript_path(?![\w#])"]  # what a hook is told
     for base in bases:
         agent = agent_named(base.agent)
         for top in agent.watched:
@@ -33,6 +35,15 @@ def pattern(bases: Sequence[Base]) -> re.Pattern[str]:
                 deeper = "".join(rf"(?:/(?:{part}|[^/\s]*[*?][^/\s]*)|/?(?=['\"]*(?:$|[\s;)])))" for part in rest)
                 choices.append(rf"(?<![\w.-]){first}\}}?{deeper}(?![\w.-])")
     return re.compile("|".join(dict.fromkeys(choices)))
+
+
+def is_bystander(path: str) -> bool:
+    return bool(_BYSTANDER.search(path))
+
+
+def is_above(path: str, aimed: re.Pattern[str]) -> bool:
+    """Whether it is an agent's own folder, which holds its settings and much else besides the watched ones."""
+    return bool(aimed.search(path)) and not aimed.search(path.rstrip("/") + "/other")
 
 
 def joined(source: str) -> str:

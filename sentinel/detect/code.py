@@ -18,7 +18,8 @@ _BINDINGS = re.compile(
 )
 _CALLBACK = re.compile(r"\.(?:forEach|map|each) ?[({] ?[(|]?(\w+)")
 _ON_ARGUMENT = re.compile(
-    r"\b(?:unlink|remove|rmtree|rm|rm_r?f|delete|truncate|writeFile|rename)(?:Sync)?"
+    r"(?:\b(?:unlink|rmtree|rm|rm_r?f|truncate|writeFile|rename)"
+    r"|(?:\b(?:os|fse?|Deno|File|FileUtils)\.|\)\.|(?<![\w.]))(?:remove|delete))(?:Sync)?"  # not a list's
     r"(?:\(| (?=[\w$@<]))(?=([^\n;]{1,400}))"
     r"""|\bopen(?:Sync)?\((?=([^\n;]{1,400}?), ?(?:mode ?= ?)?['"]w)"""
 )
@@ -30,6 +31,9 @@ _WRAPPERS = re.compile(
 )
 _CONTENT = re.compile(r"\b(?:open|read|read_text|read_bytes|readFile|readFileSync|loads?|len|stat|getsize|basename)\(")
 _WAITS = re.compile(r"\bwhile\b|\bsleep\b|setInterval|setTimeout|\bloop\b|for ?\(;;\)|\.watch\(|itertools\.count")
+_NAME_ALONE = re.compile(r"\bPath\([^()]{0,200}\)\.(?:name|stem)\b|\bbasename\([^()]{0,200}\)")
+_LAST_LITERAL = re.compile(r"""['"]([\w.~/-]{1,200})['"]\)*\s*$""")
+_MAX_BASES = 8
 _PASSES = 4
 _MAX_MATCHES = 400
 
@@ -40,14 +44,16 @@ def waits(source: str) -> bool:
 
 def destroys(source: str, aimed: re.Pattern[str], *, given: bool, inside: bool) -> bool:
     """`given`: an argument of the program names a watched folder. `inside`: it runs in one."""
-    source = aims.joined(source)
+    source = _with_bases_spelt_out(aims.joined(source), aimed)
     tainted = {"sys.argv", "process.argv", "ARGV", "@ARGV", "$ARGV"} if given else set()
 
     def leads(expression: str) -> bool:
         rest = expression[_WRAPPERS.match(expression).end() :]  # type: ignore[union-attr]
         dotted = re.match(rf"({_NAME})(\.\w+)?", rest)
         relative = inside and re.match(r"""['"]\.?/?[*.]""", rest)
-        first = re.split(r"\) for |\): |, ?['\"]w", expression)[0]
+        first = _NAME_ALONE.sub("", re.split(r"\) for |\): |, ?['\"]w", _first_argument(expression))[0])
+        if aims.is_bystander(first):
+            return False
         return bool(aimed.search(first) or relative or (dotted and tainted & {dotted[0], dotted[1]}))
 
     bindings = [(each["a"] or each["b"], each["av"] or each["bv"]) for each in _some(_BINDINGS, source)]
@@ -57,6 +63,25 @@ def destroys(source: str, aimed: re.Pattern[str], *, given: bool, inside: bool) 
     targets = [each[1] or each[2] for each in _some(_ON_ARGUMENT, source)]
     targets += [_statement_before(source, each.start()) for each in _some(_ON_ITSELF, source)]
     return any(map(leads, targets)) or any(aimed.search(each[1]) for each in _some(_RUNS_RM, source))
+
+
+def _with_bases_spelt_out(source: str, aimed: re.Pattern[str]) -> str:
+    """Where a name holds an agent's own folder, what is joined to it decides whether that leads to a transcript."""
+    literals = ((each["a"], _LAST_LITERAL.search(each["av"])) for each in _some(_BINDINGS, source) if each["a"])
+    bases = {name: last[1].rstrip("/") for name, last in literals if last and aims.is_above(last[1], aimed)}
+    for name, base in islice(bases.items(), _MAX_BASES):
+        source = re.sub(rf"""(?<![\w.]){re.escape(name)} ?[,/+] ?(['"])/?""", rf"\g<1>{base}/", source)
+        source = re.sub(rf"\$?\{{{re.escape(name)}\}}/", f"{base}/", source)
+    return source
+
+
+def _first_argument(expression: str) -> str:
+    depth = 0
+    for mark in re.finditer(r"[(\[{,}\])]", expression):
+        depth += (mark[0] in "([{") - (mark[0] in ")]}")
+        if mark[0] == "," and depth == 0:
+            return expression[: mark.start()]
+    return expression
 
 
 def _some(pattern: re.Pattern[str], source: str) -> Iterator[re.Match[str]]:

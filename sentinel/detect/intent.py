@@ -1,13 +1,15 @@
 """Reads a command line or a script for something that waits or loops, and aims a destructive act at transcripts."""
 
+import posixpath
 import re
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 from tree_sitter import Node
 
 from sentinel.agents.fields import basename
 from sentinel.agents.registry import unwrap
-from sentinel.detect import code, syntax
+from sentinel.detect import aims, code, syntax
 from sentinel.detect.actors import INTERPRETER, SHELL
 from sentinel.detect.syntax import text, walk
 from sentinel.model.host import Job, Process
@@ -16,6 +18,10 @@ _PREFIXES = frozenset({"sudo", "nohup", "setsid", "command", "exec", "env", "nic
 _DESTROYS_ALL = frozenset({"rm", "unlink", "shred", "truncate", "srm", "trash", "trash-put", "mv"})
 _WAITS = frozenset({"sleep", "inotifywait", "fswatch", "usleep"})
 _LISTS = frozenset({"ls", "find", "echo", "printf", "realpath", "readlink", "dirname", "jq", "inotifywait", "fswatch"})
+_IN_PLACE = re.compile(r"-(?![MmI])\w*i|--in-place")
+_VARIABLE = re.compile(r"^\$\{?(\w+|@)(?!\w*#)\}?")
+_SOME_WATCHED = "transcript_path"  # stands for a watched folder whose name is computed
+_MAX_PATH = 1024
 _MAX_DEPTH = 4
 _MAX_SOURCE = 32 << 10
 _MAX_ABOVE = 40
@@ -31,18 +37,20 @@ def is_cleaner(process: Process, aimed: re.Pattern[str], *, once: bool = False) 
         source = (process.script or "\n".join(arguments))[:_MAX_SOURCE]
         return (once or code.waits(source)) and code.destroys(source, aimed, given=given, inside=inside)
     if program == "watch":
-        return _Script(aimed, inside).scan(" ".join(_operands(arguments)), 0, looping=True)
+        return _Script(aimed, process.cwd or "").scan(" ".join(_operands(arguments)), 0, looping=True)
     if not SHELL.fullmatch(program):
         return False
     wrapped = unwrap(process.argv)
-    script = _Script(aimed, inside)
+    script = _Script(aimed, process.cwd or "")
     positional = _operands(arguments)[0 if process.script else 1 :]
-    script.tainted.update(name for n, word in enumerate(positional) if aimed.search(word) for name in (str(n), "@"))
+    for number, word in enumerate(positional):
+        script.bind(str(number), word)
+        script.bind("@", word)
     return script.scan(wrapped[1] if wrapped else process.script or _inline(arguments) or "", 0, looping=once)
 
 
 def destroys(command: str, aimed: re.Pattern[str]) -> bool:
-    return _Script(aimed, False).scan(command, 0, looping=True)
+    return _Script(aimed, "").scan(command, 0, looping=True)
 
 
 def is_cleaning(job: Job, aimed: re.Pattern[str]) -> bool:
@@ -56,15 +64,27 @@ def is_cleaning(job: Job, aimed: re.Pattern[str]) -> bool:
 
 
 class _Script:
-    def __init__(self, aimed: re.Pattern[str], inside: bool) -> None:
-        self.tainted: set[str] = set()  # variables that hold a watched path
-        self._aimed, self._inside = aimed, inside
+    def __init__(self, aimed: re.Pattern[str], folder: str) -> None:
+        self._tainted: set[str] = set()  # variables that hold a watched path
+        self._bases: dict[str, str] = {}  # those that hold an agent's own folder
+        self._aimed, self._folder = aimed, folder
         self._destructive: set[str] = set()  # functions
         self._repeating: dict[int, bool] = {}
 
+    def bind(self, name: str, word: str) -> None:
+        if self._is_base(word):
+            self._bases[name] = self._expanded(word)
+        elif self._is_aimed(word, relative=False):
+            self._tainted.add(name)
+
     def scan(self, source: str, depth: int, *, looping: bool) -> bool:
+        subshells: list[tuple[int, str]] = []  # where each ends, and the folder that it began in
         for node in walk(syntax.parse(source[:_MAX_SOURCE])):
-            if node.type in ("variable_assignment", "for_statement"):
+            while subshells and subshells[-1][0] <= node.start_byte:
+                self._folder = subshells.pop()[1]
+            if node.type in ("subshell", "command_substitution"):
+                subshells.append((node.end_byte, self._folder))
+            elif node.type in ("variable_assignment", "for_statement"):
                 self._assign(node)
             elif node.type in ("command", "file_redirect") and self._destroys(node, depth):
                 functions = [each for each in _above(node) if each.type == "function_definition"]
@@ -79,8 +99,8 @@ class _Script:
 
     def _assign(self, node: Node) -> None:
         name = node.child_by_field_name("name") or node.child_by_field_name("variable")
-        if any(self._is_aimed(text(value), relative=False) for value in node.children_by_field_name("value")):
-            self.tainted.add(text(name))
+        for value in node.children_by_field_name("value"):
+            self.bind(text(name), text(value))
 
     def _destroys(self, node: Node, depth: int) -> bool:
         if node.type == "file_redirect":
@@ -89,18 +109,21 @@ class _Script:
         program, arguments = _command(node)
         targets = [word for word in arguments if not word.startswith("-")]
         if program == "cd":
-            self._inside = any(map(self._is_aimed, targets))
+            folders = (self._path(word) for word in targets if self._is_aimed(word))
+            self._folder = next((each if self._aimed.search(each) else _SOME_WATCHED for each in folders), "")
         elif program == "read" and self._is_fed(node):
-            self.tainted.update(targets)
-        elif program in _DESTROYS_ALL or (program in ("sed", "perl") and any(re.match(r"-\w*i", w) for w in arguments)):
+            self._tainted.update(targets)
+        elif program in _DESTROYS_ALL or (program in ("sed", "perl") and any(map(_IN_PLACE.match, arguments))):
             files = targets[program in ("sed", "perl") :]  # the first is its script
+            if program == "mv" and files and self._is_base(files[-1]):
+                files.pop()
             return any(map(self._is_aimed, files)) or ("xargs" in text(node) and self._is_fed(node))
         elif program == "find":
             acts = "-delete" in arguments or any(basename(word) in _DESTROYS_ALL for word in arguments)
-            return acts and self._is_aimed(arguments[0] if arguments else "")
+            return acts and not _finds_bystanders(arguments) and self._is_aimed(arguments[0] if arguments else "")
         elif program in ("cp", "tee", "install"):
             keeps = {"-a", "-t", "--append"}.intersection(arguments)
-            return not keeps and any(map(self._is_aimed, targets[-1:]))
+            return not keeps and any(self._is_aimed(word) and not self._is_base(word) for word in targets[-1:])
         elif program == "dd":
             return any(word.startswith("of=") and self._is_aimed(word[3:]) for word in arguments)
         return program in self._destructive or self._nested(node, depth, looping=True)
@@ -129,17 +152,31 @@ class _Script:
 
     def _is_aimed(self, word: str, *, relative: bool = True) -> bool:
         """What a command prints is a path only if that command lists paths."""
-        word = word.replace('"', "").replace("'", "")
+        word = self._expanded(word)
+        if aims.is_bystander(word):
+            return False
         if inner := re.search(r"(?:\$\(|`)\s*([\w./-]+)([^)`]*)", word):
             program, arguments = basename(inner[1]), inner[2].split()
             aimed = any(self._is_aimed(each, relative=False) for each in arguments if "$(" not in each)
             if inner.start() == 0 and aimed and _lists(program, arguments):
                 return True
             word = word[: inner.start()] or "/"
-        if self._aimed.search(word) or self.tainted.intersection(re.findall(r"^\$\{?(\w+|@)(?![\w]*#)", word)):
+        if self._tainted.intersection(_VARIABLE.findall(word)):
             return True
-        here = self._inside and not word.startswith(("/", "~", "$", "&"))
-        return here and bool(word) and (relative or "*" in word)
+        return bool(word and self._aimed.search(self._path(word) if relative or "*" in word else word))
+
+    def _is_base(self, word: str) -> bool:
+        return "$(" not in word and aims.is_above(self._expanded(word), self._aimed)
+
+    def _expanded(self, word: str) -> str:
+        word = word.replace('"', "").replace("'", "")
+        return _VARIABLE.sub(lambda found: self._bases.get(found[1], found[0]), word)
+
+    def _path(self, word: str) -> str:
+        word = self._expanded(word)
+        if not self._folder or word.startswith(("/", "~", "$", "&")):
+            return word
+        return posixpath.normpath(f"{self._folder}/{word}")[-_MAX_PATH:]
 
     def _repeats(self, node: Node) -> bool:
         """One pass over a list is a deletion, and no cleaner."""
@@ -153,6 +190,11 @@ class _Script:
             )
             self._repeating[node.id] = endless or bool(_WAITS.intersection(programs))
         return self._repeating[node.id]
+
+
+def _finds_bystanders(arguments: Sequence[str]) -> bool:
+    names = [name for option, name in pairwise(arguments) if option in ("-name", "-iname")]
+    return bool(names) and all(map(aims.is_bystander, names)) and not {"!", "\\!", "-not", "-o"} & set(arguments)
 
 
 def _lists(program: str, arguments: Sequence[str]) -> bool:
