@@ -10,7 +10,6 @@ import subprocess
 import tomllib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from xml.parsers.expat import ExpatError
 
 import msgspec
 
@@ -22,6 +21,7 @@ _CRONTABS = ("/var/spool/cron/crontabs", "/var/spool/cron", "/usr/lib/cron/tabs"
 _AT_JOBS = ("/var/spool/cron/atjobs", "/var/spool/at")
 _CRON_LINE = re.compile(r"^\s*(?:@\w+|[\d*]\S*(?:[ \t]+\S+){4})[ \t]+(.+)", re.MULTILINE)
 _EXEC_LINE = re.compile(r"^\s*Exec\w+\s*=\s*[-@:+!]*(.+)", re.MULTILINE)
+_ONLY_READS = frozenset({"cat", "head", "tail", "grep", "rg", "jq", "wc", "echo", "cp", "rsync", "tee", "test"})
 _MAX_FILE = 256 << 10
 _MAX_TEXT = 16 << 10
 _MAX_FILES = 512  # of one folder
@@ -66,12 +66,13 @@ class Schedules:
             jobs = before[path][1]
         else:
             # What the scheduler or the agent cannot read either runs nothing.
-            with suppress(OSError, ValueError, RecursionError, ExpatError):
+            with suppress(OSError, ValueError, RecursionError):
                 jobs = [job for job in read() if job.command.strip()][:_MAX_FILES]
         self._read[path] = version, jobs
 
     def _with_script(self, job: Job) -> Job:
-        for word in job.command.split()[:3]:
+        words = job.command.split()[:3]
+        for word in words[:1] if words and os.path.basename(words[0]) in _ONLY_READS else words:
             path = re.sub(r"^(~|\$HOME|\$\{HOME\})/", "", word.replace('"', "").replace("'", ""))
             script = read_owned(os.path.join(self._home, path), self._uid, _MAX_TEXT)
             if script and b"\0" not in script:
@@ -116,7 +117,10 @@ def _unit(path: str, raw: bytes) -> Iterator[Job]:
 
 
 def _launch_agent(path: str, raw: bytes) -> Iterator[Job]:
-    job = plistlib.loads(raw)
+    try:
+        job = plistlib.loads(raw)
+    except Exception as error:  # plistlib lets through whatever its handlers raise, such as IndexError
+        raise ValueError(path) from error
     if isinstance(job, dict) and isinstance(words := job.get("ProgramArguments", [job.get("Program")]), list):
         command = shlex.join(word for word in words if isinstance(word, str))
         yield _job(f"The LaunchAgent {path}", command, f"launchctl bootout gui/$UID {shlex.quote(path)}")
