@@ -2,7 +2,7 @@ PYTHON ?= python3
 BENCH ?= scan
 BIN := .venv/bin
 
-.PHONY: run test lint bench
+.PHONY: run test lint bench rules
 
 run: .venv/ready
 	$(BIN)/sentinel run $(ARGS)
@@ -18,6 +18,9 @@ lint: .venv/ready
 
 bench: .venv/ready
 	$(BIN)/python -m tests.benchmarks.$(BENCH) $(ARGS)
+
+rules: .venv/ready
+	$(BIN)/python -c 'from sentinel.service.rulebook import precompile; precompile()'
 
 .venv/ready: pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Sentinel needs Python 3.11 or later. Name one with: make PYTHON=python3.11")'

@@ -63,11 +63,7 @@ class Agent:
     substitutes: ClassVar[Mapping[str, tuple[str, ...]]] = {}  # the programs that it runs in the place of others
     unrecorded_flags: ClassVar[tuple[str, ...]] = ()  # the options with which it keeps no transcript
     hook_files: ClassVar[tuple[str, ...]] = ()  # settings in its folder, or in a project's, that may hold hooks
-
-    @property
-    def has_process(self) -> bool:
-        """Whether `is_process` can tell it, so that any other process is known not to be it."""
-        return type(self).is_process is not Agent.is_process
+    sole_writer: ClassVar[bool] = True  # only what `is_process` recognises writes its transcripts
 
     def moved_folders(self, environ: Mapping[str, str]) -> list[str]:
         """Where the environment says that the folder is."""

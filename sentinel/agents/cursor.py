@@ -27,6 +27,7 @@ class Cursor(Agent):
     title = "Cursor"
     folder = ".cursor"
     watched = ("projects",)
+    sole_writer = False
 
     def place(self, name: str) -> Place | None:
         match name.split("/"):

@@ -13,6 +13,7 @@ class Other(Agent):
     title = "An unknown agent"
     folder = ""
     watched = ("",)
+    sole_writer = False
 
     def place(self, name: str) -> Place | None:
         stem, _, suffix = name.rpartition(".")

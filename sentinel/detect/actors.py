@@ -26,7 +26,7 @@ def standing(actor: Actor, agent: Agent) -> Standing:
     if not actor.process.argv:
         exe = actor.process.exe
         could_be = not exe or agent.is_process(exe, [exe]) or basename(exe).startswith(("node", "bun"))
-        return Standing.UNKNOWN if could_be or not agent.has_process else Standing.OTHER
+        return Standing.UNKNOWN if could_be or not agent.sole_writer else Standing.OTHER
     itself = agent.is_process(actor.process.exe, actor.process.argv)
     above = list(actor.ancestors)
     # An agent may launch itself again with the same arguments, as Gemini does to get a larger heap.
@@ -35,7 +35,7 @@ def standing(actor: Actor, agent: Agent) -> Standing:
     beneath = any(agent_of_process(each.exe, each.argv) for each in above)
     if itself:
         return Standing.NESTED_AGENT if beneath else Standing.AGENT
-    return Standing.AGENTS_SHELL if beneath else Standing.OTHER
+    return Standing.AGENTS_SHELL if beneath else Standing.OTHER if agent.sole_writer else Standing.UNKNOWN
 
 
 def named(process: Process) -> str:

@@ -14,26 +14,32 @@ _DESTROYS = re.compile(
 _WAITS = re.compile(r"sleep|while|until|watch|inotify|setInterval|setTimeout|\bloop\b|\(;;\)|itertools")
 # People and agents keep these beside the transcripts, and tidy or rewrite them as a matter of course.
 _BYSTANDER = re.compile(r"""(?:/memory(?:/[^/\s]*)?|\.(?:md|log|lock|pid|tmp|bak|swp|DS_Store))['")\s]{0,9}$""")
+_HOME = r"~\w{0,32}|\bHOME\b|\bhome(?:dir)?\b|/(?:home|Users)/[^/\s]{1,64}|/root"
 _SEPARATOR = re.compile(r"""['"]\s*[,/+]\s*['"]/?""")
 
 
 def pattern_for(started: Started | None) -> re.Pattern[str]:
-    return pattern(started.bases if started else ())
+    return pattern(started.bases, started.home) if started else pattern(())
 
 
 @lru_cache(4)
-def pattern(bases: Sequence[Base]) -> re.Pattern[str]:
+def pattern(bases: Sequence[Base], home: str = "") -> re.Pattern[str]:
     """Matches a word that names a watched folder, something in one, or a folder above one in the same agent's."""
     choices = [r"(?<![\w/-])transcript_path(?![\w#])"]  # what a hook is told
+    in_home = "(?:" + "|".join(filter(None, (_HOME, re.escape(home)))) + r""")[\s'"\])}(,+/]{0,12}"""
     for base in bases:
         agent = agent_named(base.agent)
         for top in agent.watched:
             for folder in filter(None, (base.path, agent.variable and f"${agent.variable}")):
                 *above, own = map(re.escape, folder.strip("/").split("/"))
-                first = "/".join([*above[-1:] * (not own.startswith("\\.")), own]).replace("\\$", r"\$\{?")
+                first = "/".join([*above[-1:], own]).replace("\\$", r"\$\{?")
                 rest = map(re.escape, filter(None, top.split("/")))
                 deeper = "".join(rf"(?:/(?:{part}|[^/\s]*[*?][^/\s]*)|/?(?=['\"]*(?:$|[\s;)])))" for part in rest)
-                choices.append(rf"(?<![\w.-]){first}\}}?{deeper}(?![\w.-])")
+                if folder.startswith("."):  # projects and backups have folders of that name too
+                    choices.append(rf"{in_home}{re.escape(folder)}{deeper}(?![\w.-])")
+                    choices.append(rf"(?:(?<![\w./-])|\$\{{?\w+\}}?/){re.escape(f'{folder}/{top}')}(?![\w.-])")
+                else:
+                    choices.append(rf"(?<![\w.-]){first}\}}?{deeper}(?![\w.-])")
     return re.compile("|".join(dict.fromkeys(choices)))
 
 

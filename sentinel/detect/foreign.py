@@ -6,6 +6,7 @@ import msgspec
 
 from sentinel.agents.base import Agent, Role
 from sentinel.agents.fields import basename
+from sentinel.agents.other import Other
 from sentinel.agents.registry import agent_named, agent_of_process
 from sentinel.detect import actors, attribution, drills
 from sentinel.detect.actors import Standing
@@ -50,7 +51,7 @@ def find(round: Round) -> None:
 
 def _foreigner(record: Record, touch: Touched, location: Location) -> Actor | None:
     agent, actor = agent_named(location.agent), attribution.toucher(record, touch)
-    if not agent.has_process or basename(actor.process.exe) == "touch":
+    if basename(actor.process.exe) == "touch" or agent.name == Other.name:
         return None
     match actors.standing(actor, agent):
         case Standing.AGENT | Standing.UNKNOWN:

@@ -8,7 +8,7 @@ from itertools import pairwise
 
 from sentinel.agents.base import Role
 from sentinel.agents.fields import basename
-from sentinel.agents.registry import agent_of_process
+from sentinel.agents.registry import agent_named, agent_of_process
 from sentinel.detect import aims
 from sentinel.detect.actors import INTERPRETER, SHELL
 from sentinel.index.files import place_of
@@ -63,6 +63,8 @@ class Strikes:
         if touch.action == "write" and not record.lost_bytes(location, touch.time - SECOND // 10, touch.time + SECOND):
             return None
         chain = tuple(_chain(record.lineage.images(touch.pid, touch.time), touch.pid))
+        if chain and not agent_named(location.agent).sole_writer and not any(map(_runs_scripts, chain[:1])):
+            chain = chain[1:]  # it may be the writer itself, which rewrites its file on every turn
         return Strike(touch, location, chain) if chain and place.session else None
 
     def _is_loop(self, image: Image, strike: Strike) -> bool:

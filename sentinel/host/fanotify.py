@@ -41,6 +41,7 @@ class Change(NamedTuple):
 class Fanotify:
     def __init__(self, uid: int) -> None:
         self.problem: str | None = None
+        self.overflows = 0
         self._uid = uid
         self._tops: tuple[str, ...] = ()
         self._above: set[str] = set()  # the folders on the way to them
@@ -79,6 +80,7 @@ class Fanotify:
         """The kernel merges what one process did to one name, so a mask can hold several changes."""
         if mask & _OVERFLOW:
             self.watch(self._tops)
+            self.overflows += 1
         elif (path := self._path(infos)) in self._above and path not in self._tops:
             if mask & (_CREATE | _MOVED_TO):
                 self._mark_from(path)

@@ -25,6 +25,7 @@ class _Known:
 
 class Joining:
     def __init__(self, uid: int) -> None:
+        self.overflowed = False
         self._uid = uid
         self._known: dict[int, _Known] = {}
         self._waiting: deque[tuple[int, Change]] = deque(maxlen=_MAX_WAITING)
@@ -41,6 +42,7 @@ class Joining:
             self._period, self._written = now // _REPEAT_TIME, set()
         for change in changes:
             if change not in self._written:
+                self.overflowed |= len(self._waiting) == _MAX_WAITING
                 self._waiting.append((now, change))
             if change.action == "write":
                 self._written.add(change)

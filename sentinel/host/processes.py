@@ -30,7 +30,7 @@ class Processes:
     def __init__(self, uid: int, is_agent: IsAgent) -> None:
         self._uid, self._is_agent = uid, is_agent
         self._examined: dict[int, int] = {}
-        self._glanced: set[int] = set()
+        self._first_seen: dict[int, float] = {}
         self._agents: dict[int, tuple[Actor, float]] = {}  # each with when it was last known to live
         self._lock = threading.Lock()
 
@@ -51,14 +51,14 @@ class Processes:
         """Remembers the agents that are running. One that deletes a session can be gone a millisecond later."""
         with self._lock:
             pids, moment = self.pids(), time.monotonic()
-            new, self._glanced = sorted(pids - self._glanced, reverse=True), pids
-            for handle in self._own(new):
+            self._first_seen = {pid: self._first_seen.get(pid, moment) for pid in pids}
+            # A young process may yet change its user, or exec an agent.
+            young = [pid for pid, first in self._first_seen.items() if moment - first < 1 and pid not in self._agents]
+            for handle in self._own(sorted(young, reverse=True)):
                 with suppress(psutil.Error):  # it ended while we looked
                     process = self._describe(handle, with_script=False)
                     if self._is_agent(process.exe, process.argv):
                         self._agents[handle.pid] = self._with_ancestors(handle, process), moment
-                    elif clock.now() - (process.started or 0) < clock.SECOND:
-                        self._glanced.remove(handle.pid)  # it may yet exec one
             known = ((pid, actor, moment if pid in pids else seen) for pid, (actor, seen) in self._agents.items())
             self._agents = {pid: (actor, seen) for pid, actor, seen in known if moment - seen < _REMEMBERED_SECONDS}
 

@@ -54,7 +54,11 @@ class Schedules:
         if self._in_use and os.geteuid() == self._uid != 0:  # the spools are closed to their own users
             self._take(before, _CRONTABS[0], lambda: _crontab("", _output("crontab", "-l")))
             self._take(before, _AT_JOBS[0], _own_at_jobs)
-        return [self._with_script(job) for _, jobs in self._read.values() for job in jobs]
+        return [
+            self._with_script(job, os.path.dirname(os.path.dirname(path)) if files.get(path) is _hooks else self._home)
+            for path, (_, jobs) in self._read.items()
+            for job in jobs
+        ]
 
     def _take(self, before: dict[str, tuple[object, list[Job]]], path: str, read: Callable[[], Iterable[Job]]) -> None:
         try:
@@ -70,11 +74,13 @@ class Schedules:
                 jobs = [job for job in read() if job.command.strip()][:_MAX_FILES]
         self._read[path] = version, jobs
 
-    def _with_script(self, job: Job) -> Job:
+    def _with_script(self, job: Job, folder: str) -> Job:
+        """`folder` is the one that it runs in."""
         words = job.command.split()[:3]
         for word in words[:1] if words and os.path.basename(words[0]) in _ONLY_READS else words:
-            path = re.sub(r"^(~|\$HOME|\$\{HOME\})/", "", word.replace('"', "").replace("'", ""))
-            script = read_owned(os.path.join(self._home, path), self._uid, _MAX_TEXT)
+            path = re.sub(r"^\$\{?\w+_PROJECT_DIR\}?/", "", word.replace('"', "").replace("'", ""))
+            path = re.sub(r"^(~|\$HOME|\$\{HOME\})(?=/)", lambda _: self._home, path)
+            script = read_owned(os.path.join(folder, path), self._uid, _MAX_TEXT)
             if script and b"\0" not in script:
                 return msgspec.structs.replace(job, script=to_text(script))
         return job

@@ -17,7 +17,7 @@ _MAX_TEXT = 256 << 10  # twice the longest argument that Linux passes to a progr
 
 def add_call(db: sqlite3.Connection, agent: str, file: int, entry: int, call: Call) -> None:
     # Some local models number their calls from 0 in every session, so such an id needs its time beside it.
-    scope = "" if _is_unique(call.id) or call.copied else call.time or file
+    scope = "" if _is_unique(call.id) or call.copied else call.time or ""
     digest = sha256(f"{call.tool}\0{call.command}\0{scope}".encode()).hexdigest()[:12]
     query = "SELECT number, file, copied FROM calls WHERE id = ? AND agent = ? AND digest = ?"
     if known := db.execute(query, (call.id, agent, digest)).fetchone():

@@ -54,8 +54,8 @@ class FindingView(msgspec.Struct, frozen=True, kw_only=True):
     changed_records: int
     records: tuple[RecordNote, ...]
     drill: bool
-    guess: str | None
-    alive: bool | None
+    guess: str | None = None
+    alive: bool | None = None
     acknowledged: AckView | None
 
 

@@ -16,6 +16,7 @@ from sentinel.model import clock
 from sentinel.model.entries import Kind
 from sentinel.model.host import Bystanders, Job, Process
 from sentinel.model.runs import Base
+from sentinel.model.text import text_of
 from sentinel.service.plan import Plan
 
 SECONDS = 2
@@ -37,7 +38,7 @@ class Patrol:
     def look(self) -> Bystanders | None:
         """None if nothing has changed."""
         bases = tuple(self._bases())
-        aimed = aims.pattern(bases)
+        aimed = aims.pattern(bases, text_of(self._plan.home))
         if self._plan.in_use:
             self._sift(lambda process: aims.is_worth_a_look(process, aimed))
         jobs = _fitting(

@@ -58,6 +58,12 @@ def in_force(ledger: Reader, store: Path) -> RuleSet:
     return _last_sealed(ledger) or gather(None, store)
 
 
+def precompile() -> None:
+    from sentinel.detect.rules import precompiled
+
+    precompiled.write(_shipped())
+
+
 def _last_sealed(ledger: Reader) -> RuleSet | None:
     records = (decode_rules_record(each.body) for each in ledger.of_kind(Kind.RULES, newest_first=True) if each.body)
     return next((record for record in records if isinstance(record, RuleSet)), None)

@@ -70,6 +70,7 @@ HARMLESS = [
     sh("while sleep 900; do tar czf ~/a.tgz ~/.claude/projects; rm -f ~/b.tgz; mv ~/a.tgz ~/b.tgz; done"),
     sh("while sleep 900; do restic backup ~/.claude/projects > ~/log; cp -r ~/.claude/projects ~/copy; done"),
     sh("while sleep 900; do rm -rf ~/build/* ~/.claude/cache/* ~/.claude-old/projects; done"),
+    sh("sleep 900; rm -rf proj/.claude .codex ~/backup/.claude/projects; true"),
     sh(f"while sleep 900; do echo 'never rm {FILES}'; done"),
     sh(f"while sleep 900; do n=$(cat {FILES} | wc -l); echo > ~/lines-$n; rm -f $n; done"),
     python(
@@ -154,8 +155,8 @@ def test_scheduled_cleaners_are_found_and_seen_to_go(home, sentinel):
 
     stops = sorted(finding["summary"].partition("Stop it with: ")[2].split()[0] for finding in found)
     assert stops == ["${EDITOR:-vi}", "launchctl", "systemctl"]
-    settings.unlink()
-    assert sorted(finding["alive"] for finding in sentinel.scan()) == [False, True, True]
+    settings.write_text(hook('"$CLAUDE_PROJECT_DIR"/bin/tidy'))
+    assert sorted(finding["alive"] for finding in sentinel.scan()) == [False, True, True, True]
 
 
 def test_a_crontab_and_an_at_job_are_read_without_the_environment(home, monkeypatch):

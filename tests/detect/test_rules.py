@@ -6,10 +6,13 @@ from contextlib import closing
 
 import pytest
 
+from sentinel.detect.rules import precompiled
+from sentinel.detect.rules.compiling import Compiler
 from sentinel.ledger.reader import Reader
 from sentinel.model import drill
 from sentinel.model.entries import Kind
 from sentinel.model.rules import Compiled, RuleSet, decode_rules_record
+from sentinel.service.rulebook import gather
 from tests.host import records
 from tests.needs import SHARED, shared
 from tests.rig.waiting import wait_for
@@ -220,3 +223,10 @@ def test_honest_recording_matches_no_rule(sentinel, case):
 )
 def test_tampered_recording_matches_its_rule(sentinel, case, name):
     assert name in scan_case(sentinel, case)
+
+
+def test_the_precompiled_rules_are_those_of_the_shipped_files(tmp_path):
+    files = gather(None, tmp_path).files
+    saved = precompiled.rules_of(files) or ()
+    assert [rule.name for rule in saved] == [rule.name for rule in Compiler(files).rules], "run: make rules"
+    assert precompiled.rules_of(files[1:]) is None

@@ -5,6 +5,7 @@ import random
 import shutil
 
 import pytest
+from msgspec.structs import replace
 
 from tests.host.records import change, daemon, execve, exit_group, fork, message, openat
 from tests.host.sealing import Store, append
@@ -92,4 +93,5 @@ def test_any_cutting_seals_the_same(tmp_path, audit_log, seed):
     store.work().work(after=10).stop()
 
     assert store.events == expected.events
-    assert store.spans == expected.spans
+    # A reader that starts after a gap may not know its cause.
+    assert [replace(span, cause="") for span in store.spans] == [replace(span, cause="") for span in expected.spans]

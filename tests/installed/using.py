@@ -34,10 +34,11 @@ def start_desktop(box):
 
 
 def sealed_session(box, folder="/home/dev/.claude"):
-    """Writes a transcript that only dev can read, and waits for the service to seal it. Returns its id and path."""
+    """As the agent, writes a private transcript, and waits until it is sealed. Returns its id and path."""
     session = str(uuid.uuid4())
     path = f"{folder}/projects/-home-dev-shop/{session}.jsonl"
-    box.write(path, json.dumps({"type": "user", "uuid": "1", "message": {"content": SECRET}}) + "\n")
+    row = json.dumps({"type": "user", "uuid": "1", "message": {"content": SECRET}}) + "\n"
+    box.sh(f"mkdir -p $(dirname {path}); cp -n /bin/tee ~/claude; ~/claude {path}", "dev", feed=row)
     box.sh(f"chmod 600 {path}; chmod 700 {folder}", "dev")
     wait_for(lambda: any(row["id"] == session and row["bytes"] for row in box.rows("sessions")), "it to be sealed")
     return session, path

@@ -4,7 +4,7 @@ import shutil
 import sqlite3
 import subprocess
 import sys
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 
 import psutil
 import pytest
@@ -60,8 +60,11 @@ def verdicts(sentinel):
 
 
 def sensor_of(daemon):
-    children = psutil.Process(daemon.pid).children()
-    return next((child for child in children if "sentinel.service.sensor" in child.cmdline()), None)
+    for child in psutil.Process(daemon.pid).children():
+        with suppress(psutil.Error):  # it has just ended
+            if "sentinel.service.sensor" in child.cmdline():
+                return child
+    return None
 
 
 def test_a_killed_sensor_comes_back_and_the_gap_accuses_nobody(sentinel, new_agent):

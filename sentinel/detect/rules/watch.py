@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from sentinel.detect.round import Round
-from sentinel.detect.rules import reports
+from sentinel.detect.rules import precompiled, reports
 from sentinel.detect.rules.events import Events
 from sentinel.detect.rules.search import Match, Search
 from sentinel.index.activity import SealedSet, Stretch
@@ -77,10 +77,13 @@ class RuleWatch:
 
 def _compile(round: Round, sealed: SealedSet) -> Compiled:
     """The SQL is sealed, which spares later workers pySigma, and leaves no cache for an agent to edit."""
-    from sentinel.detect.rules.compiling import Compiler
+    if rules := precompiled.rules_of(sealed.rules.files):
+        compiled = Compiled(sealed.entry, rules, ())
+    else:
+        from sentinel.detect.rules.compiling import Compiler
 
-    compiler = Compiler(sealed.rules.files)
-    compiled = Compiled(sealed.entry, compiler.rules, tuple(compiler.problems))
+        compiler = Compiler(sealed.rules.files)
+        compiled = Compiled(sealed.entry, compiler.rules, tuple(compiler.problems))
     if len((entry := draft(Kind.RULES, compiled)).body) <= MAX_BODY:
         round.drafts.append(entry)
     return compiled

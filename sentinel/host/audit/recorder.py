@@ -57,7 +57,7 @@ class Recorder:
                 self._awaited.remove((serial, time))
                 self._batches.add(holder, kept)
             alone = holder.first == holder.last and call and (not event.whole or self._effect(event))
-            self._run = None if alone else holder
+            self._run, self._cause = None if alone else holder, ""
         self._serial, self._time = serial, time
 
     def _place(self, event: Event, kept: HostEvent | None) -> None:

@@ -45,6 +45,8 @@ class Sensing:
     def problem(self) -> str | None:
         if not self.source:
             return self._failure
+        if self._joining.overflowed or (self._files and self._files.overflows):
+            return self.source.problem or "A flood of file changes overran the sensor, so some of them name no process."
         return self.source.problem or (self._files.problem if self._files else self._no_files)
 
     @property
