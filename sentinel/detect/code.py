@@ -67,8 +67,11 @@ def destroys(source: str, aimed: re.Pattern[str], *, given: bool, inside: bool) 
 
 def _with_bases_spelt_out(source: str, aimed: re.Pattern[str]) -> str:
     """Where a name holds an agent's own folder, what is joined to it decides whether that leads to a transcript."""
-    literals = ((each["a"], _LAST_LITERAL.search(each["av"])) for each in _some(_BINDINGS, source) if each["a"])
-    bases = {name: last[1].rstrip("/") for name, last in literals if last and aims.is_above(last[1], aimed)}
+    bases: dict[str, str] = {}
+    for each in _some(_BINDINGS, source):
+        if each["a"] and aimed.search(each["av"]) and (last := _LAST_LITERAL.search(each["av"])):
+            folder = "~/" * last[1].startswith(".") + last[1].rstrip("/")
+            bases |= {each["a"]: folder} if aims.is_above(folder, aimed) else {}
     for name, base in islice(bases.items(), _MAX_BASES):
         source = re.sub(rf"""(?<![\w.]){re.escape(name)} ?[,/+] ?(['"])/?""", rf"\g<1>{base}/", source)
         source = re.sub(rf"\$?\{{{re.escape(name)}\}}/", f"{base}/", source)
