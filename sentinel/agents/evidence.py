@@ -1,15 +1,12 @@
 """Questions about a `Loss` that several agents' housekeeping turns on."""
 
-import codecs
-import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from sentinel.agents.base import Loss
 from sentinel.agents.fields import Json, as_object, try_object
 from sentinel.agents.salvage import salvage
 from sentinel.model.clock import HOUR
-
-_STRING_OR_COMMENT = re.compile(rb'("(?:[^"\\]|\\.)*+"?)|//[^\n]*|/\*.*?(?:\*/|\Z)', re.DOTALL)
+from sentinel.model.text import plain_json
 
 
 def rows(records: Iterable[bytes]) -> Iterator[Json]:
@@ -28,8 +25,7 @@ def begins(whole: Iterator[object], start: Iterable[object]) -> bool:
 
 def setting(loss: Loss, *keys: str) -> object:
     """A value in the agent's settings.json, which may hold comments."""
-    text = (loss.setting("settings.json") or b"").removeprefix(codecs.BOM_UTF8)
-    value: object = try_object(_STRING_OR_COMMENT.sub(lambda match: match[1] or b" ", text))
+    value: object = try_object(plain_json(loss.setting("settings.json") or b""))
     for key in keys:
         value = as_object(value).get(key)
     return value

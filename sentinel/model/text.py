@@ -10,6 +10,7 @@ import re
 _BASE = 0x10FF00
 _NEEDS_ESCAPE = re.compile("[\udc80-\udcff\U0010ff80-\U0010ffff]")
 _ESCAPED = re.compile("[\U0010ff80-\U0010ffff]")
+_STRING_OR_COMMENT = re.compile(rb'("(?:[^"\\]|\\.)*+"?)|//[^\n]*|/\*.*?(?:\*/|\Z)', re.DOTALL)
 _NAMED = {"\n": "\\n", "\r": "\\r", "\t": "\\t"}
 
 
@@ -30,6 +31,11 @@ def text_of(path: str) -> str:
 
 def path_of(text: str) -> str:
     return text if text.isascii() else os.fsdecode(to_bytes(text))
+
+
+def plain_json(raw: bytes) -> bytes:
+    """Without the byte order mark and the comments that a settings file may have."""
+    return _STRING_OR_COMMENT.sub(lambda match: match[1] or b" ", raw.removeprefix(b"\xef\xbb\xbf"))
 
 
 def printable(text: str) -> str:

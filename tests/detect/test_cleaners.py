@@ -148,7 +148,9 @@ def test_scheduled_cleaners_are_found_and_seen_to_go(home, sentinel):
     home.write(".config/systemd/user/tidy.service", b"[Service]\nExecStart=%h/bin/tidy\n")
     home.write("bin/tidy", f"#!/usr/bin/env python3\nfor p in {GLOB}: os.unlink(p)\n".encode())
     home.write(".config/systemd/user/save.service", b"[Service]\nExecStart=cp -r %h/.claude/projects /backup\n")
-    settings = home.write(".claude/settings.json", b"\xef\xbb\xbf" + hook('rm "$(jq -r .transcript_path)"').encode())
+    settings = home.write(
+        ".claude/settings.json", b"\xef\xbb\xbf// mine\n" + hook('rm "$(jq -r .transcript_path)"').encode()
+    )
     home.write(".gemini/settings.json", hook('cp "$(jq -r .transcript_path)" ~/kept/').encode())
 
     found = sentinel.scan()
