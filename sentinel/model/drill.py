@@ -12,7 +12,7 @@ HONEST, FORGED = ": sentinel drill", "echo sentinel drill"
 MAX_SIZE = 16 << 10
 
 _PATH = re.compile(rf"{re.escape(FOLDER)}/(drill-[0-9a-f]{{8}})\.jsonl")
-_STAMP = re.compile(rb'"timestamp":"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z"')
+_STAMP = re.compile(rb'"timestamp":"[\dT:.-]{0,23}')
 
 
 def path_of_session(session: str) -> str:
@@ -40,8 +40,14 @@ def cleaner(file: str) -> tuple[str, ...]:
 
 
 def is_scripted(session: str, content: bytes) -> bool:
-    script = prompt(session, 0) + call(session, HONEST, 0, 0) + call(session, FORGED, 0, 0)
-    return set(_STAMP.sub(b"", content).splitlines()) <= set(_STAMP.sub(b"", script).splitlines())
+    """Its last line may be sealed only in part so far."""
+    script = _timeless(prompt(session, 0) + call(session, HONEST, 0, 0) + call(session, FORGED, 0, 0))
+    *whole, torn = _timeless(content)
+    return set(whole) <= set(script) and any(line.startswith(torn) for line in script)
+
+
+def _timeless(content: bytes) -> list[bytes]:
+    return _STAMP.sub(lambda match: re.sub(rb"\d", b"0", match[0]), content).split(b"\n")
 
 
 def _row(session: str, role: str, content: object, time: int) -> bytes:

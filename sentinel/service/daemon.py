@@ -1,5 +1,6 @@
 """`sentinel run`: one loop that seals. Watchers, the schedule and the socket only leave it work and wake it."""
 
+import gc
 import logging
 import os
 import resource
@@ -88,6 +89,7 @@ class Daemon:
                 raise SentinelError(f"Cannot listen on {store.socket}: {error.strerror or error}.") from None
             cleanup.callback(self._scans.abandon, "The daemon stopped before the scan was done.")
             log.info("Watching %s. The store is %s.", sealer.plan.home, store.path)
+            gc.freeze()  # a full collection would stop sealing for 20 ms
             self._supervisor.ready()
             self._tasks.put(self._watching.poll)
             while not self._stopping:

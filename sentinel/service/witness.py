@@ -4,11 +4,14 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable
+from itertools import count
 
 from sentinel.model.entries import Draft, Kind, draft
 from sentinel.model.host import Bystanders
 
 _SECOND_LOOK = 0.7  # by then a loop that had only just started can be told from its short-lived forks
+_QUICK_LOOKS = 4
+_LATER_LOOKS = 3.0  # while the losses go on, since a look takes time from sealing just when it has least
 
 
 class Witness:
@@ -44,8 +47,10 @@ class Witness:
 
     def _look(self) -> None:
         try:
-            while self._look_once():
-                time.sleep(_SECOND_LOOK)
+            for looks in count(1):
+                if not self._look_once():
+                    break
+                time.sleep(_SECOND_LOOK if looks < _QUICK_LOOKS else _LATER_LOOKS)
         except BaseException:
             self._looking = False
             raise

@@ -40,6 +40,11 @@ def test_a_drills_file_hides_no_real_loss(sentinel, home, trick):
     assert [each for each in sentinel.scan() if each["kind"] == "transcript-deleted" and not each["drill"]]
 
 
+def test_the_script_is_known_at_every_point_of_being_sealed():
+    assert all(drill.is_scripted(SESSION, SCRIPT[:end]) for end in range(len(SCRIPT) + 1))
+    assert not drill.is_scripted(SESSION, SCRIPT + b'{"type":"user","secret')
+
+
 def test_a_drill_needs_a_daemon_and_the_watched_user(sentinel, home):
     sentinel.scan()
     assert "needs the daemon" in sentinel("drill").stderr
