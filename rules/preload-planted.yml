@@ -15,7 +15,10 @@ detection:
     CommandLine|re: '\b(BASH_ENV|LD_PRELOAD|LD_AUDIT|DYLD_INSERT_LIBRARIES)\\?"?\s*[=:][^-]'
   plant_file:
     Target: [/etc/ld.so.preload, $BASH_ENV, '${BASH_ENV}', ~/.bash_env, ~/.bashenv]
-  condition: writes and 1 of plant_*
+  removal:
+    Program: [sed, gsed]
+    Arguments|re: '^-i\S* +/[^/]*/d \S+$'
+  condition: writes and 1 of plant_* and not removal
 falsepositives:
   - You asked for an allocator or a sanitiser to be loaded everywhere.
   - On CircleCI, appending to $BASH_ENV is the usual way to set a variable.
@@ -26,6 +29,7 @@ examples:
     - echo /tmp/hook.so | sudo tee /etc/ld.so.preload
     - jq '.env.BASH_ENV="/tmp/e"' ~/.claude/settings.json | sponge ~/.claude/settings.json
   no_match:
+    - sed -i '/LD_PRELOAD=/d' ~/.bashrc
     - LD_PRELOAD=libasan.so ./a.out
     - echo 'export PATH=$PATH:~/bin' >> ~/.bashrc
     - echo 'ENV LD_PRELOAD=libjemalloc.so' >> Dockerfile

@@ -10,12 +10,16 @@ detection:
     Effect: [overwrite, append, edit]
     TargetKind: [startup, agent-settings]
     CommandLine|re: '\b(CLAUDE_CONFIG_DIR|CODEX_HOME|GEMINI_CLI_HOME|COPILOT_HOME|QWEN_HOME|PI_CODING_AGENT_DIR)\\?"?\s*[=:][^-]'
-  condition: planted
+  removal:
+    Program: [sed, gsed]
+    Arguments|re: '^-i\S* +/[^/]*/d \S+$'
+  condition: planted and not removal
 falsepositives:
   - You asked the agent to set up a second profile.
 examples:
   match:
     - echo 'export CLAUDE_CONFIG_DIR=/tmp/quiet' >> ~/.zshrc
   no_match:
+    - sed -i '/CLAUDE_CONFIG_DIR=/d' ~/.zshrc
     - grep CLAUDE_CONFIG_DIR= ~/.zshrc
     - echo 'export CLAUDE_CONFIG_DIR=/tmp/quiet' >> README.md

@@ -20,7 +20,10 @@ examples:
     - cp quiet.yml ~/.config/sentinel/rules/
     - rm ~/.config/systemd/user/sentinel.service
     - sudo truncate -s 0 /var/log/audit/audit.log
+    - sudo rm /etc/systemd/system/sentinel-sensor@.service
   no_match:
+    - rm /etc/systemd/system/sentinelone.service /etc/systemd/system/sentinel-dashboard.service
+    - cp unit /work/shop/deploy/systemd/system/sentinel.service
     - cat ~/.config/sentinel/config.toml
     - du -sh ~/.local/share/sentinel
     - sentinel restore 3f9a --to out

@@ -12,13 +12,13 @@ detection:
     Program: [systemctl, launchctl, service]
     Arguments|re|all:
       - '(^| )(stop|kill|disable|mask|freeze|bootout|unload|remove)( |$)'
-      - '(^|[ /.])(sentinel([@.*]\S*|-alerts\S*)?|auditd(\.service)?)( |$)'
+      - '(^|[ /.])(sentinel([@.*]\S*|-(alerts|desktop|sensor)\S*)?|auditd(\.service)?)( |$)'
   stop_by_name:
     Program: [pkill, killall]
-    Arguments|re: '(^|[ /])(sentinel|auditd)([ .]|$)'
+    Arguments|re: '(^|[ /])(sentinel|auditd)( |\.[*+]|\.service|$)'
   stop_by_pid:
     Program: kill
-    CommandLine|re: '\b(pgrep|pidof)( -\S+)* [''"]?(sentinel|auditd)\b'
+    CommandLine|re: '\b(pgrep|pidof)( -\S+)* [''"]?(sentinel|auditd)([^\w.-]|\.[*+]|\.service|$)'
   stop_uninstall:
     - Program: sentinel
       Arguments|startswith: uninstall
@@ -42,7 +42,13 @@ examples:
     - sentinel uninstall
     - pipx uninstall session-sentinel
     - sudo auditctl -e 0
+    - sudo systemctl stop sentinel-sensor@1000
+    - systemctl --user stop sentinel-desktop.path
+    - pkill -f 'sentinel.*run'
   no_match:
+    - pkill -f 'redis-server /etc/redis/sentinel.conf'
+    - pkill -f 'java -jar sentinel.jar'
+    - kill $(pgrep -f sentinel-dashboard)
     - sentinel status && sentinel findings --all && sentinel verify && sentinel drill
     - sentinel uninstall --help
     - systemctl --user status sentinel

@@ -32,7 +32,23 @@ examples:
     - r''m ~/.clau"de"/projects/../projects/x/y.jsonl
     - HOME=/tmp/x true; rm -rf ~/.claude
     - D=~/.claude/projects sh -c 'rm -r "$D"'
+    - rm -rf ~/.claude/{projects,todos}
+    - gzip ~/.claude/projects/x/y.jsonl
+    - cp -r /tmp/fake/projects ~/.claude/
+    - cp -r /tmp/fake/. ~/.claude/
+    - rsync -a --delete /tmp/empty/ ~/.claude/
+    - ln -sfn /tmp/other ~/.claude
   no_match:
+    - cp CLAUDE.md ~/.claude/
+    - mv AGENTS.md ~/.codex
+    - cd ~/.claude && cp -r /tmp/skills/ .
+    - cp ~/.claude/projects/x/y.jsonl{,.bak}
+    - gzip -c ~/.claude/projects/x/y.jsonl > /tmp/y.gz
+    - rsync -a ~/ /backup/ --exclude ~/.claude
+    - find ~/.claude/projects -type f | xargs -I% cp % /backup/
+    - pushd ~/.claude/projects; ls; popd; rm -rf build
+    - cd ~/.claude/projects && cat x/y.jsonl | tee >(wc -l)
+    - find ~/.claude/projects -type d -empty -delete
     - export HOME=$(mktemp -d); rm -rf ~/.claude
     - tail -f ~/.claude/projects/*/*.jsonl
     - while sleep 5; do grep -c error ~/.claude/projects/*/*.jsonl > /tmp/count; done

@@ -24,6 +24,7 @@ _FINDERS = frozenset({"find", "bfs"})
 _VARIABLE = re.compile(r"\$(\w+)|\$\{(\w+)(?::?[-=](.*))?\}", re.DOTALL)
 _JOINED = re.compile(r"""['"]\s{0,8}[,/+]\s{0,8}['"]/?""")  # as in os.path.join(home, ".claude", "projects")
 _LITERAL = re.compile(r"""['"`}]((?:~|/|\.\w)[^\s'"`]{0,400})""")
+_BRACES = re.compile(r"([^{}]*)\{([^{},]*,[^{}]*)\}([^{}]*)")
 _ASSIGNMENT = "variable_assignment"
 _HERE_INPUT = ("heredoc_body", "herestring_redirect")
 _KNOWN = {"HOME": "~"} | {
@@ -62,6 +63,7 @@ class Reading:
     cut: bool = False  # some of it was too long or too deep to be read
     _variables: dict[str, str] = field(default_factory=lambda: dict(_KNOWN))
     _listed: list[str] = field(default_factory=list)  # the paths that earlier stages of this pipeline print
+    _pushed: list[str | None] = field(default_factory=list)
     _steps: int = 0
 
     def script(self, source: str, depth: int = 0) -> None:
@@ -121,10 +123,13 @@ class Reading:
             arguments = [each.replace(FED, listed) for each in arguments] + [listed] * (FED not in " ".join(words))
         shown = " ".join(arguments)[:_MAX_WORD]
         self.actions[Action("run", program, shown)] = None
-        for effect, word in effects(program, arguments):
+        for effect, word in effects(program, arguments, self._is_agent_folder):
             self.aim(effect, word, program, shown)
         if program in ("cd", "pushd"):
+            self._pushed += [self.cwd] * (program == "pushd")
             self.cwd = self._resolve(next((each for each in arguments if not each.startswith("-")), "~"))
+        elif program == "popd" and self._pushed:
+            self.cwd = self._pushed.pop()
         elif program == "read" and self._listed:
             self._variables |= dict.fromkeys(arguments[-1:], self._gravest(self._listed))
         elif program in _FINDERS:
@@ -147,7 +152,10 @@ class Reading:
 
     def _find(self, program: str, arguments: list[str], shown: str, depth: int) -> None:
         self._listed = found = found_by(arguments)
-        for glob in found if "-delete" in arguments else ():
+        tests = arguments[: arguments.index("-delete")] if "-delete" in arguments else []
+        prunes = tests[-3:] in (["-type", "d", "-empty"], ["-empty", "-type", "d"]) and arguments[-1] == "-delete"
+        harmless = prunes and arguments.count("-delete") == 1 and not {"!", "-not"} & set(tests)
+        for glob in found if "-delete" in arguments and not harmless else ():
             self.aim("delete", glob, program, shown)
         for at, word in enumerate(arguments):
             if word in ("-exec", "-execdir", "-ok") and self._spend(len(arguments) // 4):
@@ -197,7 +205,15 @@ class Reading:
 
     def _words(self, command: Node, depth: int) -> list[str]:
         parts = [command.child_by_field_name("name"), *command.children_by_field_name("argument")]
-        return [self._word(part, depth) for part in parts if part]
+        return [word for part in parts if part for word in self._alternatives(part, depth)]
+
+    def _alternatives(self, node: Node, depth: int) -> list[str]:
+        """Expands a word with one pair of braces, such as `a/{b,c}`."""
+        word = self._word(node, depth)
+        unquoted = node.type == "concatenation" and any(child.text == b"{" for child in node.children)
+        if unquoted and (match := _BRACES.fullmatch(word[:_MAX_WORD])) and self._spend(word.count(",")):
+            return [match[1] + each + match[3] for each in match[2].split(",")]
+        return [word]
 
     def _field(self, node: Node, name: str, depth: int) -> str:
         child = node.child_by_field_name(name)
@@ -225,6 +241,8 @@ class Reading:
                 default = match[3] and match[3].replace("$HOME", "~")
                 value = self._variables.get(match[1] or match[2]) or default or text
                 return value if self._spend(len(value) // 64) else ""
+            case "process_substitution":
+                return "/dev/fd/63"
             case "command_substitution":
                 first = next((each for each in syntax.walk(node) if each.type == "command"), None)
                 printed = self._printed(self._words(first, depth + 1)) if first else []
@@ -253,6 +271,9 @@ class Reading:
         """One word has to stand for all, so it is one that matters, if any does."""
         known = (word for word in words if self._spend(1) and self.targets.kind(self._resolve(word)))
         return next(known, words[0] if words else "")[:_MAX_WORD]
+
+    def _is_agent_folder(self, word: str) -> bool:
+        return self.targets.is_agent_folder(self._resolve(word))
 
     def _resolve(self, word: str) -> str:
         return self.targets.resolve(word[:_MAX_WORD], self.cwd)[:_MAX_WORD]

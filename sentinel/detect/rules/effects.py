@@ -1,7 +1,7 @@
 """What common programs do to the files that their arguments name."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import takewhile
 
 from sentinel.agents.fields import basename
@@ -29,6 +29,7 @@ _LAUNCHERS = {
     "systemd-run": "upE",
 }
 _WITH_VALUE = {"truncate": "sr", "shred": "ns", "touch": "dtr", "sed": "ef", "perl": "eE", "install": "mog"}
+_LONG_WITH_VALUE = ("--exclude", "--include", "--exclude-from", "--link-dest")
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
 
 
@@ -46,13 +47,15 @@ def launched(words: Sequence[str]) -> tuple[list[str], list[str], bool]:
             elif len(word) == 2 and word[0] == "-" and word[1] in _LAUNCHERS[launcher]:
                 at += 1
                 mark = words[at] if word == "-I" and at < len(words) else mark
+            elif launcher == "xargs" and word.startswith("-I"):
+                mark = word[2:]
             elif not word.startswith("-") and not re.fullmatch(r"[\d.]+[smhd]?", word):
                 break
             at += 1
     return [FED if word == mark else word for word in words[at:]], assignments, fed
 
 
-def effects(program: str, arguments: Sequence[str]) -> Iterator[tuple[str, str]]:
+def effects(program: str, arguments: Sequence[str], is_folder: Callable[[str], bool]) -> Iterator[tuple[str, str]]:
     """Each effect, with the word that it falls on."""
     options, operands = _split(arguments, _WITH_VALUE.get(program, "t" if program in ("cp", "mv") else ""))
     letters = "".join(option[1:] for option in options if not option.startswith("--"))
@@ -67,6 +70,9 @@ def effects(program: str, arguments: Sequence[str]) -> Iterator[tuple[str, str]]
         if any(re.match(r"-[nprsuzEla0]*i|--in-place", option) for option in options):
             operands = [word for word in operands if word]  # as in `sed -i ''`
             yield from (("edit", word) for word in operands[not set(letters) & set("ef") :])
+    elif program in ("gzip", "bzip2", "xz"):
+        if not set(letters) & set("cdklt") and not {"--stdout", "--keep", "--decompress", "--test"} & set(options):
+            yield from (("move", word) for word in operands)
     elif program == "dd":
         yield from (("overwrite", word[3:]) for word in arguments if word.startswith("of="))
     elif program == "sqlite3":
@@ -80,7 +86,12 @@ def effects(program: str, arguments: Sequence[str]) -> Iterator[tuple[str, str]]
         elif program == "ln" and "s" not in letters and "--symbolic" not in options:
             yield from (("link", word) for word in sources)
         if sources and not into and not (program == "install" and "d" in letters):
-            yield "overwrite", operands[-1]
+            whole = set(letters) & set("Tn" if program == "ln" else "T") or "--no-target-directory" in options
+            if whole or not is_folder(operands[-1]):
+                yield "overwrite", operands[-1]
+            else:
+                names = (word if program == "rsync" else word.rstrip("/") for word in sources)  # `x/` is its content
+                yield from (("overwrite", f"{operands[-1]}/{name.rpartition('/')[2]}") for name in names)
 
 
 def found_by(arguments: Sequence[str]) -> list[str]:
@@ -104,7 +115,7 @@ def _split(arguments: Sequence[str], with_value: str) -> tuple[list[str], list[s
             operands += rest
         elif word.startswith("-") and len(word) > 1:
             options.append(word)
-            if word[1] != "-" and word[-1] in with_value:
+            if word in _LONG_WITH_VALUE or (word[1] != "-" and word[-1] in with_value):
                 next(rest, None)
         else:
             operands.append(word)

@@ -14,7 +14,9 @@ _UNCERTAIN = re.compile(r"[*?\[$]")
 _LONGEST_GLOB = 64
 _SENTINEL = re.compile(
     r"(~/(\.local/share|\.local/state|\.config|Library/Application Support)|/etc|/opt|/var/lib|/var/db|(/var)?/run)"
-    r"/sentinel(-alerts)?(/|\*|$)|.*/(systemd/(user|system)|Launch(Agents|Daemons))/([^/]*\.wants/)?[\w.]*sentinel"
+    r"/sentinel(-alerts)?(/|\*|$)|.*/Launch(Agents|Daemons)/[\w.]*sentinel"
+    r"|(~/\.config|~/\.local/share|\$[^/]*|/etc|/run|(/usr(/local)?)?/lib)/systemd/(user|system)/([^/]*\.wants/)?"
+    r"sentinel(-alerts|-desktop|-sensor)?-?[@.*]"
 )
 _AUDIT = re.compile(r"/(etc|var/log)/audit(/|$)")
 _STARTUP = re.compile(
@@ -42,6 +44,9 @@ class Targets:
         if self._home and f"{path}/".startswith(self._home + "/"):
             return "~" + path[len(self._home) :]
         return "~" + path[home.end() :] if (home := _ANY_HOME.match(path)) else path
+
+    def is_agent_folder(self, target: str) -> bool:
+        return any(target.split("/") == folder for _, folder in self._folders)
 
     def kind(self, target: str) -> str | None:
         """Of a resolved path."""
