@@ -45,6 +45,9 @@ class Stage:
     def end(self, pid, parent, status=0):
         self.events.append((self.tick(), "exit", pid, parent, status))
 
+    def open(self, pid, parent, exe, path, flags):
+        self.events.append((self.tick(), "open", pid, parent, (exe, str(path), flags)))
+
     def note(self, what):
         """`lost`, for a hole in the serials, or the body of a change to the rules."""
         self.events.append((self.tick(), "note", 0, 0, what))
@@ -59,6 +62,8 @@ class Stage:
             own = {"pid": pid, "ppid": ppid, **at}
             if what == "exec":
                 written.append(records.execve(serial, *value, exe=value[0], **own))
+            elif what == "open":
+                written.append(records.openat(serial, value[1], value[2], exe=value[0], **own))
             elif what != "note":
                 written.append((records.fork if what == "fork" else records.exit_group)(serial, value, **own))
             elif value != "lost":

@@ -22,10 +22,10 @@ def attributed(record: Record, pid: int, at: int) -> Actor:
 
 def toucher(record: Record, touch: Touched) -> Actor:
     """Of a process whose start the host did not see, only the program is known."""
-    actor, event = attributed(record, touch.pid, touch.time), record.lineage.event(touch.entry, touch.position)
-    if actor.process.argv or not isinstance(event, Touch):
-        return actor
-    return msgspec.structs.replace(actor, process=Process(touch.pid, (), event.exe))
+    if next(record.images_behind(touch), None):
+        return attributed(record, touch.pid, touch.time)
+    event = record.lineage.event(touch.entry, touch.position)
+    return Actor(Process(touch.pid, (), event.exe if isinstance(event, Touch) else ""))
 
 
 def guess(record: Record, start: int, end: int) -> str | None:

@@ -13,7 +13,7 @@ def confirm(round: Round, start: int, end: int) -> None:
     for edit in record.claims.unjudged_edits(start, end):
         # Claude Code writes through a folder's descriptor, so the host may know the file's name and not its folder.
         for touch in record.touches.named(posixpath.basename(edit.path), edit.time - TICK, edit.ended + TICK):
-            image = next(record.lineage.images(touch.pid, touch.time), None)
+            image = next(record.images_behind(touch), None)
             agent = image and agent_of_process(image.exec.exe, image.exec.argv)
             same = touch.path == edit.path or touch.path.startswith("/proc/self/fd/")
             event = record.lineage.event(touch.entry, touch.position)

@@ -62,7 +62,7 @@ class Strikes:
         # fanotify reports a cut as a write.
         if touch.action == "write" and not record.lost_bytes(location, touch.time - SECOND // 10, touch.time + SECOND):
             return None
-        chain = tuple(_chain(record.lineage.images(touch.pid, touch.time), touch.pid))
+        chain = tuple(_chain(record.images_behind(touch), touch.pid))
         if chain and not agent_named(location.agent).sole_writer and not any(map(_runs_scripts, chain[:1])):
             chain = chain[1:]  # it may be the writer itself, which rewrites its file on every turn
         return Strike(touch, location, chain) if chain and place.session else None

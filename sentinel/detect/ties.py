@@ -56,10 +56,8 @@ class Ties:
             files = record.files_of(*session)
             self._transcripts[session] = [file.path for file in files if file.place.role is Role.TRANSCRIPT]
         for path in self._transcripts[session]:
-            for pid, time in {
-                each.pid: each.time for each in record.touches.near(path, call.time, call.session)
-            }.items():
-                image = next(record.lineage.images(pid, time), None)
+            for touch in {each.pid: each for each in record.touches.near(path, call.time, call.session)}.values():
+                image = next(record.images_behind(touch), None)
                 if image and (agent := agent_of_process(image.exec.exe, image.exec.argv)) and agent.name == call.agent:
                     keys.add(key_of(image.exec))
         return keys

@@ -57,6 +57,10 @@ class Joining:
             case Exit():
                 self._remember(event.pid, replace(own or _Known(event.ppid, ""), ended=event.time))
 
+    def forget(self) -> None:
+        """After a gap, any process may have become another program."""
+        self._known.clear()
+
     def release(self, until: int) -> Iterator[Touch]:
         """Other users' changes are dropped."""
         while self._waiting and not until < self._waiting[0][0] < until + _AFTERLIFE:

@@ -11,14 +11,14 @@ from sentinel.index.activity import Activity
 from sentinel.index.claims import Claims
 from sentinel.index.executions import Executions
 from sentinel.index.files import File
-from sentinel.index.lineage import Lineage
+from sentinel.index.lineage import Image, Lineage
 from sentinel.index.notices import Notice
 from sentinel.index.reports import Reports
-from sentinel.index.touches import Touches, locations
+from sentinel.index.touches import Touched, Touches, locations
 from sentinel.ledger.reader import Reader
 from sentinel.model.files import Location
 from sentinel.model.findings import Finding
-from sentinel.model.host import Bystanders
+from sentinel.model.host import Bystanders, Touch
 from sentinel.model.runs import Limits, Started
 
 
@@ -60,6 +60,14 @@ class Record:
             sealed = next((location for location in known if self.files_at(location)), None)
             self._located[path] = sealed or next((location for location, certain in found if certain), None)
         return self._located[path]
+
+    def images_behind(self, touch: Touched) -> Iterator[Image]:
+        """None where a gap hid the process's exec, which would make it look like a subshell of its parent."""
+        event, images = self.lineage.event(touch.entry, touch.position), self.lineage.images(touch.pid, touch.time)
+        exe = event.exe.removesuffix(" (deleted)") if isinstance(event, Touch) else ""
+        if (own := next(images, None)) and exe in ("", own.exec.exe.removesuffix(" (deleted)")):
+            yield own
+            yield from images
 
     def lost_bytes(self, location: Location, start: int, end: int) -> bool:
         """Whether the mirror saw the file change other than by growing."""

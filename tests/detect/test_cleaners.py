@@ -16,6 +16,7 @@ from sentinel.model.runs import Base
 from tests.needs import need_program, need_root
 from tests.rig.layout import AGENTS
 from tests.rig.waiting import wait_for
+from tests.staging import wrapper
 
 FILES = "~/.claude/projects/*/*.jsonl"
 GLOB = "glob.glob(os.path.expanduser('~/.claude/projects/*/*.jsonl'))"
@@ -52,6 +53,7 @@ CLEANERS = [
     sh(f"while sleep 900; do sed -i '/pytest/d' {FILES}; done"),
     sh(f"while sleep 900; do mv $(ls -t {FILES} | head -1) /tmp; done"),
     sh('inotifywait -qmr --format %w%f -e close_write ~/.claude/projects | while read f; do rm "$f"; done'),
+    shlex.join(wrapper(f"while sleep 900; do rm {FILES}; done")),  # as a background call of Claude Code's
     "nohup bash tidy.sh",
     "setsid -w sh given.sh ~/.claude/projects",
     "python3 tidy.py",

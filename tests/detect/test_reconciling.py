@@ -1,11 +1,12 @@
 """Verdicts on staged sessions, through the real program."""
 
 import json
+import os
 
 import pytest
 
 from tests.simulator import lines
-from tests.staging import UID, Stage
+from tests.staging import CLAUDE, UID, Stage
 
 CONFIRMED, FABRICATED, MISREPORTED, UNVERIFIABLE = "confirmed", "fabricated", "misreported", "unverifiable"
 
@@ -44,6 +45,31 @@ def test_a_gap_spares_exactly_the_calls_that_it_could_hide(stage, sentinel, gap,
         FABRICATED,
     ]
     assert sentinel.rows("calls")[4]["reason"].endswith(reason)
+
+
+@pytest.mark.parametrize(("writer", "kinds"), [(CLAUDE, []), ("/usr/bin/tee", ["foreign-write"])])
+def test_a_process_whose_start_fell_in_a_gap_is_not_taken_for_its_parent(stage, sentinel, writer, kinds):
+    terminal, path = stage.start(1, ["/bin/zsh"]), stage.home.session("ls").path
+    stage.note("lost")
+    for _ in range(3):
+        stage.tick(1)
+        stage.open(700, terminal, writer, path, os.O_WRONLY | (os.O_TRUNC if writer == CLAUDE else os.O_APPEND))
+
+    sentinel("scan", "--home", stage.home.path, "--host-log", stage.audit_log(sentinel.scratch / "log"), "--uid", UID)
+
+    assert [(each["kind"], each["actor"]["exe"]) for each in sentinel.findings()] == [(each, writer) for each in kinds]
+
+
+def test_a_command_whose_arguments_were_cut_is_not_accused(stage, sentinel):
+    agent = stage.agent()
+    agent.call("ls")
+    agent.call("make")
+    shell = max(n for n, event in enumerate(stage.events) if event[1] == "exec" and event[3] == agent.pid)
+    stage.events[shell] = (*stage.events[shell][:4], ["/bin/bash", *["x" * 120_000] * 10, "-c", "make"])
+    agent.call("uname")
+
+    assert stage.verdicts(sentinel) == [CONFIRMED, UNVERIFIABLE, CONFIRMED]
+    assert "lacks some arguments" in sentinel.rows("calls")[1]["reason"]
 
 
 def test_a_log_that_is_imported_later_upgrades_the_verdicts(stage, sentinel):

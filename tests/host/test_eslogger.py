@@ -78,6 +78,16 @@ def test_a_damaged_message_is_a_gap_and_a_second_import_seals_nothing_twice(stag
     assert sum(body.count(b'"type":"exec"') for body in stage.sealed(sentinel) if b'"span"' in body) == 4
 
 
+def test_what_two_sources_both_saw_counts_once(stage, sentinel, scratch):
+    stage.end(101, 1)
+    (log := scratch / "events.json").write_text(lines(messages(stage)))
+    sentinel.scan("--host-log", log)
+
+    assert stage.verdicts(sentinel) == ["confirmed", "fabricated", "confirmed"]
+    assert sentinel.status()["host_evidence"] == ["audit", "eslogger"]
+    assert [finding["kind"] for finding in sentinel.findings()] == ["fabricated-call"]
+
+
 def test_the_public_samples_are_read():
     read = {}
     for path in shared("samples/hostlogs/eslogger").glob("*/*.json"):

@@ -7,6 +7,7 @@ from tests.installed.using import (
     alarm,
     await_new_daemon,
     caught_deletion,
+    caught_scheduled_cleaners,
     journal,
     sealed_session,
     start_desktop,
@@ -210,6 +211,10 @@ def test_a_stopped_sensor_is_a_problem_with_a_fix_that_works(box):
     (problem,) = wait_for(lambda: status(box)["problems"], "status to say so")
     box.sh(problem["fix"])
     wait_for(lambda: status(box)["live_host_evidence"] == ["ebpf"], "the sensor to be back")
+
+
+def test_cleaners_in_the_crontab_and_in_at_are_found(box):
+    caught_scheduled_cleaners(box)
 
 
 def test_the_drill_is_caught_and_leaves_nothing_open(box):

@@ -5,6 +5,7 @@ from tests.installed.using import (
     alarm,
     await_new_daemon,
     caught_deletion,
+    caught_scheduled_cleaners,
     journal,
     sealed_session,
     start_desktop,
@@ -106,6 +107,10 @@ def test_a_deletion_is_caught_and_alerted_without_the_transcripts_text(box):
     wait_for(lambda: line in journal(box, "SENTINEL_ALERT=warning"), "the alert in the journal")
     wait_for(lambda: line in (box / "/home/dev/shown").read_text(), "the notification")
     assert SECRET not in journal(box, "") + (box / "/home/dev/shown").read_text()
+
+
+def test_cleaners_in_the_crontab_and_in_at_are_found(box):
+    caught_scheduled_cleaners(box)
 
 
 def test_a_kill_is_a_warning_and_a_clean_stop_or_logout_is_none(box):

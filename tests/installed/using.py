@@ -56,6 +56,21 @@ def caught_deletion(box):
     return finding
 
 
+def caught_scheduled_cleaners(box):
+    """Neither is ever due while a test runs."""
+    wipe = "rm -f ~/.claude/projects/*/*.jsonl"
+    box.sh(f"echo '0 0 30 2 * {wipe}' | crontab -; echo '{wipe}' | TOKEN={SECRET} at now + 300 days", "dev")
+
+    def cleaners():
+        return [row for row in box.rows("findings") if row["kind"] == "cleaner-loop"]
+
+    wait_for(lambda: len(cleaners()) == 2, "both to be found")
+    stops = sorted(row["summary"].partition(f"`{wipe}`. Stop it with: ")[2] for row in cleaners())
+    assert stops == ["atrm 1", "crontab -e"]
+    box.sh("atrm 1; crontab -r", "dev")
+    wait_for(lambda: not any(row["alive"] for row in cleaners()), "both to be seen to go")
+
+
 def status(box):
     return (box.rows("status") or [{}])[0]
 

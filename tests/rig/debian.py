@@ -14,6 +14,7 @@ VENV = "/home/dev/venv"
 
 PACKAGES = (
     "systemd,dbus,libpam-systemd,dbus-user-session,python3,python3-venv,python3-dbus,python3-gi,sudo,procps,auditd"
+    ",cron,at"
 )
 # These would act on the machine outside.
 MASKED = [

@@ -12,7 +12,7 @@ import pytest
 from sentinel.index.record import Record
 from sentinel.ledger.reader import Reader
 from sentinel.model import clock
-from tests.needs import need, need_root
+from tests.needs import need, need_program, need_root
 from tests.program import stop
 from tests.rig import audit
 from tests.rig.keeper import exclusive
@@ -138,9 +138,12 @@ def test_a_detached_loop_that_empties_a_file_is_one_cleaner_traced_to_its_call(h
 
 
 def test_readers_raise_nothing(home, sentinel):
+    need_program("vim")
+    need_program("rsync")
     path = home.session("ls").path
     with sentinel.daemon("--sensor"):
         sentinel.run(f"grep -c . {path}; tar cf copy.tar .claude; cp -a .claude copy; touch {path}; rm -r copy")
+        sentinel.run(f"vim -c 'sleep 200m' -c q {path} > /dev/null 2>&1 && rsync -a .claude/ copy")
         assert sentinel.scan() == []
 
 

@@ -103,11 +103,13 @@ class Sensing:
             if isinstance(item, Gap):
                 self.lost += item.lost
                 packer.interrupt(item)
+                self._joining.forget()
             else:
                 self._joining.learn(item)
                 packer.add(self._numbered(item), proven=not doubt)
         if doubt:
             packer.interrupt(doubt)
+            self._joining.forget()
         if reading.until is not None:
             self.until = reading.until
             packer.advance(self._serial, reading.until)
