@@ -52,6 +52,11 @@ class Lineage:
         events = self._events_of(entry)
         return events[position] if position < len(events) else None
 
+    def span(self, entry: int, position: int) -> int | None:
+        """No gap lies between two events of one span."""
+        row = self._db.execute("SELECT span FROM events WHERE entry = ? AND position = ?", (entry, position)).fetchone()
+        return int(row[0]) if row else None
+
     def images(self, pid: int, at: int) -> Iterator[Image]:
         """What the process ran, newest first, then what its parent had run when it forked, and so on upward."""
         heirs: list[int] = []

@@ -62,10 +62,16 @@ class Record:
         return self._located[path]
 
     def images_behind(self, touch: Touched) -> Iterator[Image]:
-        """None where a gap hid the process's exec, which would make it look like a subshell of its parent."""
+        """None where a gap hid the process's exec, which would make it look like a subshell of its parent.
+
+        Another program alone is no sign of that: a shell's redirection and its exec often bear the same time.
+        """
         event, images = self.lineage.event(touch.entry, touch.position), self.lineage.images(touch.pid, touch.time)
+        if not (own := next(images, None)):
+            return
         exe = event.exe.removesuffix(" (deleted)") if isinstance(event, Touch) else ""
-        if (own := next(images, None)) and exe in ("", own.exec.exe.removesuffix(" (deleted)")):
+        same_program = exe in ("", own.exec.exe.removesuffix(" (deleted)"))
+        if same_program or own.span == self.lineage.span(touch.entry, touch.position):
             yield own
             yield from images
 

@@ -60,6 +60,22 @@ def test_a_process_whose_start_fell_in_a_gap_is_not_taken_for_its_parent(stage, 
     assert [(each["kind"], each["actor"]["exe"]) for each in sentinel.findings()] == [(each, writer) for each in kinds]
 
 
+@pytest.mark.parametrize("gap_before", [False, True])
+def test_a_redirection_stamped_with_its_exec_keeps_its_command_and_ancestors(stage, sentinel, gap_before):
+    terminal, path = stage.start(1, ["/bin/zsh"]), stage.home.session("ls").path
+    if gap_before:
+        stage.note("lost")
+    stage.events.append((stage.tick(1), "fork", terminal, 1, 700))
+    stage.open(700, terminal, "/bin/zsh", path, os.O_WRONLY | os.O_APPEND)
+    stage.events.append((stage.now, "exec", 700, terminal, ["/usr/bin/cat", "rows"]))
+
+    sentinel("scan", "--home", stage.home.path, "--host-log", stage.audit_log(sentinel.scratch / "log"), "--uid", UID)
+
+    (finding,) = sentinel.findings()
+    assert (finding["kind"], finding["actor"]["argv"]) == ("foreign-write", ["/usr/bin/cat", "rows"])
+    assert [each["pid"] for each in finding["actor"]["ancestors"]][-1] == terminal
+
+
 def test_a_command_whose_arguments_were_cut_is_not_accused(stage, sentinel):
     agent = stage.agent()
     agent.call("ls")
