@@ -20,6 +20,7 @@ _REPEAT_TIME = 250 * MILLISECOND
 class _Known:
     ppid: int
     exe: str
+    seen: int = 0
     ended: int | None = None
 
 
@@ -51,11 +52,16 @@ class Joining:
         own = self._known.get(event.pid)
         match event:
             case Fork():
-                self._remember(event.child, _Known(event.pid, own.exe if own else ""))
+                inherited, child = own.exe if own else "", self._known.get(event.child)
+                # Audit reports a fork when it returns, by when the child may have run a program and ended.
+                if child and child.ppid == event.pid and child.seen >= event.time:
+                    self._remember(event.child, replace(child, exe=child.exe or inherited))
+                else:
+                    self._remember(event.child, _Known(event.pid, inherited))
             case Exec():
-                self._remember(event.pid, _Known(event.ppid, event.exe))
+                self._remember(event.pid, _Known(event.ppid, event.exe, event.time))
             case Exit():
-                self._remember(event.pid, replace(own or _Known(event.ppid, ""), ended=event.time))
+                self._remember(event.pid, replace(own or _Known(event.ppid, ""), seen=event.time, ended=event.time))
 
     def forget(self) -> None:
         """After a gap, any process may have become another program."""
