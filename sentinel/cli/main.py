@@ -2,33 +2,28 @@
 
 import os
 import sys
-from importlib import import_module
 from typing import NoReturn
 
 import click
 
 from sentinel import __version__
+from sentinel.cli.groups import LazyGroup
 from sentinel.model.errors import describe
 from sentinel.model.text import printable
 
 FAILED = 3  # monitoring systems read 2 as critical
 COMMANDS = (
     *("install", "uninstall", "run", "scan", "status", "drill", "findings", "ack", "sessions", "calls", "restore"),
-    *("rules", "verify", "key", "checkpoint", "enrol", "notify"),
+    *("rules", "memory", "verify", "key", "checkpoint", "enrol", "notify"),
 )
 
 
-class _Commands(click.Group):
-    """Each command's module is imported only when it is used, which keeps `status` quick."""
-
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(COMMANDS)
-
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return getattr(import_module(f"sentinel.cli.{cmd_name}"), cmd_name) if cmd_name in COMMANDS else None
-
-
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.group(
+    cls=LazyGroup,
+    package="sentinel.cli",
+    names=COMMANDS,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
 @click.version_option(__version__, prog_name="sentinel")
 def sentinel() -> None:
     """Keeps a signed copy of coding agents' transcripts, and holds it against the kernel's record."""

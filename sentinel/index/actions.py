@@ -7,15 +7,17 @@ import msgspec
 from sentinel.index import findings, notices
 from sentinel.index.notices import Detail, What
 from sentinel.ledger.note import Verifier, open_note
-from sentinel.model.actions import Ack, Enrolment, SignedAction, decode_operator_record
+from sentinel.model.actions import Ack, Action, Enrolment, SignedAction, decode_operator_record
 from sentinel.model.clock import rfc3339
 from sentinel.model.entries import Entry
 
+_decode = msgspec.json.Decoder(Action).decode
 
-def opened(action: SignedAction, key: str) -> Ack:
+
+def opened(action: SignedAction, key: str) -> Action:
     """Raises ValueError unless that key signed it."""
     try:
-        return msgspec.json.decode(open_note(action.note, Verifier.parse(key)), type=Ack)
+        return _decode(open_note(action.note, Verifier.parse(key)))
     except msgspec.DecodeError as error:
         raise ValueError(f"it is no action ({error})") from None
 
@@ -28,9 +30,14 @@ def add_operator_record(db: sqlite3.Connection, entry: Entry) -> None:
         notices.add(db, entry, What.ENROLLED, Detail(record.by, count=int(key is not None and not record.expected)))
         return
     try:
-        ack = opened(record, key or "")
+        action = opened(record, key or "")
     except ValueError:
         return  # the daemon seals no such action, so whoever did could write the ledger, and is not obeyed
+    if isinstance(action, Ack):
+        _add_ack(db, entry, action)
+
+
+def _add_ack(db: sqlite3.Connection, entry: Entry, ack: Ack) -> None:
     for seen in ack.findings:
         for filed in findings.select(db, "id = ?", seen.id):
             same = rfc3339(filed.raised) == seen.raised

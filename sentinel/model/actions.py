@@ -31,5 +31,6 @@ class Ack(msgspec.Struct, frozen=True, tag="ack"):
     false_alarm: bool
 
 
+Action = Ack
 OperatorRecord = Enrolment | SignedAction
 decode_operator_record = msgspec.json.Decoder(OperatorRecord).decode

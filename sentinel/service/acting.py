@@ -10,7 +10,7 @@ import msgspec
 from sentinel.index.actions import opened
 from sentinel.ledger.note import Signer, Verifier
 from sentinel.ledger.writer import Writer
-from sentinel.model.actions import Ack, AsSeen, Enrolment, OperatorRecord, SignedAction
+from sentinel.model.actions import Ack, Action, AsSeen, Enrolment, OperatorRecord, SignedAction
 from sentinel.model.entries import Kind, draft
 from sentinel.model.errors import SentinelError
 from sentinel.model.text import text_of
@@ -43,12 +43,20 @@ def acknowledge(
 ) -> None:
     if len(note) > MAX_NOTE:
         raise SentinelError(f"The note is longer than the limit of {MAX_NOTE:,} characters.")
-    enrolled = next(read(store, Identify())).operator
-    signer = operator_key.unlock(store, passphrase) if enrolled else enrol(store, passphrase, reset=False)
+    signer = unlock(store, passphrase)
     seen = [AsSeen(each.id, each.raised, each.severity, each.count) for each in found]
     for start in range(0, len(seen), _PER_ACTION):
-        ack = Ack(tuple(seen[start : start + _PER_ACTION]), who(), text_of(note), false_alarm)
-        submit(store, SignedAction(signer.sign(msgspec.json.encode(ack).decode() + "\n")))
+        act(store, signer, Ack(tuple(seen[start : start + _PER_ACTION]), who(), text_of(note), false_alarm))
+
+
+def unlock(store: Store, passphrase: Passphrase) -> Signer:
+    """The operator key. The first action on a store enrols one."""
+    enrolled = next(read(store, Identify())).operator
+    return operator_key.unlock(store, passphrase) if enrolled else enrol(store, passphrase, reset=False)
+
+
+def act(store: Store, signer: Signer, action: Action) -> None:
+    submit(store, SignedAction(signer.sign(msgspec.json.encode(action).decode() + "\n")))
 
 
 def submit(store: Store, record: OperatorRecord) -> None:

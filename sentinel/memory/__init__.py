@@ -1,0 +1,1 @@
+"""Protects what agents remember: the check, the guard, the review gate, and proven skills."""
