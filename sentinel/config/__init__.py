@@ -4,11 +4,18 @@ import codecs
 import difflib
 import re
 import tomllib
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import msgspec
 
+from sentinel.config.memory import MemorySettings
+from sentinel.config.replica import ReplicaSettings
+from sentinel.config.retention import RetentionSettings
+from sentinel.config.review import ReviewSettings
+from sentinel.config.skills import SkillSettings
+from sentinel.config.values import Seconds, Text
 from sentinel.model.errors import SentinelError
 from sentinel.model.runs import Limits
 
@@ -20,8 +27,6 @@ _MARKS = (
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
 
-_Seconds = Annotated[float, msgspec.Meta(ge=0.1, le=86_400)]
-_Text = Annotated[str, msgspec.Meta(min_length=1, pattern=r"^[^\x00]*$")]
 SensorChoice = Literal["auto", "ebpf", "audit", "off"]
 
 
@@ -37,23 +42,25 @@ class LimitSettings(msgspec.Struct, frozen=True):
 
 class AlertSettings(msgspec.Struct, frozen=True):
     desktop: bool = True
-    urls: tuple[_Text, ...] = ()
+    urls: tuple[Text, ...] = ()
 
 
 class Settings(msgspec.Struct, frozen=True):
-    extra_folders: tuple[_Text, ...] = ()
-    excluded_projects: tuple[_Text, ...] = ()
-    host_log: _Text | None = None
+    extra_folders: tuple[Text, ...] = ()
+    excluded_projects: tuple[Text, ...] = ()
+    host_log: Text | None = None
     sensor: SensorChoice = "auto"
-    rescan_seconds: _Seconds = 60
-    poll_seconds: _Seconds = 5
-    heartbeat_seconds: _Seconds = 600
-    agent_folders: dict[str, tuple[_Text, ...]] = {}
+    rescan_seconds: Seconds = 60
+    poll_seconds: Seconds = 5
+    heartbeat_seconds: Seconds = 600
+    agent_folders: dict[str, tuple[Text, ...]] = {}
     limits: LimitSettings = LimitSettings()
     alerts: AlertSettings = AlertSettings()
-
-
-_TABLES: dict[str, type[msgspec.Struct]] = {"limits": LimitSettings, "alerts": AlertSettings}
+    memory: MemorySettings = MemorySettings()
+    review: ReviewSettings = ReviewSettings()
+    skills: SkillSettings = SkillSettings()
+    replica: ReplicaSettings = ReplicaSettings()
+    retention: RetentionSettings = RetentionSettings()
 
 
 def default_path() -> Path:
@@ -108,19 +115,33 @@ def nearest(word: str, known: list[str]) -> str:
 
 
 def _check_keys(table: dict[str, Any], shape: type[msgspec.Struct], prefix: str) -> None:
-    every = [
-        *Settings.__struct_fields__,
-        *(f"{top}.{name}" for top, inner in _TABLES.items() for name in inner.__struct_fields__),
-    ]
+    known = _keys_of(shape)
     for key, value in table.items():
-        if key not in shape.__struct_fields__:
+        if key not in known:
+            every = sorted(_every_key(Settings, ""), key=lambda name: not name.startswith(prefix))
             # TOML puts every key below a [table] line into that table, which catches people out.
             misplaced = next((name for name in every if name.rpartition(".")[2] == key), None)
             raise msgspec.ValidationError(
                 f"unknown key `{prefix}{key}`; the nearest is `{misplaced or nearest(prefix + key, every)}`"
             )
-        if key in _TABLES and isinstance(value, dict):
-            _check_keys(value, _TABLES[key], f"{key}.")
+        if (inner := known[key]) and isinstance(value, dict):
+            _check_keys(value, inner, f"{prefix}{key}.")
+
+
+def _keys_of(shape: type[msgspec.Struct]) -> dict[str, type[msgspec.Struct] | None]:
+    """Each key, with its own shape if it is a table. A table is a field whose default is a struct."""
+    return {
+        field.encode_name: type(field.default) if isinstance(field.default, msgspec.Struct) else None
+        for field in msgspec.structs.fields(shape)
+    }
+
+
+def _every_key(shape: type[msgspec.Struct], prefix: str) -> Iterator[str]:
+    keys = _keys_of(shape)
+    yield from (prefix + key for key in keys)
+    for key, inner in keys.items():
+        if inner:
+            yield from _every_key(inner, f"{prefix}{key}.")
 
 
 def _plainly(message: str) -> str:

@@ -1,0 +1,7 @@
+"""The table `[memory]` of the settings."""
+
+import msgspec
+
+
+class MemorySettings(msgspec.Struct, frozen=True):
+    pass

@@ -1,0 +1,7 @@
+"""The table `[replica]` of the settings."""
+
+import msgspec
+
+
+class ReplicaSettings(msgspec.Struct, frozen=True):
+    pass

@@ -1,0 +1,7 @@
+"""The table `[review]` of the settings."""
+
+import msgspec
+
+
+class ReviewSettings(msgspec.Struct, frozen=True):
+    pass
