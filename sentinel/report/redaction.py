@@ -1,0 +1,125 @@
+"""Takes secrets out of text that leaves the store. It knows them by their shape, or by what they are called.
+
+The patterns run on RE2, whose time is linear in text that an agent wrote. A token may have been cut short before it
+gets here, so each pattern asks for only a few characters after its prefix.
+"""
+
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar, cast
+
+import msgspec
+import re2
+
+MARK = "[redacted]"
+_MIN_LEARNED, _MAX_LEARNED, _MOST_LEARNED = 8, 400, 2000
+_START = r"(?:^|[^A-Za-z0-9]|\\[nrt])"
+_NAME = r"(?:api[_-]?key|(?:access|secret|private|signing|encryption|account|master|license)[_-]?key|secret|token"
+_NAME += r"|passw(?:or)?d|passphrase|credentials?|[_.-](?:pass|pwd|auth|pat))"
+_VALUE = r"""(?:\\*"([^"\n\\]{3,})|'([^'\n]{3,})|([^\s"'\\;&|<>(){}\[\],`]{3,}))"""
+_LINE_END = r"(?:\s|\\+[nr])"
+
+# Each group of a pattern is a secret.
+_PATTERNS = (
+    rf"-----BEGIN [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----((?:{_LINE_END}*(?:[A-Za-z-]+: [\w ,.-]+|[\w+/=]{{2,}}))+)",
+    r"(sk-(?:ant|proj|svcacct|admin|or-v1)-[\w-]{6,})",
+    rf"{_START}(sk-[A-Za-z0-9]{{20,}}|(?:hf|gsk|npm|r8)_[A-Za-z0-9]{{20,}}|xai-[A-Za-z0-9]{{20,}})",
+    r"(gh[pousr]_[A-Za-z0-9]{8,}|github_pat_\w{8,}|gl(?:pat|ptt|rt|dt)-[\w.-]{8,})",
+    rf"{_START}((?:AKIA|ASIA|ABIA|ACCA)[A-Z0-9]{{12,}}|AIza[\w-]{{20,}}|SG\.[\w-]{{16,}}\.[\w-]{{16,}})",
+    r"(ya29\.[\w-]{20,}|GOCSPX-[\w-]{10,}|xox[abeprs]-[\w-]{10,}|xapp-\d-[\w-]{10,}|pypi-AgE[\w-]{16,})",
+    r"([sr]k_(?:live|test)_[A-Za-z0-9]{8,}|whsec_\w{16,}|do[opr]_v1_[0-9a-f]{16,}|dckr_pat_[\w-]{12,})",
+    r"(hv[sb]\.[\w-]{20,}|AGE-SECRET-KEY-1[A-Z0-9]{12,}|shp(?:at|ss|ca)_[0-9a-f]{16,})",
+    r"(eyJ[\w-]{8,}\.eyJ[\w-]{8,}(?:\.[\w-]*)?)",
+    r"(?:hooks\.slack\.com/services|discord(?:app)?\.com/api/webhooks)/([\w/-]{12,})",
+    r"""://[^\s/:@"']*:([^\s/"']{3,})@""",
+    r"""(?i)authorization\\*["']?\s*[:=]\s*\\*["']?(?:[a-z]+ +)?([\w.~+/=-]{8,})""",
+    r"(?i)\bbearer +([\w.~+/=-]{16,})",
+    r"""(?i)\b(?:set-)?cookie: *([^\n"'=]+=[^\n"']{8,})""",
+    rf"""(?i){_NAME}\\*["']?[ \t]*(?::=|=>|[:=])[ \t]*{_VALUE}""",
+    rf"[A-Z0-9]_KEY={_VALUE}",
+    rf"(?i)(?:\s--?[a-z-]*(?:password|passwd|passphrase|token|secret|api-?key)|aws_secret_access_key) +{_VALUE}",
+    r"""\bcurl\b[^\n|;]*?\s(?:-u *|--user[ =])["']?[^\s:"']+:([^\s"']{3,})""",
+    rf"\b(?:sshpass +-p *|(?:mysql|mysqldump|mariadb)\b[^\n|;]*?\s-p|docker login\b[^\n|;]*?\s-p +){_VALUE}",
+    r"[?&](?:sig|X-Amz-Signature|key)=([\w%+/=-]{16,})",
+)
+_EACH = [re2.compile(pattern.encode()) for pattern in _PATTERNS]
+_ANY = re2.compile("|".join(f"(?:{pattern})" for pattern in _PATTERNS).encode())
+# What stands where a secret would, and is none.
+_STAND_IN = re2.compile(rb"(?i)[$%<=-].*|\[redacted\].*|true|false|null|none|nil|str|string|[*.x]+|\d{1,5}|os\.\w+.*")
+_Value = TypeVar("_Value")
+
+
+def redact(text: str) -> str:
+    return Redactor().text(text)
+
+
+class Redactor:
+    """`count` is how many secrets it has taken out."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self._learned: set[bytes] = set()
+        self._known: Any = None
+
+    def learn(self, value: object) -> None:
+        """A secret that is named in one place is then also taken out where it stands alone."""
+        before = len(self._learned)
+        _mapped(value, self._learn)
+        if len(self._learned) > before:
+            longest_first = sorted(self._learned, key=len, reverse=True)
+            self._known = re2.compile(b"|".join(map(re2.escape, longest_first)))
+
+    def text(self, text: str) -> str:
+        raw = text.encode(errors="replace")
+        spans = list(_spans(raw))
+        if self._known:
+            spans += [match.span() for match in self._known.finditer(raw)]
+        if not spans:
+            return text
+        parts, position = [], 0
+        for start, end in sorted(spans):
+            if start >= position:
+                parts += [raw[position:start], MARK.encode()]
+                self.count += 1
+            position = max(position, end)
+        return b"".join([*parts, raw[position:]]).decode(errors="replace")
+
+    def all(self, value: _Value) -> _Value:
+        """The same structs, tuples, lists and dicts, with every text in them redacted."""
+        return cast(_Value, _mapped(value, self.text))
+
+    def _learn(self, text: str) -> str:
+        raw = text.encode(errors="replace")
+        for start, end in _spans(raw):
+            secret = raw[start:end]
+            # A plain word or a path would be taken out of every sentence that has it.
+            random = any(byte in b"0123456789" for byte in secret) and not secret.startswith((b"/", b"~", b"."))
+            if random and _MIN_LEARNED <= len(secret) <= _MAX_LEARNED and len(self._learned) < _MOST_LEARNED:
+                self._learned.add(secret)
+        return text
+
+
+def _spans(raw: bytes) -> Iterable[tuple[int, int]]:
+    if len(raw) < _MIN_LEARNED or not _ANY.search(raw):
+        return
+    for pattern in _EACH:
+        for match in pattern.finditer(raw):
+            for group, secret in enumerate(match.groups(), 1):
+                if secret and not _STAND_IN.fullmatch(secret):
+                    yield match.span(group)
+
+
+def _mapped(value: Any, change: Callable[[str], str]) -> Any:
+    if type(value) is str:
+        return change(value)
+    if isinstance(value, msgspec.Struct):
+        fields = {name: _mapped(getattr(value, name), change) for name in value.__struct_fields__}
+        if "argv" in fields:
+            # Only the argument before it shows that `hunter2` is a password.
+            line = change(" ".join(fields["argv"]))
+            fields["argv"] = tuple(word if word in line else MARK for word in fields["argv"])
+        return type(value)(**fields)
+    if isinstance(value, tuple | list):
+        return type(value)(_mapped(each, change) for each in value)
+    if isinstance(value, dict):
+        return {key: _mapped(each, change) for key, each in value.items()}
+    return value
