@@ -1,0 +1,202 @@
+"""Reads a memory file, and measures what one version lost of another. Nothing here touches a file.
+
+The guard and the daemon both judge by `measure`, so that they agree.
+"""
+
+import codecs
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+from fnmatch import fnmatchcase
+from functools import lru_cache
+
+from sentinel.config.memory import MemorySettings
+from sentinel.memory.dates import leading_date
+
+_MARKS = (
+    ((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE), "utf-32"),
+    ((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE), "utf-16"),
+)
+_FRONT_MATTER = re.compile(r"---[ \t]*\n(.*?\n)??(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.DOTALL)
+_BULLET = re.compile(r"[\s>]*(?:[-*+]|\d{1,9}[.)])\s+(?:\[[ xX]\]\s+)?")
+_HEADING = re.compile(r" {0,3}#{1,6}(?:\s|$)")
+_FENCE = re.compile(r"\s*(`{3,}(?!.*`)|~{3,})")
+# Chinese and Japanese put no spaces between words, so each character counts as one.
+_UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
+_WORD = re.compile(rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+")
+_RUN = 5  # so many words in a row show that a line was only wrapped or extended
+_A_LIST = 5  # with fewer items, a file is prose that has a list in it
+_ALIKE = 0.8
+_CANDIDATES = 5
+_COMMON = 200  # a word in more new lines than this says little of which one was meant
+_COMPARED_CHARACTERS = 400
+
+Words = tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """A line that says something."""
+
+    line: int
+    text: str  # as written
+    item: bool  # it starts a list item at the margin
+    day: str  # the date with which it begins, in one spelling; else empty
+    words: Words  # the rest, without case, punctuation or markup
+
+    @property
+    def key(self) -> Words:
+        return (self.day, *self.words) if self.day else self.words
+
+
+@dataclass(frozen=True, slots=True)
+class Loss:
+    lost: tuple[Entry, ...]
+    total: int
+    emptied: bool  # the new version has no entry at all
+
+    @property
+    def percent(self) -> int:
+        return round(100 * len(self.lost) / self.total) if self.total else 0
+
+    def exceeds(self, percent: int) -> bool:
+        """Rewording the only line of a file is no loss."""
+        return 100 * len(self.lost) > percent * self.total and (self.total > 1 or self.emptied)
+
+    def __str__(self) -> str:
+        return f"{len(self.lost):,} of {self.total:,} line{'s' * (self.total != 1)} deleted ({self.percent}%)"
+
+
+def encoding_of(raw: bytes) -> str:
+    return next((name for marks, name in _MARKS if raw.startswith(marks)), "utf-8-sig")
+
+
+def decode(raw: bytes) -> str:
+    """With every line end as a line feed. Never fails: bytes that are not text become U+FFFD."""
+    return raw.decode(encoding_of(raw), "replace").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def fold(text: str) -> str:
+    """The form in which names are compared."""
+    return text.lower() if text.isascii() else unicodedata.normalize("NFC", text.lower())
+
+
+def front_matter(text: str) -> tuple[str, str]:
+    """The YAML, which begins on line 2, and the text with blank lines in its place."""
+    if match := _FRONT_MATTER.match(text):
+        return match[1] or "", "\n" * match[0].count("\n") + text[match.end() :]
+    return "", text
+
+
+def split(text: str) -> list[Entry]:
+    """Front matter, headings and comments hold no entries."""
+    return _entries(_content(front_matter(text)[1]))
+
+
+def is_archive(path: str, settings: MemorySettings) -> bool:
+    """For a path relative to the memory file's folder: whether entries may be moved there."""
+    parts = fold(path).split("/")
+    return parts[-1].endswith((".md", ".txt")) and any(
+        fnmatchcase(name, fold(pattern)) for pattern in settings.archives for name in (*parts, fold(path))
+    )
+
+
+def measure(before: str, after: str, archives: Iterable[str] = ()) -> Loss:
+    """What `before` said that neither `after` nor an archive says. Pass an empty `after` for a deleted file."""
+    return Survivors(split(after), [entry for text in archives for entry in split(text)]).loss_of(split(before))
+
+
+class Survivors:
+    """The entries of a new version, against which any number of old ones can be held."""
+
+    def __init__(self, kept: Sequence[Entry], archived: Sequence[Entry] = ()) -> None:
+        self._emptied = not kept
+        self._entries = {entry.key: entry for entry in (*kept, *archived)}
+        self._stream = [word for entry in (*kept, *archived) for word in entry.key]
+        self._runs: dict[int, set[Words]] = {}
+
+    def loss_of(self, old: Sequence[Entry]) -> Loss:
+        distinct = {entry.key: entry for entry in reversed(old)}
+        missing = [entry for key, entry in distinct.items() if key not in self._entries and not self._holds(key)]
+        fresh = [entry for key, entry in self._entries.items() if key not in distinct]
+        lost = sorted(_without_successor(missing, fresh), key=lambda entry: entry.line)
+        # Long details under the entries that stay must not hide the loss of most entries.
+        items, lost_items = sum(entry.item for entry in distinct.values()), [entry for entry in lost if entry.item]
+        if items >= _A_LIST and len(lost_items) * len(distinct) > len(lost) * items:
+            return Loss(tuple(lost_items), items, self._emptied)
+        return Loss(tuple(lost), len(distinct), self._emptied)
+
+    def _holds(self, words: Words) -> bool:
+        length = min(len(words), _RUN)
+        if length not in self._runs:
+            self._runs[length] = set(_runs(self._stream, length))
+        return self._runs[length].issuperset(_runs(words, length))
+
+
+def _content(body: str) -> Iterator[tuple[int, str]]:
+    fence, in_comment = "", False
+    for number, line in enumerate(body.split("\n"), 1):
+        if in_comment or (not fence and line.lstrip().startswith("<!--")):
+            _, closed, rest = line.partition("-->")
+            in_comment = not closed
+            yield number, rest
+        elif (mark := _FENCE.match(line)) and mark[1].startswith(fence):
+            fence = "" if fence else mark[1]
+        elif fence or not _HEADING.match(line):
+            yield number, line
+
+
+def _entries(lines: Iterable[tuple[int, str]]) -> list[Entry]:
+    read = ((number, line, _read(line) if len(line) < 1000 else _read.__wrapped__(line)) for number, line in lines)
+    return [Entry(number, line, item, day, words) for number, line, (item, day, words) in read if day or words]
+
+
+@lru_cache(maxsize=4096)  # versions of a file share most of their lines
+def _read(line: str) -> tuple[bool, str, Words]:
+    bullet = _BULLET.match(line)
+    text, day = line[bullet.end() :] if bullet else line, ""
+    if (dated := leading_date(text)) and dated.readings:
+        text, day = dated.rest, dated.readings[0].isoformat()
+    words = tuple(_WORD.findall(unicodedata.normalize("NFKC", text).casefold()))
+    return bool(bullet) and not line[0].isspace(), day, words
+
+
+def _runs(words: Sequence[str], length: int) -> Iterator[Words]:
+    return zip(*(words[start:] for start in range(length)), strict=False)
+
+
+def _without_successor(missing: Sequence[Entry], fresh: Sequence[Entry]) -> Iterator[Entry]:
+    """A new line can be the corrected form of one old line only."""
+    holding: defaultdict[str, set[int]] = defaultdict(set)
+    for number, entry in enumerate(fresh if missing else ()):
+        for clue in _clues(entry):
+            holding[clue].add(number)
+    for entry in missing:
+        groups = sorted((holding[clue] for clue in _clues(entry) if holding.get(clue)), key=len)
+        votes = Counter(number for group in groups if len(group) <= _COMMON for number in group)
+        likely = sorted(votes, key=lambda number: (-votes[number], number))[:_CANDIDATES]
+        successor = next((number for number in likely if _alike(entry.words, fresh[number].words)), None)
+        if successor is None:
+            yield entry
+        else:
+            for clue in _clues(fresh[successor]):
+                holding[clue].discard(successor)
+
+
+def _clues(entry: Entry) -> set[str]:
+    """The ends of the line find one whose every word was corrected."""
+    text = " ".join(entry.words)
+    return {*entry.key, f"={text}", f"^{text[:3]}", f"${text[-3:]}"}
+
+
+def _alike(old: Words, new: Words) -> bool:
+    first, second = " ".join(old), " ".join(new)
+    if len(second) < len(first) / 2:
+        return False
+    if len(old) >= _RUN and (Counter(old) & Counter(new)).total() >= _ALIKE * len(old):
+        return True
+    matcher = SequenceMatcher(None, first[:_COMPARED_CHARACTERS], second[:_COMPARED_CHARACTERS], autojunk=False)
+    return matcher.quick_ratio() >= _ALIKE and matcher.ratio() >= _ALIKE
