@@ -69,6 +69,8 @@ TABLES: dict[str, tuple[dict[str, Any], str, tuple[str, ...]]] = {
     ),
     "sightings": ({"key": str, "span": int}, "key span", ()),  # other spans that saw a launch
     "programs": ({"name": str, "time": int, "entry": int, "position": int}, "name time entry position", ()),
+    # Stretches of time of which a file's records, or with `file` -1 the host's events, were erased or not kept.
+    "holes": ({"file": int, "start": int, "end": int, "entry": int}, "file start", ("end",)),
     "steps": ({"high": int, "low": int}, "high", ()),  # the clock was set back from one time to the other
     "reports": (
         {"file": int, "time": int, "deed": str, "text": str, "printed": int, "entry": int},

@@ -2,6 +2,7 @@
 
 import msgspec
 
+from sentinel.model.erasure import Erase, Hold
 from sentinel.model.findings import Severity
 
 
@@ -31,6 +32,6 @@ class Ack(msgspec.Struct, frozen=True, tag="ack"):
     false_alarm: bool
 
 
-Action = Ack
+Action = Ack | Erase | Hold
 OperatorRecord = Enrolment | SignedAction
 decode_operator_record = msgspec.json.Decoder(OperatorRecord).decode

@@ -23,6 +23,8 @@ class Kind(IntEnum):
     PROCESSES = 11
     OPERATOR = 12
     RULES = 13
+    RESEALED = 18
+    SALT = 19
 
 
 class Draft(msgspec.Struct, frozen=True):
@@ -44,6 +46,7 @@ class Entry(msgspec.Struct, frozen=True):
     offset: int
     size: int
     body: bytes | None  # None once erased
+    resealed: bool = False  # `body` is what an erasure left of the sealed one
 
 
 def draft(kind: Kind, record: object, stream: bytes | None = None) -> Draft:
