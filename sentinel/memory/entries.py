@@ -16,6 +16,8 @@ from functools import lru_cache
 from sentinel.config.memory import MemorySettings
 from sentinel.memory.dates import leading_date
 
+MAX_BYTES = 8 << 20
+INSTRUCTION_FILES = ("CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", "AGENTS.override.md", "GEMINI.md")
 _MARKS = (
     ((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE), "utf-32"),
     ((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE), "utf-16"),

@@ -1,0 +1,106 @@
+import os
+from collections import defaultdict
+from pathlib import Path
+from typing import get_args
+
+import click
+import msgspec
+
+from sentinel import config
+from sentinel.cli import output
+from sentinel.cli.options import PATH, Place, json_option, placed
+from sentinel.config import Settings
+from sentinel.memory.check import baseline, check_targets
+from sentinel.memory.check.problems import Kind, Problem, Report
+from sentinel.memory.check.targets import Finder, Target
+from sentinel.model.errors import SentinelError
+from sentinel.model.text import counted, printable, text_of
+
+_TITLES = {
+    "vault": "a vault",
+    "claude-memory": "Claude Code's memory",
+    "codex-memory": "Codex's memory",
+    "gemini-memory": "Gemini CLI's memory",
+    "instructions": "instructions",
+}
+
+
+@click.command()
+@click.argument("path", type=PATH, metavar="[DIR]", required=False)
+@click.option("--as", "kind", type=click.Choice(get_args(Kind)), help="What DIR is. Default: told from what it holds.")
+@click.option("--accept", is_flag=True, help="Write today's problems to the baseline, so that only new ones count.")
+@click.option("--all", "everything", is_flag=True, help="Count the problems in the baseline too.")
+@json_option
+@placed
+def check(place: Place, path: Path | None, kind: Kind | None, accept: bool, everything: bool, as_json: bool) -> int:
+    """Audit a vault, an agent's memory or instruction files.
+
+    With no DIR: the vault that you are in, else every memory that Sentinel knows. Exits 0 if healthy, 1 if degraded.
+    """
+    settings = config.load(place.config)
+    targets, base = _chosen(place, path or (Path() if kind else None), kind, settings)
+    if accept:
+        _accept(targets, settings)
+    report = check_targets(targets, base, settings.memory, sifted=not everything)
+    if as_json:
+        output.print_json([{"score": report.score, "state": report.verdict, **msgspec.structs.asdict(report)}])
+    else:
+        _print(report)
+    return 1 if report.problems else 0
+
+
+def _chosen(place: Place, path: Path | None, kind: Kind | None, settings: Settings) -> tuple[list[Target], str]:
+    """With the folder to which paths are relative."""
+    home = os.path.abspath(place.home or Path.home())
+    finder = Finder(settings.memory, None, home, _agent_folders(home, settings, own=not place.home))
+    if path:
+        named = os.path.abspath(path)
+        os.stat(named)
+        whole_home = named == home and not kind and not finder.kind_of(home)
+        if targets := finder.everywhere(home) if whole_home else finder.at(named, kind):
+            return targets, named if os.path.isdir(named) else os.path.dirname(named)
+        raise SentinelError(f"{text_of(named)} is no vault, memory or instruction file, and holds none.")
+    here = home if place.home else os.getcwd()
+    if targets := finder.around(here):
+        return targets, targets[0].folder
+    if targets := finder.everywhere(here):
+        return targets, home
+    raise SentinelError("This folder is in no vault, and no agent has a memory here. Name a folder to check.")
+
+
+def _agent_folders(home: str, settings: Settings, *, own: bool) -> dict[str, str]:
+    from sentinel.agents.registry import AGENTS
+    from sentinel.service.folders import Folders
+
+    folders = Folders(home, settings)
+    bases = [*folders.configured(), *folders.named_by(os.environ if own else {}, AGENTS.values(), os.getcwd())]
+    return {folders.folder_of(base): base.agent for base in bases}
+
+
+def _accept(targets: list[Target], settings: Settings) -> None:
+    from sentinel.service.durable import write_durably
+
+    sharing = defaultdict(list)
+    for target in targets:
+        sharing[os.path.normpath(target.baseline)].append(target)
+    for path, group in sharing.items():
+        problems = check_targets(group, group[0].folder, settings.memory, sifted=False).problems
+        if problems or os.path.lexists(path):
+            write_durably(Path(path), baseline.encode(problems), 0o644)
+            output.note(f"Accepted {counted(len(problems), 'problem')} in {text_of(path)}.")
+
+
+def _print(report: Report) -> None:
+    print(f"{report.score}/100 ({report.verdict.upper()})")
+    for problem in report.problems:
+        print(_line(problem, problem.check))
+    for note in report.notes:
+        print(_line(note, "note"))
+    if report.accepted:
+        print(f"The baseline accepts {counted(len(report.accepted), 'problem')}. See them with --all.")
+    for each in report.checked:
+        print(printable(f"Checked {counted(each.files, 'file')} in {each.path} as {_TITLES[each.kind]}."))
+
+
+def _line(problem: Problem, label: str) -> str:
+    return printable(f"  {problem.file}{f':{problem.line}' if problem.line else ''}: [{label}] {problem.message}")

@@ -1,0 +1,121 @@
+"""CLAUDE.md, AGENTS.md and GEMINI.md: what they import, and how much of them loads."""
+
+import os
+import re
+from collections import deque
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from sentinel.memory.check import limits
+from sentinel.memory.check.duplicates import duplicates
+from sentinel.memory.check.files import Files, is_markdown
+from sentinel.memory.check.likely import Likely
+from sentinel.memory.check.links import problem_with
+from sentinel.memory.check.markdown import Note, without_html_comments
+from sentinel.memory.check.problems import Problem
+from sentinel.memory.check.targets import Target
+
+_CLAUDE, _GEMINI = "Claude Code", "Gemini CLI"
+_HOPS = {_CLAUDE: 4, _GEMINI: 5}
+_IMPORT = {
+    _CLAUDE: re.compile(r"(?<!\S)[*_]{0,3}@((?:\\ |[^\s*])+)"),
+    _GEMINI: re.compile(r"(?<!\S)@(\S+)"),
+}
+# Anything else after an @ may be a person, a package or a decorator.
+_MEANT_AS_FILE = re.compile(r"^(?:\.\.?|~)/|\.(?:mdx?|markdown|txt|rst|json|ya?ml|toml)\W*$", re.IGNORECASE)
+_CODEX_NAMES = ("AGENTS.override.md", "AGENTS.md")
+
+
+def check_instructions(files: Files, target: Target) -> Iterator[Problem]:
+    for name in target.files:
+        if not (note := files.note(name)):
+            continue
+        yield from duplicates(note)
+        if not target.personal:  # a path in personal instructions is meant for any project
+            yield from _dead_links(files, note)
+        if os.path.basename(name) in _CODEX_NAMES:
+            yield from _codex(files, note, target)
+        elif os.path.basename(name) == "GEMINI.md":
+            yield from _imports(files, note, _GEMINI, target.home)
+        else:
+            yield from limits.claude_file(note)
+            yield from _imports(files, note, _CLAUDE, target.home)
+
+
+def _dead_links(files: Files, note: Note) -> Iterator[Problem]:
+    folders = Path(note.name).parents
+    for link in note.links():
+        path = re.sub(r":\d+(-\d+)?$", "", link.path)
+        if link.wiki or not path or path.startswith("~") or files.exists(path.lstrip("/")):
+            continue
+        if not any(files.exists(str(folder / path)) for folder in folders):
+            yield problem_with(note.name, link, _advice(files, str(folders[0] / path)))
+
+
+def _imports(files: Files, first: Note, agent: str, home: str | None) -> Iterator[Problem]:
+    seen, waiting = {first.name}, deque([(first, 1)])
+    while waiting:
+        note, hop = waiting.popleft()
+        for line, written in _written_imports(note, agent):
+            if written.startswith("~/") and not home:
+                continue
+            path = os.path.join(home or "", written[2:]) if written.startswith("~/") else written
+            name = _beside(files, note.name, path)
+            fault = None
+            if not files.exists(name):
+                advice = _advice(files, name)
+                fault = _MEANT_AS_FILE.search(written) and f"dead import @{written}{advice and ': '}{advice}"
+            elif name not in seen and hop > _HOPS[agent]:
+                fault = f"@{written} is not loaded: {agent} follows only {_HOPS[agent]} imports in a row"
+            elif name not in seen:
+                seen.add(name)
+                if is_markdown(name) and (imported := files.note(name)):
+                    waiting.append((imported, hop + 1))
+            if fault:
+                yield Problem("links", note.name, line, fault, f"@{written}")
+
+
+def _beside(files: Files, source: str, path: str) -> str:
+    """For a file that is itself a link, what lies beside either end counts."""
+    folders = (os.path.dirname(files.path(source)), os.path.dirname(os.path.realpath(files.path(source))))
+    names = [os.path.relpath(os.path.join(folder, path), files.root) for folder in folders]
+    return next(filter(files.exists, names), names[0])
+
+
+def _written_imports(note: Note, agent: str) -> Iterator[tuple[int, str]]:
+    prose = without_html_comments(note.prose) if agent == _CLAUDE else note.prose
+    for number, line in enumerate(prose.split("\n"), 1):
+        for written in _IMPORT[agent].findall(line):
+            path = written.partition("#")[0].replace("\\ ", " ").rstrip(".,;:!?)_") if agent == _CLAUDE else written
+            if path and "://" not in path:
+                yield number, path
+
+
+def _advice(files: Files, name: str) -> str:
+    folder, wanted = os.path.split(name)
+    likely = Likely({child: child for child in files.children(folder)})(wanted)
+    return f"did you mean {likely}?" if likely else ""
+
+
+def _codex(files: Files, note: Note, target: Target) -> Iterator[Problem]:
+    path = Path(files.path(note.name))
+    if path.name != _CODEX_NAMES[0] and _size(files, path.with_name(_CODEX_NAMES[0])):
+        yield Problem("protocol", note.name, None, f"Codex loads {_CODEX_NAMES[0]} instead", "hidden", advisory=True)
+    elif not target.personal:
+        top = next((folder for folder in path.parents if os.path.lexists(folder / ".git")), path.parent)
+        above = [folder for folder in path.parent.parents if folder.is_relative_to(top)]
+        spent = sum(
+            _size(files, folder / _CODEX_NAMES[0]) or _size(files, folder / _CODEX_NAMES[1]) for folder in above
+        )
+        yield from limits.codex_file(note, spent, target.codex_bytes)
+    for line, written in _written_imports(note, _CLAUDE):
+        if is_markdown(written):
+            message = f"Codex has no imports, and does not load @{written}"
+            yield Problem("links", note.name, line, message, f"@{written}", advisory=True)
+
+
+def _size(files: Files, path: Path) -> int:
+    with suppress(OSError):  # then Codex has no such file to load either
+        return len(files.read(str(path)))
+    return 0

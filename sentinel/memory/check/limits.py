@@ -1,0 +1,68 @@
+"""Which lines an agent never loads. tests/live/test_memory_limits.py holds this against the real agents."""
+
+import re
+from collections.abc import Iterator
+
+from sentinel.memory.check.markdown import Note, without_html_comments
+from sentinel.memory.check.problems import Problem, quoted
+from sentinel.memory.entries import encoding_of
+
+CLAUDE_INDEX_LINES = 200
+CLAUDE_INDEX_CHARACTERS = 25_000  # as JavaScript counts them, though its own message says KB
+CLAUDE_FILE_BYTES = 4 << 20
+CODEX_PROJECT_BYTES = 32 << 10
+
+
+def claude_index(note: Note) -> Problem:
+    """The lines past the cut or, as an advisory, the room that is left."""
+    lines, used = list(_loaded_lines(note)), -1
+    while lines and not lines[-1][1].strip():
+        lines.pop()
+    line_end = 1 + ("\r\n" in note.raw.decode(encoding_of(note.raw)))
+    for count, (number, line) in enumerate(lines, 1):
+        used += len(line.encode("utf-16-le")) // 2 + (line_end if count < len(lines) else 1)
+        if count > CLAUDE_INDEX_LINES:
+            return _cut(note, number, f"Claude Code loads only the first {CLAUDE_INDEX_LINES} lines")
+        if used > CLAUDE_INDEX_CHARACTERS:
+            return _cut(note, number, f"Claude Code loads only the first {CLAUDE_INDEX_CHARACTERS:,} characters")
+    room = (
+        f"{CLAUDE_INDEX_LINES - len(lines)} more lines and {CLAUDE_INDEX_CHARACTERS - max(used, 0):,} more characters"
+    )
+    return Problem("bloat", note.name, None, f"loads whole, with room for {room}", "room", advisory=True)
+
+
+def claude_file(note: Note) -> Iterator[Problem]:
+    if len(note.raw) > CLAUDE_FILE_BYTES:
+        yield _cut(note, 1, "Claude Code skips a file of over 4 MiB")
+
+
+def codex_file(note: Note, spent: int, budget: int) -> Iterator[Problem]:
+    """`spent` went on the files of the folders above."""
+    room = max(budget - spent, 0)
+    if note.raw[room:].strip():
+        shared = f", of which the folders above take {spent:,}" if spent else ""
+        reason = f"Codex loads only {budget:,} bytes of a project's instructions{shared}"
+        whole = len(note.raw) - len(note.raw[room:].lstrip(b"\r\n"))
+        yield _cut(note, note.raw.count(b"\n", 0, whole) + 1, reason)
+
+
+def _loaded_lines(note: Note) -> Iterator[tuple[int, str]]:
+    """Front matter is dropped, and so is a block of comments with the blank lines after it."""
+    skipping = True
+    lines = zip(
+        note.body.split("\n"), note.prose.split("\n"), without_html_comments(note.prose).split("\n"), strict=True
+    )
+    for number, (line, prose, visible) in enumerate(lines, 1):
+        if prose != visible and not visible.strip() and not re.match(r" {4}\s*<!--", line):
+            skipping = True
+        elif line.strip() or not skipping:
+            skipping = False
+            yield number, line
+
+
+def _cut(note: Note, first: int, reason: str) -> Problem:
+    lines = note.text.rstrip().split("\n")
+    first = min(first, len(lines))
+    span = f"lines {first}-{len(lines)} are" if first < len(lines) else f"line {first} is"
+    message = f"{span} past the load limit, from {quoted(lines[first - 1])}: {reason}"
+    return Problem("bloat", note.name, first, message, "load limit", len(lines) - first + 1)

@@ -1,0 +1,161 @@
+"""Links that are dead by Obsidian's rules, which docs/memory-check.md lists."""
+
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import cached_property, lru_cache
+
+from sentinel.memory.check.files import Files, is_markdown
+from sentinel.memory.check.likely import Likely, slug
+from sentinel.memory.check.markdown import Link, Note
+from sentinel.memory.check.problems import Problem
+from sentinel.memory.entries import fold
+
+_INNER_LINK = re.compile(r"\[([^\[\]]*)\]\([^()]*\)")
+
+
+class Resolver:
+    def __init__(self, names: Sequence[str]) -> None:
+        self._by_name: defaultdict[str, dict[str, str]] = defaultdict(dict)
+        for name in names:
+            self._by_name[posixpath.basename(_plain(name))][_plain(name)] = name
+
+    def __call__(self, path: str, source: str) -> list[str]:
+        """The files that a link may open: several where only the order of a listing decides."""
+        if not path:
+            return [source]
+        path = _plain(path)
+        return ("." in path.rpartition("/")[2] and self._find(path, source)) or self._find(f"{path}.md", source)
+
+    def _find(self, path: str, source: str) -> list[str]:
+        name = path.rpartition("/")[2]
+        if not (named := self._by_name.get(name)):
+            return []
+        if name == path and len(named) == 1:
+            return list(named.values())
+        folder = posixpath.dirname(_plain(source))
+        if path.startswith(("./", "../")):
+            path = posixpath.normpath(posixpath.join(folder, path))
+        if exact := named.get(path.removeprefix("/")):
+            return [exact]
+        if beside := named.get(f"{folder}/{path}"):
+            return [beside]
+        ending = [each for each in named if each.endswith(f"/{path}")]
+        ending = [each for each in ending if each.startswith(f"{folder}/")] or ending
+        shortest = min(map(len, ending), default=0)
+        return [named[each] for each in ending if len(each) == shortest]
+
+
+class Links:
+    def __init__(self, files: Files, *, obsidian: bool) -> None:
+        self._files, self._obsidian = files, obsidian
+        self._resolve = Resolver(files.names)
+        self._with_aliases: list[Note] = []
+        self._dead: list[tuple[str, Link]] = []
+        self._found: list[Problem] = []
+        self._anchors = lru_cache(maxsize=None)(self._read_anchors)
+
+    def add(self, note: Note) -> None:
+        if "alias" in note.properties:
+            self._with_aliases.append(Note(note.name, f"---\n{note.properties}---\n", b""))
+        if all(self._is_sound(note.name, link) for link in note.possible_links()):
+            return
+        for link in note.links():
+            targets = self._resolve(link.path, note.name)
+            if not targets and not self._is_on_disk(note.name, link):
+                self._dead.append((note.name, link))
+            elif targets and not any(self._has_anchor(target, link) for target in targets):
+                self._found.append(problem_with(note.name, link, self._missing_anchor(targets[0], link)))
+            elif len(targets) > 1:
+                message = f"{link} is ambiguous: it may open {' or '.join(targets[:3])}"
+                self._found.append(Problem("links", note.name, link.line, message, link.target, advisory=True))
+
+    def problems(self) -> Iterator[Problem]:
+        yield from self._found
+        for source, link in self._dead:
+            yield problem_with(source, link, self._advice(link))
+
+    def _is_sound(self, source: str, link: Link) -> bool:
+        targets = self._resolve(link.path, source)
+        return len(targets) == 1 and self._has_anchor(targets[0], link)
+
+    def _is_on_disk(self, source: str, link: Link) -> bool:
+        """Other editors follow a Markdown link to a folder, to a hidden file, and out of the vault."""
+        beside = posixpath.join(posixpath.dirname(source), link.path)
+        return not link.wiki and not self._obsidian and self._files.exists(beside)
+
+    def _read_anchors(self, name: str) -> tuple[list[tuple[int, str]], list[str]] | None:
+        note = Files(self._files.root, self._files.owner).note(name)  # a fault is reported when its turn comes
+        return (note.headings(), [each.lower() for each in note.block_ids()]) if note else None
+
+    def _has_anchor(self, target: str, link: Link) -> bool:
+        if not link.fragment or not is_markdown(target) or not (anchors := self._anchors(target)):
+            return True
+        headings, blocks = anchors
+        if link.fragment.startswith("^"):
+            return link.fragment[1:].lower() in blocks
+        if link.fragment.startswith("[^") or _has_headings(headings, link.fragment):  # the former is a footnote
+            return True
+        return not link.wiki and not self._obsidian and self._has_web_anchor(target, headings, link.fragment)
+
+    def _has_web_anchor(self, target: str, headings: list[tuple[int, str]], fragment: str) -> bool:
+        """As GitHub makes them, or as written in HTML."""
+        wanted = {slug(each).replace(" ", "") for each in (fragment, re.sub(r"-\d+$", "", fragment))}
+        if any(slug(_INNER_LINK.sub(r"\1", title)).replace(" ", "") in wanted for _, title in headings):
+            return True
+        note = self._files.note(target)
+        return bool(note and re.search(rf"""(?:(?:id|name)=["']?|\{{#){re.escape(fragment)}\b""", note.body))
+
+    def _missing_anchor(self, target: str, link: Link) -> str:
+        if link.fragment.startswith("^"):
+            return f"{target} has no such block"
+        headings, _ = self._anchors(target) or ([], [])
+        likely = Likely({title: title.strip() for _, title in headings[:200]})(link.fragment.rpartition("#")[2])
+        return f"{target} has no such heading" + (f"; did you mean #{likely}?" if likely else "")
+
+    def _advice(self, link: Link) -> str:
+        name = _stem(link.path.rstrip("/"))
+        if owner := self._alias_owners.get(fold(name)):
+            return f"an alias is not a name; write [[{_stem(owner)}|{name}]]"
+        if fold(name) in self._trashed:
+            return "its note is in .trash"
+        likely = self._likely(name)
+        return f"did you mean {likely}?" if likely else ""
+
+    @cached_property
+    def _alias_owners(self) -> dict[str, str]:
+        return {fold(alias): note.name for note in self._with_aliases for alias in note.values("alias(?:es)?")}
+
+    @cached_property
+    def _trashed(self) -> set[str]:
+        return {fold(_stem(name)) for name in Files(self._files.root, self._files.owner).walk(".trash")}
+
+    @cached_property
+    def _likely(self) -> Likely:
+        names = sorted(self._files.names, key=is_markdown)  # a note wins over an attachment of its name
+        attachments = {_stem(name): name for name in names if not is_markdown(name)}
+        return Likely(attachments | {posixpath.splitext(posixpath.basename(name))[0]: name for name in names})
+
+
+def problem_with(source: str, link: Link, advice: str, *, advisory: bool = False) -> Problem:
+    message = f"dead link {link}{' in a comment' * link.commented}{f': {advice}' if advice else ''}"
+    return Problem("links", source, link.line, message, fold(link.target), advisory=advisory or link.commented)
+
+
+def _plain(path: str) -> str:
+    return fold(path).replace("\xa0", " ").replace("\u202f", " ")
+
+
+def _stem(path: str) -> str:
+    name = posixpath.basename(path)
+    return name[:-3] if is_markdown(name) else name
+
+
+def _has_headings(headings: list[tuple[int, str]], fragment: str) -> bool:
+    """In `A#B`, B comes after A and is deeper."""
+    wanted, depth = [slug(part) for part in fragment.split("#") if part.strip()], 0
+    for level, title in headings:
+        if wanted and level > depth and slug(title) == wanted[0]:
+            wanted, depth = wanted[1:], level
+    return not wanted

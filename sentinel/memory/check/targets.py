@@ -1,0 +1,167 @@
+"""Tells what kinds of memory a path holds."""
+
+import json
+import os
+import posixpath
+import tomllib
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from sentinel.config.memory import MemorySettings
+from sentinel.memory.check.files import Files, is_markdown, is_visible
+from sentinel.memory.check.limits import CODEX_PROJECT_BYTES
+from sentinel.memory.check.native import INDEX
+from sentinel.memory.check.problems import Kind
+from sentinel.memory.check.vault import has_folder, is_ignored
+from sentinel.memory.dates import leading_date
+from sentinel.memory.entries import INSTRUCTION_FILES, decode, fold
+
+_BASELINE = ".sentinel-baseline.json"
+_USUAL_FOLDERS = {".claude": "claude-code", ".codex": "codex", ".gemini": "gemini-cli"}
+_KINDS: dict[str, Kind] = {"claude-code": "claude-memory", "codex": "codex-memory", "gemini-cli": "gemini-memory"}
+
+
+@dataclass(frozen=True)
+class Target:
+    kind: Kind
+    folder: str
+    files: tuple[str, ...] = ()  # the rest is for instructions
+    personal: bool = False  # they are in an agent's own folder, and apply to every project
+    home: str | None = None
+    codex_bytes: int = CODEX_PROJECT_BYTES
+
+    @property
+    def baseline(self) -> str:
+        """Codex's memory is a repository of its own, in which nobody else should write."""
+        return os.path.join(self.folder, f"../.memories{_BASELINE}" if self.kind == "codex-memory" else _BASELINE)
+
+
+@dataclass(frozen=True)
+class Finder:
+    settings: MemorySettings
+    owner: int | None = None
+    home: str | None = None
+    agent_folders: Mapping[str, str] = field(default_factory=dict)  # the agent's name, by the folder's path
+
+    def at(self, path: str, kind: Kind | None = None) -> list[Target]:
+        if os.path.isfile(path):
+            folder, name = os.path.split(path)
+            if fold(name) in (fold(INDEX), fold(self.settings.file)) and kind != "instructions":
+                return self.at(folder, kind)
+            return self._instructions(folder, [name]) if kind == "instructions" or _is_instructions(path) else []
+        if not kind and (agent := self._personal_agent(path)):
+            return list(self._of_agent(path, agent))
+        files = Files(path, self.owner)
+        kind = kind or self.kind_of(path)
+        if kind and kind not in ("vault", "instructions"):
+            return [Target(kind, path)]
+        everything = files.walk("", lambda name: is_visible(name) or name in _USUAL_FOLDERS)
+        names = [name for name in everything if "/worktrees/" not in name and not is_ignored(name, self.settings)]
+        instructions = self._instructions(path, [name for name in names if _is_instructions(name)])
+        if kind:
+            return instructions if kind == "instructions" else [Target(kind, path), *instructions]
+        if found := [*self._nested(path, names), *instructions]:
+            return found
+        return [Target("vault", path)] if any(map(is_markdown, names)) else []
+
+    def around(self, folder: str) -> list[Target]:
+        """The vault or memory that the folder is in. A stray MEMORY.md does not make a vault of the home."""
+        for each in map(str, (Path(folder), *Path(folder).parents)):
+            if each == self.home and not self._is_laid_out(Files(each, self.owner)):
+                break
+            if self.kind_of(each):
+                return self.at(each)
+        return []
+
+    def everywhere(self, working_folder: str) -> list[Target]:
+        """The agents' own folders, the repository that the working folder is in, and the instructions above it."""
+        found = [each for folder, agent in self.agent_folders.items() for each in self._of_agent(folder, agent)]
+        for folder in map(str, (Path(working_folder), *Path(working_folder).parents)):
+            children = Files(folder, self.owner).children()
+            if ".git" in children and folder != self.home:
+                found += [each for each in self.at(folder) if each.kind != "vault" or self.kind_of(each.folder)]
+            elif folder not in self.agent_folders:
+                found += self._instructions(folder, [name for name in children if name in INSTRUCTION_FILES])
+        return found
+
+    def kind_of(self, folder: str) -> Kind | None:
+        files, path = Files(folder, self.owner), Path(folder)
+        children = files.children()
+        if self._is_laid_out(files):
+            return "vault"
+        agent = next(filter(None, (self._agent_at(str(parent)) for parent in path.parents[:3])), None)
+        if agent in _KINDS and path.name in ("memory", "memories"):
+            return _KINDS[agent]
+        if INDEX in children and "memory_summary.md" in children:
+            return "codex-memory"
+        if INDEX in children and (folder in self._moved_memories() or _reads_like_an_index(files)):
+            return "claude-memory"
+        return "vault" if fold(self.settings.file) in map(fold, children) else None
+
+    def _is_laid_out(self, files: Files) -> bool:
+        return any(has_folder(files, name) for name in (".obsidian", self.settings.inbox, self.settings.daily))
+
+    def _agent_at(self, folder: str) -> str | None:
+        return self.agent_folders.get(folder) or _USUAL_FOLDERS.get(os.path.basename(folder))
+
+    def _personal_agent(self, folder: str) -> str | None:
+        """A project has a `.claude` too, but without what the agent keeps for itself."""
+        own = {"projects", "sessions", "memories", "tmp"} & Files(folder, self.owner).children().keys()
+        return self._agent_at(folder) if own or folder in self.agent_folders else None
+
+    def _of_agent(self, folder: str, agent: str) -> Iterator[Target]:
+        if agent not in _KINDS:
+            return
+        files = Files(folder, self.owner)
+        rules = filter(is_markdown, files.walk("rules")) if agent == "claude-code" else ()
+        yield from self._instructions(
+            folder, [*(name for name in files.children() if name in INSTRUCTION_FILES), *rules]
+        )
+        projects = [f"{top}/{name}/memory" for top in ("projects", "tmp") for name in files.children(top)]
+        for name in ("memories", "memory", *projects, *(self._moved_memories() if agent == "claude-code" else ())):
+            if any(map(is_markdown, files.children(name))):
+                yield Target(_KINDS[agent], files.path(name))
+
+    def _nested(self, path: str, names: Sequence[str]) -> Iterator[Target]:
+        wanted = (fold(INDEX), fold(self.settings.file))
+        folders = {posixpath.dirname(name) for name in names if fold(posixpath.basename(name)) in wanted}
+        for folder in sorted(folders):
+            inside_another = any(str(parent) in folders for parent in Path(folder).parents)
+            if not inside_another and (kind := self.kind_of(os.path.join(path, folder))):
+                yield Target(kind, os.path.join(path, folder))
+
+    def _instructions(self, folder: str, names: Sequence[str]) -> list[Target]:
+        if not names:
+            return []
+        budgets = self._values("codex", "config.toml", tomllib.loads, "project_doc_max_bytes")
+        budget = next((each for each in budgets if isinstance(each, int)), CODEX_PROJECT_BYTES)
+        return [Target("instructions", folder, tuple(names), bool(self._personal_agent(folder)), self.home, budget)]
+
+    def _moved_memories(self) -> list[str]:
+        values = self._values("claude-code", "settings.json", json.loads, "autoMemoryDirectory")
+        paths = (each.removeprefix("~/") for each in values if isinstance(each, str) and "\0" not in each)
+        return [os.path.normpath(os.path.join(self.home or "/", path)) for path in paths]
+
+    def _values(self, agent: str, name: str, parse: Callable[[str], Any], key: str) -> Iterator[object]:
+        for folder in (folder for folder, owner in self.agent_folders.items() if owner == agent):
+            try:
+                yield parse(decode(Files(folder, self.owner).read(name)))[key]
+            except (OSError, ValueError, LookupError, TypeError, RecursionError):
+                continue  # the agent cannot have read such a setting either
+
+
+def _is_instructions(name: str) -> bool:
+    return posixpath.basename(name) in INSTRUCTION_FILES or ("/.claude/rules/" in f"/{name}" and is_markdown(name))
+
+
+def _reads_like_an_index(files: Files) -> bool:
+    """For a copy of an agent's memory, kept somewhere else: it has that name or such topic files, and no dates."""
+    index = files.note(INDEX)
+    if not index or any(leading_date(item.text) for item in index.items()):
+        return False
+    topics = (files.note(name) for name in list(filter(is_markdown, files.children()))[:20])
+    return os.path.basename(files.root) == "memory" or any(
+        note and note.values("name") and note.values("description") for note in topics
+    )
