@@ -9,7 +9,7 @@ from tests.needs import shared
 from tests.program import PROGRAM
 
 
-@pytest.mark.parametrize("suite", ["mirror", "corpus", "homes", "damaged"])
+@pytest.mark.parametrize("suite", ["mirror", "corpus", "homes", "damaged", "vaults", "guard"])
 def test_acceptance(suite):
     done = subprocess.run(
         [sys.executable, shared("accept"), suite, "--sentinel", PROGRAM], capture_output=True, text=True

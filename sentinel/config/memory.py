@@ -21,4 +21,5 @@ class MemorySettings(msgspec.Struct, frozen=True):
     date_order: DateOrder = "auto"
     ignore: tuple[Text, ...] = ()
     max_loss_percent: Percent = 50
+    max_deleted_notes: Count = 20
     guarded: tuple[Text, ...] = ()

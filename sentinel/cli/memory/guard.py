@@ -1,0 +1,95 @@
+from contextlib import closing
+from datetime import UTC, datetime
+
+import click
+
+from sentinel import config
+from sentinel.cli import output
+from sentinel.cli.options import Place, json_option, placed
+from sentinel.config.memory import MemorySettings
+from sentinel.memory.guard import BASELINE, baseline, hooks, judge, reasons
+from sentinel.memory.guard.commit import Refusal
+from sentinel.memory.guard.repository import Repository
+from sentinel.model.errors import SentinelError
+from sentinel.model.text import shorten, text_of
+
+
+@click.command()
+@click.option("--install", is_flag=True, help="Run before each commit in this repository. Existing hooks are kept.")
+@click.option("--uninstall", is_flag=True, help="Take the guard out of the hooks again.")
+@click.option("--reason", metavar="TEXT", help="Record why the removal is deliberate, so that the commit passes.")
+@json_option
+@placed
+def guard(place: Place, install: bool, uninstall: bool, reason: str | None, as_json: bool) -> int:
+    """Refuse a git commit that loses memory.
+
+    With no option, it judges what is staged. Exits 0 if that is allowed, 1 if it is refused.
+    """
+    if install + uninstall + (reason is not None) > 1 or (as_json and (install or uninstall)):
+        raise click.UsageError("--install and --uninstall go with no other of the guard's options.")
+    if reason is not None and not any(map(str.isalnum, reason)):
+        raise click.UsageError("--reason needs some words.")
+    with closing(Repository()) as repository:
+        if uninstall:
+            _uninstall(repository)
+            return 0
+        settings = config.load(place.config).memory
+        if install:
+            _install(repository, place)
+            return 0
+        refused, excused = ([], _excuse(repository, settings, reason)) if reason else judge(repository, settings)
+    if as_json:
+        output.print_json([{"allowed": not refused, "refused": _rows(refused), "excused": _rows(excused)}])
+    else:
+        _print(refused, excused)
+    return 1 if refused else 0
+
+
+def _install(repository: Repository, place: Place) -> None:
+    folder = hooks.install(repository, [f"--config={place.config.absolute()}"] if place.config else [])
+    baseline(repository)
+    output.say(f"The guard now runs before each commit and merge, from {text_of(str(folder))}.")
+    if (repository.top / ".pre-commit-config.yaml").exists():
+        output.say(
+            "`pre-commit install` would overwrite it. List sentinel-memory-guard in .pre-commit-config.yaml too."
+        )
+
+
+def _uninstall(repository: Repository) -> None:
+    found = hooks.uninstall(repository)
+    repository.git("config", "--local", "--unset", BASELINE, may_fail=True)
+    output.say("The guard is removed." if found else "The guard was not installed here.")
+
+
+def _excuse(repository: Repository, settings: MemorySettings, reason: str) -> list[Refusal]:
+    refused, excused = judge(repository, settings)
+    if not refused and repository.head:
+        with repository.everything_staged() as index:  # a refused `git commit --all` leaves nothing staged
+            refused, excused = judge(repository, settings, index)
+    if not refused:
+        raise SentinelError("The removal already has its reason." if excused else "No change here needs a reason.")
+    time, by = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"), repository.git("config", "user.name", may_fail=True)
+    removals = [
+        reasons.Removal(text_of(each.file), text_of(reason.strip()), text_of(each.message), time, text_of(by))
+        for each in refused
+    ]
+    reasons.record(repository, removals)
+    return refused
+
+
+def _rows(refusals: list[Refusal]) -> list[dict[str, str]]:
+    return [{"file": text_of(each.file), "message": text_of(each.message)} for each in refusals]
+
+
+def _print(refused: list[Refusal], excused: list[Refusal]) -> None:
+    for each in excused:
+        output.note(text_of(f"{each.file}: {each.message}. Allowed by the reason staged in {reasons.RECORD}."))
+    for each in refused:
+        output.note(text_of(f"{each.file}: {each.message}"))
+        for example in each.examples:
+            output.note(f"    {shorten(text_of(example), 100)}")
+    if refused:
+        output.note("Sentinel refused this commit. Put back what was lost, or move it to the archive.")
+        output.note(
+            f'If the removal is deliberate: sentinel memory guard --reason "WHY", and commit {reasons.RECORD} too.'
+        )
