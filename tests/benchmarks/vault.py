@@ -35,7 +35,8 @@ def write_vault(root, count, dead_share):
             b = f"x{b}"
         code = f'```sh\nif [[ -n "$name" ]]; then\n    echo {prose(8)}\nfi\n```\n\n' * (number % 5 == 0)
         files[f"Notes/{number % 100}/{title}.md"] = (
-            f'---\naliases: [{prose(2)}]\nup: "[[{a}]]"\n---\n# {title}\n\n{prose(60)} [[{b}]] `{prose(2)}` {prose(30)}\n\n'
+            f'---\naliases: [{prose(2)}]\nup: "[[{a}]]"\n---\n# {title}\n\n'
+            f"{prose(60)} [[{b}]] `{prose(2)}` {prose(30)}\n\n"
             f"## Details\n\n- [[{c}|{prose(2)}]] {prose(15)}\n- [[{d}#Details]] {prose(15)}\n    - ![[{e}]]\n\n{code}"
             f"## Sources\n\n{prose(70)} [{prose(2)}]({f.replace(' ', '%20')}.md) [[{g}#Sources]] {prose(40)} [[{h}]]\n"
         )

@@ -4,7 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 from difflib import SequenceMatcher
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from sentinel.memory.entries import fold
 
@@ -13,6 +13,7 @@ _CLUES, _CANDIDATES = 6, 5
 _ALIKE = 0.8
 
 
+@lru_cache(maxsize=4096)
 def slug(name: str) -> str:
     """Without case, and with one spelling for all that people put between words."""
     return " ".join(re.split(r"[\W_]+", fold(name))).strip() or name

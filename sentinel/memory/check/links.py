@@ -20,13 +20,19 @@ class Resolver:
         self._by_name: defaultdict[str, dict[str, str]] = defaultdict(dict)
         for name in names:
             self._by_name[posixpath.basename(_plain(name))][_plain(name)] = name
+        self._unique: dict[str, list[str]] = {}  # the bare names that mean one file from anywhere
 
     def __call__(self, path: str, source: str) -> list[str]:
         """The files that a link may open: several where only the order of a listing decides."""
         if not path:
             return [source]
-        path = _plain(path)
-        return ("." in path.rpartition("/")[2] and self._find(path, source)) or self._find(f"{path}.md", source)
+        if found := self._unique.get(path):
+            return found
+        plain = _plain(path)
+        found = ("." in plain.rpartition("/")[2] and self._find(plain, source)) or self._find(f"{plain}.md", source)
+        if len(self._by_name.get(plain) or self._by_name.get(f"{plain}.md", ())) == 1:
+            self._unique[path] = found
+        return found
 
     def _find(self, path: str, source: str) -> list[str]:
         name = path.rpartition("/")[2]
@@ -125,7 +131,10 @@ class Links:
 
     @cached_property
     def _alias_owners(self) -> dict[str, str]:
-        return {fold(alias): note.name for note in self._with_aliases for alias in note.values("alias(?:es)?")}
+        """Only properties that have a word of a dead link in them are worth parsing."""
+        words = {max(_words(_stem(link.path)), key=len, default="") for _, link in self._dead}
+        notes = (note for note in self._with_aliases if not words.isdisjoint(_words(note.properties)))
+        return {fold(alias): note.name for note in notes for alias in note.values("alias(?:es)?")}
 
     @cached_property
     def _trashed(self) -> set[str]:
@@ -145,6 +154,10 @@ def problem_with(source: str, link: Link, advice: str, *, advisory: bool = False
 
 def _plain(path: str) -> str:
     return fold(path).replace("\xa0", " ").replace("\u202f", " ")
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(r"\w+", fold(text))
 
 
 def _stem(path: str) -> str:

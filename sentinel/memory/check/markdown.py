@@ -6,10 +6,11 @@ answer can matter. Links are found by pattern, in text whose code has been blank
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import TYPE_CHECKING
 from urllib.parse import unquote
+
+import msgspec
 
 from sentinel.memory.entries import front_matter
 
@@ -27,7 +28,13 @@ _QUOTED_LINK = re.compile(r"""(?:^[^#\n]*?[:\[,-]|,)[ \t]*(["'])(\[[^\n]{1,1000}
 _EXTERNAL = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]*:|//")
 _PLACEHOLDER = re.compile(r"\{\{|<%|\$\{")
 _ESCAPE = re.compile(r"\\([!-/:-@\[-`{-~])")
-_MAY_BE_BLOCK = re.compile(r"```|~~~|(?:\A|\n[ \t>]*\n|^#.*\n)(?:> ?)*(?: {4}| {0,3}\t)", re.MULTILINE)
+_FENCED_AT_MARGIN = re.compile(
+    r"\n(```++(?=[^`\n]*\n)|~~~++).*+(?:\n.*+)*?\n {0,3}\1(?:(?<=`)`*+|(?<=~)~*+)[ \t]*$", re.MULTILINE
+)
+# An indented line is code unless it goes on from the line above as a paragraph or a list does.
+_MAY_BE_INDENTED_CODE = re.compile(
+    r"\n(?:[ \t>]*+(?:#.*|[-=*_ \t]*+)\n(?:> ?)*|[ >]*(?:>|[-*+]|\d+[.)]))(?: {4}| {0,3}\t)[ \t]*+\S"
+)
 _SPAN = re.compile(r"\\[\\`]|(`++)(?:[^`]++|(?!\1(?!`))`++){1,200}?\1(?!`)|`+")
 _NOT_MARKDOWN = re.compile(
     r"\$\$[^$]{1,5000}+\$\$|\$(?<![\\\w]\$)(?![\s\d])[^$\n]{1,500}+(?<!\s)\$(?!\d)"
@@ -35,14 +42,13 @@ _NOT_MARKDOWN = re.compile(
     re.DOTALL,
 )
 _COMMENT = re.compile(r"%%.*?(?:%%|\Z)|<!--.*?(?:-->|\Z)", re.DOTALL)
-_HEADING = re.compile(r"^[ >]*+(?:[-*+] +)?(#{1,6})[ \t]+(.*)|^(.+)\n {0,3}(=+|-+)[ \t]*$", re.MULTILINE)
+_HEADING = re.compile(r"\n(?:[ >]*+(?:[-*+] +)?(#{1,6})[ \t]+(.*)|(.++)\n {0,3}(=+|-+)[ \t]*$)", re.MULTILINE)
 _BLOCK_ID = re.compile(r"\^([A-Za-z0-9-]+)[ \t|]*$", re.MULTILINE)
 _MARKER = re.compile(r"\s*(?:[-*+]|\d+[.)])\s*")
 _LONGEST_PROPERTY = 2000  # also keeps nesting within what libyaml's stack can take
 
 
-@dataclass(frozen=True, slots=True)
-class Link:
+class Link(msgspec.Struct, frozen=True):
     line: int
     target: str  # without the display text
     path: str
@@ -54,8 +60,7 @@ class Link:
         return f"[[{self.target}]]" if self.wiki else f"({self.target})"
 
 
-@dataclass(frozen=True, slots=True)
-class Item:
+class Item(msgspec.Struct, frozen=True):
     """A top-level list item."""
 
     line: int
@@ -75,17 +80,16 @@ class Note:
 
     def links(self) -> Iterator[Link]:
         yield from self._property_links()
-        prose = _NOT_MARKDOWN.sub(_blank_match, self.prose)
+        prose = _NOT_MARKDOWN.sub(_blank_match, self.prose) if "$" in self.prose or "<" in self.prose else self.prose
         yield from _links(prose, _COMMENT.sub(_blank_match, prose), 1)
 
     @cached_property
     def prose(self) -> str:
         """The body with its code blanked."""
-        if not _MAY_BE_BLOCK.search(self.body):
-            plain = "\n".join(_without_spans(line) if "`" in line else line for line in self.body.split("\n"))
-            if "`" not in plain:
-                return plain
         lines = self._without_blocks.split("\n")
+        plain = "\n".join(_without_spans(line) if "`" in line else line for line in lines)
+        if "`" not in plain:
+            return plain
         for start, end in {tuple(token.map) for token in self.tokens if token.type == "inline" and token.map}:
             lines[start:end] = _without_spans("\n".join(lines[start:end])).split("\n")
         return "\n".join(lines)
@@ -98,7 +102,7 @@ class Note:
         text = self._without_blocks if "```" in self.body or "~~~" in self.body else self.body
         return [
             (len(marks), title) if marks else (1 + (rule[0] == "-"), underlined)
-            for marks, title, underlined, rule in _HEADING.findall(text)
+            for marks, title, underlined, rule in _HEADING.findall(f"\n{text}")
         ]
 
     def block_ids(self) -> list[str]:
@@ -130,6 +134,9 @@ class Note:
 
     @cached_property
     def _without_blocks(self) -> str:
+        plain = _FENCED_AT_MARGIN.sub(_blank_match, f"\n{self.body}")
+        if "```" not in plain and "~~~" not in plain and not _MAY_BE_INDENTED_CODE.search(f"\n{plain}"):
+            return plain[1:]
         lines = self.body.split("\n")
         for token in self.tokens:
             if token.type in ("fence", "code_block") and token.map:
