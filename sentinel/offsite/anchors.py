@@ -1,4 +1,4 @@
-"""Checkpoints in the system's log. A store that was wiped, rolled back or rebuilt no longer agrees with them."""
+"""Checkpoints outside the store. One that was wiped, rolled back or rebuilt no longer agrees with them."""
 
 import os
 from base64 import b64decode, b64encode
@@ -11,7 +11,9 @@ from pathlib import Path
 from sentinel.ledger import merkle
 from sentinel.ledger.note import Checkpoint, Malformed, NotSigned, open_checkpoint
 from sentinel.ledger.reader import Reader
+from sentinel.model.replica import REBUILT, Kept
 from sentinel.offsite import journal
+from sentinel.offsite.points import reason_for
 
 _STORE, _CHECKPOINT = "SENTINEL_STORE", "SENTINEL_CHECKPOINT"
 
@@ -26,7 +28,7 @@ class Objection:
 class Anchoring:
     entries: int = 0  # how many the anchors vouch for
     conflicts: tuple[Objection, ...] = ()  # the store's own key signed another history
-    strangers: tuple[Objection, ...] = ()  # another log was kept in this place
+    strangers: tuple[Objection, ...] = ()  # another log was kept in this place, or more of this one
 
 
 def publish(store: Path, checkpoint: str) -> None:
@@ -46,15 +48,21 @@ def kept(store: Path, unit: str | None) -> list[str]:
     return [note for _, note in furthest.values()]
 
 
-def compare(ledger: Reader, notes: Iterable[str]) -> Anchoring:
-    """`notes` must have been read before the ledger was, or a newer checkpoint would look like a rollback."""
+def compare(ledger: Reader, notes: Iterable[str | Kept]) -> Anchoring:
+    """A bare note is the system log's, and one that comes with its key is the replica's.
+
+    `notes` must have been read before the ledger was, or a newer checkpoint would look like a rollback.
+    """
     logs = {verifier.name: (log, verifier, signed) for log in ledger.logs() for verifier, signed in [log.open()]}
     entries, conflicts, strangers = 0, {}, {}
-    for note in notes:
+    for each in notes:
+        note, key, where = (
+            (each, None, "system's log") if isinstance(each, str) else (each.checkpoint, each.key, "replica")
+        )
         origin = Checkpoint.parse(note).origin
-        if origin not in logs:
+        if origin not in logs or key not in (None, logs[origin][0].key):
             text = (
-                f"The system's log has checkpoints of another log in this store's place ({origin[:40]}): the store was"
+                f"The {where} has checkpoints of another log in this store's place ({origin[:40]}): the store was"
                 " deleted or replaced. What it held cannot be known from this one."
             )
             strangers[origin] = Objection(f"replaced:{origin[:40]}", text)
@@ -64,9 +72,17 @@ def compare(ledger: Reader, notes: Iterable[str]) -> Anchoring:
             anchor = open_checkpoint(note, verifier)
         except (Malformed, NotSigned):
             continue  # anyone can make one up, so it accuses nobody
-        if anchor.size > signed.size or merkle.root(anchor.size, ledger.subtrees(log)) != anchor.root:
+        end = log.first + signed.size
+        if anchor.size > signed.size and end < ledger.size() and reason_for(ledger, end) == REBUILT:
+            # Anyone who can roll a store back can also say that, so it has to be acknowledged.
             text = (
-                "The store was rolled back, or rebuilt with its own key: the system's log has a signed checkpoint of"
+                f"The store was rebuilt with {end:,} entries, and the {where} has a signed checkpoint of"
+                f" {log.first + anchor.size:,}. What the rest held cannot be known from this store."
+            )
+            strangers[origin] = Objection(f"shortened:{origin}", text)
+        elif anchor.size > signed.size or merkle.root(anchor.size, ledger.subtrees(log)) != anchor.root:
+            text = (
+                f"The store was rolled back, or rebuilt with its own key: the {where} has a signed checkpoint of"
                 f" {log.first + anchor.size:,} entries that it contradicts."
             )
             conflicts[origin] = Objection(f"contradicted:{origin}", text)

@@ -1,7 +1,7 @@
-"""The service's use of the system's log: compare at every start, and publish as the ledger grows."""
+"""The service's use of its anchors: compare at every start, and publish as the ledger grows."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from sentinel.index.rulings import decode_ruling
 from sentinel.ledger.reader import Reader
@@ -9,6 +9,7 @@ from sentinel.ledger.writer import Writer
 from sentinel.model import clock
 from sentinel.model.entries import Draft, Kind, draft
 from sentinel.model.findings import Finding, Ruling, Severity
+from sentinel.model.replica import Kept
 from sentinel.model.runs import ROLLED_BACK
 from sentinel.model.views import Remark
 from sentinel.offsite import anchors
@@ -19,7 +20,11 @@ _URGENT_SECONDS = 1
 
 
 def check_at_start(store: Store, writer: Writer) -> list[Draft]:
-    found = anchors.compare(writer.reader, anchors.kept(store.path, store.unit))
+    return findings_on(anchors.compare(writer.reader, anchors.kept(store.path, store.unit)), writer)
+
+
+def findings_on(found: anchors.Anchoring, writer: Writer) -> list[Draft]:
+    """Those that are not sealed yet."""
     objections = [(each, Severity.CRITICAL) for each in found.conflicts]
     objections += [(each, Severity.WARNING) for each in found.strangers]
     known = set(finding_keys(writer.reader)) if objections else set()
@@ -31,6 +36,13 @@ def check_at_start(store: Store, writer: Writer) -> list[Draft]:
         for each, severity in objections
         if each.key not in known
     ]
+
+
+def heed_replica(writer: Writer, disputed: Iterable[Kept]) -> bool:
+    """Seals what the uploader found in the bucket. Returns whether any of it was new."""
+    drafts = findings_on(anchors.compare(writer.reader, disputed), writer)
+    writer.append(drafts)
+    return bool(drafts)
 
 
 class Publisher:

@@ -54,6 +54,10 @@ class Installation(msgspec.Struct, frozen=True):
     def bell(self) -> Path:
         return RUN / str(self.uid) / "bell"
 
+    @property
+    def replica_bell(self) -> Path:
+        return RUN / str(self.uid) / "replica-bell"
+
 
 def user_record() -> Path:
     import platformdirs

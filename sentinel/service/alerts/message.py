@@ -38,7 +38,7 @@ class Alert:
 
 def compose(findings: Sequence[FindingView]) -> Alert:
     worst = sorted(findings, key=lambda finding: -finding.severity.rank)
-    lines = [_line(finding) for finding in worst[:_LISTED]]
+    lines = [line_for(finding) for finding in worst[:_LISTED]]
     if rest := Counter(finding.kind for finding in worst[_LISTED:]):
         lines.append("And " + ", ".join(f"{count} more of {kind}" for kind, count in rest.items()) + ".")
     what = worst[0].kind if len(worst) == 1 else counted(len(worst), "finding")
@@ -69,7 +69,7 @@ def redacted(words: Sequence[str]) -> str:
     return " ".join(shown[:8])
 
 
-def _line(finding: FindingView) -> str:
+def line_for(finding: FindingView) -> str:
     details = [finding.agent] if finding.agent else []
     if finding.session and re.fullmatch(r"[0-9a-f-]+|ses_\w+", short := short_id(finding.session), re.ASCII):
         details.append(f"session {short}")

@@ -1,0 +1,42 @@
+"""What a replica still holds of entries that are erased here. It asks no server."""
+
+from collections.abc import Collection
+
+from sentinel.model import clock
+from sentinel.model.entries import Kind
+from sentinel.model.replica import Lock
+from sentinel.model.text import counted
+from sentinel.service.replica import progress
+from sentinel.service.store import Store
+
+
+def in_replica(store: Store, entries: Collection[tuple[int, int]]) -> list[str]:
+    """Sentences for whoever erases these entries, each given as its number and kind. None if there is no replica."""
+    said = []
+    for place, copy in progress.load(store).copies.items():
+        content = sum(number < copy.content_entries for number, _ in entries)
+        findings = sum(number < copy.text_entries and kind == Kind.FINDING for number, kind in entries)
+        held = [f"encrypted copies of up to {content:,} of these entries, which its private key opens"] * bool(content)
+        held += [f"the text of up to {counted(findings, 'finding')}, which is not encrypted"] * bool(findings)
+        if held:
+            said.append(f"The replica at {place} still has {', and '.join(held)}. {_until(copy.lock)}")
+        elif entries:
+            said.append(f"None of this text was sent to the replica at {place}.")
+    return said
+
+
+def unsent_from(store: Store) -> int | None:
+    """The first entry whose content has still to go. None if no content is replicated."""
+    known = progress.load(store)
+    return known.content_entries if known.recipient else None
+
+
+def _until(lock: Lock | None) -> str:
+    if lock is None:
+        return "How long that is locked is not known. It stays until the bucket's owner deletes it."
+    if lock.until is None or lock.until < clock.now():
+        return "That is not locked, and stays until the bucket's owner deletes it."
+    when = clock.readable(lock.until)
+    if lock.mode == "governance":
+        return f"That is locked until {when} at the latest, and stays until somebody who may lift the lock deletes it."
+    return f"That is locked until {when} at the latest, and then stays until the bucket's owner deletes it."
