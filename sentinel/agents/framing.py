@@ -4,6 +4,7 @@ import codecs
 import json
 from collections import deque
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from hashlib import sha256
 from itertools import chain
 
@@ -11,8 +12,11 @@ import msgspec
 import zstandard
 
 from sentinel.agents.base import Agent, Memory, Place
+from sentinel.agents.fields import try_object
 from sentinel.agents.salvage import salvage
 from sentinel.model.calls import Event
+from sentinel.model.erasure import Reason
+from sentinel.model.files import Hole
 from sentinel.model.runs import Limits
 
 HEAD = 4  # bytes that tell the form
@@ -32,6 +36,23 @@ class Unparsed(str):
     digest = b""  # of its bytes, so that a change to it still shows
 
 
+class Erased(Unparsed):
+    """Stands for a record, or for any number of them, whose bytes were erased or never kept."""
+
+    reason: str
+
+    def __new__(cls, reason: str, length: int) -> "Erased":
+        erased = super().__new__(cls, GONE.get(reason, GONE[Reason.SESSION]))
+        erased.reason, erased.digest = reason, b" (%d bytes)" % length
+        return erased
+
+
+GONE: dict[str, str] = {
+    Reason.SECRET: "a record that was erased",
+    Reason.SESSION: "records that were erased",
+    Reason.RETENTION: "records that expired",
+    Reason.QUOTA: "records that the store had no room for",
+}
 Record = bytes | Unparsed
 
 
@@ -48,20 +69,32 @@ class Lines:
         self._limit = limit
         self._parts: list[bytes] = []
         self._overflow = sha256()
+        self._hole: str | None = None  # the reason of the last one in this line
+        self._kept = 0  # of the pending bytes, those that follow it
 
     def feed(self, chunk: bytes) -> list[Record]:
+        if isinstance(chunk, Hole):
+            self.pending += len(chunk)
+            self._hole, self._kept, self._parts = chunk.reason, 0, []
+            return []
         lines: list[Record] = list(chunk.split(b"\n"))
         rest = lines.pop()
         assert isinstance(rest, bytes)
         if lines:
             assert isinstance(lines[0], bytes)
             self._keep(lines[0])
-            lines[0] = self.tail()
-            self.pending, self._parts, self._overflow = 0, [], sha256()
+            # Whole bodies are erased with their line ends, so the next record follows the hole at once.
+            if self._hole not in (None, Reason.SECRET) and try_object(after := b"".join(self._parts)):
+                lines[:1] = Erased(self._hole or "", self.pending - self._kept), after
+            else:
+                lines[0] = self.tail()
+            self.pending, self._parts, self._overflow, self._hole, self._kept = 0, [], sha256(), None, 0
         self._keep(rest)
         return lines
 
     def tail(self) -> Record:
+        if self._hole:
+            return Erased(self._hole, self.pending)
         if self.pending > self._limit:
             too_long = Unparsed(f"a record larger than the limit of {self._limit >> 20} MiB (limits.record_mib)")
             too_long.digest = self._overflow.digest()
@@ -70,8 +103,9 @@ class Lines:
 
     def _keep(self, part: bytes) -> None:
         self.pending += len(part)
+        self._kept += len(part)
         self._parts.append(part)
-        while self.pending > self._limit and self._parts:
+        while self._kept > self._limit and self._parts:
             self._overflow.update(self._parts.pop(0))
 
 
@@ -79,10 +113,14 @@ def records(chunks: Iterable[bytes], agent: Agent, place: Place, limits: Limits)
     """Every record of a whole file, without its line end. Blank lines are kept, so that line numbers hold."""
     lines = Lines(limits.record_bytes)
     stored = sha256()
+    hole, missing = "", 0
 
     def hashed() -> Iterator[bytes]:
+        nonlocal hole, missing
         for chunk in chunks:
             stored.update(chunk)
+            if isinstance(chunk, Hole):
+                hole, missing = chunk.reason, missing + len(chunk)
             yield chunk
 
     source = hashed()
@@ -92,12 +130,15 @@ def records(chunks: Iterable[bytes], agent: Agent, place: Place, limits: Limits)
             yield from _document(plain, agent, limits)
             return
         for chunk in plain:
-            yield from map(_trim, lines.feed(chunk))
+            for line in lines.feed(chunk):
+                # In text that had to be decoded, a hole has become NUL characters.
+                erased = hole and isinstance(line, bytes) and b"\0" in line
+                yield Erased(hole, len(line)) if erased else _trim(line)
         if lines.pending:
             yield _trim(lines.tail())
     except _Stop as stop:
-        rest = Unparsed(stop)
         deque(source, 0)
+        rest = Erased(hole, missing) if hole else Unparsed(stop)
         rest.digest = stored.digest()
         yield rest
 
@@ -105,7 +146,7 @@ def records(chunks: Iterable[bytes], agent: Agent, place: Place, limits: Limits)
 def read(record: Record, agent: Agent, memory: Memory) -> tuple[list[Event], str | None]:
     """The events of every intact record in the line, and what was wrong with it."""
     if isinstance(record, Unparsed):
-        return [], record
+        return [], None if isinstance(record, Erased) else record
     try:
         try:
             return list(agent.read(record, memory)), None
@@ -114,6 +155,12 @@ def read(record: Record, agent: Agent, memory: Memory) -> tuple[list[Event], str
             return [event for each in found for event in agent.read(each, memory)], problem
     except Exception as error:  # One record that defeats a parser must not hide the records after it.
         return [], f"a record that the parser failed on ({type(error).__name__})"
+
+
+def decompressed(chunks: Iterator[bytes], limits: Limits) -> Iterator[bytes]:
+    """As much of a zstd file as can be read."""
+    with suppress(_Stop):
+        yield from _decompressed(chunks, limits.decompressed_bytes)
 
 
 class _Stop(Exception):
@@ -125,10 +172,10 @@ def _trim(record: Record) -> Record:
 
 
 def _plain(chunks: Iterator[bytes], limits: Limits) -> Iterator[bytes]:
-    head = b""
-    while len(head) < HEAD and (chunk := next(chunks, None)) is not None:
-        head += chunk
-    whole = chain([head], chunks)
+    first: list[bytes] = []
+    while sum(map(len, first)) < HEAD and (chunk := next(chunks, None)) is not None:
+        first.append(chunk)
+    head, whole = b"".join(chunk[:HEAD] for chunk in first), chain(first, chunks)
     if head.startswith(_ZSTD):
         return _decompressed(whole, limits.decompressed_bytes)
     if encoding := next((name for mark, name in _MARKS if head.startswith(mark)), None):
@@ -160,7 +207,9 @@ def _decompressed(chunks: Iterator[bytes], limit: int) -> Iterator[bytes]:
 def _document(plain: Iterator[bytes], agent: Agent, limits: Limits) -> Iterator[Record]:
     whole = bytearray()
     for chunk in plain:
-        whole += chunk
+        if isinstance(chunk, Hole) and chunk.reason != Reason.SECRET:
+            raise _Stop
+        whole += b"*" * len(chunk) if isinstance(chunk, Hole) else chunk  # a secret is cut out of its string
         if len(whole) > limits.record_bytes:
             raise _Stop(f"a document larger than the limit of {limits.record_bytes >> 20} MiB (limits.record_mib)")
     if not whole.strip():

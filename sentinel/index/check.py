@@ -16,6 +16,8 @@ def check(index: sqlite3.Connection, ledger: Reader, *, deep: bool) -> None:
     """Raises Tampered. Without `deep`, only the findings and decisions are derived again."""
     try:
         (upto,) = index.execute("SELECT upto FROM progress").fetchone()
+        if database.is_outdated(index, ledger):
+            return  # an erasure came between the two snapshots, and nobody will read this index again
         with closing(database.temporary()) as derived:
             definitions = "SELECT sql FROM sqlite_master ORDER BY name"
             if index.execute(definitions).fetchall() != derived.execute(definitions).fetchall():

@@ -16,7 +16,7 @@ FOREIGN = "The index describes entries that the ledger does not hold: one was al
 
 
 class Fit(Enum):
-    ABSENT = "missing, or of another version"
+    ABSENT = "missing, of another version, or older than an erasure"
     DAMAGED = "damaged"
     FOREIGN = "of entries that the ledger does not hold"
     BEHIND = "behind"
@@ -32,6 +32,7 @@ def fit(store: Path, ledger: Reader) -> Fit:
             if db.execute("PRAGMA user_version").fetchone() != (schema.VERSION,):
                 return Fit.ABSENT
             rows = db.execute("SELECT upto, leaf FROM progress").fetchall()
+            outdated = is_outdated(db, ledger)
     except sqlite3.DatabaseError as error:
         return Fit.ABSENT if is_circumstance(error) else Fit.DAMAGED
     if len(rows) != 1 or not isinstance(rows[0][0], int):
@@ -39,7 +40,16 @@ def fit(store: Path, ledger: Reader) -> Fit:
     upto, leaf = rows[0]
     if upto and (leaf is None or ledger.leaf(upto - 1) != leaf):
         return Fit.FOREIGN
-    return Fit.CURRENT if upto == ledger.size() else Fit.BEHIND
+    return Fit.ABSENT if outdated else Fit.CURRENT if upto == ledger.size() else Fit.BEHIND
+
+
+def is_outdated(db: sqlite3.Connection, ledger: Reader) -> bool:
+    """An erasure changes what earlier entries say, so an index is marked with the last one before it was begun."""
+    return bool(db.execute("PRAGMA application_id").fetchone() != (_mark(ledger),))
+
+
+def _mark(ledger: Reader) -> int:
+    return ledger.last_erasure() % 2**31
 
 
 @contextmanager
@@ -68,6 +78,7 @@ def writable(store: Path, ledger: Reader) -> sqlite3.Connection:
         with closing(sqlite3.connect(unfinished, isolation_level=None)) as db:
             db.execute("PRAGMA synchronous = OFF")
             schema.create(db)
+            db.execute(f"PRAGMA application_id = {_mark(ledger)}")
             db.execute("PRAGMA synchronous = FULL")
             db.execute("PRAGMA journal_mode = WAL")
         unfinished.rename(path)
@@ -98,7 +109,11 @@ def readable(store: Path, ledger: Reader, *, maintained: bool) -> sqlite3.Connec
     """An index that is up to date, or that somebody else (`maintained`) is bringing up to date."""
     state = fit(store, ledger)
     if state is Fit.CURRENT or (maintained and state is Fit.BEHIND):
-        return read_only(store / schema.FILE_NAME)
+        db = read_only(store / schema.FILE_NAME)
+        # One that is still being rebuilt after an erasure would seem to have lost findings.
+        if not (erasure := ledger.last_erasure()) or db.execute("SELECT upto FROM progress").fetchone()[0] > erasure:
+            return db
+        db.close()
     from sentinel.index.builder import Builder  # the parsers are slow to import
 
     # A foreign one is evidence, which the next start seals.

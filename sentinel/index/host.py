@@ -8,15 +8,18 @@ import msgspec
 
 from sentinel.agents.fields import plain_command
 from sentinel.agents.registry import agent_named, agent_of_process, unwrap
+from sentinel.index import holes
 from sentinel.index.executions import names_of
 from sentinel.index.lineage import decode_batch
 from sentinel.model.clock import MILLISECOND, SECOND
 from sentinel.model.entries import Entry
+from sentinel.model.erasure import MARK
 from sentinel.model.host import Exec, Exit, Fork, HostBatch, HostEvent, Span, Touch
 
 _decode_spans = msgspec.json.Decoder(list[Span]).decode
 _SAME_MOMENT = 250 * MILLISECOND  # audit stamps a system call when it begins, and eBPF when it ends
 _STEP = 5 * SECOND  # no exec takes this long, so one that is stamped this far back shows that the clock was set
+_NOT_KEPT = "the events of that time have expired, or the store had no room for them"
 
 
 def key_of(event: Exec) -> str:
@@ -32,17 +35,22 @@ def gap_after(db: sqlite3.Connection, time: int) -> str:
 
 def add_spans(db: sqlite3.Connection, entry: Entry) -> None:
     for span in _decode_spans(entry.body or b"[]"):
-        _add_span(db, entry, span)
+        _add_span(db, entry, span, span.end)
 
 
 def add_batch(db: sqlite3.Connection, entry: Entry) -> None:
-    batch: HostBatch = decode_batch(entry.body or b"")
-    span, latest = _add_span(db, entry, batch.span)
+    if entry.body is None:
+        holes.add_lost_batch(db, entry)
+        return
+    batch: HostBatch = decode_batch(entry.body)
+    span, latest = _add_span(db, entry, batch.span, min((each.time for each in batch.events), default=batch.span.end))
     others = "SELECT 1 FROM spans WHERE end >= ? AND source != ? AND earliest <= ?"
     overlaps = db.execute(others, (batch.span.earliest - SECOND, batch.span.source, batch.span.end + SECOND)).fetchone()
     rows = []
     for position, event in enumerate(batch.events):
         what, value, place = type(event).__name__.lower(), _value(event), (entry.number, position)
+        if entry.resealed and MARK.encode() in msgspec.json.encode(event):
+            holes.add_event(db, event.time, entry)
         if overlaps and _note_twin(db, event, what, value, batch.span.source, span):
             continue
         rows.append((*place, span, event.time, what, event.pid, event.ppid, value))
@@ -102,15 +110,26 @@ def _add_exec(db: sqlite3.Connection, place: tuple[int, int], span: int, event: 
         db.execute("INSERT INTO launches VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", launch)
 
 
-def _add_span(db: sqlite3.Connection, entry: Entry, span: Span) -> tuple[int, int]:
-    """Its id, and the time of its latest exec."""
-    identity = (span.source, span.first, span.start)
+def _add_span(db: sqlite3.Connection, entry: Entry, span: Span, resumes: int) -> tuple[int, int]:
+    """Its id, and the time of its latest exec. An absent batch is a gap, after which the span `resumes` anew."""
+    lost = holes.last_lost_batch(db)
     known = db.execute(
-        "UPDATE spans SET last = max(last, ?), end = max(end, ?), earliest = min(earliest, ?), entry = ?"
-        " WHERE source = ? AND first = ? AND start = ? RETURNING id, latest",
-        (span.last, span.end, span.earliest, entry.number, *identity),
-    ).fetchall()
+        "SELECT id, latest, start, end, entry FROM spans WHERE source = ? AND first = ? AND start BETWEEN ? AND ?"
+        " ORDER BY start DESC LIMIT 1",
+        (span.source, span.first, span.start, max(span.start, span.end) if lost else span.start),
+    ).fetchone()
     if known:
-        return known[0][0], known[0][1]
-    values = (*identity, span.last, span.end, span.earliest, entry.number, span.cause)
+        number, latest, start, end, last_entry = known
+        if lost and last_entry < lost[0] and span.end <= end:
+            return number, latest
+        if not lost or last_entry > lost[0]:
+            db.execute(
+                "UPDATE spans SET last = max(last, ?), end = max(end, ?), earliest = min(earliest, ?), entry = ?"
+                " WHERE id = ?",
+                (span.last, span.end, span.earliest if start == span.start else resumes, entry.number, number),
+            )
+            return number, latest
+    if lost and (known or span.start <= lost[1]) and resumes > span.start:
+        span = msgspec.structs.replace(span, start=resumes, earliest=resumes, cause=_NOT_KEPT)
+    values = (span.source, span.first, span.start, span.last, span.end, span.earliest, entry.number, span.cause)
     return db.execute("INSERT INTO spans VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, 0, ?)", values).lastrowid or 0, 0

@@ -11,13 +11,13 @@ import msgspec
 
 from sentinel.agents import framing
 from sentinel.agents.base import Memory, Role
-from sentinel.index import calls, files, notices, reports
+from sentinel.index import calls, files, holes, notices, reports
 from sentinel.index.files import File
 from sentinel.index.notices import Detail, What
 from sentinel.model import calls as said
 from sentinel.model.clock import HOUR
-from sentinel.model.entries import MAX_BODY, Entry
-from sentinel.model.files import Begun, Copied, Deleted, FileHistory, Found, Seen, StreamBytes, decode_file_record
+from sentinel.model.entries import MAX_BODY, Entry, Kind
+from sentinel.model.files import Begun, Copied, Deleted, FileHistory, Found, Hole, Seen, StreamBytes, decode_file_record
 from sentinel.model.runs import Limits
 
 _CACHED_FILES = 64
@@ -83,7 +83,7 @@ class Transcripts:
         state.file.history.advance(entry.offset + entry.size)
         state.file.grown = state.file.looked = entry.time
         self._touch(state)
-        self._grow(state, entry, bytes(entry.size) if entry.body is None else entry.body)
+        self._grow(state, entry, None if entry.resealed else entry.body)
 
     def flush(self) -> None:
         for state in self._open.values():
@@ -100,6 +100,9 @@ class Transcripts:
             if len(head) < framing.HEAD:
                 return
             cursor.encoded = framing.is_encoded(head)
+        holed = entry.kind == Kind.DATA and data is None
+        if holed and (cursor.encoded or file.place.document):
+            holes.add_in_file(self._db, file.id, entry, anywhere=True)
         if cursor.encoded:
             return
         if file.place.document:
@@ -110,6 +113,8 @@ class Transcripts:
         chunk = b""
         for chunk in (data,) if data and fresh else file.history.read(self._source, generation, cursor.fed):
             cursor.fed += len(chunk)
+            if holed and isinstance(chunk, Hole) and cursor.fed > size - entry.size:
+                holes.add_in_file(self._db, file.id, entry)
             cursor.line = self._parse(state, entry, generation, cursor.lines.feed(chunk), cursor.line, cursor.memory)
         if cursor.lines.pending and chunk[-8:].rstrip().endswith(b"}"):
             # The last record may lack its line end for good. If one does come, the record is parsed again.
@@ -125,8 +130,9 @@ class Transcripts:
             if cursor.fed < size and (file.place.document or framing.is_encoded(head)):
                 cursor.fed = size
                 self._parse_whole(state, entry, file.last, final=True)
-        dangling = not file.seen and len(state.ids) < _MAX_LINKS and state.parents - state.ids
-        # A record that could not be parsed may be the very one that the others refer to.
+        # A record that was erased, or could not be parsed, may be the very one that the others refer to.
+        whole = not file.seen and len(state.ids) < _MAX_LINKS and not holes.Holes(self._db).in_file(file.id)
+        dangling = state.parents - state.ids if whole else set()
         if dangling and not notices.select(self._db, "file = ? AND what = ?", file.id, str(What.DAMAGED)):
             notices.add(self._db, entry, What.BROKEN_CHAIN, Detail(count=len(dangling)), file.id, file.last)
         file.seen, state.ids, state.parents = True, set(), set()

@@ -6,6 +6,7 @@ from hashlib import sha256
 import msgspec
 
 from sentinel.ledger.merkle import leaf_hash
+from sentinel.model.files import Range
 
 LEAF_VERSION = 1
 SALT_SIZE = 16
@@ -20,11 +21,21 @@ class LogOpened(msgspec.Struct, frozen=True):
     previous: str | None = None  # the last checkpoint of the log before
 
 
-class Erasure(msgspec.Struct, frozen=True):
+class Resealed(msgspec.Struct, frozen=True, array_like=True):
+    """What is left of that entry's body is the body of a later one."""
+
+    entry: int
+    stand_in: int
+    holes: tuple[Range, ...]  # of a DATA body, whose stand-in has NULs there
+
+
+class Erasure(msgspec.Struct, frozen=True, omit_defaults=True):
     """These earlier entries' bodies are dropped on purpose."""
 
     entries: tuple[tuple[int, int], ...]  # number, size
     reason: str
+    resealed: tuple[Resealed, ...] = ()
+    order: int | None = None  # the entry in which an operator asked for it
 
 
 def encode_leaf(time: int, kind: int, stream: bytes, position: int, commitment: bytes) -> bytes:

@@ -1,4 +1,4 @@
-"""Reads a ledger. Every body that it returns was checked against its entry's commitment."""
+"""Reads a ledger. Every body that it returns was checked against its entry's commitment, or its stand-in's."""
 
 import math
 import os
@@ -10,17 +10,19 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 
 from sentinel.ledger import database, merkle
-from sentinel.ledger.leaf import SALT_SIZE, Erasure, commit_to, encode_leaf
+from sentinel.ledger.erasures import CHANGES, Absence, Erasures
+from sentinel.ledger.leaf import SALT_SIZE, commit_to, encode_leaf
 from sentinel.ledger.note import Checkpoint, Verifier, open_checkpoint
 from sentinel.ledger.packing import CHAINED_KINDS, MAX_CHAIN_LENGTH, WINDOW, Chain, unpack
 from sentinel.model.entries import Entry, Kind
+from sentinel.model.erasure import Reason
 from sentinel.model.errors import SentinelError, Tampered
-from sentinel.model.files import FileHistory, Found, decode_file_record
+from sentinel.model.files import FileHistory, Found, Hole, decode_file_record
 
 _CACHED_CHAINS = 64
 _CACHED_BYTES = 4 << 20
@@ -31,7 +33,17 @@ _JOINED = "FROM entries e JOIN streams s ON s.number = e.stream"
 _ENTRY = f"SELECT e.number, e.kind, e.time, s.id, e.position, e.offset, e.size {_JOINED}"
 _LEAVES = f"SELECT e.time, e.kind, s.id, e.position, e.commitment {_JOINED} WHERE e.number >= ? AND e.number < ?"
 _BODY = "SELECT commitment, salt, codec, data, base, kind FROM entries JOIN bodies ON entry = number WHERE entry = ?"
+_OF_KIND = "e.kind = ? AND e.kind != 5"
 _Record = TypeVar("_Record")
+
+
+class Part(NamedTuple):
+    """Where a DATA body lies in its stream."""
+
+    number: int
+    offset: int
+    size: int
+    stored: int | None  # its packed size, unless it is absent
 
 
 @dataclass(frozen=True)
@@ -71,7 +83,7 @@ class Reader:
         self._last: tuple[int, bytes] = (-1, b"")
         self._small: OrderedDict[int, bytes] = OrderedDict()
         self._small_size = 0
-        self._erased: dict[int, int] = {}
+        self.erasures = Erasures(self._erasures_after)
 
     @classmethod
     def open(cls, store: Path) -> "Reader":
@@ -112,7 +124,28 @@ class Reader:
 
     def of_kind(self, kind: Kind, *, newest_first: bool = False) -> Iterator[Entry]:
         """Every entry of a kind other than DATA."""
-        return self._paged("e.kind = ? AND e.kind != 5", int(kind), math.inf if newest_first else -1, newest_first)
+        return self._paged(_OF_KIND, int(kind), math.inf if newest_first else -1, newest_first)
+
+    def records(self, start: int) -> Iterator[Entry]:
+        """Every entry from `start` on that holds a record, and not a file's bytes, a stand-in or a salt."""
+        return self._paged(f"e.kind NOT IN (?, {Kind.RESEALED}, {Kind.SALT})", Kind.DATA, start - 1, backwards=False)
+
+    def parts(self, stream: bytes) -> list[Part]:
+        """Every DATA entry of a stream. It reads no body."""
+        query = (
+            f"SELECT e.number, e.offset, e.size, length(b.data) {_JOINED} LEFT JOIN bodies b ON b.entry = e.number"
+            " WHERE s.id = ? AND e.kind = 5 ORDER BY e.offset, e.number"
+        )
+        return [Part(*row) for row in self._rows(query, stream)]
+
+    def streams_since(self, start: int) -> set[bytes]:
+        return {stream for (stream,) in self._rows(f"SELECT DISTINCT s.id {_JOINED} WHERE e.number >= ?", start)}
+
+    def head(self, number: int) -> Entry | None:
+        """The entry without its body."""
+        for _, kind, time, stream, position, offset, size in self._rows(f"{_ENTRY} WHERE e.number = ?", number):
+            return Entry(number, kind, time, stream, position, offset, size, None)
+        return None
 
     def has_kind(self, kind: Kind, start: int) -> bool:
         """Whether an entry from `start` on is of this kind, which is not DATA. It reads no body."""
@@ -121,7 +154,12 @@ class Reader:
         )
 
     def body(self, number: int) -> bytes | None:
-        """None if the body is absent. Only `verify` asks whether it may be."""
+        """The body or, after an erasure, its stand-in. None if it has neither."""
+        body = self.original(number)
+        return self._stand_in(number)[1] if body is None else body
+
+    def original(self, number: int) -> bytes | None:
+        """The very body that was sealed. None if it is absent. Only `verify` asks whether it may be."""
         # Another process may have erased it since.
         if number == self._last[0] and self._rows("SELECT 1 FROM bodies WHERE entry = ?", number):
             return self._last[1]
@@ -152,14 +190,17 @@ class Reader:
 
     def forget(self) -> None:
         """Drop every cached byte."""
+        self.forget_bodies()
+        self.erasures = Erasures(self._erasures_after)
+
+    def forget_bodies(self) -> None:
         self._chains.clear()
         self._small.clear()
         self._small_size = 0
         self._last = (-1, b"")
-        self._erased = {}
 
     def stream_bytes(self, stream: bytes, offset: int, length: int) -> Iterator[bytes]:
-        """That range of a stream's DATA. Erased bytes read as NULs."""
+        """That range of a stream's DATA. Bytes that were erased or never kept come as Holes."""
         query = (
             "SELECT number, offset, size FROM entries WHERE stream = (SELECT number FROM streams WHERE id = ?)"
             " AND offset <= ? AND kind = 5 ORDER BY offset DESC, number DESC LIMIT 1"
@@ -169,22 +210,55 @@ class Reader:
             number, start, size = self._row(query, stream, offset) or (0, 0, 0)
             if not isinstance(start, int) or not isinstance(size, int) or start + size <= offset:
                 raise Tampered("Sealed bytes are missing from the ledger.")
+            low, high = offset - start, min(end - start, size)
             body = self._data(number)
-            if body is None and number not in self._erased:
-                self._erased = self.erased()
-            if body is None and self._erased.get(number) != size:
-                raise Tampered(f"The body of entry {number} is missing, and no erasure accounts for it.")
-            piece = (bytes(size) if body is None else body)[offset - start : end - start]
-            if not piece:
-                raise Tampered(f"The size of entry {number} was altered.")
-            yield piece
-            offset += len(piece)
+            for piece in self._remains(number, size, low, high) if body is None else (body[low : end - start],):
+                if not piece:
+                    raise Tampered(f"The size of entry {number} was altered.")
+                yield piece
+                offset += len(piece)
+
+    def _remains(self, number: int, size: int, low: int, high: int) -> Iterator[bytes]:
+        absence, body = self._stand_in(number)
+        if absence is None or absence.size != size:
+            raise Tampered(f"The body of entry {number} is missing, and no erasure accounts for it.")
+        if body is None:
+            provable = absence.reason == Reason.QUOTA and high - low == size
+            yield Hole(high - low, absence.reason, self.proof(number) if provable else None)
+            return
+        for offset, length in absence.holes:
+            start, end = max(offset, low), min(offset + length, high)
+            if start < end:
+                if low < start:
+                    yield body[low:start]
+                yield Hole(end - start, Reason.SECRET)  # single records, whatever they were erased for
+                low = end
+        if low < high:
+            yield body[low:high]
+
+    def proof(self, number: int) -> Callable[[bytes], bool] | None:
+        """For a body that was never kept: a test of whether some bytes are that body."""
+        query = "SELECT a.commitment FROM entries a, entries b WHERE a.number = ?1 AND b.number = ?1 + 1 AND b.kind = ?"
+        row = self._row(query, number, Kind.SALT)
+        salt = row and self.original(number + 1)
+        return (lambda body: commit_to(salt, body) == row[0]) if salt else None
+
+    def _stand_in(self, number: int) -> tuple[Absence | None, bytes | None]:
+        absence = self.erasures.of(number)
+        if absence is None or absence.stand_in is None:
+            return absence, None
+        if (body := self._data(absence.stand_in)) is not None:
+            return absence, body
+        # Outside a snapshot, a further erasure can come between two queries.
+        if self.erasures.of(number) == absence:
+            raise Tampered(f"The stand-in for entry {number} is missing, and no erasure accounts for it.")
+        return self._stand_in(number)
 
     def _data(self, number: int) -> bytes | None:
         """A rewritten file is many small bodies, which each of its generations reads again, out of their order."""
         if number in self._small and self._rows("SELECT 1 FROM bodies WHERE entry = ?", number):
             return self._small[number]
-        body = self.body(number)
+        body = self.original(number)
         if body is not None and len(body) < WINDOW:
             self._small[number] = body
             self._small_size += len(body) + _ITEM_SIZE
@@ -222,12 +296,15 @@ class Reader:
 
     def erased(self) -> dict[int, int]:
         """The size of each body that a sealed record allows to be absent."""
-        sizes: dict[int, int] = {}
-        for entry in self.of_kind(Kind.ERASURE):
-            if entry.body is not None:
-                erasure = _decode(entry.number, entry.body, partial(msgspec.json.decode, type=Erasure))
-                sizes.update((number, size) for number, size in erasure.entries if number < entry.number)
-        return sizes
+        return self.erasures.sizes()
+
+    def last_erasure(self) -> int:
+        """The last entry that changed what earlier ones say, or 0. What was derived before it is out of date."""
+        query = f"SELECT e.number {_JOINED} WHERE s.id = ? ORDER BY e.offset DESC, e.number DESC LIMIT 1"
+        return int((self._row(query, CHANGES) or (0,))[0])
+
+    def _erasures_after(self, number: int) -> Iterator[Entry]:
+        return self._paged(_OF_KIND, int(Kind.ERASURE), number, backwards=False)
 
     def leaf(self, number: int) -> bytes | None:
         row = self._row(_LEAVES, number, number + 1)
@@ -265,14 +342,18 @@ class Reader:
 
     def _entry(self, row: tuple[Any, ...]) -> Entry:
         number, kind, time, stream, position, offset, size = row
-        return Entry(number, kind, time, stream, position, offset, size, self.body(number))
+        body = self.original(number)
+        stand_in = self._stand_in(number)[1] if body is None and kind not in (Kind.LOG, Kind.ERASURE) else None
+        if stand_in is None:
+            return Entry(number, kind, time, stream, position, offset, size, body)
+        return Entry(number, kind, time, stream, position, offset, size, stand_in, resealed=True)
 
     def _body_after_repacking(self, number: int, links: list[tuple[int, Any]]) -> bytes | None:
         """Outside a snapshot, an erasure can take a base away between two queries. That is no tampering."""
         link, row = links[-1]
         if self._row(_BODY, link) == row:
             raise Tampered(f"The body of entry {number} is packed against one that is missing.")
-        return self.body(number)
+        return self.original(number)
 
     def _rows(self, query: str, *parameters: object) -> list[Any]:
         try:

@@ -16,6 +16,7 @@ from sentinel.ledger.note import Checkpoint, Verifier, open_checkpoint
 from sentinel.ledger.packing import WINDOW
 from sentinel.ledger.reader import Log, Reader, open_body
 from sentinel.model.entries import STREAM_ID_SIZE, Kind
+from sentinel.model.erasure import Reason
 from sentinel.model.errors import SentinelError, Tampered
 
 _IN_FLIGHT = 8
@@ -43,6 +44,7 @@ def verify(reader: Reader) -> Verified:
             _check_tree(reader.db, log, checkpoint)
         _check_streams(reader.db)
         erased = _check_bodies(reader)
+        _check_stand_ins(reader, erased)
         plain, last = reader.db.execute("SELECT sum(size), max(time) FROM entries").fetchone()
     except (*database.READ_ERRORS, struct.error, msgspec.DecodeError, TypeError) as error:
         raise database.explain(error) from None
@@ -163,6 +165,21 @@ def _check_bodies(reader: Reader) -> tuple[int, ...]:
     return tuple(erased)
 
 
+def _check_stand_ins(reader: Reader, erased: tuple[int, ...]) -> None:
+    """Whether an operator asked for each is for the caller to say: the ledger knows no operator."""
+    for number in erased:
+        absence = reader.erasures.of(number)
+        if absence is None or absence.stand_in is None:
+            continue
+        entry, stand_in, body = reader.head(number), reader.head(absence.stand_in), reader.body(number)
+        if not entry or not stand_in or body is None or stand_in.kind != Kind.RESEALED:
+            raise Tampered(f"Entry {absence.stand_in} cannot stand in for entry {number}.")
+        if entry.kind == Kind.DATA and len(body) != entry.size:
+            raise Tampered(f"The stand-in for entry {number} is not of its size.")
+        if absence.reason == Reason.RECOVERED and not ((proof := reader.proof(number)) and proof(body)):
+            raise Tampered(f"What was recovered of entry {number} is not what was sealed.")
+
+
 def _body_sizes(reader: Reader) -> Iterator[tuple[int, int, int | None]]:
     """Each entry's number and stated size, and the size of its checked body. Large ones go to other threads."""
     query = (
@@ -175,7 +192,7 @@ def _body_sizes(reader: Reader) -> Iterator[tuple[int, int, int | None]]:
             if size >= WINDOW and base is None and stored[-1] is not None:
                 running.append((number, size, pool.submit(open_body, number, *stored)))
             else:
-                body = reader.body(number)
+                body = reader.original(number)
                 yield number, size, None if body is None else len(body)
             if len(running) > _IN_FLIGHT:
                 earlier, stated, future = running.popleft()

@@ -11,26 +11,30 @@ import itertools
 import os
 import sqlite3
 from collections import OrderedDict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from sentinel.ledger import database, keys
-from sentinel.ledger.leaf import SALT_SIZE, Erasure, LogOpened, commit_to, hash_leaf
+from sentinel.ledger.erasures import CHANGES, UNKEPT
+from sentinel.ledger.leaf import SALT_SIZE, Erasure, LogOpened, Resealed, commit_to, hash_leaf
 from sentinel.ledger.merkle import Frontier
 from sentinel.ledger.note import Checkpoint, Signer, Verifier
 from sentinel.ledger.packing import CHAINED_KINDS, WINDOW, Chain, pack
 from sentinel.ledger.reader import Log, Reader
 from sentinel.ledger.scrubbing import Scrubber
 from sentinel.model import clock
-from sentinel.model.entries import MAX_BODY, STREAM_ID_SIZE, Draft, Kind, draft, new_stream
+from sentinel.model.entries import MAX_BODY, STREAM_ID_SIZE, Draft, Entry, Kind, draft, new_stream
+from sentinel.model.erasure import Reason
 from sentinel.model.errors import SentinelError, Tampered
+from sentinel.model.files import Range
 
 _OPEN_CHAINS = 48
-_ERASABLE_KINDS = CHAINED_KINDS | {Kind.PROCESSES}
+_DROPPABLE_KINDS = CHAINED_KINDS | {Kind.PROCESSES}  # any other needs a stand-in
+_FIXED_KINDS = (Kind.LOG, Kind.ERASURE, Kind.RESEALED, Kind.SALT)
 _ERASED_PER_RECORD = 20_000  # each takes at most 31 bytes of the record's body
 _Share = list[tuple[bytes, Chain | None]]  # bodies for one thread, each with its base
 _Row = tuple[Any, ...]
@@ -39,6 +43,15 @@ _Commit = list[tuple[str, list[_Row]]]  # statements, each with its rows
 
 class CannotWrite(SentinelError):
     """The disk refused a commit. The entries are kept, and `flush` tries them again."""
+
+
+@dataclass(frozen=True)
+class StandIn:
+    """What is to be left of an entry's body."""
+
+    entry: int
+    body: bytes
+    holes: tuple[Range, ...] = ()
 
 
 @dataclass
@@ -52,6 +65,8 @@ class Writer:
     def __init__(self, store: Path, connection: sqlite3.Connection, now: Callable[[], int]) -> None:
         self.reader = Reader(connection)
         self.key_was_lost = False
+        # Given a commit's drafts: the places of those of which only the hash is to be sealed.
+        self.unkept: Callable[[Sequence[Draft]], Collection[int]] = lambda _: ()
         self._store, self._db, self._now = store, connection, now
         self._first = 0
         self._tree = Frontier()
@@ -62,7 +77,7 @@ class Writer:
         self._chains: OrderedDict[tuple[bytes, Kind], Chain] = OrderedDict()
         self._unwritten: list[_Commit] = []
         self._retired: list[Verifier] = []
-        self._scrubber = Scrubber(store, connection)
+        self.scrubber = Scrubber(store, connection)
         self._pool = ThreadPoolExecutor(min(4, os.cpu_count() or 1), "pack")
 
     @classmethod
@@ -89,13 +104,16 @@ class Writer:
             keys.sync_folder(store)
 
     @classmethod
-    def open(cls, store: Path, now: Callable[[], int] = clock.now) -> "Writer":
+    def open(
+        cls, store: Path, now: Callable[[], int] = clock.now, *, keyless: str = "the signing key was missing"
+    ) -> "Writer":
+        """`keyless` is the reason of the log that it starts if the store has no signing key."""
         Reader.open(store).close()  # refuses another format before anything can be changed
         with _writing(store), ExitStack() as on_failure:
             connection = database.writable(store / database.FILE_NAME)
             on_failure.callback(connection.close)
             writer = cls(store, connection, now)
-            writer._resume()
+            writer._resume(keyless)
             on_failure.pop_all()
         return writer
 
@@ -114,12 +132,12 @@ class Writer:
     @property
     def scrubbed(self) -> bool:
         """False while erased bytes may linger in the files: an older snapshot is open, or the disk lacks room."""
-        return not self._scrubber.pending
+        return not self.scrubber.pending
 
     def append(self, drafts: Sequence[Draft]) -> None:
         """Seal the drafts in one commit, after any that is still waiting."""
         if drafts:
-            self._unwritten.append(self._prepare(drafts))
+            self._unwritten.append(self._prepare(*self._with_hashes(drafts, self.unkept(drafts))))
         self.flush()
 
     def flush(self) -> None:
@@ -133,36 +151,72 @@ class Writer:
             with _writing(self._store):
                 keys.destroy_key(self._store, self._retired[-1])
             self._retired.pop()
-        self._scrubber.advance()
+        self.scrubber.advance()
 
     def start_log(self, reason: str) -> None:
         """Go on in a new log with a new key. The old key is destroyed, so that the old log is final."""
         self.flush()
         self._begin_log(reason, self.reader.logs()[-1])
 
-    def erase(self, numbers: Sequence[int], reason: str) -> None:
-        """Drop these bodies and their salts, in the commit that records it. Every proof still holds.
+    def erase(
+        self,
+        numbers: Sequence[int],
+        reason: str,
+        *,
+        stand_ins: Sequence[StandIn] = (),
+        order: Draft | None = None,
+        scrub: Literal["now", "later", "no"] = "now",
+    ) -> None:
+        """Drop these bodies and their salts, and put stand-ins for others, in the commit that records it.
 
-        It then rewrites the whole file, which takes time and room in proportion to the store. See `scrubbed`.
+        Every proof still holds. A scrub then rewrites the whole file, which takes time and room in proportion to the
+        store. See `scrubbed`. `order` is the operator's, and is sealed in the same commit.
         """
         self.flush()
-        doomed = sorted(set(numbers))
+        replaced = {each.entry: each for each in stand_ins}
+        doomed = {number: self._erasable(number, replaced=number in replaced) for number in (*numbers, *replaced)}
         if not doomed:
             return
-        sizes = []
-        for number in doomed:
-            with database.explained():
-                row = self._db.execute("SELECT kind, size FROM entries WHERE number = ?", (number,)).fetchone()
-            if row is None or row[0] not in _ERASABLE_KINDS:
-                raise SentinelError(f"Entry {number} holds nothing that can be erased.")
-            sizes.append((number, row[1]))
-        repacked = [(*pack(self.reader.body(number) or b""), number) for number in self._packed_against(doomed)]
-        with _writing(self._store):
-            self._scrubber.expect_erasure()
+        for number in list(doomed):
+            doomed |= {each.number: each for each in self._dependants(number, keep_salt=reason == Reason.RECOVERED)}
+        drafts, resealed = [order] if order else [], []
+        for number, each in sorted(replaced.items()):
+            resealed.append(Resealed(number, self.size + len(drafts), each.holes))
+            drafts.append(Draft(Kind.RESEALED, each.body, doomed[number].stream))
+        sizes = [(number, entry.size) for number, entry in sorted(doomed.items())]
+        for start in range(0, len(sizes), _ERASED_PER_RECORD):
+            part = tuple(sizes[start : start + _ERASED_PER_RECORD])
+            own = tuple(each for each in resealed if part[0][0] <= each.entry <= part[-1][0])
+            drafts.append(draft(Kind.ERASURE, Erasure(part, reason, own, self.size if order else None), CHANGES))
+        self._drop(sorted(doomed), drafts, scrub)
+
+    def honour_erasures(self) -> None:
+        """Drop every body that an erasure lists, from a ledger that was put together from older copies."""
+        self.flush()
+        if present := [number for number in sorted(self.reader.erased()) if self.reader.original(number) is not None]:
+            self._drop(present, [], "now")
+
+    def _erasable(self, number: int, *, replaced: bool) -> Entry:
+        entry = self.reader.head(number)
+        if entry is None or (entry.kind in _FIXED_KINDS if replaced else entry.kind not in _DROPPABLE_KINDS):
+            raise SentinelError(f"Entry {number} holds nothing that can be erased.")
+        return entry
+
+    def _dependants(self, number: int, *, keep_salt: bool) -> Iterator[Entry]:
+        """The entries that hold what an earlier erasure, or the quota, left of this one."""
+        if absence := self.reader.erasures.of(number):
+            salted = not keep_salt and self.reader.proof(number)
+            others = filter(None, (absence.stand_in, number + 1 if salted else None))
+            yield from filter(None, map(self.reader.head, others))
+
+    def _drop(self, doomed: Sequence[int], drafts: Sequence[Draft], scrub: str) -> None:
+        repacked = [(*pack(self.reader.original(number) or b""), number) for number in self._packed_against(doomed)]
+        if scrub != "no":
+            with _writing(self._store):
+                self.scrubber.expect_erasure(last=scrub == "now")
         self._chains.clear()
-        self.reader.forget()
-        parts = [sizes[start : start + _ERASED_PER_RECORD] for start in range(0, len(sizes), _ERASED_PER_RECORD)]
-        commit = self._prepare([draft(Kind.ERASURE, Erasure(tuple(part), reason)) for part in parts])
+        self.reader.forget_bodies()
+        commit = self._prepare(drafts) if drafts else []
         commit += [
             ("UPDATE bodies SET codec = ?, data = ?, base = NULL WHERE entry = ?", repacked),
             ("DELETE FROM bodies WHERE entry = ?", [(number,) for number in doomed]),
@@ -170,7 +224,7 @@ class Writer:
         self._unwritten.append(commit)
         self.flush()
 
-    def _resume(self) -> None:
+    def _resume(self, keyless: str) -> None:
         *earlier, log = self.reader.logs()
         verifier, signed = log.open()
         if signed.size != self.reader.size() - log.first:
@@ -187,7 +241,7 @@ class Writer:
             self.flush()
         else:
             self.key_was_lost = True
-            self.start_log("the signing key was missing")
+            self.start_log(keyless)
 
     def _packed_against(self, doomed: Sequence[int]) -> list[int]:
         """The surviving bodies whose windows hold bytes of the doomed ones."""
@@ -207,7 +261,22 @@ class Writer:
         self._retired += retired
         self.append([draft(Kind.LOG, LogOpened(str(self._signer.verifier), reason, old.checkpoint if old else None))])
 
-    def _prepare(self, drafts: Sequence[Draft]) -> _Commit:
+    def _with_hashes(self, drafts: Sequence[Draft], unkept: Collection[int]) -> tuple[list[Draft], dict[int, bytes]]:
+        """The drafts, with the record of those whose bodies are not kept, and the salts of those by their places."""
+        every: list[Draft] = []
+        salts: dict[int, bytes] = {}
+        for place, item in enumerate(drafts):
+            every.append(item)
+            if place in unkept:
+                salt = salts[len(every) - 1] = os.urandom(SALT_SIZE)
+                # With its salt, the commitment still shows whether the file holds these bytes.
+                every += [Draft(Kind.SALT, salt, item.stream)] * (item.kind == Kind.DATA)
+        sizes = [(self.size + place, len(every[place].body)) for place in salts]
+        for start in range(0, len(sizes), _ERASED_PER_RECORD):
+            every.append(draft(Kind.ERASURE, Erasure(tuple(sizes[start:][:_ERASED_PER_RECORD]), Reason.QUOTA), UNKEPT))
+        return every, salts
+
+    def _prepare(self, drafts: Sequence[Draft], unkept: dict[int, bytes] | None = None) -> _Commit:
         if any(len(item.body) > MAX_BODY for item in drafts):
             raise ValueError("a body holds at most 1 MiB")
         if any(item.stream is not None and len(item.stream) != STREAM_ID_SIZE for item in drafts):
@@ -217,19 +286,25 @@ class Writer:
         for stream in set(streams).difference(self._streams):
             if known := self.reader.stream_end(stream):
                 self._streams[stream] = _StreamEnd(*known)
-        bases = [self._link(self.size + n, streams[n], item) for n, item in enumerate(drafts)]
-        shares = list(_shares([item.body for item in drafts], bases))
+        unkept = unkept or {}
+        kept = [(n, item) for n, item in enumerate(drafts) if n not in unkept]
+        bases = [self._link(self.size + n, streams[n], item) for n, item in kept]
+        shares = list(_shares([item.body for _, item in kept], bases))
         sealed = itertools.chain.from_iterable((self._pool.map if len(shares) > 1 else map)(_seal_bodies, shares))
         time = self._now()
         new_streams: list[_Row] = []
         entries: list[_Row] = []
         stored: list[_Row] = []
         nodes: list[_Row] = []
-        for item, stream, (commitment, *body) in zip(drafts, streams, sealed, strict=True):
+        for n, (item, stream) in enumerate(zip(drafts, streams, strict=True)):
+            if n in unkept:
+                commitment = commit_to(unkept[n], item.body)
+            else:
+                commitment, *body = next(sealed)
+                stored.append((self.size, *body))
             end = self._end_of(stream, new_streams)
             size = len(item.body)
             entries.append((self.size, time, int(item.kind), end.number, end.position, commitment, end.offset, size))
-            stored.append((self.size, *body))
             completed = self._tree.add(hash_leaf(time, item.kind, stream, end.position, commitment))
             nodes += [(self._first, *node) for node in completed if node[0] >= database.LOWEST_STORED_LEVEL]
             end.position += 1

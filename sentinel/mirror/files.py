@@ -145,6 +145,20 @@ class Files:
                 self._witness(tracked)
                 self._delete(tracked, None if os.path.exists(item.path) else item.location.path)
 
+    def reread(self, tracked: Tracked, offset: int, length: int) -> bytes | None:
+        """What the file now holds where its last generation has that range of its stream."""
+        position = 0
+        for start, size in tracked.history.generations[-1].ranges:
+            if start <= offset and offset + length <= start + size:
+                try:
+                    with ExitStack() as cleanup:
+                        cleanup.callback(os.close, descriptor := open_item(tracked.item, self._owner).descriptor)
+                        return os.pread(descriptor, length, position + offset - start)
+                except (Missing, Refused, Unreadable, OSError):
+                    return None  # a look at the file reports that
+            position += size
+        return None
+
     def miss(self, tracked: Tracked) -> None:
         """The name was seen to be gone, though a new file may have it by now."""
         if tracked.history.present and not tracked.missed:
@@ -234,7 +248,8 @@ class Files:
 
     def _align(self, tracked: Tracked, descriptor: int, *, replaced: bool, forced: bool) -> Steps:
         """Begin a generation, unless the file still extends the last one."""
-        differs = yield from tracked.compare(descriptor)
+        same_file = tracked.history.present and not (replaced or tracked.missed)
+        differs = yield from tracked.compare(descriptor, same_file=same_file)
         if differs is not None or forced or not tracked.history.present:
             if differs is not None and tracked.history.present:
                 self._witness(tracked)

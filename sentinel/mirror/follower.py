@@ -104,6 +104,13 @@ class Mirror:
             times += [_check_time(tracked, since) for tracked, since in self._files.unchecked.items()]
         return min(times, default=None)
 
+    def present(self) -> dict[bytes, Tracked]:
+        """The files that are there, by their streams."""
+        return {each.history.stream: each for each in self._files.by_path.values() if each.history.present}
+
+    def reread(self, tracked: Tracked, offset: int, length: int) -> bytes | None:
+        return self._files.reread(tracked, offset, length)
+
     def rescan(self) -> None:
         self._rescan_began = self._rescan_began or self._now()
         self._walks.update(dict.fromkeys((root, top) for root in self.roots for top in root.watched))

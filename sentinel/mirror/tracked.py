@@ -13,7 +13,7 @@ from sentinel.mirror.reuse import Donor, first_difference
 from sentinel.mirror.roots import Item
 from sentinel.model.clock import SECOND
 from sentinel.model.entries import MAX_BODY, Kind, draft, new_stream
-from sentinel.model.files import Begun, Copied, FileHistory, FileRecord, Fingerprint, Found, Resumed, Seen
+from sentinel.model.files import Begun, Copied, FileHistory, FileRecord, Fingerprint, Found, Hole, Resumed, Seen
 
 Steps = Iterator[int]
 Why = Literal["cut", "edited", "replaced", "recreated"]
@@ -61,29 +61,48 @@ class Tracked:
             if seen != self.history.seen:
                 self.record(seen)
 
-    def read(self, start: int, end: int) -> bytes:
-        return b"".join(self.history.read(self._out, self.generation, start, end))
-
     def ends_alike(self, descriptor: int) -> bool:
         """Whether the last sealed bytes are still in their place. An edit further up needs `compare`."""
         size = self.history.size
-        start = max(size - _TAIL, 0)
-        return os.pread(descriptor, size - start, start) == self.read(start, size)
+        return self._is_alike(descriptor, max(size - _TAIL, 0), size)
 
     def begins_alike(self, descriptor: int) -> bool:
-        head = self.read(0, _TAIL)
-        return os.pread(descriptor, len(head), 0) == head
+        if isinstance(next(self.history.read(self._out, self.generation, 0, 1), None), Hole):
+            return self._looks_the_same(descriptor)  # an inode is soon given to another file
+        return self._is_alike(descriptor, 0, _TAIL)
 
-    def compare(self, descriptor: int) -> Generator[int, None, int | None]:
-        """The offset at which the file leaves the last generation. None if it holds all of that."""
-        offset = 0
+    def compare(self, descriptor: int, *, same_file: bool = True) -> Generator[int, None, int | None]:
+        """The offset at which the file leaves the last generation. None if it holds all of that.
+
+        Nothing is known of an erased range but its length. It counts as unchanged if what follows it is in its place
+        or, at the end, if this is the same file. Otherwise the difference begins with it, so that nothing new is lost.
+        """
+        offset, doubt = 0, None
         for sealed in self.history.read(self._out, self.generation):
-            actual = os.pread(descriptor, len(sealed), offset)
-            if actual != sealed:
-                return offset + first_difference(actual, sealed)
+            if isinstance(sealed, Hole) and not sealed.proof:
+                doubt = offset if doubt is None else doubt
+                if not os.pread(descriptor, 1, offset + len(sealed) - 1):
+                    return doubt
+            elif not _agrees(actual := os.pread(descriptor, len(sealed), offset), sealed):
+                alike = 0 if isinstance(sealed, Hole) else first_difference(actual, sealed)
+                return offset + alike if alike or doubt is None else doubt
+            else:
+                doubt = None
             offset += len(sealed)
             yield len(sealed)
-        return None
+        return None if doubt is None or same_file or self._looks_the_same(descriptor) else doubt
+
+    def _is_alike(self, descriptor: int, offset: int, end: int) -> bool:
+        for sealed in self.history.read(self._out, self.generation, offset, end):
+            if not _agrees(os.pread(descriptor, len(sealed), offset), sealed):
+                return False
+            offset += len(sealed)
+        return True
+
+    def _looks_the_same(self, descriptor: int) -> bool:
+        """As a file does that was moved, or put back from a backup."""
+        status, known = os.fstat(descriptor), self.looked
+        return known is not None and (status.st_size, status.st_mtime_ns) == (known.size, known.mtime_ns)
 
     def begin(self, why: Why, common: int, now: int) -> None:
         """Start a generation with the first `common` bytes of the last one."""
@@ -127,3 +146,9 @@ class Tracked:
                 break
         donor.learn(b"")
         return donor
+
+
+def _agrees(actual: bytes, sealed: bytes) -> bool:
+    if isinstance(sealed, Hole):
+        return sealed.proof(actual) if sealed.proof else len(actual) == len(sealed)
+    return actual == sealed

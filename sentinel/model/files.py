@@ -4,7 +4,7 @@ A file's DATA bodies, end to end, form its stream's bytes. A generation is a lis
 extends the generation that was begun or resumed last; every record says in `at` how many bytes came before it.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Literal, Protocol
 
 import msgspec
@@ -88,6 +88,18 @@ class Skip(msgspec.Struct, frozen=True):
     location: Location
     reason: str
     blinding: bool = False  # it is, or hides, something that was being sealed
+
+
+class Hole(bytes):
+    """NULs in the place of bytes that were erased or never kept. It is always a chunk of its own."""
+
+    reason: str
+    proof: Callable[[bytes], bool] | None  # whether those are the missing bytes, where a hash of them is sealed
+
+    def __new__(cls, length: int, reason: str, proof: Callable[[bytes], bool] | None = None) -> "Hole":
+        hole = super().__new__(cls, length)
+        hole.reason, hole.proof = reason, proof
+        return hole
 
 
 class StreamBytes(Protocol):

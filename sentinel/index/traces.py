@@ -1,0 +1,86 @@
+"""What the record holds of one session, outside the session's own files."""
+
+import sqlite3
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from sentinel.agents.registry import agent_named
+from sentinel.index.lineage import Lineage
+from sentinel.index.schema import FOREVER
+from sentinel.ledger.reader import Reader
+from sentinel.model.clock import DAY, HOUR, SECOND
+from sentinel.model.host import Exec
+
+_OWN = "SELECT id FROM files WHERE session = ?1"
+_CALLS = f"(c.file IN ({_OWN}) OR c.number IN (SELECT call FROM copies WHERE file IN ({_OWN})))"
+_SLACK = 2 * SECOND
+_LEAST_ID = 12  # a shorter id of a call, such as `call_0`, is another session's too
+
+
+@dataclass(frozen=True)
+class Traces:
+    streams: set[bytes]
+    calls: set[str]
+    commands: set[str]
+    execs: list[Exec]  # the shells of its calls, and all that ran beneath them
+    agents: list[Exec]  # the processes that started those shells
+    forks: list[str]  # other sessions that share calls with it
+
+
+def of(db: sqlite3.Connection, ledger: Reader, session: str) -> Traces:
+    lineage = Lineage(db, ledger)
+    streams = {stream for (stream,) in db.execute("SELECT stream FROM files WHERE session = ?", (session,))}
+    query = (
+        "SELECT c.id, c.agent, c.command, c.replacement, c.time, c.ended, c.typed, v.launch, v.process FROM calls c"
+        f" LEFT JOIN verdicts v ON v.call = c.number WHERE c.file IN ({_OWN})"
+    )
+    rows = db.execute(query, (session,)).fetchall()
+    launches = {row[7] for row in rows if row[7]}
+    for _, agent, command, replacement, time, ended, typed, launch, _ in rows:
+        if command is not None and time is not None and launch is None:
+            # It has no verdict yet, or none can be had. A shell that nobody else claims is then taken for its own.
+            found = db.execute(
+                "SELECT key FROM launches WHERE time BETWEEN ? AND ? AND agent = ? AND command = ?"
+                " AND NOT EXISTS (SELECT 1 FROM verdicts WHERE launch = key)",
+                (
+                    *(time - (HOUR if typed else _SLACK), min(ended, time + DAY) + _SLACK),
+                    *(agent, agent_named(agent).as_run(replacement or command)),
+                ),
+            )
+            launches.update(key for (key,) in found)
+    where = "SELECT pid, time, entry, position FROM launches WHERE key = ?"
+    shells = [row[:2] for key in launches for row in db.execute(where, (key,))]
+    agents = [lineage.event(*row[2:]) for key in {row[8] for row in rows} for row in db.execute(where, (key,))]
+    execs = [lineage.event(*place) for place in sorted(set(_beneath(db, shells)))]
+    forks = db.execute(
+        f"SELECT DISTINCT session FROM files WHERE session != ?1 AND id IN (SELECT c.file FROM calls c WHERE {_CALLS}"
+        f" UNION SELECT file FROM copies WHERE call IN (SELECT number FROM calls c WHERE {_CALLS})) ORDER BY 1",
+        (session,),
+    )
+    return Traces(
+        streams,
+        calls={row[0] for row in rows if len(row[0]) >= _LEAST_ID},
+        commands={row[2] for row in rows if row[2]},
+        execs=[each for each in execs if isinstance(each, Exec)],
+        agents=[each for each in agents if isinstance(each, Exec)],
+        forks=[other for (other,) in forks],
+    )
+
+
+def _beneath(db: sqlite3.Connection, waiting: list[tuple[int, int]]) -> Iterator[tuple[int, int]]:
+    """The entry and position of each exec of these processes, from those times on, and of their descendants."""
+    followed = set(waiting)
+    while waiting:
+        pid, start = waiting.pop()
+        (end,) = db.execute(
+            "SELECT min(time) FROM (SELECT time FROM events WHERE pid = ?1 AND time >= ?2 AND what = 'exit' UNION ALL"
+            f" SELECT time FROM events WHERE what = 'fork' AND value = ?1 AND time > ?3 UNION ALL SELECT {FOREVER})",
+            (pid, start, start + _SLACK),
+        ).fetchone()
+        life = (pid, start, end)
+        own = "FROM events WHERE pid = ? AND time BETWEEN ? AND ? AND what ="
+        yield from db.execute(f"SELECT entry, position {own} 'exec'", life).fetchall()
+        born = "SELECT pid, time FROM events WHERE what = 'exec' AND ppid = ? AND time BETWEEN ? AND ?"
+        children = {*db.execute(f"SELECT value, time {own} 'fork'", life), *db.execute(born, life)} - followed
+        followed |= children
+        waiting += children
