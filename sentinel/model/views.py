@@ -6,6 +6,7 @@ import msgspec
 
 from sentinel.model.calls import Verdict
 from sentinel.model.findings import RecordNote, Severity
+from sentinel.model.replica import ReplicaView
 
 State = Literal["ok", "warning", "critical", "unknown"]
 Protection = Literal["user", "isolated"]
@@ -114,6 +115,7 @@ class StatusView(msgspec.Struct, frozen=True, kw_only=True):
     shell_calls: dict[str, int] = {}  # by verdict
     confirmed_share: float | None = None  # of the shell calls that are recorded as run
     covered_calls: int = 0  # shell calls at a time for which there is host evidence
+    replica: ReplicaView | None = None
     problems: tuple[Remark, ...]
     notes: tuple[Remark, ...] = ()
     next: str | None
@@ -146,5 +148,6 @@ class VerifiedView(msgspec.Struct, frozen=True, kw_only=True):
     key: str | None = None
     key_checked: bool = False
     anchored_entries: int = 0
+    replica: str | None = None  # the host's part of the bucket, if that had checkpoints to hold the store against
     index: Literal["rederived", "findings compared", "absent"] | None = None
     warnings: tuple[str, ...] = ()

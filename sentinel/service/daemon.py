@@ -210,6 +210,7 @@ class Daemon:
             failures=tuple(failures),
             notes=tuple(notes),
             tampered=judging.failure if judging.tampered else None,
+            replica=self._options.settings.replica.place,
         )
 
     def _handle(self, request: AnyRequest, uid: int, connection: socket.socket) -> Iterable[object] | None:

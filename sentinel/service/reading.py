@@ -23,7 +23,9 @@ from sentinel.service.requests import (
     Restore,
     Rules,
     Sessions,
+    Ship,
     Status,
+    Unheld,
     Verify,
 )
 from sentinel.service.store import Store
@@ -103,6 +105,14 @@ def answer(store: Store, query: Query, live: Live | None) -> Iterator[Any]:
 
                     rules = query.rules or rulebook.in_force(ledger, store.path)
                     yield from hunt(Record(index(), ledger), rules.with_files(query.given), query.wanted)
+                case Ship():
+                    from sentinel.service.replica.shipping import ship
+
+                    yield ship(store, ledger, index, query.order)
+                case Unheld():
+                    from sentinel.service.replica.shipping import unheld
+
+                    yield from unheld(ledger, query.points)
                 case Identify():
                     log = ledger.logs()[-1]
                     log.open()

@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 import msgspec
 
 from sentinel.model.actions import OperatorRecord
+from sentinel.model.replica import Kept, Order, Point, Shipment
 from sentinel.model.rules import Hit, RuleFile, RuleSet
 from sentinel.model.views import (
     CallView,
@@ -31,6 +32,7 @@ class Live(msgspec.Struct, frozen=True, kw_only=True):
     failures: tuple[Remark, ...] = ()  # it cannot tell what is happening
     notes: tuple[Remark, ...] = ()
     tampered: str | None = None
+    replica: str | None = None
 
 
 class Scanned(msgspec.Struct, frozen=True):
@@ -93,6 +95,19 @@ class Verify(Request, frozen=True):
     deep: bool = False
     key: str | None = None
     checkpoint: str | None = None
+    kept: tuple[Kept, ...] = ()  # from the replica
+
+
+class Ship(Request, frozen=True):
+    reply = Shipment
+    order: Order
+
+
+class Unheld(Request, frozen=True):
+    """Which of these are not in the store's history."""
+
+    reply = Point
+    points: tuple[Point, ...]
 
 
 class Rules(Request, frozen=True):
@@ -106,7 +121,7 @@ class Hunt(Request, frozen=True):
     rules: RuleSet | None = None  # None: the sealed ones, which may be too large for a request
 
 
-Query = Status | Findings | Sessions | Calls | Restore | Identify | Verify | Rules | Hunt
+Query = Status | Findings | Sessions | Calls | Restore | Identify | Verify | Ship | Unheld | Rules | Hunt
 AnyRequest = Probe | Scan | Act | Query
 
 

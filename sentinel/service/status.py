@@ -15,6 +15,7 @@ from sentinel.model.text import byte_size, counted, text_of
 from sentinel.model.views import Remark, State, StatusView
 from sentinel.service import exposure, installation, runs
 from sentinel.service.alerts import progress
+from sentinel.service.replica.health import health
 from sentinel.service.requests import Live
 from sentinel.service.store import Store
 
@@ -76,6 +77,8 @@ def status(store: Store, ledger: Reader, index: Callable[[], sqlite3.Connection]
         )
         for text in progress.problems(store)
     ]
+    replica = health(store, ledger, live.replica if live else None, running=bool(live and live.pid))
+    problems += replica.problems
     state: State = "warning" if figures.findings["warning"] or problems else "ok"
     if tampered or figures.findings["critical"]:
         state = "critical"
@@ -101,8 +104,9 @@ def status(store: Store, ledger: Reader, index: Callable[[], sqlite3.Connection]
         shell_calls=figures.shell_calls,
         confirmed_share=confirmed_share(figures.shell_calls),
         covered_calls=figures.covered_calls,
+        replica=replica.view,
         problems=tuple(problems),
-        notes=(*(live.notes if live else ()), *_unsealed(figures), *limits),
+        notes=(*(live.notes if live else ()), *_unsealed(figures), *replica.notes, *limits),
         next="sentinel findings" if any(figures.findings.values()) else next((each.fix for each in problems), None),
     )
 
@@ -127,6 +131,7 @@ def _limits(store: Store, figures: Overview, live: Live | None, owner: int | Non
         yield Remark("There is no host evidence, so fabricated calls cannot be detected.", fix)
     if live and store.isolated_for is None:
         anchored = "Only checkpoints in the system's log" if live.service else "Nothing"
+        anchored = "Only checkpoints outside it" if live.replica else anchored
         yield Remark(f"{anchored} would show that an agent had rewritten the store.", _ISOLATE)
     if owner is not None:
         yield from exposure.exposures(owner)

@@ -21,6 +21,7 @@ _OURS = (
     "daemon.sock",
     "scratch",
     "alerts",
+    "replica",
     "damaged-",
     "operator.key",
     "lost+found",
