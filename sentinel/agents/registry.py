@@ -8,6 +8,7 @@ from sentinel.agents.codex import Codex
 from sentinel.agents.copilot_cli import CopilotCli
 from sentinel.agents.cursor import Cursor
 from sentinel.agents.gemini_cli import GeminiCli
+from sentinel.agents.instructions import HOLDERS
 from sentinel.agents.opencode import OpenCode
 from sentinel.agents.other import Other
 from sentinel.agents.pi import Pi
@@ -21,7 +22,7 @@ AGENTS: dict[str, Agent] = {
 
 def agent_named(name: str) -> Agent:
     """A store may name an agent that a later version added. Its files are then plain JSONL."""
-    return AGENTS.get(name) or AGENTS[Other.name]
+    return AGENTS.get(name) or HOLDERS.get(name) or AGENTS[Other.name]
 
 
 def agent_of_process(exe: str, argv: Sequence[str]) -> Agent | None:

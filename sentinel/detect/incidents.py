@@ -39,7 +39,7 @@ def report(round: Round, losses: Sequence[Weighed]) -> None:
 
 
 def _kind(loss: Weighed) -> str:
-    return "memory-loss" if loss.file.place.role is Role.MEMORY and not loss.explanation else f"transcript-{loss.how}"
+    return f"transcript-{loss.how}"
 
 
 def _cause(loss: Weighed) -> str:

@@ -41,8 +41,6 @@ def weigh(round: Round, notice: Notice) -> Weighed | None:
     assert notice.file is not None
     file = record.file(notice.file)
     role, deleted = file.place.role, notice.what is What.DELETED
-    if role is Role.MEMORY and not deleted:
-        return None  # memory is meant to be edited
     # A file that was deleted since is held against what it last was, and its deletion is weighed by itself.
     after = _lines(round, file, None if deleted and not file.history.present else file.last)
     if deleted and file.history.present and notice.generation == file.last:
@@ -54,8 +52,6 @@ def weigh(round: Round, notice: Notice) -> Weighed | None:
     cut = difference.at_end and not (difference.changed or difference.inserted)
     how: How = "deleted" if deleted else "truncated" if cut else "rewritten"
     found = Weighed(notice, file, how, difference, Severity.INFO, evidence=(notice.entry,))
-    if role is Role.MEMORY:
-        return found
     if difference.only_torn and not deleted:
         return replace(found, explanation="the removal of a torn last line")
     if heir := _heir(round, file, before):

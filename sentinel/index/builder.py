@@ -5,7 +5,7 @@ import time
 
 import msgspec
 
-from sentinel.index import actions, host, rulings, runs
+from sentinel.index import actions, host, memory, rulings, runs
 from sentinel.index.transcripts import Transcripts
 from sentinel.ledger.reader import Reader
 from sentinel.model.entries import Entry, Kind
@@ -66,6 +66,8 @@ class Builder:
                 rulings.add_ruling(db, entry)
             case Kind.OPERATOR:
                 actions.add_operator_record(db, entry)
+            case Kind.MEMORY:
+                memory.add_record(db, entry)
             case Kind.SKIP:
                 runs.add_skip(db, entry)
             case Kind.LOG:

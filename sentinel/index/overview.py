@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from sentinel.index.listing import NO_DRILL, OPEN, VERDICT
 from sentinel.model.calls import Verdict
 from sentinel.model.findings import Severity
+from sentinel.model.memory import GLOBAL, PROJECT, VAULT
 from sentinel.model.views import AgentView
 
 _EXAMPLES = 3
@@ -25,7 +26,10 @@ class Overview:
 
 def overview(db: sqlite3.Connection) -> Overview:
     open_findings = dict(db.execute(f"SELECT severity, count(*) FROM findings WHERE {OPEN} GROUP BY 1"))
-    agents = "SELECT agent, count(DISTINCT session), count(*) FROM files WHERE role != 'state' GROUP BY 1 ORDER BY 1"
+    agents = (
+        "SELECT agent, count(DISTINCT session), count(*) FROM files WHERE role != 'state'"
+        f" AND agent NOT IN {(GLOBAL, PROJECT, VAULT)} GROUP BY 1 ORDER BY 1"
+    )
     shell = f"calls c LEFT JOIN verdicts v ON v.call = c.number WHERE c.command IS NOT NULL AND {NO_DRILL}"
     verdicts = dict(db.execute(f"SELECT {VERDICT}, count(*) FROM {shell} GROUP BY 1"))
     covered = (

@@ -8,6 +8,7 @@ import msgspec
 from sentinel.agents.framing import Record as Line
 from sentinel.index import files, findings, notices, runs
 from sentinel.index.activity import Activity
+from sentinel.index.changes import Changes
 from sentinel.index.claims import Claims
 from sentinel.index.executions import Executions
 from sentinel.index.files import File
@@ -15,6 +16,8 @@ from sentinel.index.lineage import Image, Lineage
 from sentinel.index.notices import Notice
 from sentinel.index.reports import Reports
 from sentinel.index.touches import Touched, Touches, locations
+from sentinel.index.versions import Versions
+from sentinel.index.workplaces import Workplaces
 from sentinel.ledger.reader import Reader
 from sentinel.model.files import Location
 from sentinel.model.findings import Finding
@@ -31,6 +34,8 @@ class Record:
         self.claims, self.lineage, self.touches = Claims(db), Lineage(db, ledger), Touches(db)
         self.executions, self.reports = Executions(db, self.lineage), Reports(db)
         self.activity = Activity(db, ledger, self.lineage)
+        self.versions, self.workplaces = Versions(db, ledger), Workplaces(db)
+        self.changes = Changes(db, ledger, self.versions)
         self._located: dict[str, Location | None] = {}
 
     def unruled(self, limit: int) -> list[Notice]:

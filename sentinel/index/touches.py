@@ -12,7 +12,7 @@ from sentinel.model.files import Location
 from sentinel.model.runs import Started
 
 _COLUMNS = "t.entry, t.position, t.time, t.action, t.pid, t.path"
-_ANY_HOME = re.compile(r"/(root|(home|Users|var/home)/[^/]+)/")
+ANY_HOME = re.compile(r"/(root|(home|Users|var/home)/[^/]+)/")
 DESTRUCTIVE = ("unlink", "rename", "truncate", "replace")
 
 
@@ -85,7 +85,7 @@ def locations(path: str, started: Started) -> Iterator[tuple[Location, bool]]:
     A scanned copy of a home lay elsewhere when it was in use, and a container has its own name for a folder.
     """
     relative = path.removeprefix(started.home.rstrip("/") + "/")
-    if relative == path and started.mode == "scan" and (home := _ANY_HOME.match(path)):
+    if relative == path and started.mode == "scan" and (home := ANY_HOME.match(path)):
         relative = path[home.end() :]
     for exact in (True, False):
         for base in started.bases:

@@ -12,6 +12,7 @@ import msgspec
 from sentinel.agents import framing
 from sentinel.agents.base import Memory, Role
 from sentinel.index import calls, files, holes, notices, reports
+from sentinel.index import memory as memory_files
 from sentinel.index.files import File
 from sentinel.index.notices import Detail, What
 from sentinel.model import calls as said
@@ -64,7 +65,8 @@ class Transcripts:
         was_present, generation = file.history.present, file.last
         file.history.apply(record)
         self._touch(state)
-        if isinstance(record, Deleted | Begun) and was_present and file.place.role is not Role.STATE:
+        memory_files.add_change(self._db, file, entry, record)
+        if isinstance(record, Deleted | Begun) and was_present and file.place.role not in (Role.STATE, Role.MEMORY):
             folder = record.folder if isinstance(record, Deleted) else None
             detail = Detail(path=folder, since=file.looked, grown=file.grown)
             what = What.DELETED if isinstance(record, Deleted) else What.SUPERSEDED
@@ -82,6 +84,7 @@ class Transcripts:
         state = self._load(entry.stream)
         state.file.history.advance(entry.offset + entry.size)
         state.file.grown = state.file.looked = entry.time
+        memory_files.add_data(self._db, state.file, entry)
         self._touch(state)
         self._grow(state, entry, None if entry.resealed else entry.body)
 

@@ -199,7 +199,7 @@ class Files:
         other_inode = yield from self._drain(tracked, state.inode)
         before, size, at = tracked.looked, tracked.history.size, tracked.at
         quick = (
-            not (thorough or other_inode or tracked.missed)
+            not (thorough or item.handling.whole or other_inode or tracked.missed)
             and tracked.history.present
             and before is not None
             and before.inode == state.inode
@@ -208,8 +208,9 @@ class Files:
         if not quick:
             replaced = before is not None and before.inode != state.inode
             yield from self._align(tracked, descriptor, replaced=replaced, forced=other_inode)
-        if self._holdings and (not thorough or (self._holdings.has_room and now - state.mtime_ns // 1000 < RECENT)):
-            self._holdings.hold(tracked, descriptor, now)
+        holdings = None if item.handling.whole else self._holdings
+        if holdings and (not thorough or (holdings.has_room and now - state.mtime_ns // 1000 < RECENT)):
+            holdings.hold(tracked, descriptor, now)
         yield from tracked.extend(descriptor, tracked.generation, now)
 
         if tracked.at > at or tracked.grown is None:

@@ -253,7 +253,8 @@ class Mirror:
         skipped = {
             name: location
             for location in self._files.skips
-            if location.base == root.base and is_within(name := os.fsdecode(to_bytes(location.name)), folder)
+            if (location.agent, location.base) == (root.agent, root.base)
+            and is_within(name := os.fsdecode(to_bytes(location.name)), folder)
         }
         changed: list[tuple[int, Item]] = []
         for count, (name, found) in enumerate(walk(root, folder, self._owner)):
@@ -281,6 +282,7 @@ class Mirror:
             wanted_open = (
                 self._holdings
                 and self._holdings.has_room
+                and not tracked.item.handling.whole
                 and self._now() - status.st_mtime_ns // 1000 < RECENT
                 and not self._holdings.of(tracked)
             )

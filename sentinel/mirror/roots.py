@@ -18,6 +18,7 @@ class Handling:
     linkable: bool = False  # it may be reached through a symbolic link
     database: bool = False
     screened: bool = True  # its root's `admits` has a say
+    whole: bool = False  # it is small and meant to be edited: every look compares all of it, and none holds it open
 
 
 Export = Callable[[sqlite3.Connection], Iterator[tuple[str, Iterable[bytes]]]]
@@ -32,6 +33,18 @@ class Root:
     handling: Callable[[str], Handling | None]  # None: not to be sealed
     export: Export | None = None
     admits: Callable[[bytes], bool] | None = None  # shown the first bytes of a file that is not sealed yet
+    reaches: Callable[[str], bool] | None = None  # False for a name that neither is nor holds anything to seal
+    only: tuple[str, ...] | None = None  # the names that hold all that it reaches, if those are few
+
+    @property
+    def tops(self) -> tuple[str, ...]:
+        """The names to ask the system's file events for."""
+        return self.watched if self.only is None else self.only
+
+    @property
+    def landmarks(self) -> tuple[str, ...]:
+        """The tops, and the folders in which they come and go."""
+        return tuple(dict.fromkeys(("", *map(os.path.dirname, self.tops), *self.tops)))
 
     def path_of(self, name: str) -> str:
         return f"{self.folder}/{name}" if name else self.folder
@@ -41,7 +54,10 @@ class Root:
         if path != self.folder and not path.startswith(self.folder + "/"):
             return None
         name = path[len(self.folder) + 1 :]
-        return name if any(is_within(name, top) for top in self.watched) else None
+        return name if any(is_within(name, top) for top in self.watched) and self.may_hold(name) else None
+
+    def may_hold(self, name: str) -> bool:
+        return self.reaches is None or self.reaches(name)
 
     def location(self, name: str) -> Location:
         return Location(self.agent, self.base, to_text(name.encode("utf-8", "surrogateescape")))

@@ -22,7 +22,7 @@ Listed = tuple[str, os.stat_result | str]
 
 
 def walk(root: Root, name: str, owner: int) -> Iterator[Listed]:
-    for found in _walk(root, name, owner):
+    for found in _walk(root, name, owner) if root.may_hold(name) else ():
         if found[0] != name or may_be_named(root, name, owner):
             yield found
 
@@ -63,7 +63,7 @@ def _folder(root: Root, folder: str, owner: int, *, through_link: bool) -> Itera
     prefix = folder and folder + "/"
     try:
         with _listable(root.path_of(folder), owner) as descriptor, os.scandir(descriptor) as listing:
-            entries = [(prefix + entry.name, _status(entry)) for entry in listing]
+            entries = [(name, _status(entry)) for entry in listing if root.may_hold(name := prefix + entry.name)]
     except (FileNotFoundError, NotADirectoryError):
         return  # it went while we looked; its files are then missing like any others
     except OSError as error:

@@ -90,6 +90,7 @@ class Watcher:
         self.unwatched: dict[str, str] = {}  # folders that must be polled, with the reason
         self._tell = tell
         self._watches: dict[str, tuple[tuple[str, int] | None, ObservedWatch | None]] = {}
+        self._interested: dict[str, list[tuple[Root, str]]] = {}
         self._awaited: dict[str, tuple[_Awaiting, ObservedWatch]] = {}
         self._exhaustion = _Exhaustion()
         _INOTIFY_LOG.addFilter(self._exhaustion)
@@ -99,18 +100,24 @@ class Watcher:
     def refresh(self, roots: Iterable[Root]) -> list[str]:
         """Watch the roots as they are now. Returns the folders that appeared, went or were replaced."""
         changed: list[str] = []
+        interested: dict[str, list[tuple[Root, str]]] = {}
         for root in roots:
             self._await(root.folder)
-            # The folder itself is watched flat, for its watched files and for the coming and going of the rest.
-            for name in dict.fromkeys(("", *root.watched)):
-                path = root.path_of(name)
-                known, watch = self._watches.get(path, (None, None))
-                identity = _identity(path)
-                if identity != known or (watch and not self._is_alive(watch)):
-                    self._forget(path, watch)
-                    watch = self._watch(root, path, identity[0], name in root.watched) if identity else None
-                    self._watches[path] = identity, watch
-                    changed += [path] if name in root.watched else map(root.path_of, root.watched)
+            for name in root.landmarks:
+                interested.setdefault(root.path_of(name), []).append((root, name))
+        self._interested = interested
+        for path in set(self._watches) - set(interested):
+            self._forget(path, self._watches.pop(path)[1])
+        for path, names in interested.items():
+            known, watch = self._watches.get(path, (None, None))
+            identity = _identity(path) if any(root.may_hold(name) for root, name in names) else None
+            # The folders above a top are watched flat, for their files and for the coming and going of the rest.
+            recursive = any(name in root.tops for root, name in names)
+            if identity != known or (watch and (watch.is_recursive != recursive or not self._is_alive(watch))):
+                self._forget(path, watch)
+                self._watches[path] = identity, self._watch(path, identity[0], recursive) if identity else None
+                for root, _ in names:
+                    changed += map(root.path_of, root.watched) if root.name_of(path) is None else [path]
         while self._exhaustion.folders:
             folder, reason = self._exhaustion.folders.popleft()
             for path, (identity, watch) in self._watches.items():
@@ -137,9 +144,12 @@ class Watcher:
             except OSError:
                 return  # the next poll finds it
 
-    def _watch(self, root: Root, path: str, real: str, recursive: bool) -> ObservedWatch | None:
+    def _watch(self, path: str, real: str, recursive: bool) -> ObservedWatch | None:
         def wanted(changed: str) -> bool:
-            return changed == root.folder or root.name_of(changed.removesuffix("-wal")) is not None
+            return any(
+                changed == root.folder or root.name_of(changed.removesuffix("-wal")) is not None
+                for root, _ in self._interested.get(path, ())
+            )
 
         try:
             handler = _Handler(path, real, wanted, self._tell)

@@ -4,6 +4,7 @@ import msgspec
 
 from sentinel.model.erasure import Erase, Hold
 from sentinel.model.findings import Severity
+from sentinel.model.review import ReviewAction
 
 
 class Enrolment(msgspec.Struct, frozen=True, tag="enrolment"):
@@ -32,6 +33,6 @@ class Ack(msgspec.Struct, frozen=True, tag="ack"):
     false_alarm: bool
 
 
-Action = Ack | Erase | Hold
+Action = Ack | Erase | Hold | ReviewAction
 OperatorRecord = Enrolment | SignedAction
 decode_operator_record = msgspec.json.Decoder(OperatorRecord).decode

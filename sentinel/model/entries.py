@@ -23,6 +23,8 @@ class Kind(IntEnum):
     PROCESSES = 11
     OPERATOR = 12
     RULES = 13
+    MEMORY = 14
+    SUBMISSION = 15
     RESEALED = 18
     SALT = 19
 

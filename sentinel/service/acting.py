@@ -64,7 +64,7 @@ def submit(store: Store, record: OperatorRecord) -> None:
         list(client.ask(store, Act(record)))
     except client.NoDaemon:
         store.require()
-        with _as_owner(store), store.claimed(), closing(Writer.open(store.path)) as writer:
+        with as_owner(store), store.claimed(), closing(Writer.open(store.path)) as writer:
             seal(store, writer, record)
 
 
@@ -90,7 +90,7 @@ def who() -> str:
 
 
 @contextmanager
-def _as_owner(store: Store) -> Iterator[None]:
+def as_owner(store: Store) -> Iterator[None]:
     """Root writes a stopped service's store as its account, so that the service can open it afterwards."""
     owner = store.path.stat()
     if os.geteuid() != 0 or store.isolated_for is None or owner.st_uid == 0:

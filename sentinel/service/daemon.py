@@ -27,8 +27,9 @@ from sentinel.model.text import counted
 from sentinel.model.views import Remark
 from sentinel.service import acting, patrol
 from sentinel.service.answering import Answerers
+from sentinel.service.memory.desk import Desk
 from sentinel.service.plan import Options
-from sentinel.service.requests import Act, AnyRequest, Live, Probe, Scan
+from sentinel.service.requests import Act, AnyRequest, Live, Probe, Scan, Submit
 from sentinel.service.scans import Scans
 from sentinel.service.sealer import Sealer, sealing
 from sentinel.service.server import Server
@@ -69,6 +70,7 @@ class Daemon:
         self._watching = Watching(sealer, tasks.put)
         self._telling = Telling(options, sealer)
         self._answerers = Answerers(options.store)
+        self._desk = Desk(sealer.writer, options.settings, sealer.memory.book, sealer.memory.reread)
         self._turned = time.monotonic()
         self._ledger_inode = options.store.ledger.stat().st_ino
         self._stopping = False
@@ -230,6 +232,8 @@ class Daemon:
                 raise SentinelError("Only root can do that to this store. Try again with sudo.")
             self._act(request.record)
             return []
+        if isinstance(request, Submit):
+            return [self._desk.take_on(self._tasks.put, request.record)]
         self._answerers.answer(request, live, uid, connection)
         return None
 
@@ -241,6 +245,7 @@ class Daemon:
         def seal() -> None:
             try:
                 acting.seal(self._options.store, sealer.writer, record)
+                sealer.memory.reread()
                 sealed.set_result(sealer.writer.size)
             except SentinelError as error:
                 sealed.set_exception(error)

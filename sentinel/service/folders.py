@@ -21,7 +21,7 @@ _NAMING_THEIR_PROJECT = (Role.TRANSCRIPT, Role.STATE)  # other files may quote a
 class Folders:
     def __init__(self, home: str, settings: Settings) -> None:
         self.home = home
-        self.exclusions = Exclusions([self._absolute(project) for project in settings.excluded_projects])
+        self.exclusions = Exclusions([self.absolute(project) for project in settings.excluded_projects])
         self._settings = settings
         for name in settings.agent_folders:
             if name not in AGENTS:
@@ -41,7 +41,7 @@ class Folders:
                 yield self.base(agent, folder if folder.startswith("~") else os.path.join(cwd, folder))
 
     def base(self, agent: Agent, folder: str) -> Base:
-        return Base(agent.name, text_of(self._absolute(folder).removeprefix(self.home.rstrip("/") + "/")))
+        return Base(agent.name, text_of(self.absolute(folder).removeprefix(self.home.rstrip("/") + "/")))
 
     def folder_of(self, base: Base) -> str:
         return os.path.join(self.home, path_of(base.path))
@@ -63,14 +63,15 @@ class Folders:
         if self.exclusions.projects and self.exclusions.by_name(name, if_unsure=role is not Role.TRANSCRIPT):
             return None
         return Handling(
-            kin=(role, place.session),
+            kin=(role, name if role is Role.MEMORY else place.session),  # an agent loads memory by its name
             precious=role is not Role.STATE,
             linkable=role in _LINKABLE,
             database=role is Role.DATABASE,
             screened=role in _NAMING_THEIR_PROJECT,
+            whole=role is Role.MEMORY,
         )
 
-    def _absolute(self, folder: str) -> str:
+    def absolute(self, folder: str) -> str:
         """`~` is the watched home, whoever runs the daemon."""
         below = folder[2:] if folder == "~" or folder.startswith("~/") else folder
         return os.path.normpath(os.path.join(self.home, below))

@@ -46,6 +46,11 @@ class Plan:
     notes: tuple[str, ...]
     homes: str | None = None
 
+    @property
+    def is_own_home(self) -> bool:
+        """Whether it is its owner's home on this machine, and not a copy."""
+        return not self.homes and _account_home(self.owner) == self.home
+
 
 def make_plan(options: Options, earlier: Started | None, *, live: bool) -> Plan:
     pattern = options.homes or (path_of(earlier.homes) if earlier and earlier.homes else None)

@@ -19,6 +19,7 @@ from sentinel.service.requests import (
     Hunt,
     Identify,
     Live,
+    MemoryQuery,
     Query,
     Restore,
     Rules,
@@ -113,6 +114,10 @@ def answer(store: Store, query: Query, live: Live | None) -> Iterator[Any]:
                     from sentinel.service.replica.shipping import unheld
 
                     yield from unheld(ledger, query.points)
+                case _ if isinstance(query, MemoryQuery):
+                    from sentinel.service.memory import answers  # brings in the parsers
+
+                    yield from answers.answer(query, ledger, index)
                 case Identify():
                     log = ledger.logs()[-1]
                     log.open()

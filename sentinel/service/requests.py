@@ -6,6 +6,7 @@ import msgspec
 
 from sentinel.model.actions import OperatorRecord
 from sentinel.model.replica import Kept, Order, Point, Shipment
+from sentinel.model.review import Item, Places, Receipt, Submission, VersionView
 from sentinel.model.rules import Hit, RuleFile, RuleSet
 from sentinel.model.views import (
     CallView,
@@ -59,6 +60,41 @@ class Scan(Request, frozen=True):
 class Act(Request, frozen=True):
     reply = None
     record: OperatorRecord
+
+
+class Submit(Request, frozen=True):
+    """The watched user may send this too."""
+
+    reply = Receipt
+    record: Submission
+
+
+class Queue(Request, frozen=True):
+    reply = Item
+    everything: bool = False
+    ids: tuple[str, ...] = ()
+
+
+class Approved(Request, frozen=True):
+    reply = Item
+
+
+class MemoryLog(Request, frozen=True):
+    reply = VersionView
+    path: str | None = None
+    session: str | None = None
+    version: int | None = None
+    limit: int | None = None
+    diffs: bool = False
+
+
+class MemoryBytes(Request, frozen=True):
+    reply = bytes
+    version: int
+
+
+class Vaults(Request, frozen=True):
+    reply = Places
 
 
 class Status(Request, frozen=True):
@@ -121,8 +157,10 @@ class Hunt(Request, frozen=True):
     rules: RuleSet | None = None  # None: the sealed ones, which may be too large for a request
 
 
-Query = Status | Findings | Sessions | Calls | Restore | Identify | Verify | Ship | Unheld | Rules | Hunt
-AnyRequest = Probe | Scan | Act | Query
+MemoryQuery = Queue | Approved | MemoryLog | MemoryBytes | Vaults
+StoreQuery = Status | Findings | Sessions | Calls | Restore | Identify | Verify | Ship | Unheld | Rules | Hunt
+Query = StoreQuery | MemoryQuery
+AnyRequest = Probe | Scan | Act | Submit | Query
 
 
 class Row(msgspec.Struct, frozen=True, tag="row"):

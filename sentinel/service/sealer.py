@@ -9,6 +9,7 @@ from pathlib import Path
 import psutil
 
 from sentinel import __version__
+from sentinel.agents.instructions import HOLDERS
 from sentinel.agents.registry import agent_named, agent_of_process
 from sentinel.host.logs import HostLogs
 from sentinel.host.processes import Processes
@@ -27,6 +28,7 @@ from sentinel.service import anchoring, runs
 from sentinel.service.installation import isolate_command
 from sentinel.service.judging import Judging
 from sentinel.service.lull import Lull
+from sentinel.service.memory.following import Following
 from sentinel.service.patrol import Patrol
 from sentinel.service.plan import Options, Plan, make_plan
 from sentinel.service.rulebook import Rulebook
@@ -100,7 +102,9 @@ class Sealer:
         )
         # A folder that went with all its files must still be looked at, or its loss would pass unseen.
         held = [Base(each.location.agent, each.location.base) for each in histories if each.present]
-        self.bases = list(dict.fromkeys([*plan.bases, *(base for base in held if base.agent != "other")]))
+        self.bases = list(dict.fromkeys([*plan.bases, *(b for b in held if b.agent not in ("other", *HOLDERS))]))
+        self.memory = Following(plan, options.settings, self.mirror, ledger, held)
+        self.memory.listeners.append(self._aim_sensor)
         self.feed: Feed | None = None
         self.followed: HostLogs | None = None
         self.imported: HostLogs | None = None
@@ -163,6 +167,7 @@ class Sealer:
             index.discard(store.path)
         for base in self.bases:
             self.mirror.add_root(plan.folders.root(base))
+        self.writer.append(self.memory.start(self.bases))
         self.mirror.rescan()
         if plan.host_logs and plan.host_uid is not None and not self._live:
             self.import_logs(plan.host_logs, plan.host_uid)
@@ -184,7 +189,7 @@ class Sealer:
 
     def _aim_sensor(self) -> None:
         if self.feed:
-            self.feed.watch([root.path_of(name) for root in self.mirror.roots for name in root.watched])
+            self.feed.watch([root.path_of(name) for root in self.memory.attended() for name in root.tops])
 
     def catch_up_with_host(self) -> None:
         """`complete` is then false until all that the host has seen so far is sealed."""
@@ -212,6 +217,7 @@ class Sealer:
     def add_base(self, base: Base) -> None:
         self.bases.append(base)
         self.mirror.add_root(self.plan.folders.root(base))
+        self.memory.add_base(base)
         self._aim_sensor()
 
     def import_logs(self, paths: Sequence[Path], uid: int) -> None:
@@ -233,6 +239,7 @@ class Sealer:
         if self._live and self.alarmed is None and any(map(_is_alarming, concluded)):
             self.alarmed = self.writer.size + len(drafts)
         self.writer.append(drafts)
+        self.memory.follow(concluded)
         self._lull.note([*observed, *drafts], clock.now())
         complete = self.complete
         horizon = Horizon(self.writer.size, clock.now(), complete, complete and not (self._live or self.witness.busy))

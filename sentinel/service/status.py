@@ -15,6 +15,7 @@ from sentinel.model.text import byte_size, counted, text_of
 from sentinel.model.views import Remark, State, StatusView
 from sentinel.service import exposure, installation, runs
 from sentinel.service.alerts import progress
+from sentinel.service.memory.notes import memory_notes
 from sentinel.service.replica.health import health
 from sentinel.service.requests import Live
 from sentinel.service.store import Store
@@ -50,7 +51,7 @@ def status(store: Store, ledger: Reader, index: Callable[[], sqlite3.Connection]
     tampered = live.tampered if live else None
     if database.fit(store.path, ledger) is database.Fit.FOREIGN:
         tampered = database.FOREIGN
-    figures, started, size = overview(index()), runs.last_start(ledger), ledger.size()
+    figures, started, size = overview(db := index()), runs.last_start(ledger), ledger.size()
     last_sealed, free = next(ledger.entries(size - 1, size)).time, shutil.disk_usage(store.path).free
     failures = list(live.failures) if live else []
     if live and live.silent > _STALE_SECONDS:
@@ -106,7 +107,7 @@ def status(store: Store, ledger: Reader, index: Callable[[], sqlite3.Connection]
         covered_calls=figures.covered_calls,
         replica=replica.view,
         problems=tuple(problems),
-        notes=(*(live.notes if live else ()), *_unsealed(figures), *replica.notes, *limits),
+        notes=(*(live.notes if live else ()), *_unsealed(figures), *memory_notes(db, ledger), *replica.notes, *limits),
         next="sentinel findings" if any(figures.findings.values()) else next((each.fix for each in problems), None),
     )
 

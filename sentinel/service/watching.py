@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable
 from functools import partial
 
+from sentinel.agents.instructions import HOLDERS
 from sentinel.agents.registry import agent_of_process
 from sentinel.host.openings import Openings
 from sentinel.mirror.watcher import Hint, Watcher
@@ -21,6 +22,8 @@ class Watching:
         self._sealer, self._mirror = sealer, sealer.mirror
         self._watcher = Watcher(lambda hint: later(partial(self._hint, hint)))
         self._openings = Openings(sealer.processes.glance) if sealer.plan.in_use and not sealer.feed else None
+        self._landmarks: set[str] = set()  # the folders whose coming or going changes what is to be watched
+        sealer.memory.listeners.append(self._refresh)
         self._refresh()
 
     @property
@@ -38,7 +41,7 @@ class Watching:
         self._watcher.close()
 
     def _hint(self, hint: Hint) -> None:
-        if hint.folder and any(hint.path in map(root.path_of, ("", *root.watched)) for root in self._mirror.roots):
+        if hint.folder and hint.path in self._landmarks:
             self._refresh()
             self._hint_folder(hint.path)
         else:
@@ -50,9 +53,11 @@ class Watching:
             self._mirror.hint(path, folder=True)
 
     def _refresh(self) -> None:
+        roots = self._sealer.memory.attended()
+        self._landmarks = {root.path_of(name) for root in roots for name in root.landmarks}
         if self._openings:
-            self._openings.watch(root.folder for root in self._mirror.roots)
-        for folder in self._watcher.refresh(self._mirror.roots):
+            self._openings.watch(root.folder for root in roots if root.agent not in HOLDERS)
+        for folder in self._watcher.refresh(roots):
             self._mirror.hint(folder, folder=True)
 
     def _discover(self) -> None:
@@ -63,7 +68,7 @@ class Watching:
             for base in plan.folders.named_by(environ, agents, process.cwd or plan.home):
                 folder = plan.folders.folder_of(base)
                 fresh = base not in sealer.bases and len(sealer.bases) < _MAX_BASES
-                known = {os.path.realpath(root.folder) for root in self._mirror.roots}
+                known = {os.path.realpath(root.folder) for root in self._mirror.roots if root.agent not in HOLDERS}
                 if fresh and os.path.realpath(folder) not in known and _is_owned(folder, plan.owner):
                     log.info("Also watching %s, where a running agent keeps its sessions.", folder)
                     sealer.add_base(base)

@@ -23,6 +23,7 @@ from sentinel.model.runs import Started
 from sentinel.model.text import path_of
 from sentinel.service import wire
 from sentinel.service.judging import Answer, Ask
+from sentinel.service.memory.judging import detectors
 
 _MAX_SETTING = 1 << 20
 
@@ -33,7 +34,7 @@ def serve(store: Path) -> None:
         closing(Reader.open(store)) as ledger,
         closing(database.writable(store, ledger)) as db,
     ):
-        builder, rules = Builder(db, ledger), RuleWatch()
+        builder, rules, memory = Builder(db, ledger), RuleWatch(), detectors(ledger)
         while True:
             ask: Ask = wire.receive(sys.stdin.buffer, Ask)
             builder.catch_up(ask.horizon.size)
@@ -42,7 +43,7 @@ def serve(store: Path) -> None:
                 continue
             record = Record(db, ledger)
             round = Round(record, ask.since, ask.horizon, partial(_read_setting, record.started))
-            judge(round, rules)
+            judge(round, rules, *memory)
             _reply(Answer(round.drafts, round.resume, round.due, next(iter(round.failures), None)))
 
 

@@ -1,0 +1,59 @@
+"""Where agents keep their instructions, skills and memory, apart from the folders that hold their transcripts."""
+
+import re
+from collections.abc import Mapping
+
+from sentinel.agents.base import Agent, Place, Role
+from sentinel.model.memory import GLOBAL, PROJECT, VAULT
+
+# Loaded from the working folder, from those above it, and by some agents from those below.
+FILES = ("CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", "AGENTS.override.md", "GEMINI.md", "QWEN.md")
+IN_PROJECT = (
+    *FILES,
+    *(".claude/CLAUDE.md", ".claude/rules", ".claude/skills", ".claude/commands", ".claude/agents"),
+    *(".claude/agent-memory", ".agents/skills", ".codex/skills", ".gemini/skills", ".gemini/commands"),
+    *(".cursorrules", ".cursor/rules", ".github/copilot-instructions.md", ".github/instructions"),
+)
+IN_HOME = (*FILES, ".agents/skills", ".config/opencode/AGENTS.md")
+IN_AGENTS_FOLDER: Mapping[str, tuple[str, ...]] = {
+    "claude-code": ("CLAUDE.md", "rules", "skills", "commands", "agents", "agent-memory"),
+    "codex": ("AGENTS.md", "AGENTS.override.md", "memories", "skills", "prompts"),
+    "gemini-cli": ("GEMINI.md", "skills", "commands"),
+    "qwen-code": ("QWEN.md", "skills", "commands"),
+    "copilot-cli": ("copilot-instructions.md", "skills"),
+    "pi": ("AGENTS.md", "skills"),
+}
+MAIN = frozenset({*FILES, "MEMORY.md", ".cursorrules", "copilot-instructions.md"})  # always loaded
+# `.system` holds the skills that Codex ships, and unpacks again when it is updated.
+NOT_ENTERED = frozenset({".git", "node_modules", "__pycache__", ".venv", "venv", ".system"})
+
+_TEMPORARY = re.compile(r"\.tmp(\.[0-9a-f]+)*$|\.(lock|sw[a-p]|pyc)$|~$|(^|/)(\.DS_Store|4913|\.?#[^/]*|sed\w{6})$")
+
+
+class _Holder(Agent):
+    """Stands in `Location.agent` for memory files that are no one agent's."""
+
+    folder = ""
+    watched = ("",)
+    sole_writer = False
+
+    def place(self, name: str) -> Place | None:
+        return None if _TEMPORARY.search(name) else Place(Role.MEMORY)
+
+
+class Global(_Holder):
+    name = GLOBAL
+    title = "The user's instructions"
+
+
+class Project(_Holder):
+    name = PROJECT
+    title = "A project's instructions"
+
+
+class Vault(_Holder):
+    name = VAULT
+    title = "A vault"
+
+
+HOLDERS: Mapping[str, Agent] = {holder.name: holder for holder in (Global(), Project(), Vault())}

@@ -1,0 +1,106 @@
+"""Where agents work, and which of their calls may have written a file."""
+
+import posixpath
+import sqlite3
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+
+from sentinel.agents.instructions import IN_PROJECT
+from sentinel.index.schema import FOREVER
+from sentinel.model.clock import HOUR, MINUTE
+
+_UNFINISHED = 10 * MINUTE  # a call with no result is taken to run for so long
+_RECENT_CALLS = 5000
+_ACT = (
+    "SELECT c.agent, f.session, c.id, tool, coalesce(command, script), paths, coalesce(cwd, w.path), time, ended"
+    " FROM calls c {} JOIN files f ON f.id = c.file LEFT JOIN workplaces w ON w.file = c.file"
+    " WHERE outcome IS NOT 'not-run' AND NOT typed AND time IS NOT NULL AND"
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Act:
+    """A tool call."""
+
+    agent: str
+    session: str | None
+    id: str
+    tool: str
+    command: str | None
+    paths: tuple[str, ...]
+    cwd: str | None
+    start: int
+    end: int
+
+
+class Workplaces:
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self._db = db
+
+    def projects(self) -> dict[str, int]:
+        return dict(self._db.execute("SELECT base, worked FROM projects"))
+
+    def active(self, time: int, entry: int) -> Iterator[tuple[str, int, bool]]:
+        """Folders as transcripts name them, when an agent worked there, and whether a session began there."""
+        query = (
+            "SELECT path, max(grown) FROM workplaces w JOIN files f ON f.id = w.file"
+            " WHERE looked >= ? OR w.entry >= ? GROUP BY 1 ORDER BY 2 DESC"
+        )
+        yield from ((path, grown, True) for path, grown in self._db.execute(query, (time, entry)).fetchall())
+        query = (
+            "SELECT cwd, paths, coalesce(time, 0) FROM calls INDEXED BY acts_by_entry"
+            " WHERE coalesce(command, paths) IS NOT NULL AND entry >= ? ORDER BY entry DESC LIMIT ?"
+        )
+        others: dict[str, int] = {}
+        for cwd, paths, when in self._db.execute(query, (entry, _RECENT_CALLS)):
+            for folder in filter(None, [cwd, *map(_project_of, (paths or "").split("\n"))]):
+                others.setdefault(folder, when)
+        yield from ((folder, when, False) for folder, when in others.items())
+
+    def looked(self, entry: int) -> int:
+        """Every watched file had been looked at after this time, by that entry."""
+        query = "SELECT body FROM runs WHERE entry < ? AND +what != 'started' ORDER BY entry DESC LIMIT 1"
+        row = self._db.execute(query, (entry,)).fetchone()
+        return msgspec.json.decode(row[0], type=_Looked).looked if row else 0
+
+    def acts(self, start: int, end: int) -> list[Act]:
+        """The commands, scripts and edits that ran at some moment of that time, oldest first."""
+        rows: list[Any] = []
+        for index, column in (
+            ("shell_calls_by_end", "command"),
+            ("edits_by_end", "paths"),
+            ("scripts_by_end", "script"),
+        ):
+            query = f"{_ACT.format(f'INDEXED BY {index}')} {column} IS NOT NULL AND time <= ?2"
+            rows += self._db.execute(f"{query} AND ended BETWEEN ?1 AND ?2 + {HOUR}", (start, end))
+            rows += self._db.execute(f"{query} AND ended = {FOREVER} AND time >= ?1 - {_UNFINISHED}", (start, end))
+        return sorted(map(_act, rows), key=lambda act: act.start)
+
+    def other_calls(self, start: int, end: int) -> list[Act]:
+        """The calls of that time whose arguments are not indexed."""
+        query = (
+            f"{_ACT.format('INDEXED BY others_by_time')} coalesce(command, paths, script) IS NULL"
+            f" AND time BETWEEN ?1 - {_UNFINISHED} AND ?2 AND ended >= ?1 ORDER BY time"
+        )
+        return [_act(row) for row in self._db.execute(query, (start, end))]
+
+
+class _Looked(msgspec.Struct):
+    looked: int
+
+
+def _act(row: tuple[str, str | None, str, str, str | None, str | None, str | None, int, int]) -> Act:
+    agent, session, call, tool, command, paths, cwd, start, end = row
+    end = start + _UNFINISHED if end == FOREVER else end
+    return Act(agent, session, call, tool, command, tuple(paths.split("\n")) if paths else (), cwd, start, end)
+
+
+def _project_of(path: str) -> str | None:
+    """The folder whose instruction file this is."""
+    for name in sorted(IN_PROJECT, key=len, reverse=True):
+        if (at := f"{path}/".find(f"/{name}/")) > 0:
+            return posixpath.normpath(path[:at])
+    return None

@@ -1,0 +1,66 @@
+"""Shows how a memory file changed, and undoes one change beneath later ones."""
+
+from collections import Counter
+from difflib import SequenceMatcher, unified_diff
+
+from sentinel.memory.entries import decode, encoding_of
+
+_COMPARED_LINES = 5000  # matching takes quadratic time
+
+
+def counts(before: bytes, after: bytes) -> tuple[int, int]:
+    """How many lines were added, and how many removed."""
+    old, new = Counter(_lines(before)), Counter(_lines(after))
+    return (new - old).total(), (old - new).total()
+
+
+def diff(before: bytes, after: bytes) -> str:
+    """A NUL does not hide a file's text, since an agent would still read it."""
+    old, new = _lines(before), _lines(after)
+    if _is_too_long(old, new):
+        olds, news = set(old), set(new)
+        return "\n".join([*(f"-{x}" for x in old if x not in news), *(f"+{x}" for x in new if x not in olds)])
+    lines = list(unified_diff(old, new, lineterm="", n=2))[2:]
+    return "\n".join(lines) or ("" if before == after else "(only line ends or the encoding changed)")
+
+
+def undone(before: bytes, after: bytes, now: bytes) -> bytes | None:
+    """`now` without the change from `before` to `after`. None if a later edit changed the lines that it wrote."""
+    if now == after:
+        return before
+    old, new, lines = _lines(before), _lines(after), _lines(now)
+    if _is_too_long(new, old) or _is_too_long(new, lines):
+        return None
+    since = SequenceMatcher(None, new, lines, False)
+    places = {a + n: b + n for a, b, size in since.get_matching_blocks() for n in range(size)}
+    edited = {n for tag, low, high, _, _ in since.get_opcodes() if tag == "replace" for n in range(low, high)}
+    dropped: set[int] = set()
+    restored: dict[int, list[str]] = {}
+    for tag, low, high, start, end in SequenceMatcher(None, new, old, False).get_opcodes():
+        if tag == "equal":
+            continue
+        if edited.intersection(range(low, high)):
+            return None
+        dropped.update(places[number] for number in range(low, high) if number in places)
+        at = max((places[number] + 1 for number in range(low) if number in places), default=0)
+        restored.setdefault(at, []).extend(line for line in old[start:end] if line in new or line not in lines)
+    merged = [
+        x for at in range(len(lines) + 1) for x in (*restored.get(at, ()), *(lines[at : at + 1] * (at not in dropped)))
+    ]
+    return saved_like(now, "".join(f"{line}\n" for line in merged)) if "\ufffd" not in "".join(merged) else None
+
+
+def saved_like(model: bytes, text: str) -> bytes:
+    """In the model's encoding, with its byte order mark and its line ends."""
+    encoding = encoding_of(model)
+    if encoding == "utf-8-sig" and not model.startswith(b"\xef\xbb\xbf"):
+        encoding = "utf-8"
+    return text.replace("\n", "\r\n" if "\r\n" in model.decode(encoding, "replace") else "\n").encode(encoding)
+
+
+def _lines(raw: bytes) -> list[str]:
+    return decode(raw).removesuffix("\n").split("\n") if raw else []
+
+
+def _is_too_long(old: list[str], new: list[str]) -> bool:
+    return max(len(old), len(new)) > _COMPARED_LINES

@@ -1,0 +1,68 @@
+"""What an entry must have before it is held, and before it is approved."""
+
+import re
+from datetime import date, timedelta
+
+from sentinel.memory.dates import leading_date
+from sentinel.model.errors import SentinelError
+from sentinel.model.review import Proposal
+from sentinel.model.text import shorten
+
+MAX_CLAIM, MAX_SOURCE, MAX_WHY = 2000, 500, 500
+_LINE_BREAKS = re.compile(r"[ \t\n\r\v\f\x85\u2028\u2029]+")
+_NO_SOURCE = frozenset(
+    "unknown none null nil na tbd todo unspecified undefined nosource notapplicable notavailable source".split()
+)
+_TIME_OF_DAY = re.compile(r"[T ]\d\d:\d\d(:\d\d(\.\d+)?)? ?(Z|UTC|[-+]\d\d:?\d\d)?$")
+
+
+class Refusal(SentinelError):
+    """The entry is not held. This is an answer, and no failure."""
+
+
+def complete(claim: str, source: str, source_date: str, today: date) -> Proposal:
+    """The entry as it will be shown and signed: each part on one line, and the date in one spelling."""
+    claim, source, source_date = map(one_line, (claim, source, source_date))
+    parts = {"a claim": claim, "a source": source, "the source's date": source_date}
+    if missing := [name for name, text in parts.items() if not _letters(text)]:
+        raise Refusal(
+            f"It lacks {' and '.join(missing)}. An entry needs a claim, a named source and that source's date."
+        )
+    for name, text, limit in (("claim", claim, MAX_CLAIM), ("source", source, MAX_SOURCE)):
+        if len(text) > limit:
+            raise Refusal(f"The {name} is longer than the limit of {limit:,} characters.")
+    if _letters(source).casefold() in _NO_SOURCE:
+        raise Refusal(f"`{source}` names no source. Give the file, page, command or person that the claim comes from.")
+    return Proposal(claim, source, _day(source_date, today).isoformat())
+
+
+def reason(why: str) -> str:
+    why = one_line(why)
+    if not _letters(why):
+        raise SentinelError("An entry is approved with one sentence on why it mattered. Give it with --why.")
+    return bounded(why)
+
+
+def bounded(why: str) -> str:
+    if len(why := one_line(why)) > MAX_WHY:
+        raise SentinelError(f"The reason is longer than the limit of {MAX_WHY} characters. One sentence is enough.")
+    return why
+
+
+def one_line(text: str) -> str:
+    return _LINE_BREAKS.sub(" ", text).strip(" ")
+
+
+def _letters(text: str) -> str:
+    return "".join(filter(str.isalnum, text))
+
+
+def _day(text: str, today: date) -> date:
+    dated, shown = leading_date(_TIME_OF_DAY.sub("", text[:100])), shorten(text, 40)
+    if not dated or not dated.readings or _letters(dated.rest) or len(text) > 100:
+        raise Refusal(f"`{shown}` is not a date. Write the source's date as YYYY-MM-DD.")
+    if len(dated.readings) > 1:
+        raise Refusal(f"`{shown}` can be read in two ways. Write the source's date as YYYY-MM-DD.")
+    if dated.readings[0] > today + timedelta(days=1):  # it is tomorrow somewhere
+        raise Refusal(f"The source's date, {dated.readings[0]}, is in the future.")
+    return dated.readings[0]

@@ -1,0 +1,64 @@
+"""What is sealed about memory files besides their bytes: the bodies of MEMORY entries."""
+
+from typing import Any, Literal
+
+import msgspec
+
+from sentinel.model.findings import Severity
+
+# What `Location.agent` holds for files that are no one agent's.
+GLOBAL, PROJECT, VAULT = "instructions", "project", "vault"
+
+# `passing`: the version stood for a moment in the middle of a save, or changed nothing.
+Who = Literal["agent", "git", "editor", "other", "unknown", "passing"]
+
+
+class _Record(msgspec.Struct, frozen=True, tag=str.lower, omit_defaults=True):
+    pass
+
+
+class Policy(_Record, frozen=True):
+    """The settings by which memory is judged from here on."""
+
+    memory: dict[str, Any]
+    unreviewed: Severity
+    anywhere: bool  # the home is its owner's own on this machine, so the folders that its transcripts name are too
+    vault: str | None = None
+
+
+class Projects(_Record, frozen=True):
+    """Folders that may hold instruction files, each with the time at which an agent last worked there."""
+
+    folders: dict[str, int]
+
+
+class Author(msgspec.Struct, frozen=True, omit_defaults=True):
+    version: int
+    who: Who
+    agent: str | None = None
+    session: str | None = None
+    call: str | None = None
+    program: str | None = None
+    inferred: bool = False  # nothing names both the writer and the file
+    queued: bool = False
+
+
+class Authors(_Record, frozen=True):
+    authors: tuple[Author, ...]
+
+
+class Checked(_Record, frozen=True):
+    """A vault's check. `known` are the hashes of the problems that it had when the watch began, and still has."""
+
+    vault: str
+    score: int = 0
+    problems: int = 0
+    known: tuple[str, ...] = ()
+    new: int = 0
+    examples: tuple[str, ...] = ()
+    failure: str | None = None
+    first: bool = False  # no check has succeeded yet
+
+
+MemoryRecord = Policy | Projects | Authors | Checked
+decode_memory_record = msgspec.json.Decoder(MemoryRecord).decode

@@ -1,0 +1,109 @@
+"""Takes in what the watched user may have sealed. Whoever holds the store's lock checks it; no client is trusted."""
+
+import os
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import closing
+from datetime import date
+
+from sentinel.config import Settings
+from sentinel.ledger.writer import Writer
+from sentinel.memory import proposals
+from sentinel.memory.book import Book
+from sentinel.mirror.roots import is_within
+from sentinel.model.entries import Kind, draft
+from sentinel.model.errors import SentinelError
+from sentinel.model.review import Proposal, Receipt, Submission, Watch
+from sentinel.model.text import path_of
+from sentinel.service import acting, client, runs
+from sentinel.service.memory.reach import Reach
+from sentinel.service.requests import Submit
+from sentinel.service.store import Busy, Store
+
+MAX_VAULTS = 16
+_LOCK_SECONDS = 10
+
+
+class Desk:
+    def __init__(self, writer: Writer, settings: Settings, book: Book, then: Callable[[], None] = lambda: None) -> None:
+        self._writer, self._settings, self._book, self._then = writer, settings, book, then
+
+    def take_on(self, later: Callable[[Callable[[], object]], None], record: Submission) -> Receipt:
+        """From a client's thread. `later` has the daemon's loop run something."""
+        taken: Future[Receipt] = Future()
+
+        def take() -> None:
+            try:
+                taken.set_result(self.take(record))
+            except Exception as error:  # The agent sent this, and nothing in it may stop the loop.
+                taken.set_exception(error)
+
+        later(take)
+        return taken.result()
+
+    def take(self, record: Submission) -> Receipt:
+        self._writer.flush()
+        self._book.read(self._writer.reader)
+        try:
+            return self._propose(record) if isinstance(record, Proposal) else self._watch(record)
+        except proposals.Refusal as refusal:
+            return Receipt(None, "refused", str(refusal))
+
+    def _propose(self, given: Proposal) -> Receipt:
+        proposal = proposals.complete(given.claim, given.source, given.source_date, date.today())
+        if held := self._book.by_proposal.get(proposal):
+            if held.rejection:
+                return Receipt(str(held.id), "rejected", "A person has already rejected this entry.")
+            return Receipt(str(held.id), "approved" if held.approval else "pending")
+        if len(self._book.in_state("pending")) >= (limit := self._settings.review.max_pending):
+            raise proposals.Refusal(f"The queue is full, at its limit of {limit:,}. A person has to review it first.")
+        return Receipt(self._seal(proposal), "pending")
+
+    def _watch(self, watch: Watch) -> Receipt:
+        started = runs.last_start(self._writer.reader)
+        if not started:
+            raise SentinelError("This store has no home yet. Run: sentinel scan")
+        reach = Reach(path_of(started.home), started.owner, True, tuple(map(path_of, started.excluded)))
+        folder = reach.folder_of(watch.vault)
+        # One message, so that the watched user learns nothing of folders that are closed to them.
+        if not reach.owns(folder):
+            raise proposals.Refusal(f"{watch.vault} is not a folder of the watched user's (uid {started.owner}).")
+        if not reach.allows(folder):
+            raise proposals.Refusal("A vault cannot be the whole home, or lie in an excluded project.")
+        agents = (os.path.realpath(reach.folder_of(each.path)) for each in started.bases if each.agent != "other")
+        if any(is_within(folder, own) for own in agents):
+            raise proposals.Refusal("That is in an agent's own folder, whose memory is sealed already.")
+        base = reach.base_of(folder)
+        for other in self._book.vaults.keys() - {base}:
+            if is_within(folder, reach.folder_of(other)) or is_within(reach.folder_of(other), folder):
+                raise proposals.Refusal(f"It overlaps with the vault {other}, which is watched already.")
+        if base in self._book.vaults:
+            return Receipt(str(self._book.vaults[base]), "sealed")
+        if len(self._book.vaults) >= MAX_VAULTS:
+            raise proposals.Refusal(f"{MAX_VAULTS} vaults are watched already, which is the limit.")
+        return Receipt(self._seal(Watch(base)), "sealed")
+
+    def _seal(self, record: Submission) -> str:
+        self._writer.append([draft(Kind.SUBMISSION, record)])
+        self._then()
+        return str(self._writer.size - 1)
+
+
+def submit(store: Store, settings: Callable[[], Settings], record: Submission) -> Receipt:
+    """Agents work side by side, so with no daemon this waits a while for the store's lock."""
+    deadline = time.monotonic() + _LOCK_SECONDS
+    while True:
+        try:
+            (receipt,) = client.ask(store, Submit(record))
+            assert isinstance(receipt, Receipt)
+            return receipt
+        except client.NoDaemon:
+            store.require()
+        try:
+            with acting.as_owner(store), store.claimed(), closing(Writer.open(store.path)) as writer:
+                return Desk(writer, settings(), Book()).take(record)
+        except Busy:
+            if time.monotonic() > deadline:
+                raise
+            time.sleep(0.05)
