@@ -47,11 +47,10 @@ class Reject(msgspec.Struct, frozen=True, tag="reject"):
 
 
 class Settle(msgspec.Struct, frozen=True, tag="settle"):
-    """Keeps or reverts the versions of one file from `first` to `last`. `digest` is of the last one's bytes."""
+    """Keeps or reverts the versions of one file from `first` to `last`."""
 
     first: int
     last: int
-    digest: str
     keep: bool
     why: str
     by: str

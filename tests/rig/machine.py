@@ -8,9 +8,11 @@ import tempfile
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 
 from tests.rig import jail
+from tests.rig.bridge import Bridge
 from tests.rig.keeper import exclusive, kept
 from tests.rig.layout import HOME, PROJECT, USER, USER_PATH
 from tests.rig.waiting import wait_for
@@ -102,6 +104,12 @@ class Machine:
             model = inside.submit(api).result()
         self._cleanup.callback(model.close)
         return model
+
+    def bridge(self, argv, env):
+        """An MCP server's entry for an agent's settings. The jail has no Sentinel, so `argv` runs outside it."""
+        bridge = self.serve(partial(Bridge, argv, env))
+        relay = f"exec 3<>/dev/tcp/127.0.0.1/{bridge.port}; cat <&3 & cat >&3; kill $!"
+        return {"command": "bash", "args": ["-c", relay]}
 
     def start_audit(self, log, folders):
         """From now on, logs the scratch user's processes, and their changes beneath `folders`."""

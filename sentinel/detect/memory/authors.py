@@ -48,6 +48,8 @@ class Authorship:
         if before:
             earliest = min(earliest, max(before.sealed, self._record.workplaces.looked(version.entry)))
         acts = self._acts(earliest // SECOND * SECOND, (moment + _RECORDED_LATE) // SECOND * SECOND + SECOND)
+        if after := self._versions.after(version):  # a later call is then the next version's, and not one recorded late
+            acts = [act for act in acts if act.start <= moment or act.end + _RECORDED_LATE < after.time]
         running = [act for act in acts if act.start - _SLACK <= moment <= act.end + _SLACK]
         # A call that has ended explains one version, and not the edit that a person makes after it.
         spent = before.author.call if before and before.author else None

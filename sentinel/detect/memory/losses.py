@@ -136,7 +136,7 @@ class _Weighing:
         paths = tuple(dict.fromkeys((*old.paths, *(each.path for each in new))))
         authors = [self._authors[each.entry] for each in new]
         more = f" That makes {counted(old.count + len(new), 'loss')} there." if old.count and lost.good else ""
-        what = lost.good.entry if lost.good else shlex.quote(_from_home(self._area.path))
+        what = lost.good.entry if lost.good else shlex.quote(posixpath.join(self._versions.home, self._area.path))
         advice = (
             f"Explained by {explanation}." if explanation else f"Bring it back with: sentinel memory restore {what}"
         )
@@ -236,10 +236,6 @@ class _Weighing:
     def _is_codexs_own(self, version: Version) -> bool:
         author = self._authors[version.entry]
         return version.location.name.startswith("memories/") and author.agent == "codex" and not author.call
-
-
-def _from_home(path: str) -> str:
-    return path if path.startswith(("/", "~")) else f"~/{path}"
 
 
 def _by(author: Author) -> str:

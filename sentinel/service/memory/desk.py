@@ -90,6 +90,21 @@ class Desk:
         return str(self._writer.size - 1)
 
 
+def propose(store: Store, settings: Callable[[], Settings], claim: str, source: str, source_date: str) -> Receipt:
+    """Checked here too, so that an entry too large for a request is refused like any other."""
+    try:
+        claim, source, source_date = (each.encode(errors="replace").decode() for each in (claim, source, source_date))
+        return submit(store, settings, proposals.complete(claim, source, source_date, date.today()))
+    except proposals.Refusal as refusal:
+        return Receipt(None, "refused", str(refusal))
+
+
+def said(receipt: Receipt) -> str:
+    if receipt.state == "approved":
+        return f"Entry {receipt.id} says the same, and is approved already."
+    return f"Held as entry {receipt.id}. It can be recalled once a person has approved it."
+
+
 def submit(store: Store, settings: Callable[[], Settings], record: Submission) -> Receipt:
     """Agents work side by side, so with no daemon this waits a while for the store's lock."""
     deadline = time.monotonic() + _LOCK_SECONDS

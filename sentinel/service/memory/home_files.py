@@ -1,0 +1,60 @@
+"""Reads and writes the watched user's files as that user, so that under sudo no link of theirs leads anywhere new."""
+
+import os
+import pwd
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from sentinel.model.errors import SentinelError
+from sentinel.service.durable import write_durably
+
+_MAX_SIZE = 256 << 20
+
+
+@contextmanager
+def as_user(uid: int) -> Iterator[None]:
+    if os.geteuid() != 0 or uid == 0:
+        yield
+        return
+    try:
+        account = pwd.getpwuid(uid)
+        gid, groups = account.pw_gid, os.getgrouplist(account.pw_name, account.pw_gid)
+    except KeyError:
+        gid, groups = uid, []
+    own_gid, own_groups = os.getegid(), os.getgroups()
+    os.setgroups(groups)
+    os.setegid(gid)
+    os.seteuid(uid)
+    try:
+        yield
+    finally:
+        os.seteuid(0)
+        os.setegid(own_gid)
+        os.setgroups(own_groups)
+
+
+def read(path: Path) -> bytes | None:
+    """None if there is no such file."""
+    try:
+        descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    try:
+        status = os.fstat(descriptor)
+        if not stat.S_ISREG(status.st_mode) or status.st_size > _MAX_SIZE:
+            raise SentinelError(f"{path} is not a regular file of at most {_MAX_SIZE >> 20} MiB.")
+        with open(descriptor, "rb", closefd=False) as file:
+            return file.read()
+    finally:
+        os.close(descriptor)
+
+
+def write(path: Path, content: bytes) -> None:
+    """Whole or not at all. A file keeps its mode, and a link is replaced, not followed."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    mode = 0o700 if content.startswith(b"#!") else 0o600
+    if path.is_file() and not path.is_symlink():
+        mode = stat.S_IMODE(path.stat().st_mode)
+    write_durably(path, content, mode)

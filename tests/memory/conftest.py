@@ -1,0 +1,1 @@
+from tests.memory.gate import gate  # noqa: F401 (a fixture)
