@@ -13,7 +13,7 @@ import msgspec
 from sentinel.index import files, runs
 from sentinel.index.touches import ANY_HOME
 from sentinel.ledger.reader import Reader
-from sentinel.model.files import FileHistory, Location
+from sentinel.model.files import FileHistory, Hole, Location
 from sentinel.model.memory import GLOBAL, PROJECT, VAULT, Author, Checked, Policy
 
 MAX_READ = 4 << 20  # Claude Code does not load a larger instruction file
@@ -123,8 +123,12 @@ class Versions:
         return self._histories[version.file].read(self._ledger, version.generation, 0, end)
 
     def content(self, version: Version | None) -> bytes:
-        """At most one byte more than `MAX_READ`."""
-        return b"".join(self.chunks(version, MAX_READ + 1)) if version else b""
+        """At most one byte more than `MAX_READ`, and without what was erased."""
+        chunks = self.chunks(version, MAX_READ + 1) if version else ()
+        return b"".join(chunk for chunk in chunks if not isinstance(chunk, Hole))
+
+    def is_whole(self, version: Version) -> bool:
+        return not any(isinstance(chunk, Hole) for chunk in self.chunks(version))
 
     def digest(self, version: Version) -> str:
         digest = sha256()

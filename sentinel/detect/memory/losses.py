@@ -163,7 +163,7 @@ class _Weighing:
     def _file(self, version: Version) -> _Lost | None:
         versions, main = self._versions, self._is_main(version)
         history = self._history(version)
-        if not history:
+        if not history or not versions.is_whole(version):
             return None
         # Rewording a file bit by bit is no loss, so only a version twice the size stands for the ones in between.
         largest = max(history, key=lambda each: each.size)

@@ -36,7 +36,11 @@ def answer(query: MemoryQuery, ledger: Reader, index: Callable[[], sqlite3.Conne
         case MemoryLog():
             yield from answers.log(query)
         case MemoryBytes():
-            yield from answers.versions.chunks(answers.version(query.version))
+            if not answers.versions.is_whole(version := answers.version(query.version)):
+                raise SentinelError(
+                    f"Some of version {query.version} was erased or not kept, so it cannot be put back."
+                )
+            yield from answers.versions.chunks(version)
         case Vaults():
             yield answers.places()
 
