@@ -23,13 +23,15 @@ def metrics(status: StatusView) -> Iterator[str]:
         ("entries", "Entries in the ledger.", "", status.entries),
         ("unjudged_entries", "Entries that are yet to be judged.", "", status.unjudged_entries),
         ("disk_free_bytes", "Room left for the store.", "", status.disk_free_bytes),
-        (
-            "last_sealed_timestamp_seconds",
-            "When the last entry was sealed.",
-            "",
-            (parse_time(status.last_sealed) or 0) // SECOND,
-        ),
+        ("last_sealed_timestamp_seconds", "When the last entry was sealed.", "", _seconds(status.last_sealed)),
     ]
+    if replica := status.replica:
+        gauges += [
+            ("replica_lag_entries", "Entries that no uploaded checkpoint covers.", "", replica.lag_entries),
+            ("replica_lag_seconds", "How long the first entry that has to go has waited.", "", replica.lag_seconds),
+            ("replica_sent_timestamp_seconds", "When the last checkpoint was sent.", "", _seconds(replica.last_sent)),
+            ("replica_lock_timestamp_seconds", "When its lock runs out.", "", _seconds(replica.locked_until)),
+        ]
     for name, meaning, label, values in gauges:
         if not status.entries and name not in _KNOWN_WITHOUT_STORE:
             continue  # a zero would say that nothing is open
@@ -39,6 +41,10 @@ def metrics(status: StatusView) -> Iterator[str]:
             yield from (f'sentinel_{name}{{{label}="{_escaped(key)}"}} {int(value)}' for key, value in values.items())
         else:
             yield f"sentinel_{name} {int(values)}"
+
+
+def _seconds(time: str | None) -> int:
+    return (parse_time(time) or 0) // SECOND
 
 
 def _escaped(text: str) -> str:

@@ -7,6 +7,7 @@ from typing import get_args
 import click
 
 from sentinel.cli.options import PATH, Target, on_store
+from sentinel.cli.replicating import replica_option, with_replica
 from sentinel.config import SensorChoice
 from sentinel.model.text import printable
 
@@ -26,8 +27,9 @@ class _Escaping(logging.Formatter):
     default="off",
     help="Record the watched user's processes in the kernel. Needs root.",
 )
+@replica_option
 @on_store
-def run(target: Target, host_log: Path | None, sensor: SensorChoice) -> None:
+def run(target: Target, host_log: Path | None, sensor: SensorChoice, url: str | None) -> None:
     """Watch and seal, in the foreground, until SIGTERM."""
     from sentinel.service import daemon
 
@@ -36,4 +38,4 @@ def run(target: Target, host_log: Path | None, sensor: SensorChoice) -> None:
     logging.getLogger().addHandler(handler)
     logging.getLogger("sentinel").setLevel(logging.INFO)
     os.umask(0o077)
-    daemon.run(replace(target.options((host_log,) if host_log else ()), sensor=sensor))
+    daemon.run(replace(with_replica(target.options((host_log,) if host_log else ()), url), sensor=sensor))

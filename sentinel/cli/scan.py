@@ -9,6 +9,10 @@ import click
 from sentinel.cli import output
 from sentinel.cli.main import FAILED
 from sentinel.cli.options import PATH, Target, json_option, on_store
+from sentinel.cli.replicating import progress_bar, replica_option, with_replica
+from sentinel.config.replica import ReplicaSettings
+from sentinel.model import clock
+from sentinel.model.errors import SentinelError
 from sentinel.model.text import counted
 from sentinel.model.views import FindingView, StatusView
 from sentinel.service.requests import Findings, Status
@@ -25,9 +29,12 @@ from sentinel.service.requests import Findings, Status
 )
 @click.option("--homes", metavar="GLOB", help="Many homes of one user, such as 'runs/*/home'. Needs --store.")
 @click.option("--uid", type=click.IntRange(0, 2**32 - 2), metavar="N", help="The watched user's id in the host logs.")
+@replica_option
 @json_option
 @on_store
-def scan(target: Target, host_logs: tuple[Path, ...], homes: str | None, uid: int | None, as_json: bool) -> int:
+def scan(
+    target: Target, host_logs: tuple[Path, ...], homes: str | None, uid: int | None, url: str | None, as_json: bool
+) -> int:
     """Seal and compare once, and print findings and coverage.
 
     Exits 0 with nothing open, 1 with a warning, 2 with a critical finding, and 3 if it could not tell.
@@ -36,14 +43,19 @@ def scan(target: Target, host_logs: tuple[Path, ...], homes: str | None, uid: in
 
     if homes is not None and (target.place.home or not target.place.store):
         raise click.UsageError("--homes takes the place of --home, and needs a --store of its own.")
+    options = replace(with_replica(target.options(host_logs, uid), url), homes=homes)
+    isolated = target.store.isolated_for is not None
+    if isolated and url is not None:
+        raise click.UsageError("The isolated level's replica is the one in its settings. Leave out --replica.")
     with _progress() as progress:
-        scanned = scanning.scan(replace(target.options(host_logs, uid), homes=homes), progress)
+        scanned = scanning.scan(options, progress)
     for note in scanned.notes:
         output.note(note)
+    unsent = bool(options.settings.replica.url) and not isolated and not _send(target, options.settings.replica)
     status: StatusView = next(target.read(Status()))
     findings: list[FindingView] = list(target.read(Findings()))
     blind = bool(host_logs) and not status.covered_calls
-    code = 2 if status.state == "critical" else 1 if findings else FAILED if blind else 0
+    code = 2 if status.state == "critical" else 1 if findings else FAILED if blind or unsent else 0
     if as_json:
         shared = ("host_evidence", "agents", "shell_calls", "confirmed_share", "covered_calls", "notes")
         state = ("ok", "warning", "critical", "unknown")[code]
@@ -55,6 +67,24 @@ def scan(target: Target, host_logs: tuple[Path, ...], homes: str | None, uid: in
             "The host log covers none of the calls, so none was checked. Is it of this machine, time and --uid?"
         )
     return code
+
+
+def _send(target: Target, settings: ReplicaSettings) -> bool:
+    """A failure is told, and the findings are printed all the same."""
+    from sentinel.service.replica import health, sending
+
+    try:
+        with progress_bar("Sending") as tell:
+            known = sending.send(target.store, settings, tell=lambda now: tell(now.settled, now.entries))
+            disputes = sending.seal_disputes(target.store, known)
+            if disputes:
+                sending.send(target.store, settings)  # the finding on them
+    except SentinelError as error:
+        output.note(f"sentinel: {error} All that was found is sealed, and goes to the replica the next time.")
+        return False
+    for warning in (*health.lock_problems(known, clock.now()), *filter(None, [known.omission])):
+        output.note(warning)
+    return True
 
 
 def _print(status: StatusView, findings: list[FindingView]) -> None:

@@ -1,4 +1,5 @@
 import shlex
+from collections.abc import Iterator
 from contextlib import suppress
 
 import click
@@ -7,8 +8,10 @@ import msgspec
 from sentinel.cli import output
 from sentinel.cli.options import Target, json_option, on_store
 from sentinel.cli.prometheus import metrics
+from sentinel.model.clock import SECOND, duration
 from sentinel.model.errors import SentinelError, Tampered
 from sentinel.model.findings import Severity
+from sentinel.model.replica import ReplicaView
 from sentinel.model.text import byte_size, counted, text_of
 from sentinel.model.views import Remark, State, StatusView
 from sentinel.service import client
@@ -86,6 +89,22 @@ def _why_down(target: Target) -> Remark | None:
     return None
 
 
+def _replica_lines(replica: ReplicaView) -> Iterator[tuple[str, str]]:
+    what = "with content" if replica.content else "without content"
+    yield "Replica", f"{replica.url}{f' as {replica.host}' if replica.host else ''}, {what}"
+    lag = [f"{replica.lag_entries:,} entries to send"] * bool(replica.lag_entries)
+    lag += [f"the content of {replica.content_lag_entries:,}"] * (replica.content_lag_entries > replica.lag_entries)
+    lag += [f"waiting for {duration(replica.lag_seconds * SECOND)}"] * bool(lag and replica.lag_seconds)
+    last = f"last sent {output.moment(replica.last_sent)}" if replica.last_sent else "nothing sent yet"
+    yield "Replica lag", f"{', '.join(lag) or 'none'}; {last}"
+    if replica.locked_until:
+        first = replica.first_locked_until or replica.locked_until
+        since = f"; the first upload until {first[:10]}" * (first[:10] != replica.locked_until[:10])
+        yield "Replica lock", f"{replica.lock}, until {output.moment(replica.locked_until)}{since}"
+    elif replica.last_sent:
+        yield "Replica lock", replica.lock or "not known"
+
+
 def _print(found: StatusView) -> None:
     lag = [f"{byte_size(found.lag_bytes)} to seal"] * bool(found.lag_bytes)
     lag += [f"{found.unjudged_entries:,} entries to judge"] * bool(found.unjudged_entries)
@@ -103,6 +122,9 @@ def _print(found: StatusView) -> None:
         ("Open findings", output.counts(dict(reversed(found.findings.items()))) or "none"),
     ):
         if found.entries or label in ("Daemon", "Protection"):  # with no entries, the store could not be read
+            output.say(text, lead=label, indent=_INDENT)
+    if found.replica:
+        for label, text in _replica_lines(found.replica):
             output.say(text, lead=label, indent=_INDENT)
     for label, remarks in (("Problem", found.problems), ("Note", found.notes)):
         for remark in remarks:

@@ -82,7 +82,7 @@ def cut(ledger: Reader, points: Points, start: int, signer: Signer, recipient: s
             if number != start + len(items) or room >= _MOST_BYTES or (room >= _USUAL_BYTES and time != items[-1].time):
                 break
             try:
-                body = ledger.body(number)
+                body = ledger.original(number)
             except Tampered as error:
                 body, damage = None, str(error)  # what follows it is no less worth keeping
             items.append(Item(time, kind, stream, commitment, size, None if body is None else salt, body))

@@ -1,6 +1,6 @@
 """The state of every host in a bucket. What was checked once is remembered, so a later look reads only what is new."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 import msgspec
@@ -14,7 +14,7 @@ from sentinel.model.text import counted
 from sentinel.offsite.bucket import CONNECTIONS, Bucket
 from sentinel.offsite.histories import Incident, Walk
 from sentinel.offsite.reports import Report
-from sentinel.offsite.shelf import Shelf, hosts_in
+from sentinel.offsite.shelf import Shelf
 
 _STATES = ("critical", "unknown", "warning", "ok")
 
@@ -33,9 +33,7 @@ class Known(msgspec.Struct, frozen=True):
     failure: str | None = None
 
 
-def survey(bucket: Bucket, known: Mapping[str, Known]) -> Iterator[tuple[str, Known]]:
-    """A host that has vanished from the bucket is still one of the fleet."""
-    hosts = sorted({*hosts_in(bucket), *known})
+def survey(bucket: Bucket, hosts: Sequence[str], known: Mapping[str, Known]) -> Iterator[tuple[str, Known]]:
     pool = ThreadPoolExecutor(CONNECTIONS)
     try:
         looks = pool.map(lambda host: _look(Shelf(bucket, host), known.get(host, Known())), hosts)

@@ -1,16 +1,25 @@
-"""What the daemon sends out as it goes: checkpoints and alerts. Neither is ever waited for."""
+"""What the daemon sends out as it goes: checkpoints, alerts and uploads. None is ever waited for."""
 
+import logging
 import threading
 import time
+from contextlib import suppress
 from functools import partial
 
+from sentinel.ledger.note import Malformed
+from sentinel.ledger.writer import CannotWrite
+from sentinel.model.replica import Kept
 from sentinel.model.views import Remark
 from sentinel.service import exposure, wire
 from sentinel.service.alerts import progress
 from sentinel.service.alerts.bell import Bell
-from sentinel.service.anchoring import Publisher
+from sentinel.service.anchoring import Publisher, heed_replica
+from sentinel.service.installation import MACOS
 from sentinel.service.plan import Options
+from sentinel.service.replica.dispatch import Dispatcher
 from sentinel.service.sealer import Sealer
+
+log = logging.getLogger("sentinel")
 
 _OUTAGE_SECONDS = 3  # a worker that died is back before this
 _REMINDER_SECONDS = 3600
@@ -25,13 +34,20 @@ class Telling:
         self._bell = Bell(courier, isolated.bell if isolated else None, partial(progress.is_waiting, options.store))
         self._outage_due: float | None = None
         self._publisher = Publisher(options.store, sealer.writer) if service else None
+        replica = options.settings.replica
+        uploader = wire.python("sentinel", "replica", "send", *options.arguments, f"--replica={replica.url}")
+        # On Linux the isolated daemon has no network.
+        way = isolated.replica_bell if isolated and not MACOS else uploader
+        self._dispatcher = Dispatcher(options.store, sealer.writer, replica, way)
+        self._heeded: set[Kept] = set()
+        self._logged: str | None = None
         self._sudo: list[Remark] = []
         if service:
             threading.Thread(target=lambda: self._sudo.extend(exposure.ask_sudo(service.uid)), daemon=True).start()
 
     @property
     def pause(self) -> float | None:
-        pauses = (self._bell.pause, self._publisher.pause if self._publisher else None)
+        pauses = (self._bell.pause, self._dispatcher.pause, self._publisher.pause if self._publisher else None)
         return min((pause for pause in pauses if pause is not None), default=None)
 
     @property
@@ -46,6 +62,7 @@ class Telling:
         if sealer.alarmed is not None and sealer.judging.last.size >= sealer.alarmed:
             sealer.alarmed = None
             self._bell.ring()
+            self._dispatcher.hurry()
             if self._publisher:
                 self._publisher.hurry()
         if not (sealer.writer.stalled or sealer.judging.failure):
@@ -58,8 +75,23 @@ class Telling:
         self._bell.advance()
         if self._publisher and not sealer.writer.stalled:
             self._publisher.advance()
+        self._dispatcher.advance()
+        self._heed_uploader()
 
     def close(self) -> None:
         self._bell.close()
         if self._publisher:
             self._publisher.advance(at_once=True)
+        self._dispatcher.close()
+
+    def _heed_uploader(self) -> None:
+        known, writer = self._dispatcher.known, self._sealer.writer
+        if known.problem != self._logged and self._dispatcher.wanted:
+            self._logged = known.problem
+            log.warning("%s", f"Uploads fail. {known.problem}" if known.problem else "Uploads work again.")
+        if (disputed := set(known.disputed.values())) - self._heeded and not writer.stalled:
+            self._heeded = disputed
+            # A commit that fails is kept and tried again, and a note that cannot be read accuses nobody.
+            with suppress(CannotWrite, Malformed):
+                if heed_replica(writer, disputed):
+                    self._sealer.alarmed = writer.size

@@ -53,7 +53,7 @@ def _verify(store: Store, request: Verify, key: Verifier | None) -> VerifiedView
             raise SentinelError(
                 f"The checkpoint proves nothing, because {error}. The store agrees with itself."
             ) from None
-        anchoring = anchors.compare(ledger, kept)
+        anchoring = anchors.compare(ledger, [*kept, *request.kept])
         for objection in anchoring.conflicts:
             raise Tampered(objection.text)
         if index_problem:

@@ -16,7 +16,7 @@ from sentinel.service import acting, installation
 from sentinel.service.alerts import channels
 from sentinel.service.durable import write_durably
 from sentinel.service.folders import Folders
-from sentinel.service.install import steps, watched
+from sentinel.service.install import replica, steps, watched
 from sentinel.service.install.managers import Launchd, Systemd
 from sentinel.service.install.program import LAUNCHER, Program, within_reach
 from sentinel.service.install.promotion import promote
@@ -27,6 +27,7 @@ from sentinel.service.requests import Identify
 from sentinel.service.store import Store
 
 COMMAND = Path("/usr/local/bin/sentinel")
+_COURIERS = (Path(f"{STORES}-alerts"), Path(f"{STORES}-replica"))
 _NO_SETTINGS = b"# Sentinel's settings for this user. After a change: sudo sentinel install --isolated\n"
 
 
@@ -80,6 +81,7 @@ def install(account: pwd.struct_passwd, home: Path | None, settings_file: Path |
     if settings_file or not own_settings.exists():
         content = text.encode() or _NO_SETTINGS
         plan.append(Step(f"Write {own_settings}", partial(_write_settings, own_settings, content, manager.account)))
+    plan += replica.for_isolated(settings.replica, uid, manager.account, new_settings=settings_file is not None)
     others = [each.uid for each in installation.isolated_ones() if each.uid != uid]
     plan += [
         steps.write_record(record, new),
@@ -97,11 +99,13 @@ def uninstall(account: pwd.struct_passwd) -> list[Step]:
     plan = [*manager.stop(last=last), Step(f"Keep the store in {store}, for root alone", partial(_give_to_root, store))]
     plan += [
         *manager.remove_account(),
-        *steps.remove(RUN / str(uid), Path(f"{STORES}-alerts/{uid}"), ETC / str(uid), OPERATOR_KEYS / f"{uid}.key"),
+        *steps.remove(
+            RUN / str(uid), *(each / str(uid) for each in _COURIERS), ETC / str(uid), OPERATOR_KEYS / f"{uid}.key"
+        ),
     ]
     if last:
         ours = [COMMAND] if COMMAND.is_symlink() and COMMAND.readlink() == LAUNCHER else []
-        plan += steps.remove(*ours, RUN, Path(f"{RUN}-sensor"), Path(f"{STORES}-alerts"), ETC, PROGRAM)
+        plan += steps.remove(*ours, RUN, Path(f"{RUN}-sensor"), *_COURIERS, ETC, PROGRAM)
     return plan
 
 

@@ -18,6 +18,7 @@ _SYSTEM, _USER = Path("/etc/systemd/system"), Path("/etc/systemd/user")
 _UNITS = (
     *(_SYSTEM / name for name in ("sentinel@.service", "sentinel-sensor@.service")),
     *(_SYSTEM / name for name in ("sentinel-alerts@.service", "sentinel-alerts@.path")),
+    *(_SYSTEM / name for name in ("sentinel-replica@.service", "sentinel-replica@.path")),
     *(_USER / name for name in ("sentinel-desktop.service", "sentinel-desktop.path")),
 )
 _DAEMONS, _AGENTS = Path("/Library/LaunchDaemons"), Path("/Library/LaunchAgents")
@@ -69,7 +70,9 @@ class Systemd:
         plan = [
             Step("Stop desktop alerts in the user's session", partial(self._in_session, "stop")),
             steps.run("systemctl", "disable", "--now", *_instances(uid), check=False),
-            steps.run("systemctl", "stop", f"sentinel-alerts@{uid}.service", check=False),
+            steps.run(
+                "systemctl", "stop", f"sentinel-alerts@{uid}.service", f"sentinel-replica@{uid}.service", check=False
+            ),
         ]
         if last:
             plan += steps.remove(_USER / "default.target.wants/sentinel-desktop.path", *_UNITS)
@@ -136,4 +139,5 @@ class Launchd:
 
 
 def _instances(uid: int) -> list[str]:
-    return [f"sentinel-sensor@{uid}.service", f"sentinel-alerts@{uid}.path", f"sentinel@{uid}.service"]
+    bells = [f"sentinel-{name}@{uid}.path" for name in ("alerts", "replica")]
+    return [f"sentinel-sensor@{uid}.service", *bells, f"sentinel@{uid}.service"]

@@ -16,7 +16,7 @@ from sentinel.model.errors import SentinelError
 from sentinel.model.text import text_of
 from sentinel.service import acting, client, installation, runs
 from sentinel.service.alerts import channels
-from sentinel.service.install import steps, units
+from sentinel.service.install import replica, steps, units
 from sentinel.service.install.steps import Step
 from sentinel.service.installation import MACOS, Installation
 from sentinel.service.operator_key import Passphrase
@@ -58,6 +58,7 @@ def install(options: Options, config_path: Path | None, passphrase: Passphrase |
     command = [sys.executable, "-P", "-m", "sentinel", "run", "--service", str(record)]
     plan_steps = [
         *steps.describe_import(plan.folders, bases, plan.owner, first=earlier is None),
+        *replica.for_user(options.settings.replica, options.environ),
         steps.write_record(record, new),
     ]
     if MACOS:

@@ -30,12 +30,13 @@ class Dispatcher:
         self._stamp: tuple[int, int] | None = None
         self._urgent, self._failures, self._jitter = True, 0, 1.0
         self._first = True
+        self.wanted = settings.url is not None
         self.known = Progress()
 
     @property
     def pause(self) -> float | None:
         waiting = self._first or self._process or self._urgent or self._writer.size > self.known.settled
-        if not (self._settings.url and waiting):
+        if not (self.wanted and waiting):
             return None
         soon = self._process or self._urgent or time.monotonic() - self._started < _URGENT_SECONDS
         return _LOOK_SECONDS if soon else max(min(self._settings.interval_seconds, _FIRST_RETRY), _LOOK_SECONDS)
@@ -54,15 +55,15 @@ class Dispatcher:
         if self._process and (status := self._process.poll()) is not None:
             self._process, self._failures = None, self._failures + 1 if status else 0
         self._look(now)
-        if self._settings.url and not self._process and (self._first or self._is_due(now - self._started)):
+        if self.wanted and not self._process and (self._first or self._is_due(now - self._started)):
             self._first, self._urgent, self._started, self._jitter = False, False, now, random.uniform(0.8, 1)
             self._start()
 
     def close(self) -> None:
         """The last entries go too, if the replica takes them at once. Otherwise they go at the next start."""
         deadline = time.monotonic() + _FAREWELL_SECONDS
-        healthy = not (self._failures or self.known.failures or isinstance(self._uploader, Path))
-        if self._settings.url and healthy and self._await(deadline):
+        self._look(time.monotonic())
+        if self.wanted and not self.known.failures and not isinstance(self._uploader, Path) and self._await(deadline):
             self._start()
             self._await(deadline)
         if self._process:

@@ -26,10 +26,14 @@ def credentials_for(uid: int) -> Path:
     return installation.isolated_record(uid).with_name("replica-credentials")
 
 
-def bucket_of(settings: ReplicaSettings) -> Bucket:
+def require_url(settings: ReplicaSettings) -> str:
     if settings.url is None:
         raise SentinelError("No replica is named. Give --replica s3://BUCKET/PREFIX, or set `replica.url`.")
-    return Bucket(Address.parse(settings.url), settings)
+    return settings.url
+
+
+def bucket_of(settings: ReplicaSettings) -> Bucket:
+    return Bucket(Address.parse(require_url(settings)), settings)
 
 
 def shelf_of(store: Store, settings: ReplicaSettings) -> Shelf:

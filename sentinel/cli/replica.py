@@ -1,0 +1,71 @@
+import os
+from pathlib import Path
+
+import click
+
+from sentinel.cli import output
+from sentinel.cli.options import PATH, Target, json_option, on_store
+from sentinel.cli.replicating import progress_bar, replica_option, replica_settings
+from sentinel.model import clock
+from sentinel.model.errors import SentinelError
+from sentinel.service.installation import MACOS
+
+
+@click.group()
+def replica() -> None:
+    """Keep a write-once copy in an S3 bucket."""
+
+
+@replica.command()
+@click.argument("file", type=PATH)
+@json_option
+def keygen(file: Path, as_json: bool) -> None:
+    """Write a new private key to FILE, and print the public key for `replica.encrypt_to`.
+
+    Do this on another machine than the watched one. Without FILE nobody can read the replica's content.
+    """
+    from sentinel.offsite.encryption import Identity
+
+    recipient = Identity.create(file).recipient
+    if as_json:
+        output.print_json([{"encrypt_to": recipient}])
+    else:
+        print(recipient)
+        output.note(f"The private key is in {file}. Keep it off the watched hosts, and do not lose it.")
+
+
+@replica.command()
+@replica_option
+@click.option("--again", is_flag=True, help="Send all content afresh, as it is now, so that older copies can go.")
+@json_option
+@on_store
+def send(target: Target, url: str | None, again: bool, as_json: bool) -> None:
+    """Upload what the replica lacks. The daemon does this by itself."""
+    from sentinel.service.replica import health, sending
+
+    store = target.store
+    if store.isolated_for is not None and not target.place.service and not (MACOS and os.geteuid() == 0):
+        if not again or os.geteuid() != 0:
+            advice = "Try again with sudo." if again else f"To have it try now: {health.retry_command(store)}"
+            raise SentinelError(f"At the isolated level the service uploads, under its own account. {advice}")
+        sending.ask_again(store)
+        output.say("The service will send all content afresh. See how far it is with: sentinel status")
+        return
+    settings = replica_settings(target, url)
+    if settings.url is None and target.place.service:
+        return  # it was taken out of the settings after the daemon had asked
+    if again and not settings.encrypt_to:
+        raise SentinelError("There is no content to send again, since `replica.encrypt_to` is not set.")
+    os.umask(0o077)
+    with progress_bar("Sending") as tell:
+        known = sending.send(store, settings, again=again, tell=lambda now: tell(now.settled, now.entries))
+    warnings = [*sending.seal_disputes(store, known), *health.lock_problems(known, clock.now())]
+    warnings += filter(None, [known.omission])
+    if as_json:
+        sent = {"url": known.url, "host": known.host, "entries": known.entries, "content": bool(known.recipient)}
+        output.print_json([sent | {"warnings": warnings}])
+        return
+    what = "checkpoints, findings and content" if known.recipient else "checkpoints and findings"
+    output.say(f"{known.url} has the {what} of {known.entries:,} entries, as the host {known.host}.")
+    for warning in warnings:
+        output.note(warning)

@@ -1,0 +1,140 @@
+"""The options by which other commands use a replica."""
+
+import functools
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+from msgspec.structs import replace
+
+from sentinel.cli import output
+from sentinel.cli.options import PATH, Command, Target
+from sentinel.config.replica import Address, ReplicaSettings, check_name
+from sentinel.model.replica import RebuiltView
+from sentinel.model.text import text_of
+from sentinel.model.views import VerifiedView
+from sentinel.service.requests import Verify
+
+if TYPE_CHECKING:
+    from sentinel.service.plan import Options
+
+Verified = Callable[[Verify], VerifiedView]
+
+replica_option = click.option(
+    "--replica", "url", metavar="URL", help="The replica, as s3://BUCKET/PREFIX. Default: `replica.url`."
+)
+_host_option = click.option("--host", metavar="NAME", help="The store's name in the replica.")
+
+
+def replica_settings(target: Target, url: str | None, host: str | None = None) -> ReplicaSettings:
+    return _given(target.settings().replica, url, host)
+
+
+def with_replica(options: "Options", url: str | None) -> "Options":
+    import dataclasses
+
+    settings = replace(options.settings, replica=_given(options.settings.replica, url, None))
+    return dataclasses.replace(options, settings=settings)
+
+
+def anchor_options(command: Command) -> Command:
+    """In the place of its target, the command gets a function that asks the store and, if there is one, its replica."""
+
+    @replica_option
+    @_host_option
+    @click.option("--no-replica", is_flag=True, help="Leave out the replica that the settings name.")
+    @functools.wraps(command)
+    def with_anchor(target: Target, url: str | None, host: str | None, no_replica: bool, **others: Any) -> int | None:
+        if no_replica and (url is not None or host is not None):
+            raise click.UsageError("--no-replica goes with neither --replica nor --host.")
+
+        def verified(request: Verify) -> VerifiedView:
+            settings = ReplicaSettings() if no_replica else replica_settings(target, url, host)
+            if settings.url is None and host is None:
+                found: VerifiedView = next(target.read(request))
+                return found
+            from sentinel.service.replica import checking
+
+            return checking.verify(target.store, request, settings, lambda query: next(target.read(query)))
+
+        return command(verified, **others)
+
+    return with_anchor
+
+
+def rebuild_options(command: Command) -> Command:
+    """Rebuilds the store first, if asked to. The command then runs only if it has a folder to write to."""
+
+    @replica_option
+    @click.option("--identity", type=PATH, metavar="FILE", help="Rebuild the store from its replica, with this key.")
+    @_host_option
+    @click.option("--key", metavar="VKEY", help="Which store to rebuild, if that host has had several.")
+    @click.option("--with-erased", is_flag=True, help="Also rebuild what the host erased after it had been sent.")
+    @functools.wraps(command)
+    def with_rebuild(
+        target: Target,
+        url: str | None,
+        identity: Path | None,
+        host: str | None,
+        key: str | None,
+        with_erased: bool,
+        **others: Any,
+    ) -> int | None:
+        if identity is None:
+            if with_erased or (url, host, key) != (None, None, None):
+                raise click.UsageError("To rebuild a store from its replica, name the private key's file: --identity.")
+            return command(target, **others)
+        if others.get("in_place") or (others["session"] and not others["folder"]):
+            raise click.UsageError("A store is rebuilt whole. Do that first, and then restore the session from it.")
+        from sentinel.offsite.encryption import Identity
+        from sentinel.service.replica.restoring import restore_store
+
+        settings, opener = replica_settings(target, url, host), Identity.load(identity)
+        with progress_bar("Rebuilding") as tell:
+            choices = {"key": key and text_of(key), "home": target.place.home, "with_erased": with_erased}
+            rebuilt = restore_store(target.store, settings, opener, tell=tell, **choices)  # type: ignore[arg-type]
+        if others["as_json"] and not others["folder"]:
+            output.print_json([rebuilt])
+        else:
+            for line in _account_of(rebuilt):
+                (output.note if others["as_json"] else output.say)(line)
+        return command(target, **others) if others["folder"] else None
+
+    return with_rebuild
+
+
+@contextmanager
+def progress_bar(what: str) -> Iterator[Callable[[int, int], None]]:
+    if not sys.stderr.isatty():
+        yield lambda *_: None
+        return
+    from rich import progress
+    from rich.console import Console
+
+    columns = (progress.SpinnerColumn(), what, progress.BarColumn(), progress.MofNCompleteColumn())
+    with progress.Progress(*columns, progress.TimeElapsedColumn(), console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task(what, total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=max(done, total) or None)
+
+
+def _given(settings: ReplicaSettings, url: str | None, host: str | None) -> ReplicaSettings:
+    if url is not None:
+        settings = replace(settings, url=str(Address.parse(url)))
+    return settings if host is None else replace(settings, name=check_name(host))
+
+
+def _account_of(rebuilt: RebuiltView) -> Iterator[str]:
+    when = output.moment(rebuilt.last_sealed)
+    yield f"Rebuilt and verified {rebuilt.entries:,} entries of {rebuilt.host}, up to {when}, in {rebuilt.store}."
+    if rebuilt.erased:
+        yield f"{rebuilt.erased:,} of them were erased on the host, and are left out. --with-erased would keep them."
+    if rebuilt.missing:
+        yield f"The replica lacks the content of {rebuilt.missing:,} of them, and that is on the record."
+    yield from rebuilt.warnings
+    if rebuilt.contradicted:
+        yield "To rebuild the history that was sent first, give the key that the store had then, with --key."
+    yield f"It goes on with a new key: {rebuilt.key}"
+    yield "The operator key is never sent to a replica. If there was one, replace it: sentinel enrol --reset"
