@@ -41,7 +41,7 @@ def with_replica(options: "Options", url: str | None) -> "Options":
 
 
 def anchor_options(command: Command) -> Command:
-    """In the place of its target, the command gets a function that asks the store and, if there is one, its replica."""
+    """The command also gets `verified`, which asks the store and, if there is one, its replica."""
 
     @replica_option
     @_host_option
@@ -60,7 +60,7 @@ def anchor_options(command: Command) -> Command:
 
             return checking.verify(target.store, request, settings, lambda query: next(target.read(query)))
 
-        return command(verified, **others)
+        return command(target, verified=verified, **others)
 
     return with_anchor
 
