@@ -41,9 +41,9 @@ class Erased(Unparsed):
 
     reason: str
 
-    def __new__(cls, reason: str, length: int) -> "Erased":
+    def __new__(cls, reason: str, digest: bytes) -> "Erased":
         erased = super().__new__(cls, GONE.get(reason, GONE[Reason.SESSION]))
-        erased.reason, erased.digest = reason, b" (%d bytes)" % length
+        erased.reason, erased.digest = reason, digest
         return erased
 
 
@@ -75,6 +75,7 @@ class Lines:
     def feed(self, chunk: bytes) -> list[Record]:
         if isinstance(chunk, Hole):
             self.pending += len(chunk)
+            self._overflow.update(b"".join([*self._parts, _mark(chunk)]))
             self._hole, self._kept, self._parts = chunk.reason, 0, []
             return []
         lines: list[Record] = list(chunk.split(b"\n"))
@@ -85,7 +86,7 @@ class Lines:
             self._keep(lines[0])
             # Whole bodies are erased with their line ends, so the next record follows the hole at once.
             if self._hole not in (None, Reason.SECRET) and try_object(after := b"".join(self._parts)):
-                lines[:1] = Erased(self._hole or "", self.pending - self._kept), after
+                lines[:1] = Erased(self._hole or "", self._overflow.digest()), after
             else:
                 lines[0] = self.tail()
             self.pending, self._parts, self._overflow, self._hole, self._kept = 0, [], sha256(), None, 0
@@ -94,7 +95,7 @@ class Lines:
 
     def tail(self) -> Record:
         if self._hole:
-            return Erased(self._hole, self.pending)
+            return Erased(self._hole, sha256(b"".join([self._overflow.digest(), *self._parts])).digest())
         if self.pending > self._limit:
             too_long = Unparsed(f"a record larger than the limit of {self._limit >> 20} MiB (limits.record_mib)")
             too_long.digest = self._overflow.digest()
@@ -113,14 +114,13 @@ def records(chunks: Iterable[bytes], agent: Agent, place: Place, limits: Limits)
     """Every record of a whole file, without its line end. Blank lines are kept, so that line numbers hold."""
     lines = Lines(limits.record_bytes)
     stored = sha256()
-    hole, missing = "", 0
+    hole = ""
 
     def hashed() -> Iterator[bytes]:
-        nonlocal hole, missing
+        nonlocal hole
         for chunk in chunks:
-            stored.update(chunk)
-            if isinstance(chunk, Hole):
-                hole, missing = chunk.reason, missing + len(chunk)
+            stored.update(_mark(chunk) if isinstance(chunk, Hole) else chunk)
+            hole = chunk.reason if isinstance(chunk, Hole) else hole
             yield chunk
 
     source = hashed()
@@ -132,13 +132,14 @@ def records(chunks: Iterable[bytes], agent: Agent, place: Place, limits: Limits)
         for chunk in plain:
             for line in lines.feed(chunk):
                 # In text that had to be decoded, a hole has become NUL characters.
-                erased = hole and isinstance(line, bytes) and b"\0" in line
-                yield Erased(hole, len(line)) if erased else _trim(line)
+                if hole and isinstance(line, bytes) and b"\0" in line:
+                    line = Erased(hole, sha256(line).digest())
+                yield _trim(line)
         if lines.pending:
             yield _trim(lines.tail())
     except _Stop as stop:
         deque(source, 0)
-        rest = Erased(hole, missing) if hole else Unparsed(stop)
+        rest = Erased(hole, b"") if hole else Unparsed(stop)
         rest.digest = stored.digest()
         yield rest
 
@@ -165,6 +166,10 @@ def decompressed(chunks: Iterator[bytes], limits: Limits) -> Iterator[bytes]:
 
 class _Stop(Exception):
     """The rest of the file cannot be read."""
+
+
+def _mark(hole: Hole) -> bytes:
+    return b"\0%d+%d" % (hole.entry, len(hole))
 
 
 def _trim(record: Record) -> Record:

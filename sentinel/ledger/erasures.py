@@ -42,14 +42,20 @@ class Erasures:
             return None
         return Absence(page[slot + 1], erasure, self._reasons[erasure], *self._stand_ins.get(number, (None, ())))
 
-    def sizes(self) -> dict[int, int]:
+    def sizes(self, reason: str | None = None) -> dict[int, int]:
+        """Of the absent bodies, by their entries."""
         self._catch_up()
         return {
             first * _PAGE + slot // 2: page[slot + 1]
             for first, page in self._pages.items()
             for slot in range(0, len(page), 2)
-            if page[slot]
+            if page[slot] and reason in (None, self._reasons[page[slot]])
         }
+
+    def stand_ins(self) -> dict[int, int]:
+        """By the entries that they stand in for."""
+        self._catch_up()
+        return {number: stand_in for number, (stand_in, _) in self._stand_ins.items()}
 
     def _catch_up(self) -> None:
         for entry in self._after(self._last):

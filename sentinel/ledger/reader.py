@@ -138,6 +138,22 @@ class Reader:
         )
         return [Part(*row) for row in self._rows(query, stream)]
 
+    def kept_before(self, kind: Kind, time: int) -> list[tuple[int, int, int]]:
+        """The number, time and packed size of the entries of a kind, not DATA, that have a body or a stand-in."""
+        query = (
+            "SELECT e.number, e.time, length(b.data) FROM entries e LEFT JOIN bodies b ON b.entry = e.number"
+            f" WHERE {_OF_KIND} AND e.time < ?"
+            " AND (b.entry IS NOT NULL OR e.number IN (SELECT value FROM json_each(?)))"
+        )
+        replaced = self.erasures.stand_ins()
+        rows = self._rows(query, int(kind), time, str(list(replaced)))
+        return [
+            (number, sealed, size or self.stored_size(replaced.get(number, number))) for number, sealed, size in rows
+        ]
+
+    def stored_size(self, number: int) -> int:
+        return int((self._row("SELECT length(data) FROM bodies WHERE entry = ?", number) or (0,))[0])
+
     def streams_since(self, start: int) -> set[bytes]:
         return {stream for (stream,) in self._rows(f"SELECT DISTINCT s.id {_JOINED} WHERE e.number >= ?", start)}
 
@@ -224,14 +240,14 @@ class Reader:
             raise Tampered(f"The body of entry {number} is missing, and no erasure accounts for it.")
         if body is None:
             provable = absence.reason == Reason.QUOTA and high - low == size
-            yield Hole(high - low, absence.reason, self.proof(number) if provable else None)
+            yield Hole(high - low, absence.reason, number, self.proof(number) if provable else None)
             return
         for offset, length in absence.holes:
             start, end = max(offset, low), min(offset + length, high)
             if start < end:
                 if low < start:
                     yield body[low:start]
-                yield Hole(end - start, Reason.SECRET)  # single records, whatever they were erased for
+                yield Hole(end - start, Reason.SECRET, number)  # single records, whatever they were erased for
                 low = end
         if low < high:
             yield body[low:high]

@@ -29,6 +29,10 @@ class Scrubber:
         sync_folder(self._marker.parent)
         self.pending, self._rebuild_due, self.rebuilt = True, last, False
 
+    def retry(self) -> None:
+        """There may be room for a rebuild now."""
+        self._rebuild_due = self.pending and not self.rebuilt
+
     def advance(self) -> None:
         """Do what can be done now. Call it only when no erasure is waiting to be committed."""
         if self._rebuild_due:

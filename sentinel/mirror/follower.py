@@ -108,6 +108,9 @@ class Mirror:
         """The files that are there, by their streams."""
         return {each.history.stream: each for each in self._files.by_path.values() if each.history.present}
 
+    def histories(self) -> list[FileHistory]:
+        return [each.history for each in self._files.by_path.values()]
+
     def reread(self, tracked: Tracked, offset: int, length: int) -> bytes | None:
         return self._files.reread(tracked, offset, length)
 

@@ -64,3 +64,12 @@ class ErasureView(msgspec.Struct, frozen=True, kw_only=True):
     by: str | None = None
     note: str | None = None
     session: str | None = None
+
+
+class RetentionView(msgspec.Struct, frozen=True, kw_only=True):
+    bytes: int
+    quota_bytes: int
+    unkept_bytes: int
+    expiring: tuple[str, ...]
+    expiring_bytes: int
+    spared: tuple[str, ...]

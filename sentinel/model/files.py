@@ -94,11 +94,12 @@ class Hole(bytes):
     """NULs in the place of bytes that were erased or never kept. It is always a chunk of its own."""
 
     reason: str
+    entry: int  # whose bytes they were, which tells two holes of one length apart
     proof: Callable[[bytes], bool] | None  # whether those are the missing bytes, where a hash of them is sealed
 
-    def __new__(cls, length: int, reason: str, proof: Callable[[bytes], bool] | None = None) -> "Hole":
+    def __new__(cls, length: int, reason: str, entry: int = 0, proof: Callable[[bytes], bool] | None = None) -> "Hole":
         hole = super().__new__(cls, length)
-        hole.reason, hole.proof = reason, proof
+        hole.reason, hole.entry, hole.proof = reason, entry, proof
         return hole
 
 

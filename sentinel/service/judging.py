@@ -46,6 +46,7 @@ class Judging:
         self.tampered = False
         self._store, self._wake = store, wake
         self._process: subprocess.Popen[bytes] | None = None
+        self._thread: threading.Thread | None = None
         self._asked: Ask | None = None
         self._answer: Answer | None = None
         self._drafts: deque[Draft] = deque()
@@ -76,7 +77,20 @@ class Judging:
 
     def ask(self, horizon: Horizon, *, judge: bool = True) -> None:
         self._asked, self._indexed = Ask(horizon, self.since if judge else None), horizon.size
-        threading.Thread(target=self._exchange, args=(self._asked,), name="judging", daemon=True).start()
+        self._thread = threading.Thread(target=self._exchange, args=(self._asked,), name="judging", daemon=True)
+        self._thread.start()
+
+    def abandon(self, since: int | None = None) -> None:
+        """End the worker, and forget what it concluded and is not sealed yet. The next round concludes that afresh."""
+        while self._thread and self._thread.is_alive():
+            if process := self._process:
+                process.kill()
+            self._thread.join(0.05)
+        self.close()
+        self._asked = self._answer = None
+        self._drafts.clear()
+        self.since = self._next_since = self.since if since is None else min(self.since, since)
+        self.last, self._indexed = Horizon(self.since, 0, complete=False), 0
 
     def pass_over(self, before: int, after: int) -> None:
         """These entries need no round, so they do not wake the worker."""

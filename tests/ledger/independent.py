@@ -107,10 +107,19 @@ def check_erasures(entries):
             allowed.update(json.loads(body)["entries"])
 
 
+def with_stand_ins(entries):
+    """Each erased body that has a stand-in is replaced by it."""
+    stand_ins = {}
+    for erasure in (json.loads(body) for kind, _, _, body in entries if kind == ERASURE):
+        stand_ins.update((number, None) for number, _ in erasure["entries"])
+        stand_ins.update((number, entries[other][3]) for number, other, _ in erasure.get("resealed", ()))
+    return [(*entry[:3], stand_ins.get(number, entry[3])) for number, entry in enumerate(entries)]
+
+
 def restore(entries):
     """Each file's last path, with whether it is still there and the bytes of its generations."""
     streams = defaultdict(list)
-    for kind, stream, size, body in entries:
+    for kind, stream, size, body in with_stand_ins(entries):
         streams[stream].append((kind, bytes(size) if body is None else body))
     return dict(replay(stream) for stream in streams.values() if stream[0][0] == FILE)
 
