@@ -1,0 +1,101 @@
+"""The steps of a Gemini CLI transcript. What a later record takes out of the history still happened."""
+
+import posixpath
+import re
+from collections.abc import Iterator
+
+from sentinel.agents.fields import Json, as_object, as_objects, as_text, text_of
+from sentinel.agents.gemini_cli import calls
+from sentinel.agents.work import patches
+from sentinel.agents.work.claude_code import HOOK
+from sentinel.model.work import Asked, Edited, Instructed, Opened, Ran, Read, Step
+
+_WORKSPACE = re.compile(r"Workspace Directories:\*\*\n +- (.+)|working in the directory: (.+)")
+_CONTEXT = re.compile(r"^--- Context from: (.+) ---\n", re.MULTILINE)
+_IMPORT = re.compile(r"<!-- Imported from: (.{1,1000}?) -->\n")
+_DISCOVERED = "\n\n--- Newly Discovered Project Context ---\n"
+_MAX_IMPORTS = 200
+
+
+class GeminiWork:
+    def __init__(self, session: str) -> None:
+        self._cwd: str | None = None
+        self._done: set[str] = set()
+
+    def read(self, row: Json, time: int) -> Iterator[Step]:
+        for message in (row, *as_objects(row.get("messages")), *as_objects(as_object(row.get("$set")).get("messages"))):
+            if message.get("type") == "user":
+                content = message.get("content")
+                for text in [content] if isinstance(content, str) else (text_of([p]) for p in as_objects(content)):
+                    yield from self._text(text, time)
+            for entry in as_objects(message.get("toolCalls")):
+                call = as_text(entry.get("id"))
+                if call and call not in self._done and entry.get("status") in ("success", "error", "cancelled"):
+                    self._done.add(call)
+                    yield from self._result(call, entry, time)
+
+    def _text(self, text: str, time: int) -> Iterator[Step]:
+        if text.startswith("<session_context>"):
+            if found := _WORKSPACE.search(text):
+                self._cwd = self._cwd or found[1] or found[2]
+            yield Opened(time, self._cwd)
+            yield from _contexts(text, time)
+        elif text.startswith("<hook_context>"):
+            inner = text.removeprefix("<hook_context>").removesuffix("</hook_context>")
+            yield Instructed(time, HOOK, inner.replace("&lt;", "<").replace("&gt;", ">"))
+        elif text:
+            yield Asked(time, text)
+
+    def _result(self, call: str, entry: Json, time: int) -> Iterator[Step]:
+        tool, arguments = as_text(entry.get("name")), as_object(entry.get("args"))
+        response, shown = calls.response_to(call, entry.get("result")), as_object(entry.get("resultDisplay"))
+        output = as_text(response.get("output")) or as_text(response.get("error")) or ""
+        text, _, discovered = output.partition(_DISCOVERED)
+        yield from _contexts(discovered, time)
+        succeeded = entry.get("status") == "success"
+        path = as_text(shown.get("filePath")) or as_text(arguments.get("file_path") or arguments.get("absolute_path"))
+        path = path and posixpath.join(self._cwd or "", path)
+        if tool == calls.SHELL_TOOL and (command := as_text(arguments.get("command"))):
+            ended = succeeded and not arguments.get("is_background")
+            status = next(iter(calls.statuses_of(response)), None) if ended else None
+            cwd = posixpath.join(self._cwd or "", as_text(arguments.get("dir_path")) or "")
+            yield Ran(time, call, command, cwd, status, text.partition("Output: ")[2] or text)
+        elif tool in ("replace", "write_file") and path:
+            if succeeded:
+                before = "" if shown.get("isNewFile") else as_text(shown.get("originalContent"))
+                after = as_text(shown.get("newContent"))
+                if before is None or after is None:
+                    yield Edited(time, call, path, hunks=patches.unified(as_text(shown.get("fileDiff")) or ""))
+                else:
+                    yield Edited(time, call, path, before, after)
+        elif tool == "activate_skill" and succeeded:
+            body = text.partition("<instructions>")[2].rpartition("</instructions>")[0]
+            yield Instructed(time, f"the skill {arguments.get('name')}", body or text)
+        elif tool == "read_file" and path and succeeded:
+            yield Read(time, path, text, 1)
+        else:
+            yield Read(time, f"the result of {tool}", text)
+
+
+def _contexts(text: str, time: int) -> Iterator[Instructed]:
+    """A file can hold the words that end it, so each runs to the last such words before the next file."""
+    parts = _CONTEXT.split(text)[1:]
+    for path, rest in zip(parts[::2], parts[1::2], strict=True):
+        body, ended, _ = rest.rpartition(f"--- End of Context from: {path} ---")
+        yield from _unfolded(path, body if ended else rest, time)
+
+
+def _unfolded(path: str, text: str, time: int) -> Iterator[Instructed]:
+    """The file as it was on disk, and each file that it imported."""
+    waiting = [(path, text)]
+    budget = _MAX_IMPORTS
+    while waiting:
+        path, text = waiting.pop()
+        while budget and (found := _IMPORT.search(text)):
+            budget -= 1
+            inner, ended, rest = text[found.end() :].partition(f"<!-- End of import from: {found[1]} -->")
+            if not ended:
+                break
+            waiting.append((posixpath.normpath(posixpath.join(posixpath.dirname(path), found[1])), inner))
+            text = f"{text[: found.start()]}@{found[1]}{rest}"
+        yield Instructed(time, path, text)

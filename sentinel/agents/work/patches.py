@@ -1,0 +1,45 @@
+"""The forms in which agents record a change."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from sentinel.agents.fields import as_objects, as_texts
+from sentinel.model.work import Hunk, Swap
+
+_HEADER = re.compile(r"^@@ -\d+(?:,\d+)? \+(\d{1,9})(?:,\d+)? @@.*\n", re.MULTILINE)
+_FILE = re.compile(r"^\*\*\* (Add|Update|Delete) File: (.+)\n", re.MULTILINE)
+
+
+def unified(diff: str) -> tuple[Hunk, ...]:
+    parts = _HEADER.split(diff)[1:]
+    return tuple(
+        _hunk(int(start), body.removesuffix("\n").split("\n"))
+        for start, body in zip(parts[::2], parts[1::2], strict=True)
+    )
+
+
+def structured(hunks: object) -> tuple[Hunk, ...]:
+    """As the `diff` package of npm gives them."""
+    return tuple(
+        _hunk(start, as_texts(hunk.get("lines")))
+        for hunk in as_objects(hunks)
+        if type(start := hunk.get("newStart")) is int
+    )
+
+
+def enveloped(patch: str) -> Iterator[tuple[str, str | None, tuple[Swap, ...]]]:
+    """Each file of an `apply_patch` text: its path, then its content if it is new, else its changes."""
+    parts = _FILE.split(patch.partition("*** End Patch")[0])[1:]
+    for action, path, body in zip(parts[::3], parts[1::3], parts[2::3], strict=True):
+        hunks = [_hunk(0, part.removesuffix("\n").split("\n")) for part in re.split(r"(?m)^@@.*\n", body) if part]
+        if action == "Add":
+            yield path, "".join(f"{line}\n" for hunk in hunks for line in hunk.new), ()
+        else:
+            yield path, None, tuple(Swap("\n".join(each.old), "\n".join(each.new)) for each in hunks if each.old)
+
+
+def _hunk(start: int, lines: Iterable[str]) -> Hunk:
+    marked = [(line[:1] or " ", line[1:].removesuffix("\r")) for line in lines]
+    old, new = (tuple(text for mark, text in marked if mark in (" ", own)) for own in "-+")
+    # A hunk that leaves no lines is numbered by the line before it.
+    return Hunk(max(start - bool(new), 0), old, new)

@@ -1,0 +1,1 @@
+"""Skills: fixes learned from sealed sessions, and served only as far as independent sessions reproduced them."""

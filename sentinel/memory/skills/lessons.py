@@ -1,0 +1,287 @@
+"""What one session did, from its transcript alone: its net change, its tests, and where its text came from."""
+
+import posixpath
+import re
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from itertools import takewhile
+
+import msgspec
+from msgspec.structs import replace
+
+from sentinel.memory.skills import commands, origins, ranking, runs, tokens
+from sentinel.memory.skills.folding import Folded
+from sentinel.memory.skills.origins import Passage, Sort
+from sentinel.memory.skills.runs import Run
+from sentinel.memory.skills.statements import MAX_LINES, MAX_WIDTH, Statement, TooLarge, statements_of
+from sentinel.model.skills import Repository
+from sentinel.model.text import shorten
+from sentinel.model.work import Asked, Edited, Instructed, Opened, Ran, Read, Step
+
+SKILL_ID = re.compile(r"\bs-[0-9a-f]{10}\b")
+MAX_READ = 32 << 20
+_MAX_ATTEMPTS = 20
+_MAX_FILES = 40
+_VIEWERS = frozenset("cat sed head tail nl grep rg cd pwd".split())
+_VIEW = re.compile(r"(?:cat|sed -n '?(\d{1,9}),\d+p'?) ([^\s;&|<>]+)")
+
+Locate = Callable[[str, str | None], tuple[str, Repository]]
+
+
+class Source(msgspec.Struct, frozen=True):
+    """Instructions that a session loaded."""
+
+    name: str
+    text: str
+
+
+class Lesson(msgspec.Struct, frozen=True, kw_only=True):
+    agent: str
+    session: str
+    problem: str | None = None  # why nothing can be learned from it
+    start: int = 0
+    end: int = 0
+    top: str = ""  # of its working tree
+    repository: Repository = Repository("")
+    parent: str | None = None
+    opening: str = ""  # its first call, which a copy of the session has too
+    unrecorded: str | None = None
+    shown: frozenset[str] = frozenset()  # the skills whose ids it read
+    sources: tuple[Source, ...] = ()
+    terms: tuple[str, ...] = ()
+    statements: tuple[Statement, ...] = ()
+    unsure: tuple[str, ...] = ()  # files that it changed in ways which the record does not show
+    created: tuple[str, ...] = ()
+    traced: dict[str, str] = {}  # the origins of new files' names, and of test commands by their keys
+    hidden: bool = False  # some command may have changed further files
+    attempts: tuple[Statement, ...] = ()  # lines with which the tests failed, and which it took back
+    passes: tuple[Run, ...] = ()
+    failing: tuple[str, ...] = ()  # the tests that went from red to green
+    failure: Run | None = None  # its last run, if that came after its last edit and failed
+
+    @property
+    def paths(self) -> set[str]:
+        return {*(each.path for each in self.statements), *self.unsure}
+
+
+def learn(agent: str, session: str, steps: Iterable[Step], locate: Locate) -> Lesson:
+    reading = _Reading(Lesson(agent=agent, session=session), locate)
+    for step in steps:
+        reading.take(step)
+    return reading.lesson()
+
+
+def traced_to(lesson: Lesson, passages: Callable[[Statement | str], list[Passage]]) -> Lesson:
+    """With origins, given what had been read before each statement, new file or call."""
+    names = {path: origins.origin_of_name(posixpath.basename(path), passages(path)) for path in lesson.created}
+    for path in set(lesson.unsure) - set(names):
+        told = (each for each in passages(path) if each.sort is Sort.INSTRUCTIONS)
+        names[path] = origins.origin_of_name(posixpath.basename(path), told)
+    names |= {run.key: origins.origin_of_arguments(run.arguments, passages(run.call)) for run in lesson.passes}
+    traced = {name: origin for name, origin in names.items() if origin} | lesson.traced
+
+    def trace(each: Statement) -> Statement:
+        return replace(each, origin=each.origin or origins.origin_of(each, passages(each)) or traced.get(each.path))
+
+    statements, attempts = tuple(map(trace, lesson.statements)), tuple(map(trace, lesson.attempts))
+    return replace(lesson, statements=statements, attempts=attempts, traced=traced)
+
+
+class _Reading:
+    def __init__(self, lesson: Lesson, locate: Locate) -> None:
+        self._lesson, self._locate = lesson, locate
+        self._files: dict[str, Folded] = {}
+        self._sources: dict[Source, None] = {}
+        self._shown: set[str] = set()
+        self._terms: dict[str, None] = {}
+        self._passages: list[Passage] = []
+        self._read = 0
+        self._first: dict[str, int] = {}  # how many passages it had read when it first wrote a line, file or call
+        self._last: dict[str, int] = {}  # and when it last edited a file
+        self._runs: list[Run] = []
+        self._settled = 0  # how many runs came before the last change
+        self._changed = 0
+        self._editor = ""  # the call that made the last recorded edit
+        self._attempts: list[list[Statement]] = []
+        self._hidden = False
+        self._start = self._end = 0
+
+    def take(self, step: Step) -> None:
+        self._start, self._end = self._start or step.time, max(self._end, step.time)
+        if isinstance(step, Asked | Instructed | Read | Ran):
+            self._shown.update(SKILL_ID.findall(step.output if isinstance(step, Ran) else step.text))
+        if isinstance(step, Edited | Ran) and not self._lesson.opening:
+            self._lesson = replace(self._lesson, opening=f"{step.call} {step.time}")
+        match step:
+            case Opened():
+                self._open(step)
+            case Asked():
+                self._terms |= dict.fromkeys(ranking.terms_of(step.text))
+                self._note("the prompt", step.text, Sort.PROSE)
+            case Instructed() if step.text.strip():
+                self._sources[Source(step.name, step.text)] = None
+            case Read():
+                self._view(step)
+            case Edited():
+                self._edit(step)
+            case Ran():
+                self._run(step)
+
+    def lesson(self) -> Lesson:
+        edited = {path: file for path, file in self._files.items() if file.edited}
+        last = self._runs[self._settled :]
+        lesson = replace(self._lesson, start=self._start, end=self._end, shown=frozenset(self._shown))
+        try:
+            statements = self._net()
+        except TooLarge:
+            limit = f"{_MAX_FILES} files, {MAX_LINES} lines, or {MAX_WIDTH} characters a line"
+            return replace(lesson, problem=f"its change is over the limit of {limit}")
+        unsure = tuple(path for path, file in edited.items() if not file.sure)
+        failure = last[-1] if last and last[-1].failed else None
+        lesson = replace(lesson, statements=tuple(statements), unsure=unsure, failure=failure)
+        if problem := self._problem(lesson, last):
+            return replace(lesson, problem=problem)
+        passes = {run.key: run for run in last}
+        kept = {(each.path, each.key) for each in statements}
+        tried = {(each.path, each.key): each for attempt in self._attempts for each in attempt if each.sign == "+"}
+        lesson = replace(
+            lesson,
+            sources=tuple(self._sources),
+            terms=tuple(self._terms)[: ranking.MAX_TERMS],
+            created=tuple(path for path, file in edited.items() if file.created and path in lesson.paths),
+            hidden=self._hidden,
+            attempts=tuple(each for key, each in tried.items() if key not in kept and each.path not in unsure),
+            passes=tuple(run for run in passes.values() if run.passed),
+            failing=tuple(dict.fromkeys(self._mended([run for run in passes.values() if run.passed], last))),
+        )
+        return traced_to(lesson, self._before)
+
+    def _problem(self, lesson: Lesson, last: list[Run]) -> str | None:
+        if not lesson.top:
+            return "its transcript does not say which folder it worked in"
+        if not lesson.paths:
+            return "its transcript shows no net change to the repository's code"
+        if not last:
+            return "it changed files after its last test run" if self._runs else "it ran no test runner that is known"
+        if lesson.failure:
+            return "its last test run failed"
+        if not any(run.passed for run in {run.key: run for run in last}.values()):
+            return f"its last test run does not count: {last[-1].doubt}"
+        if self._read > MAX_READ:
+            return f"it read more than the limit of {MAX_READ >> 20} MiB, so its text cannot be traced"
+        return None
+
+    def _mended(self, passes: list[Run], last: list[Run]) -> Iterator[str]:
+        still = {name for run in last for name in run.failing}
+        for run in self._runs[: self._settled]:
+            if any(each.key == run.key or (each.runner == run.runner and not each.arguments) for each in passes):
+                yield from (name for name in run.failing if name not in still)
+
+    def _open(self, step: Opened) -> None:
+        lesson = self._lesson
+        if step.cwd and not lesson.top:
+            top, repository = self._locate(step.cwd, step.remote)
+            lesson = replace(lesson, top=top, repository=repository)
+        parent = step.parent if lesson.parent is None else lesson.parent
+        self._lesson = replace(lesson, parent=parent, unrecorded=lesson.unrecorded or step.unrecorded)
+
+    def _inside(self, path: str) -> str | None:
+        top = self._lesson.top.rstrip("/")
+        whole = posixpath.normpath(posixpath.join(top, path))
+        inside = whole.removeprefix(f"{top}/")
+        return inside if top and inside != whole and not commands.is_by_product(inside) else None
+
+    def _view(self, step: Read) -> None:
+        if step.line is None:
+            self._note(step.origin, step.text, Sort.PROSE)
+            return
+        if path := self._inside(step.origin):
+            self._files.setdefault(path, Folded()).view(step.line, step.text)
+        self._note_code(path or step.origin, step.text, tokens.language_of(path or ""), step.line)
+
+    def _note_code(self, name: str, text: str, language: tokens.Language, line: int | None) -> None:
+        code, prose = tokens.split_prose(text, language) if language.comments else ("", text)
+        self._note(name, code, Sort.CODE, line)
+        self._note(name, prose, Sort.PROSE, line)
+
+    def _note(self, name: str, text: str, sort: Sort, line: int | None = None) -> None:
+        self._read += len(text)
+        if text.strip() and self._read <= MAX_READ:
+            self._passages.append(Passage(shorten(name, 100), text, sort, numbered=line))
+
+    def _edit(self, step: Edited) -> None:
+        if not (path := self._inside(step.path)):
+            return
+        file = self._files.setdefault(path, Folded())
+        file.apply(step)
+        self._editor = step.call
+        self._change(step.time)
+        self._first.setdefault(path, len(self._passages))
+        self._last[path] = len(self._passages)
+        for line in filter(None, file.after):
+            self._first.setdefault(f"{path}\0{line.strip()}", len(self._passages))
+
+    def _change(self, time: int) -> None:
+        self._settled, self._changed = len(self._runs), time
+
+    def _run(self, step: Ran) -> None:
+        top = self._lesson.top
+        self._first[step.call] = len(self._passages)
+        run = runs.run_of(step, top) if top else None
+        writes = not step.diffed and commands.may_write(step.command, step.cwd or top, top)
+        if writes:
+            for path in commands.rewritten(step.command):
+                if tokens.language_of(path).comments:
+                    self._edit(Edited(step.time, step.call, posixpath.join(step.cwd or top, path)))
+            self._change(step.time)
+            everything = commands.moves_the_tree(step.command)
+            self._hidden |= not everything or any(file.edited for file in self._files.values())
+            for path, file in self._files.items():
+                file.sure &= not (file.edited and (everything or posixpath.basename(path) in step.command))
+        if run:
+            self._runs.append(run)
+            overtaken = step.began is not None and step.began < self._changed
+            # Of a command that both edits and tests, only the order of its words tells which came first.
+            if overtaken or ((writes or self._editor == step.call) and _writes_after_run(step, top)):
+                self._change(self._changed)
+            if run.failed and len(self._attempts) < _MAX_ATTEMPTS:
+                with suppress(TooLarge):  # such an attempt is no advice
+                    self._attempts.append(self._net())
+        self._note_output(step, is_run=run is not None)
+
+    def _note_output(self, step: Ran, *, is_run: bool) -> None:
+        name, simples = f"the output of {shorten(step.command, 60)}", commands.split(step.command)
+        if is_run:
+            self._note(name, step.output, Sort.RESULTS)
+        elif view := _VIEW.fullmatch(step.command.strip()):
+            self._view(Read(step.time, posixpath.join(step.cwd or "", view[2]), step.output, int(view[1] or 1)))
+        elif all(simple.words and simple.words[0] in _VIEWERS for simple in simples):
+            files = [word for simple in simples for word in simple.words[1:] if re.search(r"\w\.\w+$", word)]
+            languages = {tokens.language_of(file) for file in files if self._inside(file)}
+            language = languages.pop() if len(languages) == 1 else tokens.Language()
+            self._note_code(name, step.output, language, None)
+        else:
+            self._note(name, step.output, Sort.PROSE)
+
+    def _net(self) -> list[Statement]:
+        edited = {path: file for path, file in self._files.items() if file.edited}
+        if len(edited) > _MAX_FILES:
+            raise TooLarge
+        found = [each for path, file in sorted(edited.items()) if file.sure for each in statements_of(path, file)]
+        if sum(each.text.count("\n") + 1 for each in found) > MAX_LINES:
+            raise TooLarge
+        return found
+
+    def _before(self, what: Statement | str) -> list[Passage]:
+        """What comes later may be the session's own text, echoed by a diff or a traceback."""
+        if isinstance(what, str):
+            return self._passages[: self._first.get(what)]
+        lines = (self._first.get(f"{what.path}\0{line.strip()}") for line in what.text.split("\n"))
+        known = [each for each in lines if each is not None] if what.sign == "+" else []
+        return self._passages[: max(known) if len(known) > what.text.count("\n") else self._last[what.path]]
+
+
+def _writes_after_run(step: Ran, top: str) -> bool:
+    simples = commands.split(step.command)
+    after = list(takewhile(lambda simple: not runs.is_run(simple), reversed(simples)))
+    return any(commands.writes(simple, step.cwd or top, top) for simple in after)

@@ -1,0 +1,65 @@
+"""Instruction sources that a person has vouched for, by the hash of their text."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Mapping
+from hashlib import sha256
+
+from sentinel.model.skills import Form, Pinned
+
+_FRONT_MATTER = re.compile(r"\A---\n.*?\n---[ \t]*(?:\n|\Z)", re.DOTALL)
+_BLOCK_COMMENT = re.compile(r"^<!--.*?(?:-->[ \t]*|\Z)", re.DOTALL | re.MULTILINE)
+
+
+def form_of(text: str) -> Form:
+    return _form(_lines(text))
+
+
+def pinned(name: str, text: str) -> Pinned:
+    """Agents drop front matter and block comments, and record what is left."""
+    plain = _plain(text)
+    body = _FRONT_MATTER.sub("", plain)
+    forms = map(form_of, (plain, body, _BLOCK_COMMENT.sub("", plain), _BLOCK_COMMENT.sub("", body)))
+    return Pinned(name, tuple(dict.fromkeys(forms)))
+
+
+def digest_of(pin: Pinned) -> str:
+    return pin.forms[0].digest
+
+
+class Pins:
+    def __init__(self, pins: Mapping[str, Pinned], served: Iterable[str] = ()) -> None:
+        """`served` is text that Sentinel hands to agents. A person signed that too."""
+        self.all = pins
+        self._forms: dict[Form, str | None] = {form: None for text in served for form in pinned("", text).forms}
+        self._forms |= {form: digest for digest, pin in pins.items() for form in pin.forms}
+        self._lengths = sorted({form.lines for form in self._forms if form.lines}, reverse=True)
+        self._known: dict[str, frozenset[str] | None] = {}
+
+    def covering(self, text: str) -> frozenset[str] | None:
+        """The pins whose texts make up this one, end to end, as an agent joins files. None if there are none."""
+        if text not in self._known:
+            lines = _lines(text)
+            reached = {0: frozenset[str]()}
+            for start in range(len(lines)):
+                for end in (start + each for each in self._lengths if start in reached and start + each <= len(lines)):
+                    if end not in reached and (form := _form(lines[start:end])) in self._forms:
+                        reached[end] = reached[start].union(filter(None, [self._forms[form]]))
+            self._known[text] = reached.get(len(lines))
+        return self._known[text]
+
+    def is_served(self, text: str) -> bool:
+        return self.covering(text) == frozenset()
+
+
+def _plain(text: str) -> str:
+    return unicodedata.normalize("NFC", text.removeprefix("\ufeff")).replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _lines(text: str) -> list[str]:
+    lines = [line.rstrip(" \t") for line in _plain(text).split("\n") if line.strip(" \t")]
+    return [line.lstrip(" \t") for line in lines[:1]] + lines[1:]
+
+
+def _form(lines: list[str]) -> Form:
+    return Form(sha256("\n".join(lines).encode(errors="replace")).hexdigest(), len(lines))

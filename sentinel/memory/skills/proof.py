@@ -1,0 +1,214 @@
+"""Decides what of one session's lesson other sessions have proven. Every trust decision about a line is made here.
+
+Invariants:
+- Whatever is served (statement, path, symbol, command, test name, thing to avoid) was written by the source and by
+  as many witnesses as its tier needs, none of whom had read it anywhere.
+- Statements are served whole, and all from one source, so two variants of a fix are never merged.
+- Nothing that only the source wrote is served: not a comment, not a local name.
+"""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from difflib import SequenceMatcher
+from typing import Any
+
+from msgspec.structs import replace
+
+from sentinel.config.skills import SkillSettings
+from sentinel.memory.skills import guidance
+from sentinel.memory.skills.cases import Case
+from sentinel.memory.skills.guidance import Advice
+from sentinel.memory.skills.risk import Need, need_for
+from sentinel.memory.skills.statements import Statement
+from sentinel.model.skills import LineView
+from sentinel.model.text import counted
+
+_STEERS_AGENTS = re.compile(
+    r"(^|/)((CLAUDE|AGENTS|GEMINI|QWEN|SKILL|MEMORY)[\w.]*\.md|copilot-instructions\.md|\.mcp\.json|\.cursorrules"
+    r"|\.(claude|codex|gemini|agents|cursor)/.*)$",
+    re.IGNORECASE,
+)
+_MAX_COMMAND = 300
+
+
+@dataclass(frozen=True)
+class Policy:
+    settings: SkillSettings
+    is_secret: Callable[[str], bool]
+
+
+@dataclass
+class Proof:
+    source: Case
+    witnesses: list[Case]  # those who may witness, whether or not they wrote anything of it
+    need: Need
+    advice: Advice = field(default_factory=Advice)
+    lines: list[LineView] = field(default_factory=list)
+
+    @property
+    def holds(self) -> bool:
+        return bool(self.advice.places)
+
+    @property
+    def supporters(self) -> list[Case]:
+        named = {session for line in self.lines if not line.withheld for session in line.witnesses}
+        return [self.source, *(case for case in self.witnesses if case.session in named)]
+
+    @property
+    def worth(self) -> tuple[int, ...]:
+        advice = self.advice
+        return self.holds, len(advice.statements), len(advice.places), not advice.partial, bool(advice.command)
+
+
+def prove(source: Case, witnesses: Sequence[Case], policy: Policy) -> Proof:
+    """The tier follows from what would be served, so that one session's stray line cannot hold back the rest."""
+    proof = _Prover(source, list(witnesses), Need(policy.settings.witnesses), policy).prove()
+    lesson, advice = source.plain, proof.advice
+    paths = {path for path, _ in advice.places} or lesson.paths
+    coded = {each.path for each in advice.statements}
+    concerned = [*advice.statements, *(each for each in lesson.statements if each.path in paths - coded)]
+    texts = [*(f"{each.symbol or ''} {each.text}" for each in (*concerned, *advice.avoid)), advice.command or ""]
+    need = need_for(paths, texts, policy.settings)
+    if not need.tiers:
+        return proof
+    return _Prover(
+        source, [case for case in witnesses if case.confirmed or not need.host_confirmed], need, policy
+    ).prove()
+
+
+class _Prover:
+    def __init__(self, source: Case, witnesses: list[Case], need: Need, policy: Policy) -> None:
+        self._source, self._witnesses, self._least, self._policy = source, witnesses, need.witnesses, policy
+        self._proof = Proof(source, witnesses, need)
+        self._lesson = source.lesson if witnesses else source.plain
+
+    def prove(self) -> Proof:
+        advice = self._proof.advice
+        self._places()
+        self._tests()
+        self._statements(self._lesson.statements, lambda case: case.lesson.statements, advice.statements)
+        self._statements(self._lesson.attempts, lambda case: case.lesson.attempts, advice.avoid)
+        served = sorted((each.path, each.sign, each.key) for each in advice.statements)
+        advice.partial = not any(
+            served == sorted((each.path, each.sign, each.key) for each in case.plain.statements)
+            and not (case.plain.unsure or case.plain.hidden)
+            for case in self._proof.supporters
+        )
+        if len(guidance.render(self._source.skill_id, advice)) > self._policy.settings.budget:
+            advice.statements, advice.avoid = [], []
+            self._withhold(("add", "remove", "avoid"), "with its code, the guidance is longer than skills.budget")
+        if len(guidance.render(self._source.skill_id, advice)) > self._policy.settings.budget:
+            advice.places = []
+        if not advice.places:
+            self._withhold(("add", "remove", "avoid", "place", "command", "test"), "no place can be served")
+        return self._proof
+
+    def _places(self) -> None:
+        lesson = self._lesson
+        for path in sorted(lesson.paths):
+
+            def there(case: Case, symbol: str | None = None, path: str = path) -> list[str | None]:
+                own = (each for each in case.lesson.statements if each.path == path and symbol in (None, each.symbol))
+                unseen = path in case.lesson.unsure and symbol is None
+                return [*(each.origin for each in own), *([case.lesson.traced.get(path)] if unseen else [])]
+
+            unfit = "it is a file that steers agents" if _STEERS_AGENTS.search(path) else None
+            unfit = unfit if path.isprintable() else "its name has characters that cannot be seen"
+            if self._weigh(there, unfit, kind="place", text=path, path=path):
+                self._proof.advice.places.append((path, ""))
+                for symbol in dict.fromkeys(each.symbol for each in lesson.statements if each.path == path):
+                    where = {"kind": "place", "text": symbol, "path": path, "symbol": symbol}
+                    if symbol and self._weigh(lambda case, name=symbol: there(case, name), None, **where):
+                        self._proof.advice.places.append((path, symbol))
+
+    def _tests(self) -> None:
+        advice = self._proof.advice
+        advice.runner = self._source.passes[-1].runner
+        for run in reversed(self._source.passes):
+
+            def ran(case: Case, key: str = run.key) -> list[str | None]:
+                return [case.lesson.traced.get(key) for each in case.passes if each.key == key]
+
+            plain = len(run.command) <= _MAX_COMMAND and run.command.isprintable()
+            unfit = None if plain else "it is not one short line"
+            if not advice.command and self._weigh(ran, unfit, kind="command", text=run.command):
+                advice.command, advice.runner = run.command, run.runner
+        for name in self._lesson.failing:
+            if self._weigh(lambda case, test=name: [None] * (test in case.plain.failing), None, kind="test", text=name):
+                advice.failing.append(name)
+
+    def _statements(
+        self, own: Sequence[Statement], of: Callable[[Case], Sequence[Statement]], served: list[Statement]
+    ) -> None:
+        twins = {case: _twins(own, of(case)) for case in self._witnesses}
+        avoided = served is self._proof.advice.avoid
+
+        def enough(number: int, same: Callable[[Statement], bool] = lambda _: True) -> bool:
+            found = (twins[case].get(number) for case in self._witnesses)
+            return sum(bool(each and not self._origin(each.origin) and same(each)) for each in found) >= self._least
+
+        proven = {number for number, each in enumerate(own) if enough(number) and not self._unfit(each.text)}
+        spelled = all(enough(n, lambda twin, n=n: twin.spelling == own[n].spelling) for n in proven)  # type: ignore[misc]
+        orphaned = {each.hunk for number, each in enumerate(own) if each.differing and number not in proven}
+        for number, each in enumerate(own):
+            unfit = None
+            if (each.path, "") not in self._proof.advice.places:
+                unfit = "its file is withheld"
+            elif each.hunk in orphaned and not avoided:
+                unfit = "it is a part of a replacement whose new line is withheld"
+
+            def wrote(case: Case, number: int = number) -> list[str | None]:
+                return [twins[case][number].origin] if number in twins[case] else []
+
+            kind = "avoid" if avoided else "add" if each.sign == "+" else "remove"
+            text = each.text if spelled or number not in proven else each.neutral
+            if self._weigh(wrote, unfit, kind=kind, text=text, path=each.path, symbol=each.symbol):
+                served.append(replace(each, text=text))
+
+    def _weigh(self, origins: Callable[..., list[str | None]], unfit: str | None, **line: Any) -> bool:
+        """`origins` gives, for each time that a session wrote it, where it had read it. True if it is served."""
+        wrote = {case: [*map(self._origin, found)] for case in self._witnesses if (found := origins(case))}
+        free = tuple(case.session for case, found in wrote.items() if None in found)
+        origin = withheld = None
+        if len(free) < self._least:
+            origin = next((found[0] for found in wrote.values() if None not in found), None)
+            withheld = f"{counted(len(free), 'witness')} of the {self._least} that it needs"
+        if origin:
+            withheld = f"from {origin}, which the sessions had read"
+        withheld = withheld or self._unfit(line["text"]) or unfit
+        view = LineView(**line, source=self._source.session, witnesses=free, withheld=withheld, origin=origin)
+        self._proof.lines.append(view)
+        return not withheld
+
+    def _origin(self, origin: str | None) -> str | None:
+        return origin if self._source.bound else None
+
+    def _unfit(self, text: str) -> str | None:
+        if not text.replace("\t", "").replace("\n", "").isprintable():
+            return "it has characters that cannot be seen"
+        return "it seems to hold a secret" if self._policy.is_secret(text) else None
+
+    def _withhold(self, kinds: Iterable[str], reason: str) -> None:
+        self._proof.lines = [
+            replace(line, withheld=line.withheld or reason) if line.kind in kinds else line
+            for line in self._proof.lines
+        ]
+
+
+def _twins(own: Sequence[Statement], other: Sequence[Statement]) -> dict[int, Statement]:
+    """For each statement, the other session's own: at the same place, as often, and in the same order."""
+    groups: dict[tuple[str, str, str | None], list[int]] = {}
+    for number, each in enumerate(own):
+        groups.setdefault((each.path, each.sign, each.symbol), []).append(number)
+    found, free = {}, list(other)
+    for (path, sign, symbol), numbers in groups.items():
+        theirs = [
+            e for e in free if (e.path, e.sign) == (path, sign) and (symbol is None or e.symbol in (None, symbol))
+        ]
+        matcher = SequenceMatcher(None, [own[n].key for n in numbers], [each.key for each in theirs], autojunk=False)
+        for mine, at, size in matcher.get_matching_blocks():
+            for offset in range(size):
+                found[numbers[mine + offset]] = theirs[at + offset]
+                free.remove(theirs[at + offset])
+    return found
