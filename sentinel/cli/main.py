@@ -15,6 +15,7 @@ FAILED = 3  # monitoring systems read 2 as critical
 COMMANDS = (
     *("install", "uninstall", "run", "scan", "status", "drill", "findings", "ack", "sessions", "calls", "restore"),
     *("rules", "memory", "verify", "key", "checkpoint", "enrol", "notify"),
+    *("replica", "fleet"),
 )
 
 

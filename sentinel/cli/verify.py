@@ -4,6 +4,7 @@ import click
 
 from sentinel.cli import output
 from sentinel.cli.options import PATH, Target, json_option, on_store
+from sentinel.cli.replicating import Verified, anchor_options
 from sentinel.config import read_text
 from sentinel.model.text import byte_size, text_of
 from sentinel.model.views import VerifiedView
@@ -22,13 +23,16 @@ _INDEX = {
 @click.option("--checkpoint", type=PATH, metavar="FILE", help="What `sentinel checkpoint` printed earlier.")
 @json_option
 @on_store
-def verify(target: Target, deep: bool, key: str | None, checkpoint: Path | None, as_json: bool) -> int:
+@anchor_options
+def verify(
+    target: Target, verified: Verified, deep: bool, key: str | None, checkpoint: Path | None, as_json: bool
+) -> int:
     """Check that the store was not altered.
 
     Exits 0 if it is intact, 2 if it was tampered with or is damaged, and 3 if it could not tell.
     """
     note = read_text(checkpoint).strip() + "\n" if checkpoint else None
-    found: VerifiedView = next(target.read(Verify(deep, key and text_of(key), note)))
+    found = verified(Verify(deep, key and text_of(key), note))
     if as_json:
         output.print_json([found])
     else:
@@ -50,6 +54,7 @@ def _print(found: VerifiedView) -> None:
         lines.append(
             "Unanchored: a store that was rolled back or rebuilt would pass too. Use --checkpoint to rule that out."
         )
+    lines += [f"It agrees with the replica in {found.replica}."] * bool(found.replica)
     lines += [_INDEX[found.index or "absent"], *found.warnings]
     for number, line in enumerate(lines):
         output.say(line, lead="" if number else lead, indent=8)
