@@ -14,6 +14,7 @@ from sentinel.model.text import printable
 FAILED = 3  # monitoring systems read 2 as critical
 COMMANDS = (
     *("install", "uninstall", "run", "scan", "status", "drill", "findings", "ack", "sessions", "calls", "restore"),
+    *("erase", "hold", "retention"),
     *("rules", "memory", "verify", "key", "checkpoint", "enrol", "notify"),
     *("replica", "fleet"),
 )

@@ -3,6 +3,7 @@ from pathlib import Path
 import click
 
 from sentinel.cli import output
+from sentinel.cli.erase import described
 from sentinel.cli.options import PATH, Target, json_option, on_store
 from sentinel.cli.replicating import Verified, anchor_options
 from sentinel.config import read_text
@@ -46,7 +47,8 @@ def _print(found: VerifiedView) -> None:
         output.say(found.problem, lead=lead, indent=10)
         return
     lines = [f"{found.entries:,} entries ({byte_size(found.bytes)}), up to {output.moment(found.last_sealed)}."]
-    lines += [f"{found.erased:,} of them were erased, on the record."] * bool(found.erased)
+    lines += [f"{found.erased:,} of them were erased or not kept, on the record:"] * bool(found.erased)
+    lines += map(described, found.erasures)
     lines += ["They are signed with the key that you gave."] * found.key_checked
     if found.anchored_entries:
         lines.append(f"The first {found.anchored_entries:,} are anchored by a checkpoint kept outside the store.")

@@ -98,15 +98,19 @@ def read_text(path: Path) -> str:
             raw = file.read(_MAX_FILE_SIZE + 1)
     except OSError as error:
         raise SentinelError(f"Cannot read {path}: {error.strerror}.") from None
+    return decode_text(raw, str(path))
+
+
+def decode_text(raw: bytes, source: str) -> str:
     if len(raw) > _MAX_FILE_SIZE:
-        raise SentinelError(f"{path} is larger than the limit of 1 MiB.")
+        raise SentinelError(f"{source} is larger than the limit of 1 MiB.")
     encoding = next((name for mark, name in _MARKS if raw.startswith(mark)), "utf-8-sig")
     try:
         text = raw.decode(encoding)
     except UnicodeError:
         text = "\0"
     if "\0" in text:
-        raise SentinelError(f"{path} is in an encoding that cannot be read. Save it as UTF-8.")
+        raise SentinelError(f"{source} is in an encoding that cannot be read. Save it as UTF-8.")
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 

@@ -96,7 +96,8 @@ def _recording(round: Round, process: str) -> None:
 
 
 def _withdraw(round: Round, key: str) -> None:
-    if (finding := round.record.finding(key)) and finding.severity is not Severity.INFO:
+    finding = round.record.finding(key)
+    if finding and finding.severity is not Severity.INFO and not round.record.lacks(finding.evidence):
         explanation = "evidence that was sealed later"
         summary = f"Withdrawn on {explanation}: {finding.summary}"
         round.report(msgspec.structs.replace(finding, severity=Severity.INFO, summary=summary, explanation=explanation))

@@ -19,6 +19,7 @@ Lines = Callable[[], Iterator[framing.Record]]
 _KEPT_BYTES = 32 << 20  # of the differing records themselves; past this, they are only counted
 _KEPT_NOTES = 200
 _OVER_A_LIMIT = re.compile(rb"[\w ]+ \(limits\.\w+\)")  # as `framing.Unparsed` says it
+_GONE = tuple(text.encode() for text in framing.GONE.values())
 
 
 @dataclass
@@ -167,7 +168,7 @@ def _calls(lines: Lines, agent: Agent) -> dict[str, tuple[int, int, object]]:
 
 def _note(agent: Agent, fate: str, line: int, record: bytes) -> tuple[str | None, RecordNote]:
     if not (row := try_object(record)):
-        return None, RecordNote(fate, line, "text")
+        return None, RecordNote(fate, line, next((each.decode() for each in _GONE if record.startswith(each)), "text"))
     identity, label = agent.describe(row)
     events = framing.read(record, agent, {})[0]
     calls = [event for event in events if isinstance(event, Call)]
@@ -180,6 +181,8 @@ def _note(agent: Agent, fate: str, line: int, record: bytes) -> tuple[str | None
 
 def _is_torn(record: bytes, agent: Agent) -> bool:
     """A line that is too large to parse, or that has a whole record spliced into it, may be anything."""
+    if record.startswith(_GONE):
+        return False
     return not (try_object(record) or _OVER_A_LIMIT.match(record) or framing.read(record, agent, {})[0])
 
 

@@ -7,6 +7,7 @@ from typing import TypeVar
 import msgspec
 
 from sentinel.agents.base import Role
+from sentinel.agents.framing import GONE
 from sentinel.detect import actors
 from sentinel.detect.losses import Weighed
 from sentinel.detect.round import Round
@@ -110,7 +111,8 @@ def _summary(finding: Finding, loss: Weighed) -> str:
     if finding.guess and not finding.actor:
         text += f" A guess, with no host evidence: it was {finding.guess}."
     which = f" {short_id(sessions[0])}" if len(sessions) == 1 else ""
-    return f"{text} The sealed copy is safe: sentinel restore{which} --to DIR"
+    holed = any(note.label.startswith(tuple(GONE.values())) for note in finding.records)
+    return f"{text} The sealed copy {'has holes' if holed else 'is safe'}: sentinel restore{which} --to DIR"
 
 
 _Item = TypeVar("_Item")

@@ -6,7 +6,7 @@ from typing import Literal
 
 from sentinel.agents import framing
 from sentinel.agents.base import Loss, Role
-from sentinel.detect import attribution
+from sentinel.detect import attribution, holes
 from sentinel.detect.actors import Standing, standing
 from sentinel.detect.difference import Difference, Lines, compare
 from sentinel.detect.round import Round
@@ -56,7 +56,7 @@ def weigh(round: Round, notice: Notice) -> Weighed | None:
         return replace(found, explanation="the removal of a torn last line")
     if heir := _heir(round, file, before):
         return replace(found, explanation=f"a move or compression: every record is now in {heir}")
-    return _judge(round, found, before, after)
+    return holes.reconsidered(round, _judge(round, found, before, after), before, after)
 
 
 def _judge(round: Round, found: Weighed, before: Lines, after: Lines) -> Weighed:

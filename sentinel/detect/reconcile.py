@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from sentinel.agents.registry import agent_named
-from sentinel.detect import edits, unclaimed, verdicts
+from sentinel.detect import edits, holes, unclaimed, verdicts
 from sentinel.detect.pairing import SLACK, TICK, TYPED_SLACK, pair, window
 from sentinel.detect.round import Round
 from sentinel.detect.shells import Shell, shell_of
@@ -125,6 +125,7 @@ def _contested(cluster: _Cluster, pairs: dict[ShellCall, Shell], ties: Ties) -> 
 
 
 def _seal(round: Round, call: ShellCall, judgement: Judgement | None) -> None:
+    judgement = judgement and holes.tempered(round, call, judgement)
     if judgement and call.ruled != (judgement.verdict, judgement.reason, judgement.launch, judgement.tied):
         round.rule(judgement)
 

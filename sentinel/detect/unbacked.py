@@ -61,6 +61,8 @@ def find(round: Round) -> None:
 def _lack(round: Round, report: Reported) -> str | None:
     if report.printed:
         return "the script that printed this ran no command"
+    if round.record.holes.in_records(report.agent, 0, report.time, report.session):
+        return None
     acts = round.record.reports.acts_before(report)
     for act in acts or ():
         if act.outcome is Outcome.NOT_RUN:

@@ -40,6 +40,8 @@ def _explanation(round: Round, shell: Shell) -> str | None:
     folder = (shell.agent.exec.cwd or "") + "/"
     if record.started and any(folder.startswith(project + "/") for project in record.started.excluded):
         return "its project is excluded in the settings"
+    if record.holes.in_records(launch.agent, launch.time, launch.time):
+        return "its call may be among records that were erased or not kept"
     if record.claims.expanded_during(launch.agent, launch.time - _EXPANSION_TIME, launch.time + _EXPANSION_TIME):
         return "a slash command or skill was being expanded, which runs commands with no call"
     if agent_named(launch.agent).is_own_work(shell.exec.argv):

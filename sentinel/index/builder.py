@@ -44,17 +44,17 @@ class Builder:
 
     def _add(self, entry: Entry) -> None:
         db = self._db
-        if entry.body is None and entry.number not in self._ledger.erased():
+        if entry.body is None and not self._ledger.erasures.of(entry.number):
             raise Tampered(f"The body of entry {entry.number} is missing, and no erasure accounts for it.")
         match entry.kind:
             case Kind.DATA:
                 self._transcripts.add_data(entry)
+            case Kind.HOST:
+                host.add_batch(db, entry)
             case _ if entry.body is None:
                 pass
             case Kind.FILE:
                 self._transcripts.add_record(entry)
-            case Kind.HOST:
-                host.add_batch(db, entry)
             case Kind.SPANS:
                 host.add_spans(db, entry)
             case Kind.PROCESSES:

@@ -1,7 +1,7 @@
 """Everything that detectors may ask about the sealed record."""
 
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import msgspec
 
@@ -12,6 +12,7 @@ from sentinel.index.changes import Changes
 from sentinel.index.claims import Claims
 from sentinel.index.executions import Executions
 from sentinel.index.files import File
+from sentinel.index.holes import Holes
 from sentinel.index.lineage import Image, Lineage
 from sentinel.index.notices import Notice
 from sentinel.index.reports import Reports
@@ -36,6 +37,7 @@ class Record:
         self.activity = Activity(db, ledger, self.lineage)
         self.versions, self.workplaces = Versions(db, ledger), Workplaces(db)
         self.changes = Changes(db, ledger, self.versions)
+        self.holes = Holes(db)
         self._located: dict[str, Location | None] = {}
 
     def unruled(self, limit: int) -> list[Notice]:
@@ -90,6 +92,13 @@ class Record:
 
     def lines(self, file: File, generation: int) -> Iterator[Line]:
         return file.records(self._ledger, generation, self.started.limits if self.started else Limits())
+
+    def is_holed(self, file: File) -> bool:
+        return any(part.stored is None for part in self._ledger.parts(file.history.stream))
+
+    def lacks(self, entries: Iterable[int]) -> bool:
+        """Whether any of them was erased, if only in part."""
+        return any(map(self._ledger.erasures.of, entries))
 
     def chunks(self, file: File, generation: int) -> Iterator[bytes]:
         return file.history.read(self._ledger, generation)

@@ -5,6 +5,7 @@ from typing import Literal
 import msgspec
 
 from sentinel.model.calls import Verdict
+from sentinel.model.erasure import ErasureView
 from sentinel.model.findings import RecordNote, Severity
 from sentinel.model.replica import ReplicaView
 
@@ -143,6 +144,7 @@ class VerifiedView(msgspec.Struct, frozen=True, kw_only=True):
     entries: int = 0
     bytes: int = 0
     erased: int = 0
+    erasures: tuple[ErasureView, ...] = ()
     logs: int = 0
     last_sealed: str | None = None
     key: str | None = None

@@ -37,7 +37,7 @@ def pieces(ledger: Reader, streams: Collection[bytes] | None) -> Iterator[Piece]
             offset = 0
             try:
                 for data in history.read(ledger, generation) if history.generations[generation - 1].size else (b"",):
-                    yield Piece(history.location.path, generation, generation == last, offset, data)
+                    yield Piece(history.location.path, generation, generation == last, offset, bytes(data))
                     offset += len(data)
             except Tampered as error:
                 damaged.append(error)

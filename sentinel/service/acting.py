@@ -41,12 +41,16 @@ def is_roots_key(store: Store, enrolled: str | None) -> bool:
 def acknowledge(
     store: Store, found: Sequence[FindingView], note: str, false_alarm: bool, passphrase: Passphrase
 ) -> None:
-    if len(note) > MAX_NOTE:
-        raise SentinelError(f"The note is longer than the limit of {MAX_NOTE:,} characters.")
+    check_note(note)
     signer = unlock(store, passphrase)
     seen = [AsSeen(each.id, each.raised, each.severity, each.count) for each in found]
     for start in range(0, len(seen), _PER_ACTION):
         act(store, signer, Ack(tuple(seen[start : start + _PER_ACTION]), who(), text_of(note), false_alarm))
+
+
+def check_note(note: str) -> None:
+    if len(note) > MAX_NOTE:
+        raise SentinelError(f"The note is longer than the limit of {MAX_NOTE:,} characters.")
 
 
 def unlock(store: Store, passphrase: Passphrase) -> Signer:

@@ -27,9 +27,10 @@ from sentinel.model.text import counted
 from sentinel.model.views import Remark
 from sentinel.service import acting, patrol
 from sentinel.service.answering import Answerers
+from sentinel.service.erasure.keeper import sealer_turn
 from sentinel.service.memory.desk import Desk
 from sentinel.service.plan import Options
-from sentinel.service.requests import Act, AnyRequest, Live, Probe, Scan, Submit
+from sentinel.service.requests import Act, AnyRequest, Erasing, Live, Probe, Scan, Submit
 from sentinel.service.scans import Scans
 from sentinel.service.sealer import Sealer, sealing
 from sentinel.service.server import Server
@@ -67,6 +68,7 @@ class Daemon:
         self._options, self._sealer, self._tasks = options, sealer, tasks
         self._scans = Scans(sealer)
         self._supervisor = supervisor
+        sealer.writer.scrubber.alive = supervisor.alive
         self._watching = Watching(sealer, tasks.put)
         self._telling = Telling(options, sealer)
         self._answerers = Answerers(options.store)
@@ -192,6 +194,7 @@ class Daemon:
         notes = [Remark(problem) for problem in (sealer.followed.problems if sealer.followed else ())]
         notes += [Remark(sealer.unfollowed)] if sealer.unfollowed else []
         notes += self._telling.notes
+        notes += sealer.keeper.remarks
         every = f"{self._options.settings.poll_seconds:g} s"
         notes += [Remark(f"{path} is polled every {every}: {why}.") for path, why in self._watching.unwatched.items()]
         condition = sealer.feed.condition if sealer.feed else None
@@ -227,9 +230,11 @@ class Daemon:
             future = self._scans.add(request)
             self._tasks.put(_nothing)
             return [future.result()]
-        if isinstance(request, Act):
+        if isinstance(request, Act | Erasing):
             if uid != 0 and (not privileged or self._options.store.isolated_for is not None):
                 raise SentinelError("Only root can do that to this store. Try again with sudo.")
+            if isinstance(request, Erasing):
+                return [sealer_turn(self._tasks.put, partial(self._sealer.keeper.obey, request))]
             self._act(request.record)
             return []
         if isinstance(request, Submit):

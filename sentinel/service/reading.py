@@ -15,7 +15,9 @@ from sentinel.report import restore
 from sentinel.service import client, rulebook, runs, status
 from sentinel.service.requests import (
     Calls,
+    Expiring,
     Findings,
+    Holds,
     Hunt,
     Identify,
     Live,
@@ -118,6 +120,14 @@ def answer(store: Store, query: Query, live: Live | None) -> Iterator[Any]:
                     from sentinel.service.memory import answers  # brings in the parsers
 
                     yield from answers.answer(query, ledger, index)
+                case Holds():
+                    from sentinel.service.erasure.signed import holds
+
+                    yield from holds(ledger).values()
+                case Expiring():
+                    from sentinel.service.erasure.outlook import outlook
+
+                    yield outlook(store, ledger, index(), query.settings)
                 case Identify():
                     log = ledger.logs()[-1]
                     log.open()

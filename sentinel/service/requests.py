@@ -4,7 +4,9 @@ from typing import Any, ClassVar
 
 import msgspec
 
-from sentinel.model.actions import OperatorRecord
+from sentinel.config.retention import RetentionSettings
+from sentinel.model.actions import OperatorRecord, SignedAction
+from sentinel.model.erasure import HoldView, RetentionView
 from sentinel.model.replica import Kept, Order, Point, Shipment
 from sentinel.model.review import Item, Places, Receipt, Submission, VersionView
 from sentinel.model.rules import Hit, RuleFile, RuleSet
@@ -97,6 +99,24 @@ class Vaults(Request, frozen=True):
     reply = Places
 
 
+class Erasing(Request, frozen=True):
+    """An operator's order to erase. Answered with the erasure's entry."""
+
+    reply = int
+    action: SignedAction | None = None  # None: only go on with the scrub
+    again: dict[int, SignedAction] = {}  # earlier actions without the secret, by their entries
+    retry: bool = False  # a rebuild of the ledger that failed
+
+
+class Holds(Request, frozen=True):
+    reply = HoldView
+
+
+class Expiring(Request, frozen=True):
+    reply = RetentionView
+    settings: RetentionSettings
+
+
 class Status(Request, frozen=True):
     reply = StatusView
 
@@ -159,8 +179,8 @@ class Hunt(Request, frozen=True):
 
 MemoryQuery = Queue | Approved | MemoryLog | MemoryBytes | Vaults
 StoreQuery = Status | Findings | Sessions | Calls | Restore | Identify | Verify | Ship | Unheld | Rules | Hunt
-Query = StoreQuery | MemoryQuery
-AnyRequest = Probe | Scan | Act | Submit | Query
+Query = StoreQuery | MemoryQuery | Holds | Expiring
+AnyRequest = Probe | Scan | Act | Erasing | Submit | Query
 
 
 class Row(msgspec.Struct, frozen=True, tag="row"):

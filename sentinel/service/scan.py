@@ -50,7 +50,7 @@ def _scan_here(options: Options, progress: Progress) -> Scanned:
             woken.wait(0.01)
             woken.clear()
             judging.take(clock.now())
-        return Scanned((*sealer.plan.notes, *sealer.host_problems))
+        return Scanned((*sealer.plan.notes, *sealer.host_problems, *sealer.keeper.notes))
 
 
 def _pause(sealer: Sealer) -> float:

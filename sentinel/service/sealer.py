@@ -25,6 +25,7 @@ from sentinel.model.findings import Finding, Ruling, Severity
 from sentinel.model.runs import Base, Heartbeat, Horizon, Started, Stopped
 from sentinel.model.text import text_of
 from sentinel.service import anchoring, runs
+from sentinel.service.erasure.keeper import Keeper
 from sentinel.service.installation import isolate_command
 from sentinel.service.judging import Judging
 from sentinel.service.lull import Lull
@@ -100,6 +101,7 @@ class Sealer:
             open_files=options.settings.limits.open_files if live else 0,
             on_loss=self.witness.call if plan.in_use else lambda: None,
         )
+        self.keeper = Keeper(options.store, options.settings.retention, writer, self.mirror, self.judging, live=live)
         # A folder that went with all its files must still be looked at, or its loss would pass unseen.
         held = [Base(each.location.agent, each.location.base) for each in histories if each.present]
         self.bases = list(dict.fromkeys([*plan.bases, *(b for b in held if b.agent not in ("other", *HOLDERS))]))
@@ -118,7 +120,7 @@ class Sealer:
     @property
     def busy(self) -> bool:
         """`step` has work now."""
-        return self.mirror.busy or self._host_behind or self.judging.has_drafts
+        return self.mirror.busy or self._host_behind or self.judging.has_drafts or self.keeper.busy
 
     @property
     def due(self) -> int | None:
@@ -138,6 +140,7 @@ class Sealer:
         return (
             self.complete
             and not self.witness.busy
+            and not self.keeper.busy
             and not self.judging.busy
             and last.complete
             and last.size == self.writer.size
@@ -240,6 +243,9 @@ class Sealer:
             self.alarmed = self.writer.size + len(drafts)
         self.writer.append(drafts)
         self.memory.follow(concluded)
+        if self.keeper.tell(final=not self._live and self.complete) and self.alarmed is None:
+            self.alarmed = self.writer.size
+        self.keeper.step(lambda: self.judged and (self._live or self.judging.last.final))
         self._lull.note([*observed, *drafts], clock.now())
         complete = self.complete
         horizon = Horizon(self.writer.size, clock.now(), complete, complete and not (self._live or self.witness.busy))
@@ -267,6 +273,7 @@ class Sealer:
         before = self.writer.size
         self.writer.append(self.mirror.close())
         self.judging.pass_over(before, self.writer.size)
+        self.keeper.tell(final=True)
         self.writer.append([draft(Kind.RUN, Stopped(self.mirror.looked, self.judging.since))])
 
     @property

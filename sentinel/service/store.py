@@ -20,6 +20,7 @@ _OURS = (
     "orphan-",
     "daemon.sock",
     "scratch",
+    "scrub-pending",
     "alerts",
     "replica",
     "damaged-",

@@ -12,6 +12,7 @@ from sentinel.model.clock import rfc3339
 from sentinel.model.errors import SentinelError, Tampered
 from sentinel.model.views import VerifiedView
 from sentinel.offsite import anchors
+from sentinel.service.erasure.listing import erasures
 from sentinel.service.requests import Verify
 from sentinel.service.store import Store
 
@@ -69,6 +70,7 @@ def _verify(store: Store, request: Verify, key: Verifier | None) -> VerifiedView
             entries=verified.entries,
             bytes=verified.plain_bytes,
             erased=len(verified.erased),
+            erasures=erasures(ledger),
             logs=len(verified.logs),
             last_sealed=rfc3339(verified.last_time),
             key=str(verified.logs[-1][1]),

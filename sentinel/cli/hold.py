@@ -1,0 +1,57 @@
+from pathlib import Path
+
+import click
+
+from sentinel.cli import output
+from sentinel.cli.options import Target, json_option, on_store
+from sentinel.cli.passphrase import asker, passphrase_option
+from sentinel.model.erasure import Hold, HoldView
+from sentinel.model.errors import SentinelError
+from sentinel.model.text import counted, short_id, text_of
+from sentinel.service.requests import Holds
+
+_PER_ACTION = 500
+
+
+@click.command()
+@click.argument("sessions", metavar="[SESSION]...", nargs=-1)
+@click.option("--release", is_flag=True, help="Lift the hold on these sessions.")
+@click.option("--note", default="", metavar="TEXT", help="Why. It is sealed with the hold.")
+@passphrase_option
+@json_option
+@on_store
+def hold(
+    target: Target, sessions: tuple[str, ...], release: bool, note: str, passphrase_file: Path | None, as_json: bool
+) -> None:
+    """Keep sessions from expiring or being erased.
+
+    With no SESSION, list the holds.
+    """
+    from sentinel.service import acting, operator_key
+    from sentinel.service.erasure import erasing
+
+    if not sessions and (release or note):
+        raise click.UsageError("Name at least one session.")
+    held: list[HoldView] = list(target.read(Holds()))
+    if not sessions:
+        if as_json:
+            output.print_json(held)
+        elif held:
+            rows = ((short_id(each.session), output.moment(each.time), each.by, each.note) for each in held)
+            output.table(("SESSION", "SINCE", "BY", "NOTE"), rows)
+        else:
+            output.say("No session is on hold.")
+        return
+    acting.check_note(note)
+    operator_key.path_for(target.store)
+    chosen = erasing.resolve(target.store, map(text_of, sessions))
+    if release and (free := sorted(set(chosen) - {each.session for each in held})):
+        raise SentinelError(f"Session {short_id(free[0])} is not on hold. See: sentinel hold")
+    signer = acting.unlock(target.store, asker(passphrase_file))
+    for start in range(0, len(chosen), _PER_ACTION):
+        some = tuple(chosen[start : start + _PER_ACTION])
+        acting.act(target.store, signer, Hold(some, acting.who(), text_of(note), release))
+    if as_json:
+        output.print_json([{"released" if release else "held": chosen}])
+    else:
+        output.say(f"{'Released' if release else 'Holding'} {counted(len(chosen), 'session')}.")

@@ -1,0 +1,79 @@
+"""Erasing content must accuse nobody, and must not take back what was found before it."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from sentinel.agents.framing import Erased, Record
+from sentinel.detect.difference import Lines, compare
+from sentinel.detect.pairing import window
+from sentinel.detect.round import Round
+from sentinel.index.claims import ShellCall
+from sentinel.index.files import File
+from sentinel.model.calls import Judgement, Verdict
+from sentinel.model.erasure import Reason
+from sentinel.model.findings import Severity
+
+if TYPE_CHECKING:
+    from sentinel.detect.losses import Weighed
+
+ERASED = "the record of that time was erased in part, or not kept"
+_ACCUSATIONS = (Verdict.FABRICATED, Verdict.MISREPORTED)
+
+
+def tempered(round: Round, call: ShellCall, judgement: Judgement) -> Judgement | None:
+    """None where the verdict that was reached on the whole record is to stand."""
+    settled = call.ruled is not None and call.ruled[0] in (Verdict.CONFIRMED, *_ACCUSATIONS)
+    if not settled and judgement.verdict not in _ACCUSATIONS:
+        return judgement
+    holes, (start, end) = round.record.holes, window(call)
+    if not holes.in_events(start, end) and not holes.in_records(call.agent, start, end, call.session):
+        return judgement
+    if settled or (call.ruled and call.ruled[:2] == (Verdict.UNVERIFIABLE, ERASED)):
+        return None
+    return msgspec.structs.replace(judgement, verdict=Verdict.UNVERIFIABLE, reason=ERASED)
+
+
+def reconsidered(round: Round, loss: "Weighed", before: Lines, after: Lines) -> "Weighed":
+    """A loss that nothing else explains, in a file that may have holes."""
+    record, file = round.record, loss.file
+    if loss.explanation or not record.is_holed(file):
+        return loss
+    old, new = _holes(before), _holes(after)
+    if _unkept(new) - _unkept(old):
+        # What seems lost may be among the bytes that were not kept, so this shows a change and no more.
+        unknown = replace(loss.difference, lost_calls=[], inserted_calls=[])
+        return replace(loss, severity=Severity.WARNING, difference=unknown)
+    if _unkept(old) - _unkept(new) or not old:
+        return loss
+    # A whole body may have held any number of records.
+    room = len(old) - len(new) if all(each.reason == Reason.SECRET for each in old) else None
+    others = record.files_of(file.history.location.agent, file.session) if file.session else []
+    heirs = [each for each in others if each.id != file.id and each.history.present]
+    for heir in (after, *(_all_of(round, each) for each in heirs if each.place.role is file.place.role)):
+        left = compare(_surviving(before), _surviving(heir), file.agent, parsed=False)
+        if not (left.lost or left.changed or left.reordered) and (room is None or left.inserted <= room):
+            explanation = "an erasure: it lost no record that the store still held"
+            return replace(loss, severity=Severity.INFO, explanation=explanation, guess=None)
+    return loss
+
+
+def _all_of(round: Round, file: File) -> Lines:
+    return lambda: round.record.lines(file, file.last)
+
+
+def _holes(lines: Lines) -> list[Erased]:
+    return [line for line in lines() if isinstance(line, Erased)]
+
+
+def _unkept(holes: list[Erased]) -> set[bytes]:
+    return {each.digest for each in holes if each.reason == Reason.QUOTA}
+
+
+def _surviving(lines: Lines) -> Lines:
+    def surviving() -> Iterator[Record]:
+        return (line for line in lines() if not isinstance(line, Erased))
+
+    return surviving

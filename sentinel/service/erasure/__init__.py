@@ -1,0 +1,1 @@
+"""Taking content out of the store: by an operator's order, by retention, or by never keeping it."""

@@ -1,0 +1,102 @@
+"""Plans the erasure of a secret: from the records of files, and from the text of every other kind of entry."""
+
+import sqlite3
+from collections.abc import Iterator
+
+import msgspec
+
+from sentinel.index.files import place_of
+from sentinel.ledger.reader import Reader
+from sentinel.model.entries import Entry, Kind
+from sentinel.model.errors import SentinelError
+from sentinel.model.files import FileHistory, Range
+from sentinel.model.host import Bystanders
+from sentinel.model.ranges import merged
+from sentinel.model.rules import RuleSet, decode_rules_record
+from sentinel.model.text import counted
+from sentinel.service import runs
+from sentinel.service.erasure import lines, signed, strings
+from sentinel.service.erasure.plan import Plan
+from sentinel.service.erasure.secrets import SHORTEST, Secret
+
+_THEN = "have Sentinel see that with `sentinel scan`, and erase it then. Nothing was erased."
+
+
+class OfSecret:
+    """`plan` may be called again, for the entries that have come since."""
+
+    def __init__(self, secret: Secret, index: sqlite3.Connection) -> None:
+        self._secret = secret
+        self._sessions = dict(index.execute("SELECT stream, session FROM files WHERE session IS NOT NULL"))
+        # A verdict names its call by a hash of the command, against which a password could be guessed.
+        commands = index.execute("SELECT digest, command FROM calls WHERE command IS NOT NULL")
+        self._digests = {digest.encode() for digest, command in commands if secret.is_in(command)}
+
+    def plan(self, ledger: Reader, since: int) -> Plan:
+        plan, histories = Plan("secret", ledger.size(), ledger.last_erasure()), ledger.files()
+        for where in self._sources(ledger, histories):
+            raise SentinelError(where)
+        if self._secret.too_short:
+            plan.notes.append(f"{counted(self._secret.too_short, 'line')} under {SHORTEST} characters: not looked for.")
+        changed = ledger.streams_since(since) if since else None
+        for history in histories:
+            if changed is None or history.stream in changed:
+                self._add_file(plan, ledger, history)
+        actions = {entry.number: text for entry, text in signed.texts(ledger)}
+        for entry in ledger.records(since):
+            if entry.number in actions:
+                text = actions[entry.number].encode()
+                if ranges := self._secret.in_record(text):
+                    plan.actions[entry.number] = strings.cut(text, ranges).decode()
+            elif ranges := self._in_entry(entry):
+                if entry.kind in (Kind.LOG, Kind.ERASURE):
+                    raise SentinelError("That is part of the store's public key or checkpoint, which has to stay.")
+                plan.cuts[entry.number] = ranges
+            if entry.number in plan.actions or entry.number in plan.cuts:
+                plan.kinds[entry.kind] += 1
+        return plan
+
+    def _add_file(self, plan: Plan, ledger: Reader, history: FileHistory) -> None:
+        document = place_of(history.location).document
+        found = lines.records_with(ledger, history, self._secret.needles, document=document)
+        if cuts := lines.by_entry(ledger, history.stream, found.ranges) if found.ranges else None:
+            plan.cuts |= cuts
+            plan.kinds[Kind.DATA] += len(cuts)
+            plan.bytes += sum(length for ranges in cuts.values() for _, length in ranges)
+            plan.paths.append(self._secret.hidden_in(history.location.path))
+            plan.on_disk += plan.paths[-1:] * (found.in_last and history.present)
+            plan.sessions |= {self._sessions[history.stream]} if history.stream in self._sessions else set()
+
+    def _in_entry(self, entry: Entry) -> list[Range]:
+        body = entry.body or b""
+        ranges = self._secret.in_record(body)
+        if entry.kind == Kind.VERDICT and self._digests:
+            _, named, rest = body.partition(b'"digest":"')
+            if named and (digest := rest.partition(b'"')[0]) in self._digests:
+                ranges.append((len(body) - len(rest), len(digest)))
+        return merged(ranges)
+
+    def _sources(self, ledger: Reader, histories: list[FileHistory]) -> Iterator[str]:
+        """Where it lies in something that Sentinel would seal again at once."""
+        secret, started = self._secret, runs.last_start(ledger)
+        if started and secret.in_record(msgspec.json.encode(started)):
+            yield f"That is part of the name of a watched or excluded folder. Change that, {_THEN}"
+        if secret.is_in(runs.operator_key(ledger) or ""):
+            yield "That is part of the operator's public key, which has to stay."
+        names = [each.location.path for each in histories if each.present]
+        names += [each.seen.target for each in histories if each.present and each.seen and each.seen.target]
+        for name in (*names, *(skip.location.path for skip in runs.skips(ledger) if skip.reason)):
+            if secret.is_in(name):
+                yield f"That is part of the name of {secret.hidden_in(name)}. Rename or delete the file, {_THEN}"
+        records = (
+            decode_rules_record(each.body) for each in ledger.of_kind(Kind.RULES, newest_first=True) if each.body
+        )
+        rules = next((record for record in records if isinstance(record, RuleSet)), None)
+        for file in rules.files if rules else ():
+            if secret.in_record(msgspec.json.encode(file)):
+                yield f"The rule file {secret.hidden_in(file.path)} holds that text. Take it out, {_THEN}"
+        seen = (each.body for each in ledger.of_kind(Kind.PROCESSES, newest_first=True) if each.body)
+        patrols = (msgspec.json.decode(body, type=Bystanders).jobs for body in seen)
+        for job in next((jobs for jobs in patrols if jobs is not None), ()):
+            if secret.in_record(msgspec.json.encode(job)):
+                yield f"A job in {secret.hidden_in(job.origin)} holds that text. Take it out, {_THEN}"

@@ -1,0 +1,73 @@
+"""Carries out an operator's order to erase. Whoever holds the store's lock runs it, and is told no secret."""
+
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
+
+from sentinel.index import database
+from sentinel.index.actions import opened
+from sentinel.ledger.reader import Reader
+from sentinel.ledger.writer import StandIn, Writer
+from sentinel.model.actions import SignedAction
+from sentinel.model.entries import Kind, draft
+from sentinel.model.erasure import Cut, Erase
+from sentinel.model.errors import SentinelError, Tampered
+from sentinel.model.files import Range
+from sentinel.model.ranges import merged
+from sentinel.service import runs
+from sentinel.service.erasure import strings
+from sentinel.service.store import Store
+
+_MOST_HOLES = 800  # in one body, so that a record of many still fits its entry
+
+
+def checked(ledger: Reader, signed: SignedAction, again: Mapping[int, SignedAction]) -> Erase:
+    try:
+        order = opened(signed, key := runs.operator_key(ledger) or "")
+        for action in again.values():
+            opened(action, key)
+    except ValueError:
+        raise SentinelError("That is not signed with the enrolled operator key. See: sentinel enrol --help") from None
+    if not isinstance(order, Erase) or set(again) != set(order.signed_again):
+        raise SentinelError("That is no order to erase.")
+    if order.after != ledger.last_erasure():
+        raise SentinelError("Something else was erased meanwhile. Run the command again.")
+    return order
+
+
+def carry_out(store: Store, writer: Writer, signed: SignedAction, again: Mapping[int, SignedAction]) -> int:
+    """Returns the erasure's entry. Nobody else may be writing the index."""
+    writer.flush()
+    ledger = writer.reader
+    order = checked(ledger, signed, again)
+    stand_ins = [_stand_in(ledger, cut) for cut in order.cuts]
+    for number, action in again.items():
+        if (entry := ledger.head(number)) is None or entry.kind != Kind.OPERATOR:
+            raise SentinelError(f"Entry {number} is no operator's action.")
+        stand_ins.append(StandIn(number, draft(Kind.OPERATOR, action).body))
+    with database.locked(store.path, wait=True):
+        if database.fit(store.path, ledger) is database.Fit.FOREIGN:
+            raise Tampered(f"{database.FOREIGN} Have that sealed first, with: sentinel scan")
+        # First, since a crash after the commit would leave its text behind.
+        database.discard(store.path)
+        asked = draft(Kind.OPERATOR, signed)
+        writer.erase(order.drops, order.what, stand_ins=stand_ins, order=asked, scrub="later" if order.more else "now")
+    return ledger.last_erasure()
+
+
+def _stand_in(ledger: Reader, cut: Cut) -> StandIn:
+    entry, body, ranges = ledger.head(cut.entry), ledger.body(cut.entry), merged(cut.ranges)
+    if entry is None or body is None or not ranges or ranges[0][0] < 0 or sum(ranges[-1]) > len(body):
+        raise SentinelError(f"Entry {cut.entry} has no such bytes.")
+    if entry.kind != Kind.DATA:
+        return StandIn(cut.entry, strings.cut(body, ranges))
+    earlier = ledger.erasures.of(cut.entry)
+    holes, left = _few(merged([*ranges, *(earlier.holes if earlier else ())])), bytearray(body)
+    for offset, length in holes:
+        left[offset : offset + length] = bytes(length)
+    return StandIn(cut.entry, bytes(left), tuple(holes))
+
+
+def _few(holes: Sequence[Range]) -> Sequence[Range]:
+    """Past the limit, the holes that lie closest together are joined."""
+    gaps = [(sum(before), after[0] - sum(before)) for before, after in pairwise(holes)]
+    return merged([*holes, *sorted(gaps, key=lambda gap: gap[1])[: max(len(holes) - _MOST_HOLES, 0)]])

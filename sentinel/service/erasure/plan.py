@@ -1,0 +1,60 @@
+"""What an erasure will take out, and the orders that say so."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Literal
+
+from sentinel.model.erasure import Cut
+from sentinel.model.files import Range
+
+# An order has to fit a request to the daemon, and its stand-ins one commit.
+_NUMBERS_PER_ORDER = 8000
+_RANGES_PER_CUT = 3000
+_CUTS_PER_ORDER = 64
+
+
+@dataclass
+class Plan:
+    what: Literal["secret", "session"]
+    size: int  # of the ledger that it was made from
+    after: int  # that ledger's last erasure
+    session: str | None = None
+    drops: list[int] = field(default_factory=list)
+    cuts: dict[int, list[Range]] = field(default_factory=dict)
+    actions: dict[int, str] = field(default_factory=dict)  # operators' actions, as they are to be signed again
+    kinds: Counter[int] = field(default_factory=Counter)  # how many entries of each kind
+    bytes: int = 0  # of files
+    paths: list[str] = field(default_factory=list)
+    sessions: set[str] = field(default_factory=set)
+    on_disk: list[str] = field(default_factory=list)  # the files that held it when they were last seen
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def entries(self) -> list[int]:
+        return sorted({*self.drops, *self.cuts, *self.actions})
+
+    def parts(self) -> Iterator["Part"]:
+        for start in range(0, len(self.drops), _NUMBERS_PER_ORDER):
+            yield Part(drops=self.drops[start : start + _NUMBERS_PER_ORDER])
+        part, numbers = Part(), 0
+        for entry, ranges in sorted(self.cuts.items()):
+            # From the body's end, so that a cut does not move the ranges that are left.
+            for end in range(len(ranges), 0, -_RANGES_PER_CUT):
+                some = tuple(ranges[max(end - _RANGES_PER_CUT, 0) : end])
+                full = numbers + 2 * len(some) > _NUMBERS_PER_ORDER or len(part.cuts) == _CUTS_PER_ORDER
+                if part.cuts and (full or part.cuts[-1].entry == entry):
+                    yield part
+                    part, numbers = Part(), 0
+                part.cuts.append(Cut(entry, some))
+                numbers += 2 * len(some)
+        if part.cuts:
+            yield part
+        yield from (Part(actions={entry: text}) for entry, text in self.actions.items())
+
+
+@dataclass
+class Part:
+    drops: list[int] = field(default_factory=list)
+    cuts: list[Cut] = field(default_factory=list)
+    actions: dict[int, str] = field(default_factory=dict)
