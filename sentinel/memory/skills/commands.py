@@ -24,8 +24,8 @@ _REWRITERS = re.compile(
     r"|(?:ruff format|cargo fmt|go fmt)\b(?!.*--(?:check|diff))|\S+ (?:.* )?(?:--fix|--write)\b|gofmt .*-w"
 )
 _TREE = re.compile(
-    r"git (?:-C \S+ )?(?:apply|am|restore|reset .*--hard|revert|cherry-pick|merge|rebase|pull|clean|stash(?! list| show)"
-    r"|(?:checkout|switch)(?! -[bcB] \S+$))(?: |$)"
+    r"git (?:-C \S+ )?(?:apply|am|restore|reset .*--hard|revert|cherry-pick|merge|rebase|pull|clean"
+    r"|stash(?! list| show)|(?:checkout|switch)(?! -[bcB] \S+$))(?: |$)"
 )
 _SCRIPTED_WRITE = re.compile(r"""write_text|write_bytes|writeFile|open\([^)\n]{0,200}['"][wa]b?\+?['"]""")
 

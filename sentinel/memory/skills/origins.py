@@ -123,6 +123,8 @@ def _used(token: str, passage: Passage) -> str | None:
         return whole or next(filter(None, (_used(word, passage) for word in parts)), None)
     if passage.sort is Sort.CODE or token.lower() in _EVERYDAY:
         return None
+    if token.isalpha() and token.isupper() and token not in passage.text and passage.sort is not Sort.INSTRUCTIONS:
+        return None  # only its capitals set it apart from an ordinary word
     if _DISTINCTIVE.search(token) or (passage.sort is Sort.INSTRUCTIONS and len(token) > 4):
         return passage.naming(token)
     return (passage.quoting(f"`{token}`") or passage.quoting(f"{token}(")) if len(token) > 3 else None
