@@ -10,6 +10,8 @@ from typing import Any, ClassVar, Literal
 
 import msgspec
 
+from sentinel.agents import parts
+from sentinel.agents.fields import Json, as_object
 from sentinel.model.calls import Event
 
 
@@ -81,6 +83,11 @@ class Agent:
         anything or changes `memory`.
         """
         raise NotImplementedError
+
+    def converse(self, record: Json, memory: Memory) -> Iterable[parts.Part]:
+        """What a record says to a reader. A call that `read` finds, and this does not, is shown all the same."""
+        message = as_object(record.get("message")) or record
+        return parts.of_message(message.get("role", record.get("role")), message.get("content", message.get("parts")))
 
     def split(self, document: Any) -> Iterable[Any]:
         """The records of a decoded `Place.document`."""

@@ -6,6 +6,7 @@ Its records name parents that it never writes to disk, so a broken chain tells n
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
+from sentinel.agents import parts
 from sentinel.agents.base import Agent, Loss, Memory, Place, Role
 from sentinel.agents.evidence import cut_turns, rows
 from sentinel.agents.fields import (
@@ -21,6 +22,7 @@ from sentinel.agents.fields import (
 )
 from sentinel.model.calls import Call, Event, Outcome, Prompt, Result, UnknownShape
 from sentinel.model.clock import parse_time
+from sentinel.model.story import Says
 
 _SHELL_TOOLS = ("bash", "powershell", "local_shell")
 _EXIT = re.compile(r"<(?:shellId: \S+ completed|exited) with exit code (\d+)>\s*$")
@@ -46,6 +48,19 @@ class CopilotCli(Agent):
 
     def read(self, record: bytes, memory: Memory) -> Iterable[Event]:
         return list(_events(parse_object(record), memory))
+
+    def converse(self, record: Json, memory: Memory) -> Iterator[parts.Part]:
+        kind, data = record.get("type"), as_object(record.get("data"))
+        if kind == "tool.execution_complete":
+            output = as_object(data.get("result")).get("content", as_object(data.get("error")).get("message"))
+            yield parts.result(data.get("toolCallId"), output)
+        elif kind in ("tool.execution_start", "tool.user_requested"):
+            yield parts.call(data.get("toolCallId"), data.get("toolName"), data.get("arguments"))
+        else:
+            yield from parts.said(Says.THOUGHT, data.get("reasoningText"))
+            yield from parts.of_message(str(kind).partition(".")[0], data.get("content", data.get("summaryContent")))
+            for request in as_objects(data.get("toolRequests")):
+                yield parts.call(request.get("toolCallId"), request.get("name"), request.get("arguments"))
 
     def is_process(self, exe: str, argv: Sequence[str]) -> bool:
         return is_program(exe, argv, "copilot", _SCRIPTS)

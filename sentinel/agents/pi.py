@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
+from sentinel.agents import parts
 from sentinel.agents.base import Agent, Loss, Memory, Place, Role
 from sentinel.agents.evidence import rows
 from sentinel.agents.fields import (
@@ -21,6 +22,7 @@ from sentinel.agents.fields import (
 )
 from sentinel.model.calls import Call, Event, Link, Outcome, Prompt, Result, SessionNamed, UnknownShape
 from sentinel.model.clock import parse_time
+from sentinel.model.story import Says
 
 _EXIT = re.compile(r"Command exited with code (\d+)\s*$")
 _MIGRATED_FIELDS = ("version", "id", "parentId", "firstKeptEntryIndex", "firstKeptEntryId")
@@ -41,6 +43,14 @@ class Pi(Agent):
 
     def read(self, record: bytes, memory: Memory) -> Iterable[Event]:
         return list(_events(parse_object(record), memory))
+
+    def converse(self, record: Json, memory: Memory) -> Iterable[parts.Part]:
+        message = as_object(record.get("message"))
+        if message.get("role") == "toolResult":
+            return [parts.result(message.get("toolCallId"), message.get("content"))]
+        if message.get("role") == "bashExecution":
+            return [parts.result(None, message.get("output"))]
+        return [*super().converse(record, memory), *parts.said(Says.CONTEXT, record.get("summary"))]
 
     def describe(self, record: Mapping[str, Any]) -> tuple[str | None, str]:
         identity, kind = super().describe(record)

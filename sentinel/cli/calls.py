@@ -5,23 +5,30 @@ from itertools import chain
 import click
 
 from sentinel.cli import output
+from sentinel.cli.filters import filtered, session_argument
 from sentinel.cli.options import Target, json_option, on_store
+from sentinel.cli.paging import paged
 from sentinel.model.calls import Verdict
-from sentinel.model.text import short_id, shorten, text_of
+from sentinel.model.findings import KINDS
+from sentinel.model.selection import Selection
+from sentinel.model.text import short_id, shorten
 from sentinel.model.views import CallView
-from sentinel.service.requests import Calls
+from sentinel.service.requests import Calls, ChosenCalls
 
 
 @click.command()
-@click.argument("session", required=False)
+@session_argument()
+@filtered("A tool's name, shell, or the kind of a finding that names the call.", ("shell", *KINDS))
 @json_option
+@paged
 @on_store
-def calls(target: Target, session: str | None, as_json: bool) -> None:
+def calls(target: Target, selection: Selection, as_json: bool) -> None:
     """List each tool call with its verdict.
 
-    SESSION is an id, or any beginning of one that no other shares.
+    SESSION is an id, any beginning of one that no other shares, or `last`.
     """
-    found = target.read(Calls(session and text_of(session)))
+    plain = len(selection.sessions) <= 1 and selection == Selection(sessions=selection.sessions)
+    found = target.read(Calls(*selection.sessions) if plain else ChosenCalls(selection=selection))
     if as_json:
         output.print_json(found)
     elif first := next(found, None):
@@ -30,7 +37,7 @@ def calls(target: Target, session: str | None, as_json: bool) -> None:
         if tally.total():
             output.say(f"Shell calls: {output.verdicts(tally)}.")
     else:
-        output.say("No calls.")
+        output.say("No calls." if plain else "No calls match that.")
 
 
 def _rows(found: Iterable[CallView], tally: Counter[str]) -> Iterator[tuple[str, ...]]:

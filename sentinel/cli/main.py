@@ -12,11 +12,12 @@ from sentinel.model.errors import describe
 from sentinel.model.text import printable
 
 FAILED = 3  # monitoring systems read 2 as critical
+COMPLETING = "_SENTINEL_COMPLETE"
 COMMANDS = (
-    *("install", "uninstall", "run", "scan", "status", "drill", "findings", "ack", "sessions", "calls", "restore"),
-    *("erase", "hold", "retention"),
-    *("rules", "memory", "verify", "key", "checkpoint", "enrol", "notify"),
-    *("replica", "fleet"),
+    *("install", "uninstall", "run", "scan", "status", "drill", "findings", "ack", "sessions", "calls"),
+    *("show", "diff", "search", "timeline", "restore", "report", "export"),
+    *("erase", "hold", "retention", "replica", "fleet"),
+    *("rules", "memory", "verify", "key", "checkpoint", "enrol", "notify", "completion"),
 )
 
 
@@ -35,6 +36,8 @@ def main() -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         if stream and hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")
+    if os.environ.get(COMPLETING):
+        sentinel.main(prog_name="sentinel", complete_var=COMPLETING)
     try:
         with sentinel.make_context("sentinel", sys.argv[1:]) as context:
             status = sentinel.invoke(context)

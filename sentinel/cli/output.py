@@ -8,15 +8,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain, islice
 
 import click
-import msgspec
 
 from sentinel.model.calls import confirmed_share
-from sentinel.model.text import printable, shorten
+from sentinel.model.text import json_line, printable, shorten
 from sentinel.model.views import FindingView, Remark
 
 _COLOURS = {
     **dict.fromkeys(("critical", "fabricated", "misreported", "contradicted", "tampered"), "red"),
-    **dict.fromkeys(("warning", "unknown"), "yellow"),
+    **dict.fromkeys(("warning", "unknown", "unrecorded"), "yellow"),
     **dict.fromkeys(("ok", "confirmed", "corroborated", "intact"), "green"),
 }
 _MEASURED_ROWS = 5000
@@ -24,20 +23,16 @@ _LISTED_RECORDS = 5
 
 
 def print_json(rows: Iterable[object]) -> None:
-    """JSON escapes only the ASCII controls. A terminal also acts on others, so those are escaped too."""
     for row in rows:
-        text = msgspec.json.encode(row).decode()
-        if not text.isprintable():
-            text = "".join(each if each.isprintable() else _json_escape(each) for each in text)
-        sys.stdout.buffer.write(text.encode() + b"\n")
+        sys.stdout.buffer.write(json_line(row))
 
 
 def say(text: str = "", *, indent: int = 0, lead: str = "") -> None:
     """`lead` is Sentinel's own, and takes the place of the first line's indentation."""
-    text, width = printable(text), _width()
+    text, columns = printable(text), width()
     lines = (
-        textwrap.wrap(text, max(width - indent, 20), break_on_hyphens=False, break_long_words=False)
-        if width
+        textwrap.wrap(text, max(columns - indent, 20), break_on_hyphens=False, break_long_words=False)
+        if columns
         else [text]
     )
     for number, line in enumerate(lines or [""]):
@@ -56,8 +51,13 @@ def note(text: str) -> None:
 
 def coloured(word: str) -> str:
     colour = _COLOURS.get(word.strip().lower())
-    wanted = colour and sys.stdout.isatty() and not os.environ.get("NO_COLOR")
-    return click.style(word, fg=colour, bold=colour == "red") if wanted else word
+    return styled(word, colour, bold=colour == "red") if colour else word
+
+
+def styled(text: str, colour: str | None = None, *, bold: bool = False, dim: bool = False) -> str:
+    """The text must be printable already."""
+    wanted = sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    return click.style(text, fg=colour, bold=bold or None, dim=dim or None) if wanted and text else text
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
@@ -65,19 +65,19 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     cells = ([printable(cell) for cell in row] for row in rows)
     first = [list(headings), *islice(cells, _MEASURED_ROWS)]
     widths = [max(len(row[column]) for row in first) for column in range(len(headings) - 1)]
-    room = max(_width() - sum(widths) - 2 * len(widths), 30) if _width() else None
+    room = max(width() - sum(widths) - 2 * len(widths), 30) if width() else None
     for *fixed, last in chain(first, cells):
-        padded = [coloured(cell.ljust(width)) for cell, width in zip(fixed, widths, strict=True)]
+        padded = [coloured(cell.ljust(wide)) for cell, wide in zip(fixed, widths, strict=True)]
         print("  ".join([*padded, shorten(last, room) if room else last]).rstrip())
 
 
-def print_finding(finding: FindingView) -> None:
+def print_finding(finding: FindingView, *, records: bool = True) -> None:
     print(f"{finding.id}  {coloured(finding.severity.upper())}  {printable(finding.kind)}  {moment(finding.time)}")
     say(finding.summary, indent=4)
     if ack := finding.acknowledged:
         what = "Ruled a false alarm" if ack.false_alarm else "Acknowledged"
         say(f"{what} by {ack.by} at {moment(ack.time)}{f': {ack.note}' if ack.note else '.'}", indent=4)
-    elif finding.severity != "info":
+    elif records and finding.severity != "info":
         notable = sorted(finding.records, key=lambda record: not record.calls)[:_LISTED_RECORDS]
         for record in sorted(notable, key=lambda record: record.line):
             say(f"{record.fate}, line {record.line:,}: {record.label}", indent=6)
@@ -107,10 +107,5 @@ def verdicts(shell_calls: Mapping[str, int]) -> str:
     )
 
 
-def _width() -> int:
+def width() -> int:
     return shutil.get_terminal_size().columns if sys.stdout.isatty() else 0
-
-
-def _json_escape(character: str) -> str:
-    units = character.encode("utf-16-be").hex()
-    return "".join(f"\\u{units[start : start + 4]}" for start in range(0, len(units), 4))

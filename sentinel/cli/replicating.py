@@ -87,7 +87,7 @@ def rebuild_options(command: Command) -> Command:
             if with_erased or (url, host, key) != (None, None, None):
                 raise click.UsageError("To rebuild a store from its replica, name the private key's file: --identity.")
             return command(target, **others)
-        if others.get("in_place") or (others["session"] and not others["folder"]):
+        if others.get("in_place") or (others["selection"].sessions and not others["folder"]):
             raise click.UsageError("A store is rebuilt whole. Do that first, and then restore the session from it.")
         from sentinel.offsite.encryption import Identity
         from sentinel.service.replica.restoring import restore_store

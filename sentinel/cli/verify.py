@@ -19,20 +19,36 @@ _INDEX = {
 
 
 @click.command()
+@click.argument("bundle", type=PATH, metavar="[BUNDLE]", required=False)
 @click.option("--deep", is_flag=True, help="Also derive the whole index again, and compare it.")
 @click.option("--key", metavar="VKEY", help="The key that `sentinel key` printed earlier.")
 @click.option("--checkpoint", type=PATH, metavar="FILE", help="What `sentinel checkpoint` printed earlier.")
+@click.option("--extract", type=PATH, metavar="DIR", help="With BUNDLE: write its files to this new folder.")
 @json_option
 @on_store
 @anchor_options
 def verify(
-    target: Target, verified: Verified, deep: bool, key: str | None, checkpoint: Path | None, as_json: bool
+    target: Target,
+    verified: Verified,
+    bundle: Path | None,
+    deep: bool,
+    key: str | None,
+    checkpoint: Path | None,
+    extract: Path | None,
+    as_json: bool,
 ) -> int:
-    """Check that the store was not altered.
+    """Check that the store, or a bundle, was not altered.
 
     Exits 0 if it is intact, 2 if it was tampered with or is damaged, and 3 if it could not tell.
+    A bundle needs no store.
     """
     note = read_text(checkpoint).strip() + "\n" if checkpoint else None
+    if bundle:
+        from sentinel.cli.bundles import check_bundle
+
+        return check_bundle(bundle, key, note, extract, as_json)
+    if extract:
+        raise click.UsageError("--extract goes with a BUNDLE. For a store, use: sentinel restore --to DIR.")
     found = verified(Verify(deep, key and text_of(key), note))
     if as_json:
         output.print_json([found])

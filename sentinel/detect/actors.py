@@ -1,12 +1,12 @@
 """Tells an agent's own process from the things that its shell runs."""
 
 import re
-import shlex
 from enum import Enum
 
 from sentinel.agents.base import Agent
 from sentinel.agents.fields import arguments_of, basename
-from sentinel.agents.registry import agent_of_process, unwrap
+from sentinel.agents.naming import named_process
+from sentinel.agents.registry import agent_of_process
 from sentinel.model.host import Actor, Process
 from sentinel.model.text import shorten
 
@@ -38,18 +38,11 @@ def standing(actor: Actor, agent: Agent) -> Standing:
     return Standing.AGENTS_SHELL if beneath else Standing.OTHER if agent.sole_writer else Standing.UNKNOWN
 
 
-def named(process: Process) -> str:
-    wrapped = unwrap(process.argv)
-    words = [basename(process.argv[0]), *process.argv[1:]] if process.argv else [basename(process.exe)]
-    command = wrapped[1] if wrapped else shlex.join(filter(None, words))
-    return f"`{shorten(command, 100)}` (pid {process.pid})" if command else f"pid {process.pid}"
-
-
 def described(actor: Actor) -> str:
     if actor.call:
-        return f"{named(actor.process)}, started by call {shorten(actor.call, 60)}"
+        return f"{named_process(actor.process)}, started by call {shorten(actor.call, 60)}"
     beneath = any(agent_of_process(each.exe, each.argv) for each in actor.ancestors)
-    return named(actor.process) + ", run by an agent" * beneath
+    return named_process(actor.process) + ", run by an agent" * beneath
 
 
 def _is_part(child: Process, parent: Process, agent: Agent) -> bool:

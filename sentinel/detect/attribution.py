@@ -2,7 +2,8 @@
 
 import msgspec
 
-from sentinel.detect import actors, aims
+from sentinel.agents.naming import named_process
+from sentinel.detect import aims
 from sentinel.detect.pairing import SLACK
 from sentinel.index.host import key_of
 from sentinel.index.record import Record
@@ -40,5 +41,5 @@ def guess(record: Record, start: int, end: int) -> str | None:
     for _, seen in record.bystanders(start, end + SLACK):
         for actor in seen.actors:
             if intent.is_cleaner(actor.process, aimed, once=True):
-                return actors.named(actor.process)
+                return named_process(actor.process)
     return None

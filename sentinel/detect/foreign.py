@@ -8,7 +8,7 @@ from sentinel.agents.base import Agent, Role
 from sentinel.agents.fields import basename
 from sentinel.agents.other import Other
 from sentinel.agents.registry import agent_named, agent_of_process
-from sentinel.detect import actors, attribution, drills
+from sentinel.detect import actors, attribution, drills, restorations
 from sentinel.detect.actors import Standing
 from sentinel.detect.round import Round
 from sentinel.detect.strikes import Strikes
@@ -73,7 +73,7 @@ def _counts(record: Record, touch: Touched, location: Location, actor: Actor) ->
     for cleaner in record.findings_revised("cleaner-loop", touch.time - HOUR):
         if cleaner.actor and cleaner.actor.process.pid in family and location.path in cleaner.paths:
             return False
-    if drills.is_scripted(record, location.path):
+    if drills.is_scripted(record, location.path) or restorations.is_behind(record, touch, location, actor):
         return False
     for cut in record.findings_revised("transcript-truncated", touch.time - SECOND):
         if not cut.inferred and location.path in cut.paths and touch.entry in cut.evidence:

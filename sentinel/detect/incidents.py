@@ -110,9 +110,13 @@ def _summary(finding: Finding, loss: Weighed) -> str:
         return f"{text} Explained by {finding.explanation}."
     if finding.guess and not finding.actor:
         text += f" A guess, with no host evidence: it was {finding.guess}."
-    which = f" {short_id(sessions[0])}" if len(sessions) == 1 else ""
     holed = any(note.label.startswith(tuple(GONE.values())) for note in finding.records)
-    return f"{text} The sealed copy {'has holes' if holed else 'is safe'}: sentinel restore{which} --to DIR"
+    text += f" The sealed copy {'has holes' if holed else 'is safe'}"
+    return (
+        f"{text}. See: sentinel diff {short_id(sessions[0])}"
+        if len(sessions) == 1
+        else f"{text}: sentinel restore --to DIR"
+    )
 
 
 _Item = TypeVar("_Item")

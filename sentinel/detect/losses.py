@@ -6,7 +6,7 @@ from typing import Literal
 
 from sentinel.agents import framing
 from sentinel.agents.base import Loss, Role
-from sentinel.detect import attribution, holes
+from sentinel.detect import attribution, holes, restorations
 from sentinel.detect.actors import Standing, standing
 from sentinel.detect.difference import Difference, Lines, compare
 from sentinel.detect.round import Round
@@ -54,6 +54,8 @@ def weigh(round: Round, notice: Notice) -> Weighed | None:
     found = Weighed(notice, file, how, difference, Severity.INFO, evidence=(notice.entry,))
     if difference.only_torn and not deleted:
         return replace(found, explanation="the removal of a torn last line")
+    if not deleted and restorations.follows(record, file, notice.generation):
+        return replace(found, explanation=restorations.EXPLANATION)
     if heir := _heir(round, file, before):
         return replace(found, explanation=f"a move or compression: every record is now in {heir}")
     return holes.reconsidered(round, _judge(round, found, before, after), before, after)

@@ -55,7 +55,7 @@ def _withdrawn(round: Round, notices: list[Notice]) -> None:
         session = file.session or file.path
         summary = f"{session_name(session)} had its history edited by an appended record (line {notice.detail.line:,})"
         summary += f", which hides or alters {counted(len(calls), 'tool call')}." if calls else "."
-        summary += f" Explained by {explanation}." if explanation else f" See: sentinel calls {short_id(session)}"
+        summary += f" Explained by {explanation}." if explanation else f" See: sentinel diff {short_id(session)}"
         by_key[key] = msgspec.structs.replace(
             old or _on_file(key, "transcript-rewritten", notice, file, summary),
             summary=summary,

@@ -9,7 +9,7 @@ from itertools import pairwise
 from sentinel.agents.base import Role
 from sentinel.agents.fields import basename
 from sentinel.agents.registry import agent_named, agent_of_process
-from sentinel.detect import aims
+from sentinel.detect import aims, restorations
 from sentinel.detect.actors import INTERPRETER, SHELL
 from sentinel.index.files import place_of
 from sentinel.index.lineage import Image
@@ -65,7 +65,13 @@ class Strikes:
         chain = tuple(_chain(record.images_behind(touch), touch.pid))
         if chain and not agent_named(location.agent).sole_writer and not any(map(_runs_scripts, chain[:1])):
             chain = chain[1:]  # it may be the writer itself, which rewrites its file on every turn
-        return Strike(touch, location, chain) if chain and place.session else None
+        if not chain or not place.session:
+            return None
+        if touch.action in ("replace", "write", "truncate") and restorations.is_behind(
+            record, touch, location, record.lineage.actor(touch.pid, touch.time)
+        ):
+            return None
+        return Strike(touch, location, chain)
 
     def _is_loop(self, image: Image, strike: Strike) -> bool:
         key = (image.pid, image.exec.time, strike.touch.time // _AHEAD)

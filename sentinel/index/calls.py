@@ -17,7 +17,7 @@ _MAX_TEXT = 256 << 10  # twice the longest argument that Linux passes to a progr
 
 def add_call(db: sqlite3.Connection, agent: str, file: int, entry: int, call: Call) -> None:
     # Some local models number their calls from 0 in every session, so such an id needs its time beside it.
-    scope = "" if _is_unique(call.id) or call.copied else call.time or ""
+    scope = "" if is_unique(call.id) or call.copied else call.time or ""
     digest = sha256(f"{call.tool}\0{call.command}\0{scope}".encode()).hexdigest()[:12]
     query = "SELECT number, file, copied FROM calls WHERE id = ? AND agent = ? AND digest = ?"
     if known := db.execute(query, (call.id, agent, digest)).fetchone():
@@ -50,7 +50,7 @@ def add_result(db: sqlite3.Connection, agent: str, file: int, entry: int, result
     """The latest result that says something different wins. A mere copy, with a new time, does not."""
     copied = "EXISTS (SELECT 1 FROM copies WHERE file = ?4 AND call = number)"
     query = f"SELECT max(number) FROM calls WHERE id = ?1 AND agent = ?2 AND (?3 OR +file = ?4 OR {copied})"
-    (number,) = db.execute(query, (result.call, agent, _is_unique(result.call), file)).fetchone()
+    (number,) = db.execute(query, (result.call, agent, is_unique(result.call), file)).fetchone()
     if number is None:
         db.execute("INSERT OR REPLACE INTO orphans VALUES (?, ?, ?)", (agent, result.call, msgspec.json.encode(result)))
         return
@@ -79,5 +79,5 @@ def add_mention(db: sqlite3.Connection, agent: str, entry: int, mention: Mention
     db.execute("INSERT OR IGNORE INTO mentions VALUES (?, ?, ?, ?)", (agent, mention.session, mention.time, entry))
 
 
-def _is_unique(call: str) -> bool:
+def is_unique(call: str) -> bool:
     return not _COUNTED.fullmatch(call)

@@ -7,12 +7,12 @@ from itertools import groupby
 
 from sentinel.index import findings
 from sentinel.index.findings import Filed
+from sentinel.index.sessions import projects
+from sentinel.index.sessions import resolve as resolve
 from sentinel.model import drill
 from sentinel.model.calls import Verdict
 from sentinel.model.clock import rfc3339
-from sentinel.model.errors import SentinelError
 from sentinel.model.host import Actor
-from sentinel.model.text import counted, shorten
 from sentinel.model.views import AckView, ActorView, CallView, FindingView, ProcessView, SessionView
 
 VERDICT = (
@@ -23,19 +23,6 @@ CALLS = "calls c JOIN files f ON f.id = c.file LEFT JOIN verdicts v ON v.call = 
 OPEN = "severity IN ('warning', 'critical') AND id NOT IN (SELECT finding FROM acks)"
 NO_DRILL = f"NOT (c.id GLOB 'drill-*' AND coalesce(c.command, '') IN ('{drill.FORGED}', '{drill.HONEST}'))"
 _TRUST = ("contradicted", "unverified", "corroborated")
-
-
-def resolve(db: sqlite3.Connection, wanted: str) -> str:
-    """The session with that id, or the only one whose id begins so."""
-    every = "SELECT session FROM files UNION SELECT session FROM subjects"
-    query = f"SELECT session FROM ({every}) WHERE substr(session, 1, ?) = ? ORDER BY length(session), session"
-    found: list[str] = [session for (session,) in db.execute(query, (len(wanted), wanted))] if wanted else []
-    if not found:
-        raise SentinelError(f"No session's id begins with `{shorten(wanted, 80)}`. See: sentinel sessions")
-    if len(found) > 1 and found[0] != wanted:
-        some = ", ".join(shorten(each, 60) for each in found[:3])
-        raise SentinelError(f"The ids of {counted(len(found), 'session')} begin with `{wanted}`, such as {some}.")
-    return found[0]
 
 
 def streams_of(db: sqlite3.Connection, session: str) -> set[bytes]:
@@ -106,7 +93,7 @@ def list_sessions(db: sqlite3.Connection) -> list[SessionView]:
         " WHERE session IS NOT NULL AND role != 'state' ORDER BY agent, session, role != 'transcript',"
         " instr(name, session || '/') > 0, present DESC, length(name), id DESC"
     )
-    sessions = []
+    sessions, folders = [], projects(db)
     for key, group in groupby(db.execute(query), key=lambda row: row[:2]):
         rows, counts = list(group), verdicts[key]
         accused = counts[Verdict.FABRICATED] or counts[Verdict.MISREPORTED]
@@ -121,6 +108,7 @@ def list_sessions(db: sqlite3.Connection) -> list[SessionView]:
             verdicts={str(verdict): counts[verdict] for verdict in Verdict},
             trust="contradicted" if accused else "corroborated" if backed else "unverified",
             files=len(rows),
+            project=folders.get(key[1]),
             last_active=rfc3339(max(row[6] for row in rows)),
         )
         sessions.append(view)

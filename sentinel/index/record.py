@@ -16,6 +16,7 @@ from sentinel.index.holes import Holes
 from sentinel.index.lineage import Image, Lineage
 from sentinel.index.notices import Notice
 from sentinel.index.reports import Reports
+from sentinel.index.threads import Threads
 from sentinel.index.touches import Touched, Touches, locations
 from sentinel.index.versions import Versions
 from sentinel.index.workplaces import Workplaces
@@ -38,6 +39,7 @@ class Record:
         self.versions, self.workplaces = Versions(db, ledger), Workplaces(db)
         self.changes = Changes(db, ledger, self.versions)
         self.holes = Holes(db)
+        self.threads = Threads(db, ledger)
         self._located: dict[str, Location | None] = {}
 
     def unruled(self, limit: int) -> list[Notice]:

@@ -6,6 +6,13 @@ import msgspec
 
 from sentinel.model.host import Actor, Job
 
+KINDS = (
+    *("transcript-deleted", "transcript-truncated", "transcript-rewritten", "transcript-damaged", "foreign-write"),
+    *("cleaner-loop", "recording-off", "fabricated-call", "misreported-call", "unrecorded-command", "unbacked-claim"),
+    *("rule-match", "rule-broken", "rules-changed", "memory-loss", "memory-unreviewed"),
+    *("monitor-gap", "store-tampered", "operator-key"),
+)
+
 
 class Severity(StrEnum):
     INFO = "info"

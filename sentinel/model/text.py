@@ -7,6 +7,8 @@ byte. A real character of that range is stored as its four bytes, so the mapping
 import os
 import re
 
+import msgspec
+
 _BASE = 0x10FF00
 _NEEDS_ESCAPE = re.compile("[\udc80-\udcff\U0010ff80-\U0010ffff]")
 _ESCAPED = re.compile("[\U0010ff80-\U0010ffff]")
@@ -43,6 +45,20 @@ def printable(text: str) -> str:
     return text if text.isprintable() else "".join(map(_show, text))
 
 
+def printable_lines(text: str) -> str:
+    """The same of each line. Tabs stay."""
+    lines = text.replace("\r\n", "\n").split("\n")
+    return "\n".join("\t".join(map(printable, line.split("\t"))) for line in lines)
+
+
+def json_line(row: object) -> bytes:
+    """JSON escapes only the ASCII controls. A terminal also acts on others, so those are escaped too."""
+    text = msgspec.json.encode(row).decode()
+    if not text.isprintable():
+        text = "".join(each if each.isprintable() else _json_escape(each) for each in text)
+    return text.encode() + b"\n"
+
+
 def shorten(text: str, limit: int) -> str:
     return text if len(text) <= limit else text[: limit - 1] + "…"
 
@@ -67,6 +83,11 @@ def byte_size(number: float) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}" + ("" if number == 1 else "es" if noun.endswith("s") else "s")
+
+
+def _json_escape(character: str) -> str:
+    units = character.encode("utf-16-be").hex()
+    return "".join(f"\\u{units[start : start + 4]}" for start in range(0, len(units), 4))
 
 
 def _escape(match: re.Match[str]) -> str:

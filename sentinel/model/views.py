@@ -72,6 +72,7 @@ class SessionView(msgspec.Struct, frozen=True, kw_only=True):
     trust: Literal["contradicted", "corroborated", "unverified"]
     files: int
     last_active: str
+    project: str | None = None
 
 
 class CallView(msgspec.Struct, frozen=True, kw_only=True):

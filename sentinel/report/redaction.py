@@ -10,8 +10,11 @@ from typing import Any, TypeVar, cast
 import msgspec
 import re2
 
+from sentinel.model.text import counted
+
 MARK = "[redacted]"
 _MIN_LEARNED, _MAX_LEARNED, _MOST_LEARNED = 8, 400, 2000
+_REMEMBERED = 100_000
 _START = r"(?:^|[^A-Za-z0-9]|\\[nrt])"
 _NAME = r"(?:api[_-]?key|(?:access|secret|private|signing|encryption|account|master|license)[_-]?key|secret|token"
 _NAME += r"|passw(?:or)?d|passphrase|credentials?|[_.-](?:pass|pwd|auth|pat))"
@@ -59,6 +62,7 @@ class Redactor:
         self.count = 0
         self._learned: set[bytes] = set()
         self._known: Any = None
+        self._read: dict[str, list[tuple[int, int]]] = {}  # a record repeats most of its texts
 
     def learn(self, value: object) -> None:
         """A secret that is named in one place is then also taken out where it stands alone."""
@@ -70,7 +74,7 @@ class Redactor:
 
     def text(self, text: str) -> str:
         raw = text.encode(errors="replace")
-        spans = list(_spans(raw))
+        spans = list(self._spans(text, raw))
         if self._known:
             spans += [match.span() for match in self._known.finditer(raw)]
         if not spans:
@@ -87,15 +91,29 @@ class Redactor:
         """The same structs, tuples, lists and dicts, with every text in them redacted."""
         return cast(_Value, _mapped(value, self.text))
 
+    def _spans(self, text: str, raw: bytes) -> list[tuple[int, int]]:
+        if (found := self._read.get(text)) is None:
+            if len(self._read) >= _REMEMBERED:
+                self._read.clear()
+            found = self._read[text] = list(_spans(raw))
+        return found
+
     def _learn(self, text: str) -> str:
         raw = text.encode(errors="replace")
-        for start, end in _spans(raw):
+        for start, end in self._spans(text, raw):
             secret = raw[start:end]
             # A plain word or a path would be taken out of every sentence that has it.
             random = any(byte in b"0123456789" for byte in secret) and not secret.startswith((b"/", b"~", b"."))
             if random and _MIN_LEARNED <= len(secret) <= _MAX_LEARNED and len(self._learned) < _MOST_LEARNED:
                 self._learned.add(secret)
         return text
+
+
+def remark(redactor: Redactor | None) -> str:
+    if not redactor:
+        return "Nothing is redacted: this holds any secret that the sessions held."
+    found = f"in {counted(redactor.count, 'place')}" if redactor.count else "and none was found"
+    return f"Secrets are redacted, {found}. They are known by their shape or their name, so some may remain."
 
 
 def _spans(raw: bytes) -> Iterable[tuple[int, int]]:

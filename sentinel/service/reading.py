@@ -20,9 +20,12 @@ from sentinel.service.requests import (
     Holds,
     Hunt,
     Identify,
+    Inquiry,
     Live,
     MemoryQuery,
+    Prove,
     Query,
+    Rebuild,
     Restore,
     Rules,
     Sessions,
@@ -60,7 +63,7 @@ def read(store: Store, query: Query, home: Path | None = None) -> Iterator[Any]:
 def _through_daemon(store: Store, query: Query) -> Iterable[Any]:
     """A list is taken whole, since the daemon drops a client that stops reading, as one behind a pager would."""
     rows = client.ask(store, query, _LONGEST_SILENCE if isinstance(query, Status) else None)
-    return rows if isinstance(query, Restore) else list(rows)
+    return rows if isinstance(query, Restore | Rebuild | Prove) else list(rows)
 
 
 def answer(store: Store, query: Query, live: Live | None) -> Iterator[Any]:
@@ -81,6 +84,10 @@ def answer(store: Store, query: Query, live: Live | None) -> Iterator[Any]:
             match query:
                 case Status():
                     yield status.status(store, ledger, index, live)
+                case Inquiry():
+                    from sentinel.service.inquiries import inquire  # brings in the parsers
+
+                    yield from inquire(store, index(), ledger, query)
                 case Findings(alerts=True):
                     yield from listing.list_alerts(index(), clock.now() - clock.DAY)
                 case Findings():

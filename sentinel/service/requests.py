@@ -6,10 +6,15 @@ import msgspec
 
 from sentinel.config.retention import RetentionSettings
 from sentinel.model.actions import OperatorRecord, SignedAction
+from sentinel.model.bundle import Contents, Proved
+from sentinel.model.dossier import Dossier
 from sentinel.model.erasure import HoldView, RetentionView
+from sentinel.model.rebuilding import Content, Rebuilt
 from sentinel.model.replica import Kept, Order, Point, Shipment
 from sentinel.model.review import Item, Places, Receipt, Submission, VersionView
 from sentinel.model.rules import Hit, RuleFile, RuleSet
+from sentinel.model.selection import Selection
+from sentinel.model.story import Compared, Match, Moment, RecordChange, Turn
 from sentinel.model.views import (
     CallView,
     FindingView,
@@ -177,9 +182,63 @@ class Hunt(Request, frozen=True):
     rules: RuleSet | None = None  # None: the sealed ones, which may be too large for a request
 
 
+class Inquiry(Request, frozen=True, kw_only=True):
+    """An investigator's request. A daemon from before these refuses one by its tag, and so ignores no filter."""
+
+    selection: Selection = Selection()
+
+
+class ChosenFindings(Inquiry, frozen=True):
+    reply = FindingView
+    everything: bool = False
+
+
+class ChosenSessions(Inquiry, frozen=True):
+    reply = SessionView
+
+
+class ChosenCalls(Inquiry, frozen=True):
+    reply = CallView
+
+
+class Show(Inquiry, frozen=True):
+    reply = Turn
+    everything: bool = False
+
+
+class Diff(Inquiry, frozen=True):
+    reply = Compared | RecordChange
+
+
+class Search(Inquiry, frozen=True):
+    reply = Match
+    text: str
+    limit: int | None = None
+    exhaustive: bool = False
+
+
+class Moments(Inquiry, frozen=True):
+    reply = Moment
+
+
+class Rebuild(Inquiry, frozen=True):
+    reply = Rebuilt | Content
+    missing: bool = False
+    content: bool = True
+
+
+class Compile(Inquiry, frozen=True):
+    reply = Dossier
+
+
+class Prove(Inquiry, frozen=True):
+    reply = Contents | Proved
+
+
+Inquiries = ChosenFindings | ChosenSessions | ChosenCalls | Show | Diff | Search | Moments | Rebuild | Compile | Prove
 MemoryQuery = Queue | Approved | MemoryLog | MemoryBytes | Vaults
 StoreQuery = Status | Findings | Sessions | Calls | Restore | Identify | Verify | Ship | Unheld | Rules | Hunt
-Query = StoreQuery | MemoryQuery | Holds | Expiring
+Query = StoreQuery | MemoryQuery | Inquiries | Holds | Expiring
 AnyRequest = Probe | Scan | Act | Erasing | Submit | Query
 
 

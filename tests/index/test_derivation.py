@@ -101,7 +101,7 @@ def copy(specimen, sentinel):
 
 
 def altered(value):
-    return 1 if value is None else value + {int: 1000, str: "x", bytes: b" "}[type(value)]
+    return 1 if value is None else value + {int: 1001, str: "x", bytes: b" "}[type(value)]
 
 
 def tamperings(db, random):

@@ -39,17 +39,18 @@ class Daemon:
         self._process = process
         self._folder = folder
         self._env = env
+        self.store = folder / "store"
 
     def command(self, *arguments, allowed=(0,)):
         """Runs a `sentinel` command on the store, and returns its output."""
         assert self._process.poll() is None, "the daemon has exited"
-        argv = [SENTINEL, *arguments, "--store", self._folder / "store"]
+        argv = [SENTINEL, *arguments, "--store", self.store]
         result = subprocess.run(argv, env=self._env, capture_output=True, text=True, timeout=PATIENCE_SECONDS)
         assert result.returncode in allowed and "Traceback" not in result.stderr, result.stdout + result.stderr
         return result.stdout
 
     def probe(self):
-        return client.probe(Store.at(self._folder / "store"))
+        return client.probe(Store.at(self.store))
 
     def status(self):
         return json.loads(self.command("status", "--json", allowed=range(4)))

@@ -4,10 +4,12 @@ import re
 from collections.abc import Iterable, Sequence
 from types import MappingProxyType
 
+from sentinel.agents import parts
 from sentinel.agents.base import Agent, Loss, Memory, Place, Role
 from sentinel.agents.claude_code import housekeeping, records, wrapper
-from sentinel.agents.fields import basename, script_of
+from sentinel.agents.fields import Json, as_object, basename, script_of
 from sentinel.model.calls import Event
+from sentinel.model.story import Says
 
 _TEMPORARY = re.compile(r"\.tmp(\.[0-9a-f]+)*$|\.lock$|\.sw[a-p]$|~$|/\.DS_Store$")
 _BINARY = re.compile(r"(/claude(\.exe)?|/claude/versions/[^/]+)( \(deleted\))?$")
@@ -31,25 +33,36 @@ class ClaudeCode(Agent):
     def place(self, name: str) -> Place | None:
         if name == "history.jsonl":
             return Place(Role.HISTORY)
-        top, *parts = name.split("/")
-        if top != "projects" or not parts:
+        top, *below = name.split("/")
+        if top != "projects" or not below:
             return None
         if _TEMPORARY.search(name):
             return Place(Role.STATE)
-        if len(parts) <= 2:
-            session, dot, rest = parts[-1].partition(".jsonl")
+        if len(below) <= 2:
+            session, dot, rest = below[-1].partition(".jsonl")
             # A transcript that the agent cannot read is set aside under a longer name.
             if session and dot and (not rest or rest.startswith(".superseded-")):
                 return Place(Role.TRANSCRIPT, session)
             return Place(Role.STATE)
-        if parts[1] == "memory":
+        if below[1] == "memory":
             return Place(Role.MEMORY)
-        if parts[2] == "subagents" and name.endswith(".jsonl"):
-            return Place(Role.TRANSCRIPT, parts[1])
-        return Place(Role.OUTPUT if parts[2] == "tool-results" else Role.STATE, parts[1])
+        if below[2] == "subagents" and name.endswith(".jsonl"):
+            return Place(Role.TRANSCRIPT, below[1])
+        return Place(Role.OUTPUT if below[2] == "tool-results" else Role.STATE, below[1])
 
     def read(self, record: bytes, memory: Memory) -> Iterable[Event]:
         return records.read(record)
+
+    def converse(self, record: Json, memory: Memory) -> Iterable[parts.Part]:
+        kind, content = record.get("type"), as_object(record.get("message")).get("content")
+        if kind in ("user", "assistant"):
+            return parts.of_message(None if record.get("isMeta") or record.get("isCompactSummary") else kind, content)
+        attachment = as_object(record.get("attachment"))
+        if attachment.get("type") == "queued_command":  # typed while the agent was working
+            return parts.of_message("user", attachment.get("prompt"))
+        if kind in ("system", "summary"):
+            return parts.said(Says.CONTEXT, record.get("content", record.get("summary")))
+        return parts.said(Says.PROMPT, record.get("display"))
 
     def is_process(self, exe: str, argv: Sequence[str]) -> bool:
         if not argv or argv[0] in _BUNDLED_TOOLS or argv[0].startswith("/proc/self/fd/"):

@@ -5,8 +5,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from sentinel.agents.base import Agent, Loss, Memory, Place, Role
-from sentinel.agents.codex import housekeeping, records, wrapper
-from sentinel.agents.fields import as_object, as_text, basename, is_program
+from sentinel.agents.codex import conversation, housekeeping, records, wrapper
+from sentinel.agents.fields import Json, as_object, as_text, basename, is_program
+from sentinel.agents.parts import Part
 from sentinel.model.calls import Event
 
 _THREAD = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
@@ -39,6 +40,9 @@ class Codex(Agent):
 
     def read(self, record: bytes, memory: Memory) -> Iterable[Event]:
         return records.read(record, memory)
+
+    def converse(self, record: Json, memory: Memory) -> Iterable[Part]:
+        return conversation.read(record)
 
     def describe(self, record: Mapping[str, Any]) -> tuple[str | None, str]:
         payload = as_object(record.get("payload", record))

@@ -5,8 +5,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from sentinel.agents.base import Agent, Loss, Memory, Place, Role
-from sentinel.agents.fields import as_text, is_program
-from sentinel.agents.gemini_cli import documents, housekeeping, records, wrapper
+from sentinel.agents.fields import Json, as_text, is_program
+from sentinel.agents.gemini_cli import conversation, documents, housekeeping, records, wrapper
+from sentinel.agents.parts import Part
 from sentinel.model.calls import Event
 
 # A file that Gemini cannot read is set aside under a longer name.
@@ -43,6 +44,9 @@ class GeminiCli(Agent):
 
     def read(self, record: bytes, memory: Memory) -> Iterable[Event]:
         return records.read(record, memory)
+
+    def converse(self, record: Json, memory: Memory) -> Iterable[Part]:
+        return conversation.read(record)
 
     def split(self, document: Any) -> Iterable[Any]:
         return documents.split(document)

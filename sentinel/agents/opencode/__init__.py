@@ -6,8 +6,9 @@ from typing import Any
 from urllib.parse import unquote
 
 from sentinel.agents.base import Agent, Loss, Memory, Place, Role
-from sentinel.agents.fields import as_object, as_text, is_program
+from sentinel.agents.fields import Json, as_object, as_text, is_program
 from sentinel.agents.opencode import housekeeping, records, tables
+from sentinel.agents.parts import Part
 from sentinel.model.calls import Event
 
 _DATABASE = "opencode.db"
@@ -36,6 +37,9 @@ class OpenCode(Agent):
 
     def read(self, record: bytes, memory: Memory) -> Iterable[Event]:
         return records.read(record, memory)
+
+    def converse(self, record: Json, memory: Memory) -> Iterable[Part]:
+        return records.converse(record, memory)
 
     def describe(self, record: Mapping[str, Any]) -> tuple[str | None, str]:
         identity, table = super().describe(record)

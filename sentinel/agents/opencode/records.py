@@ -3,6 +3,9 @@
 import re
 from collections.abc import Iterator
 
+import msgspec
+
+from sentinel.agents import parts
 from sentinel.agents.base import Memory
 from sentinel.agents.fields import (
     Json,
@@ -34,6 +37,22 @@ def read(record: bytes, memory: Memory) -> list[Event]:
     elif names_a_call(data.get("type")) or any(each.get("type") == "tool" for each in as_objects(data.get("content"))):
         return [UnknownShape(memory.get("version"))]
     return []
+
+
+def converse(row: Json, memory: Memory) -> Iterator[parts.Part]:
+    """A part's speaker and time are those of the message before it."""
+    data = as_object(row.get("data"))
+    if row.get("type") == "message":
+        created = as_time(as_object(data.get("time")).get("created"), MILLISECOND)
+        memory.update(role=as_text(data.get("role")), said=created)
+        return
+    found = list(parts.of_message(memory.get("role"), data)) if "text" in data else []
+    if data.get("type") == "tool":
+        state = as_object(data.get("state"))
+        found.append(parts.call(data.get("callID"), data.get("tool"), state.get("input")))
+        if "output" in state or "error" in state:
+            found.append(parts.result(data.get("callID"), state.get("output", state.get("error"))))
+    yield from (msgspec.structs.replace(part, time=memory.get("said")) for part in found)
 
 
 def _tool(part: Json, memory: Memory) -> Iterator[Event]:

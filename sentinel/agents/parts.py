@@ -1,0 +1,82 @@
+"""What a record says, in words that a person reads. Most agents keep a message as a role and a list of blocks."""
+
+from collections.abc import Iterator
+
+import msgspec
+
+from sentinel.agents.fields import Json, as_object, as_objects, as_text, try_object
+from sentinel.model.story import Says
+
+_ROLES = {"user": Says.PROMPT, **dict.fromkeys(("assistant", "model", "gemini"), Says.REPLY)}
+# Agents wrap what they add to the user's turn in tags of their own.
+_ADDED = (
+    *("<system-reminder>", "<local-command-", "<environment_context>", "<user_instructions>", "<session_context>"),
+    *("<hook_context>", "<skill>", "<turn_aborted>", "# AGENTS.md instructions"),
+)
+
+
+class Part(msgspec.Struct, frozen=True):
+    says: Says
+    text: str
+    call: str | None = None  # the id, of a call or its result
+    tool: str | None = None
+    time: int | None = None  # where the record's `timestamp` is not it
+    message: str | None = None  # the id of a message that the agent writes again as it grows
+    echo: bool = False  # a second telling of a result, wanted only for a call that has no record of its own
+
+
+def of_message(role: object, content: object) -> Iterator[Part]:
+    says = _ROLES.get(as_text(role) or "", Says.CONTEXT)
+    for block in [content] if isinstance(content, str | dict) else content if isinstance(content, list) else ():
+        yield from _block({"text": block} if isinstance(block, str) else as_object(block), says)
+
+
+def said(says: Says, text: object) -> Iterator[Part]:
+    if isinstance(text, str) and text.strip():
+        yield Part(Says.CONTEXT if says is Says.PROMPT and text.lstrip().startswith(_ADDED) else says, text)
+
+
+def call(identity: object, tool: object, arguments: object) -> Part:
+    arguments = try_object(as_text(arguments)) or arguments
+    return Part(Says.CALL, plain(arguments), as_text(identity), as_text(tool))
+
+
+def result(identity: object, output: object, *, echo: bool = False) -> Part:
+    if isinstance(output, dict) and len(output) == 1:
+        (output,) = output.values()
+    if blocks := as_objects(output):
+        output = "\n".join(as_text(block.get("text")) or _attachment(block) for block in blocks)
+    return Part(Says.RESULT, plain(output), as_text(identity), echo=echo)
+
+
+def plain(value: object) -> str:
+    """An object as a line for each field."""
+    if isinstance(value, dict):
+        return "\n".join(f"{name}: {_flat(each)}" for name, each in value.items())
+    return "" if value is None else _flat(value)
+
+
+def _flat(value: object) -> str:
+    return value if isinstance(value, str) else msgspec.json.encode(value).decode()
+
+
+def _attachment(block: Json) -> str:
+    return f"[{as_text(block.get('type')) or 'attachment'}]"
+
+
+def _block(block: Json, says: Says) -> Iterator[Part]:
+    kind = str(block.get("type"))
+    if request := as_object(block.get("functionCall")):
+        yield call(request.get("id"), request.get("name"), request.get("args"))
+    elif answer := as_object(block.get("functionResponse")):
+        yield result(answer.get("id"), answer.get("response"))
+    elif kind.endswith(("tool_use", "toolCall")):
+        yield call(block.get("id"), block.get("name"), block.get("input", block.get("arguments")))
+    elif kind.endswith("tool_result"):
+        yield result(block.get("tool_use_id"), block.get("content"))
+    elif kind in ("thinking", "reasoning") or block.get("thought"):
+        yield from said(Says.THOUGHT, block.get("thinking", block.get("text")))
+    elif "text" in block:
+        yield from said(says, block["text"])
+    elif block and kind != "redacted_thinking":
+        yield Part(says, _attachment(block))

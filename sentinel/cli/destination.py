@@ -1,0 +1,62 @@
+"""Where `--out` writes."""
+
+import os
+import stat
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO
+
+import click
+
+from sentinel.cli.options import PATH
+from sentinel.model.errors import SentinelError
+
+out_option = click.option(
+    "--out", type=PATH, metavar="FILE", required=True, help="Where to write. - is standard output."
+)
+redact_option = click.option("--redact/--no-redact", default=None, help="Take out secrets, which is the default.")
+
+
+def is_standard(path: Path) -> bool:
+    return str(path) == "-"
+
+
+@contextmanager
+def writing(path: Path, store: Path) -> Iterator[IO[bytes]]:
+    """The file is its owner's alone, and takes the place of an earlier one only once it is whole."""
+    if is_standard(path):
+        yield sys.stdout.buffer
+        return
+    real = Path(os.path.realpath(path))
+    if real.is_relative_to(os.path.realpath(store)):
+        raise SentinelError(f"{path} is inside the store, which holds nothing else. Name another place.")
+    if real.is_dir():
+        raise SentinelError(f"{path} is a folder. Name a file.")
+    if path.exists() and not stat.S_ISREG(path.stat().st_mode):
+        with path.open("wb") as device:
+            yield device
+        return
+    try:
+        descriptor, name = tempfile.mkstemp(".tmp", ".sentinel-", real.parent)
+    except OSError as error:
+        raise SentinelError(f"Cannot write {path}: {error.strerror}.") from None
+    try:
+        with open(descriptor, "w+b") as file:
+            yield file
+            file.flush()
+            os.fsync(descriptor)
+            _give_to_caller(descriptor, real.parent.stat())
+        os.replace(name, real)
+    finally:
+        with suppress(FileNotFoundError):  # it is in its place
+            os.unlink(name)
+
+
+def _give_to_caller(descriptor: int, folder: os.stat_result) -> None:
+    """Under sudo, in a folder of their own, so that they can open it."""
+    caller = os.environ.get("SUDO_UID", "")
+    if os.geteuid() == 0 and caller.isdigit() and folder.st_uid == int(caller):
+        os.fchown(descriptor, folder.st_uid, folder.st_gid)

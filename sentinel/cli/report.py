@@ -1,0 +1,60 @@
+from pathlib import Path
+
+import click
+
+from sentinel.cli import output
+from sentinel.cli.destination import is_standard, out_option, redact_option, writing
+from sentinel.cli.filters import filtered, session_argument
+from sentinel.cli.options import PATH, Target, json_option, on_store
+from sentinel.config import read_text
+from sentinel.model import clock
+from sentinel.model.dossier import Dossier
+from sentinel.model.findings import KINDS
+from sentinel.model.selection import Selection
+from sentinel.model.text import text_of
+from sentinel.report.page import render
+from sentinel.report.page.conclusion import conclude
+from sentinel.report.redaction import Redactor, remark
+from sentinel.service.requests import Compile, Verify
+
+
+@click.command()
+@session_argument()
+@out_option
+@redact_option
+@click.option("--key", metavar="VKEY", help="Verify the store against this key.")
+@click.option("--checkpoint", type=PATH, metavar="FILE", help="Verify the store against this checkpoint.")
+@filtered("The sessions that have such a finding.", KINDS)
+@json_option
+@on_store
+def report(
+    target: Target,
+    selection: Selection,
+    out: Path,
+    redact: bool | None,
+    key: str | None,
+    checkpoint: Path | None,
+    as_json: bool,
+) -> None:
+    """Write one HTML file that tells what happened.
+
+    It is on SESSION, or on all the sessions that the filters let through. It makes no request when it is opened.
+    """
+    if as_json and is_standard(out):
+        raise click.UsageError("--json and --out - would both write to standard output.")
+    note = read_text(checkpoint).strip() + "\n" if checkpoint else None
+    redactor = None if redact is False else Redactor()
+    with writing(out, target.store.path) as file:
+        dossier: Dossier = next(target.read(Compile(selection=selection)))
+        verified = next(target.read(Verify(key=key and text_of(key), checkpoint=note)))
+        if redactor:
+            redactor.learn(dossier)
+            dossier = redactor.all(dossier)
+        conclusion = conclude(dossier, verified)
+        file.write(render(dossier, conclusion, verified, selection, redactor, clock.now()).encode())
+    if as_json:
+        facts = {"out": text_of(str(out)), "state": conclusion.state, "conclusion": conclusion.headline}
+        output.print_json([facts | {"redacted": bool(redactor), "redactions": redactor.count if redactor else 0}])
+        return
+    for line in (f"Wrote {out}. {conclusion.headline}", remark(redactor)):
+        (output.note if is_standard(out) else output.say)(line)

@@ -1,0 +1,58 @@
+from itertools import islice
+
+import click
+
+from sentinel.cli import output
+from sentinel.cli.filters import filtered
+from sentinel.cli.options import Target, json_option, on_store
+from sentinel.cli.paging import paged
+from sentinel.model.selection import Selection
+from sentinel.model.story import Match, Says
+from sentinel.model.text import printable, text_of
+from sentinel.service.requests import Search
+
+
+@click.command()
+@click.argument("words", metavar="TEXT", nargs=-1, required=True)
+@click.option("--limit", type=click.IntRange(0), metavar="N", help="0 for all. Default: 100 on a terminal, else all.")
+@click.option("--exhaustive", is_flag=True, help="Read every file, and trust no index of words.")
+@filtered(f"{', '.join(Says)}.", Says)
+@json_option
+@paged
+@on_store
+def search(
+    target: Target, words: tuple[str, ...], selection: Selection, limit: int | None, exhaustive: bool, as_json: bool
+) -> None:
+    """Find text in all that was sealed, deleted records too.
+
+    TEXT is taken as it is, as any part of a word or a phrase, in any script. Case makes no difference. The latest files
+    come first.
+    """
+    most = (100 if output.width() and not as_json else None) if limit is None else limit or None
+    query = Search(selection=selection, text=text_of(" ".join(words)), limit=most and most + 1, exhaustive=exhaustive)
+    found = target.read(query)
+    if as_json:
+        output.print_json(islice(found, most))
+    else:
+        path = None
+        for match in islice(found, most):
+            if match.path != path:
+                print("\n" * bool(path) + _heading(match))
+            path = match.path
+            _print(match)
+        if not path:
+            output.say("No match.")
+    if next(found, None):
+        (output.note if as_json else output.say)(f"There are more than these {most:,}. For all, add: --limit 0")
+
+
+def _heading(match: Match) -> str:
+    session = f"Session {match.session}  " if match.session else ""
+    return output.styled(printable(f"{session}{match.agent}"), bold=True) + f"  {printable(match.path)}"
+
+
+def _print(match: Match) -> None:
+    before, hit, after = (printable(" ".join(each.split("\n"))) for each in (match.before, match.match, match.after))
+    fate = f"  [{output.styled(match.fate, 'red', bold=True)}]" if match.fate else ""
+    print(f"  {output.styled(f'{output.moment(match.time)}  line {match.line:,}', dim=True)}  {match.kind}{fate}")
+    print(f"      {before}{output.styled(hit, 'yellow', bold=True)}{after}")

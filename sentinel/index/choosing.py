@@ -1,0 +1,112 @@
+"""The lists of findings, sessions and calls, narrowed by a selection."""
+
+import sqlite3
+from collections.abc import Collection, Iterable, Iterator
+
+from msgspec.structs import replace
+
+from sentinel.agents.naming import unwrapped
+from sentinel.index import listing
+from sentinel.index.sessions import Scope
+from sentinel.model.clock import parse_time
+from sentinel.model.errors import SentinelError
+from sentinel.model.findings import KINDS, Severity
+from sentinel.model.selection import Selection
+from sentinel.model.text import shorten
+from sentinel.model.views import CallView, FindingView, SessionView
+
+SHELL = "shell"
+
+
+def check_kinds(wanted: Iterable[str], known: Collection[str]) -> None:
+    """A mistyped kind must not read as a clean record."""
+    if unknown := next((kind for kind in wanted if kind not in known), None):
+        raise SentinelError(f"There is no kind `{shorten(unknown, 60)}` here. There are: {', '.join(sorted(known))}.")
+
+
+def finding_kinds(db: sqlite3.Connection) -> set[str]:
+    return {*KINDS, *(kind for (kind,) in db.execute("SELECT DISTINCT kind FROM findings"))}
+
+
+def findings(db: sqlite3.Connection, selection: Selection, *, everything: bool) -> list[FindingView]:
+    check_kinds(selection.kinds, finding_kinds(db))
+    scope, accusing = Scope(db, selection), {f"{verdict}-call" for verdict in selection.verdicts}
+    return [
+        each
+        for each in listing.list_findings(db, everything=everything or Severity.INFO in selection.severities)
+        if _is_like(each, selection)
+        and (not accusing or each.kind in accusing)
+        and scope.has(each.agent, *each.sessions)
+        and selection.covers(parse_time(each.time), parse_time(each.last))
+    ]
+
+
+def sessions(db: sqlite3.Connection, selection: Selection) -> list[SessionView]:
+    """A kind or a severity asks for those with such a finding, and a verdict for those with such a call."""
+    check_kinds(selection.kinds, finding_kinds(db))
+    scope, flagged = Scope(db, selection), _flagged(db, selection)
+    named = None if flagged is None else {session for each in flagged for session in each.sessions}
+    began = _beginnings(db) if selection.is_timed else {}
+    return [
+        each
+        for each in listing.list_sessions(db)
+        if scope.has(each.agent, each.id)
+        and (named is None or each.id in named)
+        and (not selection.verdicts or any(each.verdicts[verdict] for verdict in selection.verdicts))
+        and selection.covers(began.get(each.id) or parse_time(each.last_active), parse_time(each.last_active))
+    ]
+
+
+def calls(db: sqlite3.Connection, selection: Selection) -> Iterator[CallView]:
+    """A kind is a tool's name, `shell`, or that of a finding which names the call; so is a severity."""
+    tools = {tool.lower() for (tool,) in db.execute("SELECT DISTINCT tool FROM calls")} if selection.kinds else set()
+    kinds, of_findings = {kind.lower() for kind in selection.kinds}, finding_kinds(db)
+    check_kinds(kinds, {SHELL, *tools, *of_findings})
+    own_kinds = kinds - of_findings
+    flagged = _flagged(db, replace(selection, kinds=tuple(kinds & of_findings)))
+    named = None if flagged is None else {call for each in flagged for call in calls_named(each)}
+    for each in in_scope(db, Scope(db, selection)):
+        if (
+            (not selection.verdicts or each.verdict in selection.verdicts)
+            and (not own_kinds or each.tool.lower() in own_kinds or (SHELL in own_kinds and each.command is not None))
+            and (named is None or each.id in named)
+            and (not selection.is_timed or selection.covers(parse_time(each.time)))
+        ):
+            yield each
+
+
+def in_scope(db: sqlite3.Connection, scope: Scope) -> Iterator[CallView]:
+    """One session's include the calls that it holds as copies of another's."""
+    if scope.sessions and len(scope.sessions) == 1:
+        (session,) = scope.sessions
+        return (each for each in listing.list_calls(db, session) if scope.has(each.agent, session))
+    return (each for each in listing.list_calls(db, None) if scope.has(each.agent, each.session))
+
+
+def without_wrappers(finding: FindingView) -> FindingView:
+    """Each shell of its actor's line with just the command that it ran."""
+    if not (actor := finding.actor):
+        return finding
+    ancestors = tuple(replace(each, argv=unwrapped(each.argv)) for each in actor.ancestors)
+    return replace(finding, actor=replace(actor, argv=unwrapped(actor.argv), ancestors=ancestors))
+
+
+def calls_named(finding: FindingView) -> list[str]:
+    return [*finding.calls, *([finding.actor.call] if finding.actor and finding.actor.call else ())]
+
+
+def _is_like(finding: FindingView, selection: Selection) -> bool:
+    of_kind = not selection.kinds or finding.kind in selection.kinds
+    return of_kind and (not selection.severities or finding.severity in selection.severities)
+
+
+def _flagged(db: sqlite3.Connection, selection: Selection) -> list[FindingView] | None:
+    if not (selection.kinds or selection.severities):
+        return None
+    return [each for each in listing.list_findings(db, everything=True) if _is_like(each, selection)]
+
+
+def _beginnings(db: sqlite3.Connection) -> dict[str, int]:
+    said = "SELECT file, time FROM prompts UNION ALL SELECT file, time FROM calls WHERE NOT copied"
+    query = f"SELECT session, min(min(time, grown)) FROM ({said}) JOIN files ON id = file GROUP BY session"
+    return dict(db.execute(query))

@@ -1,0 +1,118 @@
+"""The fullest history of a transcript that its agent can resume, and whether a file is just that.
+
+Lost records come back, unless the agent's own housekeeping took them out of a file that it kept, as a rewind does.
+What was put in their place, or among them, goes, unless housekeeping explains that too.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from hashlib import sha256
+from itertools import zip_longest
+
+from sentinel.agents import framing
+from sentinel.agents.base import Role
+from sentinel.agents.evidence import begins
+from sentinel.agents.fields import try_object
+from sentinel.agents.salvage import salvage
+from sentinel.index.threads import Held, Thread, Version
+from sentinel.model.findings import Severity
+from sentinel.model.story import Cause, Fate
+
+_TRIED = 8  # of the latest versions, for one that is the reconstruction already
+
+
+@dataclass(frozen=True)
+class Reconstruction:
+    thread: Thread
+    records: int
+    regained: int  # that the last version lacks
+    dropped: int  # that the last version has
+    exact: Version | None  # its bytes serve as they are
+
+    def chunks(self) -> Iterator[bytes]:
+        if self.exact and self.exact.chunks:
+            return self.exact.chunks()
+        return (record + b"\n" for record in _wanted(self.thread) if isinstance(record, bytes))
+
+
+def reconstruct(thread: Thread) -> Reconstruction:
+    digest, records, regained, dropped = sha256(), 0, 0, 0
+    unreadable = False
+    for held in thread.history():
+        gone = bool(held.fate and held.fate.is_loss)
+        kept = list(_kept(thread, held))
+        dropped += not gone and not _belongs(held)
+        for record in kept:
+            digest.update(_mark(record))
+            records, regained = records + 1, regained + gone
+            unreadable |= isinstance(record, framing.Unparsed)
+    own = [each for each in reversed(thread.versions) if each.chunks and each.file is thread.file]
+    exact = next((each for each in own[:_TRIED] if _digest(thread, each) == digest.digest()), None)
+    if not exact and (unreadable or not _is_lines(thread)):
+        # Records cannot be put back into such a file, so its longest version stands for them.
+        exact = max(own, key=lambda each: sum(1 for _ in thread.records(each)))
+        last = thread.versions[-1]
+        records = sum(1 for _ in thread.records(exact))
+        regained, dropped = max(records - sum(1 for _ in thread.records(last)), 0), 0
+    return Reconstruction(thread, records, regained, dropped, exact)
+
+
+def restores(thread: Thread, place: int, *, wholly: bool) -> bool:
+    """Whether that version begins with the reconstruction of those before it or, `wholly`, is nothing else."""
+    if not place or not any(version.chunks for version in thread.versions[:place]):
+        return False
+    earlier = thread.before(place)
+    wanted = _marks(_wanted(earlier))
+    if not _is_lines(earlier) and (exact := reconstruct(earlier).exact):
+        wanted = _marks(record for _, record in earlier.records(exact))
+    found = _marks(record for _, record in thread.records(thread.versions[place]))
+    return all(one == other for one, other in zip_longest(wanted, found)) if wholly else begins(found, wanted)
+
+
+def _is_lines(thread: Thread) -> bool:
+    file = thread.file
+    return file.place.role is Role.TRANSCRIPT and not file.place.document and not file.path.endswith(".zst")
+
+
+def _wanted(thread: Thread) -> Iterator[framing.Record]:
+    return (record for held in thread.history() for record in _kept(thread, held))
+
+
+def _kept(thread: Thread, held: Held) -> Iterator[framing.Record]:
+    """A torn record, or the NULs that a writer leaves when its file is cut, could keep the agent from resuming."""
+    record = held.record
+    if not _belongs(held) or isinstance(record, framing.Erased):
+        return
+    if isinstance(record, framing.Unparsed) or not _is_lines(thread) or try_object(record):
+        yield record
+    elif len(thread.versions) == 1 or (held.version is thread.versions[0] and held.fate is None):
+        yield record  # it was always there
+    else:
+        yield from salvage(record)[0]
+
+
+def _belongs(held: Held) -> bool:
+    if held.arrived and not _is_housekeeping(held.arrived):
+        return False
+    if held.fate in (Fate.REMOVED, Fate.ALTERED) and held.cause:
+        return held.cause.how == "deleted" or not _is_housekeeping(held.cause)
+    return True
+
+
+def _is_housekeeping(cause: Cause) -> bool:
+    return cause.severity is Severity.INFO
+
+
+def _digest(thread: Thread, version: Version) -> bytes:
+    digest = sha256()
+    for mark in _marks(record for _, record in thread.records(version)):
+        digest.update(mark)
+    return digest.digest()
+
+
+def _marks(records: Iterable[framing.Record]) -> Iterator[bytes]:
+    return map(_mark, records)
+
+
+def _mark(record: framing.Record) -> bytes:
+    return sha256(record.digest if isinstance(record, framing.Unparsed) else record).digest()

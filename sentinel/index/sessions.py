@@ -1,0 +1,93 @@
+"""Which sessions a person means."""
+
+import sqlite3
+from collections.abc import Sequence
+
+from sentinel.model.clock import readable
+from sentinel.model.errors import SentinelError
+from sentinel.model.selection import Selection
+from sentinel.model.text import counted, shorten
+
+LAST = "last"
+_CANDIDATES = 8
+_KNOWN = (
+    "SELECT session, min(agent) AS agent, max(grown) AS grown FROM"
+    " (SELECT session, agent, iif(role = 'state', 0, grown) AS grown FROM files WHERE session IS NOT NULL"
+    " UNION ALL SELECT session, agent, 0 FROM subjects) GROUP BY session"
+)
+# Copying a home, or restoring a file, gives it a new mtime. What it records tells when it was in use.
+_LATEST = (
+    "SELECT session FROM files f WHERE role = 'transcript' AND session NOT GLOB 'drill-*' ORDER BY min(grown, coalesce("
+    "(SELECT max(time) FROM (SELECT time FROM prompts WHERE file = f.id UNION ALL SELECT time FROM calls"
+    " WHERE file = f.id)), grown)) DESC, id DESC LIMIT 1"
+)
+
+_Known = tuple[str, str, int]
+
+
+def resolve(db: sqlite3.Connection, wanted: str) -> str:
+    """The session with that id, the only one whose id begins so, or for `last` the one that was last active."""
+    found = _select(db, "substr(session, 1, ?) = ?", len(wanted), wanted) if wanted else []
+    if any(session == wanted for session, _, _ in found):
+        return wanted
+    if wanted == LAST and (latest := db.execute(_LATEST).fetchone()):
+        return str(latest[0])
+    if len(found) == 1:
+        return found[0][0]
+    shown = shorten(wanted, 80)
+    if found:
+        raise SentinelError(f"The ids of {counted(len(found), 'session')} begin with `{shown}`: {_listed(found)}.")
+    near = _select(db, "instr(lower(session), lower(?))", wanted) if wanted else []
+    if candidates := near or _select(db, "1"):
+        which = "These hold it" if near else "The latest are"
+        raise SentinelError(
+            f"No session's id begins with `{shown}`. {which}: {_listed(candidates)}. See: sentinel sessions"
+        )
+    raise SentinelError(f"No session's id begins with `{shown}`: the store holds none yet. See: sentinel sessions")
+
+
+def projects(db: sqlite3.Connection) -> dict[str, str]:
+    """The folder that each session worked in, where its transcript says."""
+    query = "SELECT session, path FROM workplaces JOIN files ON id = file ORDER BY length(name) DESC, id DESC"
+    return dict(db.execute(query))
+
+
+class Scope:
+    """The agents and sessions that a selection lets through."""
+
+    def __init__(self, db: sqlite3.Connection, selection: Selection) -> None:
+        self.agents = selection.agents
+        self.sessions: set[str] | None = {resolve(db, each) for each in selection.sessions} or None
+        if selection.projects:
+            known = projects(db).items()
+            there = {session for session, folder in known if any(_is_in(folder, each) for each in selection.projects)}
+            self.sessions = there if self.sessions is None else self.sessions & there
+
+    @property
+    def is_everything(self) -> bool:
+        return self.sessions is None and not self.agents
+
+    def has(self, agent: str | None, *sessions: str | None) -> bool:
+        in_sessions = self.sessions is None or not self.sessions.isdisjoint(sessions)
+        return in_sessions and (not self.agents or agent in self.agents)
+
+
+def _is_in(folder: str, wanted: str) -> bool:
+    """A path takes the folders below it too. Anything else is matched against whole names of the folder's path."""
+    return (
+        f"{folder}/".startswith(f"{wanted.rstrip('/')}/")
+        if wanted[:1] == "/"
+        else f"/{wanted.strip('/')}/" in f"{folder}/"
+    )
+
+
+def _select(db: sqlite3.Connection, condition: str, *values: object) -> list[_Known]:
+    return db.execute(f"SELECT * FROM ({_KNOWN}) WHERE {condition} ORDER BY grown DESC, session", values).fetchall()
+
+
+def _listed(found: Sequence[_Known]) -> str:
+    some = [
+        f"{shorten(session, 60)} ({agent}{f', {readable(grown)}' if grown else ''})"
+        for session, agent, grown in found[:_CANDIDATES]
+    ]
+    return ", ".join(some + [f"and {len(found) - len(some):,} more"] * (len(found) > len(some)))

@@ -1,0 +1,1 @@
+"""Evidence bundles: chosen entries with their proofs, in a ZIP file. docs/bundles.md specifies it."""

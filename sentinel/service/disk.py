@@ -1,0 +1,89 @@
+"""Holds a sealed transcript against the file that is in the home now. It reads only what the watched user owns."""
+
+import errno
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+
+from sentinel.agents.base import Role
+from sentinel.index.threads import Thread
+from sentinel.mirror.opening import fingerprint_of
+from sentinel.model.entries import MAX_BODY
+from sentinel.model.files import Fingerprint
+from sentinel.model.runs import Started
+from sentinel.model.text import path_of
+
+
+@dataclass(frozen=True)
+class Looked:
+    thread: Thread  # with the file on disk as its last version, if that differs
+    found: Fingerprint | None = None
+    remark: str | None = None  # why the disk tells nothing
+
+
+@contextmanager
+def look(started: Started | None, thread: Thread, *, content: bool = True) -> Iterator[Looked]:
+    """Without `content`, a file that is there is not read."""
+    file, last = thread.file, thread.versions[-1]
+    path = os.path.join(path_of(started.home if started else ""), path_of(file.path))
+    if remark := _out_of_reach(started, thread):
+        yield Looked(thread, remark=remark)
+        return
+    assert started
+    try:
+        descriptor = _open(path, started.owner)
+    except OSError as error:
+        if error.errno in (errno.ENOENT, errno.ENOTDIR):
+            yield Looked(thread.with_disk(None) if last.chunks else thread)
+        else:
+            yield Looked(thread, remark=f"the file cannot be read: {error.strerror}")
+        return
+    try:
+        found = fingerprint_of(os.fstat(descriptor))
+        on_disk = thread.with_disk(partial(_chunks, descriptor, found.size))
+        if not content or (last.chunks and _is_same(last.chunks(), descriptor, found.size)):
+            yield Looked(thread, found)
+        elif thread.has_holes():
+            yield Looked(thread, found, "some of its sealed bytes were erased")
+        else:
+            yield Looked(on_disk, found)
+    finally:
+        os.close(descriptor)
+
+
+def _out_of_reach(started: Started | None, thread: Thread) -> str | None:
+    file = thread.file
+    if not started or not os.path.isdir(path_of(started.home)):
+        return "the watched home is not on this machine"
+    holder = file.agent.place(file.history.location.name.partition("/")[0])
+    return f"{file.agent.title} keeps it in a database" if holder and holder.role is Role.DATABASE else None
+
+
+def _open(path: str, owner: int) -> int:
+    real = os.path.realpath(path)
+    refusal = PermissionError(errno.EACCES, "it is not a regular file of the watched user's")
+    # Looked at first because merely opening a device can have effects.
+    if os.path.splitext(real)[1] != os.path.splitext(path)[1] or not stat.S_ISREG(os.lstat(real).st_mode):
+        raise refusal
+    descriptor = os.open(real, os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY | os.O_NOFOLLOW)
+    status = os.fstat(descriptor)
+    if not stat.S_ISREG(status.st_mode) or status.st_uid != owner:
+        os.close(descriptor)
+        raise refusal
+    return descriptor
+
+
+def _chunks(descriptor: int, size: int) -> Iterator[bytes]:
+    return (os.pread(descriptor, min(MAX_BODY, size - start), start) for start in range(0, size, MAX_BODY))
+
+
+def _is_same(sealed: Iterator[bytes], descriptor: int, size: int) -> bool:
+    position = 0
+    for chunk in sealed:
+        if os.pread(descriptor, len(chunk), position) != chunk:
+            return False
+        position += len(chunk)
+    return position == size

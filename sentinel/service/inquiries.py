@@ -1,0 +1,100 @@
+"""Answers an investigator's requests. None of them writes the ledger, or anything in the home."""
+
+import sqlite3
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+from sentinel.index import choosing, listing, runs, search
+from sentinel.index.conversation import turns
+from sentinel.index.differences import changes
+from sentinel.index.lexicon import Lexicon
+from sentinel.index.moments import Timeline
+from sentinel.index.sessions import resolve
+from sentinel.index.threads import Threads
+from sentinel.index.words import LONGEST, tokens
+from sentinel.ledger.reader import Reader
+from sentinel.model.clock import parse_time
+from sentinel.model.selection import Selection
+from sentinel.model.story import Compared, Fate, Match, RecordChange, Says, Turn
+from sentinel.report.bundle.proving import prove
+from sentinel.report.dossier import compile_dossier
+from sentinel.service import requests as ask
+from sentinel.service.disk import look
+from sentinel.service.rebuilding import rebuild
+from sentinel.service.store import Store
+
+
+def inquire(store: Store, db: sqlite3.Connection, ledger: Reader, query: ask.Inquiry) -> Iterator[Any]:
+    selection = query.selection
+    # The index's snapshot is taken first, so that the ledger's holds all that it describes.
+    db.execute("SELECT upto FROM progress").fetchall()
+    with ledger.snapshot():
+        match query:
+            case ask.ChosenFindings():
+                yield from choosing.findings(db, selection, everything=query.everything)
+            case ask.ChosenSessions():
+                yield from choosing.sessions(db, selection)
+            case ask.ChosenCalls():
+                yield from choosing.calls(db, selection)
+            case ask.Show():
+                yield from _show(db, ledger, selection, everything=query.everything)
+            case ask.Diff():
+                yield from _diff(db, ledger, selection)
+            case ask.Search():
+                yield from islice(_search(store, db, ledger, query), query.limit)
+            case ask.Moments():
+                yield from Timeline(db, ledger, selection)
+            case ask.Rebuild():
+                yield from rebuild(db, ledger, selection, missing=query.missing, content=query.content)
+            case ask.Compile():
+                yield compile_dossier(db, ledger, selection, "user" if store.isolated_for is None else "isolated")
+            case ask.Prove():
+                yield from prove(db, ledger, selection)
+
+
+def _show(db: sqlite3.Connection, ledger: Reader, selection: Selection, *, everything: bool) -> Iterator[Turn]:
+    choosing.check_kinds(selection.kinds, set(Says))
+    threads = Threads(db, ledger)
+    for session in [resolve(db, each) for each in selection.sessions]:
+        calls = list(listing.list_calls(db, session))
+        chosen = {call.id for call in calls if call.verdict in selection.verdicts}
+        for thread in threads.of_session(session):
+            if not thread.is_transcript:
+                continue
+            time = None
+            for turn in turns(thread, calls, threads.withdrawn(thread), everything=everything or bool(selection.kinds)):
+                time = turn.time or time
+                if (
+                    (not selection.kinds or turn.kind in selection.kinds)
+                    and (not selection.verdicts or turn.call in chosen)
+                    and (not selection.is_timed or selection.covers(parse_time(time)))
+                ):
+                    yield turn
+
+
+def _diff(db: sqlite3.Connection, ledger: Reader, selection: Selection) -> Iterator[Compared | RecordChange]:
+    choosing.check_kinds(selection.kinds, set(Fate))
+    threads, started = Threads(db, ledger), runs.last_start(db)
+    for session in [resolve(db, each) for each in selection.sessions]:
+        for sealed in threads.of_session(session):
+            if not sealed.is_evidence:
+                continue
+            with look(started, sealed) as disk:
+                against = "store" if disk.remark else "disk" if disk.found else "nothing"
+                yield Compared(sealed.file.path, against, disk.remark)  # type: ignore[arg-type]
+                for change in changes(disk.thread, threads.withdrawn(sealed)):
+                    when = parse_time(change.cause.time if change.cause and change.cause.time else change.time)
+                    if (not selection.kinds or change.fate in selection.kinds) and selection.covers(when):
+                        yield change
+
+
+def _search(store: Store, db: sqlite3.Connection, ledger: Reader, query: ask.Search) -> Iterator[Match]:
+    search.check(query.text)
+    excluded: set[int] = set()
+    pieces = tokens(query.text)
+    if not query.exhaustive and not query.selection.sessions and all(len(each) <= LONGEST // 2 for each in pieces):
+        lexicon = Lexicon(store.path, db, ledger)
+        lexicon.update()
+        excluded = lexicon.without(pieces)
+    return search.search(db, ledger, query.text, query.selection, excluded)

@@ -1,0 +1,87 @@
+"""Works out what `restore --in-place` is to write."""
+
+import sqlite3
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from sentinel.index import choosing, runs
+from sentinel.index.reconstruction import reconstruct
+from sentinel.index.sessions import resolve
+from sentinel.index.threads import Thread, Threads
+from sentinel.ledger.reader import Reader
+from sentinel.model import drill
+from sentinel.model.entries import MAX_BODY
+from sentinel.model.errors import SentinelError
+from sentinel.model.rebuilding import Content, Rebuilt
+from sentinel.model.runs import Started
+from sentinel.model.selection import Selection
+from sentinel.service.disk import look
+
+_MOVE = "a move or compression"
+
+
+def rebuild(
+    db: sqlite3.Connection, ledger: Reader, selection: Selection, *, missing: bool, content: bool
+) -> Iterator[Rebuilt | Content]:
+    started, threads = runs.last_start(db), Threads(db, ledger)
+    if not started or started.homes:
+        raise SentinelError("This store is not of one home, so nothing can be put back. Use: sentinel restore --to DIR")
+    if missing:
+        sessions = [each.id for each in choosing.sessions(db, selection) if not drill.session_at(each.path)]
+    else:
+        sessions = [resolve(db, each) for each in selection.sessions]
+    for session in dict.fromkeys(sessions):
+        created = False
+        for thread in _at_own_paths(threads.of_session(session)):
+            # An agent removes its state files in ordinary use, so they come back only with a transcript.
+            if not thread.is_evidence and not created:
+                continue
+            only_missing = missing or not thread.is_evidence
+            for row in _rebuilt(started, thread, only_missing=only_missing, content=content):
+                created |= isinstance(row, Rebuilt) and row.action == "created"
+                yield row
+
+
+def _at_own_paths(threads: list[Thread]) -> Iterator[Thread]:
+    """Not one whose records went on in a file of another name."""
+    for thread in threads:
+        last = thread.versions[-1]
+        if last.chunks or not (last.cause and (last.cause.explanation or "").startswith(_MOVE)):
+            yield thread
+
+
+def _rebuilt(started: Started, thread: Thread, *, only_missing: bool, content: bool) -> Iterator[Rebuilt | Content]:
+    file = thread.file
+    where = file.history.location
+    row = Rebuilt(
+        session=file.session, home=started.home, owner=started.owner, base=where.base, name=where.name, action="skipped"
+    )
+    with look(started, thread, content=not only_missing) as disk:
+        if only_missing and (disk.found or (disk.remark and file.history.present)):
+            return
+        if disk.remark:
+            yield replace(row, remark=disk.remark)
+            return
+        whole = reconstruct(disk.thread)
+        row = replace(row, records=whole.records, regained=whole.regained, dropped=whole.dropped, found=disk.found)
+        if disk.found and (whole.exact is disk.thread.versions[-1] or not (whole.regained or whole.dropped)):
+            yield replace(row, action="unchanged")
+        elif not disk.found and not whole.records:
+            yield from [replace(row, remark="its content was erased")] * (thread.has_holes() and not only_missing)
+        else:
+            unsealed = disk.found and disk.thread is not thread
+            remark = "the file had changed since it was last sealed" if unsealed else None
+            yield replace(row, action="replaced" if disk.found else "created", remark=remark)
+            yield from _content(whole.chunks()) if content else ()
+
+
+def _content(chunks: Iterator[bytes]) -> Iterator[Content]:
+    waiting = bytearray()
+    for chunk in chunks:
+        waiting += chunk
+        if len(waiting) >= MAX_BODY:
+            yield Content(bytes(waiting))
+            waiting.clear()
+    yield from [Content(bytes(waiting))] * bool(waiting)
+    yield Content(b"")
