@@ -29,6 +29,7 @@ _MONTHS = {
 }
 _DASHES = dict.fromkeys([*range(0x2010, 0x2016), 0x2212], "-")
 _LONGEST = 160
+_TWO_DIGITS = re.compile(r"\d\d")
 # Emphasis, brackets, a task's box, an emoji, the folder in a link to the daily note, a weekday.
 _LEAD = re.compile(
     r"(?:\[[xX]\] |\[\[[^\]|]*/(?=[^/\]|]{8,}[\]|])|<\w+>|[\W_])*+"
@@ -67,7 +68,10 @@ class Dated:
 
 
 def leading_date(text: str) -> Dated | None:
-    head = unicodedata.normalize("NFKC", text[:_LONGEST]).translate(_DASHES)
+    head = unicodedata.normalize("NFKC", text[:_LONGEST])
+    head = head if head.isascii() else head.translate(_DASHES)
+    if not _TWO_DIGITS.search(head):
+        return None
     start = lead.end() if (lead := _LEAD.match(head)) else 0
     for form in _FORMS:
         if not (match := form.match(head, start)):

@@ -198,7 +198,8 @@ def _alike(old: Words, new: Words) -> bool:
     first, second = " ".join(old), " ".join(new)
     if len(second) < len(first) / 2:
         return False
-    if len(old) >= _RUN and (Counter(old) & Counter(new)).total() >= _ALIKE * len(old):
-        return True
+    shared = (Counter(old) & Counter(new)).total()
+    if len(old) >= _RUN and not len(old) / 3 < shared < _ALIKE * len(old):
+        return shared >= _ALIKE * len(old)
     matcher = SequenceMatcher(None, first[:_COMPARED_CHARACTERS], second[:_COMPARED_CHARACTERS], autojunk=False)
     return matcher.quick_ratio() >= _ALIKE and matcher.ratio() >= _ALIKE

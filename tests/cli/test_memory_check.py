@@ -76,3 +76,9 @@ def test_nothing_to_check_is_not_health(tmp_path, check, arguments):
 def test_the_kind_can_be_named(tmp_path, check):
     write(tmp_path, {"notes/MEMORY.md": "- undated\n"})
     assert (check("notes").returncode, check("notes", "--as", "claude-memory").returncode) == (1, 0)
+
+
+def test_names_and_text_are_utf8_in_any_locale(tmp_path, check):
+    write(tmp_path / "vault", {"MEMORY.md": "-\xa0Crème [[Café]]\n", "Café.md": "[[陶]]", "CLAUDE.md": "@Café.md"})
+    done = check("vault", "--json", LC_ALL="C", PYTHONUTF8="0", PYTHONCOERCECLOCALE="0")
+    assert [each["subject"] for each in json.loads(done.stdout)["problems"]] == ["陶", "undated crème [[café]]"]

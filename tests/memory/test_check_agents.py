@@ -86,3 +86,8 @@ def test_claude_skips_a_huge_file(tmp_path):
 def test_short_lines_may_recur_under_other_headings(tmp_path):
     report = checked(tmp_path, {"AGENTS.md": "# A\n- Run the tests\n# B\n- Run the tests\n- Run the tests\n"})
     assert lines(report.problems) == ['AGENTS.md:5: duplicate of line 4: "Run the tests"']
+
+
+def test_a_page_about_memory_makes_no_vault(tmp_path):
+    report = checked(tmp_path, {"AGENTS.md": "Be kind.\n", "docs/memory.md": "- undated\n"})
+    assert [each.kind for each in report.checked] == ["instructions"]

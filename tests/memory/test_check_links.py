@@ -1,9 +1,8 @@
+import random
 import re
 import unicodedata
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from sentinel.memory.check.links import Resolver
@@ -103,16 +102,15 @@ def test_outside_obsidian_markdown_links_work_as_on_the_web(tmp_path):
     assert len(checked(tmp_path / "vault", {".obsidian/app.json": "{}"}).problems) == 3
 
 
-PARSER = MarkdownIt("commonmark", {"html": False})
-STARTS = st.sampled_from(["", "", "", " ", "  ", "    ", "\t", "> ", ">", "- ", "1. ", "  - "])
-ENDS = st.sampled_from(["", "", "@", "@", "```", "````", "~~~", "```sh", "# @", "---", "`@`", "a ``@`` @"])
+STARTS = ["", "", "", " ", "  ", "    ", "\t", "> ", ">", "- ", "1. ", "  - "]
+ENDS = ["", "", "@", "@", "```", "````", "~~~", "```sh", "# @", "---", "`@`", "a ``@`` @"]
 
 
-@settings(max_examples=500, derandomize=True, deadline=None, database=None)
-@given(st.lists(st.tuples(STARTS, STARTS, ENDS), max_size=8))
-def test_the_short_cuts_agree_with_the_parser_on_what_is_code(rows):
-    text = "\n".join("".join(row).replace("@", f"[[n{number}]]") for number, row in enumerate(rows))
-    text = f"\n{text}\n"  # so that there is no front matter
-    children = (child for token in PARSER.parse(text) for child in token.children or ())
-    expected = [name for each in children if each.type == "text" for name in re.findall(r"n\d", each.content)]
-    assert [link.path for link in Note("a.md", text, b"").links()] == expected
+def test_the_short_cuts_agree_with_the_parser_on_what_is_code():
+    parser, chance = MarkdownIt("commonmark", {"html": False}), random.Random(0)
+    for _ in range(5000):
+        rows = ["".join([*chance.choices(STARTS, k=2), chance.choice(ENDS)]) for _ in range(chance.randint(1, 6))]
+        text = "".join(f"\n{row}".replace("@", f"[[n{number}]]") for number, row in enumerate(rows)) + "\n"
+        children = (child for token in parser.parse(text) for child in token.children or ())
+        expected = [name for each in children if each.type == "text" for name in re.findall(r"n\d", each.content)]
+        assert [link.path for link in Note("a.md", text, b"").links()] == expected, text

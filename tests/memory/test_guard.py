@@ -225,3 +225,22 @@ def test_the_pre_commit_framework_runs_both_hooks(clone):
 def test_outside_a_repository_it_cannot_run(tmp_path):
     done = run(tmp_path, tmp_path, "sentinel", "memory", "guard")
     assert done.returncode == 3 and "not a git repository" in done.stderr
+
+
+def test_a_vault_with_no_memory_file_keeps_its_notes_too(clone):
+    notes = {f"other/{number}.md": f"Note {number}" for number in range(4)}
+    assert clone.refusals(notes | {"other/.obsidian/app.json": "{}"}) == []
+    assert clone.refusals(dict.fromkeys(notes)) == ["other/: 4 of 4 notes deleted (100%)"]
+
+
+def test_a_page_about_memory_makes_no_vault(clone):
+    pages = {"docs/memory.md": memory(), **{f"docs/{number}.md": f"Page {number}" for number in range(4)}}
+    assert clone.refusals(pages) == clone.refusals(dict.fromkeys(pages)) == []
+
+
+def test_hundreds_of_notes_may_be_merged_but_not_deleted(clone):
+    notes = {f"Notes/{number}.md": f"Shelf{number} holds{number} cups\n" for number in range(250)}
+    assert clone.refusals(notes) == []
+    assert clone.refusals(dict.fromkeys(notes) | {"Shelves.md": "".join(list(notes.values())[30:])}) == [
+        "./: 30 of 258 notes deleted (12%)"
+    ]

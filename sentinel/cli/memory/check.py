@@ -1,3 +1,4 @@
+import gc
 import os
 from collections import defaultdict
 from pathlib import Path
@@ -37,6 +38,7 @@ def check(place: Place, path: Path | None, kind: Kind | None, accept: bool, ever
 
     With no DIR: the vault that you are in, else every memory that Sentinel knows. Exits 0 if healthy, 1 if degraded.
     """
+    gc.set_threshold(100_000)  # the index of a large vault is all in use, and searching it for cycles takes a tenth
     settings = config.load(place.config)
     targets, base = _chosen(place, path or (Path() if kind else None), kind, settings)
     if accept:

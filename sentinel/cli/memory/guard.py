@@ -87,7 +87,7 @@ def _print(refused: list[Refusal], excused: list[Refusal]) -> None:
     for each in refused:
         output.note(text_of(f"{each.file}: {each.message}"))
         for example in each.examples:
-            output.note(f"    {shorten(text_of(example), 100)}")
+            output.note(f"    {shorten(example, 100)}")
     if refused:
         output.note("Sentinel refused this commit. Put back what was lost, or move it to the archive.")
         output.note(

@@ -9,13 +9,13 @@ from msgspec.structs import replace
 
 from sentinel.config.memory import MemorySettings
 from sentinel.memory.check import baseline
-from sentinel.memory.check.files import Files
+from sentinel.memory.check.files import Files, raw_name
 from sentinel.memory.check.instructions import check_instructions
 from sentinel.memory.check.native import check_native
 from sentinel.memory.check.problems import Checked, Problem, Report, in_order
 from sentinel.memory.check.targets import Finder, Target
 from sentinel.memory.check.vault import check_vault
-from sentinel.model.text import path_of, text_of
+from sentinel.model.text import path_of, text_of, to_text
 
 __all__ = ["Problem", "Report", "check_folder", "check_targets"]
 
@@ -54,7 +54,7 @@ def _examine(files: Files, target: Target, settings: MemorySettings) -> Iterable
 
 def _as_text(problem: Problem) -> Problem:
     """A file's name need not be UTF-8."""
-    return replace(problem, file=text_of(problem.file), message=text_of(problem.message))
+    return replace(problem, file=to_text(raw_name(problem.file)), message=to_text(raw_name(problem.message)))
 
 
 def _rebased(problems: list[Problem], folder: str, base: str) -> list[Problem]:

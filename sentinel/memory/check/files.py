@@ -26,6 +26,15 @@ class Refused(OSError):
         super().__init__(0, reason)
 
 
+def name_of(path: str) -> str:
+    """Names are read as UTF-8 whatever the locale, since the links to them are."""
+    return path if path.isascii() else os.fsencode(path).decode("utf-8", "surrogateescape")
+
+
+def raw_name(name: str) -> bytes:
+    return name.encode("utf-8", "surrogateescape")
+
+
 def is_markdown(name: str) -> bool:
     return name[-3:].lower() == ".md"
 
@@ -43,7 +52,7 @@ class Files:
         self.notes_read: set[str] = set()
 
     def path(self, name: str) -> str:
-        return os.path.join(self.root, name)
+        return os.path.join(self.root, name if name.isascii() else os.fsdecode(raw_name(name)))
 
     @cached_property
     def names(self) -> list[str]:
@@ -128,7 +137,7 @@ class Files:
             status = os.fstat(descriptor)
             self._check_owner(status)
             with os.scandir(descriptor) as entries:
-                children = [(each.name, _is_folder(each), each.is_symlink()) for each in entries]
+                children = [(name_of(each.name), _is_folder(each), each.is_symlink()) for each in entries]
             return (status.st_dev, status.st_ino), sorted(children)
         finally:
             os.close(descriptor)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from sentinel.memory.check import limits
 from sentinel.memory.check.duplicates import duplicates
-from sentinel.memory.check.files import Files, is_markdown
+from sentinel.memory.check.files import Files, is_markdown, name_of
 from sentinel.memory.check.likely import Likely
 from sentinel.memory.check.links import problem_with
 from sentinel.memory.check.markdown import Note, without_html_comments
@@ -79,7 +79,7 @@ def _imports(files: Files, first: Note, agent: str, home: str | None) -> Iterato
 def _beside(files: Files, source: str, path: str) -> str:
     """For a file that is itself a link, what lies beside either end counts."""
     folders = (os.path.dirname(files.path(source)), os.path.dirname(os.path.realpath(files.path(source))))
-    names = [os.path.relpath(os.path.join(folder, path), files.root) for folder in folders]
+    names = [os.path.relpath(os.path.join(name_of(folder), path), name_of(files.root)) for folder in folders]
     return next(filter(files.exists, names), names[0])
 
 

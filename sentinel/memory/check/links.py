@@ -65,9 +65,9 @@ class Links:
     def add(self, note: Note) -> None:
         if "alias" in note.properties:
             self._with_aliases.append(Note(note.name, f"---\n{note.properties}---\n", b""))
-        if all(self._is_sound(note.name, link) for link in note.possible_links()):
+        if not (doubtful := {link.target for link in note.possible_links() if not self._is_sound(note.name, link)}):
             return
-        for link in note.links():
+        for link in (link for link in note.links() if link.target in doubtful):
             targets = self._resolve(link.path, note.name)
             if not targets and not self._is_on_disk(note.name, link):
                 self._dead.append((note.name, link))
@@ -167,6 +167,8 @@ def _stem(path: str) -> str:
 
 def _has_headings(headings: list[tuple[int, str]], fragment: str) -> bool:
     """In `A#B`, B comes after A and is deeper."""
+    if any(title == fragment for _, title in headings):
+        return True
     wanted, depth = [slug(part) for part in fragment.split("#") if part.strip()], 0
     for level, title in headings:
         if wanted and level > depth and slug(title) == wanted[0]:

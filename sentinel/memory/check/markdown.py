@@ -19,9 +19,9 @@ if TYPE_CHECKING:
     from markdown_it.token import Token
 
 _LINK = re.compile(
-    r"\[(?:\[(?P<wiki>(?:[^\[\]\n]|\[(?!\[)|\](?!\])){1,1000}+)\]\](?!\((?:\w+:|#))"
-    r"|(?=(?:[^\[\]\n\\]|\\.|\n(?!\n)|\[[^\[\]\n]{0,500}+\]){0,1000}+\]\([ \t]*+"
-    r"(?:<(?P<angled>[^<>\n]{1,2000}+)>|(?P<bare>(?:[^\s()\\]|\\.|\([^\s()]{0,500}+\)){1,2000}+))"
+    r"\[(?:\[(?P<wiki>(?:[^\[\]\n]++|\[(?!\[)|\](?!\])){1,20}+)\]\](?!\((?:\w+:|#))"
+    r"|(?=(?:[^\[\]\n\\]++|\\.|\n(?!\n)|\[[^\[\]\n]*+\]){0,50}+\]\([ \t]*+"
+    r"(?:<(?P<angled>[^<>\n]{1,2000}+)>|(?P<bare>(?:[^\s()\\]++|\\.|\([^\s()]*+\)){1,50}+))"
     r"""(?:\s++(?:"[^"\n]{0,500}"|'[^'\n]{0,500}'))?[ \t]*+\)))"""
 )
 _QUOTED_LINK = re.compile(r"""(?:^[^#\n]*?[:\[,-]|,)[ \t]*(["'])(\[[^\n]{1,1000}?[\])])\1""", re.MULTILINE)
@@ -29,22 +29,26 @@ _EXTERNAL = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]*:|//")
 _PLACEHOLDER = re.compile(r"\{\{|<%|\$\{")
 _ESCAPE = re.compile(r"\\([!-/:-@\[-`{-~])")
 _FENCED_AT_MARGIN = re.compile(
-    r"\n(```++(?=[^`\n]*\n)|~~~++).*+(?:\n.*+)*?\n {0,3}\1(?:(?<=`)`*+|(?<=~)~*+)[ \t]*$", re.MULTILINE
+    r"\n(```++(?=[^`\n]*\n)|~~~++).*+(?:\n.*+)*?"
+    r"(?:\n {0,3}\1(?:(?<=`)`*+|(?<=~)~*+)[ \t]*$|\Z)",
+    re.MULTILINE,
 )
 # An indented line is code unless it goes on from the line above as a paragraph or a list does.
 _MAY_BE_INDENTED_CODE = re.compile(
-    r"\n(?:[ \t>]*+(?:#.*|[-=*_ \t]*+)\n(?:> ?)*|[ >]*(?:>|[-*+]|\d+[.)]))(?: {4}| {0,3}\t)[ \t]*+\S"
+    r"\n(?:[-=*_+>\d.) \t]*+(?:#.*)?\n(?:> ?)*|[ >]*(?:>|[-*+]|\d+[.)]))(?: {4}| {0,3}\t)[ \t]*+\S"
+    r"|\n(?:[ \t]*+>.*|(?: {3}[-*+]| {2,3}\d+[.)]| {0,3}(?:[-*+]|\d+[.)]) ) .*)\n(?: {4}| {0,3}\t)"  # lazy lines
 )
 _SPAN = re.compile(r"\\[\\`]|(`++)(?:[^`]++|(?!\1(?!`))`++){1,200}?\1(?!`)|`+")
 _NOT_MARKDOWN = re.compile(
     r"\$\$[^$]{1,5000}+\$\$|\$(?<![\\\w]\$)(?![\s\d])[^$\n]{1,500}+(?<!\s)\$(?!\d)"
-    r"|<(pre|code|script|style)\b[^>]{0,200}>.{0,5000}?</\1>|<%.{0,5000}?%>",
+    r"|<(pre|code|script|style)\b[^<>]{0,200}>(?:(?!<\1).)*?</\1>|<%(?:(?!<%).)*?%>",
     re.DOTALL,
 )
 _COMMENT = re.compile(r"%%.*?(?:%%|\Z)|<!--.*?(?:-->|\Z)", re.DOTALL)
 _HEADING = re.compile(r"\n(?:[ >]*+(?:[-*+] +)?(#{1,6})[ \t]+(.*)|(.++)\n {0,3}(=+|-+)[ \t]*$)", re.MULTILINE)
 _BLOCK_ID = re.compile(r"\^([A-Za-z0-9-]+)[ \t|]*$", re.MULTILINE)
 _MARKER = re.compile(r"\s*(?:[-*+]|\d+[.)])\s*")
+_LONGEST_TARGET = 2000
 _LONGEST_PROPERTY = 2000  # also keeps nesting within what libyaml's stack can take
 
 
@@ -71,7 +75,7 @@ class Item(msgspec.Struct, frozen=True):
 class Note:
     def __init__(self, name: str, text: str, raw: bytes) -> None:
         self.name, self.text, self.raw = name, text, raw
-        self.properties, self.body = front_matter(text)
+        self.properties, self.body = front_matter(text.replace("\xa0", " "))  # pasted text has such spaces
 
     def possible_links(self) -> Iterator[Link]:
         """Quick, but includes what only looks like a link, in code."""
@@ -135,7 +139,8 @@ class Note:
     @cached_property
     def _without_blocks(self) -> str:
         plain = _FENCED_AT_MARGIN.sub(_blank_match, f"\n{self.body}")
-        if "```" not in plain and "~~~" not in plain and not _MAY_BE_INDENTED_CODE.search(f"\n{plain}"):
+        indented = ("    " in plain or "\t" in plain) and _MAY_BE_INDENTED_CODE.search(f"\n{plain}")
+        if "```" not in plain and "~~~" not in plain and not indented:
             return plain[1:]
         lines = self.body.split("\n")
         for token in self.tokens:
@@ -177,7 +182,7 @@ def _links(text: str, uncommented: str, line: int) -> Iterator[Link]:
                 continue
             path, _, fragment = _ESCAPE.sub(r"\1", target).partition("#")
             path, fragment = unquote(path), unquote(fragment)
-        if target and not _PLACEHOLDER.search(target):
+        if 0 < len(target) <= _LONGEST_TARGET and not _PLACEHOLDER.search(target):
             yield Link(line, target, path.strip(), fragment.strip(), bool(wiki), uncommented[start] != "[")
 
 

@@ -62,7 +62,7 @@ class Finder:
         instructions = self._instructions(path, [name for name in names if _is_instructions(name)])
         if kind:
             return instructions if kind == "instructions" else [Target(kind, path), *instructions]
-        if found := [*self._nested(path, names), *instructions]:
+        if found := [*self._nested(files, names), *instructions]:
             return found
         return [Target("vault", path)] if any(map(is_markdown, names)) else []
 
@@ -98,7 +98,7 @@ class Finder:
             return "codex-memory"
         if INDEX in children and (folder in self._moved_memories() or _reads_like_an_index(files)):
             return "claude-memory"
-        return "vault" if fold(self.settings.file) in map(fold, children) else None
+        return "vault" if self.settings.file in children else None  # docs/memory.md is about memory, and is none
 
     def _is_laid_out(self, files: Files) -> bool:
         return any(has_folder(files, name) for name in (".obsidian", self.settings.inbox, self.settings.daily))
@@ -124,13 +124,12 @@ class Finder:
             if any(map(is_markdown, files.children(name))):
                 yield Target(_KINDS[agent], files.path(name))
 
-    def _nested(self, path: str, names: Sequence[str]) -> Iterator[Target]:
-        wanted = (fold(INDEX), fold(self.settings.file))
-        folders = {posixpath.dirname(name) for name in names if fold(posixpath.basename(name)) in wanted}
+    def _nested(self, files: Files, names: Sequence[str]) -> Iterator[Target]:
+        folders = {posixpath.dirname(name) for name in names if posixpath.basename(name) in (INDEX, self.settings.file)}
         for folder in sorted(folders):
             inside_another = any(str(parent) in folders for parent in Path(folder).parents)
-            if not inside_another and (kind := self.kind_of(os.path.join(path, folder))):
-                yield Target(kind, os.path.join(path, folder))
+            if not inside_another and (kind := self.kind_of(files.path(folder))):
+                yield Target(kind, files.path(folder))
 
     def _instructions(self, folder: str, names: Sequence[str]) -> list[Target]:
         if not names:

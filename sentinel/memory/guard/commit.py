@@ -51,7 +51,7 @@ class Commit:
             yield changes
 
     def is_memory(self, path: str) -> bool:
-        return f"/{fold(path)}".endswith(f"/{fold(self.settings.file)}") and not is_trash(path)
+        return f"/{path}".endswith(f"/{self.settings.file}") and not is_trash(path)
 
     def is_guarded(self, path: str) -> bool:
         name, stem = posixpath.basename(path), posixpath.splitext(posixpath.basename(self.settings.file))[0]

@@ -45,7 +45,7 @@ def _heirs(commit: Commit, path: str) -> list[str]:
         beside = [prefix(folder) + name for name in INSTRUCTION_FILES if prefix(folder) + name in commit.after]
         return sorted({*written, *beside})
     if any(commit.is_in(each, folder, part) for each in commit.after for part in (settings.daily, settings.inbox)):
-        return [each for each in written if fold(each) == fold(path)]
+        return []  # its vault stays behind
     archives = commit.archives(folder, commit.after)
     return [each for each in written if commit.is_memory(each) and each not in archives]
 

@@ -10,12 +10,15 @@ from sentinel.memory.guard.repository import Change
 
 _FEWEST = 3  # fewer are no mass, however small the vault
 _MOVED_PERCENT = 25  # the most that a note may lose on its way to another file; notes share their template's lines
+_MANY = 200  # past this, a note whose words are mostly nowhere else is not compared line by line
 _EXAMPLES = 3
 
 
 def lost_notes(commit: Commit) -> Iterator[Refusal]:
     name = commit.settings.file
     vaults = {"/".join(path.split("/")[: -1 - name.count("/")]) for path in commit.before if commit.is_memory(path)}
+    for marker in (f"/{commit.settings.daily.strip('/')}/", "/.obsidian/"):
+        vaults |= {f"/{path}".partition(marker)[0][1:] for path in commit.before if marker in f"/{path}"}
     for vault in sorted(vaults):
         if refusal := _judge(commit, vault):
             yield refusal
@@ -68,12 +71,15 @@ def _lost(commit: Commit, vault: str, suspects: Sequence[Change], changes: Seque
     written = [each for each in changes if each.new and each.path.lower().endswith(".md") and not is_trash(each.path)]
     blobs = {each.new for each in written}
     renamed = Counter(posixpath.basename(each.path) for each in written if not each.old)
-    if not (missing := [each for each in suspects if each.old not in blobs and commit.entries(each.old)]):
+    if not (missing := [each for each in suspects if each.old not in blobs]):
         return set()
     blobs |= {commit.after[path] for path in commit.archives(vault, commit.after)}
     survivors = Survivors([entry for blob in sorted(filter(None, blobs)) for entry in commit.entries(blob)])
-    lost = set()
+    lost, words = set(), {word for blob in blobs for word in commit.text(blob).split()}
     for change in missing:
+        if len(missing) > _MANY and len((own := set(commit.text(change.old).split())) & words) < len(own) / 4:
+            lost.add(change.path)
+            continue
         loss = survivors.loss_of(commit.entries(change.old))
         limit = commit.settings.max_loss_percent if renamed[posixpath.basename(change.path)] else _MOVED_PERCENT
         if 100 * len(loss.lost) > limit * loss.total:
