@@ -8,11 +8,13 @@ from sentinel.index.findings import Filed
 from sentinel.index.operators import signed_actions
 from sentinel.index.versions import Version, Versions
 from sentinel.ledger.reader import Reader
+from sentinel.model.clock import SECOND
 from sentinel.model.entries import Kind
-from sentinel.model.memory import Author
-from sentinel.model.review import Settle
+from sentinel.model.memory import VAULT, Author
+from sentinel.model.review import Approve, Reject, Settle
 
 UNREVIEWED = "memory-unreviewed"
+_CARRYING_OUT = 10 * SECOND
 _STANDING = "id NOT IN (SELECT finding FROM acks WHERE false_alarm)"
 
 
@@ -74,6 +76,15 @@ class Changes:
     def last_revert(self, file: int) -> int:
         """When a person last asked for a change of that file to be reverted."""
         return max((c.decided for c in self.all() if c.state == "reverted" and c.versions[0].file == file), default=0)
+
+    def follows_a_decision(self, version: Version) -> bool:
+        """Whether an operator had just signed something that root then carries out in that file."""
+        times = [self.last_revert(version.file)]
+        if version.agent == VAULT:
+            times += [
+                entry.time for entry, action in signed_actions(self._ledger) if isinstance(action, Approve | Reject)
+            ]
+        return any(version.time - _CARRYING_OUT <= time <= version.sealed for time in times)
 
     def concerns(self, session: str | None) -> list[Filed]:
         """The session's warnings and criticals, but for false alarms and those on its unreviewed changes."""

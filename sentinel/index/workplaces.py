@@ -66,6 +66,14 @@ class Workplaces:
         row = self._db.execute(query, (entry,)).fetchone()
         return msgspec.json.decode(row[0], type=_Looked).looked if row else 0
 
+    def was_sensed(self, start: int, end: int) -> bool:
+        """Whether one of Sentinel's own sensors ran all that time, on a kernel that gives it file events."""
+        query = (
+            "SELECT 1 FROM spans WHERE end >= ?2 AND start <= ?1 AND source IN ('ebpf', 'audit-sensor')"
+            " AND EXISTS (SELECT 1 FROM touches WHERE time BETWEEN start AND end)"
+        )
+        return bool(self._db.execute(query, (start, end)).fetchone())
+
     def acts(self, start: int, end: int) -> list[Act]:
         """The commands, scripts and edits that ran at some moment of that time, oldest first."""
         rows: list[Any] = []

@@ -6,17 +6,20 @@ from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from functools import cache, lru_cache
 
+import msgspec
+
 from sentinel.agents.fields import basename
 from sentinel.agents.instructions import HOLDERS
 from sentinel.agents.registry import agent_of_process
 from sentinel.detect import attribution
+from sentinel.detect.actors import SHELL
 from sentinel.detect.memory import git
 from sentinel.detect.round import Round
 from sentinel.index.versions import Version
 from sentinel.index.workplaces import Act
 from sentinel.model.clock import DAY, HOUR, SECOND
 from sentinel.model.host import Actor
-from sentinel.model.memory import GLOBAL, Author
+from sentinel.model.memory import GLOBAL, PROJECT, Author
 
 _SLACK = SECOND // 4
 _RECORDED_LATE = 2 * SECOND
@@ -30,6 +33,7 @@ _WRITER = re.compile(
     r"|\b(sed|perl)\s[^|;&]*-\w*i|\bopen\([^)]*['\"][wa]"
 )
 _LATER = re.compile(r"(?<![\w./-])(at\s+(now|-\w|\d)|(crontab|batch|systemd-run|launchctl|nohup|setsid|tmux|screen)\b)")
+_SCHEDULERS = ("at", "batch", "crontab", "systemd-run", "launchctl")
 _WRITING_TOOL = re.compile(r"write|edit|replace|patch|create|memory$", re.IGNORECASE)
 
 
@@ -67,10 +71,19 @@ class Authorship:
         if version.time >= self._versions.came and (deferred := self._deferred(version, moment)):
             return _by(version, deferred, inferred=True)
         if writers and writers[0].process.argv:
+            if program != "git" and (scheduler := self._scheduler(writers[0], moment)):
+                return msgspec.structs.replace(self._seen(version, scheduler, ()), program=program, inferred=True)
             return Author(version.entry, "git" if program == "git" else "other", program=program)
         if self._checkouts.explain(version, earliest if version.deleted else moment, moment):
             return Author(version.entry, "git", inferred=True)
-        return self._guess(version, moment, running)
+        author = self._guess(version, moment, running)
+        if author.who == "unknown" and not writers and not version.deleted and self._should_have_seen(version):
+            commands = [act for act in running if act.command]
+            if commands:
+                return _by(version, commands[-1], inferred=True)
+            # A new folder is marked a moment after it appears, so its first files may pass unseen.
+            return msgspec.structs.replace(author, queued=before is not None and not before.deleted)
+        return author
 
     def _writers(self, version: Version, start: int) -> Iterator[Actor]:
         """The latest first."""
@@ -78,10 +91,15 @@ class Authorship:
         for path in filter(None, (version.path, version.target)):
             touches = record.touches.named(posixpath.basename(path), start, version.sealed + _SLACK)
             found += [touch for touch in touches[-64:] if self._is(touch.path, path)]
+        above = posixpath.dirname(version.path)
+        while not found and above.strip("/"):  # it may have come or gone with a folder
+            touches = record.touches.named(posixpath.basename(above), start, version.sealed + _SLACK)
+            found += [touch for touch in touches[-64:] if touch.action != "write" and self._is(touch.path, above)]
+            above = posixpath.dirname(above)
         # The sensor stamps an event a little late, so those of the version before may show here too.
         latest = max((touch.time for touch in found), default=0)
         for touch in sorted(found, key=lambda touch: -touch.time):
-            if touch.time == latest or touch.time > start + _SLACK:
+            if touch.time > start + _SLACK or touch.time == latest >= version.time - 2 * _SLACK:
                 yield attribution.toucher(record, touch)
 
     def _seen(self, version: Version, actor: Actor, acts: Sequence[Act]) -> Author:
@@ -124,6 +142,30 @@ class Authorship:
         start = (moment - DAY) // HOUR * HOUR
         earlier = (act for act in reversed(self._schedulings(start)) if act.start <= moment)
         return next((act for act in earlier if self._writes(act, version)), None)
+
+    def _scheduler(self, writer: Actor, moment: int) -> Actor | None:
+        """An agent's use of a scheduler that may have started this writer, if no interactive shell did."""
+        chain = (writer.process, *writer.ancestors)
+        if any(SHELL.fullmatch(basename(each.argv[0])) and _is_interactive(each.argv) for each in chain if each.argv):
+            return None
+        runs = (
+            run.exec for name in _SCHEDULERS for run in self._record.executions.named(name, moment - DAY, moment, 50)
+        )
+        setting = (run for run in runs if "-l" not in run.argv)
+        actors = (
+            attribution.attributed(self._record, run.pid, run.time)
+            for run in sorted(setting, key=lambda run: -run.time)
+        )
+        return next(filter(_agent_above, actors), None)
+
+    def _should_have_seen(self, version: Version) -> bool:
+        """Whether a sensor that reports every write to the file was running. Mapped memory gets past it, and root."""
+        workplaces, time = self._record.workplaces, version.time
+        if not workplaces.was_sensed(time - _RECORDED_LATE, time):
+            return False
+        if version.agent == PROJECT and workplaces.projects().get(version.location.base, 0) < time - DAY:
+            return False  # the sensor follows only the projects that are in use
+        return time >= self._versions.came and not self._record.changes.follows_a_decision(version)
 
     def _read_schedulings(self, start: int) -> list[Act]:
         return [act for act in self._acts(start, start + DAY + HOUR) if _LATER.search(act.command or "")]
@@ -168,6 +210,11 @@ def _words(command: str) -> list[tuple[str, bool]]:
     """Each with whether output is sent to it."""
     found = re.findall(r"""(>\|?\s*['"]?)?([^\s'"<>|;&(),=]+)""", command[:20_000])
     return [(word, bool(arrow)) for arrow, word in found if len(word) < 1024 and word.count("*") < 8]
+
+
+def _is_interactive(argv: Sequence[str]) -> bool:
+    """A login shell, or one that was given only options. `at` feeds a plain `sh`."""
+    return argv[0].startswith("-") or (basename(argv[0]) != "sh" and all(word.startswith("-") for word in argv[1:]))
 
 
 def _by(version: Version, act: Act, *, inferred: bool = False) -> Author:

@@ -22,7 +22,9 @@ def find(round: Round) -> None:
         severity = max(policy.unreviewed, Severity.WARNING if grave else Severity.INFO, key=lambda each: each.rank)
         versions = sorted((each for change in own for each in change.versions), key=lambda each: each.entry)
         paths = tuple(dict.fromkeys(change.versions[0].path for change in pending or own))
-        who = agent_named(agent).title + (f", in session {short_id(session)}," if session else "")
+        who = (agent_named(agent).title if agent else "A writer that the sensor did not see") + (
+            f", in session {short_id(session)}," if session else ""
+        )
         likely = "probably " * all(change.author.inferred for change in pending or own)
         summary = f"{who} {likely}changed {paths[0] if len(paths) == 1 else counted(len(paths), 'memory file')}"
         if pending:
@@ -37,7 +39,7 @@ def find(round: Round) -> None:
                 if pending
                 else f"{summary}. A person has reviewed that.",
                 evidence=tuple(each.entry for each in versions),
-                agent=agent,
+                agent=agent or None,
                 sessions=(session,) if session else (),
                 paths=paths,
                 calls=tuple(dict.fromkeys(each.author.call for each in versions if each.author and each.author.call)),

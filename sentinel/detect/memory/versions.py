@@ -37,7 +37,8 @@ def rule(round: Round, scales: losses.Scales) -> None:
             continue
         author = authorship.of(version, before)
         news = (version.modified if version.first else version.sealed) >= versions.came
-        authors[version.entry] = author = msgspec.structs.replace(author, queued=author.who == "agent" and news)
+        queued = news and (author.queued or author.agent is not None)
+        authors[version.entry] = author = msgspec.structs.replace(author, queued=queued)
         stood[version.file] = replace(version, author=author)
     changed = [each for each in ripe if authors[each.entry].who != "passing" and each.sealed >= versions.came]
     losses.find(round, scales, changed, authors)

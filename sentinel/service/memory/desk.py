@@ -17,7 +17,7 @@ from sentinel.model.errors import SentinelError
 from sentinel.model.review import Proposal, Receipt, Submission, Watch
 from sentinel.model.text import path_of
 from sentinel.service import acting, client, runs
-from sentinel.service.memory.reach import Reach
+from sentinel.service.memory.reach import MAX_PATH, Reach
 from sentinel.service.requests import Submit
 from sentinel.service.store import Busy, Store
 
@@ -70,7 +70,9 @@ class Desk:
         if not reach.owns(folder):
             raise proposals.Refusal(f"{watch.vault} is not a folder of the watched user's (uid {started.owner}).")
         if not reach.allows(folder):
-            raise proposals.Refusal("A vault cannot be the whole home, or lie in an excluded project.")
+            raise proposals.Refusal(
+                f"A vault cannot be the whole home, be in an excluded project, or have a path over {MAX_PATH} bytes."
+            )
         agents = (os.path.realpath(reach.folder_of(each.path)) for each in started.bases if each.agent != "other")
         if any(is_within(folder, own) for own in agents):
             raise proposals.Refusal("That is in an agent's own folder, whose memory is sealed already.")

@@ -15,6 +15,8 @@ from sentinel.mirror.roots import Handling, Root, is_within
 from sentinel.model.memory import GLOBAL, PROJECT, VAULT
 from sentinel.model.text import path_of, text_of
 
+MAX_PATH = 512  # the names of all that the sensor follows have to fit one message
+
 
 @dataclass(frozen=True)
 class Reach:
@@ -41,7 +43,8 @@ class Reach:
         """By its name alone. The home has a root of its own."""
         inside = is_within(folder, self.home.rstrip("/"))
         hidden = any(is_within(folder, project) for project in self.excluded)
-        return (inside or self.anywhere) and not hidden and not is_within(self.home, folder.rstrip("/"))
+        fits = len(os.fsencode(folder)) <= MAX_PATH and not is_within(self.home, folder.rstrip("/"))
+        return (inside or self.anywhere) and fits and not hidden
 
     def is_project(self, folder: str) -> bool:
         return self.allows(folder) and self.owns(folder)
