@@ -82,3 +82,12 @@ def test_names_and_text_are_utf8_in_any_locale(tmp_path, check):
     write(tmp_path / "vault", {"MEMORY.md": "-\xa0Crème [[Café]]\n", "Café.md": "[[陶]]", "CLAUDE.md": "@Café.md"})
     done = check("vault", "--json", LC_ALL="C", PYTHONUTF8="0", PYTHONCOERCECLOCALE="0")
     assert [each["subject"] for each in json.loads(done.stdout)["problems"]] == ["陶", "undated crème [[café]]"]
+
+
+def test_it_knows_the_watched_vaults(sentinel, home):
+    for name, text in ROTTEN.items():
+        home.write(f"vault/{name}", text.encode())
+    sentinel.scan()
+    assert sentinel("memory watch", home.path / "vault").returncode == 0
+    (report,) = sentinel.rows("memory check", "--home", home.path)
+    assert [each["file"] for each in report["problems"]] == ["vault/MEMORY.md", "vault/a.md"]

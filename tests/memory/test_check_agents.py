@@ -91,3 +91,8 @@ def test_short_lines_may_recur_under_other_headings(tmp_path):
 def test_a_page_about_memory_makes_no_vault(tmp_path):
     report = checked(tmp_path, {"AGENTS.md": "Be kind.\n", "docs/memory.md": "- undated\n"})
     assert [each.kind for each in report.checked] == ["instructions"]
+
+
+def test_a_link_in_a_subfolder_may_start_at_the_root_of_the_project(tmp_path):
+    files = {"../.git/HEAD": "", "../docs/a.md": "", "../../b.md": "", "AGENTS.md": "[a](docs/a.md) [b](b.md)"}
+    assert lines(checked(tmp_path / "project/api", files).problems) == ["AGENTS.md:1: dead link (b.md)"]

@@ -1,6 +1,7 @@
 import gc
 import os
 from collections import defaultdict
+from itertools import filterfalse
 from pathlib import Path
 from typing import get_args
 
@@ -15,7 +16,9 @@ from sentinel.memory.check import baseline, check_targets
 from sentinel.memory.check.problems import Kind, Problem, Report
 from sentinel.memory.check.targets import Finder, Target
 from sentinel.model.errors import SentinelError
-from sentinel.model.text import counted, printable, text_of
+from sentinel.model.review import Places
+from sentinel.model.text import counted, path_of, printable, text_of
+from sentinel.service.requests import Vaults
 
 _TITLES = {
     "vault": "a vault",
@@ -65,9 +68,27 @@ def _chosen(place: Place, path: Path | None, kind: Kind | None, settings: Settin
     here = home if place.home else os.getcwd()
     if targets := finder.around(here):
         return targets, targets[0].folder
-    if targets := finder.everywhere(here):
+    if targets := [*finder.everywhere(here), *_sealed(place, finder)]:
         return targets, home
     raise SentinelError("This folder is in no vault, and no agent has a memory here. Name a folder to check.")
+
+
+def _sealed(place: Place, finder: Finder) -> list[Target]:
+    """What the store knows of, if there is one."""
+    try:
+        target = place.target()
+        if not (place.store or target.store.private or target.store.ledger.exists()):
+            return []
+        places: Places = next(target.read(Vaults()))
+    except SentinelError as error:
+        if place.store:
+            raise
+        output.note(f"What only the store knows of is left out. {error}")
+        return []
+    paths = [os.path.join(path_of(places.home), path_of(vault.path)) for vault in places.vaults]
+    for path in filterfalse(os.path.isdir, paths):
+        output.note(f"The watched vault {text_of(path)} is gone. See: sentinel memory log")
+    return [each for path in filter(os.path.isdir, paths) for each in finder.watched(path)]
 
 
 def _agent_folders(home: str, settings: Settings, *, own: bool) -> dict[str, str]:

@@ -23,8 +23,7 @@ __all__ = ["Problem", "Report", "check_folder", "check_targets"]
 def check_folder(folder: Path, settings: MemorySettings, owner: int | None = None) -> Report:
     """With `owner`, nothing that belongs to another user is listed or read."""
     path = os.path.abspath(folder)
-    targets = Finder(settings, owner).at(path) or [Target("vault", path)]
-    return check_targets(targets, path, settings, owner)
+    return check_targets(Finder(settings, owner).watched(path), path, settings, owner)
 
 
 def check_targets(

@@ -3,7 +3,7 @@
 import os
 import re
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -44,13 +44,24 @@ def check_instructions(files: Files, target: Target) -> Iterator[Problem]:
 
 
 def _dead_links(files: Files, note: Note) -> Iterator[Problem]:
-    folders = Path(note.name).parents
+    """A path may start at the file, or at the root of its project, which may be any folder above."""
+    folders = Path(name_of(files.root), note.name).parents
     for link in note.links():
         path = re.sub(r":\d+(-\d+)?$", "", link.path)
-        if link.wiki or not path or path.startswith("~") or files.exists(path.lstrip("/")):
+        if link.wiki or not path or path.startswith("~") or (path.startswith("/") and files.exists(path)):
             continue
-        if not any(files.exists(str(folder / path)) for folder in folders):
+        if not any(files.exists(str(folder / path.lstrip("/"))) for folder in folders[: _depth(files, folders)]):
             yield problem_with(note.name, link, _advice(files, str(folders[0] / path)))
+
+
+def _depth(files: Files, folders: Sequence[Path]) -> int | None:
+    """The search ends at the repository's root or, for an owner, where `files` stops telling what exists."""
+    tops = (
+        depth
+        for depth, folder in enumerate(folders, 1)
+        if files.exists(str(folder / ".git")) or (files.owner is not None and str(folder) == name_of(files.root))
+    )
+    return next(tops, None)
 
 
 def _imports(files: Files, first: Note, agent: str, home: str | None) -> Iterator[Problem]:

@@ -4,13 +4,14 @@ import json
 import os
 import posixpath
 import tomllib
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from sentinel.config.memory import MemorySettings
-from sentinel.memory.check.files import Files, is_markdown, is_visible
+from sentinel.memory.check.files import Files, is_markdown, is_visible, name_of
 from sentinel.memory.check.limits import CODEX_PROJECT_BYTES
 from sentinel.memory.check.native import INDEX
 from sentinel.memory.check.problems import Kind
@@ -65,6 +66,20 @@ class Finder:
         if found := [*self._nested(files, names), *instructions]:
             return found
         return [Target("vault", path)] if any(map(is_markdown, names)) else []
+
+    def watched(self, folder: str) -> list[Target]:
+        return self.at(folder) or [Target("vault", folder)]
+
+    def of_files(self, paths: Iterable[str]) -> list[Target]:
+        """Instruction files, taken together by repository, as `at` would find them."""
+        projects = defaultdict(list)
+        for path in (Path(each) for each in paths if _is_instructions(each) and os.path.isfile(each)):
+            if self.agent_folders.keys().isdisjoint(map(str, path.parents)):
+                nearest = Path(f"{path.parent}/".partition("/.claude/")[0] or "/")
+                tops = (each for each in path.parents if str(each) != self.home and os.path.lexists(each / ".git"))
+                top = next(tops, nearest)
+                projects[str(top)].append(name_of(str(path.relative_to(top))))
+        return [each for folder, names in projects.items() for each in self._instructions(folder, sorted(names))]
 
     def around(self, folder: str) -> list[Target]:
         """The vault or memory that the folder is in. A stray MEMORY.md does not make a vault of the home."""

@@ -3,6 +3,7 @@
 import posixpath
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 from sentinel.memory.entries import Survivors
 from sentinel.memory.guard.commit import Commit, Refusal, is_trash, prefix
@@ -10,7 +11,7 @@ from sentinel.memory.guard.repository import Change
 
 _FEWEST = 3  # fewer are no mass, however small the vault
 _MOVED_PERCENT = 25  # the most that a note may lose on its way to another file; notes share their template's lines
-_MANY = 200  # past this, a note whose words are mostly nowhere else is not compared line by line
+_MANY = 200  # past this, a note whose pairs of words are mostly nowhere else is not compared line by line
 _EXAMPLES = 3
 
 
@@ -75,9 +76,9 @@ def _lost(commit: Commit, vault: str, suspects: Sequence[Change], changes: Seque
         return set()
     blobs |= {commit.after[path] for path in commit.archives(vault, commit.after)}
     survivors = Survivors([entry for blob in sorted(filter(None, blobs)) for entry in commit.entries(blob)])
-    lost, words = set(), {word for blob in blobs for word in commit.text(blob).split()}
+    lost, pairs = set(), {pair for blob in blobs for pair in _pairs(commit.text(blob))}
     for change in missing:
-        if len(missing) > _MANY and len((own := set(commit.text(change.old).split())) & words) < len(own) / 4:
+        if len(missing) > _MANY and len((own := _pairs(commit.text(change.old))) & pairs) < len(own) / 4:
             lost.add(change.path)
             continue
         loss = survivors.loss_of(commit.entries(change.old))
@@ -85,3 +86,7 @@ def _lost(commit: Commit, vault: str, suspects: Sequence[Change], changes: Seque
         if 100 * len(loss.lost) > limit * loss.total:
             lost.add(change.path)
     return lost
+
+
+def _pairs(text: str) -> set[tuple[str, str]]:
+    return set(pairwise(text.split()))
