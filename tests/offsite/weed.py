@@ -17,7 +17,7 @@ from tests.rig.waiting import wait_for
 PACKAGE = "seaweedfs=4.18"
 FOLDER = PREFIX / "seaweedfs"
 ADMIN = ("dummy-admin-id", "dummy-admin-secret")
-USERS = {name: (f"dummy-{name}-id", f"dummy-{name}-secret") for name in ("laptop", "auditor")}
+LIMITED = ("dummy-limited-id", "dummy-limited-secret")  # may do only what a bucket's policy allows
 
 
 def program():
@@ -40,6 +40,7 @@ def install():
 class Weed:
     def __init__(self, folder, port):
         self.folder, self.port, self.endpoint = folder, port, f"http://127.0.0.1:{port}"
+        self._clients = {}
 
     def env(self, credentials=ADMIN, endpoint=None):
         """Leaves boto3 nowhere to look or to go but here."""
@@ -55,8 +56,10 @@ class Weed:
     def client(self, credentials=ADMIN):
         import boto3
 
-        session = boto3.Session(*credentials, region_name="us-east-1")
-        return session.client("s3", endpoint_url=self.endpoint)
+        if credentials not in self._clients:
+            session = boto3.Session(*credentials, region_name="us-east-1")
+            self._clients[credentials] = session.client("s3", endpoint_url=self.endpoint)
+        return self._clients[credentials]
 
     def bucket(self, mode="COMPLIANCE", days=30, name=None):
         """`mode` None: Object Lock with no default retention. False: no Object Lock."""
@@ -69,16 +72,16 @@ class Weed:
 
 
 @contextmanager
-def running(policies=None):
-    """This process's AWS variables lead to it meanwhile. `policies` gives each of USERS an IAM policy."""
+def running():
+    """This process's AWS variables lead to it meanwhile."""
     with tempfile.TemporaryDirectory(prefix="weed-") as scratch, ExitStack() as cleanup:
         folder, ports = Path(scratch), _free_ports(8)
-        (folder / "s3.json").write_text(json.dumps(_identities(policies or {})))
+        (folder / "s3.json").write_text(json.dumps(_identities()))
         names = [f"-{part}.port{kind}" for part in ("s3", "master", "volume", "filer") for kind in ("", ".grpc")]
         command = [program(), "-logtostderr", "server", f"-dir={folder}", "-s3", f"-s3.config={folder}/s3.json"]
         command += ["-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-s3.ip.bind=127.0.0.1", "-master.telemetry=false"]
         command += [f"-filer.localSocket={folder}/filer.sock", f"-s3.localSocket={folder}/s3.sock"]
-        command += ["-s3.port.iceberg=0", "-volume.max=1000", "-master.volumeSizeLimitMB=256"]
+        command += ["-s3.port.iceberg=0", "-volume.max=5000", "-master.volumeSizeLimitMB=256"]
         command += ["-volume.minFreeSpace=0", *(f"{name}={port}" for name, port in zip(names, ports, strict=True))]
         cleanup.callback(_remove_sockets, ports)
         log = cleanup.enter_context((folder / "log").open("wb"))
@@ -89,20 +92,15 @@ def running(policies=None):
         cleanup.enter_context(_only(weed.env()))
         wait_for(lambda: process.poll() is not None or _listens(weed.port), "SeaweedFS to listen")
         assert process.poll() is None, (folder / "log").read_text()
-        weed.client().put_object(Bucket=weed.bucket(False), Key="ready", Body=b"ready")
-        weed.pid = process.pid
         yield weed
 
 
-def _identities(policies):
+def _identities():
     def identity(name, keys, **rights):
         return {"name": name, "credentials": [{"accessKey": keys[0], "secretKey": keys[1]}], **rights}
 
     admin = identity("admin", ADMIN, actions=["Admin", "Read", "Write", "List"])
-    return {
-        "identities": [admin, *(identity(name, USERS[name], policyNames=[name]) for name in policies)],
-        "policies": [{"name": name, "content": json.dumps(policy)} for name, policy in policies.items()],
-    }
+    return {"identities": [admin, identity("limited", LIMITED)]}
 
 
 @contextmanager
