@@ -76,7 +76,7 @@ def running():
     """This process's AWS variables lead to it meanwhile."""
     with tempfile.TemporaryDirectory(prefix="weed-") as scratch, ExitStack() as cleanup:
         folder, ports = Path(scratch), _free_ports(8)
-        (folder / "s3.json").write_text(json.dumps(_identities()))
+        (folder / "s3.json").write_text(json.dumps(identities()))
         names = [f"-{part}.port{kind}" for part in ("s3", "master", "volume", "filer") for kind in ("", ".grpc")]
         command = [program(), "-logtostderr", "server", f"-dir={folder}", "-s3", f"-s3.config={folder}/s3.json"]
         command += ["-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-s3.ip.bind=127.0.0.1", "-master.telemetry=false"]
@@ -95,7 +95,7 @@ def running():
         yield weed
 
 
-def _identities():
+def identities():
     def identity(name, keys, **rights):
         return {"name": name, "credentials": [{"accessKey": keys[0], "secretKey": keys[1]}], **rights}
 
