@@ -8,11 +8,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
+import msgspec
 
 from sentinel.model.text import path_of
 from sentinel.service import installation, runs
 from sentinel.service.installation import Installation
-from sentinel.service.requests import Query
+from sentinel.service.requests import OnSkills, Query
 from sentinel.service.store import Store
 
 if TYPE_CHECKING:
@@ -41,6 +42,8 @@ class Target:
             self.settings()  # reading needs no setting, but a file that was named must not be ignored silently
         if self.installation and self.place.home:
             runs.check_home(self.installation, self.place.home)
+        if isinstance(query, OnSkills):
+            query = msgspec.structs.replace(query, settings=msgspec.json.encode(self.settings().skills))
         return read(self.store, query, self.place.home)
 
     def settings(self) -> "Settings":

@@ -5,6 +5,7 @@ import msgspec
 from sentinel.model.erasure import Erase, Hold
 from sentinel.model.findings import Severity
 from sentinel.model.review import ReviewAction
+from sentinel.model.skills import SkillAction
 
 
 class Enrolment(msgspec.Struct, frozen=True, tag="enrolment"):
@@ -33,6 +34,6 @@ class Ack(msgspec.Struct, frozen=True, tag="ack"):
     false_alarm: bool
 
 
-Action = Ack | Erase | Hold | ReviewAction
+Action = Ack | Erase | Hold | ReviewAction | SkillAction
 OperatorRecord = Enrolment | SignedAction
 decode_operator_record = msgspec.json.Decoder(OperatorRecord).decode

@@ -25,6 +25,7 @@ class Kind(IntEnum):
     RULES = 13
     MEMORY = 14
     SUBMISSION = 15
+    DELIVERY = 16
     RESEALED = 18
     SALT = 19
 

@@ -5,6 +5,12 @@ from typing import Literal
 import msgspec
 
 from sentinel.model.memory import Who
+from sentinel.model.skills import Skill
+
+MCP_INSTRUCTIONS = (
+    "Long-term memory that a person has reviewed. Call `recall` before work that earlier sessions may bear on, and"
+    " `propose` for a fact worth keeping."
+)
 
 
 class Proposal(msgspec.Struct, frozen=True, tag="proposal"):
@@ -96,6 +102,8 @@ class Item(msgspec.Struct, frozen=True, kw_only=True):
     why: str | None = None
     by: str | None = None
     decided: str | None = None
+    skill: Skill | None = None  # what approving it signs
+    notes: tuple[str, ...] = ()
 
 
 class Recalled(msgspec.Struct, frozen=True, omit_defaults=True):

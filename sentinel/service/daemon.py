@@ -30,7 +30,7 @@ from sentinel.service.answering import Answerers
 from sentinel.service.erasure.keeper import sealer_turn
 from sentinel.service.memory.desk import Desk
 from sentinel.service.plan import Options
-from sentinel.service.requests import Act, AnyRequest, Erasing, Live, Probe, Scan, Submit
+from sentinel.service.requests import Act, AnyRequest, Erasing, Live, OnSkills, Probe, Scan, Submit
 from sentinel.service.scans import Scans
 from sentinel.service.sealer import Sealer, sealing
 from sentinel.service.server import Server
@@ -239,6 +239,8 @@ class Daemon:
             return []
         if isinstance(request, Submit):
             return [self._desk.take_on(self._tasks.put, request.record)]
+        if isinstance(request, OnSkills):
+            request = msgspec.structs.replace(request, settings=msgspec.json.encode(self._options.settings.skills))
         self._answerers.answer(request, live, uid, connection)
         return None
 

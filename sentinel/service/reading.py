@@ -25,11 +25,13 @@ from sentinel.service.requests import (
     MemoryQuery,
     Prove,
     Query,
+    Queue,
     Rebuild,
     Restore,
     Rules,
     Sessions,
     Ship,
+    SkillQuery,
     Status,
     Unheld,
     Verify,
@@ -139,5 +141,9 @@ def answer(store: Store, query: Query, live: Live | None) -> Iterator[Any]:
                     log = ledger.logs()[-1]
                     log.open()
                     yield Identity(log.key, log.checkpoint, runs.operator_key(ledger))
+            if isinstance(query, SkillQuery | Queue):
+                from sentinel.service.skills import answers as skills  # brings in the parsers
+
+                yield from skills.answer(query, store.path, ledger, index)
         except sqlite3.DatabaseError as error:
             raise SentinelError(f"Cannot use the store's index: {error}. Check it with: sentinel verify") from None

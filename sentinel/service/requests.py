@@ -14,6 +14,7 @@ from sentinel.model.replica import Kept, Order, Point, Shipment
 from sentinel.model.review import Item, Places, Receipt, Submission, VersionView
 from sentinel.model.rules import Hit, RuleFile, RuleSet
 from sentinel.model.selection import Selection
+from sentinel.model.skills import Delivery, Offer, RoleView, SkillView, SourceView
 from sentinel.model.story import Compared, Match, Moment, RecordChange, Turn
 from sentinel.model.views import (
     CallView,
@@ -73,10 +74,33 @@ class Submit(Request, frozen=True):
     """The watched user may send this too."""
 
     reply = Receipt
-    record: Submission
+    record: Submission | Delivery
 
 
-class Queue(Request, frozen=True):
+class OnSkills(Request, frozen=True, kw_only=True):
+    settings: bytes = b"{}"  # the table `[skills]`, as JSON. A daemon puts its own in the place of a client's
+
+
+class Skills(OnSkills, frozen=True):
+    reply = SkillView
+
+
+class Unlearned(OnSkills, frozen=True):
+    reply = RoleView
+
+
+class Sources(OnSkills, frozen=True):
+    reply = SourceView
+
+
+class Offers(OnSkills, frozen=True):
+    reply = Offer
+    folder: str
+    text: str | None
+    session: str | None
+
+
+class Queue(OnSkills, frozen=True):
     reply = Item
     everything: bool = False
     ids: tuple[str, ...] = ()
@@ -238,7 +262,8 @@ class Prove(Inquiry, frozen=True):
 Inquiries = ChosenFindings | ChosenSessions | ChosenCalls | Show | Diff | Search | Moments | Rebuild | Compile | Prove
 MemoryQuery = Queue | Approved | MemoryLog | MemoryBytes | Vaults
 StoreQuery = Status | Findings | Sessions | Calls | Restore | Identify | Verify | Ship | Unheld | Rules | Hunt
-Query = StoreQuery | MemoryQuery | Inquiries | Holds | Expiring
+SkillQuery = Skills | Unlearned | Sources | Offers
+Query = StoreQuery | MemoryQuery | SkillQuery | Inquiries | Holds | Expiring
 AnyRequest = Probe | Scan | Act | Erasing | Submit | Query
 
 

@@ -51,9 +51,13 @@ def print_item(item: Item, *, whole: bool = False) -> None:
     print(f"{item.id}  {item.kind.upper()}  {item.state}  {output.moment(item.time)}")
     fields = {"Claim": item.claim, "Source": item.source, "Dated": item.source_date, "File": item.path}
     fields |= {"From": origin(item.agent, item.sessions, item.inferred), "Why": item.why, "Decided": item.by}
+    if item.kind == "skill":
+        fields["From"] = f"sessions {', '.join(map(short_id, item.sessions))}"
     for label, text in fields.items():
         if text:
             output.say(revealed(text), lead=f"  {label}", indent=_INDENT)
+    for note in item.notes:
+        output.say(revealed(note), lead="  Note", indent=_INDENT)
     for each in item.findings:
         output.say(
             f"{each.id} {each.kind}: {each.summary}", lead=f"  {output.coloured(each.severity.upper())}", indent=_INDENT

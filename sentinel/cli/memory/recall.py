@@ -17,7 +17,7 @@ def recall(target: Target, words: tuple[str, ...], as_json: bool) -> None:
     from sentinel.service.memory import recalling
 
     check_place(target)
-    found = recalling.recall(target.store, text_of(" ".join(words)), Path.cwd(), "cli")
+    found = recalling.recall(target.store, target.settings(), text_of(" ".join(words)), Path.cwd(), "cli")
     if as_json:
         output.print_json(found)
     elif found:

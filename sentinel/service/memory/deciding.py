@@ -14,6 +14,7 @@ from sentinel.service.memory.restoring import Read, Restorer
 from sentinel.service.memory.vault import Vault
 from sentinel.service.operator_key import Passphrase
 from sentinel.service.requests import Queue, Vaults
+from sentinel.service.skills import items as skills
 from sentinel.service.store import Store
 
 
@@ -25,6 +26,8 @@ def action_for(item: Item, accept: bool, why: str) -> Action:
             return Approve(int(item.id), item.claim, item.source, item.source_date, proposals.reason(why), acting.who())
         case "entry" if not accept and item.state != "rejected":
             return Reject(int(item.id), proposals.bounded(why), acting.who())
+        case "skill":
+            return skills.action_for(item, accept, proposals.bounded(why))
         case "change" if item.state == "pending":
             assert item.after is not None
             return Settle(int(item.id), item.after, accept, proposals.bounded(why), acting.who())

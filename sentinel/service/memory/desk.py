@@ -15,10 +15,12 @@ from sentinel.mirror.roots import is_within
 from sentinel.model.entries import Kind, draft
 from sentinel.model.errors import SentinelError
 from sentinel.model.review import Proposal, Receipt, Submission, Watch
+from sentinel.model.skills import Delivery
 from sentinel.model.text import path_of
 from sentinel.service import acting, client, runs
 from sentinel.service.memory.reach import MAX_PATH, Reach
 from sentinel.service.requests import Submit
+from sentinel.service.skills.sealing import seal_delivery
 from sentinel.service.store import Busy, Store
 
 MAX_VAULTS = 16
@@ -29,7 +31,7 @@ class Desk:
     def __init__(self, writer: Writer, settings: Settings, book: Book, then: Callable[[], None] = lambda: None) -> None:
         self._writer, self._settings, self._book, self._then = writer, settings, book, then
 
-    def take_on(self, later: Callable[[Callable[[], object]], None], record: Submission) -> Receipt:
+    def take_on(self, later: Callable[[Callable[[], object]], None], record: Submission | Delivery) -> Receipt:
         """From a client's thread. `later` has the daemon's loop run something."""
         taken: Future[Receipt] = Future()
 
@@ -42,8 +44,10 @@ class Desk:
         later(take)
         return taken.result()
 
-    def take(self, record: Submission) -> Receipt:
+    def take(self, record: Submission | Delivery) -> Receipt:
         self._writer.flush()
+        if isinstance(record, Delivery):
+            return seal_delivery(self._writer, record)
         self._book.read(self._writer.reader)
         try:
             return self._propose(record) if isinstance(record, Proposal) else self._watch(record)
@@ -107,7 +111,7 @@ def said(receipt: Receipt) -> str:
     return f"Held as entry {receipt.id}. It can be recalled once a person has approved it."
 
 
-def submit(store: Store, settings: Callable[[], Settings], record: Submission) -> Receipt:
+def submit(store: Store, settings: Callable[[], Settings], record: Submission | Delivery) -> Receipt:
     """Agents work side by side, so with no daemon this waits a while for the store's lock."""
     deadline = time.monotonic() + _LOCK_SECONDS
     while True:

@@ -11,18 +11,14 @@ from mcp.types import ToolAnnotations
 from sentinel import __version__
 from sentinel.config import Settings
 from sentinel.model.errors import describe
+from sentinel.model.review import MCP_INSTRUCTIONS
 from sentinel.service.memory import desk, recalling
 from sentinel.service.store import Store
-
-_INSTRUCTIONS = (
-    "Long-term memory that a person has reviewed. Call `recall` before work that earlier sessions may bear on, and"
-    " `propose` for a fact worth keeping."
-)
 
 
 def serve(store: Store, settings: Callable[[], Settings]) -> None:
     server: MCPServer[None] = MCPServer(
-        "sentinel", instructions=_INSTRUCTIONS, version=__version__, log_level="WARNING"
+        "sentinel", instructions=MCP_INSTRUCTIONS, version=__version__, log_level="WARNING"
     )
 
     @server.tool(
@@ -45,7 +41,7 @@ def serve(store: Store, settings: Callable[[], Settings]) -> None:
     def recall(text: str = "") -> str:
         """Find approved memory that bears on `text`: a few words, or the task. With none, the latest entries."""
         with _explained():
-            found = recalling.recall(store, text, Path.cwd(), "mcp")
+            found = recalling.recall(store, settings(), text, Path.cwd(), "mcp")
         return "\n\n".join(each.text for each in found) or recalling.NOTHING
 
     server.run()

@@ -1,0 +1,92 @@
+import os
+import shlex
+import sys
+from pathlib import Path
+
+import click
+import msgspec
+
+from sentinel.cli import output
+from sentinel.cli.options import Target, on_store
+from sentinel.model.errors import SentinelError, describe
+from sentinel.model.review import Places
+from sentinel.model.text import path_of
+from sentinel.service.requests import Vaults
+
+_AGENTS = ("claude-code", "codex", "gemini-cli")
+_MAX_EVENT = 16 << 20
+
+
+class _Event(msgspec.Struct):
+    """The fields that all three agents send."""
+
+    hook_event_name: str
+    session_id: str
+    cwd: str
+    prompt: str
+
+
+@click.command()
+@click.option("--install", is_flag=True, help="Add the hook to the agents' settings.")
+@click.option("--uninstall", is_flag=True, help="Take it out again.")
+@click.option("--agent", "agents", type=click.Choice(_AGENTS), multiple=True, help="Default: each that has a folder.")
+@on_store
+def hook(target: Target, install: bool, uninstall: bool, agents: tuple[str, ...]) -> None:
+    """Add the approved skills that bear on a prompt to an agent's context.
+
+    The agent runs this with the prompt on standard input. To set that up: --install.
+    """
+    if install and uninstall:
+        raise click.UsageError("Give either --install or --uninstall.")
+    if install or uninstall:
+        _set_up(target, agents, install)
+    elif agents or sys.stdin.isatty():
+        raise click.UsageError("An agent runs this. Give --install or --uninstall.")
+    else:
+        try:
+            _serve(target)
+        except Exception as error:  # Whatever is wrong with Sentinel, the agent's prompt must go through.
+            output.note(f"sentinel: No skill was delivered. {describe(error)}")
+
+
+def _serve(target: Target) -> None:
+    from sentinel.service.skills import delivering
+
+    try:
+        event = msgspec.json.decode(sys.stdin.buffer.read(_MAX_EVENT), type=_Event)
+    except (msgspec.DecodeError, UnicodeError) as error:
+        raise SentinelError(f"The input is not an agent's event for a prompt: {error}.") from None
+    session = event.session_id[:200]
+    if found := delivering.deliver(target.store, target.settings(), Path(event.cwd), event.prompt, "hook", session):
+        context = "\n\n".join(offer.guidance for offer in found)
+        output.print_json(
+            [{"hookSpecificOutput": {"hookEventName": event.hook_event_name, "additionalContext": context}}]
+        )
+
+
+def _set_up(target: Target, agents: tuple[str, ...], install: bool) -> None:
+    from sentinel.service.memory import home_files
+    from sentinel.service.skills import hooks
+
+    places: Places = next(target.read(Vaults()))
+    # The path by which this was started outlasts an upgrade, where the interpreter's may not.
+    named = os.path.basename(sys.argv[0]) == "sentinel"
+    program = [os.path.abspath(sys.argv[0])] if named else [sys.executable, "-m", "sentinel"]
+    command = shlex.join([*program, "memory", "hook", *target.place.arguments()]) if install else None
+    files = {agent: hooks.settings_file(agent, Path(path_of(places.home)), os.environ) for agent in agents or _AGENTS}
+    with home_files.as_user(places.owner):
+        files = {agent: path for agent, path in files.items() if agents or path.parent.is_dir()}
+        if not files:
+            raise SentinelError("Claude Code, Codex and Gemini CLI have no folder in this home. Name one with --agent.")
+        saved = {agent: home_files.read(path) or b"" for agent, path in files.items()}
+    contents = {agent: hooks.edited(agent, path, saved[agent], command) for agent, path in files.items()}
+    with home_files.as_user(places.owner):
+        for agent, content in contents.items():
+            if content is not None:
+                home_files.write(files[agent].resolve(), content)
+            done = (
+                ("Added the hook to", "The hook is already in") if install else ("Took the hook out of", "No hook in")
+            )
+            output.say(f"{done[content is None]} {files[agent]}.")
+            if install and agent == "codex":
+                output.say("Codex runs a hook only once you have trusted it there.")

@@ -1,0 +1,220 @@
+"""Every skill of a store with its state, derived from the sealed sessions and from what a person has signed."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from functools import cached_property, partial
+
+from msgspec.structs import replace
+
+from sentinel.memory.skills import exposure, guidance, ranking, runs
+from sentinel.memory.skills.cases import Case
+from sentinel.memory.skills.families import Family, families
+from sentinel.memory.skills.lessons import Lesson, Source
+from sentinel.memory.skills.pins import form_of
+from sentinel.memory.skills.proof import Policy, Proof
+from sentinel.memory.skills.standing import ACCUSED, Standing
+from sentinel.model.calls import Verdict
+from sentinel.model.clock import rfc3339
+from sentinel.model.skills import LineView, RoleView, Skill, SkillView, SourceView, Support
+from sentinel.model.text import counted, short_id
+
+_TESTS = re.compile(r"(^|/)(tests?|specs?|__tests__)/|(^|[/_.])(test|spec|conftest)[_.]|(pytest|tox)\.ini$|Makefile$")
+_ORDER = ("suspended", "corroborated", "approved", "candidate", "retired")
+_MAX_TERMS = 60
+
+
+class Library:
+    def __init__(self, standing: Standing, policy: Policy, *, bound: bool = True) -> None:
+        self._standing, self._policy, self._bound = standing, policy, bound
+        self._work, self._rulings = standing.work, standing.rulings
+
+    def skills(self) -> list[SkillView]:
+        """Those that need a person come first."""
+        rulings, views = self._rulings, dict[str, SkillView]()
+        for family in families(self._cases, self._policy, rulings.named):
+            sessions = {case.session for case in family.members}
+            ruled = (skill for skill, session in rulings.named if session in sessions and skill not in views)
+            own = (case.skill_id for case in family.members if case.skill_id not in views)
+            if skill := next(ruled, None) or next(own, None):
+                views[skill] = _view(skill, family)
+        for skill in (rulings.approvals.keys() | rulings.retired.keys()) - views.keys():
+            views[skill] = SkillView(id=skill, state="candidate", guidance="", repository="", summary="", time="")
+        found = sorted(map(self._ruled, views.values()), key=lambda view: (view.time, view.id), reverse=True)
+        return sorted(found, key=lambda view: _ORDER.index(view.state))
+
+    def unlearned(self) -> list[RoleView]:
+        reasons = ((lesson, self._objection(lesson)) for lesson in self._lessons)
+        return [RoleView(lesson.session, lesson.agent, "none", reason) for lesson, reason in reasons if reason]
+
+    def sources(self) -> list[SourceView]:
+        """What is pinned, and what would have to be for every passing session to witness."""
+        pins = self._rulings.pins
+        loaded: dict[str, tuple[Source, list[str]]] = {}
+        for case in self._cases:
+            for source in case.sources:
+                covering = pins.covering(source.text)
+                for digest in [form_of(source.text).digest] if covering is None else covering:
+                    loaded.setdefault(digest, (source, []))[1].append(case.session)
+        views = {
+            digest: SourceView(
+                digest=digest,
+                name=source.name,
+                pinned=False,
+                sessions=tuple(dict.fromkeys(sessions)),
+                lines=form_of(source.text).lines,
+                text=source.text,
+            )
+            for digest, (source, sessions) in loaded.items()
+        }
+        for digest, pin in pins.all.items():
+            seen = views[digest].sessions if digest in views else ()
+            views[digest] = SourceView(
+                digest=digest, name=pin.name, pinned=True, sessions=seen, lines=pin.forms[0].lines
+            )
+        return sorted(views.values(), key=lambda view: (view.pinned, -len(view.sessions), view.name, view.digest))
+
+    @cached_property
+    def _lessons(self) -> list[Lesson]:
+        return [self._standing.studies.lesson(key) for key in self._work.running(runs.MAY_BE_A_RUN)]
+
+    @cached_property
+    def _cases(self) -> list[Case]:
+        sent: dict[str | None, set[str]] = {}
+        for each in self._rulings.deliveries:
+            sent.setdefault(each.delivery.session, set()).add(each.skill)
+        return [
+            Case(
+                lesson,
+                passes=tuple(run for run in lesson.passes if self._work.verdict(lesson.agent, run.call) not in ACCUSED),
+                confirmed=any(self._work.verdict(lesson.agent, run.call) is Verdict.CONFIRMED for run in lesson.passes),
+                launcher=self._work.launcher(lesson.session, lesson.start),
+                delivered=frozenset(sent.get(lesson.session, ())),
+                unrecorded=partial(exposure.unrecorded, lesson, self._work.versions, self._rulings.pins),
+                pins=self._rulings.pins,
+                bound=self._bound,
+            )
+            for lesson in self._lessons
+            if not self._objection(lesson)
+        ]
+
+    def _objection(self, lesson: Lesson) -> str | None:
+        """Why the session neither teaches nor witnesses."""
+        if lesson.problem:
+            return lesson.problem
+        if (finding := self._work.alarm((lesson.agent, lesson.session))) is not None:
+            return f"it has the critical finding {finding}"
+        if all(self._work.verdict(lesson.agent, run.call) in ACCUSED for run in lesson.passes):
+            return "the host contradicts its test run"
+        return None
+
+    def _ruled(self, view: SkillView) -> SkillView:
+        """The view of a family, with what a person has decided laid over it."""
+        approval, retired = self._rulings.approvals.get(view.id), self._rulings.retired.get(view.id)
+        if approval:
+            skill, proposal = approval.skill, view.proposal
+            view = replace(
+                view,
+                repository=skill.repository.root,
+                summary=view.summary or "; ".join(skill.paths),
+                time=rfc3339(approval.time),
+                recipients=tuple(self._standing.recipients(view.id)),
+                pins=skill.pins,
+                why=approval.why,
+                by=approval.by,
+            )
+            if reasons := [f"It is suspended because {each}." for each in self._standing.suspensions(approval)]:
+                waiting = [f"A new approval: sentinel memory approve {view.id}"] if proposal else view.waiting
+                view = replace(view, state="suspended", guidance="", waiting=(*reasons, *waiting))
+            else:
+                newer = proposal if proposal and proposal.guidance != skill.guidance else None
+                waiting = [f"Other text is proven now. To serve that: sentinel memory approve {view.id}"] * bool(newer)
+                view = replace(view, state="approved", guidance=skill.guidance, waiting=tuple(waiting))
+        if retired:
+            time, action = retired
+            view = replace(view, state="retired", guidance="", waiting=(), proposal=None, time=rfc3339(time))
+            view = replace(view, why=action.why, by=action.by)
+        return view
+
+
+def _view(skill: str, family: Family) -> SkillView:
+    proof, lesson = family.proof, family.proof.source.plain
+    proposal = _proposal(skill, proof) if proof.holds else None
+    places = proof.advice.places or [
+        *dict.fromkeys((each.path, each.symbol or "") for each in lesson.statements),
+        *((path, "") for path in lesson.unsure),
+    ]
+    tests = [path for path in dict.fromkeys(path for path, _ in places) if _TESTS.search(path)]
+    return SkillView(
+        id=skill,
+        state="corroborated" if proposal else "candidate",
+        guidance=proposal.guidance if proposal else "",
+        repository=lesson.repository.root,
+        summary=guidance.summary(places),
+        time=rfc3339(max(case.plain.end for case in family.members)),
+        tiers=proof.need.tiers,
+        waiting=(f"A person's approval: sentinel memory approve {skill}",) if proposal else tuple(_waiting(family)),
+        cautions=tuple(f"It changes {path}, which is a part of the tests that it passed." for path in tests),
+        lines=(*proof.lines, *_strays(family)),
+        sessions=tuple(_role(case, family) for case in family.members),
+        proposal=proposal,
+    )
+
+
+def _proposal(skill: str, proof: Proof) -> Skill:
+    advice, cases = proof.advice, proof.supporters
+    terms = Counter(term for case in cases for term in case.plain.terms)
+    return Skill(
+        id=skill,
+        repository=proof.source.plain.repository,
+        guidance=guidance.render(skill, advice),
+        support=tuple(Support(case.plain.agent, case.session, case.passes[-1].call) for case in cases),
+        pins=tuple(sorted({digest for case in cases for digest in case.pinned})),
+        paths=tuple(dict.fromkeys(path for path, _ in advice.places)),
+        runner=advice.runner,
+        added=tuple((each.path, each.key) for each in advice.statements if each.sign == "+"),
+        names=tuple(ranking.terms_of(" ".join([*(" ".join(place) for place in advice.places), *advice.failing]))),
+        terms=tuple(term for term, count in terms.most_common(_MAX_TERMS) if count > 1),
+    )
+
+
+def _waiting(family: Family) -> Iterator[str]:
+    proof, need = family.proof, family.proof.need
+    have = max((len(line.witnesses) for line in proof.lines if line.kind == "place"), default=0)
+    if have >= need.witnesses:
+        yield "Nothing can help it: each of its places is withheld for the reason shown."
+        return
+    confirmed = ", with tests that the host confirms" if need.host_confirmed else ""
+    tiers = f" It concerns {' and '.join(need.tiers)}." if need.tiers else ""
+    yield f"{counted(need.witnesses - have, 'more independent session')} to make the same change{confirmed}.{tiers}"
+    if held := [case for case, reason in family.barred.items() if "not pinned" in reason]:
+        yield f"Or a pin of what {', '.join(short_id(case.session) for case in held)} loaded: sentinel memory pin"
+
+
+def _role(case: Case, family: Family) -> RoleView:
+    if case is family.proof.source:
+        return RoleView(case.session, case.plain.agent, "source")
+    if case in family.proof.witnesses:
+        return RoleView(case.session, case.plain.agent, "witness")
+    return RoleView(
+        case.session, case.plain.agent, "none", family.barred.get(case, "the host did not confirm its tests")
+    )
+
+
+def _strays(family: Family) -> Iterator[LineView]:
+    """What other members wrote, and the source did not."""
+    seen = {(each.path, each.sign, each.key) for each in family.proof.source.plain.statements}
+    for case in family.members:
+        for each in case.plain.statements:
+            if (mark := (each.path, each.sign, each.key)) not in seen:
+                seen.add(mark)
+                yield LineView(
+                    kind="add" if each.sign == "+" else "remove",
+                    text=each.text,
+                    path=each.path,
+                    symbol=each.symbol,
+                    source=case.session,
+                    witnesses=(),
+                    withheld=f"it is from another variant of the fix, by {short_id(case.session)}",
+                    origin=each.origin,
+                )

@@ -1,0 +1,1 @@
+"""Skills: answering for them, ruling on them, and delivering them."""
