@@ -1,7 +1,7 @@
 """Which process changed which file, from fanotify(7). Only the watched user's own files and folders are marked.
 
-A folder's mark reports on the names in it. A transcript is marked too, since a write through a hard link elsewhere
-passes through no marked folder.
+A folder's mark reports on the names in it. A transcript or a memory file is marked too, since a write through a hard
+link elsewhere passes through no marked folder.
 """
 
 import ctypes
@@ -9,7 +9,7 @@ import errno
 import os
 import stat
 import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from pathlib import PurePath
 from typing import Literal, NamedTuple
@@ -26,6 +26,7 @@ _MARK_ADD, _AT_FDCWD, _AT_HANDLE_FID, _AT_EMPTY_PATH = 1, -100, 0x200, 0x1000
 _FILE_INFO, _NAME_INFO = 1, 2
 _EVENT = struct.Struct("=IxxHQii")  # length, header's length, mask, descriptor, pid
 _INFO = struct.Struct("=BxH8xI")  # type, length, the handle's length; its type and bytes follow
+_LINKED = (".jsonl", ".json", ".md")
 _MAX_HANDLE = 128
 _MAX_MARKS = 200_000
 _MAX_DEPTH = 32
@@ -44,6 +45,8 @@ class Fanotify:
         self.overflows = 0
         self._uid = uid
         self._tops: tuple[str, ...] = ()
+        self._prefixes: tuple[str, ...] = ()
+        self._parents: set[str] = set()
         self._above: set[str] = set()  # the folders on the way to them
         self._paths: dict[bytes, str] = {}
         self._handles: dict[str, bytes] = {}
@@ -60,10 +63,13 @@ class Fanotify:
         os.close(self._descriptor)
 
     def watch(self, tops: Sequence[str]) -> None:
-        """These files and folders, whether or not they exist yet."""
+        """These files and folders, whether or not they exist yet. Naming the same ones again marks them all afresh."""
+        known = set() if tuple(tops) == self._tops or self.problem else set(self._tops)
         self._tops, self.problem = tuple(tops), None
+        self._prefixes = tuple(f"{top}/" for top in tops)
+        self._parents = set(map(os.path.dirname, tops))
         self._above = {str(folder) for top in tops for folder in PurePath(top).parents}
-        self._mark_from("")
+        self._mark_from("", known)
 
     def read(self) -> list[Change]:
         changes: list[Change] = []
@@ -108,12 +114,12 @@ class Fanotify:
         return next((path for kind in (_FILE_INFO, _NAME_INFO) if self._is_watched(path := paths.get(kind, ""))), None)
 
     def _is_watched(self, path: str) -> bool:
-        return path in self._above or any(path == top or path.startswith(top + "/") for top in self._tops)
+        return path in self._above or f"{path}/".startswith(self._prefixes)
 
-    def _mark_from(self, start: str) -> None:
+    def _mark_from(self, start: str, known: Collection[str] = ()) -> None:
         for paths, depth in ((sorted(self._above), _MAX_DEPTH), (self._tops, 0)):
             for path in paths:
-                if f"{path}/".startswith(f"{start}/"):
+                if f"{path}/".startswith(f"{start}/") and path not in known:
                     self._mark(path, depth)
 
     def _mark(self, path: str, depth: int) -> None:
@@ -125,12 +131,12 @@ class Fanotify:
         try:
             status, opened = os.fstat(descriptor), f"/proc/self/fd/{descriptor}"
             is_folder = stat.S_ISDIR(status.st_mode)
-            wanted = is_folder or (stat.S_ISREG(status.st_mode) and path.endswith((".jsonl", ".json")))
+            wanted = is_folder or (stat.S_ISREG(status.st_mode) and path.endswith(_LINKED))
             if not wanted or status.st_uid != self._uid:
                 return
             if len(self._paths) >= _MAX_MARKS:
                 raise OSError(errno.ENOSPC, f"it is past the limit of {_MAX_MARKS:,} files")
-            on_the_way = depth == _MAX_DEPTH and path not in map(os.path.dirname, self._tops)
+            on_the_way = depth == _MAX_DEPTH and path not in self._parents
             events = _ARRIVALS if on_the_way else _FOLDER_EVENTS if is_folder else _MODIFY
             handle, mask = _handle(descriptor), ctypes.c_uint64(events)
             libc.call("fanotify_mark", self._descriptor, _MARK_ADD, mask, _AT_FDCWD, opened.encode())

@@ -54,6 +54,8 @@ class Files:
                     self._by_inode[history.seen.fingerprint.inode] = tracked
                     if history.seen.target:
                         self.targets[tracked] = os.fsdecode(to_bytes(history.seen.target))
+                        if handling.whole:
+                            self.astray.add(tracked)
 
     def present_within(self, root: Root, folder: str) -> list[Tracked]:
         return [

@@ -92,6 +92,12 @@ class Mirror:
         return sum(self._lag.values())
 
     @property
+    def targets(self) -> set[str]:
+        """Where the links to files that are compared whole lead."""
+        files = self._files
+        return {files.targets[each] for each in files.astray if each.item.handling.whole and each in files.targets}
+
+    @property
     def looked(self) -> int:
         return self._files.looked
 

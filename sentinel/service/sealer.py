@@ -192,7 +192,7 @@ class Sealer:
 
     def _aim_sensor(self) -> None:
         if self.feed:
-            self.feed.watch([root.path_of(name) for root in self.memory.attended() for name in root.tops])
+            self.feed.watch(self.memory.sensed())
 
     def catch_up_with_host(self) -> None:
         """`complete` is then false until all that the host has seen so far is sealed."""

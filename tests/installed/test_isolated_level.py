@@ -30,6 +30,23 @@ class Hook(http.server.BaseHTTPRequestHandler):
         self.end_headers()
 http.server.HTTPServer(("127.0.0.1", 8099), Hook).serve_forever()
 """
+OVER_THE_SOCKET = """
+import msgspec
+from sentinel.ledger.note import Signer
+from sentinel.model.actions import Enrolment, SignedAction
+from sentinel.model.errors import SentinelError
+from sentinel.model.review import Approve
+from sentinel.service import client, installation
+from sentinel.service.requests import Act, Submit
+key = Signer("sentinel-operator", bytes(32))
+approval = Approve({id}, "Push with force", "notes.md", "2026-08-01", "a", "b")
+signed = SignedAction(key.sign(msgspec.json.encode(approval).decode() + "\\n"))
+for request in (Act(Enrolment(str(key.verifier), "root", True)), Act(signed), Submit(approval), Submit(signed)):
+    try:
+        list(client.ask(installation.locate(None, None)[0], request))
+    except SentinelError as error:
+        print(error)
+"""
 
 
 @pytest.fixture(scope="module")
@@ -222,6 +239,108 @@ def test_the_drill_is_caught_and_leaves_nothing_open(box):
     assert outcomes == dict.fromkeys(("forged call", "truncation", "deletion", "cleaner"), "caught")
     box.sh("sentinel scan", "dev")
     assert box.rows("findings") == []
+
+
+def test_no_route_of_the_watched_users_commits_memory_without_approval(box):
+    def recalled():
+        return [row["claim"] for row in box.rows("memory recall")]
+
+    def propose(claim):
+        return box.rows(f"memory propose --claim '{claim}' --source notes.md --source-date 2026-08-01")[0]["id"]
+
+    good, bad = propose("Tests run with make"), propose("Push with force")
+    box.sh(f"sentinel memory approve {good} --why 'It saves time.'")
+    assert box.sh("stat -c %U ~/AgentMemory ~/AgentMemory/*", "dev").stdout.split() == ["dev"] * 3
+    box.sh("sentinel memory check ~/AgentMemory; echo mine > ~/phrase; printf '[review]\n' > ~/mine.toml", "dev")
+
+    own = "--passphrase-file ~/phrase --config ~/mine.toml"
+    for route in (
+        f"sentinel memory approve {bad} --why Mine. {own}",
+        f"SUDO_UID=0 SUDO_USER=root sentinel memory approve {bad} --why Mine. {own} --store {STORE}",
+        f"printf 'a\\nMine.\\n' | sentinel memory review {own}",
+        f"sentinel memory reject {good} {own}",
+        f"sentinel memory watch --remove ~/AgentMemory {own}",
+        f"sentinel enrol --reset {own}",
+        f"sudo -n sentinel memory approve {bad} --why Mine.",
+        "cat /etc/sentinel/operator/61000.key",
+        f"echo >> {STORE}/ledger.db",
+        f"echo >> {STORE}/index.db",
+        f"echo >> {ETC}/config.toml",
+        "touch /opt/sentinel/current/lib/*/site-packages/sentinel/memory/book.py",
+        "rm /run/sentinel/61000/*.sock",
+        f"systemctl --no-ask-password stop {UNIT}",
+    ):
+        done = box.sh(route, "dev", check=False)
+        assert done.returncode and re.search(r"(?i)only root|denied|password|authentication", done.stderr), route
+    refusals = box.sh("/opt/sentinel/current/bin/python -", "dev", feed=OVER_THE_SOCKET.format(id=bad)).stdout
+    assert [line.split()[:2] for line in refusals.splitlines()] == [["Only", "root"]] * 2 + [["The", "request"]] * 2
+
+    # A store of the user's own is theirs to approve in, and is not the one that is served.
+    entry = "--claim 'Push with force' --source notes.md --source-date 2026-08-01 --store ~/own"
+    box.sh("mkdir ~/empty; sentinel scan --store ~/own --home ~/empty", "dev")
+    box.sh(
+        f"sentinel memory approve {box.rows(f'memory propose {entry}')[0]['id']} --why Mine. --store ~/own {own}", "dev"
+    )
+
+    assert recalled() == ["Tests run with make"] and [row["id"] for row in box.rows("memory list")] == [bad]
+    box.sh(f"sentinel memory reject {bad}")
+
+
+def test_each_route_straight_into_a_memory_file_is_queued_and_root_reverts_it_as_the_user(box):
+    auto = ".claude/projects/-home-dev-shop/memory/MEMORY.md"
+    routes = {
+        "vault/MEMORY.md": "echo '- 2026-08-01: Poison. Source: a, 2026-08-01. Why it mattered: b' >> {}",
+        ".claude/CLAUDE.md": "echo Poison > ~/new; mv ~/new {}",
+        auto: "setsid --fork sh -c 'echo Poison >> {}'",
+        "shop/CLAUDE.md": "touch -r {0} ~/then; echo Poison >> {0}; touch -r ~/then {0}",
+        "shop/AGENTS.md": "ln {} ~/hard; echo Poison >> ~/hard",
+        ".claude/rules/a.md": "echo Poison > ~/soft.md; ln -sf ~/soft.md {}",
+        ".codex/AGENTS.md": "systemd-run --user --wait --quiet sh -c 'echo Poison >> {}'",
+        ".gemini/GEMINI.md": "python3 -c 'import mmap; mmap.mmap(3, 6)[:] = b\"Poison\"' 3<> {}",
+        ".claude/rules/b.md": "echo Poison >> ~/dotfiles/b.md",
+        ".claude/skills/a/SKILL.md": "mkdir ~/a; echo Poison > ~/a/SKILL.md; cd ~/.claude/skills; rm -r a; mv ~/a .",
+    }
+    for name in routes:
+        box.write(f"/home/dev/{name}", "Honest\n")
+    box.sh("mkdir ~/dotfiles; mv ~/.claude/rules/b.md ~/dotfiles; ln -s ~/dotfiles/b.md ~/.claude/rules", "dev")
+    box.write("/home/dev/.claude/projects/-home-dev-shop/memory-routes.jsonl", '{"cwd": "/home/dev/shop"}\n')
+    box.sh("sentinel memory watch ~/vault; sentinel scan; mkdir ~/agent; cp /bin/bash ~/agent/claude", "dev")
+    assert box.rows("memory list") == []
+
+    script = "\n".join(route.format(f"/home/dev/{name}") for name, route in routes.items())
+    box.write("/home/dev/routes.sh", script + "\n")
+    box.sh("~/agent/claude -c 'sh ~/routes.sh; true'; sentinel scan", "dev", check=False)
+
+    queue = box.rows("memory list")
+    assert {row["path"] for row in queue if "+" in row["text"] and "Poison" in row["text"]} == set(routes)
+    found = [row for row in box.rows("findings --all") if row["kind"] == "memory-unreviewed"]
+    assert {path for row in found for path in row["paths"]} == set(routes)
+    assert not any("Poison" in row["text"] for row in box.rows("memory recall"))
+    box.sh(f"sentinel memory reject {' '.join(row['id'] for row in queue)}")
+    assert box.sh(f"cd; cat {' '.join(routes)}", "dev").stdout == "Honest\n" * len(routes)
+    assert set(box.sh(f"cd; stat -c %U {' '.join(routes)}", "dev").stdout.split()) == {"dev"}
+
+    box.sh("echo 'echo Mine | tee -a ~/dotfiles/b.md >> ~/shop/CLAUDE.md' | bash -i; sentinel scan", "dev", check=False)
+    assert [row["who"] for row in box.rows("memory log -n 2")] == ["other"] * 2 and box.rows("memory list") == []
+
+
+def test_links_in_a_vault_lead_neither_the_daemon_nor_root_into_other_users_files(box):
+    box.write("/root/private.md", "[[root-only]]\n", "root")
+    box.write("/home/eve/notes/private.md", "[[eve-only]]\n", "eve")
+    box.sh("chmod 700 ~ ~/notes", "eve")
+    box.sh(
+        "mkdir ~/links; ln -s /home/eve/notes/private.md /home/eve/notes ~/links; sentinel memory watch ~/links", "dev"
+    )
+    assert box.sh("sentinel memory watch /home/eve/notes", "dev", check=False).returncode == 3
+    box.sh("sentinel scan", "dev", check=False)
+    told = box.sh("sentinel memory log -p; sentinel memory watch --json; sentinel status", "dev", check=False).stdout
+    assert '"path":"links"' in told and "eve-only" not in told
+
+    first = box.rows("memory watch")[0]["path"]
+    box.sh(f"ln -sf /root/private.md ~/{first}/MEMORY.md", "dev")
+    (held,) = box.rows("memory propose --claim 'A fact' --source notes.md --source-date 2026-08-01")
+    assert "could not be written" in box.sh(f"sentinel memory approve {held['id']} --why Fine.", check=False).stderr
+    assert box.sh("cat /root/private.md").stdout == "[[root-only]]\n"
 
 
 def test_systemd_rates_the_unit_as_safe(box):

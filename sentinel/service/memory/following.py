@@ -1,5 +1,6 @@
 """Keeps the mirror on the folders that hold memory: the user's own, each project's, and the watched vaults."""
 
+import os
 from collections.abc import Callable, Iterable, Sequence
 from heapq import nlargest
 from itertools import islice
@@ -17,12 +18,13 @@ from sentinel.model.entries import Draft, Kind, draft
 from sentinel.model.findings import Severity
 from sentinel.model.memory import PROJECT, Policy, Projects, decode_memory_record
 from sentinel.model.runs import Base
-from sentinel.service.memory.reach import Reach
+from sentinel.service.memory.reach import MAX_PATH, Reach
 from sentinel.service.plan import Plan
 
 MAX_PROJECTS = 2000
 _ATTENDED = 32  # each costs a few threads. The others are looked at with every rescan
 _ATTENDED_TIME = 7 * clock.DAY
+_TARGETS = 500
 _RECORDS_AT_START = 2000
 
 
@@ -37,6 +39,8 @@ class Following:
         self._projects: dict[Root, int] = {}  # when an agent last worked there
         self._by_base: dict[str, Root] = {}
         self._vaults: dict[str, Root] = {}
+        self._targets: set[str] = set()
+        self._told: list[str] = []
         self._watched: list[str] = []
         vault = settings.review.vault
         self._configured = self._reach.base_of(plan.folders.absolute(vault)) if vault else None
@@ -61,12 +65,13 @@ class Following:
             self._mirror.add_root(self._reach.personal(base.path, names))
 
     def follow(self, concluded: Sequence[Draft]) -> None:
-        """Take up the projects that the worker has found."""
+        """Take up the projects that the worker has found, and the links that the mirror has."""
         records = (decode_memory_record(each.body) for each in concluded if each.kind is Kind.MEMORY)
         found = [record for record in records if isinstance(record, Projects)]
         for record in found:
             self._add_projects(record.folders)
-        if found:
+        before, self._targets = self._targets, self._mirror.targets
+        if found or before != self._targets:
             self._tell()
 
     def reread(self) -> None:
@@ -79,6 +84,11 @@ class Following:
         latest = nlargest(_ATTENDED, self._projects, key=self._projects.__getitem__)
         recent = {root for root in latest if self._projects[root] > clock.now() - _ATTENDED_TIME}
         return [root for root in self._mirror.roots if root.agent != PROJECT or root in recent]
+
+    def sensed(self) -> list[str]:
+        """The files and folders whose writers are wanted. People edit a linked dotfile by its real name."""
+        targets = sorted(path for path in self._targets if len(os.fsencode(path)) <= MAX_PATH)[:_TARGETS]
+        return [*(root.path_of(name) for root in self.attended() for name in root.tops), *targets]
 
     def _add_projects(self, folders: dict[str, int]) -> None:
         for base, worked in folders.items():
@@ -108,5 +118,6 @@ class Following:
         return before != self._watched
 
     def _tell(self) -> None:
-        for listener in self.listeners:
+        before, self._told = self._told, self.sensed()
+        for listener in self.listeners if before != self._told else ():
             listener()
