@@ -87,6 +87,8 @@ def _kept(thread: Thread, held: Held) -> Iterator[framing.Record]:
         yield record
     elif len(thread.versions) == 1 or (held.version is thread.versions[0] and held.fate is None):
         yield record  # it was always there
+    elif try_object(bare := record.strip(b"\0")):
+        yield bare
     else:
         yield from salvage(record)[0]
 

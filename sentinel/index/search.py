@@ -1,7 +1,7 @@
 """Finds a text in every record that was ever sealed."""
 
 import sqlite3
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
@@ -107,6 +107,6 @@ def _excerpt(text: str, wanted: str) -> tuple[str, str, str]:
     places = range(len(text) + 1)
     start = bisect_left(places, found + 1, key=lambda place: len(fold(text[:place]))) - 1
     near = text[start : start + 20 * MAX_TEXT]
-    end = start + bisect_left(range(len(near)), len(wanted), key=lambda place: len(fold(near[:place])))
+    end = start + bisect_right(range(len(near) + 1), len(wanted), key=lambda place: len(fold(near[:place]))) - 1
     before, after = text[max(start - _AROUND, 0) : start], text[end : end + _AROUND]
     return "…" * (start > _AROUND) + before, text[start:end], after + "…" * (len(text) > end + _AROUND)

@@ -27,6 +27,7 @@ from sentinel.model.text import counted
 from sentinel.model.views import Remark
 from sentinel.service import acting, patrol
 from sentinel.service.answering import Answerers
+from sentinel.service.background import Background
 from sentinel.service.erasure.keeper import sealer_turn
 from sentinel.service.memory.desk import Desk
 from sentinel.service.plan import Options
@@ -72,6 +73,7 @@ class Daemon:
         self._watching = Watching(sealer, tasks.put)
         self._telling = Telling(options, sealer)
         self._answerers = Answerers(options.store)
+        self._background = Background(options.store.path)
         self._desk = Desk(sealer.writer, options.settings, sealer.memory.book, sealer.memory.reread)
         self._turned = time.monotonic()
         self._ledger_inode = options.store.ledger.stat().st_ino
@@ -85,6 +87,7 @@ class Daemon:
         with ExitStack() as cleanup:
             cleanup.callback(self._watching.close)
             cleanup.callback(self._telling.close)
+            cleanup.callback(self._background.close)
             cleanup.callback(self._schedule().shutdown, wait=False)
             try:
                 store.socket.parent.mkdir(parents=True, exist_ok=True)
@@ -185,6 +188,8 @@ class Daemon:
         self._sealer.judging.rest(clock.now())
         if not self._stopping:
             self._sealer.follow_log()
+        if not (self._stopping or self._stalled or self._sealer.busy):
+            self._background.advance(self._sealer.judging.last.size)
 
     def _describe(self) -> Live:
         sealer, judging = self._sealer, self._sealer.judging

@@ -16,7 +16,7 @@ from sentinel.index.words import LONGEST, tokens
 from sentinel.ledger.reader import Reader
 from sentinel.model.clock import parse_time
 from sentinel.model.selection import Selection
-from sentinel.model.story import Compared, Fate, Match, RecordChange, Says, Turn
+from sentinel.model.story import Compared, Fate, RecordChange, Says, Turn
 from sentinel.report.bundle.proving import prove
 from sentinel.report.dossier import compile_dossier
 from sentinel.service import requests as ask
@@ -29,6 +29,8 @@ def inquire(store: Store, db: sqlite3.Connection, ledger: Reader, query: ask.Inq
     selection = query.selection
     # The index's snapshot is taken first, so that the ledger's holds all that it describes.
     db.execute("SELECT upto FROM progress").fetchall()
+    # Not in a snapshot, which would hide an erasure from it.
+    excluded = _ruled_out(store, db, ledger, query) if isinstance(query, ask.Search) else set()
     with ledger.snapshot():
         match query:
             case ask.ChosenFindings():
@@ -42,7 +44,7 @@ def inquire(store: Store, db: sqlite3.Connection, ledger: Reader, query: ask.Inq
             case ask.Diff():
                 yield from _diff(db, ledger, selection)
             case ask.Search():
-                yield from islice(_search(store, db, ledger, query), query.limit)
+                yield from islice(search.search(db, ledger, query.text, selection, excluded), query.limit)
             case ask.Moments():
                 yield from Timeline(db, ledger, selection)
             case ask.Rebuild():
@@ -89,12 +91,11 @@ def _diff(db: sqlite3.Connection, ledger: Reader, selection: Selection) -> Itera
                         yield change
 
 
-def _search(store: Store, db: sqlite3.Connection, ledger: Reader, query: ask.Search) -> Iterator[Match]:
+def _ruled_out(store: Store, db: sqlite3.Connection, ledger: Reader, query: ask.Search) -> set[int]:
     search.check(query.text)
-    excluded: set[int] = set()
     pieces = tokens(query.text)
-    if not query.exhaustive and not query.selection.sessions and all(len(each) <= LONGEST // 2 for each in pieces):
-        lexicon = Lexicon(store.path, db, ledger)
-        lexicon.update()
-        excluded = lexicon.without(pieces)
-    return search.search(db, ledger, query.text, query.selection, excluded)
+    if query.exhaustive or query.selection.sessions or not pieces or max(map(len, pieces)) > LONGEST // 2:
+        return set()
+    lexicon = Lexicon(store.path, db, ledger)
+    lexicon.update()
+    return lexicon.without(pieces)

@@ -12,7 +12,8 @@ import pytest
 from sentinel.agents.base import Role
 from sentinel.agents.registry import AGENTS
 from sentinel.model.calls import Outcome, Result, UnknownShape, Withdrawal
-from tests.agents.transcripts import distinct_calls, read_file
+from sentinel.model.story import Says
+from tests.agents.transcripts import distinct_calls, parts_of, read_file
 from tests.needs import shared
 
 
@@ -36,11 +37,13 @@ def test_public_samples_have_the_calls_that_their_manifest_counts(name, tmp_path
     agent, homes = AGENTS[name], shared("samples/homes")
     with (homes / "expected.tsv").open() as table:
         rows = [row for row in csv.DictReader(table, delimiter="\t") if row["agent"] == name]
-    assert rows
+    kinds = set()
     for row in rows:
         below, found = row["file"].removeprefix(f"{name}/dot-{agent.folder[1:]}/"), []
+        spoken = []
         for file, content in transcripts(agent, below, homes / row["file"], tmp_path):
             found += read_file(agent, file, content)[0]
+            spoken += parts_of(agent, file, content)
         asked = [call for call in distinct_calls(found) if not call.typed]
         # The manifest counts a Codex script as a shell call, whether or not it ran a command.
         shells = [call for call in asked if call.command is not None or call.tool == "exec"]
@@ -48,6 +51,9 @@ def test_public_samples_have_the_calls_that_their_manifest_counts(name, tmp_path
 
         assert counts == tuple(int(row[key]) for key in ("tool_calls", "shell_calls", "user_shell_commands")), below
         assert complaints(found) == [], below
+        assert {part.call for part in spoken if part.says is Says.CALL} >= {call.id for call in asked}, below
+        kinds |= {part.says for part in spoken if part.text}
+    assert kinds >= {Says.PROMPT, Says.REPLY, Says.CALL, Says.RESULT}
 
 
 @pytest.mark.parametrize("prefix", ["claude", "codex", "gemini"])

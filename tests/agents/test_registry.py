@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from sentinel.agents.fields import as_object
 from sentinel.agents.registry import AGENTS, agent_named, agent_of_process
 from tests.agents import (
     test_claude_code,
@@ -15,7 +16,7 @@ from tests.agents import (
     test_pi,
     test_qwen_code,
 )
-from tests.agents.transcripts import distinct_calls, events, explain, jsonl, read_file
+from tests.agents.transcripts import calls_spoken, distinct_calls, events, explain, jsonl, read_file
 
 
 def opencode_session():
@@ -75,8 +76,17 @@ def test_no_field_of_the_wrong_type_defeats_a_parser(name):
             changed = [*rows[:number], other, *rows[number + 1 :]]
             assert read_file(agent, path, jsonl(changed))[1] == []
             assert isinstance(agent.describe(other if isinstance(other, dict) else {})[1], str)
+            assert all(isinstance(part.text, str) for part in agent.converse(as_object(other), {}))
             for after in (None, rows):
                 assert isinstance(explain(agent, path, changed, after, by_agent=True), str | None)
+
+
+@every_agent
+def test_a_conversation_has_every_call(name):
+    agent, (path, rows) = AGENTS[name], SESSIONS[name]
+    assert set(calls_spoken(agent, path, jsonl(rows))) == {
+        call.id for call in distinct_calls(read_file(agent, path, jsonl(rows))[0])
+    }
 
 
 @every_agent

@@ -5,9 +5,11 @@ import json
 from sentinel.agents import framing
 from sentinel.agents.base import Loss
 from sentinel.detect.difference import compare
+from sentinel.index.conversation import Speech
 from sentinel.model.calls import Call, Result
 from sentinel.model.clock import parse_time
 from sentinel.model.runs import Limits
+from sentinel.model.story import Says
 
 STAMP = "2026-03-01T10:00:00.000Z"
 LATER = "2026-03-01T10:05:00.000Z"
@@ -74,3 +76,13 @@ def explain(agent, name, before, after=None, *, age=0, by_agent=False, commands=
         time=time,
     )
     return agent.explain(loss)
+
+
+def parts_of(agent, name, content):
+    place = agent.place(name)
+    speech = Speech(agent, place.role)
+    return [part for record in framing.records([content], agent, place, Limits()) for part in speech.of(record).parts]
+
+
+def calls_spoken(agent, name, content):
+    return [part.call for part in parts_of(agent, name, content) if part.says is Says.CALL]

@@ -80,7 +80,7 @@ document.querySelector("svg")?.addEventListener("click", (click) => {
   filter();
   const place = events.findIndex((event) => event[TIME] >= mark.dataset.time);
   chosen = events[place];
-  turn(place - 3);
+  turn(events.length > PAGE ? place - 3 : 0);
 });
 addEventListener("beforeprint", () => {
   for (const details of document.querySelectorAll(".finding details")) details.open = true;
