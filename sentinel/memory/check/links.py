@@ -34,6 +34,13 @@ class Resolver:
             self._unique[path] = found
         return found
 
+    def is_only(self, name: str) -> bool:
+        """Whether this note's bare name, as it is spelt, means it from anywhere."""
+        file = _plain(name).rpartition("/")[2]
+        return (
+            is_markdown(file) and "#" not in file and len(self._by_name[file]) == 1 and file[:-3] not in self._by_name
+        )
+
     def _find(self, path: str, source: str) -> list[str]:
         name = path.rpartition("/")[2]
         if not (named := self._by_name.get(name)):
@@ -59,15 +66,20 @@ class Links:
         self._resolve = Resolver(files.names)
         self._with_aliases: list[Note] = []
         self._dead: list[tuple[str, Link]] = []
+        self._sound = {_stem(name) for name in files.names if self._resolve.is_only(name)}  # from any note
         self._found: list[Problem] = []
         self._anchors = lru_cache(maxsize=None)(self._read_anchors)
 
     def add(self, note: Note) -> None:
         if "alias" in note.properties:
             self._with_aliases.append(Note(note.name, f"---\n{note.properties}---\n", b""))
-        if not (doubtful := {link.target for link in note.possible_links() if not self._is_sound(note.name, link)}):
+        if not (
+            doubtful := {
+                link.target for link in note.possible_links(self._sound) if not self._is_sound(note.name, link)
+            }
+        ):
             return
-        for link in (link for link in note.links() if link.target in doubtful):
+        for link in (link for link in note.links(self._sound) if link.target in doubtful):
             targets = self._resolve(link.path, note.name)
             if not targets and not self._is_on_disk(note.name, link):
                 self._dead.append((note.name, link))

@@ -5,7 +5,7 @@ answer can matter. Links are found by pattern, in text whose code has been blank
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from functools import cache, cached_property
 from typing import TYPE_CHECKING
 from urllib.parse import unquote
@@ -77,15 +77,17 @@ class Note:
         self.name, self.text, self.raw = name, text, raw
         self.properties, self.body = front_matter(text.replace("\xa0", " "))  # pasted text has such spaces
 
-    def possible_links(self) -> Iterator[Link]:
-        """Quick, but includes what only looks like a link, in code."""
+    def possible_links(self, known: Container[str] = ()) -> Iterator[Link]:
+        """Quick, but includes what only looks like a link, in code. Wikilinks to `known` may be left out."""
         yield from self._property_links()
-        yield from _links(self.body, self.body, 1)
+        yield from _links(self.body, self.body, 1, known)
 
-    def links(self) -> Iterator[Link]:
+    def links(self, known: Container[str] = ()) -> Iterator[Link]:
         yield from self._property_links()
         prose = _NOT_MARKDOWN.sub(_blank_match, self.prose) if "$" in self.prose or "<" in self.prose else self.prose
-        yield from _links(prose, _COMMENT.sub(_blank_match, prose), 1)
+        yield from _links(
+            prose, _COMMENT.sub(_blank_match, prose) if "%%" in prose or "<!" in prose else prose, 1, known
+        )
 
     @cached_property
     def prose(self) -> str:
@@ -150,7 +152,7 @@ class Note:
 
     def _property_links(self) -> Iterator[Link]:
         for number, line in enumerate(self.properties.split("\n") if "[" in self.properties else (), 2):
-            for match in _QUOTED_LINK.finditer(line[:_LONGEST_PROPERTY]):
+            for match in _QUOTED_LINK.finditer(line[:_LONGEST_PROPERTY]) if '"[' in line or "'[" in line else ():
                 value = match[2].replace("''", "'") if match[1] == "'" else match[2].replace('\\"', '"')
                 yield from _links(value, value, number)
 
@@ -166,14 +168,16 @@ def _parser() -> "MarkdownIt":
     return MarkdownIt("commonmark", {"html": False, "maxNesting": 60}).enable("table").disable(["inline", "text_join"])
 
 
-def _links(text: str, uncommented: str, line: int) -> Iterator[Link]:
+def _links(text: str, uncommented: str, line: int, known: Container[str] = ()) -> Iterator[Link]:
     counted = 0
     for match in _LINK.finditer(text):
+        if (wiki := match["wiki"]) and wiki.partition("|")[0] in known:
+            continue
         start = match.start()
         if start and text[start - 1] == "\\" and text[max(start - 2, 0) : start] != "\\\\":
             continue
         line, counted = line + text.count("\n", counted, start), start
-        if wiki := match["wiki"]:
+        if wiki:
             target = wiki.partition("|")[0].removesuffix("\\").strip()
             path, _, fragment = target.partition("#")
         else:
