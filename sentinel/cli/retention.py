@@ -33,7 +33,7 @@ def retention(target: Target, as_json: bool) -> None:
     output.say(f"Sessions expire {', or '.join(rules)}" if rules else "Off", lead="Retention", indent=11)
     if rules:
         output.say(f"{_some(found.expiring)}; {byte_size(found.expiring_bytes)} in all", lead="Due now", indent=11)
-        output.say(f"{_some(found.spared)}, by a hold or an open finding", lead="Spared", indent=11)
+        output.say(f"{_some(found.spared)}: held, open or not yet replicated", lead="Spared", indent=11)
     if found.unkept_bytes:
         output.say(f"{byte_size(found.unkept_bytes)}, sealed by their hashes alone", lead="Not kept", indent=11)
 

@@ -1,10 +1,12 @@
 """What the record holds of one session, outside the session's own files."""
 
+import re
 import sqlite3
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from sentinel.agents.registry import agent_named
+from sentinel.agents.registry import agent_named, agent_of_process
+from sentinel.index.host import key_of
 from sentinel.index.lineage import Lineage
 from sentinel.index.schema import FOREVER
 from sentinel.ledger.reader import Reader
@@ -13,8 +15,9 @@ from sentinel.model.host import Exec
 
 _OWN = "SELECT id FROM files WHERE session = ?1"
 _CALLS = f"(c.file IN ({_OWN}) OR c.number IN (SELECT call FROM copies WHERE file IN ({_OWN})))"
+_QUOTING = re.compile(r"""[\s'"\\]""")
 _SLACK = 2 * SECOND
-_LEAST_ID = 12  # a shorter id of a call, such as `call_0`, is another session's too
+_LEAST_ID = 12  # a shorter id or command, such as `call_0`, is another session's too
 
 
 @dataclass(frozen=True)
@@ -51,7 +54,13 @@ def of(db: sqlite3.Connection, ledger: Reader, session: str) -> Traces:
     where = "SELECT pid, time, entry, position FROM launches WHERE key = ?"
     shells = [row[:2] for key in launches for row in db.execute(where, (key,))]
     agents = [lineage.event(*row[2:]) for key in {row[8] for row in rows} for row in db.execute(where, (key,))]
-    execs = [lineage.event(*place) for place in sorted(set(_beneath(db, shells)))]
+    for _, agent, command, _, time, ended, typed, launch, _ in rows:
+        if command is not None and time is not None and launch is None and not typed:
+            shells += _carrying(db, lineage, agent, command, (time - _SLACK, min(ended, time + DAY) + _SLACK))
+    places = set(_beneath(db, shells))
+    places |= set(_beneath(db, list(_in_sandboxes(db, lineage, shells, places))))
+    launchers = [each for shell in shells for each in _launchers(lineage, *shell)]
+    execs = [lineage.event(*place) for place in sorted(places)]
     forks = db.execute(
         f"SELECT DISTINCT session FROM files WHERE session != ?1 AND id IN (SELECT c.file FROM calls c WHERE {_CALLS}"
         f" UNION SELECT file FROM copies WHERE call IN (SELECT number FROM calls c WHERE {_CALLS})) ORDER BY 1",
@@ -61,10 +70,46 @@ def of(db: sqlite3.Connection, ledger: Reader, session: str) -> Traces:
         streams,
         calls={row[0] for row in rows if len(row[0]) >= _LEAST_ID},
         commands={row[2] for row in rows if row[2]},
-        execs=[each for each in execs if isinstance(each, Exec)],
+        execs=[*launchers, *(each for each in execs if isinstance(each, Exec))],
         agents=[each for each in agents if isinstance(each, Exec)],
         forks=[other for (other,) in forks],
     )
+
+
+def _carrying(
+    db: sqlite3.Connection, lineage: Lineage, agent: str, command: str, during: tuple[int, int]
+) -> Iterator[tuple[int, int]]:
+    """The processes that were handed the command by a launcher that Sentinel does not know, and for no other call."""
+    bare = _QUOTING.sub("", command)
+    query = "SELECT entry, position FROM events WHERE what = 'exec' AND time BETWEEN ? AND ?"
+    for place in db.execute(query, during).fetchall() if bare else ():
+        event = lineage.event(*place)
+        if isinstance(event, Exec) and any(bare in _QUOTING.sub("", word) for word in event.argv[1:]):
+            above = [image.exec for image in lineage.images(event.pid, event.time)]
+            claimed = any(db.execute("SELECT 1 FROM verdicts WHERE launch = ?", (key_of(x),)).fetchone() for x in above)
+            own = any(agent_of_process(each.exe, each.argv) is agent_named(agent) for each in above[1:])
+            if not claimed and not agent_of_process(event.exe, event.argv) and (own or len(bare) >= _LEAST_ID):
+                yield event.pid, event.time
+
+
+def _launchers(lineage: Lineage, pid: int, time: int) -> Iterator[Exec]:
+    """The layers of a sandbox between the agent and a shell, each of which was handed the command."""
+    for image in lineage.images(pid, time):
+        if image.exec.time < time - _SLACK or agent_of_process(image.exec.exe, image.exec.argv):
+            return
+        yield image.exec
+
+
+def _in_sandboxes(
+    db: sqlite3.Connection, lineage: Lineage, shells: list[tuple[int, int]], known: set[tuple[int, int]]
+) -> Iterator[tuple[int, int]]:
+    """A fork in a pid namespace does not name the host's pid, so such a process is found from below."""
+    query = "SELECT entry, position, pid, time FROM events WHERE what = 'exec' AND time BETWEEN ? AND ?"
+    for shell in shells:
+        for entry, position, pid, time in db.execute(query, (shell[1], lineage.last_sign(*shell))).fetchall():
+            if (entry, position) not in known:
+                above = ((image.exec.pid, image.exec.time) for image in lineage.images(pid, time))
+                yield from [(pid, time)] * (shell in above)
 
 
 def _beneath(db: sqlite3.Connection, waiting: list[tuple[int, int]]) -> Iterator[tuple[int, int]]:

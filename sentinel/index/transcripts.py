@@ -18,7 +18,18 @@ from sentinel.index.notices import Detail, What
 from sentinel.model import calls as said
 from sentinel.model.clock import HOUR
 from sentinel.model.entries import MAX_BODY, Entry, Kind
-from sentinel.model.files import Begun, Copied, Deleted, FileHistory, Found, Hole, Seen, StreamBytes, decode_file_record
+from sentinel.model.files import (
+    Begun,
+    Copied,
+    Deleted,
+    FileHistory,
+    Found,
+    Hole,
+    Named,
+    Seen,
+    StreamBytes,
+    decode_file_record,
+)
 from sentinel.model.runs import Limits
 
 _CACHED_FILES = 64
@@ -65,6 +76,9 @@ class Transcripts:
         was_present, generation = file.history.present, file.last
         file.history.apply(record)
         self._touch(state)
+        if isinstance(record, Named):
+            file.session, file.named = record.session, True
+            return
         memory_files.add_change(self._db, file, entry, record)
         if isinstance(record, Deleted | Begun) and was_present and file.place.role not in (Role.STATE, Role.MEMORY):
             folder = record.folder if isinstance(record, Deleted) else None

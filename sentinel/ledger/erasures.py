@@ -52,6 +52,11 @@ class Erasures:
             if page[slot] and reason in (None, self._reasons[page[slot]])
         }
 
+    def last(self, reason: str) -> int:
+        """The last erasure for that reason, or 0."""
+        self._catch_up()
+        return next((entry for entry, its in reversed(self._reasons.items()) if its == reason), 0)
+
     def stand_ins(self) -> dict[int, int]:
         """By the entries that they stand in for."""
         self._catch_up()

@@ -267,6 +267,8 @@ class Reader:
             return absence, body
         # Outside a snapshot, a further erasure can come between two queries.
         if self.erasures.of(number) == absence:
+            if self.erasures.of(absence.stand_in):  # as where a replica lacked it
+                return absence, None
             raise Tampered(f"The stand-in for entry {number} is missing, and no erasure accounts for it.")
         return self._stand_in(number)
 

@@ -169,7 +169,7 @@ def _check_stand_ins(reader: Reader, erased: tuple[int, ...]) -> None:
     """Whether an operator asked for each is for the caller to say: the ledger knows no operator."""
     for number in erased:
         absence = reader.erasures.of(number)
-        if absence is None or absence.stand_in is None:
+        if absence is None or absence.stand_in is None or reader.erasures.of(absence.stand_in):
             continue
         entry, stand_in, body = reader.head(number), reader.head(absence.stand_in), reader.body(number)
         if not entry or not stand_in or body is None or stand_in.kind != Kind.RESEALED:

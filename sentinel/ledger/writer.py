@@ -190,12 +190,6 @@ class Writer:
             drafts.append(draft(Kind.ERASURE, Erasure(part, reason, own, self.size if order else None), CHANGES))
         self._drop(sorted(doomed), drafts, scrub)
 
-    def honour_erasures(self) -> None:
-        """Drop every body that an erasure lists, from a ledger that was put together from older copies."""
-        self.flush()
-        if present := [number for number in sorted(self.reader.erased()) if self.reader.original(number) is not None]:
-            self._drop(present, [], "now")
-
     def _erasable(self, number: int, *, replaced: bool) -> Entry:
         entry = self.reader.head(number)
         if entry is None or (entry.kind in _FIXED_KINDS if replaced else entry.kind not in _DROPPABLE_KINDS):
@@ -216,7 +210,7 @@ class Writer:
                 self.scrubber.expect_erasure(last=scrub == "now")
         self._chains.clear()
         self.reader.forget_bodies()
-        commit = self._prepare(drafts) if drafts else []
+        commit = self._prepare(drafts)
         commit += [
             ("UPDATE bodies SET codec = ?, data = ?, base = NULL WHERE entry = ?", repacked),
             ("DELETE FROM bodies WHERE entry = ?", [(number,) for number in doomed]),

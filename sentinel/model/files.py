@@ -78,7 +78,13 @@ class Seen(_Record, frozen=True):
     target: str | None = None  # where it really is, if a link leads there
 
 
-FileRecord = Found | Begun | Copied | Resumed | Moved | Deleted | Seen
+class Named(_Record, frozen=True):
+    """The file is this session's, as records said that have since been erased."""
+
+    session: str
+
+
+FileRecord = Found | Begun | Copied | Resumed | Moved | Deleted | Seen | Named
 decode_file_record = msgspec.json.Decoder(FileRecord).decode
 
 

@@ -44,7 +44,7 @@ class Judging:
         self.due: int | None = None
         self.failure: str | None = None
         self.tampered = False
-        self._store, self._wake = store, wake
+        self._store, self.wake = store, wake
         self._process: subprocess.Popen[bytes] | None = None
         self._thread: threading.Thread | None = None
         self._asked: Ask | None = None
@@ -153,4 +153,4 @@ class Judging:
             self._answer = wire.receive(process.stdout, Answer)
         except (OSError, ValueError, wire.Garbled) as error:
             self._answer = Answer(failure=f"The process that judges the record ended: {error}.", fatal=True)
-        self._wake()
+        self.wake()

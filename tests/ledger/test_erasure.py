@@ -5,8 +5,10 @@ import pytest
 
 from sentinel.ledger import writer as writer_module
 from sentinel.ledger.reader import Reader
+from sentinel.ledger.writer import StandIn, Writer
 from sentinel.model.entries import Draft, Kind
 from sentinel.model.errors import SentinelError, Tampered
+from sentinel.model.files import Hole
 from tests.ledger.stores import A, B, C, bodies, data, every_byte, line, noise, tampering, verified
 
 SECRET = noise("secret")
@@ -98,3 +100,48 @@ def test_a_hole_that_no_erasure_describes_is_not_read_as_nuls(store, writer, sta
         db.execute(statement)
     with pytest.raises(Tampered, match="no erasure"):
         list(writer.reader.stream_bytes(A, 0, 6))
+
+
+def test_a_stand_in_is_read_in_the_bodys_place_and_goes_when_that_is_erased_again(store, writer):
+    writer.append([data(b"one " + SECRET + b" two")])
+    writer.erase([], "secret", stand_ins=[StandIn(1, b"one " + bytes(len(SECRET)) + b" two", ((4, len(SECRET)),))])
+
+    chunks = list(writer.reader.stream_bytes(A, 1, len(SECRET) + 5))
+    assert [(type(chunk), len(chunk)) for chunk in chunks] == [(bytes, 3), (Hole, len(SECRET)), (bytes, 2)]
+    assert (writer.reader.original(1), SECRET in every_byte(store)) == (None, False)
+
+    writer.erase([1], "session")
+    assert (writer.reader.body(1), verified(store).erased) == (None, (1, 2))
+
+
+def test_a_stand_in_that_has_gone_is_tampering(store, writer):
+    writer.append([data(b"ab")])
+    writer.erase([], "secret", stand_ins=[StandIn(1, b"a\0", ((1, 1),))])
+    with tampering(store) as db:
+        db.execute("DELETE FROM bodies WHERE entry = 2")
+    with pytest.raises(Tampered):
+        bodies(store)
+
+
+def test_only_the_very_bytes_that_were_not_kept_can_be_recovered_and_erasing_them_drops_their_salt(store, writer):
+    writer.unkept = lambda _: [0]
+    writer.append([data(SECRET)])
+    assert SECRET not in every_byte(store)
+    assert (writer.reader.proof(1)(SECRET), writer.reader.proof(1)(b"other")) == (True, False)
+
+    writer.erase([], "recovered", stand_ins=[StandIn(1, SECRET[::-1])])
+    with pytest.raises(Tampered, match="not what was sealed"):
+        verified(store)
+
+    writer.erase([1], "session")
+    assert writer.reader.proof(1) is None
+    assert verified(store).erased == (1, 2, 4)
+
+
+def test_a_scrub_that_was_put_off_for_a_further_order_is_done_at_the_next_start(store, writer):
+    writer.append([data(SECRET)])
+    writer.erase([1], "secret", scrub="later")
+    assert not writer.scrubbed
+    writer.close()
+    with closing(Writer.open(store)) as again:
+        assert (again.scrubbed, SECRET in every_byte(store)) == (True, False)

@@ -1,27 +1,26 @@
 """The sealing loop's share of all this: the quota, expiry when it is due, and operators' orders."""
 
 import logging
-import sqlite3
+import threading
 import time
 from collections.abc import Callable, Collection
 from concurrent.futures import Future
 from contextlib import closing
-from itertools import takewhile
 
 from sentinel.config.retention import RetentionSettings
 from sentinel.index import database, schema
 from sentinel.ledger.database import read_only
-from sentinel.ledger.erasures import decode_erasure
+from sentinel.ledger.reader import Reader
 from sentinel.ledger.writer import Writer
 from sentinel.mirror.follower import Mirror
 from sentinel.model import clock
 from sentinel.model.clock import DAY, HOUR
 from sentinel.model.entries import Kind
 from sentinel.model.erasure import Reason
-from sentinel.model.errors import SentinelError
+from sentinel.model.errors import SentinelError, describe
 from sentinel.model.text import byte_size, counted
 from sentinel.model.views import Remark
-from sentinel.service.erasure import orders, recovery, retention
+from sentinel.service.erasure import names, orders, recovery, retention
 from sentinel.service.erasure.quota import Quota
 from sentinel.service.judging import Judging
 from sentinel.service.replica.remains import unsent_from
@@ -30,7 +29,7 @@ from sentinel.service.store import Store
 
 log = logging.getLogger("sentinel")
 
-_CHECK_SECONDS = 3600
+_CHECK_SECONDS, _AGAIN_SECONDS = 3600, 10
 _UPTIME = getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC)  # which runs on during a sleep
 
 
@@ -44,6 +43,7 @@ class Keeper:
         self._quota = Quota(store.path, writer.reader, settings.quota_mib)
         self._waiting: list[int] = []
         self._checked: float | None = None
+        self._planning: tuple[int, Future[retention.Expiry]] | None = None  # with the ledger's size when it began
         self._booted = _boot_time()
         self._problem: str | None = None
         writer.unkept = self._quota.unkept
@@ -66,12 +66,18 @@ class Keeper:
         """Only what has been judged can expire: a finding that spares it may be on its way."""
         if self._waiting:
             self._recover()
-        elif (self._checked is None or time.monotonic() - self._checked > _CHECK_SECONDS) and judged():
+            return
+        due = self._checked is None or time.monotonic() - self._checked > _CHECK_SECONDS
+        if due and not self._planning and judged():
             self._checked = time.monotonic()
-            if self._settings.expires:
-                self._expire()
-            self._quota.measure()
-            self._waiting = recovery.unkept(self._writer.reader) if self._quota.room > 0 else []
+            if self._is_expiry_due():
+                self._plan()
+            else:
+                self._look_for_room()
+        if self._planning and self._planning[1].done() and judged():
+            (size, planned), self._planning = self._planning, None
+            self._expire(size, planned)
+            self._look_for_room()
 
     def obey(self, order: Erasing) -> int:
         """Returns the last erasure's entry. An empty order only goes on with the scrub."""
@@ -85,30 +91,60 @@ class Keeper:
         self._checked = None
         return orders.carry_out(self._store, self._writer, order.action, order.again)
 
-    def _expire(self) -> None:
-        now, ledger, settings = clock.now(), self._writer.reader, self._settings
+    def _is_expiry_due(self) -> bool:
+        ledger, settings = self._writer.reader, self._settings
+        if not settings.expires:
+            return False
         if _boot_time() - self._booted > DAY:
             self._problem = "Nothing expires until Sentinel is restarted, because the clock jumped ahead."
-            return
+            return False
         self._quota.measure()
-        too_large = settings.max_mib is not None and self._quota.used > settings.max_mib << 20
-        if self._live and not too_large and abs(now - self._last_expiry()) < DAY - HOUR:
-            return
+        if not self._live or (settings.max_mib and self._quota.used > settings.max_mib << 20):
+            return True
+        last = ledger.head(number) if (number := ledger.erasures.last(Reason.RETENTION)) else None
+        return last is None or abs(clock.now() - last.time) > DAY - HOUR
+
+    def _plan(self) -> None:
+        """It reads much of the store, so a daemon does it beside the sealing."""
+        planned: Future[retention.Expiry] = Future()
+        self._planning = self._writer.size, planned
+
+        def plan() -> None:
+            try:
+                planned.set_result(_expired(self._store, self._settings))
+            except Exception as error:  # `_expire` reports it
+                planned.set_exception(error)
+            self._judging.wake()
+
+        if self._live:
+            threading.Thread(target=plan, name="retention", daemon=True).start()
+        else:
+            plan()
+
+    def _expire(self, size: int, planned: "Future[retention.Expiry]") -> None:
+        ledger = self._writer.reader
         try:
-            with closing(read_only(self._store.path / schema.FILE_NAME)) as index:
-                expiry = retention.expired(self._store.path, ledger, index, settings, now, unsent_from(self._store))
-            self._problem = None
-        except sqlite3.DatabaseError as error:
-            self._problem = f"Nothing expires, because the index cannot be read: {error}."
+            expiry, self._problem = planned.result(), None
+        except Exception as error:  # Sealing goes on, and the next check tries again.
+            self._problem = f"Nothing has expired: {describe(error)}"
+            self.notes.append(self._problem)
             return
-        if expiry.entries:
-            self._forget_index()
-            # A daemon does not stop sealing to rebuild the file. What expired is overwritten, and its room used again.
-            self._writer.erase(expiry.entries, Reason.RETENTION, scrub="no" if self._live else "now")
-            self._note(
-                f"Retention removed {counted(len(expiry.sessions), 'session')}, and any host events of that age",
-                expiry.stored,
-            )
+        if not expiry.entries:
+            return
+        decided = any(ledger.has_kind(kind, size) for kind in (Kind.FINDING, Kind.OPERATOR))
+        if decided or ledger.last_erasure() >= size or expiry.streams & ledger.streams_since(size):
+            self._checked = time.monotonic() - _CHECK_SECONDS + _AGAIN_SECONDS  # something may be spared by now
+            return
+        self._writer.append(names.to_keep(self._store.path, ledger, expiry.sessions))
+        self._forget_index()
+        # A daemon does not stop sealing to rebuild the file. What expired is overwritten, and its room used again.
+        self._writer.erase(expiry.entries, Reason.RETENTION, scrub="no" if self._live else "now")
+        sessions = counted(len(expiry.sessions), "session")
+        self._note(f"Retention removed {sessions}, and any host events of that age", expiry.stored)
+
+    def _look_for_room(self) -> None:
+        self._quota.measure()
+        self._waiting = recovery.unkept(self._writer.reader) if self._quota.room > 0 else []
 
     def _recover(self) -> None:
         self._quota.measure()
@@ -125,11 +161,6 @@ class Keeper:
         self._judging.abandon(since)
         with database.locked(self._store.path, wait=True):
             database.discard(self._store.path)
-
-    def _last_expiry(self) -> int:
-        sealed = self._writer.reader.of_kind(Kind.ERASURE, newest_first=True)
-        recent = takewhile(lambda entry: clock.now() - entry.time < DAY, sealed)
-        return next((entry.time for entry in recent if decode_erasure(entry).reason == Reason.RETENTION), 0)
 
     def _paths(self, streams: Collection[bytes]) -> list[str]:
         return [history.location.path for history in self._mirror.histories() if history.stream in streams]
@@ -154,6 +185,12 @@ def sealer_turn(post: Callable[[Callable[[], None]], None], work: Callable[[], i
 
     post(task)
     return done.result()
+
+
+def _expired(store: Store, settings: RetentionSettings) -> retention.Expiry:
+    with closing(Reader.open(store.path)) as ledger, closing(read_only(store.path / schema.FILE_NAME)) as index:
+        index.execute("BEGIN")
+        return retention.expired(store.path, ledger, index, settings, clock.now(), unsent_from(store))
 
 
 def _boot_time() -> int:

@@ -21,7 +21,7 @@ from sentinel.model.text import counted, short_id
 from sentinel.service.erasure import lines
 from sentinel.service.erasure.plan import Plan
 from sentinel.service.erasure.secrets import Needles
-from sentinel.service.erasure.strings import Path, String, strings
+from sentinel.service.erasure.strings import Path, String, is_json, strings
 
 _PID = re.compile(rb'"pid":(\d+)')
 _QUOTED = re.compile("(?:`|“)(.*)(?:`|”|…)".encode(), re.DOTALL)
@@ -87,12 +87,10 @@ class OfSession:
             whole = b"".join(history.read(ledger, number)).replace(b"\0", b"*")
             if not self._named.are_in(whole):
                 continue
-            try:
-                msgspec.json.decode(whole)
-                every = list(strings(whole))
-            except (ValueError, RecursionError):
+            if not is_json(whole):
                 found += by_line
                 continue
+            every = list(strings(whole))
             named = [each for each in every if each.text == self._session.encode()]
             own = {each.path if each.is_key else each.path[:-1] for each in named}
             for each in every:
@@ -103,7 +101,7 @@ class OfSession:
     def _in_entry(self, entry: Entry) -> Iterator[Range]:
         body = entry.body or b""
         mentioned = entry.kind != Kind.HOST and self._mentioned.are_in(body)
-        if not mentioned and self._pids.isdisjoint(_PID.findall(body)):
+        if (not mentioned and self._pids.isdisjoint(_PID.findall(body))) or not is_json(body):
             return
         processes: defaultdict[str, set[Path]] = defaultdict(set)
         for path, value in _objects(msgspec.json.decode(body), ()):

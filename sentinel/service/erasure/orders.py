@@ -14,7 +14,7 @@ from sentinel.model.errors import SentinelError, Tampered
 from sentinel.model.files import Range
 from sentinel.model.ranges import merged
 from sentinel.service import runs
-from sentinel.service.erasure import strings
+from sentinel.service.erasure import names, strings
 from sentinel.service.store import Store
 
 _MOST_HOLES = 800  # in one body, so that a record of many still fits its entry
@@ -47,6 +47,7 @@ def carry_out(store: Store, writer: Writer, signed: SignedAction, again: Mapping
     with database.locked(store.path, wait=True):
         if database.fit(store.path, ledger) is database.Fit.FOREIGN:
             raise Tampered(f"{database.FOREIGN} Have that sealed first, with: sentinel scan")
+        writer.append(names.to_keep(store.path, ledger, filter(None, [order.session])))
         # First, since a crash after the commit would leave its text behind.
         database.discard(store.path)
         asked = draft(Kind.OPERATOR, signed)

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from sentinel.ledger.erasures import CHANGES, UNKEPT, decode_erasure
+from sentinel.ledger.erasures import UNKEPT
 from sentinel.ledger.reader import Reader
 from sentinel.ledger.writer import StandIn
 from sentinel.mirror.follower import Mirror
@@ -20,14 +20,9 @@ def unkept(ledger: Reader) -> list[int]:
     """
     if not ledger.stream_end(UNKEPT):
         return []
-    numbers: list[int] = []
-    for entry in ledger.of_kind(Kind.ERASURE, newest_first=True):
-        erasure = decode_erasure(entry)
-        if entry.stream == CHANGES and erasure.reason == Reason.SECRET:
-            break
-        if entry.stream == UNKEPT:
-            numbers += (number for number, _ in reversed(erasure.entries))
-    entries = [head for number in numbers if _is_unkept(ledger, number) and (head := ledger.head(number))]
+    since = ledger.erasures.last(Reason.SECRET)
+    numbers = sorted((number for number in ledger.erasures.sizes(Reason.QUOTA) if number > since), reverse=True)
+    entries = [entry for entry in map(ledger.head, numbers) if entry and entry.kind == Kind.DATA]
     lacking: Counter[bytes] = Counter()
     for entry in entries:
         lacking[entry.stream] += entry.size

@@ -31,9 +31,10 @@ _EVENT = "SELECT time FROM events WHERE entry = ?1 ORDER BY position {} LIMIT 1"
 @dataclass
 class Expiry:
     sessions: list[str] = field(default_factory=list)
+    streams: set[bytes] = field(default_factory=set)  # of those sessions
     entries: list[int] = field(default_factory=list)
     stored: int = 0  # bytes of the ledger that it frees
-    spared: list[str] = field(default_factory=list)  # old enough, but held or with an open finding
+    spared: list[str] = field(default_factory=list)  # old enough, but held, with an open finding, or not yet replicated
 
 
 @dataclass
@@ -62,12 +63,12 @@ def expired(
     for filed in findings.select(index, OPEN):
         cited.update(filed.finding.evidence)
     old = {name: session for name, session in sessions.items() if session.last < latest}
-    expiry.spared = sorted(name for name, session in old.items() if session.spared)
     bodies = {name: list(_bodies(ledger, session)) for name, session in old.items() if not session.spared}
     for name, own in list(bodies.items()):
         if any(number in cited or (keep_from is not None and number >= keep_from) for number, _ in own):
             sessions[name].spared = True
             del bodies[name]
+    expiry.spared = sorted(name for name, session in old.items() if session.spared)
     # Each is when it was last needed, the session if it is one, and its entries with their stored sizes.
     candidates: list[tuple[int, str, list[tuple[int, int]]]] = []
     for time, owner, number, size in _records(ledger, index, sessions, latest):
@@ -80,7 +81,9 @@ def expired(
     for time, name, own in sorted(candidates, key=lambda each: (each[0], not each[1])):
         if time >= too_old and expiry.stored >= wanted:
             break
-        expiry.sessions += [name] * bool(name)
+        if name:
+            expiry.sessions.append(name)
+            expiry.streams.update(sessions[name].streams)
         expiry.entries += [number for number, _ in own]
         expiry.stored += sum(size for _, size in own)
     return expiry

@@ -3,6 +3,7 @@
 import importlib
 import json
 import pkgutil
+import re
 import unicodedata
 from collections.abc import Collection, Iterator
 from enum import Enum
@@ -18,25 +19,28 @@ from sentinel.model.erasure import MARK
 from sentinel.model.errors import SentinelError
 from sentinel.model.files import Range
 from sentinel.model.ranges import merged
-from sentinel.service.erasure.strings import cut, strings
+from sentinel.service.erasure.strings import cut, is_json, strings
 
 SHORTEST, LONGEST, MOST = 6, 8192, 200
 _NESTING = 3  # a tool's output in a result in a record
 _ELLIPSIS = "…".encode()
 _LEAST_CUT = 100  # Sentinel cuts no text shorter than this without an ellipsis
+_QUOTING, _MOST_QUOTING = re.compile(rb"""['"\\$`]+"""), 4096
 _AS_GO_DOES = str.maketrans({"<": "\\u003c", ">": "\\u003e", "&": "\\u0026"})
 
 
 class Needles:
     """Finds any of these byte strings, in one pass."""
 
-    def __init__(self, needles: Collection[bytes]) -> None:
+    def __init__(self, needles: Collection[bytes], *, quoted: Collection[bytes] = ()) -> None:
+        """In those that may be `quoted`, a quotation mark also matches all that nested shells make of it."""
         options = re2.Options()
         options.encoding, options.longest_match = re2.Options.Encoding.LATIN1, True
         options.max_mem, options.log_errors = 256 << 20, False  # an error would quote the pattern
-        self.longest = max(map(len, needles))
+        self.longest = max(map(len, needles)) + _MOST_QUOTING * bool(quoted)
+        loose = (_QUOTING.pattern.join(map(re2.escape, _QUOTING.split(each))) for each in quoted)
         try:
-            self._pattern = re2.compile(b"|".join(map(re2.escape, needles)), options)
+            self._pattern = re2.compile(b"|".join([*map(re2.escape, needles), *loose]), options)
         except re2.error:
             raise SentinelError("That is too much text to look for at once. Erase it in parts.") from None
 
@@ -63,7 +67,9 @@ class Secret:
         self.too_short = sum(len(line) < SHORTEST for line in lines)
         spellings = {each for line in wanted for each in _spellings(line)}
         wide = {line.encode(name) for line in wanted for name in ("utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be")}
-        self.needles = Needles({form.encode() for form in _escaped(spellings)} | wide)
+        cores = (line.strip("'\"\\$`").encode() for line in wanted)
+        quoted = [core for core in cores if len(core) >= SHORTEST and _QUOTING.search(core)]
+        self.needles = Needles({form.encode() for form in _escaped(spellings)} | wide, quoted=quoted)
         self._plain = [each.encode() for each in spellings]
         self._beginnings = Needles({form.encode() for form in _escaped({each[:SHORTEST] for each in spellings})})
 
@@ -78,11 +84,16 @@ class Secret:
     def in_record(self, body: bytes) -> list[Range]:
         """Where the strings of a JSON body hold it, or a beginning of it that Sentinel cut short."""
         found: list[Range] = []
-        if self._beginnings.are_in(body):
+        if self._may_be_in(body):
+            if not is_json(body):  # a kind of entry that a later version added
+                return self.needles.find(body)
             for string in strings(body):
-                if self._beginnings.are_in(string.raw):
+                if self._may_be_in(string.raw):
                     found += string.placed([*self.needles.find(text := string.text), *self._shortened(text)])
         return merged(found)
+
+    def _may_be_in(self, data: bytes) -> bool:
+        return self._beginnings.are_in(data) or self.needles.are_in(data)
 
     def _shortened(self, text: bytes) -> Iterator[Range]:
         for plain in self._plain:
@@ -101,10 +112,6 @@ def _is_armour(line: str) -> bool:
 def _spellings(line: str) -> Iterator[str]:
     for text in {line, unicodedata.normalize("NFC", line), unicodedata.normalize("NFD", line)}:
         yield from (text, quote(text), quote(text, safe=""), quote_plus(text))
-        in_double_quotes = "".join(f"\\{each}" if each in '$`"\\' else each for each in text)
-        for quoted in (text, in_double_quotes, text.replace("'", "'\\''"), text.replace("'", "'\"'\"'")):
-            # An agent's own shell wrapper quotes the command once more.
-            yield from (quoted, quoted.replace("'", "'\\''"), quoted.replace("'", "'\"'\"'"))
 
 
 def _escaped(texts: set[str]) -> set[str]:

@@ -6,6 +6,8 @@ from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
+import msgspec
+
 from sentinel.model.entries import MAX_BODY
 from sentinel.model.erasure import MARK
 from sentinel.model.files import Range
@@ -42,6 +44,14 @@ class String:
             escaped = units[last][0][:1] == b"\\"
             end = units[last].end() if escaped else units[last].start() + offset + size - starts[last]
             yield self.offset + start, end - start
+
+
+def is_json(body: bytes) -> bool:
+    try:
+        msgspec.json.decode(body)
+    except (ValueError, RecursionError):
+        return False
+    return True
 
 
 def strings(body: bytes) -> Iterator[String]:
