@@ -2,7 +2,7 @@
 
 import re
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from sentinel.agents.registry import agent_named, agent_of_process
@@ -58,7 +58,7 @@ def of(db: sqlite3.Connection, ledger: Reader, session: str) -> Traces:
         if command is not None and time is not None and launch is None and not typed:
             shells += _carrying(db, lineage, agent, command, (time - _SLACK, min(ended, time + DAY) + _SLACK))
     places = set(_beneath(db, shells))
-    places |= set(_beneath(db, list(_in_sandboxes(db, lineage, shells, places))))
+    places |= set(_beneath(db, _in_sandboxes(db, lineage, shells, places)))
     launchers = [each for shell in shells for each in _launchers(lineage, *shell)]
     execs = [lineage.event(*place) for place in sorted(places)]
     forks = db.execute(
@@ -112,9 +112,9 @@ def _in_sandboxes(
                 yield from [(pid, time)] * (shell in above)
 
 
-def _beneath(db: sqlite3.Connection, waiting: list[tuple[int, int]]) -> Iterator[tuple[int, int]]:
+def _beneath(db: sqlite3.Connection, roots: Iterable[tuple[int, int]]) -> Iterator[tuple[int, int]]:
     """The entry and position of each exec of these processes, from those times on, and of their descendants."""
-    followed = set(waiting)
+    followed = set(waiting := list(roots))
     while waiting:
         pid, start = waiting.pop()
         (end,) = db.execute(

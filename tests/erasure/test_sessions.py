@@ -3,7 +3,11 @@
 import json
 import os
 
+import pytest
+
+from sentinel.model.entries import Kind
 from tests.erasure.erasing import KEY
+from tests.needs import shared
 from tests.simulator import lines
 from tests.staging import Stage
 
@@ -76,3 +80,17 @@ def test_a_hold_stops_both_kinds_of_erasure_until_it_is_released(sentinel, home,
     sentinel("hold", "--release", session.id, *eraser.phrase)
     eraser.session(session.id)
     assert eraser.holders(KEY) == set()
+
+
+@pytest.mark.parametrize("case", ["claude-sandbox", "gemini-sandbox", "codex-everyday"])
+def test_no_layer_of_a_real_agents_sandbox_keeps_a_command_and_the_session_keeps_its_id(sentinel, eraser, case):
+    recorded = shared(f"corpus/{case}")
+    sentinel("scan", "--home", recorded / "home", "--host-log", recorded / "audit.log.gz", "--uid", 1004)
+    (session,) = (each["id"] for each in sentinel.rows("sessions"))
+    commands = [call["command"] for call in sentinel.rows("calls") if len(call["command"] or "") > 14]
+    assert any(Kind.HOST in eraser.holders(command) for command in commands)
+
+    eraser.session(session)
+
+    assert [command for command in commands if eraser.holders(command)] == []
+    assert [each["id"] for each in sentinel.rows("sessions")] == [session]
