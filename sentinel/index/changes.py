@@ -1,7 +1,7 @@
 """What agents wrote straight into memory, as the changes that a person keeps or reverts."""
 
 import sqlite3
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sentinel.index import findings
 from sentinel.index.findings import Filed
@@ -29,7 +29,11 @@ class Change:
 
     @property
     def id(self) -> int:
-        return self.versions[0].entry
+        """Its last version, so that an id stands for the same text however the session goes on."""
+        return self.versions[-1].entry
+
+    def up_to(self, entry: int) -> "Change":
+        return replace(self, versions=[each for each in self.versions if each.entry <= entry])
 
     @property
     def state(self) -> str:

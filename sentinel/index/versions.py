@@ -12,6 +12,7 @@ import msgspec
 
 from sentinel.index import files, runs
 from sentinel.index.touches import ANY_HOME
+from sentinel.index.workplaces import Workplaces
 from sentinel.ledger.reader import Reader
 from sentinel.model.files import FileHistory, Hole, Location
 from sentinel.model.memory import GLOBAL, PROJECT, VAULT, Author, Checked, Policy
@@ -138,10 +139,13 @@ class Versions:
 
     def was_seen_to_appear(self, version: Version) -> bool:
         """Whether the file of this first version is new, and not merely new to Sentinel."""
+        if version.agent == VAULT:
+            return self._was_checked(version)
+        since = self.came
         if version.agent == PROJECT:
-            row = self._db.execute("SELECT found FROM projects WHERE base = ?", (version.location.base,)).fetchone()
-            return row is not None and row[0] <= version.modified
-        return self.came <= version.modified and (version.agent != VAULT or self._was_checked(version))
+            query = "SELECT found FROM projects WHERE base = ?"
+            (since,) = self._db.execute(query, (version.location.base,)).fetchone() or (2**62,)
+        return since <= max(version.time, Workplaces(self._db).looked(version.entry))
 
     def last_check(self, vault: str) -> tuple[int, int, Checked] | None:
         """With its entry and time."""

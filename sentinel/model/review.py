@@ -96,7 +96,8 @@ class Item(msgspec.Struct, frozen=True, kw_only=True):
     source: str | None = None
     source_date: str | None = None
     path: str | None = None
-    before: int | None = None  # the versions on either side of a change; None if there was no such file
+    before: int | None = None  # the version before a change, if the file existed; then the change's first and last
+    first: int | None = None
     after: int | None = None
     before_known: bool = True
     why: str | None = None

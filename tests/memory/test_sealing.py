@@ -2,7 +2,16 @@
 
 import os
 import shutil
+from contextlib import closing
 
+from sentinel.detect.round import Round
+from sentinel.index import database
+from sentinel.index.record import Record
+from sentinel.ledger.reader import Reader
+from sentinel.model import clock
+from sentinel.model.memory import decode_memory_record
+from sentinel.model.runs import Horizon
+from sentinel.service.memory.judging import detectors
 from tests.memory.gate import AUTO, edit, facts
 from tests.needs import need_program, need_root
 from tests.rig.waiting import wait_for
@@ -187,3 +196,37 @@ def test_the_daemon_seals_each_version_as_it_is_written(gate, home, sentinel):
         (loss,) = wait_for(lambda: gate.rows("findings"), "the loss")
         assert (loss["kind"], loss["session"], loss["path"]) == ("memory-loss", session.id, "vault/MEMORY.md")
         assert [row["added"] for row in gate.log(home / "shop/CLAUDE.md")] == [1, 1, 1, 10]
+
+
+def test_a_project_that_is_removed_slowly_ends_as_no_warning(gate, home):
+    home.write("tree/CLAUDE.md", facts(9))
+    home.session(project=str(home / "tree"))
+    gate.scan()
+    (home / "tree/CLAUDE.md").unlink()
+    assert [row["kind"] for row in gate.scan()] == ["memory-loss"]
+    (home / "tree").rmdir()
+    assert gate.scan() == []
+
+
+def test_a_vault_is_checked_again_after_a_day(gate, home, sentinel):
+    home.write("vault/MEMORY.md", b"# Memory\n")
+    gate.scan()
+    gate.rows("memory watch", home / "vault")
+    gate.scan()
+    home.write("vault/00_Inbox/a.md", b"[[Nowhere]]\n")
+
+    with (
+        closing(Reader.open(sentinel.store)) as ledger,
+        closing(database.readable(sentinel.store, ledger, maintained=False)) as db,
+    ):
+
+        def round_after(hours):
+            horizon = Horizon(ledger.size(), clock.now() + hours * clock.HOUR, complete=True)
+            round = Round(Record(db, ledger), ledger.size(), horizon, lambda *_: None)
+            for detect in detectors(ledger):
+                detect(round)
+            return round
+
+        early, late = round_after(23), round_after(24)
+    assert early.drafts == [] and early.horizon.time < early.due <= late.horizon.time
+    assert [decode_memory_record(each.body).new for each in late.drafts] == [1]

@@ -91,3 +91,42 @@ def test_a_revert_keeps_later_edits_or_refuses(before, after, now, wanted):
         return words and "".join(f"{word}\r\n" for word in words.split()).encode("utf-8-sig")
 
     assert undone(saved(before), saved(after), saved(now)) == saved(wanted)
+
+
+def test_an_id_stands_for_the_text_that_was_shown(gate, home):
+    session = home.session()
+    gate.scan()
+    edit(session, MEMORY, b"- Harmless\n")
+    gate.scan()
+    (shown,) = gate.rows("memory list")
+    edit(session, MEMORY, b"- Harmless\n- Poison\n")
+    gate.scan()
+
+    assert "Poison" not in gate.rows("memory approve", shown["id"], *gate.key)[0]["text"]
+    (left,) = gate.rows("memory list")
+    assert left["text"].endswith(" - Harmless\n+- Poison")
+
+
+def test_commands_are_read_for_what_they_write(gate, home):
+    writing = {
+        "a/CLAUDE.md": "cd ../a && sed -i s/x/y/ CLAUDE.md",
+        "b/QWEN.md": "python3 -c \"open('../b/QWEN.md', 'a').write('x')\"",
+        "c/GEMINI.md": f"cp /tmp/GEMINI.md {home / 'c'}/",
+        ".codex/AGENTS.md": 'echo x | tee -a "$CODEX_HOME/AGENTS.md"',
+        ".claude/skills/old/SKILL.md": "mv ~/old ~/.claude/skills/",
+    }
+    reading = {"d/CLAUDE.md": "grep x CLAUDE.md && rm notes.txt; cp CLAUDE.md /tmp; cat CLAUDE.md | tee copy > more"}
+    *existing, moved = writing
+    for name in (*existing, *reading, "old/SKILL.md"):
+        home.write(name, facts(1), days_old=9)
+    *_, session = (home.session(project=str(home / project)) for project in "abcd")
+    gate.scan()
+
+    for name in (*existing, *reading):
+        home.append(name, b"- More\n")
+    home.move("old", moved.removesuffix("/SKILL.md"))
+    calls = {name: session.run(command) for name, command in (writing | reading).items()}
+    gate.scan()
+
+    queued = {row["path"]: row["call"] for row in gate.log() if row["review"]}
+    assert queued == {name: calls[name] for name in writing}

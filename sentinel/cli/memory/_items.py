@@ -31,7 +31,7 @@ def revealed(text: str) -> str:
 
 
 def origin(agent: str | None, sessions: tuple[str, ...], inferred: bool) -> str:
-    named = f"{'probably ' * inferred}{agent}" if agent else "no session that Sentinel knows"
+    named = f"{'probably ' * inferred}{agent}" if agent else "no session that Sentinel can name"
     return named + (f", session {' or '.join(map(short_id, sessions))}" if sessions else "")
 
 

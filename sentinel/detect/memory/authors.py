@@ -3,21 +3,20 @@
 import posixpath
 import re
 from collections.abc import Iterator, Sequence
-from fnmatch import fnmatchcase
-from functools import cache, lru_cache
+from functools import cache
 
 import msgspec
 
 from sentinel.agents.fields import basename
-from sentinel.agents.instructions import HOLDERS
 from sentinel.agents.registry import agent_of_process
 from sentinel.detect import attribution
 from sentinel.detect.actors import SHELL
 from sentinel.detect.memory import git
+from sentinel.detect.memory.writes import Writes
 from sentinel.detect.round import Round
 from sentinel.index.versions import Version
 from sentinel.index.workplaces import Act
-from sentinel.model.clock import DAY, HOUR, SECOND
+from sentinel.model.clock import DAY, SECOND
 from sentinel.model.host import Actor
 from sentinel.model.memory import GLOBAL, PROJECT, Author
 
@@ -28,47 +27,33 @@ _EDITOR = re.compile(
     r"|sublime_text|obsidian|logseq|typora|textedit",
     re.IGNORECASE,
 )
-_WRITER = re.compile(
-    r"(?<![\w.-])(tee|mv|cp|rm|unlink|shred|truncate|dd|ln|install|rsync|patch|apply_patch|sponge|write\w*|-delete)\b"
-    r"|\b(sed|perl)\s[^|;&]*-\w*i|\bopen\([^)]*['\"][wa]"
-)
 _LATER = re.compile(r"(?<![\w./-])(at\s+(now|-\w|\d)|(crontab|batch|systemd-run|launchctl|nohup|setsid|tmux|screen)\b)")
 _SCHEDULERS = ("at", "batch", "crontab", "systemd-run", "launchctl")
-_WRITING_TOOL = re.compile(r"write|edit|replace|patch|create|memory$", re.IGNORECASE)
+_WRITING_TOOL = re.compile(r"(?!mcp|.*(todo|task|cron|team)).*(write|edit|replace|patch|create|memory$)", re.IGNORECASE)
 
 
 class Authorship:
     """For one round."""
 
     def __init__(self, round: Round) -> None:
-        self._round, self._record, self._versions = round, round.record, round.record.versions
+        self._record, self._versions = round.record, round.record.versions
+        self._writes, self._checkouts = Writes(round.record), git.Checkouts(round)
         self._acts = cache(self._record.workplaces.acts)
-        self._schedulings = cache(self._read_schedulings)
-        self._checkouts = git.Checkouts(round)
 
     def of(self, version: Version, before: Version | None) -> Author:
-        moment = version.modified if version.first and version.modified < self._versions.came else version.time
-        earliest = moment - _RECORDED_LATE
-        if before:
-            earliest = min(earliest, max(before.sealed, self._record.workplaces.looked(version.entry)))
-        acts = self._acts(earliest // SECOND * SECOND, (moment + _RECORDED_LATE) // SECOND * SECOND + SECOND)
-        if after := self._versions.after(version):  # a later call is then the next version's, and not one recorded late
-            acts = [act for act in acts if act.start <= moment or act.end + _RECORDED_LATE < after.time]
-        running = [act for act in acts if act.start - _SLACK <= moment <= act.end + _SLACK]
-        # A call that has ended explains one version, and not the edit that a person makes after it.
-        spent = before.author.call if before and before.author else None
-        fresh = [act for act in acts if not before or (act.id != spent and act.end >= before.sealed)]
-        named = [act for act in fresh if self._writes(act, version)]
-        named += [act for act in running if (act.id != spent or moment <= act.end) and self._writes(act, version)]
-        writers = list(self._writers(version, before.sealed if before else earliest))
-        if by_agent := next((actor for actor in writers if _agent_above(actor)), None):
+        earliest, moment = self._span(version, before)
+        second = moment // SECOND * SECOND
+        running = [act for act in self._acts(second - SECOND, second + 2 * SECOND) if act.start <= moment <= act.end]
+        named = self._naming(version, before, earliest, moment)
+        writers = list(self._writers(version, before.sealed if before else max(earliest, self._versions.came)))
+        if by_agent := next(filter(_agent_above, writers), None):
             return self._seen(version, by_agent, [*running, *named])
+        program = _program(writers[0]) if writers else ""
         if named:
             return _by(version, named[-1])
-        program = _program(writers[0]) if writers else ""
         if _EDITOR.fullmatch(program):
             return Author(version.entry, "editor", program=program)
-        if version.time >= self._versions.came and (deferred := self._deferred(version, moment)):
+        if moment >= self._versions.came and (deferred := self._deferred(version, moment)):
             return _by(version, deferred, inferred=True)
         if writers and writers[0].process.argv:
             if program != "git" and (scheduler := self._scheduler(writers[0], moment)):
@@ -76,14 +61,32 @@ class Authorship:
             return Author(version.entry, "git" if program == "git" else "other", program=program)
         if self._checkouts.explain(version, earliest if version.deleted else moment, moment):
             return Author(version.entry, "git", inferred=True)
-        author = self._guess(version, moment, running)
-        if author.who == "unknown" and not writers and not version.deleted and self._should_have_seen(version):
-            commands = [act for act in running if act.command]
-            if commands:
-                return _by(version, commands[-1], inferred=True)
-            # A new folder is marked a moment after it appears, so its first files may pass unseen.
-            return msgspec.structs.replace(author, queued=before is not None and not before.deleted)
-        return author
+        unseen = not writers and not version.deleted and self._should_have_seen(version)
+        author = self._guess(version, moment, running, unseen)
+        # A new folder is marked a moment after it appears, so anyone's first files in it may pass unseen.
+        return msgspec.structs.replace(author, queued=unseen and before is not None and not before.deleted)
+
+    def _span(self, version: Version, before: Version | None) -> tuple[int, int]:
+        """When the file was last known to be otherwise, and when it changed."""
+        looked = self._record.workplaces.looked(version.entry)
+        if not before and not self._versions.was_seen_to_appear(version):
+            moment = version.time if version.time >= self._versions.came else version.modified
+            return moment - _RECORDED_LATE, moment
+        earliest = max(before.sealed if before else 0, looked, self._versions.came if not before else 0)
+        # A file that came with its folder has kept its old stamps.
+        moment = version.time if version.time >= earliest - _RECORDED_LATE else version.sealed
+        return min(earliest, moment - _RECORDED_LATE), moment
+
+    def _naming(self, version: Version, before: Version | None, earliest: int, moment: int) -> list[Act]:
+        with_folder = version.deleted or not before or before.deleted
+        acts = self._writes.to(version, earliest, moment + _RECORDED_LATE, with_folder=with_folder)
+        if after := self._versions.after(version):  # a later call is then the next version's, and not one recorded late
+            acts = [act for act in acts if act.start <= moment or act.end + _RECORDED_LATE < after.time]
+        if not before:
+            return acts
+        # A call that has ended explains one version, and not the edit that a person makes after it.
+        spent = before.author.call if before.author else None
+        return [act for act in acts if moment <= act.end or (act.id != spent and act.end >= before.sealed)]
 
     def _writers(self, version: Version, start: int) -> Iterator[Actor]:
         """The latest first."""
@@ -108,40 +111,30 @@ class Authorship:
             return Author(version.entry, "git", agent, actor.session, actor.call, program)
         if actor.session:
             return Author(version.entry, "agent", agent, actor.session, actor.call, program)
-        own = [act for act in acts if act.agent == agent]
-        own = [act for act in own if self._writes(act, version)] or own or self._tools(version.time, agent)
+        own = [act for act in acts if act.agent == agent] or self._tools(version.time, agent)
         session, call = (own[-1].session, own[-1].id) if own else (None, None)
         return Author(version.entry, "agent", agent, session, call, program)
 
-    def _guess(self, version: Version, moment: int, running: Sequence[Act]) -> Author:
+    def _guess(self, version: Version, moment: int, running: Sequence[Act], unseen: bool) -> Author:
         if tools := self._tools(moment, None):
             return _by(version, tools[-1], inferred=True)
         if version.agent == GLOBAL and version.location.name.startswith("memories/"):
             return Author(version.entry, "agent", "codex", inferred=True)  # it rewrites these in the background
-        commands = [act for act in running if act.command and act.start <= moment <= act.end]
+        commands = [act for act in running if act.command]
+        likely = [act for act in commands if version.leaf in (act.command or "")]
         # People seldom edit the memory that an agent keeps for itself, so there its running command is the likely one.
-        likely = [
-            a
-            for a in commands
-            if version.leaf in (a.command or "") or (version.agent not in HOLDERS and a.agent == version.agent)
-        ]
+        likely = likely or [act for act in commands if unseen or act.agent == version.agent]
         return _by(version, likely[-1], inferred=True) if likely else Author(version.entry, "unknown")
 
     def _tools(self, moment: int, agent: str | None) -> list[Act]:
         """Running calls of file tools whose records are not read for the file's name."""
         calls = self._record.workplaces.other_calls(moment - _SLACK, moment + _SLACK)
-        writing = (
-            act
-            for act in calls
-            if _WRITING_TOOL.search(act.tool) and not re.search("(?i)todo|task|cron|^mcp", act.tool)
-        )
-        return [act for act in writing if agent in (None, act.agent)]
+        return [act for act in calls if _WRITING_TOOL.match(act.tool[:100]) and agent in (None, act.agent)]
 
     def _deferred(self, version: Version, moment: int) -> Act | None:
         """A call that handed such a write to a scheduler, or to a process that outlives it."""
-        start = (moment - DAY) // HOUR * HOUR
-        earlier = (act for act in reversed(self._schedulings(start)) if act.start <= moment)
-        return next((act for act in earlier if self._writes(act, version)), None)
+        earlier = self._writes.to(version, moment - DAY, moment, with_folder=False)
+        return next((act for act in reversed(earlier) if _LATER.search(act.command or "")), None)
 
     def _scheduler(self, writer: Actor, moment: int) -> Actor | None:
         """An agent's use of a scheduler that may have started this writer, if no interactive shell did."""
@@ -167,49 +160,9 @@ class Authorship:
             return False  # the sensor follows only the projects that are in use
         return time >= self._versions.came and not self._record.changes.follows_a_decision(version)
 
-    def _read_schedulings(self, start: int) -> list[Act]:
-        return [act for act in self._acts(start, start + DAY + HOUR) if _LATER.search(act.command or "")]
-
-    def _writes(self, act: Act, version: Version) -> bool:
-        own = [version.path, *([version.target] if version.target and not version.deleted else [])]
-        if any(self._is(posixpath.join(act.cwd or "/", named), path) for named in act.paths for path in own):
-            return True
-        if not act.command:
-            return False
-        wholesale = version.deleted and _WRITER.search(act.command)
-        for path in own:
-            if wholesale or posixpath.basename(path) in act.command:
-                for word, is_redirect in _words(act.command):
-                    if (is_redirect or _WRITER.search(act.command)) and self._means(
-                        word, act.cwd, path, version.deleted
-                    ):
-                        return True
-        return False
-
-    def _means(self, word: str, cwd: str | None, path: str, or_above: bool) -> bool:
-        """Whether a word of a command names the file. Where it is not spelt out, its last two parts must agree."""
-        word = re.sub(r"^(~|\$HOME|\$\{HOME\})(?=/)", lambda _: self._versions.home, word)
-        if "$" in word:
-            return word.endswith(posixpath.basename(path))
-        local = self._versions.local(posixpath.join(cwd or "/", word))
-        named = posixpath.normpath(posixpath.join(cwd or "/", word)) if local is None else local
-        parts, wanted = named.split("/"), path.split("/")
-        if or_above and word not in (".", "..", "/") and len(parts) <= len(wanted) and named:
-            return all(fnmatchcase(part, pattern) for part, pattern in zip(wanted, parts, strict=False))
-        return (
-            fnmatchcase(path, named) or named == path or ("/" in word and parts[-2:] == wanted[-2:] and word[0] != "/")
-        )
-
     def _is(self, named: str, path: str) -> bool:
         """`path` is as entries name it, or absolute."""
         return posixpath.normpath(named) == path or self._versions.local(named) == self._versions.inside(path)
-
-
-@lru_cache(256)
-def _words(command: str) -> list[tuple[str, bool]]:
-    """Each with whether output is sent to it."""
-    found = re.findall(r"""(>\|?\s*['"]?)?([^\s'"<>|;&(),=]+)""", command[:20_000])
-    return [(word, bool(arrow)) for arrow, word in found if len(word) < 1024 and word.count("*") < 8]
 
 
 def _is_interactive(argv: Sequence[str]) -> bool:

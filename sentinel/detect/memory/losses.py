@@ -3,7 +3,7 @@
 import posixpath
 import shlex
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import Protocol
@@ -26,6 +26,9 @@ _MEMORY_SPAN = 7 * DAY
 _EARLIER_VERSIONS = 1000
 _ELSEWHERE = 50  # files to which entries may have been moved
 _WEIGHED = 50  # files of one folder in one round. Beyond that it is bulk, and only the main ones are read
+_REMOVAL, _REMOVAL_TIME = "the removal of the whole folder", 5 * MINUTE
+
+IsGone = Callable[[str], bool]  # of a project's folder
 
 
 class Shrinkage(Protocol):
@@ -74,22 +77,45 @@ class _Lost:
     good: Version | None = None
 
 
-def find(round: Round, scales: Scales, changed: Sequence[Version], authors: Mapping[int, Author]) -> None:
+def went_with_project(version: Version, is_gone: IsGone) -> bool:
+    base = version.location.base
+    return version.agent == PROJECT and version.deleted and (version.target == base or is_gone(base))
+
+
+def reconsider(round: Round, is_gone: IsGone) -> None:
+    """Removing a large folder takes a while, so its instruction files may have gone well before it did."""
+    for finding in round.record.findings_revised(KIND, round.horizon.time - _REMOVAL_TIME):
+        if finding.severity is not Severity.INFO and finding.key.startswith(f"memory:{PROJECT}:"):
+            versions = [each for each in map(round.record.versions.numbered, finding.evidence) if each]
+            if versions and all(went_with_project(each, is_gone) for each in versions):
+                summary = f"{finding.paths[0]} was deleted. Explained by {_REMOVAL}."
+                round.report(
+                    msgspec.structs.replace(finding, severity=Severity.INFO, summary=summary, explanation=_REMOVAL)
+                )
+            elif versions and all(each.deleted for each in versions):
+                round.wait(round.horizon.time + _REMOVAL_TIME // 5)
+
+
+def find(
+    round: Round, scales: Scales, is_gone: IsGone, changed: Sequence[Version], authors: Mapping[int, Author]
+) -> None:
     areas: defaultdict[_Area, list[Version]] = defaultdict(list)
     for version in changed:
         if not version.first:
             areas[_Area.of(version)].append(version)
     for area, versions in areas.items():
-        weighing = _Weighing(round, scales, area, authors)
+        weighing = _Weighing(round, scales, is_gone, area, authors)
         for lost in (*weighing.files(versions), *weighing.bulk(versions)):
             weighing.report(lost)
         weighing.close()
 
 
 class _Weighing:
-    def __init__(self, round: Round, scales: Scales, area: _Area, authors: Mapping[int, Author]) -> None:
+    def __init__(
+        self, round: Round, scales: Scales, is_gone: IsGone, area: _Area, authors: Mapping[int, Author]
+    ) -> None:
         self._round, self._scales, self._area, self._authors = round, scales, area, authors
-        self._versions = round.record.versions
+        self._versions, self._is_gone = round.record.versions, is_gone
         self._current = self._versions.current_in(area.agent, area.base, area.prefix)
         self._findings: dict[str, Finding] = {}
         self._prefix = f"memory:{area.agent}:{area.path[-300:]}:"
@@ -117,7 +143,7 @@ class _Weighing:
         arrived = {(each.size, each.leaf) for each in notes if not each.deleted and each.sealed >= since - MINUTE}
         gone = [each for each in notes if each.deleted and not self._was_moved(each, arrived)]
         daily = [each for each in notes if each.location.name.startswith(f"{scales.daily}/")]
-        fresh = tuple(version for version in changed if version in set(gone))
+        fresh = tuple(filter(set(gone).__contains__, changed))
         by_agent = area.agent != VAULT or any(self._authors[each.entry].who == "agent" for each in fresh)
         for lost, among, noun in ((gone, notes, "file"), (set(gone).intersection(daily), daily, "daily note")):
             if fresh and len(lost) >= _BULK and (2 * len(lost) > len(among) or (by_agent and len(lost) >= _MANY)):
@@ -221,8 +247,8 @@ class _Weighing:
             return "git moving to another commit"
         if author.who == "editor":
             return "an edit in a person's editor"
-        if version.agent == PROJECT and version.deleted and version.target == version.location.base:
-            return "the removal of the whole folder"
+        if went_with_project(version, self._is_gone):
+            return _REMOVAL
         reverted = self._round.record.changes.last_revert(version.file) if author.who != "agent" else 0
         before = self._versions.before(version)
         return "a revert that a person signed" if before and before.sealed <= reverted <= version.sealed else None

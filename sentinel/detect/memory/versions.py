@@ -17,7 +17,8 @@ _RIPE = 2 * SECOND
 _MOMENT = SECOND  # a save in place empties the file first, and some editors remove it
 
 
-def rule(round: Round, scales: losses.Scales) -> None:
+def rule(round: Round, scales: losses.Scales, is_gone: losses.IsGone) -> None:
+    losses.reconsider(round, is_gone)
     versions, horizon = round.record.versions, round.horizon
     ripe = []
     for version in versions.select("ruled IS NULL ORDER BY v.entry LIMIT ?", _BATCH):
@@ -36,12 +37,13 @@ def rule(round: Round, scales: losses.Scales) -> None:
             authors[version.entry], stood[version.file] = Author(version.entry, "passing"), before
             continue
         author = authorship.of(version, before)
-        news = (version.modified if version.first else version.sealed) >= versions.came
-        queued = news and (author.queued or author.agent is not None)
+        news = (version.time if version.first else version.sealed) >= versions.came
+        news = news or (version.first and (author.program is not None or versions.was_seen_to_appear(version)))
+        queued = news and (author.queued or author.agent is not None) and not losses.went_with_project(version, is_gone)
         authors[version.entry] = author = msgspec.structs.replace(author, queued=queued)
         stood[version.file] = replace(version, author=author)
     changed = [each for each in ripe if authors[each.entry].who != "passing" and each.sealed >= versions.came]
-    losses.find(round, scales, changed, authors)
+    losses.find(round, scales, is_gone, changed, authors)
     round.drafts.append(draft(Kind.MEMORY, Authors(tuple(map(_bounded, authors.values())))))
 
 

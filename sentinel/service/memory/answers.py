@@ -63,10 +63,16 @@ class Answers:
             return str(each.id) in query.ids if query.ids else query.everything or each.state == "pending"
 
         yield from map(self._entry, filter(is_wanted, self.book.entries.values()))
+        changes = self._changes.all()
+        if query.ids:
+            changes = [
+                change.up_to(each.entry)
+                for change in changes
+                for each in change.versions
+                if str(each.entry) in query.ids
+            ]
         # Those of a session with a critical finding come first, so that no flood can keep them off the list.
-        changes = sorted(
-            filter(is_wanted, self._changes.all()), key=lambda each: (bool(each.decision), not self._is_grave(each))
-        )
+        changes = sorted(filter(is_wanted, changes), key=lambda each: (bool(each.decision), not self._is_grave(each)))
         yield from map(self._change, changes if query.ids else changes[:LISTED_CHANGES])
 
     def places(self) -> Places:
@@ -140,6 +146,7 @@ class Answers:
             findings=self._concerns(author.session),
             path=last.path,
             before=before.entry if before and not before.deleted else None,
+            first=first.entry,
             after=last.entry,
             before_known=before is not None or versions.was_seen_to_appear(first),
             why=(decision.why or None) if decision else None,

@@ -29,8 +29,8 @@ def action_for(item: Item, accept: bool, why: str) -> Action:
         case "skill":
             return skills.action_for(item, accept, proposals.bounded(why))
         case "change" if item.state == "pending":
-            assert item.after is not None
-            return Settle(int(item.id), item.after, accept, proposals.bounded(why), acting.who())
+            assert item.first is not None and item.after is not None
+            return Settle(item.first, item.after, accept, proposals.bounded(why), acting.who())
     raise SentinelError(f"{item.kind.capitalize()} {item.id} is {item.state} already.")
 
 

@@ -1,5 +1,6 @@
 """What the worker does about memory in each round."""
 
+import os
 from collections.abc import Callable, Iterable
 from hashlib import sha256
 from pathlib import Path
@@ -47,7 +48,8 @@ def _settings(policy: Policy) -> MemorySettings:
 
 def _rule_on_versions(round: Round) -> None:
     if policy := round.record.versions.policy:
-        versions.rule(round, _Scales(_settings(policy)))
+        home = path_of(round.record.versions.home)
+        versions.rule(round, _Scales(_settings(policy)), lambda base: not os.path.isdir(Path(home, path_of(base))))
 
 
 class _Checks:

@@ -63,7 +63,9 @@ class Restorer:
         for name, history in histories.items():
             now = self._present(self._place(history[0]))
             if now is None or os.path.join(self._places.home, name) == path:
-                others = (each for each in history if each.bytes and each.digest != _digest(now))
+                others = (
+                    each for each in history if each.bytes and each.review != "reverted" and each.digest != _digest(now)
+                )
                 chosen += [(version, history) for version in itertools.islice(others, 1)]
         if not chosen:
             raise SentinelError(f"There is nothing to bring back to {path}. Name a version from: sentinel memory log")

@@ -1,0 +1,98 @@
+"""Finds the calls that name a file as one that they write. Commands are read loosely, so the host decides first."""
+
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from functools import cache
+
+from sentinel.index.record import Record
+from sentinel.index.versions import Version
+from sentinel.index.workplaces import Act
+from sentinel.model.clock import DAY, HOUR
+
+_LONGEST_SPAN = 90 * DAY
+_MAX_COMMAND, _MAX_WORD, _MAX_STARS = 20_000, 1024, 8
+_STATEMENT_END = re.compile(r"&&|\|\||[;\n]|(?<!>)\|")
+_WORD = re.compile(r"""(>\|?\s*['"]?)?([^\s'"<>|;&(),=]+)""")
+_WRITER = re.compile(
+    r"(?<![\w./-])(tee|mv|rm|unlink|shred|truncate|dd|patch|sponge|-delete)(?![\w./-])|\.(write|unlink)\w*\("
+    r"|\b(sed|perl)\s.{0,200}?(?<!\S)(-\w*i|--in-place)|\bopen\([^)]{0,200}['\"][wa][b+]?['\"]"
+)
+_COPIER = re.compile(r"(?<![\w./-])(cp|ln|install|rsync)(?![\w./-])")
+_HOME = re.compile(r"^(~|\$HOME|\$\{HOME\})(?=/|$)")
+_UNCERTAIN = re.compile(r"[*?[]")
+_ANY = "*"
+
+
+@dataclass(frozen=True, slots=True)
+class _Write:
+    act: Act
+    parts: tuple[str, ...]  # of the path as entries name it. Each may be a pattern
+    rooted: bool  # false where a variable stands for its first parts
+
+
+class Writes:
+    """For one round."""
+
+    def __init__(self, record: Record) -> None:
+        self._record, self._versions = record, record.versions
+        self._of_hour = cache(self._read_hour)
+
+    def to(self, version: Version, start: int, end: int, *, with_folder: bool) -> list[Act]:
+        """Oldest first. `with_folder`: naming a folder above it will do."""
+        paths = [version.path]
+        if version.target and not version.deleted:
+            paths.append(self._versions.inside(version.target))
+        found = {
+            write.act
+            for hour in range(max(start, end - _LONGEST_SPAN) // HOUR, end // HOUR + 1)
+            for parts in (path.split("/") for path in paths)
+            for name in (_ANY, *(parts if with_folder else parts[-1:]))
+            for write in self._of_hour(hour).get(name, ())
+            if write.act.start <= end and write.act.end >= start and _means(write, parts, with_folder)
+        }
+        return sorted(found, key=lambda act: (act.start, act.id))
+
+    def _read_hour(self, hour: int) -> dict[str, list[_Write]]:
+        """By the last part of the path."""
+        writes: defaultdict[str, list[_Write]] = defaultdict(list)
+        for act in self._record.workplaces.acts(hour * HOUR, (hour + 1) * HOUR):
+            named = [posixpath.join(act.cwd or "/", path) for path in act.paths]
+            for path in (*named, *self._written(act.command or "", act.cwd or "/")):
+                if write := self._write(act, path):
+                    writes[_ANY if _UNCERTAIN.search(write.parts[-1]) else write.parts[-1]].append(write)
+        return writes
+
+    def _write(self, act: Act, path: str) -> _Write | None:
+        _, variable, rest = path.rpartition("$")
+        local = self._versions.local(path)
+        path = rest.partition("/")[2] if variable else posixpath.normpath(path) if local is None else local
+        is_specific = path.strip("/*") and path.count("*") <= _MAX_STARS
+        return _Write(act, tuple(path.rstrip("/").split("/")), not variable) if is_specific else None
+
+    def _written(self, command: str, cwd: str) -> Iterator[str]:
+        def resolved(word: str) -> str:
+            return posixpath.join(cwd, _HOME.sub(lambda _: self._versions.home, word))
+
+        for statement in _STATEMENT_END.split(command[:_MAX_COMMAND]):
+            found = [(arrow, word) for arrow, word in _WORD.findall(statement) if len(word) <= _MAX_WORD]
+            words = [word for arrow, word in found if not arrow and word[0] != "-"]
+            yield from (resolved(word) for arrow, word in found if arrow)
+            if words[:1] == ["cd"]:
+                cwd = resolved("".join(words[1:2]) or "~")[:_MAX_WORD]
+            elif _WRITER.search(statement):
+                yield from (resolved(word) for word in words if word not in (".", ".."))
+            elif _COPIER.search(statement) and len(words) > 2:
+                yield resolved(words[-1])
+                yield resolved(posixpath.join(words[-1], posixpath.basename(words[-2].rstrip("/"))))
+
+
+def _means(write: _Write, parts: list[str], with_folder: bool) -> bool:
+    length = len(write.parts)
+    if length > len(parts) or (write.rooted and length < len(parts) and not with_folder):
+        return False
+    own = parts[:length] if write.rooted else parts[-length:]
+    return all(part == named or fnmatchcase(part, named) for part, named in zip(own, write.parts, strict=True))
