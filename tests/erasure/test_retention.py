@@ -142,7 +142,7 @@ def test_near_the_quota_it_warns_once_and_keeps_everything(sentinel, home):
     assert sentinel.scan() == [warning]
     assert whole(sentinel, session) == [True]
     with sentinel.daemon():
-        assert any("of its quota" in note for note in sentinel.notes())
+        assert any("its quota" in note for note in sentinel.notes())
 
 
 def test_host_events_that_were_not_kept_are_a_gap_and_accuse_nobody(sentinel, home, eraser):

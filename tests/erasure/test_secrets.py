@@ -9,6 +9,11 @@ import zstandard
 
 from sentinel.ledger.writer import StandIn, Writer
 from sentinel.model.entries import Draft, Kind
+from sentinel.model.errors import SentinelError
+from sentinel.service import acting
+from sentinel.service.erasure import erasing, plan
+from sentinel.service.erasure.secrets import Secret
+from sentinel.service.store import Store
 from tests.erasure.erasing import KEY, blank
 from tests.ledger import independent
 from tests.rig.waiting import wait_for
@@ -189,3 +194,24 @@ def test_a_body_that_is_replaced_without_the_operator_is_tampering(sentinel, hom
     done = sentinel("verify")
 
     assert (done.returncode, "operator signed" in done.stdout) == (2, True)
+
+
+def test_an_erasure_of_several_orders_is_listed_as_one_and_an_orders_own_note_can_be_erased(
+    sentinel, home, eraser, monkeypatch
+):
+    monkeypatch.setattr(plan, "_CUTS_PER_ORDER", 2)
+    for _ in range(5):
+        home.session(f"login {KEY}")
+    sentinel.scan()
+    store = Store.at(sentinel.store)
+    signer = acting.unlock(store, lambda _: "correct horse")
+    prepared = erasing.prepare(store, Secret(KEY))
+    erasing.erase(store, signer, prepared, "pasted-by-mistake")
+    assert len(list(prepared.plan.parts())) == 3
+    with pytest.raises(SentinelError, match="erased meanwhile"):
+        erasing.erase(store, signer, prepared, "")
+
+    eraser.secret("pasted-by-mistake")
+
+    assert eraser.holders(KEY) == eraser.holders("pasted-by-mistake") == set()
+    assert [(each["entries"], each["note"]) for each in eraser.verified()] == [(5, "[erased]"), (3, "")]

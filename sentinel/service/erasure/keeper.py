@@ -20,7 +20,7 @@ from sentinel.model.erasure import Reason
 from sentinel.model.errors import SentinelError, describe
 from sentinel.model.text import byte_size, counted
 from sentinel.model.views import Remark
-from sentinel.service.erasure import names, orders, recovery, retention
+from sentinel.service.erasure import names, orders, recovery, retention, usage
 from sentinel.service.erasure.quota import Quota
 from sentinel.service.judging import Judging
 from sentinel.service.replica.remains import unsent_from
@@ -41,7 +41,8 @@ class Keeper:
         self._store, self._settings, self._live = store, settings, live
         self._writer, self._mirror, self._judging = writer, mirror, judging
         self._quota = Quota(store.path, writer.reader, settings.quota_mib)
-        self._waiting: list[int] = []
+        self._waiting: list[int] = []  # bodies that were not kept, and may be by now
+        self._ceiling = 0  # the size of the ledger at which that stops
         self._checked: float | None = None
         self._planning: tuple[int, Future[retention.Expiry]] | None = None  # with the ledger's size when it began
         self._booted = _boot_time()
@@ -145,10 +146,11 @@ class Keeper:
     def _look_for_room(self) -> None:
         self._quota.measure()
         self._waiting = recovery.unkept(self._writer.reader) if self._quota.room > 0 else []
+        # Fixed now, since the index is about to be discarded, which would look like more room.
+        self._ceiling = usage.ledger_bytes(self._writer.reader) + self._quota.room
 
     def _recover(self) -> None:
-        self._quota.measure()
-        room = self._quota.room
+        room = self._ceiling - usage.ledger_bytes(self._writer.reader)
         found = list(recovery.recovered(self._writer.reader, self._mirror, self._waiting, room))
         if found:
             self._forget_index(since=min(each.entry for each in found))

@@ -44,9 +44,10 @@ class Quota:
 
     @property
     def remarks(self) -> list[Remark]:
-        kept = "no content" if self.used >= self.limit else "only small appends"
-        kept = f", and keeps {kept}" * (self.used >= self.limit * _BULK_SHARE)
-        return [Remark(f"{self._share}{kept}. {_ADVICE}")] if self.room < 0 else []
+        """Without figures, since the daemon logs each remark that changes."""
+        if self.used >= self.limit * _BULK_SHARE:
+            return [Remark(f"The store is at its quota, and keeps little but hashes. {_ADVICE}", "sentinel retention")]
+        return [Remark(f"The store is near its quota. {_ADVICE}", "sentinel retention")] if self.room < 0 else []
 
     def measure(self) -> None:
         self.used = usage.store_bytes(self._store, self._ledger)
@@ -82,15 +83,12 @@ class Quota:
             self._last = self._reached(now, files)
         elif self.room < 0 and not self._first and self._is_reminder_due(now):
             size = self._ledger.size()
-            summary = f"{self._share}. At the quota, only hashes of new content are sealed. {_ADVICE}"
+            share = f"The store takes {byte_size(self.used)} of its quota of {byte_size(self.limit)}"
+            summary = f"{share}. At the quota, only hashes of new content are sealed. {_ADVICE}"
             self._last = Finding(f"quota:{size}", KIND, Severity.WARNING, now, summary, (size,))
         else:
             return []
         return [draft(Kind.FINDING, Ruling(self._last))]
-
-    @property
-    def _share(self) -> str:
-        return f"The store takes {byte_size(self.used)} of its quota of {byte_size(self.limit)}"
 
     def _is_reminder_due(self, now: int) -> bool:
         if (last := self._latest()) and abs(now - (last.last or last.time)) <= _REMINDER:
