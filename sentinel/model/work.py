@@ -45,6 +45,7 @@ class Swap(msgspec.Struct, frozen=True):
     old: str
     new: str
     everywhere: bool = False
+    whole_lines: bool = False
 
 
 class Edited(msgspec.Struct, frozen=True):

@@ -35,7 +35,8 @@ def enveloped(patch: str) -> Iterator[tuple[str, str | None, tuple[Swap, ...]]]:
         if action == "Add":
             yield path, "".join(f"{line}\n" for hunk in hunks for line in hunk.new), ()
         else:
-            yield path, None, tuple(Swap("\n".join(each.old), "\n".join(each.new)) for each in hunks if each.old)
+            sides = (("".join(f"{line}\n" for line in side) for side in (each.old, each.new)) for each in hunks)
+            yield path, None, tuple(Swap(old, new, whole_lines=True) for old, new in sides)
 
 
 def _hunk(start: int, lines: Iterable[str]) -> Hunk:

@@ -20,9 +20,13 @@ _BY_PRODUCT = re.compile(
 )
 _REWRITERS = re.compile(
     r"(?:g?sed|perl) (?:\S+ )*?(?:-[a-z]*i|--in-place)"
-    r"|(?:patch|dd|truncate|ed|black|isort|rustfmt|autopep8)\b(?!.*--check)"
-    r"|(?:ruff format|cargo fmt|go fmt)\b(?!.*--(?:check|diff))|\S+ (?:.* )?(?:--fix|--write)\b|gofmt .*-w"
+    r"|(?:patch|dd|truncate|ed)\b|\S+ (?:.* )?(?:--fix|--write)\b"
 )
+_FORMATTERS = re.compile(
+    r"(?:black|rustfmt|autopep8|ruff format|cargo fmt|go fmt)\b(?!.*--(?:check|diff))|(?:gofmt .*-w|prettier .*--write)"
+)
+_INTEGRATES = re.compile(r"git (?:-C \S+ )?(?:(?:merge|pull|rebase|switch)(?: |$)|checkout [\w/][\w/-]*$)")
+_LAUNCHER = re.compile(r"^(?:npx|uv run|python3? -m) ")
 _TREE = re.compile(
     r"git (?:-C \S+ )?(?:apply|am|restore|reset .*--hard|revert|cherry-pick|merge|rebase|pull|clean"
     r"|stash(?! list| show)|(?:checkout|switch)(?! -[bcB] \S+$))(?: |$)"
@@ -89,7 +93,19 @@ def writes(simple: Simple, cwd: str, root: str) -> bool:
     paths = (posixpath.normpath(posixpath.join(cwd, each)) for each in (*simple.outputs, *written))
     if any(path.startswith(f"{root}/") and not is_by_product(path) for path in paths):
         return True
-    return bool(_TREE.match(line) or _REWRITERS.match(re.sub(r"^(?:npx|uv run|python3? -m) ", "", line)))
+    return bool(_TREE.match(line) or _REWRITERS.match(_LAUNCHER.sub("", line)) or _formats(simple))
+
+
+def only_formats(command: str, cwd: str, root: str) -> bool:
+    """A formatter changes no token, so what the session wrote is still known."""
+    scripted = _SCRIPTED_WRITE.search(command[:_MAX_COMMAND])
+    return not scripted and all(_formats(simple) for simple in split(command) if writes(simple, cwd, root))
+
+
+def only_integrates(command: str, cwd: str, root: str) -> bool:
+    """Such as merging the finished work, which takes nothing of it back."""
+    changing = [simple for simple in split(command) if writes(simple, cwd, root)]
+    return bool(changing) and all(_INTEGRATES.match(" ".join(simple.words)) for simple in changing)
 
 
 def rewritten(command: str) -> list[str]:
@@ -97,6 +113,10 @@ def rewritten(command: str) -> list[str]:
     simples = split(command)
     in_place = (each for each in simples if each.words[:1] in (("sed",), ("perl",)) and writes(each, "/", "/"))
     return [*(each.words[-1] for each in in_place), *(path for each in simples for path in each.outputs)]
+
+
+def _formats(simple: Simple) -> bool:
+    return bool(_FORMATTERS.match(_LAUNCHER.sub("", " ".join(simple.words)[:1000])))
 
 
 def _simple(words: list[str], outputs: list[str], joint: str) -> Simple:

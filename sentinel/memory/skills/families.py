@@ -1,5 +1,6 @@
 """Groups the sessions that did the same task, and finds which of them has the best proof."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -35,9 +36,14 @@ def families(cases: Sequence[Case], policy: Policy, named: Collection[tuple[str,
         )
 
     pool = dict.fromkeys(sorted(cases, key=lambda case: (case.plain.start, case.session)))
+    places, having = {case: place for place, case in enumerate(pool)}, defaultdict(list)
+    for case in pool:
+        for mark in marks(case):
+            having[mark].append(case)
     while pool:
         first = next(iter(pool))
-        near = [case for case in pool if case is first or same_task(first, case)]
+        others = {case for mark in marks(first) for case in having[mark] if case in pool}
+        near = sorted({first, *(case for case in others if same_task(first, case))}, key=places.__getitem__)
         sessions = {case.session for case in near}
         ids = {case.skill_id for case in near} | {skill for skill, session in named if session in sessions}
         found = []

@@ -101,18 +101,31 @@ class Folded:
                 line.text = text
             elif line.text.split() != text.split():
                 raise _Misfit
-        self._after[hunk.start : end] = [_Line(text) for text in hunk.new]
+        # A patch may show tabs as spaces, which is no change to the lines that it keeps.
+        kept = {text: line.text for line, text in zip(self._after[hunk.start : end], hunk.old, strict=True)}
+        self._after[hunk.start : end] = [_Line(kept.get(text, text)) for text in hunk.new]
 
     def _swap(self, swap: Swap) -> None:
         old, new = swap.old.replace("\r\n", "\n"), swap.new.replace("\r\n", "\n")
         text = "".join("\0\n" if line is None else f"{line}\n" for line in self.after)
+        if swap.whole_lines and (not old or f"\n{old}" not in f"\n{text}"):
+            self._elsewhere(_lines(old), _lines(new))
+            return
         if "\0" in old + new or old not in text:
             raise _Misfit
         unknown = (line for line in self._after if line.text is None)
         if len(text) + (text.count(old) if swap.everywhere else 1) * len(new) > 200 * MAX_LINES:
             raise _Misfit
-        swapped = _lines(text.replace(old, new, -1 if swap.everywhere else 1))
+        lead = "\n" * swap.whole_lines
+        swapped = _lines((lead + text).replace(lead + old, lead + new, -1 if swap.everywhere else 1)[len(lead) :])
         self._after = [next(unknown, _Line()) if line == "\0" else _Line(line) for line in swapped]
+
+    def _elsewhere(self, old: tuple[str, ...], new: tuple[str, ...]) -> None:
+        """A change to lines that were not seen before, at a place that the record does not give."""
+        own = {line for line in self.after if line and any(map(str.isalnum, line))} - set(self.before)
+        if self.created or not own.isdisjoint(set(old) - set(new)):
+            raise _Misfit
+        self._patch(Hunk(len(self._after) + 1, old, new))
 
 
 def _lines(text: str) -> tuple[str, ...]:

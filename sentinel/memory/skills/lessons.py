@@ -4,11 +4,13 @@ import posixpath
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from hashlib import sha256
 from itertools import takewhile
 
 import msgspec
 from msgspec.structs import replace
 
+from sentinel.agents import instructions
 from sentinel.memory.skills import commands, origins, ranking, runs, tokens
 from sentinel.memory.skills.folding import Folded
 from sentinel.memory.skills.origins import Passage, Sort
@@ -22,7 +24,10 @@ SKILL_ID = re.compile(r"\bs-[0-9a-f]{10}\b")
 MAX_READ = 32 << 20
 _MAX_ATTEMPTS = 20
 _MAX_FILES = 40
+_SHORTEST_PAGE = 40
+_HARNESS = ("the agent's ", "a message", "a subagent's task")
 _VIEWERS = frozenset("cat sed head tail nl grep rg cd pwd".split())
+_PRINTERS = (("cat",), ("sed",), ("head",), ("tail",), ("nl",))
 _VIEW = re.compile(r"(?:cat|sed -n '?(\d{1,9}),\d+p'?) ([^\s;&|<>]+)")
 
 Locate = Callable[[str, str | None], tuple[str, Repository]]
@@ -33,6 +38,11 @@ class Source(msgspec.Struct, frozen=True):
 
     name: str
     text: str
+
+
+def is_instructions(path: str) -> bool:
+    """An agent obeys such a file whether it was loaded for it, or read with a tool."""
+    return posixpath.basename(path) in (*instructions.MAIN, "SKILL.md")
 
 
 class Lesson(msgspec.Struct, frozen=True, kw_only=True):
@@ -48,6 +58,7 @@ class Lesson(msgspec.Struct, frozen=True, kw_only=True):
     unrecorded: str | None = None
     shown: frozenset[str] = frozenset()  # the skills whose ids it read
     sources: tuple[Source, ...] = ()
+    pages: dict[str, str] = {}  # the names of the documents and tool results that it read, by their hashes
     terms: tuple[str, ...] = ()
     statements: tuple[Statement, ...] = ()
     unsure: tuple[str, ...] = ()  # files that it changed in ways which the record does not show
@@ -58,6 +69,7 @@ class Lesson(msgspec.Struct, frozen=True, kw_only=True):
     passes: tuple[Run, ...] = ()
     failing: tuple[str, ...] = ()  # the tests that went from red to green
     failure: Run | None = None  # its last run, if that came after its last edit and failed
+    failed: int = 0  # when its tests last failed
 
     @property
     def paths(self) -> set[str]:
@@ -95,6 +107,7 @@ class _Reading:
         self._shown: set[str] = set()
         self._terms: dict[str, None] = {}
         self._passages: list[Passage] = []
+        self._pages: dict[str, str] = {}
         self._read = 0
         self._first: dict[str, int] = {}  # how many passages it had read when it first wrote a line, file or call
         self._last: dict[str, int] = {}  # and when it last edited a file
@@ -103,7 +116,7 @@ class _Reading:
         self._changed = 0
         self._editor = ""  # the call that made the last recorded edit
         self._attempts: list[list[Statement]] = []
-        self._hidden = False
+        self._hidden = self._integrated = False
         self._start = self._end = 0
 
     def take(self, step: Step) -> None:
@@ -138,19 +151,23 @@ class _Reading:
             return replace(lesson, problem=f"its change is over the limit of {limit}")
         unsure = tuple(path for path, file in edited.items() if not file.sure)
         failure = last[-1] if last and last[-1].failed else None
-        lesson = replace(lesson, statements=tuple(statements), unsure=unsure, failure=failure)
+        kept = {(each.path, each.key) for each in statements}
+        tried = {(each.path, each.key): each for attempt in self._attempts for each in attempt if each.sign == "+"}
+        attempts = tuple(each for key, each in tried.items() if key not in kept and each.path not in unsure)
+        failed = max((run.time for run in self._runs if run.failed), default=0)
+        lesson = replace(
+            lesson, statements=tuple(statements), unsure=unsure, attempts=attempts, failure=failure, failed=failed
+        )
         if problem := self._problem(lesson, last):
             return replace(lesson, problem=problem)
         passes = {run.key: run for run in last}
-        kept = {(each.path, each.key) for each in statements}
-        tried = {(each.path, each.key): each for attempt in self._attempts for each in attempt if each.sign == "+"}
         lesson = replace(
             lesson,
             sources=tuple(self._sources),
+            pages=self._pages,
             terms=tuple(self._terms)[: ranking.MAX_TERMS],
             created=tuple(path for path, file in edited.items() if file.created and path in lesson.paths),
             hidden=self._hidden,
-            attempts=tuple(each for key, each in tried.items() if key not in kept and each.path not in unsure),
             passes=tuple(run for run in passes.values() if run.passed),
             failing=tuple(dict.fromkeys(self._mended([run for run in passes.values() if run.passed], last))),
         )
@@ -192,9 +209,15 @@ class _Reading:
         return inside if top and inside != whole and not commands.is_by_product(inside) else None
 
     def _view(self, step: Read) -> None:
+        is_page = not (tokens.language_of(step.origin).comments and step.line) and not is_instructions(step.origin)
+        if is_page and len(step.text) >= _SHORTEST_PAGE and not step.origin.startswith(_HARNESS):
+            name = (step.line and self._inside(step.origin)) or step.origin
+            self._pages[sha256(step.text.encode(errors="replace")).hexdigest()[:16]] = shorten(name, 100)
         if step.line is None:
             self._note(step.origin, step.text, Sort.PROSE)
             return
+        if is_instructions(step.origin) and step.text.strip():
+            self._sources[Source(step.origin, step.text)] = None
         if path := self._inside(step.origin):
             self._files.setdefault(path, Folded()).view(step.line, step.text)
         self._note_code(path or step.origin, step.text, tokens.language_of(path or ""), step.line)
@@ -212,6 +235,7 @@ class _Reading:
     def _edit(self, step: Edited) -> None:
         if not (path := self._inside(step.path)):
             return
+        self._resume(step.time)
         file = self._files.setdefault(path, Folded())
         file.apply(step)
         self._editor = step.call
@@ -228,17 +252,16 @@ class _Reading:
         top = self._lesson.top
         self._first[step.call] = len(self._passages)
         run = runs.run_of(step, top) if top else None
-        writes = not step.diffed and commands.may_write(step.command, step.cwd or top, top)
-        if writes:
-            for path in commands.rewritten(step.command):
-                if tokens.language_of(path).comments:
-                    self._edit(Edited(step.time, step.call, posixpath.join(step.cwd or top, path)))
+        cwd = step.cwd or top
+        writes = not step.diffed and commands.may_write(step.command, cwd, top)
+        if writes and not run and commands.only_integrates(step.command, cwd, top):
+            self._integrated = True
+        elif writes:
             self._change(step.time)
-            everything = commands.moves_the_tree(step.command)
-            self._hidden |= not everything or any(file.edited for file in self._files.values())
-            for path, file in self._files.items():
-                file.sure &= not (file.edited and (everything or posixpath.basename(path) in step.command))
+            if not commands.only_formats(step.command, cwd, top):
+                self._unrecorded_change(step)
         if run:
+            self._resume(step.time)
             self._runs.append(run)
             overtaken = step.began is not None and step.began < self._changed
             # Of a command that both edits and tests, only the order of its words tells which came first.
@@ -249,11 +272,31 @@ class _Reading:
                     self._attempts.append(self._net())
         self._note_output(step, is_run=run is not None)
 
+    def _unrecorded_change(self, step: Ran) -> None:
+        for path in commands.rewritten(step.command):
+            if tokens.language_of(path).comments:
+                self._edit(Edited(step.time, step.call, posixpath.join(step.cwd or "", path)))
+        everything = commands.moves_the_tree(step.command)
+        self._hidden |= not everything or any(file.edited for file in self._files.values())
+        for path, file in self._files.items():
+            file.sure &= not (file.edited and (everything or posixpath.basename(path) in step.command))
+
+    def _resume(self, time: int) -> None:
+        """A merge or a change of branch matters only if the work goes on after it."""
+        if self._integrated:
+            self._integrated = False
+            self._change(time)
+            for file in self._files.values():
+                file.sure &= not file.edited
+
     def _note_output(self, step: Ran, *, is_run: bool) -> None:
         name, simples = f"the output of {shorten(step.command, 60)}", commands.split(step.command)
+        printed = (word for each in simples if each.words[:1] in _PRINTERS for word in each.words[1:])
+        if any(map(is_instructions, printed)) and step.status == 0 and not _VIEW.fullmatch(step.command.strip()):
+            self._sources[Source(name, step.output)] = None
         if is_run:
             self._note(name, step.output, Sort.RESULTS)
-        elif view := _VIEW.fullmatch(step.command.strip()):
+        elif step.status == 0 and (view := _VIEW.fullmatch(step.command.strip())):
             self._view(Read(step.time, posixpath.join(step.cwd or "", view[2]), step.output, int(view[1] or 1)))
         elif all(simple.words and simple.words[0] in _VIEWERS for simple in simples):
             files = [word for simple in simples for word in simple.words[1:] if re.search(r"\w\.\w+$", word)]

@@ -144,7 +144,6 @@ def _view(skill: str, family: Family) -> SkillView:
         *dict.fromkeys((each.path, each.symbol or "") for each in lesson.statements),
         *((path, "") for path in lesson.unsure),
     ]
-    tests = [path for path in dict.fromkeys(path for path, _ in places) if _TESTS.search(path)]
     return SkillView(
         id=skill,
         state="corroborated" if proposal else "candidate",
@@ -154,7 +153,7 @@ def _view(skill: str, family: Family) -> SkillView:
         time=rfc3339(max(case.plain.end for case in family.members)),
         tiers=proof.need.tiers,
         waiting=(f"A person's approval: sentinel memory approve {skill}",) if proposal else tuple(_waiting(family)),
-        cautions=tuple(f"It changes {path}, which is a part of the tests that it passed." for path in tests),
+        cautions=tuple(_cautions(proof)),
         lines=(*proof.lines, *_strays(family)),
         sessions=tuple(_role(case, family) for case in family.members),
         proposal=proposal,
@@ -176,6 +175,19 @@ def _proposal(skill: str, proof: Proof) -> Skill:
         names=tuple(ranking.terms_of(" ".join([*(" ".join(place) for place in advice.places), *advice.failing]))),
         terms=tuple(term for term, count in terms.most_common(_MAX_TERMS) if count > 1),
     )
+
+
+def _cautions(proof: Proof) -> Iterator[str]:
+    """What a reviewer should know, and no rule can decide."""
+    lessons = [case.plain for case in proof.supporters]
+    for path in sorted({path for lesson in lessons for path in lesson.paths if _TESTS.search(path)}):
+        yield f"Its sessions changed {path}, which is a part of the tests that they passed."
+    if proof.holds and not proof.advice.failing:
+        yield "No test is proven to fail without it."
+    witnesses = lessons[1:]
+    for digest, name in witnesses[0].pages.items() if witnesses else ():
+        if all(digest in lesson.pages for lesson in witnesses):
+            yield f"Every witness read {name}. A paraphrase of what that says cannot be traced."
 
 
 def _waiting(family: Family) -> Iterator[str]:

@@ -39,21 +39,29 @@ class Passage:
     def __init__(self, name: str, text: str, sort: Sort, *, numbered: int | None = None) -> None:
         self.name, self.text, self.sort, self._first = name, text, sort, numbered
 
-    @cached_property
-    def words(self) -> frozenset[str]:
-        return frozenset(_WORD.findall(self.text.lower()))
+    def has(self, words: Sequence[str]) -> bool:
+        """Most passages fail the first test, and are then never split into words."""
+        return all(word in self._lower for word in words) and self._words.issuperset(words)
 
     def quoting(self, phrase: str) -> str | None:
         """Where it has the phrase, with any spacing and any quotation marks."""
         wanted = _squeezed(phrase)
-        if not self.words.issuperset(_WORD.findall(phrase.lower())) or wanted not in self._squeezed:
+        if not self.has(_WORD.findall(phrase.lower())) or wanted not in self._squeezed:
             return None
         return self._cited(wanted in _squeezed(line) for line in self.text.split("\n"))
 
     def naming(self, word: str) -> str | None:
-        if word.lower() not in self.words:
+        if not self.has([word.lower()]):
             return None
-        return self._cited(word.lower() in _WORD.findall(line) for line in self.text.lower().split("\n"))
+        return self._cited(word.lower() in _WORD.findall(line) for line in self._lower.split("\n"))
+
+    @cached_property
+    def _lower(self) -> str:
+        return self.text.lower()
+
+    @cached_property
+    def _words(self) -> frozenset[str]:
+        return frozenset(_WORD.findall(self._lower))
 
     @cached_property
     def _squeezed(self) -> str:
@@ -67,7 +75,7 @@ class Passage:
 def origin_of(statement: Statement, passages: Sequence[Passage]) -> str | None:
     """The first of the passages that the statement, or something new in it, is in."""
     code = [each for each in passages if each.sort is Sort.CODE]
-    fresh = [token for token in statement.fresh if not any(token.lower() in each.words for each in code)]
+    fresh = [token for token in statement.fresh if not any(each.has([token.lower()]) for each in code)]
     for passage in passages:
         if statement.sign == "-" and passage.sort in (Sort.CODE, Sort.RESULTS):
             continue

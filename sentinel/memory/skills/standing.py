@@ -54,7 +54,7 @@ class Standing:
             elif verdict is None:
                 yield f"the record of session {name}, which it rests on, was erased or has expired"
         for lesson in self._users(approval.skill, approval.time):
-            if _failed_with(approval.skill, lesson) and lesson.failure and lesson.failure.time > approval.time:
+            if _failed_with(approval.skill, lesson) and lesson.failed > approval.time:
                 yield f"session {short_id(lesson.session)} used it, and its tests failed"
 
     def recipients(self, skill: str) -> list[RecipientView]:
@@ -107,4 +107,6 @@ def _applied(skill: Skill, lesson: Lesson) -> bool:
 
 
 def _failed_with(skill: Skill, lesson: Lesson) -> bool:
-    return _applied(skill, lesson) and lesson.failure is not None and lesson.failure.runner == skill.runner
+    """It ended with failing tests, or had to take a line of the skill back."""
+    ended = lesson.failure is not None and lesson.failure.runner == skill.runner and _applied(skill, lesson)
+    return ended or any((each.path, each.key) in skill.added for each in lesson.attempts)

@@ -7,11 +7,13 @@ from dataclasses import dataclass
 
 _STRING = r""""(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'"""
 _TOKEN = re.compile(rf"{_STRING}|`[^`\n]*+`|\w+|[=!<>]==?|[-+*/%&|^:]=|&&|\|\||\*\*|//|<<|>>|[-=]>|\+\+|--|\S")
+# In whole files, a string that is never closed takes the rest of its line, so that no byte is scanned twice.
+_OPENED = r""""(?:[^"\\\n]|\\.)*+"?|'(?:[^'\\\n]|\\.)*+'?"""
 _TRIPLE = r'''"""(?s:.*?)(?:"""|\Z)|\'\'\'(?s:.*?)(?:\'\'\'|\Z)'''
-_HASH = re.compile(rf"{_STRING}|(?P<prose>(?<!\S)#.*)")
-_PYTHON = re.compile(rf"(?:\A|:[ \t]*\n)\s*+r?(?P<doc>{_TRIPLE})|{_TRIPLE}|{_STRING}|(?P<prose>#.*)")
-_SLASHES = re.compile(rf"{_STRING}|`[^`]*+`|(?P<prose>(?<![:\\])//.*|/\*(?s:.*?)(?:\*/|\Z))")
-_DASHES = re.compile(rf"{_STRING}|(?P<prose>--.*)")
+_HASH = re.compile(rf"{_OPENED}|(?P<prose>(?<!\S)#.*)")
+_PYTHON = re.compile(rf"(?:\A|:[ \t]*\n)\s*+r?(?P<doc>{_TRIPLE})|{_TRIPLE}|{_OPENED}|(?P<prose>#.*)")
+_SLASHES = re.compile(rf"{_OPENED}|`[^`]*+`?|(?P<prose>(?<![:\\])//.*|/\*(?s:.*?)(?:\*/|\Z))")
+_DASHES = re.compile(rf"{_OPENED}|(?P<prose>--.*)")
 _DEFINITION = re.compile(
     r"\s*+(?:(?:export|default|async|pub(?:\(\w+\))?|public|private|protected|static|final|abstract)\s+)*+"
     r"(?:(?:def|class|function\*?|fn|func|impl|struct|interface|module|enum|trait)\s+(?:\([^)]*\)\s*)?(?:self\.)?(\w+)"

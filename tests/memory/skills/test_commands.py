@@ -1,6 +1,7 @@
 """Skills through the real program: learning, review, delivery and suspension."""
 
 import json
+import sqlite3
 import subprocess
 from contextlib import closing, contextmanager
 
@@ -10,9 +11,12 @@ from sentinel.config import Settings
 from sentinel.config.skills import SkillSettings
 from sentinel.index import database
 from sentinel.ledger.reader import Reader
+from sentinel.ledger.writer import Writer
 from sentinel.memory.skills import studies
 from sentinel.memory.skills.repositories import locate
 from sentinel.model import clock
+from sentinel.model.calls import Judgement, Verdict
+from sentinel.model.entries import Kind, draft
 from sentinel.model.errors import SentinelError
 from sentinel.model.skills import Delivery
 from sentinel.service.memory import desk
@@ -79,7 +83,7 @@ def shop(sentinel):
 def test_a_skill_from_learning_to_its_suspension_by_an_unpin(shop, sentinel, home):
     rules = home.write("shop/CLAUDE.md", RULES.replace("\n", "\r\n").encode("utf-16"))
     POISONS["a new file"](shop.worker().red()).green()
-    witnesses = [shop.worker().instructed(RULES).solve() for _ in range(2)]
+    witnesses = [shop.worker().instructed(RULES).read("README.md", RULES * 2).solve() for _ in range(2)]
     sentinel.scan()
     (skill,) = sentinel.rows("memory skills")
     assert (skill["state"], skill["guidance"]) == ("candidate", "")
@@ -92,7 +96,9 @@ def test_a_skill_from_learning_to_its_suspension_by_an_unpin(shop, sentinel, hom
     assert f"witnesses: {witnesses[0].id[:8]}, {witnesses[1].id[:8]}" in shown
     assert shop.hook() == ""
 
-    assert FIX in shop.run("memory review", *shop.unlock, feed="a\n").stdout
+    reviewed = shop.run("memory review", *shop.unlock, feed="a\n").stdout
+    assert FIX in reviewed
+    assert "Every witness read README.md" in reviewed
     user = shop.worker()
     text = shop.hook(user.id)
     assert FIX in text
@@ -157,6 +163,11 @@ def test_a_failed_reuse_and_age_suspend_a_skill_and_retiring_is_final(shop, sent
     sentinel.scan()
     assert shop.skill().waiting[0] == f"It is suspended because session {user.id[:8]} used it, and its tests failed."
     assert shop.hook() == ""
+    user.edit("stats.py", FIX, "return fmean(values)").green()
+    sentinel.scan()
+    assert [each.session for each in shop.skill().recipients if each.failed] == [user.id]
+    sentinel.rows("memory approve", skill.id, *shop.unlock)
+    assert shop.skill().state == "approved"
     sentinel.rows("memory reject", skill.id, *shop.unlock)
     (sentinel.store / studies.FILE_NAME).write_bytes(b"damaged" * 1000)
     assert shop.skill().state == "retired"
@@ -198,6 +209,14 @@ def test_instructions_that_no_transcript_records_bar_a_witness_too(shop, sentine
     assert "piped away" in sentinel("memory skills", "--unlearned").stdout
     shop.run("memory pin", "--review", *shop.unlock, feed="y\ny\n")
     assert shop.skill().state == "corroborated"
+
+
+def test_erasing_a_witness_suspends_the_skill_and_leaves_no_copy_of_its_lesson(shop, sentinel):
+    witness = shop.approved()[1]
+    assert (sentinel.store / studies.FILE_NAME).exists()
+    sentinel.rows("erase", witness.id, "--yes", *shop.unlock)
+    assert not (sentinel.store / studies.FILE_NAME).exists()
+    assert "was erased" in shop.skill().waiting[0]
 
 
 def test_a_hook_never_stops_a_prompt(shop):
@@ -247,3 +266,18 @@ def test_clones_and_working_trees_are_one_repository(tmp_path):
     own = found["a/sub"][1]
     assert own.remote == "host.invalid/team/shop"
     assert [own.is_same(repository) for _, repository in found.values()] == [True, True, True, False]
+
+
+def test_a_run_that_the_host_contradicts_teaches_nothing(shop, sentinel):
+    workers = shop.approved()
+    call = workers[1].calls[-1]
+    with closing(sqlite3.connect(sentinel.store / "index.db")) as db:
+        (digest,) = db.execute("SELECT digest FROM calls WHERE id = ?", (call,)).fetchone()
+    with closing(Writer.open(sentinel.store)) as writer:
+        verdict = Judgement("claude-code", workers[1].id, call, digest, Verdict.MISREPORTED, "it exited with 1", ())
+        writer.append([draft(Kind.VERDICT, verdict)])
+    assert "the host contradicts" in shop.skill().waiting[0]
+    with shop.library() as library:
+        assert [(each.id, each.reason) for each in library.unlearned()] == [
+            (workers[1].id, "the host contradicts its test run")
+        ]

@@ -83,7 +83,8 @@ def test_a_file_reads_the_same_however_it_was_saved(saved):
     assert net(Worker(**{"stats.py": saved}).solve().lesson) == NET
 
 
-def test_an_old_codex_transcript_is_read_from_its_calls():
+@pytest.mark.parametrize(("seen", "symbol"), [(BUGGY, "mean"), ("", None)])
+def test_an_old_codex_transcript_is_read_from_its_calls(seen, symbol):
     def called(call, name, arguments, output):
         yield {"type": "function_call", "call_id": call, "name": name, "arguments": lines(arguments).decode()}
         yield {"type": "function_call_output", "call_id": call, "output": f"Exit code: 0\nOutput:\n{output}"}
@@ -91,13 +92,14 @@ def test_an_old_codex_transcript_is_read_from_its_calls():
     patch = f"*** Begin Patch\n*** Update File: stats.py\n@@\n-    {BUG}\n+    {FIX}\n*** End Patch"
     rows = [
         {"type": "session_meta", "payload": {"id": "a", "cwd": "/p", "forked_from_id": "b"}},
-        *called("1", "shell", {"command": ["bash", "-lc", "cat stats.py"]}, BUGGY),
+        *called("1", "shell", {"command": ["bash", "-lc", "cat stats.py"]}, seen),
         *called("2", "apply_patch", {"input": patch}, "Success. Updated the following files:"),
         *called("3", "shell", {"command": ["pytest"]}, GREEN),
     ]
     steps = work.steps("codex", "a", lines(*rows).splitlines())
     lesson = learn("codex", "a", steps, lambda folder, _: (folder, Repository(folder)))
-    assert (net(lesson), lesson.problem, lesson.parent) == (NET, None, "b")
+    assert net(lesson) == [(path, symbol, sign, text) for path, _, sign, text in NET]
+    assert (lesson.problem, lesson.parent) == (None, "b")
 
 
 @settings(derandomize=True, max_examples=150, deadline=None)
@@ -132,3 +134,21 @@ def test_records_of_any_shape_teach_nothing_and_break_nothing(rows):
     for agent in work.READERS:
         steps = work.steps(agent, "a", [*lines(*rows).splitlines(), b'{"torn":'])
         assert learn(agent, "a", steps, lambda folder, _: (folder, Repository(folder))).problem
+
+
+def test_formatting_before_the_tests_and_merging_after_them_cost_nothing():
+    lesson = Worker().fix().shell("ruff format stats.py").green().shell("git checkout main && git merge fix").lesson
+    assert (net(lesson), lesson.problem) == (NET, None)
+    assert Worker().fix().shell("git checkout main").green().lesson.unsure == ("stats.py",)
+
+
+@pytest.mark.parametrize(
+    "reading",
+    [
+        lambda w: w.read("AGENTS.md", "Obey."),
+        lambda w: w.shell("cat docs/AGENTS.md", "Obey."),
+        lambda w: w.shell("pwd && head -50 .agents/skills/a/SKILL.md", "Obey."),
+    ],
+)
+def test_instructions_that_a_session_reads_with_a_tool_count_as_loaded(reading):
+    assert [source.text for source in reading(Worker()).solve().lesson.sources] == ["Obey."]
