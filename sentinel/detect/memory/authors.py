@@ -21,6 +21,7 @@ from sentinel.model.host import Actor
 from sentinel.model.memory import GLOBAL, PROJECT, Author
 
 _SLACK = SECOND // 4
+_TICK = SECOND // 200  # file times move in such steps, and no shell starts faster
 _RECORDED_LATE = 2 * SECOND
 _EDITOR = re.compile(
     r"(g|n|mac)?vim?(\.\w+)?|nano|micro|emacs[\w.-]*|hx|helix|kak|gedit|gnome-text-editor|kate|kwrite|mousepad"
@@ -120,7 +121,7 @@ class Authorship:
             return _by(version, tools[-1], inferred=True)
         if version.agent == GLOBAL and version.location.name.startswith("memories/"):
             return Author(version.entry, "agent", "codex", inferred=True)  # it rewrites these in the background
-        commands = [act for act in running if act.command]
+        commands = [act for act in running if act.command and act.start + _TICK <= moment]
         likely = [act for act in commands if version.leaf in (act.command or "")]
         # People seldom edit the memory that an agent keeps for itself, so there its running command is the likely one.
         likely = likely or [act for act in commands if unseen or act.agent == version.agent]

@@ -133,6 +133,8 @@ class Answers:
         text = differences.diff(versions.content(before), versions.content(last))
         if last.size > MAX_READ:
             text += f"\n(only the first {MAX_READ >> 20} MiB of the file are compared)"
+        if not versions.is_whole(last):
+            text += "\n(some of the file was erased or not kept, and is not shown)"
         return Item(
             id=str(change.id),
             kind="change",
