@@ -151,3 +151,4 @@ class Places(msgspec.Struct, frozen=True):
     home: str
     owner: int
     vaults: tuple[VaultView, ...]
+    instructions: tuple[str, ...] = ()  # the paths of the sealed instruction files, if they were asked for

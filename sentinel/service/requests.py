@@ -126,6 +126,7 @@ class MemoryBytes(Request, frozen=True):
 
 class Vaults(Request, frozen=True):
     reply = Places
+    instructions: bool = False
 
 
 class Erasing(Request, frozen=True):

@@ -84,10 +84,12 @@ def test_names_and_text_are_utf8_in_any_locale(tmp_path, check):
     assert [each["subject"] for each in json.loads(done.stdout)["problems"]] == ["陶", "undated crème [[café]]"]
 
 
-def test_it_knows_the_watched_vaults(sentinel, home):
+def test_it_knows_the_watched_vaults_and_the_projects_that_agents_work_in(sentinel, home):
     for name, text in ROTTEN.items():
         home.write(f"vault/{name}", text.encode())
+    home.write("shop/.claude/CLAUDE.md", b"@gone.md")
+    home.session("ls", project=str(home / "shop"))
     sentinel.scan()
     assert sentinel("memory watch", home.path / "vault").returncode == 0
     (report,) = sentinel.rows("memory check", "--home", home.path)
-    assert [each["file"] for each in report["problems"]] == ["vault/MEMORY.md", "vault/a.md"]
+    assert [each["file"] for each in report["problems"]] == ["shop/.claude/CLAUDE.md", "vault/MEMORY.md", "vault/a.md"]

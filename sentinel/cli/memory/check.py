@@ -79,7 +79,7 @@ def _sealed(place: Place, finder: Finder) -> list[Target]:
         target = place.target()
         if not (place.store or target.store.private or target.store.ledger.exists()):
             return []
-        places: Places = next(target.read(Vaults()))
+        places: Places = next(target.read(Vaults(instructions=True)))
     except SentinelError as error:
         if place.store:
             raise
@@ -88,7 +88,8 @@ def _sealed(place: Place, finder: Finder) -> list[Target]:
     paths = [os.path.join(path_of(places.home), path_of(vault.path)) for vault in places.vaults]
     for path in filterfalse(os.path.isdir, paths):
         output.note(f"The watched vault {text_of(path)} is gone. See: sentinel memory log")
-    return [each for path in filter(os.path.isdir, paths) for each in finder.watched(path)]
+    projects = finder.of_files(os.path.join(path_of(places.home), path_of(path)) for path in places.instructions)
+    return [*(each for path in filter(os.path.isdir, paths) for each in finder.watched(path)), *projects]
 
 
 def _agent_folders(home: str, settings: Settings, *, own: bool) -> dict[str, str]:

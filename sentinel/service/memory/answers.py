@@ -7,6 +7,8 @@ from functools import cached_property
 from itertools import islice
 from typing import Any, Literal
 
+import msgspec
+
 from sentinel.index import listing, runs
 from sentinel.index.changes import Change, Changes
 from sentinel.index.versions import MAX_READ, PATH, Version, Versions
@@ -16,7 +18,7 @@ from sentinel.memory import differences
 from sentinel.memory.book import Book, Held
 from sentinel.model.clock import SECOND, rfc3339
 from sentinel.model.errors import SentinelError
-from sentinel.model.memory import Author
+from sentinel.model.memory import PROJECT, Author
 from sentinel.model.review import Concern, Item, Places, VaultView, VersionView
 from sentinel.service.requests import Approved, MemoryBytes, MemoryLog, MemoryQuery, Queue, Vaults
 
@@ -42,7 +44,8 @@ def answer(query: MemoryQuery, ledger: Reader, index: Callable[[], sqlite3.Conne
                 )
             yield from answers.versions.chunks(version)
         case Vaults():
-            yield answers.places()
+            paths = answers.instruction_paths() if query.instructions else ()
+            yield msgspec.structs.replace(answers.places(), instructions=paths)
 
 
 class Answers:
@@ -82,6 +85,10 @@ class Answers:
         return Places(
             started.home, started.owner, tuple(map(self._vault, self.book.watched(policy.vault if policy else None)))
         )
+
+    def instruction_paths(self) -> tuple[str, ...]:
+        rows = self._db.execute(f"SELECT {PATH} FROM files f WHERE f.agent = ?", (PROJECT,))
+        return tuple(path for (path,) in rows)
 
     def version(self, number: int) -> Version:
         if not (version := self.versions.numbered(number)):
