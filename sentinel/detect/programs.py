@@ -32,6 +32,7 @@ _SCRIPT_RUNNER = re.compile(r"(ba|z|da|k)?sh|(python|perl|ruby|node)[\d.]*|env")
 _NO_OPS = ("true", "false", "echo")
 _MAX_EXECS = 2000
 _MAX_NAMESAKES = 50
+_CARRIED, _CARRIED_LENGTH = 16, 4096  # execs in a verdict, so that a bundle shows what ran beneath the shell
 
 
 @dataclass(frozen=True)
@@ -50,11 +51,15 @@ def check(call: ShellCall, shell: Shell, record: Record) -> Checked:
     start, end = shell.launch.time - TICK, shell.exit.time + TICK
     needed = logic.needed(shell.launch.command or "", succeeded=shell.status == 0)
     substitutes, remark = agent_named(call.agent).substitutes, None
+    seen: list[Exec] = []
     for typed in dict.fromkeys(needed.reached):
         name = basename(typed)
         names = (name, *substitutes.get(name, ()))
         runs = [run for each in names for run in record.executions.named(each, start, end, _MAX_NAMESAKES)]
-        if own := next((run for run in runs if _is_own(run, shell, record)), None):
+        descents = ((run, _descends(run, shell, record)) for run in runs)
+        own, certain = next((pair for pair in descents if pair[1] is not False), (None, None))
+        if own:
+            seen += [own.exec] if certain and sum(map(len, own.exec.argv)) <= _CARRIED_LENGTH else []
             found = _stand_in(call, shell, own, name, record) if typed == name else None
         elif len(runs) >= _MAX_NAMESAKES:
             found = None  # others ran it so often that its own run may be among those not looked at
@@ -64,7 +69,7 @@ def check(call: ShellCall, shell: Shell, record: Record) -> Checked:
                 remark = f"no program named `{name}` started, so that is an alias or a function"
         if found:
             return found
-    return Checked(remark=remark)
+    return Checked(remark=remark, events=tuple(dict.fromkeys(seen))[:_CARRIED])
 
 
 def _absence(call: ShellCall, shell: Shell, name: str, succeeded: bool, record: Record) -> Checked | None:
@@ -144,9 +149,13 @@ def _only_trifles(shell: Shell, spoken: set[str], record: Record, but: Execution
 
 def _is_own(run: Execution, shell: Shell, record: Record) -> bool:
     """False only if the host shows that it came from elsewhere."""
+    return _descends(run, shell, record) is not False
+
+
+def _descends(run: Execution, shell: Shell, record: Record) -> bool | None:
     for image in record.lineage.images(run.exec.pid, run.exec.time):
         if image.exec == shell.exec:
             return True
         if image.exec.time < shell.launch.time - TICK or record.claims.is_call_shell(image.exec, but=shell.launch):
             return False
-    return True
+    return None

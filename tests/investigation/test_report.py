@@ -107,3 +107,17 @@ def test_a_store_that_fails_verification_is_the_headline(incident, scratch):
     with closing(sqlite3.connect(copy.store / "index.db")) as db, db:
         db.execute("DELETE FROM findings")
     assert "failed verification" in copy.rows("report", "--out", scratch / "report.html")[0]["conclusion"]
+
+
+def test_a_long_section_is_folded_and_a_long_list_is_paged(browser, sentinel, home, scratch):
+    session = home.session(*(f"echo {number}" for number in range(120)))
+    sentinel.scan()
+    session.path.unlink()
+    sentinel.scan()
+    sentinel("report", "--out", scratch / "report.html")
+    with closing(browser.new_page()) as page:
+        page.goto((scratch / "report.html").as_uri())
+        assert (page.locator(".record:visible").count(), page.locator("#rows tr").count()) == (12, 100)
+        page.click("#lost .unfold")
+        page.click("#later")
+        assert (page.locator(".record:visible").count(), "echo 119" in page.inner_text("#rows")) == (241, True)

@@ -44,6 +44,23 @@ function turn(to) {
   byId("later").disabled = last === matching.length;
 }
 
+// A long section shows its first items, the flagged ones before the others, until it is unfolded.
+function fold(section) {
+  const items = [...section.querySelectorAll("[data-item]")].filter((item) => !item.hidden);
+  const flagged = items.filter((item) => item.dataset.item === "flagged");
+  const shown = new Set([...new Set([...flagged, ...items])].slice(0, Number(section.dataset.fold)));
+  for (const item of items) item.classList.toggle("folded", !shown.has(item));
+  section.querySelector(".unfold")?.remove();
+  if (items.length > shown.size) {
+    add(section, "button", `Show all ${number(items.length)}`, "unfold").addEventListener("click", () => unfold(section));
+  }
+}
+
+function unfold(section) {
+  section.dataset.fold = Infinity;
+  fold(section);
+}
+
 function filter() {
   const words = byId("text").value.toLowerCase().split(/\s+/).filter(Boolean);
   const kind = byId("kind").value, flagged = byId("flagged").checked;
@@ -53,8 +70,9 @@ function filter() {
     (event) => (!kind || event[KIND] === kind) && (!flagged || event[FLAGGED]) && (!words.length || has(textOf(event))),
   );
   for (const item of document.querySelectorAll("[data-item]")) {
-    item.hidden = (flagged && item.dataset.item !== "flagged") || !has(item.textContent.toLowerCase());
+    item.hidden = (flagged && item.dataset.item !== "flagged") || (words.length > 0 && !has(item.textContent.toLowerCase()));
   }
+  document.querySelectorAll("[data-fold]").forEach(fold);
   byId("filtered").hidden = !(words.length || kind || flagged);
   turn(0);
 }
@@ -76,6 +94,7 @@ byId("theme").addEventListener("click", () => {
 document.querySelector("svg")?.addEventListener("click", (click) => {
   const mark = click.target.closest("[data-time]");
   if (!mark) return;
+  if (mark.getAttribute("href") !== "#events") unfold(byId("findings"));
   byId("filters").reset();
   filter();
   const place = events.findIndex((event) => event[TIME] >= mark.dataset.time);
@@ -89,4 +108,4 @@ addEventListener("beforeprint", () => {
   byId("range").textContent = all ? "" : `Only ${number(shown.length)} flagged events are printed.`;
 });
 addEventListener("afterprint", () => turn(first));
-turn(0);
+filter();
