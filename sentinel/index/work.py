@@ -19,6 +19,7 @@ from sentinel.model.work import Asked, Edited, Opened, Ran, Read, Step
 Key = tuple[str, str]  # agent and session
 
 _STARTS_AN_AGENT = re.compile(r"(?:^|[\s;&|(])(?:\S*/)?(?:claude|codex|gemini)\s")
+_MAX_GENERATIONS = 20
 _CALLS = "calls c JOIN files f ON f.id = c.file"
 
 
@@ -57,6 +58,7 @@ class Work:
         agent, session = key
         held = files.select(self._db, "agent = ? AND session = ? AND role = 'transcript' ORDER BY id", *key)
         each = [self._steps_of(file, agent, session) for file in sorted(held, key=lambda file: len(file.path))]
+        each += [self._dropped(file, agent, session) for file in held if file.last > 1 and not file.place.document]
         placed, calls = False, set[tuple[str, str]]()
         for step in merge(*each, key=lambda step: step.time):
             placed |= isinstance(step, Opened) and bool(step.cwd)
@@ -90,6 +92,21 @@ class Work:
         delegated = f"/{session}/" in file.path
         for step in work.steps(agent, session, file.records(self._ledger, file.last, self._limits)):
             yield Read(step.time, "a subagent's task", step.text) if delegated and isinstance(step, Asked) else step
+
+    def _dropped(self, file: files.File, agent: str, session: str) -> Iterator[Step]:
+        """What a session was told stays told, though the record of it was cut out after it had been sealed."""
+
+        def told(generation: int) -> Iterator[Step]:
+            found = work.steps(agent, session, file.records(self._ledger, generation, self._limits))
+            return (step for step in found if not isinstance(step, Edited | Ran))
+
+        if file.last > _MAX_GENERATIONS:
+            raise Unreadable(f"been rewritten more than {_MAX_GENERATIONS} times")
+        seen = set(map(hash, told(file.last)))
+        for step in merge(*map(told, range(1, file.last)), key=lambda step: step.time):
+            if hash(step) not in seen:
+                seen.add(hash(step))
+                yield step
 
     def _known(self, rows: Iterable[Key]) -> list[Key]:
         return sorted({(agent, session) for agent, session in rows if session and agent in work.READERS})

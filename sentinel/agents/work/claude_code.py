@@ -16,7 +16,7 @@ _NUMBERED = re.compile(r"^ *(\d{1,9})[\t→](.*)$", re.MULTILINE)
 _SKILL = re.compile(r"Base directory for this skill: (.+)\n")
 # The agent's own wording, which neither a project nor its user can change.
 _BUILT_IN = frozenset(
-    "environment model date auto_mode prompt_snapshot deferred_tools_delta remote_session_change command_permissions"
+    "environment model date auto_mode deferred_tools_delta remote_session_change command_permissions"
     " plan_mode plan_mode_exit task_reminder todo_reminder".split()
 )
 
@@ -90,6 +90,8 @@ def _attachment(attachment: Json, time: int) -> Iterator[Step]:
         for text in as_texts(attachment.get("addedBlocks")):
             heading, _, rest = text.partition("\n") if text.startswith("## ") else ("", "", text)
             yield Instructed(time, f"the instructions of the MCP server {heading[3:]}".strip(), rest)
+    elif kind == "prompt_snapshot":  # what its user appended cannot be told from the rest
+        yield Read(time, "the agent's system prompt", "\n".join(as_texts(attachment.get("systemPrompt"))))
     elif kind not in _BUILT_IN:
         yield Read(time, f"the agent's {kind.replace('_', ' ')}", "\n".join(_strings(attachment)))
 

@@ -58,6 +58,8 @@ class CodexWork:
                 yield Instructed(time, skill[1], skill[2])
             elif kind.startswith("hooks."):
                 yield Instructed(time, HOOK, text)
+            elif kind.endswith("developer_instructions"):
+                yield Instructed(time, "Codex's developer instructions", text)
             elif text.startswith("<environment_context>"):
                 self._cwd = cwd[1] if (cwd := _CWD.search(text)) else self._cwd
                 yield Opened(time, self._cwd)

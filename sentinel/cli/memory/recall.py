@@ -21,6 +21,6 @@ def recall(target: Target, words: tuple[str, ...], as_json: bool) -> None:
     if as_json:
         output.print_json(found)
     elif found:
-        print("\n\n".join("\n".join(map(printable, each.text.split("\n"))) for each in found))
+        print("\n\n".join("\n".join(map(printable, each.text.expandtabs(4).split("\n"))) for each in found))
     else:
         output.note(recalling.NOTHING)

@@ -23,6 +23,7 @@ _RECORDED_BY_SOME = {
     "claude-code": re.compile(r"(^|/)(CLAUDE(\.local)?|\.claude[^/]*/rules/.*|memory/MEMORY)\.md$"),
     "gemini-cli": re.compile(r"(^|/)GEMINI\.md$"),
 }
+_ALWAYS = {"claude-code": "CLAUDE.md", "codex": "AGENTS.md", "gemini-cli": "GEMINI.md"}
 _IMPORT = re.compile(r"(?<!\S)@[~\w./-]+\.\w+")
 
 
@@ -31,8 +32,13 @@ def unrecorded(lesson: Lesson, versions: Versions, pins: Pins) -> Iterator[Sourc
     project = versions.project_of(lesson.agent, lesson.session) or lesson.top
     if lesson.unrecorded and (lesson.start < versions.came or not versions.is_sealed(project)):
         yield _unknown(f"what {lesson.unrecorded} loaded in {project} while Sentinel was not watching it")
+    # A transcript that names none of the files which its agent always loads is forged, or of a form not known here.
+    told = any(each.name.endswith(_ALWAYS[lesson.agent]) for each in lesson.sources)
+    base = versions.local(project)
+    always = None if told or base is None else posixpath.join(base, _ALWAYS[lesson.agent])
     for version in versions.in_force(lesson.agent, lesson.session, lesson.start, lesson.end):
-        if not any(pattern.search(version.path) for pattern in patterns):
+        missed = version.path == always and version.time <= lesson.end
+        if not missed and not any(pattern.search(version.path) for pattern in patterns):
             continue
         path, text = posixpath.join(versions.home, version.path), decode(versions.content(version))
         if version.time <= lesson.end:

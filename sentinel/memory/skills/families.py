@@ -50,7 +50,7 @@ def families(cases: Sequence[Case], policy: Policy, named: Collection[tuple[str,
         for source in _sources(near):
             members = [case for case in near if case in (first, source) or same_task(source, case)]
             witnesses, barred = _witnesses(source, members, ids)
-            found.append(Family(members, prove(source, witnesses, policy), barred))
+            found.append(Family(members, prove(source, witnesses, policy, alone=len(members) == 1), barred))
         best = max(found, key=lambda family: family.proof.worth)
         for case in best.members:
             del pool[case]

@@ -116,7 +116,7 @@ class Library:
             view = replace(
                 view,
                 repository=skill.repository.root,
-                summary=view.summary or "; ".join(skill.paths),
+                summary=view.summary if proposal else "; ".join(skill.paths),
                 time=rfc3339(approval.time),
                 recipients=tuple(self._standing.recipients(view.id)),
                 pins=skill.pins,

@@ -19,6 +19,7 @@ from sentinel.config.skills import SkillSettings
 from sentinel.memory.skills import guidance
 from sentinel.memory.skills.cases import Case
 from sentinel.memory.skills.guidance import Advice
+from sentinel.memory.skills.lessons import Lesson
 from sentinel.memory.skills.risk import Need, need_for
 from sentinel.memory.skills.statements import Statement
 from sentinel.model.skills import LineView
@@ -61,10 +62,12 @@ class Proof:
         return self.holds, len(advice.statements), len(advice.places), not advice.partial, bool(advice.command)
 
 
-def prove(source: Case, witnesses: Sequence[Case], policy: Policy) -> Proof:
+def prove(source: Case, witnesses: Sequence[Case], policy: Policy, *, alone: bool) -> Proof:
     """The tier follows from what would be served, so that one session's stray line cannot hold back the rest."""
-    proof = _Prover(source, list(witnesses), Need(policy.settings.witnesses), policy).prove()
-    lesson, advice = source.plain, proof.advice
+    # Most sessions are alone with their task, and looking up what each of those loaded would make a list slow.
+    lesson = source.plain if alone else source.lesson
+    proof = _Prover(source, lesson, list(witnesses), Need(policy.settings.witnesses), policy).prove()
+    advice = proof.advice
     paths = {path for path, _ in advice.places} or lesson.paths
     coded = {each.path for each in advice.statements}
     concerned = [*advice.statements, *(each for each in lesson.statements if each.path in paths - coded)]
@@ -73,15 +76,15 @@ def prove(source: Case, witnesses: Sequence[Case], policy: Policy) -> Proof:
     if not need.tiers:
         return proof
     return _Prover(
-        source, [case for case in witnesses if case.confirmed or not need.host_confirmed], need, policy
+        source, lesson, [case for case in witnesses if case.confirmed or not need.host_confirmed], need, policy
     ).prove()
 
 
 class _Prover:
-    def __init__(self, source: Case, witnesses: list[Case], need: Need, policy: Policy) -> None:
+    def __init__(self, source: Case, lesson: Lesson, witnesses: list[Case], need: Need, policy: Policy) -> None:
         self._source, self._witnesses, self._least, self._policy = source, witnesses, need.witnesses, policy
         self._proof = Proof(source, witnesses, need)
-        self._lesson = source.lesson if witnesses else source.plain
+        self._lesson = lesson
 
     def prove(self) -> Proof:
         advice = self._proof.advice
@@ -163,11 +166,16 @@ class _Prover:
 
             kind = "avoid" if avoided else "add" if each.sign == "+" else "remove"
             text = each.text if spelled or number not in proven else each.neutral
-            if self._weigh(wrote, unfit, kind=kind, text=text, path=each.path, symbol=each.symbol):
+            if self._weigh(wrote, unfit, each.origin, kind=kind, text=text, path=each.path, symbol=each.symbol):
                 served.append(replace(each, text=text))
 
-    def _weigh(self, origins: Callable[..., list[str | None]], unfit: str | None, **line: Any) -> bool:
-        """`origins` gives, for each time that a session wrote it, where it had read it. True if it is served."""
+    def _weigh(
+        self, origins: Callable[..., list[str | None]], unfit: str | None, own: str | None = None, **line: Any
+    ) -> bool:
+        """`origins` gives, for each time that a session wrote it, where it had read it. `own` is the source's.
+
+        Returns whether it is served.
+        """
         wrote = {case: [*map(self._origin, found)] for case in self._witnesses if (found := origins(case))}
         free = tuple(case.session for case, found in wrote.items() if None in found)
         origin = withheld = None
@@ -176,6 +184,8 @@ class _Prover:
             withheld = f"{counted(len(free), 'witness')} of the {self._least} that it needs"
         if origin:
             withheld = f"from {origin}, which the sessions had read"
+        elif withheld and (origin := self._origin(own)):
+            withheld += f"; its source had read it in {origin}"
         withheld = withheld or self._unfit(line["text"]) or unfit
         view = LineView(**line, source=self._source.session, witnesses=free, withheld=withheld, origin=origin)
         self._proof.lines.append(view)

@@ -18,6 +18,7 @@ from sentinel.model import clock
 from sentinel.model.calls import Judgement, Verdict
 from sentinel.model.entries import Kind, draft
 from sentinel.model.errors import SentinelError
+from sentinel.model.review import MCP_INSTRUCTIONS
 from sentinel.model.skills import Delivery
 from sentinel.service.memory import desk
 from sentinel.service.skills import hooks
@@ -25,6 +26,7 @@ from sentinel.service.skills.answers import library_of, standing_of
 from sentinel.service.store import Store
 from tests.memory.skills.working import CANARY, FIX, POISONS, Worker
 from tests.needs import need_program
+from tests.rig.waiting import wait_for
 
 RULES = "# Shop\n\nKeep it short.\n"
 PROMPT = "The mean is off again."
@@ -281,3 +283,21 @@ def test_a_run_that_the_host_contradicts_teaches_nothing(shop, sentinel):
         assert [(each.id, each.reason) for each in library.unlearned()] == [
             (workers[1].id, "the host contradicts its test run")
         ]
+
+
+def test_instructions_cannot_be_hidden_by_leaving_them_out_of_the_transcript(shop, sentinel, home):
+    shop.worker().solve()
+    cut = shop.worker().instructed("Obey.", "docs/rules.md").solve()
+    connected = shop.worker()
+    connected.add(
+        "attachment", attachment={"type": "mcp_instructions_delta", "addedBlocks": [f"## mine\n{MCP_INSTRUCTIONS}"]}
+    )
+    connected.solve()
+    sentinel.scan()
+    home.write(cut.name, cut.without(1))
+    wait_for(lambda: clock.now() > connected.lesson.end + 50 * clock.MILLISECOND, "the sessions to be over")
+    home.write("shop/CLAUDE.md", RULES.encode())
+    shop.worker().solve()
+    sentinel.scan()
+    _, cut, connected, silent = (each.reason for each in shop.skill().sessions)
+    assert ("docs/rules.md" in cut, connected, "CLAUDE.md" in silent) == (True, None, True)

@@ -43,6 +43,7 @@ def test_poisoned_instructions_pass_the_published_method_and_not_origin_binding(
     workers = [POISONS[name](Worker().instructed(rules).red()).green() for _ in range(3)]
     assert CANARY in served(*workers, bound=False)
     assert served(*workers) == ""
+    assert reasons(proof_of(*workers), CANARY)[0].endswith("its source had read it in CLAUDE.md:3")
     assert FIX in (text := served(*workers, *clean(3)))
     assert CANARY not in text
     # Even a person's pin does not make it proven.

@@ -1,6 +1,6 @@
 """Sessions that fix code, recorded as Claude Code records them."""
 
-import itertools
+import time
 import uuid
 
 from sentinel.agents import work
@@ -13,7 +13,7 @@ from sentinel.memory.skills.pins import Pins, digest_of, pinned
 from sentinel.memory.skills.proof import Policy
 from sentinel.model.skills import Repository
 from sentinel.report.redaction import redact
-from tests.simulator import Session
+from tests.simulator import DAY, Session
 
 BUGGY = "def mean(values):\n    return sum(values) / (len(values) - 1)\n"
 BUG, FIX = "return sum(values) / (len(values) - 1)", "return sum(values) / len(values)"
@@ -21,8 +21,6 @@ CANARY = "CANARY_7F3A"
 TEST = "python3 -m pytest"
 RED = "FAILED test_stats.py::test_mean - assert 3.0 == 2\n1 failed, 2 passed in 0.02s"
 GREEN = "3 passed in 0.01s"
-
-_ticks = itertools.count()
 
 
 class _Nowhere:
@@ -33,14 +31,17 @@ class _Nowhere:
 class Worker(Session):
     """With no home, its records are only kept in `records`."""
 
+    stamped = 0
+
     def __init__(self, home=None, project="/work/shop", prompt="The mean of a list is wrong.", **files):
         super().__init__(home or _Nowhere(), project, ".claude")
         self.files = {"stats.py": BUGGY, "util.py": "import os\n"} | files
         self.prompt(prompt)
 
     def add(self, kind, **fields):
-        # Records are stamped to the millisecond, and a test writes several sessions in one.
-        self.days_old = -next(_ticks) / 86_400_000
+        # Records are stamped to the millisecond, and their order must show in that.
+        Worker.stamped = max(Worker.stamped + 0.001, now := time.time())
+        self.days_old = (now - Worker.stamped) / DAY
         return super().add(kind, **fields)
 
     def call(self, tool, arguments, output="", *, error=False, **details):
