@@ -7,7 +7,10 @@ from contextlib import closing
 import pytest
 import zstandard
 
+from sentinel.ledger.note import Signer
+from sentinel.ledger.reader import Reader
 from sentinel.ledger.writer import StandIn, Writer
+from sentinel.model.actions import Enrolment
 from sentinel.model.entries import Draft, Kind
 from sentinel.model.errors import SentinelError
 from sentinel.service import acting
@@ -16,6 +19,7 @@ from sentinel.service.erasure.secrets import Secret
 from sentinel.service.store import Store
 from tests.erasure.erasing import KEY, blank
 from tests.ledger import independent
+from tests.needs import need_root
 from tests.rig.waiting import wait_for
 from tests.simulator import lines
 from tests.staging import UID, Stage
@@ -215,3 +219,37 @@ def test_an_erasure_of_several_orders_is_listed_as_one_and_an_orders_own_note_ca
 
     assert eraser.holders(KEY) == eraser.holders("pasted-by-mistake") == set()
     assert [(each["entries"], each["note"]) for each in eraser.verified()] == [(5, "[erased]"), (3, "")]
+
+
+def test_root_erases_from_a_stopped_services_store_and_leaves_it_the_services(sentinel, home, eraser):
+    need_root()
+    home.session(f"login {KEY}")
+    sentinel.scan()
+    account, signer = home.owner + 1, Signer("sentinel-operator", bytes(32))
+    for path in (sentinel.store, *sentinel.store.iterdir()):
+        os.chown(path, account, account)
+    store = Store(sentinel.store, sentinel.store / "daemon.sock", isolated_for=home.owner)
+    acting.submit(store, Enrolment(str(signer.verifier), "root"))
+
+    erasing.erase(store, signer, erasing.prepare(store, Secret(KEY)), "")
+
+    assert erasing.finish_scrubbing(store)
+    assert {path.stat().st_uid for path in sentinel.store.iterdir()} == {account}
+    assert eraser.holders(KEY) == set()
+
+
+def test_a_reader_that_keeps_old_copies_alive_is_reported_and_the_work_is_finished_later(
+    sentinel, home, eraser, monkeypatch
+):
+    monkeypatch.setattr(erasing, "_SCRUB_SECONDS", 0.3)
+    home.session(f"login {KEY}")
+    sentinel.scan()
+    store = Store.at(sentinel.store)
+    signer = acting.unlock(store, lambda _: "correct horse")
+    with closing(Reader.open(store.path)) as reader, reader.snapshot():
+        erasing.erase(store, signer, erasing.prepare(store, Secret(KEY)), "")
+        assert not erasing.finish_scrubbing(store)
+
+    done = eraser.secret()
+
+    assert (done["entries"], done["scrubbed"], eraser.holders(KEY)) == (0, True, set())
