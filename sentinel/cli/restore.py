@@ -69,6 +69,8 @@ def _write_out(target: Target, session: str | None, folder: Path, as_json: bool)
     else:
         what = f"{counted(done.generations, 'generation')} of {counted(done.files, 'file')}"
         output.say(f"Restored {what} ({byte_size(done.bytes)}) to {folder}.")
+        if done.missing_bytes:
+            output.say(f"{byte_size(done.missing_bytes)} of that was erased or never kept, and is written as NULs.")
 
 
 def _tell(outcomes: Iterable[Outcome], missing: bool, dry_run: bool, as_json: bool) -> int:

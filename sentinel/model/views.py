@@ -131,6 +131,7 @@ class Piece(msgspec.Struct, frozen=True):
     latest: bool
     offset: int
     data: bytes
+    hole: bool = False  # NULs, for bytes that were erased or never kept
 
 
 class Identity(msgspec.Struct, frozen=True):

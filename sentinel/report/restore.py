@@ -10,6 +10,7 @@ from typing import BinaryIO
 
 from sentinel.ledger.reader import Reader
 from sentinel.model.errors import SentinelError, Tampered
+from sentinel.model.files import Hole
 from sentinel.model.text import counted, to_bytes
 from sentinel.model.views import Piece
 
@@ -23,6 +24,7 @@ class Restored:
     files: int
     generations: int
     bytes: int
+    missing_bytes: int = 0  # of those, the ones that were erased or never kept
 
 
 def pieces(ledger: Reader, streams: Collection[bytes] | None) -> Iterator[Piece]:
@@ -37,7 +39,8 @@ def pieces(ledger: Reader, streams: Collection[bytes] | None) -> Iterator[Piece]
             offset = 0
             try:
                 for data in history.read(ledger, generation) if history.generations[generation - 1].size else (b"",):
-                    yield Piece(history.location.path, generation, generation == last, offset, bytes(data))
+                    hole = isinstance(data, Hole)
+                    yield Piece(history.location.path, generation, generation == last, offset, bytes(data), hole)
                     offset += len(data)
             except Tampered as error:
                 damaged.append(error)
@@ -49,7 +52,7 @@ def pieces(ledger: Reader, streams: Collection[bytes] | None) -> Iterator[Piece]
 
 def write(found: Iterable[Piece], folder: Path) -> Restored:
     """The last generation gets the file's own name, and each earlier one that name with `.generation-N` added."""
-    files = generations = size = 0
+    files = generations = size = missing = 0
     try:
         if folder.exists() and any(folder.iterdir()):
             raise SentinelError(f"{folder} is not empty. Name a new folder, so that nothing is overwritten.")
@@ -60,9 +63,10 @@ def write(found: Iterable[Piece], folder: Path) -> Restored:
                     file = current.enter_context(_create(folder, piece))
                     files, generations = files + piece.latest, generations + 1
                 size += file.write(piece.data)
+                missing += len(piece.data) * piece.hole
     except OSError as error:
         raise SentinelError(f"Cannot write to {folder}: {error.strerror}.") from None
-    return Restored(files, generations, size)
+    return Restored(files, generations, size, missing)
 
 
 def _create(folder: Path, piece: Piece) -> BinaryIO:
