@@ -1,0 +1,27 @@
+"""An operator's erasure on a host that replicates."""
+
+import shutil
+
+from tests.erasure.erasing import KEY, Eraser, blank
+from tests.offsite.test_replicating import configure
+
+
+def test_it_says_what_the_replica_keeps_and_a_rebuilt_store_does_not_bring_it_back(
+    sentinel, home, scratch, url, identity
+):
+    configure(sentinel, url, identity)
+    session, eraser = home.session("ls", f"login {KEY}"), Eraser(sentinel)
+    sentinel.scan()
+
+    remains = eraser.secret()["remains"]
+
+    assert any("still has encrypted copies" in each and "locked until" in each for each in remains), remains
+    sentinel.scan()
+    shutil.rmtree(sentinel.store)
+    sentinel.configure("")
+    done = sentinel("restore", "--replica", url, "--identity", identity.path, "--to", scratch / "out")
+    assert done.returncode == 0, done.stderr
+    sentinel.scan()
+    left = b"".join(blank(each) if KEY.encode() in each else each for each in session.records)
+    assert (sentinel.restored(), eraser.holders(KEY)) == ({session.name: left}, set())
+    assert [each["reason"] for each in eraser.verified()] == ["secret"]
