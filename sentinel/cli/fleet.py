@@ -1,3 +1,5 @@
+import math
+import os
 from collections import Counter
 from pathlib import Path
 
@@ -48,10 +50,12 @@ def fleet(
     settings = config.load(settings_file).replica
     if url is None and settings.url is None:
         raise click.UsageError("Name the replica, as s3://BUCKET/PREFIX.")
-    if hours != hours:
+    if math.isnan(hours):
         raise click.UsageError("--silent-after takes a number of hours.")
     if url is not None:
         settings = replace(settings, url=str(Address.parse(url)))
+    if not settings_file and (os.environ.get("AWS_ACCESS_KEY_ID") or os.environ.get("AWS_PROFILE")):
+        settings = replace(settings, credentials_file=None, profile=None)  # those are this host's, and see only it
     with progress_bar("Reading") as tell:
         hosts = survey(settings, state, int(hours * HOUR), accepted, tell)
     if as_json:

@@ -41,7 +41,7 @@ def keygen(file: Path, as_json: bool) -> None:
 @on_store
 def send(target: Target, url: str | None, again: bool, as_json: bool) -> None:
     """Upload what the replica lacks. The daemon does this by itself."""
-    from sentinel.service.replica import health, sending
+    from sentinel.service.replica import health, progress, sending
 
     store = target.store
     if store.isolated_for is not None and not target.place.service and not (MACOS and os.geteuid() == 0):
@@ -53,7 +53,8 @@ def send(target: Target, url: str | None, again: bool, as_json: bool) -> None:
         return
     settings = replica_settings(target, url)
     if settings.url is None and target.place.service:
-        return  # it was taken out of the settings after the daemon had asked
+        progress.give_up(store)
+        return
     if again and not settings.encrypt_to:
         raise SentinelError("There is no content to send again, since `replica.encrypt_to` is not set.")
     os.umask(0o077)

@@ -1,6 +1,8 @@
 """The options by which other commands use a replica."""
 
+import dataclasses
 import functools
+import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -13,10 +15,12 @@ from msgspec.structs import replace
 from sentinel.cli import output
 from sentinel.cli.options import PATH, Command, Target
 from sentinel.config.replica import Address, ReplicaSettings, check_name
+from sentinel.model.errors import SentinelError
 from sentinel.model.replica import RebuiltView
 from sentinel.model.text import text_of
 from sentinel.model.views import VerifiedView
 from sentinel.service.requests import Verify
+from sentinel.service.store import default_store
 
 if TYPE_CHECKING:
     from sentinel.service.plan import Options
@@ -30,14 +34,14 @@ _host_option = click.option("--host", metavar="NAME", help="The store's name in 
 
 
 def replica_settings(target: Target, url: str | None, host: str | None = None) -> ReplicaSettings:
-    return _given(target.settings().replica, url, host)
+    return _given(target, target.settings().replica, url, host)
 
 
-def with_replica(options: "Options", url: str | None) -> "Options":
-    import dataclasses
-
-    settings = replace(options.settings, replica=_given(options.settings.replica, url, None))
-    return dataclasses.replace(options, settings=settings)
+def with_replica(target: Target, options: "Options", url: str | None) -> "Options":
+    replica = _given(target, options.settings.replica, url, None)
+    if options.settings.replica.url and not replica.url:
+        output.note("The replica in your settings is for your own store. To send this one there, give --replica.")
+    return dataclasses.replace(options, settings=replace(options.settings, replica=replica))
 
 
 def anchor_options(command: Command) -> Command:
@@ -52,10 +56,16 @@ def anchor_options(command: Command) -> Command:
             raise click.UsageError("--no-replica goes with neither --replica nor --host.")
 
         def verified(request: Verify) -> VerifiedView:
-            settings = ReplicaSettings() if no_replica else replica_settings(target, url, host)
+            settings, warnings = ReplicaSettings(), []
+            try:
+                settings = settings if no_replica else replica_settings(target, url, host)
+            except SentinelError as error:
+                if (url, host, target.place.config) != (None, None, None):
+                    raise
+                warnings = [f"It was held against no replica, since the settings cannot be read. {error}"]
             if settings.url is None and host is None:
                 found: VerifiedView = next(target.read(request))
-                return found
+                return replace(found, warnings=(*found.warnings, *warnings))
             from sentinel.service.replica import checking
 
             return checking.verify(target.store, request, settings, lambda query: next(target.read(query)))
@@ -120,7 +130,11 @@ def progress_bar(what: str) -> Iterator[Callable[[int, int], None]]:
         yield lambda done, total: bar.update(task, completed=done, total=max(done, total) or None)
 
 
-def _given(settings: ReplicaSettings, url: str | None, host: str | None) -> ReplicaSettings:
+def _given(target: Target, settings: ReplicaSettings, url: str | None, host: str | None) -> ReplicaSettings:
+    """A store under study must be neither sent under your own store's name, nor held against that one's history."""
+    own = os.path.realpath(target.store.path) == os.path.realpath(default_store().path)
+    if not (own or target.installation or target.place.config):
+        settings = replace(settings, url=None, name=None)
     if url is not None:
         settings = replace(settings, url=str(Address.parse(url)))
     return settings if host is None else replace(settings, name=check_name(host))
@@ -137,4 +151,6 @@ def _account_of(rebuilt: RebuiltView) -> Iterator[str]:
     if rebuilt.contradicted:
         yield "To rebuild the history that was sent first, give the key that the store had then, with --key."
     yield f"It goes on with a new key: {rebuilt.key}"
+    yield "Before the next scan, put back what the home lacks, or it counts as deleted:"
+    yield "    sentinel restore --in-place --missing"
     yield "The operator key is never sent to a replica. If there was one, replace it: sentinel enrol --reset"

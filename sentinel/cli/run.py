@@ -38,4 +38,4 @@ def run(target: Target, host_log: Path | None, sensor: SensorChoice, url: str | 
     logging.getLogger().addHandler(handler)
     logging.getLogger("sentinel").setLevel(logging.INFO)
     os.umask(0o077)
-    daemon.run(replace(with_replica(target.options((host_log,) if host_log else ()), url), sensor=sensor))
+    daemon.run(replace(with_replica(target, target.options((host_log,) if host_log else ()), url), sensor=sensor))

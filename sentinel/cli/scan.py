@@ -43,7 +43,7 @@ def scan(
 
     if homes is not None and (target.place.home or not target.place.store):
         raise click.UsageError("--homes takes the place of --home, and needs a --store of its own.")
-    options = replace(with_replica(target.options(host_logs, uid), url), homes=homes)
+    options = replace(with_replica(target, target.options(host_logs, uid), url), homes=homes)
     isolated = target.store.isolated_for is not None
     if isolated and url is not None:
         raise click.UsageError("The isolated level's replica is the one in its settings. Leave out --replica.")

@@ -3,9 +3,11 @@
 import pytest
 
 from sentinel.config.replica import ReplicaSettings
+from sentinel.model.entries import Kind
 from sentinel.service.replica import dispatch, progress
 from sentinel.service.replica.progress import Progress
-from tests.offsite.hosts import Host, beat, data
+from sentinel.service.replica.remains import unsent_from
+from tests.offsite.hosts import Host, beat, data, finding
 
 
 @pytest.fixture
@@ -16,10 +18,14 @@ def daemon(scratch, monkeypatch):
     with host.writer() as writer:
         dispatcher = dispatch.Dispatcher(host.store, writer, ReplicaSettings(url="s3://bucket"), bell)
 
-        def seconds_to_next(*drafts, failures=0):
+        def seconds_to_next(*drafts, failures=0, answered=True):
             """After an upload that left that many failures, and these new entries."""
-            progress.save(host.store, Progress(settled=0 if failures else writer.size, failures=failures))
+            if answered:
+                sent = 0 if failures else writer.size
+                progress.save(host.store, Progress(entries=sent, settled=sent, failures=failures))
             writer.append(drafts)
+            if any(each.kind is Kind.FINDING for each in drafts):
+                dispatcher.hurry()
             for waited in range(1, 4000):
                 now[0] += 1
                 dispatcher.advance()
@@ -36,12 +42,22 @@ def daemon(scratch, monkeypatch):
 def test_findings_go_at_once_work_every_few_minutes_and_heartbeats_every_hour(daemon):
     assert daemon.seconds_to_next(data(b"work")) == 300
     assert daemon.seconds_to_next(beat()) == 3600
-    daemon.hurry()
-    assert daemon.seconds_to_next(data(b"work")) == 5
+    assert daemon.seconds_to_next(finding("x")) == 5
+    assert daemon.seconds_to_next(answered=False) <= 5  # the ring was missed
+    assert 8 <= daemon.seconds_to_next(answered=False) <= 10
     assert (daemon.seconds_to_next(), daemon.pause) == (None, None)
 
 
 def test_it_backs_off_and_never_gives_up(daemon):
     for failures, longest in ((1, 5), (2, 10), (5, 80), (9, 900), (5000, 900)):
-        daemon.hurry()
-        assert 0.8 * longest <= daemon.seconds_to_next(failures=failures) <= longest
+        assert 0.8 * longest <= daemon.seconds_to_next(finding("x"), failures=failures) <= longest
+
+
+def test_retention_does_not_wait_for_a_replica_that_left_the_settings(scratch):
+    host = Host(scratch / "store")
+    progress.folder_for(host.store).mkdir()
+    progress.save(host.store, Progress(url="s3://bucket", recipient="a key", content_entries=1))
+    assert unsent_from(host.store) == 1
+    with host.writer() as writer:
+        dispatch.Dispatcher(host.store, writer, ReplicaSettings(), ["false"]).advance()
+    assert unsent_from(host.store) is None

@@ -51,6 +51,7 @@ def test_a_wiped_host_is_restored_byte_for_byte(sentinel, home, scratch, weed, u
         weed.client().delete_object(Bucket=weed.locked, Key=key, VersionId=version)
     hide_everything(weed, url)
     shutil.rmtree(sentinel.store)
+    shutil.rmtree(home / ".claude")
 
     sentinel.configure("")
     done = sentinel("restore", "--replica", url, "--identity", identity.path, "--to", scratch / "out")
@@ -59,6 +60,8 @@ def test_a_wiped_host_is_restored_byte_for_byte(sentinel, home, scratch, weed, u
     assert {str(path.relative_to(scratch / "out")): path.read_bytes() for path in files} == before
     assert Host(sentinel.store).entries()[: len(entries)] == entries
 
+    assert sentinel("restore", "--in-place", "--missing").returncode == 0
+    assert kept.path.read_bytes() == kept.written
     later = home.session("date")
     old, new = sentinel.scan("--replica", url)
     assert old == finding and "rebuilt from its replica" in new["summary"]
@@ -161,3 +164,35 @@ def test_wrong_credentials_are_named_and_never_printed(sentinel, home, weed, url
     assert not any("dummy-" in text for done in (scanned, verified, status) for text in (done.stdout, done.stderr))
     assert not any("dummy-" in text for text in stored)
     assert sentinel("verify", "--no-replica").returncode == 0
+
+
+def test_a_store_under_study_is_kept_apart_from_your_own_replica(sentinel, home, scratch, weed, url, settings):
+    Host(scratch / "own").send(settings)
+    own = scratch / "operator/.config/sentinel/config.toml"
+    own.parent.mkdir(parents=True)
+    own.write_text(f'[replica]\nurl = "{url}"\nname = "laptop"\n')
+    before = objects(weed, url)
+    scanned = sentinel("scan", "--home", home.path)
+    assert scanned.returncode == 0 and "give --replica" in scanned.stderr and objects(weed, url) == before
+    (verified,) = sentinel.rows("verify", "--replica", url)
+    assert verified["state"] == "intact" and "The replica has no checkpoint" in verified["warnings"][0]
+    own.write_text("[replica")
+    assert "the settings cannot be read" in sentinel.rows("verify")[0]["warnings"][0]
+
+
+def test_an_erased_secret_stays_out_of_a_rebuilt_store(sentinel, home, scratch, url, identity):
+    configure(sentinel, url, identity)
+    home.session("ls", f"echo {SECRET}")
+    sentinel.scan()
+    for name, text in (("secret", SECRET), ("phrase", "correct horse")):
+        (scratch / name).write_text(text)
+    done = sentinel("erase", "--secret-file", scratch / "secret", "--yes", "--passphrase-file", scratch / "phrase")
+    assert "still has encrypted copies" in done.stdout and "locked until" in done.stdout, done.stderr
+    assert sentinel("replica send").returncode == 0
+    erased = sentinel.restored()
+    for name, options in (("rebuilt", []), ("whole", ["--with-erased"])):
+        sentinel.store = scratch / name
+        sentinel.rows("restore", "--identity", identity.path, *options)
+        (content,) = (files := sentinel.restored()).values()
+        assert SECRET.encode() in content if options else files == erased
+        assert sentinel.rows("verify", "--deep")[0]["state"] == "intact"

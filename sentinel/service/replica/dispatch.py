@@ -28,7 +28,8 @@ class Dispatcher:
         self._process: subprocess.Popen[bytes] | None = None
         self._started = self._heard = self._looked = 0.0
         self._stamp: tuple[int, int] | None = None
-        self._urgent, self._failures, self._jitter = True, 0, 1.0
+        self._awaited = writer.size  # a checkpoint of this size is urgent
+        self._failures, self._unanswered, self._jitter = 0, 0, 1.0
         self._first = True
         self.wanted = settings.url is not None
         self.known = Progress()
@@ -38,12 +39,21 @@ class Dispatcher:
         waiting = self._first or self._process or self._urgent or self._writer.size > self.known.settled
         if not (self.wanted and waiting):
             return None
-        soon = self._process or self._urgent or time.monotonic() - self._started < _URGENT_SECONDS
+        soon = (
+            self._process
+            or (self._urgent and not self.known.failures)
+            or time.monotonic() - self._started < _URGENT_SECONDS
+        )
         return _LOOK_SECONDS if soon else max(min(self._settings.interval_seconds, _FIRST_RETRY), _LOOK_SECONDS)
 
     def hurry(self) -> None:
         """A finding is what somebody would want to take back."""
-        self._urgent = True
+        self._awaited = self._writer.size
+
+    @property
+    def _urgent(self) -> bool:
+        """Until it has gone, since an uploader that is already running misses a ring."""
+        return self.known.entries < self._awaited
 
     def advance(self) -> None:
         now = time.monotonic()
@@ -55,8 +65,12 @@ class Dispatcher:
         if self._process and (status := self._process.poll()) is not None:
             self._process, self._failures = None, self._failures + 1 if status else 0
         self._look(now)
+        if self._first and not self.wanted:
+            self._first = False
+            self._give_up()
         if self.wanted and not self._process and (self._first or self._is_due(now - self._started)):
-            self._first, self._urgent, self._started, self._jitter = False, False, now, random.uniform(0.8, 1)
+            self._first, self._started, self._jitter = False, now, random.uniform(0.8, 1)
+            self._unanswered += 1
             self._start()
 
     def close(self) -> None:
@@ -70,6 +84,14 @@ class Dispatcher:
             self._process.kill()
             self._process.wait()
 
+    def _give_up(self) -> None:
+        """Retention spares what has still to go, and would wait for ever for a replica that left the settings."""
+        if self.known.url and isinstance(self._uploader, Path):
+            self._start()
+        elif self.known.url:
+            with suppress(OSError):  # the next start tries again
+                progress.give_up(self._store)
+
     def _await(self, deadline: float) -> bool:
         with suppress(subprocess.TimeoutExpired):
             return not self._process or self._process.wait(max(deadline - time.monotonic(), 0)) == 0
@@ -80,10 +102,11 @@ class Dispatcher:
             status = progress.path_for(self._store).stat()
             if self._stamp != (stamp := (status.st_ino, status.st_mtime_ns)):
                 self._stamp, self._heard, self.known = stamp, now, progress.load(self._store)
+                self._unanswered = 0
 
     def _is_due(self, waited: float) -> bool:
         interval, known = self._settings.interval_seconds, self.known
-        if failures := max(self._failures, known.failures):
+        if failures := max(self._failures, known.failures, self._unanswered):
             # A fleet that lost its bucket at one moment must not come back at one moment.
             return bool(waited >= min(_FIRST_RETRY * 2 ** min(failures - 1, 16), _LONGEST_RETRY) * self._jitter)
         if self._urgent:

@@ -40,8 +40,8 @@ def health(store: Store, ledger: Reader, url: str | None, *, running: bool) -> H
         known = Progress(url=url)
     if not known.url:
         return Health()
-    if running and not url:
-        return Health(notes=(Remark(f"The store was sent to {known.url}, and this daemon has no replica set."),))
+    if not url and (running or known.given_up):
+        return Health(notes=(Remark(f"The store was sent to {known.url}, and the daemon now has no replica set."),))
     since = waiting_since(ledger, known.settled)
     view = ReplicaView(
         url=known.url,

@@ -25,6 +25,7 @@ class Progress(msgspec.Struct, kw_only=True):
     recipient: str | None = None
     finding_text: bool = False
     interval: float = 0
+    given_up: bool = False  # the daemon no longer has a replica in its settings
     recent: list[Name] = []  # the bucket's last reports, and the last of each log
     attempts: list[Point] = []  # an upload that seemed to fail may still arrive
     findings: Point | None = None
@@ -57,6 +58,12 @@ def load(store: Store) -> Progress:
     with suppress(OSError, ValueError, msgspec.DecodeError):  # the uploader works it out again
         return msgspec.json.decode(path_for(store).read_bytes(), type=Progress)
     return Progress()
+
+
+def give_up(store: Store) -> None:
+    if (known := load(store)).url and not known.given_up:
+        known.given_up = True
+        save(store, known)
 
 
 def save(store: Store, progress: Progress) -> None:

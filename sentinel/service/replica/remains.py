@@ -28,7 +28,7 @@ def in_replica(store: Store, entries: Collection[tuple[int, int]]) -> list[str]:
 def unsent_from(store: Store) -> int | None:
     """The first entry whose content has still to go. None if no content is replicated."""
     known = progress.load(store)
-    return known.content_entries if known.recipient else None
+    return known.content_entries if known.recipient and not known.given_up else None
 
 
 def _until(lock: Lock | None) -> str:

@@ -103,6 +103,7 @@ def _under(settings: ReplicaSettings, known: Progress) -> Progress:
     if settings.finding_text and not known.finding_text:
         known.findings = None
     known.finding_text, known.interval = settings.finding_text, settings.interval_seconds
+    known.given_up = False
     return known
 
 

@@ -19,6 +19,8 @@ from sentinel.offsite.shelf import hosts_in
 from sentinel.service.durable import write_durably
 from sentinel.service.replica import naming
 
+_MOST_FAILURES = 50
+
 
 class _Memory(msgspec.Struct):
     fleet: str
@@ -49,10 +51,16 @@ def survey(
         # A host that has vanished from the bucket is still one of the fleet.
         if not (hosts := sorted({*hosts_in(bucket), *known})):
             raise SentinelError(f"No host replicates to {url}.")
+        failures = 0
         try:
             for done, (host, found) in enumerate(fleet.survey(bucket, hosts, dict(known)), 1):
                 known[host] = found
                 tell(done, len(hosts))
+                failures = failures + 1 if found.failure else 0
+                if failures >= _MOST_FAILURES:
+                    raise SentinelError(
+                        f"{found.failure} That went for {failures} hosts in a row, so no more were tried."
+                    )
         finally:
             write_durably(path, msgspec.json.encode(_Memory(url, known)), 0o600)
     now = clock.now()
