@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 import subprocess
 import tempfile
 import time
@@ -28,11 +29,11 @@ def main():
         subprocess.run(sentinel.command("scan", "--home", home.path), env=sentinel.env, stdout=subprocess.DEVNULL)
 
         def timed(label, *command, feed=""):
-            began = time.perf_counter()
+            began, before = time.perf_counter(), sum(os.times()[2:4])
             done = subprocess.run(
                 sentinel.command(*command), env=sentinel.env, input=feed, capture_output=True, text=True
             )
-            print(f"{label}: {time.perf_counter() - began:.2f} s")
+            print(f"{label}: {time.perf_counter() - began:.2f} s, {sum(os.times()[2:4]) - before:.2f} s of CPU")
             return done.stdout
 
         print(f"{options.sessions} sessions, {size / 1e6:.0f} MB")
