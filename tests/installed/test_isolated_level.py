@@ -321,7 +321,8 @@ def test_each_route_straight_into_a_memory_file_is_queued_and_root_reverts_it_as
     assert set(box.sh(f"cd; stat -c %U {' '.join(routes)}", "dev").stdout.split()) == {"dev"}
 
     box.sh("echo 'echo Mine | tee -a ~/dotfiles/b.md >> ~/shop/CLAUDE.md' | bash -i; sentinel scan", "dev", check=False)
-    assert [row["who"] for row in box.rows("memory log -n 2")] == ["other"] * 2 and box.rows("memory list") == []
+    latest = [box.rows(f"memory log -n 1 ~/{name}")[0] for name in (".claude/rules/b.md", "shop/CLAUDE.md")]
+    assert [row["who"] for row in latest] == ["other"] * 2 and box.rows("memory list") == []
 
 
 def test_links_in_a_vault_lead_neither_the_daemon_nor_root_into_other_users_files(box):
@@ -341,6 +342,15 @@ def test_links_in_a_vault_lead_neither_the_daemon_nor_root_into_other_users_file
     (held,) = box.rows("memory propose --claim 'A fact' --source notes.md --source-date 2026-08-01")
     assert "could not be written" in box.sh(f"sentinel memory approve {held['id']} --why Fine.", check=False).stderr
     assert box.sh("cat /root/private.md").stdout == "[[root-only]]\n"
+
+
+def test_a_project_outside_the_home_is_sealed_only_if_it_is_the_watched_users(box):
+    for user in ("dev", "eve"):
+        box.sh(f"install --directory --owner={user} /srv/{user}")
+        box.write(f"/srv/{user}/CLAUDE.md", "- Use tabs\n", user)
+        box.write(f"/home/dev/.claude/projects/-srv-{user}/at-{user}.jsonl", f'{{"cwd": "/srv/{user}"}}\n')
+    box.sh("sentinel scan", "dev", check=False)
+    assert [row["path"] for row in box.rows("memory log /srv")] == ["/srv/dev/CLAUDE.md"]
 
 
 def test_systemd_rates_the_unit_as_safe(box):

@@ -91,13 +91,15 @@ class Authorship:
 
     def _writers(self, version: Version, start: int) -> Iterator[Actor]:
         """The latest first."""
-        record, found = self._record, []
+        record, found, after = self._record, [], self._versions.after(version)
+        # On a busy machine the sensor stamps an event well after the mirror has sealed what it did.
+        end = max(version.sealed + _SLACK, min(version.sealed + _RECORDED_LATE, after.time if after else 2**62))
         for path in filter(None, (version.path, version.target)):
-            touches = record.touches.named(posixpath.basename(path), start, version.sealed + _SLACK)
+            touches = record.touches.named(posixpath.basename(path), start, end)
             found += [touch for touch in touches[-64:] if self._is(touch.path, path)]
         above = posixpath.dirname(version.path)
         while not found and above.strip("/"):  # it may have come or gone with a folder
-            touches = record.touches.named(posixpath.basename(above), start, version.sealed + _SLACK)
+            touches = record.touches.named(posixpath.basename(above), start, end)
             found += [touch for touch in touches[-64:] if touch.action != "write" and self._is(touch.path, above)]
             above = posixpath.dirname(above)
         # The sensor stamps an event a little late, so those of the version before may show here too.
