@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cache
 from hashlib import md5
 from typing import Any
 from urllib.parse import urlsplit
@@ -65,6 +66,7 @@ class Bucket:
             raise SentinelError("A replica needs boto3. Install Sentinel with: pipx install '.[replica]'") from None
         with self._explained("to connect"):
             core = botocore.session.Session(profile=settings.profile)
+            core.register_component("data_loader", _models())
             core.get_component("response_parser_factory").set_parser_defaults(timestamp_parser=_parse_time)
             keys = _keys_in(settings.credentials_file, settings.profile) if settings.credentials_file else {}
             if keys:
@@ -176,6 +178,14 @@ class Bucket:
         if isinstance(error, ValueError) and "endpoint" in str(error).lower():
             return "The replica's endpoint has the form https://HOST or https://HOST:PORT."
         return f"Cannot use the replica at {self.server} ({type(error).__name__}). Is that an S3 endpoint?"
+
+
+@cache
+def _models() -> Any:
+    """Reading S3's description is most of what a new session costs."""
+    from botocore.loaders import create_loader
+
+    return create_loader(os.environ.get("AWS_DATA_PATH"))
 
 
 def check_credentials_file(path: str, profile: str | None) -> None:

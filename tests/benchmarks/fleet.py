@@ -18,12 +18,13 @@ from sentinel.model.files import Found, Location
 from sentinel.offsite.bucket import Bucket
 from sentinel.offsite.encryption import Identity
 from sentinel.offsite.shelf import Shelf
-from tests.benchmarks.scan import MB, measure
+from tests.benchmarks.scan import MB, generate, measure
 from tests.benchmarks.transcripts import Transcripts
 from tests.offsite import weed as seaweedfs
 from tests.offsite.hosts import Host, beat, data, finding
 from tests.offsite.line import Line
-from tests.program import PROGRAM
+from tests.program import PROGRAM, Sentinel
+from tests.simulator import Home
 
 BUSY_UPLOADS, IDLE_UPLOADS, FINDINGS = 96, 16, 5  # eight hours of work, and sixteen of none
 OLDER_ENTRIES = 100_000
@@ -106,11 +107,28 @@ def day(weed, url, scratch, megabytes):
     print(f"  objects {dict(counts)}, bytes {dict(sizes)}")
 
 
+def backlog(weed, url, scratch, megabytes):
+    """A store that was never sent, and then the same store on a new machine."""
+    home, identity = Home(scratch / "home"), Identity.create(scratch / "backlog-key")
+    generate(home, argparse.Namespace(megabytes=megabytes, files=None, record_mib=0))
+    sentinel = Sentinel(scratch, home)
+    measure(sentinel.command("scan", "--home", home.path), sentinel.env)
+    sentinel.configure(f'[replica]\nurl = "{url}"\nencrypt_to = "{identity.recipient}"\n')
+    sent = measure(sentinel.command("replica send"), sentinel.env | weed.env())
+    sentinel.store = scratch / "rebuilt"
+    rebuilt = measure(sentinel.command("restore", "--identity", scratch / "backlog-key"), sentinel.env | weed.env())
+    for title, cost in ((f"Sending {megabytes} MB", sent), ("Rebuilding it", rebuilt)):
+        print(f"{title}: {cost.seconds:.1f} s, {cost.cpu_seconds:.1f} s of CPU, {cost.memory / MB:.0f} MB")
+    assert sentinel.rows("verify", "--no-replica")[0]["bytes"] >= megabytes * MB
+    print(f"  load {os.getloadavg()[0]:.1f}")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--hosts", type=int, default=1000)
     parser.add_argument("--reports", type=int, default=24, help="of each host")
     parser.add_argument("--day-mb", type=int, default=20, help="of transcripts")
+    parser.add_argument("--backlog-mb", type=int, default=300, help="of transcripts")
     options = parser.parse_args()
     if not seaweedfs.program():
         parser.error("it needs SeaweedFS: run `python -m tests.offsite.weed`, or put `weed` on the PATH")
@@ -120,6 +138,9 @@ def main():
             fleet(weed, f"s3://{bucket}/fleet", Path(scratch), options.hosts, options.reports)
         if options.day_mb:
             day(weed, f"s3://{bucket}/day", Path(scratch), options.day_mb)
+        if options.backlog_mb:
+            (folder := Path(scratch, "backlog")).mkdir()
+            backlog(weed, f"s3://{bucket}/backlog", folder, options.backlog_mb)
         print(f"All of it took {time.monotonic() - began:.0f} s.")
 
 

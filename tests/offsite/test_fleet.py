@@ -85,21 +85,19 @@ def test_readers_page_through_versions_and_see_past_what_hides_them(fleet, host,
     assert [name.number for name in shelf.names(1)] == [1, 2, 3]
 
 
-@pytest.mark.parametrize("looked_before", [False, True], ids=["first-look", "repeat"])
 @pytest.mark.parametrize("entries", [0, 2, 40], ids=["rolled-back", "same-size", "longer"])
-def test_two_histories_are_flagged_however_long_ago(fleet, host, scratch, entries, looked_before):
+def test_two_histories_are_flagged_however_long_ago(fleet, host, scratch, entries):
     fleet.send(host)
     rewritten = host.copy(scratch / "rewritten")
     host.seal(finding("what happened"), beat())
     fleet.send(host)
-    if looked_before:
-        assert fleet.flags() == []
+    assert fleet.flags() == []
     if entries:
         rewritten.seal(*[beat()] * entries)
     known = fleet.send(rewritten)
     assert len(known.disputed) == 1
     rewritten.report(fleet.shelf(), 18 * bool(entries), known)
-    assert fleet.flags() == fleet.flags() == [("two-histories", "critical")]
+    assert fleet.flags() == fleet.flags() == fleet.flags(state="first look") == [("two-histories", "critical")]
     assert fleet.flags(accept=["laptop"]) == []
     rewritten.report(fleet.shelf(), 1, known, lambda _: [beat()] * 3)
     assert fleet.flags() == []

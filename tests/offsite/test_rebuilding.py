@@ -207,6 +207,7 @@ def test_damage_on_the_host_keeps_neither_checkpoints_nor_other_content_back(hos
     assert f"entry {spoiled} is not the one that was sealed" in host.send(settings).omission
     view, rebuilt = rebuild()
     assert (view.missing, rebuilt.entries()[spoiled + 1].body) == (1, b"sound")
+    assert [(each.reason, each.entries) for each in verified(rebuilt, settings).erasures] == [("not in the replica", 1)]
 
 
 def test_a_store_is_rebuilt_for_a_home_in_another_place(sentinel, home, scratch, settings, rebuild):

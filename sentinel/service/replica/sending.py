@@ -133,6 +133,7 @@ class _Uploader:
                 version = self._shelf.put(str(shipment.name), shipment.report)
                 reported, known.entries, known.sent = time.monotonic(), shipment.entries, clock.now()
                 remember(known, [shipment.name])
+                known.attempts = []  # this report vouches for them
                 self._read_lock(shipment.name, version)
             known.attempts = [point for point in known.attempts if point != shipment.name.point]
             self._note_sent(replace(shipment, entries=known.entries))
