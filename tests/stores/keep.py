@@ -1,4 +1,4 @@
-"""`sudo python -m tests.stores.keep NAME`: adds a small store of this version to those that every later one must open."""
+"""`sudo python -m tests.stores.keep NAME`: adds a small store to those that every later version must open."""
 
 import json
 import sys
