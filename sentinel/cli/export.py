@@ -11,6 +11,7 @@ from sentinel.cli import output
 from sentinel.cli.destination import is_standard, out_option, redact_option, writing
 from sentinel.cli.filters import filtered, session_argument
 from sentinel.cli.options import Target, json_option, on_store
+from sentinel.cli.secrets import informed_redactor
 from sentinel.model.bundle import Contents
 from sentinel.model.findings import KINDS
 from sentinel.model.selection import Selection
@@ -94,7 +95,7 @@ def _bundle(target: Target, selection: Selection, out: Path) -> tuple[dict[str, 
 def _other(
     target: Target, selection: Selection, out: Path, form: str, redacted: bool
 ) -> tuple[dict[str, object], list[str]]:
-    redactor = Redactor()
+    redactor = informed_redactor(target, selection) if redacted else Redactor()
     query = ChosenFindings(selection=selection, everything=True) if form == "ocsf" else Moments(selection=selection)
     rows = _redacted(target.read(query), redactor) if redacted else target.read(query)
     lines = {"ocsf": formats.ocsf, "timesketch": formats.timesketch, "csv": formats.spreadsheet}[form]

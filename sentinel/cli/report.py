@@ -6,6 +6,7 @@ from sentinel.cli import output
 from sentinel.cli.destination import is_standard, out_option, redact_option, writing
 from sentinel.cli.filters import filtered, session_argument
 from sentinel.cli.options import PATH, Target, json_option, on_store
+from sentinel.cli.secrets import informed_redactor
 from sentinel.config import read_text
 from sentinel.model import clock
 from sentinel.model.dossier import Dossier
@@ -14,7 +15,7 @@ from sentinel.model.selection import Selection
 from sentinel.model.text import text_of
 from sentinel.report.page import render
 from sentinel.report.page.conclusion import conclude
-from sentinel.report.redaction import Redactor, remark
+from sentinel.report.redaction import remark
 from sentinel.service.requests import Compile, Verify
 
 
@@ -43,7 +44,7 @@ def report(
     if as_json and is_standard(out):
         raise click.UsageError("--json and --out - would both write to standard output.")
     note = read_text(checkpoint).strip() + "\n" if checkpoint else None
-    redactor = None if redact is False else Redactor()
+    redactor = None if redact is False else informed_redactor(target, selection)
     with writing(out, target.store.path) as file:
         dossier: Dossier = next(target.read(Compile(selection=selection)))
         verified = next(target.read(Verify(key=key and text_of(key), checkpoint=note)))

@@ -1,6 +1,6 @@
 import csv
 import json
-from datetime import datetime
+from datetime import UTC, datetime
 
 import pytest
 
@@ -20,6 +20,16 @@ def test_secrets_are_redacted_unless_one_asks_and_it_is_said(incident, form):
     redacted, exact = exported(incident, form), exported(incident, form, "--no-redact")
     assert (SECRET in redacted.stdout, "Secrets are redacted, in" in redacted.stderr) == (False, True)
     assert (SECRET in exact.stdout, "Nothing is redacted" in exact.stderr) == (True, True)
+
+
+@pytest.mark.parametrize("command", [("report",), ("export", "--format", "timesketch")])
+def test_a_secret_that_only_a_result_names_is_redacted_and_no_time_is(sentinel, home, command):
+    session = home.session()
+    session.run("cat .env", f"DB_PASSWORD=Zebra99Quartz77\nTOKEN={datetime.now(UTC).date()}")
+    session.run("login admin Zebra99Quartz77")
+    sentinel.scan()
+    done = sentinel(*command, "--out", "-")
+    assert (done.returncode, "login admin [redacted]" in done.stdout, "[redacted]T" in done.stdout) == (0, True, False)
 
 
 def test_timesketch_gets_its_three_fields_for_every_moment(incident):
