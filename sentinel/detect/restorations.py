@@ -1,5 +1,7 @@
 """Tells a transcript that was put back from one that was tampered with, by its sealed bytes."""
 
+from itertools import chain, takewhile
+
 from sentinel.agents.registry import agent_of_process
 from sentinel.index.files import File
 from sentinel.index.reconstruction import restores
@@ -22,27 +24,52 @@ def follows(record: Record, file: File, generation: int) -> bool:
     place = next(
         n for n, each in enumerate(thread.versions) if (each.file.id, each.generation) == (file.id, generation)
     )
-    return restores(thread, place + 1, wholly=False) or any(
-        _is_half_made(thread, between) and restores(thread, between + 1, wholly=False)
-        for between in range(place + 1, min(place + _TRIED, len(thread.versions) - 1))
-    )
+    between = range(place + 1, min(place + _TRIED, len(thread.versions) - 1))
+    half_made = takewhile(lambda each: _is_half_made(thread, each), between)
+    return any(restores(thread, each + 1, wholly=False) for each in chain([place], half_made))
 
 
 def is_behind(record: Record, touch: Touched, location: Location, actor: Actor) -> bool:
-    """Whether the write left the file equal to the reconstruction.
+    """Whether the write left the file equal to the reconstruction. A later restore excuses no earlier write.
 
-    By the time that it is judged, a resumed agent may have added to the file. That is let pass for Sentinel's own
-    command alone, and not if an agent ran it.
+    By the time that it is judged, a resumed agent may have added to the file. That is let pass only for the rename
+    with which Sentinel's own command began that version, and not if an agent ran it.
     """
-    beneath = any(agent_of_process(each.exe, each.argv) for each in actor.ancestors)
-    trusted = not beneath and {"restore", "--in-place"} <= {*actor.process.argv}
+    renamed = _renamed(record, touch, actor)
     for file in record.files_at(location)[-1:]:
+        if renamed and max(file.found, file.grown) < renamed <= file.looked:
+            return True  # it undid a loss that was never sealed, and brought no new byte
         if thread := _harmed(record, file):
             places = [
-                n for n, version in enumerate(thread.versions) if version.chunks and _end(thread, n) >= touch.time
+                n
+                for n, version in enumerate(thread.versions)
+                if version.chunks and version.since - _SLACK <= touch.time <= _end(thread, n)
             ]
-            return any(restores(thread, place, wholly=not trusted) for place in places[:_TRIED])
+            return any(
+                restores(thread, place, wholly=not (renamed and _began(record, thread, place, touch.path, renamed)))
+                for place in places[:_TRIED]
+            )
     return False
+
+
+def _renamed(record: Record, touch: Touched, actor: Actor) -> int | None:
+    """When the process put the file in its place, if it looks like `restore --in-place`. Any program can."""
+    beneath = any(agent_of_process(each.exe, each.argv) for each in actor.ancestors)
+    if beneath or not {"restore", "--in-place"} <= {*actor.process.argv}:
+        return None
+    near = record.touches.of(touch.path, touch.time - _SLACK, touch.time + _SLACK)
+    return next((each.time for each in near if each.pid == touch.pid and each.action == "replace"), None)
+
+
+def _began(record: Record, thread: Thread, place: int, path: str, time: int) -> bool:
+    """Whether that version was not there already at that time."""
+    noticed = _end(thread, place - 1)
+    if time <= noticed:
+        return True
+    if not place or thread.versions[place - 1].chunks:
+        return False
+    earlier = record.touches.of(path, int(noticed) - _SLACK, time - 1)
+    return not any(each.action == "replace" for each in earlier)
 
 
 def _harmed(record: Record, file: File) -> Thread | None:

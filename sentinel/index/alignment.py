@@ -22,6 +22,7 @@ class Slot:
     died: int | None = None  # the first version without it
     revived: int | None = None  # the version that had lost it, if a later one has it again
     heir: "Slot | None" = None  # what took its place
+    places: "list[Slot] | None" = None  # if it was ever moved, all of its slots
 
 
 def align(slots: list[Slot], fresh: Sequence[Slot], version: int) -> list[Slot]:
@@ -122,6 +123,9 @@ def _with_heirs(
             if heir := next((each for each in heirs if each and each not in taken), None):
                 taken.add(heir)
                 slot.heir, heir.arrival = heir, Fate.MOVED if heir.digest == slot.digest else Fate.REPLACEMENT
+                if heir.arrival is Fate.MOVED:
+                    heir.places = slot.places = slot.places or [slot]
+                    heir.places.append(heir)
     if not taken:
         return merged
     ordered = []

@@ -1,13 +1,13 @@
 """The fullest history of a transcript that its agent can resume, and whether a file is just that.
 
 Lost records come back, unless the agent's own housekeeping took them out of a file that it kept, as a rewind does.
-What was put in their place, or among them, goes, unless housekeeping explains that too.
+What was put in their place, or among them, goes, and what was moved returns, unless housekeeping explains that too.
 """
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from hashlib import sha256
-from itertools import zip_longest
+from itertools import chain, zip_longest
 
 from sentinel.agents import framing
 from sentinel.agents.base import Role
@@ -38,7 +38,7 @@ class Reconstruction:
 def reconstruct(thread: Thread) -> Reconstruction:
     digest, records, regained, dropped = sha256(), 0, 0, 0
     unreadable = False
-    for held in thread.history():
+    for held in _history(thread):
         gone = bool(held.fate and held.fate.is_loss)
         kept = list(_kept(thread, held))
         dropped += not gone and not _belongs(held)
@@ -65,7 +65,9 @@ def restores(thread: Thread, place: int, *, wholly: bool) -> bool:
     wanted = _marks(_wanted(earlier))
     if not _is_lines(earlier) and (exact := reconstruct(earlier).exact):
         wanted = _marks(record for _, record in earlier.records(exact))
-    found = _marks(record for _, record in thread.records(thread.versions[place]))
+    if (first := next(wanted, None)) is None:
+        return False  # any file begins with nothing
+    wanted, found = chain([first], wanted), _marks(record for _, record in thread.records(thread.versions[place]))
     return all(one == other for one, other in zip_longest(wanted, found)) if wholly else begins(found, wanted)
 
 
@@ -74,8 +76,12 @@ def _is_lines(thread: Thread) -> bool:
     return file.place.role is Role.TRANSCRIPT and not file.place.document and not file.path.endswith(".zst")
 
 
+def _history(thread: Thread) -> Iterator[Held]:
+    return thread.history(undone=lambda cause: not _is_housekeeping(cause))
+
+
 def _wanted(thread: Thread) -> Iterator[framing.Record]:
-    return (record for held in thread.history() for record in _kept(thread, held))
+    return (record for held in _history(thread) for record in _kept(thread, held))
 
 
 def _kept(thread: Thread, held: Held) -> Iterator[framing.Record]:

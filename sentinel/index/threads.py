@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from hashlib import sha256
+from math import inf
 from tempfile import SpooledTemporaryFile
 
 from sentinel.agents import framing
@@ -34,6 +35,7 @@ class Version:
     generation: int | None  # None: the file on disk
     chunks: Callable[[], Iterator[bytes]] | None  # None: there was no file
     cause: Cause | None = None  # of its taking the place of the version before
+    since: int = 0  # when the bytes that it took the place of were last seen
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,7 +85,8 @@ class Thread:
         found = framing.records(version.chunks(), file.agent, file.place, self.limits) if version.chunks else ()
         return ((line, record) for line, record in enumerate(found, 1) if record.strip())
 
-    def history(self) -> Iterator[Held]:
+    def history(self, undone: Callable[[Cause], bool] | None = None) -> Iterator[Held]:
+        """A move whose cause is `undone` is told as a removal and an insertion."""
         first, *later = self.versions
         if not any(version.chunks for version in later):
             fate, cause = (Fate.REMOVED, later[0].cause) if later else (None, None)
@@ -95,12 +98,19 @@ class Thread:
                 fresh = [shelf.slot(version.file, record, number, line) for line, record in self.records(version)]
                 slots = align(slots, fresh, number)
             for slot in slots:
-                if not (slot.died is not None and slot.heir and slot.heir.arrival is Fate.MOVED):
-                    yield self._held(slot, shelf.record(slot.digest))
+                misplaced = self._is_undone(slot, undone)
+                # A record that was moved is told once, where it last rightly stood.
+                rightful = (each for each in slot.places or [slot] if not self._is_undone(each, undone))
+                if slot.died is None or slot is max(rightful, key=lambda each: each.died or inf):
+                    yield self._held(slot, shelf.record(slot.digest), misplaced)
 
-    def _held(self, slot: Slot, record: framing.Record) -> Held:
+    def _is_undone(self, slot: Slot, undone: Callable[[Cause], bool] | None) -> bool:
+        cause = self.versions[slot.born].cause
+        return bool(slot.arrival is Fate.MOVED and undone and cause and undone(cause))
+
+    def _held(self, slot: Slot, record: framing.Record, misplaced: bool) -> Held:
         version = self.versions[slot.born]
-        arrived = version.cause if slot.arrival in (Fate.INSERTED, Fate.REPLACEMENT) else None
+        arrived = version.cause if misplaced or slot.arrival in (Fate.INSERTED, Fate.REPLACEMENT) else None
         held = partial(Held, record, version, slot.line, arrived=arrived)
         if slot.died is not None:
             fate = Fate.ALTERED if slot.heir else Fate.REMOVED
@@ -145,13 +155,14 @@ class Threads:
         return [Thread(tuple(self._versions(chain)), self._limits) for chain in chains]
 
     def _versions(self, chain: Sequence[File]) -> Iterator[Version]:
-        cause = None
+        cause, since = None, 0
         for file in chain:
             ends = notices.select(self._db, "file = ? AND what IN ('deleted', 'superseded')", file.id)
             ending, filed = {notice.generation: notice for notice in ends}, self._findings(file) if ends else []
             for generation in range(1, file.last + 1):
-                yield Version(file, generation, partial(file.history.read, self._source, generation), cause)
+                yield Version(file, generation, partial(file.history.read, self._source, generation), cause, since)
                 cause = cause_of(notice, filed) if (notice := ending.get(generation)) else None
+                since = notice.detail.since if notice else since
                 deleted = (
                     notice.what is What.DELETED if notice else generation == file.last and not file.history.present
                 )
@@ -207,7 +218,9 @@ class _Shelf:
 
     def slot(self, file: File, record: framing.Record, version: int, line: int) -> Slot:
         if isinstance(record, framing.Unparsed):
-            self._unparsed[digest := record.encode() + record.digest] = record
+            # Two copies of one record leave different holes, so nothing shows that erased records differ.
+            mark = b"" if isinstance(record, framing.Erased) else record.digest
+            self._unparsed[digest := record.encode() + mark] = record
             return Slot(digest, None, True, version, line)
         if (digest := sha256(record).digest()[:16]) not in self._known:
             row = try_object(record)

@@ -12,7 +12,7 @@ from sentinel.agents.base import Role
 from sentinel.index.threads import Thread
 from sentinel.mirror.opening import fingerprint_of
 from sentinel.model.entries import MAX_BODY
-from sentinel.model.files import Fingerprint
+from sentinel.model.files import Fingerprint, Hole
 from sentinel.model.runs import Started
 from sentinel.model.text import path_of
 
@@ -22,6 +22,7 @@ class Looked:
     thread: Thread  # with the file on disk as its last version, if that differs
     found: Fingerprint | None = None
     remark: str | None = None  # why the disk tells nothing
+    as_sealed: bool = False  # it has a remark only because some bytes cannot be compared
 
 
 @contextmanager
@@ -47,7 +48,8 @@ def look(started: Started | None, thread: Thread, *, content: bool = True) -> It
         if not content or (last.chunks and _is_same(last.chunks(), descriptor, found.size)):
             yield Looked(thread, found)
         elif thread.has_holes():
-            yield Looked(thread, found, "some of its sealed bytes were erased")
+            rest = bool(last.chunks and _is_same(last.chunks(), descriptor, found.size, but_holes=True))
+            yield Looked(thread, found, "some of its sealed bytes were erased", as_sealed=rest)
         else:
             yield Looked(on_disk, found)
     finally:
@@ -80,10 +82,10 @@ def _chunks(descriptor: int, size: int) -> Iterator[bytes]:
     return (os.pread(descriptor, min(MAX_BODY, size - start), start) for start in range(0, size, MAX_BODY))
 
 
-def _is_same(sealed: Iterator[bytes], descriptor: int, size: int) -> bool:
+def _is_same(sealed: Iterator[bytes], descriptor: int, size: int, *, but_holes: bool = False) -> bool:
     position = 0
     for chunk in sealed:
-        if os.pread(descriptor, len(chunk), position) != chunk:
+        if not (but_holes and isinstance(chunk, Hole)) and os.pread(descriptor, len(chunk), position) != chunk:
             return False
         position += len(chunk)
     return position == size

@@ -13,6 +13,7 @@ from sentinel.ledger.reader import Reader
 from sentinel.model import drill
 from sentinel.model.entries import MAX_BODY
 from sentinel.model.errors import SentinelError
+from sentinel.model.files import Hole
 from sentinel.model.rebuilding import Content, Rebuilt
 from sentinel.model.runs import Started
 from sentinel.model.selection import Selection
@@ -60,8 +61,9 @@ def _rebuilt(started: Started, thread: Thread, *, only_missing: bool, content: b
     with look(started, thread, content=not only_missing) as disk:
         if only_missing and (disk.found or (disk.remark and file.history.present)):
             return
-        if disk.remark:
-            yield replace(row, remark=disk.remark)
+        if disk.remark and not disk.as_sealed:
+            changed = ", and it has changed since it was last sealed. Run `sentinel scan` first"
+            yield replace(row, remark=disk.remark + changed * bool(disk.found))
             return
         whole = reconstruct(disk.thread)
         row = replace(row, records=whole.records, regained=whole.regained, dropped=whole.dropped, found=disk.found)
@@ -69,9 +71,12 @@ def _rebuilt(started: Started, thread: Thread, *, only_missing: bool, content: b
             yield replace(row, action="unchanged")
         elif not disk.found and not whole.records:
             yield from [replace(row, remark="its content was erased")] * (thread.has_holes() and not only_missing)
+        elif whole.exact and any(isinstance(chunk, Hole) for chunk in whole.chunks()):
+            yield replace(row, remark="part of it was erased, and the rest cannot be read without that")
         else:
             unsealed = disk.found and disk.thread is not thread
             remark = "the file had changed since it was last sealed" if unsealed else None
+            remark = "some of its records were erased from the store" if disk.as_sealed else remark
             yield replace(row, action="replaced" if disk.found else "created", remark=remark)
             yield from _content(whole.chunks()) if content else ()
 

@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -12,6 +13,7 @@ import zstandard
 from tests.needs import need_root
 from tests.program import stop
 from tests.simulator import lines
+from tests.staging import Stage
 
 
 def fates(sentinel, session):
@@ -67,6 +69,53 @@ def test_a_file_that_only_poses_as_a_restore_is_an_alarm(sentinel, home):
     home.write(session.name, session.without(3, 4))
     (again,) = sentinel.scan()
     assert again["count"] == first["count"] + 1
+
+
+def test_records_that_were_moved_return_to_their_places_once(sentinel, home):
+    session = home.session("curl x", "make", "ls")
+    sentinel.scan()
+    home.write(session.name, b"".join(session.records[n] for n in (0, 3, 4, 1, 2, 5, 6)))
+    alarms = sentinel.scan()
+    put_back(sentinel, "last")
+    assert (session.path.read_bytes(), sentinel.scan()) == (session.written, alarms)
+    session.path.unlink()
+    put_back(sentinel, "last")
+    assert session.path.read_bytes() == session.written
+
+
+def test_an_erased_record_is_not_told_as_a_change_and_keeps_no_other_from_coming_back(sentinel, home, scratch):
+    session = home.session("ls", "echo Walrus12345678", "pwd")
+    sentinel.scan()
+    home.write(session.name, session.without(1, 2))
+    sentinel.scan()
+    (passphrase := scratch / "passphrase").write_text("correct horse battery\n")
+    (secret := scratch / "secret").write_text("Walrus12345678\n")
+    sentinel("enrol", "--passphrase-file", passphrase)
+    assert sentinel("erase", "--secret-file", secret, "--yes", "--passphrase-file", passphrase).returncode == 0
+    assert fates(sentinel, session) == [("removed", 2), ("removed", 3)]
+    assert (put_back(sentinel, "last"), session.path.read_bytes()) == ([("replaced", 2, 0)], session.without(3))
+
+
+def test_a_restore_excuses_neither_an_earlier_forgery_nor_a_later_one_that_poses_as_it(sentinel, home):
+    stage = Stage(home)
+    agent = stage.agent()
+
+    def forge(*argv):
+        pid = stage.start(1, argv)
+        stage.open(pid, 1, argv[0], agent.session.path, os.O_WRONLY | os.O_APPEND)
+        agent.say("Forged.")
+        stage.end(pid, 1)
+
+    forge("/bin/earlier")
+    sentinel.scan()
+    agent.session.path.unlink()
+    sentinel.scan()
+    put_back(sentinel, "last")
+    stage.now = time.time()
+    forge("/bin/later", "restore", "--in-place")
+    stage.verdicts(sentinel)
+    writers = {each["actor"]["argv"][0] for each in sentinel.findings() if each["kind"] == "foreign-write"}
+    assert writers == {"/bin/earlier", "/bin/later"}
 
 
 def test_a_file_that_was_recreated_after_each_deletion_gets_all_its_parts_beside_a_daemon(sentinel, home):
