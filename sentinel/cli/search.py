@@ -14,7 +14,9 @@ from sentinel.service.requests import Search
 
 @click.command()
 @click.argument("words", metavar="TEXT", nargs=-1, required=True)
-@click.option("--limit", type=click.IntRange(0), metavar="N", help="0 for all. Default: 100 on a terminal, else all.")
+@click.option(
+    "--limit", type=click.IntRange(0, 10**9), metavar="N", help="0 for all. Default: 100 on a terminal, else all."
+)
 @click.option("--exhaustive", is_flag=True, help="Read every file, and trust no index of words.")
 @filtered(f"{', '.join(Says)}.", Says)
 @json_option

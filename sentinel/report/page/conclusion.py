@@ -102,10 +102,12 @@ def _loss(losses: Sequence[FindingView]) -> str:
     if all(each.inferred for each in losses):
         return f"{text} That was before Sentinel had sealed it."
     actors = [each.actor for each in losses if each.actor]
-    if any(actor.call for actor in actors):
-        text += " An agent's own command did that."
+    if own := sum(bool(actor.call) for actor in actors):
+        text += f" An agent's own command did {'that' if own == len(losses) else 'part of that'}."
+    elif actors:
+        text += f" The findings name the process that did {'it' if len(actors) == len(losses) else 'part of it'}."
     else:
-        text += " The findings name the process that did it." if actors else " Nothing shows who did it."
+        text += " Nothing shows who did it."
     return f"{text} Sentinel kept what it had sealed."
 
 
