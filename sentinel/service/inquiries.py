@@ -1,6 +1,7 @@
 """Answers an investigator's requests. None of them writes the ledger, or anything in the home."""
 
 import sqlite3
+import sys
 from collections.abc import Iterator
 from itertools import islice
 from typing import Any
@@ -14,7 +15,8 @@ from sentinel.index.sessions import resolve
 from sentinel.index.threads import Threads
 from sentinel.index.words import LONGEST, tokens
 from sentinel.ledger.reader import Reader
-from sentinel.model.clock import parse_time
+from sentinel.model.clock import LAST_MOMENT, parse_time
+from sentinel.model.errors import SentinelError
 from sentinel.model.selection import Selection
 from sentinel.model.story import Compared, Fate, RecordChange, Says, Turn
 from sentinel.report.bundle.proving import prove
@@ -27,6 +29,7 @@ from sentinel.service.store import Store
 
 def inquire(store: Store, db: sqlite3.Connection, ledger: Reader, query: ask.Inquiry) -> Iterator[Any]:
     selection = query.selection
+    _check(query)
     # The index's snapshot is taken first, so that the ledger's holds all that it describes.
     db.execute("SELECT upto FROM progress").fetchall()
     # Not in a snapshot, which would hide an erasure from it.
@@ -53,6 +56,14 @@ def inquire(store: Store, db: sqlite3.Connection, ledger: Reader, query: ask.Inq
                 yield compile_dossier(db, ledger, selection, "user" if store.isolated_for is None else "isolated")
             case ask.Prove():
                 yield from prove(db, ledger, selection)
+
+
+def _check(query: ask.Inquiry) -> None:
+    """The command line never asks these, and another client of the socket may."""
+    if not all(0 <= time <= LAST_MOMENT for time in (query.selection.since, query.selection.until)):
+        raise SentinelError("A time in that request is out of range.")
+    if isinstance(query, ask.Search) and not 0 <= (query.limit or 0) <= sys.maxsize:
+        raise SentinelError("The limit of that search is out of range.")
 
 
 def _show(db: sqlite3.Connection, ledger: Reader, selection: Selection, *, everything: bool) -> Iterator[Turn]:
