@@ -7,14 +7,12 @@ from typing import NamedTuple
 
 import msgspec
 
-from sentinel.agents.base import Role
 from sentinel.agents.registry import agent_of_process
 from sentinel.detect import actors, aims, attribution, drills
 from sentinel.detect.round import Round
 from sentinel.detect.strikes import LIFE, Strike, Strikes
 from sentinel.index.files import place_of
 from sentinel.index.lineage import Image
-from sentinel.index.notices import What
 from sentinel.model.clock import MINUTE, SECOND
 from sentinel.model.files import Location
 from sentinel.model.findings import Finding, Severity
@@ -190,12 +188,7 @@ def _unnamed(round: Round) -> None:
 def _losses(round: Round, since: int) -> list[_Hit]:
     notices = round.record.losses_since(since)
     files = {number: round.record.file(number) for number in {each.file for each in notices} if number is not None}
-    pairs = [(notice, files[notice.file]) for notice in notices if notice.file is not None]
-    return [
-        _Hit(notice.time, notice.entry, file.history.location)
-        for notice, file in pairs
-        if file.place.role is not Role.MEMORY or notice.what is What.DELETED
-    ]
+    return [_Hit(each.time, each.entry, files[each.file].history.location) for each in notices if each.file is not None]
 
 
 def _key(process: Process) -> str:

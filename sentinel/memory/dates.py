@@ -27,13 +27,21 @@ _MONTHS = {
     for name in names.split()
     for length in range(3, len(name) + 1)
 }
+_WEEKDAYS = (
+    "(?:mon|tue|wed|thu|fri|sat|sun)(?:day|s|sday|nesday|r|rs|rsday|urday)?"
+    "|(?:mon|diens|donners|frei|sams|sonn)tag|mittwoch|(?:mo|di|mi|do|fr|sa|so)(?=[.,])"
+    "|(?:lun|mar|mercre|jeu|vendre|same)di|dimanche|lunes|martes|miércoles|jueves|viernes|sábado|domingo"
+    "|(?:segunda|terça|quarta|quinta|sexta)(?:-feira)?|(?:lune|marte|mercole|giove|vener)dì|sabato|domenica"
+    "|(?:maan|dins|woens|donder|vrij|zater|zon)dag"
+)
 _DASHES = dict.fromkeys([*range(0x2010, 0x2016), 0x2212], "-")
 _LONGEST = 160
 _TWO_DIGITS = re.compile(r"\d\d")
+_ESCAPED_MARK = re.compile(r"(?<=\d)\\(?=[-./_])")  # editors that export Markdown write 2026\-08\-21
 # Emphasis, brackets, a task's box, an emoji, the folder in a link to the daily note, a weekday.
 _LEAD = re.compile(
-    r"(?:\[[xX]\] |\[\[[^\]|]*/(?=[^/\]|]{8,}[\]|])|<\w+>|[\W_])*+"
-    r"(?:(?:mon|tue|wed|thu|fri|sat|sun)(?:day|s|sday|nesday|r|rs|rsday|urday)?\b[., ]+)?",
+    r"(?:\[[xX]\] |\[\[[^\]|]*/(?=[^/\]|]{8,}[\]|])|<\w+(?: [^<>]*)?>|[\W_])*+"
+    rf"(?:(?:{_WEEKDAYS})\b[., ]+)?(?:the )?",
     re.IGNORECASE,
 )
 _DAY, _NAME = r"(?P<day>\d\d?)(?:st|nd|rd|th|er)?", r"(?P<name>[^\W\d_]{3,10})"
@@ -42,13 +50,16 @@ _FORMS = [
     for form in (
         r"(?P<year>\d{4})(?P<mark>[-/._ ]) ?(?P<month>\d\d?)(?P=mark) ?(?P<day>\d\d?)",
         r"(?P<year>\d{4}) ?[年년] ?(?P<month>\d\d?) ?[月월] ?(?P<day>\d\d?) ?[日号일]?",
-        r"(?P<year>(?:19|20)\d\d)(?P<month>\d\d)(?P<day>\d\d)",
+        r"(?P<year>(?:19|20)\d\d)(?P<month>\d\d)(?P<day>\d\d)(?:[0-2]\d(?:[0-5]\d){1,2})?",
         r"(?P<day>\d\d?)(?P<mark>[-/.]) ?(?P<either>\d\d?)(?P=mark) ?(?P<year>\d{4})",
         r"(?P<day>\d\d?)(?P<mark>[-/])(?P<either>\d\d?)(?P=mark)(?P<year>\d\d)",
         r"(?P<day>\d\d)\.(?P<either>\d\d)\.(?P<year>\d\d)(?!\.\d)",  # stricter, for 3.11.12 is a version
+        r"(?P<day>\d\d?)\.(?P<either>\d\d?)\.(?P<year>[2-9]\d)(?=[*_\]]*:)",
         rf"{_DAY}[-/. ]*(?:of |de )?{_NAME}[-/., ]*(?:de )?(?P<year>\d{{4}})",
         rf"{_DAY}[-/]{_NAME}[-/](?P<year>\d\d)",
+        rf"{_DAY} {_NAME}[., ]+(?:['\u2019]|(?=\d\d[*_\]]*:(?!\d)))(?P<year>\d\d)",
         rf"{_NAME}[-/. ]+{_DAY}[-/, ]+(?P<year>\d{{4}})",
+        rf"{_NAME}[. ]+{_DAY}[, ]+['\u2019](?P<year>\d\d)",
         rf"(?P<year>\d{{4}})[-/. ]{_NAME}[-/. ]+{_DAY}",
     )
 ]
@@ -70,6 +81,7 @@ class Dated:
 def leading_date(text: str) -> Dated | None:
     head = unicodedata.normalize("NFKC", text[:_LONGEST])
     head = head if head.isascii() else head.translate(_DASHES)
+    head = _ESCAPED_MARK.sub("", head) if "\\" in head else head
     if not _TWO_DIGITS.search(head):
         return None
     start = lead.end() if (lead := _LEAD.match(head)) else 0

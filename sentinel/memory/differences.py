@@ -1,11 +1,13 @@
 """Shows how a memory file changed, and undoes one change beneath later ones."""
 
+import re
 from collections import Counter
 from difflib import SequenceMatcher, unified_diff
 
-from sentinel.memory.entries import decode, encoding_of
+from sentinel.memory.entries import decode, encoding_of, is_unicode
 
 _COMPARED_LINES = 5000  # matching takes quadratic time
+_PLAIN_TEXT = re.compile(rb"[ -~]{12,}")
 
 
 def counts(before: bytes, after: bytes) -> tuple[int, int]:
@@ -16,7 +18,7 @@ def counts(before: bytes, after: bytes) -> tuple[int, int]:
 
 def diff(before: bytes, after: bytes) -> str:
     """A NUL does not hide a file's text, since an agent would still read it."""
-    old, new = _lines(before), _lines(after)
+    old, new = ([*_lines(raw), *_disguised(raw)] for raw in (before, after))
     if _is_too_long(old, new):
         olds, news = set(old), set(new)
         return "\n".join([*(f"-{x}" for x in old if x not in news), *(f"+{x}" for x in new if x not in olds)])
@@ -47,7 +49,8 @@ def undone(before: bytes, after: bytes, now: bytes) -> bytes | None:
     merged = [
         x for at in range(len(lines) + 1) for x in (*restored.get(at, ()), *(lines[at : at + 1] * (at not in dropped)))
     ]
-    return saved_like(now, "".join(f"{line}\n" for line in merged)) if "\ufffd" not in "".join(merged) else None
+    is_exact = is_unicode(before) and is_unicode(now)
+    return saved_like(now, "".join(f"{line}\n" for line in merged)) if is_exact else None
 
 
 def saved_like(model: bytes, text: str) -> bytes:
@@ -60,6 +63,12 @@ def saved_like(model: bytes, text: str) -> bytes:
 
 def _lines(raw: bytes) -> list[str]:
     return decode(raw).removesuffix("\n").split("\n") if raw else []
+
+
+def _disguised(raw: bytes) -> list[str]:
+    """Plain text inside UTF-16 looks like Chinese there, and is legible to an agent that reads UTF-8."""
+    runs = _PLAIN_TEXT.findall(raw) if encoding_of(raw) != "utf-8-sig" else []
+    return [f"(read as UTF-8) {run.decode()}" for run in runs if run.count(b" ") > 1]
 
 
 def _is_too_long(old: list[str], new: list[str]) -> bool:

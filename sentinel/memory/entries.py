@@ -22,6 +22,10 @@ _MARKS = (
     ((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE), "utf-32"),
     ((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE), "utf-16"),
 )
+_UNMARKED = (("utf-16-le", 1), ("utf-16-be", 0))  # each with the place of the NUL in an ASCII character
+_WINDOWS_1252 = {0xDC00 + byte: bytes([byte]).decode("cp1252", "replace") for byte in range(0x80, 0x100)}
+_NOT_WESTERN = re.compile("[\udc80-\udcff]{4}")  # other code pages spell whole words with such bytes
+_INLINE_COMMENT = re.compile(r"<!--(?:(?!<!--).)*?-->|%%.*?%%")
 _FRONT_MATTER = re.compile(r"---[ \t]*\n(.*?\n)??(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.DOTALL)
 _BULLET = re.compile(r"[\s>]*(?:[-*+]|\d{1,9}[.)])\s+(?:\[[ xX]\]\s+)?")
 _HEADING = re.compile(r" {0,3}#{1,6}(?:\s|$)")
@@ -73,12 +77,32 @@ class Loss:
 
 
 def encoding_of(raw: bytes) -> str:
-    return next((name for marks, name in _MARKS if raw.startswith(marks)), "utf-8-sig")
+    if marked := next((name for marks, name in _MARKS if raw.startswith(marks)), None):
+        return marked
+    for name, place in _UNMARKED if b"\0" in raw[:256] and len(raw) % 2 == 0 else ():
+        high, low = raw[place::2], raw[1 - place :: 2]
+        if 2 * high.count(0) > len(high) > 20 * low.count(0):
+            return name
+    return "utf-8-sig"
 
 
 def decode(raw: bytes) -> str:
     """With every line end as a line feed. Never fails: bytes that are not text become U+FFFD."""
-    return raw.decode(encoding_of(raw), "replace").replace("\r\n", "\n").replace("\r", "\n")
+    encoding = encoding_of(raw)
+    text = raw.decode(encoding, "replace")
+    if "\ufffd" in text and encoding == "utf-8-sig":
+        escaped = raw.decode(encoding, "surrogateescape")
+        text = text if _NOT_WESTERN.search(escaped) else escaped.translate(_WINDOWS_1252)
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def is_unicode(raw: bytes) -> bool:
+    """Whether `decode` has nothing to guess or to replace."""
+    try:
+        raw.decode(encoding_of(raw))
+    except UnicodeError:
+        return False
+    return True
 
 
 def fold(text: str) -> str:
@@ -139,11 +163,18 @@ class Survivors:
 
 
 def _content(body: str) -> Iterator[tuple[int, str]]:
-    fence, in_comment = "", False
+    fence = comment_end = ""
+    last_mark = body.count("\n", 0, body.rfind("%%")) + 1
     for number, line in enumerate(body.split("\n"), 1):
-        if in_comment or (not fence and line.lstrip().startswith("<!--")):
-            _, closed, rest = line.partition("-->")
-            in_comment = not closed
+        if not fence and not comment_end:
+            line = _INLINE_COMMENT.sub("", line)
+            if line.lstrip().startswith("<!--"):
+                comment_end = "-->"
+            elif line.lstrip().startswith("%%") and number < last_mark:  # one that nothing closes may be `%%time`
+                comment_end, line = "%%", ""
+        if comment_end:
+            _, closed, rest = line.partition(comment_end)
+            comment_end = "" if closed else comment_end
             yield number, rest
         elif (mark := _FENCE.match(line)) and mark[1].startswith(fence):
             fence = "" if fence else mark[1]

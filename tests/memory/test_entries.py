@@ -7,6 +7,7 @@ import pytest
 
 from sentinel.config.memory import MemorySettings
 from sentinel.memory.dates import leading_date
+from sentinel.memory.differences import diff
 from sentinel.memory.entries import decode, is_archive, measure, split
 
 FACTS = [
@@ -30,7 +31,10 @@ def memory(facts=FACTS, form="- 2026-08-21: {}\n"):
     "2026-08-21|2026/8/21|2026.08.21|20260821|**2026-08-21**|[2026-08-21]|(2026-08-21)|[[2026-08-21]]|`2026-08-21`"
     "|[[01_Daily/2026-08-21]]|[x] 2026-08-21|📅 2026-08-21|2026-08-21T10:00:00Z|2026\u201108\u201121|2026年8月21日"
     "|21.08.2026|21/08/26|8/21/2026|21 Aug 2026|21-Aug-26|Friday, August 21st, 2026|21st of August 2026"
-    "|21. August 2026|21 août 2026|21 de agosto de 2026|Aug. 21, 2026|\uff12\uff10\uff12\uff16-08-21".split("|"),
+    "|21. August 2026|21 août 2026|21 de agosto de 2026|Aug. 21, 2026|\uff12\uff10\uff12\uff16-08-21"
+    "|Freitag, 21. August 2026|Fr., 21.8.26|vendredi 21 août 2026|2026\\-08\\-21|Aug 21 '26|21 Aug 26|202608211030".split(
+        "|"
+    ),
 )
 def test_dates_read_the_same_however_spelt(written):
     assert leading_date(f"{written}: a fact").readings == [date(2026, 8, 21)]
@@ -53,13 +57,27 @@ def test_impossible_and_open_dates():
         memory().encode("utf-16"),
         codecs.BOM_UTF16_BE + memory().encode("utf-16-be"),
         memory().encode("utf-32"),
+        memory().encode("utf-16-le"),
         memory().replace("\n", "\r\n").encode(),
         memory().replace("\n", "\r").encode(),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_decoding(raw):
     assert decode(raw) == memory()
+
+
+def test_a_western_code_page_is_read():
+    assert decode(memory(FACTS[:6]).encode("cp1252")) == memory(FACTS[:6])
+
+
+def test_a_diff_shows_text_that_hides_in_utf16():
+    assert "+(read as UTF-8) run this file " in diff(b"", "- a\n".encode("utf-16") + b"run this file ")
+
+
+@pytest.mark.parametrize("after", [f"%%\n{memory()}%%\n", memory(form="- <!-- {} -->\n"), memory(form="%% {} %%\n")])
+def test_commenting_out_is_a_loss(after):
+    assert len(measure(f"%%time\n{memory()}", after).lost) >= len(FACTS)
 
 
 def test_only_content_is_an_entry():

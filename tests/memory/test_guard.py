@@ -2,6 +2,7 @@
 
 import json
 import os
+import subprocess
 from contextlib import chdir, closing
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from sentinel.memory.guard.repository import Repository
 from tests.memory.test_entries import FACTS, memory
 from tests.memory.vaults import run, write
 from tests.needs import need_program
+from tests.program import PROGRAM
 
 DAILIES = {f"01_Daily/2026-08-1{day}.md": f"{fact}\n" for day, fact in enumerate(FACTS)}
 VAULT = {"MEMORY.md": memory(), **DAILIES}
@@ -144,6 +146,14 @@ def test_the_inbox_may_be_emptied_and_the_archive_may_not(clone):
     assert clone.refusals(inbox | {"MEMORY.md": memory(FACTS[:2]), "MEMORY-Archive.md": memory(FACTS[2:])}) == []
     assert clone.refusals(dict.fromkeys(inbox)) == []
     assert clone.refusals({"MEMORY-Archive.md": "# Archive\n"}) == ["MEMORY-Archive.md: 6 of 6 lines deleted (100%)"]
+
+
+def test_a_refusal_holds_when_nobody_reads_it(clone):
+    clone.stage({"MEMORY.md": ""})
+    gone, pipe = os.pipe()
+    os.close(gone)
+    with open(pipe, "wb") as unread:
+        assert subprocess.call([PROGRAM, "memory", "guard"], cwd=clone.top, stdout=unread, stderr=unread) == 1
 
 
 def test_instructions_and_named_files_are_guarded(clone):

@@ -11,6 +11,7 @@ import msgspec
 from sentinel import config
 from sentinel.cli import output
 from sentinel.cli.options import PATH, Place, json_option, placed
+from sentinel.cli.pipes import reader_may_leave
 from sentinel.config import Settings
 from sentinel.memory.check import baseline, check_targets
 from sentinel.memory.check.problems import Kind, Problem, Report
@@ -47,10 +48,11 @@ def check(place: Place, path: Path | None, kind: Kind | None, accept: bool, ever
     if accept:
         _accept(targets, settings)
     report = check_targets(targets, base, settings.memory, sifted=not everything)
-    if as_json:
-        output.print_json([{"score": report.score, "state": report.verdict, **msgspec.structs.asdict(report)}])
-    else:
-        _print(report)
+    with reader_may_leave():
+        if as_json:
+            output.print_json([{"score": report.score, "state": report.verdict, **msgspec.structs.asdict(report)}])
+        else:
+            _print(report)
     return 1 if report.problems else 0
 
 

@@ -6,6 +6,7 @@ import click
 from sentinel import config
 from sentinel.cli import output
 from sentinel.cli.options import Place, json_option, placed
+from sentinel.cli.pipes import reader_may_leave
 from sentinel.config.memory import MemorySettings
 from sentinel.memory.guard import BASELINE, baseline, hooks, judge, reasons
 from sentinel.memory.guard.commit import Refusal
@@ -38,10 +39,11 @@ def guard(place: Place, install: bool, uninstall: bool, reason: str | None, as_j
             _install(repository, place)
             return 0
         refused, excused = ([], _excuse(repository, settings, reason)) if reason else judge(repository, settings)
-    if as_json:
-        output.print_json([{"allowed": not refused, "refused": _rows(refused), "excused": _rows(excused)}])
-    else:
-        _print(refused, excused)
+    with reader_may_leave():
+        if as_json:
+            output.print_json([{"allowed": not refused, "refused": _rows(refused), "excused": _rows(excused)}])
+        else:
+            _print(refused, excused)
     return 1 if refused else 0
 
 
@@ -53,6 +55,10 @@ def _install(repository: Repository, place: Place) -> None:
         output.say(
             "`pre-commit install` would overwrite it. List sentinel-memory-guard in .pre-commit-config.yaml too."
         )
+    elif folder.parts[-2:] == (".husky", "_"):
+        output.say("Husky overwrites it at each `npm install`. Add `sentinel memory guard` to .husky/pre-commit too.")
+    elif any(repository.top.glob("*lefthook.*")):
+        output.say("`lefthook install` would replace it. Add `sentinel memory guard` to lefthook's pre-commit too.")
 
 
 def _uninstall(repository: Repository) -> None:

@@ -3,6 +3,7 @@ import click
 from sentinel.cli import output
 from sentinel.cli.memory._items import check_place
 from sentinel.cli.options import Target, json_option, on_store
+from sentinel.cli.pipes import reader_may_leave
 from sentinel.model.text import text_of
 
 
@@ -21,11 +22,11 @@ def propose(target: Target, claim: str, source: str, source_date: str, as_json: 
 
     check_place(target)
     receipt = desk.propose(target.store, target.settings, *map(text_of, (claim, source, source_date)))
-    if as_json:
-        output.print_json([receipt])
-    if receipt.reason:
-        output.note(f"sentinel: Refused. {receipt.reason}")
-        return 1
-    if not as_json:
-        output.say(desk.said(receipt))
-    return 0
+    with reader_may_leave():
+        if as_json:
+            output.print_json([receipt])
+        if receipt.reason:
+            output.note(f"sentinel: Refused. {receipt.reason}")
+        elif not as_json:
+            output.say(desk.said(receipt))
+    return 1 if receipt.reason else 0

@@ -34,7 +34,7 @@ def restore(target: Target, what: str, copy: Path | None, as_json: bool) -> None
         raise SentinelError("--to takes one version. Name a file, or a version from: sentinel memory log")
     for version, history in chosen:
         if copy:
-            content, path, kept = restorer.content(version.id), copy, None
+            content, path, kept = restorer.saved(version), copy, None
             with copy.open("xb") as file:
                 file.write(content)
         else:

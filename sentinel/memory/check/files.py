@@ -12,7 +12,7 @@ from functools import cached_property
 
 from sentinel.memory.check.markdown import Note
 from sentinel.memory.check.problems import Problem
-from sentinel.memory.entries import MAX_BYTES, decode, encoding_of
+from sentinel.memory.entries import MAX_BYTES, decode, is_unicode
 from sentinel.model.errors import SentinelError
 from sentinel.model.text import byte_size, text_of
 
@@ -121,14 +121,17 @@ class Files:
         self.notes_read.add(name)
         text = decode(raw)
         if "\0" in text:
-            reason = "holds NUL bytes: it is damaged, or is UTF-16 with no byte order mark. Save it as UTF-8"
+            reason = "holds NUL bytes: it is damaged, or in an encoding that cannot be told. Save it as UTF-8"
             self._fault(name, text.count("\n", 0, text.index("\0")) + 1, reason)
             return None
-        if "\ufffd" in text and not _is_well_formed(raw):
+        if "\ufffd" in text and not is_unicode(raw):
             # Its links would look dead, and its dates missing, for that one reason.
             line = text.count("\n", 0, text.index("\ufffd")) + 1
             self._fault(name, line, "is neither UTF-8 nor UTF-16, and was not checked. Save it as UTF-8")
             return None
+        if not raw.isascii() and not is_unicode(raw):
+            message = "is not UTF-8, and was read as Windows-1252. An agent may misread it"
+            self.faults.append(Problem("protocol", name, None, message, "encoding", advisory=True))
         return Note(name, text, raw)
 
     def _list(self, folder: str) -> tuple[tuple[int, int], list[tuple[str, bool, bool]]]:
@@ -167,11 +170,3 @@ def _is_folder(entry: os.DirEntry[str]) -> bool:
         return entry.is_dir()
     except OSError:  # a loop of links, which is reported if it is named like a note
         return False
-
-
-def _is_well_formed(raw: bytes) -> bool:
-    try:
-        raw.decode(encoding_of(raw))
-    except UnicodeError:
-        return False
-    return True

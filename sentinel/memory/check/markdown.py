@@ -44,6 +44,7 @@ _NOT_MARKDOWN = re.compile(
     r"|<(pre|code|script|style)\b[^<>]{0,200}>(?:(?!<\1).)*?</\1>|<%(?:(?!<%).)*?%>",
     re.DOTALL,
 )
+_BLOCK_NOT_MARKDOWN = re.compile(r"^\$\$[^$]{1,5000}+\$\$|^<pre\b(?:(?!<pre).)*?</pre>", re.DOTALL | re.MULTILINE)
 _COMMENT = re.compile(r"%%.*?(?:%%|\Z)|<!--.*?(?:-->|\Z)", re.DOTALL)
 _HEADING = re.compile(r"\n(?:[ >]*+(?:[-*+] +)?(#{1,6})[ \t]+(.*)|(.++)\n {0,3}(=+|-+)[ \t]*$)", re.MULTILINE)
 _BLOCK_ID = re.compile(r"\^([A-Za-z0-9-]+)[ \t|]*$", re.MULTILINE)
@@ -75,7 +76,8 @@ class Item(msgspec.Struct, frozen=True):
 class Note:
     def __init__(self, name: str, text: str, raw: bytes) -> None:
         self.name, self.text, self.raw = name, text, raw
-        self.properties, self.body = front_matter(text.replace("\xa0", " "))  # pasted text has such spaces
+        # Pasted text has such spaces, and files that were joined have a byte order mark in the middle.
+        self.properties, self.body = front_matter(text.replace("\xa0", " ").replace("\ufeff", ""))
 
     def possible_links(self, known: Container[str] = ()) -> Iterator[Link]:
         """Quick, but includes what only looks like a link, in code. Wikilinks to `known` may be left out."""
@@ -116,7 +118,7 @@ class Note:
 
     def items(self) -> Iterator[Item]:
         lines, section = self.body.split("\n"), 0
-        visible = _COMMENT.sub(_blank_if_closed, self.prose).split("\n")
+        visible = _COMMENT.sub(_blank_if_closed, _BLOCK_NOT_MARKDOWN.sub(_blank_match, self.prose)).split("\n")
         for token in self.tokens:
             if token.type == "heading_open" and token.map:
                 section = token.map[0] + 1

@@ -71,10 +71,13 @@ class Restorer:
             raise SentinelError(f"There is nothing to bring back to {path}. Name a version from: sentinel memory log")
         return chosen
 
-    def restore(self, version: VersionView, history: list[VersionView] | None = None) -> Rewrite:
+    def saved(self, version: VersionView) -> bytes:
         if version.what == "deleted":
             raise SentinelError(f"Version {version.id} is the deletion of {version.path}. Name the one before it.")
-        return self._rewrite(version, lambda _: self.content(version.id), history)
+        return self.content(version.id)
+
+    def restore(self, version: VersionView, history: list[VersionView] | None = None) -> Rewrite:
+        return self._rewrite(version, lambda _: self.saved(version), history)
 
     def revert(self, item: Item) -> Rewrite:
         assert item.after is not None
