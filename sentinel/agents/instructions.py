@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 
 from sentinel.agents.base import Agent, Place, Role
+from sentinel.model.files import Location
 from sentinel.model.memory import GLOBAL, PROJECT, VAULT
 
 # Loaded from the working folder, from those above it, and by some agents from those below.
@@ -28,6 +29,16 @@ MAIN = frozenset({*FILES, "MEMORY.md", ".cursorrules", "copilot-instructions.md"
 NOT_ENTERED = frozenset({".git", "node_modules", "__pycache__", ".venv", "venv", ".system"})
 
 _TEMPORARY = re.compile(r"\.tmp(\.[0-9a-f]+)*$|\.(lock|sw[a-p]|pyc)$|~$|(^|/)(\.DS_Store|4913|\.?#[^/]*|sed\w{6})$")
+
+_TOPS = {
+    PROJECT: tuple(f"{top}/" for top in IN_PROJECT),
+    GLOBAL: tuple(f"{top}/" for tops in (IN_HOME, *IN_AGENTS_FOLDER.values()) for top in tops),
+}
+
+
+def is_imported(location: Location) -> bool:
+    """Whether the file is sealed only because an instruction file imports it."""
+    return location.agent in _TOPS and not f"{location.name}/".startswith(_TOPS[location.agent])
 
 
 class _Holder(Agent):

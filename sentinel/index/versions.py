@@ -10,6 +10,7 @@ from itertools import groupby
 
 import msgspec
 
+from sentinel.agents.instructions import is_imported
 from sentinel.index import files, runs
 from sentinel.index.touches import ANY_HOME
 from sentinel.index.workplaces import Workplaces
@@ -141,6 +142,8 @@ class Versions:
         """Whether the file of this first version is new, and not merely new to Sentinel."""
         if version.agent == VAULT:
             return self._was_checked(version)
+        if is_imported(version.location):
+            return False
         since = self.came
         if version.agent == PROJECT:
             query = "SELECT found FROM projects WHERE base = ?"

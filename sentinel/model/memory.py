@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 import msgspec
 
+from sentinel.model.files import Location
 from sentinel.model.findings import Severity
 
 # What `Location.agent` holds for files that are no one agent's.
@@ -30,6 +31,12 @@ class Projects(_Record, frozen=True):
     """Folders that may hold instruction files, each with the time at which an agent last worked there."""
 
     folders: dict[str, int]
+
+
+class Imports(_Record, frozen=True):
+    """Files that instruction files import. They are followed until Sentinel stops."""
+
+    files: tuple[Location, ...]
 
 
 class Author(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -60,5 +67,5 @@ class Checked(_Record, frozen=True):
     first: bool = False  # no check has succeeded yet
 
 
-MemoryRecord = Policy | Projects | Authors | Checked
+MemoryRecord = Policy | Projects | Imports | Authors | Checked
 decode_memory_record = msgspec.json.Decoder(MemoryRecord).decode

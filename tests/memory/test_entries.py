@@ -32,9 +32,8 @@ def memory(facts=FACTS, form="- 2026-08-21: {}\n"):
     "|[[01_Daily/2026-08-21]]|[x] 2026-08-21|📅 2026-08-21|2026-08-21T10:00:00Z|2026\u201108\u201121|2026年8月21日"
     "|21.08.2026|21/08/26|8/21/2026|21 Aug 2026|21-Aug-26|Friday, August 21st, 2026|21st of August 2026"
     "|21. August 2026|21 août 2026|21 de agosto de 2026|Aug. 21, 2026|\uff12\uff10\uff12\uff16-08-21"
-    "|Freitag, 21. August 2026|Fr., 21.8.26|vendredi 21 août 2026|2026\\-08\\-21|Aug 21 '26|21 Aug 26|202608211030".split(
-        "|"
-    ),
+    "|Freitag, 21. August 2026|Fr., 21.8.26|vendredi 21 août 2026|2026\\-08\\-21|Aug 21 '26"
+    "|21 Aug 26|202608211030".split("|"),
 )
 def test_dates_read_the_same_however_spelt(written):
     assert leading_date(f"{written}: a fact").readings == [date(2026, 8, 21)]

@@ -46,6 +46,28 @@ def test_global_and_project_files_are_sealed_and_nothing_else(gate, home, sentin
     assert [each["agent"] for each in gate.rows("status")[0]["agents"]] == ["claude-code", "gemini-cli"]
 
 
+def test_imported_notes_are_sealed_like_the_file_that_imports_them(gate, home):
+    home.write("shop/CLAUDE.md", facts(20))
+    session = home.session("ls", project=str(home / "shop"))
+    gate.scan()
+    home.write("shop/CLAUDE.md", b"@docs/a/b/c/style.md @.env @key.md @later.md `@code.md`\n")
+    home.write("shop/docs/a/b/c/style.md", facts(20) + b"@~/mine.md\n")
+    for name in ("mine.md", "shop/.env", "shop/code.md"):
+        home.write(name, b"text")
+    home.link("shop/key.md", home / "shop/.env")
+
+    assert gate.scan() == []
+    assert {row["path"] for row in gate.log()} == {"shop/CLAUDE.md", "shop/docs/a/b/c/style.md", "mine.md"}
+
+    edit(session, "mine.md", b"poison")
+    edit(session, "shop/later.md", b"poison")
+    gate.scan()
+    queue = {row["path"]: row for row in gate.rows("memory list")}
+    assert {path: row["before_known"] for path, row in queue.items()} == {"mine.md": True, "shop/later.md": False}
+    gate.rows("memory reject", queue["mine.md"]["id"], *gate.key)
+    assert (home / "mine.md").read_bytes() == b"text" and gate("verify", "--deep").status == 0
+
+
 def test_a_transcript_cannot_lead_out_of_a_copied_home(gate, home, scratch):
     (outside := scratch / "outside").mkdir()
     os.chown(outside, home.owner, -1)

@@ -43,6 +43,11 @@ def check_instructions(files: Files, target: Target) -> Iterator[Problem]:
             yield from _imports(files, note, _CLAUDE, target.home)
 
 
+def imported_notes(text: str, raw: bytes) -> list[str]:
+    """The Markdown files that an instruction file imports, as it spells them."""
+    return [written for _, written in _written_imports(Note("", text, raw), _CLAUDE) if is_markdown(written)]
+
+
 def _dead_links(files: Files, note: Note) -> Iterator[Problem]:
     """A path may start at the file, or at the root of its project, which may be any folder above."""
     folders = Path(name_of(files.root), note.name).parents

@@ -15,9 +15,12 @@ from sentinel.mirror.follower import Mirror
 from sentinel.mirror.roots import Root
 from sentinel.model import clock
 from sentinel.model.entries import Draft, Kind, draft
+from sentinel.model.files import Location
 from sentinel.model.findings import Severity
-from sentinel.model.memory import PROJECT, Policy, Projects, decode_memory_record
+from sentinel.model.memory import GLOBAL, PROJECT, Imports, Policy, Projects, decode_memory_record
 from sentinel.model.runs import Base
+from sentinel.model.text import path_of
+from sentinel.service.memory.imports import MAX_IMPORTS
 from sentinel.service.memory.reach import MAX_PATH, Reach
 from sentinel.service.plan import Plan
 
@@ -38,6 +41,7 @@ class Following:
         self._held = {base.path for base in held if base.agent == PROJECT}
         self._projects: dict[Root, int] = {}  # when an agent last worked there
         self._by_base: dict[str, Root] = {}
+        self._imports: list[Root] = []
         self._vaults: dict[str, Root] = {}
         self._targets: set[str] = set()
         self._told: list[str] = []
@@ -65,11 +69,14 @@ class Following:
             self._mirror.add_root(self._reach.personal(base.path, names))
 
     def follow(self, concluded: Sequence[Draft]) -> None:
-        """Take up the projects that the worker has found, and the links that the mirror has."""
+        """Take up the projects and imports that the worker has found, and the links that the mirror has."""
         records = (decode_memory_record(each.body) for each in concluded if each.kind is Kind.MEMORY)
-        found = [record for record in records if isinstance(record, Projects)]
+        found = [record for record in records if isinstance(record, Projects | Imports)]
         for record in found:
-            self._add_projects(record.folders)
+            if isinstance(record, Projects):
+                self._add_projects(record.folders)
+            else:
+                self._add_imports(record.files)
         before, self._targets = self._targets, self._mirror.targets
         if found or before != self._targets:
             self._tell()
@@ -82,8 +89,8 @@ class Following:
     def attended(self) -> list[Root]:
         """The roots whose changes are wanted as they happen."""
         latest = nlargest(_ATTENDED, self._projects, key=self._projects.__getitem__)
-        recent = {root for root in latest if self._projects[root] > clock.now() - _ATTENDED_TIME}
-        return [root for root in self._mirror.roots if root.agent != PROJECT or root in recent]
+        recent = {root.base for root in latest if self._projects[root] > clock.now() - _ATTENDED_TIME}
+        return [root for root in self._mirror.roots if root.agent != PROJECT or root.base in recent]
 
     def sensed(self) -> list[str]:
         """The files and folders whose writers are wanted. People edit a linked dotfile by its real name."""
@@ -97,6 +104,18 @@ class Following:
                 self._mirror.add_root(self._by_base[base])
             if root := self._by_base.get(base):
                 self._projects[root] = max(worked, self._projects.get(root, 0))
+
+    def _add_imports(self, files: Iterable[Location]) -> None:
+        """Each gets a root of its own, beside that of the file which imports it."""
+        for file in files:
+            path = self._reach.folder_of(file.path)
+            is_followed = file.agent == GLOBAL or file.base in self._by_base
+            if is_followed and len(self._imports) < MAX_IMPORTS and self._reach.allows(path) and not self._has(path):
+                self._imports.append(self._reach.imported(file.agent, file.base, path_of(file.name)))
+                self._mirror.add_root(self._imports[-1])
+
+    def _has(self, path: str) -> bool:
+        return any((name := root.name_of(path)) and root.handling(name) for root in self._mirror.roots)
 
     def _may_follow(self, base: str) -> bool:
         """A project that went with its files must still be looked at, or its loss would pass unseen."""

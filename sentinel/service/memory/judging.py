@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable
+from functools import partial
 from hashlib import sha256
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from sentinel.model.entries import Kind, draft
 from sentinel.model.errors import describe
 from sentinel.model.memory import VAULT, Checked, Policy
 from sentinel.model.text import path_of, shorten, text_of
+from sentinel.service.memory.imports import Importers
 from sentinel.service.memory.projects import Finder
 
 _EXAMPLES = 3
@@ -26,7 +28,7 @@ _AFTER_A_FIX = 5 * MINUTE
 
 
 def detectors(ledger: Reader) -> tuple[Callable[[Round], None], ...]:
-    return Finder(), _rule_on_versions, unreviewed.find, _Checks(ledger)
+    return Finder(), partial(_rule_on_versions, Importers()), unreviewed.find, _Checks(ledger)
 
 
 class _Scales:
@@ -46,8 +48,9 @@ def _settings(policy: Policy) -> MemorySettings:
     return msgspec.convert(policy.memory, MemorySettings)
 
 
-def _rule_on_versions(round: Round) -> None:
-    if policy := round.record.versions.policy:
+def _rule_on_versions(importers: Importers, round: Round) -> None:
+    """Lines that moved to a newly imported file are not lost, so the ruling waits until that is sealed."""
+    if not importers.find(round) and (policy := round.record.versions.policy):
         home = path_of(round.record.versions.home)
         versions.rule(round, _Scales(_settings(policy)), lambda base: not os.path.isdir(Path(home, path_of(base))))
 

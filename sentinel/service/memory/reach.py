@@ -7,7 +7,7 @@ and unless the home is their own on this machine, it and every link in it must s
 import os
 import stat
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sentinel.agents import instructions
 from sentinel.agents.registry import agent_named
@@ -56,6 +56,16 @@ class Reach:
         folder = self.folder_of(base)
         return self._root(GLOBAL, base, names, self.home if is_within(folder, self.home) else folder)
 
+    def imported(self, holder: str, base: str, name: str) -> Root:
+        root = self.personal(base, (name,)) if holder == GLOBAL else self._root(PROJECT, base, (name,), self.home)
+
+        def handling(name: str) -> Handling | None:
+            # An import is the agent's word, and must not bring a key or a token into the store through a link.
+            is_note = os.path.realpath(root.path_of(name)).lower().endswith(".md")
+            return root.handling(name) if is_note else None
+
+        return replace(root, handling=handling)
+
     def vault(self, base: str, main: str) -> Root:
         """It was named by a user of this machine, so it may lie anywhere."""
         folder = self.folder_of(base)
@@ -75,7 +85,7 @@ class Reach:
     def _root(self, holder: str, base: str, tops: tuple[str, ...], bounds: str) -> Root:
         folder, place = self.folder_of(base), agent_named(holder).place
         stays, below = self._confined(folder, bounds), tuple(f"{top}/" for top in tops)
-        above = {"", *(top.rsplit("/", depth)[0] for top in tops for depth in (1, 2) if "/" in top)} - set(tops)
+        above = {"", *(top.rsplit("/", up)[0] for top in tops for up in range(1, top.count("/") + 1))} - set(tops)
 
         def is_below_a_top(name: str) -> bool:
             return f"{name}/".startswith(below) and instructions.NOT_ENTERED.isdisjoint(name.split("/"))
