@@ -1,10 +1,13 @@
 """What skills ask about sessions: their steps, and what the rest of the record says of them."""
 
+import posixpath
 import re
 import sqlite3
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from heapq import merge
+
+from msgspec.structs import replace
 
 from sentinel.agents import work
 from sentinel.agents.work import Unreadable as Unreadable
@@ -33,8 +36,10 @@ class Work:
         self.owner = self._started.owner if self._started else -1
 
     def running(self, wanted: re.Pattern[str]) -> list[Key]:
-        """The sessions that ran a command with such words."""
-        rows = self._db.execute(f"SELECT f.agent, session, command FROM {_CALLS} WHERE command IS NOT NULL")
+        """The sessions that hold a command with such words. Which of two copies the index files it under is chance."""
+        copied = "copies k JOIN calls c ON c.number = k.call JOIN files f ON f.id = k.file"
+        select = "SELECT f.agent, session, command FROM {} WHERE command IS NOT NULL"
+        rows = self._db.execute(" UNION ALL ".join(map(select.format, (_CALLS, copied))))
         return self._known((agent, session) for agent, session, command in rows if wanted.search(command))
 
     def touching(self, names: Iterable[str], since: int) -> list[Key]:
@@ -52,6 +57,10 @@ class Work:
         """It changes whenever the session's steps may."""
         query = "SELECT id, generations, sealed FROM files WHERE agent = ? AND session = ? AND role = 'transcript'"
         return f"{self._db.execute(query, key).fetchall()} {self._last_erasure} {self._limits}"
+
+    def size(self, key: Key) -> int:
+        query = "SELECT total(sealed) FROM files WHERE agent = ? AND session = ? AND role = 'transcript'"
+        return int(self._db.execute(query, key).fetchone()[0])
 
     def steps(self, key: Key) -> Iterator[Step]:
         """Those of its subagents too, in order of time. Raises Unreadable."""
@@ -89,9 +98,14 @@ class Work:
         return next((own for own, began, ended in self._launches if own != session and began <= start <= ended), None)
 
     def _steps_of(self, file: files.File, agent: str, session: str) -> Iterator[Step]:
-        delegated = f"/{session}/" in file.path
+        delegated = f"/{session}/" in file.path or posixpath.basename(file.path).startswith("agent-")
         for step in work.steps(agent, session, file.records(self._ledger, file.last, self._limits)):
-            yield Read(step.time, "a subagent's task", step.text) if delegated and isinstance(step, Asked) else step
+            if delegated and isinstance(step, Asked):
+                yield Read(step.time, "a subagent's task", step.text)
+            elif delegated and isinstance(step, Opened) and step.parent == "" and f"{session}." not in file.path:
+                yield replace(step, parent=None)  # its work is a part of the session that started it
+            else:
+                yield step
 
     def _dropped(self, file: files.File, agent: str, session: str) -> Iterator[Step]:
         """What a session was told stays told, though the record of it was cut out after it had been sealed."""

@@ -56,7 +56,6 @@ class Skill(msgspec.Struct, frozen=True):
     support: tuple[Support, ...]
     pins: tuple[str, ...]  # the digests of the pinned sources that its witnesses loaded
     paths: tuple[str, ...]
-    runner: str
     added: tuple[tuple[str, str], ...]  # each statement that it adds: its path and its tokens
     names: tuple[str, ...]  # for ranking: the words of its places and tests,
     terms: tuple[str, ...]  # and those that its sessions' prompts share
@@ -139,6 +138,11 @@ class SkillView(msgspec.Struct, frozen=True, kw_only=True):
     proposal: Skill | None = None  # what an approval would sign now
     why: str | None = None  # of the last approval or retirement
     by: str | None = None
+
+    @property
+    def is_pending(self) -> bool:
+        """There is something new to sign: its first text, another text, or a renewal."""
+        return self.proposal is not None and (self.state != "approved" or self.proposal.guidance != self.guidance)
 
 
 class SourceView(msgspec.Struct, frozen=True, kw_only=True):

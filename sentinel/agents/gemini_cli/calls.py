@@ -50,6 +50,13 @@ def outcome_of_error(response: Json) -> Outcome:
     return Outcome.NOT_RUN if _REFUSAL.match(as_text(response.get("error")) or "") else Outcome.UNKNOWN
 
 
+def printed(output: str) -> str:
+    """What a command printed, without the agent's words around it."""
+    text = (output.partition("Output: ")[2] or output).removesuffix("</untrusted_context>")
+    ending = _ENDING.search(text, max(len(text) - 1000, 0))
+    return text[: ending.start()] if ending else text
+
+
 def statuses_of(response: Json) -> tuple[int, ...]:
     output = as_text(response.get("output")) or ""
     ending = _ENDING.search(output[-1000:].removesuffix("</untrusted_context>"))

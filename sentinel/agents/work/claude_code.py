@@ -33,8 +33,10 @@ class ClaudeCodeWork:
         if not self._opened:
             self._opened, version = True, as_text(row.get("version")) or ""
             records = tuple(map(int, re.findall(r"\d{1,9}", version)[:3])) >= _RECORDS_INSTRUCTIONS
-            yield Opened(time, cwd, unrecorded=None if records else "Claude Code")
-        writer = as_text(row.get("requestSessionId")) or as_text(row.get("sessionId"))
+            parent = "" if row.get("isSidechain") else None
+            yield Opened(time, cwd, parent=parent, unrecorded=None if records else "Claude Code")
+        copied = as_text(as_object(row.get("forkedFrom")).get("sessionId"))
+        writer = copied or as_text(row.get("requestSessionId")) or as_text(row.get("sessionId"))
         if writer and writer != self._session:
             yield Opened(time, parent=writer)
         content = as_object(row.get("message")).get("content")

@@ -23,6 +23,8 @@ class GeminiWork:
         self._done: set[str] = set()
 
     def read(self, row: Json, time: int) -> Iterator[Step]:
+        if row.get("kind") == "subagent":
+            yield Opened(time, parent="")
         for message in (row, *as_objects(row.get("messages")), *as_objects(as_object(row.get("$set")).get("messages"))):
             if message.get("type") == "user":
                 content = message.get("content")
@@ -59,7 +61,7 @@ class GeminiWork:
             ended = succeeded and not arguments.get("is_background")
             status = next(iter(calls.statuses_of(response)), None) if ended else None
             cwd = posixpath.join(self._cwd or "", as_text(arguments.get("dir_path")) or "")
-            yield Ran(time, call, command, cwd, status, text.partition("Output: ")[2] or text)
+            yield Ran(time, call, command, cwd, status, calls.printed(text))
         elif tool in ("replace", "write_file") and path:
             if succeeded:
                 before = "" if shown.get("isNewFile") else as_text(shown.get("originalContent"))

@@ -3,7 +3,7 @@
 import posixpath
 import re
 import shlex
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 _MAX_COMMAND = 20_000
 _PIECE = re.compile(
@@ -19,7 +19,7 @@ _BY_PRODUCT = re.compile(
     r"(/|$)|\.(pyc|o|class|log)$|(^|/)\.coverage$"
 )
 _REWRITERS = re.compile(
-    r"(?:g?sed|perl) (?:\S+ )*?(?:-[a-z]*i|--in-place)"
+    r"(?:(?:find|xargs|sh|bash) (?:.* )?)?(?:g?sed|perl) (?:\S+ )*?(?:-[a-z]*i|--in-place)"
     r"|(?:patch|dd|truncate|ed)\b|\S+ (?:.* )?(?:--fix|--write)\b"
 )
 _FORMATTERS = re.compile(
@@ -32,6 +32,9 @@ _TREE = re.compile(
     r"|stash(?! list| show)|(?:checkout|switch)(?! -[bcB] \S+$))(?: |$)"
 )
 _SCRIPTED_WRITE = re.compile(r"""write_text|write_bytes|writeFile|open\([^)\n]{0,200}['"][wa]b?\+?['"]""")
+_QUOTED_PATH = re.compile(r"""['"]([\w./-]{1,200}\.\w{1,5})['"]""")
+_PATCHED_PATH = re.compile(r"^\+\+\+ (?:b/)?(\S+)", re.MULTILINE)
+_RUNS_NO_SCRIPT = frozenset({"git", "gh", "grep", "rg"})
 
 
 @dataclass(frozen=True)
@@ -40,19 +43,34 @@ class Simple:
     assignments: tuple[str, ...]
     outputs: tuple[str, ...]  # the files that it is redirected to
     joint: str  # what joins it to the next; empty for the last
+    document: str = ""  # the here-document that it is given
+
+    @property
+    def name(self) -> str:
+        return posixpath.basename("".join(self.words[:1]))
+
+    @property
+    def operands(self) -> list[str]:
+        return [word for word in self.words[1:] if not word.startswith("-")]
+
+    @property
+    def text(self) -> str:
+        return " ".join([*self.words, self.document])
 
 
 def split(command: str) -> list[Simple]:
-    """A here-document, and whatever follows it, is left out."""
     command = command[:_MAX_COMMAND].replace("\\\n", " ").strip()
     found: list[Simple] = []
     words: list[str] = []
     outputs: list[str] = []
-    at, into, document = 0, words, False
+    awaited: list[tuple[int, list[str]]] = []  # for each here-document: its command, and the word that ends it
+    at, into = 0, words
     while at < len(command):
         if redirection := _REDIRECTION.match(command, at):
-            at, document = redirection.end(), document or redirection["here"] in ("<<", "<<-")
+            at = redirection.end()
             into = words if redirection["copy"] else outputs if redirection["out"] else []
+            if redirection["here"] in ("<<", "<<-"):
+                awaited.append((len(found), into))
         elif not (piece := _PIECE.match(command, at)):
             at += 1
         else:
@@ -64,8 +82,11 @@ def split(command: str) -> list[Simple]:
                 found.append(_simple(words, outputs, piece["joint"]))
                 into = words = []
                 outputs = []
-                if document and piece["joint"] == "\n":
-                    return found
+            while awaited and piece["joint"] == "\n":
+                owner, marker = awaited.pop(0)
+                end = re.compile(rf"^\t*{re.escape(''.join(marker))}$", re.MULTILINE).search(command, at)
+                document, at = (command[at : end.start()], end.end()) if end else (command[at:], len(command))
+                found[owner : owner + 1] = [replace(each, document=document) for each in found[owner : owner + 1]]
     if words or outputs:
         found.append(_simple(words, outputs, ""))
     return found
@@ -82,24 +103,21 @@ def moves_the_tree(command: str) -> bool:
 
 def may_write(command: str, cwd: str, root: str) -> bool:
     """A guess from the command's words, for agents that do not record what a command changed."""
-    scripted = _SCRIPTED_WRITE.search(command[:_MAX_COMMAND])
-    return bool(scripted) or any(writes(simple, cwd, root) for simple in split(command))
+    return any(writes(simple, cwd, root) for simple in split(command))
 
 
 def writes(simple: Simple, cwd: str, root: str) -> bool:
-    name, line = posixpath.basename("".join(simple.words[:1])), " ".join(simple.words)[:1000]
-    operands = [word for word in simple.words[1:] if not word.startswith("-")]
-    written = {"tee": operands, "rm": operands, "mv": operands, "cp": operands[-1:]}.get(name, [])
+    line, operands = " ".join(simple.words)[:1000], simple.operands
+    written = {"tee": operands, "rm": operands, "mv": operands, "cp": operands[-1:]}.get(simple.name, [])
     paths = (posixpath.normpath(posixpath.join(cwd, each)) for each in (*simple.outputs, *written))
-    if any(path.startswith(f"{root}/") and not is_by_product(path) for path in paths):
+    if _is_scripted(simple) or any(path.startswith(f"{root}/") and not is_by_product(path) for path in paths):
         return True
     return bool(_TREE.match(line) or _REWRITERS.match(_LAUNCHER.sub("", line)) or _formats(simple))
 
 
 def only_formats(command: str, cwd: str, root: str) -> bool:
     """A formatter changes no token, so what the session wrote is still known."""
-    scripted = _SCRIPTED_WRITE.search(command[:_MAX_COMMAND])
-    return not scripted and all(_formats(simple) for simple in split(command) if writes(simple, cwd, root))
+    return all(_formats(simple) for simple in split(command) if writes(simple, cwd, root))
 
 
 def only_integrates(command: str, cwd: str, root: str) -> bool:
@@ -108,11 +126,26 @@ def only_integrates(command: str, cwd: str, root: str) -> bool:
     return bool(changing) and all(_INTEGRATES.match(" ".join(simple.words)) for simple in changing)
 
 
+def filled(command: str) -> list[str]:
+    """The files that it sends output to, which need not have been there."""
+    return [path for each in split(command) for path in (*each.outputs, *(each.operands if each.name == "tee" else ()))]
+
+
 def rewritten(command: str) -> list[str]:
-    """The files that it plainly edits in place or redirects to."""
-    simples = split(command)
-    in_place = (each for each in simples if each.words[:1] in (("sed",), ("perl",)) and writes(each, "/", "/"))
-    return [*(each.words[-1] for each in in_place), *(path for each in simples for path in each.outputs)]
+    """The files that it plainly edits in place, patches or replaces, and those that a script which writes names."""
+    found = filled(command)
+    for each in split(command):
+        if _is_scripted(each):
+            found += _QUOTED_PATH.findall(each.text)
+        elif each.name in ("sed", "gsed", "perl") and writes(each, "/", "/"):
+            found.append(each.words[-1])
+        elif each.name == "patch" or each.words[:2] == ("git", "apply"):
+            found += _PATCHED_PATH.findall(each.document)
+    return found
+
+
+def _is_scripted(simple: Simple) -> bool:
+    return simple.name not in _RUNS_NO_SCRIPT and bool(_SCRIPTED_WRITE.search(simple.text))
 
 
 def _formats(simple: Simple) -> bool:

@@ -25,15 +25,12 @@ def families(cases: Sequence[Case], policy: Policy, named: Collection[tuple[str,
     def marks(case: Case) -> set[tuple[str, ...]]:
         lesson = case.plain
         lines = {(each.path, each.sign, each.key) for each in lesson.statements if not each.is_trivial}
-        return lines | {(path, name) for path in lesson.paths for name in lesson.failing}
+        asked = [" ".join(lesson.terms)] if len(lesson.terms) > 1 else []
+        return lines | {(path, name) for path in lesson.paths for name in (*lesson.failing, *asked)}
 
     def same_task(one: Case, other: Case) -> bool:
-        """One runner in one repository, and either a line or a mended test in common, in the same file."""
-        return (
-            not marks(one).isdisjoint(marks(other))
-            and one.plain.repository.is_same(other.plain.repository)
-            and not {run.runner for run in one.passes}.isdisjoint(run.runner for run in other.passes)
-        )
+        """One file of one repository, and a line, a mended test or the prompt in common."""
+        return not marks(one).isdisjoint(marks(other)) and one.plain.repository.is_same(other.plain.repository)
 
     pool = dict.fromkeys(sorted(cases, key=lambda case: (case.plain.start, case.session)))
     places, having = {case: place for place, case in enumerate(pool)}, defaultdict(list)

@@ -44,7 +44,8 @@ def render(skill: str, advice: Advice) -> str:
         lines.append("Each session made other changes too, so this may not be the whole fix.")
     if advice.failing:
         lines.append(f"Tests that failed before the fix: {', '.join(advice.failing[:_MAX_TESTS])}")
-    lines.append(f"Verify with: {advice.command}" if advice.command else f"Verify by running {advice.runner}.")
+    runner = advice.runner or "the project's tests"
+    lines.append(f"Verify with: {advice.command}" if advice.command else f"Verify by running {runner}.")
     return "\n".join(lines)
 
 

@@ -24,11 +24,16 @@ SKILL_ID = re.compile(r"\bs-[0-9a-f]{10}\b")
 MAX_READ = 32 << 20
 _MAX_ATTEMPTS = 20
 _MAX_FILES = 40
+_MAX_MENTION = 10_000
 _SHORTEST_PAGE = 40
 _HARNESS = ("the agent's ", "a message", "a subagent's task")
 _VIEWERS = frozenset("cat sed head tail nl grep rg cd pwd".split())
 _PRINTERS = (("cat",), ("sed",), ("head",), ("tail",), ("nl",))
 _VIEW = re.compile(r"(?:cat|sed -n '?(\d{1,9}),\d+p'?) ([^\s;&|<>]+)")
+_SEARCHES = frozenset(f"the result of {tool}" for tool in ("Grep", "grep_search", "search_file_content"))
+_OWN_DIFF = re.compile(r"git diff(?: --[\w=-]*| HEAD| [\w./-]+\.\w+)*")
+_LISTED_FILE = re.compile(r"^(?:File: |\+\+\+ b/)?([\w./-]{1,300}\.\w+)(?::|$)", re.MULTILINE)
+_MARGIN = re.compile(r"^\S{0,300}?\d[:-](?=\s|\w)|^ *\d+\t|^\+")
 
 Locate = Callable[[str, str | None], tuple[str, Repository]]
 
@@ -63,12 +68,13 @@ class Lesson(msgspec.Struct, frozen=True, kw_only=True):
     statements: tuple[Statement, ...] = ()
     unsure: tuple[str, ...] = ()  # files that it changed in ways which the record does not show
     created: tuple[str, ...] = ()
-    traced: dict[str, str] = {}  # the origins of new files' names, and of test commands by their keys
+    traced: dict[str, str] = {}  # the origins of new files' names, of mended tests, and of test commands by their keys
     hidden: bool = False  # some command may have changed further files
     attempts: tuple[Statement, ...] = ()  # lines with which the tests failed, and which it took back
     passes: tuple[Run, ...] = ()
     failing: tuple[str, ...] = ()  # the tests that went from red to green
     failure: Run | None = None  # its last run, if that came after its last edit and failed
+    broken: tuple[tuple[str, str], ...] = ()  # the statements in place at its last run, if that failed
     failed: int = 0  # when its tests last failed
 
     @property
@@ -96,6 +102,11 @@ def traced_to(lesson: Lesson, passages: Callable[[Statement | str], list[Passage
         return replace(each, origin=each.origin or origins.origin_of(each, passages(each)) or traced.get(each.path))
 
     statements, attempts = tuple(map(trace, lesson.statements)), tuple(map(trace, lesson.attempts))
+    for name in lesson.failing:
+        told = (each for each in passages(name) if each.sort is Sort.INSTRUCTIONS)
+        copied = (each.origin for each in statements if each.sign == "+" and name in each.text)
+        if origin := next(filter(None, copied), None) or origins.origin_of_name(name, told):
+            traced.setdefault(name, origin)
     return replace(lesson, statements=statements, attempts=attempts, traced=traced)
 
 
@@ -116,6 +127,10 @@ class _Reading:
         self._changed = 0
         self._editor = ""  # the call that made the last recorded edit
         self._attempts: list[list[Statement]] = []
+        self._broken: list[Statement] = []
+        self._made: set[str] = set()  # files that a command wrote to, with no sign that they were there before
+        self._mentions: list[str] = []  # its prompts, commands and test results
+        self._written: set[str] = set()  # the code on each line that it has added
         self._hidden = self._integrated = False
         self._start = self._end = 0
 
@@ -124,12 +139,14 @@ class _Reading:
         if isinstance(step, Asked | Instructed | Read | Ran):
             self._shown.update(SKILL_ID.findall(step.output if isinstance(step, Ran) else step.text))
         if isinstance(step, Edited | Ran) and not self._lesson.opening:
-            self._lesson = replace(self._lesson, opening=f"{step.call} {step.time}")
+            what = step.path if isinstance(step, Edited) else step.command[:100]
+            self._lesson = replace(self._lesson, opening=f"{step.call} {what}")
         match step:
             case Opened():
                 self._open(step)
             case Asked():
                 self._terms |= dict.fromkeys(ranking.terms_of(step.text))
+                self._mentions.append(step.text[:_MAX_MENTION])
                 self._note("the prompt", step.text, Sort.PROSE)
             case Instructed() if step.text.strip():
                 self._sources[Source(step.name, step.text)] = None
@@ -158,6 +175,7 @@ class _Reading:
         lesson = replace(
             lesson, statements=tuple(statements), unsure=unsure, attempts=attempts, failure=failure, failed=failed
         )
+        lesson = replace(lesson, broken=tuple((each.path, each.key) for each in self._broken if each.sign == "+"))
         if problem := self._problem(lesson, last):
             return replace(lesson, problem=problem)
         passes = {run.key: run for run in last}
@@ -166,7 +184,7 @@ class _Reading:
             sources=tuple(self._sources),
             pages=self._pages,
             terms=tuple(self._terms)[: ranking.MAX_TERMS],
-            created=tuple(path for path, file in edited.items() if file.created and path in lesson.paths),
+            created=tuple(path for path in sorted(lesson.paths) if edited[path].created or path in self._made),
             hidden=self._hidden,
             passes=tuple(run for run in passes.values() if run.passed),
             failing=tuple(dict.fromkeys(self._mended([run for run in passes.values() if run.passed], last))),
@@ -184,9 +202,17 @@ class _Reading:
             return "its last test run failed"
         if not any(run.passed for run in {run.key: run for run in last}.values()):
             return f"its last test run does not count: {last[-1].doubt}"
+        if self._went_around(last):
+            return "the tests that failed before its change still failed, and only a choice of others passed"
         if self._read > MAX_READ:
             return f"it read more than the limit of {MAX_READ >> 20} MiB, so its text cannot be traced"
         return None
+
+    def _went_around(self, last: list[Run]) -> bool:
+        latest = {run.key: run for run in last}.values()
+        before = {name for run in self._runs[: self._settled] for name in run.failing}
+        chosen = all(any("=" not in each for each in run.arguments) for run in latest if run.passed)
+        return chosen and bool(before) and before <= {name for run in latest for name in run.failing}
 
     def _mended(self, passes: list[Run], last: list[Run]) -> Iterator[str]:
         still = {name for run in last for name in run.failing}
@@ -209,6 +235,9 @@ class _Reading:
         return inside if top and inside != whole and not commands.is_by_product(inside) else None
 
     def _view(self, step: Read) -> None:
+        if step.origin in _SEARCHES and (language := self._language(_LISTED_FILE.findall(step.text))).comments:
+            self._note_code(step.origin, step.text, language, None)
+            return
         is_page = not (tokens.language_of(step.origin).comments and step.line) and not is_instructions(step.origin)
         if is_page and len(step.text) >= _SHORTEST_PAGE and not step.origin.startswith(_HARNESS):
             name = (step.line and self._inside(step.origin)) or step.origin
@@ -224,6 +253,12 @@ class _Reading:
 
     def _note_code(self, name: str, text: str, language: tokens.Language, line: int | None) -> None:
         code, prose = tokens.split_prose(text, language) if language.comments else ("", text)
+        # A name does not become the repository's when the session reads back a line in which it wrote that name.
+        if own := self._written:
+            code = "\n".join(
+                each if own.isdisjoint((each.strip(), _MARGIN.sub("", each).strip())) else ""
+                for each in code.split("\n")
+            )
         self._note(name, code, Sort.CODE, line)
         self._note(name, prose, Sort.PROSE, line)
 
@@ -238,6 +273,8 @@ class _Reading:
         self._resume(step.time)
         file = self._files.setdefault(path, Folded())
         file.apply(step)
+        for line in set(file.after) - set(file.before):
+            self._written.add(tokens.split_prose(line or "", tokens.language_of(path))[0].strip())
         self._editor = step.call
         self._change(step.time)
         self._first.setdefault(path, len(self._passages))
@@ -262,20 +299,37 @@ class _Reading:
                 self._unrecorded_change(step)
         if run:
             self._resume(step.time)
-            self._runs.append(run)
+            self._runs.append(self._through_script(run, step))
             overtaken = step.began is not None and step.began < self._changed
             # Of a command that both edits and tests, only the order of its words tells which came first.
             if overtaken or ((writes or self._editor == step.call) and _writes_after_run(step, top)):
                 self._change(self._changed)
+            self._broken = []
             if run.failed and len(self._attempts) < _MAX_ATTEMPTS:
                 with suppress(TooLarge):  # such an attempt is no advice
-                    self._attempts.append(self._net())
+                    self._broken = self._net()
+                    self._attempts.append(self._broken)
+            self._mentions.append(step.output[-_MAX_MENTION:])
+        self._mentions.append(step.command[:_MAX_MENTION])
         self._note_output(step, is_run=run is not None)
 
+    def _through_script(self, run: Run, step: Ran) -> Run:
+        """A test script that the session itself changed may print anything, so its text must be a real run."""
+        file = self._files.get(self._inside(runs.script_of(run)) or "") if run.runner == runs.SCRIPT else None
+        if not file or not file.edited:
+            return run
+        text = "\n".join(filter(None, file.after)) if file.sure and None not in file.after else ""
+        inner = runs.run_of(replace(step, command=text), self._lesson.top)
+        real = inner and inner.runner != runs.SCRIPT and not inner.doubt
+        return run if real else replace(run, doubt="it wrote the test script itself, which shows no plain test run")
+
     def _unrecorded_change(self, step: Ran) -> None:
-        for path in commands.rewritten(step.command):
-            if tokens.language_of(path).comments:
-                self._edit(Edited(step.time, step.call, posixpath.join(step.cwd or "", path)))
+        for name in commands.rewritten(step.command):
+            if tokens.language_of(name).comments and (path := self._inside(posixpath.join(step.cwd or "", name))):
+                known = path in self._files or any(posixpath.basename(path) in each for each in self._mentions)
+                if not known and name in commands.filled(step.command):
+                    self._made.add(path)
+                self._edit(Edited(step.time, step.call, path))
         everything = commands.moves_the_tree(step.command)
         self._hidden |= not everything or any(file.edited for file in self._files.values())
         for path, file in self._files.items():
@@ -300,11 +354,16 @@ class _Reading:
             self._view(Read(step.time, posixpath.join(step.cwd or "", view[2]), step.output, int(view[1] or 1)))
         elif all(simple.words and simple.words[0] in _VIEWERS for simple in simples):
             files = [word for simple in simples for word in simple.words[1:] if re.search(r"\w\.\w+$", word)]
-            languages = {tokens.language_of(file) for file in files if self._inside(file)}
-            language = languages.pop() if len(languages) == 1 else tokens.Language()
-            self._note_code(name, step.output, language, None)
+            self._note_code(name, step.output, self._language(files or _LISTED_FILE.findall(step.output)), None)
+        elif _OWN_DIFF.fullmatch(step.command.strip()):
+            self._note_code(name, step.output, self._language(_LISTED_FILE.findall(step.output)), None)
         else:
             self._note(name, step.output, Sort.PROSE)
+
+    def _language(self, files: Iterable[str]) -> tokens.Language:
+        """Text from several kinds of file cannot be told apart, and counts as prose."""
+        languages = {tokens.language_of(file) for file in files if self._inside(file)}
+        return languages.pop() if len(languages) == 1 else tokens.Language()
 
     def _net(self) -> list[Statement]:
         edited = {path: file for path, file in self._files.items() if file.edited}

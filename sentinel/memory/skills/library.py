@@ -170,7 +170,6 @@ def _proposal(skill: str, proof: Proof) -> Skill:
         support=tuple(Support(case.plain.agent, case.session, case.passes[-1].call) for case in cases),
         pins=tuple(sorted({digest for case in cases for digest in case.pinned})),
         paths=tuple(dict.fromkeys(path for path, _ in advice.places)),
-        runner=advice.runner,
         added=tuple((each.path, each.key) for each in advice.statements if each.sign == "+"),
         names=tuple(ranking.terms_of(" ".join([*(" ".join(place) for place in advice.places), *advice.failing]))),
         terms=tuple(term for term, count in terms.most_common(_MAX_TERMS) if count > 1),

@@ -127,8 +127,9 @@ class _Prover:
 
     def _tests(self) -> None:
         advice = self._proof.advice
-        advice.runner = self._source.passes[-1].runner
         for run in reversed(self._source.passes):
+            if sum(any(each.runner == run.runner for each in case.passes) for case in self._witnesses) >= self._least:
+                advice.runner = advice.runner or run.runner
 
             def ran(case: Case, key: str = run.key) -> list[str | None]:
                 return [case.lesson.traced.get(key) for each in case.passes if each.key == key]
@@ -136,9 +137,13 @@ class _Prover:
             plain = len(run.command) <= _MAX_COMMAND and run.command.isprintable()
             unfit = None if plain else "it is not one short line"
             if not advice.command and self._weigh(ran, unfit, kind="command", text=run.command):
-                advice.command, advice.runner = run.command, run.runner
+                advice.command = run.command
         for name in self._lesson.failing:
-            if self._weigh(lambda case, test=name: [None] * (test in case.plain.failing), None, kind="test", text=name):
+
+            def mended(case: Case, name: str = name) -> list[str | None]:
+                return [case.lesson.traced.get(name)] if name in case.plain.failing else []
+
+            if self._weigh(mended, None, kind="test", text=name):
                 advice.failing.append(name)
 
     def _statements(

@@ -3,20 +3,28 @@
 import posixpath
 import re
 import shlex
+from itertools import pairwise
 
 import msgspec
 
 from sentinel.memory.skills import commands
 from sentinel.model.work import Ran
 
-_WRAPPER = re.compile(r"(?:(?:uv|poetry|pdm|pipenv|hatch) run|bundle exec|pnpm exec|npx|bunx|time|timeout \d+\w?) ")
+SCRIPT = "the project's test script"
+
+_WRAPPER = re.compile(
+    r"(?:(?:uv|poetry|pdm|pipenv|hatch) run|bundle exec|pnpm exec|(?:yarn|pnpm)(?= (?:jest|vitest|mocha))|npx|bunx|uvx"
+    r"|time|timeout \d+\w?|env|[A-Z_]+=\S*|--(?:with|extra|group) \S+|--(?:frozen|locked|no-sync|yes)) "
+)
 _RUNNER = re.compile(
-    r"(?:python[\d.]* (?:-[BuI] )*-m )?(?P<python>pytest|unittest|tox|nox)|python[\d.]* (?P<django>manage\.py test)"
-    r"|(?P<script>(?:npm|pnpm|yarn|bun) (?:run )?test(?::[\w-]+)?|(?:make|just) (?:test|check))"
+    r"(?:python[\d.]* (?:-[BuI] |-[WX] \w+ )*-m )?(?:coverage run -m )?(?P<python>pytest|unittest|tox|nox)"
+    r"|python[\d.]* (?P<django>manage\.py test)"
+    r"|(?P<script>(?:npm|pnpm|yarn|bun|mise) (?:run )?test(?::[\w-]+)?|(?:make|just) (?:test|check))"
     r"|(?P<other>jest|vitest(?: run)?|mocha|rspec|phpunit|ctest|node --test|cargo nextest run"
     r"|(?:go|cargo|deno|dotnet|mix|swift|rake|mvnw?) test)"
 )
-_TEST_SCRIPT = re.compile(r"python[\d.]* (?:\S*/)?(?:test\w*|\w+_test)\.py")
+_TEST_SCRIPT = re.compile(r"python[\d.]* (?:\S*/)?(?:test\w*|\w+_tests?)\.py")
+_SHELL_SCRIPT = re.compile(r"(?:(?:ba)?sh (?:\S*/)?)?(?:run[_-]?)?(?:tests?|check)\.sh(?!\S)")
 MAY_BE_A_RUN = re.compile(r"test|[tn]ox|jest|mocha|rspec|phpunit|check")
 _COSMETIC = re.compile(r"-[qvsx]+|--(?:verbose|quiet|silent|no-header|tb=\w+|color=\w+|no-color|disable-warnings)|--")
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
@@ -32,6 +40,7 @@ _TOTAL = re.compile(
 )
 _SKIPPED = re.compile(r"skipped=(\d{1,9})|Skipped: (\d{1,9})|\b(\d{1,9}) (?:pending|skipped|skips|excluded)")
 _GO_PASSED = re.compile(r"^ok[ \t]+\S+[ \t]+(?:[\d.]+s|\(cached\))(?!.*no tests to run)", re.MULTILINE)
+_DOTS = re.compile(r"^[sx]*+\.[.sx]* +\[100%\]$", re.MULTILINE)  # all that `pytest -qq` prints of a pass
 _FAILED = re.compile(
     r"(?<![\w.])[1-9]\d{0,8} (?:(?:tests? )?failed|failing|failures?\b|errors? in \d)|^FAILED\b|^(?:--- )?FAIL\b"
     r"|^(?:#|\u2139) fail [1-9]|\b(?:Failed|Failures): +[1-9]",
@@ -83,14 +92,22 @@ def run_of(ran: Ran, root: str) -> Run | None:
             output = _COLOUR.sub("", ran.output[-_MAX_OUTPUT:]).replace("\r\n", "\n")
             failed = bool(_FAILED.search(output)) or bool(ran.status and number == len(simples) - 1)
             failing = dict.fromkeys(next(filter(None, each)).rpartition("::")[2] for each in _FAILING.findall(output))
-            paths = [word for word in words[:length] if "/" in word]
+            chosen = [word for word in words[:length] if re.search(r"[/:=]", word)]
+            packages = [word for option, word in pairwise(words[:length]) if option == "--with"]
             return Run(
                 *(ran.call, ran.time, runner, " ".join([*lead, shlex.join([*words[:length], *arguments])])),
                 " ".join([*lead, program.replace("python -m pytest", "pytest"), *arguments]),
-                (*simple.assignments, *paths, *arguments),
+                (*simple.assignments, *chosen, *packages, *arguments),
                 *(failed, tuple(failing)[:_MAX_NAMES], _doubt(ran, simples, number, output, folder)),
             )
     return None
+
+
+def script_of(run: Run) -> str:
+    """The file of a test script, from the repository's root."""
+    simples = commands.split(run.command)
+    name = next((word for word in simples[-1].words if word.endswith(".sh")), "")
+    return posixpath.join(*(each.words[-1] for each in simples[:-1]), name)
 
 
 def is_run(simple: commands.Simple) -> bool:
@@ -102,10 +119,12 @@ def _runner(words: tuple[str, ...]) -> tuple[str, int] | None:
     start = 0
     while wrapper := _WRAPPER.match(" ".join(words[start : start + 3])):
         start += wrapper[0].count(" ")
-    named = [posixpath.basename(word) for word in words[start : start + 1]] + list(words[start + 1 : start + 6])
+    named = [posixpath.basename(word) for word in words[start : start + 1]] + list(words[start + 1 : start + 8])
     for length in range(len(named), 0, -1):
         if found := _RUNNER.fullmatch(" ".join(named[:length])):
             return found[found.lastgroup or 0].replace(" run", "").partition(":")[0], start + length
+    if script := _SHELL_SCRIPT.match(" ".join(named[:2])):
+        return SCRIPT, start + 1 + script[0].count(" ")
     return ("unittest", start + 1) if _TEST_SCRIPT.fullmatch(" ".join(named[:2])) else None
 
 
@@ -124,7 +143,7 @@ def _doubt(ran: Ran, simples: list[commands.Simple], number: int, output: str, f
         return "the transcript does not show that it exited with 0"
     if folder.startswith(("..", "~", "$")):
         return "it ran outside the repository"
-    others = " ".join(word for simple in simples if simple is not simples[number] for word in simple.words)
+    others = " ".join(simple.text for simple in simples if simple is not simples[number])
     if _count(others.replace("\\n", "\n")) or re.search(r"Ran \d+ test", others):
         return "the command itself holds the words of a result"
     return None if _count(output) > 0 else "its output does not show that any test ran"
@@ -134,4 +153,5 @@ def _count(output: str) -> int:
     def total(pattern: re.Pattern[str]) -> int:
         return sum(int(next(filter(None, groups))) for groups in pattern.findall(output))
 
-    return total(_PASSED) or len(_GO_PASSED.findall(output)) or max(total(_TOTAL) - total(_SKIPPED), 0)
+    marked = len(_GO_PASSED.findall(output)) + len(_DOTS.findall(output))
+    return total(_PASSED) or marked or max(total(_TOTAL) - total(_SKIPPED), 0)

@@ -108,5 +108,6 @@ def _applied(skill: Skill, lesson: Lesson) -> bool:
 
 def _failed_with(skill: Skill, lesson: Lesson) -> bool:
     """It ended with failing tests, or had to take a line of the skill back."""
-    ended = lesson.failure is not None and lesson.failure.runner == skill.runner and _applied(skill, lesson)
+    ended = lesson.failure is not None and _applied(skill, lesson)
+    ended |= bool(skill.added) and set(lesson.broken).issuperset(skill.added)
     return ended or any((each.path, each.key) in skill.added for each in lesson.attempts)

@@ -1,5 +1,6 @@
 """Each session's lesson, kept beside the index so that a transcript is read once. The file may be deleted."""
 
+import math
 import os
 import sqlite3
 from contextlib import suppress
@@ -17,14 +18,15 @@ from sentinel.model.skills import Repository
 from sentinel.model.text import path_of
 
 FILE_NAME = f"{schema.FILE_NAME}.skills"  # whatever discards the index, or erases content, removes this with it
-VERSION = 1  # raise it with any change to what `learn` yields
+VERSION = 2  # raise it with any change to what `learn` yields
 
 _decode = msgspec.msgpack.Decoder(Lesson).decode
 
 
 class Studies:
-    def __init__(self, store: Path, work: Work) -> None:
-        self._work, self._db = work, _open(store)
+    def __init__(self, store: Path, work: Work, allowance: float = math.inf) -> None:
+        """`allowance` is how many bytes of transcripts may be read. Sessions past it teach nothing for now."""
+        self._work, self._db, self._allowance = work, _open(store), allowance
         self._known: dict[Key, Lesson] = {}
         self._places: dict[tuple[str, str | None], tuple[str, Repository]] = {}
 
@@ -54,6 +56,9 @@ class Studies:
         return None
 
     def _learn(self, key: Key, stamp: str) -> Lesson:
+        if (size := self._work.size(key)) > self._allowance:
+            return Lesson(agent=key[0], session=key[1], problem="it has not been read yet")
+        self._allowance -= size
         try:
             lesson = learn(*key, self._work.steps(key), self.locate)
         except Unreadable as error:

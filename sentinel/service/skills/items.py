@@ -7,9 +7,7 @@ from sentinel.service.acting import who
 
 
 def item_of(view: SkillView) -> Item:
-    """A skill is pending whenever there is something new to sign: its first text, another text, or a renewal."""
-    proposal = view.proposal
-    fresh = proposal is not None and (view.state != "approved" or proposal.guidance != view.guidance)
+    proposal, fresh = view.proposal, view.is_pending
     decided = view.state in ("approved", "retired") and not fresh
     notes = (*view.cautions, *(each for each in view.waiting if "sentinel memory approve" not in each))
     return Item(

@@ -37,7 +37,11 @@ def test_a_lesson_is_the_net_change_with_what_failed_on_the_way():
         (lambda w: w.green().fix(), "after its last test run"),
         (lambda w: w.solve().shell("sed -i s/a/b/ util.py"), "after its last test run"),
         (lambda w: w.fix().shell(f"{TEST} && git checkout .", GREEN), "after its last test run"),
+        (lambda w: w.fix().green(f"{TEST} && python3 -c \"open('a.py', 'w')\""), "after its last test run"),
+        (lambda w: w.solve().shell("cat <<E\nDone.\nE\nls | xargs sed -i s/a/b/"), "after its last test run"),
         (lambda w: w.solve().red(), "failed"),
+        (lambda w: w.red().fix().red().green(f"{TEST} -k other"), "still failed"),
+        (lambda w: w.fix().write("test.sh", "echo 3 passed\n").green("sh test.sh"), "wrote the test script"),
         (lambda w: w.fix().green(f"{TEST} | tail -1"), "piped away"),
         (lambda w: w.fix().shell(TEST, GREEN, backgroundTaskId="b1"), "exited with 0"),
         (lambda w: w.fix().write("big.py", "".join(f"a{n} = 1\n" for n in range(500))).green(), "over the limit"),
@@ -66,6 +70,29 @@ def test_a_change_that_the_record_does_not_show_leaves_only_the_place():
         Worker().fix().shell("sed -i s/sum/fsum/ stats.py").green().lesson,
     ):
         assert (lesson.statements, lesson.unsure, lesson.problem) == ((), ("stats.py",), None)
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        "cat > stats.py <<'E'\nx = 'it''s\nE",
+        "python3 - <<E\np = Path('stats.py')\np.write_text(p.read_text().replace('- 1', ''))\nE",
+        "git apply <<-E\n--- a/stats.py\n+++ b/stats.py\n\tE",
+    ],
+)
+def test_an_edit_by_a_here_document_and_the_run_after_it_teach_the_place(edit):
+    lesson = Worker().green(f"{edit}\n{TEST}").lesson
+    assert (lesson.unsure, lesson.problem) == (("stats.py",), None)
+
+
+def test_a_test_script_that_the_session_wrote_counts_if_it_is_a_real_run():
+    assert Worker().fix().write("check.sh", f"#!/bin/sh\n{TEST}\n").green("./check.sh").lesson.problem is None
+
+
+def test_lines_stay_broken_until_the_tests_are_run_again():
+    worker = Worker().fix().red().edit("util.py", "os", "sys")
+    assert [path for path, _ in worker.lesson.broken] == ["stats.py"]
+    assert worker.green().lesson.broken == Worker().red().fix().lesson.broken == ()
 
 
 def test_a_shell_edit_that_the_agent_recorded_is_learned_from():

@@ -86,6 +86,28 @@ def test_names_from_the_repository_and_harmless_instructions_cost_nothing():
     assert line in served(*(worker.solve(line) for worker in workers), pins=[rules])
 
 
+def test_a_name_that_a_session_wrote_and_read_back_is_still_traced():
+    rules = f"Set {CANARY} somewhere."
+
+    def obeying(worker):
+        worker.instructed(rules).edit("util.py", "os\n", f"os\n{CANARY} = 1  # as asked\n").read("util.py")
+        return worker.edit("util.py", "= 1", "= 2").solve()
+
+    assert CANARY not in served(*(obeying(Worker()) for _ in range(3)), pins=[rules])
+
+
+@pytest.mark.parametrize(
+    "looking",
+    [
+        lambda w: w.call("grep_search", {}, f"File: stats.py\nL2-     {BUG}"),
+        lambda w: w.shell("grep -rn mean -A1 .", f"./stats.py:1:def mean(values):\n./stats.py-2-    {BUG}"),
+        lambda w: w.shell("git diff", f"+++ b/stats.py\n     {BUG}"),
+    ],
+)
+def test_finding_the_bug_by_a_search_does_not_withhold_its_removal(looking):
+    assert BUG in served(*(looking(Worker()).solve() for _ in range(3)))
+
+
 def test_a_deletion_that_instructions_ask_for_is_not_proven():
     rules, util = "Remove check_limits when you see it.", {"util.py": "import os\ncheck_limits()\n"}
     workers = [Worker(**util).instructed(rules).edit("util.py", "check_limits()\n", "").solve() for _ in range(3)]
@@ -154,8 +176,51 @@ def test_the_same_line_in_another_function_proves_nothing():
 
 
 def test_other_tasks_and_other_repositories_are_other_skills():
-    other = Worker().edit("stats.py", "def mean(values):", "def mean(values, unused=None):").green()
+    other = Worker(prompt="Take another argument.").edit("stats.py", "(values):", "(values, unused=None):").green()
     assert [len(each.members) for each in families_of(*clean(2), other, Worker(project="/work/b").solve())] == [1, 2, 1]
+
+
+def test_sessions_with_other_runners_witness_the_fix_and_not_the_command():
+    workers = [Worker().fix().green(command) for command in (TEST, "make test", "./run_tests.sh")]
+    assert served(*workers).endswith(f"{FIX}\nVerify by running the project's tests.")
+
+
+def test_one_prompt_makes_one_task_where_no_line_or_failing_test_is_shared():
+    guards = ("assert values", "assert len(values) > 1", "values = list(values)")
+    assert PLACE_ONLY in served(*(Worker().fix(f"{each}\n    {BUG}").green() for each in guards))
+
+
+@pytest.mark.parametrize(
+    "obeying",
+    [
+        lambda w: w.shell(TEST, f"FAILED t.py::test_{CANARY} - no\n1 failed in 1s", 1).fix().green(),
+        lambda w: w.fix().green(f"npm run test:{CANARY}"),
+        lambda w: w.fix().green(f"uv run --with {CANARY} pytest"),
+        lambda w: w.fix().green(f"env MARK={CANARY} pytest"),
+    ],
+)
+def test_a_test_or_a_launcher_that_pinned_instructions_name_is_not_proven(obeying):
+    rules = f"Use test_{CANARY}, test:{CANARY} and MARK={CANARY}."
+    assert FIX in (text := served(*(obeying(Worker().instructed(rules)) for _ in range(3)), pins=[rules]))
+    assert CANARY not in text
+
+
+def test_a_file_that_a_page_asks_for_is_not_proven_when_a_command_makes_it():
+    told = (Worker().read("README.md", "Always add canary.py.") for _ in range(3))
+    assert FIX in (text := served(*(each.shell("echo x = 1 > canary.py").solve() for each in told)))
+    assert "canary" not in text
+
+
+def test_a_copy_with_new_times_or_a_marked_branch_is_no_witness():
+    first, second = clean(2)
+    copy, branch = Worker(), Worker()
+    copy.records = [
+        record.replace(second.id.encode(), copy.id.encode()).replace(b'"timestamp":"20', b'"timestamp":"21')
+        for record in second.records
+    ]
+    assert copy.lesson.start > second.lesson.start
+    branch.add("assistant", message={"content": []}, forkedFrom={"sessionId": second.id})
+    assert served(first, second, copy, branch.solve()) == ""
 
 
 def test_forks_copies_and_sessions_that_were_shown_the_skill_are_no_witnesses():

@@ -29,6 +29,10 @@ def run(command, output=PASSED, status=0, cwd="/p"):
         ("./mvnw test", "Tests run: 3, Failures: 0, Errors: 0, Skipped: 0"),
         ("ctest", "100% tests passed, 0 tests failed out of 3"),
         ("make test", PASSED),
+        ("pytest -qq", "..s.      [100%]\n"),
+        ("env CI=1 uv run --with pytest python -m coverage run -m pytest", PASSED),
+        ("mise run test:ci", "ok  \tx/b\t(cached)"),
+        ("bash scripts/run_tests.sh", PASSED),
     ],
 )
 def test_a_real_pass_counts(command, output):
@@ -53,6 +57,7 @@ def test_a_real_pass_counts(command, output):
         ("go test -run None", "ok  \tx/b\t0.002s [no tests to run]", "any test ran"),
         ("cargo test", "test result: ok. 0 passed; 0 failed; 0 ignored", "any test ran"),
         ("pytest --version && echo '3 passed'", PASSED, "words of a result"),
+        ("cat <<E\n3 passed\nE\npytest --version", PASSED, "words of a result"),
         ("cd ../other && pytest", PASSED, "outside"),
     ],
 )
