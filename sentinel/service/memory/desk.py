@@ -111,12 +111,14 @@ def said(receipt: Receipt) -> str:
     return f"Held as entry {receipt.id}. It can be recalled once a person has approved it."
 
 
-def submit(store: Store, settings: Callable[[], Settings], record: Submission | Delivery) -> Receipt:
-    """Agents work side by side, so with no daemon this waits a while for the store's lock."""
-    deadline = time.monotonic() + _LOCK_SECONDS
+def submit(
+    store: Store, settings: Callable[[], Settings], record: Submission | Delivery, patience: float | None = None
+) -> Receipt:
+    """Agents work side by side, so this waits a while for the store's lock or its daemon, or `patience` seconds."""
+    deadline = time.monotonic() + (patience or _LOCK_SECONDS)
     while True:
         try:
-            (receipt,) = client.ask(store, Submit(record))
+            (receipt,) = client.ask(store, Submit(record), patience)
             assert isinstance(receipt, Receipt)
             return receipt
         except client.NoDaemon:

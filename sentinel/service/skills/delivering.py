@@ -15,6 +15,7 @@ from sentinel.service.requests import Offers
 from sentinel.service.store import Store
 
 _MAX_TEXT = 20_000
+_HOOK_SECONDS = 3  # a person's prompt is waiting
 
 
 def offers(store: Store, settings: Settings, folder: Path, text: str | None, session: str | None = None) -> list[Offer]:
@@ -29,7 +30,8 @@ def sealed(
     store: Store, settings: Settings, found: Iterable[Offer], channel: Channel, folder: Path, session: str | None = None
 ) -> Iterator[Offer]:
     for offer in found:
-        receipt = desk.submit(store, lambda: settings, Delivery(offer.approval, channel, text_of(str(folder)), session))
+        delivery = Delivery(offer.approval, channel, text_of(str(folder)), session)
+        receipt = desk.submit(store, lambda: settings, delivery, _HOOK_SECONDS if channel == "hook" else None)
         if receipt.state != "sealed":
             raise SentinelError(f"Skill {offer.id} was not delivered. {receipt.reason}")
         yield offer
