@@ -38,6 +38,7 @@ def main() -> NoReturn:
             stream.reconfigure(errors="backslashreplace")
     if os.environ.get(COMPLETING):
         sentinel.main(prog_name="sentinel", complete_var=COMPLETING)
+    status = 0
     try:
         with sentinel.make_context("sentinel", sys.argv[1:]) as context:
             status = sentinel.invoke(context)
@@ -52,7 +53,6 @@ def main() -> NoReturn:
     except BrokenPipeError:
         # The reader has all it wants. Python would complain on its own last flush.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        status = 0
     except (KeyboardInterrupt, click.Abort):
         status = _fail("Interrupted. What was sealed is safe.")
     except Exception as error:
