@@ -184,6 +184,20 @@ except SentinelError as error:
     wait_for(lambda: box.rows("findings") == [] and status(box)["running"], "the acknowledgement to show")
 
 
+def test_only_root_erases_with_the_service_running_or_stopped(box):
+    for key, state in (("live-key-4Tq9", "start"), ("idle-key-7Zp2", "stop")):
+        _, path = sealed_session(box)
+        box.sh(f"~/claude -a {path}", "dev", feed=f'{{"type": "note", "text": "{key}"}}\n')
+        wait_for(lambda key=key: box.rows(f"search {key}"), "the key to be sealed")
+        assert "only root" in box.sh("sentinel erase --secret --yes", "dev", feed=key, check=False).stderr
+        box.sh(f"systemctl {state} {UNIT}")
+        assert "Erased the secret" in box.sh("sentinel erase --secret --yes", feed=key).stdout
+        box.sh(f"systemctl start {UNIT}")
+        wait_for(lambda: status(box).get("running"), "the service")
+        assert box.sh(f"grep -rl {key} {STORE}; find {STORE} -user root", check=False).stdout == ""
+    assert box.sh("sentinel verify --deep", "dev").stdout.count("erased a secret") == 2
+
+
 def test_a_link_to_another_users_file_yields_nothing(box):
     box.write("/home/eve/private/eves-diary.jsonl", '{"secret": "eve-only"}\n', "eve")
     box.sh("chmod 600 ~/private/*; chmod 700 ~ ~/private", "eve")
