@@ -45,8 +45,17 @@ def find(round: Round) -> None:
             groups[f"foreign:{location.agent}:{actor.call or basename(actor.process.exe)}:"].append(
                 (touch, location, actor)
             )
+    earlier = record.findings_revised(_KIND, 0) if groups else []
     for prefix, writes in groups.items():
-        _report(round, prefix, writes)
+        # A key names the writer's call, so a write gets another prefix once that call is erased.
+        others = [each for each in earlier if not each.key.startswith(prefix)]
+        if untold := [write for write in writes if not any(_tells_of(each, *write[:2]) for each in others)]:
+            _report(round, prefix, untold)
+
+
+def _tells_of(finding: Finding, touch: Touched, location: Location) -> bool:
+    during = finding.time <= touch.time <= (finding.last or 0)
+    return during and touch.entry in finding.evidence and location.path in finding.paths
 
 
 def _foreigner(record: Record, touch: Touched, location: Location) -> Actor | None:

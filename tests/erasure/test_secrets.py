@@ -2,6 +2,7 @@
 
 import json
 import os
+import time
 from contextlib import closing
 
 import pytest
@@ -22,7 +23,7 @@ from tests.ledger import independent
 from tests.needs import need_root
 from tests.rig.waiting import wait_for
 from tests.simulator import lines
-from tests.staging import UID, Stage
+from tests.staging import UID, Stage, wrapper
 
 
 def test_a_secret_goes_from_files_events_verdicts_findings_and_notes_and_nobody_is_accused(sentinel, home, eraser):
@@ -75,6 +76,23 @@ def test_host_evidence_that_comes_after_an_erasure_accuses_nobody_of_the_erased_
     found = sentinel.scan("--host-log", stage.audit_log(sentinel.scratch / "audit.log"), "--uid", UID)
 
     assert [(each["kind"], each["commands"]) for each in found] == [("fabricated-call", ["whoami"])]
+
+
+def test_a_write_by_an_erased_call_is_not_reported_again(sentinel, home, eraser):
+    stage = Stage(home)
+    stage.now = int(time.time()) - 60
+    agent = stage.agent()
+    agent.call(f"tee {KEY}")
+    *_, (moment, _, pid, parent, _) = (each for each in stage.events if each[1] == "exec")
+    stage.events.insert(-2, (moment, "open", pid, parent, ("/usr/bin/tee", str(agent.session.path), os.O_WRONLY)))
+    stage.start(agent.pid, wrapper("sleep 1"))  # its call may yet come, so these events are judged again
+    stage.verdicts(sentinel)
+    (finding,) = eraser.findings()
+
+    eraser.secret()
+
+    sentinel.scan()
+    assert [(each["id"], each["kind"]) for each in eraser.findings()] == [(finding["id"], "foreign-write")]
 
 
 def test_a_daemon_goes_on_sealing_and_still_catches_an_edit(sentinel, home, eraser):
