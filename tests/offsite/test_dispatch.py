@@ -35,7 +35,7 @@ def daemon(scratch, monkeypatch):
             return None
 
         assert seconds_to_next() == 1  # at the start
-        dispatcher.seconds_to_next = seconds_to_next
+        dispatcher.seconds_to_next, dispatcher.writer = seconds_to_next, writer
         yield dispatcher
 
 
@@ -46,6 +46,14 @@ def test_findings_go_at_once_work_every_few_minutes_and_heartbeats_every_hour(da
     assert daemon.seconds_to_next(answered=False) <= 5  # the ring was missed
     assert 8 <= daemon.seconds_to_next(answered=False) <= 10
     assert (daemon.seconds_to_next(), daemon.pause) == (None, None)
+
+
+def test_an_erasure_goes_at_once(daemon):
+    number = daemon.writer.size
+    assert daemon.seconds_to_next(data(b"work")) == 300
+    daemon.seconds_to_next()
+    daemon.writer.erase([number], "session")
+    assert daemon.seconds_to_next(answered=False) == 1
 
 
 def test_it_backs_off_and_never_gives_up(daemon):

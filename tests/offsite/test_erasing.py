@@ -16,6 +16,7 @@ def test_it_says_what_the_replica_keeps_and_a_rebuilt_store_does_not_bring_it_ba
     remains = eraser.secret()["remains"]
 
     assert any("still has encrypted copies" in each and "locked until" in each for each in remains), remains
+    assert remains[-1].endswith("Otherwise: sentinel replica send")
     sentinel.scan()
     shutil.rmtree(sentinel.store)
     sentinel.configure("")

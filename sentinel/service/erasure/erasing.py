@@ -24,7 +24,7 @@ from sentinel.service.erasure.of_secret import OfSecret
 from sentinel.service.erasure.of_session import OfSession
 from sentinel.service.erasure.plan import Plan
 from sentinel.service.erasure.secrets import Secret
-from sentinel.service.replica.remains import in_replica
+from sentinel.service.replica.remains import in_replica, until_sent
 from sentinel.service.requests import Erasing, Scan
 from sentinel.service.store import Store
 
@@ -114,6 +114,7 @@ def remains(store: Store, plans: Sequence[Plan]) -> list[str]:
     with closing(Reader.open(store.path)) as ledger:
         erased = filter(None, map(ledger.head, {number for plan in plans for number in plan.entries}))
         entries = [(entry.number, entry.kind) for entry in erased]
+        erasure = ledger.last_erasure()
     said = [note for plan in plans[:1] for note in plan.notes]
     if on_disk := sorted({path for plan in plans for path in plan.on_disk}):
         more = f" and {counted(len(on_disk) - 1, 'other file')}" * (len(on_disk) > 1)
@@ -123,7 +124,8 @@ def remains(store: Store, plans: Sequence[Plan]) -> list[str]:
         )
     if any(plan.kinds[Kind.FINDING] for plan in plans):
         said.append("Alerts that were sent, and lines in the system's log, may quote it.")
-    return [*said, *in_replica(store, entries), *_leftovers(store)]
+    unsent = until_sent(store, min(entries)[0], erasure) if entries and erasure >= plans[0].size else []
+    return [*said, *in_replica(store, entries), *unsent, *_leftovers(store)]
 
 
 def resolve(store: Store, wanted: Iterable[str]) -> list[str]:

@@ -31,6 +31,7 @@ class Dispatcher:
         self._awaited = writer.size  # a checkpoint of this size is urgent
         self._failures, self._unanswered, self._jitter = 0, 0, 1.0
         self._first = True
+        self._erasure, self._size = writer.reader.last_erasure(), writer.size
         self.wanted = settings.url is not None
         self.known = Progress()
 
@@ -57,6 +58,7 @@ class Dispatcher:
 
     def advance(self) -> None:
         now = time.monotonic()
+        self._notice_erasure()
         if now - self._looked < _LOOK_SECONDS:
             return
         self._looked = now
@@ -83,6 +85,13 @@ class Dispatcher:
         if self._process:
             self._process.kill()
             self._process.wait()
+
+    def _notice_erasure(self) -> None:
+        """Until the replica has it, a store that is rebuilt from there has the erased text again."""
+        if self.wanted and self._size != self._writer.size:
+            self._size, before, self._erasure = self._writer.size, self._erasure, self._writer.reader.last_erasure()
+            if self._erasure != before:
+                self.hurry()
 
     def _give_up(self) -> None:
         """Retention spares what has still to go, and would wait for ever for a replica that left the settings."""

@@ -6,7 +6,7 @@ from sentinel.model import clock
 from sentinel.model.entries import Kind
 from sentinel.model.replica import Lock
 from sentinel.model.text import counted
-from sentinel.service.replica import progress
+from sentinel.service.replica import health, progress
 from sentinel.service.store import Store
 
 
@@ -23,6 +23,17 @@ def in_replica(store: Store, entries: Collection[tuple[int, int]]) -> list[str]:
         elif entries:
             said.append(f"None of this text was sent to the replica at {place}.")
     return said
+
+
+def until_sent(store: Store, first: int, erasure: int) -> list[str]:
+    """What to say while the replica has erased content, from the entry `first` on, and lacks its erasure."""
+    known = progress.load(store)
+    if not (known.recipient and first < known.content_entries <= erasure):
+        return []
+    return [
+        "Until the replica has this erasure, a store that is rebuilt from it has the text again. A running daemon"
+        f" sends it at once. Otherwise: {health.retry_command(store)}"
+    ]
 
 
 def unsent_from(store: Store) -> int | None:
