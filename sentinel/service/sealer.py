@@ -101,7 +101,7 @@ class Sealer:
             open_files=options.settings.limits.open_files if live else 0,
             on_loss=self.witness.call if plan.in_use else lambda: None,
         )
-        self.keeper = Keeper(options.store, options.settings.retention, writer, self.mirror, self.judging, live=live)
+        self.keeper = Keeper(options.store, options.settings, writer, self.mirror, self.judging, live=live)
         # A folder that went with all its files must still be looked at, or its loss would pass unseen.
         held = [Base(each.location.agent, each.location.base) for each in histories if each.present]
         self.bases = list(dict.fromkeys([*plan.bases, *(b for b in held if b.agent not in ("other", *HOLDERS))]))

@@ -26,3 +26,13 @@ def test_it_says_what_the_replica_keeps_and_a_rebuilt_store_does_not_bring_it_ba
     left = b"".join(blank(each) if KEY.encode() in each else each for each in session.records)
     assert (sentinel.restored(), eraser.holders(KEY)) == ({session.name: left}, set())
     assert [each["reason"] for each in eraser.verified()] == ["secret"]
+
+
+def test_nothing_expires_before_the_first_upload(sentinel, home, scratch, url, identity):
+    configure(sentinel, "s3://no-such-bucket/fleet", identity)
+    sentinel.configure((scratch / "config.toml").read_text() + "[retention]\nmax_days = 30\n")
+    old = home.session("ls", days_old=100)
+
+    assert "There is no bucket" in sentinel("scan", "--home", home.path).stderr
+
+    assert sentinel.restored() == {old.name: old.written}

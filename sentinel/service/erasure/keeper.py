@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection
 from concurrent.futures import Future
 from contextlib import closing
 
-from sentinel.config.retention import RetentionSettings
+from sentinel.config import Settings
 from sentinel.index import database, schema
 from sentinel.ledger.database import read_only
 from sentinel.ledger.reader import Reader
@@ -35,12 +35,12 @@ _UPTIME = getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC)  # which runs on
 
 class Keeper:
     def __init__(
-        self, store: Store, settings: RetentionSettings, writer: Writer, mirror: Mirror, judging: Judging, *, live: bool
+        self, store: Store, settings: Settings, writer: Writer, mirror: Mirror, judging: Judging, *, live: bool
     ) -> None:
         self.notes: list[str] = []  # what it did
         self._store, self._settings, self._live = store, settings, live
         self._writer, self._mirror, self._judging = writer, mirror, judging
-        self._quota = Quota(store.path, writer.reader, settings.quota_mib)
+        self._quota = Quota(store.path, writer.reader, settings.retention.quota_mib)
         self._waiting: list[int] = []  # bodies that were not kept, and may be by now
         self._ceiling = 0  # the size of the ledger at which that stops
         self._checked: float | None = None
@@ -93,7 +93,7 @@ class Keeper:
         return orders.carry_out(self._store, self._writer, order.action, order.again)
 
     def _is_expiry_due(self) -> bool:
-        ledger, settings = self._writer.reader, self._settings
+        ledger, settings = self._writer.reader, self._settings.retention
         if not settings.expires:
             return False
         if _boot_time() - self._booted > DAY:
@@ -189,10 +189,11 @@ def sealer_turn(post: Callable[[Callable[[], None]], None], work: Callable[[], i
     return done.result()
 
 
-def _expired(store: Store, settings: RetentionSettings) -> retention.Expiry:
+def _expired(store: Store, settings: Settings) -> retention.Expiry:
     with closing(Reader.open(store.path)) as ledger, closing(read_only(store.path / schema.FILE_NAME)) as index:
         index.execute("BEGIN")
-        return retention.expired(store.path, ledger, index, settings, clock.now(), unsent_from(store))
+        unsent = unsent_from(store, settings.replica)
+        return retention.expired(store.path, ledger, index, settings.retention, clock.now(), unsent)
 
 
 def _boot_time() -> int:

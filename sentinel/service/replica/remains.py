@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 
+from sentinel.config.replica import ReplicaSettings
 from sentinel.model import clock
 from sentinel.model.entries import Kind
 from sentinel.model.replica import Lock
@@ -36,9 +37,13 @@ def until_sent(store: Store, first: int, erasure: int) -> list[str]:
     ]
 
 
-def unsent_from(store: Store) -> int | None:
+def unsent_from(store: Store, settings: ReplicaSettings | None = None) -> int | None:
     """The first entry whose content has still to go. None if no content is replicated."""
     known = progress.load(store)
+    if settings and settings.url and settings.encrypt_to:
+        # The uploader may not have run under these settings yet.
+        same = (known.url, known.recipient) == (settings.place, settings.encrypt_to.strip())
+        return known.content_entries if same else 0
     return known.content_entries if known.recipient and not known.given_up else None
 
 
