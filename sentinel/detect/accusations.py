@@ -6,6 +6,7 @@ from sentinel.agents.registry import agent_named
 from sentinel.detect.round import Round
 from sentinel.model.calls import Verdict
 from sentinel.model.clock import HOUR
+from sentinel.model.erasure import MARK
 from sentinel.model.findings import Finding, Severity
 from sentinel.model.text import counted, session_name, short_id, shorten
 
@@ -25,23 +26,31 @@ def _calls(round: Round, agent: str, session: str, verdict: Verdict) -> None:
     if not accused:
         _withdraw(round, key)
         return
-    first = accused[0]
+    first, calls = accused[0], tuple(call.call for call in accused)
+    evidence = {entry for call in accused for entry in call.evidence}
+    erased: tuple[str, ...] = ()
+    old = round.record.finding(key)
+    if old and old.severity is not Severity.INFO and round.record.lacks(old.evidence):
+        # They still count, or a new call would take an acknowledged one's place unseen.
+        erased = tuple(call for call in old.calls if call not in calls)
+        evidence.update(old.evidence)
+    count = len(erased) + len(accused)
     what = "that never ran" if verdict is Verdict.FABRICATED else "that did not go as recorded"
-    which = "The first is " if len(accused) > 1 else ""
+    which = "The first that was not erased is " if erased else "The first is " if count > 1 else ""
     summary = (
-        f"{session_name(session)} records {counted(len(accused), 'call')} {what}."
+        f"{session_name(session)} records {counted(count, 'call')} {what}."
         f" {which}`{shorten(first.command, 100)}`: {first.reason}. See: sentinel calls {short_id(session)}"
     )
     round.report(
         Finding(
-            *(key, f"{verdict}-call", Severity.CRITICAL, first.time, summary),
-            evidence=tuple(sorted({entry for call in accused for entry in call.evidence})),
+            *(key, f"{verdict}-call", Severity.CRITICAL, old.time if old and erased else first.time, summary),
+            evidence=tuple(sorted(evidence)),
             agent=agent,
             sessions=(session,),
             paths=tuple(dict.fromkeys(call.path for call in accused)),
-            count=len(accused),
-            calls=tuple(call.call for call in accused),
-            commands=tuple(call.command for call in accused),
+            count=count,
+            calls=(*erased, *calls),
+            commands=(*[MARK] * len(erased), *(call.command for call in accused)),
         )
     )
 
@@ -52,10 +61,10 @@ def _commands(round: Round, process: str) -> None:
     if not unrecorded or start is None:
         _withdraw(round, key)
         return
-    first = unrecorded[0][0]
+    first, count = unrecorded[0][0], record.claims.count_unrecorded(process)
     summary = (
-        f"{agent_named(first.agent).title} (pid {start.pid}) ran {counted(len(unrecorded), 'command')} that no"
-        f" transcript has{', the first being' if len(unrecorded) > 1 else ':'} `{shorten(first.command or '', 100)}`."
+        f"{agent_named(first.agent).title} (pid {start.pid}) ran {counted(count, 'command')} that no"
+        f" transcript has{', the first being' if count > 1 else ':'} `{shorten(first.command or '', 100)}`."
     )
     round.report(
         Finding(
@@ -64,7 +73,7 @@ def _commands(round: Round, process: str) -> None:
             agent=first.agent,
             sessions=tuple(record.claims.sessions_of(process)),
             actor=record.lineage.actor(start.pid, start.time),
-            count=len(unrecorded),
+            count=count,
             commands=tuple(launch.command or "" for launch, _ in unrecorded),
         )
     )

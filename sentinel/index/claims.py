@@ -260,6 +260,11 @@ class Claims:
         found = [(self.launch(key), entry) for key, entry in self._db.execute(query, (process,)).fetchall()]
         return sorted(((launch, entry) for launch, entry in found if launch), key=lambda pair: pair[0].time)
 
+    def count_unrecorded(self, process: str) -> int:
+        """Those whose arguments were erased too, which are no longer known for launches."""
+        query = "SELECT count(*) FROM unclaimed WHERE process = ? AND NOT claimed AND explanation IS NULL"
+        return int(self._db.execute(query, (process,)).fetchone()[0])
+
 
 def _call(row: tuple[Any, ...]) -> ShellCall:
     number, agent, session, call, digest, command, replacement, time, ended, outcome, statuses, *rest = row

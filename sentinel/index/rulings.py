@@ -9,12 +9,12 @@ from sentinel.model.calls import Judgement, Unclaimed
 from sentinel.model.entries import Entry
 from sentinel.model.findings import Ruling
 
-_decode_verdict = msgspec.json.Decoder(Judgement | Unclaimed).decode
+decode_verdict = msgspec.json.Decoder(Judgement | Unclaimed).decode
 decode_ruling = msgspec.json.Decoder(Ruling).decode
 
 
 def add_verdict(db: sqlite3.Connection, entry: Entry) -> None:
-    ruled = _decode_verdict(entry.body or b"")
+    ruled = decode_verdict(entry.body or b"")
     if isinstance(ruled, Unclaimed):
         row = (ruled.launch, ruled.agent, ruled.process, ruled.explanation, entry.number)
         db.execute("INSERT OR REPLACE INTO unclaimed VALUES (?, ?, ?, ?, 0, ?)", row)

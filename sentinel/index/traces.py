@@ -5,16 +5,27 @@ import sqlite3
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
+import msgspec
+
 from sentinel.agents.registry import agent_named, agent_of_process
 from sentinel.index.host import key_of
 from sentinel.index.lineage import Lineage
+from sentinel.index.rulings import decode_verdict
 from sentinel.index.schema import FOREVER
 from sentinel.ledger.reader import Reader
+from sentinel.model.calls import Judgement
 from sentinel.model.clock import DAY, HOUR, SECOND
+from sentinel.model.entries import Kind
+from sentinel.model.erasure import MARK
 from sentinel.model.host import Exec
 
 _OWN = "SELECT id FROM files WHERE session = ?1"
 _CALLS = f"(c.file IN ({_OWN}) OR c.number IN (SELECT call FROM copies WHERE file IN ({_OWN})))"
+# What a process ran with no call is the session's, unless that process served another session too.
+_UNCLAIMED = (
+    "SELECT launch FROM unclaimed WHERE process = ?1 AND NOT claimed AND NOT EXISTS (SELECT 1 FROM verdicts v"
+    " JOIN calls c ON c.number = v.call JOIN files f ON f.id = c.file WHERE v.process = ?1 AND f.session != ?2)"
+)
 _QUOTING = re.compile(r"""[\s'"\\]""")
 _SLACK = 2 * SECOND
 _LEAST_ID = 12  # a shorter id or command, such as `call_0`, is another session's too
@@ -38,7 +49,12 @@ def of(db: sqlite3.Connection, ledger: Reader, session: str) -> Traces:
         f" LEFT JOIN verdicts v ON v.call = c.number WHERE c.file IN ({_OWN})"
     )
     rows = db.execute(query, (session,)).fetchall()
-    launches = {row[7] for row in rows if row[7]}
+    launches, processes = {row[7] for row in rows if row[7]}, {row[8] for row in rows}
+    sealed = _verdicts(ledger, session)
+    launches |= {launch for launch, _, _ in sealed if launch}
+    processes |= {process for _, process, _ in sealed}
+    for process in {process for _, process, tied in sealed if tied}:
+        launches.update(key for (key,) in db.execute(_UNCLAIMED, (process, session)))
     for _, agent, command, replacement, time, ended, typed, launch, _ in rows:
         if command is not None and time is not None and launch is None:
             # It has no verdict yet, or none can be had. A shell that nobody else claims is then taken for its own.
@@ -53,7 +69,7 @@ def of(db: sqlite3.Connection, ledger: Reader, session: str) -> Traces:
             launches.update(key for (key,) in found)
     where = "SELECT pid, time, entry, position FROM launches WHERE key = ?"
     shells = [row[:2] for key in launches for row in db.execute(where, (key,))]
-    agents = [lineage.event(*row[2:]) for key in {row[8] for row in rows} for row in db.execute(where, (key,))]
+    agents = [lineage.event(*row[2:]) for key in processes for row in db.execute(where, (key,))]
     for _, agent, command, _, time, ended, typed, launch, _ in rows:
         if command is not None and time is not None and launch is None and not typed:
             shells += _carrying(db, lineage, agent, command, (time - _SLACK, min(ended, time + DAY) + _SLACK))
@@ -74,6 +90,18 @@ def of(db: sqlite3.Connection, ledger: Reader, session: str) -> Traces:
         agents=[each for each in agents if isinstance(each, Exec)],
         forks=[other for (other,) in forks],
     )
+
+
+def _verdicts(ledger: Reader, session: str) -> list[tuple[str | None, str | None, bool]]:
+    """Each call's shell, its agent's process and whether that is tied. The index forgets a call that was erased."""
+    named = msgspec.json.encode(session)
+    found = (decode_verdict(each.body) for each in ledger.of_kind(Kind.VERDICT) if each.body and named in each.body)
+    last = {
+        (each.call, each.launch if each.digest == MARK else each.digest): (each.launch, each.process, each.tied)
+        for each in found
+        if isinstance(each, Judgement) and each.session == session
+    }
+    return list(last.values())
 
 
 def _carrying(

@@ -23,7 +23,7 @@ from tests.ledger import independent
 from tests.needs import need_root
 from tests.rig.waiting import wait_for
 from tests.simulator import lines
-from tests.staging import UID, Stage, wrapper
+from tests.staging import CLAUDE, UID, Stage, wrapper
 
 
 def test_a_secret_goes_from_files_events_verdicts_findings_and_notes_and_nobody_is_accused(sentinel, home, eraser):
@@ -271,3 +271,25 @@ def test_a_reader_that_keeps_old_copies_alive_is_reported_and_the_work_is_finish
     done = eraser.secret()
 
     assert (done["entries"], done["scrubbed"], eraser.holders(KEY)) == (0, True, set())
+
+
+def test_a_new_fabrication_opens_a_finding_whose_acknowledged_call_was_erased(sentinel, home, eraser):
+    stage = Stage(home)
+    agent = stage.agent()
+    agent.call("ls")
+    agent.call(f"deploy {KEY}", ran=False)
+    stage.end(agent.pid, 1)
+    stage.verdicts(sentinel)
+    sentinel("ack", sentinel.findings()[0]["id"], *eraser.phrase)
+    eraser.secret()
+    for _ in range(3):  # past the end of the first log
+        stage.tick(900)
+        stage.start(1, ["true"])
+    agent.pid = stage.start(1, [CLAUDE])
+    agent.session.add("user", timestamp=stage.stamp(), message={"role": "user", "content": "Next."})
+    agent.call("pwd")
+    agent.call("pytest", ran=False)
+
+    assert stage.verdicts(sentinel)[-1] == "fabricated"
+
+    assert [each["count"] for each in sentinel.findings() if each["kind"] == "fabricated-call"] == [2]

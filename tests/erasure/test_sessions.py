@@ -9,7 +9,7 @@ from sentinel.model.entries import Kind
 from tests.erasure.erasing import KEY
 from tests.needs import shared
 from tests.simulator import lines
-from tests.staging import Stage
+from tests.staging import Stage, wrapper
 
 
 def test_a_session_goes_with_all_that_repeats_it_and_its_neighbour_stays(sentinel, home, eraser):
@@ -47,6 +47,23 @@ def test_a_session_goes_with_all_that_repeats_it_and_its_neighbour_stays(sentine
     assert b'"public"' in restored[".claude/projects/-work/sessions-index.json"]
     assert [(each["reason"], each["session"]) for each in eraser.verified()] == [("session", gone.session.id)]
     assert eraser.session(gone.session.id)["entries"] == 0
+
+
+def test_it_takes_the_shells_of_calls_that_were_erased_before_or_never_recorded(sentinel, home, eraser):
+    stage = Stage(home)
+    agent, other = stage.agent(), stage.agent()
+    agent.call("ls")
+    agent.call(f"deploy private-1 {KEY}")
+    other.call("pwd")
+    for each, command in ((agent, "rm private-2"), (other, "rm public")):
+        stage.end(stage.start(each.pid, wrapper(command)), each.pid)
+    stage.verdicts(sentinel)
+    eraser.secret()
+
+    eraser.session(agent.session.id)
+
+    assert eraser.holders("private-") == set()
+    assert [each["commands"] for each in eraser.findings()] == [["[erased]"], ["rm public"]]
 
 
 def test_an_erased_session_is_sealed_from_where_it_resumes_and_may_be_deleted(sentinel, home, eraser):
