@@ -75,7 +75,8 @@ class Tracked:
         """The offset at which the file leaves the last generation. None if it holds all of that.
 
         Nothing is known of an erased range but its length. It counts as unchanged if what follows it is in its place
-        or, at the end, if this is the same file. Otherwise the difference begins with it, so that nothing new is lost.
+        or, at the end, if this is the same file or one of the same size, as a copy is. Otherwise the difference begins
+        with it, so that nothing new is lost.
         """
         offset, doubt = 0, None
         for sealed in self.history.read(self._out, self.generation):
@@ -90,7 +91,7 @@ class Tracked:
                 doubt = None
             offset += len(sealed)
             yield len(sealed)
-        return None if doubt is None or same_file or self._looks_the_same(descriptor) else doubt
+        return None if doubt is None or same_file or os.fstat(descriptor).st_size == offset else doubt
 
     def _is_alike(self, descriptor: int, offset: int, end: int) -> bool:
         for sealed in self.history.read(self._out, self.generation, offset, end):

@@ -34,6 +34,12 @@ def test_a_file_that_is_moved_or_put_back_from_a_backup_is_not_mirrored_again(ho
     assert erased.files() == [(OTHER, True, [bytes(len(TEXT))])]
 
 
+def test_a_copy_with_a_new_time_is_not_mirrored_again(home, erased):
+    home.replace(NAME, TEXT)
+    erased.scan()
+    assert erased.generations(NAME) == [bytes(len(TEXT))]
+
+
 @pytest.mark.parametrize("new", [b'{"b":"new"}\n', b'{"b":"new"}\n' * 9], ids=["shorter", "longer"])
 def test_other_content_under_its_name_is_sealed_whole(home, erased, new):
     home.replace(NAME, new)
