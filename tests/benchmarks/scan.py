@@ -3,17 +3,19 @@
 import argparse
 import os
 import shutil
+import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
 import psutil
 
+from sentinel.ledger.reader import Reader
 from tests.benchmarks.transcripts import Transcripts
 from tests.program import Sentinel
 from tests.simulator import Home
@@ -42,6 +44,21 @@ def measure(command, env, status=0):
     if process.returncode != status:
         sys.exit(f"{' '.join(map(str, command))} exited with status {process.returncode}")
     return Cost(seconds, sum(after[2:4]) - sum(before[2:4]), memory)
+
+
+def typical(command, env, status=0):
+    """The median of five, with nothing sampled meanwhile."""
+    times = []
+    for _ in range(5):
+        began = time.perf_counter()
+        assert subprocess.run(command, env=env, stdout=subprocess.DEVNULL).returncode == status
+        times.append(time.perf_counter() - began)
+    return statistics.median(times)
+
+
+def sealing_time(store, began):
+    with closing(Reader.open(store)) as ledger:
+        return ledger.db.execute("SELECT max(time) FROM entries WHERE kind = 5").fetchone()[0] / 1e6 - began
 
 
 def size_of(path, pattern="*"):
@@ -77,14 +94,24 @@ def compare(scratch, options):
         ("`verify`", sentinel.command("verify"), ["check", "--read-data"]),
         ("`verify --deep`", sentinel.command("verify", "--deep"), ["check", "--read-data"]),
     ):
+        began = time.time()
         costs = measure(ours, env), measure([restic, *theirs], env)
         cells = [f"{cost.seconds:.1f} s | {cost.cpu_seconds:.1f} s | {cost.memory / MB:.0f} MB" for cost in costs]
         print(f"| {name} | {' | '.join(cells)} | {costs[1].seconds / costs[0].seconds:.2f} |", flush=True)
+        if name == "First scan":
+            seconds = sealing_time(sentinel.store, began)
+            print(f"| Of that, until all is sealed | {seconds:.1f} s | | | | | | {costs[1].seconds / seconds:.2f} |")
     kept = size_of(repository)
     print(f"\nrestic keeps {kept / MB:,.0f} MB.")
     for name, size in (("ledger", size_of(sentinel.store, "ledger.db*")), ("whole store", size_of(sentinel.store))):
         print(f"The {name} takes {size / MB:,.0f} MB, {size / kept:.2f} times that.")
-    print(f"`status` takes {measure(sentinel.command('status'), env, status=1).seconds:.2f} s.")
+    print(f"`status` takes {typical(sentinel.command('status'), env, status=1):.2f} s.")
+    search = sentinel.command("search", "xylophone_absent")
+    print(f"The first `search`, which indexes the words, takes {measure(search, env).seconds:.1f} s.")
+    print(f"The whole store then takes {size_of(sentinel.store) / kept:.2f} times what restic keeps.")
+    for word in ("xylophone_absent", "name123456", "import"):
+        seconds = typical(sentinel.command("search", word, "--limit", 100), env)
+        print(f"`search {word} --limit 100` takes {seconds:.2f} s.")
     if options.delete:
         shutil.rmtree(home / ".claude")
         cost = measure(scan, env, status=1)

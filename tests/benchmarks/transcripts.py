@@ -9,6 +9,18 @@ from random import Random
 import msgspec
 
 _LONGEST_OUTPUT = 450_000  # a result holds its output twice
+_COMMANDS = (
+    "ls -la {path}",
+    "git diff --stat -- {path}",
+    "sed -n '10,140p' {path}",
+    "python -m pytest -q {path} -k {word}",
+    'grep -rn "{word}" src tests | head -40',
+    "cd /work && ruff check {path} 2>&1 | tail -20",
+    'git add {path} && git commit -m "Rename {word}" && git status --short',
+    "find . -name '*.py' -not -path './.venv/*' | xargs grep -l {word} | sort | head",
+    'for f in $(git ls-files {path}); do echo "== $f"; wc -l "$f"; done',
+    "python - <<'EOF'\n{code}\nEOF",
+)
 
 
 class Transcripts:
@@ -46,14 +58,30 @@ class Transcripts:
         start = self._random.randrange(max(len(self._text) - length, 1))
         return self._text[start : start + length]
 
+    def command(self):
+        word, code = f"name{self._random.randrange(10**6)}", self.excerpt(self._random.randrange(100, 600))
+        return self._random.choice(_COMMANDS).format(path=self.path(), word=word, code=code)
+
+    def records(self, session):
+        """Those of one live session, for ever."""
+        parent = None
+        while True:
+            for kind, content, more in self._turn(_LONGEST_OUTPUT):
+                row = {"parentUuid": parent, "type": kind, "message": {"role": kind, "content": content}}
+                row |= {"uuid": (parent := self._uuid()), "timestamp": datetime.now(UTC), "sessionId": session, **more}
+                yield msgspec.json.encode(row | {"cwd": "/work/live", "version": "2.1.358"}) + b"\n"
+
+    def path(self):
+        return f"src/package{self._random.randrange(30)}/module{self._random.randrange(300)}.py"
+
     def _turn(self, longest):
         random, call = self._random, f"toolu_{self._random.randbytes(12).hex()}"
         if random.random() < 0.1:
             yield "user", self.excerpt(random.randrange(5, 400)), {}
         if random.random() < 0.5:
             yield "assistant", [{"type": "text", "text": self.excerpt(random.randrange(20, 1500))}], {}
-        tool, field = random.choice((("Bash", "command"), ("Read", "file_path")))
-        use = {"type": "tool_use", "id": call, "name": tool, "input": {field: self.excerpt(random.randrange(10, 200))}}
+        tool, asked = random.choice((("Bash", {"command": self.command()}), ("Read", {"file_path": self.path()})))
+        use = {"type": "tool_use", "id": call, "name": tool, "input": asked}
         yield "assistant", [use], {}
         output = self.excerpt(min(int(random.lognormvariate(7, 1.7)), longest))
         result = {"type": "tool_result", "tool_use_id": call, "content": output}
