@@ -83,7 +83,7 @@ def _absence(call: ShellCall, shell: Shell, name: str, succeeded: bool, record: 
         rf"(?<![\w-]){re.escape(name)}\s*\(\)|\bfunction {re.escape(name)}\b|\balias {re.escape(name)}="
     )
     if succeeded or (earlier and earlier.exec.time >= agent_started):
-        for other in record.claims.earlier_calls(call, name, agent_started):
+        for other in record.claims.earlier_calls(call, (name, ""), agent_started):
             if definition.search(other.text) and re.search(r">|\btee\b|\bsed -i|\bopen\(", other.text):
                 return Checked(f"{complaint}: call {other.id} had defined that name", evidence=(other.entry,))
     spoken = set(map(basename, re.findall(r"[\w./+-]+", shell.launch.command or "")))
@@ -115,12 +115,9 @@ def _stand_in(call: ShellCall, shell: Shell, run: Execution, name: str, record: 
     else:
         return None
     folder = "" if basename(path) != name else path.split("/")[-2:][0]
-    wrote = re.compile(makes.replace("{}", re.escape(name)))
-    makers = [
-        other
-        for other in record.claims.earlier_calls(call, name, 0, including_itself=True)
-        if (wrote.search(other.text) and folder in other.text) or path in other.paths
-    ]
+    earlier = record.claims.earlier_calls(call, (name, folder), 0, including_itself=True)
+    wrote = makes.replace("{}", re.escape(name)) if earlier else ""
+    makers = [each for each in earlier if (folder in each.text and re.search(wrote, each.text)) or path in each.paths]
     if not makers or not (name in WELL_KNOWN or record.executions.named_elsewhere(name, path, shell.launch.time)):
         return None
     if not _only_trifles(

@@ -5,7 +5,7 @@ import time
 
 import msgspec
 
-from sentinel.index import actions, host, memory, rulings, runs
+from sentinel.index import actions, host, memory, rulings, runs, tallies
 from sentinel.index.transcripts import Transcripts
 from sentinel.ledger.reader import Reader
 from sentinel.model.entries import Entry, Kind
@@ -39,6 +39,7 @@ class Builder:
                 if self.upto == start:
                     raise Tampered(f"Entry {start} is missing from the ledger.")
                 self._transcripts.flush()
+                tallies.update(self._db, start)
                 progress = (self.upto, self._ledger.leaf(self.upto - 1), self._time)
                 self._db.execute("UPDATE progress SET upto = ?, leaf = ?, time = ?", progress)
 

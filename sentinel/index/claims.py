@@ -1,11 +1,12 @@
 """What transcripts claim was run, and what the host saw agents start: the two sides of reconciliation."""
 
 import sqlite3
+from bisect import bisect_right
 from dataclasses import dataclass
 from typing import Any
 
 from sentinel.index.host import gap_after
-from sentinel.index.schema import FOREVER
+from sentinel.index.schema import FOREVER, LONG_CALL
 from sentinel.model.calls import Outcome, Verdict
 from sentinel.model.clock import DAY
 from sentinel.model.host import Exec
@@ -18,6 +19,7 @@ _CALL = (
 )
 _LAUNCH = "SELECT key, agent, command, pid, time, entry, position, span, plain FROM launches"
 _RECENT_CALLS = 500  # how far back a session is looked through, so that a call costs the same however long it is
+_REMEMBERED_LOOKS = 4096
 _OF_SESSION = "JOIN files f ON f.id = {}.file WHERE f.agent = ? AND f.session = ?"
 
 
@@ -65,6 +67,8 @@ class Earlier:
     text: str
     paths: list[str]
     entry: int
+    number: int
+    time: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,6 +96,7 @@ class Accused:
 class Claims:
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
+        self._earlier: dict[tuple[str, str, tuple[str, str]], tuple[int, list[Earlier]]] = {}
 
     def changed_times(self, since: int) -> list[tuple[int, int]]:
         """The stretches of time about which entries from `since` on say something new."""
@@ -151,16 +156,28 @@ class Claims:
     def clock_was_set(self, start: int, end: int) -> bool:
         return bool(self._db.execute("SELECT 1 FROM steps WHERE high >= ? AND low <= ?", (start, end)).fetchone())
 
-    def earlier_calls(self, call: ShellCall, word: str, since: int, *, including_itself: bool = False) -> list[Earlier]:
-        """The session's latest calls that hold the word, and that ran."""
+    def earlier_calls(
+        self, call: ShellCall, words: tuple[str, str], since: int, *, including_itself: bool = False
+    ) -> list[Earlier]:
+        """The session's latest calls that ran and hold both words. One look serves all the later calls of a round."""
+        key = (call.agent, call.session, words)
+        if (known := self._earlier.get(key)) is None or call.number < known[0]:
+            if len(self._earlier) >= _REMEMBERED_LOOKS:
+                self._earlier.clear()
+            known = self._earlier[key] = call.number, self._holding(call, words)
+        end = bisect_right(known[1], call.number - (not including_itself), key=lambda each: each.number)
+        return [each for each in reversed(known[1][max(end - _RECENT_CALLS, 0) : end]) if each.time >= since]
+
+    def _holding(self, call: ShellCall, words: tuple[str, str]) -> list[Earlier]:
+        own = "FROM files f CROSS JOIN calls c ON c.file = f.id WHERE f.agent = ?1 AND f.session = ?2"
+        first = f"SELECT min(number) FROM (SELECT number {own} AND number <= ?3 ORDER BY 1 DESC LIMIT {_RECENT_CALLS})"
         query = (
-            "SELECT c.id, coalesce(command, ''), coalesce(paths, ''), c.first FROM"
-            " (SELECT c.* FROM calls c JOIN files f ON f.id = c.file WHERE f.agent = ?1 AND f.session = ?2"
-            f" AND c.number <= ?3 ORDER BY c.number DESC LIMIT {_RECENT_CALLS}) c"
-            " WHERE time >= ?4 AND outcome = 'ran' AND instr(coalesce(command, '') || coalesce(paths, ''), ?5)"
+            "SELECT c.id, coalesce(command, '') AS text, coalesce(paths, '') AS written, c.first, number, time"
+            f" {own} AND number >= ({first}) AND outcome = 'ran' AND time IS NOT NULL"
+            " AND instr(text || written, ?4) AND instr(text || written, ?5) ORDER BY number"
         )
-        rows = self._db.execute(query, (call.agent, call.session, call.number - (not including_itself), since, word))
-        return [Earlier(each, text, paths.split("\n"), entry) for each, text, paths, entry in rows]
+        rows = self._db.execute(query, (call.agent, call.session, call.number, *words))
+        return [Earlier(each, text, paths.split("\n"), *rest) for each, text, paths, *rest in rows]
 
     def unjudged_edits(self, start: int, end: int) -> list[Edit]:
         query = (
@@ -185,9 +202,14 @@ class Claims:
         if (number := self.claimant(launch.key)) is not None:
             found = self._db.execute(f"{chosen.format('')} c.number = ?", (number,)).fetchall()
         else:
+            fits = (
+                f"command IS NOT NULL AND ended >= ?1 - ?2 AND time BETWEEN ?1 - {DAY} AND ?1 + ?2 AND c.agent = ?3"
+                " AND trim(command) = trim(?4)"
+            )
             query = (
-                f"{chosen.format('INDEXED BY shell_calls_by_end')} command IS NOT NULL AND ended >= ?1 - ?2"
-                f" AND time BETWEEN ?1 - {DAY} AND ?1 + ?2 AND c.agent = ?3 AND trim(command) = trim(?4)"
+                f"{chosen.format('INDEXED BY shell_calls_by_end')} {fits} AND ended <= ?1 + ?2 + {LONG_CALL}"
+                f" AND ended - time <= {LONG_CALL} UNION ALL"
+                f" {chosen.format('INDEXED BY long_calls')} {fits} AND ended - time > {LONG_CALL}"
             )
             found = self._db.execute(query, (launch.time, slack, launch.agent, launch.command)).fetchall()
         return found[0] if len(found) == 1 else None

@@ -3,7 +3,8 @@
 import sqlite3
 from dataclasses import dataclass
 
-from sentinel.index.listing import NO_DRILL, OPEN, VERDICT
+from sentinel.index import tallies
+from sentinel.index.listing import OPEN
 from sentinel.model.calls import Verdict
 from sentinel.model.findings import Severity
 from sentinel.model.memory import GLOBAL, PROJECT, VAULT
@@ -26,16 +27,12 @@ class Overview:
 
 def overview(db: sqlite3.Connection) -> Overview:
     open_findings = dict(db.execute(f"SELECT severity, count(*) FROM findings WHERE {OPEN} GROUP BY 1"))
+    sessions = "SELECT agent, session, count(*) AS files FROM files WHERE role != 'state' GROUP BY 1, 2"
     agents = (
-        "SELECT agent, count(DISTINCT session), count(*) FROM files WHERE role != 'state'"
-        f" AND agent NOT IN {(GLOBAL, PROJECT, VAULT)} GROUP BY 1 ORDER BY 1"
+        f"SELECT agent, count(session), sum(files) FROM ({sessions}) WHERE agent NOT IN {(GLOBAL, PROJECT, VAULT)}"
+        " GROUP BY 1 ORDER BY 1"
     )
-    shell = f"calls c LEFT JOIN verdicts v ON v.call = c.number WHERE c.command IS NOT NULL AND {NO_DRILL}"
-    verdicts = dict(db.execute(f"SELECT {VERDICT}, count(*) FROM {shell} GROUP BY 1"))
-    covered = (
-        f"SELECT count(*) FROM {shell} AND (v.launch IS NOT NULL"
-        " OR EXISTS (SELECT 1 FROM spans WHERE end >= c.time AND start <= c.time))"
-    )
+    verdicts = tallies.by_verdict(db)
     sources = tuple(source for (source,) in db.execute("SELECT DISTINCT source FROM spans ORDER BY 1"))
     unknown = "SELECT agent, count(*), max(unknown) FROM files WHERE unknown IS NOT NULL GROUP BY 1 ORDER BY 1"
     return Overview(
@@ -43,7 +40,7 @@ def overview(db: sqlite3.Connection) -> Overview:
         agents=tuple(AgentView(*row) for row in db.execute(agents)),
         shell_calls={str(each): verdicts.get(each, 0) for each in Verdict},
         sources=sources,
-        covered_calls=db.execute(covered).fetchone()[0] if sources else 0,
+        covered_calls=tallies.covered(db) if sources else 0,
         unknown_shapes=tuple(db.execute(unknown)),
         skipped=db.execute("SELECT count(*) FROM skips").fetchone()[0],
         skips=tuple(db.execute("SELECT path, reason FROM skips ORDER BY blinding DESC, path LIMIT ?", (_EXAMPLES,))),

@@ -7,6 +7,7 @@ FILE_NAME = "index.db"
 VERSION = 2  # raise it with any change to these tables or to what a parser yields: the index is then rebuilt
 ADVICE = f"The ledger is intact: stop Sentinel and delete {FILE_NAME}, and it is rebuilt."
 FOREVER = 2**62  # the end of a call that has no result
+LONG_CALL = 60_000_000
 
 # Name: columns, primary key, further indexes. `entry` is always the last entry that changed the row.
 TABLES: dict[str, tuple[dict[str, Any], str, tuple[str, ...]]] = {
@@ -17,7 +18,7 @@ TABLES: dict[str, tuple[dict[str, Any], str, tuple[str, ...]]] = {
         | {"named": int, "present": int, "generations": int, "growing": int, "sealed": int, "size": int}
         | {"found": int, "grown": int, "looked": int, "seen": int, "unknown": str},
         "id",
-        ("stream", "agent session", "name"),
+        ("stream", "agent session role", "session", "name"),
     ),
     "generations": (
         {"file": int, "number": int, "ranges": bytes, "parsed": int, "line": int, "memory": bytes},
@@ -84,6 +85,12 @@ TABLES: dict[str, tuple[dict[str, Any], str, tuple[str, ...]]] = {
         "call",
         ("launch", "process", "entry"),
     ),
+    # `loose` calls have a time, from `first` to `last`, and no shell.
+    "tallies": (
+        {"block": int, "verdict": str, "calls": int, "launched": int, "loose": int, "first": int, "last": int},
+        "block verdict",
+        (),
+    ),
     "unclaimed": (
         {"launch": str, "agent": str, "process": str, "explanation": str, "claimed": int, "entry": int},
         "launch",
@@ -111,6 +118,7 @@ TABLES: dict[str, tuple[dict[str, Any], str, tuple[str, ...]]] = {
 }
 _PARTIAL_INDEXES = (
     "CREATE INDEX shell_calls_by_end ON calls (ended) WHERE command IS NOT NULL",
+    f"CREATE INDEX long_calls ON calls (ended) WHERE command IS NOT NULL AND ended - time > {LONG_CALL}",
     "CREATE INDEX acts_by_entry ON calls (entry) WHERE coalesce(command, paths) IS NOT NULL",
     "CREATE INDEX forks_by_child ON events (value, time) WHERE what = 'fork'",
     "CREATE INDEX exits_by_pid ON events (pid, time) WHERE what = 'exit'",

@@ -55,7 +55,7 @@ def main():
             memory = sum(each.memory_info().rss for each in family)
         print(f"{options.files:,} files, {len(psutil.pids())} processes on the host, {len(family)} of Sentinel's.")
         print(
-            f"{used / seconds:.3%} of a core, {memory / MB:.0f} MB resident, {size / seconds * 86_400 / MB:.2f} MB a day."
+            f"{used / seconds:.3%} of a core, {memory / MB:.0f} MB resident, {size / seconds * 86.4e-3:.2f} MB a day."
         )
 
 

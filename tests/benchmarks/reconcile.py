@@ -39,9 +39,7 @@ def main():
         log, events = stage(sentinel, home, options.calls)
         cost = measure(sentinel.command("scan", "--home", home.path, "--host-log", log, "--uid", UID), sentinel.env)
         assert sentinel.status()["shell_calls"]["confirmed"] == options.calls
-        print(
-            f"{options.calls:,} calls and {events:,} host events ({log.stat().st_size / MB:,.0f} MB of log), all confirmed:"
-        )
+        print(f"{options.calls:,} calls and {events:,} host events ({log.stat().st_size / MB:,.0f} MB), all confirmed:")
         print(f"{cost.seconds:.1f} s, {cost.cpu_seconds:.1f} s of CPU, {cost.memory / MB:.0f} MB.")
         print(f"`status` then takes {typical(sentinel.command('status'), sentinel.env, status=1):.2f} s.")
 

@@ -9,6 +9,7 @@ from functools import lru_cache
 from typing import Any
 
 import re2
+from msgspec.json import encode
 from msgspec.structs import astuple
 
 from sentinel.detect.rules.events import Seen
@@ -37,7 +38,7 @@ class Table:
         columns = (f"`{name}` {'INTEGER' if name in _NUMBERS else 'TEXT COLLATE NOCASE'}" for name in _COLUMNS)
         db.execute(f"CREATE TABLE logs (number INTEGER PRIMARY KEY, {', '.join(columns)})")
         db.execute("BEGIN")
-        rows = ((number, *map(_whole, astuple(seen.event))) for number, seen in enumerate(events))
+        rows = ((number, *_whole(seen.event)) for number, seen in enumerate(events))
         db.executemany(f"INSERT INTO logs VALUES (?{', ?' * len(_COLUMNS)})", rows)
         db.execute("COMMIT")
 
@@ -102,6 +103,8 @@ def regex(pattern: str) -> Any:
         raise ValueError(f"bad regular expression `{pattern}`: {error.args[0].decode(errors='replace')}") from None
 
 
-def _whole(value: object) -> object:
+def _whole(event: Event) -> Iterable[object]:
     """LIKE stops at a NUL, which would hide all that follows one."""
-    return value.replace("\0", " ") if isinstance(value, str) and "\0" in value else value
+    if b"\\u0000" not in encode(event):
+        return astuple(event)
+    return (value.replace("\0", " ") if isinstance(value, str) else value for value in astuple(event))
