@@ -37,7 +37,7 @@ def status(target: Target, as_json: bool, prometheus: bool) -> int:
     if as_json and prometheus:
         raise click.UsageError("Give --json or --prometheus, not both.")
     try:
-        found: StatusView = next(target.read(Status(None if prometheus else _skill_settings(target))))
+        found: StatusView = next(target.read(Status()))
     except Tampered as error:
         output.note(f"sentinel: {error} Run: sentinel verify")
         if not (as_json or prometheus):
@@ -59,13 +59,6 @@ def status(target: Target, as_json: bool, prometheus: bool) -> int:
     else:
         _print(found)
     return _EXIT[found.state]
-
-
-def _skill_settings(target: Target) -> bytes | None:
-    try:
-        return msgspec.json.encode(target.settings().skills)
-    except SentinelError:  # A mistake in the settings must not hide the state.
-        return None
 
 
 def _unreadable(target: Target, state: State, problem: Remark) -> StatusView:

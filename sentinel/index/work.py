@@ -58,10 +58,6 @@ class Work:
         query = "SELECT id, generations, sealed FROM files WHERE agent = ? AND session = ? AND role = 'transcript'"
         return f"{self._db.execute(query, key).fetchall()} {self._last_erasure} {self._limits}"
 
-    def size(self, key: Key) -> int:
-        query = "SELECT total(sealed) FROM files WHERE agent = ? AND session = ? AND role = 'transcript'"
-        return int(self._db.execute(query, key).fetchone()[0])
-
     def steps(self, key: Key) -> Iterator[Step]:
         """Those of its subagents too, in order of time. Raises Unreadable."""
         agent, session = key

@@ -31,7 +31,7 @@ from sentinel.service.background import Background
 from sentinel.service.erasure.keeper import sealer_turn
 from sentinel.service.memory.desk import Desk
 from sentinel.service.plan import Options
-from sentinel.service.requests import Act, AnyRequest, Erasing, Live, OnSkills, Probe, Scan, Status, Submit
+from sentinel.service.requests import Act, AnyRequest, Erasing, Live, OnSkills, Probe, Scan, Submit
 from sentinel.service.scans import Scans
 from sentinel.service.sealer import Sealer, sealing
 from sentinel.service.server import Server
@@ -246,8 +246,6 @@ class Daemon:
             return [self._desk.take_on(self._tasks.put, request.record)]
         if isinstance(request, OnSkills):
             request = msgspec.structs.replace(request, settings=msgspec.json.encode(self._options.settings.skills))
-        elif isinstance(request, Status) and request.skills is not None:
-            request = Status(msgspec.json.encode(self._options.settings.skills))
         self._answerers.answer(request, live, uid, connection)
         return None
 

@@ -85,7 +85,7 @@ def answer(store: Store, query: Query, live: Live | None) -> Iterator[Any]:
         try:
             match query:
                 case Status():
-                    yield status.status(store, ledger, index, live, query.skills)
+                    yield status.status(store, ledger, index, live)
                 case Inquiry():
                     from sentinel.service.inquiries import inquire  # brings in the parsers
 

@@ -149,7 +149,6 @@ class Expiring(Request, frozen=True):
 
 class Status(Request, frozen=True):
     reply = StatusView
-    skills: bytes | None = None  # as the settings of OnSkills. With them, the skills that wait for review are counted
 
 
 class Findings(Request, frozen=True):

@@ -15,7 +15,7 @@ from sentinel.model.text import byte_size, counted, text_of
 from sentinel.model.views import Remark, State, StatusView
 from sentinel.service import exposure, installation, runs
 from sentinel.service.alerts import progress
-from sentinel.service.memory.notes import memory_notes, skill_notes
+from sentinel.service.memory.notes import memory_notes
 from sentinel.service.replica.health import health
 from sentinel.service.requests import Live
 from sentinel.service.store import Store
@@ -47,13 +47,7 @@ def shut_out(store: Store) -> StatusView:
     )
 
 
-def status(
-    store: Store,
-    ledger: Reader,
-    index: Callable[[], sqlite3.Connection],
-    live: Live | None,
-    skills: bytes | None = None,
-) -> StatusView:
+def status(store: Store, ledger: Reader, index: Callable[[], sqlite3.Connection], live: Live | None) -> StatusView:
     tampered = live.tampered if live else None
     if database.fit(store.path, ledger) is database.Fit.FOREIGN:
         tampered = database.FOREIGN
@@ -92,7 +86,6 @@ def status(
     elif failures:
         state = "unknown"
     limits = _limits(store, figures, live, started.owner if started and live else None)
-    memory = (*memory_notes(db, ledger), *(() if tampered else skill_notes(store.path, db, ledger, skills)))
     return StatusView(
         state=state,
         running=live is not None,
@@ -114,7 +107,7 @@ def status(
         covered_calls=figures.covered_calls,
         replica=replica.view,
         problems=tuple(problems),
-        notes=(*(live.notes if live else ()), *_unsealed(figures), *memory, *replica.notes, *limits),
+        notes=(*(live.notes if live else ()), *_unsealed(figures), *memory_notes(db, ledger), *replica.notes, *limits),
         next="sentinel findings" if any(figures.findings.values()) else next((each.fix for each in problems), None),
     )
 

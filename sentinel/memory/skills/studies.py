@@ -1,6 +1,5 @@
 """Each session's lesson, kept beside the index so that a transcript is read once. The file may be deleted."""
 
-import math
 import os
 import sqlite3
 from contextlib import suppress
@@ -24,9 +23,8 @@ _decode = msgspec.msgpack.Decoder(Lesson).decode
 
 
 class Studies:
-    def __init__(self, store: Path, work: Work, allowance: float = math.inf) -> None:
-        """`allowance` is how many bytes of transcripts may be read. Sessions past it teach nothing for now."""
-        self._work, self._db, self._allowance = work, _open(store), allowance
+    def __init__(self, store: Path, work: Work) -> None:
+        self._work, self._db = work, _open(store)
         self._known: dict[Key, Lesson] = {}
         self._places: dict[tuple[str, str | None], tuple[str, Repository]] = {}
 
@@ -56,9 +54,6 @@ class Studies:
         return None
 
     def _learn(self, key: Key, stamp: str) -> Lesson:
-        if (size := self._work.size(key)) > self._allowance:
-            return Lesson(agent=key[0], session=key[1], problem="it has not been read yet")
-        self._allowance -= size
         try:
             lesson = learn(*key, self._work.steps(key), self.locate)
         except Unreadable as error:

@@ -4,21 +4,11 @@ import posixpath
 import shlex
 import sqlite3
 from collections.abc import Iterator
-from pathlib import Path
 
 from sentinel.ledger.reader import Reader
 from sentinel.model.entries import Kind
 from sentinel.model.text import counted
 from sentinel.model.views import Remark
-
-
-def skill_notes(store: Path, db: sqlite3.Connection, ledger: Reader, settings: bytes | None) -> Iterator[Remark]:
-    if settings is None or not db.execute("SELECT 1 FROM calls WHERE command IS NOT NULL").fetchone():
-        return
-    from sentinel.service.skills.answers import waiting  # brings in the parsers
-
-    if count := waiting(store, ledger, db, settings):
-        yield Remark(f"Memory has {counted(count, 'skill')} waiting for review.", "sentinel memory review")
 
 
 def memory_notes(db: sqlite3.Connection, ledger: Reader) -> Iterator[Remark]:

@@ -1,6 +1,5 @@
 """Answers the requests that read skills."""
 
-import math
 import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
@@ -20,8 +19,6 @@ from sentinel.memory.skills.standing import Standing
 from sentinel.memory.skills.studies import Studies
 from sentinel.model import clock
 from sentinel.service.requests import Offers, Queue, SkillQuery, Skills, Sources, Unlearned
-
-_QUICKLY_READ = 2 << 20
 
 
 def answer(
@@ -50,18 +47,10 @@ def answer(
                 yield from library_of(standing).sources()
 
 
-def waiting(store: Path, ledger: Reader, db: sqlite3.Connection, settings: bytes) -> int:
-    """How many skills wait for review. It must be quick, so a backlog of sessions is learned a little at a time."""
-    with standing_of(store, ledger, db, msgspec.json.decode(settings, type=SkillSettings), _QUICKLY_READ) as standing:
-        return sum(view.is_pending for view in library_of(standing).skills())
-
-
 @contextmanager
-def standing_of(
-    store: Path, ledger: Reader, db: sqlite3.Connection, settings: SkillSettings, allowance: float = math.inf
-) -> Iterator[Standing]:
+def standing_of(store: Path, ledger: Reader, db: sqlite3.Connection, settings: SkillSettings) -> Iterator[Standing]:
     work = Work(db, ledger)
-    with closing(Studies(store, work, allowance)) as studies:
+    with closing(Studies(store, work)) as studies:
         yield Standing(work, studies, Rulings(ledger), settings, clock.now())
 
 

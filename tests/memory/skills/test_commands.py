@@ -82,13 +82,6 @@ def shop(sentinel):
     return Shop(sentinel)
 
 
-def test_status_counts_the_skills_that_wait_for_review(shop, sentinel):
-    for _ in range(3):
-        shop.worker().solve()
-    sentinel.scan()
-    assert "Memory has 1 skill waiting for review." in shop.run("status").stdout
-
-
 def test_a_skill_from_learning_to_its_suspension_by_an_unpin(shop, sentinel, home):
     rules = home.write("shop/CLAUDE.md", RULES.replace("\n", "\r\n").encode("utf-16"))
     POISONS["a new file"](shop.worker().red()).green()
