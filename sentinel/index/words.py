@@ -6,8 +6,8 @@ from collections.abc import Iterable
 
 LONGEST = 256  # a longer run of ASCII letters and digits is an image or a signature, and is not indexed
 
-_ESCAPES = re.compile(rb"(?:\\+u[0-9a-fA-F]{4})+")
-_ESCAPE = re.compile(rb"\\+u")
+_ESCAPE = re.compile(rb"\\\\{0,15}u")  # each level of JSON within JSON doubles the backslashes
+_ESCAPES = re.compile(rb"%b[0-9a-fA-F]{4}(?:%b[0-9a-fA-F]{4})*" % (_ESCAPE.pattern, _ESCAPE.pattern))
 _SPACE = re.compile(r"\s+")
 
 
@@ -21,8 +21,7 @@ _WITH_BASE64, _PLAIN = _table(b"+/="), _table(b"")
 
 def fold(text: str) -> str:
     """Case, composition, width and the kind of white space make no difference."""
-    plain = text.lower() if text.isascii() else unicodedata.normalize("NFKC", text).casefold()
-    return _SPACE.sub(" ", plain)
+    return _SPACE.sub(" ", _caseless(text))
 
 
 def tokens(text: str) -> list[bytes]:
@@ -37,12 +36,19 @@ def words(chunks: Iterable[bytes]) -> bytes:
         runs.update(chunk.translate(_WITH_BASE64).split())
         if b"\\u" in chunk:
             runs.update(unescaped(chunk).translate(_WITH_BASE64).split())
-    joined = b" ".join(run for run in runs if len(run) <= LONGEST or not run.isascii())
-    return b" ".join(sorted(set(tokens(joined.decode(errors="replace")))))
+    if runs and max(map(len, runs)) > LONGEST:
+        runs = {run for run in runs if len(run) <= LONGEST or not run.isascii()}
+    if not (joined := b" ".join(runs)).isascii():
+        joined = _caseless(joined.decode(errors="replace")).encode()
+    return b" ".join(sorted(set(joined.translate(_PLAIN).split())))
 
 
 def unescaped(raw: bytes) -> bytes:
     return _ESCAPES.sub(_characters, raw) if b"\\u" in raw else raw
+
+
+def _caseless(text: str) -> str:
+    return text.lower() if text.isascii() else unicodedata.normalize("NFKC", text).casefold()
 
 
 def _characters(match: re.Match[bytes]) -> bytes:

@@ -191,6 +191,8 @@ def _body_sizes(reader: Reader) -> Iterator[tuple[int, int, int | None]]:
         for number, size, base, *stored in reader.db.execute(query):
             if size >= WINDOW and base is None and stored[-1] is not None:
                 running.append((number, size, pool.submit(open_body, number, *stored)))
+            elif base is None and stored[-1] is not None:
+                yield number, size, len(open_body(number, *stored))
             else:
                 body = reader.original(number)
                 yield number, size, None if body is None else len(body)
