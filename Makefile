@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BENCH ?= scan
+SOAK ?= kills faults floods fuzz
 BIN := .venv/bin
 
-.PHONY: run test lint bench rules
+.PHONY: run test lint bench soak rules
 
 run: .venv/ready
 	$(BIN)/sentinel run $(ARGS)
@@ -18,6 +19,20 @@ lint: .venv/ready
 
 bench: .venv/ready
 	$(BIN)/python -m tests.benchmarks.$(BENCH) $(ARGS)
+
+soak: $(addprefix soak-,$(SOAK))
+
+soak-faults: .venv/ready
+	SENTINEL_SOAK=1 $(BIN)/pytest tests/soak $(ARGS)
+
+soak-fuzz: .venv/atheris
+	PYTHONPATH=.venv/atheris $(BIN)/python -m tests.soak.fuzz $(ARGS)
+
+soak-%: .venv/ready
+	$(BIN)/python -m tests.soak.$* $(ARGS)
+
+.venv/atheris: | .venv/ready
+	$(BIN)/pip install --quiet --disable-pip-version-check --target $@ 'atheris>=3'
 
 rules: .venv/ready
 	$(BIN)/python -c 'from sentinel.service.rulebook import precompile; precompile()'

@@ -16,16 +16,20 @@ class Openings:
     def __init__(self, tell: Callable[[], object]) -> None:
         """`tell` is called on another thread."""
         self._descriptor: int | None = None
+        self._tell = tell
+        self._thread: threading.Thread | None = None
         with suppress(OSError, AttributeError):  # no inotify here, or none to spare
             self._descriptor = libc.call("inotify_init1", os.O_CLOEXEC)
-            threading.Thread(target=self._listen, args=(self._descriptor, tell), name="openings", daemon=True).start()
 
     def watch(self, folders: Iterable[str]) -> None:
+        if self._descriptor is not None and not (self._thread and self._thread.is_alive()):
+            self._thread = threading.Thread(target=self._listen, args=(self._descriptor,), name="openings", daemon=True)
+            self._thread.start()
         for folder in folders if self._descriptor is not None else ():
             with suppress(OSError):  # that agent is not installed
                 libc.call("inotify_add_watch", self._descriptor, os.fsencode(folder), _OPEN | _ONLY_FOLDER)
 
-    def _listen(self, descriptor: int, tell: Callable[[], object]) -> None:
+    def _listen(self, descriptor: int) -> None:
         while os.read(descriptor, 1 << 16):
-            tell()
+            self._tell()
             time.sleep(_PAUSE_SECONDS)

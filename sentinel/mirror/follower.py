@@ -1,5 +1,6 @@
 """Decides what to look at next. Live files go first, and no single file can hold up the others."""
 
+import errno
 import os
 import resource
 import time
@@ -14,6 +15,7 @@ from sentinel.mirror.holding import Holdings
 from sentinel.mirror.opening import fingerprint_of
 from sentinel.mirror.roots import Item, Root, is_within
 from sentinel.mirror.tracked import Steps, Tracked
+from sentinel.mirror.turns import Lane, Turns
 from sentinel.mirror.walking import walk
 from sentinel.model import clock
 from sentinel.model.clock import DAY, MILLISECOND, MINUTE, SECOND
@@ -31,13 +33,14 @@ _MOVE_TIME = 100 * MILLISECOND  # for a missing file to turn up under another na
 _CHECK_TIME = 2 * SECOND
 _CHECK_BYTES_A_SECOND = 2 << 20  # under 1% of what one core compares
 _EXPORT_REST = 20  # times as long as an export took
+_NO_DESCRIPTOR = (os.strerror(errno.EMFILE), os.strerror(errno.ENFILE))
 
 
 @dataclass(eq=False)
 class _Job:
     key: str  # two jobs with one key never overlap
     steps: Steps
-    live: bool = False
+    lane: Lane | None = None  # of a live look
 
 
 class Mirror:
@@ -57,12 +60,12 @@ class Mirror:
         now: Callable[[], int] = clock.now,
     ) -> None:
         self.roots: list[Root] = []
-        self._owner, self._now = owner, now
+        self._owner, self._now, self._open_files = owner, now, open_files
         self._holdings = Holdings(_affordable(open_files)) if open_files else None
         self._files = Files(owner, sealed, skips, self._holdings, scratch, now, on_loss)
         self._files.looked = looked
         self._unadopted = list(histories)
-        self._hinted: OrderedDict[str, Item] = OrderedDict()
+        self._hinted = Turns()
         self._backlog: OrderedDict[str, Item] = OrderedDict()
         self._walks: OrderedDict[tuple[Root, str], None] = OrderedDict()
         self._running: deque[_Job] = deque()
@@ -114,6 +117,10 @@ class Mirror:
         """The files that are there, by their streams."""
         return {each.history.stream: each for each in self._files.by_path.values() if each.history.present}
 
+    def live(self) -> list[str]:
+        """The paths of the files that are held open, the last active first."""
+        return [each.item.path for each in reversed(self._holdings.files())] if self._holdings else []
+
     def histories(self) -> list[FileHistory]:
         return [each.history for each in self._files.by_path.values()]
 
@@ -134,7 +141,7 @@ class Mirror:
                 self._walks[root, name] = None
             elif handling := root.handling(name):
                 item = Item(root, name, handling)
-                self._hinted[item.path] = item
+                self._queue(item)
                 if gone and (tracked := self._files.by_path.get(item.path)):
                     self._files.miss(tracked)
                 return
@@ -147,7 +154,7 @@ class Mirror:
             if self._files.by_path.get(tracked.item.path) is not tracked:
                 self._running.append(_Job(f"orphan {tracked.item.path}", self._files.drain_orphans(tracked)))
             elif self._has_changed(tracked):
-                self._hinted[tracked.item.path] = tracked.item
+                self._queue(tracked.item)
             elif tracked.checked and now - (tracked.grown or 0) > MINUTE:
                 self._files.note_seen(tracked)
         for tracked in held:
@@ -155,6 +162,25 @@ class Mirror:
             for each in self._holdings.of(tracked):
                 if now - each.active > DAY:
                     self._holdings.release(tracked, each)
+
+    def clock_stepped(self) -> None:
+        """No wait may last until a clock that was set back has caught up."""
+        now, files = self._now(), self._files
+        for waits in (files.gone, files.unchecked):
+            waits.update({tracked: now for tracked, since in waits.items() if since > now})
+        self._exported = {path: (state, min(time, now)) for path, (state, time) in self._exported.items()}
+        files.looked, self._rescan_began = min(files.looked, now), None
+        self.rescan()
+
+    @property
+    def was_short(self) -> bool:
+        """Something is not being sealed because there was no descriptor to open it with."""
+        return any(skip.reason.endswith(_NO_DESCRIPTOR) for skip in self._files.skips.values())
+
+    def make_room(self) -> None:
+        """Hold no more files open than the process can now afford."""
+        if self._holdings:
+            self._holdings.limit_to(_affordable(self._open_files))
 
     def step(self) -> list[Draft]:
         self._start_timed_work()
@@ -170,7 +196,7 @@ class Mirror:
                 if job.key in self._lag:
                     self._lag[job.key] = max(self._lag[job.key] - cost, 1)
                 self._running.append(job)
-            if time.monotonic() > deadline or (job.live and not self._hinted and self._files.out.size):
+            if time.monotonic() > deadline or (job.lane and not self._hinted and self._files.out.size):
                 break
         if self._rescan_began and self.settled:
             self._files.looked, self._rescan_began = self._rescan_began, None
@@ -189,13 +215,16 @@ class Mirror:
             self._holdings.close()
         return self._files.out.take()
 
+    def _queue(self, item: Item) -> None:
+        self._hinted.add(item, self._now(), known=item.path in self._files.by_path)
+
     def _next_job(self) -> _Job | None:
         if len(self._running) < _MAX_RUNNING:
             running = {job.key for job in self._running}
             overdue = self._overtaken >= _MAX_OVERTAKING and bool(self._walks or self._backlog or self._running)
-            if not overdue and (path := next((path for path in self._hinted if path not in running), None)):
+            if not overdue and (turn := self._hinted.take(running, (job.lane for job in self._running))):
                 self._overtaken += 1
-                return _Job(path, self._visit(self._hinted.pop(path), thorough=False), live=True)
+                return _Job(turn[0].path, self._visit(turn[0], thorough=False), turn[1])
             self._overtaken = 0
             if self._walks and "" not in running:
                 return _Job("", self._walk(*self._walks.popitem(last=False)[0]))
@@ -210,15 +239,17 @@ class Mirror:
         running = {job.key for job in self._running}
         first = next(iter(self._backlog.values()), None)
         if files.gone and not (self._walks or "" in running or (first and self._may_be_a_move(first))):
+            oldest = self._hinted.oldest_new
             for tracked, since in list(files.gone.items()):
                 if (
                     now >= since + _MOVE_TIME
+                    and (oldest is None or since < oldest)
                     and tracked.item.path not in running
                     and tracked.item.path not in self._hinted
                 ):
                     files.bury(tracked)
         for path in [path for path in self._deferred if now >= self._exported[path][1]]:
-            self._hinted[path] = self._deferred.pop(path)
+            self._queue(self._deferred.pop(path))
         for tracked, since in list(files.unchecked.items()) if self._holdings else ():
             key = f"check {tracked.item.path}"
             if now >= _check_time(tracked, since) and len(self._running) < _MAX_RUNNING // 2 and key not in running:
@@ -229,7 +260,7 @@ class Mirror:
         if not tracked.checked:
             yield from self._files.check(tracked)
             if tracked.looked is None:
-                self._hinted[tracked.item.path] = tracked.item
+                self._queue(tracked.item)
 
     def _visit(self, item: Item, *, thorough: bool) -> Steps:
         if item.handling.database:

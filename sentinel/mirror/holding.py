@@ -46,7 +46,11 @@ class Holdings:
         if len(held) > _PER_FILE:
             # The oldest stays: a writer that never reopens its file holds that one.
             self.release(tracked, held[1])
-        if self._count > self._limit:
+        self.limit_to(self._limit)
+
+    def limit_to(self, limit: int) -> None:
+        self._limit = limit
+        while self._count > limit:
             idlest = next(iter(self._files))
             self.release(idlest, self._files[idlest][0])
 

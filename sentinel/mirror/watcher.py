@@ -34,6 +34,7 @@ _LIMITS = {
     errno.ENOSPC: "the limit on inotify watches is reached (sysctl fs.inotify.max_user_watches)",
     errno.EMFILE: "the limit on inotify instances is reached (sysctl fs.inotify.max_user_instances)",
 }
+_PASSING = (_LIMITS[errno.EMFILE], f"it cannot be watched: {os.strerror(errno.ENFILE)}")
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,6 +42,7 @@ class Hint:
     path: str
     folder: bool = False
     gone: bool = False
+    lost: bool = False  # the system dropped events of this folder
 
 
 class _Handler(events.FileSystemEventHandler):
@@ -49,7 +51,7 @@ class _Handler(events.FileSystemEventHandler):
 
     def dispatch(self, event: events.FileSystemEvent) -> None:
         if isinstance(event, events.EventsLostEvent):
-            self._tell(Hint(self._folder, folder=True))
+            self._tell(Hint(self._folder, folder=True, lost=True))
             return
         gone = event.event_type in (events.EVENT_TYPE_DELETED, events.EVENT_TYPE_MOVED)
         for real, left in ((event.dest_path, False), (event.src_path, gone)):
@@ -100,6 +102,10 @@ class Watcher:
     def refresh(self, roots: Iterable[Root]) -> list[str]:
         """Watch the roots as they are now. Returns the folders that appeared, went or were replaced."""
         changed: list[str] = []
+        # On Linux one more thread reads the kernel's events, and watchdog has no public way to ask after it.
+        reader = getattr(self._observer, "_inotify_fd", None)
+        if not self._observer.is_alive() or (reader and not reader.is_alive()):
+            self._start_again()
         interested: dict[str, list[tuple[Root, str]]] = {}
         for root in roots:
             self._await(root.folder)
@@ -113,7 +119,9 @@ class Watcher:
             identity = _identity(path) if any(root.may_hold(name) for root, name in names) else None
             # The folders above a top are watched flat, for their files and for the coming and going of the rest.
             recursive = any(name in root.tops for root, name in names)
-            if identity != known or (watch and (watch.is_recursive != recursive or not self._is_alive(watch))):
+            # Unlike watches, descriptors can run out for a moment, and cost nothing to ask for again.
+            again = self.unwatched.get(path) in _PASSING
+            if again or identity != known or (watch and (watch.is_recursive != recursive or not self._is_alive(watch))):
                 self._forget(path, watch)
                 self._watches[path] = identity, self._watch(path, identity[0], recursive) if identity else None
                 for root, _ in names:
@@ -128,6 +136,15 @@ class Watcher:
     def close(self) -> None:
         _INOTIFY_LOG.removeFilter(self._exhaustion)
         self._observer.stop()
+
+    def _start_again(self) -> None:
+        """With nothing watched, so that every folder then counts as new."""
+        with suppress(Exception):  # whatever killed it may have left it in any state
+            self._observer.stop()
+        for known in (self._watches, self._awaited, self.unwatched):
+            known.clear()
+        self._observer = Observer()
+        self._observer.start()
 
     def _await(self, folder: str) -> None:
         """Comes before the look at the folder, so that it cannot appear unseen between the two."""

@@ -1,5 +1,6 @@
-"""`sentinel run`: one loop that seals. Watchers, the schedule and the socket only leave it work and wake it."""
+"""`sentinel run`: one loop that seals. Watchers and the socket only leave it work and wake it."""
 
+import errno
 import gc
 import logging
 import os
@@ -7,17 +8,17 @@ import resource
 import signal
 import socket
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future
 from contextlib import ExitStack, closing
-from datetime import UTC
 from functools import partial
 from queue import Empty, SimpleQueue
 
 import msgspec
-from apscheduler.schedulers.background import BackgroundScheduler
 
+from sentinel.index import database as index
 from sentinel.ledger.writer import CannotWrite
 from sentinel.model import clock
 from sentinel.model.actions import OperatorRecord
@@ -30,6 +31,7 @@ from sentinel.service.answering import Answerers
 from sentinel.service.background import Background
 from sentinel.service.erasure.keeper import sealer_turn
 from sentinel.service.memory.desk import Desk
+from sentinel.service.mishaps import Mishaps
 from sentinel.service.plan import Options
 from sentinel.service.requests import Act, AnyRequest, Erasing, Live, OnSkills, Probe, Scan, Submit
 from sentinel.service.scans import Scans
@@ -37,6 +39,7 @@ from sentinel.service.sealer import Sealer, sealing
 from sentinel.service.server import Server
 from sentinel.service.supervisor import Supervisor
 from sentinel.service.telling import Telling
+from sentinel.service.timetable import Timetable, steady
 from sentinel.service.watching import Watching
 
 log = logging.getLogger("sentinel")
@@ -45,7 +48,12 @@ _HOST_POLL_SECONDS = 0.25
 _STOP_SECONDS = 3
 _LONGEST_PAUSE = 10
 _ACT_SECONDS = 5
-_MAX_TASKS = 4096  # taken between two steps
+_TASK_SECONDS = 0.01  # between two steps
+_INSPECTION_SECONDS = 86_400
+_SHORTAGES = (errno.EMFILE, errno.ENFILE, errno.ENOMEM, errno.EAGAIN)
+_UNFIT = (index.Fit.DAMAGED, index.Fit.ABSENT)
+_SPARE_DESCRIPTORS = 8  # enough to start a worker
+_COMPARED = "Files were compared afterwards; what was both written and removed in that time cannot be known."
 
 Task = Callable[[], object]
 
@@ -70,7 +78,18 @@ class Daemon:
         self._scans = Scans(sealer)
         self._supervisor = supervisor
         sealer.writer.scrubber.alive = supervisor.alive
-        self._watching = Watching(sealer, tasks.put)
+        self._mishaps = Mishaps()
+        threading.excepthook = self._mishaps.report_thread
+        self._watching = Watching(sealer, self._mishaps, tasks.put)
+        settings = options.settings
+        self._timetable = Timetable(
+            (self._look_at_supplies, settings.poll_seconds),
+            (self._revive, settings.poll_seconds),
+            (self._poll, settings.poll_seconds),
+            (self._rescan, settings.rescan_seconds),
+            (self._beat, settings.heartbeat_seconds),
+            (self._inspect, _INSPECTION_SECONDS),
+        )
         self._telling = Telling(options, sealer)
         self._answerers = Answerers(options.store)
         self._background = Background(options.store.path)
@@ -79,6 +98,8 @@ class Daemon:
         self._ledger_inode = options.store.ledger.stat().st_ino
         self._stopping = False
         self._stalled: str | None = None
+        self._stalled_since = 0.0
+        self._short: str | None = None  # what the system has run out of
         self._said: set[str] = set()
         self._live = self._describe()
 
@@ -88,7 +109,6 @@ class Daemon:
             cleanup.callback(self._watching.close)
             cleanup.callback(self._telling.close)
             cleanup.callback(self._background.close)
-            cleanup.callback(self._schedule().shutdown, wait=False)
             try:
                 store.socket.parent.mkdir(parents=True, exist_ok=True)
                 cleanup.enter_context(closing(Server(store.socket, {0, os.geteuid(), sealer.plan.owner}, self._handle)))
@@ -98,6 +118,7 @@ class Daemon:
             log.info("Watching %s. The store is %s.", sealer.plan.home, store.path)
             gc.freeze()  # a full collection would stop sealing for 20 ms
             self._supervisor.ready()
+            self._tasks.put(self._revive)
             self._tasks.put(self._watching.poll)
             while not self._stopping:
                 self._turn()
@@ -117,13 +138,24 @@ class Daemon:
     def _turn(self, longest: float | None = None) -> None:
         try:
             self._take_tasks(self._pause(longest))
+            if self._mishaps.clock_stepped():
+                self._sealer.mirror.clock_stepped()
+                self._sealer.judging.hurry(clock.now())
             self._sealer.step()
-            self._stalled = None
+            if self._stalled:
+                self._recover()
+            if self._sealer.judging.rebuilt:
+                self._sealer.judging.rebuilt = False
+                self._mishaps.report("rebuilt", "The index was damaged or removed, and was rebuilt from the ledger.")
+            if drafts := self._mishaps.take(self._sealer.writer.size):
+                self._sealer.writer.append(drafts)
+                self._tasks.put(_nothing)
         except CannotWrite as error:
+            self._stalled_since = self._stalled_since if self._stalled else steady()
             self._stalled = str(error)
             self._scans.abandon(self._stalled)
         self._scans.advance()
-        self._telling.advance()
+        self._attempt(self._telling.advance)
         self._supervisor.alive()
         self._turned = time.monotonic()
         self._live = self._describe()
@@ -140,36 +172,74 @@ class Daemon:
             return 0
         due = sealer.due
         limits = [longest, None if due is None else max(due - clock.now(), 0) / SECOND + 0.001]
-        limits += [self._supervisor.interval, self._telling.pause, _LONGEST_PAUSE]
+        limits += [self._supervisor.interval, self._telling.pause, self._timetable.pause, _LONGEST_PAUSE]
+        limits += [self._watching.pause]
         limits += [0.1 if self._scans.active else None, _HOST_POLL_SECONDS if sealer.followed else None]
         return min((limit for limit in limits if limit is not None), default=None)
 
     def _take_tasks(self, pause: float | None) -> None:
         try:
-            for count in range(_MAX_TASKS):
-                if (task := self._tasks.get(block=count == 0, timeout=pause)) is None:
-                    self._stopping = True
-                else:
-                    task()
+            task, deadline = self._tasks.get(timeout=pause), time.monotonic() + _TASK_SECONDS
+            while task is not None:
+                self._attempt(task)
+                if time.monotonic() > deadline:
+                    break
+                task = self._tasks.get_nowait()
+            else:
+                self._stopping = True
         except Empty:
             pass  # all done, or the pause is over
+        self._attempt(self._watching.keep_vigil)
+        for task in self._timetable.due():
+            self._attempt(task)
         self._sealer.poll_host(_HOST_POLL_SECONDS)
 
-    def _schedule(self) -> BackgroundScheduler:
-        settings = self._options.settings
-        defaults = {"coalesce": True, "misfire_grace_time": None}
-        executors = {"default": {"type": "debug"}, "patrol": {"type": "threadpool", "max_workers": 1}}
-        scheduler = BackgroundScheduler(timezone=UTC, job_defaults=defaults, executors=executors)
-        for task, seconds in (
-            (self._poll, settings.poll_seconds),
-            (self._sealer.mirror.rescan, settings.rescan_seconds),
-            (self._beat, settings.heartbeat_seconds),
-        ):
-            scheduler.add_job(self._tasks.put, "interval", (task,), seconds=seconds)
-        # It reads files and command lines of the agent's making, so it has a thread of its own.
-        scheduler.add_job(self._sealer.witness.patrol, "interval", seconds=patrol.SECONDS, executor="patrol")
-        scheduler.start()
-        return scheduler
+    def _recover(self) -> None:
+        """The disk takes commits again."""
+        since, why = self._stalled_since, self._stalled
+        self._stalled = None
+        span = clock.duration(round(steady() - since) * SECOND)
+        self._mishaps.report("stalled", f"Sealing was held up for {span}. {why} {_COMPARED}")
+        self._sealer.mirror.rescan()
+        self._sealer.judging.hurry(clock.now())
+
+    def _attempt(self, task: Task) -> None:
+        """For work that comes round again, and can wait until the system has descriptors or memory to spare."""
+        try:
+            task()
+        except OSError as error:
+            if error.errno not in _SHORTAGES:
+                raise
+            self._short = error.strerror
+
+    def _look_at_supplies(self) -> None:
+        """Sets `_short` through `_attempt`, or ends the shortage."""
+        self._sealer.mirror.make_room()
+        with ExitStack() as cleanup:
+            for _ in range(_SPARE_DESCRIPTORS):
+                cleanup.callback(os.close, os.open(os.devnull, os.O_RDONLY))
+        if self._short:
+            self._mishaps.report("shortage", f"For a time the system refused the daemon: {self._short}. {_COMPARED}")
+            self._short = None
+            self._sealer.mirror.rescan()
+            self._sealer.judging.hurry(clock.now())
+
+    def _revive(self) -> None:
+        sealer = self._sealer
+        sealer.witness.keep_patrolling(patrol.SECONDS)
+        if sealer.judging.end_if_stuck():
+            self._mishaps.report("worker", "The process that judges the record was stuck, and was replaced.")
+        if sealer.feed and sealer.feed.revive():
+            self._mishaps.report("sensor", "The sensor stopped answering, and the daemon connected to it afresh.")
+
+    def _rescan(self) -> None:
+        sealer = self._sealer
+        if sealer.judged and index.fit(self._options.store.path, sealer.writer.reader) in _UNFIT:
+            self._inspect()
+        sealer.mirror.rescan()
+
+    def _inspect(self) -> None:
+        self._sealer.judging.hurry(clock.now(), inspect=True)
 
     def _beat(self) -> None:
         if not self._stalled:
@@ -194,12 +264,16 @@ class Daemon:
     def _describe(self) -> Live:
         sealer, judging = self._sealer, self._sealer.judging
         failures = [Remark(self._stalled, f"df -h {self._options.store.path}")] if self._stalled else []
+        if self._short:
+            text = f"The system refuses the daemon: {self._short}. New files may not be sealed."
+            failures.append(Remark(text, f"prlimit --pid {os.getpid()}" if sys.platform == "linux" else "ulimit -a"))
         if judging.failure:
             failures.append(Remark(f"{judging.failure} Sealing goes on.", "sentinel verify --deep"))
         notes = [Remark(problem) for problem in (sealer.followed.problems if sealer.followed else ())]
         notes += [Remark(sealer.unfollowed)] if sealer.unfollowed else []
         notes += self._telling.notes
         notes += sealer.keeper.remarks
+        notes += self._mishaps.notes
         every = f"{self._options.settings.poll_seconds:g} s"
         notes += [Remark(f"{path} is polled every {every}: {why}.") for path, why in self._watching.unwatched.items()]
         condition = sealer.feed.condition if sealer.feed else None

@@ -6,12 +6,14 @@ conclude the same thing again.
 
 import subprocess
 import threading
+import time
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
 import msgspec
+import psutil
 
 from sentinel.model.clock import MINUTE, SECOND
 from sentinel.model.entries import Draft
@@ -21,11 +23,13 @@ from sentinel.service import wire
 _BATCH = 2 << 20
 _IDLE_TIME = MINUTE
 _LONGEST_BACKOFF = 5 * MINUTE
+_STUCK_SECONDS = 60  # in which a worker that owes an answer has used no processor time
 
 
 class Ask(msgspec.Struct, frozen=True):
     horizon: Horizon
     since: int | None  # None: only bring the index up to date
+    inspect: bool = False  # first look through the whole index for damage
 
 
 class Answer(msgspec.Struct, frozen=True):
@@ -35,6 +39,7 @@ class Answer(msgspec.Struct, frozen=True):
     failure: str | None = None
     fatal: bool = False  # no round took place, and the worker has ended
     tampered: bool = False
+    rebuilt: bool = False  # the index was damaged
 
 
 class Judging:
@@ -44,6 +49,7 @@ class Judging:
         self.due: int | None = None
         self.failure: str | None = None
         self.tampered = False
+        self.rebuilt = False  # the index was damaged; for the caller to reset
         self._store, self.wake = store, wake
         self._process: subprocess.Popen[bytes] | None = None
         self._thread: threading.Thread | None = None
@@ -53,6 +59,8 @@ class Judging:
         self._backoff = self._not_before = 0
         self._next_since = since
         self._indexed = 0
+        self._inspect = False
+        self._progress: tuple[object, float] = (None, 0.0)  # how far the worker had come, and since when
 
     @property
     def busy(self) -> bool:
@@ -76,9 +84,32 @@ class Judging:
         return horizon.size > self._indexed and not self.failure
 
     def ask(self, horizon: Horizon, *, judge: bool = True) -> None:
-        self._asked, self._indexed = Ask(horizon, self.since if judge else None), horizon.size
+        self._asked, self._indexed = Ask(horizon, self.since if judge else None, self._inspect), horizon.size
+        self._inspect = False
         self._thread = threading.Thread(target=self._exchange, args=(self._asked,), name="judging", daemon=True)
-        self._thread.start()
+        try:
+            self._thread.start()
+        except RuntimeError as error:
+            self._answer = Answer(failure=f"The record cannot be judged: {error}.", fatal=True)
+
+    def hurry(self, now: int, *, inspect: bool = False) -> None:
+        """Have a round soon, whatever was being waited for."""
+        self._not_before = self._backoff = 0
+        self.due, self._inspect = now, self._inspect or inspect
+
+    def end_if_stuck(self) -> bool:
+        """A worker that is stopped or deadlocked is killed, and so replaced like any that died."""
+        if not (self._asked and not self._answer and (process := self._process)):
+            return False
+        try:
+            state = self._asked, process.pid, psutil.Process(process.pid).cpu_times()
+        except (psutil.Error, OSError):
+            return False  # it has just ended, or cannot be looked at for the moment
+        if state != self._progress[0]:
+            self._progress = state, time.monotonic()
+        if stuck := time.monotonic() - self._progress[1] > _STUCK_SECONDS:
+            process.kill()
+        return stuck
 
     def abandon(self, since: int | None = None) -> None:
         """End the worker, and forget what it concluded and is not sealed yet. The next round concludes that afresh."""
@@ -129,8 +160,10 @@ class Judging:
 
     def _receive(self, asked: Ask, answer: Answer, now: int) -> None:
         self.failure, self.tampered = answer.failure, answer.tampered
+        self.rebuilt |= answer.rebuilt
         self._backoff = min(2 * self._backoff or SECOND, _LONGEST_BACKOFF) if answer.failure else 0
         if answer.fatal:
+            self._answer = None  # so that a worker which outlived the exchange is killed
             self.close()
             self._not_before = self.due = now + self._backoff
         elif asked.since is not None:
@@ -151,6 +184,7 @@ class Judging:
                 wire.send(process.stdin, ask)
                 process.stdin.flush()
             self._answer = wire.receive(process.stdout, Answer)
-        except (OSError, ValueError, wire.Garbled) as error:
-            self._answer = Answer(failure=f"The process that judges the record ended: {error}.", fatal=True)
+        except Exception as error:  # With no answer, no round would ever be asked for again.
+            why = str(error) or type(error).__name__
+            self._answer = Answer(failure=f"The process that judges the record ended: {why}.", fatal=True)
         self.wake()

@@ -2,25 +2,36 @@
 
 import logging
 import os
+import threading
 from collections.abc import Callable
-from functools import partial
+from contextlib import suppress
+from itertools import islice
 
 from sentinel.agents.instructions import HOLDERS
 from sentinel.agents.registry import agent_of_process
 from sentinel.host.openings import Openings
+from sentinel.mirror.vigil import Vigil
 from sentinel.mirror.watcher import Hint, Watcher
+from sentinel.service.mishaps import Mishaps
 from sentinel.service.sealer import Sealer
 
 log = logging.getLogger("sentinel")
 
 _MAX_BASES = 64
+_HINTS_AT_ONCE = 512
 
 
 class Watching:
-    def __init__(self, sealer: Sealer, later: Callable[[Callable[[], object]], None]) -> None:
+    def __init__(self, sealer: Sealer, mishaps: Mishaps, later: Callable[[Callable[[], object]], None]) -> None:
         """`later` has the daemon's loop run something."""
         self._sealer, self._mirror = sealer, sealer.mirror
-        self._watcher = Watcher(lambda hint: later(partial(self._hint, hint)))
+        self._mishaps, self._later = mishaps, later
+        self._heard: dict[Hint, None] = {}  # a flood of writes to one file takes one place
+        self._hearing = threading.Lock()
+        self._events = 0
+        self._vigil = Vigil(self._mirror.live)
+        self._inodes: dict[str, int] = {}  # of the agents' folders
+        self._watcher = Watcher(self._hear)
         self._openings = Openings(sealer.processes.glance) if sealer.plan.in_use and not sealer.feed else None
         self._landmarks: set[str] = set()  # the folders whose coming or going changes what is to be watched
         sealer.memory.listeners.append(self._refresh)
@@ -30,17 +41,51 @@ class Watching:
     def unwatched(self) -> dict[str, str]:
         return self._watcher.unwatched
 
+    @property
+    def pause(self) -> float | None:
+        return self._vigil.pause
+
+    def keep_vigil(self) -> None:
+        for hint in self._vigil.changes():
+            self._hint(hint)
+
     def poll(self) -> None:
         self._discover()
         self._refresh()
         for folder in self.unwatched:
             self._hint_folder(folder)
         self._mirror.poll()
+        if self._mirror.was_short:
+            self._mirror.rescan()
 
     def close(self) -> None:
         self._watcher.close()
 
+    def _hear(self, hint: Hint) -> None:
+        """On the watcher's thread."""
+        with self._hearing:
+            if not self._heard:
+                self._later(self._take_hints)
+            self._heard.pop(hint, None)  # it keeps its order against the other hints on its path
+            self._heard[hint] = None
+            self._events += 1
+
+    def _take_hints(self) -> None:
+        with self._hearing:
+            hints = list(islice(self._heard, _HINTS_AT_ONCE))
+            for hint in hints:
+                del self._heard[hint]
+            if self._heard:
+                self._later(self._take_hints)
+            events, self._events = self._events, 0
+        self._vigil.note(hints, events)
+        for hint in hints:
+            self._hint(hint)
+
     def _hint(self, hint: Hint) -> None:
+        if hint.lost:
+            text = "The queue of file events overflowed. Every file was compared with its copy afterwards."
+            self._mishaps.report("overflow", text)
         if hint.folder and hint.path in self._landmarks:
             self._refresh()
             self._hint_folder(hint.path)
@@ -59,6 +104,12 @@ class Watching:
             self._openings.watch(root.folder for root in roots if root.agent not in HOLDERS)
         for folder in self._watcher.refresh(roots):
             self._mirror.hint(folder, folder=True)
+        for folder in {root.folder for root in roots if root.agent not in HOLDERS}:
+            with suppress(OSError):  # that agent is not installed
+                if self._inodes.setdefault(folder, inode := os.stat(folder).st_ino) != inode:
+                    self._inodes[folder] = inode
+                    text = f"{folder} was replaced. The new folder is watched, and compared with the copy of the old."
+                    self._mishaps.report(f"replaced {folder}", text, seal=False)
 
     def _discover(self) -> None:
         """Follow a running agent to a folder that only its own environment names."""

@@ -4,6 +4,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable
+from contextlib import suppress
 from itertools import count
 
 from sentinel.model.entries import Draft, Kind, draft
@@ -22,6 +23,7 @@ class Witness:
         self._called = threading.Event()
         self._lock, self._patrolling = threading.Lock(), threading.Lock()
         self._looking = False
+        self._patroller: threading.Thread | None = None
         self._drafts: deque[Draft] = deque()
 
     @property
@@ -32,8 +34,22 @@ class Witness:
         with self._lock:
             self._called.set()
             if not self._looking:
-                self._looking = True
-                threading.Thread(target=self._look, name="witness", daemon=True).start()
+                with suppress(RuntimeError):  # no thread to be had: the loss is sealed without its bystanders
+                    threading.Thread(target=self._look, name="witness", daemon=True).start()
+                    self._looking = True
+
+    def keep_patrolling(self, seconds: float) -> None:
+        """Starts the patrol's thread, or a new one if that has died. What it reads is of the agent's making."""
+
+        def rounds() -> None:
+            while True:
+                time.sleep(seconds)
+                self.patrol()
+
+        if not (self._patroller and self._patroller.is_alive()):
+            self._patroller = threading.Thread(target=rounds, name="patrol", daemon=True)
+            with suppress(RuntimeError):  # no thread to be had: the next call tries again
+                self._patroller.start()
 
     def patrol(self) -> None:
         """On the caller's thread."""

@@ -3,20 +3,26 @@
 Everything that it parses was written by the agent. If that kills it or slows it, sealing goes on.
 """
 
+import math
 import os
 import signal
 import stat
 import sys
+import time
+from collections.abc import Callable
 from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
 
+import msgspec
+
 from sentinel.detect.judge import judge
 from sentinel.detect.round import Round
 from sentinel.detect.rules.watch import RuleWatch
-from sentinel.index import database
+from sentinel.index import database, schema
 from sentinel.index.builder import Builder
 from sentinel.index.record import Record
+from sentinel.ledger.database import READ_ERRORS, is_circumstance, read_only
 from sentinel.ledger.reader import Reader
 from sentinel.model.errors import Tampered, describe
 from sentinel.model.runs import Started
@@ -26,25 +32,73 @@ from sentinel.service.judging import Answer, Ask
 from sentinel.service.memory.judging import detectors
 
 _MAX_SETTING = 1 << 20
+_INSPECTION_SECONDS = 600  # between two, while a detector keeps failing
+
+
+class _Damaged(Exception):
+    """The index is, and the ledger is not."""
 
 
 def serve(store: Path) -> None:
-    with (
-        database.locked(store, wait=True),
-        closing(Reader.open(store)) as ledger,
-        closing(database.writable(store, ledger)) as db,
-    ):
-        builder, rules, memory = Builder(db, ledger), RuleWatch(), detectors(ledger)
+    with database.locked(store, wait=True), closing(Reader.open(store)) as ledger:
+        ask: Ask = wire.receive(sys.stdin.buffer, Ask)
+        damaged = False
         while True:
-            ask: Ask = wire.receive(sys.stdin.buffer, Ask)
-            builder.catch_up(ask.horizon.size)
-            if ask.since is None:
-                _reply(Answer())
-                continue
-            record = Record(db, ledger)
-            round = Round(record, ask.since, ask.horizon, partial(_read_setting, record.started))
-            judge(round, rules, *memory)
-            _reply(Answer(round.drafts, round.resume, round.due, next(iter(round.failures), None)))
+            try:
+                _serve_from_index(store, ledger, ask, damaged)
+            except _Damaged as error:
+                ask, damaged = error.args[0], True
+
+
+def _serve_from_index(store: Path, ledger: Reader, ask: Ask, damaged: bool) -> None:
+    """Raises _Damaged, with the question that is still to be answered."""
+    if damaged := damaged or database.fit(store, ledger) is database.Fit.DAMAGED:
+        database.discard(store)
+    with closing(database.writable(store, ledger)) as db:
+        builder, rules, memory = None, RuleWatch(), detectors(ledger)
+        path, inspected = store / schema.FILE_NAME, -math.inf
+        inode = path.stat().st_ino
+        while True:
+            # One that was only just rebuilt is not the cause of a failure, and is not rebuilt for ever.
+            if not damaged and (not _is_at(path, inode) or (ask.inspect and not _is_sound(path))):
+                raise _Damaged(ask)
+            try:
+                builder = builder or Builder(db, ledger)
+                builder.catch_up(ask.horizon.size)
+                answer = Answer() if ask.since is None else _judge(Record(db, ledger), ask, rules, *memory)
+            except Exception:
+                if damaged or _is_sound(path):
+                    raise
+                raise _Damaged(ask) from None
+            if answer.failure and not damaged and time.monotonic() - inspected > _INSPECTION_SECONDS:
+                inspected = time.monotonic()
+                if not _is_sound(path):
+                    raise _Damaged(ask)
+            _reply(msgspec.structs.replace(answer, rebuilt=damaged))
+            ask, damaged = wire.receive(sys.stdin.buffer, Ask), False
+
+
+def _judge(record: Record, ask: Ask, *further: Callable[[Round], None]) -> Answer:
+    assert ask.since is not None
+    round = Round(record, ask.since, ask.horizon, partial(_read_setting, record.started))
+    judge(round, *further)
+    return Answer(round.drafts, round.resume, round.due, next(iter(round.failures), None))
+
+
+def _is_at(path: Path, inode: int) -> bool:
+    try:
+        return path.stat().st_ino == inode
+    except FileNotFoundError:
+        return False
+
+
+def _is_sound(path: Path) -> bool:
+    """On a connection of its own, since a page in the cache would hide the damage to that page on disk."""
+    try:
+        with closing(read_only(path)) as db:
+            return bool(db.execute("PRAGMA quick_check(1)").fetchone() == ("ok",))
+    except READ_ERRORS as error:
+        return is_circumstance(error)
 
 
 def _reply(answer: Answer) -> None:

@@ -1,9 +1,11 @@
 """The daemon's side of the sensor: takes its reports on a thread, and hands them to the sealing loop."""
 
 import os
+import signal
 import socket
 import subprocess
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -21,6 +23,7 @@ from sentinel.service.sensor.messages import Condition, Report, Word
 
 _RETRY_SECONDS = 1
 _START_SECONDS = 20
+_STUCK_SECONDS = 20  # without an answer, which takes a sound sensor a second at most
 _ASK_TIME = 250 * MILLISECOND  # between two questions, since each answer is an entry
 _PATIENCE = 3 * SECOND
 _REPORTS_PER_STEP = 8
@@ -40,8 +43,8 @@ class Feed:
         self._ask = self._asked = self._awaited = 0
         self._wanted = False
         self._closing, self._heard = threading.Event(), threading.Event()
-        self._thread = threading.Thread(target=self._listen, name="sensor", daemon=True)
-        self._thread.start()
+        self._unanswered: tuple[socket.socket, int, float] | None = None  # the oldest question, and when it was put
+        self._thread = self._start()
         self._heard.wait(_START_SECONDS)
 
     @property
@@ -79,12 +82,33 @@ class Feed:
             self._taken = connection, report.number
         return drafts
 
+    def revive(self) -> bool:
+        """Replace a thread that died, and hang up on a sensor that has stopped answering. Says if it did the latter."""
+        if not self._thread.is_alive():
+            self._thread = self._start()
+        if not (question := self._oldest_question()) or time.monotonic() - question[2] < _STUCK_SECONDS:
+            return False
+        self._unanswered = None
+        with suppress(OSError):  # it has ended already
+            question[0].shutdown(socket.SHUT_RDWR)
+        return True
+
     def close(self) -> None:
         self._closing.set()
         if connection := self._connection:
             with suppress(OSError):  # it has ended already
                 connection.shutdown(socket.SHUT_RDWR)
         self._thread.join(_START_SECONDS)
+
+    def _start(self) -> threading.Thread:
+        self.condition = self._connection = None
+        (thread := threading.Thread(target=self._listen, name="sensor", daemon=True)).start()
+        return thread
+
+    def _oldest_question(self) -> tuple[socket.socket, int, float] | None:
+        question, condition = self._unanswered, self.condition
+        waits = question and condition and question[0] is self._connection and condition.answered < question[1]
+        return question if waits else None
 
     def _drafts(self, batch: HostBatch) -> list[Draft]:
         """After a crash the sensor sends again what was sealed and not acknowledged."""
@@ -107,6 +131,7 @@ class Feed:
         if self._wanted and abs(now - self._asked) >= _ASK_TIME:
             self._ask, self._asked, self._wanted = self._ask + 1, now, False
             word = msgspec.structs.replace(word, ask=self._ask)
+            self._unanswered = self._oldest_question() or (connection, self._ask, time.monotonic())
         self._taken, self._greeted = None, connection
         if word != Word():
             body = msgspec.msgpack.encode(word)
@@ -144,8 +169,16 @@ class Feed:
         with theirs:
             command = wire.python("sentinel.service.sensor", *map(str, self._where))
             process = subprocess.Popen(command, stdin=theirs.fileno(), start_new_session=True)
-        with process, ours:  # it undoes what it did to the kernel, and ends, when this end closes
-            yield ours
+        try:
+            with ours:  # it undoes what it did to the kernel, and ends, when this end closes
+                yield ours
+        finally:
+            process.send_signal(signal.SIGCONT)
+            try:
+                process.wait(_START_SECONDS)
+            except subprocess.TimeoutExpired:
+                process.kill()
+                process.wait()
 
 
 def _identity(span: Span) -> tuple[str, int, int]:
