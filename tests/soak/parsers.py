@@ -1,0 +1,231 @@
+"""Every parser, as a function of bytes and a scratch folder. Whatever escapes from one is a fault.
+
+Where the product has a catch-all behind a parser, the function here goes beneath it.
+"""
+
+import json
+import os
+import zipfile
+from contextlib import suppress
+from datetime import datetime
+from functools import partial
+from itertools import islice
+from types import SimpleNamespace
+
+import msgspec
+import zstandard
+
+from sentinel import config
+from sentinel.agents import framing, prose, work
+from sentinel.agents.base import Place, Role
+from sentinel.agents.fields import try_object
+from sentinel.agents.registry import AGENTS, agent_of_process, unwrap
+from sentinel.agents.salvage import salvage
+from sentinel.agents.work import patches
+from sentinel.cli.times import parse_moment
+from sentinel.detect import aims, code, intent
+from sentinel.detect.rules import documents
+from sentinel.host import schedules
+from sentinel.host.logs import HostLogs
+from sentinel.ledger import note
+from sentinel.memory import dates, entries
+from sentinel.memory.check import check_folder
+from sentinel.memory.skills import commands, runs, tokens
+from sentinel.model.errors import SentinelError
+from sentinel.model.rules import RuleFile
+from sentinel.model.runs import Base, Limits
+from sentinel.model.text import to_text
+from sentinel.model.work import Ran
+from sentinel.offsite import batches, reports
+from sentinel.report import redaction
+from sentinel.report.bundle.verifying import verify_bundle
+from sentinel.service import wire
+from sentinel.service.erasure import strings
+from sentinel.service.requests import AnyRequest
+
+SIGNER = note.Signer("fuzz", bytes(32))
+MEMBER = b"\n--member "
+_AIMED = aims.pattern((Base("claude-code", ".claude"),), "/home/u")
+
+
+def transcript(agent, data, _):
+    events, words, whole = {}, {}, []
+    for line in data.split(b"\n"):
+        for record in [line] if try_object(line) else salvage(line)[0]:
+            with suppress(msgspec.DecodeError, UnicodeError, RecursionError):
+                msgspec.json.encode(list(agent.read(record, events)))
+            if row := try_object(record):
+                agent.describe(row)
+                list(agent.converse(row, words))
+                list(agent.split(row))
+                whole.append(record)
+    json.dumps(events)
+    if agent.name in work.READERS:
+        with suppress(work.Unreadable):
+            list(work.steps(agent.name, "session", whole))
+
+
+def frames(data, _):
+    """The first byte gives the size of a chunk."""
+    size, data, agent = 1 + sum(data[:1]), data[1:], AGENTS["gemini-cli"]
+    for place in (Place(Role.TRANSCRIPT), Place(Role.TRANSCRIPT, document=True)):
+        chunks = [data[start : start + size] for start in range(0, len(data), size)]
+        for record in framing.records(chunks, agent, place, Limits(2000, 1 << 20)):
+            framing.read(record, agent, {})
+
+
+def host_log(data, folder):
+    (path := folder / "audit.log").write_bytes(data)
+    with suppress(SentinelError):
+        logs = HostLogs([path], 1000, (), [".claude"], follow=False)
+        logs.step()
+        while logs.behind:
+            logs.step()
+        logs.close()
+
+
+def schedule(data, _):
+    readers = {"tab": schedules._crontab, "a00001": schedules._at_job, "a.service": schedules._unit}
+    readers |= {"a.plist": schedules._launch_agent, "a.json": schedules._hooks, "a.toml": schedules._hooks}
+    for name, reader in readers.items():
+        jobs = []
+        with suppress(ValueError, RecursionError):
+            jobs = list(reader(f"/nowhere/{name}", data))
+        for job in jobs:
+            msgspec.json.encode(
+                schedules.Schedules(os.geteuid(), "/nowhere", in_use=False)._with_script(job, "/nowhere")
+            )
+
+
+def signed_note(data, _):
+    text = to_text(data)
+    for read in (note.Verifier.parse, note.Checkpoint.parse, partial(note.open_checkpoint, verifier=SIGNER.verifier)):
+        with suppress(note.Malformed, note.NotSigned):
+            read(text)
+
+
+def bundle(data, folder):
+    (path := folder / "bundle.zip").write_bytes(data)
+    with suppress(SentinelError):
+        verify_bundle(path, None, None, None)
+
+
+def bundle_members(data, folder):
+    """Packed here, since a changed ZIP file rarely gets past its checksums."""
+    members = dict(member.partition(b"\n")[::2] for member in data.split(MEMBER)[1:])
+    with zipfile.ZipFile(folder / "bundle.zip", "w") as archive:
+        for name, content in {
+            name.decode("ascii", "replace").strip("\0"): each for name, each in members.items()
+        }.items():
+            archive.writestr(zipfile.ZipInfo(name), content)
+    with suppress(SentinelError):
+        verify_bundle(folder / "bundle.zip", None, None, None)
+
+
+def memory_entries(data, _):
+    text = entries.decode(data)
+    assert not entries.measure(text, text).exceeds(0)
+    entries.measure(text, text[: len(text) // 2], [text[::2]])
+
+
+def memory_dates(data, _):
+    if dated := dates.leading_date(entries.decode(data)):
+        assert dated.readings is not None
+
+
+def vault(data, folder):
+    (folder / ".obsidian").mkdir(exist_ok=True)
+    (folder / "Other.md").write_text("# Heading\n\nText ^block\n")
+    for name in ("MEMORY.md", "CLAUDE.md"):
+        (folder / name).write_bytes(data)
+    msgspec.json.encode(check_folder(folder, config.Settings().memory))
+
+
+def run_output(data, _):
+    command, _, output = to_text(data).partition("\n")
+    for each in (command, "pytest"):
+        runs.run_of(Ran(1, "call", each, "/p", 0, output), "/p")
+
+
+def shell(data, _):
+    command = to_text(data)
+    intent.destroys(command, _AIMED)
+    code.destroys(command, _AIMED, given=False, inside=False)
+    for ask in (commands.may_write, commands.only_formats, commands.only_integrates):
+        ask(command, "/p", "/p")
+    commands.moves_the_tree(command)
+    commands.rewritten(command)
+    for argv in (["/bin/bash", "-c", command], command.split(" ")):
+        unwrap(argv)
+        agent_of_process(argv[0], argv)
+
+
+def source_text(data, _):
+    text = to_text(data)
+    patches.unified(text)
+    list(patches.enveloped(text))
+    list(prose.reports(text, 1))
+    prose.printed_result(text)
+    for language in map(tokens.language_of, ("a.py", "a.js", "a.sh")):
+        tokens.split_prose(text, language)
+        tokens.tokens_of(text, language)
+
+
+def secrets(data, _):
+    redaction.redact(to_text(data))
+    if strings.is_json(data):
+        for string in islice((each for each in strings.strings(data) if each.text), 8):
+            assert strings.is_json(strings.cut(data, list(string.placed([(0, len(string.text))]))))
+
+
+def replica_report(data, _):
+    """Signed here, since a host that was taken over signs whatever it likes."""
+    reports.opened(data)
+    with suppress(UnicodeError, note.Malformed):
+        data = SIGNER.sign(f"{reports._HEADING}{data.decode()}\n").encode()
+    if report := reports.opened(data):
+        assert report.name and report.kept and report.entries >= 0
+        for log in report.logs:
+            list(log.proven())
+
+
+def replica_batch(data, _):
+    batches.Span.parse(to_text(data))
+    for packed in (data, zstandard.compress(data)):
+        batches.opened(packed, SimpleNamespace(decrypt=lambda box: box))
+
+
+def typed_time(data, _):
+    for end in (False, True):
+        try:
+            parse_moment(os.fsdecode(data), datetime(2026, 3, 1, 12), end=end)
+        except ValueError as error:
+            assert "`" in str(error), error  # it quotes what was typed, as no message of Python's does
+
+
+def settings(data, folder):
+    with suppress(SentinelError):
+        config.parse(config.decode_text(data, "settings"), folder / "config.toml")
+
+
+def rule_file(data, _):
+    list(documents.read([RuleFile("rule.yml", to_text(data))], []))
+
+
+def request(data, _):
+    pieces = iter((len(data).to_bytes(4, "big"), data))
+    with suppress(wire.Garbled):
+        wire.receive(SimpleNamespace(read=lambda _: next(pieces)), AnyRequest)
+
+
+PARSERS = {name: partial(transcript, agent) for name, agent in AGENTS.items()} | {
+    "audit": host_log,
+    "eslogger": host_log,
+    **{
+        each.__name__.replace("_", "-"): each
+        for each in (
+            *(frames, schedule, signed_note, bundle, bundle_members, memory_entries, memory_dates, vault, run_output),
+            *(shell, source_text, secrets, replica_report, replica_batch, typed_time, settings, rule_file, request),
+        )
+    },
+}

@@ -1,0 +1,92 @@
+"""Floods and clock steps in the mirror alone, counted in steps and not in seconds."""
+
+from contextlib import closing
+
+import pytest
+
+from sentinel.mirror.vigil import Vigil
+from sentinel.mirror.watcher import Hint
+from sentinel.model.clock import HOUR, SECOND
+from tests.mirror.following import Following
+from tests.rig.waiting import wait_for
+
+
+@pytest.fixture
+def live(home, scratch):
+    with closing(Following(home, scratch / "store", live=True)) as following:
+        yield following
+
+
+@pytest.mark.parametrize(("count", "size", "beside"), [(600, 10, False), (600, 10, True), (34, 3 << 20, False)])
+def test_a_quiet_session_does_not_wait_for_a_flood(home, live, count, size, beside):
+    quiet, loud = home.session("ls"), home.session("ls")
+    live.scan()
+    pattern = loud.name.replace(".jsonl", "-{}.jsonl") if beside else loud.side_file("tool-results/{}.txt")
+    for number in range(count):
+        home.write(name := pattern.format(number), b"x" * size)
+        live.hint(name)
+    quiet.reply("Still here")
+    live.hint(quiet.name)
+
+    drafts = []
+    while not (places := [place for place, draft in enumerate(drafts) if quiet.records[-1] in draft.body]):
+        assert live.mirror.busy
+        live.writer.append(new := live.mirror.step())
+        drafts += new
+
+    assert len({draft.stream for draft in drafts[: places[0]]}) < 10
+
+
+def test_a_deletion_does_not_wait_for_a_clock_that_was_set_back(home, live):
+    session = home.session("ls")
+    live.scan()
+    session.path.unlink()
+    live.hint(session.name)
+    live.drain()
+
+    live.ahead -= HOUR
+    live.mirror.clock_stepped()
+    live.drain()
+    live.ahead += SECOND
+    live.drain()
+
+    assert live.present() == {}
+
+
+def test_files_moved_from_many_folders_into_one_are_not_taken_for_deleted(home, live, monkeypatch):
+    monkeypatch.setattr("sentinel.mirror.follower._STEP_SECONDS", 0)
+    sessions = [home.session(project=f"/work/{number % 20}") for number in range(60)]
+    live.scan()
+    for session in sessions:
+        home.move(session.name, name := f".claude/projects/all/{session.id}.jsonl")
+        live.hint(name, session.name)
+
+    while live.mirror.busy:
+        live.step()
+        live.ahead += SECOND
+    live.settle()
+
+    assert [present for _, present, _ in live.files()] == [True] * len(sessions)
+
+
+def test_in_a_flood_of_events_live_files_and_new_sessions_are_noticed_without_theirs(home):
+    quiet, moved, loud = (home.session() for _ in range(3))
+    vigil = Vigil(lambda: [str(each.path) for each in (quiet, moved)])
+    flood = [Hint(str(loud.path))]
+    vigil.note(flood, 10)
+    assert vigil.pause is None
+    vigil.note(flood, 1000)
+    list(vigil.changes())
+
+    quiet.reply("Still here")
+    moved.path.rename(home / "elsewhere")
+    late, heard = home.session(project="/work/late"), set()
+
+    def noticed():
+        vigil.note(flood, 1000)
+        heard.update(hint.path for hint in vigil.changes())
+        return heard >= {str(quiet.path), str(late.path)}
+
+    wait_for(noticed, "both sessions")
+    assert str(moved.path) not in heard
+    wait_for(lambda: not list(vigil.changes()) and vigil.pause is None, "the vigil to end with the flood")
