@@ -17,6 +17,8 @@ def describe(error: Exception) -> str:
         return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
     if getattr(error, "sqlite_errorname", "").startswith(("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_CANTOPEN")):
         return f"Cannot write the store's index: {error}."
+    if getattr(error, "sqlite_errorname", "").startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
+        return f"The store's index is damaged: {error}. Delete index.db in the store, and it is rebuilt."
     trace, where = error.__traceback__, ""
     while trace:
         if (module := trace.tb_frame.f_globals.get("__name__", "")).startswith("sentinel."):

@@ -67,15 +67,18 @@ class Server:
         while not self._closed:
             try:
                 self._admit(self._listener.accept()[0])
-            except OSError:
-                time.sleep(0.05)  # closed, or out of descriptors for the moment
+            except (OSError, RuntimeError, MemoryError):
+                time.sleep(0.05)  # closed, or out of descriptors, threads or memory for the moment
 
     def _admit(self, connection: socket.socket) -> None:
         uid = _peer(connection)
         allowance = self._allowances.get(uid)
         if allowance and allowance.spend() and allowance.places.acquire(blocking=False):
-            threading.Thread(target=self._serve, args=(connection, uid, allowance), daemon=True).start()
-            return
+            try:
+                threading.Thread(target=self._serve, args=(connection, uid, allowance), daemon=True).start()
+                return
+            except RuntimeError:  # no thread to be had
+                allowance.places.release()
         refusal = "Too many requests at once. Try again in a moment." if allowance else "This store is another user's."
         connection.setblocking(False)
         with connection, suppress(OSError), connection.makefile("wb") as out:  # it need not stay to listen
