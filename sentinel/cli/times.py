@@ -3,6 +3,7 @@
 import re
 import warnings
 from datetime import datetime, timedelta
+from decimal import DecimalException
 
 from sentinel.model.clock import DAY, HOUR, LAST_MOMENT, MINUTE, SECOND
 
@@ -103,6 +104,7 @@ def _read(text: str, default: datetime) -> datetime:
     try:
         with warnings.catch_warnings(action="error"):  # such as of a zone that it does not know
             found: datetime = parser.parse(text.upper(), default=default, dayfirst=bool(numeric and numeric[2] == "."))
-    except (ValueError, Warning):
+            found.utcoffset()  # an offset of a day or more is refused only when it is used
+    except (ValueError, Warning, DecimalException):
         raise ValueError(f"`{text}` is not a time. {_EXAMPLES}") from None
     return found
