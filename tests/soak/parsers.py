@@ -31,6 +31,7 @@ from sentinel.ledger import note
 from sentinel.memory import dates, entries
 from sentinel.memory.check import check_folder
 from sentinel.memory.skills import commands, runs, tokens
+from sentinel.model.clock import DAY
 from sentinel.model.errors import SentinelError
 from sentinel.model.rules import RuleFile
 from sentinel.model.runs import Base, Limits
@@ -42,9 +43,17 @@ from sentinel.report.bundle.verifying import verify_bundle
 from sentinel.service import wire
 from sentinel.service.erasure import strings
 from sentinel.service.requests import AnyRequest
+from tests.agents.transcripts import explain
 
 SIGNER = note.Signer("fuzz", bytes(32))
 MEMBER = b"\n--member "
+_ID = "0198c0de-0000-7000-8000-000000000001"
+_TRANSCRIPTS = {
+    "claude-code": f"projects/a/{_ID}.jsonl",
+    "codex": f"sessions/2026/03/01/rollout-2026-03-01T10-00-00-{_ID}.jsonl",
+    "gemini-cli": "tmp/a/chats/session-2026-03-01T10-00-0198c0de.jsonl",
+    "opencode": "opencode.db/ses_1.jsonl",
+}
 _AIMED = aims.pattern((Base("claude-code", ".claude"),), "/home/u")
 
 
@@ -63,6 +72,15 @@ def transcript(agent, data, _):
     if agent.name in work.READERS:
         with suppress(work.Unreadable):
             list(work.steps(agent.name, "session", whole))
+
+
+def housekeeping(data, _):
+    """The file lost its first line, or its last, or all of them."""
+    lines = data.split(b"\n")
+    files = dict.fromkeys(("settings.json", "config.toml"), lines[0])
+    for agent, name in _TRANSCRIPTS.items():
+        for after in (lines[1:], lines[:-1], None):
+            explain(AGENTS[agent], name, lines, after, age=40 * DAY, by_agent=True, files=files)
 
 
 def frames(data, _):
@@ -225,7 +243,8 @@ PARSERS = {name: partial(transcript, agent) for name, agent in AGENTS.items()} |
         each.__name__.replace("_", "-"): each
         for each in (
             *(frames, schedule, signed_note, bundle, bundle_members, memory_entries, memory_dates, vault, run_output),
-            *(shell, source_text, secrets, replica_report, replica_batch, typed_time, settings, rule_file, request),
+            *(housekeeping, shell, source_text, secrets),
+            *(replica_report, replica_batch, typed_time, settings, rule_file, request),
         )
     },
 }

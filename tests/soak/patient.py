@@ -4,7 +4,7 @@ import os
 import signal
 import subprocess
 import sys
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import psutil
@@ -72,7 +72,8 @@ class Patient:
 
     def child(self, module):
         def find():
-            return [each for each in psutil.Process(self.process.pid).children() if module in each.cmdline()]
+            with suppress(psutil.NoSuchProcess):  # one has just ended
+                return [each for each in psutil.Process(self.process.pid).children() if module in each.cmdline()]
 
         return wait_for(find, module)[0]
 

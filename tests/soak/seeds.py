@@ -30,6 +30,7 @@ ROOT = Path(__file__).parents[2]
 # The files whose string literals are inputs, or pieces of inputs.
 SOURCES = {
     **{name: [f"sentinel/agents/**/{name.replace('-', '_')}{end}" for end in (".py", "/*.py")] for name in AGENTS},
+    "housekeeping": ["sentinel/agents/*/housekeeping.py"],
     "audit": ["sentinel/host/audit/*.py"],
     "eslogger": ["sentinel/host/eslogger/*.py"],
     "schedule": ["sentinel/host/schedules.py", "tests/detect/test_cleaners.py"],
@@ -55,6 +56,7 @@ def literals(name):
 
 def seeds(scratch):
     found = _transcripts()
+    found["housekeeping"] = [each for files in found.values() for each in files[::3]]
     home = Home(scratch / "home")
     agent = (stage := Stage(home)).agent()
     agent.call("ls")
