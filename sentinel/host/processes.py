@@ -22,6 +22,7 @@ _MAX_WORD = 8 << 10
 _MAX_ANCESTORS = 16
 _MAX_ENDED = 16
 _REMEMBERED_SECONDS = 3
+_TRUSTED_SECONDS = 30  # some containers make up the kernel's counts
 _MAX_TEXT = 64 << 10  # twice this, escaped as JSON, still fits an entry
 _RUNS_SCRIPTS = ("sh", "bash", "zsh", "dash", "ksh", "python", "perl", "ruby", "node", "bun", "deno")
 
@@ -32,6 +33,7 @@ class Processes:
         self._examined: dict[int, int] = {}
         self._first_seen: dict[int, float] = {}
         self._agents: dict[int, tuple[Actor, float]] = {}  # each with when it was last known to live
+        self._listed: tuple[bytes | None, float, set[int]] = None, 0, set()
         self._lock = threading.Lock()
 
     def bystanders(self, words: Collection[str]) -> Bystanders:
@@ -47,10 +49,10 @@ class Processes:
         ended = [actor for pid, (actor, _) in dict(self._agents).items() if pid not in pids]
         return Bystanders(now, (*living, *_fitting(ended[-_MAX_ENDED:])))
 
-    def glance(self) -> None:
+    def glance(self, pids: set[int] | None = None) -> None:
         """Remembers the agents that are running. One that deletes a session can be gone a millisecond later."""
         with self._lock:
-            pids, moment = self.pids(), time.monotonic()
+            pids, moment = self.pids() if pids is None else pids, time.monotonic()
             self._first_seen = {pid: self._first_seen.get(pid, moment) for pid in pids}
             # A young process may yet change its user, or exec an agent.
             young = [pid for pid, first in self._first_seen.items() if moment - first < 1 and pid not in self._agents]
@@ -68,6 +70,14 @@ class Processes:
     def pids(self) -> set[int]:
         """Every user's."""
         return set(psutil.pids())
+
+    def known_pids(self) -> set[int]:
+        """The same, from the last listing if the kernel has begun and ended no task since. It must not be changed."""
+        census, moment = _census(), time.monotonic()
+        before, when, pids = self._listed
+        if census is None or census != before or moment - when > _TRUSTED_SECONDS:
+            self._listed = census, moment, (pids := self.pids())
+        return pids
 
     def described(self, pids: Collection[int]) -> Iterator[Process]:
         """Those of them that are the user's."""
@@ -95,7 +105,7 @@ class Processes:
     def new_agents(self) -> Iterator[tuple[Process, dict[str, str]]]:
         """Agents that started lately, with their environments. Those are for finding folders, and never sealed."""
         # Twice each, since a process may be caught between its fork and its exec.
-        self._examined = {pid: self._examined.get(pid, 0) + 1 for pid in psutil.pids()}
+        self._examined = {pid: self._examined.get(pid, 0) + 1 for pid in self.known_pids()}
         for handle in self._own([pid for pid, times in self._examined.items() if times <= 2]):
             with suppress(psutil.Error):  # it ended, or only a privileged process may look
                 process = self._describe(handle, with_script=False)
@@ -140,6 +150,16 @@ def read_owned(path: str, uid: int, limit: int) -> bytes:
             return file.read(limit) if stat.S_ISREG(status.st_mode) and status.st_uid == uid else b""
     except (OSError, ValueError):
         return b""  # not a file's name, or deleted since
+
+
+def _census() -> bytes | None:
+    """How many tasks there are, and the last pid that was given out."""
+    try:
+        with open("/proc/loadavg", "rb", buffering=0) as file:
+            tasks = file.read(128).partition(b"/")[2]
+    except OSError:
+        return None  # not Linux
+    return None if not tasks or tasks.endswith(b" 0\n") else tasks
 
 
 def _fitting(actors: list[Actor]) -> tuple[Actor, ...]:

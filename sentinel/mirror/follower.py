@@ -127,6 +127,11 @@ class Mirror:
     def reread(self, tracked: Tracked, offset: int, length: int) -> bytes | None:
         return self._files.reread(tracked, offset, length)
 
+    @property
+    def watched(self) -> int:
+        """How many files it knows."""
+        return len(self._files.by_path)
+
     def rescan(self) -> None:
         self._rescan_began = self._rescan_began or self._now()
         self._walks.update(dict.fromkeys((root, top) for root in self.roots for top in root.watched))

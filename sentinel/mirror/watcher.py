@@ -7,7 +7,6 @@ from collections import deque
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 
 from watchdog import events
 from watchdog.observers import Observer
@@ -149,8 +148,10 @@ class Watcher:
     def _await(self, folder: str) -> None:
         """Comes before the look at the folder, so that it cannot appear unseen between the two."""
         while True:
-            above = next(path for path in (Path(folder), *Path(folder).parents) if os.path.isdir(path))
-            wanted = None if above == Path(folder) else str(above)
+            above = folder
+            while not os.path.isdir(above) and above != os.path.dirname(above):
+                above = os.path.dirname(above)
+            wanted = None if above == folder else above
             if (known := self._awaited.get(folder)) and known[1].path != wanted:
                 self._observer.remove_handler_for_watch(*self._awaited.pop(folder))
             if not wanted or folder in self._awaited:

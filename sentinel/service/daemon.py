@@ -50,6 +50,7 @@ _LONGEST_PAUSE = 10
 _ACT_SECONDS = 5
 _TASK_SECONDS = 0.01  # between two steps
 _INSPECTION_SECONDS = 86_400
+_RESCANNED_FILES, _MOST_RESCANS_SKIPPED = 1000, 10
 _SHORTAGES = (errno.EMFILE, errno.ENFILE, errno.ENOMEM, errno.EAGAIN)
 _UNFIT = (index.Fit.DAMAGED, index.Fit.ABSENT)
 _SPARE_DESCRIPTORS = 8  # enough to start a worker
@@ -98,6 +99,7 @@ class Daemon:
         self._ledger_inode = options.store.ledger.stat().st_ino
         self._stopping = False
         self._stalled: str | None = None
+        self._rescans_due = 0
         self._stalled_since = 0.0
         self._short: str | None = None  # what the system has run out of
         self._said: set[str] = set()
@@ -236,7 +238,11 @@ class Daemon:
         sealer = self._sealer
         if sealer.judged and index.fit(self._options.store.path, sealer.writer.reader) in _UNFIT:
             self._inspect()
-        sealer.mirror.rescan()
+        # A large home is looked over less often, which keeps that to a few ten-thousandths of a core.
+        self._rescans_due += 1
+        if self._rescans_due >= min(sealer.mirror.watched / _RESCANNED_FILES, _MOST_RESCANS_SKIPPED):
+            self._rescans_due = 0
+            sealer.mirror.rescan()
 
     def _inspect(self) -> None:
         self._sealer.judging.hurry(clock.now(), inspect=True)

@@ -51,8 +51,8 @@ class Patrol:
 
     def _sift(self, is_suspect: Callable[[Process], bool]) -> None:
         self._rounds += 1
-        self._processes.glance()
-        pids, now = self._processes.pids(), clock.now()
+        pids, now = self._processes.known_pids(), clock.now()
+        self._processes.glance(pids)
         self._examined = self._examined & pids if self._rounds % _ROUNDS_PER_SWEEP else set()
         self._suspects &= pids
         self._projects = {pid: project for pid, project in self._projects.items() if pid in pids}
