@@ -1,6 +1,7 @@
 """Decides what to look at next. Live files go first, and no single file can hold up the others."""
 
 import errno
+import math
 import os
 import resource
 import time
@@ -24,8 +25,11 @@ from sentinel.model.files import FileHistory, Fingerprint, Skip, StreamBytes
 from sentinel.model.text import to_bytes
 
 _BATCH = 4 << 20  # plain bytes in one commit, which is about 1 MiB once packed
+_SHORT_BATCH, _LIVELY_SECONDS = 2 << 20, 5  # for that long after an append, since the next one waits for a commit
 _STEP_SECONDS = 0.02
 _MAX_RUNNING = 32
+_RESERVED = 8  # of those, for files that are followed already
+_HEAD_START, _HEAD_START_STEPS = 1 << 20, 8
 _MAX_OVERTAKING = 16  # live looks in a row, after which other work has a turn
 _LAST_BYTES = 64 << 20  # read from held files at a stop
 _SPARE_DESCRIPTORS = 96  # for running jobs, the store, the watcher and clients
@@ -41,6 +45,12 @@ class _Job:
     key: str  # two jobs with one key never overlap
     steps: Steps
     lane: Lane | None = None  # of a live look
+    begun: bool = False
+
+    @property
+    def follows(self) -> bool:
+        """It is a live look at a file that is followed already."""
+        return self.lane is not None and self.lane[2]
 
 
 class Mirror:
@@ -74,6 +84,7 @@ class Mirror:
         self._deferred: dict[str, Item] = {}
         self._rescan_began: int | None = None
         self._overtaken = 0
+        self._followed_at = -math.inf
 
     def add_root(self, root: Root) -> None:
         mine = [h for h in self._unadopted if (h.location.agent, h.location.base) == (root.agent, root.base)]
@@ -190,8 +201,9 @@ class Mirror:
     def step(self) -> list[Draft]:
         self._start_timed_work()
         deadline, handled = time.monotonic() + _STEP_SECONDS, 0
-        while handled < _BATCH and self._files.out.size < _BATCH and (job := self._next_job()):
-            cost = next(job.steps, None)
+        batch = _SHORT_BATCH if time.monotonic() - self._followed_at < _LIVELY_SECONDS else _BATCH
+        while handled < batch and self._files.out.size < batch and (job := self._next_job()):
+            cost = _advance(job)
             if cost is None:
                 self._lag.pop(job.key, None)
                 if job.key == "" and self._lag:
@@ -201,7 +213,10 @@ class Mirror:
                 if job.key in self._lag:
                     self._lag[job.key] = max(self._lag[job.key] - cost, 1)
                 self._running.append(job)
-            if time.monotonic() > deadline or (job.lane and not self._hinted and self._files.out.size):
+            if job.follows and cost is None:
+                self._followed_at = time.monotonic()
+            prompt = (job.follows and not self._hinted.has_known) or (job.lane and not self._hinted and cost is None)
+            if time.monotonic() > deadline or (prompt and self._files.out.size):
                 break
         if self._rescan_began and self.settled:
             self._files.looked, self._rescan_began = self._rescan_began, None
@@ -227,7 +242,8 @@ class Mirror:
         if len(self._running) < _MAX_RUNNING:
             running = {job.key for job in self._running}
             overdue = self._overtaken >= _MAX_OVERTAKING and bool(self._walks or self._backlog or self._running)
-            if not overdue and (turn := self._hinted.take(running, (job.lane for job in self._running))):
+            lanes, crowded = (job.lane for job in self._running), len(self._running) >= _MAX_RUNNING - _RESERVED
+            if not overdue and (turn := self._hinted.take(running, lanes, only_known=crowded)):
                 self._overtaken += 1
                 return _Job(turn[0].path, self._visit(turn[0], thorough=False), turn[1])
             self._overtaken = 0
@@ -356,6 +372,19 @@ class Mirror:
             return fingerprint_of(os.stat(tracked.item.path)) != tracked.looked
         except OSError:
             return tracked.history.present
+
+
+def _advance(job: _Job) -> int | None:
+    """The bytes that it handled; None once it has ended. A live look goes on until it proves to be a long one."""
+    if job.begun or not job.follows:
+        return next(job.steps, None)
+    job.begun, handled = True, 0
+    for _ in range(_HEAD_START_STEPS):
+        if (cost := next(job.steps, None)) is None:
+            return None
+        if (handled := handled + cost) >= _HEAD_START:
+            break
+    return handled
 
 
 def _affordable(open_files: int) -> int:

@@ -7,6 +7,7 @@ from sentinel.mirror.roots import Item
 
 _DEPTH = 3  # of a session's own folder below its root
 _MAX_RUNNING = 8  # of one lane
+_MOST_IN_A_ROW = 16  # followed files that go before the new ones
 
 Lane = tuple[str, tuple[str, ...], bool]
 
@@ -15,6 +16,7 @@ class Turns:
     def __init__(self) -> None:
         self._lanes: OrderedDict[Lane, OrderedDict[str, Item]] = OrderedDict()
         self._paths: dict[str, int] = {}  # since when each has waited
+        self._in_a_row = 0
 
     def __len__(self) -> int:
         return len(self._paths)
@@ -28,6 +30,10 @@ class Turns:
         firsts = (next(iter(waiting)) for (_, _, known), waiting in self._lanes.items() if not known)
         return min((self._paths[path] for path in firsts), default=None)
 
+    @property
+    def has_known(self) -> bool:
+        return any(known for _, _, known in self._lanes)
+
     def add(self, item: Item, now: int, *, known: bool) -> None:
         """Files that are followed already do not wait behind new ones in their folder."""
         if item.path not in self._paths:
@@ -35,15 +41,24 @@ class Turns:
             lane = item.root.folder, tuple(item.name.split("/")[:-1][:_DEPTH]), known
             self._lanes.setdefault(lane, OrderedDict())[item.path] = item
 
-    def take(self, paths: Collection[str], lanes: Iterable[Lane | None]) -> tuple[Item, Lane] | None:
+    def take(
+        self, paths: Collection[str], lanes: Iterable[Lane | None], *, only_known: bool = False
+    ) -> tuple[Item, Lane] | None:
         """Given the paths and the lanes of the looks that are under way."""
         running = Counter(lanes)
-        for lane, waiting in self._lanes.items():
-            if running[lane] < _MAX_RUNNING and (path := next((each for each in waiting if each not in paths), None)):
+        fair = self._in_a_row >= _MOST_IN_A_ROW
+        for lane, waiting in self._lanes.items() if fair else sorted(self._lanes.items(), key=_is_new):
+            has_room = running[lane] < _MAX_RUNNING and (lane[2] or not only_known)
+            if has_room and (path := next((each for each in waiting if each not in paths), None)):
                 del self._paths[path]
+                self._in_a_row = (self._in_a_row + 1) * lane[2]
                 item = waiting.pop(path)
                 self._lanes.move_to_end(lane)
                 if not waiting:
                     del self._lanes[lane]
                 return item, lane
         return None
+
+
+def _is_new(item: tuple[Lane, object]) -> bool:
+    return not item[0][2]
