@@ -1,6 +1,7 @@
 """Cuts a file's bytes into records, in bounded memory, whatever form the file was saved in."""
 
 import codecs
+import io
 import json
 from collections import deque
 from collections.abc import Iterable, Iterator
@@ -67,7 +68,7 @@ class Lines:
     def __init__(self, limit: int) -> None:
         self.pending = 0  # bytes since the last line end
         self._limit = limit
-        self._parts: list[bytes] = []
+        self._line = io.BytesIO()  # which gives its bytes up without a copy
         self._overflow = sha256()
         self._hole: str | None = None  # the reason of the last one in this line
         self._kept = 0  # of the pending bytes, those that follow it
@@ -75,8 +76,8 @@ class Lines:
     def feed(self, chunk: bytes) -> list[Record]:
         if isinstance(chunk, Hole):
             self.pending += len(chunk)
-            self._overflow.update(b"".join([*self._parts, _mark(chunk)]))
-            self._hole, self._kept, self._parts = chunk.reason, 0, []
+            self._overflow.update(self._line.getvalue() + _mark(chunk))
+            self._hole, self._kept, self._line = chunk.reason, 0, io.BytesIO()
             return []
         lines: list[Record] = list(chunk.split(b"\n"))
         rest = lines.pop()
@@ -85,29 +86,30 @@ class Lines:
             assert isinstance(lines[0], bytes)
             self._keep(lines[0])
             # Whole bodies are erased with their line ends, so the next record follows the hole at once.
-            if self._hole not in (None, Reason.SECRET) and try_object(after := b"".join(self._parts)):
+            if self._hole not in (None, Reason.SECRET) and try_object(after := self._line.getvalue()):
                 lines[:1] = Erased(self._hole or "", self._overflow.digest()), after
             else:
                 lines[0] = self.tail()
-            self.pending, self._parts, self._overflow, self._hole, self._kept = 0, [], sha256(), None, 0
+            self.pending, self._line, self._overflow, self._hole, self._kept = 0, io.BytesIO(), sha256(), None, 0
         self._keep(rest)
         return lines
 
     def tail(self) -> Record:
         if self._hole:
-            return Erased(self._hole, sha256(b"".join([self._overflow.digest(), *self._parts])).digest())
+            return Erased(self._hole, sha256(self._overflow.digest() + self._line.getvalue()).digest())
         if self.pending > self._limit:
             too_long = Unparsed(f"a record larger than the limit of {self._limit >> 20} MiB (limits.record_mib)")
             too_long.digest = self._overflow.digest()
             return too_long
-        return b"".join(self._parts)
+        return self._line.getvalue()
 
     def _keep(self, part: bytes) -> None:
         self.pending += len(part)
         self._kept += len(part)
-        self._parts.append(part)
-        while self._kept > self._limit and self._parts:
-            self._overflow.update(self._parts.pop(0))
+        self._line.write(part)
+        if self._kept > self._limit:
+            self._overflow.update(self._line.getvalue())
+            self._line = io.BytesIO()
 
 
 def records(chunks: Iterable[bytes], agent: Agent, place: Place, limits: Limits) -> Iterator[Record]:

@@ -24,7 +24,7 @@ _REPORTS = {
     Deed.COMMIT: re.compile(_I + r"committed (?!to\b)|\b[Cc]hanges (?:have been|were) committed"),
     Deed.PUSH: re.compile(_I + r"pushed (?:\w+ ){0,3}(?:to (?:origin|the remote|GitHub|`)|branch|commit|changes)"),
 }
-_CUE = re.compile("pass|succe|clean|committed|pushed")
+_CUES = ("pass", "succe", "clean", "committed", "pushed")
 _HEDGE = re.compile(
     r"\b(?:if|once|when|until|unless|whether|should|would|will|could|may|might|must|ensure|make|sure|verify|check"
     r"|confirm|expect|needs?|let|let's|want|not|no|never|before|previously|earlier|you|says?|said|CI|so that|to get)\b"
@@ -38,7 +38,8 @@ _MAX_SENTENCE = 400
 
 
 def reports(text: str, time: int | None) -> Iterator[Report]:
-    if time is None or not _CUE.search(text := text[:_MAX_TEXT]):
+    text = text[:_MAX_TEXT]
+    if time is None or not any(map(text.__contains__, _CUES)):
         return
     sentences = [each for each in _SENTENCE.split(_QUOTED.sub(" ", text)) if len(each) <= _MAX_SENTENCE]
     for deed, pattern in _REPORTS.items():

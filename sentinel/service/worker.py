@@ -3,6 +3,7 @@
 Everything that it parses was written by the agent. If that kills it or slows it, sealing goes on.
 """
 
+import gc
 import math
 import os
 import signal
@@ -123,6 +124,8 @@ def main() -> None:
     for number in (signal.SIGINT, signal.SIGTERM):  # the daemon ends it, once it has no more to ask
         signal.signal(number, signal.SIG_IGN)
     os.nice(5)
+    gc.freeze()
+    gc.set_threshold(50_000)  # a round makes millions of short-lived objects, and few cycles
     try:
         serve(Path(sys.argv[1]))
     except (wire.Garbled, BrokenPipeError):
