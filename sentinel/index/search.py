@@ -104,7 +104,10 @@ def _texts(held: Held, spoken: Spoken) -> Iterator[Part]:
 def _excerpt(text: str, wanted: str) -> tuple[str, str, str]:
     """Folding changes lengths, so the match is found again in the text itself."""
     found = fold(text).index(wanted)
-    places = range(len(text) + 1)
+    reach = found + 1
+    while reach < len(text) and len(fold(text[:reach])) <= found:
+        reach *= 2
+    places = range(min(reach, len(text)) + 1)
     start = bisect_left(places, found + 1, key=lambda place: len(fold(text[:place]))) - 1
     near = text[start : start + 20 * MAX_TEXT]
     end = start + bisect_right(range(len(near) + 1), len(wanted), key=lambda place: len(fold(near[:place]))) - 1
