@@ -29,7 +29,7 @@ _SHORT_BATCH, _LIVELY_SECONDS = 2 << 20, 5  # for that long after an append, sin
 _STEP_SECONDS = 0.02
 _MAX_RUNNING = 32
 _RESERVED = 8  # of those, for files that are followed already
-_HEAD_START, _HEAD_START_STEPS = 1 << 20, 8
+_HEAD_START, _LEAST_COST = 3 << 20, 64 << 10
 _MAX_OVERTAKING = 16  # live looks in a row, after which other work has a turn
 _LAST_BYTES = 64 << 20  # read from held files at a stop
 _SPARE_DESCRIPTORS = 96  # for running jobs, the store, the watcher and clients
@@ -45,12 +45,13 @@ class _Job:
     key: str  # two jobs with one key never overlap
     steps: Steps
     lane: Lane | None = None  # of a live look
-    begun: bool = False
+    follows: bool = False  # it is a look at a live file that is followed already
+    spent: int = 0  # of its head start
 
     @property
-    def follows(self) -> bool:
-        """It is a live look at a file that is followed already."""
-        return self.lane is not None and self.lane[2]
+    def is_ahead(self) -> bool:
+        """Such a look goes on before all others, until it proves to be a long one."""
+        return self.follows and self.spent < _HEAD_START
 
 
 class Mirror:
@@ -203,7 +204,7 @@ class Mirror:
         deadline, handled = time.monotonic() + _STEP_SECONDS, 0
         batch = _SHORT_BATCH if time.monotonic() - self._followed_at < _LIVELY_SECONDS else _BATCH
         while handled < batch and self._files.out.size < batch and (job := self._next_job()):
-            cost = _advance(job)
+            cost = next(job.steps, None)
             if cost is None:
                 self._lag.pop(job.key, None)
                 if job.key == "" and self._lag:
@@ -212,10 +213,11 @@ class Mirror:
                 handled += cost
                 if job.key in self._lag:
                     self._lag[job.key] = max(self._lag[job.key] - cost, 1)
-                self._running.append(job)
+                job.spent += max(cost, _LEAST_COST)
+                (self._running.appendleft if job.is_ahead else self._running.append)(job)
             if job.follows and cost is None:
                 self._followed_at = time.monotonic()
-            prompt = (job.follows and not self._hinted.has_known) or (job.lane and not self._hinted and cost is None)
+            prompt = cost is None and (not self._hinted.has_known if job.follows else job.lane and not self._hinted)
             if time.monotonic() > deadline or (prompt and self._files.out.size):
                 break
         if self._rescan_began and self.settled:
@@ -239,20 +241,21 @@ class Mirror:
         self._hinted.add(item, self._now(), known=item.path in self._files.by_path)
 
     def _next_job(self) -> _Job | None:
-        if len(self._running) < _MAX_RUNNING:
+        if len(self._running) < _MAX_RUNNING and not (self._running and self._running[0].is_ahead):
             running = {job.key for job in self._running}
             overdue = self._overtaken >= _MAX_OVERTAKING and bool(self._walks or self._backlog or self._running)
             lanes, crowded = (job.lane for job in self._running), len(self._running) >= _MAX_RUNNING - _RESERVED
             if not overdue and (turn := self._hinted.take(running, lanes, only_known=crowded)):
                 self._overtaken += 1
-                return _Job(turn[0].path, self._visit(turn[0], thorough=False), turn[1])
+                return _Job(turn[0].path, self._visit(turn[0], thorough=False), turn[1], follows=turn[1][2])
             self._overtaken = 0
             if self._walks and "" not in running:
                 return _Job("", self._walk(*self._walks.popitem(last=False)[0]))
             # Walks come first, so that a move is known before its two ends are looked at.
             free = next((path for path in self._backlog if path not in running), None)
             if free and "" not in running and (len(self._running) < 2 or self._lag.get(free, 0) < _BATCH):
-                return _Job(free, self._visit(self._backlog.pop(free), thorough=True))
+                # A walk finds live files too, and their next appends wait for this look.
+                return _Job(free, self._visit(self._backlog.pop(free), thorough=True), follows=self._is_held(free))
         return self._running.popleft() if self._running else None
 
     def _start_timed_work(self) -> None:
@@ -289,10 +292,12 @@ class Mirror:
         elif not thorough and os.path.islink(item.path) and os.path.isdir(item.path):
             self._walks[item.root, item.name] = None
         else:
-            tracked = self._files.by_path.get(item.path)
             # A rescan that finds a live file longer is no reason to read all of it ahead of its time.
-            trusted = bool(tracked and self._holdings and self._holdings.of(tracked))
-            yield from self._files.look(item, thorough=thorough and not trusted)
+            yield from self._files.look(item, thorough=thorough and not self._is_held(item.path))
+
+    def _is_held(self, path: str) -> bool:
+        tracked = self._files.by_path.get(path)
+        return bool(tracked and self._holdings and self._holdings.of(tracked))
 
     def _export(self, item: Item) -> Steps:
         state, began = databases.state_of(item), self._now()
@@ -372,19 +377,6 @@ class Mirror:
             return fingerprint_of(os.stat(tracked.item.path)) != tracked.looked
         except OSError:
             return tracked.history.present
-
-
-def _advance(job: _Job) -> int | None:
-    """The bytes that it handled; None once it has ended. A live look goes on until it proves to be a long one."""
-    if job.begun or not job.follows:
-        return next(job.steps, None)
-    job.begun, handled = True, 0
-    for _ in range(_HEAD_START_STEPS):
-        if (cost := next(job.steps, None)) is None:
-            return None
-        if (handled := handled + cost) >= _HEAD_START:
-            break
-    return handled
 
 
 def _affordable(open_files: int) -> int:
