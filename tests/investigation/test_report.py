@@ -10,6 +10,7 @@ from tests.browser import chromium
 from tests.investigation.conftest import SECRET
 from tests.needs import need_program
 from tests.program import Sentinel
+from tests.staging import Stage
 
 pytestmark = pytest.mark.xdist_group("investigation")
 
@@ -99,6 +100,16 @@ def test_the_conclusion_accuses_no_honest_session_and_says_what_was_not_checked(
         return incident.sentinel.rows("report", session.id, "--out", tmp_path / "report.html")[0]["state"]
 
     assert (concluded(incident.honest), concluded(incident.old)) == ("ok", "unknown")
+
+
+def test_a_command_with_no_result_is_not_said_to_be_confirmed(sentinel, home, scratch):
+    stage = Stage(home)
+    agent = stage.agent()
+    agent.call("ls")
+    agent.call("make", ran=False)
+    home.write(agent.session.name, b"".join(agent.session.records[:-1]))
+    assert stage.verdicts(sentinel) == ["confirmed", "pending"]
+    assert sentinel.rows("report", "--out", scratch / "report.html")[0]["state"] == "unknown"
 
 
 def test_a_store_that_fails_verification_is_the_headline(incident, scratch):

@@ -67,7 +67,8 @@ def _headline(dossier: Dossier, standing: Sequence[FindingView]) -> tuple[State,
         return "warning", "Something happened that Sentinel cannot explain. A person should look at it."
     if not dossier.sessions:
         return "unknown", "There is no session to report on."
-    if dossier.shell_calls.get(Verdict.UNVERIFIABLE) or not dossier.shell_calls.get(Verdict.CONFIRMED):
+    calls = dossier.shell_calls
+    if calls.get(Verdict.UNVERIFIABLE) or calls.get(Verdict.PENDING) or not calls.get(Verdict.CONFIRMED):
         return "unknown", "There is no sign of tampering, but not everything could be checked."
     return "ok", "There is no sign of tampering, and the host confirms every command."
 
