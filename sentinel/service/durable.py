@@ -8,7 +8,8 @@ from sentinel.ledger.keys import sync_folder
 
 
 def write_durably(path: Path, content: bytes, mode: int, group: int = -1) -> None:
-    descriptor, temporary = tempfile.mkstemp(dir=path.parent, prefix=f"{path.name}.")
+    # The mirror may be watching this folder, and passes over names that end so.
+    descriptor, temporary = tempfile.mkstemp(".tmp", ".sentinel-", path.parent)
     try:
         with open(descriptor, "wb") as file:
             if group >= 0:
