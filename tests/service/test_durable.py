@@ -10,7 +10,7 @@ from sentinel.service.durable import write_durably
 @pytest.mark.parametrize(
     ("holder", "name"),
     [
-        ("global", "skills/a/SKILL.md"),
+        ("instructions", "skills/a/SKILL.md"),
         ("project", ".claude/rules/a.md"),
         ("vault", "MEMORY.md"),
         ("claude-code", "projects/-shop/memory/MEMORY.md"),
