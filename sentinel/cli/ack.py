@@ -38,7 +38,7 @@ def ack(
 
     if bool(ids) == (kind is not None or session is not None):
         raise click.UsageError("Give either the ids of findings, or --kind, --session or both.")
-    operator_key.path_for(target.store)
+    operator_key.check_rights(target.store)
     found: list[FindingView] = list(target.read(Findings(everything=bool(ids), session=session and text_of(session))))
     if missing := sorted(set(ids) - {finding.id for finding in found}):
         raise SentinelError(f"There is no finding {missing[0]}. See: sentinel findings")

@@ -3,9 +3,8 @@
 import os
 import stat
 import sys
-import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO
 
@@ -13,6 +12,7 @@ import click
 
 from sentinel.cli.options import PATH
 from sentinel.model.errors import SentinelError
+from sentinel.service.durable import replacing
 
 out_option = click.option(
     "--out", type=PATH, metavar="FILE", required=True, help="Where to write. - is standard output."
@@ -22,6 +22,11 @@ redact_option = click.option("--redact/--no-redact", default=None, help="Take ou
 
 def is_standard(path: Path) -> bool:
     return str(path) == "-"
+
+
+def check_apart(path: Path, as_json: bool) -> None:
+    if as_json and is_standard(path):
+        raise click.UsageError("--json and --out - would both write to standard output.")
 
 
 @contextmanager
@@ -39,20 +44,13 @@ def writing(path: Path, store: Path) -> Iterator[IO[bytes]]:
         with path.open("wb") as device:
             yield device
         return
-    try:
-        descriptor, name = tempfile.mkstemp(".tmp", ".sentinel-", real.parent)
-    except OSError as error:
-        raise SentinelError(f"Cannot write {path}: {error.strerror}.") from None
-    try:
-        with open(descriptor, "w+b") as file:
-            yield file
-            file.flush()
-            os.fsync(descriptor)
-            _give_to_caller(descriptor, real.parent.stat())
-        os.replace(name, real)
-    finally:
-        with suppress(FileNotFoundError):  # it is in its place
-            os.unlink(name)
+    with ExitStack() as cleanup:
+        try:
+            file = cleanup.enter_context(replacing(real))
+        except OSError as error:
+            raise SentinelError(f"Cannot write {path}: {error.strerror}.") from None
+        yield file
+        _give_to_caller(file.fileno(), real.parent.stat())
 
 
 def _give_to_caller(descriptor: int, folder: os.stat_result) -> None:

@@ -69,7 +69,7 @@ def erase(
         raise click.UsageError("Give one of SESSION, --secret and --secret-file.")
     acting.check_note(note)
     store = target.store
-    operator_key.path_for(store)
+    operator_key.check_rights(store)
     next(target.read(Identify()))  # refuses a wrong store, home or settings file
     if not (dry_run or yes or sys.stdin.isatty()):
         raise SentinelError("Erasing cannot be undone. Run it in a terminal to confirm, or add --yes.")

@@ -8,7 +8,7 @@ from typing import TypeVar
 import click
 
 from sentinel.cli import output
-from sentinel.cli.destination import is_standard, out_option, redact_option, writing
+from sentinel.cli.destination import check_apart, is_standard, out_option, redact_option, writing
 from sentinel.cli.filters import filtered, session_argument
 from sentinel.cli.options import Target, json_option, on_store
 from sentinel.cli.secrets import informed_redactor
@@ -52,8 +52,7 @@ def export(
     csv         the timeline, for a spreadsheet
     """
     form = form or ("csv" if out.suffix.lower() == ".csv" else "bundle")
-    if as_json and is_standard(out):
-        raise click.UsageError("--json and --out - would both write to standard output.")
+    check_apart(out, as_json)
     if form == "bundle" and redact:
         raise click.UsageError("A redacted bundle could not be verified. Use `sentinel report`, or another --format.")
     if form == "bundle":

@@ -43,7 +43,7 @@ def hold(
             output.say("No session is on hold.")
         return
     acting.check_note(note)
-    operator_key.path_for(target.store)
+    operator_key.check_rights(target.store)
     chosen = erasing.resolve(target.store, map(text_of, sessions))
     if release and (free := sorted(set(chosen) - {each.session for each in held})):
         raise SentinelError(f"Session {short_id(free[0])} is not on hold. See: sentinel hold")

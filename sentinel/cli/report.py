@@ -3,7 +3,7 @@ from pathlib import Path
 import click
 
 from sentinel.cli import output
-from sentinel.cli.destination import is_standard, out_option, redact_option, writing
+from sentinel.cli.destination import check_apart, is_standard, out_option, redact_option, writing
 from sentinel.cli.filters import filtered, session_argument
 from sentinel.cli.options import PATH, Target, json_option, on_store
 from sentinel.cli.secrets import informed_redactor
@@ -41,8 +41,7 @@ def report(
 
     It is on SESSION, or on all the sessions that the filters let through. It makes no request when it is opened.
     """
-    if as_json and is_standard(out):
-        raise click.UsageError("--json and --out - would both write to standard output.")
+    check_apart(out, as_json)
     note = read_text(checkpoint).strip() + "\n" if checkpoint else None
     redactor = None if redact is False else informed_redactor(target, selection)
     with writing(out, target.store.path) as file:

@@ -16,17 +16,19 @@ from sentinel.model.errors import SentinelError
 from sentinel.model.text import text_of
 from sentinel.model.views import FindingView
 from sentinel.service import client, operator_key, runs
+from sentinel.service.accounts import as_user
 from sentinel.service.operator_key import Passphrase
 from sentinel.service.reading import read
 from sentinel.service.requests import Act, Identify
 from sentinel.service.store import Store
 
 MAX_NOTE = 2000
+UNSIGNED = "That is not signed with the enrolled operator key. See: sentinel enrol --help"
 _PER_ACTION = 1000
 
 
 def enrol(store: Store, passphrase: Passphrase, *, reset: bool, installing: bool = False) -> Signer:
-    operator_key.path_for(store)
+    operator_key.check_rights(store)
     if next(read(store, Identify())).operator and not reset:
         raise SentinelError("An operator key is enrolled already. To replace it, which raises a warning, add --reset.")
     signer = operator_key.create(store, passphrase)
@@ -60,7 +62,11 @@ def unlock(store: Store, passphrase: Passphrase) -> Signer:
 
 
 def act(store: Store, signer: Signer, action: Action) -> None:
-    submit(store, SignedAction(signer.sign(msgspec.json.encode(action).decode() + "\n")))
+    submit(store, sign(signer, action))
+
+
+def sign(signer: Signer, action: Action) -> SignedAction:
+    return SignedAction(signer.sign(msgspec.json.encode(action).decode() + "\n"))
 
 
 def submit(store: Store, record: OperatorRecord) -> None:
@@ -68,7 +74,7 @@ def submit(store: Store, record: OperatorRecord) -> None:
         list(client.ask(store, Act(record)))
     except client.NoDaemon:
         store.require()
-        with as_owner(store), store.claimed(), closing(Writer.open(store.path)) as writer:
+        with writing(store) as writer:
             seal(store, writer, record)
 
 
@@ -80,7 +86,7 @@ def seal(store: Store, writer: Writer, record: OperatorRecord) -> None:
         else:
             opened(record, runs.operator_key(writer.reader) or "")
     except ValueError:
-        raise SentinelError("That is not signed with the enrolled operator key. See: sentinel enrol --help") from None
+        raise SentinelError(UNSIGNED) from None
     writer.append([draft(Kind.OPERATOR, record)])
 
 
@@ -94,16 +100,8 @@ def who() -> str:
 
 
 @contextmanager
-def as_owner(store: Store) -> Iterator[None]:
-    """Root writes a stopped service's store as its account, so that the service can open it afterwards."""
-    owner = store.path.stat()
-    if os.geteuid() != 0 or store.isolated_for is None or owner.st_uid == 0:
-        yield
-        return
-    os.setegid(owner.st_gid)
-    os.seteuid(owner.st_uid)
-    try:
-        yield
-    finally:
-        os.seteuid(0)
-        os.setegid(0)
+def writing(store: Store) -> Iterator[Writer]:
+    """With no daemon. Root writes a stopped service's store as its account, so that the service can open it again."""
+    account = os.geteuid() if store.isolated_for is None else store.path.stat().st_uid
+    with as_user(account), store.claimed(), closing(Writer.open(store.path)) as writer:
+        yield writer

@@ -2,11 +2,9 @@
 
 import os
 import shutil
-import tempfile
 import time
 from collections import deque
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
 from itertools import takewhile
 from pathlib import Path
 
@@ -16,7 +14,8 @@ from sentinel.model.errors import SentinelError
 from sentinel.model.files import Location
 from sentinel.model.rebuilding import Content, Outcome, Rebuilt
 from sentinel.model.text import path_of, text_of
-from sentinel.service.memory.home_files import as_user
+from sentinel.service.accounts import as_user
+from sentinel.service.durable import replacing, sync
 
 KEPT = ".local/state/sentinel/kept"
 
@@ -57,34 +56,25 @@ def _put(row: Rebuilt, path: str, chunks: Iterator[bytes], stamp: str) -> str | 
     with as_user(row.owner):
         target = Path(os.path.realpath(home / path_of(path)))
         _make(target.parent)
-        with _staged(home / path_of(row.base), target, chunks) as staged:
+        with replacing(target, _staging(home / path_of(row.base), target)) as file:
+            file.writelines(chunks)
+            sync(file)  # now, so that little time passes between the look at the target and its replacement
             kept = _keep(target, home / KEPT / stamp / path_of(path).lstrip("/")) if row.found else None
             status = target.stat() if os.path.lexists(target) else None
             found = (status.st_ino, status.st_size, status.st_mtime_ns) if status else None
             if found != ((row.found.inode, row.found.size, row.found.mtime_ns) if row.found else None):
                 raise OSError(0, "it changed meanwhile. Stop the agent that writes it, and try again")
-            staged.replace(target)
     return text_of(str(kept)) if kept else None
 
 
-@contextmanager
-def _staged(base: Path, target: Path, chunks: Iterator[bytes]) -> Iterator[Path]:
+def _staging(base: Path, target: Path) -> Path:
     """Beside the watched folders if it can be, so that only the finished file is seen."""
     beside = (
         base.is_dir()
         and os.access(base, os.W_OK, effective_ids=True)
         and base.stat().st_dev == target.parent.stat().st_dev
     )
-    descriptor, name = tempfile.mkstemp(".tmp", ".sentinel-", base if beside else target.parent)
-    try:
-        with open(descriptor, "wb") as file:
-            file.writelines(chunks)
-            file.flush()
-            os.fsync(descriptor)
-        yield Path(name)
-    finally:
-        with suppress(FileNotFoundError):  # it is in its place
-            os.unlink(name)
+    return base if beside else target.parent
 
 
 def _keep(target: Path, wanted: Path) -> Path:

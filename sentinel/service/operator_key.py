@@ -20,12 +20,14 @@ _SEED = 32
 _SALT = pwhash.argon2id.SALTBYTES
 
 
-def path_for(store: Store) -> Path:
-    if store.isolated_for is None:
-        return store.path / "operator.key"
-    if os.geteuid() != 0:
+def check_rights(store: Store) -> None:
+    if store.isolated_for is not None and os.geteuid() != 0:
         raise SentinelError("At the isolated level, only root can do that. Try again with sudo.")
-    return OPERATOR_KEYS / f"{store.isolated_for}.key"
+
+
+def path_for(store: Store) -> Path:
+    check_rights(store)
+    return store.path / "operator.key" if store.isolated_for is None else OPERATOR_KEYS / f"{store.isolated_for}.key"
 
 
 def create(store: Store, passphrase: Passphrase) -> Signer:

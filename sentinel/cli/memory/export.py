@@ -18,7 +18,7 @@ from sentinel.service.requests import Vaults
 def export(target: Target, folder: Path, check: bool, as_json: bool) -> int:
     """Write a repository's approved skills into it as SKILL.md files, and remove those that are no longer served."""
     from sentinel.memory.skills.repositories import locate
-    from sentinel.service.memory import home_files
+    from sentinel.service.accounts import as_user
     from sentinel.service.skills import delivering, exporting
 
     if not folder.is_dir():
@@ -26,12 +26,12 @@ def export(target: Target, folder: Path, check: bool, as_json: bool) -> int:
     places: Places = next(target.read(Vaults()))
     top, settings = Path(path_of(locate(text_of(str(folder.resolve())), places.owner)[0])), target.settings()
     offers = delivering.offers(target.store, settings, top, None)
-    with home_files.as_user(places.owner):
+    with as_user(places.owner):
         changes = list(exporting.differences(top, offers))
     if not check:
         written = {skill for skill, _, content in changes if content}
         list(delivering.sealed(target.store, settings, (each for each in offers if each.id in written), "export", top))
-        with home_files.as_user(places.owner):
+        with as_user(places.owner):
             for _, path, content in changes:
                 exporting.put(path, content)
     words = ("stale", "missing or altered") if check else ("removed", "written")

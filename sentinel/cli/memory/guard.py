@@ -1,5 +1,4 @@
 from contextlib import closing
-from datetime import UTC, datetime
 
 import click
 
@@ -7,12 +6,12 @@ from sentinel import config
 from sentinel.cli import output
 from sentinel.cli.options import Place, json_option, placed
 from sentinel.cli.pipes import reader_may_leave
-from sentinel.config.memory import MemorySettings
-from sentinel.memory.guard import BASELINE, baseline, hooks, judge, reasons
+from sentinel.memory.guard import judge, reasons
 from sentinel.memory.guard.commit import Refusal
 from sentinel.memory.guard.repository import Repository
-from sentinel.model.errors import SentinelError
 from sentinel.model.text import shorten, text_of
+from sentinel.service.memory import git_hooks
+from sentinel.service.memory.excusing import excuse
 
 
 @click.command()
@@ -32,13 +31,15 @@ def guard(place: Place, install: bool, uninstall: bool, reason: str | None, as_j
         raise click.UsageError("--reason needs some words.")
     with closing(Repository()) as repository:
         if uninstall:
-            _uninstall(repository)
+            output.say(
+                "The guard is removed." if git_hooks.uninstall(repository) else "The guard was not installed here."
+            )
             return 0
         settings = config.load(place.config).memory
         if install:
             _install(repository, place)
             return 0
-        refused, excused = ([], _excuse(repository, settings, reason)) if reason else judge(repository, settings)
+        refused, excused = ([], excuse(repository, settings, reason)) if reason else judge(repository, settings)
     with reader_may_leave():
         if as_json:
             output.print_json([{"allowed": not refused, "refused": _rows(refused), "excused": _rows(excused)}])
@@ -48,8 +49,7 @@ def guard(place: Place, install: bool, uninstall: bool, reason: str | None, as_j
 
 
 def _install(repository: Repository, place: Place) -> None:
-    folder = hooks.install(repository, [f"--config={place.config.absolute()}"] if place.config else [])
-    baseline(repository)
+    folder = git_hooks.install(repository, [f"--config={place.config.absolute()}"] if place.config else [])
     output.say(f"The guard now runs before each commit and merge, from {text_of(str(folder))}.")
     if (repository.top / ".pre-commit-config.yaml").exists():
         output.say(
@@ -59,28 +59,6 @@ def _install(repository: Repository, place: Place) -> None:
         output.say("Husky overwrites it at each `npm install`. Add `sentinel memory guard` to .husky/pre-commit too.")
     elif any(repository.top.glob("*lefthook.*")):
         output.say("`lefthook install` would replace it. Add `sentinel memory guard` to lefthook's pre-commit too.")
-
-
-def _uninstall(repository: Repository) -> None:
-    found = hooks.uninstall(repository)
-    repository.git("config", "--local", "--unset", BASELINE, may_fail=True)
-    output.say("The guard is removed." if found else "The guard was not installed here.")
-
-
-def _excuse(repository: Repository, settings: MemorySettings, reason: str) -> list[Refusal]:
-    refused, excused = judge(repository, settings)
-    if not refused and repository.head:
-        with repository.everything_staged() as index:  # a refused `git commit --all` leaves nothing staged
-            refused, excused = judge(repository, settings, index)
-    if not refused:
-        raise SentinelError("The removal already has its reason." if excused else "No change here needs a reason.")
-    time, by = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"), repository.git("config", "user.name", may_fail=True)
-    removals = [
-        reasons.Removal(text_of(each.file), text_of(reason.strip()), text_of(each.message), time, text_of(by))
-        for each in refused
-    ]
-    reasons.record(repository, removals)
-    return refused
 
 
 def _rows(refusals: list[Refusal]) -> list[dict[str, str]]:

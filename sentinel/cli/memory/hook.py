@@ -10,7 +10,6 @@ from sentinel.cli import output
 from sentinel.cli.options import Target, on_store
 from sentinel.model.errors import SentinelError, describe
 from sentinel.model.review import Places
-from sentinel.model.text import path_of
 from sentinel.service.requests import Vaults
 
 _AGENTS = ("claude-code", "codex", "gemini-cli")
@@ -65,7 +64,6 @@ def _serve(target: Target) -> None:
 
 
 def _set_up(target: Target, agents: tuple[str, ...], install: bool) -> None:
-    from sentinel.service.memory import home_files
     from sentinel.service.skills import hooks
 
     places: Places = next(target.read(Vaults()))
@@ -73,20 +71,8 @@ def _set_up(target: Target, agents: tuple[str, ...], install: bool) -> None:
     named = os.path.basename(sys.argv[0]) == "sentinel"
     program = [os.path.abspath(sys.argv[0])] if named else [sys.executable, "-m", "sentinel"]
     command = shlex.join([*program, "memory", "hook", *target.place.arguments()]) if install else None
-    files = {agent: hooks.settings_file(agent, Path(path_of(places.home)), os.environ) for agent in agents or _AGENTS}
-    with home_files.as_user(places.owner):
-        files = {agent: path for agent, path in files.items() if agents or path.parent.is_dir()}
-        if not files:
-            raise SentinelError("Claude Code, Codex and Gemini CLI have no folder in this home. Name one with --agent.")
-        saved = {agent: home_files.read(path) or b"" for agent, path in files.items()}
-    contents = {agent: hooks.edited(agent, path, saved[agent], command) for agent, path in files.items()}
-    with home_files.as_user(places.owner):
-        for agent, content in contents.items():
-            if content is not None:
-                home_files.write(files[agent].resolve(), content)
-            done = (
-                ("Added the hook to", "The hook is already in") if install else ("Took the hook out of", "No hook in")
-            )
-            output.say(f"{done[content is None]} {files[agent]}.")
-            if install and agent == "codex":
-                output.say("Codex runs a hook only once you have trusted it there.")
+    for agent, path, changed in hooks.set_up(places, agents, command, os.environ):
+        done = ("Added the hook to", "The hook is already in") if install else ("Took the hook out of", "No hook in")
+        output.say(f"{done[not changed]} {path}.")
+        if install and agent == "codex":
+            output.say("Codex runs a hook only once you have trusted it there.")

@@ -24,7 +24,7 @@ def review(target: Target, passphrase_file: Path | None) -> None:
     from sentinel.service import operator_key
     from sentinel.service.memory.deciding import Reviewer
 
-    operator_key.path_for(target.store)
+    operator_key.check_rights(target.store)
     items: list[Item] = list(target.read(Queue()))
     if not items:
         output.say("Nothing waits for review.")

@@ -6,13 +6,10 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 
-import msgspec
-
 from sentinel.index import database, listing
 from sentinel.ledger.note import Signer
 from sentinel.ledger.reader import Reader
 from sentinel.ledger.scrubbing import MARKER
-from sentinel.ledger.writer import Writer
 from sentinel.model.actions import SignedAction
 from sentinel.model.entries import Kind
 from sentinel.model.erasure import Erase
@@ -99,7 +96,7 @@ def finish_scrubbing(store: Store) -> bool:
         try:
             list(client.ask(store, Erasing(retry=first)))
         except client.NoDaemon:
-            with _writing(store) as writer:
+            with acting.writing(store) as writer:
                 while not writer.scrubbed and writer.scrubber.rebuilt and time.monotonic() < deadline:
                     time.sleep(0.1)  # for a reader to finish
                     writer.flush()
@@ -144,7 +141,7 @@ def _leftovers(store: Store) -> list[str]:
 def _send(store: Store, signer: Signer, plan: Plan, note: str) -> None:
     parts, after = list(plan.parts()), plan.after
     with ExitStack() as cleanup:
-        writer = None if client.probe(store) else cleanup.enter_context(_writing(store))
+        writer = None if client.probe(store) else cleanup.enter_context(acting.writing(store))
         for part in parts:
             order = Erase(
                 *(plan.what, after, acting.who(), note, plan.session),
@@ -153,15 +150,9 @@ def _send(store: Store, signer: Signer, plan: Plan, note: str) -> None:
                 signed_again=tuple(part.actions),
                 more=part is not parts[-1],
             )
-            action = SignedAction(signer.sign(msgspec.json.encode(order).decode() + "\n"))
+            action = acting.sign(signer, order)
             again = {entry: SignedAction(signer.sign(text)) for entry, text in part.actions.items()}
             if writer:
                 after = orders.carry_out(store, writer, action, again)
             else:
                 (after,) = client.ask(store, Erasing(action, again))
-
-
-@contextmanager
-def _writing(store: Store) -> Iterator[Writer]:
-    with acting.as_owner(store), store.claimed(), closing(Writer.open(store.path)) as writer:
-        yield writer

@@ -13,7 +13,7 @@ from sentinel.model.erasure import Cut, Erase
 from sentinel.model.errors import SentinelError, Tampered
 from sentinel.model.files import Range
 from sentinel.model.ranges import merged
-from sentinel.service import runs
+from sentinel.service import acting, runs
 from sentinel.service.erasure import names, strings
 from sentinel.service.store import Store
 
@@ -26,7 +26,7 @@ def checked(ledger: Reader, signed: SignedAction, again: Mapping[int, SignedActi
         for action in again.values():
             opened(action, key)
     except ValueError:
-        raise SentinelError("That is not signed with the enrolled operator key. See: sentinel enrol --help") from None
+        raise SentinelError(acting.UNSIGNED) from None
     if not isinstance(order, Erase) or set(again) != set(order.signed_again):
         raise SentinelError("That is no order to erase.")
     if order.after != ledger.last_erasure():

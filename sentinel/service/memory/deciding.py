@@ -45,7 +45,7 @@ class Reviewer:
         return acting.unlock(self._store, self._passphrase)
 
     def items(self, ids: tuple[str, ...]) -> list[Item]:
-        operator_key.path_for(self._store)
+        operator_key.check_rights(self._store)
         found = {item.id: item for item in self._read(Queue(ids=ids))}
         if missing := [each for each in ids if each not in found]:
             raise SentinelError(f"There is no item {shorten(missing[0], 40)}. See: sentinel memory list")

@@ -4,7 +4,6 @@ import os
 import time
 from collections.abc import Callable
 from concurrent.futures import Future
-from contextlib import closing
 from datetime import date
 
 from sentinel.config import Settings
@@ -124,7 +123,7 @@ def submit(
         except client.NoDaemon:
             store.require()
         try:
-            with acting.as_owner(store), store.claimed(), closing(Writer.open(store.path)) as writer:
+            with acting.writing(store) as writer:
                 return Desk(writer, settings(), Book()).take(record)
         except Busy:
             if time.monotonic() > deadline:

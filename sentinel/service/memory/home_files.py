@@ -1,38 +1,13 @@
-"""Reads and writes the watched user's files as that user, so that under sudo no link of theirs leads anywhere new."""
+"""Reads and writes the watched user's files. Call these within `accounts.as_user`."""
 
 import os
-import pwd
 import stat
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from sentinel.model.errors import SentinelError
 from sentinel.service.durable import write_durably
 
 _MAX_SIZE = 256 << 20
-
-
-@contextmanager
-def as_user(uid: int) -> Iterator[None]:
-    if os.geteuid() != 0 or uid == 0:
-        yield
-        return
-    try:
-        account = pwd.getpwuid(uid)
-        gid, groups = account.pw_gid, os.getgrouplist(account.pw_name, account.pw_gid)
-    except KeyError:
-        gid, groups = uid, []
-    own_gid, own_groups = os.getegid(), os.getgroups()
-    os.setgroups(groups)
-    os.setegid(gid)
-    os.seteuid(uid)
-    try:
-        yield
-    finally:
-        os.seteuid(0)
-        os.setegid(own_gid)
-        os.setgroups(own_groups)
 
 
 def read(path: Path) -> bytes | None:

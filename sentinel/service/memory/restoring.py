@@ -12,6 +12,7 @@ from sentinel.memory import differences
 from sentinel.model.errors import SentinelError
 from sentinel.model.review import Item, Places, VersionView
 from sentinel.model.text import path_of
+from sentinel.service.accounts import as_user
 from sentinel.service.memory import home_files
 from sentinel.service.requests import MemoryBytes, MemoryLog, Query
 
@@ -32,7 +33,7 @@ class Rewrite:
     def apply(self) -> Path | None:
         """Returns where the replaced content was kept, if the store does not have it."""
         kept = None
-        with home_files.as_user(self.owner):
+        with as_user(self.owner):
             if home_files.read(self.path) != self.now:
                 raise SentinelError(f"{self.path} has changed meanwhile. Try again.")
             if self.now and not self.is_sealed and self.now != self.wanted:
@@ -121,7 +122,7 @@ class Restorer:
         return path.resolve() if version.target and os.path.realpath(path) == path_of(version.target) else path
 
     def _present(self, path: Path) -> bytes | None:
-        with home_files.as_user(self._places.owner):
+        with as_user(self._places.owner):
             return home_files.read(path)
 
 

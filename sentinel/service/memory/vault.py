@@ -9,6 +9,7 @@ from sentinel.memory import approved, entries
 from sentinel.memory.differences import saved_like
 from sentinel.model.review import Item, Places, Watch
 from sentinel.model.text import path_of, text_of
+from sentinel.service.accounts import as_user
 from sentinel.service.memory import desk, home_files
 from sentinel.service.store import Store
 
@@ -29,7 +30,7 @@ class Vault:
     def add(self, item: Item) -> Path:
         """Returns the file that holds it. Adding it again changes nothing."""
         names = self.settings.memory
-        with home_files.as_user(self.places.owner):
+        with as_user(self.places.owner):
             main, overflow = self._files()
             held = {path: home_files.read(path) or b"" for path in (main, overflow)}
             texts = {path: entries.decode(raw) for path, raw in held.items()}
@@ -49,7 +50,7 @@ class Vault:
         return path
 
     def remove(self, item: Item) -> Path | None:
-        with home_files.as_user(self.places.owner):
+        with as_user(self.places.owner):
             for path in self._files():
                 raw = home_files.read(path) or b""
                 encoding = entries.encoding_of(raw).removesuffix("-sig")

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,7 +10,10 @@ from typing import Any
 from sentinel.agents.registry import AGENTS
 from sentinel.memory.entries import encoding_of
 from sentinel.model.errors import SentinelError
-from sentinel.model.text import plain_json
+from sentinel.model.review import Places
+from sentinel.model.text import path_of, plain_json
+from sentinel.service.accounts import as_user
+from sentinel.service.memory import home_files
 
 _OURS = re.compile(r"sentinel\S* memory hook\b")
 
@@ -31,7 +34,28 @@ SOCKETS = {
 }
 
 
-def settings_file(agent: str, home: Path, environ: Mapping[str, str]) -> Path:
+def set_up(
+    places: Places, agents: Sequence[str], command: str | None, environ: Mapping[str, str]
+) -> list[tuple[str, Path, bool]]:
+    """Each agent, its file, and whether that changed. With none named, those that have a folder.
+
+    No file is written unless all can be edited.
+    """
+    files = {agent: _settings_file(agent, Path(path_of(places.home)), environ) for agent in agents or SOCKETS}
+    with as_user(places.owner):
+        files = {agent: path for agent, path in files.items() if agents or path.parent.is_dir()}
+        saved = {agent: home_files.read(path) or b"" for agent, path in files.items()}
+    if not files:
+        raise SentinelError("Claude Code, Codex and Gemini CLI have no folder in this home. Name one with --agent.")
+    contents = {agent: edited(agent, path, saved[agent], command) for agent, path in files.items()}
+    with as_user(places.owner):
+        for agent, content in contents.items():
+            if content is not None:
+                home_files.write(files[agent].resolve(), content)
+    return [(agent, path, contents[agent] is not None) for agent, path in files.items()]
+
+
+def _settings_file(agent: str, home: Path, environ: Mapping[str, str]) -> Path:
     moved = AGENTS[agent].moved_folders(environ) if environ.get("HOME") == str(home) else []
     return Path(moved[0] if moved else home / AGENTS[agent].folder) / SOCKETS[agent].file
 

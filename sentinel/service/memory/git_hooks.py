@@ -3,12 +3,15 @@
 import os
 import re
 import shlex
+import stat
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from sentinel.memory.guard import BASELINE, baseline
 from sentinel.memory.guard.repository import Repository
 from sentinel.model.errors import SentinelError
+from sentinel.service.durable import write_durably
 
 HOOKS = ("pre-commit", "pre-merge-commit")
 _KEPT = ".before-sentinel"
@@ -33,6 +36,7 @@ def install(repository: Repository, arguments: Sequence[str]) -> Path:
                 script += _CHAIN
         first, _, rest = script.partition(b"\n")
         _write(path, first + b"\n" + _block(arguments) + rest)
+    baseline(repository)
     return folder
 
 
@@ -50,6 +54,7 @@ def uninstall(repository: Repository) -> bool:
             path.unlink()
         else:
             _write(path, script)
+    repository.git("config", "--local", "--unset", BASELINE, may_fail=True)
     return found
 
 
@@ -84,8 +89,4 @@ def _block(arguments: Sequence[str]) -> bytes:
 
 
 def _write(path: Path, script: bytes) -> None:
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
-    with draft.open("xb") as file:
-        file.write(script)
-    draft.chmod(path.stat().st_mode if path.exists() else 0o755)
-    draft.replace(path)
+    write_durably(path, script, stat.S_IMODE(path.stat().st_mode) if path.exists() else 0o755)
