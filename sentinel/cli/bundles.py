@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from sentinel.cli import output
+from sentinel.cli.pipes import reader_may_leave
 from sentinel.ledger.note import Malformed, Verifier
 from sentinel.model.bundle import VerifiedBundle
 from sentinel.model.errors import SentinelError
@@ -18,12 +19,13 @@ def check_bundle(path: Path, key: str | None, note: str | None, folder: Path | N
     except Malformed as error:
         raise SentinelError(f"That is not a key as `sentinel key` prints it: {error}.") from None
     found = verify_bundle(path, verifier, note, folder)
-    if as_json:
-        output.print_json([found])
-    elif found.problem:
-        output.say(found.problem, lead=output.coloured("TAMPERED"), indent=10)
-    else:
-        _print(found, folder)
+    with reader_may_leave():
+        if as_json:
+            output.print_json([found])
+        elif found.problem:
+            output.say(found.problem, lead=output.coloured("TAMPERED"), indent=10)
+        else:
+            _print(found, folder)
     return 0 if found.state == "intact" else 2
 
 

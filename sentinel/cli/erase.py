@@ -10,7 +10,6 @@ from sentinel.cli.options import PATH, Target, json_option, on_store
 from sentinel.cli.passphrase import asker, can_ask, passphrase_option
 from sentinel.config import decode_text, read_text
 from sentinel.model.entries import Kind
-from sentinel.model.erasure import ErasureView, Reason
 from sentinel.model.errors import SentinelError
 from sentinel.model.text import byte_size, counted, short_id, text_of
 from sentinel.service.requests import Identify
@@ -21,11 +20,6 @@ if TYPE_CHECKING:
 
 _LISTED = 10
 _LONGEST_INPUT = 1 << 20
-_UNASKED: dict[str, str] = {
-    Reason.RETENTION: "expired",
-    Reason.QUOTA: "not kept, at the quota",
-    Reason.RECOVERED: "kept after all, once there was room",
-}
 _NOUNS: dict[int, str] = {
     Kind.HOST: "batch of host events",
     Kind.VERDICT: "verdict",
@@ -99,16 +93,6 @@ def erase(
             "Copies may linger in the ledger's files, because it is being read or its disk lacks room for a rebuild"
             " (twice its size). Put that right, and run this again."
         )
-
-
-def described(erasure: ErasureView) -> str:
-    what = f"session {short_id(erasure.session)}" if erasure.session else "a secret"
-    if erasure.by is not None:
-        how = f"{erasure.by} erased {what}"
-    else:
-        how = "up to then, " + _UNASKED.get(erasure.reason, f"dropped with no operator's order, for: {erasure.reason}")
-    size = f"{erasure.entries:,} {'entry' if erasure.entries == 1 else 'entries'}, {byte_size(erasure.bytes)}"
-    return f"- {output.moment(erasure.time)}: {how} ({size}){f': {erasure.note}' if erasure.note else '.'}"
 
 
 def _secret(file: Path | None, note: str) -> "Secret":

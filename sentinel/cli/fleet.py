@@ -8,14 +8,14 @@ from msgspec.structs import replace
 
 from sentinel import config
 from sentinel.cli import output
+from sentinel.cli.main import EXIT
 from sentinel.cli.options import PATH, json_option
-from sentinel.cli.replicating import progress_bar
+from sentinel.cli.pipes import reader_may_leave
+from sentinel.cli.progress import counting
 from sentinel.config.replica import Address
 from sentinel.model.clock import HOUR
 from sentinel.model.replica import HostView
 from sentinel.model.text import counted
-
-_EXIT = {"critical": 2, "unknown": 3, "warning": 1, "ok": 0}
 
 
 @click.command()
@@ -56,13 +56,14 @@ def fleet(
         settings = replace(settings, url=str(Address.parse(url)))
     if not settings_file and (os.environ.get("AWS_ACCESS_KEY_ID") or os.environ.get("AWS_PROFILE")):
         settings = replace(settings, credentials_file=None, profile=None)  # those are this host's, and see only it
-    with progress_bar("Reading") as tell:
+    with counting("Reading") as tell:
         hosts = survey(settings, state, int(hours * HOUR), accepted, tell)
-    if as_json:
-        output.print_json(hosts)
-    else:
-        _print(hosts)
-    return _EXIT[hosts[0].state]
+    with reader_may_leave():
+        if as_json:
+            output.print_json(hosts)
+        else:
+            _print(hosts)
+    return EXIT[hosts[0].state]
 
 
 def _print(hosts: list[HostView]) -> None:

@@ -5,12 +5,10 @@ import click
 from sentinel.cli import output
 from sentinel.cli.options import Target, json_option, on_store
 from sentinel.cli.passphrase import asker, passphrase_option
-from sentinel.model.erasure import Hold, HoldView
+from sentinel.model.erasure import HoldView
 from sentinel.model.errors import SentinelError
 from sentinel.model.text import counted, short_id, text_of
 from sentinel.service.requests import Holds
-
-_PER_ACTION = 500
 
 
 @click.command()
@@ -28,7 +26,7 @@ def hold(
     With no SESSION, list the holds.
     """
     from sentinel.service import acting, operator_key
-    from sentinel.service.erasure import erasing
+    from sentinel.service.erasure import holding
 
     if not sessions and (release or note):
         raise click.UsageError("Name at least one session.")
@@ -44,14 +42,18 @@ def hold(
         return
     acting.check_note(note)
     operator_key.check_rights(target.store)
-    chosen = erasing.resolve(target.store, map(text_of, sessions))
+    chosen = holding.resolve(target.store, map(text_of, sessions))
     if release and (free := sorted(set(chosen) - {each.session for each in held})):
         raise SentinelError(f"Session {short_id(free[0])} is not on hold. See: sentinel hold")
     signer = acting.unlock(target.store, asker(passphrase_file))
-    for start in range(0, len(chosen), _PER_ACTION):
-        some = tuple(chosen[start : start + _PER_ACTION])
-        acting.act(target.store, signer, Hold(some, acting.who(), text_of(note), release))
+    holding.sign(target.store, signer, chosen, text_of(note), release=release)
+    late = [] if release else holding.too_late(target.store, chosen)
     if as_json:
-        output.print_json([{"released" if release else "held": chosen}])
+        output.print_json([{"released": chosen} if release else {"held": chosen, "already_gone": late}])
     else:
         output.say(f"{'Released' if release else 'Holding'} {counted(len(chosen), 'session')}.")
+    for session in late:
+        output.note(
+            f"Warning: Session {short_id(session)} had already expired or been erased. The hold keeps only what it has"
+            " written since, or writes later."
+        )

@@ -12,6 +12,7 @@ from sentinel.model.errors import describe
 from sentinel.model.text import printable
 
 FAILED = 3  # monitoring systems read 2 as critical
+EXIT = {"ok": 0, "warning": 1, "critical": 2, "unknown": FAILED}
 COMPLETING = "_SENTINEL_COMPLETE"
 COMMANDS = (
     *("install", "uninstall", "run", "scan", "status", "drill", "findings", "ack", "sessions", "calls"),

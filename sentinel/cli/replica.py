@@ -5,7 +5,8 @@ import click
 
 from sentinel.cli import output
 from sentinel.cli.options import PATH, Target, json_option, on_store
-from sentinel.cli.replicating import progress_bar, replica_option, replica_settings
+from sentinel.cli.progress import counting
+from sentinel.cli.replicating import replica_option, replica_settings
 from sentinel.model import clock
 from sentinel.model.errors import SentinelError
 from sentinel.service.installation import MACOS
@@ -58,7 +59,7 @@ def send(target: Target, url: str | None, again: bool, as_json: bool) -> None:
     if again and not settings.encrypt_to:
         raise SentinelError("There is no content to send again, since `replica.encrypt_to` is not set.")
     os.umask(0o077)
-    with progress_bar("Sending") as tell:
+    with counting("Sending") as tell:
         known = sending.send(store, settings, again=again, tell=lambda now: tell(now.settled, now.entries))
     warnings = [*sending.seal_disputes(store, known), *health.lock_problems(known, clock.now())]
     warnings += filter(None, [known.omission])

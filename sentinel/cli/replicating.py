@@ -3,9 +3,7 @@
 import dataclasses
 import functools
 import os
-import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +12,7 @@ from msgspec.structs import replace
 
 from sentinel.cli import output
 from sentinel.cli.options import PATH, Command, Target
+from sentinel.cli.progress import counting
 from sentinel.config.replica import Address, ReplicaSettings, check_name
 from sentinel.model.errors import SentinelError
 from sentinel.model.replica import RebuiltView
@@ -103,7 +102,7 @@ def rebuild_options(command: Command) -> Command:
         from sentinel.service.replica.restoring import restore_store
 
         settings, opener = replica_settings(target, url, host), Identity.load(identity)
-        with progress_bar("Rebuilding") as tell:
+        with counting("Rebuilding") as tell:
             choices = {"key": key and text_of(key), "home": target.place.home, "with_erased": with_erased}
             rebuilt = restore_store(target.store, settings, opener, tell=tell, **choices)  # type: ignore[arg-type]
         if others["as_json"] and not others["folder"]:
@@ -114,20 +113,6 @@ def rebuild_options(command: Command) -> Command:
         return command(target, **others) if others["folder"] else None
 
     return with_rebuild
-
-
-@contextmanager
-def progress_bar(what: str) -> Iterator[Callable[[int, int], None]]:
-    if not sys.stderr.isatty():
-        yield lambda *_: None
-        return
-    from rich import progress
-    from rich.console import Console
-
-    columns = (progress.SpinnerColumn(), what, progress.BarColumn(), progress.MofNCompleteColumn())
-    with progress.Progress(*columns, progress.TimeElapsedColumn(), console=Console(stderr=True), transient=True) as bar:
-        task = bar.add_task(what, total=None)
-        yield lambda done, total: bar.update(task, completed=done, total=max(done, total) or None)
 
 
 def _given(target: Target, settings: ReplicaSettings, url: str | None, host: str | None) -> ReplicaSettings:

@@ -1,15 +1,14 @@
-import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
 import click
 
 from sentinel.cli import output
-from sentinel.cli.main import FAILED
+from sentinel.cli.main import EXIT
 from sentinel.cli.options import PATH, Target, json_option, on_store
-from sentinel.cli.replicating import progress_bar, replica_option, with_replica
+from sentinel.cli.pipes import reader_may_leave
+from sentinel.cli.progress import counting, in_stages
+from sentinel.cli.replicating import replica_option, with_replica
 from sentinel.config.replica import ReplicaSettings
 from sentinel.model import clock
 from sentinel.model.errors import SentinelError
@@ -47,7 +46,7 @@ def scan(
     isolated = target.store.isolated_for is not None
     if isolated and url is not None:
         raise click.UsageError("The isolated level's replica is the one in its settings. Leave out --replica.")
-    with _progress() as progress:
+    with in_stages("Looking", in_bytes=True) as progress:
         scanned = scanning.scan(options, progress)
     for note in scanned.notes:
         output.note(note)
@@ -55,18 +54,22 @@ def scan(
     status: StatusView = next(target.read(Status()))
     findings: list[FindingView] = list(target.read(Findings()))
     blind = bool(host_logs) and not status.covered_calls
-    code = 2 if status.state == "critical" else 1 if findings else FAILED if blind or unsent else 0
-    if as_json:
-        shared = ("host_evidence", "agents", "shell_calls", "confirmed_share", "covered_calls", "notes")
-        state = ("ok", "warning", "critical", "unknown")[code]
-        output.print_json([{"state": state, "findings": findings} | {name: getattr(status, name) for name in shared}])
-    else:
-        _print(status, findings)
-    if blind:
-        output.note(
-            "The host log covers none of the calls, so none was checked. Is it of this machine, time and --uid?"
-        )
-    return code
+    state = (
+        "critical" if status.state == "critical" else "warning" if findings else "unknown" if blind or unsent else "ok"
+    )
+    with reader_may_leave():
+        if as_json:
+            shared = ("host_evidence", "agents", "shell_calls", "confirmed_share", "covered_calls", "notes")
+            output.print_json(
+                [{"state": state, "findings": findings} | {name: getattr(status, name) for name in shared}]
+            )
+        else:
+            _print(status, findings)
+        if blind:
+            output.note(
+                "The host log covers none of the calls, so none was checked. Is it of this machine, time and --uid?"
+            )
+    return EXIT[state]
 
 
 def _send(target: Target, settings: ReplicaSettings) -> bool:
@@ -74,7 +77,7 @@ def _send(target: Target, settings: ReplicaSettings) -> bool:
     from sentinel.service.replica import health, sending
 
     try:
-        with progress_bar("Sending") as tell:
+        with counting("Sending") as tell:
             known = sending.send(target.store, settings, tell=lambda now: tell(now.settled, now.entries))
             disputes = sending.seal_disputes(target.store, known)
             if disputes:
@@ -100,17 +103,3 @@ def _print(status: StatusView, findings: list[FindingView]) -> None:
         output.say(f"{covered}: {output.verdicts(status.shell_calls)}.")
     for remark in status.notes:
         output.say(remark.text)
-
-
-@contextmanager
-def _progress() -> Iterator[Callable[[str, int, int], None]]:
-    if not sys.stderr.isatty():
-        yield lambda *_: None
-        return
-    from rich import progress
-    from rich.console import Console
-
-    columns = (progress.SpinnerColumn(), "{task.description}", progress.BarColumn(), progress.DownloadColumn(True))
-    with progress.Progress(*columns, progress.TimeElapsedColumn(), console=Console(stderr=True), transient=True) as bar:
-        task = bar.add_task("Looking", total=None)
-        yield lambda what, done, total: bar.update(task, description=what, completed=done, total=total or None)

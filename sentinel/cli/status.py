@@ -6,7 +6,9 @@ import click
 import msgspec
 
 from sentinel.cli import output
+from sentinel.cli.main import EXIT
 from sentinel.cli.options import Target, json_option, on_store
+from sentinel.cli.pipes import reader_may_leave
 from sentinel.cli.prometheus import metrics
 from sentinel.model.clock import SECOND, duration
 from sentinel.model.errors import SentinelError, Tampered
@@ -17,7 +19,6 @@ from sentinel.model.views import Remark, State, StatusView
 from sentinel.service import client
 from sentinel.service.requests import Status
 
-_EXIT = {"ok": 0, "warning": 1, "critical": 2, "unknown": 3}
 _INDENT = 15
 _LEFT_OPEN = {
     "user": "an agent can stop the daemon, read its key and rewrite the store",
@@ -41,7 +42,7 @@ def status(target: Target, as_json: bool, prometheus: bool) -> int:
     except Tampered as error:
         output.note(f"sentinel: {error} Run: sentinel verify")
         if not (as_json or prometheus):
-            return _EXIT["critical"]
+            return EXIT["critical"]
         found = _unreadable(target, "critical", Remark(str(error), "sentinel verify"))
     except SentinelError as error:
         if not prometheus:
@@ -52,13 +53,14 @@ def status(target: Target, as_json: bool, prometheus: bool) -> int:
     if not found.running and (cause := _why_down(target)):
         next_ = found.next if any(found.findings.values()) else cause.fix
         found = msgspec.structs.replace(found, problems=(cause, *found.problems), next=next_)
-    if as_json:
-        output.print_json([found])
-    elif prometheus:
-        print(*metrics(found), sep="\n")
-    else:
-        _print(found)
-    return _EXIT[found.state]
+    with reader_may_leave():
+        if as_json:
+            output.print_json([found])
+        elif prometheus:
+            print(*metrics(found), sep="\n")
+        else:
+            _print(found)
+    return EXIT[found.state]
 
 
 def _unreadable(target: Target, state: State, problem: Remark) -> StatusView:

@@ -10,6 +10,7 @@ from sentinel.model.findings import KINDS
 from sentinel.model.selection import Selection
 from sentinel.model.story import Happening, Moment
 from sentinel.model.text import counted, short_id, shorten
+from sentinel.report.wording import state_of
 from sentinel.service.requests import Moments
 
 _DEEPEST, _LONGEST = 8, 1000
@@ -47,12 +48,11 @@ def timeline(target: Target, selection: Selection, everything: bool, as_json: bo
 
 
 def _row(moment: Moment) -> tuple[str, ...]:
-    text, state = shorten(moment.text, _LONGEST), moment.verdict or moment.severity or ""
+    text, state = shorten(moment.text, _LONGEST), state_of(moment)
     if moment.kind is Happening.CALL:
         text = f"{shorten(moment.tool or '', 40)}: {text}"
     elif moment.kind is Happening.PROCESS:
         text = f"{'  ' * min(moment.depth or 0, _DEEPEST)}{moment.pid} {text}"
-        state = "unrecorded" if moment.reason else "" if moment.status is None else f"exit {moment.status}"
     elif moment.kind is Happening.FINDING:
         text = f"{moment.finding} {moment.finding_kind}: {text}"
     elif moment.pid:

@@ -3,14 +3,20 @@ from pathlib import Path
 import click
 
 from sentinel.cli import output
-from sentinel.cli.erase import described
 from sentinel.cli.options import PATH, Target, json_option, on_store
+from sentinel.cli.pipes import reader_may_leave
 from sentinel.cli.replicating import Verified, anchor_options
 from sentinel.config import read_text
-from sentinel.model.text import byte_size, text_of
+from sentinel.model.erasure import ErasureView, Reason
+from sentinel.model.text import byte_size, short_id, text_of
 from sentinel.model.views import VerifiedView
 from sentinel.service.requests import Verify
 
+_UNASKED: dict[str, str] = {
+    Reason.RETENTION: "expired",
+    Reason.QUOTA: "not kept, at the quota",
+    Reason.RECOVERED: "kept after all, once there was room",
+}
 _INDEX = {
     "rederived": "The whole index was derived again, and is the same.",
     "findings compared": "The index's findings are those of the ledger. To check all of it, add --deep.",
@@ -50,10 +56,11 @@ def verify(
     if extract:
         raise click.UsageError("--extract goes with a BUNDLE. For a store, use: sentinel restore --to DIR.")
     found = verified(Verify(deep, key and text_of(key), note))
-    if as_json:
-        output.print_json([found])
-    else:
-        _print(found)
+    with reader_may_leave():
+        if as_json:
+            output.print_json([found])
+        else:
+            _print(found)
     return 0 if found.state == "intact" else 2
 
 
@@ -64,7 +71,7 @@ def _print(found: VerifiedView) -> None:
         return
     lines = [f"{found.entries:,} entries ({byte_size(found.bytes)}), up to {output.moment(found.last_sealed)}."]
     lines += [f"{found.erased:,} of them were erased or not kept, on the record:"] * bool(found.erased)
-    lines += map(described, found.erasures)
+    lines += map(_described, found.erasures)
     lines += ["They are signed with the key that you gave."] * found.key_checked
     if found.anchored_entries:
         lines.append(f"The first {found.anchored_entries:,} are anchored by a checkpoint kept outside the store.")
@@ -76,3 +83,13 @@ def _print(found: VerifiedView) -> None:
     lines += [_INDEX[found.index or "absent"], *found.warnings]
     for number, line in enumerate(lines):
         output.say(line, lead="" if number else lead, indent=8)
+
+
+def _described(erasure: ErasureView) -> str:
+    what = f"session {short_id(erasure.session)}" if erasure.session else "a secret"
+    if erasure.by is not None:
+        how = f"{erasure.by} erased {what}"
+    else:
+        how = "up to then, " + _UNASKED.get(erasure.reason, f"dropped with no operator's order, for: {erasure.reason}")
+    size = f"{erasure.entries:,} {'entry' if erasure.entries == 1 else 'entries'}, {byte_size(erasure.bytes)}"
+    return f"- {output.moment(erasure.time)}: {how} ({size}){f': {erasure.note}' if erasure.note else '.'}"

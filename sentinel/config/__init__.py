@@ -104,14 +104,18 @@ def read_text(path: Path) -> str:
 def decode_text(raw: bytes, source: str) -> str:
     if len(raw) > _MAX_FILE_SIZE:
         raise SentinelError(f"{source} is larger than the limit of 1 MiB.")
-    encoding = next((name for mark, name in _MARKS if raw.startswith(mark)), "utf-8-sig")
     try:
-        text = raw.decode(encoding)
+        text = raw.decode(marked_encoding(raw) or "utf-8-sig")
     except UnicodeError:
         text = "\0"
     if "\0" in text:
         raise SentinelError(f"{source} is in an encoding that cannot be read. Save it as UTF-8.")
     return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def marked_encoding(raw: bytes) -> str | None:
+    """UTF-16 or UTF-32, if a byte order mark says so."""
+    return next((name for mark, name in _MARKS if raw.startswith(mark)), None)
 
 
 def nearest(word: str, known: list[str]) -> str:

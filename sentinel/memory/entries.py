@@ -3,7 +3,6 @@
 The guard and the daemon both judge by `measure`, so that they agree.
 """
 
-import codecs
 import re
 import unicodedata
 from collections import Counter, defaultdict
@@ -13,15 +12,12 @@ from difflib import SequenceMatcher
 from fnmatch import fnmatchcase
 from functools import lru_cache
 
+from sentinel.config import marked_encoding
 from sentinel.config.memory import MemorySettings
 from sentinel.memory.dates import leading_date
 
 MAX_BYTES = 8 << 20
 INSTRUCTION_FILES = ("CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", "AGENTS.override.md", "GEMINI.md")
-_MARKS = (
-    ((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE), "utf-32"),
-    ((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE), "utf-16"),
-)
 _UNMARKED = (("utf-16-le", 1), ("utf-16-be", 0))  # each with the place of the NUL in an ASCII character
 _WINDOWS_1252 = {0xDC00 + byte: bytes([byte]).decode("cp1252", "replace") for byte in range(0x80, 0x100)}
 _NOT_WESTERN = re.compile("[\udc80-\udcff]{4}")  # other code pages spell whole words with such bytes
@@ -77,7 +73,7 @@ class Loss:
 
 
 def encoding_of(raw: bytes) -> str:
-    if marked := next((name for marks, name in _MARKS if raw.startswith(marks)), None):
+    if marked := marked_encoding(raw):
         return marked
     for name, place in _UNMARKED if b"\0" in raw[:256] and len(raw) % 2 == 0 else ():
         high, low = raw[place::2], raw[1 - place :: 2]

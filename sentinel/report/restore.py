@@ -83,7 +83,7 @@ def _create(folder: Path, piece: Piece) -> BinaryIO:
 
 
 def _enter(parent: int, name: bytes) -> int:
-    with suppress(FileExistsError):
+    with suppress(FileExistsError):  # an earlier file made it
         os.mkdir(name, 0o700, dir_fd=parent)
     return os.open(name, _FOLDER | os.O_NOFOLLOW, dir_fd=parent)
 

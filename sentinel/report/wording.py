@@ -1,6 +1,6 @@
-"""Says what became of a record, for the terminal and the page alike."""
+"""Says what became of a record or a moment, for the terminal and the page alike."""
 
-from sentinel.model.story import Cause, Fate
+from sentinel.model.story import Cause, Fate, Happening, Moment
 
 _FATES = {
     Fate.REMOVED: "Removed",
@@ -24,3 +24,10 @@ def fate_in_words(fate: Fate, cause: Cause | None) -> str:
     text += f", seen {cause.time[:10]} {cause.time[11:19]}Z"
     text += f" (finding {cause.finding})." if cause.finding is not None else "."
     return text + (f" Explained by {cause.explanation}." if cause.explanation else "")
+
+
+def state_of(moment: Moment) -> str:
+    """A call's verdict, a finding's severity, or how a process ended."""
+    if moment.kind is Happening.PROCESS:
+        return "unrecorded" if moment.reason else "" if moment.status is None else f"exit {moment.status}"
+    return str(moment.verdict or moment.severity or "")

@@ -2,7 +2,6 @@
 
 import errno
 import os
-import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -13,6 +12,7 @@ from sentinel.index.threads import Thread
 from sentinel.mirror.opening import fingerprint_of
 from sentinel.model.entries import MAX_BODY
 from sentinel.model.files import Fingerprint, Hole
+from sentinel.model.owned import open_owned
 from sentinel.model.runs import Started
 from sentinel.model.text import path_of
 
@@ -66,16 +66,9 @@ def _out_of_reach(started: Started | None, thread: Thread) -> str | None:
 
 def _open(path: str, owner: int) -> int:
     real = os.path.realpath(path)
-    refusal = PermissionError(errno.EACCES, "it is not a regular file of the watched user's")
-    # Looked at first because merely opening a device can have effects.
-    if os.path.splitext(real)[1] != os.path.splitext(path)[1] or not stat.S_ISREG(os.lstat(real).st_mode):
-        raise refusal
-    descriptor = os.open(real, os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY | os.O_NOFOLLOW)
-    status = os.fstat(descriptor)
-    if not stat.S_ISREG(status.st_mode) or status.st_uid != owner:
-        os.close(descriptor)
-        raise refusal
-    return descriptor
+    if os.path.splitext(real)[1] != os.path.splitext(path)[1]:
+        raise PermissionError(errno.EACCES, "it is a link to another type of file")
+    return open_owned(real, owner, os.O_NOFOLLOW)
 
 
 def _chunks(descriptor: int, size: int) -> Iterator[bytes]:

@@ -25,7 +25,7 @@ def exposures(uid: int) -> list[Remark]:
     try:
         account = pwd.getpwuid(uid)
     except KeyError:
-        return []
+        return []  # a uid with no account is in no group, and cannot use sudo
     name, groups = account.pw_name, set()
     for gid in os.getgrouplist(name, account.pw_gid):
         with suppress(KeyError):  # a group with no name grants nothing here
@@ -84,7 +84,7 @@ def ask_sudo(uid: int) -> list[Remark]:
             [sudo, "-n", "-l"], capture_output=True, text=True, errors="replace", timeout=10, env={}
         )
     except (OSError, subprocess.TimeoutExpired):
-        return []
+        return []  # this is only advice, and must not hold up the start
     found = _NO_PASSWORD.search(listed.stdout)
     text = f"When the service started, you could use sudo with no password, {_HARM} The rule may be in /etc/sudoers.d."
     return [Remark(text, "sudo visudo && sentinel install")] if found else []

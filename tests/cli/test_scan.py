@@ -45,3 +45,17 @@ def test_scan_shows_a_progress_bar_on_a_terminal(sentinel, home):
     assert "━" in shown.decode()
     assert "/8.0 MiB" in shown.decode()
     assert (scan.returncode, b"\x1b" in printed) == (0, False)
+
+
+def test_a_critical_exit_status_outlasts_a_reader_that_has_left(sentinel, home):
+    session = home.session("ls")
+    sentinel.scan()
+    os.truncate(session.path, 0)
+    gone, pipe = os.pipe()
+    os.close(gone)
+    env = sentinel.env | {"PYTHONUNBUFFERED": "1"}  # as with more findings than a buffer holds
+    with open(pipe, "wb") as unread:
+        assert [subprocess.call(sentinel.command(name), env=env, stdout=unread) for name in ("scan", "status")] == [
+            2,
+            2,
+        ]

@@ -46,6 +46,7 @@ def test_old_sessions_expire_only_when_asked_and_not_with_a_hold_or_an_open_find
     assert whole(sentinel, old, held, cut, young) == [False, True, True, True]
     assert sentinel.restored()[str(memory.relative_to(home.path))] == b"kept\n"
     assert eraser.holders(KEY) == set()
+    assert "had already expired" in sentinel("hold", old.id, *eraser.phrase).stderr
     backdate(old.path, 19)
     assert sentinel.scan() == [finding]
     assert eraser.holders(KEY) == set()

@@ -87,7 +87,8 @@ def test_a_hold_stops_both_kinds_of_erasure_until_it_is_released(sentinel, home,
     session = home.session(f"login {KEY}")
     sentinel.scan()
     assert "not on hold" in sentinel("hold", "--release", session.id[:8], *eraser.phrase).stderr
-    assert sentinel.rows("hold", session.id[:8], "--note", "case 12", *eraser.phrase) == [{"held": [session.id]}]
+    (placed,) = sentinel.rows("hold", session.id[:8], "--note", "case 12", *eraser.phrase)
+    assert placed == {"held": [session.id], "already_gone": []}
     assert [(each["session"], each["note"]) for each in sentinel.rows("hold")] == [(session.id, "case 12")]
 
     for done in (eraser.run(session.id, "--yes"), eraser.run("--secret", "--yes", piped=KEY)):
@@ -97,6 +98,7 @@ def test_a_hold_stops_both_kinds_of_erasure_until_it_is_released(sentinel, home,
     sentinel("hold", "--release", session.id, *eraser.phrase)
     eraser.session(session.id)
     assert eraser.holders(KEY) == set()
+    assert sentinel.rows("hold", session.id, *eraser.phrase)[0]["already_gone"] == [session.id]
 
 
 @pytest.mark.parametrize("case", ["claude-sandbox", "gemini-sandbox", "codex-everyday"])

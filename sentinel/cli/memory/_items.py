@@ -1,6 +1,5 @@
 """Shows the queue's items. A person signs what they see, so nothing in an agent's text may stay hidden."""
 
-import os
 import re
 import sys
 from pathlib import Path
@@ -39,11 +38,7 @@ def print_diff(text: str, limit: int | None = None) -> int:
     """Returns how many lines were left out."""
     lines = text.split("\n") if text else []
     for line in lines[:limit]:
-        colour = (
-            {"+": "green", "-": "red"}.get(line[:1]) if sys.stdout.isatty() and not os.environ.get("NO_COLOR") else None
-        )
-        shown = revealed(line.replace("\t", "    "))
-        print("    " + (click.style(shown, fg=colour) if colour else shown))
+        print("    " + output.styled(revealed(line.replace("\t", "    ")), {"+": "green", "-": "red"}.get(line[:1])))
     return len(lines[limit:]) if limit else 0
 
 

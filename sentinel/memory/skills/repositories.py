@@ -2,9 +2,8 @@
 
 import os
 import re
-import stat
-from contextlib import suppress
 
+from sentinel.model.owned import read_owned
 from sentinel.model.skills import Repository
 from sentinel.model.text import path_of, text_of, to_text
 
@@ -38,12 +37,7 @@ def _git_folder(top: str, owner: int) -> str | None:
 
 def _small_file(path: str, owner: int) -> str:
     """The service can read any file, and a transcript chose this path, so only the watched user's own are read."""
-    with suppress(OSError, ValueError):  # there is no such file, or no such name can be
-        if stat.S_ISREG(os.stat(path).st_mode):
-            with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY), "rb") as file:
-                if os.fstat(file.fileno()).st_uid == owner:
-                    return to_text(file.read(_MAX_FILE))
-    return ""
+    return to_text(read_owned(path, owner, _MAX_FILE))
 
 
 def _address(url: str | None) -> str | None:

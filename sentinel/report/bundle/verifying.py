@@ -35,7 +35,8 @@ def verify_bundle(path: Path, key: Verifier | None, note: str | None, folder: Pa
             for entry in bundle.entries():
                 tally.add(entry)
             stand_ins = _check_erased(bundle, tally.absent)
-            anchored = 0 if note is None else _anchored(bundle, note)
+            if note is not None:
+                _check_anchor(bundle, note)
             if folder:
                 restore.write(pieces(bundle, stand_ins), folder)
     except Tampered as error:
@@ -49,7 +50,7 @@ def verify_bundle(path: Path, key: Verifier | None, note: str | None, folder: Pa
         last_sealed=rfc3339(tally.last),
         key=str(bundle.logs[-1][1]),
         key_checked=key is not None,
-        anchored_entries=tally.entries if anchored else 0,
+        anchored_entries=0 if note is None else tally.entries,
         files=tuple(sorted(tally.files.values(), key=lambda file: file.path)),
         verdicts=dict(tally.verdicts),
         findings=tuple(sorted(tally.findings, key=lambda finding: finding.time)),
@@ -65,7 +66,7 @@ def _check_signer(bundle: Bundle, key: Verifier) -> None:
         raise SentinelError("That key is an earlier one of this store. Ask for its last: `sentinel key` prints it.")
 
 
-def _anchored(bundle: Bundle, note: str) -> bool:
+def _check_anchor(bundle: Bundle, note: str) -> None:
     """A bundle has no proof that ties two checkpoints together, so only its own can be compared."""
     _, verifier, own = bundle.logs[-1]
     try:
@@ -79,7 +80,6 @@ def _anchored(bundle: Bundle, note: str) -> bool:
         )
     if kept.root != own.root:
         raise Tampered("The bundle's history contradicts the checkpoint.")
-    return True
 
 
 def _check_erased(bundle: Bundle, absent: dict[int, int]) -> dict[int, int]:

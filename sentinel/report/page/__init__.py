@@ -22,7 +22,7 @@ from sentinel.report.advice import next_steps
 from sentinel.report.page import drawing, tree
 from sentinel.report.page.conclusion import Conclusion, limits
 from sentinel.report.redaction import Redactor, remark
-from sentinel.report.wording import fate_in_words
+from sentinel.report.wording import fate_in_words, state_of
 
 
 def render(
@@ -64,12 +64,11 @@ def render(
 
 def _event(moment: Moment, marked: set[str]) -> tuple[str | int, ...]:
     """As page.js reads it: time, kind, state, text, detail, session, depth, and whether it is flagged."""
-    state, text, detail = str(moment.verdict or moment.severity or ""), moment.text, ""
+    state, text, detail = state_of(moment), moment.text, ""
     if moment.kind is Happening.CALL:
         judged = moment.verdict in ("fabricated", "misreported")
         detail = f"{moment.tool} {moment.call}" + f": {moment.reason}" * judged
     elif moment.kind is Happening.PROCESS:
-        state = "unrecorded" if moment.reason else "" if moment.status is None else f"exit {moment.status}"
         detail = f"pid {moment.pid}" + ", the agent's own work" * moment.own
         text = shorten(text, 100) if moment.own else text
     elif moment.kind is Happening.FINDING:

@@ -2,7 +2,7 @@
 
 import sqlite3
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 
@@ -123,12 +123,6 @@ def remains(store: Store, plans: Sequence[Plan]) -> list[str]:
         said.append("Alerts that were sent, and lines in the system's log, may quote it.")
     unsent = until_sent(store, min(entries)[0], erasure) if entries and erasure >= plans[0].size else []
     return [*said, *in_replica(store, entries), *unsent, *_leftovers(store)]
-
-
-def resolve(store: Store, wanted: Iterable[str]) -> list[str]:
-    store.require()
-    with reading(store) as (_, index):
-        return list(dict.fromkeys(listing.resolve(index, each) for each in wanted))
 
 
 def _leftovers(store: Store) -> list[str]:

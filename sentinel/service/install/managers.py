@@ -52,8 +52,8 @@ class Systemd:
 
     def start(self, new: Installation, others: Sequence[int]) -> list[Step]:
         """The other instances are restarted too, since they share the program."""
-        own, sensor = _instances(new.uid), _instances(new.uid)[0]
-        wanted = own[1:] if new.sensor == "off" else own
+        sensor, *rest = _instances(new.uid)
+        wanted = rest if new.sensor == "off" else [sensor, *rest]
         return [
             *(steps.write(path, steps.shipped(f"systemd/{path.name}")) for path in _UNITS),
             steps.run("systemctl", "daemon-reload"),

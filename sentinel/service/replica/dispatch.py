@@ -102,7 +102,7 @@ class Dispatcher:
                 progress.give_up(self._store)
 
     def _await(self, deadline: float) -> bool:
-        with suppress(subprocess.TimeoutExpired):
+        with suppress(subprocess.TimeoutExpired):  # `close` then ends it
             return not self._process or self._process.wait(max(deadline - time.monotonic(), 0)) == 0
         return False
 

@@ -12,7 +12,7 @@ from sentinel.service.store import Store
 
 
 def in_replica(store: Store, entries: Collection[tuple[int, int]]) -> list[str]:
-    """Sentences for whoever erases these entries, each given as its number and kind. None if there is no replica."""
+    """Sentences for whoever erases these entries, each given as its number and kind. With no replica, none."""
     said = []
     for place, copy in progress.load(store).copies.items():
         content = sum(number < copy.content_entries for number, _ in entries)
