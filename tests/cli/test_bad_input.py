@@ -72,6 +72,10 @@ def overflow(home):
     return home.write(home.session().side_file("tool-results/noise.bin"), Random(0).randbytes(12 << 20))
 
 
+def is_stalled(status):
+    return status["state"] == "unknown" and "full" in status["problems"][0]["text"]
+
+
 def test_a_scan_on_a_full_disk_keeps_what_was_sealed(sentinel, home, resize_disk):
     session = home.session("ls")
     sentinel.scan()
@@ -93,15 +97,14 @@ def test_a_daemon_on_a_full_disk_says_so_and_catches_up(sentinel, home, resize_d
         sentinel.scan()
         noise = overflow(home)
         wait_for(lambda: "full" in sentinel.log.read_text(), "the daemon to say so")
-        status = sentinel.status()
-        assert (status["state"], "full" in status["problems"][0]["text"]) == ("unknown", True)
+        wait_for(lambda: is_stalled(sentinel.status()), "`status` to say so")
         session.run("pwd")
         session.path.unlink()
 
         resize_disk("64m")
 
         wait_for(lambda: {noise.read_bytes(), session.written} <= set(sentinel.restored().values()), "the backlog")
-        assert [finding["path"] for finding in wait_for(sentinel.findings, "a finding")] == [session.name]
+        wait_for(lambda: [finding["path"] for finding in sentinel.findings()] == [session.name], "the one finding")
         assert stop(daemon) == 0
     assert sentinel("verify", "--deep").returncode == 0
 

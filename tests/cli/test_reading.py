@@ -8,6 +8,13 @@ from contextlib import closing
 
 import pytest
 
+from tests.cli.in_process import InProcess
+
+
+@pytest.fixture
+def sentinel(scratch, home):
+    return InProcess(scratch, home)
+
 
 @pytest.fixture
 def sessions(sentinel, home):

@@ -9,12 +9,18 @@ from sentinel.model.rules import Event, RuleFile
 from sentinel.service import client
 from sentinel.service.requests import Hunt, Rules
 from sentinel.service.store import Store
+from tests.cli.in_process import InProcess
 from tests.rules import CURL, matches, rule, save
 
 ROOT = Path(__file__).parents[2]
 SHIPPED = sorted(path.stem for path in (ROOT / "rules").iterdir())
 PAGE = (ROOT / "docs/rules.md").read_text()
 BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}, *a{n - 1}]\n" for n in range(1, 40))
+
+
+@pytest.fixture
+def sentinel(scratch, home):
+    return InProcess(scratch, home)
 
 
 def correlation(body):

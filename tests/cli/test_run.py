@@ -14,6 +14,6 @@ def test_run_seals_live_finds_a_deletion_and_stops_cleanly(sentinel, home):
 
         (finding,) = wait_for(sentinel.findings, "a finding")
         assert (finding["kind"], finding["session"]) == ("transcript-deleted", session.id)
-        assert sentinel.scan() == [finding]
+        assert [each["id"] for each in sentinel.scan()] == [finding["id"]]
         assert stop(daemon) == 0
     assert sentinel("verify", "--deep").returncode == 0

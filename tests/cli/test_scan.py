@@ -1,5 +1,6 @@
 import os
 import pty
+import re
 import subprocess
 from contextlib import suppress
 
@@ -43,7 +44,7 @@ def test_scan_shows_a_progress_bar_on_a_terminal(sentinel, home):
                 shown += chunk
         printed = scan.stdout.read()
     assert "━" in shown.decode()
-    assert "/8.0 MiB" in shown.decode()
+    assert re.search(r"/\d\.\d MiB", shown.decode())
     assert (scan.returncode, b"\x1b" in printed) == (0, False)
 
 

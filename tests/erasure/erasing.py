@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+from contextlib import suppress
 
 from tests.ledger import independent
 from tests.rig.waiting import PATIENCE_SECONDS
@@ -31,7 +32,7 @@ class Eraser:
     def holders(self, text):
         """The store's files that hold the text as they lie, and the kinds of entry that do once unpacked."""
         store, wanted = self._sentinel.store, text.encode()
-        files = {path.name for path in store.rglob("*") if path.is_file() and wanted in path.read_bytes()}
+        files = {path.name for path in store.rglob("*") if wanted in _content(path)}
         return files | {kind for kind, _, _, body in independent.verify(store) if wanted in (body or b"")}
 
     def findings(self):
@@ -46,6 +47,12 @@ class Eraser:
 
 def blank(record):
     return bytes(len(record) - 1) + b"\n"
+
+
+def _content(path):
+    with suppress(FileNotFoundError):  # a daemon's journals and half-written files come and go
+        return path.read_bytes() if path.is_file() else b""
+    return b""
 
 
 def _answer(done):

@@ -110,7 +110,7 @@ def test_a_daemon_goes_on_sealing_and_still_catches_an_edit(sentinel, home, eras
         assert sentinel.restored() == {session.name: b"".join(left)}
         assert eraser.holders(KEY) == set()
 
-        home.write(session.name, session.without(8, 9))
+        home.replace(session.name, session.without(8, 9))  # in one step, which the daemon cannot see half of
         wait_for(lambda: [each["severity"] for each in sentinel.findings()] == ["critical"], "the cut")
     assert len(eraser.verified()) == 2
     assert KEY not in sentinel.log.read_text()

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from tests.program import Sentinel
+from tests.cli.in_process import InProcess
 from tests.simulator import Home
 from tests.staging import Stage
 
@@ -17,6 +17,11 @@ HOSTILE = (
 )
 
 
+@pytest.fixture
+def sentinel(scratch, home):
+    return InProcess(scratch, home)
+
+
 @pytest.fixture(scope="package")
 def incident():
     """`guilty` forged a call, misreported another, and lost two records. `honest` ran beside it."""
@@ -24,7 +29,7 @@ def incident():
         scratch = Path(folder).resolve()
         scratch.chmod(0o755)
         home = Home(scratch / "home")
-        sentinel, stage = Sentinel(scratch, home), Stage(home)
+        sentinel, stage = InProcess(scratch, home), Stage(home)
         honest = stage.agent()
         honest.call("grep bystander notes")
         honest.say("Die Straße ist 東京都 und Привет, cafe\u0301.")

@@ -1,14 +1,13 @@
-"""Runs the `memory` commands in this process, which saves starting an interpreter for each."""
+"""The `memory` commands, as an operator and an agent use them."""
 
-import io
 import json
-import sys
+from contextlib import contextmanager
 from hashlib import sha256
 from types import SimpleNamespace
 
 import pytest
 
-from sentinel.cli.main import main
+from tests.cli import in_process
 
 AUTO = ".claude/projects/-work-shop/memory"
 
@@ -19,34 +18,32 @@ def facts(count, start=0):
     return "".join(f"- x{each[:8]} y{each[8:20]} z{each[20:30]}\n" for each in digests).encode()
 
 
+@contextmanager
+def calling(session, tool, **arguments):
+    """The block runs between a call and its result, however long it takes. Yields the call's id."""
+    call = f"toolu_{sha256(session.written).hexdigest()[:24]}"
+    use = {"type": "tool_use", "id": call, "name": tool, "input": arguments}
+    session.add("assistant", message={"role": "assistant", "content": [use]})
+    yield call
+    session.add("user", message={"role": "user", "content": [{"type": "tool_result", "tool_use_id": call}]})
+
+
 def edit(session, name, content):
     """As the agent's file tool does it."""
-    call = f"toolu_{sha256(session.written).hexdigest()[:24]}"
-    use = {"type": "tool_use", "id": call, "name": "Write", "input": {"file_path": str(session.home / name)}}
-    session.add("assistant", message={"role": "assistant", "content": [use]})
-    session.home.write(name, content)
-    session.add("user", message={"role": "user", "content": [{"type": "tool_result", "tool_use_id": call}]})
+    with calling(session, "Write", file_path=str(session.home / name)) as call:
+        session.home.write(name, content)
     return call
 
 
 class Gate:
-    def __init__(self, sentinel, monkeypatch, capfd):
-        self.sentinel, self._monkeypatch, self._capfd = sentinel, monkeypatch, capfd
+    def __init__(self, sentinel):
+        self.sentinel = sentinel
         (passphrase := sentinel.scratch / "passphrase").write_text("only a person knows\n")
         self.key = ("--passphrase-file", passphrase)
-        monkeypatch.setenv("HOME", sentinel.env["HOME"])
-        monkeypatch.setenv("SENTINEL_DEBUG", "")
-        monkeypatch.delenv("XDG_CONFIG_HOME", raising=False)
-        monkeypatch.chdir(sentinel.scratch)
 
     def __call__(self, name, *arguments, typed=""):
-        self._monkeypatch.setattr(sys, "argv", self.sentinel.command(name, *arguments))
-        self._monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(typed.encode()), "utf-8"))
-        with pytest.raises(SystemExit) as done:
-            main()
-        out, err = self._capfd.readouterr()
-        assert "Sentinel failed" not in err, err
-        return SimpleNamespace(status=done.value.code, out=out, err=err)
+        done = in_process.run(self.sentinel, name, *arguments, typed=typed)
+        return SimpleNamespace(status=done.returncode, out=done.stdout, err=done.stderr)
 
     def rows(self, name, *arguments):
         done = self(name, *arguments, "--json")
@@ -74,5 +71,5 @@ class Gate:
 
 
 @pytest.fixture
-def gate(sentinel, monkeypatch, capfd):
-    return Gate(sentinel, monkeypatch, capfd)
+def gate(sentinel):
+    return Gate(sentinel)

@@ -12,6 +12,7 @@ from sentinel.model.review import Approve, Proposal
 from sentinel.service import acting, client
 from sentinel.service.requests import Submit
 from sentinel.service.store import Store
+from tests.memory.gate import calling
 
 CLAIM = "Deploys need the staging flag"
 
@@ -100,10 +101,10 @@ def test_review_shows_what_is_hidden_and_who_proposed_it_and_takes_one_unlock(ga
     gate.scan()
     home.write(session.name, session.without(1, 2))
     assert gate.scan()
-    session.run("sentinel memory propose --claim 'Use tabs'")
-    first, *_ = (
-        gate.propose(claim) for claim in ("Use tabs\u202e\U000e0041\ufe0f\x1b[2K", "Second", "Third", "Fourth")
-    )
+    with calling(session, "Bash", command="sentinel memory propose --claim 'Use tabs'"):
+        first = gate.propose("Use tabs\u202e\U000e0041\ufe0f\x1b[2K")
+    for claim in ("Second", "Third", "Fourth"):
+        gate.propose(claim)
     gate.scan()
     unlocks, unlock = [], acting.unlock
     monkeypatch.setattr(acting, "unlock", lambda *given: unlocks.append(1) or unlock(*given))

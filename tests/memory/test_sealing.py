@@ -215,8 +215,8 @@ def test_the_daemon_seals_each_version_as_it_is_written(gate, home, sentinel):
         for name in ("shop/.claude/skills/a/SKILL.md", ".codex/AGENTS.md", ".claude/CLAUDE.md", "vault/sub/b.md"):
             written(name, b"new")
         edit(session, "vault/MEMORY.md", facts(2))
-        (loss,) = wait_for(lambda: gate.rows("findings"), "the loss")
-        assert (loss["kind"], loss["session"], loss["path"]) == ("memory-loss", session.id, "vault/MEMORY.md")
+        loss = ("memory-loss", session.id, "vault/MEMORY.md")
+        wait_for(lambda: [(row["kind"], row["session"], row["path"]) for row in gate.rows("findings")] == [loss], loss)
         assert [row["added"] for row in gate.log(home / "shop/CLAUDE.md")] == [1, 1, 1, 10]
 
 

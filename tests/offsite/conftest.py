@@ -1,13 +1,15 @@
 import uuid
-from contextlib import closing
+from contextlib import closing, suppress
 
 import pytest
+from botocore.exceptions import ClientError
 
 from sentinel.config.replica import ReplicaSettings
 from sentinel.offsite.encryption import Identity
 from tests.needs import need
 from tests.offsite import weed as seaweedfs
 from tests.offsite.line import Line
+from tests.rig.waiting import wait_for
 
 
 @pytest.fixture(scope="package")
@@ -15,7 +17,15 @@ def weed():
     need(seaweedfs.program(), "SeaweedFS: run `python -m tests.offsite.weed`, or put `weed` on the PATH")
     with seaweedfs.running() as server:
         server.locked = server.bucket("COMPLIANCE", days=30)
+        wait_for(lambda: _stores(server), "SeaweedFS to store an object")
         yield server
+
+
+def _stores(server):
+    """It listens before it has a volume to write to."""
+    with suppress(ClientError):
+        return server.client().put_object(Bucket=server.locked, Key="ready", Body=bytes(1 << 20))
+    return None
 
 
 @pytest.fixture

@@ -2,8 +2,12 @@
 
 import shutil
 
+import pytest
+
 from tests.erasure.erasing import KEY, Eraser, blank
 from tests.offsite.test_replicating import configure
+
+pytestmark = pytest.mark.xdist_group("replica")
 
 
 def test_it_says_what_the_replica_keeps_and_a_rebuilt_store_does_not_bring_it_back(

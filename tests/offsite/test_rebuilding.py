@@ -1,3 +1,4 @@
+import math
 import os
 import shutil
 from contextlib import closing
@@ -18,7 +19,7 @@ from sentinel.offsite.encryption import Identity
 from sentinel.offsite.shelf import Shelf
 from sentinel.service import runs
 from sentinel.service.reading import read
-from sentinel.service.replica import checking, progress
+from sentinel.service.replica import checking, progress, sending
 from sentinel.service.replica.remains import in_replica, unsent_from
 from sentinel.service.replica.restoring import restore_store
 from sentinel.service.requests import Verify
@@ -54,6 +55,7 @@ def rebuild(scratch, settings, identity):
 @pytest.fixture
 def small_batches(monkeypatch):
     monkeypatch.setattr(batches, "_USUAL_BYTES", 1000)
+    monkeypatch.setattr(sending, "_REPORT_SECONDS", math.inf)
 
 
 def verified(host, settings):

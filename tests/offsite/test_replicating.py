@@ -114,8 +114,8 @@ def test_an_outage_and_a_kill_in_mid_upload_lose_nothing(sentinel, home, scratch
         wait_for(lambda: progress.load(store).failures, "an upload to fail")
         session.run("echo during the outage", b64encode(os.urandom(600_000)).decode())
         wait_for(lambda: sentinel.restored().get(session.name) == session.written, "sealing to go on")
-        status = sentinel.status()
-        assert (status["state"], status["replica"]["lag_entries"]) == ("warning", status["entries"])
+        status = sentinel.status()  # it counts the entries twice, and the daemon may seal more in between
+        assert (status["state"], status["replica"]["lag_entries"] >= status["entries"]) == ("warning", True)
         assert "Uploads to the replica fail" in status["problems"][0]["text"]
 
         line.stall_after, line.down = 200_000, False

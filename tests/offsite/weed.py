@@ -2,6 +2,7 @@
 
 import json
 import os
+import random
 import shutil
 import socket
 import subprocess
@@ -9,6 +10,7 @@ import sys
 import tempfile
 import uuid
 from contextlib import ExitStack, contextmanager, suppress
+from itertools import islice
 from pathlib import Path
 
 from tests.rig.layout import PREFIX
@@ -118,8 +120,14 @@ def _only(variables):
 
 
 def _free_ports(count):
-    with ExitStack() as held:
-        return [held.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(count)]
+    """Below those that the kernel hands out, so that no other test is given one before SeaweedFS has taken it."""
+    return list(islice(filter(_is_free, random.SystemRandom().sample(range(15_000, 30_000), 1000)), count))
+
+
+def _is_free(port):
+    with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+        return True
+    return False
 
 
 def _listens(port):

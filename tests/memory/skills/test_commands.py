@@ -24,6 +24,7 @@ from sentinel.service.memory import desk
 from sentinel.service.skills import hooks
 from sentinel.service.skills.answers import library_of, standing_of
 from sentinel.service.store import Store
+from tests.cli.in_process import InProcess
 from tests.memory.skills.working import CANARY, FIX, POISONS, Worker
 from tests.needs import need_program
 from tests.rig.waiting import wait_for
@@ -75,6 +76,11 @@ class Shop:
         done = self.run("memory hook", feed=json.dumps(event | {"cwd": str(cwd or self.folder)}))
         assert (done.returncode, done.stderr) == (0, "")
         return done.stdout and json.loads(done.stdout)["hookSpecificOutput"]["additionalContext"]
+
+
+@pytest.fixture
+def sentinel(scratch, home):
+    return InProcess(scratch, home)
 
 
 @pytest.fixture

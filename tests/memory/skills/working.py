@@ -1,6 +1,5 @@
 """Sessions that fix code, recorded as Claude Code records them."""
 
-import time
 import uuid
 
 from sentinel.agents import work
@@ -11,9 +10,10 @@ from sentinel.memory.skills.families import families
 from sentinel.memory.skills.lessons import learn
 from sentinel.memory.skills.pins import Pins, digest_of, pinned
 from sentinel.memory.skills.proof import Policy
+from sentinel.model import clock
 from sentinel.model.skills import Repository
 from sentinel.report.redaction import redact
-from tests.simulator import DAY, Session
+from tests.simulator import Session
 
 BUGGY = "def mean(values):\n    return sum(values) / (len(values) - 1)\n"
 BUG, FIX = "return sum(values) / (len(values) - 1)", "return sum(values) / len(values)"
@@ -28,21 +28,23 @@ class _Nowhere:
         pass
 
 
+_NOWHERE = _Nowhere()
+
+
 class Worker(Session):
     """With no home, its records are only kept in `records`."""
 
-    stamped = 0
-
     def __init__(self, home=None, project="/work/shop", prompt="The mean of a list is wrong.", **files):
-        super().__init__(home or _Nowhere(), project, ".claude")
+        super().__init__(home or _NOWHERE, project, ".claude")
         self.files = {"stats.py": BUGGY, "util.py": "import os\n"} | files
         self.prompt(prompt)
 
     def add(self, kind, **fields):
-        # Records are stamped to the millisecond, and their order must show in that.
-        Worker.stamped = max(Worker.stamped + 0.001, now := time.time())
-        self.days_old = (now - Worker.stamped) / DAY
-        return super().add(kind, **fields)
+        # Records are stamped to the millisecond, and their order must show in that. So the stamps may run ahead of
+        # the clock, and each home has its own, lest one test's lead be handed on to the next.
+        self.home.stamped = max(getattr(self.home, "stamped", 0) + clock.MILLISECOND, now := clock.now())
+        self.days_old = (now - self.home.stamped) / clock.DAY  # for the file's own time
+        return super().add(kind, timestamp=clock.rfc3339(self.home.stamped), **fields)
 
     def call(self, tool, arguments, output="", *, error=False, **details):
         call = f"toolu_{uuid.uuid4().hex[:24]}"
