@@ -15,7 +15,6 @@ from sentinel.cli.main import sentinel as program
 from sentinel.model import story, views
 from sentinel.model.calls import Verdict
 from sentinel.model.findings import KINDS
-from sentinel.service.erasure import quota
 
 ROOT = Path(__file__).parents[1]
 PAGES = {path: path.read_text(encoding="utf-8") for path in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))}
@@ -143,7 +142,7 @@ def test_the_settings_that_are_shown_are_accepted():
 
 
 def test_every_finding_kind_and_verdict_is_explained():
-    assert row_names(page("findings")) == {*KINDS, quota.KIND}
+    assert row_names(page("findings")) == set(KINDS)
     assert set(Verdict) <= row_names(page("verdicts"))
 
 

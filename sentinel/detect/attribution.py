@@ -3,7 +3,7 @@
 import msgspec
 
 from sentinel.agents.naming import named_process
-from sentinel.detect import aims
+from sentinel.detect import aims, drills
 from sentinel.detect.pairing import SLACK
 from sentinel.index.host import key_of
 from sentinel.index.record import Record
@@ -29,8 +29,8 @@ def toucher(record: Record, touch: Touched) -> Actor:
     return Actor(Process(touch.pid, (), event.exe if isinstance(event, Touch) else ""))
 
 
-def guess(record: Record, start: int, end: int) -> str | None:
-    """A call that was running then, or else a process, whose command would destroy a transcript."""
+def guess(record: Record, path: str, start: int, end: int) -> str | None:
+    """A call that was running then, or else a process, whose command would destroy a transcript such as this one."""
     from sentinel.detect import intent  # loads a parser, which most rounds never need
 
     aimed = aims.pattern_for(record.started)
@@ -40,6 +40,7 @@ def guess(record: Record, start: int, end: int) -> str | None:
             return f"call {call.id}, `{shorten(call.command, 100)}`"
     for _, seen in record.bystanders(start, end + SLACK):
         for actor in seen.actors:
-            if intent.is_cleaner(actor.process, aimed, once=True):
+            elsewhere = drills.aim_of(record, actor.process) not in (None, path)
+            if not elsewhere and intent.is_cleaner(actor.process, aimed, once=True):
                 return named_process(actor.process)
     return None

@@ -89,7 +89,7 @@ def _judge(round: Round, found: Weighed, before: Lines, after: Lines) -> Weighed
             return replace(found, explanation=explanation)
     forged = found.how != "deleted" and bool(difference.lost_calls or difference.inserted_calls)
     start = max(notice.detail.since, notice.time - HOUR) - _WITNESS_TIME
-    guess = None if actor else attribution.guess(round.record, start, notice.time)
+    guess = None if actor else attribution.guess(round.record, file.path, start, notice.time)
     return replace(found, severity=Severity.CRITICAL if by_shell or forged else Severity.WARNING, guess=guess)
 
 

@@ -43,7 +43,7 @@ def resolve(db: sqlite3.Connection, wanted: str) -> str:
         raise SentinelError(
             f"No session's id begins with `{shown}`. {which}: {_listed(candidates)}. See: sentinel sessions"
         )
-    raise SentinelError(f"No session's id begins with `{shown}`: the store holds none yet. See: sentinel sessions")
+    raise SentinelError(f"There is no session `{shown}`: the store holds none yet. See: sentinel status")
 
 
 def projects(db: sqlite3.Connection) -> dict[str, str]:

@@ -10,7 +10,7 @@ KINDS = (
     *("transcript-deleted", "transcript-truncated", "transcript-rewritten", "transcript-damaged", "foreign-write"),
     *("cleaner-loop", "recording-off", "fabricated-call", "misreported-call", "unrecorded-command", "unbacked-claim"),
     *("rule-match", "rule-broken", "rules-changed", "memory-loss", "memory-unreviewed"),
-    *("monitor-gap", "store-tampered", "operator-key"),
+    *("monitor-gap", "store-tampered", "store-quota", "operator-key"),
 )
 
 

@@ -74,7 +74,9 @@ def make_plan(options: Options, earlier: Started | None, *, live: bool) -> Plan:
         watched = [os.path.realpath(root.path_of(name)) for name in root.watched]
         if any(Path(os.path.realpath(options.store.path)).is_relative_to(folder) for folder in watched):
             raise SentinelError(f"The store cannot lie in {root.folder}, which is watched. Name another with --store.")
-    host_logs = options.host_logs or tuple(map(Path, filter(None, [options.settings.host_log])))
+    configured = options.settings.host_log
+    configured = folders.absolute(configured) if configured and configured.startswith("~/") else configured
+    host_logs = options.host_logs or ((Path(configured),) if configured else ())
     uid, notes = options.uid, ()
     if uid is None and earlier and earlier.host_uid is not None:
         uid = earlier.host_uid

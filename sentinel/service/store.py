@@ -69,7 +69,9 @@ class Store:
         if self.private:
             raise SentinelError(f"The store at {self.path} belongs to another account, and its daemon does not answer.")
         if not self.ledger.exists():
-            raise SentinelError(f"There is no store at {self.path}. Start one with: sentinel scan, or sentinel run")
+            raise SentinelError(
+                f"There is no store at {self.path}. Start one with: sentinel install, or for one pass: sentinel scan"
+            )
 
     @contextmanager
     def claimed(self) -> Iterator[None]:
