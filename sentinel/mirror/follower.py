@@ -25,6 +25,7 @@ from sentinel.model.files import FileHistory, Fingerprint, Skip, StreamBytes
 from sentinel.model.text import to_bytes
 
 _BATCH = 4 << 20  # plain bytes in one commit, which is about 1 MiB once packed
+_SCAN_BATCH = 8 << 20  # where no live file waits for it
 _SHORT_BATCH, _LIVELY_SECONDS = 2 << 20, 5  # for that long after an append, since the next one waits for a commit
 _STEP_SECONDS = 0.02
 _MAX_RUNNING = 32
@@ -203,6 +204,7 @@ class Mirror:
         self._start_timed_work()
         deadline, handled = time.monotonic() + _STEP_SECONDS, 0
         batch = _SHORT_BATCH if time.monotonic() - self._followed_at < _LIVELY_SECONDS else _BATCH
+        batch = batch if self._holdings else _SCAN_BATCH
         while handled < batch and self._files.out.size < batch and (job := self._next_job()):
             cost = next(job.steps, None)
             if cost is None:
@@ -253,7 +255,8 @@ class Mirror:
                 return _Job("", self._walk(*self._walks.popitem(last=False)[0]))
             # Walks come first, so that a move is known before its two ends are looked at.
             free = next((path for path in self._backlog if path not in running), None)
-            if free and "" not in running and (len(self._running) < 2 or self._lag.get(free, 0) < _BATCH):
+            small = len(self._running) < _MAX_RUNNING - _RESERVED and self._lag.get(free or "", 0) < _BATCH
+            if free and "" not in running and (len(self._running) < 2 or small):
                 # A walk finds live files too, and their next appends wait for this look.
                 return _Job(free, self._visit(self._backlog.pop(free), thorough=True), follows=self._is_held(free))
         return self._running.popleft() if self._running else None

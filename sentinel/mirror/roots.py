@@ -4,6 +4,7 @@ import os
 import sqlite3
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 from sentinel.model.files import Location
 from sentinel.model.text import to_text
@@ -41,7 +42,7 @@ class Root:
         """The names to ask the system's file events for."""
         return self.watched if self.only is None else self.only
 
-    @property
+    @cached_property
     def landmarks(self) -> tuple[str, ...]:
         """The tops, and the folders in which they come and go."""
         return tuple(dict.fromkeys(("", *map(os.path.dirname, self.tops), *self.tops)))

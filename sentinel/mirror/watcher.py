@@ -3,6 +3,7 @@
 import errno
 import logging
 import os
+import stat
 from collections import deque
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -113,9 +114,15 @@ class Watcher:
         self._interested = interested
         for path in set(self._watches) - set(interested):
             self._forget(path, self._watches.pop(path)[1])
+        absent: set[str] = set()  # most are, and then so is all below them
         for path, names in interested.items():
             known, watch = self._watches.get(path, (None, None))
-            identity = _identity(path) if any(root.may_hold(name) for root, name in names) else None
+            possible = path.rpartition("/")[0] not in absent and any(root.may_hold(name) for root, name in names)
+            identity = _identity(path, known) if possible else None
+            if identity is None and (possible or path.rpartition("/")[0] in absent):
+                absent.add(path)
+            if identity is None and known is None and path in self._watches:
+                continue
             # The folders above a top are watched flat, for their files and for the coming and going of the rest.
             recursive = any(name in root.tops for root, name in names)
             # Unlike watches, descriptors can run out for a moment, and cost nothing to ask for again.
@@ -187,8 +194,13 @@ class Watcher:
         return any(emitter.watch == watch and emitter.is_alive() for emitter in list(self._observer.emitters))
 
 
-def _identity(path: str) -> tuple[str, int] | None:
+def _identity(path: str, known: tuple[str, int] | None) -> tuple[str, int] | None:
+    """Where the folder really is, and its inode."""
     try:
-        return (os.path.realpath(path), os.stat(path).st_ino) if os.path.isdir(path) else None
+        status = os.stat(path)
+        if not stat.S_ISDIR(status.st_mode):
+            return None
+        is_known = known and known[1] == status.st_ino and os.path.samestat(status, os.stat(known[0]))
+        return known if is_known else (os.path.realpath(path), status.st_ino)
     except OSError:
-        return None
+        return _identity(path, None) if known else None

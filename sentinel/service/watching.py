@@ -10,6 +10,7 @@ from itertools import islice
 from sentinel.agents.instructions import HOLDERS
 from sentinel.agents.registry import agent_of_process
 from sentinel.host.openings import Openings
+from sentinel.mirror.roots import Root
 from sentinel.mirror.vigil import Vigil
 from sentinel.mirror.watcher import Hint, Watcher
 from sentinel.service.mishaps import Mishaps
@@ -33,6 +34,7 @@ class Watching:
         self._inodes: dict[str, int] = {}  # of the agents' folders
         self._watcher = Watcher(self._hear)
         self._openings = Openings(sealer.processes.glance) if sealer.plan.in_use and not sealer.feed else None
+        self._attended: list[Root] = []
         self._landmarks: set[str] = set()  # the folders whose coming or going changes what is to be watched
         sealer.memory.listeners.append(self._refresh)
         self._refresh()
@@ -99,7 +101,8 @@ class Watching:
 
     def _refresh(self) -> None:
         roots = self._sealer.memory.attended()
-        self._landmarks = {root.path_of(name) for root in roots for name in root.landmarks}
+        if roots != self._attended:
+            self._attended, self._landmarks = roots, {root.path_of(name) for root in roots for name in root.landmarks}
         if self._openings:
             self._openings.watch(root.folder for root in roots if root.agent not in HOLDERS)
         for folder in self._watcher.refresh(roots):

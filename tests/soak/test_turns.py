@@ -37,6 +37,21 @@ def test_a_quiet_session_does_not_wait_for_a_flood(home, live, count, size, besi
     assert len({draft.stream for draft in drafts[: places[0]]}) < 10
 
 
+def test_a_live_session_does_not_wait_for_an_import_of_many_middling_files(home, live):
+    quiet = home.session("ls")
+    live.scan()
+    for number in range(34):
+        with home.write(f".claude/projects/old/{number}.jsonl", b"").open("ab") as file:
+            file.truncate((4 << 20) - 1)
+    live.mirror.rescan()
+    while live.mirror.busy:
+        live.step()
+        quiet.reply("Still here")
+        live.hint(quiet.name)
+        live.writer.append(drafts := live.mirror.step())
+        assert any(quiet.records[-1] in draft.body for draft in drafts)
+
+
 def test_a_deletion_does_not_wait_for_a_clock_that_was_set_back(home, live):
     session = home.session("ls")
     live.scan()
