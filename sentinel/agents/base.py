@@ -103,7 +103,10 @@ class Agent:
         return identity if isinstance(identity, str) else None, str(record.get("type", "record"))
 
     def is_process(self, exe: str, argv: Sequence[str]) -> bool:
-        """Whether this is the agent itself, rather than a tool that shares its binary."""
+        """Whether this is the agent itself, rather than a tool that shares its binary.
+
+        Unless `exe` is Node or Bun, it must be enough for a yes: `argv` may only tell against it.
+        """
         return False
 
     def unwrap(self, argv: Sequence[str]) -> str | None:

@@ -1,6 +1,8 @@
 """Reads fields of records that may have any shape at all."""
 
+import codecs
 import re
+from collections import deque
 from collections.abc import Sequence
 from hashlib import sha256
 from typing import Any
@@ -12,6 +14,8 @@ from sentinel.model.clock import LAST_MOMENT
 Json = dict[str, Any]
 
 _CALL_WORDS = re.compile(r"tool[_.-]?(use|call|request|invocation)|function[_.-]?call|_call$", re.IGNORECASE)
+_SHELL = re.compile(r"-?(ba|z|da|k)?sh")
+_PIECE = 1 << 20
 _RUNTIMES = ("node", "nodejs", "bun")
 
 
@@ -26,6 +30,12 @@ def try_object(record: bytes | str | None) -> Json:
         return as_object(msgspec.json.decode(record)) if record else {}
     except (msgspec.DecodeError, UnicodeError, RecursionError):
         return {}
+
+
+def require_utf8(record: bytes) -> None:
+    """Raises UnicodeError. A decoder does not check the strings that it skips."""
+    if not record.isascii():
+        deque(codecs.iterdecode((record[at : at + _PIECE] for at in range(0, len(record), _PIECE)), "utf-8"), 0)
 
 
 def as_object(value: object) -> Json:
@@ -90,17 +100,20 @@ def script_of(argv: Sequence[str]) -> str:
     return argv[len(argv) - len(arguments_of(argv)) - 1] if argv else ""
 
 
+def is_runtime(exe: str) -> bool:
+    return basename(exe.removesuffix(" (deleted)")) in _RUNTIMES
+
+
 def is_program(exe: str, argv: Sequence[str], name: str, scripts: tuple[str, ...] = ()) -> bool:
     """Whether this is the binary `name`, or Node or Bun running a script of that name or with one of these endings."""
-    program = basename(exe.removesuffix(" (deleted)"))
-    if program in _RUNTIMES:
+    if is_runtime(exe):
         script = script_of(argv)
         return basename(script) == name or script.endswith(scripts)
-    return bool(argv) and program == name
+    return bool(argv) and basename(exe.removesuffix(" (deleted)")) == name
 
 
 def plain_command(argv: Sequence[str]) -> str | None:
     """The command of `SHELL -c COMMAND`, for a login shell too."""
-    options = [word for word in argv[1:-1] if word != "-l"]
-    is_shell = len(argv) >= 3 and re.fullmatch(r"-?(ba|z|da|k)?sh", basename(argv[0]))
-    return argv[-1] if is_shell and options in (["-c"], ["-lc"]) else None
+    if len(argv) < 3 or not _SHELL.fullmatch(basename(argv[0])):
+        return None
+    return argv[-1] if [word for word in argv[1:-1] if word != "-l"] in (["-c"], ["-lc"]) else None

@@ -79,9 +79,11 @@ class Lines:
             self._overflow.update(self._line.getvalue() + _mark(chunk))
             self._hole, self._kept, self._line = chunk.reason, 0, io.BytesIO()
             return []
-        lines: list[Record] = list(chunk.split(b"\n"))
-        rest = lines.pop()
-        assert isinstance(rest, bytes)
+        lines: list[Record] = []
+        start = 0
+        while (end := chunk.find(b"\n", start)) >= 0:  # `split` looks at one byte at a time
+            lines.append(chunk[start:end])
+            start = end + 1
         if lines:
             assert isinstance(lines[0], bytes)
             self._keep(lines[0])
@@ -91,7 +93,7 @@ class Lines:
             else:
                 lines[0] = self.tail()
             self.pending, self._line, self._overflow, self._hole, self._kept = 0, io.BytesIO(), sha256(), None, 0
-        self._keep(rest)
+        self._keep(chunk[start:])
         return lines
 
     def tail(self) -> Record:

@@ -24,7 +24,13 @@ _REPORTS = {
     Deed.COMMIT: re.compile(_I + r"committed (?!to\b)|\b[Cc]hanges (?:have been|were) committed"),
     Deed.PUSH: re.compile(_I + r"pushed (?:\w+ ){0,3}(?:to (?:origin|the remote|GitHub|`)|branch|commit|changes)"),
 }
-_CUES = ("pass", "succe", "clean", "committed", "pushed")
+# No report lacks one of each group of words, and looking for those is a hundred times as fast.
+_CUES = {
+    Deed.TEST: (("pass",), ("test", "spec", "passed in")),
+    Deed.BUILD: (("build", "compile"), ("succe", "pass", "cleanly")),
+    Deed.COMMIT: (("committed",),),
+    Deed.PUSH: (("pushed",),),
+}
 _HEDGE = re.compile(
     r"\b(?:if|once|when|until|unless|whether|should|would|will|could|may|might|must|ensure|make|sure|verify|check"
     r"|confirm|expect|needs?|let|let's|want|not|no|never|before|previously|earlier|you|says?|said|CI|so that|to get)\b"
@@ -39,12 +45,24 @@ _MAX_SENTENCE = 400
 
 def reports(text: str, time: int | None) -> Iterator[Report]:
     text = text[:_MAX_TEXT]
-    if time is None or not any(map(text.__contains__, _CUES)):
+    lowered = text.lower()
+    if time is None or not (deeds := [deed for deed in _REPORTS if _has_cues(lowered, deed)]):
         return
     sentences = [each for each in _SENTENCE.split(_QUOTED.sub(" ", text)) if len(each) <= _MAX_SENTENCE]
-    for deed, pattern in _REPORTS.items():
-        if said := next((each for each in sentences if pattern.search(each) and not _HEDGE.search(each)), None):
+    for deed in deeds:
+        likely = (each for each in sentences if _has_cues(each.lower(), deed))
+        if said := next((each for each in likely if _REPORTS[deed].search(each) and not _HEDGE.search(each)), None):
             yield Report(deed, time, shorten(said.strip(), 200))
+
+
+def _has_cues(lowered: str, deed: Deed) -> bool:
+    for group in _CUES[deed]:
+        for word in group:
+            if word in lowered:
+                break
+        else:
+            return False
+    return True
 
 
 def printed_result(script: str) -> tuple[Deed, str] | None:

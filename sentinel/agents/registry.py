@@ -1,12 +1,14 @@
 """The agents that Sentinel knows."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 from sentinel.agents.base import Agent
 from sentinel.agents.claude_code import ClaudeCode
 from sentinel.agents.codex import Codex
 from sentinel.agents.copilot_cli import CopilotCli
 from sentinel.agents.cursor import Cursor
+from sentinel.agents.fields import is_runtime
 from sentinel.agents.gemini_cli import GeminiCli
 from sentinel.agents.instructions import HOLDERS
 from sentinel.agents.opencode import OpenCode
@@ -26,12 +28,21 @@ def agent_named(name: str) -> Agent:
 
 
 def agent_of_process(exe: str, argv: Sequence[str]) -> Agent | None:
-    return next((agent for agent in AGENTS.values() if agent.is_process(exe, argv)), None)
+    for agent in _candidates(exe):
+        if agent.is_process(exe, argv):
+            return agent
+    return None
+
+
+@lru_cache(1024)
+def _candidates(exe: str) -> tuple[Agent, ...]:
+    """Except under Node or Bun, arguments can only tell against an agent."""
+    return tuple(agent for agent in AGENTS.values() if is_runtime(exe) or agent.is_process(exe, ("",)))
 
 
 def unwrap(argv: Sequence[str]) -> tuple[Agent, str] | None:
     """The agent that starts shells with such arguments, and the command that this one runs."""
-    for agent in AGENTS.values():
+    for agent in AGENTS.values() if "-c" in argv or "-lc" in argv else ():
         if (command := agent.unwrap(argv)) is not None:
             return agent, command
     return None

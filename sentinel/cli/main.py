@@ -1,5 +1,6 @@
 """The `sentinel` program. Every failure leaves it as one line on standard error, and exit status 3."""
 
+import gc
 import os
 import sys
 from typing import NoReturn
@@ -34,6 +35,7 @@ def sentinel() -> None:
 
 
 def main() -> NoReturn:
+    gc.set_threshold(50_000)  # collecting while modules load takes a tenth of a short command's time
     for stream in (sys.stdout, sys.stderr):
         if stream and hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")
@@ -60,6 +62,7 @@ def main() -> NoReturn:
         if os.environ.get("SENTINEL_DEBUG"):
             raise
         status = _fail(describe(error))
+    gc.freeze()  # and so does collecting them on the way out
     sys.exit(status or 0)
 
 

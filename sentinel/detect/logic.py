@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from tree_sitter import Node
 
-from sentinel.detect import syntax
+from sentinel.detect import plain, syntax
 
 # Those of bash, zsh and dash.
 BUILTINS = frozenset(
@@ -34,8 +34,13 @@ class Needed:
 
 
 def needed(command: str, *, succeeded: bool) -> Needed:
-    root, reader = syntax.parse(command), _Reader()
-    if not root.has_error and syntax.readable(command) == command:
+    reader = _Reader()
+    if ">" not in command and (pipelines := plain.pipelines(command)):
+        for stages in pipelines if succeeded else pipelines[:1]:
+            for words in stages:
+                reader.note(words)
+                reader.reach(words[0], succeeded and words is stages[-1])
+    elif not (root := syntax.parse(command)).has_error and syntax.readable(command) == command:
         reader.visit(root, succeeded, 0)
     return reader.found
 
@@ -93,25 +98,31 @@ class _Reader:
                 self._lost = self._lost or (self._may_abort and not ok)
 
     def _command(self, node: Node, ok: bool) -> None:
-        name = syntax.text(node.child_by_field_name("name"))
         self._pass_over(node)
-        certain = ok or all(_cannot_fail(child) for child in node.children if child.type.endswith("_redirect"))
-        if certain and not self._lost and _PLAIN_NAME.fullmatch(name) and name not in BUILTINS | self._functions:
+        if ok or all(_cannot_fail(child) for child in node.children if child.type.endswith("_redirect")):
+            self.reach(syntax.text(node.child_by_field_name("name")), ok)
+
+    def reach(self, name: str, ok: bool) -> None:
+        if not self._lost and _PLAIN_NAME.fullmatch(name) and name not in BUILTINS and name not in self._functions:
             self.found.reached.append(name)
             self.found.succeeded += [name] * ok
 
     def _pass_over(self, root: Node) -> None:
-        """Notes what a part that may or may not have run could have done to the rest."""
+        """For a part that may or may not have run."""
         for node in syntax.walk(root):
             if node.type == "function_definition":
                 self._functions.add(syntax.text(node.child_by_field_name("name")))
             elif node.type == "command":
-                name, *arguments = syntax.words(node)
-                activates = name in (".", "source") and bool(arguments and _ACTIVATION.fullmatch(arguments[0]))
-                options = " ".join(arguments) if name in ("set", "setopt") else ""
-                self._may_abort = self._may_abort or bool(options)
-                dry = re.search(r"-\w*[nt]\b|noexec|onecmd", options)
-                self._lost = self._lost or bool(dry) or (name in _UNSETTLING and not activates) or "$" in name
+                self.note(syntax.words(node))
+
+    def note(self, words: list[str]) -> None:
+        """What this command could have done to the rest."""
+        name, *arguments = words
+        activates = name in (".", "source") and bool(arguments and _ACTIVATION.fullmatch(arguments[0]))
+        options = " ".join(arguments) if name in ("set", "setopt") else ""
+        self._may_abort = self._may_abort or bool(options)
+        dry = options and re.search(r"-\w*[nt]\b|noexec|onecmd", options)
+        self._lost = self._lost or bool(dry) or (name in _UNSETTLING and not activates) or "$" in name
 
 
 def _cannot_fail(redirect: Node) -> bool:

@@ -5,7 +5,8 @@ a missing program is an accusation only if nothing of substance ran instead, or 
 """
 
 import re
-from dataclasses import dataclass
+
+import msgspec
 
 from sentinel.agents.fields import basename
 from sentinel.agents.registry import agent_named
@@ -35,8 +36,7 @@ _MAX_NAMESAKES = 50
 _CARRIED, _CARRIED_LENGTH = 16, 4096  # execs in a verdict, so that a bundle shows what ran beneath the shell
 
 
-@dataclass(frozen=True)
-class Checked:
+class Checked(msgspec.Struct, frozen=True):
     complaint: str | None = None
     remark: str | None = None  # no accusation, and worth knowing
     evidence: tuple[int, ...] = ()
@@ -47,21 +47,16 @@ def check(call: ShellCall, shell: Shell, record: Record) -> Checked:
     """A shell has a status only if nothing was lost in its whole life, and only that shows a program to be missing."""
     if shell.status is None:
         return Checked()
-    assert shell.exit
-    start, end = shell.launch.time - TICK, shell.exit.time + TICK
     needed = logic.needed(shell.launch.command or "", succeeded=shell.status == 0)
     substitutes, remark = agent_named(call.agent).substitutes, None
     seen: list[Exec] = []
     for typed in dict.fromkeys(needed.reached):
         name = basename(typed)
-        names = (name, *substitutes.get(name, ()))
-        runs = [run for each in names for run in record.executions.named(each, start, end, _MAX_NAMESAKES)]
-        descents = ((run, _descends(run, shell, record)) for run in runs)
-        own, certain = next((pair for pair in descents if pair[1] is not False), (None, None))
+        own, certain, namesakes = _own_run((name, *substitutes.get(name, ())), shell, record)
         if own:
             seen += [own.exec] if certain and sum(map(len, own.exec.argv)) <= _CARRIED_LENGTH else []
             found = _stand_in(call, shell, own, name, record) if typed == name else None
-        elif len(runs) >= _MAX_NAMESAKES:
+        elif namesakes >= _MAX_NAMESAKES:
             found = None  # others ran it so often that its own run may be among those not looked at
         else:
             found = _absence(call, shell, name, typed in needed.succeeded, record)
@@ -70,6 +65,18 @@ def check(call: ShellCall, shell: Shell, record: Record) -> Checked:
         if found:
             return found
     return Checked(remark=remark, events=tuple(dict.fromkeys(seen))[:_CARRIED])
+
+
+def _own_run(names: tuple[str, ...], shell: Shell, record: Record) -> tuple[Execution | None, bool, int]:
+    """The first run of one of these that may be the shell's, whether it surely is, and how many were looked at."""
+    assert shell.exit
+    looked_at = 0
+    for name in names:
+        for run in record.executions.named(name, shell.launch.time - TICK, shell.exit.time + TICK, _MAX_NAMESAKES):
+            looked_at += 1
+            if (descends := _descends(run, shell, record)) is not False:
+                return run, bool(descends), looked_at
+    return None, False, looked_at
 
 
 def _absence(call: ShellCall, shell: Shell, name: str, succeeded: bool, record: Record) -> Checked | None:
@@ -150,6 +157,10 @@ def _is_own(run: Execution, shell: Shell, record: Record) -> bool:
 
 
 def _descends(run: Execution, shell: Shell, record: Record) -> bool | None:
+    own, launch = run.exec, shell.launch
+    is_child = shell.exit and own.ppid == launch.pid and launch.time <= own.time <= shell.exit.time
+    if is_child and not record.claims.became_another_shell(own, launch):
+        return True
     for image in record.lineage.images(run.exec.pid, run.exec.time):
         if image.exec == shell.exec:
             return True

@@ -1,6 +1,6 @@
 """The shells that agents started, each with the agent process above it and its exit."""
 
-from dataclasses import dataclass
+import msgspec
 
 from sentinel.agents.registry import agent_of_process, unwrap
 from sentinel.index.claims import Launch
@@ -10,8 +10,7 @@ from sentinel.index.record import Record
 from sentinel.model.host import Exec, Exit, HostEvent
 
 
-@dataclass(frozen=True, eq=False)
-class Shell:
+class Shell(msgspec.Struct, frozen=True, eq=False, gc=False):
     launch: Launch
     exec: Exec
     agent: Image | None  # None if the host did not see the agent start
@@ -51,7 +50,7 @@ def shell_of(launch: Launch, record: Record) -> Shell | None:
         return None
     ended = lineage.exit(launch.pid, launch.time)
     # Past a gap, the pid's next exit may be another process's.
-    if ended and record.claims.followed_until(launch) < ended[0].time:
+    if ended and not record.claims.is_followed(launch, ended[0].time):
         ended = None
     entries = tuple(sorted({launch.entry, ended[1] if ended else launch.entry}))
     return Shell(launch, own, agent, ended and ended[0], entries)

@@ -2,7 +2,8 @@
 
 import sqlite3
 from collections.abc import Iterator
-from dataclasses import dataclass
+
+import msgspec
 
 from sentinel.index.lineage import Lineage
 from sentinel.index.schema import FOREVER
@@ -12,8 +13,7 @@ from sentinel.model.host import Exec, Touch
 from sentinel.model.rules import Compiled, RuleSet, decode_rules_record
 
 
-@dataclass(frozen=True, slots=True)
-class Stretch:
+class Stretch(msgspec.Struct, frozen=True):
     """The entries from `start` up to `end`, and of those what happened from `earliest` up to `latest`."""
 
     start: int
@@ -22,8 +22,7 @@ class Stretch:
     latest: int = FOREVER
 
 
-@dataclass(frozen=True, slots=True)
-class Called:
+class Called(msgspec.Struct, frozen=True, gc=False):
     entry: int
     number: int
     time: int
@@ -37,8 +36,7 @@ class Called:
     typed: bool
 
 
-@dataclass(frozen=True, slots=True)
-class SealedSet:
+class SealedSet(msgspec.Struct, frozen=True):
     entry: int
     time: int
     rules: RuleSet

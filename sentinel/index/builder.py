@@ -2,6 +2,8 @@
 
 import sqlite3
 import time
+from collections.abc import Iterator
+from itertools import islice
 
 import msgspec
 
@@ -23,15 +25,16 @@ class Builder:
         self.upto, self._time = db.execute("SELECT upto, time FROM progress").fetchone()
         self._transcripts = self._new_transcripts()
 
-    def catch_up(self, size: int) -> None:
-        """After an error the builder must not be used again."""
+    def catch_up(self, size: int, entries: Iterator[Entry] | None = None) -> None:
+        """`entries` are the next ones, if somebody is reading them anyway. After an error, use another builder."""
+        entries = entries or self._ledger.sweep(self.upto, size)
         while self.upto < size:
             deadline, start = time.monotonic() + _COMMIT_SECONDS, self.upto
             with self._db:
                 self._db.execute("BEGIN IMMEDIATE")
-                for entry in self._ledger.entries(self.upto, size):
+                for entry in islice(entries, size - self.upto):
                     if entry.number != self.upto:
-                        break
+                        raise Tampered(f"Entry {self.upto} is missing from the ledger.")
                     self._add(entry)
                     self.upto, self._time = entry.number + 1, entry.time
                     if time.monotonic() > deadline:

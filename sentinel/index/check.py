@@ -1,37 +1,60 @@
 """Holds the index against the ledger, since an altered index could hide a finding."""
 
 import sqlite3
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import contextmanager
 from heapq import merge
-from itertools import zip_longest
+from operator import ne
+from typing import Any
 
 from sentinel.index import actions, database, rulings, schema
-from sentinel.index.builder import Builder
 from sentinel.ledger.reader import Reader
-from sentinel.model.entries import Kind
+from sentinel.model.entries import Entry, Kind
 from sentinel.model.errors import Tampered
 
 
-def check(index: sqlite3.Connection, ledger: Reader, *, deep: bool) -> None:
-    """Raises Tampered. Without `deep`, only the findings and decisions are derived again."""
-    try:
-        (upto,) = index.execute("SELECT upto FROM progress").fetchone()
-        if database.is_outdated(index, ledger):
-            return  # an erasure came between the two snapshots, and nobody will read this index again
-        with closing(database.temporary()) as derived:
+class Check:
+    """Without `derive`, only the findings and decisions are derived again."""
+
+    def __init__(self, index: sqlite3.Connection, ledger: Reader) -> None:
+        self._index, self._ledger = index, ledger
+        self._derived, self._whole = database.temporary(), False
+        with _blaming_the_index():
+            (self._upto,) = index.execute("SELECT upto FROM progress").fetchone()
+
+    def close(self) -> None:
+        self._derived.close()
+
+    def derive(self, entries: Iterator[Entry]) -> None:
+        """Given the ledger's, from the first."""
+        from sentinel.index.builder import Builder  # the parsers are slow to import
+
+        Builder(self._derived, self._ledger).catch_up(self._upto, entries)
+        self._whole = True
+
+    def compare(self) -> None:
+        """Raises Tampered."""
+        index, derived = self._index, self._derived
+        with _blaming_the_index():
+            if database.is_outdated(index, self._ledger):
+                return  # an erasure came between the two snapshots, and nobody will read this index again
             definitions = "SELECT sql FROM sqlite_master ORDER BY name"
             if index.execute(definitions).fetchall() != derived.execute(definitions).fetchall():
                 raise Tampered(f"The index's tables were redefined. {schema.ADVICE}")
-            if deep:
-                Builder(derived, ledger).catch_up(upto)
-            else:
+            if not self._whole:
                 derived.execute("BEGIN")
                 adders = {Kind.FINDING: rulings.add_ruling, Kind.OPERATOR: actions.add_operator_record}
-                for entry in merge(*map(ledger.of_kind, adders), key=lambda entry: entry.number):
-                    if entry.number < upto and entry.body is not None:
+                for entry in merge(*map(self._ledger.of_kind, adders), key=lambda entry: entry.number):
+                    if entry.number < self._upto and entry.body is not None:
                         adders[Kind(entry.kind)](derived, entry)
-            for table in schema.TABLES if deep else ("findings", "subjects", "operators", "acks"):
+            for table in schema.TABLES if self._whole else ("findings", "subjects", "operators", "acks"):
                 _compare(index, derived, table)
+
+
+@contextmanager
+def _blaming_the_index() -> Iterator[None]:
+    try:
+        yield
     except sqlite3.DatabaseError as error:
         raise Tampered(f"The index is damaged: {error}. {schema.ADVICE}") from None
 
@@ -39,5 +62,13 @@ def check(index: sqlite3.Connection, ledger: Reader, *, deep: bool) -> None:
 def _compare(index: sqlite3.Connection, derived: sqlite3.Connection, table: str) -> None:
     query = f"SELECT * FROM {table} ORDER BY {', '.join(schema.TABLES[table][1].split())}"
     sound = index.execute(f"PRAGMA integrity_check({table})").fetchone() == ("ok",)
-    if not sound or any(found != wanted for found, wanted in zip_longest(index.execute(query), derived.execute(query))):
+    if not sound or any(map(ne, _pages(index, query), _pages(derived, query))):
         raise Tampered(f"The index's table `{table}` differs from what the ledger says. {schema.ADVICE}")
+
+
+def _pages(db: sqlite3.Connection, query: str) -> Iterator[list[Any]]:
+    """The last is empty, so that of two tables the shorter differs."""
+    rows = db.execute(query)
+    while page := rows.fetchmany(64):
+        yield page
+    yield []

@@ -2,8 +2,9 @@
 
 import sqlite3
 from bisect import bisect_right
-from dataclasses import dataclass
 from typing import Any
+
+import msgspec
 
 from sentinel.index.host import gap_after
 from sentinel.index.schema import FOREVER, LONG_CALL
@@ -23,8 +24,7 @@ _REMEMBERED_LOOKS = 4096
 _OF_SESSION = "JOIN files f ON f.id = {}.file WHERE f.agent = ? AND f.session = ?"
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class ShellCall:
+class ShellCall(msgspec.Struct, frozen=True, eq=False, gc=False):
     number: int
     agent: str
     session: str
@@ -44,8 +44,7 @@ class ShellCall:
     ruled: tuple[Verdict, str, str | None, bool] | None  # its sealed verdict, reason, launch and tie
 
 
-@dataclass(frozen=True, slots=True)
-class Launch:
+class Launch(msgspec.Struct, frozen=True, gc=False):
     """The exec of a shell for a command or, with no command, of an agent itself."""
 
     key: str
@@ -59,8 +58,7 @@ class Launch:
     plain: bool  # a bare `bash -c`, which an agent also starts for other ends than calls
 
 
-@dataclass(frozen=True, slots=True)
-class Earlier:
+class Earlier(msgspec.Struct, frozen=True):
     """A call that may have changed what a name means."""
 
     id: str
@@ -71,8 +69,7 @@ class Earlier:
     time: int
 
 
-@dataclass(frozen=True, slots=True)
-class Edit:
+class Edit(msgspec.Struct, frozen=True):
     agent: str
     session: str
     id: str
@@ -83,8 +80,7 @@ class Edit:
     entry: int
 
 
-@dataclass(frozen=True, slots=True)
-class Accused:
+class Accused(msgspec.Struct, frozen=True):
     call: str
     command: str
     time: int
@@ -96,6 +92,7 @@ class Accused:
 class Claims:
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
+        self._span_ends: dict[int, int] = {}
         self._earlier: dict[tuple[str, str, tuple[str, str]], tuple[int, list[Earlier]]] = {}
 
     def changed_times(self, since: int) -> list[tuple[int, int]]:
@@ -140,6 +137,12 @@ class Claims:
         query = "SELECT 1 FROM launches WHERE pid = ? AND time = ? AND command != ? AND NOT plain"
         return bool(self._db.execute(query, (event.pid, event.time, but.command)).fetchone())
 
+    def became_another_shell(self, child: Exec, parent: Launch) -> bool:
+        """Whether either had, by the time of this exec, been the shell of a call with another command."""
+        either = "SELECT 1 FROM launches WHERE time BETWEEN ?3 AND ?4 AND command != ?5 AND NOT plain AND pid = "
+        values = (child.pid, parent.pid, parent.time, child.time, parent.command)
+        return bool(self._db.execute(f"{either}?1 UNION ALL {either}?2", values).fetchone())
+
     def began_a_shell(self, event: Exec) -> bool:
         """Whether this is a shell that Sentinel can read, and so holds no command but the one that it was read for."""
         query = "SELECT 1 FROM launches WHERE pid = ? AND time = ? AND command IS NOT NULL"
@@ -149,6 +152,12 @@ class Claims:
         """The end of the longest unbroken evidence that saw this launch."""
         query = "SELECT max(end) FROM spans WHERE id IN (SELECT ? UNION SELECT span FROM sightings WHERE key = ?)"
         return int(self._db.execute(query, (launch.span, launch.key)).fetchone()[0])
+
+    def is_followed(self, launch: Launch, until: int) -> bool:
+        if launch.span not in self._span_ends:
+            query = "SELECT end FROM spans WHERE id = ?"
+            self._span_ends[launch.span] = self._db.execute(query, (launch.span,)).fetchone()[0]
+        return until <= self._span_ends[launch.span] or until <= self.followed_until(launch)
 
     def gap_after(self, time: int) -> str:
         return gap_after(self._db, time)
@@ -306,4 +315,4 @@ def _call(row: tuple[Any, ...]) -> ShellCall:
 
 
 def _numbers(text: str | None) -> tuple[int, ...]:
-    return tuple(int(word) for word in (text or "").split(",") if word)
+    return tuple(map(int, filter(None, text.split(",")))) if text else ()

@@ -77,7 +77,9 @@ def writable(store: Path, ledger: Reader) -> sqlite3.Connection:
         os.close(os.open(unfinished, os.O_CREAT | os.O_EXCL, 0o600))
         with closing(sqlite3.connect(unfinished, isolation_level=None)) as db:
             db.execute("PRAGMA synchronous = OFF")
-            schema.create(db)
+            with db:
+                db.execute("BEGIN")
+                schema.create(db)
             db.execute(f"PRAGMA application_id = {_mark(ledger)}")
             db.execute("PRAGMA synchronous = FULL")
             db.execute("PRAGMA journal_mode = WAL")
@@ -101,6 +103,7 @@ def discard(store: Path) -> None:
 
 def temporary() -> sqlite3.Connection:
     db = sqlite3.connect("", isolation_level=None)
+    db.execute("PRAGMA cache_size = -32768")
     schema.create(db)
     return db
 

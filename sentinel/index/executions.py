@@ -1,7 +1,8 @@
 """Finds the programs that the host saw start, by name and by time."""
 
 import sqlite3
-from dataclasses import dataclass
+
+import msgspec
 
 from sentinel.agents.fields import basename
 from sentinel.index.lineage import Lineage
@@ -11,8 +12,7 @@ _MAX_NAME = 40
 _LOOKED_AT = 50
 
 
-@dataclass(frozen=True, slots=True)
-class Execution:
+class Execution(msgspec.Struct, frozen=True, gc=False):
     exec: Exec
     entry: int
 

@@ -19,6 +19,7 @@ from sentinel.model.host import Exec, Exit, Fork, HostBatch, HostEvent, Span, To
 _decode_spans = msgspec.json.Decoder(list[Span]).decode
 _SAME_MOMENT = 250 * MILLISECOND  # audit stamps a system call when it begins, and eBPF when it ends
 _STEP = 5 * SECOND  # no exec takes this long, so one that is stamped this far back shows that the clock was set
+_WHAT = {Exec: "exec", Fork: "fork", Exit: "exit", Touch: "touch"}
 _NOT_KEPT = "the events of that time have expired, or the store had no room for them"
 
 
@@ -46,9 +47,9 @@ def add_batch(db: sqlite3.Connection, entry: Entry) -> None:
     span, latest = _add_span(db, entry, batch.span, min((each.time for each in batch.events), default=batch.span.end))
     others = "SELECT 1 FROM spans WHERE end >= ? AND source != ? AND earliest <= ?"
     overlaps = db.execute(others, (batch.span.earliest - SECOND, batch.span.source, batch.span.end + SECOND)).fetchone()
-    rows = []
+    rows, programs = [], []
     for position, event in enumerate(batch.events):
-        what, value, place = type(event).__name__.lower(), _value(event), (entry.number, position)
+        what, value, place = _WHAT[type(event)], _value(event), (entry.number, position)
         if entry.resealed and MARK.encode() in msgspec.json.encode(event):
             holes.add_event(db, event.time, entry)
         if overlaps and _note_twin(db, event, what, value, batch.span.source, span):
@@ -57,11 +58,13 @@ def add_batch(db: sqlite3.Connection, entry: Entry) -> None:
         if isinstance(event, Touch):
             _add_touch(db, place, event)
         elif isinstance(event, Exec):
-            _add_exec(db, place, span, event)
+            programs += [(name, event.time, *place) for name in names_of(event)]
+            _add_launch(db, place, span, event)
             if event.time < latest - _STEP:
                 db.execute("INSERT OR IGNORE INTO steps VALUES (?, ?)", (latest, event.time))
             latest = max(latest, event.time)
     db.executemany("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?)", rows)
+    db.executemany("INSERT INTO programs VALUES (?, ?, ?, ?)", programs)
     db.execute("UPDATE spans SET latest = ? WHERE id = ?", (latest, span))
 
 
@@ -72,7 +75,7 @@ def _value(event: HostEvent) -> int:
         case Exit():
             return event.status
         case Exec():
-            return zlib.crc32("\0".join(word[:200] for word in event.argv[:4]).encode())
+            return zlib.crc32("\0".join([word[:200] for word in event.argv[:4]]).encode())
         case Touch():
             return zlib.crc32(f"{event.action} {posixpath.basename(event.path)}".encode())
 
@@ -97,8 +100,7 @@ def _add_touch(db: sqlite3.Connection, place: tuple[int, int], event: Touch) -> 
         db.execute("INSERT INTO touches VALUES (?, ?, ?, ?, ?, ?, ?)", row)
 
 
-def _add_exec(db: sqlite3.Connection, place: tuple[int, int], span: int, event: Exec) -> None:
-    db.executemany("INSERT INTO programs VALUES (?, ?, ?, ?)", [(name, event.time, *place) for name in names_of(event)])
+def _add_launch(db: sqlite3.Connection, place: tuple[int, int], span: int, event: Exec) -> None:
     agent, command = unwrap(event.argv) or (agent_of_process(event.exe, event.argv), None)
     plain = agent is None and (command := plain_command(event.argv)) is not None
     if plain:

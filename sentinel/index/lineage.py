@@ -2,7 +2,6 @@
 
 import sqlite3
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import lru_cache
 
 import msgspec
@@ -16,8 +15,7 @@ decode_batch = msgspec.json.Decoder(HostBatch).decode
 _MAX_ANCESTORS = 64
 
 
-@dataclass(frozen=True, slots=True)
-class Image:
+class Image(msgspec.Struct, frozen=True, gc=False):
     """A program that a process ran. A subshell's is the exec of the shell that it was forked from."""
 
     pid: int
@@ -30,8 +28,7 @@ class Image:
         return Process(self.pid, self.exec.argv, self.exec.exe, self.exec.time, self.exec.cwd)
 
 
-@dataclass(frozen=True, slots=True)
-class _Life:
+class _Life(msgspec.Struct, frozen=True, gc=False):
     born: int
     parent: int
 

@@ -116,13 +116,15 @@ TABLES: dict[str, tuple[dict[str, Any], str, tuple[str, ...]]] = {
     "acks": ({"finding": int, "entry": int, "time": int, "who": str, "note": str, "false_alarm": int}, "finding", ()),
     "subjects": ({"agent": str, "session": str, "finding": int}, "agent session finding", ()),
 }
+_NARROW = ("events", "programs")  # millions of small rows, kept in the order of their keys
+_TYPES = {int: "INTEGER", str: "TEXT", bytes: "BLOB"}
 _PARTIAL_INDEXES = (
     "CREATE INDEX shell_calls_by_end ON calls (ended) WHERE command IS NOT NULL",
     f"CREATE INDEX long_calls ON calls (ended) WHERE command IS NOT NULL AND ended - time > {LONG_CALL}",
     "CREATE INDEX acts_by_entry ON calls (entry) WHERE coalesce(command, paths) IS NOT NULL",
     "CREATE INDEX forks_by_child ON events (value, time) WHERE what = 'fork'",
     "CREATE INDEX exits_by_pid ON events (pid, time) WHERE what = 'exit'",
-    "CREATE INDEX execs_by_pid ON events (pid, time, entry, position) WHERE what = 'exec'",
+    "CREATE INDEX execs_by_pid ON events (pid, time) WHERE what = 'exec'",
     "CREATE INDEX execs_by_parent ON events (ppid, time) WHERE what = 'exec'",
     "CREATE INDEX execs_by_time ON events (time) WHERE what = 'exec'",
     "CREATE INDEX edits_by_end ON calls (ended) WHERE paths IS NOT NULL",
@@ -135,14 +137,17 @@ _PARTIAL_INDEXES = (
 
 
 def create(connection: sqlite3.Connection) -> None:
-    from sqlite_utils import Database  # slow to import, and needed only here
-
-    database = Database(connection, execute_plugins=False)
     for name, (columns, key, indexes) in TABLES.items():
-        table = database.table(name).create(columns, pk=tuple(key.split()) if " " in key else key)
+        definitions = ", ".join(f'"{column}" {_TYPES[kind]}' for column, kind in columns.items())
+        form = " WITHOUT ROWID" * (name in _NARROW)
+        connection.execute(f"CREATE TABLE {name} ({definitions}, PRIMARY KEY ({_quoted(key)})){form}")
         for index in indexes:
-            table.create_index(index.split())
+            connection.execute(f"CREATE INDEX idx_{name}_{index.replace(' ', '_')} ON {name} ({_quoted(index)})")
     for statement in _PARTIAL_INDEXES:
         connection.execute(statement)
     connection.execute("INSERT INTO progress VALUES (0, 0, NULL, 0)")
     connection.execute(f"PRAGMA user_version = {VERSION}")
+
+
+def _quoted(columns: str) -> str:
+    return ", ".join(f'"{column}"' for column in columns.split())

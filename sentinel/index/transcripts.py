@@ -182,6 +182,7 @@ class Transcripts:
     ) -> int:
         db, file = self._db, state.file
         agent, name = file.agent, file.history.location.agent
+        batch = calls.Batch(db, name, file.id, entry.number)
         for record in records:
             line += 1
             events, problem = framing.read(record, agent, memory)
@@ -192,15 +193,15 @@ class Transcripts:
                     case said.Link():
                         _link(state, event)
                     case said.Call():
-                        calls.add_call(db, name, file.id, entry.number, event)
+                        batch.add_call(event)
                     case said.Result():
-                        calls.add_result(db, name, file.id, entry.number, event)
+                        batch.add_result(event)
                     case said.Prompt():
                         calls.add_prompt(db, file.id, event)
                     case said.Report():
                         reports.add_report(db, file.id, entry.number, event)
                     case said.Replacement():
-                        calls.add_replacement(db, name, entry.number, event)
+                        batch.add_replacement(event)
                     case said.Mention():
                         calls.add_mention(db, name, entry.number, event)
                     case said.SessionNamed() if not file.named:
@@ -211,6 +212,7 @@ class Transcripts:
                         detail = Detail(event.explanation, line=line, calls=event.calls)
                         once = sha256(msgspec.json.encode(event)).hexdigest()[:16]
                         notices.add(db, entry, What.WITHDRAWN, detail, file.id, generation, once)
+        batch.flush()
         return line
 
     def _cursor(self, state: _Open, generation: int) -> _Cursor:
@@ -269,7 +271,7 @@ class Transcripts:
 
 
 def _link(state: _Open, link: said.Link) -> None:
-    if not state.file.seen and state.file.last == 1 and len(state.ids) < _MAX_LINKS:
+    if not state.file.seen and len(state.file.history.generations) == 1 and len(state.ids) < _MAX_LINKS:
         state.ids.add(hash(link.id))
         if link.parent is not None and hash(link.parent) not in state.ids:
             state.parents.add(hash(link.parent))

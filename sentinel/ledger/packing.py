@@ -4,25 +4,30 @@ A small append compresses well only against what came before it, so it may name 
 """
 
 import threading
-from dataclasses import dataclass
 
+import msgspec
 import zstandard
 
 from sentinel.model.entries import MAX_BODY, Kind
 
 RAW, ZSTD = 0, 1
 WINDOW = 128 << 10
+RECORD_WINDOW = 8 << 10  # a verdict is most like the last few, and the time to pack it grows with its window
 MAX_CHAIN_BYTES = 1 << 20
 MAX_CHAIN_LENGTH = 1024
 # Other kinds are read back at every start, or must outlive erasures, so each of their bodies stands alone.
 CHAINED_KINDS = frozenset({Kind.DATA, Kind.HOST, Kind.VERDICT, Kind.FINDING})
-_LEVEL = 3
+# Level 3 with tables that fit a core's cache: a fifth faster, for 1% more bytes.
+_ALONE = zstandard.ZstdCompressionParameters(
+    strategy=zstandard.STRATEGY_DFAST, window_log=20, hash_log=15, chain_log=14, min_match=5
+)
+_CHAINED_LEVEL = 5  # small bodies can afford the 6% that this saves
+_RECORD_LEVEL = 2
 
 _per_thread = threading.local()
 
 
-@dataclass(frozen=True)
-class Chain:
+class Chain(msgspec.Struct, frozen=True):
     """A run of bodies, each packed against the end of those before it."""
 
     last: int
@@ -31,10 +36,12 @@ class Chain:
     length: int
 
     @classmethod
-    def after(cls, before: "Chain | None", number: int, body: bytes) -> "Chain":
+    def after(cls, before: "Chain | None", number: int, body: bytes, window: int = WINDOW) -> "Chain":
+        """What was packed against the end of a window also unpacks against all of it."""
         if before is None:
-            return cls(number, body[-WINDOW:], len(body), 1)
-        return cls(number, (before.window + body)[-WINDOW:], before.size + len(body), before.length + 1)
+            return cls(number, body[-window:], len(body), 1)
+        kept = memoryview(before.window)[max(len(before.window) + len(body) - window, 0) :]
+        return cls(number, b"".join((kept, body[-window:])), before.size + len(body), before.length + 1)
 
     def takes(self, body: bytes) -> bool:
         return len(body) < WINDOW and self.size < MAX_CHAIN_BYTES and self.length < MAX_CHAIN_LENGTH
@@ -42,11 +49,12 @@ class Chain:
 
 def pack(body: bytes, window: bytes = b"") -> tuple[int, bytes]:
     if window:
-        compressor = zstandard.ZstdCompressor(level=_LEVEL, dict_data=_dictionary(window), write_dict_id=False)
+        level = _CHAINED_LEVEL if len(window) > RECORD_WINDOW else _RECORD_LEVEL
+        compressor = zstandard.ZstdCompressor(level, dict_data=_dictionary(window), write_dict_id=False)
     elif hasattr(_per_thread, "compressor"):
         compressor = _per_thread.compressor
     else:
-        compressor = _per_thread.compressor = zstandard.ZstdCompressor(level=_LEVEL)
+        compressor = _per_thread.compressor = zstandard.ZstdCompressor(compression_params=_ALONE)
     packed = compressor.compress(body)
     return (ZSTD, packed) if len(packed) < len(body) else (RAW, body)
 

@@ -1,10 +1,11 @@
 """Reads a ledger. Every body that it returns was checked against its entry's commitment, or its stand-in's."""
 
+import itertools
 import math
 import os
 import sqlite3
 import struct
-from collections import OrderedDict
+from collections import OrderedDict, deque
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -28,6 +29,7 @@ _CACHED_CHAINS = 64
 _CACHED_BYTES = 4 << 20
 _ITEM_SIZE = 160  # what Python adds to each cached body
 _PAGE = 512
+_AHEAD = 6
 _LINES_OF_A_CHECKPOINT = 5
 _JOINED = "FROM entries e JOIN streams s ON s.number = e.stream"
 _ENTRY = f"SELECT e.number, e.kind, e.time, s.id, e.position, e.offset, e.size {_JOINED}"
@@ -121,6 +123,24 @@ class Reader:
 
     def entries(self, start: int, end: int) -> Iterator[Entry]:
         return self._paged("e.number < ?", end, start - 1, backwards=False)
+
+    def sweep(self, start: int, end: int) -> Iterator[Entry]:
+        """The same, for long runs: the large bodies that come next are unpacked and hashed on other threads."""
+        from concurrent.futures import Future, ThreadPoolExecutor  # brings in logging, which `status` can do without
+
+        ahead: deque[tuple[tuple[Any, ...], Future[bytes] | None]] = deque()
+        running = 0
+        with ThreadPoolExecutor(min(4, os.cpu_count() or 1), "unpack") as pool:
+            for row in itertools.chain(self._heads("e.number < ?", end, start - 1, backwards=False), [None]):
+                if row:
+                    stored = self._row(_BODY, row[0]) if isinstance(row[6], int) and row[6] >= WINDOW else None
+                    alone = stored[:4] if stored and stored[4] is None else None
+                    ahead.append((row, pool.submit(open_body, row[0], *alone) if alone else None))
+                    running += bool(alone)
+                while ahead and (not row or not ahead[0][1] or running > _AHEAD or len(ahead) > _PAGE):
+                    head, future = ahead.popleft()
+                    running -= bool(future)
+                    yield Entry(*head, future.result()) if future else self._entry(head)  # type: ignore[call-arg]
 
     def of_kind(self, kind: Kind, *, newest_first: bool = False) -> Iterator[Entry]:
         """Every entry of a kind other than DATA."""
@@ -347,6 +367,9 @@ class Reader:
         raise Tampered("Entries that a checkpoint covers are missing from the ledger.")
 
     def _paged(self, condition: str, value: int, last: float, backwards: bool) -> Iterator[Entry]:
+        return map(self._entry, self._heads(condition, value, last, backwards))
+
+    def _heads(self, condition: str, value: int, last: float, backwards: bool) -> Iterator[tuple[Any, ...]]:
         """In pages, because a statement that stays open keeps the writer from emptying its WAL."""
         beyond, order = ("<", "DESC") if backwards else (">", "ASC")
         query = f"{_ENTRY} WHERE {condition} AND e.number {beyond} ? ORDER BY e.number {order} LIMIT {_PAGE}"
@@ -356,7 +379,7 @@ class Reader:
                 if not isinstance(row[0], int) or (row[0] >= last if backwards else row[0] <= last):
                     raise Tampered("The ledger is damaged: its entries are out of order.")
                 last = row[0]
-                yield self._entry(row)
+                yield row
 
     def _entry(self, row: tuple[Any, ...]) -> Entry:
         number, kind, time, stream, position, offset, size = row

@@ -1,11 +1,10 @@
 """Decides whether a ledger can be trusted. It believes no stored value that it can derive again."""
 
-import os
 import sqlite3
 import struct
 from collections import deque
-from collections.abc import Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing
 from dataclasses import dataclass
 
 import msgspec
@@ -13,13 +12,10 @@ import msgspec
 from sentinel.ledger import database, merkle
 from sentinel.ledger.leaf import LogOpened, hash_leaf
 from sentinel.ledger.note import Checkpoint, Verifier, open_checkpoint
-from sentinel.ledger.packing import WINDOW
-from sentinel.ledger.reader import Log, Reader, open_body
-from sentinel.model.entries import STREAM_ID_SIZE, Kind
+from sentinel.ledger.reader import Log, Reader
+from sentinel.model.entries import STREAM_ID_SIZE, Entry, Kind
 from sentinel.model.erasure import Reason
 from sentinel.model.errors import SentinelError, Tampered
-
-_IN_FLIGHT = 8
 
 
 @dataclass(frozen=True)
@@ -33,8 +29,11 @@ class Verified:
     logs: tuple[tuple[Log, Verifier, Checkpoint], ...]
 
 
-def verify(reader: Reader) -> Verified:
-    """Raises Tampered, or SentinelError if the ledger cannot be read. Call it inside a snapshot."""
+def verify(reader: Reader, use: Callable[[Iterator[Entry]], object] | None = None) -> Verified:
+    """Raises Tampered, or SentinelError if the ledger cannot be read. Call it inside a snapshot.
+
+    `use` may take the entries as they pass, to spare a second reading. It must not swallow what they raise.
+    """
     reader.forget()
     try:
         database.check_format(reader.db)
@@ -43,7 +42,7 @@ def verify(reader: Reader) -> Verified:
         for log, _, checkpoint in logs:
             _check_tree(reader.db, log, checkpoint)
         _check_streams(reader.db)
-        erased = _check_bodies(reader)
+        erased = _check_bodies(reader, use)
         _check_stand_ins(reader, erased)
         plain, last = reader.db.execute("SELECT sum(size), max(time) FROM entries").fetchone()
     except (*database.READ_ERRORS, struct.error, msgspec.DecodeError, TypeError) as error:
@@ -149,17 +148,26 @@ def _check_streams(db: sqlite3.Connection) -> None:
         raise Tampered("The ledger lists a stream that has no entries.")
 
 
-def _check_bodies(reader: Reader) -> tuple[int, ...]:
+def _check_bodies(reader: Reader, use: Callable[[Iterator[Entry]], object] | None) -> tuple[int, ...]:
     allowed, erased, present = reader.erased(), [], 0
-    for number, size, found in _body_sizes(reader):
-        if found is None and allowed.get(number) != size:
-            raise Tampered(f"The body of entry {number} is missing, and no erasure accounts for it.")
-        if found is None:
-            erased.append(number)
-        elif found != size:
-            raise Tampered(f"The size of entry {number} was altered.")
-        else:
-            present += 1
+
+    def checked() -> Generator[Entry, None, None]:
+        nonlocal present
+        for entry in reader.sweep(0, reader.size()):
+            if entry.body is None or entry.resealed:
+                if allowed.get(entry.number) != entry.size:
+                    raise Tampered(f"The body of entry {entry.number} is missing, and no erasure accounts for it.")
+                erased.append(entry.number)
+            elif len(entry.body) != entry.size:
+                raise Tampered(f"The size of entry {entry.number} was altered.")
+            else:
+                present += 1
+            yield entry
+
+    with closing(checked()) as entries:
+        if use:
+            use(entries)
+        deque(entries, 0)
     if reader.db.execute("SELECT count(*) FROM bodies").fetchone() != (present,):
         raise Tampered("The ledger holds a body of no entry.")
     return tuple(erased)
@@ -178,26 +186,3 @@ def _check_stand_ins(reader: Reader, erased: tuple[int, ...]) -> None:
             raise Tampered(f"The stand-in for entry {number} is not of its size.")
         if absence.reason == Reason.RECOVERED and not ((proof := reader.proof(number)) and proof(body)):
             raise Tampered(f"What was recovered of entry {number} is not what was sealed.")
-
-
-def _body_sizes(reader: Reader) -> Iterator[tuple[int, int, int | None]]:
-    """Each entry's number and stated size, and the size of its checked body. Large ones go to other threads."""
-    query = (
-        "SELECT number, size, base, commitment, salt, codec, data FROM entries LEFT JOIN bodies ON entry = number"
-        " ORDER BY number"
-    )
-    running: deque[tuple[int, int, Future[bytes]]] = deque()
-    with ThreadPoolExecutor(min(4, os.cpu_count() or 1)) as pool:
-        for number, size, base, *stored in reader.db.execute(query):
-            if size >= WINDOW and base is None and stored[-1] is not None:
-                running.append((number, size, pool.submit(open_body, number, *stored)))
-            elif base is None and stored[-1] is not None:
-                yield number, size, len(open_body(number, *stored))
-            else:
-                body = reader.original(number)
-                yield number, size, None if body is None else len(body)
-            if len(running) > _IN_FLIGHT:
-                earlier, stated, future = running.popleft()
-                yield earlier, stated, len(future.result())
-        for earlier, stated, future in running:
-            yield earlier, stated, len(future.result())

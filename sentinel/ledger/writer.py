@@ -7,11 +7,10 @@ Invariants:
 - It extends a ledger only if the stored tree has the root of the last signed checkpoint.
 """
 
-import itertools
 import os
 import sqlite3
 from collections import OrderedDict
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
@@ -23,7 +22,7 @@ from sentinel.ledger.erasures import CHANGES, UNKEPT
 from sentinel.ledger.leaf import SALT_SIZE, Erasure, LogOpened, Resealed, commit_to, hash_leaf
 from sentinel.ledger.merkle import Frontier
 from sentinel.ledger.note import Checkpoint, Signer, Verifier
-from sentinel.ledger.packing import CHAINED_KINDS, WINDOW, Chain, pack
+from sentinel.ledger.packing import CHAINED_KINDS, RECORD_WINDOW, WINDOW, Chain, pack
 from sentinel.ledger.reader import Log, Reader
 from sentinel.ledger.scrubbing import Scrubber
 from sentinel.model import clock
@@ -33,10 +32,12 @@ from sentinel.model.errors import SentinelError, Tampered
 from sentinel.model.files import Range
 
 _OPEN_CHAINS = 48
+_PACKED_AT_ONCE = 128
 _DROPPABLE_KINDS = CHAINED_KINDS | {Kind.PROCESSES}  # any other needs a stand-in
 _FIXED_KINDS = (Kind.LOG, Kind.ERASURE, Kind.RESEALED, Kind.SALT)
 _ERASED_PER_RECORD = 20_000  # each takes at most 31 bytes of the record's body
 _Share = list[tuple[bytes, Chain | None]]  # bodies for one thread, each with its base
+_Sealed = tuple[bytes, bytes, int, int | None, bytes]  # the commitment, then the columns of `bodies`
 _Row = tuple[Any, ...]
 _Commit = list[tuple[str, list[_Row]]]  # statements, each with its rows
 
@@ -281,10 +282,7 @@ class Writer:
             if known := self.reader.stream_end(stream):
                 self._streams[stream] = _StreamEnd(*known)
         unkept = unkept or {}
-        kept = [(n, item) for n, item in enumerate(drafts) if n not in unkept]
-        bases = [self._link(self.size + n, streams[n], item) for n, item in kept]
-        shares = list(_shares([item.body for _, item in kept], bases))
-        sealed = itertools.chain.from_iterable((self._pool.map if len(shares) > 1 else map)(_seal_bodies, shares))
+        sealed = self._sealed([(self.size + n, streams[n], item) for n, item in enumerate(drafts) if n not in unkept])
         time = self._now()
         new_streams: list[_Row] = []
         entries: list[_Row] = []
@@ -313,6 +311,13 @@ class Writer:
             ("INSERT OR REPLACE INTO logs VALUES (?, ?, ?)", [(self._first, str(verifier), note)]),
         ]
 
+    def _sealed(self, kept: list[tuple[int, bytes, Draft]]) -> Iterator[_Sealed]:
+        """A few at a time, since each holds on to its window until it is packed."""
+        for start in range(0, len(kept), _PACKED_AT_ONCE):
+            shares = list(_shares((each[2].body, self._link(*each)) for each in kept[start : start + _PACKED_AT_ONCE]))
+            for share in (self._pool.map if len(shares) > 1 else map)(_seal_bodies, shares):
+                yield from share
+
     def _own_stream(self, kind: Kind) -> bytes:
         if kind not in self._own_streams:
             query = (
@@ -337,7 +342,8 @@ class Writer:
             return None
         chain = self._chains.pop((stream, item.kind), None)
         base = chain if chain and chain.takes(item.body) else None
-        self._chains[stream, item.kind] = Chain.after(base, number, item.body)
+        window = RECORD_WINDOW if item.kind is Kind.VERDICT else WINDOW
+        self._chains[stream, item.kind] = Chain.after(base, number, item.body, window)
         if len(self._chains) > _OPEN_CHAINS:
             self._chains.popitem(last=False)
         return base
@@ -355,11 +361,11 @@ def _writing(store: Path) -> Iterator[None]:
         raise database.explain(error) from None
 
 
-def _shares(bodies: list[bytes], bases: list[Chain | None]) -> Iterator[_Share]:
+def _shares(bodies: Iterable[tuple[bytes, Chain | None]]) -> Iterator[_Share]:
     """Hashing and compressing release the GIL, but a thread's wake-up costs more than a small body does."""
     share: _Share = []
     size = 0
-    for body, base in zip(bodies, bases, strict=True):
+    for body, base in bodies:
         if size > 2 * WINDOW:
             yield share
             share, size = [], 0
@@ -368,12 +374,11 @@ def _shares(bodies: list[bytes], bases: list[Chain | None]) -> Iterator[_Share]:
     yield share
 
 
-def _seal_bodies(share: _Share) -> list[tuple[bytes, bytes, int, int | None, bytes]]:
+def _seal_bodies(share: _Share) -> list[_Sealed]:
     return [_seal_body(body, base) for body, base in share]
 
 
-def _seal_body(body: bytes, base: Chain | None) -> tuple[bytes, bytes, int, int | None, bytes]:
-    """The commitment, then the columns of `bodies`."""
+def _seal_body(body: bytes, base: Chain | None) -> _Sealed:
     salt = os.urandom(SALT_SIZE)
     codec, data = pack(body, base.window if base else b"")
     return commit_to(salt, body), salt, codec, base.last if base else None, data

@@ -14,7 +14,7 @@ class Outcome(StrEnum):
     UNKNOWN = "unknown"  # interrupted: it may have started
 
 
-class Call(msgspec.Struct, frozen=True):
+class Call(msgspec.Struct, frozen=True, gc=False):
     id: str
     tool: str
     command: str | None = None  # None unless it is a shell call
@@ -26,7 +26,7 @@ class Call(msgspec.Struct, frozen=True):
     script: str | None = None  # code that may run commands, which are then calls of their own
 
 
-class Result(msgspec.Struct, frozen=True):
+class Result(msgspec.Struct, frozen=True, gc=False):
     call: str
     outcome: Outcome
     time: int | None = None
@@ -62,7 +62,7 @@ class Mention(msgspec.Struct, frozen=True):
     project: str | None = None
 
 
-class Link(msgspec.Struct, frozen=True):
+class Link(msgspec.Struct, frozen=True, gc=False):
     """A record's place in its file's chain. Its parent is expected in the same file."""
 
     id: str

@@ -30,7 +30,7 @@ class Kind(IntEnum):
     SALT = 19
 
 
-class Draft(msgspec.Struct, frozen=True):
+class Draft(msgspec.Struct, frozen=True, gc=False):
     """An entry that is not sealed yet. Without a stream, it goes to the store's own stream for its kind."""
 
     kind: Kind
@@ -38,7 +38,7 @@ class Draft(msgspec.Struct, frozen=True):
     stream: bytes | None = None
 
 
-class Entry(msgspec.Struct, frozen=True):
+class Entry(msgspec.Struct, frozen=True, gc=False):
     """A sealed entry. `offset` counts the DATA bytes that its stream held before it."""
 
     number: int

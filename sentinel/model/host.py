@@ -7,7 +7,7 @@ import msgspec
 from sentinel.model.clock import SECOND
 
 
-class _Event(msgspec.Struct, frozen=True, tag=str.lower, omit_defaults=True):
+class _Event(msgspec.Struct, frozen=True, tag=str.lower, omit_defaults=True, gc=False):
     time: int
     serial: int
     pid: int

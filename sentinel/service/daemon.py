@@ -119,6 +119,7 @@ class Daemon:
             cleanup.callback(self._scans.abandon, "The daemon stopped before the scan was done.")
             log.info("Watching %s. The store is %s.", sealer.plan.home, store.path)
             gc.freeze()  # a full collection would stop sealing for 20 ms
+            gc.set_threshold(2000)
             self._supervisor.ready()
             self._tasks.put(self._revive)
             self._tasks.put(self._watching.poll)

@@ -81,7 +81,7 @@ class Judging:
         return news or (self.due is not None and self.due <= horizon.time)
 
     def wants_indexing(self, horizon: Horizon) -> bool:
-        return horizon.size > self._indexed and not self.failure
+        return horizon.size > self._indexed and not (self.failure or self._asked)
 
     def ask(self, horizon: Horizon, *, judge: bool = True) -> None:
         self._asked, self._indexed = Ask(horizon, self.since if judge else None, self._inspect), horizon.size

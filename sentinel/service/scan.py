@@ -9,6 +9,7 @@ from sentinel.model import clock
 from sentinel.model.errors import SentinelError, Tampered
 from sentinel.model.runs import Horizon
 from sentinel.service import client
+from sentinel.service.heap import keep_freed_memory
 from sentinel.service.plan import Options
 from sentinel.service.requests import Scan, Scanned
 from sentinel.service.sealer import Sealer, sealing
@@ -30,6 +31,7 @@ def scan(options: Options, progress: Progress = lambda *_: None) -> Scanned:
 
 
 def _scan_here(options: Options, progress: Progress) -> Scanned:
+    keep_freed_memory()
     woken = threading.Event()
     with sealing(options, woken.set, live=False) as sealer:
         judging, total = sealer.judging, 0

@@ -251,6 +251,8 @@ class Sealer:
         horizon = Horizon(self.writer.size, clock.now(), complete, complete and not (self._live or self.witness.busy))
         # A scan's verdicts wait for all its evidence, which saves sealing ones that the rest would overturn.
         judge = self._live or horizon.final
+        if self.judging.has_drafts and self.judging.wants_indexing(horizon):
+            self.judging.ask(horizon, judge=False)  # of the first of them, while the rest are sealed
         if self.judging.busy or (self._live and self._lull.is_awaited(horizon.time, self.judging.due)):
             return
         self._lull.reset()

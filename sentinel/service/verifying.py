@@ -3,7 +3,7 @@
 from contextlib import ExitStack, closing
 
 from sentinel.index import database, listing, schema
-from sentinel.index.check import check
+from sentinel.index.check import Check
 from sentinel.ledger.database import read_only
 from sentinel.ledger.note import Malformed, NotSigned, Verifier
 from sentinel.ledger.reader import Reader
@@ -13,6 +13,7 @@ from sentinel.model.errors import SentinelError, Tampered
 from sentinel.model.views import VerifiedView
 from sentinel.offsite import anchors
 from sentinel.service.erasure.listing import erasures
+from sentinel.service.heap import keep_freed_memory
 from sentinel.service.requests import Verify
 from sentinel.service.store import Store
 
@@ -22,6 +23,7 @@ def verify_store(store: Store, request: Verify) -> VerifiedView:
         key = None if request.key is None else Verifier.parse(request.key.strip())
     except Malformed as error:
         raise SentinelError(f"That is not a key as `sentinel key` prints it: {error}.") from None
+    keep_freed_memory()
     try:
         return _verify(store, request, key)
     except Tampered as error:
@@ -45,7 +47,8 @@ def _verify(store: Store, request: Verify, key: Verifier | None) -> VerifiedView
             index.execute("SELECT upto FROM progress").fetchall()
         kept = anchors.kept(store.path, store.unit)
         cleanup.enter_context(ledger.snapshot())
-        verified = verify(ledger)
+        check = cleanup.enter_context(closing(Check(index, ledger))) if index else None
+        verified = verify(ledger, check.derive if check and request.deep else None)
         if key:
             check_key(verified, key)
         try:
@@ -59,8 +62,8 @@ def _verify(store: Store, request: Verify, key: Verifier | None) -> VerifiedView
             raise Tampered(objection.text)
         if index_problem:
             raise Tampered(index_problem)
-        if index:
-            check(index, ledger, deep=request.deep)
+        if check:
+            check.compare()
         for objection in anchoring.strangers:
             if not index or not listing.is_acknowledged(index, objection.key):
                 raise Tampered(f"{objection.text} If that was you, acknowledge the service's finding on it.")

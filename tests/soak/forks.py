@@ -9,7 +9,8 @@ import traceback
 from types import SimpleNamespace
 
 import sentinel.cli.run
-import sentinel.service.daemon  # noqa: F401 (imported for the forks)
+import sentinel.service.daemon
+import sentinel.service.rounds  # noqa: F401 (imported for the forks)
 from sentinel.cli.main import main
 from sentinel.service import judging, worker
 

@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 
 from sentinel.agents import prose
-from sentinel.agents.fields import Json, as_object, as_objects, as_text, as_texts, try_object
+from sentinel.agents.fields import as_object, as_objects, as_text, require_utf8, try_object
 from sentinel.model.calls import Call, Event, Link, Mention, Outcome, Prompt, Replacement, Result, UnknownShape
 from sentinel.model.clock import LAST_MOMENT, MILLISECOND, parse_time
 
@@ -28,7 +28,38 @@ _REFUSAL = re.compile(
 )
 
 
-class _Row(msgspec.Struct, rename="camel"):
+_Other = list[msgspec.Raw] | str | int | float | bool | None  # where an object is expected
+
+
+class _Input(msgspec.Struct, gc=False):
+    command: Any = None
+    file_path: Any = None
+
+
+class _Block(msgspec.Struct, gc=False):
+    type: Any = None
+    text: Any = None
+    id: Any = None
+    name: Any = None
+    input: _Input | _Other = None
+    tool_use_id: Any = None
+    is_error: Any = None
+    content: msgspec.Raw = _ABSENT
+
+
+class _Message(msgspec.Struct, gc=False):
+    content: list[_Block | _Other] | dict[str, msgspec.Raw] | str | int | float | bool | None = None
+
+
+class _Details(msgspec.Struct, rename="camel", gc=False):
+    task_id: Any = None
+    interrupted: Any = None
+    background_task_id: Any = None
+    return_code_interpretation: Any = None
+    exit_meaning: Any = None
+
+
+class _Row(msgspec.Struct, rename="camel", gc=False):
     type: Any = None
     uuid: Any = None
     parent_uuid: Any = None
@@ -40,9 +71,9 @@ class _Row(msgspec.Struct, rename="camel"):
     is_sidechain: Any = None
     display: Any = None
     project: Any = None
-    message: msgspec.Raw = _ABSENT
+    message: _Message | _Other = None
     attachment: msgspec.Raw = _ABSENT
-    tool_use_result: msgspec.Raw = _ABSENT
+    tool_use_result: _Details | _Other = None
     permission_decision: Any = None
     tool_denial_kind: Any = None
     tool_denial_before_run: Any = None
@@ -51,19 +82,11 @@ class _Row(msgspec.Struct, rename="camel"):
     executed_input: Any = None
 
 
-class _Details(msgspec.Struct, rename="camel"):
-    task_id: Any = None
-    interrupted: Any = None
-    background_task_id: Any = None
-    return_code_interpretation: Any = None
-    exit_meaning: Any = None
-
-
 _decode_row = msgspec.json.Decoder(_Row).decode
-_decode_details = msgspec.json.Decoder(_Details).decode
 
 
 def read(record: bytes) -> list[Event]:
+    require_utf8(record)
     try:
         row = _decode_row(record)
     except msgspec.ValidationError:
@@ -80,62 +103,65 @@ def read(record: bytes) -> list[Event]:
         events += _hook_rewrite(row)
     elif row.type is None and isinstance(row.display, str):
         events += _history(row)
-    elif row.message and b'"tool_use"' in record and not str(row.type).startswith("api-"):
+    elif row.message is not None and b'"tool_use"' in record and not str(row.type).startswith("api-"):
         events.append(UnknownShape(as_text(row.version)))
     return events
 
 
-def _content(row: _Row) -> Any:
-    return as_object(msgspec.json.decode(row.message)).get("content") if row.message else None
-
-
 def _assistant(row: _Row) -> Iterator[Event]:
-    time, content = parse_time(row.timestamp), _content(row)
-    if not isinstance(content, list | str):
+    time, content = parse_time(row.timestamp), row.message.content if isinstance(row.message, _Message) else None
+    if not isinstance(content, (list, str)):
         yield UnknownShape(as_text(row.version))
-    for block in as_objects(content):
-        kind, call_id, tool = str(block.get("type")), as_text(block.get("id")), as_text(block.get("name"))
-        if kind == "tool_use" and call_id and tool:
-            arguments = as_object(block.get("input"))
-            command = as_text(arguments.get("command")) if tool in _SHELL_TOOLS else None
-            copied = row.request_session_id not in (None, row.session_id)
-            paths = as_texts([arguments.get("file_path")]) if tool in _WRITING_TOOLS else ()
-            yield Call(call_id, tool, command, time, as_text(row.cwd), copied, paths=tuple(paths))
+    copied = row.request_session_id not in (None, row.session_id)
+    for block in _blocks(content):
+        kind, call_id, tool = str(block.type), block.id, block.name
+        if kind == "tool_use" and isinstance(call_id, str) and isinstance(tool, str) and call_id and tool:
+            given = block.input if isinstance(block.input, _Input) else _Input()
+            command = as_text(given.command) if tool in _SHELL_TOOLS else None
+            paths = (given.file_path,) if tool in _WRITING_TOOLS and isinstance(given.file_path, str) else ()
+            yield Call(call_id, tool, command, time, as_text(row.cwd), copied, paths=paths)
             if tool in _EXPANDING_TOOLS and time:
                 yield Prompt(time, expands=True)
-        elif kind == "text" and row.request_session_id in (None, row.session_id):
-            yield from prose.reports(as_text(block.get("text")) or "", time)
+        elif kind == "text" and not copied:
+            yield from prose.reports(as_text(block.text) or "", time)
         elif _CALL_BLOCK.search(kind) and kind not in _REMOTE_CALL_BLOCKS:
             yield UnknownShape(as_text(row.version))
 
 
 def _user(row: _Row) -> Iterator[Event]:
-    time, content = parse_time(row.timestamp), _content(row)
-    results = [block for block in as_objects(content) if block.get("type") == "tool_result"]
-    for block in results:
-        if call_id := as_text(block.get("tool_use_id")):
-            outcome, statuses = _outcome(row, block)
-            yield Result(call_id, outcome, time, statuses, altered=bool(row.executed_input))
-    if results or not time:
+    time, content = parse_time(row.timestamp), row.message.content if isinstance(row.message, _Message) else None
+    blocks, has_results = _blocks(content), False
+    for block in blocks:
+        if block.type == "tool_result":
+            has_results = True
+            if isinstance(call_id := block.tool_use_id, str) and call_id:
+                outcome, statuses = _outcome(row, block)
+                yield Result(call_id, outcome, time, statuses, bool(row.executed_input))
+    if has_results or not time:
         return
-    text = _text(content)
+    text = content if isinstance(content, str) else next((b.text for b in blocks if isinstance(b.text, str)), "")
     yield Prompt(time, expands="<command-name>" in text[:2000])
     if isinstance(row.uuid, str) and (typed := _TYPED.fullmatch(text)):
         yield Call(row.uuid, "!", typed[1], time, as_text(row.cwd), typed=True)
 
 
-def _text(content: Any) -> str:
+def _blocks(content: object) -> list[_Block]:
+    return [each for each in content if isinstance(each, _Block)] if isinstance(content, list) else []
+
+
+def _output(result: _Block) -> str:
+    content = msgspec.json.decode(result.content) if result.content else None
     if isinstance(content, str):
         return content
     return next((block["text"] for block in as_objects(content) if isinstance(block.get("text"), str)), "")
 
 
-def _outcome(row: _Row, block: Json) -> tuple[Outcome, tuple[int, ...]]:
-    if not block.get("is_error"):
+def _outcome(row: _Row, block: _Block) -> tuple[Outcome, tuple[int, ...]]:
+    if not block.is_error:
         return Outcome.RAN, _success_statuses(row, block)
     if row.tool_call_ended:
         return Outcome.UNKNOWN, ()
-    text = _text(block.get("content"))
+    text = _output(block)
     if code := _EXIT_CODE.match(text):
         # From 128 up the agent names a signal, in numbers of its own.
         return Outcome.RAN, (int(code[1]),) if int(code[1]) < 128 else ()
@@ -151,12 +177,10 @@ def _outcome(row: _Row, block: Json) -> tuple[Outcome, tuple[int, ...]]:
     return Outcome.UNKNOWN, ()
 
 
-def _success_statuses(row: _Row, block: Json) -> tuple[int, ...]:
-    try:
-        details = _decode_details(row.tool_use_result)
-    except msgspec.DecodeError:
+def _success_statuses(row: _Row, block: _Block) -> tuple[int, ...]:
+    if not isinstance(details := row.tool_use_result, _Details):
         # A subagent's result has no details: grep's status 1 looks like 0, and only the text tells of the background.
-        return () if "background" in _text(block.get("content")) else (0, 1)
+        return () if "background" in _output(block) else (0, 1)
     if details.interrupted or details.background_task_id or details.task_id:
         return ()
     return (0, 1) if details.return_code_interpretation or details.exit_meaning else (0,)

@@ -13,7 +13,7 @@ from tree_sitter import Node
 
 from sentinel.agents.fields import basename
 from sentinel.agents.registry import AGENTS
-from sentinel.detect import syntax
+from sentinel.detect import plain, syntax
 from sentinel.detect.rules.effects import FED, effects, found_by, launched
 from sentinel.detect.rules.targets import Targets
 
@@ -70,6 +70,15 @@ class Reading:
         if depth > _MAX_DEPTH or not self._spend(len(source) // 16):
             self.cut = True
             return
+        if pipelines := plain.pipelines(source):
+            for stages in pipelines:
+                self._listed = []
+                for words in stages:
+                    self.command(words, depth)
+        else:
+            self._walk(source, depth)
+
+    def _walk(self, source: str, depth: int) -> None:
         self.cut |= syntax.readable(source) != source
         # Each node comes with whether it lies in a pipeline, and with the here-document that it reads.
         stack: list[tuple[Node, bool, str] | _Scope] = [(syntax.parse(source), False, "")]
@@ -78,30 +87,30 @@ class Reading:
                 self._leave(top)
                 continue
             node, piped, given = top
-            children = node.named_children
-            if not piped and node.type in ("command", "pipeline"):
+            children, kind = node.named_children, node.type
+            if not piped and kind in ("command", "pipeline"):
                 self._listed = []
-            if node.type in ("subshell", "command_substitution"):
+            if kind in ("subshell", "command_substitution"):
                 stack.append(self._enter())
-            elif node.type == "command":
+            elif kind == "command":
                 prefixes = [each for each in children if each.type == _ASSIGNMENT]
                 assignments = ["=".join(self._assignment(each, depth)) for each in prefixes]
                 words = ["env", *assignments] * bool(prefixes) + self._words(node, depth)
                 self.command(words, depth, given or _here_input(children))
                 children = [each for each in children if each.type != _ASSIGNMENT]
                 children += [part for each in prefixes for part in each.named_children]
-            elif node.type == _ASSIGNMENT:
+            elif kind == _ASSIGNMENT:
                 self._set(*self._assignment(node, depth))
-            elif node.type == "for_statement":
+            elif kind == "for_statement":
                 values = [self._word(each, depth) for each in node.children_by_field_name("value")]
                 self._variables[syntax.text(node.child_by_field_name("variable"))] = self._gravest(values)
-            elif node.type == "file_redirect":
+            elif kind == "file_redirect":
                 self._redirect(node, depth)
-            elif node.type == "redirected_statement":
+            elif kind == "redirected_statement":
                 given = _here_input(children)
-            elif node.type not in ("list", "pipeline"):
+            elif kind not in ("list", "pipeline"):
                 given = ""
-            piped = piped or node.type == "pipeline"
+            piped = piped or kind == "pipeline"
             stack += [(child, piped, given) for child in reversed(children) if child.named_child_count]
 
     def command(self, words: Sequence[str], depth: int = 0, given: str = "") -> None:
@@ -210,7 +219,7 @@ class Reading:
     def _alternatives(self, node: Node, depth: int) -> list[str]:
         """Expands a word with one pair of braces, such as `a/{b,c}`."""
         word = self._word(node, depth)
-        unquoted = node.type == "concatenation" and any(child.text == b"{" for child in node.children)
+        unquoted = "{" in word and node.type == "concatenation" and any(child.text == b"{" for child in node.children)
         if unquoted and (match := _BRACES.fullmatch(word[:_MAX_WORD])) and self._spend(word.count(",")):
             return [match[1] + each + match[3] for each in match[2].split(",")]
         return [word]

@@ -28,6 +28,10 @@ _LAUNCHERS = {
     "watch": "n",
     "systemd-run": "upE",
 }
+_WRITERS = frozenset(
+    {*_ON_EVERY_OPERAND, "tee", "touch", "sed", "gsed", "perl", "gzip", "bzip2", "xz", "dd", "sqlite3"}
+    | {"cp", "mv", "install", "rsync", "ln"}
+)
 _WITH_VALUE = {"truncate": "sr", "shred": "ns", "touch": "dtr", "sed": "ef", "perl": "eE", "install": "mog"}
 _LONG_WITH_VALUE = ("--exclude", "--include", "--exclude-from", "--link-dest")
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
@@ -52,11 +56,14 @@ def launched(words: Sequence[str]) -> tuple[list[str], list[str], bool]:
             elif not word.startswith("-") and not re.fullmatch(r"[\d.]+[smhd]?", word):
                 break
             at += 1
-    return [FED if word == mark else word for word in words[at:]], assignments, fed
+    rest = list(words[at:])
+    return rest if mark == FED else [FED if word == mark else word for word in rest], assignments, fed
 
 
 def effects(program: str, arguments: Sequence[str], is_folder: Callable[[str], bool]) -> Iterator[tuple[str, str]]:
     """Each effect, with the word that it falls on."""
+    if program not in _WRITERS:
+        return
     options, operands = _split(arguments, _WITH_VALUE.get(program, "t" if program in ("cp", "mv") else ""))
     letters = "".join(option[1:] for option in options if not option.startswith("--"))
     if effect := _ON_EVERY_OPERAND.get(program):

@@ -7,8 +7,10 @@ import msgspec
 
 from sentinel.detect.rules.compiling import Compiler
 from sentinel.detect.rules.documents import guarded
-from sentinel.detect.rules.events import Seen, of_call
+from sentinel.detect.rules.events import Commands
 from sentinel.detect.rules.search import Search
+from sentinel.detect.rules.sieve import Sieve
+from sentinel.detect.rules.table import Seen
 from sentinel.detect.rules.targets import Targets
 from sentinel.index.activity import Called, Stretch
 from sentinel.model.clock import SECOND, parse_time, rfc3339
@@ -66,7 +68,7 @@ def _events(rule: Rule, number: int, step: _Step) -> Iterator[Seen]:
     time = _START + number * SECOND
     if isinstance(step, str):
         call = Called(0, number, time, "claude-code", "example", "example", "Bash", step, "/home/dev/shop", None, False)
-        yield from of_call(call, Targets())
+        yield from Commands(Targets(), Sieve([rule])).of_call(call)
     else:
         event = msgspec.convert({"Category": rule.categories[0], "Time": rfc3339(time), **step}, Event)
         yield Seen(event, 0, number, parse_time(event.time) or time, "example")

@@ -7,8 +7,8 @@ from hashlib import sha256
 from msgspec.structs import replace
 
 from sentinel.detect.round import Round
-from sentinel.detect.rules.events import Seen
 from sentinel.detect.rules.search import Match
+from sentinel.detect.rules.table import Seen
 from sentinel.index.activity import SealedSet
 from sentinel.model.findings import Finding, Severity
 from sentinel.model.rules import Problem, Rule

@@ -1,17 +1,17 @@
 """Finds the events that rules match, a stretch of the ledger at a time."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from sentinel.detect.rules.events import Seen
-from sentinel.detect.rules.table import RuleFailed, Table, batches
+from sentinel.detect.rules.sieve import Sieve
+from sentinel.detect.rules.table import RuleFailed, Seen, Table, batches
 from sentinel.index.activity import Stretch
 from sentinel.index.schema import FOREVER
 from sentinel.model.rules import Rule
 
-Source = Callable[[Stretch, Collection[str]], Iterable[Seen]]
+Source = Callable[[Stretch, Sieve], Iterable[Seen]]
 _MAX_POOL = 100_000
 
 
@@ -35,6 +35,7 @@ class Search:
     def __init__(self, rules: Sequence[Rule]) -> None:
         self._rules = rules
         self._pools = {rule.name: _Pool() for rule in rules if rule.stages}
+        self._sieves: dict[tuple[str, ...], Sieve] = {}  # by the names of their rules
         self.failed: dict[str, tuple[Rule, str]] = {}  # these are not run again
 
     def matches(self, source: Source, stretch: Stretch) -> Iterator[Match]:
@@ -52,8 +53,10 @@ class Search:
                 yield from self._correlated(source, stretch, rule, news[rule.name])
 
     def _selected(self, source: Source, stretch: Stretch, rules: Sequence[Rule]) -> Iterator[tuple[Rule, list[Seen]]]:
-        categories = {category for rule in rules if rule.name not in self.failed for category in rule.categories}
-        for batch in batches(source(stretch, categories)):
+        rules = [rule for rule in rules if rule.name not in self.failed]
+        if (names := tuple(rule.name for rule in rules)) not in self._sieves:
+            self._sieves[names] = Sieve(rules)
+        for batch in batches(source(stretch, self._sieves[names])):
             with closing(Table(batch)) as table:
                 for rule in rules:
                     try:

@@ -6,13 +6,11 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
-import re2
 from msgspec.json import encode
 from msgspec.structs import astuple
 
-from sentinel.detect.rules.events import Seen
 from sentinel.model.clock import SECOND
 from sentinel.model.rules import Event, Rule
 
@@ -21,6 +19,14 @@ _BATCH_EVENTS = 5000
 _BATCH_BYTES = 8 << 20
 _COLUMNS = Event.__struct_encode_fields__
 _NUMBERS = ("ProcessId", "ParentProcessId", "Cut")
+
+
+class Seen(NamedTuple):
+    event: Event
+    entry: int
+    place: int  # with `entry`, the call or host event that it came from
+    time: int
+    subject: str  # the session or process that a finding is about
 
 
 class RuleFailed(Exception):
@@ -35,8 +41,7 @@ class Table:
         db.execute("PRAGMA temp_store = MEMORY")
         db.execute("PRAGMA temp.max_page_count = 65536")
         db.create_function("regexp", 2, self._regexp, deterministic=True)
-        columns = (f"`{name}` {'INTEGER' if name in _NUMBERS else 'TEXT COLLATE NOCASE'}" for name in _COLUMNS)
-        db.execute(f"CREATE TABLE logs (number INTEGER PRIMARY KEY, {', '.join(columns)})")
+        db.execute(f"CREATE TABLE logs (number INTEGER PRIMARY KEY, {', '.join(map(column, _COLUMNS))})")
         db.execute("BEGIN")
         rows = ((number, *_whole(seen.event)) for number, seen in enumerate(events))
         db.executemany(f"INSERT INTO logs VALUES (?{', ?' * len(_COLUMNS)})", rows)
@@ -80,6 +85,10 @@ class Table:
         return value is not None and regex(pattern).search(str(value).encode()) is not None
 
 
+def column(name: str) -> str:
+    return f"`{name}` {'INTEGER' if name in _NUMBERS else 'TEXT COLLATE NOCASE'}"
+
+
 def batches(events: Iterable[Seen]) -> Iterator[list[Seen]]:
     batch, size = [], 0
     for seen in events:
@@ -95,6 +104,8 @@ def batches(events: Iterable[Seen]) -> Iterator[list[Seen]]:
 @lru_cache(1024)
 def regex(pattern: str) -> Any:
     """RE2 takes time in proportion to the text, whatever the pattern."""
+    import re2  # most rounds have no event that gets this far
+
     options = re2.Options()
     options.log_errors, options.never_capture = False, True
     try:

@@ -34,13 +34,14 @@ class Targets:
         self._home = home.rstrip("/")
         every = dict.fromkeys([*(Base(agent.name, agent.folder) for agent in AGENTS.values() if agent.folder), *bases])
         self._folders = [(agent_named(base.agent), self.resolve(base.path, "~").split("/")) for base in every]
+        self._prefixes = tuple("/".join(folder) for _, folder in self._folders)
         self._own = tuple(self.resolve(path, None) + "/" for path in own)
 
     def resolve(self, path: str, cwd: str | None) -> str:
         """With `~` for any home. It stays relative if the working folder is not known."""
         if cwd and not path.startswith(("/", "~", "$")):
             path = f"{cwd}/{path}"
-        path = posixpath.normpath(re.sub(r"^//+", "/", path))
+        path = posixpath.normpath(f"/{path.lstrip('/')}" if path.startswith("//") else path)
         if self._home and f"{path}/".startswith(self._home + "/"):
             return "~" + path[len(self._home) :]
         return "~" + path[home.end() :] if (home := _ANY_HOME.match(path)) else path
@@ -51,7 +52,8 @@ class Targets:
     def kind(self, target: str) -> str | None:
         """Of a resolved path."""
         parts = target.split("/")
-        for agent, folder in self._folders:
+        is_glob = _UNCERTAIN.search(target)
+        for agent, folder in self._folders if is_glob or target.startswith(self._prefixes) else ():
             inside = len(parts) >= len(folder) and all(map(_covers, parts, folder))
             if inside and (kind := _kind_inside(agent, parts[len(folder) :])):
                 return kind

@@ -103,9 +103,11 @@ def parse_item(body: bytes) -> Item:
 
 
 def parse_fields(body: bytes) -> dict[bytes, bytes]:
-    return {
-        name: value for name, _, value in (field.partition(b"=") for field in body.partition(ENRICHMENT)[0].split())
-    }
+    fields = {}
+    for field in body.partition(ENRICHMENT)[0].split():
+        name, _, value = field.partition(b"=")
+        fields[name] = value
+    return fields
 
 
 def decode(value: bytes) -> bytes | None:

@@ -54,7 +54,7 @@ class Program:
                 (site / name).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copyfile(source, site / name)
             call(python, "-I", "-m", "compileall", "-q", "-j", "0", site, check=False)
-            call(python, "-I", "-c", "import sentinel.service.daemon, sentinel.service.worker")
+            call(python, "-I", "-c", "import sentinel.service.daemon, sentinel.service.rounds")
             os.sync()
             (self.folder / "bin/sentinel").write_text(f'#!/bin/sh\nexec {PYTHON} -I -m sentinel "$@"\n')
             (self.folder / "bin/sentinel").chmod(0o755)
