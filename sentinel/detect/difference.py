@@ -71,6 +71,7 @@ def compare(before: Lines, after: Lines, agent: Agent, *, parsed: bool) -> Diffe
             anchored = anchored or _is_unique(record, agent)
         else:
             lost_lines.add(last)
+    record = b""  # it may be tens of megabytes, and is about to be read again
     if found.total == shared:
         return found
     if kept and not anchored and kept.total() < len(lost_lines):

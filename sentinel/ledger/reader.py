@@ -35,6 +35,13 @@ _JOINED = "FROM entries e JOIN streams s ON s.number = e.stream"
 _ENTRY = f"SELECT e.number, e.kind, e.time, s.id, e.position, e.offset, e.size {_JOINED}"
 _LEAVES = f"SELECT e.time, e.kind, s.id, e.position, e.commitment {_JOINED} WHERE e.number >= ? AND e.number < ?"
 _BODY = "SELECT commitment, salt, codec, data, base, kind FROM entries JOIN bodies ON entry = number WHERE entry = ?"
+_WITH_BODY = (
+    f"SELECT e.number, s.id, base, commitment, salt, codec, data {_JOINED} LEFT JOIN bodies ON entry = e.number"
+)
+_LENGTHS = (
+    "SELECT id, (SELECT offset + size * (kind = 5) FROM entries WHERE stream = s.number"
+    " ORDER BY offset DESC, number DESC LIMIT 1) FROM streams s"
+)
 _OF_KIND = "e.kind = ? AND e.kind != 5"
 _Record = TypeVar("_Record")
 
@@ -318,18 +325,22 @@ class Reader:
     def files(self) -> list[FileHistory]:
         """The history of every file, from the ledger alone."""
         histories: dict[bytes, FileHistory] = {}
-        for entry in self.of_kind(Kind.FILE):
-            if entry.body is None:
-                raise Tampered(f"The body of entry {entry.number} is missing.")
-            record = _decode(entry.number, entry.body, decode_file_record)
+        for number, stream, base, *stored in self._heads(_OF_KIND, int(Kind.FILE), -1, False, _WITH_BODY):
+            body = open_body(number, *stored) if base is None and stored[-1] is not None else self.body(number)
+            if body is None:
+                raise Tampered(f"The body of entry {number} is missing.")
+            record = _decode(number, body, decode_file_record)
             if isinstance(record, Found):
-                histories[entry.stream] = FileHistory(entry.stream, record.location)
-            elif entry.stream in histories:
-                histories[entry.stream].apply(record)
+                histories[stream] = FileHistory(stream, record.location)
+            elif stream in histories:
+                histories[stream].apply(record)
             else:
-                raise Tampered(f"Entry {entry.number} continues a file whose first entry is missing.")
-        for stream, history in histories.items():
-            history.advance((self.stream_end(stream) or (0, 0, 0))[2])
+                raise Tampered(f"Entry {number} continues a file whose first entry is missing.")
+        for stream, length in self._rows(_LENGTHS):
+            if stream in histories:
+                if not isinstance(length, int):
+                    raise Tampered("An entry of the ledger is malformed.")
+                histories[stream].advance(length)
         return list(histories.values())
 
     def erased(self) -> dict[int, int]:
@@ -369,10 +380,12 @@ class Reader:
     def _paged(self, condition: str, value: int, last: float, backwards: bool) -> Iterator[Entry]:
         return map(self._entry, self._heads(condition, value, last, backwards))
 
-    def _heads(self, condition: str, value: int, last: float, backwards: bool) -> Iterator[tuple[Any, ...]]:
+    def _heads(
+        self, condition: str, value: int, last: float, backwards: bool, select: str = _ENTRY
+    ) -> Iterator[tuple[Any, ...]]:
         """In pages, because a statement that stays open keeps the writer from emptying its WAL."""
         beyond, order = ("<", "DESC") if backwards else (">", "ASC")
-        query = f"{_ENTRY} WHERE {condition} AND e.number {beyond} ? ORDER BY e.number {order} LIMIT {_PAGE}"
+        query = f"{select} WHERE {condition} AND e.number {beyond} ? ORDER BY e.number {order} LIMIT {_PAGE}"
         while rows := self._rows(query, value, last):
             for row in rows:
                 # A damaged index can serve the same page for ever.

@@ -76,7 +76,9 @@ class Mirror:
         self._holdings = Holdings(_affordable(open_files)) if open_files else None
         self._files = Files(owner, sealed, skips, self._holdings, scratch, now, on_loss)
         self._files.looked = looked
-        self._unadopted = list(histories)
+        self._unadopted: dict[tuple[str, str], list[FileHistory]] = {}
+        for history in histories:
+            self._unadopted.setdefault((history.location.agent, history.location.base), []).append(history)
         self._hinted = Turns()
         self._backlog: OrderedDict[str, Item] = OrderedDict()
         self._walks: OrderedDict[tuple[Root, str], None] = OrderedDict()
@@ -89,8 +91,7 @@ class Mirror:
         self._followed_at = -math.inf
 
     def add_root(self, root: Root) -> None:
-        mine = [h for h in self._unadopted if (h.location.agent, h.location.base) == (root.agent, root.base)]
-        self._files.adopt(root, mine)
+        self._files.adopt(root, self._unadopted.get((root.agent, root.base), ()))
         self.roots.append(root)
         self._walks.update(dict.fromkeys((root, top) for top in root.watched))
 

@@ -103,7 +103,8 @@ class Sealer:
         )
         self.keeper = Keeper(options.store, options.settings, writer, self.mirror, self.judging, live=live)
         # A folder that went with all its files must still be looked at, or its loss would pass unseen.
-        held = [Base(each.location.agent, each.location.base) for each in histories if each.present]
+        places = dict.fromkeys((each.location.agent, each.location.base) for each in histories if each.present)
+        held = [Base(*place) for place in places]
         self.bases = list(dict.fromkeys([*plan.bases, *(b for b in held if b.agent not in ("other", *HOLDERS))]))
         self.memory = Following(plan, options.settings, self.mirror, ledger, held)
         self.memory.listeners.append(self._aim_sensor)
