@@ -4,21 +4,16 @@ from pathlib import Path
 
 from sentinel.cli import output
 from sentinel.cli.pipes import reader_may_leave
-from sentinel.ledger.note import Malformed, Verifier
 from sentinel.model.bundle import VerifiedBundle
-from sentinel.model.errors import SentinelError
 from sentinel.model.text import byte_size, counted
 from sentinel.report.bundle.verifying import verify_bundle
+from sentinel.service.given_key import parse_key
 
 _LISTED_FILES = 20
 
 
 def check_bundle(path: Path, key: str | None, note: str | None, folder: Path | None, as_json: bool) -> int:
-    try:
-        verifier = None if key is None else Verifier.parse(key.strip())
-    except Malformed as error:
-        raise SentinelError(f"That is not a key as `sentinel key` prints it: {error}.") from None
-    found = verify_bundle(path, verifier, note, folder)
+    found = verify_bundle(path, None if key is None else parse_key(key), note, folder)
     with reader_may_leave():
         if as_json:
             output.print_json([found])

@@ -21,6 +21,7 @@ from sentinel.model.errors import SentinelError
 from sentinel.model.replica import Lock
 
 CONNECTIONS = 16
+NO_BOTO3 = "A replica needs boto3. Install Sentinel with: pipx install '.[replica]'"
 _NO_LOCK = ("ObjectLockConfigurationNotFoundError", "NoSuchObjectLockConfiguration", "InvalidRequest", "NotImplemented")
 _SOURCES = {
     "env": "the environment",
@@ -63,7 +64,7 @@ class Bucket:
             from boto3 import Session
             from botocore.config import Config
         except ImportError:
-            raise SentinelError("A replica needs boto3. Install Sentinel with: pipx install '.[replica]'") from None
+            raise SentinelError(NO_BOTO3) from None
         with self._explained("to connect"):
             core = botocore.session.Session(profile=settings.profile)
             core.register_component("data_loader", _models())

@@ -7,7 +7,7 @@ from sentinel.model.findings import Severity
 from sentinel.model.text import short_id
 from sentinel.model.views import FindingView, Remark
 
-_LOSSES = ("transcript-deleted", "transcript-truncated", "transcript-rewritten")
+LOSSES = ("transcript-deleted", "transcript-truncated", "transcript-rewritten")
 
 
 def next_steps(finding: FindingView) -> list[Remark]:
@@ -33,7 +33,7 @@ def _own_steps(finding: FindingView, session: str | None) -> Iterator[Remark]:
     kind, one = finding.kind, len(finding.sessions) == 1
     if finding.alive:
         yield Remark("Stop the cleaner first, as the summary says, or it will destroy what you restore.")
-    if session and not finding.inferred and (kind in _LOSSES or kind == "cleaner-loop"):
+    if session and not finding.inferred and (kind in LOSSES or kind == "cleaner-loop"):
         yield Remark("See which records went.", f"sentinel diff {session}")
         yield Remark("Read the session with them in place.", f"sentinel show {session}")
         what = session if one or kind != "transcript-deleted" else "--missing"

@@ -11,9 +11,9 @@ from sentinel.model.selection import Selection
 from sentinel.model.story import Happening
 from sentinel.model.text import counted, shorten
 from sentinel.model.views import FindingView, State, VerifiedView
+from sentinel.report.advice import LOSSES
 
 _FALSE = ("fabricated-call", "misreported-call")
-_LOST = ("transcript-deleted", "transcript-truncated", "transcript-rewritten")
 _GAPS = 10
 _COMMANDS = {
     "fabricated-call": "The transcript reports {} that never ran",
@@ -42,7 +42,7 @@ def conclude(dossier: Dossier, verified: VerifiedView) -> Conclusion:
     """An acknowledged finding still happened. Only one that was ruled a false alarm does not count."""
     alarms = [each for each in dossier.findings if each.severity is not Severity.INFO]
     standing = [each for each in alarms if not (each.acknowledged and each.acknowledged.false_alarm)]
-    points = [*_points(dossier, standing), _checked(dossier)]
+    points = [*_points(standing), _checked(dossier)]
     if excused := len(alarms) - len(standing):
         points.append(f"An operator ruled {counted(excused, 'finding')} a false alarm.")
     if verified.problem:
@@ -54,7 +54,7 @@ def conclude(dossier: Dossier, verified: VerifiedView) -> Conclusion:
 def _headline(dossier: Dossier, standing: Sequence[FindingView]) -> tuple[State, str]:
     critical = {each.kind for each in standing if each.severity is Severity.CRITICAL}
     subject = "This session's transcript" if len(dossier.sessions) == 1 else "A transcript"
-    false, destroyed = critical.intersection(_FALSE), critical.intersection((*_LOST, "foreign-write"))
+    false, destroyed = critical.intersection(_FALSE), critical.intersection((*LOSSES, "foreign-write"))
     if false and destroyed:
         return "critical", f"{subject} was tampered with, and it records things that did not happen."
     if false:
@@ -73,7 +73,7 @@ def _headline(dossier: Dossier, standing: Sequence[FindingView]) -> tuple[State,
     return "ok", "There is no sign of tampering, and the host confirms every command."
 
 
-def _points(dossier: Dossier, standing: Sequence[FindingView]) -> Iterator[str]:
+def _points(standing: Sequence[FindingView]) -> Iterator[str]:
     def told(kind: str) -> tuple[int, str]:
         """How many commands, and the first of them."""
         found = [each for each in standing if each.kind == kind]
@@ -85,12 +85,12 @@ def _points(dossier: Dossier, standing: Sequence[FindingView]) -> Iterator[str]:
         count, example = told(kind)
         if count:
             yield sentence.format(counted(count, "command")) + example
-    if losses := [each for each in standing if each.kind in _LOST]:
+    if losses := [each for each in standing if each.kind in LOSSES]:
         yield _loss(losses)
     titles = dict.fromkeys(each.summary.partition(". ")[0] for each in standing if each.kind == "rule-match")
     yield from (f"A detection rule matched: {shorten(title, 200)}." for title in list(titles)[:5])
     for kind in dict.fromkeys(each.kind for each in standing):
-        if kind not in (*_COMMANDS, *_LOST, "rule-match"):
+        if kind not in (*_COMMANDS, *LOSSES, "rule-match"):
             yield _SENTENCES.get(kind, f"There is a finding of the kind {kind}.")
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from sentinel import config
 from sentinel.config.replica import ReplicaSettings
 from sentinel.model.errors import SentinelError
-from sentinel.offsite.bucket import check_credentials_file
+from sentinel.offsite.bucket import NO_BOTO3, check_credentials_file
 from sentinel.service.durable import write_durably
 from sentinel.service.install import steps
 from sentinel.service.install.steps import Step
@@ -40,7 +40,7 @@ def _announce(settings: ReplicaSettings, environ: Mapping[str, str]) -> list[Ste
     if not settings.url:
         return []
     if not find_spec("boto3"):
-        raise SentinelError("A replica needs boto3. Install Sentinel with: pipx install '.[replica]'")
+        raise SentinelError(NO_BOTO3)
     what = "checkpoints, findings and encrypted content" if settings.encrypt_to else "checkpoints and findings"
     plan = [Step(f"Send {what} to {settings.place}")]
     for variable, key, value in (

@@ -34,7 +34,6 @@ class Progress(msgspec.Struct, kw_only=True):
     content_entries: int = 0
     settled: int = 0  # nothing below this entry has still to go
     sent: int | None = None
-    tried: int | None = None
     failures: int = 0
     problem: str | None = None  # why the last try failed
     omission: str | None = None

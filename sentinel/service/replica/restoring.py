@@ -11,7 +11,6 @@ from msgspec.structs import replace
 from sentinel.config.replica import ReplicaSettings
 from sentinel.ledger import database, keys
 from sentinel.ledger.leaf import Erasure
-from sentinel.ledger.note import Malformed, Verifier
 from sentinel.ledger.reader import Reader
 from sentinel.ledger.verify import verify
 from sentinel.ledger.writer import Writer
@@ -26,6 +25,7 @@ from sentinel.offsite.encryption import Identity
 from sentinel.offsite.reports import Report
 from sentinel.offsite.shelf import Shelf, hosts_in
 from sentinel.service import anchoring, runs
+from sentinel.service.given_key import parse_key
 from sentinel.service.replica import checking, naming, progress
 from sentinel.service.replica.progress import Copy, Progress
 from sentinel.service.store import Store
@@ -96,10 +96,7 @@ def _choose(shelf: Shelf, wanted: str | None) -> Report:
     if not last:
         raise SentinelError(f"The replica has no checkpoint in {shelf}.")
     if wanted is not None:
-        try:
-            wanted = str(Verifier.parse(wanted.strip()))
-        except Malformed as error:
-            raise SentinelError(f"That is not a key as `sentinel key` prints it: {error}.") from None
+        wanted = str(parse_key(wanted))
         cut = (replace(each, logs=each.logs[:end]) for each in last for end in range(len(each.logs), 0, -1))
         if chosen := next((each for each in cut if each.kept.key == wanted), None):
             return chosen

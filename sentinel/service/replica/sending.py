@@ -48,7 +48,6 @@ def send(
             known.failures, known.problem = known.failures + 1, describe(error)
             raise
         finally:
-            known.tried = clock.now()
             with suppress(OSError):  # on a full disk the next run asks the bucket
                 progress.save(store, known)
     return known
@@ -66,6 +65,7 @@ def seal_disputes(store: Store, known: Progress) -> list[str]:
     """Raises findings on what the bucket has against the store, unless a daemon will. Returns what that is."""
     if not known.disputed or store.isolated_for is not None:
         return []
+    # A daemon holds the lock, and reads the disputes from the progress.
     with suppress(Busy), store.claimed(), closing(Writer.open(store.path)) as writer:
         anchoring.heed_replica(writer, known.disputed.values())
     with closing(Reader.open(store.path)) as ledger:
