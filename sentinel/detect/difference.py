@@ -1,8 +1,10 @@
 """Which records a file lost, had changed, or had inserted. It streams both versions, and keeps only hashes."""
 
 import re
+from array import array
+from bisect import bisect_left
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Container, Iterable, Iterator
 from dataclasses import dataclass, field
 from hashlib import sha256
 from itertools import islice
@@ -18,6 +20,7 @@ Lines = Callable[[], Iterator[framing.Record]]
 
 _KEPT_BYTES = 32 << 20  # of the differing records themselves; past this, they are only counted
 _KEPT_NOTES = 200
+_KEPT_CALLS = 10_000  # of those that are gone
 _OVER_A_LIMIT = re.compile(rb"[\w ]+ \(limits\.\w+\)")  # as `framing.Unparsed` says it
 _GONE = tuple(text.encode() for text in framing.GONE.values())
 
@@ -33,6 +36,7 @@ class Difference:
     only_torn: bool = False  # all that was lost is a last line that did not parse
     calls: int = 0  # in the old version
     lost_calls: list[str] = field(default_factory=list)  # gone, or no longer reading the same
+    unlisted_calls: int = 0  # gone too, beyond those that `lost_calls` has room for
     inserted_calls: list[str] = field(default_factory=list)
     notes: list[RecordNote] = field(default_factory=list)
     whole: bool = True  # `lost_records` and `added_records` are complete; otherwise they are empty
@@ -53,6 +57,25 @@ class Difference:
         return not (self.lost or self.changed or self.inserted or self.reordered)
 
 
+class _LineSet:
+    """Line numbers, added in order. A deleted file can have millions, and a `set` takes ten times the memory."""
+
+    def __init__(self, lines: Iterable[int] = ()) -> None:
+        self._lines = array("Q", lines)
+        self.add = self._lines.append
+
+    def __contains__(self, line: object) -> bool:
+        assert isinstance(line, int)
+        place = bisect_left(self._lines, line)
+        return place < len(self._lines) and self._lines[place] == line
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(self._lines)
+
+    def __len__(self) -> int:
+        return len(self._lines)
+
+
 def compare(before: Lines, after: Lines, agent: Agent, *, parsed: bool) -> Difference:
     shared = 0
     for old, new in zip(_numbered(before), _numbered(after), strict=False):
@@ -62,7 +85,7 @@ def compare(before: Lines, after: Lines, agent: Agent, *, parsed: bool) -> Diffe
     found = Difference(total=shared)
     remaining = Counter(_digest(record) for _, record in islice(_numbered(after), shared, None))
     kept: Counter[bytes] = Counter()
-    kept_order, lost_lines, last, anchored = sha256(), set(), 0, False
+    kept_order, lost_lines, last, anchored = sha256(), _LineSet(), 0, False
     for last, record in islice(_numbered(before), shared, None):
         found.total += 1
         if remaining and remaining[digest := _digest(record)] > kept[digest]:
@@ -79,7 +102,7 @@ def compare(before: Lines, after: Lines, agent: Agent, *, parsed: bool) -> Diffe
         first = next(islice(_numbered(after), shared, None))[1]
         if not kept[_digest(first)]:
             kept, kept_order = Counter(), sha256()
-            lost_lines = {line for line, _ in islice(_numbered(before), shared, None)}
+            lost_lines = _LineSet(line for line, _ in islice(_numbered(before), shared, None))
 
     new_order, added_lines, last_kept = sha256(), [], 0
     found.at_end = not kept
@@ -94,7 +117,8 @@ def compare(before: Lines, after: Lines, agent: Agent, *, parsed: bool) -> Diffe
     _describe(found, before, after, agent, lost_lines, set(added_lines), last_kept)
     if parsed:
         _compare_calls(found, before, after, agent, last_kept)
-    if lost_lines == {last} and found.whole and _is_torn(torn := found.lost_records[0], agent):
+    only_last = len(lost_lines) == 1 and last in lost_lines
+    if only_last and found.whole and _is_torn(torn := found.lost_records[0], agent):
         found.only_torn = parsed and not found.inserted
         if any(record.startswith(torn) for record in found.added_records):  # it was still being written
             found.lost, found.changed, found.notes = 0, 0, [note for note in found.notes if note.fate == "inserted"]
@@ -102,7 +126,7 @@ def compare(before: Lines, after: Lines, agent: Agent, *, parsed: bool) -> Diffe
 
 
 def _describe(
-    found: Difference, before: Lines, after: Lines, agent: Agent, lost: set[int], added: set[int], last_kept: int
+    found: Difference, before: Lines, after: Lines, agent: Agent, lost: _LineSet, added: set[int], last_kept: int
 ) -> None:
     budget = _KEPT_BYTES
     added_by_id: dict[str, int] = {}
@@ -144,8 +168,9 @@ def _picked(lines: Lines, wanted: Collection[int]) -> list[bytes]:
 
 
 def _compare_calls(found: Difference, before: Lines, after: Lines, agent: Agent, last_kept: int) -> None:
-    old, new = _calls(before, agent), _calls(after, agent)
-    found.calls = len(old)
+    new, _ = _calls(after, agent)
+    old, found.unlisted_calls = _calls(before, agent, new)
+    found.calls = len(old) + found.unlisted_calls
     found.lost_calls = [
         call
         for call, (_, asked, outcome) in old.items()
@@ -154,17 +179,24 @@ def _compare_calls(found: Difference, before: Lines, after: Lines, agent: Agent,
     found.inserted_calls = [call for call, (line, _, _) in new.items() if call not in old and line < last_kept]
 
 
-def _calls(lines: Lines, agent: Agent) -> dict[str, tuple[int, int, object]]:
-    """For each call: its line, a hash of what it asked, and its outcome."""
+def _calls(
+    lines: Lines, agent: Agent, wanted: Container[str] | None = None
+) -> tuple[dict[str, tuple[int, int, object]], int]:
+    """For each call: its line, a hash of what it asked, and its outcome. Then how many, not `wanted`, were left out."""
     calls: dict[str, tuple[int, int, object]] = {}
+    left_out: set[int] = set()
+    room = _KEPT_CALLS
     memory: Memory = {}
     for line, record in enumerate(lines(), 1):
         for event in framing.read(record, agent, memory)[0]:
-            if isinstance(event, Call):
-                calls.setdefault(event.id, (line, hash((event.tool, event.command)), None))
+            if isinstance(event, Call) and event.id not in calls:
+                if wanted is None or event.id in wanted or (room := room - 1) >= 0:
+                    calls[event.id] = (line, hash((event.tool, event.command)), None)
+                else:
+                    left_out.add(hash(event.id))
             elif isinstance(event, Result) and event.call in calls:
                 calls[event.call] = (*calls[event.call][:2], (event.outcome, event.statuses))
-    return calls
+    return calls, len(left_out)
 
 
 def _note(agent: Agent, fate: str, line: int, record: bytes) -> tuple[str | None, RecordNote]:

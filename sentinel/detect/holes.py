@@ -44,7 +44,7 @@ def reconsidered(round: Round, loss: "Weighed", before: Lines, after: Lines) -> 
     old, new = _holes(before), _holes(after)
     if _unkept(new) - _unkept(old):
         # What seems lost may be among the bytes that were not kept, so this shows a change and no more.
-        unknown = replace(loss.difference, lost_calls=[], inserted_calls=[])
+        unknown = replace(loss.difference, lost_calls=[], unlisted_calls=0, inserted_calls=[])
         return replace(loss, severity=Severity.WARNING, difference=unknown)
     if _unkept(old) - _unkept(new) or not old:
         return loss

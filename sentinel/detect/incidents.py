@@ -76,11 +76,11 @@ def _report(round: Round, prefix: str, kind: str, losses: list[Weighed], within:
         changed_records=old.changed_records + sum(each.changed + each.inserted for each in differences),
         records=(*old.records, *(note for each in differences for note in each.notes)),
     )
-    summary = _summary(finding, worst)
+    summary = _summary(finding, worst, len(finding.calls) + sum(each.unlisted_calls for each in differences))
     round.report(msgspec.structs.replace(finding, summary=summary), [loss.notice.entry for loss in losses])
 
 
-def _summary(finding: Finding, loss: Weighed) -> str:
+def _summary(finding: Finding, loss: Weighed, calls: int) -> str:
     sessions, paths, difference = finding.sessions, finding.paths, loss.difference
     if len(paths) == 1:
         is_transcript = sessions and loss.file.place.role is Role.TRANSCRIPT
@@ -103,8 +103,8 @@ def _summary(finding: Finding, loss: Weighed) -> str:
         harm.append(f"{counted(finding.changed_records, 'record')} changed or inserted")
     if difference.reordered:
         harm.append("records reordered")
-    if finding.calls:
-        harm.append(f"{'at least ' * (finding.count > 1)}{counted(len(finding.calls), 'tool call')} among them")
+    if calls:
+        harm.append(f"{'at least ' * (finding.count > 1)}{counted(calls, 'tool call')} among them")
     text += f": {', '.join(harm)}." if harm else "."
     if finding.explanation:
         return f"{text} Explained by {finding.explanation}."

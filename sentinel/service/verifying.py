@@ -13,16 +13,14 @@ from sentinel.model.errors import SentinelError, Tampered
 from sentinel.model.views import VerifiedView
 from sentinel.offsite import anchors
 from sentinel.service.erasure.listing import erasures
+from sentinel.service.given_key import parse_key
 from sentinel.service.heap import keep_freed_memory
 from sentinel.service.requests import Verify
 from sentinel.service.store import Store
 
 
 def verify_store(store: Store, request: Verify) -> VerifiedView:
-    try:
-        key = None if request.key is None else Verifier.parse(request.key.strip())
-    except Malformed as error:
-        raise SentinelError(f"That is not a key as `sentinel key` prints it: {error}.") from None
+    key = None if request.key is None else parse_key(request.key)
     keep_freed_memory()
     try:
         return _verify(store, request, key)

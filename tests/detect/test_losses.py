@@ -28,6 +28,20 @@ def test_a_deleted_transcript_is_one_finding_that_names_its_calls(sentinel, home
     assert sentinel.restored(session.id) == {session.name: session.written}
 
 
+def test_more_calls_than_are_remembered_are_still_counted(sentinel, home):
+    session = home.session()
+    uses = [{"type": "tool_use", "id": f"toolu_{number:06}", "name": "Read", "input": {}} for number in range(10_050)]
+    for part in (uses, uses[-20:]):
+        session.add("assistant", message={"role": "assistant", "content": part})
+    sentinel.scan()
+    session.path.unlink()
+
+    (finding,) = sentinel.scan()
+
+    assert "3 records lost, 10,050 tool calls among them" in finding["summary"]
+    assert finding["calls"][0] == "toolu_000000"
+
+
 @pytest.mark.parametrize("folder", [".claude/projects/-work-shop", ".claude"])
 def test_a_deleted_folder_is_one_finding(sentinel, home, folder):
     sessions = [home.session("ls"), home.session("pwd")]
