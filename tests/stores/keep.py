@@ -12,11 +12,12 @@ from tests.simulator import Home
 from tests.staging import Stage
 
 FOLDER = Path(__file__).parent
-LISTS = ("findings --all", "sessions", "calls")
+LISTS = ("findings --all", "sessions", "calls", "memory list --all", "memory log", "memory recall", "hold")
+SECRET = "a-dummy-secret-of-the-fixture"
 
 
 def answers(sentinel):
-    found = {command: sentinel.rows(*command.split()) for command in LISTS}
+    found = {command: sentinel.rows(command) for command in LISTS}
     return found | {"restore": {path: sha256(data).hexdigest() for path, data in sentinel.restored().items()}}
 
 
@@ -27,6 +28,7 @@ def live_through_a_day(sentinel, home):
     agent.call("make test", status=2, recorded=0)
     agent.call("pytest -q", ran=False)
     cut, deleted = home.session("pwd", "rm -rf ~/.claude"), home.session("id")
+    unwanted, _ = home.session("date"), home.session(f"login {SECRET}")
     memory = ".claude/projects/-work-shop/memory/MEMORY.md"
     home.write(memory, b"- Use tabs\n")
     stage.verdicts(sentinel)
@@ -36,7 +38,15 @@ def live_through_a_day(sentinel, home):
     first, *_ = sentinel.scan()
     (passphrase := sentinel.scratch / "passphrase").write_text("a dummy passphrase\n")
     assert sentinel("enrol", "--passphrase-file", passphrase).returncode == 0
-    sentinel.rows("ack", first["id"], "--passphrase-file", passphrase)
+    signed = ("--passphrase-file", passphrase)
+    sentinel.rows("ack", first["id"], *signed)
+    for claim in ("The tests need a database", "The shop opens at nine"):
+        (held,) = sentinel.rows("memory propose", "--claim", claim, "--source", "README", "--source-date", "2026-01-05")
+    sentinel.rows("memory approve", held["id"], "--why", "A release was timed by it.", *signed)
+    sentinel.rows("hold", deleted.id, *signed)
+    (secret := sentinel.scratch / "secret").write_text(SECRET)
+    sentinel.rows("erase", "--secret-file", secret, "--yes", *signed)
+    sentinel.rows("erase", unwanted.id, "--yes", *signed)
     sentinel.scan()
 
 

@@ -17,7 +17,7 @@ def test_it_opens_whole_and_says_the_same(sentinel, name):
     then, now = json.loads((sentinel.store / "answers.json").read_text()), answers(sentinel)
 
     assert now["restore"] == then["restore"]
-    for command in LISTS:
+    for command in then.keys() & LISTS:
         kept = [{field: new[field] for field in old} for old, new in zip(then[command], now[command], strict=True)]
         assert kept == then[command]
     assert sentinel("verify", "--deep", "--key", then["key"]).returncode == 0
