@@ -15,9 +15,6 @@ class Matching(Generic[Left, Right]):
         self.partner: dict[Left, Right] = {}
         self._owner: dict[Right, Left] = {}
 
-    def is_taken(self, right: Right) -> bool:
-        return right in self._owner
-
     def add(self, newcomer: Left, choices: Callable[[Left], Iterable[Right]]) -> bool:
         reached_from: dict[Right, Left] = {}
         queue = deque([newcomer])
