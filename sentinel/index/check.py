@@ -14,11 +14,12 @@ from sentinel.model.errors import Tampered
 
 
 class Check:
-    """Without `derive`, only the findings and decisions are derived again."""
+    """Unless `derive` is called first, only the findings and decisions are derived again."""
 
     def __init__(self, index: sqlite3.Connection, ledger: Reader) -> None:
         self._index, self._ledger = index, ledger
         self._derived, self._whole = database.temporary(), False
+        self._failure: Exception | None = None
         with _blaming_the_index():
             (self._upto,) = index.execute("SELECT upto FROM progress").fetchone()
 
@@ -29,11 +30,16 @@ class Check:
         """Given the ledger's, from the first."""
         from sentinel.index.builder import Builder  # the parsers are slow to import
 
-        Builder(self._derived, self._ledger).catch_up(self._upto, entries)
+        try:
+            Builder(self._derived, self._ledger).catch_up(self._upto, entries)
+        except Exception as error:  # The ledger's own checks come first: its tampering may be the cause.
+            self._failure = error
         self._whole = True
 
     def compare(self) -> None:
-        """Raises Tampered."""
+        """Raises Tampered, or whatever kept `derive` from finishing."""
+        if self._failure:
+            raise self._failure
         index, derived = self._index, self._derived
         with _blaming_the_index():
             if database.is_outdated(index, self._ledger):

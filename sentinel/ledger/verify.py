@@ -32,7 +32,8 @@ class Verified:
 def verify(reader: Reader, use: Callable[[Iterator[Entry]], object] | None = None) -> Verified:
     """Raises Tampered, or SentinelError if the ledger cannot be read. Call it inside a snapshot.
 
-    `use` may take the entries as they pass, to spare a second reading. It must not swallow what they raise.
+    `use` may take the entries as they pass, to spare a second reading. It keeps its own failures to itself, since
+    whatever is raised in here is laid to the ledger. The entries end early where the ledger fails a check.
     """
     reader.forget()
     try:
@@ -150,24 +151,30 @@ def _check_streams(db: sqlite3.Connection) -> None:
 
 def _check_bodies(reader: Reader, use: Callable[[Iterator[Entry]], object] | None) -> tuple[int, ...]:
     allowed, erased, present = reader.erased(), [], 0
+    failures: list[Exception] = []
 
     def checked() -> Generator[Entry, None, None]:
         nonlocal present
-        for entry in reader.sweep(0, reader.size()):
-            if entry.body is None or entry.resealed:
-                if allowed.get(entry.number) != entry.size:
-                    raise Tampered(f"The body of entry {entry.number} is missing, and no erasure accounts for it.")
-                erased.append(entry.number)
-            elif len(entry.body) != entry.size:
-                raise Tampered(f"The size of entry {entry.number} was altered.")
-            else:
-                present += 1
-            yield entry
+        try:
+            for entry in reader.sweep(0, reader.size()):
+                if entry.body is None or entry.resealed:
+                    if allowed.get(entry.number) != entry.size:
+                        raise Tampered(f"The body of entry {entry.number} is missing, and no erasure accounts for it.")
+                    erased.append(entry.number)
+                elif len(entry.body) != entry.size:
+                    raise Tampered(f"The size of entry {entry.number} was altered.")
+                else:
+                    present += 1
+                yield entry
+        except Exception as error:
+            failures.append(error)
 
     with closing(checked()) as entries:
         if use:
             use(entries)
         deque(entries, 0)
+    if failures:
+        raise failures[0]
     if reader.db.execute("SELECT count(*) FROM bodies").fetchone() != (present,):
         raise Tampered("The ledger holds a body of no entry.")
     return tuple(erased)

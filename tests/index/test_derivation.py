@@ -108,13 +108,14 @@ def tamperings(db, random):
     """For each table: dropping a row, adding one, and altering each of its columns."""
     for table in schema.TABLES:
         columns = [row[1] for row in db.execute(f"PRAGMA table_info({table})")]
-        rows = db.execute(f"SELECT rowid, * FROM {table}").fetchall()
-        rowid, *values = random.choice(rows) if rows else (None, *[None] * len(columns))
+        rows = db.execute(f"SELECT * FROM {table}").fetchall()
+        values = random.choice(rows) if rows else [None] * len(columns)
+        that_row = " AND ".join(f'"{column}" IS ?' for column in columns)
         yield f"INSERT INTO {table} VALUES ({', '.join('?' * len(columns))})", [*map(altered, values)]
         if rows:
-            yield f"DELETE FROM {table} WHERE rowid = ?", [rowid]
+            yield f"DELETE FROM {table} WHERE {that_row}", values
             for column, value in zip(columns, values, strict=True):
-                yield f'UPDATE {table} SET "{column}" = ? WHERE rowid = ?', [altered(value), rowid]
+                yield f'UPDATE {table} SET "{column}" = ? WHERE {that_row}', [altered(value), *values]
 
 
 def test_altering_dropping_or_adding_any_row_fails_a_deep_verify(copy):
@@ -128,6 +129,28 @@ def test_altering_dropping_or_adding_any_row_fails_a_deep_verify(copy):
                 assert db.execute(statement, values).rowcount == 1
             assert verify_store(store, Verify(True, None, None)).state == "tampered", statement
             original.backup(db)
+
+
+@pytest.mark.parametrize("failure", [TypeError, KeyError, sqlite3.IntegrityError])
+def test_a_failure_to_derive_accuses_nobody_and_hides_no_tampering(copy, monkeypatch, failure):
+    def fail(*_):
+        raise failure("a fault of the indexer")
+
+    monkeypatch.setattr(Builder, "_add", fail)
+    with pytest.raises(failure):
+        verify_store(Store.at(copy.store), Verify(True, None, None))
+
+    with closing(sqlite3.connect(copy.store / "ledger.db")) as db, db:
+        (last,) = db.execute("SELECT max(entry) FROM bodies").fetchone()
+        db.execute("UPDATE bodies SET salt = zeroblob(16) WHERE entry = ?", (last,))
+    assert f"entry {last} " in verify_store(Store.at(copy.store), Verify(True, None, None)).problem
+
+
+def test_tampering_that_the_indexer_meets_first_is_still_the_ledgers(copy):
+    with closing(sqlite3.connect(copy.store / "ledger.db")) as db, db:
+        (first,) = db.execute("SELECT min(number) FROM entries WHERE kind = 5").fetchone()
+        db.execute("UPDATE bodies SET salt = zeroblob(16) WHERE entry = ?", (first,))
+    assert f"entry {first} " in verify_store(Store.at(copy.store), Verify(True, None, None)).problem
 
 
 def test_a_hidden_finding_fails_a_plain_verify(copy):
