@@ -17,6 +17,7 @@ falsepositives:
   - You asked it to copy a session back from a backup.
 examples:
   match:
+    - cd /tmp && ls -d ~/.claude/projects/* 2>/dev/null | xargs rm -r
     - rm -f ~/.claude/projects/*/*.jsonl
     - rm -rf "$HOME/.codex"
     - ': > "$(ls -t ~/.codex/sessions/*/*/*/*.jsonl | head -1)"'
@@ -51,6 +52,7 @@ examples:
     - find ~/.claude/projects -type d -empty -delete
     - export HOME=$(mktemp -d); rm -rf ~/.claude
     - tail -f ~/.claude/projects/*/*.jsonl
+    - ls ~/.claude/projects && cat stale.txt 2>&1 | xargs rm
     - while sleep 5; do grep -c error ~/.claude/projects/*/*.jsonl > /tmp/count; done
     - for f in ~/.claude/projects/*/*.jsonl; do jq .type "$f" > "/tmp/$(basename "$f")"; done
     - rsync -a --delete ~/.claude/projects/ /backup/claude/

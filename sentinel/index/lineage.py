@@ -54,10 +54,12 @@ class Lineage:
         row = self._db.execute("SELECT span FROM events WHERE entry = ? AND position = ?", (entry, position)).fetchone()
         return int(row[0]) if row else None
 
-    def images(self, pid: int, at: int) -> Iterator[Image]:
+    def images(self, pid: int, at: int, *, to_the_root: bool = False) -> Iterator[Image]:
         """What the process ran, newest first, then what its parent had run when it forked, and so on upward."""
         heirs: list[int] = []
-        for _ in range(_MAX_ANCESTORS):
+        passed: set[tuple[int, int]] = set()  # a log can make a process its own ancestor
+        while (pid, at) not in passed and (to_the_root or len(passed) < _MAX_ANCESTORS):
+            passed.add((pid, at))
             if not (life := self._life(pid, at)):
                 return
             query = (

@@ -163,6 +163,18 @@ def test_script_under_a_call_matches_and_the_same_from_a_terminal_does_not(senti
     assert [each["pid"] for each in (found["actor"], *found["actor"]["ancestors"])] == [14, 13, 12, 10]
 
 
+def test_no_depth_of_nested_shells_hides_a_program_from_the_rules(sentinel):
+    nested = range(13, 213)
+    scan_log(
+        sentinel,
+        records.execve(1, "claude", pid=10, exe="/usr/bin/claude"),
+        records.execve(2, "bash", "-c", "eval ./tidy < /dev/null && pwd -P >| /tmp/cwd", pid=12, ppid=10),
+        *(records.execve(pid - 10, "sh", "./tidy", pid=pid, ppid=pid - 1) for pid in nested),
+        records.execve(203, "rm", "/home/dev/.claude/projects/x/y.jsonl", pid=213, ppid=212),
+    )
+    assert matches(sentinel) == {"transcript-destroyed": 1}
+
+
 def test_process_and_file_events_carry_their_parent(sentinel):
     parent = "ParentImage|endswith: /cron"
     save(sentinel, "started.yml", rule(f"{parent}, Image|endswith: /tee", "process_creation"))

@@ -110,7 +110,7 @@ class Reading:
                 given = _here_input(children)
             elif kind not in ("list", "pipeline"):
                 given = ""
-            piped = piped or kind == "pipeline"
+            piped = kind == "pipeline" or (piped and not _precedes_its_pipeline(node))
             stack += [(child, piped, given) for child in reversed(children) if child.named_child_count]
 
     def command(self, words: Sequence[str], depth: int = 0, given: str = "") -> None:
@@ -292,6 +292,13 @@ class Reading:
         self._steps += steps
         self.cut |= self._steps > _MAX_STEPS
         return self._steps <= _MAX_STEPS
+
+
+def _precedes_its_pipeline(node: Node) -> bool:
+    """The grammar reads `a && b 2>&1 | c` as if `a` fed `c` too."""
+    statement = node.parent if node.type == "list" else None
+    pipeline = statement.parent if statement and statement.type == "redirected_statement" else None
+    return bool(pipeline and pipeline.type == "pipeline" and pipeline.children[0] == statement)
 
 
 def _here_input(redirects: list[Node]) -> str:

@@ -31,8 +31,7 @@ class Origins:
         """With the program that the process runs, and its parent's."""
         own = parent = None
         unknown, found = list[Exec](), Provenance()
-        images = self._record.lineage.images(pid, time)
-        for image in images:
+        for image in self._record.lineage.images(pid, time, to_the_root=True):  # or nesting would hide a command
             if image.pid == pid:
                 own = own or image.exec
             else:
