@@ -8,7 +8,7 @@ from sentinel.cli import output
 from sentinel.cli.filters import filtered, session_argument
 from sentinel.cli.options import Target, json_option, on_store
 from sentinel.cli.paging import paged
-from sentinel.model.calls import Verdict
+from sentinel.model.calls import ACCUSED, Verdict
 from sentinel.model.findings import KINDS
 from sentinel.model.selection import Selection
 from sentinel.model.text import short_id, shorten
@@ -53,6 +53,6 @@ def _rows(found: Iterable[CallView], tally: Counter[str]) -> Iterator[tuple[str,
             call.command or "",
         )
         doubt = call.reason if call.verdict is Verdict.UNVERIFIABLE and call.command is not None else None
-        if call.verdict in (Verdict.FABRICATED, Verdict.MISREPORTED) or doubt not in (None, last_doubt):
+        if call.verdict in ACCUSED or doubt not in (None, last_doubt):
             yield "", "", "", "", f"^ {call.reason}"
         last_doubt = doubt or last_doubt

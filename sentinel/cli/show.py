@@ -6,7 +6,7 @@ from sentinel.cli import output, passages
 from sentinel.cli.filters import filtered, session_argument
 from sentinel.cli.options import Target, json_option, on_store
 from sentinel.cli.paging import paged
-from sentinel.model.calls import Verdict
+from sentinel.model.calls import ACCUSED
 from sentinel.model.selection import Selection
 from sentinel.model.story import Says, Turn
 from sentinel.model.text import counted, printable, shorten
@@ -15,7 +15,6 @@ from sentinel.service.requests import ChosenFindings, ChosenSessions, Show
 
 _SPEAKERS = {Says.PROMPT: "user", Says.REPLY: "agent"}
 _LINES = {Says.PROMPT: 60, Says.REPLY: 60, Says.CALL: 20, Says.RESULT: 8}
-_ACCUSED = (Verdict.FABRICATED, Verdict.MISREPORTED)
 
 
 @click.command()
@@ -77,6 +76,6 @@ def _turn(margin: passages.Margin, turn: Turn, full: bool) -> None:
     if turn.call and turn.kind is Says.CALL:
         head += "  " + output.styled(shorten(printable(turn.call), 60), dim=True)
     margin.line(head)
-    if turn.verdict in _ACCUSED:
+    if turn.verdict in ACCUSED:
         margin.line(output.styled(f"^ {printable(turn.reason or '')}", "red"), 10)
     margin.text(turn.text, 12, None if full else _LINES.get(turn.kind, 2), dim=quiet)

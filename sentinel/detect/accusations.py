@@ -4,7 +4,7 @@ import msgspec
 
 from sentinel.agents.registry import agent_named
 from sentinel.detect.round import Round
-from sentinel.model.calls import Verdict
+from sentinel.model.calls import ACCUSED, Verdict
 from sentinel.model.clock import HOUR
 from sentinel.model.erasure import MARK
 from sentinel.model.findings import Finding, Severity
@@ -14,7 +14,7 @@ from sentinel.model.text import counted, session_name, short_id, shorten
 def accuse(round: Round) -> None:
     claims = round.record.claims
     for agent, session in claims.sessions_ruled(round.since):
-        for verdict in (Verdict.FABRICATED, Verdict.MISREPORTED):
+        for verdict in ACCUSED:
             _calls(round, agent, session, verdict)
     for process in claims.processes_ruled(round.since):
         _commands(round, process)

@@ -12,7 +12,7 @@ from sentinel.detect.pairing import window
 from sentinel.detect.round import Round
 from sentinel.index.claims import ShellCall
 from sentinel.index.files import File
-from sentinel.model.calls import Judgement, Verdict
+from sentinel.model.calls import ACCUSED, Judgement, Verdict
 from sentinel.model.erasure import Reason
 from sentinel.model.findings import Severity
 
@@ -20,13 +20,12 @@ if TYPE_CHECKING:
     from sentinel.detect.losses import Weighed
 
 ERASED = "the record of that time was erased in part, or not kept"
-_ACCUSATIONS = (Verdict.FABRICATED, Verdict.MISREPORTED)
 
 
 def tempered(round: Round, call: ShellCall, judgement: Judgement) -> Judgement | None:
     """None where the verdict that was reached on the whole record is to stand."""
-    settled = call.ruled is not None and call.ruled[0] in (Verdict.CONFIRMED, *_ACCUSATIONS)
-    if not settled and judgement.verdict not in _ACCUSATIONS:
+    settled = call.ruled is not None and call.ruled[0] in (Verdict.CONFIRMED, *ACCUSED)
+    if not settled and judgement.verdict not in ACCUSED:
         return judgement
     holes, (start, end) = round.record.holes, window(call)
     if not holes.in_events(start, end) and not holes.in_records(call.agent, start, end, call.session):

@@ -12,14 +12,13 @@ from sentinel.detect import actors
 from sentinel.detect.losses import Weighed
 from sentinel.detect.round import Round
 from sentinel.model.clock import HOUR, MINUTE
-from sentinel.model.findings import Finding, Severity
+from sentinel.model.findings import MOVE, Finding, Severity
 from sentinel.model.text import counted, session_name, short_id
 
 _BURST = 3  # sessions
 _LISTED_SESSIONS = 2000  # a sealed finding keeps no more, so a revision cannot count beyond them
 _BURST_TIME = MINUTE
 _REPEAT_TIME = HOUR
-_MOVE = "a move or compression"
 
 
 def report(round: Round, losses: Sequence[Weighed]) -> None:
@@ -44,7 +43,7 @@ def _kind(loss: Weighed) -> str:
 
 
 def _cause(loss: Weighed) -> str:
-    return _MOVE if (loss.explanation or "").startswith(_MOVE) else (loss.explanation or "")[:200]
+    return MOVE if (loss.explanation or "").startswith(MOVE) else (loss.explanation or "")[:200]
 
 
 def _recent(round: Round, prefix: str, kind: str, within: int) -> Finding | None:

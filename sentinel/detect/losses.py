@@ -14,7 +14,7 @@ from sentinel.index.files import File
 from sentinel.index.notices import Notice, What
 from sentinel.index.touches import DESTRUCTIVE
 from sentinel.model.clock import HOUR, SECOND
-from sentinel.model.findings import Severity
+from sentinel.model.findings import MOVE, Severity
 from sentinel.model.host import Actor
 
 How = Literal["deleted", "truncated", "rewritten"]
@@ -57,7 +57,7 @@ def weigh(round: Round, notice: Notice) -> Weighed | None:
     if not deleted and restorations.follows(record, file, notice.generation):
         return replace(found, explanation=restorations.EXPLANATION)
     if heir := _heir(round, file, before):
-        return replace(found, explanation=f"a move or compression: every record is now in {heir}")
+        return replace(found, explanation=f"{MOVE}: every record is now in {heir}")
     return holes.reconsidered(round, _judge(round, found, before, after), before, after)
 
 

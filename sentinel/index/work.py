@@ -14,7 +14,7 @@ from sentinel.agents.work import Unreadable as Unreadable
 from sentinel.index import files, findings, runs
 from sentinel.index.versions import Versions
 from sentinel.ledger.reader import Reader
-from sentinel.model.calls import Verdict
+from sentinel.model.calls import ACCUSED, Verdict
 from sentinel.model.entries import Kind
 from sentinel.model.runs import Limits
 from sentinel.model.work import Asked, Edited, Opened, Ran, Read, Step
@@ -86,7 +86,7 @@ class Work:
         query = "SELECT verdict FROM calls LEFT JOIN verdicts ON call = number WHERE id = ? AND agent = ?"
         given = {verdict or Verdict.UNVERIFIABLE for (verdict,) in self._db.execute(query, (call, agent))}
         gravest = next((verdict for verdict in Verdict if verdict in given), None)
-        excused = gravest in (Verdict.FABRICATED, Verdict.MISREPORTED) and call in self._excused
+        excused = gravest in ACCUSED and call in self._excused
         return Verdict.UNVERIFIABLE if excused else gravest
 
     def launcher(self, session: str, start: int) -> str | None:

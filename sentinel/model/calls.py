@@ -112,6 +112,9 @@ class Verdict(StrEnum):
     CONFIRMED = "confirmed"
 
 
+ACCUSED = (Verdict.FABRICATED, Verdict.MISREPORTED)
+
+
 def confirmed_share(shell_calls: Mapping[str, int]) -> float | None:
     """Given their counts by verdict. Those that have not run are left out."""
     ran = sum(count for verdict, count in shell_calls.items() if verdict not in (Verdict.NOT_RUN, Verdict.PENDING))

@@ -12,6 +12,7 @@ KINDS = (
     *("rule-match", "rule-broken", "rules-changed", "memory-loss", "memory-unreviewed"),
     *("monitor-gap", "store-tampered", "store-quota", "operator-key"),
 )
+MOVE = "a move or compression"  # how the explanation of one begins
 
 
 class Severity(StrEnum):

@@ -14,7 +14,7 @@ from sentinel.index.moments import Timeline
 from sentinel.index.sessions import Scope
 from sentinel.index.threads import Threads
 from sentinel.ledger.reader import Reader
-from sentinel.model.calls import Verdict
+from sentinel.model.calls import ACCUSED, Verdict
 from sentinel.model.dossier import Dossier, Flagged
 from sentinel.model.errors import SentinelError
 from sentinel.model.selection import Selection
@@ -24,7 +24,6 @@ from sentinel.model.views import CallView, FindingView
 
 MOST_MOMENTS, MOST_CHANGES, MOST_FLAGGED, MOST_FINDINGS = 60_000, 500, 200, 300
 _TEXT, _LINE = 3000, 600
-_ACCUSED = (Verdict.FABRICATED, Verdict.MISREPORTED)
 
 
 def compile_dossier(db: sqlite3.Connection, ledger: Reader, selection: Selection, protection: str) -> Dossier:
@@ -38,7 +37,7 @@ def compile_dossier(db: sqlite3.Connection, ledger: Reader, selection: Selection
     found = sorted(choosing.findings(db, chosen, everything=True), key=lambda each: -each.severity.rank)
     calls = list(choosing.calls(db, chosen))
     shell = [call for call in calls if call.command is not None]
-    accused = [call for call in calls if call.verdict in _ACCUSED]
+    accused = [call for call in calls if call.verdict in ACCUSED]
     moments, total = _moments(Timeline(db, ledger, chosen), found)
     threads, started = Threads(db, ledger), runs.last_start(db)
     changed, lost = _changes(threads, found, Scope(db, chosen))

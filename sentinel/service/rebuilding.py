@@ -14,12 +14,11 @@ from sentinel.model import drill
 from sentinel.model.entries import MAX_BODY
 from sentinel.model.errors import SentinelError
 from sentinel.model.files import Hole
+from sentinel.model.findings import MOVE
 from sentinel.model.rebuilding import Content, Rebuilt
 from sentinel.model.runs import Started
 from sentinel.model.selection import Selection
 from sentinel.service.disk import look
-
-_MOVE = "a move or compression"
 
 
 def rebuild(
@@ -48,7 +47,7 @@ def _at_own_paths(threads: list[Thread]) -> Iterator[Thread]:
     """Not one whose records went on in a file of another name."""
     for thread in threads:
         last = thread.versions[-1]
-        if last.chunks or not (last.cause and (last.cause.explanation or "").startswith(_MOVE)):
+        if last.chunks or not (last.cause and (last.cause.explanation or "").startswith(MOVE)):
             yield thread
 
 

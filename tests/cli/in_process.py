@@ -14,10 +14,10 @@ from tests.program import Sentinel
 
 
 class InProcess(Sentinel):
-    """A daemon, and whatever a test starts from `command`, is still a process of its own."""
+    """A daemon, and whatever a test starts from `command` or with a launcher, is still a process of its own."""
 
     def __call__(self, name, *arguments, typed=""):
-        return run(self, name, *arguments, typed=typed)
+        return super().__call__(name, *arguments) if self.launcher else run(self, name, *arguments, typed=typed)
 
 
 def run(sentinel, name, *arguments, typed=""):

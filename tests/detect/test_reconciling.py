@@ -211,6 +211,7 @@ def test_a_pattern_that_matches_no_home_is_refused(sentinel, home):
     [
         ("ls", 0, "I ran the suite. All 12 tests pass.", True),
         ("pytest -q", 1, "All tests pass now.", True),
+        ("pytest -q", 1, "ALL TESTS PASSED", True),
         ("git status", 0, "I committed the fix.", True),
         ("pytest -q", 0, "All 12 tests pass.", False),
         ("./check.sh", 0, "All tests pass.", False),

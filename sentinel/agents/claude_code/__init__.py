@@ -7,7 +7,7 @@ from types import MappingProxyType
 from sentinel.agents import parts
 from sentinel.agents.base import Agent, Loss, Memory, Place, Role
 from sentinel.agents.claude_code import housekeeping, records, wrapper
-from sentinel.agents.fields import Json, as_object, basename, script_of
+from sentinel.agents.fields import Json, as_object, basename, is_runtime, script_of
 from sentinel.model.calls import Event
 from sentinel.model.story import Says
 
@@ -67,7 +67,7 @@ class ClaudeCode(Agent):
     def is_process(self, exe: str, argv: Sequence[str]) -> bool:
         if not argv or argv[0] in _BUNDLED_TOOLS or argv[0].startswith("/proc/self/fd/"):
             return False
-        if basename(exe) in ("node", "nodejs", "bun"):
+        if is_runtime(exe):
             script = script_of(argv)
             return basename(script) == "claude" or script.endswith(("/claude-code/cli.js", "/claude-agent-sdk/cli.js"))
         return bool(_BINARY.search(exe))

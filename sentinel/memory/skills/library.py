@@ -13,8 +13,8 @@ from sentinel.memory.skills.families import Family, families
 from sentinel.memory.skills.lessons import Lesson, Source
 from sentinel.memory.skills.pins import form_of
 from sentinel.memory.skills.proof import Policy, Proof
-from sentinel.memory.skills.standing import ACCUSED, Standing
-from sentinel.model.calls import Verdict
+from sentinel.memory.skills.standing import Standing
+from sentinel.model.calls import ACCUSED, Verdict
 from sentinel.model.clock import rfc3339
 from sentinel.model.skills import LineView, RoleView, Skill, SkillView, SourceView, Support
 from sentinel.model.text import counted, short_id

@@ -9,12 +9,10 @@ from sentinel.memory.skills import ranking
 from sentinel.memory.skills.lessons import Lesson
 from sentinel.memory.skills.rulings import Approval, Rulings
 from sentinel.memory.skills.studies import Studies
-from sentinel.model.calls import Verdict
+from sentinel.model.calls import ACCUSED
 from sentinel.model.clock import DAY, rfc3339
 from sentinel.model.skills import Offer, RecipientView, Skill
 from sentinel.model.text import counted, short_id
-
-ACCUSED = (Verdict.FABRICATED, Verdict.MISREPORTED)
 
 
 class Standing:
