@@ -203,6 +203,7 @@ def _note(agent: Agent, fate: str, line: int, record: bytes) -> tuple[str | None
     if not (row := try_object(record)):
         return None, RecordNote(fate, line, next((each.decode() for each in _GONE if record.startswith(each)), "text"))
     identity, label = agent.describe(row)
+    del row  # it may be tens of megabytes, and is about to be decoded again
     events = framing.read(record, agent, {})[0]
     calls = [event for event in events if isinstance(event, Call)]
     if calls:

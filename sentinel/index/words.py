@@ -8,7 +8,6 @@ LONGEST = 256  # a longer run of ASCII letters and digits is an image or a signa
 
 _ESCAPE = re.compile(rb"\\\\{0,15}u")  # each level of JSON within JSON doubles the backslashes
 _ESCAPES = re.compile(rb"%b[0-9a-fA-F]{4}(?:%b[0-9a-fA-F]{4})*" % (_ESCAPE.pattern, _ESCAPE.pattern))
-_SPACE = re.compile(r"\s+")
 
 
 def _table(also: bytes) -> bytes:
@@ -21,7 +20,7 @@ _WITH_BASE64, _PLAIN = _table(b"+/="), _table(b"")
 
 def fold(text: str) -> str:
     """Case, composition, width and the kind of white space make no difference."""
-    return _SPACE.sub(" ", _caseless(text))
+    return " ".join(f"|{_caseless(text)}|".split())[1:-1]  # the bars keep a space at either end
 
 
 def tokens(text: str) -> list[bytes]:
