@@ -28,6 +28,7 @@ _BATCH = 4 << 20  # plain bytes in one commit, which is about 1 MiB once packed
 _SCAN_BATCH = 8 << 20  # where no live file waits for it
 _SHORT_BATCH, _LIVELY_SECONDS = 2 << 20, 5  # for that long after an append, since the next one waits for a commit
 _STEP_SECONDS = 0.02
+_SHORT_STEP_SECONDS = 0.002  # among appends, for a step that only compares or walks, and so costs no commit
 _MAX_RUNNING = 32
 _RESERVED = 8  # of those, for files that are followed already
 _HEAD_START, _LEAST_COST = 3 << 20, 64 << 10
@@ -203,9 +204,9 @@ class Mirror:
 
     def step(self) -> list[Draft]:
         self._start_timed_work()
-        deadline, handled = time.monotonic() + _STEP_SECONDS, 0
-        batch = _SHORT_BATCH if time.monotonic() - self._followed_at < _LIVELY_SECONDS else _BATCH
-        batch = batch if self._holdings else _SCAN_BATCH
+        began, handled = time.monotonic(), 0
+        lively = began - self._followed_at < _LIVELY_SECONDS
+        batch = _SCAN_BATCH if not self._holdings else _SHORT_BATCH if lively else _BATCH
         while handled < batch and self._files.out.size < batch and (job := self._next_job()):
             cost = next(job.steps, None)
             if cost is None:
@@ -221,7 +222,8 @@ class Mirror:
             if job.follows and cost is None:
                 self._followed_at = time.monotonic()
             prompt = cost is None and (not self._hinted.has_known if job.follows else job.lane and not self._hinted)
-            if time.monotonic() > deadline or (prompt and self._files.out.size):
+            longest = _SHORT_STEP_SECONDS if lively and not self._files.out.size else _STEP_SECONDS
+            if time.monotonic() - began > longest or (prompt and self._files.out.size):
                 break
         if self._rescan_began and self.settled:
             self._files.looked, self._rescan_began = self._rescan_began, None
