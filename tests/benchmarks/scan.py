@@ -78,6 +78,15 @@ def generate(home, options):
     os.sync()
 
 
+def time_searches(sentinel, env, kept):
+    search = sentinel.command("search", "xylophone_absent")
+    print(f"The first `search`, which indexes the words, takes {measure(search, env).seconds:.1f} s.")
+    print(f"The whole store then takes {size_of(sentinel.store) / kept:.2f} times what restic keeps.")
+    for word in ("xylophone_absent", "name123456", "import"):
+        seconds = typical(sentinel.command("search", word, "--limit", 100), env)
+        print(f"`search {word} --limit 100` takes {seconds:.2f} s.")
+
+
 def compare(scratch, options):
     home = Home(scratch / "home")
     generate(home, options)
@@ -106,12 +115,8 @@ def compare(scratch, options):
     for name, size in (("ledger", size_of(sentinel.store, "ledger.db*")), ("whole store", size_of(sentinel.store))):
         print(f"The {name} takes {size / MB:,.0f} MB, {size / kept:.2f} times that.")
     print(f"`status` takes {typical(sentinel.command('status'), env, status=1):.2f} s.")
-    search = sentinel.command("search", "xylophone_absent")
-    print(f"The first `search`, which indexes the words, takes {measure(search, env).seconds:.1f} s.")
-    print(f"The whole store then takes {size_of(sentinel.store) / kept:.2f} times what restic keeps.")
-    for word in ("xylophone_absent", "name123456", "import"):
-        seconds = typical(sentinel.command("search", word, "--limit", 100), env)
-        print(f"`search {word} --limit 100` takes {seconds:.2f} s.")
+    if not options.no_search:
+        time_searches(sentinel, env, kept)
     if options.delete:
         shutil.rmtree(home / ".claude")
         cost = measure(scan, env, status=1)
@@ -124,6 +129,7 @@ def main():
     parser.add_argument("--files", type=int, help="this many files of one size (default: from 50 kB to 50 MB)")
     parser.add_argument("--record-mib", type=int, default=0, help="add one record of this size")
     parser.add_argument("--delete", action="store_true", help="also time the scan that finds everything deleted")
+    parser.add_argument("--no-search", action="store_true", help="spare the time of indexing the words")
     options = parser.parse_args()
     if not shutil.which("restic"):
         sys.exit("The benchmark needs restic on the PATH.")
