@@ -53,9 +53,10 @@ class Reports:
         if not self._db.execute(f"SELECT 1 FROM prompts WHERE file IN ({own}) AND time <= ?3", values).fetchone():
             return None
         query = (
-            "SELECT tool, command, outcome, statuses, script IS NOT NULL FROM calls"
+            "SELECT tool, command, outcome, statuses, script IS NOT NULL FROM (SELECT * FROM calls"
             f" WHERE (file IN ({own}) OR number IN (SELECT call FROM copies WHERE file IN ({own})))"
-            f" AND coalesce(time, 0) <= ?3 ORDER BY time DESC, number DESC LIMIT {_LOOKED_AT}"
+            f" AND coalesce(time, 0) <= ?3 LIMIT {_LOOKED_AT})"  # first, or each report would sort a whole session
+            " ORDER BY time DESC, number DESC"
         )
         acts = [
             Act(

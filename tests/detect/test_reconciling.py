@@ -226,3 +226,15 @@ def test_a_report_needs_a_call_that_could_have_done_it(stage, sentinel, command,
 
     assert sentinel.scan() == []
     assert [finding["kind"] for finding in sentinel.findings(everything=True)] == ["unbacked-claim"] * raised
+
+
+@pytest.mark.parametrize(("statuses", "raised"), [((0, 1), True), ((1, 0), False), ((1,) * 300, False)])
+def test_a_report_is_held_against_the_last_attempt_unless_there_are_too_many(stage, sentinel, statuses, raised):
+    agent = stage.agent()
+    for status in statuses:
+        agent.call("pytest -q", status=status)
+    agent.say("All tests pass.")
+    agent.call("pytest -q", status=int(not raised))
+
+    assert sentinel.scan() == []
+    assert len(sentinel.findings(everything=True)) == raised
