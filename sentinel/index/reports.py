@@ -53,11 +53,12 @@ class Reports:
         if not self._db.execute(f"SELECT 1 FROM prompts WHERE file IN ({own}) AND time <= ?3", values).fetchone():
             return None
         query = (
-            "SELECT tool, command, outcome, statuses, script IS NOT NULL FROM (SELECT * FROM calls"
+            "SELECT coalesce(time, 0), number, tool, command, outcome, statuses, script IS NOT NULL FROM calls"
             f" WHERE (file IN ({own}) OR number IN (SELECT call FROM copies WHERE file IN ({own})))"
-            f" AND coalesce(time, 0) <= ?3 LIMIT {_LOOKED_AT})"  # first, or each report would sort a whole session
-            " ORDER BY time DESC, number DESC"
+            f" AND coalesce(time, 0) <= ?3 LIMIT {_LOOKED_AT}"
         )
+        # Sorted here, since SQLite would sort the whole session for each report, even around a subquery's limit.
+        rows = sorted(self._db.execute(query, values), reverse=True)
         acts = [
             Act(
                 tool,
@@ -66,6 +67,6 @@ class Reports:
                 tuple(map(int, filter(None, (statuses or "").split(",")))),
                 script,
             )
-            for tool, command, outcome, statuses, script in self._db.execute(query, values)
+            for _, _, tool, command, outcome, statuses, script in rows
         ]
         return acts if 0 < len(acts) < _LOOKED_AT else None
