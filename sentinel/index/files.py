@@ -10,6 +10,7 @@ import msgspec
 from sentinel.agents import framing
 from sentinel.agents.base import Agent, Place, Role
 from sentinel.agents.registry import agent_named
+from sentinel.index import census
 from sentinel.model.files import FileHistory, Generation, Location, Range, StreamBytes
 from sentinel.model.runs import Limits
 
@@ -72,11 +73,13 @@ def select(db: sqlite3.Connection, condition: str, *values: object) -> list[File
 
 def save(db: sqlite3.Connection, file: File) -> None:
     history, location = file.history, file.history.location
+    role = str(file.place.role)
+    census.update(db, file.id, (location.agent, file.session, role))
     db.execute(
         "UPDATE files SET agent = ?, base = ?, name = ?, role = ?, session = ?, named = ?, present = ?,"
         " generations = ?, growing = ?, sealed = ?, size = ?, found = ?, grown = ?, looked = ?, seen = ? WHERE id = ?",
         (
-            *(location.agent, location.base, location.name, str(file.place.role), file.session, file.named),
+            *(location.agent, location.base, location.name, role, file.session, file.named),
             *(history.present, file.last, history.growing, history.sealed, history.size),
             *(file.found, file.grown, file.looked, file.seen, file.id),
         ),

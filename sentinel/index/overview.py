@@ -3,11 +3,10 @@
 import sqlite3
 from dataclasses import dataclass
 
-from sentinel.index import tallies
+from sentinel.index import census, tallies
 from sentinel.index.listing import OPEN
 from sentinel.model.calls import Verdict
 from sentinel.model.findings import Severity
-from sentinel.model.memory import GLOBAL, PROJECT, VAULT
 from sentinel.model.views import AgentView
 
 _EXAMPLES = 3
@@ -27,17 +26,12 @@ class Overview:
 
 def overview(db: sqlite3.Connection) -> Overview:
     open_findings = dict(db.execute(f"SELECT severity, count(*) FROM findings WHERE {OPEN} GROUP BY 1"))
-    sessions = "SELECT agent, session, count(*) AS files FROM files WHERE role != 'state' GROUP BY 1, 2"
-    agents = (
-        f"SELECT agent, count(session), sum(files) FROM ({sessions}) WHERE agent NOT IN {(GLOBAL, PROJECT, VAULT)}"
-        " GROUP BY 1 ORDER BY 1"
-    )
     verdicts = tallies.by_verdict(db)
     sources = tuple(source for (source,) in db.execute("SELECT DISTINCT source FROM spans ORDER BY 1"))
     unknown = "SELECT agent, count(*), max(unknown) FROM files WHERE unknown IS NOT NULL GROUP BY 1 ORDER BY 1"
     return Overview(
         findings={str(each): open_findings.get(each, 0) for each in Severity},
-        agents=tuple(AgentView(*row) for row in db.execute(agents)),
+        agents=census.agents(db),
         shell_calls={str(each): verdicts.get(each, 0) for each in Verdict},
         sources=sources,
         covered_calls=tallies.covered(db) if sources else 0,

@@ -25,6 +25,7 @@ TABLES: dict[str, tuple[dict[str, Any], str, tuple[str, ...]]] = {
         "file number",
         (),
     ),
+    "census": ({"agent": str, "sessions": int, "files": int}, "agent", ()),
     "skips": ({"agent": str, "path": str, "reason": str, "blinding": int, "entry": int}, "agent path", ()),
     # Things that happened and that a ruling has to deal with.
     "notices": (

@@ -10,7 +10,7 @@ from pathlib import Path
 import psutil
 
 from sentinel.ledger.reader import Reader
-from tests.benchmarks.scan import MB, measure
+from tests.benchmarks.scan import MB, measure, typical
 from tests.benchmarks.transcripts import Transcripts
 from tests.program import Sentinel
 from tests.simulator import Home, backdate
@@ -53,10 +53,12 @@ def main():
             used, size = processor_seconds(process) - used, stored(sentinel.store) - size
             family = [process, *process.children(recursive=True)]
             memory = sum(each.memory_info().rss for each in family)
+            status = typical(sentinel.command("status"), sentinel.env)
         print(f"{options.files:,} files, {len(psutil.pids())} processes on the host, {len(family)} of Sentinel's.")
         print(
             f"{used / seconds:.3%} of a core, {memory / MB:.0f} MB resident, {size / seconds * 86.4e-3:.2f} MB a day."
         )
+        print(f"`status` takes {status:.2f} s.")
 
 
 if __name__ == "__main__":

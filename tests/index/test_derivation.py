@@ -10,9 +10,11 @@ from random import Random
 import pytest
 import zstandard
 
-from sentinel.index import database, schema
+from sentinel.index import census, database, schema
 from sentinel.index.builder import Builder
 from sentinel.ledger.reader import Reader
+from sentinel.model.memory import GLOBAL, PROJECT, VAULT
+from sentinel.model.views import AgentView
 from sentinel.service.requests import Verify
 from sentinel.service.store import Store
 from sentinel.service.verifying import verify_store
@@ -151,6 +153,16 @@ def test_tampering_that_the_indexer_meets_first_is_still_the_ledgers(copy):
         (first,) = db.execute("SELECT min(number) FROM entries WHERE kind = 5").fetchone()
         db.execute("UPDATE bodies SET salt = zeroblob(16) WHERE entry = ?", (first,))
     assert f"entry {first} " in verify_store(Store.at(copy.store), Verify(True, None, None)).problem
+
+
+def test_the_census_is_what_counting_every_file_gives(specimen):
+    counted = (
+        "SELECT agent, count(DISTINCT session), count(*) FROM files"
+        " WHERE role != 'state' AND agent NOT IN (?, ?, ?) GROUP BY 1 ORDER BY 1"
+    )
+    with closing(sqlite3.connect(specimen.store / schema.FILE_NAME)) as db:
+        expected = [AgentView(*row) for row in db.execute(counted, (GLOBAL, PROJECT, VAULT))]
+        assert list(census.agents(db)) == expected != []
 
 
 def test_a_hidden_finding_fails_a_plain_verify(copy):

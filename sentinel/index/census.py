@@ -1,0 +1,34 @@
+"""How many sessions and files each agent has, kept up as files come, so that `status` need not read them all."""
+
+import sqlite3
+
+from sentinel.model.memory import GLOBAL, PROJECT, VAULT
+from sentinel.model.views import AgentView
+
+_Belonging = tuple[str | None, str | None, str | None]  # a file's agent, session and role
+
+
+def update(db: sqlite3.Connection, file: int, new: _Belonging) -> None:
+    """Call it before the file's row changes."""
+    old = db.execute("SELECT agent, session, role FROM files WHERE id = ?", (file,)).fetchone()
+    if old != new:
+        _count(db, file, old, -1)
+        _count(db, file, new, 1)
+
+
+def agents(db: sqlite3.Connection) -> tuple[AgentView, ...]:
+    return tuple(AgentView(*row) for row in db.execute("SELECT agent, sessions, files FROM census ORDER BY agent"))
+
+
+def _count(db: sqlite3.Connection, file: int, belonging: _Belonging, change: int) -> None:
+    agent, session, role = belonging
+    if agent in (None, GLOBAL, PROJECT, VAULT) or role == "state":
+        return
+    others = "SELECT 1 FROM files WHERE agent = ? AND session = ? AND role != 'state' AND id != ? LIMIT 1"
+    alone = session is not None and not db.execute(others, (agent, session, file)).fetchone()
+    db.execute(
+        "INSERT INTO census VALUES (?1, ?2, ?3) ON CONFLICT (agent) DO UPDATE SET sessions = sessions + ?2,"
+        " files = files + ?3",
+        (agent, change * alone, change),
+    )
+    db.execute("DELETE FROM census WHERE files = 0")
