@@ -27,6 +27,7 @@ from sentinel.model.text import to_bytes
 _BATCH = 4 << 20  # plain bytes in one commit, which is about 1 MiB once packed
 _SCAN_BATCH = 8 << 20  # where no live file waits for it
 _SHORT_BATCH, _LIVELY_SECONDS = 2 << 20, 5  # for that long after an append, since the next one waits for a commit
+_BULK = 256 << 10
 _STEP_SECONDS = 0.02
 _SHORT_STEP_SECONDS = 0.002  # among appends, for a step that only compares or walks, and so costs no commit
 _MAX_RUNNING = 32
@@ -85,6 +86,7 @@ class Mirror:
         self._walks: OrderedDict[tuple[Root, str], None] = OrderedDict()
         self._running: deque[_Job] = deque()
         self._lag: dict[str, int] = {}
+        self.lag_bytes = 0  # their sum
         self._exported: dict[str, tuple[tuple[Fingerprint | None, ...], int]] = {}  # its state, the next time
         self._deferred: dict[str, Item] = {}
         self._rescan_began: int | None = None
@@ -106,8 +108,9 @@ class Mirror:
         return not (self.busy or self._files.gone or self._deferred)
 
     @property
-    def lag_bytes(self) -> int:
-        return sum(self._lag.values())
+    def has_bulk(self) -> bool:
+        """What waits to be sealed lies in large files, on average."""
+        return self.lag_bytes > max(len(self._lag) * _BULK, _SCAN_BATCH)
 
     @property
     def targets(self) -> set[str]:
@@ -210,13 +213,13 @@ class Mirror:
         while handled < batch and self._files.out.size < batch and (job := self._next_job()):
             cost = next(job.steps, None)
             if cost is None:
-                self._lag.pop(job.key, None)
+                self.lag_bytes -= self._lag.pop(job.key, 0)
                 if job.key == "" and self._lag:
                     break  # so that the caller learns the whole of what a walk found
             else:
                 handled += cost
                 if job.key in self._lag:
-                    self._lag[job.key] = max(self._lag[job.key] - cost, 1)
+                    self._note_lag(job.key, max(self._lag[job.key] - cost, 1))
                 job.spent += max(cost, _LEAST_COST)
                 (self._running.appendleft if job.is_ahead else self._running.append)(job)
             if job.follows and cost is None:
@@ -366,8 +369,12 @@ class Mirror:
             return None
         item = Item(root, name, handling)
         if not handling.database:
-            self._lag[item.path] = max(status.st_size - (tracked.history.size if tracked else 0), 0)
+            self._note_lag(item.path, max(status.st_size - (tracked.history.size if tracked else 0), 0))
         return item
+
+    def _note_lag(self, path: str, size: int) -> None:
+        self.lag_bytes += size - self._lag.get(path, 0)
+        self._lag[path] = size
 
     def _may_be_a_move(self, item: Item) -> bool:
         try:

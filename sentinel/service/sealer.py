@@ -257,8 +257,10 @@ class Sealer:
         if self.judging.busy or (self._live and self._lull.is_awaited(horizon.time, self.judging.due)):
             return
         self._lull.reset()
-        if (self.judging.wants if judge else self.judging.wants_indexing)(horizon):
-            self.judging.ask(horizon, judge=judge)
+        if judge and self.judging.wants(horizon):
+            self.judging.ask(horizon)
+        elif not judge and self.judging.wants_indexing(horizon) and not self._needs_every_core:
+            self.judging.ask(horizon, judge=False)
 
     def beat(self) -> None:
         before = self.writer.size
@@ -278,6 +280,11 @@ class Sealer:
         self.judging.pass_over(before, self.writer.size)
         self.keeper.tell(final=True)
         self.writer.append([draft(Kind.RUN, Stopped(self.mirror.looked, self.judging.since))])
+
+    @property
+    def _needs_every_core(self) -> bool:
+        """Large files are packed on two cores at once. Parsing beside that makes sealing take 40% longer."""
+        return self.mirror.has_bulk and (os.cpu_count() or 1) <= 2
 
     @property
     def _host_behind(self) -> bool:
