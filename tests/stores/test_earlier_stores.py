@@ -5,7 +5,13 @@ import tarfile
 
 import pytest
 
+from sentinel.index import schema
 from tests.stores.keep import FOLDER, LISTS, answers
+
+
+def test_one_is_kept_of_this_version():
+    """It fails `verify --deep` once the tables or a parser change. Then raise the version, and keep another."""
+    assert (FOLDER / f"index-{schema.VERSION}.tar.xz").exists()
 
 
 @pytest.mark.parametrize("name", sorted(path.name for path in FOLDER.glob("*.tar.xz")))
