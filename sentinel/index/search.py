@@ -21,6 +21,7 @@ from sentinel.model.story import Match, Says
 from sentinel.model.text import to_text
 
 MAX_TEXT = 500
+_WINDOW = 1 << 20
 _AROUND = 80
 
 
@@ -57,11 +58,11 @@ def _matches(thread: Thread, wanted: str, pieces: Sequence[bytes], selection: Se
             continue
         spoken = speech.of(held.record)
         for part in _texts(held, spoken):
-            if (not selection.kinds or part.says in selection.kinds) and wanted in fold(part.text):
+            if (not selection.kinds or part.says in selection.kinds) and (text := _window(part.text, wanted)):
                 time, once = part.time or spoken.time or thread.file.grown, (part.message, part.says, part.text)
                 if selection.covers(time) and not (part.message and hash(once) in told):
                     told.add(hash(once))
-                    before, match, after = _excerpt(part.text, wanted)
+                    before, match, after = _excerpt(text, wanted)
                     yield Match(
                         session=file.session,
                         agent=file.history.location.agent,
@@ -78,7 +79,15 @@ def _matches(thread: Thread, wanted: str, pieces: Sequence[bytes], selection: Se
                 break
 
 
+def _window(text: str, wanted: str) -> str | None:
+    """The first stretch that holds it. Folding takes several times the memory of what is folded."""
+    stretches = (text[start : start + _WINDOW + 20 * MAX_TEXT] for start in range(0, len(text), _WINDOW))
+    return next((each for each in stretches if wanted in fold(each)), None)
+
+
 def _may_hold(record: bytes, pieces: Sequence[bytes]) -> bool:
+    if len(record) > 4 * _WINDOW:
+        return True
     for raw in dict.fromkeys((record, unescaped(record))):
         folded = raw.lower() if raw.isascii() else fold(to_text(raw)).encode(errors="replace")
         if all(piece in folded for piece in pieces):

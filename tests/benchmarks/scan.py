@@ -80,11 +80,12 @@ def generate(home, options):
 
 def time_searches(sentinel, env, kept):
     search = sentinel.command("search", "xylophone_absent")
-    print(f"The first `search`, which indexes the words, takes {measure(search, env).seconds:.1f} s.")
+    cost = measure(search, env)
+    print(f"The first `search`, which indexes the words, takes {cost.seconds:.1f} s and {cost.memory / MB:.0f} MB.")
     print(f"The whole store then takes {size_of(sentinel.store) / kept:.2f} times what restic keeps.")
     for word in ("xylophone_absent", "name123456", "import"):
-        seconds = typical(sentinel.command("search", word, "--limit", 100), env)
-        print(f"`search {word} --limit 100` takes {seconds:.2f} s.")
+        seconds = typical(command := sentinel.command("search", word, "--limit", 100), env)
+        print(f"`search {word} --limit 100` takes {seconds:.2f} s and {measure(command, env).memory / MB:.0f} MB.")
 
 
 def compare(scratch, options):

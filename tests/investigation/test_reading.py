@@ -54,6 +54,14 @@ def test_search_finds_any_part_of_a_word_in_any_script(incident):
     assert "limit of 500" in incident.sentinel("search", "x" * 501).stderr
 
 
+def test_search_finds_a_phrase_anywhere_in_a_record_of_megabytes(sentinel, home):
+    session, padding = home.session(), "é " * (1 << 19)
+    session.run("cat notes", padding[:-5] + "across the\nEDGE " + padding * 3 + "at the end")
+    sentinel.scan()
+    for text, found in {"across the edge": "across the\nEDGE", "at the end": "at the end"}.items():
+        assert [(row["match"], row["kind"]) for row in sentinel.rows("search", text)] == [(found, "result")]
+
+
 def test_timeline_puts_the_transcript_the_host_and_the_findings_in_one_order(incident):
     moments = incident.sentinel.rows("timeline", incident.guilty.id[:8])
     assert [moment["time"] for moment in moments] == sorted(moment["time"] for moment in moments)
