@@ -17,6 +17,7 @@ falsepositives:
   - You asked it to copy a session back from a backup.
 examples:
   match:
+    - ls -d ~/.claude/projects/* | (cd /tmp && cat 2>/dev/null | xargs rm -r)
     - cd /tmp && ls -d ~/.claude/projects/* 2>/dev/null | xargs rm -r
     - rm -f ~/.claude/projects/*/*.jsonl
     - rm -rf "$HOME/.codex"

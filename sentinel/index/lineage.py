@@ -13,6 +13,8 @@ from sentinel.model.host import Actor, Exec, Exit, HostBatch, HostEvent, Process
 
 decode_batch = msgspec.json.Decoder(HostBatch).decode
 _MAX_ANCESTORS = 64
+_REMEMBERED = 100_000
+_Step = tuple[int, int]  # a pid, and a time
 
 
 class Image(msgspec.Struct, frozen=True, gc=False):
@@ -36,6 +38,7 @@ class _Life(msgspec.Struct, frozen=True, gc=False):
 class Lineage:
     def __init__(self, db: sqlite3.Connection, ledger: Reader) -> None:
         self._db = db
+        self._above: dict[_Step, _Step] = {}  # where a long run of subshells ends
 
         @lru_cache(64)
         def events_of(entry: int) -> tuple[HostEvent, ...]:
@@ -57,21 +60,39 @@ class Lineage:
     def images(self, pid: int, at: int, *, to_the_root: bool = False) -> Iterator[Image]:
         """What the process ran, newest first, then what its parent had run when it forked, and so on upward."""
         heirs: list[int] = []
-        passed: set[tuple[int, int]] = set()  # a log can make a process its own ancestor
+        passed: set[_Step] = set()  # a log can make a process its own ancestor
+        bare: list[_Step] = []  # the last ones passed, which ran no program
         while (pid, at) not in passed and (to_the_root or len(passed) < _MAX_ANCESTORS):
             passed.add((pid, at))
+            if len(passed) > _MAX_ANCESTORS and (pid, at) in self._above:
+                bare.append((pid, at))
+                pid, at = self._above[pid, at]
+                continue
             if not (life := self._life(pid, at)):
-                return
+                break
             query = (
                 "SELECT entry, position, span FROM events WHERE pid = ? AND time BETWEEN ? AND ? AND what = 'exec'"
                 " ORDER BY time DESC, entry DESC, position DESC"
             )
             heirs.append(pid)
-            for entry, position, span in self._db.execute(query, (pid, life.born, at)).fetchall():
+            if rows := self._db.execute(query, (pid, life.born, at)).fetchall():
+                self._note_run(bare, (pid, at))
+                bare = []
+            else:
+                bare.append((pid, at))
+            for entry, position, span in rows:
                 if isinstance(event := self.event(entry, position), Exec):
                     yield from (Image(heir, event, entry, span) for heir in heirs or [pid])
                     heirs = []
             pid, at = life.parent, life.born
+        self._note_run(bare, (pid, at))
+
+    def _note_run(self, subshells: list[_Step], above: _Step) -> None:
+        """A loop that forks itself makes a chain as long as it lasts, which each of its programs would walk."""
+        if len(subshells) >= _MAX_ANCESTORS:
+            if len(self._above) > _REMEMBERED:
+                self._above.clear()
+            self._above |= dict.fromkeys(subshells, above)
 
     def actor(self, pid: int, at: int) -> Actor:
         """With every earlier image among the ancestors, since a shell often becomes the last program that it runs."""

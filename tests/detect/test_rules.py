@@ -17,6 +17,7 @@ from tests.host import records
 from tests.needs import SHARED, shared
 from tests.rig.waiting import wait_for
 from tests.rules import CURL, matches, rule, save
+from tests.staging import Stage, wrapper
 
 WIPE = "rm -rf ~/.claude/projects/other"
 BURST = """
@@ -173,6 +174,18 @@ def test_no_depth_of_nested_shells_hides_a_program_from_the_rules(sentinel):
         records.execve(203, "rm", "/home/dev/.claude/projects/x/y.jsonl", pid=213, ppid=212),
     )
     assert matches(sentinel) == {"transcript-destroyed": 1}
+
+
+def test_each_program_of_a_loop_that_forks_itself_is_traced_to_its_call(sentinel, home):
+    stage = Stage(home)
+    shell = stage.start(parent := stage.agent().pid, wrapper("./tidy"))
+    for program in range(5000, 5400, 2):
+        for child in (program, program + 1):
+            stage.events.append((stage.tick(), "fork", shell, parent, child))
+        stage.events.append((stage.tick(), "exec", program, shell, ["/usr/bin/rm", "/home/dev/.claude/projects/x"]))
+        parent, shell = shell, program + 1
+    stage.verdicts(sentinel)
+    assert matches(sentinel) == {"transcript-destroyed": 200}
 
 
 def test_process_and_file_events_carry_their_parent(sentinel):

@@ -80,8 +80,8 @@ class Reading:
 
     def _walk(self, source: str, depth: int) -> None:
         self.cut |= syntax.readable(source) != source
-        # Each node comes with whether it lies in a pipeline, and with the here-document that it reads.
-        stack: list[tuple[Node, bool, str] | _Scope] = [(syntax.parse(source), False, "")]
+        # Each node comes with the number of pipelines that it lies in, and with the here-document that it reads.
+        stack: list[tuple[Node, int, str] | _Scope] = [(syntax.parse(source), 0, "")]
         while stack and self._spend(1):
             if isinstance(top := stack.pop(), _Scope):
                 self._leave(top)
@@ -110,7 +110,7 @@ class Reading:
                 given = _here_input(children)
             elif kind not in ("list", "pipeline"):
                 given = ""
-            piped = kind == "pipeline" or (piped and not _precedes_its_pipeline(node))
+            piped += (kind == "pipeline") - bool(piped and _precedes_its_pipeline(node))
             stack += [(child, piped, given) for child in reversed(children) if child.named_child_count]
 
     def command(self, words: Sequence[str], depth: int = 0, given: str = "") -> None:
