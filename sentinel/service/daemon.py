@@ -30,6 +30,7 @@ from sentinel.service import acting, patrol
 from sentinel.service.answering import Answerers
 from sentinel.service.background import Background
 from sentinel.service.erasure.keeper import sealer_turn
+from sentinel.service.judging import REBUILT
 from sentinel.service.memory.desk import Desk
 from sentinel.service.mishaps import Mishaps
 from sentinel.service.plan import Options
@@ -149,7 +150,7 @@ class Daemon:
                 self._recover()
             if self._sealer.judging.rebuilt:
                 self._sealer.judging.rebuilt = False
-                self._mishaps.report("rebuilt", "The index was damaged or removed, and was rebuilt from the ledger.")
+                self._mishaps.report("rebuilt", REBUILT)
             if drafts := self._mishaps.take(self._sealer.writer.size):
                 self._sealer.writer.append(drafts)
                 self._tasks.put(_nothing)

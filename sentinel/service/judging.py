@@ -20,6 +20,7 @@ from sentinel.model.entries import Draft
 from sentinel.model.runs import Horizon
 from sentinel.service import wire
 
+REBUILT = "The index was damaged or removed, and was rebuilt from the ledger."
 _BATCH = 2 << 20
 _IDLE_TIME = MINUTE
 _LONGEST_BACKOFF = 5 * MINUTE

@@ -10,6 +10,7 @@ from sentinel.model.errors import SentinelError, Tampered
 from sentinel.model.runs import Horizon
 from sentinel.service import client
 from sentinel.service.heap import keep_freed_memory
+from sentinel.service.judging import REBUILT
 from sentinel.service.plan import Options
 from sentinel.service.requests import Scan, Scanned
 from sentinel.service.sealer import Sealer, sealing
@@ -52,7 +53,8 @@ def _scan_here(options: Options, progress: Progress) -> Scanned:
             woken.wait(0.01)
             woken.clear()
             judging.take(clock.now())
-        return Scanned((*sealer.plan.notes, *sealer.host_problems, *sealer.keeper.notes))
+        rebuilt = [REBUILT] * judging.rebuilt
+        return Scanned((*sealer.plan.notes, *sealer.host_problems, *sealer.keeper.notes, *rebuilt))
 
 
 def _pause(sealer: Sealer) -> float:

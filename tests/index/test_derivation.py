@@ -172,6 +172,12 @@ def test_a_hidden_finding_fails_a_plain_verify(copy):
     assert (done.returncode, "`findings` differs" in done.stdout) == (2, True)
 
 
+def test_a_scan_says_that_it_rebuilt_a_damaged_index(specimen, copy):
+    (copy.store / schema.FILE_NAME).write_bytes(b"not a database" * 1000)
+    assert "was rebuilt from the ledger" in copy("scan").stderr
+    assert copy.findings() == specimen.findings()
+
+
 def test_an_index_of_another_version_is_rebuilt_with_no_accusation(specimen, copy):
     with closing(sqlite3.connect(copy.store / schema.FILE_NAME)) as db:
         db.executescript(f"DROP TABLE calls; PRAGMA user_version = {schema.VERSION + 1}")

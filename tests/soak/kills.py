@@ -55,7 +55,8 @@ class Trial:
             while not starting and not self.store.socket.exists():
                 assert time.monotonic() < began + PATIENCE_SECONDS, self.sentinel.log.read_text()
                 time.sleep(0.005)
-            end = time.monotonic() + self.random.uniform(0, 0.04 if starting else 0.3)
+            life = 4 if self.random.random() < 0.03 else 0.3  # a few reach the work that comes round every 2 s
+            end = time.monotonic() + self.random.uniform(0, 0.04 if starting else life)
             while time.monotonic() < end:
                 self._write()
                 if not starting and self.random.random() < 0.15:
