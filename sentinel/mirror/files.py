@@ -205,7 +205,8 @@ class Files:
             and tracked.history.present
             and before is not None
             and before.inode == state.inode
-            and (before == state or (state.size > size and tracked.ends_alike(descriptor)))
+            # An append that came during the last look was sealed by it, and is only now in the fingerprint.
+            and (before == state or (before.size < state.size >= size and tracked.ends_alike(descriptor)))
         )
         if not quick:
             replaced = before is not None and before.inode != state.inode

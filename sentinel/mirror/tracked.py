@@ -19,6 +19,8 @@ Steps = Iterator[int]
 Why = Literal["cut", "edited", "replaced", "recreated"]
 
 _TAIL = 4096
+# A file that was written live has a body for each append. With a step for each, it would wait out an import.
+_STEP_BYTES, _STEP_BODIES = 256 << 10, 64
 _DONOR_TIME = 2 * SECOND  # an in-place rewrite shows as a cut, and a moment later as growth
 
 
@@ -78,8 +80,8 @@ class Tracked:
         or, at the end, if this is the same file or one of the same size, as a copy is. Otherwise the difference begins
         with it, so that nothing new is lost.
         """
-        offset, doubt = 0, None
-        for sealed in self.history.read(self._out, self.generation):
+        offset, doubt, told = 0, None, 0
+        for count, sealed in enumerate(self.history.read(self._out, self.generation), 1):
             if isinstance(sealed, Hole) and not sealed.proof:
                 doubt = offset if doubt is None else doubt
                 if not os.pread(descriptor, 1, offset + len(sealed) - 1):
@@ -90,7 +92,9 @@ class Tracked:
             else:
                 doubt = None
             offset += len(sealed)
-            yield len(sealed)
+            if offset - told >= _STEP_BYTES or count % _STEP_BODIES == 0:
+                yield offset - told
+                told = offset
         return None if doubt is None or same_file or os.fstat(descriptor).st_size == offset else doubt
 
     def _is_alike(self, descriptor: int, offset: int, end: int) -> bool:

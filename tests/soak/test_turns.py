@@ -1,9 +1,11 @@
 """Floods and clock steps in the mirror alone, counted in steps and not in seconds."""
 
+import os
 from contextlib import closing
 
 import pytest
 
+from sentinel.mirror.tracked import Tracked
 from sentinel.mirror.vigil import Vigil
 from sentinel.mirror.watcher import Hint
 from sentinel.model.clock import HOUR, SECOND
@@ -50,6 +52,55 @@ def test_a_live_session_does_not_wait_for_an_import_of_many_middling_files(home,
         live.hint(quiet.name)
         live.writer.append(drafts := live.mirror.step())
         assert any(quiet.records[-1] in draft.body for draft in drafts)
+
+
+def test_a_live_file_that_must_be_compared_does_not_wait_for_an_import_at_each_of_its_appends(home, live):
+    quiet = home.session("ls")
+    live.scan()
+    for number in range(200):
+        quiet.reply(str(number))
+        live.hint(quiet.name)
+        live.drain()
+    for number in range(34):
+        with home.write(f".claude/projects/old/{number}.jsonl", b"").open("ab") as file:
+            file.truncate(12 << 20)
+    live.mirror.rescan()
+    live.step()
+    os.utime(quiet.path)
+    live.hint(quiet.name)
+    live.step()
+    quiet.reply("Still here")
+    live.hint(quiet.name)
+
+    imported = 0
+    while True:
+        assert live.mirror.busy
+        live.writer.append(drafts := live.mirror.step())
+        if any(quiet.records[-1] in draft.body for draft in drafts):
+            break
+        imported += sum(len(draft.body) for draft in drafts)
+
+    assert imported < 16 << 20
+
+
+def test_an_append_that_the_last_look_took_along_causes_no_comparison(home, live, monkeypatch):
+    monkeypatch.setattr("sentinel.mirror.follower._CHECK_TIME", HOUR)
+    session, extend = home.session("ls"), Tracked.extend
+    live.scan()
+    with monkeypatch.context() as patch:
+        patch.setattr(Tracked, "extend", lambda *arguments: session.reply("Meanwhile") and extend(*arguments))
+        session.reply("First")
+        live.hint(session.name)
+        live.drain()
+    with monkeypatch.context() as patch:
+        patch.delattr(Tracked, "compare")
+        live.hint(session.name)
+        live.drain()
+
+    home.write(session.name, edited := session.written.replace(b"Tidy", b"Wipe"))
+    live.hint(session.name)
+    live.settle()
+    assert live.generations(session.name) == [session.written, edited]
 
 
 def test_a_deletion_does_not_wait_for_a_clock_that_was_set_back(home, live):
