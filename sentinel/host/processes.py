@@ -1,6 +1,7 @@
 """Looks at one user's live processes. Polling misses short ones, so this names suspects and never proves absence."""
 
 import os
+import re
 import stat
 import threading
 import time
@@ -24,6 +25,7 @@ _MAX_ENDED = 16
 _REMEMBERED_SECONDS = 3
 _TRUSTED_SECONDS = 30  # some containers make up the kernel's counts
 _MAX_TEXT = 64 << 10  # twice this, escaped as JSON, still fits an entry
+_UID = re.compile(rb"\nUid:\t(\d+)\t")  # the kernel escapes a line end in the name above it
 _RUNS_SCRIPTS = ("sh", "bash", "zsh", "dash", "ksh", "python", "perl", "ruby", "node", "bun", "deno")
 
 
@@ -115,8 +117,8 @@ class Processes:
     def _own(self, pids: Collection[int]) -> Iterator[psutil.Process]:
         for pid in pids:
             with suppress(psutil.Error):  # as above
-                if pid != os.getpid() and (handle := psutil.Process(pid)).uids().real == self._uid:
-                    yield handle
+                if pid != os.getpid() and _real_uid(pid) == self._uid:
+                    yield psutil.Process(pid)
 
     def _describe(self, handle: psutil.Process, *, with_script: bool) -> Process:
         argv = handle.cmdline()
@@ -138,6 +140,14 @@ class Processes:
         if program not in _RUNS_SCRIPTS or not name or {"-c", "-e", "-m"} & set(argv[1 : argv.index(name, 1)]):
             return ""
         return to_text(read_owned(os.path.join(cwd or "/", name), self._uid, _MAX_SCRIPT))
+
+
+def _real_uid(pid: int) -> int:
+    """Most processes are other users', and psutil takes three times as long to tell."""
+    with suppress(OSError), open(f"/proc/{pid}/status", "rb", buffering=0) as status:  # else psutil says why not
+        if found := _UID.search(status.read(1024)):
+            return int(found[1])
+    return psutil.Process(pid).uids().real
 
 
 def read_owned(path: str, uid: int, limit: int) -> bytes:
