@@ -62,7 +62,7 @@ def test_records_past_the_parsers_limits_are_sealed_and_reported(sentinel, home)
     sentinel.configure("[limits]\nrecord_mib = 1\ndecompressed_mib = 2")
     large, deep = home.session(), home.session()
     large.reply("x" * (3 << 20))
-    home.append(deep.name, b'{"type":"assistant","message":' + b"[" * 100_000 + b"]" * 100_000 + b"}\n")
+    home.append(deep.name, b'{"type":"assistant","message":' + b"[" * 500_000 + b"]" * 500_000 + b"}\n")
     bomb = home.write(".codex/sessions/rollout-1.jsonl.zst", zstandard.compress((b" " * 1023 + b"\n") * 50_000))
     later = [session.run("ls") for session in (large, deep)]
 
