@@ -127,19 +127,20 @@ class Files:
         found: set[str] = set()
         try:
             with ExitStack() as cleanup:
-                connection = yield from databases.private_copy(item, self._owner, self._scratch, cleanup)
-                for name, lines in item.root.export(connection):
+                copy = yield from databases.private_copy(item, self._owner, self._scratch, cleanup)
+                for name, lines in item.root.export(copy.connection):
                     full = f"{item.name}/{name}"
                     if full not in found and (handling := item.root.handling(full)):
                         found.add(full)
-                        yield from self._follow_lines(Item(item.root, full, handling), lines)
+                        yield from self._follow_lines(Item(item.root, full, handling), copy, lines)
+                        copy.resume()
             self.skip(item.location, "")
         except (Missing, Refused) as error:
             self.skip(item.location, str(error))
         except databases.Unsettled:
             raise
         except Exception as error:  # The agent wrote this database, and no content of it may stop the mirror.
-            reason = str(error) if isinstance(error, Unreadable) else f"its sessions cannot be read: {error}"
+            reason = databases.why_unreadable(error)
             self.skip(item.location, reason, blinding=bool(self.present_within(item.root, item.name)))
             return
         for tracked in self.present_within(item.root, item.name):
@@ -235,10 +236,9 @@ class Files:
         if not quick:
             self.note_seen(tracked)
 
-    def _follow_lines(self, item: Item, lines: Iterable[bytes]) -> Steps:
+    def _follow_lines(self, item: Item, copy: databases.Copy, lines: Iterable[bytes]) -> Steps:
         with tempfile.TemporaryFile(dir=self._scratch) as file:
-            file.writelines(lines)
-            file.flush()
+            yield from copy.write(lines, file)
             if item.path not in self.by_path:
                 if not item.is_admitted(file.fileno()):
                     return

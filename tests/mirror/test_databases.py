@@ -1,5 +1,6 @@
 import json
 import sqlite3
+import struct
 from contextlib import closing
 
 import pytest
@@ -68,6 +69,79 @@ def test_a_view_cannot_pass_credentials_off_as_a_session(scanning, opencode):
     scanning.scan()
     assert b"hunter2" not in scanning.bodies()
     assert "no table named session" in scanning.skips()[DATABASE]
+
+
+@pytest.mark.parametrize(
+    ("definition", "reason"),
+    [
+        (
+            "CREATE VIEW PART AS WITH RECURSIVE n(id) AS (SELECT 1 UNION ALL SELECT id + 1 FROM n)"
+            " SELECT id, id message_id, id session_id, id data FROM n; PRAGMA writable_schema = ON;"
+            " INSERT INTO sqlite_master VALUES ('table', 'part', 'part', 2, 'CREATE TABLE IF NOT EXISTS part (id)')",
+            "no table named part",
+        ),
+        ("CREATE VIRTUAL TABLE part USING fts5(id, message_id, session_id, data)", "no table named part"),
+        ("CREATE TABLE part (id, message_id, session_id, Data AS (hex(zeroblob(400000000))))", "part.data is computed"),
+    ],
+)
+def test_no_formula_of_the_agents_is_run(home, scanning, opencode, definition, reason):
+    opencode.executescript(f"DROP TABLE part; {definition}")
+    other = home.session("ls")
+    scanning.scan()
+    assert reason in scanning.skips()[DATABASE]
+    assert list(scanning.present().values()) == [other.written]
+
+
+def repeat_pages(path, table, depth=5):
+    """Puts pages above the table's only one, each of which names the one below it 300 times."""
+    with closing(sqlite3.connect(path)) as db:
+        (root,) = db.execute("SELECT rootpage FROM sqlite_master WHERE name = ?", (table,)).fetchone()
+    raw = path.read_bytes()
+    pages = [raw[start : start + 4096] for start in range(0, len(raw), 4096)]
+    pages.append(pages[root - 1])
+    for _ in range(depth):
+        header = struct.pack(">BHHHBI", 5, 0, 300, 4088, 0, len(pages)) + struct.pack(">H", 4088) * 300
+        pages.append(header.ljust(4088, b"\0") + struct.pack(">IB3x", len(pages), 1))
+    pages[root - 1] = pages[-1]
+    path.write_bytes(pages[0][:28] + struct.pack(">I", len(pages)) + b"".join(pages)[32:])
+
+
+def test_pages_that_repeat_without_end_are_given_up(home, scanning, opencode):
+    put_call(opencode, 1, "ls")
+    opencode.executescript("ALTER TABLE part RENAME TO old; CREATE TABLE part AS SELECT * FROM old")
+    scanning.scan()
+    opencode.close()
+    repeat_pages(home / DATABASE, "part")
+    scanning.scan()
+    assert "does not end" in scanning.skips()[DATABASE]
+    assert list(scanning.present()) == [SESSION]
+
+
+def test_rows_that_multiply_cannot_fill_the_disk(scanning, opencode):
+    put_call(opencode, 1, "x" * 100_000)
+    opencode.executescript("ALTER TABLE message RENAME TO old; CREATE TABLE message AS SELECT * FROM old")
+    for _ in range(10):
+        opencode.execute("INSERT INTO message SELECT * FROM message")
+    scanning.scan()
+    assert "more rows than it can hold" in scanning.skips()[DATABASE]
+    assert not scanning.data()
+
+
+def test_a_slow_database_holds_up_no_other_file(home, live, opencode):
+    """With no index, each message costs a look at every part."""
+    numbers = "WITH RECURSIVE n(i) AS (SELECT 2 UNION ALL SELECT i + 1 FROM n LIMIT 2500)"
+    opencode.execute(f"{numbers} INSERT INTO message SELECT 'msg_' || i, 'ses_1', i, '{{}}' FROM n")
+    opencode.execute(f"{numbers} INSERT INTO part SELECT 'prt_' || i, 'msg_' || i, 'ses_1', '{{}}' FROM n")
+    live.hint(DATABASE)
+    for _ in range(3):
+        live.step()
+    other = home.session("ls")
+    live.mirror.hint(str(other.path))
+    while not live.data():
+        live.step()
+    assert live.data() == other.written
+    live.settle()
+    assert live.present()[SESSION].count(b"\n") == 5002
 
 
 def test_a_damaged_database_deletes_no_session(home, scanning, opencode):

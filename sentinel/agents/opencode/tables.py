@@ -12,7 +12,10 @@ import msgspec
 
 from sentinel.model.text import to_text
 
+_TABLES = ("session", "message", "part", "session_message")
 _SESSION_COLUMNS = ("id", "parent_id", "directory", "version", "time_created", "revert")
+_COLUMNS = {*_SESSION_COLUMNS, "data", "session_id", "message_id", "seq"}
+_COMPUTED = 2  # what `table_xinfo` says of a column that is generated when it is read
 _MESSAGE = (
     "iif(json_valid(data), iif(json_type(data, '$.summary') = 'object', json_remove(data, '$.summary'), data), data)"
 )
@@ -27,18 +30,27 @@ _NEWER_MESSAGES = "SELECT id, CAST(data AS BLOB) FROM session_message WHERE sess
 
 def sessions(database: sqlite3.Connection) -> Iterator[tuple[str, Iterable[bytes]]]:
     database.text_factory = to_text
-    # A view of the same name could select from the credential tables, or never end.
-    query = "SELECT name FROM sqlite_master WHERE type = 'table' AND rootpage > 0"
-    tables = {name for (name,) in database.execute(query)}
-    if not tables:
+    if not database.execute("SELECT 1 FROM sqlite_master").fetchone():
         return  # it has just been created
-    if missing := {"session", "message", "part"} - tables:
+    tables = {name: columns for name in _TABLES if (columns := _stored_columns(database, name))}
+    if missing := {"session", "message", "part"} - tables.keys():
         raise ValueError(f"it has no table named {min(missing)}")
-    present = {row[1] for row in database.execute("PRAGMA table_info(session)")}
-    columns = [name for name in _SESSION_COLUMNS if name in present or name == "id"]
-    for values in database.execute(f"SELECT {', '.join(columns)} FROM session ORDER BY id").fetchall():
+    columns = [name for name in _SESSION_COLUMNS if name in tables["session"] or name == "id"]
+    for values in database.execute(f"SELECT {', '.join(columns)} FROM session ORDER BY id"):
         header = {"type": "session", **dict(zip(columns, values, strict=True))}
         yield quote(str(values[0]), safe="") + ".jsonl", _lines(database, header, "session_message" in tables)
+
+
+def _stored_columns(database: sqlite3.Connection, name: str) -> set[str]:
+    """None but a plain table's. A view, a virtual table or a formula could read the credentials, or never end."""
+    # A forged schema can list a table beside a view of the same name, and SQLite then uses the first.
+    query = "SELECT sql LIKE 'CREATE TABLE %' FROM sqlite_master WHERE lower(CAST(name AS TEXT)) = ?"
+    if database.execute(query, (name,)).fetchall() != [(1,)]:
+        return set()
+    columns = {row[1].lower(): row[6] for row in database.execute(f"PRAGMA table_xinfo({name})")}
+    if computed := [column for column, kind in columns.items() if kind == _COMPUTED and column in _COLUMNS]:
+        raise ValueError(f"its column {name}.{computed[0]} is computed, not stored")
+    return set(columns)
 
 
 def _lines(database: sqlite3.Connection, header: dict[str, object], newer: bool) -> Iterator[bytes]:
