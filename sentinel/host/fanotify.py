@@ -39,6 +39,27 @@ class Change(NamedTuple):
     path: str
 
 
+Subject = tuple[int, bytes, str]  # its kind, the handle of a file or a folder, and a name in that folder
+
+
+def events(raw: bytes) -> Iterator[tuple[int, int, list[Subject]]]:
+    """The mask, pid and subjects of each."""
+    at = 0
+    while at + _EVENT.size <= len(raw):
+        length, header, mask, _, pid = _EVENT.unpack_from(raw, at)
+        yield mask, pid, list(_subjects(raw[at + header : at + length]))
+        at += max(length, _EVENT.size)
+
+
+def _subjects(infos: bytes) -> Iterator[Subject]:
+    at = 0
+    while at + _INFO.size <= len(infos):
+        kind, length, size = _INFO.unpack_from(infos, at)
+        end = at + _INFO.size + 4 + size
+        yield kind, infos[at + _INFO.size : end], os.fsdecode(infos[end : at + length].partition(b"\0")[0])
+        at += max(length, _INFO.size)
+
+
 class Fanotify:
     def __init__(self, uid: int) -> None:
         self.problem: str | None = None
@@ -75,19 +96,16 @@ class Fanotify:
         changes: list[Change] = []
         with suppress(BlockingIOError):  # there is no more
             for _ in range(_READS):
-                raw, at = os.read(self._descriptor, 1 << 16), 0
-                while at < len(raw):
-                    length, header, mask, _, pid = _EVENT.unpack_from(raw, at)
-                    changes += self._changes(mask, pid, raw[at + header : at + length])
-                    at += length
+                for mask, pid, subjects in events(os.read(self._descriptor, 1 << 16)):
+                    changes += self._changes(mask, pid, subjects)
         return changes
 
-    def _changes(self, mask: int, pid: int, infos: bytes) -> Iterator[Change]:
+    def _changes(self, mask: int, pid: int, subjects: Sequence[Subject]) -> Iterator[Change]:
         """The kernel merges what one process did to one name, so a mask can hold several changes."""
         if mask & _OVERFLOW:
             self.watch(self._tops)
             self.overflows += 1
-        elif (path := self._path(infos)) in self._above and path not in self._tops:
+        elif (path := self._path(subjects)) in self._above and path not in self._tops:
             if mask & (_CREATE | _MOVED_TO):
                 self._mark_from(path)
         elif path:
@@ -101,15 +119,12 @@ class Fanotify:
             if mask & (_CREATE | _MOVED_TO):
                 self._mark(path, 0 if path in self._tops else 1)
 
-    def _path(self, infos: bytes) -> str | None:
-        at, paths = 0, {}
-        while at < len(infos):
-            kind, length, size = _INFO.unpack_from(infos, at)
-            end = at + _INFO.size + 4 + size
-            if known := self._paths.get(infos[at + _INFO.size : end]):
-                name = os.fsdecode(infos[end : at + length].partition(b"\0")[0])
-                paths[kind] = f"{known}/{name}" if kind == _NAME_INFO and name != "." else known
-            at += length
+    def _path(self, subjects: Sequence[Subject]) -> str | None:
+        paths = {
+            kind: f"{known}/{name}" if kind == _NAME_INFO and name != "." else known
+            for kind, handle, name in subjects
+            if (known := self._paths.get(handle))
+        }
         # A file's own name comes first: a link to it may lie in a marked folder too.
         return next((path for kind in (_FILE_INFO, _NAME_INFO) if self._is_watched(path := paths.get(kind, ""))), None)
 

@@ -3,10 +3,12 @@
 Where the product has a catch-all behind a parser, the function here goes beneath it.
 """
 
+import io
 import json
 import os
+import sqlite3
 import zipfile
-from contextlib import suppress
+from contextlib import closing, suppress
 from datetime import datetime
 from functools import partial
 from itertools import islice
@@ -25,12 +27,22 @@ from sentinel.agents.work import patches
 from sentinel.cli.times import parse_moment
 from sentinel.detect import aims, code, intent
 from sentinel.detect.rules import documents
-from sentinel.host import schedules
+from sentinel.host import fanotify, schedules
+from sentinel.host.audit import netlink
+from sentinel.host.audit import source as audit
+from sentinel.host.audit.assembly import Assembler
+from sentinel.host.audit.recorder import Recorder
+from sentinel.host.ebpf.btf import Btf
+from sentinel.host.ebpf.programs import HEADER
+from sentinel.host.ebpf.records import Decoder
+from sentinel.host.live import WallClock
 from sentinel.host.logs import HostLogs
 from sentinel.ledger import note
 from sentinel.memory import dates, entries
 from sentinel.memory.check import check_folder
 from sentinel.memory.skills import commands, runs, tokens
+from sentinel.mirror import databases
+from sentinel.mirror.opening import Unreadable
 from sentinel.model.clock import DAY
 from sentinel.model.errors import SentinelError
 from sentinel.model.rules import RuleFile
@@ -100,6 +112,45 @@ def host_log(data, folder):
         while logs.behind:
             logs.step()
         logs.close()
+
+
+def netlink_records(data, _):
+    """A line is a record's type, in two bytes, and its text."""
+    messages = (bytes(4) + line[:2].ljust(12, b"\0") + line[2:] for line in data.split(b"\n"))
+    assembler, items = Assembler(), audit._Items()
+    assembler.feed(b"\n".join(map(netlink.line_of, messages)), 0)
+    recorder = Recorder(1000, (), items)
+    for event in assembler.release(1000, 1e9):
+        recorder.take(event)
+    msgspec.json.encode(items.items)
+
+
+def ebpf_records(data, _):
+    records = (each.ljust(HEADER.size, b"\0") for each in data.split(MEMBER))
+    msgspec.json.encode(list(Decoder(WallClock()).decode(records, 1)))
+
+
+def fanotify_events(data, _):
+    for _, _, subjects in fanotify.events(data):
+        assert not any("\0" in name for _, _, name in subjects)
+
+
+def btf(data, _):
+    for symbol in ("task.pid", "task.absent", "sizeof.task"):
+        with suppress(ValueError):
+            Btf(data).value(symbol)
+
+
+def opencode_database(data, folder):
+    """The mirror reports any error of a database as its reason to skip it. What is looked for is a hang."""
+    (folder / "copy.db").write_bytes(data)
+    copy = databases.Copy(folder / "copy.db")
+    expected = (sqlite3.Error, ValueError, Unreadable, MemoryError)
+    with closing(copy.connection), suppress(*expected):
+        for name, lines in AGENTS["opencode"].export(copy.connection):
+            assert "/" not in name
+            list(copy.write(lines, file := io.BytesIO()))
+            transcript(AGENTS["opencode"], file.getvalue()[:16384], folder)
 
 
 def schedule(data, _):
@@ -244,6 +295,7 @@ PARSERS = {name: partial(transcript, agent) for name, agent in AGENTS.items()} |
         for each in (
             *(frames, schedule, signed_note, bundle, bundle_members, memory_entries, memory_dates, vault, run_output),
             *(housekeeping, shell, source_text, secrets),
+            *(netlink_records, ebpf_records, fanotify_events, btf, opencode_database),
             *(replica_report, replica_batch, typed_time, settings, rule_file, request),
         )
     },

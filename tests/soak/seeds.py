@@ -5,9 +5,12 @@ import gzip
 import io
 import json
 import plistlib
+import re
+import sqlite3
+import struct
 import zipfile
 from collections import defaultdict
-from contextlib import ExitStack, redirect_stdout
+from contextlib import ExitStack, closing, redirect_stdout
 from pathlib import Path
 from unittest.mock import patch
 
@@ -16,9 +19,14 @@ import pytest
 import zstandard
 
 from sentinel.agents.registry import AGENTS
+from sentinel.host import fanotify
+from sentinel.host.audit import netlink
+from sentinel.host.ebpf.btf import Btf
+from sentinel.host.ebpf.programs import HEADER, Record
 from sentinel.ledger.note import Checkpoint
 from sentinel.offsite import batches, reports
 from sentinel.service import requests
+from tests.agents.test_opencode import Database
 from tests.host import records
 from tests.host.test_eslogger import FORMS, messages
 from tests.program import Sentinel
@@ -32,6 +40,7 @@ SOURCES = {
     **{name: [f"sentinel/agents/**/{name.replace('-', '_')}{end}" for end in (".py", "/*.py")] for name in AGENTS},
     "housekeeping": ["sentinel/agents/*/housekeeping.py"],
     "audit": ["sentinel/host/audit/*.py"],
+    "netlink-records": ["sentinel/host/audit/*.py"],
     "eslogger": ["sentinel/host/eslogger/*.py"],
     "schedule": ["sentinel/host/schedules.py", "tests/detect/test_cleaners.py"],
     "bundle-members": ["sentinel/report/bundle/*.py"],
@@ -69,6 +78,7 @@ def seeds(scratch):
         records.daemon("END"),
     ]
     found["audit"] = [records.log(*events), gzip.compress(records.log(*events)), *map(records.log, events)]
+    found |= _kernel_formats(records.log(*events)) | {"opencode-database": [_database(scratch / "opencode.db")]}
     text = home.session("ls").written
     forms = (text, text.decode().encode("utf-16"), gzip.compress(text), zstandard.compress(text), b'{"messages":[{}]}')
     found["frames"] = [b"\x40" + each for each in forms]
@@ -100,6 +110,37 @@ def seeds(scratch):
     found["bundle-members"] = [b"".join(MEMBER + name.encode() + b"\n" + each for name, each in members.items())]
     assert all(found[name] for name in AGENTS)
     return found
+
+
+def _kernel_formats(log):
+    numbers = {name: number.to_bytes(2, "little") for number, name in netlink._NAMES.items()}
+    lines = re.findall(rb"type=(\w+) msg=(.*)", log)
+    parts = {Record.EXE: b"sh\0bin\0", Record.CWD: b"u\0home\0", Record.ARGUMENTS: b"sh\0-c\0ls\0"}
+    kinds = [Record.FORK, *parts, Record.EXEC, Record.EXIT]
+    ring = (HEADER.pack(1, 0, kind, 2, 1, 1000, kind != Record.ARGUMENTS) + parts.get(kind, b"") for kind in kinds)
+    subject = fanotify._INFO.pack(2, 32, 8) + bytes(12) + b"a.j\0"
+    # An int, a structure that holds `pid`, a typedef of that, and `task`, which holds the typedef without a name.
+    words = [0, 1 << 24, 4, 32, 0, 4 << 24 | 1, 4, 6, 1, 0, 0, 8 << 24, 2, 1, 4 << 24 | 1, 8, 0, 3, 32]
+    types, names = struct.pack(f"={len(words)}I", *words), b"\0task\0pid\0"
+    btf = struct.pack("=HBBIIIII", 0xEB9F, 1, 0, 24, 0, len(types), len(types), len(names)) + types + names
+    assert Btf(btf).value("task.pid") == 4
+    return {
+        "netlink-records": [b"\n".join(numbers.get(name, b"\0\0") + text for name, text in lines)],
+        "ebpf-records": [MEMBER.join(ring)],
+        "fanotify-events": [(fanotify._EVENT.pack(56, 24, 2, -1, 5) + subject) * 2],
+        "btf": [btf],
+    }
+
+
+def _database(path):
+    """In the smallest pages, so that it fits an input."""
+    with closing(sqlite3.connect(path)) as db:
+        db.executescript("PRAGMA page_size = 512; CREATE TABLE first (id); DROP TABLE first")
+    with closing((database := Database(path)).connection):
+        database.message(1, "user")
+        for number in range(8):
+            database.tool(f"c{number}", 1, "ls " * 30 * number)
+    return path.read_bytes()
 
 
 def _transcripts():

@@ -32,7 +32,7 @@ def sessions(database: sqlite3.Connection) -> Iterator[tuple[str, Iterable[bytes
     database.text_factory = to_text
     if not database.execute("SELECT 1 FROM sqlite_master").fetchone():
         return  # it has just been created
-    tables = {name: columns for name in _TABLES if (columns := _stored_columns(database, name))}
+    tables = {name: stored for name in _TABLES if (stored := _stored_columns(database, name))}
     if missing := {"session", "message", "part"} - tables.keys():
         raise ValueError(f"it has no table named {min(missing)}")
     columns = [name for name in _SESSION_COLUMNS if name in tables["session"] or name == "id"]

@@ -67,6 +67,12 @@ def silences_all(rule: bytes) -> bool:
     return struct.unpack_from("=III", rule) == (_TASK_LIST, _NEVER, 0)
 
 
+def line_of(message: bytes) -> bytes:
+    """A record as auditd would write it."""
+    name = _NAMES.get(_HEADER.unpack_from(message)[1], b"UNKNOWN")
+    return b"type=%s msg=%s" % (name, message[_HEADER.size :].rstrip(b"\0").replace(b"\n", b" "))
+
+
 class Control:
     def __init__(self) -> None:
         self._socket = socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, _NETLINK_AUDIT)
@@ -128,7 +134,7 @@ class Listener:
         return self._socket.fileno()
 
     def read(self, limit: int) -> tuple[list[bytes], bool]:
-        """Lines as auditd would write them, and whether some were dropped for want of room."""
+        """Lines, and whether some were dropped for want of room."""
         lines, overflowed = [], False
         for _ in range(limit):
             try:
@@ -141,8 +147,7 @@ class Listener:
                 overflowed = True
                 continue
             if sender == 0:
-                name = _NAMES.get(_HEADER.unpack_from(message)[1], b"UNKNOWN")
-                lines.append(b"type=%s msg=%s" % (name, message[_HEADER.size :].rstrip(b"\0").replace(b"\n", b" ")))
+                lines.append(line_of(message))
         return lines, overflowed
 
     def close(self) -> None:

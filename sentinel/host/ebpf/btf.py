@@ -2,6 +2,7 @@
 
 import struct
 from collections.abc import Iterator
+from contextlib import contextmanager
 
 VMLINUX = "/sys/kernel/btf/vmlinux"
 
@@ -12,9 +13,21 @@ _QUALIFIERS = (8, 9, 10, 11, 18)  # typedef, volatile, const, restrict, type tag
 _WORDS_ONCE = {1: 1, 3: 3, 14: 1, 17: 1}
 _WORDS_EACH = {_STRUCT: 3, _UNION: 3, 6: 2, 13: 2, 15: 3, 19: 3}
 _LAST_KIND = 19
+_MAX_NESTING = 32
+
+
+@contextmanager
+def _as_damage() -> Iterator[None]:
+    try:
+        yield
+    except (struct.error, IndexError, TypeError) as error:
+        raise ValueError("its BTF is cut short or damaged") from error
 
 
 class Btf:
+    """Raises ValueError for what it cannot read, so that the next sensor is tried."""
+
+    @_as_damage()
     def __init__(self, raw: bytes) -> None:
         magic, _, _, header, types_at, types_size, names_at, names_size = struct.unpack_from("=HBBIIIII", raw)
         if magic != _MAGIC:
@@ -33,6 +46,7 @@ class Btf:
             self._starts.append(at)
             at += 3 + _WORDS_ONCE.get(kind, 0) + _WORDS_EACH.get(kind, 0) * members
 
+    @_as_damage()
     def value(self, symbol: str) -> int:
         """The offset in bytes of `STRUCT.MEMBER`, or the size for `sizeof.STRUCT`."""
         name, _, member = symbol.partition(".")
@@ -43,18 +57,20 @@ class Btf:
                 return bits // 8
         raise ValueError(f"it has no {symbol}")
 
-    def _members(self, start: int) -> Iterator[tuple[str, int]]:
+    def _members(self, start: int, depth: int = 0) -> Iterator[tuple[str, int]]:
         """Those of anonymous structures and unions included."""
         words = self._words
-        while (kind := words[start + 1] >> 24 & 0x1F) in _QUALIFIERS:
-            start = self._starts[words[start + 2]]
+        if depth > _MAX_NESTING:
+            raise ValueError("its BTF has a type that holds itself")
+        if (kind := words[start + 1] >> 24 & 0x1F) in _QUALIFIERS:
+            yield from self._members(self._starts[words[start + 2]], depth + 1)
         for number in range(words[start + 1] & 0xFFFF if kind in (_STRUCT, _UNION) else 0):
             name, type_id, bits = words[start + 3 + 3 * number : start + 6 + 3 * number]
             bits &= 0xFFFFFF  # the top byte is a bit field's width
             if name:
                 yield self._name(name), bits
             else:
-                yield from ((inner, bits + more) for inner, more in self._members(self._starts[type_id]))
+                yield from ((inner, bits + more) for inner, more in self._members(self._starts[type_id], depth + 1))
 
     def _name(self, at: int) -> str:
         return self._names[at : self._names.index(0, at)].decode()

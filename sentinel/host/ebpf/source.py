@@ -1,29 +1,19 @@
-"""Loads the programs, and turns their records into events."""
+"""Loads the programs, and reads what they report."""
 
 import os
 from contextlib import ExitStack
-from dataclasses import dataclass, field
 from pathlib import Path
 
 from sentinel.host.ebpf import kernel
 from sentinel.host.ebpf.assembler import assemble
 from sentinel.host.ebpf.btf import VMLINUX, Btf
-from sentinel.host.ebpf.programs import CONSTANTS, HEADER, PROGRAMS, SCRATCH_SIZE, Record
+from sentinel.host.ebpf.programs import CONSTANTS, PROGRAMS, SCRATCH_SIZE
+from sentinel.host.ebpf.records import Decoder
 from sentinel.host.live import Gap, Reading, WallClock
 from sentinel.model.errors import SentinelError
-from sentinel.model.host import Exec, Exit, Fork, HostEvent
-from sentinel.model.text import to_text
 
 RING_SIZE = 8 << 20
 _MAX_FOLLOWED = 32_768
-_FULL = "the kernel's buffer was full"
-
-
-@dataclass
-class _Parts:
-    exe: str = ""
-    cwd: str | None = None
-    arguments: bytearray = field(default_factory=bytearray)
 
 
 class Ebpf:
@@ -32,8 +22,8 @@ class Ebpf:
 
     def __init__(self, uid: int, clock: WallClock, ring_size: int = RING_SIZE) -> None:
         self._clock = clock
-        self._lost = self._missed = 0
-        self._parts: dict[tuple[int, int], _Parts] = {}
+        self._decoder = Decoder(clock)
+        self._missed = 0
         self._programs: list[int] = []
         self._descriptors = ExitStack()
         try:
@@ -50,24 +40,7 @@ class Ebpf:
     def read(self) -> Reading:
         # In this order: whatever happened before `until` is then either drained or counted.
         until, lost = self._clock.now(), kernel.value_of(self._maps["losses"])
-        items: list[HostEvent | Gap] = []
-        for record in self._ring.drain():
-            time, lost_before, kind, pid, ppid, uid, value = HEADER.unpack_from(record)
-            if lost_before > self._lost:
-                items.append(self._gap(lost_before))
-            if kind == Record.FORK:
-                items.append(Fork(self._clock.at(time), 0, pid, ppid, value))
-            elif kind == Record.EXIT:
-                items.append(Exit.of_wait_status(self._clock.at(time), 0, pid, ppid, value))
-            elif kind == Record.EXEC:
-                parts = self._parts.pop((pid, time), None) or _Parts()
-                argv = tuple(to_text(bytes(parts.arguments)).removesuffix("\0").split("\0")) if parts.arguments else ()
-                cut = len(parts.arguments) != value
-                items.append(Exec(self._clock.at(time), 0, pid, ppid, uid, parts.exe, argv, parts.cwd, cut))
-            else:
-                _add(self._parts.setdefault((pid, time), _Parts()), kind, value, record[HEADER.size :])
-        if lost > self._lost:
-            items.append(self._gap(lost))
+        items = list(self._decoder.decode(self._ring.drain(), lost))
         before, self._missed = self._missed, sum(map(kernel.misses, self._programs))
         doubt = Gap("the kernel skipped the sensor's program", self._missed - before) if self._missed > before else None
         return Reading(items, until, doubt)
@@ -97,20 +70,3 @@ class Ebpf:
     def _keep(self, descriptor: int) -> int:
         self._descriptors.callback(os.close, descriptor)
         return descriptor
-
-    def _gap(self, lost: int) -> Gap:
-        gap, self._lost = Gap(_FULL, lost - self._lost), lost
-        self._parts.clear()  # their last record may be among the lost
-        return gap
-
-
-def _add(parts: _Parts, kind: int, value: int, body: bytes) -> None:
-    if kind == Record.ARGUMENTS:
-        if value == len(parts.arguments):
-            parts.arguments += body
-        return
-    path = "/".join(reversed(to_text(body).split("\0")[:-1]))
-    if kind == Record.EXE:
-        parts.exe = "/" + path if value else path
-    elif value:
-        parts.cwd = "/" + path
