@@ -92,6 +92,19 @@ def test_no_formula_of_the_agents_is_run(home, scanning, opencode, definition, r
     assert list(scanning.present().values()) == [other.written]
 
 
+def test_a_view_in_the_place_of_an_optional_table_is_reported(scanning, opencode):
+    opencode.execute("CREATE VIEW session_message AS SELECT *, 1 seq FROM message")
+    scanning.scan()
+    assert "no table named session_message" in scanning.skips()[DATABASE]
+
+
+def test_a_trigger_may_share_the_name_of_its_table(scanning, opencode):
+    opencode.execute("CREATE TRIGGER part AFTER INSERT ON part BEGIN SELECT 1; END")
+    put_call(opencode, 1, "ls")
+    scanning.scan()
+    assert b"call_1" in scanning.present()[SESSION]
+
+
 def repeat_pages(path, table, depth=5):
     """Puts pages above the table's only one, each of which names the one below it 300 times."""
     with closing(sqlite3.connect(path)) as db:

@@ -42,11 +42,16 @@ def sessions(database: sqlite3.Connection) -> Iterator[tuple[str, Iterable[bytes
 
 
 def _stored_columns(database: sqlite3.Connection, name: str) -> set[str]:
-    """None but a plain table's. A view, a virtual table or a formula could read the credentials, or never end."""
+    """Empty if there is no such table. A view, a virtual table or a formula could read credentials, or never end."""
     # A forged schema can list a table beside a view of the same name, and SQLite then uses the first.
-    query = "SELECT sql LIKE 'CREATE TABLE %' FROM sqlite_master WHERE lower(CAST(name AS TEXT)) = ?"
-    if database.execute(query, (name,)).fetchall() != [(1,)]:
+    query = (
+        "SELECT sql LIKE 'CREATE TABLE %' FROM sqlite_master WHERE lower(CAST(name AS TEXT)) = ?"
+        " AND sql NOT LIKE 'CREATE TRIGGER %'"  # a trigger may share its table's name
+    )
+    if not (plain := database.execute(query, (name,)).fetchall()):
         return set()
+    if plain != [(1,)]:
+        raise ValueError(f"it has no table named {name}, but something else of that name")
     columns = {row[1].lower(): row[6] for row in database.execute(f"PRAGMA table_xinfo({name})")}
     if computed := [column for column, kind in columns.items() if kind == _COMPUTED and column in _COLUMNS]:
         raise ValueError(f"its column {name}.{computed[0]} is computed, not stored")
