@@ -81,8 +81,18 @@ def _matches(thread: Thread, wanted: str, pieces: Sequence[bytes], selection: Se
 
 def _window(text: str, wanted: str) -> str | None:
     """The first stretch that holds it. Folding takes several times the memory of what is folded."""
-    stretches = (text[start : start + _WINDOW + 20 * MAX_TEXT] for start in range(0, len(text), _WINDOW))
-    return next((each for each in stretches if wanted in fold(each)), None)
+    carried = ""
+    for start in range(0, len(text), _WINDOW):
+        end = start + _WINDOW
+        folded = fold(stretch := carried + text[start:end])
+        if end >= len(text):
+            return stretch if wanted in folded else None
+        if wanted in folded and wanted in fold(wider := stretch + text[end : end + _AROUND + 1]):
+            return wider
+        carried, needed = stretch[-20 * MAX_TEXT :], len(wanted) + _AROUND
+        if len(fold(carried)) < needed:  # it is nearly all white space
+            carried = folded[-needed:]
+    return None
 
 
 def _may_hold(record: bytes, pieces: Sequence[bytes]) -> bool:
