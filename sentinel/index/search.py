@@ -1,5 +1,6 @@
 """Finds a text in every record that was ever sealed."""
 
+import re
 import sqlite3
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
@@ -84,14 +85,14 @@ def _window(text: str, wanted: str) -> str | None:
     carried = ""
     for start in range(0, len(text), _WINDOW):
         end = start + _WINDOW
-        folded = fold(stretch := carried + text[start:end])
+        stretch = carried + text[start:end]
         if end >= len(text):
-            return stretch if wanted in folded else None
-        if wanted in folded and wanted in fold(wider := stretch + text[end : end + _AROUND + 1]):
+            return stretch if wanted in fold(stretch) else None
+        if wanted in fold(stretch) and wanted in fold(wider := stretch + text[end : end + _AROUND + 1]):
             return wider
-        carried, needed = stretch[-20 * MAX_TEXT :], len(wanted) + _AROUND
-        if len(fold(carried)) < needed:  # it is nearly all white space
-            carried = folded[-needed:]
+        carried = stretch[-20 * MAX_TEXT :]
+        if len(fold(carried)) < len(wanted) + _AROUND:  # it is nearly all white space
+            carried = re.sub(r"\s+", " ", stretch)[-20 * MAX_TEXT :]
     return None
 
 

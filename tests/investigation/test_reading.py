@@ -64,11 +64,11 @@ def test_search_finds_a_phrase_anywhere_in_a_record_of_megabytes(sentinel, home)
 
 def test_search_reads_a_large_record_as_one_text(sentinel, home):
     session, megabyte = home.session(), 1 << 20
-    session.run("cat gaps", "." * (megabyte - 4) + "wide" + " " * 2 * megabyte + "apart")
+    session.run("cat gaps", "." * (megabyte - 4) + "WIDE" + " " * 2 * megabyte + "apart")
     session.run("cat notes", "." * (megabyte - 6) + "needle and thread")
     session.run("cat menu", "." * (megabyte - 4) + "cafe\N{COMBINING ACUTE ACCENT}")
     sentinel.scan()
-    assert [row["kind"] for row in sentinel.rows("search", "wide apart")] == ["result"]
+    assert [row["match"].split() for row in sentinel.rows("search", "wide apart")] == [["WIDE", "apart"]]
     assert [row["after"] for row in sentinel.rows("search", "needle")] == [" and thread"]
     assert [row["kind"] for row in sentinel.rows("search", "café")] == ["result"]
 
