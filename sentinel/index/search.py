@@ -2,7 +2,7 @@
 
 import re
 import sqlite3
-from bisect import bisect_left, bisect_right
+from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
@@ -123,13 +123,15 @@ def _texts(held: Held, spoken: Spoken) -> Iterator[Part]:
 
 def _excerpt(text: str, wanted: str) -> tuple[str, str, str]:
     """Folding changes lengths, so the match is found again in the text itself."""
-    found = fold(text).index(wanted)
-    reach = found + 1
-    while reach < len(text) and len(fold(text[:reach])) <= found:
-        reach *= 2
-    places = range(min(reach, len(text)) + 1)
-    start = bisect_left(places, found + 1, key=lambda place: len(fold(text[:place]))) - 1
-    near = text[start : start + 20 * MAX_TEXT]
-    end = start + bisect_right(range(len(near) + 1), len(wanted), key=lambda place: len(fold(near[:place]))) - 1
+    start = _unfolded(text, fold(text).index(wanted))
+    end = start + _unfolded(text[start:], len(wanted))
     before, after = text[max(start - _AROUND, 0) : start], text[end : end + _AROUND]
     return "…" * (start > _AROUND) + before, text[start:end], after + "…" * (len(text) > end + _AROUND)
+
+
+def _unfolded(text: str, length: int) -> int:
+    """How much of the text's beginning folds to no more than that length."""
+    reach = length + 1
+    while reach < len(text) and len(fold(text[:reach])) <= length:
+        reach *= 2
+    return bisect_right(range(min(reach, len(text)) + 1), length, key=lambda place: len(fold(text[:place]))) - 1

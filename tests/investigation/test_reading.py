@@ -73,6 +73,13 @@ def test_search_reads_a_large_record_as_one_text(sentinel, home):
     assert [row["kind"] for row in sentinel.rows("search", "café")] == ["result"]
 
 
+def test_search_quotes_all_of_a_match_that_spans_much_white_space(sentinel, home):
+    phrase = "Wide" + " " * 50_000 + "apart"
+    home.session().run("cat gaps", f"far {phrase} again")
+    sentinel.scan()
+    assert [(row["match"], row["after"]) for row in sentinel.rows("search", "wide apart")] == [(phrase, " again")]
+
+
 def test_timeline_puts_the_transcript_the_host_and_the_findings_in_one_order(incident):
     moments = incident.sentinel.rows("timeline", incident.guilty.id[:8])
     assert [moment["time"] for moment in moments] == sorted(moment["time"] for moment in moments)
