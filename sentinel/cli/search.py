@@ -1,3 +1,4 @@
+import re
 from itertools import islice
 
 import click
@@ -54,7 +55,8 @@ def _heading(match: Match) -> str:
 
 
 def _print(match: Match) -> None:
-    before, hit, after = (printable(" ".join(each.split("\n"))) for each in (match.before, match.match, match.after))
+    parts = (match.before, re.sub(r"\s{80,}", " … ", match.match), match.after)
+    before, hit, after = (printable(each.replace("\n", " ")) for each in parts)
     fate = f"  [{output.styled(match.fate, 'red', bold=True)}]" if match.fate else ""
     print(f"  {output.styled(f'{output.moment(match.time)}  line {match.line:,}', dim=True)}  {match.kind}{fate}")
     print(f"      {before}{output.styled(hit, 'yellow', bold=True)}{after}")

@@ -78,6 +78,7 @@ def test_search_quotes_all_of_a_match_that_spans_much_white_space(sentinel, home
     home.session().run("cat gaps", f"far {phrase} again")
     sentinel.scan()
     assert [(row["match"], row["after"]) for row in sentinel.rows("search", "wide apart")] == [(phrase, " again")]
+    assert "far Wide … apart again" in sentinel("search", "wide apart").stdout
 
 
 def test_timeline_puts_the_transcript_the_host_and_the_findings_in_one_order(incident):
