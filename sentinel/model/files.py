@@ -31,23 +31,23 @@ class Fingerprint(msgspec.Struct, frozen=True, array_like=True):
     ctime_ns: int
 
 
-class _Record(msgspec.Struct, frozen=True, tag=str.lower, omit_defaults=True):
+class _Record(msgspec.Struct, frozen=True, omit_defaults=True):
     at: int
 
 
-class Found(_Record, frozen=True):
+class Found(_Record, frozen=True, tag="found"):
     """First in every file's stream. It begins generation 1."""
 
     location: Location
 
 
-class Begun(_Record, frozen=True):
+class Begun(_Record, frozen=True, tag="begun"):
     """The file stopped being an extension of its last generation, so a new one begins, empty."""
 
     why: Literal["cut", "edited", "replaced", "recreated"]
 
 
-class Copied(_Record, frozen=True):
+class Copied(_Record, frozen=True, tag="copied"):
     """The growing generation gains bytes that an earlier one already holds."""
 
     generation: int
@@ -55,21 +55,21 @@ class Copied(_Record, frozen=True):
     length: int
 
 
-class Resumed(_Record, frozen=True):
+class Resumed(_Record, frozen=True, tag="resumed"):
     """DATA now extends this generation: someone is still writing to a file that was unlinked or replaced."""
 
     generation: int
 
 
-class Moved(_Record, frozen=True):
+class Moved(_Record, frozen=True, tag="moved"):
     location: Location
 
 
-class Deleted(_Record, frozen=True):
+class Deleted(_Record, frozen=True, tag="deleted"):
     folder: str | None = None  # the highest folder that went with it
 
 
-class Seen(_Record, frozen=True):
+class Seen(_Record, frozen=True, tag="seen"):
     """The whole file was compared, and equalled the last generation."""
 
     fingerprint: Fingerprint
@@ -78,7 +78,7 @@ class Seen(_Record, frozen=True):
     target: str | None = None  # where it really is, if a link leads there
 
 
-class Named(_Record, frozen=True):
+class Named(_Record, frozen=True, tag="named"):
     """The file is this session's, as records said that have since been erased."""
 
     session: str

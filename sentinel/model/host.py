@@ -7,14 +7,14 @@ import msgspec
 from sentinel.model.clock import SECOND
 
 
-class _Event(msgspec.Struct, frozen=True, tag=str.lower, omit_defaults=True, gc=False):
+class _Event(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     time: int
     serial: int
     pid: int
     ppid: int
 
 
-class Exec(_Event, frozen=True):
+class Exec(_Event, frozen=True, tag="exec"):
     uid: int
     exe: str
     argv: tuple[str, ...]
@@ -22,11 +22,11 @@ class Exec(_Event, frozen=True):
     cut: bool = False  # some of the arguments are missing
 
 
-class Fork(_Event, frozen=True):
+class Fork(_Event, frozen=True, tag="fork"):
     child: int  # from audit, as the parent sees it: in a pid namespace that is not the host's pid
 
 
-class Exit(_Event, frozen=True):
+class Exit(_Event, frozen=True, tag="exit"):
     status: int  # as a shell gives it: 128 plus the signal, if there was one
     signal: int = 0  # that killed it
 
@@ -36,7 +36,7 @@ class Exit(_Event, frozen=True):
         return cls(time, serial, pid, ppid, 128 + signal if signal else status >> 8 & 0xFF, signal)
 
 
-class Touch(_Event, frozen=True):
+class Touch(_Event, frozen=True, tag="touch"):
     """A process changed a file, or opened it in order to."""
 
     action: Literal["unlink", "rename", "truncate", "write"]

@@ -14,11 +14,11 @@ GLOBAL, PROJECT, VAULT = "instructions", "project", "vault"
 Who = Literal["agent", "git", "editor", "other", "unknown", "passing"]
 
 
-class _Record(msgspec.Struct, frozen=True, tag=str.lower, omit_defaults=True):
+class _Record(msgspec.Struct, frozen=True, omit_defaults=True):
     pass
 
 
-class Policy(_Record, frozen=True):
+class Policy(_Record, frozen=True, tag="policy"):
     """The settings by which memory is judged from here on."""
 
     memory: dict[str, Any]
@@ -27,13 +27,13 @@ class Policy(_Record, frozen=True):
     vault: str | None = None
 
 
-class Projects(_Record, frozen=True):
+class Projects(_Record, frozen=True, tag="projects"):
     """Folders that may hold instruction files, each with the time at which an agent last worked there."""
 
     folders: dict[str, int]
 
 
-class Imports(_Record, frozen=True):
+class Imports(_Record, frozen=True, tag="imports"):
     """Files that instruction files import. They are followed until Sentinel stops."""
 
     files: tuple[Location, ...]
@@ -50,11 +50,11 @@ class Author(msgspec.Struct, frozen=True, omit_defaults=True):
     queued: bool = False
 
 
-class Authors(_Record, frozen=True):
+class Authors(_Record, frozen=True, tag="authors"):
     authors: tuple[Author, ...]
 
 
-class Checked(_Record, frozen=True):
+class Checked(_Record, frozen=True, tag="checked"):
     """A vault's check. `known` are the hashes of the problems that it had when the watch began, and still has."""
 
     vault: str
