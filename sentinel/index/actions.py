@@ -2,38 +2,20 @@
 
 import sqlite3
 
-import msgspec
-
 from sentinel.index import findings, notices
 from sentinel.index.notices import Detail, What
-from sentinel.ledger.note import Verifier, open_note
-from sentinel.model.actions import Ack, Action, Enrolment, SignedAction, decode_operator_record
+from sentinel.ledger.operators import Operators
+from sentinel.model.actions import Ack, Enrolment, decode_operator_record
 from sentinel.model.clock import rfc3339
 from sentinel.model.entries import Entry
 
-_decode = msgspec.json.Decoder(Action).decode
 
-
-def opened(action: SignedAction, key: str) -> Action:
-    """Raises ValueError unless that key signed it."""
-    try:
-        return _decode(open_note(action.note, Verifier.parse(key)))
-    except msgspec.DecodeError as error:
-        raise ValueError(f"it is no action ({error})") from None
-
-
-def add_operator_record(db: sqlite3.Connection, entry: Entry) -> None:
-    record = decode_operator_record(entry.body or b"")
-    (key,) = db.execute("SELECT key FROM operators ORDER BY entry DESC LIMIT 1").fetchone() or (None,)
-    if isinstance(record, Enrolment):
+def add_operator_record(db: sqlite3.Connection, entry: Entry, operators: Operators) -> None:
+    if isinstance(record := decode_operator_record(entry.body or b""), Enrolment):
+        replaces = operators.key_before(entry.number) is not None and not record.expected
         db.execute("INSERT INTO operators VALUES (?, ?)", (entry.number, record.key))
-        notices.add(db, entry, What.ENROLLED, Detail(record.by, count=int(key is not None and not record.expected)))
-        return
-    try:
-        action = opened(record, key or "")
-    except ValueError:
-        return  # the daemon seals no such action, so whoever did could write the ledger, and is not obeyed
-    if isinstance(action, Ack):
+        notices.add(db, entry, What.ENROLLED, Detail(record.by, count=int(replaces)))
+    elif isinstance(action := operators.action(entry), Ack):
         _add_ack(db, entry, action)
 
 

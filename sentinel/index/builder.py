@@ -9,6 +9,7 @@ import msgspec
 
 from sentinel.index import actions, host, memory, rulings, runs, tallies
 from sentinel.index.transcripts import Transcripts
+from sentinel.ledger.operators import Operators
 from sentinel.ledger.reader import Reader
 from sentinel.model.entries import Entry, Kind
 from sentinel.model.errors import Tampered
@@ -21,6 +22,7 @@ _COMMIT_SECONDS = 1.0
 class Builder:
     def __init__(self, db: sqlite3.Connection, ledger: Reader) -> None:
         self._db, self._ledger = db, ledger
+        self._operators = Operators(ledger)
         self.upto: int
         self.upto, self._time = db.execute("SELECT upto, time FROM progress").fetchone()
         self._transcripts = self._new_transcripts()
@@ -69,7 +71,7 @@ class Builder:
             case Kind.FINDING:
                 rulings.add_ruling(db, entry)
             case Kind.OPERATOR:
-                actions.add_operator_record(db, entry)
+                actions.add_operator_record(db, entry, self._operators)
             case Kind.MEMORY:
                 memory.add_record(db, entry)
             case Kind.SKIP:

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 from sentinel.index import findings
 from sentinel.index.findings import Filed
-from sentinel.index.operators import signed_actions
 from sentinel.index.versions import Version, Versions
+from sentinel.ledger.operators import signed_actions
 from sentinel.ledger.reader import Reader
 from sentinel.model.clock import SECOND
 from sentinel.model.entries import Kind

@@ -8,6 +8,7 @@ from operator import ne
 from typing import Any
 
 from sentinel.index import actions, database, rulings, schema
+from sentinel.ledger.operators import Operators
 from sentinel.ledger.reader import Reader
 from sentinel.model.entries import Entry, Kind
 from sentinel.model.errors import Tampered
@@ -49,10 +50,14 @@ class Check:
                 raise Tampered(f"The index's tables were redefined. {schema.ADVICE}")
             if not self._whole:
                 derived.execute("BEGIN")
-                adders = {Kind.FINDING: rulings.add_ruling, Kind.OPERATOR: actions.add_operator_record}
-                for entry in merge(*map(self._ledger.of_kind, adders), key=lambda entry: entry.number):
-                    if entry.number < self._upto and entry.body is not None:
-                        adders[Kind(entry.kind)](derived, entry)
+                operators, kinds = Operators(self._ledger), (Kind.FINDING, Kind.OPERATOR)
+                for entry in merge(*map(self._ledger.of_kind, kinds), key=lambda entry: entry.number):
+                    if entry.number >= self._upto or entry.body is None:
+                        continue
+                    if entry.kind == Kind.FINDING:
+                        rulings.add_ruling(derived, entry)
+                    else:
+                        actions.add_operator_record(derived, entry, operators)
             for table in schema.TABLES if self._whole else ("findings", "subjects", "operators", "acks"):
                 _compare(index, derived, table)
 

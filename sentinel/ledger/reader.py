@@ -153,6 +153,11 @@ class Reader:
         """Every entry of a kind other than DATA."""
         return self._paged(_OF_KIND, int(kind), math.inf if newest_first else -1, newest_first)
 
+    def between(self, kind: Kind, start: int, end: int) -> list[Entry]:
+        """The entries of a kind other than DATA, from `start` up to `end`, that have a body or a stand-in."""
+        later = self._paged(_OF_KIND, int(kind), start - 1, backwards=False) if start < end else ()
+        return [entry for entry in itertools.takewhile(lambda entry: entry.number < end, later) if entry.body]
+
     def records(self, start: int) -> Iterator[Entry]:
         """Every entry from `start` on that holds a record, and not a file's bytes, a stand-in or a salt."""
         return self._paged(f"e.kind NOT IN (?, {Kind.RESEALED}, {Kind.SALT})", Kind.DATA, start - 1, backwards=False)

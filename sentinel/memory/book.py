@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from heapq import merge
 
-from sentinel.index.operators import Signatures, between
+from sentinel.ledger.operators import signed_actions
 from sentinel.ledger.reader import Reader
 from sentinel.model.entries import Entry, Kind
 from sentinel.model.review import Approve, Proposal, Reject, Unwatch, Watch, decode_submission
@@ -34,12 +34,12 @@ class Book:
         self.entries: dict[int, Held] = {}
         self.by_proposal: dict[Proposal, Held] = {}
         self.vaults: dict[str, int] = {}  # each with the entry that last asked for it
-        self._signatures, self._upto = Signatures(), 0
+        self._upto = 0
 
     def read(self, ledger: Reader, size: int | None = None) -> "Book":
         """Take in what was sealed since the last call."""
         size = ledger.size() if size is None else size
-        news = (self._submissions(ledger, size), self._signatures.news(ledger, size))
+        news = (self._submissions(ledger, size), signed_actions(ledger, self._upto, size))
         for entry, record in merge(*news, key=lambda pair: pair[0].number):
             self._add(entry, record)
         self._upto = size
@@ -53,7 +53,7 @@ class Book:
         return list(dict.fromkeys([*filter(None, [configured]), *self.vaults]))
 
     def _submissions(self, ledger: Reader, size: int) -> Iterator[tuple[Entry, object]]:
-        for entry in between(ledger, Kind.SUBMISSION, self._upto, size):
+        for entry in ledger.between(Kind.SUBMISSION, self._upto, size):
             yield entry, decode_submission(entry.body or b"")
 
     def _add(self, entry: Entry, record: object) -> None:

@@ -7,15 +7,15 @@ from contextlib import closing, contextmanager
 
 import msgspec
 
-from sentinel.index.actions import opened
 from sentinel.ledger.note import Signer, Verifier
+from sentinel.ledger.operators import check_new_action
 from sentinel.ledger.writer import Writer
 from sentinel.model.actions import Ack, Action, AsSeen, Enrolment, OperatorRecord, SignedAction
 from sentinel.model.entries import Kind, draft
 from sentinel.model.errors import SentinelError
 from sentinel.model.text import text_of
 from sentinel.model.views import FindingView
-from sentinel.service import client, operator_key, runs
+from sentinel.service import client, operator_key
 from sentinel.service.accounts import as_user
 from sentinel.service.operator_key import Passphrase
 from sentinel.service.reading import read
@@ -23,7 +23,6 @@ from sentinel.service.requests import Act, Identify
 from sentinel.service.store import Store
 
 MAX_NOTE = 2000
-UNSIGNED = "That is not signed with the enrolled operator key. See: sentinel enrol --help"
 _PER_ACTION = 1000
 
 
@@ -79,14 +78,14 @@ def submit(store: Store, record: OperatorRecord) -> None:
 
 
 def seal(store: Store, writer: Writer, record: OperatorRecord) -> None:
-    try:
-        if isinstance(record, Enrolment):
+    if isinstance(record, Enrolment):
+        try:
             Verifier.parse(record.key)
-            record = msgspec.structs.replace(record, expected=record.expected and store.isolated_for is not None)
-        else:
-            opened(record, runs.operator_key(writer.reader) or "")
-    except ValueError:
-        raise SentinelError(UNSIGNED) from None
+        except ValueError as error:
+            raise SentinelError(f"That is no operator key: {error}.") from None
+        record = msgspec.structs.replace(record, expected=record.expected and store.isolated_for is not None)
+    else:
+        check_new_action(writer.reader, record)
     writer.append([draft(Kind.OPERATOR, record)])
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from sentinel.index import database, listing
+from sentinel.ledger.operators import enrolled_key
 from sentinel.ledger.reader import Reader
 from sentinel.model import clock
 from sentinel.model.errors import SentinelError
@@ -130,7 +131,7 @@ def answer(store: Store, query: Query, live: Live | None) -> Iterator[Any]:
 
                     yield from answers.answer(query, ledger, index)
                 case Holds():
-                    from sentinel.service.erasure.signed import holds
+                    from sentinel.service.erasure.holds import holds
 
                     yield from holds(ledger).values()
                 case Expiring():
@@ -140,7 +141,7 @@ def answer(store: Store, query: Query, live: Live | None) -> Iterator[Any]:
                 case Identify():
                     log = ledger.logs()[-1]
                     log.open()
-                    yield Identity(log.key, log.checkpoint, runs.operator_key(ledger))
+                    yield Identity(log.key, log.checkpoint, enrolled_key(ledger))
             if isinstance(query, SkillQuery | Queue):
                 from sentinel.service.skills import answers as skills  # brings in the parsers
 

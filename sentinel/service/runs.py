@@ -8,7 +8,6 @@ from pathlib import Path
 import msgspec
 
 from sentinel.ledger.reader import Reader
-from sentinel.model.actions import Enrolment, decode_operator_record
 from sentinel.model.entries import Kind
 from sentinel.model.errors import SentinelError
 from sentinel.model.files import Skip
@@ -30,13 +29,6 @@ def last_start(ledger: Reader) -> Started | None:
 
 def last_heartbeat(ledger: Reader) -> Heartbeat:
     return next((record for record in _newest_first(ledger) if isinstance(record, Heartbeat)), Heartbeat(0, 0))
-
-
-def operator_key(ledger: Reader) -> str | None:
-    sealed = (
-        decode_operator_record(each.body) for each in ledger.of_kind(Kind.OPERATOR, newest_first=True) if each.body
-    )
-    return next((record.key for record in sealed if isinstance(record, Enrolment)), None)
 
 
 def check_home(started: Started | Installation | None, home: Path | None) -> None:

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import msgspec
 
-from sentinel.index.operators import signed_actions
+from sentinel.ledger.operators import signed_actions
 from sentinel.ledger.reader import Reader
 from sentinel.memory.skills import guidance
 from sentinel.memory.skills.pins import Pins, digest_of

@@ -16,7 +16,8 @@ from sentinel.model.erasure import Erase
 from sentinel.model.errors import SentinelError
 from sentinel.model.text import counted, short_id
 from sentinel.service import acting, client
-from sentinel.service.erasure import orders, signed
+from sentinel.service.erasure import orders
+from sentinel.service.erasure.holds import holds
 from sentinel.service.erasure.of_secret import OfSecret
 from sentinel.service.erasure.of_session import OfSession
 from sentinel.service.erasure.plan import Plan
@@ -49,7 +50,7 @@ def prepare(store: Store, wanted: str | Secret) -> Prepared:
             planner = OfSession(listing.resolve(index, wanted), index, ledger)
         with ledger.snapshot():
             plan = planner.plan(ledger, 0)
-            held = sorted(plan.sessions & signed.holds(ledger).keys())
+            held = sorted(plan.sessions & holds(ledger).keys())
         if held and plan.entries:
             raise SentinelError(
                 f"Nothing was erased: {counted(len(held), 'session')} concerned {'is' if len(held) == 1 else 'are'} on"

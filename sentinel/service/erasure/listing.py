@@ -4,19 +4,19 @@ import msgspec
 
 from sentinel.ledger.erasures import CHANGES, decode_erasure
 from sentinel.ledger.leaf import Erasure
+from sentinel.ledger.operators import signed_actions
 from sentinel.ledger.reader import Reader
 from sentinel.model.clock import rfc3339
 from sentinel.model.entries import Entry, Kind
 from sentinel.model.erasure import Erase, ErasureView, Reason
 from sentinel.model.errors import Tampered
-from sentinel.service.erasure import signed
 
 _BOOKKEEPING = (Kind.RESEALED, Kind.SALT)
 
 
 def erasures(ledger: Reader) -> tuple[ErasureView, ...]:
     """Raises Tampered. Whoever has the signing key can drop a body on the record, but only an operator change one."""
-    orders = {entry.number: order for entry, order in signed.orders(ledger) if isinstance(order, Erase)}
+    orders = {entry.number: order for entry, order in signed_actions(ledger) if isinstance(order, Erase)}
     views: dict[object, ErasureView] = {}
     earlier = [0]  # the erasures that an order can have come after
     group, continued = 0, False

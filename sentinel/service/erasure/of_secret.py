@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import msgspec
 
 from sentinel.index.files import place_of
+from sentinel.ledger.operators import Operators, enrolled_key
 from sentinel.ledger.reader import Reader
 from sentinel.model.entries import Entry, Kind
 from sentinel.model.errors import SentinelError
@@ -15,7 +16,7 @@ from sentinel.model.ranges import merged
 from sentinel.model.rules import RuleSet, decode_rules_record
 from sentinel.model.text import counted
 from sentinel.service import runs
-from sentinel.service.erasure import lines, signed, strings
+from sentinel.service.erasure import lines, strings
 from sentinel.service.erasure.plan import Plan
 from sentinel.service.erasure.secrets import SHORTEST, Secret
 
@@ -42,10 +43,10 @@ class OfSecret:
         for history in histories:
             if changed is None or history.stream in changed:
                 self._add_file(plan, ledger, history)
-        actions = {entry.number: text for entry, text in signed.texts(ledger)}
+        operators = Operators(ledger)
         for entry in ledger.records(since):
-            if entry.number in actions:
-                text = actions[entry.number].encode()
+            if entry.kind == Kind.OPERATOR and (action := operators.signed_text(entry)):
+                text = action.encode()
                 if ranges := self._secret.in_record(text):
                     plan.actions[entry.number] = strings.cut(text, ranges).decode()
             elif ranges := self._in_entry(entry):
@@ -81,7 +82,7 @@ class OfSecret:
         secret, started = self._secret, runs.last_start(ledger)
         if started and secret.in_record(msgspec.json.encode(started)):
             yield f"That is part of the name of a watched or excluded folder. Change that, {_THEN}"
-        if secret.is_in(runs.operator_key(ledger) or ""):
+        if secret.is_in(enrolled_key(ledger) or ""):
             yield "That is part of the operator's public key, which has to stay."
         names = [each.location.path for each in histories if each.present]
         names += [each.seen.target for each in histories if each.present and each.seen and each.seen.target]

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from itertools import pairwise
 
 from sentinel.index import database
-from sentinel.index.actions import opened
+from sentinel.ledger.operators import check_new_action
 from sentinel.ledger.reader import Reader
 from sentinel.ledger.writer import StandIn, Writer
 from sentinel.model.actions import SignedAction
@@ -13,7 +13,6 @@ from sentinel.model.erasure import Cut, Erase
 from sentinel.model.errors import SentinelError, Tampered
 from sentinel.model.files import Range
 from sentinel.model.ranges import merged
-from sentinel.service import acting, runs
 from sentinel.service.erasure import names, strings
 from sentinel.service.store import Store
 
@@ -21,12 +20,9 @@ _MOST_HOLES = 800  # in one body, so that a record of many still fits its entry
 
 
 def checked(ledger: Reader, signed: SignedAction, again: Mapping[int, SignedAction]) -> Erase:
-    try:
-        order = opened(signed, key := runs.operator_key(ledger) or "")
-        for action in again.values():
-            opened(action, key)
-    except ValueError:
-        raise SentinelError(acting.UNSIGNED) from None
+    order = check_new_action(ledger, signed)
+    for action in again.values():
+        check_new_action(ledger, action)
     if not isinstance(order, Erase) or set(again) != set(order.signed_again):
         raise SentinelError("That is no order to erase.")
     if order.after != ledger.last_erasure():

@@ -18,7 +18,8 @@ from sentinel.ledger.reader import Reader
 from sentinel.model.clock import DAY, HOUR
 from sentinel.model.entries import Kind
 from sentinel.model.erasure import Reason
-from sentinel.service.erasure import signed, usage
+from sentinel.service.erasure import usage
+from sentinel.service.erasure.holds import holds
 
 _LOW_WATER = 0.9  # of `max_mib`; each expiry rebuilds the index, so it makes room for a while
 _SESSIONS = (
@@ -91,7 +92,7 @@ def expired(
 
 def _sessions(ledger: Reader, index: sqlite3.Connection) -> dict[str, _Session]:
     accused = f"SELECT session FROM subjects WHERE finding IN (SELECT id FROM findings WHERE {OPEN})"
-    spared = {*signed.holds(ledger), *(session for (session,) in index.execute(accused))}
+    spared = {*holds(ledger), *(session for (session,) in index.execute(accused))}
     sessions: defaultdict[str, _Session] = defaultdict(_Session)
     for name, stream, grown, seen, began in index.execute(_SESSIONS):
         session = sessions[name]

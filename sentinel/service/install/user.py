@@ -11,6 +11,7 @@ from pathlib import Path
 import platformdirs
 
 from sentinel import config
+from sentinel.ledger.operators import enrolled_key
 from sentinel.ledger.reader import Reader
 from sentinel.model.errors import SentinelError
 from sentinel.model.text import text_of
@@ -37,7 +38,7 @@ def install(options: Options, config_path: Path | None, passphrase: Passphrase |
     earlier = operator = None
     if store.ledger.exists():
         with closing(Reader.open(store.path)) as ledger:
-            earlier, operator = runs.last_start(ledger), runs.operator_key(ledger)
+            earlier, operator = runs.last_start(ledger), enrolled_key(ledger)
     plan = make_plan(options, earlier, live=True)
     if plan.owner != os.geteuid():
         advice = "Leave out sudo, or add --isolated." if os.geteuid() == 0 else "Each user installs it for their own."
