@@ -3,10 +3,13 @@
 import shlex
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from sentinel.agents.fields import basename
 from sentinel.agents.registry import unwrap
 from sentinel.model.host import Process
 from sentinel.model.text import shorten
+from sentinel.model.views import FindingView
 
 
 def command_line(exe: str, argv: Sequence[str]) -> str:
@@ -23,3 +26,11 @@ def unwrapped(argv: tuple[str, ...]) -> tuple[str, ...]:
 def named_process(process: Process) -> str:
     command = command_line(process.exe, process.argv)
     return f"`{shorten(command, 100)}` (pid {process.pid})" if command else f"pid {process.pid}"
+
+
+def without_wrappers(finding: FindingView) -> FindingView:
+    """Each shell of its actor's line with just the command that it ran."""
+    if not (actor := finding.actor):
+        return finding
+    ancestors = tuple(replace(each, argv=unwrapped(each.argv)) for each in actor.ancestors)
+    return replace(finding, actor=replace(actor, argv=unwrapped(actor.argv), ancestors=ancestors))

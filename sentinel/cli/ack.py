@@ -6,6 +6,7 @@ from sentinel.cli import output
 from sentinel.cli.options import Target, json_option, on_store
 from sentinel.cli.passphrase import asker, passphrase_option
 from sentinel.model.errors import SentinelError
+from sentinel.model.selection import Selection
 from sentinel.model.text import counted, text_of
 from sentinel.model.views import FindingView
 from sentinel.service.requests import Findings
@@ -39,7 +40,8 @@ def ack(
     if bool(ids) == (kind is not None or session is not None):
         raise click.UsageError("Give either the ids of findings, or --kind, --session or both.")
     operator_key.check_rights(target.store)
-    found: list[FindingView] = list(target.read(Findings(everything=bool(ids), session=session and text_of(session))))
+    selection = Selection(sessions=(text_of(session),) if session is not None else ())
+    found: list[FindingView] = list(target.read(Findings(selection=selection, everything=bool(ids))))
     if missing := sorted(set(ids) - {finding.id for finding in found}):
         raise SentinelError(f"There is no finding {missing[0]}. See: sentinel findings")
     chosen = [finding for finding in found if finding.id in ids or (not ids and kind in (None, finding.kind))]

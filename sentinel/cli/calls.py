@@ -13,7 +13,7 @@ from sentinel.model.findings import KINDS
 from sentinel.model.selection import Selection
 from sentinel.model.text import short_id, shorten
 from sentinel.model.views import CallView
-from sentinel.service.requests import Calls, ChosenCalls
+from sentinel.service.requests import Calls
 
 
 @click.command()
@@ -27,8 +27,7 @@ def calls(target: Target, selection: Selection, as_json: bool) -> None:
 
     SESSION is an id, any beginning of one that no other shares, or `last`.
     """
-    plain = len(selection.sessions) <= 1 and selection == Selection(sessions=selection.sessions)
-    found = target.read(Calls(*selection.sessions) if plain else ChosenCalls(selection=selection))
+    found = target.read(Calls(selection=selection))
     if as_json:
         output.print_json(found)
     elif first := next(found, None):
@@ -37,7 +36,7 @@ def calls(target: Target, selection: Selection, as_json: bool) -> None:
         if tally.total():
             output.say(f"Shell calls: {output.verdicts(tally)}.")
     else:
-        output.say("No calls." if plain else "No calls match that.")
+        output.say("No calls." if selection == Selection(sessions=selection.sessions) else "No calls match that.")
 
 
 def _rows(found: Iterable[CallView], tally: Counter[str]) -> Iterator[tuple[str, ...]]:

@@ -20,7 +20,7 @@ from sentinel.model.text import counted, text_of
 from sentinel.report import formats
 from sentinel.report.bundle.writing import write
 from sentinel.report.redaction import Redactor, remark
-from sentinel.service.requests import ChosenFindings, Moments, Prove
+from sentinel.service.requests import Findings, Moments, Prove
 
 _EXACT = "A bundle is exact. Nothing in it is redacted, so it holds any secret that these sessions held."
 _BATCH = 50_000
@@ -95,7 +95,7 @@ def _other(
     target: Target, selection: Selection, out: Path, form: str, redacted: bool
 ) -> tuple[dict[str, object], list[str]]:
     redactor = informed_redactor(target, selection) if redacted else Redactor()
-    query = ChosenFindings(selection=selection, everything=True) if form == "ocsf" else Moments(selection=selection)
+    query = Findings(selection=selection, everything=True) if form == "ocsf" else Moments(selection=selection)
     rows = _redacted(target.read(query), redactor) if redacted else target.read(query)
     lines = {"ocsf": formats.ocsf, "timesketch": formats.timesketch, "csv": formats.spreadsheet}[form]
     with writing(out, target.store.path) as file:

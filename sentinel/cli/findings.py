@@ -13,7 +13,7 @@ from sentinel.model.selection import Selection
 from sentinel.model.text import printable, shorten
 from sentinel.model.views import FindingView, ProcessView, Remark
 from sentinel.report.advice import next_steps
-from sentinel.service.requests import ChosenFindings, Findings
+from sentinel.service.requests import Findings
 
 _LISTED, _INDENT = 20, 11
 
@@ -33,16 +33,15 @@ def findings(target: Target, number: int | None, selection: Selection, everythin
     if number is not None:
         _tell(target, number, as_json)
         return
-    narrowed = selection != Selection()
-    query = ChosenFindings(selection=selection, everything=everything) if narrowed else Findings(everything)
-    found = list(target.read(query))
+    found = list(target.read(Findings(selection=selection, everything=everything)))
     if as_json:
         output.print_json(found)
         return
     for finding in found:
         output.print_finding(finding)
     if not found:
-        output.say(f"No {'' if everything else 'open '}findings{' match that' * narrowed}.")
+        which = "findings" if everything else "open findings"
+        output.say(f"No {which}." if selection == Selection() else f"No {which} match that.")
 
 
 def _tell(target: Target, number: int, as_json: bool) -> None:
@@ -59,7 +58,7 @@ def _tell(target: Target, number: int, as_json: bool) -> None:
         return
     output.print_finding(finding, records=False)
     print()
-    from sentinel.index.choosing import without_wrappers  # brings in the parsers
+    from sentinel.agents.naming import without_wrappers  # brings in the parsers
 
     _facts(without_wrappers(finding))
     related = [each for each in known if each is not finding and {*each.sessions} & {*finding.sessions}]

@@ -1,16 +1,32 @@
-from collections.abc import Sequence
+from collections.abc import Mapping
 from importlib import import_module
 from typing import Any
 
 import click
 
 
-class LazyGroup(click.Group):
+class Group(click.Group):
+    """Its help wraps a long summary, which click would cut."""
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, self.list_commands(ctx)))
+        for heading, names in self.sections(ctx).items():
+            commands = [command for name in names if (command := self.get_command(ctx, name))]
+            with formatter.section(heading):
+                formatter.write_dl([(f"{each.name:{width}}", each.get_short_help_str(1000)) for each in commands])
+
+    def sections(self, ctx: click.Context) -> dict[str, list[str]]:
+        return {"Commands": self.list_commands(ctx)}
+
+
+class LazyGroup(Group):
     """Each command is the module of its name, imported only when it is used, which keeps `status` quick."""
 
-    def __init__(self, *arguments: Any, package: str, names: Sequence[str], **options: Any) -> None:
+    def __init__(self, *arguments: Any, package: str, jobs: Mapping[str, str], **options: Any) -> None:
+        """`jobs` has the names of the commands, parted by spaces, under the headings of the help."""
         super().__init__(*arguments, **options)
-        self._package, self._names = package, names
+        self._package, self._jobs = package, jobs
+        self._names = " ".join(jobs.values()).split()
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self._names)
@@ -20,3 +36,6 @@ class LazyGroup(click.Group):
             return None
         module = import_module(f"{self._package}.{cmd_name}")
         return next(each for each in vars(module).values() if isinstance(each, click.Command) and each.name == cmd_name)
+
+    def sections(self, ctx: click.Context) -> dict[str, list[str]]:
+        return {job: names.split() for job, names in self._jobs.items()}

@@ -15,18 +15,20 @@ from sentinel.model.text import printable
 FAILED = 3  # monitoring systems read 2 as critical
 EXIT = {"ok": 0, "warning": 1, "critical": 2, "unknown": FAILED}
 COMPLETING = "_SENTINEL_COMPLETE"
-COMMANDS = (
-    *("install", "uninstall", "run", "scan", "status", "drill", "findings", "ack", "sessions", "calls"),
-    *("show", "diff", "search", "timeline", "restore", "report", "export"),
-    *("erase", "hold", "retention", "replica", "fleet"),
-    *("rules", "memory", "verify", "key", "checkpoint", "enrol", "notify", "completion"),
-)
+JOBS = {
+    "Set up": "install uninstall run scan drill enrol completion",
+    "See whether all is well": "status findings ack rules notify",
+    "Investigate": "sessions calls show diff search timeline restore report export",
+    "Prove": "verify key checkpoint replica fleet",
+    "Keep and erase": "retention hold erase",
+    "Protect memory": "memory",
+}
 
 
 @click.group(
     cls=LazyGroup,
     package="sentinel.cli",
-    names=COMMANDS,
+    jobs=JOBS,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 @click.version_option(__version__, prog_name="sentinel")

@@ -9,7 +9,7 @@ from sentinel.config import AlertSettings
 from sentinel.model.errors import SentinelError
 from sentinel.model.views import FindingView
 from sentinel.service import client
-from sentinel.service.requests import Findings
+from sentinel.service.requests import Alerts
 
 
 @click.command()
@@ -43,7 +43,7 @@ def notify(target: Target, ways: tuple[str, ...]) -> int:
         failing = bool((live := client.probe(store)) and live.failures)
 
     def pending() -> list[FindingView]:
-        return list(target.read(Findings(alerts=True)))
+        return list(target.read(Alerts()))
 
     wanted, folder = channels.channels(ways, settings), progress.folder_for(store, ways)
     problems = courier.deliver(pending, wanted, folder, prune="urls" in ways, failing=failing)

@@ -4,6 +4,7 @@ from pathlib import Path
 import click
 
 from sentinel.cli import output
+from sentinel.cli.groups import Group
 from sentinel.cli.options import PATH, Target, json_option, on_store
 from sentinel.cli.progress import counting
 from sentinel.cli.replicating import replica_option, replica_settings
@@ -12,7 +13,7 @@ from sentinel.model.errors import SentinelError
 from sentinel.service.installation import MACOS
 
 
-@click.group()
+@click.group(cls=Group)
 def replica() -> None:
     """Keep a write-once copy in an S3 bucket."""
 

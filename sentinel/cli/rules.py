@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 from sentinel.cli import output
+from sentinel.cli.groups import Group
 from sentinel.cli.options import PATH, Target, json_option, on_store
 from sentinel.detect.rules import documents, examples
 from sentinel.detect.rules.compiling import Compiler
@@ -18,7 +19,7 @@ from sentinel.service.requests import Hunt, Rules
 _LISTED = ("name", "id", "title", "level", "severity", "file", "reason", "false_positives", "suppressions", "silent")
 
 
-@click.group()
+@click.group(cls=Group)
 def rules() -> None:
     """List the detection rules, check them, or run one over the whole history."""
 

@@ -8,7 +8,7 @@ from sentinel.model.findings import KINDS
 from sentinel.model.selection import Selection
 from sentinel.model.text import byte_size
 from sentinel.model.views import SessionView
-from sentinel.service.requests import ChosenSessions, Sessions
+from sentinel.service.requests import Sessions
 
 
 @click.command()
@@ -18,7 +18,7 @@ from sentinel.service.requests import ChosenSessions, Sessions
 @on_store
 def sessions(target: Target, selection: Selection, as_json: bool) -> None:
     """List the sealed sessions, the least trustworthy first."""
-    found = list(target.read(ChosenSessions(selection=selection) if selection != Selection() else Sessions()))
+    found = list(target.read(Sessions(selection=selection)))
     if as_json:
         output.print_json(found)
     elif found:

@@ -11,7 +11,7 @@ from sentinel.model.selection import Selection
 from sentinel.model.story import Says, Turn
 from sentinel.model.text import counted, printable, shorten
 from sentinel.model.views import SessionView
-from sentinel.service.requests import ChosenFindings, ChosenSessions, Show
+from sentinel.service.requests import Findings, Sessions, Show
 
 _SPEAKERS = {Says.PROMPT: "user", Says.REPLY: "agent"}
 _LINES = {Says.PROMPT: 60, Says.REPLY: 60, Says.CALL: 20, Says.RESULT: 8}
@@ -33,11 +33,11 @@ def show(target: Target, selection: Selection, full: bool, as_json: bool) -> Non
         output.print_json(target.read(Show(selection=selection, everything=full)))
         return
     whole = Selection(sessions=selection.sessions)
-    sessions: list[SessionView] = list(target.read(ChosenSessions(selection=whole)))
+    sessions: list[SessionView] = list(target.read(Sessions(selection=whole)))
     for session in sessions:
         where = f" in {session.project}" if session.project else ""
         output.say(f"Session {session.id}: {session.agent}{where}, {session.trust}.")
-    for finding in target.read(ChosenFindings(selection=whole)):
+    for finding in target.read(Findings(selection=whole)):
         output.print_finding(finding, records=False)
     if not _print(target.read(Show(selection=selection, everything=full)), full or Says.RECORD in selection.kinds):
         output.say("Nothing of it matches that." if selection != whole else "Sentinel holds no conversation of it.")

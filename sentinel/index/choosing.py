@@ -5,7 +5,6 @@ from collections.abc import Collection, Iterable, Iterator
 
 from msgspec.structs import replace
 
-from sentinel.agents.naming import unwrapped
 from sentinel.index import listing
 from sentinel.index.sessions import Scope
 from sentinel.model.clock import parse_time
@@ -81,14 +80,6 @@ def in_scope(db: sqlite3.Connection, scope: Scope) -> Iterator[CallView]:
         (session,) = scope.sessions
         return (each for each in listing.list_calls(db, session) if scope.has(each.agent, session))
     return (each for each in listing.list_calls(db, None) if scope.has(each.agent, each.session))
-
-
-def without_wrappers(finding: FindingView) -> FindingView:
-    """Each shell of its actor's line with just the command that it ran."""
-    if not (actor := finding.actor):
-        return finding
-    ancestors = tuple(replace(each, argv=unwrapped(each.argv)) for each in actor.ancestors)
-    return replace(finding, actor=replace(actor, argv=unwrapped(actor.argv), ancestors=ancestors))
 
 
 def calls_named(finding: FindingView) -> list[str]:

@@ -17,6 +17,10 @@ class Selection(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     severities: tuple[Severity, ...] = ()
     verdicts: tuple[Verdict, ...] = ()
 
+    def __post_init__(self) -> None:
+        if not all(0 <= time <= LAST_MOMENT for time in (self.since, self.until)):
+            raise ValueError("a time is out of range")
+
     @property
     def is_timed(self) -> bool:
         return (self.since, self.until) != (0, LAST_MOMENT)

@@ -7,6 +7,7 @@ from itertools import islice
 
 from msgspec.structs import replace
 
+from sentinel.agents.naming import without_wrappers
 from sentinel.index import choosing, runs
 from sentinel.index.conversation import turns
 from sentinel.index.differences import changes
@@ -48,7 +49,7 @@ def compile_dossier(db: sqlite3.Connection, ledger: Reader, selection: Selection
         protection=protection,
         sources=tuple(source for (source,) in db.execute("SELECT DISTINCT source FROM spans ORDER BY 1")),
         sessions=tuple(sessions),
-        findings=tuple(map(choosing.without_wrappers, found[:MOST_FINDINGS])),
+        findings=tuple(map(without_wrappers, found[:MOST_FINDINGS])),
         shell_calls=dict(Counter(str(call.verdict) for call in shell)),
         other_calls=len(calls) - len(shell),
         doubts=dict(Counter(call.reason for call in shell if call.verdict is Verdict.UNVERIFIABLE).most_common(10)),

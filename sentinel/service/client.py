@@ -9,9 +9,11 @@ from typing import Any
 
 import msgspec
 
+from sentinel import __version__
 from sentinel.model.errors import SentinelError, Tampered
 from sentinel.service import wire
-from sentinel.service.requests import End, Live, Probe, Request, Row
+from sentinel.service.installation import isolate_command
+from sentinel.service.requests import End, Envelope, Live, Probe, Request, Row
 from sentinel.service.store import Store
 
 _MAX_ADDRESS = 100
@@ -20,6 +22,15 @@ _PROBE_SECONDS = 5
 
 class NoDaemon(SentinelError):
     """Nothing is listening."""
+
+
+class OtherVersion(SentinelError):
+    """The daemon was started before an upgrade."""
+
+    def __init__(self, store: Store) -> None:
+        self.problem = f"The daemon runs another version of Sentinel than this command, which is {__version__}."
+        self.fix = "sentinel install" if store.isolated_for is None else isolate_command()
+        super().__init__(f"{self.problem} Restart it. For the service: {self.fix}")
 
 
 @contextmanager
@@ -46,7 +57,7 @@ def ask(store: Store, request: Request, timeout: float | None = None) -> Iterato
         except OSError as error:
             raise _silent(error) from None
         try:
-            yield from _exchange(connection, request)
+            yield from _exchange(store, connection, request)
         except (OSError, wire.Garbled) as error:
             raise _silent(error) from None
 
@@ -59,15 +70,21 @@ def probe(store: Store) -> Live | None:
     return live
 
 
-def _exchange(connection: socket.socket, request: Request) -> Iterator[Any]:
+def enveloped(request: Request) -> Envelope:
+    return Envelope(__version__, msgspec.Raw(msgspec.msgpack.encode(request)))
+
+
+def _exchange(store: Store, connection: socket.socket, request: Request) -> Iterator[Any]:
     try:
         with connection.makefile("wb") as out:
-            wire.send(out, request)
+            wire.send(out, enveloped(request))
     except BrokenPipeError:
         pass  # a refusal is sent without reading the request
     with connection.makefile("rb") as replies:
         while isinstance(frame := wire.receive(replies, Row | End), Row):
             yield msgspec.convert(frame.value, request.reply)
+    if frame.version != __version__:
+        raise OtherVersion(store)
     if frame.error:
         raise (Tampered if frame.tampered else SentinelError)(frame.error)
 

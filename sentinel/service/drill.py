@@ -15,6 +15,7 @@ import msgspec
 
 from sentinel.model import clock, drill
 from sentinel.model.errors import SentinelError
+from sentinel.model.selection import Selection
 from sentinel.model.text import path_of
 from sentinel.model.views import FindingView, StatusView
 from sentinel.service.requests import Findings, Query, Restore, Status
@@ -114,7 +115,8 @@ class _Drill:
 
     def _expect(self, name: str, kind: str, strike: Callable[[], None]) -> Outcome:
         def raised() -> FindingView | None:
-            return next((each for each in list(self._read(Findings(True, self._session))) if each.kind == kind), None)
+            query = Findings(selection=Selection(sessions=(self._session,)), everything=True)
+            return next((each for each in list(self._read(query)) if each.kind == kind), None)
 
         struck = clock.now()
         strike()

@@ -15,7 +15,7 @@ from sentinel.index.sessions import resolve
 from sentinel.index.threads import Threads
 from sentinel.index.words import LONGEST, tokens
 from sentinel.ledger.reader import Reader
-from sentinel.model.clock import LAST_MOMENT, parse_time
+from sentinel.model.clock import parse_time
 from sentinel.model.errors import SentinelError
 from sentinel.model.selection import Selection
 from sentinel.model.story import Compared, Fate, RecordChange, Says, Turn
@@ -36,12 +36,6 @@ def inquire(store: Store, db: sqlite3.Connection, ledger: Reader, query: ask.Inq
     excluded = _ruled_out(store, db, ledger, query) if isinstance(query, ask.Search) else set()
     with ledger.snapshot():
         match query:
-            case ask.ChosenFindings():
-                yield from choosing.findings(db, selection, everything=query.everything)
-            case ask.ChosenSessions():
-                yield from choosing.sessions(db, selection)
-            case ask.ChosenCalls():
-                yield from choosing.calls(db, selection)
             case ask.Show():
                 yield from _show(db, ledger, selection, everything=query.everything)
             case ask.Diff():
@@ -59,9 +53,7 @@ def inquire(store: Store, db: sqlite3.Connection, ledger: Reader, query: ask.Inq
 
 
 def _check(query: ask.Inquiry) -> None:
-    """The command line never asks these, and another client of the socket may."""
-    if not all(0 <= time <= LAST_MOMENT for time in (query.selection.since, query.selection.until)):
-        raise SentinelError("A time in that request is out of range.")
+    """The command line never asks this, and another client of the socket may."""
     if isinstance(query, ask.Search) and not 0 <= (query.limit or 0) <= sys.maxsize:
         raise SentinelError("The limit of that search is out of range.")
 

@@ -6,7 +6,7 @@ from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import Any
 
-from sentinel.index import database, listing
+from sentinel.index import choosing, database, listing
 from sentinel.ledger.operators import enrolled_key
 from sentinel.ledger.reader import Reader
 from sentinel.model import clock
@@ -15,6 +15,7 @@ from sentinel.model.views import Identity
 from sentinel.report import restore
 from sentinel.service import client, rulebook, runs, status
 from sentinel.service.requests import (
+    Alerts,
     Calls,
     Expiring,
     Findings,
@@ -57,6 +58,8 @@ def read(store: Store, query: Query, home: Path | None = None) -> Iterator[Any]:
             runs.check_home(runs.last_start(ledger), home)
     try:
         live = client.probe(store)
+    except client.OtherVersion as error:
+        live = status.unanswered(store, f"{error.problem} Restart it.", error.fix)
     except SentinelError as error:
         # A daemon that hangs must not keep the evidence from being read.
         live = status.unanswered(store, str(error))
@@ -87,23 +90,18 @@ def answer(store: Store, query: Query, live: Live | None) -> Iterator[Any]:
             match query:
                 case Status():
                     yield status.status(store, ledger, index, live)
+                case Findings():
+                    yield from choosing.findings(index(), query.selection, everything=query.everything)
+                case Sessions():
+                    yield from choosing.sessions(index(), query.selection)
+                case Calls():
+                    yield from choosing.calls(index(), query.selection)
                 case Inquiry():
                     from sentinel.service.inquiries import inquire  # brings in the parsers
 
                     yield from inquire(store, index(), ledger, query)
-                case Findings(alerts=True):
+                case Alerts():
                     yield from listing.list_alerts(index(), clock.now() - clock.DAY)
-                case Findings():
-                    db = index()
-                    session = None if query.session is None else listing.resolve(db, query.session)
-                    yield from listing.list_findings(db, everything=query.everything, session=session)
-                case Sessions():
-                    yield from listing.list_sessions(index())
-                case Calls():
-                    db = index()
-                    yield from listing.list_calls(
-                        db, None if query.session is None else listing.resolve(db, query.session)
-                    )
                 case Restore():
                     streams = None
                     if query.session is not None:

@@ -151,20 +151,10 @@ class Status(Request, frozen=True):
     reply = StatusView
 
 
-class Findings(Request, frozen=True):
+class Alerts(Request, frozen=True):
+    """The findings that people are to be told of."""
+
     reply = FindingView
-    everything: bool = False
-    session: str | None = None
-    alerts: bool = False  # those that people are to be told of
-
-
-class Sessions(Request, frozen=True):
-    reply = SessionView
-
-
-class Calls(Request, frozen=True):
-    reply = CallView
-    session: str | None = None
 
 
 class Restore(Request, frozen=True):
@@ -208,21 +198,21 @@ class Hunt(Request, frozen=True):
 
 
 class Inquiry(Request, frozen=True, kw_only=True):
-    """An investigator's request. A daemon from before these refuses one by its tag, and so ignores no filter."""
+    """An investigator's request, which a selection narrows."""
 
     selection: Selection = Selection()
 
 
-class ChosenFindings(Inquiry, frozen=True):
+class Findings(Inquiry, frozen=True):
     reply = FindingView
     everything: bool = False
 
 
-class ChosenSessions(Inquiry, frozen=True):
+class Sessions(Inquiry, frozen=True):
     reply = SessionView
 
 
-class ChosenCalls(Inquiry, frozen=True):
+class Calls(Inquiry, frozen=True):
     reply = CallView
 
 
@@ -260,12 +250,19 @@ class Prove(Inquiry, frozen=True):
     reply = Contents | Proved
 
 
-Inquiries = ChosenFindings | ChosenSessions | ChosenCalls | Show | Diff | Search | Moments | Rebuild | Compile | Prove
+Inquiries = Findings | Sessions | Calls | Show | Diff | Search | Moments | Rebuild | Compile | Prove
 MemoryQuery = Queue | Approved | MemoryLog | MemoryBytes | Vaults
-StoreQuery = Status | Findings | Sessions | Calls | Restore | Identify | Verify | Ship | Unheld | Rules | Hunt
+StoreQuery = Status | Alerts | Restore | Identify | Verify | Ship | Unheld | Rules | Hunt
 SkillQuery = Skills | Unlearned | Sources | Offers
 Query = StoreQuery | MemoryQuery | SkillQuery | Inquiries | Holds | Expiring
 AnyRequest = Probe | Scan | Act | Erasing | Submit | Query
+
+
+class Envelope(msgspec.Struct, frozen=True):
+    """Requests differ between versions, so the daemon opens only those of its own."""
+
+    version: str
+    request: msgspec.Raw
 
 
 class Row(msgspec.Struct, frozen=True, tag="row"):
@@ -275,3 +272,4 @@ class Row(msgspec.Struct, frozen=True, tag="row"):
 class End(msgspec.Struct, frozen=True, tag="end"):
     error: str | None = None
     tampered: bool = False
+    version: str | None = None  # the daemon's

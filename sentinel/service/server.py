@@ -10,10 +10,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
+from sentinel import __version__
 from sentinel.model.errors import Tampered, describe
 from sentinel.service import wire
 from sentinel.service.client import address
-from sentinel.service.requests import AnyRequest, End, Row
+from sentinel.service.requests import AnyRequest, End, Envelope, Row
 
 MAX_REQUEST = 256 << 10
 MAX_CLIENTS = 16
@@ -82,7 +83,7 @@ class Server:
         refusal = "Too many requests at once. Try again in a moment." if allowance else "This store is another user's."
         connection.setblocking(False)
         with connection, suppress(OSError), connection.makefile("wb") as out:  # it need not stay to listen
-            wire.send(out, End(refusal))
+            wire.send(out, End(refusal, version=__version__))
         time.sleep(1 / REQUESTS_A_SECOND / 10)  # so that a flood takes little of the interpreter's time
 
     def _serve(self, connection: socket.socket, uid: int, allowance: _Allowance) -> None:
@@ -100,11 +101,11 @@ def reply(out: IO[bytes], produce: Callable[[], Iterable[object] | None]) -> Non
         for row in rows:
             wire.send(out, Row(row))
     except wire.Garbled as error:
-        wire.send(out, End(f"The request was refused: {error}."))
+        wire.send(out, End(f"The request was refused: {error}.", version=__version__))
     except Exception as error:
-        wire.send(out, End(describe(error), isinstance(error, Tampered)))
+        wire.send(out, End(describe(error), isinstance(error, Tampered), __version__))
     else:
-        wire.send(out, End())
+        wire.send(out, End(version=__version__))
 
 
 class _Hurried:
@@ -126,9 +127,12 @@ class _Hurried:
 
 def _read_request(connection: socket.socket) -> AnyRequest:
     try:
-        request: AnyRequest = wire.receive(_Hurried(connection), AnyRequest, MAX_REQUEST)  # type: ignore[arg-type]
+        envelope: Envelope = wire.receive(_Hurried(connection), Envelope, MAX_REQUEST)  # type: ignore[arg-type]
     finally:
         connection.settimeout(_REPLY_SECONDS)
+    if envelope.version != __version__:
+        raise wire.Garbled("it is of another version of Sentinel")
+    request: AnyRequest = wire.decode(envelope.request, AnyRequest)
     return request
 
 

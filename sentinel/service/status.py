@@ -25,8 +25,8 @@ _STALE_SECONDS = 60
 _ISOLATE = installation.isolate_command()
 
 
-def unanswered(store: Store, why: str) -> Live:
-    return Live(pid=0, sources=(), lag_bytes=0, unjudged_entries=0, failures=(Remark(why, _restart(store)),))
+def unanswered(store: Store, why: str, fix: str | None = None) -> Live:
+    return Live(pid=0, sources=(), lag_bytes=0, unjudged_entries=0, failures=(Remark(why, fix or _restart(store)),))
 
 
 def shut_out(store: Store) -> StatusView:

@@ -20,8 +20,12 @@ def receive(stream: IO[bytes], shape: Any, limit: int = 1 << 32) -> Any:
     size = int.from_bytes(_exactly(stream, 4), "big")
     if size > limit:
         raise Garbled(f"the message is larger than the limit of {limit:,} bytes")
+    return decode(_exactly(stream, size), shape)
+
+
+def decode(body: bytes | msgspec.Raw, shape: Any) -> Any:
     try:
-        return msgspec.msgpack.decode(_exactly(stream, size), type=shape)
+        return msgspec.msgpack.decode(body, type=shape)
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
         raise Garbled(f"the message cannot be read ({error})") from None
 

@@ -5,10 +5,16 @@ from contextlib import ExitStack
 import pytest
 
 from sentinel.model.errors import SentinelError
+from sentinel.model.selection import Selection
 from sentinel.service import client, server, wire
-from sentinel.service.requests import Calls, End, Probe, Restore
+from sentinel.service.reading import read
+from sentinel.service.requests import Calls, End, Probe, Restore, Status
 from sentinel.service.store import Store
 from tests.rig.waiting import wait_for
+
+
+def calls_of(session):
+    return Calls(selection=Selection(sessions=(session,)))
 
 
 def connect(sentinel):
@@ -39,7 +45,7 @@ def test_stuck_clients_delay_no_sealing(sentinel, home):
             connection = stuck.enter_context(connect(sentinel))
             if number < 2:  # these ask, and then never read
                 with connection.makefile("wb") as out:
-                    wire.send(out, Restore())
+                    wire.send(out, client.enveloped(Restore()))
         session.run("ls")
         wait_for(lambda: session.written in sentinel.restored().values(), "the append to be sealed")
 
@@ -54,9 +60,9 @@ def test_the_socket_gives_the_rows_that_the_store_does(sentinel, home):
     session = home.session("ls", "pwd")
     with sentinel.daemon():
         sentinel.scan()
-        assert [call.id for call in client.ask(Store.at(sentinel.store), Calls(session.id))] == session.calls
+        assert [call.id for call in client.ask(Store.at(sentinel.store), calls_of(session.id))] == session.calls
         with pytest.raises(SentinelError, match="No session"):
-            list(client.ask(Store.at(sentinel.store), Calls("nothing")))
+            list(client.ask(Store.at(sentinel.store), calls_of("nothing")))
 
 
 def test_a_frozen_daemon_is_not_reported_as_well(sentinel):
@@ -64,3 +70,15 @@ def test_a_frozen_daemon_is_not_reported_as_well(sentinel):
         daemon.send_signal(signal.SIGSTOP)
         done = sentinel("status")
     assert done.returncode == 3 and "does not answer" in done.stdout
+
+
+def test_a_client_of_another_version_is_told_to_restart_the_daemon_and_still_reads(sentinel, home, monkeypatch):
+    session = home.session("ls")
+    with sentinel.daemon():
+        sentinel.scan()
+        store = Store.at(sentinel.store)
+        monkeypatch.setattr(client, "__version__", "99.0")
+        with pytest.raises(SentinelError, match=r"another version.*Restart it.*sentinel install"):
+            client.probe(store)
+        assert [call.id for call in read(store, Calls())] == session.calls
+        assert next(read(store, Status())).next == "sentinel install"

@@ -1,14 +1,18 @@
 """`sentinel memory`. Each module here is one command, unless its name begins with an underscore."""
 
-import pkgutil
-
 import click
 
 from sentinel.cli.groups import LazyGroup
 
-_NAMES = [module.name for module in pkgutil.iter_modules(__path__) if not module.name.startswith("_")]
+_JOBS = {
+    "Check and guard": "check guard",
+    "History": "log restore watch",
+    "Review": "propose list review approve reject",
+    "Skills": "skills pin unpin",
+    "Deliver to agents": "recall mcp hook export",
+}
 
 
-@click.group(cls=LazyGroup, package=__name__, names=_NAMES)
+@click.group(cls=LazyGroup, package=__name__, jobs=_JOBS)
 def memory() -> None:
     """Check, guard and review what agents remember."""
