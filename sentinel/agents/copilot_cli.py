@@ -20,6 +20,7 @@ from sentinel.agents.fields import (
     parse_object,
     try_object,
 )
+from sentinel.agents.file_tools import changed_paths
 from sentinel.model.calls import Call, Event, Outcome, Prompt, Result, UnknownShape
 from sentinel.model.clock import parse_time
 from sentinel.model.story import Says
@@ -104,7 +105,8 @@ def _call(data: Json, tool: object, time: int | None, memory: Memory, *, typed: 
         return UnknownShape(memory.get("version"))
     arguments = as_object(data.get("arguments")) or try_object(as_text(data.get("arguments")))
     command = as_text(arguments.get("command")) if tool in _SHELL_TOOLS else None
-    return Call(call, tool, command, time, memory.get("cwd"), typed=typed)
+    paths = changed_paths(tool, data.get("arguments"))
+    return Call(call, tool, command, time, memory.get("cwd"), typed=typed, paths=paths)
 
 
 def _result(call: str, data: Json, time: int | None) -> Result:

@@ -17,6 +17,7 @@ from sentinel.agents.fields import (
     text_of,
     try_object,
 )
+from sentinel.agents.file_tools import changed_paths
 from sentinel.model.calls import Call, Event, Outcome, Result, UnknownShape
 
 _SHELL_TOOLS = ("Shell", "run_terminal_cmd")
@@ -69,7 +70,7 @@ def _events(row: Json, memory: Memory) -> Iterator[Event]:
             memory["calls"] = memory.get("calls", 0) + 1
             call = as_text(block.get("id")) or derived_id(memory.get("turn"), memory["calls"], tool, arguments)
             command = as_text(as_object(arguments).get("command")) if tool in _SHELL_TOOLS else None
-            yield Call(call, tool, command)
+            yield Call(call, tool, command, paths=changed_paths(tool, arguments))
             yield Result(call, Outcome.UNKNOWN)  # none will come
         elif names_a_call(block.get("type")):
             yield UnknownShape()

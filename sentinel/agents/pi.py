@@ -20,6 +20,7 @@ from sentinel.agents.fields import (
     parse_object,
     text_of,
 )
+from sentinel.agents.file_tools import changed_paths
 from sentinel.model.calls import Call, Event, Link, Outcome, Prompt, Result, SessionNamed, UnknownShape
 from sentinel.model.clock import parse_time
 from sentinel.model.story import Says
@@ -88,7 +89,7 @@ def _events(row: Json, memory: Memory) -> Iterator[Event]:
             call, tool = as_text(block.get("id")), as_text(block.get("name"))
             if block.get("type") == "toolCall" and call and tool:
                 command = as_text(as_object(block.get("arguments")).get("command")) if tool == "bash" else None
-                yield Call(call, tool, command, time, cwd, copied)
+                yield Call(call, tool, command, time, cwd, copied, paths=changed_paths(tool, block.get("arguments")))
             elif names_a_call(block.get("type")):
                 yield UnknownShape()
     elif role == "toolResult" and (call := as_text(message.get("toolCallId"))):

@@ -14,6 +14,7 @@ from sentinel.agents.fields import (
     names_a_call,
     parse_object,
 )
+from sentinel.agents.file_tools import changed_paths
 from sentinel.model.calls import Call, Event, Link, Outcome, Prompt, Result, UnknownShape
 from sentinel.model.clock import DAY, parse_time
 
@@ -75,7 +76,8 @@ def _events(row: Json) -> Iterator[Event]:
         request, answer = as_object(part.get("functionCall")), as_object(part.get("functionResponse"))
         if (call := as_text(request.get("id"))) and (tool := as_text(request.get("name"))):
             command = as_text(as_object(request.get("args")).get("command")) if tool in _SHELL_TOOLS else None
-            yield Call(call, tool, command, time, as_text(row.get("cwd")), copied)
+            paths = changed_paths(tool, request.get("args"))
+            yield Call(call, tool, command, time, as_text(row.get("cwd")), copied, paths=paths)
         elif call := as_text(answer.get("id")):
             yield _result(call, as_object(row.get("toolCallResult")), time)
         elif any(map(names_a_call, (*part, part.get("type")))):

@@ -69,7 +69,15 @@ def _digest(call: Call, scope: object) -> str:
 def _row(agent: str, file: int, entry: int, call: Call, digest: str, result: Result | None) -> tuple[object, ...]:
     command = call.command and call.command[:_MAX_TEXT]
     return (
-        *(agent, call.id, digest, call.tool, command, call.time, None if command is None else call.cwd),
+        *(
+            agent,
+            call.id,
+            digest,
+            call.tool,
+            command,
+            call.time,
+            call.cwd if command is not None or call.paths else None,
+        ),
         *(int(call.typed), int(call.copied), file, entry),
         *("\n".join(call.paths)[:_MAX_TEXT] or None, call.script and call.script[:_MAX_TEXT], entry),
         *((*_answer(result), FOREVER if result.time is None else result.time) if result else _UNANSWERED),

@@ -22,7 +22,7 @@ class Call(msgspec.Struct, frozen=True, gc=False):
     cwd: str | None = None
     copied: bool = False  # a fork, subagent or compaction repeats it here
     typed: bool = False  # the user typed it; the model did not ask for it
-    paths: tuple[str, ...] = ()  # the files that a file tool writes
+    paths: tuple[str, ...] = ()  # the files that a file tool writes, deletes or moves; perhaps relative to `cwd`
     script: str | None = None  # code that may run commands, which are then calls of their own
 
 

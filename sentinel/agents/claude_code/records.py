@@ -11,12 +11,12 @@ import msgspec
 
 from sentinel.agents import prose
 from sentinel.agents.fields import as_object, as_objects, as_text, require_utf8, try_object
+from sentinel.agents.file_tools import changed_paths
 from sentinel.model.calls import Call, Event, Link, Mention, Outcome, Prompt, Replacement, Result, UnknownShape
 from sentinel.model.clock import LAST_MOMENT, MILLISECOND, parse_time
 
 _ABSENT = msgspec.Raw()
 _SHELL_TOOLS = frozenset({"Bash", "Monitor"})
-_WRITING_TOOLS = frozenset({"Write", "Edit", "MultiEdit"})
 _EXPANDING_TOOLS = frozenset({"Skill", "SlashCommand"})
 _CALL_BLOCK = re.compile(r"tool_?use|tool_?call|function_?call", re.IGNORECASE)
 _REMOTE_CALL_BLOCKS = frozenset({"server_tool_use", "mcp_tool_use"})
@@ -34,6 +34,10 @@ _Other = list[msgspec.Raw] | str | int | float | bool | None  # where an object 
 class _Input(msgspec.Struct, gc=False):
     command: Any = None
     file_path: Any = None
+    notebook_path: Any = None
+    path: Any = None
+    source: Any = None
+    destination: Any = None
 
 
 class _Block(msgspec.Struct, gc=False):
@@ -118,7 +122,7 @@ def _assistant(row: _Row) -> Iterator[Event]:
         if kind == "tool_use" and isinstance(call_id, str) and isinstance(tool, str) and call_id and tool:
             given = block.input if isinstance(block.input, _Input) else _Input()
             command = as_text(given.command) if tool in _SHELL_TOOLS else None
-            paths = (given.file_path,) if tool in _WRITING_TOOLS and isinstance(given.file_path, str) else ()
+            paths = changed_paths(tool, msgspec.structs.asdict(given)) if command is None else ()
             yield Call(call_id, tool, command, time, as_text(row.cwd), copied, paths=paths)
             if tool in _EXPANDING_TOOLS and time:
                 yield Prompt(time, expands=True)

@@ -25,6 +25,7 @@ from sentinel.agents.fields import (
     text_of,
     try_object,
 )
+from sentinel.agents.file_tools import changed_paths, patched_paths
 from sentinel.model.calls import Call, Deed, Event, Mention, Outcome, Prompt, Report, Result, SessionNamed, UnknownShape
 from sentinel.model.clock import MILLISECOND, SECOND, parse_time
 
@@ -35,8 +36,6 @@ _REMOTE_CALLS = ("web_search_call", "image_generation_call", "tool_search_call")
 _TYPED = re.compile(
     r"<user_shell_command>\s*<command>\n(.*?)\n</command>\s*<result>\s*(?:Exit code: (\S+))?", re.DOTALL
 )
-_PATCHED = re.compile(r"\*\*\* (?:Add|Update) File: ([^\n\\]{1,4096})")
-_MAX_PATHS = 100
 _REMEMBERED_CALLS = 64
 _COPYING_TIME = SECOND  # a fork without ordinals restamps its parent's records as it copies them
 
@@ -119,8 +118,8 @@ def _call(item: Json, time: int | None, copied: bool, memory: Memory) -> Iterato
     elif tool == "exec":
         script = as_text(item.get("input"))
         memory.update(script=time, printable=prose.printed_result(script or ""))
-    patch = command or as_text(item.get("input")) or ""
-    paths = tuple(posixpath.join(cwd or "", path) for path in _PATCHED.findall(patch)[:_MAX_PATHS])
+    named = patched_paths(command or as_text(item.get("input")) or "") or changed_paths(tool, item.get("arguments"))
+    paths = tuple(posixpath.join(cwd or "", path) for path in named)
     yield Call(call, tool, command, time, cwd, copied, paths=paths, script=script)
 
 

@@ -3,6 +3,7 @@
 import re
 
 from sentinel.agents.fields import Json, as_object, as_objects, as_statuses, as_text
+from sentinel.agents.file_tools import changed_paths
 from sentinel.model.calls import Call, Outcome, Result
 from sentinel.model.clock import parse_time
 
@@ -25,8 +26,7 @@ def call_of(entry: Json, time: int | None, *, copied: bool = False) -> Call | No
     if not call or not tool:
         return None
     command = as_text(as_object(entry.get("args")).get("command")) if tool == SHELL_TOOL else None
-    path = as_text(as_object(entry.get("args")).get("file_path")) if tool in ("write_file", "replace") else None
-    return Call(call, tool, command, time, copied=copied, paths=(path,) if path else ())
+    return Call(call, tool, command, time, copied=copied, paths=changed_paths(tool, entry.get("args")))
 
 
 def result_of(call: Call, entry: Json) -> Result | None:

@@ -17,6 +17,7 @@ from sentinel.agents.fields import (
     names_a_call,
     parse_object,
 )
+from sentinel.agents.file_tools import changed_paths
 from sentinel.model.calls import Call, Event, Outcome, Prompt, Result, UnknownShape
 from sentinel.model.clock import MILLISECOND
 
@@ -65,7 +66,8 @@ def _tool(part: Json, memory: Memory) -> Iterator[Event]:
         return  # its arguments are still arriving
     start, end = as_time(times.get("start"), MILLISECOND), as_time(times.get("end"), MILLISECOND)
     command = as_text(as_object(state.get("input")).get("command")) if tool == "bash" else None
-    yield Call(call, tool, command, start, memory.get("cwd"), _is_copy(start, memory))
+    paths = changed_paths(tool, state.get("input"))
+    yield Call(call, tool, command, start, memory.get("cwd"), _is_copy(start, memory), paths=paths)
     if status == "completed":
         yield Result(call, Outcome.RAN, end, as_statuses(as_object(state.get("metadata")).get("exit")))
     elif status == "error":

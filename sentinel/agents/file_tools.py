@@ -1,0 +1,42 @@
+"""Which files a call of an agent's own file tool writes, deletes or moves. Agents copy each other's tool names."""
+
+import re
+
+from sentinel.agents.fields import as_object, as_text, try_object
+
+# In lower case, and without underscores.
+_TOOLS = frozenset(
+    "write edit multiedit create delete replace strreplace searchreplace insert notebookedit editnotebook"
+    " writefile editfile createfile deletefile movefile".split()
+)
+_EDITORS = frozenset({"strreplaceeditor", "strreplacebasededittool"})  # which also view files
+_PATCHERS = frozenset({"applypatch", "patch"})
+_PATH_KEYS = (
+    *("file_path", "filePath", "path", "absolute_path", "target_file", "notebook_path", "target_notebook"),
+    *("source", "destination"),
+)
+_PATCH_KEYS = ("input", "patch", "patchText")
+# A patch inside a script has its line ends escaped.
+_PATCHED = re.compile(r"\*\*\* (?:(?:Add|Update|Delete) File|Move to): ([^\n\\]{1,4096})")
+
+
+def changed_paths(tool: str, arguments: object) -> tuple[str, ...]:
+    """As the call names them, so perhaps relative to its folder. `arguments` is an object, or text."""
+    server, _, name = tool.rpartition("__")
+    name = name.lower().replace("_", "")
+    if server and not name.endswith("file"):
+        return ()  # an MCP server's `create` or `edit` is seldom about a file
+    if name in _PATCHERS:
+        given = as_object(arguments) or try_object(as_text(arguments))
+        texts = [given.get(key) for key in _PATCH_KEYS] if given else [arguments]
+        return patched_paths("\n".join(filter(None, map(as_text, texts))))
+    if name in _TOOLS or name in _EDITORS:
+        given = as_object(arguments) or try_object(as_text(arguments))
+        if name in _TOOLS or given.get("command") != "view":
+            return tuple(dict.fromkeys(path for key in _PATH_KEYS if (path := as_text(given.get(key)))))
+    return ()
+
+
+def patched_paths(text: str) -> tuple[str, ...]:
+    """The files of each `apply_patch` envelope in the text."""
+    return tuple(dict.fromkeys(path.strip() for path in _PATCHED.findall(text)))
