@@ -40,7 +40,7 @@ _TWO_DIGITS = re.compile(r"\d\d")
 _ESCAPED_MARK = re.compile(r"(?<=\d)\\(?=[-./_])")  # editors that export Markdown write 2026\-08\-21
 # Emphasis, brackets, a task's box, an emoji, the folder in a link to the daily note, a weekday.
 _LEAD = re.compile(
-    r"(?:\[[xX]\] |\[\[[^\]|]*/(?=[^/\]|]{8,}[\]|])|<\w+(?: [^<>]*)?>|[\W_])*+"
+    r"(?:\[[xX]\] |\[\[[^\]|]*/(?=[^/\]|]{8,}[\]|])|<\w+(?: [^<>]*)?>|[\W_])*"
     rf"(?:(?:{_WEEKDAYS})\b[., ]+)?(?:the )?",
     re.IGNORECASE,
 )

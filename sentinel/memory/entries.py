@@ -15,17 +15,15 @@ from functools import lru_cache
 from sentinel.config import marked_encoding
 from sentinel.config.memory import MemorySettings
 from sentinel.memory.dates import leading_date
+from sentinel.memory.markdown import Document
 
 MAX_BYTES = 8 << 20
 INSTRUCTION_FILES = ("CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", "AGENTS.override.md", "GEMINI.md")
 _UNMARKED = (("utf-16-le", 1), ("utf-16-be", 0))  # each with the place of the NUL in an ASCII character
 _WINDOWS_1252 = {0xDC00 + byte: bytes([byte]).decode("cp1252", "replace") for byte in range(0x80, 0x100)}
 _NOT_WESTERN = re.compile("[\udc80-\udcff]{4}")  # other code pages spell whole words with such bytes
-_INLINE_COMMENT = re.compile(r"<!--(?:(?!<!--).)*?-->|%%.*?%%")
 _FRONT_MATTER = re.compile(r"---[ \t]*\n(.*?\n)??(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.DOTALL)
-_BULLET = re.compile(r"[\s>]*(?:[-*+]|\d{1,9}[.)])\s+(?:\[[ xX]\]\s+)?")
-_HEADING = re.compile(r" {0,3}#{1,6}(?:\s|$)")
-_FENCE = re.compile(r"\s*(`{3,}(?!.*`)|~{3,})")
+_TICKED = ("[x] ", "[X] ")
 # Chinese and Japanese put no spaces between words, so each character counts as one.
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
 _WORD = re.compile(rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+")
@@ -45,7 +43,7 @@ class Entry:
 
     line: int
     text: str  # as written
-    item: bool  # it starts a list item at the margin
+    item: bool  # it starts a top-level list item
     day: str  # the date with which it begins, in one spelling; else empty
     words: Words  # the rest, without case, punctuation or markup
 
@@ -115,7 +113,21 @@ def front_matter(text: str) -> tuple[str, str]:
 
 def split(text: str) -> list[Entry]:
     """Front matter, headings and comments hold no entries."""
-    return _entries(_content(front_matter(text)[1]))
+    document = Document(front_matter(text)[1])
+    lines = document.without(document.comments).split("\n")
+    said, items = lines.copy(), set()
+    for token in document.blocks:
+        if not token.map:
+            continue
+        first = token.map[0]
+        if token.type == "list_item_open":
+            said[first] = said[first].partition(token.markup)[2]
+            if token.level == 1:
+                items.add(first)
+        elif token.type == "fence" or token.markup.startswith("#"):
+            said[first] = ""  # an underlined heading stays, or a rule typed under a paragraph would lose it
+    read = enumerate(_read(line) if len(line) < 1000 else _read.__wrapped__(line) for line in said)
+    return [Entry(at + 1, lines[at], at in items, day, words) for at, (day, words) in read if day or words]
 
 
 def is_archive(path: str, settings: MemorySettings) -> bool:
@@ -158,39 +170,14 @@ class Survivors:
         return self._runs[length].issuperset(_runs(words, length))
 
 
-def _content(body: str) -> Iterator[tuple[int, str]]:
-    fence = comment_end = ""
-    last_mark = body.count("\n", 0, body.rfind("%%")) + 1
-    for number, line in enumerate(body.split("\n"), 1):
-        if not fence and not comment_end:
-            line = _INLINE_COMMENT.sub("", line)
-            if line.lstrip().startswith("<!--"):
-                comment_end = "-->"
-            elif line.lstrip().startswith("%%") and number < last_mark:  # one that nothing closes may be `%%time`
-                comment_end, line = "%%", ""
-        if comment_end:
-            _, closed, rest = line.partition(comment_end)
-            comment_end = "" if closed else comment_end
-            yield number, rest
-        elif (mark := _FENCE.match(line)) and mark[1].startswith(fence):
-            fence = "" if fence else mark[1]
-        elif fence or not _HEADING.match(line):
-            yield number, line
-
-
-def _entries(lines: Iterable[tuple[int, str]]) -> list[Entry]:
-    read = ((number, line, _read(line) if len(line) < 1000 else _read.__wrapped__(line)) for number, line in lines)
-    return [Entry(number, line, item, day, words) for number, line, (item, day, words) in read if day or words]
-
-
 @lru_cache(maxsize=4096)  # versions of a file share most of their lines
-def _read(line: str) -> tuple[bool, str, Words]:
-    bullet = _BULLET.match(line)
-    text, day = line[bullet.end() :] if bullet else line, ""
+def _read(line: str) -> tuple[str, Words]:
+    text, day = line.lstrip(), ""
+    text = text[len(_TICKED[0]) :] if text.startswith(_TICKED) else text
     if (dated := leading_date(text)) and dated.readings:
         text, day = dated.rest, dated.readings[0].isoformat()
     words = tuple(_WORD.findall(unicodedata.normalize("NFKC", text).casefold()))
-    return bool(bullet) and not line[0].isspace(), day, words
+    return day, words
 
 
 def _runs(words: Sequence[str], length: int) -> Iterator[Words]:

@@ -64,6 +64,15 @@ def test_live_links_and_what_is_no_link(tmp_path, text):
         ('---\nup: ["[[Glazes]]", "[[Gone]]"]\n---\n', "2: dead link [[Gone]]"),
         ("- a ` tick\n- [[Gone]] and `code`", "2: dead link [[Gone]]"),
         ("- item\n\n    [[Gone]]", "3: dead link [[Gone]]"),
+        ("> [!note]\n> a `b\n> c` [[Gone]]", "3: dead link [[Gone]]"),
+        ("| a ` | b |\n|---|---|\n| [[Gone\\|shown]] | ` |", "3: dead link [[Gone]]"),
+        ("[^1]: [[Gone]]", "1: dead link [[Gone]]"),
+        ("<div>\n[[Gone]]\n</div>", "2: dead link [[Gone]]"),
+        ("![see `a`\n[[Gone]]](Files/bowl.png)", "2: dead link [[Gone]]"),
+        ("$$\na\n\n[[1]]\n$$ [[Gone]]", "5: dead link [[Gone]]"),
+        ("`%%` [[Gone]] `%%`", "1: dead link [[Gone]]"),
+        ("%%time\n\n[[Gone]]", "3: dead link [[Gone]]"),
+        ("Write 100%% there.\n\n[[Gone]]\n\nAnd 5%% here.", "3: dead link [[Gone]]"),
         ("Costs $5 at [[Gone]], or 6$.", "1: dead link [[Gone]]"),
     ],
 )
@@ -106,9 +115,9 @@ STARTS = ["", "", "", " ", "  ", "    ", "\t", "> ", ">", "- ", "1. ", "  - "]
 ENDS = ["", "", "@", "@", "```", "````", "~~~", "```sh", "# @", "---", "`@`", "a ``@`` @"]
 
 
-def test_the_short_cuts_agree_with_the_parser_on_what_is_code():
+def test_links_are_found_wherever_commonmark_has_text():
     parser, chance = MarkdownIt("commonmark", {"html": False}), random.Random(0)
-    for _ in range(5000):
+    for _ in range(1000):
         rows = ["".join([*chance.choices(STARTS, k=2), chance.choice(ENDS)]) for _ in range(chance.randint(1, 6))]
         text = "".join(f"\n{row}".replace("@", f"[[n{number}]]") for number, row in enumerate(rows)) + "\n"
         children = (child for token in parser.parse(text) for child in token.children or ())

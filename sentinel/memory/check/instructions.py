@@ -12,7 +12,7 @@ from sentinel.memory.check.duplicates import duplicates
 from sentinel.memory.check.files import Files, is_markdown, name_of
 from sentinel.memory.check.likely import Likely
 from sentinel.memory.check.links import problem_with
-from sentinel.memory.check.markdown import Note, without_html_comments
+from sentinel.memory.check.markdown import Note
 from sentinel.memory.check.problems import Problem
 from sentinel.memory.check.targets import Target
 
@@ -100,7 +100,7 @@ def _beside(files: Files, source: str, path: str) -> str:
 
 
 def _written_imports(note: Note, agent: str) -> Iterator[tuple[int, str]]:
-    prose = without_html_comments(note.prose) if agent == _CLAUDE else note.prose
+    prose = note.uncommented_prose if agent == _CLAUDE else note.prose
     for number, line in enumerate(prose.split("\n"), 1):
         for written in _IMPORT[agent].findall(line):
             path = written.partition("#")[0].replace("\\ ", " ").rstrip(".,;:!?)_") if agent == _CLAUDE else written

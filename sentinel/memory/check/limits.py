@@ -1,9 +1,8 @@
 """Which lines an agent never loads. tests/live/test_memory_limits.py holds this against the real agents."""
 
-import re
 from collections.abc import Iterator
 
-from sentinel.memory.check.markdown import Note, without_html_comments
+from sentinel.memory.check.markdown import Note
 from sentinel.memory.check.problems import Problem, quoted
 from sentinel.memory.entries import encoding_of
 
@@ -49,11 +48,9 @@ def codex_file(note: Note, spent: int, budget: int) -> Iterator[Problem]:
 def _loaded_lines(note: Note) -> Iterator[tuple[int, str]]:
     """Front matter is dropped, and so is a block of comments with the blank lines after it."""
     skipping = True
-    lines = zip(
-        note.body.split("\n"), note.prose.split("\n"), without_html_comments(note.prose).split("\n"), strict=True
-    )
+    lines = zip(note.body.split("\n"), note.prose.split("\n"), note.uncommented_prose.split("\n"), strict=True)
     for number, (line, prose, visible) in enumerate(lines, 1):
-        if prose != visible and not visible.strip() and not re.match(r" {4}\s*<!--", line):
+        if prose != visible and not visible.strip() and not line.startswith("    "):
             skipping = True
         elif line.strip() or not skipping:
             skipping = False

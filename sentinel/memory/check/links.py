@@ -4,15 +4,16 @@ import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property
 
 from sentinel.memory.check.files import Files, is_markdown
 from sentinel.memory.check.likely import Likely, slug
 from sentinel.memory.check.markdown import Link, Note
 from sentinel.memory.check.problems import Problem
 from sentinel.memory.entries import fold
+from sentinel.memory.markdown import shown_text
 
-_INNER_LINK = re.compile(r"\[([^\[\]]*)\]\([^()]*\)")
+_Anchors = tuple[list[tuple[int, str]], list[str]]  # the headings with their levels, and the ids of blocks
 
 
 class Resolver:
@@ -33,13 +34,6 @@ class Resolver:
         if len(self._by_name.get(plain) or self._by_name.get(f"{plain}.md", ())) == 1:
             self._unique[path] = found
         return found
-
-    def is_only(self, name: str) -> bool:
-        """Whether this note's bare name, as it is spelt, means it from anywhere."""
-        file = _plain(name).rpartition("/")[2]
-        return (
-            is_markdown(file) and "#" not in file and len(self._by_name[file]) == 1 and file[:-3] not in self._by_name
-        )
 
     def _find(self, path: str, source: str) -> list[str]:
         name = path.rpartition("/")[2]
@@ -66,49 +60,43 @@ class Links:
         self._resolve = Resolver(files.names)
         self._with_aliases: list[Note] = []
         self._dead: list[tuple[str, Link]] = []
-        self._sound = {_stem(name) for name in files.names if self._resolve.is_only(name)}  # from any note
-        self._found: list[Problem] = []
-        self._anchors = lru_cache(maxsize=None)(self._read_anchors)
+        self._resolved: list[tuple[str, Link, list[str]]] = []  # judged last, when every note's anchors are known
+        self._anchors: dict[str, _Anchors | None] = {}
 
     def add(self, note: Note) -> None:
         if "alias" in note.properties:
             self._with_aliases.append(Note(note.name, f"---\n{note.properties}---\n", b""))
-        if not (
-            doubtful := {
-                link.target for link in note.possible_links(self._sound) if not self._is_sound(note.name, link)
-            }
-        ):
-            return
-        for link in (link for link in note.links(self._sound) if link.target in doubtful):
+        self._anchors[note.name] = _anchors_in(note)
+        for link in note.links():
             targets = self._resolve(link.path, note.name)
             if not targets and not self._is_on_disk(note.name, link):
                 self._dead.append((note.name, link))
-            elif targets and not any(self._has_anchor(target, link) for target in targets):
-                self._found.append(problem_with(note.name, link, self._missing_anchor(targets[0], link)))
-            elif len(targets) > 1:
-                message = f"{link} is ambiguous: it may open {' or '.join(targets[:3])}"
-                self._found.append(Problem("links", note.name, link.line, message, link.target, advisory=True))
+            elif len(targets) > 1 or (targets and link.fragment):
+                self._resolved.append((note.name, link, targets))
 
     def problems(self) -> Iterator[Problem]:
-        yield from self._found
+        for source, link, targets in self._resolved:
+            if not any(self._has_anchor(target, link) for target in targets):
+                yield problem_with(source, link, self._missing_anchor(targets[0], link))
+            elif len(targets) > 1:
+                message = f"{link} is ambiguous: it may open {' or '.join(targets[:3])}"
+                yield Problem("links", source, link.line, message, link.target, advisory=True)
         for source, link in self._dead:
             yield problem_with(source, link, self._advice(link))
-
-    def _is_sound(self, source: str, link: Link) -> bool:
-        targets = self._resolve(link.path, source)
-        return len(targets) == 1 and self._has_anchor(targets[0], link)
 
     def _is_on_disk(self, source: str, link: Link) -> bool:
         """Other editors follow a Markdown link to a folder, to a hidden file, and out of the vault."""
         beside = posixpath.join(posixpath.dirname(source), link.path)
         return not link.wiki and not self._obsidian and self._files.exists(beside)
 
-    def _read_anchors(self, name: str) -> tuple[list[tuple[int, str]], list[str]] | None:
-        note = Files(self._files.root, self._files.owner).note(name)  # a fault is reported when its turn comes
-        return (note.headings(), [each.lower() for each in note.block_ids()]) if note else None
+    def _anchors_of(self, name: str) -> _Anchors | None:
+        if name not in self._anchors:
+            note = Files(self._files.root, self._files.owner).note(name)  # it is ignored, or its fault is reported
+            self._anchors[name] = _anchors_in(note) if note else None
+        return self._anchors[name]
 
     def _has_anchor(self, target: str, link: Link) -> bool:
-        if not link.fragment or not is_markdown(target) or not (anchors := self._anchors(target)):
+        if not link.fragment or not is_markdown(target) or not (anchors := self._anchors_of(target)):
             return True
         headings, blocks = anchors
         if link.fragment.startswith("^"):
@@ -120,7 +108,7 @@ class Links:
     def _has_web_anchor(self, target: str, headings: list[tuple[int, str]], fragment: str) -> bool:
         """As GitHub makes them, or as written in HTML."""
         wanted = {slug(each).replace(" ", "") for each in (fragment, re.sub(r"-\d+$", "", fragment))}
-        if any(slug(_INNER_LINK.sub(r"\1", title)).replace(" ", "") in wanted for _, title in headings):
+        if any(slug(shown_text(title)).replace(" ", "") in wanted for _, title in headings):
             return True
         note = self._files.note(target)
         return bool(note and re.search(rf"""(?:(?:id|name)=["']?|\{{#){re.escape(fragment)}\b""", note.body))
@@ -128,7 +116,7 @@ class Links:
     def _missing_anchor(self, target: str, link: Link) -> str:
         if link.fragment.startswith("^"):
             return f"{target} has no such block"
-        headings, _ = self._anchors(target) or ([], [])
+        headings, _ = self._anchors_of(target) or ([], [])
         likely = Likely({title: title.strip() for _, title in headings[:200]})(link.fragment.rpartition("#")[2])
         return f"{target} has no such heading" + (f"; did you mean #{likely}?" if likely else "")
 
@@ -162,6 +150,10 @@ class Links:
 def problem_with(source: str, link: Link, advice: str, *, advisory: bool = False) -> Problem:
     message = f"dead link {link}{' in a comment' * link.commented}{f': {advice}' if advice else ''}"
     return Problem("links", source, link.line, message, fold(link.target), advisory=advisory or link.commented)
+
+
+def _anchors_in(note: Note) -> _Anchors:
+    return note.headings(), [each.lower() for each in note.block_ids()]
 
 
 def _plain(path: str) -> str:

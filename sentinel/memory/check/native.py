@@ -17,7 +17,7 @@ from sentinel.memory.check.vault import is_ignored
 from sentinel.memory.entries import fold
 
 INDEX = "MEMORY.md"
-_MENTION = re.compile(r"(?<![\w.%-])[\w.%-]++")
+_MENTION = re.compile(r"[\w.%-]+")
 
 
 def check_native(files: Files, kind: Kind, settings: MemorySettings) -> Iterator[Problem]:
@@ -70,7 +70,7 @@ class _Topics:
             note = waiting.pop()
             words = _MENTION.findall(fold(note.text))
             mentioned = {self._by_file.get(unquote(word).rstrip(".")) for word in words if ".md" in word}
-            mentioned |= {self._by_file.get(fold(each)) for each in re.findall(r"`([^`\n]+)`", note.text)}
+            mentioned |= {self._by_file.get(fold(each)) for each in note.code_spans()}
             for name in mentioned | {self._target(note, link) for link in note.links()}:
                 if name and name not in reached and name in self._notes:
                     reached.add(name)

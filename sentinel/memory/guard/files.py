@@ -7,8 +7,9 @@ from urllib.parse import unquote
 
 from sentinel.memory.entries import INSTRUCTION_FILES, Entry, Loss, Survivors, fold
 from sentinel.memory.guard.commit import Commit, Refusal, is_trash, prefix
+from sentinel.memory.markdown import Document
 
-_NAMED = re.compile(r"\[\[([^\[\]|#\n]{1,300})|(?<![\w.%-])([\w.%-]{1,300}\.md)\b")
+_FILE_NAME = re.compile(r"(?<![\w.%-])[\w.%-]{1,300}\.md\b")
 _EXAMPLES = 3
 
 
@@ -16,6 +17,15 @@ def lost_entries(commit: Commit) -> Iterator[Refusal]:
     for change in commit.changes:
         if change.old and commit.is_guarded(change.path) and (refusal := _judge(commit, change.path)):
             yield refusal
+
+
+def _named(text: str) -> Iterator[str]:
+    """An agent opens a file whose name it has read, in a link or not."""
+    yield from map(unquote, _FILE_NAME.findall(text))
+    for span in Document(text).spans:
+        if span.kind in ("wikilink", "link"):
+            target = span.content.partition("|")[0].partition("#")[0].strip()
+            yield unquote(target) if span.kind == "link" else target
 
 
 def _judge(commit: Commit, path: str) -> Refusal | None:
@@ -57,9 +67,9 @@ def _elsewhere(commit: Commit, path: str, heirs: list[str]) -> list[Entry]:
     """
     tree, folders = commit.after, {posixpath.dirname(each) for each in (path, *heirs)}
     named = {
-        fold(posixpath.basename(unquote(file) or wiki.strip())).removesuffix(".md") + ".md"
+        fold(posixpath.basename(name)).removesuffix(".md") + ".md"
         for heir in heirs
-        for wiki, file in _NAMED.findall(commit.text(tree[heir]))
+        for name in _named(commit.text(tree[heir]))
     }
     homes = {each for folder in folders for each in commit.archives(folder, tree)}
     homes |= {change.path for change in commit.changes if change.new and commit.is_guarded(change.path)}
