@@ -37,7 +37,8 @@ def add_log(db: sqlite3.Connection, entry: Entry) -> None:
 def add_skip(db: sqlite3.Connection, entry: Entry) -> None:
     skip = msgspec.json.decode(entry.body or b"", type=Skip)
     where = (skip.location.agent, skip.location.path)
-    before = db.execute("DELETE FROM skips WHERE agent = ? AND path = ? RETURNING blinding", where).fetchall()
+    before = db.execute("SELECT blinding FROM skips WHERE agent = ? AND path = ?", where).fetchall()
+    db.execute("DELETE FROM skips WHERE agent = ? AND path = ?", where)
     if skip.reason:
         db.execute("INSERT INTO skips VALUES (?, ?, ?, ?, ?)", (*where, skip.reason, skip.blinding, entry.number))
     if skip.blinding or before == [(1,)]:
