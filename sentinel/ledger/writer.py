@@ -3,21 +3,25 @@
 Invariants:
 - Entries and the checkpoint that covers them commit in one durable transaction, so nothing stored is unsigned, and
   no reader sees a checkpoint before its entries are safe.
-- A commit that fails is kept, and is the next thing tried, byte for byte. So no two signed checkpoints conflict.
+- A commit that was signed and fails is kept, and is the next thing tried, byte for byte. So no two signed checkpoints
+  conflict.
+- What somebody asked for is signed only once the disk has shown that it takes it. If it does not, nothing is kept, so
+  a request that fails with CannotWrite never takes effect.
 - It extends a ledger only if the stored tree has the root of the last signed checkpoint.
 """
 
 import os
 import sqlite3
-from collections import OrderedDict
+from collections import OrderedDict, deque
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager, suppress
+from copy import deepcopy
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from sentinel.ledger import database, keys
+from sentinel.ledger import database, keys, room
 from sentinel.ledger.erasures import CHANGES, UNKEPT
 from sentinel.ledger.leaf import SALT_SIZE, Erasure, LogOpened, Resealed, commit_to, hash_leaf
 from sentinel.ledger.merkle import Frontier
@@ -28,13 +32,16 @@ from sentinel.ledger.scrubbing import Scrubber
 from sentinel.model import clock
 from sentinel.model.entries import MAX_BODY, STREAM_ID_SIZE, Draft, Entry, Kind, draft, new_stream
 from sentinel.model.erasure import Reason
-from sentinel.model.errors import SentinelError, Tampered
+from sentinel.model.errors import SentinelError, Tampered, Undecided
 from sentinel.model.files import Range
 
 _OPEN_CHAINS = 48
 _PACKED_AT_ONCE = 128
 _DROPPABLE_KINDS = CHAINED_KINDS | {Kind.PROCESSES}  # any other needs a stand-in
 _FIXED_KINDS = (Kind.LOG, Kind.ERASURE, Kind.RESEALED, Kind.SALT)
+_REQUESTED_KINDS = (Kind.OPERATOR, Kind.SUBMISSION, Kind.DELIVERY)
+_ROW_BYTES = 400  # about what a row takes in memory, beside its body
+_TRANSACTION_BYTES = 1 << 20
 _ERASED_PER_RECORD = 20_000  # each takes at most 31 bytes of the record's body
 _Share = list[tuple[bytes, Chain | None]]  # bodies for one thread, each with its base
 _Sealed = tuple[bytes, bytes, int, int | None, bytes]  # the commitment, then the columns of `bodies`
@@ -43,7 +50,7 @@ _Commit = list[tuple[str, list[_Row]]]  # statements, each with its rows
 
 
 class CannotWrite(SentinelError):
-    """The disk refused a commit. The entries are kept, and `flush` tries them again."""
+    """The disk refused a commit. Unless it was a request, the entries are kept, and `flush` tries them again."""
 
 
 @dataclass(frozen=True)
@@ -76,7 +83,8 @@ class Writer:
         self._own_streams: dict[Kind, bytes] = {}
         self._stream_count: int = connection.execute("SELECT coalesce(max(number), 0) FROM streams").fetchone()[0]
         self._chains: OrderedDict[tuple[bytes, Kind], Chain] = OrderedDict()
-        self._unwritten: list[_Commit] = []
+        self._unwritten: deque[_Commit] = deque()
+        self.held_bytes = 0  # the memory that those take
         self._retired: list[Verifier] = []
         self.scrubber = Scrubber(store, connection)
         self._pool = ThreadPoolExecutor(min(4, os.cpu_count() or 1), "pack")
@@ -137,17 +145,29 @@ class Writer:
 
     def append(self, drafts: Sequence[Draft]) -> None:
         """Seal the drafts in one commit, after any that is still waiting."""
+        if any(item.kind in _REQUESTED_KINDS for item in drafts):
+            self.flush()
+            self._request(drafts, [])
+        else:
+            self.hold(drafts)
+            self.flush()
+
+    def hold(self, drafts: Sequence[Draft]) -> None:
+        """Give the drafts their places and their time, and leave them in memory for `flush` to write."""
         if drafts:
-            self._unwritten.append(self._prepare(*self._with_hashes(drafts, self.unkept(drafts))))
-        self.flush()
+            self._keep(self._prepare(*self._with_hashes(drafts, self.unkept(drafts))))
 
     def flush(self) -> None:
         while self._unwritten:
+            count = size = 0
             with _writing(self._store), self._db:
                 self._db.execute("BEGIN IMMEDIATE")
-                for statement, rows in self._unwritten[0]:
-                    self._db.executemany(statement, rows)
-            self._unwritten.pop(0)
+                while count < len(self._unwritten) and size < _TRANSACTION_BYTES:
+                    self._execute(commit := self._unwritten[count])
+                    count, size = count + 1, size + _weight(commit)
+            for _ in range(count):
+                self._unwritten.popleft()
+            self.held_bytes -= size
         while self._retired:
             with _writing(self._store):
                 keys.destroy_key(self._store, self._retired[-1])
@@ -211,13 +231,15 @@ class Writer:
                 self.scrubber.expect_erasure(last=scrub == "now")
         self._chains.clear()
         self.reader.forget_bodies()
-        commit = self._prepare(drafts)
-        commit += [
+        changes: _Commit = [
             ("UPDATE bodies SET codec = ?, data = ?, base = NULL WHERE entry = ?", repacked),
             ("DELETE FROM bodies WHERE entry = ?", [(number,) for number in doomed]),
         ]
-        self._unwritten.append(commit)
-        self.flush()
+        if drafts[0].kind in _REQUESTED_KINDS:
+            self._request(drafts, changes, sum(map(self.reader.stored_size, doomed)))
+        else:
+            self._keep([*self._prepare(drafts), *changes])
+            self.flush()
 
     def _resume(self, keyless: str) -> None:
         *earlier, log = self.reader.logs()
@@ -301,15 +323,46 @@ class Writer:
             nodes += [(self._first, *node) for node in completed if node[0] >= database.LOWEST_STORED_LEVEL]
             end.position += 1
             end.offset += size if item.kind == Kind.DATA else 0
-        verifier = self._signer.verifier
-        note = self._signer.sign(str(Checkpoint(verifier.name, self._tree.size, self._tree.root())))
         return [
             ("INSERT INTO streams VALUES (?, ?)", new_streams),
             ("INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?, ?, ?)", entries),
             ("INSERT INTO bodies VALUES (?, ?, ?, ?, ?)", stored),
             ("INSERT INTO nodes VALUES (?, ?, ?, ?)", nodes),
-            ("INSERT OR REPLACE INTO logs VALUES (?, ?, ?)", [(self._first, str(verifier), note)]),
         ]
+
+    def _checkpoint(self) -> _Commit:
+        verifier = self._signer.verifier
+        note = self._signer.sign(str(Checkpoint(verifier.name, self._tree.size, self._tree.root())))
+        return [("INSERT OR REPLACE INTO logs VALUES (?, ?, ?)", [(self._first, str(verifier), note)])]
+
+    def _keep(self, unsigned: _Commit) -> None:
+        self._unwritten.append(commit := [*unsigned, *self._checkpoint()])
+        self.held_bytes += _weight(commit)
+
+    def _execute(self, commit: _Commit) -> None:
+        for statement, rows in commit:
+            self._db.executemany(statement, rows)
+
+    def _request(self, drafts: Sequence[Draft], changes: _Commit, overwritten: int = 0) -> None:
+        """Seal the drafts now or never. Nothing may be waiting. `changes` overwrite that many stored bytes."""
+        before, signed = (deepcopy(self._tree), self._stream_count), False
+        commit = [*self._prepare(drafts), *changes]
+        try:
+            with _writing(self._store), self._db:
+                self._db.execute("BEGIN IMMEDIATE")
+                self._execute(commit)
+                room.try_wal(self._store / database.FILE_NAME, _weight(commit) + overwritten)
+                signed = True
+                self._execute(self._checkpoint())
+        except SentinelError as error:
+            if signed:
+                self._keep(commit)
+                raise Undecided(f"The disk of {self._store} failed in the middle of the commit.") from error
+            self._tree, self._stream_count = before
+            for cache in (self._streams, self._own_streams, self._chains):
+                cache.clear()
+            raise
+        self.scrubber.advance()
 
     def _sealed(self, kept: list[tuple[int, bytes, Draft]]) -> Iterator[_Sealed]:
         """A few at a time, since each holds on to its window until it is packed."""
@@ -359,6 +412,12 @@ def _writing(store: Path) -> Iterator[None]:
         if database.is_circumstance(error):
             raise CannotWrite(f"Cannot write to {store}: {error}. What was sealed before is safe.") from None
         raise database.explain(error) from None
+
+
+def _weight(commit: _Commit) -> int:
+    bodies = (row for statement, rows in commit if "bodies" in statement for row in rows)
+    stored = sum(len(value) for row in bodies for value in row if isinstance(value, bytes))
+    return stored + _ROW_BYTES * sum(len(rows) for _, rows in commit)
 
 
 def _shares(bodies: Iterable[tuple[bytes, Chain | None]]) -> Iterator[_Share]:

@@ -9,6 +9,13 @@ class Tampered(SentinelError):
     """The store contradicts itself or a checkpoint: it was altered or is damaged."""
 
 
+class Undecided(SentinelError):
+    """A request was broken off at a point where it can neither be confirmed nor taken back."""
+
+    def __init__(self, why: str) -> None:
+        super().__init__(f"{why} The request may still take effect. Look whether it has before you repeat it.")
+
+
 def describe(error: Exception) -> str:
     """One line for any error, which says so if it is a fault of Sentinel's own."""
     if isinstance(error, SentinelError):

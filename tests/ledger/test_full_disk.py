@@ -1,10 +1,13 @@
 import resource
-from contextlib import closing, contextmanager, suppress
+import sqlite3
+from contextlib import ExitStack, closing, contextmanager, suppress
 
 import pytest
 
 from sentinel.ledger.note import Signer
 from sentinel.ledger.writer import CannotWrite, Writer
+from sentinel.model.entries import Draft, Kind
+from sentinel.model.errors import Undecided
 from tests.ledger.stores import anchored, bodies, checkpoint, data, every_byte, noise, verified
 
 
@@ -97,3 +100,44 @@ def test_a_store_that_does_not_fit_does_not_appear(tmp_path, room):
     assert not (tmp_path / "ledger.db").exists()
     Writer.create(tmp_path)
     assert verified(tmp_path).entries == 1
+
+
+@pytest.mark.parametrize("kind", [Kind.OPERATOR, Kind.SUBMISSION, Kind.DELIVERY])
+@pytest.mark.parametrize("room", [0, 5000, 70_000])
+def test_a_refused_request_is_never_signed_or_sealed(store, writer, signed, kind, room):
+    writer.append([data(b"before")])
+    with no_file_beyond(room), pytest.raises(CannotWrite):
+        writer.append([Draft(kind, b"refused")])
+    writer.append([data(b"after")])
+    writer.append([Draft(kind, b"granted")])
+
+    assert [entry.body for entry in writer.reader.of_kind(kind)] == [b"granted"]
+    assert anchored(store, signed) == [2, 3, 4]
+
+
+def test_a_refused_order_erases_nothing(store, writer, signed):
+    writer.append([data(b"kept")])
+    with no_file_beyond(0), pytest.raises(CannotWrite):
+        writer.erase([1], "a token", order=Draft(Kind.OPERATOR, b"{}"))
+    writer.append([data(b"after")])
+
+    assert bodies(store) == [b"kept", b"after"]
+    assert anchored(store, signed) == [2, 3]
+
+
+def test_a_request_to_a_locked_ledger_is_refused(store, writer, signed):
+    writer.reader.db.execute("PRAGMA busy_timeout = 0")
+    with closing(sqlite3.connect(store / "ledger.db")) as other, pytest.raises(CannotWrite):
+        other.execute("BEGIN IMMEDIATE")
+        writer.append([Draft(Kind.SUBMISSION, b"refused")])
+    writer.append([data(b"after")])
+    assert anchored(store, signed) == [2]
+
+
+def test_a_request_that_fails_once_it_is_signed_is_not_called_failed(store, writer, signed, monkeypatch):
+    sign = Signer.sign
+    with ExitStack() as full, monkeypatch.context() as patch, pytest.raises(Undecided, match="may still"):
+        patch.setattr(Signer, "sign", lambda *given: (full.enter_context(no_file_beyond(0)), sign(*given))[1])
+        writer.append([Draft(Kind.SUBMISSION, b"asked")])
+    writer.append([data(b"after")])
+    assert set(anchored(store, signed)) == {2, 3}
