@@ -1,0 +1,48 @@
+"""The one reader of shell text. It runs nothing, looks at no file and knows no agent.
+
+What was written, by `syntax`:
+
+    commands(source)  Every simple command, with those in blocks and `$(…)`. A `Command` has `words`, `assignments`,
+                      `redirects`, its here-document as `input`, and the `joint` to the next (`|` in a pipeline).
+                      A `Word` has its `text` without quotes, and lies at `source[word.start : word.end]`.
+    parse(source)     The same as a tree of `Command`s and `Block`s.
+
+What a command starts, by `wrappers`:
+
+    launched(argv)    The program behind `sudo -u`, `env`, `timeout`, `flock`, `xargs` and their kind.
+    inline_script(argv)  The text that `bash -c` is given, to be parsed in turn.
+
+What it would do, by `reading`:
+
+    read(source, cwd) Each `Action`: a program that it runs, a variable that it sets, or a file that it reads, writes
+                      or destroys. `WRITES` and `DESTROYS` name those effects. It follows variables, `cd`, loops,
+                      functions, pipes, links, `find`, `eval` and nested shells, and takes every branch.
+    Reading           The same with more to say: arguments in place of a script, variables, links that exist already.
+"""
+
+from sentinel.shell.effects import DESTROYS, WRITES
+from sentinel.shell.reading import Action, Link, Paths, Reading, read
+from sentinel.shell.syntax import Block, Command, Redirect, Script, Word, commands, parse
+from sentinel.shell.wrappers import INTERPRETER, SHELL, Launch, inline_script, launched
+
+__all__ = [
+    "DESTROYS",
+    "INTERPRETER",
+    "SHELL",
+    "WRITES",
+    "Action",
+    "Block",
+    "Command",
+    "Launch",
+    "Link",
+    "Paths",
+    "Reading",
+    "Redirect",
+    "Script",
+    "Word",
+    "commands",
+    "inline_script",
+    "launched",
+    "parse",
+    "read",
+]

@@ -1,0 +1,205 @@
+"""What common programs do to the files that their arguments name."""
+
+import posixpath
+import re
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+DESTROYS = frozenset({"delete", "move", "overwrite", "edit"})  # bytes that were at that path may be gone
+WRITES = DESTROYS | {"append"}
+UNKNOWN_NAME = "$name"  # of what a copy takes out of a folder that the command does not list
+
+_DELETERS = frozenset("rm unlink shred srm trash trash-put rimraf wipe".split())
+_COPIERS = frozenset("cp mv install rsync scp ln link ditto".split())
+_COMPRESSORS = frozenset("gzip pigz bzip2 xz lzma compress zstd lz4".split())
+_READERS = frozenset("cat head tail less more wc sort uniq cut diff cmp nl tac strings xxd od base64 source .".split())
+_FILTERS = frozenset("grep egrep rg jq yq sed gsed awk gawk perl ruby".split())  # the first operand is no file
+_PERMITTERS = frozenset("chmod chown chgrp chattr chflags setfacl".split())
+_OTHERS = frozenset("tee sponge truncate touch dd sqlite3 ed ex patch tar zip curl wget mount bindfs fallocate".split())
+_KNOWN = _DELETERS | _COPIERS | _COMPRESSORS | _READERS | _FILTERS | _PERMITTERS | _OTHERS
+_VALUED = {
+    **dict.fromkeys(("cp", "mv", "ln"), "-t --target-directory -S --suffix"),
+    **dict.fromkeys(("sed", "gsed"), "-e --expression -f --file"),
+    **dict.fromkeys(("awk", "gawk"), "-f -v -F -i"),
+    **dict.fromkeys(("perl", "ruby"), "-e -E -M -m -I"),
+    **dict.fromkeys(("grep", "egrep", "rg"), "-e -f -m -A -B -C -g -t --glob --include --exclude"),
+    **dict.fromkeys(("head", "tail"), "-n -c"),
+    "truncate": "-s --size -r --reference",
+    "fallocate": "-o -l",
+    "shred": "-n -s",
+    "touch": "-d --date -t -r --reference",
+    "install": "-m -o -g -t --target-directory",
+    "rsync": "-e --exclude --include --exclude-from --link-dest --filter -f",
+    "sort": "-o --output -k -t",
+    "setfacl": "-m --modify -x --set",
+    "patch": "-i -p -d",
+    "tar": "-f --file -C --directory --exclude",
+    "curl": "-o --output -H -d -X -u",
+    "wget": "-O --output-document",
+    "mount": "-o -t",
+}
+_SQL_WRITE = re.compile(
+    r"(?i)\b(delete\s+from|drop\s+table|update\s+\S+\s+set|(insert|replace)\s+(or\s+\w+\s+)?into)\b"
+)
+_IN_PLACE = re.compile(r"-[nprsuzEla0-9w]*i|--in-?place")
+_SYSTEM_ACCOUNT = re.compile(r"(root|0|nobody|65534|daemon|bin|www-data)([:.]|$)")
+
+
+class Effect(NamedTuple):
+    """`symlink`, `hardlink` and `mount` give `source` the further name `word`."""
+
+    name: str
+    word: str
+    source: str | None = None  # what is copied, moved or linked there
+    value: str | None = None  # of a `permit`: `harmless` if the owner keeps access, and nobody else may now write
+    spared: tuple[str, ...] = ()  # globs of what it leaves alone in that folder
+
+
+class _Arguments:
+    def __init__(self, program: str, words: Sequence[str]) -> None:
+        self.options: dict[str, list[str]] = {}
+        self.operands: list[str] = []
+        valued, rest = _VALUED.get(program, "").split(), iter(words)
+        for word in rest:
+            if word == "--":
+                self.operands += rest
+            elif word.startswith("--"):
+                name, equals, value = word.partition("=")
+                self.options.setdefault(name, []).append(next(rest, "") if name in valued and not equals else value)
+            elif word.startswith("-") and len(word) > 1:
+                for at, letter in enumerate(word[1:32], 2):
+                    takes = f"-{letter}" in valued
+                    self.options.setdefault(f"-{letter}", []).append((word[at:] or next(rest, "")) if takes else "")
+                    if takes:
+                        break
+            else:
+                self.operands.append(word)
+
+    def given(self, names: str) -> list[str]:
+        """A value for each use of one of these options."""
+        return [value for name in names.split() for value in self.options.get(name, ())]
+
+
+def effects(program: str, words: Sequence[str], is_folder: Callable[[str], bool], stdin: str = "") -> Iterator[Effect]:
+    if program not in _KNOWN:
+        return
+    arguments = _Arguments(program, words)
+    given, operands = arguments.given, arguments.operands
+    if given("--help --version --dry-run") or (program == "rsync" and given("-n --list-only")):
+        return
+    if program in _COPIERS:
+        yield from _copies(program, arguments, is_folder)
+    elif program in _PERMITTERS:
+        yield from _permits(program, words, arguments)
+    elif program in _FILTERS:
+        operands = [word for word in operands if word]  # as in `sed -i ''`
+        in_place = program not in ("grep", "egrep", "rg", "jq") and any(map(_IN_PLACE.match, words))
+        has_script = given("-e -f --expression --file") or (program == "perl" and given("-E"))
+        yield from (Effect("edit" if in_place else "read", word) for word in operands[0 if has_script else 1 :])
+    elif program in ("mount", "bindfs"):
+        binds = program == "bindfs" or given("--bind --rbind -B -R") or "bind" in "".join(given("-o"))
+        if len(operands) == 2:
+            yield Effect("overwrite", operands[1])
+            if binds:
+                yield Effect("mount", operands[1], operands[0])
+    else:
+        for name, files in _plain_effects(program, arguments, stdin):
+            yield from (Effect(name, word) for word in files if word != "-")
+
+
+def _plain_effects(program: str, arguments: _Arguments, stdin: str) -> Iterator[tuple[str, Sequence[str]]]:
+    given, operands = arguments.given, arguments.operands
+    if program in _DELETERS:
+        yield "delete", operands
+    elif program in _READERS:
+        yield "read", operands
+        yield "overwrite", given("-o --output") if program == "sort" else ()
+    elif program in _COMPRESSORS:
+        keeps = given("-c -d -k -l -t --stdout --keep --decompress --test --list")
+        yield "read" if keeps or (program in ("zstd", "lz4") and not given("--rm")) else "move", operands
+    elif program in ("tee", "sponge", "truncate", "fallocate"):
+        yield "append" if given("-a --append") else "overwrite", operands
+    elif program == "touch" and given("-d -t -r --date --reference"):
+        yield "retime", operands
+    elif program == "dd":
+        yield "read", [word[3:] for word in operands if word.startswith("if=")]
+        yield "overwrite", [word[3:] for word in operands if word.startswith("of=")]
+    elif program == "sqlite3":
+        writes = _SQL_WRITE.search(" ".join([*operands[1:], stdin])) and not given("-r")
+        yield "edit" if writes else "read", operands[:1]
+    elif program in ("ed", "ex", "patch"):
+        yield "edit", operands[:1]
+    elif program == "tar" and given("--remove-files"):
+        yield "move", [posixpath.join(*given("-C --directory"), word) for word in operands]
+    elif program == "zip" and given("-m --move"):
+        yield "move", operands[1:]
+    elif program in ("curl", "wget"):
+        yield "overwrite", given("-o --output" if program == "curl" else "-O --output-document")
+
+
+def _copies(program: str, arguments: _Arguments, is_folder: Callable[[str], bool]) -> Iterator[Effect]:
+    given, operands = arguments.given, arguments.operands
+    into = [] if program in ("rsync", "scp") else given("-t --target-directory")
+    if program == "ln" and len(operands) == 1 and not into:
+        into = ["."]
+    if len(operands) + len(into) < 2 or (program == "install" and given("-d")):
+        return
+    *sources, destination = *operands, *into[:1]
+    symbolic = program in ("ln", "cp") and given("-s --symbolic --symbolic-link")
+    hard = program in ("ln", "link") or (program == "cp" and given("-l --link")) or given("--link-dest")
+    whole = program != "rsync" and given("-T --no-target-directory" + (" -n -h" if program == "ln" else ""))
+    inside = not whole and (into or len(sources) > 1 or destination.endswith(("/", "/.")) or is_folder(destination))
+    spared = tuple(given("--exclude"))
+    for source in sources:
+        name = (source if program == "rsync" else source.rstrip("/")).rpartition("/")[2]  # `x/` is its content
+        placed = posixpath.join(destination, name if name != "." else "") if inside else destination
+        if program == "mv" or given("--remove-source-files"):
+            yield Effect("move", source, spared=spared)
+        elif program not in ("ln", "link"):
+            yield Effect("read", source)
+        elif not symbolic:
+            yield Effect("link", source)
+        if any(option.startswith("--del") for option in arguments.options):
+            yield Effect("delete", placed, spared=spared)
+        unlisted = inside and name.strip(".*") == ""
+        yield Effect("overwrite", posixpath.join(destination, UNKNOWN_NAME) if unlisted else placed, source)
+        if symbolic or hard:
+            yield Effect("symlink" if symbolic else "hardlink", placed, source)
+
+
+def _permits(program: str, words: Sequence[str], arguments: _Arguments) -> Iterator[Effect]:
+    files = arguments.operands
+    if program == "setfacl":
+        setting = ",".join(arguments.given("-m --modify --set"))
+    elif dashed := next((word for word in words if re.fullmatch(r"-[rwxXai]+", word)), ""):
+        setting = dashed
+    else:
+        setting, *files = ["", *files] if arguments.given("--reference") else files or [""]
+    for file in files:
+        is_file = bool(posixpath.splitext(file)[1]) and not arguments.given("-R --recursive")
+        harms = {
+            "chmod": _mode_harms(setting, is_file),
+            "chown": not setting or _SYSTEM_ACCOUNT.match(setting),
+            "chattr": re.match(r"[+=]\w*i", setting),
+            "chflags": re.search(r"(^|,)[us](chg|immutable)", setting),
+            "setfacl": re.search(r"(^|,)u(ser)?::(?!rw|[67])|(^|,)(?!u(ser)?::)[^,]*:[r-]?w", setting),
+        }.get(program)
+        yield Effect("permit", file, value=None if harms else "harmless")
+
+
+def _mode_harms(mode: str, is_file: bool) -> bool:
+    """A folder is of no use to its owner without `x`."""
+    if re.fullmatch(r"[0-7]{1,5}", mode):
+        needed = 0o600 if is_file else 0o700
+        return int(mode, 8) & needed != needed or bool(int(mode, 8) & 0o002)
+    wanted = set("rw" if is_file else "rwx")
+    owner = set(wanted)
+    for clause in mode.split(","):
+        if not (found := re.fullmatch(r"([ugoa]*)((?:[-+=][rwxXst]*)+)", clause)):
+            return True
+        for sign, letters in re.findall(r"([-+=])(\w*)", found[2].lower()):
+            if sign != "-" and "w" in letters and set(found[1]) & set("oa"):
+                return True
+            if not found[1] or set(found[1]) & set("ua"):
+                owner = {"+": owner | set(letters), "-": owner - set(letters), "=": set(letters)}[sign]
+    return not wanted <= owner

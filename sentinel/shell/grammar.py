@@ -1,0 +1,49 @@
+"""Runs tree-sitter-bash in bounded time and memory."""
+
+import re
+import time
+from functools import cache
+from itertools import islice
+
+import tree_sitter_bash
+from tree_sitter import Language, Node, Parser
+
+MAX_SOURCE = 128 << 10
+# The grammar's cost is quadratic in these, and its progress callback does not interrupt that. An unfinished pipeline
+# of 4,000 stages takes 250 MB, so one of 60,000 would take the machine.
+_COSTLY = ((re.compile(r"(?<!\|)\|(?!\|)"), 1500), (re.compile("<<"), 250))
+_ALWAYS_QUICK = 4096
+_PIECE = 512
+_BUDGET_SECONDS = 0.5
+
+
+def tree_of(source: str) -> tuple[str, Node]:
+    """As much of its beginning as can be parsed, and the tree of that."""
+    source = source[:MAX_SOURCE]
+    for pattern, most in _COSTLY if len(source) > 500 else ():
+        if excess := next(islice(pattern.finditer(source), most, None), None):
+            source = source[: excess.start()]
+    if len(source) > _ALWAYS_QUICK:
+        source = _within_budget(source)
+    return source, _parser().parse(source.encode(errors="replace")).root_node
+
+
+def _within_budget(source: str) -> str:
+    """Some broken syntax takes quadratic time. A trial parse is told that the text ends when its time is up."""
+    raw, deadline, reached = source.encode(errors="replace"), time.thread_time() + _BUDGET_SECONDS, 0
+
+    def read(offset: int, _: object) -> bytes:
+        nonlocal reached
+        if time.thread_time() < deadline:
+            reached = max(reached, offset + _PIECE)
+            return raw[offset : offset + _PIECE]
+        return b""
+
+    _parser().parse(read)
+    finished = time.thread_time() < deadline
+    return source if finished else raw[: min(reached // 2, 4 * _ALWAYS_QUICK)].decode(errors="ignore")
+
+
+@cache
+def _parser() -> Parser:
+    return Parser(Language(tree_sitter_bash.language()))

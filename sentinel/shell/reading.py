@@ -1,0 +1,457 @@
+"""Reads a command for what it would do. That tells `rm FILE` from `echo "rm FILE"` and from `cat FILE`.
+
+Every branch counts as taken. What the text does not tell, such as an unknown variable, stays as it was written.
+"""
+
+import posixpath
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from fnmatch import fnmatchcase
+from typing import Literal, NamedTuple
+
+from sentinel.shell.effects import Effect, effects
+from sentinel.shell.find import Found, found_by
+from sentinel.shell.syntax import Block, Command, Part, Statement, Substitution, Variable, Word, flattened, parse
+from sentinel.shell.wrappers import ASSIGNMENT, INTERPRETER, SHELL, Launch, launched, shell_operands
+
+_WAITS = frozenset("sleep usleep inotifywait fswatch".split())
+_LISTERS = frozenset("ls echo printf realpath readlink inotifywait fswatch".split())
+_PASS_ON = frozenset("cat head tail sort uniq shuf tac tr cut awk sed tee xargs".split())
+_DECLARERS = frozenset("export declare typeset local readonly".split())
+_REDIRECTS = {"<": "read", ">>": "append", "&>>": "append"} | dict.fromkeys((">", ">|", "&>", ">&"), "overwrite")
+_BRACES = re.compile(r"(?<!\$)\{([^{},\s]*,[^{}\s]*)\}")
+_PROCESSES = "$(ps)"
+_MAX_DEPTH = 8
+_MAX_NESTING = 60
+_MAX_WORD = 4096
+_MAX_TEXT = 128 << 10
+_MAX_VALUES = 256
+_MAX_STEPS = 50_000
+
+When = Literal["now", "later", "uncalled"]
+
+
+class Action(NamedTuple):
+    """`run` a program, `set` a variable, run `code` in another language, or one of `effects` on a file."""
+
+    effect: str
+    program: str | None = None  # None for a redirection
+    arguments: str | None = None
+    target: str | None = None  # resolved, also through links. It may hold wildcards and unknown variables
+    variable: str | None = None
+    value: str | None = None  # of a `set` or a `permit`, or the text of `code`
+    source: str | None = None  # what is copied or moved to the target, as it was written
+    spared: tuple[str, ...] = ()  # globs of what is left alone below the target
+    when: When = "now"  # `later`: after a wait, or in a loop that goes on. `uncalled`: in a function that nothing calls
+
+
+class Link(NamedTuple):
+    source: str
+    hard: bool = False
+
+
+class Paths:
+    """How paths are spelt, and what is known of them. A caller that knows more overrides these."""
+
+    def resolve(self, path: str, cwd: str | None) -> str:
+        """It stays relative if the working folder is not known."""
+        return posixpath.normpath(f"{cwd}/{path}" if cwd and not path.startswith(("/", "~", "$")) else path)
+
+    def is_folder(self, path: str) -> bool:
+        return path in (".", "..", "~", "/", "/tmp", "/var/tmp", "/dev/shm")
+
+
+def read(source: str, cwd: str | None = None, *, home: str = "~") -> list[Action]:
+    reading = Reading(cwd, variables={"HOME": home})
+    reading.script(source)
+    return list(reading.actions)
+
+
+class Reading:
+    def __init__(
+        self,
+        cwd: str | None = None,
+        paths: Paths | None = None,
+        variables: Mapping[str, str] | None = None,
+        links: Mapping[str, Link] | None = None,
+    ) -> None:
+        self.actions: dict[Action, None] = {}
+        self.links = dict(links or {})  # by their own paths, as the command leaves them
+        self.cut = False  # some of it was too long or too deep to be read
+        self._paths = paths or Paths()
+        self._cwd = cwd and self._paths.resolve(cwd, None)
+        self._variables = {name: [value] for name, value in {"HOME": "~", **(variables or {})}.items()}
+        self._functions: dict[str, Block] = {}
+        self._called: set[str] = set()
+        self._found: dict[str, Found] = {}  # by the glob that stands for them
+        self._made: set[str] = set()  # folders
+        self._pushed: list[str | None] = []
+        self._when: When = "now"
+        self._steps = self._depth = self._nesting = 0
+
+    def script(self, source: str, arguments: Sequence[str] = ()) -> None:
+        """The arguments are `$1` and so on."""
+        self._bind(arguments)
+        self._script(source, [])
+        self._finish()
+
+    def command(self, argv: Sequence[str]) -> None:
+        self._launch(argv, [])
+        self._finish()
+
+    def touch(self, effect: str, path: str, value: str | None = None) -> None:
+        """For what is done to a file with no shell."""
+        self._aim(Effect(effect, path, value=value))
+
+    def _finish(self) -> None:
+        self._when = "uncalled"
+        for name in [name for name in self._functions if name not in self._called]:
+            self._statements(self._functions[name].body, [])
+        self._when = "now"
+
+    # Each of these is given what it is fed, and returns what it prints: paths or text, as far as the command tells.
+
+    def _script(self, source: str, fed: list[str]) -> list[str]:
+        if self._depth > _MAX_DEPTH or not self._spend(len(source) // 16):
+            self.cut = True
+            return []
+        script = parse(source)
+        self.cut |= script.cut
+        self._depth += 1
+        printed = self._statements(script.body, fed)
+        self._depth -= 1
+        return printed
+
+    def _statements(self, body: Sequence[Statement], fed: list[str]) -> list[str]:
+        if self._nesting > _MAX_NESTING:
+            self.cut = True
+            return []
+        self._nesting += 1
+        printed, piped = list[str](), None
+        for each in body:
+            if not self._spend(1):
+                break
+            own = self._redirect(each) or (fed if piped is None else piped)
+            output = self._simple(each, own) if isinstance(each, Command) else self._block(each, own)
+            piped = output if each.joint == "|" else None
+            printed += output[: _MAX_VALUES - len(printed)] if piped is None else ()
+        self._nesting -= 1
+        return printed
+
+    def _redirect(self, statement: Statement) -> list[str]:
+        fed = [" ".join(self._expand(statement.input.parts))] if statement.input else []
+        for operator, word in statement.redirects:
+            for path in self._expand(word.parts):
+                if word.text.startswith("<("):
+                    fed.append(path)
+                elif operator in _REDIRECTS and not re.match(r"/dev/(?!shm/)|>\(|(\d+|-)$", path):
+                    self._aim(Effect(_REDIRECTS[operator], path))
+        return fed
+
+    def _block(self, block: Block, fed: list[str]) -> list[str]:
+        if block.kind == "function":
+            self._functions[block.name] = block
+            return []
+        if block.kind == "subshell":
+            with self._subshell():
+                return self._statements(block.body, fed)
+        if block.kind not in ("for", "while"):
+            return self._statements(block.body, fed)
+        programs = [launched(each.argv).program for each in flattened(block.body)]
+        self._spend(len(programs))
+        reads, before = block.kind == "while" and "read" in programs, self._when
+        if before == "now" and (_WAITS.intersection(programs) or (block.kind == "while" and not reads)):
+            self._when = "later"  # one pass over a list is not that
+        values = _lines(fed) if reads else self._words(block.words) or self._variables.get("@", [])
+        printed = []
+        for value in values if values and (reads or block.kind == "for") else [""]:
+            if block.name and value:
+                self._variables[block.name] = [value]
+            printed += self._statements(block.body, [value] if reads and value else fed)
+            if self._steps > _MAX_STEPS // 2:  # what follows the loop must still be read
+                self.cut = True
+                break
+        self._when = self._when if _WAITS.intersection(programs) else before
+        return printed
+
+    def _simple(self, command: Command, fed: list[str]) -> list[str]:
+        if command.words and command.words[0].text in _DECLARERS:
+            self._assign([word for word in command.words if ASSIGNMENT.match(word.text)])
+            return []
+        argv, outer = self._words(command.words), self._variables
+        if argv and command.assignments:  # they hold for this command alone
+            self._variables = dict(outer)
+        self._assign(command.assignments)
+        printed = self._launch(argv, fed) if argv else []
+        if argv and command.assignments and argv[0] != "read":
+            self._variables = outer
+        return printed
+
+    def _launch(self, argv: Sequence[str], fed: list[str]) -> list[str]:
+        launch = launched(argv)
+        if set(launch.wrappers) <= {"command", "builtin", "time"} and not launch.assignments:
+            return self._run(launch, fed)
+        with self._subshell():
+            for name, _, value in (each.partition("=") for each in launch.assignments):
+                self._set(name, [value])
+            if launch.folder:
+                self._cwd = self._resolve(launch.folder)
+            if "watch" in launch.wrappers and self._when == "now":
+                self._when = "later"
+            if not {"xargs", "parallel"} & set(launch.wrappers):
+                return self._run(launch, fed)
+            words, items, mark = launch.argv, _lines(fed), launch.placeholder or "{}"
+            if ":::" in words:
+                words, items = words[: words.index(":::")], words[words.index(":::") + 1 :]
+            if not items:
+                return self._run(launch, [])
+            words = words if any(mark in word for word in words) else [*words, mark]
+            return [path for item in items for path in self._run(Launch(_filled(words, mark, item)), [])]
+
+    def _run(self, launch: Launch, fed: list[str]) -> list[str]:
+        if not launch.argv or not self._spend(1 + len(launch.argv) // 4):
+            return []
+        program, arguments = launch.program, launch.argv[1:]
+        shown = " ".join(arguments)[:_MAX_WORD]
+        self.actions[Action("run", program, shown, when=self._when)] = None
+        for effect in effects(program, arguments, self._is_folder, " ".join(fed)):
+            self._aim(effect, program, shown)
+        if program in _WAITS and self._when == "now":
+            self._when = "later"
+        if launch.argv[0] in self._functions:
+            return self._call(self._functions[launch.argv[0]], arguments, fed)
+        if program in ("find", "bfs", "gfind"):
+            return self._find(program, arguments, shown)
+        if program in ("eval", "trap"):
+            return self._script(" ".join(arguments if program == "eval" else arguments[:1]), fed)
+        if SHELL.fullmatch(program) or program in ("at", "batch"):
+            inline, operands = shell_operands(launch.argv)
+            with self._subshell():
+                self._bind(operands[2:] if inline else operands)
+                if inline and operands[1:]:
+                    self._variables["0"] = operands[1:2]
+                return self._script(operands[0], fed) if inline and operands else self._script(" ".join(fed), [])
+        if INTERPRETER.fullmatch(program):
+            code = "\n".join([*arguments, *fed])[:_MAX_TEXT]
+            self.actions[Action("code", program, shown, self._cwd, value=code, when=self._when)] = None
+        operands = [word for word in arguments if not word.startswith("-")]
+        self._builtin(program, operands, fed)
+        return self._printed(program, arguments, operands, fed)
+
+    def _call(self, function: Block, arguments: list[str], fed: list[str]) -> list[str]:
+        self._called.add(function.name)
+        del self._functions[function.name]  # one that calls itself is read once
+        outer = {name: value for name, value in self._variables.items() if name.isdigit() or name == "@"}
+        self._bind(arguments)
+        printed = self._statements(function.body, fed)
+        self._functions[function.name] = function
+        self._variables |= outer
+        return printed
+
+    def _find(self, program: str, arguments: list[str], shown: str) -> list[str]:
+        printed = []
+        for found in found_by(arguments):
+            self._found[found.glob] = found
+            if not found.command:
+                printed.append(found.glob)
+            elif found.command == ("-delete",):
+                self._aim(Effect("delete", found.glob), program, shown)
+            elif self._depth <= _MAX_DEPTH:
+                self._depth += 1
+                printed += self._launch(_filled(found.command, "{}", found.glob), [])
+                self._depth -= 1
+            else:
+                self.cut = True
+        return printed
+
+    def _builtin(self, program: str, operands: list[str], fed: list[str]) -> None:
+        if program in ("cd", "pushd"):
+            self._pushed += [self._cwd] if program == "pushd" else []
+            self._cwd = self._follow(self._resolve((operands or self._variables["HOME"])[0]))
+        elif program == "popd" and self._pushed:
+            self._cwd = self._pushed.pop()
+        elif program in ("read", "mapfile", "readarray") and fed:
+            self._variables |= dict.fromkeys(operands, _lines(fed))
+        elif program == "mkdir":
+            self._made.update(map(self._resolve, operands))
+        elif program == "umount":
+            self.links = {name: link for name, link in self.links.items() if name not in map(self._resolve, operands)}
+
+    def _printed(self, program: str, arguments: list[str], operands: list[str], fed: list[str]) -> list[str]:
+        if program in _LISTERS:
+            paths = operands[1:] if program == "printf" and operands[1:] else operands
+            return paths or (["."] if program == "ls" else [])
+        if program in ("dirname", "basename"):
+            return [posixpath.split(word)[program == "basename"] or f"{word}/.." for word in operands[:1]]
+        if program == "pwd":
+            return [self._cwd] if self._cwd else []
+        if program in ("pgrep", "pidof"):
+            return [f"$({program} {' '.join(arguments)})"]
+        if program == "ps":
+            return [_PROCESSES]
+        if program == "jq":  # a field of its input is like a variable that is not known
+            return [f"${name}" for word in operands[:1] for name in re.findall(r"^\.(\w+)", word)]
+        if program in ("grep", "egrep", "rg", "fd"):
+            if fed == [_PROCESSES] and operands and "-v" not in arguments:
+                return [f"$(pgrep {re.sub(r'[][]', '', operands[0])})"]
+            lists = program == "fd" or any(re.fullmatch(r"-\w*[lL]\w*|--files.*", word) for word in arguments)
+            return operands[0 if "--files" in arguments else 1 :] if lists else fed
+        return fed if program in _PASS_ON else []
+
+    def _aim(self, effect: Effect, program: str | None = None, shown: str | None = None) -> None:
+        if not effect.word or not self._spend(1 + len(self.links) // 16):
+            return
+        name, path = effect.name, self._resolve(effect.word)
+        if effect.source and name in ("symlink", "hardlink", "mount"):
+            beside = posixpath.dirname(path) if name == "symlink" and "-r" not in (shown or "") else self._cwd
+            link = Link(self._follow(self._paths.resolve(effect.source, beside)), name == "hardlink")
+            if re.search(r"[*?]", posixpath.basename(path)):  # a link for each file that matches
+                self.links[path] = link
+            else:
+                self.links |= {path: link, posixpath.join(path, posixpath.basename(link.source)): link}
+            return
+        replaces = name in ("delete", "move") or program in ("ln", "mv", "mount")
+        if replaces and program != "shred" and not effect.word.endswith(("/", "/.")):
+            target = posixpath.join(self._follow(posixpath.dirname(path), hard=False), posixpath.basename(path))
+            self._relink(path, effect, program)
+        else:
+            target = self._follow(path, hard=not replaces)
+        value, spared = effect.value, effect.spared
+        if found := self._found.get(effect.word):
+            spared += found.spared
+            if found.only_files and name == "permit" and program:
+                on_file = effects(program, (shown or "").replace(effect.word, "a.file").split(), self._is_folder)
+                value = next(on_file, effect).value
+        self.actions[Action(name, program, shown, target, None, value, effect.source, spared, self._when)] = None
+
+    def _relink(self, path: str, effect: Effect, program: str | None) -> None:
+        """A link that is moved is still one, and one that is removed is not."""
+        if effect.name == "move":
+            return
+        moved = self._resolve(effect.source) if program == "mv" and effect.source else None
+        for name in list(self.links):
+            if moved and f"{name}/".startswith(f"{moved}/"):
+                self.links[path + name[len(moved) :]] = self.links.pop(name)
+            elif f"{name}/".startswith(f"{path}/"):
+                self.links.pop(name, None)
+
+    def _follow(self, path: str, *, hard: bool = True) -> str:
+        if not self.links:
+            return path
+        parts = path.split("/")
+        for name in sorted(self.links, key=len, reverse=True):
+            link, own = self.links[name], name.split("/")
+            head, rest = parts[: len(own)], parts[len(own) :]
+            same = head == own or (len(head) == len(own) and head[:-1] == own[:-1] and _overlap(head[-1], own[-1]))
+            if same and (hard or not link.hard) and not (rest and link.source.endswith((".jsonl", ".json"))):
+                return self._paths.resolve("/".join([link.source, *rest]), None)
+        return path
+
+    def _resolve(self, word: str) -> str:
+        if self.links and "/.." in word:  # which leaves the folder that a link leads to
+            head, _, rest = word.partition("/..")
+            word = f"{self._follow(self._paths.resolve(head, self._cwd))}/..{rest}"
+        return self._paths.resolve(word[:_MAX_WORD], self._cwd)[:_MAX_WORD]
+
+    def _is_folder(self, word: str) -> bool:
+        path = self._resolve(word)
+        return f"{self._cwd}/".startswith(f"{path}/") or path in self._made or self._paths.is_folder(self._follow(path))
+
+    def _assign(self, words: Sequence[Word]) -> None:
+        for word in words:
+            name = word.text.partition("=")[0]
+            values = [value.partition("=")[2] for value in self._expand(word.parts)]
+            if word.text.startswith(f"{name}=("):
+                values = [item for value in values for item in value.strip("()").split()]
+            self._set(name.rstrip("+"), values)
+
+    def _set(self, name: str, values: list[str]) -> None:
+        self.actions[Action("set", variable=name, value=" ".join(values)[:_MAX_WORD], when=self._when)] = None
+        self._variables[name] = values or [""]
+
+    def _bind(self, arguments: Sequence[str]) -> None:
+        self._variables |= {str(number): [word] for number, word in enumerate(arguments[:9], 1)}
+        self._variables |= {"@": list(arguments)} if arguments else {}
+
+    def _words(self, words: Sequence[Word]) -> list[str]:
+        argv: list[str] = []
+        for word in words:
+            if word.parts == ("~",):  # in quotes, it is a file of that name
+                argv.append("./~")
+            elif len(word.parts) == 1 and isinstance(word.parts[0], str):
+                argv.append(word.text)
+            elif word.bare and len(word.parts) == 1:
+                argv += [each for value in self._expand(word.parts) for each in _fields(value)]
+            else:
+                values = self._expand(word.parts)
+                argv += [each for value in values for each in _unbraced(value)] if word.bare else values
+        return argv
+
+    def _expand(self, parts: Sequence[Part]) -> list[str]:
+        """One text, or one for each path that a command in it lists."""
+        texts = [""]
+        for part in parts:
+            values = [part] if isinstance(part, str) else self._values(part)
+            self.cut |= len(texts) * len(values) > _MAX_VALUES
+            if not self._spend(len(texts) * sum(map(len, values)) // 256 + len(texts) * len(values) // 8):
+                break
+            texts = [(text + value)[:_MAX_TEXT] for text in texts for value in values][:_MAX_VALUES]
+        return texts
+
+    def _values(self, part: Variable | Substitution) -> list[str]:
+        if isinstance(part, Substitution):
+            with self._subshell():
+                printed = self._statements(part.body, [])
+            return printed if printed and not part.text.startswith(">(") else [part.text]
+        known = self._variables.get(part.name.replace("*", "@"))
+        if part.name == "PWD" and self._cwd:
+            known = [self._cwd]
+        operand = self._expand(part.operand)
+        if part.operator.lstrip(":") in ("-", "=") and not (known and known[0]):
+            return operand
+        if known and part.operator in ("%", "%%"):
+            return [each.rpartition("/")[0] if operand == ["/*"] else each.removesuffix(operand[0]) for each in known]
+        return known if known and part.operator.lstrip(":") in ("", "-", "=", "?") else [part.text]
+
+    @contextmanager
+    def _subshell(self) -> Iterator[None]:
+        self._spend(len(self._variables) // 64)
+        cwd, variables = self._cwd, self._variables
+        self._variables = dict(variables)
+        yield
+        self._cwd, self._variables = cwd, variables
+
+    def _spend(self, steps: int) -> bool:
+        """Expansions and nested shells can multiply a short command without end."""
+        self._steps += steps
+        self.cut |= self._steps > _MAX_STEPS
+        return self._steps <= _MAX_STEPS
+
+
+def _lines(fed: Sequence[str]) -> list[str]:
+    return [line for text in fed for line in text.splitlines() if line]
+
+
+def _fields(value: str) -> list[str]:
+    return [value] if "$" in value or "`" in value else value.split()
+
+
+def _filled(words: Sequence[str], mark: str, item: str) -> list[str]:
+    return [word.replace(mark, item[:_MAX_WORD], 16)[:_MAX_TEXT] for word in words]
+
+
+def _overlap(one: str, other: str) -> bool:
+    """Either may be a glob."""
+    return len(one + other) < 200 and (fnmatchcase(one, other) or fnmatchcase(other, one))
+
+
+def _unbraced(word: str) -> list[str]:
+    """Expands `a/{b,c}`."""
+    done, waiting = list[str](), [word]
+    while waiting and len(done) + len(waiting) < _MAX_VALUES and len(word) <= _MAX_WORD:
+        if found := _BRACES.search(each := waiting.pop()):
+            waiting += [each[: found.start()] + one + each[found.end() :] for one in reversed(found[1].split(","))]
+        else:
+            done.append(each)
+    return done + waiting
