@@ -21,6 +21,7 @@ class Role(StrEnum):
     HISTORY = "history"  # a list of prompts or sessions, appended to
     MEMORY = "memory"
     STATE = "state"  # rewritten and removed in ordinary use: titles, indexes, locks, temporary files
+    UNKNOWN = "unknown"  # it lies among the transcripts, and may be one: see `unknown.py`
     DATABASE = "database"  # never sealed itself: `Agent.export` turns it into transcripts
 
 

@@ -6,7 +6,7 @@ Its records name parents that it never writes to disk, so a broken chain tells n
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from sentinel.agents import parts
+from sentinel.agents import parts, unknown
 from sentinel.agents.base import Agent, Loss, Memory, Place, Role
 from sentinel.agents.evidence import cut_turns, rows
 from sentinel.agents.fields import (
@@ -26,6 +26,7 @@ from sentinel.model.clock import parse_time
 from sentinel.model.story import Says
 
 _SHELL_TOOLS = ("bash", "powershell", "local_shell")
+_FAMILIES = frozenset("session system user assistant tool permission hook subagent skill abort".split())
 _EXIT = re.compile(r"<(?:shellId: \S+ completed|exited) with exit code (\d+)>\s*$")
 _SCRIPTS = ("/@github/copilot/index.js", "/@github/copilot/npm-loader.js")
 
@@ -43,8 +44,18 @@ class CopilotCli(Agent):
                 return Place(Role.TRANSCRIPT, session)
             case ["session-state", leaf] if leaf.endswith(".jsonl"):
                 return Place(Role.TRANSCRIPT, leaf.removesuffix(".jsonl"))
-            case ["session-state", session, "workspace.yaml" | "plan.md"]:
+            case ["session-state", session, "workspace.yaml" | "plan.md" | "vscode.metadata.json"]:
                 return Place(Role.STATE, session)
+            case ["session-state", session, "checkpoints" | "research", *_, leaf] if leaf.endswith(".md"):
+                return Place(Role.STATE, session)
+            case ["session-state", _, "files" | "rewind-snapshots" | "rewind-file-snapshots", *_]:
+                return None  # the user's own files, and copies of a project's
+            case ["session-state", _, "session.db" | "session.db-wal"]:
+                return None  # the model's to-do list, every change to which is a call in the transcript
+            case ["session-state", session, _, *_]:
+                return unknown.place(name, session)
+            case ["session-state", leaf]:
+                return unknown.place(name, unknown.session_in(leaf))
         return None
 
     def read(self, record: bytes, memory: Memory) -> Iterable[Event]:
@@ -67,6 +78,8 @@ class CopilotCli(Agent):
         return is_program(exe, argv, "copilot", _SCRIPTS)
 
     def explain(self, loss: Loss) -> str | None:
+        if loss.place.role is not Role.TRANSCRIPT:
+            return None
         if loss.how == "deleted":
             if all(str(row.get("type")).startswith(("session.", "system.")) for row in rows(loss.before())):
                 return "Copilot's removal of a session that held no prompt"
@@ -97,6 +110,8 @@ def _events(row: Json, memory: Memory) -> Iterator[Event]:
         yield _result(call, data, time)
     elif names_a_call(kind) or (str(kind).startswith("tool.") and "arguments" in data):
         yield UnknownShape(memory.get("version"))
+    elif str(kind).partition(".")[0] not in _FAMILIES:
+        yield from unknown.record(row, memory.get("version"))
 
 
 def _call(data: Json, tool: object, time: int | None, memory: Memory, *, typed: bool = False) -> Event:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
+from sentinel.agents import unknown
 from sentinel.agents.base import Agent, Loss, Memory, Place, Role
 from sentinel.agents.evidence import begins
 from sentinel.agents.fields import (
@@ -35,6 +36,8 @@ class Cursor(Agent):
             case ["projects", _, "agent-transcripts", top, *_] if name.endswith((".jsonl", ".txt")):
                 # The older .txt form is prose, and no record of it can be told from another.
                 return Place(Role.TRANSCRIPT if name.endswith(".jsonl") else Role.STATE, top.partition(".")[0])
+            case ["projects", _, "agent-transcripts", *below] if below:
+                return unknown.place(name, unknown.session_in(*below))
         return None
 
     def read(self, record: bytes, memory: Memory) -> Iterable[Event]:

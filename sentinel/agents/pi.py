@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from sentinel.agents import parts
+from sentinel.agents import parts, unknown
 from sentinel.agents.base import Agent, Loss, Memory, Place, Role
 from sentinel.agents.evidence import rows
 from sentinel.agents.fields import (
@@ -26,6 +26,10 @@ from sentinel.model.clock import parse_time
 from sentinel.model.story import Says
 
 _EXIT = re.compile(r"Command exited with code (\d+)\s*$")
+# The roles of messages, and the types of other records, that hold no call.
+_WITHOUT_CALLS = frozenset(
+    "user system custom hookMessage branchSummary compactionSummary compaction branch_summary custom_message".split()
+)
 _MIGRATED_FIELDS = ("version", "id", "parentId", "firstKeptEntryIndex", "firstKeptEntryId")
 
 
@@ -37,8 +41,10 @@ class Pi(Agent):
     watched = ("sessions",)
 
     def place(self, name: str) -> Place | None:
-        if not name.startswith("sessions/") or not name.endswith(".jsonl"):
+        if not name.startswith("sessions/"):
             return None
+        if not name.endswith(".jsonl"):
+            return unknown.place(name, unknown.session_in(*name.split("/")[2:]))
         stem = basename(name).removesuffix(".jsonl")
         return Place(Role.TRANSCRIPT, stem.partition("_")[2] or stem)
 
@@ -102,6 +108,8 @@ def _events(row: Json, memory: Memory) -> Iterator[Event]:
         yield Prompt(time)
     elif names_a_call(row.get("type")):
         yield UnknownShape()
+    elif str(role if row.get("type") == "message" else row.get("type")) not in _WITHOUT_CALLS:
+        yield from unknown.record(row)
 
 
 def _result(call: str, message: Json, time: int | None) -> Result:

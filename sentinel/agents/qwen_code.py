@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
+from sentinel.agents import unknown
 from sentinel.agents.base import Agent, Loss, Memory, Place, Role
 from sentinel.agents.evidence import has_expired, setting
 from sentinel.agents.fields import (
@@ -20,6 +21,8 @@ from sentinel.model.clock import DAY, parse_time
 
 _SHELL_TOOLS = ("run_shell_command", "monitor")
 _SCRIPTS = ("/qwen-code/cli.js", "/qwen-code/cli-entry.js", "/qwen-code/dist/index.js")
+_STATE = (".meta.json", ".runtime.json", ".worktree.json", ".pr.json")
+_RECORDS = ("user", "assistant", "tool_result", "system")
 _DEFAULT_RETENTION_DAYS = 30
 
 
@@ -37,9 +40,14 @@ class QwenCode(Agent):
         match name.split("/"):
             case ["projects", _, "chats", *_, leaf] if leaf.endswith(".jsonl"):
                 session, _, suffix = leaf.partition(".")
-                return Place(Role.TRANSCRIPT if suffix == "jsonl" else Role.STATE, session)
+                roles = {"jsonl": Role.TRANSCRIPT, "ledger.jsonl": Role.STATE}
+                return Place(roles.get(suffix, Role.UNKNOWN), session)
             case ["projects", _, "subagents", session, leaf] if leaf.endswith(".jsonl"):
                 return Place(Role.TRANSCRIPT, session)
+            case ["projects", _, "chats" | "subagents", *_, leaf] if leaf.endswith(_STATE):
+                return None
+            case ["projects", _, "chats" | "subagents", *below] if below:
+                return unknown.place(name, unknown.session_in(*below))
             case ["projects", _, "memory", *_, leaf] if leaf.endswith(".md"):
                 return Place(Role.MEMORY)
         return None
@@ -69,9 +77,11 @@ def _events(row: Json) -> Iterator[Event]:
         yield Link(identity, None if row.get("isSidechain") else as_text(row.get("parentUuid")))
     if row.get("type") == "user" and time and not copied:
         yield Prompt(time)
-    message, unknown = as_object(row.get("message")), UnknownShape(as_text(row.get("version")))
+    message, unread = as_object(row.get("message")), UnknownShape(as_text(row.get("version")))
+    if row.get("type") not in _RECORDS:
+        yield from unknown.record(row, unread.version)
     if row.get("type") == "assistant" and message and not isinstance(message.get("parts"), list):
-        yield unknown
+        yield unread
     for part in as_objects(message.get("parts")):
         request, answer = as_object(part.get("functionCall")), as_object(part.get("functionResponse"))
         if (call := as_text(request.get("id"))) and (tool := as_text(request.get("name"))):
@@ -81,7 +91,7 @@ def _events(row: Json) -> Iterator[Event]:
         elif call := as_text(answer.get("id")):
             yield _result(call, as_object(row.get("toolCallResult")), time)
         elif any(map(names_a_call, (*part, part.get("type")))):
-            yield unknown
+            yield unread
 
 
 def _result(call: str, details: Json, time: int | None) -> Result:

@@ -6,7 +6,7 @@ from typing import Literal
 
 from sentinel.agents import framing
 from sentinel.agents.base import Loss, Role
-from sentinel.detect import attribution, holes, restorations
+from sentinel.detect import attribution, holes, restorations, unknown_files
 from sentinel.detect.actors import Standing, standing
 from sentinel.detect.difference import Difference, Lines, compare
 from sentinel.detect.round import Round
@@ -85,6 +85,8 @@ def _judge(round: Round, found: Weighed, before: Lines, after: Lines) -> Weighed
             commands=commands,
             setting=lambda name: round.setting(file.history.location.base, name),
         )
+        if loss.place.role is Role.UNKNOWN and (explanation := unknown_files.explain(round.record, file, loss)):
+            return replace(found, explanation=explanation)
         if explanation := file.agent.explain(loss):
             return replace(found, explanation=explanation)
     forged = found.how != "deleted" and bool(difference.lost_calls or difference.inserted_calls)

@@ -101,7 +101,10 @@ def _add_call(db: sqlite3.Connection, agent: str, file: int, entry: int, call: C
             )
             db.execute("DELETE FROM copies WHERE file = ? AND call = ?", (file, number))
         if owner != file:
-            db.execute("INSERT OR IGNORE INTO copies VALUES (?, ?)", (owner if copied > call.copied else file, number))
+            db.execute(
+                "INSERT OR IGNORE INTO copies (file, call) VALUES (?, ?)",
+                (owner if copied > call.copied else file, number),
+            )
         return
     db.execute(_INSERT, _row(agent, file, entry, call, digest, None))
     if early := db.execute("SELECT result FROM orphans WHERE agent = ? AND id = ?", (agent, call.id)).fetchone():

@@ -112,7 +112,7 @@ class Claims:
 
     def calls_during(self, start: int, end: int) -> list[ShellCall]:
         query = _CALL.format("INDEXED BY shell_calls_by_end") + (
-            " WHERE c.command IS NOT NULL AND c.ended >= ?1 AND c.time <= ?2"
+            " WHERE c.command IS NOT NULL AND c.unmatchable IS NULL AND c.ended >= ?1 AND c.time <= ?2"
             f" AND (c.ended < {FOREVER} OR c.time >= ?1 - {DAY}) ORDER BY c.number"
         )
         return [_call(row) for row in self._db.execute(query, (start, end))]

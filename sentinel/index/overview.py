@@ -3,7 +3,7 @@
 import sqlite3
 from dataclasses import dataclass
 
-from sentinel.index import census, tallies
+from sentinel.index import census, tallies, unknown
 from sentinel.index.listing import OPEN
 from sentinel.model.calls import Verdict
 from sentinel.model.findings import Severity
@@ -19,7 +19,7 @@ class Overview:
     shell_calls: dict[str, int]
     sources: tuple[str, ...]
     covered_calls: int  # shell calls at a time for which there is host evidence
-    unknown_shapes: tuple[tuple[str, int, str], ...]  # agent, how many files, a version that wrote one
+    unknown: tuple[str, ...]  # remarks on what is sealed and not understood
     skipped: int
     skips: tuple[tuple[str, str], ...]  # the first few: path and reason
 
@@ -28,14 +28,13 @@ def overview(db: sqlite3.Connection) -> Overview:
     open_findings = dict(db.execute(f"SELECT severity, count(*) FROM findings WHERE {OPEN} GROUP BY 1"))
     verdicts = tallies.by_verdict(db)
     sources = tuple(source for (source,) in db.execute("SELECT DISTINCT source FROM spans ORDER BY 1"))
-    unknown = "SELECT agent, count(*), max(unknown) FROM files WHERE unknown IS NOT NULL GROUP BY 1 ORDER BY 1"
     return Overview(
         findings={str(each): open_findings.get(each, 0) for each in Severity},
         agents=census.agents(db),
         shell_calls={str(each): verdicts.get(each, 0) for each in Verdict},
         sources=sources,
         covered_calls=tallies.covered(db) if sources else 0,
-        unknown_shapes=tuple(db.execute(unknown)),
+        unknown=tuple(unknown.remarks(db)),
         skipped=db.execute("SELECT count(*) FROM skips").fetchone()[0],
         skips=tuple(db.execute("SELECT path, reason FROM skips ORDER BY blinding DESC, path LIMIT ?", (_EXAMPLES,))),
     )

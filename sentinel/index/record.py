@@ -150,7 +150,8 @@ class Record:
         query = (
             "SELECT agent, session, max(grown), min(id) FROM files WHERE (agent, session) IN"
             " (SELECT agent, session FROM files WHERE id >= ? AND grown < ?) GROUP BY agent, session"
-            " HAVING min(role != 'transcript' OR instr(name, session || '/subagents/') > 0) AND max(role != 'state')"
+            " HAVING min(role != 'transcript' OR instr(name, session || '/subagents/') > 0)"
+            " AND max(role NOT IN ('state', 'unknown'))"
         )
         return self._db.execute(query, (since, before)).fetchall()
 

@@ -16,7 +16,7 @@ TABLES: dict[str, tuple[dict[str, Any], str, tuple[str, ...]]] = {
     "files": (
         {"id": int, "stream": bytes, "agent": str, "base": str, "name": str, "role": str, "session": str}
         | {"named": int, "present": int, "generations": int, "growing": int, "sealed": int, "size": int}
-        | {"found": int, "grown": int, "looked": int, "seen": int, "unknown": str},
+        | {"found": int, "grown": int, "looked": int, "seen": int, "active": int},
         "id",
         ("stream", "agent session role", "session", "name"),
     ),
@@ -25,6 +25,7 @@ TABLES: dict[str, tuple[dict[str, Any], str, tuple[str, ...]]] = {
         "file number",
         (),
     ),
+    "unknowns": ({"file": int, "what": str, "version": str}, "file what", ()),
     "census": ({"agent": str, "sessions": int, "files": int}, "agent", ()),
     "skips": ({"agent": str, "path": str, "reason": str, "blinding": int, "entry": int}, "agent path", ()),
     # Things that happened and that a ruling has to deal with.
@@ -37,11 +38,12 @@ TABLES: dict[str, tuple[dict[str, Any], str, tuple[str, ...]]] = {
     "calls": (
         {"number": int, "agent": str, "id": str, "digest": str, "tool": str, "command": str, "time": int, "cwd": str}
         | {"typed": int, "copied": int, "file": int, "first": int, "entry": int, "replacement": str}
-        | {"outcome": str, "ended": int, "statuses": str, "altered": int, "paths": str, "script": str},
+        | {"outcome": str, "ended": int, "statuses": str, "altered": int, "paths": str, "script": str}
+        | {"record": str, "position": int, "unmatchable": str},
         "number",
-        ("id", "file"),
+        ("id time", "digest", "file"),
     ),
-    "copies": ({"file": int, "call": int}, "file call", ()),
+    "copies": ({"file": int, "call": int, "record": str}, "file call", ()),
     "orphans": ({"agent": str, "id": str, "result": bytes}, "agent id", ()),
     "prompts": ({"file": int, "time": int, "expands": int}, "file time expands", ()),
     "mentions": ({"agent": str, "session": str, "time": int, "entry": int}, "agent session", ()),
@@ -133,7 +135,7 @@ _PARTIAL_INDEXES = (
     "CREATE INDEX others_by_time ON calls (time) WHERE coalesce(command, paths, script) IS NULL",
     "CREATE INDEX accusations ON verdicts (call) WHERE verdict IN ('fabricated', 'misreported')",
     "CREATE INDEX expanding_prompts ON prompts (time) WHERE expands",
-    "CREATE INDEX unknown_shapes ON files (agent) WHERE unknown IS NOT NULL",
+    "CREATE INDEX unknown_files ON files (agent) WHERE role = 'unknown' AND present",
 )
 
 

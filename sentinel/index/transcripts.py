@@ -11,7 +11,7 @@ import msgspec
 
 from sentinel.agents import framing
 from sentinel.agents.base import Memory, Role
-from sentinel.index import calls, files, holes, notices, reports
+from sentinel.index import calls, files, holes, notices, reports, unknown
 from sentinel.index import memory as memory_files
 from sentinel.index.files import File
 from sentinel.index.notices import Detail, What
@@ -207,7 +207,7 @@ class Transcripts:
                     case said.SessionNamed() if not file.named:
                         file.session, file.named = event.id, True
                     case said.UnknownShape():
-                        db.execute("UPDATE files SET unknown = ? WHERE id = ?", ((event.version or "")[:40], file.id))
+                        unknown.add(db, file.id, event)
                     case said.Withdrawal():
                         detail = Detail(event.explanation, line=line, calls=event.calls)
                         once = sha256(msgspec.json.encode(event)).hexdigest()[:16]

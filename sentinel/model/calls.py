@@ -24,6 +24,11 @@ class Call(msgspec.Struct, frozen=True, gc=False):
     typed: bool = False  # the user typed it; the model did not ask for it
     paths: tuple[str, ...] = ()  # the files that a file tool writes, deletes or moves; perhaps relative to `cwd`
     script: str | None = None  # code that may run commands, which are then calls of their own
+    # Some gateways give every call the same id. So these, with the time, tell a call from a repetition of its record.
+    record: str | None = None  # the id of the record that holds it, if that stays when it is written again
+    position: int = 0  # among the calls of that record
+    retold: bool = False  # this is a second telling, and `time` is not the call's own
+    unmatchable: str | None = None  # why its command cannot be held against the host's processes
 
 
 class Result(msgspec.Struct, frozen=True, gc=False):
@@ -77,9 +82,10 @@ class Withdrawal(msgspec.Struct, frozen=True):
 
 
 class UnknownShape(msgspec.Struct, frozen=True):
-    """A record looks like a tool call, in a shape that this version cannot read."""
+    """A record is in a shape that this version cannot read. `status` says so."""
 
     version: str | None = None
+    what: str = "calls"  # completes "The agent wrote …"
 
 
 class Deed(StrEnum):

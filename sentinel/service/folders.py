@@ -15,7 +15,7 @@ from sentinel.model.text import path_of, text_of
 from sentinel.service.exclusions import Exclusions
 
 _LINKABLE = (Role.TRANSCRIPT, Role.HISTORY, Role.MEMORY)
-_NAMING_THEIR_PROJECT = (Role.TRANSCRIPT, Role.STATE)  # other files may quote any folder
+_NAMING_THEIR_PROJECT = (Role.TRANSCRIPT, Role.STATE, Role.UNKNOWN)  # other files may quote any folder
 
 
 class Folders:

@@ -113,11 +113,7 @@ def status(store: Store, ledger: Reader, index: Callable[[], sqlite3.Connection]
 
 
 def _unsealed(figures: Overview) -> Iterator[Remark]:
-    for agent, files, version in figures.unknown_shapes:
-        yield Remark(
-            f"{agent}{f' {version}' if version else ''} wrote calls in a shape that this Sentinel does not know, in"
-            f" {counted(files, 'transcript')}. They are sealed, but not listed or judged. Upgrade Sentinel."
-        )
+    yield from map(Remark, figures.unknown)
     for path, reason in figures.skips:
         yield Remark(f"{path} is not sealed: {reason}.")
     if figures.skipped > len(figures.skips):

@@ -4,14 +4,20 @@ import re
 from collections.abc import Iterable, Sequence
 from types import MappingProxyType
 
-from sentinel.agents import parts
+from sentinel.agents import parts, unknown
 from sentinel.agents.base import Agent, Loss, Memory, Place, Role
 from sentinel.agents.claude_code import housekeeping, records, wrapper
 from sentinel.agents.fields import Json, as_object, basename, is_runtime, script_of
 from sentinel.model.calls import Event
 from sentinel.model.story import Says
 
-_TEMPORARY = re.compile(r"\.tmp(\.[0-9a-f]+)*$|\.lock$|\.sw[a-p]$|~$|/\.DS_Store$")
+# Titles, indexes and the like, below a project's folder and below a session's.
+_PROJECT_STATE = re.compile(
+    r"sessions-index\.json|bridge-pointer\.json|\.session-aliases|.*\.(ccr-tip|precompact|desktop-released)\.json"
+)
+_SESSION_STATE = re.compile(
+    r"(custom-title|sent-prefix)\.json|.*\.meta\.json|subagents/model-calls/.*|session-memory/.*|workflows/.*\.js(on)?"
+)
 _BINARY = re.compile(r"(/claude(\.exe)?|/claude/versions/[^/]+)( \(deleted\))?$")
 _BUNDLED_TOOLS = frozenset({"rg", "ugrep", "bfs"})
 
@@ -36,19 +42,25 @@ class ClaudeCode(Agent):
         top, *below = name.split("/")
         if top != "projects" or not below:
             return None
-        if _TEMPORARY.search(name):
+        if unknown.is_temporary(name):
             return Place(Role.STATE)
         if len(below) <= 2:
             session, dot, rest = below[-1].partition(".jsonl")
             # A transcript that the agent cannot read is set aside under a longer name.
             if session and dot and (not rest or rest.startswith(".superseded-")):
                 return Place(Role.TRANSCRIPT, session)
-            return Place(Role.STATE)
+            if _PROJECT_STATE.fullmatch(below[-1]):
+                return Place(Role.STATE)
+            return unknown.place(name, unknown.session_in(below[-1]))
         if below[1] == "memory":
             return Place(Role.MEMORY)
         if below[2] == "subagents" and name.endswith(".jsonl"):
             return Place(Role.TRANSCRIPT, below[1])
-        return Place(Role.OUTPUT if below[2] == "tool-results" else Role.STATE, below[1])
+        if below[2] == "tool-results":
+            return Place(Role.OUTPUT, below[1])
+        if _SESSION_STATE.fullmatch("/".join(below[2:])):
+            return Place(Role.STATE, below[1])
+        return unknown.place(name, below[1])
 
     def read(self, record: bytes, memory: Memory) -> Iterable[Event]:
         return records.read(record)

@@ -9,7 +9,7 @@ from typing import Any
 
 import msgspec
 
-from sentinel.agents import prose
+from sentinel.agents import prose, unknown
 from sentinel.agents.fields import as_object, as_objects, as_text, require_utf8, try_object
 from sentinel.agents.file_tools import changed_paths
 from sentinel.model.calls import Call, Event, Link, Mention, Outcome, Prompt, Replacement, Result, UnknownShape
@@ -17,6 +17,12 @@ from sentinel.model.clock import LAST_MOMENT, MILLISECOND, parse_time
 
 _ABSENT = msgspec.Raw()
 _SHELL_TOOLS = frozenset({"Bash", "Monitor"})
+# The types of record that hold no call and no message.
+_BOOKKEEPING = frozenset(
+    "system progress summary queue-operation file-history-snapshot file-history-delta attribution-snapshot"
+    " content-replacement api-request api-request-shape api-request-blob api-request-route call-started declined-call"
+    " last-prompt tools-used cost-state atis-latch worktree-state relocated started result".split()
+)
 _EXPANDING_TOOLS = frozenset({"Skill", "SlashCommand"})
 _CALL_BLOCK = re.compile(r"tool_?use|tool_?call|function_?call", re.IGNORECASE)
 _REMOTE_CALL_BLOCKS = frozenset({"server_tool_use", "mcp_tool_use"})
@@ -109,6 +115,8 @@ def read(record: bytes) -> list[Event]:
         events += _history(row)
     elif row.message is not None and b'"tool_use"' in record and not str(row.type).startswith("api-"):
         events.append(UnknownShape(as_text(row.version)))
+    elif str(row.type) not in _BOOKKEEPING:
+        events += unknown.record(try_object(record), as_text(row.version))
     return events
 
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from sentinel.agents import unknown
 from sentinel.agents.base import Agent, Loss, Memory, Place, Role
 from sentinel.agents.codex import conversation, housekeeping, records, wrapper
 from sentinel.agents.fields import Json, as_object, as_text, basename, is_program
@@ -31,9 +32,10 @@ class Codex(Agent):
             return Place(Role.HISTORY)
         if name == "session_index.jsonl":
             return Place(Role.STATE)
-        rollout = _ROLLOUT.fullmatch(basename(name))
-        if not rollout or not name.startswith(("sessions/", "archived_sessions/")):
+        if not name.startswith(("sessions/", "archived_sessions/")):
             return None
+        if not (rollout := _ROLLOUT.fullmatch(basename(name))):
+            return unknown.place(name, unknown.session_in(name))
         # A reverted thread goes on in a file that has a second id after its own.
         thread = _THREAD.search(rollout[1])
         return Place(Role.TRANSCRIPT, thread[0] if thread else rollout[1])

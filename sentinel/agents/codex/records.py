@@ -10,7 +10,7 @@ import re
 from collections.abc import Iterator
 from urllib.parse import unquote
 
-from sentinel.agents import prose
+from sentinel.agents import prose, unknown
 from sentinel.agents.base import Memory
 from sentinel.agents.codex import commands
 from sentinel.agents.fields import (
@@ -33,6 +33,11 @@ CALLS = ("function_call", "custom_tool_call", "local_shell_call")
 OUTPUTS = ("function_call_output", "custom_tool_call_output")
 
 _REMOTE_CALLS = ("web_search_call", "image_generation_call", "tool_search_call")
+# The types of record, or of a `response_item`, that hold no call.
+_WITHOUT_CALLS = frozenset(
+    "message agent_message reasoning compacted compaction compaction_summary ghost_snapshot world_state"
+    " token_usage_record additional_tools inter_agent_communication_metadata tool_search_output".split()
+)
 _TYPED = re.compile(
     r"<user_shell_command>\s*<command>\n(.*?)\n</command>\s*<result>\s*(?:Exit code: (\S+))?", re.DOTALL
 )
@@ -48,7 +53,9 @@ def read(record: bytes, memory: Memory) -> list[Event]:
         return _header(row, payload, time, memory)
     if kind is None:
         session = as_text(row.get("session_id"))
-        return [Mention(session, as_time(row.get("ts"), SECOND))] if session and "text" in row else []
+        if session and "text" in row:
+            return [Mention(session, as_time(row.get("ts"), SECOND))]
+        return [] if "record_type" in row else list(unknown.record(row, memory.get("version") or None))
     if kind == "turn_context":
         memory["cwd"] = as_text(payload.get("cwd"))
         return []
@@ -59,7 +66,11 @@ def read(record: bytes, memory: Memory) -> list[Event]:
         copied = time is not None and time < memory.get("own_time", 0)
     if kind == "event_msg":
         return list(_event(payload, time, copied, memory))
-    return list(_item(payload, time or memory.get("started"), copied, memory))
+    events = list(_item(payload, time or memory.get("started"), copied, memory))
+    item = payload if kind == "response_item" else row
+    if not events and str(item.get("type")) not in (*_WITHOUT_CALLS, *OUTPUTS, *_REMOTE_CALLS):
+        events += unknown.record(item, memory.get("version") or None)
+    return events
 
 
 def _header(row: Json, meta: Json, time: int | None, memory: Memory) -> list[Event]:

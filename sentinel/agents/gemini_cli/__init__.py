@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from sentinel.agents import unknown
 from sentinel.agents.base import Agent, Loss, Memory, Place, Role
 from sentinel.agents.fields import Json, as_text, is_program
 from sentinel.agents.gemini_cli import conversation, documents, housekeeping, records, wrapper
@@ -36,6 +37,8 @@ class GeminiCli(Agent):
                 # A main session's name holds only the first eight characters of its id.
                 session = parents[0] if parents else chat["stem"].rpartition("-")[2] or chat["stem"]
                 return Place(Role.TRANSCRIPT, session, document=chat["form"] == "json")
+            case ["tmp", _, "chats", _, *_]:
+                return unknown.place(name, unknown.session_in(name.partition("/chats/")[2]))
             case ["tmp", _, "tool-outputs", *parents, _]:
                 return Place(Role.OUTPUT, parents[0].removeprefix("session-") if parents else None)
             case ["tmp", _, "memory", *_, leaf] if leaf.endswith(".md"):

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from sentinel.agents import prose
+from sentinel.agents import prose, unknown
 from sentinel.agents.base import Memory
 from sentinel.agents.fields import Json, as_object, as_objects, as_text, as_texts, names_a_call, parse_object, text_of
 from sentinel.agents.gemini_cli import calls
@@ -12,6 +12,7 @@ from sentinel.model.calls import Call, Event, Mention, Outcome, Prompt, Result, 
 from sentinel.model.clock import SECOND, parse_time
 
 _TYPED = re.compile(r"I ran the following shell command:\n```sh\n(.*?)\n```\n\nThis produced", re.DOTALL)
+_MESSAGES = ("user", "gemini", "info", "warning", "error")
 _SUMMARY_REPLY = "Got it. Thanks for the additional context!"
 
 
@@ -32,8 +33,10 @@ def read(record: bytes, memory: Memory) -> list[Event]:
     if "sessionId" in row:
         history.start(whole=True)
         events = list(_named(row, memory))
+        if any(as_objects(value) for key, value in row.items() if key not in ("messages", "directories")):
+            events += unknown.record(row)
         return events + [event for each in as_objects(row.get("messages")) for event in _message(each, history, memory)]
-    return [UnknownShape()] if any(map(names_a_call, (*row, row.get("type")))) else []
+    return [UnknownShape()] if any(map(names_a_call, (*row, row.get("type")))) else list(unknown.record(row))
 
 
 def is_prompt(message: Json) -> bool:
@@ -67,6 +70,8 @@ def _message(message: Json, history: History, memory: Memory) -> Iterator[Event]
         yield from (call, result) if result else (call,)
     if any(names_a_call(key) for key in (*message, message.get("type")) if key != "toolCalls"):
         yield UnknownShape()
+    elif str(message.get("type")) not in _MESSAGES:
+        yield from unknown.record(message)
     quoted = _quoted(content, time)
     yield from quoted
     yield from _responses(content, time, history)

@@ -66,7 +66,7 @@ class OfSession:
                 if absence is None or absence.stand_in is not None or absence.reason == Reason.QUOTA:
                     plan.drops.append(part.number)
                     plan.bytes += part.size
-        elif place.role in (Role.HISTORY, Role.STATE) and place.session is None:
+        elif place.role in (Role.HISTORY, Role.STATE, Role.UNKNOWN) and place.session is None:
             cuts = lines.by_entry(ledger, history.stream, self._in_list(ledger, history))
             plan.cuts |= cuts
             plan.bytes += sum(length for ranges in cuts.values() for _, length in ranges)

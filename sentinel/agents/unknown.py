@@ -1,0 +1,65 @@
+"""What lies among an agent's transcripts and is not understood. It is sealed all the same, and `status` names it."""
+
+import re
+
+from sentinel.agents.base import Loss, Place, Role
+from sentinel.agents.fields import Json, as_text, basename, try_object
+from sentinel.model.calls import UnknownShape
+
+_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_CREDENTIAL = re.compile(
+    r"(.*[._-])?(o?auth|creds|credentials?|secrets?|tokens?)(\.(json|toml|ya?ml|txt))?(\.bak)?"
+    r"|.*\.(key|pem|p12|env)|\.env\..*|\.netrc|id_(rsa|ecdsa|ed25519)",
+    re.IGNORECASE | re.DOTALL,
+)
+_PROGRAM = re.compile(r"\.(exe|dll|so|dylib|node|wasm|pyc)$|/(node_modules|__pycache__|\.?cache|bin)/")
+_TEMPORARY = re.compile(
+    r"\.(tmp|temp)([.-][0-9a-f-]+){0,4}$|\.lock(/|$)|\.(pid|sock|sw[a-p])$|~$|-(shm|journal)$"
+    r"|/(\.DS_Store|Thumbs\.db|4913|sed\w{6}|\.(_|#|nfs|rollout-materialize-)[^/]*)$"
+)
+_SAYING = frozenset({"cmd", "command", "content", "input", "message", "output", "prompt", "text"})
+
+
+def is_temporary(name: str) -> bool:
+    return bool(_TEMPORARY.search(name))
+
+
+def is_credential(name: str) -> bool:
+    return bool(_CREDENTIAL.fullmatch(basename(name)))
+
+
+def place(name: str, session: str | None = None) -> Place | None:
+    """For a name below a folder of transcripts that the agent's own patterns do not take."""
+    if is_temporary(name) or is_credential(name) or _PROGRAM.search(name):
+        return None
+    return Place(Role.UNKNOWN, session)
+
+
+def session_in(*names: str) -> str | None:
+    """So that erasing a session, or its expiry, takes the files that bear its id."""
+    found = _UUID.search("/".join(names))
+    return found[0] if found else None
+
+
+def record(row: Json, version: str | None = None) -> list[UnknownShape]:
+    """For a record of no known type. Agents add flat ones, for a title or a mode, in most releases: those pass."""
+    kind = as_text(row.get("type"))
+    flat = not any(isinstance(value, dict | list) for value in row.values())
+    if not row or (kind and flat and _SAYING.isdisjoint(row)):
+        return []
+    return [UnknownShape(version, f"records of type `{kind[:40]}`" if kind else "records")]
+
+
+def explain(loss: Loss) -> str | None:
+    """Why the loss of an unknown file's bytes is no warning. A new version's state file must not raise one a turn."""
+    if loss.by_agent:
+        return "the agent's own process changing a file that Sentinel does not know"
+    if loss.how == "rewritten" and loss.added and not _is_log(loss):
+        return "the look of a state file, which is written anew; Sentinel does not know this file"
+    return None
+
+
+def _is_log(loss: Loss) -> bool:
+    """Whether it held several JSON records, one to a line."""
+    records = loss.before()
+    return bool(try_object(next(records, None)) and try_object(next(records, None)))
