@@ -5,7 +5,7 @@ from collections import defaultdict
 from sentinel.detect import incidents, losses, marks
 from sentinel.detect.round import Round
 from sentinel.index.notices import Notice, What
-from sentinel.model.clock import HOUR, SECOND
+from sentinel.model.clock import SECOND
 
 _BATCH = 2000
 # A rewrite in place is a cut and then a write, a move may be a copy and then a deletion, and audit lags a little.
@@ -31,9 +31,6 @@ def rule(round: Round) -> None:
 
 def _ripe(round: Round, lost: list[Notice]) -> list[Notice]:
     horizon = round.horizon
-    if not horizon.complete:
-        # An old file that vanished may have a compressed heir somewhere in the backlog.
-        lost = [each for each in lost if each.what is not What.DELETED or each.time - each.detail.grown < HOUR]
     if not lost or horizon.final:
         return lost
     quiet, overdue = lost[-1].time + _QUIET, lost[0].time + _LONGEST_WAIT

@@ -5,9 +5,11 @@ import math
 import os
 import resource
 import time
-from collections import OrderedDict, deque
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections import Counter, OrderedDict, deque
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 
 from sentinel.mirror import databases
@@ -33,6 +35,10 @@ _SHORT_STEP_SECONDS = 0.002  # among appends, for a step that only compares or w
 _MAX_RUNNING = 32
 _RESERVED = 8  # of those, for files that are followed already
 _HEAD_START, _LEAST_COST = 3 << 20, 64 << 10
+_LONG = 16 << 20  # a job that has handled this much gives up its place, and goes on between the others
+_MAX_LONG, _LONG_IMPORTS = 256, 8  # each has a descriptor; past the second, no large new file is begun
+_LONG_TURN = 4  # one turn in so many is a long job's
+_SHARE = 4 << 20  # of the intake, for one file or one folder's new files, while the mirror is restrained
 _MAX_OVERTAKING = 16  # live looks in a row, after which other work has a turn
 _LAST_BYTES = 64 << 20  # read from held files at a stop
 _SPARE_DESCRIPTORS = 96  # for running jobs, the store, the watcher and clients
@@ -49,7 +55,15 @@ class _Job:
     steps: Steps
     lane: Lane | None = None  # of a live look
     follows: bool = False  # it is a look at a live file that is followed already
-    spent: int = 0  # of its head start
+    item: Item | None = None  # of a look
+    imports: bool = False  # it is the first look at a file that a walk found
+    spent: int = 0
+    began: float = field(default_factory=time.monotonic)
+
+    @property
+    def account(self) -> Hashable:
+        """Whose share of the intake it uses."""
+        return self.lane if self.lane and not self.follows and self.spent < _SHARE else self.key
 
     @property
     def is_ahead(self) -> bool:
@@ -58,7 +72,11 @@ class _Job:
 
 
 class Mirror:
-    """Call `step` until it is no longer `busy`, sealing what it returns before each next call."""
+    """Call `step` until it is no longer `busy`, sealing what it returns before each next call.
+
+    Where the disk or the index cannot keep up, the caller sets `restrained`. Imports then wait, and so do the files
+    that have had their share of the `intake`. All others go on.
+    """
 
     def __init__(
         self,
@@ -82,7 +100,15 @@ class Mirror:
         for history in histories:
             self._unadopted.setdefault((history.location.agent, history.location.base), []).append(history)
         self._hinted = Turns()
-        self._backlog: OrderedDict[str, Item] = OrderedDict()
+        self._backlog: OrderedDict[str, Item] = OrderedDict()  # what walks found of the files that are followed
+        self._imports: OrderedDict[str, Item] = OrderedDict()  # and the new files that they found
+        self._found_at = 0.0  # since when either has had any
+        self._long: deque[_Job] = deque()
+        self._turn = 0
+        self.restrained = False
+        self.waiting = False  # the last step left work undone because of that
+        self.intake = 0  # the weight of what it has handed over since `reset_intake`
+        self._shares: Counter[Hashable] = Counter()
         self._walks: OrderedDict[tuple[Root, str], None] = OrderedDict()
         self._running: deque[_Job] = deque()
         self._lag: dict[str, int] = {}
@@ -100,12 +126,28 @@ class Mirror:
 
     @property
     def busy(self) -> bool:
-        return bool(self._hinted or self._backlog or self._walks or self._running)
+        return bool(self._hinted or self._backlog or self._imports or self._walks or self._running or self._long)
 
     @property
     def settled(self) -> bool:
         """Everything that was noticed has been handed over."""
         return not (self.busy or self._files.gone or self._deferred)
+
+    @property
+    def rescanning(self) -> bool:
+        return self._rescan_began is not None
+
+    @property
+    def behind_seconds(self) -> float:
+        """For how long the oldest change that was noticed has been waiting to be sealed."""
+        times = [job.began for job in (*self._running, *self._long) if job.item]
+        times += filter(None, [self._hinted.since, self._found_at if self._backlog or self._imports else None])
+        return time.monotonic() - min(times) if times else 0
+
+    @property
+    def most_held(self) -> int:
+        """How many files the limit on descriptors lets it hold open."""
+        return _affordable(self._open_files)
 
     @property
     def has_bulk(self) -> bool:
@@ -129,7 +171,8 @@ class Mirror:
         times += [self._exported[path][1] for path in self._deferred]
         if self._holdings:
             times += [_check_time(tracked, since) for tracked, since in self._files.unchecked.items()]
-        return min(times, default=None)
+        # What is overdue then waits for the end of the restraint.
+        return min((each for each in times if not self.waiting or each > self._now()), default=None)
 
     def present(self) -> dict[bytes, Tracked]:
         """The files that are there, by their streams."""
@@ -205,13 +248,25 @@ class Mirror:
         if self._holdings:
             self._holdings.limit_to(_affordable(self._open_files))
 
-    def step(self) -> list[Draft]:
+    def reset_intake(self) -> None:
+        self.intake, self.restrained, self.waiting = 0, False, False
+        self._shares.clear()
+
+    def step(self, *, unwritten: bool = False) -> list[Draft]:
+        """With `unwritten`, what the last steps returned is not in the ledger yet, and is read back from memory."""
+        if not unwritten:
+            self._files.out.forget()
+        self.waiting = False
         self._start_timed_work()
         began, handled = time.monotonic(), 0
         lively = began - self._followed_at < _LIVELY_SECONDS
         batch = _SCAN_BATCH if not self._holdings else _SHORT_BATCH if lively else _BATCH
         while handled < batch and self._files.out.size < batch and (job := self._next_job()):
+            weight = self._files.out.weight
             cost = next(job.steps, None)
+            if weight := self._files.out.weight - weight:
+                self.intake += weight
+                self._shares[job.account] += weight
             if cost is None:
                 self.lag_bytes -= self._lag.pop(job.key, 0)
                 if job.key == "" and self._lag:
@@ -221,20 +276,22 @@ class Mirror:
                 if job.key in self._lag:
                     self._note_lag(job.key, max(self._lag[job.key] - cost, 1))
                 job.spent += max(cost, _LEAST_COST)
-                (self._running.appendleft if job.is_ahead else self._running.append)(job)
+                self._put_back(job)
             if job.follows and cost is None:
                 self._followed_at = time.monotonic()
             prompt = cost is None and (not self._hinted.has_known if job.follows else job.lane and not self._hinted)
             longest = _SHORT_STEP_SECONDS if lively and not self._files.out.size else _STEP_SECONDS
             if time.monotonic() - began > longest or (prompt and self._files.out.size):
                 break
-        if self._rescan_began and self.settled:
+        if self._rescan_began and self._is_rescan_done():
             self._files.looked, self._rescan_began = self._rescan_began, None
         return self._files.out.take()
 
     def close(self) -> list[Draft]:
         """Stop. What was left unfinished is found by the next start's rescan."""
         self._running.clear()
+        self._long.clear()
+        self._files.out.forget()
         if self._holdings:
             for tracked in self._holdings.files():
                 # No rescan will find what was written to a file that has lost its name.
@@ -246,41 +303,114 @@ class Mirror:
         return self._files.out.take()
 
     def _queue(self, item: Item) -> None:
-        self._hinted.add(item, self._now(), known=item.path in self._files.by_path)
+        self._hinted.add(item, known=item.path in self._files.by_path)
+
+    def _is_rescan_done(self) -> bool:
+        """Files that go on changing do not keep it from ending."""
+        if self._walks or self._backlog or self._imports or self._files.gone or self._deferred:
+            return False
+        return all(job.lane for job in (*self._running, *self._long))
+
+    def _keys(self) -> set[str]:
+        return {job.key for job in chain(self._running, self._long)}
+
+    def _has_had_share(self, account: Hashable) -> bool:
+        return self.restrained and self._shares[account] > _SHARE
+
+    def _may_go_on(self, job: _Job) -> bool:
+        return not (self.restrained and job.imports) and not self._has_had_share(job.account)
+
+    def _put_back(self, job: _Job) -> None:
+        if job.key and (job.spent > _LONG or self._has_had_share(job.key)) and len(self._long) < _MAX_LONG:
+            self._long.append(job)
+            if job.item and job.key not in self._lag:
+                with suppress(OSError):  # it is read on through its descriptor
+                    self._note_lag(job.key, _unsealed(os.stat(job.key), self._files.by_path.get(job.key)))
+        else:
+            (self._running.appendleft if job.is_ahead else self._running.append)(job)
 
     def _next_job(self) -> _Job | None:
-        if len(self._running) < _MAX_RUNNING and not (self._running and self._running[0].is_ahead):
-            running = {job.key for job in self._running}
-            overdue = self._overtaken >= _MAX_OVERTAKING and bool(self._walks or self._backlog or self._running)
-            lanes, crowded = (job.lane for job in self._running), len(self._running) >= _MAX_RUNNING - _RESERVED
-            if not overdue and (turn := self._hinted.take(running, lanes, only_known=crowded)):
-                self._overtaken += 1
-                return _Job(turn[0].path, self._visit(turn[0], thorough=False), turn[1], follows=turn[1][2])
+        self._turn += 1
+        ahead = bool(self._running and self._running[0].is_ahead)
+        job = self._resumed(self._long) if self._turn % _LONG_TURN == 0 and not ahead else None
+        job = job or (self._resumed(self._running) if ahead else None) or self._new_job()
+        job = job or self._resumed(self._running) or self._resumed(self._long)
+        self.waiting = job is None and self.restrained and self.busy
+        return job
+
+    def _resumed(self, jobs: deque[_Job]) -> _Job | None:
+        if job := next(filter(self._may_go_on, jobs), None):
+            jobs.remove(job)
+        return job
+
+    def _new_job(self) -> _Job | None:
+        if len(self._running) >= _MAX_RUNNING:
+            return None
+        keys, crowded = self._keys(), len(self._running) >= _MAX_RUNNING - _RESERVED
+        if self._overtaken >= _MAX_OVERTAKING:
             self._overtaken = 0
-            if self._walks and "" not in running:
-                return _Job("", self._walk(*self._walks.popitem(last=False)[0]))
-            # Walks come first, so that a move is known before its two ends are looked at.
-            free = next((path for path in self._backlog if path not in running), None)
-            small = len(self._running) < _MAX_RUNNING - _RESERVED and self._lag.get(free or "", 0) < _BATCH
-            if free and "" not in running and (len(self._running) < 2 or small):
-                # A walk finds live files too, and their next appends wait for this look.
-                return _Job(free, self._visit(self._backlog.pop(free), thorough=True), follows=self._is_held(free))
-        return self._running.popleft() if self._running else None
+            if job := self._found_job(keys, crowded) or self._resumed(self._running):
+                return job
+        shares = self._shares if self.restrained else ()
+        barred = keys | {each for each in shares if isinstance(each, str) and self._has_had_share(each)}
+        lanes = (job.lane for job in self._running)
+        if turn := self._hinted.take(barred, lanes, lambda lane: lane[2] or not (crowded or self._has_had_share(lane))):
+            item, lane = turn
+            self._overtaken += 1
+            return _Job(item.path, self._visit(item, thorough=False), lane, follows=lane[2], item=item)
+        self._overtaken = 0
+        return self._found_job(keys, crowded)
+
+    def _found_job(self, keys: set[str], crowded: bool) -> _Job | None:
+        """Walks come first, so that a move is known before its two ends are looked at."""
+        if "" in keys:
+            return None
+        if self._walks:
+            return _Job("", self._walk(*self._walks.popitem(last=False)[0]))
+        if crowded:
+            return None
+        if path := next((path for path in self._backlog if path not in keys), None):
+            item = self._backlog.pop(path)
+            # A walk finds live files too, and their next appends wait for this look.
+            return _Job(path, self._visit(item, thorough=True), follows=self._is_held(path), item=item)
+        if self.restrained or not (path := next((path for path in self._imports if path not in keys), None)):
+            return None
+        if self._lag.get(path, 0) >= _BATCH:
+            if len(self._long) >= _LONG_IMPORTS:
+                self._imports.move_to_end(path)
+                return None
+            if len(self._running) >= 2:
+                return None
+        item = self._imports.pop(path)
+        return _Job(path, self._visit(item, thorough=True), item=item, imports=True)
+
+    def _bury(self, missing: list[Tracked]) -> None:
+        """A deletion waits only for the files of its kin, which may be where it was moved or compressed to."""
+        kins = {_kin(tracked.item) for tracked in missing}
+        for item in [item for item in self._imports.values() if _kin(item) in kins]:
+            self._put_first(item, self._backlog)
+        awaited = (item for item in chain(self._hinted, self._backlog.values()) if _kin(item) in kins)
+        jobs = [job for job in chain(self._running, self._long) if job.item and _kin(job.item) in kins]
+        keys, read = self._keys(), {}
+        for item in awaited:
+            if item.path not in keys and not ((known := self._files.by_path.get(item.path)) and known.history.present):
+                read[_kin(item)] = 0
+        for job in jobs:
+            assert job.item
+            job.imports = False
+            read[_kin(job.item)] = min(job.spent, read.get(_kin(job.item), job.spent))
+        for tracked in missing:
+            # No heir needs more reading than this to show that it is one, however large it has become.
+            enough = read.get(_kin(tracked.item), math.inf) > _LONG + 2 * tracked.history.size
+            if enough and tracked.item.path not in keys and tracked.item.path not in self._hinted:
+                self._files.bury(tracked)
 
     def _start_timed_work(self) -> None:
         now, files = self._now(), self._files
-        running = {job.key for job in self._running}
-        first = next(iter(self._backlog.values()), None)
-        if files.gone and not (self._walks or "" in running or (first and self._may_be_a_move(first))):
-            oldest = self._hinted.oldest_new
-            for tracked, since in list(files.gone.items()):
-                if (
-                    now >= since + _MOVE_TIME
-                    and (oldest is None or since < oldest)
-                    and tracked.item.path not in running
-                    and tracked.item.path not in self._hinted
-                ):
-                    files.bury(tracked)
+        running = self._keys()
+        missing = [tracked for tracked, since in files.gone.items() if now >= since + _MOVE_TIME]
+        if missing and not (self._walks or "" in running):
+            self._bury(missing)
         for path in [path for path in self._deferred if now >= self._exported[path][1]]:
             self._queue(self._deferred.pop(path))
         for tracked, since in list(files.unchecked.items()) if self._holdings else ():
@@ -348,9 +478,16 @@ class Mirror:
             self._files.skip(location, "")
         # Newest first, at the front of the backlog; moves and then missing files before all of them.
         changed += [(2**63 - 1, item) for item in _sources(root, expected.values())]
-        for _, item in sorted(changed, key=lambda pair: pair[0]):
-            self._backlog[item.path] = item
-            self._backlog.move_to_end(item.path, last=False)
+        if not (self._backlog or self._imports):
+            self._found_at = time.monotonic()
+        for rank, item in sorted(changed, key=lambda pair: pair[0]):
+            followed = rank >= 2**63 - 1 or item.path in self._files.by_path or item.handling.database
+            self._put_first(item, self._backlog if followed else self._imports)
+
+    def _put_first(self, item: Item, queue: OrderedDict[str, Item]) -> None:
+        self._imports.pop(item.path, None)
+        queue[item.path] = item
+        queue.move_to_end(item.path, last=False)
 
     def _if_changed(self, root: Root, name: str, status: os.stat_result, tracked: Tracked | None) -> Item | None:
         if tracked and not tracked.missed and tracked.looked == fingerprint_of(status):
@@ -369,18 +506,12 @@ class Mirror:
             return None
         item = Item(root, name, handling)
         if not handling.database:
-            self._note_lag(item.path, max(status.st_size - (tracked.history.size if tracked else 0), 0))
+            self._note_lag(item.path, _unsealed(status, tracked))
         return item
 
     def _note_lag(self, path: str, size: int) -> None:
         self.lag_bytes += size - self._lag.get(path, 0)
         self._lag[path] = size
-
-    def _may_be_a_move(self, item: Item) -> bool:
-        try:
-            return item.path not in self._files.by_path and self._files.may_have_moved(os.stat(item.path).st_ino)
-        except OSError:
-            return False
 
     def _has_changed(self, tracked: Tracked) -> bool:
         for held in self._holdings.of(tracked) if self._holdings else ():
@@ -396,6 +527,15 @@ def _affordable(open_files: int) -> int:
     """Holding a file open only adds to what is caught. Being unable to open one would lose it."""
     limit = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
     return open_files if limit == resource.RLIM_INFINITY else max(min(open_files, limit - _SPARE_DESCRIPTORS), 1)
+
+
+def _unsealed(status: os.stat_result, tracked: Tracked | None) -> int:
+    """About how many bytes there are to read. Holes have none."""
+    return max(min(status.st_size - (tracked.history.size if tracked else 0), status.st_blocks * 512), 0)
+
+
+def _kin(item: Item) -> Hashable:
+    return item.root.agent, item.handling.kin
 
 
 def _check_time(tracked: Tracked, since: int) -> int:

@@ -1,9 +1,13 @@
-"""The drafts of one step, which can be read back together with what is already sealed."""
+"""The drafts that are not in the ledger yet, which can be read back together with those that are."""
 
 from collections.abc import Iterator
 
 from sentinel.model.entries import Draft, Kind
 from sentinel.model.files import StreamBytes
+
+# What reading a line, and a small entry, costs the index: in bytes of a long line.
+_LINE_WEIGHT, _ENTRY_WEIGHT = 256, 4096
+_STRIDE = 61  # counting every line end would slow sealing by a quarter
 
 
 class Outbox:
@@ -12,19 +16,25 @@ class Outbox:
         self._drafts: list[Draft] = []
         self._data: dict[bytes, list[tuple[int, bytes]]] = {}
         self.size = 0
+        self.weight = 0  # of all that was ever added
 
     def add(self, item: Draft) -> None:
         self._drafts.append(item)
         self.size += len(item.body)
+        self.weight += _ENTRY_WEIGHT + len(item.body) + item.body[::_STRIDE].count(b"\n") * _STRIDE * _LINE_WEIGHT
 
     def add_data(self, stream: bytes, offset: int, body: bytes) -> None:
         self.add(Draft(Kind.DATA, body, stream))
         self._data.setdefault(stream, []).append((offset, body))
 
     def take(self) -> list[Draft]:
-        """The caller must seal these before anything is read again."""
-        drafts, self._drafts, self._data, self.size = self._drafts, [], {}, 0
+        drafts, self._drafts, self.size = self._drafts, [], 0
         return drafts
+
+    def forget(self) -> None:
+        """All that was taken is in the ledger now."""
+        if not self._drafts:
+            self._data = {}
 
     def stream_bytes(self, stream: bytes, offset: int, length: int) -> Iterator[bytes]:
         end = offset + length

@@ -1,7 +1,8 @@
 """The files that wait for a live look. Folders take turns, so that a flood in one session holds up no other."""
 
+import time
 from collections import Counter, OrderedDict
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
 
 from sentinel.mirror.roots import Item
 
@@ -15,7 +16,7 @@ Lane = tuple[str, tuple[str, ...], bool]
 class Turns:
     def __init__(self) -> None:
         self._lanes: OrderedDict[Lane, OrderedDict[str, Item]] = OrderedDict()
-        self._paths: dict[str, int] = {}  # since when each has waited
+        self._paths: dict[str, float] = {}  # since when each has waited, the longest first
         self._in_a_row = 0
 
     def __len__(self) -> int:
@@ -24,31 +25,32 @@ class Turns:
     def __contains__(self, path: str) -> bool:
         return path in self._paths
 
+    def __iter__(self) -> Iterator[Item]:
+        return (item for waiting in self._lanes.values() for item in waiting.values())
+
     @property
-    def oldest_new(self) -> int | None:
-        """Since when a file that is not followed yet has waited. It may be one that was moved."""
-        firsts = (next(iter(waiting)) for (_, _, known), waiting in self._lanes.items() if not known)
-        return min((self._paths[path] for path in firsts), default=None)
+    def since(self) -> float | None:
+        return next(iter(self._paths.values()), None)
 
     @property
     def has_known(self) -> bool:
         return any(known for _, _, known in self._lanes)
 
-    def add(self, item: Item, now: int, *, known: bool) -> None:
+    def add(self, item: Item, *, known: bool) -> None:
         """Files that are followed already do not wait behind new ones in their folder."""
         if item.path not in self._paths:
-            self._paths[item.path] = now
+            self._paths[item.path] = time.monotonic()
             lane = item.root.folder, tuple(item.name.split("/")[:-1][:_DEPTH]), known
             self._lanes.setdefault(lane, OrderedDict())[item.path] = item
 
     def take(
-        self, paths: Collection[str], lanes: Iterable[Lane | None], *, only_known: bool = False
+        self, paths: Collection[str], lanes: Iterable[Lane | None], is_open: Callable[[Lane], bool]
     ) -> tuple[Item, Lane] | None:
         """Given the paths and the lanes of the looks that are under way."""
         running = Counter(lanes)
         fair = self._in_a_row >= _MOST_IN_A_ROW
         for lane, waiting in self._lanes.items() if fair else sorted(self._lanes.items(), key=_is_new):
-            has_room = running[lane] < _MAX_RUNNING and (lane[2] or not only_known)
+            has_room = running[lane] < _MAX_RUNNING and is_open(lane)
             if has_room and (path := next((each for each in waiting if each not in paths), None)):
                 del self._paths[path]
                 self._in_a_row = (self._in_a_row + 1) * lane[2]

@@ -30,8 +30,8 @@ def enrol(store: Store, passphrase: Passphrase, *, reset: bool, installing: bool
     operator_key.check_rights(store)
     if next(read(store, Identify())).operator and not reset:
         raise SentinelError("An operator key is enrolled already. To replace it, which raises a warning, add --reset.")
-    signer = operator_key.create(store, passphrase)
-    submit(store, Enrolment(str(signer.verifier), who(), installing))
+    with operator_key.creating(store, passphrase) as signer:
+        submit(store, Enrolment(str(signer.verifier), who(), installing))
     return signer
 
 
@@ -46,7 +46,12 @@ def acknowledge(
     signer = unlock(store, passphrase)
     seen = [AsSeen(each.id, each.raised, each.severity, each.count) for each in found]
     for start in range(0, len(seen), _PER_ACTION):
-        act(store, signer, Ack(tuple(seen[start : start + _PER_ACTION]), who(), text_of(note), false_alarm))
+        try:
+            act(store, signer, Ack(tuple(seen[start : start + _PER_ACTION]), who(), text_of(note), false_alarm))
+        except SentinelError as error:
+            if not start:
+                raise
+            raise SentinelError(f"Only the first {start:,} of {len(seen):,} were acknowledged. {error}") from None
 
 
 def check_note(note: str) -> None:

@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 
 from sentinel import __version__
-from sentinel.model.errors import SentinelError, Tampered
+from sentinel.model.errors import SentinelError, Tampered, Undecided
 from sentinel.service import wire
 from sentinel.service.installation import isolate_command
 from sentinel.service.requests import End, Envelope, Live, Probe, Request, Row
@@ -18,6 +18,10 @@ from sentinel.service.store import Store
 
 _MAX_ADDRESS = 100
 _PROBE_SECONDS = 5
+
+
+class Taken(msgspec.Struct, frozen=True, tag="taken"):
+    """Sent before a request changes anything. A daemon that cannot send it drops the request."""
 
 
 class NoDaemon(SentinelError):
@@ -80,13 +84,31 @@ def _exchange(store: Store, connection: socket.socket, request: Request) -> Iter
             wire.send(out, enveloped(request))
     except BrokenPipeError:
         pass  # a refusal is sent without reading the request
+    _await_reply(connection)
     with connection.makefile("rb") as replies:
-        while isinstance(frame := wire.receive(replies, Row | End), Row):
-            yield msgspec.convert(frame.value, request.reply)
+        frame = wire.receive(replies, Taken | Row | End)
+        taken = isinstance(frame, Taken)
+        try:
+            while not isinstance(frame, End):
+                if isinstance(frame, Row):
+                    yield msgspec.convert(frame.value, request.reply)
+                frame = wire.receive(replies, Row | End)
+        except (OSError, wire.Garbled) as error:
+            raise (Undecided(str(_silent(error))) if taken else _silent(error)) from None
     if frame.version != __version__:
         raise OtherVersion(store)
     if frame.error:
         raise (Tampered if frame.tampered else SentinelError)(frame.error)
+
+
+def _await_reply(connection: socket.socket) -> None:
+    """Giving up withdraws the request: the daemon has either sent `Taken` by then, or can no longer send it."""
+    try:
+        connection.recv(1, socket.MSG_PEEK)
+    except TimeoutError:
+        connection.shutdown(socket.SHUT_RD)
+        if not connection.recv(1, socket.MSG_PEEK):
+            raise
 
 
 def _silent(error: Exception) -> SentinelError:

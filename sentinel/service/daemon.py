@@ -15,6 +15,7 @@ from concurrent.futures import Future
 from contextlib import ExitStack, closing
 from functools import partial
 from queue import Empty, SimpleQueue
+from typing import TypeVar
 
 import msgspec
 
@@ -26,13 +27,14 @@ from sentinel.model.clock import SECOND
 from sentinel.model.errors import SentinelError
 from sentinel.model.text import counted
 from sentinel.model.views import Remark
-from sentinel.service import acting, patrol
+from sentinel.service import acting, outage, patrol, wire
 from sentinel.service.answering import Answerers
 from sentinel.service.background import Background
-from sentinel.service.erasure.keeper import sealer_turn
+from sentinel.service.client import Taken
 from sentinel.service.judging import REBUILT
 from sentinel.service.memory.desk import Desk
 from sentinel.service.mishaps import Mishaps
+from sentinel.service.outage import Outage
 from sentinel.service.plan import Options
 from sentinel.service.requests import Act, AnyRequest, Erasing, Live, OnSkills, Probe, Scan, Submit
 from sentinel.service.scans import Scans
@@ -40,13 +42,14 @@ from sentinel.service.sealer import Sealer, sealing
 from sentinel.service.server import Server
 from sentinel.service.supervisor import Supervisor
 from sentinel.service.telling import Telling
-from sentinel.service.timetable import Timetable, steady
+from sentinel.service.timetable import Timetable
 from sentinel.service.watching import Watching
 
 log = logging.getLogger("sentinel")
 
 _HOST_POLL_SECONDS = 0.25
 _STOP_SECONDS = 3
+_OUTAGE_SECONDS = 0.1  # between two turns, for whatever is timed
 _LONGEST_PAUSE = 10
 _ACT_SECONDS = 5
 _TASK_SECONDS = 0.01  # between two steps
@@ -58,6 +61,7 @@ _SPARE_DESCRIPTORS = 8  # enough to start a worker
 _COMPARED = "Files were compared afterwards; what was both written and removed in that time cannot be known."
 
 Task = Callable[[], object]
+_Result = TypeVar("_Result")
 
 
 def run(options: Options) -> None:
@@ -99,9 +103,8 @@ class Daemon:
         self._turned = time.monotonic()
         self._ledger_inode = options.store.ledger.stat().st_ino
         self._stopping = False
-        self._stalled: str | None = None
+        self._outage: Outage | None = None
         self._rescans_due = 0
-        self._stalled_since = 0.0
         self._short: str | None = None  # what the system has run out of
         self._said: set[str] = set()
         self._live = self._describe()
@@ -134,8 +137,11 @@ class Daemon:
         """Whatever takes longer than this is found, or judged, after the next start."""
         sealer, deadline = self._sealer, time.monotonic() + _STOP_SECONDS
         sealer.catch_up_with_host()
+        if self._outage:
+            sealer.writer.flush()
+            self._recover(self._outage)
         for then in (sealer.close_logs, sealer.stop):
-            while not sealer.judged and not self._stalled and time.monotonic() < deadline:
+            while not sealer.judged and not self._outage and time.monotonic() < deadline:
                 self._turn(0.05)
             then()
 
@@ -145,19 +151,20 @@ class Daemon:
             if self._mishaps.clock_stepped():
                 self._sealer.mirror.clock_stepped()
                 self._sealer.judging.hurry(clock.now())
-            self._sealer.step()
-            if self._stalled:
-                self._recover()
+            self._seal()
             if self._sealer.judging.rebuilt:
                 self._sealer.judging.rebuilt = False
                 self._mishaps.report("rebuilt", REBUILT)
-            if drafts := self._mishaps.take(self._sealer.writer.size):
+            if not self._outage and (drafts := self._mishaps.take(self._sealer.writer.size)):
                 self._sealer.writer.append(drafts)
                 self._tasks.put(_nothing)
         except CannotWrite as error:
-            self._stalled_since = self._stalled_since if self._stalled else steady()
-            self._stalled = str(error)
-            self._scans.abandon(self._stalled)
+            if not self._outage:
+                self._outage = Outage(self._options.store.path, str(error))
+                self._sealer.mirror.reset_intake()
+            self._outage.go_on(str(error))
+        if self._outage:
+            self._scans.abandon(self._outage.why)
         self._scans.advance()
         self._attempt(self._telling.advance)
         self._supervisor.alive()
@@ -170,8 +177,8 @@ class Daemon:
 
     def _pause(self, longest: float | None) -> float | None:
         sealer = self._sealer
-        if self._stalled:
-            return 1
+        if self._outage:
+            return 0 if sealer.can_read_on else min(self._outage.pause, _OUTAGE_SECONDS)
         if sealer.busy:
             return 0
         due = sealer.due
@@ -198,14 +205,29 @@ class Daemon:
             self._attempt(task)
         self._sealer.poll_host(_HOST_POLL_SECONDS)
 
-    def _recover(self) -> None:
-        """The disk takes commits again."""
-        since, why = self._stalled_since, self._stalled
-        self._stalled = None
-        span = clock.duration(round(steady() - since) * SECOND)
-        self._mishaps.report("stalled", f"Sealing was held up for {span}. {why} {_COMPARED}")
-        self._sealer.mirror.rescan()
-        self._sealer.judging.hurry(clock.now())
+    def _seal(self) -> None:
+        if self._outage:
+            self._outage.overflowed |= not self._sealer.read_on()
+            if self._outage.pause:
+                return
+            self._sealer.writer.flush()
+            self._recover(self._outage)
+        self._sealer.step()
+
+    def _recover(self, past: Outage) -> None:
+        """The disk has taken all that was held."""
+        sealer = self._sealer
+        if past.overflowed:
+            past.overflowed, summary = False, past.summary
+            sealer.alarmed = sealer.writer.size + 1
+            sealer.writer.append([outage.warning(summary, sealer.writer.size)])
+        else:
+            self._mishaps.report("stalled", past.summary)
+        past.end()
+        self._outage = None
+        sealer.memory.reread()
+        sealer.mirror.rescan()
+        sealer.judging.hurry(clock.now())
 
     def _attempt(self, task: Task) -> None:
         """For work that comes round again, and can wait until the system has descriptors or memory to spare."""
@@ -250,7 +272,7 @@ class Daemon:
         self._sealer.judging.hurry(clock.now(), inspect=True)
 
     def _beat(self) -> None:
-        if not self._stalled:
+        if not self._outage:
             self._sealer.beat()
 
     def _poll(self) -> None:
@@ -261,17 +283,17 @@ class Daemon:
         if not intact:
             raise SentinelError(f"{self._options.store.ledger} was deleted or replaced while Sentinel was writing it.")
         self._watching.poll()
-        if not self._stalled:
+        if not self._outage:
             self._sealer.writer.append(self._sealer.rulebook.changes())
         self._sealer.judging.rest(clock.now())
         if not self._stopping:
             self._sealer.follow_log()
-        if not (self._stopping or self._stalled or self._sealer.busy):
+        if not (self._stopping or self._outage or self._sealer.busy or self._sealer.mirror.busy):
             self._background.advance(self._sealer.judging.last.size)
 
     def _describe(self) -> Live:
         sealer, judging = self._sealer, self._sealer.judging
-        failures = [Remark(self._stalled, f"df -h {self._options.store.path}")] if self._stalled else []
+        failures = [Remark(self._outage.why, f"df -h {self._options.store.path}")] if self._outage else []
         if self._short:
             text = f"The system refuses the daemon: {self._short}. New files may not be sealed."
             failures.append(Remark(text, f"prlimit --pid {os.getpid()}" if sys.platform == "linux" else "ulimit -a"))
@@ -282,6 +304,12 @@ class Daemon:
         notes += self._telling.notes
         notes += sealer.keeper.remarks
         notes += self._mishaps.notes
+        if (most := sealer.mirror.most_held) < (wanted := self._options.settings.limits.open_files):
+            text = (
+                f"The limit on open files lets the daemon hold {most:,} live files open, and not {wanted:,}."
+                " What is written to another just before it is deleted may be missed. Raise `ulimit -n`."
+            )
+            notes.append(Remark(text))
         every = f"{self._options.settings.poll_seconds:g} s"
         notes += [Remark(f"{path} is polled every {every}: {why}.") for path, why in self._watching.unwatched.items()]
         condition = sealer.feed.condition if sealer.feed else None
@@ -321,31 +349,41 @@ class Daemon:
             if uid != 0 and (not privileged or self._options.store.isolated_for is not None):
                 raise SentinelError("Only root can do that to this store. Try again with sudo.")
             if isinstance(request, Erasing):
-                return [sealer_turn(self._tasks.put, partial(self._sealer.keeper.obey, request))]
-            self._act(request.record)
+                return [self._in_turn(connection, partial(self._sealer.keeper.obey, request))]
+            self._act(connection, request.record)
             return []
         if isinstance(request, Submit):
-            return [self._desk.take_on(self._tasks.put, request.record)]
+            return [self._in_turn(connection, partial(self._desk.take, request.record))]
         if isinstance(request, OnSkills):
             request = msgspec.structs.replace(request, settings=msgspec.json.encode(self._options.settings.skills))
         self._answerers.answer(request, live, uid, connection)
         return None
 
-    def _act(self, record: OperatorRecord) -> None:
+    def _in_turn(self, connection: socket.socket, work: Callable[[], _Result]) -> _Result:
+        """Has the loop do a client's work, unless the client has given up by then, and waits for it."""
+        done: Future[_Result] = Future()
+
+        def task() -> None:
+            try:
+                with connection.makefile("wb") as out:
+                    wire.send(out, Taken())
+                done.set_result(work())
+            except Exception as error:  # It is the client's failure, and nothing that a client sends may stop the loop.
+                done.set_exception(error)
+
+        self._tasks.put(task)
+        return done.result()
+
+    def _act(self, connection: socket.socket, record: OperatorRecord) -> None:
         """Returns once the action shows in what the client reads next."""
         sealer = self._sealer
-        sealed: Future[int] = Future()
 
-        def seal() -> None:
-            try:
-                acting.seal(self._options.store, sealer.writer, record)
-                sealer.memory.reread()
-                sealed.set_result(sealer.writer.size)
-            except SentinelError as error:
-                sealed.set_exception(error)
+        def seal() -> int:
+            acting.seal(self._options.store, sealer.writer, record)
+            sealer.memory.reread()
+            return sealer.writer.size
 
-        self._tasks.put(seal)
-        size, deadline = sealed.result(), time.monotonic() + _ACT_SECONDS
+        size, deadline = self._in_turn(connection, seal), time.monotonic() + _ACT_SECONDS
         while (sealer.judging.last.size < size or sealer.judging.busy) and time.monotonic() < deadline:
             time.sleep(0.02)
 

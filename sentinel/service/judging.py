@@ -61,6 +61,7 @@ class Judging:
         self._next_since = since
         self._indexed = 0
         self._inspect = False
+        self._asked_at = 0.0
         self._progress: tuple[object, float] = (None, 0.0)  # how far the worker had come, and since when
 
     @property
@@ -70,6 +71,11 @@ class Judging:
     @property
     def has_drafts(self) -> bool:
         return bool(self._drafts)
+
+    @property
+    def behind_seconds(self) -> float:
+        """For how long the round that is under way has been."""
+        return time.monotonic() - self._asked_at if self._asked else 0
 
     def wants(self, horizon: Horizon) -> bool:
         """Whether a round could now conclude something that the last could not."""
@@ -86,7 +92,7 @@ class Judging:
 
     def ask(self, horizon: Horizon, *, judge: bool = True) -> None:
         self._asked, self._indexed = Ask(horizon, self.since if judge else None, self._inspect), horizon.size
-        self._inspect = False
+        self._inspect, self._asked_at = False, time.monotonic()
         self._thread = threading.Thread(target=self._exchange, args=(self._asked,), name="judging", daemon=True)
         try:
             self._thread.start()

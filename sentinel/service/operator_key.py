@@ -1,7 +1,8 @@
 """The operator's private key: root's alone at the `isolated` level, and behind a passphrase at `user`."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from nacl import pwhash, secret
@@ -9,7 +10,7 @@ from nacl.exceptions import CryptoError
 
 from sentinel.ledger.note import Signer
 from sentinel.model.errors import SentinelError
-from sentinel.service.durable import write_durably
+from sentinel.service.durable import replacing, sync
 from sentinel.service.installation import OPERATOR_KEYS
 from sentinel.service.store import Store
 
@@ -30,15 +31,19 @@ def path_for(store: Store) -> Path:
     return store.path / "operator.key" if store.isolated_for is None else OPERATOR_KEYS / f"{store.isolated_for}.key"
 
 
-def create(store: Store, passphrase: Passphrase) -> Signer:
+@contextmanager
+def creating(store: Store, passphrase: Passphrase) -> Iterator[Signer]:
+    """The new key takes the old one's place only if the block, which enrols it, succeeds."""
     path, seed = path_for(store), os.urandom(_SEED)
     stored = seed
     if store.isolated_for is None:
         salt = os.urandom(_SALT)
         stored = salt + _box(passphrase(True), salt).encrypt(seed)
     path.parent.mkdir(mode=0o700, exist_ok=True)
-    write_durably(path, stored, 0o600)
-    return Signer(_NAME, seed)
+    with replacing(path) as file:
+        file.write(stored)
+        sync(file)
+        yield Signer(_NAME, seed)
 
 
 def unlock(store: Store, passphrase: Passphrase) -> Signer:

@@ -67,7 +67,7 @@ class Scans:
 
     def _is_done(self) -> bool:
         sealer, now = self._sealer, clock.now()
-        if self._sealed is None and not sealer.complete:
+        if self._sealed is None and (sealer.mirror.rescanning or not sealer.has_host):
             return False
         size, since = self._sealed = self._sealed or (sealer.writer.size, now)
         judging = sealer.judging

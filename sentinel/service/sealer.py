@@ -24,7 +24,7 @@ from sentinel.model.errors import SentinelError, Tampered
 from sentinel.model.findings import Finding, Ruling, Severity
 from sentinel.model.runs import Base, Heartbeat, Horizon, Started, Stopped
 from sentinel.model.text import text_of
-from sentinel.service import anchoring, runs
+from sentinel.service import anchoring, outage, runs
 from sentinel.service.erasure.keeper import Keeper
 from sentinel.service.installation import isolate_command
 from sentinel.service.judging import Judging
@@ -35,6 +35,12 @@ from sentinel.service.plan import Options, Plan, make_plan
 from sentinel.service.rulebook import Rulebook
 from sentinel.service.sensor.feed import Feed
 from sentinel.service.witness import Witness
+
+_UNJUDGED = 16 << 20  # of the mirror's intake during one round. A finding waits for the index to read that much.
+_PATIENCE_SECONDS = 30  # after which a round no longer holds back any sealing
+# While the store cannot be written: how much the mirror takes in before it is restrained, and before it stops.
+_HELD_FREELY, _HELD_AT_MOST = 32 << 20, 64 << 20
+_HELD_OF_THE_HOST = 32 << 20
 
 
 @contextmanager
@@ -117,11 +123,13 @@ class Sealer:
         self.host_problems: list[str] = []
         self._host_polled = 0.0
         self._lull = Lull()
+        self._held_of_the_host = 0
 
     @property
     def busy(self) -> bool:
         """`step` has work now."""
-        return self.mirror.busy or self._host_behind or self.judging.has_drafts or self.keeper.busy
+        reading = self.mirror.busy and not self.mirror.waiting
+        return reading or self._host_behind or self.judging.has_drafts or self.keeper.busy
 
     @property
     def due(self) -> int | None:
@@ -132,7 +140,12 @@ class Sealer:
 
     @property
     def complete(self) -> bool:
-        return self.mirror.settled and not (self.feed and self.feed.awaiting) and not self._host_behind
+        return self.mirror.settled and self.has_host
+
+    @property
+    def has_host(self) -> bool:
+        """All that the host has been asked for is sealed."""
+        return not (self.feed and self.feed.awaiting) and not self._host_behind
 
     @property
     def judged(self) -> bool:
@@ -166,7 +179,9 @@ class Sealer:
                 " rolled back. What it held before cannot be known from this store."
             )
             drafts.append(self.store_tampered("index", Severity.CRITICAL, summary))
+        drafts += outage.left_behind(store.path, self.writer.size + len(drafts))
         self.writer.append([*drafts, *self.rulebook.changes()])
+        outage.forget(store.path)
         if foreign:
             index.discard(store.path)
         for base in self.bases:
@@ -235,6 +250,9 @@ class Sealer:
     def step(self) -> None:
         """Raises CannotWrite, and may then be called again: nothing is lost, and nothing moves on meanwhile."""
         self.writer.flush()
+        self._held_of_the_host = 0
+        awaited = self._live and self.judging.busy and self.judging.behind_seconds < _PATIENCE_SECONDS
+        self.mirror.restrained = awaited and not self.judging.failure and self.mirror.intake > _UNJUDGED
         self.writer.append(observed := self.mirror.step())
         if self.feed and observed:
             self.feed.want()
@@ -242,8 +260,11 @@ class Sealer:
         drafts = [*self._host_drafts(), *(self.feed.take() if self.feed else ()), *self.witness.take(), *concluded]
         if self._live and self.alarmed is None and any(map(_is_alarming, concluded)):
             self.alarmed = self.writer.size + len(drafts)
-        self.writer.append(drafts)
-        self.memory.follow(concluded)
+        self.writer.hold(drafts)
+        try:
+            self.writer.flush()
+        finally:
+            self.memory.follow(concluded)
         if self.keeper.tell(final=not self._live and self.complete) and self.alarmed is None:
             self.alarmed = self.writer.size
         self.keeper.step(lambda: self.judged and (self._live or self.judging.last.final))
@@ -257,10 +278,30 @@ class Sealer:
         if self.judging.busy or (self._live and self._lull.is_awaited(horizon.time, self.judging.due)):
             return
         self._lull.reset()
+        self.mirror.reset_intake()
         if judge and self.judging.wants(horizon):
             self.judging.ask(horizon)
         elif not judge and self.judging.wants_indexing(horizon) and not self._needs_every_core:
             self.judging.ask(horizon, judge=False)
+
+    def read_on(self) -> bool:
+        """In the place of `step` while the store cannot be written. False if some reading has to wait for memory."""
+        mirror, writer = self.mirror, self.writer
+        mirror.restrained = mirror.intake > _HELD_FREELY
+        if has_room := self._can_hold_more:
+            writer.hold(mirror.step(unwritten=True))
+        if self._held_of_the_host >= _HELD_OF_THE_HOST:
+            return False
+        before = writer.held_bytes
+        writer.hold([*self._host_drafts(), *(self.feed.take() if self.feed else ()), *self.witness.take()])
+        self._held_of_the_host += writer.held_bytes - before
+        return has_room and not mirror.waiting
+
+    @property
+    def can_read_on(self) -> bool:
+        """`read_on` has work now, and room for it."""
+        files = self.mirror.busy and not self.mirror.waiting and self._can_hold_more
+        return files or (self._host_behind and self._held_of_the_host < _HELD_OF_THE_HOST)
 
     def beat(self) -> None:
         before = self.writer.size
@@ -273,6 +314,7 @@ class Sealer:
         self.writer.append([each for log in logs for each in log.close()])
 
     def stop(self) -> None:
+        self.writer.flush()
         self.close_logs()
         self.writer.append(self.witness.take())
         before = self.writer.size
@@ -280,6 +322,10 @@ class Sealer:
         self.judging.pass_over(before, self.writer.size)
         self.keeper.tell(final=True)
         self.writer.append([draft(Kind.RUN, Stopped(self.mirror.looked, self.judging.since))])
+
+    @property
+    def _can_hold_more(self) -> bool:
+        return max(self.mirror.intake, self.writer.held_bytes - self._held_of_the_host) < _HELD_AT_MOST
 
     @property
     def _needs_every_core(self) -> bool:
