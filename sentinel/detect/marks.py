@@ -5,6 +5,7 @@ from collections.abc import Callable
 import msgspec
 
 from sentinel.detect.round import Round
+from sentinel.index import failures
 from sentinel.index.files import File
 from sentinel.index.notices import Notice, What
 from sentinel.model.clock import HOUR, duration, readable
@@ -131,6 +132,18 @@ def _enrolled(round: Round, notices: list[Notice]) -> None:
         )
 
 
+def _unindexed(round: Round, notices: list[Notice]) -> None:
+    old, last = round.record.finding(failures.FINDING_KEY), notices[-1]
+    count = len(notices) + (old.count if old else 0)
+    summary = (
+        f"Sentinel failed to read {count:,} of its ledger's entries, the last being {last.entry} ({last.detail.text})."
+        " They are sealed, but what they hold is not judged or listed. All others are. This is a bug: please report it."
+    )
+    evidence = (*(old.evidence if old else ()), *(notice.entry for notice in notices))[-100:]
+    time = old.time if old else notices[0].time
+    round.report(Finding(failures.FINDING_KEY, "monitor-gap", Severity.WARNING, time, summary, evidence, count=count))
+
+
 def _file(round: Round, notice: Notice) -> File:
     assert notice.file is not None
     return round.record.file(notice.file)
@@ -150,4 +163,5 @@ REPORTERS: dict[What, Callable[[Round, list[Notice]], None]] = {
     What.RESTARTED: _restarted,
     What.NEW_LOG: _new_log,
     What.ENROLLED: _enrolled,
+    What.UNINDEXED: _unindexed,
 }

@@ -2,12 +2,13 @@
 
 import sqlite3
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property, partial
 from itertools import islice
 
 import msgspec
 
-from sentinel.index import actions, host, memory, rulings, runs, tallies
+from sentinel.index import actions, failures, host, memory, rulings, runs, tallies
 from sentinel.index.transcripts import Transcripts
 from sentinel.ledger.operators import Operators
 from sentinel.ledger.reader import Reader
@@ -25,19 +26,41 @@ class Builder:
         self._operators = Operators(ledger)
         self.upto: int
         self.upto, self._time = db.execute("SELECT upto, time FROM progress").fetchone()
+        self._taken = self.upto  # how far the last commit had read
         self._transcripts = self._new_transcripts()
 
     def catch_up(self, size: int, entries: Iterator[Entry] | None = None) -> None:
         """`entries` are the next ones, if somebody is reading them anyway. After an error, use another builder."""
-        entries = entries or self._ledger.sweep(self.upto, size)
+        checking, entries = entries is not None, entries or self._ledger.sweep(self.upto, size)
         while self.upto < size:
-            deadline, start = time.monotonic() + _COMMIT_SECONDS, self.upto
+            start = self.upto
+            if error := self._commit(islice(entries, size - start), self._add):
+                if checking:  # `verify` could not tell then, and must not compare an index that lacks the entry
+                    raise error
+                # What is written is held back for the commit, so only one entry at a time shows which is at fault.
+                for entry in self._ledger.sweep(start, self._taken):
+                    self._commit_alone(entry)
+
+    def _commit_alone(self, entry: Entry) -> None:
+        if not (error := self._commit([entry], self._add)):
+            return
+        for transcripts in (self._transcripts, None):  # the second, if even its file's state cannot be kept
+            if not self._commit([entry], partial(failures.pass_over, self._db, transcripts, error)):
+                return
+        raise error
+
+    def _commit(self, entries: Iterable[Entry], add: Callable[[Entry], None]) -> Exception | None:
+        """Adds as many as there is time for. Returns an error that one of them caused, and then has added none."""
+        deadline, start, start_time = time.monotonic() + _COMMIT_SECONDS, self.upto, self._time
+        self._taken = start
+        try:
             with self._db:
                 self._db.execute("BEGIN IMMEDIATE")
-                for entry in islice(entries, size - self.upto):
+                for entry in entries:
                     if entry.number != self.upto:
                         raise Tampered(f"Entry {self.upto} is missing from the ledger.")
-                    self._add(entry)
+                    self._taken = entry.number + 1
+                    add(entry)
                     self.upto, self._time = entry.number + 1, entry.time
                     if time.monotonic() > deadline:
                         break
@@ -47,6 +70,17 @@ class Builder:
                 tallies.update(self._db, start)
                 progress = (self.upto, self._ledger.leaf(self.upto - 1), self._time)
                 self._db.execute("UPDATE progress SET upto = ?, leaf = ?, time = ?", progress)
+        except Exception as error:
+            if self._taken == start or not failures.is_of_entry(error) or not self._is_sound:
+                raise
+            self.upto, self._time, self._transcripts = start, start_time, self._new_transcripts()
+            return error
+        return None
+
+    @cached_property
+    def _is_sound(self) -> bool:
+        """A damaged index is no fault of an entry's, and is rebuilt."""
+        return bool(self._db.execute("PRAGMA quick_check(1)").fetchone() == ("ok",))
 
     def _add(self, entry: Entry) -> None:
         db = self._db

@@ -18,6 +18,7 @@ class What(StrEnum):
     RESTARTED = "restarted"
     NEW_LOG = "new-log"
     ENROLLED = "enrolled"
+    UNINDEXED = "unindexed"  # the index failed on this entry
 
 
 class Detail(msgspec.Struct, frozen=True, omit_defaults=True):

@@ -31,9 +31,13 @@ def add_verdict(db: sqlite3.Connection, entry: Entry) -> None:
     db.execute("UPDATE unclaimed SET claimed = 1, entry = ? WHERE launch = ?", (entry.number, ruled.launch))
 
 
+def mark_ruled(db: sqlite3.Connection, ruling: Ruling) -> None:
+    db.executemany("UPDATE notices SET ruled = 1 WHERE entry = ?", [(number,) for number in ruling.changes])
+
+
 def add_ruling(db: sqlite3.Connection, entry: Entry) -> None:
     ruling = decode_ruling(entry.body or b"")
-    db.executemany("UPDATE notices SET ruled = 1 WHERE entry = ?", [(number,) for number in ruling.changes])
+    mark_ruled(db, ruling)
     if not (finding := ruling.finding):
         return
     number, raised = entry.number, entry.time

@@ -102,6 +102,18 @@ class Transcripts:
         self._touch(state)
         self._grow(state, entry, None if entry.resealed else entry.body)
 
+    def skip_data(self, entry: Entry) -> None:
+        """Takes note of the bytes, and goes on parsing after them."""
+        state = self._load(entry.stream)
+        history = state.file.history
+        history.advance(entry.offset + entry.size)
+        state.file.grown = state.file.looked = entry.time
+        cursor = self._cursor(state, history.growing)
+        cursor.fed = history.generations[history.growing - 1].size
+        cursor.lines = framing.Lines(self._limits.record_bytes)
+        holes.add_in_file(self._db, state.file.id, entry, anywhere=True)
+        self._touch(state)
+
     def flush(self) -> None:
         for state in self._open.values():
             self._save(state)

@@ -13,7 +13,7 @@ from sentinel.model.erasure import MARK
 from sentinel.model.files import Range
 
 Path = tuple[str | int, ...]
-_TOKEN = re.compile(rb'"[^"\\]*+(?:\\.[^"\\]*+)*+"(\s*:)?|[\[\]{},]', re.DOTALL)
+_TOKEN = re.compile(rb'"[^"\\]*(?:\\.[^"\\]*)*"(\s*:)?|[\[\]{},]', re.DOTALL)
 _UNIT = re.compile(rb"(?:\\u[0-9a-fA-F]{4}){1,2}|\\.|[^\\]+", re.DOTALL)
 
 

@@ -1,0 +1,32 @@
+"""An entry that the index fails on is passed over and reported, so that all later ones are still judged."""
+
+import sqlite3
+
+from sentinel.index import holes, notices, rulings
+from sentinel.index.notices import Detail, What
+from sentinel.index.transcripts import Transcripts
+from sentinel.ledger.database import is_circumstance
+from sentinel.model.entries import Entry, Kind
+from sentinel.model.errors import SentinelError
+
+FINDING_KEY = "unindexed"
+
+
+def is_of_entry(error: Exception) -> bool:
+    """Not so for a full disk or a damaged ledger: once those are mended, the entry can be read."""
+    return not (isinstance(error, SentinelError | OSError | MemoryError) or is_circumstance(error))
+
+
+def pass_over(db: sqlite3.Connection, transcripts: Transcripts | None, error: Exception, entry: Entry) -> None:
+    """What it held is marked as unknown, like erased content, so that nobody is accused for its absence."""
+    if entry.kind == Kind.DATA and transcripts:
+        transcripts.skip_data(entry)
+    elif entry.kind in (Kind.HOST, Kind.SPANS):
+        holes.add_lost_batch(db, entry)
+    elif entry.kind == Kind.FINDING and entry.body:
+        ruling = rulings.decode_ruling(entry.body)
+        if ruling.finding and ruling.finding.key == FINDING_KEY:
+            raise error  # nothing would tell of the failure
+        rulings.mark_ruled(db, ruling)  # or it would be concluded and sealed again without end
+    # The error's message may quote a transcript.
+    notices.add(db, entry, What.UNINDEXED, Detail(f"{Kind(entry.kind).name.lower()}: {type(error).__name__}"))
