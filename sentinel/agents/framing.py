@@ -3,6 +3,7 @@
 import codecs
 import io
 import json
+import re
 from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -17,7 +18,7 @@ from sentinel.agents.fields import try_object
 from sentinel.agents.salvage import salvage
 from sentinel.model.calls import Event
 from sentinel.model.erasure import Reason
-from sentinel.model.files import Hole
+from sentinel.model.files import Gap, Hole
 from sentinel.model.runs import Limits
 
 HEAD = 4  # bytes that tell the form
@@ -28,6 +29,8 @@ _MARKS = (
     (codecs.BOM_UTF16_LE, "utf-16"),
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
+# A transcript compresses to about a tenth. A line takes as long to read as that many bytes do.
+_MOST_GROWTH, _FREE_GROWTH, _LINE_BYTES = 200, 32 << 20, 64
 _NOT_JSON = (msgspec.DecodeError, UnicodeError, RecursionError)
 
 
@@ -72,12 +75,17 @@ class Lines:
         self._overflow = sha256()
         self._hole: str | None = None  # the reason of the last one in this line
         self._kept = 0  # of the pending bytes, those that follow it
+        self._sparse = False
 
     def feed(self, chunk: bytes) -> list[Record]:
         if isinstance(chunk, Hole):
             self.pending += len(chunk)
             self._overflow.update(self._line.getvalue() + _mark(chunk))
             self._hole, self._kept, self._line = chunk.reason, 0, io.BytesIO()
+            return []
+        if isinstance(chunk, Gap):
+            self._keep(b"\0")
+            self.pending, self._sparse = self.pending + len(chunk) - 1, True
             return []
         lines: list[Record] = []
         start = 0
@@ -93,17 +101,19 @@ class Lines:
             else:
                 lines[0] = self.tail()
             self.pending, self._line, self._overflow, self._hole, self._kept = 0, io.BytesIO(), sha256(), None, 0
+            self._sparse = False
         self._keep(chunk[start:])
         return lines
 
     def tail(self) -> Record:
         if self._hole:
             return Erased(self._hole, sha256(self._overflow.digest() + self._line.getvalue()).digest())
-        if self.pending > self._limit:
+        if self._kept > self._limit:
             too_long = Unparsed(f"a record larger than the limit of {self._limit >> 20} MiB (limits.record_mib)")
             too_long.digest = self._overflow.digest()
             return too_long
-        return self._line.getvalue()
+        # Where a hole begins and ends among the NULs depends on the file system.
+        return re.sub(b"\0+", b"\0", self._line.getvalue()) if self._sparse else self._line.getvalue()
 
     def _keep(self, part: bytes) -> None:
         self.pending += len(part)
@@ -186,7 +196,7 @@ def _plain(chunks: Iterator[bytes], limits: Limits) -> Iterator[bytes]:
         first.append(chunk)
     head, whole = b"".join(chunk[:HEAD] for chunk in first), chain(first, chunks)
     if head.startswith(_ZSTD):
-        return _decompressed(whole, limits.decompressed_bytes)
+        return _in_proportion(whole, limits.decompressed_bytes)
     if encoding := next((name for mark, name in _MARKS if head.startswith(mark)), None):
         return (text.encode() for text in codecs.iterdecode(whole, encoding, "replace"))
     return whole
@@ -211,6 +221,22 @@ def _decompressed(chunks: Iterator[bytes], limit: int) -> Iterator[bytes]:
             yield chunk
     except zstandard.ZstdError:
         raise _Stop("damaged zstd data") from None
+
+
+def _in_proportion(chunks: Iterator[bytes], limit: int) -> Iterator[bytes]:
+    """A few kilobytes can decompress to billions of lines, and all other files would wait while they are read."""
+    allowance = _FREE_GROWTH
+
+    def counted() -> Iterator[bytes]:
+        nonlocal allowance
+        for chunk in chunks:
+            allowance += 0 if isinstance(chunk, Gap) else len(chunk) * _MOST_GROWTH
+            yield chunk
+
+    for plain in _decompressed(counted(), limit):
+        if (allowance := allowance - len(plain) - plain.count(b"\n") * _LINE_BYTES) < 0:
+            raise _Stop(f"more than {_MOST_GROWTH} times its size once decompressed")
+        yield plain
 
 
 def _document(plain: Iterator[bytes], agent: Agent, limits: Limits) -> Iterator[Record]:

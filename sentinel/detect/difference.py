@@ -21,7 +21,7 @@ Lines = Callable[[], Iterator[framing.Record]]
 _KEPT_BYTES = 32 << 20  # of the differing records themselves; past this, they are only counted
 _KEPT_NOTES = 200
 _KEPT_CALLS = 10_000  # of those that are gone
-_OVER_A_LIMIT = re.compile(rb"[\w ]+ \(limits\.\w+\)")  # as `framing.Unparsed` says it
+_OVER_A_LIMIT = re.compile(rb"[\w ]+ (\(limits\.\w+\)|once decompressed)")  # as `framing.Unparsed` says it
 _GONE = tuple(text.encode() for text in framing.GONE.values())
 
 

@@ -1,16 +1,29 @@
 """Runs the detectors."""
 
 from collections.abc import Callable
+from functools import partial
 
 from sentinel.detect import accusations, cleaners, earlier, foreign, notices, reconcile, unbacked
 from sentinel.detect.round import Round
 from sentinel.model.errors import Tampered, describe
 
 
-def judge(round: Round, *further: Callable[[Round], None]) -> None:
-    """What one detector concludes reaches the others in the next round, once it is sealed."""
-    on_files = (notices.rule, cleaners.find, foreign.find, earlier.infer)
-    for detect in (*on_files, reconcile.reconcile, accusations.accuse, unbacked.find, *further):
+def judge(
+    round: Round, *further: Callable[[Round], None], weigh: notices.Weigh = notices.weigh_all, brief: bool = False
+) -> None:
+    """What one detector concludes reaches the others in the next round, once it is sealed.
+
+    A `brief` round rules on notices alone.
+    """
+    on_files = (partial(notices.rule, weigh=weigh), cleaners.find, foreign.find, earlier.infer)
+    every: tuple[Callable[[Round], None], ...] = (
+        *on_files,
+        reconcile.reconcile,
+        accusations.accuse,
+        unbacked.find,
+        *further,
+    )
+    for detect in every[:1] if brief else every:
         try:
             detect(round)
         except Tampered:

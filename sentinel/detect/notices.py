@@ -1,6 +1,7 @@
 """Rules on each notice in the index, once it has had time to settle."""
 
 from collections import defaultdict
+from collections.abc import Callable, Sequence
 
 from sentinel.detect import incidents, losses, marks
 from sentinel.detect.round import Round
@@ -13,10 +14,17 @@ _QUIET = SECOND
 _LONGEST_WAIT = 2_500_000
 
 
-def rule(round: Round) -> None:
+Weigh = Callable[[Round, Sequence[Notice]], list[tuple[Notice, losses.Weighed | None]]]  # it may leave some for later
+
+
+def weigh_all(round: Round, lost: Sequence[Notice]) -> list[tuple[Notice, losses.Weighed | None]]:
+    return [(notice, losses.weigh(round, notice)) for notice in lost]
+
+
+def rule(round: Round, weigh: Weigh = weigh_all) -> None:
     waiting = round.record.unruled(_BATCH)
     lost = _ripe(round, [notice for notice in waiting if notice.what in (What.DELETED, What.SUPERSEDED)])
-    weighed = [(notice, losses.weigh(round, notice)) for notice in lost]
+    weighed = weigh(round, lost)
     incidents.report(round, [loss for _, loss in weighed if loss])
     round.report(None, [notice.entry for notice, loss in weighed if not loss])
 

@@ -26,6 +26,8 @@ _REMEMBERED_SECONDS = 3
 _TRUSTED_SECONDS = 30  # some containers make up the kernel's counts
 _MAX_TEXT = 64 << 10  # twice this, escaped as JSON, still fits an entry
 _UID = re.compile(rb"\nUid:\t(\d+)\t")  # the kernel escapes a line end in the name above it
+# psutil lets the last two out for a process that ends while it is read.
+_UNREADABLE = (psutil.Error, OSError, SystemError)
 _RUNS_SCRIPTS = ("sh", "bash", "zsh", "dash", "ksh", "python", "perl", "ruby", "node", "bun", "deno")
 
 
@@ -59,7 +61,7 @@ class Processes:
             # A young process may yet change its user, or exec an agent.
             young = [pid for pid, first in self._first_seen.items() if moment - first < 1 and pid not in self._agents]
             for handle in self._own(sorted(young, reverse=True)):
-                with suppress(psutil.Error):  # it ended while we looked
+                with suppress(*_UNREADABLE):  # it ended while we looked
                     process = self._describe(handle, with_script=False)
                     if self._is_agent(process.exe, process.argv):
                         self._agents[handle.pid] = self._with_ancestors(handle, process), moment
@@ -84,13 +86,13 @@ class Processes:
     def described(self, pids: Collection[int]) -> Iterator[Process]:
         """Those of them that are the user's."""
         for handle in self._own(pids):
-            with suppress(psutil.Error):  # it ended while we looked
+            with suppress(*_UNREADABLE):  # it ended while we looked
                 yield self._describe(handle, with_script=True)
 
     def _actors(self, is_wanted: Callable[[Process], bool]) -> tuple[Actor, ...]:
         actors = []
         for handle in self._own(sorted(self.pids(), reverse=True)):
-            with suppress(psutil.Error):  # as above
+            with suppress(*_UNREADABLE):  # as above
                 if is_wanted(process := self._describe(handle, with_script=True)):
                     actors.append(self._with_ancestors(handle, process))
         return _fitting(actors)
@@ -98,7 +100,7 @@ class Processes:
     def _with_ancestors(self, handle: psutil.Process, process: Process) -> Actor:
         ancestors: list[Process] = []
         parent = handle.ppid()
-        with suppress(psutil.Error):  # one of them has ended
+        with suppress(*_UNREADABLE):  # one of them has ended
             while len(ancestors) < _MAX_ANCESTORS and (above := next(self._own([parent]), None)):
                 ancestors.append(msgspec.structs.replace(self._describe(above, with_script=False), cwd=None))
                 parent = above.ppid()
@@ -109,14 +111,14 @@ class Processes:
         # Twice each, since a process may be caught between its fork and its exec.
         self._examined = {pid: self._examined.get(pid, 0) + 1 for pid in self.known_pids()}
         for handle in self._own([pid for pid, times in self._examined.items() if times <= 2]):
-            with suppress(psutil.Error):  # it ended, or only a privileged process may look
+            with suppress(*_UNREADABLE):  # it ended, or only a privileged process may look
                 process = self._describe(handle, with_script=False)
                 if self._is_agent(process.exe, process.argv):
                     yield process, handle.environ()
 
     def _own(self, pids: Collection[int]) -> Iterator[psutil.Process]:
         for pid in pids:
-            with suppress(psutil.Error):  # as above
+            with suppress(*_UNREADABLE):  # as above
                 if pid != os.getpid() and _real_uid(pid) == self._uid:
                     yield psutil.Process(pid)
 

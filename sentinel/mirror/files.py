@@ -15,7 +15,7 @@ from sentinel.mirror.tracked import Steps, Tracked, Why
 from sentinel.mirror.walking import may_be_named
 from sentinel.model.clock import HOUR, MILLISECOND, SECOND
 from sentinel.model.entries import Kind, draft
-from sentinel.model.files import Deleted, FileHistory, Fingerprint, Location, Moved, Seen, Skip, StreamBytes
+from sentinel.model.files import NULS, Deleted, FileHistory, Fingerprint, Location, Moved, Seen, Skip, StreamBytes
 from sentinel.model.text import to_bytes, to_text
 
 RECENT = HOUR  # a file that changed within this time counts as live
@@ -152,7 +152,7 @@ class Files:
         """What the file now holds where its last generation has that range of its stream."""
         position = 0
         for start, size in tracked.history.generations[-1].ranges:
-            if start <= offset and offset + length <= start + size:
+            if NULS < start <= offset and offset + length <= start + size:
                 try:
                     with ExitStack() as cleanup:
                         cleanup.callback(os.close, descriptor := open_item(tracked.item, self._owner).descriptor)

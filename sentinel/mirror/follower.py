@@ -61,9 +61,9 @@ class _Job:
     began: float = field(default_factory=time.monotonic)
 
     @property
-    def account(self) -> Hashable:
-        """Whose share of the intake it uses."""
-        return self.lane if self.lane and not self.follows and self.spent < _SHARE else self.key
+    def accounts(self) -> tuple[Hashable, ...]:
+        """Whose shares of the intake it uses. The new files of one folder also have one between them."""
+        return (self.key, self.lane) if self.lane and not self.follows else (self.key,)
 
     @property
     def is_ahead(self) -> bool:
@@ -132,6 +132,13 @@ class Mirror:
     def settled(self) -> bool:
         """Everything that was noticed has been handed over."""
         return not (self.busy or self._files.gone or self._deferred)
+
+    def is_settled_but_for(self, may_wait: Callable[[Item], bool]) -> bool:
+        """The same, were it not for long reads of such files."""
+        long = {job.key for job in self._long if not job.item or may_wait(job.item)}
+        jobs = (job.key for job in chain(self._running, self._long))
+        left = chain(jobs, self._backlog, self._imports, (item.path for item in self._hinted))
+        return not (self._walks or self._files.gone or self._deferred) and all(key in long for key in left)
 
     @property
     def rescanning(self) -> bool:
@@ -266,7 +273,7 @@ class Mirror:
             cost = next(job.steps, None)
             if weight := self._files.out.weight - weight:
                 self.intake += weight
-                self._shares[job.account] += weight
+                self._shares.update(dict.fromkeys(job.accounts, weight))
             if cost is None:
                 self.lag_bytes -= self._lag.pop(job.key, 0)
                 if job.key == "" and self._lag:
@@ -318,7 +325,7 @@ class Mirror:
         return self.restrained and self._shares[account] > _SHARE
 
     def _may_go_on(self, job: _Job) -> bool:
-        return not (self.restrained and job.imports) and not self._has_had_share(job.account)
+        return not (self.restrained and job.imports) and not any(map(self._has_had_share, job.accounts))
 
     def _put_back(self, job: _Job) -> None:
         if job.key and (job.spent > _LONG or self._has_had_share(job.key)) and len(self._long) < _MAX_LONG:

@@ -47,6 +47,11 @@ class Donor:
             self._first.setdefault(digest, self._end)
             self._end += len(piece)
 
+    def pass_over(self, length: int) -> None:
+        """The generation has a hole next."""
+        self.learn(b"")
+        self._end += length
+
     def plan(self, chunk: bytes) -> list[bytes | tuple[int, int]]:
         """The chunk as new bytes, and as (offset, length) ranges of the donor."""
         steps: list[bytes | tuple[int, int]] = []

@@ -11,9 +11,22 @@ from typing import Literal
 from sentinel.mirror.outbox import Outbox
 from sentinel.mirror.reuse import Donor, first_difference
 from sentinel.mirror.roots import Item
+from sentinel.model import sparse
 from sentinel.model.clock import SECOND
-from sentinel.model.entries import MAX_BODY, Kind, draft, new_stream
-from sentinel.model.files import Begun, Copied, FileHistory, FileRecord, Fingerprint, Found, Hole, Resumed, Seen
+from sentinel.model.entries import Kind, draft, new_stream
+from sentinel.model.files import (
+    Begun,
+    Copied,
+    FileHistory,
+    FileRecord,
+    Fingerprint,
+    Found,
+    Gap,
+    Hole,
+    Resumed,
+    Seen,
+    Zeros,
+)
 
 Steps = Iterator[int]
 Why = Literal["cut", "edited", "replaced", "recreated"]
@@ -82,7 +95,11 @@ class Tracked:
         """
         offset, doubt, told = 0, None, 0
         for count, sealed in enumerate(self.history.read(self._out, self.generation), 1):
-            if isinstance(sealed, Hole) and not sealed.proof:
+            if isinstance(sealed, Gap):
+                if (alike := (yield from _count_nuls(descriptor, offset, offset + len(sealed)))) < len(sealed):
+                    return offset + alike if alike or doubt is None else doubt
+                doubt, told = None, told + len(sealed)
+            elif isinstance(sealed, Hole) and not sealed.proof:
                 doubt = offset if doubt is None else doubt
                 if not os.pread(descriptor, 1, offset + len(sealed) - 1):
                     return doubt
@@ -125,9 +142,13 @@ class Tracked:
         donor = None
         if self._donor and grows.size < end and generation == self.generation:
             donor = yield from self._learn(*self._donor, now)
-        while grows.size < end and (chunk := os.pread(descriptor, min(MAX_BODY, end - grows.size), grows.size)):
+        while grows.size < end and (chunk := sparse.read(descriptor, grows.size, end)):
             if self.history.growing != generation:
                 self.record(Resumed(self.at, generation))
+            if isinstance(chunk, Gap):
+                self.record(Zeros(self.at, len(chunk)))
+                yield 0
+                continue
             if donor and grows.size + len(chunk) < end:
                 chunk = chunk[: chunk.rfind(b"\n") + 1 or None]
             for step in donor.plan(chunk) if donor else (chunk,):
@@ -145,12 +166,26 @@ class Tracked:
             return None
         donor = Donor(generation, start)
         for chunk in self.history.read(self._out, generation, start):
+            if isinstance(chunk, Gap):
+                donor.pass_over(len(chunk))
+                continue
             donor.learn(chunk)
             yield len(chunk)
             if donor.full:
                 break
         donor.learn(b"")
         return donor
+
+
+def _count_nuls(descriptor: int, start: int, end: int) -> Generator[int, None, int]:
+    """How many the file has in a row from `start` on, as holes or as data."""
+    count = 0
+    for chunk in sparse.chunks(descriptor, start, end):
+        count += (nuls := sparse.leading_nuls(chunk))
+        if nuls < len(chunk):
+            break
+        yield 0 if isinstance(chunk, Gap) else nuls
+    return count
 
 
 def _agrees(actual: bytes, sealed: bytes) -> bool:

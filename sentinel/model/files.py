@@ -5,11 +5,14 @@ extends the generation that was begun or resumed last; every record says in `at`
 """
 
 from collections.abc import Callable, Iterator
-from typing import Literal, Protocol
+from typing import Annotated, Literal, Protocol
 
 import msgspec
 
 Range = tuple[int, int]  # offset in the stream, length
+NULS = -1  # as the offset of a generation's range: a hole in a sparse file, which the stream does not hold
+LEAST_GAP = 64 << 10  # a shorter hole is sealed and read as data
+_GAP_SHOWN = 4096
 
 
 class Location(msgspec.Struct, frozen=True):
@@ -55,6 +58,12 @@ class Copied(_Record, frozen=True, tag="copied"):
     length: int
 
 
+class Zeros(_Record, frozen=True, tag="zeros"):
+    """The growing generation gains NULs: the file is sparse there."""
+
+    length: Annotated[int, msgspec.Meta(gt=0, le=2**63 - 1)]
+
+
 class Resumed(_Record, frozen=True, tag="resumed"):
     """DATA now extends this generation: someone is still writing to a file that was unlinked or replaced."""
 
@@ -84,7 +93,7 @@ class Named(_Record, frozen=True, tag="named"):
     session: str
 
 
-FileRecord = Found | Begun | Copied | Resumed | Moved | Deleted | Seen | Named
+FileRecord = Found | Begun | Copied | Zeros | Resumed | Moved | Deleted | Seen | Named
 decode_file_record = msgspec.json.Decoder(FileRecord).decode
 
 
@@ -109,6 +118,24 @@ class Hole(bytes):
         return hole
 
 
+class Gap(bytes):
+    """The NULs of a hole in a sparse file. It is always a chunk of its own.
+
+    `len` is the hole's, which may be terabytes, but it holds only a few of them. That is enough for reading text. To
+    write or compare a file byte for byte, use `model.sparse`.
+    """
+
+    _length: int
+
+    def __new__(cls, length: int) -> "Gap":
+        gap = super().__new__(cls, _GAP_SHOWN + length % 4)  # UTF-16 and UTF-32 stay in step
+        gap._length = length
+        return gap
+
+    def __len__(self) -> int:
+        return self._length
+
+
 class StreamBytes(Protocol):
     def stream_bytes(self, stream: bytes, offset: int, length: int) -> Iterator[bytes]: ...
 
@@ -121,18 +148,28 @@ class Generation:
         self.size = 0
 
     def extend(self, offset: int, length: int) -> None:
-        if self.ranges and sum(self.ranges[-1]) == offset:
+        if self.ranges and offset == (NULS if self.ranges[-1][0] == NULS else sum(self.ranges[-1])):
             self.ranges[-1] = (self.ranges[-1][0], self.ranges[-1][1] + length)
         elif length:
             self.ranges.append((offset, length))
         self.size += length
 
+    @property
+    def stored(self) -> int:
+        """Its size without its holes."""
+        return sum(length for offset, length in self.ranges if offset != NULS)
+
     def slice(self, start: int, end: int) -> list[Range]:
+        """The ranges of the stream that hold that part of it."""
+        return [piece for piece in self.pieces(start, end) if piece[0] != NULS]
+
+    def pieces(self, start: int, end: int) -> list[Range]:
+        """The same, with the holes between them."""
         pieces, position = [], 0
         for offset, length in self.ranges:
             low, high = max(start, position), min(end, position + length)
             if low < high:
-                pieces.append((offset + low - position, high - low))
+                pieces.append((NULS if offset == NULS else offset + low - position, high - low))
             position += length
         return pieces
 
@@ -168,8 +205,10 @@ class FileHistory:
                 self.generations.append(Generation())
                 self.growing, self.present = len(self.generations), True
             case Copied(generation=source, offset=offset, length=length):
-                for piece in self.generations[source - 1].slice(offset, offset + length):
+                for piece in self.generations[source - 1].pieces(offset, offset + length):
                     self.generations[self.growing - 1].extend(*piece)
+            case Zeros():
+                self.generations[self.growing - 1].extend(NULS, record.length)
             case Resumed():
                 self.growing = record.generation
             case Moved():
@@ -181,5 +220,8 @@ class FileHistory:
 
     def read(self, source: StreamBytes, generation: int, start: int = 0, end: int | None = None) -> Iterator[bytes]:
         wanted = self.generations[generation - 1]
-        for offset, length in wanted.slice(start, wanted.size if end is None else end):
-            yield from source.stream_bytes(self.stream, offset, length)
+        for offset, length in wanted.pieces(start, wanted.size if end is None else end):
+            if offset == NULS:
+                yield Gap(length) if length >= LEAST_GAP else bytes(length)
+            else:
+                yield from source.stream_bytes(self.stream, offset, length)

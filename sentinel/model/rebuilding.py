@@ -25,6 +25,7 @@ class Rebuilt(msgspec.Struct, frozen=True, kw_only=True, tag="file"):
 
 class Content(msgspec.Struct, frozen=True, tag="content"):
     data: bytes  # empty at the end of the file
+    zeros: int = 0  # in the place of `data`: the length of a hole in a sparse file
 
 
 class Outcome(msgspec.Struct, frozen=True, kw_only=True):

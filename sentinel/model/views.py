@@ -132,6 +132,7 @@ class Piece(msgspec.Struct, frozen=True):
     offset: int
     data: bytes
     hole: bool = False  # NULs, for bytes that were erased or never kept
+    zeros: int = 0  # in the place of `data`: the length of a hole in a sparse file
 
 
 class Identity(msgspec.Struct, frozen=True):

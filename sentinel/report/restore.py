@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import BinaryIO
 
 from sentinel.ledger.reader import Reader
+from sentinel.model import sparse
 from sentinel.model.errors import SentinelError, Tampered
-from sentinel.model.files import Hole
+from sentinel.model.files import FileHistory, Gap, Hole
 from sentinel.model.text import counted, to_bytes
 from sentinel.model.views import Piece
 
@@ -39,8 +40,7 @@ def pieces(ledger: Reader, streams: Collection[bytes] | None) -> Iterator[Piece]
             offset = 0
             try:
                 for data in history.read(ledger, generation) if history.generations[generation - 1].size else (b"",):
-                    hole = isinstance(data, Hole)
-                    yield Piece(history.location.path, generation, generation == last, offset, bytes(data), hole)
+                    yield piece_of(history, generation, offset, data)
                     offset += len(data)
             except Tampered as error:
                 damaged.append(error)
@@ -48,6 +48,15 @@ def pieces(ledger: Reader, streams: Collection[bytes] | None) -> Iterator[Piece]
         raise Tampered(
             f"{counted(len(damaged), 'generation')} could not be restored whole; the rest were. {damaged[0]}"
         )
+
+
+def piece_of(history: FileHistory, generation: int, offset: int, data: bytes) -> Piece:
+    place = history.location.path, generation, generation == len(history.generations), offset
+    return (
+        Piece(*place, b"", zeros=len(data))
+        if isinstance(data, Gap)
+        else Piece(*place, bytes(data), isinstance(data, Hole))
+    )
 
 
 def write(found: Iterable[Piece], folder: Path) -> Restored:
@@ -62,7 +71,8 @@ def write(found: Iterable[Piece], folder: Path) -> Restored:
                     current.close()
                     file = current.enter_context(_create(folder, piece))
                     files, generations = files + piece.latest, generations + 1
-                size += file.write(piece.data)
+                sparse.write(file, [Gap(piece.zeros) if piece.zeros else piece.data])
+                size += piece.zeros + len(piece.data)
                 missing += len(piece.data) * piece.hole
     except OSError as error:
         raise SentinelError(f"Cannot write to {folder}: {error.strerror}.") from None

@@ -327,6 +327,8 @@ class Daemon:
             sensor_down=sealer.feed is not None and condition is None,
             lag_bytes=sealer.mirror.lag_bytes,
             unjudged_entries=sealer.writer.size - judging.last.size,
+            sealing_seconds=sealer.mirror.behind_seconds,
+            judging_seconds=judging.behind_seconds,
             failures=tuple(failures),
             notes=tuple(notes),
             tampered=judging.failure if judging.tampered else None,

@@ -10,7 +10,7 @@ from functools import partial
 from sentinel.agents.base import Role
 from sentinel.index.threads import Thread
 from sentinel.mirror.opening import fingerprint_of
-from sentinel.model.entries import MAX_BODY
+from sentinel.model import sparse
 from sentinel.model.files import Fingerprint, Hole
 from sentinel.model.owned import open_owned
 from sentinel.model.runs import Started
@@ -44,7 +44,7 @@ def look(started: Started | None, thread: Thread, *, content: bool = True) -> It
         return
     try:
         found = fingerprint_of(os.fstat(descriptor))
-        on_disk = thread.with_disk(partial(_chunks, descriptor, found.size))
+        on_disk = thread.with_disk(partial(sparse.chunks, descriptor, 0, found.size))
         if not content or (last.chunks and _is_same(last.chunks(), descriptor, found.size)):
             yield Looked(thread, found)
         elif thread.has_holes():
@@ -71,14 +71,10 @@ def _open(path: str, owner: int) -> int:
     return open_owned(real, owner, os.O_NOFOLLOW)
 
 
-def _chunks(descriptor: int, size: int) -> Iterator[bytes]:
-    return (os.pread(descriptor, min(MAX_BODY, size - start), start) for start in range(0, size, MAX_BODY))
-
-
 def _is_same(sealed: Iterator[bytes], descriptor: int, size: int, *, but_holes: bool = False) -> bool:
     position = 0
     for chunk in sealed:
-        if not (but_holes and isinstance(chunk, Hole)) and os.pread(descriptor, len(chunk), position) != chunk:
+        if not (but_holes and isinstance(chunk, Hole)) and not sparse.holds(descriptor, position, chunk):
             return False
         position += len(chunk)
     return position == size

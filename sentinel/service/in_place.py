@@ -10,8 +10,9 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from sentinel.model import sparse
 from sentinel.model.errors import SentinelError
-from sentinel.model.files import Location
+from sentinel.model.files import Gap, Location
 from sentinel.model.rebuilding import Content, Outcome, Rebuilt
 from sentinel.model.text import path_of, text_of
 from sentinel.service.accounts import as_user
@@ -36,13 +37,17 @@ def put_back(rows: Iterable[Rebuilt | Content], *, dry_run: bool) -> Iterator[Ou
             remark=row.remark,
         )
         if row.action in ("created", "replaced") and not dry_run:
-            chunks = takewhile(bool, (each.data for each in rows if isinstance(each, Content)))
+            chunks = takewhile(bool, (_bytes(each) for each in rows if isinstance(each, Content)))
             try:
                 outcome = replace(outcome, kept=_put(row, path, chunks, stamp))
             except OSError as error:
                 outcome = replace(outcome, action="failed", remark=error.strerror or str(error))
             deque(chunks, 0)
         yield outcome
+
+
+def _bytes(content: Content) -> bytes:
+    return Gap(content.zeros) if content.zeros else content.data
 
 
 def _put(row: Rebuilt, path: str, chunks: Iterator[bytes], stamp: str) -> str | None:
@@ -57,7 +62,7 @@ def _put(row: Rebuilt, path: str, chunks: Iterator[bytes], stamp: str) -> str | 
         target = Path(os.path.realpath(home / path_of(path)))
         _make(target.parent)
         with replacing(target, _staging(home / path_of(row.base), target)) as file:
-            file.writelines(chunks)
+            sparse.write(file, chunks)
             sync(file)  # now, so that little time passes between the look at the target and its replacement
             kept = _keep(target, home / KEPT / stamp / path_of(path).lstrip("/")) if row.found else None
             status = target.stat() if os.path.lexists(target) else None

@@ -41,6 +41,8 @@ class Answer(msgspec.Struct, frozen=True):
     fatal: bool = False  # no round took place, and the worker has ended
     tampered: bool = False
     rebuilt: bool = False  # the index was damaged
+    weighing: bool = False  # a loss is still being weighed
+    brief: bool = False  # it ruled on notices alone, and left the other detectors for a later round
 
 
 class Judging:
@@ -50,6 +52,8 @@ class Judging:
         self.due: int | None = None
         self.failure: str | None = None
         self.tampered = False
+        self.weighing = False
+        self.unfinished_since: float | None = None
         self.rebuilt = False  # the index was damaged; for the caller to reset
         self._store, self.wake = store, wake
         self._process: subprocess.Popen[bytes] | None = None
@@ -74,7 +78,11 @@ class Judging:
 
     @property
     def behind_seconds(self) -> float:
-        """For how long the round that is under way has been."""
+        """For how long a round, or work that spans several, has been under way."""
+        return time.monotonic() - self.unfinished_since if self.unfinished_since else self.round_seconds
+
+    @property
+    def round_seconds(self) -> float:
         return time.monotonic() - self._asked_at if self._asked else 0
 
     def wants(self, horizon: Horizon) -> bool:
@@ -175,6 +183,8 @@ class Judging:
             self._not_before = self.due = now + self._backoff
         elif asked.since is not None:
             self.last, self.due = asked.horizon, answer.due
+            self.weighing, unfinished = answer.weighing, answer.weighing or answer.brief
+            self.unfinished_since = (self.unfinished_since or self._asked_at) if unfinished else None
             self._drafts += answer.drafts
             self._next_since = asked.horizon.size if answer.resume is None else min(answer.resume, asked.horizon.size)
             if not answer.drafts:

@@ -13,7 +13,7 @@ from sentinel.ledger.reader import Reader
 from sentinel.model import drill
 from sentinel.model.entries import MAX_BODY
 from sentinel.model.errors import SentinelError
-from sentinel.model.files import Hole
+from sentinel.model.files import Gap, Hole
 from sentinel.model.findings import MOVE
 from sentinel.model.rebuilding import Content, Rebuilt
 from sentinel.model.runs import Started
@@ -83,6 +83,11 @@ def _rebuilt(started: Started, thread: Thread, *, only_missing: bool, content: b
 def _content(chunks: Iterator[bytes]) -> Iterator[Content]:
     waiting = bytearray()
     for chunk in chunks:
+        if isinstance(chunk, Gap):
+            yield from [Content(bytes(waiting))] if waiting else ()
+            yield Content(b"", len(chunk))
+            waiting.clear()
+            continue
         waiting += chunk
         if len(waiting) >= MAX_BODY:
             yield Content(bytes(waiting))

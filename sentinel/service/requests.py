@@ -37,6 +37,8 @@ class Live(msgspec.Struct, frozen=True, kw_only=True):
     sensor_down: bool = False
     lag_bytes: int
     unjudged_entries: int
+    sealing_seconds: float = 0  # for which the oldest change has waited to be sealed
+    judging_seconds: float = 0
     silent: float = 0  # seconds since its main loop last came round
     failures: tuple[Remark, ...] = ()  # it cannot tell what is happening
     notes: tuple[Remark, ...] = ()

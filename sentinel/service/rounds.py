@@ -21,6 +21,7 @@ from sentinel.index.builder import Builder
 from sentinel.index.record import Record
 from sentinel.ledger.database import READ_ERRORS, is_circumstance, read_only
 from sentinel.ledger.reader import Reader
+from sentinel.model.clock import SECOND
 from sentinel.model.errors import Tampered, describe
 from sentinel.model.runs import Started
 from sentinel.model.text import path_of
@@ -28,9 +29,11 @@ from sentinel.service import wire
 from sentinel.service.heap import keep_freed_memory
 from sentinel.service.judging import Answer, Ask
 from sentinel.service.memory.judging import detectors
+from sentinel.service.weighing import Weighing
 
 _MAX_SETTING = 1 << 20
 _INSPECTION_SECONDS = 600  # between two, while a detector keeps failing
+_SLOW_SECONDS, _REST = 0.25, 4  # after a round as slow as that, rounds are brief for that many times as long
 
 
 class _Damaged(Exception):
@@ -63,8 +66,8 @@ def _serve_from_index(store: Path, ledger: Reader, ask: Ask, damaged: bool) -> N
     """Raises _Damaged, with the question that is still to be answered."""
     if damaged := damaged or database.fit(store, ledger) is database.Fit.DAMAGED:
         database.discard(store)
-    with closing(database.writable(store, ledger)) as db:
-        builder, rules, memory = None, RuleWatch(), detectors(ledger)
+    with closing(database.writable(store, ledger)) as db, closing(Weighing(store, db, ledger)) as weighing:
+        builder, rounds = None, _Rounds(db, ledger, weighing)
         path, inspected = store / schema.FILE_NAME, -math.inf
         inode = path.stat().st_ino
         while True:
@@ -74,7 +77,7 @@ def _serve_from_index(store: Path, ledger: Reader, ask: Ask, damaged: bool) -> N
             try:
                 builder = builder or Builder(db, ledger)
                 builder.catch_up(ask.horizon.size)
-                answer = Answer() if ask.since is None else _judge(db, ledger, ask, rules, *memory)
+                answer = Answer() if ask.since is None else rounds.judge(ask, ask.since)
             except Exception:
                 if damaged or _is_sound(path):
                     raise
@@ -87,14 +90,28 @@ def _serve_from_index(store: Path, ledger: Reader, ask: Ask, damaged: bool) -> N
             ask, damaged = wire.receive(sys.stdin.buffer, Ask), False
 
 
-def _judge(db: sqlite3.Connection, ledger: Reader, ask: Ask, *further: Callable[[Round], None]) -> Answer:
-    assert ask.since is not None
-    with db:
-        db.execute("BEGIN")  # or each of millions of queries would take and drop a lock on the file
-        record = Record(db, ledger)
-        round = Round(record, ask.since, ask.horizon, partial(_read_setting, record.started))
-        judge(round, *further)
-    return Answer(round.drafts, round.resume, round.due, next(iter(round.failures), None))
+class _Rounds:
+    """During an import, some detectors go over all of it in every round. A loss must not wait for that each time."""
+
+    def __init__(self, db: sqlite3.Connection, ledger: Reader, weighing: Weighing) -> None:
+        self._db, self._ledger, self._weighing = db, ledger, weighing
+        self._further: tuple[Callable[[Round], None], ...] = (RuleWatch(), *detectors(ledger))
+        self._brief_until = 0.0
+
+    def judge(self, ask: Ask, since: int) -> Answer:
+        began = time.monotonic()
+        brief = not ask.horizon.complete and began < self._brief_until
+        with self._db:
+            self._db.execute("BEGIN")  # or each of millions of queries would take and drop a lock on the file
+            record = Record(self._db, self._ledger)
+            round = Round(record, since, ask.horizon, partial(_read_setting, record.started))
+            judge(round, *self._further, weigh=self._weighing.weigh, brief=brief)
+        if brief:
+            round.wait(ask.horizon.time + int((self._brief_until - began) * SECOND), since)
+        elif (took := time.monotonic() - began) > _SLOW_SECONDS:
+            self._brief_until = time.monotonic() + _REST * took
+        failure = next(iter(round.failures), None)
+        return Answer(round.drafts, round.resume, round.due, failure, weighing=self._weighing.unfinished, brief=brief)
 
 
 def _is_at(path: Path, inode: int) -> bool:

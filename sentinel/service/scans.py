@@ -73,4 +73,5 @@ class Scans:
         judging = sealer.judging
         held_back = sealer.followed is not None and sealer.followed.due is not None
         quiet = sealer.judged and not held_back and (judging.due is None or judging.due > now + _PATIENCE)
-        return quiet or (abs(now - since) > _PATIENCE and (judging.last.size >= size or bool(judging.failure)))
+        ruled = judging.last.size >= size and not judging.weighing
+        return quiet or (abs(now - since) > _PATIENCE and (ruled or bool(judging.failure)))

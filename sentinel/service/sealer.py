@@ -9,6 +9,7 @@ from pathlib import Path
 import psutil
 
 from sentinel import __version__
+from sentinel.agents.base import Role
 from sentinel.agents.instructions import HOLDERS
 from sentinel.agents.registry import agent_named, agent_of_process
 from sentinel.host.logs import HostLogs
@@ -18,6 +19,7 @@ from sentinel.index.rulings import decode_ruling
 from sentinel.ledger.reader import Reader
 from sentinel.ledger.writer import Writer
 from sentinel.mirror.follower import Mirror
+from sentinel.mirror.roots import Item
 from sentinel.model import clock
 from sentinel.model.entries import Draft, Kind, draft
 from sentinel.model.errors import SentinelError, Tampered
@@ -156,6 +158,7 @@ class Sealer:
             and not self.witness.busy
             and not self.keeper.busy
             and not self.judging.busy
+            and not self.judging.unfinished_since
             and last.complete
             and last.size == self.writer.size
         )
@@ -251,7 +254,7 @@ class Sealer:
         """Raises CannotWrite, and may then be called again: nothing is lost, and nothing moves on meanwhile."""
         self.writer.flush()
         self._held_of_the_host = 0
-        awaited = self._live and self.judging.busy and self.judging.behind_seconds < _PATIENCE_SECONDS
+        awaited = self._live and self.judging.busy and self.judging.round_seconds < _PATIENCE_SECONDS
         self.mirror.restrained = awaited and not self.judging.failure and self.mirror.intake > _UNJUDGED
         self.writer.append(observed := self.mirror.step())
         if self.feed and observed:
@@ -269,7 +272,7 @@ class Sealer:
             self.alarmed = self.writer.size
         self.keeper.step(lambda: self.judged and (self._live or self.judging.last.final))
         self._lull.note([*observed, *drafts], clock.now())
-        complete = self.complete
+        complete = self.complete or (self._live and self.has_host and self.mirror.is_settled_but_for(_is_unread))
         horizon = Horizon(self.writer.size, clock.now(), complete, complete and not (self._live or self.witness.busy))
         # A scan's verdicts wait for all its evidence, which saves sealing ones that the rest would overturn.
         judge = self._live or horizon.final
@@ -358,6 +361,12 @@ class Sealer:
         return {os.path.basename(base.path) for base in list(self.bases)} | {
             variable for base in list(self.bases) if (variable := agent_named(base.agent).variable)
         }
+
+
+def _is_unread(item: Item) -> bool:
+    """No verdict rests on what such a file holds."""
+    place = agent_named(item.root.agent).place(text_of(item.name))
+    return place is not None and place.role not in (Role.TRANSCRIPT, Role.HISTORY, Role.MEMORY, Role.DATABASE)
 
 
 def _is_alarming(sealed: Draft) -> bool:

@@ -22,6 +22,7 @@ from sentinel.service.store import Store
 
 LOW_DISK = 256 << 20
 _STALE_SECONDS = 60
+_BEHIND_SECONDS, _BEHIND_BYTES = 10, 256 << 20
 _ISOLATE = installation.isolate_command()
 
 
@@ -62,6 +63,7 @@ def status(store: Store, ledger: Reader, index: Callable[[], sqlite3.Connection]
     if not live:
         ago = clock.duration(clock.now() - last_sealed)
         problems.append(Remark(f"The daemon is not running. Nothing has been sealed for {ago}.", _restart(store)))
+    problems += _behind(live) if live else ()
     if live and live.sensor_down:
         systemd = store.isolated_for is not None and not installation.MACOS
         fix = f"sudo systemctl restart sentinel-sensor@{store.isolated_for}" if systemd else _ISOLATE
@@ -108,8 +110,18 @@ def status(store: Store, ledger: Reader, index: Callable[[], sqlite3.Connection]
         replica=replica.view,
         problems=tuple(problems),
         notes=(*(live.notes if live else ()), *_unsealed(figures), *memory_notes(db, ledger), *replica.notes, *limits),
-        next="sentinel findings" if any(figures.findings.values()) else next((each.fix for each in problems), None),
+        next="sentinel findings"
+        if any(figures.findings.values())
+        else next((each.fix for each in problems if each.fix), None),
     )
+
+
+def _behind(live: Live) -> Iterator[Remark]:
+    if live.sealing_seconds > _BEHIND_SECONDS or live.lag_bytes > _BEHIND_BYTES:
+        size = f", with {byte_size(live.lag_bytes)} to go" if live.lag_bytes else ""
+        yield Remark(f"Sealing is {live.sealing_seconds:.0f} s behind{size}. What is not sealed yet is not protected.")
+    if live.judging_seconds > _BEHIND_SECONDS:
+        yield Remark(f"Judging is {live.judging_seconds:.0f} s behind, so there may be findings to come.")
 
 
 def _unsealed(figures: Overview) -> Iterator[Remark]:

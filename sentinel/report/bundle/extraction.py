@@ -12,6 +12,7 @@ from sentinel.model.text import byte_size
 from sentinel.model.views import Piece
 from sentinel.report.bundle import layout
 from sentinel.report.bundle.checking import Bundle
+from sentinel.report.restore import piece_of
 
 _MAX_RANGES = 2_000_000
 _MAX_GENERATIONS = 100_000
@@ -24,14 +25,16 @@ def pieces(bundle: Bundle, stand_ins: dict[int, int]) -> Iterator[Piece]:
         for _, entries in groupby(bundle.entries(), key=lambda entry: entry.stream):
             streams.add(entries)
         generations = [each for history in streams.histories for each in history.generations]
-        if len(generations) > _MAX_GENERATIONS or sum(each.size for each in generations) > layout.MAX_BYTES:
+        if len(generations) > _MAX_GENERATIONS or sum(each.stored for each in generations) > layout.MAX_BYTES:
+            raise _too_much()
+        if any(each.size >= 2**63 for each in generations):
             raise _too_much()
         for history in sorted(streams.histories, key=lambda history: not history.present):
             last = len(history.generations)
             for generation in range(last, 0, -1):
                 offset = 0
                 for data in history.read(streams, generation) if history.generations[generation - 1].size else (b"",):
-                    yield Piece(history.location.path, generation, generation == last, offset, data)
+                    yield piece_of(history, generation, offset, data)
                     offset += len(data)
 
 

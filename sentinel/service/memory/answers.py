@@ -18,6 +18,7 @@ from sentinel.memory import differences
 from sentinel.memory.book import Book, Held
 from sentinel.model.clock import SECOND, rfc3339
 from sentinel.model.errors import SentinelError
+from sentinel.model.files import Gap
 from sentinel.model.memory import PROJECT, Author
 from sentinel.model.review import Concern, Item, Places, VaultView, VersionView
 from sentinel.service.requests import Approved, MemoryBytes, MemoryLog, MemoryQuery, Queue, Vaults
@@ -42,7 +43,10 @@ def answer(query: MemoryQuery, ledger: Reader, index: Callable[[], sqlite3.Conne
                 raise SentinelError(
                     f"Some of version {query.version} was erased or not kept, so it cannot be put back."
                 )
-            yield from answers.versions.chunks(version)
+            for chunk in answers.versions.chunks(version):
+                if isinstance(chunk, Gap):
+                    raise SentinelError(f"Version {query.version} is a sparse file. Use: sentinel restore --to DIR")
+                yield chunk
         case Vaults():
             paths = answers.instruction_paths() if query.instructions else ()
             yield msgspec.structs.replace(answers.places(), instructions=paths)
