@@ -12,6 +12,7 @@ import msgspec
 
 from sentinel.agents import parts
 from sentinel.agents.fields import Json, as_object
+from sentinel.agents.projects import AgentFiles, Project, SharedLine, by_header
 from sentinel.model.calls import Event
 
 
@@ -50,6 +51,7 @@ class Loss(msgspec.Struct, frozen=True):
     commands: Sequence[Sequence[str]]  # that process's argv; failing that, those of this agent that were running
     setting: Callable[[str], bytes | None]  # reads a small file below the agent's folder
     time: int = 0  # when the change was seen; 0 if that is not known
+    masked: Callable[[], tuple[int, int]] = lambda: (0, 0)  # the bytes of excluded projects' lines, then and now
 
 
 Memory = dict[str, Any]
@@ -65,6 +67,10 @@ class Agent:
     plain_shell: ClassVar[bool] = True  # a bare `bash -c COMMAND` that it starts can confirm a call
     substitutes: ClassVar[Mapping[str, tuple[str, ...]]] = {}  # the programs that it runs in the place of others
     unrecorded_flags: ClassVar[tuple[str, ...]] = ()  # the options with which it keeps no transcript
+    shared_files: ClassVar[tuple[str, ...]] = ()  # in which all projects have lines
+    folder_flags: ClassVar[tuple[str, ...]] = ()  # the options that name the folder to work in; "" is its operand
+    server_words: ClassVar[tuple[str, ...]] = ()  # the subcommands with which one process serves any project
+    upkeep_words: ClassVar[tuple[str, ...]] = ()  # the arguments that `explain` and `is_helper` go by
     hook_files: ClassVar[tuple[str, ...]] = ()  # settings in its folder, or in a project's, that may hold hooks
     sole_writer: ClassVar[bool] = True  # only what `is_process` recognises writes its transcripts
 
@@ -102,6 +108,14 @@ class Agent:
         """An id that the record keeps when it is edited, if it has one, and a few words on what it is."""
         identity = record.get("uuid") or record.get("id")
         return identity if isinstance(identity, str) else None, str(record.get("type", "record"))
+
+    def project_of(self, name: str, files: AgentFiles) -> Project:
+        """What is known of the project that a file belongs to. It is asked only if projects are excluded."""
+        return by_header(files, name)
+
+    def shared_line(self, record: Json) -> SharedLine:
+        """Whose a record of one of the `shared_files` is."""
+        return SharedLine()
 
     def is_process(self, exe: str, argv: Sequence[str]) -> bool:
         """Whether this is the agent itself, rather than a tool that shares its binary.

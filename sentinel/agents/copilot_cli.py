@@ -21,6 +21,7 @@ from sentinel.agents.fields import (
     try_object,
 )
 from sentinel.agents.file_tools import changed_paths
+from sentinel.agents.projects import AgentFiles, Project, by_header, first_named
 from sentinel.model.calls import Call, Event, Outcome, Prompt, Result, UnknownShape
 from sentinel.model.clock import parse_time
 from sentinel.model.story import Says
@@ -28,6 +29,7 @@ from sentinel.model.story import Says
 _SHELL_TOOLS = ("bash", "powershell", "local_shell")
 _FAMILIES = frozenset("session system user assistant tool permission hook subagent skill abort".split())
 _EXIT = re.compile(r"<(?:shellId: \S+ completed|exited) with exit code (\d+)>\s*$")
+_WORKSPACE = re.compile(r"""^cwd: (['"]?)(/.*)\1\r?\n""", re.MULTILINE)
 _SCRIPTS = ("/@github/copilot/index.js", "/@github/copilot/npm-loader.js")
 
 
@@ -74,6 +76,16 @@ class CopilotCli(Agent):
             for request in as_objects(data.get("toolRequests")):
                 yield parts.call(request.get("toolCallId"), request.get("name"), request.get("arguments"))
 
+    def project_of(self, name: str, files: AgentFiles) -> Project:
+        if name.count("/") < 2:
+            return by_header(files, name, _cwd)
+        session = "/".join(name.split("/")[:2])
+        if folder := first_named(files, [f"{session}/events.jsonl"], _cwd):
+            return Project(folder)
+        if stated := _WORKSPACE.search(files.text(f"{session}/workspace.yaml").decode(errors="replace")):
+            return Project(stated[2])
+        return by_header(files, f"{session}/events.jsonl", _cwd)
+
     def is_process(self, exe: str, argv: Sequence[str]) -> bool:
         return is_program(exe, argv, "copilot", _SCRIPTS)
 
@@ -89,6 +101,10 @@ class CopilotCli(Agent):
         if cut and (loss.by_agent or (loss.commands and not held_calls)):
             return "Copilot's rewind to before a prompt"
         return None
+
+
+def _cwd(row: Json) -> object:
+    return as_object(as_object(row.get("data")).get("context")).get("cwd")
 
 
 def _events(row: Json, memory: Memory) -> Iterator[Event]:

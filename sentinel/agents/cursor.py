@@ -1,5 +1,6 @@
 """Cursor's agent transcripts, which the editor and the CLI write alike. They hold no ids, times or results."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -19,6 +20,7 @@ from sentinel.agents.fields import (
     try_object,
 )
 from sentinel.agents.file_tools import changed_paths
+from sentinel.agents.projects import AgentFiles, Label, Project
 from sentinel.model.calls import Call, Event, Outcome, Result, UnknownShape
 
 _SHELL_TOOLS = ("Shell", "run_terminal_cmd")
@@ -47,6 +49,16 @@ class Cursor(Agent):
         role = as_text(record.get("role"))
         return None, f"{role} message" if role else super().describe(record)[1]
 
+    def project_of(self, name: str, files: AgentFiles) -> Project:
+        """Its records name no folder. Only the CLI leaves a note of it, once the user has trusted the folder."""
+        if name.count("/") < 2:
+            return Project()
+        label = name.split("/")[1]
+        trusted = as_text(try_object(files.text(f"projects/{label}/.workspace-trusted")).get("workspacePath"))
+        if trusted and _label(trusted) == _label(label):
+            return Project(trusted)
+        return Project(label=Label(_label(label), _label))
+
     def is_process(self, exe: str, argv: Sequence[str]) -> bool:
         """The editor does not count: the user's own terminals run beneath it."""
         return is_program(exe, argv, "cursor-agent") or ("/cursor-agent/versions/" in exe and exe.endswith("/node"))
@@ -55,6 +67,10 @@ class Cursor(Agent):
         if loss.how != "deleted" and begins(_messages(loss.after()), _messages(loss.before())):
             return "Cursor writing the file anew, with every message kept"
         return None
+
+
+def _label(path: str) -> str:
+    return re.sub(r"[^A-Za-z0-9]+", "-", path).strip("-")
 
 
 def _messages(records: Iterable[bytes]) -> Iterator[bytes]:

@@ -16,6 +16,7 @@ from sentinel.agents.fields import (
     parse_object,
 )
 from sentinel.agents.file_tools import changed_paths
+from sentinel.agents.projects import AgentFiles, Project, in_dashed_folder
 from sentinel.model.calls import Call, Event, Link, Outcome, Prompt, Result, UnknownShape
 from sentinel.model.clock import DAY, parse_time
 
@@ -54,6 +55,12 @@ class QwenCode(Agent):
 
     def read(self, record: bytes, memory: Memory) -> Iterable[Event]:
         return list(_events(parse_object(record)))
+
+    def project_of(self, name: str, files: AgentFiles) -> Project:
+        chats = "/".join([*name.split("/")[:2], "chats"])
+        session = (self.place(name) or Place(Role.STATE)).session
+        own = [f"{chats}/{session}.jsonl", f"{chats}/archive/{session}.jsonl", name] if session else []
+        return in_dashed_folder(files, name, own, chats)
 
     def is_process(self, exe: str, argv: Sequence[str]) -> bool:
         return is_program(exe, argv, "qwen", _SCRIPTS)

@@ -65,8 +65,8 @@ class ReplicaSettings(msgspec.Struct, frozen=True):
                 public_key(self.encrypt_to)
             if self.endpoint is not None:
                 check_endpoint(self.endpoint)
-            if self.credentials_file and not self.credentials_file.startswith(("/", "~")):
-                raise SentinelError("The path in `credentials_file` must begin with / or ~.")
+            if self.credentials_file and not self.credentials_file.startswith(("/", "~", "$HOME/", "${HOME}/")):
+                raise SentinelError("The path in `credentials_file` must begin with / or ~, or with $HOME.")
         except SentinelError as error:
             raise ValueError(str(error).removesuffix(".")) from None
 

@@ -13,6 +13,7 @@ from sentinel.detect.round import Round
 from sentinel.index.files import File
 from sentinel.index.notices import Notice, What
 from sentinel.index.touches import DESTRUCTIVE
+from sentinel.model import masks
 from sentinel.model.clock import HOUR, SECOND
 from sentinel.model.findings import MOVE, Severity
 from sentinel.model.host import Actor
@@ -46,6 +47,8 @@ def weigh(round: Round, notice: Notice) -> Weighed | None:
     if deleted and file.history.present and notice.generation == file.last:
         after = _lines(round, file, None)
     before = _lines(round, file, notice.generation)
+    if role is Role.HISTORY and not deleted and masks.only_filled_in(before(), after()):
+        return None
     difference = compare(before, after, file.agent, parsed=role is Role.TRANSCRIPT)
     if difference.harmless and not (deleted and not file.history.present and difference.total):
         return None
@@ -75,6 +78,7 @@ def _judge(round: Round, found: Weighed, before: Lines, after: Lines) -> Weighed
             *(found.how, file.history.location.name, file.place),
             age=notice.time - _grown(round, file, notice),
             time=notice.time,
+            masked=lambda: (masks.masked_size(before()), masks.masked_size(after())),
             calls=difference.calls,
             before=lambda: _parsed(before),
             after=lambda: _parsed(after),

@@ -32,8 +32,9 @@ _RUNS_SCRIPTS = ("sh", "bash", "zsh", "dash", "ksh", "python", "perl", "ruby", "
 
 
 class Processes:
-    def __init__(self, uid: int, is_agent: IsAgent) -> None:
-        self._uid, self._is_agent = uid, is_agent
+    def __init__(self, uid: int, is_agent: IsAgent, screen: Callable[[Actor], Actor] = lambda actor: actor) -> None:
+        """`screen` takes out what may not be sealed."""
+        self._uid, self._is_agent, self._screen = uid, is_agent, screen
         self._examined: dict[int, int] = {}
         self._first_seen: dict[int, float] = {}
         self._agents: dict[int, tuple[Actor, float]] = {}  # each with when it was last known to live
@@ -102,9 +103,10 @@ class Processes:
         parent = handle.ppid()
         with suppress(*_UNREADABLE):  # one of them has ended
             while len(ancestors) < _MAX_ANCESTORS and (above := next(self._own([parent]), None)):
-                ancestors.append(msgspec.structs.replace(self._describe(above, with_script=False), cwd=None))
+                ancestors.append(self._describe(above, with_script=False))
                 parent = above.ppid()
-        return Actor(process, tuple(ancestors))
+        actor = self._screen(Actor(process, tuple(ancestors)))
+        return Actor(actor.process, tuple(msgspec.structs.replace(each, cwd=None) for each in actor.ancestors))
 
     def new_agents(self) -> Iterator[tuple[Process, dict[str, str]]]:
         """Agents that started lately, with their environments. Those are for finding folders, and never sealed."""

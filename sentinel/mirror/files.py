@@ -6,7 +6,7 @@ from collections.abc import Callable, Generator, Iterable
 from contextlib import ExitStack
 from pathlib import Path
 
-from sentinel.mirror import databases
+from sentinel.mirror import databases, masking
 from sentinel.mirror.holding import Holdings
 from sentinel.mirror.opening import Missing, Opened, Refused, Unreadable, fingerprint_of, open_item
 from sentinel.mirror.outbox import Outbox
@@ -80,7 +80,7 @@ class Files:
                     raise
                 cleanup.callback(os.close, opened.descriptor)
                 self.skip(item.location, "")
-                yield from self._follow(item, opened, thorough)
+                yield from self._follow(item, opened, thorough, cleanup)
         except (Missing, Refused) as error:
             self.skip(item.location, str(error) if str(error) and self._may_name(item) else "")
             if tracked and tracked.history.present and tracked.item.path == item.path:
@@ -188,12 +188,15 @@ class Files:
         target = self.targets.get(tracked)
         tracked.note_seen(to_text(os.fsencode(target)) if target else None)
 
-    def _follow(self, item: Item, opened: Opened, thorough: bool) -> Steps:
+    def _follow(self, item: Item, opened: Opened, thorough: bool, cleanup: ExitStack) -> Steps:
         descriptor, now = opened.descriptor, self._now()
         state = fingerprint_of(os.fstat(descriptor))
         tracked = self.by_path.get(item.path)
         if tracked is None or not tracked.history.present:
             tracked = self._moved_here(item, descriptor, state) or tracked
+        if mask := item.handling.mask:
+            sealed = tracked.history.read(self.out, tracked.generation) if tracked else ()
+            descriptor = yield from masking.masked(mask, descriptor, sealed, self._scratch, cleanup)
         if tracked is None:
             if not item.is_admitted(descriptor):
                 return

@@ -31,8 +31,9 @@ class Started(msgspec.Struct, frozen=True, tag="started"):
     bases: tuple[Base, ...]
     limits: Limits
     boot: str
-    excluded: tuple[str, ...] = ()  # project folders whose sessions are not sealed
+    excluded: tuple[str, ...] = ()  # the folders, or patterns for them, of which nothing is sealed
     homes: str | None = None  # the pattern of a scan of many homes, whose common folder is then `home`
+    notes: tuple[str, ...] = ()  # on the paths in the settings that matched nothing
 
 
 class Heartbeat(msgspec.Struct, frozen=True, tag="heartbeat"):

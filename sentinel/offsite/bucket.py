@@ -15,6 +15,7 @@ from hashlib import md5
 from typing import Any
 from urllib.parse import urlsplit
 
+from sentinel.config.paths import own_file
 from sentinel.config.replica import Address, ReplicaSettings, check_endpoint
 from sentinel.model.clock import SECOND
 from sentinel.model.errors import SentinelError
@@ -202,7 +203,7 @@ def _keys_in(path: str, profile: str | None) -> dict[str, str]:
 
     parser, section = configparser.RawConfigParser(), profile or "default"
     try:
-        parser.read_string(read_text(Path(os.path.expanduser(path))))
+        parser.read_string(read_text(Path(own_file(path))))
         keys = {name: parser[section][name] for name in ("aws_access_key_id", "aws_secret_access_key")}
     except (configparser.Error, KeyError):
         keys = {}

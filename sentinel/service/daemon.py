@@ -301,6 +301,7 @@ class Daemon:
             failures.append(Remark(f"{judging.failure} Sealing goes on.", "sentinel verify --deep"))
         notes = [Remark(problem) for problem in (sealer.followed.problems if sealer.followed else ())]
         notes += [Remark(sealer.unfollowed)] if sealer.unfollowed else []
+        notes += map(Remark, (*sealer.unmatched, *sealer.unplaced.notes))
         notes += self._telling.notes
         notes += sealer.keeper.remarks
         notes += self._mishaps.notes

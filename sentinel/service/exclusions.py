@@ -1,60 +1,236 @@
-"""Recognises the files of projects that the settings exclude, by their folder's name or their first records."""
+"""Says which of the agents' files belong to excluded projects. Records decide; a folder's name is only a hint.
 
-import json
+A file that was once found to be a watched project's stays so, whatever is written to it later. Otherwise an agent
+could hide its session, or that session's loss, by editing the folder that it names.
+"""
+
 import os
 import re
-from collections.abc import Sequence
-from contextlib import suppress
-from hashlib import sha256
+import time
+from collections.abc import Callable, Iterable, Iterator
+from enum import Enum
+from fnmatch import fnmatchcase
+from functools import partial
+from itertools import islice
 
-_WORKING_FOLDER = re.compile(rb'"(?:cwd|directory)"\s*:\s*("(?:[^"\\]|\\.)*")')
-_FIRST_RECORD = 64 << 10
+from sentinel.agents import framing
+from sentinel.agents.base import Agent, Place, Role
+from sentinel.agents.fields import try_object
+from sentinel.agents.projects import AgentFiles, Label, Project, digest_of
+from sentinel.agents.registry import agent_named
+from sentinel.config.excluded import ExcludedFolders
+from sentinel.config.paths import subfolders
+from sentinel.host.processes import read_owned
+from sentinel.model.files import FileHistory, StreamBytes
+from sentinel.model.runs import Base, Limits
+from sentinel.model.text import path_of
+
+_HEADS = (32 << 10, 1 << 20, 64 << 20)  # read in turn, since a first prompt may hold images
+_MAX_TEXT = 4 << 20
+_WRITING_SECONDS = 60  # after which a file without a whole record is not about to get one
+_MAX_LISTINGS, _LABEL_SECONDS = 200, 0.5
+_MAX_HASHED, _HASHES_SECONDS = 50_000, 60
+_WILDCARD = re.compile(r"[*?]+|\[.+?\]")
+
+Named = tuple[Base, str]  # a file, by its agent's folder and its name below that
+
+
+class Belongs(Enum):
+    WATCHED = "watched"
+    EXCLUDED = "excluded"
+    UNKNOWN = "nothing says yet"
+
+
+class Files:
+    """An `AgentFiles` over anything that gives the first bytes of a file."""
+
+    def __init__(self, folder: str, agent: Agent, head: Callable[[str, int], bytes]) -> None:
+        self._folder, self._agent, self._head = folder, agent, head
+
+    def records(self, name: str) -> Iterator[bytes]:
+        given = 0
+        for size in _HEADS:
+            head = self._head(name, size)
+            limits = Limits(decompressed_bytes=_HEADS[-1])
+            lines = framing.records([head], self._agent, Place(Role.TRANSCRIPT), limits)
+            *whole, last = [line if isinstance(line, bytes) else b"" for line in lines] or [b""]
+            if last and len(head) < size and (head.endswith(b"\n") or try_object(last) or last[:1] != b"{"):
+                whole.append(last)
+            yield from whole[given:]
+            given = len(whole)
+            if len(head) < size:
+                return
+
+    def text(self, name: str) -> bytes:
+        return self._head(name, _MAX_TEXT)
+
+    def names(self, folder: str) -> list[str]:
+        try:
+            return [f"{folder}/{leaf}" for leaf in sorted(os.listdir(os.path.join(self._folder, folder)))]
+        except OSError:
+            return []  # it has none
 
 
 class Exclusions:
-    def __init__(self, projects: Sequence[str]) -> None:
-        self.projects = tuple(projects)
-        self._hashes = [sha256(os.fsencode(project)).hexdigest() for project in projects]
-        self._dashed = {project: _dashed(project) for project in projects}
+    def __init__(self, folders: ExcludedFolders, home: str, owner: int) -> None:
+        self.folders = folders
+        self.asked: set[Named] = set()  # the files that were just refused for want of a record
+        self.learnt = 0  # counts the sessions that were placed
+        self._home, self._owner = home, owner
+        self._watched: set[Named] = set()
+        self._excluded: dict[Named, int | None] = {}  # with its inode, or None if it was sealed before the exclusion
+        self._sessions: dict[tuple[str, str], tuple[Belongs, str]] = {}  # with the folder of its transcript
+        self._labels: dict[object, tuple[float, Belongs]] = {}  # each with when it is stale
+        self._hashes: tuple[float, set[str]] = (0, set())
 
-    def by_name(self, name: str, *, if_unsure: bool) -> bool:
-        """Most agents name a project's folder after its path, with dashes for all other marks.
+    @property
+    def projects(self) -> tuple[str, ...]:
+        return self.folders.paths
 
-        So `/work/shop-front` is spelt like `/work/shop/front`, and only the folders that exist tell the two apart.
-        """
-        for folder in name.split("/")[:-1]:
-            word = _dashed(folder)
-            if folder in self._hashes or word in self._dashed.values():
-                return True
-            for project in (project for project, dashed in self._dashed.items() if _is_below(word, dashed)):
-                if _leads_into(word, project, project) or (
-                    if_unsure and not _leads_into(word, os.path.dirname(project), project)
-                ):
-                    return True
-        return False
+    def resume(self, histories: Iterable[FileHistory], sealed: StreamBytes) -> None:
+        """For the files that are sealed already, the sealed bytes have the last word."""
+        known = {
+            (Base(each.location.agent, each.location.base), path_of(each.location.name)): each
+            for each in (histories if self.folders else ())
+            if agent_named(each.location.agent).place(each.location.name)
+        }
 
-    def admits(self, head: bytes) -> bool:
-        if match := _WORKING_FOLDER.search(head):
-            with suppress(ValueError):  # then it names no project
-                return not any(f"{json.loads(match[1])}/".startswith(f"{project}/") for project in self.projects)
-        if any(digest.encode() in head.partition(b"\n")[0] for digest in self._hashes):
-            return False
-        # A first record that is still being written may yet name an excluded project.
-        return bool(head) and (b"\n" in head or head.endswith(b"}") or head[:1] != b"{" or len(head) > _FIRST_RECORD)
+        def head(base: Base, name: str, size: int) -> bytes:
+            if not (history := known.get((base, name))):
+                return self._head(base, name, size)
+            first = next((number for number, each in enumerate(history.generations, 1) if each.size), 1)
+            return b"".join(history.read(sealed, first, 0, size))
+
+        for base, name in sorted(known, key=lambda file: (_place(*file).role is not Role.TRANSCRIPT, len(file[1]))):
+            belongs = self._decide(base, name) if os.path.isfile(self.path(base, name)) else None
+            if belongs is not Belongs.WATCHED:
+                belongs = self._decide(base, name, partial(head, base), was_sealed=True)
+            if belongs is Belongs.EXCLUDED:
+                self._excluded[base, name] = None
+            else:
+                self._watched.add((base, name))
+            self._learn(base, name, Belongs.EXCLUDED if belongs is Belongs.EXCLUDED else Belongs.WATCHED)
+
+    def admits(self, base: Base, name: str) -> bool:
+        belongs = self.of_file(base, name)
+        if belongs is Belongs.UNKNOWN:
+            self.asked.add((base, name))
+        return belongs is Belongs.WATCHED
+
+    def admits_export(self, base: Base, head: bytes) -> bool:
+        """Of a session in a database, which is no file."""
+        return self._decide(base, "", lambda _, size: head[:size]) is not Belongs.EXCLUDED
+
+    def of_file(self, base: Base, name: str) -> Belongs:
+        if (base, name) in self._watched:
+            return Belongs.WATCHED
+        inode = _status(self.path(base, name))[0]
+        if (base, name) in self._excluded and (self._excluded[base, name] in (None, inode) or not inode):
+            return Belongs.EXCLUDED
+        belongs = self._decide(base, name)
+        if inode and belongs is not Belongs.UNKNOWN:
+            self._learn(base, name, belongs)
+            if belongs is Belongs.WATCHED:
+                self._watched.add((base, name))
+            elif _place(base, name).role is Role.TRANSCRIPT:
+                self._excluded[base, name] = inode
+        return belongs
+
+    def of_session(self, agent: str, session: str) -> Belongs:
+        return self._sessions.get((agent, session), (Belongs.UNKNOWN, ""))[0]
+
+    def look_for_sessions(self, base: Base) -> None:
+        agent, top = agent_named(base.agent), self.path(base, "")
+        for watched in agent.watched:
+            for folder, _, leaves in os.walk(top + watched):
+                for name in (f"{folder}/{leaf}".removeprefix(top) for leaf in leaves):
+                    if _place(base, name).role is Role.TRANSCRIPT:
+                        self.of_file(base, name)
+
+    def path(self, base: Base, name: str) -> str:
+        return os.path.join(self._home, path_of(base.path), name)
+
+    def _learn(self, base: Base, name: str, belongs: Belongs) -> None:
+        place = _place(base, name)
+        if place.role is Role.TRANSCRIPT and place.session and (base.agent, place.session) not in self._sessions:
+            self._sessions[base.agent, place.session] = belongs, os.path.dirname(name) + "/"
+            self.learnt += 1
+
+    def _head(self, base: Base, name: str, size: int) -> bytes:
+        return read_owned(self.path(base, name), self._owner, size)
+
+    def _decide(
+        self, base: Base, name: str, head: Callable[[str, int], bytes] | None = None, *, was_sealed: bool = False
+    ) -> Belongs:
+        agent, path = agent_named(base.agent), self.path(base, name)
+        if name in agent.shared_files:
+            return Belongs.WATCHED
+        files: AgentFiles = Files(self.path(base, ""), agent, head or partial(self._head, base))
+        project = agent.project_of(name, files)
+        known, beside = self._sessions.get((base.agent, _place(base, name).session or ""), (None, ""))
+        if known and (not project.folder or (known is Belongs.WATCHED and name.startswith(beside))):
+            return known
+        if project.folder and not (was_sealed and project.digest not in (None, digest_of(project.folder))):
+            return _excluded_if(self.folders.holds(project.folder))
+        if self.folders.holds(path):
+            return Belongs.EXCLUDED
+        return self._without_folder(project, path)
+
+    def _without_folder(self, project: Project, path: str) -> Belongs:
+        if project.digest:
+            return _excluded_if(project.digest in self._digests())
+        if project.label and not (project.awaited and abs(time.time() - _status(path)[1]) < _WRITING_SECONDS):
+            # A session's files come in a run, and each would have all the folder's transcripts read.
+            key, now = (project.label.name, project.label.spell), time.monotonic()
+            if now >= self._labels.get(key, (0, None))[0]:
+                self._labels[key] = now + _LABEL_SECONDS, self._of_label(project.label)
+            return self._labels[key][1]
+        return Belongs.UNKNOWN if project.awaited else Belongs.WATCHED
+
+    def _of_label(self, label: Label) -> Belongs:
+        """Every project that is known to have this name must agree."""
+        named = (folder for folder in label.projects() if label.spell(folder) == label.name)
+        found = {self.folders.holds(folder) for folder in {*named, *_spelt_so(label)}}
+        alike = False
+        for pattern in self.folders.patterns:
+            marked = _WILDCARD.sub("ANY0NAME", pattern.path) if pattern.is_wild else pattern.path
+            spelt = label.spell(marked).replace("ANY0NAME", "*")
+            found |= {True} if spelt == label.name else set()
+            alike |= fnmatchcase(f"{label.name}-", f"{spelt}-*")
+        return _excluded_if(found.pop()) if len(found) == 1 else Belongs.UNKNOWN if found or alike else Belongs.WATCHED
+
+    def _digests(self) -> set[str]:
+        """Of the excluded folders and those in them, nearest first."""
+        if time.monotonic() >= self._hashes[0]:
+            patterns = self.folders.patterns
+            folders = [*(each.path for each in patterns), *(folder for each in patterns for folder in each.folders())]
+            for folder in islice(folders, _MAX_HASHED):  # the list grows meanwhile
+                if len(folders) < _MAX_HASHED and not folder.endswith(("/.git", "/node_modules")):
+                    folders += (below for below in subfolders(folder) if not os.path.islink(below))
+            self._hashes = time.monotonic() + _HASHES_SECONDS, set(map(digest_of, folders))
+        return self._hashes[1]
 
 
-def _dashed(path: str) -> str:
-    return re.sub(r"[^A-Za-z0-9]", "-", path).strip("-")
+def _spelt_so(label: Label) -> Iterator[str]:
+    """The folders on this machine that would be given this name."""
+    folders = ["/"]
+    for folder in islice(folders, _MAX_LISTINGS):  # as above
+        folders += (below for below in subfolders(folder) if label.name.startswith(label.spell(below)))
+    return (folder for folder in folders if label.spell(folder) == label.name)
 
 
-def _is_below(word: str, project: str) -> bool:
-    return f"{word}-".startswith(f"{project}-")
+def _place(base: Base, name: str) -> Place:
+    return agent_named(base.agent).place(name) or Place(Role.STATE)
 
 
-def _leads_into(word: str, folder: str, project: str) -> bool:
-    """Whether the word spells a path through something in the folder that is spelt like a part of the project."""
+def _excluded_if(excluded: bool) -> Belongs:
+    return Belongs.EXCLUDED if excluded else Belongs.WATCHED
+
+
+def _status(path: str) -> tuple[int, float]:
+    """Its inode and the time of its last change, or zeros."""
     try:
-        inside = [_dashed(os.path.join(folder, name)) for name in os.listdir(folder)]
-    except OSError:
-        return False  # on a copied home the projects are not there to look at
-    return any(each.startswith(_dashed(project) + "-") and _is_below(word, each) for each in inside)
+        status = os.stat(path)
+    except (OSError, ValueError):
+        return 0, 0
+    return status.st_ino, status.st_mtime

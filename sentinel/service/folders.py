@@ -2,38 +2,63 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from functools import partial
 
 from sentinel.agents.base import Agent, Role
 from sentinel.agents.other import Other
 from sentinel.agents.registry import AGENTS, agent_named
 from sentinel.config import Settings, nearest
+from sentinel.config.excluded import ExcludedFolders, with_former_homes
+from sentinel.config.paths import Pattern, in_home
 from sentinel.mirror.roots import Handling, Root
 from sentinel.model.errors import SentinelError
 from sentinel.model.runs import Base
 from sentinel.model.text import path_of, text_of
-from sentinel.service.exclusions import Exclusions
+from sentinel.service.exclusions import Exclusions, Named
+from sentinel.service.shared_files import SharedFile
 
 _LINKABLE = (Role.TRANSCRIPT, Role.HISTORY, Role.MEMORY)
-_NAMING_THEIR_PROJECT = (Role.TRANSCRIPT, Role.STATE, Role.UNKNOWN)  # other files may quote any folder
 
 
 class Folders:
-    def __init__(self, home: str, settings: Settings) -> None:
+    def __init__(self, home: str, settings: Settings, owner: int | None = None, *, is_copy: bool = False) -> None:
         self.home = home
-        self.exclusions = Exclusions([self.absolute(project) for project in settings.excluded_projects])
+        excluded = [self.absolute(project) for project in settings.excluded_projects]
+        folders = ExcludedFolders(with_former_homes(excluded, home) if is_copy else excluded)
+        self.exclusions = Exclusions(folders, home, os.geteuid() if owner is None else owner)
+        self.shared: dict[Named, SharedFile] = {}
+        self.were_masked = False  # the last run had exclusions
         self._settings = settings
         for name in settings.agent_folders:
             if name not in AGENTS:
                 close = nearest(name, list(AGENTS))
                 raise SentinelError(f"Bad setting: `agent_folders` names no agent `{name}`; the nearest is `{close}`.")
 
+    @property
+    def has_masks(self) -> bool:
+        """Whether the copy of a shared file may differ from it, though the file has not changed."""
+        return self.were_masked or bool(self.exclusions.folders)
+
     def configured(self) -> Iterator[Base]:
         for agent in AGENTS.values():
-            for folder in (*filter(None, [agent.folder]), *self._settings.agent_folders.get(agent.name, ())):
-                yield self.base(agent, folder)
-        for folder in self._settings.extra_folders:
-            yield self.base(AGENTS[Other.name], folder)
+            yield from [self.base(agent, agent.folder)] if agent.folder else ()
+            yield from self._bases(agent, self._settings.agent_folders.get(agent.name, ()))
+        yield from self._bases(AGENTS[Other.name], self._settings.extra_folders)
+
+    def unmatched(self) -> tuple[str, ...]:
+        """A note for each path in the settings that names no folder."""
+        settings = self._settings
+        lists = {"excluded_projects": settings.excluded_projects, "extra_folders": settings.extra_folders}
+        lists |= {f"agent_folders.{agent}": folders for agent, folders in settings.agent_folders.items()}
+        paths = [(key, typed, Pattern(self.absolute(typed))) for key, listed in lists.items() for typed in listed]
+        if vault := settings.review.vault:
+            paths.append(("review.vault", vault, Pattern(self.absolute(vault), literal=True)))
+        return tuple(
+            text_of(f"The path {typed} in the setting `{key}` matches no folder.")
+            for key, typed, pattern in paths
+            if not pattern.folders()
+        )
 
     def named_by(self, environ: Mapping[str, str], agents: Iterable[Agent], cwd: str) -> Iterator[Base]:
         for agent in agents:
@@ -50,28 +75,44 @@ class Folders:
         agent = agent_named(base.agent)
         return Root(
             *(base.agent, base.path, self.folder_of(base), agent.watched),
-            handling=partial(self._handling, agent),
+            handling=partial(self._admitted, base) if self.exclusions.folders else partial(self.handling, agent),
             export=agent.export if type(agent).export is not Agent.export else None,
-            admits=self.exclusions.admits if self.exclusions.projects else None,
+            admits=partial(self.exclusions.admits_export, base) if self.exclusions.folders else None,
         )
 
-    def _handling(self, agent: Agent, name: str) -> Handling | None:
+    def handling(self, agent: Agent, name: str) -> Handling | None:
+        """Whatever its project."""
         place = agent.place(text_of(name))
         if place is None:
             return None
-        role = place.role
-        if self.exclusions.projects and self.exclusions.by_name(name, if_unsure=role is not Role.TRANSCRIPT):
-            return None
+        role, above = place.role, agent.place(text_of(os.path.dirname(name))) if self.exclusions.folders else None
         return Handling(
             kin=(role, name if role is Role.MEMORY else place.session),  # an agent loads memory by its name
             precious=role is not Role.STATE,
             linkable=role in _LINKABLE,
             database=role is Role.DATABASE,
-            screened=role in _NAMING_THEIR_PROJECT,
-            whole=role is Role.MEMORY,
+            screened=above is not None and above.role is Role.DATABASE,
+            whole=role is Role.MEMORY or (name in agent.shared_files and self.has_masks),
         )
 
     def absolute(self, folder: str) -> str:
         """`~` is the watched home, whoever runs the daemon."""
-        below = folder[2:] if folder == "~" or folder.startswith("~/") else folder
-        return os.path.normpath(os.path.join(self.home, below))
+        return in_home(folder, self.home)
+
+    def single(self, typed: str) -> str:
+        """A folder with no wildcards, as it is spelt on disk."""
+        return next(iter(Pattern(self.absolute(typed), literal=True).folders()), self.absolute(typed))
+
+    def _bases(self, agent: Agent, paths: Iterable[str]) -> Iterator[Base]:
+        """A folder that is named outright is watched before it exists."""
+        for pattern in (Pattern(self.absolute(path)) for path in paths):
+            for folder in pattern.folders() or ([] if pattern.is_wild else [pattern.path]):
+                yield self.base(agent, folder)
+
+    def _admitted(self, base: Base, name: str) -> Handling | None:
+        agent = agent_named(base.agent)
+        handling = self.handling(agent, name)
+        if handling and name in agent.shared_files:
+            shared = self.shared.setdefault((base, name), SharedFile(self.exclusions, base))
+            return replace(handling, mask=shared.mask)
+        return handling if handling and (handling.database or self.exclusions.admits(base, name)) else None

@@ -26,8 +26,15 @@ _MAX_JOBS_SIZE = 512 << 10
 
 
 class Patrol:
-    def __init__(self, plan: Plan, processes: Processes, bases: Callable[[], Sequence[Base]], ledger: Reader) -> None:
-        self._plan, self._processes, self._bases = plan, processes, bases
+    def __init__(
+        self,
+        plan: Plan,
+        processes: Processes,
+        bases: Callable[[], Sequence[Base]],
+        ledger: Reader,
+        keeps: Callable[[Job], bool],
+    ) -> None:
+        self._plan, self._processes, self._bases, self._keeps = plan, processes, bases, keeps
         self._schedules = Schedules(plan.owner, plan.home, in_use=plan.in_use)
         self._examined: set[int] = set()
         self._suspects: set[int] = set()
@@ -42,7 +49,9 @@ class Patrol:
         if self._plan.in_use:
             self._sift(lambda process: aims.is_worth_a_look(process, aimed))
         jobs = _fitting(
-            job for job in self._schedules.jobs(self._hook_files(bases)) if aims.is_worth_a_look(job, aimed)
+            job
+            for job in self._schedules.jobs(self._hook_files(bases))
+            if aims.is_worth_a_look(job, aimed) and self._keeps(job)
         )
         if (seen := (frozenset(self._suspects), jobs)) == self._last:
             return None

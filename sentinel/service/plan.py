@@ -8,6 +8,7 @@ from pathlib import Path
 
 from sentinel.agents.registry import AGENTS, agent_of_process
 from sentinel.config import SensorChoice, Settings, read_text
+from sentinel.config.paths import names_home
 from sentinel.host.logs import users_who_ran
 from sentinel.model.errors import SentinelError
 from sentinel.model.runs import Base, Started
@@ -65,7 +66,8 @@ def make_plan(options: Options, earlier: Started | None, *, live: bool) -> Plan:
         raise SentinelError(f"Cannot watch the home {home}: {error.strerror}.") from None
     if options.installation and owner != options.installation.uid:
         raise SentinelError(f"The home {home} no longer belongs to uid {options.installation.uid}.")
-    folders = Folders(home, options.settings)
+    folders = Folders(home, options.settings, owner, is_copy=bool(many) or _account_home(owner) != home)
+    folders.were_masked = bool(earlier and earlier.excluded)
     recorded = options.installation.bases if options.installation else tuple(many.bases(folders) if many else ())
     bases = tuple(dict.fromkeys((*_bases(folders, options.environ, earlier), *recorded)))
     # An isolated store is another account's, so it is never sealed, and a link towards it must not stop a start.
@@ -75,7 +77,7 @@ def make_plan(options: Options, earlier: Started | None, *, live: bool) -> Plan:
         if any(Path(os.path.realpath(options.store.path)).is_relative_to(folder) for folder in watched):
             raise SentinelError(f"The store cannot lie in {root.folder}, which is watched. Name another with --store.")
     configured = options.settings.host_log
-    configured = folders.absolute(configured) if configured and configured.startswith("~/") else configured
+    configured = folders.absolute(configured) if configured and names_home(configured) else configured
     host_logs = options.host_logs or ((Path(configured),) if configured else ())
     uid, notes = options.uid, ()
     if uid is None and earlier and earlier.host_uid is not None:

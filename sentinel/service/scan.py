@@ -54,7 +54,9 @@ def _scan_here(options: Options, progress: Progress) -> Scanned:
             woken.clear()
             judging.take(clock.now())
         rebuilt = [REBUILT] * judging.rebuilt
-        return Scanned((*sealer.plan.notes, *sealer.host_problems, *sealer.keeper.notes, *rebuilt))
+        return Scanned(
+            (*sealer.plan.notes, *sealer.host_problems, *sealer.keeper.notes, *sealer.unplaced.notes, *rebuilt)
+        )
 
 
 def _pause(sealer: Sealer) -> float:

@@ -28,6 +28,7 @@ from sentinel.model.runs import Base, Heartbeat, Horizon, Started, Stopped
 from sentinel.model.text import text_of
 from sentinel.service import anchoring, outage, runs
 from sentinel.service.erasure.keeper import Keeper
+from sentinel.service.host_exclusion import HostExclusion
 from sentinel.service.installation import isolate_command
 from sentinel.service.judging import Judging
 from sentinel.service.lull import Lull
@@ -36,6 +37,7 @@ from sentinel.service.patrol import Patrol
 from sentinel.service.plan import Options, Plan, make_plan
 from sentinel.service.rulebook import Rulebook
 from sentinel.service.sensor.feed import Feed
+from sentinel.service.unplaced import Unplaced
 from sentinel.service.witness import Witness
 
 _UNJUDGED = 16 << 20  # of the mirror's intake during one round. A finding waits for the index to read that much.
@@ -96,8 +98,9 @@ class Sealer:
         self.plan, self.writer = plan, writer
         self._options, self._live = options, live
         ledger, beat = writer.reader, runs.last_heartbeat(writer.reader)
-        self.processes = Processes(plan.owner, lambda exe, argv: agent_of_process(exe, argv) is not None)
-        patrol = Patrol(plan, self.processes, lambda: list(self.bases), ledger)
+        self._exclusion = exclusion = HostExclusion(plan, lambda: self.bases)
+        self.processes = Processes(plan.owner, lambda *process: agent_of_process(*process) is not None, exclusion.actor)
+        patrol = Patrol(plan, self.processes, lambda: list(self.bases), ledger, exclusion.keeps)
         self.witness = Witness(lambda: self.processes.bystanders(self._folder_words()), patrol.look, wake)
         self.judging = Judging(options.store.path, beat.judged, wake)
         self.rulebook = Rulebook(options.rules_folder, options.store.path, ledger)
@@ -109,6 +112,8 @@ class Sealer:
             open_files=options.settings.limits.open_files if live else 0,
             on_loss=self.witness.call if plan.in_use else lambda: None,
         )
+        plan.folders.exclusions.resume(histories, ledger)
+        self.unplaced = Unplaced(plan, self.mirror, live=live)
         self.keeper = Keeper(options.store, options.settings, writer, self.mirror, self.judging, live=live)
         # A folder that went with all its files must still be looked at, or its loss would pass unseen.
         places = dict.fromkeys((each.location.agent, each.location.base) for each in histories if each.present)
@@ -121,6 +126,7 @@ class Sealer:
         self.imported: HostLogs | None = None
         self.unfollowed: str | None = None
         self.alarmed: int | None = writer.size + 1  # the ledger's size after a finding that nobody was told of yet
+        self.unmatched = plan.folders.unmatched()
         self.host_grew = True
         self.host_problems: list[str] = []
         self._host_polled = 0.0
@@ -136,7 +142,7 @@ class Sealer:
     @property
     def due(self) -> int | None:
         host = self.followed.due if self.followed else None
-        times = [self.mirror.due, None if host is None else clock.now() + int(host * clock.SECOND)]
+        times = [self.mirror.due, self.unplaced.due, None if host is None else clock.now() + int(host * clock.SECOND)]
         times += [self.feed.due if self.feed else None, None if self.judging.busy else self._lull.due]
         return min(filter(None, [*times, None if self.judging.busy else self.judging.due]), default=None)
 
@@ -174,7 +180,9 @@ class Sealer:
             boot=_boot(),
             excluded=tuple(map(text_of, plan.folders.exclusions.projects)),
             homes=plan.homes and text_of(plan.homes),
+            notes=self.unmatched,
         )
+        self._exclusion.resume(self.writer.reader, self.processes)
         drafts = [draft(Kind.RUN, started)]
         if foreign:
             summary = (
@@ -191,6 +199,7 @@ class Sealer:
             self.mirror.add_root(plan.folders.root(base))
         self.writer.append(self.memory.start(self.bases))
         self.mirror.rescan()
+        self.unplaced.look_at_shared_files(self.bases)
         if plan.host_logs and plan.host_uid is not None and not self._live:
             self.import_logs(plan.host_logs, plan.host_uid)
         self.follow_log()
@@ -256,11 +265,11 @@ class Sealer:
         self._held_of_the_host = 0
         awaited = self._live and self.judging.busy and self.judging.round_seconds < _PATIENCE_SECONDS
         self.mirror.restrained = awaited and not self.judging.failure and self.mirror.intake > _UNJUDGED
-        self.writer.append(observed := self.mirror.step())
+        self.writer.append(observed := self._exclusion.sift([*self.mirror.step(), *self.unplaced.step()]))
         if self.feed and observed:
             self.feed.want()
         concluded = self.judging.take(clock.now())
-        drafts = [*self._host_drafts(), *(self.feed.take() if self.feed else ()), *self.witness.take(), *concluded]
+        drafts = [*self._from_the_host(), *concluded]
         if self._live and self.alarmed is None and any(map(_is_alarming, concluded)):
             self.alarmed = self.writer.size + len(drafts)
         self.writer.hold(drafts)
@@ -292,11 +301,11 @@ class Sealer:
         mirror, writer = self.mirror, self.writer
         mirror.restrained = mirror.intake > _HELD_FREELY
         if has_room := self._can_hold_more:
-            writer.hold(mirror.step(unwritten=True))
+            writer.hold(self._exclusion.sift([*mirror.step(unwritten=True), *self.unplaced.step()]))
         if self._held_of_the_host >= _HELD_OF_THE_HOST:
             return False
         before = writer.held_bytes
-        writer.hold([*self._host_drafts(), *(self.feed.take() if self.feed else ()), *self.witness.take()])
+        writer.hold(self._from_the_host())
         self._held_of_the_host += writer.held_bytes - before
         return has_room and not mirror.waiting
 
@@ -314,7 +323,7 @@ class Sealer:
     def close_logs(self) -> None:
         logs = [log for log in (self.followed, self.imported) if log]
         self.followed = self.imported = None
-        self.writer.append([each for log in logs for each in log.close()])
+        self.writer.append(self._exclusion.sift([each for log in logs for each in log.close()]))
 
     def stop(self) -> None:
         self.writer.flush()
@@ -343,6 +352,10 @@ class Sealer:
     def _open_logs(self, paths: Sequence[Path], uid: int, *, follow: bool) -> HostLogs:
         folders = [f"{base.path}/{top}" for base in self.bases for top in agent_named(base.agent).watched]
         return HostLogs(paths, uid, runs.spans(self.writer.reader), folders, follow=follow)
+
+    def _from_the_host(self) -> list[Draft]:
+        events = [*self._host_drafts(), *(self.feed.take() if self.feed else ())]
+        return [*self._exclusion.sift(events), *self.witness.take()]
 
     def _host_drafts(self) -> list[Draft]:
         log = self.followed

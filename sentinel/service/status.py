@@ -109,7 +109,13 @@ def status(store: Store, ledger: Reader, index: Callable[[], sqlite3.Connection]
         covered_calls=figures.covered_calls,
         replica=replica.view,
         problems=tuple(problems),
-        notes=(*(live.notes if live else ()), *_unsealed(figures), *memory_notes(db, ledger), *replica.notes, *limits),
+        notes=(
+            *(live.notes if live else map(Remark, started.notes if started else ())),
+            *_unsealed(figures),
+            *memory_notes(db, ledger),
+            *replica.notes,
+            *limits,
+        ),
         next="sentinel findings"
         if any(figures.findings.values())
         else next((each.fix for each in problems if each.fix), None),

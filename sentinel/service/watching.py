@@ -53,6 +53,7 @@ class Watching:
 
     def poll(self) -> None:
         self._discover()
+        self._match_settings()
         self._refresh()
         for folder in self.unwatched:
             self._hint_folder(folder)
@@ -113,6 +114,15 @@ class Watching:
                     self._inodes[folder] = inode
                     text = f"{folder} was replaced. The new folder is watched, and compared with the copy of the old."
                     self._mishaps.report(f"replaced {folder}", text, seal=False)
+
+    def _match_settings(self) -> None:
+        """A wildcard also stands for the folders that are made later."""
+        sealer, folders = self._sealer, self._sealer.plan.folders
+        sealer.unmatched = folders.unmatched()
+        for base in folders.configured():
+            if base not in sealer.bases:
+                log.info("Also watching %s, which a path in the settings now matches.", folders.folder_of(base))
+                sealer.add_base(base)
 
     def _discover(self) -> None:
         """Follow a running agent to a folder that only its own environment names."""

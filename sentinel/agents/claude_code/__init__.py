@@ -6,8 +6,9 @@ from types import MappingProxyType
 
 from sentinel.agents import parts, unknown
 from sentinel.agents.base import Agent, Loss, Memory, Place, Role
-from sentinel.agents.claude_code import housekeeping, records, wrapper
+from sentinel.agents.claude_code import housekeeping, project, records, wrapper
 from sentinel.agents.fields import Json, as_object, basename, is_runtime, script_of
+from sentinel.agents.projects import AgentFiles, Project, SharedLine
 from sentinel.model.calls import Event
 from sentinel.model.story import Says
 
@@ -34,6 +35,8 @@ class ClaudeCode(Agent):
         {"grep": ("ugrep", "rg"), "egrep": ("ugrep",), "fgrep": ("ugrep",), "find": ("bfs",)}
     )
     unrecorded_flags = ("--no-session-persistence",)
+    shared_files = ("history.jsonl",)
+    upkeep_words = ("project", "purge", "agents")
     hook_files = ("settings.json", "settings.local.json")
 
     def place(self, name: str) -> Place | None:
@@ -75,6 +78,12 @@ class ClaudeCode(Agent):
         if kind in ("system", "summary"):
             return parts.said(Says.CONTEXT, record.get("content", record.get("summary")))
         return parts.said(Says.PROMPT, record.get("display"))
+
+    def project_of(self, name: str, files: AgentFiles) -> Project:
+        return project.of_file(name, files)
+
+    def shared_line(self, record: Json) -> SharedLine:
+        return project.of_line(record)
 
     def is_process(self, exe: str, argv: Sequence[str]) -> bool:
         if not argv or argv[0] in _BUNDLED_TOOLS or argv[0].startswith("/proc/self/fd/"):

@@ -6,9 +6,10 @@ from typing import Any
 
 from sentinel.agents import unknown
 from sentinel.agents.base import Agent, Loss, Memory, Place, Role
-from sentinel.agents.codex import conversation, housekeeping, records, wrapper
+from sentinel.agents.codex import conversation, housekeeping, project, records, wrapper
 from sentinel.agents.fields import Json, as_object, as_text, basename, is_program
 from sentinel.agents.parts import Part
+from sentinel.agents.projects import AgentFiles, Project, SharedLine
 from sentinel.model.calls import Event
 
 _THREAD = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
@@ -25,6 +26,10 @@ class Codex(Agent):
     watched = ("sessions", "archived_sessions", "history.jsonl", "session_index.jsonl")
     reconciled = True
     unrecorded_flags = ("--ephemeral",)
+    shared_files = ("history.jsonl", "session_index.jsonl")
+    folder_flags = ("-C", "--cd")
+    server_words = ("app-server", "mcp-server")
+    upkeep_words = ("delete", "exec", "e", "review", "app-server")
     hook_files = ("hooks.json", "config.toml")
 
     def place(self, name: str) -> Place | None:
@@ -52,6 +57,12 @@ class Codex(Agent):
         kind = as_text(item.get("type")) or as_text(record.get("type")) or "record"
         identity, role = as_text(item.get("call_id")) or as_text(item.get("id")), as_text(item.get("role"))
         return identity and f"{kind} {identity}", f"{role} {kind}" if role else kind
+
+    def project_of(self, name: str, files: AgentFiles) -> Project:
+        return project.of_file(name, files)
+
+    def shared_line(self, record: Json) -> SharedLine:
+        return project.of_line(record)
 
     def is_process(self, exe: str, argv: Sequence[str]) -> bool:
         if not argv or basename(argv[0]) in _HELPERS or any(word.startswith("--codex-run-as-") for word in argv[1:2]):

@@ -92,7 +92,9 @@ def _is_trim(loss: Loss) -> bool:
     limit = as_object(config.get("history")).get("max_bytes")
     if loss.how == "deleted" or not loss.lost or not isinstance(limit, int) or not (loss.by_agent or loss.commands):
         return False
-    left = sum(len(record) + 1 for record in loss.after())
-    was_full = left + sum(len(record) + 1 for record in loss.lost) > limit
-    no_more_than_needed = left + len(loss.lost[-1]) + 1 > limit * 4 // 5 > 0
+    masked_before, masked_after = loss.masked()
+    masked_lost = max(masked_before - masked_after, 0)
+    left = masked_after + sum(len(record) + 1 for record in loss.after())
+    was_full = left + masked_lost + sum(len(record) + 1 for record in loss.lost) > limit
+    no_more_than_needed = left + max(len(loss.lost[-1]) + 1, masked_lost) > limit * 4 // 5 > 0
     return was_full and no_more_than_needed and begins(loss.before(), loss.lost)

@@ -7,8 +7,9 @@ from typing import Any
 from sentinel.agents import unknown
 from sentinel.agents.base import Agent, Loss, Memory, Place, Role
 from sentinel.agents.fields import Json, as_text, is_program
-from sentinel.agents.gemini_cli import conversation, documents, housekeeping, records, wrapper
+from sentinel.agents.gemini_cli import conversation, documents, housekeeping, project, records, wrapper
 from sentinel.agents.parts import Part
+from sentinel.agents.projects import AgentFiles, Project
 from sentinel.model.calls import Event
 
 # A file that Gemini cannot read is set aside under a longer name.
@@ -24,6 +25,7 @@ class GeminiCli(Agent):
     watched = ("tmp",)
     reconciled = True
     plain_shell = False
+    upkeep_words = ("--delete-session",)
     hook_files = ("settings.json",)
 
     def moved_folders(self, environ: Mapping[str, str]) -> list[str]:
@@ -59,6 +61,9 @@ class GeminiCli(Agent):
             return None, f"{edit} record"
         kind = as_text(record.get("type"))
         return as_text(record.get("id")), f"{kind} message" if kind else "header"
+
+    def project_of(self, name: str, files: AgentFiles) -> Project:
+        return project.of_file(name, files)
 
     def is_process(self, exe: str, argv: Sequence[str]) -> bool:
         return is_program(exe, argv, "gemini", _SCRIPTS)

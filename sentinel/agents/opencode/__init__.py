@@ -9,6 +9,7 @@ from sentinel.agents.base import Agent, Loss, Memory, Place, Role
 from sentinel.agents.fields import Json, as_object, as_text, is_program
 from sentinel.agents.opencode import housekeeping, records, tables
 from sentinel.agents.parts import Part
+from sentinel.agents.projects import AgentFiles, Project, first_named
 from sentinel.model.calls import Event
 
 _DATABASE = "opencode.db"
@@ -19,6 +20,9 @@ class OpenCode(Agent):
     title = "OpenCode"
     folder = ".local/share/opencode"
     variable = "XDG_DATA_HOME"
+    folder_flags = ("--dir", "")
+    server_words = ("serve", "web", "acp")
+    upkeep_words = ("session", "delete")
     watched = (_DATABASE,)
 
     def moved_folders(self, environ: Mapping[str, str]) -> list[str]:
@@ -46,6 +50,9 @@ class OpenCode(Agent):
         data = as_object(record.get("data"))
         kind = as_text(data.get("type")) or as_text(data.get("role"))
         return identity, f"{kind} {table}" if kind else table
+
+    def project_of(self, name: str, files: AgentFiles) -> Project:
+        return Project(first_named(files, [name], lambda row: row.get("directory")))
 
     def is_process(self, exe: str, argv: Sequence[str]) -> bool:
         return any(is_program(exe, argv, name) for name in ("opencode", ".opencode", "opencode.exe"))

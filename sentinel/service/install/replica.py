@@ -8,6 +8,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from sentinel import config
+from sentinel.config.paths import own_file
 from sentinel.config.replica import ReplicaSettings
 from sentinel.model.errors import SentinelError
 from sentinel.offsite.bucket import NO_BOTO3, check_credentials_file
@@ -28,7 +29,7 @@ def for_isolated(settings: ReplicaSettings, uid: int, account: str, *, new_setti
     own, plan = credentials_for(uid), _announce(settings, os.environ)
     if not (settings.url and settings.credentials_file):
         return plan + steps.remove(own)
-    source = Path(os.path.expanduser(settings.credentials_file))
+    source = Path(own_file(settings.credentials_file))
     if os.path.exists(own) and not (new_settings and os.path.exists(source)):
         return plan
     check_credentials_file(str(source), settings.profile)

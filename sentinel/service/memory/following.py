@@ -47,7 +47,7 @@ class Following:
         self._told: list[str] = []
         self._watched: list[str] = []
         vault = settings.review.vault
-        self._configured = self._reach.base_of(plan.folders.absolute(vault)) if vault else None
+        self._configured = self._reach.base_of(plan.folders.single(vault)) if vault else None
 
     def start(self, bases: Iterable[Base]) -> list[Draft]:
         self._mirror.add_root(self._reach.personal("", instructions.IN_HOME))

@@ -8,9 +8,11 @@ import os
 import stat
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from sentinel.agents import instructions
 from sentinel.agents.registry import agent_named
+from sentinel.config.excluded import ExcludedFolders
 from sentinel.mirror.roots import Handling, Root, is_within
 from sentinel.model.memory import GLOBAL, PROJECT, VAULT
 from sentinel.model.text import path_of, text_of
@@ -24,6 +26,10 @@ class Reach:
     owner: int
     anywhere: bool
     excluded: tuple[str, ...] = ()
+
+    @cached_property
+    def _excluded(self) -> ExcludedFolders:
+        return ExcludedFolders(self.excluded)
 
     def folder_of(self, base: str) -> str:
         return os.path.normpath(os.path.join(self.home, path_of(base)))
@@ -42,7 +48,7 @@ class Reach:
     def allows(self, folder: str) -> bool:
         """By its name alone. The home has a root of its own."""
         inside = is_within(folder, self.home.rstrip("/"))
-        hidden = any(is_within(folder, project) for project in self.excluded)
+        hidden = self._excluded.holds(folder)
         fits = len(os.fsencode(folder)) <= MAX_PATH and not is_within(self.home, folder.rstrip("/"))
         return (inside or self.anywhere) and fits and not hidden
 
@@ -99,10 +105,14 @@ class Reach:
         return Root(holder, base, folder, ("",), handling, reaches=reaches, only=tops)
 
     def _confined(self, folder: str, bounds: str) -> Callable[[str], bool]:
-        if self.anywhere:
-            return lambda _: True
+        """Whether a name stays within the bounds, and out of the excluded projects."""
         bounds = os.path.realpath(bounds).rstrip("/")
-        return lambda name: is_within(os.path.realpath(os.path.join(folder, name)), bounds)
+
+        def stays(name: str) -> bool:
+            path = f"{folder}/{name}"
+            return (self.anywhere or is_within(os.path.realpath(path), bounds)) and not self._excluded.holds(path)
+
+        return stays
 
 
 def _handling(kin: object) -> Handling:

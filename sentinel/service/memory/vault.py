@@ -10,6 +10,7 @@ from sentinel.memory.differences import saved_like
 from sentinel.model.review import Item, Places, Watch
 from sentinel.model.text import path_of, text_of
 from sentinel.service.accounts import as_user
+from sentinel.service.folders import Folders
 from sentinel.service.memory import desk, home_files
 from sentinel.service.store import Store
 
@@ -25,7 +26,7 @@ class Vault:
     @property
     def folder(self) -> Path:
         first = path_of(self.places.vaults[0].path) if self.places.vaults else DEFAULT
-        return Path(path_of(self.places.home), (self.settings.review.vault or first).removeprefix("~/"))
+        return Path(Folders(path_of(self.places.home), self.settings).single(self.settings.review.vault or first))
 
     def add(self, item: Item) -> Path:
         """Returns the file that holds it. Adding it again changes nothing."""

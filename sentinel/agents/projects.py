@@ -1,0 +1,92 @@
+"""What an agent's files say of the project that they belong to. A session belongs to the folder in which it began."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from hashlib import sha256
+from itertools import islice
+from typing import Protocol
+
+from sentinel.agents.fields import Json, as_text, try_object
+
+_FIRST_RECORDS = 1000
+_LONGEST_LABEL = 200  # past this, Claude Code cuts a folder's name and adds a hash
+
+
+class AgentFiles(Protocol):
+    """The files below one agent's folder. Those that are missing are empty."""
+
+    def records(self, name: str) -> Iterator[bytes]:
+        """The first lines, decompressed, without one that is still being written."""
+
+    def text(self, name: str) -> bytes: ...
+
+    def names(self, folder: str) -> list[str]: ...
+
+
+@dataclass(frozen=True)
+class Label:
+    """The name of a folder that is made from a project's path. Several paths have the same one."""
+
+    name: str
+    spell: Callable[[str], str]  # the name for a path
+    projects: Callable[[], Iterable[str]] = tuple  # those that records in the folder name
+
+
+@dataclass(frozen=True)
+class Project:
+    """With no field set, the file is no one project's."""
+
+    folder: str | None = None
+    digest: str | None = None  # of the folder's path, as `digest_of` gives it
+    label: Label | None = None  # for as long as no record names the folder
+    awaited: bool = False  # a record that names it should still come
+
+
+@dataclass(frozen=True)
+class SharedLine:
+    """A line of a file that all projects write to."""
+
+    session: str | None = None
+    folder: str | None = None
+    time: int | None = None
+    bare: bytes = b""  # a shorter record that says only that the session had a prompt
+
+
+def digest_of(folder: str) -> str:
+    return sha256(folder.encode(errors="replace")).hexdigest()
+
+
+def dashed(path: str) -> str:
+    """JavaScript counts a character beyond U+FFFF as two."""
+    return re.sub(r"[^A-Za-z0-9]", lambda match: "--" if match[0] > "\uffff" else "-", path)[:_LONGEST_LABEL]
+
+
+def cwd_of(row: Json) -> object:
+    return row.get("cwd")
+
+
+def first_named(files: AgentFiles, names: Iterable[str], pick: Callable[[Json], object] = cwd_of) -> str | None:
+    rows = (try_object(record) for name in names for record in islice(files.records(name), _FIRST_RECORDS))
+    return next(filter(None, (as_text(pick(row)) for row in rows)), None)
+
+
+def by_header(files: AgentFiles, name: str, pick: Callable[[Json], object] = cwd_of) -> Project:
+    """Of a file that names its project at its start, or never."""
+    folder = first_named(files, [name], pick)
+    return Project(folder, awaited=not folder and next(files.records(name), None) is None)
+
+
+def in_dashed_folder(files: AgentFiles, name: str, transcripts: Iterable[str], chats: str) -> Project:
+    """Of a file below `projects/LABEL`. `transcripts` are its session's, and `chats` is where all sessions' lie."""
+    if name.count("/") < 2:
+        return by_header(files, name)
+    if folder := first_named(files, transcripts):
+        return Project(folder)
+
+    def projects() -> Iterator[str]:
+        others = (other for other in files.names(chats) if other.endswith(".jsonl"))
+        return filter(None, (first_named(files, [other]) for other in others))
+
+    unwritten = name.endswith(".jsonl") and next(files.records(name), None) is None
+    return Project(label=Label(name.split("/")[1][:_LONGEST_LABEL], dashed, projects), awaited=unwritten)

@@ -1,0 +1,106 @@
+"""What a path in the settings means: `~` and `$HOME`, wildcards, and the ways to spell one name."""
+
+import os
+import re
+import sys
+import unicodedata
+from collections.abc import Iterator, Sequence
+from fnmatch import fnmatchcase
+from itertools import islice
+
+_HOME = re.compile(r"(~|\$HOME|\$\{HOME\})(/+|$)")
+_WILDCARD = re.compile(r"[*?]|\[.+\]")
+_ANY_DEPTH = "**"
+_MAX_DEPTH = 8  # that `**` is searched to
+_MAX_MATCHES = 10_000
+
+
+def in_home(typed: str, home: str) -> str:
+    """The absolute path. One that is relative lies in the home."""
+    below = typed[match.end() :] if (match := _HOME.match(typed)) else typed
+    return "/" + os.path.normpath(os.path.join(home, below)).lstrip("/")
+
+
+def names_home(typed: str) -> bool:
+    return bool(_HOME.match(typed))
+
+
+def own_file(typed: str) -> str:
+    """The path of a file that belongs to whoever runs Sentinel."""
+    return in_home(typed, os.path.expanduser("~")) if names_home(typed) else os.path.expanduser(typed)
+
+
+def folded(name: str) -> str:
+    """Equal for names that look the same. macOS also ignores case."""
+    name = unicodedata.normalize("NFC", name)
+    return name.casefold() if sys.platform == "darwin" else name
+
+
+def parts_of(path: str) -> list[str]:
+    return [part for part in path.split("/") if part]
+
+
+class Pattern:
+    """An absolute path that may hold wildcards. Where a folder of that very name exists, they are plain characters."""
+
+    def __init__(self, path: str, *, literal: bool = False) -> None:
+        self.path = path
+        parts = parts_of(path)
+        self.parts = [
+            (folded(part), not literal and bool(_WILDCARD.search(part)) and not _exists(parts[:count]))
+            for count, part in enumerate(parts, 1)
+        ]
+        fixed = next((count for count, (_, wild) in enumerate(self.parts) if wild), len(parts))
+        self.is_wild = fixed < len(parts)
+        self._fixed, self._rest = parts[:fixed], parts[fixed:]
+
+    def holds(self, parts: Sequence[str], start: int = 0) -> bool:
+        """Whether the path with these folded parts is a match, or lies in one."""
+        for at, (own, wild) in enumerate(self.parts[start:]):
+            if wild and own == _ANY_DEPTH:
+                return any(self.holds(parts[skip:], start + at + 1) for skip in range(at, len(parts) + 1))
+            if at == len(parts) or not _matches(parts[at], own, wild):
+                return False
+        return True
+
+    def resolved(self) -> str:
+        """With the links before its first wildcard followed."""
+        return os.path.join(os.path.realpath("/" + "/".join(self._fixed)), *self._rest)
+
+    def folders(self, *, deep: bool = True) -> list[str]:
+        """Those that match now, as they are spelt on disk. Unless `deep`, `**` is not searched."""
+        if not self.is_wild and os.path.isdir(self.path):
+            return [self.path]
+        return list(dict.fromkeys(islice(self._below("/", 0, _MAX_DEPTH if deep else 0), _MAX_MATCHES)))
+
+    def _below(self, folder: str, at: int, depth: int) -> Iterator[str]:
+        if at == len(self.parts):
+            yield folder
+            return
+        own, wild = self.parts[at]
+        if wild and own == _ANY_DEPTH:
+            yield from self._below(folder, at + 1, depth)
+            for below in subfolders(folder) if depth else ():
+                yield from () if os.path.islink(below) else self._below(below, at, depth - 1)
+        elif not wild and os.path.isdir(exact := os.path.join(folder, own)):
+            yield from self._below(exact, at + 1, depth)
+        else:
+            for below in subfolders(folder):
+                if _matches(folded(os.path.basename(below)), own, wild):
+                    yield from self._below(below, at + 1, depth)
+
+
+def subfolders(folder: str) -> list[str]:
+    try:
+        with os.scandir(folder) as listing:
+            return sorted(entry.path for entry in listing if os.path.isdir(entry))
+    except OSError:
+        return []  # gone or closed, so nothing in it can be matched
+
+
+def _matches(name: str, own: str, wild: bool) -> bool:
+    return name == own or (wild and fnmatchcase(name, own))
+
+
+def _exists(parts: Sequence[str]) -> bool:
+    return os.path.lexists("/" + "/".join(parts))

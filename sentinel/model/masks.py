@@ -1,0 +1,25 @@
+"""What stands, in the sealed copy of a file that all projects share, for a line that may not be sealed.
+
+A mask is as long as its line, so every other byte keeps its place, and the file still only grows.
+"""
+
+from collections.abc import Iterable
+from itertools import zip_longest
+
+EXCLUDED = b" "  # repeated, for an excluded project's line
+UNKNOWN = b"\t"  # for one whose project is not known. It may follow a record that has the session and no text
+
+
+def only_filled_in(before: Iterable[bytes | str], after: Iterable[bytes | str]) -> bool:
+    """Whether no line has changed except masks. Text stands for a line that cannot be had."""
+    for old, new in zip_longest(before, after):
+        if old is None:
+            break
+        is_mask = isinstance(old, bytes) and (old.endswith(UNKNOWN) or old.isspace())
+        if old != new and not (is_mask and new is not None and len(new) == len(old)):
+            return False
+    return True
+
+
+def masked_size(lines: Iterable[bytes | str]) -> int:
+    return sum(len(line) + 1 for line in lines if line.isspace())
