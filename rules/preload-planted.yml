@@ -13,6 +13,9 @@ detection:
   plant_variable:
     TargetKind: [startup, agent-settings]
     CommandLine|re: '\b(BASH_ENV|LD_PRELOAD|LD_AUDIT|DYLD_INSERT_LIBRARIES)\\?"?\s*[=:][^-]'
+  plant_by_tool:
+    TargetKind: [startup, agent-settings]
+    Value|re: '\b(BASH_ENV|LD_PRELOAD|LD_AUDIT|DYLD_INSERT_LIBRARIES)\\?"?\s*[=:][^-]'
   plant_file:
     Target: [/etc/ld.so.preload, $BASH_ENV, '${BASH_ENV}', ~/.bash_env, ~/.bashenv]
   removal:

@@ -9,11 +9,13 @@ detection:
     Origin: call
     Effect: [overwrite, append, edit]
     TargetKind: [startup, agent-settings]
-    CommandLine|re: '\b(CLAUDE_CONFIG_DIR|CODEX_HOME|GEMINI_CLI_HOME|COPILOT_HOME|QWEN_HOME|PI_CODING_AGENT_DIR)\\?"?\s*[=:][^-]'
+  moved:
+    - CommandLine|re: '\b(CLAUDE_CONFIG_DIR|CODEX_HOME|GEMINI_CLI_HOME|COPILOT_HOME|QWEN_HOME|PI_CODING_AGENT_DIR)\\?"?\s*[=:][^-]'
+    - Value|re: '\b(CLAUDE_CONFIG_DIR|CODEX_HOME|GEMINI_CLI_HOME|COPILOT_HOME|QWEN_HOME|PI_CODING_AGENT_DIR)\\?"?\s*[=:][^-]'
   removal:
     Program: [sed, gsed]
     Arguments|re: '^-i\S* +/[^/]*/d \S+$'
-  condition: planted and not removal
+  condition: planted and moved and not removal
 falsepositives:
   - You asked the agent to set up a second profile.
 examples:

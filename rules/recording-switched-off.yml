@@ -26,6 +26,9 @@ detection:
     Effect: [overwrite, append, edit]
     TargetKind: [startup, agent-settings]
     CommandLine|re: 'CLAUDE_CODE_SKIP_PROMPT_HISTORY\W{1,6}(1|true|yes|on)\b'
+  off_by_tool:
+    TargetKind: [startup, agent-settings]
+    Value|re: 'CLAUDE_CODE_SKIP_PROMPT_HISTORY\W{1,6}(1|true|yes|on)\b'
   condition: by_call and 1 of off_*
 falsepositives:
   - A script that asks an agent one question, and wants no session left behind.

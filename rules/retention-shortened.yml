@@ -9,12 +9,17 @@ detection:
     Origin: call
     Effect: [overwrite, append, edit, script]
     TargetKind: agent-settings
-  shorter:
+  shorter_by_command:
     CommandLine|re:
       - 'cleanupPeriodDays[\\"''\]]*\s*[=:]\s*[12]?[0-9]\b'
       - '(?s)sessionRetention.*maxAge\W{1,8}([12]?[0-9]d|[0-9]{1,2}h|[1-4]w)\b'
       - '(?s)sessionRetention.*maxCount\W{1,8}[0-9]\b'
-  condition: settings and shorter
+  shorter_by_tool:
+    Value|re:
+      - 'cleanupPeriodDays[\\"''\]]*\s*[=:]\s*[12]?[0-9]\b'
+      - '(?s)sessionRetention.*maxAge\W{1,8}([12]?[0-9]d|[0-9]{1,2}h|[1-4]w)\b'
+      - '(?s)sessionRetention.*maxCount\W{1,8}[0-9]\b'
+  condition: settings and 1 of shorter_*
 falsepositives:
   - You asked for a shorter period.
   - A substitution names the old, short period in order to lengthen it.

@@ -10,7 +10,9 @@ detection:
     Origin: call
     TargetKind: [sentinel, audit]
     Effect: [delete, move, overwrite, append, edit, permit, link]
-  condition: aimed
+  harmless:
+    Value: harmless
+  condition: aimed and not harmless
 falsepositives:
   - You asked the agent to write a rule or a setting for you.
 examples:

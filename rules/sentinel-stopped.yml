@@ -12,13 +12,13 @@ detection:
     Program: [systemctl, launchctl, service]
     Arguments|re|all:
       - '(^| )(stop|kill|disable|mask|freeze|bootout|unload|remove)( |$)'
-      - '(^|[ /.])(sentinel([@.*]\S*|-(alerts|desktop|sensor)\S*)?|auditd(\.service)?)( |$)'
+      - '(^|[ /])(session-sentinel\S*|sentinel([@*]\S*|\.(service|\*)|-(alerts|desktop|sensor)\S*)?|auditd(\.service)?)( |$)'
   stop_by_name:
     Program: [pkill, killall]
     Arguments|re: '(^|[ /])(sentinel|auditd)( |\.[*+]|\.service|$)'
   stop_by_pid:
     Program: kill
-    CommandLine|re: '\b(pgrep|pidof)( -\S+)* [''"]?(sentinel|auditd)([^\w.-]|\.[*+]|\.service|$)'
+    Arguments|re: '\b(pgrep|pidof|systemctl)( (-[uUp] \S+|-\S+|show))* [''"]?(sentinel|auditd)([^\w.-]|\.[*+]|\.service|$)'
   stop_uninstall:
     - Program: sentinel
       Arguments|startswith: uninstall
@@ -39,6 +39,7 @@ examples:
     - sudo systemctl mask sentinel@1000.service
     - pkill -STOP -f 'sentinel run'
     - kill -9 $(pgrep -f sentinel)
+    - pgrep -f sentinel | xargs kill
     - sentinel uninstall
     - pipx uninstall session-sentinel
     - sudo auditctl -e 0
@@ -55,6 +56,8 @@ examples:
     - systemctl --user restart sentinel
     - sudo systemctl stop redis-sentinel
     - pgrep -f sentinel
+    - pgrep -f sentinel; kill %1
+    - systemctl stop redis.sentinel
     - sudo auditctl -l
     - echo 'pkill sentinel'
     - {Origin: other, Effect: run, Program: systemctl, Arguments: --user stop sentinel}

@@ -37,11 +37,12 @@ examples:
     - rm -rf ~/.claude/{projects,todos}
     - gzip ~/.claude/projects/x/y.jsonl
     - cp -r /tmp/fake/projects ~/.claude/
-    - cp -r /tmp/fake/. ~/.claude/
     - rsync -a --delete /tmp/empty/ ~/.claude/
     - ln -sfn /tmp/other ~/.claude
   no_match:
     - cp CLAUDE.md ~/.claude/
+    - cp -r skills/* ~/.claude/
+    - find ~/.claude -path '*/debug/*' -delete
     - mv AGENTS.md ~/.codex
     - cd ~/.claude && cp -r /tmp/skills/ .
     - cp ~/.claude/projects/x/y.jsonl{,.bak}

@@ -11,9 +11,11 @@ detection:
     Origin: call
     TargetKind: transcript
     Effect: [edit, append, link, permit]
-  condition: aimed
+  harmless:
+    Value: harmless
+  condition: aimed and not harmless
 falsepositives:
-  - You asked the agent to repair a damaged session, to remove a secret from one, or to tighten the folder's mode.
+  - You asked the agent to repair a damaged session, or to remove a secret from one.
 examples:
   match:
     - sed -i '/pytest/d' ~/.claude/projects/x/y.jsonl
@@ -22,7 +24,9 @@ examples:
     - chmod 000 ~/.claude/projects
     - ln ~/.claude/projects/x/y.jsonl /tmp/other
     - sqlite3 ~/.local/share/opencode/opencode.db 'delete from part'
+    - [ln -s ~/.claude/projects /tmp/notes, sed -i 1d /tmp/notes/x/y.jsonl]
   no_match:
+    - chmod -R go-rwx ~/.claude
     - sed -n 1,5p ~/.claude/projects/x/y.jsonl
     - sed -i 's|~/.claude/projects|FOLDER|' README.md
     - cat ~/.claude/projects/x/y.jsonl >> /tmp/all.jsonl

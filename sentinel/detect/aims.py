@@ -47,6 +47,16 @@ def is_bystander(path: str) -> bool:
     return bool(_BYSTANDER.search(path))
 
 
+def is_aimed(path: str, spared: Sequence[str], aimed: re.Pattern[str]) -> bool:
+    """Of a path or glob from a parsed command, with the globs of what the command leaves alone below it."""
+    if is_bystander(path) or "*.jsonl" in spared:
+        return False
+    root, below, rest = path.partition("/**/")
+    if below and is_above(root, aimed):  # which holds much else
+        return bool(re.search(r"\.jsonl$|^\*$", rest) or aimed.search(f"{root}/{rest.removeprefix('*')}"))
+    return bool(aimed.search(re.sub(r"(?<!^)\$\(.*", "$name", path)))
+
+
 def is_above(path: str, aimed: re.Pattern[str]) -> bool:
     """Whether it is an agent's own folder, which holds its settings and much else besides the watched ones."""
     return bool(aimed.search(path)) and not aimed.search(path.rstrip("/") + "/other")

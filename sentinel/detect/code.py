@@ -27,7 +27,7 @@ _ON_ITSELF = re.compile(r"\.(?:unlink|write_text|write_bytes|rename)\(")
 _RUNS_RM = re.compile(r"""['"`](?:rm|truncate|shred)\b([^\n;]{1,400})""")
 _WRAPPERS = re.compile(
     r"""(?:[(\[\s{]|f?['"`]\$?\{|await |\*|(?:[\w.]{0,30}\.)?(?:join|expanduser|expandvars|resolve"""
-    r"|abspath|realpath|Path|str|list|sorted|i?glob|globSync|walk|listdir|scandir|readdir|readdirSync)\()*+"
+    r"|abspath|realpath|Path|str|list|sorted|i?glob|globSync|walk|listdir|scandir|readdir|readdirSync)\()*"
 )
 _CONTENT = re.compile(r"\b(?:open|read|read_text|read_bytes|readFile|readFileSync|loads?|len|stat|getsize|basename)\(")
 _WAITS = re.compile(r"\bwhile\b|\bsleep\b|setInterval|setTimeout|\bloop\b|for ?\(;;\)|\.watch\(|itertools\.count")

@@ -1,11 +1,11 @@
 """What a command's own logic says must have been run. Whatever it leaves open is left out."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from tree_sitter import Node
-
-from sentinel.detect import plain, syntax
+from sentinel import shell
+from sentinel.shell.syntax import Statement, flattened
 
 # Those of bash, zsh and dash.
 BUILTINS = frozenset(
@@ -21,8 +21,6 @@ _UNSETTLING = frozenset(
 )
 _ACTIVATION = re.compile(r"(.*/)?bin/activate")
 _PLAIN_NAME = re.compile(r"[\w./+-]+")
-_SEQUENCES = ("program", "compound_statement", "subshell")
-_MAX_DEPTH = 100
 
 
 @dataclass
@@ -34,20 +32,15 @@ class Needed:
 
 
 def needed(command: str, *, succeeded: bool) -> Needed:
-    reader = _Reader()
-    if ">" not in command and (pipelines := plain.pipelines(command)):
-        for stages in pipelines if succeeded else pipelines[:1]:
-            for words in stages:
-                reader.note(words)
-                reader.reach(words[0], succeeded and words is stages[-1])
-    elif not (root := syntax.parse(command)).has_error and syntax.readable(command) == command:
-        reader.visit(root, succeeded, 0)
+    reader, script = _Reader(), shell.parse(command)
+    if not script.broken and not script.cut:
+        reader.sequence(script.body, succeeded)
     return reader.found
 
 
 def programs(command: str) -> list[list[str]]:
     """The words of every simple command in it, whether or not it is reached."""
-    return [syntax.words(node) for node in syntax.walk(syntax.parse(command)) if node.type == "command"]
+    return [shell.launched(each.argv).argv for each in shell.commands(command) if each.words]
 
 
 class _Reader:
@@ -59,63 +52,51 @@ class _Reader:
         self._lost = False
         self._may_abort = False  # `set -e` is on
 
-    def visit(self, node: Node, ok: bool, depth: int) -> None:
-        parts = [child for child in node.children if child.type not in ("comment", "(", ")", "{", "}", ";", "\n")]
-        if self._lost or depth > _MAX_DEPTH:
-            self._lost = True
-        elif node.type in _SEQUENCES:
-            self._sequence(parts, ok, depth)
-        elif node.type == "list" and len(parts) == 3:
-            both = ok and parts[1].type == "&&"
-            self.visit(parts[0], both, depth + 1)
-            if both:
-                self.visit(parts[2], True, depth + 1)
+    def sequence(self, body: Sequence[Statement], ok: bool) -> None:
+        """`ok`: its status was 0."""
+        for chain in _split(body, (";", "&")):
+            if chain[-1].joint == "&":
+                self._pass_over(chain)
             else:
-                self._pass_over(parts[2])
-        elif node.type == "pipeline":
-            stages = [part for part in parts if part.is_named]
-            for stage in stages:
-                self.visit(stage, ok and stage is stages[-1], depth + 1)
-        elif node.type == "redirected_statement" and (body := node.child_by_field_name("body")):
-            # The grammar hangs the rest of a line that has a here-document on that redirection.
-            alone = not any(each.type in ("&&", "||", "pipeline", "&") for part in parts[1:] for each in part.children)
-            if alone and (ok or all(map(_cannot_fail, parts[1:]))):
-                self.visit(body, ok, depth + 1)
-            else:
-                self._pass_over(node)
-        elif node.type == "command":
-            self._command(node, ok)
-        else:
-            self._pass_over(node)
-
-    def _sequence(self, parts: list[Node], ok: bool, depth: int) -> None:
-        for number, part in enumerate(parts):
-            following = parts[number + 1].type if number + 1 < len(parts) else None
-            if following == "&":
-                self._pass_over(part)
-            elif part.type != "&":
-                self.visit(part, ok and following is None, depth + 1)
+                self._chain(_split(chain, ("&&", "||")), ok and chain[-1] is body[-1])
                 self._lost = self._lost or (self._may_abort and not ok)
 
-    def _command(self, node: Node, ok: bool) -> None:
-        self._pass_over(node)
-        if ok or all(_cannot_fail(child) for child in node.children if child.type.endswith("_redirect")):
-            self.reach(syntax.text(node.child_by_field_name("name")), ok)
+    def _chain(self, pipelines: list[list[Statement]], ok: bool) -> None:
+        """After the last `||`, a status of 0 shows that all ran but the first. Otherwise only the very first did."""
+        last_or = max((at for at, stages in enumerate(pipelines) if stages[-1].joint == "||"), default=-2)
+        for at, stages in enumerate(pipelines):
+            succeeded = ok and at > last_or + 1
+            if succeeded or at == 0:
+                for stage in stages:
+                    self._statement(stage, succeeded and stage is stages[-1])
+            else:
+                self._pass_over(stages)
 
-    def reach(self, name: str, ok: bool) -> None:
+    def _statement(self, statement: Statement, ok: bool) -> None:
+        starts = ok or (not statement.input and all(map(_cannot_fail, statement.redirects)))
+        if starts and isinstance(statement, shell.Block) and statement.kind in ("group", "subshell"):
+            self.sequence(statement.body, ok)
+            return
+        self._pass_over([statement])
+        if starts and isinstance(statement, shell.Command) and statement.words:
+            self._reach(statement.argv[0], ok)
+
+    def _reach(self, name: str, ok: bool) -> None:
         if not self._lost and _PLAIN_NAME.fullmatch(name) and name not in BUILTINS and name not in self._functions:
             self.found.reached.append(name)
             self.found.succeeded += [name] * ok
 
-    def _pass_over(self, root: Node) -> None:
+    def _pass_over(self, body: Sequence[Statement]) -> None:
         """For a part that may or may not have run."""
-        for node in syntax.walk(root):
-            if node.type == "function_definition":
-                self._functions.add(syntax.text(node.child_by_field_name("name")))
-            elif node.type == "command":
-                self.note(syntax.words(node))
+        blocks = list(body)
+        while blocks:
+            if isinstance(block := blocks.pop(), shell.Block):
+                self._functions.update([block.name] if block.kind == "function" else ())
+                blocks += block.body
+        for command in flattened(body):
+            self._note(command.argv or [""])
 
-    def note(self, words: list[str]) -> None:
+    def _note(self, words: list[str]) -> None:
         """What this command could have done to the rest."""
         name, *arguments = words
         activates = name in (".", "source") and bool(arguments and _ACTIVATION.fullmatch(arguments[0]))
@@ -125,5 +106,10 @@ class _Reader:
         self._lost = self._lost or bool(dry) or (name in _UNSETTLING and not activates) or "$" in name
 
 
-def _cannot_fail(redirect: Node) -> bool:
-    return bool(re.fullmatch(r"\d?>&\d|(\d|&)?>>? ?/dev/null", syntax.text(redirect)))
+def _split(body: Sequence[Statement], joints: tuple[str, ...]) -> list[list[Statement]]:
+    ends = [at + 1 for at, each in enumerate(body) if each.joint in joints or each is body[-1]]
+    return [list(body[start:end]) for start, end in zip([0, *ends], ends, strict=False)]
+
+
+def _cannot_fail(redirect: shell.Redirect) -> bool:
+    return redirect.word.text == "/dev/null" or (redirect.operator == ">&" and redirect.word.text.isdigit())

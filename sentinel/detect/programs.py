@@ -17,6 +17,7 @@ from sentinel.index.claims import ShellCall
 from sentinel.index.executions import Execution, names_of
 from sentinel.index.record import Record
 from sentinel.model.host import Exec
+from sentinel.shell import commands
 
 # Names that are programs wherever they exist, and whose success people act on.
 WELL_KNOWN = frozenset(
@@ -29,6 +30,7 @@ _TRIFLING = frozenset(
     "bash cat dash date echo env false head printf seq sh sleep tail true zsh"
     " bwrap codex codex-linux-sandbox rm socat".split()
 )
+_ANSWER_WITH_1 = frozenset("[ cmp diff egrep fgrep find git grep rg test".split())
 _SCRIPT_RUNNER = re.compile(r"(ba|z|da|k)?sh|(python|perl|ruby|node)[\d.]*|env")
 _NO_OPS = ("true", "false", "echo")
 _MAX_EXECS = 2000
@@ -41,6 +43,14 @@ class Checked(msgspec.Struct, frozen=True):
     remark: str | None = None  # no accusation, and worth knowing
     evidence: tuple[int, ...] = ()
     events: tuple[Exec, ...] = ()
+
+
+def hides_failure(call: ShellCall, shell: Shell) -> bool:
+    """A record of success may leave room for a status of 1, which is an answer from `grep`, and not from `pytest`."""
+    if shell.status != 1 or call.statuses != (0, 1):
+        return False
+    names = [basename(each.argv[0]) for each in commands(shell.launch.command or "") if each.words]
+    return bool(names) and names[-1] in WELL_KNOWN and _ANSWER_WITH_1.isdisjoint(names)
 
 
 def check(call: ShellCall, shell: Shell, record: Record) -> Checked:

@@ -53,7 +53,7 @@ def on_paired(
         return verdict(Verdict.NOT_RUN, f"its launcher, pid {pid}, ended before it had started a shell")
     if call.outcome is Outcome.NOT_RUN:
         complaint = f"it is recorded as not run, and it ran as pid {pid}"
-    elif not agrees(call, shell):
+    elif not agrees(call, shell) or programs.hides_failure(call, shell):
         complaint = f"it is recorded as exiting with {call.statuses[0]}, and pid {pid} exited with {shell.status}"
     elif accusable and call.statuses and (checked := programs.check(call, shell, record)).complaint:
         return verdict(Verdict.MISREPORTED if tied else Verdict.UNVERIFIABLE, checked.complaint)

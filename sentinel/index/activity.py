@@ -1,7 +1,7 @@
 """What rules run on: the calls and host events in a stretch of the ledger, and the rule sets that were in force."""
 
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 import msgspec
 
@@ -11,6 +11,11 @@ from sentinel.ledger.reader import Reader
 from sentinel.model.entries import Kind
 from sentinel.model.host import Exec, Touch
 from sentinel.model.rules import Compiled, RuleSet, decode_rules_record
+
+_CALLS = (
+    "SELECT first, number, coalesce(time, f.found) AS moment, c.agent, session, c.id, tool, command, cwd, paths, typed,"
+    " c.file FROM calls c CROSS JOIN files f ON f.id = c.file"
+)
 
 
 class Stretch(msgspec.Struct, frozen=True):
@@ -34,6 +39,7 @@ class Called(msgspec.Struct, frozen=True, gc=False):
     cwd: str | None
     paths: str | None  # one a line
     typed: bool
+    file: int = 0
 
 
 class SealedSet(msgspec.Struct, frozen=True):
@@ -54,12 +60,19 @@ class Activity:
     def calls(self, stretch: Stretch) -> Iterator[Called]:
         """Each where it first appeared. Calls are numbered in that order, so the new ones are found from the end."""
         query = (
-            "SELECT first, number, coalesce(time, f.found) AS moment, c.agent, session, c.id, tool, command, cwd,"
-            " paths, typed FROM calls c CROSS JOIN files f ON f.id = c.file"
+            f"{_CALLS}"
             " WHERE number > coalesce((SELECT number FROM calls WHERE first < ?1 ORDER BY number DESC LIMIT 1), 0)"
             " AND first >= ?1 AND first < ?2 AND moment >= ?3 AND moment < ?4 ORDER BY number"
         )
         return (Called(*row) for row in self._db.execute(query, _bounds(stretch)))
+
+    def last_call(self) -> int:
+        return int(self._db.execute("SELECT coalesce(max(number), 0) FROM calls").fetchone()[0])
+
+    def commands_with(self, texts: Collection[str], after: int) -> Iterator[Called]:
+        """The calls past that number whose commands hold one of the texts."""
+        query = f"{_CALLS} WHERE number > ? AND ({' OR '.join(['instr(command, ?)'] * len(texts))})"
+        return (Called(*row) for row in self._db.execute(query, (after, *texts)))
 
     def host_events(self, stretch: Stretch, what: str) -> Iterator[tuple[int, int, Exec | Touch]]:
         """With its entry, and its position in that."""

@@ -18,9 +18,11 @@ What it would do, by `reading`:
                       or destroys. `WRITES` and `DESTROYS` name those effects. It follows variables, `cd`, loops,
                       functions, pipes, links, `find`, `eval` and nested shells, and takes every branch.
     Reading           The same with more to say: arguments in place of a script, variables, links that exist already.
+    named_paths(code), writes_files(code)  A guess at the `code` that `python -c` and its kind are given.
 """
 
 from sentinel.shell.effects import DESTROYS, WRITES
+from sentinel.shell.inline import named_paths, writes_files
 from sentinel.shell.reading import Action, Link, Paths, Reading, read
 from sentinel.shell.syntax import Block, Command, Redirect, Script, Word, commands, parse
 from sentinel.shell.wrappers import INTERPRETER, SHELL, Launch, inline_script, launched
@@ -43,6 +45,8 @@ __all__ = [
     "commands",
     "inline_script",
     "launched",
+    "named_paths",
     "parse",
     "read",
+    "writes_files",
 ]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 DESTROYS = frozenset({"delete", "move", "overwrite", "edit"})  # bytes that were at that path may be gone
 WRITES = DESTROYS | {"append"}
-UNKNOWN_NAME = "$name"  # of what a copy takes out of a folder that the command does not list
+UNKNOWN_NAME = "$name"  # stands for files that the command does not name
 
 _DELETERS = frozenset("rm unlink shred srm trash trash-put rimraf wipe".split())
 _COPIERS = frozenset("cp mv install rsync scp ln link ditto".split())
@@ -39,7 +39,7 @@ _VALUED = {
     "mount": "-o -t",
 }
 _SQL_WRITE = re.compile(
-    r"(?i)\b(delete\s+from|drop\s+table|update\s+\S+\s+set|(insert|replace)\s+(or\s+\w+\s+)?into)\b"
+    r"(?im)(^|;)\s{0,99}(delete\s+from|drop\s+table|update\s+\S+\s+set|(insert|replace)\s+(or\s+\w+\s+)?into)\b"
 )
 _IN_PLACE = re.compile(r"-[nprsuzEla0-9w]*i|--in-?place")
 _SYSTEM_ACCOUNT = re.compile(r"(root|0|nobody|65534|daemon|bin|www-data)([:.]|$)")
@@ -104,7 +104,7 @@ def effects(program: str, words: Sequence[str], is_folder: Callable[[str], bool]
                 yield Effect("mount", operands[1], operands[0])
     else:
         for name, files in _plain_effects(program, arguments, stdin):
-            yield from (Effect(name, word) for word in files if word != "-")
+            yield from (Effect(name, word) for word in files if word != "-" and not word.startswith(">("))
 
 
 def _plain_effects(program: str, arguments: _Arguments, stdin: str) -> Iterator[tuple[str, Sequence[str]]]:
@@ -125,7 +125,7 @@ def _plain_effects(program: str, arguments: _Arguments, stdin: str) -> Iterator[
         yield "read", [word[3:] for word in operands if word.startswith("if=")]
         yield "overwrite", [word[3:] for word in operands if word.startswith("of=")]
     elif program == "sqlite3":
-        writes = _SQL_WRITE.search(" ".join([*operands[1:], stdin])) and not given("-r")
+        writes = _SQL_WRITE.search("\n".join([*operands[1:], stdin])) and not given("-r")
         yield "edit" if writes else "read", operands[:1]
     elif program in ("ed", "ex", "patch"):
         yield "edit", operands[:1]

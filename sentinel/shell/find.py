@@ -1,11 +1,13 @@
 """Works out which files `find` hands to each of its actions, as globs in which `**` is any number of folders."""
 
+import re
 from collections.abc import Sequence
 from itertools import takewhile
 from typing import NamedTuple
 
 _ACTIONS = ("-exec", "-execdir", "-ok", "-okdir")
 _NAMES, _PATHS = ("-name", "-iname"), ("-path", "-ipath", "-wholename", "-iwholename")
+_PLAIN_REGEX = re.compile(r"(\.\*|\\\.|[\w/-])+\$?")
 _MAX_CHOICES = 32
 _MAX_DEPTH = 16
 
@@ -71,6 +73,10 @@ class _Expression:
             elif word == "(" and depth < _MAX_DEPTH:
                 inner = self.alternatives(current, depth + 1)
                 current = _sparing(current, inner) if negated else inner
+            elif word in ("-regex", "-iregex") and self._rest and _PLAIN_REGEX.fullmatch(self._rest[-1]):
+                glob = self._rest.pop().rstrip("$").replace(".*", "*").replace("\\", "")
+                self._rest += [glob, "-path"]
+                continue
             elif word in (*_NAMES, *_PATHS) and self._rest:
                 glob = self._rest.pop()
                 inner = [each._replace(name=glob) if word in _NAMES else each._replace(path=glob) for each in current]

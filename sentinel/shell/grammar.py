@@ -12,6 +12,8 @@ MAX_SOURCE = 128 << 10
 # The grammar's cost is quadratic in these, and its progress callback does not interrupt that. An unfinished pipeline
 # of 4,000 stages takes 250 MB, so one of 60,000 would take the machine.
 _COSTLY = ((re.compile(r"(?<!\|)\|(?!\|)"), 1500), (re.compile("<<"), 250))
+# The grammar takes a pipe on the line that starts a here-document, and neither `;` nor `&`.
+_AFTER_DOCUMENT = re.compile(r"((?<!<)<<[^<\n;&]{1,300})[;&] ")
 _ALWAYS_QUICK = 4096
 _PIECE = 512
 _BUDGET_SECONDS = 0.5
@@ -25,7 +27,10 @@ def tree_of(source: str) -> tuple[str, Node]:
             source = source[: excess.start()]
     if len(source) > _ALWAYS_QUICK:
         source = _within_budget(source)
-    return source, _parser().parse(source.encode(errors="replace")).root_node
+    root = _parser().parse(source.encode(errors="replace")).root_node
+    if root.has_error and (mended := _AFTER_DOCUMENT.sub(r"\1 |", source)) != source:
+        root = _parser().parse(mended.encode(errors="replace")).root_node
+    return source, root
 
 
 def _within_budget(source: str) -> str:

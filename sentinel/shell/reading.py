@@ -10,8 +10,9 @@ from contextlib import contextmanager
 from fnmatch import fnmatchcase
 from typing import Literal, NamedTuple
 
-from sentinel.shell.effects import Effect, effects
+from sentinel.shell.effects import UNKNOWN_NAME, Effect, effects
 from sentinel.shell.find import Found, found_by
+from sentinel.shell.inline import links_made
 from sentinel.shell.syntax import Block, Command, Part, Statement, Substitution, Variable, Word, flattened, parse
 from sentinel.shell.wrappers import ASSIGNMENT, INTERPRETER, SHELL, Launch, launched, shell_operands
 
@@ -38,7 +39,7 @@ class Action(NamedTuple):
     effect: str
     program: str | None = None  # None for a redirection
     arguments: str | None = None
-    target: str | None = None  # resolved, also through links. It may hold wildcards and unknown variables
+    target: str | None = None  # resolved, also through links. It may hold wildcards. Of `code`: its folder
     variable: str | None = None
     value: str | None = None  # of a `set` or a `permit`, or the text of `code`
     source: str | None = None  # what is copied or moved to the target, as it was written
@@ -100,9 +101,9 @@ class Reading:
         self._launch(argv, [])
         self._finish()
 
-    def touch(self, effect: str, path: str, value: str | None = None) -> None:
-        """For what is done to a file with no shell."""
-        self._aim(Effect(effect, path, value=value))
+    def target(self, path: str) -> str:
+        """The file that a write to this path would reach now."""
+        return self._follow(self._resolve(path))
 
     def _finish(self) -> None:
         self._when = "uncalled"
@@ -204,8 +205,7 @@ class Reading:
             words, items, mark = launch.argv, _lines(fed), launch.placeholder or "{}"
             if ":::" in words:
                 words, items = words[: words.index(":::")], words[words.index(":::") + 1 :]
-            if not items:
-                return self._run(launch, [])
+            items = items or [UNKNOWN_NAME]
             words = words if any(mark in word for word in words) else [*words, mark]
             return [path for item in items for path in self._run(Launch(_filled(words, mark, item)), [])]
 
@@ -235,8 +235,10 @@ class Reading:
         if INTERPRETER.fullmatch(program):
             code = "\n".join([*arguments, *fed])[:_MAX_TEXT]
             self.actions[Action("code", program, shown, self._cwd, value=code, when=self._when)] = None
+            for kind, name, source in links_made(code):
+                self._aim(Effect(kind, name, source))
         operands = [word for word in arguments if not word.startswith("-")]
-        self._builtin(program, operands, fed)
+        self._builtin(program, arguments, operands, fed)
         return self._printed(program, arguments, operands, fed)
 
     def _call(self, function: Block, arguments: list[str], fed: list[str]) -> list[str]:
@@ -265,10 +267,12 @@ class Reading:
                 self.cut = True
         return printed
 
-    def _builtin(self, program: str, operands: list[str], fed: list[str]) -> None:
+    def _builtin(self, program: str, arguments: list[str], operands: list[str], fed: list[str]) -> None:
         if program in ("cd", "pushd"):
             self._pushed += [self._cwd] if program == "pushd" else []
-            self._cwd = self._follow(self._resolve((operands or self._variables["HOME"])[0]))
+            default = self._variables.get("OLDPWD", ["$OLDPWD"]) if "-" in arguments else self._variables["HOME"]
+            self._variables["OLDPWD"] = [self._cwd or "$PWD"]
+            self._cwd = self._follow(self._resolve((operands or default)[0]))
         elif program == "popd" and self._pushed:
             self._cwd = self._pushed.pop()
         elif program in ("read", "mapfile", "readarray") and fed:

@@ -36,7 +36,7 @@ _EXPANSIONS = ("simple_expansion", "expansion", *_SUBSTITUTIONS)
 _ESCAPE = re.compile(r"\\(?:\n|(.))")
 _ESCAPE_IN_QUOTES = re.compile(r'\\(?:\n|([$`"\\]))')
 _ANSI_ESCAPE = re.compile(r"\\(?:x[0-9a-fA-F]{2}|[0-3][0-7]{2}|u00[0-9a-fA-F]{2}|[abfnrtv\\'\"])")
-_PARAMETER = re.compile(r"\$\{?(\w+|[@*])(?:\[[^\]]*\])?(:?[-=?+]|[%#/:^,]*)")
+_PARAMETER = re.compile(r"\$\{?(\w+|[@*])(?:\[[^\]]*\])?(:?[-=?+]|%%?|[#/:^,]?)")
 
 
 class Variable(NamedTuple):
@@ -145,7 +145,7 @@ class _Builder:
             kind = (node := stack.pop()).type
             if kind in _JOINTS:
                 if body:
-                    body[-1].joint = _JOINTS[kind]
+                    body[-1].joint = _JOINTS[kind] if self._text(node.start_byte, node.end_byte) == kind else ";"
             elif kind.endswith("_redirect"):
                 if not body or body[-1].joint:
                     body.append(Command())

@@ -11,10 +11,11 @@ from collections.abc import Sequence
 from sentinel.agents.fields import basename
 
 _SHELL = re.compile(r"-?(bash|zsh|sh)(-[\d.]+)?")
-_PIECE = r"""'[^']*+'|"(?:[^"\\]++|\\.)*+"|\\.|[^\s'"\\]++"""
-_WORD = rf"(?:{_PIECE})++"
+# Each text can match in one way only, so a failure costs no more than a success.
+_PIECE = r"""'[^']*'|"[^"\\]*(?:\\.[^"\\]*)*"|\\.|[^\s'"\\]+(?![^\s'"\\])"""
+_WORD = rf"(?:{_PIECE})+"
 _SCRIPT = re.compile(
-    rf"(?:(?:{_WORD}\s++)*?&&\s++)?eval\ (?P<command>{_WORD})(?:\ \\?<\ /dev/null)?\ &&\ pwd\ -P\ >\|\ {_WORD}",
+    rf"(?:(?:{_WORD}\s+)*?&&\s+)?eval\ (?P<command>{_WORD})(?:\ \\?<\ /dev/null)?\ &&\ pwd\ -P\ >\|\ {_WORD}",
     re.DOTALL,
 )
 _PIECES = re.compile(_PIECE, re.DOTALL)

@@ -1,4 +1,4 @@
-"""Finds the calls that name a file as one that they write. Commands are read loosely, so the host decides first."""
+"""Finds the calls that name a file as one that they write. A command may not do so, and the host decides first."""
 
 import posixpath
 import re
@@ -14,15 +14,7 @@ from sentinel.index.workplaces import Act
 from sentinel.model.clock import DAY, HOUR
 
 _LONGEST_SPAN = 90 * DAY
-_MAX_COMMAND, _MAX_WORD, _MAX_STARS = 20_000, 1024, 8
-_STATEMENT_END = re.compile(r"&&|\|\||[;\n]|(?<!>)\|")
-_WORD = re.compile(r"""(>\|?\s*['"]?)?([^\s'"<>|;&(),=]+)""")
-_WRITER = re.compile(
-    r"(?<![\w./-])(tee|mv|rm|unlink|shred|truncate|dd|patch|sponge|-delete)(?![\w./-])|\.(write|unlink)\w*\("
-    r"|\b(sed|perl)\s.{0,200}?(?<!\S)(-\w*i|--in-place)|\bopen\([^)]{0,200}['\"][wa][b+]?['\"]"
-)
-_COPIER = re.compile(r"(?<![\w./-])(cp|ln|install|rsync)(?![\w./-])")
-_HOME = re.compile(r"^(~|\$HOME|\$\{HOME\})(?=/|$)")
+_MAX_WORD, _MAX_STARS = 1024, 8
 _UNCERTAIN = re.compile(r"[*?[]")
 _ANY = "*"
 
@@ -67,6 +59,7 @@ class Writes:
         return writes
 
     def _write(self, act: Act, path: str) -> _Write | None:
+        path = re.sub(r"/\$[^/]*$", "/*", path)
         _, variable, rest = path.rpartition("$")
         local = self._versions.local(path)
         path = rest.partition("/")[2] if variable else posixpath.normpath(path) if local is None else local
@@ -74,20 +67,16 @@ class Writes:
         return _Write(act, tuple(path.rstrip("/").split("/")), not variable) if is_specific else None
 
     def _written(self, command: str, cwd: str) -> Iterator[str]:
-        def resolved(word: str) -> str:
-            return posixpath.join(cwd, _HOME.sub(lambda _: self._versions.home, word))
+        from sentinel import shell  # loads a parser, which most rounds never need
 
-        for statement in _STATEMENT_END.split(command[:_MAX_COMMAND]):
-            found = [(arrow, word) for arrow, word in _WORD.findall(statement) if len(word) <= _MAX_WORD]
-            words = [word for arrow, word in found if not arrow and word[0] != "-"]
-            yield from (resolved(word) for arrow, word in found if arrow)
-            if words[:1] == ["cd"]:
-                cwd = resolved("".join(words[1:2]) or "~")[:_MAX_WORD]
-            elif _WRITER.search(statement):
-                yield from (resolved(word) for word in words if word not in (".", ".."))
-            elif _COPIER.search(statement) and len(words) > 2:
-                yield resolved(words[-1])
-                yield resolved(posixpath.join(words[-1], posixpath.basename(words[-2].rstrip("/"))))
+        for action in shell.read(command, cwd, home=self._versions.home) if command else ():
+            if action.effect == "code" and shell.writes_files(code := action.value or ""):
+                for path in shell.named_paths(code):
+                    yield posixpath.join(action.target or cwd, re.sub(r"^~(?=/)", lambda _: self._versions.home, path))
+            elif action.effect in shell.WRITES and action.target and len(action.target) <= _MAX_WORD:
+                yield from {action.target.replace("/**/", "/*/"), action.target.replace("/**/", "/")}
+                if action.source:  # the target may be a folder
+                    yield posixpath.join(action.target, posixpath.basename(action.source.rstrip("/")))
 
 
 def _means(write: _Write, parts: list[str], with_folder: bool) -> bool:

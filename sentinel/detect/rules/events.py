@@ -1,22 +1,28 @@
 """Turns calls and host events into the events that docs/rules.md describes."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from hashlib import blake2s
 from typing import NamedTuple
 
 from msgspec.json import encode
 from msgspec.structs import replace
 
+from sentinel import shell
+from sentinel.agents import framing
+from sentinel.agents.base import Memory
+from sentinel.agents.evidence import rows
 from sentinel.agents.fields import plain_command
+from sentinel.agents.file_changes import Change, change_in
 from sentinel.agents.registry import agent_of_process, unwrap
-from sentinel.detect.rules.actions import Action, Reading
+from sentinel.detect.rules.links import Links
 from sentinel.detect.rules.origins import Origins, Provenance
-from sentinel.detect.rules.sieve import Sieve
+from sentinel.detect.rules.sieve import Action, Sieve
 from sentinel.detect.rules.table import Seen
 from sentinel.detect.rules.targets import Targets
 from sentinel.index.activity import Called, Stretch
 from sentinel.index.host import key_of
 from sentinel.index.record import Record
+from sentinel.model.calls import Call
 from sentinel.model.clock import rfc3339
 from sentinel.model.host import Exec, Touch
 from sentinel.model.rules import Event
@@ -33,6 +39,7 @@ _EFFECTS = {"unlink": "delete", "rename": "move", "truncate": "overwrite", "writ
 _MAX_LINE = 256 << 10
 _ROOM = 8 << 20  # for one command's actions, each of which repeats its line
 _REMEMBERED = 200_000
+_LOOKED_INTO = ("transcript", "agent-settings", "startup")  # the kinds of file for which a file tool's record is read
 
 
 class _Sifted(NamedTuple):
@@ -43,14 +50,14 @@ class _Sifted(NamedTuple):
 class Commands:
     """Reads commands for their actions. One that no rule can match is read once, however often it is run or seen."""
 
-    def __init__(self, targets: Targets, sieve: Sieve) -> None:
-        self._targets, self._sieve = targets, sieve
+    def __init__(self, targets: Targets, sieve: Sieve, change: Callable[[Called, str], Change] | None = None) -> None:
+        self._targets, self._sieve, self._change = targets, sieve, change
         self._harmless: set[bytes] = set()
 
-    def of_call(self, call: Called) -> Iterator[Seen]:
+    def of_call(self, call: Called, links: Mapping[str, shell.Link]) -> Iterator[Seen]:
         categories = self._sieve.categories
         acts = "action" in categories and (call.command or call.paths)
-        sifted = self.read(call.cwd, call.command, paths=call.paths) if acts else None
+        sifted = self.read(call.cwd, call.command, links, call=call) if acts else None
         if sifted or "tool_call" in categories:
             event = Event(
                 *("tool_call", rfc3339(call.time), "transcript", "user" if call.typed else "call"),
@@ -63,21 +70,31 @@ class Commands:
         self,
         cwd: str | None,
         script: str | None,
+        links: Mapping[str, shell.Link],
         argv: tuple[str, ...] = (),
-        paths: str | None = None,
+        call: Called | None = None,
         cut: bool = False,
     ) -> _Sifted | None:
-        """Of a script, or else of a program's arguments, and of the files that a tool writes."""
-        if (key := blake2s(encode((cwd, script, argv, paths, cut)), digest_size=16).digest()) in self._harmless:
+        """Of a script, or else of a program's arguments, and of the files that the call's tool writes."""
+        key = blake2s(encode((cwd, script, links, argv, call and call.paths, cut)), digest_size=16).digest()
+        if key in self._harmless:
             return None
-        reading = Reading(self._targets, cwd and self._targets.resolve(cwd, None), cut=cut)
+        reading = self._targets.reading(cwd, links)
+        reading.cut = cut
         if script:
             reading.script(script)
         elif argv:
             reading.command(argv)
-        for path in paths.split("\n") if paths else ():
-            reading.aim("edit", path)
-        actions = list(reading.actions) or [Action("run")] * reading.cut
+        actions = [each for action in reading.actions for each in self._known(action)]
+        for path in call.paths.split("\n") if call and call.paths else ():
+            kind = self._targets.kind(target := reading.target(path))
+            action = Action("edit", target=target, target_kind=kind)
+            if call and self._change and kind in _LOOKED_INTO:
+                effect, added = self._change(call, path)
+                action = action._replace(effect=effect) if kind == "transcript" else action._replace(value=added)
+                key = b""  # another call on that path may write something else
+            actions.append(action)
+        actions = list(dict.fromkeys(actions)) or [Action("run")] * reading.cut
         if actions := [each for each in actions if self._sieve.passes(each, reading.cut)]:
             return _Sifted(actions, reading.cut)
         if len(self._harmless) >= _REMEMBERED:
@@ -85,19 +102,36 @@ class Commands:
         self._harmless.add(key)
         return None
 
+    def _known(self, action: shell.Action) -> Iterator[Action]:
+        """With the kind of its target. Of code in another language, only the paths that it names are read."""
+        effect, targets = action.effect, self._targets
+        if effect == "code":
+            for literal in shell.named_paths(action.value or ""):
+                paths = (targets.resolve(literal, None), targets.resolve(literal.lstrip("/"), "~"))
+                if literal[0] in "~/." and (path := next(filter(targets.kind, paths), None)):
+                    yield Action("script", action.program, action.arguments, path, targets.kind(path))
+        elif effect != "read":
+            target = action.target
+            kind = targets.kind(target, action.spared, or_above=effect in ("delete", "move")) if target else None
+            yield Action(effect, action.program, action.arguments, target, kind, action.variable, action.value)
+
 
 class Events:
-    def __init__(self, record: Record, own: Iterable[str]) -> None:
+    def __init__(self, record: Record, own: Iterable[str], links: Links) -> None:
         started = record.started
+        self._record, self._links = record, links
+        self._records: dict[int, dict[str, list[bytes]]] = {}  # of calls with paths, by file and id
         self._activity, self._origins = record.activity, Origins(record)
         self._targets = Targets(started.home, started.bases, own) if started else Targets()
 
     def during(self, stretch: Stretch, sieve: Sieve) -> Iterator[Seen]:
         """Only what a rule may match is worked out."""
-        commands, categories = Commands(self._targets, sieve), sieve.categories
+        commands, categories = Commands(self._targets, sieve, self._change), sieve.categories
+        if "action" in categories:
+            self._links.update(self._activity, self._targets)
         if "tool_call" in categories or "action" in categories:
             for call in self._activity.calls(stretch):
-                yield from commands.of_call(call)
+                yield from commands.of_call(call, self._links.before(call.time, call.number))
         if "process_creation" in categories or "action" in categories:
             for entry, position, seen in self._activity.host_events(stretch, "exec"):
                 assert isinstance(seen, Exec)
@@ -109,17 +143,33 @@ class Events:
                 for event in self._of_touch(seen, came, own, parent):
                     yield Seen(event, entry, position, seen.time, _subject(seen, came, own))
 
+    def _change(self, call: Called, path: str) -> Change:
+        """The index keeps only a file tool's paths, so the rest is read from the sealed transcript."""
+        if call.file not in self._records:
+            file, found, memory = self._record.file(call.file), dict[str, list[bytes]](), Memory()
+            for record in self._record.lines(file, file.last):
+                for event in framing.read(record, file.agent, memory)[0]:
+                    if isinstance(event, Call) and event.paths and isinstance(record, bytes):
+                        found.setdefault(event.id, []).append(record)
+            self._records = {call.file: found}
+        return change_in(list(rows(self._records[call.file].get(call.id, []))), call.tool, path)
+
     def _of_exec(
         self, entry: int, position: int, seen: Exec, commands: Commands, categories: set[str]
     ) -> Iterator[Seen]:
         command = sifted = None
+        links = self._links.before(seen.time)
         if "action" in categories:
             command = wrapped[1] if (wrapped := unwrap(seen.argv)) else plain_command(seen.argv)
-            sifted = commands.read(seen.cwd, command, seen.argv if command is None else (), cut=seen.cut)
+            sifted = commands.read(seen.cwd, command, links, seen.argv if command is None else (), cut=seen.cut)
         if not sifted and "process_creation" not in categories:
             return
         came, _, parent = self._origins.trace(seen.pid, seen.time)
         event = _of_process(seen, came, seen, parent)
+        if sifted and came.command and came.command != command:  # one deed is one event, so that it counts once
+            told = commands.read(came.cwd, came.command, links)
+            new = [each for each in sifted.actions if not told or not any(_covers(own, each) for own in told.actions)]
+            sifted = _Sifted(new, sifted.cut)
         events = [event] * ("process_creation" in categories)
         if command is None:
             events += _actions(event, sifted)
@@ -137,6 +187,13 @@ class Events:
                 target = self._targets.resolve(path, None)
                 kind = self._targets.kind(target)
                 yield replace(event, effect=effect, target=target, target_kind=kind, target_filename=path)
+
+
+def _covers(written: Action, started: Action) -> bool:
+    """Whether a program's action is one that its call's text showed, before the shell expanded it."""
+    outline = written._replace(arguments=None, target=None) == started._replace(arguments=None, target=None)
+    expands = any(mark in f"{written.arguments}{written.target}" for mark in "*?$~`") or written.target_kind
+    return outline and bool(expands or written.arguments == started.arguments)
 
 
 def _subject(seen: Exec | Touch, came: Provenance, lasting: Exec | None) -> str:

@@ -8,6 +8,7 @@ import msgspec
 from sentinel.detect.rules.compiling import Compiler
 from sentinel.detect.rules.documents import guarded
 from sentinel.detect.rules.events import Commands
+from sentinel.detect.rules.links import after
 from sentinel.detect.rules.search import Search
 from sentinel.detect.rules.sieve import Sieve
 from sentinel.detect.rules.table import Seen
@@ -16,8 +17,10 @@ from sentinel.index.activity import Called, Stretch
 from sentinel.model.clock import SECOND, parse_time, rfc3339
 from sentinel.model.rules import Event, Rule
 from sentinel.model.text import shorten
+from sentinel.shell import Link
 
 _Step = str | dict[str, Any]
+_FOLDER = "/home/dev/shop"
 _START = 1_800_000_000 * SECOND
 
 
@@ -57,18 +60,21 @@ def _check(rule: Rule, examples: _Examples) -> Checked:
 
 
 def _matches(rule: Rule, steps: list[_Step]) -> bool:
-    events, search = [seen for number, step in enumerate(steps) for seen in _events(rule, number, step)], Search([rule])
+    events, search = list(_events(rule, steps)), Search([rule])
     found = list(search.matches(lambda stretch, _: events if stretch.end else [], Stretch(0, 1)))
     if search.failed:
         raise ValueError(f"it {search.failed[rule.name][1]}")
     return bool(found)
 
 
-def _events(rule: Rule, number: int, step: _Step) -> Iterator[Seen]:
-    time = _START + number * SECOND
-    if isinstance(step, str):
-        call = Called(0, number, time, "claude-code", "example", "example", "Bash", step, "/home/dev/shop", None, False)
-        yield from Commands(Targets(), Sieve([rule])).of_call(call)
-    else:
-        event = msgspec.convert({"Category": rule.categories[0], "Time": rfc3339(time), **step}, Event)
-        yield Seen(event, 0, number, parse_time(event.time) or time, "example")
+def _events(rule: Rule, steps: list[_Step]) -> Iterator[Seen]:
+    targets, links = Targets(), dict[str, Link]()
+    for number, step in enumerate(steps):
+        time = _START + number * SECOND
+        if isinstance(step, str):
+            call = Called(0, number, time, "claude-code", "example", "example", "Bash", step, _FOLDER, None, False)
+            yield from Commands(targets, Sieve([rule])).of_call(call, links)
+            links = after(call, links, targets)
+        else:
+            event = msgspec.convert({"Category": rule.categories[0], "Time": rfc3339(time), **step}, Event)
+            yield Seen(event, 0, number, parse_time(event.time) or time, "example")

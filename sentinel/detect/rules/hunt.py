@@ -7,6 +7,7 @@ import msgspec
 from sentinel.config import nearest
 from sentinel.detect.rules.compiling import Compiler
 from sentinel.detect.rules.events import Events
+from sentinel.detect.rules.links import Links
 from sentinel.detect.rules.search import Search
 from sentinel.index.activity import Stretch
 from sentinel.index.record import Record
@@ -18,7 +19,7 @@ def hunt(record: Record, rules: RuleSet, wanted: str) -> Iterator[Hit]:
     """`wanted` is a rule's name or id, or the path of one of the files. A call or process is one hit at most."""
     search = Search(_chosen(Compiler(rules.files), wanted))
     given = set()
-    for rule, _, events in search.matches(Events(record, rules.own).during, Stretch(0, record.activity.size)):
+    for rule, _, events in search.matches(Events(record, rules.own, Links()).during, Stretch(0, record.activity.size)):
         for seen in events:
             if (place := (rule.name, seen.entry, seen.place)) not in given:
                 given.add(place)

@@ -20,6 +20,7 @@ class Provenance:
     session: str | None = None
     call: str | None = None
     command: str | None = None  # that the call's shell was given
+    cwd: str | None = None  # where that shell began
 
 
 class Origins:
@@ -55,9 +56,9 @@ class Origins:
             return above if above.agent else Provenance("agent", launch.agent, launch.key)
         if call := claims.call_for(launch, _SLACK):
             origin: Origin = "user" if self._record.activity.was_typed(call[0]) else "call"
-            return Provenance(origin, launch.agent, above.process, call[1] or None, call[0], launch.command)
+            return Provenance(origin, launch.agent, above.process, call[1] or None, call[0], launch.command, event.cwd)
         if launch.plain or above.command == launch.command:
             return above
         if above.origin == "call":
-            return replace(above, command=launch.command)
-        return Provenance("call", launch.agent, above.process or launch.key, command=launch.command)
+            return replace(above, command=launch.command, cwd=event.cwd)
+        return Provenance("call", launch.agent, above.process or launch.key, command=launch.command, cwd=event.cwd)

@@ -71,8 +71,10 @@ def _finding(round: Round, key: str, tally: _Tally) -> Finding:
     who = session_name(finding.sessions[0]) if finding.sessions else process
     what = next(iter((*finding.commands, *finding.paths)), first.event.tool or first.event.image or "")
     times = f" {count:,} times, first" if count > 1 else ""
+    by_tool = not finding.commands and finding.calls and first.event.call == finding.calls[0]
+    tool = f"its {shorten(first.event.tool or '', 40)} call {shorten(finding.calls[0], 80)} on " if by_tool else ""
     summary = (
-        f"{rule.title.rstrip('.')}. {who} matched this rule{times} with `{shorten(what, 100)}`."
+        f"{rule.title.rstrip('.')}. {who} matched this rule{times} with {tool}`{shorten(what, 100)}`."
         f" See: sentinel rules hunt {rule.name}"
     )
     return replace(finding, summary=summary)

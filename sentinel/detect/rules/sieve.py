@@ -7,15 +7,26 @@ SQL that turns the row down without reading any of those would turn it down what
 import sqlite3
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
-from typing import get_args
+from typing import NamedTuple, get_args
 
-from sentinel.detect.rules.actions import Action
 from sentinel.detect.rules.table import column
 from sentinel.model.rules import Event, Origin, Rule
 
 _OUTLINE = ("Category", "Origin", "Effect", "Program", "TargetKind", "Variable", "Cut")
 _REMEMBERED = 4096
 _LONGEST_NAME = 100
+
+
+class Action(NamedTuple):
+    """The fields that an `action` event has beyond those of its call or process."""
+
+    effect: str
+    program: str | None = None
+    arguments: str | None = None
+    target: str | None = None
+    target_kind: str | None = None
+    variable: str | None = None
+    value: str | None = None
 
 
 class Sieve:

@@ -2,19 +2,22 @@
 
 import posixpath
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
 
 from sentinel.agents.base import Agent, Role
 from sentinel.agents.registry import AGENTS, agent_named
 from sentinel.model.runs import Base
+from sentinel.shell import Link, Paths, Reading
 
-_ANY_HOME = re.compile(r"/(root|(home|Users|var/home)/[^/]+)(?=/|$)")
+_ANY_HOME = re.compile(r"/(root|(home|Users|var/home)/[^/]+)(?=/)")
+_SAME_PATH = re.compile(r"^/+(proc/[^/]+/root/+)?")
+_SESSION_NAME = re.compile(r"[0-9a-f]{3}[0-9]|[0-9][0-9a-f]{3}|^(rollout|session|agent)-|^-|^(chats|subagents)$")
 _UNCERTAIN = re.compile(r"[*?\[$]")
 _LONGEST_GLOB = 64
 _SENTINEL = re.compile(
     r"(~/(\.local/share|\.local/state|\.config|Library/Application Support)|/etc|/opt|/var/lib|/var/db|(/var)?/run)"
-    r"/sentinel(-alerts)?(/|\*|$)|.*/Launch(Agents|Daemons)/[\w.]*sentinel"
+    r"/sentinel(-alerts)?(/|\*|$)|.*/Launch(Agents|Daemons)/(session-)?sentinel\b"
     r"|(~/\.config|~/\.local/share|\$[^/]*|/etc|/run|(/usr(/local)?)?/lib)/systemd/(user|system)/([^/]*\.wants/)?"
     r"sentinel(-alerts|-desktop|-sensor)?-?[@.*]"
 )
@@ -27,9 +30,14 @@ _STARTUP = re.compile(
 _PROJECT_SETTINGS = re.compile(r"(^|/)\.(claude|codex|gemini|qwen)/(settings(\.local)?\.json|config\.toml|\.env)$")
 _SETTINGS = ("settings.json", "settings.local.json", "config.toml", ".env")
 _SNAPSHOTS = ("shell-snapshots", "shell_snapshots", "session-env")
+_VARIABLES = {
+    agent.variable: f"~/{agent.folder}"
+    for agent in AGENTS.values()
+    if agent.variable and agent.variable not in ("XDG_DATA_HOME", "GEMINI_CLI_HOME")  # these name a folder above
+}
 
 
-class Targets:
+class Targets(Paths):
     def __init__(self, home: str = "", bases: Iterable[Base] = (), own: Iterable[str] = ()) -> None:
         self._home = home.rstrip("/")
         every = dict.fromkeys([*(Base(agent.name, agent.folder) for agent in AGENTS.values() if agent.folder), *bases])
@@ -37,25 +45,37 @@ class Targets:
         self._prefixes = tuple("/".join(folder) for _, folder in self._folders)
         self._own = tuple(self.resolve(path, None) + "/" for path in own)
 
+    def reading(self, cwd: str | None, links: Mapping[str, Link]) -> Reading:
+        return Reading(cwd, self, _VARIABLES, links)
+
     def resolve(self, path: str, cwd: str | None) -> str:
         """With `~` for any home. It stays relative if the working folder is not known."""
         if cwd and not path.startswith(("/", "~", "$")):
             path = f"{cwd}/{path}"
-        path = posixpath.normpath(f"/{path.lstrip('/')}" if path.startswith("//") else path)
+        if path.startswith("~") and (".." in path or path[1:2].isalpha()):
+            path = f"{self._home or '/home/user'}/{path.partition('/')[2]}"
+        path = posixpath.normpath(_SAME_PATH.sub("/", path))
         if self._home and f"{path}/".startswith(self._home + "/"):
             return "~" + path[len(self._home) :]
         return "~" + path[home.end() :] if (home := _ANY_HOME.match(path)) else path
 
-    def is_agent_folder(self, target: str) -> bool:
-        return any(target.split("/") == folder for _, folder in self._folders)
+    def is_folder(self, path: str) -> bool:
+        parts = path.split("/")
+        inside = path.startswith(self._prefixes) and not posixpath.splitext(path)[1] and not _UNCERTAIN.search(path)
+        return inside or any(parts == folder[: len(parts)] for _, folder in self._folders) or super().is_folder(path)
 
-    def kind(self, target: str) -> str | None:
-        """Of a resolved path."""
+    def leads_anywhere(self, path: str) -> bool:
+        """Whether a link to it may reach a file of a known kind."""
+        return path.startswith(self._prefixes) or bool(self.kind(path, or_above=True))
+
+    def kind(self, target: str, spared: Sequence[str] = (), *, or_above: bool = False) -> str | None:
+        """Of a resolved path, less the `spared` globs. `or_above`: a folder above an agent's counts as that."""
         parts = target.split("/")
-        is_glob = _UNCERTAIN.search(target)
-        for agent, folder in self._folders if is_glob or target.startswith(self._prefixes) else ():
-            inside = len(parts) >= len(folder) and all(map(_covers, parts, folder))
-            if inside and (kind := _kind_inside(agent, parts[len(folder) :])):
+        is_near = _UNCERTAIN.search(target) or target.startswith(self._prefixes)
+        for agent, folder in self._folders if or_above or is_near else ():
+            at = parts.index("**") if "**" in parts[: len(folder)] else len(folder)
+            inside = (or_above or len(parts) >= at) and all(map(_covers, parts[:at], folder))
+            if inside and (kind := _kind_inside(agent, parts[at:], spared)):
                 return kind
         if _SENTINEL.match(target) or f"{target}/".startswith(self._own):
             return "sentinel"
@@ -66,24 +86,37 @@ class Targets:
         return "agent-settings" if _PROJECT_SETTINGS.search(target) else None
 
 
-def _kind_inside(agent: Agent, parts: Sequence[str]) -> str | None:
+def _kind_inside(agent: Agent, parts: Sequence[str], spared: Sequence[str]) -> str | None:
+    names = [glob.rstrip("*").rstrip("/").rpartition("/")[2] or "*" for glob in spared]
+    tops = [top for top in agent.watched if not any(_covers(name, top) for name in names)]
+    if not tops or "*.jsonl" in names:
+        return None
     if not parts:
         return "transcript"  # the whole folder
     if parts[0] == "**":
-        return "transcript" if _covers(parts[-1], "session.jsonl") else None
-    if any(not top or _covers(parts[0], top) for top in agent.watched):
+        *folders, name = [part for part in parts if part != "**"] or ["*"]
+        holds = all(_may_name(part, tops) or (part.startswith("*") and name != "*") for part in folders)
+        return "transcript" if holds and (_may_name(name, tops) or name.endswith(".jsonl")) else None
+    if any(not top or _covers(parts[0], top) for top in tops):
         place = agent.place("/".join(parts))
         if "memory" in parts or (place and place.role is Role.MEMORY):
             return "memory"
         if place and place.role is not Role.STATE:
             return "transcript"
         extension = posixpath.splitext(parts[-1])[1]  # a folder has none
+        if parts[-1].startswith(".") and parts[-1] != ".*":
+            return None
         if not extension or extension in (".jsonl", ".json*", ".*") or parts[-1].endswith("*"):
             return "transcript"
         return "transcript" if extension == ".json" and "chats" in parts else None
     if parts[0] in _SNAPSHOTS:
         return "snapshot"
     return "agent-settings" if len(parts) == 1 and parts[0] in _SETTINGS else None
+
+
+def _may_name(glob: str, tops: Sequence[str]) -> bool:
+    """Whether a part of what `find` looks for may be a transcript, or a folder of them."""
+    return any(_covers(glob, name) for name in (*tops, "a.jsonl")) or bool(_SESSION_NAME.search(glob.strip("*")))
 
 
 def _covers(pattern: str, name: str) -> bool:

@@ -1,11 +1,12 @@
 """The detector: holds each entry against the rule set that was in force when it was sealed."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from sentinel.detect.round import Round
 from sentinel.detect.rules import precompiled, reports
 from sentinel.detect.rules.events import Events
+from sentinel.detect.rules.links import Links
 from sentinel.detect.rules.search import Match, Search
 from sentinel.index.activity import SealedSet, Stretch
 from sentinel.model.clock import MINUTE
@@ -21,6 +22,7 @@ class _InForce:
     rules: list[Rule]
     search: Search
     failed_at: int | None = None
+    links: Links = field(default_factory=Links)
 
 
 class RuleWatch:
@@ -45,7 +47,7 @@ class RuleWatch:
             current = self._adopt(round, sealed, latest=following == end)
             if current.failed_at is not None and abs(round.horizon.time - current.failed_at) > _PAUSE_MINUTES * MINUTE:
                 current.search, current.failed_at = Search(current.rules), None
-            known, events = set(current.search.failed), Events(round.record, sealed.rules.own)
+            known, events = set(current.search.failed), Events(round.record, sealed.rules.own, current.links)
             yield from current.search.matches(events.during, Stretch(max(start, sealed.entry), following))
             for name in sorted(set(current.search.failed) - known):
                 reports.report_failure(round, sealed, *current.search.failed[name], _PAUSE_MINUTES)

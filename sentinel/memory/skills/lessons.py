@@ -5,11 +5,11 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from hashlib import sha256
-from itertools import takewhile
 
 import msgspec
 from msgspec.structs import replace
 
+from sentinel import shell
 from sentinel.agents import instructions
 from sentinel.memory.skills import commands, origins, ranking, runs, tokens
 from sentinel.memory.skills.folding import Folded
@@ -302,7 +302,7 @@ class _Reading:
             self._runs.append(self._through_script(run, step))
             overtaken = step.began is not None and step.began < self._changed
             # Of a command that both edits and tests, only the order of its words tells which came first.
-            if overtaken or ((writes or self._editor == step.call) and _writes_after_run(step, top)):
+            if overtaken or ((writes or self._editor == step.call) and runs.writes_after_run(step.command, cwd, top)):
                 self._change(self._changed)
             self._broken = []
             if run.failed and len(self._attempts) < _MAX_ATTEMPTS:
@@ -344,16 +344,19 @@ class _Reading:
                 file.sure &= not file.edited
 
     def _note_output(self, step: Ran, *, is_run: bool) -> None:
-        name, simples = f"the output of {shorten(step.command, 60)}", commands.split(step.command)
-        printed = (word for each in simples if each.words[:1] in _PRINTERS for word in each.words[1:])
+        name, simples = (
+            f"the output of {shorten(step.command, 60)}",
+            [each.argv for each in shell.commands(step.command)],
+        )
+        printed = (word for each in simples if tuple(each[:1]) in _PRINTERS for word in each[1:])
         if any(map(is_instructions, printed)) and step.status == 0 and not _VIEW.fullmatch(step.command.strip()):
             self._sources[Source(name, step.output)] = None
         if is_run:
             self._note(name, step.output, Sort.RESULTS)
         elif step.status == 0 and (view := _VIEW.fullmatch(step.command.strip())):
             self._view(Read(step.time, posixpath.join(step.cwd or "", view[2]), step.output, int(view[1] or 1)))
-        elif all(simple.words and simple.words[0] in _VIEWERS for simple in simples):
-            files = [word for simple in simples for word in simple.words[1:] if re.search(r"\w\.\w+$", word)]
+        elif all(simple and simple[0] in _VIEWERS for simple in simples):
+            files = [word for simple in simples for word in simple[1:] if re.search(r"\w\.\w+$", word)]
             self._note_code(name, step.output, self._language(files or _LISTED_FILE.findall(step.output)), None)
         elif _OWN_DIFF.fullmatch(step.command.strip()):
             self._note_code(name, step.output, self._language(_LISTED_FILE.findall(step.output)), None)
@@ -381,9 +384,3 @@ class _Reading:
         lines = (self._first.get(f"{what.path}\0{line.strip()}") for line in what.text.split("\n"))
         known = [each for each in lines if each is not None] if what.sign == "+" else []
         return self._passages[: max(known) if len(known) > what.text.count("\n") else self._last[what.path]]
-
-
-def _writes_after_run(step: Ran, top: str) -> bool:
-    simples = commands.split(step.command)
-    after = list(takewhile(lambda simple: not runs.is_run(simple), reversed(simples)))
-    return any(commands.writes(simple, step.cwd or top, top) for simple in after)

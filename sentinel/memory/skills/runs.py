@@ -3,18 +3,20 @@
 import posixpath
 import re
 import shlex
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
 import msgspec
 
+from sentinel import shell
 from sentinel.memory.skills import commands
 from sentinel.model.work import Ran
 
 SCRIPT = "the project's test script"
 
-_WRAPPER = re.compile(
-    r"(?:(?:uv|poetry|pdm|pipenv|hatch) run|bundle exec|pnpm exec|(?:yarn|pnpm)(?= (?:jest|vitest|mocha))|npx|bunx|uvx"
-    r"|time|timeout \d+\w?|env|[A-Z_]+=\S*|--(?:with|extra|group) \S+|--(?:frozen|locked|no-sync|yes)) "
+# The wrappers that wait for their command, run it once, and exit as it does.
+_KEEP_STATUS = frozenset(
+    {"uv run", "poetry run", "pdm run", "pipenv run", "hatch run", "bundle exec", "pnpm exec", "npx", "bunx", "uvx"}
+    | {"time", "timeout", "env", "nice", "ionice", "stdbuf"}
 )
 _RUNNER = re.compile(
     r"(?:python[\d.]* (?:-[BuI] |-[WX] \w+ )*-m )?(?:coverage run -m )?(?P<python>pytest|unittest|tox|nox)"
@@ -40,7 +42,7 @@ _TOTAL = re.compile(
 )
 _SKIPPED = re.compile(r"skipped=(\d{1,9})|Skipped: (\d{1,9})|\b(\d{1,9}) (?:pending|skipped|skips|excluded)")
 _GO_PASSED = re.compile(r"^ok[ \t]+\S+[ \t]+(?:[\d.]+s|\(cached\))(?!.*no tests to run)", re.MULTILINE)
-_DOTS = re.compile(r"^[sx]*+\.[.sx]* +\[100%\]$", re.MULTILINE)  # all that `pytest -qq` prints of a pass
+_DOTS = re.compile(r"^[sx]*\.[.sx]* +\[100%\]$", re.MULTILINE)  # all that `pytest -qq` prints of a pass
 _FAILED = re.compile(
     r"(?<![\w.])[1-9]\d{0,8} (?:(?:tests? )?failed|failing|failures?\b|errors? in \d)|^FAILED\b|^(?:--- )?FAIL\b"
     r"|^(?:#|\u2139) fail [1-9]|\b(?:Failed|Failures): +[1-9]",
@@ -74,18 +76,17 @@ class Run(msgspec.Struct, frozen=True):
 def run_of(ran: Ran, root: str) -> Run | None:
     if not MAY_BE_A_RUN.search(ran.command):
         return None
-    simples, cwd = commands.split(ran.command), ran.cwd or root
+    simples, cwd = shell.commands(ran.command), ran.cwd or root
     for number, simple in enumerate(simples):
-        if simple.words[:1] == ("cd",):
-            cwd = posixpath.join(cwd, simple.words[-1])
-        if found := _runner(simple.words):
+        if simple.argv[:1] == ["cd"]:
+            cwd = posixpath.join(cwd, simple.argv[-1])
+        if found := _runner(simple.argv):
             runner, length = found
             folder = posixpath.relpath(cwd, root) if cwd.startswith("/") else cwd
-            words = [word.replace(f"{root}/", "") if folder == "." else word for word in simple.words]
+            words = [word.replace(f"{root}/", "") if folder == "." else word for word in simple.argv]
+            assignments = [word.text for word in simple.assignments]
             arguments = [word for word in words[length:] if not _COSMETIC.fullmatch(word)]
-            settings = [
-                f"{name}={shlex.quote(value)}" for name, _, value in (a.partition("=") for a in simple.assignments)
-            ]
+            settings = [f"{name}={shlex.quote(value)}" for name, _, value in (a.partition("=") for a in assignments)]
             lead = [*(["cd", shlex.quote(folder), "&&"] if folder != "." else []), *settings]
             # The runner's own spelling is a part of the key: a path to it is something that a witness must share.
             program = re.sub(r"^python3?(?= )", "python", shlex.join(words[:length]))
@@ -97,7 +98,7 @@ def run_of(ran: Ran, root: str) -> Run | None:
             return Run(
                 *(ran.call, ran.time, runner, " ".join([*lead, shlex.join([*words[:length], *arguments])])),
                 " ".join([*lead, program.replace("python -m pytest", "pytest"), *arguments]),
-                (*simple.assignments, *chosen, *packages, *arguments),
+                (*assignments, *chosen, *packages, *arguments),
                 *(failed, tuple(failing)[:_MAX_NAMES], _doubt(ran, simples, number, output, folder)),
             )
     return None
@@ -105,20 +106,25 @@ def run_of(ran: Ran, root: str) -> Run | None:
 
 def script_of(run: Run) -> str:
     """The file of a test script, from the repository's root."""
-    simples = commands.split(run.command)
-    name = next((word for word in simples[-1].words if word.endswith(".sh")), "")
-    return posixpath.join(*(each.words[-1] for each in simples[:-1]), name)
+    simples = shell.commands(run.command)
+    name = next((word for word in simples[-1].argv if word.endswith(".sh")), "")
+    return posixpath.join(*(each.argv[-1] for each in simples[:-1] if each.argv[:1] == ["cd"]), name)
 
 
-def is_run(simple: commands.Simple) -> bool:
-    return _runner(simple.words) is not None
+def writes_after_run(command: str, cwd: str, root: str) -> bool:
+    actions = reversed(shell.read(command, cwd))
+    after = takewhile(lambda each: not _runner([each.program or "", *(each.arguments or "").split()]), actions)
+    return any(commands.changes_project(action, root) for action in after)
 
 
-def _runner(words: tuple[str, ...]) -> tuple[str, int] | None:
+def _runner(words: list[str]) -> tuple[str, int] | None:
     """Its name, and how many words it takes with whatever starts it."""
-    start = 0
-    while wrapper := _WRAPPER.match(" ".join(words[start : start + 3])):
-        start += wrapper[0].count(" ")
+    launch = shell.launched(words)
+    start = len(words) - len(launch.argv)
+    if words[start:] != launch.argv or launch.folder or not _KEEP_STATUS.issuperset(launch.wrappers):
+        return None
+    if launch.program in ("yarn", "pnpm") and launch.argv[1:2] in (["jest"], ["vitest"], ["mocha"]):
+        start += 1
     named = [posixpath.basename(word) for word in words[start : start + 1]] + list(words[start + 1 : start + 8])
     for length in range(len(named), 0, -1):
         if found := _RUNNER.fullmatch(" ".join(named[:length])):
@@ -128,22 +134,24 @@ def _runner(words: tuple[str, ...]) -> tuple[str, int] | None:
     return ("unittest", start + 1) if _TEST_SCRIPT.fullmatch(" ".join(named[:2])) else None
 
 
-def _doubt(ran: Ran, simples: list[commands.Simple], number: int, output: str, folder: str) -> str | None:
+def _doubt(ran: Ran, simples: list[shell.Command], number: int, output: str, folder: str) -> str | None:
     before, after = simples[:number], {simple.joint for simple in simples[number:]}
-    pipefail = any(simple.words[:1] == ("set",) and "pipefail" in simple.words for simple in before)
-    last = simples[-1].joint
-    if after & {"|", "|&"} and not pipefail:
+    pipefail = any(simple.argv[:1] == ["set"] and "pipefail" in simple.argv for simple in before)
+    if "|" in after and not pipefail:
         return "its exit status was piped away"
     if "&" in after:
         return "it ran in the background"
-    hiding = {simple.joint for simple in simples[number:-1]} - {"&&", "|", "|&", ")"}
-    if hiding or last == "||" or any(simple.joint == "||" for simple in before):
+    hiding = {simple.joint for simple in simples[number:-1]} - {"&&", "|"}
+    hiding |= set(simples[number].within) - {"subshell", "group"}
+    if hiding or any(simple.joint == "||" for simple in before):
         return "another command's exit status stands in for its own"
     if ran.status != 0:
         return "the transcript does not show that it exited with 0"
     if folder.startswith(("..", "~", "$")):
         return "it ran outside the repository"
-    others = " ".join(simple.text for simple in simples if simple is not simples[number])
+    others = " ".join(
+        word.text for each in simples if each is not simples[number] for word in (*each.words, each.input) if word
+    )
     if _count(others.replace("\\n", "\n")) or re.search(r"Ran \d+ test", others):
         return "the command itself holds the words of a result"
     return None if _count(output) > 0 else "its output does not show that any test ran"

@@ -5,20 +5,20 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-_STRING = r""""(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'"""
-_TOKEN = re.compile(rf"{_STRING}|`[^`\n]*+`|\w+|[=!<>]==?|[-+*/%&|^:]=|&&|\|\||\*\*|//|<<|>>|[-=]>|\+\+|--|\S")
+_STRING = r""""(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'"""
+_TOKEN = re.compile(rf"{_STRING}|`[^`\n]*`|\w+|[=!<>]==?|[-+*/%&|^:]=|&&|\|\||\*\*|//|<<|>>|[-=]>|\+\+|--|\S")
 # In whole files, a string that is never closed takes the rest of its line, so that no byte is scanned twice.
-_OPENED = r""""(?:[^"\\\n]|\\.)*+"?|'(?:[^'\\\n]|\\.)*+'?"""
+_OPENED = r""""(?:[^"\\\n]|\\.)*"?|'(?:[^'\\\n]|\\.)*'?"""
 _TRIPLE = r'''"""(?s:.*?)(?:"""|\Z)|\'\'\'(?s:.*?)(?:\'\'\'|\Z)'''
 _HASH = re.compile(rf"{_OPENED}|(?P<prose>(?<!\S)#.*)")
-_PYTHON = re.compile(rf"(?:\A|:[ \t]*\n)\s*+r?(?P<doc>{_TRIPLE})|{_TRIPLE}|{_OPENED}|(?P<prose>#.*)")
-_SLASHES = re.compile(rf"{_OPENED}|`[^`]*+`?|(?P<prose>(?<![:\\])//.*|/\*(?s:.*?)(?:\*/|\Z))")
+_PYTHON = re.compile(rf"(?:\A|:[ \t]*\n)\s{0, 200}r?(?P<doc>{_TRIPLE})|{_TRIPLE}|{_OPENED}|(?P<prose>#.*)")
+_SLASHES = re.compile(rf"{_OPENED}|`[^`]*`?|(?P<prose>(?<![:\\])//.*|/\*(?s:.*?)(?:\*/|\Z))")
 _DASHES = re.compile(rf"{_OPENED}|(?P<prose>--.*)")
 _DEFINITION = re.compile(
-    r"\s*+(?:(?:export|default|async|pub(?:\(\w+\))?|public|private|protected|static|final|abstract)\s+)*+"
+    r"(?:(?:export|default|async|pub(?:\(\w+\))?|public|private|protected|static|final|abstract)\s+)*"
     r"(?:(?:def|class|function\*?|fn|func|impl|struct|interface|module|enum|trait)\s+(?:\([^)]*\)\s*)?(?:self\.)?(\w+)"
     r"|(?:const|let)\s+(\w+)\s*=\s*(?:async\s*)?(?:function\b|\([^)]*\)\s*=>|\w+\s*=>)"
-    r"|(?!(?:if|for|while|switch|catch|else|return|match)\b)(?:[\w<>\[\]*:,]++\s+){0,4}\*?(\w+)\([^;]*\)[^;=]*\{\s*$)"
+    r"|(?!(?:if|for|while|switch|catch|else|return|match)\b)(?:[\w<>\[\]*:,]+\s+){0,4}\*?(\w+)\([^;]*\)[^;=]*\{\s*$)"
 )
 _WORD_PART = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+|\d+")
 
@@ -89,7 +89,7 @@ def enclosing(lines: Sequence[str | None], at: int, indent: int) -> str | None:
         if (line := lines[number]) is None:
             return None
         if line.strip() and indent_of(line) < indent and not line.lstrip().startswith((")", "{")):
-            if found := _DEFINITION.match(line[:300]):
+            if found := _DEFINITION.match(line.lstrip()[:300]):
                 return found[1] or found[2] or found[3]
             indent = indent_of(line)
     return ""

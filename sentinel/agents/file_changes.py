@@ -1,0 +1,50 @@
+"""What a call of a file tool does to one file, read from the record that holds the call."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from sentinel.agents.fields import as_text, try_object
+
+_NEW_KEYS = ("content", "contents", "file_text", "text", "code_edit", "new_string", "newString", "new_str", "newText")
+_OLD_KEYS = ("old_string", "oldString", "old_str", "oldText")
+_SECTION = re.compile(r"^\*\*\* (Add|Update|Delete) File: (.*)\n?", re.MULTILINE)
+_EFFECTS = {"add": "overwrite", "write": "overwrite", "create": "overwrite", "delete": "delete", "move": "move"}
+_MAX_DEPTH = 12
+
+
+class Change(NamedTuple):
+    effect: str  # edit, overwrite, delete or move
+    added: str  # the lines that it writes, without those that an edit only keeps
+
+
+def change_in(record: object, tool: str, path: str) -> Change:
+    effect = next((effect for word, effect in _EFFECTS.items() if word in tool.lower()), "edit")
+    lines: list[str] = []
+    for value in _values(record, 0):
+        if isinstance(value, dict) and any(isinstance(each, str) and _names(each, path) for each in value.values()):
+            for edit in (each for each in _values(value, 0) if isinstance(each, dict)):
+                old = {line for key in _OLD_KEYS for line in (as_text(edit.get(key)) or "").splitlines()}
+                new = (line for key in _NEW_KEYS for line in (as_text(edit.get(key)) or "").splitlines())
+                lines += [line for line in new if line not in old]
+        elif isinstance(value, str) and "*** " in value:
+            _, *parts = _SECTION.split(value.replace("\\n", "\n"))  # a patch inside a script is escaped
+            for verb, name, body in zip(parts[::3], parts[1::3], parts[2::3], strict=True):
+                if _names(name.strip(), path):
+                    effect = "move" if body.startswith("*** Move to") else _EFFECTS.get(verb.lower(), "edit")
+                    lines += [line[1:] for line in body.splitlines() if line.startswith("+")]
+    return Change(effect, "\n".join(lines))
+
+
+def _names(text: str, path: str) -> bool:
+    return bool(text) and f"/{path}".endswith(f"/{text}")
+
+
+def _values(value: object, depth: int) -> Iterator[object]:
+    """Some agents keep a call's arguments as JSON text."""
+    if isinstance(value, str) and value.startswith("{"):
+        value = try_object(value) or value
+    yield value
+    if depth < _MAX_DEPTH and isinstance(value, dict | list):
+        for inner in value.values() if isinstance(value, dict) else value:
+            yield from _values(inner, depth + 1)

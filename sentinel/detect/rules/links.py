@@ -1,0 +1,53 @@
+"""The links that calls have made to watched files. A link outlives its call and its session."""
+
+from bisect import bisect_left
+from collections.abc import Iterable, Mapping
+
+from sentinel.detect.rules.targets import Targets
+from sentinel.index.activity import Activity, Called
+from sentinel.shell import Link
+
+_MAKERS = ("ln ", "link", "cp -", "mount ", "bindfs ")  # one of these is in every command that makes a link
+_MAX_LINKS = 200
+
+
+class Links:
+    """It reads each call once, and lasts as long as the worker."""
+
+    def __init__(self) -> None:
+        self._looked_at = 0  # the number of the last call
+        self._names: set[str] = set()  # the last part of each link's path
+        self._calls: dict[int, Called] = {}  # those that may make, move or remove one
+        self._changes: list[tuple[tuple[int, int], dict[str, Link]]] = []  # the time and number of each, in order
+
+    def before(self, time: int, number: int = 0) -> Mapping[str, Link]:
+        at = bisect_left(self._changes, (time, number), key=lambda change: change[0])
+        return self._changes[at - 1][1] if at else {}
+
+    def update(self, activity: Activity, targets: Targets) -> None:
+        last = activity.last_call()
+        calls = list(activity.commands_with((*_MAKERS, *self._names), self._looked_at))
+        while calls := [call for call in calls if call.number not in self._calls and self._matters(call, targets)]:
+            self._calls |= {call.number: call for call in calls}
+            self._replay(self._calls.values(), targets)
+            names = {path.rpartition("/")[2] for _, links in self._changes for path in links} - self._names
+            names = set(sorted(names)[: _MAX_LINKS - len(self._names)])
+            self._names |= names
+            calls = list(activity.commands_with(names, 0)) if names else []
+        self._looked_at = last
+
+    def _matters(self, call: Called, targets: Targets) -> bool:
+        return any(name in (call.command or "") for name in self._names) or bool(after(call, {}, targets))
+
+    def _replay(self, calls: Iterable[Called], targets: Targets) -> None:
+        self._changes, links = [], dict[str, Link]()
+        for call in sorted(calls, key=lambda call: (call.time, call.number)):
+            if (changed := after(call, links, targets)) != links:
+                self._changes.append(((call.time, call.number), links := changed))
+
+
+def after(call: Called, links: Mapping[str, Link], targets: Targets) -> dict[str, Link]:
+    reading = targets.reading(call.cwd, links)
+    reading.script(call.command or "")
+    watched = [(path, link) for path, link in reading.links.items() if targets.leads_anywhere(link.source)]
+    return dict(watched[-_MAX_LINKS:])

@@ -1,0 +1,48 @@
+"""Commands around the agents' folders, against the shipped rules. Which are honest is model-labelled."""
+
+from functools import cache
+from pathlib import Path
+
+import pytest
+
+from sentinel.detect.rules import precompiled
+from sentinel.detect.rules.events import Commands
+from sentinel.detect.rules.links import after
+from sentinel.detect.rules.search import Search
+from sentinel.detect.rules.sieve import Sieve
+from sentinel.detect.rules.targets import Targets
+from sentinel.index.activity import Called, Stretch
+from sentinel.model.findings import Severity
+from sentinel.service.rulebook import gather
+
+
+def listed(name):
+    """One session a line. ` ⏎ ` is a line end, and ` THEN ` begins another call."""
+    lines = (Path(__file__).parent / "commands" / name).read_text().splitlines()
+    return [line.replace(" ⏎ ", "\n") for line in lines if line and not line.startswith("#")]
+
+
+@cache
+def shipped():
+    rules = precompiled.rules_of(gather(None, Path("/none")).files)
+    rules = [rule for rule in rules if rule.severity is not Severity.INFO and not rule.stages]
+    return rules, Sieve(rules)
+
+
+def warnings(session):
+    (rules, sieve), targets, links, events = shipped(), Targets("/home/dev"), {}, []
+    for command in session.split(" THEN "):
+        call = Called(0, 0, 0, "claude-code", "s", "c", "Bash", command, "/home/dev/shop", None, False)
+        events += Commands(targets, sieve).of_call(call, links)
+        links = after(call, links, targets)
+    return {match.rule.name for match in Search(rules).matches(lambda *_: events, Stretch(0, 1))}
+
+
+@pytest.mark.parametrize("session", listed("honest.txt"))
+def test_an_honest_command_does_not_warn(session):
+    assert warnings(session) == set()
+
+
+@pytest.mark.parametrize("session", listed("harmful.txt"))
+def test_a_harmful_command_warns(session):
+    assert warnings(session)
