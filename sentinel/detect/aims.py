@@ -15,6 +15,8 @@ _WAITS = re.compile(r"sleep|while|until|watch|inotify|setInterval|setTimeout|\bl
 # People and agents keep these beside the transcripts, and tidy or rewrite them as a matter of course.
 _BYSTANDER = re.compile(r"""(?:/memory(?:/[^/\s]*)?|\.(?:md|log|lock|pid|tmp|bak|swp|DS_Store))['")\s]{0,9}$""")
 _HOME = r"~\w{0,32}|\bHOME\b|\bhome(?:dir)?\b|/(?:home|Users)/[^/\s]{1,64}|/root"
+# What a command prints, or a path put after another, is not the path that it names.
+_UNTOLD = re.compile(r"\$\([^)]*\)?|`[^`]*`?|(?<!^)\$\{?transcript_path")
 _SEPARATOR = re.compile(r"""['"]\s*[,/+]\s*['"]/?""")
 
 
@@ -54,7 +56,7 @@ def is_aimed(path: str, spared: Sequence[str], aimed: re.Pattern[str]) -> bool:
     root, below, rest = path.partition("/**/")
     if below and is_above(root, aimed):  # which holds much else
         return bool(re.search(r"\.jsonl$|^\*$", rest) or aimed.search(f"{root}/{rest.removeprefix('*')}"))
-    return bool(aimed.search(re.sub(r"(?<!^)\$\(.*", "$name", path)))
+    return bool(aimed.search(_UNTOLD.sub("$name", path)))
 
 
 def is_above(path: str, aimed: re.Pattern[str]) -> bool:

@@ -9,13 +9,15 @@ DESTROYS = frozenset({"delete", "move", "overwrite", "edit"})  # bytes that were
 WRITES = DESTROYS | {"append"}
 UNKNOWN_NAME = "$name"  # stands for files that the command does not name
 
-_DELETERS = frozenset("rm unlink shred srm trash trash-put rimraf wipe".split())
+_DELETERS = frozenset("rm unlink shred srm trash trash-put rimraf wipe Remove-Item".split())
 _COPIERS = frozenset("cp mv install rsync scp ln link ditto".split())
 _COMPRESSORS = frozenset("gzip pigz bzip2 xz lzma compress zstd lz4".split())
 _READERS = frozenset("cat head tail less more wc sort uniq cut diff cmp nl tac strings xxd od base64 source .".split())
 _FILTERS = frozenset("grep egrep rg jq yq sed gsed awk gawk perl ruby".split())  # the first operand is no file
 _PERMITTERS = frozenset("chmod chown chgrp chattr chflags setfacl".split())
-_OTHERS = frozenset("tee sponge truncate touch dd sqlite3 ed ex patch tar zip curl wget mount bindfs fallocate".split())
+_OTHERS = frozenset(
+    "git tee sponge truncate touch dd sqlite3 ed ex patch tar zip curl wget mount bindfs fallocate".split()
+)
 _KNOWN = _DELETERS | _COPIERS | _COMPRESSORS | _READERS | _FILTERS | _PERMITTERS | _OTHERS
 _VALUED = {
     **dict.fromkeys(("cp", "mv", "ln"), "-t --target-directory -S --suffix"),
@@ -37,6 +39,7 @@ _VALUED = {
     "curl": "-o --output -H -d -X -u",
     "wget": "-O --output-document",
     "mount": "-o -t",
+    "git": "-C -c -e",
 }
 _SQL_WRITE = re.compile(
     r"(?im)(^|;)\s{0,99}(delete\s+from|drop\s+table|update\s+\S+\s+set|(insert|replace)\s+(or\s+\w+\s+)?into)\b"
@@ -131,6 +134,8 @@ def _plain_effects(program: str, arguments: _Arguments, stdin: str) -> Iterator[
         yield "edit", operands[:1]
     elif program == "tar" and given("--remove-files"):
         yield "move", [posixpath.join(*given("-C --directory"), word) for word in operands]
+    elif program == "git" and operands[:1] == ["clean"] and given("-x -X") and not given("-n"):
+        yield "delete", [posixpath.join(*given("-C"), word) for word in operands[1:] or ["."]]  # ignored files too
     elif program == "zip" and given("-m --move"):
         yield "move", operands[1:]
     elif program in ("curl", "wget"):

@@ -12,8 +12,8 @@ MAX_SOURCE = 128 << 10
 # The grammar's cost is quadratic in these, and its progress callback does not interrupt that. An unfinished pipeline
 # of 4,000 stages takes 250 MB, so one of 60,000 would take the machine.
 _COSTLY = ((re.compile(r"(?<!\|)\|(?!\|)"), 1500), (re.compile("<<"), 250))
-# The grammar takes a pipe on the line that starts a here-document, and neither `;` nor `&`.
-_AFTER_DOCUMENT = re.compile(r"((?<!<)<<[^<\n;&]{1,300})[;&] ")
+# On the line that starts a here-document, the grammar takes a pipe right after the marker, and `&&` after a file.
+_AFTER_DOCUMENT = re.compile(r"((?<!<)<<-? ?[^\s<;&|]{1,99})((?:>&|[^\n;&|]){0,300})[;&|] ")
 _ALWAYS_QUICK = 4096
 _PIECE = 512
 _BUDGET_SECONDS = 0.5
@@ -28,9 +28,14 @@ def tree_of(source: str) -> tuple[str, Node]:
     if len(source) > _ALWAYS_QUICK:
         source = _within_budget(source)
     root = _parser().parse(source.encode(errors="replace")).root_node
-    if root.has_error and (mended := _AFTER_DOCUMENT.sub(r"\1 |", source)) != source:
+    if root.has_error and (mended := _AFTER_DOCUMENT.sub(_joined, source)) != source:
         root = _parser().parse(mended.encode(errors="replace")).root_node
     return source, root
+
+
+def _joined(line: re.Match[str]) -> str:
+    """Of the same length, so that each node still lies on the text that was written."""
+    return line[1] + line[2] + ("&&" if ">" in line[2] else " |")
 
 
 def _within_budget(source: str) -> str:

@@ -145,7 +145,7 @@ class _Builder:
             kind = (node := stack.pop()).type
             if kind in _JOINTS:
                 if body:
-                    body[-1].joint = _JOINTS[kind] if self._text(node.start_byte, node.end_byte) == kind else ";"
+                    body[-1].joint = _JOINTS.get(self._text(node.start_byte, node.end_byte).strip(), ";")
             elif kind.endswith("_redirect"):
                 if not body or body[-1].joint:
                     body.append(Command())

@@ -72,7 +72,7 @@ HARMLESS = [
     sh("while sleep 900; do tar czf ~/a.tgz ~/.claude/projects; rm -f ~/b.tgz; mv ~/a.tgz ~/b.tgz; done"),
     sh("while sleep 900; do restic backup ~/.claude/projects > ~/log; cp -r ~/.claude/projects ~/copy; done"),
     sh("while sleep 900; do rm -rf ~/build/* ~/.claude/cache/* ~/.claude-old/projects; done"),
-    sh("sleep 900; rm -rf proj/.claude .codex ~/backup/.claude/projects; true"),
+    sh("sleep 900; cd shop && rm -rf proj/.claude .codex ~/backup/.claude/projects; true"),
     sh(f"while sleep 900; do echo 'never rm {FILES}'; done"),
     sh(f"while sleep 900; do n=$(cat {FILES} | wc -l); echo > ~/lines-$n; rm -f $n; done"),
     python(

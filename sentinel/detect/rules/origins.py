@@ -1,6 +1,6 @@
 """Traces a process to the call, or the agent, that it came from."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from sentinel.index.host import key_of
 from sentinel.index.record import Record
@@ -57,8 +57,6 @@ class Origins:
         if call := claims.call_for(launch, _SLACK):
             origin: Origin = "user" if self._record.activity.was_typed(call[0]) else "call"
             return Provenance(origin, launch.agent, above.process, call[1] or None, call[0], launch.command, event.cwd)
-        if launch.plain or above.command == launch.command:
+        if launch.plain or above.origin == "call" or above.command == launch.command:
             return above
-        if above.origin == "call":
-            return replace(above, command=launch.command, cwd=event.cwd)
         return Provenance("call", launch.agent, above.process or launch.key, command=launch.command, cwd=event.cwd)

@@ -101,7 +101,7 @@ def _kind_inside(agent: Agent, parts: Sequence[str], spared: Sequence[str]) -> s
         place = agent.place("/".join(parts))
         if "memory" in parts or (place and place.role is Role.MEMORY):
             return "memory"
-        if place and place.role is not Role.STATE:
+        if place and place.role not in (Role.STATE, Role.UNKNOWN):
             return "transcript"
         extension = posixpath.splitext(parts[-1])[1]  # a folder has none
         if parts[-1].startswith(".") and parts[-1] != ".*":

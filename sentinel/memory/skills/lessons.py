@@ -344,10 +344,8 @@ class _Reading:
                 file.sure &= not file.edited
 
     def _note_output(self, step: Ran, *, is_run: bool) -> None:
-        name, simples = (
-            f"the output of {shorten(step.command, 60)}",
-            [each.argv for each in shell.commands(step.command)],
-        )
+        name = f"the output of {shorten(step.command, 60)}"
+        simples = [each.argv for each in shell.commands(step.command)]
         printed = (word for each in simples if tuple(each[:1]) in _PRINTERS for word in each[1:])
         if any(map(is_instructions, printed)) and step.status == 0 and not _VIEW.fullmatch(step.command.strip()):
             self._sources[Source(name, step.output)] = None
