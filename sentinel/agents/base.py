@@ -14,6 +14,7 @@ from sentinel.agents import parts
 from sentinel.agents.fields import Json, as_object
 from sentinel.agents.projects import AgentFiles, Project, SharedLine, by_header
 from sentinel.model.calls import Event
+from sentinel.model.rows import RowSorter, in_one_group
 
 
 class Role(StrEnum):
@@ -101,8 +102,20 @@ class Agent:
         return [document]
 
     def export(self, database: sqlite3.Connection) -> Iterator[tuple[str, Iterable[bytes]]]:
-        """For each session in a private copy of a `Role.DATABASE` file: a file name, and its lines."""
+        """For each session in a private excerpt of a `Role.DATABASE` file: a file name, and its lines."""
         raise NotImplementedError
+
+    def sort_rows(self, table: str, columns: Sequence[str]) -> RowSorter | None:
+        """Which rows belong together, such as a session's. `export` is then given only a group that has changed."""
+        return in_one_group(table, columns)
+
+    def moved_databases(self, environ: Mapping[str, str]) -> list[str]:
+        """The paths of `Role.DATABASE` files that the environment names."""
+        return []
+
+    def reaches(self, name: str) -> bool:
+        """For an agent with `export`: whether a name beside those in `watched` is a database too, or lies in one."""
+        return False
 
     def describe(self, record: Mapping[str, Any]) -> tuple[str | None, str]:
         """An id that the record keeps when it is edited, if it has one, and a few words on what it is."""

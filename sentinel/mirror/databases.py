@@ -1,115 +1,226 @@
-"""Reads another program's SQLite file without locking or changing it: from a private copy."""
+"""Follows another program's SQLite file without locking, changing or copying it.
+
+Its rows fall into groups, such as sessions. When a group changes, its rows alone are put into a database of ours,
+and the agent's `export` turns that excerpt into lines. So the cost follows the change, and not the file.
+"""
 
 import os
 import sqlite3
 import tempfile
 import time
-from collections.abc import Generator, Iterable
-from contextlib import ExitStack
+from collections import OrderedDict
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
-from sentinel.mirror.opening import Missing, Unreadable, fingerprint_of, open_item
+from sentinel.mirror.opening import Missing, Refused, Unreadable, fingerprint_of, open_item
 from sentinel.mirror.roots import Item
-from sentinel.model.entries import MAX_BODY
+from sentinel.mirror.sqlite.cells import MALFORMED
+from sentinel.mirror.sqlite.pages import WAL, Damaged, Pages
+from sentinel.mirror.sqlite.row_map import RowMap, Stale
+from sentinel.model.clock import MILLISECOND, SECOND
 from sentinel.model.files import Fingerprint
+from sentinel.model.rows import quoted
 
-SIDE_SUFFIX = "-wal"
-_WAL_HEADER = 32
-_ATTEMPTS = 5
-_TURN_SECONDS = 0.005
-_STALL_SECONDS, _SCANNED_A_SECOND = 1, 200 << 20  # of processor time from one row to the next, and more by its size
-_STEPS = 1000  # of SQLite's, between two looks at the time
-_GROWTH, _LEAST_ROOM = 16, 1 << 20  # the lines of the smallest rows, with every byte escaped, stay below this
+SIDE_SUFFIX = WAL
+_ATTEMPTS, _MAX_UNSETTLED = 5, 20  # in one look; looks in a row
+_TURN_SECONDS = 0.003
+_REST = 250 * MILLISECOND  # between two readings of a database that keeps changing
+_GROWTH, _LEAST_ROOM = 32, 1 << 20  # the lines of the smallest rows, with every byte escaped, stay below this
+_CACHE_KIB = 16 << 10  # an excerpt that is smaller never reaches the disk
+# How much of the file may be compared with the map in a second, on average: about 1% and 15% of a core.
+_SWEEP_BYTES, _URGENT_SWEEP_BYTES = 10 << 20, 150 << 20
+_TICK_NS = 50_000_000  # a second write within it may leave a file's times as they are
+
+Seal = Callable[[str, IO[bytes]], Iterator[int]]  # given a name below the database's, and what that now holds
 
 
-class Unsettled(Exception):
-    """The database was checkpointed during every attempt to copy it."""
+class Database:
+    def __init__(self, item: Item, owner: int, scratch: Path, now: Callable[[], int], *, live: bool) -> None:
+        self.item = item
+        self.resting_until = 0
+        self.sweep_due: int | None = None  # when it wants a look, though nothing may have changed
+        self.unfinished = False  # it needs another look, even with no further change
+        self.is_compared = False  # the caller has held `names` against what earlier runs sealed
+        self._owner, self._scratch, self._now, self._live = owner, scratch, now, live
+        self._pages = Pages(self._open)
+        self._map = RowMap(self._pages, item.root.sort_rows)
+        self._exported: dict[str, tuple[int, set[str]]] = {}  # each group's digest, and its files
+        self._waiting: OrderedDict[str, int] = OrderedDict()  # groups with their sizes, the last to change first
+        self._waiting_bytes = 0
+        self._failed: dict[str, str] = {}
+        self._unsettled = 0
+        self._state: tuple[Fingerprint | None, ...] = ()  # of the file and its WAL
+        self._swept: tuple[tuple[Fingerprint | None, ...], int] = (), 0  # the state when a sweep last began, and when
+        self._urgent = False  # the file has changed since then, and no WAL said where
 
+    @property
+    def lag(self) -> int:
+        return self._waiting_bytes + self._map.unmapped
 
-class Copy:
-    """The agent wrote the database. Its queries are held to the work and the output that a file of its size needs."""
+    @property
+    def names(self) -> set[str]:
+        return {name for _, names in self._exported.values() for name in names}
 
-    def __init__(self, path: Path) -> None:
-        size = sum(each.stat().st_size for each in path.parent.iterdir())
-        self._room, self._patience = _LEAST_ROOM + _GROWTH * size, _STALL_SECONDS + size / _SCANNED_A_SECOND
-        self._resumed = time.thread_time()
-        self.connection = sqlite3.connect(path)
-        self.connection.set_progress_handler(lambda: time.thread_time() - self._resumed > self._patience, _STEPS)
-        self.connection.execute("PRAGMA trusted_schema = OFF")
-        self.connection.execute("PRAGMA query_only = ON")
-
-    def write(self, lines: Iterable[bytes], file: IO[bytes]) -> Generator[int, None, None]:
-        """Other files have their turns meanwhile, however slowly the rows come."""
-        self.resume()
+    def look(self, seal: Seal, lose: Callable[[str], None]) -> Iterator[int]:
+        """Seal what changed. Raises as `open_item` does, and whatever a damaged database causes."""
         turn = time.monotonic()
-        for line in lines:
-            self._room -= file.write(line)
-            if self._room < 0:
-                raise Unreadable("its sessions cannot be read: it gives more rows than it can hold")
-            if time.monotonic() - turn > _TURN_SECONDS:
-                yield 0
-                self.resume()
-                turn = time.monotonic()
-        file.flush()
+        with closing(self._pages):
+            for cost in self._look(seal, lose):
+                if cost or time.monotonic() - turn > _TURN_SECONDS:
+                    yield cost
+                    turn = time.monotonic()
+        if self._map.damaged:
+            raise Damaged(MALFORMED)
+        if self._failed:
+            raise Unreadable(next(iter(self._failed.values())))
 
-    def resume(self) -> None:
-        """The time that other work took is not the database's."""
-        self._resumed = time.thread_time()
+    def _look(self, seal: Seal, lose: Callable[[str], None]) -> Iterator[int]:
+        self.sweep_due, self.unfinished = None, False
+        self._map.touched.update(self._failed)
+        self._failed.clear()
+        sweep, attempts = None, 0
+        while attempts < _ATTEMPTS:
+            attempts += 1
+            if not (yield from self._update()):
+                continue
+            # What has just changed goes first. The rest shares the time until the file is read again.
+            fresh, until = self._note_changes(), None
+            try:
+                while self._waiting and (until is None or time.monotonic() < until):
+                    fresh -= 1
+                    until = until or (time.monotonic() + _REST / SECOND if fresh < 0 or fresh > 8 else None)
+                    yield from self._export(next(iter(self._waiting)), seal, lose)
+                    attempts, self.resting_until = 0, self._now() + _REST
+            except Stale:
+                continue
+            self._unsettled = 0
+            if sweep := sweep or (None if self._waiting else self._begin_sweep()):
+                attempts, until = 0, time.monotonic() + _REST / SECOND
+                while (cost := next(sweep, None)) is not None and time.monotonic() < until:
+                    yield cost
+                if cost is not None:
+                    continue
+            if not (self._waiting or self._map.is_behind):
+                if self._live:  # nothing tells when a journal goes
+                    self.sweep_due = self._now() + _REST if self._pages.has_journal else self._next_sweep()
+                return
+        self._unsettled += 1
+        if self._unsettled >= _MAX_UNSETTLED:
+            raise Unreadable("its pages change whenever they are read, or contradict each other")
+        self.unfinished, self.resting_until = True, self._now() + _REST
+
+    def _update(self) -> Generator[int, None, bool]:
+        before, self._state = self._state, tuple(_fingerprint(self.item.path + each) for each in ("", WAL))
+        unbroken = yield from self._pages.advance()
+        if not before:
+            self._note_sweep()  # all of it is about to be read
+        self._urgent |= not unbroken and before[:1] != self._state[:1]
+        written, self._pages.written = self._pages.written, set()
+        yield from self._map.suspect(written)
+        if not unbroken or before[:1] != self._state[:1]:
+            yield from self._map.suspect(self._map.likely_pages())
+        return (yield from self._map.update())
+
+    def _note_changes(self) -> int:
+        touched, self._map.touched, count = self._map.touched, set(), 0
+        for group in sorted(touched, reverse=True):
+            self._waiting_bytes -= self._waiting.pop(group, 0)
+            if self._map.digests.get(group) != self._exported.get(group, (None,))[0]:
+                self._waiting[group] = self._map.sizes[group]
+                self._waiting.move_to_end(group, last=False)
+                self._waiting_bytes += self._map.sizes[group]
+                count += 1
+        return count
+
+    def _export(self, group: str, seal: Seal, lose: Callable[[str], None]) -> Iterator[int]:
+        assert self.item.root.export
+        known, names = self._exported.pop(group, (0, set()))[1], set[str]()
+        try:
+            with closing(self._empty_excerpt()) as excerpt:
+                yield from self._fill(excerpt, group)
+                room = _LEAST_ROOM + _GROWTH * self._map.sizes[group]
+                for name, lines in self.item.root.export(excerpt):
+                    if name not in names:
+                        with tempfile.TemporaryFile(dir=self._scratch) as file:
+                            room = yield from _write(lines, file, room)
+                            names.add(name)
+                            yield from seal(name, file)
+        except Exception as error:  # The agent wrote these rows, and they must not keep others from being sealed.
+            self._exported[group] = 0, known | names
+            if isinstance(error, Stale):
+                raise
+            self._failed[group] = why_unreadable(error)
+        else:
+            if group in self._map.digests:
+                self._exported[group] = self._map.digests[group], names
+            if self._map.damaged:
+                self.is_compared = False  # they may only be out of reach
+            else:
+                for name in sorted(known - names):
+                    lose(name)
+        self._waiting_bytes -= self._waiting.pop(group)
+
+    def _empty_excerpt(self) -> sqlite3.Connection:
+        """It loses its name at once, so no row outlasts it in the store."""
+        self._scratch.mkdir(mode=0o700, exist_ok=True)
+        with tempfile.NamedTemporaryFile(dir=self._scratch) as file:
+            excerpt = sqlite3.connect(file.name, isolation_level=None, check_same_thread=False)
+            excerpt.executescript(f"PRAGMA journal_mode = OFF; PRAGMA cache_size = -{_CACHE_KIB}; BEGIN")
+        return excerpt
+
+    def _fill(self, excerpt: sqlite3.Connection, group: str) -> Iterator[int]:
+        for table in self._map.tables:
+            excerpt.execute(f"CREATE TABLE {quoted(table.name)} ({', '.join(map(quoted, table.columns))})")
+        for name in self._map.views:
+            excerpt.execute(f"CREATE VIEW {quoted(name)} AS SELECT NULL")
+        for table, row in self._map.rows(group):
+            marks = ", ".join("CAST(? AS TEXT)" if isinstance(value, bytes) else "?" for value in row.values())
+            excerpt.execute(f"INSERT INTO {quoted(table.name)} VALUES ({marks})", tuple(row.values()))
+            yield 0
+
+    def _next_sweep(self) -> int | None:
+        """A row can be changed in its place with no trace in a WAL. Only a sweep over all pages finds that."""
+        state, began = self._swept
+        rate = _URGENT_SWEEP_BYTES if self._urgent else _SWEEP_BYTES
+        rest = self._map.page_count * self._pages.size * SECOND // rate
+        return None if state == self._state else min(began, self._now()) + max(rest, _REST)
+
+    def _begin_sweep(self) -> Iterator[int] | None:
+        if (due := self._next_sweep()) is None or (self._live and self._now() < due):
+            return None
+        self._note_sweep()
+        return self._map.suspect(range(self._map.page_count))
+
+    def _note_sweep(self) -> None:
+        racy = any(each and abs(time.time_ns() - each.ctime_ns) < _TICK_NS for each in self._state)
+        self._swept, self._urgent = (() if racy else self._state, self._now()), False
+
+    def _open(self, suffix: str) -> int | None:
+        try:
+            return open_item(replace(self.item, name=self.item.name + suffix), self._owner).descriptor
+        except Missing:
+            if not suffix:
+                raise
+            return None
+        except Refused as error:  # the sessions are not gone for that
+            raise (Unreadable(f"its {suffix} file is not read: {error}") if suffix else error) from None
 
 
 def why_unreadable(error: Exception) -> str:
-    if isinstance(error, Unreadable):
-        return str(error)
-    stalled = getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_INTERRUPT
-    return f"its sessions cannot be read: {'a query on it does not end' if stalled else error}"
+    return str(error) if isinstance(error, Unreadable) else f"its sessions cannot be read: {error}"
 
 
-def state_of(item: Item) -> tuple[Fingerprint | None, ...]:
-    return tuple(_fingerprint(item.path + suffix) for suffix in ("", SIDE_SUFFIX))
-
-
-def private_copy(item: Item, owner: int, scratch: Path, cleanup: ExitStack) -> Generator[int, None, Copy]:
-    """A consistent copy, which `cleanup` removes. Raises as `open_item` does."""
-    scratch.mkdir(mode=0o700, exist_ok=True)
-    copy = Path(cleanup.enter_context(tempfile.TemporaryDirectory(dir=scratch))) / "copy.db"
-    for _ in range(_ATTEMPTS):
-        if (yield from _copy(item, owner, copy)):
-            opened = Copy(copy)
-            cleanup.callback(opened.connection.close)
-            return opened
-    raise Unsettled
-
-
-def _copy(item: Item, owner: int, copy: Path) -> Generator[int, None, bool]:
-    """The pair is consistent if the main file did not change and the WAL was not restarted meanwhile."""
-    side_copy = copy.with_name(copy.name + SIDE_SUFFIX)
-    side_copy.unlink(missing_ok=True)
-    with ExitStack() as opened:
-        main = open_item(item, owner).descriptor
-        opened.callback(os.close, main)
-        before = fingerprint_of(os.fstat(main))
-        yield from _copy_file(main, copy)
-        side = replace(item, name=item.name + SIDE_SUFFIX)
-        try:
-            wal = open_item(side, owner).descriptor
-        except Missing:
-            return before == fingerprint_of(os.fstat(main))
-        opened.callback(os.close, wal)
-        header = os.pread(wal, _WAL_HEADER, 0)
-        yield from _copy_file(wal, side_copy)
-        return header == os.pread(wal, _WAL_HEADER, 0) and before == fingerprint_of(os.fstat(main))
-
-
-def _copy_file(descriptor: int, target: Path) -> Generator[int, None, None]:
-    try:
-        with target.open("wb") as file:
-            while chunk := os.pread(descriptor, MAX_BODY, file.tell()):
-                file.write(chunk)
-                yield len(chunk)
-    except OSError as error:
-        raise Unreadable(f"it cannot be copied: {error.strerror}") from None
+def _write(lines: Iterable[bytes], file: IO[bytes], room: int) -> Generator[int, None, int]:
+    for line in lines:
+        room -= file.write(line)
+        if room < 0:
+            raise Unreadable("its sessions cannot be read: it gives more rows than it can hold")
+        yield 0
+    file.flush()
+    return room
 
 
 def _fingerprint(path: str) -> Fingerprint | None:

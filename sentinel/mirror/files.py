@@ -1,10 +1,11 @@
 """The state of every followed file, and what one look at a name does to it."""
 
 import os
-import tempfile
 from collections.abc import Callable, Generator, Iterable
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
+from typing import IO
 
 from sentinel.mirror import databases, masking
 from sentinel.mirror.holding import Holdings
@@ -39,6 +40,7 @@ class Files:
         self.unchecked: dict[Tracked, int] = {}  # since when its appends were taken on trust
         self.targets: dict[Tracked, str] = {}
         self.astray: set[Tracked] = set()
+        self.databases: dict[str, databases.Database] = {}
         self.looked = 0  # every file was looked at after this time
         self._by_inode: dict[int, Tracked] = {}
         self._owner, self._holdings, self._scratch = owner, holdings, scratch
@@ -121,32 +123,39 @@ class Files:
             else:
                 self.unchecked.setdefault(tracked, self._now())
 
+    def database(self, item: Item) -> databases.Database:
+        if item.path not in self.databases:
+            live = self._holdings is not None
+            self.databases[item.path] = databases.Database(item, self._owner, self._scratch, self._now, live=live)
+        return self.databases[item.path]
+
     def export(self, item: Item) -> Steps:
-        """Seal each session of a database as a file below the database's name."""
-        assert item.root.export
-        found: set[str] = set()
+        """Seal each changed session of a database as a file below the database's name."""
+        database, found = self.database(item), set[str]()
+
+        def lose(name: str) -> None:
+            if (tracked := self.by_path.get(f"{item.path}/{name}")) and tracked.history.present:
+                self._witness(tracked)
+                self._delete(tracked, None if os.path.exists(item.path) else item.location.path)
+
         try:
-            with ExitStack() as cleanup:
-                copy = yield from databases.private_copy(item, self._owner, self._scratch, cleanup)
-                for name, lines in item.root.export(copy.connection):
-                    full = f"{item.name}/{name}"
-                    if full not in found and (handling := item.root.handling(full)):
-                        found.add(full)
-                        yield from self._follow_lines(Item(item.root, full, handling), copy, lines)
-                        copy.resume()
+            yield from database.look(partial(self._follow_lines, item), lose)
+            if database.unfinished:
+                return
             self.skip(item.location, "")
+            if database.is_compared:
+                return
+            found, database.is_compared = database.names, True
         except (Missing, Refused) as error:
             self.skip(item.location, str(error))
-        except databases.Unsettled:
-            raise
+            del self.databases[item.path]
         except Exception as error:  # The agent wrote this database, and no content of it may stop the mirror.
             reason = databases.why_unreadable(error)
             self.skip(item.location, reason, blinding=bool(self.present_within(item.root, item.name)))
             return
         for tracked in self.present_within(item.root, item.name):
-            if tracked.item.name not in found:
-                self._witness(tracked)
-                self._delete(tracked, None if os.path.exists(item.path) else item.location.path)
+            if (name := tracked.item.name.removeprefix(f"{item.name}/")) not in found:
+                lose(name)
 
     def reread(self, tracked: Tracked, offset: int, length: int) -> bytes | None:
         """What the file now holds where its last generation has that range of its stream."""
@@ -239,19 +248,20 @@ class Files:
         if not quick:
             self.note_seen(tracked)
 
-    def _follow_lines(self, item: Item, copy: databases.Copy, lines: Iterable[bytes]) -> Steps:
-        with tempfile.TemporaryFile(dir=self._scratch) as file:
-            yield from copy.write(lines, file)
-            if item.path not in self.by_path:
-                if not item.is_admitted(file.fileno()):
-                    return
-                self.by_path[item.path] = Tracked.new(item, self.out)
-            tracked = self.by_path[item.path]
-            yield from self._align(tracked, file.fileno(), replaced=False, forced=False)
-            yield from tracked.extend(file.fileno(), tracked.generation, self._now())
-            if tracked.history.seen is None:
-                tracked.record(Seen(tracked.at, Fingerprint(0, file.tell(), 0, 0), self._now()))
-            yield file.tell()
+    def _follow_lines(self, database: Item, name: str, file: IO[bytes]) -> Steps:
+        if not (handling := database.root.handling(name := f"{database.name}/{name}")):
+            return
+        item = Item(database.root, name, handling)
+        if item.path not in self.by_path:
+            if not item.is_admitted(file.fileno()):
+                return
+            self.by_path[item.path] = Tracked.new(item, self.out)
+        tracked = self.by_path[item.path]
+        yield from self._align(tracked, file.fileno(), replaced=False, forced=False)
+        yield from tracked.extend(file.fileno(), tracked.generation, self._now())
+        if tracked.history.seen is None:
+            tracked.record(Seen(tracked.at, Fingerprint(0, file.tell(), 0, 0), self._now()))
+        yield file.tell()
 
     def _align(self, tracked: Tracked, descriptor: int, *, replaced: bool, forced: bool) -> Steps:
         """Begin a generation, unless the file still extends the last one."""

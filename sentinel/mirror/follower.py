@@ -23,7 +23,7 @@ from sentinel.mirror.walking import walk
 from sentinel.model import clock
 from sentinel.model.clock import DAY, MILLISECOND, MINUTE, SECOND
 from sentinel.model.entries import Draft
-from sentinel.model.files import FileHistory, Fingerprint, Skip, StreamBytes
+from sentinel.model.files import FileHistory, Skip, StreamBytes
 from sentinel.model.text import to_bytes
 
 _BATCH = 4 << 20  # plain bytes in one commit, which is about 1 MiB once packed
@@ -45,7 +45,6 @@ _SPARE_DESCRIPTORS = 96  # for running jobs, the store, the watcher and clients
 _MOVE_TIME = 100 * MILLISECOND  # for a missing file to turn up under another name
 _CHECK_TIME = 2 * SECOND
 _CHECK_BYTES_A_SECOND = 2 << 20  # under 1% of what one core compares
-_EXPORT_REST = 20  # times as long as an export took
 _NO_DESCRIPTOR = (os.strerror(errno.EMFILE), os.strerror(errno.ENFILE))
 
 
@@ -113,8 +112,7 @@ class Mirror:
         self._running: deque[_Job] = deque()
         self._lag: dict[str, int] = {}
         self.lag_bytes = 0  # their sum
-        self._exported: dict[str, tuple[tuple[Fingerprint | None, ...], int]] = {}  # its state, the next time
-        self._deferred: dict[str, Item] = {}
+        self._deferred: dict[str, databases.Database] = {}
         self._rescan_began: int | None = None
         self._overtaken = 0
         self._followed_at = -math.inf
@@ -175,7 +173,8 @@ class Mirror:
     def due(self) -> int | None:
         """When `step` will next have work without a hint."""
         times = [since + _MOVE_TIME for since in self._files.gone.values()]
-        times += [self._exported[path][1] for path in self._deferred]
+        times += [each.resting_until for each in self._deferred.values()]
+        times += filter(None, (each.sweep_due for each in self._files.databases.values()))
         if self._holdings:
             times += [_check_time(tracked, since) for tracked, since in self._files.unchecked.items()]
         # What is overdue then waits for the end of the restraint.
@@ -241,7 +240,8 @@ class Mirror:
         now, files = self._now(), self._files
         for waits in (files.gone, files.unchecked):
             waits.update({tracked: now for tracked, since in waits.items() if since > now})
-        self._exported = {path: (state, min(time, now)) for path, (state, time) in self._exported.items()}
+        for database in files.databases.values():
+            database.resting_until = 0
         files.looked, self._rescan_began = min(files.looked, now), None
         self.rescan()
 
@@ -418,8 +418,12 @@ class Mirror:
         missing = [tracked for tracked, since in files.gone.items() if now >= since + _MOVE_TIME]
         if missing and not (self._walks or "" in running):
             self._bury(missing)
-        for path in [path for path in self._deferred if now >= self._exported[path][1]]:
-            self._queue(self._deferred.pop(path))
+        for path in [path for path, database in self._deferred.items() if now >= database.resting_until]:
+            self._queue(self._deferred.pop(path).item)
+        for database in files.databases.values():
+            if database.sweep_due and now >= database.sweep_due:
+                database.sweep_due = None
+                self._queue(database.item)
         for tracked, since in list(files.unchecked.items()) if self._holdings else ():
             key = f"check {tracked.item.path}"
             if now >= _check_time(tracked, since) and len(self._running) < _MAX_RUNNING // 2 and key not in running:
@@ -446,19 +450,14 @@ class Mirror:
         return bool(tracked and self._holdings and self._holdings.of(tracked))
 
     def _export(self, item: Item) -> Steps:
-        state, began = databases.state_of(item), self._now()
-        last_state, not_before = self._exported.get(item.path, ((), 0))
-        if state == last_state:
-            return
-        if began < not_before:
-            self._deferred[item.path] = item
-            return
-        try:
-            yield from self._files.export(item)
-        except databases.Unsettled:
-            state, self._deferred[item.path] = (), item
-        now = self._now()
-        self._exported[item.path] = state, now + max((now - began) * _EXPORT_REST, SECOND // 2)
+        database = self._files.database(item)
+        if self._now() >= database.resting_until:
+            for cost in self._files.export(item):
+                self._note_lag(item.path, database.lag + cost)
+                yield cost
+            if not database.unfinished:
+                return
+        self._deferred[item.path] = database
 
     def _walk(self, root: Root, folder: str) -> Steps:
         expected = {tracked.item.name: tracked for tracked in self._files.present_within(root, folder)}

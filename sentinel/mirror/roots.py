@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from sentinel.model.files import Location
+from sentinel.model.rows import TableSorter, in_one_group
 from sentinel.model.text import to_text
 
 _HEAD = 256 << 10
@@ -39,6 +40,7 @@ class Root:
     admits: Callable[[bytes], bool] | None = None  # shown the first bytes of a file that is not sealed yet
     reaches: Callable[[str], bool] | None = None  # False for a name that neither is nor holds anything to seal
     only: tuple[str, ...] | None = None  # the names that hold all that it reaches, if those are few
+    sort_rows: TableSorter = in_one_group  # of a database, into the groups that are exported one at a time
 
     @property
     def tops(self) -> tuple[str, ...]:

@@ -15,11 +15,12 @@ class Limits(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     decompressed_bytes: int = 4 << 30
 
 
-class Base(msgspec.Struct, frozen=True):
+class Base(msgspec.Struct, frozen=True, omit_defaults=True):
     """One agent's folder, relative to the home unless it is outside."""
 
     agent: str
     path: str
+    database: str | None = None  # if this file is all that the agent has there
 
 
 class Started(msgspec.Struct, frozen=True, tag="started"):

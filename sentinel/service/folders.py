@@ -11,7 +11,7 @@ from sentinel.agents.registry import AGENTS, agent_named
 from sentinel.config import Settings, nearest
 from sentinel.config.excluded import ExcludedFolders, with_former_homes
 from sentinel.config.paths import Pattern, in_home
-from sentinel.mirror.roots import Handling, Root
+from sentinel.mirror.roots import Handling, Root, is_within
 from sentinel.model.errors import SentinelError
 from sentinel.model.runs import Base
 from sentinel.model.text import path_of, text_of
@@ -64,6 +64,9 @@ class Folders:
         for agent in agents:
             for folder in agent.moved_folders(environ):
                 yield self.base(agent, folder if folder.startswith("~") else os.path.join(cwd, folder))
+            for folder, name in map(os.path.split, agent.moved_databases(environ)):
+                base = self.base(agent, folder)
+                yield base if agent.reaches(name) else Base(base.agent, base.path, text_of(name))
 
     def base(self, agent: Agent, folder: str) -> Base:
         return Base(agent.name, text_of(self.absolute(folder).removeprefix(self.home.rstrip("/") + "/")))
@@ -72,13 +75,14 @@ class Folders:
         return os.path.join(self.home, path_of(base.path))
 
     def root(self, base: Base) -> Root:
-        agent = agent_named(base.agent)
-        return Root(
+        agent, database, base = agent_named(base.agent), base.database, Base(base.agent, base.path)
+        root = Root(
             *(base.agent, base.path, self.folder_of(base), agent.watched),
             handling=partial(self._admitted, base) if self.exclusions.folders else partial(self.handling, agent),
             export=agent.export if type(agent).export is not Agent.export else None,
             admits=partial(self.exclusions.admits_export, base) if self.exclusions.folders else None,
         )
+        return _with_databases(root, agent, database) if root.export else root
 
     def handling(self, agent: Agent, name: str) -> Handling | None:
         """Whatever its project."""
@@ -116,3 +120,14 @@ class Folders:
             shared = self.shared.setdefault((base, name), SharedFile(self.exclusions, base))
             return replace(handling, mask=shared.mask)
         return handling if handling and (handling.database or self.exclusions.admits(base, name)) else None
+
+
+def _with_databases(root: Root, agent: Agent, database: str | None) -> Root:
+    """The names of an agent's databases are not all known beforehand, so the top of its folder is listed."""
+    if database:
+        return replace(root, watched=(path_of(database),), sort_rows=agent.sort_rows)
+
+    def reaches(name: str) -> bool:
+        return not name or any(is_within(name, top) for top in agent.watched) or agent.reaches(text_of(name))
+
+    return replace(root, watched=("",), only=agent.watched, reaches=reaches, sort_rows=agent.sort_rows)

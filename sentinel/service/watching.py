@@ -133,7 +133,7 @@ class Watching:
                 folder = plan.folders.folder_of(base)
                 fresh = base not in sealer.bases and len(sealer.bases) < _MAX_BASES
                 known = {os.path.realpath(root.folder) for root in self._mirror.roots if root.agent not in HOLDERS}
-                if fresh and os.path.realpath(folder) not in known and _is_owned(folder, plan.owner):
+                if fresh and (base.database or os.path.realpath(folder) not in known) and _is_owned(folder, plan.owner):
                     log.info("Also watching %s, where a running agent keeps its sessions.", folder)
                     sealer.add_base(base)
 

@@ -3,12 +3,11 @@
 Where the product has a catch-all behind a parser, the function here goes beneath it.
 """
 
-import io
 import json
 import os
 import sqlite3
 import zipfile
-from contextlib import closing, suppress
+from contextlib import suppress
 from datetime import datetime
 from functools import partial
 from itertools import islice
@@ -43,6 +42,8 @@ from sentinel.memory.check import check_folder
 from sentinel.memory.skills import commands, runs, tokens
 from sentinel.mirror import databases
 from sentinel.mirror.opening import Unreadable
+from sentinel.mirror.roots import Handling, Item, Root
+from sentinel.mirror.sqlite.pages import Damaged
 from sentinel.model.clock import DAY
 from sentinel.model.errors import SentinelError
 from sentinel.model.rules import RuleFile
@@ -143,14 +144,21 @@ def btf(data, _):
 
 def opencode_database(data, folder):
     """The mirror reports any error of a database as its reason to skip it. What is looked for is a hang."""
-    (folder / "copy.db").write_bytes(data)
-    copy = databases.Copy(folder / "copy.db")
-    expected = (sqlite3.Error, ValueError, Unreadable, MemoryError)
-    with closing(copy.connection), suppress(*expected):
-        for name, lines in AGENTS["opencode"].export(copy.connection):
-            assert "/" not in name
-            list(copy.write(lines, file := io.BytesIO()))
-            transcript(AGENTS["opencode"], file.getvalue()[:16384], folder)
+    agent = AGENTS["opencode"]
+    (folder / "opencode.db").write_bytes(data)
+    root = Root(agent.name, "", str(folder), agent.watched, lambda _: None, agent.export, sort_rows=agent.sort_rows)
+    item = Item(root, "opencode.db", Handling(None))
+
+    def seal(name, file):
+        assert "/" not in name
+        sealed.append(os.pread(file.fileno(), 16384, 0))
+        yield 0
+
+    sealed, database = [], databases.Database(item, os.geteuid(), folder / "scratch", lambda: 0, live=False)
+    with suppress(sqlite3.Error, ValueError, Unreadable, Damaged):
+        list(database.look(seal, lambda _: None))
+    for lines in sealed:
+        transcript(agent, lines, folder)
 
 
 def schedule(data, _):

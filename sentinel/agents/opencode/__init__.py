@@ -1,18 +1,23 @@
 """OpenCode, which keeps its sessions in SQLite, beside its credentials."""
 
+import os
+import re
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 from urllib.parse import unquote
 
+from sentinel.agents import unknown
 from sentinel.agents.base import Agent, Loss, Memory, Place, Role
 from sentinel.agents.fields import Json, as_object, as_text, is_program
-from sentinel.agents.opencode import housekeeping, records, tables
+from sentinel.agents.opencode import housekeeping, records, schema, storage, tables, unknown_rows
 from sentinel.agents.parts import Part
 from sentinel.agents.projects import AgentFiles, Project, first_named
 from sentinel.model.calls import Event
+from sentinel.model.rows import RowSorter
 
-_DATABASE = "opencode.db"
+_CHANNEL = re.compile(r"opencode(-[^/]*)?\.db")
+_NO_DATABASE = ("-wal", "-shm", "-journal", ".json", ".jsonl", ".toml", ".log")
 
 
 class OpenCode(Agent):
@@ -23,18 +28,39 @@ class OpenCode(Agent):
     folder_flags = ("--dir", "")
     server_words = ("serve", "web", "acp")
     upkeep_words = ("session", "delete")
-    watched = (_DATABASE,)
+    watched = ("opencode.db", storage.FOLDER)
 
     def moved_folders(self, environ: Mapping[str, str]) -> list[str]:
         return [f"{data.rstrip('/')}/opencode" for data in super().moved_folders(environ)]
 
+    def moved_databases(self, environ: Mapping[str, str]) -> list[str]:
+        name = environ.get("OPENCODE_DB", "")
+        folder = next(iter(self.moved_folders(environ)), f"~/{self.folder}")
+        return [os.path.join(folder, name)] if name not in ("", ":memory:") else []
+
+    def reaches(self, name: str) -> bool:
+        return bool(_CHANNEL.fullmatch(name.partition("/")[0]))
+
     def place(self, name: str) -> Place | None:
-        if name == _DATABASE:
-            return Place(Role.DATABASE)
+        """`OPENCODE_DB` can give a database any name. Only those that are watched or reached are asked about."""
         top, _, leaf = name.partition("/")
-        if top == _DATABASE and leaf.endswith(".jsonl"):
-            return Place(Role.TRANSCRIPT, unquote(leaf.removesuffix(".jsonl")))
-        return None
+        if top == storage.FOLDER:
+            return storage.place(leaf)
+        if not top or top.endswith(_NO_DATABASE) or unknown.is_credential(top):
+            return None
+        if not leaf:
+            return Place(Role.DATABASE)
+        if "/" in leaf or not leaf.endswith(".jsonl"):
+            return None
+        session = unquote(leaf.removesuffix(".jsonl").partition("+")[0])
+        return (
+            Place(Role.UNKNOWN, session or None)
+            if leaf.endswith(unknown_rows.SUFFIX)
+            else Place(Role.TRANSCRIPT, session)
+        )
+
+    def sort_rows(self, table: str, columns: Sequence[str]) -> RowSorter | None:
+        return schema.sorter(table, columns)
 
     def export(self, database: sqlite3.Connection) -> Iterator[tuple[str, Iterable[bytes]]]:
         return tables.sessions(database)
@@ -48,14 +74,18 @@ class OpenCode(Agent):
     def describe(self, record: Mapping[str, Any]) -> tuple[str | None, str]:
         identity, table = super().describe(record)
         data = as_object(record.get("data"))
-        kind = as_text(data.get("type")) or as_text(data.get("role"))
+        kind = (
+            as_text(data.get("type")) or as_text(data.get("role")) or as_text(record.get("kind", record.get("table")))
+        )
         return identity, f"{kind} {table}" if kind else table
 
     def project_of(self, name: str, files: AgentFiles) -> Project:
+        if name.startswith(f"{storage.FOLDER}/"):
+            return Project(storage.directory(name, files))
         return Project(first_named(files, [name], lambda row: row.get("directory")))
 
     def is_process(self, exe: str, argv: Sequence[str]) -> bool:
-        return any(is_program(exe, argv, name) for name in ("opencode", ".opencode", "opencode.exe"))
+        return any(is_program(exe, argv, name) for name in ("opencode", ".opencode", "opencode.exe", "opencode2"))
 
     def explain(self, loss: Loss) -> str | None:
-        return housekeeping.explain(loss)
+        return unknown_rows.explain(loss) if loss.place.role is Role.UNKNOWN else housekeeping.explain(loss)

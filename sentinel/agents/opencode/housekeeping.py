@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from sentinel.agents.base import Loss
 from sentinel.agents.evidence import rows
 from sentinel.agents.fields import Json, arguments_of, as_object, as_text, try_object
+from sentinel.agents.opencode.records import ARRIVING, kind_of, tools_of
 
 _PROGRESS = "OpenCode completing rows that were unfinished"
 
@@ -16,7 +17,7 @@ def explain(loss: Loss) -> str | None:
     if loss.how == "deleted":
         return _deletion(loss)
     old, new = _Session(rows(loss.before())), _Session(rows(loss.after()))
-    removed = [identity for identity in old.order if identity not in new.open]
+    removed = [identity for identity in old.order if identity not in new.open and identity not in old.notes]
     changed = [row for row in rows(loss.lost) if str(row.get("id")) in new.open or not row]
     added = {str(row.get("id")): row for row in rows(loss.added)}
     if not all(_may_become(row, added.get(str(row.get("id")), {}), old) for row in changed):
@@ -42,12 +43,22 @@ class _Session:
         self.undone_from: str | None = None
         self.last_message: str | None = None
         self.running = False
+        self.notes: set[str] = set()  # of a switch of model or agent, which stand in until the first message
         for row in lines:
             identity, data = str(row.get("id")), as_object(row.get("data"))
             if row.get("type") == "session":
                 mark = try_object(as_text(row.get("revert")))
                 self.undone_from = as_text(mark.get("partID")) or as_text(mark.get("messageID"))
                 self.open[identity] = False
+            elif row.get("type") == "session_message":
+                statuses = [
+                    data.get("status"),
+                    *(as_object(each.get("state")).get("status") for each in tools_of(data)),
+                ]
+                replying = kind_of(row) == "assistant" and "completed" not in as_object(data.get("time"))
+                self.open[identity] = replying or any(each in (*ARRIVING, "running") for each in statuses)
+                self.running |= "running" in statuses
+                self.notes |= set() if kind_of(row) else {identity}
             elif row.get("type") != "part":
                 self.last_message = identity
                 self.open[identity] = data.get("role") != "user" and "completed" not in as_object(data.get("time"))
@@ -67,9 +78,34 @@ def _may_become(old: Json, new: Json, session: _Session) -> bool:
     if old.get("type") == "session":
         return all(old.get(key) == new.get(key) for key in ("parent_id", "time_created"))
     was, now = as_object(old.get("data")), as_object(new.get("data"))
+    if old.get("type") == "session_message":
+        same_kind = old.get("kind") in (None, new.get("kind"))
+        return same_kind and (
+            _completes(was, now) if session.open.get(str(old.get("id"))) else _said(was) == _said(now)
+        )
     if session.open.get(str(old.get("id"))):
         return as_object(was.get("state")).get("status") != "running" or _asked(was) == _asked(now)
     return _without_marks(was) == _without_marks(now)
+
+
+def _completes(was: Json, now: Json) -> bool:
+    """OpenCode 2 keeps a reply's calls in its one row. Those that had ended stay, and the running keep their input."""
+    later = iter(tools_of(now))
+    for tool in tools_of(was):
+        status = as_object(tool.get("state")).get("status")
+        if status not in ARRIVING:
+            fixed = _request if status == "running" else dict
+            if not any(fixed(each) == fixed(tool) for each in later):
+                return False
+    return was.get("command") == now.get("command")
+
+
+def _request(tool: Json) -> Json:
+    return {"id": tool.get("id"), "name": tool.get("name"), "input": as_object(tool.get("state")).get("input")}
+
+
+def _said(data: Json) -> Json:
+    return {name: value for name, value in data.items() if name not in ("cost", "tokens", "snapshot")}
 
 
 def _may_appear(row: Json, old: _Session, new: _Session) -> bool:

@@ -1,5 +1,6 @@
 """Turns the lines that `tables` writes into events."""
 
+import posixpath
 import re
 from collections.abc import Iterator
 
@@ -21,6 +22,12 @@ from sentinel.agents.file_tools import changed_paths
 from sentinel.model.calls import Call, Event, Outcome, Prompt, Result, UnknownShape
 from sentinel.model.clock import MILLISECOND
 
+ARRIVING = ("pending", "streaming")  # the statuses of a call whose arguments are not complete
+_SHELLS = ("bash", "shell")
+_KINDS = (
+    *(None, "user", "assistant", "system", "synthetic", "skill", "compaction", "idle"),
+    *("agent-switched", "model-switched", "location-switched"),
+)
 _REFUSAL = re.compile(r"(Error: )?The user (rejected permission|has specified a rule)")
 
 
@@ -34,7 +41,9 @@ def read(record: bytes, memory: Memory) -> list[Event]:
         time = as_time(as_object(data.get("time")).get("created"), MILLISECOND)
         return [Prompt(time)] if time and not _is_copy(time, memory) else []
     elif table == "part" and data.get("type") == "tool":
-        return list(_tool(data, memory))
+        return list(_part(data, as_text(row.get("id")), memory))
+    elif table == "session_message":
+        return list(_message(row, memory))
     elif names_a_call(data.get("type")) or any(each.get("type") == "tool" for each in as_objects(data.get("content"))):
         return [UnknownShape(memory.get("version"))]
     return []
@@ -47,6 +56,10 @@ def converse(row: Json, memory: Memory) -> Iterator[parts.Part]:
         created = as_time(as_object(data.get("time")).get("created"), MILLISECOND)
         memory.update(role=as_text(data.get("role")), said=created)
         return
+    if row.get("type") == "session_message":
+        said = () if row.get("copy") else _said(row)
+        yield from (msgspec.structs.replace(part, time=time_of(row)) for part in said)
+        return
     found = list(parts.of_message(memory.get("role"), data)) if "text" in data else []
     if data.get("type") == "tool":
         state = as_object(data.get("state"))
@@ -56,24 +69,105 @@ def converse(row: Json, memory: Memory) -> Iterator[parts.Part]:
     yield from (msgspec.structs.replace(part, time=memory.get("said")) for part in found)
 
 
-def _tool(part: Json, memory: Memory) -> Iterator[Event]:
-    call, tool, state = as_text(part.get("callID")), as_text(part.get("tool")), as_object(part.get("state"))
-    if not call or not tool or not state:
+def time_of(row: Json) -> int | None:
+    data = as_object(row.get("data"))
+    times = as_object(data.get("time") or as_object(data.get("state")).get("time"))
+    return as_time(times.get("created", times.get("start", row.get("time_created"))), MILLISECOND)
+
+
+def kind_of(row: Json) -> str | None:
+    """Of a row of `session_message`. Those that OpenCode 1 wrote are sealed without it."""
+    data = as_object(row.get("data"))
+    shapes = (("content", "assistant"), ("command", "shell"), ("text", "user"))
+    return as_text(row.get("kind")) or next((kind for field, kind in shapes if field in data), None)
+
+
+def tools_of(data: Json) -> list[Json]:
+    return [block for block in as_objects(data.get("content")) if block.get("type") == "tool"]
+
+
+def _part(part: Json, record: str | None, memory: Memory) -> Iterator[Event]:
+    state = as_object(part.get("state"))
+    times = as_object(state.get("time"))
+    return _tool(part.get("callID"), part.get("tool"), state, (times.get("start"), times.get("end")), memory, record)
+
+
+def _message(row: Json, memory: Memory) -> Iterator[Event]:
+    kind, data, time = kind_of(row), as_object(row.get("data")), time_of(row)
+    # The upgrade to OpenCode 2 copies a message, with its id, from rows that stay where they are.
+    record = None if row.get("copy") else as_text(row.get("id"))
+    if kind == "user" and time and record and not _is_copy(time, memory):
+        yield Prompt(time)
+    elif kind == "shell" and (call := _shell_id(row)):
+        command, copied = as_text(data.get("command")), _is_copy(time, memory)
+        yield Call(call, "shell", command, time, memory.get("cwd"), copied, typed=True)
+        if end := as_time(as_object(data.get("time")).get("completed"), MILLISECOND):
+            yield Result(call, Outcome.RAN, end, as_statuses(data.get("exit")))
+    elif kind not in _KINDS:
+        yield UnknownShape(memory.get("version"), f"messages of type `{(kind or '')[:40]}`")
+    if any(names_a_call(block.get("type")) for block in as_objects(data.get("content"))):
+        yield UnknownShape(memory.get("version"))
+    for position, tool in enumerate(tools_of(data)):
+        times, state = as_object(tool.get("time")), as_object(tool.get("state"))
+        span = times.get("ran", times.get("created")), times.get("completed")
+        yield from _tool(tool.get("id"), tool.get("name"), state, span, memory, record, position)
+
+
+def _tool(
+    call: object,
+    tool: object,
+    state: Json,
+    span: tuple[object, object],
+    memory: Memory,
+    record: str | None,
+    position: int = 0,
+) -> Iterator[Event]:
+    if not (call and isinstance(call, str) and tool and isinstance(tool, str) and state):
         yield UnknownShape(memory.get("version"))
         return
-    status, times = state.get("status"), as_object(state.get("time"))
-    if status == "pending":
-        return  # its arguments are still arriving
-    start, end = as_time(times.get("start"), MILLISECOND), as_time(times.get("end"), MILLISECOND)
-    command = as_text(as_object(state.get("input")).get("command")) if tool == "bash" else None
-    paths = changed_paths(tool, state.get("input"))
-    yield Call(call, tool, command, start, memory.get("cwd"), _is_copy(start, memory), paths=paths)
+    status, given = state.get("status"), as_object(state.get("input"))
+    if status in ARRIVING:
+        return
+    start, end = (as_time(each, MILLISECOND) for each in span)
+    command = as_text(given.get("command")) if tool in _SHELLS else None
+    cwd, copied = memory.get("cwd"), record is None or _is_copy(start, memory)
+    if command and (folder := as_text(given.get("workdir"))):
+        cwd = posixpath.join(cwd or "", folder)
+    paths = changed_paths(tool, given)
+    yield Call(call, tool, command, start, cwd, copied, paths=paths, record=record, position=position)
     if status == "completed":
         yield Result(call, Outcome.RAN, end, as_statuses(as_object(state.get("metadata")).get("exit")))
     elif status == "error":
-        yield Result(
-            call, Outcome.NOT_RUN if _REFUSAL.match(as_text(state.get("error")) or "") else Outcome.UNKNOWN, end
-        )
+        refused = as_object(state.get("error")).get("type") == "permission.rejected" or _REFUSAL.match(_error(state))
+        yield Result(call, Outcome.NOT_RUN if refused else Outcome.UNKNOWN, end)
+
+
+def _said(row: Json) -> Iterator[parts.Part]:
+    kind, data = kind_of(row), as_object(row.get("data"))
+    if kind == "shell":
+        yield parts.call(_shell_id(row), "shell", {"command": data.get("command")})
+        if output := data.get("output"):
+            yield parts.result(_shell_id(row), as_object(output).get("output", output))
+    yield from parts.of_message(kind, as_text(data.get("text", data.get("summary"))))
+    for block in as_objects(data.get("content")):
+        if block.get("type") != "tool":
+            yield from parts.of_message(kind, block)
+            continue
+        state = as_object(block.get("state"))
+        yield parts.call(block.get("id"), block.get("name"), state.get("input"))
+        if "content" in state or "error" in state:
+            yield parts.result(block.get("id"), state.get("content") or _error(state))
+
+
+def _shell_id(row: Json) -> str | None:
+    """A fork gives the row a new id, and keeps the shell's."""
+    data = as_object(row.get("data"))
+    return as_text(data.get("shellID", data.get("callID", row.get("id"))))
+
+
+def _error(state: Json) -> str:
+    error = state.get("error")
+    return as_text(as_object(error).get("message", error)) or ""
 
 
 def _is_copy(time: int | None, memory: Memory) -> bool:

@@ -1,0 +1,200 @@
+"""The mirror reads a database's pages by itself. SQLite is the judge of what they hold."""
+
+import json
+import os
+import random
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from sentinel.agents.opencode import OpenCode
+from sentinel.mirror.sqlite.pages import Pages
+
+DATABASE = ".local/share/opencode/opencode.db"
+_TABLES = """
+CREATE TABLE session (id TEXT PRIMARY KEY, directory TEXT);
+CREATE TABLE message (id TEXT PRIMARY KEY, session_id TEXT, time_created INTEGER, data TEXT);
+CREATE TABLE part (id TEXT PRIMARY KEY, message_id TEXT, session_id TEXT, data TEXT);
+"""
+
+
+@pytest.fixture
+def connect(home):
+    opened = []
+
+    def connect(*pragmas):
+        path = home / DATABASE if opened else home.write(DATABASE, b"")
+        opened.append(db := sqlite3.connect(path, timeout=0, isolation_level=None))
+        db.executescript("".join(f"PRAGMA {each};" for each in (*pragmas, "synchronous = OFF")))
+        db.executescript(_TABLES if len(opened) == 1 else "")
+        return db
+
+    yield connect
+    for db in opened:
+        db.close()
+
+
+def say(db, session, number, text):
+    db.execute("INSERT OR IGNORE INTO session VALUES (?, '/work')", (f"ses_{session}",))
+    row = (f"msg_{number:05}", f"ses_{session}", number, json.dumps({"text": text}))
+    db.execute("INSERT OR REPLACE INTO message VALUES (?, ?, ?, ?)", row)
+
+
+def by_sqlite(db):
+    with closing(sqlite3.connect(":memory:")) as copy:
+        for statement in db.iterdump():
+            copy.execute(statement)
+        return {f"{DATABASE}/{name}": b"".join(lines) for name, lines in OpenCode().export(copy)}
+
+
+def change(db, chance):
+    number, text = chance.randrange(300), chance.randbytes(chance.choice([5, 100, 900, 4000])).hex()
+    match chance.choice([*"sssssskkudd", "session", "checkpoint", "vacuum"]):
+        case "s":
+            for offset in range(chance.randrange(12)):
+                say(db, chance.randrange(6), number + offset, text)
+        case "k":
+            rows = [(text[:300], f"ses_{number % 6}", each - 2**40, each / 7) for each in range(number, number + 9)]
+            db.executemany("INSERT OR REPLACE INTO notes VALUES (?, ?, ?, ?)", rows)
+        case "u":  # of the same length, which changes nothing but the last overflow page
+            edit = "substr(data, 1, length(data) - 3) || ? || '\"}'"
+            db.execute(f"UPDATE message SET data = {edit} WHERE time_created % 9 = ?", (text[0], number % 9))
+        case "d":
+            db.execute("DELETE FROM message WHERE time_created BETWEEN ? AND ?", (number, number + 40))
+            db.execute("DELETE FROM notes WHERE number % 5 = ?", (-(number % 5),))
+        case "session":
+            db.execute("DELETE FROM session WHERE id = ?", (f"ses_{number % 6}",))
+        case "checkpoint":
+            db.execute(f"PRAGMA wal_checkpoint({chance.choice(['PASSIVE', 'RESTART', 'TRUNCATE'])})")
+        case "vacuum":
+            db.execute("VACUUM")
+
+
+@pytest.mark.parametrize(
+    "pragmas",
+    [
+        ("page_size = 512", "journal_mode = WAL", "wal_autocheckpoint = 150"),
+        ("page_size = 65536", "encoding = 'UTF-16be'", "journal_mode = WAL"),
+        ("page_size = 1024", "auto_vacuum = FULL", "journal_mode = PERSIST"),
+        ("journal_mode = DELETE",),
+    ],
+)
+def test_the_mirror_agrees_with_sqlite_whatever_happens_while_it_reads(live, connect, monkeypatch, pragmas):
+    db, chance, read = connect(*pragmas), random.Random(os.environ.get("SEED", 1)), Pages.read_checkpointed
+    db.execute("CREATE TABLE notes (note, session_id, number, share, PRIMARY KEY (number, session_id)) WITHOUT ROWID")
+    pending = []
+
+    def read_beside_a_writer(pages, page):
+        if pending and chance.random() < 0.2:
+            change(db, pending.pop())
+        return read(pages, page)
+
+    monkeypatch.setattr(Pages, "read_checkpointed", read_beside_a_writer)
+    monkeypatch.setattr("sentinel.mirror.databases._TICK_NS", 0)
+    for _ in range(15):
+        for _ in range(chance.randrange(6)):
+            change(db, chance)
+        pending += [chance] * 4
+        live.scan()
+        pending.clear()
+        live.scan()
+        assert not live.skips()
+        expected, present = by_sqlite(db), live.present()
+        assert present.keys() == expected.keys()
+        assert all(present[name] == expected[name] for name in present if "unknown" not in name)
+        assert all(present[name].count(b"\n") == expected[name].count(b"\n") for name in present)
+
+
+@pytest.mark.parametrize("mode", ["WAL", "WAL, closed after each write", "WAL, cut after each write", "DELETE"])
+def test_a_new_row_is_sealed_without_reading_the_others(live, connect, monkeypatch, mode):
+    db = connect(f"journal_mode = {mode.partition(',')[0]}")
+    db.execute("BEGIN")
+    for number in range(3000):
+        say(db, number // 10, number, "x" * 3000)
+    db.execute("COMMIT")
+    db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+    live.scan()
+    reads, read = [], Pages.read
+    monkeypatch.setattr(Pages, "read", lambda pages, page: reads.append(page) or read(pages, page))
+    monkeypatch.setattr("sentinel.mirror.databases._URGENT_SWEEP_BYTES", 1 << 10)
+    monkeypatch.setattr("sentinel.mirror.databases._SWEEP_BYTES", 1 << 10)
+
+    say(db, 7, 5000, "a brief word")
+    if "cut" in mode:
+        db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+    if "closed" in mode:
+        db.close()
+    live.ahead += 1_000_000
+    live.hint(DATABASE)
+    live.drain()
+
+    assert b"a brief word" in live.present()[f"{DATABASE}/ses_7.jsonl"]
+    assert len(set(reads)) < 700
+
+
+def test_an_edit_of_the_file_itself_is_found(home, live, connect):
+    db = connect("journal_mode = WAL")
+    for number in range(600):
+        say(db, number // 10, number, f"word{number}." + "x" * 3000)
+    db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+    live.restart()
+    live.scan()
+    with (home / DATABASE).open("r+b") as file:
+        file.seek(file.read().index(b"word305."))
+        file.write(b"WORD")
+    live.hint(DATABASE)
+    live.settle()
+    assert b"WORD305." in live.present()[f"{DATABASE}/ses_30.jsonl"]
+
+
+@pytest.mark.parametrize("mode", ["WAL", "DELETE"])
+def test_what_is_not_committed_is_not_seen(live, connect, mode):
+    db = connect(f"journal_mode = {mode}", "cache_size = 1")
+    db.execute("PRAGMA synchronous = FULL")
+    for number in range(40):
+        say(db, 1, number, "kept" * 900)
+    live.scan()
+    before = live.files()
+    db.execute("BEGIN")
+    db.execute("UPDATE message SET data = replace(data, 'kept', 'gone')")
+    live.hint(DATABASE)
+    live.ahead += 1_000_000
+    live.drain()
+    assert live.files() == before
+    db.execute("COMMIT")
+    live.scan()
+    assert b"kept" not in live.present()[f"{DATABASE}/ses_1.jsonl"]
+
+
+def test_a_frame_that_sqlite_would_ignore_is_ignored(home, scanning, connect):
+    db = connect("journal_mode = WAL")
+    say(db, 1, 1, "first")
+    say(db, 1, 1, "second")
+    wal = home / f"{DATABASE}-wal"
+    wal.write_bytes(wal.read_bytes().replace(b"second", b"forged"))
+    scanning.scan()
+    assert b"first" in scanning.data()
+    assert b"forged" not in scanning.data()
+
+
+def test_a_damaged_page_keeps_no_other_session_from_being_sealed(home, scanning, connect):
+    db = connect()
+    for number in range(30):
+        say(db, number, number, f"word{number}." + "x" * 3000)
+    with (home / DATABASE).open("r+b") as file:
+        file.seek(file.read().index(b"word9.") // 4096 * 4096)
+        file.write(b"\xff")
+    scanning.scan()
+    assert b"word29." in scanning.data()
+    assert "malformed" in scanning.skips()[DATABASE]
+
+
+def test_a_counter_that_runs_costs_the_store_nothing(live, connect):
+    db = connect()
+    db.executescript("CREATE TABLE heartbeat (host, beats); INSERT INTO heartbeat VALUES ('devbox', 0)")
+    live.scan()
+    before = live.files()
+    db.execute("UPDATE heartbeat SET beats = beats + 1")
+    live.scan()
+    assert live.files() == before != []
