@@ -39,6 +39,10 @@ def rule(round: Round, weigh: Weigh = weigh_all) -> None:
 
 def _ripe(round: Round, lost: list[Notice]) -> list[Notice]:
     horizon = round.horizon
+    if horizon.half_read:  # what is yet to be sealed would be taken for lost
+        ready = [n for n in lost if n.file and round.record.file(n.file).history.stream not in horizon.half_read]
+        round.wait(horizon.time + _QUIET if len(ready) < len(lost) else None)
+        lost = ready
     if not lost or horizon.final:
         return lost
     quiet, overdue = lost[-1].time + _QUIET, lost[0].time + _LONGEST_WAIT

@@ -274,7 +274,7 @@ class Files:
                 self._delete(tracked, None)
             why: Why = "cut" if differs == os.fstat(descriptor).st_size else "edited"
             why = "recreated" if not tracked.history.present else "replaced" if replaced else why
-            tracked.begin(why, tracked.history.size if differs is None else differs, self._now())
+            yield from tracked.begin(why, tracked.history.size if differs is None else differs, self._now())
         tracked.missed = False
 
     def _drain(self, tracked: Tracked, inode: int | None) -> Generator[int, None, bool]:

@@ -5,7 +5,7 @@ import math
 import os
 import resource
 import time
-from collections import Counter, OrderedDict, deque
+from collections import Counter, OrderedDict, defaultdict, deque
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -43,6 +43,7 @@ _MAX_OVERTAKING = 16  # live looks in a row, after which other work has a turn
 _LAST_BYTES = 64 << 20  # read from held files at a stop
 _SPARE_DESCRIPTORS = 96  # for running jobs, the store, the watcher and clients
 _MOVE_TIME = 100 * MILLISECOND  # for a missing file to turn up under another name
+_REWRITE_SECONDS = 2  # a rewrite in place is a cut, and then writes for that long
 _CHECK_TIME = 2 * SECOND
 _CHECK_BYTES_A_SECOND = 2 << 20  # under 1% of what one core compares
 _NO_DESCRIPTOR = (os.strerror(errno.EMFILE), os.strerror(errno.ENFILE))
@@ -57,7 +58,7 @@ class _Job:
     item: Item | None = None  # of a look
     imports: bool = False  # it is the first look at a file that a walk found
     spent: int = 0
-    began: float = field(default_factory=time.monotonic)
+    began: float = field(default_factory=time.monotonic)  # when it was asked for
 
     @property
     def accounts(self) -> tuple[Hashable, ...]:
@@ -137,6 +138,14 @@ class Mirror:
         jobs = (job.key for job in chain(self._running, self._long))
         left = chain(jobs, self._backlog, self._imports, (item.path for item in self._hinted))
         return not (self._walks or self._files.gone or self._deferred) and all(key in long for key in left)
+
+    @property
+    def half_read(self) -> tuple[bytes, ...]:
+        """The streams of the files that were rewritten, and of whose new content only a part is sealed yet."""
+        asked = [(job.key, job.began) for job in chain(self._running, self._long)]
+        asked += [(item.path, self._hinted.since_of(item.path)) for item in self._hinted]
+        files = ((self._files.by_path.get(path), since) for path, since in asked)
+        return tuple({each.history.stream for each, since in files if each and since < each.begun + _REWRITE_SECONDS})
 
     @property
     def rescanning(self) -> bool:
@@ -362,9 +371,9 @@ class Mirror:
         barred = keys | {each for each in shares if isinstance(each, str) and self._has_had_share(each)}
         lanes = (job.lane for job in self._running)
         if turn := self._hinted.take(barred, lanes, lambda lane: lane[2] or not (crowded or self._has_had_share(lane))):
-            item, lane = turn
+            item, lane, since = turn
             self._overtaken += 1
-            return _Job(item.path, self._visit(item, thorough=False), lane, follows=lane[2], item=item)
+            return _Job(item.path, self._visit(item, thorough=False), lane, follows=lane[2], item=item, began=since)
         self._overtaken = 0
         return self._found_job(keys, crowded)
 
@@ -396,19 +405,26 @@ class Mirror:
         kins = {_kin(tracked.item) for tracked in missing}
         for item in [item for item in self._imports.values() if _kin(item) in kins]:
             self._put_first(item, self._backlog)
-        awaited = (item for item in chain(self._hinted, self._backlog.values()) if _kin(item) in kins)
-        jobs = [job for job in chain(self._running, self._long) if job.item and _kin(job.item) in kins]
-        keys, read = self._keys(), {}
-        for item in awaited:
-            if item.path not in keys and not ((known := self._files.by_path.get(item.path)) and known.history.present):
-                read[_kin(item)] = 0
-        for job in jobs:
-            assert job.item
-            job.imports = False
-            read[_kin(job.item)] = min(job.spent, read.get(_kin(job.item), job.spent))
+        keys, unread = self._keys(), set()
+        for item in chain(self._hinted, self._backlog.values()):
+            known = self._files.by_path.get(item.path)
+            if item.path not in keys and not (known and known.history.present):
+                unread.add(_kin(item))
+        # When each was asked for, and how much it has read.
+        looks: defaultdict[Hashable, list[tuple[float, int]]] = defaultdict(list)
+        for item in self._hinted:
+            looks[_kin(item)] += [] if item.path in keys else [(self._hinted.since_of(item.path), 0)]
+        for job in chain(self._running, self._long):
+            if job.item and _kin(job.item) in kins:
+                job.imports = False
+                first = job.lane is None or not job.follows
+                looks[_kin(job.item)].append((-math.inf if first else job.began, job.spent))
         for tracked in missing:
+            kin = _kin(tracked.item)
+            went = time.monotonic() - (self._now() - self._files.gone[tracked] - _MOVE_TIME) / SECOND
             # No heir needs more reading than this to show that it is one, however large it has become.
-            enough = read.get(_kin(tracked.item), math.inf) > _LONG + 2 * tracked.history.size
+            most = _LONG + 2 * tracked.history.size
+            enough = kin not in unread and all(asked > went or spent > most for asked, spent in looks[kin])
             if enough and tracked.item.path not in keys and tracked.item.path not in self._hinted:
                 self._files.bury(tracked)
 

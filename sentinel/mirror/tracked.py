@@ -4,7 +4,9 @@ The steps are generators. Each yields the number of bytes that it handled, so th
 while live ones are served.
 """
 
+import math
 import os
+import time
 from collections.abc import Generator, Iterator
 from typing import Literal
 
@@ -15,6 +17,7 @@ from sentinel.model import sparse
 from sentinel.model.clock import SECOND
 from sentinel.model.entries import Kind, draft, new_stream
 from sentinel.model.files import (
+    NULS,
     Begun,
     Copied,
     FileHistory,
@@ -34,11 +37,12 @@ Why = Literal["cut", "edited", "replaced", "recreated"]
 _TAIL = 4096
 # A file that was written live has a body for each append. With a step for each, it would wait out an import.
 _STEP_BYTES, _STEP_BODIES = 256 << 10, 64
+_COPY_BYTES = 8 << 20
 _DONOR_TIME = 2 * SECOND  # an in-place rewrite shows as a cut, and a moment later as growth
 
 
 class Tracked:
-    __slots__ = ("_donor", "_out", "checked", "grown", "history", "item", "looked", "missed")
+    __slots__ = ("_donor", "_out", "begun", "checked", "grown", "history", "item", "looked", "missed")
 
     def __init__(self, item: Item, history: FileHistory, out: Outbox) -> None:
         self.item, self.history = item, history
@@ -49,6 +53,7 @@ class Tracked:
         self.looked: Fingerprint | None = seen.fingerprint if seen else None  # as of the last look
         self.checked = bool(seen and current and not seen.racy)  # and every byte was then compared
         self.grown: int | None = seen.grown if seen and current else None
+        self.begun = -math.inf  # when this process began its last generation
         self.missed = False  # its name was seen to be gone
 
     @classmethod
@@ -68,6 +73,8 @@ class Tracked:
     def record(self, record: FileRecord) -> None:
         self._out.add(draft(Kind.FILE, record, self.history.stream))
         self.history.apply(record)
+        if isinstance(record, Copied):
+            self._out.weight += 2 * min(record.length, _COPY_BYTES)
 
     def note_seen(self, target: str | None) -> None:
         """Seal the state of the last look, so that the next start need not read the file again."""
@@ -126,14 +133,28 @@ class Tracked:
         status, known = os.fstat(descriptor), self.looked
         return known is not None and (status.st_size, status.st_mtime_ns) == (known.size, known.mtime_ns)
 
-    def begin(self, why: Why, common: int, now: int) -> None:
+    def begin(self, why: Why, common: int, now: int) -> Steps:
         """Start a generation with the first `common` bytes of the last one."""
-        previous = self.generation
+        previous, self.begun = self.generation, time.monotonic()
         if self.history.size > common:
             self._donor = (previous, common, now + _DONOR_TIME)
         self.record(Begun(self.at, why))
-        if common:
-            self.record(Copied(self.at, previous, 0, common))
+        # In parts, since the index reads them again, and takes no other entry meanwhile.
+        start = end = stored = 0
+        for offset, length in self.history.generations[previous - 1].pieces(0, common):
+            end, stored = end + length, stored + (0 if offset == NULS else length)
+            while stored > _COPY_BYTES:
+                stored -= _COPY_BYTES
+                self._copy(previous, start, end - stored - start)
+                start = end - stored
+                yield _COPY_BYTES
+        if start < common:
+            self._copy(previous, start, common - start)
+
+    def _copy(self, generation: int, offset: int, length: int) -> None:
+        if self.history.growing != self.generation:  # a file that lost its name was read meanwhile
+            self.record(Resumed(self.at, self.generation))
+        self.record(Copied(self.at, generation, offset, length))
 
     def extend(self, descriptor: int, generation: int, now: int) -> Steps:
         """Seal what the descriptor holds beyond that generation's end, up to its present size."""

@@ -1,5 +1,6 @@
 """The files that wait for a live look. Folders take turns, so that a flood in one session holds up no other."""
 
+import math
 import time
 from collections import Counter, OrderedDict
 from collections.abc import Callable, Collection, Iterable, Iterator
@@ -32,6 +33,9 @@ class Turns:
     def since(self) -> float | None:
         return next(iter(self._paths.values()), None)
 
+    def since_of(self, path: str) -> float:
+        return self._paths.get(path, math.inf)
+
     @property
     def has_known(self) -> bool:
         return any(known for _, _, known in self._lanes)
@@ -45,20 +49,20 @@ class Turns:
 
     def take(
         self, paths: Collection[str], lanes: Iterable[Lane | None], is_open: Callable[[Lane], bool]
-    ) -> tuple[Item, Lane] | None:
-        """Given the paths and the lanes of the looks that are under way."""
+    ) -> tuple[Item, Lane, float] | None:
+        """Given the paths and the lanes of the looks that are under way. It also says since when the item waited."""
         running = Counter(lanes)
         fair = self._in_a_row >= _MOST_IN_A_ROW
         for lane, waiting in self._lanes.items() if fair else sorted(self._lanes.items(), key=_is_new):
             has_room = running[lane] < _MAX_RUNNING and is_open(lane)
             if has_room and (path := next((each for each in waiting if each not in paths), None)):
-                del self._paths[path]
+                since = self._paths.pop(path)
                 self._in_a_row = (self._in_a_row + 1) * lane[2]
                 item = waiting.pop(path)
                 self._lanes.move_to_end(lane)
                 if not waiting:
                     del self._lanes[lane]
-                return item, lane
+                return item, lane, since
         return None
 
 

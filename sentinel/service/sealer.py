@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
 from pathlib import Path
 
+import msgspec
 import psutil
 
 from sentinel import __version__
@@ -292,7 +293,7 @@ class Sealer:
         self._lull.reset()
         self.mirror.reset_intake()
         if judge and self.judging.wants(horizon):
-            self.judging.ask(horizon)
+            self.judging.ask(msgspec.structs.replace(horizon, half_read=self.mirror.half_read))
         elif not judge and self.judging.wants_indexing(horizon) and not self._needs_every_core:
             self.judging.ask(horizon, judge=False)
 

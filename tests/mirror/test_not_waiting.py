@@ -7,7 +7,7 @@ import zstandard
 from sentinel.agents import framing
 from sentinel.agents.base import Place, Role
 from sentinel.agents.registry import agent_named
-from sentinel.mirror import follower
+from sentinel.mirror import follower, tracked
 from sentinel.model.clock import SECOND
 from sentinel.model.runs import Limits
 
@@ -90,3 +90,22 @@ def test_a_loss_that_is_weighed_apart_is_reported(sentinel, home):
         large.unlink()
         (finding,) = sentinel.scan()
         assert "33 records lost" in finding["summary"]
+
+
+def test_a_long_common_start_is_named_in_parts_and_the_file_is_half_read_meanwhile(home, live, monkeypatch):
+    monkeypatch.setattr(tracked, "_COPY_BYTES", MIB)
+    path = home.write(name := home.session().side_file("tool-results/large.txt"), b"x" * 10 * MIB)
+    live.scan()
+    with path.open("r+b") as file:
+        os.pwrite(file.fileno(), b"y", 9 * MIB + 5)
+    live.mirror.reset_intake()
+    live.mirror.restrained = True
+    live.hint(name)
+    step_until(live, lambda: live.mirror.waiting)
+    assert len(live.generations(name)[1]) < 4 * MIB
+    assert len(live.mirror.half_read) == 1
+
+    live.mirror.reset_intake()
+    live.settle()
+    assert live.generations(name) == [b"x" * 10 * MIB, path.read_bytes()]
+    assert live.mirror.half_read == ()
