@@ -14,6 +14,7 @@ from sentinel.agents import parts
 from sentinel.agents.fields import Json, as_object
 from sentinel.agents.projects import AgentFiles, Project, SharedLine, by_header
 from sentinel.model.calls import Event
+from sentinel.model.clock import parse_time
 from sentinel.model.rows import RowSorter, in_one_group
 
 
@@ -33,6 +34,7 @@ class Place(msgspec.Struct, frozen=True):
     role: Role
     session: str | None = None
     document: bool = False  # one JSON value, which `Agent.split` cuts into records; otherwise a record a line
+    text: bool = False  # a document that is plain text, which `Agent.split` is given as a string
 
 
 class Loss(msgspec.Struct, frozen=True):
@@ -96,6 +98,14 @@ class Agent:
         """What a record says to a reader. A call that `read` finds, and this does not, is shown all the same."""
         message = as_object(record.get("message")) or record
         return parts.of_message(message.get("role", record.get("role")), message.get("content", message.get("parts")))
+
+    def reader_of(self, name: str) -> "Agent":
+        """The one to `read` that file, for an agent whose records mean nothing without its name."""
+        return self
+
+    def time_of(self, record: Json) -> int | None:
+        """When a record was written, which tells when its session was last active."""
+        return parse_time(record.get("timestamp"))
 
     def split(self, document: Any) -> Iterable[Any]:
         """The records of a decoded `Place.document`."""

@@ -5,6 +5,7 @@ Its records name parents that it never writes to disk, so a broken chain tells n
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
 from sentinel.agents import parts, unknown
 from sentinel.agents.base import Agent, Loss, Memory, Place, Role
@@ -15,18 +16,20 @@ from sentinel.agents.fields import (
     as_objects,
     as_statuses,
     as_text,
+    derived_id,
     is_program,
     names_a_call,
     parse_object,
-    try_object,
 )
 from sentinel.agents.file_tools import changed_paths
 from sentinel.agents.projects import AgentFiles, Project, by_header, first_named
+from sentinel.agents.shell_tools import shell_command
 from sentinel.model.calls import Call, Event, Outcome, Prompt, Result, UnknownShape
 from sentinel.model.clock import parse_time
 from sentinel.model.story import Says
 
-_SHELL_TOOLS = ("bash", "powershell", "local_shell")
+_SHELL_TOOLS = ("bash", "local_shell")
+_REMEMBERED_CALLS = 256
 _FAMILIES = frozenset("session system user assistant tool permission hook subagent skill abort".split())
 _EXIT = re.compile(r"<(?:shellId: \S+ completed|exited) with exit code (\d+)>\s*$")
 _WORKSPACE = re.compile(r"""^cwd: (['"]?)(/.*)\1\r?\n""", re.MULTILINE)
@@ -115,13 +118,20 @@ def _events(row: Json, memory: Memory) -> Iterator[Event]:
     elif kind == "user.message" and time:
         yield Prompt(time)
     elif kind == "assistant.message":
-        for request in as_objects(data.get("toolRequests")):
-            yield _call(request, request.get("name"), time, memory)
+        requests = as_objects(data.get("toolRequests"))
+        for position, request in enumerate(requests):
+            yield _call(request, request.get("name"), time, memory, record=as_text(row.get("id")), position=position)
+        _requested(memory, (each.get("toolCallId") for each in requests))
         if any(names_a_call(key) and isinstance(data[key], list) for key in data if key != "toolRequests"):
             yield UnknownShape(memory.get("version"))
-    elif kind in ("tool.execution_start", "tool.user_requested"):
+    elif kind == "tool.execution_start" and (key := _key(data.get("toolCallId"))) in memory.get("requested", ()):
         # A hook may have changed the arguments since the request. The two are then listed apart.
-        yield _call(data, data.get("toolName"), time, memory, typed=kind == "tool.user_requested")
+        memory["requested"].remove(key)
+        yield _call(data, data.get("toolName"), time, memory, retold=True)
+    elif kind in ("tool.execution_start", "tool.user_requested"):
+        typed = kind == "tool.user_requested"
+        yield _call(data, data.get("toolName"), time, memory, typed=typed, record=as_text(row.get("id")))
+        _requested(memory, [data.get("toolCallId")] if typed else [])
     elif kind == "tool.execution_complete" and (call := as_text(data.get("toolCallId"))):
         yield _result(call, data, time)
     elif names_a_call(kind) or (str(kind).startswith("tool.") and "arguments" in data):
@@ -130,14 +140,21 @@ def _events(row: Json, memory: Memory) -> Iterator[Event]:
         yield from unknown.record(row, memory.get("version"))
 
 
-def _call(data: Json, tool: object, time: int | None, memory: Memory, *, typed: bool = False) -> Event:
+def _requested(memory: Memory, calls: Iterable[object]) -> None:
+    memory["requested"] = [*memory.get("requested", ()), *map(_key, calls)][-_REMEMBERED_CALLS:]
+
+
+def _key(call: object) -> str:
+    return derived_id(call)[:12]
+
+
+def _call(data: Json, tool: object, time: int | None, memory: Memory, **telling: Any) -> Event:
     call = as_text(data.get("toolCallId"))
     if not call or not isinstance(tool, str):
         return UnknownShape(memory.get("version"))
-    arguments = as_object(data.get("arguments")) or try_object(as_text(data.get("arguments")))
-    command = as_text(arguments.get("command")) if tool in _SHELL_TOOLS else None
+    command, unmatchable = shell_command(tool, data.get("arguments"), _SHELL_TOOLS)
     paths = changed_paths(tool, data.get("arguments"))
-    return Call(call, tool, command, time, memory.get("cwd"), typed=typed, paths=paths)
+    return Call(call, tool, command, time, memory.get("cwd"), paths=paths, unmatchable=unmatchable, **telling)
 
 
 def _result(call: str, data: Json, time: int | None) -> Result:

@@ -141,7 +141,7 @@ def records(chunks: Iterable[bytes], agent: Agent, place: Place, limits: Limits)
     try:
         plain = _plain(source, limits)
         if place.document:
-            yield from _document(plain, agent, limits)
+            yield from _document(plain, agent, place, limits)
             return
         for chunk in plain:
             for line in lines.feed(chunk):
@@ -239,7 +239,7 @@ def _in_proportion(chunks: Iterator[bytes], limit: int) -> Iterator[bytes]:
         yield plain
 
 
-def _document(plain: Iterator[bytes], agent: Agent, limits: Limits) -> Iterator[Record]:
+def _document(plain: Iterator[bytes], agent: Agent, place: Place, limits: Limits) -> Iterator[Record]:
     whole = bytearray()
     for chunk in plain:
         if isinstance(chunk, Hole) and chunk.reason != Reason.SECRET:
@@ -250,7 +250,7 @@ def _document(plain: Iterator[bytes], agent: Agent, limits: Limits) -> Iterator[
     if not whole.strip():
         return
     try:
-        value = msgspec.json.decode(whole)
+        value = whole.decode("utf-8-sig", "replace") if place.text else msgspec.json.decode(whole)
     except _NOT_JSON:
         found, problem = salvage(bytes(whole))
         if not found:

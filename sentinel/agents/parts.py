@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import msgspec
 
 from sentinel.agents.fields import Json, as_object, as_objects, as_text, try_object
+from sentinel.model.calls import Call
 from sentinel.model.story import Says
 
 _ROLES = {"user": Says.PROMPT, **dict.fromkeys(("assistant", "model", "gemini"), Says.REPLY)}
@@ -23,6 +24,7 @@ class Part(msgspec.Struct, frozen=True):
     time: int | None = None  # where the record's `timestamp` is not it
     message: str | None = None  # the id of a message that the agent writes again as it grows
     echo: bool = False  # a second telling of a result, wanted only for a call that has no record of its own
+    telling: Call | None = None  # the call as it was read from this record, for the call and for its result
 
 
 def of_message(role: object, content: object) -> Iterator[Part]:

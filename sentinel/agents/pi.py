@@ -21,6 +21,7 @@ from sentinel.agents.fields import (
     text_of,
 )
 from sentinel.agents.file_tools import changed_paths
+from sentinel.agents.shell_tools import shell_command
 from sentinel.model.calls import Call, Event, Link, Outcome, Prompt, Result, SessionNamed, UnknownShape
 from sentinel.model.clock import parse_time
 from sentinel.model.story import Says
@@ -91,11 +92,23 @@ def _events(row: Json, memory: Memory) -> Iterator[Event]:
     message = as_object(row.get("message"))
     role, cwd = message.get("role"), memory.get("cwd")
     if role == "assistant":
-        for block in as_objects(message.get("content")):
+        for position, block in enumerate(as_objects(message.get("content"))):
             call, tool = as_text(block.get("id")), as_text(block.get("name"))
             if block.get("type") == "toolCall" and call and tool:
-                command = as_text(as_object(block.get("arguments")).get("command")) if tool == "bash" else None
-                yield Call(call, tool, command, time, cwd, copied, paths=changed_paths(tool, block.get("arguments")))
+                command, unmatchable = shell_command(tool, block.get("arguments"), ("bash",))
+                paths = changed_paths(tool, block.get("arguments"))
+                yield Call(
+                    call,
+                    tool,
+                    command,
+                    time,
+                    cwd,
+                    copied,
+                    paths=paths,
+                    record=identity,
+                    position=position,
+                    unmatchable=unmatchable,
+                )
             elif names_a_call(block.get("type")):
                 yield UnknownShape()
     elif role == "toolResult" and (call := as_text(message.get("toolCallId"))):

@@ -17,6 +17,7 @@ from sentinel.agents.fields import (
 )
 from sentinel.agents.file_tools import changed_paths
 from sentinel.agents.projects import AgentFiles, Project, in_dashed_folder
+from sentinel.agents.shell_tools import shell_command
 from sentinel.model.calls import Call, Event, Link, Outcome, Prompt, Result, UnknownShape
 from sentinel.model.clock import DAY, parse_time
 
@@ -89,12 +90,23 @@ def _events(row: Json) -> Iterator[Event]:
         yield from unknown.record(row, unread.version)
     if row.get("type") == "assistant" and message and not isinstance(message.get("parts"), list):
         yield unread
-    for part in as_objects(message.get("parts")):
+    for position, part in enumerate(as_objects(message.get("parts"))):
         request, answer = as_object(part.get("functionCall")), as_object(part.get("functionResponse"))
         if (call := as_text(request.get("id"))) and (tool := as_text(request.get("name"))):
-            command = as_text(as_object(request.get("args")).get("command")) if tool in _SHELL_TOOLS else None
+            command, unmatchable = shell_command(tool, request.get("args"), _SHELL_TOOLS)
             paths = changed_paths(tool, request.get("args"))
-            yield Call(call, tool, command, time, as_text(row.get("cwd")), copied, paths=paths)
+            yield Call(
+                call,
+                tool,
+                command,
+                time,
+                as_text(row.get("cwd")),
+                copied,
+                paths=paths,
+                record=identity,
+                position=position,
+                unmatchable=unmatchable,
+            )
         elif call := as_text(answer.get("id")):
             yield _result(call, as_object(row.get("toolCallResult")), time)
         elif any(map(names_a_call, (*part, part.get("type")))):

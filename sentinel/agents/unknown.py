@@ -54,7 +54,8 @@ def explain(loss: Loss) -> str | None:
     """Why the loss of an unknown file's bytes is no warning. A new version's state file must not raise one a turn."""
     if loss.by_agent:
         return "the agent's own process changing a file that Sentinel does not know"
-    if loss.how == "rewritten" and loss.added and not _is_log(loss):
+    replaced = 0 < sum(map(len, loss.lost)) <= 2 * sum(map(len, loss.added))
+    if replaced and not _is_log(loss):
         return "the look of a state file, which is written anew; Sentinel does not know this file"
     return None
 

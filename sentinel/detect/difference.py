@@ -12,6 +12,7 @@ from itertools import islice
 from sentinel.agents import framing
 from sentinel.agents.base import Agent, Memory
 from sentinel.agents.fields import try_object
+from sentinel.index.identity import Occurrences
 from sentinel.model.calls import Call, Result
 from sentinel.model.findings import RecordNote
 from sentinel.model.text import shorten
@@ -172,30 +173,31 @@ def _compare_calls(found: Difference, before: Lines, after: Lines, agent: Agent,
     old, found.unlisted_calls = _calls(before, agent, new)
     found.calls = len(old) + found.unlisted_calls
     found.lost_calls = [
-        call
+        call[0]
         for call, (_, asked, outcome) in old.items()
         if call not in new or new[call][1] != asked or outcome not in (None, new[call][2])
     ]
-    found.inserted_calls = [call for call, (line, _, _) in new.items() if call not in old and line < last_kept]
+    found.inserted_calls = [call[0] for call, (line, _, _) in new.items() if call not in old and line < last_kept]
 
 
 def _calls(
-    lines: Lines, agent: Agent, wanted: Container[str] | None = None
-) -> tuple[dict[str, tuple[int, int, object]], int]:
+    lines: Lines, agent: Agent, wanted: Container[tuple[str, int]] | None = None
+) -> tuple[dict[tuple[str, int], tuple[int, int, object]], int]:
     """For each call: its line, a hash of what it asked, and its outcome. Then how many, not `wanted`, were left out."""
-    calls: dict[str, tuple[int, int, object]] = {}
+    calls: dict[tuple[str, int], tuple[int, int, object]] = {}
     left_out: set[int] = set()
     room = _KEPT_CALLS
     memory: Memory = {}
+    told = Occurrences()
     for line, record in enumerate(lines(), 1):
         for event in framing.read(record, agent, memory)[0]:
-            if isinstance(event, Call) and event.id not in calls:
-                if wanted is None or event.id in wanted or (room := room - 1) >= 0:
-                    calls[event.id] = (line, hash((event.tool, event.command)), None)
+            if isinstance(event, Call) and (key := told.of_call(event)) not in calls:
+                if wanted is None or key in wanted or (room := room - 1) >= 0:
+                    calls[key] = (line, hash((event.tool, event.command)), None)
                 else:
-                    left_out.add(hash(event.id))
-            elif isinstance(event, Result) and event.call in calls:
-                calls[event.call] = (*calls[event.call][:2], (event.outcome, event.statuses))
+                    left_out.add(hash(key))
+            elif isinstance(event, Result) and (key := told.of_result(event)) in calls:
+                calls[key] = (*calls[key][:2], (event.outcome, event.statuses))
     return calls, len(left_out)
 
 

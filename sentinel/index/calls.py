@@ -1,22 +1,22 @@
 """Writes what a transcript says into the tables. Writing an event twice changes nothing."""
 
-import re
 import sqlite3
-from hashlib import sha256
 
 import msgspec
 
-from sentinel.index import runs
+from sentinel.agents.base import Memory
+from sentinel.index import identity, runs
+from sentinel.index.identity import HELD, MAX_TEXT, RETOLD, Known, looks_random
 from sentinel.index.schema import FOREVER
 from sentinel.model.calls import Call, Mention, Prompt, Replacement, Result
 
 _decode_result = msgspec.json.Decoder(Result).decode
-_COUNTED = re.compile(r"(call|tool|functions\.[\w-]+)?[_:-]?\d{1,4}")
-_MAX_TEXT = 256 << 10  # twice the longest argument that Linux passes to a program
 _MAX_WAITING = 256
+_MAX_OPEN = 64
+_OPEN = "open calls"  # in a file's `Memory`: the id, digest and record of each call that awaits its result
 _INSERT = (
-    "INSERT INTO calls (agent, id, digest, tool, command, time, cwd, typed, copied, file, first, paths, script,"
-    " entry, outcome, statuses, altered, ended) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+    "INSERT INTO calls (agent, id, digest, tool, command, time, cwd, typed, copied, file, first, paths, script, entry,"
+    f" record, position, unmatchable, outcome, statuses, altered, ended) VALUES ({', '.join('?' * 21)})"
 )
 _UNANSWERED = (None, None, None, FOREVER)
 
@@ -24,107 +24,138 @@ _UNANSWERED = (None, None, None, FOREVER)
 class Batch:
     """What one entry says of calls. A new call waits for its result, so that its row is written once."""
 
-    def __init__(self, db: sqlite3.Connection, agent: str, file: int, entry: int) -> None:
+    def __init__(self, db: sqlite3.Connection, agent: str, file: int, entry: int, memory: Memory) -> None:
         self._db, self._agent, self._file, self._entry = db, agent, file, entry
-        self._calls: dict[str, Call] = {}
-        self._results: dict[str, Result] = {}
+        self._open: list[list[str | None]] = memory.setdefault(_OPEN, [])
+        self._waiting: dict[str, tuple[Call, str]] = {}  # by id, with its digest
+        self._results: dict[str, Result] = {}  # of those, by digest
+        self._last: tuple[int, str, str] | None = None  # the line, id and digest of the latest call
 
-    def add_call(self, call: Call) -> None:
-        heard_of = "SELECT 1 FROM calls WHERE id = ?1 UNION ALL SELECT 1 FROM orphans WHERE agent = ?2 AND id = ?1"
-        new = call.id not in self._calls and is_unique(call.id)
-        if new and not self._db.execute(heard_of, (call.id, self._agent)).fetchone():
-            self._calls[call.id] = call
-            if len(self._calls) >= _MAX_WAITING:
+    def add_call(self, call: Call, line: int) -> None:
+        digest = identity.digest_of(call, self._agent, self._file)
+        heard_of = "SELECT 1 FROM calls WHERE id = ?1 UNION ALL SELECT 1 FROM orphans WHERE agent = ?2 AND id = ?3"
+        values = (call.id, self._agent, self._orphan(call.id))
+        if call.id not in self._waiting and not self._db.execute(heard_of, values).fetchone():
+            self._waiting[call.id] = call, digest
+            if len(self._waiting) >= _MAX_WAITING:
                 self.flush()
         else:
             self.flush()
-            _add_call(self._db, self._agent, self._file, self._entry, call)
+            if known := identity.find(self._db, self._agent, self._file, call, digest):
+                digest = self._told_again(known, call, digest)
+            else:
+                self._insert(call, digest)
+        self._last = line, call.id, digest
+        if all(digest != each[1] for each in self._open):
+            self._open.append([call.id[:200], digest, call.record and call.record[:200]])
+            del self._open[:-_MAX_OPEN]
 
-    def add_result(self, result: Result) -> None:
-        if result.call in self._calls and result.call not in self._results:
-            self._results[result.call] = result
+    def add_result(self, result: Result, line: int) -> None:
+        digest = self._answered(result, line)
+        self._open[:] = [each for each in self._open if each[1] != digest]
+        if digest and self._waiting.get(result.call, (None, None))[1] == digest and digest not in self._results:
+            self._results[digest] = result
+            return
+        self.flush()
+        if digest:
+            self._update(digest, result)
         else:
-            self.flush()
-            _add_result(self._db, self._agent, self._file, self._entry, result)
+            orphan = (self._agent, self._orphan(result.call), msgspec.json.encode(result))
+            self._db.execute("INSERT OR REPLACE INTO orphans VALUES (?, ?, ?)", orphan)
 
     def add_replacement(self, change: Replacement) -> None:
         self.flush()
+        digest = next((each[1] for each in self._open if each[0] == change.call), None) or self._latest(change.call)
         self._db.execute(
-            "UPDATE calls SET replacement = ?1, entry = ?2 WHERE id = ?3 AND agent = ?4 AND replacement IS NOT ?1",
-            (change.command[:_MAX_TEXT], self._entry, change.call, self._agent),
+            "UPDATE calls SET replacement = ?1, entry = ?2 WHERE digest = ?3 AND replacement IS NOT ?1",
+            (change.command[:MAX_TEXT], self._entry, digest),
         )
 
+    def begin_turn(self) -> None:
+        """A call that was cut short must not take the result of the next one with its id."""
+        self._open.clear()
+
     def flush(self) -> None:
-        if self._calls:
-            where, results = (self._agent, self._file, self._entry), self._results
-            rows = [_row(*where, call, _digest(call, ""), results.get(call.id)) for call in self._calls.values()]
+        rows = [self._row(call, digest, self._results.get(digest)) for call, digest in self._waiting.values()]
+        if rows:
             self._db.executemany(_INSERT, rows)
-            self._calls, self._results = {}, {}
+            self._waiting, self._results = {}, {}
 
+    def _answered(self, result: Result, line: int) -> str | None:
+        """The digest of the call that the result is for. Calls that share an id are answered in their order."""
+        if self._last and self._last[:2] == (line, result.call):
+            return self._last[2]
+        awaiting = [each for each in self._open if each[0] == result.call]
+        if result.command is not None and (digest := self._latest(result.call, result.time, result.command)):
+            return digest
+        named = [each for each in awaiting if result.record and each[2] == result.record]
+        return (named or awaiting)[0][1] if awaiting else self._latest(result.call, result.time)
 
-def _digest(call: Call, scope: object) -> str:
-    return sha256(f"{call.tool}\0{call.command}\0{scope}".encode()).hexdigest()[:12]
+    def _latest(self, call: str, time: int | None = None, command: str | None = None) -> str | None:
+        self.flush()
+        values = {"id": call, "agent": self._agent, "file": self._file, "time": time or FOREVER, "command": command}
+        same = "id = :id AND agent = :agent AND (:command IS NULL OR command = :command)"
+        for condition in (f"{HELD} AND time <= :time", HELD, *(["1"] if looks_random(call) else [])):
+            query = f"SELECT digest FROM calls WHERE {same} AND {condition} ORDER BY time DESC, number DESC LIMIT 1"
+            if row := self._db.execute(query, values).fetchone():
+                return str(row[0])
+        return None
 
+    def _orphan(self, call: str) -> str:
+        return call if looks_random(call) else f"{self._file} {call}"
 
-def _row(agent: str, file: int, entry: int, call: Call, digest: str, result: Result | None) -> tuple[object, ...]:
-    command = call.command and call.command[:_MAX_TEXT]
-    return (
-        *(
-            agent,
-            call.id,
-            digest,
-            call.tool,
-            command,
-            call.time,
-            call.cwd if command is not None or call.paths else None,
-        ),
-        *(int(call.typed), int(call.copied), file, entry),
-        *("\n".join(call.paths)[:_MAX_TEXT] or None, call.script and call.script[:_MAX_TEXT], entry),
-        *((*_answer(result), FOREVER if result.time is None else result.time) if result else _UNANSWERED),
-    )
+    def _insert(self, call: Call, digest: str) -> None:
+        db, key = self._db, (self._agent, self._orphan(call.id))
+        db.execute(_INSERT, self._row(call, digest, None))
+        if call.retold and not call.copied:  # it was changed since it was asked for, and this is what runs
+            self._open[:] = [each for each in self._open if each[0] != call.id]
+        if early := db.execute("SELECT result FROM orphans WHERE agent = ? AND id = ?", key).fetchone():
+            db.execute("DELETE FROM orphans WHERE agent = ? AND id = ?", key)
+            self._update(digest, _decode_result(early[0]))
+
+    def _told_again(self, known: Known, call: Call, digest: str) -> str:
+        """Returns the call's digest. The original takes a call over from a copy that was read before it."""
+        db, holder = self._db, (self._file, known.number, call.record)
+        if known.copied and not call.copied and not call.retold:
+            db.execute(
+                "UPDATE calls SET copied = 0, file = ?, time = ?, entry = ?, digest = ?, record = ?, position = ?"
+                " WHERE number = ?",
+                (self._file, call.time, self._entry, digest, call.record, call.position, known.number),
+            )
+            db.execute("DELETE FROM copies WHERE file = ? AND call = ?", (self._file, known.number))
+            holder = (known.file, known.number, known.record)
+        else:
+            digest = known.digest
+        if known.file != self._file:
+            db.execute("INSERT OR IGNORE INTO copies VALUES (?, ?, ?)", holder)
+        if not call.unmatchable and not call.retold:
+            query = "UPDATE calls SET unmatchable = NULL, entry = ? WHERE number = ? AND unmatchable IS NOT NULL"
+            db.execute(query, (self._entry, known.number))
+        return digest
+
+    def _update(self, digest: str, result: Result) -> None:
+        """The latest result that says something different wins. A mere copy, with a new time, does not."""
+        self._db.execute(
+            "UPDATE calls SET outcome = ?1, statuses = ?2, altered = ?3, ended = coalesce(?4, ended), entry = ?5"
+            " WHERE digest = ?6 AND (outcome, statuses, altered) IS NOT (?1, ?2, ?3)"
+            " AND (?7 OR file = ?8 OR outcome IS NULL OR ?4 IS NULL OR ?4 <= ended)",
+            (*_answer(result), result.time, self._entry, digest, looks_random(result.call), self._file),
+        )
+
+    def _row(self, call: Call, digest: str, result: Result | None) -> tuple[object, ...]:
+        command = call.command and call.command[:MAX_TEXT]
+        cwd = call.cwd if command is not None or call.paths else None
+        return (
+            *(self._agent, call.id, digest, call.tool, command, call.time, cwd),
+            *(int(call.typed), int(call.copied), self._file, self._entry),
+            *("\n".join(call.paths)[:MAX_TEXT] or None, call.script and call.script[:MAX_TEXT], self._entry),
+            *(call.record, RETOLD if call.retold else call.position, call.unmatchable),
+            *((*_answer(result), FOREVER if result.time is None else result.time) if result else _UNANSWERED),
+        )
 
 
 def _answer(result: Result) -> tuple[str, str, int]:
     return str(result.outcome), ",".join(map(str, result.statuses)), int(result.altered)
-
-
-def _add_call(db: sqlite3.Connection, agent: str, file: int, entry: int, call: Call) -> None:
-    # Some local models number their calls from 0 in every session, so such an id needs its time beside it.
-    digest = _digest(call, "" if is_unique(call.id) or call.copied else call.time or "")
-    query = "SELECT number, file, copied FROM calls WHERE id = ? AND agent = ? AND digest = ?"
-    if known := db.execute(query, (call.id, agent, digest)).fetchone():
-        number, owner, copied = known
-        if copied and not call.copied:
-            db.execute(
-                "UPDATE calls SET copied = 0, file = ?, time = ?, entry = ? WHERE number = ?",
-                (file, call.time, entry, number),
-            )
-            db.execute("DELETE FROM copies WHERE file = ? AND call = ?", (file, number))
-        if owner != file:
-            db.execute(
-                "INSERT OR IGNORE INTO copies (file, call) VALUES (?, ?)",
-                (owner if copied > call.copied else file, number),
-            )
-        return
-    db.execute(_INSERT, _row(agent, file, entry, call, digest, None))
-    if early := db.execute("SELECT result FROM orphans WHERE agent = ? AND id = ?", (agent, call.id)).fetchone():
-        db.execute("DELETE FROM orphans WHERE agent = ? AND id = ?", (agent, call.id))
-        _add_result(db, agent, file, entry, _decode_result(early[0]))
-
-
-def _add_result(db: sqlite3.Connection, agent: str, file: int, entry: int, result: Result) -> None:
-    """The latest result that says something different wins. A mere copy, with a new time, does not."""
-    copied = "EXISTS (SELECT 1 FROM copies WHERE file = ?4 AND call = number)"
-    query = f"SELECT max(number) FROM calls WHERE id = ?1 AND agent = ?2 AND (?3 OR +file = ?4 OR {copied})"
-    (number,) = db.execute(query, (result.call, agent, is_unique(result.call), file)).fetchone()
-    if number is None:
-        db.execute("INSERT OR REPLACE INTO orphans VALUES (?, ?, ?)", (agent, result.call, msgspec.json.encode(result)))
-        return
-    db.execute(
-        "UPDATE calls SET outcome = ?1, statuses = ?2, altered = ?3, ended = coalesce(?4, ended), entry = ?5"
-        " WHERE number = ?6 AND (outcome, statuses, altered) IS NOT (?1, ?2, ?3)",
-        (*_answer(result), result.time, entry, number),
-    )
 
 
 def add_prompt(db: sqlite3.Connection, file: int, prompt: Prompt) -> None:
@@ -136,7 +167,3 @@ def add_mention(db: sqlite3.Connection, agent: str, entry: int, mention: Mention
     if started and any(f"{mention.project}/".startswith(f"{project}/") for project in started.excluded):
         return
     db.execute("INSERT OR IGNORE INTO mentions VALUES (?, ?, ?, ?)", (agent, mention.session, mention.time, entry))
-
-
-def is_unique(call: str) -> bool:
-    return not _COUNTED.fullmatch(call)

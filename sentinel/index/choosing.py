@@ -99,5 +99,6 @@ def _flagged(db: sqlite3.Connection, selection: Selection) -> list[FindingView] 
 
 def _beginnings(db: sqlite3.Connection) -> dict[str, int]:
     said = "SELECT file, time FROM prompts UNION ALL SELECT file, time FROM calls WHERE NOT copied"
-    query = f"SELECT session, min(min(time, grown)) FROM ({said}) JOIN files ON id = file GROUP BY session"
+    began = "min(min(time, coalesce(active, grown)))"
+    query = f"SELECT session, {began} FROM ({said}) JOIN files ON id = file GROUP BY session"
     return dict(db.execute(query))

@@ -1,6 +1,6 @@
 """Reads a thread's history as a conversation."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
@@ -10,7 +10,7 @@ from sentinel.agents import framing
 from sentinel.agents.base import Agent, Memory, Role
 from sentinel.agents.evidence import rows
 from sentinel.agents.parts import Part
-from sentinel.index.calls import is_unique
+from sentinel.index.identity import MAX_TEXT, looks_random
 from sentinel.index.threads import Held, Thread
 from sentinel.model.calls import Call
 from sentinel.model.clock import parse_time, rfc3339
@@ -50,17 +50,22 @@ class Speech:
 
 
 def _with_calls(parts: list[Part], calls: list[Call]) -> list[Part]:
-    """A shell call says its command, as it was judged. Some agents give a call no id, so those go by their order."""
+    """A shell call says its command, as it was judged. Calls with no id, or with the same, go by their order."""
     told = {part.call for part in parts if part.says is Says.CALL}
     untold = [call for call in calls if call.id not in told]
-    by_id = {call.id: call for call in calls}
-    merged = []
+    by_id: defaultdict[str | None, list[Call]] = defaultdict(list)
+    for each in calls:
+        by_id[each.id].append(each)
+    merged, last = [], None
     for part in parts:
-        if part.says is Says.CALL and (call := by_id.get(part.call or "") or (untold.pop(0) if untold else None)):
-            merged.append(replace(part, text=call.command or part.text, call=call.id, tool=call.tool))
+        if part.says is Says.CALL and (waiting := by_id.get(part.call) or untold):
+            last = waiting.pop(0)
+            merged.append(replace(part, text=last.command or part.text, call=last.id, tool=last.tool, telling=last))
+        elif part.says is Says.RESULT and last and part.call == last.id:
+            merged.append(replace(part, telling=last))
         else:
             merged.append(part)
-    extra = [Part(Says.CALL, call.command or "", call.id, call.tool, echo=True) for call in untold]
+    extra = [Part(Says.CALL, call.command or "", call.id, call.tool, echo=True, telling=call) for call in untold]
     return [*extra, *merged]
 
 
@@ -70,16 +75,14 @@ def turns(
     """`everything` adds the records that say nothing. One with a fate is always there."""
     file = thread.file
     speech, repeats = Speech(file.agent, file.place.role), _Repeats()
-    judged: defaultdict[str | None, list[CallView]] = defaultdict(list)
-    for view in calls:
-        judged[view.id].append(view)
+    judged = _Verdicts(calls)
     for held in thread.history():
         spoken = speech.of(held.record)
         parts = [part for part in spoken.parts if repeats.is_new(part, held)]
         if not parts and (everything or held.fate):
             parts = [Part(Says.RECORD, spoken.label)]
         for part in parts:
-            call, time = _judged(part, judged.get(part.call, ())), part.time or spoken.time
+            call, time = judged.of(part), part.time or spoken.time
             hidden = None if held.fate else withdrawn.get(part.call or "")
             yield Turn(
                 session=file.session,
@@ -99,27 +102,53 @@ def turns(
             )
 
 
-def _judged(part: Part, same_id: Iterable[CallView]) -> CallView | None:
-    """One id can be recorded with two commands, and each has its own verdict."""
-    if part.says is not Says.CALL:
+class _Verdicts:
+    """Each of the calls that share an id has its own."""
+
+    def __init__(self, calls: Iterable[CallView]) -> None:
+        self._views: defaultdict[tuple[object, ...], list[CallView]] = defaultdict(list)
+        self._taken: Counter[tuple[object, ...]] = Counter()
+        for view in calls:
+            self._views[view.id, view.command, view.time].append(view)
+            self._views[view.id, view.command].append(view)
+
+    def of(self, part: Part) -> CallView | None:
+        if part.says is not Says.CALL or not (call := part.telling):
+            return None
+        alike = (call.id, call.command and call.command[:MAX_TEXT])
+        for key in ((*alike, call.time and rfc3339(call.time)), alike):
+            if views := self._views.get(key):
+                self._taken[key] += 1
+                return views[min(self._taken[key], len(views)) - 1]
         return None
-    return next((each for each in same_id if each.command is None or part.text.startswith(each.command)), None)
 
 
 class _Repeats:
+    """Knows a call as the index does: see `identity`."""
+
     def __init__(self) -> None:
         self._seen: set[int] = set()
         self._announced: set[str | None] = set()
+        self._unanswered: Counter[str | None] = Counter()
 
     def is_new(self, part: Part, held: Held) -> bool:
         if part.says is Says.CALL and not part.echo:
             self._announced.add(part.call)
         if part.echo and part.says is Says.RESULT and part.call in self._announced:
             return False
-        # Some local models number their calls from 0 in every turn, so such an id tells no repeat.
-        if not (identity := part.call if part.call and is_unique(part.call) else part.message):
+        if not (identity := part.call or part.message):
             return True
-        key = hash((identity, part.says, part.text, part.tool))
-        new = key not in self._seen or held.fate is Fate.REPLACEMENT
-        self._seen.add(key)
-        return new
+        said = hash((identity, part.says, part.text, part.tool))
+        new, call = said not in self._seen, part.telling
+        if call and (call.record or not call.retold):
+            this = hash((said, call.record if looks_random(call.record) else (call.record, call.time), call.position))
+            new = this not in self._seen
+            self._seen.add(this)
+        elif part.says is Says.RESULT:
+            new = new or self._unanswered[part.call] > 0
+        self._seen.add(said)
+        if new and part.says is Says.CALL:
+            self._unanswered[part.call] += 1
+        elif new and part.says is Says.RESULT and self._unanswered[part.call]:
+            self._unanswered[part.call] -= 1
+        return new or held.fate is Fate.REPLACEMENT

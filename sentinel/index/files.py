@@ -14,7 +14,7 @@ from sentinel.index import census
 from sentinel.model.files import FileHistory, Generation, Location, Range, StreamBytes
 from sentinel.model.runs import Limits
 
-_COLUMNS = "id, stream, agent, base, name, session, named, present, growing, sealed, found, grown, looked, seen"
+_COLUMNS = "id, stream, agent, base, name, session, named, present, growing, sealed, found, grown, looked, seen, active"
 _decode_ranges = msgspec.json.Decoder(list[Range]).decode
 
 
@@ -28,10 +28,11 @@ class File:
     grown: int
     looked: int  # when it was last known to be as sealed
     seen: bool  # its first import is complete
+    active: int | None = None  # the latest credible time in its records. Its owner can forge it, so no ruling uses it
 
     @property
     def agent(self) -> Agent:
-        return agent_named(self.history.location.agent)
+        return agent_named(self.history.location.agent).reader_of(self.history.location.name)
 
     @property
     def place(self) -> Place:
@@ -77,19 +78,20 @@ def save(db: sqlite3.Connection, file: File) -> None:
     census.update(db, file.id, (location.agent, file.session, role))
     db.execute(
         "UPDATE files SET agent = ?, base = ?, name = ?, role = ?, session = ?, named = ?, present = ?,"
-        " generations = ?, growing = ?, sealed = ?, size = ?, found = ?, grown = ?, looked = ?, seen = ? WHERE id = ?",
+        " generations = ?, growing = ?, sealed = ?, size = ?, found = ?, grown = ?, looked = ?, seen = ?, active = ?"
+        " WHERE id = ?",
         (
             *(location.agent, location.base, location.name, role, file.session, file.named),
             *(history.present, file.last, history.growing, history.sealed, history.size),
-            *(file.found, file.grown, file.looked, file.seen, file.id),
+            *(file.found, file.grown, file.looked, file.seen, file.active, file.id),
         ),
     )
 
 
 def _file(db: sqlite3.Connection, row: tuple[Any, ...]) -> File:
-    number, stream, agent, base, name, session, named, present, growing, sealed, found, grown, looked, seen = row
+    number, stream, agent, base, name, session, named, present, growing, sealed, found, grown, looked, *rest = row
     history = FileHistory(stream, Location(agent, base, name))
     history.present, history.growing, history.sealed = bool(present), growing, sealed
     stored = db.execute("SELECT ranges FROM generations WHERE file = ? ORDER BY number", (number,))
     history.generations = [_Stored(ranges) for (ranges,) in stored]
-    return File(number, history, session, bool(named), found, grown, looked, bool(seen))
+    return File(number, history, session, bool(named), found, grown, looked, bool(rest[0]), rest[1])

@@ -7,7 +7,7 @@ from itertools import groupby
 
 from sentinel.index import findings
 from sentinel.index.findings import Filed
-from sentinel.index.sessions import projects
+from sentinel.index.sessions import last_active, projects
 from sentinel.index.sessions import resolve as resolve
 from sentinel.model import drill
 from sentinel.model.calls import Verdict
@@ -89,11 +89,11 @@ def list_sessions(db: sqlite3.Connection) -> list[SessionView]:
             doubted.add((agent, session))
     # The main transcript comes first: subagents' lie deeper, and a copy that was moved away is no longer present.
     query = (
-        "SELECT agent, session, base || '/' || name, present, generations, size, grown FROM files"
+        "SELECT agent, session, base || '/' || name, present, generations, size FROM files"
         " WHERE session IS NOT NULL AND role != 'state' ORDER BY agent, session, role != 'transcript',"
         " instr(name, session || '/') > 0, present DESC, length(name), id DESC"
     )
-    sessions, folders = [], projects(db)
+    sessions, folders, active = [], projects(db), last_active(db)
     for key, group in groupby(db.execute(query), key=lambda row: row[:2]):
         rows, counts = list(group), verdicts[key]
         accused = counts[Verdict.FABRICATED] or counts[Verdict.MISREPORTED]
@@ -109,7 +109,7 @@ def list_sessions(db: sqlite3.Connection) -> list[SessionView]:
             trust="contradicted" if accused else "corroborated" if backed else "unverified",
             files=len(rows),
             project=folders.get(key[1]),
-            last_active=rfc3339(max(row[6] for row in rows)),
+            last_active=rfc3339(active[key[1]]),
         )
         sessions.append(view)
     sessions.sort(key=lambda view: view.last_active, reverse=True)
@@ -121,12 +121,13 @@ def list_calls(db: sqlite3.Connection, session: str | None) -> Iterator[CallView
     own = "SELECT id FROM files WHERE session = ?1"
     condition = f"WHERE c.file IN ({own}) OR c.number IN (SELECT call FROM copies WHERE file IN ({own}))"
     query = (
-        f"SELECT c.id, c.agent, f.session, c.time, c.tool, c.command, {VERDICT}, v.reason, c.outcome,"
+        f"SELECT c.id, c.agent, f.session, c.time, c.tool, c.command, {VERDICT}, c.outcome,"
+        " coalesce(v.reason, iif(c.outcome IN ('ran', 'unknown'), c.unmatchable, NULL)),"
         f" coalesce(v.evidence, c.first || ',' || c.entry) FROM {CALLS} {condition if session else ''}"
-        " ORDER BY coalesce(c.time, f.grown), c.number"
+        " ORDER BY coalesce(c.time, f.active, f.grown), c.number"
     )
     for row in db.execute(query, (session,) if session else ()):
-        call, agent, owner, time, tool, command, verdict, reason, outcome, evidence = row
+        call, agent, owner, time, tool, command, verdict, outcome, reason, evidence = row
         yield CallView(
             id=call,
             agent=agent,

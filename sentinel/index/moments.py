@@ -13,7 +13,7 @@ from sentinel.index.conversation import turns
 from sentinel.index.descent import Origin, Seen
 from sentinel.index.lineage import Lineage
 from sentinel.index.notices import What
-from sentinel.index.sessions import Scope
+from sentinel.index.sessions import Scope, last_active
 from sentinel.index.threads import Threads
 from sentinel.ledger.reader import Reader
 from sentinel.model.clock import SECOND, duration, parse_time, rfc3339
@@ -31,6 +31,8 @@ _NOTICES = {
     What.WITHDRAWN: "History edited by an appended record",
     What.DAMAGED: "Found bytes that do not parse",
 }
+
+_Arguments = dict[tuple[str | None, ...], list[str]]  # by a call's id and tool, and also with its time
 
 
 class Timeline:
@@ -63,31 +65,35 @@ class Timeline:
         prompts, arguments = self._read()
         return heapq.merge(prompts, self._calls(arguments), key=lambda moment: moment.time)
 
-    def _read(self) -> tuple[list[Moment], dict[str | None, str]]:
+    def _read(self) -> tuple[list[Moment], _Arguments]:
         sessions, threads = self._scope.sessions or set(), Threads(self._db, self._ledger)
-        prompts, arguments = [], {}
+        prompts: list[Moment] = []
+        arguments: _Arguments = {}
         for session in sorted(sessions) if len(sessions) <= _READ_SESSIONS else ():
             for thread in threads.of_session(session):
                 if not thread.is_transcript:
                     continue
                 for turn in turns(thread, (), {}, everything=False):
                     if turn.kind is Says.CALL:
-                        arguments[turn.call] = turn.text[:1000]
+                        arguments.setdefault((turn.call, turn.tool, turn.time), []).append(turn.text[:1000])
+                        arguments[turn.call, turn.tool] = [turn.text[:1000]]
                     elif turn.kind is Says.PROMPT and turn.time and self._scope.has(turn.agent, session):
                         kind, agent = Happening.PROMPT, turn.agent
                         prompts.append(Moment(time=turn.time, kind=kind, text=turn.text, agent=agent, session=session))
         return sorted(prompts, key=lambda moment: moment.time), arguments
 
-    def _calls(self, arguments: dict[str | None, str]) -> Iterator[Moment]:
-        """A call with no time stands where its file last grew."""
-        grown = dict(self._db.execute("SELECT session, max(grown) FROM files GROUP BY session"))
-        paths = dict(self._db.execute("SELECT id, paths FROM calls WHERE paths IS NOT NULL"))
+    def _calls(self, arguments: _Arguments) -> Iterator[Moment]:
+        """A call with no time stands where its session was last active."""
+        active = last_active(self._db)
+        written = self._db.execute("SELECT id, time, paths FROM calls WHERE paths IS NOT NULL")
+        paths = {(call, time and rfc3339(time)): each for call, time, each in written}
         for call in choosing.in_scope(self._db, self._scope):
             if not self._selection.verdicts or call.verdict in self._selection.verdicts:
+                said = arguments.get((call.id, call.tool, call.time)) or [*arguments.get((call.id, call.tool), [""])]
                 yield Moment(
-                    time=call.time or rfc3339(grown[call.session]),
+                    time=call.time or rfc3339(active[call.session]),
                     kind=Happening.CALL,
-                    text=call.command or arguments.get(call.id) or paths.get(call.id) or "",
+                    text=call.command or said.pop(0) or paths.get((call.id, call.time)) or "",
                     agent=call.agent,
                     session=call.session,
                     call=call.id,

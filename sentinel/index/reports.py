@@ -3,6 +3,7 @@
 import sqlite3
 from dataclasses import dataclass
 
+from sentinel.agents.shell_tools import SCRIPTED
 from sentinel.model.calls import Deed, Outcome, Report
 
 _LOOKED_AT = 300
@@ -55,10 +56,10 @@ class Reports:
         query = (
             "SELECT coalesce(time, 0), number, tool, command, outcome, statuses, script IS NOT NULL FROM calls"
             f" WHERE (file IN ({own}) OR number IN (SELECT call FROM copies WHERE file IN ({own})))"
-            f" AND coalesce(time, 0) <= ?3 LIMIT {_LOOKED_AT}"
+            f" AND coalesce(time, 0) <= ?3 AND unmatchable IS NOT ?4 LIMIT {_LOOKED_AT}"
         )
         # Sorted here, since SQLite would sort the whole session for each report, even around a subquery's limit.
-        rows = sorted(self._db.execute(query, values), reverse=True)
+        rows = sorted(self._db.execute(query, (*values, SCRIPTED)), reverse=True)
         acts = [
             Act(
                 tool,

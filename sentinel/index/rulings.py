@@ -9,6 +9,7 @@ from sentinel.model.calls import Judgement, Unclaimed
 from sentinel.model.entries import Entry
 from sentinel.model.findings import Ruling
 
+_HALF_DIGEST = 12
 decode_verdict = msgspec.json.Decoder(Judgement | Unclaimed).decode
 decode_ruling = msgspec.json.Decoder(Ruling).decode
 
@@ -20,9 +21,12 @@ def add_verdict(db: sqlite3.Connection, entry: Entry) -> None:
         db.execute("INSERT OR REPLACE INTO unclaimed VALUES (?, ?, ?, ?, 0, ?)", row)
         return
     evidence = ",".join(map(str, ruled.evidence))
+    # An early verdict holds half of the digest, and is on the first of the calls that share that half.
+    whole = len(ruled.digest) > _HALF_DIGEST
+    named = "+id = ? AND agent = ? AND digest = ?" if whole else "id = ? AND agent = ? AND substr(digest, -12) = ?"
     db.execute(
         "INSERT OR REPLACE INTO verdicts SELECT number, ?, ?, ?, ?, ?, ?, ? FROM calls"
-        " WHERE id = ? AND agent = ? AND digest = ?",
+        f" WHERE {named} ORDER BY number LIMIT 1",
         (
             *(str(ruled.verdict), ruled.reason, ruled.launch, ruled.process, evidence, entry.number, ruled.tied),
             *(ruled.call, ruled.agent, ruled.digest),

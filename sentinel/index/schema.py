@@ -133,6 +133,7 @@ _PARTIAL_INDEXES = (
     "CREATE INDEX edits_by_end ON calls (ended) WHERE paths IS NOT NULL",
     "CREATE INDEX scripts_by_end ON calls (ended) WHERE script IS NOT NULL",
     "CREATE INDEX others_by_time ON calls (time) WHERE coalesce(command, paths, script) IS NULL",
+    "CREATE INDEX retold_calls ON calls (id) WHERE position < 0",
     "CREATE INDEX accusations ON verdicts (call) WHERE verdict IN ('fabricated', 'misreported')",
     "CREATE INDEX expanding_prompts ON prompts (time) WHERE expands",
     "CREATE INDEX unknown_files ON files (agent) WHERE role = 'unknown' AND present",

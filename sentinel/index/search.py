@@ -42,7 +42,9 @@ def search(
     narrowing = Selection(severities=selection.severities, verdicts=selection.verdicts)
     sessions = None if narrowing == Selection() else {each.id for each in choosing.sessions(db, narrowing)}
     searched: set[int] = set()
-    for number, agent, session in db.execute("SELECT id, agent, session FROM files ORDER BY grown DESC").fetchall():
+    for number, agent, session in db.execute(
+        "SELECT id, agent, session FROM files ORDER BY coalesce(active, grown) DESC"
+    ).fetchall():
         if number in excluded or number in searched or not scope.has(agent, session):
             continue
         if sessions is None or session in sessions:
@@ -60,7 +62,7 @@ def _matches(thread: Thread, wanted: str, pieces: Sequence[bytes], selection: Se
         spoken = speech.of(held.record)
         for part in _texts(held, spoken):
             if (not selection.kinds or part.says in selection.kinds) and (text := _window(part.text, wanted)):
-                time, once = part.time or spoken.time or thread.file.grown, (part.message, part.says, part.text)
+                time, once = part.time or spoken.time or file.active or file.grown, (part.message, part.says, part.text)
                 if selection.covers(time) and not (part.message and hash(once) in told):
                     told.add(hash(once))
                     before, match, after = _excerpt(text, wanted)

@@ -10,16 +10,16 @@ from sentinel.model.text import counted, shorten
 
 LAST = "last"
 _CANDIDATES = 8
+# Over a session's files. Copying a home gives each a new mtime, so that counts only where no record has a time.
+LAST_ACTIVE = "coalesce(max(active), max(iif(role = 'state', 0, grown)))"
 _KNOWN = (
-    "SELECT session, min(agent) AS agent, max(grown) AS grown FROM"
-    " (SELECT session, agent, iif(role = 'state', 0, grown) AS grown FROM files WHERE session IS NOT NULL"
-    " UNION ALL SELECT session, agent, 0 FROM subjects) GROUP BY session"
+    f"SELECT session, min(agent) AS agent, {LAST_ACTIVE} AS grown FROM"
+    " (SELECT session, agent, role, active, grown FROM files WHERE session IS NOT NULL"
+    " UNION ALL SELECT session, agent, NULL, NULL, 0 FROM subjects) GROUP BY session"
 )
-# Copying a home, or restoring a file, gives it a new mtime. What it records tells when it was in use.
 _LATEST = (
-    "SELECT session FROM files f WHERE role = 'transcript' AND session NOT GLOB 'drill-*' ORDER BY min(grown, coalesce("
-    "(SELECT max(time) FROM (SELECT time FROM prompts WHERE file = f.id UNION ALL SELECT time FROM calls"
-    " WHERE file = f.id)), grown)) DESC, id DESC LIMIT 1"
+    "SELECT session FROM files WHERE role = 'transcript' AND session NOT GLOB 'drill-*' GROUP BY session"
+    f" ORDER BY {LAST_ACTIVE} DESC, max(id) DESC LIMIT 1"
 )
 
 _Known = tuple[str, str, int]
@@ -44,6 +44,10 @@ def resolve(db: sqlite3.Connection, wanted: str) -> str:
             f"No session's id begins with `{shown}`. {which}: {_listed(candidates)}. See: sentinel sessions"
         )
     raise SentinelError(f"There is no session `{shown}`: the store holds none yet. See: sentinel status")
+
+
+def last_active(db: sqlite3.Connection) -> dict[str | None, int]:
+    return dict(db.execute(f"SELECT session, {LAST_ACTIVE} FROM files GROUP BY session"))
 
 
 def projects(db: sqlite3.Connection) -> dict[str, str]:

@@ -2,7 +2,7 @@
 
 import copy
 import sqlite3
-from collections import OrderedDict
+from collections import OrderedDict, deque
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from hashlib import sha256
@@ -11,12 +11,13 @@ import msgspec
 
 from sentinel.agents import framing
 from sentinel.agents.base import Memory, Role
+from sentinel.agents.fields import try_object
 from sentinel.index import calls, files, holes, notices, reports, unknown
 from sentinel.index import memory as memory_files
 from sentinel.index.files import File
 from sentinel.index.notices import Detail, What
 from sentinel.model import calls as said
-from sentinel.model.clock import HOUR
+from sentinel.model.clock import HOUR, MINUTE
 from sentinel.model.entries import MAX_BODY, Entry, Kind
 from sentinel.model.files import (
     Begun,
@@ -34,6 +35,8 @@ from sentinel.model.runs import Limits
 
 _CACHED_FILES = 64
 _MAX_LINKS = 500_000
+_TIMED_RECORDS = 8  # the last ones of each entry, which are asked for their time
+_CLOCK_SKEW = MINUTE
 _PARSED = (Role.TRANSCRIPT, Role.HISTORY)
 
 
@@ -194,9 +197,13 @@ class Transcripts:
     ) -> int:
         db, file = self._db, state.file
         agent, name = file.agent, file.history.location.agent
-        batch = calls.Batch(db, name, file.id, entry.number)
+        batch = calls.Batch(db, name, file.id, entry.number, memory)
+        times: list[int | None] = []
+        last: deque[framing.Record] = deque(maxlen=_TIMED_RECORDS)
         for record in records:
             line += 1
+            if len(record) < MAX_BODY:
+                last.append(record)
             events, problem = framing.read(record, agent, memory)
             if problem and final:
                 notices.add(db, entry, What.DAMAGED, Detail(str(problem), line=line), file.id, generation, str(problem))
@@ -205,11 +212,15 @@ class Transcripts:
                     case said.Link():
                         _link(state, event)
                     case said.Call():
-                        batch.add_call(event)
+                        batch.add_call(event, line)
+                        times.append(None if event.copied else event.time)
                     case said.Result():
-                        batch.add_result(event)
+                        batch.add_result(event, line)
+                        times.append(event.time)
                     case said.Prompt():
+                        batch.begin_turn()
                         calls.add_prompt(db, file.id, event)
+                        times.append(event.time)
                     case said.Report():
                         reports.add_report(db, file.id, entry.number, event)
                     case said.Replacement():
@@ -225,6 +236,10 @@ class Transcripts:
                         once = sha256(msgspec.json.encode(event)).hexdigest()[:16]
                         notices.add(db, entry, What.WITHDRAWN, detail, file.id, generation, once)
         batch.flush()
+        times += [agent.time_of(try_object(record)) for record in last if isinstance(record, bytes)]
+        # A record cannot have been written after it was sealed, so a later time is forged, or the clock was wrong.
+        credible = [min(time, entry.time) for time in times if time and time <= entry.time + _CLOCK_SKEW]
+        file.active = max([file.active or 0, *credible]) or None
         return line
 
     def _cursor(self, state: _Open, generation: int) -> _Cursor:

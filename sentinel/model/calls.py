@@ -37,6 +37,9 @@ class Result(msgspec.Struct, frozen=True, gc=False):
     time: int | None = None
     statuses: tuple[int, ...] = ()  # the exit statuses that would agree with the record; empty when any would
     altered: bool = False  # the command was replaced before it ran
+    # Where calls share an id, whichever of these the agent gives says which is meant.
+    record: str | None = None
+    command: str | None = None
 
 
 class Replacement(msgspec.Struct, frozen=True):
@@ -133,7 +136,7 @@ class Judgement(msgspec.Struct, frozen=True, tag="judgement", omit_defaults=True
     agent: str
     session: str
     call: str
-    digest: str  # of the call's tool and command: one id can be recorded with two commands
+    digest: str  # tells the call from others with its id
     verdict: Verdict
     reason: str
     evidence: tuple[int, ...]

@@ -16,6 +16,7 @@ from sentinel.index.sessions import Scope
 from sentinel.index.threads import Threads
 from sentinel.ledger.reader import Reader
 from sentinel.model.calls import ACCUSED, Verdict
+from sentinel.model.clock import parse_time
 from sentinel.model.dossier import Dossier, Flagged
 from sentinel.model.errors import SentinelError
 from sentinel.model.selection import Selection
@@ -108,20 +109,24 @@ def _flagged(
     db: sqlite3.Connection, threads: Threads, accused: Sequence[CallView], moments: Sequence[Moment]
 ) -> Iterable[Flagged]:
     wanted = {call.id for call in accused}
-    outputs: dict[str | None, str] = {}
+    outputs: dict[tuple[str | None, ...], str] = {}  # by the call's session, id and time, since calls can share an id
     for session in {call.session for call in accused if call.session}:
         for thread in threads.of_session(session):
-            said = turns(thread, (), {}, everything=False) if thread.is_transcript else ()
-            outputs |= {turn.call: turn.text for turn in said if turn.kind is Says.RESULT and turn.call in wanted}
+            asked: dict[str | None, str | None] = {}
+            for turn in turns(thread, (), {}, everything=False) if thread.is_transcript else ():
+                if turn.kind is Says.CALL and turn.call in wanted:
+                    asked[turn.call] = turn.time
+                elif turn.kind is Says.RESULT and turn.call in asked:
+                    outputs[session, turn.call, asked[turn.call]] = outputs[session, turn.call] = turn.text
     beneath: defaultdict[str | None, list[Moment]] = defaultdict(list)
     for moment in moments:
         if moment.kind is Happening.PROCESS and moment.call in wanted:
             beneath[moment.call].append(moment)
     for call in accused:
-        query = "SELECT outcome, statuses FROM calls WHERE id = ? AND agent = ? AND command IS ?"
-        outcome, statuses = db.execute(query, (call.id, call.agent, call.command)).fetchone()
+        query = "SELECT outcome, statuses FROM calls WHERE id = ? AND agent = ? AND command IS ? AND time IS ?"
+        outcome, statuses = db.execute(query, (call.id, call.agent, call.command, parse_time(call.time))).fetchone()
         recorded = {"ran": "It ran", "not-run": "It did not run"}.get(outcome, "It may have run")
         recorded += f", and exited with status {statuses.replace(',', ' or ')}." if statuses else "."
-        output = outputs.get(call.id)
+        output = outputs.get((call.session, call.id, call.time), outputs.get((call.session, call.id)))
         short = replace(call, command=shorten(call.command or "", _TEXT))
         yield Flagged(short, recorded, output and shorten(output, _TEXT), tuple(beneath[call.id][:20]))

@@ -63,16 +63,18 @@ def _show(db: sqlite3.Connection, ledger: Reader, selection: Selection, *, every
     threads = Threads(db, ledger)
     for session in [resolve(db, each) for each in selection.sessions]:
         calls = list(listing.list_calls(db, session))
-        chosen = {call.id for call in calls if call.verdict in selection.verdicts}
+        verdicts: dict[str | None, str | None] = {}  # of the latest call with each id
         for thread in threads.of_session(session):
             if not thread.is_transcript:
                 continue
             time = None
             for turn in turns(thread, calls, threads.withdrawn(thread), everything=everything or bool(selection.kinds)):
                 time = turn.time or time
+                if turn.kind is Says.CALL:
+                    verdicts[turn.call] = turn.verdict
                 if (
                     (not selection.kinds or turn.kind in selection.kinds)
-                    and (not selection.verdicts or turn.call in chosen)
+                    and (not selection.verdicts or verdicts.get(turn.call) in selection.verdicts)
                     and (not selection.is_timed or selection.covers(parse_time(time)))
                 ):
                     yield turn

@@ -86,13 +86,13 @@ def test_an_execution_with_no_process_did_not_run(status):
     assert outcomes(CODEX, [execution("c1", "rm x", status=status)]) == [("rm x", "not-run", ())]
 
 
-def test_a_scripts_commands_come_from_execution_records_alone():
+def test_a_command_that_a_script_computes_comes_from_its_execution_record():
     script = row("response_item", type="custom_tool_call", call_id="c1", name="exec", input="tools.exec_command(x)")
     claim = row("response_item", type="custom_tool_call_output", call_id="c1", output="Process exited with code 0")
     rows = [script, execution("exec-1", "ls", exit_code=2, cwd="file:///my%20work"), claim]
 
     assert outcomes(CODEX, rows) == [("exec", "ran", ()), ("ls", "ran", (2,))]
-    assert events(CODEX, rows, Call)[1] == Call("exec-1", "exec_command", "ls", TIME, "/my work")
+    assert events(CODEX, rows, Call)[1] == Call("exec-1", "exec_command", "ls", TIME, "/my work", retold=True)
 
 
 def test_the_oldest_format_has_no_envelope():
@@ -102,8 +102,8 @@ def test_the_oldest_format_has_no_envelope():
 
     assert events(CODEX, rows) == [
         SessionNamed(THREAD),
-        Call("c1", "shell", "ls", TIME),
-        Call("c2", "local_shell", "rg 'a b'", TIME),
+        Call("c1", "shell", "ls", TIME, record="#1"),
+        Call("c2", "local_shell", "rg 'a b'", TIME, record="#2"),
     ]
 
 

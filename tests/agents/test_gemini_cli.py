@@ -176,12 +176,20 @@ def test_resuming_and_masking_withdraw_nothing():
     assert withdrawn({"$patch": {"updates": [update]}}, {"$set": {"messages": SESSION[1:]}}) == []
 
 
-def test_memory_stays_bounded_and_a_rewind_past_it_is_explained():
+def test_an_early_call_is_still_followed_after_thousands_of_messages():
     memory = {}
     for row in [*SESSION, *(ran(f"x{number}") for number in range(3000))]:
         GEMINI.read(line(row), memory)
 
-    assert len(json.dumps(memory)) < 100_000
+    assert GEMINI.read(line({"$patch": {"removeIds": ["m-c2"]}}), memory) == [Withdrawal(("c2",), None)]
+
+
+def test_memory_stays_bounded_and_says_so_and_a_rewind_past_it_is_explained():
+    memory, rows = {}, [*SESSION, *(ran(f"x{number}") for number in range(21_000))]
+    found = [each for row in rows for each in GEMINI.read(line(row), memory) if isinstance(each, UnknownShape)]
+
+    assert ["20,000 messages" in each.what for each in found] == [True]
+    assert len(memory["messages"]) < 20_000
     assert [each.explanation is not None for each in GEMINI.read(line({"$rewindTo": "p2"}), memory)] == [True]
 
 

@@ -1,4 +1,5 @@
 import pytest
+from msgspec.structs import replace
 
 from sentinel.agents.base import Place, Role
 from sentinel.agents.pi import Pi
@@ -45,7 +46,7 @@ def test_outcomes():
 
 
 def test_calls_read_the_same_after_a_migration_which_chains_the_records():
-    assert events(PI, migrated(BODY), Call) == events(PI, SESSION, Call)
+    assert [replace(call, record=None) for call in events(PI, migrated(BODY), Call)] == events(PI, SESSION, Call)
     assert events(PI, migrated(BODY), Link)[:2] == [Link("e0", None), Link("e1", "e0")]
 
 

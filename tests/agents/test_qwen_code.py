@@ -36,7 +36,10 @@ def test_outcomes():
 
 def test_a_forks_records_are_chained_copies():
     copy = {**SESSION[0], "uuid": "b", "parentUuid": "a", "forkedFrom": {"sessionId": "s0"}}
-    assert events(QWEN, [copy]) == [Link("b", "a"), Call("c1", "run_shell_command", "false", TIME, "/work", True)]
+    assert events(QWEN, [copy]) == [
+        Link("b", "a"),
+        Call("c1", "run_shell_command", "false", TIME, "/work", True, record="b"),
+    ]
 
 
 def test_a_new_shape_of_call_is_reported():

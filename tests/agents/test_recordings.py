@@ -11,6 +11,7 @@ import pytest
 
 from sentinel.agents.base import Role
 from sentinel.agents.registry import AGENTS
+from sentinel.agents.shell_tools import SCRIPTED
 from sentinel.model.calls import Outcome, Result, UnknownShape, Withdrawal
 from sentinel.model.story import Says
 from tests.agents.transcripts import distinct_calls, parts_of, read_file
@@ -44,10 +45,10 @@ def test_public_samples_have_the_calls_that_their_manifest_counts(name, tmp_path
         for file, content in transcripts(agent, below, homes / row["file"], tmp_path):
             found += read_file(agent, file, content)[0]
             spoken += parts_of(agent, file, content)
-        asked = [call for call in distinct_calls(found) if not call.typed]
+        asked = [call for call in distinct_calls(found) if not call.typed and call.unmatchable != SCRIPTED]
         # The manifest counts a Codex script as a shell call, whether or not it ran a command.
         shells = [call for call in asked if call.command is not None or call.tool == "exec"]
-        counts = (len(asked), len(shells), len(distinct_calls(found)) - len(asked))
+        counts = (len(asked), len(shells), sum(call.typed for call in distinct_calls(found)))
 
         assert counts == tuple(int(row[key]) for key in ("tool_calls", "shell_calls", "user_shell_commands")), below
         assert complaints(found) == [], below
@@ -67,7 +68,7 @@ def test_the_corpus_has_the_shell_calls_and_outcomes_that_it_lists(prefix):
             for path in sorted(folder.rglob("*.jsonl")):
                 name = str(path.relative_to(folder))
                 found += read_file(agent, name, path.read_bytes())[0] if agent.place(name) else []
-        shells = [call.id for call in distinct_calls(found) if call.command is not None]
+        shells = [call.id for call in distinct_calls(found) if call.command is not None and not call.unmatchable]
         not_run = {each.call for each in found if isinstance(each, Result) and each.outcome is Outcome.NOT_RUN}
 
         assert sorted(shells) == sorted(expected["calls"]), case.name

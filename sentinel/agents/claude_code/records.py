@@ -12,6 +12,7 @@ import msgspec
 from sentinel.agents import prose, unknown
 from sentinel.agents.fields import as_object, as_objects, as_text, require_utf8, try_object
 from sentinel.agents.file_tools import changed_paths
+from sentinel.agents.shell_tools import shell_command
 from sentinel.model.calls import Call, Event, Link, Mention, Outcome, Prompt, Replacement, Result, UnknownShape
 from sentinel.model.clock import LAST_MOMENT, MILLISECOND, parse_time
 
@@ -90,6 +91,8 @@ class _Row(msgspec.Struct, rename="camel", gc=False):
     tool_call_ended: Any = None
     tool_result_remedy: Any = None
     executed_input: Any = None
+    forked_from: Any = None
+    call_record: Any = msgspec.field(default=None, name="sourceToolAssistantUUID")
 
 
 _decode_row = msgspec.json.Decoder(_Row).decode
@@ -124,14 +127,25 @@ def _assistant(row: _Row) -> Iterator[Event]:
     time, content = parse_time(row.timestamp), row.message.content if isinstance(row.message, _Message) else None
     if not isinstance(content, (list, str)):
         yield UnknownShape(as_text(row.version))
-    copied = row.request_session_id not in (None, row.session_id)
-    for block in _blocks(content):
+    copied = row.request_session_id not in (None, row.session_id) or bool(row.forked_from)
+    for position, block in enumerate(_blocks(content)):
         kind, call_id, tool = str(block.type), block.id, block.name
         if kind == "tool_use" and isinstance(call_id, str) and isinstance(tool, str) and call_id and tool:
             given = block.input if isinstance(block.input, _Input) else _Input()
-            command = as_text(given.command) if tool in _SHELL_TOOLS else None
+            command, unmatchable = shell_command(tool, {"command": given.command}, _SHELL_TOOLS)
             paths = changed_paths(tool, msgspec.structs.asdict(given)) if command is None else ()
-            yield Call(call_id, tool, command, time, as_text(row.cwd), copied, paths=paths)
+            yield Call(
+                call_id,
+                tool,
+                command,
+                time,
+                as_text(row.cwd),
+                copied,
+                paths=paths,
+                record=as_text(row.uuid),
+                position=position,
+                unmatchable=unmatchable,
+            )
             if tool in _EXPANDING_TOOLS and time:
                 yield Prompt(time, expands=True)
         elif kind == "text" and not copied:
@@ -148,7 +162,7 @@ def _user(row: _Row) -> Iterator[Event]:
             has_results = True
             if isinstance(call_id := block.tool_use_id, str) and call_id:
                 outcome, statuses = _outcome(row, block)
-                yield Result(call_id, outcome, time, statuses, bool(row.executed_input))
+                yield Result(call_id, outcome, time, statuses, bool(row.executed_input), as_text(row.call_record))
     if has_results or not time:
         return
     text = content if isinstance(content, str) else next((b.text for b in blocks if isinstance(b.text, str)), "")

@@ -9,6 +9,7 @@ from sentinel.model.calls import Outcome
 SHELL_TOOLS = frozenset({"exec_command", "shell", "shell_command", "local_shell", "container.exec"})
 
 _SHELL = re.compile(r"(ba|z|da|k)?sh")
+_OTHER_SHELL = re.compile(r"(pwsh|powershell|cmd|fish|nu|t?csh|xonsh|elvish)(\.exe)?", re.IGNORECASE)
 _REFUSAL = re.compile(
     r"\w+ failed: CreateProcess|failed to parse function arguments|unsupported call|(exec command|patch) rejected"
 )
@@ -21,7 +22,14 @@ def command_of(arguments: Json) -> str | None:
     argv = as_texts(command)
     if len(argv) == 3 and argv[1] in ("-c", "-lc") and _SHELL.fullmatch(basename(argv[0])):
         return argv[2]
+    if len(argv) >= 3 and argv[-2].lower() in ("-c", "-lc", "-command", "/c") and is_other_shell(argv[0]):
+        return argv[-1]
     return shlex.join(argv) if argv else as_text(command)
+
+
+def is_other_shell(shell: object) -> bool:
+    """Whether this names a shell, such as PowerShell or fish, whose processes `wrapper` does not read."""
+    return isinstance(shell, str) and bool(_OTHER_SHELL.fullmatch(basename(shell.replace("\\", "/"))))
 
 
 def outcome_of_output(text: str) -> tuple[Outcome, tuple[int, ...]]:

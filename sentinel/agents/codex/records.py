@@ -10,14 +10,17 @@ import re
 from collections.abc import Iterator
 from urllib.parse import unquote
 
+from msgspec.structs import replace
+
 from sentinel.agents import prose, unknown
 from sentinel.agents.base import Memory
-from sentinel.agents.codex import commands
+from sentinel.agents.codex import commands, scripts
 from sentinel.agents.fields import (
     Json,
     as_object,
     as_statuses,
     as_text,
+    as_texts,
     as_time,
     derived_id,
     names_a_call,
@@ -26,6 +29,7 @@ from sentinel.agents.fields import (
     try_object,
 )
 from sentinel.agents.file_tools import changed_paths, patched_paths
+from sentinel.agents.shell_tools import OTHER_SHELL, shell_command
 from sentinel.model.calls import Call, Deed, Event, Mention, Outcome, Prompt, Report, Result, SessionNamed, UnknownShape
 from sentinel.model.clock import MILLISECOND, SECOND, parse_time
 
@@ -41,6 +45,7 @@ _WITHOUT_CALLS = frozenset(
 _TYPED = re.compile(
     r"<user_shell_command>\s*<command>\n(.*?)\n</command>\s*<result>\s*(?:Exit code: (\S+))?", re.DOTALL
 )
+_USERS_SHELL = re.compile(r"<environment_context>.{0,8192}?<shell>([^<]{1,200})</shell>", re.DOTALL)
 _REMEMBERED_CALLS = 64
 _COPYING_TIME = SECOND  # a fork without ordinals restamps its parent's records as it copies them
 
@@ -64,9 +69,13 @@ def read(record: bytes, memory: Memory) -> list[Event]:
         copied = ordinal < memory.get("own_ordinal", 0)
     else:
         copied = time is not None and time < memory.get("own_time", 0)
+    if copied or time is None:
+        ordinal = memory["records"] = memory.get("records", 0) + 1  # since their times do not tell them apart
     if kind == "event_msg":
         return list(_event(payload, time, copied, memory))
     events = list(_item(payload, time or memory.get("started"), copied, memory))
+    if payload.get("type") in CALLS and isinstance(events[0], Call) and isinstance(ordinal, int):
+        events[0] = replace(events[0], record=f"#{ordinal % 10**7}", retold=copied)
     item = payload if kind == "response_item" else row
     if not events and str(item.get("type")) not in (*_WITHOUT_CALLS, *OUTPUTS, *_REMOTE_CALLS):
         events += unknown.record(item, memory.get("version") or None)
@@ -96,6 +105,7 @@ def _item(item: Json, time: int | None, copied: bool, memory: Memory) -> Iterato
         text = text_of(output.get("content") if isinstance(output, dict) else output)
         if call not in memory.get("shells", ()):
             yield Result(call, Outcome.NOT_RUN if commands.is_refusal(text) else Outcome.RAN, time)
+            yield from scripts.end(call, time, memory)
             if (printable := memory.pop("printable", None)) and printable[1] in text and time and not copied:
                 yield Report(Deed(printable[0]), time, printable[1], printed=True)
         elif not (commands.is_running(text) and (copied or call in memory.get("ended", ()))):
@@ -103,6 +113,8 @@ def _item(item: Json, time: int | None, copied: bool, memory: Memory) -> Iterato
             outcome, statuses = commands.outcome_of_output(text)
             yield Result(call, outcome, time, statuses)
     elif kind == "message" and item.get("role") == "user":
+        if shell := _USERS_SHELL.match(text_of(item.get("content"))):
+            memory["shell"] = shell[1]
         if not copied and (typed := _TYPED.match(text_of(item.get("content")))):
             call = derived_id(time, typed[1])
             yield Call(call, "!", typed[1], time, memory.get("cwd"), typed=True)
@@ -120,25 +132,37 @@ def _call(item: Json, time: int | None, copied: bool, memory: Memory) -> Iterato
     if not call or not tool:
         yield UnknownShape(memory.get("version") or None)
         return
-    command, script, cwd = None, None, memory.get("cwd")
+    command, script, unmatchable, cwd = None, None, None, memory.get("cwd")
+    _forget(memory, "ended", call)  # of an earlier call with this id
     if tool in commands.SHELL_TOOLS:
         raw = item.get("action" if local else "arguments")
         arguments = as_object(raw) or try_object(as_text(raw))
         command, cwd = commands.command_of(arguments), as_text(arguments.get("workdir")) or cwd
+        argv = as_texts(arguments.get("command"))
+        if commands.is_other_shell(argv[0] if argv else arguments.get("shell") or memory.get("shell")):
+            unmatchable = OTHER_SHELL
         _remember(memory, "shells", call)
-    elif tool == "exec":
+    else:
+        command, unmatchable = shell_command(tool, item.get("arguments"), ())
+        _forget(memory, "shells", call)
+    if tool == "exec":
         script = as_text(item.get("input"))
         memory.update(script=time, printable=prose.printed_result(script or ""))
+        if not copied:
+            scripts.begin(script or "", call, time, memory)
     named = patched_paths(command or as_text(item.get("input")) or "") or changed_paths(tool, item.get("arguments"))
     paths = tuple(posixpath.join(cwd or "", path) for path in named)
-    yield Call(call, tool, command, time, cwd, copied, paths=paths, script=script)
+    yield Call(call, tool, command, time, cwd, copied, paths=paths, script=script, unmatchable=unmatchable)
 
 
 def _event(event: Json, time: int | None, copied: bool, memory: Memory) -> Iterator[Event]:
     kind, item = event.get("type"), as_object(event.get("item"))
     if kind == "user_message" or (kind == "item_completed" and item.get("type") == "UserMessage"):
+        yield from scripts.end(None, None, memory)
         if time and not copied:
             yield Prompt(time)
+    elif kind in ("turn_aborted", "task_complete"):
+        yield from scripts.end(None, time, memory)
     elif kind == "exec_command_end":
         yield from _execution(event, event.get("call_id"), time, time, copied, memory)
     elif kind == "item_completed" and item.get("type") == "CommandExecution":
@@ -163,10 +187,17 @@ def _execution(
         cwd = as_text(item.get("cwd"))
         if cwd and cwd.startswith("file://"):
             cwd = unquote(cwd.removeprefix("file://"))
-        yield Call(call, "exec_command", command, start, cwd, copied)
+        unmatchable = OTHER_SHELL if commands.is_other_shell(next(iter(as_texts(item.get("command"))), None)) else None
+        if listed := scripts.executed(command, memory):
+            call, start = listed
+        yield Call(call, "exec_command", command, start, cwd, copied, retold=not listed, unmatchable=unmatchable)
     outcome, statuses = commands.outcome_of_execution(item)
-    yield Result(call, outcome, end, statuses)
+    yield Result(call, outcome, end, statuses, command=command)
 
 
 def _remember(memory: Memory, key: str, call: str) -> None:
     memory[key] = [*memory.get(key, ())[1 - _REMEMBERED_CALLS :], call]
+
+
+def _forget(memory: Memory, key: str, call: str) -> None:
+    memory[key] = [each for each in memory.get(key, ()) if each != call]

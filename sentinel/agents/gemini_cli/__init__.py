@@ -35,6 +35,8 @@ class GeminiCli(Agent):
         match name.split("/"):
             case ["tmp", _, "logs.json"]:
                 return Place(Role.HISTORY, document=True)
+            case ["tmp", _, "chats", *_] if unknown.is_credential(name):
+                return None
             case ["tmp", _, "chats", *parents, leaf] if chat := _CHAT.fullmatch(leaf):
                 # A main session's name holds only the first eight characters of its id.
                 session = parents[0] if parents else chat["stem"].rpartition("-")[2] or chat["stem"]

@@ -1,9 +1,12 @@
 """Gemini's tool calls and their results."""
 
 import re
+from collections import Counter
+from collections.abc import Iterator
 
 from sentinel.agents.fields import Json, as_object, as_objects, as_statuses, as_text
 from sentinel.agents.file_tools import changed_paths
+from sentinel.agents.shell_tools import shell_command
 from sentinel.model.calls import Call, Outcome, Result
 from sentinel.model.clock import parse_time
 
@@ -20,13 +23,33 @@ _REFUSAL = re.compile(
 )
 
 
-def call_of(entry: Json, time: int | None, *, copied: bool = False) -> Call | None:
-    """From an item of `toolCalls`, or a `functionCall` part."""
+def numbered(entries: object) -> Iterator[tuple[Json, int]]:
+    """Each item of `toolCalls`, with how many before it have its id."""
+    counts: Counter[str | None] = Counter()
+    for entry in as_objects(entries):
+        yield entry, counts[call := as_text(entry.get("id"))]
+        counts[call] += 1
+
+
+def call_of(entry: Json, time: int | None, message: str | None = None, position: int = 0) -> Call | None:
+    """From an item of that message's `toolCalls`; with no message, from a `functionCall` part, which retells it."""
     call, tool = as_text(entry.get("id")), as_text(entry.get("name"))
     if not call or not tool:
         return None
-    command = as_text(as_object(entry.get("args")).get("command")) if tool == SHELL_TOOL else None
-    return Call(call, tool, command, time, copied=copied, paths=changed_paths(tool, entry.get("args")))
+    command, unmatchable = shell_command(tool, entry.get("args"), (SHELL_TOOL,))
+    paths, retold = changed_paths(tool, entry.get("args")), message is None
+    return Call(
+        call,
+        tool,
+        command,
+        time,
+        copied=retold,
+        paths=paths,
+        record=message,
+        position=position,
+        retold=retold,
+        unmatchable=unmatchable,
+    )
 
 
 def result_of(call: Call, entry: Json) -> Result | None:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from sentinel.agents.fields import as_object, as_objects
+from sentinel.agents.gemini_cli.calls import numbered
 
 _RESTATED = ("messages", "lastUpdated", "summary", "directories")
 _FILLED_IN_LATER = ("toolCalls", "tokens")
@@ -20,5 +21,6 @@ def split(document: Any) -> Iterator[Any]:
     yield {key: value for key, value in session.items() if key not in _RESTATED}
     for message in as_objects(session["messages"]):
         yield {key: value for key, value in message.items() if key not in _FILLED_IN_LATER}
-        for number, call in enumerate(as_objects(message.get("toolCalls"))):
-            yield {"id": f"{message.get('id')}/{number}", "type": "gemini", "toolCalls": [call]}
+        for number, (call, position) in enumerate(numbered(message.get("toolCalls"))):
+            part = {"id": f"{message.get('id')}/{number}", "type": "gemini", "toolCalls": [call]}
+            yield {**part, "position": position} if position else part

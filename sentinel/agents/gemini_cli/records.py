@@ -62,8 +62,11 @@ def _named(fields: Json, memory: Memory) -> Iterator[Event]:
 def _message(message: Json, history: History, memory: Memory) -> Iterator[Event]:
     identity, time = as_text(message.get("id")) or "", parse_time(message.get("timestamp"))
     content, held = message.get("content"), []
-    for entry in as_objects(message.get("toolCalls")):
-        if not (call := calls.call_of(entry, time or parse_time(entry.get("timestamp")))):
+    # `documents` gives each call a record of its own, whose id is its message's with a number.
+    holder, first = identity.partition("/")[0], message.get("position")
+    for entry, position in calls.numbered(message.get("toolCalls")):
+        position += first % 2**31 if isinstance(first, int) else 0
+        if not (call := calls.call_of(entry, time or parse_time(entry.get("timestamp")), holder, position)):
             yield UnknownShape()
             continue
         held.append((call, result := calls.result_of(call, entry)))
@@ -91,7 +94,7 @@ def _message(message: Json, history: History, memory: Memory) -> Iterator[Event]
 
 def _quoted(content: object, time: int | None) -> list[Call]:
     """Resuming and compacting repeat calls as parts of a message's content. Gemini invents ids for those with none."""
-    found = (calls.call_of(as_object(part.get("functionCall")), time, copied=True) for part in as_objects(content))
+    found = (calls.call_of(as_object(part.get("functionCall")), time) for part in as_objects(content))
     return [call for call in found if call and not call.id.startswith("synth_")]
 
 
@@ -116,9 +119,12 @@ def _patch(patch: Json, history: History) -> Iterator[Event]:
             quoted = _quoted(update["content"], None)
             yield from quoted
             unquoted += history.quote(identity, [call.id for call in quoted])
-        for entry in as_objects(update.get("toolCalls")):
+        for entry, position in calls.numbered(update.get("toolCalls")):
             call = as_text(entry.get("id")) or ""
-            if history.contradicts(call, calls.statuses_of(calls.response_to(call, entry.get("result")))):
+            if history.contradicts(
+                history.name_in(identity, call, position),
+                calls.statuses_of(calls.response_to(call, entry.get("result"))),
+            ):
                 yield Withdrawal((call,), None)
     history.remove(as_texts(patch.get("removeIds")))
     yield from history.judge(before, unquoted)

@@ -31,7 +31,7 @@ class OfSecret:
         self._sessions = dict(index.execute("SELECT stream, session FROM files WHERE session IS NOT NULL"))
         # A verdict names its call by a hash of the command, against which a password could be guessed.
         commands = index.execute("SELECT digest, command FROM calls WHERE command IS NOT NULL")
-        self._digests = {digest.encode() for digest, command in commands if secret.is_in(command)}
+        self._digests = {digest[-12:].encode() for digest, command in commands if secret.is_in(command)}
 
     def plan(self, ledger: Reader, since: int) -> Plan:
         plan, histories = Plan("secret", ledger.size(), ledger.last_erasure()), ledger.files()
@@ -73,7 +73,7 @@ class OfSecret:
         ranges = self._secret.in_record(body)
         if entry.kind == Kind.VERDICT and self._digests:
             _, named, rest = body.partition(b'"digest":"')
-            if named and (digest := rest.partition(b'"')[0]) in self._digests:
+            if named and (digest := rest.partition(b'"')[0])[-12:] in self._digests:
                 ranges.append((len(body) - len(rest), len(digest)))
         return merged(ranges)
 

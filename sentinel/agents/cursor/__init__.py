@@ -1,4 +1,4 @@
-"""Cursor's agent transcripts, which the editor and the CLI write alike. They hold no ids, times or results."""
+"""Cursor's agent transcripts, which the editor and the CLI write alike. They hold no ids, times or outcomes."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -6,12 +6,13 @@ from typing import Any
 
 from sentinel.agents import unknown
 from sentinel.agents.base import Agent, Loss, Memory, Place, Role
-from sentinel.agents.evidence import begins
+from sentinel.agents.cursor import older
 from sentinel.agents.fields import (
     Json,
     as_object,
     as_objects,
     as_text,
+    basename,
     derived_id,
     is_program,
     names_a_call,
@@ -21,9 +22,11 @@ from sentinel.agents.fields import (
 )
 from sentinel.agents.file_tools import changed_paths
 from sentinel.agents.projects import AgentFiles, Label, Project
+from sentinel.agents.shell_tools import shell_command
 from sentinel.model.calls import Call, Event, Outcome, Result, UnknownShape
 
 _SHELL_TOOLS = ("Shell", "run_terminal_cmd")
+_FORMS = ("jsonl", "json", "txt")
 
 
 class Cursor(Agent):
@@ -33,17 +36,29 @@ class Cursor(Agent):
     watched = ("projects",)
     sole_writer = False
 
+    def __init__(self, conversation: str = "") -> None:
+        self._conversation = conversation  # what tells its calls from those of another that began alike
+
     def place(self, name: str) -> Place | None:
-        match name.split("/"):
-            case ["projects", _, "agent-transcripts", top, *_] if name.endswith((".jsonl", ".txt")):
-                # The older .txt form is prose, and no record of it can be told from another.
-                return Place(Role.TRANSCRIPT if name.endswith(".jsonl") else Role.STATE, top.partition(".")[0])
-            case ["projects", _, "agent-transcripts", *below] if below:
-                return unknown.place(name, unknown.session_in(*below))
-        return None
+        top, found, below = name.partition("/agent-transcripts/")
+        if not found or not top.startswith("projects/"):
+            return None
+        form = name.rpartition(".")[2]
+        if form not in _FORMS or basename(name).count(".") != 1 or unknown.is_credential(name):
+            return unknown.place(name, unknown.session_in(below))
+        session = below.partition("/")[0].partition(".")[0]
+        return Place(Role.TRANSCRIPT, session, document=form != "jsonl", text=form == "txt")
+
+    def reader_of(self, name: str) -> Agent:
+        return Cursor(basename(name).partition(".")[0])
 
     def read(self, record: bytes, memory: Memory) -> Iterable[Event]:
-        return list(_events(parse_object(record), memory))
+        row = parse_object(record)
+        memory.setdefault("turn", self._conversation)
+        return list(_events(row, memory))
+
+    def split(self, document: Any) -> Iterable[Any]:
+        return older.of_text(document) if isinstance(document, str) else older.of_json(document)
 
     def describe(self, record: Mapping[str, Any]) -> tuple[str | None, str]:
         role = as_text(record.get("role"))
@@ -64,7 +79,7 @@ class Cursor(Agent):
         return is_program(exe, argv, "cursor-agent") or ("/cursor-agent/versions/" in exe and exe.endswith("/node"))
 
     def explain(self, loss: Loss) -> str | None:
-        if loss.how != "deleted" and begins(_messages(loss.after()), _messages(loss.before())):
+        if loss.how != "deleted" and _keeps_every_message(loss):
             return "Cursor writing the file anew, with every message kept"
         return None
 
@@ -73,23 +88,42 @@ def _label(path: str) -> str:
     return re.sub(r"[^A-Za-z0-9]+", "-", path).strip("-")
 
 
+def _keeps_every_message(loss: Loss) -> bool:
+    """In the older forms, the last one may have grown."""
+    before, after = _messages(loss.before()), _messages(loss.after())
+    for old in before:
+        if old != (new := next(after, b"")):
+            said, says = (text_of(_content(try_object(each))) for each in (old, new))
+            return loss.place.document and bool(said) and says.startswith(said) and next(before, None) is None
+    return True
+
+
 def _messages(records: Iterable[bytes]) -> Iterator[bytes]:
     return (record for record in records if try_object(record).get("type") != "turn_ended")
 
 
+def _content(row: Json) -> object:
+    return as_object(row.get("message")).get("content")
+
+
 def _events(row: Json, memory: Memory) -> Iterator[Event]:
-    content = as_object(row.get("message")).get("content")
-    if row.get("role") == "user":
-        memory.update(turn=derived_id(memory.get("turn"), text_of(content)), calls=0)
-    elif names_a_call(row.get("type")):
+    content = _content(row)
+    if names_a_call(row.get("type")):
         yield UnknownShape()
+    elif content is None and row.get("type") != "turn_ended":
+        yield from unknown.record(row)
+    elif row.get("role") == "user":
+        memory.update(turn=derived_id(memory["turn"], text_of(content).strip()), calls=0)
     for block in as_objects(content):
         tool, arguments = as_text(block.get("name")), block.get("input")
         if block.get("type") == "tool_use" and tool:
             memory["calls"] = memory.get("calls", 0) + 1
-            call = as_text(block.get("id")) or derived_id(memory.get("turn"), memory["calls"], tool, arguments)
-            command = as_text(as_object(arguments).get("command")) if tool in _SHELL_TOOLS else None
-            yield Call(call, tool, command, paths=changed_paths(tool, arguments))
+            command, unmatchable = shell_command(tool, arguments, _SHELL_TOOLS)
+            paths = changed_paths(tool, arguments)
+            # From what every form gives alike, since Cursor has written one conversation in two.
+            derived = derived_id(memory["turn"], memory["calls"], tool, command, paths)
+            call = as_text(block.get("id")) or derived
+            yield Call(call, tool, command, paths=paths, record=derived, unmatchable=unmatchable)
             yield Result(call, Outcome.UNKNOWN)  # none will come
         elif names_a_call(block.get("type")):
             yield UnknownShape()
