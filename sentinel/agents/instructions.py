@@ -4,16 +4,34 @@ import re
 from collections.abc import Mapping
 
 from sentinel.agents.base import Agent, Place, Role
+from sentinel.agents.fields import basename
 from sentinel.model.files import Location
 from sentinel.model.memory import GLOBAL, PROJECT, VAULT
 
+# Each name of an instruction file, with the agent whose rules for imports and size it follows.
+LOADED_BY: Mapping[str, str] = {
+    "CLAUDE.md": "claude-code",
+    "CLAUDE.local.md": "claude-code",
+    "AGENTS.md": "codex",
+    "AGENTS.override.md": "codex",
+    "GEMINI.md": "gemini-cli",
+    "QWEN.md": "qwen-code",
+    ".cursorrules": "cursor",
+    "copilot-instructions.md": "copilot-cli",
+}
+RULE_FOLDERS: Mapping[str, str] = {
+    ".claude/rules": "claude-code",
+    ".cursor/rules": "cursor",
+    ".github/instructions": "copilot-cli",
+}
 # Loaded from the working folder, from those above it, and by some agents from those below.
-FILES = ("CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", "AGENTS.override.md", "GEMINI.md", "QWEN.md")
+FILES = tuple(name for name, agent in LOADED_BY.items() if agent not in ("cursor", "copilot-cli"))
 IN_PROJECT = (
     *FILES,
-    *(".claude/CLAUDE.md", ".claude/rules", ".claude/skills", ".claude/commands", ".claude/agents"),
+    *RULE_FOLDERS,
+    *(".claude/CLAUDE.md", ".claude/skills", ".claude/commands", ".claude/agents"),
     *(".claude/agent-memory", ".agents/skills", ".codex/skills", ".gemini/skills", ".gemini/commands"),
-    *(".cursorrules", ".cursor/rules", ".github/copilot-instructions.md", ".github/instructions"),
+    *(".cursorrules", ".github/copilot-instructions.md"),
 )
 IN_HOME = (*FILES, ".agents/skills", ".config/opencode/AGENTS.md")
 IN_AGENTS_FOLDER: Mapping[str, tuple[str, ...]] = {
@@ -24,7 +42,7 @@ IN_AGENTS_FOLDER: Mapping[str, tuple[str, ...]] = {
     "copilot-cli": ("copilot-instructions.md", "skills"),
     "pi": ("AGENTS.md", "skills"),
 }
-MAIN = frozenset({*FILES, "MEMORY.md", ".cursorrules", "copilot-instructions.md"})  # always loaded
+MAIN = frozenset({*LOADED_BY, "MEMORY.md"})  # always loaded
 # `.system` holds the skills that Codex ships, and unpacks again when it is updated.
 NOT_ENTERED = frozenset({".git", "node_modules", "__pycache__", ".venv", "venv", ".system"})
 
@@ -34,6 +52,12 @@ _TOPS = {
     PROJECT: tuple(f"{top}/" for top in IN_PROJECT),
     GLOBAL: tuple(f"{top}/" for tops in (IN_HOME, *IN_AGENTS_FOLDER.values()) for top in tops),
 }
+
+
+def loader_of(path: str) -> str | None:
+    """The agent that takes the file for instructions, if any does."""
+    in_folders = (agent for folder, agent in RULE_FOLDERS.items() if f"/{folder}/" in f"/{path}")
+    return LOADED_BY.get(basename(path)) or (next(in_folders, None) if path.lower().endswith((".md", ".mdc")) else None)
 
 
 def is_imported(location: Location) -> bool:

@@ -18,7 +18,6 @@ from sentinel.memory.dates import leading_date
 from sentinel.memory.markdown import Document
 
 MAX_BYTES = 8 << 20
-INSTRUCTION_FILES = ("CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", "AGENTS.override.md", "GEMINI.md")
 _UNMARKED = (("utf-16-le", 1), ("utf-16-be", 0))  # each with the place of the NUL in an ASCII character
 _WINDOWS_1252 = {0xDC00 + byte: bytes([byte]).decode("cp1252", "replace") for byte in range(0x80, 0x100)}
 _NOT_WESTERN = re.compile("[\udc80-\udcff]{4}")  # other code pages spell whole words with such bytes

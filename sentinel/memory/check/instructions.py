@@ -1,4 +1,4 @@
-"""CLAUDE.md, AGENTS.md and GEMINI.md: what they import, and how much of them loads."""
+"""Agents' instruction files: what they import, and how much of them loads."""
 
 import os
 import re
@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from sentinel.agents.instructions import loader_of
 from sentinel.memory.check import limits
 from sentinel.memory.check.duplicates import duplicates
 from sentinel.memory.check.files import Files, is_markdown, name_of
@@ -16,11 +17,11 @@ from sentinel.memory.check.markdown import Note
 from sentinel.memory.check.problems import Problem
 from sentinel.memory.check.targets import Target
 
-_CLAUDE, _GEMINI = "Claude Code", "Gemini CLI"
-_HOPS = {_CLAUDE: 4, _GEMINI: 5}
+_CLAUDE, _GEMINI, _QWEN = "Claude Code", "Gemini CLI", "Qwen Code"
+_HOPS = {_CLAUDE: 4, _GEMINI: 5, _QWEN: 5}
 _IMPORT = {
     _CLAUDE: re.compile(r"(?<!\S)[*_]{0,3}@((?:\\ |[^\s*])+)"),
-    _GEMINI: re.compile(r"(?<!\S)@(\S+)"),
+    **dict.fromkeys((_GEMINI, _QWEN), re.compile(r"(?<!\S)@(\S+)")),
 }
 # Anything else after an @ may be a person, a package or a decorator.
 _MEANT_AS_FILE = re.compile(r"^(?:\.\.?|~)/|\.(?:mdx?|markdown|txt|rst|json|ya?ml|toml)\W*$", re.IGNORECASE)
@@ -34,11 +35,12 @@ def check_instructions(files: Files, target: Target) -> Iterator[Problem]:
         yield from duplicates(note)
         if not target.personal:  # a path in personal instructions is meant for any project
             yield from _dead_links(files, note)
-        if os.path.basename(name) in _CODEX_NAMES:
+        loader = loader_of(files.path(name))
+        if loader == "codex":
             yield from _codex(files, note, target)
-        elif os.path.basename(name) == "GEMINI.md":
-            yield from _imports(files, note, _GEMINI, target.home)
-        else:
+        elif loader in ("gemini-cli", "qwen-code"):
+            yield from _imports(files, note, _GEMINI if loader == "gemini-cli" else _QWEN, target.home)
+        elif loader in ("claude-code", None):
             yield from limits.claude_file(note)
             yield from _imports(files, note, _CLAUDE, target.home)
 

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from sentinel.agents.instructions import LOADED_BY, RULE_FOLDERS, loader_of
 from sentinel.config.memory import MemorySettings
 from sentinel.memory.check.files import Files, is_markdown, is_visible, name_of
 from sentinel.memory.check.limits import CODEX_PROJECT_BYTES
@@ -17,10 +18,11 @@ from sentinel.memory.check.native import INDEX
 from sentinel.memory.check.problems import Kind
 from sentinel.memory.check.vault import has_folder, is_ignored
 from sentinel.memory.dates import leading_date
-from sentinel.memory.entries import INSTRUCTION_FILES, decode, fold
+from sentinel.memory.entries import decode, fold
 
 _BASELINE = ".sentinel-baseline.json"
 _USUAL_FOLDERS = {".claude": "claude-code", ".codex": "codex", ".gemini": "gemini-cli"}
+_HIDDEN = {*_USUAL_FOLDERS, *(name.partition("/")[0] for name in (*LOADED_BY, *RULE_FOLDERS))}  # yet looked in
 _KINDS: dict[str, Kind] = {"claude-code": "claude-memory", "codex": "codex-memory", "gemini-cli": "gemini-memory"}
 
 
@@ -51,16 +53,16 @@ class Finder:
             folder, name = os.path.split(path)
             if fold(name) in (fold(INDEX), fold(self.settings.file)) and kind != "instructions":
                 return self.at(folder, kind)
-            return self._instructions(folder, [name]) if kind == "instructions" or _is_instructions(path) else []
+            return self._instructions(folder, [name]) if kind == "instructions" or loader_of(path) else []
         if not kind and (agent := self._personal_agent(path)):
             return list(self._of_agent(path, agent))
         files = Files(path, self.owner)
         kind = kind or self.kind_of(path)
         if kind and kind not in ("vault", "instructions"):
             return [Target(kind, path)]
-        everything = files.walk("", lambda name: is_visible(name) or name in _USUAL_FOLDERS)
+        everything = files.walk("", lambda name: is_visible(name) or name in _HIDDEN)
         names = [name for name in everything if "/worktrees/" not in name and not is_ignored(name, self.settings)]
-        instructions = self._instructions(path, [name for name in names if _is_instructions(name)])
+        instructions = self._instructions(path, [name for name in names if loader_of(name)])
         if kind:
             return instructions if kind == "instructions" else [Target(kind, path), *instructions]
         if found := [*self._nested(files, names), *instructions]:
@@ -73,7 +75,7 @@ class Finder:
     def of_files(self, paths: Iterable[str]) -> list[Target]:
         """Instruction files, taken together by repository, as `at` would find them."""
         projects = defaultdict(list)
-        for path in (Path(each) for each in paths if _is_instructions(each) and os.path.isfile(each)):
+        for path in (Path(each) for each in paths if loader_of(each) and os.path.isfile(each)):
             if self.agent_folders.keys().isdisjoint(map(str, path.parents)):
                 nearest = Path(f"{path.parent}/".partition("/.claude/")[0] or "/")
                 tops = (each for each in path.parents if str(each) != self.home and os.path.lexists(each / ".git"))
@@ -98,7 +100,7 @@ class Finder:
             if ".git" in children and folder != self.home:
                 found += [each for each in self.at(folder) if each.kind != "vault" or self.kind_of(each.folder)]
             elif folder not in self.agent_folders:
-                found += self._instructions(folder, [name for name in children if name in INSTRUCTION_FILES])
+                found += self._instructions(folder, [name for name in children if name in LOADED_BY])
         return found
 
     def kind_of(self, folder: str) -> Kind | None:
@@ -127,13 +129,11 @@ class Finder:
         return self._agent_at(folder) if own or folder in self.agent_folders else None
 
     def _of_agent(self, folder: str, agent: str) -> Iterator[Target]:
-        if agent not in _KINDS:
-            return
         files = Files(folder, self.owner)
         rules = filter(is_markdown, files.walk("rules")) if agent == "claude-code" else ()
-        yield from self._instructions(
-            folder, [*(name for name in files.children() if name in INSTRUCTION_FILES), *rules]
-        )
+        yield from self._instructions(folder, [*(name for name in files.children() if name in LOADED_BY), *rules])
+        if agent not in _KINDS:
+            return
         projects = [f"{top}/{name}/memory" for top in ("projects", "tmp") for name in files.children(top)]
         for name in ("memories", "memory", *projects, *(self._moved_memories() if agent == "claude-code" else ())):
             if any(map(is_markdown, files.children(name))):
@@ -164,10 +164,6 @@ class Finder:
                 yield parse(decode(Files(folder, self.owner).read(name)))[key]
             except (OSError, ValueError, LookupError, TypeError, RecursionError):
                 continue  # the agent cannot have read such a setting either
-
-
-def _is_instructions(name: str) -> bool:
-    return posixpath.basename(name) in INSTRUCTION_FILES or ("/.claude/rules/" in f"/{name}" and is_markdown(name))
 
 
 def _reads_like_an_index(files: Files) -> bool:

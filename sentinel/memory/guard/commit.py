@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cache, cached_property
 
+from sentinel.agents.instructions import LOADED_BY
 from sentinel.config.memory import MemorySettings
-from sentinel.memory.entries import INSTRUCTION_FILES, Entry, fold, is_archive, split
+from sentinel.memory.entries import Entry, fold, is_archive, split
 from sentinel.memory.guard import reasons
 from sentinel.memory.guard.repository import Change, Repository, Tree
 from sentinel.model.text import text_of
@@ -57,7 +58,7 @@ class Commit:
         name, stem = posixpath.basename(path), posixpath.splitext(posixpath.basename(self.settings.file))[0]
         return not is_trash(path) and (
             self.is_memory(path)
-            or name in INSTRUCTION_FILES
+            or name in LOADED_BY
             or (fold(name).startswith(fold(stem)) and is_archive(name, self.settings))
             or any(fnmatchcase(fold(each), fold(pattern)) for pattern in self.settings.guarded for each in (path, name))
         )
