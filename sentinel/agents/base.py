@@ -13,6 +13,7 @@ import msgspec
 from sentinel.agents import parts
 from sentinel.agents.fields import Json, as_object
 from sentinel.agents.projects import AgentFiles, Project, SharedLine, by_header
+from sentinel.agents.retention import Retention
 from sentinel.model.calls import Event
 from sentinel.model.clock import parse_time
 from sentinel.model.rows import RowSorter, in_one_group
@@ -52,9 +53,10 @@ class Loss(msgspec.Struct, frozen=True):
     calls_kept: bool  # every call and outcome that it held still reads the same
     by_agent: bool  # the host saw this agent's own process make the change
     commands: Sequence[Sequence[str]]  # that process's argv; failing that, those of this agent that were running
-    setting: Callable[[str], bytes | None]  # reads a small file below the agent's folder
     time: int = 0  # when the change was seen; 0 if that is not known
     masked: Callable[[], tuple[int, int]] = lambda: (0, 0)  # the bytes of excluded projects' lines, then and now
+    settings: Mapping[str, object] = {}  # the values of the agent's `Retention.keys`
+    newer: Callable[[], int] | None = None  # how many transcripts in its folder grew later, if that is known
 
 
 Memory = dict[str, Any]
@@ -76,6 +78,7 @@ class Agent:
     upkeep_words: ClassVar[tuple[str, ...]] = ()  # the arguments that `explain` and `is_helper` go by
     hook_files: ClassVar[tuple[str, ...]] = ()  # settings in its folder, or in a project's, that may hold hooks
     sole_writer: ClassVar[bool] = True  # only what `is_process` recognises writes its transcripts
+    retention: ClassVar[Retention | None] = None  # the settings on which `explain` rests an expiry
 
     def moved_folders(self, environ: Mapping[str, str]) -> list[str]:
         """Where the environment says that the folder is."""
@@ -176,3 +179,7 @@ class Agent:
         The text completes "Explained by …". Losses that share it and come together are one finding.
         """
         return None
+
+    def resembles(self, loss: Loss) -> str | None:
+        """Name the housekeeping whose exact shape a cut or rewrite has, when nothing shows who made it."""
+        return self.explain(msgspec.structs.replace(loss, by_agent=True))

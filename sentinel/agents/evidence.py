@@ -3,10 +3,9 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from sentinel.agents.base import Loss
-from sentinel.agents.fields import Json, as_object, try_object
+from sentinel.agents.fields import Json, try_object
 from sentinel.agents.salvage import salvage
 from sentinel.model.clock import HOUR
-from sentinel.model.text import plain_json
 
 
 def rows(records: Iterable[bytes]) -> Iterator[Json]:
@@ -24,11 +23,8 @@ def begins(whole: Iterator[object], start: Iterable[object]) -> bool:
 
 
 def setting(loss: Loss, *keys: str) -> object:
-    """A value in the agent's settings.json, which may hold comments."""
-    value: object = try_object(plain_json(loss.setting("settings.json") or b""))
-    for key in keys:
-        value = as_object(value).get(key)
-    return value
+    """A value in the agent's settings. Its `retention` must list the key."""
+    return loss.settings.get(".".join(keys))
 
 
 def has_expired(age: int, period: int) -> bool:
@@ -45,3 +41,12 @@ def cut_turns(loss: Loss, is_prompt: Callable[[Json], bool]) -> Sequence[Json]:
             lost = list(rows(tail))
             return lost if kept and is_prompt(lost[0]) and sorted(tail) == sorted(loss.lost) else []
     return []
+
+
+def undone_turns(before: Iterator[bytes], after: Iterator[bytes], is_prompt: Callable[[Json], bool]) -> bool:
+    """Whether the two part at a prompt, and none of the replies that followed it is left."""
+    for record in before:
+        if record != (new := next(after, None)):
+            replies = {hash(each) for each in before if not is_prompt(try_object(each))}
+            return is_prompt(try_object(record)) and replies.isdisjoint(map(hash, [new, *after]))
+    return False

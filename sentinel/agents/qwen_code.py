@@ -17,6 +17,7 @@ from sentinel.agents.fields import (
 )
 from sentinel.agents.file_tools import changed_paths
 from sentinel.agents.projects import AgentFiles, Project, in_dashed_folder
+from sentinel.agents.retention import Retention
 from sentinel.agents.shell_tools import shell_command
 from sentinel.model.calls import Call, Event, Link, Outcome, Prompt, Result, UnknownShape
 from sentinel.model.clock import DAY, parse_time
@@ -34,6 +35,13 @@ class QwenCode(Agent):
     folder = ".qwen"
     variable = "QWEN_HOME"
     watched = ("projects",)
+    retention = Retention(
+        keys=("general.cleanupPeriodDays",),
+        user="settings.json",
+        project=(".qwen/settings.json",),
+        managed=("etc/qwen-code/settings.json", "Library/Application Support/QwenCode/settings.json"),
+        defaults=("etc/qwen-code/system-defaults.json", "Library/Application Support/QwenCode/system-defaults.json"),
+    )
 
     def moved_folders(self, environ: Mapping[str, str]) -> list[str]:
         return [folder for name in ("QWEN_RUNTIME_DIR", "QWEN_HOME") if (folder := environ.get(name))]

@@ -13,7 +13,6 @@ from sentinel.model.rebuilding import Outcome
 from sentinel.model.selection import Selection
 from sentinel.model.text import byte_size, counted
 from sentinel.report.restore import write
-from sentinel.service.in_place import put_back
 from sentinel.service.requests import Rebuild, Restore
 
 _DONE = {"created": "Put back", "replaced": "Rebuilt"}
@@ -55,8 +54,15 @@ def restore(
         return
     if not (selection.sessions or missing):
         raise click.UsageError("Give a SESSION, or --missing for all that is gone.")
+    from sentinel.service.in_place import put_back, seal_home
+
+    if not dry_run:
+        seal_home(target.options())
     rows = target.read(Rebuild(selection=selection, missing=missing, content=not dry_run))
-    if failed := _tell(put_back(rows, dry_run=dry_run), missing, dry_run, as_json):
+    outcomes = list(put_back(rows, dry_run=dry_run))
+    if not dry_run:
+        seal_home(target.options())
+    if failed := _tell(outcomes, missing, dry_run, as_json):
         raise SentinelError(
             f"{counted(failed, 'file')} could not be put back. To have the bytes: sentinel restore --to DIR"
         )

@@ -39,9 +39,10 @@ def standing(actor: Actor, agent: Agent) -> Standing:
 
 
 def described(actor: Actor) -> str:
+    process, beneath = actor.process, any(agent_of_process(each.exe, each.argv) for each in actor.ancestors)
     if actor.call:
-        return f"{named_process(actor.process)}, started by call {shorten(actor.call, 60)}"
-    beneath = any(agent_of_process(each.exe, each.argv) for each in actor.ancestors)
+        itself = not beneath and agent_of_process(process.exe, process.argv or [process.exe])
+        return f"{named_process(process)}, {'in' if itself else 'started by'} call {shorten(actor.call, 60)}"
     return named_process(actor.process) + ", run by an agent" * beneath
 
 

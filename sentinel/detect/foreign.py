@@ -1,5 +1,6 @@
 """Writes to a transcript by anything but its agent's own process."""
 
+import posixpath
 from collections import defaultdict
 
 import msgspec
@@ -8,13 +9,16 @@ from sentinel.agents.base import Agent, Role
 from sentinel.agents.fields import basename
 from sentinel.agents.other import Other
 from sentinel.agents.registry import agent_named, agent_of_process
-from sentinel.detect import actors, attribution, drills, restorations
+from sentinel.detect import actors, attribution, drills, file_calls, restorations
 from sentinel.detect.actors import Standing
+from sentinel.detect.file_calls import FileCalls
 from sentinel.detect.round import Round
 from sentinel.detect.strikes import Strikes
 from sentinel.index.files import place_of
 from sentinel.index.record import Record
+from sentinel.index.schema import FOREVER
 from sentinel.index.touches import Touched
+from sentinel.index.workplaces import Act
 from sentinel.model.clock import HOUR, SECOND
 from sentinel.model.files import Location
 from sentinel.model.findings import Finding, Severity
@@ -22,6 +26,7 @@ from sentinel.model.host import Actor, Touch
 from sentinel.model.text import counted, session_name
 
 _KIND = "foreign-write"
+_WRITES = ("write", "truncate", "replace")
 _RIPE = 3 * SECOND  # by then a cut has its own finding
 
 
@@ -30,7 +35,7 @@ def find(round: Round) -> None:
     writers: dict[tuple[int, int, Location], Actor | None] = {}
     groups: defaultdict[str, list[tuple[Touched, Location, Actor]]] = defaultdict(list)
     for touch in record.touches.since(round.since):
-        location = record.locate(touch.path) if touch.action in ("write", "truncate", "replace") else None
+        location = record.locate(touch.path) if touch.action in _WRITES else None
         if not location or place_of(location).role is not Role.TRANSCRIPT:
             continue
         if (writer := (touch.pid, touch.time // SECOND, location)) not in writers:
@@ -51,6 +56,20 @@ def find(round: Round) -> None:
         others = [each for each in earlier if not each.key.startswith(prefix)]
         if untold := [write for write in writes if not any(_tells_of(each, *write[:2]) for each in others)]:
             _report(round, prefix, untold)
+
+
+def report_file_tool(round: Round, act: Act, touches: list[Touched]) -> None:
+    """The host saw that call make these writes. One that took bytes away has the finding of that loss."""
+    record = round.record
+    for touch in touches:
+        actor = file_calls.with_call(attribution.toucher(record, touch), act)
+        for name in round.shared(FileCalls).paths_of(act) if touch.action in _WRITES else ():
+            location = record.locate(posixpath.join(record.versions.home, name))
+            if not (actor and location and place_of(location).role is Role.TRANSCRIPT):
+                continue
+            is_touched = posixpath.basename(name) == posixpath.basename(touch.path)
+            if is_touched and not record.lost_bytes(location, act.start, FOREVER):
+                _report(round, f"foreign:{location.agent}:{act.id}:", [(touch, location, actor)])
 
 
 def _tells_of(finding: Finding, touch: Touched, location: Location) -> bool:
@@ -105,16 +124,22 @@ def _report(round: Round, prefix: str, writes: list[tuple[Touched, Location, Act
     if not (new := [write for write in writes if write[0].time > (old.last or 0)]):
         return
     agent = agent_named(location.agent)
-    by_shell = any(actors.standing(each, agent) is Standing.AGENTS_SHELL for _, _, each in new)
+    by_call = any(each.call or actors.standing(each, agent) is Standing.AGENTS_SHELL for _, _, each in new)
     sessions = tuple(dict.fromkeys((*old.sessions, *filter(None, (place_of(each).session for _, each, _ in new)))))
     subject = f"The transcripts of {counted(len(sessions), 'session')} were"
     if len(sessions) == 1:
         subject = f"{session_name(sessions[0])}'s transcript was"
-    summary = f"{subject} written to, not by {agent.title} itself but by {actors.described(old.actor or actor)}."
+    writer = old.actor or actor
+    itself = (
+        "by a file tool of"
+        if actors.standing(writer, agent) is Standing.AGENT
+        else f"not by {agent.title} itself but by"
+    )
+    summary = f"{subject} written to, {itself} {actors.described(writer)}."
     round.report(
         msgspec.structs.replace(
             old,
-            severity=Severity.CRITICAL if by_shell else old.severity,
+            severity=Severity.CRITICAL if by_call else old.severity,
             summary=summary,
             evidence=tuple(dict.fromkeys((*old.evidence, *(touch.entry for touch, _, _ in new)))),
             sessions=sessions,

@@ -1,5 +1,6 @@
 """Folds weighed losses into findings, so that one incident is one finding."""
 
+import posixpath
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import TypeVar
@@ -31,7 +32,9 @@ def report(round: Round, losses: Sequence[Weighed]) -> None:
             subjects[loss.file.session or loss.file.path].append(loss)
         folders = {loss.notice.detail.path for loss in members}
         together = cause or len(subjects) >= _BURST or (len(subjects) > 1 and len(folders) == 1 and None not in folders)
-        if together or _recent(round, f"{kind}|{agent}||", kind, _BURST_TIME // 6):
+        if cause and not members[0].explanation:
+            _report(round, f"{kind}|{agent}|{cause}|", kind, members, round.horizon.time)
+        elif together or _recent(round, f"{kind}|{agent}||", kind, _BURST_TIME // 6):
             _report(round, f"{kind}|{agent}|{cause}|", kind, members, _BURST_TIME)
         else:
             for subject, own in subjects.items():
@@ -43,6 +46,8 @@ def _kind(loss: Weighed) -> str:
 
 
 def _cause(loss: Weighed) -> str:
+    if loss.doubt and not loss.explanation:
+        return loss.doubt.cause
     return MOVE if (loss.explanation or "").startswith(MOVE) else (loss.explanation or "")[:200]
 
 
@@ -67,7 +72,7 @@ def _report(round: Round, prefix: str, kind: str, losses: list[Weighed], within:
         paths=_joined(old.paths, [loss.file.path for loss in main_first]),
         actor=old.actor or worst.actor,
         guess=old.guess or worst.guess,
-        explanation=first.explanation if len(losses) + old.count == 1 else _cause(first) or None,
+        explanation=first.explanation and (first.explanation if len(losses) + old.count == 1 else _cause(first)),
         count=old.count + len(losses),
         last=losses[-1].notice.time if len(losses) + old.count > 1 else None,
         calls=_joined(old.calls, [call for each in differences for call in each.lost_calls + each.inserted_calls]),
@@ -81,6 +86,9 @@ def _report(round: Round, prefix: str, kind: str, losses: list[Weighed], within:
 
 def _summary(finding: Finding, loss: Weighed, calls: int) -> str:
     sessions, paths, difference = finding.sessions, finding.paths, loss.difference
+    if (finding.explanation or "").startswith(MOVE):
+        subject = paths[0] if len(paths) == 1 else counted(finding.count, "file")
+        return f"{subject} changed place, and no record was lost. Explained by {finding.explanation}."
     if len(paths) == 1:
         is_transcript = sessions and loss.file.place.role is Role.TRANSCRIPT
         subject = f"{session_name(sessions[0])}'s transcript" if is_transcript else paths[0]
@@ -90,7 +98,9 @@ def _summary(finding: Finding, loss: Weighed, calls: int) -> str:
         if len(sessions) > _LISTED_SESSIONS:
             owner = f"more than {_LISTED_SESSIONS:,} sessions"
         text = f"{finding.count:,} files{f' of {owner}' if sessions else ''} were {loss.how}"
-    if folder := loss.notice.detail.path:
+    if loss.moved_to:
+        text += f" and moved to {posixpath.dirname(loss.moved_to)}"
+    elif folder := loss.notice.detail.path:
         text += f" with the folder {folder}"
     if finding.actor and not finding.explanation:
         text += f" by {actors.described(finding.actor)}"
@@ -107,8 +117,12 @@ def _summary(finding: Finding, loss: Weighed, calls: int) -> str:
     text += f": {', '.join(harm)}." if harm else "."
     if finding.explanation:
         return f"{text} Explained by {finding.explanation}."
+    if loss.doubt:
+        text += f" {loss.doubt.text}"
     if finding.guess and not finding.actor:
         text += f" A guess, with no host evidence: it was {finding.guess}."
+    elif loss.guess and loss.actor:
+        text += f" That process was then in {loss.guess}."
     holed = any(note.label.startswith(tuple(GONE.values())) for note in finding.records)
     text += f" The sealed copy {'has holes' if holed else 'is safe'}"
     return (

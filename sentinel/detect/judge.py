@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
-from sentinel.detect import accusations, cleaners, earlier, foreign, notices, reconcile, unbacked
+from sentinel.detect import accusations, cleaners, earlier, foreign, notices, reconcile, retention, unbacked
 from sentinel.detect.round import Round
 from sentinel.model.errors import Tampered, describe
 
@@ -15,7 +15,7 @@ def judge(
 
     A `brief` round rules on notices alone.
     """
-    on_files = (partial(notices.rule, weigh=weigh), cleaners.find, foreign.find, earlier.infer)
+    on_files = (partial(notices.rule, weigh=weigh), retention.watch, cleaners.find, foreign.find, earlier.infer)
     every: tuple[Callable[[Round], None], ...] = (
         *on_files,
         reconcile.reconcile,

@@ -1,9 +1,11 @@
 """Tells a transcript that was put back from one that was tampered with, by its sealed bytes."""
 
+from dataclasses import replace
+from functools import partial
 from itertools import chain, takewhile
 
 from sentinel.agents.registry import agent_of_process
-from sentinel.index.files import File
+from sentinel.index.files import File, Look
 from sentinel.index.reconstruction import restores
 from sentinel.index.record import Record
 from sentinel.index.threads import Thread
@@ -21,9 +23,7 @@ def follows(record: Record, file: File, generation: int) -> bool:
     """Whether a version soon after that one begins with the reconstruction. A copy may be seen half made."""
     if not (thread := _harmed(record, file)):
         return False
-    place = next(
-        n for n, each in enumerate(thread.versions) if (each.file.id, each.generation) == (file.id, generation)
-    )
+    place = _place(thread, file, generation)
     between = range(place + 1, min(place + _TRIED, len(thread.versions) - 1))
     half_made = takewhile(lambda each: _is_half_made(thread, each), between)
     return any(restores(thread, each + 1, wholly=False) for each in chain([place], half_made))
@@ -32,44 +32,46 @@ def follows(record: Record, file: File, generation: int) -> bool:
 def is_behind(record: Record, touch: Touched, location: Location, actor: Actor) -> bool:
     """Whether the write left the file equal to the reconstruction. A later restore excuses no earlier write.
 
-    By the time that it is judged, a resumed agent may have added to the file. That is let pass only for the rename
-    with which Sentinel's own command began that version, and not if an agent ran it.
+    Only sealed bytes decide this, since any program can call itself `restore --in-place`.
     """
-    renamed = _renamed(record, touch, actor)
     for file in record.files_at(location)[-1:]:
-        if renamed and max(file.found, file.grown) < renamed <= file.looked:
-            return True  # it undid a loss that was never sealed, and brought no new byte
-        if thread := _harmed(record, file):
-            places = [
-                n
-                for n, version in enumerate(thread.versions)
-                if version.chunks and version.since - _SLACK <= touch.time <= _end(thread, n)
-            ]
-            return any(
-                restores(thread, place, wholly=not (renamed and _began(record, thread, place, touch.path, renamed)))
-                for place in places[:_TRIED]
-            )
+        look, earlier = _look_after_rename(record, touch, file)
+        beneath = any(agent_of_process(each.exe, each.argv) for each in actor.ancestors)
+        if look and earlier and (look.generation, look.size) == (earlier.generation, earlier.size) and not beneath:
+            return True  # it brought no new byte
+        if not (thread := _harmed(record, file)):
+            return False
+        if look:
+            # A resumed agent may have added to the file since, so it counts as that look found it.
+            place = _place(thread, file, look.generation)
+            found = replace(thread.versions[place], chunks=partial(record.chunks, file, look.generation, look.size))
+            return restores(replace(thread, versions=(*thread.versions[:place], found)), place, wholly=True)
+        places = [
+            n
+            for n, version in enumerate(thread.versions)
+            if version.chunks and version.since - _SLACK <= touch.time <= _end(thread, n)
+        ]
+        return any(restores(thread, place, wholly=True) for place in places[:_TRIED])
     return False
 
 
-def _renamed(record: Record, touch: Touched, actor: Actor) -> int | None:
-    """When the process put the file in its place, if it looks like `restore --in-place`. Any program can."""
-    beneath = any(agent_of_process(each.exe, each.argv) for each in actor.ancestors)
-    if beneath or not {"restore", "--in-place"} <= {*actor.process.argv}:
-        return None
-    near = record.touches.of(touch.path, touch.time - _SLACK, touch.time + _SLACK)
-    return next((each.time for each in near if each.pid == touch.pid and each.action == "replace"), None)
+def _look_after_rename(record: Record, touch: Touched, file: File) -> tuple[Look | None, Look | None]:
+    """If the writer then renamed a file into that place: the look that found that file, and the last one before."""
+    near = record.touches.of(touch.path, touch.time, touch.time + _SLACK)
+    renamed = next((each.time for each in near if each.pid == touch.pid and each.action == "replace"), None)
+    if renamed is None:
+        return None, None
+    looks = record.looks(file)
+    # The host may stamp the rename after the mirror has seen it, but a rename sets the ctime.
+    later = [number for number, look in enumerate(looks) if look.time >= renamed - _SLACK]
+    if not later:
+        return None, None
+    number = min(later, key=lambda each: abs(looks[each].changed - renamed))
+    return looks[number], looks[number - 1] if number and looks[number - 1].time < renamed else None
 
 
-def _began(record: Record, thread: Thread, place: int, path: str, time: int) -> bool:
-    """Whether that version was not there already at that time."""
-    noticed = _end(thread, place - 1)
-    if time <= noticed:
-        return True
-    if not place or thread.versions[place - 1].chunks:
-        return False
-    earlier = record.touches.of(path, int(noticed) - _SLACK, time - 1)
-    return not any(each.action == "replace" for each in earlier)
+def _place(thread: Thread, file: File, generation: int) -> int:
+    return next(n for n, each in enumerate(thread.versions) if (each.file.id, each.generation) == (file.id, generation))
 
 
 def _harmed(record: Record, file: File) -> Thread | None:

@@ -5,6 +5,7 @@ A round must be safe to repeat. After a crash the same entries are judged again,
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from typing import Any, TypeVar, cast
 
 import msgspec
 
@@ -19,6 +20,7 @@ from sentinel.model.text import shorten
 
 _MAX_SESSIONS = 2000
 _MAX_ITEMS = 100
+_Shared = TypeVar("_Shared")
 
 
 @dataclass
@@ -31,6 +33,13 @@ class Round:
     due: int | None = None
     resume: int | None = None
     failures: list[str] = field(default_factory=list)
+    _shared: dict[object, Any] = field(default_factory=dict)
+
+    def shared(self, make: Callable[["Round"], _Shared]) -> _Shared:
+        """The one such object of this round, so that its caches serve every detector."""
+        if make not in self._shared:
+            self._shared[make] = make(self)
+        return cast(_Shared, self._shared[make])
 
     def wait(self, until: int | None, entry: int | None = None) -> None:
         """Ask for another round, at that time or with the next news, in which `entry` counts as news again."""

@@ -69,17 +69,6 @@ class Earlier(msgspec.Struct, frozen=True):
     time: int
 
 
-class Edit(msgspec.Struct, frozen=True):
-    agent: str
-    session: str
-    id: str
-    digest: str
-    path: str
-    time: int
-    ended: int
-    entry: int
-
-
 class Accused(msgspec.Struct, frozen=True):
     call: str
     command: str
@@ -187,15 +176,6 @@ class Claims:
         )
         rows = self._db.execute(query, (call.agent, call.session, call.number, *words))
         return [Earlier(each, text, paths.split("\n"), *rest) for each, text, paths, *rest in rows]
-
-    def unjudged_edits(self, start: int, end: int) -> list[Edit]:
-        query = (
-            "SELECT c.agent, coalesce(f.session, ''), c.id, digest, paths, time, ended, c.entry FROM calls c"
-            " INDEXED BY edits_by_end JOIN files f ON f.id = c.file WHERE paths IS NOT NULL AND ended BETWEEN ? AND ?"
-            " AND time IS NOT NULL AND command IS NULL AND outcome = 'ran'"
-            " AND NOT EXISTS (SELECT 1 FROM verdicts WHERE call = c.number)"
-        )
-        return [Edit(*row) for row in self._db.execute(query, (start, end))]
 
     def scripts_at(self, agent: str, time: int, slack: int) -> list[str]:
         """The code of the scripts that were running then."""

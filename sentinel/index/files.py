@@ -50,6 +50,16 @@ class File:
         return framing.records(self.history.read(source, generation), self.agent, self.place, limits)
 
 
+@dataclass(frozen=True)
+class Look:
+    """What one comparison of a whole file found."""
+
+    time: int
+    changed: int  # its ctime
+    generation: int
+    size: int
+
+
 class _Stored(Generation):
     """Decoded on first use. A file that is rewritten on every turn has thousands, of which few are wanted."""
 

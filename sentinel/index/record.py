@@ -2,26 +2,30 @@
 
 import sqlite3
 from collections.abc import Iterable, Iterator
+from itertools import islice
 
 import msgspec
 
+from sentinel.agents.base import Role
 from sentinel.agents.framing import Record as Line
-from sentinel.index import files, findings, notices, runs
+from sentinel.index import clock_steps, files, findings, notices, runs
 from sentinel.index.activity import Activity
 from sentinel.index.changes import Changes
 from sentinel.index.claims import Claims
 from sentinel.index.executions import Executions
-from sentinel.index.files import File
+from sentinel.index.files import File, Look
 from sentinel.index.holes import Holes
 from sentinel.index.lineage import Image, Lineage
 from sentinel.index.notices import Notice
 from sentinel.index.reports import Reports
 from sentinel.index.threads import Threads
 from sentinel.index.touches import Touched, Touches, locations
-from sentinel.index.versions import Versions
-from sentinel.index.workplaces import Workplaces
+from sentinel.index.versions import PATH, Versions
+from sentinel.index.workplaces import Act, Workplaces
 from sentinel.ledger.reader import Reader
-from sentinel.model.files import Location
+from sentinel.model.agent_settings import SettingsSeen
+from sentinel.model.entries import Kind
+from sentinel.model.files import FileHistory, Location, Seen, decode_file_record
 from sentinel.model.findings import Finding
 from sentinel.model.host import Bystanders, Touch
 from sentinel.model.runs import Limits, Started
@@ -40,6 +44,7 @@ class Record:
         self.changes = Changes(db, ledger, self.versions)
         self.holes = Holes(db)
         self.threads = Threads(db, ledger)
+        self._looks: dict[int, list[Look]] = {}
         self._located: dict[str, Location | None] = {}
 
     def unruled(self, limit: int) -> list[Notice]:
@@ -102,8 +107,8 @@ class Record:
         """Whether any of them was erased, if only in part."""
         return any(map(self._ledger.erasures.of, entries))
 
-    def chunks(self, file: File, generation: int) -> Iterator[bytes]:
-        return file.history.read(self._ledger, generation)
+    def chunks(self, file: File, generation: int, end: int | None = None) -> Iterator[bytes]:
+        return file.history.read(self._ledger, generation, 0, end)
 
     def bystanders(self, start: int, end: int) -> list[tuple[int, Bystanders]]:
         return self._bystanders("time BETWEEN ? AND ?", start, end)
@@ -126,6 +131,70 @@ class Record:
     def first_start(self) -> int:
         """The time at which Sentinel came."""
         return int((self._db.execute("SELECT time FROM runs ORDER BY entry LIMIT 1").fetchone() or (0,))[0])
+
+    def last_start_entry(self) -> int:
+        return int(self._db.execute("SELECT max(entry) FROM runs WHERE what = 'started'").fetchone()[0] or 0)
+
+    def clock_steps(self, now: int, booted: int) -> list[clock_steps.Step]:
+        return clock_steps.steps(self._db, now, booted)
+
+    def settings_seen(self, *, everything: bool) -> list[SettingsSeen]:
+        """Oldest first; or only the last."""
+        bodies = (entry.body for entry in self._ledger.of_kind(Kind.SETTINGS, newest_first=True) if entry.body)
+        return [msgspec.json.decode(body, type=SettingsSeen) for body in islice(bodies, None if everything else 1)][
+            ::-1
+        ]
+
+    def acknowledged_keys(self) -> list[str]:
+        return [key for (key,) in self._db.execute("SELECT key FROM acks JOIN findings ON id = finding")]
+
+    def call_holds(self, act: Act, words: Iterable[str]) -> bool:
+        """Whether the record that made the call has one of these words."""
+        lines = [line for line in (self._ledger.body(act.entry) or b"").split(b"\n") if act.id.encode() in line]
+        return any(word.encode() in line for word in words for line in lines[:1])
+
+    def writers_of(self, agent: str, session: str, time: int) -> set[int]:
+        """The processes that the host saw write the session's transcripts around that time."""
+        paths = (file.path for file in self.files_of(agent, session) if file.place.role is Role.TRANSCRIPT)
+        return {touch.pid for path in paths for touch in self.touches.near(path, time, session)}
+
+    def count_newer(self, file: File) -> int:
+        """The other sessions of its project whose transcripts grew later."""
+        location = file.history.location
+        query = (
+            "SELECT count(DISTINCT session) FROM files WHERE agent = ? AND role = 'transcript' AND base = ?"
+            " AND substr(name, 1, length(?3)) = ?3 AND session IS NOT ? AND grown >= ?"
+        )
+        project = "/".join(location.name.split("/")[:2]) + "/"
+        values = (location.agent, location.base, project, file.session, file.grown)
+        return int(self._db.execute(query, values).fetchone()[0])
+
+    def has_transcripts(self, agent: str, base: str, folder: str) -> bool:
+        query = (
+            "SELECT 1 FROM files WHERE agent = ? AND base = ? AND role = 'transcript' AND present"
+            " AND substr(name, 1, length(?3)) = ?3"
+        )
+        return bool(self._db.execute(query, (agent, base, folder)).fetchone())
+
+    def has_changed(self, paths: Iterable[str], since: int) -> bool:
+        """Whether a file at one of these paths was found, or seen to change, from that time on."""
+        query = f"SELECT 1 FROM files f WHERE looked >= ? AND {PATH} = ?"
+        return any(self._db.execute(query, (since, path)).fetchone() for path in paths)
+
+    def looks(self, file: File) -> list[Look]:
+        """Each time that the whole file was compared, oldest first."""
+        if file.id not in self._looks:
+            history, looks = FileHistory(file.history.stream, file.history.location), []
+            for entry in self._ledger.file_records(history.stream):
+                history.apply(record := decode_file_record(entry.body or b""))
+                if isinstance(record, Seen):
+                    changed = record.fingerprint.ctime_ns // 1000
+                    looks.append(Look(entry.time, changed, len(history.generations), history.size))
+            self._looks[file.id] = looks
+        return self._looks[file.id]
+
+    def files_without_session(self, agent: str, role: Role) -> list[File]:
+        return files.select(self._db, "agent = ? AND session IS NULL AND role = ? AND present", agent, str(role))
 
     def was_watching(self, time: int) -> bool:
         """Whether the daemon had been started before that time, and not stopped."""

@@ -118,10 +118,7 @@ class Thread:
         if slot.arrival:
             return held(slot.arrival, version.cause)
         if slot.revived is not None:
-            # A move takes every record out of one file, and that is no loss.
-            lost = self.versions[slot.revived]
-            moved = lost.chunks is None and self.versions[slot.revived + 1].file is not lost.file
-            return held() if moved else held(Fate.RESTORED, lost.cause)
+            return held(Fate.RESTORED, self.versions[slot.revived].cause)
         return held(Fate.UNSEALED) if version.generation is None else held()
 
 
@@ -166,7 +163,8 @@ class Threads:
                 deleted = (
                     notice.what is What.DELETED if notice else generation == file.last and not file.history.present
                 )
-                if deleted:
+                # A file that goes on in another place was moved, and lost only what that one lacks.
+                if deleted and (generation < file.last or file is chain[-1]):
                     yield Version(file, generation, None, cause)
 
     def has_loss(self, file: File) -> bool:

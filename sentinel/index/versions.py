@@ -103,6 +103,11 @@ class Versions:
         condition = "f.agent = ? AND f.base = ? AND substr(f.name, 1, length(?3)) = ?3"
         return self.select(f"{condition} AND {_LATEST} ORDER BY v.entry", agent, base, prefix)
 
+    def arrived(self, agent: str) -> list[Version]:
+        """The present versions of its files, but for those that Sentinel found when it came."""
+        later = "v.entry > (SELECT min(ruled) FROM versions)"
+        return self.select(f"f.agent = ? AND NOT deleted AND {later} AND {_LATEST} ORDER BY v.entry", agent)
+
     def of_path(self, path: str) -> list[Version]:
         """Oldest first."""
         return self.select(f"{PATH} = ? ORDER BY v.entry", self.inside(path))

@@ -2,7 +2,7 @@
 
 import posixpath
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,11 +14,17 @@ from sentinel.model.clock import HOUR, MINUTE
 
 _UNFINISHED = 10 * MINUTE  # a call with no result is taken to run for so long
 _RECENT_CALLS = 5000
-_ACT = (
-    "SELECT c.agent, f.session, c.id, tool, coalesce(command, script), paths, coalesce(cwd, w.path), time, ended"
-    " FROM calls c {} JOIN files f ON f.id = c.file LEFT JOIN workplaces w ON w.file = c.file"
-    " WHERE outcome IS NOT 'not-run' AND NOT typed AND time IS NOT NULL AND"
+_COLUMNS = (
+    "c.agent, f.session, c.id, tool, coalesce(command, script), paths, coalesce(cwd, w.path),"
+    " coalesce(time, f.grown), ended, c.first"
 )
+_FROM = (
+    "FROM calls c {} JOIN files f ON f.id = c.file LEFT JOIN workplaces w ON w.file = c.file"
+    " WHERE outcome IS NOT 'not-run' AND NOT typed AND"
+)
+_NOT_ENDED = "ended >= ?1 AND f.looked >= ?1"  # a call with no result ended with its transcript
+_ANY_ACT = f"SELECT {_COLUMNS} {_FROM}"
+_ACT = f"{_ANY_ACT} time IS NOT NULL AND"
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,6 +40,8 @@ class Act:
     cwd: str | None
     start: int
     end: int
+    entry: int
+    finished: bool
 
 
 class Workplaces:
@@ -87,6 +95,46 @@ class Workplaces:
             rows += self._db.execute(f"{query} AND ended = {FOREVER} AND time >= ?1 - {_UNFINISHED}", (start, end))
         return sorted(map(_act, rows), key=lambda act: act.start)
 
+    def file_calls(self, start: int) -> list[Act]:
+        """The calls of file tools that had not ended by then. One with no time gets that of its file's last growth."""
+        query = f"{_ANY_ACT.format('INDEXED BY edits_by_end')} paths IS NOT NULL AND {_NOT_ENDED}"
+        return [_act(row) for row in self._db.execute(query, (start,))]
+
+    def edits(self, start: int, end: int) -> list[tuple[Act, str, bool]]:
+        """The calls of file tools that ran and ended then, with their digests and whether they have a verdict.
+
+        Those that have one come first, and then the earliest to end.
+        """
+        judged = "EXISTS (SELECT 1 FROM verdicts WHERE call = c.number)"
+        query = (
+            f"SELECT digest, {judged}, {_COLUMNS} {_FROM.format('INDEXED BY edits_by_end')} time IS NOT NULL"
+            " AND paths IS NOT NULL AND ended BETWEEN ? AND ? AND command IS NULL AND outcome = 'ran'"
+            " ORDER BY 2 DESC, ended, number"
+        )
+        return [(_act(row[2:]), row[0], bool(row[1])) for row in self._db.execute(query, (start, end))]
+
+    def commands_naming(self, words: Collection[str], start: int) -> list[Act]:
+        """The commands that had not ended by then, and hold one of the words."""
+        query = _ANY_ACT.format("INDEXED BY shell_calls_by_end") + f" command IS NOT NULL AND {_NOT_ENDED}"
+        return [_act(row) for row in self._db.execute(query, (start,)) if any(word in row[4] for word in words)]
+
+    def commands_of(self, agent: str, session: str | None, word: str) -> list[Act]:
+        """The session's commands that hold the word, oldest first."""
+        own = "c.file IN (SELECT id FROM files WHERE agent = ? AND session = ?)"
+        query = f"{_ANY_ACT.format('')} {own} AND instr(command, ?) ORDER BY number"
+        return [_act(row) for row in self._db.execute(query, (agent, session, word))]
+
+    def calls_naming(self, words: Iterable[str]) -> list[Act]:
+        """Those whose command or paths hold one of the words, oldest first. It reads every call."""
+        query = f"{_ACT.format('')} instr(coalesce(command, '') || coalesce(paths, ''), ?)"
+        found = {_act(row) for word in words for row in self._db.execute(query, (word,))}
+        return sorted(found, key=lambda act: (act.start, act.id))
+
+    def folders(self) -> list[tuple[str, str]]:
+        """Each agent with each folder in which a session of it began."""
+        query = "SELECT DISTINCT agent, path FROM workplaces w JOIN files f ON f.id = w.file ORDER BY 1, 2"
+        return self._db.execute(query).fetchall()
+
     def other_calls(self, start: int, end: int) -> list[Act]:
         """The calls of that time whose arguments are not indexed."""
         query = (
@@ -100,10 +148,10 @@ class _Looked(msgspec.Struct):
     looked: int
 
 
-def _act(row: tuple[str, str | None, str, str, str | None, str | None, str | None, int, int]) -> Act:
-    agent, session, call, tool, command, paths, cwd, start, end = row
-    end = start + _UNFINISHED if end == FOREVER else end
-    return Act(agent, session, call, tool, command, tuple(paths.split("\n")) if paths else (), cwd, start, end)
+def _act(row: tuple[Any, ...]) -> Act:
+    agent, session, call, tool, command, paths, cwd, start, ended, entry = row
+    named, end = tuple(paths.split("\n")) if paths else (), start + _UNFINISHED if ended == FOREVER else ended
+    return Act(agent, session, call, tool, command, named, cwd, start, end, entry, ended != FOREVER)
 
 
 def _project_of(path: str) -> str | None:

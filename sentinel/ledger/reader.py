@@ -162,6 +162,11 @@ class Reader:
         """Every entry from `start` on that holds a record, and not a file's bytes, a stand-in or a salt."""
         return self._paged(f"e.kind NOT IN (?, {Kind.RESEALED}, {Kind.SALT})", Kind.DATA, start - 1, backwards=False)
 
+    def file_records(self, stream: bytes) -> Iterator[Entry]:
+        """Every FILE entry of a stream."""
+        query = f"{_ENTRY} WHERE s.id = ? AND +e.kind = {Kind.FILE} ORDER BY e.offset, e.number"
+        return map(self._entry, self._rows(query, stream))
+
     def parts(self, stream: bytes) -> list[Part]:
         """Every DATA entry of a stream. It reads no body."""
         query = (

@@ -28,6 +28,7 @@ class Kind(IntEnum):
     DELIVERY = 16
     RESEALED = 18
     SALT = 19
+    SETTINGS = 24
 
 
 class Draft(msgspec.Struct, frozen=True, gc=False):

@@ -35,11 +35,13 @@ class Started(msgspec.Struct, frozen=True, tag="started"):
     excluded: tuple[str, ...] = ()  # the folders, or patterns for them, of which nothing is sealed
     homes: str | None = None  # the pattern of a scan of many homes, whose common folder is then `home`
     notes: tuple[str, ...] = ()  # on the paths in the settings that matched nothing
+    booted: int | None = None  # as `clock.booted` gives it
 
 
 class Heartbeat(msgspec.Struct, frozen=True, tag="heartbeat"):
     looked: int  # every watched file was looked at after this time
     judged: int  # every entry below this number has been judged
+    booted: int | None = None
 
 
 class Stopped(Heartbeat, frozen=True, tag="stopped"):

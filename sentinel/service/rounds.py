@@ -138,11 +138,14 @@ def _reply(answer: Answer) -> None:
 def _read_setting(started: Started | None, base: str, name: str) -> bytes | None:
     if started is None:
         return None
+    if base == "/" and started.mode == "scan" and os.path.realpath(Path.home()) != path_of(started.home):
+        return None  # this machine's settings say nothing of a copied home
     path = os.path.join(path_of(started.home), path_of(base), name)
-    with suppress(OSError):  # no such file: the agent then uses its defaults
+    with suppress(OSError, ValueError):  # no such file: the agent then uses its defaults
         if stat.S_ISREG(os.stat(path).st_mode):
             with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY), "rb") as file:
                 status = os.fstat(file.fileno())
-                if stat.S_ISREG(status.st_mode) and status.st_uid == started.owner:
+                public = status.st_uid == 0 and status.st_mode & stat.S_IROTH  # such as managed settings
+                if stat.S_ISREG(status.st_mode) and (status.st_uid == started.owner or public):
                     return file.read(_MAX_SETTING)
     return None

@@ -179,6 +179,7 @@ class Sealer:
             bases=tuple(self.bases),
             limits=self._options.settings.limits.for_parsers,
             boot=_boot(),
+            booted=clock.booted(),
             excluded=tuple(map(text_of, plan.folders.exclusions.projects)),
             homes=plan.homes and text_of(plan.homes),
             notes=self.unmatched,
@@ -318,7 +319,7 @@ class Sealer:
 
     def beat(self) -> None:
         before = self.writer.size
-        self.writer.append([draft(Kind.RUN, Heartbeat(self.mirror.looked, self.judging.since))])
+        self.writer.append([draft(Kind.RUN, Heartbeat(self.mirror.looked, self.judging.since, clock.booted()))])
         self.judging.pass_over(before, self.writer.size)
 
     def close_logs(self) -> None:
@@ -334,7 +335,7 @@ class Sealer:
         self.writer.append(self.mirror.close())
         self.judging.pass_over(before, self.writer.size)
         self.keeper.tell(final=True)
-        self.writer.append([draft(Kind.RUN, Stopped(self.mirror.looked, self.judging.since))])
+        self.writer.append([draft(Kind.RUN, Stopped(self.mirror.looked, self.judging.since, clock.booted()))])
 
     @property
     def _can_hold_more(self) -> bool:

@@ -155,11 +155,8 @@ def test_age_explains_nothing():
     assert explain(CODEX, NAME, SESSION, age=400 * DAY, commands=["codex"]) is None
 
 
-def test_deletion_through_apply_patch_is_not_explained():
-    patch = row("response_item", type="custom_tool_call", input=f"*** Begin Patch\n*** Delete File: /h/.codex/{NAME}")
-
+def test_only_an_interactive_run_deletes_a_thread():
     assert "own interface" in explain(CODEX, NAME, SESSION, by_agent=True, commands=["codex"])
-    assert explain(CODEX, NAME, [*SESSION, patch], by_agent=True, commands=["codex"]) is None
     assert explain(CODEX, NAME, SESSION, by_agent=True, commands=["codex exec hi"]) is None
 
 

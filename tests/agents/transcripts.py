@@ -4,6 +4,7 @@ import json
 
 from sentinel.agents import framing
 from sentinel.agents.base import Loss
+from sentinel.agents.retention import merged
 from sentinel.detect.difference import compare
 from sentinel.index.conversation import Speech
 from sentinel.model.calls import Call, Result
@@ -72,7 +73,7 @@ def explain(agent, name, before, after=None, *, age=0, by_agent=False, commands=
         calls_kept=not (difference.lost_calls or difference.inserted_calls),
         by_agent=by_agent,
         commands=[command.split() for command in commands],
-        setting=(files or {}).get,
+        settings=merged(agent.retention.values(*each) for each in (files or {}).items()),
         time=time,
     )
     return agent.explain(loss)

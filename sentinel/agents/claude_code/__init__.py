@@ -38,6 +38,7 @@ class ClaudeCode(Agent):
     shared_files = ("history.jsonl",)
     upkeep_words = ("project", "purge", "agents")
     hook_files = ("settings.json", "settings.local.json")
+    retention = housekeeping.RETENTION
 
     def place(self, name: str) -> Place | None:
         if name == "history.jsonl":
@@ -98,3 +99,6 @@ class ClaudeCode(Agent):
 
     def explain(self, loss: Loss) -> str | None:
         return housekeeping.explain(loss)
+
+    def resembles(self, loss: Loss) -> str | None:
+        return housekeeping.resembles(loss)

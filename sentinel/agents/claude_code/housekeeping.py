@@ -1,9 +1,19 @@
 """The ways in which Claude Code removes its own records."""
 
+from collections.abc import Iterable
+
 from sentinel.agents.base import Loss, Role
+from sentinel.agents.evidence import rows, setting
 from sentinel.agents.fields import Json, arguments_of, as_object, as_objects, as_texts, try_object
+from sentinel.agents.retention import Retention
 from sentinel.model.clock import DAY, HOUR
 
+RETENTION = Retention(
+    keys=("cleanupPeriodDays",),
+    user="settings.json",
+    project=(".claude/settings.json", ".claude/settings.local.json"),
+    managed=("etc/claude-code/managed-settings.json", "Library/Application Support/ClaudeCode/managed-settings.json"),
+)
 _DEFAULT_RETENTION_DAYS = 30
 
 
@@ -21,12 +31,32 @@ def explain(loss: Loss) -> str | None:
     return None
 
 
+def resembles(loss: Loss) -> str | None:
+    """A compaction drops every message before its boundary, but for the last few, and changes none."""
+    before, after = _messages(loss.before()), _messages(loss.after())
+    boundary = next((number for number, (_, is_boundary) in enumerate(after) if is_boundary), None)
+    if boundary is None:
+        return None
+    start = before.index(after[0]) if after[0] in before else len(before)
+    is_tail = before[start:] == after[: len(before) - start] and len(before) - start >= boundary
+    return "Claude Code dropping records from before a compaction" if start and is_tail else None
+
+
+def _messages(records: Iterable[bytes]) -> list[tuple[int, bool]]:
+    """A hash of each message or boundary, and whether it is a boundary. Links to dropped records may be mended."""
+    return [
+        (hash((str(row.get("uuid")), str(row.get("message")))), row.get("subtype") == "compact_boundary")
+        for row in rows(records)
+        if row.get("type") in ("user", "assistant") or row.get("subtype") == "compact_boundary"
+    ]
+
+
 def _is_purge(arguments: list[str]) -> bool:
     return arguments[:1] == ["purge"] or arguments[:2] == ["project", "purge"]
 
 
 def _deletion(loss: Loss) -> str | None:
-    days = try_object((loss.setting("settings.json") or b"").removeprefix(b"\xef\xbb\xbf")).get("cleanupPeriodDays")
+    days = setting(loss, "cleanupPeriodDays")
     if not isinstance(days, int) or days < 1:
         days = _DEFAULT_RETENTION_DAYS
     if loss.place.role is not Role.HISTORY and loss.age >= days * DAY - HOUR:

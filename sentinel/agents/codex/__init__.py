@@ -31,6 +31,7 @@ class Codex(Agent):
     server_words = ("app-server", "mcp-server")
     upkeep_words = ("delete", "exec", "e", "review", "app-server")
     hook_files = ("hooks.json", "config.toml")
+    retention = housekeeping.RETENTION
 
     def place(self, name: str) -> Place | None:
         if name == "history.jsonl":

@@ -4,14 +4,22 @@ Archiving and compression keep every record, so the detector follows them withou
 """
 
 import re
-import tomllib
 from collections.abc import Iterable, Iterator, Sequence
 
 from sentinel.agents.base import Loss, Role
 from sentinel.agents.codex.records import CALLS, OUTPUTS
-from sentinel.agents.evidence import begins, rows
-from sentinel.agents.fields import arguments_of, as_object, basename, text_of
+from sentinel.agents.evidence import begins, rows, setting
+from sentinel.agents.fields import arguments_of, as_object, text_of
+from sentinel.agents.retention import Retention
 
+RETENTION = Retention(
+    keys=("history.max_bytes",),
+    user="config.toml",
+    project=(".codex/config.toml",),
+    managed=("etc/codex/managed_config.toml",),
+    defaults=("etc/codex/config.toml",),
+    trims=True,
+)
 _THREAD = re.compile(r"[0-9a-f-]{36}")
 _VALUED_OPTIONS = frozenset(
     {"-c", "--config", "--enable", "--disable", "-p", "--profile", "-C", "--cd", "-m", "--model"}
@@ -26,9 +34,9 @@ def explain(loss: Loss) -> str | None:
         return "Codex's migration to a newer format, which kept every message and call" if _is_migration(loss) else None
     if any(words[:1] == ["delete"] and _is_named(loss, words[1:]) for words in commands):
         return "`codex delete`, run from outside any agent"
-    # A headless run has no way to delete a thread, except that `apply_patch` works inside Codex's own process.
+    # A headless run has no way to delete a thread.
     headless = any(words[:1] in (["exec"], ["e"], ["review"]) for words in commands)
-    if loss.by_agent and not headless and not _patches_itself(loss):
+    if loss.by_agent and not headless:
         return "a deletion in Codex's own interface"
     return None
 
@@ -45,11 +53,6 @@ def _is_named(loss: Loss, operands: list[str]) -> bool:
     meta = as_object(next(rows(loss.before()), {}).get("payload"))
     family = (loss.place.session, meta.get("session_id"), meta.get("parent_thread_id"))
     return any(word in family or not _THREAD.fullmatch(word) for word in operands)
-
-
-def _patches_itself(loss: Loss) -> bool:
-    name = basename(loss.name).encode("utf-8", "replace")
-    return any(name in record and b"*** Begin Patch" in record for record in loss.before())
 
 
 def _is_migration(loss: Loss) -> bool:
@@ -85,11 +88,7 @@ def _replies(records: Iterable[bytes]) -> Iterator[int]:
 
 def _is_trim(loss: Loss) -> bool:
     """Past the limit, Codex drops the oldest prompts until four fifths of it are left."""
-    try:
-        config = tomllib.loads((loss.setting("config.toml") or b"").decode("utf-8-sig"))
-    except (ValueError, RecursionError):
-        return False  # Codex would not start with it either
-    limit = as_object(config.get("history")).get("max_bytes")
+    limit = setting(loss, "history", "max_bytes")
     if loss.how == "deleted" or not loss.lost or not isinstance(limit, int) or not (loss.by_agent or loss.commands):
         return False
     masked_before, masked_after = loss.masked()

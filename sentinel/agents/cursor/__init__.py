@@ -7,6 +7,7 @@ from typing import Any
 from sentinel.agents import unknown
 from sentinel.agents.base import Agent, Loss, Memory, Place, Role
 from sentinel.agents.cursor import older
+from sentinel.agents.evidence import undone_turns
 from sentinel.agents.fields import (
     Json,
     as_object,
@@ -82,6 +83,10 @@ class Cursor(Agent):
         if loss.how != "deleted" and _keeps_every_message(loss):
             return "Cursor writing the file anew, with every message kept"
         return None
+
+    def resembles(self, loss: Loss) -> str | None:
+        cut = undone_turns(_messages(loss.before()), _messages(loss.after()), lambda row: row.get("role") == "user")
+        return "Cursor's rewind to before a prompt" if cut else None
 
 
 def _label(path: str) -> str:

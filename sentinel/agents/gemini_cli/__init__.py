@@ -27,6 +27,7 @@ class GeminiCli(Agent):
     plain_shell = False
     upkeep_words = ("--delete-session",)
     hook_files = ("settings.json",)
+    retention = housekeeping.RETENTION
 
     def moved_folders(self, environ: Mapping[str, str]) -> list[str]:
         return [f"{home.rstrip('/')}/.gemini" for home in super().moved_folders(environ)]

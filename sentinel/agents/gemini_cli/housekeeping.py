@@ -11,8 +11,17 @@ from sentinel.agents.evidence import cut_turns, has_expired, rows, setting
 from sentinel.agents.fields import Json, arguments_of, as_object, as_objects, as_text, text_of
 from sentinel.agents.gemini_cli.calls import MASKED
 from sentinel.agents.gemini_cli.records import is_prompt
+from sentinel.agents.retention import Retention
 from sentinel.model.clock import DAY, HOUR, duration, parse_time
 
+_MACHINES = ("etc/gemini-cli", "Library/Application Support/GeminiCli")
+RETENTION = Retention(
+    keys=tuple(f"general.sessionRetention.{key}" for key in ("enabled", "maxAge", "maxCount")),
+    user="settings.json",
+    project=(".gemini/settings.json",),
+    managed=tuple(f"{folder}/settings.json" for folder in _MACHINES),
+    defaults=tuple(f"{folder}/system-defaults.json" for folder in _MACHINES),
+)
 _DEFAULT_RETENTION = 30 * DAY
 _SHORTEST_RETENTION = DAY  # the settings file is within a shell's reach too
 _PERIOD = re.compile(r"([0-9]{1,6})([hdwm])")
@@ -31,16 +40,18 @@ def _deletion(loss: Loss) -> str | None:
     if any(word.partition("=")[0] == "--delete-session" for argv in loss.commands for word in arguments_of(argv)):
         return "`gemini --delete-session`, run from outside any agent"
     is_transcript, present = loss.place.role is Role.TRANSCRIPT, loss.by_agent or bool(loss.commands)
-    period = _retention(loss)
-    if has_expired(loss.age, period) or (is_transcript and present and has_expired(_idle(loss), period)):
+    period, sweeps = _retention(loss), setting(loss, "general", "sessionRetention", "enabled") is not False
+    if sweeps and has_expired(max(loss.age, _idle(loss) if is_transcript and present else 0), period):
         return f"Gemini's retention sweep of sessions unchanged for {duration(period)}"
     if is_transcript and _is_stub(loss):
         return "Gemini's removal of a session that held no prompt and no reply"
     if is_transcript and present and not any("projectHash" in row for row in rows(loss.before())):
         return "Gemini's removal of a file without a header, which it leaves when it runs in two terminals"
     count = setting(loss, "general", "sessionRetention", "maxCount")
-    if isinstance(count, int) and present and has_expired(loss.age, _SHORTEST_RETENTION):
-        return f"Gemini's retention limit of {count} sessions"
+    if sweeps and isinstance(count, int) and present and has_expired(loss.age, _SHORTEST_RETENTION):
+        # The session that is starting counts too, and may have no file yet.
+        is_surplus = loss.newer is None or loss.newer() >= count - 1
+        return f"Gemini's retention limit of {count} sessions" if is_surplus else None
     return None
 
 

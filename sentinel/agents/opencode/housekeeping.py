@@ -32,7 +32,10 @@ def explain(loss: Loss) -> str | None:
     marked = old.undone_from in removed[:1] and removed == old.order[-len(removed) :]
     if marked and loss.commands and not old.running:
         return "OpenCode's undo, which had marked these messages beforehand"
-    return None
+    # Its mark may have come and gone between two readings. It never begins within a reply.
+    prompt = next((row for row in rows(loss.lost) if str(row.get("id")) == removed[0]), {})
+    whole_turns = as_object(prompt.get("data")).get("role") == "user" and removed == old.order[-len(removed) :]
+    return "OpenCode's undo" if loss.by_agent and (marked or whole_turns) and not old.running else None
 
 
 class _Session:

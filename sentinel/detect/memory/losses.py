@@ -5,6 +5,7 @@ import shlex
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 from typing import Protocol
 
@@ -141,7 +142,7 @@ class _Weighing:
         notes = [each for each in self._current if not each.location.name.startswith(f"{scales.inbox}/")]
         notes = [each for each in notes if not each.deleted or each.sealed >= since]
         arrived = {(each.size, each.leaf) for each in notes if not each.deleted and each.sealed >= since - MINUTE}
-        gone = [each for each in notes if each.deleted and not self._was_moved(each, arrived)]
+        gone = [each for each in notes if each.deleted and not (self._was_moved(each, arrived) or self._has_heir(each))]
         daily = [each for each in notes if each.location.name.startswith(f"{scales.daily}/")]
         fresh = tuple(filter(set(gone).__contains__, changed))
         by_agent = area.agent != VAULT or any(self._authors[each.entry].who == "agent" for each in fresh)
@@ -198,7 +199,8 @@ class _Weighing:
             if b"\0" in before[:4096] and not main:
                 continue  # an image or a program that belongs to a skill
             loss = self._scales.loss(before, after, ())
-            loss = loss and self._scales.loss(before, after, map(versions.content, self._elsewhere(version, good)))
+            elsewhere = [*self._elsewhere(version, good), *self._heirs(version)] if loss else []
+            loss = loss and self._scales.loss(before, after, map(versions.content, elsewhere))
             if loss and (len(loss.lost) >= _FLOOR or version.deleted):
                 text = f"{version.path} was deleted" if version.deleted else f"{version.path}: {loss}"
                 if version.deleted:
@@ -236,6 +238,28 @@ class _Weighing:
         if self._area.agent == VAULT and self._is_main(version):
             others = [each for each in others if self._scales.is_archive(each.location.name)]
         return [each for each in others if each.sealed >= good.sealed - HOUR or self._is_main(version)][:_ELSEWHERE]
+
+    def _heirs(self, deletion: Version) -> list[Version]:
+        """Files of the same name that have come since, in another project's memory of the same agent."""
+        before = self._versions.before(deletion) if deletion.deleted and self._arrivals else None
+        named = self._arrivals.get(deletion.location.name.removeprefix(self._area.prefix), [])
+        return [each for each in named if before and each.entry > before.entry]
+
+    def _has_heir(self, deletion: Version) -> bool:
+        before = self._versions.content(self._versions.before(deletion)) if self._arrivals else b""
+        return any(not self._scales.loss(before, self._versions.content(each), ()) for each in self._heirs(deletion))
+
+    @cached_property
+    def _arrivals(self) -> dict[str, list[Version]]:
+        """By their names in their own memories. There are none while sessions are left here: those lost theirs."""
+        area, found = self._area, defaultdict(list)
+        project = area.prefix.removesuffix("memory/")
+        if area.prefix and not self._round.record.has_transcripts(area.agent, area.base, project):
+            for each in self._versions.arrived(area.agent):
+                there = _Area.of(each)
+                if there != area:
+                    found[each.location.name.removeprefix(there.prefix)].append(each)
+        return found
 
     def _was_moved(self, deletion: Version, arrived: set[tuple[int, str]]) -> bool:
         before = self._versions.before(deletion) if arrived else None

@@ -1,0 +1,203 @@
+"""Decides whether a loss may pass as an agent's expiry of old records.
+
+An expiry rests on the agent's settings and on the clock, and whoever wants a transcript gone can change both. So a
+shorter period, or a clock that jumped ahead, counts only once a person has acknowledged the finding that says so.
+"""
+
+import posixpath
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import groupby, takewhile
+
+import msgspec
+
+from sentinel.agents.base import Agent, Loss
+from sentinel.agents.registry import agent_named
+from sentinel.agents.retention import merged
+from sentinel.detect import file_calls
+from sentinel.detect.round import Round
+from sentinel.index import clock_steps
+from sentinel.index.clock_steps import Step
+from sentinel.index.workplaces import Act
+from sentinel.model import clock
+from sentinel.model.agent_settings import SettingsFile, SettingsSeen, Values
+from sentinel.model.clock import DAY, HOUR, duration, readable
+from sentinel.model.entries import Kind, draft
+from sentinel.model.text import shorten
+
+_SETTLED = 30 * DAY  # after which a change that no agent made counts without an acknowledgement
+_MAX_FILES = 200
+_MAX_PATH = 1024
+
+
+@dataclass(frozen=True)
+class Doubt:
+    """Why a loss that looks like housekeeping is not taken for it."""
+
+    text: str
+    cause: str = ""  # losses that share one are one finding, however far apart they are
+
+
+@dataclass(frozen=True)
+class _Period:
+    """A stretch of time in which one agent's settings stayed the same."""
+
+    seen: int
+    files: tuple[SettingsFile, ...]
+
+
+def watch(round: Round) -> None:
+    round.shared(Expiry).watch()
+
+
+class Expiry:
+    """For one round."""
+
+    def __init__(self, round: Round) -> None:
+        self._round, self._record = round, round.record
+        self._history: list[SettingsSeen] | None = None
+        self._setters: dict[str, list[Act]] = {}
+
+    def watch(self) -> None:
+        """Seal the settings if they have changed. Every project's are read at a start, and before a ruling."""
+        round = self._round
+        if self._history is None and round.horizon.complete:
+            self._look(everywhere=round.since <= self._record.last_start_entry())
+
+    def explain(self, agent: Agent, base: str, loss: Loss) -> str | Doubt | None:
+        """`loss` has its age and time by the machine's clock."""
+        steps = self._steps_since(loss.time - loss.age) if loss.how == "deleted" else []
+        jump = sum(step.size for step in steps) + (loss.time - min(loss.time, clock.now()))
+        steady = msgspec.structs.replace(loss, age=loss.age - jump, time=loss.time - jump)
+        found = self._by_settings(agent, base, steady, loss.time)
+        forward = next((step for step in steps if step.size > 0), None)
+        if not found and forward and self._by_settings(agent, base, loss, loss.time):
+            text = (
+                f"It looks like {agent.title}'s retention sweep only because the clock was set forward by"
+                f" {duration(forward.size)} after {readable(forward.before)}. If the clock is right now,"
+                " acknowledge this finding, and ages will go by it."
+            )
+            return Doubt(text, _clock_cause(forward))
+        return found
+
+    def _by_settings(self, agent: Agent, base: str, loss: Loss, noticed: int) -> str | Doubt | None:
+        if not agent.retention or not (loss.how == "deleted" or agent.retention.trims):
+            return agent.explain(loss)
+
+        def under(period: _Period) -> str | None:
+            views = _views(agent, base, period.files)
+            return next(filter(None, (agent.explain(msgspec.structs.replace(loss, settings=v)) for v in views)), None)
+
+        periods, doubt = self._periods(agent), None
+        for number in reversed(range(len(periods))):
+            if explanation := under(periods[number]):
+                stricter = next((each for each in self._binding(agent, periods[: number + 1]) if not under(each)), None)
+                if not stricter:
+                    return explanation
+                doubt = doubt or self._doubt(agent, explanation, stricter, periods[number])
+            if periods[number].seen < noticed:
+                break  # the periods before it were known to be over before the loss was seen
+        return doubt
+
+    def _binding(self, agent: Agent, periods: Sequence[_Period]) -> Iterator[_Period]:
+        """The earlier settings that the last of these has not displaced yet, newest first."""
+        # Before the first look the defaults held, if it was an agent that changed them.
+        for number in reversed(range(len(periods))):
+            period, earlier = periods[number], periods[number - 1] if number else _Period(0, ())
+            if self._is_accepted(_settings_cause(agent, period)):
+                return
+            steps = self._steps_since(period.seen)
+            age = clock.now() - period.seen - sum(step.size for step in steps)
+            if (number and age < _SETTLED) or (period.files != earlier.files and self._setter(agent, earlier, period)):
+                yield earlier
+
+    def _doubt(self, agent: Agent, explanation: str, old: _Period, new: _Period) -> Doubt:
+        changed = [each for each in new.files if each not in old.files] or [
+            each for each in old.files if each not in new.files
+        ]
+        setter = self._setter(agent, old, new)
+        text = (
+            f"It looks like {explanation}, but that setting was shortened in"
+            f" {shorten(posixpath.join(changed[0].base, changed[0].name), 200)}"
+            f"{f' by {file_calls.named(setter)}' if setter else ''}. If that was your wish, acknowledge this finding,"
+            " and the setting will count."
+        )
+        return Doubt(text, _settings_cause(agent, new))
+
+    def _setter(self, agent: Agent, old: _Period, new: _Period) -> Act | None:
+        """The last call between the two looks that wrote one of these settings."""
+        assert agent.retention
+        if agent.name not in self._setters:
+            self._setters[agent.name] = self._round.shared(file_calls.FileCalls).setting(agent.retention)
+        during = (act for act in reversed(self._setters[agent.name]) if old.seen <= act.end and act.start <= new.seen)
+        return next(during, None)
+
+    def _periods(self, agent: Agent) -> list[_Period]:
+        history = self._history or self._look(everywhere=True)
+        own = (_Period(seen.time, tuple(each for each in seen.files if each.agent == agent.name)) for seen in history)
+        return [next(same) for _, same in groupby(own, key=lambda period: period.files)]
+
+    def _look(self, *, everywhere: bool) -> list[SettingsSeen]:
+        history = self._history = self._record.settings_seen(everything=everywhere)
+        known = {(each.agent, each.base, each.name): each.values for seen in history[-1:] for each in seen.files}
+        files = []
+        for place in dict.fromkeys([*self._places(everywhere=everywhere or not history), *known]):
+            name, base, leaf = place
+            retention, content = agent_named(name).retention, self._round.setting(base, leaf)
+            if retention and content is not None and len(base) <= _MAX_PATH:
+                values = retention.values(leaf, content)
+                if values := known.get(place) if values is None else values:
+                    files.append(SettingsFile(*place, values))
+        kept = tuple(sorted(files[:_MAX_FILES], key=lambda each: (each.agent, each.base, each.name)))
+        if not history or history[-1].files != kept:
+            history.append(SettingsSeen(self._round.horizon.time, kept))
+            self._round.drafts.append(draft(Kind.SETTINGS, history[-1]))
+        return history
+
+    def _places(self, *, everywhere: bool) -> Iterator[tuple[str, str, str]]:
+        record = self._record
+        bases = record.started.bases if record.started else ()
+        for base in bases:
+            if retention := agent_named(base.agent).retention:
+                yield base.agent, base.path, retention.user
+                yield from ((base.agent, "/", path) for path in (*retention.defaults, *retention.managed))
+        for name, folder in record.workplaces.folders() if everywhere else ():
+            if (retention := agent_named(name).retention) and (project := record.versions.local(folder)) is not None:
+                yield from ((name, project, leaf) for leaf in retention.project)
+
+    def _steps_since(self, time: int) -> list[Step]:
+        """Back to the last one that a person accepted."""
+        steps = clock_steps.since(self._steps, time, clock.now())
+        return list(takewhile(lambda step: not self._is_accepted(_clock_cause(step)), steps))
+
+    def _is_accepted(self, cause: str) -> bool:
+        return any(f"|{cause}|" in key for key in self._acknowledged)
+
+    @cached_property
+    def _steps(self) -> list[Step]:
+        return self._record.clock_steps(clock.now(), clock.booted())
+
+    @cached_property
+    def _acknowledged(self) -> list[str]:
+        return self._record.acknowledged_keys()
+
+
+def _views(agent: Agent, base: str, files: Sequence[SettingsFile]) -> list[Values]:
+    """A sweep takes every project's files, by the settings of whichever project the agent was started in."""
+    retention = agent.retention
+    assert retention
+    values = {(each.base, each.name): each.values for each in files}
+    below = [*(("/", path) for path in retention.defaults), (base, retention.user)]
+    above = [("/", path) for path in retention.managed]
+    projects = dict.fromkeys(each.base for each in files if each.name in retention.project)
+    between = [[], *([(project, name) for name in retention.project] for project in projects)]
+    return [merged(values.get(place, {}) for place in (*below, *own, *above)) for own in between]
+
+
+def _settings_cause(agent: Agent, period: _Period) -> str:
+    return f"settings of {agent.name} at {period.seen}"
+
+
+def _clock_cause(step: Step) -> str:
+    return f"clock at {step.booted // HOUR}"
