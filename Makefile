@@ -3,8 +3,10 @@ BENCH ?= scan
 SOAK ?= kills faults floods fuzz
 VENV ?= .venv
 BIN := $(VENV)/bin
+# These need no root, no other program and no data from outside the repository.
+FAST := tests/model
 
-.PHONY: run test test-newest lint bench soak rules
+.PHONY: run test test-fast test-newest test-old-sqlite lint bench soak rules
 
 run: $(VENV)/ready
 	$(BIN)/sentinel run $(ARGS)
@@ -12,8 +14,23 @@ run: $(VENV)/ready
 test: $(VENV)/ready
 	$(BIN)/pytest -n 2 --dist loadgroup $(ARGS)
 
+test-fast: $(VENV)/ready
+	$(BIN)/pytest -n 2 --dist loadgroup $(FAST) $(ARGS)
+
 test-newest: .venv-newest/python
-	$(MAKE) test VENV=.venv-newest/venv PYTHON=$</bin/python
+	$(MAKE) test-fast VENV=.venv-newest/venv PYTHON=$</bin/python
+
+# RHEL 9 has SQLite 3.34. Through the .pth file, every process of that environment loads it before Python's own.
+test-old-sqlite: OLD := $(CURDIR)/.venv-old-sqlite
+test-old-sqlite: .venv-old-sqlite/sqlite
+	$(MAKE) $(OLD)/venv/ready VENV=$(OLD)/venv
+	echo 'import ctypes; ctypes.CDLL("$(OLD)/sqlite/lib/libsqlite3.so.0")' \
+	    > "$$($(OLD)/venv/bin/python -c 'import site; print(site.getsitepackages()[0])')/old-sqlite.pth"
+	$(OLD)/venv/bin/python -c 'import sqlite3; assert sqlite3.sqlite_version_info[:2] == (3, 34)'
+	$(MAKE) test-fast VENV=$(OLD)/venv
+
+.venv-old-sqlite/sqlite:
+	micromamba create --yes --quiet --prefix $(CURDIR)/$@ --channel conda-forge sqlite=3.34
 
 .venv-newest/python:
 	micromamba create --yes --quiet --prefix $(CURDIR)/$@ --channel conda-forge python
@@ -46,6 +63,7 @@ rules: $(VENV)/ready
 
 $(VENV)/ready: pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Sentinel needs Python 3.11 or later. Name one with: make PYTHON=python3.11")'
+	@$(PYTHON) -c 'import importlib.util, sys; sys.exit(not importlib.util.find_spec("ensurepip") and "This Python cannot make an environment. On Debian and Ubuntu, run: sudo apt install python3-venv")'
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[dev]'
 	@touch $@
