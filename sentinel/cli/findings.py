@@ -4,9 +4,11 @@ import click
 import msgspec
 
 from sentinel.cli import output
+from sentinel.cli.destination import redact_option
 from sentinel.cli.filters import filtered
 from sentinel.cli.options import Target, json_option, on_store
 from sentinel.cli.paging import paged
+from sentinel.cli.secrets import without_secrets
 from sentinel.model.errors import SentinelError
 from sentinel.model.findings import KINDS
 from sentinel.model.selection import Selection
@@ -22,18 +24,21 @@ _LISTED, _INDENT = 20, 11
 @click.argument("number", metavar="[ID]", type=int, required=False)
 @click.option("--all", "everything", is_flag=True, help="Also list `info` and acknowledged findings.")
 @filtered("Such as fabricated-call or transcript-deleted.", KINDS)
+@redact_option
 @json_option
 @paged
 @on_store
-def findings(target: Target, number: int | None, selection: Selection, everything: bool, as_json: bool) -> None:
+def findings(
+    target: Target, number: int | None, selection: Selection, everything: bool, redact: bool | None, as_json: bool
+) -> None:
     """List the open warnings and critical findings.
 
     With ID, tell that one in full, with the next steps.
     """
     if number is not None:
-        _tell(target, number, as_json)
+        _tell(target, number, redact, as_json)
         return
-    found = list(target.read(Findings(selection=selection, everything=everything)))
+    found = without_secrets(list(target.read(Findings(selection=selection, everything=everything))), redact)
     if as_json:
         output.print_json(found)
         return
@@ -44,13 +49,17 @@ def findings(target: Target, number: int | None, selection: Selection, everythin
         output.say(f"No {which}." if selection == Selection() else f"No {which} match that.")
 
 
-def _tell(target: Target, number: int, as_json: bool) -> None:
+def _tell(target: Target, number: int, redact: bool | None, as_json: bool) -> None:
     known: list[FindingView] = list(target.read(Findings(everything=True)))
     if not (finding := next((each for each in known if each.id == number), None)):
         latest = ", ".join(str(each.id) for each in known[-8:])
         raise SentinelError(
             f"There is no finding {number}.{f' The latest are: {latest}.' * bool(known)} See: sentinel findings --all"
         )
+    from sentinel.agents.naming import without_wrappers  # brings in the parsers
+
+    # Redacted as a list, so that a secret which another finding names is known here too.
+    finding, plain, *_ = without_secrets([finding, without_wrappers(finding), *known], redact)
     place = "".join(f" {shlex.quote(each)}" for each in target.place.arguments())
     steps = [Remark(step.text, step.fix and step.fix + place) for step in next_steps(finding)]
     if as_json:
@@ -58,10 +67,8 @@ def _tell(target: Target, number: int, as_json: bool) -> None:
         return
     output.print_finding(finding, records=False)
     print()
-    from sentinel.agents.naming import without_wrappers  # brings in the parsers
-
-    _facts(without_wrappers(finding))
-    related = [each for each in known if each is not finding and {*each.sessions} & {*finding.sessions}]
+    _facts(plain)
+    related = [each for each in known if each.id != finding.id and {*each.sessions} & {*finding.sessions}]
     _listed("Related", [f"{each.id}  {each.severity}  {each.kind}" for each in related])
     print("\nNext" if steps else "\nThere is nothing to do.")
     for place_in_list, step in enumerate(steps, 1):

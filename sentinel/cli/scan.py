@@ -2,13 +2,16 @@ from dataclasses import replace
 from pathlib import Path
 
 import click
+import msgspec
 
 from sentinel.cli import output
+from sentinel.cli.destination import redact_option
 from sentinel.cli.main import EXIT
 from sentinel.cli.options import PATH, Target, json_option, on_store
 from sentinel.cli.pipes import reader_may_leave
 from sentinel.cli.progress import counting, in_stages
 from sentinel.cli.replicating import replica_option, with_replica
+from sentinel.cli.secrets import without_secrets
 from sentinel.config.replica import ReplicaSettings
 from sentinel.model import clock
 from sentinel.model.errors import SentinelError
@@ -29,10 +32,17 @@ from sentinel.service.requests import Findings, Status
 @click.option("--homes", metavar="GLOB", help="Many homes of one user, such as 'runs/*/home'. Needs --store.")
 @click.option("--uid", type=click.IntRange(0, 2**32 - 2), metavar="N", help="The watched user's id in the host logs.")
 @replica_option
+@redact_option
 @json_option
 @on_store
 def scan(
-    target: Target, host_logs: tuple[Path, ...], homes: str | None, uid: int | None, url: str | None, as_json: bool
+    target: Target,
+    host_logs: tuple[Path, ...],
+    homes: str | None,
+    uid: int | None,
+    url: str | None,
+    redact: bool | None,
+    as_json: bool,
 ) -> int:
     """Seal and compare once, and print findings and coverage.
 
@@ -52,7 +62,8 @@ def scan(
         output.note(note)
     unsent = bool(options.settings.replica.url) and not isolated and not _send(target, options.settings.replica)
     status: StatusView = next(target.read(Status()))
-    findings: list[FindingView] = list(target.read(Findings()))
+    findings: list[FindingView] = without_secrets(list(target.read(Findings())), redact)
+    status = msgspec.structs.replace(status, notes=without_secrets(status.notes, redact))
     blind = bool(host_logs) and not status.covered_calls
     state = (
         "critical" if status.state == "critical" else "warning" if findings else "unknown" if blind or unsent else "ok"

@@ -6,10 +6,12 @@ import click
 import msgspec
 
 from sentinel.cli import output
+from sentinel.cli.destination import redact_option
 from sentinel.cli.main import EXIT
 from sentinel.cli.options import Target, json_option, on_store
 from sentinel.cli.pipes import reader_may_leave
 from sentinel.cli.prometheus import metrics
+from sentinel.cli.secrets import without_secrets
 from sentinel.model.clock import SECOND, duration
 from sentinel.model.errors import SentinelError, Tampered
 from sentinel.model.findings import Severity
@@ -27,10 +29,11 @@ _LEFT_OPEN = {
 
 
 @click.command()
+@redact_option
 @json_option
 @click.option("--prometheus", is_flag=True, help="Print metrics in Prometheus's text format.")
 @on_store
-def status(target: Target, as_json: bool, prometheus: bool) -> int:
+def status(target: Target, redact: bool | None, as_json: bool, prometheus: bool) -> int:
     """Say whether all is well, in one screen.
 
     Exits 0 with nothing open, 1 with a warning or no daemon, 2 with a critical finding, and 3 if it could not tell.
@@ -53,6 +56,8 @@ def status(target: Target, as_json: bool, prometheus: bool) -> int:
     if not found.running and (cause := _why_down(target)):
         next_ = found.next if any(found.findings.values()) else cause.fix
         found = msgspec.structs.replace(found, problems=(cause, *found.problems), next=next_)
+    problems, notes, next_ = without_secrets((found.problems, found.notes, found.next), redact)
+    found = msgspec.structs.replace(found, problems=problems, notes=notes, next=next_)
     with reader_may_leave():
         if as_json:
             output.print_json([found])

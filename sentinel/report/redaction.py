@@ -1,12 +1,14 @@
-"""Takes secrets out of text that leaves the store. It knows them by their shape, or by what they are called.
+"""Takes secrets out of text that leaves the store.
 
-The patterns run on RE2, whose time is linear in text that an agent wrote. A token may have been cut short before it
-gets here, so each pattern asks for only a few characters after its prefix.
+It knows them by their shape (`scanner`), by the program that they are given to (`shell.credentials`), or by what they
+are called. The patterns here run on RE2, whose time is linear in text that an agent wrote. A scanner knows only whole
+tokens, so the commonest are also known here by their prefix and a few characters, for text that was cut short.
 """
 
 import re
+import shlex
 from bisect import bisect_left
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from itertools import pairwise
 from typing import Any, TypeVar, cast
 
@@ -14,14 +16,16 @@ import msgspec
 import re2
 
 from sentinel.model.text import counted
+from sentinel.report import scanner
+from sentinel.shell import credentials
 
 MARK = "[redacted]"
 _MIN_LEARNED, _MAX_LEARNED, _MOST_LEARNED = 8, 400, 2000
 _CUT = "…".encode()
 _REMEMBERED, _REMEMBERED_SIZE = 100_000, 1000
 _START = r"(?:^|[^A-Za-z0-9]|\\[nrt])"
-_NAME = r"(?:(?:api|access|secret|private|signing|encryption|account|master|license|auth|client)[_-]?key|secret|token"
-_NAME += r"|passw(?:or)?d|passphrase|credentials?|[_.-](?:pass|pwd|auth|pat))"
+_NAME = r"(?:(?:api|access|secret|private|signing|encryption|account|master|license|auth|client|subscription)[_-]?key"
+_NAME += r"|secret|token|passw(?:or)?d|passphrase|credentials?|[_.-](?:pass|pwd|auth|pat)|sshpass|; *pwd)"
 # In a variable's name, such as API_TOKEN_PROD, it may be followed by more.
 _VARIABLE = r"(?:[A-Z0-9]_KEY|\bPASS|(?:SECRET|TOKEN|PASSWORD|API_?KEY)_[A-Z0-9_]+)"
 _ABOUT = re2.compile(rb".*_(?:FILE|PATH|DIR|URL|URI|NAME|TYPE|ENDPOINT|ENV|LIMIT|TTL)=\W*")
@@ -29,6 +33,9 @@ _COLOUR = r"(?:(?:\x1b|\\+u001[bB])\[[0-9;]*m)*"
 # Quotes may be escaped, for JSON or by a shell that was handed the command in quotes of its own.
 _VALUE = rf"""{_COLOUR}(?:"((?:[^"\n\\]|\\.){{3,}})"|\\*"([^"\n\\]{{3,}})|(?:\$|\\+|'"'"|'\\')?'([^'\n]{{3,}})"""
 _VALUE += r"""|`([^\s`]{8,})`|([^\s"'\\;&|<>(){}\[\],`]{3,}))"""
+_QUOTED = r"""(?:\\*"([^\s"'\\][^"\n\\]{2,})|['"\\]*'([^\s'"\\][^'\n]{2,}))"""  # however deeply a shell nests it
+_OPTION = r"(?:[a-z-]*(?:password|passwd|passphrase|token|secret|(?:api|auth|access|account|secret)-?key)"
+_OPTION += r"|(?:[a-z-]+-)?(?:pass|pwd)|(?:src|dest)?(?:store|key)pass)"
 _KEY = r"[A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----"
 _LINE_END = r"(?:\s|\\+[nr])"
 
@@ -42,6 +49,7 @@ _PATTERNS = (
     r"(ya29\.[\w-]{20,}|GOCSPX-[\w-]{10,}|xox[abeprs]-[\w-]{10,}|xapp-\d-[\w-]{10,}|pypi-AgE[\w-]{16,})",
     r"([sr]k_(?:live|test)_[A-Za-z0-9]{8,}|whsec_\w{16,}|do[opr]_v1_[0-9a-f]{16,}|dckr_pat_[\w-]{12,})",
     r"(hv[sb]\.[\w-]{20,}|AGE-SECRET-KEY-1[A-Z0-9]{12,}|shp(?:at|ss|ca)_[0-9a-f]{16,})",
+    r"(tskey-[\w-]{16,}|pscale_(?:tkn|pw|oauth)_[\w.-]{16,})",  # the scanner misses these when they stand alone
     r"(eyJ[\w-]{8,}\.eyJ[\w-]{8,}(?:\.[\w-]*)?)",
     r"(?:hooks\.slack\.com/services|discord(?:app)?\.com/api/webhooks)/([\w/-]{12,})",
     r"""://[^\s/:@"']*:(?:([^\s/"']{3,})@|([^\s/"'@\d][^\s"'@]{2,})@|([^\s/"'@]{3,})…)""",
@@ -55,10 +63,14 @@ _PATTERNS = (
     rf"""(?i)name\\*["']?: *\\*["']?[\w.-]*{_NAME}\\*["']?,?\s*\\*["']?value\\*["']?: *{_VALUE}""",
     rf"(?i){_NAME}>([^<\s]{{3,}})</",
     r"\blogin\s+\S+\s+password\s+(\S{3,})",
-    rf"(?i)(?:\s--?[a-z-]*(?:password|passwd|passphrase|token|secret|api-?key)|aws_secret_access_key) +{_VALUE}",
-    r"""\bcurl\b[^\n|;]*?\s(?:-u *|--user[ =])["']?[^\s:"']+:([^\s"']{3,})""",
-    rf"\b(?:sshpass +-p *|(?:mysql|mysqldump|mariadb)\b[^\n|;]*?\s-p|docker login\b[^\n|;]*?\s-p +){_VALUE}",
-    r"[?&](?:sig|X-Amz-Signature|key)=([\w%+/=-]{16,})",
+    rf"(?i)(?:\s--?{_OPTION}|aws_secret_access_key|\brequirepass|\bmasterauth) +{_VALUE}",
+    rf"\s--?(?:pass|pwd|(?:store|key)pass)={_VALUE}",
+    rf"""\s-pass(?:in|out|word)? +["']?pass:{_VALUE}""",
+    # SQL, and MongoDB's createUser.
+    rf"""(?i)\b(?:password(?: for \S+)?[ (=]+|identified(?: with \w+)? by +|pwd: *){_QUOTED}""",
+    r"/bot\d{5,}:([\w-]{3,})",
+    r"https?://([A-Za-z0-9_-]{20,})@",
+    r"[?&](?:sig|code|auth|X-Amz-Signature|key)=([\w%+/=-]{16,})",
 )
 _EACH = [re2.compile(pattern.encode()) for pattern in _PATTERNS]
 _ANY = re2.compile("|".join(f"(?:{pattern})" for pattern in _PATTERNS).encode())
@@ -81,10 +93,11 @@ def redact(text: str) -> str:
 
 
 class Redactor:
-    """`count` is how many secrets it has taken out."""
+    """`count` is how many secrets it has taken out. Fields with the `kept` names stay as they are."""
 
-    def __init__(self) -> None:
+    def __init__(self, kept: Collection[str] = ()) -> None:
         self.count = 0
+        self._kept = kept
         self._learned: set[bytes] = set()
         self._sorted: list[bytes] = []
         self._known: Any = None
@@ -93,7 +106,7 @@ class Redactor:
     def learn(self, value: object) -> None:
         """A secret that is named in one place is then also taken out where it stands alone."""
         before = len(self._learned)
-        _mapped(value, self._learn)
+        self._mapped(value, self._learn)
         if len(self._learned) > before:
             self._sorted = sorted(self._learned)
             longest_first = sorted(self._learned, key=len, reverse=True)
@@ -117,15 +130,29 @@ class Redactor:
 
     def all(self, value: _Value) -> _Value:
         """The same structs, tuples, lists and dicts, with every text in them redacted."""
-        return cast(_Value, _mapped(value, self.text))
+        return cast(_Value, self._mapped(value, self.text))
+
+    def _mapped(self, value: Any, change: Callable[[str], str]) -> Any:
+        if type(value) is str:
+            return value if _TIME.fullmatch(value) else change(value)
+        if isinstance(value, msgspec.Struct):
+            fields = msgspec.structs.asdict(value)
+            for name in fields.keys() - self._kept:
+                fields[name] = _argv(fields[name], change) if name == "argv" else self._mapped(fields[name], change)
+            return type(value)(**fields)
+        if isinstance(value, tuple | list):
+            return type(value)(self._mapped(each, change) for each in value)
+        if isinstance(value, dict):
+            return {self._mapped(key, change): self._mapped(each, change) for key, each in value.items()}
+        return value
 
     def _spans(self, text: str, raw: bytes) -> list[tuple[int, int]]:
         if (found := self._read.get(text)) is None:
             if len(text) > _REMEMBERED_SIZE:
-                return list(_spans(raw))
+                return list(_spans(text, raw))
             if len(self._read) >= _REMEMBERED:
                 self._read.clear()
-            found = self._read[text] = list(_spans(raw))
+            found = self._read[text] = list(_spans(text, raw))
         return found
 
     def _cut_short(self, raw: bytes) -> Iterable[tuple[int, int]]:
@@ -154,13 +181,21 @@ def remark(redactor: Redactor | None) -> str:
     if not redactor:
         return "Nothing is redacted: this holds any secret that the sessions held."
     found = f"in {counted(redactor.count, 'place')}" if redactor.count else "and none was found"
-    return f"Secrets are redacted, {found}. They are known by their shape or their name, so some may remain."
+    return f"Secrets are redacted, {found}. They are known by their shape, name or place, so some may remain."
 
 
-def _spans(raw: bytes) -> Iterable[tuple[int, int]]:
+def _spans(text: str, raw: bytes) -> Iterable[tuple[int, int]]:
+    if len(raw) < _MIN_LEARNED:
+        return
     if b"PRIVATE KEY" in raw:
         yield from _key_lines(raw)
-    if len(raw) < _MIN_LEARNED or not _ANY.search(raw):
+    yield from (span for span in scanner.tokens(raw) if not _STAND_IN.fullmatch(raw[slice(*span)]))
+    position = offset = 0  # the same place, in characters and in bytes
+    for start, end in sorted(credentials.in_text(text)):
+        position, offset = start, offset + len(text[position:start].encode(errors="replace"))
+        if not text.startswith(MARK, start):
+            yield offset, offset + len(text[start:end].encode(errors="replace"))
+    if not _ANY.search(raw):
         return
     for pattern in _EACH:
         for match in pattern.finditer(raw):
@@ -184,18 +219,15 @@ def _key_lines(raw: bytes) -> Iterable[tuple[int, int]]:
         yield from (line.span() for line in _KEY_LINE.finditer(raw, start, end))
 
 
-def _mapped(value: Any, change: Callable[[str], str]) -> Any:
-    if type(value) is str:
-        return value if _TIME.fullmatch(value) else change(value)
-    if isinstance(value, msgspec.Struct):
-        fields = {name: _mapped(getattr(value, name), change) for name in value.__struct_fields__}
-        if "argv" in fields:
-            # Only the argument before it shows that `hunter2` is a password.
-            line = change(" ".join(fields["argv"]))
-            fields["argv"] = tuple(word if word in line else MARK for word in fields["argv"])
-        return type(value)(**fields)
-    if isinstance(value, tuple | list):
-        return type(value)(_mapped(each, change) for each in value)
-    if isinstance(value, dict):
-        return {_mapped(key, change): _mapped(each, change) for key, each in value.items()}
-    return value
+def _argv(argv: Sequence[str], change: Callable[[str], str]) -> tuple[str, ...]:
+    """Only the arguments before it show that `hunter2` is a password, so they are read as one command line."""
+    line = shlex.join(argv)
+    if (changed := change(line)) == line:
+        return tuple(map(change, argv))
+    words = [change(word) for word in argv]
+    for at, secret in credentials.in_arguments(argv):
+        before, found, after = words[at].rpartition(secret)
+        words[at] = before + MARK + after if found else MARK
+    return tuple(
+        word if word != old or shlex.quote(old) in changed else MARK for old, word in zip(argv, words, strict=True)
+    )

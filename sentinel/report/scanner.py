@@ -1,0 +1,53 @@
+"""Finds tokens by their shape, with Kingfisher's scanner and its Betterleaks and Veles rules.
+
+It is only ever asked to scan, which uses no network. docs/redaction.md says why it was chosen.
+"""
+
+import os
+import re
+import sys
+from collections.abc import Iterator
+from functools import cache
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from kingfisher_sdk import Scanner
+
+_UUID = re.compile(rb"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_LONG_WORD = re.compile(rb"[\w+-]{16,}")
+_UNBROKEN = re.compile(rb"[A-Za-z0-9]{20}")
+_CHANGE = re.compile(rb"[a-z](?=[A-Z0-9])|[A-Z](?=[a-z0-9])|[0-9](?=[A-Za-z])")
+_FEWEST_CHANGES = 5
+_CUT = "…".encode()
+# Many rules want a space or a quote after a token, and would miss one in a path or at the end of a sentence. NUL bytes
+# always go, or the scanner might take the text for UTF-16 and count its offsets otherwise.
+_SIGNS = b"\0,:&?!#@|\\<>()[]{}*"
+_SPACED = [bytes.maketrans(signs, b" " * len(signs)) for signs in (b"\0", _SIGNS, _SIGNS + b"/.=")]
+
+
+def tokens(raw: bytes) -> Iterator[tuple[int, int]]:
+    if not _has_random_word(raw):
+        return  # loading the rules takes longer than all the rest of `status` or `findings`
+    for word in _LONG_WORD.finditer(raw):
+        if raw.startswith(_CUT, word.end()) and _has_random_word(word[0]):
+            yield word.span()  # no rule knows half a token
+    for text in {raw.translate(table) for table in _SPACED}:
+        found = _scanner().scan(text)
+        for each in found if any(each.visible for each in found) else ():
+            # The others are what goes with a token: its secret half, or only a host's name.
+            if each.visible or _has_random_word(each.secret.encode()):
+                yield each.location["start_offset"], each.location["end_offset"]
+
+
+def _has_random_word(raw: bytes) -> bool:
+    words = (match[0] for match in _LONG_WORD.finditer(_UUID.sub(b" ", raw)))
+    return any(_UNBROKEN.search(word) or len(_CHANGE.findall(word)) >= _FEWEST_CHANGES for word in words)
+
+
+@cache
+def _scanner() -> "Scanner":
+    """Compiling the rules takes seconds. Like bytecode, the result is kept with the program if that is ours."""
+    from kingfisher_sdk import Rules, Scanner
+
+    ours = sys.prefix != sys.base_prefix and os.stat(sys.prefix).st_uid == os.geteuid()
+    return Scanner(Rules(cache_dir=os.path.join(sys.prefix, "kingfisher-cache") if ours else None))

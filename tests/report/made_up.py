@@ -1,0 +1,120 @@
+"""Made-up credentials, built at run time so that no scanner takes the repository for a leak."""
+
+import string
+from random import Random
+
+ALNUM, HEX = string.ascii_letters + string.digits, "0123456789abcdef"
+URL, UPPER = ALNUM + "-_", string.ascii_uppercase + "234567"
+
+# `§` stands for a password, which has no shape.
+COMMANDS = [
+    "redis-cli -h db -a § ping",
+    "redis-cli AUTH app §",
+    "redis-cli config set requirepass §",
+    "redis-server --requirepass §",
+    "mysql -u root -p§ shop",
+    "mysqldump -uroot -p'§' shop > shop.sql",
+    "mysqladmin -u root password §",
+    "mongosh -u app -p § shop",
+    "sqlcmd -S db -U sa -P § -Q 'select 1'",
+    "cqlsh -u app -p §",
+    "sshpass -p § ssh -p 22 host",
+    "SSHPASS=§ sshpass -e ssh host",
+    "PGPASSWORD=§ psql",
+    "P=§; mysql -p$P",
+    "curl -sSu admin:§ https://example.invalid",
+    "curl -u §: https://example.invalid",
+    "curl --proxy-user=me:§ https://example.invalid",
+    "curl -H 'Ocp-Apim-Subscription-Key: §' https://example.invalid",
+    'wget --header="X-Shop-Auth-Id: §" https://example.invalid',
+    "curl -b sid=§ https://example.invalid",
+    "curl https://api.telegram.org/bot123456789:§/getMe",
+    "http -a me:§ example.invalid",
+    "echo § | docker login -u me --password-stdin",
+    "printf '%s' § | helm registry login example.invalid -u me --password-stdin",
+    "gh auth login --with-token <<< §",
+    "podman login -u me -p § example.invalid",
+    "echo 'root:§' | sudo chpasswd",
+    "chpasswd <<END\nroot:§\nEND",
+    "echo § | sudo -S true",
+    "echo § | gpg --batch --passphrase-fd 0 -d a.gpg",
+    "psql -c \"CREATE USER a WITH PASSWORD '§'\"",
+    "mysql -e \"ALTER USER a IDENTIFIED WITH caching_sha2_password BY '§'\"",
+    'mongosh --eval \'db.createUser({user: "a", pwd: "§"})\'',
+    "npm config set //registry.example.invalid/:_authToken §",
+    "aws configure set aws_session_token §",
+    "git config --global sendemail.smtpPass §",
+    "openssl enc -aes-256-cbc -pass pass:§",
+    "openssl pkcs12 -export -passout pass:§",
+    "openssl enc -d -k §",
+    "keytool -list -storepass §",
+    "ssh-keygen -t ed25519 -N § -f key",
+    "htpasswd -bc users me §",
+    "az login -u me -p §",
+    "az keyvault secret set --name a --value §",
+    "aws ssm put-parameter --name a --value § --type SecureString",
+    "gh secret set DEPLOY --body §",
+    "kubectl create secret generic a --from-literal=b=§",
+    "vault login §",
+    "ldapsearch -D cn=admin -w § -b dc=example",
+    "smbclient //host/share -U me%§",
+    "unzip -P § a.zip",
+    "7z a -p§ a.7z src",
+    "security unlock-keychain -p § login.keychain",
+    "nmcli dev wifi connect Home password §",
+    "rabbitmqctl add_user app §",
+    "tailscale up --authkey §",
+    "./app 'Server=db;Uid=a;Pwd=§;'",
+]
+
+
+def tokens(seed):
+    """By their issuers, in the shapes that those use. Each stands alone, with no name to give it away."""
+    chance = Random(seed)
+
+    def of(count, letters=ALNUM):
+        return "".join(chance.choices(letters, k=count - 1)) + chance.choice(letters[:16])
+
+    digits = string.digits
+    return {
+        "Anthropic": "sk-" + f"ant-api03-{of(93, URL)}AA",
+        "OpenAI": "sk-" + f"proj-{of(74, URL)}T3Blbk" + f"FJ{of(74, URL)}",
+        "OpenRouter": "sk-" + f"or-v1-{of(64, HEX)}",
+        "Groq": f"gsk_{of(52)}",
+        "Perplexity": f"pplx-{of(48)}",
+        "Hugging Face": f"hf_{of(34, string.ascii_letters)}",
+        "Replicate": f"r8_{of(37)}",
+        "NVIDIA": f"nvapi-{of(64, URL)}",
+        "LangSmith": f"lsv2_pt_{of(32, HEX)}_{of(10, HEX)}",
+        "GitHub": f"ghp_{of(36)}",
+        "GitHub, fine-grained": f"github_pat_{of(22)}_{of(59)}",
+        "GitLab": f"glpat-{of(20)}",
+        "GitLab runner": f"GR1348941{of(20)}",
+        "AWS": f"AKIA{of(16, UPPER)}",
+        "Google": f"AIza{of(35, URL)}",
+        "Slack": f"xoxb-{of(12, digits)}-{of(13, digits)}-{of(24)}",
+        "Stripe": "sk_" + f"live_{of(24)}",
+        "Square": f"sq0atp-{of(22)}",
+        "Shopify": f"shpat_{of(32, HEX)}",
+        "SendGrid": f"SG.{of(22)}.{of(43)}",
+        "Brevo": f"xkeysib-{of(64, HEX)}-{of(16)}",
+        "npm": f"npm_{of(36)}",
+        "RubyGems": f"rubygems_{of(48, HEX)}",
+        "DigitalOcean": f"dop_v1_{of(64, HEX)}",
+        "Databricks": f"dapi{of(32, HEX)}",
+        "Doppler": f"dp.pt.{of(43)}",
+        "Grafana": f"glsa_{of(32)}_{of(8, HEX)}",
+        "Linear": f"lin_api_{of(40)}",
+        "Notion": f"ntn_{of(11, digits)}{of(35)}",
+        "Postman": f"PMAK-{of(24, HEX)}-{of(34, HEX)}",
+        "Pulumi": f"pul-{of(40, HEX)}",
+        "PlanetScale": f"pscale_tkn_{of(43)}",
+        "Sentry": f"sntryu_{of(64, HEX)}",
+        "Supabase": f"sbp_{of(40, HEX)}",
+        "Terraform": f"{of(14)}.atlasv1.{of(67)}",
+        "Atlassian": f"ATATT3{of(177, URL)}={of(8, '0123456789ABCDEF')}",
+        "Heroku": f"HRKU-AA{of(58, URL)}",
+        "Tailscale": f"tskey-api-{of(12)}-{of(32)}",
+        "Figma": f"figd_{of(40, URL)}",
+        "Vault": f"hvs.{of(95, URL)}",
+    }
