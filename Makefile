@@ -34,10 +34,11 @@ test-newest: .venv-newest/python
 	$(MAKE) test-fast VENV=.venv-newest/venv PYTHON=$</bin/python
 
 # RHEL 9 has SQLite 3.34. Through the .pth file, every process of that environment loads it before Python's own.
+# Binding is lazy, since that build lacks sqlite3_deserialize, which Python names and Sentinel never calls.
 test-old-sqlite: OLD := $(CURDIR)/.venv-old-sqlite
 test-old-sqlite: .venv-old-sqlite/sqlite
 	$(MAKE) $(OLD)/venv/ready VENV=$(OLD)/venv
-	echo 'import ctypes; ctypes.CDLL("$(OLD)/sqlite/lib/libsqlite3.so.0")' \
+	echo 'import ctypes, os, sys; ctypes.CDLL("$(OLD)/sqlite/lib/libsqlite3.so.0"); sys.setdlopenflags(os.RTLD_LAZY)' \
 	    > "$$($(OLD)/venv/bin/python -c 'import site; print(site.getsitepackages()[0])')/old-sqlite.pth"
 	$(OLD)/venv/bin/python -c 'import sqlite3; assert sqlite3.sqlite_version_info[:2] == (3, 34)'
 	$(MAKE) test-fast VENV=$(OLD)/venv

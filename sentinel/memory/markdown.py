@@ -182,7 +182,7 @@ def _comment(state: "StateInline", silent: bool) -> bool:
     if silent or start < reading.comment_end or not text.startswith(mark, start):
         return False
     closer = _COMMENT_ENDS[mark]
-    begins_line = not text[max(start - 80, 0) : start].rpartition("\n")[2].strip(" \t>-*+")
+    begins_line = not text[max(start - 80, 0) : start].rpartition("\n")[2].strip(" \t>+*-")
     limit = len(text) if begins_line else reading.block_end
     found = text.find(closer, start + 2, limit) if limit > reading.unclosed.get(closer, 0) else -1
     if found < 0:

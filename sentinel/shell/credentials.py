@@ -12,7 +12,8 @@ from sentinel.shell.syntax import Command, Variable, Word, commands, parse
 
 _CUT = "…"  # ends a command that was shortened
 _MAX_DEPTH = 4
-_MAX_LINE = 8000
+_BLOCK = 2000
+_MAX_LINE = 4 * _BLOCK
 _MAX_MENTIONS = 16  # of programs in one command
 
 
@@ -79,8 +80,13 @@ _BEFORE_PASSWORD = {"redis-cli": "auth", "valkey-cli": "auth", "mysqladmin": "pa
 _CONFIGURES = frozenset({"set", "config", "configure"})
 _HERE_DOCUMENT = re.compile(r"""<<-? ?['"]?(\w+)""")
 _PRINTERS = ("echo", "printf", "yes")
-_CLUES = "|".join([*_PROGRAMS, *_BEFORE_PASSWORD, *_PRINTERS, *_CONFIGURES])
-_MENTION = re.compile(rf"(?<![\w.-])(?:(?:{_CLUES})[ \t]|-H|--header|{_FROM_INPUT.pattern}|chpasswd)")
+# Only text with one of these is parsed.
+_CLUES = (
+    rf"(?:{'|'.join([*_PROGRAMS, *_BEFORE_PASSWORD])})[ \t]|chpasswd|-H|--header|{_FROM_INPUT.pattern}",
+    rf"(?:{'|'.join(_CONFIGURES)}) [^\n]{{0,200}}?(?i:{_SECRET_NAME})['\"]? ",
+    rf"(?:{'|'.join(_PRINTERS)}) [^\n]{{0,400}}?{_CUT}",
+)
+_MENTION = re.compile(rf"(?<![\w.-])(?=[a-z7-])(?:{'|'.join(_CLUES)})")
 
 
 def in_arguments(argv: Sequence[str]) -> Iterator[tuple[int, str]]:
@@ -122,13 +128,16 @@ def _candidates(text: str) -> Iterator[tuple[int, int]]:
             yield 0, len(text)
         if at < reached:
             continue
-        floor, ceiling = max(at - _MAX_LINE // 2, 0), min(at + _MAX_LINE // 2, len(text))
+        block = at - at % _BLOCK  # the mentions of one block share their limits, which keeps the cost linear
+        floor, ceiling = max(block - _BLOCK, 0), min(block + 3 * _BLOCK, len(text))
         for edges in ("`", "\n", "\n`"):
             start = max(floor, *(text.rfind(edge, floor, at) + 1 for edge in edges))
             end = min((place for edge in edges if (place := text.find(edge, at, ceiling)) >= 0), default=ceiling)
             yield start, end
         yield at, end
-        reached = min(end, at + _MAX_LINE // 4)
+        if (printer := max(text.rfind(f"{name} ", start, at) for name in _PRINTERS)) >= 0:
+            yield printer, end
+        reached = min(end, at + _BLOCK)
 
 
 def _in_script(source: str, depth: int) -> Iterator[tuple[int, int, str]]:

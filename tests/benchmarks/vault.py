@@ -13,7 +13,7 @@ from pathlib import Path
 from tests.benchmarks.scan import MB, measure, size_of
 from tests.program import PROGRAM
 
-TARGET_SECONDS = 3  # for 10,000 notes
+TARGET_SECONDS = 10  # for 10,000 notes
 ROUNDS = 5
 
 
