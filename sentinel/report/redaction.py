@@ -25,7 +25,7 @@ _CUT = "…".encode()
 _REMEMBERED, _REMEMBERED_SIZE = 100_000, 1000
 _START = r"(?:^|[^A-Za-z0-9]|\\[nrt])"
 _NAME = r"(?:(?:api|access|secret|private|signing|encryption|account|master|license|auth|client|subscription)[_-]?key"
-_NAME += r"|secret|token|passw(?:or)?d|passphrase|credentials?|[_.-](?:pass|pwd|auth|pat)|sshpass|; *pwd)"
+_NAME += r"|secret|token|passw(?:or)?d|passphrase|credentials?|[_.-](?:pass|pwd|auth|pat)|sshpass|; *pwd|,pass)"
 # In a variable's name, such as API_TOKEN_PROD, it may be followed by more.
 _VARIABLE = r"(?:[A-Z0-9]_KEY|\bPASS|(?:SECRET|TOKEN|PASSWORD|API_?KEY)_[A-Z0-9_]+)"
 _ABOUT = re2.compile(rb".*_(?:FILE|PATH|DIR|URL|URI|NAME|TYPE|ENDPOINT|ENV|LIMIT|TTL)=\W*")
@@ -33,7 +33,7 @@ _COLOUR = r"(?:(?:\x1b|\\+u001[bB])\[[0-9;]*m)*"
 # Quotes may be escaped, for JSON or by a shell that was handed the command in quotes of its own.
 _VALUE = rf"""{_COLOUR}(?:"((?:[^"\n\\]|\\.){{3,}})"|\\*"([^"\n\\]{{3,}})|(?:\$|\\+|'"'"|'\\')?'([^'\n]{{3,}})"""
 _VALUE += r"""|`([^\s`]{8,})`|([^\s"'\\;&|<>(){}\[\],`]{3,}))"""
-_QUOTED = r"""(?:\\*"([^\s"'\\][^"\n\\]{2,})|['"\\]*'([^\s'"\\][^'\n]{2,}))"""  # however deeply a shell nests it
+_QUOTED = r"""(?:\\*"([^\s"'\\][^"\n\\]{2,})|[EN]?['"\\]*'([^\s'"\\][^'\n]{2,}))"""  # however deeply a shell nests it
 _OPTION = r"(?:[a-z-]*(?:password|passwd|passphrase|token|secret|(?:api|auth|access|account|secret)-?key)"
 _OPTION += r"|(?:[a-z-]+-)?(?:pass|pwd)|(?:src|dest)?(?:store|key)pass)"
 _KEY = r"[A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----"

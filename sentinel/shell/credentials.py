@@ -12,6 +12,7 @@ from sentinel.shell.syntax import Command, Variable, Word, commands, parse
 
 _CUT = "…"  # ends a command that was shortened
 _MAX_DEPTH = 4
+_MAX_STAGES = 8  # of a pipeline, from what prints a credential to what reads it
 _BLOCK = 2000
 _MAX_LINE = 4 * _BLOCK
 _MAX_MENTIONS = 16  # of programs in one command
@@ -25,6 +26,7 @@ class _Takes(NamedTuple):
     pairs: str = ""  # whose value is a name, a separator and the credential
     separator: str = ":"
     operand: int | None = None  # its place among the words that are no options
+    fewest: int = 2  # operands, for one of them to be a credential
     needs: str = ""  # a pattern for a word without which none of this holds
     input: bool = False  # it reads one from standard input
     spelt: bool = False  # its options are whole words, so that `-keyout` is not `-k eyout`
@@ -42,7 +44,7 @@ _PROGRAMS = {
     **_each("7z 7za 7zz rar unrar", _Takes(attached="-p -hp")),
     **_each("redis-cli valkey-cli keydb-cli redis-benchmark", _Takes("-a")),
     **_each("mongo mongosh mongodump mongorestore mongoexport mongoimport cqlsh cypher-shell", _Takes("-p")),
-    **_each("useradd usermod groupadd xfreerdp rdesktop rabbitmqadmin ncftpget ncftpput", _Takes("-p")),
+    **_each("useradd usermod groupadd rdesktop rabbitmqadmin ncftpget ncftpput", _Takes("-p")),
     **_each("sqlcmd bcp isql zip unzip ipmitool mosquitto_pub mosquitto_sub", _Takes("-P")),
     **_each("ldapsearch ldapadd ldapmodify ldapdelete ldapwhoami", _Takes("-w")),
     **_each("snmpget snmpwalk snmpset snmpbulkwalk", _Takes("-c -A -X")),
@@ -57,7 +59,7 @@ _PROGRAMS = {
     **_each("htpasswd", _Takes(operand=-1, needs=r"-\w*b\w*"), _Takes(needs=r"-\w*i\w*", input=True)),
     **_each("mosquitto_passwd", _Takes(operand=-1, needs="-b")),
     **_each("rabbitmqctl", _Takes(operand=-1, needs="add_user|change_password|authenticate_user")),
-    **_each("vault bao", _Takes(operand=-1, needs="login|unseal")),
+    **_each("vault bao", _Takes(operand=-1, needs="login|unseal", input=True)),
     **_each("security", _Takes("-w -p -P", needs=r"add-\w+-password|\w+-keychain|import")),
     **_each("sudo", _Takes(needs=r"-[a-zA-Z]*S|--stdin", input=True)),
     **_each("sshpass", _Takes("-p", leading=True)),
@@ -69,6 +71,12 @@ _PROGRAMS = {
     **_each("twine", _Takes("-p", needs="upload")),
     **_each("cargo", _Takes(operand=1, needs="login", input=True)),
     **_each("ngrok", _Takes(operand=-1, needs="(add-)?authtoken")),
+    **_each("mkpasswd", _Takes(operand=-1, input=True, fewest=1)),
+    **_each("ConvertTo-SecureString", _Takes(operand=0, fewest=1)),
+    **_each("dscl", _Takes(operand=-1, needs="-passwd")),
+    **_each("net", _Takes(operand=2, needs="user", fewest=3)),
+    **_each("xfreerdp wlfreerdp", _Takes(attached="/p:")),
+    **_each("sqlplus expdp impdp", _Takes(operand=0, separator="/", fewest=1)),
     **_each("wpa_passphrase", _Takes(operand=1)),
 }
 _SECRET_NAME = r"(?:key|token|secret|pass(?:word|wd|phrase)?|pwd|auth|credentials?)"
@@ -79,14 +87,15 @@ _FROM_INPUT = re.compile(r"--(?:[a-z-]*(?:password|token|key|secret)-stdin|with-
 _BEFORE_PASSWORD = {"redis-cli": "auth", "valkey-cli": "auth", "mysqladmin": "password", "nmcli": "password"}
 _CONFIGURES = frozenset({"set", "config", "configure"})
 _HERE_DOCUMENT = re.compile(r"""<<-? ?['"]?(\w+)""")
+_LIST_SIGN = re.compile(r"""\[(?=['"])|(?<=['"])(?:,(?=\s*['"])|\])""")  # arguments, as JSON or a program lists them
 _PRINTERS = ("echo", "printf", "yes")
 # Only text with one of these is parsed.
 _CLUES = (
-    rf"(?:{'|'.join([*_PROGRAMS, *_BEFORE_PASSWORD])})[ \t]|chpasswd|-H|--header|{_FROM_INPUT.pattern}",
+    rf"(?:{'|'.join([*_PROGRAMS, *_BEFORE_PASSWORD])})['\"]?[ \t]|chpasswd|-H|--header|{_FROM_INPUT.pattern}",
     rf"(?:{'|'.join(_CONFIGURES)}) [^\n]{{0,200}}?(?i:{_SECRET_NAME})['\"]? ",
     rf"(?:{'|'.join(_PRINTERS)}) [^\n]{{0,400}}?{_CUT}",
 )
-_MENTION = re.compile(rf"(?<![\w.-])(?=[a-z7-])(?:{'|'.join(_CLUES)})")
+_MENTION = re.compile(rf"(?<![\w.-])(?=[a-zC7-])(?:{'|'.join(_CLUES)})")
 
 
 def in_arguments(argv: Sequence[str]) -> Iterator[tuple[int, str]]:
@@ -109,7 +118,7 @@ def in_arguments(argv: Sequence[str]) -> Iterator[tuple[int, str]]:
 
 def in_text(text: str) -> set[tuple[int, int]]:
     """Where the credentials lie in a script, or in any text that quotes commands, whole or shortened."""
-    found = set[tuple[int, int]]()
+    found, text = set[tuple[int, int]](), _LIST_SIGN.sub(" ", text)
     for start, end in set(_candidates(text)):
         source = text[start:end]
         broken = end - start <= _MAX_LINE and parse(source).broken
@@ -163,7 +172,10 @@ def _secret_words(found: Sequence[Command], depth: int, cut: bool) -> Iterator[t
     for number, command in enumerate(found):
         argv = command.argv
         yield from ((command.words[at], value) for at, value in in_arguments(argv))
-        feeder = found[number - 1] if number and found[number - 1].joint == "|" else None
+        first = number
+        while first and found[first - 1].joint == "|" and number - first < _MAX_STAGES:
+            first -= 1
+        feeder = found[first] if first < number else None
         if _reads_one(argv):
             for each in (command, feeder):
                 yield from [(each.input, each.input.text.strip())] if each and each.input else []
@@ -200,18 +212,19 @@ def _taken(takes: _Takes, words: Sequence[str]) -> Iterator[tuple[int, str]]:
     options, pairs, operands = takes.options.split(), takes.pairs.split(), []
     numbered = enumerate(words)
     for at, word in numbered:
-        if not word.startswith("-"):
+        if attached := next((each for each in takes.attached.split() if word.startswith(each)), None):
+            yield at, word.removeprefix(attached)
+        elif not word.startswith("-"):
             if takes.leading:
                 return
             operands.append((at, word))
-        elif attached := next((each for each in takes.attached.split() if word.startswith(each)), None):
-            yield at, word.removeprefix(attached)
         elif given := _option(word, [*options, *pairs], takes.spelt):
             option, value = given
             at, value = (at, value) if value else next(numbered, (at, ""))
             yield at, _of_pair(value, takes.separator) if option in pairs else value
-    if takes.operand is not None and len(operands) > 1 and "=" not in operands[takes.operand][1][:12]:
-        yield operands[takes.operand]
+    if takes.operand is not None and len(operands) >= takes.fewest:
+        at, word = operands[takes.operand]
+        yield at, word.partition("/")[2] if takes.separator == "/" else word
 
 
 def _option(word: str, names: Sequence[str], spelt: bool) -> tuple[str, str] | None:

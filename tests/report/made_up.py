@@ -64,6 +64,14 @@ COMMANDS = [
     "nmcli dev wifi connect Home password §",
     "rabbitmqctl add_user app §",
     "tailscale up --authkey §",
+    "echo -n § | tr -d x | docker login --password-stdin",
+    "sqlplus scott/§@db",
+    "net user bob § /add",
+    "ConvertTo-SecureString '§' -AsPlainText",
+    "xfreerdp /u:me /p:§",
+    "mount -t cifs -o username=me,pass=§ //host/share /mnt",
+    "mkpasswd §",
+    "dscl . -passwd /Users/me §",
     "./app 'Server=db;Uid=a;Pwd=§;'",
 ]
 

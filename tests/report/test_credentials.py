@@ -31,6 +31,11 @@ def test_a_password_is_known_by_its_place(setting):
     assert [text for text in texts if redact(redact(text)) != redact(text)] == []
 
 
+@pytest.mark.parametrize("listed", [json.dumps, repr])
+def test_arguments_that_are_written_as_a_list(listed):
+    assert redact(listed({"command": ["redis-cli", "-a", WORD]})) == listed({"command": ["redis-cli", "-a", MARK]})
+
+
 def test_a_command_that_is_shortened_anywhere_gives_none_of_it_away():
     commands = [command.replace("§", WORD) for command in COMMANDS if not command.startswith("P=")]
     cuts = (shorten(each, length) for each in commands for length in range(each.index(WORD) + 5, len(each), 3))
