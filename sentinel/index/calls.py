@@ -1,6 +1,7 @@
 """Writes what a transcript says into the tables. Writing an event twice changes nothing."""
 
 import sqlite3
+from typing import Any
 
 import msgspec
 
@@ -13,7 +14,7 @@ from sentinel.model.calls import Call, Mention, Prompt, Replacement, Result
 _decode_result = msgspec.json.Decoder(Result).decode
 _MAX_WAITING = 256
 _MAX_OPEN = 64
-_OPEN = "open calls"  # in a file's `Memory`: the id, digest and record of each call that awaits its result
+_OPEN = "open calls"  # in a file's `Memory`, those that await a result: [id, digest, record, is a copy]
 _INSERT = (
     "INSERT INTO calls (agent, id, digest, tool, command, time, cwd, typed, copied, file, first, paths, script, entry,"
     f" record, position, unmatchable, outcome, statuses, altered, ended) VALUES ({', '.join('?' * 21)})"
@@ -26,7 +27,7 @@ class Batch:
 
     def __init__(self, db: sqlite3.Connection, agent: str, file: int, entry: int, memory: Memory) -> None:
         self._db, self._agent, self._file, self._entry = db, agent, file, entry
-        self._open: list[list[str | None]] = memory.setdefault(_OPEN, [])
+        self._open: list[list[Any]] = memory.setdefault(_OPEN, [])
         self._waiting: dict[str, tuple[Call, str]] = {}  # by id, with its digest
         self._results: dict[str, Result] = {}  # of those, by digest
         self._last: tuple[int, str, str] | None = None  # the line, id and digest of the latest call
@@ -46,8 +47,10 @@ class Batch:
             else:
                 self._insert(call, digest)
         self._last = line, call.id, digest
+        if not call.copied:  # what was copied here before it has had every result that it will get
+            self._open[:] = [each for each in self._open if not each[3]]
         if all(digest != each[1] for each in self._open):
-            self._open.append([call.id[:200], digest, call.record and call.record[:200]])
+            self._open.append([call.id[:200], digest, call.record and call.record[:200], call.copied])
             del self._open[:-_MAX_OPEN]
 
     def add_result(self, result: Result, line: int) -> None:
