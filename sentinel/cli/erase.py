@@ -64,6 +64,7 @@ def erase(
     acting.check_note(note)
     store = target.store
     operator_key.check_rights(store)
+    erasing.make_room(store)
     next(target.read(Identify()))  # refuses a wrong store, home or settings file
     if not (dry_run or yes or sys.stdin.isatty()):
         raise SentinelError("Erasing cannot be undone. Run it in a terminal to confirm, or add --yes.")
@@ -78,6 +79,7 @@ def erase(
         if prepared.plan.entries:
             if not yes:
                 click.confirm("Erase it for good?", abort=True, err=True)
+            erasing.make_room(store)
             plans = erasing.erase(store, acting.unlock(store, asker(passphrase_file)), prepared, text_of(note))
         scrubbed = erasing.finish_scrubbing(store)
     remains = erasing.remains(store, plans)
@@ -90,8 +92,8 @@ def erase(
             output.say(text, lead="" if number else "Remains:", indent=9)
     if not scrubbed:
         raise SentinelError(
-            "Copies may linger in the ledger's files, because it is being read or its disk lacks room for a rebuild"
-            " (twice its size). Put that right, and run this again."
+            "Copies may linger in the ledger's files, because it is being read or is damaged, or its disk refuses"
+            " writes. Put that right, and run this again."
         )
 
 

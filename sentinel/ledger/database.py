@@ -1,6 +1,7 @@
 """The ledger's SQLite file: its schema, its format version, how it is opened, and what its errors mean."""
 
 import os
+import shutil
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,6 +13,7 @@ from sentinel.model.text import printable, shorten
 FORMAT_VERSION = 1
 APPLICATION_ID = 0x534E544C  # "SNTL"
 FILE_NAME = "ledger.db"
+PAGE = 4096
 LOWEST_STORED_LEVEL = 4  # lower nodes are recomputed from at most eight leaves
 
 SCHEMA = (
@@ -27,12 +29,13 @@ SCHEMA = (
     "CREATE TABLE nodes (log INTEGER NOT NULL, level INTEGER NOT NULL, position INTEGER NOT NULL,"
     " hash BLOB NOT NULL, PRIMARY KEY (log, level, position)) WITHOUT ROWID",
 )
+_SIDE_FILES = 64 << 10
 _WRITING = (
     "journal_mode = WAL",
     "synchronous = FULL",
     "fullfsync = ON",
     "journal_size_limit = 8388608",
-    "secure_delete = ON",  # most of an erasure takes effect even where there is no room to scrub
+    "secure_delete = FAST",  # ON would put a page into the WAL for each that is freed
 )
 
 # These say something about the machine. Any other error from a fixed query says that the file is not as we left it.
@@ -66,10 +69,12 @@ def explained() -> Iterator[None]:
 
 
 def read_only(path: Path) -> sqlite3.Connection:
-    """Open a database without changing it, also in a folder that cannot be written."""
+    """Open a database without changing it, also in a folder that cannot be written or on a full disk."""
     uri = path.absolute().as_uri()
     # SQLite needs to create side files to read a WAL database, unless it is told that nobody can be writing.
-    frozen = not os.access(path.parent, os.W_OK) and not path.with_name(path.name + "-wal").exists()
+    frozen = not path.with_name(path.name + "-wal").exists() and (
+        not os.access(path.parent, os.W_OK) or shutil.disk_usage(path.parent).free < _SIDE_FILES
+    )
     connection = sqlite3.connect(f"{uri}?{'immutable=1' if frozen else 'mode=ro'}", uri=True, isolation_level=None)
     connection.execute("PRAGMA trusted_schema = OFF")
     return connection

@@ -1,52 +1,94 @@
-"""Clears the ledger's files of the copies that erased bodies leave behind.
+"""Clears the ledger's files of the copies that erased bodies leave behind, and gives their room back.
 
-Deleting a row is not enough, even with `secure_delete`: when SQLite rebalances a tree it leaves old copies of cells in
-the unused part of pages. So the file is rebuilt, and then the WAL is emptied.
+Deleting a row is not enough: SQLite leaves old copies of cells in free pages, in the unused part of other pages and in
+its WAL. `secure_delete` and VACUUM would each write as much as they clear, so the file is cleared in place.
 """
 
+import os
+import shutil
 import sqlite3
+import struct
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import Literal
 
 from sentinel.ledger import database
 from sentinel.ledger.keys import sync_folder
 
 MARKER = "scrub-pending"
+# `later`: more erasures follow. `free`: only the free pages, which takes no time in proportion to the store.
+Scrub = Literal["now", "later", "free", "no"]
 _STEPS = 1000  # of SQLite's virtual machine, which copies a row in a few
 
 
 class Scrubber:
     def __init__(self, store: Path, connection: sqlite3.Connection) -> None:
-        self._marker, self._db = store / MARKER, connection
-        self.pending = self._rebuild_due = self._marker.exists()
-        self.alive: Callable[[], None] | None = None  # called now and then during a rebuild, which can take minutes
-        self.rebuilt = False
+        self._store, self._marker, self._db = store, store / MARKER, connection
+        self.pending = self._due = self._whole = self._marker.exists()
+        self.alive: Callable[[], None] = lambda: None  # called now and then during a scrub, which can take minutes
+        self._descriptor: int | None = None
 
-    def expect_erasure(self, *, last: bool = True) -> None:
-        """Leave a durable note first, so that the work is taken up again after a crash. It waits for the `last`."""
+    def close(self) -> None:
+        """Only after the connection: closing any descriptor of a file drops all the process's locks on it."""
+        if self._descriptor is not None:
+            os.close(self._descriptor)
+            self._descriptor = None
+
+    def expect_erasure(self, scrub: Scrub) -> None:
+        """Leave a durable note first, so that the work is taken up again after a crash."""
         self._marker.touch(0o600)
         sync_folder(self._marker.parent)
-        self.pending, self._rebuild_due, self.rebuilt = True, last, False
+        self.pending, self._due, self._whole = True, scrub != "later", self._whole or scrub != "free"
 
     def retry(self) -> None:
-        """There may be room for a rebuild now."""
-        self._rebuild_due = self.pending and not self.rebuilt
+        self._due = self.pending
 
     def advance(self) -> None:
         """Do what can be done now. Call it only when no erasure is waiting to be committed."""
-        if self._rebuild_due:
-            self._rebuild_due = False
-            self._db.set_progress_handler(self.alive, _STEPS)
-            try:
-                self._db.execute("VACUUM")
-                self.rebuilt = True
-            except sqlite3.DatabaseError:
-                # Too costly to try at every commit, so it waits for the next start or erasure. Give the room back.
-                database.empty_wal(self._db)
-            finally:
-                self._db.set_progress_handler(None, 0)
-        if self.pending and self.rebuilt and database.empty_wal(self._db):
-            self.pending = False
-            with suppress(OSError):  # a marker that stays costs only another rebuild
-                self._marker.unlink()
+        # Until the WAL is empty, a reader may still need the pages that are now free.
+        if not (self.pending and database.empty_wal(self._db) and self._due):
+            return
+        self._due = False
+        try:
+            self._clear()
+        except (OSError, ValueError, IndexError, struct.error, sqlite3.DatabaseError):
+            return  # `erase` says so. Too costly to try at every commit, so it waits for the next start or erasure.
+        if self._whole:
+            self._shrink()
+        self.pending = self._whole = False
+        with suppress(OSError):  # a marker that stays costs only another scrub
+            self._marker.unlink()
+
+    def _clear(self) -> None:
+        from sentinel.ledger.pages import Pages  # brings in ctypes
+
+        if self._descriptor is None:
+            self._descriptor = os.open(self._store / database.FILE_NAME, os.O_RDWR)
+        # A damaged file could list as free a page that holds evidence.
+        if self._whole and self._run("PRAGMA quick_check(1)") != [("ok",)]:
+            raise ValueError("the ledger is damaged")
+        pages = Pages(self._descriptor, self._number("page_size"), self.alive)
+        if self._whole:
+            pages.clear_unused(int(root) for (root,) in self._run("SELECT rootpage FROM sqlite_master"))
+        pages.release_free()
+        os.fsync(self._descriptor)
+        self._db.execute("PRAGMA shrink_memory")  # or SQLite would write its cached pages back, with their old bytes
+
+    def _shrink(self) -> None:
+        """Holes take no room here, but a copy of the file would fill them."""
+        count, free, size = map(self._number, ("page_count", "freelist_count", "page_size"))
+        with suppress(sqlite3.DatabaseError, OSError):  # then the file stays as long as it is
+            if free > count // 4 and shutil.disk_usage(self._store).free > 4 * (count - free) * size:
+                self._run("VACUUM")
+        database.empty_wal(self._db)
+
+    def _number(self, pragma: str) -> int:
+        return int(self._db.execute(f"PRAGMA {pragma}").fetchone()[0])
+
+    def _run(self, statement: str) -> list[tuple[int | str, ...]]:
+        self._db.set_progress_handler(self.alive, _STEPS)
+        try:
+            return self._db.execute(statement).fetchall()
+        finally:
+            self._db.set_progress_handler(None, 0)

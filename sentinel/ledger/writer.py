@@ -19,7 +19,7 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from copy import deepcopy
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from sentinel.ledger import database, keys, room
 from sentinel.ledger.erasures import CHANGES, UNKEPT
@@ -28,7 +28,7 @@ from sentinel.ledger.merkle import Frontier
 from sentinel.ledger.note import Checkpoint, Signer, Verifier
 from sentinel.ledger.packing import CHAINED_KINDS, RECORD_WINDOW, WINDOW, Chain, pack
 from sentinel.ledger.reader import Log, Reader
-from sentinel.ledger.scrubbing import Scrubber
+from sentinel.ledger.scrubbing import Scrub, Scrubber
 from sentinel.model import clock
 from sentinel.model.entries import MAX_BODY, STREAM_ID_SIZE, Draft, Entry, Kind, draft, new_stream
 from sentinel.model.erasure import Reason
@@ -129,6 +129,7 @@ class Writer:
     def close(self) -> None:
         self._pool.shutdown()
         self._db.close()
+        self.scrubber.close()
 
     @property
     def size(self) -> int:
@@ -186,11 +187,11 @@ class Writer:
         *,
         stand_ins: Sequence[StandIn] = (),
         order: Draft | None = None,
-        scrub: Literal["now", "later", "no"] = "now",
+        scrub: Scrub = "now",
     ) -> None:
         """Drop these bodies and their salts, and put stand-ins for others, in the commit that records it.
 
-        Every proof still holds. A scrub then rewrites the whole file, which takes time and room in proportion to the
+        Every proof still holds. A scrub then reads the whole file, which takes time in proportion to the
         store. See `scrubbed`. `order` is the operator's, and is sealed in the same commit.
         """
         self.flush()
@@ -224,11 +225,11 @@ class Writer:
             others = filter(None, (absence.stand_in, number + 1 if salted else None))
             yield from filter(None, map(self.reader.head, others))
 
-    def _drop(self, doomed: Sequence[int], drafts: Sequence[Draft], scrub: str) -> None:
+    def _drop(self, doomed: Sequence[int], drafts: Sequence[Draft], scrub: Scrub) -> None:
         repacked = [(*pack(self.reader.original(number) or b""), number) for number in self._packed_against(doomed)]
         if scrub != "no":
             with _writing(self._store):
-                self.scrubber.expect_erasure(last=scrub == "now")
+                self.scrubber.expect_erasure(scrub)
         self._chains.clear()
         self.reader.forget_bodies()
         changes: _Commit = [
@@ -236,7 +237,7 @@ class Writer:
             ("DELETE FROM bodies WHERE entry = ?", [(number,) for number in doomed]),
         ]
         if drafts[0].kind in _REQUESTED_KINDS:
-            self._request(drafts, changes, sum(map(self.reader.stored_size, doomed)))
+            self._request(drafts, changes, len(doomed) * database.PAGE)
         else:
             self._keep([*self._prepare(drafts), *changes])
             self.flush()

@@ -28,6 +28,7 @@ from sentinel.model.findings import Finding, Ruling, Severity
 from sentinel.model.runs import Base, Heartbeat, Horizon, Started, Stopped
 from sentinel.model.text import text_of
 from sentinel.service import anchoring, outage, runs
+from sentinel.service.erasure import reserve
 from sentinel.service.erasure.keeper import Keeper
 from sentinel.service.host_exclusion import HostExclusion
 from sentinel.service.installation import isolate_command
@@ -54,6 +55,8 @@ def sealing(options: Options, wake: Callable[[], None], *, live: bool) -> Iterat
     store, earlier = options.store, None
     if store.private:
         store.require()
+    if options.settings.retention.expires:
+        reserve.make_room(store, index_in_use=True)
     # A service has nobody to show an error to, and must go on sealing whatever was done to its store.
     recovering = suppress(Tampered) if options.installation else nullcontext()
     if store.ledger.exists():

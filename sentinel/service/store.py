@@ -23,6 +23,8 @@ _OURS = (
     "scrub-pending",
     "alerts",
     "replica",
+    "reserve",
+    "masks",
     "damaged-",
     "operator.key",
     "lost+found",

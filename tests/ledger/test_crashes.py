@@ -50,7 +50,7 @@ def test_killed_again_and_again_at_whatever_moment(store):
         ("INTO logs", 2),
         ("COMMIT", 3),
         ("DELETE FROM bodies", 1),
-        ("VACUUM", 1),
+        ("shrink_memory", 1),
         ("wal_checkpoint", 1),
         ("INTO logs", 5),
     ],

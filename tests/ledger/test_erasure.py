@@ -145,3 +145,26 @@ def test_a_scrub_that_was_put_off_for_a_further_order_is_done_at_the_next_start(
     writer.close()
     with closing(Writer.open(store)) as again:
         assert (again.scrubbed, SECRET in every_byte(store)) == (True, False)
+
+
+def test_pages_that_were_used_again_before_the_scrub_keep_nothing_and_the_rest_is_whole(store, writer):
+    chance, kept = random.Random(2), {}
+    for _ in range(6):
+        marker = chance.randbytes(16)
+        first = writer.size
+        for size in chance.choices([50, 3000, 4100, 9000, 200_000], k=30):
+            kept[writer.size] = chance.randbytes(size)
+            writer.append([data(kept[writer.size], A)])
+        doomed = chance.sample(range(first, writer.size), 8)
+        gone = [kept.pop(number) for number in doomed]
+        writer.erase(doomed[1:], "asked", scrub="later")
+        for size in (4100, 5000, 9000):
+            kept[writer.size] = marker + chance.randbytes(size)
+            writer.append([data(kept[writer.size], B)])
+        writer.erase(doomed[:1], "asked")
+        writer.append([data(b"more", C)])
+
+        left = every_byte(store)
+        assert not any(body[at : at + 16] in left for body in gone for at in range(0, len(body) - 16, 1999))
+    assert {number: writer.reader.original(number) for number in kept} == kept
+    assert writer.reader.db.execute("PRAGMA integrity_check").fetchall() == [("ok",)]

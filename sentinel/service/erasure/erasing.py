@@ -16,7 +16,7 @@ from sentinel.model.erasure import Erase
 from sentinel.model.errors import SentinelError
 from sentinel.model.text import counted, short_id
 from sentinel.service import acting, client
-from sentinel.service.erasure import orders
+from sentinel.service.erasure import orders, reserve
 from sentinel.service.erasure.holds import holds
 from sentinel.service.erasure.of_secret import OfSecret
 from sentinel.service.erasure.of_session import OfSession
@@ -28,6 +28,7 @@ from sentinel.service.store import Store
 
 _PASSES = 3  # the daemon goes on sealing, and may repeat the text in a verdict or a finding meanwhile
 _SCRUB_SECONDS = 20
+_TO_INDEX = 64 << 20  # with less room than this, bringing the index up to date could fill the disk
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,10 @@ class Prepared:
     plan: Plan
     again: Callable[[Reader, int], Plan]
     open_findings: int
+
+
+def make_room(store: Store) -> None:
+    reserve.make_room(store, index_in_use=client.probe(store) is not None)
 
 
 def prepare(store: Store, wanted: str | Secret) -> Prepared:
@@ -67,6 +72,9 @@ def prepare(store: Store, wanted: str | Secret) -> Prepared:
 @contextmanager
 def reading(store: Store) -> Iterator[tuple[Reader, sqlite3.Connection]]:
     maintained = client.probe(store) is not None
+    if not maintained and reserve.is_short(store.path, _TO_INDEX):
+        reserve.discard_index(store.path, keep_current=True)
+        maintained = True  # which has it built elsewhere
     with (
         closing(Reader.open(store.path)) as ledger,
         closing(database.readable(store.path, ledger, maintained=maintained)) as index,
@@ -98,7 +106,7 @@ def finish_scrubbing(store: Store) -> bool:
             list(client.ask(store, Erasing(retry=first)))
         except client.NoDaemon:
             with acting.writing(store) as writer:
-                while not writer.scrubbed and writer.scrubber.rebuilt and time.monotonic() < deadline:
+                while not writer.scrubbed and time.monotonic() < deadline:
                     time.sleep(0.1)  # for a reader to finish
                     writer.flush()
             break
@@ -134,7 +142,7 @@ def _leftovers(store: Store) -> list[str]:
 
 
 def _send(store: Store, signer: Signer, plan: Plan, note: str) -> None:
-    parts, after = list(plan.parts()), plan.after
+    parts, after = list(plan.parts(reserve.room(store.path))), plan.after
     with ExitStack() as cleanup:
         writer = None if client.probe(store) else cleanup.enter_context(acting.writing(store))
         for part in parts:

@@ -9,7 +9,7 @@ from contextlib import closing
 
 from sentinel.config import Settings
 from sentinel.index import database, schema
-from sentinel.ledger.database import read_only
+from sentinel.ledger.database import empty_wal, read_only
 from sentinel.ledger.reader import Reader
 from sentinel.ledger.writer import Writer
 from sentinel.mirror.follower import Mirror
@@ -20,7 +20,8 @@ from sentinel.model.erasure import Reason
 from sentinel.model.errors import SentinelError, describe
 from sentinel.model.text import byte_size, counted
 from sentinel.model.views import Remark
-from sentinel.service.erasure import names, orders, recovery, retention, usage
+from sentinel.service.erasure import names, orders, recovery, reserve, retention, usage
+from sentinel.service.erasure.plan import batches
 from sentinel.service.erasure.quota import Quota
 from sentinel.service.judging import Judging
 from sentinel.service.replica.remains import unsent_from
@@ -45,6 +46,7 @@ class Keeper:
         self._ceiling = 0  # the size of the ledger at which that stops
         self._checked: float | None = None
         self._planning: tuple[int, Future[retention.Expiry]] | None = None  # with the ledger's size when it began
+        self._reserved = 0
         self._booted = _boot_time()
         self._problem: str | None = None
         writer.unkept = self._quota.unkept
@@ -65,12 +67,15 @@ class Keeper:
 
     def step(self, judged: Callable[[], bool]) -> None:
         """Only what has been judged can expire: a finding that spares it may be on its way."""
+        if (wanted := reserve.wanted(self._quota.used)) > self._reserved:
+            reserve.fill(self._store.path, wanted)
+            self._reserved = wanted
         if self._waiting:
             self._recover()
             return
         due = self._checked is None or time.monotonic() - self._checked > _CHECK_SECONDS
         if due and not self._planning and judged():
-            self._checked = time.monotonic()
+            self._checked, self._reserved = time.monotonic(), 0
             if self._is_expiry_due():
                 self._plan()
             else:
@@ -136,10 +141,15 @@ class Keeper:
         if decided or ledger.last_erasure() >= size or expiry.streams & ledger.streams_since(size):
             self._checked = time.monotonic() - _CHECK_SECONDS + _AGAIN_SECONDS  # something may be spared by now
             return
-        self._writer.append(names.to_keep(self._store.path, ledger, expiry.sessions))
-        self._forget_index()
-        # A daemon does not stop sealing to rebuild the file. What expired is overwritten, and its room used again.
-        self._writer.erase(expiry.entries, Reason.RETENTION, scrub="no" if self._live else "now")
+        with reserve.spent(self._store.path):
+            self._writer.append(names.to_keep(self._store.path, ledger, expiry.sessions))
+            self._forget_index()
+            empty_wal(ledger.db)
+            *earlier, last = batches(expiry.entries, reserve.room(self._store.path))
+            # A daemon does not stop sealing to read the whole file.
+            for batch in earlier:
+                self._writer.erase(batch, Reason.RETENTION, scrub="free" if self._live else "later")
+            self._writer.erase(last, Reason.RETENTION, scrub="free" if self._live else "now")
         sessions = counted(len(expiry.sessions), "session")
         self._note(f"Retention removed {sessions}, and any host events of that age", expiry.stored)
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from itertools import pairwise
 
 from sentinel.index import database
+from sentinel.ledger.database import empty_wal
 from sentinel.ledger.operators import check_new_action
 from sentinel.ledger.reader import Reader
 from sentinel.ledger.writer import StandIn, Writer
@@ -13,7 +14,8 @@ from sentinel.model.erasure import Cut, Erase
 from sentinel.model.errors import SentinelError, Tampered
 from sentinel.model.files import Range
 from sentinel.model.ranges import merged
-from sentinel.service.erasure import names, strings
+from sentinel.model.text import byte_size
+from sentinel.service.erasure import names, reserve, strings
 from sentinel.service.store import Store
 
 _MOST_HOLES = 800  # in one body, so that a record of many still fits its entry
@@ -32,6 +34,17 @@ def checked(ledger: Reader, signed: SignedAction, again: Mapping[int, SignedActi
 
 def carry_out(store: Store, writer: Writer, signed: SignedAction, again: Mapping[int, SignedAction]) -> int:
     """Returns the erasure's entry. Nobody else may be writing the index."""
+    # They were signed, so they go first, into the WAL and then into the ledger.
+    if 2 * writer.held_bytes > reserve.room(store.path):
+        raise SentinelError(
+            f"Nothing more was erased: the disk is full, and {byte_size(writer.held_bytes)} wait to be sealed first."
+            " Free twice that, or stop the daemon and erase without it."
+        )
+    with reserve.spent(store.path):
+        return _carry_out(store, writer, signed, again)
+
+
+def _carry_out(store: Store, writer: Writer, signed: SignedAction, again: Mapping[int, SignedAction]) -> int:
     writer.flush()
     ledger = writer.reader
     order = checked(ledger, signed, again)
@@ -46,6 +59,7 @@ def carry_out(store: Store, writer: Writer, signed: SignedAction, again: Mapping
         writer.append(names.to_keep(store.path, ledger, filter(None, [order.session])))
         # First, since a crash after the commit would leave its text behind.
         database.discard(store.path)
+        empty_wal(ledger.db)
         asked = draft(Kind.OPERATOR, signed)
         writer.erase(order.drops, order.what, stand_ins=stand_ins, order=asked, scrub="later" if order.more else "now")
     return ledger.last_erasure()

@@ -1,7 +1,7 @@
 """What an erasure will take out, and the orders that say so."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -12,6 +12,14 @@ from sentinel.model.files import Range
 _NUMBERS_PER_ORDER = 8000
 _RANGES_PER_CUT = 3000
 _CUTS_PER_ORDER = 64
+# The most that one takes until its commit has left the WAL: a few pages, or a stand-in and a repacked chain.
+_ROOM_OF_A_DROP, _ROOM_OF_A_CUT = 32 << 10, 4 << 20
+
+
+def batches(drops: Iterable[int], room: int) -> Iterator[list[int]]:
+    """The newest first, so that no body is repacked that is about to go."""
+    newest, size = sorted(drops, reverse=True), min(max(room // _ROOM_OF_A_DROP, 1), _NUMBERS_PER_ORDER)
+    return (newest[start : start + size] for start in range(0, len(newest), size))
 
 
 @dataclass
@@ -34,15 +42,16 @@ class Plan:
     def entries(self) -> list[int]:
         return sorted({*self.drops, *self.cuts, *self.actions})
 
-    def parts(self) -> Iterator["Part"]:
-        for start in range(0, len(self.drops), _NUMBERS_PER_ORDER):
-            yield Part(drops=self.drops[start : start + _NUMBERS_PER_ORDER])
+    def parts(self, room: int = 1 << 40) -> Iterator["Part"]:
+        """Each fits in that much of the disk."""
+        yield from map(Part, batches(self.drops, room))
+        most_cuts = min(room // _ROOM_OF_A_CUT, _CUTS_PER_ORDER)
         part, numbers = Part(), 0
         for entry, ranges in sorted(self.cuts.items()):
             # From the body's end, so that a cut does not move the ranges that are left.
             for end in range(len(ranges), 0, -_RANGES_PER_CUT):
                 some = tuple(ranges[max(end - _RANGES_PER_CUT, 0) : end])
-                full = numbers + 2 * len(some) > _NUMBERS_PER_ORDER or len(part.cuts) == _CUTS_PER_ORDER
+                full = numbers + 2 * len(some) > _NUMBERS_PER_ORDER or len(part.cuts) >= most_cuts
                 if part.cuts and (full or part.cuts[-1].entry == entry):
                     yield part
                     part, numbers = Part(), 0

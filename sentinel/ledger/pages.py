@@ -1,0 +1,101 @@
+"""Clears the bytes of a SQLite file that SQLite never reads, in place, so that it needs no room on the disk.
+
+The layout is that of https://www.sqlite.org/fileformat2.html. No byte with a meaning changes, so neither a reader nor
+a crash can meet half of the work. The caller is the only writer, and has moved every commit out of the WAL.
+"""
+
+import ctypes
+import os
+import struct
+from collections.abc import Callable, Iterable, Iterator
+
+from sentinel.model.ranges import merged
+
+_INTERIOR, _TABLE_LEAF = (2, 5), 13
+_PUNCH_HOLE = 0x03  # FALLOC_FL_KEEP_SIZE | FALLOC_FL_PUNCH_HOLE
+_Span = tuple[int, int]  # its start and its end, in a page
+
+
+class Pages:
+    def __init__(self, descriptor: int, size: int, alive: Callable[[], None]) -> None:
+        self._descriptor, self._size, self._alive = descriptor, size, alive
+        self._seen: set[int] = set()
+
+    def release_free(self) -> None:
+        """Give the free pages back to the file system. They then read as zeros."""
+        (trunk,) = struct.unpack(">I", os.pread(self._descriptor, 4, 32))
+        leaves: list[int] = []
+        while trunk:
+            page = self._read(trunk)
+            following, count = struct.unpack_from(">II", page)
+            leaves += struct.unpack_from(f">{count}I", page, 8)
+            self._clear(trunk, page, [(8 + 4 * count, self._size)])
+            trunk = following
+        for first, count in merged((leaf, 1) for leaf in leaves):
+            if not _punch(self._descriptor, (first - 1) * self._size, count * self._size):
+                for number in range(first, first + count):
+                    self._clear(number, self._read(number), [(0, self._size)])
+
+    def clear_unused(self, roots: Iterable[int]) -> None:
+        """In the pages of these trees: what lies between the cells, and after the end of a long cell."""
+        waiting = list(roots)
+        while waiting:
+            page = self._read(number := waiting.pop())
+            kind, block, count, content = struct.unpack_from(">BHHH", page)
+            header = 12 if kind in _INTERIOR else 8
+            cells = struct.unpack_from(f">{count}H", page, header)
+            self._clear(number, page, [(header + 2 * count, content or 1 << 16), *_free_blocks(page, block)])
+            if kind in _INTERIOR:
+                waiting += [struct.unpack_from(">I", page, at)[0] for at in (8, *cells)]
+            elif kind == _TABLE_LEAF:
+                for cell in cells:
+                    self._clear_overflow(page, cell)
+
+    def _clear_overflow(self, page: bytes, cell: int) -> None:
+        length, at = _varint(page, cell)
+        most, least, each = self._size - 35, (self._size - 12) * 32 // 255 - 23, self._size - 4
+        if length <= most:
+            return
+        local = least + (length - least) % each
+        local = local if local <= most else least
+        at, left = _varint(page, at)[1] + local, length - local
+        while left > 0:
+            (number,) = struct.unpack_from(">I", page, at)
+            page, at = self._read(number), 0
+            if left < each:
+                self._clear(number, page, [(4 + left, self._size)])
+            left -= each
+
+    def _read(self, number: int) -> bytes:
+        if number in self._seen or number < 2:
+            raise ValueError(f"page {number} is out of place")
+        self._seen.add(number)
+        if len(self._seen) % 1024 == 0:
+            self._alive()
+        return os.pread(self._descriptor, self._size, (number - 1) * self._size)
+
+    def _clear(self, number: int, page: bytes, spans: Iterable[_Span]) -> None:
+        for start, end in spans:
+            if (stale := page[start:end]) != (zeros := bytes(len(stale))):
+                os.pwrite(self._descriptor, zeros, (number - 1) * self._size + start)
+
+
+def _free_blocks(page: bytes, block: int) -> Iterator[_Span]:
+    while block:
+        following, length = struct.unpack_from(">HH", page, block)
+        yield block + 4, block + length
+        block = following if following > block else 0
+
+
+def _varint(page: bytes, at: int) -> tuple[int, int]:
+    """Its value, and where it ends. No length or row id of ours needs the ninth byte."""
+    value = 0
+    while page[at] & 0x80:
+        value, at = (value | page[at] & 0x7F) << 7, at + 1
+    return value | page[at], at + 1
+
+
+def _punch(descriptor: int, offset: int, length: int) -> bool:
+    """False where the system or the file system makes no holes."""
+    fallocate = getattr(ctypes.CDLL(None), "fallocate64", None)
+    return bool(fallocate and fallocate(descriptor, _PUNCH_HOLE, ctypes.c_int64(offset), ctypes.c_int64(length)) == 0)

@@ -1,0 +1,85 @@
+"""Erasing on a small disk of its own, which is filled to its last block."""
+
+import os
+import shutil
+import subprocess
+import time
+from contextlib import nullcontext, suppress
+
+import pytest
+
+from tests.erasure.erasing import KEY
+from tests.needs import need_root
+from tests.rig.waiting import wait_for
+
+SIZE = 12 << 20
+
+
+@pytest.fixture
+def disk(sentinel):
+    need_root()
+    sentinel.store.mkdir(mode=0o700, exist_ok=True)
+    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=24m,mode=0700", "tmpfs", sentinel.store], check=True)
+    yield sentinel.store
+    subprocess.run(["umount", "-l", sentinel.store], check=True)
+
+
+def fill(disk):
+    with suppress(OSError), (disk / "filler").open("ab", buffering=0) as file:
+        while True:
+            file.write(bytes(4096))
+    assert shutil.disk_usage(disk).free == 0
+
+
+def large_session(home):
+    session = home.session(f"login {KEY}", "ls")
+    home.write(session.side_file("tool-results/big.txt"), os.urandom(SIZE))
+    return session
+
+
+@pytest.mark.parametrize("how", ["daemon", "no daemon", "no reserve"])
+def test_a_session_is_erased_on_a_full_disk_and_gives_its_room_back(sentinel, home, eraser, disk, how):
+    session, other = large_session(home), home.session("pwd")
+    sentinel.scan()
+    if how == "no reserve":
+        (disk / "reserve").unlink()
+    with sentinel.daemon() if how == "daemon" else nullcontext():
+        fill(disk)
+        other.run("date")
+
+        assert eraser.session(session.id)["scrubbed"]
+
+        assert shutil.disk_usage(disk).free > SIZE // 2
+        wait_for(lambda: sentinel("scan").returncode != 3, "sealing to go on")
+    assert sentinel.restored(other.id) == {other.name: other.written}
+    assert eraser.holders(KEY) == set()
+    eraser.verified()
+
+
+@pytest.mark.parametrize("daemon", [True, False])
+def test_a_secret_is_erased_on_a_full_disk(sentinel, home, eraser, disk, daemon):
+    large_session(home)
+    sentinel.scan()
+    with sentinel.daemon() if daemon else nullcontext():
+        fill(disk)
+        assert eraser.secret()["scrubbed"]
+    (disk / "filler").unlink()
+    assert eraser.holders(KEY) == set()
+    eraser.verified()
+
+
+def test_old_sessions_expire_on_a_full_disk(sentinel, home, eraser, disk):
+    large_session(home)
+    for path in (home / ".claude").rglob("*"):
+        os.utime(path, (time.time() - 10 * 86400,) * 2)
+        if path.suffix == ".jsonl":
+            path.write_bytes(b"{}\n")
+            os.utime(path, (time.time() - 10 * 86400,) * 2)
+    sentinel.scan()
+    home.write(".config/sentinel/config.toml", b"[retention]\nmax_days = 5\n")
+    fill(disk)
+
+    sentinel.scan()
+
+    assert shutil.disk_usage(disk).free > SIZE // 2
+    assert [each["reason"] for each in eraser.verified()] == ["retention"]
