@@ -1,11 +1,12 @@
 """Erasing content must accuse nobody, and must not take back what was found before it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import msgspec
 
+from sentinel.agents.base import Role
 from sentinel.agents.framing import Erased, Record
 from sentinel.detect.difference import Lines, compare
 from sentinel.detect.pairing import window
@@ -19,6 +20,7 @@ from sentinel.model.findings import Severity
 if TYPE_CHECKING:
     from sentinel.detect.losses import Weighed
 
+Judge = Callable[["Weighed", Lines, Lines], "Weighed"]
 ERASED = "the record of that time was erased in part, or not kept"
 
 
@@ -35,8 +37,8 @@ def tempered(round: Round, call: ShellCall, judgement: Judgement) -> Judgement |
     return msgspec.structs.replace(judgement, verdict=Verdict.UNVERIFIABLE, reason=ERASED)
 
 
-def reconsidered(round: Round, loss: "Weighed", before: Lines, after: Lines) -> "Weighed":
-    """A loss that nothing else explains, in a file that may have holes."""
+def reconsidered(round: Round, loss: "Weighed", before: Lines, after: Lines, judge: Judge) -> "Weighed":
+    """A loss that nothing else explains, in a file that may have holes. `judge` asks for the agent's explanation."""
     record, file = round.record, loss.file
     if loss.explanation or not record.is_holed(file):
         return loss
@@ -45,10 +47,12 @@ def reconsidered(round: Round, loss: "Weighed", before: Lines, after: Lines) -> 
         # What seems lost may be among the bytes that were not kept, so this shows a change and no more.
         unknown = replace(loss.difference, lost_calls=[], unlisted_calls=0, inserted_calls=[])
         return replace(loss, severity=Severity.WARNING, difference=unknown)
-    if _unkept(old) - _unkept(new) or not old:
+    blanks = _blanks(before)
+    if _unkept(old) - _unkept(new) or not (old or blanks):
         return loss
     # A whole body may have held any number of records.
-    room = len(old) - len(new) if all(each.reason == Reason.SECRET for each in old) else None
+    single = all(each.reason == Reason.SECRET for each in old)
+    room = len(old) + blanks - len(new) - _blanks(after) if single else None
     others = record.files_of(file.history.location.agent, file.session) if file.session else []
     heirs = [each for each in others if each.id != file.id and each.history.present]
     for heir in (after, *(_all_of(round, each) for each in heirs if each.place.role is file.place.role)):
@@ -56,7 +60,31 @@ def reconsidered(round: Round, loss: "Weighed", before: Lines, after: Lines) -> 
         if not (left.lost or left.changed or left.reordered) and (room is None or left.inserted <= room):
             explanation = "an erasure: it lost no record that the store still held"
             return replace(loss, severity=Severity.INFO, explanation=explanation, guess=None)
+    # The agent may have changed other records in the ordinary way, in the rewrite that moved the erased ones.
+    known = {hash(line) for line in before() if _is_starred(line)}
+    starred = [line for line in after() if _is_starred(line) and hash(line) not in known]
+    kept = {each.digest for each in new}
+    gone = [each for each in old if each.digest not in kept]
+    views = [(_surviving(before), _surviving(after))]
+    if starred and len(starred) == len(gone):
+        views.append((_surviving(before, dict(zip((e.digest for e in gone), starred, strict=True))), views[0][1]))
+    if starred and (room is None or len(starred) <= room):
+        views.append((views[0][0], lambda: (line for line in _surviving(after)() if line not in starred)))
+    for then, now in views:
+        difference = compare(then, now, file.agent, parsed=file.place.role is Role.TRANSCRIPT)
+        if (judged := judge(replace(loss, severity=Severity.INFO, difference=difference), then, now)).explanation:
+            return replace(judged, guess=None)
     return loss
+
+
+def _is_starred(line: Record) -> bool:
+    """As the mirror seals a record in which it finds erased text again."""
+    return isinstance(line, bytes) and b"****" in line
+
+
+def _blanks(lines: Lines) -> int:
+    """As it seals a record that was erased whole."""
+    return sum(isinstance(line, bytes) and line.isspace() for line in lines())
 
 
 def _all_of(round: Round, file: File) -> Lines:
@@ -71,8 +99,12 @@ def _unkept(holes: list[Erased]) -> set[bytes]:
     return {each.digest for each in holes if each.reason == Reason.QUOTA}
 
 
-def _surviving(lines: Lines) -> Lines:
+def _surviving(lines: Lines, stand_ins: Mapping[bytes, Record] | None = None) -> Lines:
     def surviving() -> Iterator[Record]:
-        return (line for line in lines() if not isinstance(line, Erased))
+        for line in lines():
+            if not isinstance(line, Erased):
+                yield line
+            elif stand_ins and line.digest in stand_ins:
+                yield stand_ins[line.digest]
 
     return surviving

@@ -74,7 +74,7 @@ def weigh(round: Round, notice: Notice) -> Weighed | None:
         heir, difference = altered
         found = replace(found, how=_how(difference), difference=difference, moved_to=heir.path)
         judged = _judge(round, found, before, moves.lines(heir))
-    return holes.reconsidered(round, judged, before, after)
+    return holes.reconsidered(round, judged, before, after, partial(_judge, round))
 
 
 def _how(difference: Difference) -> How:

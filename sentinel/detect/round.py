@@ -13,13 +13,13 @@ from sentinel.detect import drills
 from sentinel.index.record import Record
 from sentinel.model.calls import Judgement, Unclaimed
 from sentinel.model.entries import MAX_BODY, Draft, Kind, draft
-from sentinel.model.findings import Finding, Ruling
+from sentinel.model.findings import LISTED, Finding, MoreSessions, Ruling
 from sentinel.model.host import Process
 from sentinel.model.runs import Horizon
 from sentinel.model.text import shorten
 
 _MAX_SESSIONS = 2000
-_MAX_ITEMS = 100
+_MORE_SESSIONS = 500  # in one entry
 _Shared = TypeVar("_Shared")
 
 
@@ -50,12 +50,17 @@ class Round:
 
     def report(self, finding: Finding | None, notices: Iterable[int] = ()) -> None:
         """Raise or revise a finding, and mark notices as dealt with."""
+        sessions = finding.sessions if finding else ()
         finding = finding and _bounded(drills.marked(self.record, finding))
         if finding and finding == self.record.finding(finding.key):
             finding = None
         changes = tuple(sorted(set(notices)))
         if finding or changes:
             self.drafts.append(draft(Kind.FINDING, Ruling(finding, changes)))
+        for start in range(len(finding.sessions), len(sessions), _MORE_SESSIONS) if finding else ():
+            assert finding
+            more = MoreSessions(finding.key, _texts(sessions[start:], _MORE_SESSIONS, 256))
+            self.drafts.append(draft(Kind.FINDING, Ruling(more=more)))
 
     def rule(self, verdict: Judgement | Unclaimed) -> None:
         sealed = draft(Kind.VERDICT, verdict)
@@ -67,13 +72,13 @@ class Round:
 
 def _bounded(finding: Finding) -> Finding:
     """The counts stay exact; the lists and texts are cut until the finding fits an entry."""
-    for items, length in ((_MAX_ITEMS, 4096), (20, 512), (4, 128)):
+    for items, length in ((LISTED, 4096), (20, 512), (4, 128)):
         cut = msgspec.structs.replace(
             finding,
             key=finding.key[:512],
             summary=shorten(finding.summary, 2000),
             evidence=finding.evidence[: 10 * items],
-            sessions=_texts(finding.sessions, items * _MAX_SESSIONS // _MAX_ITEMS, length),
+            sessions=_texts(finding.sessions, items * _MAX_SESSIONS // LISTED, length),
             paths=_texts(finding.paths, items, length),
             calls=_texts(finding.calls, items, length),
             commands=_texts(finding.commands, 5 * items, length),

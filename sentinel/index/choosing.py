@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Iterator
 from msgspec.structs import replace
 
 from sentinel.index import listing
+from sentinel.index.findings import calls_of
 from sentinel.index.sessions import Scope
 from sentinel.model.clock import parse_time
 from sentinel.model.errors import SentinelError
@@ -63,7 +64,9 @@ def calls(db: sqlite3.Connection, selection: Selection) -> Iterator[CallView]:
     check_kinds(kinds, {SHELL, *tools, *of_findings})
     own_kinds = kinds - of_findings
     flagged = _flagged(db, replace(selection, kinds=tuple(kinds & of_findings)))
-    named = None if flagged is None else {call for each in flagged for call in calls_named(each)}
+    named = (
+        None if flagged is None else {call for each in flagged for call in (*calls_named(each), *calls_of(db, each))}
+    )
     for each in in_scope(db, Scope(db, selection)):
         if (
             (not selection.verdicts or each.verdict in selection.verdicts)

@@ -1,10 +1,13 @@
 """Reads findings as they stand after their last revision."""
 
 import sqlite3
+from collections.abc import Sized
 
 import msgspec
 
-from sentinel.model.findings import Finding
+from sentinel.model.calls import ACCUSED
+from sentinel.model.findings import LISTED, Finding
+from sentinel.model.views import FindingView
 
 _decode = msgspec.json.Decoder(Finding).decode
 
@@ -14,6 +17,30 @@ class Filed(msgspec.Struct, frozen=True):
     raised: int
     revised: int
     finding: Finding
+
+
+def is_cut(listed: Sized) -> bool:
+    """Whether a finding's list may lack some. No decision may rest on such a list."""
+    return len(listed) >= LISTED
+
+
+def sessions_of(db: sqlite3.Connection, filed: Filed) -> tuple[str, ...]:
+    """All that it concerns, also those that it has no room to list."""
+    listed = filed.finding.sessions
+    rows = db.execute("SELECT session FROM subjects WHERE finding = ?", (filed.id,)) if is_cut(listed) else ()
+    return tuple(dict.fromkeys((*listed, *(session for (session,) in rows))))
+
+
+def calls_of(db: sqlite3.Connection, finding: Finding | FindingView) -> set[str]:
+    """Likewise. Where the index cannot tell which calls of its sessions are meant, it is all of them."""
+    calls, verdict = set(finding.calls), finding.kind.removesuffix("-call")
+    query = (
+        "SELECT c.id FROM files f JOIN calls c ON c.file = f.id LEFT JOIN verdicts v ON v.call = c.number"
+        " WHERE f.session = ?1 AND (?2 IS NULL OR v.verdict = ?2)"
+    )
+    for session in finding.sessions if is_cut(finding.calls) else ():
+        calls.update(call for (call,) in db.execute(query, (session, verdict if verdict in ACCUSED else None)))
+    return calls
 
 
 def select(db: sqlite3.Connection, condition: str = "1", *values: object) -> list[Filed]:

@@ -53,15 +53,16 @@ def is_acknowledged(db: sqlite3.Connection, key: str) -> bool:
 def _views(db: sqlite3.Connection, selected: list[Filed]) -> list[FindingView]:
     rows = db.execute("SELECT finding, time, who, note, false_alarm FROM acks")
     acks = {number: AckView(rfc3339(time), who, note, bool(false)) for number, time, who, note, false in rows}
-    return [_finding_view(filed, acks.get(filed.id)) for filed in selected]
+    return [_finding_view(filed, findings.sessions_of(db, filed), acks.get(filed.id)) for filed in selected]
 
 
-def _finding_view(filed: Filed, ack: AckView | None) -> FindingView:
+def _finding_view(filed: Filed, sessions: tuple[str, ...], ack: AckView | None) -> FindingView:
     found = filed.finding
     same = ("kind", "severity", "summary", "agent", "evidence", "count", "explanation", "inferred", "guess", "alive")
-    same_lists = ("sessions", "paths", "calls", "commands", "lost_records", "changed_records", "records")
+    same_lists = ("paths", "calls", "commands", "lost_records", "changed_records", "records")
     return FindingView(
         id=filed.id,
+        sessions=sessions,
         time=rfc3339(found.time),
         session=next(iter(found.sessions), None),
         path=next(iter(found.paths), None),

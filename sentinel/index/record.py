@@ -101,7 +101,8 @@ class Record:
         return file.records(self._ledger, generation, self.started.limits if self.started else Limits())
 
     def is_holed(self, file: File) -> bool:
-        return any(part.stored is None for part in self._ledger.parts(file.history.stream))
+        parts = self._ledger.parts(file.history.stream)
+        return self.holes.in_file(file.id) or any(part.stored is None for part in parts)
 
     def lacks(self, entries: Iterable[int]) -> bool:
         """Whether any of them was erased, if only in part."""

@@ -12,6 +12,11 @@ from sentinel.model.findings import Ruling
 _HALF_DIGEST = 12
 decode_verdict = msgspec.json.Decoder(Judgement | Unclaimed).decode
 decode_ruling = msgspec.json.Decoder(Ruling).decode
+_SUBJECT = "INSERT OR IGNORE INTO subjects VALUES (?, ?, ?)"
+_SUBJECT_OF_A_CHANGE = (
+    "INSERT OR IGNORE INTO subjects SELECT ?, session, ? FROM notices n JOIN files f ON f.id = n.file"
+    " WHERE n.entry = ? AND session IS NOT NULL"
+)
 
 
 def add_verdict(db: sqlite3.Connection, entry: Entry) -> None:
@@ -42,6 +47,9 @@ def mark_ruled(db: sqlite3.Connection, ruling: Ruling) -> None:
 def add_ruling(db: sqlite3.Connection, entry: Entry) -> None:
     ruling = decode_ruling(entry.body or b"")
     mark_ruled(db, ruling)
+    for filed in findings.select(db, "key = ?", ruling.more.key) if ruling.more else ():
+        assert ruling.more
+        db.executemany(_SUBJECT, [(filed.finding.agent or "", each, filed.id) for each in ruling.more.sessions])
     if not (finding := ruling.finding):
         return
     number, raised = entry.number, entry.time
@@ -57,4 +65,6 @@ def add_ruling(db: sqlite3.Connection, entry: Entry) -> None:
         ),
     )
     subjects = [(finding.agent or "", session, number) for session in finding.sessions]
-    db.executemany("INSERT OR IGNORE INTO subjects VALUES (?, ?, ?)", subjects)
+    db.executemany(_SUBJECT, subjects)
+    if findings.is_cut(finding.sessions):  # format 1 names the rest only by their changes
+        db.executemany(_SUBJECT_OF_A_CHANGE, [(finding.agent or "", number, entry) for entry in ruling.changes])

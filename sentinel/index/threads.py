@@ -17,6 +17,7 @@ from sentinel.index import files, findings, notices, runs
 from sentinel.index.alignment import Slot, align
 from sentinel.index.files import File
 from sentinel.index.findings import Filed
+from sentinel.index.holes import Holes
 from sentinel.index.notices import Notice, What
 from sentinel.model.clock import rfc3339
 from sentinel.model.files import Hole, StreamBytes
@@ -56,6 +57,7 @@ class Thread:
 
     versions: tuple[Version, ...]
     limits: Limits
+    holed: bool = False  # as the index knows, also where stars stand for erased text
 
     @property
     def file(self) -> File:
@@ -78,7 +80,8 @@ class Thread:
         return replace(self, versions=(*self.versions, Version(self.file, None, chunks, cause)))
 
     def has_holes(self) -> bool:
-        return any(isinstance(chunk, Hole) for version in self.versions if version.chunks for chunk in version.chunks())
+        chunks = (chunk for version in self.versions if version.chunks for chunk in version.chunks())
+        return self.holed or any(isinstance(chunk, Hole) for chunk in chunks)
 
     def records(self, version: Version) -> Iterator[tuple[int, framing.Record]]:
         file = version.file
@@ -149,7 +152,8 @@ class Threads:
                 last[key] = []
                 chains.append(last[key])
             last[key].append(file)
-        return [Thread(tuple(self._versions(chain)), self._limits) for chain in chains]
+        holed = Holes(self._db).in_file
+        return [Thread(tuple(self._versions(chain)), self._limits, holed(chain[-1].id)) for chain in chains]
 
     def _versions(self, chain: Sequence[File]) -> Iterator[Version]:
         cause, since = None, 0
@@ -186,7 +190,8 @@ class Threads:
         own = "id IN (SELECT finding FROM subjects WHERE agent = ? AND session = ?)"
         losses = "kind IN ('transcript-deleted', 'transcript-truncated', 'transcript-rewritten')"
         if file.session is None:
-            return [each for each in findings.select(self._db, losses) if file.path in each.finding.paths]
+            filed = findings.select(self._db, losses)
+            return [each for each in filed if file.path in each.finding.paths or findings.is_cut(each.finding.paths)]
         return findings.select(self._db, f"{losses} AND {own}", file.history.location.agent, file.session)
 
 

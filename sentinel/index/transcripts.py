@@ -82,6 +82,9 @@ class Transcripts:
         if isinstance(record, Named):
             file.session, file.named = record.session, True
             return
+        if isinstance(record, Masked):
+            holes.add_in_file(self._db, file.id, entry)
+            return
         memory_files.add_change(self._db, file, entry, record)
         if isinstance(record, Deleted | Begun) and was_present and file.place.role not in (Role.STATE, Role.MEMORY):
             folder = record.folder if isinstance(record, Deleted) else None

@@ -143,7 +143,9 @@ class Work:
     @cached_property
     def _excused(self) -> set[str]:
         ruled = findings.select(self._db, "id IN (SELECT finding FROM acks WHERE false_alarm)")
-        return {call for filed in ruled for call in filed.finding.calls}
+        accusations = (filed.finding for filed in ruled if filed.finding.kind.endswith("-call"))
+        listed = {call for filed in ruled for call in filed.finding.calls}
+        return listed.union(*(findings.calls_of(self._db, each) for each in accusations))
 
     @cached_property
     def _launches(self) -> list[tuple[str, int, int]]:

@@ -96,6 +96,7 @@ class Mirror:
         self._holdings = Holdings(_affordable(open_files)) if open_files else None
         self._files = Files(owner, sealed, skips, self._holdings, scratch, now, on_loss)
         self._files.looked = looked
+        self.masks = self._files.out.masks
         self._unadopted: dict[tuple[str, str], list[FileHistory]] = {}
         for history in histories:
             self._unadopted.setdefault((history.location.agent, history.location.base), []).append(history)

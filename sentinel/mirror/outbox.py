@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from sentinel.mirror.masks import Mask
 from sentinel.model.entries import Draft, Kind
 from sentinel.model.files import StreamBytes
 
@@ -16,6 +17,7 @@ class Outbox:
         self._drafts: list[Draft] = []
         self._data: dict[bytes, list[tuple[int, bytes]]] = {}
         self.size = 0
+        self.masks: list[Mask] = []  # of the text that may not go out
         self.weight = 0  # of all that was ever added
 
     def add(self, item: Draft) -> None:

@@ -10,12 +10,13 @@ import time
 from collections.abc import Generator, Iterator
 from typing import Literal
 
+from sentinel.mirror.masked import MaskedFile, masked_lines
 from sentinel.mirror.outbox import Outbox
 from sentinel.mirror.reuse import Donor, first_difference
 from sentinel.mirror.roots import Item
 from sentinel.model import sparse
 from sentinel.model.clock import SECOND
-from sentinel.model.entries import Kind, draft, new_stream
+from sentinel.model.entries import MAX_BODY, Kind, draft, new_stream
 from sentinel.model.files import (
     NULS,
     Begun,
@@ -29,6 +30,8 @@ from sentinel.model.files import (
     Resumed,
     Seen,
     Zeros,
+    Masked,
+    Range,
 )
 
 Steps = Iterator[int]
@@ -85,8 +88,8 @@ class Tracked:
 
     def ends_alike(self, descriptor: int) -> bool:
         """Whether the last sealed bytes are still in their place. An edit further up needs `compare`."""
-        size = self.history.size
-        return self._is_alike(descriptor, max(size - _TAIL, 0), size)
+        size, masked = self.history.size, self._masked(descriptor)
+        return not (masked and masked.is_compressed) and self._is_alike(descriptor, max(size - _TAIL, 0), size)
 
     def begins_alike(self, descriptor: int) -> bool:
         if isinstance(next(self.history.read(self._out, self.generation, 0, 1), None), Hole):
@@ -94,9 +97,27 @@ class Tracked:
         return self._is_alike(descriptor, 0, _TAIL)
 
     def compare(self, descriptor: int, *, same_file: bool = True) -> Generator[int, None, int | None]:
-        """The offset at which the file leaves the last generation. None if it holds all of that.
+        """The offset at which the file leaves the last generation. None if it holds all of that."""
+        if not (masked := self._masked(descriptor)):
+            return (yield from self._compare(descriptor, same_file, None))
+        yield from masked.settle()
+        differs = yield from masked.first_changed_hole((yield from self._compare(descriptor, same_file, masked)))
+        if differs is None and self.history.size in (0, os.fstat(descriptor).st_size):
+            return None
+        packed = yield from masked.recompressed()
+        return differs if packed is None else None if self._is_a_start_of(packed) else 0
 
-        Nothing is known of an erased range but its length. It counts as unchanged if what follows it is in its place
+    def _masked(self, descriptor: int) -> MaskedFile | None:
+        masks = [mask for mask in self._out.masks if mask.applies(self.history)]
+        return MaskedFile(descriptor, self.history, masks) if masks else None
+
+    def _is_a_start_of(self, content: bytes) -> bool:
+        size = self.history.size
+        return size <= len(content) and content[:size] == b"".join(self.history.read(self._out, self.generation))
+
+    def _compare(self, descriptor: int, same_file: bool, masked: MaskedFile | None) -> Generator[int, None, int | None]:
+        """Nothing is known here of an erased range but its length.
+        It counts as unchanged if what follows it is in its place
         or, at the end, if this is the same file or one of the same size, as a copy is. Otherwise the difference begins
         with it, so that nothing new is lost.
         """
@@ -110,7 +131,7 @@ class Tracked:
                 doubt = offset if doubt is None else doubt
                 if not os.pread(descriptor, 1, offset + len(sealed) - 1):
                     return doubt
-            elif not _agrees(actual := os.pread(descriptor, len(sealed), offset), sealed):
+            elif not _agrees(actual := _read_like(descriptor, offset, sealed, masked), sealed):
                 alike = 0 if isinstance(sealed, Hole) else first_difference(actual, sealed)
                 return offset + alike if alike or doubt is None else doubt
             else:
@@ -123,7 +144,7 @@ class Tracked:
 
     def _is_alike(self, descriptor: int, offset: int, end: int) -> bool:
         for sealed in self.history.read(self._out, self.generation, offset, end):
-            if not _agrees(os.pread(descriptor, len(sealed), offset), sealed):
+            if not _agrees(_read_like(descriptor, offset, sealed, self._masked(descriptor)), sealed):
                 return False
             offset += len(sealed)
         return True
@@ -158,8 +179,16 @@ class Tracked:
 
     def extend(self, descriptor: int, generation: int, now: int) -> Steps:
         """Seal what the descriptor holds beyond that generation's end, up to its present size."""
-        end = os.fstat(descriptor).st_size
         grows = self.history.generations[generation - 1]
+        if (masked := self._masked(descriptor)) and grows.size != os.fstat(descriptor).st_size:
+            yield from masked.settle()
+            if (packed := (yield from masked.recompressed())) is not None:
+                if generation == self.history.growing == self.generation and self._is_a_start_of(packed):
+                    for start in range(grows.size, len(packed), MAX_BODY):
+                        self._add(body := packed[start : start + MAX_BODY], [(0, len(body))])
+                        yield len(body)
+                return
+        end = os.fstat(descriptor).st_size
         donor = None
         if self._donor and grows.size < end and generation == self.generation:
             donor = yield from self._learn(*self._donor, now)
@@ -172,14 +201,29 @@ class Tracked:
                 continue
             if donor and grows.size + len(chunk) < end:
                 chunk = chunk[: chunk.rfind(b"\n") + 1 or None]
+            start = grows.size
+            chunk, places = masked.cover(start, chunk) if masked else (chunk, [])
             for step in donor.plan(chunk) if donor else (chunk,):
                 if isinstance(step, bytes):
-                    self._out.add_data(self.history.stream, self.at, step)
-                    self.history.advance(self.at + len(step))
+                    self._add(step, [(start + at - grows.size, length) for at, length in places])
                 elif donor:
                     self.record(Copied(self.at, donor.generation, *step))
             if grows.size < end:
                 yield len(chunk)
+
+    def _add(self, body: bytes, masked: list[Range]) -> None:
+        """A record goes before each run of lines that have masked places, so that the index knows their turn."""
+        said = 0
+        for start, length in masked_lines(body, masked):
+            self._add_data(body[said:start])
+            self.record(Masked(self.at, length))
+            said = start
+        self._add_data(body[said:])
+
+    def _add_data(self, body: bytes) -> None:
+        if body:
+            self._out.add_data(self.history.stream, self.at, body)
+            self.history.advance(self.at + len(body))
 
     def _learn(self, generation: int, start: int, until: int, now: int) -> Generator[int, None, Donor | None]:
         if now > until:
@@ -207,6 +251,11 @@ def _count_nuls(descriptor: int, start: int, end: int) -> Generator[int, None, i
             break
         yield 0 if isinstance(chunk, Gap) else nuls
     return count
+
+
+def _read_like(descriptor: int, offset: int, sealed: bytes, masked: MaskedFile | None) -> bytes:
+    actual = os.pread(descriptor, len(sealed), offset)
+    return masked.like(offset, actual, sealed) if masked and not isinstance(sealed, Hole) else actual
 
 
 def _agrees(actual: bytes, sealed: bytes) -> bool:

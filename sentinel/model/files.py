@@ -93,7 +93,13 @@ class Named(_Record, frozen=True, tag="named"):
     session: str
 
 
-FileRecord = Found | Begun | Copied | Zeros | Resumed | Moved | Deleted | Seen | Named
+class Masked(_Record, frozen=True, tag="masked"):
+    """In the next `length` bytes, stars and blanks stand for text that was erased before."""
+
+    length: int
+
+
+FileRecord = Found | Begun | Copied | Zeros | Resumed | Moved | Deleted | Seen | Named | Masked
 decode_file_record = msgspec.json.Decoder(FileRecord).decode
 
 

@@ -12,6 +12,7 @@ KINDS = (
     *("rule-match", "rule-broken", "rules-changed", "memory-loss", "memory-unreviewed"),
     *("monitor-gap", "store-tampered", "store-quota", "operator-key"),
 )
+LISTED = 100  # paths or calls in one finding
 MOVE = "a move or compression"  # how the explanation of one begins
 
 
@@ -60,8 +61,16 @@ class Finding(msgspec.Struct, frozen=True, omit_defaults=True):
     job: Job | None = None
 
 
+class MoreSessions(msgspec.Struct, frozen=True):
+    """Sessions that the finding with this key concerns, and has no room to list."""
+
+    key: str
+    sessions: tuple[str, ...]
+
+
 class Ruling(msgspec.Struct, frozen=True, omit_defaults=True):
     """The body of a FINDING entry: these file changes are dealt with, by this finding or by needing none."""
 
     finding: Finding | None = None
     changes: tuple[int, ...] = ()
+    more: MoreSessions | None = None

@@ -56,7 +56,7 @@ def sealing(options: Options, wake: Callable[[], None], *, live: bool) -> Iterat
     if store.private:
         store.require()
     if options.settings.retention.expires:
-        reserve.make_room(store, index_in_use=True)
+        reserve.make_room_to_expire(store.path)
     # A service has nobody to show an error to, and must go on sealing whatever was done to its store.
     recovering = suppress(Tampered) if options.installation else nullcontext()
     if store.ledger.exists():

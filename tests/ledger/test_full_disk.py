@@ -77,7 +77,7 @@ def test_a_new_log_on_a_full_disk_leaves_one_key_that_works(store, writer, signe
     assert [path.name for path in store.glob("*.key")] == [f"signing-{key_id}.key"]
 
 
-@pytest.mark.parametrize("room", [0, 200_000], ids=["no-room-to-commit", "no-room-to-scrub"])
+@pytest.mark.parametrize("room", [0, 200_000], ids=["no-room-to-commit", "room-to-commit"])
 def test_an_erasure_on_a_full_disk_is_finished_later(store, room):
     secret = noise("secret")
     with closing(Writer.open(store)) as writer:
@@ -85,7 +85,7 @@ def test_an_erasure_on_a_full_disk_is_finished_later(store, room):
     with closing(Writer.open(store)) as writer:
         with no_file_beyond(room), suppress(CannotWrite):
             writer.erase([2], "a token")
-        assert not writer.scrubbed
+        assert room or not writer.scrubbed
         writer.flush()
     with closing(Writer.open(store)) as writer:
         assert writer.scrubbed

@@ -10,6 +10,7 @@ from sentinel.ledger.reader import Reader
 from sentinel.memory.skills import guidance
 from sentinel.memory.skills.pins import Pins, digest_of
 from sentinel.model.entries import Kind
+from sentinel.model.erasure import MARK
 from sentinel.model.review import MCP_INSTRUCTIONS
 from sentinel.model.skills import ApproveSkill, Delivery, Pin, Pinned, RetireSkill, Skill, Unpin
 
@@ -44,6 +45,7 @@ class Rulings:
             match action:
                 case Pin():
                     self.pinned |= {digest_of(each): each for each in action.sources if each.forms}
+                    self.pinned.pop(MARK, None)  # the hash went with its text
                 case Unpin():
                     for digest in action.digests:
                         self._unpin(digest)

@@ -64,8 +64,8 @@ def prove(db: sqlite3.Connection, ledger: Reader, selection: Selection) -> Itera
 
 def _findings(db: sqlite3.Connection, ledger: Reader, sessions: set[str]) -> tuple[list[int], tuple[int, ...]]:
     """The last revision of each that is on these sessions alone, and the ids of the others that are on them."""
-    concerned = {each.finding.key: each for each in findings.select(db) if sessions & {*each.finding.sessions}}
-    alone = {key for key, each in concerned.items() if sessions >= {*each.finding.sessions}}
+    concerned = {each.finding.key: each for each in findings.select(db) if sessions & {*findings.sessions_of(db, each)}}
+    alone = {key for key, each in concerned.items() if sessions >= {*findings.sessions_of(db, each)}}
     latest = {}
     for entry in ledger.of_kind(Kind.FINDING) if concerned else ():
         finding = decode_ruling(entry.body).finding if entry.body else None

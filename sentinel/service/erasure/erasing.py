@@ -1,5 +1,6 @@
 """The operator's side of an erasure. The secret stays in this process: the store's writer is sent only places."""
 
+import os
 import sqlite3
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -16,7 +17,8 @@ from sentinel.model.erasure import Erase
 from sentinel.model.errors import SentinelError
 from sentinel.model.text import counted, short_id
 from sentinel.service import acting, client
-from sentinel.service.erasure import orders, reserve
+from sentinel.service.accounts import as_user
+from sentinel.service.erasure import masking, orders, reserve
 from sentinel.service.erasure.holds import holds
 from sentinel.service.erasure.of_secret import OfSecret
 from sentinel.service.erasure.of_session import OfSession
@@ -50,9 +52,9 @@ def prepare(store: Store, wanted: str | Secret) -> Prepared:
     with reading(store) as (ledger, index):
         planner: OfSecret | OfSession
         if isinstance(wanted, Secret):
-            planner = OfSecret(wanted, index)
+            planner = OfSecret(wanted, index, ledger, store.path)
         else:
-            planner = OfSession(listing.resolve(index, wanted), index, ledger)
+            planner = OfSession(listing.resolve(index, wanted), index, ledger, store.path)
         with ledger.snapshot():
             plan = planner.plan(ledger, 0)
             held = sorted(plan.sessions & holds(ledger).keys())
@@ -88,13 +90,31 @@ def erase(store: Store, signer: Signer, prepared: Prepared, note: str) -> list[P
     plans: list[Plan] = []
     plan = prepared.plan
     while plan.entries and len(plans) < _PASSES:
-        _send(store, signer, plan, note)
+        with _masked(store, plan):
+            _send(store, signer, plan, note)
         plans.append(plan)
         with closing(Reader.open(store.path)) as ledger, ledger.snapshot():
             plan = prepared.again(ledger, plan.size)
     if plan.entries:
         plans[0].notes.append("More of it keeps being sealed. Stop what is writing it, and erase it again.")
     return plans
+
+
+@contextmanager
+def _masked(store: Store, plan: Plan) -> Iterator[None]:
+    """The mask is there before the text goes, unless only the erasure makes the room for it."""
+    account, saved = os.geteuid() if store.isolated_for is None else store.path.stat().st_uid, False
+    if plan.mask and not reserve.is_short(store.path, _TO_INDEX):
+        with as_user(account):
+            masking.save(store.path, plan.mask)
+        saved = True
+    yield
+    if plan.mask and not saved:
+        try:
+            with as_user(account), reserve.spent(store.path):
+                masking.save(store.path, plan.mask)
+        except OSError as error:
+            plan.notes.append(f"It is sealed again if one of its files is rewritten: {error.strerror}.")
 
 
 def finish_scrubbing(store: Store) -> bool:
@@ -125,8 +145,9 @@ def remains(store: Store, plans: Sequence[Plan]) -> list[str]:
     if on_disk := sorted({path for plan in plans for path in plan.on_disk}):
         more = f" and {counted(len(on_disk) - 1, 'other file')}" * (len(on_disk) > 1)
         said.append(
-            f"It was last seen in {on_disk[0]}{more}, which Sentinel does not change. It is sealed again only if it is"
-            " written again."
+            f"It was last seen in {on_disk[0]}{more}, which Sentinel does not change. So as not to seal it again, it"
+            f" keeps keyed hashes in {store.path / masking.FOLDER}, against which a guess can be tested, until a day"
+            " after the last such file has lost the text."
         )
     if any(plan.kinds[Kind.FINDING] for plan in plans):
         said.append("Alerts that were sent, and lines in the system's log, may quote it.")

@@ -21,6 +21,7 @@ from sentinel.model.errors import SentinelError, describe
 from sentinel.model.text import byte_size, counted
 from sentinel.model.views import Remark
 from sentinel.service.erasure import names, orders, recovery, reserve, retention, usage
+from sentinel.service.erasure.masking import Masking
 from sentinel.service.erasure.plan import batches
 from sentinel.service.erasure.quota import Quota
 from sentinel.service.judging import Judging
@@ -49,6 +50,8 @@ class Keeper:
         self._reserved = 0
         self._booted = _boot_time()
         self._problem: str | None = None
+        self._masking = Masking(store.path, writer.reader, mirror)
+        self._masking.refresh()
         writer.unkept = self._quota.unkept
 
     @property
@@ -67,6 +70,7 @@ class Keeper:
 
     def step(self, judged: Callable[[], bool]) -> None:
         """Only what has been judged can expire: a finding that spares it may be on its way."""
+        self._masking.refresh()
         if (wanted := reserve.wanted(self._quota.used)) > self._reserved:
             reserve.fill(self._store.path, wanted)
             self._reserved = wanted
@@ -76,6 +80,7 @@ class Keeper:
         due = self._checked is None or time.monotonic() - self._checked > _CHECK_SECONDS
         if due and not self._planning and judged():
             self._checked, self._reserved = time.monotonic(), 0
+            self._masking.forget_unneeded(clock.now())
             if self._is_expiry_due():
                 self._plan()
             else:
@@ -91,11 +96,15 @@ class Keeper:
             if order.retry:
                 self._writer.scrubber.retry()
             self._writer.flush()
+            self._masking.refresh()
             return self._writer.reader.last_erasure()
         orders.checked(self._writer.reader, order.action, order.again)
         self._judging.abandon()
         self._checked = None
-        return orders.carry_out(self._store, self._writer, order.action, order.again)
+        try:
+            return orders.carry_out(self._store, self._writer, order.action, order.again)
+        finally:
+            self._masking.refresh()
 
     def _is_expiry_due(self) -> bool:
         ledger, settings = self._writer.reader, self._settings.retention

@@ -1,13 +1,16 @@
 """Plans the erasure of a secret: from the records of files, and from the text of every other kind of entry."""
 
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from pathlib import Path
 
 import msgspec
 
+from sentinel.agents.base import Role
 from sentinel.index.files import place_of
 from sentinel.ledger.operators import Operators, enrolled_key
 from sentinel.ledger.reader import Reader
+from sentinel.mirror.masks import Mask
 from sentinel.model.entries import Entry, Kind
 from sentinel.model.errors import SentinelError
 from sentinel.model.files import FileHistory, Range
@@ -16,7 +19,7 @@ from sentinel.model.ranges import merged
 from sentinel.model.rules import RuleSet, decode_rules_record
 from sentinel.model.text import counted
 from sentinel.service import runs
-from sentinel.service.erasure import lines, strings
+from sentinel.service.erasure import digests, lines, masking, strings
 from sentinel.service.erasure.plan import Plan
 from sentinel.service.erasure.secrets import SHORTEST, Secret
 
@@ -26,12 +29,15 @@ _THEN = "have Sentinel see that with `sentinel scan`, and erase it then. Nothing
 class OfSecret:
     """`plan` may be called again, for the entries that have come since."""
 
-    def __init__(self, secret: Secret, index: sqlite3.Connection) -> None:
+    def __init__(self, secret: Secret, index: sqlite3.Connection, ledger: Reader, store: Path) -> None:
         self._secret = secret
         self._sessions = dict(index.execute("SELECT stream, session FROM files WHERE session IS NOT NULL"))
-        # A verdict names its call by a hash of the command, against which a password could be guessed.
-        commands = index.execute("SELECT digest, command FROM calls WHERE command IS NOT NULL")
-        self._digests = {digest[-12:].encode() for digest, command in commands if secret.is_in(command)}
+        commands = index.execute("SELECT id, digest, command FROM calls WHERE command IS NOT NULL")
+        calls = [(call, digest) for call, digest, command in commands if secret.is_in(command)]
+        self._digests = {digest[-12:].encode() for _, digest in calls} | digests.derived_ids(call for call, _ in calls)
+        self._pins = digests.SealedPins(ledger)
+        self._add_pins(text for _, text in self._pins.loaded(store, ledger, index))
+        self._add_pins(self._pins.on_disk())
 
     def plan(self, ledger: Reader, since: int) -> Plan:
         plan, histories = Plan("secret", ledger.size(), ledger.last_erasure()), ledger.files()
@@ -47,7 +53,7 @@ class OfSecret:
         for entry in ledger.records(since):
             if entry.kind == Kind.OPERATOR and (action := operators.signed_text(entry)):
                 text = action.encode()
-                if ranges := self._secret.in_record(text):
+                if ranges := merged([*self._secret.in_record(text), *digests.places(text, self._digests)]):
                     plan.actions[entry.number] = strings.cut(text, ranges).decode()
             elif ranges := self._in_entry(entry):
                 if entry.kind in (Kind.LOG, Kind.ERASURE):
@@ -57,24 +63,40 @@ class OfSecret:
                 plan.kinds[entry.kind] += 1
         return plan
 
+    def _add_pins(self, texts: Iterable[str]) -> None:
+        self._digests |= digests.of_pins(
+            pin for text in texts if self._secret.is_in(text) for pin in self._pins.of(text)
+        )
+
     def _add_file(self, plan: Plan, ledger: Reader, history: FileHistory) -> None:
         document = place_of(history.location).document
         found = lines.records_with(ledger, history, self._secret.needles, document=document)
         if cuts := lines.by_entry(ledger, history.stream, found.ranges) if found.ranges else None:
+            if place_of(history.location).role is Role.MEMORY:
+                self._add_pins(self._pins.versions(ledger, history))
             plan.cuts |= cuts
             plan.kinds[Kind.DATA] += len(cuts)
             plan.bytes += sum(length for ranges in cuts.values() for _, length in ranges)
             plan.paths.append(self._secret.hidden_in(history.location.path))
-            plan.on_disk += plan.paths[-1:] * (found.in_last and history.present)
+            if found.in_last and history.present:
+                plan.on_disk.append(plan.paths[-1])
+                plan.mask = plan.mask or Mask(min(cuts), None)
+                quoted = {
+                    chunk[start : start + length]
+                    for chunk in masking.add_file(plan.mask, ledger, history, found.ranges)
+                    for start, length in self._secret.needles.find(chunk)
+                }
+                for form in quoted | self._secret.forms:
+                    plan.mask.add_needle(form)
             plan.sessions |= {self._sessions[history.stream]} if history.stream in self._sessions else set()
 
     def _in_entry(self, entry: Entry) -> list[Range]:
         body = entry.body or b""
         ranges = self._secret.in_record(body)
-        if entry.kind == Kind.VERDICT and self._digests:
-            _, named, rest = body.partition(b'"digest":"')
-            if named and (digest := rest.partition(b'"')[0])[-12:] in self._digests:
-                ranges.append((len(body) - len(rest), len(digest)))
+        if ranges and entry.kind == Kind.FINDING:
+            ranges += digests.in_key(body)
+        if entry.kind in (Kind.VERDICT, Kind.FINDING, Kind.MEMORY):
+            ranges += digests.places(body, self._digests)
         return merged(ranges)
 
     def _sources(self, ledger: Reader, histories: list[FileHistory]) -> Iterator[str]:

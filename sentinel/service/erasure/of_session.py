@@ -1,5 +1,6 @@
 """Plans the erasure of a session: its files, and what other files, host events and findings repeat of it."""
 
+import pathlib
 import re
 import sqlite3
 from collections import defaultdict
@@ -12,20 +13,23 @@ import msgspec
 from sentinel.agents.base import Role
 from sentinel.index import traces
 from sentinel.index.files import place_of
+from sentinel.ledger.operators import Operators
 from sentinel.ledger.reader import Reader
+from sentinel.mirror.masks import Mask, is_document, stem_of
 from sentinel.model.entries import Entry, Kind
 from sentinel.model.erasure import MARK, Reason
 from sentinel.model.files import FileHistory, Range
 from sentinel.model.ranges import merged
 from sentinel.model.text import counted, short_id
-from sentinel.service.erasure import lines
+from sentinel.service.erasure import digests, lines, masking
 from sentinel.service.erasure.plan import Plan
 from sentinel.service.erasure.secrets import Needles
-from sentinel.service.erasure.strings import Path, String, is_json, strings
+from sentinel.service.erasure.strings import Path, String, cut, is_json, strings
 
 _PID = re.compile(rb'"pid":(\d+)')
 _QUOTED = re.compile("(?:`|“)(.*)(?:`|”|…)".encode(), re.DOTALL)
 _RULE_MATCH = b'"kind":"rule-match"'
+_A_NAME = 12  # a shorter file name or title may be another session's too
 _LARGEST_LIST = 16 << 20  # a larger one is taken line by line
 _WITHOUT_TEXT = (Kind.LOG, Kind.ERASURE, Kind.RUN, Kind.FILE, Kind.SPANS, Kind.SKIP, Kind.OPERATOR, Kind.RULES)
 _PROSE = ("summary", "reason", "guess", "explanation")  # Sentinel's own words, around what it quotes
@@ -35,13 +39,20 @@ _Process = tuple[int, tuple[str, ...]]
 class OfSession:
     """`plan` may be called again, for the entries that have come since."""
 
-    def __init__(self, session: str, index: sqlite3.Connection, ledger: Reader) -> None:
+    def __init__(self, session: str, index: sqlite3.Connection, ledger: Reader, store: pathlib.Path) -> None:
         self._session, self._traces = session, traces.of(index, ledger, session)
         self._named = Needles([msgspec.json.encode(session)])
         self._mentioned = Needles([msgspec.json.encode(session), *(call.encode() for call in self._traces.calls)])
         self._commands = {_key(each.pid, each.argv) for each in self._traces.execs}
         self._agents = {_key(each.pid, each.argv) for each in self._traces.agents}
         self._pids = {b"%d" % pid for pid, _ in self._commands | self._agents}
+        self._derived = digests.derived_ids(self._traces.calls)
+        # The pins of what only this session was told, such as a hook's text. A file's text is not the session's.
+        pins, loaders = digests.SealedPins(ledger), defaultdict(set)
+        for loader, text in pins.loaded(store, ledger, index):
+            for pin in pins.of(text):
+                loaders[pin].add(loader)
+        self._pinned = digests.of_pins(p for p, by in loaders.items() if by == {session} and "/" not in p.name)
 
     def plan(self, ledger: Reader, since: int) -> Plan:
         plan = Plan("session", ledger.size(), ledger.last_erasure(), self._session, sessions={self._session})
@@ -50,8 +61,15 @@ class OfSession:
             if changed is None or history.stream in changed:
                 self._add_file(plan, ledger, history)
         for entry in ledger.records(since):
-            if entry.body and entry.kind not in _WITHOUT_TEXT and (ranges := merged(self._in_entry(entry))):
-                plan.cuts[entry.number] = ranges
+            if entry.body and entry.kind not in _WITHOUT_TEXT and (ranges := list(self._in_entry(entry))):
+                ranges += digests.in_key(entry.body) + digests.places(entry.body, self._derived)
+                plan.cuts[entry.number] = merged(ranges)
+                plan.kinds[entry.kind] += 1
+        operators = Operators(ledger)
+        for entry in ledger.between(Kind.OPERATOR, since, plan.size) if self._pinned else ():
+            text = (operators.signed_text(entry) or "").encode()
+            if ranges := digests.places(text, self._pinned):
+                plan.actions[entry.number] = cut(text, ranges).decode()
                 plan.kinds[entry.kind] += 1
         if forks := self._traces.forks:
             some = ", ".join(map(short_id, forks[:5]))
@@ -60,6 +78,7 @@ class OfSession:
 
     def _add_file(self, plan: Plan, ledger: Reader, history: FileHistory) -> None:
         place, before = place_of(history.location), len(plan.drops) + len(plan.cuts)
+        listed: list[Range] = []
         if history.stream in self._traces.streams or place.session == self._session:
             for part in ledger.parts(history.stream):
                 absence = ledger.erasures.of(part.number) if part.stored is None else None
@@ -67,13 +86,31 @@ class OfSession:
                     plan.drops.append(part.number)
                     plan.bytes += part.size
         elif place.role in (Role.HISTORY, Role.STATE, Role.UNKNOWN) and place.session is None:
-            cuts = lines.by_entry(ledger, history.stream, self._in_list(ledger, history))
+            cuts = lines.by_entry(ledger, history.stream, listed := self._in_list(ledger, history))
             plan.cuts |= cuts
             plan.bytes += sum(length for ranges in cuts.values() for _, length in ranges)
         if count := len(plan.drops) + len(plan.cuts) - before:
             plan.kinds[Kind.DATA] += count
             plan.paths.append(history.location.path)
-            plan.on_disk += plan.paths[-1:] * history.present
+            if history.present:
+                plan.on_disk.append(history.location.path)
+                self._mask(plan, ledger, history, listed)
+
+    def _mask(self, plan: Plan, ledger: Reader, history: FileHistory, listed: list[Range]) -> None:
+        """`listed` is its share of a file that is not its own."""
+        mask = plan.mask = plan.mask or Mask(plan.entries[-1], {self._session})
+        path = history.location.path
+        chunks = masking.add_file(mask, ledger, history, listed or [(0, history.sealed)])
+        if not listed:
+            masking.add_records(mask, chunks, path)
+            if mask.names and place_of(history.location).role is Role.TRANSCRIPT and len(stem_of(path)) >= _A_NAME:
+                mask.names.add(stem_of(path))
+        elif is_document(path):
+            for title in (each for each in chunks if b" " in each and len(each) >= _A_NAME):
+                mask.add_needle(title)
+        else:
+            for line in chunks:
+                mask.add_records(line, path)
 
     def _in_list(self, ledger: Reader, history: FileHistory) -> list[Range]:
         """Its prompts and titles, in a file that lists those of every session."""

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Literal
 
+from sentinel.mirror.masks import Mask
 from sentinel.model.erasure import Cut
 from sentinel.model.files import Range
 
@@ -36,6 +37,7 @@ class Plan:
     paths: list[str] = field(default_factory=list)
     sessions: set[str] = field(default_factory=set)
     on_disk: list[str] = field(default_factory=list)  # the files that held it when they were last seen
+    mask: Mask | None = None  # by which the mirror knows the text again in those
     notes: list[str] = field(default_factory=list)
 
     @property

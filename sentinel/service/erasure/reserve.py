@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
-from sentinel.index import database
+from sentinel.index import database, schema
 from sentinel.ledger.reader import Reader
 from sentinel.service.store import Store
 
@@ -58,6 +58,15 @@ def make_room(store: Store, *, index_in_use: bool) -> None:
         _give(store.path, _TO_BEGIN)
     if is_short(store.path) and not index_in_use:
         discard_index(store.path)
+
+
+def make_room_to_expire(store: Path) -> None:
+    """Nothing expires before all is sealed and judged, which gets half of the reserve, or the search index's room."""
+    if _held(store) and is_short(store, STEP):
+        _give(store, _held(store) // 2)
+    elif store.is_dir() and is_short(store, STEP):
+        for path in store.glob(f"{schema.FILE_NAME}.text*"):
+            path.unlink(missing_ok=True)
 
 
 def discard_index(store: Path, *, keep_current: bool = False) -> None:

@@ -22,6 +22,7 @@ from sentinel.service.erasure import usage
 from sentinel.service.erasure.holds import holds
 
 _LOW_WATER = 0.9  # of `max_mib`; each expiry rebuilds the index, so it makes room for a while
+_CITED = 30  # a finding with this much evidence may not list it all, so the host events of all its time stay
 _SESSIONS = (
     "SELECT session, stream, grown, seen, min(grown, coalesce((SELECT min(time) FROM calls WHERE file = f.id), grown))"
     " FROM files f WHERE session IS NOT NULL"
@@ -61,8 +62,11 @@ def expired(
     too_old = now - settings.max_days * DAY if settings.max_days else -FOREVER
     latest = max(too_old, now - settings.min_days * DAY if wanted else -FOREVER)
     sessions, cited = _sessions(ledger, index), set[int]()
+    periods: list[tuple[int, int]] = []
     for filed in findings.select(index, OPEN):
         cited.update(filed.finding.evidence)
+        if filed.finding.last and len(filed.finding.evidence) >= _CITED:
+            periods.append((filed.finding.time, filed.finding.last))
     old = {name: session for name, session in sessions.items() if session.last < latest}
     bodies = {name: list(_bodies(ledger, session)) for name, session in old.items() if not session.spared}
     for name, own in list(bodies.items()):
@@ -72,7 +76,7 @@ def expired(
     expiry.spared = sorted(name for name, session in old.items() if session.spared)
     # Each is when it was last needed, the session if it is one, and its entries with their stored sizes.
     candidates: list[tuple[int, str, list[tuple[int, int]]]] = []
-    for time, owner, number, size in _records(ledger, index, sessions, latest):
+    for time, owner, number, size in _records(ledger, index, sessions, periods, latest):
         if owner in bodies:
             bodies[owner].append((number, size))
         elif owner is None and time < latest and number not in cited and (keep_from is None or number < keep_from):
@@ -112,12 +116,16 @@ def _bodies(ledger: Reader, session: _Session) -> Iterator[tuple[int, int]]:
 
 
 def _records(
-    ledger: Reader, index: sqlite3.Connection, sessions: dict[str, _Session], before: int
+    ledger: Reader,
+    index: sqlite3.Connection,
+    sessions: dict[str, _Session],
+    periods: list[tuple[int, int]],
+    before: int,
 ) -> Iterator[tuple[int, str | None, int, int]]:
     """Host events, sightings of processes and verdicts: when each was last needed, its session, entry and size."""
     lives = sorted((each.began - HOUR, each.last, FOREVER if each.spared else each.last) for each in sessions.values())
     starts = [start for start, _, _ in lives]
-    kept = [(start, end) for start, end, needed in lives if needed == FOREVER]
+    kept = [(start, end) for start, end, needed in lives if needed == FOREVER] + periods
     # Of the sessions that had begun by some time, the one that ended last.
     ends = list(accumulate((end for _, end, _ in lives), max))
     for kind in (Kind.HOST, Kind.PROCESSES, Kind.VERDICT):

@@ -69,7 +69,8 @@ class Secret:
         wide = {line.encode(name) for line in wanted for name in ("utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be")}
         cores = (line.strip("'\"\\$`").encode() for line in wanted)
         quoted = [core for core in cores if len(core) >= SHORTEST and _QUOTING.search(core)]
-        self.needles = Needles({form.encode() for form in _escaped(spellings)} | wide, quoted=quoted)
+        self.forms = {form.encode() for form in _escaped(spellings)} | wide
+        self.needles = Needles(self.forms, quoted=quoted)
         self._plain = [each.encode() for each in spellings]
         self._beginnings = Needles({form.encode() for form in _escaped({each[:SHORTEST] for each in spellings})})
 
