@@ -26,6 +26,7 @@ from sentinel.model.files import (
     FileHistory,
     Found,
     Hole,
+    Masked,
     Named,
     Seen,
     StreamBytes,
