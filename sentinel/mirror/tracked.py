@@ -27,11 +27,11 @@ from sentinel.model.files import (
     Found,
     Gap,
     Hole,
+    Masked,
+    Range,
     Resumed,
     Seen,
     Zeros,
-    Masked,
-    Range,
 )
 
 Steps = Iterator[int]
