@@ -88,8 +88,12 @@ class Tracked:
 
     def ends_alike(self, descriptor: int) -> bool:
         """Whether the last sealed bytes are still in their place. An edit further up needs `compare`."""
-        size, masked = self.history.size, self._masked(descriptor)
-        return not (masked and masked.is_compressed) and self._is_alike(descriptor, max(size - _TAIL, 0), size)
+        start, size = max(self.history.size - _TAIL, 0), self.history.size
+        if masked := self._masked(descriptor):
+            tail = self.history.read(self._out, self.generation, start)
+            if masked.is_compressed or any(isinstance(chunk, Hole) for chunk in tail):
+                return False  # only `compare` can tell
+        return self._is_alike(descriptor, start, size)
 
     def begins_alike(self, descriptor: int) -> bool:
         if isinstance(next(self.history.read(self._out, self.generation, 0, 1), None), Hole):
@@ -116,10 +120,10 @@ class Tracked:
         return size <= len(content) and content[:size] == b"".join(self.history.read(self._out, self.generation))
 
     def _compare(self, descriptor: int, same_file: bool, masked: MaskedFile | None) -> Generator[int, None, int | None]:
-        """Nothing is known here of an erased range but its length.
-        It counts as unchanged if what follows it is in its place
-        or, at the end, if this is the same file or one of the same size, as a copy is. Otherwise the difference begins
-        with it, so that nothing new is lost.
+        """Holes are compared by their length alone.
+
+        One counts as unchanged if what follows it is in its place or, at the end, if this is the same file or one of
+        the same size, as a copy is. Otherwise the difference begins with it, so that nothing new is lost.
         """
         offset, doubt, told = 0, None, 0
         for count, sealed in enumerate(self.history.read(self._out, self.generation), 1):

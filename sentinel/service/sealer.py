@@ -304,6 +304,7 @@ class Sealer:
     def read_on(self) -> bool:
         """In the place of `step` while the store cannot be written. False if some reading has to wait for memory."""
         mirror, writer = self.mirror, self.writer
+        self.keeper.make_room()
         mirror.restrained = mirror.intake > _HELD_FREELY
         if has_room := self._can_hold_more:
             writer.hold(self._exclusion.sift([*mirror.step(unwritten=True), *self.unplaced.step()]))

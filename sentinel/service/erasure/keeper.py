@@ -48,6 +48,7 @@ class Keeper:
         self._checked: float | None = None
         self._planning: tuple[int, Future[retention.Expiry]] | None = None  # with the ledger's size when it began
         self._reserved = 0
+        self._pressed = False  # some of the reserve was spent so that expiry can run
         self._booted = _boot_time()
         self._problem: str | None = None
         self._masking = Masking(store.path, writer.reader, mirror)
@@ -90,6 +91,12 @@ class Keeper:
             self._expire(size, planned)
             self._look_for_room()
 
+    def make_room(self) -> None:
+        """While the disk refuses commits. Expiry could end that, but has to wait for them."""
+        if self._settings.retention.expires and not self._pressed:
+            reserve.make_room_to_expire(self._store.path)
+            self._pressed, self._checked = True, None
+
     def obey(self, order: Erasing) -> int:
         """Returns the last erasure's entry. An empty order only goes on with the scrub."""
         if order.action is None:
@@ -114,7 +121,8 @@ class Keeper:
             self._problem = "Nothing expires until Sentinel is restarted, because the clock jumped ahead."
             return False
         self._quota.measure()
-        if not self._live or (settings.max_mib and self._quota.used > settings.max_mib << 20):
+        pressed, self._pressed = self._pressed, False
+        if pressed or not self._live or (settings.max_mib and self._quota.used > settings.max_mib << 20):
             return True
         last = ledger.head(number) if (number := ledger.erasures.last(Reason.RETENTION)) else None
         return last is None or abs(clock.now() - last.time) > DAY - HOUR

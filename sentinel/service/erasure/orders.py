@@ -18,6 +18,7 @@ from sentinel.model.text import byte_size
 from sentinel.service.erasure import names, reserve, strings
 from sentinel.service.store import Store
 
+_WAL = 5 << 20  # from which size SQLite moves it into the ledger, and one commit more
 _MOST_HOLES = 800  # in one body, so that a record of many still fits its entry
 
 
@@ -35,10 +36,13 @@ def checked(ledger: Reader, signed: SignedAction, again: Mapping[int, SignedActi
 def carry_out(store: Store, writer: Writer, signed: SignedAction, again: Mapping[int, SignedAction]) -> int:
     """Returns the erasure's entry. Nobody else may be writing the index."""
     # They were signed, so they go first, into the WAL and then into the ledger.
-    if 2 * writer.held_bytes > reserve.room(store.path):
+    needed = writer.held_bytes + min(writer.held_bytes, _WAL)
+    if needed > reserve.room(store.path):
+        reserve.discard_index(store.path)
+    if needed > reserve.room(store.path):
         raise SentinelError(
-            f"Nothing more was erased: the disk is full, and {byte_size(writer.held_bytes)} wait to be sealed first."
-            " Free twice that, or stop the daemon and erase without it."
+            f"Nothing more was erased: the disk is full, and {byte_size(needed)} wait to be written first."
+            " Free that much, or stop the daemon and erase without it."
         )
     with reserve.spent(store.path):
         return _carry_out(store, writer, signed, again)

@@ -12,7 +12,7 @@ from sentinel.service.store import Store
 
 FILE_NAME = "reserve"
 STEP = 1 << 20
-_MOST = 16 << 20  # for the WAL to move into the ledger, and for the commits that a full disk held up
+_MOST = 72 << 20  # for the WAL to move into the ledger, and for the commits that a full disk held up
 _TO_BEGIN = 512 << 10  # opens the ledger, and enrols an operator key
 
 
@@ -42,7 +42,7 @@ def is_short(store: Path, needed: int = _TO_BEGIN) -> bool:
 def spent(store: Path) -> Iterator[None]:
     """Whoever writes the ledger does so meanwhile for the erasure alone."""
     held = _held(store)
-    if is_short(store, 4 * _MOST):
+    if is_short(store, 2 * _MOST):
         _give(store, held)
     try:
         yield
