@@ -48,7 +48,7 @@ def reconsidered(round: Round, loss: "Weighed", before: Lines, after: Lines, jud
         unknown = replace(loss.difference, lost_calls=[], unlisted_calls=0, inserted_calls=[])
         return replace(loss, severity=Severity.WARNING, difference=unknown)
     blanks = _blanks(before)
-    if _unkept(old) - _unkept(new) or not (old or blanks):
+    if _unkept(old) - _unkept(new):
         return loss
     # A whole body may have held any number of records.
     single = all(each.reason == Reason.SECRET for each in old)
@@ -56,10 +56,12 @@ def reconsidered(round: Round, loss: "Weighed", before: Lines, after: Lines, jud
     others = record.files_of(file.history.location.agent, file.session) if file.session else []
     heirs = [each for each in others if each.id != file.id and each.history.present]
     for heir in (after, *(_all_of(round, each) for each in heirs if each.place.role is file.place.role)):
-        left = compare(_surviving(before), _surviving(heir), file.agent, parsed=False)
-        if not (left.lost or left.changed or left.reordered) and (room is None or left.inserted <= room):
+        left = compare(_without_stars(_surviving(before), heir, old), _surviving(heir), file.agent, parsed=False)
+        if not (left.lost or left.changed or left.reordered) and (room is None or left.inserted <= max(room, 0)):
             explanation = "an erasure: it lost no record that the store still held"
             return replace(loss, severity=Severity.INFO, explanation=explanation, guess=None)
+    if not (old or blanks):
+        return loss
     # The agent may have changed other records in the ordinary way, in the rewrite that moved the erased ones.
     known = {hash(line) for line in before() if _is_starred(line)}
     starred = [line for line in after() if _is_starred(line) and hash(line) not in known]
@@ -75,6 +77,13 @@ def reconsidered(round: Round, loss: "Weighed", before: Lines, after: Lines, jud
         if (judged := judge(replace(loss, severity=Severity.INFO, difference=difference), then, now)).explanation:
             return replace(judged, guess=None)
     return loss
+
+
+def _without_stars(lines: Lines, heir: Lines, old: list[Erased]) -> Lines:
+    """A copy has stars where the file that it came from, and goes back into, has a hole."""
+    holes = {each.digest for each in _holes(heir) if each.reason != Reason.QUOTA} - {each.digest for each in old}
+    lacking = {line for line in lines() if _is_starred(line)}.difference(filter(_is_starred, heir())) if holes else ()
+    return (lambda: (line for line in lines() if line not in lacking)) if 0 < len(lacking) <= len(holes) else lines
 
 
 def _is_starred(line: Record) -> bool:

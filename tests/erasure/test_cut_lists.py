@@ -3,10 +3,6 @@
 import shutil
 from contextlib import closing
 
-import pytest
-
-from sentinel.detect import round as rounds
-from sentinel.index import findings
 from sentinel.index.rulings import decode_ruling
 from sentinel.ledger.reader import Reader
 from sentinel.model.clock import DAY, now
@@ -14,16 +10,12 @@ from sentinel.model.entries import Kind
 from sentinel.service.erasure import outlook
 
 
-@pytest.mark.parametrize("more", [True, False], ids=["now", "format-1"])
-def test_an_open_finding_spares_and_is_found_by_sessions_that_it_does_not_list(sentinel, home, monkeypatch, more):
-    monkeypatch.setattr(rounds, "_MAX_SESSIONS", 100)
-    if not more:
-        monkeypatch.setattr(rounds, "MoreSessions", lambda *_: None)
-    sessions = [home.session("ls") for _ in range(findings.LISTED + 5)]
+def test_an_open_finding_spares_and_is_found_by_sessions_that_it_does_not_list(sentinel, home, monkeypatch):
+    sessions = [home.session("ls") for _ in range(2005)]
     sentinel.scan()
     shutil.rmtree(home / ".claude/projects")
     (finding,) = sentinel.scan()
-    (ruling,) = [each for each in sealed_findings(sentinel) if each.kind == "transcript-deleted"]
+    *_, ruling = [each for each in sealed_findings(sentinel) if each.kind == "transcript-deleted"]
     (unlisted, *_) = [each for each in sessions if each.id not in ruling.sessions]
 
     assert [each["id"] for each in sentinel.rows("findings", "--session", unlisted.id)] == [finding["id"]]

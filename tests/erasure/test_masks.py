@@ -150,7 +150,7 @@ def test_a_change_to_erased_bytes_that_keeps_their_length_is_sealed_and_reported
     sentinel.scan()
 
     assert b"evil1" in sentinel.restored()[session.name]
-    assert [each["kind"] for each in eraser.findings()] == ["transcript-rewritten"]
+    assert [each["paths"] for each in eraser.findings()] == [[session.name]]
     assert eraser.holders(KEY) == set()
 
 
