@@ -82,7 +82,7 @@ def reconsidered(round: Round, loss: "Weighed", before: Lines, after: Lines, jud
 def _without_stars(lines: Lines, heir: Lines, old: list[Erased]) -> Lines:
     """A copy has stars where the file that it came from, and goes back into, has a hole."""
     holes = {each.digest for each in _holes(heir) if each.reason != Reason.QUOTA} - {each.digest for each in old}
-    lacking = {line for line in lines() if _is_starred(line)}.difference(filter(_is_starred, heir())) if holes else ()
+    lacking = {line for line in lines() if _is_starred(line)}.difference(heir()) if holes else set()
     return (lambda: (line for line in lines() if line not in lacking)) if 0 < len(lacking) <= len(holes) else lines
 
 

@@ -142,6 +142,6 @@ def masked_lines(body: bytes, places: Sequence[Range]) -> list[Range]:
 def _blocks(file: IO[bytes]) -> Iterator[bytes]:
     """Whole lines of a zstd file."""
     stream = zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True, closefd=False)
-    lines = io.BufferedReader(stream)  # type: ignore[type-var]
+    lines = io.BufferedReader(stream)
     while block := lines.read(MAX_BODY) + lines.readline(_LIMITS.record_bytes):
         yield block

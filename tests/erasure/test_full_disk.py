@@ -76,7 +76,7 @@ def test_old_sessions_expire_on_a_full_disk(sentinel, home, eraser, disk):
             path.write_bytes(b"{}\n")
             os.utime(path, (time.time() - 10 * 86400,) * 2)
     sentinel.scan()
-    home.write(".config/sentinel/config.toml", b"[retention]\nmax_days = 5\n")
+    sentinel.configure("[retention]\nmax_days = 5\n")
     fill(disk)
 
     sentinel.scan()

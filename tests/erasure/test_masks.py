@@ -43,8 +43,8 @@ def scene(request, sentinel, eraser):
 
 
 def test_opencode_updates_rows_above_it_below_it_and_its_own(sentinel, home, scene):
-    (folder := home / ".local/share/opencode").mkdir(parents=True)
-    with closing(sqlite3.connect(folder / "opencode.db", isolation_level=None)) as db:
+    path = home.write(".local/share/opencode/opencode.db", b"")
+    with closing(sqlite3.connect(path, isolation_level=None)) as db:
         db.executescript(
             """create table session(id text primary key, parent_id, directory, version, time_created, revert);
             create table message(id text primary key, session_id, time_created, data);
@@ -75,7 +75,7 @@ def test_gemini_writes_its_whole_document_again(sentinel, home, scene):
         document = {"sessionId": ID, "startTime": TIME, "lastUpdated": updated, "messages": messages}
         home.replace(".gemini/tmp/abc/chats/session-1.json", json.dumps(document, indent=2).encode())
 
-    (home / ".gemini/tmp/abc/chats").mkdir(parents=True)
+    home.write(".gemini/tmp/abc/chats/session-1.json", b"")
     write(f"use {KEY}", updated=TIME)
     scene.erase(ID)
     write(f"use {KEY}", "second prompt", updated=TIME.replace("05.", "06."))
