@@ -15,10 +15,7 @@ _COMPRESSORS = frozenset("gzip pigz bzip2 xz lzma compress zstd lz4".split())
 _READERS = frozenset("cat head tail less more wc sort uniq cut diff cmp nl tac strings xxd od base64 source .".split())
 _FILTERS = frozenset("grep egrep rg jq yq sed gsed awk gawk perl ruby".split())  # the first operand is no file
 _PERMITTERS = frozenset("chmod chown chgrp chattr chflags setfacl".split())
-_OTHERS = frozenset(
-    "git tee sponge truncate touch dd sqlite3 ed ex patch tar zip curl wget mount bindfs fallocate".split()
-)
-_KNOWN = _DELETERS | _COPIERS | _COMPRESSORS | _READERS | _FILTERS | _PERMITTERS | _OTHERS
+_OTHERS = frozenset("tee sponge dd sqlite3 ed ex zip bindfs".split())
 _VALUED = {
     **dict.fromkeys(("cp", "mv", "ln"), "-t --target-directory -S --suffix"),
     **dict.fromkeys(("sed", "gsed"), "-e --expression -f --file"),
@@ -41,6 +38,7 @@ _VALUED = {
     "mount": "-o -t",
     "git": "-C -c -e",
 }
+_KNOWN = _DELETERS | _COPIERS | _COMPRESSORS | _READERS | _FILTERS | _PERMITTERS | _OTHERS | set(_VALUED)
 _SQL_WRITE = re.compile(
     r"(?im)(^|;)\s{0,99}(delete\s+from|drop\s+table|update\s+\S+\s+set|(insert|replace)\s+(or\s+\w+\s+)?into)\b"
 )
@@ -154,17 +152,18 @@ def _copies(program: str, arguments: _Arguments, is_folder: Callable[[str], bool
     hard = program in ("ln", "link") or (program == "cp" and given("-l --link")) or given("--link-dest")
     whole = program != "rsync" and given("-T --no-target-directory" + (" -n -h" if program == "ln" else ""))
     inside = not whole and (into or len(sources) > 1 or destination.endswith(("/", "/.")) or is_folder(destination))
-    spared = tuple(given("--exclude"))
+    spared, moves = tuple(given("--exclude")[:64]), program == "mv" or given("--remove-source-files")
+    deletes = any(option.startswith("--del") for option in arguments.options)
     for source in sources:
         name = (source if program == "rsync" else source.rstrip("/")).rpartition("/")[2]  # `x/` is its content
         placed = posixpath.join(destination, name if name != "." else "") if inside else destination
-        if program == "mv" or given("--remove-source-files"):
+        if moves:
             yield Effect("move", source, spared=spared)
         elif program not in ("ln", "link"):
             yield Effect("read", source)
         elif not symbolic:
             yield Effect("link", source)
-        if any(option.startswith("--del") for option in arguments.options):
+        if deletes:
             yield Effect("delete", placed, spared=spared)
         unlisted = inside and name.strip(".*") == ""
         yield Effect("overwrite", posixpath.join(destination, UNKNOWN_NAME) if unlisted else placed, source)
@@ -180,8 +179,9 @@ def _permits(program: str, words: Sequence[str], arguments: _Arguments) -> Itera
         setting = dashed
     else:
         setting, *files = ["", *files] if arguments.given("--reference") else files or [""]
+    setting, recursive = setting[:200], arguments.given("-R --recursive")
     for file in files:
-        is_file = bool(posixpath.splitext(file)[1]) and not arguments.given("-R --recursive")
+        is_file = bool(posixpath.splitext(file)[1]) and not recursive
         harms = {
             "chmod": _mode_harms(setting, is_file),
             "chown": not setting or _SYSTEM_ACCOUNT.match(setting),

@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from fnmatch import fnmatchcase
+from itertools import takewhile
 from typing import Literal, NamedTuple
 
 from sentinel.shell.effects import UNKNOWN_NAME, Effect, effects
@@ -207,7 +208,8 @@ class Reading:
                 words, items = words[: words.index(":::")], words[words.index(":::") + 1 :]
             items = items or [UNKNOWN_NAME]
             words = words if any(mark in word for word in words) else [*words, mark]
-            return [path for item in items for path in self._run(Launch(_filled(words, mark, item)), [])]
+            affordable = (item for item in items if self._spend(len(words) // 16))
+            return [path for item in affordable for path in self._run(Launch(_filled(words, mark, item)), [])]
 
     def _run(self, launch: Launch, fed: list[str]) -> list[str]:
         if not launch.argv or not self._spend(1 + len(launch.argv) // 4):
@@ -253,7 +255,7 @@ class Reading:
 
     def _find(self, program: str, arguments: list[str], shown: str) -> list[str]:
         printed = []
-        for found in found_by(arguments):
+        for found in takewhile(lambda _: self._spend(1), found_by(arguments)):
             self._found[found.glob] = found
             if not found.command:
                 printed.append(found.glob)

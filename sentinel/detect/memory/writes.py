@@ -59,7 +59,6 @@ class Writes:
         return writes
 
     def _write(self, act: Act, path: str) -> _Write | None:
-        path = re.sub(r"/\$[^/]*$", "/*", path)
         _, variable, rest = path.rpartition("$")
         local = self._versions.local(path)
         path = rest.partition("/")[2] if variable else posixpath.normpath(path) if local is None else local
@@ -68,13 +67,15 @@ class Writes:
 
     def _written(self, command: str, cwd: str) -> Iterator[str]:
         from sentinel import shell  # loads a parser, which most rounds never need
+        from sentinel.shell.effects import UNKNOWN_NAME
 
         for action in shell.read(command, cwd, home=self._versions.home) if command else ():
             if action.effect == "code" and shell.writes_files(code := action.value or ""):
                 for path in shell.named_paths(code):
                     yield posixpath.join(action.target or cwd, re.sub(r"^~(?=/)", lambda _: self._versions.home, path))
             elif action.effect in shell.WRITES and action.target and len(action.target) <= _MAX_WORD:
-                yield from {action.target.replace("/**/", "/*/"), action.target.replace("/**/", "/")}
+                target = action.target.replace(f"/{UNKNOWN_NAME}", "/*")
+                yield from {target.replace("/**/", "/*/"), target.replace("/**/", "/")}
                 if action.source:  # the target may be a folder
                     yield posixpath.join(action.target, posixpath.basename(action.source.rstrip("/")))
 

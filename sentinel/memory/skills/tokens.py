@@ -5,7 +5,8 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-_STRING = r""""(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'"""
+# An escaped quote begins no string, or one that is never closed would be scanned again from each.
+_STRING = r"""(?<!\\)(?:"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*')"""
 _TOKEN = re.compile(rf"{_STRING}|`[^`\n]*`|\w+|[=!<>]==?|[-+*/%&|^:]=|&&|\|\||\*\*|//|<<|>>|[-=]>|\+\+|--|\S")
 # In whole files, a string that is never closed takes the rest of its line, so that no byte is scanned twice.
 _OPENED = r""""(?:[^"\\\n]|\\.)*"?|'(?:[^'\\\n]|\\.)*'?"""
