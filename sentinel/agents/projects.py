@@ -89,4 +89,4 @@ def in_dashed_folder(files: AgentFiles, name: str, transcripts: Iterable[str], c
         return filter(None, (first_named(files, [other]) for other in others))
 
     unwritten = name.endswith(".jsonl") and next(files.records(name), None) is None
-    return Project(label=Label(name.split("/")[1][:_LONGEST_LABEL], dashed, projects), awaited=unwritten)
+    return Project(label=Label(dashed(name.split("/")[1]), dashed, projects), awaited=unwritten)

@@ -171,7 +171,7 @@ class Exclusions:
         if known and (not project.folder or (known is Belongs.WATCHED and name.startswith(beside))):
             return known
         if project.folder and not (was_sealed and project.digest not in (None, digest_of(project.folder))):
-            return _excluded_if(self.folders.holds(project.folder))
+            return _excluded_if(self.folders.holds(path_of(project.folder)))
         if self.folders.holds(path):
             return Belongs.EXCLUDED
         return self._without_folder(project, path)
@@ -189,7 +189,7 @@ class Exclusions:
 
     def _of_label(self, label: Label) -> Belongs:
         """Every project that is known to have this name must agree."""
-        named = (folder for folder in label.projects() if label.spell(folder) == label.name)
+        named = (path_of(folder) for folder in label.projects() if label.spell(folder) == label.name)
         found = {self.folders.holds(folder) for folder in {*named, *_spelt_so(label)}}
         alike = False
         for pattern in self.folders.patterns:

@@ -24,7 +24,7 @@ _LINKABLE = (Role.TRANSCRIPT, Role.HISTORY, Role.MEMORY)
 class Folders:
     def __init__(self, home: str, settings: Settings, owner: int | None = None, *, is_copy: bool = False) -> None:
         self.home = home
-        excluded = [self.absolute(project) for project in settings.excluded_projects]
+        excluded = [self.absolute(path_of(project)) for project in settings.excluded_projects]
         folders = ExcludedFolders(with_former_homes(excluded, home) if is_copy else excluded)
         self.exclusions = Exclusions(folders, home, os.geteuid() if owner is None else owner)
         self.shared: dict[Named, SharedFile] = {}
@@ -51,11 +51,13 @@ class Folders:
         settings = self._settings
         lists = {"excluded_projects": settings.excluded_projects, "extra_folders": settings.extra_folders}
         lists |= {f"agent_folders.{agent}": folders for agent, folders in settings.agent_folders.items()}
-        paths = [(key, typed, Pattern(self.absolute(typed))) for key, listed in lists.items() for typed in listed]
+        paths = [
+            (key, typed, Pattern(self.absolute(path_of(typed)))) for key, listed in lists.items() for typed in listed
+        ]
         if vault := settings.review.vault:
-            paths.append(("review.vault", vault, Pattern(self.absolute(vault), literal=True)))
+            paths.append(("review.vault", vault, Pattern(self.absolute(path_of(vault)), literal=True)))
         return tuple(
-            text_of(f"The path {typed} in the setting `{key}` matches no folder.")
+            f"The path {typed} in the setting `{key}` matches no folder."
             for key, typed, pattern in paths
             if not pattern.folders()
         )
@@ -105,11 +107,11 @@ class Folders:
 
     def single(self, typed: str) -> str:
         """A folder with no wildcards, as it is spelt on disk."""
-        return next(iter(Pattern(self.absolute(typed), literal=True).folders()), self.absolute(typed))
+        return next(iter(Pattern(self.absolute(path_of(typed)), literal=True).folders()), self.absolute(path_of(typed)))
 
     def _bases(self, agent: Agent, paths: Iterable[str]) -> Iterator[Base]:
         """A folder that is named outright is watched before it exists."""
-        for pattern in (Pattern(self.absolute(path)) for path in paths):
+        for pattern in (Pattern(self.absolute(path_of(path))) for path in paths):
             for folder in pattern.folders() or ([] if pattern.is_wild else [pattern.path]):
                 yield self.base(agent, folder)
 

@@ -11,6 +11,7 @@ from sentinel.agents.salvage import salvage
 from sentinel.model import clock, masks
 from sentinel.model.clock import MINUTE, SECOND
 from sentinel.model.runs import Base
+from sentinel.model.text import path_of
 from sentinel.service.exclusions import Belongs, Exclusions
 
 _TRANSCRIPT_TIME = MINUTE  # from a prompt's own time, for its session's transcript to appear
@@ -23,6 +24,7 @@ class SharedFile:
         self.due: int | None = None  # when a line's wait for its transcript ends
         self.unplaced = 0  # lines whose project is not known
         self._exclusions, self._base, self._agent = exclusions, base, agent_named(base.agent)
+        self._excluded: set[int] = set()  # the lines' hashes, which saves reading them again at each append
         self._first_seen: dict[str, int] = {}  # of the sessions whose transcript was looked for
 
     def mask(self, actual: bytes, sealed: bytes) -> Iterator[bytes]:
@@ -36,7 +38,9 @@ class SharedFile:
             end, old = whole[len(line) :], sealed[offset : offset + len(line)]
             is_new, offset = offset >= len(sealed), offset + len(whole)
             moved = moved or (line in kept and line != old)
-            if line not in kept:
+            if hash(line) in self._excluded:
+                line = masks.EXCLUDED * len(line)
+            elif line not in kept:
                 if not end and not try_object(line):
                     break  # it is still being written
                 owners = self._owners(line)
@@ -47,8 +51,9 @@ class SharedFile:
                             look(self._base)
                 blank = masks.EXCLUDED * len(line)
                 unknown = next((o for o in owners if not o.folder and self._of_session(o) is Belongs.UNKNOWN), None)
-                if any(self._of_session(o) is Belongs.EXCLUDED or holds(o.folder or "") for o in owners):
+                if any(self._of_session(o) is Belongs.EXCLUDED or holds(path_of(o.folder or "")) for o in owners):
                     bare = _bare(owners[0], line)
+                    self._excluded |= set() if bare in kept else {hash(line)}
                     line = bare if bare in kept else blank
                 elif unknown and (old == blank or (moved and blank in kept)):
                     line = blank  # its transcript is gone, and was an excluded project's

@@ -3,6 +3,7 @@
 import logging
 import os
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from itertools import islice
@@ -20,6 +21,7 @@ log = logging.getLogger("sentinel")
 
 _MAX_BASES = 64
 _HINTS_AT_ONCE = 512
+_MATCH_REST = 100  # times as long as matching took, since `**` can mean a large tree
 
 
 class Watching:
@@ -30,6 +32,7 @@ class Watching:
         self._heard: dict[Hint, None] = {}  # a flood of writes to one file takes one place
         self._hearing = threading.Lock()
         self._events = 0
+        self._next_match = 0.0
         self._vigil = Vigil(self._mirror.live)
         self._inodes: dict[str, int] = {}  # of the agents' folders
         self._watcher = Watcher(self._hear)
@@ -118,11 +121,14 @@ class Watching:
     def _match_settings(self) -> None:
         """A wildcard also stands for the folders that are made later."""
         sealer, folders = self._sealer, self._sealer.plan.folders
+        if (began := time.monotonic()) < self._next_match:
+            return
         sealer.unmatched = folders.unmatched()
         for base in folders.configured():
             if base not in sealer.bases:
                 log.info("Also watching %s, which a path in the settings now matches.", folders.folder_of(base))
                 sealer.add_base(base)
+        self._next_match = began + (time.monotonic() - began) * _MATCH_REST
 
     def _discover(self) -> None:
         """Follow a running agent to a folder that only its own environment names."""

@@ -5,7 +5,7 @@ import uuid
 
 import pytest
 
-from tests.exclusion.projects import EXCLUDING, dashed, everything, stored
+from tests.exclusion.projects import EXCLUDING, dashed, everything, prompt, stored
 from tests.rig.waiting import wait_for
 from tests.simulator import lines
 
@@ -129,4 +129,25 @@ def test_in_a_copied_home_the_records_name_its_former_place(sentinel, home, acme
     home.session("echo HIDDEN", project="/home/ann/clients/acme/api")
     home.session("echo SHOWN", project="/home/ann/clients/other")
     sentinel.scan()
+    assert found(sentinel, ["SHOWN", "HIDDEN"]) == ["SHOWN"]
+
+
+def test_gemini_s_first_message_names_a_folder_that_nothing_else_does(sentinel, home, acme, blog):
+    for slug, project in (("hidden", acme / "gone"), ("shown", blog)):
+        text = f"<session_context>\nThis is the Gemini CLI.\n- **Workspace Directories:**\n  - {project}\n- More"
+        rows = {"sessionId": slug, "projectHash": "0" * 64}, {"$set": {"messages": [{"content": [{"text": text}]}]}}
+        home.write(f".gemini/tmp/{slug}/chats/session-1-{slug}.jsonl", lines(*rows))
+        home.write(f".gemini/tmp/{slug}/memory/MEMORY.md", b"- A fact")
+    sentinel.scan()
+    assert [name.split("/")[2] for name in sentinel.restored()] == ["shown", "shown"]
+
+
+def test_a_name_beyond_ascii_is_excluded_in_any_locale(sentinel, home, blog):
+    sentinel.configure('excluded_projects = ["~/café"]')
+    sentinel.env |= {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    project = home.folder("café")
+    hidden = home.session("echo HIDDEN", project=str(project))
+    prompt(home, project, hidden.id, "HIDDEN")
+    home.session("echo SHOWN", project=str(blog))
+    assert sentinel.scan() == []
     assert found(sentinel, ["SHOWN", "HIDDEN"]) == ["SHOWN"]
