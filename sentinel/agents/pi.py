@@ -21,6 +21,7 @@ from sentinel.agents.fields import (
     text_of,
 )
 from sentinel.agents.file_tools import changed_paths
+from sentinel.agents.projects import AgentFiles, Project, dashed_inside, in_dashed_folder
 from sentinel.agents.shell_tools import shell_command
 from sentinel.model.calls import Call, Event, Link, Outcome, Prompt, Result, SessionNamed, UnknownShape
 from sentinel.model.clock import parse_time
@@ -64,6 +65,9 @@ class Pi(Agent):
         identity, kind = super().describe(record)
         role = as_text(as_object(record.get("message")).get("role"))
         return identity, f"{role} {kind}" if role else kind
+
+    def project_of(self, name: str, files: AgentFiles) -> Project:
+        return in_dashed_folder(files, name, [name], "/".join(name.split("/")[:2]), dashed_inside)
 
     def is_process(self, exe: str, argv: Sequence[str]) -> bool:
         return is_program(exe, argv, "pi", ("/pi-coding-agent/dist/cli.js",))

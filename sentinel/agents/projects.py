@@ -62,6 +62,10 @@ def dashed(path: str) -> str:
     return re.sub(r"[^A-Za-z0-9]", lambda match: "--" if match[0] > "\uffff" else "-", path)[:_LONGEST_LABEL]
 
 
+def dashed_inside(path: str) -> str:
+    return dashed(path.lstrip("/-")).rstrip("-")
+
+
 def cwd_of(row: Json) -> object:
     return row.get("cwd")
 
@@ -77,7 +81,9 @@ def by_header(files: AgentFiles, name: str, pick: Callable[[Json], object] = cwd
     return Project(folder, awaited=not folder and next(files.records(name), None) is None)
 
 
-def in_dashed_folder(files: AgentFiles, name: str, transcripts: Iterable[str], chats: str) -> Project:
+def in_dashed_folder(
+    files: AgentFiles, name: str, transcripts: Iterable[str], chats: str, spell: Callable[[str], str] = dashed
+) -> Project:
     """Of a file below `projects/LABEL`. `transcripts` are its session's, and `chats` is where all sessions' lie."""
     if name.count("/") < 2:
         return by_header(files, name)
@@ -89,4 +95,4 @@ def in_dashed_folder(files: AgentFiles, name: str, transcripts: Iterable[str], c
         return filter(None, (first_named(files, [other]) for other in others))
 
     unwritten = name.endswith(".jsonl") and next(files.records(name), None) is None
-    return Project(label=Label(dashed(name.split("/")[1]), dashed, projects), awaited=unwritten)
+    return Project(label=Label(spell(name.split("/")[1]), spell, projects), awaited=unwritten)

@@ -80,6 +80,7 @@ class Exclusions:
         self._watched: set[Named] = set()
         self._excluded: dict[Named, int | None] = {}  # with its inode, or None if it was sealed before the exclusion
         self._sessions: dict[tuple[str, str], tuple[Belongs, str]] = {}  # with the folder of its transcript
+        self._searched: set[Base] = set()
         self._labels: dict[object, tuple[float, Belongs]] = {}  # each with when it is stale
         self._hashes: tuple[float, set[str]] = (0, set())
 
@@ -139,6 +140,12 @@ class Exclusions:
     def of_session(self, agent: str, session: str) -> Belongs:
         return self._sessions.get((agent, session), (Belongs.UNKNOWN, ""))[0]
 
+    def look_once(self, base: Base) -> None:
+        """For a question that comes before the mirror's first walk. Later transcripts are learnt as they appear."""
+        if base not in self._searched:
+            self._searched.add(base)
+            self.look_for_sessions(base)
+
     def look_for_sessions(self, base: Base) -> None:
         agent, top = agent_named(base.agent), self.path(base, "")
         for watched in agent.watched:
@@ -167,19 +174,24 @@ class Exclusions:
             return Belongs.WATCHED
         files: AgentFiles = Files(self.path(base, ""), agent, head or partial(self._head, base))
         project = agent.project_of(name, files)
-        known, beside = self._sessions.get((base.agent, _place(base, name).session or ""), (None, ""))
+        place = _place(base, name)
+        # Only its name ties it to a session, whose transcript may lie anywhere.
+        is_stray = place.role is Role.UNKNOWN and place.session and project == Project() and os.path.isfile(path)
+        if is_stray:
+            self.look_once(base)
+        known, beside = self._sessions.get((base.agent, place.session or ""), (None, ""))
         if known and (not project.folder or (known is Belongs.WATCHED and name.startswith(beside))):
             return known
         if project.folder and not (was_sealed and project.digest not in (None, digest_of(project.folder))):
             return _excluded_if(self.folders.holds(path_of(project.folder)))
         if self.folders.holds(path):
             return Belongs.EXCLUDED
-        return self._without_folder(project, path)
+        return Belongs.UNKNOWN if is_stray and _is_fresh(path) else self._without_folder(project, path)
 
     def _without_folder(self, project: Project, path: str) -> Belongs:
         if project.digest:
             return _excluded_if(project.digest in self._digests())
-        if project.label and not (project.awaited and abs(time.time() - _status(path)[1]) < _WRITING_SECONDS):
+        if project.label and not (project.awaited and _is_fresh(path)):
             # A session's files come in a run, and each would have all the folder's transcripts read.
             key, now = (project.label.name, project.label.spell), time.monotonic()
             if now >= self._labels.get(key, (0, None))[0]:
@@ -225,6 +237,10 @@ def _place(base: Base, name: str) -> Place:
 
 def _excluded_if(excluded: bool) -> Belongs:
     return Belongs.EXCLUDED if excluded else Belongs.WATCHED
+
+
+def _is_fresh(path: str) -> bool:
+    return abs(time.time() - _status(path)[1]) < _WRITING_SECONDS
 
 
 def _status(path: str) -> tuple[int, float]:

@@ -19,6 +19,7 @@ from msgspec.structs import replace
 from sentinel.agents import instructions
 from sentinel.agents.base import Agent, Role
 from sentinel.agents.fields import arguments_of, basename, plain_command, script_of
+from sentinel.agents.naming import unwrapped
 from sentinel.agents.registry import agent_named, agent_of_process, unwrap
 from sentinel.config.paths import in_home, names_home
 from sentinel.detect import aims
@@ -56,7 +57,6 @@ class HostExclusion:
         self._folders, self._in_use = self._exclusions.folders, plan.in_use
         self._trees: dict[int, tuple[int, _Tree | None, bool]] = {}  # by pid: its parent, its tree, whether masked
         self._agents: dict[int, bool] = {}  # by pid: whether it was seen to write a watched project's transcript
-        self._searched: set[Base] = set()
         self._written: set[Named] = set()  # by excluded agents, and gone before a record of theirs was read
 
     def resume(self, ledger: Reader, processes: Processes) -> None:
@@ -228,9 +228,7 @@ class HostExclusion:
         return f"/{MARK}/{path.partition('/node_modules/')[2] or basename(path)}"
 
     def _is_cleaner(self, process: Process) -> bool:
-        wrapped = unwrap(process.argv)
-        words = (basename(process.argv[0]), "-c", wrapped[1]) if wrapped else process.argv
-        argv = tuple(map(self._without_excluded, words))
+        argv = tuple(map(self._without_excluded, unwrapped(process.argv)))
         script, cwd = self._without_excluded(process.script or ""), self._without_excluded(process.cwd or "")
         if not self._aimed.search(aims.joined("\n".join((*argv, script, cwd))).replace('"', "")):
             return False
@@ -255,10 +253,8 @@ class HostExclusion:
         return None
 
     def _of_session(self, agent: Agent, session: str) -> Belongs:
-        """A log can be read before the first walk has come to the transcripts."""
-        for base in (base for base in self._bases() if base.agent == agent.name and base not in self._searched):
-            self._searched.add(base)
-            self._exclusions.look_for_sessions(base)
+        for base in (base for base in self._bases() if base.agent == agent.name):
+            self._exclusions.look_once(base)
         return self._exclusions.of_session(agent.name, session)
 
     def _of_file(self, file: Named) -> Belongs:

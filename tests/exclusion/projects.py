@@ -18,6 +18,7 @@ _TABLES = """
 CREATE TABLE IF NOT EXISTS session (id TEXT PRIMARY KEY, directory TEXT, time_created INTEGER);
 CREATE TABLE IF NOT EXISTS message (id TEXT PRIMARY KEY, session_id TEXT, time_created INTEGER, data TEXT);
 CREATE TABLE IF NOT EXISTS part (id TEXT PRIMARY KEY, message_id TEXT, session_id TEXT, data TEXT);
+CREATE TABLE IF NOT EXISTS novel (session_id TEXT, text TEXT);
 """
 
 
@@ -99,10 +100,18 @@ def everything(home, project, mark):
     put(f".pi/agent/sessions/-{label}--/1_{one}.jsonl", {"type": "session", "cwd": cwd}, {"text": said()})
     put(f".cursor/projects/{label.strip('-')}/agent-transcripts/{one}/{one}.jsonl", {"role": "user", "text": said()})
 
+    put(f".codex/sessions/notes-{one}.txt")
+    home.write(f".codex/sessions/rollout-{four}.json", json.dumps({"a": said(), "b": {"cwd": cwd}}, indent=1).encode())
+    put(f".pi/agent/sessions/-{label}--/notes-{one}.txt")
+    storage = ".local/share/opencode/storage"
+    put(f"{storage}/part/msg_{one}/prt_1.json", {"sessionID": f"ses_{one}", "text": said()})
+    put(f"{storage}/message/ses_{one}/msg_{one}.json", {"text": said()})
+    put(f"{storage}/session/{digest[:8]}/ses_{one}.json", {"directory": cwd, "title": said()})
     with closing(sqlite3.connect(home.append(".local/share/opencode/opencode.db", b""))) as db, db, home.as_owner():
         db.executescript(_TABLES)
         db.execute("INSERT INTO session VALUES (?, ?, 1)", (four, cwd))
         db.execute("INSERT INTO message VALUES (?, ?, 1, ?)", (four, four, json.dumps({"role": "user"})))
         db.execute("INSERT INTO part VALUES (?1, ?1, ?1, ?2)", (four, json.dumps({"type": "text", "text": said()})))
+        db.execute("INSERT INTO novel VALUES (?, ?)", (four, said()))
         db.commit()
     return marks

@@ -4,15 +4,20 @@ import re
 
 import msgspec
 
-from sentinel.agents.fields import Json, as_object, as_text, as_time, text_of
+from sentinel.agents.fields import Json, as_object, as_text, as_time, text_of, try_object
 from sentinel.agents.projects import AgentFiles, Project, SharedLine, by_header
 from sentinel.model.clock import SECOND, parse_time
 
+_ANY_CWD = re.compile(rb'"cwd"\s*:\s*"[^"\\]*(?:\\.[^"\\]*)*"')
 _CONTEXT = re.compile(r"<environment_context>\s*(?:<cwd>|Current working directory: )([^<\n]+)")
 
 
 def of_file(name: str, files: AgentFiles) -> Project:
-    return by_header(files, name, _cwd) if ".jsonl" in name else Project()
+    """A file of an unknown kind may be a rollout in another form."""
+    project = by_header(files, name, _cwd)
+    if not project.folder and not name.endswith((".jsonl", ".zst")) and (found := _ANY_CWD.search(files.text(name))):
+        return Project(as_text(try_object(b"{%s}" % found[0]).get("cwd")))
+    return project
 
 
 def of_line(row: Json) -> SharedLine:

@@ -81,7 +81,7 @@ class OpenCode(Agent):
 
     def project_of(self, name: str, files: AgentFiles) -> Project:
         if name.startswith(f"{storage.FOLDER}/"):
-            return Project(storage.directory(name, files))
+            return Project(folder := storage.directory(name, files), awaited=not folder)
         return Project(first_named(files, [name], lambda row: row.get("directory")))
 
     def is_process(self, exe: str, argv: Sequence[str]) -> bool:
