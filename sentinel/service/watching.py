@@ -33,6 +33,7 @@ class Watching:
         self._hearing = threading.Lock()
         self._events = 0
         self._next_match = 0.0
+        self._revealed = set(sealer.bases) - set(sealer.plan.folders.configured())
         self._vigil = Vigil(self._mirror.live)
         self._inodes: dict[str, int] = {}  # of the agents' folders
         self._watcher = Watcher(self._hear)
@@ -137,10 +138,11 @@ class Watching:
             agents = filter(None, [agent_of_process(process.exe, process.argv)])
             for base in plan.folders.named_by(environ, agents, process.cwd or plan.home):
                 folder = plan.folders.folder_of(base)
-                fresh = base not in sealer.bases and len(sealer.bases) < _MAX_BASES
+                fresh = base not in sealer.bases and len(self._revealed) < _MAX_BASES
                 known = {os.path.realpath(root.folder) for root in self._mirror.roots if root.agent not in HOLDERS}
                 if fresh and (base.database or os.path.realpath(folder) not in known) and _is_owned(folder, plan.owner):
                     log.info("Also watching %s, where a running agent keeps its sessions.", folder)
+                    self._revealed.add(base)
                     sealer.add_base(base)
 
 

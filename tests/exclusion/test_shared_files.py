@@ -77,7 +77,8 @@ def test_codex_s_trimming_is_known_with_excluded_lines_in_the_file():
     old, new = b"a" * 99, b"b" * 99
     loss = Loss(
         *("rewritten", "history.jsonl", Place(Role.HISTORY), 0, 0, lambda: iter([old, new]), lambda: iter([new])),
-        *([old], [], True, True, [], lambda _: b"[history]\nmax_bytes = 1000"),
+        *([old], [], True, True, []),
+        settings={"history.max_bytes": 1000},
         masked=lambda: (900, 700),
     )
     assert "trimming" in Codex().explain(loss)

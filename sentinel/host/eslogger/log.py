@@ -3,8 +3,9 @@
 import codecs
 import gzip
 import io
+import os
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 from sentinel.host.audit.lines import READ_ERRORS
@@ -116,11 +117,25 @@ class _Messages:
     def close(self) -> None:
         self._file.close()
 
+    def _reopen(self) -> bool:
+        """After a rotation, once the old file has been read to its end and eslogger has begun the new one."""
+        with suppress(OSError):  # between the two files
+            named, descriptor = self.path.stat(), self._file.fileno()
+            is_cut = named.st_size < os.lseek(descriptor, 0, os.SEEK_CUR)
+            if named.st_size and (is_cut or not os.path.samestat(named, os.fstat(descriptor))):
+                old, self._file = self._file, _open(self.path)
+                old.close()
+                self.failed, self._torn = False, ""
+                return True
+        return False
+
     def _line(self, follow: bool) -> str:
         try:
             line = "" if self.failed else self._torn + self._file.readline(_LONGEST_MESSAGE)
         except READ_ERRORS:
             line, self.failed = "", True
+        if follow and line == self._torn and self._reopen():
+            return self._line(follow)
         unfinished = follow and not line.endswith("\n") and len(line) < _LONGEST_MESSAGE
         self._torn = line if unfinished else ""
         return "" if unfinished else line
