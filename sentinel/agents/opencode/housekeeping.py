@@ -82,7 +82,7 @@ def _may_become(old: Json, new: Json, session: _Session) -> bool:
         return all(old.get(key) == new.get(key) for key in ("parent_id", "time_created"))
     was, now = as_object(old.get("data")), as_object(new.get("data"))
     if old.get("type") == "session_message":
-        same_kind = old.get("kind") in (None, new.get("kind"))
+        same_kind = old.get("kind") in (None, new.get("kind")) and new.get("copy") in (None, old.get("copy"))
         return same_kind and (
             _completes(was, now) if session.open.get(str(old.get("id"))) else _said(was) == _said(now)
         )

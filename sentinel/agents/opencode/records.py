@@ -43,7 +43,8 @@ def read(record: bytes, memory: Memory) -> list[Event]:
     elif table == "part" and data.get("type") == "tool":
         return list(_part(data, as_text(row.get("id")), memory))
     elif table == "session_message":
-        return list(_message(row, memory))
+        # The upgrade to OpenCode 2 copies messages from rows that stay where they are, and are read there.
+        return [] if row.get("copy") else list(_message(row, memory))
     elif names_a_call(data.get("type")) or any(each.get("type") == "tool" for each in as_objects(data.get("content"))):
         return [UnknownShape(memory.get("version"))]
     return []
@@ -94,9 +95,8 @@ def _part(part: Json, record: str | None, memory: Memory) -> Iterator[Event]:
 
 def _message(row: Json, memory: Memory) -> Iterator[Event]:
     kind, data, time = kind_of(row), as_object(row.get("data")), time_of(row)
-    # The upgrade to OpenCode 2 copies a message, with its id, from rows that stay where they are.
-    record = None if row.get("copy") else as_text(row.get("id"))
-    if kind == "user" and time and record and not _is_copy(time, memory):
+    record = as_text(row.get("id"))
+    if kind == "user" and time and not _is_copy(time, memory):
         yield Prompt(time)
     elif kind == "shell" and (call := _shell_id(row)):
         command, copied = as_text(data.get("command")), _is_copy(time, memory)
@@ -130,7 +130,7 @@ def _tool(
         return
     start, end = (as_time(each, MILLISECOND) for each in span)
     command = as_text(given.get("command")) if tool in _SHELLS else None
-    cwd, copied = memory.get("cwd"), record is None or _is_copy(start, memory)
+    cwd, copied = memory.get("cwd"), _is_copy(start, memory)
     if command and (folder := as_text(given.get("workdir"))):
         cwd = posixpath.join(cwd or "", folder)
     paths = changed_paths(tool, given)
