@@ -71,6 +71,9 @@ class OpenCode(Agent):
     def converse(self, record: Json, memory: Memory) -> Iterable[Part]:
         return records.converse(record, memory)
 
+    def time_of(self, record: Json) -> int | None:
+        return records.time_of(record)
+
     def describe(self, record: Mapping[str, Any]) -> tuple[str | None, str]:
         identity, table = super().describe(record)
         data = as_object(record.get("data"))

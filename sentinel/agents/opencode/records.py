@@ -19,6 +19,7 @@ from sentinel.agents.fields import (
     parse_object,
 )
 from sentinel.agents.file_tools import changed_paths
+from sentinel.agents.shell_tools import shell_command
 from sentinel.model.calls import Call, Event, Outcome, Prompt, Result, UnknownShape
 from sentinel.model.clock import MILLISECOND
 
@@ -129,12 +130,14 @@ def _tool(
     if status in ARRIVING:
         return
     start, end = (as_time(each, MILLISECOND) for each in span)
-    command = as_text(given.get("command")) if tool in _SHELLS else None
+    command, unmatchable = shell_command(tool, given, _SHELLS)
     cwd, copied = memory.get("cwd"), _is_copy(start, memory)
     if command and (folder := as_text(given.get("workdir"))):
         cwd = posixpath.join(cwd or "", folder)
     paths = changed_paths(tool, given)
-    yield Call(call, tool, command, start, cwd, copied, paths=paths, record=record, position=position)
+    yield Call(
+        call, tool, command, start, cwd, copied, paths=paths, record=record, position=position, unmatchable=unmatchable
+    )
     if status == "completed":
         yield Result(call, Outcome.RAN, end, as_statuses(as_object(state.get("metadata")).get("exit")))
     elif status == "error":
