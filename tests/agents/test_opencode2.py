@@ -57,6 +57,14 @@ def test_all_that_opencode_did_is_explained(stride):
                 assert explain(OPENCODE, name, lines, new.get(name), commands=commands), (number, name)
 
 
+def test_an_undo_whose_mark_was_missed_has_its_shape_and_no_more():
+    name = f"opencode.db/{MAIN}+v2.jsonl"
+    before, after = readings()[through("fork") - 1][name], readings()[through("undo") - 1][name]
+    assert explain(OPENCODE, name, before, after, commands=["opencode"]) is None
+    assert explain(OPENCODE, name, before, after, by_agent=True) == "OpenCode's undo"
+    assert explain(OPENCODE, name, before, before[:-3], by_agent=True) is None
+
+
 def test_calls_and_their_outcomes():
     lines = readings()[through("move") - 1]
     lines = lines[f"opencode.db/{MAIN}+v2.jsonl"]

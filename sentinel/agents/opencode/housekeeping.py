@@ -34,7 +34,8 @@ def explain(loss: Loss) -> str | None:
         return "OpenCode's undo, which had marked these messages beforehand"
     # Its mark may have come and gone between two readings. It never begins within a reply.
     prompt = next((row for row in rows(loss.lost) if str(row.get("id")) == removed[0]), {})
-    whole_turns = as_object(prompt.get("data")).get("role") == "user" and removed == old.order[-len(removed) :]
+    speaker = kind_of(prompt) if prompt.get("type") == "session_message" else as_object(prompt.get("data")).get("role")
+    whole_turns = speaker == "user" and removed == old.order[-len(removed) :]
     return "OpenCode's undo" if loss.by_agent and (marked or whole_turns) and not old.running else None
 
 
