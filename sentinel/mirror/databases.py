@@ -72,7 +72,7 @@ class Database:
                 if cost or time.monotonic() - turn > _TURN_SECONDS:
                     yield cost
                     turn = time.monotonic()
-        if self._map.damaged:
+        if self._map.damaged and not self.unfinished:  # otherwise a page may only have been read torn
             raise Damaged(MALFORMED)
         if self._failed:
             raise Unreadable(next(iter(self._failed.values())))

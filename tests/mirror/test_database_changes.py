@@ -198,3 +198,20 @@ def test_a_counter_that_runs_costs_the_store_nothing(live, connect):
     db.execute("UPDATE heartbeat SET beats = beats + 1")
     live.scan()
     assert live.files() == before != []
+
+
+def test_pages_that_are_read_torn_are_not_called_damaged(live, connect, monkeypatch):
+    db, read = connect(), Pages.read_checkpointed
+    say(db, 1, 1, "first")
+
+    def torn(pages, page):
+        say(db, 1, 2, os.urandom(8).hex())
+        return read(pages, page) if page == 1 else bytes(pages.size)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Pages, "read_checkpointed", torn)
+        live.mirror.rescan()
+        live.drain()
+    assert not live.skips()
+    live.settle()
+    assert live.present() == by_sqlite(db)

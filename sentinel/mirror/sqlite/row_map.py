@@ -84,6 +84,7 @@ class RowMap:
 
     def update(self) -> Generator[int, None, bool]:
         """Read the changed pages again. False if that must be repeated. Raises if a steady file's schema is damaged."""
+        damaged = set(self.damaged)
         try:
             yield from self.suspect(self._just_read)
             self._just_read = array("I")
@@ -91,7 +92,8 @@ class RowMap:
         except (Damaged, sqlite3.Error):
             if self._pages.is_steady:
                 raise
-        if self._changed or not self._pages.is_steady:
+        # Damage must be seen twice, since a file's times do not show a write within the same tick.
+        if self._changed or self.damaged - damaged or not self._pages.is_steady:
             return False
         self._just_read = array("I")
         return True
