@@ -12,6 +12,7 @@ from itertools import islice
 from sentinel.agents import framing
 from sentinel.agents.base import Agent, Memory
 from sentinel.agents.fields import try_object
+from sentinel.detect import stretches
 from sentinel.index.identity import Occurrences
 from sentinel.model.calls import Call, Result
 from sentinel.model.findings import RecordNote
@@ -21,6 +22,7 @@ Lines = Callable[[], Iterator[framing.Record]]
 
 _KEPT_BYTES = 32 << 20  # of the differing records themselves; past this, they are only counted
 _KEPT_NOTES = 200
+_MANY_RECORDS = 300_000
 _KEPT_CALLS = 10_000  # of those that are gone
 _OVER_A_LIMIT = re.compile(rb"[\w ]+ (\(limits\.\w+\)|once decompressed)")  # as `framing.Unparsed` says it
 _GONE = tuple(text.encode() for text in framing.GONE.values())
@@ -77,14 +79,21 @@ class _LineSet:
         return len(self._lines)
 
 
-def compare(before: Lines, after: Lines, agent: Agent, *, parsed: bool) -> Difference:
+def compare(before: Lines, after: Lines, agent: Agent, *, parsed: bool, blanked: bool = False) -> Difference:
     shared = 0
     for old, new in zip(_numbered(before), _numbered(after), strict=False):
         if old[1] != new[1]:
             break
         shared += 1
     found = Difference(total=shared)
-    remaining = Counter(_digest(record) for _, record in islice(_numbered(after), shared, None))
+    most = None if blanked else max(shared, _MANY_RECORDS)
+    remaining = Counter(_digest(record) for _, record in islice(_numbered(after), shared, most))
+    if shared + remaining.total() == most:
+        remaining.clear()
+        before, after, count = stretches.without_shared(before, after)
+        found = compare(before, after, agent, parsed=parsed, blanked=True)
+        found.total += count
+        return found
     kept: Counter[bytes] = Counter()
     kept_order, lost_lines, last, anchored = sha256(), _LineSet(), 0, False
     for last, record in islice(_numbered(before), shared, None):

@@ -124,7 +124,7 @@ def status(store: Store, ledger: Reader, index: Callable[[], sqlite3.Connection]
 
 def _behind(live: Live) -> Iterator[Remark]:
     if live.sealing_seconds > _BEHIND_SECONDS or live.lag_bytes > _BEHIND_BYTES:
-        size = f", with {byte_size(live.lag_bytes)} to go" if live.lag_bytes else ""
+        size = f", with {byte_size(live.lag_bytes)} to go" if live.lag_bytes > 1 << 20 else ""
         yield Remark(f"Sealing is {live.sealing_seconds:.0f} s behind{size}. What is not sealed yet is not protected.")
     if live.judging_seconds > _BEHIND_SECONDS:
         yield Remark(f"Judging is {live.judging_seconds:.0f} s behind, so there may be findings to come.")
