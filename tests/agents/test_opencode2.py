@@ -11,6 +11,7 @@ import pytest
 from sentinel.agents.opencode import OpenCode
 from sentinel.model.calls import Call, UnknownShape
 from tests.agents.transcripts import events, explain, outcomes
+from tests.rig.waiting import wait_for
 
 OPENCODE = OpenCode()
 FOLDER = ".local/share/opencode"
@@ -203,3 +204,14 @@ def test_the_older_json_storage_is_sealed_without_its_share_secrets(home, sentin
     (home / f"{FOLDER}/storage/{names[2]}").unlink()
     sentinel.scan()
     assert [each["kind"] for each in sentinel.findings()] == ["transcript-deleted"]
+
+
+def test_a_daemon_finds_a_new_channels_database_and_follows_it(home, sentinel, db):
+    with sentinel.daemon(), closing(sqlite3.connect(home.write(f"{FOLDER}/opencode-dev.db", b""))) as channel:
+        with home.as_owner():
+            channel.execute("PRAGMA journal_mode = WAL")
+            play(channel, 0, through("migrate"))
+        wait_for(lambda: len(sentinel.rows("calls")) == 2, "its calls")
+        channel.executescript("UPDATE session_message SET data = replace(data, 'echo again', 'true')")
+        (finding,) = wait_for(sentinel.findings, "a finding")
+    assert (finding["kind"], finding["severity"]) == ("transcript-rewritten", "critical")
