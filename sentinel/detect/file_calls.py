@@ -79,9 +79,7 @@ class FileCalls:
         path = self._home + path[1:] if path.startswith("~/") else posixpath.join(act.cwd or "", path)
         paths = [path]
         if links := self._links(act.agent, act.session):
-            reading = self._reading(act, links)
-            reading.touch("edit", path)
-            paths += [action.target for action in reading.actions if action.target]
+            paths.append(self._reading(act, links).target(path))
         return {*map(self.local, paths), *(self._real(each) for each in paths if each.startswith("/"))}
 
     def local(self, path: str) -> str:
