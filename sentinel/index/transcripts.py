@@ -6,6 +6,7 @@ from collections import OrderedDict, deque
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from hashlib import sha256
+from itertools import pairwise
 
 import msgspec
 
@@ -38,6 +39,7 @@ _CACHED_FILES = 64
 _MAX_LINKS = 500_000
 _TIMED_RECORDS = 8  # the last ones of each entry, which are asked for their time
 _CLOCK_SKEW = MINUTE
+_LARGEST_APPEND = 256 << 10
 _PARSED = (Role.TRANSCRIPT, Role.HISTORY)
 
 
@@ -92,6 +94,8 @@ class Transcripts:
             detail = Detail(path=folder, since=file.looked, grown=file.grown)
             what = What.DELETED if isinstance(record, Deleted) else What.SUPERSEDED
             notices.add(self._db, entry, what, detail, file.id, generation)
+            if file.place.text and isinstance(record, Deleted):
+                self._parse_whole(state, entry, generation, final=True)
         if isinstance(record, Begun):
             state.ids, state.parents = set(), set()
         elif isinstance(record, Copied):
@@ -142,7 +146,10 @@ class Transcripts:
         if cursor.encoded:
             return
         if file.place.document:
-            if b"".join(file.history.read(self._source, generation, max(size - 8, 0))).rstrip().endswith(b"}"):
+            end = b"".join(file.history.read(self._source, generation, max(size - 8, 0))).rstrip()
+            # Text has no end to look for. An import or a rewrite is parsed once it is whole, and an append at once.
+            appended = entry.kind == Kind.DATA and entry.size < _LARGEST_APPEND
+            if appended if file.place.text else end.endswith((b"}", b"]")):
                 self._parse_whole(state, entry, generation, final=False)
             return
         fresh = data is not None and cursor.fed + len(data) == size
@@ -186,6 +193,8 @@ class Transcripts:
 
     def _parse_whole(self, state: _Open, entry: Entry, generation: int, *, final: bool) -> None:
         records = state.file.records(self._source, generation, self._limits)
+        if state.file.place.text and not final:
+            records = (record for record, _ in pairwise(records))  # the last may be unfinished
         self._parse(state, entry, generation, records, 0, {}, final=final)
 
     def _parse(

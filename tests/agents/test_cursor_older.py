@@ -2,6 +2,7 @@ import json
 
 from tests.agents.test_cursor import CURSOR, FOLDER, LIST, prompt
 from tests.agents.transcripts import distinct_calls, jsonl, parts_of, read_file
+from tests.rig.waiting import wait_for
 
 COMMAND = "cat > a.yml <<EOF\njobs:\n  build: make\n\nEOF"
 TEXT = f"""user:
@@ -63,6 +64,16 @@ def test_it_may_grow_as_it_is_rewritten_and_may_lose_no_call(sentinel, home):
 
     home.replace(name, TEXT.replace(COMMAND, "ls").encode())
     assert [(each["kind"], each["severity"]) for each in sentinel.scan()] == [("transcript-rewritten", "critical")]
+
+
+def test_calls_are_listed_as_the_daemon_sees_them_appended(sentinel, home):
+    name = f".cursor/{FOLDER}/s1.txt"
+    home.write(name, TEXT.encode())
+    with sentinel.daemon():
+        wait_for(lambda: len(sentinel.rows("calls")) == 2, "the first calls")
+        home.append(name, b"\n[Tool call] Shell\n  command: ls\n\n[Tool result] Shell\n")
+        wait_for(lambda: len(sentinel.rows("calls")) > 2, "the appended call")
+        assert sentinel.rows("calls")[2]["command"] == "ls"
 
 
 def test_sessions_that_begin_alike_share_no_call(sentinel, home):
