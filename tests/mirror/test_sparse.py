@@ -106,9 +106,9 @@ def test_a_deleted_sparse_transcript_comes_back_sparse(sentinel, home, holed, sc
     assert "transcript-deleted" in [finding["kind"] for finding in sentinel.scan()]
 
     assert sentinel("restore", "--to", scratch / "back").returncode == 0
-    assert sentinel("restore", holed.id, "--in-place").returncode == 0
     assert sentinel("export", holed.id, "--out", scratch / "bundle").returncode == 0
     assert sentinel("verify", scratch / "bundle", "--extract", scratch / "out").returncode == 0
+    assert sentinel("restore", holed.id, "--in-place").returncode == 0
 
     for folder in (scratch / "back", scratch / "out", home.path):
         for name, expected in before.items():
