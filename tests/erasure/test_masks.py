@@ -151,7 +151,8 @@ def test_a_change_to_erased_bytes_that_keeps_their_length_is_sealed_and_reported
 
     assert b"evil1" in sentinel.restored()[session.name]
     assert [each["paths"] for each in eraser.findings()] == [[session.name]]
-    assert eraser.holders(KEY) == set()
+    # A session is known by its strings, and this one is new.
+    assert bool(eraser.holders(KEY)) == (what == "session")
 
 
 def test_a_mask_is_kept_only_while_a_file_holds_the_text(sentinel, home, eraser, monkeypatch):
