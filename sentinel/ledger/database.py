@@ -10,7 +10,7 @@ from pathlib import Path
 from sentinel.model.errors import SentinelError, Tampered
 from sentinel.model.text import printable, shorten
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # format 1 has the same tables, and fewer kinds of record
 APPLICATION_ID = 0x534E544C  # "SNTL"
 FILE_NAME = "ledger.db"
 PAGE = 4096
@@ -94,6 +94,12 @@ def create_schema(connection: sqlite3.Connection) -> None:
     connection.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
 
 
+def raise_format(connection: sqlite3.Connection) -> None:
+    """Call it in each commit, so that an older Sentinel refuses the store as soon as it could misread it."""
+    if connection.execute("PRAGMA user_version").fetchone() != (FORMAT_VERSION,):
+        connection.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+
+
 def empty_wal(connection: sqlite3.Connection) -> bool:
     """Move every commit into the main file, without waiting. False if a reader or the disk is in the way."""
     (patience,) = connection.execute("PRAGMA busy_timeout").fetchone()
@@ -115,5 +121,5 @@ def check_format(connection: sqlite3.Connection) -> None:
         )
     schema = {sql for (sql,) in connection.execute("SELECT sql FROM sqlite_master WHERE sql IS NOT NULL")}
     # An added trigger, view or index could make queries lie.
-    if (application, version) != (APPLICATION_ID, FORMAT_VERSION) or schema != set(SCHEMA):
+    if application != APPLICATION_ID or version < 1 or schema != set(SCHEMA):
         raise Tampered(f"{FILE_NAME} does not have the tables of a Sentinel ledger.")

@@ -163,6 +163,7 @@ class Writer:
             count = size = 0
             with _writing(self._store), self._db:
                 self._db.execute("BEGIN IMMEDIATE")
+                database.raise_format(self._db)
                 while count < len(self._unwritten) and size < _TRANSACTION_BYTES:
                     self._execute(commit := self._unwritten[count])
                     count, size = count + 1, size + _weight(commit)
@@ -351,6 +352,7 @@ class Writer:
         try:
             with _writing(self._store), self._db:
                 self._db.execute("BEGIN IMMEDIATE")
+                database.raise_format(self._db)
                 self._execute(commit)
                 room.try_wal(self._store / database.FILE_NAME, _weight(commit) + overwritten)
                 signed = True

@@ -29,7 +29,7 @@ def verify(store):
     with closing(sqlite3.connect(f"{(store / 'ledger.db').as_uri()}?mode=ro", uri=True)) as db:
         db.execute("BEGIN")
         header = [db.execute(f"PRAGMA {name}").fetchone()[0] for name in ("application_id", "user_version")]
-        require(header == [0x534E544C, 1], "format")
+        require(header in ([0x534E544C, 1], [0x534E544C, 2]), "format")
         logs, streams, rows, stored = (
             db.execute(f"SELECT * FROM {table} NOT INDEXED ORDER BY 1").fetchall()
             for table in ("logs", "streams", "entries", "bodies")

@@ -58,9 +58,11 @@ def main():
         live_through_a_day(sentinel, home)
         said = answers(sentinel) | {"key": sentinel("key").stdout.strip()}
         (sentinel.store / "answers.json").write_text(json.dumps(said))
+        assert sentinel("export", "--out", scratch / "bundle.zip").returncode == 0
         with tarfile.open(FOLDER / f"{sys.argv[1]}.tar.xz", "x:xz") as archive:
             for name in ("ledger.db", "index.db", "answers.json"):
                 archive.add(sentinel.store / name, name)
+            archive.add(scratch / "bundle.zip", "bundle.zip")
 
 
 if __name__ == "__main__":

@@ -28,12 +28,13 @@ class Bundle:
         self._archive = archive
         raw = self._small(layout.MANIFEST)
         version = decoded(raw, dict, "manifest").get("format")
-        if self._small(layout.README) != layout.INTRODUCTION:
+        if (introduction := self._small(layout.README)) not in layout.INTRODUCTIONS.values():
             if isinstance(version, int) and version > layout.FORMAT:
                 raise SentinelError(f"This bundle has format {version}, which needs a later Sentinel.")
             raise Tampered(f"The bundle's {layout.README} was altered.")
         self._manifest = decoded(raw, Manifest, "manifest")
-        if version != layout.FORMAT or layout.encode(self._manifest) != raw or not self._manifest.logs:
+        fitting = layout.INTRODUCTIONS.get(self._manifest.format) == introduction
+        if not fitting or layout.encode(self._manifest) != raw or not self._manifest.logs:
             raise Tampered("The bundle's manifest was altered.")
         self.logs: list[tuple[Log, Verifier, Checkpoint]] = []
         first = 0

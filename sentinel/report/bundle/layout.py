@@ -6,13 +6,13 @@ from sentinel.model.bundle import Proved, Signed
 from sentinel.model.entries import MAX_BODY, Kind
 from sentinel.model.text import to_text
 
-FORMAT = 1
+FORMAT = 2
 README, MANIFEST, ENTRIES, DATA = "README.txt", "manifest.json", "entries.jsonl", "data/"
 MAX_BYTES = 8 << 30  # of all members, unpacked; and again of the files that they give
 MAX_MANIFEST = 1 << 20
 MAX_LINE = 8 * MAX_BODY  # a body whose every byte is escaped, and its proof
 
-INTRODUCTION = b"""This is an evidence bundle from Sentinel, which seals coding agents' transcripts in a signed log.
+_INTRODUCTION = b"""This is an evidence bundle from Sentinel, which seals coding agents' transcripts in a signed log.
 
 It is exact: nothing is redacted, so it holds any secret that the sessions held.
 
@@ -25,6 +25,8 @@ manifest.json   the keys and their signed checkpoints
 entries.jsonl   each entry, with its proof of inclusion: file changes, verdicts, findings and host events
 data/           the bytes of each file, in the order in which they were sealed
 """
+# By format. A reader knows a later format from an altered manifest by this text, so each format has its own.
+INTRODUCTIONS = {1: _INTRODUCTION, 2: _INTRODUCTION + b"\nIt has format 2, and needs Sentinel 0.2 or later.\n"}
 
 
 class Manifest(msgspec.Struct, frozen=True, forbid_unknown_fields=True):

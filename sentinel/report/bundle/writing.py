@@ -20,7 +20,7 @@ def write(contents: Contents, entries: Iterable[Proved], out: IO[bytes]) -> int:
     """Returns how many there were. The same entries under the same checkpoint always give the same bytes."""
     count, size, stream = 0, 0, None
     with ZipFile(out, "w") as archive, SpooledTemporaryFile(_IN_MEMORY) as lines:
-        archive.writestr(_member(layout.README), layout.INTRODUCTION)
+        archive.writestr(_member(layout.README), layout.INTRODUCTIONS[layout.FORMAT])
         with ExitStack() as current:
             for entry in entries:
                 count, size = count + 1, size + lines.write(layout.line_of(entry))
