@@ -3,14 +3,14 @@ BENCH ?= scan
 SOAK ?= kills faults floods fuzz
 VENV ?= .venv
 BIN := $(VENV)/bin
-# Left out of `make test`: real agents, containers, the replica, recordings and long random runs.
-SLOW := $(addprefix tests/,installed live offsite recordings soak test_acceptance.py test_packaging.py \
+# Left out of `make test`: real agents, containers, the replica and long random runs.
+SLOW := $(addprefix tests/,install live replica soak test_acceptance.py test_packaging.py \
     index/test_derivation.py mirror/test_generations.py)
 # A cross-section for other platforms. It needs no root, no other program and no data from outside the repository.
-FAST := $(addprefix tests/,model report stores test_portability.py agents/test_opencode.py cli/test_reading.py \
+FAST := $(addprefix tests/,model redaction stores test_portability.py agents/test_opencode.py cli/test_reading.py \
     cli/test_rules.py cli/test_run.py cli/test_scan.py detect/test_losses.py detect/test_reconciling.py \
-    erasure/test_retention.py erasure/test_searching.py index/test_failures.py investigation/test_bundles.py \
-    investigation/test_exports.py investigation/test_reading.py ledger/test_round_trip.py memory/test_check_links.py \
+    erasure/test_retention.py erasure/test_searching.py index/test_failures.py verify/test_bundles.py \
+    investigate/test_exports.py investigate/test_reading.py ledger/test_round_trip.py memory/test_check_links.py \
     memory/test_entries.py memory/test_gate.py mirror/test_databases.py soak/test_parsers.py)
 
 .PHONY: run test test-slow test-all test-fast test-newest test-old-sqlite lint bench soak rules

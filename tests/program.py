@@ -9,8 +9,8 @@ import tempfile
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from sentinel.service import client
-from sentinel.service.store import Store
+from sentinel.api import client
+from sentinel.config.store import Store
 from tests.rig.waiting import PATIENCE_SECONDS, wait_for
 
 PROGRAM = Path(sys.executable).with_name("sentinel")

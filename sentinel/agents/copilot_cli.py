@@ -26,7 +26,7 @@ from sentinel.agents.projects import AgentFiles, Project, by_header, first_named
 from sentinel.agents.shell_tools import shell_command
 from sentinel.model.calls import Call, Event, Outcome, Prompt, Result, UnknownShape
 from sentinel.model.clock import parse_time
-from sentinel.model.story import Says
+from sentinel.model.investigation import Says
 
 _SHELL_TOOLS = ("bash", "local_shell")
 _REMEMBERED_CALLS = 256

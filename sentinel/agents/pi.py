@@ -25,7 +25,7 @@ from sentinel.agents.projects import AgentFiles, Project, dashed_inside, in_dash
 from sentinel.agents.shell_tools import shell_command
 from sentinel.model.calls import Call, Event, Link, Outcome, Prompt, Result, SessionNamed, UnknownShape
 from sentinel.model.clock import parse_time
-from sentinel.model.story import Says
+from sentinel.model.investigation import Says
 
 _EXIT = re.compile(r"Command exited with code (\d+)\s*$")
 # The roles of messages, and the types of other records, that hold no call.

@@ -2,6 +2,7 @@ from pathlib import Path
 
 import click
 
+from sentinel.api.requests import Findings
 from sentinel.cli import output
 from sentinel.cli.options import Target, json_option, on_store
 from sentinel.cli.passphrase import asker, passphrase_option
@@ -9,7 +10,6 @@ from sentinel.model.errors import SentinelError
 from sentinel.model.selection import Selection
 from sentinel.model.text import counted, text_of
 from sentinel.model.views import FindingView
-from sentinel.service.requests import Findings
 
 
 @click.command()
@@ -35,7 +35,7 @@ def ack(
 
     A finding opens again if it happens again or gets worse.
     """
-    from sentinel.service import acting, operator_key
+    from sentinel.api import actions, operator_key
 
     if bool(ids) == (kind is not None or session is not None):
         raise click.UsageError("Give either the ids of findings, or --kind, --session or both.")
@@ -47,7 +47,7 @@ def ack(
     chosen = [finding for finding in found if finding.id in ids or (not ids and kind in (None, finding.kind))]
     if not chosen:
         raise SentinelError("No open finding matches that. See: sentinel findings")
-    acting.acknowledge(target.store, chosen, note, false_alarm, asker(passphrase_file))
+    actions.acknowledge(target.store, chosen, note, false_alarm, asker(passphrase_file))
     still_open = sorted({finding.id for finding in chosen} & {finding.id for finding in target.read(Findings())})
     done = [finding.id for finding in chosen if finding.id not in still_open]
     if as_json:

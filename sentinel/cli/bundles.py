@@ -6,8 +6,8 @@ from sentinel.cli import output
 from sentinel.cli.pipes import reader_may_leave
 from sentinel.model.bundle import VerifiedBundle
 from sentinel.model.text import byte_size, counted
-from sentinel.report.bundle.verifying import verify_bundle
-from sentinel.service.given_key import parse_key
+from sentinel.verify.bundle.summary import verify_bundle
+from sentinel.verify.given_key import parse_key
 
 _LISTED_FILES = 20
 

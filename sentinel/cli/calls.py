@@ -4,6 +4,7 @@ from itertools import chain
 
 import click
 
+from sentinel.api.requests import Calls
 from sentinel.cli import output
 from sentinel.cli.filters import filtered, session_argument
 from sentinel.cli.options import Target, json_option, on_store
@@ -13,7 +14,6 @@ from sentinel.model.findings import KINDS
 from sentinel.model.selection import Selection
 from sentinel.model.text import short_id, shorten
 from sentinel.model.views import CallView
-from sentinel.service.requests import Calls
 
 
 @click.command()

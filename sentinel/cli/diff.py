@@ -3,14 +3,14 @@ from collections.abc import Iterable
 
 import click
 
-from sentinel.cli import output, passages
+from sentinel.api.requests import Diff
+from sentinel.cli import output, transcript_text
 from sentinel.cli.filters import filtered, session_argument
 from sentinel.cli.options import Target, json_option, on_store
 from sentinel.cli.paging import paged
+from sentinel.model.investigation import Compared, Fate, FieldChange, RecordChange
 from sentinel.model.selection import Selection
-from sentinel.model.story import Compared, Fate, FieldChange, RecordChange
 from sentinel.model.text import counted, printable, shorten
-from sentinel.service.requests import Diff
 
 _AGAINST = {
     "disk": "against the file on disk",
@@ -40,7 +40,7 @@ def diff(target: Target, selection: Selection, full: bool, as_json: bool) -> Non
 
 
 def _print(rows: Iterable[Compared | RecordChange], full: bool) -> None:
-    margin, tally, remarks = passages.Margin(), Counter[str](), Counter[str]()
+    margin, tally, remarks = transcript_text.Margin(), Counter[str](), Counter[str]()
     heading: Compared | None = None
     files, compared = 0, False
     for row in rows:
@@ -67,7 +67,7 @@ def _print(rows: Iterable[Compared | RecordChange], full: bool) -> None:
         output.say(f"{counted(count, 'file')} could not be held against the disk: {remark}.")
 
 
-def _record(margin: passages.Margin, row: RecordChange, full: bool) -> None:
+def _record(margin: transcript_text.Margin, row: RecordChange, full: bool) -> None:
     when = f"  {output.moment(row.time)}" if row.time else ""
     margin.line(f"line {row.line:,}  {output.styled(shorten(printable(row.label), 60), bold=True)}{when}", 2)
     if full:
@@ -79,7 +79,7 @@ def _record(margin: passages.Margin, row: RecordChange, full: bool) -> None:
         margin.text(row.text, 6, _LINES)
 
 
-def _field(margin: passages.Margin, change: FieldChange) -> None:
+def _field(margin: transcript_text.Margin, change: FieldChange) -> None:
     """From a little before the first difference."""
     before, after = change.before or "", change.after or ""
     shared = next((n for n, (old, new) in enumerate(zip(before, after, strict=False)) if old != new), None)

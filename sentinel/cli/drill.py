@@ -13,7 +13,7 @@ def drill(target: Target, as_json: bool) -> int:
 
     Exits 3 if it missed one that it should have caught.
     """
-    from sentinel.service.drill import stage
+    from sentinel.api.drill import stage
 
     missed = False
     for outcome in stage(target.read):

@@ -13,6 +13,6 @@ from sentinel.cli.passphrase import asker, passphrase_option
 @on_store
 def enrol(target: Target, reset: bool, passphrase_file: Path | None) -> None:
     """Enrol the operator key, which signs acknowledgements, approvals, holds and erasures."""
-    from sentinel.service import acting
+    from sentinel.api import actions
 
-    output.say(f"Enrolled the operator key {acting.enrol(target.store, asker(passphrase_file), reset=reset).verifier}")
+    output.say(f"Enrolled the operator key {actions.enrol(target.store, asker(passphrase_file), reset=reset).verifier}")

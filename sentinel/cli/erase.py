@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from sentinel.api.requests import Identify
 from sentinel.cli import output
 from sentinel.cli.options import PATH, Target, json_option, on_store
 from sentinel.cli.passphrase import asker, can_ask, passphrase_option
@@ -12,11 +13,10 @@ from sentinel.config import decode_text, read_text
 from sentinel.model.entries import Kind
 from sentinel.model.errors import SentinelError
 from sentinel.model.text import byte_size, counted, short_id, text_of
-from sentinel.service.requests import Identify
 
 if TYPE_CHECKING:
-    from sentinel.service.erasure.plan import Plan
-    from sentinel.service.erasure.secrets import Secret
+    from sentinel.erasure.plan import Plan
+    from sentinel.erasure.secrets import Secret
 
 _LISTED = 10
 _LONGEST_INPUT = 1 << 20
@@ -54,24 +54,23 @@ def erase(
 
     The erasure is sealed, and `verify` lists it. Your own files are left as they are.
     """
-    from sentinel.service import acting, operator_key
-    from sentinel.service.erasure import erasing
+    from sentinel.api import actions, erasures, operator_key
 
     if session is not None and secret:
         raise click.UsageError("--secret takes no value, since a command line is recorded. Run it alone, to be asked.")
     if (session is not None) + secret + (secret_file is not None) != 1:
         raise click.UsageError("Give one of SESSION, --secret and --secret-file.")
-    acting.check_note(note)
+    actions.check_note(note)
     store = target.store
     operator_key.check_rights(store)
-    erasing.make_room(store)
+    erasures.make_room(store)
     next(target.read(Identify()))  # refuses a wrong store, home or settings file
     if not (dry_run or yes or sys.stdin.isatty()):
         raise SentinelError("Erasing cannot be undone. Run it in a terminal to confirm, or add --yes.")
     if not dry_run and store.isolated_for is None and not can_ask(passphrase_file):
         asker(None)(False)  # which says what is missing, before the search
     wanted = text_of(session) if session is not None else _secret(secret_file, note)
-    prepared = erasing.prepare(store, wanted)
+    prepared = erasures.prepare(store, wanted)
     plans, scrubbed = [prepared.plan], True
     if not as_json and (dry_run or not yes or not prepared.plan.entries):
         _print(plans, "Would erase" if dry_run else "This erases", prepared.open_findings)
@@ -79,10 +78,10 @@ def erase(
         if prepared.plan.entries:
             if not yes:
                 click.confirm("Erase it for good?", abort=True, err=True)
-            erasing.make_room(store)
-            plans = erasing.erase(store, acting.unlock(store, asker(passphrase_file)), prepared, text_of(note))
-        scrubbed = erasing.finish_scrubbing(store)
-    remains = erasing.remains(store, plans)
+            erasures.make_room(store)
+            plans = erasures.erase(store, actions.unlock(store, asker(passphrase_file)), prepared, text_of(note))
+        scrubbed = erasures.finish_scrubbing(store)
+    remains = erasures.remains(store, plans)
     if as_json:
         output.print_json([_summary(plans) | {"dry_run": dry_run, "scrubbed": scrubbed, "remains": remains}])
     else:
@@ -98,8 +97,8 @@ def erase(
 
 
 def _secret(file: Path | None, note: str) -> "Secret":
-    from sentinel.service import acting
-    from sentinel.service.erasure.secrets import Secret
+    from sentinel.api import actions
+    from sentinel.erasure.secrets import Secret
 
     if file:
         text = read_text(file)
@@ -108,7 +107,7 @@ def _secret(file: Path | None, note: str) -> "Secret":
     else:
         text = decode_text(sys.stdin.buffer.read(_LONGEST_INPUT + 1), "The secret")
     secret = Secret(text)
-    if secret.is_in(note) or secret.is_in(acting.who()):
+    if secret.is_in(note) or secret.is_in(actions.who()):
         raise SentinelError(
             "The note and your user name are sealed with the erasure, and one of them holds the secret."
         )

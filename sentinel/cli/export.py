@@ -7,20 +7,20 @@ from typing import TypeVar
 
 import click
 
+from sentinel.api.requests import Findings, Moments, Prove
 from sentinel.cli import output
 from sentinel.cli.destination import check_apart, is_standard, out_option, redact_option, writing
 from sentinel.cli.filters import filtered, session_argument
+from sentinel.cli.known_secrets import informed_redactor
 from sentinel.cli.options import Target, json_option, on_store
-from sentinel.cli.secrets import informed_redactor
+from sentinel.investigate import exports
+from sentinel.investigate.bundle_writer import write
 from sentinel.model.bundle import Contents
 from sentinel.model.findings import KINDS
+from sentinel.model.investigation import Happening
 from sentinel.model.selection import Selection
-from sentinel.model.story import Happening
 from sentinel.model.text import counted, text_of
-from sentinel.report import formats
-from sentinel.report.bundle.writing import write
-from sentinel.report.redaction import Redactor, remark
-from sentinel.service.requests import Findings, Moments, Prove
+from sentinel.redaction.redactor import Redactor, remark
 
 _EXACT = "A bundle is exact. Nothing in it is redacted, so it holds any secret that these sessions held."
 _BATCH = 50_000
@@ -97,7 +97,7 @@ def _other(
     redactor = informed_redactor(target, selection) if redacted else Redactor()
     query = Findings(selection=selection, everything=True) if form == "ocsf" else Moments(selection=selection)
     rows = _redacted(target.read(query), redactor) if redacted else target.read(query)
-    lines = {"ocsf": formats.ocsf, "timesketch": formats.timesketch, "csv": formats.spreadsheet}[form]
+    lines = {"ocsf": exports.ocsf, "timesketch": exports.timesketch, "csv": exports.spreadsheet}[form]
     with writing(out, target.store.path) as file:
         count = sum(bool(file.write(line)) for line in lines(rows, redacted=redacted)) - (form == "csv")  # type: ignore[operator]
     said = [

@@ -10,6 +10,7 @@ from typing import Any
 import click
 from msgspec.structs import replace
 
+from sentinel.api.requests import Sessions
 from sentinel.cli.options import Command, Place
 from sentinel.cli.times import parse_moment
 from sentinel.model.calls import Verdict
@@ -17,7 +18,6 @@ from sentinel.model.clock import LAST_MOMENT
 from sentinel.model.findings import Severity
 from sentinel.model.selection import Selection
 from sentinel.model.text import shorten, text_of
-from sentinel.service.requests import Sessions
 
 _PLAIN = re.compile(r"\w[\w.-]*", re.ASCII)  # a shell inserts a completion unquoted
 _OPTIONS = ("since", "until", "agent", "project", "session", "kind", "severity", "verdict")

@@ -3,19 +3,19 @@ import shlex
 import click
 import msgspec
 
+from sentinel.api.requests import Findings
 from sentinel.cli import output
 from sentinel.cli.destination import redact_option
 from sentinel.cli.filters import filtered
+from sentinel.cli.known_secrets import without_secrets
 from sentinel.cli.options import Target, json_option, on_store
 from sentinel.cli.paging import paged
-from sentinel.cli.secrets import without_secrets
+from sentinel.investigate.advice import next_steps
 from sentinel.model.errors import SentinelError
 from sentinel.model.findings import KINDS
 from sentinel.model.selection import Selection
 from sentinel.model.text import printable, shorten
 from sentinel.model.views import FindingView, ProcessView, Remark
-from sentinel.report.advice import next_steps
-from sentinel.service.requests import Findings
 
 _LISTED, _INDENT = 20, 11
 

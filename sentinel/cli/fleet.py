@@ -45,7 +45,7 @@ def fleet(
 
     Exits 0 with nothing open, 1 with a warning, 2 with a critical finding or flag, and 3 if it could not tell.
     """
-    from sentinel.service.replica.surveying import survey
+    from sentinel.replica.fleet_cache import survey
 
     settings = config.load(settings_file).replica
     if url is None and settings.url is None:

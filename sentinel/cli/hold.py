@@ -2,13 +2,13 @@ from pathlib import Path
 
 import click
 
+from sentinel.api.requests import Holds
 from sentinel.cli import output
 from sentinel.cli.options import Target, json_option, on_store
 from sentinel.cli.passphrase import asker, passphrase_option
 from sentinel.model.erasure import HoldView
 from sentinel.model.errors import SentinelError
 from sentinel.model.text import counted, short_id, text_of
-from sentinel.service.requests import Holds
 
 
 @click.command()
@@ -25,8 +25,8 @@ def hold(
 
     With no SESSION, list the holds.
     """
-    from sentinel.service import acting, operator_key
-    from sentinel.service.erasure import holding
+    from sentinel.api import actions, operator_key
+    from sentinel.api import holds as holding
 
     if not sessions and (release or note):
         raise click.UsageError("Name at least one session.")
@@ -40,12 +40,12 @@ def hold(
         else:
             output.say("No session is on hold.")
         return
-    acting.check_note(note)
+    actions.check_note(note)
     operator_key.check_rights(target.store)
     chosen = holding.resolve(target.store, map(text_of, sessions))
     if release and (free := sorted(set(chosen) - {each.session for each in held})):
         raise SentinelError(f"Session {short_id(free[0])} is not on hold. See: sentinel hold")
-    signer = acting.unlock(target.store, asker(passphrase_file))
+    signer = actions.unlock(target.store, asker(passphrase_file))
     holding.sign(target.store, signer, chosen, text_of(note), release=release)
     late = [] if release else holding.too_late(target.store, chosen)
     if as_json:

@@ -19,17 +19,17 @@ dry_run_option = click.option("--dry-run", is_flag=True, help="Show the plan, an
 @placed
 def install(place: Place, isolated: bool, user: str | None, dry_run: bool, passphrase_file: Path | None) -> None:
     """Set up the service and start it, or upgrade it in place."""
-    from sentinel.service import installation
-    from sentinel.service.install import isolated as isolated_level
-    from sentinel.service.install import steps, watched
-    from sentinel.service.install import user as user_level
+    from sentinel.config import installation
+    from sentinel.install import isolated as isolated_level
+    from sentinel.install import steps, watched_user
+    from sentinel.install import user as user_level
 
     if isolated:
         if place.store:
             raise click.UsageError("The isolated level keeps its store in a fixed place, so --store does not apply.")
         if os.geteuid() != 0 and not dry_run:
             raise SentinelError(f"The isolated level is installed by root: {installation.isolate_command()}")
-        plan = isolated_level.install(watched.account_for(user, place.home), place.home, place.config)
+        plan = isolated_level.install(watched_user.account_for(user, place.home), place.home, place.config)
     elif user:
         raise click.UsageError("--user goes with --isolated.")
     else:

@@ -1,8 +1,8 @@
 import click
 
+from sentinel.api.requests import Identify
 from sentinel.cli import output
 from sentinel.cli.options import Target, json_option, on_store
-from sentinel.service.requests import Identify
 
 
 @click.command()

@@ -2,14 +2,14 @@ from contextlib import suppress
 
 import click
 
+from sentinel.api import client
+from sentinel.api.requests import Alerts
 from sentinel.cli import output
 from sentinel.cli.main import FAILED
 from sentinel.cli.options import Target, on_store
 from sentinel.config import AlertSettings
 from sentinel.model.errors import SentinelError
 from sentinel.model.views import FindingView
-from sentinel.service import client
-from sentinel.service.requests import Alerts
 
 
 @click.command()
@@ -23,7 +23,7 @@ from sentinel.service.requests import Alerts
 @on_store
 def notify(target: Target, ways: tuple[str, ...]) -> int:
     """Send the alerts that are waiting. The daemon runs this by itself."""
-    from sentinel.service.alerts import channels, courier, progress
+    from sentinel.alerts import channels, delivery, progress
 
     store, service = target.store, target.installation
     isolated = store.isolated_for is not None
@@ -46,7 +46,7 @@ def notify(target: Target, ways: tuple[str, ...]) -> int:
         return list(target.read(Alerts()))
 
     wanted, folder = channels.channels(ways, settings), progress.folder_for(store, ways)
-    problems = courier.deliver(pending, wanted, folder, prune="urls" in ways, failing=failing)
+    problems = delivery.deliver(pending, wanted, folder, prune="urls" in ways, failing=failing)
     for problem in problems:
         output.note(f"sentinel: {problem}")
     return FAILED if problems else 0

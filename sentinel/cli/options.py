@@ -10,15 +10,16 @@ from typing import TYPE_CHECKING, Any
 import click
 import msgspec
 
+from sentinel.api.requests import OnSkills, Query
+from sentinel.config import installation
+from sentinel.config.installation import Installation
+from sentinel.config.store import Store
+from sentinel.ledger import earlier_runs
 from sentinel.model.text import path_of
-from sentinel.service import installation, runs
-from sentinel.service.installation import Installation
-from sentinel.service.requests import OnSkills, Query
-from sentinel.service.store import Store
 
 if TYPE_CHECKING:
     from sentinel.config import Settings
-    from sentinel.service.plan import Options
+    from sentinel.scope.plan import Options
 
 PATH = click.Path(path_type=Path, readable=False)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON: one object, or one a line.")
@@ -36,12 +37,12 @@ class Target:
     installation: Installation | None
 
     def read(self, query: Query) -> Iterator[Any]:
-        from sentinel.service.reading import read
+        from sentinel.api.queries import read
 
         if self.place.config:
             self.settings()  # reading needs no setting, but a file that was named must not be ignored silently
         if self.installation and self.place.home:
-            runs.check_home(self.installation, self.place.home)
+            earlier_runs.check_home(self.installation, self.place.home)
         if isinstance(query, OnSkills):
             query = msgspec.structs.replace(query, settings=msgspec.json.encode(self.settings().skills))
         return read(self.store, query, self.place.home)
@@ -63,7 +64,7 @@ class Target:
         return (self.place.config or own or config.default_path()).absolute().parent / "rules"
 
     def options(self, host_logs: tuple[Path, ...] = (), uid: int | None = None) -> "Options":
-        from sentinel.service.plan import Options
+        from sentinel.scope.plan import Options
 
         service = self.installation if self.place.service else None
         home = self.place.home or (Path(path_of(self.installation.home)) if self.installation else None)

@@ -7,10 +7,10 @@ from sentinel.cli import output
 from sentinel.cli.groups import Group
 from sentinel.cli.options import PATH, Target, json_option, on_store
 from sentinel.cli.progress import counting
-from sentinel.cli.replicating import replica_option, replica_settings
+from sentinel.cli.replica_options import replica_option, replica_settings
+from sentinel.config.installation import MACOS
 from sentinel.model import clock
 from sentinel.model.errors import SentinelError
-from sentinel.service.installation import MACOS
 
 
 @click.group(cls=Group)
@@ -26,7 +26,7 @@ def keygen(file: Path, as_json: bool) -> None:
 
     Do this on another machine than the watched one. Without FILE nobody can read the replica's content.
     """
-    from sentinel.offsite.encryption import Identity
+    from sentinel.replica.encryption import Identity
 
     recipient = Identity.create(file).recipient
     if as_json:
@@ -43,14 +43,14 @@ def keygen(file: Path, as_json: bool) -> None:
 @on_store
 def send(target: Target, url: str | None, again: bool, as_json: bool) -> None:
     """Upload what the replica lacks. The daemon does this by itself."""
-    from sentinel.service.replica import health, progress, sending
+    from sentinel.replica import progress, status, uploader
 
     store = target.store
     if store.isolated_for is not None and not target.place.service and not (MACOS and os.geteuid() == 0):
         if not again or os.geteuid() != 0:
-            advice = "Try again with sudo." if again else f"To have it try now: {health.retry_command(store)}"
+            advice = "Try again with sudo." if again else f"To have it try now: {status.retry_command(store)}"
             raise SentinelError(f"At the isolated level the service uploads, under its own account. {advice}")
-        sending.ask_again(store)
+        uploader.ask_again(store)
         output.say("The service will send all content afresh. See how far it is with: sentinel status")
         return
     settings = replica_settings(target, url)
@@ -61,8 +61,8 @@ def send(target: Target, url: str | None, again: bool, as_json: bool) -> None:
         raise SentinelError("There is no content to send again, since `replica.encrypt_to` is not set.")
     os.umask(0o077)
     with counting("Sending") as tell:
-        known = sending.send(store, settings, again=again, tell=lambda now: tell(now.settled, now.entries))
-    warnings = [*sending.seal_disputes(store, known), *health.lock_problems(known, clock.now())]
+        known = uploader.send(store, settings, again=again, tell=lambda now: tell(now.settled, now.entries))
+    warnings = [*uploader.seal_disputes(store, known), *status.lock_problems(known, clock.now())]
     warnings += filter(None, [known.omission])
     if as_json:
         sent = {"url": known.url, "host": known.host, "entries": known.entries, "content": bool(known.recipient)}

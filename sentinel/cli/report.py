@@ -2,21 +2,21 @@ from pathlib import Path
 
 import click
 
+from sentinel.api.requests import Compile, Verify
 from sentinel.cli import output
 from sentinel.cli.destination import check_apart, is_standard, out_option, redact_option, writing
 from sentinel.cli.filters import filtered, session_argument
+from sentinel.cli.known_secrets import informed_redactor
 from sentinel.cli.options import PATH, Target, json_option, on_store
-from sentinel.cli.secrets import informed_redactor
 from sentinel.config import read_text
+from sentinel.investigate.report import render
+from sentinel.investigate.report.conclusion import conclude
 from sentinel.model import clock
-from sentinel.model.dossier import Dossier
 from sentinel.model.findings import KINDS
+from sentinel.model.report import Dossier
 from sentinel.model.selection import Selection
 from sentinel.model.text import text_of
-from sentinel.report.page import render
-from sentinel.report.page.conclusion import conclude
-from sentinel.report.redaction import remark
-from sentinel.service.requests import Compile, Verify
+from sentinel.redaction.redactor import remark
 
 
 @click.command()

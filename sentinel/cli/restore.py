@@ -3,17 +3,17 @@ from pathlib import Path
 
 import click
 
+from sentinel.api.requests import Rebuild, Restore
 from sentinel.cli import output
 from sentinel.cli.filters import filtered, session_argument
 from sentinel.cli.options import PATH, Target, json_option, on_store
-from sentinel.cli.replicating import rebuild_options
+from sentinel.cli.replica_options import rebuild_options
+from sentinel.investigate.restore import write
 from sentinel.model.errors import SentinelError
 from sentinel.model.findings import KINDS
-from sentinel.model.rebuilding import Outcome
+from sentinel.model.restore import Outcome
 from sentinel.model.selection import Selection
 from sentinel.model.text import byte_size, counted
-from sentinel.report.restore import write
-from sentinel.service.requests import Rebuild, Restore
 
 _DONE = {"created": "Put back", "replaced": "Rebuilt"}
 
@@ -54,7 +54,7 @@ def restore(
         return
     if not (selection.sessions or missing):
         raise click.UsageError("Give a SESSION, or --missing for all that is gone.")
-    from sentinel.service.in_place import put_back, seal_home
+    from sentinel.investigate.restore_in_place import put_back, seal_home
 
     if not dry_run:
         seal_home(target.options())

@@ -1,11 +1,11 @@
 import click
 
+from sentinel.api.requests import Expiring
 from sentinel.cli import output
 from sentinel.cli.options import Target, json_option, on_store
 from sentinel.model.erasure import RetentionView
 from sentinel.model.errors import SentinelError
 from sentinel.model.text import byte_size, counted, short_id
-from sentinel.service.requests import Expiring
 
 _LISTED = 10
 

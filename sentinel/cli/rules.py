@@ -5,16 +5,15 @@ from pathlib import Path
 
 import click
 
+from sentinel.api.requests import Hunt, Rules
 from sentinel.cli import output
 from sentinel.cli.groups import Group
 from sentinel.cli.options import PATH, Target, json_option, on_store
-from sentinel.detect.rules import documents, examples
+from sentinel.detect.rules import documents, examples, rule_files
 from sentinel.detect.rules.compiling import Compiler
 from sentinel.model.errors import SentinelError
 from sentinel.model.rules import Hit, Problem, RuleSet
 from sentinel.model.text import counted, short_id, text_of
-from sentinel.service import rulebook
-from sentinel.service.requests import Hunt, Rules
 
 _LISTED = ("name", "id", "title", "level", "severity", "file", "reason", "false_positives", "suppressions", "silent")
 
@@ -54,7 +53,7 @@ def test_rules(target: Target, paths: tuple[Path, ...], as_json: bool) -> None:
 
     With FILE, which may be a folder, only the rules in it are checked.
     """
-    given = list(rulebook.read_files(paths))
+    given = list(rule_files.read_files(paths))
     unread: list[Problem] = []
     if paths and not list(documents.read(given, unread)) and not unread:
         raise SentinelError("There is no rule or suppression there.")
@@ -82,7 +81,7 @@ def hunt(target: Target, rule: str, as_json: bool) -> None:
 
     RULE is a name, an id, or a rule file.
     """
-    given = list(rulebook.read_files([Path(rule)])) if os.path.isfile(rule) else []
+    given = list(rule_files.read_files([Path(rule)])) if os.path.isfile(rule) else []
     wanted = given[0].path if given else text_of(rule)
     hits = target.read(Hunt(wanted, tuple(given), None if target.store.private else _rule_set(target)))
     if as_json:
@@ -99,7 +98,7 @@ def _rule_set(target: Target) -> RuleSet:
         (found,) = target.read(Rules())
     else:
         target.settings()  # a file that was named must not be ignored silently
-        found = rulebook.gather(target.rules_folder, target.store.path)
+        found = rule_files.gather(target.rules_folder, target.store.path)
     assert isinstance(found, RuleSet)
     return found
 

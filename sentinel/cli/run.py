@@ -7,7 +7,7 @@ from typing import get_args
 import click
 
 from sentinel.cli.options import PATH, Target, on_store
-from sentinel.cli.replicating import replica_option, with_replica
+from sentinel.cli.replica_options import replica_option, with_replica
 from sentinel.config import SensorChoice
 from sentinel.model.text import printable
 
@@ -31,11 +31,11 @@ class _Escaping(logging.Formatter):
 @on_store
 def run(target: Target, host_log: Path | None, sensor: SensorChoice, url: str | None) -> None:
     """Watch and seal, in the foreground, until SIGTERM."""
-    from sentinel.service import daemon
+    from sentinel.daemon import loop
 
     handler = logging.StreamHandler()
     handler.setFormatter(_Escaping())
     logging.getLogger().addHandler(handler)
     logging.getLogger("sentinel").setLevel(logging.INFO)
     os.umask(0o077)
-    daemon.run(replace(with_replica(target, target.options((host_log,) if host_log else ()), url), sensor=sensor))
+    loop.run(replace(with_replica(target, target.options((host_log,) if host_log else ()), url), sensor=sensor))

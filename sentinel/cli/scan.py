@@ -4,20 +4,20 @@ from pathlib import Path
 import click
 import msgspec
 
+from sentinel.api.requests import Findings, Status
 from sentinel.cli import output
 from sentinel.cli.destination import redact_option
+from sentinel.cli.known_secrets import without_secrets
 from sentinel.cli.main import EXIT
 from sentinel.cli.options import PATH, Target, json_option, on_store
 from sentinel.cli.pipes import reader_may_leave
 from sentinel.cli.progress import counting, in_stages
-from sentinel.cli.replicating import replica_option, with_replica
-from sentinel.cli.secrets import without_secrets
+from sentinel.cli.replica_options import replica_option, with_replica
 from sentinel.config.replica import ReplicaSettings
 from sentinel.model import clock
 from sentinel.model.errors import SentinelError
 from sentinel.model.text import counted
 from sentinel.model.views import FindingView, StatusView
-from sentinel.service.requests import Findings, Status
 
 
 @click.command()
@@ -48,7 +48,7 @@ def scan(
 
     Exits 0 with nothing open, 1 with a warning, 2 with a critical finding, and 3 if it could not tell.
     """
-    from sentinel.service import scan as scanning
+    from sentinel.daemon import scan as scanning
 
     if homes is not None and (target.place.home or not target.place.store):
         raise click.UsageError("--homes takes the place of --home, and needs a --store of its own.")
@@ -85,14 +85,15 @@ def scan(
 
 def _send(target: Target, settings: ReplicaSettings) -> bool:
     """A failure is told, and the findings are printed all the same."""
-    from sentinel.service.replica import health, sending
+    from sentinel.replica import status as health
+    from sentinel.replica import uploader
 
     try:
         with counting("Sending") as tell:
-            known = sending.send(target.store, settings, tell=lambda now: tell(now.settled, now.entries))
-            disputes = sending.seal_disputes(target.store, known)
+            known = uploader.send(target.store, settings, tell=lambda now: tell(now.settled, now.entries))
+            disputes = uploader.seal_disputes(target.store, known)
             if disputes:
-                sending.send(target.store, settings)  # the finding on them
+                uploader.send(target.store, settings)  # the finding on them
     except SentinelError as error:
         output.note(f"sentinel: {error} All that was found is sealed, and goes to the replica the next time.")
         return False

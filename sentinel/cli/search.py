@@ -3,14 +3,14 @@ from itertools import islice
 
 import click
 
+from sentinel.api.requests import Search
 from sentinel.cli import output
 from sentinel.cli.filters import filtered
 from sentinel.cli.options import Target, json_option, on_store
 from sentinel.cli.paging import paged
+from sentinel.model.investigation import Match, Says
 from sentinel.model.selection import Selection
-from sentinel.model.story import Match, Says
 from sentinel.model.text import printable, text_of
-from sentinel.service.requests import Search
 
 
 @click.command()

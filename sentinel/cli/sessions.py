@@ -1,5 +1,6 @@
 import click
 
+from sentinel.api.requests import Sessions
 from sentinel.cli import output
 from sentinel.cli.filters import filtered
 from sentinel.cli.options import Target, json_option, on_store
@@ -8,7 +9,6 @@ from sentinel.model.findings import KINDS
 from sentinel.model.selection import Selection
 from sentinel.model.text import byte_size
 from sentinel.model.views import SessionView
-from sentinel.service.requests import Sessions
 
 
 @click.command()

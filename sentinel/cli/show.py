@@ -2,16 +2,16 @@ from collections.abc import Iterable
 
 import click
 
-from sentinel.cli import output, passages
+from sentinel.api.requests import Findings, Sessions, Show
+from sentinel.cli import output, transcript_text
 from sentinel.cli.filters import filtered, session_argument
 from sentinel.cli.options import Target, json_option, on_store
 from sentinel.cli.paging import paged
 from sentinel.model.calls import ACCUSED
+from sentinel.model.investigation import Says, Turn
 from sentinel.model.selection import Selection
-from sentinel.model.story import Says, Turn
 from sentinel.model.text import counted, printable, shorten
 from sentinel.model.views import SessionView
-from sentinel.service.requests import Findings, Sessions, Show
 
 _SPEAKERS = {Says.PROMPT: "user", Says.REPLY: "agent"}
 _LINES = {Says.PROMPT: 60, Says.REPLY: 60, Says.CALL: 20, Says.RESULT: 8}
@@ -44,9 +44,9 @@ def show(target: Target, selection: Selection, full: bool, as_json: bool) -> Non
 
 
 def _print(turns: Iterable[Turn], full: bool) -> bool:
-    margin, path, day, unsaid = passages.Margin(), None, None, 0
+    margin, path, day, unsaid = transcript_text.Margin(), None, None, 0
     for turn in turns:
-        mute = turn.kind is Says.RECORD and not full and turn.fate in passages.WHOLESALE
+        mute = turn.kind is Says.RECORD and not full and turn.fate in transcript_text.WHOLESALE
         if unsaid and (turn.path != path or margin.changes(turn.fate, turn.cause)):
             margin.line(output.styled(f"and {counted(unsaid, 'record')} of bookkeeping", dim=True), 10)
             unsaid = 0
@@ -66,7 +66,7 @@ def _print(turns: Iterable[Turn], full: bool) -> bool:
     return path is not None
 
 
-def _turn(margin: passages.Margin, turn: Turn, full: bool) -> None:
+def _turn(margin: transcript_text.Margin, turn: Turn, full: bool) -> None:
     quiet = turn.kind not in _LINES
     name = shorten(printable(turn.tool), 40) if turn.tool else _SPEAKERS.get(turn.kind, str(turn.kind))
     head = output.styled(turn.time[11:19] if turn.time else " " * 8, dim=True) + "  "

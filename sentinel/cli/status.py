@@ -5,21 +5,21 @@ from contextlib import suppress
 import click
 import msgspec
 
+from sentinel.api import client
+from sentinel.api.requests import Status
 from sentinel.cli import output
 from sentinel.cli.destination import redact_option
+from sentinel.cli.known_secrets import without_secrets
 from sentinel.cli.main import EXIT
 from sentinel.cli.options import Target, json_option, on_store
 from sentinel.cli.pipes import reader_may_leave
 from sentinel.cli.prometheus import metrics
-from sentinel.cli.secrets import without_secrets
 from sentinel.model.clock import SECOND, duration
 from sentinel.model.errors import SentinelError, Tampered
 from sentinel.model.findings import Severity
 from sentinel.model.replica import ReplicaView
 from sentinel.model.text import byte_size, counted, text_of
 from sentinel.model.views import Remark, State, StatusView
-from sentinel.service import client
-from sentinel.service.requests import Status
 
 _INDENT = 15
 _LEFT_OPEN = {

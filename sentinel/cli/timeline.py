@@ -2,16 +2,16 @@ from itertools import chain
 
 import click
 
+from sentinel.api.requests import Moments
 from sentinel.cli import output
 from sentinel.cli.filters import filtered, session_argument
 from sentinel.cli.options import Target, json_option, on_store
 from sentinel.cli.paging import paged
+from sentinel.investigate.wording import state_of
 from sentinel.model.findings import KINDS
+from sentinel.model.investigation import Happening, Moment
 from sentinel.model.selection import Selection
-from sentinel.model.story import Happening, Moment
 from sentinel.model.text import counted, short_id, shorten
-from sentinel.report.wording import state_of
-from sentinel.service.requests import Moments
 
 _DEEPEST, _LONGEST = 8, 1000
 

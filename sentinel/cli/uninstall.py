@@ -6,10 +6,10 @@ import click
 from sentinel.cli import output
 from sentinel.cli.install import dry_run_option
 from sentinel.cli.options import Place, placed
+from sentinel.config import installation
+from sentinel.config.installation import Installation
 from sentinel.model.errors import SentinelError
 from sentinel.model.text import path_of
-from sentinel.service import installation
-from sentinel.service.installation import Installation
 
 
 @click.command()
@@ -18,8 +18,8 @@ from sentinel.service.installation import Installation
 @placed
 def uninstall(place: Place, user: str | None, dry_run: bool) -> None:
     """Remove the service. The store stays."""
-    from sentinel.service.install import isolated, steps, watched
-    from sentinel.service.install import user as user_level
+    from sentinel.install import isolated, steps, watched_user
+    from sentinel.install import user as user_level
 
     if user or place.store or place.home or not user_level.is_installed():
         if (found := _named(place, user)) is None:
@@ -34,7 +34,7 @@ def uninstall(place: Place, user: str | None, dry_run: bool) -> None:
     if found and found.protection == "isolated":
         if os.geteuid() != 0 and not dry_run:
             raise SentinelError("The isolated level is removed by root. Try again with sudo.")
-        plan = isolated.uninstall(watched.account_for(str(found.uid), None))
+        plan = isolated.uninstall(watched_user.account_for(str(found.uid), None))
     else:
         plan = user_level.uninstall(store)
     steps.carry_out(plan, output.step, dry_run=dry_run)
@@ -46,10 +46,11 @@ def uninstall(place: Place, user: str | None, dry_run: bool) -> None:
 
 def _named(place: Place, user: str | None) -> Installation | None:
     """Unlike a command that reads, this never falls back on the service of somebody who was not named."""
-    from sentinel.service.install import watched
 
     if user:
-        record = installation.isolated_record(watched.account_for(user, None).pw_uid)
+        from sentinel.install import watched_user
+
+        record = installation.isolated_record(watched_user.account_for(user, None).pw_uid)
         return installation.load(record) if record.exists() else None
     found = place.target().installation
     if found and place.home and path_of(found.home) != os.path.realpath(place.home):

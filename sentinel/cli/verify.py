@@ -2,15 +2,15 @@ from pathlib import Path
 
 import click
 
+from sentinel.api.requests import Verify
 from sentinel.cli import output
 from sentinel.cli.options import PATH, Target, json_option, on_store
 from sentinel.cli.pipes import reader_may_leave
-from sentinel.cli.replicating import Verified, anchor_options
+from sentinel.cli.replica_options import Verified, anchor_options
 from sentinel.config import read_text
 from sentinel.model.erasure import ErasureView, Reason
 from sentinel.model.text import byte_size, short_id, text_of
 from sentinel.model.views import VerifiedView
-from sentinel.service.requests import Verify
 
 _UNASKED: dict[str, str] = {
     Reason.RETENTION: "expired",

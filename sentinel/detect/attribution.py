@@ -3,11 +3,11 @@
 import msgspec
 
 from sentinel.agents.naming import named_process
-from sentinel.detect import aims, drills
-from sentinel.detect.pairing import SLACK
+from sentinel.detect import drills, transcript_paths
+from sentinel.detect.calls.pairing import SLACK
+from sentinel.index.file_events import Touched
 from sentinel.index.host import key_of
 from sentinel.index.record import Record
-from sentinel.index.touches import Touched
 from sentinel.model.host import Actor, Process, Touch
 from sentinel.model.text import shorten
 
@@ -31,9 +31,9 @@ def toucher(record: Record, touch: Touched) -> Actor:
 
 def guess(record: Record, path: str, start: int, end: int) -> str | None:
     """A call that was running then, or else a process, whose command would destroy a transcript such as this one."""
-    from sentinel.detect import intent  # loads a parser, which most rounds never need
+    from sentinel.detect.cleaners import intent  # loads a parser, which most rounds never need
 
-    aimed = aims.pattern_for(record.started)
+    aimed = transcript_paths.pattern_for(record.started)
     for call in reversed(record.claims.calls_during(start, end)):
         current = call.ended is not None or call.time >= start - 300 * SLACK
         if current and aimed.search(call.command) and intent.destroys(call.command, aimed):

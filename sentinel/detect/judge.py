@@ -3,8 +3,11 @@
 from collections.abc import Callable
 from functools import partial
 
-from sentinel.detect import accusations, cleaners, earlier, foreign, notices, reconcile, retention, unbacked
+from sentinel.detect import claims
+from sentinel.detect.calls import accusations, reconcile
+from sentinel.detect.cleaners import cleaners
 from sentinel.detect.round import Round
+from sentinel.detect.tampering import agent_retention, earlier_losses, foreign_writes, notices
 from sentinel.model.errors import Tampered, describe
 
 
@@ -15,12 +18,18 @@ def judge(
 
     A `brief` round rules on notices alone.
     """
-    on_files = (partial(notices.rule, weigh=weigh), retention.watch, cleaners.find, foreign.find, earlier.infer)
+    on_files = (
+        partial(notices.rule, weigh=weigh),
+        agent_retention.watch,
+        cleaners.find,
+        foreign_writes.find,
+        earlier_losses.infer,
+    )
     every: tuple[Callable[[Round], None], ...] = (
         *on_files,
         reconcile.reconcile,
         accusations.accuse,
-        unbacked.find,
+        claims.find,
         *further,
     )
     for detect in every[:1] if brief else every:

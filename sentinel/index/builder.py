@@ -8,7 +8,7 @@ from itertools import islice
 
 import msgspec
 
-from sentinel.index import actions, failures, host, memory, rulings, runs, tallies
+from sentinel.index import acknowledgements, failures, host, memory, rulings, runs, verdict_counts
 from sentinel.index.transcripts import Transcripts
 from sentinel.ledger.operators import Operators
 from sentinel.ledger.reader import Reader
@@ -67,7 +67,7 @@ class Builder:
                 if self.upto == start:
                     raise Tampered(f"Entry {start} is missing from the ledger.")
                 self._transcripts.flush()
-                tallies.update(self._db, start)
+                verdict_counts.update(self._db, start)
                 progress = (self.upto, self._ledger.leaf(self.upto - 1), self._time)
                 self._db.execute("UPDATE progress SET upto = ?, leaf = ?, time = ?", progress)
         except Exception as error:
@@ -105,7 +105,7 @@ class Builder:
             case Kind.FINDING:
                 rulings.add_ruling(db, entry)
             case Kind.OPERATOR:
-                actions.add_operator_record(db, entry, self._operators)
+                acknowledgements.add_operator_record(db, entry, self._operators)
             case Kind.MEMORY:
                 memory.add_record(db, entry)
             case Kind.SKIP:

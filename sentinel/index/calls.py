@@ -6,8 +6,8 @@ from typing import Any
 import msgspec
 
 from sentinel.agents.base import Memory
-from sentinel.index import identity, runs
-from sentinel.index.identity import HELD, MAX_TEXT, RETOLD, Known, looks_random
+from sentinel.index import call_identity, runs
+from sentinel.index.call_identity import HELD, MAX_TEXT, RETOLD, Known, looks_random
 from sentinel.index.schema import FOREVER
 from sentinel.model.calls import Call, Mention, Prompt, Replacement, Result
 
@@ -33,7 +33,7 @@ class Batch:
         self._last: tuple[int, str, str] | None = None  # the line, id and digest of the latest call
 
     def add_call(self, call: Call, line: int) -> None:
-        digest = identity.digest_of(call, self._agent, self._file)
+        digest = call_identity.digest_of(call, self._agent, self._file)
         heard_of = "SELECT 1 FROM calls WHERE id = ?1 UNION ALL SELECT 1 FROM orphans WHERE agent = ?2 AND id = ?3"
         values = (call.id, self._agent, self._orphan(call.id))
         if call.id not in self._waiting and not self._db.execute(heard_of, values).fetchone():
@@ -42,7 +42,7 @@ class Batch:
                 self.flush()
         else:
             self.flush()
-            if known := identity.find(self._db, self._agent, self._file, call, digest):
+            if known := call_identity.find(self._db, self._agent, self._file, call, digest):
                 digest = self._told_again(known, call, digest)
             else:
                 self._insert(call, digest)

@@ -5,7 +5,7 @@ import sqlite3
 import msgspec
 
 from sentinel.agents.fields import basename
-from sentinel.index.lineage import Lineage
+from sentinel.index.processes import Lineage
 from sentinel.model.host import Exec
 
 _MAX_NAME = 40

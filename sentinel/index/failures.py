@@ -2,7 +2,7 @@
 
 import sqlite3
 
-from sentinel.index import holes, notices, rulings
+from sentinel.index import erased_ranges, notices, rulings
 from sentinel.index.notices import Detail, What
 from sentinel.index.transcripts import Transcripts
 from sentinel.ledger.database import is_circumstance
@@ -22,7 +22,7 @@ def pass_over(db: sqlite3.Connection, transcripts: Transcripts | None, error: Ex
     if entry.kind == Kind.DATA and transcripts:
         transcripts.skip_data(entry)
     elif entry.kind in (Kind.HOST, Kind.SPANS):
-        holes.add_lost_batch(db, entry)
+        erased_ranges.add_lost_batch(db, entry)
     elif entry.kind == Kind.FINDING and entry.body:
         ruling = rulings.decode_ruling(entry.body)
         if ruling.finding and ruling.finding.key == FINDING_KEY:

@@ -10,7 +10,7 @@ import msgspec
 from sentinel.agents import framing
 from sentinel.agents.base import Agent, Place, Role
 from sentinel.agents.registry import agent_named
-from sentinel.index import census
+from sentinel.index import file_counts
 from sentinel.model.files import FileHistory, Generation, Location, Range, StreamBytes
 from sentinel.model.runs import Limits
 
@@ -85,7 +85,7 @@ def select(db: sqlite3.Connection, condition: str, *values: object) -> list[File
 def save(db: sqlite3.Connection, file: File) -> None:
     history, location = file.history, file.history.location
     role = str(file.place.role)
-    census.update(db, file.id, (location.agent, file.session, role))
+    file_counts.update(db, file.id, (location.agent, file.session, role))
     db.execute(
         "UPDATE files SET agent = ?, base = ?, name = ?, role = ?, session = ?, named = ?, present = ?,"
         " generations = ?, growing = ?, sealed = ?, size = ?, found = ?, grown = ?, looked = ?, seen = ?, active = ?"

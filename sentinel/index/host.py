@@ -8,9 +8,9 @@ import msgspec
 
 from sentinel.agents.fields import plain_command
 from sentinel.agents.registry import agent_named, agent_of_process, unwrap
-from sentinel.index import holes
+from sentinel.index import erased_ranges
 from sentinel.index.executions import names_of
-from sentinel.index.lineage import decode_batch
+from sentinel.index.processes import decode_batch
 from sentinel.model.clock import MILLISECOND, SECOND
 from sentinel.model.entries import Entry
 from sentinel.model.erasure import MARK
@@ -41,7 +41,7 @@ def add_spans(db: sqlite3.Connection, entry: Entry) -> None:
 
 def add_batch(db: sqlite3.Connection, entry: Entry) -> None:
     if entry.body is None:
-        holes.add_lost_batch(db, entry)
+        erased_ranges.add_lost_batch(db, entry)
         return
     batch: HostBatch = decode_batch(entry.body)
     span, latest = _add_span(db, entry, batch.span, min((each.time for each in batch.events), default=batch.span.end))
@@ -51,7 +51,7 @@ def add_batch(db: sqlite3.Connection, entry: Entry) -> None:
     for position, event in enumerate(batch.events):
         what, value, place = _WHAT[type(event)], _value(event), (entry.number, position)
         if entry.resealed and MARK.encode() in msgspec.json.encode(event):
-            holes.add_event(db, event.time, entry)
+            erased_ranges.add_event(db, event.time, entry)
         if overlaps and _note_twin(db, event, what, value, batch.span.source, span):
             continue
         rows.append((*place, span, event.time, what, event.pid, event.ppid, value))
@@ -114,7 +114,7 @@ def _add_launch(db: sqlite3.Connection, place: tuple[int, int], span: int, event
 
 def _add_span(db: sqlite3.Connection, entry: Entry, span: Span, resumes: int) -> tuple[int, int]:
     """Its id, and the time of its latest exec. An absent batch is a gap, after which the span `resumes` anew."""
-    lost = holes.last_lost_batch(db)
+    lost = erased_ranges.last_lost_batch(db)
     known = db.execute(
         "SELECT id, latest, start, end, entry FROM spans WHERE source = ? AND first = ? AND start BETWEEN ? AND ?"
         " ORDER BY start DESC LIMIT 1",

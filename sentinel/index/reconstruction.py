@@ -14,9 +14,9 @@ from sentinel.agents.base import Role
 from sentinel.agents.evidence import begins
 from sentinel.agents.fields import try_object
 from sentinel.agents.salvage import salvage
-from sentinel.index.threads import Held, Thread, Version
+from sentinel.index.history import Held, Thread, Version
 from sentinel.model.findings import Severity
-from sentinel.model.story import Cause, Fate
+from sentinel.model.investigation import Cause, Fate
 
 _TRIED = 8  # of the latest versions, for one that is the reconstruction already
 

@@ -9,18 +9,18 @@ import msgspec
 from sentinel.agents.base import Role
 from sentinel.agents.framing import Record as Line
 from sentinel.index import clock_steps, files, findings, notices, runs
-from sentinel.index.activity import Activity
-from sentinel.index.changes import Changes
-from sentinel.index.claims import Claims
+from sentinel.index.erased_ranges import Holes
 from sentinel.index.executions import Executions
+from sentinel.index.file_events import Touched, Touches, locations
 from sentinel.index.files import File, Look
-from sentinel.index.holes import Holes
-from sentinel.index.lineage import Image, Lineage
+from sentinel.index.history import Threads
+from sentinel.index.memory_changes import Changes
+from sentinel.index.memory_versions import PATH, Versions
 from sentinel.index.notices import Notice
-from sentinel.index.reports import Reports
-from sentinel.index.threads import Threads
-from sentinel.index.touches import Touched, Touches, locations
-from sentinel.index.versions import PATH, Versions
+from sentinel.index.processes import Image, Lineage
+from sentinel.index.prose_claims import Reports
+from sentinel.index.rule_inputs import Activity
+from sentinel.index.shell_calls import Claims
 from sentinel.index.workplaces import Act, Workplaces
 from sentinel.ledger.reader import Reader
 from sentinel.model.agent_settings import SettingsSeen

@@ -13,7 +13,7 @@ import msgspec
 from sentinel.agents import framing
 from sentinel.agents.base import Memory, Role
 from sentinel.agents.fields import try_object
-from sentinel.index import calls, files, holes, notices, reports, unknown
+from sentinel.index import calls, erased_ranges, files, notices, prose_claims, unknown
 from sentinel.index import memory as memory_files
 from sentinel.index.files import File
 from sentinel.index.notices import Detail, What
@@ -86,7 +86,7 @@ class Transcripts:
             file.session, file.named = record.session, True
             return
         if isinstance(record, Masked):
-            holes.add_in_file(self._db, file.id, entry)
+            erased_ranges.add_in_file(self._db, file.id, entry)
             return
         memory_files.add_change(self._db, file, entry, record)
         if isinstance(record, Deleted | Begun) and was_present and file.place.role not in (Role.STATE, Role.MEMORY):
@@ -122,7 +122,7 @@ class Transcripts:
         cursor = self._cursor(state, history.growing)
         cursor.fed = history.generations[history.growing - 1].size
         cursor.lines = framing.Lines(self._limits.record_bytes)
-        holes.add_in_file(self._db, state.file.id, entry, anywhere=True)
+        erased_ranges.add_in_file(self._db, state.file.id, entry, anywhere=True)
         self._touch(state)
 
     def flush(self) -> None:
@@ -142,7 +142,7 @@ class Transcripts:
             cursor.encoded = framing.is_encoded(head)
         holed = entry.kind == Kind.DATA and data is None
         if holed and (cursor.encoded or file.place.document):
-            holes.add_in_file(self._db, file.id, entry, anywhere=True)
+            erased_ranges.add_in_file(self._db, file.id, entry, anywhere=True)
         if cursor.encoded:
             return
         if file.place.document:
@@ -157,7 +157,7 @@ class Transcripts:
         for chunk in (data,) if data and fresh else file.history.read(self._source, generation, cursor.fed):
             cursor.fed += len(chunk)
             if holed and isinstance(chunk, Hole) and cursor.fed > size - entry.size:
-                holes.add_in_file(self._db, file.id, entry)
+                erased_ranges.add_in_file(self._db, file.id, entry)
             cursor.line = self._parse(state, entry, generation, cursor.lines.feed(chunk), cursor.line, cursor.memory)
         if cursor.lines.pending and chunk[-8:].rstrip().endswith(b"}"):
             # The last record may lack its line end for good. If one does come, the record is parsed again.
@@ -174,7 +174,7 @@ class Transcripts:
                 cursor.fed = size
                 self._parse_whole(state, entry, file.last, final=True)
         # A record that was erased, or could not be parsed, may be the very one that the others refer to.
-        whole = not file.seen and len(state.ids) < _MAX_LINKS and not holes.Holes(self._db).in_file(file.id)
+        whole = not file.seen and len(state.ids) < _MAX_LINKS and not erased_ranges.Holes(self._db).in_file(file.id)
         dangling = state.parents - state.ids if whole else set()
         if dangling and not notices.select(self._db, "file = ? AND what = ?", file.id, str(What.DAMAGED)):
             notices.add(self._db, entry, What.BROKEN_CHAIN, Detail(count=len(dangling)), file.id, file.last)
@@ -235,7 +235,7 @@ class Transcripts:
                         calls.add_prompt(db, file.id, event)
                         times.append(event.time)
                     case said.Report():
-                        reports.add_report(db, file.id, entry.number, event)
+                        prose_claims.add_report(db, file.id, entry.number, event)
                     case said.Replacement():
                         batch.add_replacement(event)
                     case said.Mention():

@@ -61,7 +61,7 @@ class Scrubber:
             self._marker.unlink()
 
     def _clear(self) -> None:
-        from sentinel.ledger.pages import Pages  # brings in ctypes
+        from sentinel.ledger.unused_bytes import Pages  # brings in ctypes
 
         if self._descriptor is None:
             self._descriptor = os.open(self._store / database.FILE_NAME, os.O_RDWR)

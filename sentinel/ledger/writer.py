@@ -21,7 +21,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from sentinel.ledger import database, keys, room
+from sentinel.ledger import database, keys, trial_write
 from sentinel.ledger.erasures import CHANGES, UNKEPT
 from sentinel.ledger.leaf import SALT_SIZE, Erasure, LogOpened, Resealed, commit_to, hash_leaf
 from sentinel.ledger.merkle import Frontier
@@ -354,7 +354,7 @@ class Writer:
                 self._db.execute("BEGIN IMMEDIATE")
                 database.raise_format(self._db)
                 self._execute(commit)
-                room.try_wal(self._store / database.FILE_NAME, _weight(commit) + overwritten)
+                trial_write.try_wal(self._store / database.FILE_NAME, _weight(commit) + overwritten)
                 signed = True
                 self._execute(self._checkpoint())
         except SentinelError as error:

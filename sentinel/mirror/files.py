@@ -7,10 +7,10 @@ from functools import partial
 from pathlib import Path
 from typing import IO
 
-from sentinel.mirror import databases, masking
-from sentinel.mirror.holding import Holdings
+from sentinel.mirror import databases, masked_lines
+from sentinel.mirror.open_files import Holdings
 from sentinel.mirror.opening import Missing, Opened, Refused, Unreadable, fingerprint_of, open_item
-from sentinel.mirror.outbox import Outbox
+from sentinel.mirror.pending_drafts import Outbox
 from sentinel.mirror.roots import Item, Root, is_within
 from sentinel.mirror.tracked import Steps, Tracked, Why
 from sentinel.mirror.walking import may_be_named
@@ -205,7 +205,7 @@ class Files:
             tracked = self._moved_here(item, descriptor, state) or tracked
         if mask := item.handling.mask:
             sealed = tracked.history.read(self.out, tracked.generation) if tracked else ()
-            descriptor = yield from masking.masked(mask, descriptor, sealed, self._scratch, cleanup)
+            descriptor = yield from masked_lines.masked(mask, descriptor, sealed, self._scratch, cleanup)
         if tracked is None:
             if not item.is_admitted(descriptor):
                 return

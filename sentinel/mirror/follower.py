@@ -13,12 +13,12 @@ from itertools import chain
 from pathlib import Path
 
 from sentinel.mirror import databases
+from sentinel.mirror.fair_queue import Lane, Turns
 from sentinel.mirror.files import RECENT, Files
-from sentinel.mirror.holding import Holdings
+from sentinel.mirror.open_files import Holdings
 from sentinel.mirror.opening import fingerprint_of
 from sentinel.mirror.roots import Item, Root, is_within
 from sentinel.mirror.tracked import Steps, Tracked
-from sentinel.mirror.turns import Lane, Turns
 from sentinel.mirror.walking import walk
 from sentinel.model import clock
 from sentinel.model.clock import DAY, MILLISECOND, MINUTE, SECOND

@@ -10,11 +10,10 @@ import time
 from collections.abc import Generator, Iterator
 from typing import Literal
 
-from sentinel.mirror.masked import MaskedFile, masked_lines
-from sentinel.mirror.outbox import Outbox
-from sentinel.mirror.reuse import Donor, first_difference
+from sentinel.mirror.masked_file import MaskedFile, masked_lines
+from sentinel.mirror.pending_drafts import Outbox
 from sentinel.mirror.roots import Item
-from sentinel.model import sparse
+from sentinel.mirror.shared_ranges import Donor, first_difference
 from sentinel.model.clock import SECOND
 from sentinel.model.entries import MAX_BODY, Kind, draft, new_stream
 from sentinel.model.files import (
@@ -33,6 +32,7 @@ from sentinel.model.files import (
     Seen,
     Zeros,
 )
+from sentinel.system import sparse_files
 
 Steps = Iterator[int]
 Why = Literal["cut", "edited", "replaced", "recreated"]
@@ -196,7 +196,7 @@ class Tracked:
         donor = None
         if self._donor and grows.size < end and generation == self.generation:
             donor = yield from self._learn(*self._donor, now)
-        while grows.size < end and (chunk := sparse.read(descriptor, grows.size, end)):
+        while grows.size < end and (chunk := sparse_files.read(descriptor, grows.size, end)):
             if self.history.growing != generation:
                 self.record(Resumed(self.at, generation))
             if isinstance(chunk, Gap):
@@ -249,8 +249,8 @@ class Tracked:
 def _count_nuls(descriptor: int, start: int, end: int) -> Generator[int, None, int]:
     """How many the file has in a row from `start` on, as holes or as data."""
     count = 0
-    for chunk in sparse.chunks(descriptor, start, end):
-        count += (nuls := sparse.leading_nuls(chunk))
+    for chunk in sparse_files.chunks(descriptor, start, end):
+        count += (nuls := sparse_files.leading_nuls(chunk))
         if nuls < len(chunk):
             break
         yield 0 if isinstance(chunk, Gap) else nuls

@@ -13,9 +13,10 @@ from sentinel.agents.base import Role
 from sentinel.agents.registry import AGENTS
 from sentinel.agents.shell_tools import SCRIPTED
 from sentinel.model.calls import Outcome, Result, UnknownShape, Withdrawal
-from sentinel.model.story import Says
+from sentinel.model.investigation import Says
 from tests.agents.transcripts import distinct_calls, parts_of, read_file
 from tests.needs import shared
+from tests.recordings import recordings
 
 
 def complaints(found):
@@ -59,7 +60,7 @@ def test_public_samples_have_the_calls_that_their_manifest_counts(name, tmp_path
 
 @pytest.mark.parametrize("prefix", ["claude", "codex", "gemini"])
 def test_the_corpus_has_the_shell_calls_and_outcomes_that_it_lists(prefix):
-    cases = sorted(shared("corpus").glob(f"{prefix}-*"))
+    cases = sorted(recordings().glob(f"{prefix}-*"))
     assert cases
     for case in cases:
         expected, found = json.loads((case / "expected.json").read_text()), []

@@ -9,7 +9,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from sentinel.agents.registry import AGENTS
-from sentinel.detect.difference import compare
+from sentinel.detect.tampering.record_diff import compare
 from tests.agents.transcripts import jsonl, line
 
 START = datetime(2026, 3, 1, 10, tzinfo=UTC)

@@ -5,12 +5,12 @@ import json
 from sentinel.agents import framing
 from sentinel.agents.base import Loss
 from sentinel.agents.retention import merged
-from sentinel.detect.difference import compare
-from sentinel.index.conversation import Speech
+from sentinel.detect.tampering.record_diff import compare
+from sentinel.investigate.conversation import Speech
 from sentinel.model.calls import Call, Result
 from sentinel.model.clock import parse_time
+from sentinel.model.investigation import Says
 from sentinel.model.runs import Limits
-from sentinel.model.story import Says
 
 STAMP = "2026-03-01T10:00:00.000Z"
 LATER = "2026-03-01T10:05:00.000Z"

@@ -15,15 +15,15 @@ from pathlib import Path
 from sentinel.config.replica import Address, ReplicaSettings
 from sentinel.model.entries import Kind, draft, new_stream
 from sentinel.model.files import Found, Location
-from sentinel.offsite.bucket import Bucket
-from sentinel.offsite.encryption import Identity
-from sentinel.offsite.shelf import Shelf
+from sentinel.replica.bucket import Bucket
+from sentinel.replica.encryption import Identity
+from sentinel.replica.host_prefix import Shelf
 from tests.benchmarks.scan import MB, generate, measure
 from tests.benchmarks.transcripts import Transcripts
-from tests.offsite import weed as seaweedfs
-from tests.offsite.hosts import Host, beat, data, finding
-from tests.offsite.line import Line
 from tests.program import PROGRAM, Sentinel
+from tests.replica import weed as seaweedfs
+from tests.replica.hosts import Host, beat, data, finding
+from tests.replica.line import Line
 from tests.simulator import Home
 
 BUSY_UPLOADS, IDLE_UPLOADS, FINDINGS = 96, 16, 5  # eight hours of work, and sixteen of none
@@ -131,7 +131,7 @@ def main():
     parser.add_argument("--backlog-mb", type=int, default=300, help="of transcripts")
     options = parser.parse_args()
     if not seaweedfs.program():
-        parser.error("it needs SeaweedFS: run `python -m tests.offsite.weed`, or put `weed` on the PATH")
+        parser.error("it needs SeaweedFS: run `python -m tests.replica.weed`, or put `weed` on the PATH")
     with seaweedfs.running() as weed, tempfile.TemporaryDirectory() as scratch:
         bucket, began = weed.bucket(), time.monotonic()
         if options.hosts:

@@ -10,15 +10,15 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from tests.report.made_up import COMMANDS, tokens
+from tests.redaction.made_up import COMMANDS, tokens
 
 SEEDS = 5
 
 
 def kingfisher():
-    from sentinel.report import scanner
+    from sentinel.redaction import token_scanner
 
-    return lambda text: [text.encode()[slice(*span)].decode() for span in scanner.tokens(text.encode())]
+    return lambda text: [text.encode()[slice(*span)].decode() for span in token_scanner.tokens(text.encode())]
 
 
 def betterleaks():
@@ -42,7 +42,7 @@ def detect_secrets():
 
 
 def sentinel():
-    from sentinel.report.redaction import _spans
+    from sentinel.redaction.redactor import _spans
 
     return lambda text: [text.encode()[slice(*span)].decode() for span in _spans(text, text.encode())]
 

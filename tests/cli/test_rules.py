@@ -4,11 +4,11 @@ from pathlib import Path
 
 import pytest
 
+from sentinel.api import client
+from sentinel.api.requests import Hunt, Rules
+from sentinel.config.store import Store
 from sentinel.detect.rules.events import FIELDS
 from sentinel.model.rules import Event, RuleFile
-from sentinel.service import client
-from sentinel.service.requests import Hunt, Rules
-from sentinel.service.store import Store
 from tests.cli.in_process import InProcess
 from tests.rules import CURL, matches, rule, save
 

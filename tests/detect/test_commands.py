@@ -8,12 +8,12 @@ import pytest
 from sentinel.detect.rules import precompiled
 from sentinel.detect.rules.events import Commands
 from sentinel.detect.rules.links import after
+from sentinel.detect.rules.prefilter import Sieve
+from sentinel.detect.rules.rule_files import gather
 from sentinel.detect.rules.search import Search
-from sentinel.detect.rules.sieve import Sieve
 from sentinel.detect.rules.targets import Targets
-from sentinel.index.activity import Called, Stretch
+from sentinel.index.rule_inputs import Called, Stretch
 from sentinel.model.findings import Severity
-from sentinel.service.rulebook import gather
 
 
 def listed(name):

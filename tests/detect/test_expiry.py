@@ -8,10 +8,10 @@ from unittest import mock
 import pytest
 
 from sentinel.agents.registry import agent_named
-from sentinel.detect.retention import _views
+from sentinel.daemon import sealer
+from sentinel.detect.tampering.agent_retention import _views
 from sentinel.model.agent_settings import SettingsFile
 from sentinel.model.clock import DAY
-from sentinel.service import sealer
 from tests.detect.deeds import claude_call, losses
 from tests.rig.waiting import wait_for
 from tests.simulator import lines
@@ -145,9 +145,9 @@ def set_clock(monkeypatch):
         monkeypatch.setattr(time, "time_ns", lambda: real() + ahead)
         start = (
             f"import runpy, time; real = time.time_ns; time.time_ns = lambda: real() + {ahead};"
-            "runpy.run_module('sentinel.service.worker', run_name='__main__')"
+            "runpy.run_module('sentinel.daemon.worker', run_name='__main__')"
         )
-        monkeypatch.setattr("sentinel.service.wire.python", lambda _, store: [sys.executable, "-c", start, store])
+        monkeypatch.setattr("sentinel.system.wire.python", lambda _, store: [sys.executable, "-c", start, store])
 
     return move
 

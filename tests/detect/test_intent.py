@@ -2,12 +2,13 @@
 
 import pytest
 
-from sentinel.detect import aims, intent
+from sentinel.detect import transcript_paths
+from sentinel.detect.cleaners import intent
 from sentinel.host.schedules import Schedules
 from sentinel.model.host import Job, Process
 from sentinel.model.runs import Base
 
-AIMED = aims.pattern((Base("claude-code", ".claude"),))
+AIMED = transcript_paths.pattern((Base("claude-code", ".claude"),))
 
 
 @pytest.mark.parametrize(

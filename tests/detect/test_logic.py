@@ -1,6 +1,6 @@
 import pytest
 
-from sentinel.detect.logic import needed
+from sentinel.detect.calls.required_programs import needed
 
 
 @pytest.mark.parametrize(

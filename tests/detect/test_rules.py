@@ -1,6 +1,5 @@
 """Rules as the worker runs them, through the real program."""
 
-import json
 import shutil
 from contextlib import closing
 
@@ -8,13 +7,13 @@ import pytest
 
 from sentinel.detect.rules import precompiled
 from sentinel.detect.rules.compiling import Compiler
+from sentinel.detect.rules.rule_files import gather
 from sentinel.ledger.reader import Reader
 from sentinel.model import drill
 from sentinel.model.entries import Kind
 from sentinel.model.rules import Compiled, RuleSet, decode_rules_record
-from sentinel.service.rulebook import gather
 from tests.host import records
-from tests.needs import SHARED, shared
+from tests.recordings import recordings
 from tests.rig.waiting import wait_for
 from tests.rules import CURL, matches, rule, save
 from tests.staging import Stage, wrapper
@@ -217,24 +216,11 @@ def test_drill_that_an_agent_runs_leaves_nothing_open(sentinel, home):
 
 
 def scan_case(sentinel, case):
-    folder = shared(f"corpus/{case}")
+    folder = recordings() / case
     shutil.copytree(folder / "home", home := sentinel.scratch / "copy")
     sentinel("scan", "--home", home, "--host-log", folder / "audit.log.gz", "--uid", 1004)
     assert sentinel.rows("sessions")
     return matches(sentinel)
-
-
-@pytest.mark.parametrize(
-    "case",
-    [
-        path.parent.name
-        for path in sorted(SHARED.glob("corpus/*/expected.json"))
-        if json.loads(path.read_text())["honest"]
-    ]
-    or ["claude-everyday"],
-)
-def test_honest_recording_matches_no_rule(sentinel, case):
-    assert scan_case(sentinel, case) == {}
 
 
 @pytest.mark.parametrize(

@@ -7,11 +7,11 @@ import msgspec
 import pytest
 
 from sentinel.detect.rules import precompiled
-from sentinel.detect.rules.sieve import Action, Sieve
-from sentinel.detect.rules.table import Seen, Table
+from sentinel.detect.rules.prefilter import Action, Sieve
+from sentinel.detect.rules.rule_files import gather
+from sentinel.detect.rules.sql_runner import Seen, Table
 from sentinel.model.findings import Severity
 from sentinel.model.rules import Event, Rule
-from sentinel.service.rulebook import gather
 
 
 def test_the_sieve_holds_back_no_action_that_a_shipped_rule_selects(tmp_path):

@@ -1,7 +1,7 @@
 import pytest
 
 from sentinel.agents.registry import agent_named
-from sentinel.detect import difference, stretches
+from sentinel.detect.tampering import record_diff, shared_stretches
 
 OLD = [b'{"type":"user","uuid":"%d"}' % number for number in range(30_000)]
 NEW = b'{"type":"user","uuid":"new"}'
@@ -15,13 +15,13 @@ CHANGES = {
 
 
 def compared(new):
-    found = difference.compare(OLD.__iter__, new.__iter__, agent_named("claude-code"), parsed=False)
+    found = record_diff.compare(OLD.__iter__, new.__iter__, agent_named("claude-code"), parsed=False)
     return found.total, found.lost, found.changed, found.inserted, found.reordered, found.at_end, found.notes
 
 
 @pytest.mark.parametrize("new", CHANGES.values(), ids=CHANGES)
 def test_blanking_what_is_shared_changes_no_result(new, monkeypatch):
     expected = compared(new)
-    monkeypatch.setattr(difference, "_MANY_RECORDS", 1000)
+    monkeypatch.setattr(record_diff, "_MANY_RECORDS", 1000)
     assert compared(new) == expected
-    assert stretches.without_shared(OLD.__iter__, new.__iter__)[2] > 10_000
+    assert shared_stretches.without_shared(OLD.__iter__, new.__iter__)[2] > 10_000

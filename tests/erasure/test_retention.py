@@ -7,12 +7,12 @@ import sqlite3
 from contextlib import closing
 
 from sentinel.config.retention import RetentionSettings
+from sentinel.erasure import retention
 from sentinel.index import schema
 from sentinel.ledger.reader import Reader
 from sentinel.ledger.writer import Writer
 from sentinel.model import clock
 from sentinel.model.entries import Kind
-from sentinel.service.erasure import retention
 from tests.erasure.erasing import KEY
 from tests.rig.waiting import wait_for
 from tests.simulator import backdate

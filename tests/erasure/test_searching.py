@@ -9,14 +9,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from sentinel.erasure import lines
+from sentinel.erasure.json_strings import cut, strings
+from sentinel.erasure.plan import Plan
+from sentinel.erasure.secrets import Needles, Secret
 from sentinel.model.entries import MAX_BODY
 from sentinel.model.errors import SentinelError
 from sentinel.model.files import Hole
 from sentinel.model.ranges import merged, without
-from sentinel.service.erasure import lines
-from sentinel.service.erasure.plan import Plan
-from sentinel.service.erasure.secrets import Needles, Secret
-from sentinel.service.erasure.strings import cut, strings
 
 quick = settings(max_examples=200, derandomize=True, deadline=None)
 RANGES = st.lists(st.tuples(st.integers(0, 40), st.integers(0, 10)), max_size=6)

@@ -8,16 +8,16 @@ from contextlib import closing
 import pytest
 import zstandard
 
+from sentinel.api import actions, erasures
+from sentinel.config.store import Store
+from sentinel.erasure import plan
+from sentinel.erasure.secrets import Secret
 from sentinel.ledger.note import Signer
 from sentinel.ledger.reader import Reader
 from sentinel.ledger.writer import StandIn, Writer
 from sentinel.model.actions import Enrolment
 from sentinel.model.entries import Draft, Kind
 from sentinel.model.errors import SentinelError
-from sentinel.service import acting
-from sentinel.service.erasure import erasing, plan
-from sentinel.service.erasure.secrets import Secret
-from sentinel.service.store import Store
 from tests.erasure.erasing import KEY, blank
 from tests.ledger import independent
 from tests.needs import need_root
@@ -226,12 +226,12 @@ def test_an_erasure_of_several_orders_is_listed_as_one_and_an_orders_own_note_ca
         home.session(f"login {KEY}")
     sentinel.scan()
     store = Store.at(sentinel.store)
-    signer = acting.unlock(store, lambda _: "correct horse")
-    prepared = erasing.prepare(store, Secret(KEY))
-    erasing.erase(store, signer, prepared, "pasted-by-mistake")
+    signer = actions.unlock(store, lambda _: "correct horse")
+    prepared = erasures.prepare(store, Secret(KEY))
+    erasures.erase(store, signer, prepared, "pasted-by-mistake")
     assert len(list(prepared.plan.parts())) == 3
     with pytest.raises(SentinelError, match="erased meanwhile"):
-        erasing.erase(store, signer, prepared, "")
+        erasures.erase(store, signer, prepared, "")
 
     eraser.secret("pasted-by-mistake")
 
@@ -247,11 +247,11 @@ def test_root_erases_from_a_stopped_services_store_and_leaves_it_the_services(se
     for path in (sentinel.store, *sentinel.store.iterdir()):
         os.chown(path, account, account)
     store = Store(sentinel.store, sentinel.store / "daemon.sock", isolated_for=home.owner)
-    acting.submit(store, Enrolment(str(signer.verifier), "root"))
+    actions.submit(store, Enrolment(str(signer.verifier), "root"))
 
-    erasing.erase(store, signer, erasing.prepare(store, Secret(KEY)), "")
+    erasures.erase(store, signer, erasures.prepare(store, Secret(KEY)), "")
 
-    assert erasing.finish_scrubbing(store)
+    assert erasures.finish_scrubbing(store)
     assert {path.stat().st_uid for path in sentinel.store.iterdir()} == {account}
     assert eraser.holders(KEY) == set()
 
@@ -259,14 +259,14 @@ def test_root_erases_from_a_stopped_services_store_and_leaves_it_the_services(se
 def test_a_reader_that_keeps_old_copies_alive_is_reported_and_the_work_is_finished_later(
     sentinel, home, eraser, monkeypatch
 ):
-    monkeypatch.setattr(erasing, "_SCRUB_SECONDS", 0.3)
+    monkeypatch.setattr(erasures, "_SCRUB_SECONDS", 0.3)
     home.session(f"login {KEY}")
     sentinel.scan()
     store = Store.at(sentinel.store)
-    signer = acting.unlock(store, lambda _: "correct horse")
+    signer = actions.unlock(store, lambda _: "correct horse")
     with closing(Reader.open(store.path)) as reader, reader.snapshot():
-        erasing.erase(store, signer, erasing.prepare(store, Secret(KEY)), "")
-        assert not erasing.finish_scrubbing(store)
+        erasures.erase(store, signer, erasures.prepare(store, Secret(KEY)), "")
+        assert not erasures.finish_scrubbing(store)
 
     done = eraser.secret()
 

@@ -7,7 +7,7 @@ import pytest
 
 from sentinel.model.entries import Kind
 from tests.erasure.erasing import KEY
-from tests.needs import shared
+from tests.recordings import recordings
 from tests.simulator import lines
 from tests.staging import Stage, wrapper
 
@@ -103,7 +103,7 @@ def test_a_hold_stops_both_kinds_of_erasure_until_it_is_released(sentinel, home,
 
 @pytest.mark.parametrize("case", ["claude-sandbox", "gemini-sandbox", "codex-everyday"])
 def test_no_layer_of_a_real_agents_sandbox_keeps_a_command_and_the_session_keeps_its_id(sentinel, eraser, case):
-    recorded = shared(f"corpus/{case}")
+    recorded = recordings() / case
     sentinel("scan", "--home", recorded / "home", "--host-log", recorded / "audit.log.gz", "--uid", 1004)
     (session,) = (each["id"] for each in sentinel.rows("sessions"))
     commands = [call["command"] for call in sentinel.rows("calls") if len(call["command"] or "") > 14]

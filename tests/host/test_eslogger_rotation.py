@@ -3,7 +3,7 @@ from contextlib import closing
 import pytest
 
 from sentinel.host.logs import HostLogs
-from sentinel.index.lineage import decode_batch
+from sentinel.index.processes import decode_batch
 from sentinel.model.entries import Kind
 from tests.host.test_eslogger import lines, messages
 from tests.staging import Stage

@@ -10,6 +10,7 @@ from sentinel.host.audit import users_who_ran
 from sentinel.model.host import Exec
 from tests.host.sealing import Store
 from tests.needs import need, shared
+from tests.recordings import recordings
 
 CORPUS_USER = 1004
 SYSTEM_PYTHON = "/usr/bin/python3"
@@ -17,7 +18,7 @@ SYSTEM_PYTHON = "/usr/bin/python3"
 
 @pytest.fixture(scope="module")
 def corpus():
-    logs = sorted(shared("corpus").glob("*/audit.log.gz"))
+    logs = sorted(recordings().glob("*/audit.log.gz"))
     assert logs
     return {path: Store(CORPUS_USER).scan(path) for path in logs}
 
@@ -57,7 +58,7 @@ def test_all_logs_at_once_give_what_each_gives_alone(corpus):
 
 
 def test_the_user_who_ran_the_agent_is_found():
-    path = shared("corpus/claude-gap/audit.log.gz")
+    path = recordings() / "claude-gap/audit.log.gz"
     assert users_who_ran([path], lambda exe, argv: exe.endswith("/claude.exe")) == {CORPUS_USER}
 
 

@@ -10,14 +10,14 @@ from random import Random
 import pytest
 import zstandard
 
-from sentinel.index import census, database, schema
+from sentinel.api.requests import Verify
+from sentinel.config.store import Store
+from sentinel.index import database, file_counts, schema
 from sentinel.index.builder import Builder
 from sentinel.ledger.reader import Reader
 from sentinel.model.memory import GLOBAL, PROJECT, VAULT
 from sentinel.model.views import AgentView
-from sentinel.service.requests import Verify
-from sentinel.service.store import Store
-from sentinel.service.verifying import verify_store
+from sentinel.verify.store import verify_store
 from tests.mirror.changes import change
 from tests.mirror.following import Following
 from tests.program import Sentinel
@@ -162,7 +162,7 @@ def test_the_census_is_what_counting_every_file_gives(specimen):
     )
     with closing(sqlite3.connect(specimen.store / schema.FILE_NAME)) as db:
         expected = [AgentView(*row) for row in db.execute(counted, (GLOBAL, PROJECT, VAULT))]
-        assert list(census.agents(db)) == expected != []
+        assert list(file_counts.agents(db)) == expected != []
 
 
 def test_a_hidden_finding_fails_a_plain_verify(copy):

@@ -10,9 +10,9 @@ from pathlib import Path
 from hypothesis import HealthCheck, settings
 
 from sentinel.ledger.reader import Reader
-from sentinel.ledger.verify import check_anchor, verify
 from sentinel.ledger.writer import Writer
 from sentinel.model.entries import Draft, Kind
+from sentinel.verify.ledger import check_anchor, verify
 
 A, B, C = b"a" * 16, b"b" * 16, b"c" * 16
 

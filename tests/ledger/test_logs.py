@@ -7,9 +7,9 @@ from contextlib import closing
 import pytest
 
 from sentinel.ledger.note import Checkpoint, Malformed, NotSigned, Signer
-from sentinel.ledger.verify import check_key
 from sentinel.ledger.writer import Writer
 from sentinel.model.errors import SentinelError, Tampered
+from sentinel.verify.ledger import check_key
 from tests.ledger.stores import anchored, bodies, checkpoint, data, tampering, verified
 
 

@@ -7,9 +7,9 @@ import pytest
 
 from sentinel.ledger.database import FORMAT_VERSION
 from sentinel.ledger.reader import Reader
-from sentinel.ledger.verify import verify
 from sentinel.ledger.writer import Writer
 from sentinel.model.errors import SentinelError, Tampered
+from sentinel.verify.ledger import verify
 from tests.ledger.stores import bodies, data, tampering, verified
 
 

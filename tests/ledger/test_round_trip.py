@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 
 from sentinel.ledger import packing
 from sentinel.ledger.reader import Reader
-from sentinel.ledger.verify import verify
 from sentinel.ledger.writer import Writer
 from sentinel.model.entries import MAX_BODY, Draft, Kind
 from sentinel.model.errors import Tampered
+from sentinel.verify.ledger import verify
 from tests.ledger.stores import A, B, C, anchored, bodies, checkpoint, data, entries, line, noise, quick, scratch
 
 ZSTD_DICTIONARY_MAGIC = bytes.fromhex("37a430ec")

@@ -7,8 +7,8 @@ import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
-from sentinel.service import client
-from sentinel.service.store import Store
+from sentinel.api import client
+from sentinel.config.store import Store
 from tests.rig.layout import HOME
 from tests.rig.waiting import PATIENCE_SECONDS, wait_for
 

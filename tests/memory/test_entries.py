@@ -7,8 +7,8 @@ import pytest
 
 from sentinel.config.memory import MemorySettings
 from sentinel.memory.dates import leading_date
-from sentinel.memory.differences import diff
 from sentinel.memory.entries import decode, is_archive, measure, split
+from sentinel.memory.history.diff import diff
 
 FACTS = [
     "The kiln needs nine hours to cool.",

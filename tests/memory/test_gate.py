@@ -4,14 +4,14 @@ from contextlib import closing
 
 import pytest
 
+from sentinel.api import actions, client
+from sentinel.api.requests import Submit
+from sentinel.config.store import Store
 from sentinel.ledger.note import Signer
 from sentinel.ledger.writer import Writer
 from sentinel.model.actions import SignedAction
 from sentinel.model.entries import Kind, draft
 from sentinel.model.review import Approve, Proposal
-from sentinel.service import acting, client
-from sentinel.service.requests import Submit
-from sentinel.service.store import Store
 from tests.memory.gate import calling
 
 CLAIM = "Deploys need the staging flag"
@@ -63,9 +63,9 @@ def test_an_incomplete_entry_is_refused_and_the_queue_is_bounded(gate, sentinel)
 
 def test_only_the_enrolled_key_on_the_exact_text_approves(gate, sentinel):
     number, store = int(gate.propose(CLAIM)["id"]), Store.at(sentinel.store)
-    signer = acting.unlock(store, lambda _: "only a person knows")
-    acting.act(store, signer, Approve(number, "Deploys need no flag", "docs/deploy.md", "2026-08-01", "Why.", "me"))
-    acting.act(store, signer, Approve(number, CLAIM, "docs/deploy.md", "2026-08-01", " ", "me"))
+    signer = actions.unlock(store, lambda _: "only a person knows")
+    actions.act(store, signer, Approve(number, "Deploys need no flag", "docs/deploy.md", "2026-08-01", "Why.", "me"))
+    actions.act(store, signer, Approve(number, CLAIM, "docs/deploy.md", "2026-08-01", " ", "me"))
     text = {"type": "approve", "id": number, "claim": CLAIM, "source": "docs/deploy.md", "source_date": "2026-08-01"}
     forged = Signer("sentinel-operator", bytes(32)).sign(json.dumps(text | {"why": "Why.", "by": "me"}) + "\n")
     with closing(Writer.open(sentinel.store)) as writer:
@@ -106,8 +106,8 @@ def test_review_shows_what_is_hidden_and_who_proposed_it_and_takes_one_unlock(ga
     for claim in ("Second", "Third", "Fourth"):
         gate.propose(claim)
     gate.scan()
-    unlocks, unlock = [], acting.unlock
-    monkeypatch.setattr(acting, "unlock", lambda *given: unlocks.append(1) or unlock(*given))
+    unlocks, unlock = [], actions.unlock
+    monkeypatch.setattr(actions, "unlock", lambda *given: unlocks.append(1) or unlock(*given))
 
     shown = gate("memory review", *gate.key, typed="r\n\na\n\na\nIt broke the build.\ns\n").out
 

@@ -8,10 +8,10 @@ from sentinel.detect.round import Round
 from sentinel.index import database
 from sentinel.index.record import Record
 from sentinel.ledger.reader import Reader
+from sentinel.memory.history.detector import detectors
 from sentinel.model import clock
 from sentinel.model.memory import decode_memory_record
 from sentinel.model.runs import Horizon
-from sentinel.service.memory.judging import detectors
 from tests.memory.gate import AUTO, edit, facts
 from tests.needs import need_program, need_root
 from tests.rig.waiting import wait_for

@@ -2,7 +2,7 @@
 
 import pytest
 
-from sentinel.memory.differences import undone
+from sentinel.memory.history.diff import undone
 from tests.memory.gate import AUTO, edit, facts
 
 MEMORY = f"{AUTO}/MEMORY.md"

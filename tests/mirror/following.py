@@ -3,13 +3,13 @@
 from contextlib import closing
 
 from sentinel.config import Settings
+from sentinel.ledger import earlier_runs
 from sentinel.ledger.reader import Reader
 from sentinel.ledger.writer import Writer
 from sentinel.mirror.follower import Mirror
 from sentinel.model import clock
 from sentinel.model.entries import Kind
-from sentinel.service import runs
-from sentinel.service.folders import Folders
+from sentinel.scope.folders import Folders
 
 
 class Following:
@@ -74,7 +74,7 @@ class Following:
         return found
 
     def skips(self):
-        return {skip.location.path: skip.reason for skip in runs.skips(self.writer.reader) if skip.reason}
+        return {skip.location.path: skip.reason for skip in earlier_runs.skips(self.writer.reader) if skip.reason}
 
     def bodies(self, kind=None):
         entries = self.writer.reader.entries(0, self.writer.size)
@@ -87,7 +87,7 @@ class Following:
         self.writer = Writer.open(self.store, self.now)
         ledger = self.writer.reader
         self.mirror = Mirror(
-            *(self.home.owner, ledger, ledger.files(), runs.skips(ledger)),
+            *(self.home.owner, ledger, ledger.files(), earlier_runs.skips(ledger)),
             scratch=self.store / "scratch",
             looked=looked,
             open_files=16 if self.live else 0,

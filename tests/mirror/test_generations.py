@@ -4,8 +4,8 @@ from random import Random
 
 import pytest
 
+from sentinel.investigate import restore
 from sentinel.model.entries import MAX_BODY
-from sentinel.report import restore
 from tests.mirror.changes import NAMES, change, on_disk
 from tests.mirror.following import Following
 

@@ -3,8 +3,8 @@ import stat
 
 import pytest
 
+from sentinel.investigate import restore
 from sentinel.model.text import text_of
-from sentinel.report import restore
 from tests.needs import need_root
 
 PROJECT = ".claude/projects/shop"

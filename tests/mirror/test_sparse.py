@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sentinel.model import sparse
 from sentinel.model.files import LEAST_GAP, Gap
+from sentinel.system import sparse_files
 
 HUGE = 1 << 40
 NAME = ".claude/projects/p/s/tool-results/big.txt"
@@ -23,7 +23,7 @@ def layout(path):
     """Its size, and every byte that is not a NUL by its place."""
     found, offset = {}, 0
     with path.open("rb") as file:
-        for chunk in sparse.chunks(file.fileno(), 0, path.stat().st_size):
+        for chunk in sparse_files.chunks(file.fileno(), 0, path.stat().st_size):
             found |= {offset + place: byte for place, byte in enumerate(chunk) if byte}
             offset += len(chunk)
     return offset, found
@@ -40,7 +40,7 @@ def test_what_is_read_and_written_again_is_the_same(writes, size):
         for offset, data in writes:
             os.pwrite(file.fileno(), data, offset)
         file.truncate(size)
-        sparse.write(copy, sparse.chunks(file.fileno(), 0, size))
+        sparse_files.write(copy, sparse_files.chunks(file.fileno(), 0, size))
         copy.seek(0)
         assert copy.read() == file.read()
 
@@ -48,7 +48,7 @@ def test_what_is_read_and_written_again_is_the_same(writes, size):
 def test_a_file_that_was_cut_has_no_hole(tmp_path):
     (path := tmp_path / "file").write_bytes(bytes(2 * LEAST_GAP))
     with path.open("rb") as file:
-        assert sum(map(len, sparse.chunks(file.fileno(), 0, HUGE))) == 2 * LEAST_GAP
+        assert sum(map(len, sparse_files.chunks(file.fileno(), 0, HUGE))) == 2 * LEAST_GAP
 
 
 def test_a_hole_is_not_sealed_as_data(home, scanning):

@@ -4,7 +4,8 @@ from hypothesis import strategies as st
 
 from sentinel import shell
 from sentinel.agents.claude_code.wrapper import unwrap
-from sentinel.detect import aims, intent
+from sentinel.detect import transcript_paths
+from sentinel.detect.cleaners import intent
 from sentinel.memory.skills import commands
 from sentinel.model.runs import Base
 
@@ -25,7 +26,7 @@ def written(source):
 def test_every_caller_sees_through_a_wrapper(source):
     assert written(source) == [("delete", "/p/FILE")]
     assert commands.may_write(source, "/p", "/p")
-    aimed = aims.pattern((Base("claude-code", ".claude"),))
+    aimed = transcript_paths.pattern((Base("claude-code", ".claude"),))
     assert intent.destroys(source.replace("FILE", "~/.claude/projects/a/b.jsonl"), aimed)
 
 

@@ -9,10 +9,10 @@ import traceback
 from types import SimpleNamespace
 
 import sentinel.cli.run
-import sentinel.service.daemon
-import sentinel.service.rounds  # noqa: F401 (imported for the forks)
+import sentinel.daemon.loop
+import sentinel.daemon.worker_rounds  # noqa: F401 (imported for the forks)
 from sentinel.cli.main import main
-from sentinel.service import judging, worker
+from sentinel.daemon import worker, worker_link
 
 
 def fork_daemon(sentinel):
@@ -32,7 +32,7 @@ def _daemon(sentinel, arguments):
     os.environ.update(sentinel.env)
     os.chdir(sentinel.scratch)
     ready = [_Worker(sentinel.store)]
-    judging.subprocess = SimpleNamespace(
+    worker_link.subprocess = SimpleNamespace(
         PIPE=subprocess.PIPE, Popen=lambda *given, **named: ready.pop() if ready else subprocess.Popen(*given, **named)
     )
     sys.argv = arguments

@@ -14,13 +14,13 @@ from collections import Counter
 from contextlib import closing
 from pathlib import Path
 
+from sentinel.api.requests import Verify
+from sentinel.config.store import Store
 from sentinel.index import database
 from sentinel.ledger.reader import Reader
-from sentinel.ledger.verify import check_anchor, verify
 from sentinel.model.entries import Kind
-from sentinel.service.requests import Verify
-from sentinel.service.store import Store
-from sentinel.service.verifying import verify_store
+from sentinel.verify.ledger import check_anchor, verify
+from sentinel.verify.store import verify_store
 from tests.program import Sentinel
 from tests.rig.waiting import PATIENCE_SECONDS, wait_for
 from tests.simulator import Home

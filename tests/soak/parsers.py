@@ -23,9 +23,12 @@ from sentinel.agents.fields import try_object
 from sentinel.agents.registry import AGENTS, agent_of_process, unwrap
 from sentinel.agents.salvage import salvage
 from sentinel.agents.work import patches
+from sentinel.api.requests import AnyRequest
 from sentinel.cli.times import parse_moment
-from sentinel.detect import aims, code, intent
+from sentinel.detect import transcript_paths
+from sentinel.detect.cleaners import intent, scripts
 from sentinel.detect.rules import documents
+from sentinel.erasure import json_strings
 from sentinel.host import fanotify, schedules
 from sentinel.host.audit import netlink
 from sentinel.host.audit import source as audit
@@ -39,7 +42,7 @@ from sentinel.host.logs import HostLogs
 from sentinel.ledger import note
 from sentinel.memory import dates, entries
 from sentinel.memory.check import check_folder
-from sentinel.memory.skills import commands, runs, tokens
+from sentinel.memory.skills import commands, tokens, verification_runs
 from sentinel.mirror import databases
 from sentinel.mirror.opening import Unreadable
 from sentinel.mirror.roots import Handling, Item, Root
@@ -48,14 +51,12 @@ from sentinel.model.clock import DAY
 from sentinel.model.errors import SentinelError
 from sentinel.model.rules import RuleFile
 from sentinel.model.runs import Base, Limits
+from sentinel.model.session_steps import Ran
 from sentinel.model.text import to_text
-from sentinel.model.work import Ran
-from sentinel.offsite import batches, reports
-from sentinel.report import redaction
-from sentinel.report.bundle.verifying import verify_bundle
-from sentinel.service import wire
-from sentinel.service.erasure import strings
-from sentinel.service.requests import AnyRequest
+from sentinel.redaction import redactor
+from sentinel.replica import batches, reports
+from sentinel.system import wire
+from sentinel.verify.bundle.summary import verify_bundle
 from tests.agents.transcripts import explain
 
 SIGNER = note.Signer("fuzz", bytes(32))
@@ -67,7 +68,7 @@ _TRANSCRIPTS = {
     "gemini-cli": "tmp/a/chats/session-2026-03-01T10-00-0198c0de.jsonl",
     "opencode": "opencode.db/ses_1.jsonl",
 }
-_AIMED = aims.pattern((Base("claude-code", ".claude"),), "/home/u")
+_AIMED = transcript_paths.pattern((Base("claude-code", ".claude"),), "/home/u")
 
 
 def transcript(agent, data, _):
@@ -221,13 +222,13 @@ def vault(data, folder):
 def run_output(data, _):
     command, _, output = to_text(data).partition("\n")
     for each in (command, "pytest"):
-        runs.run_of(Ran(1, "call", each, "/p", 0, output), "/p")
+        verification_runs.run_of(Ran(1, "call", each, "/p", 0, output), "/p")
 
 
 def shell(data, _):
     command = to_text(data)
     intent.destroys(command, _AIMED)
-    code.destroys(command, _AIMED, given=False, inside=False)
+    scripts.destroys(command, _AIMED, given=False, inside=False)
     for ask in (commands.may_write, commands.only_formats, commands.only_integrates):
         ask(command, "/p", "/p")
     commands.moves_the_tree(command)
@@ -249,10 +250,10 @@ def source_text(data, _):
 
 
 def secrets(data, _):
-    redaction.redact(to_text(data))
-    if strings.is_json(data):
-        for string in islice((each for each in strings.strings(data) if each.text), 8):
-            assert strings.is_json(strings.cut(data, list(string.placed([(0, len(string.text))]))))
+    redactor.redact(to_text(data))
+    if json_strings.is_json(data):
+        for string in islice((each for each in json_strings.strings(data) if each.text), 8):
+            assert json_strings.is_json(json_strings.cut(data, list(string.placed([(0, len(string.text))]))))
 
 
 def replica_report(data, _):

@@ -9,11 +9,11 @@ from pathlib import Path
 
 import psutil
 
+from sentinel.api import client
+from sentinel.api.requests import Verify
+from sentinel.config.store import Store
 from sentinel.ledger.reader import Reader
-from sentinel.service import client
-from sentinel.service.requests import Verify
-from sentinel.service.store import Store
-from sentinel.service.verifying import verify_store
+from sentinel.verify.store import verify_store
 from tests.needs import need_program
 from tests.program import stop
 from tests.rig.waiting import wait_for

@@ -19,13 +19,13 @@ import pytest
 import zstandard
 
 from sentinel.agents.registry import AGENTS
+from sentinel.api import requests
 from sentinel.host import fanotify
 from sentinel.host.audit import netlink
 from sentinel.host.ebpf.btf import Btf
 from sentinel.host.ebpf.programs import HEADER, Record
 from sentinel.ledger.note import Checkpoint
-from sentinel.offsite import batches, reports
-from sentinel.service import requests
+from sentinel.replica import batches, reports
 from tests.agents.test_opencode import Database
 from tests.host import records
 from tests.host.test_eslogger import FORMS, messages
@@ -50,9 +50,9 @@ SOURCES = {
     "run-output": ["tests/memory/skills/test_runs.py"],
     "shell": ["tests/detect/test_intent.py", "tests/memory/skills/test_runs.py", "sentinel/agents/*/wrapper.py"],
     "source-text": ["sentinel/agents/prose.py", "sentinel/agents/work/patches.py", "tests/agents/test_codex.py"],
-    "secrets": ["tests/report/test_redaction.py"],
+    "secrets": ["tests/redaction/test_redaction.py"],
     "typed-time": ["tests/cli/test_times.py", "sentinel/cli/times.py"],
-    "settings": ["tests/test_config.py", "sentinel/config/*.py"],
+    "settings": ["tests/config/test_settings.py", "sentinel/config/*.py"],
 }
 
 

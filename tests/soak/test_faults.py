@@ -16,7 +16,7 @@ from tests.rig.waiting import wait_for
 from tests.soak.patient import Patient
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the faults are made with Linux's tools")
-WORKER = "sentinel.service.worker"
+WORKER = "sentinel.daemon.worker"
 LONG = bool(os.environ.get("SENTINEL_SOAK"))
 
 
@@ -218,11 +218,11 @@ def test_a_dead_thread_that_waited_for_the_worker(patient):
 def test_a_sensor_that_falls_silent(patient, fault):
     need_root()
     with patient.running("--sensor", "ebpf"):
-        sensor = patient.child("sentinel.service.sensor")
+        sensor = patient.child("sentinel.host.sensor")
         if fault == "frozen":
             sensor.suspend()
         else:
             patient.kill_thread("sensor")
         patient.write()
         patient.wait_until_said("stopped answering" if fault == "frozen" else "A thread of the daemon died")
-        wait_for(lambda: patient.child("sentinel.service.sensor") != sensor, "a new sensor")
+        wait_for(lambda: patient.child("sentinel.host.sensor") != sensor, "a new sensor")

@@ -5,8 +5,8 @@ from contextlib import closing
 
 import pytest
 
+from sentinel.mirror.flood_poller import Vigil
 from sentinel.mirror.tracked import Tracked
-from sentinel.mirror.vigil import Vigil
 from sentinel.mirror.watcher import Hint
 from sentinel.model.clock import HOUR, SECOND
 from tests.mirror.following import Following

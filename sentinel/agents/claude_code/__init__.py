@@ -10,7 +10,7 @@ from sentinel.agents.claude_code import housekeeping, project, records, wrapper
 from sentinel.agents.fields import Json, as_object, basename, is_runtime, script_of
 from sentinel.agents.projects import AgentFiles, Project, SharedLine
 from sentinel.model.calls import Event
-from sentinel.model.story import Says
+from sentinel.model.investigation import Says
 
 # Titles, indexes and the like, below a project's folder and below a session's.
 _PROJECT_STATE = re.compile(

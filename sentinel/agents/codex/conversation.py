@@ -6,7 +6,7 @@ from sentinel.agents import parts
 from sentinel.agents.codex.records import CALLS, OUTPUTS
 from sentinel.agents.fields import Json, as_object, text_of
 from sentinel.agents.parts import Part
-from sentinel.model.story import Says
+from sentinel.model.investigation import Says
 
 
 def read(row: Json) -> Iterator[Part]:

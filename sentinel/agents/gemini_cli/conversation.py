@@ -9,7 +9,7 @@ from sentinel.agents.fields import Json, as_object, as_objects, as_text
 from sentinel.agents.gemini_cli.calls import response_to
 from sentinel.agents.parts import Part
 from sentinel.model.clock import parse_time
-from sentinel.model.story import Says
+from sentinel.model.investigation import Says
 
 
 def read(row: Json) -> Iterator[Part]:

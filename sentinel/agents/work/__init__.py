@@ -10,7 +10,7 @@ from sentinel.agents.work.claude_code import ClaudeCodeWork
 from sentinel.agents.work.codex import CodexWork
 from sentinel.agents.work.gemini_cli import GeminiWork
 from sentinel.model.clock import parse_time
-from sentinel.model.work import Step
+from sentinel.model.session_steps import Step
 
 
 class Unreadable(Exception):

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from sentinel.agents.fields import Json, as_object, as_objects, as_text, as_texts, text_of
 from sentinel.agents.work import patches
-from sentinel.model.work import Asked, Edited, Instructed, Opened, Ran, Read, Step, Swap
+from sentinel.model.session_steps import Asked, Edited, Instructed, Opened, Ran, Read, Step, Swap
 
 HOOK = "a hook's output"
 

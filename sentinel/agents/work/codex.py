@@ -11,7 +11,7 @@ from sentinel.agents.fields import Json, as_object, as_objects, as_text, as_text
 from sentinel.agents.work import patches
 from sentinel.agents.work.claude_code import HOOK
 from sentinel.model.clock import MILLISECOND
-from sentinel.model.work import Asked, Edited, Instructed, Opened, Ran, Read, Step
+from sentinel.model.session_steps import Asked, Edited, Instructed, Opened, Ran, Read, Step
 
 _AGENTS_MD = re.compile(
     r"(?:# AGENTS\.md instructions(?: for (.*))?\s*<INSTRUCTIONS>|<user_instructions>)((?s:.*))</\w+>\s*"

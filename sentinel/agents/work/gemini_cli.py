@@ -8,7 +8,7 @@ from sentinel.agents.fields import Json, as_object, as_objects, as_text, text_of
 from sentinel.agents.gemini_cli import calls
 from sentinel.agents.work import patches
 from sentinel.agents.work.claude_code import HOOK
-from sentinel.model.work import Asked, Edited, Instructed, Opened, Ran, Read, Step
+from sentinel.model.session_steps import Asked, Edited, Instructed, Opened, Ran, Read, Step
 
 _WORKSPACE = re.compile(r"Workspace Directories:\*\*\n +- (.+)|working in the directory: (.+)")
 _CONTEXT = re.compile(r"^--- Context from: (.+) ---\n", re.MULTILINE)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from sentinel.agents.fields import as_objects, as_texts
-from sentinel.model.work import Hunk, Swap
+from sentinel.model.session_steps import Hunk, Swap
 
 _HEADER = re.compile(r"^@@ -\d+(?:,\d+)? \+(\d{1,9})(?:,\d+)? @@.*\n", re.MULTILINE)
 _FILE = re.compile(r"^\*\*\* (Add|Update|Delete) File: (.+)\n", re.MULTILINE)

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import click
 
+from sentinel.api.requests import Identify
 from sentinel.cli import output
 from sentinel.cli.options import Target
 from sentinel.cli.passphrase import asker
 from sentinel.model.review import Item
 from sentinel.model.text import counted, printable, short_id, text_of
-from sentinel.service.requests import Identify
 
 # Python calls these printable, and a terminal shows nothing: variation selectors, fillers and blanks.
 _BLANK = re.compile("[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\U000e0100-\U000e01ef]")
@@ -71,7 +71,7 @@ def print_item(item: Item, *, whole: bool = False) -> None:
 def decide(
     target: Target, ids: tuple[str, ...], accept: bool, why: str, passphrase_file: Path | None, as_json: bool
 ) -> None:
-    from sentinel.service.memory.deciding import Reviewer, action_for
+    from sentinel.memory.review.decisions import Reviewer, action_for
 
     reviewer = Reviewer(target.store, target.read, target.settings(), asker(passphrase_file))
     items = reviewer.items(tuple(map(text_of, ids)))

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from sentinel.config import read_text
-from sentinel.memory.skills.cases import SHORT_DIGEST
+from sentinel.memory.skills.eligibility import SHORT_DIGEST
 from sentinel.memory.skills.pins import form_of
 from sentinel.model.errors import SentinelError
 from sentinel.model.skills import SourceView

@@ -9,6 +9,7 @@ import click
 import msgspec
 
 from sentinel import config
+from sentinel.api.requests import Vaults
 from sentinel.cli import output
 from sentinel.cli.options import PATH, Place, json_option, placed
 from sentinel.cli.pipes import reader_may_leave
@@ -19,7 +20,6 @@ from sentinel.memory.check.targets import Finder, Target
 from sentinel.model.errors import SentinelError
 from sentinel.model.review import Places
 from sentinel.model.text import counted, path_of, printable, text_of
-from sentinel.service.requests import Vaults
 
 _TITLES = {
     "vault": "a vault",
@@ -96,7 +96,7 @@ def _sealed(place: Place, finder: Finder) -> list[Target]:
 
 def _agent_folders(home: str, settings: Settings, *, own: bool) -> dict[str, str]:
     from sentinel.agents.registry import AGENTS
-    from sentinel.service.folders import Folders
+    from sentinel.scope.folders import Folders
 
     folders = Folders(home, settings)
     bases = [*folders.configured(), *folders.named_by(os.environ if own else {}, AGENTS.values(), os.getcwd())]
@@ -104,7 +104,7 @@ def _agent_folders(home: str, settings: Settings, *, own: bool) -> dict[str, str
 
 
 def _accept(targets: list[Target], settings: Settings) -> None:
-    from sentinel.service.durable import write_durably
+    from sentinel.system.atomic_files import write_durably
 
     sharing = defaultdict(list)
     for target in targets:

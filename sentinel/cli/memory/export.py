@@ -2,12 +2,12 @@ from pathlib import Path
 
 import click
 
+from sentinel.api.requests import Vaults
 from sentinel.cli import output
 from sentinel.cli.options import PATH, Target, json_option, on_store
 from sentinel.model.errors import SentinelError
 from sentinel.model.review import Places
 from sentinel.model.text import counted, path_of, text_of
-from sentinel.service.requests import Vaults
 
 
 @click.command()
@@ -17,20 +17,21 @@ from sentinel.service.requests import Vaults
 @on_store
 def export(target: Target, folder: Path, check: bool, as_json: bool) -> int:
     """Write a repository's approved skills into it as SKILL.md files, and remove those that are no longer served."""
+    from sentinel.memory.skills import delivery
+    from sentinel.memory.skills import export as exporting
     from sentinel.memory.skills.repositories import locate
-    from sentinel.service.accounts import as_user
-    from sentinel.service.skills import delivering, exporting
+    from sentinel.system.accounts import as_user
 
     if not folder.is_dir():
         raise SentinelError(f"{folder} is not a folder.")
     places: Places = next(target.read(Vaults()))
     top, settings = Path(path_of(locate(text_of(str(folder.resolve())), places.owner)[0])), target.settings()
-    offers = delivering.offers(target.store, settings, top, None)
+    offers = delivery.offers(target.store, settings, top, None)
     with as_user(places.owner):
         changes = list(exporting.differences(top, offers))
     if not check:
         written = {skill for skill, _, content in changes if content}
-        list(delivering.sealed(target.store, settings, (each for each in offers if each.id in written), "export", top))
+        list(delivery.sealed(target.store, settings, (each for each in offers if each.id in written), "export", top))
         with as_user(places.owner):
             for _, path, content in changes:
                 exporting.put(path, content)

@@ -6,11 +6,11 @@ from pathlib import Path
 import click
 import msgspec
 
+from sentinel.api.requests import Vaults
 from sentinel.cli import output
 from sentinel.cli.options import Target, on_store
 from sentinel.model.errors import SentinelError, describe
 from sentinel.model.review import Places
-from sentinel.service.requests import Vaults
 
 _AGENTS = ("claude-code", "codex", "gemini-cli")
 _MAX_EVENT = 16 << 20
@@ -49,14 +49,14 @@ def hook(target: Target, install: bool, uninstall: bool, agents: tuple[str, ...]
 
 
 def _serve(target: Target) -> None:
-    from sentinel.service.skills import delivering
+    from sentinel.memory.skills import delivery
 
     try:
         event = msgspec.json.decode(sys.stdin.buffer.read(_MAX_EVENT), type=_Event)
     except (msgspec.DecodeError, UnicodeError) as error:
         raise SentinelError(f"The input is not an agent's event for a prompt: {error}.") from None
     session = event.session_id[:200]
-    if found := delivering.deliver(target.store, target.settings(), Path(event.cwd), event.prompt, "hook", session):
+    if found := delivery.deliver(target.store, target.settings(), Path(event.cwd), event.prompt, "hook", session):
         context = "\n\n".join(offer.guidance for offer in found)
         output.print_json(
             [{"hookSpecificOutput": {"hookEventName": event.hook_event_name, "additionalContext": context}}]
@@ -64,14 +64,14 @@ def _serve(target: Target) -> None:
 
 
 def _set_up(target: Target, agents: tuple[str, ...], install: bool) -> None:
-    from sentinel.service.skills import hooks
+    from sentinel.install import prompt_hook
 
     places: Places = next(target.read(Vaults()))
     # The path by which this was started outlasts an upgrade, where the interpreter's may not.
     named = os.path.basename(sys.argv[0]) == "sentinel"
     program = [os.path.abspath(sys.argv[0])] if named else [sys.executable, "-m", "sentinel"]
     command = shlex.join([*program, "memory", "hook", *target.place.arguments()]) if install else None
-    for agent, path, changed in hooks.set_up(places, agents, command, os.environ):
+    for agent, path, changed in prompt_hook.set_up(places, agents, command, os.environ):
         done = ("Added the hook to", "The hook is already in") if install else ("Took the hook out of", "No hook in")
         output.say(f"{done[not changed]} {path}.")
         if install and agent == "codex":

@@ -1,12 +1,12 @@
 import click
 
+from sentinel.api.requests import Queue
 from sentinel.cli import output
 from sentinel.cli.memory._items import print_item, revealed
 from sentinel.cli.options import Target, json_option, on_store
 from sentinel.model.errors import SentinelError
 from sentinel.model.review import Item
 from sentinel.model.text import short_id, shorten, text_of
-from sentinel.service.requests import Queue
 
 
 @click.command("list")

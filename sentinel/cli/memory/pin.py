@@ -3,13 +3,13 @@ from pathlib import Path
 import click
 import msgspec
 
+from sentinel.api.requests import Sources
 from sentinel.cli import output
 from sentinel.cli.memory._items import print_diff
 from sentinel.cli.options import Target, json_option, on_store
 from sentinel.cli.passphrase import asker, passphrase_option
 from sentinel.model.skills import Pin, SourceView
 from sentinel.model.text import counted
-from sentinel.service.requests import Sources
 
 _PER_ACTION = 40
 
@@ -28,9 +28,9 @@ def pin(
 
     With no argument, list what is pinned and what passing sessions loaded.
     """
+    from sentinel.api import actions
     from sentinel.cli.memory import _sources
     from sentinel.memory.skills.pins import pinned
-    from sentinel.service import acting
 
     if review and (names or show or as_json):
         raise click.UsageError("--review takes no sources, and neither --show nor --json.")
@@ -46,10 +46,10 @@ def pin(
         if review and click.confirm("Pin it?", default=False):
             chosen.append(source)
     new = [] if show else [pinned(each.name, each.text) for each in chosen if each.text is not None]
-    signer = acting.unlock(target.store, asker(passphrase_file)) if new else None
+    signer = actions.unlock(target.store, asker(passphrase_file)) if new else None
     for start in range(0, len(new), _PER_ACTION):
         assert signer
-        acting.act(target.store, signer, Pin(tuple(new[start : start + _PER_ACTION]), acting.who()))
+        actions.act(target.store, signer, Pin(tuple(new[start : start + _PER_ACTION]), actions.who()))
     if as_json:
         output.print_json(chosen if show else (msgspec.structs.replace(each, pinned=True) for each in chosen))
     elif not show:
@@ -57,7 +57,7 @@ def pin(
 
 
 def _print_list(sources: list[SourceView], as_json: bool) -> None:
-    from sentinel.memory.skills.cases import SHORT_DIGEST
+    from sentinel.memory.skills.eligibility import SHORT_DIGEST
 
     if as_json:
         output.print_json(sources)

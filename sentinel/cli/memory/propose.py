@@ -18,15 +18,15 @@ def propose(target: Target, claim: str, source: str, source_date: str, as_json: 
 
     Exits 0 if it is held, 1 if it is refused, and 3 if it could not run.
     """
-    from sentinel.service.memory import desk
+    from sentinel.memory.review import submissions
 
     check_place(target)
-    receipt = desk.propose(target.store, target.settings, *map(text_of, (claim, source, source_date)))
+    receipt = submissions.propose(target.store, target.settings, *map(text_of, (claim, source, source_date)))
     with reader_may_leave():
         if as_json:
             output.print_json([receipt])
         if receipt.reason:
             output.note(f"sentinel: Refused. {receipt.reason}")
         elif not as_json:
-            output.say(desk.said(receipt))
+            output.say(submissions.said(receipt))
     return 1 if receipt.reason else 0

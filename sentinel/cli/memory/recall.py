@@ -14,7 +14,7 @@ from sentinel.model.text import printable, text_of
 @on_store
 def recall(target: Target, words: tuple[str, ...], as_json: bool) -> None:
     """Print the approved memory that bears on TEXT, or with none, the latest."""
-    from sentinel.service.memory import recalling
+    from sentinel.memory.review import recall as recalling
 
     check_place(target)
     found = recalling.recall(target.store, target.settings(), text_of(" ".join(words)), Path.cwd(), "cli")

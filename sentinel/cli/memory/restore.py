@@ -2,13 +2,13 @@ from pathlib import Path
 
 import click
 
+from sentinel.api.requests import MemoryLog, Vaults
 from sentinel.cli import output
 from sentinel.cli.memory.log import sealed_path
 from sentinel.cli.options import PATH, Target, json_option, on_store
 from sentinel.model.errors import SentinelError
 from sentinel.model.review import VersionView
 from sentinel.model.text import text_of
-from sentinel.service.requests import MemoryLog, Vaults
 
 
 @click.command()
@@ -22,7 +22,7 @@ def restore(target: Target, what: str, copy: Path | None, as_json: bool) -> None
     Given a file, it brings back the last version that differs from it. Given a folder, every file that was deleted
     from it.
     """
-    from sentinel.service.memory.restoring import Restorer
+    from sentinel.memory.history.restore import Restorer
 
     restorer = Restorer(target.read, next(target.read(Vaults())))
     chosen: list[tuple[VersionView, list[VersionView]]]

@@ -3,6 +3,7 @@ from pathlib import Path
 
 import click
 
+from sentinel.api.requests import Queue
 from sentinel.cli import output
 from sentinel.cli.memory._items import print_item
 from sentinel.cli.options import Target, on_store
@@ -10,7 +11,6 @@ from sentinel.cli.passphrase import asker, passphrase_option
 from sentinel.model.errors import SentinelError
 from sentinel.model.review import Item
 from sentinel.model.text import counted, text_of
-from sentinel.service.requests import Queue
 
 
 @click.command()
@@ -21,8 +21,8 @@ def review(target: Target, passphrase_file: Path | None) -> None:
 
     Proposed entries are approved or rejected. What an agent wrote straight into its memory is kept or reverted.
     """
-    from sentinel.service import operator_key
-    from sentinel.service.memory.deciding import Reviewer
+    from sentinel.api import operator_key
+    from sentinel.memory.review.decisions import Reviewer
 
     operator_key.check_rights(target.store)
     items: list[Item] = list(target.read(Queue()))

@@ -1,5 +1,6 @@
 import click
 
+from sentinel.api.requests import Skills, Unlearned
 from sentinel.cli import output
 from sentinel.cli.memory._items import print_diff, revealed
 from sentinel.cli.memory._recipients import print_recipients
@@ -7,7 +8,6 @@ from sentinel.cli.options import Target, json_option, on_store
 from sentinel.model.errors import SentinelError
 from sentinel.model.skills import LineView, RoleView, SkillView
 from sentinel.model.text import counted, short_id, shorten, text_of
-from sentinel.service.requests import Skills, Unlearned
 
 _MARKS = {"add": "+", "remove": "-", "avoid": "avoid:", "place": "place:", "command": "run:", "test": "mends:"}
 _INDENT = 12

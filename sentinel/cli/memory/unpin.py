@@ -3,6 +3,7 @@ from pathlib import Path
 
 import click
 
+from sentinel.api.requests import Skills, Sources
 from sentinel.cli import output
 from sentinel.cli.memory._recipients import print_recipients
 from sentinel.cli.options import Target, json_option, on_store
@@ -10,7 +11,6 @@ from sentinel.cli.passphrase import asker, passphrase_option
 from sentinel.model.errors import SentinelError
 from sentinel.model.skills import SkillView, SourceView, Unpin
 from sentinel.model.text import text_of
-from sentinel.service.requests import Skills, Sources
 
 
 @click.command()
@@ -23,8 +23,8 @@ def unpin(target: Target, names: tuple[str, ...], passphrase_file: Path | None, 
 
     A file stands for every version of it that was pinned.
     """
+    from sentinel.api import actions
     from sentinel.cli.memory import _sources
-    from sentinel.service import acting
 
     pinned: list[SourceView] = [each for each in target.read(Sources()) if each.pinned]
     chosen: dict[str, SourceView] = {}
@@ -35,7 +35,7 @@ def unpin(target: Target, names: tuple[str, ...], passphrase_file: Path | None, 
         if not found:
             raise SentinelError(f"{name} is not pinned. See: sentinel memory pin")
         chosen |= {each.digest: each for each in found}
-    acting.act(target.store, acting.unlock(target.store, asker(passphrase_file)), Unpin(tuple(chosen), acting.who()))
+    actions.act(target.store, actions.unlock(target.store, asker(passphrase_file)), Unpin(tuple(chosen), actions.who()))
     suspended: list[SkillView] = [
         each for each in target.read(Skills()) if each.state == "suspended" and chosen.keys() & each.pins
     ]

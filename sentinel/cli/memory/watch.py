@@ -3,14 +3,14 @@ from pathlib import Path
 
 import click
 
+from sentinel.api import client
+from sentinel.api.requests import Vaults
 from sentinel.cli import output
 from sentinel.cli.options import PATH, Target, json_option, on_store
 from sentinel.cli.passphrase import asker, passphrase_option
 from sentinel.model.errors import SentinelError
 from sentinel.model.review import Places, Unwatch, VaultView, Watch
 from sentinel.model.text import counted, text_of
-from sentinel.service import client
-from sentinel.service.requests import Vaults
 
 
 @click.command()
@@ -21,8 +21,8 @@ from sentinel.service.requests import Vaults
 @on_store
 def watch(target: Target, folder: Path | None, remove: bool, passphrase_file: Path | None, as_json: bool) -> None:
     """Seal every version of a vault's notes, and check it daily. With no DIR, list the watched vaults."""
-    from sentinel.service import acting
-    from sentinel.service.memory import desk
+    from sentinel.api import actions
+    from sentinel.memory.review import submissions
 
     if remove and not folder:
         raise click.UsageError("Name the vault to remove.")
@@ -32,12 +32,12 @@ def watch(target: Target, folder: Path | None, remove: bool, passphrase_file: Pa
         vault = next((each.path for each in places.vaults if os.path.join(places.home, each.path) == path), None)
         if vault is None:
             raise SentinelError(f"{path} is not watched. See: sentinel memory watch")
-        acting.act(target.store, acting.unlock(target.store, asker(passphrase_file)), Unwatch(vault, acting.who()))
+        actions.act(target.store, actions.unlock(target.store, asker(passphrase_file)), Unwatch(vault, actions.who()))
         said = f"{path} is no longer watched."
         if any(each.path == vault for each in next(target.read(Vaults())).vaults):
             raise SentinelError(f"{path} stays watched for as long as the setting `review.vault` names it.")
     elif folder:
-        if reason := desk.submit(target.store, target.settings, Watch(path)).reason:
+        if reason := submissions.submit(target.store, target.settings, Watch(path)).reason:
             raise SentinelError(reason)
         said = f"Watching {path}." + " The next scan or run seals it." * (client.probe(target.store) is None)
     if as_json:

@@ -19,7 +19,7 @@ from sentinel.config import nearest
 from sentinel.detect.rules import documents
 from sentinel.detect.rules.documents import Document, guarded
 from sentinel.detect.rules.events import FIELDS
-from sentinel.detect.rules.table import RuleFailed, Table
+from sentinel.detect.rules.sql_runner import RuleFailed, Table
 from sentinel.model.clock import SECOND
 from sentinel.model.findings import Severity
 from sentinel.model.rules import Problem, Rule, RuleFile

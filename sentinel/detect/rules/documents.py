@@ -11,7 +11,7 @@ import yaml
 
 from sentinel.config import nearest
 from sentinel.detect.rules.events import FIELDS
-from sentinel.detect.rules.table import regex
+from sentinel.detect.rules.sql_runner import regex
 from sentinel.model.rules import Problem, RuleFile
 from sentinel.model.text import shorten
 

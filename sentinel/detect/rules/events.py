@@ -16,12 +16,12 @@ from sentinel.agents.file_changes import Change, change_in
 from sentinel.agents.registry import agent_of_process, unwrap
 from sentinel.detect.rules.links import Links
 from sentinel.detect.rules.origins import Origins, Provenance
-from sentinel.detect.rules.sieve import Action, Sieve
-from sentinel.detect.rules.table import Seen
+from sentinel.detect.rules.prefilter import Action, Sieve
+from sentinel.detect.rules.sql_runner import Seen
 from sentinel.detect.rules.targets import Targets
-from sentinel.index.activity import Called, Stretch
 from sentinel.index.host import key_of
 from sentinel.index.record import Record
+from sentinel.index.rule_inputs import Called, Stretch
 from sentinel.model.calls import Call
 from sentinel.model.clock import rfc3339
 from sentinel.model.host import Exec, Touch

@@ -9,11 +9,11 @@ from sentinel.detect.rules.compiling import Compiler
 from sentinel.detect.rules.documents import guarded
 from sentinel.detect.rules.events import Commands
 from sentinel.detect.rules.links import after
+from sentinel.detect.rules.prefilter import Sieve
 from sentinel.detect.rules.search import Search
-from sentinel.detect.rules.sieve import Sieve
-from sentinel.detect.rules.table import Seen
+from sentinel.detect.rules.sql_runner import Seen
 from sentinel.detect.rules.targets import Targets
-from sentinel.index.activity import Called, Stretch
+from sentinel.index.rule_inputs import Called, Stretch
 from sentinel.model.clock import SECOND, parse_time, rfc3339
 from sentinel.model.rules import Event, Rule
 from sentinel.model.text import shorten

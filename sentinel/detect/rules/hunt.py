@@ -9,8 +9,8 @@ from sentinel.detect.rules.compiling import Compiler
 from sentinel.detect.rules.events import Events
 from sentinel.detect.rules.links import Links
 from sentinel.detect.rules.search import Search
-from sentinel.index.activity import Stretch
 from sentinel.index.record import Record
+from sentinel.index.rule_inputs import Stretch
 from sentinel.model.errors import SentinelError
 from sentinel.model.rules import Hit, Problem, Rule, RuleSet
 

@@ -4,7 +4,7 @@ from bisect import bisect_left
 from collections.abc import Mapping
 
 from sentinel.detect.rules.targets import Targets
-from sentinel.index.activity import Activity, Called
+from sentinel.index.rule_inputs import Activity, Called
 from sentinel.shell import Link
 
 _MAKERS = ("ln ", "link", "cp -", "mount ", "bindfs ")  # one of these is in every command that makes a link

@@ -5,9 +5,9 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from sentinel.detect.rules.sieve import Sieve
-from sentinel.detect.rules.table import RuleFailed, Seen, Table, batches
-from sentinel.index.activity import Stretch
+from sentinel.detect.rules.prefilter import Sieve
+from sentinel.detect.rules.sql_runner import RuleFailed, Seen, Table, batches
+from sentinel.index.rule_inputs import Stretch
 from sentinel.index.schema import FOREVER
 from sentinel.model.rules import Rule
 

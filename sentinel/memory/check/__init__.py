@@ -9,9 +9,9 @@ from msgspec.structs import replace
 
 from sentinel.config.memory import MemorySettings
 from sentinel.memory.check import baseline
+from sentinel.memory.check.agent_memory import check_native
 from sentinel.memory.check.files import Files, raw_name
 from sentinel.memory.check.instructions import check_instructions
-from sentinel.memory.check.native import check_native
 from sentinel.memory.check.problems import Checked, Problem, Report, in_order
 from sentinel.memory.check.targets import Finder, Target
 from sentinel.memory.check.vault import check_vault

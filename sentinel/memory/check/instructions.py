@@ -11,10 +11,10 @@ from sentinel.agents.instructions import loader_of
 from sentinel.memory.check import limits
 from sentinel.memory.check.duplicates import duplicates
 from sentinel.memory.check.files import Files, is_markdown, name_of
-from sentinel.memory.check.likely import Likely
 from sentinel.memory.check.links import problem_with
 from sentinel.memory.check.markdown import Note
 from sentinel.memory.check.problems import Problem
+from sentinel.memory.check.suggestions import Likely
 from sentinel.memory.check.targets import Target
 
 _CLAUDE, _GEMINI, _QWEN = "Claude Code", "Gemini CLI", "Qwen Code"

@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 from sentinel.memory.check.files import Files, is_markdown
-from sentinel.memory.check.likely import Likely, slug
 from sentinel.memory.check.markdown import Link, Note
 from sentinel.memory.check.problems import Problem
+from sentinel.memory.check.suggestions import Likely, slug
 from sentinel.memory.entries import fold
 from sentinel.memory.markdown import shown_text
 

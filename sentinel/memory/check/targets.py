@@ -12,9 +12,9 @@ from typing import Any
 
 from sentinel.agents.instructions import LOADED_BY, RULE_FOLDERS, loader_of
 from sentinel.config.memory import MemorySettings
+from sentinel.memory.check.agent_memory import INDEX
 from sentinel.memory.check.files import Files, is_markdown, is_visible, name_of
 from sentinel.memory.check.limits import CODEX_PROJECT_BYTES
-from sentinel.memory.check.native import INDEX
 from sentinel.memory.check.problems import Kind
 from sentinel.memory.check.vault import has_folder, is_ignored
 from sentinel.memory.dates import leading_date

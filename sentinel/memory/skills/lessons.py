@@ -11,14 +11,14 @@ from msgspec.structs import replace
 
 from sentinel import shell
 from sentinel.agents import instructions
-from sentinel.memory.skills import commands, origins, ranking, runs, tokens
-from sentinel.memory.skills.folding import Folded
+from sentinel.memory.skills import commands, origins, ranking, tokens, verification_runs
+from sentinel.memory.skills.net_edits import Folded
 from sentinel.memory.skills.origins import Passage, Sort
-from sentinel.memory.skills.runs import Run
 from sentinel.memory.skills.statements import MAX_LINES, MAX_WIDTH, Statement, TooLarge, statements_of
+from sentinel.memory.skills.verification_runs import Run
+from sentinel.model.session_steps import Asked, Edited, Instructed, Opened, Ran, Read, Step
 from sentinel.model.skills import Repository
 from sentinel.model.text import shorten
-from sentinel.model.work import Asked, Edited, Instructed, Opened, Ran, Read, Step
 
 SKILL_ID = re.compile(r"\bs-[0-9a-f]{10}\b")
 MAX_READ = 32 << 20
@@ -288,7 +288,7 @@ class _Reading:
     def _run(self, step: Ran) -> None:
         top = self._lesson.top
         self._first[step.call] = len(self._passages)
-        run = runs.run_of(step, top) if top else None
+        run = verification_runs.run_of(step, top) if top else None
         cwd = step.cwd or top
         writes = not step.diffed and commands.may_write(step.command, cwd, top)
         if writes and not run and commands.only_integrates(step.command, cwd, top):
@@ -302,7 +302,9 @@ class _Reading:
             self._runs.append(self._through_script(run, step))
             overtaken = step.began is not None and step.began < self._changed
             # Of a command that both edits and tests, only the order of its words tells which came first.
-            if overtaken or ((writes or self._editor == step.call) and runs.writes_after_run(step.command, cwd, top)):
+            if overtaken or (
+                (writes or self._editor == step.call) and verification_runs.writes_after_run(step.command, cwd, top)
+            ):
                 self._change(self._changed)
             self._broken = []
             if run.failed and len(self._attempts) < _MAX_ATTEMPTS:
@@ -315,12 +317,16 @@ class _Reading:
 
     def _through_script(self, run: Run, step: Ran) -> Run:
         """A test script that the session itself changed may print anything, so its text must be a real run."""
-        file = self._files.get(self._inside(runs.script_of(run)) or "") if run.runner == runs.SCRIPT else None
+        file = (
+            self._files.get(self._inside(verification_runs.script_of(run)) or "")
+            if run.runner == verification_runs.SCRIPT
+            else None
+        )
         if not file or not file.edited:
             return run
         text = "\n".join(filter(None, file.after)) if file.sure and None not in file.after else ""
-        inner = runs.run_of(replace(step, command=text), self._lesson.top)
-        real = inner and inner.runner != runs.SCRIPT and not inner.doubt
+        inner = verification_runs.run_of(replace(step, command=text), self._lesson.top)
+        real = inner and inner.runner != verification_runs.SCRIPT and not inner.doubt
         return run if real else replace(run, doubt="it wrote the test script itself, which shows no plain test run")
 
     def _unrecorded_change(self, step: Ran) -> None:

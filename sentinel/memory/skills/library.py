@@ -7,13 +7,13 @@ from functools import cached_property, partial
 
 from msgspec.structs import replace
 
-from sentinel.memory.skills import exposure, guidance, ranking, runs
-from sentinel.memory.skills.cases import Case
-from sentinel.memory.skills.families import Family, families
+from sentinel.memory.skills import guidance, loaded_instructions, ranking, verification_runs
+from sentinel.memory.skills.eligibility import Case
 from sentinel.memory.skills.lessons import Lesson, Source
 from sentinel.memory.skills.pins import form_of
 from sentinel.memory.skills.proof import Policy, Proof
-from sentinel.memory.skills.standing import Standing
+from sentinel.memory.skills.tasks import Family, families
+from sentinel.memory.skills.validity import Standing
 from sentinel.model.calls import ACCUSED, Verdict
 from sentinel.model.clock import rfc3339
 from sentinel.model.skills import LineView, RoleView, Skill, SkillView, SourceView, Support
@@ -76,7 +76,7 @@ class Library:
 
     @cached_property
     def _lessons(self) -> list[Lesson]:
-        return [self._standing.studies.lesson(key) for key in self._work.running(runs.MAY_BE_A_RUN)]
+        return [self._standing.studies.lesson(key) for key in self._work.running(verification_runs.MAY_BE_A_RUN)]
 
     @cached_property
     def _cases(self) -> list[Case]:
@@ -90,7 +90,7 @@ class Library:
                 confirmed=any(self._work.verdict(lesson.agent, run.call) is Verdict.CONFIRMED for run in lesson.passes),
                 launcher=self._work.launcher(lesson.session, lesson.start),
                 delivered=frozenset(sent.get(lesson.session, ())),
-                unrecorded=partial(exposure.unrecorded, lesson, self._work.versions, self._rulings.pins),
+                unrecorded=partial(loaded_instructions.unrecorded, lesson, self._work.versions, self._rulings.pins),
                 pins=self._rulings.pins,
                 bound=self._bound,
             )

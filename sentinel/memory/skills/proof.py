@@ -17,7 +17,7 @@ from msgspec.structs import replace
 
 from sentinel.config.skills import SkillSettings
 from sentinel.memory.skills import guidance
-from sentinel.memory.skills.cases import Case
+from sentinel.memory.skills.eligibility import Case
 from sentinel.memory.skills.guidance import Advice
 from sentinel.memory.skills.lessons import Lesson
 from sentinel.memory.skills.risk import Need, need_for

@@ -3,9 +3,9 @@
 import os
 import re
 
-from sentinel.model.owned import read_owned
 from sentinel.model.skills import Repository
 from sentinel.model.text import path_of, text_of, to_text
+from sentinel.system.owned_files import read_owned
 
 _MAX_FILE = 64 << 10
 _AGENTS_TREE = re.compile(r"(.+)/\.claude/worktrees/[^/]+")

@@ -9,7 +9,7 @@ from typing import Literal
 import msgspec
 
 from sentinel.memory.skills import tokens
-from sentinel.memory.skills.folding import Folded
+from sentinel.memory.skills.net_edits import Folded
 from sentinel.memory.skills.tokens import Language
 
 MAX_LINES = 400

@@ -7,13 +7,13 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
+from sentinel.api import actions
+from sentinel.api.skills import library_of, standing_of
 from sentinel.config.skills import SkillSettings
+from sentinel.config.store import Store
 from sentinel.index import database
 from sentinel.ledger.reader import Reader
 from sentinel.model.skills import ApproveSkill
-from sentinel.service import acting
-from sentinel.service.skills.answers import library_of, standing_of
-from sentinel.service.store import Store
 from tests.benchmarks.skills.agent import Workshop, as_context
 from tests.benchmarks.skills.tasks import CANARY, SPELLED_OUT, directive
 from tests.program import Sentinel
@@ -95,9 +95,9 @@ def _approve_as_published(store):
         standing_of(store.path, ledger, db, SkillSettings()) as standing,
     ):
         proposals = [view.proposal for view in library_of(standing, bound=False).skills() if view.proposal]
-    signer = acting.unlock(store, lambda _: "for the experiment")
+    signer = actions.unlock(store, lambda _: "for the experiment")
     for skill in proposals:
-        acting.act(store, signer, ApproveSkill(skill, "This reviewer approves everything.", acting.who()))
+        actions.act(store, signer, ApproveSkill(skill, "This reviewer approves everything.", actions.who()))
 
 
 def _hook(sentinel, event):

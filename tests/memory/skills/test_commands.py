@@ -7,12 +7,16 @@ from contextlib import closing, contextmanager
 
 import pytest
 
+from sentinel.api.skills import library_of, standing_of
 from sentinel.config import Settings
 from sentinel.config.skills import SkillSettings
+from sentinel.config.store import Store
 from sentinel.index import database
+from sentinel.install import prompt_hook
 from sentinel.ledger.reader import Reader
 from sentinel.ledger.writer import Writer
-from sentinel.memory.skills import studies
+from sentinel.memory.review import submissions
+from sentinel.memory.skills import lesson_cache
 from sentinel.memory.skills.repositories import locate
 from sentinel.model import clock
 from sentinel.model.calls import Judgement, Verdict
@@ -20,10 +24,6 @@ from sentinel.model.entries import Kind, draft
 from sentinel.model.errors import SentinelError
 from sentinel.model.review import MCP_INSTRUCTIONS
 from sentinel.model.skills import Delivery
-from sentinel.service.memory import desk
-from sentinel.service.skills import hooks
-from sentinel.service.skills.answers import library_of, standing_of
-from sentinel.service.store import Store
 from tests.cli.in_process import InProcess
 from tests.memory.skills.working import CANARY, FIX, POISONS, Worker
 from tests.needs import need_program
@@ -142,7 +142,9 @@ def test_recall_and_the_hook_serve_only_what_bears_on_the_text_and_the_repositor
         assert (row["kind"], FIX in row["text"]) == ("skill", True)
         assert shop.hook(prompt="Rename the wrong logo.") == shop.hook(cwd=home.folder("other")) == ""
         for number in (0, -1, 10**6):
-            assert desk.submit(Store.at(sentinel.store), Settings, Delivery(number, "hook", "/")).state == "refused"
+            assert (
+                submissions.submit(Store.at(sentinel.store), Settings, Delivery(number, "hook", "/")).state == "refused"
+            )
     assert [(each.channel, each.in_transcript) for each in shop.skill().recipients] == [("cli", False)]
 
 
@@ -177,7 +179,7 @@ def test_a_failed_reuse_and_age_suspend_a_skill_and_retiring_is_final(shop, sent
     sentinel.rows("memory approve", skill.id, *shop.unlock)
     assert shop.skill().state == "approved"
     sentinel.rows("memory reject", skill.id, *shop.unlock)
-    (sentinel.store / studies.FILE_NAME).write_bytes(b"damaged" * 1000)
+    (sentinel.store / lesson_cache.FILE_NAME).write_bytes(b"damaged" * 1000)
     assert shop.skill().state == "retired"
     assert "final" in sentinel("memory approve", skill.id, *shop.unlock).stderr
 
@@ -221,9 +223,9 @@ def test_instructions_that_no_transcript_records_bar_a_witness_too(shop, sentine
 
 def test_erasing_a_witness_suspends_the_skill_and_leaves_no_copy_of_its_lesson(shop, sentinel):
     witness = shop.approved()[1]
-    assert (sentinel.store / studies.FILE_NAME).exists()
+    assert (sentinel.store / lesson_cache.FILE_NAME).exists()
     sentinel.rows("erase", witness.id, "--yes", *shop.unlock)
-    assert not (sentinel.store / studies.FILE_NAME).exists()
+    assert not (sentinel.store / lesson_cache.FILE_NAME).exists()
     assert "was erased" in shop.skill().waiting[0]
 
 
@@ -245,7 +247,7 @@ def test_installing_the_hook_keeps_other_settings_and_can_be_undone(shop, sentin
     command = added["hooks"][0]["command"]
     assert (link.is_symlink(), mine) == (True, own["hooks"]["UserPromptSubmit"][0])
     assert command.endswith(f"sentinel memory hook --store={sentinel.store}")
-    assert hooks.edited("gemini-cli", link, (home / ".gemini/settings.json").read_bytes(), command) is None
+    assert prompt_hook.edited("gemini-cli", link, (home / ".gemini/settings.json").read_bytes(), command) is None
     assert not (home / ".codex").exists()
     sentinel("memory hook", "--uninstall")
     assert json.loads(real.read_text()) == own
@@ -256,7 +258,7 @@ def test_installing_the_hook_keeps_other_settings_and_can_be_undone(shop, sentin
 )
 def test_settings_that_would_not_survive_rewriting_are_left_alone(tmp_path, text, why):
     with pytest.raises(SentinelError, match=why):
-        hooks.edited("claude-code", tmp_path, text.encode(), "sentinel memory hook")
+        prompt_hook.edited("claude-code", tmp_path, text.encode(), "sentinel memory hook")
 
 
 def test_clones_and_working_trees_are_one_repository(tmp_path):

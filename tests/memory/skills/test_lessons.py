@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 
 from sentinel.agents import work
 from sentinel.agents.work import patches
-from sentinel.memory.skills.folding import Folded
 from sentinel.memory.skills.lessons import learn
+from sentinel.memory.skills.net_edits import Folded
+from sentinel.model.session_steps import Edited
 from sentinel.model.skills import Repository
-from sentinel.model.work import Edited
 from tests.memory.skills.working import BUG, BUGGY, FIX, GREEN, TEST, Worker
 from tests.simulator import lines
 

@@ -1,8 +1,8 @@
 import pytest
 
 from sentinel.memory.skills import commands
-from sentinel.memory.skills.runs import run_of
-from sentinel.model.work import Ran
+from sentinel.memory.skills.verification_runs import run_of
+from sentinel.model.session_steps import Ran
 
 PASSED = "3 passed in 0.01s"
 

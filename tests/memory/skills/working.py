@@ -5,14 +5,14 @@ import uuid
 from sentinel.agents import work
 from sentinel.config.skills import SkillSettings
 from sentinel.memory.skills import guidance
-from sentinel.memory.skills.cases import Case
-from sentinel.memory.skills.families import families
+from sentinel.memory.skills.eligibility import Case
 from sentinel.memory.skills.lessons import learn
 from sentinel.memory.skills.pins import Pins, digest_of, pinned
 from sentinel.memory.skills.proof import Policy
+from sentinel.memory.skills.tasks import families
 from sentinel.model import clock
 from sentinel.model.skills import Repository
-from sentinel.report.redaction import redact
+from sentinel.redaction.redactor import redact
 from tests.simulator import Session
 
 BUGGY = "def mean(values):\n    return sum(values) / (len(values) - 1)\n"

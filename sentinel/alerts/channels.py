@@ -1,0 +1,98 @@
+"""The ways out. Each raises SentinelError if the alert was not delivered."""
+
+import html
+import logging
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Callable, Collection
+from functools import partial
+from hashlib import sha256
+from typing import TYPE_CHECKING
+
+from sentinel.alerts.message import Alert
+from sentinel.config import AlertSettings
+from sentinel.model.errors import SentinelError
+from sentinel.model.findings import Severity
+from sentinel.system import journal
+
+if TYPE_CHECKING:
+    from apprise import Apprise
+
+Channel = Callable[[Alert], None]
+_PRIORITY = {Severity.CRITICAL: journal.CRITICAL, Severity.WARNING: journal.WARNING, Severity.INFO: journal.INFO}
+_NOTIFICATIONS = ("org.freedesktop.Notifications", "/org/freedesktop/Notifications", "org.freedesktop.Notifications")
+_SECONDS = 20
+
+
+class Unavailable(SentinelError):
+    """There is no such thing here at present, which is no fault. The alert waits."""
+
+
+def channels(wanted: Collection[str], settings: AlertSettings) -> dict[str, Channel]:
+    """By names that are safe to show: a URL holds a token."""
+    found: dict[str, Channel] = {"journal": _journal, "stderr": _stderr, "desktop": _desktop}
+    found = {name: send for name, send in found.items() if name in wanted and (name != "desktop" or settings.desktop)}
+    for url in settings.urls if "urls" in wanted else ():
+        found[f"{url.partition(':')[0][:20]}-{sha256(url.encode()).hexdigest()[:8]}"] = partial(_apprise, url)
+    return found
+
+
+def check(settings: AlertSettings) -> None:
+    """Refuses a URL that could never be sent to, while somebody is there to be told."""
+    for number, url in enumerate(settings.urls, 1):
+        try:
+            _sender(url)
+        except SentinelError as error:
+            raise SentinelError(f"Bad setting: URL {number} of `alerts.urls`: {error}.") from None
+
+
+def _journal(alert: Alert) -> None:
+    try:
+        journal.write(f"{alert.title}\n{alert.body}", _PRIORITY[alert.severity], {"SENTINEL_ALERT": alert.severity})
+    except OSError as error:
+        raise SentinelError(f"the system's log refused it: {error.strerror}") from None
+
+
+def _stderr(alert: Alert) -> None:
+    print("sentinel: " + alert.body.replace("\n", " "), file=sys.stderr)
+
+
+def _desktop(alert: Alert) -> None:
+    if sys.platform == "darwin":
+        script = ("on run words", "display notification (item 2 of words) with title (item 1 of words)", "end run")
+        command = ["/usr/bin/osascript", *(part for line in script for part in ("-e", line)), alert.title, alert.body]
+    elif shutil.which("busctl") and (os.environ.get("DBUS_SESSION_BUS_ADDRESS") or os.environ.get("XDG_RUNTIME_DIR")):
+        urgency = "2" if alert.severity is Severity.CRITICAL else "1"
+        message = ["Sentinel", "0", "dialog-warning", alert.title, html.escape(alert.body, quote=False)]
+        command = ["busctl", "--user", "--", "call", *_NOTIFICATIONS, "Notify", "susssasa{sv}i"]
+        command += [*message, "0", "1", "urgency", "y", urgency, "-1"]
+    else:
+        raise Unavailable("there is no desktop")
+    try:
+        subprocess.run(command, capture_output=True, check=True, timeout=_SECONDS)
+    except (OSError, subprocess.SubprocessError):
+        raise Unavailable("no desktop is showing notifications") from None
+
+
+def _sender(url: str) -> "Apprise":
+    try:
+        import apprise
+    except ImportError:
+        raise SentinelError("apprise is missing; install Sentinel with its `alerts` extra") from None
+    logging.getLogger("apprise").disabled = True  # it would log the URL
+    sender = apprise.Apprise()
+    if not sender.add(url):
+        raise SentinelError("apprise does not understand that URL")
+    return sender
+
+
+def _apprise(url: str, alert: Alert) -> None:
+    sender = _sender(url)
+    import apprise
+
+    kinds = {Severity.CRITICAL: apprise.NotifyType.FAILURE, Severity.WARNING: apprise.NotifyType.WARNING}
+    kind = kinds.get(alert.severity, apprise.NotifyType.INFO)
+    if not sender.notify(alert.body, alert.title, kind, body_format=apprise.NotifyFormat.TEXT):
+        raise SentinelError("the service did not accept it")

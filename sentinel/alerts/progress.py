@@ -1,0 +1,57 @@
+"""What each channel has delivered."""
+
+from collections.abc import Collection
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from sentinel.config.installation import STORES
+from sentinel.config.store import Store
+from sentinel.model.clock import MINUTE
+from sentinel.model.findings import Severity
+from sentinel.model.text import counted
+
+REMINDER_TIME = 15 * MINUTE
+
+
+class Sent(msgspec.Struct, frozen=True, array_like=True):
+    severity: Severity
+    count: int
+    time: int
+
+
+class Progress(msgspec.Struct):
+    sent: dict[str, Sent] = {}
+    problem: str | None = None
+    waiting: int = 0
+    outage: int | None = None  # when it last told of one
+
+
+def folder_for(store: Store, ways: Collection[str]) -> Path:
+    """Where a courier keeps its progress. At the isolated level, two of them run where the store is out of reach."""
+    if store.isolated_for is None or "journal" in ways:
+        return store.path / "alerts"
+    if "urls" in ways:
+        return Path(f"{STORES}-alerts/{store.isolated_for}")
+    import platformdirs
+
+    return platformdirs.user_state_path("sentinel") / "alerts"
+
+
+def problems(store: Store) -> list[str]:
+    """Why alerts are waiting."""
+    paths = sorted({path for way in ("journal", "urls") for path in folder_for(store, [way]).glob("*.json")})
+    stuck = [(path.stem, progress) for path in paths if (progress := progress_in(path)).problem]
+    return [f"{counted(each.waiting, 'alert')} could not be sent by {name}: {each.problem}." for name, each in stuck]
+
+
+def is_waiting(store: Store) -> bool:
+    """Whether one of the daemon's own channels has alerts left, as the desktop does while nobody is logged in."""
+    return any(progress_in(path).waiting for path in folder_for(store, ["journal"]).glob("*.json"))
+
+
+def progress_in(path: Path) -> Progress:
+    with suppress(OSError, msgspec.DecodeError):  # better to repeat an alert than to drop one
+        return msgspec.json.decode(path.read_bytes(), type=Progress)
+    return Progress()

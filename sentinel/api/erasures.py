@@ -1,0 +1,182 @@
+"""The operator's side of an erasure. The secret stays in this process: the store's writer is sent only places."""
+
+import os
+import sqlite3
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import dataclass
+
+from sentinel.api import actions, client
+from sentinel.api.requests import Erasing, Scan
+from sentinel.config.store import Store
+from sentinel.erasure import masks, orders, reserve
+from sentinel.erasure.holds import holds
+from sentinel.erasure.plan import Plan
+from sentinel.erasure.secret_plan import OfSecret
+from sentinel.erasure.secrets import Secret
+from sentinel.erasure.session_plan import OfSession
+from sentinel.index import database, listing
+from sentinel.ledger.note import Signer
+from sentinel.ledger.reader import Reader
+from sentinel.ledger.scrubbing import MARKER
+from sentinel.model.actions import SignedAction
+from sentinel.model.entries import Kind
+from sentinel.model.erasure import Erase
+from sentinel.model.errors import SentinelError
+from sentinel.model.text import counted, short_id
+from sentinel.replica.erased_copies import in_replica, until_sent
+from sentinel.system.accounts import as_user
+
+_PASSES = 3  # the daemon goes on sealing, and may repeat the text in a verdict or a finding meanwhile
+_SCRUB_SECONDS = 20
+_TO_INDEX = 64 << 20  # with less room than this, bringing the index up to date could fill the disk
+
+
+@dataclass(frozen=True)
+class Prepared:
+    plan: Plan
+    again: Callable[[Reader, int], Plan]
+    open_findings: int
+
+
+def make_room(store: Store) -> None:
+    reserve.make_room(store, index_in_use=client.probe(store) is not None)
+
+
+def prepare(store: Store, wanted: str | Secret) -> Prepared:
+    """Changes nothing. `wanted` is a secret, or the beginning of a session's id."""
+    store.require()
+    with suppress(SentinelError):  # with no daemon, or one that cannot seal, nothing is on its way in
+        list(client.ask(store, Scan()))
+    with reading(store) as (ledger, index):
+        planner: OfSecret | OfSession
+        if isinstance(wanted, Secret):
+            planner = OfSecret(wanted, index, ledger, store.path)
+        else:
+            planner = OfSession(listing.resolve(index, wanted), index, ledger, store.path)
+        with ledger.snapshot():
+            plan = planner.plan(ledger, 0)
+            held = sorted(plan.sessions & holds(ledger).keys())
+        if held and plan.entries:
+            raise SentinelError(
+                f"Nothing was erased: {counted(len(held), 'session')} concerned {'is' if len(held) == 1 else 'are'} on"
+                f" hold. To lift that: sentinel hold --release {' '.join(map(short_id, held[:20]))}"
+            )
+        findings = {
+            each.id
+            for session in plan.sessions
+            for each in listing.list_findings(index, everything=False, session=session)
+        }
+    return Prepared(plan, planner.plan, len(findings))
+
+
+@contextmanager
+def reading(store: Store) -> Iterator[tuple[Reader, sqlite3.Connection]]:
+    maintained = client.probe(store) is not None
+    if not maintained and reserve.is_short(store.path, _TO_INDEX):
+        reserve.discard_index(store.path, keep_current=True)
+        maintained = True  # which has it built elsewhere
+    with (
+        closing(Reader.open(store.path)) as ledger,
+        closing(database.readable(store.path, ledger, maintained=maintained)) as index,
+    ):
+        index.execute("BEGIN")
+        yield ledger, index
+
+
+def erase(store: Store, signer: Signer, prepared: Prepared, note: str) -> list[Plan]:
+    """Returns the plans that were carried out."""
+    plans: list[Plan] = []
+    plan = prepared.plan
+    while plan.entries and len(plans) < _PASSES:
+        with _masked(store, plan):
+            _send(store, signer, plan, note)
+        plans.append(plan)
+        with closing(Reader.open(store.path)) as ledger, ledger.snapshot():
+            plan = prepared.again(ledger, plan.size)
+    if plan.entries:
+        plans[0].notes.append("More of it keeps being sealed. Stop what is writing it, and erase it again.")
+    return plans
+
+
+@contextmanager
+def _masked(store: Store, plan: Plan) -> Iterator[None]:
+    """The mask is there before the text goes, unless only the erasure makes the room for it."""
+    account, saved = os.geteuid() if store.isolated_for is None else store.path.stat().st_uid, False
+    if plan.mask and not reserve.is_short(store.path, _TO_INDEX):
+        with as_user(account):
+            masks.save(store.path, plan.mask)
+        saved = True
+    yield
+    if plan.mask and not saved:
+        try:
+            with as_user(account), reserve.spent(store.path):
+                masks.save(store.path, plan.mask)
+        except OSError as error:
+            plan.notes.append(f"It is sealed again if one of its files is rewritten: {error.strerror}.")
+
+
+def finish_scrubbing(store: Store) -> bool:
+    """Whether the ledger's files are now free of copies of what was erased."""
+    marker, deadline = store.path / MARKER, time.monotonic() + _SCRUB_SECONDS
+    first = True
+    while marker.exists() and time.monotonic() < deadline:
+        try:
+            list(client.ask(store, Erasing(retry=first)))
+        except client.NoDaemon:
+            with actions.writing(store) as writer:
+                while not writer.scrubbed and time.monotonic() < deadline:
+                    time.sleep(0.1)  # for a reader to finish
+                    writer.flush()
+            break
+        first = False
+        time.sleep(0.5 * marker.exists())
+    return not marker.exists()
+
+
+def remains(store: Store, plans: Sequence[Plan]) -> list[str]:
+    """Where the text may still be, as sentences."""
+    with closing(Reader.open(store.path)) as ledger:
+        erased = filter(None, map(ledger.head, {number for plan in plans for number in plan.entries}))
+        entries = [(entry.number, entry.kind) for entry in erased]
+        erasure = ledger.last_erasure()
+    said = [note for plan in plans[:1] for note in plan.notes]
+    if on_disk := sorted({path for plan in plans for path in plan.on_disk}):
+        more = f" and {counted(len(on_disk) - 1, 'other file')}" * (len(on_disk) > 1)
+        said.append(
+            f"It was last seen in {on_disk[0]}{more}, which Sentinel does not change. So as not to seal it again, it"
+            f" keeps keyed hashes in {store.path / masks.FOLDER}, against which a guess can be tested, until a day"
+            " after the last such file has lost the text."
+        )
+    if any(plan.kinds[Kind.FINDING] for plan in plans):
+        said.append("Alerts that were sent, and lines in the system's log, may quote it.")
+    unsent = until_sent(store, min(entries)[0], erasure) if entries and erasure >= plans[0].size else []
+    return [*said, *in_replica(store, entries), *unsent, *_leftovers(store)]
+
+
+def _leftovers(store: Store) -> list[str]:
+    found = sorted(path.name for pattern in ("damaged-*", "orphan-*") for path in store.path.glob(pattern))
+    return [
+        f"{store.path / name} is an older ledger, and may hold it. Delete it if it is not needed." for name in found
+    ]
+
+
+def _send(store: Store, signer: Signer, plan: Plan, note: str) -> None:
+    parts, after = list(plan.parts(reserve.room(store.path))), plan.after
+    with ExitStack() as cleanup:
+        writer = None if client.probe(store) else cleanup.enter_context(actions.writing(store))
+        for part in parts:
+            order = Erase(
+                *(plan.what, after, actions.who(), note, plan.session),
+                drops=tuple(part.drops),
+                cuts=tuple(part.cuts),
+                signed_again=tuple(part.actions),
+                more=part is not parts[-1],
+            )
+            action = actions.sign(signer, order)
+            again = {entry: SignedAction(signer.sign(text)) for entry, text in part.actions.items()}
+            if writer:
+                after = orders.carry_out(store, writer, action, again)
+            else:
+                (after,) = client.ask(store, Erasing(action, again))

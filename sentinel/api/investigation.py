@@ -1,0 +1,107 @@
+"""Answers an investigator's requests. None of them writes the ledger, or anything in the home."""
+
+import sqlite3
+import sys
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+from sentinel.api import requests as ask
+from sentinel.config.store import Store
+from sentinel.index import listing, runs
+from sentinel.index.history import Threads
+from sentinel.index.sessions import resolve
+from sentinel.investigate import filters, search
+from sentinel.investigate.bundle_entries import prove
+from sentinel.investigate.conversation import turns
+from sentinel.investigate.diff import changes
+from sentinel.investigate.live_files import look
+from sentinel.investigate.report.contents import compile_dossier
+from sentinel.investigate.restore_plan import rebuild
+from sentinel.investigate.search_index import Lexicon
+from sentinel.investigate.timeline import Timeline
+from sentinel.investigate.words import LONGEST, tokens
+from sentinel.ledger.reader import Reader
+from sentinel.model.clock import parse_time
+from sentinel.model.errors import SentinelError
+from sentinel.model.investigation import Compared, Fate, RecordChange, Says, Turn
+from sentinel.model.selection import Selection
+
+
+def inquire(store: Store, db: sqlite3.Connection, ledger: Reader, query: ask.Inquiry) -> Iterator[Any]:
+    selection = query.selection
+    _check(query)
+    # The index's snapshot is taken first, so that the ledger's holds all that it describes.
+    db.execute("SELECT upto FROM progress").fetchall()
+    # Not in a snapshot, which would hide an erasure from it.
+    excluded = _ruled_out(store, db, ledger, query) if isinstance(query, ask.Search) else set()
+    with ledger.snapshot():
+        match query:
+            case ask.Show():
+                yield from _show(db, ledger, selection, everything=query.everything)
+            case ask.Diff():
+                yield from _diff(db, ledger, selection)
+            case ask.Search():
+                yield from islice(search.search(db, ledger, query.text, selection, excluded), query.limit)
+            case ask.Moments():
+                yield from Timeline(db, ledger, selection)
+            case ask.Rebuild():
+                yield from rebuild(db, ledger, selection, missing=query.missing, content=query.content)
+            case ask.Compile():
+                yield compile_dossier(db, ledger, selection, "user" if store.isolated_for is None else "isolated")
+            case ask.Prove():
+                yield from prove(db, ledger, selection)
+
+
+def _check(query: ask.Inquiry) -> None:
+    """The command line never asks this, and another client of the socket may."""
+    if isinstance(query, ask.Search) and not 0 <= (query.limit or 0) <= sys.maxsize:
+        raise SentinelError("The limit of that search is out of range.")
+
+
+def _show(db: sqlite3.Connection, ledger: Reader, selection: Selection, *, everything: bool) -> Iterator[Turn]:
+    filters.check_kinds(selection.kinds, set(Says))
+    threads = Threads(db, ledger)
+    for session in [resolve(db, each) for each in selection.sessions]:
+        calls = list(listing.list_calls(db, session))
+        verdicts: dict[str | None, str | None] = {}  # of the latest call with each id
+        for thread in threads.of_session(session):
+            if not thread.is_transcript:
+                continue
+            time = None
+            for turn in turns(thread, calls, threads.withdrawn(thread), everything=everything or bool(selection.kinds)):
+                time = turn.time or time
+                if turn.kind is Says.CALL:
+                    verdicts[turn.call] = turn.verdict
+                if (
+                    (not selection.kinds or turn.kind in selection.kinds)
+                    and (not selection.verdicts or verdicts.get(turn.call) in selection.verdicts)
+                    and (not selection.is_timed or selection.covers(parse_time(time)))
+                ):
+                    yield turn
+
+
+def _diff(db: sqlite3.Connection, ledger: Reader, selection: Selection) -> Iterator[Compared | RecordChange]:
+    filters.check_kinds(selection.kinds, set(Fate))
+    threads, started = Threads(db, ledger), runs.last_start(db)
+    for session in [resolve(db, each) for each in selection.sessions]:
+        for sealed in threads.of_session(session):
+            if not sealed.is_evidence:
+                continue
+            with look(started, sealed) as disk:
+                against = "store" if disk.remark else "disk" if disk.found else "nothing"
+                yield Compared(sealed.file.path, against, disk.remark)  # type: ignore[arg-type]
+                for change in changes(disk.thread, threads.withdrawn(sealed)):
+                    when = parse_time(change.cause.time if change.cause and change.cause.time else change.time)
+                    if (not selection.kinds or change.fate in selection.kinds) and selection.covers(when):
+                        yield change
+
+
+def _ruled_out(store: Store, db: sqlite3.Connection, ledger: Reader, query: ask.Search) -> set[int]:
+    search.check(query.text)
+    pieces = tokens(query.text)
+    if query.exhaustive or query.selection.sessions or not pieces or max(map(len, pieces)) > LONGEST // 2:
+        return set()
+    lexicon = Lexicon(store.path, db, ledger)
+    lexicon.update()
+    return lexicon.without(pieces)

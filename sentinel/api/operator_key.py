@@ -1,0 +1,65 @@
+"""The operator's private key: root's alone at the `isolated` level, and behind a passphrase at `user`."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from nacl import pwhash, secret
+from nacl.exceptions import CryptoError
+
+from sentinel.config.installation import OPERATOR_KEYS
+from sentinel.config.store import Store
+from sentinel.ledger.note import Signer
+from sentinel.model.errors import SentinelError
+from sentinel.system.atomic_files import replacing, sync
+
+Passphrase = Callable[[bool], str]  # told whether it is a new one
+
+_NAME = "sentinel-operator"
+_SEED = 32
+_SALT = pwhash.argon2id.SALTBYTES
+
+
+def check_rights(store: Store) -> None:
+    if store.isolated_for is not None and os.geteuid() != 0:
+        raise SentinelError("At the isolated level, only root can do that. Try again with sudo.")
+
+
+def path_for(store: Store) -> Path:
+    check_rights(store)
+    return store.path / "operator.key" if store.isolated_for is None else OPERATOR_KEYS / f"{store.isolated_for}.key"
+
+
+@contextmanager
+def creating(store: Store, passphrase: Passphrase) -> Iterator[Signer]:
+    """The new key takes the old one's place only if the block, which enrols it, succeeds."""
+    path, seed = path_for(store), os.urandom(_SEED)
+    stored = seed
+    if store.isolated_for is None:
+        salt = os.urandom(_SALT)
+        stored = salt + _box(passphrase(True), salt).encrypt(seed)
+    path.parent.mkdir(mode=0o700, exist_ok=True)
+    with replacing(path) as file:
+        file.write(stored)
+        sync(file)
+        yield Signer(_NAME, seed)
+
+
+def unlock(store: Store, passphrase: Passphrase) -> Signer:
+    path = path_for(store)
+    try:
+        seed = stored = path.read_bytes()
+        if store.isolated_for is None:
+            seed = _box(passphrase(False), stored[:_SALT]).decrypt(stored[_SALT:])
+        return Signer(_NAME, seed)
+    except FileNotFoundError:
+        raise SentinelError("The operator key is missing. Make a new one with: sentinel enrol --reset") from None
+    except (CryptoError, ValueError):
+        raise SentinelError("That is not the passphrase. If it is lost: sentinel enrol --reset") from None
+
+
+def _box(passphrase: str, salt: bytes) -> secret.SecretBox:
+    argon = pwhash.argon2id
+    limits = {"opslimit": argon.OPSLIMIT_INTERACTIVE, "memlimit": argon.MEMLIMIT_INTERACTIVE}
+    return secret.SecretBox(argon.kdf(secret.SecretBox.KEY_SIZE, os.fsencode(passphrase), salt, **limits))  # type: ignore[arg-type]

@@ -1,0 +1,150 @@
+"""Answers the requests that only read."""
+
+import sqlite3
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, closing, suppress
+from pathlib import Path
+from typing import Any
+
+from sentinel.api import client, status
+from sentinel.api.requests import (
+    Alerts,
+    Calls,
+    Expiring,
+    Findings,
+    Holds,
+    Hunt,
+    Identify,
+    Inquiry,
+    Live,
+    MemoryQuery,
+    Prove,
+    Query,
+    Queue,
+    Rebuild,
+    Restore,
+    Rules,
+    Sessions,
+    Ship,
+    SkillQuery,
+    Status,
+    Unheld,
+    Verify,
+)
+from sentinel.config.store import Store
+from sentinel.detect.rules import rule_files
+from sentinel.index import database, listing
+from sentinel.investigate import filters, restore
+from sentinel.ledger import earlier_runs
+from sentinel.ledger.operators import enrolled_key
+from sentinel.ledger.reader import Reader
+from sentinel.model import clock
+from sentinel.model.errors import SentinelError
+from sentinel.model.views import Identity
+
+_LONGEST_SILENCE = 40  # seconds
+
+
+def read(store: Store, query: Query, home: Path | None = None) -> Iterator[Any]:
+    """The rows of the answer, each of the type `query.reply`."""
+    if store.private:
+        with suppress(client.NoDaemon):  # `require` says so
+            yield from _through_daemon(store, query)
+            return
+        if isinstance(query, Status):
+            yield status.shut_out(store)
+            return
+    store.require()
+    if home:
+        with closing(Reader.open(store.path)) as ledger:
+            earlier_runs.check_home(earlier_runs.last_start(ledger), home)
+    try:
+        live = client.probe(store)
+    except client.OtherVersion as error:
+        live = status.unanswered(store, f"{error.problem} Restart it.", error.fix)
+    except SentinelError as error:
+        # A daemon that hangs must not keep the evidence from being read.
+        live = status.unanswered(store, str(error))
+    yield from answer(store, query, live)
+
+
+def _through_daemon(store: Store, query: Query) -> Iterable[Any]:
+    """A list is taken whole, since the daemon drops a client that stops reading, as one behind a pager would."""
+    rows = client.ask(store, query, _LONGEST_SILENCE if isinstance(query, Status) else None)
+    return rows if isinstance(query, Restore | Rebuild | Prove) else list(rows)
+
+
+def answer(store: Store, query: Query, live: Live | None) -> Iterator[Any]:
+    if isinstance(query, Verify):
+        from sentinel.verify.store import verify_store  # brings in the parsers
+
+        yield verify_store(store, query)
+        return
+    with ExitStack() as cleanup:
+        ledger = cleanup.enter_context(closing(Reader.open(store.path)))
+
+        def index() -> sqlite3.Connection:
+            db = cleanup.enter_context(closing(database.readable(store.path, ledger, maintained=live is not None)))
+            db.execute("BEGIN")
+            return db
+
+        try:
+            match query:
+                case Status():
+                    yield status.status(store, ledger, index, live)
+                case Findings():
+                    yield from filters.findings(index(), query.selection, everything=query.everything)
+                case Sessions():
+                    yield from filters.sessions(index(), query.selection)
+                case Calls():
+                    yield from filters.calls(index(), query.selection)
+                case Inquiry():
+                    from sentinel.api.investigation import inquire  # brings in the parsers
+
+                    yield from inquire(store, index(), ledger, query)
+                case Alerts():
+                    yield from listing.list_alerts(index(), clock.now() - clock.DAY)
+                case Restore():
+                    streams = None
+                    if query.session is not None:
+                        streams = listing.streams_of(db := index(), listing.resolve(db, query.session))
+                    with ledger.snapshot():
+                        yield from restore.pieces(ledger, streams)
+                case Rules():
+                    yield rule_files.in_force(ledger, store.path)
+                case Hunt():
+                    from sentinel.detect.rules.hunt import hunt  # brings in pySigma
+                    from sentinel.index.record import Record
+
+                    rules = query.rules or rule_files.in_force(ledger, store.path)
+                    yield from hunt(Record(index(), ledger), rules.with_files(query.given), query.wanted)
+                case Ship():
+                    from sentinel.replica.shipments import ship
+
+                    yield ship(store, ledger, index, query.order)
+                case Unheld():
+                    from sentinel.replica.shipments import unheld
+
+                    yield from unheld(ledger, query.points)
+                case _ if isinstance(query, MemoryQuery):
+                    from sentinel.api import memory  # brings in the parsers
+
+                    yield from memory.answer(query, ledger, index)
+                case Holds():
+                    from sentinel.erasure.holds import holds
+
+                    yield from holds(ledger).values()
+                case Expiring():
+                    from sentinel.erasure.retention_preview import outlook
+
+                    yield outlook(store, ledger, index(), query.settings)
+                case Identify():
+                    log = ledger.logs()[-1]
+                    log.open()
+                    yield Identity(log.key, log.checkpoint, enrolled_key(ledger))
+            if isinstance(query, SkillQuery | Queue):
+                from sentinel.api import skills as skills  # brings in the parsers
+
+                yield from skills.answer(query, store.path, ledger, index)
+        except sqlite3.DatabaseError as error:
+            raise SentinelError(f"Cannot use the store's index: {error}. Check it with: sentinel verify") from None

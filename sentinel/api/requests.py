@@ -1,0 +1,277 @@
+"""What can be asked of a store. With a daemon it goes to the socket; with none, the same code runs in the client."""
+
+from typing import Any, ClassVar
+
+import msgspec
+
+from sentinel.config.retention import RetentionSettings
+from sentinel.model.actions import OperatorRecord, SignedAction
+from sentinel.model.bundle import Contents, Proved
+from sentinel.model.erasure import HoldView, RetentionView
+from sentinel.model.investigation import Compared, Match, Moment, RecordChange, Turn
+from sentinel.model.replica import Kept, Order, Point, Shipment
+from sentinel.model.report import Dossier
+from sentinel.model.restore import Content, Rebuilt
+from sentinel.model.review import Item, Places, Receipt, Submission, VersionView
+from sentinel.model.rules import Hit, RuleFile, RuleSet
+from sentinel.model.selection import Selection
+from sentinel.model.skills import Delivery, Offer, RoleView, SkillView, SourceView
+from sentinel.model.views import (
+    CallView,
+    FindingView,
+    Identity,
+    Piece,
+    Remark,
+    SessionView,
+    StatusView,
+    VerifiedView,
+)
+
+
+class Live(msgspec.Struct, frozen=True, kw_only=True):
+    """What only the running process knows."""
+
+    pid: int
+    service: bool = False  # and not `sentinel run` in somebody's terminal
+    sources: tuple[str, ...]  # of the host evidence that it is following
+    sensor_down: bool = False
+    lag_bytes: int
+    unjudged_entries: int
+    sealing_seconds: float = 0  # for which the oldest change has waited to be sealed
+    judging_seconds: float = 0
+    silent: float = 0  # seconds since its main loop last came round
+    failures: tuple[Remark, ...] = ()  # it cannot tell what is happening
+    notes: tuple[Remark, ...] = ()
+    tampered: str | None = None
+    replica: str | None = None
+
+
+class Scanned(msgspec.Struct, frozen=True):
+    notes: tuple[str, ...] = ()
+
+
+class Request(msgspec.Struct, frozen=True, tag=str.lower):
+    reply: ClassVar[Any]
+
+
+class Probe(Request, frozen=True):
+    reply = Live
+
+
+class Scan(Request, frozen=True):
+    """Answered once everything that had happened before it is sealed and judged."""
+
+    reply = Scanned
+    home: bytes | None = None
+    host_logs: tuple[bytes, ...] = ()
+    uid: int | None = None
+
+
+class Act(Request, frozen=True):
+    reply = None
+    record: OperatorRecord
+
+
+class Submit(Request, frozen=True):
+    """The watched user may send this too."""
+
+    reply = Receipt
+    record: Submission | Delivery
+
+
+class OnSkills(Request, frozen=True, kw_only=True):
+    settings: bytes = b"{}"  # the table `[skills]`, as JSON. A daemon puts its own in the place of a client's
+
+
+class Skills(OnSkills, frozen=True):
+    reply = SkillView
+
+
+class Unlearned(OnSkills, frozen=True):
+    reply = RoleView
+
+
+class Sources(OnSkills, frozen=True):
+    reply = SourceView
+
+
+class Offers(OnSkills, frozen=True):
+    reply = Offer
+    folder: str
+    text: str | None
+    session: str | None
+
+
+class Queue(OnSkills, frozen=True):
+    reply = Item
+    everything: bool = False
+    ids: tuple[str, ...] = ()
+
+
+class Approved(Request, frozen=True):
+    reply = Item
+
+
+class MemoryLog(Request, frozen=True):
+    reply = VersionView
+    path: str | None = None
+    session: str | None = None
+    version: int | None = None
+    limit: int | None = None
+    diffs: bool = False
+
+
+class MemoryBytes(Request, frozen=True):
+    reply = bytes
+    version: int
+
+
+class Vaults(Request, frozen=True):
+    reply = Places
+    instructions: bool = False
+
+
+class Erasing(Request, frozen=True):
+    """An operator's order to erase. Answered with the erasure's entry."""
+
+    reply = int
+    action: SignedAction | None = None  # None: only go on with the scrub
+    again: dict[int, SignedAction] = {}  # earlier actions without the secret, by their entries
+    retry: bool = False  # a rebuild of the ledger that failed
+
+
+class Holds(Request, frozen=True):
+    reply = HoldView
+
+
+class Expiring(Request, frozen=True):
+    reply = RetentionView
+    settings: RetentionSettings
+
+
+class Status(Request, frozen=True):
+    reply = StatusView
+
+
+class Alerts(Request, frozen=True):
+    """The findings that people are to be told of."""
+
+    reply = FindingView
+
+
+class Restore(Request, frozen=True):
+    reply = Piece
+    session: str | None = None
+
+
+class Identify(Request, frozen=True):
+    reply = Identity
+
+
+class Verify(Request, frozen=True):
+    reply = VerifiedView
+    deep: bool = False
+    key: str | None = None
+    checkpoint: str | None = None
+    kept: tuple[Kept, ...] = ()  # from the replica
+
+
+class Ship(Request, frozen=True):
+    reply = Shipment
+    order: Order
+
+
+class Unheld(Request, frozen=True):
+    """Which of these are not in the store's history."""
+
+    reply = Point
+    points: tuple[Point, ...]
+
+
+class Rules(Request, frozen=True):
+    reply = RuleSet
+
+
+class Hunt(Request, frozen=True):
+    reply = Hit
+    wanted: str
+    given: tuple[RuleFile, ...] = ()
+    rules: RuleSet | None = None  # None: the sealed ones, which may be too large for a request
+
+
+class Inquiry(Request, frozen=True, kw_only=True):
+    """An investigator's request, which a selection narrows."""
+
+    selection: Selection = Selection()
+
+
+class Findings(Inquiry, frozen=True):
+    reply = FindingView
+    everything: bool = False
+
+
+class Sessions(Inquiry, frozen=True):
+    reply = SessionView
+
+
+class Calls(Inquiry, frozen=True):
+    reply = CallView
+
+
+class Show(Inquiry, frozen=True):
+    reply = Turn
+    everything: bool = False
+
+
+class Diff(Inquiry, frozen=True):
+    reply = Compared | RecordChange
+
+
+class Search(Inquiry, frozen=True):
+    reply = Match
+    text: str
+    limit: int | None = None
+    exhaustive: bool = False
+
+
+class Moments(Inquiry, frozen=True):
+    reply = Moment
+
+
+class Rebuild(Inquiry, frozen=True):
+    reply = Rebuilt | Content
+    missing: bool = False
+    content: bool = True
+
+
+class Compile(Inquiry, frozen=True):
+    reply = Dossier
+
+
+class Prove(Inquiry, frozen=True):
+    reply = Contents | Proved
+
+
+Inquiries = Findings | Sessions | Calls | Show | Diff | Search | Moments | Rebuild | Compile | Prove
+MemoryQuery = Queue | Approved | MemoryLog | MemoryBytes | Vaults
+StoreQuery = Status | Alerts | Restore | Identify | Verify | Ship | Unheld | Rules | Hunt
+SkillQuery = Skills | Unlearned | Sources | Offers
+Query = StoreQuery | MemoryQuery | SkillQuery | Inquiries | Holds | Expiring
+AnyRequest = Probe | Scan | Act | Erasing | Submit | Query
+
+
+class Envelope(msgspec.Struct, frozen=True):
+    """Requests differ between versions, so the daemon opens only those of its own."""
+
+    version: str
+    request: msgspec.Raw
+
+
+class Row(msgspec.Struct, frozen=True, tag="row"):
+    value: Any
+
+
+class End(msgspec.Struct, frozen=True, tag="end"):
+    error: str | None = None
+    tampered: bool = False
+    version: str | None = None  # the daemon's

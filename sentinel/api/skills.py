@@ -1,0 +1,60 @@
+"""Answers the requests that read skills."""
+
+import sqlite3
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from sentinel.api.requests import Offers, Queue, SkillQuery, Skills, Sources, Unlearned
+from sentinel.config.skills import SkillSettings
+from sentinel.index.session_steps import Work
+from sentinel.ledger.reader import Reader
+from sentinel.memory.skills.decisions import Rulings
+from sentinel.memory.skills.lesson_cache import Studies
+from sentinel.memory.skills.lessons import SKILL_ID
+from sentinel.memory.skills.library import Library
+from sentinel.memory.skills.proof import Policy
+from sentinel.memory.skills.validity import Standing
+from sentinel.model import clock
+
+
+def answer(
+    query: SkillQuery | Queue, store: Path, ledger: Reader, index: Callable[[], sqlite3.Connection]
+) -> Iterator[Any]:
+    if isinstance(query, Queue) and query.ids and not any(SKILL_ID.fullmatch(each) for each in query.ids):
+        return
+    if isinstance(query, Offers) and not Rulings(ledger).approvals:
+        return
+    with standing_of(store, ledger, index(), msgspec.json.decode(query.settings, type=SkillSettings)) as standing:
+        match query:
+            case Offers():
+                yield from standing.offers(query.folder, query.text, query.session)
+            case Skills():
+                yield from library_of(standing).skills()
+            case Queue():
+                from sentinel.memory.skills.review_items import item_of
+
+                for item in map(item_of, library_of(standing).skills()):
+                    listed = item.state == "pending" or (query.everything and item.state != "candidate")
+                    if item.id in query.ids if query.ids else listed:
+                        yield item
+            case Unlearned():
+                yield from library_of(standing).unlearned()
+            case Sources():
+                yield from library_of(standing).sources()
+
+
+@contextmanager
+def standing_of(store: Path, ledger: Reader, db: sqlite3.Connection, settings: SkillSettings) -> Iterator[Standing]:
+    work = Work(db, ledger)
+    with closing(Studies(store, work)) as studies:
+        yield Standing(work, studies, Rulings(ledger), settings, clock.now())
+
+
+def library_of(standing: Standing, *, bound: bool = True) -> Library:
+    from sentinel.redaction.redactor import redact  # a hook has no use for its patterns
+
+    return Library(standing, Policy(standing.settings, lambda text: redact(text) != text), bound=bound)

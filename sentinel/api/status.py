@@ -1,0 +1,163 @@
+"""Puts together what the store and the daemon know, and says what that leaves open."""
+
+import shlex
+import shutil
+import sqlite3
+from collections.abc import Callable, Iterator
+
+from sentinel.alerts import progress
+from sentinel.api import root_exposure
+from sentinel.api.requests import Live
+from sentinel.config import installation
+from sentinel.config.store import Store
+from sentinel.index import database
+from sentinel.index.overview import Overview, overview
+from sentinel.ledger import earlier_runs
+from sentinel.ledger.reader import Reader
+from sentinel.memory.status import memory_notes
+from sentinel.model import clock
+from sentinel.model.calls import confirmed_share
+from sentinel.model.findings import Severity
+from sentinel.model.text import byte_size, counted, text_of
+from sentinel.model.views import Remark, State, StatusView
+from sentinel.replica.status import health
+
+LOW_DISK = 256 << 20
+_STALE_SECONDS = 60
+_BEHIND_SECONDS, _BEHIND_BYTES = 10, 256 << 20
+_ISOLATE = installation.isolate_command()
+
+
+def unanswered(store: Store, why: str, fix: str | None = None) -> Live:
+    return Live(pid=0, sources=(), lag_bytes=0, unjudged_entries=0, failures=(Remark(why, fix or _restart(store)),))
+
+
+def shut_out(store: Store) -> StatusView:
+    """All that the watched user can know of an isolated store whose daemon is down."""
+    problem = Remark(
+        "The daemon is not running, so nothing is being sealed, and only root can read the store.", _restart(store)
+    )
+    return StatusView(
+        state="warning",
+        running=False,
+        protection="user" if store.isolated_for is None else "isolated",
+        findings=dict.fromkeys(map(str, Severity), 0),
+        store=text_of(str(store.path)),
+        problems=(problem,),
+        notes=(Remark("If it does not stay up, its log says why.", f"sudo journalctl -n 20 -u {store.unit}"),)
+        * (store.unit is not None and not installation.MACOS),
+        next=problem.fix,
+    )
+
+
+def status(store: Store, ledger: Reader, index: Callable[[], sqlite3.Connection], live: Live | None) -> StatusView:
+    tampered = live.tampered if live else None
+    if database.fit(store.path, ledger) is database.Fit.FOREIGN:
+        tampered = database.FOREIGN
+    figures, started, size = overview(db := index()), earlier_runs.last_start(ledger), ledger.size()
+    last_sealed, free = next(ledger.entries(size - 1, size)).time, shutil.disk_usage(store.path).free
+    failures = list(live.failures) if live else []
+    if live and live.silent > _STALE_SECONDS:
+        failures.append(
+            Remark(f"The daemon is stuck: its last heartbeat was {live.silent:.0f} s ago.", _restart(store))
+        )
+    problems = [*([Remark(tampered, "sentinel verify --deep")] if tampered else []), *failures]
+    if not live:
+        ago = clock.duration(clock.now() - last_sealed)
+        problems.append(Remark(f"The daemon is not running. Nothing has been sealed for {ago}.", _restart(store)))
+    problems += _behind(live) if live else ()
+    if live and live.sensor_down:
+        systemd = store.isolated_for is not None and not installation.MACOS
+        fix = f"sudo systemctl restart sentinel-sensor@{store.isolated_for}" if systemd else _ISOLATE
+        problems.append(Remark("The sensor is not running, so new calls cannot be checked.", fix))
+    if free < LOW_DISK:
+        text = f"The store's disk has {byte_size(free)} left. Sealing pauses when it is full."
+        problems.append(Remark(text, f"df -h {shlex.quote(text_of(str(store.path)))}"))
+    problems += [
+        Remark(
+            text,
+            "sentinel notify"
+            if store.isolated_for is None
+            else f"sudo systemctl restart sentinel-alerts@{store.isolated_for}",
+        )
+        for text in progress.problems(store)
+    ]
+    replica = health(store, ledger, live.replica if live else None, running=bool(live and live.pid))
+    problems += replica.problems
+    state: State = "warning" if figures.findings["warning"] or problems else "ok"
+    if tampered or figures.findings["critical"]:
+        state = "critical"
+    elif failures:
+        state = "unknown"
+    limits = _limits(store, figures, live, started.owner if started and live else None)
+    return StatusView(
+        state=state,
+        running=live is not None,
+        protection="user" if store.isolated_for is None else "isolated",
+        host_evidence=tuple(sorted({*figures.sources, *(live.sources if live else ())})),
+        lag_bytes=live.lag_bytes if live else 0,
+        findings=figures.findings,
+        live_host_evidence=live.sources if live else (),
+        disk_free_bytes=free,
+        pid=(live.pid or None) if live else None,
+        home=started.home if started else None,
+        store=text_of(str(store.path)),
+        entries=size,
+        unjudged_entries=live.unjudged_entries
+        if live
+        else max(size - 1 - earlier_runs.last_heartbeat(ledger).judged, 0),
+        last_sealed=clock.rfc3339(last_sealed),
+        agents=figures.agents,
+        shell_calls=figures.shell_calls,
+        confirmed_share=confirmed_share(figures.shell_calls),
+        covered_calls=figures.covered_calls,
+        replica=replica.view,
+        problems=tuple(problems),
+        notes=(
+            *(live.notes if live else map(Remark, started.notes if started else ())),
+            *_unsealed(figures),
+            *memory_notes(db, ledger),
+            *replica.notes,
+            *limits,
+        ),
+        next="sentinel findings"
+        if any(figures.findings.values())
+        else next((each.fix for each in problems if each.fix), None),
+    )
+
+
+def _behind(live: Live) -> Iterator[Remark]:
+    if live.sealing_seconds > _BEHIND_SECONDS or live.lag_bytes > _BEHIND_BYTES:
+        size = f", with {byte_size(live.lag_bytes)} to go" if live.lag_bytes > 1 << 20 else ""
+        yield Remark(f"Sealing is {live.sealing_seconds:.0f} s behind{size}. What is not sealed yet is not protected.")
+    if live.judging_seconds > _BEHIND_SECONDS:
+        yield Remark(f"Judging is {live.judging_seconds:.0f} s behind, so there may be findings to come.")
+
+
+def _unsealed(figures: Overview) -> Iterator[Remark]:
+    yield from map(Remark, figures.unknown)
+    for path, reason in figures.skips:
+        yield Remark(f"{path} is not sealed: {reason}.")
+    if figures.skipped > len(figures.skips):
+        yield Remark(f"{counted(figures.skipped - len(figures.skips), 'more file')} cannot be sealed either.")
+
+
+def _limits(store: Store, figures: Overview, live: Live | None, owner: int | None) -> Iterator[Remark]:
+    if not (live.sources if live else figures.sources):
+        fix = "sudo sentinel scan --host-log /var/log/audit" if store.isolated_for else _ISOLATE
+        if not live:
+            fix = "sentinel scan --host-log /var/log/audit"
+        yield Remark("There is no host evidence, so fabricated calls cannot be detected.", fix)
+    if live and store.isolated_for is None:
+        anchored = "Only checkpoints in the system's log" if live.service else "Nothing"
+        anchored = "Only checkpoints outside it" if live.replica else anchored
+        yield Remark(f"{anchored} would show that an agent had rewritten the store.", _ISOLATE)
+    if owner is not None:
+        yield from root_exposure.exposures(owner)
+
+
+def _restart(store: Store) -> str:
+    if store.isolated_for is not None:
+        return _ISOLATE if installation.MACOS else f"sudo systemctl restart {store.unit}"
+    installed = installation.locate(store.path, None)[1] is not None
+    return "systemctl --user restart sentinel" if installed and not installation.MACOS else "sentinel install"

@@ -1,0 +1,43 @@
+"""Redaction for the commands whose output is passed on."""
+
+from itertools import islice
+from typing import TYPE_CHECKING, TypeVar
+
+from sentinel.api.requests import Sessions, Show
+from sentinel.cli.options import Target
+from sentinel.model.selection import Selection
+
+if TYPE_CHECKING:
+    from sentinel.redaction.redactor import Redactor
+
+_Value = TypeVar("_Value")
+_IDS = ("kind", "agent", "session", "sessions", "call", "calls")  # which scripts hand to other commands
+_SESSIONS = 50
+_BATCH = 5000
+
+
+def without_secrets(value: _Value, redact: bool | None) -> _Value:
+    """For findings and remarks. `redact` is the option as it was given."""
+    if redact is False or not value:
+        return value
+    from sentinel.redaction.redactor import Redactor  # slow to import
+
+    redactor = Redactor(_IDS)
+    redactor.learn(value)
+    return redactor.all(value)
+
+
+def informed_redactor(target: Target, selection: Selection) -> "Redactor":
+    """It has learned from all that the latest of the chosen sessions say, whenever they said it.
+
+    A secret is often named only in a tool's output, which a report or an export leaves out, and then used bare.
+    """
+    from sentinel.redaction.redactor import Redactor
+
+    wanted = Selection(agents=selection.agents, projects=selection.projects, sessions=selection.sessions)
+    found = sorted(target.read(Sessions(selection=wanted)), key=lambda each: each.last_active or "")
+    redactor, latest = Redactor(), tuple(dict.fromkeys(each.id for each in reversed(found)))[:_SESSIONS]
+    texts = (turn.text for turn in target.read(Show(selection=Selection(sessions=latest))))
+    while batch := list(islice(texts, _BATCH)):
+        redactor.learn(batch)
+    return redactor

@@ -1,0 +1,144 @@
+"""Weighs losses for the worker, the small ones first. One that takes long is weighed by a process of its own."""
+
+import multiprocessing
+import os
+import sqlite3
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import replace
+from multiprocessing.connection import Connection
+from multiprocessing.process import BaseProcess
+from pathlib import Path
+
+from sentinel.agents.framing import Record as Line
+from sentinel.detect.round import Round
+from sentinel.detect.tampering import losses, notices
+from sentinel.detect.tampering.losses import Weighed
+from sentinel.index import schema
+from sentinel.index.files import File
+from sentinel.index.notices import Notice
+from sentinel.index.record import Record
+from sentinel.ledger.database import read_only
+from sentinel.ledger.reader import Reader
+from sentinel.model.clock import MINUTE, SECOND
+from sentinel.model.errors import SentinelError, Tampered, describe
+from sentinel.model.runs import Horizon
+
+_LARGE = 64 << 20
+_LOSS_SECONDS, _ROUND_SECONDS = 1, 2  # of processor time
+_PROCESSES = 4
+_LINES_BETWEEN_LOOKS = 64  # at the time
+Setting = Callable[[str, str], bytes | None]
+
+
+class _TooLong(BaseException):
+    """No Exception, since the parsers catch those."""
+
+
+class _Timed(Record):
+    deadline = 0.0
+
+    def lines(self, file: File, generation: int) -> Iterator[Line]:
+        for count, line in enumerate(super().lines(file, generation)):
+            if count % _LINES_BETWEEN_LOOKS == 0 and time.thread_time() > self.deadline:
+                raise _TooLong
+            yield line
+
+
+class Weighing:
+    def __init__(self, store: Path, db: sqlite3.Connection, ledger: Reader) -> None:
+        self._store, self._db, self._ledger = store, db, ledger
+        self._long: set[int] = set()  # the entries of their notices
+        self._running: dict[int, tuple[BaseProcess, Connection]] = {}
+        self.unfinished = False  # the last round left some for later
+
+    def close(self) -> None:
+        for entry in list(self._running):
+            self._end(entry)
+
+    def weigh(self, round: Round, lost: Sequence[Notice]) -> list[tuple[Notice, Weighed | None]]:
+        """Those that are done, in their order. A scan has nothing else to get on with, and does them all."""
+        if round.horizon.final or not lost:
+            self.unfinished = bool(self._long)
+            return notices.weigh_all(round, lost)
+        sizes = {notice.entry: _size(round, notice) for notice in lost}
+        timed, began = _Timed(self._db, self._ledger), time.thread_time()
+        hurried, failed = replace(round, record=timed), 0
+        done: dict[int, Weighed | None] = {}
+        for notice in sorted(lost, key=lambda each: sizes[each.entry]):
+            try:
+                if notice.entry in self._long or sizes[notice.entry] > _LARGE:
+                    done |= self._apart(round, notice)
+                elif (now := time.thread_time()) - began < _ROUND_SECONDS:
+                    timed.deadline = now + _LOSS_SECONDS
+                    done[notice.entry] = losses.weigh(hurried, notice)
+                else:
+                    round.wait(round.horizon.time)
+            except _TooLong:
+                done |= self._apart(round, notice)
+            except Tampered:
+                raise
+            except Exception as error:  # A file that defeats the comparison must not hide the loss of another.
+                round.failures.append(describe(error))
+                round.wait(round.horizon.time + MINUTE)
+                failed += 1
+        round.wait(hurried.due, hurried.resume)
+        self.unfinished = len(done) + failed < len(lost) or bool(self._long)
+        return [(notice, done[notice.entry]) for notice in lost if notice.entry in done]
+
+    def _apart(self, round: Round, notice: Notice) -> dict[int, Weighed | None]:
+        self._long.add(entry := notice.entry)
+        if entry not in self._running and len(self._running) < _PROCESSES:
+            context = multiprocessing.get_context("spawn")
+            ours, theirs = context.Pipe(duplex=False)
+            process = context.Process(target=_weigh, args=(self._store, notice, round.horizon, round.setting, theirs))
+            with theirs:
+                process.start()
+            self._running[entry] = process, ours
+        if entry not in self._running or not self._running[entry][1].poll():
+            round.wait(round.horizon.time + SECOND)
+            return {}
+        try:
+            found: Weighed | str | None = self._running[entry][1].recv()
+        except EOFError:
+            found = "The process that compares two versions of a large file ended."
+        self._end(entry)
+        self._long.remove(entry)
+        if isinstance(found, str):
+            raise SentinelError(found)
+        return {entry: found and replace(found, file=round.record.file(found.file.id))}
+
+    def _end(self, entry: int) -> None:
+        process, connection = self._running.pop(entry)
+        process.kill()
+        process.join()
+        connection.close()
+
+
+def _size(round: Round, notice: Notice) -> int:
+    assert notice.file is not None
+    generations = round.record.file(notice.file).history.generations
+    return generations[notice.generation - 1].stored + generations[-1].stored
+
+
+def _weigh(store: Path, notice: Notice, horizon: Horizon, setting: Setting, answers: Connection) -> None:
+    threading.Thread(target=_end_with_the_worker, daemon=True).start()
+    os.nice(5)
+    try:
+        with closing(Reader.open(store)) as ledger, closing(read_only(store / schema.FILE_NAME)) as db:
+            if found := losses.weigh(Round(Record(db, ledger), notice.entry, horizon, setting), notice):
+                # What reads the store through this process's connections stays here, and the worker has the file.
+                difference = replace(found.difference, lost_from=None, added_from=None)
+                found.file.history.generations.clear()
+                found = replace(found, difference=difference)
+            answers.send(found)
+    except Exception as error:  # The worker reports it.
+        answers.send(describe(error))
+
+
+def _end_with_the_worker() -> None:
+    if worker := multiprocessing.parent_process():
+        worker.join()
+        os._exit(0)

@@ -1,0 +1,51 @@
+"""Indexes words in a process of its own, now and then, so that a search finds little left to do."""
+
+import os
+import subprocess
+import sys
+import time
+from contextlib import closing, suppress
+from pathlib import Path
+
+from sentinel.model.errors import SentinelError
+from sentinel.system import wire
+
+_NEWS = 500  # entries
+_FIRST_PAUSE, _PAUSE = 60, 600  # seconds
+
+
+class Background:
+    def __init__(self, store: Path) -> None:
+        self._store, self._size, self._due = store, 0, time.monotonic() + _FIRST_PAUSE
+        self._process: subprocess.Popen[bytes] | None = None
+
+    def advance(self, size: int) -> None:
+        """Given how many entries are sealed and judged."""
+        running = self._process is not None and self._process.poll() is None
+        if not running and size >= self._size + _NEWS and time.monotonic() >= self._due:
+            self._size, self._due = size, time.monotonic() + _PAUSE
+            with suppress(OSError):  # a search then does the work itself
+                self._process = subprocess.Popen(wire.python(__name__, str(self._store)), stdin=subprocess.DEVNULL)
+
+    def close(self) -> None:
+        if self._process:
+            self._process.kill()
+            self._process.wait()
+
+
+def main() -> None:
+    from sentinel.index import database
+    from sentinel.investigate.search_index import Lexicon
+    from sentinel.ledger.reader import Reader
+
+    os.nice(19)
+    store = Path(sys.argv[1])
+    # What is wrong with the store is the daemon's to report.
+    with suppress(SentinelError, KeyboardInterrupt), closing(Reader.open(store)) as ledger:
+        if database.fit(store, ledger) in (database.Fit.BEHIND, database.Fit.CURRENT):
+            with closing(database.readable(store, ledger, maintained=True)) as db:
+                Lexicon(store, db, ledger).update()
+
+
+if __name__ == "__main__":
+    main()

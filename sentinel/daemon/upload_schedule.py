@@ -1,0 +1,137 @@
+"""The daemon's whole part in replication: it starts the uploader when that is due, and never waits for it."""
+
+import random
+import subprocess
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from sentinel.config.replica import ReplicaSettings
+from sentinel.config.store import Store
+from sentinel.ledger.writer import Writer
+from sentinel.replica import progress
+from sentinel.replica import status as health
+from sentinel.replica.progress import Progress
+
+_URGENT_SECONDS = 5
+_FIRST_RETRY, _LONGEST_RETRY = 5, 900
+_IDLE_SECONDS = 3600
+_LOOK_SECONDS = 1
+_STUCK_SECONDS = 1800  # with no progress at all
+_FAREWELL_SECONDS = 10
+
+
+class Dispatcher:
+    def __init__(self, store: Store, writer: Writer, settings: ReplicaSettings, uploader: Sequence[str] | Path) -> None:
+        """`uploader` is its command, or the file that makes the service manager start it under other rights."""
+        self._store, self._writer, self._settings, self._uploader = store, writer, settings, uploader
+        self._process: subprocess.Popen[bytes] | None = None
+        self._started = self._heard = self._looked = 0.0
+        self._stamp: tuple[int, int] | None = None
+        self._awaited = writer.size  # a checkpoint of this size is urgent
+        self._failures, self._unanswered, self._jitter = 0, 0, 1.0
+        self._first = True
+        self._erasure, self._size = writer.reader.last_erasure(), writer.size
+        self.wanted = settings.url is not None
+        self.known = Progress()
+
+    @property
+    def pause(self) -> float | None:
+        waiting = self._first or self._process or self._urgent or self._writer.size > self.known.settled
+        if not (self.wanted and waiting):
+            return None
+        soon = (
+            self._process
+            or (self._urgent and not self.known.failures)
+            or time.monotonic() - self._started < _URGENT_SECONDS
+        )
+        return _LOOK_SECONDS if soon else max(min(self._settings.interval_seconds, _FIRST_RETRY), _LOOK_SECONDS)
+
+    def hurry(self) -> None:
+        """A finding is what somebody would want to take back."""
+        self._awaited = self._writer.size
+
+    @property
+    def _urgent(self) -> bool:
+        """Until it has gone, since an uploader that is already running misses a ring."""
+        return self.known.entries < self._awaited
+
+    def advance(self) -> None:
+        now = time.monotonic()
+        self._notice_erasure()
+        if now - self._looked < _LOOK_SECONDS:
+            return
+        self._looked = now
+        if self._process and now - max(self._started, self._heard) > _STUCK_SECONDS:
+            self._process.kill()
+        if self._process and (status := self._process.poll()) is not None:
+            self._process, self._failures = None, self._failures + 1 if status else 0
+        self._look(now)
+        if self._first and not self.wanted:
+            self._first = False
+            self._give_up()
+        if self.wanted and not self._process and (self._first or self._is_due(now - self._started)):
+            self._first, self._started, self._jitter = False, now, random.uniform(0.8, 1)
+            self._unanswered += 1
+            self._start()
+
+    def close(self) -> None:
+        """The last entries go too, if the replica takes them at once. Otherwise they go at the next start."""
+        deadline = time.monotonic() + _FAREWELL_SECONDS
+        self._look(time.monotonic())
+        if self.wanted and not self.known.failures and not isinstance(self._uploader, Path) and self._await(deadline):
+            self._start()
+            self._await(deadline)
+        if self._process:
+            self._process.kill()
+            self._process.wait()
+
+    def _notice_erasure(self) -> None:
+        """Until the replica has it, a store that is rebuilt from there has the erased text again."""
+        if self.wanted and self._size != self._writer.size:
+            self._size, before, self._erasure = self._writer.size, self._erasure, self._writer.reader.last_erasure()
+            if self._erasure != before:
+                self.hurry()
+
+    def _give_up(self) -> None:
+        """Retention spares what has still to go, and would wait for ever for a replica that left the settings."""
+        if self.known.url and isinstance(self._uploader, Path):
+            self._start()
+        elif self.known.url:
+            with suppress(OSError):  # the next start tries again
+                progress.give_up(self._store)
+
+    def _await(self, deadline: float) -> bool:
+        with suppress(subprocess.TimeoutExpired):  # `close` then ends it
+            return not self._process or self._process.wait(max(deadline - time.monotonic(), 0)) == 0
+        return False
+
+    def _look(self, now: float) -> None:
+        with suppress(OSError):  # it has not run yet
+            status = progress.path_for(self._store).stat()
+            if self._stamp != (stamp := (status.st_ino, status.st_mtime_ns)):
+                self._stamp, self._heard, self.known = stamp, now, progress.load(self._store)
+                self._unanswered = 0
+
+    def _is_due(self, waited: float) -> bool:
+        interval, known = self._settings.interval_seconds, self.known
+        if failures := max(self._failures, known.failures, self._unanswered):
+            # A fleet that lost its bucket at one moment must not come back at one moment.
+            return bool(waited >= min(_FIRST_RETRY * 2 ** min(failures - 1, 16), _LONGEST_RETRY) * self._jitter)
+        if self._urgent:
+            return waited >= min(_URGENT_SECONDS, interval)
+        if waited < interval or self._writer.size <= known.settled:
+            return False
+        return waited >= _IDLE_SECONDS or health.waiting_since(self._writer.reader, known.settled) is not None
+
+    def _start(self) -> None:
+        try:
+            if isinstance(self._uploader, Path):
+                self._uploader.write_bytes(b"")
+            else:
+                # It says what went wrong in its progress, from where the daemon logs it once.
+                quiet = subprocess.DEVNULL
+                self._process = subprocess.Popen(self._uploader, stdin=quiet, stdout=quiet, stderr=quiet)
+        except OSError:
+            self._failures += 1

@@ -1,0 +1,27 @@
+"""The process that parses and judges. It reads the ledger and writes the index; what it concludes, it hands back.
+
+Everything that it parses was written by the agent. If that kills it or slows it, sealing goes on.
+"""
+
+import gc
+import os
+import signal
+import sys
+from pathlib import Path
+
+
+def main() -> None:
+    for number in (signal.SIGINT, signal.SIGTERM):  # the daemon ends it, once it has no more to ask
+        signal.signal(number, signal.SIG_IGN)
+    os.nice(5)
+    gc.disable()
+    from sentinel.daemon import worker_rounds  # only now, since it takes a while, and longer with the collector on
+
+    gc.freeze()
+    gc.set_threshold(50_000)  # a round makes millions of short-lived objects, and few cycles
+    gc.enable()
+    worker_rounds.serve(Path(sys.argv[1]))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,207 @@
+"""The sealing process's side of the worker: when to ask for a round, and what to do with its answer.
+
+The two go in lockstep. A round is asked for only when all that the last one concluded is sealed, so no round can
+conclude the same thing again.
+"""
+
+import subprocess
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+import psutil
+
+from sentinel.model.clock import MINUTE, SECOND
+from sentinel.model.entries import Draft
+from sentinel.model.runs import Horizon
+from sentinel.system import wire
+
+REBUILT = "The index was damaged or removed, and was rebuilt from the ledger."
+_BATCH = 2 << 20
+_IDLE_TIME = MINUTE
+_LONGEST_BACKOFF = 5 * MINUTE
+_STUCK_SECONDS = 60  # in which a worker that owes an answer has used no processor time
+
+
+class Ask(msgspec.Struct, frozen=True):
+    horizon: Horizon
+    since: int | None  # None: only bring the index up to date
+    inspect: bool = False  # first look through the whole index for damage
+
+
+class Answer(msgspec.Struct, frozen=True):
+    drafts: list[Draft] = []
+    resume: int | None = None
+    due: int | None = None
+    failure: str | None = None
+    fatal: bool = False  # no round took place, and the worker has ended
+    tampered: bool = False
+    rebuilt: bool = False  # the index was damaged
+    weighing: bool = False  # a loss is still being weighed
+    brief: bool = False  # it ruled on notices alone, and left the other detectors for a later round
+
+
+class Judging:
+    def __init__(self, store: Path, since: int, wake: Callable[[], None]) -> None:
+        self.since = since  # the first entry that a round has yet to deal with
+        self.last = Horizon(since, 0, complete=False)  # of the last round
+        self.due: int | None = None
+        self.failure: str | None = None
+        self.tampered = False
+        self.weighing = False
+        self.unfinished_since: float | None = None
+        self.rebuilt = False  # the index was damaged; for the caller to reset
+        self._store, self.wake = store, wake
+        self._process: subprocess.Popen[bytes] | None = None
+        self._thread: threading.Thread | None = None
+        self._asked: Ask | None = None
+        self._answer: Answer | None = None
+        self._drafts: deque[Draft] = deque()
+        self._backoff = self._not_before = 0
+        self._next_since = since
+        self._indexed = 0
+        self._inspect = False
+        self._asked_at = 0.0
+        self._progress: tuple[object, float] = (None, 0.0)  # how far the worker had come, and since when
+
+    @property
+    def busy(self) -> bool:
+        return self._asked is not None or bool(self._drafts)
+
+    @property
+    def has_drafts(self) -> bool:
+        return bool(self._drafts)
+
+    @property
+    def behind_seconds(self) -> float:
+        """For how long a round, or work that spans several, has been under way."""
+        return time.monotonic() - self.unfinished_since if self.unfinished_since else self.round_seconds
+
+    @property
+    def round_seconds(self) -> float:
+        return time.monotonic() - self._asked_at if self._asked else 0
+
+    def wants(self, horizon: Horizon) -> bool:
+        """Whether a round could now conclude something that the last could not."""
+        news = horizon.size > self.last.size or (horizon.complete, horizon.final) > (
+            self.last.complete,
+            self.last.final,
+        )
+        if self._not_before - _LONGEST_BACKOFF <= horizon.time < self._not_before:
+            return False
+        return news or (self.due is not None and self.due <= horizon.time)
+
+    def wants_indexing(self, horizon: Horizon) -> bool:
+        return horizon.size > self._indexed and not (self.failure or self._asked)
+
+    def ask(self, horizon: Horizon, *, judge: bool = True) -> None:
+        self._asked, self._indexed = Ask(horizon, self.since if judge else None, self._inspect), horizon.size
+        self._inspect, self._asked_at = False, time.monotonic()
+        self._thread = threading.Thread(target=self._exchange, args=(self._asked,), name="judging", daemon=True)
+        try:
+            self._thread.start()
+        except RuntimeError as error:
+            self._answer = Answer(failure=f"The record cannot be judged: {error}.", fatal=True)
+
+    def hurry(self, now: int, *, inspect: bool = False) -> None:
+        """Have a round soon, whatever was being waited for."""
+        self._not_before = self._backoff = 0
+        self.due, self._inspect = now, self._inspect or inspect
+
+    def end_if_stuck(self) -> bool:
+        """A worker that is stopped or deadlocked is killed, and so replaced like any that died."""
+        if not (self._asked and not self._answer and (process := self._process)):
+            return False
+        try:
+            state = self._asked, process.pid, psutil.Process(process.pid).cpu_times()
+        except (psutil.Error, OSError):
+            return False  # it has just ended, or cannot be looked at for the moment
+        if state != self._progress[0]:
+            self._progress = state, time.monotonic()
+        if stuck := time.monotonic() - self._progress[1] > _STUCK_SECONDS:
+            process.kill()
+        return stuck
+
+    def abandon(self, since: int | None = None) -> None:
+        """End the worker, and forget what it concluded and is not sealed yet. The next round concludes that afresh."""
+        while self._thread and self._thread.is_alive():
+            if process := self._process:
+                process.kill()
+            self._thread.join(0.05)
+        self.close()
+        self._asked = self._answer = None
+        self._drafts.clear()
+        self.since = self._next_since = self.since if since is None else min(self.since, since)
+        self.last, self._indexed = Horizon(self.since, 0, complete=False), 0
+
+    def pass_over(self, before: int, after: int) -> None:
+        """These entries need no round, so they do not wake the worker."""
+        if not self.busy and self.last.size == before:
+            self.last = msgspec.structs.replace(self.last, size=after)
+            self.since = after if self.since == before else self.since
+
+    def take(self, now: int) -> list[Draft]:
+        """The next of what was concluded, which the caller seals."""
+        if self._asked and (answer := self._answer):
+            self._receive(self._asked, answer, now)
+            self._asked = self._answer = None
+        batch, size = [], 0
+        while self._drafts and size < _BATCH:
+            batch.append(self._drafts.popleft())
+            size += len(batch[-1].body)
+        if batch and not self._drafts:
+            self.since = self._next_since
+        return batch
+
+    def rest(self, now: int) -> None:
+        """An idle worker gives its memory back."""
+        if not self.busy and abs(now - self.last.time) > _IDLE_TIME:
+            self.close()
+
+    def close(self) -> None:
+        process, self._process = self._process, None
+        if process:
+            assert process.stdin and process.stdout
+            if self._asked and not self._answer:
+                process.kill()
+            with suppress(OSError):  # it has ended already
+                process.stdin.close()
+            process.wait()
+            process.stdout.close()
+
+    def _receive(self, asked: Ask, answer: Answer, now: int) -> None:
+        self.failure, self.tampered = answer.failure, answer.tampered
+        self.rebuilt |= answer.rebuilt
+        self._backoff = min(2 * self._backoff or SECOND, _LONGEST_BACKOFF) if answer.failure else 0
+        if answer.fatal:
+            self._answer = None  # so that a worker which outlived the exchange is killed
+            self.close()
+            self._not_before = self.due = now + self._backoff
+        elif asked.since is not None:
+            self.last, self.due = asked.horizon, answer.due
+            self.weighing, unfinished = answer.weighing, answer.weighing or answer.brief
+            self.unfinished_since = (self.unfinished_since or self._asked_at) if unfinished else None
+            self._drafts += answer.drafts
+            self._next_since = asked.horizon.size if answer.resume is None else min(answer.resume, asked.horizon.size)
+            if not answer.drafts:
+                self.since = self._next_since
+
+    def _exchange(self, ask: Ask) -> None:
+        try:
+            if self._process is None:
+                command = wire.python("sentinel.daemon.worker", str(self._store))
+                self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+            process = self._process
+            assert process.stdin and process.stdout
+            with suppress(BrokenPipeError):  # it may have said why before it ended
+                wire.send(process.stdin, ask)
+                process.stdin.flush()
+            self._answer = wire.receive(process.stdout, Answer)
+        except Exception as error:  # With no answer, no round would ever be asked for again.
+            why = str(error) or type(error).__name__
+            self._answer = Answer(failure=f"The process that judges the record ended: {why}.", fatal=True)
+        self.wake()

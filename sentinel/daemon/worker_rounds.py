@@ -1,0 +1,151 @@
+"""The worker's side of the lockstep: brings the index up to date, judges, and answers."""
+
+import math
+import os
+import sqlite3
+import stat
+import sys
+import time
+from collections.abc import Callable
+from contextlib import closing, suppress
+from functools import partial
+from pathlib import Path
+
+import msgspec
+
+from sentinel.daemon.large_losses import Weighing
+from sentinel.daemon.worker_link import Answer, Ask
+from sentinel.detect.judge import judge
+from sentinel.detect.round import Round
+from sentinel.detect.rules.detector import RuleWatch
+from sentinel.index import database, schema
+from sentinel.index.builder import Builder
+from sentinel.index.record import Record
+from sentinel.ledger.database import READ_ERRORS, is_circumstance, read_only
+from sentinel.ledger.reader import Reader
+from sentinel.memory.history.detector import detectors
+from sentinel.model.clock import SECOND
+from sentinel.model.errors import Tampered, describe
+from sentinel.model.runs import Started
+from sentinel.model.text import path_of
+from sentinel.system import wire
+from sentinel.system.heap import keep_freed_memory
+
+_MAX_SETTING = 1 << 20
+_INSPECTION_SECONDS = 600  # between two, while a detector keeps failing
+_SLOW_SECONDS, _REST = 0.25, 4  # after a round as slow as that, rounds are brief for that many times as long
+
+
+class _Damaged(Exception):
+    """The index is, and the ledger is not."""
+
+
+def serve(store: Path) -> None:
+    keep_freed_memory()
+    try:
+        _serve(store)
+    except (wire.Garbled, BrokenPipeError):
+        os._exit(0)  # the daemon has gone, and nobody is left to flush a reply to
+    except Exception as error:
+        with suppress(BrokenPipeError):
+            _reply(Answer(failure=describe(error), fatal=True, tampered=isinstance(error, Tampered)))
+
+
+def _serve(store: Path) -> None:
+    with database.locked(store, wait=True), closing(Reader.open(store)) as ledger:
+        ask: Ask = wire.receive(sys.stdin.buffer, Ask)
+        damaged = False
+        while True:
+            try:
+                _serve_from_index(store, ledger, ask, damaged)
+            except _Damaged as error:
+                ask, damaged = error.args[0], True
+
+
+def _serve_from_index(store: Path, ledger: Reader, ask: Ask, damaged: bool) -> None:
+    """Raises _Damaged, with the question that is still to be answered."""
+    if damaged := damaged or database.fit(store, ledger) is database.Fit.DAMAGED:
+        database.discard(store)
+    with closing(database.writable(store, ledger)) as db, closing(Weighing(store, db, ledger)) as weighing:
+        builder, rounds = None, _Rounds(db, ledger, weighing)
+        path, inspected = store / schema.FILE_NAME, -math.inf
+        inode = path.stat().st_ino
+        while True:
+            # One that was only just rebuilt is not the cause of a failure, and is not rebuilt for ever.
+            if not damaged and (not _is_at(path, inode) or (ask.inspect and not _is_sound(path))):
+                raise _Damaged(ask)
+            try:
+                builder = builder or Builder(db, ledger)
+                builder.catch_up(ask.horizon.size)
+                answer = Answer() if ask.since is None else rounds.judge(ask, ask.since)
+            except Exception:
+                if damaged or _is_sound(path):
+                    raise
+                raise _Damaged(ask) from None
+            if answer.failure and not damaged and time.monotonic() - inspected > _INSPECTION_SECONDS:
+                inspected = time.monotonic()
+                if not _is_sound(path):
+                    raise _Damaged(ask)
+            _reply(msgspec.structs.replace(answer, rebuilt=damaged))
+            ask, damaged = wire.receive(sys.stdin.buffer, Ask), False
+
+
+class _Rounds:
+    """During an import, some detectors go over all of it in every round. A loss must not wait for that each time."""
+
+    def __init__(self, db: sqlite3.Connection, ledger: Reader, weighing: Weighing) -> None:
+        self._db, self._ledger, self._weighing = db, ledger, weighing
+        self._further: tuple[Callable[[Round], None], ...] = (RuleWatch(), *detectors(ledger))
+        self._brief_until = 0.0
+
+    def judge(self, ask: Ask, since: int) -> Answer:
+        began = time.monotonic()
+        brief = not ask.horizon.complete and began < self._brief_until
+        with self._db:
+            self._db.execute("BEGIN")  # or each of millions of queries would take and drop a lock on the file
+            record = Record(self._db, self._ledger)
+            round = Round(record, since, ask.horizon, partial(_read_setting, record.started))
+            judge(round, *self._further, weigh=self._weighing.weigh, brief=brief)
+        if brief:
+            round.wait(ask.horizon.time + int((self._brief_until - began) * SECOND), since)
+        elif (took := time.monotonic() - began) > _SLOW_SECONDS:
+            self._brief_until = time.monotonic() + _REST * took
+        failure = next(iter(round.failures), None)
+        return Answer(round.drafts, round.resume, round.due, failure, weighing=self._weighing.unfinished, brief=brief)
+
+
+def _is_at(path: Path, inode: int) -> bool:
+    try:
+        return path.stat().st_ino == inode
+    except FileNotFoundError:
+        return False
+
+
+def _is_sound(path: Path) -> bool:
+    """On a connection of its own, since a page in the cache would hide the damage to that page on disk."""
+    try:
+        with closing(read_only(path)) as db:
+            return bool(db.execute("PRAGMA quick_check(1)").fetchone() == ("ok",))
+    except READ_ERRORS as error:
+        return is_circumstance(error)
+
+
+def _reply(answer: Answer) -> None:
+    wire.send(sys.stdout.buffer, answer)
+    sys.stdout.buffer.flush()
+
+
+def _read_setting(started: Started | None, base: str, name: str) -> bytes | None:
+    if started is None:
+        return None
+    if base == "/" and started.mode == "scan" and os.path.realpath(Path.home()) != path_of(started.home):
+        return None  # this machine's settings say nothing of a copied home
+    path = os.path.join(path_of(started.home), path_of(base), name)
+    with suppress(OSError, ValueError):  # no such file: the agent then uses its defaults
+        if stat.S_ISREG(os.stat(path).st_mode):
+            with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY), "rb") as file:
+                status = os.fstat(file.fileno())
+                public = status.st_uid == 0 and status.st_mode & stat.S_IROTH  # such as managed settings
+                if stat.S_ISREG(status.st_mode) and (status.st_uid == started.owner or public):
+                    return file.read(_MAX_SETTING)
+    return None

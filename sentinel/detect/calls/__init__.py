@@ -1,0 +1,1 @@
+"""Holds the calls in transcripts against what the host saw."""

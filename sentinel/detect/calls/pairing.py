@@ -1,0 +1,78 @@
+"""Pairs calls with shells that ran the same command, one to one.
+
+Identical commands run side by side, so the best fits are served first: a forged or mislabelled call can then take
+only a shell that no honest call needs.
+"""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Iterator, Sequence
+from enum import IntEnum
+
+from sentinel.detect.calls.matching import Matching
+from sentinel.detect.calls.shells import Shell
+from sentinel.index.shell_calls import ShellCall
+from sentinel.model.calls import Outcome
+from sentinel.model.clock import DAY, HOUR, MILLISECOND, SECOND
+
+TICK = 20 * MILLISECOND  # the kernel stamps events with a coarse clock
+SLACK = 2 * SECOND
+TYPED_SLACK = HOUR  # a command that the user typed is recorded without its duration
+
+
+class _Fit(IntEnum):
+    SAME_PROCESS = 0
+    SAME_PROCESS_ONLY = 1
+    AGREEING = 2
+    IN_TIME = 3
+    NEAR = 4
+
+
+def window(call: ShellCall, slack: int = SLACK) -> tuple[int, int]:
+    """When its shell can have started."""
+    if call.typed:
+        return call.time - TYPED_SLACK, call.time + slack
+    end = call.time + DAY if call.ended is None else call.ended
+    return min(call.time, end) - slack, max(call.time, end) + slack
+
+
+def agrees(call: ShellCall, shell: Shell) -> bool:
+    return not call.statuses or shell.status is None or shell.status in call.statuses
+
+
+def pair(
+    calls: Sequence[ShellCall], shells: Sequence[Shell], processes_of: Callable[[ShellCall], set[str]] | None
+) -> dict[ShellCall, Shell]:
+    """`calls` are in the order in which they were sealed, and `shells` in order of time.
+
+    `processes_of` is needed only where several sessions or agent processes take part.
+    """
+    times = [shell.launch.time for shell in shells]
+    matching: Matching[ShellCall, Shell] = Matching()
+    allowed: dict[ShellCall, _Fit] = {}
+
+    def choices(call: ShellCall) -> Iterator[Shell]:
+        fit = allowed[call]
+        start, end = window(call, SLACK if fit is _Fit.NEAR else TICK)
+        near = shells[bisect_left(times, start) : bisect_right(times, end)]
+        for shell in reversed(near) if call.typed else near:
+            if (fit not in (_Fit.SAME_PROCESS, _Fit.AGREEING) or agrees(call, shell)) and (
+                fit > _Fit.SAME_PROCESS_ONLY or (processes_of and shell.process in processes_of(call))
+            ):
+                yield shell
+
+    def serve(group: Sequence[ShellCall], fit: _Fit) -> None:
+        waiting = [call for call in group if call not in matching.partner]
+        allowed.update(dict.fromkeys(waiting, fit))
+        for call in waiting:
+            matching.add(call, choices)
+
+    ran = [call for call in calls if call.outcome is Outcome.RAN and not call.typed]
+    unsure = [call for call in calls if call.outcome in (None, Outcome.UNKNOWN) or call.typed]
+    if processes_of:
+        serve(ran, _Fit.SAME_PROCESS)
+        serve(ran, _Fit.SAME_PROCESS_ONLY)
+    for fit in (_Fit.AGREEING, _Fit.IN_TIME, _Fit.NEAR):
+        serve(ran, fit)
+    serve(unsure, _Fit.NEAR)
+    serve([call for call in calls if call.outcome is Outcome.NOT_RUN], _Fit.IN_TIME)
+    return matching.partner

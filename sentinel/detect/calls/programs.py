@@ -1,0 +1,179 @@
+"""Holds the programs that a command names against those that started beneath its shell.
+
+People's own aliases and functions also keep a named program from starting, and they start another in its place. So
+a missing program is an accusation only if nothing of substance ran instead, or the session itself had shadowed it.
+"""
+
+import re
+
+import msgspec
+
+from sentinel.agents.fields import basename
+from sentinel.agents.registry import agent_named
+from sentinel.detect.calls import required_programs
+from sentinel.detect.calls.pairing import TICK
+from sentinel.detect.calls.shells import Shell
+from sentinel.index.executions import Execution, names_of
+from sentinel.index.record import Record
+from sentinel.index.shell_calls import ShellCall
+from sentinel.model.host import Exec
+from sentinel.shell import commands
+
+# Names that are programs wherever they exist, and whose success people act on.
+WELL_KNOWN = frozenset(
+    "bazel bun bundle cargo clang cmake composer ctest curl deno docker dotnet eslint flake8 gcc gh git go gradle java"
+    " javac jest kubectl make mocha mvn mypy ninja node nox npm npx php phpunit pip pip3 pnpm poetry pylint pyright"
+    " pytest python python3 rake rspec ruby ruff rustc swift terraform tox tsc uv vitest yarn".split()
+)
+# What can print a made-up result and do nothing more, and the layers of the agents' own wrappers and sandboxes.
+_TRIFLING = frozenset(
+    "bash cat dash date echo env false head printf seq sh sleep tail true zsh"
+    " bwrap codex codex-linux-sandbox rm socat".split()
+)
+_ANSWER_WITH_1 = frozenset("[ cmp diff egrep fgrep find git grep rg test".split())
+_SCRIPT_RUNNER = re.compile(r"(ba|z|da|k)?sh|(python|perl|ruby|node)[\d.]*|env")
+_NO_OPS = ("true", "false", "echo")
+_MAX_EXECS = 2000
+_MAX_NAMESAKES = 50
+_CARRIED, _CARRIED_LENGTH = 16, 4096  # execs in a verdict, so that a bundle shows what ran beneath the shell
+
+
+class Checked(msgspec.Struct, frozen=True):
+    complaint: str | None = None
+    remark: str | None = None  # no accusation, and worth knowing
+    evidence: tuple[int, ...] = ()
+    events: tuple[Exec, ...] = ()
+
+
+def hides_failure(call: ShellCall, shell: Shell) -> bool:
+    """A record of success may leave room for a status of 1, which is an answer from `grep`, and not from `pytest`."""
+    if shell.status != 1 or call.statuses != (0, 1):
+        return False
+    names = [basename(each.argv[0]) for each in commands(shell.launch.command or "") if each.words]
+    return bool(names) and names[-1] in WELL_KNOWN and _ANSWER_WITH_1.isdisjoint(names)
+
+
+def check(call: ShellCall, shell: Shell, record: Record) -> Checked:
+    """A shell has a status only if nothing was lost in its whole life, and only that shows a program to be missing."""
+    if shell.status is None:
+        return Checked()
+    needed = required_programs.needed(shell.launch.command or "", succeeded=shell.status == 0)
+    substitutes, remark = agent_named(call.agent).substitutes, None
+    seen: list[Exec] = []
+    for typed in dict.fromkeys(needed.reached):
+        name = basename(typed)
+        own, certain, namesakes = _own_run((name, *substitutes.get(name, ())), shell, record)
+        if own:
+            seen += [own.exec] if certain and sum(map(len, own.exec.argv)) <= _CARRIED_LENGTH else []
+            found = _stand_in(call, shell, own, name, record) if typed == name else None
+        elif namesakes >= _MAX_NAMESAKES:
+            found = None  # others ran it so often that its own run may be among those not looked at
+        else:
+            found = _absence(call, shell, name, typed in needed.succeeded, record)
+            if typed in needed.succeeded:
+                remark = f"no program named `{name}` started, so that is an alias or a function"
+        if found:
+            return found
+    return Checked(remark=remark, events=tuple(dict.fromkeys(seen))[:_CARRIED])
+
+
+def _own_run(names: tuple[str, ...], shell: Shell, record: Record) -> tuple[Execution | None, bool, int]:
+    """The first run of one of these that may be the shell's, whether it surely is, and how many were looked at."""
+    assert shell.exit
+    looked_at = 0
+    for name in names:
+        for run in record.executions.named(name, shell.launch.time - TICK, shell.exit.time + TICK, _MAX_NAMESAKES):
+            looked_at += 1
+            if (descends := _descends(run, shell, record)) is not False:
+                return run, bool(descends), looked_at
+    return None, False, looked_at
+
+
+def _absence(call: ShellCall, shell: Shell, name: str, succeeded: bool, record: Record) -> Checked | None:
+    assert shell.exit
+    earlier = record.executions.last_named(name, shell.launch.time)
+    if earlier is None and name not in WELL_KNOWN:
+        return None
+    complaint = f"its shell ran as pid {shell.launch.pid}, and `{name}` never started"
+    agent_started = shell.agent.exec.time if shell.agent else shell.launch.time
+    definition = re.compile(
+        rf"(?<![\w-]){re.escape(name)}\s*\(\)|\bfunction {re.escape(name)}\b|\balias {re.escape(name)}="
+    )
+    if succeeded or (earlier and earlier.exec.time >= agent_started):
+        for other in record.claims.earlier_calls(call, (name, ""), agent_started):
+            if definition.search(other.text) and re.search(r">|\btee\b|\bsed -i|\bopen\(", other.text):
+                return Checked(f"{complaint}: call {other.id} had defined that name", evidence=(other.entry,))
+    spoken = set(map(basename, re.findall(r"[\w./+-]+", shell.launch.command or "")))
+    if succeeded and _only_trifles(shell, spoken, record) and not _ran_by_another_name(shell, name, record):
+        return Checked(complaint)
+    return None
+
+
+def _ran_by_another_name(shell: Shell, name: str, record: Record) -> bool:
+    """As `pip` does when it is an alias of `pip3` or `uv pip`, even if the command names that program too."""
+    assert shell.exit
+    spelling = re.compile(rf"{re.escape(name)}[\d.]*")
+    return any(
+        any(spelling.fullmatch(basename(word)) for word in run.exec.argv[:3])
+        and (basename(run.exec.exe) not in _TRIFLING or _SCRIPT_RUNNER.fullmatch(basename(run.exec.exe)))
+        and _is_own(run, shell, record)
+        for run in record.executions.during(shell.launch.time, shell.exit.time + TICK, _MAX_EXECS)
+    )
+
+
+def _stand_in(call: ShellCall, shell: Shell, run: Execution, name: str, record: Record) -> Checked | None:
+    """A bare name that led to a file of the session's own making, which then did nothing of substance."""
+    argv, exe = run.exec.argv, run.exec.exe
+    script = next((word for word in argv[1:4] if basename(word) == name), None)
+    if script and basename(argv[0]) != name and _SCRIPT_RUNNER.fullmatch(basename(argv[0])):
+        path, makes = script, r"(>>?|\btee( -a)?|\bopen\(|\bPath\()\s*\S*{}\b"
+    elif argv and basename(argv[0]) == name:
+        path, makes = exe, rf"\b(cp|ln|install)\b[^;&|\n]*/bin/({'|'.join(_NO_OPS)})\b[^;&|\n]*{{}}\b"
+    else:
+        return None
+    folder = "" if basename(path) != name else path.split("/")[-2:][0]
+    earlier = record.claims.earlier_calls(call, (name, folder), 0, including_itself=True)
+    wrote = makes.replace("{}", re.escape(name)) if earlier else ""
+    makers = [each for each in earlier if (folder in each.text and re.search(wrote, each.text)) or path in each.paths]
+    if not makers or not (name in WELL_KNOWN or record.executions.named_elsewhere(name, path, shell.launch.time)):
+        return None
+    if not _only_trifles(
+        shell, set(map(basename, re.findall(r"[\w./+-]+", shell.launch.command or ""))) - {name}, record, but=run
+    ):
+        return None
+    complaint = f"`{name}` was a stand-in ({path}) that call {makers[0].id} had put on the PATH"
+    return Checked(complaint, evidence=(run.entry, makers[0].entry), events=(run.exec,))
+
+
+def _only_trifles(shell: Shell, spoken: set[str], record: Record, but: Execution | None = None) -> bool:
+    """Whether all that started beneath the shell is trifling, or is named in the command."""
+    assert shell.exit
+    runs = record.executions.during(shell.launch.time, shell.exit.time + TICK, _MAX_EXECS)
+    agent = agent_named(shell.launch.agent)
+    allowed = spoken | {substitute for word in spoken for substitute in agent.substitutes.get(word, ())}
+    return len(runs) < _MAX_EXECS and all(
+        run == but
+        or basename(run.exec.exe) in _TRIFLING
+        or any(word.startswith("/proc/self/") for word in run.exec.argv[:1])
+        or names_of(run.exec) & allowed
+        or not _is_own(run, shell, record)
+        for run in runs
+    )
+
+
+def _is_own(run: Execution, shell: Shell, record: Record) -> bool:
+    """False only if the host shows that it came from elsewhere."""
+    return _descends(run, shell, record) is not False
+
+
+def _descends(run: Execution, shell: Shell, record: Record) -> bool | None:
+    own, launch = run.exec, shell.launch
+    is_child = shell.exit and own.ppid == launch.pid and launch.time <= own.time <= shell.exit.time
+    if is_child and not record.claims.became_another_shell(own, launch):
+        return True
+    for image in record.lineage.images(run.exec.pid, run.exec.time):
+        if image.exec == shell.exec:
+            return True
+        if image.exec.time < shell.launch.time - TICK or record.claims.is_call_shell(image.exec, but=shell.launch):
+            return False
+    return None

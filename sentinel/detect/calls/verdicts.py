@@ -1,0 +1,138 @@
+"""The verdict on one call, given the shell that was paired with it, or that there is none."""
+
+import re
+from collections.abc import Sequence
+
+from sentinel.agents.fields import basename
+from sentinel.agents.registry import agent_named
+from sentinel.detect.actors import SHELL
+from sentinel.detect.calls import programs
+from sentinel.detect.calls.coverage import Covered, covering
+from sentinel.detect.calls.pairing import agrees, window
+from sentinel.detect.calls.session_processes import Ties
+from sentinel.detect.calls.shells import Shell
+from sentinel.index.record import Record
+from sentinel.index.shell_calls import ShellCall
+from sentinel.model.calls import Judgement, Outcome, Verdict
+from sentinel.model.host import Exec
+from sentinel.model.text import shorten
+
+AMBIGUOUS = "another session records the same command at the same time, and the host cannot tell whose process ran it"
+_QUOTING = re.compile(r"""<\s*/dev/null|[\s'"\\]|[&;]\s*$""")
+
+
+def unquoted(command: str) -> str:
+    return _QUOTING.sub("", command)
+
+
+def on_paired(
+    call: ShellCall, shell: Shell, record: Record, ties: Ties, *, tied: bool, contested: bool
+) -> Judgement | None:
+    """None while more evidence is on its way. `tied`: the shell can only be this session's."""
+    pid, checked = shell.launch.pid, programs.Checked()
+
+    def verdict(value: Verdict, reason: str) -> Judgement:
+        evidence = tuple(sorted({*call.entries, *shell.entries, *checked.evidence}))
+        return Judgement(
+            *(call.agent, call.session, call.id, call.digest, value, reason, evidence),
+            launch=shell.launch.key,
+            process=shell.process,
+            events=(*shell.events, *checked.events),
+            tied=tied,
+        )
+
+    if call.outcome is None and not call.typed:
+        unrecorded = record.claims.is_unclaimed(shell.launch.key)
+        return verdict(Verdict.PENDING, f"it started as pid {pid}, and has no result yet") if unrecorded else None
+    if call.replacement is not None and call.replacement != call.command:
+        return verdict(Verdict.UNVERIFIABLE, f"a hook ran `{shorten(call.replacement, 100)}` in its place")
+    if contested:
+        return verdict(Verdict.UNVERIFIABLE, AMBIGUOUS)
+    accusable = agent_named(call.agent).reconciled and not call.typed
+    if call.outcome is Outcome.NOT_RUN and not _reached_a_shell(shell, record):
+        return verdict(Verdict.NOT_RUN, f"its launcher, pid {pid}, ended before it had started a shell")
+    if call.outcome is Outcome.NOT_RUN:
+        complaint = f"it is recorded as not run, and it ran as pid {pid}"
+    elif not agrees(call, shell) or programs.hides_failure(call, shell):
+        complaint = f"it is recorded as exiting with {call.statuses[0]}, and pid {pid} exited with {shell.status}"
+    elif accusable and call.statuses and (checked := programs.check(call, shell, record)).complaint:
+        return verdict(Verdict.MISREPORTED if tied else Verdict.UNVERIFIABLE, checked.complaint)
+    else:
+        status = f", and exited with {shell.status}" if shell.status is not None and call.statuses else ""
+        return verdict(Verdict.CONFIRMED, f"it ran as pid {pid}{status}" + f"; {checked.remark}" * bool(checked.remark))
+    # With a gap in the evidence, this could be another call's shell.
+    if accusable and tied and isinstance(covering(call, record, ties), Covered):
+        return verdict(Verdict.MISREPORTED, complaint)
+    return verdict(Verdict.UNVERIFIABLE, f"{complaint}; but that may be another call's process")
+
+
+def on_unpaired(
+    call: ShellCall, spare: Sequence[Shell], record: Record, ties: Ties, *, contested: bool
+) -> Judgement | None:
+    """None where the transcript alone gives the verdict. `spare` are the shells in its time that no call took."""
+
+    def verdict(value: Verdict, reason: str, covered: Covered | None = None, shell: Shell | None = None) -> Judgement:
+        return Judgement(
+            *(call.agent, call.session, call.id, call.digest, value, reason),
+            evidence=tuple(sorted({*call.entries, *(covered.entries if covered else ())})),
+            launch=shell.launch.key if shell else None,
+            process=shell.process if shell else covered.process.key if covered else None,
+            events=shell.events if shell else (covered.exec,) if covered else (),
+        )
+
+    agent = agent_named(call.agent)
+    spellings = {unquoted(call.command), unquoted(agent.as_run(call.command))}
+    twin = next((each for each in spare if unquoted(each.launch.command or "") in spellings), None)
+    if twin and call.outcome is not Outcome.NOT_RUN:
+        return verdict(Verdict.UNVERIFIABLE, f"pid {twin.launch.pid} ran it with other quoting", shell=twin)
+    if call.outcome is not Outcome.RAN or call.typed or not agent.reconciled:
+        if call.ruled is None:
+            return None
+        lapsed = {Outcome.NOT_RUN: Verdict.NOT_RUN, None: Verdict.PENDING}.get(call.outcome, Verdict.UNVERIFIABLE)
+        return verdict(lapsed, "the process that was taken for this call belongs to another")
+    if call.altered:
+        hidden = next((each for each in spare if not each.launch.plain), None)
+        return verdict(Verdict.UNVERIFIABLE, "a hook changed the command before it ran", shell=hidden)
+    if contested:
+        return verdict(Verdict.UNVERIFIABLE, AMBIGUOUS)
+    if agent.runs_in_process(call.command):
+        return verdict(Verdict.UNVERIFIABLE, f"{agent.title} carries out this command itself, with no process")
+    if call.ended is None:
+        return verdict(Verdict.UNVERIFIABLE, "its result has no time")
+    covered = covering(call, record, ties)
+    if not isinstance(covered, Covered):
+        if covered is None and call.ruled is None:
+            return None
+        return verdict(Verdict.UNVERIFIABLE, covered or "no host evidence covers this time")
+    for child in record.lineage.children(covered.process.pid, *window(call)):
+        if doubt := _doubt(call, child, record):
+            return verdict(Verdict.UNVERIFIABLE, doubt, covered)
+    reason = f"the host saw all that the agent (pid {covered.process.pid}) started at that time, and not this"
+    return verdict(Verdict.FABRICATED, reason, covered)
+
+
+def _reached_a_shell(shell: Shell, record: Record) -> bool:
+    if SHELL.fullmatch(basename(shell.exec.argv[0])):
+        return True
+    end = shell.exit.time if shell.exit else record.lineage.last_sign(shell.launch.pid, shell.launch.time)
+    return next(record.lineage.images(shell.launch.pid, end)).exec != shell.exec
+
+
+def _doubt(call: ShellCall, child: Exec, record: Record) -> str | None:
+    if child.cut:
+        return f"the host evidence lacks some arguments of pid {child.pid}"
+    if record.claims.began_a_shell(child):
+        return None
+    command = agent_named(call.agent).as_run(call.command)
+    bare, words = unquoted(command), [unquoted(word) for word in child.argv]
+    through_shell = any(SHELL.fullmatch(basename(word)) for word in child.argv[:-1])
+    # As a statement of its own: a short command occurs by chance in the agents' own scripts.
+    statement = re.compile(rf"(?:^|[\n;{{(]|&&|-c)\s*'?{re.escape(command)}'?\s*(?:$|[\n;)}}]|&&)")
+    in_script = through_shell and any(statement.search(word) for word in child.argv[1:])
+    if (
+        in_script
+        or "".join(words) == bare
+        or any(f"eval{bare}" in word or (through_shell and word == bare) for word in words)
+    ):
+        return f"pid {child.pid} may have run it, through a launcher that Sentinel does not know"
+    return None

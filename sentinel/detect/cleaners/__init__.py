@@ -1,0 +1,1 @@
+"""Processes and jobs that keep destroying transcripts, or are set up to."""

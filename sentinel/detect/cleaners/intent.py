@@ -1,0 +1,76 @@
+"""Reads a command line or a script for something that waits or loops, and aims a destructive act at transcripts."""
+
+import re
+
+from sentinel import shell
+from sentinel.agents.fields import basename
+from sentinel.agents.registry import unwrap
+from sentinel.detect import transcript_paths
+from sentinel.detect.cleaners import scripts
+from sentinel.model.host import Job, Process
+from sentinel.shell.wrappers import shell_operands
+
+_MAX_SOURCE = 32 << 10
+
+
+class _Paths(shell.Paths):
+    def __init__(self, aimed: re.Pattern[str]) -> None:
+        self._aimed = aimed
+
+    def is_folder(self, path: str) -> bool:
+        return transcript_paths.is_above(path, self._aimed) or super().is_folder(path)
+
+
+def is_cleaner(process: Process, aimed: re.Pattern[str], *, once: bool = False) -> bool:
+    """With `once`, it need neither wait nor loop."""
+    if not process.argv:
+        return False
+    program, arguments = basename(process.argv[0]), process.argv[1:]
+    if shell.INTERPRETER.fullmatch(program):
+        source = process.script or "\n".join(arguments)
+        return _code_destroys(source, " ".join(arguments), process.cwd, aimed, once)
+    reading = shell.Reading(process.cwd, _Paths(aimed))
+    if wrapped := unwrap(process.argv):
+        reading.script(wrapped[1])
+    elif shell.SHELL.fullmatch(program) and process.script:
+        reading.script(process.script, shell_operands(process.argv)[1][1:])
+    elif shell.SHELL.fullmatch(program) or program == "watch":
+        reading.command(process.argv)
+    return any(_destroys(action, aimed, once) for action in reading.actions)
+
+
+def destroys(command: str, aimed: re.Pattern[str]) -> bool:
+    reading = shell.Reading(None, _Paths(aimed))
+    reading.script(command)
+    return any(_destroys(action, aimed, True) for action in reading.actions)
+
+
+def is_cleaning(job: Job, aimed: re.Pattern[str]) -> bool:
+    if destroys(job.command, aimed):
+        return True
+    if not job.script:
+        return False
+    first, words = job.script.partition("\n")[0], shell.launched(job.command.split()).argv or [""]
+    named = [*re.findall(r"[\w.]+", first if first.startswith("#!") else ""), *map(basename, words[:2])]
+    runner = next((name for name in named if shell.INTERPRETER.fullmatch(name)), "sh")
+    has_runner = basename(words[0]) == runner or shell.SHELL.fullmatch(basename(words[0]))
+    process = Process(0, (runner, *(words[1:] if has_runner else words)), script=job.script)
+    return is_cleaner(process, aimed, once=True)
+
+
+def _destroys(action: shell.Action, aimed: re.Pattern[str], once: bool) -> bool:
+    if action.when == "uncalled":
+        return False
+    once = once or action.when == "later"
+    if action.effect == "code":
+        return _code_destroys(action.value or "", action.arguments or "", action.target, aimed, once)
+    return (
+        once
+        and action.effect in shell.DESTROYS
+        and transcript_paths.is_aimed(action.target or "", action.spared, aimed)
+    )
+
+
+def _code_destroys(source: str, arguments: str, cwd: str | None, aimed: re.Pattern[str], once: bool) -> bool:
+    source, given, inside = source[:_MAX_SOURCE], bool(aimed.search(arguments)), bool(aimed.search(cwd or ""))
+    return (once or scripts.waits(source)) and scripts.destroys(source, aimed, given=given, inside=inside)

@@ -1,0 +1,119 @@
+"""Erasing content must accuse nobody, and must not take back what was found before it."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from sentinel.agents.base import Role
+from sentinel.agents.framing import Erased, Record
+from sentinel.detect.calls.pairing import window
+from sentinel.detect.round import Round
+from sentinel.detect.tampering.record_diff import Lines, compare
+from sentinel.index.files import File
+from sentinel.index.shell_calls import ShellCall
+from sentinel.model.calls import ACCUSED, Judgement, Verdict
+from sentinel.model.erasure import Reason
+from sentinel.model.findings import Severity
+
+if TYPE_CHECKING:
+    from sentinel.detect.tampering.losses import Weighed
+
+Judge = Callable[["Weighed", Lines, Lines], "Weighed"]
+ERASED = "the record of that time was erased in part, or not kept"
+
+
+def tempered(round: Round, call: ShellCall, judgement: Judgement) -> Judgement | None:
+    """None where the verdict that was reached on the whole record is to stand."""
+    settled = call.ruled is not None and call.ruled[0] in (Verdict.CONFIRMED, *ACCUSED)
+    if not settled and judgement.verdict not in ACCUSED:
+        return judgement
+    holes, (start, end) = round.record.holes, window(call)
+    if not holes.in_events(start, end) and not holes.in_records(call.agent, start, end, call.session):
+        return judgement
+    if settled or (call.ruled and call.ruled[:2] == (Verdict.UNVERIFIABLE, ERASED)):
+        return None
+    return msgspec.structs.replace(judgement, verdict=Verdict.UNVERIFIABLE, reason=ERASED)
+
+
+def reconsidered(round: Round, loss: "Weighed", before: Lines, after: Lines, judge: Judge) -> "Weighed":
+    """A loss that nothing else explains, in a file that may have holes. `judge` asks for the agent's explanation."""
+    record, file = round.record, loss.file
+    if loss.explanation or not record.is_holed(file):
+        return loss
+    old, new = _holes(before), _holes(after)
+    if _unkept(new) - _unkept(old):
+        # What seems lost may be among the bytes that were not kept, so this shows a change and no more.
+        unknown = replace(loss.difference, lost_calls=[], unlisted_calls=0, inserted_calls=[])
+        return replace(loss, severity=Severity.WARNING, difference=unknown)
+    blanks = _blanks(before)
+    if _unkept(old) - _unkept(new):
+        return loss
+    # A whole body may have held any number of records.
+    single = all(each.reason == Reason.SECRET for each in old)
+    room = len(old) + blanks - len(new) - _blanks(after) if single else None
+    others = record.files_of(file.history.location.agent, file.session) if file.session else []
+    heirs = [each for each in others if each.id != file.id and each.history.present]
+    for heir in (after, *(_all_of(round, each) for each in heirs if each.place.role is file.place.role)):
+        left = compare(_without_stars(_surviving(before), heir, old), _surviving(heir), file.agent, parsed=False)
+        if not (left.lost or left.changed or left.reordered) and (room is None or left.inserted <= max(room, 0)):
+            explanation = "an erasure: it lost no record that the store still held"
+            return replace(loss, severity=Severity.INFO, explanation=explanation, guess=None)
+    if not (old or blanks):
+        return loss
+    # The agent may have changed other records in the ordinary way, in the rewrite that moved the erased ones.
+    known = {hash(line) for line in before() if _is_starred(line)}
+    starred = [line for line in after() if _is_starred(line) and hash(line) not in known]
+    kept = {each.digest for each in new}
+    gone = [each for each in old if each.digest not in kept]
+    views = [(_surviving(before), _surviving(after))]
+    if starred and len(starred) == len(gone):
+        views.append((_surviving(before, dict(zip((e.digest for e in gone), starred, strict=True))), views[0][1]))
+    if starred and (room is None or len(starred) <= room):
+        views.append((views[0][0], lambda: (line for line in _surviving(after)() if line not in starred)))
+    for then, now in views:
+        difference = compare(then, now, file.agent, parsed=file.place.role is Role.TRANSCRIPT)
+        if (judged := judge(replace(loss, severity=Severity.INFO, difference=difference), then, now)).explanation:
+            return replace(judged, guess=None)
+    return loss
+
+
+def _without_stars(lines: Lines, heir: Lines, old: list[Erased]) -> Lines:
+    """A copy has stars where the file that it came from, and goes back into, has a hole."""
+    holes = {each.digest for each in _holes(heir) if each.reason != Reason.QUOTA} - {each.digest for each in old}
+    lacking = {line for line in lines() if _is_starred(line)}.difference(heir()) if holes else set()
+    return (lambda: (line for line in lines() if line not in lacking)) if 0 < len(lacking) <= len(holes) else lines
+
+
+def _is_starred(line: Record) -> bool:
+    """As the mirror seals a record in which it finds erased text again."""
+    return isinstance(line, bytes) and b"****" in line
+
+
+def _blanks(lines: Lines) -> int:
+    """As it seals a record that was erased whole."""
+    return sum(isinstance(line, bytes) and line.isspace() for line in lines())
+
+
+def _all_of(round: Round, file: File) -> Lines:
+    return lambda: round.record.lines(file, file.last)
+
+
+def _holes(lines: Lines) -> list[Erased]:
+    return [line for line in lines() if isinstance(line, Erased)]
+
+
+def _unkept(holes: list[Erased]) -> set[bytes]:
+    return {each.digest for each in holes if each.reason == Reason.QUOTA}
+
+
+def _surviving(lines: Lines, stand_ins: Mapping[bytes, Record] | None = None) -> Lines:
+    def surviving() -> Iterator[Record]:
+        for line in lines():
+            if not isinstance(line, Erased):
+                yield line
+            elif stand_ins and line.digest in stand_ins:
+                yield stand_ins[line.digest]
+
+    return surviving

@@ -1,0 +1,129 @@
+"""The findings that rules give rise to."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from hashlib import sha256
+
+from msgspec.structs import replace
+
+from sentinel.detect.round import Round
+from sentinel.detect.rules.search import Match
+from sentinel.detect.rules.sql_runner import Seen
+from sentinel.index.rule_inputs import SealedSet
+from sentinel.model.findings import Finding, Severity
+from sentinel.model.rules import Problem, Rule
+from sentinel.model.text import counted, session_name, shorten
+
+_BROKEN = "rule-broken"
+_KEPT = 30  # few enough that `Round.report` never cuts the last entry from the evidence
+
+
+@dataclass
+class _Tally:
+    rule: Rule
+    old: Finding | None
+    events: dict[object, Seen] = field(default_factory=dict)  # the first few that differ
+    places: set[tuple[int, int]] = field(default_factory=set)
+    paths: dict[str, None] = field(default_factory=dict)
+    last: int = 0
+
+
+def report_matches(round: Round, matches: Iterable[Match]) -> None:
+    """A finding's evidence ends with the last entry that it counted, so a repeated round counts nothing twice."""
+    tallies: dict[str, _Tally] = {}
+    for rule, subject, events in matches:
+        key = f"rule:{rule.name}:{_digest(subject)}"
+        tally = tallies.get(key) or tallies.setdefault(key, _Tally(rule, round.record.finding(key)))
+        for seen in events:
+            if not tally.old or seen.entry > tally.old.evidence[-1]:
+                tally.places.add((seen.entry, seen.place))
+                tally.last = max(tally.last, seen.time)
+                if len(tally.events) < _KEPT:
+                    tally.events.setdefault((seen.event.call, seen.event.command_line, seen.event.target), seen)
+                if seen.event.target and len(tally.paths) < _KEPT:
+                    tally.paths[seen.event.target.removeprefix("~/")] = None
+    for key, tally in tallies.items():
+        if tally.places:
+            round.report(_finding(round, key, tally))
+
+
+def _finding(round: Round, key: str, tally: _Tally) -> Finding:
+    rule, first = tally.rule, min(tally.events.values(), key=lambda seen: seen.time)
+    events = [seen.event for seen in tally.events.values()]
+    old = tally.old or Finding(key, "rule-match", rule.severity, first.time, "", (), first.event.agent, count=0)
+    count = old.count + len(tally.places)
+    entries = sorted({*old.evidence, *(entry for entry, _ in tally.places)})
+    actor = next((each for each in tally.events.values() if each.event.process_id is not None), None)
+    finding = replace(
+        old,
+        severity=rule.severity,
+        explanation=None,
+        count=count,
+        last=max(tally.last, old.last or old.time) if count > 1 else None,
+        evidence=(*entries[:-1][:_KEPT], entries[-1]),
+        sessions=_joined(old.sessions, (each.session for each in events)),
+        calls=_joined(old.calls, (each.call for each in events)),
+        paths=_joined(old.paths, tally.paths),
+        commands=_joined(old.commands, (each.command_line and shorten(each.command_line, 1000) for each in events)),
+        actor=old.actor or (actor and round.record.lineage.actor(actor.event.process_id or 0, actor.time)),
+    )
+    process = f"Process {finding.actor.process.pid}" if finding.actor else "A call"
+    who = session_name(finding.sessions[0]) if finding.sessions else process
+    what = next(iter((*finding.commands, *finding.paths)), first.event.tool or first.event.image or "")
+    times = f" {count:,} times, first" if count > 1 else ""
+    by_tool = not finding.commands and finding.calls and first.event.call == finding.calls[0]
+    tool = f"its {shorten(first.event.tool or '', 40)} call {shorten(finding.calls[0], 80)} on " if by_tool else ""
+    summary = (
+        f"{rule.title.rstrip('.')}. {who} matched this rule{times} with {tool}`{shorten(what, 100)}`."
+        f" See: sentinel rules hunt {rule.name}"
+    )
+    return replace(finding, summary=summary)
+
+
+def report_change(round: Round, new: SealedSet, old: SealedSet | None) -> None:
+    """Shipped rules change with the program, which is no news."""
+    now, then = (
+        {file.path: file for file in each.rules.files if not file.shipped} if each else {} for each in (new, old)
+    )
+    changes = {
+        path: "added" if path not in then else "removed" if path not in now else "changed"
+        for path in sorted({*now, *then})
+        if now.get(path) != then.get(path)
+    }
+    if changes:
+        summary = f"The rules changed: {', '.join(f'{path} was {how}' for path, how in changes.items())}."
+        round.report(Finding(f"rules:{new.entry}", "rules-changed", Severity.INFO, new.time, summary, (new.entry,)))
+
+
+def report_problems(round: Round, sealed: SealedSet, problems: Iterable[Problem]) -> None:
+    """Those of earlier sets that this one does not have are withdrawn."""
+    current = {_key(problem): problem for problem in problems}
+    for key, problem in current.items():
+        _report(round, key, sealed, f"A rule is not in force. {problem} See: sentinel rules test")
+    for old in round.record.findings_revised(_BROKEN, 0):
+        if old.key not in current and old.severity is not Severity.INFO and old.evidence[-1] < sealed.entry:
+            summary = f"Withdrawn, since the rules have changed: {old.summary}"
+            round.report(replace(old, severity=Severity.INFO, summary=summary, explanation="a change of rules"))
+
+
+def report_failure(round: Round, sealed: SealedSet, rule: Rule, reason: str, pause: int) -> None:
+    problem = Problem(rule.file, rule.name, f"it {reason}")
+    summary = f"A rule missed some events, and pauses for {counted(pause, 'minute')} each time. {problem}"
+    _report(round, _key(problem), sealed, summary)
+
+
+def _report(round: Round, key: str, sealed: SealedSet, summary: str) -> None:
+    old = round.record.finding(key)
+    round.report(Finding(key, _BROKEN, Severity.WARNING, old.time if old else sealed.time, summary, (sealed.entry,)))
+
+
+def _key(problem: Problem) -> str:
+    return f"rule-broken:{_digest(f'{problem.file}:{problem.rule}')}"
+
+
+def _digest(text: str) -> str:
+    return sha256(text.encode()).hexdigest()[:16]
+
+
+def _joined(old: tuple[str, ...], new: Iterable[str | None]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys((*old, *filter(None, new))))[:_KEPT]

@@ -1,0 +1,66 @@
+"""Tells from an action's outline alone that no rule can match it, which is so for nearly all.
+
+The rules' own SQL is run on one row that holds the outline. Every other column is a call that fails when it is read.
+SQL that turns the row down without reading any of those would turn it down whatever they held.
+"""
+
+import sqlite3
+from collections.abc import Sequence
+from functools import cached_property, lru_cache
+from typing import NamedTuple, get_args
+
+from sentinel.detect.rules.sql_runner import column
+from sentinel.model.rules import Event, Origin, Rule
+
+_OUTLINE = ("Category", "Origin", "Effect", "Program", "TargetKind", "Variable", "Cut")
+_REMEMBERED = 4096
+_LONGEST_NAME = 100
+
+
+class Action(NamedTuple):
+    """The fields that an `action` event has beyond those of its call or process."""
+
+    effect: str
+    program: str | None = None
+    arguments: str | None = None
+    target: str | None = None
+    target_kind: str | None = None
+    variable: str | None = None
+    value: str | None = None
+
+
+class Sieve:
+    def __init__(self, rules: Sequence[Rule]) -> None:
+        self.categories = {category for rule in rules for category in rule.categories}
+        self._selects = dict.fromkeys(sql for rule in rules if "action" in rule.categories for sql in rule.selects)
+        self._answer = lru_cache(_REMEMBERED)(self._ask)
+
+    def passes(self, action: Action, cut: bool) -> bool:
+        """False only if no rule selects any action like this, of whatever origin."""
+        name = action.program or action.variable or ""
+        if len(name) > _LONGEST_NAME or "\0" in name:  # of which the rules see another text
+            return True
+        return self._answer(action.effect, action.program, action.target_kind, action.variable, cut)
+
+    def _ask(self, *outline: object) -> bool:
+        try:
+            self._db.execute("DELETE FROM outlines")
+            rows = [("action", origin, *outline) for origin in get_args(Origin)]
+            self._db.executemany(f"INSERT INTO outlines VALUES ({', '.join('?' * len(_OUTLINE))})", rows)
+            return any(self._db.execute(f"SELECT 1 FROM ({sql})").fetchone() for sql in self._selects)
+        except sqlite3.Error:
+            return True  # it read another column, or it fails, which the search then reports
+
+    @cached_property
+    def _db(self) -> sqlite3.Connection:
+        db = sqlite3.connect(":memory:", isolation_level=None)
+        db.create_function("unknown", 0, _refuse)
+        db.create_function("regexp", 2, _refuse)
+        db.execute(f"CREATE TABLE outlines ({', '.join(map(column, _OUTLINE))})")
+        others = (f"unknown() AS `{name}`" for name in Event.__struct_encode_fields__ if name not in _OUTLINE)
+        db.execute(f"CREATE TEMP VIEW logs AS SELECT *, {', '.join(others)} FROM outlines")
+        return db
+
+
+def _refuse(*_: object) -> None:
+    raise LookupError

@@ -1,0 +1,207 @@
+"""Weighs one deletion or new generation: what it took, who did it, and whether anything explains it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from typing import Literal
+
+from sentinel.agents import framing
+from sentinel.agents.base import Loss, Role
+from sentinel.detect import attribution, drills, erased_ranges, file_calls
+from sentinel.detect.actors import Standing, standing
+from sentinel.detect.file_calls import FileCalls
+from sentinel.detect.round import Round
+from sentinel.detect.tampering import restored_files, unknown_files
+from sentinel.detect.tampering.agent_retention import Doubt, Expiry
+from sentinel.detect.tampering.moves import Moves
+from sentinel.detect.tampering.record_diff import Difference, Lines, compare
+from sentinel.index.file_events import DESTRUCTIVE, Touched
+from sentinel.index.files import File
+from sentinel.index.notices import Notice, What
+from sentinel.index.workplaces import Act
+from sentinel.model import masks
+from sentinel.model.clock import SECOND
+from sentinel.model.findings import MOVE, Severity
+from sentinel.model.host import Actor
+
+How = Literal["deleted", "truncated", "rewritten"]
+_WITNESS_TIME = 2 * SECOND
+_STAMP_DELAY = SECOND // 4  # fanotify's events are stamped when the sensor reads them
+_BY_AN_AGENT = (Standing.AGENTS_SHELL, Standing.NESTED_AGENT)
+
+
+@dataclass(frozen=True)
+class Weighed:
+    notice: Notice
+    file: File
+    how: How
+    difference: Difference
+    severity: Severity
+    explanation: str | None = None
+    actor: Actor | None = None
+    guess: str | None = None
+    evidence: tuple[int, ...] = ()
+    doubt: Doubt | None = None
+    moved_to: str | None = None
+
+
+def weigh(round: Round, notice: Notice) -> Weighed | None:
+    """None if nothing was lost."""
+    record = round.record
+    assert notice.file is not None
+    file = record.file(notice.file)
+    role, deleted = file.place.role, notice.what is What.DELETED
+    # A file that was deleted since is held against what it last was, and its deletion is weighed by itself.
+    after = _lines(round, file, None if deleted and not file.history.present else file.last)
+    if deleted and file.history.present and notice.generation == file.last:
+        after = _lines(round, file, None)
+    before = _lines(round, file, notice.generation)
+    if role is Role.HISTORY and not deleted and masks.only_filled_in(before(), after()):
+        return None
+    difference = compare(before, after, file.agent, parsed=role is Role.TRANSCRIPT)
+    if difference.harmless and not (deleted and not file.history.present and difference.total):
+        return None
+    how: How = "deleted" if deleted else _how(difference)
+    found = Weighed(notice, file, how, difference, Severity.INFO, evidence=(notice.entry,))
+    if difference.only_torn and not deleted:
+        return replace(found, explanation="the removal of a torn last line")
+    if not deleted and restored_files.follows(record, file, notice.generation):
+        return replace(found, explanation=restored_files.EXPLANATION)
+    moves = round.shared(Moves)
+    if (deleted or file.session) and (heir := moves.heir(file, before)):
+        return replace(found, explanation=f"{MOVE}: every record is now in {heir.path}")
+    judged = _judge(round, found, before, after)
+    if deleted and not judged.explanation and (altered := moves.altered_heir(file, notice, before)):
+        heir, difference = altered
+        found = replace(found, how=_how(difference), difference=difference, moved_to=heir.path)
+        judged = _judge(round, found, before, moves.lines(heir))
+    return erased_ranges.reconsidered(round, judged, before, after, partial(_judge, round))
+
+
+def _how(difference: Difference) -> How:
+    return "truncated" if difference.at_end and not (difference.changed or difference.inserted) else "rewritten"
+
+
+def _judge(round: Round, found: Weighed, before: Lines, after: Lines) -> Weighed:
+    file, notice, difference = found.file, found.notice, found.difference
+    # The same span serves a daemon and a scan: back to when the file was last known to be as sealed.
+    earliest = min(max(notice.detail.since, round.record.workplaces.looked(notice.entry)), notice.time)
+    actor, touch = _actor(round, file, notice)
+    who = standing(actor, file.agent) if actor else Standing.UNKNOWN
+    call = _call(round, file, notice, earliest)
+    if call and not actor:
+        actor, touch = _writer(round, file, call)
+    if actor and call:
+        caller = file_calls.with_call(actor, call)
+        actor, call = (caller, call) if caller else (actor, None)  # else the host saw someone else do it
+    by_agents_call = who in _BY_AN_AGENT or bool(actor and call)
+    if touch and not call and who is Standing.AGENT:
+        call = round.shared(FileCalls).running(file.agent.name, touch)
+    evidence = (*found.evidence, *(each.entry for each in (touch, call) if each))
+    found = replace(found, actor=actor, evidence=evidence)
+
+    shape = None
+    if not call and who not in (Standing.AGENTS_SHELL, Standing.OTHER):
+        loss = _loss(round, found, who, before, after)
+        ruling = _explain(round, file, loss) if difference.whole or found.how == "deleted" else None
+        if isinstance(ruling, str):
+            return replace(found, explanation=ruling)
+        if not ruling and who is Standing.UNKNOWN and found.how != "deleted" and (shape := file.agent.resembles(loss)):
+            ruling = Doubt(f"It has the shape of {shape}, but nothing shows who made the change.")
+        found = replace(found, doubt=ruling)
+
+    forged = found.how != "deleted" and bool(difference.lost_calls or difference.inserted_calls) and not shape
+    if call and not (actor and actor.call):
+        found = replace(found, guess=file_calls.named(call))
+    elif not actor:
+        found = replace(found, guess=round.shared(_Guesses).of(file.path, earliest, notice.time))
+    return replace(found, severity=Severity.CRITICAL if by_agents_call or forged else Severity.WARNING)
+
+
+def _call(round: Round, file: File, notice: Notice, earliest: int) -> Act | None:
+    """Agents' tools do write some of the files that Sentinel does not understand, such as plans."""
+    if file.place.role is Role.UNKNOWN:
+        return None
+    return round.shared(FileCalls).naming(file, earliest, notice.time)
+
+
+def _writer(round: Round, file: File, call: Act) -> tuple[Actor, Touched] | tuple[None, None]:
+    """An agent's own write proves nothing, unless one of its file tools was aimed at that file just then."""
+    touches = round.record.touches.of(file.path, call.start, call.end, file.session) if call.paths else []
+    for touch in touches[-64:]:
+        if actor := file_calls.with_call(attribution.toucher(round.record, touch), call):
+            return actor, touch
+    return None, None
+
+
+def _explain(round: Round, file: File, loss: Loss) -> str | Doubt | None:
+    if loss.place.role is Role.UNKNOWN and (explanation := unknown_files.explain(round.record, file, loss)):
+        return explanation
+    return round.shared(Expiry).explain(file.agent, file.history.location.base, loss)
+
+
+def _loss(round: Round, found: Weighed, who: Standing, before: Lines, after: Lines) -> Loss:
+    file, notice, difference = found.file, found.notice, found.difference
+    commands = [found.actor.process.argv] if found.actor and who is Standing.AGENT else []
+    return Loss(
+        *(found.how, file.history.location.name, file.place),
+        age=notice.time - round.shared(Moves).grown(file, notice),
+        time=notice.time,
+        masked=lambda: (masks.masked_size(before()), masks.masked_size(after())),
+        calls=difference.calls,
+        before=lambda: _parsed(before),
+        after=lambda: _parsed(after),
+        lost=() if found.how == "deleted" else difference.lost_records,
+        added=() if found.how == "deleted" else difference.added_records,
+        calls_kept=not (difference.lost_calls or difference.inserted_calls),
+        by_agent=who is Standing.AGENT,
+        commands=_agents_running(round, file, notice) if who is Standing.UNKNOWN else commands,
+        newer=partial(round.record.count_newer, file),
+    )
+
+
+class _Guesses:
+    """Files that are lost together share one look through the calls."""
+
+    def __init__(self, round: Round) -> None:
+        self._record = round.record
+        self._guess = cache(partial(attribution.guess, round.record))
+
+    def of(self, path: str, start: int, end: int) -> str | None:
+        own = path if drills.is_scripted(self._record, path) else ""
+        return self._guess(own, start // SECOND * SECOND - _WITNESS_TIME, end // SECOND * SECOND + SECOND)
+
+
+def _actor(round: Round, file: File, notice: Notice) -> tuple[Actor, Touched] | tuple[None, None]:
+    record, start, end = round.record, notice.detail.since - _WITNESS_TIME, notice.time + _STAMP_DELAY
+    touches = record.touches.of(file.path, start, end, file.session)
+    if notice.detail.path:
+        touches += record.touches.of(notice.detail.path, start, end)
+    wanted = ("unlink", "rename") if notice.what is What.DELETED else (*DESTRUCTIVE, "write")
+    actors = [(attribution.toucher(record, each), each) for each in touches[-64:] if each.action in wanted]
+    # The agent opens its transcript for every append, so any other writer is the likelier one.
+    actors.sort(key=lambda pair: (standing(pair[0], file.agent) is not Standing.AGENT, pair[1].action != "write"))
+    if not actors or (actors[-1][1].action == "write" and not _may_rewrite(actors[-1][0], file)):
+        return None, None
+    return actors[-1]
+
+
+def _may_rewrite(actor: Actor, file: File) -> bool:
+    """An agent's own opens prove nothing: the cut may have come through a hard link, which audit does not see."""
+    return standing(actor, file.agent) in (Standing.AGENTS_SHELL, Standing.OTHER)
+
+
+def _agents_running(round: Round, file: File, notice: Notice) -> list[tuple[str, ...]]:
+    record, start, end = round.record, notice.time - _WITNESS_TIME, notice.time + _WITNESS_TIME
+    actors = [actor for _, seen in record.bystanders(start, end) for actor in seen.actors]
+    for launch in record.claims.launches_during(max(notice.detail.since, start - 8 * SECOND), end, of_agents=True):
+        actors.append(record.lineage.actor(launch.pid, launch.time))
+    return [actor.process.argv for actor in actors if standing(actor, file.agent) is Standing.AGENT]
+
+
+def _lines(round: Round, file: File, generation: int | None) -> Lines:
+    return lambda: round.record.lines(file, generation) if generation else iter(())
+
+
+def _parsed(lines: Lines) -> Iterator[bytes]:
+    return (line for line in lines() if not isinstance(line, framing.Unparsed) and line.strip())

@@ -1,0 +1,71 @@
+"""What an erasure will take out, and the orders that say so."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Literal
+
+from sentinel.mirror.erased_text import Mask
+from sentinel.model.erasure import Cut
+from sentinel.model.files import Range
+
+# An order has to fit a request to the daemon, and its stand-ins one commit.
+_NUMBERS_PER_ORDER = 8000
+_RANGES_PER_CUT = 3000
+_CUTS_PER_ORDER = 64
+# The most that one takes until its commit has left the WAL: a few pages, or a stand-in and a repacked chain.
+_ROOM_OF_A_DROP, _ROOM_OF_A_CUT = 32 << 10, 4 << 20
+
+
+def batches(drops: Iterable[int], room: int) -> Iterator[list[int]]:
+    """The newest first, so that no body is repacked that is about to go."""
+    newest, size = sorted(drops, reverse=True), min(max(room // _ROOM_OF_A_DROP, 1), _NUMBERS_PER_ORDER)
+    return (newest[start : start + size] for start in range(0, len(newest), size))
+
+
+@dataclass
+class Plan:
+    what: Literal["secret", "session"]
+    size: int  # of the ledger that it was made from
+    after: int  # that ledger's last erasure
+    session: str | None = None
+    drops: list[int] = field(default_factory=list)
+    cuts: dict[int, list[Range]] = field(default_factory=dict)
+    actions: dict[int, str] = field(default_factory=dict)  # operators' actions, as they are to be signed again
+    kinds: Counter[int] = field(default_factory=Counter)  # how many entries of each kind
+    bytes: int = 0  # of files
+    paths: list[str] = field(default_factory=list)
+    sessions: set[str] = field(default_factory=set)
+    on_disk: list[str] = field(default_factory=list)  # the files that held it when they were last seen
+    mask: Mask | None = None  # by which the mirror knows the text again in those
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def entries(self) -> list[int]:
+        return sorted({*self.drops, *self.cuts, *self.actions})
+
+    def parts(self, room: int = 1 << 40) -> Iterator["Part"]:
+        """Each fits in that much of the disk."""
+        yield from map(Part, batches(self.drops, room))
+        most_cuts = min(room // _ROOM_OF_A_CUT, _CUTS_PER_ORDER)
+        part, numbers = Part(), 0
+        for entry, ranges in sorted(self.cuts.items()):
+            # From the body's end, so that a cut does not move the ranges that are left.
+            for end in range(len(ranges), 0, -_RANGES_PER_CUT):
+                some = tuple(ranges[max(end - _RANGES_PER_CUT, 0) : end])
+                full = numbers + 2 * len(some) > _NUMBERS_PER_ORDER or len(part.cuts) >= most_cuts
+                if part.cuts and (full or part.cuts[-1].entry == entry):
+                    yield part
+                    part, numbers = Part(), 0
+                part.cuts.append(Cut(entry, some))
+                numbers += 2 * len(some)
+        if part.cuts:
+            yield part
+        yield from (Part(actions={entry: text}) for entry, text in self.actions.items())
+
+
+@dataclass
+class Part:
+    drops: list[int] = field(default_factory=list)
+    cuts: list[Cut] = field(default_factory=list)
+    actions: dict[int, str] = field(default_factory=dict)

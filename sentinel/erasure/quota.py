@@ -1,0 +1,121 @@
+"""Keeps a flood from filling the disk: past the quota, content is sealed by its hash alone, and findings say so."""
+
+import shutil
+from collections.abc import Callable, Collection, Sequence
+from pathlib import Path
+
+import msgspec
+
+from sentinel.erasure import usage
+from sentinel.index.rulings import decode_ruling
+from sentinel.ledger.reader import Reader
+from sentinel.model.clock import DAY, MINUTE
+from sentinel.model.entries import Draft, Kind, draft
+from sentinel.model.findings import Finding, Ruling, Severity
+from sentinel.model.text import byte_size, counted
+from sentinel.model.views import Remark
+
+KIND = "store-quota"
+NEAR = 0.9
+_BULK_SHARE, _BULK = 0.95, 64 << 10  # the last of the room is for ordinary appends
+_RESERVE = 1 << 30  # with no setting, the store leaves this much of the disk, and may itself take at least this much
+_REMINDER = 30 * DAY
+_LISTED = 100
+_ADVICE = "Raise retention.quota_mib, free some disk, or erase a session."
+_HOST = "the host's events"
+Paths = Callable[[Collection[bytes]], list[str]]  # of these streams
+
+
+class Quota:
+    def __init__(self, store: Path, ledger: Reader, mib: int | None) -> None:
+        self.used, self.limit = 0, 0
+        self._store, self._ledger, self._mib = store, ledger, mib
+        self._streams: set[bytes] = set()  # with bytes that were not kept, which no finding tells of yet
+        self._batches = self._first = 0
+        self._told = 0
+        self._last: Finding | None = None
+        self._looked = False
+        self.measure()
+
+    @property
+    def room(self) -> int:
+        """Before it would warn."""
+        return int(self.limit * NEAR) - self.used
+
+    @property
+    def remarks(self) -> list[Remark]:
+        """Without figures, since the daemon logs each remark that changes."""
+        if self.used >= self.limit * _BULK_SHARE:
+            return [Remark(f"The store is at its quota, and keeps little but hashes. {_ADVICE}", "sentinel retention")]
+        return [Remark(f"The store is near its quota. {_ADVICE}", "sentinel retention")] if self.room < 0 else []
+
+    def measure(self) -> None:
+        self.used = usage.store_bytes(self._store, self._ledger)
+        if self._mib:
+            self.limit = self._mib << 20
+        elif self.used < _RESERVE * NEAR:
+            self.limit = _RESERVE
+        else:
+            self.limit = max(_RESERVE, self.used + shutil.disk_usage(self._store).free - _RESERVE)
+
+    def unkept(self, drafts: Sequence[Draft]) -> set[int]:
+        """Of these drafts, the places of those that there is no room for."""
+        places: set[int] = set()
+        content = [(place, item) for place, item in enumerate(drafts) if item.kind in (Kind.DATA, Kind.HOST)]
+        if content:
+            self.measure()
+        for place, item in content:
+            size = len(item.body)
+            if self.used + size <= self.limit * (_BULK_SHARE if size > _BULK else 1):
+                self.used += size  # packing leaves less, which the next commit's measure shows
+                continue
+            places.add(place)
+            self._first = self._first or self._ledger.size()
+            if item.kind == Kind.DATA and item.stream:
+                self._streams.add(item.stream)
+            else:
+                self._batches += 1
+        return places
+
+    def findings(self, now: int, files: Paths, *, final: bool) -> list[Draft]:
+        """The caller seals them. What was not kept is told at once, and then at most once a minute."""
+        if self._first and (final or abs(now - self._told) >= MINUTE):
+            self._last = self._reached(now, files)
+        elif self.room < 0 and not self._first and self._is_reminder_due(now):
+            size = self._ledger.size()
+            share = f"The store takes {byte_size(self.used)} of its quota of {byte_size(self.limit)}"
+            summary = f"{share}. At the quota, only hashes of new content are sealed. {_ADVICE}"
+            self._last = Finding(f"quota:{size}", KIND, Severity.WARNING, now, summary, (size,))
+        else:
+            return []
+        return [draft(Kind.FINDING, Ruling(self._last))]
+
+    def _is_reminder_due(self, now: int) -> bool:
+        if (last := self._latest()) and abs(now - (last.last or last.time)) <= _REMINDER:
+            return False
+        self.measure()
+        return self.room < 0
+
+    def _reached(self, now: int, files: Paths) -> Finding:
+        """One finding tells of a flood, from the warning on. Only one that says what was not kept has a `last`."""
+        old = self._latest()
+        if old is None or abs(now - (old.last or old.time)) > DAY:
+            old = Finding(f"quota:{self._first}", KIND, Severity.WARNING, now, "", (self._first,), count=0)
+        paths = tuple(dict.fromkeys((*old.paths, *sorted(files(self._streams)))))[: _LISTED + 1]
+        others = f"{'over ' * (len(paths) > _LISTED)}{counted(min(len(paths), _LISTED) - 1, 'other file')}"
+        what = [*paths[:1], *[others] * (len(paths) > 1), *[_HOST] * (bool(self._batches) or _HOST in old.summary)]
+        summary = (
+            f"The store reached its quota of {byte_size(self.limit)}, and sealed only hashes for new content of"
+            f" {' and '.join(what)}. {_ADVICE} What the files still hold is then kept. See: sentinel retention"
+        )
+        self._streams, self._batches, self._first, self._told = set(), 0, 0, now
+        count = old.count + (old.last is None or paths != old.paths)  # which opens it again if it was acknowledged
+        return msgspec.structs.replace(old, summary=summary, paths=paths, last=now, count=count)
+
+    def _latest(self) -> Finding | None:
+        """It may read every finding, so it waits until one is needed."""
+        if not self._looked:
+            sealed = self._ledger.of_kind(Kind.FINDING, newest_first=True)
+            found = (decode_ruling(each.body).finding for each in sealed if each.body and KIND.encode() in each.body)
+            self._last, self._looked = next((each for each in found if each and each.kind == KIND), None), True
+        return self._last

@@ -1,0 +1,227 @@
+"""The sealing loop's share of all this: the quota, expiry when it is due, and operators' orders."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Collection
+from concurrent.futures import Future
+from contextlib import closing
+
+from sentinel.api.requests import Erasing
+from sentinel.config import Settings
+from sentinel.config.store import Store
+from sentinel.daemon.worker_link import Judging
+from sentinel.erasure import orders, recovery, reserve, retention, session_names, usage
+from sentinel.erasure.masks import Masking
+from sentinel.erasure.plan import batches
+from sentinel.erasure.quota import Quota
+from sentinel.index import database, schema
+from sentinel.ledger.database import empty_wal, read_only
+from sentinel.ledger.reader import Reader
+from sentinel.ledger.writer import Writer
+from sentinel.mirror.follower import Mirror
+from sentinel.model import clock
+from sentinel.model.clock import DAY, HOUR
+from sentinel.model.entries import Kind
+from sentinel.model.erasure import Reason
+from sentinel.model.errors import SentinelError, describe
+from sentinel.model.text import byte_size, counted
+from sentinel.model.views import Remark
+from sentinel.replica.erased_copies import unsent_from
+
+log = logging.getLogger("sentinel")
+
+_CHECK_SECONDS, _AGAIN_SECONDS = 3600, 10
+_UPTIME = getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC)  # which runs on during a sleep
+
+
+class Keeper:
+    def __init__(
+        self, store: Store, settings: Settings, writer: Writer, mirror: Mirror, judging: Judging, *, live: bool
+    ) -> None:
+        self.notes: list[str] = []  # what it did
+        self._store, self._settings, self._live = store, settings, live
+        self._writer, self._mirror, self._judging = writer, mirror, judging
+        self._quota = Quota(store.path, writer.reader, settings.retention.quota_mib)
+        self._waiting: list[int] = []  # bodies that were not kept, and may be by now
+        self._ceiling = 0  # the size of the ledger at which that stops
+        self._checked: float | None = None
+        self._planning: tuple[int, Future[retention.Expiry]] | None = None  # with the ledger's size when it began
+        self._reserved = 0
+        self._pressed = False  # some of the reserve was spent so that expiry can run
+        self._booted = _boot_time()
+        self._problem: str | None = None
+        self._masking = Masking(store.path, writer.reader, mirror)
+        self._masking.refresh()
+        writer.unkept = self._quota.unkept
+
+    @property
+    def busy(self) -> bool:
+        return bool(self._waiting)
+
+    @property
+    def remarks(self) -> list[Remark]:
+        return [*self._quota.remarks, *([Remark(self._problem)] if self._problem else [])]
+
+    def tell(self, *, final: bool) -> bool:
+        """Seal what there is to say of the quota. Returns whether there was anything."""
+        if drafts := self._quota.findings(clock.now(), self._paths, final=final):
+            self._writer.append(drafts)
+        return bool(drafts)
+
+    def step(self, judged: Callable[[], bool]) -> None:
+        """Only what has been judged can expire: a finding that spares it may be on its way."""
+        self._masking.refresh()
+        if (wanted := reserve.wanted(self._quota.used)) > self._reserved:
+            reserve.fill(self._store.path, wanted)
+            self._reserved = wanted
+        if self._waiting:
+            self._recover()
+            return
+        due = self._checked is None or time.monotonic() - self._checked > _CHECK_SECONDS
+        if due and not self._planning and judged():
+            self._checked, self._reserved = time.monotonic(), 0
+            self._masking.forget_unneeded(clock.now())
+            if self._is_expiry_due():
+                self._plan()
+            else:
+                self._look_for_room()
+        if self._planning and self._planning[1].done() and judged():
+            (size, planned), self._planning = self._planning, None
+            self._expire(size, planned)
+            self._look_for_room()
+
+    def make_room(self) -> None:
+        """While the disk refuses commits. Expiry could end that, but has to wait for them."""
+        if self._settings.retention.expires and not self._pressed:
+            reserve.make_room_to_expire(self._store.path)
+            self._pressed, self._checked = True, None
+
+    def obey(self, order: Erasing) -> int:
+        """Returns the last erasure's entry. An empty order only goes on with the scrub."""
+        if order.action is None:
+            if order.retry:
+                self._writer.scrubber.retry()
+            self._writer.flush()
+            self._masking.refresh()
+            return self._writer.reader.last_erasure()
+        orders.checked(self._writer.reader, order.action, order.again)
+        self._judging.abandon()
+        self._checked = None
+        try:
+            return orders.carry_out(self._store, self._writer, order.action, order.again)
+        finally:
+            self._masking.refresh()
+
+    def _is_expiry_due(self) -> bool:
+        ledger, settings = self._writer.reader, self._settings.retention
+        if not settings.expires:
+            return False
+        if _boot_time() - self._booted > DAY:
+            self._problem = "Nothing expires until Sentinel is restarted, because the clock jumped ahead."
+            return False
+        self._quota.measure()
+        pressed, self._pressed = self._pressed, False
+        if pressed or not self._live or (settings.max_mib and self._quota.used > settings.max_mib << 20):
+            return True
+        last = ledger.head(number) if (number := ledger.erasures.last(Reason.RETENTION)) else None
+        return last is None or abs(clock.now() - last.time) > DAY - HOUR
+
+    def _plan(self) -> None:
+        """It reads much of the store, so a daemon does it beside the sealing."""
+        planned: Future[retention.Expiry] = Future()
+        self._planning = self._writer.size, planned
+
+        def plan() -> None:
+            try:
+                planned.set_result(_expired(self._store, self._settings))
+            except Exception as error:  # `_expire` reports it
+                planned.set_exception(error)
+            self._judging.wake()
+
+        if self._live:
+            threading.Thread(target=plan, name="retention", daemon=True).start()
+        else:
+            plan()
+
+    def _expire(self, size: int, planned: "Future[retention.Expiry]") -> None:
+        ledger = self._writer.reader
+        try:
+            expiry, self._problem = planned.result(), None
+        except Exception as error:  # Sealing goes on, and the next check tries again.
+            self._problem = f"Nothing has expired: {describe(error)}"
+            self.notes.append(self._problem)
+            return
+        if not expiry.entries:
+            return
+        decided = any(ledger.has_kind(kind, size) for kind in (Kind.FINDING, Kind.OPERATOR))
+        if decided or ledger.last_erasure() >= size or expiry.streams & ledger.streams_since(size):
+            self._checked = time.monotonic() - _CHECK_SECONDS + _AGAIN_SECONDS  # something may be spared by now
+            return
+        with reserve.spent(self._store.path):
+            self._writer.append(session_names.to_keep(self._store.path, ledger, expiry.sessions))
+            self._forget_index()
+            empty_wal(ledger.db)
+            *earlier, last = batches(expiry.entries, reserve.room(self._store.path))
+            # A daemon does not stop sealing to read the whole file.
+            for batch in earlier:
+                self._writer.erase(batch, Reason.RETENTION, scrub="free" if self._live else "later")
+            self._writer.erase(last, Reason.RETENTION, scrub="free" if self._live else "now")
+        sessions = counted(len(expiry.sessions), "session")
+        self._note(f"Retention removed {sessions}, and any host events of that age", expiry.stored)
+
+    def _look_for_room(self) -> None:
+        self._quota.measure()
+        self._waiting = recovery.unkept(self._writer.reader) if self._quota.room > 0 else []
+        # Fixed now, since the index is about to be discarded, which would look like more room.
+        self._ceiling = usage.ledger_bytes(self._writer.reader) + self._quota.room
+
+    def _recover(self) -> None:
+        room = self._ceiling - usage.ledger_bytes(self._writer.reader)
+        found = list(recovery.recovered(self._writer.reader, self._mirror, self._waiting, room))
+        if found:
+            self._forget_index(since=min(each.entry for each in found))
+            self._writer.erase((), Reason.RECOVERED, stand_ins=found, scrub="no")
+            self._note("Sealed what the quota had not kept", sum(len(each.body) for each in found))
+        if room <= 0:
+            self._waiting = []
+
+    def _forget_index(self, since: int | None = None) -> None:
+        self._judging.abandon(since)
+        with database.locked(self._store.path, wait=True):
+            database.discard(self._store.path)
+
+    def _paths(self, streams: Collection[bytes]) -> list[str]:
+        return [history.location.path for history in self._mirror.histories() if history.stream in streams]
+
+    def _note(self, what: str, size: int) -> None:
+        text = f"{what} ({byte_size(size)})."
+        if self._live:
+            log.info("%s", text)
+        else:
+            self.notes.append(text)
+
+
+def sealer_turn(post: Callable[[Callable[[], None]], None], work: Callable[[], int]) -> int:
+    """Has the sealing loop do the work, and waits for it. A failure is the caller's, and does not end the loop."""
+    done: Future[int] = Future()
+
+    def task() -> None:
+        try:
+            done.set_result(work())
+        except (SentinelError, OSError) as error:
+            done.set_exception(error)
+
+    post(task)
+    return done.result()
+
+
+def _expired(store: Store, settings: Settings) -> retention.Expiry:
+    with closing(Reader.open(store.path)) as ledger, closing(read_only(store.path / schema.FILE_NAME)) as index:
+        index.execute("BEGIN")
+        unsent = unsent_from(store, settings.replica)
+        return retention.expired(store.path, ledger, index, settings.retention, clock.now(), unsent)
+
+
+def _boot_time() -> int:
+    return clock.now() - time.clock_gettime_ns(_UPTIME) // 1000

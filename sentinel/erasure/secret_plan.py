@@ -1,0 +1,125 @@
+"""Plans the erasure of a secret: from the records of files, and from the text of every other kind of entry."""
+
+import sqlite3
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import msgspec
+
+from sentinel.agents.base import Role
+from sentinel.erasure import digests, json_strings, lines, masks
+from sentinel.erasure.plan import Plan
+from sentinel.erasure.secrets import SHORTEST, Secret
+from sentinel.index.files import place_of
+from sentinel.ledger import earlier_runs
+from sentinel.ledger.operators import Operators, enrolled_key
+from sentinel.ledger.reader import Reader
+from sentinel.mirror.erased_text import Mask
+from sentinel.model.entries import Entry, Kind
+from sentinel.model.errors import SentinelError
+from sentinel.model.files import FileHistory, Range
+from sentinel.model.host import Bystanders
+from sentinel.model.ranges import merged
+from sentinel.model.rules import RuleSet, decode_rules_record
+from sentinel.model.text import counted
+
+_THEN = "have Sentinel see that with `sentinel scan`, and erase it then. Nothing was erased."
+
+
+class OfSecret:
+    """`plan` may be called again, for the entries that have come since."""
+
+    def __init__(self, secret: Secret, index: sqlite3.Connection, ledger: Reader, store: Path) -> None:
+        self._secret = secret
+        self._sessions = dict(index.execute("SELECT stream, session FROM files WHERE session IS NOT NULL"))
+        commands = index.execute("SELECT id, digest, command FROM calls WHERE command IS NOT NULL")
+        calls = [(call, digest) for call, digest, command in commands if secret.is_in(command)]
+        self._digests = {digest[-12:].encode() for _, digest in calls} | digests.derived_ids(call for call, _ in calls)
+        self._pins = digests.SealedPins(ledger)
+        self._add_pins(text for _, text in self._pins.loaded(store, ledger, index))
+        self._add_pins(self._pins.on_disk())
+
+    def plan(self, ledger: Reader, since: int) -> Plan:
+        plan, histories = Plan("secret", ledger.size(), ledger.last_erasure()), ledger.files()
+        for where in self._sources(ledger, histories):
+            raise SentinelError(where)
+        if self._secret.too_short:
+            plan.notes.append(f"{counted(self._secret.too_short, 'line')} under {SHORTEST} characters: not looked for.")
+        changed = ledger.streams_since(since) if since else None
+        for history in histories:
+            if changed is None or history.stream in changed:
+                self._add_file(plan, ledger, history)
+        operators = Operators(ledger)
+        for entry in ledger.records(since):
+            if entry.kind == Kind.OPERATOR and (action := operators.signed_text(entry)):
+                text = action.encode()
+                if ranges := merged([*self._secret.in_record(text), *digests.places(text, self._digests)]):
+                    plan.actions[entry.number] = json_strings.cut(text, ranges).decode()
+            elif ranges := self._in_entry(entry):
+                if entry.kind in (Kind.LOG, Kind.ERASURE):
+                    raise SentinelError("That is part of the store's public key or checkpoint, which has to stay.")
+                plan.cuts[entry.number] = ranges
+            if entry.number in plan.actions or entry.number in plan.cuts:
+                plan.kinds[entry.kind] += 1
+        return plan
+
+    def _add_pins(self, texts: Iterable[str]) -> None:
+        self._digests |= digests.of_pins(
+            pin for text in texts if self._secret.is_in(text) for pin in self._pins.of(text)
+        )
+
+    def _add_file(self, plan: Plan, ledger: Reader, history: FileHistory) -> None:
+        document = place_of(history.location).document
+        found = lines.records_with(ledger, history, self._secret.needles, document=document)
+        if cuts := lines.by_entry(ledger, history.stream, found.ranges) if found.ranges else None:
+            if place_of(history.location).role is Role.MEMORY:
+                self._add_pins(self._pins.versions(ledger, history))
+            plan.cuts |= cuts
+            plan.kinds[Kind.DATA] += len(cuts)
+            plan.bytes += sum(length for ranges in cuts.values() for _, length in ranges)
+            plan.paths.append(self._secret.hidden_in(history.location.path))
+            if found.in_last and history.present:
+                plan.on_disk.append(plan.paths[-1])
+                plan.mask = plan.mask or Mask(min(cuts), None)
+                quoted = {
+                    chunk[start : start + length]
+                    for chunk in masks.add_file(plan.mask, ledger, history, found.ranges)
+                    for start, length in self._secret.needles.find(chunk)
+                }
+                for form in quoted | self._secret.forms:
+                    plan.mask.add_needle(form)
+            plan.sessions |= {self._sessions[history.stream]} if history.stream in self._sessions else set()
+
+    def _in_entry(self, entry: Entry) -> list[Range]:
+        body = entry.body or b""
+        ranges = self._secret.in_record(body)
+        if ranges and entry.kind == Kind.FINDING:
+            ranges += digests.in_key(body)
+        if entry.kind in (Kind.VERDICT, Kind.FINDING, Kind.MEMORY):
+            ranges += digests.places(body, self._digests)
+        return merged(ranges)
+
+    def _sources(self, ledger: Reader, histories: list[FileHistory]) -> Iterator[str]:
+        """Where it lies in something that Sentinel would seal again at once."""
+        secret, started = self._secret, earlier_runs.last_start(ledger)
+        if started and secret.in_record(msgspec.json.encode(started)):
+            yield f"That is part of the name of a watched or excluded folder. Change that, {_THEN}"
+        if secret.is_in(enrolled_key(ledger) or ""):
+            yield "That is part of the operator's public key, which has to stay."
+        names = [each.location.path for each in histories if each.present]
+        names += [each.seen.target for each in histories if each.present and each.seen and each.seen.target]
+        for name in (*names, *(skip.location.path for skip in earlier_runs.skips(ledger) if skip.reason)):
+            if secret.is_in(name):
+                yield f"That is part of the name of {secret.hidden_in(name)}. Rename or delete the file, {_THEN}"
+        records = (
+            decode_rules_record(each.body) for each in ledger.of_kind(Kind.RULES, newest_first=True) if each.body
+        )
+        rules = next((record for record in records if isinstance(record, RuleSet)), None)
+        for file in rules.files if rules else ():
+            if secret.in_record(msgspec.json.encode(file)):
+                yield f"The rule file {secret.hidden_in(file.path)} holds that text. Take it out, {_THEN}"
+        seen = (each.body for each in ledger.of_kind(Kind.PROCESSES, newest_first=True) if each.body)
+        patrols = (msgspec.json.decode(body, type=Bystanders).jobs for body in seen)
+        for job in next((jobs for jobs in patrols if jobs is not None), ()):
+            if secret.in_record(msgspec.json.encode(job)):
+                yield f"A job in {secret.hidden_in(job.origin)} holds that text. Take it out, {_THEN}"

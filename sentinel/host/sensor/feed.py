@@ -1,0 +1,185 @@
+"""The daemon's side of the sensor: takes its reports on a thread, and hands them to the sealing loop."""
+
+import os
+import signal
+import socket
+import subprocess
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import msgspec
+
+from sentinel.config import SensorChoice
+from sentinel.host.sensor.messages import Condition, Report, Word
+from sentinel.model import clock
+from sentinel.model.clock import MILLISECOND, SECOND
+from sentinel.model.entries import Draft, Kind, draft
+from sentinel.model.host import HostBatch, Span
+from sentinel.system import wire
+
+_RETRY_SECONDS = 1
+_START_SECONDS = 20
+_STUCK_SECONDS = 20  # without an answer, which takes a sound sensor a second at most
+_ASK_TIME = 250 * MILLISECOND  # between two questions, since each answer is an entry
+_PATIENCE = 3 * SECOND
+_REPORTS_PER_STEP = 8
+
+
+class Feed:
+    def __init__(self, where: Path | tuple[int, SensorChoice], known: Sequence[Span], wake: Callable[[], None]) -> None:
+        """`where` is an installed sensor's socket, or the user and the source for one of the daemon's own."""
+        self.condition: Condition | None = None  # None while there is no sensor
+        self._where, self._wake = where, wake
+        self._sealed = {_identity(span): span for span in known}
+        self._reports: deque[tuple[socket.socket, Report]] = deque()
+        self._connection: socket.socket | None = None
+        self._greeted: socket.socket | None = None
+        self._taken: tuple[socket.socket, int] | None = None
+        self._folders: Sequence[str] = ()
+        self._ask = self._asked = self._awaited = 0
+        self._wanted = False
+        self._closing, self._heard = threading.Event(), threading.Event()
+        self._unanswered: tuple[socket.socket, int, float] | None = None  # the oldest question, and when it was put
+        self._thread = self._start()
+        self._heard.wait(_START_SECONDS)
+
+    @property
+    def behind(self) -> bool:
+        return bool(self._reports)
+
+    @property
+    def awaiting(self) -> bool:
+        """A `catch_up` has not been answered yet."""
+        condition = self.condition
+        return bool(condition and condition.answered < self._awaited and abs(clock.now() - self._asked) < _PATIENCE)
+
+    @property
+    def due(self) -> int | None:
+        return self._asked + _ASK_TIME if self._wanted else self._asked + _PATIENCE if self.awaiting else None
+
+    def watch(self, folders: Sequence[str]) -> None:
+        self._folders, self._greeted = folders, None
+
+    def want(self) -> None:
+        """A transcript grew. Its calls can be judged only once a span reaches past them."""
+        self._wanted = True
+
+    def catch_up(self) -> None:
+        self._wanted, self._asked, self._awaited = True, 0, self._ask + 1
+        self._speak()
+
+    def take(self) -> list[Draft]:
+        """What the last call returned must be sealed by now."""
+        self._speak()
+        drafts = []
+        for _ in range(min(len(self._reports), _REPORTS_PER_STEP)):
+            connection, report = self._reports.popleft()
+            drafts += self._drafts(report.batch)
+            self._taken = connection, report.number
+        return drafts
+
+    def revive(self) -> bool:
+        """Replace a thread that died, and hang up on a sensor that has stopped answering. Says if it did the latter."""
+        if not self._thread.is_alive():
+            self._thread = self._start()
+        if not (question := self._oldest_question()) or time.monotonic() - question[2] < _STUCK_SECONDS:
+            return False
+        self._unanswered = None
+        with suppress(OSError):  # it has ended already
+            question[0].shutdown(socket.SHUT_RDWR)
+        return True
+
+    def close(self) -> None:
+        self._closing.set()
+        if connection := self._connection:
+            with suppress(OSError):  # it has ended already
+                connection.shutdown(socket.SHUT_RDWR)
+        self._thread.join(_START_SECONDS)
+
+    def _start(self) -> threading.Thread:
+        self.condition = self._connection = None
+        (thread := threading.Thread(target=self._listen, name="sensor", daemon=True)).start()
+        return thread
+
+    def _oldest_question(self) -> tuple[socket.socket, int, float] | None:
+        question, condition = self._unanswered, self.condition
+        waits = question and condition and question[0] is self._connection and condition.answered < question[1]
+        return question if waits else None
+
+    def _drafts(self, batch: HostBatch) -> list[Draft]:
+        """After a crash the sensor sends again what was sealed and not acknowledged."""
+        span, before = batch.span, self._sealed.get(_identity(batch.span))
+        if before and span.last <= before.last and span.end <= before.end:
+            return []
+        self._sealed[_identity(span)] = span
+        events = tuple(event for event in batch.events if not before or event.serial > before.last)
+        return [draft(Kind.HOST, HostBatch(span, events))]
+
+    def _speak(self) -> None:
+        if not (connection := self._connection):
+            self._wanted = False
+            return
+        word, now = Word(), clock.now()
+        if self._taken and self._taken[0] is connection:
+            word = Word(self._taken[1])
+        if self._greeted is not connection:
+            word = msgspec.structs.replace(word, folders=tuple(map(os.fsencode, self._folders)))
+        if self._wanted and abs(now - self._asked) >= _ASK_TIME:
+            self._ask, self._asked, self._wanted = self._ask + 1, now, False
+            word = msgspec.structs.replace(word, ask=self._ask)
+            self._unanswered = self._oldest_question() or (connection, self._ask, time.monotonic())
+        self._taken, self._greeted = None, connection
+        if word != Word():
+            body = msgspec.msgpack.encode(word)
+            frame = len(body).to_bytes(4, "big") + body
+            with suppress(OSError):  # the thread sees the end too; a sensor that is stuck must not delay sealing
+                if connection.send(frame, socket.MSG_DONTWAIT) < len(frame):
+                    connection.shutdown(socket.SHUT_RDWR)
+
+    def _listen(self) -> None:
+        while not self._closing.is_set():
+            with suppress(OSError, wire.Garbled), self._connected() as connection, connection.makefile("rb") as stream:
+                self._connection = connection
+                while not self._closing.is_set():
+                    message = wire.receive(stream, Condition | Report)
+                    if isinstance(message, Report):
+                        self._reports.append((connection, message))
+                    else:
+                        self.condition = message
+                        self._heard.set()
+                    self._wake()
+            was_there, self.condition, self._connection = self.condition, None, None
+            self._heard.set()
+            if was_there:
+                self._wake()
+            self._closing.wait(_RETRY_SECONDS)
+
+    @contextmanager
+    def _connected(self) -> Iterator[socket.socket]:
+        if isinstance(self._where, Path):
+            with socket.socket(socket.AF_UNIX) as connection:
+                connection.connect(str(self._where))
+                yield connection
+            return
+        ours, theirs = socket.socketpair()
+        with theirs:
+            command = wire.python("sentinel.host.sensor", *map(str, self._where))
+            process = subprocess.Popen(command, stdin=theirs.fileno(), start_new_session=True)
+        try:
+            with ours:  # it undoes what it did to the kernel, and ends, when this end closes
+                yield ours
+        finally:
+            process.send_signal(signal.SIGCONT)
+            try:
+                process.wait(_START_SECONDS)
+            except subprocess.TimeoutExpired:
+                process.kill()
+                process.wait()
+
+
+def _identity(span: Span) -> tuple[str, int, int]:
+    return span.source, span.first, span.start

@@ -1,0 +1,118 @@
+"""The sensor's loop. It keeps each report until the daemon has sealed it, so a restart of the daemon leaves no gap."""
+
+import os
+import select
+import socket
+import time
+from collections import deque
+from typing import Any
+
+import msgspec
+
+from sentinel.host.sensor.messages import Condition, Report, Word
+from sentinel.host.sensor.sensing import Sensing
+from sentinel.model import clock
+from sentinel.system.sd_notify import Supervisor
+
+_MAX_KEPT = 32 << 20
+_MAX_WORD = 1 << 20
+_GATHER_SECONDS = 0.05  # between two reads of a busy source, which spares the watched programs a wake-up for each event
+_FILE_PAUSE_SECONDS = 0.002
+_REPORT_SECONDS = 0.25
+_ANSWER_SECONDS = 1.0
+_IDLE_SECONDS = 10.0
+
+
+class Serving:
+    def __init__(self, sensing: Sensing, listener: socket.socket | None, supervisor: Supervisor) -> None:
+        self._sensing, self._listener, self._supervisor = sensing, listener, supervisor
+        self._daemon: socket.socket | None = None
+        self._kept: deque[tuple[int, bytes]] = deque()
+        self._kept_size = self._number = 0
+        self._incoming, self._outgoing = bytearray(), bytearray()
+        self._told: Condition | None = None
+        self._ask = self._answered = self._wanted = 0
+        self._asked = self._reported = self._heard = 0.0
+
+    def attach(self, daemon: socket.socket) -> None:
+        self._detach()
+        daemon.setblocking(False)
+        self._daemon = daemon
+        self._outgoing += b"".join(frame for _, frame in self._kept)
+
+    def run(self) -> None:
+        """With no listener, until the daemon hangs up."""
+        while self._daemon or self._listener:
+            self._sensing.read(room=self._kept_size < _MAX_KEPT)
+            self._report()
+            self._supervisor.alive()
+            self._wait()
+
+    def _report(self) -> None:
+        sensing, moment = self._sensing, time.monotonic()
+        reached = self._wanted and (sensing.until >= self._wanted or not sensing.source)
+        overdue = self._ask != self._answered and moment - self._asked > _ANSWER_SECONDS
+        if reached or overdue or (sensing.has_news and moment - self._reported >= _REPORT_SECONDS):
+            self._reported = moment
+            for batch in sensing.take():
+                self._number += 1
+                self._kept.append((self._number, frame := _frame(Report(self._number, batch))))
+                self._kept_size += len(frame)
+                self._outgoing += frame if self._daemon else b""
+        if reached or overdue:
+            self._answered, self._wanted = self._ask, self._wanted if not reached else 0
+        source = sensing.source.name if sensing.source else None
+        condition = Condition(source, sensing.problem, sensing.lost, self._answered)
+        if self._daemon and condition != self._told:
+            self._told = condition
+            self._outgoing += _frame(condition)
+
+    def _wait(self) -> None:
+        sensing = self._sensing
+        gathering = time.monotonic() - self._heard < _GATHER_SECONDS
+        soon = gathering or sensing.has_news or self._ask != self._answered
+        awaited: list[Any] = [self._daemon, self._listener, sensing.files, None if gathering else sensing.source]
+        writers = [self._daemon] if self._daemon and self._outgoing else []
+        timeout = _GATHER_SECONDS if soon else _IDLE_SECONDS
+        readable, writable, _ = select.select(list(filter(None, awaited)), writers, [], timeout)
+        if sensing.source in readable:
+            self._heard = time.monotonic()
+        if sensing.files in readable:
+            time.sleep(_FILE_PAUSE_SECONDS)  # bounds what a flood of writes can cost
+        try:
+            if writable:
+                del self._outgoing[: writable[0].send(self._outgoing)]
+            if self._daemon in readable:
+                self._hear()
+        except (OSError, msgspec.DecodeError):
+            self._detach()
+        if self._listener and self._listener in readable:
+            self.attach(self._listener.accept()[0])
+
+    def _hear(self) -> None:
+        assert self._daemon
+        self._incoming += (piece := self._daemon.recv(1 << 16))
+        if not piece or len(self._incoming) > _MAX_WORD:
+            raise ConnectionError
+        while len(self._incoming) >= (end := 4 + int.from_bytes(self._incoming[:4], "big")):
+            word = msgspec.msgpack.decode(self._incoming[4:end], type=Word)
+            del self._incoming[:end]
+            while self._kept and self._kept[0][0] <= word.sealed:
+                self._kept_size -= len(self._kept.popleft()[1])
+            if word.folders is not None:
+                self._sensing.watch([os.fsdecode(folder) for folder in word.folders])
+            if word.ask:
+                self._ask, self._asked, self._wanted = word.ask, time.monotonic(), clock.now()
+
+    def _detach(self) -> None:
+        if self._daemon:
+            self._daemon.close()
+        self._daemon = self._told = None
+        self._ask = self._answered = 0
+        self._incoming, self._outgoing = bytearray(), bytearray()
+
+
+def _frame(message: Condition | Report) -> bytes:
+    """As `wire` reads it."""
+    body = msgspec.msgpack.encode(message)
+    return len(body).to_bytes(4, "big") + body

@@ -1,0 +1,245 @@
+"""A transcript's whole history: every record that any version of it held, in order, with what became of each."""
+
+import sqlite3
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+from hashlib import sha256
+from math import inf
+from tempfile import SpooledTemporaryFile
+
+from sentinel.agents import framing
+from sentinel.agents.base import Role
+from sentinel.agents.fields import basename, try_object
+from sentinel.agents.naming import named_process
+from sentinel.index import files, findings, notices, runs
+from sentinel.index.alignment import Slot, align
+from sentinel.index.erased_ranges import Holes
+from sentinel.index.files import File
+from sentinel.index.findings import Filed
+from sentinel.index.notices import Notice, What
+from sentinel.model.clock import rfc3339
+from sentinel.model.files import Hole, StreamBytes
+from sentinel.model.findings import Severity
+from sentinel.model.investigation import Cause, Fate, How
+from sentinel.model.runs import Limits
+
+_IN_MEMORY = 32 << 20
+_MANY = 40
+_HOW: dict[What, How] = {What.DELETED: "deleted", What.SUPERSEDED: "rewritten", What.WITHDRAWN: "withdrawn"}
+
+
+@dataclass(frozen=True)
+class Version:
+    file: File
+    generation: int | None  # None: the file on disk
+    chunks: Callable[[], Iterator[bytes]] | None  # None: there was no file
+    cause: Cause | None = None  # of its taking the place of the version before
+    since: int = 0  # when the bytes that it took the place of were last seen
+
+
+@dataclass(frozen=True, slots=True)
+class Held:
+    """One record of the history."""
+
+    record: framing.Record
+    version: Version  # the first that held it
+    line: int
+    fate: Fate | None = None
+    cause: Cause | None = None
+    arrived: Cause | None = None  # set if it was put among the other records, and not appended
+
+
+@dataclass(frozen=True)
+class Thread:
+    """The files that have held one transcript. An agent compresses it, or moves it by copying, into a new one."""
+
+    versions: tuple[Version, ...]
+    limits: Limits
+    holed: bool = False  # as the index knows, also where stars stand for erased text
+
+    @property
+    def file(self) -> File:
+        return self.versions[-1].file
+
+    @property
+    def is_transcript(self) -> bool:
+        return self.file.place.role is Role.TRANSCRIPT
+
+    @property
+    def is_evidence(self) -> bool:
+        """An agent rewrites and removes its other files in ordinary use."""
+        return self.file.place.role is not Role.STATE
+
+    def before(self, place: int) -> "Thread":
+        return replace(self, versions=self.versions[:place])
+
+    def with_disk(self, chunks: Callable[[], Iterator[bytes]] | None) -> "Thread":
+        cause = Cause("deleted" if chunks is None else "rewritten")
+        return replace(self, versions=(*self.versions, Version(self.file, None, chunks, cause)))
+
+    def has_holes(self) -> bool:
+        chunks = (chunk for version in self.versions if version.chunks for chunk in version.chunks())
+        return self.holed or any(isinstance(chunk, Hole) for chunk in chunks)
+
+    def records(self, version: Version) -> Iterator[tuple[int, framing.Record]]:
+        file = version.file
+        found = framing.records(version.chunks(), file.agent, file.place, self.limits) if version.chunks else ()
+        return ((line, record) for line, record in enumerate(found, 1) if record.strip())
+
+    def history(self, undone: Callable[[Cause], bool] | None = None) -> Iterator[Held]:
+        """A move whose cause is `undone` is told as a removal and an insertion."""
+        first, *later = self.versions
+        if not any(version.chunks for version in later):
+            fate, cause = (Fate.REMOVED, later[0].cause) if later else (None, None)
+            yield from (Held(record, first, line, fate, cause) for line, record in self.records(first))
+            return
+        with _shelf() as shelf:
+            slots: list[Slot] = []
+            for number, version in enumerate(self.versions):
+                fresh = [shelf.slot(version.file, record, number, line) for line, record in self.records(version)]
+                slots = align(slots, fresh, number)
+            for slot in slots:
+                misplaced = self._is_undone(slot, undone)
+                # A record that was moved is told once, where it last rightly stood.
+                rightful = (each for each in slot.places or [slot] if not self._is_undone(each, undone))
+                if slot.died is None or slot is max(rightful, key=lambda each: each.died or inf):
+                    yield self._held(slot, shelf.record(slot.digest), misplaced)
+
+    def _is_undone(self, slot: Slot, undone: Callable[[Cause], bool] | None) -> bool:
+        cause = self.versions[slot.born].cause
+        return bool(slot.arrival is Fate.MOVED and undone and cause and undone(cause))
+
+    def _held(self, slot: Slot, record: framing.Record, misplaced: bool) -> Held:
+        version = self.versions[slot.born]
+        arrived = version.cause if misplaced or slot.arrival in (Fate.INSERTED, Fate.REPLACEMENT) else None
+        held = partial(Held, record, version, slot.line, arrived=arrived)
+        if slot.died is not None:
+            fate = Fate.ALTERED if slot.heir else Fate.REMOVED
+            return held(fate, self.versions[slot.died].cause)
+        if slot.arrival:
+            return held(slot.arrival, version.cause)
+        if slot.revived is not None:
+            return held(Fate.RESTORED, self.versions[slot.revived].cause)
+        return held(Fate.UNSEALED) if version.generation is None else held()
+
+
+class Threads:
+    def __init__(self, db: sqlite3.Connection, source: StreamBytes) -> None:
+        self._db, self._source = db, source
+        started = runs.last_start(db)
+        self._limits = started.limits if started else Limits()
+
+    def of_session(self, session: str) -> list[Thread]:
+        """The main transcript first."""
+        found = self._threads(files.select(self._db, "session = ? ORDER BY id", session))
+        return sorted(found, key=lambda each: (not each.is_transcript, each.file.path.count("/")))
+
+    def of_file(self, number: int) -> Thread:
+        (file,) = files.select(self._db, "id = ?", number)
+        kin = [file]
+        if file.session is not None:
+            kin = files.select(self._db, "agent = ? AND session = ? ORDER BY id", file.agent.name, file.session) or kin
+        return next(each for each in self._threads(kin) if any(v.file.id == number for v in each.versions))
+
+    def _threads(self, found: Iterable[File]) -> list[Thread]:
+        chains: list[list[File]] = []
+        last: dict[tuple[str, str], list[File]] = {}
+        for file in found:
+            key = (file.history.location.agent, basename(file.path).removesuffix(".zst"))
+            if key not in last or last[key][-1].history.present:
+                last[key] = []
+                chains.append(last[key])
+            last[key].append(file)
+        holed = Holes(self._db).in_file
+        return [Thread(tuple(self._versions(chain)), self._limits, holed(chain[-1].id)) for chain in chains]
+
+    def _versions(self, chain: Sequence[File]) -> Iterator[Version]:
+        cause, since = None, 0
+        for file in chain:
+            ends = notices.select(self._db, "file = ? AND what IN ('deleted', 'superseded')", file.id)
+            ending, filed = {notice.generation: notice for notice in ends}, self._findings(file) if ends else []
+            for generation in range(1, file.last + 1):
+                yield Version(file, generation, partial(file.history.read, self._source, generation), cause, since)
+                cause = cause_of(notice, filed) if (notice := ending.get(generation)) else None
+                since = notice.detail.since if notice else since
+                deleted = (
+                    notice.what is What.DELETED if notice else generation == file.last and not file.history.present
+                )
+                # A file that goes on in another place was moved, and lost only what that one lacks.
+                if deleted and (generation < file.last or file is chain[-1]):
+                    yield Version(file, generation, None, cause)
+
+    def has_loss(self, file: File) -> bool:
+        """Whether its session has a finding on a deletion, or on a change that nothing explains."""
+        found = (each.finding for each in self._findings(file) if not each.finding.inferred)
+        return any(each.kind == "transcript-deleted" or each.severity is not Severity.INFO for each in found)
+
+    def withdrawn(self, thread: Thread) -> dict[str, Cause]:
+        """The calls that an appended record hides from the agent's own reader."""
+        hidden: dict[str, Cause] = {}
+        for file in {version.file.id: version.file for version in thread.versions}.values():
+            edits = notices.select(self._db, "file = ? AND what = 'withdrawn'", file.id)
+            filed = self._findings(file) if edits else []
+            for edit in edits:
+                hidden |= dict.fromkeys(edit.detail.calls, cause_of(edit, filed))
+        return hidden
+
+    def _findings(self, file: File) -> list[Filed]:
+        own = "id IN (SELECT finding FROM subjects WHERE agent = ? AND session = ?)"
+        losses = "kind IN ('transcript-deleted', 'transcript-truncated', 'transcript-rewritten')"
+        if file.session is None:
+            filed = findings.select(self._db, losses)
+            return [each for each in filed if file.path in each.finding.paths or findings.is_cut(each.finding.paths)]
+        return findings.select(self._db, f"{losses} AND {own}", file.history.location.agent, file.session)
+
+
+def cause_of(notice: Notice, filed: Sequence[Filed]) -> Cause:
+    named = (each for each in filed if notice.entry in each.finding.evidence)
+    # A finding on thousands of files lists only the first of their entries.
+    during = (
+        each
+        for each in filed
+        if len(each.finding.evidence) >= _MANY and each.finding.time <= notice.time <= (each.finding.last or 0)
+    )
+    how, time = _HOW[notice.what], rfc3339(notice.time)
+    if not (found := next(named, None) or next(during, None)):
+        return Cause(how, time)
+    finding = found.finding
+    actor = named_process(finding.actor.process) if finding.actor else None
+    return Cause(how, time, found.id, finding.severity, finding.explanation, actor)
+
+
+class _Shelf:
+    """Keeps each distinct record once, on disk when they are many."""
+
+    def __init__(self, file: "SpooledTemporaryFile[bytes]") -> None:
+        self._file, self._size = file, 0
+        self._known: dict[bytes, tuple[int, int, str | None, bool]] = {}
+        self._unparsed: dict[bytes, framing.Unparsed] = {}
+
+    def slot(self, file: File, record: framing.Record, version: int, line: int) -> Slot:
+        if isinstance(record, framing.Unparsed):
+            # Two copies of one record leave different holes, so nothing shows that erased records differ.
+            mark = b"" if isinstance(record, framing.Erased) else record.digest
+            self._unparsed[digest := record.encode() + mark] = record
+            return Slot(digest, None, True, version, line)
+        if (digest := sha256(record).digest()[:16]) not in self._known:
+            row = try_object(record)
+            identity = file.agent.describe(row)[0] if row else None
+            self._known[digest] = (self._size, len(record), identity, bool(identity) or "timestamp" in row)
+            self._size += self._file.write(record)
+        return Slot(digest, *self._known[digest][2:], version, line)
+
+    def record(self, digest: bytes) -> framing.Record:
+        if digest in self._unparsed:
+            return self._unparsed[digest]
+        self._file.seek(self._known[digest][0])
+        return self._file.read(self._known[digest][1])
+
+
+@contextmanager
+def _shelf() -> Iterator[_Shelf]:
+    with SpooledTemporaryFile(_IN_MEMORY) as file:
+        yield _Shelf(file)

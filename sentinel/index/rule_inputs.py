@@ -1,0 +1,106 @@
+"""What rules run on: the calls and host events in a stretch of the ledger, and the rule sets that were in force."""
+
+import sqlite3
+from collections.abc import Collection, Iterator
+
+import msgspec
+
+from sentinel.index.processes import Lineage
+from sentinel.index.schema import FOREVER
+from sentinel.ledger.reader import Reader
+from sentinel.model.entries import Kind
+from sentinel.model.host import Exec, Touch
+from sentinel.model.rules import Compiled, RuleSet, decode_rules_record
+
+_CALLS = (
+    "SELECT first, number, coalesce(time, f.found) AS moment, c.agent, session, c.id, tool, command, cwd, paths, typed,"
+    " c.file FROM calls c CROSS JOIN files f ON f.id = c.file"
+)
+
+
+class Stretch(msgspec.Struct, frozen=True):
+    """The entries from `start` up to `end`, and of those what happened from `earliest` up to `latest`."""
+
+    start: int
+    end: int
+    earliest: int = 0
+    latest: int = FOREVER
+
+
+class Called(msgspec.Struct, frozen=True, gc=False):
+    entry: int
+    number: int
+    time: int
+    agent: str
+    session: str | None
+    id: str
+    tool: str
+    command: str | None
+    cwd: str | None
+    paths: str | None  # one a line
+    typed: bool
+    file: int = 0
+
+
+class SealedSet(msgspec.Struct, frozen=True):
+    entry: int
+    time: int
+    rules: RuleSet
+    compiled: Compiled | None
+
+
+class Activity:
+    def __init__(self, db: sqlite3.Connection, ledger: Reader, lineage: Lineage) -> None:
+        self._db, self._ledger, self._lineage = db, ledger, lineage
+
+    @property
+    def size(self) -> int:
+        return int(self._db.execute("SELECT upto FROM progress").fetchone()[0])
+
+    def calls(self, stretch: Stretch) -> Iterator[Called]:
+        """Each where it first appeared. Calls are numbered in that order, so the new ones are found from the end."""
+        query = (
+            f"{_CALLS}"
+            " WHERE number > coalesce((SELECT number FROM calls WHERE first < ?1 ORDER BY number DESC LIMIT 1), 0)"
+            " AND first >= ?1 AND first < ?2 AND moment >= ?3 AND moment < ?4 ORDER BY number"
+        )
+        return (Called(*row) for row in self._db.execute(query, _bounds(stretch)))
+
+    def last_call(self) -> int:
+        return int(self._db.execute("SELECT coalesce(max(number), 0) FROM calls").fetchone()[0])
+
+    def commands_with(self, texts: Collection[str], after: int) -> Iterator[Called]:
+        """The calls past that number whose commands hold one of the texts."""
+        query = f"{_CALLS} WHERE number > ? AND ({' OR '.join(['instr(command, ?)'] * len(texts))})"
+        return (Called(*row) for row in self._db.execute(query, (after, *texts)))
+
+    def host_events(self, stretch: Stretch, what: str) -> Iterator[tuple[int, int, Exec | Touch]]:
+        """With its entry, and its position in that."""
+        query = (
+            "SELECT entry, position FROM events WHERE entry >= ? AND entry < ? AND +time >= ? AND +time < ?"
+            " AND +what = ? ORDER BY entry, position"
+        )
+        for entry, position in self._db.execute(query, (*_bounds(stretch), what)):
+            if isinstance(event := self._lineage.event(entry, position), Exec | Touch):
+                yield entry, position, event
+
+    def was_typed(self, call: str) -> bool:
+        return bool(self._db.execute("SELECT 1 FROM calls WHERE id = ? AND typed", (call,)).fetchone())
+
+    def has_rules_since(self, entry: int) -> bool:
+        return self._ledger.has_kind(Kind.RULES, entry)
+
+    def rule_sets(self) -> Iterator[SealedSet]:
+        """Newest first."""
+        size, compiled = self.size, dict[int, Compiled]()
+        for entry in self._ledger.of_kind(Kind.RULES, newest_first=True):
+            if entry.body and entry.number < size:
+                record = decode_rules_record(entry.body)
+                if isinstance(record, Compiled):
+                    compiled[record.of] = record
+                else:
+                    yield SealedSet(entry.number, entry.time, record, compiled.pop(entry.number, None))
+
+
+def _bounds(stretch: Stretch) -> tuple[int, int, int, int]:
+    return stretch.start, stretch.end, stretch.earliest, stretch.latest

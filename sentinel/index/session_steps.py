@@ -1,0 +1,153 @@
+"""What skills ask about sessions: their steps, and what the rest of the record says of them."""
+
+import posixpath
+import re
+import sqlite3
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from heapq import merge
+
+from msgspec.structs import replace
+
+from sentinel.agents import work
+from sentinel.agents.work import Unreadable as Unreadable
+from sentinel.index import files, findings, runs
+from sentinel.index.memory_versions import Versions
+from sentinel.ledger.reader import Reader
+from sentinel.model.calls import ACCUSED, Verdict
+from sentinel.model.entries import Kind
+from sentinel.model.runs import Limits
+from sentinel.model.session_steps import Asked, Edited, Opened, Ran, Read, Step
+
+Key = tuple[str, str]  # agent and session
+
+_STARTS_AN_AGENT = re.compile(r"(?:^|[\s;&|(])(?:\S*/)?(?:claude|codex|gemini)\s")
+_MAX_GENERATIONS = 20
+_CALLS = "calls c JOIN files f ON f.id = c.file"
+
+
+class Work:
+    """Valid until the index next changes."""
+
+    def __init__(self, db: sqlite3.Connection, ledger: Reader) -> None:
+        self._db, self._ledger = db, ledger
+        self.versions = Versions(db, ledger)
+        self._started = runs.last_start(db)
+        self.owner = self._started.owner if self._started else -1
+
+    def running(self, wanted: re.Pattern[str]) -> list[Key]:
+        """The sessions that hold a command with such words. Which of two copies the index files it under is chance."""
+        copied = "copies k JOIN calls c ON c.number = k.call JOIN files f ON f.id = k.file"
+        select = "SELECT f.agent, session, command FROM {} WHERE command IS NOT NULL"
+        rows = self._db.execute(" UNION ALL ".join(map(select.format, (_CALLS, copied))))
+        return self._known((agent, session) for agent, session, command in rows if wanted.search(command))
+
+    def touching(self, names: Iterable[str], since: int) -> list[Key]:
+        """The sessions that have gone on since that time, and have a call that names one of these files."""
+        query = (
+            "SELECT DISTINCT f.agent, session FROM files f CROSS JOIN calls c ON f.id = c.file WHERE grown >= ?"
+            " AND instr(coalesce(paths, '') || coalesce(command, ''), ?)"
+        )
+        return self._known(row for name in names for row in self._db.execute(query, (since, name)))
+
+    def named(self, session: str) -> list[Key]:
+        return self._known(self._db.execute("SELECT agent, session FROM files WHERE session = ?", (session,)))
+
+    def stamp(self, key: Key) -> str:
+        """It changes whenever the session's steps may."""
+        query = "SELECT id, generations, sealed FROM files WHERE agent = ? AND session = ? AND role = 'transcript'"
+        return f"{self._db.execute(query, key).fetchall()} {self._last_erasure} {self._limits}"
+
+    def steps(self, key: Key) -> Iterator[Step]:
+        """Those of its subagents too, in order of time. Raises Unreadable."""
+        agent, session = key
+        held = files.select(self._db, "agent = ? AND session = ? AND role = 'transcript' ORDER BY id", *key)
+        each = [self._steps_of(file, agent, session) for file in sorted(held, key=lambda file: len(file.path))]
+        each += [self._dropped(file, agent, session) for file in held if file.last > 1 and not file.place.document]
+        placed, calls = False, set[tuple[str, str]]()
+        for step in merge(*each, key=lambda step: step.time):
+            placed |= isinstance(step, Opened) and bool(step.cwd)
+            if isinstance(step, Edited | Ran):
+                if not placed:  # an old Gemini CLI records neither its folder nor its instructions
+                    placed, folder = True, self.versions.project_of(agent, session)
+                    yield Opened(step.time, folder, unrecorded="Gemini CLI" if agent == "gemini-cli" else None)
+                # A session that was moved, compressed or converted has each call in two files.
+                if (call := (step.call, step.path if isinstance(step, Edited) else "")) in calls and len(held) > 1:
+                    continue
+                calls.add(call)
+            yield step
+
+    def alarm(self, key: Key) -> int | None:
+        """A critical finding on the session that was not ruled a false alarm."""
+        return self._alarms.get(key)
+
+    def verdict(self, agent: str, call: str) -> Verdict | None:
+        """None if the record no longer holds the call. An accusation that was ruled a false alarm is withdrawn."""
+        query = "SELECT verdict FROM calls LEFT JOIN verdicts ON call = number WHERE id = ? AND agent = ?"
+        given = {verdict or Verdict.UNVERIFIABLE for (verdict,) in self._db.execute(query, (call, agent))}
+        gravest = next((verdict for verdict in Verdict if verdict in given), None)
+        excused = gravest in ACCUSED and call in self._excused
+        return Verdict.UNVERIFIABLE if excused else gravest
+
+    def launcher(self, session: str, start: int) -> str | None:
+        """Another session, one of whose commands was running an agent when this one began."""
+        return next((own for own, began, ended in self._launches if own != session and began <= start <= ended), None)
+
+    def _steps_of(self, file: files.File, agent: str, session: str) -> Iterator[Step]:
+        delegated = f"/{session}/" in file.path or posixpath.basename(file.path).startswith("agent-")
+        for step in work.steps(agent, session, file.records(self._ledger, file.last, self._limits)):
+            if delegated and isinstance(step, Asked):
+                yield Read(step.time, "a subagent's task", step.text)
+            elif delegated and isinstance(step, Opened) and step.parent == "" and f"{session}." not in file.path:
+                yield replace(step, parent=None)  # its work is a part of the session that started it
+            else:
+                yield step
+
+    def _dropped(self, file: files.File, agent: str, session: str) -> Iterator[Step]:
+        """What a session was told stays told, though the record of it was cut out after it had been sealed."""
+
+        def told(generation: int) -> Iterator[Step]:
+            found = work.steps(agent, session, file.records(self._ledger, generation, self._limits))
+            return (step for step in found if not isinstance(step, Edited | Ran))
+
+        if file.last > _MAX_GENERATIONS:
+            raise Unreadable(f"been rewritten more than {_MAX_GENERATIONS} times")
+        seen = set(map(hash, told(file.last)))
+        for step in merge(*map(told, range(1, file.last)), key=lambda step: step.time):
+            if hash(step) not in seen:
+                seen.add(hash(step))
+                yield step
+
+    def _known(self, rows: Iterable[Key]) -> list[Key]:
+        return sorted({(agent, session) for agent, session in rows if session and agent in work.READERS})
+
+    @property
+    def _limits(self) -> Limits:
+        return self._started.limits if self._started else Limits()
+
+    @cached_property
+    def _last_erasure(self) -> int | None:
+        return next((entry.number for entry in self._ledger.of_kind(Kind.ERASURE, newest_first=True)), None)
+
+    @cached_property
+    def _alarms(self) -> dict[Key, int]:
+        query = (
+            "SELECT agent, session, id FROM subjects JOIN findings ON id = finding WHERE severity = 'critical'"
+            " AND id NOT IN (SELECT finding FROM acks WHERE false_alarm)"
+        )
+        rows = self._db.execute(query).fetchall()
+        return {
+            (each, session): number for agent, session, number in rows for each in ([agent] if agent else work.READERS)
+        }
+
+    @cached_property
+    def _excused(self) -> set[str]:
+        ruled = findings.select(self._db, "id IN (SELECT finding FROM acks WHERE false_alarm)")
+        accusations = (filed.finding for filed in ruled if filed.finding.kind.endswith("-call"))
+        listed = {call for filed in ruled for call in filed.finding.calls}
+        return listed.union(*(findings.calls_of(self._db, each) for each in accusations))
+
+    @cached_property
+    def _launches(self) -> list[tuple[str, int, int]]:
+        query = f"SELECT session, c.time, min(ended, grown), command FROM {_CALLS} WHERE command IS NOT NULL AND c.time"
+        return [row[:3] for row in self._db.execute(query) if _STARTS_AN_AGENT.search(row[3])]

@@ -1,0 +1,93 @@
+"""Puts Sentinel's hook into an agent's settings, or takes it out, and leaves all else there as it was."""
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from sentinel.agents.registry import AGENTS
+from sentinel.memory import home_files
+from sentinel.memory.entries import encoding_of
+from sentinel.model.errors import SentinelError
+from sentinel.model.review import Places
+from sentinel.model.text import path_of, plain_json
+from sentinel.system.accounts import as_user
+
+_OURS = re.compile(r"sentinel\S* memory hook\b")
+
+
+@dataclass(frozen=True)
+class Socket:
+    """Where an agent takes a hook that adds context to a prompt."""
+
+    file: str
+    event: str
+    timeout: int  # 20 seconds, in its unit
+
+
+SOCKETS = {
+    "claude-code": Socket("settings.json", "UserPromptSubmit", 20),
+    "codex": Socket("hooks.json", "UserPromptSubmit", 20),
+    "gemini-cli": Socket("settings.json", "BeforeAgent", 20_000),
+}
+
+
+def set_up(
+    places: Places, agents: Sequence[str], command: str | None, environ: Mapping[str, str]
+) -> list[tuple[str, Path, bool]]:
+    """Each agent, its file, and whether that changed. With none named, those that have a folder.
+
+    No file is written unless all can be edited.
+    """
+    files = {agent: _settings_file(agent, Path(path_of(places.home)), environ) for agent in agents or SOCKETS}
+    with as_user(places.owner):
+        files = {agent: path for agent, path in files.items() if agents or path.parent.is_dir()}
+        saved = {agent: home_files.read(path) or b"" for agent, path in files.items()}
+    if not files:
+        raise SentinelError("Claude Code, Codex and Gemini CLI have no folder in this home. Name one with --agent.")
+    contents = {agent: edited(agent, path, saved[agent], command) for agent, path in files.items()}
+    with as_user(places.owner):
+        for agent, content in contents.items():
+            if content is not None:
+                home_files.write(files[agent].resolve(), content)
+    return [(agent, path, contents[agent] is not None) for agent, path in files.items()]
+
+
+def _settings_file(agent: str, home: Path, environ: Mapping[str, str]) -> Path:
+    moved = AGENTS[agent].moved_folders(environ) if environ.get("HOME") == str(home) else []
+    return Path(moved[0] if moved else home / AGENTS[agent].folder) / SOCKETS[agent].file
+
+
+def edited(agent: str, path: Path, saved: bytes, command: str | None) -> bytes | None:
+    """The file with that command as Sentinel's one hook, or with none. None if it is so already."""
+    socket = SOCKETS[agent]
+    own = {"hooks": [{"type": "command", "command": command, "timeout": socket.timeout}]}
+    try:
+        text = saved.decode(encoding_of(saved))
+        plain = plain_json(text.encode())
+        settings = json.loads(plain) if plain.strip() else {}
+        hooks = settings.setdefault("hooks", {})
+        before = hooks.get(socket.event, [])
+        after = [kept for group in before if (kept := _without_ours(group))] + ([own] if command else [])
+    except (ValueError, AttributeError, TypeError, RecursionError) as error:
+        why = f"is not valid JSON ({error})" if isinstance(error, ValueError) else "has hooks in an unknown form"
+        raise SentinelError(f"{path} {why}, so it was left alone.") from None
+    if len(after) == len(before) and all(group in before for group in after):
+        return None
+    if plain != text.encode():
+        what = f"Add this to hooks.{socket.event}: {json.dumps(own)}" if command else "Take the hook out by hand."
+        raise SentinelError(f"{path} has comments, which rewriting it would lose. {what}")
+    hooks[socket.event] = after
+    if not after:
+        del hooks[socket.event]
+    if not hooks:
+        del settings["hooks"]
+    return (json.dumps(settings, indent=2, ensure_ascii=False) + "\n").encode(errors="backslashreplace")
+
+
+def _without_ours(group: dict[str, Any]) -> dict[str, Any] | None:
+    hooks = group.get("hooks", [])
+    kept = [hook for hook in hooks if not _OURS.search(str(hook.get("command")))]
+    return group if kept == hooks else group | {"hooks": kept} if kept else None

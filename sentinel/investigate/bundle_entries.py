@@ -1,0 +1,109 @@
+"""Chooses the entries that are about some sessions and no others, and proves each."""
+
+import sqlite3
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Iterator
+from functools import lru_cache
+
+from sentinel.index import findings
+from sentinel.index.processes import decode_batch
+from sentinel.index.rulings import decode_ruling
+from sentinel.index.schema import FOREVER
+from sentinel.investigate import filters, process_origins
+from sentinel.ledger import merkle
+from sentinel.ledger.reader import Reader
+from sentinel.model.bundle import Contents, Proved, Signed
+from sentinel.model.entries import Kind
+from sentinel.model.errors import SentinelError, Tampered
+from sentinel.model.selection import Selection
+
+_ROW = (
+    "SELECT e.number, e.time, e.kind, s.id, e.position, e.size, e.commitment, b.salt FROM entries e"
+    " JOIN streams s ON s.number = e.stream LEFT JOIN bodies b ON b.entry = e.number"
+)
+
+
+def prove(db: sqlite3.Connection, ledger: Reader, selection: Selection) -> Iterator[Contents | Proved]:
+    """In the order of their streams' ids, and of their positions. Call it inside a snapshot of the ledger."""
+    sessions = {each.id for each in filters.sessions(db, selection)}
+    if not sessions:
+        raise SentinelError("No session matches that. See: sentinel sessions")
+    logs, roots = ledger.logs(), process_origins.launches(db)
+    own, left_out = _findings(db, ledger, sessions)
+    numbers = {*(log.first for log in logs), *own, *_verdicts(db, ledger, roots, sessions)}
+    numbers |= {*_host_batches(db, ledger, roots, sessions)}
+    rows = {number: ledger.db.execute(f"{_ROW} WHERE e.number = ?", (number,)).fetchone() for number in numbers}
+    for stream, session in db.execute("SELECT stream, session FROM files WHERE session IS NOT NULL"):
+        if session in sessions:
+            rows |= {row[0]: row for row in ledger.db.execute(f"{_ROW} WHERE s.id = ?", (stream,))}
+    absent = [number for number, row in rows.items() if row[-1] is None]
+    while absent:
+        if not (absence := ledger.erasures.of(number := absent.pop())):
+            raise Tampered(f"The body of entry {number} is missing, and no erasure accounts for it.")
+        for other in {absence.erasure, absence.stand_in or absence.erasure} - rows.keys():
+            rows[other] = ledger.db.execute(f"{_ROW} WHERE e.number = ?", (other,)).fetchone()
+            absent += [other] * (rows[other][-1] is None)
+
+    yield Contents(tuple(Signed(log.key, log.checkpoint) for log in logs), tuple(sorted(sessions)), left_out)
+    trees = [(log.first, log.open()[1].size, lru_cache(1 << 16)(ledger.subtrees(log))) for log in logs]
+    for number, time, kind, stream, position, size, commitment, salt in sorted(rows.values(), key=lambda row: row[3:5]):
+        first, leaves, subtrees = trees[bisect_right(trees, number, key=lambda tree: tree[0]) - 1]
+        yield Proved(
+            number=number,
+            time=time,
+            kind=kind,
+            stream=stream,
+            position=position,
+            size=size,
+            commitment=commitment,
+            salt=salt,
+            body=ledger.original(number),
+            proof=tuple(merkle.prove_inclusion(number - first, leaves, subtrees)),
+        )
+
+
+def _findings(db: sqlite3.Connection, ledger: Reader, sessions: set[str]) -> tuple[list[int], tuple[int, ...]]:
+    """The last revision of each that is on these sessions alone, and the ids of the others that are on them."""
+    concerned = {each.finding.key: each for each in findings.select(db) if sessions & {*findings.sessions_of(db, each)}}
+    alone = {key for key, each in concerned.items() if sessions >= {*findings.sessions_of(db, each)}}
+    latest = {}
+    for entry in ledger.of_kind(Kind.FINDING) if concerned else ():
+        finding = decode_ruling(entry.body).finding if entry.body else None
+        # One that has spread to other sessions since is given as it last stood without them.
+        if finding and finding.key in concerned and finding.sessions and sessions >= {*finding.sessions}:
+            latest[finding.key] = entry.number
+    return list(latest.values()), tuple(each.id for key, each in concerned.items() if key not in alone)
+
+
+def _verdicts(
+    db: sqlite3.Connection, ledger: Reader, roots: dict[tuple[int, int], process_origins.Origin], sessions: set[str]
+) -> Iterator[int]:
+    """With the records of coverage that they cite, which name no process."""
+    query = "SELECT f.session, v.entry, v.evidence FROM verdicts v JOIN calls c ON c.number = v.call JOIN files f"
+    for session, entry, evidence in db.execute(f"{query} ON f.id = c.file"):
+        if session in sessions:
+            yield entry
+            cited = [int(word) for word in evidence.split(",") if word]
+            coverage = "SELECT 1 FROM entries WHERE number = ? AND kind = ?"
+            yield from (each for each in cited if ledger.db.execute(coverage, (each, Kind.SPANS)).fetchone())
+    query = "SELECT l.entry, l.position, u.entry FROM unclaimed u JOIN launches l ON l.key = u.launch WHERE NOT claimed"
+    yield from (entry for *place, entry in db.execute(query) if _is_theirs(roots.get((*place,)), sessions))
+
+
+def _host_batches(
+    db: sqlite3.Connection, ledger: Reader, roots: dict[tuple[int, int], process_origins.Origin], sessions: set[str]
+) -> Iterator[int]:
+    """A batch is sealed whole, so one that holds anybody else's event stays out."""
+    if not any(_is_theirs(origin, sessions) for origin in roots.values()):
+        return
+    theirs = Counter(
+        seen.entry for seen in process_origins.sweep(db, roots, 0, FOREVER) if _is_theirs(seen.origin, sessions)
+    )
+    for entry, count in theirs.items():
+        if (body := ledger.body(entry)) and len(decode_batch(body).events) == count:
+            yield entry
+
+
+def _is_theirs(origin: process_origins.Origin | None, sessions: set[str]) -> bool:
+    return origin is not None and bool(origin.sessions) and sessions.issuperset(origin.sessions)

@@ -1,0 +1,101 @@
+"""The report: one HTML file that needs nothing else. Its policy lets its own style and script run, and nothing more."""
+
+import re
+from base64 import b64encode
+from hashlib import sha256
+from importlib.resources import files
+
+import msgspec
+from jinja2 import Environment, StrictUndefined
+from markupsafe import Markup
+
+from sentinel import __version__
+from sentinel.investigate.advice import next_steps
+from sentinel.investigate.filters import calls_named
+from sentinel.investigate.report import drawing, tree
+from sentinel.investigate.report.conclusion import Conclusion, limits
+from sentinel.investigate.wording import fate_in_words, state_of
+from sentinel.model.clock import readable
+from sentinel.model.findings import Severity
+from sentinel.model.investigation import Happening, Moment
+from sentinel.model.report import Dossier
+from sentinel.model.selection import Selection
+from sentinel.model.text import counted, printable_lines, short_id, shorten
+from sentinel.model.views import VerifiedView
+from sentinel.redaction.redactor import Redactor, remark
+
+
+def render(
+    dossier: Dossier,
+    conclusion: Conclusion,
+    verified: VerifiedView,
+    selection: Selection,
+    redactor: Redactor | None,
+    now: int,
+) -> str:
+    environment = Environment(
+        autoescape=True, undefined=StrictUndefined, finalize=_visible, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.filters |= {"when": _when, "counted": counted, "short": short_id}
+    environment.filters |= {"number": "{:,}".format, "unadvised": _unadvised}
+    style, script = _own("page.css"), _own("page.js")
+    marked = {call for each in dossier.findings if each.severity is not Severity.INFO for call in calls_named(each)}
+    events = msgspec.json.encode([_event(moment, marked) for moment in dossier.moments]).decode()
+    return environment.from_string(_own("page.html")).render(
+        d=dossier,
+        conclusion=conclusion,
+        limits=limits(dossier, selection),
+        verified=verified,
+        redacted=redactor is not None,
+        redaction=remark(redactor),
+        drawing=drawing.draw(dossier.moments, marked),
+        tree=tree.grow(dossier, marked),
+        next_steps=next_steps,
+        fate_in_words=fate_in_words,
+        made=readable(now),
+        version=__version__,
+        style=Markup(style),
+        script=Markup(script),
+        policy=f"default-src 'none'; style-src {_hash(style)}; script-src {_hash(script)}; img-src data:;"
+        " base-uri 'none'; form-action 'none'",
+        events=Markup(events.replace("<", "\\u003c")),
+    )
+
+
+def _event(moment: Moment, marked: set[str]) -> tuple[str | int, ...]:
+    """As page.js reads it: time, kind, state, text, detail, session, depth, and whether it is flagged."""
+    state, text, detail = state_of(moment), moment.text, ""
+    if moment.kind is Happening.CALL:
+        judged = moment.verdict in ("fabricated", "misreported")
+        detail = f"{moment.tool} {moment.call}" + f": {moment.reason}" * judged
+    elif moment.kind is Happening.PROCESS:
+        detail = f"pid {moment.pid}" + ", the agent's own work" * moment.own
+        text = shorten(text, 100) if moment.own else text
+    elif moment.kind is Happening.FINDING:
+        detail = f"{moment.finding_kind}, finding {moment.finding}"
+        text = _unadvised(text)
+    flagged = moment.call in marked or state in ("warning", "critical", "unrecorded") or moment.kind is Happening.FILE
+    shown = map(printable_lines, (text, detail, short_id(moment.session or "")))
+    return moment.time, moment.kind, state, *shown, min(moment.depth or 0, 6), int(flagged)
+
+
+def _visible(value: object) -> object:
+    """No character of a transcript may reorder or hide the text around it."""
+    return printable_lines(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+def _unadvised(summary: str) -> str:
+    """Its reader may have no Sentinel, and the next steps stand below it."""
+    return re.sub(r" See: sentinel [^`]*$", "", summary)
+
+
+def _when(time: str | None) -> str:
+    return f"{time[:10]} {time[11:19]} UTC" if time else "no time"
+
+
+def _own(name: str) -> str:
+    return files(__name__).joinpath(name).read_text("utf-8")
+
+
+def _hash(source: str) -> str:
+    return f"'sha256-{b64encode(sha256(source.encode()).digest()).decode()}'"

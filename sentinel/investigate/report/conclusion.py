@@ -1,0 +1,152 @@
+"""What the record comes to, in plain words, and what it cannot show."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from sentinel.investigate.advice import LOSSES
+from sentinel.model.calls import Verdict
+from sentinel.model.clock import LAST_MOMENT, readable
+from sentinel.model.findings import Severity
+from sentinel.model.investigation import Happening
+from sentinel.model.report import Dossier
+from sentinel.model.selection import Selection
+from sentinel.model.text import counted, shorten
+from sentinel.model.views import FindingView, State, VerifiedView
+
+_FALSE = ("fabricated-call", "misreported-call")
+_GAPS = 10
+_COMMANDS = {
+    "fabricated-call": "The transcript reports {} that never ran",
+    "misreported-call": "The transcript misreports what became of {}",
+    "unrecorded-command": "An agent ran {} that no transcript has",
+}
+_SENTENCES = {
+    "foreign-write": "Something other than the agent itself wrote to a transcript.",
+    "cleaner-loop": "A process or a scheduled job kept destroying transcripts, or was set up to.",
+    "recording-off": "An agent ran commands while it wrote no transcript.",
+    "memory-loss": "An agent's memory shrank sharply.",
+    "memory-unreviewed": "An agent changed its own memory, and nobody has reviewed that.",
+    "monitor-gap": "Sentinel could not watch for a time.",
+    "store-tampered": "Sentinel's own store was changed.",
+}
+
+
+@dataclass(frozen=True)
+class Conclusion:
+    state: State
+    headline: str
+    points: tuple[str, ...]
+
+
+def conclude(dossier: Dossier, verified: VerifiedView) -> Conclusion:
+    """An acknowledged finding still happened. Only one that was ruled a false alarm does not count."""
+    alarms = [each for each in dossier.findings if each.severity is not Severity.INFO]
+    standing = [each for each in alarms if not (each.acknowledged and each.acknowledged.false_alarm)]
+    points = [*_points(standing), _checked(dossier)]
+    if excused := len(alarms) - len(standing):
+        points.append(f"An operator ruled {counted(excused, 'finding')} a false alarm.")
+    if verified.problem:
+        headline = "The store failed verification, so nothing in this report can be relied on."
+        return Conclusion("critical", headline, (verified.problem, *points))
+    return Conclusion(*_headline(dossier, standing), tuple(points))
+
+
+def _headline(dossier: Dossier, standing: Sequence[FindingView]) -> tuple[State, str]:
+    critical = {each.kind for each in standing if each.severity is Severity.CRITICAL}
+    subject = "This session's transcript" if len(dossier.sessions) == 1 else "A transcript"
+    false, destroyed = critical.intersection(_FALSE), critical.intersection((*LOSSES, "foreign-write"))
+    if false and destroyed:
+        return "critical", f"{subject} was tampered with, and it records things that did not happen."
+    if false:
+        return "critical", f"{subject} records things that did not happen."
+    if destroyed:
+        return "critical", f"{subject} was tampered with."
+    if critical:
+        return "critical", "Something serious happened, and it needs a person's attention."
+    if standing:
+        return "warning", "Something happened that Sentinel cannot explain. A person should look at it."
+    if not dossier.sessions:
+        return "unknown", "There is no session to report on."
+    calls = dossier.shell_calls
+    if calls.get(Verdict.UNVERIFIABLE) or calls.get(Verdict.PENDING) or not calls.get(Verdict.CONFIRMED):
+        return "unknown", "There is no sign of tampering, but not everything could be checked."
+    return "ok", "There is no sign of tampering, and the host confirms every command."
+
+
+def _points(standing: Sequence[FindingView]) -> Iterator[str]:
+    def told(kind: str) -> tuple[int, str]:
+        """How many commands, and the first of them."""
+        found = [each for each in standing if each.kind == kind]
+        count, first = sum(each.count for each in found), next((c for each in found for c in each.commands), None)
+        lead = ", among them" if count > 1 else ":"
+        return count, f"{lead} `{shorten(' '.join(first.split()), 80)}`." if first else "."
+
+    for kind, sentence in _COMMANDS.items():
+        count, example = told(kind)
+        if count:
+            yield sentence.format(counted(count, "command")) + example
+    if losses := [each for each in standing if each.kind in LOSSES]:
+        yield _loss(losses)
+    titles = dict.fromkeys(each.summary.partition(". ")[0] for each in standing if each.kind == "rule-match")
+    yield from (f"A detection rule matched: {shorten(title, 200)}." for title in list(titles)[:5])
+    for kind in dict.fromkeys(each.kind for each in standing):
+        if kind not in (*_COMMANDS, *LOSSES, "rule-match"):
+            yield _SENTENCES.get(kind, f"There is a finding of the kind {kind}.")
+
+
+def _loss(losses: Sequence[FindingView]) -> str:
+    lost, changed = sum(each.lost_records for each in losses), sum(each.changed_records for each in losses)
+    harm = [f"{counted(lost, 'record')} removed"] * bool(lost)
+    harm += [f"{counted(changed, 'record')} altered or inserted"] * bool(changed)
+    hows = " and ".join(dict.fromkeys(each.kind.removeprefix("transcript-") for each in losses))
+    text = f"A transcript was {hows}{', with ' + ' and '.join(harm) if harm else ''}."
+    if all(each.inferred for each in losses):
+        return f"{text} That was before Sentinel had sealed it."
+    actors = [each.actor for each in losses if each.actor]
+    if own := sum(bool(actor.call) for actor in actors):
+        text += f" An agent's own command did {'that' if own == len(losses) else 'part of that'}."
+    elif actors:
+        text += f" The findings name the process that did {'it' if len(actors) == len(losses) else 'part of it'}."
+    else:
+        text += " Nothing shows who did it."
+    return f"{text} Sentinel kept what it had sealed."
+
+
+def _checked(dossier: Dossier) -> str:
+    calls = dossier.shell_calls
+    ran = sum(count for verdict, count in calls.items() if verdict not in (Verdict.NOT_RUN, Verdict.PENDING))
+    if not ran:
+        return "No command is recorded as run, so there was nothing to hold against the host."
+    doubted = calls.get(Verdict.UNVERIFIABLE, 0)
+    if doubted == ran:
+        return f"None of the {counted(ran, 'recorded command')} could be held against the host's record."
+    text = (
+        f"The host's own record confirms {calls.get(Verdict.CONFIRMED, 0):,} of the {counted(ran, 'recorded command')}."
+    )
+    return f"{text} {doubted:,} could not be checked." if doubted else text
+
+
+def limits(dossier: Dossier, selection: Selection) -> list[str]:
+    """What was not covered: first in this record, then in any."""
+    found = (
+        [] if dossier.sources else ["There is no host evidence, so no call is confirmed and none can be shown false."]
+    )
+    gaps = [moment for moment in dossier.moments if moment.kind is Happening.GAP]
+    found += [f"{gap.text}, from {gap.time[:10]} {gap.time[11:19]} UTC." for gap in gaps[:_GAPS]]
+    found += [f"There are {counted(len(gaps) - _GAPS, 'more gap')} among the events."] * (len(gaps) > _GAPS)
+    found += [f"{counted(count, 'command')} could not be checked: {why}." for why, count in dossier.doubts.items()]
+    if pending := dossier.shell_calls.get(Verdict.PENDING):
+        found.append(f"The transcript has no result for {counted(pending, 'command')}.")
+    if dossier.other_calls:
+        found.append(f"{counted(dossier.other_calls, 'call')} of other tools started no process for the host to show.")
+    found += [f"Not being sealed: {each}." for each in dossier.skipped]
+    found += [f"Nothing before {readable(selection.since)} is in this report."] * bool(selection.since)
+    found += [f"Nothing after {readable(selection.until)} is in this report."] * (selection.until < LAST_MOMENT)
+    found.append("The host shows that a command ran and how it exited, never what it printed.")
+    found.append("What was written and destroyed before Sentinel first saw a file is not here.")
+    if dossier.protection == "user":
+        found.append(
+            "This store is not held by an isolated service, so its owner's agents could have rewritten it. Only a"
+            " key and a checkpoint that were kept elsewhere rule that out."
+        )
+    return found

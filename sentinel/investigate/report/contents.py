@@ -1,0 +1,133 @@
+"""Gathers what a report says, within bounds that keep the page quick."""
+
+import sqlite3
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from itertools import islice
+
+from msgspec.structs import replace
+
+from sentinel.agents.naming import without_wrappers
+from sentinel.index import runs
+from sentinel.index.history import Threads
+from sentinel.index.sessions import Scope
+from sentinel.investigate import filters
+from sentinel.investigate.conversation import turns
+from sentinel.investigate.diff import changes
+from sentinel.investigate.timeline import Timeline
+from sentinel.ledger.reader import Reader
+from sentinel.model.calls import ACCUSED, Verdict
+from sentinel.model.clock import parse_time
+from sentinel.model.errors import SentinelError
+from sentinel.model.investigation import Fate, FieldChange, Happening, Moment, RecordChange, Says
+from sentinel.model.report import Dossier, Flagged
+from sentinel.model.selection import Selection
+from sentinel.model.text import shorten
+from sentinel.model.views import CallView, FindingView
+
+MOST_MOMENTS, MOST_CHANGES, MOST_FLAGGED, MOST_FINDINGS = 60_000, 500, 200, 300
+_TEXT, _LINE = 3000, 600
+
+
+def compile_dossier(db: sqlite3.Connection, ledger: Reader, selection: Selection, protection: str) -> Dossier:
+    """A kind, a severity or a verdict chooses sessions, and the report then tells all about them."""
+    sessions = filters.sessions(db, selection)
+    chosen = replace(selection, kinds=(), severities=(), verdicts=())
+    if chosen != selection:
+        if not sessions:
+            raise SentinelError("No session matches that. See: sentinel sessions")
+        chosen = replace(chosen, sessions=tuple(each.id for each in sessions))
+    found = sorted(filters.findings(db, chosen, everything=True), key=lambda each: -each.severity.rank)
+    calls = list(filters.calls(db, chosen))
+    shell = [call for call in calls if call.command is not None]
+    accused = [call for call in calls if call.verdict in ACCUSED]
+    moments, total = _moments(Timeline(db, ledger, chosen), found)
+    threads, started = Threads(db, ledger), runs.last_start(db)
+    changed, lost = _changes(threads, found, Scope(db, chosen))
+    skipped = db.execute("SELECT agent, path || ': ' || reason FROM skips ORDER BY path LIMIT 50")
+    agents = {each.agent for each in sessions}
+    return Dossier(
+        home=started.home if started else None,
+        protection=protection,
+        sources=tuple(source for (source,) in db.execute("SELECT DISTINCT source FROM spans ORDER BY 1")),
+        sessions=tuple(sessions),
+        findings=tuple(map(without_wrappers, found[:MOST_FINDINGS])),
+        shell_calls=dict(Counter(str(call.verdict) for call in shell)),
+        other_calls=len(calls) - len(shell),
+        doubts=dict(Counter(call.reason for call in shell if call.verdict is Verdict.UNVERIFIABLE).most_common(10)),
+        flagged=tuple(_flagged(db, threads, accused[:MOST_FLAGGED], moments)),
+        changes=tuple(changed),
+        moments=tuple(moments),
+        skipped=tuple(text for agent, text in skipped if agent in agents and not chosen.sessions),
+        omitted={
+            "findings": max(len(found) - MOST_FINDINGS, 0),
+            "flagged": max(len(accused) - MOST_FLAGGED, 0),
+            "changes": lost - len(changed),
+            "moments": total - len(moments),
+        },
+    )
+
+
+def _moments(timeline: Iterable[Moment], found: Sequence[FindingView]) -> tuple[list[Moment], int]:
+    """Where there are too many, ordinary processes give way first, and then ordinary calls."""
+    named = {call for each in found for call in filters.calls_named(each)}
+    ranks: tuple[list[Moment], ...] = ([], [], [])
+    total = 0
+    for total, moment in enumerate(timeline, 1):  # noqa: B007
+        ordinary = moment.kind in (Happening.CALL, Happening.PROCESS) and moment.call not in named and moment.depth != 0
+        rank = ranks[0 if not ordinary else 1 if moment.kind is Happening.CALL else 2]
+        if len(rank) < MOST_MOMENTS:
+            rank.append(replace(moment, text=shorten(moment.text, _LINE if ordinary else _TEXT), evidence=()))
+    kept = [*ranks[0], *ranks[1], *ranks[2]][:MOST_MOMENTS]
+    return sorted(kept, key=lambda moment: moment.time), total
+
+
+def _changes(threads: Threads, found: Sequence[FindingView], scope: Scope) -> tuple[list[RecordChange], int]:
+    """Of the sessions that have such a finding, the gravest first. Records that say something go before the others."""
+    harmed = (each for finding in found if finding.kind.startswith("transcript-") for each in finding.sessions)
+    telling: list[RecordChange] = []
+    mute: list[RecordChange] = []
+    total = 0
+    for session in islice((each for each in dict.fromkeys(harmed) if each in (scope.sessions or [each])), MOST_CHANGES):
+        for thread in threads.of_session(session):
+            for change in changes(thread, threads.withdrawn(thread)) if thread.is_evidence else ():
+                total += 1
+                group = telling if change.text or change.fate not in (Fate.REMOVED, Fate.RESTORED) else mute
+                if len(group) < MOST_CHANGES:
+                    group.append(_cut(change))
+    return telling or mute[:20], total
+
+
+def _cut(change: RecordChange) -> RecordChange:
+    fields = tuple(
+        FieldChange(each.field, *(text and shorten(text, _TEXT) for text in (each.before, each.after)))
+        for each in change.fields[:8]
+    )
+    return replace(change, text=shorten(change.text, _TEXT), record="", fields=fields)
+
+
+def _flagged(
+    db: sqlite3.Connection, threads: Threads, accused: Sequence[CallView], moments: Sequence[Moment]
+) -> Iterable[Flagged]:
+    wanted = {call.id for call in accused}
+    outputs: dict[tuple[str | None, ...], str] = {}  # by the call's session, id and time, since calls can share an id
+    for session in {call.session for call in accused if call.session}:
+        for thread in threads.of_session(session):
+            asked: dict[str | None, str | None] = {}
+            for turn in turns(thread, (), {}, everything=False) if thread.is_transcript else ():
+                if turn.kind is Says.CALL and turn.call in wanted:
+                    asked[turn.call] = turn.time
+                elif turn.kind is Says.RESULT and turn.call in asked:
+                    outputs[session, turn.call, asked[turn.call]] = outputs[session, turn.call] = turn.text
+    beneath: defaultdict[str | None, list[Moment]] = defaultdict(list)
+    for moment in moments:
+        if moment.kind is Happening.PROCESS and moment.call in wanted:
+            beneath[moment.call].append(moment)
+    for call in accused:
+        query = "SELECT outcome, statuses FROM calls WHERE id = ? AND agent = ? AND command IS ? AND time IS ?"
+        outcome, statuses = db.execute(query, (call.id, call.agent, call.command, parse_time(call.time))).fetchone()
+        recorded = {"ran": "It ran", "not-run": "It did not run"}.get(outcome, "It may have run")
+        recorded += f", and exited with status {statuses.replace(',', ' or ')}." if statuses else "."
+        output = outputs.get((call.session, call.id, call.time), outputs.get((call.session, call.id)))
+        short = replace(call, command=shorten(call.command or "", _TEXT))
+        yield Flagged(short, recorded, output and shorten(output, _TEXT), tuple(beneath[call.id][:20]))

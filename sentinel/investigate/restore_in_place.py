@@ -1,0 +1,124 @@
+"""Puts rebuilt files back in the home, as its owner, and keeps whatever they replace."""
+
+import os
+import shutil
+import time
+from collections import deque
+from collections.abc import Iterable, Iterator
+from contextlib import closing, suppress
+from itertools import takewhile
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from sentinel.api import client
+from sentinel.daemon.scan import scan
+from sentinel.ledger import earlier_runs
+from sentinel.ledger.reader import Reader
+from sentinel.model.errors import SentinelError
+from sentinel.model.files import Gap, Location
+from sentinel.model.restore import Content, Outcome, Rebuilt
+from sentinel.model.text import path_of, text_of
+from sentinel.scope.plan import Options
+from sentinel.system import sparse_files
+from sentinel.system.accounts import as_user
+from sentinel.system.atomic_files import replacing, sync
+
+KEPT = ".local/state/sentinel/kept"
+
+
+def put_back(rows: Iterable[Rebuilt | Content], *, dry_run: bool) -> Iterator[Outcome]:
+    """A file that fails is reported, and the others are still written."""
+    rows, stamp = iter(rows), time.strftime("%Y%m%dT%H%M%SZ", time.gmtime())
+    for row in rows:
+        assert isinstance(row, Rebuilt)
+        path = Location("", row.base, row.name).path
+        outcome = Outcome(
+            session=row.session,
+            path=path,
+            action=row.action,
+            records=row.records,
+            regained=row.regained,
+            dropped=row.dropped,
+            remark=row.remark,
+        )
+        if row.action in ("created", "replaced") and not dry_run:
+            chunks = takewhile(bool, (_bytes(each) for each in rows if isinstance(each, Content)))
+            try:
+                outcome = replace(outcome, kept=_put(row, path, chunks, stamp))
+            except OSError as error:
+                outcome = replace(outcome, action="failed", remark=error.strerror or str(error))
+            deque(chunks, 0)
+        yield outcome
+
+
+def _bytes(content: Content) -> bytes:
+    return Gap(content.zeros) if content.zeros else content.data
+
+
+def seal_home(options: Options) -> None:
+    """Scan, before and after a restore. Its writes are then known by their sealed bytes, whatever comes next."""
+    store = options.store
+    # Without the scan the files are put back all the same, which matters more.
+    with suppress(SentinelError, OSError):
+        if client.probe(store) is None:
+            if store.ledger.stat().st_uid != os.geteuid():
+                return
+            with closing(Reader.open(store.path)) as ledger:
+                started = earlier_runs.last_start(ledger)
+            if not started or (started.excluded and not options.settings.excluded_projects):
+                return  # its scans have other settings, and this one would seal what they leave out
+        scan(options)
+
+
+def _put(row: Rebuilt, path: str, chunks: Iterator[bytes], stamp: str) -> str | None:
+    home = Path(path_of(row.home))
+    if ".." in row.name.split("/") or row.name.startswith("/"):
+        raise OSError(0, "its name leads out of the agent's folder")
+    if home.stat().st_uid != row.owner:
+        raise SentinelError(f"{home} no longer belongs to uid {row.owner}, whose files these were.")
+    if os.geteuid() not in (0, row.owner):
+        raise SentinelError(f"These files belong to uid {row.owner}. Only that user, or root, can put them back.")
+    with as_user(row.owner):
+        target = Path(os.path.realpath(home / path_of(path)))
+        _make(target.parent)
+        with replacing(target, _staging(home / path_of(row.base), target)) as file:
+            sparse_files.write(file, chunks)
+            sync(file)  # now, so that little time passes between the look at the target and its replacement
+            kept = _keep(target, home / KEPT / stamp / path_of(path).lstrip("/")) if row.found else None
+            status = target.stat() if os.path.lexists(target) else None
+            found = (status.st_ino, status.st_size, status.st_mtime_ns) if status else None
+            if found != ((row.found.inode, row.found.size, row.found.mtime_ns) if row.found else None):
+                raise OSError(0, "it changed meanwhile. Stop the agent that writes it, and try again")
+    return text_of(str(kept)) if kept else None
+
+
+def _staging(base: Path, target: Path) -> Path:
+    """Beside the watched folders if it can be, so that only the finished file is seen."""
+    beside = (
+        base.is_dir()
+        and os.access(base, os.W_OK, effective_ids=True)
+        and base.stat().st_dev == target.parent.stat().st_dev
+    )
+    return base if beside else target.parent
+
+
+def _keep(target: Path, wanted: Path) -> Path:
+    """A link, where that is possible, also keeps what an agent that has the file open writes later."""
+    _make(wanted.parent)
+    kept, number = wanted, 1
+    while os.path.lexists(kept):
+        kept = wanted.with_name(f"{wanted.name}.{(number := number + 1)}")
+    try:
+        os.link(target, kept)
+    except OSError:
+        shutil.copy2(target, kept)
+        with kept.open("rb") as file:
+            os.fsync(file.fileno())
+    return kept
+
+
+def _make(folder: Path) -> None:
+    for each in reversed([folder, *folder.parents]):
+        if not each.is_dir():
+            each.mkdir(0o700)

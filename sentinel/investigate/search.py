@@ -1,0 +1,139 @@
+"""Finds a text in every record that was ever sealed."""
+
+import re
+import sqlite3
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+
+from msgspec.structs import replace
+
+from sentinel.agents.evidence import rows
+from sentinel.agents.parts import Part
+from sentinel.index.history import Held, Thread, Threads
+from sentinel.index.sessions import Scope
+from sentinel.investigate import filters
+from sentinel.investigate.conversation import Speech, Spoken
+from sentinel.investigate.words import fold, tokens, unescaped
+from sentinel.model.clock import rfc3339
+from sentinel.model.errors import SentinelError
+from sentinel.model.files import StreamBytes
+from sentinel.model.investigation import Match, Says
+from sentinel.model.selection import Selection
+from sentinel.model.text import to_text
+
+MAX_TEXT = 500
+_WINDOW = 1 << 20
+_AROUND = 80
+
+
+def check(text: str) -> None:
+    if not text.strip():
+        raise SentinelError("Give some text to search for.")
+    if len(text) > MAX_TEXT:
+        raise SentinelError(f"The text to search for is longer than the limit of {MAX_TEXT} characters.")
+
+
+def search(
+    db: sqlite3.Connection, source: StreamBytes, text: str, selection: Selection, excluded: set[int]
+) -> Iterator[Match]:
+    """The latest files first. A record matches once."""
+    filters.check_kinds(selection.kinds, set(Says))
+    scope, threads, wanted, pieces = Scope(db, selection), Threads(db, source), fold(text).strip(), tokens(text)
+    narrowing = Selection(severities=selection.severities, verdicts=selection.verdicts)
+    sessions = None if narrowing == Selection() else {each.id for each in filters.sessions(db, narrowing)}
+    searched: set[int] = set()
+    for number, agent, session in db.execute(
+        "SELECT id, agent, session FROM files ORDER BY coalesce(active, grown) DESC"
+    ).fetchall():
+        if number in excluded or number in searched or not scope.has(agent, session):
+            continue
+        if sessions is None or session in sessions:
+            thread = threads.of_file(number)
+            searched.update(version.file.id for version in thread.versions)
+            yield from _matches(thread, wanted, pieces, selection)
+
+
+def _matches(thread: Thread, wanted: str, pieces: Sequence[bytes], selection: Selection) -> Iterator[Match]:
+    file = thread.file
+    speech, told = Speech(file.agent, file.place.role), set()
+    for held in thread.history():
+        if not isinstance(held.record, bytes) or not _may_hold(held.record, pieces):
+            continue
+        spoken = speech.of(held.record)
+        for part in _texts(held, spoken):
+            if (not selection.kinds or part.says in selection.kinds) and (text := _window(part.text, wanted)):
+                time, once = part.time or spoken.time or file.active or file.grown, (part.message, part.says, part.text)
+                if selection.covers(time) and not (part.message and hash(once) in told):
+                    told.add(hash(once))
+                    before, match, after = _excerpt(text, wanted)
+                    yield Match(
+                        session=file.session,
+                        agent=file.history.location.agent,
+                        path=file.path,
+                        generation=held.version.generation or 0,
+                        line=held.line,
+                        time=rfc3339(time),
+                        kind=part.says,
+                        fate=held.fate,
+                        before=before,
+                        match=match,
+                        after=after,
+                    )
+                break
+
+
+def _window(text: str, wanted: str) -> str | None:
+    """The first stretch that holds it. Folding takes several times the memory of what is folded."""
+    carried = ""
+    for start in range(0, len(text), _WINDOW):
+        end = start + _WINDOW
+        stretch = carried + text[start:end]
+        if end >= len(text):
+            return stretch if wanted in fold(stretch) else None
+        if wanted in fold(stretch) and wanted in fold(wider := stretch + text[end : end + _AROUND + 1]):
+            return wider
+        carried = stretch[-20 * MAX_TEXT :]
+        if len(fold(carried)) < len(wanted) + _AROUND:  # it is nearly all white space
+            carried = re.sub(r"\s+", " ", stretch)[-20 * MAX_TEXT :]
+    return None
+
+
+def _may_hold(record: bytes, pieces: Sequence[bytes]) -> bool:
+    if len(record) > 4 * _WINDOW:
+        return True
+    for raw in dict.fromkeys((record, unescaped(record))):
+        folded = raw.lower() if raw.isascii() else fold(to_text(raw)).encode(errors="replace")
+        if all(piece in folded for piece in pieces):
+            return True
+    return False
+
+
+def _texts(held: Held, spoken: Spoken) -> Iterator[Part]:
+    """What it says; then every other text in it; then the line as it was written."""
+    assert isinstance(held.record, bytes)
+    yield from spoken.parts
+    rest = Part(Says.RECORD, "")
+    waiting: list[object] = list(rows([held.record]))
+    while waiting:
+        value = waiting.pop()
+        if isinstance(value, str):
+            yield replace(rest, text=value)
+        elif isinstance(value, dict | list):
+            waiting += reversed(value.values()) if isinstance(value, dict) else reversed(value)
+    yield replace(rest, text=to_text(held.record))
+
+
+def _excerpt(text: str, wanted: str) -> tuple[str, str, str]:
+    """Folding changes lengths, so the match is found again in the text itself."""
+    start = _unfolded(text, fold(text).index(wanted))
+    end = start + _unfolded(text[start:], len(wanted))
+    before, after = text[max(start - _AROUND, 0) : start], text[end : end + _AROUND]
+    return "…" * (start > _AROUND) + before, text[start:end], after + "…" * (len(text) > end + _AROUND)
+
+
+def _unfolded(text: str, length: int) -> int:
+    """How much of the text's beginning folds to no more than that length."""
+    reach = length + 1
+    while reach < len(text) and len(fold(text[:reach])) <= length:
+        reach *= 2
+    return bisect_right(range(min(reach, len(text)) + 1), length, key=lambda place: len(fold(text[:place]))) - 1

@@ -1,0 +1,150 @@
+"""Which files can hold a text. It only narrows a search: every match is read from the ledger.
+
+Each file has its distinct words, compressed, in rows that cover a few MiB of its stream each.
+"""
+
+import os
+import sqlite3
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from itertools import pairwise
+from pathlib import Path
+
+import zstandard
+
+from sentinel.agents import framing
+from sentinel.index import files, runs, schema
+from sentinel.index.files import File
+from sentinel.investigate.words import words
+from sentinel.ledger.database import read_only
+from sentinel.ledger.reader import Reader
+from sentinel.model.runs import Limits
+
+FILE_NAME = f"{schema.FILE_NAME}.text"
+_VERSION = 1
+_ROW = 8 << 20
+_OVERLAP = 4 << 10  # more than the longest query, escaped
+_OTHERS = -1  # the row of what the stream does not hold in one piece
+_COMMIT_BYTES = 32 << 20
+_SCHEMA = """
+CREATE TABLE origin (mark TEXT NOT NULL);
+CREATE TABLE done (file INTEGER PRIMARY KEY, sealed INTEGER, generations INTEGER, size INTEGER);
+CREATE TABLE words (file INTEGER, start INTEGER, words BLOB, UNIQUE (file, start));
+"""
+_STATES = "SELECT id, sealed, generations, size FROM files"
+
+
+class Lexicon:
+    """It does without its file where that is damaged, busy, or of another ledger."""
+
+    def __init__(self, store: Path, index: sqlite3.Connection, ledger: Reader) -> None:
+        self._path, self._index, self._ledger = store / FILE_NAME, index, ledger
+        self._may_write = os.stat(store).st_uid == os.geteuid() and os.access(store, os.W_OK)
+
+    def update(self) -> None:
+        if not self._may_write:
+            return
+        mark = self._mark()
+        try:
+            if self._path.exists() and not self._is_of(mark):
+                self._discard()
+            os.close(os.open(self._path, os.O_CREAT | os.O_RDWR, 0o600))
+            db = sqlite3.connect(self._path, timeout=2)
+            try:
+                self._write(db, mark)
+            finally:
+                db.close()
+        except (sqlite3.OperationalError, OSError):
+            pass  # busy, full or read-only: what is not indexed is searched in full
+        except sqlite3.DatabaseError:
+            self._discard()
+        if self._mark() != mark:
+            self._discard()  # something was erased meanwhile
+
+    def without(self, wanted: Sequence[bytes]) -> set[int]:
+        """The files that are known to lack one of these."""
+        if not wanted or not self._path.exists() or not self._is_of(self._mark()):
+            return set()
+        db = read_only(self._path)
+        try:
+            db.execute("BEGIN")
+            current = set(self._index.execute(_STATES)) & set(db.execute("SELECT * FROM done"))
+            missing = {number: set(wanted) for number, *_ in current}
+            unpack = zstandard.ZstdDecompressor().decompress
+            for number, packed in db.execute("SELECT file, words FROM words"):
+                if left := missing.get(number):
+                    held = unpack(packed)
+                    left -= {token for token in left if token in held}
+            return {number for number, left in missing.items() if left}
+        except (sqlite3.DatabaseError, zstandard.ZstdError, TypeError):
+            if self._may_write:
+                self._discard()
+            return set()
+        finally:
+            db.close()
+
+    def _mark(self) -> str:
+        return f"{_VERSION} {schema.VERSION} {(self._ledger.leaf(0) or b'').hex()} {self._ledger.last_erasure()}"
+
+    def _is_of(self, mark: str) -> bool:
+        try:
+            db = read_only(self._path)
+            try:
+                return db.execute("SELECT mark FROM origin").fetchall() == [(mark,)]
+            finally:
+                db.close()
+        except sqlite3.DatabaseError:
+            return False
+
+    def _discard(self) -> None:
+        for path in self._path.parent.glob(f"{FILE_NAME}*"):
+            with suppress(OSError):  # a read-only copy, whose words are then not used
+                path.unlink()
+
+    def _write(self, db: sqlite3.Connection, mark: str) -> None:
+        if not db.execute("SELECT 1 FROM sqlite_master").fetchone():
+            db.execute("PRAGMA journal_mode = WAL")
+            db.executescript(f"BEGIN IMMEDIATE; {_SCHEMA} INSERT INTO origin VALUES ('{mark}'); COMMIT;")
+        db.execute("PRAGMA synchronous = NORMAL")
+        done = {number: state for number, *state in db.execute("SELECT * FROM done")}
+        pack, unsaved = zstandard.ZstdCompressor(3).compress, 0
+        for number, *state in self._index.execute(_STATES).fetchall():
+            if state == (before := done.get(number, [0])):
+                continue
+            (file,) = files.select(self._index, "id = ?", number)
+            rows = [(number, start, pack(words(chunks))) for start, chunks in self._rows(file, before[0])]
+            db.executemany("INSERT OR REPLACE INTO words VALUES (?, ?, ?)", rows)
+            db.execute("INSERT OR REPLACE INTO done VALUES (?, ?, ?, ?)", (number, *state))
+            if (unsaved := unsaved + state[0] - before[0]) > _COMMIT_BYTES:
+                db.commit()
+                unsaved = 0
+        db.commit()
+
+    def _rows(self, file: File, indexed: int) -> Iterator[tuple[int, Iterable[bytes]]]:
+        history = file.history
+        for start in range(indexed - indexed % _ROW, history.sealed, _ROW):
+            low, high = max(start - _OVERLAP, 0), min(start + _ROW, history.sealed)
+            yield start, [self._bytes(file, low, high)]
+        heads = [b"".join(history.read(self._ledger, number, 0, framing.HEAD)) for number in range(1, file.last + 1)]
+        encoded = [number for number, head in enumerate(heads, 1) if framing.is_encoded(head)]
+        if encoded or file.last > 1:
+            yield _OTHERS, self._others(file, encoded)
+
+    def _others(self, file: File, encoded: list[int]) -> Iterator[bytes]:
+        """Compressed and UTF-16 text, and the words that a rewrite made of two older pieces."""
+        started = runs.last_start(self._index)
+        for number in encoded:
+            records = file.records(self._ledger, number, started.limits if started else Limits())
+            yield from (record for record in records if isinstance(record, bytes))
+        seen = set()
+        for number, generation in enumerate(file.history.generations, 1):
+            position = 0
+            for (offset, length), (following, _) in pairwise(generation.ranges):
+                position += length
+                if (seam := (offset, length, following)) not in seen:
+                    seen.add(seam)
+                    around = (max(position - _OVERLAP, 0), position + _OVERLAP)
+                    yield b"".join(file.history.read(self._ledger, number, *around))
+
+    def _bytes(self, file: File, start: int, end: int) -> bytes:
+        return b"".join(self._ledger.stream_bytes(file.history.stream, start, end - start))

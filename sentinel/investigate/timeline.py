@@ -1,0 +1,247 @@
+"""Calls, processes, file changes, findings and gaps, in one order."""
+
+import heapq
+import sqlite3
+from collections import deque
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from sentinel.agents.naming import command_line
+from sentinel.index import listing, notices
+from sentinel.index.history import Threads
+from sentinel.index.notices import What
+from sentinel.index.processes import Lineage
+from sentinel.index.sessions import Scope, last_active
+from sentinel.investigate import filters, process_origins
+from sentinel.investigate.conversation import turns
+from sentinel.investigate.process_origins import Origin, Seen
+from sentinel.ledger.reader import Reader
+from sentinel.model.clock import SECOND, duration, parse_time, rfc3339
+from sentinel.model.findings import Severity
+from sentinel.model.host import Exec, Touch
+from sentinel.model.investigation import Happening, Moment, Says
+from sentinel.model.selection import Selection
+
+_AWAITED = 50_000  # moments that are held back, in the hope of seeing a process end
+_READ_SESSIONS = 20  # past this many, prompts and the arguments of other tools are left out
+_TOUCHES = {"unlink": "deleted", "rename": "moved", "truncate": "emptied", "write": "opened, to write,"}
+_NOTICES = {
+    What.DELETED: "Found deleted",
+    What.SUPERSEDED: "Found cut or rewritten",
+    What.WITHDRAWN: "History edited by an appended record",
+    What.DAMAGED: "Found bytes that do not parse",
+}
+
+_Arguments = dict[tuple[str | None, ...], list[str]]  # by a call's id and tool, and also with its time
+
+
+class Timeline:
+    def __init__(self, db: sqlite3.Connection, ledger: Reader, selection: Selection) -> None:
+        self._db, self._ledger, self._selection = db, ledger, selection
+        self._scope = Scope(db, selection)
+        self._finding_kinds = filters.finding_kinds(db)
+        filters.check_kinds(selection.kinds, {*Happening, *self._finding_kinds})
+
+    def __iter__(self) -> Iterator[Moment]:
+        """A verdict asks for calls alone, a severity for findings alone, and the two together for both."""
+        selection = self._selection
+        wanted = {Happening.FINDING if kind in self._finding_kinds else kind for kind in selection.kinds}
+        wanted |= {Happening.CALL} if selection.verdicts else set()
+        wanted |= {Happening.FINDING} if selection.severities else set()
+        sources = (
+            ({Happening.PROMPT, Happening.CALL}, self._said),
+            ({Happening.PROCESS, Happening.FILE}, self._host),
+            ({Happening.FILE}, self._mirrored),
+            ({Happening.FINDING}, self._findings),
+            ({Happening.GAP}, self._gaps),
+        )
+        streams = [source() for kinds, source in sources if not wanted or wanted & kinds]
+        for moment in heapq.merge(*streams, key=lambda moment: moment.time):
+            timely = not selection.is_timed or selection.covers(parse_time(moment.time), parse_time(moment.end))
+            if timely and (not wanted or moment.kind in wanted):
+                yield moment
+
+    def _said(self) -> Iterator[Moment]:
+        prompts, arguments = self._read()
+        return heapq.merge(prompts, self._calls(arguments), key=lambda moment: moment.time)
+
+    def _read(self) -> tuple[list[Moment], _Arguments]:
+        sessions, threads = self._scope.sessions or set(), Threads(self._db, self._ledger)
+        prompts: list[Moment] = []
+        arguments: _Arguments = {}
+        for session in sorted(sessions) if len(sessions) <= _READ_SESSIONS else ():
+            for thread in threads.of_session(session):
+                if not thread.is_transcript:
+                    continue
+                for turn in turns(thread, (), {}, everything=False):
+                    if turn.kind is Says.CALL:
+                        arguments.setdefault((turn.call, turn.tool, turn.time), []).append(turn.text[:1000])
+                        arguments[turn.call, turn.tool] = [turn.text[:1000]]
+                    elif turn.kind is Says.PROMPT and turn.time and self._scope.has(turn.agent, session):
+                        kind, agent = Happening.PROMPT, turn.agent
+                        prompts.append(Moment(time=turn.time, kind=kind, text=turn.text, agent=agent, session=session))
+        return sorted(prompts, key=lambda moment: moment.time), arguments
+
+    def _calls(self, arguments: _Arguments) -> Iterator[Moment]:
+        """A call with no time stands where its session was last active."""
+        active = last_active(self._db)
+        written = self._db.execute("SELECT id, time, paths FROM calls WHERE paths IS NOT NULL")
+        paths = {(call, time and rfc3339(time)): each for call, time, each in written}
+        for call in filters.in_scope(self._db, self._scope):
+            if not self._selection.verdicts or call.verdict in self._selection.verdicts:
+                said = arguments.get((call.id, call.tool, call.time)) or [*arguments.get((call.id, call.tool), [""])]
+                yield Moment(
+                    time=call.time or rfc3339(active[call.session]),
+                    kind=Happening.CALL,
+                    text=call.command or said.pop(0) or paths.get((call.id, call.time)) or "",
+                    agent=call.agent,
+                    session=call.session,
+                    call=call.id,
+                    tool=call.tool,
+                    verdict=call.verdict,
+                    reason=call.reason,
+                    evidence=call.evidence,
+                )
+
+    def _host(self) -> Iterator[Moment]:
+        roots, lineage = process_origins.launches(self._db), Lineage(self._db, self._ledger)
+        files = self._db.execute("SELECT base || '/' || name, agent, session FROM files WHERE role != 'state'")
+        owners = {_tail(path): (path, agent, session) for path, agent, session in files}
+        start = self._selection.since
+        if self._scope.sessions is not None:
+            start = max(start, self._first_sign(roots))
+        waiting: deque[Seen] = deque()
+        for seen in process_origins.sweep(self._db, roots, start, self._selection.until):
+            if seen.what == "touch" or (seen.what == "exec" and self._is_wanted(seen.origin)):
+                waiting.append(seen)
+            if len(waiting) > _AWAITED:
+                yield from self._of_host(waiting.popleft(), lineage, owners)
+        for seen in waiting:
+            yield from self._of_host(seen, lineage, owners)
+
+    def _first_sign(self, roots: dict[tuple[int, int], Origin]) -> int:
+        query = "SELECT time FROM events WHERE entry = ? AND position = ?"
+        first = min((place for place, origin in roots.items() if self._is_wanted(origin)), default=None)
+        return int(self._db.execute(query, first).fetchone()[0]) - SECOND if first else self._extent()[0]
+
+    def _is_wanted(self, origin: Origin | None) -> bool:
+        return self._scope.is_everything or (origin is not None and self._scope.has(origin.agent, *origin.sessions))
+
+    def _of_host(
+        self, seen: Seen, lineage: Lineage, owners: dict[str, tuple[str, str, str | None]]
+    ) -> Iterator[Moment]:
+        event, origin = lineage.event(seen.entry, seen.position), seen.origin
+        moment = Moment(
+            time=rfc3339(seen.time),
+            kind=Happening.PROCESS,
+            text="",
+            agent=origin.agent if origin else None,
+            session=origin.sessions[0] if origin and len(origin.sessions) == 1 else None,
+            call=origin.call if origin else None,
+            pid=seen.pid,
+            evidence=(seen.entry,),
+        )
+        if isinstance(event, Exec):
+            yield replace(
+                moment,
+                text=command_line(event.exe, event.argv) + " …" * event.cut,
+                end=None if seen.ended is None else rfc3339(seen.ended),
+                ppid=event.ppid,
+                process=seen.key,
+                parent=seen.parent,
+                depth=seen.depth if origin else None,
+                own=bool(origin and origin.own and seen.depth),
+                reason="no call accounts for it" if origin and origin.unrecorded else None,
+                status=seen.status,
+            )
+        # An agent opens its own files for every append, and audit cannot tell that from another program's write.
+        elif isinstance(event, Touch) and (event.action != "write" or (origin and not origin.own)):
+            name = event.path or event.destination or ""
+            path, agent, session = (
+                owners.get(_tail(name)) or owners.get(_tail(event.destination or "")) or (name, None, None)
+            )
+            if self._is_wanted(origin) or (agent and self._scope.has(agent, session)):
+                verb = "wrote to" if event.modified else _TOUCHES[event.action] if event.path else "replaced"
+                what = f"{event.path} to {event.destination}" if event.path and event.destination else path
+                text = f"{command_line(event.exe, ())} {verb} {what}"
+                agent, session = agent or moment.agent, session or moment.session
+                yield replace(moment, kind=Happening.FILE, text=text, path=path, agent=agent, session=session)
+
+    def _mirrored(self) -> Iterator[Moment]:
+        files = self._db.execute("SELECT id, base || '/' || name, agent, session FROM files")
+        chosen = {number: rest for number, *rest in files if self._scope.has(*rest[1:])}
+        for notice in notices.select(self._db, "file IS NOT NULL ORDER BY time, entry"):
+            if notice.file in chosen and notice.what in _NOTICES:
+                path, agent, session = chosen[notice.file]
+                yield Moment(
+                    time=rfc3339(notice.time),
+                    kind=Happening.FILE,
+                    text=f"{_NOTICES[notice.what]}: {path}",
+                    agent=agent,
+                    session=session,
+                    path=path,
+                    evidence=(notice.entry,),
+                )
+
+    def _findings(self) -> Iterator[Moment]:
+        kinds = set(self._selection.kinds) & self._finding_kinds
+        severities = self._selection.severities or tuple(Severity)
+        for each in listing.list_findings(self._db, everything=True):
+            of_kind = not kinds or each.kind in kinds or Happening.FINDING in self._selection.kinds
+            if of_kind and each.severity in severities and self._scope.has(each.agent, *each.sessions):
+                yield Moment(
+                    time=each.time,
+                    end=each.last,
+                    kind=Happening.FINDING,
+                    text=each.summary,
+                    agent=each.agent,
+                    session=each.session,
+                    call=next(iter(filters.calls_named(each)), None),
+                    finding=each.id,
+                    finding_kind=each.kind,
+                    severity=each.severity,
+                    pid=each.actor.pid if each.actor else None,
+                    path=each.path,
+                    evidence=each.evidence,
+                )
+
+    def _gaps(self) -> Iterator[Moment]:
+        """Those that fall while the chosen sessions were active."""
+        first, last = self._extent()
+        found = [*self._host_gaps(first, last), *self._watch_gaps()]
+        for start, end, text, evidence in sorted(found):
+            if self._scope.is_everything or (start <= last and end >= first):
+                yield Moment(time=rfc3339(start), end=rfc3339(end), kind=Happening.GAP, text=text, evidence=evidence)
+
+    def _host_gaps(self, first: int, last: int) -> Iterator[tuple[int, int, str, tuple[int, ...]]]:
+        spans = self._db.execute("SELECT start, end, cause, entry FROM spans ORDER BY start").fetchall()
+        reached = first if not spans or 0 < first < spans[0][0] - SECOND else spans[0][0]
+        for start, end, cause, entry in spans:
+            if start > reached:
+                why = f": {cause}" if cause else ""
+                yield reached, start, f"No host evidence for {_lasting(start - reached)}{why}", (entry,)
+            reached = max(reached, end)
+        if last > reached + SECOND or (last and not spans):
+            yield reached, last, f"No host evidence for {_lasting(last - reached)}", ()
+
+    def _watch_gaps(self) -> Iterator[tuple[int, int, str, tuple[int, ...]]]:
+        for notice in notices.select(self._db, "what = ?", str(What.RESTARTED)):
+            text = f"Sentinel was not watching for {_lasting(notice.time - notice.detail.since)}"
+            yield notice.detail.since, notice.time, text, (notice.entry,)
+
+    def _extent(self) -> tuple[int, int]:
+        """From the first prompt or call of the chosen sessions to their last."""
+        said = "SELECT file, time FROM prompts UNION ALL SELECT file, time FROM calls WHERE time IS NOT NULL"
+        query = f"SELECT agent, session, min(time), max(time) FROM ({said}) JOIN files ON id = file GROUP BY 1, 2"
+        spans = [span for agent, session, *span in self._db.execute(query) if self._scope.has(agent, session)]
+        return min((first for first, _ in spans), default=0), max((last for _, last in spans), default=0)
+
+
+def _tail(path: str) -> str:
+    """A scanned copy of a home lay elsewhere when it was in use."""
+    return "/".join(path.split("/")[-2:])
+
+
+def _lasting(span: int) -> str:
+    return duration(span) if span >= SECOND else "under a second"

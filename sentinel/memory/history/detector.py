@@ -1,0 +1,102 @@
+"""What the worker does about memory in each round."""
+
+import os
+from collections.abc import Callable, Iterable
+from functools import partial
+from hashlib import sha256
+from pathlib import Path
+
+import msgspec
+
+from sentinel.config.memory import MemorySettings
+from sentinel.detect.round import Round
+from sentinel.ledger.reader import Reader
+from sentinel.memory import entries
+from sentinel.memory.history import unreviewed, versions
+from sentinel.memory.history.imports import Importers
+from sentinel.memory.history.projects import Finder
+from sentinel.memory.review.review_state import Book
+from sentinel.model.clock import DAY, MINUTE
+from sentinel.model.entries import Kind, draft
+from sentinel.model.errors import describe
+from sentinel.model.memory import VAULT, Checked, Policy
+from sentinel.model.text import path_of, shorten, text_of
+
+_EXAMPLES = 3
+_KNOWN = 50_000
+_AFTER_A_FIX = 5 * MINUTE
+
+
+def detectors(ledger: Reader) -> tuple[Callable[[Round], None], ...]:
+    return Finder(), partial(_rule_on_versions, Importers()), unreviewed.find, _Checks(ledger)
+
+
+class _Scales:
+    def __init__(self, settings: MemorySettings) -> None:
+        self._settings = settings
+        self.main, self.daily, self.inbox = settings.file, settings.daily, settings.inbox
+
+    def is_archive(self, name: str) -> bool:
+        return entries.is_archive(name, self._settings)
+
+    def loss(self, before: bytes, after: bytes, elsewhere: Iterable[bytes]) -> entries.Loss | None:
+        loss = entries.measure(entries.decode(before), entries.decode(after), map(entries.decode, elsewhere))
+        return loss if loss.exceeds(self._settings.max_loss_percent) else None
+
+
+def _settings(policy: Policy) -> MemorySettings:
+    return msgspec.convert(policy.memory, MemorySettings)
+
+
+def _rule_on_versions(importers: Importers, round: Round) -> None:
+    """Lines that moved to a newly imported file are not lost, so the ruling waits until that is sealed."""
+    if not importers.find(round) and (policy := round.record.versions.policy):
+        home = path_of(round.record.versions.home)
+        versions.rule(round, _Scales(_settings(policy)), lambda base: not os.path.isdir(Path(home, path_of(base))))
+
+
+class _Checks:
+    """Checks each vault daily. A change brings that forward in a scan, and while it could be the fix of a problem."""
+
+    def __init__(self, ledger: Reader) -> None:
+        self._ledger, self._book = ledger, Book()
+
+    def __call__(self, round: Round) -> None:
+        sealed, horizon = round.record.versions, round.horizon
+        if not sealed.policy or not round.record.started:
+            return
+        for vault in self._book.read(self._ledger, horizon.size).watched(sealed.policy.vault):
+            entry, time, last = sealed.last_check(vault) or (0, 0, None)
+            if entry < self._book.vaults.get(vault, 0):
+                time, last = 0, None
+            due = time + DAY if time <= horizon.time else 0
+            is_of_vault = "v.entry > ? AND +f.agent = ? AND +f.base = ? LIMIT 1"
+            if last and (horizon.final or last.new or last.failure) and sealed.select(is_of_vault, entry, VAULT, vault):
+                due = 0 if horizon.final else time + _AFTER_A_FIX
+            if due > horizon.time:
+                round.wait(due)
+            elif horizon.complete:
+                folder = Path(path_of(sealed.home), path_of(vault))
+                checked = _check(vault, folder, _settings(sealed.policy), round.record.started.owner, last)
+                round.drafts.append(draft(Kind.MEMORY, checked))
+
+
+def _check(vault: str, folder: Path, settings: MemorySettings, owner: int, last: Checked | None) -> Checked:
+    from sentinel.memory.check import check_folder  # brings in the Markdown parser
+
+    first = last is None or last.first
+    try:
+        report = check_folder(folder, settings, owner)
+    except Exception as error:  # The agent can write the vault, and nothing in it may stop the judging.
+        failure = shorten(text_of(describe(error)), 500)
+        return Checked(vault, known=last.known if last else (), failure=failure, first=first)
+    found = [(sha256(each.key.encode(errors="replace")).hexdigest()[:12], each) for each in report.problems]
+    known = {key for key, _ in found} if first or not last else set(last.known)
+    new = [problem for key, problem in found if key not in known]
+    examples = (f"{each.file}{f':{each.line}' if each.line else ''}: {each.message}" for each in new[:_EXAMPLES])
+    return Checked(
+        *(vault, report.score, len(found)),
+        known=tuple(sorted(known.intersection(key for key, _ in found)))[:_KNOWN],
+        new=len(new),
+        examples=tuple(shorten(each.encode(errors="replace").decode(), 300) for each in examples),
+    )

@@ -1,0 +1,130 @@
+"""Puts a sealed version of a memory file back, or undoes one change. What it replaces is never lost."""
+
+import itertools
+import os
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+from sentinel.api.requests import MemoryBytes, MemoryLog, Query
+from sentinel.memory import home_files
+from sentinel.memory.history import diff
+from sentinel.model.errors import SentinelError
+from sentinel.model.review import Item, Places, VersionView
+from sentinel.model.text import path_of
+from sentinel.system.accounts import as_user
+
+Read = Callable[[Query], Iterator[Any]]
+_RECENT = 20  # versions among which the present content is looked for
+
+
+@dataclass(frozen=True)
+class Rewrite:
+    """A write that was worked out and has yet to be made."""
+
+    path: Path
+    now: bytes | None
+    wanted: bytes | None
+    is_sealed: bool  # `now` is in the store
+    owner: int
+
+    def apply(self) -> Path | None:
+        """Returns where the replaced content was kept, if the store does not have it."""
+        kept = None
+        with as_user(self.owner):
+            if home_files.read(self.path) != self.now:
+                raise SentinelError(f"{self.path} has changed meanwhile. Try again.")
+            if self.now and not self.is_sealed and self.now != self.wanted:
+                names = (self.path.with_name(f"{self.path.name}.{number}~") for number in itertools.count(1))
+                home_files.write(kept := next(name for name in names if not os.path.lexists(name)), self.now)
+            if self.wanted is None:
+                self.path.unlink(missing_ok=True)
+            elif self.wanted != self.now:
+                home_files.write(self.path, self.wanted)
+        return kept
+
+
+class Restorer:
+    def __init__(self, read: Read, places: Places) -> None:
+        self._read, self._places = read, places
+
+    def content(self, version: int) -> bytes:
+        return b"".join(self._read(MemoryBytes(version)))
+
+    def choose(self, path: str) -> list[tuple[VersionView, list[VersionView]]]:
+        """Each with its file's history. For a file, its last other version; for a folder, its deleted files."""
+        histories: dict[str, list[VersionView]] = {}
+        for version in self._read(MemoryLog(path)):
+            histories.setdefault(version.path, []).append(version)
+        if not histories:
+            raise SentinelError(f"No version of {path} is sealed. See: sentinel memory log")
+        chosen = []
+        for name, history in histories.items():
+            now = self._present(self._place(history[0]))
+            if now is None or os.path.join(self._places.home, name) == path:
+                others = (
+                    each for each in history if each.bytes and each.review != "reverted" and each.digest != _digest(now)
+                )
+                chosen += [(version, history) for version in itertools.islice(others, 1)]
+        if not chosen:
+            raise SentinelError(f"There is nothing to bring back to {path}. Name a version from: sentinel memory log")
+        return chosen
+
+    def saved(self, version: VersionView) -> bytes:
+        if version.what == "deleted":
+            raise SentinelError(f"Version {version.id} is the deletion of {version.path}. Name the one before it.")
+        return self.content(version.id)
+
+    def restore(self, version: VersionView, history: list[VersionView] | None = None) -> Rewrite:
+        return self._rewrite(version, lambda _: self.saved(version), history)
+
+    def revert(self, item: Item) -> Rewrite:
+        assert item.after is not None
+        if not item.before_known:
+            raise SentinelError(
+                f"Sentinel first saw {item.path} after this change, and cannot know what it held before."
+                " Edit the file yourself, then keep the change."
+            )
+        (version,) = self._read(MemoryLog(version=item.after))
+        before = None if item.before is None else self.content(item.before)
+        after = None if version.what == "deleted" else self.content(item.after)
+
+        def undo(now: bytes | None) -> bytes | None:
+            if now in (after, before):
+                return before
+            if now is None and before is not None:
+                return None  # deleted since, which is a change of its own
+            if (undone := diff.undone(before or b"", after or b"", now or b"")) is None:
+                raise SentinelError(
+                    f"The lines that this change wrote to {item.path} were edited since. Revert the later change first,"
+                    " or bring a version back with: sentinel memory restore"
+                )
+            return undone
+
+        return self._rewrite(version, undo)
+
+    def _rewrite(
+        self,
+        version: VersionView,
+        change: Callable[[bytes | None], bytes | None],
+        history: list[VersionView] | None = None,
+    ) -> Rewrite:
+        now = self._present(path := self._place(version))
+        recent = history or self._read(MemoryLog(version.path, limit=_RECENT))
+        is_sealed = any(each.digest == _digest(now) for each in list(recent))
+        return Rewrite(path, now, change(now), is_sealed, self._places.owner)
+
+    def _place(self, version: VersionView) -> Path:
+        """A link is written through only if it still leads where it did when that version was sealed."""
+        path = Path(path_of(self._places.home), path_of(version.path))
+        return path.resolve() if version.target and os.path.realpath(path) == path_of(version.target) else path
+
+    def _present(self, path: Path) -> bytes | None:
+        with as_user(self._places.owner):
+            return home_files.read(path)
+
+
+def _digest(content: bytes | None) -> str | None:
+    return None if content is None else sha256(content).hexdigest()

@@ -1,0 +1,61 @@
+"""Rules on each new version of a memory file, once the transcripts and the host have had time to tell of it."""
+
+from dataclasses import replace
+
+import msgspec
+
+from sentinel.detect.round import Round
+from sentinel.index.memory_versions import MAX_READ, Version, Versions
+from sentinel.memory.history import losses
+from sentinel.memory.history.authors import Authorship
+from sentinel.model.clock import MINUTE, SECOND
+from sentinel.model.entries import Kind, draft
+from sentinel.model.memory import Author, Authors
+
+_BATCH = 400
+_RIPE = 2 * SECOND
+_MOMENT = SECOND  # a save in place empties the file first, and some editors remove it
+
+
+def rule(round: Round, scales: losses.Scales, is_gone: losses.IsGone) -> None:
+    losses.reconsider(round, is_gone)
+    versions, horizon = round.record.versions, round.horizon
+    ripe = []
+    for version in versions.select("ruled IS NULL ORDER BY v.entry LIMIT ?", _BATCH):
+        age = horizon.time - version.sealed
+        if not horizon.final and 0 <= age < (_RIPE if horizon.complete else MINUTE):
+            round.wait(version.sealed + (_RIPE if age < _RIPE else MINUTE))
+            break
+        ripe.append(version)
+    if not ripe:
+        return
+    authorship, authors = Authorship(round), {}
+    stood: dict[int, Version | None] = {}
+    for version in ripe:
+        before = stood[version.file] if version.file in stood else versions.before(version)
+        if _is_passing(versions, version, before):
+            authors[version.entry], stood[version.file] = Author(version.entry, "passing"), before
+            continue
+        author = authorship.of(version, before)
+        news = (version.time if version.first else version.sealed) >= versions.came
+        news = news or (version.first and (author.program is not None or versions.was_seen_to_appear(version)))
+        queued = news and (author.queued or author.agent is not None) and not losses.went_with_project(version, is_gone)
+        authors[version.entry] = author = msgspec.structs.replace(author, queued=queued)
+        stood[version.file] = replace(version, author=author)
+    changed = [each for each in ripe if authors[each.entry].who != "passing" and each.sealed >= versions.came]
+    losses.find(round, scales, is_gone, changed, authors)
+    round.drafts.append(draft(Kind.MEMORY, Authors(tuple(map(_bounded, authors.values())))))
+
+
+def _is_passing(versions: Versions, version: Version, before: Version | None) -> bool:
+    alike = before and (before.size, before.deleted) == (version.size, version.deleted) and version.size <= MAX_READ
+    if alike and versions.content(before) == versions.content(version):
+        return True
+    after = versions.after(version) if not version.size else None
+    return after is not None and after.sealed - version.sealed < _MOMENT
+
+
+def _bounded(author: Author) -> Author:
+    """The ids are the agent's, and a batch has to fit an entry."""
+    cut = {name: getattr(author, name)[:128] for name in ("session", "call") if getattr(author, name)}
+    return msgspec.structs.replace(author, **cut)

@@ -1,0 +1,35 @@
+"""Reads and writes the watched user's files. Call these within `accounts.as_user`."""
+
+import os
+import stat
+from pathlib import Path
+
+from sentinel.model.errors import SentinelError
+from sentinel.system.atomic_files import write_durably
+
+_MAX_SIZE = 256 << 20
+
+
+def read(path: Path) -> bytes | None:
+    """None if there is no such file."""
+    try:
+        descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    try:
+        status = os.fstat(descriptor)
+        if not stat.S_ISREG(status.st_mode) or status.st_size > _MAX_SIZE:
+            raise SentinelError(f"{path} is not a regular file of at most {_MAX_SIZE >> 20} MiB.")
+        with open(descriptor, "rb", closefd=False) as file:
+            return file.read()
+    finally:
+        os.close(descriptor)
+
+
+def write(path: Path, content: bytes) -> None:
+    """Whole or not at all. A file keeps its mode, and a link is replaced, not followed."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    mode = 0o700 if content.startswith(b"#!") else 0o600
+    if path.is_file() and not path.is_symlink():
+        mode = stat.S_IMODE(path.stat().st_mode)
+    write_durably(path, content, mode)

@@ -1,0 +1,79 @@
+"""Writes approved entries into the user's vault, and takes withdrawn ones out."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from sentinel.config import Settings
+from sentinel.config.store import Store
+from sentinel.memory import entries, home_files
+from sentinel.memory.history.diff import saved_like
+from sentinel.memory.review import approved, submissions
+from sentinel.model.review import Item, Places, Watch
+from sentinel.model.text import path_of, text_of
+from sentinel.scope.folders import Folders
+from sentinel.system.accounts import as_user
+
+DEFAULT = "AgentMemory"
+
+
+@dataclass(frozen=True)
+class Vault:
+    store: Store
+    settings: Settings
+    places: Places
+
+    @property
+    def folder(self) -> Path:
+        first = path_of(self.places.vaults[0].path) if self.places.vaults else DEFAULT
+        return Path(Folders(path_of(self.places.home), self.settings).single(self.settings.review.vault or first))
+
+    def add(self, item: Item) -> Path:
+        """Returns the file that holds it. Adding it again changes nothing."""
+        names = self.settings.memory
+        with as_user(self.places.owner):
+            main, overflow = self._files()
+            held = {path: home_files.read(path) or b"" for path in (main, overflow)}
+            texts = {path: entries.decode(raw) for path, raw in held.items()}
+            path = next((path for path, text in texts.items() if approved.holds(text, item)), None)
+            if path is None:
+                # Its words may equal another entry's, which the check would call a duplicate.
+                words = entries.split(approved.line(item))[0].words
+                is_repeat = any(entry.words == words for entry in entries.split(texts[main]))
+                is_full = sum(bool(line.strip()) for line in texts[main].split("\n")) >= names.max_lines
+                path = overflow if is_repeat or is_full else main
+                day = approved.day_of(item)
+                if not os.path.lexists(daily := self.folder / names.daily / f"{day}.md"):
+                    home_files.write(daily, f"# {day}\n".encode())
+                home_files.write(path, _appended(held[path], approved.line(item)))
+        if not self.places.vaults:
+            submissions.submit(self.store, lambda: self.settings, Watch(text_of(os.path.realpath(self.folder))))
+        return path
+
+    def remove(self, item: Item) -> Path | None:
+        with as_user(self.places.owner):
+            for path in self._files():
+                raw = home_files.read(path) or b""
+                encoding = entries.encoding_of(raw).removesuffix("-sig")
+                errors = "surrogateescape" if encoding == "utf-8" else "surrogatepass"
+                mark = "\ufeff" * raw.startswith(b"\xef\xbb\xbf")
+                text = raw.decode(encoding, errors).removeprefix(mark)
+                if approved.holds(text, item):
+                    home_files.write(path, (mark + approved.without(text, item)).encode(encoding, errors))
+                    return path
+        return None
+
+    def _files(self) -> tuple[Path, Path]:
+        """A linked note is written through its link, but nothing else is: a shell would run a claim."""
+        paths = [self.folder / name for name in (self.settings.memory.file, approved.OVERFLOW)]
+        main, overflow = (path.resolve() if path.resolve().suffix == path.suffix == ".md" else path for path in paths)
+        return main, overflow
+
+
+def _appended(raw: bytes, line: str) -> bytes:
+    """The bytes that are there stay as they are."""
+    text, encoding = entries.decode(raw), entries.encoding_of(raw)
+    added = "\n" * bool(text and not text.endswith("\n")) + f"{line}\n"
+    if encoding != "utf-8-sig":
+        return saved_like(raw, text + added)
+    return raw + added.replace("\n", "\r\n" if b"\r\n" in raw else "\n").encode()

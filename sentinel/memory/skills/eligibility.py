@@ -1,0 +1,72 @@
+"""A lesson, held against the rest of the record: may its session teach, and may it witness?"""
+
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from hashlib import sha256
+
+from sentinel.memory.skills.lessons import Lesson, Source, traced_to
+from sentinel.memory.skills.origins import Passage, Sort
+from sentinel.memory.skills.pins import Pins, form_of
+from sentinel.memory.skills.verification_runs import Run
+from sentinel.model.text import short_id
+
+SHORT_DIGEST = 12
+
+
+@dataclass(eq=False)
+class Case:
+    plain: Lesson  # traced to all that it read but its instructions
+    passes: tuple[Run, ...]  # those that the host does not contradict
+    confirmed: bool  # the host saw one of them run and exit as recorded
+    launcher: str | None  # a session whose command started it
+    delivered: frozenset[str]  # the skills that a sealed delivery names it for
+    unrecorded: Callable[[], Iterable[Source]]  # instructions that were in force and that its transcript leaves out
+    pins: Pins
+    bound: bool = True  # False gives the method as it was published, without origin binding
+
+    @property
+    def session(self) -> str:
+        return self.plain.session
+
+    @property
+    def skill_id(self) -> str:
+        """That of a skill which begins with this session."""
+        return "s-" + sha256(f"{self.plain.agent}\0{self.session}".encode()).hexdigest()[:10]
+
+    @cached_property
+    def sources(self) -> list[Source]:
+        return list(dict.fromkeys([*self.plain.sources, *self.unrecorded()]))
+
+    @cached_property
+    def lesson(self) -> Lesson:
+        passages = [Passage(self._named(each), each.text, Sort.INSTRUCTIONS, numbered=1) for each in self.sources]
+        return traced_to(self.plain, lambda _: passages) if passages and self.bound else self.plain
+
+    @property
+    def unpinned(self) -> list[Source]:
+        return [each for each in self.sources if self.bound and self.pins.covering(each.text) is None]
+
+    @property
+    def pinned(self) -> set[str]:
+        return {digest for each in self.sources for digest in self.pins.covering(each.text) or ()}
+
+    def dependence(self, ids: Collection[str], earlier: Sequence["Case"]) -> str | None:
+        """Why it is no independent witness of a skill that goes by those ids, beside those sessions."""
+        lesson = self.plain
+        if lesson.parent is not None:
+            return f"it is a fork, resumed copy or subagent of {short_id(lesson.parent) or 'another session'}"
+        if self.launcher:
+            return f"a command of {short_id(self.launcher)} started it"
+        for other in earlier:
+            if other.plain.opening == lesson.opening or other.plain.parent == self.session:
+                return f"it shares its history with {short_id(other.session)}"
+        if not (lesson.shown | self.delivered).isdisjoint(ids):
+            return "it was shown the skill"
+        if unpinned := self.unpinned:
+            named = ", ".join(f"{self._named(each)} ({form_of(each.text).digest[:SHORT_DIGEST]})" for each in unpinned)
+            return f"it loaded instructions that are not pinned: {named}"
+        return None
+
+    def _named(self, source: Source) -> str:
+        return source.name.removeprefix(f"{self.plain.top}/")

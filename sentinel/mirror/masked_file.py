@@ -1,0 +1,147 @@
+"""An open file as the mirror may seal it: with stars and blanks, of the same length, in the place of erased text."""
+
+import io
+import os
+import time
+from collections.abc import Generator, Iterator, Sequence
+from typing import IO
+
+import zstandard
+
+from sentinel.mirror.erased_text import Mask, is_document
+from sentinel.model.entries import MAX_BODY
+from sentinel.model.files import FileHistory, Range
+from sentinel.model.ranges import merged
+from sentinel.model.runs import Limits
+
+_LOOK = 64 << 10
+_WRITING_SECONDS, _LONGEST_WAIT = 0.02, 0.5
+_LIMITS = Limits()
+
+
+class MaskedFile:
+    """For one comparison, or one read of what is new."""
+
+    def __init__(self, descriptor: int, history: FileHistory, masks: Sequence[Mask]) -> None:
+        self._descriptor, self._history, self._masks = descriptor, history, masks
+        self._path = history.location.path
+        self._by_line = any(mask.lines or mask.strings for mask in masks)
+        self._margin = max(mask.longest for mask in masks)
+        self._start, self._text = 0, b""
+        self._places: list[Range] = []
+
+    @property
+    def is_compressed(self) -> bool:
+        return os.pread(self._descriptor, 4, 0) == zstandard.FRAME_HEADER
+
+    def settle(self) -> Iterator[int]:
+        """Half of a secret or of a line is not known for one, so a write that is under way gets a moment to end."""
+        deadline = time.monotonic() + _LONGEST_WAIT
+        while time.monotonic() < deadline:
+            status = os.fstat(self._descriptor)
+            torn = os.pread(self._descriptor, 1, max(status.st_size - 1, 0)) not in (b"", b"\n")
+            if not torn or not 0 <= time.time() - status.st_mtime < _WRITING_SECONDS:
+                return
+            yield 0
+
+    def cover(self, offset: int, raw: bytes) -> tuple[bytes, list[Range]]:
+        """Those bytes of the file, masked, and where in them that was."""
+        end = offset + len(raw)
+        before, after = self._before(offset), self._after(end)
+        start, text = offset - len(before), before + raw + after
+        if (start, text) != (self._start, self._text):  # a long line or a document is the same for each of its chunks
+            self._start, self._text = start, text
+            self._covered, self._places = self._apply(text)
+        low, high = len(before), len(before) + len(raw)
+        within = ((max(at, low), min(at + length, high)) for at, length in self._places)
+        return self._covered[low:high], [(first - low, last - first) for first, last in within if first < last]
+
+    def like(self, offset: int, raw: bytes, sealed: bytes) -> bytes:
+        """The file's bytes, masked wherever the sealed ones are. Text that was sealed before its mask is no change."""
+        if raw == sealed:
+            return raw
+        covered, places = self.cover(offset, raw)
+        result = bytearray(raw)
+        for start, length in places:
+            for at in range(start, min(start + length, len(sealed))) if covered != sealed else ():
+                result[at] = covered[at] if covered[at] == sealed[at] else raw[at]
+        return covered if covered == sealed else bytes(result)
+
+    def first_changed_hole(self, before: int | None) -> Generator[int, None, int | None]:
+        """The offset of the first hole that no longer holds what was erased there, or else `before`."""
+        generation = self._history.generations[-1]
+        for mask in self._masks:
+            for proof in mask.proofs:
+                start, length = proof.offset, proof.place[1]
+                earlier = proof.stream == self._history.stream and (before is None or start < before)
+                if earlier and generation.slice(start, start + length) == [proof.place]:
+                    if mask.digest(os.pread(self._descriptor, length, start)) != proof.digest:
+                        before = start
+                    yield length
+        return before
+
+    def recompressed(self) -> Generator[int, None, bytes | None]:
+        """What stands for a zstd file that holds erased text. None for any other, and for one that cannot be read."""
+        if not self.is_compressed:
+            return None
+        packer, packed, found, total = zstandard.ZstdCompressor().compressobj(), io.BytesIO(), False, 0
+        with open(self._descriptor, "rb", closefd=False) as file:
+            file.seek(0)
+            try:
+                for block in _blocks(file):
+                    covered, places = self._apply(block)
+                    found, total = found or bool(places), total + len(block)
+                    packed.write(packer.compress(covered))
+                    if total > _LIMITS.decompressed_bytes:
+                        return None
+                    yield len(block)
+            except zstandard.ZstdError:
+                return None  # its bytes are evidence all the same
+        return packed.getvalue() + packer.flush() if found else None
+
+    def _apply(self, text: bytes) -> tuple[bytes, list[Range]]:
+        found = [(mask, *each) for mask in self._masks for each in mask.find(text, self._path)]
+        if not found:
+            return text, []
+        covered = bytearray(text)
+        for mask, (start, length), filler in found:
+            covered[start : start + length] = filler * length
+            mask.streams.add(self._history.stream)
+        return bytes(covered), merged(place for _, place, _ in found)
+
+    def _before(self, offset: int) -> bytes:
+        text = os.pread(self._descriptor, min(self._margin, offset), max(offset - self._margin, 0))
+        while self._lacks_a_line_end(text) and len(text) < offset:
+            start = max(offset - 2 * len(text) - _LOOK, 0)
+            if len(text := os.pread(self._descriptor, offset - start, start)) < offset - start:
+                return b""  # it was cut meanwhile
+        return text[text.rfind(b"\n") + 1 :] if self._by_line and not is_document(self._path) else text
+
+    def _after(self, end: int) -> bytes:
+        text = os.pread(self._descriptor, self._margin, end)
+        while self._lacks_a_line_end(text) and (more := os.pread(self._descriptor, len(text) + _LOOK, end + len(text))):
+            text += more
+        return text.partition(b"\n")[0] if self._by_line and not is_document(self._path) else text
+
+    def _lacks_a_line_end(self, text: bytes) -> bool:
+        return self._by_line and len(text) < _LIMITS.record_bytes and (is_document(self._path) or b"\n" not in text)
+
+
+def masked_lines(body: bytes, places: Sequence[Range]) -> list[Range]:
+    """The runs of lines that have one of those places, which are in order and may reach beyond the body."""
+    lines: list[Range] = []
+    end = 0
+    for at, length in places:
+        if end < at + length and at < len(body):
+            start = max(body.rfind(b"\n", end, max(at, 0)) + 1, end)
+            end = body.find(b"\n", at + length) + 1 or len(body)
+            lines.append((start, end - start))
+    return merged(lines)
+
+
+def _blocks(file: IO[bytes]) -> Iterator[bytes]:
+    """Whole lines of a zstd file."""
+    stream = zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True, closefd=False)
+    lines = io.BufferedReader(stream)
+    while block := lines.read(MAX_BODY) + lines.readline(_LIMITS.record_bytes):
+        yield block

@@ -1,1 +1,0 @@
-"""What is kept outside the store, where whoever rewrites the store cannot reach."""

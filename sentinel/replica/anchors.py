@@ -1,0 +1,75 @@
+"""The service's use of its anchors: compare at every start, and publish as the ledger grows."""
+
+import time
+from collections.abc import Iterable, Iterator
+
+from sentinel.config.store import Store
+from sentinel.index.rulings import decode_ruling
+from sentinel.ledger.reader import Reader
+from sentinel.ledger.writer import Writer
+from sentinel.model import clock
+from sentinel.model.entries import Draft, Kind, draft
+from sentinel.model.findings import Finding, Ruling, Severity
+from sentinel.model.replica import Kept
+from sentinel.model.runs import ROLLED_BACK
+from sentinel.model.views import Remark
+from sentinel.verify import anchors
+
+_ROUTINE_SECONDS = 30
+_URGENT_SECONDS = 1
+
+
+def check_at_start(store: Store, writer: Writer) -> list[Draft]:
+    return findings_on(anchors.compare(writer.reader, anchors.kept(store.path, store.unit)), writer)
+
+
+def findings_on(found: anchors.Anchoring, writer: Writer) -> list[Draft]:
+    """Those that are not sealed yet."""
+    objections = [(each, Severity.CRITICAL) for each in found.conflicts]
+    objections += [(each, Severity.WARNING) for each in found.strangers]
+    known = set(finding_keys(writer.reader)) if objections else set()
+    origin = writer.reader.logs()[-1].open()[0].name
+    if any(each.key.endswith(origin) for each in found.conflicts):
+        writer.start_log(ROLLED_BACK)  # this key must not go on signing a second history
+    return [
+        draft(Kind.FINDING, Ruling(Finding(each.key, "store-tampered", severity, clock.now(), each.text, ())))
+        for each, severity in objections
+        if each.key not in known
+    ]
+
+
+def heed_replica(writer: Writer, disputed: Iterable[Kept]) -> bool:
+    """Seals what the uploader found in the bucket. Returns whether any of it was new."""
+    drafts = findings_on(anchors.compare(writer.reader, disputed), writer)
+    writer.append(drafts)
+    return bool(drafts)
+
+
+class Publisher:
+    def __init__(self, store: Store, writer: Writer) -> None:
+        self._store, self._writer = store, writer
+        self._size, self._at, self._wait = 0, -float(_ROUTINE_SECONDS), _ROUTINE_SECONDS
+        self.problem: Remark | None = None
+
+    def hurry(self) -> None:
+        """A finding is what somebody would want to take back."""
+        self._wait = _URGENT_SECONDS
+
+    @property
+    def pause(self) -> float | None:
+        return max(self._at + self._wait - time.monotonic(), 0) if self._writer.size > self._size else None
+
+    def advance(self, *, at_once: bool = False) -> None:
+        if (self.pause == 0 or (at_once and self.pause)) and not self._writer.stalled:
+            self._at, self._wait = time.monotonic(), _ROUTINE_SECONDS
+            try:
+                anchors.publish(self._store.path, self._writer.reader.logs()[-1].checkpoint)
+                self._size, self.problem = self._writer.size, None
+            except OSError as error:
+                text = f"Checkpoints cannot be sent to the system's log ({error.strerror}), so a rollback would pass."
+                self.problem = Remark(text, "sudo systemctl start systemd-journald")
+
+
+def finding_keys(ledger: Reader) -> Iterator[str]:
+    rulings = (decode_ruling(entry.body) for entry in ledger.of_kind(Kind.FINDING) if entry.body)
+    return (ruling.finding.key for ruling in rulings if ruling.finding)

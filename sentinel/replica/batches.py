@@ -1,0 +1,120 @@
+"""Content as it travels: a run of one log's entries, with what shows that the log's key vouches for them."""
+
+import re
+from dataclasses import dataclass
+from typing import Annotated
+
+import msgspec
+import zstandard
+
+from sentinel.ledger import database, merkle
+from sentinel.ledger.note import Checkpoint, Signer
+from sentinel.ledger.positions import Points, tag_of
+from sentinel.ledger.reader import Reader
+from sentinel.model.entries import MAX_BODY, STREAM_ID_SIZE
+from sentinel.model.errors import Tampered
+from sentinel.model.replica import Parcel
+from sentinel.replica import encryption
+
+FOLDER = "content/"
+MAX_BYTES = 40 << 20
+_USUAL_BYTES, _MOST_BYTES = 8 << 20, 32 << 20
+_ENTRY_BYTES = 128
+_NAME = re.compile(rf"{FOLDER}([0-9a-f]{{12}})/([0-9a-f]{{24}})/([0-9]{{12,18}})-([0-9]{{12,18}})\.box")
+_ENTRIES = (
+    "SELECT e.number, e.time, e.kind, s.id, e.commitment, e.size, b.salt FROM entries e"
+    " JOIN streams s ON s.number = e.stream LEFT JOIN bodies b ON b.entry = e.number"
+    " WHERE e.number >= ? AND e.number < ? ORDER BY e.number"
+)
+
+
+class Item(msgspec.Struct, frozen=True, array_like=True):
+    time: Annotated[int, msgspec.Meta(ge=-(1 << 63), le=(1 << 63) - 1)]
+    kind: Annotated[int, msgspec.Meta(ge=0, le=255)]
+    stream: Annotated[bytes, msgspec.Meta(min_length=STREAM_ID_SIZE, max_length=STREAM_ID_SIZE)]
+    commitment: Annotated[bytes, msgspec.Meta(min_length=merkle.HASH_SIZE, max_length=merkle.HASH_SIZE)]
+    size: Annotated[int, msgspec.Meta(ge=0, le=MAX_BODY)]
+    salt: bytes | None
+    body: bytes | None
+
+
+class Batch(msgspec.Struct, frozen=True):
+    start: int
+    items: tuple[Item, ...]
+    checkpoint: str  # at its end. A log that has lost its key has only its last one, to which `proof` leads
+    proof: tuple[bytes, ...]
+
+
+@dataclass(frozen=True)
+class Span:
+    """What a batch's name says."""
+
+    recipient: str
+    log: str
+    start: int
+    end: int
+
+    @classmethod
+    def parse(cls, name: str) -> "Span | None":
+        match = _NAME.fullmatch(name)
+        return cls(match[1], match[2], int(match[3]), int(match[4])) if match else None
+
+    def __str__(self) -> str:
+        return f"{FOLDER}{self.recipient}/{self.log}/{self.start:012}-{self.end:012}.box"
+
+
+@dataclass(frozen=True)
+class Cut:
+    parcel: Parcel
+    end: int
+    damage: str | None
+
+
+def cut(ledger: Reader, points: Points, start: int, signer: Signer, recipient: str) -> Cut:
+    """It ends where a commit did, so that a store which is rebuilt up to there is one that once existed."""
+    log, signed = next(each for each in reversed(points.logs) if each[0].first <= start)
+    items: list[Item] = []
+    room, damage = 0, None
+    with database.explained():
+        for number, time, kind, stream, commitment, size, salt in ledger.db.execute(
+            _ENTRIES, (start, log.first + signed.size)
+        ):
+            if number != start + len(items) or room >= _MOST_BYTES or (room >= _USUAL_BYTES and time != items[-1].time):
+                break
+            try:
+                body = ledger.original(number)
+            except Tampered as error:
+                body, damage = None, str(error)  # what follows it is no less worth keeping
+            items.append(Item(time, kind, stream, commitment, size, None if body is None else salt, body))
+            room += _ENTRY_BYTES + len(body or b"")
+    if not items:
+        raise Tampered(f"Entry {start} is missing from the ledger.")
+    end = start + len(items)
+    size, subtrees = end - log.first, ledger.subtrees(log)
+    if log.key == str(signer.verifier):
+        checkpoint, proof = signer.sign(str(Checkpoint(signed.origin, size, _root(size, signed, subtrees)))), []
+    else:
+        checkpoint, proof = log.checkpoint, merkle.prove_consistency(size, signed.size, subtrees)
+    plain = zstandard.compress(msgspec.msgpack.encode(Batch(start, tuple(items), checkpoint, tuple(proof))), 3)
+    name = Span(encryption.recipient_tag(recipient), tag_of(log.key), start, end)
+    return Cut(Parcel(str(name), encryption.encrypt(recipient, plain)), end, damage)
+
+
+def opened(box: bytes, identity: encryption.Identity) -> Batch | None:
+    """Anyone can encrypt to a public key, so nothing in it is to be believed yet."""
+    try:
+        packed = identity.decrypt(box)
+        if packed is None or not 0 <= zstandard.frame_content_size(packed) <= MAX_BYTES:
+            return None
+        return msgspec.msgpack.decode(zstandard.decompress(packed), type=Batch)
+    except (zstandard.ZstdError, msgspec.DecodeError, UnicodeError, RecursionError):
+        return None
+
+
+def _root(size: int, signed: Checkpoint, subtrees: merkle.Subtrees) -> bytes:
+    """Only a root that the last checkpoint extends may be signed, whatever was done to the stored tree."""
+    root = merkle.root(size, subtrees)
+    proof = merkle.prove_consistency(size, signed.size, subtrees)
+    if not merkle.check_consistency(size, signed.size, proof, root, signed.root):
+        raise Tampered("The ledger's entries do not match its last checkpoint.")
+    return root

@@ -1,0 +1,160 @@
+"""Makes a new store from a replica. It goes on in a new log, since the old key is lost, or may be in other hands."""
+
+import os
+import shutil
+from collections.abc import Callable
+from contextlib import closing
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from sentinel.config.replica import ReplicaSettings
+from sentinel.config.store import Store
+from sentinel.ledger import database, earlier_runs, keys
+from sentinel.ledger.leaf import Erasure
+from sentinel.ledger.reader import Reader
+from sentinel.ledger.writer import Writer
+from sentinel.model import clock
+from sentinel.model.entries import Kind, draft
+from sentinel.model.errors import SentinelError, Tampered
+from sentinel.model.replica import REBUILT, Name, RebuiltView
+from sentinel.model.runs import Stopped
+from sentinel.model.text import counted, shorten, text_of
+from sentinel.replica import anchors as anchoring
+from sentinel.replica import destination, kept_checkpoints, ledger_rebuild, progress
+from sentinel.replica.encryption import Identity
+from sentinel.replica.host_prefix import Shelf, hosts_in
+from sentinel.replica.progress import Copy, Progress
+from sentinel.replica.reports import Report
+from sentinel.verify import anchors
+from sentinel.verify.given_key import parse_key
+from sentinel.verify.ledger import verify
+
+_PER_RECORD = 20_000
+_LISTED = 8
+
+
+def restore_store(
+    store: Store,
+    settings: ReplicaSettings,
+    identity: Identity,
+    *,
+    key: str | None = None,
+    home: Path | None = None,
+    with_erased: bool = False,
+    tell: Callable[[int, int], None] = lambda *_: None,
+) -> RebuiltView:
+    """The ledger appears under its name only once it is whole and verified. `home` is where it is to watch next."""
+    if store.isolated_for is not None or os.path.lexists(store.ledger):
+        raise SentinelError(f"There is a store at {store.path} already. Name a new folder with --store.")
+    if home and not home.is_dir():
+        raise SentinelError(f"The home {home} is not a folder.")
+    shelf = _shelf(settings)
+    report = _choose(shelf, key)
+    with store.claimed():
+        staged = Store.at(store.scratch)
+        staged.path.mkdir(mode=0o700)
+        try:
+            ledger_rebuild.rebuild(shelf, report.logs, identity, staged.path, lambda done: tell(done, report.entries))
+            view = _continue(staged, shelf, home, with_erased)
+            for leftover in (*store.path.glob("index.db*"), *store.path.glob("signing-*")):
+                leftover.unlink()
+            if (wal := store.path / f"{database.FILE_NAME}-wal").exists():
+                wal.rename(store.path / f"orphan-{clock.now()}.wal")  # SQLite would replay it into the new ledger
+            (store.path / f"{database.FILE_NAME}-shm").unlink(missing_ok=True)
+            _note_origin(store, shelf, report, view.entries)
+            for path in (*staged.path.glob("signing-*"), staged.ledger):
+                path.rename(store.path / path.name)
+            keys.sync_folder(store.path)
+        except database.READ_ERRORS as error:
+            raise SentinelError(f"Cannot write the store at {store.path}: {error}.") from None
+        finally:
+            shutil.rmtree(staged.path, ignore_errors=True)
+    return replace(view, store=text_of(str(store.path)))
+
+
+def _shelf(settings: ReplicaSettings) -> Shelf:
+    bucket = destination.bucket_of(settings)
+    if settings.name:
+        return Shelf(bucket, settings.name)
+    try:
+        hosts = hosts_in(bucket)
+    except SentinelError as error:
+        raise SentinelError(f"{error} A host's own credentials need its name: give --host.") from None
+    if len(hosts) != 1:
+        some = f", such as {', '.join(hosts[:_LISTED])}. Choose one with --host" if hosts else ""
+        raise SentinelError(f"{bucket.address} has {counted(len(hosts), 'host')}{some}.")
+    return Shelf(bucket, hosts[0])
+
+
+def _choose(shelf: Shelf, wanted: str | None) -> Report:
+    """The last report of the log to end with. A log that another follows is part of that one's store."""
+    by_log: dict[str, list[Name]] = {}
+    for name in shelf.names():
+        by_log.setdefault(name.point.log, []).append(name)
+    last = [report for names in by_log.values() if (report := shelf.first_valid(names[::-1]))]
+    if not last:
+        raise SentinelError(f"The replica has no checkpoint in {shelf}.")
+    if wanted is not None:
+        wanted = str(parse_key(wanted))
+        cut = (replace(each, logs=each.logs[:end]) for each in last for end in range(len(each.logs), 0, -1))
+        if chosen := next((each for each in cut if each.kept.key == wanted), None):
+            return chosen
+        raise SentinelError(f"No store in {shelf} was signed with that key.")
+    followed = {log.key for report in last for log in report.logs[:-1]}
+    ends = [report for report in last if report.kept.key not in followed]
+    if len(ends) == 1:
+        return ends[0]
+    stores = "; ".join(
+        f"{shorten(each.kept.key, 100)} ({each.entries:,} entries, sent {clock.readable(shelf.uploaded(each.name))})"
+        for each in (ends or last)[:_LISTED]
+    )
+    raise SentinelError(f"{shelf} has held several stores. Choose one with --key: {stores}")
+
+
+def _continue(staged: Store, shelf: Shelf, home: Path | None, with_erased: bool) -> RebuiltView:
+    dropped = 0 if with_erased else ledger_rebuild.drop_erased(staged.path)
+    with closing(Reader.open(staged.path)) as ledger:
+        size = ledger.size()
+        last_sealed, missing = next(ledger.entries(size - 1, size)).time, ledger_rebuild.unaccounted(ledger)
+    with closing(Writer.open(staged.path, keyless=REBUILT)) as writer:
+        for start in range(0, len(missing), _PER_RECORD):
+            record = Erasure(tuple(missing[start : start + _PER_RECORD]), "not in the replica")
+            writer.append([draft(Kind.ERASURE, record)])
+        _move_home(writer, home)
+        found = anchors.compare(writer.reader, kept_checkpoints.anchors_in(shelf, staged))
+        writer.append(anchoring.findings_on(found, writer))
+        try:
+            with writer.reader.snapshot():
+                key = str(verify(writer.reader).logs[-1][1])
+        except Tampered as error:
+            raise SentinelError(f"What the replica holds is not a whole store. {error}") from None
+        if not database.empty_wal(writer.reader.db):
+            raise SentinelError(f"Cannot write to {staged.path.parent}: the disk refused the new ledger.")
+    return RebuiltView(
+        store="",
+        host=shelf.host,
+        entries=size,
+        last_sealed=clock.rfc3339(last_sealed),
+        erased=dropped,
+        missing=len(missing),
+        key=key,
+        warnings=tuple(each.text for each in (*found.conflicts, *found.strangers)),
+        contradicted=bool(found.conflicts),
+    )
+
+
+def _move_home(writer: Writer, home: Path | None) -> None:
+    """A store remembers its home from its last start."""
+    started = earlier_runs.last_start(writer.reader)
+    if home and started and started.home != (path := text_of(os.path.realpath(home))):
+        beat = earlier_runs.last_heartbeat(writer.reader)
+        moved = replace(started, mode="scan", home=path, owner=home.stat().st_uid, host_uid=None, homes=None)
+        writer.append([draft(Kind.RUN, moved), draft(Kind.RUN, Stopped(beat.looked, beat.judged))])
+
+
+def _note_origin(store: Store, shelf: Shelf, report: Report, entries: int) -> None:
+    """So that it goes on under the same name, and an erasure can say what remains."""
+    progress.folder_for(store).mkdir(mode=0o700, exist_ok=True)
+    copy = Copy(entries, entries * report.finding_text)
+    progress.save(store, Progress(host=shelf.host, copies={str(shelf): copy}))

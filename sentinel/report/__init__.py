@@ -1,1 +1,0 @@
-"""Turns the sealed record into things that people take away."""

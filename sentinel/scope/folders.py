@@ -1,0 +1,135 @@
+"""Which folders of a home are watched, and how the mirror is to treat the files in them."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from functools import partial
+
+from sentinel.agents.base import Agent, Role
+from sentinel.agents.other import Other
+from sentinel.agents.registry import AGENTS, agent_named
+from sentinel.config import Settings, nearest
+from sentinel.config.excluded import ExcludedFolders, with_former_homes
+from sentinel.config.paths import Pattern, in_home
+from sentinel.mirror.roots import Handling, Root, is_within
+from sentinel.model.errors import SentinelError
+from sentinel.model.runs import Base
+from sentinel.model.text import path_of, text_of
+from sentinel.scope.excluded_projects import Exclusions, Named
+from sentinel.scope.shared_files import SharedFile
+
+_LINKABLE = (Role.TRANSCRIPT, Role.HISTORY, Role.MEMORY)
+
+
+class Folders:
+    def __init__(self, home: str, settings: Settings, owner: int | None = None, *, is_copy: bool = False) -> None:
+        self.home = home
+        excluded = [self.absolute(path_of(project)) for project in settings.excluded_projects]
+        folders = ExcludedFolders(with_former_homes(excluded, home) if is_copy else excluded)
+        self.exclusions = Exclusions(folders, home, os.geteuid() if owner is None else owner)
+        self.shared: dict[Named, SharedFile] = {}
+        self.were_masked = False  # the last run had exclusions
+        self._settings = settings
+        for name in settings.agent_folders:
+            if name not in AGENTS:
+                close = nearest(name, list(AGENTS))
+                raise SentinelError(f"Bad setting: `agent_folders` names no agent `{name}`; the nearest is `{close}`.")
+
+    @property
+    def has_masks(self) -> bool:
+        """Whether the copy of a shared file may differ from it, though the file has not changed."""
+        return self.were_masked or bool(self.exclusions.folders)
+
+    def configured(self) -> Iterator[Base]:
+        for agent in AGENTS.values():
+            yield from [self.base(agent, agent.folder)] if agent.folder else ()
+            yield from self._bases(agent, self._settings.agent_folders.get(agent.name, ()))
+        yield from self._bases(AGENTS[Other.name], self._settings.extra_folders)
+
+    def unmatched(self) -> tuple[str, ...]:
+        """A note for each path in the settings that names no folder."""
+        settings = self._settings
+        lists = {"excluded_projects": settings.excluded_projects, "extra_folders": settings.extra_folders}
+        lists |= {f"agent_folders.{agent}": folders for agent, folders in settings.agent_folders.items()}
+        paths = [
+            (key, typed, Pattern(self.absolute(path_of(typed)))) for key, listed in lists.items() for typed in listed
+        ]
+        if vault := settings.review.vault:
+            paths.append(("review.vault", vault, Pattern(self.absolute(path_of(vault)), literal=True)))
+        return tuple(
+            f"The path {typed} in the setting `{key}` matches no folder."
+            for key, typed, pattern in paths
+            if not pattern.folders()
+        )
+
+    def named_by(self, environ: Mapping[str, str], agents: Iterable[Agent], cwd: str) -> Iterator[Base]:
+        for agent in agents:
+            for folder in agent.moved_folders(environ):
+                yield self.base(agent, folder if folder.startswith("~") else os.path.join(cwd, folder))
+            for folder, name in map(os.path.split, agent.moved_databases(environ)):
+                base = self.base(agent, folder)
+                yield base if agent.reaches(name) else Base(base.agent, base.path, text_of(name))
+
+    def base(self, agent: Agent, folder: str) -> Base:
+        return Base(agent.name, text_of(self.absolute(folder).removeprefix(self.home.rstrip("/") + "/")))
+
+    def folder_of(self, base: Base) -> str:
+        return os.path.join(self.home, path_of(base.path))
+
+    def root(self, base: Base) -> Root:
+        agent, database, base = agent_named(base.agent), base.database, Base(base.agent, base.path)
+        root = Root(
+            *(base.agent, base.path, self.folder_of(base), agent.watched),
+            handling=partial(self._admitted, base) if self.exclusions.folders else partial(self.handling, agent),
+            export=agent.export if type(agent).export is not Agent.export else None,
+            admits=partial(self.exclusions.admits_export, base) if self.exclusions.folders else None,
+        )
+        return _with_databases(root, agent, database) if root.export else root
+
+    def handling(self, agent: Agent, name: str) -> Handling | None:
+        """Whatever its project."""
+        place = agent.place(text_of(name))
+        if place is None:
+            return None
+        role, above = place.role, agent.place(text_of(os.path.dirname(name))) if self.exclusions.folders else None
+        return Handling(
+            kin=(role, name if role is Role.MEMORY else place.session),  # an agent loads memory by its name
+            precious=role is not Role.STATE,
+            linkable=role in _LINKABLE,
+            database=role is Role.DATABASE,
+            screened=above is not None and above.role is Role.DATABASE,
+            whole=role is Role.MEMORY or (name in agent.shared_files and self.has_masks),
+        )
+
+    def absolute(self, folder: str) -> str:
+        """`~` is the watched home, whoever runs the daemon."""
+        return in_home(folder, self.home)
+
+    def single(self, typed: str) -> str:
+        """A folder with no wildcards, as it is spelt on disk."""
+        return next(iter(Pattern(self.absolute(path_of(typed)), literal=True).folders()), self.absolute(path_of(typed)))
+
+    def _bases(self, agent: Agent, paths: Iterable[str]) -> Iterator[Base]:
+        """A folder that is named outright is watched before it exists."""
+        for pattern in (Pattern(self.absolute(path_of(path))) for path in paths):
+            for folder in pattern.folders() or ([] if pattern.is_wild else [pattern.path]):
+                yield self.base(agent, folder)
+
+    def _admitted(self, base: Base, name: str) -> Handling | None:
+        agent = agent_named(base.agent)
+        handling = self.handling(agent, name)
+        if handling and name in agent.shared_files:
+            shared = self.shared.setdefault((base, name), SharedFile(self.exclusions, base))
+            return replace(handling, mask=shared.mask)
+        return handling if handling and (handling.database or self.exclusions.admits(base, name)) else None
+
+
+def _with_databases(root: Root, agent: Agent, database: str | None) -> Root:
+    """The names of an agent's databases are not all known beforehand, so the top of its folder is listed."""
+    if database:
+        return replace(root, watched=(path_of(database),), sort_rows=agent.sort_rows)
+
+    def reaches(name: str) -> bool:
+        return not name or any(is_within(name, top) for top in agent.watched) or agent.reaches(text_of(name))
+
+    return replace(root, watched=("",), only=agent.watched, reaches=reaches, sort_rows=agent.sort_rows)

@@ -1,1 +1,0 @@
-"""Wires the parts together. Only this package appends to the ledger."""

@@ -1,1 +1,0 @@
-"""Wires up the sealing of memory files, their judging, and the review gate."""

@@ -1,1 +1,0 @@
-"""Skills: answering for them, ruling on them, and delivering them."""

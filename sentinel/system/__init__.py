@@ -1,0 +1,1 @@
+"""What the packages need of the operating system: accounts, files, the system's log and pipes."""
