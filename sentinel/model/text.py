@@ -4,6 +4,7 @@ File names and arguments are bytes. A byte that is not UTF-8 becomes the private
 byte. A real character of that range is stored as its four bytes, so the mapping loses nothing.
 """
 
+import json
 import os
 import re
 
@@ -33,6 +34,11 @@ def text_of(path: str) -> str:
 
 def path_of(text: str) -> str:
     return text if text.isascii() else os.fsdecode(to_bytes(text))
+
+
+def file_text(raw: bytes, errors: str = "strict") -> str:
+    """The text of a file in UTF-8, UTF-16 or UTF-32, without its byte order mark. `errors` is as in `bytes.decode`."""
+    return raw.decode(json.detect_encoding(raw), errors)
 
 
 def plain_json(raw: bytes) -> bytes:
