@@ -4,7 +4,7 @@ from typing import Any, ClassVar
 
 import msgspec
 
-from sentinel.config.retention import RetentionSettings
+from sentinel.config import RetentionSettings
 from sentinel.model.actions import OperatorRecord, SignedAction
 from sentinel.model.bundle import Contents, Proved
 from sentinel.model.erasure import HoldView, RetentionView

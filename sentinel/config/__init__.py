@@ -1,6 +1,5 @@
 """The settings file. docs/settings.md describes every key."""
 
-import codecs
 import difflib
 import re
 import tomllib
@@ -10,23 +9,18 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 
-from sentinel.config.memory import MemorySettings
+from sentinel.config.memory import MemorySettings, ReviewSettings
 from sentinel.config.replica import ReplicaSettings
-from sentinel.config.retention import RetentionSettings
-from sentinel.config.review import ReviewSettings
 from sentinel.config.skills import SkillSettings
 from sentinel.config.values import Seconds, Text
 from sentinel.model.errors import SentinelError
 from sentinel.model.runs import Limits
+from sentinel.model.text import file_text
 
 _MAX_FILE_SIZE = 1 << 20
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 
+_Days = Annotated[int, msgspec.Meta(ge=1, le=36_500)]
+_Size = Annotated[int, msgspec.Meta(ge=1, le=1 << 30)]
 SensorChoice = Literal["auto", "ebpf", "audit", "off"]
 
 
@@ -43,6 +37,21 @@ class LimitSettings(msgspec.Struct, frozen=True):
 class AlertSettings(msgspec.Struct, frozen=True):
     desktop: bool = True
     urls: tuple[Text, ...] = ()
+
+
+class RetentionSettings(msgspec.Struct, frozen=True):
+    max_days: _Days | None = None
+    max_mib: _Size | None = None
+    min_days: Annotated[int, msgspec.Meta(ge=0, le=36_500)] = 30  # so that a flood cannot push recent sessions out
+    quota_mib: _Size | None = None  # None: as the disk allows
+
+    def __post_init__(self) -> None:
+        if self.max_mib and self.quota_mib and self.max_mib >= self.quota_mib:
+            raise ValueError("`max_mib` must be below `quota_mib`, or the quota is reached before anything expires")
+
+    @property
+    def expires(self) -> bool:
+        return bool(self.max_days or self.max_mib)
 
 
 class Settings(msgspec.Struct, frozen=True):
@@ -105,17 +114,13 @@ def decode_text(raw: bytes, source: str) -> str:
     if len(raw) > _MAX_FILE_SIZE:
         raise SentinelError(f"{source} is larger than the limit of 1 MiB.")
     try:
-        text = raw.decode(marked_encoding(raw) or "utf-8-sig")
-    except UnicodeError:
-        text = "\0"
+        text = file_text(raw)
+    except UnicodeDecodeError as error:
+        cause = f"{error.reason} at byte {error.start}"
+        raise SentinelError(f"{source} is not valid {error.encoding.upper()} ({cause}). Save it as UTF-8.") from None
     if "\0" in text:
-        raise SentinelError(f"{source} is in an encoding that cannot be read. Save it as UTF-8.")
+        raise SentinelError(f"{source} holds a NUL character, so it is not text. Save it as UTF-8.")
     return text.replace("\r\n", "\n").replace("\r", "\n")
-
-
-def marked_encoding(raw: bytes) -> str | None:
-    """UTF-16 or UTF-32, if a byte order mark says so."""
-    return next((name for mark, name in _MARKS if raw.startswith(mark)), None)
 
 
 def nearest(word: str, known: list[str]) -> str:

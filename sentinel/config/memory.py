@@ -1,4 +1,4 @@
-"""The table `[memory]` of the settings."""
+"""The tables `[memory]` and `[review]` of the settings."""
 
 from typing import Annotated, Literal
 
@@ -23,3 +23,9 @@ class MemorySettings(msgspec.Struct, frozen=True):
     max_loss_percent: Percent = 50
     max_deleted_notes: Count = 20
     guarded: tuple[Text, ...] = ()
+
+
+class ReviewSettings(msgspec.Struct, frozen=True):
+    vault: Text | None = None
+    max_pending: Annotated[int, msgspec.Meta(ge=1, le=10_000)] = 100
+    unreviewed: Literal["info", "warning", "critical"] = "info"

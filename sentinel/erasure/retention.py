@@ -10,7 +10,7 @@ from pathlib import Path
 
 import msgspec
 
-from sentinel.config.retention import RetentionSettings
+from sentinel.config import RetentionSettings
 from sentinel.erasure import usage
 from sentinel.erasure.holds import holds
 from sentinel.index import findings

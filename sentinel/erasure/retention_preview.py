@@ -2,7 +2,7 @@
 
 import sqlite3
 
-from sentinel.config.retention import RetentionSettings
+from sentinel.config import RetentionSettings
 from sentinel.config.store import Store
 from sentinel.erasure import retention
 from sentinel.erasure.quota import Quota

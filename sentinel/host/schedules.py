@@ -15,7 +15,7 @@ import msgspec
 
 from sentinel.host.processes import read_owned
 from sentinel.model.host import Job
-from sentinel.model.text import plain_json, shorten, text_of, to_text
+from sentinel.model.text import file_text, plain_json, shorten, text_of, to_text
 
 _CRONTABS = ("/var/spool/cron/crontabs", "/var/spool/cron", "/usr/lib/cron/tabs")
 _AT_JOBS = ("/var/spool/cron/atjobs", "/var/spool/at")
@@ -133,8 +133,8 @@ def _launch_agent(path: str, raw: bytes) -> Iterator[Job]:
 
 
 def _hooks(path: str, raw: bytes) -> Iterator[Job]:
-    text = raw.decode("utf-8-sig", "replace")
-    settings = tomllib.loads(text) if path.endswith(".toml") else json.loads(plain_json(raw).decode(errors="replace"))
+    text = file_text(raw, "replace")
+    settings = tomllib.loads(text) if path.endswith(".toml") else json.loads(plain_json(text.encode()))
     if isinstance(settings, dict):
         parts = [settings.get("hooks"), settings.get("statusLine"), {"command": settings.get("notify")}]
         for command in _commands(parts):

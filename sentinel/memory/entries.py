@@ -3,6 +3,7 @@
 The guard and the daemon both judge by `measure`, so that they agree.
 """
 
+import json
 import re
 import unicodedata
 from collections import Counter, defaultdict
@@ -12,7 +13,6 @@ from difflib import SequenceMatcher
 from fnmatch import fnmatchcase
 from functools import lru_cache
 
-from sentinel.config import marked_encoding
 from sentinel.config.memory import MemorySettings
 from sentinel.memory.dates import leading_date
 from sentinel.memory.markdown import Document
@@ -70,7 +70,7 @@ class Loss:
 
 
 def encoding_of(raw: bytes) -> str:
-    if marked := marked_encoding(raw):
+    if (marked := json.detect_encoding(raw)) != "utf-8":
         return marked
     for name, place in _UNMARKED if b"\0" in raw[:256] and len(raw) % 2 == 0 else ():
         high, low = raw[place::2], raw[1 - place :: 2]

@@ -71,8 +71,8 @@ def test_a_file_is_read_however_an_editor_saved_it(path, encoding, newline):
         (b"poll_seconds =", "not valid TOML"),
         pytest.param(b"a = " + b"[" * 5000, "not valid TOML", id="deep"),
         pytest.param(b"#" * (2**20 + 1), "larger than", id="large"),
-        ('host_log = "café"'.encode("latin-1"), "Save it as UTF-8"),
-        ("poll_seconds = 1".encode("utf-16-le"), "Save it as UTF-8"),
+        ('host_log = "café"'.encode("latin-1"), "invalid continuation byte at byte 15"),
+        (b"poll_seconds = 1\0", "holds a NUL character"),
     ],
 )
 def test_a_bad_file_gets_one_line_that_says_what_is_wrong(path, content, words):

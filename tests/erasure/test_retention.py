@@ -6,7 +6,7 @@ import random
 import sqlite3
 from contextlib import closing
 
-from sentinel.config.retention import RetentionSettings
+from sentinel.config import RetentionSettings
 from sentinel.erasure import retention
 from sentinel.index import schema
 from sentinel.ledger.reader import Reader

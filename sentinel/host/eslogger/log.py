@@ -1,8 +1,8 @@
 """A file of eslogger's output: a message a line as it writes them, or indented as `jq` does, plain or gzipped."""
 
-import codecs
 import gzip
 import io
+import json
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, suppress
@@ -143,8 +143,7 @@ class _Messages:
 
 def _open(path: Path) -> io.TextIOWrapper:
     with path.open("rb") as file:
-        start = file.read(2)
-    encoding = "utf-16" if start in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else "utf-8-sig"
-    if start == b"\x1f\x8b":
-        return io.TextIOWrapper(gzip.GzipFile(path), encoding, errors="replace")
-    return path.open(encoding=encoding, errors="replace")
+        start = file.read(4)
+    if start.startswith(b"\x1f\x8b"):
+        return io.TextIOWrapper(gzip.GzipFile(path), "utf-8-sig", errors="replace")
+    return path.open(encoding=json.detect_encoding(start), errors="replace")
