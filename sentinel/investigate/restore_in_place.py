@@ -5,21 +5,15 @@ import shutil
 import time
 from collections import deque
 from collections.abc import Iterable, Iterator
-from contextlib import closing, suppress
 from itertools import takewhile
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from sentinel.api import client
-from sentinel.daemon.scan import scan
-from sentinel.ledger import earlier_runs
-from sentinel.ledger.reader import Reader
 from sentinel.model.errors import SentinelError
 from sentinel.model.files import Gap, Location
 from sentinel.model.restore import Content, Outcome, Rebuilt
 from sentinel.model.text import path_of, text_of
-from sentinel.scope.plan import Options
 from sentinel.system import sparse_files
 from sentinel.system.accounts import as_user
 from sentinel.system.atomic_files import replacing, sync
@@ -54,21 +48,6 @@ def put_back(rows: Iterable[Rebuilt | Content], *, dry_run: bool) -> Iterator[Ou
 
 def _bytes(content: Content) -> bytes:
     return Gap(content.zeros) if content.zeros else content.data
-
-
-def seal_home(options: Options) -> None:
-    """Scan, before and after a restore. Its writes are then known by their sealed bytes, whatever comes next."""
-    store = options.store
-    # Without the scan the files are put back all the same, which matters more.
-    with suppress(SentinelError, OSError):
-        if client.probe(store) is None:
-            if store.ledger.stat().st_uid != os.geteuid():
-                return
-            with closing(Reader.open(store.path)) as ledger:
-                started = earlier_runs.last_start(ledger)
-            if not started or (started.excluded and not options.settings.excluded_projects):
-                return  # its scans have other settings, and this one would seal what they leave out
-        scan(options)
 
 
 def _put(row: Rebuilt, path: str, chunks: Iterator[bytes], stamp: str) -> str | None:
