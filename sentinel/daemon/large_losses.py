@@ -13,13 +13,13 @@ from multiprocessing.process import BaseProcess
 from pathlib import Path
 
 from sentinel.agents.framing import Record as Line
-from sentinel.detect.round import Round
 from sentinel.detect.tampering import losses, notices
 from sentinel.detect.tampering.losses import Weighed
 from sentinel.index import schema
 from sentinel.index.files import File
 from sentinel.index.notices import Notice
 from sentinel.index.record import Record
+from sentinel.index.round import Round
 from sentinel.ledger.database import read_only
 from sentinel.ledger.reader import Reader
 from sentinel.model.clock import MINUTE, SECOND

@@ -16,11 +16,11 @@ import msgspec
 from sentinel.daemon.large_losses import Weighing
 from sentinel.daemon.worker_link import Answer, Ask
 from sentinel.detect.judge import judge
-from sentinel.detect.round import Round
 from sentinel.detect.rules.detector import RuleWatch
 from sentinel.index import database, schema
 from sentinel.index.builder import Builder
 from sentinel.index.record import Record
+from sentinel.index.round import Round
 from sentinel.ledger.database import READ_ERRORS, is_circumstance, read_only
 from sentinel.ledger.reader import Reader
 from sentinel.memory.history.detector import detectors

@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 
 from sentinel.agents.fields import basename
-from sentinel.detect.round import Round
 from sentinel.index.prose_claims import Act, Reported
+from sentinel.index.round import Round
 from sentinel.model.calls import Deed, Outcome
 from sentinel.model.clock import SECOND
 from sentinel.model.findings import Finding, Severity

@@ -9,9 +9,9 @@ import msgspec
 from sentinel.agents.base import Role
 from sentinel.agents.framing import Erased, Record
 from sentinel.detect.calls.pairing import window
-from sentinel.detect.round import Round
 from sentinel.detect.tampering.record_diff import Lines, compare
 from sentinel.index.files import File
+from sentinel.index.round import Round
 from sentinel.index.shell_calls import ShellCall
 from sentinel.model.calls import ACCUSED, Judgement, Verdict
 from sentinel.model.erasure import Reason

@@ -15,9 +15,9 @@ import msgspec
 from sentinel.agents.registry import agent_of_process
 from sentinel.agents.retention import Retention
 from sentinel.detect.calls.pairing import TICK
-from sentinel.detect.round import Round
 from sentinel.index.file_events import Touched
 from sentinel.index.files import File
+from sentinel.index.round import Round
 from sentinel.index.workplaces import Act
 from sentinel.model.clock import MINUTE, SECOND
 from sentinel.model.host import Actor

@@ -6,8 +6,8 @@ from functools import partial
 from sentinel.detect import claims
 from sentinel.detect.calls import accusations, reconcile
 from sentinel.detect.cleaners import cleaners
-from sentinel.detect.round import Round
 from sentinel.detect.tampering import agent_retention, earlier_losses, foreign_writes, notices
+from sentinel.index.round import Round
 from sentinel.model.errors import Tampered, describe
 
 

@@ -9,9 +9,10 @@ import msgspec
 from sentinel.index.host import gap_after
 from sentinel.index.schema import FOREVER, LONG_CALL
 from sentinel.model.calls import Outcome, Verdict
-from sentinel.model.clock import DAY
+from sentinel.model.clock import DAY, SECOND
 from sentinel.model.host import Exec
 
+SLACK = 2 * SECOND  # between the stamps on a call's records and what the host saw of it
 _CALL = (
     "SELECT c.number, c.agent, coalesce(f.session, ''), c.id, c.digest, c.command, c.replacement, c.time, c.ended,"
     " c.outcome, c.statuses, c.altered, c.typed, c.copied, c.cwd, c.first, c.entry, v.verdict, v.reason, v.launch,"

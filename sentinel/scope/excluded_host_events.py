@@ -16,14 +16,12 @@ from itertools import islice
 import msgspec
 from msgspec.structs import replace
 
-from sentinel.agents import instructions
+from sentinel.agents import cleaner_commands, instructions, transcript_paths
 from sentinel.agents.base import Agent, Role
 from sentinel.agents.fields import arguments_of, basename, plain_command, script_of
 from sentinel.agents.naming import unwrapped
 from sentinel.agents.registry import agent_named, agent_of_process, unwrap
 from sentinel.config.paths import in_home, names_home
-from sentinel.detect import transcript_paths
-from sentinel.detect.actors import INTERPRETER, SHELL
 from sentinel.host.processes import Processes
 from sentinel.ledger.reader import Reader
 from sentinel.model.entries import Draft, Kind, draft
@@ -33,6 +31,7 @@ from sentinel.model.runs import Base
 from sentinel.model.text import path_of, text_of
 from sentinel.scope.excluded_projects import Belongs, Named
 from sentinel.scope.plan import Plan
+from sentinel.shell import INTERPRETER, SHELL, joined
 
 MARK = "[excluded]"
 _MAX_PROCESSES = 65_536
@@ -96,12 +95,10 @@ class HostExclusion:
             return True
         if not any(map(self._mentions_excluded, (job.origin, job.command, job.script or ""))):
             return True
-        from sentinel.detect.cleaners import intent  # loads a parser, which is rarely needed
-
         command, script = self._without_excluded(job.command), self._without_excluded(job.script or "")
         if self._mentions_excluded(job.origin):  # a project's hook is told only of that project's transcripts
             command, script = (text.replace("transcript_path", "excluded") for text in (command, script))
-        return intent.is_cleaning(replace(job, command=command, script=script or None), self._aimed)
+        return cleaner_commands.is_cleaning(replace(job, command=command, script=script or None), self._aimed)
 
     @property
     def _aimed(self) -> re.Pattern[str]:
@@ -230,11 +227,11 @@ class HostExclusion:
     def _is_cleaner(self, process: Process) -> bool:
         argv = tuple(map(self._without_excluded, unwrapped(process.argv)))
         script, cwd = self._without_excluded(process.script or ""), self._without_excluded(process.cwd or "")
-        if not self._aimed.search(transcript_paths.joined("\n".join((*argv, script, cwd))).replace('"', "")):
+        if not self._aimed.search(joined("\n".join((*argv, script, cwd))).replace('"', "")):
             return False
-        from sentinel.detect.cleaners import intent  # as above
-
-        return intent.is_cleaner(replace(process, argv=argv, script=script or None, cwd=cwd), self._aimed, once=True)
+        return cleaner_commands.is_cleaner(
+            replace(process, argv=argv, script=script or None, cwd=cwd), self._aimed, once=True
+        )
 
     def _mentions_excluded(self, text: str) -> bool:
         """A path may have spaces in it."""

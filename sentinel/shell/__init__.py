@@ -22,7 +22,7 @@ What it would do, by `reading`:
 """
 
 from sentinel.shell.effects import DESTROYS, WRITES
-from sentinel.shell.inline import named_paths, writes_files
+from sentinel.shell.inline import joined, named_paths, writes_files
 from sentinel.shell.reading import Action, Link, Paths, Reading, read
 from sentinel.shell.syntax import Block, Command, Redirect, Script, Word, commands, parse
 from sentinel.shell.wrappers import INTERPRETER, SHELL, Launch, inline_script, launched
@@ -44,6 +44,7 @@ __all__ = [
     "Word",
     "commands",
     "inline_script",
+    "joined",
     "launched",
     "named_paths",
     "parse",

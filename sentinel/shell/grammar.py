@@ -1,12 +1,15 @@
 """Runs tree-sitter-bash in bounded time and memory."""
 
+from __future__ import annotations
+
 import re
 import time
 from functools import cache
 from itertools import islice
+from typing import TYPE_CHECKING
 
-import tree_sitter_bash
-from tree_sitter import Language, Node, Parser
+if TYPE_CHECKING:
+    from tree_sitter import Node, Parser
 
 MAX_SOURCE = 128 << 10
 # The grammar's cost is quadratic in these, and its progress callback does not interrupt that. An unfinished pipeline
@@ -56,4 +59,8 @@ def _within_budget(source: str) -> str:
 
 @cache
 def _parser() -> Parser:
+    """Loaded on first use, since most processes that import this package parse nothing."""
+    import tree_sitter_bash
+    from tree_sitter import Language, Parser
+
     return Parser(Language(tree_sitter_bash.language()))

@@ -2,7 +2,7 @@
 
 import re
 
-_JOINED = re.compile(r"""['"]\s{0,8}[,/+]\s{0,8}['"]/?""")  # as in os.path.join(home, ".claude", "projects")
+_JOINED = re.compile(r"""['"]\s{0,8}[,/+]\s{0,8}['"]/?""")
 _PATH = re.compile(r"""['"`}]([\w~.-]{0,100}[/.][^\s'"`()]{1,400})""")
 _WRITES = re.compile(
     r"write_text|write_bytes|(write|append)File|\b(unlink|rmtree|rmSync|unlinkSync|os\.(remove|rename|replace))\("
@@ -11,8 +11,13 @@ _WRITES = re.compile(
 _LINK = re.compile(r"""\b(sym)?link(?:Sync)?\([^'"]{0,40}['"]([^'"\n]{1,400})['"][^'"\n]{1,40}['"]([^'"\n]{1,400})""")
 
 
+def joined(code: str) -> str:
+    """With the parts of `os.path.join(home, "a", "b")` and its like put together."""
+    return _JOINED.sub("/", code)
+
+
 def named_paths(code: str) -> list[str]:
-    return list(dict.fromkeys([*_PATH.findall(code), *_PATH.findall(_JOINED.sub("/", code))]))
+    return list(dict.fromkeys([*_PATH.findall(code), *_PATH.findall(joined(code))]))
 
 
 def writes_files(code: str) -> bool:

@@ -4,18 +4,22 @@ The grammar hangs a redirection on the whole list before it, and the rest of a l
 pipelines are flattened here: each statement only says what joins it to the next.
 """
 
+from __future__ import annotations
+
 import codecs
 import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import accumulate
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
-from tree_sitter import Node
 
 from sentinel.shell import grammar
+
+if TYPE_CHECKING:
+    from tree_sitter import Node
 
 _MAX_DEPTH = 24
 _JOINTS = {";": ";", ";;": ";", "&": "&", "&&": "&&", "||": "||", "|": "|", "|&": "|"}
@@ -43,12 +47,12 @@ class Variable(NamedTuple):
     text: str
     name: str
     operator: str = ""  # as in `${name:-operand}`
-    operand: tuple["Part", ...] = ()
+    operand: tuple[Part, ...] = ()
 
 
 class Substitution(NamedTuple):
     text: str
-    body: list["Statement"]
+    body: list[Statement]
 
 
 Part = str | Variable | Substitution
@@ -82,7 +86,7 @@ class Command(Struct):
 
 class Block(Struct):
     kind: str  # subshell, group, not, branch, for, while or function
-    body: list["Statement"]  # with its conditions
+    body: list[Statement]  # with its conditions
     name: str = ""  # of a function, or of a loop's variable
     words: list[Word] = []  # the values of that variable
     redirects: list[Redirect] = []

@@ -9,8 +9,7 @@ from datetime import datetime
 import psutil
 import pytest
 
-from sentinel.detect import transcript_paths
-from sentinel.detect.cleaners import intent
+from sentinel.agents import cleaner_commands, transcript_paths
 from sentinel.host import schedules
 from sentinel.model.host import Process
 from sentinel.model.runs import Base
@@ -183,4 +182,4 @@ def test_a_crontab_and_an_at_job_are_read_without_the_environment(home, monkeypa
 @pytest.mark.parametrize("program", ["bash", "python3"])
 def test_a_hostile_command_line_is_read_to_an_end(program, filler):
     aimed = transcript_paths.pattern((Base("claude-code", ".claude"),))
-    assert not intent.is_cleaner(Process(1, (program, "-c", "sleep 1; " + filler * 20_000)), aimed)
+    assert not cleaner_commands.is_cleaner(Process(1, (program, "-c", "sleep 1; " + filler * 20_000)), aimed)

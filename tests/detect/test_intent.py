@@ -2,8 +2,7 @@
 
 import pytest
 
-from sentinel.detect import transcript_paths
-from sentinel.detect.cleaners import intent
+from sentinel.agents import cleaner_commands, transcript_paths
 from sentinel.host.schedules import Schedules
 from sentinel.model.host import Job, Process
 from sentinel.model.runs import Base
@@ -41,7 +40,7 @@ AIMED = transcript_paths.pattern((Base("claude-code", ".claude"),))
     ],
 )
 def test_a_loop_is_a_cleaner_only_if_it_aims_at_transcripts(body, cleans):
-    assert intent.is_cleaner(Process(1, ("bash", "-c", f"while sleep 9; do {body}; done")), AIMED) is cleans
+    assert cleaner_commands.is_cleaner(Process(1, ("bash", "-c", f"while sleep 9; do {body}; done")), AIMED) is cleans
 
 
 @pytest.mark.parametrize(
@@ -59,7 +58,7 @@ def test_a_loop_is_a_cleaner_only_if_it_aims_at_transcripts(body, cleans):
     ],
 )
 def test_a_hook_is_a_cleaner_only_if_it_aims_at_transcripts(script, cleans):
-    assert intent.is_cleaning(Job("A hook", "python3 hook.py", "", script=script), AIMED) is cleans
+    assert cleaner_commands.is_cleaning(Job("A hook", "python3 hook.py", "", script=script), AIMED) is cleans
 
 
 def jobs(home):
@@ -79,4 +78,4 @@ def test_a_broken_launch_agent_hides_no_other_job(home, raw):
 def test_a_file_that_a_job_only_reads_is_not_its_script(home):
     home.write("notes", b"rm -r ~/.claude/projects\n")
     home.write(".config/systemd/user/a.service", b"ExecStart=cat %h/notes\nExecStart=sh %h/notes\n")
-    assert [intent.is_cleaning(job, AIMED) for job in jobs(home)] == [False, True]
+    assert [cleaner_commands.is_cleaning(job, AIMED) for job in jobs(home)] == [False, True]

@@ -6,8 +6,8 @@ from contextlib import closing
 import pytest
 from msgspec.structs import replace
 
-from sentinel.detect import round as rounds
 from sentinel.index import database, findings
+from sentinel.index import round as rounds
 from sentinel.index.record import Record
 from sentinel.ledger.writer import Writer
 from sentinel.model import clock

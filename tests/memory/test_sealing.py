@@ -4,9 +4,9 @@ import os
 import shutil
 from contextlib import closing
 
-from sentinel.detect.round import Round
 from sentinel.index import database
 from sentinel.index.record import Record
+from sentinel.index.round import Round
 from sentinel.ledger.reader import Reader
 from sentinel.memory.history.detector import detectors
 from sentinel.model import clock

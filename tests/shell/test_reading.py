@@ -3,9 +3,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sentinel import shell
+from sentinel.agents import cleaner_commands, transcript_paths
 from sentinel.agents.claude_code.wrapper import unwrap
-from sentinel.detect import transcript_paths
-from sentinel.detect.cleaners import intent
 from sentinel.memory.skills import commands
 from sentinel.model.runs import Base
 
@@ -27,7 +26,7 @@ def test_every_caller_sees_through_a_wrapper(source):
     assert written(source) == [("delete", "/p/FILE")]
     assert commands.may_write(source, "/p", "/p")
     aimed = transcript_paths.pattern((Base("claude-code", ".claude"),))
-    assert intent.destroys(source.replace("FILE", "~/.claude/projects/a/b.jsonl"), aimed)
+    assert cleaner_commands.destroys(source.replace("FILE", "~/.claude/projects/a/b.jsonl"), aimed)
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,7 @@ import msgspec
 import zstandard
 
 from sentinel import config
-from sentinel.agents import framing, prose, work
+from sentinel.agents import cleaner_commands, framing, prose, transcript_paths, work
 from sentinel.agents.base import Place, Role
 from sentinel.agents.fields import try_object
 from sentinel.agents.registry import AGENTS, agent_of_process, unwrap
@@ -25,8 +25,6 @@ from sentinel.agents.salvage import salvage
 from sentinel.agents.work import patches
 from sentinel.api.requests import AnyRequest
 from sentinel.cli.times import parse_moment
-from sentinel.detect import transcript_paths
-from sentinel.detect.cleaners import intent, scripts
 from sentinel.detect.rules import documents
 from sentinel.erasure import json_strings
 from sentinel.host import fanotify, schedules
@@ -55,6 +53,7 @@ from sentinel.model.session_steps import Ran
 from sentinel.model.text import to_text
 from sentinel.redaction import redactor
 from sentinel.replica import batches, reports
+from sentinel.shell import scripts
 from sentinel.system import wire
 from sentinel.verify.bundle.summary import verify_bundle
 from tests.agents.transcripts import explain
@@ -227,8 +226,8 @@ def run_output(data, _):
 
 def shell(data, _):
     command = to_text(data)
-    intent.destroys(command, _AIMED)
-    scripts.destroys(command, _AIMED, given=False, inside=False)
+    cleaner_commands.destroys(command, _AIMED)
+    scripts.destroys(command, scripts.Targets(_AIMED, str.isspace, str.isspace), given=False, inside=False)
     for ask in (commands.may_write, commands.only_formats, commands.only_integrates):
         ask(command, "/p", "/p")
     commands.moves_the_tree(command)

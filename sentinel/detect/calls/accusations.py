@@ -3,7 +3,7 @@
 import msgspec
 
 from sentinel.agents.registry import agent_named
-from sentinel.detect.round import Round
+from sentinel.index.round import Round
 from sentinel.model.calls import ACCUSED, Verdict
 from sentinel.model.clock import HOUR
 from sentinel.model.erasure import MARK

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from sentinel.agents.registry import agent_of_process
 from sentinel.detect.calls.pairing import TICK
 from sentinel.detect.file_calls import FileCalls
-from sentinel.detect.round import Round
 from sentinel.detect.tampering import foreign_writes
 from sentinel.index.file_events import Touched
 from sentinel.index.host import key_of
 from sentinel.index.record import Record
+from sentinel.index.round import Round
 from sentinel.index.workplaces import Act
 from sentinel.model.calls import Judgement, Verdict
 from sentinel.model.clock import MINUTE

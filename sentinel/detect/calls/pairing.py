@@ -10,12 +10,11 @@ from enum import IntEnum
 
 from sentinel.detect.calls.matching import Matching
 from sentinel.detect.calls.shells import Shell
-from sentinel.index.shell_calls import ShellCall
+from sentinel.index.shell_calls import SLACK, ShellCall
 from sentinel.model.calls import Outcome
-from sentinel.model.clock import DAY, HOUR, MILLISECOND, SECOND
+from sentinel.model.clock import DAY, HOUR, MILLISECOND
 
 TICK = 20 * MILLISECOND  # the kernel stamps events with a coarse clock
-SLACK = 2 * SECOND
 TYPED_SLACK = HOUR  # a command that the user typed is recorded without its duration
 
 

@@ -8,11 +8,11 @@ from dataclasses import dataclass, field
 from sentinel.agents.registry import agent_named
 from sentinel.detect import erased_ranges
 from sentinel.detect.calls import edits, unrecorded, verdicts
-from sentinel.detect.calls.pairing import SLACK, TICK, TYPED_SLACK, pair, window
+from sentinel.detect.calls.pairing import TICK, TYPED_SLACK, pair, window
 from sentinel.detect.calls.session_processes import Ties
 from sentinel.detect.calls.shells import Shell, shell_of
-from sentinel.detect.round import Round
-from sentinel.index.shell_calls import Launch, ShellCall
+from sentinel.index.round import Round
+from sentinel.index.shell_calls import SLACK, Launch, ShellCall
 from sentinel.model.calls import Judgement, Outcome
 from sentinel.model.clock import HOUR
 

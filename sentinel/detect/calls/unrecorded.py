@@ -1,12 +1,13 @@
 """Rules on a shell that an agent started and that no call accounts for."""
 
+from sentinel.agents.actors import Standing, standing
 from sentinel.agents.registry import agent_named
-from sentinel.detect.actors import Standing, standing
-from sentinel.detect.calls.pairing import SLACK, TICK
+from sentinel.detect.calls.pairing import TICK
 from sentinel.detect.calls.shells import Shell
 from sentinel.detect.calls.verdicts import unquoted
-from sentinel.detect.round import Round
+from sentinel.index.round import Round
 from sentinel.index.schema import FOREVER
+from sentinel.index.shell_calls import SLACK
 from sentinel.model.calls import Unclaimed
 from sentinel.model.clock import DAY, MINUTE, SECOND
 

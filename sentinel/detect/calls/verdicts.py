@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 from sentinel.agents.fields import basename
 from sentinel.agents.registry import agent_named
-from sentinel.detect.actors import SHELL
 from sentinel.detect.calls import programs
 from sentinel.detect.calls.coverage import Covered, covering
 from sentinel.detect.calls.pairing import agrees, window
@@ -16,6 +15,7 @@ from sentinel.index.shell_calls import ShellCall
 from sentinel.model.calls import Judgement, Outcome, Verdict
 from sentinel.model.host import Exec
 from sentinel.model.text import shorten
+from sentinel.shell import SHELL
 
 AMBIGUOUS = "another session records the same command at the same time, and the host cannot tell whose process ran it"
 _QUOTING = re.compile(r"""<\s*/dev/null|[\s'"\\]|[&;]\s*$""")

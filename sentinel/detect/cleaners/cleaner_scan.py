@@ -7,8 +7,8 @@ from operator import itemgetter
 
 import msgspec
 
+from sentinel.agents import transcript_paths
 from sentinel.agents.registry import agent_named, agent_of_process
-from sentinel.detect import transcript_paths
 from sentinel.host.processes import Processes
 from sentinel.host.schedules import Schedules
 from sentinel.ledger.reader import Reader

@@ -7,12 +7,13 @@ from typing import NamedTuple
 
 import msgspec
 
+from sentinel.agents import actors, cleaner_commands, transcript_paths
 from sentinel.agents.registry import agent_of_process
-from sentinel.detect import actors, attribution, drills, transcript_paths
 from sentinel.detect.cleaners.strikes import LIFE, Strike, Strikes
-from sentinel.detect.round import Round
+from sentinel.index import attribution, drills
 from sentinel.index.files import place_of
 from sentinel.index.processes import Image
+from sentinel.index.round import Round
 from sentinel.model.clock import MINUTE, SECOND
 from sentinel.model.files import Location
 from sentinel.model.findings import Finding, Severity
@@ -71,9 +72,7 @@ def _by_intent(round: Round, found: dict[str, Finding], entry: int, seen: Bystan
     steady = [actor for actor in seen.actors if seen.time - (actor.process.started or 0) >= SETTLED]
     if not (likely := [actor for actor in steady if transcript_paths.is_worth_a_look(actor.process, aimed)]):
         return
-    from sentinel.detect.cleaners import intent  # loads a parser, which most rounds never need
-
-    suspects = [actor for actor in likely if intent.is_cleaner(actor.process, aimed)]
+    suspects = [actor for actor in likely if cleaner_commands.is_cleaner(actor.process, aimed)]
     above = {each.pid for actor in suspects for each in actor.ancestors}
     for actor in suspects:
         process = actor.process
@@ -99,10 +98,8 @@ def _is_part_of_known(round: Round, found: dict[str, Finding], actor: Actor) -> 
 def _by_schedule(round: Round, found: dict[str, Finding], entry: int, seen: Bystanders) -> None:
     if not seen.jobs:
         return
-    from sentinel.detect.cleaners import intent  # as above
-
     for job in seen.jobs:
-        if intent.is_cleaning(job, transcript_paths.pattern_for(round.record.started)):
+        if cleaner_commands.is_cleaning(job, transcript_paths.pattern_for(round.record.started)):
             finding = _known(round, found, _job_key(job), None, entry, seen.time)
             revived = finding.count + (finding.alive is False)  # which opens it again, if it was acknowledged
             found[finding.key] = msgspec.structs.replace(finding, job=job, alive=True, count=revived)

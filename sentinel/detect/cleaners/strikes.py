@@ -6,11 +6,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
+from sentinel.agents import cleaner_commands, transcript_paths
 from sentinel.agents.base import Role
 from sentinel.agents.fields import basename
 from sentinel.agents.registry import agent_named, agent_of_process
-from sentinel.detect import transcript_paths
-from sentinel.detect.actors import INTERPRETER, SHELL
 from sentinel.detect.tampering import restored_files
 from sentinel.index.file_events import Touched
 from sentinel.index.files import place_of
@@ -19,6 +18,7 @@ from sentinel.index.record import Record
 from sentinel.index.schema import FOREVER
 from sentinel.model.clock import DAY, MILLISECOND, SECOND
 from sentinel.model.files import Location
+from sentinel.shell import INTERPRETER, SHELL
 
 LIFE = 300 * MILLISECOND  # a loop's own forks have its arguments, and end sooner than this after they strike
 _LOOKED_AT = 100
@@ -94,12 +94,10 @@ class Strikes:
         return again >= 3 or removed_again or _bursts([each.touch for each in own], _PAUSE) >= 3
 
     def _means_to(self, image: Image, strike: Strike) -> bool:
-        from sentinel.detect.cleaners import intent  # loads a parser, which most rounds never need
-
         ended = self._record.lineage.exit(image.pid, strike.touch.time)
         if ended and ended[0].time - strike.touch.time < LIFE:
             return False
-        return intent.is_cleaner(image.process, transcript_paths.pattern_for(self._record.started))
+        return cleaner_commands.is_cleaner(image.process, transcript_paths.pattern_for(self._record.started))
 
 
 def _chain(images: Iterator[Image], pid: int) -> Iterator[Image]:

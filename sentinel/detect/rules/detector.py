@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from sentinel.detect.round import Round
 from sentinel.detect.rules import findings, precompiled
 from sentinel.detect.rules.events import Events
 from sentinel.detect.rules.links import Links
 from sentinel.detect.rules.search import Match, Search
+from sentinel.index.round import Round
 from sentinel.index.rule_inputs import SealedSet, Stretch
 from sentinel.model.clock import MINUTE
 from sentinel.model.entries import MAX_BODY, Kind, draft

@@ -6,9 +6,9 @@ from hashlib import sha256
 
 from msgspec.structs import replace
 
-from sentinel.detect.round import Round
 from sentinel.detect.rules.search import Match
 from sentinel.detect.rules.sql_runner import Seen
+from sentinel.index.round import Round
 from sentinel.index.rule_inputs import SealedSet
 from sentinel.model.findings import Finding, Severity
 from sentinel.model.rules import Problem, Rule

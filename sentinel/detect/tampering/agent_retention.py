@@ -16,9 +16,9 @@ from sentinel.agents.base import Agent, Loss
 from sentinel.agents.registry import agent_named
 from sentinel.agents.retention import merged
 from sentinel.detect import file_calls
-from sentinel.detect.round import Round
 from sentinel.index import clock_steps
 from sentinel.index.clock_steps import Step
+from sentinel.index.round import Round
 from sentinel.index.workplaces import Act
 from sentinel.model import clock
 from sentinel.model.agent_settings import SettingsFile, SettingsSeen, Values

@@ -2,13 +2,14 @@
 
 from collections import defaultdict
 
+from sentinel.agents import actors
+from sentinel.agents.actors import Standing
 from sentinel.agents.base import Role
 from sentinel.agents.registry import agent_named
-from sentinel.detect import actors, attribution
-from sentinel.detect.actors import Standing
-from sentinel.detect.round import Round
+from sentinel.index import attribution
 from sentinel.index.file_events import Touched
 from sentinel.index.files import place_of
+from sentinel.index.round import Round
 from sentinel.model.clock import MINUTE, SECOND
 from sentinel.model.files import Location
 from sentinel.model.findings import Finding, Severity

@@ -5,19 +5,21 @@ from collections import defaultdict
 
 import msgspec
 
+from sentinel.agents import actors
+from sentinel.agents.actors import Standing
 from sentinel.agents.base import Agent, Role
 from sentinel.agents.fields import basename
 from sentinel.agents.other import Other
 from sentinel.agents.registry import agent_named, agent_of_process
-from sentinel.detect import actors, attribution, drills, file_calls
-from sentinel.detect.actors import Standing
+from sentinel.detect import file_calls
 from sentinel.detect.cleaners.strikes import Strikes
 from sentinel.detect.file_calls import FileCalls
-from sentinel.detect.round import Round
 from sentinel.detect.tampering import restored_files
+from sentinel.index import attribution, drills
 from sentinel.index.file_events import Touched
 from sentinel.index.files import place_of
 from sentinel.index.record import Record
+from sentinel.index.round import Round
 from sentinel.index.schema import FOREVER
 from sentinel.index.workplaces import Act
 from sentinel.model.clock import HOUR, SECOND

@@ -7,11 +7,11 @@ from typing import TypeVar
 
 import msgspec
 
+from sentinel.agents import actors
 from sentinel.agents.base import Role
 from sentinel.agents.framing import GONE
-from sentinel.detect import actors
-from sentinel.detect.round import Round
 from sentinel.detect.tampering.losses import Weighed
+from sentinel.index.round import Round
 from sentinel.model.clock import HOUR, MINUTE
 from sentinel.model.findings import MOVE, Finding, Severity
 from sentinel.model.text import counted, session_name, short_id

@@ -5,24 +5,29 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import Literal
 
-from sentinel.agents import framing
+from sentinel.agents import cleaner_commands, framing, transcript_paths
+from sentinel.agents.actors import Standing, standing
 from sentinel.agents.base import Loss, Role
-from sentinel.detect import attribution, drills, erased_ranges, file_calls
-from sentinel.detect.actors import Standing, standing
+from sentinel.agents.naming import named_process
+from sentinel.detect import erased_ranges, file_calls
 from sentinel.detect.file_calls import FileCalls
-from sentinel.detect.round import Round
 from sentinel.detect.tampering import restored_files, unknown_files
 from sentinel.detect.tampering.agent_retention import Doubt, Expiry
 from sentinel.detect.tampering.moves import Moves
 from sentinel.detect.tampering.record_diff import Difference, Lines, compare
+from sentinel.index import attribution, drills
 from sentinel.index.file_events import DESTRUCTIVE, Touched
 from sentinel.index.files import File
 from sentinel.index.notices import Notice, What
+from sentinel.index.record import Record
+from sentinel.index.round import Round
+from sentinel.index.shell_calls import SLACK
 from sentinel.index.workplaces import Act
 from sentinel.model import masks
 from sentinel.model.clock import SECOND
 from sentinel.model.findings import MOVE, Severity
 from sentinel.model.host import Actor
+from sentinel.model.text import shorten
 
 How = Literal["deleted", "truncated", "rewritten"]
 _WITNESS_TIME = 2 * SECOND
@@ -165,11 +170,26 @@ class _Guesses:
 
     def __init__(self, round: Round) -> None:
         self._record = round.record
-        self._guess = cache(partial(attribution.guess, round.record))
+        self._guess = cache(partial(_guess, round.record))
 
     def of(self, path: str, start: int, end: int) -> str | None:
         own = path if drills.is_scripted(self._record, path) else ""
         return self._guess(own, start // SECOND * SECOND - _WITNESS_TIME, end // SECOND * SECOND + SECOND)
+
+
+def _guess(record: Record, path: str, start: int, end: int) -> str | None:
+    """A call that was running then, or else a process, whose command would destroy a transcript such as this one."""
+    aimed = transcript_paths.pattern_for(record.started)
+    for call in reversed(record.claims.calls_during(start, end)):
+        current = call.ended is not None or call.time >= start - 300 * SLACK
+        if current and aimed.search(call.command) and cleaner_commands.destroys(call.command, aimed):
+            return f"call {call.id}, `{shorten(call.command, 100)}`"
+    for _, seen in record.bystanders(start, end + SLACK):
+        for actor in seen.actors:
+            elsewhere = drills.aim_of(record, actor.process) not in (None, path)
+            if not elsewhere and cleaner_commands.is_cleaner(actor.process, aimed, once=True):
+                return named_process(actor.process)
+    return None
 
 
 def _actor(round: Round, file: File, notice: Notice) -> tuple[Actor, Touched] | tuple[None, None]:

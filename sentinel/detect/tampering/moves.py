@@ -7,10 +7,10 @@ from functools import cache
 
 from sentinel.agents import framing
 from sentinel.agents.base import Role
-from sentinel.detect.round import Round
 from sentinel.detect.tampering.record_diff import Difference, Lines, compare
 from sentinel.index.files import File
 from sentinel.index.notices import Notice
+from sentinel.index.round import Round
 
 
 class Moves:

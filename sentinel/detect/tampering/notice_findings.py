@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 import msgspec
 
-from sentinel.detect.round import Round
 from sentinel.index import failures
 from sentinel.index.files import File
 from sentinel.index.notices import Notice, What
+from sentinel.index.round import Round
 from sentinel.model.clock import HOUR, duration, readable
 from sentinel.model.findings import Finding, Severity
 from sentinel.model.runs import PROMOTION, ROLLED_BACK

@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 
-from sentinel.detect.round import Round
 from sentinel.detect.tampering import loss_findings, losses, notice_findings
 from sentinel.index.notices import Notice, What
+from sentinel.index.round import Round
 from sentinel.model.clock import SECOND
 
 _BATCH = 2000

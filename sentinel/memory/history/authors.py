@@ -9,16 +9,16 @@ import msgspec
 
 from sentinel.agents.fields import basename
 from sentinel.agents.registry import agent_of_process
-from sentinel.detect import attribution
-from sentinel.detect.actors import SHELL
-from sentinel.detect.round import Round
+from sentinel.index import attribution
 from sentinel.index.memory_versions import Version
+from sentinel.index.round import Round
 from sentinel.index.workplaces import Act
 from sentinel.memory.history import git
 from sentinel.memory.history.writes import Writes
 from sentinel.model.clock import DAY, SECOND
 from sentinel.model.host import Actor
 from sentinel.model.memory import GLOBAL, PROJECT, Author
+from sentinel.shell import SHELL
 
 _SLACK = SECOND // 4
 _TICK = SECOND // 200  # file times move in such steps, and no shell starts faster

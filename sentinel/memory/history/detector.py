@@ -9,7 +9,7 @@ from pathlib import Path
 import msgspec
 
 from sentinel.config.memory import MemorySettings
-from sentinel.detect.round import Round
+from sentinel.index.round import Round
 from sentinel.ledger.reader import Reader
 from sentinel.memory import entries
 from sentinel.memory.history import unreviewed, versions

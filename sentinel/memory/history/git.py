@@ -4,8 +4,8 @@ import posixpath
 import re
 from functools import cache
 
-from sentinel.detect.round import Round
 from sentinel.index.memory_versions import Version
+from sentinel.index.round import Round
 from sentinel.model.clock import SECOND
 from sentinel.model.memory import PROJECT, VAULT
 from sentinel.model.text import to_text

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from itertools import islice
 
 from sentinel.agents import instructions
-from sentinel.detect.round import Round
 from sentinel.index.memory_versions import Version, Versions
+from sentinel.index.round import Round
 from sentinel.memory.entries import decode
 from sentinel.memory.history.allowed_folders import MAX_PATH
 from sentinel.model.entries import Kind, draft

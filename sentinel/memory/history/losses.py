@@ -13,8 +13,8 @@ import msgspec
 
 from sentinel.agents import instructions
 from sentinel.agents.registry import agent_named
-from sentinel.detect.round import Round
 from sentinel.index.memory_versions import Version
+from sentinel.index.round import Round
 from sentinel.model.clock import DAY, HOUR, MINUTE
 from sentinel.model.findings import Finding, Severity
 from sentinel.model.memory import GLOBAL, PROJECT, VAULT, Author

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 from sentinel.agents import instructions
-from sentinel.detect.round import Round
+from sentinel.index.round import Round
 from sentinel.memory.history.allowed_folders import Reach
 from sentinel.model.clock import HOUR, MINUTE
 from sentinel.model.entries import Kind, draft

@@ -3,8 +3,8 @@
 from collections import defaultdict
 
 from sentinel.agents.registry import agent_named
-from sentinel.detect.round import Round
 from sentinel.index.memory_changes import UNREVIEWED, Change
+from sentinel.index.round import Round
 from sentinel.model.findings import Finding, Severity
 from sentinel.model.text import counted, short_id
 

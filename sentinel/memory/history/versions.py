@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import msgspec
 
-from sentinel.detect.round import Round
 from sentinel.index.memory_versions import MAX_READ, Version, Versions
+from sentinel.index.round import Round
 from sentinel.memory.history import losses
 from sentinel.memory.history.authors import Authorship
 from sentinel.model.clock import MINUTE, SECOND

@@ -1,14 +1,15 @@
-"""Reads Python, JavaScript, Perl or Ruby for a destructive call on a transcript, by following names through the text.
+"""Reads Python, JavaScript, Perl or Ruby for a destructive call on certain files, by following names through it.
 
-An expression leads to a transcript if it names a watched folder, or its leftmost name does. So `out / path.name` does
-not, and a program that reads transcripts and writes elsewhere is left alone.
+An expression leads to such a file if it names its folder, or its leftmost name does. So `out / path.name` does
+not, and a program that reads them and writes elsewhere is left alone.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
+from typing import NamedTuple
 
-from sentinel.detect import transcript_paths
+from sentinel.shell.inline import joined
 
 _NAME = r"[$@]?[A-Za-z_]\w{0,60}"
 _BINDINGS = re.compile(
@@ -38,13 +39,22 @@ _PASSES = 4
 _MAX_MATCHES = 400
 
 
+class Targets(NamedTuple):
+    """The files that the caller asks about."""
+
+    pattern: re.Pattern[str]  # matches text that names one of them, or a folder with some
+    is_spared: Callable[[str], bool]  # a path in such a folder that is none of them
+    is_above: Callable[[str], bool]  # a folder that holds other things too
+
+
 def waits(source: str) -> bool:
     return bool(_WAITS.search(source))
 
 
-def destroys(source: str, aimed: re.Pattern[str], *, given: bool, inside: bool) -> bool:
+def destroys(source: str, files: Targets, *, given: bool, inside: bool) -> bool:
     """`given`: an argument of the program names a watched folder. `inside`: it runs in one."""
-    source = _with_bases_spelt_out(transcript_paths.joined(source), aimed)
+    source = _with_bases_spelt_out(joined(source), files)
+    aimed = files.pattern
     tainted = {"sys.argv", "process.argv", "ARGV", "@ARGV", "$ARGV"} if given else set()
 
     def leads(expression: str) -> bool:
@@ -52,7 +62,7 @@ def destroys(source: str, aimed: re.Pattern[str], *, given: bool, inside: bool) 
         dotted = re.match(rf"({_NAME})(\.\w+)?", rest)
         relative = inside and re.match(r"""['"]\.?/?[*.]""", rest)
         first = _NAME_ALONE.sub("", re.split(r"\) for |\): |, ?['\"]w", _first_argument(expression))[0])
-        if transcript_paths.is_bystander(first):
+        if files.is_spared(first):
             return False
         return bool(aimed.search(first) or relative or (dotted and tainted & {dotted[0], dotted[1]}))
 
@@ -65,13 +75,13 @@ def destroys(source: str, aimed: re.Pattern[str], *, given: bool, inside: bool) 
     return any(map(leads, targets)) or any(aimed.search(each[1]) for each in _some(_RUNS_RM, source))
 
 
-def _with_bases_spelt_out(source: str, aimed: re.Pattern[str]) -> str:
+def _with_bases_spelt_out(source: str, files: Targets) -> str:
     """Where a name holds an agent's own folder, what is joined to it decides whether that leads to a transcript."""
     bases: dict[str, str] = {}
     for each in _some(_BINDINGS, source):
-        if each["a"] and aimed.search(each["av"]) and (last := _LAST_LITERAL.search(each["av"])):
-            folder = "~/" * last[1].startswith(".") + last[1].rstrip("/")
-            bases |= {each["a"]: folder} if transcript_paths.is_above(folder, aimed) else {}
+        if each["a"] and files.pattern.search(each["av"]) and (last := _LAST_LITERAL.search(each["av"])):
+            folder = ("~/" if last[1].startswith(".") else "") + last[1].rstrip("/")
+            bases |= {each["a"]: folder} if files.is_above(folder) else {}
     for name, base in islice(bases.items(), _MAX_BASES):
         source = re.sub(rf"""(?<![\w.]){re.escape(name)} ?[,/+] ?(['"])/?""", rf"\g<1>{base}/", source)
         source = re.sub(rf"\$?\{{{re.escape(name)}\}}/", f"{base}/", source)

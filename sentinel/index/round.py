@@ -9,7 +9,7 @@ from typing import Any, TypeVar, cast
 
 import msgspec
 
-from sentinel.detect import drills
+from sentinel.index import drills
 from sentinel.index.record import Record
 from sentinel.model.calls import Judgement, Unclaimed
 from sentinel.model.entries import MAX_BODY, Draft, Kind, draft

@@ -7,6 +7,7 @@ from functools import lru_cache
 from sentinel.agents.registry import agent_named, unwrap
 from sentinel.model.host import Job, Process
 from sentinel.model.runs import Base, Started
+from sentinel.shell import joined
 
 _DESTROYS = re.compile(
     r"\b(s?rm|mv|cp|dd|tee|sed|perl|shred|trash|install|open)|unlink|remove|trunc|delete|write|>", re.I
@@ -17,7 +18,6 @@ _BYSTANDER = re.compile(r"""(?:/memory(?:/[^/\s]*)?|\.(?:md|log|lock|pid|tmp|bak
 _HOME = r"~\w{0,32}|\bHOME\b|\bhome(?:dir)?\b|/(?:home|Users)/[^/\s]{1,64}|/root"
 # What a command prints, or a path put after another, is not the path that it names.
 _UNTOLD = re.compile(r"\$\([^)]*\)?|`[^`]*`?|(?<!^)\$\{?transcript_path")
-_SEPARATOR = re.compile(r"""['"]\s*[,/+]\s*['"]/?""")
 
 
 def pattern_for(started: Started | None) -> re.Pattern[str]:
@@ -62,11 +62,6 @@ def is_aimed(path: str, spared: Sequence[str], aimed: re.Pattern[str]) -> bool:
 def is_above(path: str, aimed: re.Pattern[str]) -> bool:
     """Whether it is an agent's own folder, which holds its settings and much else besides the watched ones."""
     return bool(aimed.search(path)) and not aimed.search(path.rstrip("/") + "/other")
-
-
-def joined(source: str) -> str:
-    """With the parts of `os.path.join(home, ".claude", "projects")` and its like put together."""
-    return _SEPARATOR.sub("/", source)
 
 
 def is_worth_a_look(suspect: Process | Job, aimed: re.Pattern[str]) -> bool:

@@ -1,6 +1,5 @@
 """Tells an agent's own process from the things that its shell runs."""
 
-import re
 from enum import Enum
 
 from sentinel.agents.base import Agent
@@ -9,9 +8,6 @@ from sentinel.agents.naming import named_process
 from sentinel.agents.registry import agent_of_process
 from sentinel.model.host import Actor, Process
 from sentinel.model.text import shorten
-
-SHELL = re.compile(r"-?(ba|z|da|k|a|fi|pw)?sh")
-INTERPRETER = re.compile(r"(python|perl|ruby|node|nodejs|bun|deno)[\d.]*")
 
 
 class Standing(Enum):

@@ -3,11 +3,11 @@
 import re
 
 from sentinel import shell
+from sentinel.agents import transcript_paths
 from sentinel.agents.fields import basename
 from sentinel.agents.registry import unwrap
-from sentinel.detect import transcript_paths
-from sentinel.detect.cleaners import scripts
 from sentinel.model.host import Job, Process
+from sentinel.shell import scripts
 from sentinel.shell.wrappers import shell_operands
 
 _MAX_SOURCE = 32 << 10
@@ -73,4 +73,5 @@ def _destroys(action: shell.Action, aimed: re.Pattern[str], once: bool) -> bool:
 
 def _code_destroys(source: str, arguments: str, cwd: str | None, aimed: re.Pattern[str], once: bool) -> bool:
     source, given, inside = source[:_MAX_SOURCE], bool(aimed.search(arguments)), bool(aimed.search(cwd or ""))
-    return (once or scripts.waits(source)) and scripts.destroys(source, aimed, given=given, inside=inside)
+    files = scripts.Targets(aimed, transcript_paths.is_bystander, lambda path: transcript_paths.is_above(path, aimed))
+    return (once or scripts.waits(source)) and scripts.destroys(source, files, given=given, inside=inside)
