@@ -127,9 +127,9 @@ def answer(store: Store, query: Query, live: Live | None) -> Iterator[Any]:
 
                     yield from unheld(ledger, query.points)
                 case _ if isinstance(query, MemoryQuery):
-                    from sentinel.api import memory  # brings in the parsers
+                    from sentinel.api import memory_answers  # brings in the parsers
 
-                    yield from memory.answer(query, ledger, index)
+                    yield from memory_answers.answer(query, ledger, index)
                 case Holds():
                     from sentinel.erasure.holds import holds
 

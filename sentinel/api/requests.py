@@ -5,6 +5,18 @@ from typing import Any, ClassVar
 import msgspec
 
 from sentinel.config import RetentionSettings
+from sentinel.memory.records import (
+    Delivery,
+    Item,
+    Offer,
+    Places,
+    Receipt,
+    RoleView,
+    SkillView,
+    SourceView,
+    Submission,
+    VersionView,
+)
 from sentinel.model.actions import OperatorRecord, SignedAction
 from sentinel.model.bundle import Contents, Proved
 from sentinel.model.erasure import HoldView, RetentionView
@@ -12,10 +24,8 @@ from sentinel.model.investigation import Compared, Match, Moment, RecordChange, 
 from sentinel.model.replica import Kept, Order, Point, Shipment
 from sentinel.model.report import Dossier
 from sentinel.model.restore import Content, Rebuilt
-from sentinel.model.review import Item, Places, Receipt, Submission, VersionView
 from sentinel.model.rules import Hit, RuleFile, RuleSet
 from sentinel.model.selection import Selection
-from sentinel.model.skills import Delivery, Offer, RoleView, SkillView, SourceView
 from sentinel.model.views import (
     CallView,
     FindingView,

@@ -35,9 +35,9 @@ def answer(
             case Skills():
                 yield from library_of(standing).skills()
             case Queue():
-                from sentinel.memory.skills.review_items import item_of
+                from sentinel.memory.review.queue import skill_item
 
-                for item in map(item_of, library_of(standing).skills()):
+                for item in map(skill_item, library_of(standing).skills()):
                     listed = item.state == "pending" or (query.everything and item.state != "candidate")
                     if item.id in query.ids if query.ids else listed:
                         yield item

@@ -37,7 +37,7 @@ from sentinel.daemon.worker_link import REBUILT
 from sentinel.detect.cleaners import cleaner_scan
 from sentinel.index import database as index
 from sentinel.ledger.writer import CannotWrite
-from sentinel.memory.review.submissions import Desk
+from sentinel.memory.review.submissions import Submissions
 from sentinel.model import clock
 from sentinel.model.actions import OperatorRecord
 from sentinel.model.clock import SECOND
@@ -102,7 +102,7 @@ class Daemon:
         self._telling = Telling(options, sealer)
         self._answerers = Answerers(options.store)
         self._background = Background(options.store.path)
-        self._desk = Desk(sealer.writer, options.settings, sealer.memory.book, sealer.memory.reread)
+        self._desk = Submissions(sealer.writer, options.settings, sealer.memory.reread)
         self._turned = time.monotonic()
         self._ledger_inode = options.store.ledger.stat().st_ino
         self._stopping = False

@@ -10,8 +10,7 @@ from sentinel.ledger.operators import signed_actions
 from sentinel.ledger.reader import Reader
 from sentinel.model.clock import SECOND
 from sentinel.model.entries import Kind
-from sentinel.model.memory import VAULT, Author
-from sentinel.model.review import Approve, Reject, Settle
+from sentinel.model.memory import VAULT, Approve, Author, Reject, Settle
 
 UNREVIEWED = "memory-unreviewed"
 _CARRYING_OUT = 10 * SECOND

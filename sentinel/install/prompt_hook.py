@@ -10,8 +10,8 @@ from typing import Any
 from sentinel.agents.registry import AGENTS
 from sentinel.memory import home_files
 from sentinel.memory.entries import encoding_of
+from sentinel.memory.records import Places
 from sentinel.model.errors import SentinelError
-from sentinel.model.review import Places
 from sentinel.model.text import path_of, plain_json
 from sentinel.system.accounts import as_user
 

@@ -15,10 +15,10 @@ def memory_notes(db: sqlite3.Connection, ledger: Reader) -> Iterator[Remark]:
     used = "SELECT 1 FROM versions WHERE queued = 1 UNION ALL SELECT 1 FROM checks"
     if not (ledger.has_kind(Kind.SUBMISSION, 0) or db.execute(used).fetchone()):
         return
-    from sentinel.api.memory import Answers  # brings in the parsers
+    from sentinel.memory.history.log import Log  # these bring in the parsers
+    from sentinel.memory.review.queue import ReviewQueue
 
-    answers = Answers(db, ledger)
-    places = answers.places()
+    places = Log(db, ledger).places()
     for vault in places.vaults:
         fix = f"sentinel memory check {shlex.quote(posixpath.join(places.home, vault.path))}"
         if vault.failure:
@@ -26,5 +26,5 @@ def memory_notes(db: sqlite3.Connection, ledger: Reader) -> Iterator[Remark]:
         elif vault.new_problems:
             news = f"{counted(vault.new_problems, 'new problem')}, and scores {vault.score}/100"
             yield Remark(f"The vault {vault.path} has {news}: {' '.join(vault.examples)}", fix)
-    if waiting := answers.waiting():
+    if waiting := ReviewQueue(db, ledger).waiting():
         yield Remark(f"Memory has {counted(waiting, 'item')} waiting for review.", "sentinel memory review")

@@ -4,7 +4,7 @@ import msgspec
 
 from sentinel.model.erasure import Erase, Hold
 from sentinel.model.findings import Severity
-from sentinel.model.review import ReviewAction
+from sentinel.model.memory import ReviewAction
 from sentinel.model.skills import SkillAction
 
 

@@ -1,4 +1,4 @@
-"""What is sealed about memory files besides their bytes: the bodies of MEMORY entries."""
+"""What is sealed about memory files besides their bytes: the bodies of MEMORY entries, and a person's decisions."""
 
 from typing import Any, Literal
 
@@ -69,3 +69,40 @@ class Checked(_Record, frozen=True, tag="checked"):
 
 MemoryRecord = Policy | Projects | Imports | Authors | Checked
 decode_memory_record = msgspec.json.Decoder(MemoryRecord).decode
+
+
+class Approve(msgspec.Struct, frozen=True, tag="approve"):
+    """It repeats the proposal, so that the signature covers every word that is served."""
+
+    id: int
+    claim: str
+    source: str
+    source_date: str
+    why: str
+    by: str
+
+
+class Reject(msgspec.Struct, frozen=True, tag="reject"):
+    """Final, also for an entry that was approved."""
+
+    id: int
+    why: str
+    by: str
+
+
+class Settle(msgspec.Struct, frozen=True, tag="settle"):
+    """Keeps or reverts the versions of one file from `first` to `last`."""
+
+    first: int
+    last: int
+    keep: bool
+    why: str
+    by: str
+
+
+class Unwatch(msgspec.Struct, frozen=True, tag="unwatch"):
+    vault: str
+    by: str
+
+
+ReviewAction = Approve | Reject | Settle | Unwatch

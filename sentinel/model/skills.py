@@ -1,12 +1,6 @@
-"""What is sealed about skills, and what `sentinel memory skills` prints. docs/skills.md describes the fields."""
-
-from typing import Annotated, Literal
+"""What a person signs about skills and instruction sources. docs/skills.md describes the fields."""
 
 import msgspec
-
-State = Literal["candidate", "corroborated", "approved", "suspended", "retired"]
-Channel = Literal["hook", "mcp", "cli", "export"]
-_Short = Annotated[str, msgspec.Meta(max_length=200)]
 
 
 class Form(msgspec.Struct, frozen=True):
@@ -75,80 +69,3 @@ class RetireSkill(msgspec.Struct, frozen=True, tag="retire-skill"):
 
 
 SkillAction = Pin | Unpin | ApproveSkill | RetireSkill
-
-
-class Delivery(msgspec.Struct, frozen=True, tag="delivery", omit_defaults=True):
-    """The body of a DELIVERY entry. It is sealed before the text is handed over."""
-
-    approval: int  # the entry that holds the text
-    channel: Channel
-    folder: Annotated[str, msgspec.Meta(max_length=4096)]
-    session: _Short | None = None  # only a hook is told
-
-
-class Offer(msgspec.Struct, frozen=True):
-    id: str
-    approval: int
-    guidance: str
-    paths: tuple[str, ...]
-
-
-class LineView(msgspec.Struct, frozen=True, kw_only=True):
-    kind: Literal["add", "remove", "place", "command", "test", "avoid"]
-    text: str
-    path: str | None = None
-    symbol: str | None = None
-    source: str  # the session that wrote it first
-    witnesses: tuple[str, ...]
-    withheld: str | None  # why; None if it is in the guidance
-    origin: str | None = None  # what it is attributed to
-
-
-class RoleView(msgspec.Struct, frozen=True):
-    id: str
-    agent: str
-    role: Literal["source", "witness", "none"]
-    reason: str | None = None  # why it is no witness
-
-
-class RecipientView(msgspec.Struct, frozen=True, kw_only=True):
-    session: str | None
-    channel: Channel | None  # None: no sealed delivery names this session
-    time: str | None
-    folder: str | None
-    in_transcript: bool
-    in_code: bool
-    failed: bool
-
-
-class SkillView(msgspec.Struct, frozen=True, kw_only=True):
-    id: str
-    state: State
-    guidance: str
-    repository: str
-    summary: str
-    time: str
-    tiers: tuple[str, ...] = ()
-    waiting: tuple[str, ...] = ()
-    cautions: tuple[str, ...] = ()
-    lines: tuple[LineView, ...] = ()
-    sessions: tuple[RoleView, ...] = ()
-    recipients: tuple[RecipientView, ...] = ()
-    pins: tuple[str, ...] = ()  # those that its approval rests on
-    proposal: Skill | None = None  # what an approval would sign now
-    why: str | None = None  # of the last approval or retirement
-    by: str | None = None
-
-    @property
-    def is_pending(self) -> bool:
-        """There is something new to sign: its first text, another text, or a renewal."""
-        return self.proposal is not None and (self.state != "approved" or self.proposal.guidance != self.guidance)
-
-
-class SourceView(msgspec.Struct, frozen=True, kw_only=True):
-    digest: str
-    name: str
-    pinned: bool
-    sessions: tuple[str, ...]  # the passing sessions that loaded it
-    lines: int
-    text: str | None = None  # of one that is not pinned

@@ -11,8 +11,8 @@ import pytest
 from sentinel.api import client
 from sentinel.api.requests import Submit
 from sentinel.config.store import Store
+from sentinel.memory.records import Proposal
 from sentinel.model.errors import SentinelError
-from sentinel.model.review import Proposal
 from tests.program import stop
 from tests.rig.waiting import wait_for
 

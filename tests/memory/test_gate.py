@@ -9,9 +9,10 @@ from sentinel.api.requests import Submit
 from sentinel.config.store import Store
 from sentinel.ledger.note import Signer
 from sentinel.ledger.writer import Writer
+from sentinel.memory.records import Proposal
 from sentinel.model.actions import SignedAction
 from sentinel.model.entries import Kind, draft
-from sentinel.model.review import Approve, Proposal
+from sentinel.model.memory import Approve
 from tests.memory.gate import calling
 
 CLAIM = "Deploys need the staging flag"

@@ -10,7 +10,7 @@ from sentinel.api.requests import Identify
 from sentinel.cli import output
 from sentinel.cli.options import Target
 from sentinel.cli.passphrase import asker
-from sentinel.model.review import Item
+from sentinel.memory.records import Item
 from sentinel.model.text import counted, printable, short_id, text_of
 
 # Python calls these printable, and a terminal shows nothing: variation selectors, fillers and blanks.
@@ -71,7 +71,8 @@ def print_item(item: Item, *, whole: bool = False) -> None:
 def decide(
     target: Target, ids: tuple[str, ...], accept: bool, why: str, passphrase_file: Path | None, as_json: bool
 ) -> None:
-    from sentinel.memory.review.decisions import Reviewer, action_for
+    from sentinel.api.memory.reviewer import Reviewer
+    from sentinel.memory.review.queue import action_for
 
     reviewer = Reviewer(target.store, target.read, target.settings(), asker(passphrase_file))
     items = reviewer.items(tuple(map(text_of, ids)))
@@ -79,7 +80,7 @@ def decide(
         raise click.UsageError("Each entry needs a reason of its own, so approve one at a time.")
     for item in items:
         if (item.kind, item.state, accept) != ("entry", "approved", True):
-            action_for(item, accept, text_of(why))  # so that nothing is signed unless all can be
+            action_for(item, accept, text_of(why), "")  # so that nothing is signed unless all can be
     # A later change lies on top of an earlier one, and has to be undone first.
     for item in items if accept else sorted(items, key=lambda item: -(item.after or 0)):
         if not as_json:

@@ -1,5 +1,5 @@
 from sentinel.cli import output
-from sentinel.model.skills import SkillView
+from sentinel.memory.records import SkillView
 from sentinel.model.text import short_id
 
 

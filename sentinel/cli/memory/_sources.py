@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from sentinel.config import read_text
+from sentinel.memory.records import SourceView
 from sentinel.memory.skills.eligibility import SHORT_DIGEST
 from sentinel.memory.skills.pins import form_of
 from sentinel.model.errors import SentinelError
-from sentinel.model.skills import SourceView
 from sentinel.model.text import counted, shorten, text_of
 
 _DIGEST = re.compile(r"[0-9a-f]{6,64}")

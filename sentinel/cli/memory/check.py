@@ -17,8 +17,8 @@ from sentinel.config import Settings
 from sentinel.memory.check import baseline, check_targets
 from sentinel.memory.check.problems import Kind, Problem, Report
 from sentinel.memory.check.targets import Finder, Target
+from sentinel.memory.records import Places
 from sentinel.model.errors import SentinelError
-from sentinel.model.review import Places
 from sentinel.model.text import counted, path_of, printable, text_of
 
 _TITLES = {

@@ -5,8 +5,8 @@ import click
 from sentinel.api.requests import Vaults
 from sentinel.cli import output
 from sentinel.cli.options import PATH, Target, json_option, on_store
+from sentinel.memory.records import Places
 from sentinel.model.errors import SentinelError
-from sentinel.model.review import Places
 from sentinel.model.text import counted, path_of, text_of
 
 
@@ -17,7 +17,7 @@ from sentinel.model.text import counted, path_of, text_of
 @on_store
 def export(target: Target, folder: Path, check: bool, as_json: bool) -> int:
     """Write a repository's approved skills into it as SKILL.md files, and remove those that are no longer served."""
-    from sentinel.memory.skills import delivery
+    from sentinel.api.memory import delivery
     from sentinel.memory.skills import export as exporting
     from sentinel.memory.skills.repositories import locate
     from sentinel.system.accounts import as_user

@@ -9,8 +9,8 @@ import msgspec
 from sentinel.api.requests import Vaults
 from sentinel.cli import output
 from sentinel.cli.options import Target, on_store
+from sentinel.memory.records import Places
 from sentinel.model.errors import SentinelError, describe
-from sentinel.model.review import Places
 
 _AGENTS = ("claude-code", "codex", "gemini-cli")
 _MAX_EVENT = 16 << 20
@@ -49,7 +49,7 @@ def hook(target: Target, install: bool, uninstall: bool, agents: tuple[str, ...]
 
 
 def _serve(target: Target) -> None:
-    from sentinel.memory.skills import delivery
+    from sentinel.api.memory import delivery
 
     try:
         event = msgspec.json.decode(sys.stdin.buffer.read(_MAX_EVENT), type=_Event)

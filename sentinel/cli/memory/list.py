@@ -4,8 +4,8 @@ from sentinel.api.requests import Queue
 from sentinel.cli import output
 from sentinel.cli.memory._items import print_item, revealed
 from sentinel.cli.options import Target, json_option, on_store
+from sentinel.memory.records import Item
 from sentinel.model.errors import SentinelError
-from sentinel.model.review import Item
 from sentinel.model.text import short_id, shorten, text_of
 
 

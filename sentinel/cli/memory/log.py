@@ -7,7 +7,7 @@ from sentinel.api.requests import MemoryLog, Vaults
 from sentinel.cli import output
 from sentinel.cli.memory._items import origin, print_diff
 from sentinel.cli.options import PATH, Target, json_option, on_store
-from sentinel.model.review import VersionView
+from sentinel.memory.records import VersionView
 from sentinel.model.text import text_of
 
 

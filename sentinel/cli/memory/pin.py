@@ -8,7 +8,8 @@ from sentinel.cli import output
 from sentinel.cli.memory._items import print_diff
 from sentinel.cli.options import Target, json_option, on_store
 from sentinel.cli.passphrase import asker, passphrase_option
-from sentinel.model.skills import Pin, SourceView
+from sentinel.memory.records import SourceView
+from sentinel.model.skills import Pin
 from sentinel.model.text import counted
 
 _PER_ACTION = 40

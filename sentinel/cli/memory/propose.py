@@ -18,7 +18,7 @@ def propose(target: Target, claim: str, source: str, source_date: str, as_json: 
 
     Exits 0 if it is held, 1 if it is refused, and 3 if it could not run.
     """
-    from sentinel.memory.review import submissions
+    from sentinel.api.memory import submissions
 
     check_place(target)
     receipt = submissions.propose(target.store, target.settings, *map(text_of, (claim, source, source_date)))
@@ -28,5 +28,5 @@ def propose(target: Target, claim: str, source: str, source_date: str, as_json: 
         if receipt.reason:
             output.note(f"sentinel: Refused. {receipt.reason}")
         elif not as_json:
-            output.say(submissions.said(receipt))
+            output.say(submissions.describe_receipt(receipt))
     return 1 if receipt.reason else 0

@@ -14,13 +14,13 @@ from sentinel.model.text import printable, text_of
 @on_store
 def recall(target: Target, words: tuple[str, ...], as_json: bool) -> None:
     """Print the approved memory that bears on TEXT, or with none, the latest."""
-    from sentinel.memory.review import recall as recalling
+    from sentinel.api.memory import delivery
 
     check_place(target)
-    found = recalling.recall(target.store, target.settings(), text_of(" ".join(words)), Path.cwd(), "cli")
+    found = delivery.recall(target.store, target.settings(), text_of(" ".join(words)), Path.cwd(), "cli")
     if as_json:
         output.print_json(found)
     elif found:
         print("\n\n".join("\n".join(map(printable, each.text.expandtabs(4).split("\n"))) for each in found))
     else:
-        output.note(recalling.NOTHING)
+        output.note(delivery.NOTHING)

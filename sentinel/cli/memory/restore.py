@@ -6,8 +6,8 @@ from sentinel.api.requests import MemoryLog, Vaults
 from sentinel.cli import output
 from sentinel.cli.memory.log import sealed_path
 from sentinel.cli.options import PATH, Target, json_option, on_store
+from sentinel.memory.records import VersionView
 from sentinel.model.errors import SentinelError
-from sentinel.model.review import VersionView
 from sentinel.model.text import text_of
 
 
@@ -22,9 +22,10 @@ def restore(target: Target, what: str, copy: Path | None, as_json: bool) -> None
     Given a file, it brings back the last version that differs from it. Given a folder, every file that was deleted
     from it.
     """
+    from sentinel.api.memory.reviewer import StoredVersions
     from sentinel.memory.history.restore import Restorer
 
-    restorer = Restorer(target.read, next(target.read(Vaults())))
+    restorer = Restorer(StoredVersions(target.read), next(target.read(Vaults())))
     chosen: list[tuple[VersionView, list[VersionView]]]
     if what.isascii() and what.isdecimal() and len(what) < 19:
         chosen = [(version, []) for version in target.read(MemoryLog(version=int(what)))]

@@ -8,8 +8,8 @@ from sentinel.cli import output
 from sentinel.cli.memory._items import print_item
 from sentinel.cli.options import Target, on_store
 from sentinel.cli.passphrase import asker, passphrase_option
+from sentinel.memory.records import Item
 from sentinel.model.errors import SentinelError
-from sentinel.model.review import Item
 from sentinel.model.text import counted, text_of
 
 
@@ -22,7 +22,7 @@ def review(target: Target, passphrase_file: Path | None) -> None:
     Proposed entries are approved or rejected. What an agent wrote straight into its memory is kept or reverted.
     """
     from sentinel.api import operator_key
-    from sentinel.memory.review.decisions import Reviewer
+    from sentinel.api.memory.reviewer import Reviewer
 
     operator_key.check_rights(target.store)
     items: list[Item] = list(target.read(Queue()))

@@ -5,8 +5,8 @@ from sentinel.cli import output
 from sentinel.cli.memory._items import print_diff, revealed
 from sentinel.cli.memory._recipients import print_recipients
 from sentinel.cli.options import Target, json_option, on_store
+from sentinel.memory.records import LineView, RoleView, SkillView
 from sentinel.model.errors import SentinelError
-from sentinel.model.skills import LineView, RoleView, SkillView
 from sentinel.model.text import counted, short_id, shorten, text_of
 
 _MARKS = {"add": "+", "remove": "-", "avoid": "avoid:", "place": "place:", "command": "run:", "test": "mends:"}

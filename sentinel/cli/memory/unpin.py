@@ -8,8 +8,9 @@ from sentinel.cli import output
 from sentinel.cli.memory._recipients import print_recipients
 from sentinel.cli.options import Target, json_option, on_store
 from sentinel.cli.passphrase import asker, passphrase_option
+from sentinel.memory.records import SkillView, SourceView
 from sentinel.model.errors import SentinelError
-from sentinel.model.skills import SkillView, SourceView, Unpin
+from sentinel.model.skills import Unpin
 from sentinel.model.text import text_of
 
 

@@ -8,8 +8,9 @@ from sentinel.api.requests import Vaults
 from sentinel.cli import output
 from sentinel.cli.options import PATH, Target, json_option, on_store
 from sentinel.cli.passphrase import asker, passphrase_option
+from sentinel.memory.records import Places, VaultView, Watch
 from sentinel.model.errors import SentinelError
-from sentinel.model.review import Places, Unwatch, VaultView, Watch
+from sentinel.model.memory import Unwatch
 from sentinel.model.text import counted, text_of
 
 
@@ -22,7 +23,7 @@ from sentinel.model.text import counted, text_of
 def watch(target: Target, folder: Path | None, remove: bool, passphrase_file: Path | None, as_json: bool) -> None:
     """Seal every version of a vault's notes, and check it daily. With no DIR, list the watched vaults."""
     from sentinel.api import actions
-    from sentinel.memory.review import submissions
+    from sentinel.api.memory import submissions
 
     if remove and not folder:
         raise click.UsageError("Name the vault to remove.")

@@ -15,7 +15,7 @@ from sentinel.memory import entries
 from sentinel.memory.history import unreviewed, versions
 from sentinel.memory.history.imports import Importers
 from sentinel.memory.history.projects import Finder
-from sentinel.memory.review.review_state import Book
+from sentinel.memory.history.vaults import WatchedVaults
 from sentinel.model.clock import DAY, MINUTE
 from sentinel.model.entries import Kind, draft
 from sentinel.model.errors import describe
@@ -59,15 +59,15 @@ class _Checks:
     """Checks each vault daily. A change brings that forward in a scan, and while it could be the fix of a problem."""
 
     def __init__(self, ledger: Reader) -> None:
-        self._ledger, self._book = ledger, Book()
+        self._ledger, self._vaults = ledger, WatchedVaults()
 
     def __call__(self, round: Round) -> None:
         sealed, horizon = round.record.versions, round.horizon
         if not sealed.policy or not round.record.started:
             return
-        for vault in self._book.read(self._ledger, horizon.size).watched(sealed.policy.vault):
+        for vault in self._vaults.read(self._ledger, horizon.size).watched(sealed.policy.vault):
             entry, time, last = sealed.last_check(vault) or (0, 0, None)
-            if entry < self._book.vaults.get(vault, 0):
+            if entry < self._vaults.requests.get(vault, 0):
                 time, last = 0, None
             due = time + DAY if time <= horizon.time else 0
             is_of_vault = "v.entry > ? AND +f.agent = ? AND +f.base = ? LIMIT 1"

@@ -2,21 +2,19 @@
 
 import itertools
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
-from typing import Any
+from typing import Protocol
 
-from sentinel.api.requests import MemoryBytes, MemoryLog, Query
 from sentinel.memory import home_files
 from sentinel.memory.history import diff
+from sentinel.memory.records import Item, Places, VersionView
 from sentinel.model.errors import SentinelError
-from sentinel.model.review import Item, Places, VersionView
 from sentinel.model.text import path_of
 from sentinel.system.accounts import as_user
 
-Read = Callable[[Query], Iterator[Any]]
 _RECENT = 20  # versions among which the present content is looked for
 
 
@@ -46,17 +44,23 @@ class Rewrite:
         return kept
 
 
-class Restorer:
-    def __init__(self, read: Read, places: Places) -> None:
-        self._read, self._places = read, places
+class SealedVersions(Protocol):
+    def history(self, path: str, limit: int | None = None) -> list[VersionView]:
+        """Of a file, or of all in a folder, newest first."""
 
-    def content(self, version: int) -> bytes:
-        return b"".join(self._read(MemoryBytes(version)))
+    def numbered(self, number: int) -> VersionView: ...
+
+    def content(self, number: int) -> bytes: ...
+
+
+class Restorer:
+    def __init__(self, sealed: SealedVersions, places: Places) -> None:
+        self._sealed, self._places = sealed, places
 
     def choose(self, path: str) -> list[tuple[VersionView, list[VersionView]]]:
         """Each with its file's history. For a file, its last other version; for a folder, its deleted files."""
         histories: dict[str, list[VersionView]] = {}
-        for version in self._read(MemoryLog(path)):
+        for version in self._sealed.history(path):
             histories.setdefault(version.path, []).append(version)
         if not histories:
             raise SentinelError(f"No version of {path} is sealed. See: sentinel memory log")
@@ -75,7 +79,7 @@ class Restorer:
     def saved(self, version: VersionView) -> bytes:
         if version.what == "deleted":
             raise SentinelError(f"Version {version.id} is the deletion of {version.path}. Name the one before it.")
-        return self.content(version.id)
+        return self._sealed.content(version.id)
 
     def restore(self, version: VersionView, history: list[VersionView] | None = None) -> Rewrite:
         return self._rewrite(version, lambda _: self.saved(version), history)
@@ -87,9 +91,9 @@ class Restorer:
                 f"Sentinel first saw {item.path} after this change, and cannot know what it held before."
                 " Edit the file yourself, then keep the change."
             )
-        (version,) = self._read(MemoryLog(version=item.after))
-        before = None if item.before is None else self.content(item.before)
-        after = None if version.what == "deleted" else self.content(item.after)
+        version = self._sealed.numbered(item.after)
+        before = None if item.before is None else self._sealed.content(item.before)
+        after = None if version.what == "deleted" else self._sealed.content(item.after)
 
         def undo(now: bytes | None) -> bytes | None:
             if now in (after, before):
@@ -112,8 +116,8 @@ class Restorer:
         history: list[VersionView] | None = None,
     ) -> Rewrite:
         now = self._present(path := self._place(version))
-        recent = history or self._read(MemoryLog(version.path, limit=_RECENT))
-        is_sealed = any(each.digest == _digest(now) for each in list(recent))
+        recent = history or self._sealed.history(version.path, _RECENT)
+        is_sealed = any(each.digest == _digest(now) for each in recent)
         return Rewrite(path, now, change(now), is_sealed, self._places.owner)
 
     def _place(self, version: VersionView) -> Path:

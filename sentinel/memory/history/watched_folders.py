@@ -12,7 +12,7 @@ from sentinel.config import Settings
 from sentinel.ledger.reader import Reader
 from sentinel.memory.history.allowed_folders import MAX_PATH, Reach
 from sentinel.memory.history.imports import MAX_IMPORTS
-from sentinel.memory.review.review_state import Book
+from sentinel.memory.history.vaults import WatchedVaults
 from sentinel.mirror.follower import Mirror
 from sentinel.mirror.roots import Root
 from sentinel.model import clock
@@ -34,7 +34,7 @@ _RECORDS_AT_START = 2000
 class Following:
     def __init__(self, plan: Plan, settings: Settings, mirror: Mirror, ledger: Reader, held: Iterable[Base]) -> None:
         """`held` are the folders of the sealed files that are present."""
-        self.book = Book()
+        self._requested = WatchedVaults()
         self.listeners: list[Callable[[], None]] = []  # told when `attended` has changed
         self._reach = Reach(plan.home, plan.owner, plan.is_own_home, plan.folders.exclusions.projects)
         self._settings, self._mirror, self._ledger, self._many = settings, mirror, ledger, bool(plan.homes)
@@ -123,8 +123,8 @@ class Following:
         return not self._many and self._reach.allows(folder) and (base in self._held or self._reach.owns(folder))
 
     def _follow_vaults(self) -> bool:
-        self.book.read(self._ledger)
-        before, self._watched = self._watched, self.book.watched(self._configured)
+        self._requested.read(self._ledger)
+        before, self._watched = self._watched, self._requested.watched(self._configured)
         for base in set(before) - set(self._watched):
             self._mirror.roots.remove(self._vaults[base])
         for base in (base for base in self._watched if base not in before):

@@ -1,14 +1,23 @@
-"""An approved entry as Markdown. The vault's copy is for people and their tools: nothing is ever read back from it."""
+"""Approved entries: as Markdown for the vault, which is never read back, and ranked for a question."""
 
 import re
+import sqlite3
+from collections.abc import Sequence
+from contextlib import closing
 from datetime import date, datetime
 
-from sentinel.model.review import Item
+from sentinel.memory.entries import split
+from sentinel.memory.records import Item
 
 OVERFLOW = "Approved.md"  # takes the entries for which the memory file has no room
 # What could start a link, an embed, an import, a comment, a tag, code or HTML.
 _ACTIVE = re.compile(r"[\\`\[\]<@#$]|%(?=%)|(?<=%)%|\^(?=[\w-]+$)")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+_MAX_WORDS = 200
+_FILLER = frozenset(
+    "a an and are as at be by can do does for from how i in is it of on or our should that the this to we what when"
+    " where which who why with".split()
+)
 
 
 def day_of(item: Item) -> date:
@@ -37,3 +46,21 @@ def without(text: str, item: Item) -> str:
 
 def _inert(text: str) -> str:
     return _ACTIVE.sub(r"\\\g<0>", _CONTROL.sub(lambda match: f"\\x{ord(match[0]):02x}", text))
+
+
+def ranked(texts: Sequence[str], question: str) -> list[int]:
+    """The places of the texts that share a word with it, best first, and among equals the last first."""
+    words = _words(question[:20_000])
+    wanted = list(dict.fromkeys([word for word in words if word not in _FILLER] or words))[:_MAX_WORDS]
+    if not wanted:
+        return []
+    with closing(sqlite3.connect(":memory:")) as db:
+        db.execute("CREATE VIRTUAL TABLE texts USING fts5(text, tokenize = 'porter unicode61 remove_diacritics 2')")
+        db.executemany("INSERT INTO texts (rowid, text) VALUES (?, ?)", enumerate(" ".join(_words(t)) for t in texts))
+        query = " OR ".join(f'"{word}"' + "*" * (len(word) > 3) for word in wanted)
+        return [row for (row,) in db.execute("SELECT rowid FROM texts(?) ORDER BY rank, rowid DESC", (query,))]
+
+
+def _words(text: str) -> tuple[str, ...]:
+    """After a word of our own, so that no text is taken for a heading or a comment."""
+    return split("x " + " ".join(text.split()))[0].words[1:]

@@ -4,8 +4,8 @@ import re
 from datetime import date, timedelta
 
 from sentinel.memory.dates import leading_date
+from sentinel.memory.records import Proposal
 from sentinel.model.errors import SentinelError
-from sentinel.model.review import Proposal
 from sentinel.model.text import shorten
 
 MAX_CLAIM, MAX_SOURCE, MAX_WHY = 2000, 500, 500

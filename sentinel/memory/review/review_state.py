@@ -10,8 +10,9 @@ from heapq import merge
 
 from sentinel.ledger.operators import signed_actions
 from sentinel.ledger.reader import Reader
+from sentinel.memory.records import Proposal, decode_submission
 from sentinel.model.entries import Entry, Kind
-from sentinel.model.review import Approve, Proposal, Reject, Unwatch, Watch, decode_submission
+from sentinel.model.memory import Approve, Reject
 
 
 @dataclass
@@ -29,14 +30,13 @@ class Held:
         return "rejected" if self.rejection else "approved" if self.approval else "pending"
 
 
-class Book:
+class ReviewState:
     def __init__(self) -> None:
         self.entries: dict[int, Held] = {}
         self.by_proposal: dict[Proposal, Held] = {}
-        self.vaults: dict[str, int] = {}  # each with the entry that last asked for it
         self._upto = 0
 
-    def read(self, ledger: Reader, size: int | None = None) -> "Book":
+    def read(self, ledger: Reader, size: int | None = None) -> "ReviewState":
         """Take in what was sealed since the last call."""
         size = ledger.size() if size is None else size
         news = (self._submissions(ledger, size), signed_actions(ledger, self._upto, size))
@@ -47,10 +47,6 @@ class Book:
 
     def in_state(self, state: str) -> list[Held]:
         return [held for held in self.entries.values() if held.state == state]
-
-    def watched(self, configured: str | None) -> list[str]:
-        """The first is where approved entries are written."""
-        return list(dict.fromkeys([*filter(None, [configured]), *self.vaults]))
 
     def _submissions(self, ledger: Reader, size: int) -> Iterator[tuple[Entry, object]]:
         for entry in ledger.between(Kind.SUBMISSION, self._upto, size):
@@ -65,7 +61,3 @@ class Book:
                     held.approval, held.approved = record, entry.time
             case Reject() if (held := self.entries.get(record.id)) and not held.rejection:
                 held.rejection, held.rejected = record, entry.time
-            case Watch():
-                self.vaults[record.vault] = entry.number
-            case Unwatch():
-                self.vaults.pop(record.vault, None)

@@ -5,12 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from sentinel.config import Settings
-from sentinel.config.store import Store
 from sentinel.memory import entries, home_files
 from sentinel.memory.history.diff import saved_like
-from sentinel.memory.review import approved, submissions
-from sentinel.model.review import Item, Places, Watch
-from sentinel.model.text import path_of, text_of
+from sentinel.memory.records import Item, Places
+from sentinel.memory.review import approved
+from sentinel.model.text import path_of
 from sentinel.scope.folders import Folders
 from sentinel.system.accounts import as_user
 
@@ -19,7 +18,6 @@ DEFAULT = "AgentMemory"
 
 @dataclass(frozen=True)
 class Vault:
-    store: Store
     settings: Settings
     places: Places
 
@@ -46,8 +44,6 @@ class Vault:
                 if not os.path.lexists(daily := self.folder / names.daily / f"{day}.md"):
                     home_files.write(daily, f"# {day}\n".encode())
                 home_files.write(path, _appended(held[path], approved.line(item)))
-        if not self.places.vaults:
-            submissions.submit(self.store, lambda: self.settings, Watch(text_of(os.path.realpath(self.folder))))
         return path
 
     def remove(self, item: Item) -> Path | None:

@@ -7,12 +7,12 @@ import msgspec
 
 from sentinel.ledger.operators import signed_actions
 from sentinel.ledger.reader import Reader
+from sentinel.memory.records import MCP_INSTRUCTIONS, Delivery
 from sentinel.memory.skills import guidance
 from sentinel.memory.skills.pins import Pins, digest_of
 from sentinel.model.entries import Kind
 from sentinel.model.erasure import MARK
-from sentinel.model.review import MCP_INSTRUCTIONS
-from sentinel.model.skills import ApproveSkill, Delivery, Pin, Pinned, RetireSkill, Skill, Unpin
+from sentinel.model.skills import ApproveSkill, Pin, Pinned, RetireSkill, Skill, Unpin
 
 _decode_delivery = msgspec.json.Decoder(Delivery).decode
 

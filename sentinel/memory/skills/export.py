@@ -6,9 +6,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from sentinel.memory import home_files
+from sentinel.memory.records import Offer
 from sentinel.memory.skills import guidance
 from sentinel.model.errors import SentinelError
-from sentinel.model.skills import Offer
 
 FOLDERS = (".claude/skills", ".agents/skills")  # Codex and Gemini CLI read the second
 _OURS = re.compile(guidance.folder_name("(s-[0-9a-f]{10})"))

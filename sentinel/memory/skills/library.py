@@ -7,6 +7,7 @@ from functools import cached_property, partial
 
 from msgspec.structs import replace
 
+from sentinel.memory.records import LineView, RoleView, SkillView, SourceView
 from sentinel.memory.skills import guidance, loaded_instructions, ranking, verification_runs
 from sentinel.memory.skills.eligibility import Case
 from sentinel.memory.skills.lessons import Lesson, Source
@@ -16,7 +17,7 @@ from sentinel.memory.skills.tasks import Family, families
 from sentinel.memory.skills.validity import Standing
 from sentinel.model.calls import ACCUSED, Verdict
 from sentinel.model.clock import rfc3339
-from sentinel.model.skills import LineView, RoleView, Skill, SkillView, SourceView, Support
+from sentinel.model.skills import Skill, Support
 from sentinel.model.text import counted, short_id
 
 _TESTS = re.compile(r"(^|/)(tests?|specs?|__tests__)/|(^|[/_.])(test|spec|conftest)[_.]|(pytest|tox)\.ini$|Makefile$")

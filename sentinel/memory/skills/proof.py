@@ -16,13 +16,13 @@ from typing import Any
 from msgspec.structs import replace
 
 from sentinel.config.skills import SkillSettings
+from sentinel.memory.records import LineView
 from sentinel.memory.skills import guidance
 from sentinel.memory.skills.eligibility import Case
 from sentinel.memory.skills.guidance import Advice
 from sentinel.memory.skills.lessons import Lesson
 from sentinel.memory.skills.risk import Need, need_for
 from sentinel.memory.skills.statements import Statement
-from sentinel.model.skills import LineView
 from sentinel.model.text import counted
 
 _STEERS_AGENTS = re.compile(

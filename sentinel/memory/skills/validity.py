@@ -5,13 +5,14 @@ from collections.abc import Iterator
 
 from sentinel.config.skills import SkillSettings
 from sentinel.index.session_steps import Work
+from sentinel.memory.records import Offer, RecipientView
 from sentinel.memory.skills import ranking
 from sentinel.memory.skills.decisions import Approval, Rulings
 from sentinel.memory.skills.lesson_cache import Studies
 from sentinel.memory.skills.lessons import Lesson
 from sentinel.model.calls import ACCUSED
 from sentinel.model.clock import DAY, rfc3339
-from sentinel.model.skills import Offer, RecipientView, Skill
+from sentinel.model.skills import Skill
 from sentinel.model.text import counted, short_id
 
 

@@ -7,6 +7,7 @@ from contextlib import closing, contextmanager
 
 import pytest
 
+from sentinel.api.memory import submissions
 from sentinel.api.skills import library_of, standing_of
 from sentinel.config import Settings
 from sentinel.config.skills import SkillSettings
@@ -15,15 +16,13 @@ from sentinel.index import database
 from sentinel.install import prompt_hook
 from sentinel.ledger.reader import Reader
 from sentinel.ledger.writer import Writer
-from sentinel.memory.review import submissions
+from sentinel.memory.records import MCP_INSTRUCTIONS, Delivery
 from sentinel.memory.skills import lesson_cache
 from sentinel.memory.skills.repositories import locate
 from sentinel.model import clock
 from sentinel.model.calls import Judgement, Verdict
 from sentinel.model.entries import Kind, draft
 from sentinel.model.errors import SentinelError
-from sentinel.model.review import MCP_INSTRUCTIONS
-from sentinel.model.skills import Delivery
 from tests.cli.in_process import InProcess
 from tests.memory.skills.working import CANARY, FIX, POISONS, Worker
 from tests.needs import need_program

@@ -1,39 +1,44 @@
-"""A person's decisions on the queue: signed first, and only then carried out in the home."""
+"""Carries out a person's decisions on the queue: signed first, and only then made in the home."""
 
+import os
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 from sentinel.api import actions, operator_key
+from sentinel.api.memory import submissions
 from sentinel.api.operator_key import Passphrase
-from sentinel.api.requests import Queue, Vaults
+from sentinel.api.requests import MemoryBytes, MemoryLog, Query, Queue, Vaults
 from sentinel.config import Settings
 from sentinel.config.store import Store
 from sentinel.ledger.note import Signer
-from sentinel.memory.history.restore import Read, Restorer
-from sentinel.memory.review import proposals
+from sentinel.memory.history.restore import Restorer
+from sentinel.memory.records import Item, Places, VersionView, Watch
+from sentinel.memory.review.queue import action_for
 from sentinel.memory.review.vault import Vault
-from sentinel.memory.skills import review_items as skills
-from sentinel.model.actions import Action
 from sentinel.model.errors import SentinelError, describe
-from sentinel.model.review import Approve, Item, Places, Reject, Settle
-from sentinel.model.text import shorten
+from sentinel.model.text import shorten, text_of
+
+Read = Callable[[Query], Iterator[Any]]
 
 
-def action_for(item: Item, accept: bool, why: str) -> Action:
-    """Raises SentinelError if the item cannot be decided that way."""
-    match item.kind:
-        case "entry" if accept and item.state == "pending":
-            assert item.claim and item.source and item.source_date
-            return Approve(
-                int(item.id), item.claim, item.source, item.source_date, proposals.reason(why), actions.who()
-            )
-        case "entry" if not accept and item.state != "rejected":
-            return Reject(int(item.id), proposals.bounded(why), actions.who())
-        case "skill":
-            return skills.action_for(item, accept, proposals.bounded(why))
-        case "change" if item.state == "pending":
-            assert item.first is not None and item.after is not None
-            return Settle(item.first, item.after, accept, proposals.bounded(why), actions.who())
-    raise SentinelError(f"{item.kind.capitalize()} {item.id} is {item.state} already.")
+@dataclass(frozen=True)
+class StoredVersions:
+    """What a `Restorer` asks of the store."""
+
+    read: Read
+
+    def history(self, path: str, limit: int | None = None) -> list[VersionView]:
+        return list(self.read(MemoryLog(path, limit=limit)))
+
+    def numbered(self, number: int) -> VersionView:
+        (version,) = self.read(MemoryLog(version=number))
+        assert isinstance(version, VersionView)
+        return version
+
+    def content(self, number: int) -> bytes:
+        return b"".join(self.read(MemoryBytes(number)))
 
 
 class Reviewer:
@@ -57,9 +62,9 @@ class Reviewer:
         """Returns the item as it then stands, and what was done."""
         if item.kind == "entry" and accept and item.state == "approved":
             return item, f"Entry {item.id} was approved already. {self._file(item)}"
-        action = action_for(item, accept, why)
+        action = action_for(item, accept, why, actions.who())
         reverting = item.kind == "change" and not accept
-        rewrite = Restorer(self._read, self._places()).revert(item) if reverting else None
+        rewrite = Restorer(StoredVersions(self._read), self._places()).revert(item) if reverting else None
         actions.act(self._store, self.signer, action)
         (decided,) = self.items((item.id,))
         done = f"{decided.kind.capitalize()} {item.id} is {decided.state}."
@@ -82,7 +87,11 @@ class Reviewer:
 
     def _file(self, item: Item) -> str:
         try:
-            return f"It is in {self._vault().add(item)}."
+            vault = self._vault()
+            path = vault.add(item)
+            if not vault.places.vaults:
+                submissions.submit(self._store, lambda: self._settings, Watch(text_of(os.path.realpath(vault.folder))))
+            return f"It is in {path}."
         except (OSError, SentinelError) as error:
             raise SentinelError(
                 f"Entry {item.id} is approved, but could not be written to the vault. {describe(error)}"
@@ -90,7 +99,7 @@ class Reviewer:
             ) from None
 
     def _vault(self) -> Vault:
-        return Vault(self._store, self._settings, self._places())
+        return Vault(self._settings, self._places())
 
     def _places(self) -> Places:
         (places,) = self._read(Vaults())

@@ -9,12 +9,11 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 
 from sentinel import __version__
+from sentinel.api.memory import delivery, submissions
 from sentinel.config import Settings
 from sentinel.config.store import Store
-from sentinel.memory.review import recall as recalling
-from sentinel.memory.review import submissions
+from sentinel.memory.records import MCP_INSTRUCTIONS
 from sentinel.model.errors import describe
-from sentinel.model.review import MCP_INSTRUCTIONS
 
 
 def serve(store: Store, settings: Callable[[], Settings]) -> None:
@@ -36,14 +35,14 @@ def serve(store: Store, settings: Callable[[], Settings]) -> None:
             receipt = submissions.propose(store, settings, claim, source, source_date)
         if receipt.reason:
             raise ToolError(f"Refused. {receipt.reason}")
-        return submissions.said(receipt)
+        return submissions.describe_receipt(receipt)
 
     @server.tool(annotations=ToolAnnotations(read_only_hint=True, open_world_hint=False), structured_output=False)
     def recall(text: str = "") -> str:
         """Find approved memory that bears on `text`: a few words, or the task. With none, the latest entries."""
         with _explained():
-            found = recalling.recall(store, settings(), text, Path.cwd(), "mcp")
-        return "\n\n".join(each.text for each in found) or recalling.NOTHING
+            found = delivery.recall(store, settings(), text, Path.cwd(), "mcp")
+        return "\n\n".join(each.text for each in found) or delivery.NOTHING
 
     server.run()
 

@@ -1,12 +1,15 @@
-"""The review gate: what anyone may submit, what only a person may sign, and how both are shown."""
+"""What a client may submit about memory, and the answers that it gets. The docs describe the fields."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 import msgspec
 
 from sentinel.model.memory import Who
 from sentinel.model.skills import Skill
 
+State = Literal["candidate", "corroborated", "approved", "suspended", "retired"]
+Channel = Literal["hook", "mcp", "cli", "export"]
+_Short = Annotated[str, msgspec.Meta(max_length=200)]
 MCP_INSTRUCTIONS = (
     "Long-term memory that a person has reviewed. Call `recall` before work that earlier sessions may bear on, and"
     " `propose` for a fact worth keeping."
@@ -31,43 +34,6 @@ class Receipt(msgspec.Struct, frozen=True):
     id: str | None
     state: Literal["pending", "approved", "rejected", "refused", "sealed"]
     reason: str | None = None  # of a refusal
-
-
-class Approve(msgspec.Struct, frozen=True, tag="approve"):
-    """It repeats the proposal, so that the signature covers every word that is served."""
-
-    id: int
-    claim: str
-    source: str
-    source_date: str
-    why: str
-    by: str
-
-
-class Reject(msgspec.Struct, frozen=True, tag="reject"):
-    """Final, also for an entry that was approved."""
-
-    id: int
-    why: str
-    by: str
-
-
-class Settle(msgspec.Struct, frozen=True, tag="settle"):
-    """Keeps or reverts the versions of one file from `first` to `last`."""
-
-    first: int
-    last: int
-    keep: bool
-    why: str
-    by: str
-
-
-class Unwatch(msgspec.Struct, frozen=True, tag="unwatch"):
-    vault: str
-    by: str
-
-
-ReviewAction = Approve | Reject | Settle | Unwatch
 
 
 class Concern(msgspec.Struct, frozen=True):
@@ -152,3 +118,80 @@ class Places(msgspec.Struct, frozen=True):
     owner: int
     vaults: tuple[VaultView, ...]
     instructions: tuple[str, ...] = ()  # the paths of the sealed instruction files, if they were asked for
+
+
+class Delivery(msgspec.Struct, frozen=True, tag="delivery", omit_defaults=True):
+    """The body of a DELIVERY entry. It is sealed before the text is handed over."""
+
+    approval: int  # the entry that holds the text
+    channel: Channel
+    folder: Annotated[str, msgspec.Meta(max_length=4096)]
+    session: _Short | None = None  # only a hook is told
+
+
+class Offer(msgspec.Struct, frozen=True):
+    id: str
+    approval: int
+    guidance: str
+    paths: tuple[str, ...]
+
+
+class LineView(msgspec.Struct, frozen=True, kw_only=True):
+    kind: Literal["add", "remove", "place", "command", "test", "avoid"]
+    text: str
+    path: str | None = None
+    symbol: str | None = None
+    source: str  # the session that wrote it first
+    witnesses: tuple[str, ...]
+    withheld: str | None  # why; None if it is in the guidance
+    origin: str | None = None  # what it is attributed to
+
+
+class RoleView(msgspec.Struct, frozen=True):
+    id: str
+    agent: str
+    role: Literal["source", "witness", "none"]
+    reason: str | None = None  # why it is no witness
+
+
+class RecipientView(msgspec.Struct, frozen=True, kw_only=True):
+    session: str | None
+    channel: Channel | None  # None: no sealed delivery names this session
+    time: str | None
+    folder: str | None
+    in_transcript: bool
+    in_code: bool
+    failed: bool
+
+
+class SkillView(msgspec.Struct, frozen=True, kw_only=True):
+    id: str
+    state: State
+    guidance: str
+    repository: str
+    summary: str
+    time: str
+    tiers: tuple[str, ...] = ()
+    waiting: tuple[str, ...] = ()
+    cautions: tuple[str, ...] = ()
+    lines: tuple[LineView, ...] = ()
+    sessions: tuple[RoleView, ...] = ()
+    recipients: tuple[RecipientView, ...] = ()
+    pins: tuple[str, ...] = ()  # those that its approval rests on
+    proposal: Skill | None = None  # what an approval would sign now
+    why: str | None = None  # of the last approval or retirement
+    by: str | None = None
+
+    @property
+    def is_pending(self) -> bool:
+        """There is something new to sign: its first text, another text, or a renewal."""
+        return self.proposal is not None and (self.state != "approved" or self.proposal.guidance != self.guidance)
+
+
+class SourceView(msgspec.Struct, frozen=True, kw_only=True):
+    digest: str
+    name: str
+    pinned: bool
+    sessions: tuple[str, ...]  # the passing sessions that loaded it
+    lines: int
+    text: str | None = None  # of one that is not pinned

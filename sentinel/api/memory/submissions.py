@@ -1,0 +1,51 @@
+"""Has a proposal, a vault or a delivery sealed, by the daemon or under the store's lock."""
+
+import time
+from collections.abc import Callable
+from datetime import date
+
+from sentinel.api import actions, client
+from sentinel.api.requests import Submit
+from sentinel.config import Settings
+from sentinel.config.store import Busy, Store
+from sentinel.memory.records import Delivery, Receipt, Submission
+from sentinel.memory.review import proposals
+from sentinel.memory.review.submissions import Submissions
+
+_LOCK_SECONDS = 10
+
+
+def submit(
+    store: Store, settings: Callable[[], Settings], record: Submission | Delivery, patience: float | None = None
+) -> Receipt:
+    """Agents work side by side, so this waits a while for the store's lock or its daemon, or `patience` seconds."""
+    deadline = time.monotonic() + (patience or _LOCK_SECONDS)
+    while True:
+        try:
+            (receipt,) = client.ask(store, Submit(record), patience)
+            assert isinstance(receipt, Receipt)
+            return receipt
+        except client.NoDaemon:
+            store.require()
+        try:
+            with actions.writing(store) as writer:
+                return Submissions(writer, settings()).take(record)
+        except Busy:
+            if time.monotonic() > deadline:
+                raise
+            time.sleep(0.05)
+
+
+def propose(store: Store, settings: Callable[[], Settings], claim: str, source: str, source_date: str) -> Receipt:
+    """Checked here too, so that an entry too large for a request is refused like any other."""
+    try:
+        claim, source, source_date = (each.encode(errors="replace").decode() for each in (claim, source, source_date))
+        return submit(store, settings, proposals.complete(claim, source, source_date, date.today()))
+    except proposals.Refusal as refusal:
+        return Receipt(None, "refused", str(refusal))
+
+
+def describe_receipt(receipt: Receipt) -> str:
+    if receipt.state == "approved":
+        return f"Entry {receipt.id} says the same, and is approved already."
+    return f"Held as entry {receipt.id}. It can be recalled once a person has approved it."

@@ -1,0 +1,182 @@
+"""The review queue: its items, and the action that decides one."""
+
+import re
+import sqlite3
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+from sentinel.index.memory_changes import Change, Changes
+from sentinel.index.memory_versions import MAX_READ, Versions
+from sentinel.index.workplaces import Act, Workplaces
+from sentinel.ledger.reader import Reader
+from sentinel.memory.history import diff
+from sentinel.memory.records import Concern, Item, SkillView
+from sentinel.memory.review import proposals
+from sentinel.memory.review.review_state import Held, ReviewState
+from sentinel.model.actions import Action
+from sentinel.model.clock import SECOND, rfc3339
+from sentinel.model.errors import SentinelError
+from sentinel.model.memory import Approve, Reject, Settle
+from sentinel.model.skills import ApproveSkill, RetireSkill
+
+LISTED_CHANGES = 200
+_SLACK = 2 * SECOND
+_PROPOSES = re.compile(r"memory\s+propose")
+
+
+class ReviewQueue:
+    def __init__(self, db: sqlite3.Connection, ledger: Reader) -> None:
+        self._db, self._ledger = db, ledger
+        self._versions = Versions(db, ledger)
+        self._changes = Changes(db, ledger, self._versions)
+
+    @cached_property
+    def _state(self) -> ReviewState:
+        return ReviewState().read(self._ledger)
+
+    def waiting(self) -> int:
+        return len(self._state.in_state("pending")) + sum(not change.decision for change in self._changes.all())
+
+    def items(self, ids: tuple[str, ...], everything: bool) -> Iterator[Item]:
+        def is_wanted(each: Held | Change) -> bool:
+            return str(each.id) in ids if ids else everything or each.state == "pending"
+
+        yield from map(self._entry, filter(is_wanted, self._state.entries.values()))
+        changes = self._changes.all()
+        if ids:
+            changes = [
+                change.up_to(each.entry) for change in changes for each in change.versions if str(each.entry) in ids
+            ]
+        # Those of a session with a critical finding come first, so that no flood can keep them off the list.
+        changes = sorted(filter(is_wanted, changes), key=lambda each: (bool(each.decision), not self._is_grave(each)))
+        yield from map(self._change, changes if ids else changes[:LISTED_CHANGES])
+
+    def _entry(self, held: Held) -> Item:
+        acts, certain = self._proposers(held)
+        sessions = tuple(dict.fromkeys(act.session for act in acts if act.session))
+        return Item(
+            **_entry_fields(held),
+            agent=acts[0].agent if acts else None,
+            sessions=sessions,
+            inferred=bool(sessions) and (len(sessions) > 1 or not certain),
+            findings=tuple(concern for session in sessions for concern in self._concerns(session)),
+        )
+
+    def _proposers(self, held: Held) -> tuple[list[Act], bool]:
+        """The calls that were running when it was sealed. A client's own word on that would prove nothing."""
+        calls, span = Workplaces(self._db), (held.time - _SLACK, held.time + _SLACK)
+        commands = [act for act in calls.acts(*span) if act.command]
+        direct = [act for act in commands if _PROPOSES.search(act.command or "")]
+        direct += [act for act in calls.other_calls(*span) if act.tool.endswith("propose")]
+        quoting = [act for act in direct if held.proposal.claim[:40] in (act.command or "")]
+        running = [act for act in direct if act.start <= held.time <= act.end]
+        if found := quoting or running or direct:
+            return found, True
+        return [act for act in commands if act.start <= held.time <= act.end], False
+
+    def _change(self, change: Change) -> Item:
+        versions, first, last, author = self._versions, change.versions[0], change.versions[-1], change.author
+        before, decision = versions.before(first), change.decision
+        text = diff.diff(versions.content(before), versions.content(last))
+        if last.size > MAX_READ:
+            text += f"\n(only the first {MAX_READ >> 20} MiB of the file are compared)"
+        if not versions.is_whole(last):
+            text += "\n(some of the file was erased or not kept, and is not shown)"
+        return Item(
+            id=str(change.id),
+            kind="change",
+            state=change.state,
+            time=rfc3339(last.time),
+            text=text,
+            digest=versions.digest(last),
+            agent=author.agent,
+            sessions=(author.session,) if author.session else (),
+            inferred=author.inferred,
+            findings=self._concerns(author.session),
+            path=last.path,
+            before=before.entry if before and not before.deleted else None,
+            first=first.entry,
+            after=last.entry,
+            before_known=before is not None or versions.was_seen_to_appear(first),
+            why=(decision.why or None) if decision else None,
+            by=decision.by if decision else None,
+            decided=rfc3339(change.decided) if decision else None,
+        )
+
+    def _is_grave(self, change: Change) -> bool:
+        return not change.decision and any(
+            each.severity == "critical" for each in self._concerns(change.author.session)
+        )
+
+    def _concerns(self, session: str | None) -> tuple[Concern, ...]:
+        found = self._changes.concerns(session) if session else []
+        return tuple(Concern(f.id, f.finding.kind, f.finding.severity, f.finding.summary) for f in found)
+
+
+def _entry_fields(held: Held) -> dict[str, Any]:
+    proposal, decision = held.proposal, held.rejection or held.approval
+    return {
+        "id": str(held.id),
+        "kind": "entry",
+        "state": held.state,
+        "time": rfc3339(held.time),
+        "text": proposal.claim,
+        "claim": proposal.claim,
+        "source": proposal.source,
+        "source_date": proposal.source_date,
+        "why": (decision.why or None) if decision else None,
+        "by": decision.by if decision else None,
+        "decided": rfc3339(held.rejected or held.approved) if decision else None,
+    }
+
+
+def action_for(item: Item, accept: bool, why: str, by: str) -> Action:
+    """Raises SentinelError if the item cannot be decided that way."""
+    match item.kind:
+        case "entry" if accept and item.state == "pending":
+            assert item.claim and item.source and item.source_date
+            return Approve(int(item.id), item.claim, item.source, item.source_date, proposals.reason(why), by)
+        case "entry" if not accept and item.state != "rejected":
+            return Reject(int(item.id), proposals.bounded(why), by)
+        case "skill":
+            return _skill_action(item, accept, proposals.bounded(why), by)
+        case "change" if item.state == "pending":
+            assert item.first is not None and item.after is not None
+            return Settle(item.first, item.after, accept, proposals.bounded(why), by)
+    raise SentinelError(f"{item.kind.capitalize()} {item.id} is {item.state} already.")
+
+
+def skill_item(view: SkillView) -> Item:
+    proposal, fresh = view.proposal, view.is_pending
+    decided = view.state in ("approved", "retired") and not fresh
+    notes = (*view.cautions, *(each for each in view.waiting if "sentinel memory approve" not in each))
+    return Item(
+        id=view.id,
+        kind="skill",
+        state="pending" if fresh else view.state,
+        time=view.time,
+        text=proposal.guidance if proposal else view.guidance,
+        sessions=tuple(each.id for each in view.sessions if each.role != "none"),
+        path=f"{view.repository}: {view.summary}",
+        why=view.why or None if decided else None,
+        by=view.by if decided else None,
+        skill=proposal,
+        notes=(*(f"It concerns {tier}." for tier in view.tiers), *notes),
+    )
+
+
+def _skill_action(item: Item, accept: bool, why: str, by: str) -> ApproveSkill | RetireSkill:
+    """Approving an approved skill renews it."""
+    if item.state == "retired":
+        raise SentinelError(f"Skill {item.id} is retired, which is final.")
+    if not accept:
+        return RetireSkill(item.id, item.sessions, why, by)
+    if not item.skill:
+        raise SentinelError(f"Skill {item.id} is not corroborated. See: sentinel memory skills {item.id}")
+    return ApproveSkill(item.skill, why, by)
+
+
+def approved_items(ledger: Reader) -> list[Item]:
+    """From the ledger alone."""
+    return [Item(**_entry_fields(held)) for held in ReviewState().read(ledger).in_state("approved")]
