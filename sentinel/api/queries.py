@@ -76,7 +76,7 @@ def _through_daemon(store: Store, query: Query) -> Iterable[Any]:
 
 def answer(store: Store, query: Query, live: Live | None) -> Iterator[Any]:
     if isinstance(query, Verify):
-        from sentinel.verify.store import verify_store  # brings in the parsers
+        from sentinel.api.verification import verify_store
 
         yield verify_store(store, query)
         return
@@ -119,11 +119,11 @@ def answer(store: Store, query: Query, live: Live | None) -> Iterator[Any]:
                     rules = query.rules or rule_files.in_force(ledger, store.path)
                     yield from hunt(Record(index(), ledger), rules.with_files(query.given), query.wanted)
                 case Ship():
-                    from sentinel.replica.shipments import ship
+                    from sentinel.api.shipments import ship
 
                     yield ship(store, ledger, index, query.order)
                 case Unheld():
-                    from sentinel.replica.shipments import unheld
+                    from sentinel.api.shipments import unheld
 
                     yield from unheld(ledger, query.points)
                 case _ if isinstance(query, MemoryQuery):
@@ -135,7 +135,7 @@ def answer(store: Store, query: Query, live: Live | None) -> Iterator[Any]:
 
                     yield from holds(ledger).values()
                 case Expiring():
-                    from sentinel.erasure.retention_preview import outlook
+                    from sentinel.api.retention_preview import outlook
 
                     yield outlook(store, ledger, index(), query.settings)
                 case Identify():

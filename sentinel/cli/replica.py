@@ -43,7 +43,9 @@ def keygen(file: Path, as_json: bool) -> None:
 @on_store
 def send(target: Target, url: str | None, again: bool, as_json: bool) -> None:
     """Upload what the replica lacks. The daemon does this by itself."""
-    from sentinel.replica import progress, status, uploader
+    from sentinel.api import uploader
+    from sentinel.install import steps
+    from sentinel.replica import progress, status
 
     store = target.store
     if store.isolated_for is not None and not target.place.service and not (MACOS and os.geteuid() == 0):
@@ -51,6 +53,7 @@ def send(target: Target, url: str | None, again: bool, as_json: bool) -> None:
             advice = "Try again with sudo." if again else f"To have it try now: {status.retry_command(store)}"
             raise SentinelError(f"At the isolated level the service uploads, under its own account. {advice}")
         uploader.ask_again(store)
+        steps.call("systemctl", "restart", f"sentinel-replica@{store.isolated_for}")
         output.say("The service will send all content afresh. See how far it is with: sentinel status")
         return
     settings = replica_settings(target, url)

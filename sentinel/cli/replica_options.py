@@ -65,9 +65,9 @@ def anchor_options(command: Command) -> Command:
             if settings.url is None and host is None:
                 found: VerifiedView = next(target.read(request))
                 return replace(found, warnings=(*found.warnings, *warnings))
-            from sentinel.replica import kept_checkpoints
+            from sentinel.api.replica_verification import verify_with_replica
 
-            return kept_checkpoints.verify(target.store, request, settings, lambda query: next(target.read(query)))
+            return verify_with_replica(target.store, request, settings, lambda query: next(target.read(query)))
 
         return command(target, verified=verified, **others)
 

@@ -85,8 +85,8 @@ def scan(
 
 def _send(target: Target, settings: ReplicaSettings) -> bool:
     """A failure is told, and the findings are printed all the same."""
+    from sentinel.api import uploader
     from sentinel.replica import status as health
-    from sentinel.replica import uploader
 
     try:
         with counting("Sending") as tell:

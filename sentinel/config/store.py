@@ -8,13 +8,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from sentinel.ledger.database import FILE_NAME
 from sentinel.model.errors import SentinelError
 
+LEDGER_NAME = "ledger.db"
 # What a crash during creation, or the deletion of the ledger alone, can leave behind.
 _OURS = (
     "lock",
-    "ledger.db",
+    LEDGER_NAME,
     "index.",
     "signing-",
     "orphan-",
@@ -48,7 +48,7 @@ class Store:
 
     @property
     def ledger(self) -> Path:
-        return self.path / FILE_NAME
+        return self.path / LEDGER_NAME
 
     @property
     def scratch(self) -> Path:
@@ -96,7 +96,7 @@ class Store:
     def set_aside(self, name: str) -> Path:
         """Make room for a new ledger, and keep the old one whole. The caller holds the lock."""
         (folder := self.path / f"damaged-{name}").mkdir(mode=0o700)
-        for pattern in ("index.db*", "signing-*", f"{FILE_NAME}*"):
+        for pattern in ("index.db*", "signing-*", f"{LEDGER_NAME}*"):
             for path in sorted(self.path.glob(pattern), reverse=True):
                 path.rename(folder / path.name)
         return folder

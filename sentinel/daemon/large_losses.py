@@ -20,11 +20,11 @@ from sentinel.index.files import File
 from sentinel.index.notices import Notice
 from sentinel.index.record import Record
 from sentinel.index.round import Round
-from sentinel.ledger.database import read_only
 from sentinel.ledger.reader import Reader
 from sentinel.model.clock import MINUTE, SECOND
 from sentinel.model.errors import SentinelError, Tampered, describe
 from sentinel.model.runs import Horizon
+from sentinel.system.sqlite_files import read_only
 
 _LARGE = 64 << 20
 _LOSS_SECONDS, _ROUND_SECONDS = 1, 2  # of processor time

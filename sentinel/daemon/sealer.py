@@ -17,11 +17,11 @@ from sentinel.config.installation import isolate_command
 from sentinel.daemon import outage
 from sentinel.daemon.debounce import Lull
 from sentinel.daemon.process_watching import Witness
+from sentinel.daemon.retention_job import Keeper
 from sentinel.daemon.worker_link import Judging
 from sentinel.detect.cleaners.cleaner_scan import Patrol
 from sentinel.detect.rules.rule_files import Rulebook
 from sentinel.erasure import reserve
-from sentinel.erasure.retention_job import Keeper
 from sentinel.host.logs import HostLogs
 from sentinel.host.processes import Processes
 from sentinel.host.sensor.feed import Feed

@@ -6,7 +6,6 @@ from itertools import pairwise
 from sentinel.config.store import Store
 from sentinel.erasure import json_strings, reserve, session_names
 from sentinel.index import database
-from sentinel.ledger.database import empty_wal
 from sentinel.ledger.operators import check_new_action
 from sentinel.ledger.reader import Reader
 from sentinel.ledger.writer import StandIn, Writer
@@ -63,7 +62,7 @@ def _carry_out(store: Store, writer: Writer, signed: SignedAction, again: Mappin
         writer.append(session_names.to_keep(store.path, ledger, filter(None, [order.session])))
         # First, since a crash after the commit would leave its text behind.
         database.discard(store.path)
-        empty_wal(ledger.db)
+        writer.empty_wal()
         asked = draft(Kind.OPERATOR, signed)
         writer.erase(order.drops, order.what, stand_ins=stand_ins, order=asked, scrub="later" if order.more else "now")
     return ledger.last_erasure()

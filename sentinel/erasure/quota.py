@@ -2,11 +2,12 @@
 
 import shutil
 from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
 
-from sentinel.erasure import usage
+from sentinel.index import schema
 from sentinel.index.rulings import decode_ruling
 from sentinel.ledger.reader import Reader
 from sentinel.model.clock import DAY, MINUTE
@@ -50,7 +51,7 @@ class Quota:
         return [Remark(f"The store is near its quota. {_ADVICE}", "sentinel retention")] if self.room < 0 else []
 
     def measure(self) -> None:
-        self.used = usage.store_bytes(self._store, self._ledger)
+        self.used = store_bytes(self._store, self._ledger)
         if self._mib:
             self.limit = self._mib << 20
         elif self.used < _RESERVE * NEAR:
@@ -119,3 +120,11 @@ class Quota:
             found = (decode_ruling(each.body).finding for each in sealed if each.body and KIND.encode() in each.body)
             self._last, self._looked = next((each for each in found if each and each.kind == KIND), None), True
         return self._last
+
+
+def store_bytes(store: Path, ledger: Reader) -> int:
+    size = ledger.stored_bytes()
+    for name in (schema.FILE_NAME, f"{schema.FILE_NAME}.text"):
+        with suppress(OSError):  # it has not been built yet
+            size += (store / name).stat().st_size
+    return size

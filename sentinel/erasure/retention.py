@@ -11,8 +11,8 @@ from pathlib import Path
 import msgspec
 
 from sentinel.config import RetentionSettings
-from sentinel.erasure import usage
 from sentinel.erasure.holds import holds
+from sentinel.erasure.quota import store_bytes
 from sentinel.index import findings
 from sentinel.index.listing import OPEN
 from sentinel.index.schema import FOREVER
@@ -55,10 +55,10 @@ def expired(
     store: Path, ledger: Reader, index: sqlite3.Connection, settings: RetentionSettings, now: int, keep_from: int | None
 ) -> Expiry:
     """Nothing expires that reaches the entry `keep_from`."""
-    used, expiry = usage.store_bytes(store, ledger), Expiry()
+    used, expiry = store_bytes(store, ledger), Expiry()
     limit = (settings.max_mib or FOREVER) << 20
     # The index shrinks with the ledger.
-    wanted = (used - limit * _LOW_WATER) * usage.ledger_bytes(ledger) / used if used > limit else 0
+    wanted = (used - limit * _LOW_WATER) * ledger.stored_bytes() / used if used > limit else 0
     too_old = now - settings.max_days * DAY if settings.max_days else -FOREVER
     latest = max(too_old, now - settings.min_days * DAY if wanted else -FOREVER)
     sessions, cited = _sessions(ledger, index), set[int]()

@@ -6,10 +6,10 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from sentinel.index import files, schema
-from sentinel.ledger.database import read_only
 from sentinel.ledger.reader import Reader
 from sentinel.model.entries import Draft, Kind, draft
 from sentinel.model.files import Named
+from sentinel.system.sqlite_files import read_only
 
 
 def to_keep(store: Path, ledger: Reader, sessions: Iterable[str]) -> list[Draft]:

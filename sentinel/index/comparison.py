@@ -2,64 +2,94 @@
 
 import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from heapq import merge
 from operator import ne
-from typing import Any
+from pathlib import Path
+from typing import Any, Literal
 
-from sentinel.index import acknowledgements, database, rulings, schema
+from sentinel.index import acknowledgements, database, listing, rulings, schema
 from sentinel.ledger.operators import Operators
 from sentinel.ledger.reader import Reader
 from sentinel.model.entries import Entry, Kind
 from sentinel.model.errors import Tampered
+from sentinel.system.sqlite_files import is_circumstance, read_only
 
 
-class Check:
-    """Unless `derive` is called first, only the findings and decisions are derived again."""
+class Comparison:
+    """What verify/store.py asks of an index. Unless it is `deep`, only the findings and decisions are derived again."""
 
-    def __init__(self, index: sqlite3.Connection, ledger: Reader) -> None:
-        self._index, self._ledger = index, ledger
-        self._derived, self._whole = database.temporary(), False
-        self._failure: Exception | None = None
-        with _blaming_the_index():
-            (self._upto,) = index.execute("SELECT upto FROM progress").fetchone()
+    def __init__(self, store: Path, ledger: Reader, *, deep: bool) -> None:
+        self._ledger, self._deep, self._upto = ledger, deep, 0
+        self._index: sqlite3.Connection | None = None
+        self._failure: Exception | None = None  # kept for `compare`, since tampering with the ledger may be its cause
+        self._derived, fit = database.temporary(), database.fit(store, ledger)
+        if fit is database.Fit.DAMAGED:
+            self._failure = Tampered(f"The index is damaged. {schema.ADVICE}")
+        elif fit is database.Fit.FOREIGN:
+            self._failure = Tampered(database.FOREIGN)
+        elif fit is not database.Fit.ABSENT:
+            self._open(store / schema.FILE_NAME)
 
     def close(self) -> None:
         self._derived.close()
+        if self._index:
+            self._index.close()
 
     def derive(self, entries: Iterator[Entry]) -> None:
         """Given the ledger's, from the first."""
-        from sentinel.index.builder import Builder  # the parsers are slow to import
+        if self._deep and self._index:
+            from sentinel.index.builder import Builder  # the parsers are slow to import
 
-        try:
-            Builder(self._derived, self._ledger).catch_up(self._upto, entries)
-        except Exception as error:  # The ledger's own checks come first: its tampering may be the cause.
-            self._failure = error
-        self._whole = True
+            try:
+                Builder(self._derived, self._ledger).catch_up(self._upto, entries)
+            except Exception as error:
+                self._failure = error
 
-    def compare(self) -> None:
+    def compare(self) -> Literal["rederived", "findings compared", "absent"]:
         """Raises Tampered, or whatever kept `derive` from finishing."""
         if self._failure:
             raise self._failure
         index, derived = self._index, self._derived
         with _blaming_the_index():
-            if database.is_outdated(index, self._ledger):
-                return  # an erasure came between the two snapshots, and nobody will read this index again
+            # If an erasure came between the two snapshots, nobody will read this index again.
+            if not index or database.is_outdated(index, self._ledger):
+                return "absent"
             definitions = "SELECT sql FROM sqlite_master ORDER BY name"
             if index.execute(definitions).fetchall() != derived.execute(definitions).fetchall():
                 raise Tampered(f"The index's tables were redefined. {schema.ADVICE}")
-            if not self._whole:
-                derived.execute("BEGIN")
-                operators, kinds = Operators(self._ledger), (Kind.FINDING, Kind.OPERATOR)
-                for entry in merge(*map(self._ledger.of_kind, kinds), key=lambda entry: entry.number):
-                    if entry.number >= self._upto or entry.body is None:
-                        continue
-                    if entry.kind == Kind.FINDING:
-                        rulings.add_ruling(derived, entry)
-                    else:
-                        acknowledgements.add_operator_record(derived, entry, operators)
-            for table in schema.TABLES if self._whole else ("findings", "subjects", "operators", "acks"):
+            if not self._deep:
+                _derive_findings(derived, self._ledger, self._upto)
+            for table in schema.TABLES if self._deep else ("findings", "subjects", "operators", "acks"):
                 _compare(index, derived, table)
+        return "rederived" if self._deep else "findings compared"
+
+    def is_acknowledged(self, key: str) -> bool:
+        with closing(database.temporary()) as derived:
+            _derive_findings(derived, self._ledger, self._ledger.size())
+            return listing.is_acknowledged(derived, key)
+
+    def _open(self, path: Path) -> None:
+        try:
+            self._index = read_only(path)
+            self._index.execute("BEGIN")
+            (self._upto,) = self._index.execute("SELECT upto FROM progress").fetchone()
+        except sqlite3.OperationalError as error:
+            if not is_circumstance(error):
+                raise
+            self._index = None  # an erasure has just discarded it
+
+
+def _derive_findings(derived: sqlite3.Connection, ledger: Reader, upto: int) -> None:
+    derived.execute("BEGIN")
+    operators = Operators(ledger)
+    for entry in merge(ledger.of_kind(Kind.FINDING), ledger.of_kind(Kind.OPERATOR), key=lambda entry: entry.number):
+        if entry.number >= upto or entry.body is None:
+            continue
+        if entry.kind == Kind.FINDING:
+            rulings.add_ruling(derived, entry)
+        else:
+            acknowledgements.add_operator_record(derived, entry, operators)
 
 
 @contextmanager

@@ -9,8 +9,8 @@ from enum import Enum
 from pathlib import Path
 
 from sentinel.index import schema
-from sentinel.ledger.database import is_circumstance, read_only
 from sentinel.ledger.reader import Reader
+from sentinel.system.sqlite_files import is_circumstance, read_only
 
 FOREIGN = "The index describes entries that the ledger does not hold: one was altered, replaced or rolled back."
 

@@ -5,9 +5,9 @@ import sqlite3
 from sentinel.index import erased_ranges, notices, rulings
 from sentinel.index.notices import Detail, What
 from sentinel.index.transcripts import Transcripts
-from sentinel.ledger.database import is_circumstance
 from sentinel.model.entries import Entry, Kind
 from sentinel.model.errors import SentinelError
+from sentinel.system.sqlite_files import is_circumstance
 
 FINDING_KEY = "unindexed"
 

@@ -19,7 +19,7 @@ import msgspec
 from sentinel.config.store import Store
 from sentinel.install.program import PYTHON
 from sentinel.install.steps import as_account
-from sentinel.ledger import database, earlier_runs
+from sentinel.ledger import earlier_runs, transfer
 from sentinel.ledger.reader import Reader
 from sentinel.ledger.writer import Writer
 from sentinel.model import clock
@@ -29,8 +29,9 @@ from sentinel.model.findings import Finding, Ruling, Severity
 from sentinel.model.runs import PROMOTION
 from sentinel.replica import anchors as anchoring
 from sentinel.system import wire
+from sentinel.system.sqlite_files import READ_ERRORS
 from sentinel.verify import anchors
-from sentinel.verify.ledger import verify
+from sentinel.verify.store import check_carried_over
 
 
 class _Header(msgspec.Struct, frozen=True):
@@ -61,18 +62,16 @@ def _give(store: Path, out: IO[bytes]) -> None:
         except BlockingIOError:
             raise SentinelError("`sentinel run` is writing it. Stop that, then install again.") from None
         doubts = []
-        with suppress(Tampered, *database.READ_ERRORS):  # the other end finds the damage, and says so
+        with suppress(Tampered, *READ_ERRORS):  # the other end finds the damage, and says so
             with closing(Reader.open(store)) as ledger:
                 found, known = anchors.compare(ledger, anchors.kept(store, None)), set(anchoring.finding_keys(ledger))
                 doubts = [(Severity.CRITICAL, each.text) for each in found.conflicts]
                 doubts += [(Severity.WARNING, each.text) for each in found.strangers if each.key not in known]
-            with closing(database.writable(store / database.FILE_NAME)) as db:
-                if not database.empty_wal(db):
-                    raise SentinelError("Another command is reading it. Install again when that is done.")
+            if not transfer.settle(store):
+                raise SentinelError("Another command is reading it. Install again when that is done.")
         wire.send(out, _Header({path.name: path.read_bytes() for path in store.glob("signing-*.key")}, doubts))
-        with (store / database.FILE_NAME).open("rb") as file:
-            while chunk := file.read(MAX_BODY):
-                wire.send(out, chunk)
+        for chunk in transfer.read_file(store):
+            wire.send(out, chunk)
         wire.send(out, b"")
 
 
@@ -80,17 +79,11 @@ def _take(store: Store, home: Path, source: IO[bytes]) -> None:
     with store.claimed():
         header: _Header = wire.receive(source, _Header, MAX_BODY)
         (staged := store.scratch).mkdir()
-        for number, (name, seed) in enumerate(header.keys.items()):
-            if number < 16 and Path(name).name == name and name.startswith("signing-"):
-                (staged / name).write_bytes(seed)
-        with (staged / database.FILE_NAME).open("wb") as file:
-            while chunk := wire.receive(source, bytes, 2 * MAX_BODY):
-                file.write(chunk)
-            os.fsync(file.fileno())
+        transfer.write_files(staged, header.keys, iter(lambda: wire.receive(source, bytes, 2 * MAX_BODY), b""))
         doubts = [(severity, text[:500]) for severity, text in header.doubts[:16]]
         try:
-            with closing(Reader.open(staged)) as ledger, ledger.snapshot():
-                verify(ledger)
+            with closing(Reader.open(staged)) as ledger:
+                check_carried_over(ledger)
                 earlier_runs.check_home(earlier_runs.last_start(ledger), home)
         except Tampered as error:
             text = f"The user-level store failed verification, so it was not carried over: {error}"
@@ -105,10 +98,7 @@ def _take(store: Store, home: Path, source: IO[bytes]) -> None:
                 for number, (severity, text) in enumerate(doubts)
             ]
             writer.append([draft(Kind.FINDING, Ruling(finding)) for finding in found])
-            key = f"signing-{writer.reader.logs()[-1].open()[0].key_id.hex()}.key"
-        for name in (key, database.FILE_NAME):  # the ledger last, since it is what makes the store
-            (staged / name).rename(store.path / name)
-        os.sync()
+        transfer.put_in_place(staged, store.path)
 
 
 def _retire(store: Path) -> None:

@@ -18,11 +18,6 @@ from sentinel.model.entries import Kind
 from sentinel.model.errors import SentinelError, Tampered
 from sentinel.model.selection import Selection
 
-_ROW = (
-    "SELECT e.number, e.time, e.kind, s.id, e.position, e.size, e.commitment, b.salt FROM entries e"
-    " JOIN streams s ON s.number = e.stream LEFT JOIN bodies b ON b.entry = e.number"
-)
-
 
 def prove(db: sqlite3.Connection, ledger: Reader, selection: Selection) -> Iterator[Contents | Proved]:
     """In the order of their streams' ids, and of their positions. Call it inside a snapshot of the ledger."""
@@ -33,16 +28,16 @@ def prove(db: sqlite3.Connection, ledger: Reader, selection: Selection) -> Itera
     own, left_out = _findings(db, ledger, sessions)
     numbers = {*(log.first for log in logs), *own, *_verdicts(db, ledger, roots, sessions)}
     numbers |= {*_host_batches(db, ledger, roots, sessions)}
-    rows = {number: ledger.db.execute(f"{_ROW} WHERE e.number = ?", (number,)).fetchone() for number in numbers}
+    rows = {number: next(ledger.leaves(number, number + 1)) for number in numbers}
     for stream, session in db.execute("SELECT stream, session FROM files WHERE session IS NOT NULL"):
         if session in sessions:
-            rows |= {row[0]: row for row in ledger.db.execute(f"{_ROW} WHERE s.id = ?", (stream,))}
+            rows |= {row.number: row for row in ledger.leaves_of(stream)}
     absent = [number for number, row in rows.items() if row[-1] is None]
     while absent:
         if not (absence := ledger.erasures.of(number := absent.pop())):
             raise Tampered(f"The body of entry {number} is missing, and no erasure accounts for it.")
         for other in {absence.erasure, absence.stand_in or absence.erasure} - rows.keys():
-            rows[other] = ledger.db.execute(f"{_ROW} WHERE e.number = ?", (other,)).fetchone()
+            rows[other] = next(ledger.leaves(other, other + 1))
             absent += [other] * (rows[other][-1] is None)
 
     yield Contents(tuple(Signed(log.key, log.checkpoint) for log in logs), tuple(sorted(sessions)), left_out)
@@ -85,8 +80,7 @@ def _verdicts(
         if session in sessions:
             yield entry
             cited = [int(word) for word in evidence.split(",") if word]
-            coverage = "SELECT 1 FROM entries WHERE number = ? AND kind = ?"
-            yield from (each for each in cited if ledger.db.execute(coverage, (each, Kind.SPANS)).fetchone())
+            yield from (each for each in cited if (head := ledger.head(each)) and head.kind == Kind.SPANS)
     query = "SELECT l.entry, l.position, u.entry FROM unclaimed u JOIN launches l ON l.key = u.launch WHERE NOT claimed"
     yield from (entry for *place, entry in db.execute(query) if _is_theirs(roots.get((*place,)), sessions))
 

@@ -16,9 +16,9 @@ from sentinel.agents import framing
 from sentinel.index import files, runs, schema
 from sentinel.index.files import File
 from sentinel.investigate.words import words
-from sentinel.ledger.database import read_only
 from sentinel.ledger.reader import Reader
 from sentinel.model.runs import Limits
+from sentinel.system.sqlite_files import read_only
 
 FILE_NAME = f"{schema.FILE_NAME}.text"
 _VERSION = 1

@@ -1,18 +1,17 @@
 """The ledger's SQLite file: its schema, its format version, how it is opened, and what its errors mean."""
 
-import os
-import shutil
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from sentinel.config.store import LEDGER_NAME
 from sentinel.model.errors import SentinelError, Tampered
 from sentinel.model.text import printable, shorten
+from sentinel.system.sqlite_files import READ_ERRORS, is_circumstance
 
 FORMAT_VERSION = 2  # format 1 has the same tables, and fewer kinds of record
 APPLICATION_ID = 0x534E544C  # "SNTL"
-FILE_NAME = "ledger.db"
 PAGE = 4096
 LOWEST_STORED_LEVEL = 4  # lower nodes are recomputed from at most eight leaves
 
@@ -29,7 +28,6 @@ SCHEMA = (
     "CREATE TABLE nodes (log INTEGER NOT NULL, level INTEGER NOT NULL, position INTEGER NOT NULL,"
     " hash BLOB NOT NULL, PRIMARY KEY (log, level, position)) WITHOUT ROWID",
 )
-_SIDE_FILES = 64 << 10
 _WRITING = (
     "journal_mode = WAL",
     "synchronous = FULL",
@@ -37,17 +35,6 @@ _WRITING = (
     "journal_size_limit = 8388608",
     "secure_delete = FAST",  # ON would put a page into the WAL for each that is freed
 )
-
-# These say something about the machine. Any other error from a fixed query says that the file is not as we left it.
-_CIRCUMSTANCES = frozenset(
-    {sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_PROTOCOL, sqlite3.SQLITE_INTERRUPT}
-    | {sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_PERM, sqlite3.SQLITE_READONLY, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_FULL}
-)
-READ_ERRORS = (sqlite3.DatabaseError, UnicodeDecodeError)  # SQLite's own messages quote damaged text
-
-
-def is_circumstance(error: Exception) -> bool:
-    return getattr(error, "sqlite_errorcode", 0) & 0xFF in _CIRCUMSTANCES
 
 
 def explain(error: Exception) -> Exception:
@@ -66,18 +53,6 @@ def explained() -> Iterator[None]:
         yield
     except READ_ERRORS as error:
         raise explain(error) from None
-
-
-def read_only(path: Path) -> sqlite3.Connection:
-    """Open a database without changing it, also in a folder that cannot be written or on a full disk."""
-    uri = path.absolute().as_uri()
-    # SQLite needs to create side files to read a WAL database, unless it is told that nobody can be writing.
-    frozen = not path.with_name(path.name + "-wal").exists() and (
-        not os.access(path.parent, os.W_OK) or shutil.disk_usage(path.parent).free < _SIDE_FILES
-    )
-    connection = sqlite3.connect(f"{uri}?{'immutable=1' if frozen else 'mode=ro'}", uri=True, isolation_level=None)
-    connection.execute("PRAGMA trusted_schema = OFF")
-    return connection
 
 
 def writable(path: Path) -> sqlite3.Connection:
@@ -112,6 +87,13 @@ def empty_wal(connection: sqlite3.Connection) -> bool:
         connection.execute(f"PRAGMA busy_timeout = {patience}")
 
 
+def set_wal_aside(store: Path, now: int) -> None:
+    """SQLite would replay the WAL of a deleted ledger into a new one. It may be all that is left of the old one."""
+    if (wal := store / f"{LEDGER_NAME}-wal").exists():
+        wal.rename(store / f"orphan-{now}.wal")
+    (store / f"{LEDGER_NAME}-shm").unlink(missing_ok=True)
+
+
 def check_format(connection: sqlite3.Connection) -> None:
     (application,) = connection.execute("PRAGMA application_id").fetchone()
     (version,) = connection.execute("PRAGMA user_version").fetchone()
@@ -122,4 +104,4 @@ def check_format(connection: sqlite3.Connection) -> None:
     schema = {sql for (sql,) in connection.execute("SELECT sql FROM sqlite_master WHERE sql IS NOT NULL")}
     # An added trigger, view or index could make queries lie.
     if application != APPLICATION_ID or version < 1 or schema != set(SCHEMA):
-        raise Tampered(f"{FILE_NAME} does not have the tables of a Sentinel ledger.")
+        raise Tampered(f"{LEDGER_NAME} does not have the tables of a Sentinel ledger.")

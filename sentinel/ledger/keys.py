@@ -5,6 +5,7 @@ from pathlib import Path
 
 from sentinel.ledger.note import Signer, Verifier
 from sentinel.model.errors import SentinelError
+from sentinel.system.atomic_files import sync_folder
 
 _SEED_SIZE = 32
 
@@ -44,14 +45,6 @@ def load_key(store: Path, verifier: Verifier) -> Signer | None:
 def destroy_key(store: Path, verifier: Verifier) -> None:
     if (path := _path(store, verifier)).is_file():
         path.unlink()
-
-
-def sync_folder(folder: Path) -> None:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
 
 
 def _path(store: Path, verifier: Verifier) -> Path:

@@ -1,5 +1,6 @@
 """Places in a store's history, in a form that another history cannot share."""
 
+from collections.abc import Iterable
 from hashlib import sha256
 
 import msgspec
@@ -52,6 +53,9 @@ class Points:
             return False
         log, signed = self._by_tag[point.log]
         return 0 < point.size <= signed.size and self.after(log.first + point.size) == point
+
+    def unheld(self, points: Iterable[Point]) -> set[Point]:
+        return {point for point in set(points) if not self.holds(point)}
 
     def shared_with(self, point: Point | None) -> int:
         """How many entries this history is sure to share with the one that has that point."""

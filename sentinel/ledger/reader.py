@@ -15,6 +15,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 
+from sentinel.config.store import LEDGER_NAME
 from sentinel.ledger import database, merkle
 from sentinel.ledger.erasures import CHANGES, Absence, Erasures
 from sentinel.ledger.leaf import SALT_SIZE, commit_to, encode_leaf
@@ -24,6 +25,7 @@ from sentinel.model.entries import Entry, Kind
 from sentinel.model.erasure import Reason
 from sentinel.model.errors import SentinelError, Tampered
 from sentinel.model.files import FileHistory, Found, Hole, decode_file_record
+from sentinel.system.sqlite_files import READ_ERRORS, read_only
 
 _CACHED_CHAINS = 64
 _CACHED_BYTES = 4 << 20
@@ -37,6 +39,10 @@ _LEAVES = f"SELECT e.time, e.kind, s.id, e.position, e.commitment {_JOINED} WHER
 _BODY = "SELECT commitment, salt, codec, data, base, kind FROM entries JOIN bodies ON entry = number WHERE entry = ?"
 _WITH_BODY = (
     f"SELECT e.number, s.id, base, commitment, salt, codec, data {_JOINED} LEFT JOIN bodies ON entry = e.number"
+)
+_LEAF_AND_SALT = (
+    f"SELECT e.number, e.time, e.kind, s.id, e.position, e.size, e.commitment, b.salt {_JOINED}"
+    " LEFT JOIN bodies b ON b.entry = e.number"
 )
 _LENGTHS = (
     "SELECT id, (SELECT offset + size * (kind = 5) FROM entries WHERE stream = s.number"
@@ -53,6 +59,19 @@ class Part(NamedTuple):
     offset: int
     size: int
     stored: int | None  # its packed size, unless it is absent
+
+
+class Leaf(NamedTuple):
+    """An entry without its body, with all that a proof of it needs."""
+
+    number: int
+    time: int
+    kind: int
+    stream: bytes
+    position: int
+    size: int
+    commitment: bytes
+    salt: bytes | None  # None if the body is absent
 
 
 @dataclass(frozen=True)
@@ -96,11 +115,11 @@ class Reader:
 
     @classmethod
     def open(cls, store: Path) -> "Reader":
-        path = store / database.FILE_NAME
+        path = store / LEDGER_NAME
         if not os.path.isfile(path):
             raise SentinelError(f"There is no ledger that can be read at {path}.")
         with database.explained(), ExitStack() as on_failure:
-            connection = database.read_only(path)
+            connection = read_only(path)
             on_failure.callback(connection.close)
             database.check_format(connection)
             on_failure.pop_all()
@@ -190,6 +209,16 @@ class Reader:
 
     def stored_size(self, number: int) -> int:
         return int((self._row("SELECT length(data) FROM bodies WHERE entry = ?", number) or (0,))[0])
+
+    def stored_bytes(self) -> int:
+        """Without the free pages, which are used again before the file grows."""
+        pages, free, size = (self._row(f"PRAGMA {name}")[0] for name in ("page_count", "freelist_count", "page_size"))
+        return int((pages - free) * size)
+
+    def first_time_since(self, start: int, *, other_than: Kind) -> int | None:
+        """When the first entry from `start` on was sealed, of those of any other kind."""
+        query = "SELECT time FROM entries WHERE number >= ? AND kind != ? ORDER BY number LIMIT 1"
+        return int(row[0]) if (row := self._row(query, start, int(other_than))) else None
 
     def streams_since(self, start: int) -> set[bytes]:
         return {stream for (stream,) in self._rows(f"SELECT DISTINCT s.id {_JOINED} WHERE e.number >= ?", start)}
@@ -357,6 +386,12 @@ class Reader:
         """The size of each body that a sealed record allows to be absent."""
         return self.erasures.sizes()
 
+    def unaccounted(self) -> list[tuple[int, int]]:
+        """The number and size of each body that is absent with no record of why."""
+        allowed = self.erased()
+        absent = self._rows("SELECT number, size FROM entries WHERE number NOT IN (SELECT entry FROM bodies)")
+        return [(number, size) for number, size in absent if allowed.get(number) != size]
+
     def last_erasure(self) -> int:
         """The last entry that changed what earlier ones say, or 0. What was derived before it is out of date."""
         query = f"SELECT e.number {_JOINED} WHERE s.id = ? ORDER BY e.offset DESC, e.number DESC LIMIT 1"
@@ -364,6 +399,12 @@ class Reader:
 
     def _erasures_after(self, number: int) -> Iterator[Entry]:
         return self._paged(_OF_KIND, int(Kind.ERASURE), number, backwards=False)
+
+    def leaves(self, start: int, end: int) -> Iterator[Leaf]:
+        return map(Leaf._make, self._heads("e.number < ?", end, start - 1, False, _LEAF_AND_SALT))
+
+    def leaves_of(self, stream: bytes) -> list[Leaf]:
+        return [Leaf(*row) for row in self._rows(f"{_LEAF_AND_SALT} WHERE s.id = ?", stream)]
 
     def leaf(self, number: int) -> bytes | None:
         row = self._row(_LEAVES, number, number + 1)
@@ -422,7 +463,7 @@ class Reader:
     def _rows(self, query: str, *parameters: object) -> list[Any]:
         try:
             return self.db.execute(query, parameters).fetchall()
-        except database.READ_ERRORS as error:
+        except READ_ERRORS as error:
             raise database.explain(error) from None
 
     def _row(self, query: str, *parameters: object) -> Any:

@@ -13,8 +13,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
+from sentinel.config.store import LEDGER_NAME
 from sentinel.ledger import database
-from sentinel.ledger.keys import sync_folder
+from sentinel.system.atomic_files import sync_folder
 
 MARKER = "scrub-pending"
 # `later`: more erasures follow. `free`: only the free pages, which takes no time in proportion to the store.
@@ -64,7 +65,7 @@ class Scrubber:
         from sentinel.ledger.unused_bytes import Pages  # brings in ctypes
 
         if self._descriptor is None:
-            self._descriptor = os.open(self._store / database.FILE_NAME, os.O_RDWR)
+            self._descriptor = os.open(self._store / LEDGER_NAME, os.O_RDWR)
         # A damaged file could list as free a page that holds evidence.
         if self._whole and self._run("PRAGMA quick_check(1)") != [("ok",)]:
             raise ValueError("the ledger is damaged")

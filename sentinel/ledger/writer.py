@@ -21,6 +21,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from sentinel.config.store import LEDGER_NAME
 from sentinel.ledger import database, keys, trial_write
 from sentinel.ledger.erasures import CHANGES, UNKEPT
 from sentinel.ledger.leaf import SALT_SIZE, Erasure, LogOpened, Resealed, commit_to, hash_leaf
@@ -34,6 +35,8 @@ from sentinel.model.entries import MAX_BODY, STREAM_ID_SIZE, Draft, Entry, Kind,
 from sentinel.model.erasure import Reason
 from sentinel.model.errors import SentinelError, Tampered, Undecided
 from sentinel.model.files import Range
+from sentinel.system.atomic_files import sync_folder
+from sentinel.system.sqlite_files import READ_ERRORS, is_circumstance
 
 _OPEN_CHAINS = 48
 _PACKED_AT_ONCE = 128
@@ -92,25 +95,22 @@ class Writer:
     @classmethod
     def create(cls, store: Path, now: Callable[[], int] = clock.now) -> None:
         """The ledger appears under its name only once it is whole."""
-        ledger, unfinished = store / database.FILE_NAME, store / f"{database.FILE_NAME}.new"
+        ledger, unfinished = store / LEDGER_NAME, store / f"{LEDGER_NAME}.new"
         with _writing(store):
             if os.path.lexists(ledger):
                 raise SentinelError(f"{store} holds a ledger already.")
             for leftover in store.glob(f"{unfinished.name}*"):
                 leftover.unlink()
-            # SQLite would replay the WAL of a deleted ledger into the new one. It may be all that is left of it.
-            if (wal := store / f"{ledger.name}-wal").exists():
-                wal.rename(store / f"orphan-{now()}.wal")
-            (store / f"{ledger.name}-shm").unlink(missing_ok=True)
+            database.set_wal_aside(store, now())
             os.close(os.open(unfinished, os.O_CREAT | os.O_EXCL, 0o600))
             with closing(database.writable(unfinished)) as connection:
                 database.create_schema(connection)
                 with closing(cls(store, connection, now)) as writer:
                     writer._begin_log("new store", None)
-                    if not database.empty_wal(connection):
+                    if not writer.empty_wal():
                         raise CannotWrite(f"Cannot write to {store}: the disk refused the new ledger.")
             unfinished.rename(ledger)
-            keys.sync_folder(store)
+            sync_folder(store)
 
     @classmethod
     def open(
@@ -119,7 +119,7 @@ class Writer:
         """`keyless` is the reason of the log that it starts if the store has no signing key."""
         Reader.open(store).close()  # refuses another format before anything can be changed
         with _writing(store), ExitStack() as on_failure:
-            connection = database.writable(store / database.FILE_NAME)
+            connection = database.writable(store / LEDGER_NAME)
             on_failure.callback(connection.close)
             writer = cls(store, connection, now)
             writer._resume(keyless)
@@ -175,6 +175,10 @@ class Writer:
                 keys.destroy_key(self._store, self._retired[-1])
             self._retired.pop()
         self.scrubber.advance()
+
+    def empty_wal(self) -> bool:
+        """Move every commit into the main file. False if a reader or the disk is in the way."""
+        return database.empty_wal(self._db)
 
     def start_log(self, reason: str) -> None:
         """Go on in a new log with a new key. The old key is destroyed, so that the old log is final."""
@@ -354,7 +358,7 @@ class Writer:
                 self._db.execute("BEGIN IMMEDIATE")
                 database.raise_format(self._db)
                 self._execute(commit)
-                trial_write.try_wal(self._store / database.FILE_NAME, _weight(commit) + overwritten)
+                trial_write.try_wal(self._store / LEDGER_NAME, _weight(commit) + overwritten)
                 signed = True
                 self._execute(self._checkpoint())
         except SentinelError as error:
@@ -411,8 +415,8 @@ def _writing(store: Path) -> Iterator[None]:
         yield
     except OSError as error:
         raise CannotWrite(f"Cannot write to {store}: {error.strerror}. What was sealed before is safe.") from None
-    except database.READ_ERRORS as error:
-        if database.is_circumstance(error):
+    except READ_ERRORS as error:
+        if is_circumstance(error):
             raise CannotWrite(f"Cannot write to {store}: {error}. What was sealed before is safe.") from None
         raise database.explain(error) from None
 

@@ -1,9 +1,11 @@
 """What passes between a store and its replica. docs/replica.md describes the bucket."""
 
 import re
+from typing import Annotated
 
 import msgspec
 
+from sentinel.model.entries import MAX_BODY, STREAM_ID_SIZE
 from sentinel.model.findings import Severity
 
 REBUILT = "it was rebuilt from its replica"
@@ -66,6 +68,27 @@ class Order(msgspec.Struct, frozen=True, kw_only=True):
 class Parcel(msgspec.Struct, frozen=True):
     name: str  # below the host's prefix
     data: bytes
+
+
+class Item(msgspec.Struct, frozen=True, array_like=True):
+    """An entry as it travels."""
+
+    time: Annotated[int, msgspec.Meta(ge=-(1 << 63), le=(1 << 63) - 1)]
+    kind: Annotated[int, msgspec.Meta(ge=0, le=255)]
+    stream: Annotated[bytes, msgspec.Meta(min_length=STREAM_ID_SIZE, max_length=STREAM_ID_SIZE)]
+    commitment: Annotated[bytes, msgspec.Meta(min_length=32, max_length=32)]
+    size: Annotated[int, msgspec.Meta(ge=0, le=MAX_BODY)]
+    salt: bytes | None
+    body: bytes | None
+
+
+class Batch(msgspec.Struct, frozen=True):
+    """A run of one log's entries."""
+
+    start: int
+    items: tuple[Item, ...]
+    checkpoint: str  # at its end. A log that has lost its key has only its last one, to which `proof` leads
+    proof: tuple[bytes, ...]
 
 
 class Shipment(msgspec.Struct, frozen=True, kw_only=True):

@@ -1,10 +1,13 @@
 """The service's use of its anchors: compare at every start, and publish as the ledger grows."""
 
 import time
+from base64 import b64encode
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 
 from sentinel.config.store import Store
 from sentinel.index.rulings import decode_ruling
+from sentinel.ledger.note import Checkpoint
 from sentinel.ledger.reader import Reader
 from sentinel.ledger.writer import Writer
 from sentinel.model import clock
@@ -13,6 +16,7 @@ from sentinel.model.findings import Finding, Ruling, Severity
 from sentinel.model.replica import Kept
 from sentinel.model.runs import ROLLED_BACK
 from sentinel.model.views import Remark
+from sentinel.system import journal
 from sentinel.verify import anchors
 
 _ROUTINE_SECONDS = 30
@@ -63,11 +67,20 @@ class Publisher:
         if (self.pause == 0 or (at_once and self.pause)) and not self._writer.stalled:
             self._at, self._wait = time.monotonic(), _ROUTINE_SECONDS
             try:
-                anchors.publish(self._store.path, self._writer.reader.logs()[-1].checkpoint)
+                publish(self._store.path, self._writer.reader.logs()[-1].checkpoint)
                 self._size, self.problem = self._writer.size, None
             except OSError as error:
                 text = f"Checkpoints cannot be sent to the system's log ({error.strerror}), so a rollback would pass."
                 self.problem = Remark(text, "sudo systemctl start systemd-journald")
+
+
+def publish(store: Path, checkpoint: str) -> None:
+    parsed = Checkpoint.parse(checkpoint)
+    fields = {
+        anchors.STORE_FIELD: anchors.journal_name(store),
+        anchors.CHECKPOINT_FIELD: b64encode(checkpoint.encode()).decode(),
+    }
+    journal.write(f"Checkpoint {parsed.size} of {parsed.origin}", journal.INFO, fields)
 
 
 def finding_keys(ledger: Reader) -> Iterator[str]:

@@ -2,18 +2,16 @@
 
 import re
 from dataclasses import dataclass
-from typing import Annotated
 
 import msgspec
 import zstandard
 
-from sentinel.ledger import database, merkle
+from sentinel.ledger import merkle
 from sentinel.ledger.note import Checkpoint, Signer
 from sentinel.ledger.positions import Points, tag_of
 from sentinel.ledger.reader import Reader
-from sentinel.model.entries import MAX_BODY, STREAM_ID_SIZE
 from sentinel.model.errors import Tampered
-from sentinel.model.replica import Parcel
+from sentinel.model.replica import Batch, Item, Parcel
 from sentinel.replica import encryption
 
 FOLDER = "content/"
@@ -21,28 +19,6 @@ MAX_BYTES = 40 << 20
 _USUAL_BYTES, _MOST_BYTES = 8 << 20, 32 << 20
 _ENTRY_BYTES = 128
 _NAME = re.compile(rf"{FOLDER}([0-9a-f]{{12}})/([0-9a-f]{{24}})/([0-9]{{12,18}})-([0-9]{{12,18}})\.box")
-_ENTRIES = (
-    "SELECT e.number, e.time, e.kind, s.id, e.commitment, e.size, b.salt FROM entries e"
-    " JOIN streams s ON s.number = e.stream LEFT JOIN bodies b ON b.entry = e.number"
-    " WHERE e.number >= ? AND e.number < ? ORDER BY e.number"
-)
-
-
-class Item(msgspec.Struct, frozen=True, array_like=True):
-    time: Annotated[int, msgspec.Meta(ge=-(1 << 63), le=(1 << 63) - 1)]
-    kind: Annotated[int, msgspec.Meta(ge=0, le=255)]
-    stream: Annotated[bytes, msgspec.Meta(min_length=STREAM_ID_SIZE, max_length=STREAM_ID_SIZE)]
-    commitment: Annotated[bytes, msgspec.Meta(min_length=merkle.HASH_SIZE, max_length=merkle.HASH_SIZE)]
-    size: Annotated[int, msgspec.Meta(ge=0, le=MAX_BODY)]
-    salt: bytes | None
-    body: bytes | None
-
-
-class Batch(msgspec.Struct, frozen=True):
-    start: int
-    items: tuple[Item, ...]
-    checkpoint: str  # at its end. A log that has lost its key has only its last one, to which `proof` leads
-    proof: tuple[bytes, ...]
 
 
 @dataclass(frozen=True)
@@ -75,18 +51,17 @@ def cut(ledger: Reader, points: Points, start: int, signer: Signer, recipient: s
     log, signed = next(each for each in reversed(points.logs) if each[0].first <= start)
     items: list[Item] = []
     room, damage = 0, None
-    with database.explained():
-        for number, time, kind, stream, commitment, size, salt in ledger.db.execute(
-            _ENTRIES, (start, log.first + signed.size)
-        ):
-            if number != start + len(items) or room >= _MOST_BYTES or (room >= _USUAL_BYTES and time != items[-1].time):
-                break
-            try:
-                body = ledger.original(number)
-            except Tampered as error:
-                body, damage = None, str(error)  # what follows it is no less worth keeping
-            items.append(Item(time, kind, stream, commitment, size, None if body is None else salt, body))
-            room += _ENTRY_BYTES + len(body or b"")
+    for leaf in ledger.leaves(start, log.first + signed.size):
+        full = room >= _MOST_BYTES or (room >= _USUAL_BYTES and leaf.time != items[-1].time)
+        if full or leaf.number != start + len(items):
+            break
+        try:
+            body = ledger.original(leaf.number)
+        except Tampered as error:
+            body, damage = None, str(error)  # what follows it is no less worth keeping
+        salt = None if body is None else leaf.salt
+        items.append(Item(leaf.time, leaf.kind, leaf.stream, leaf.commitment, leaf.size, salt, body))
+        room += _ENTRY_BYTES + len(body or b"")
     if not items:
         raise Tampered(f"Entry {start} is missing from the ledger.")
     end = start + len(items)

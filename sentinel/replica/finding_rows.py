@@ -2,18 +2,18 @@
 
 import re
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import groupby
 
 import msgspec
 
-from sentinel.alerts.message import line_for
 from sentinel.index import listing
 from sentinel.ledger.positions import Points
 from sentinel.model.findings import Severity
 from sentinel.model.replica import OpenFinding
 from sentinel.model.views import FindingView
 
+Line = Callable[[FindingView], str]  # describes a finding without any of its text
 _MOST_ROWS, _MOST_OPEN = 5000, 20
 _ID = re.compile(r"[0-9a-f-]{8,64}|ses_\w{1,60}", re.ASCII)  # the agent chooses a session's id, and could fill it
 _CHANGED = (
@@ -55,7 +55,7 @@ class Digest(msgspec.Struct, frozen=True):
     open: tuple[OpenFinding, ...]
 
 
-def digest(index: sqlite3.Connection, points: Points, start: int, *, text: bool) -> Digest:
+def digest(index: sqlite3.Connection, points: Points, start: int, line_for: Line, *, text: bool) -> Digest:
     (upto,) = index.execute("SELECT upto FROM progress").fetchone()
     revisions: dict[int, int] = {}
     more = False
@@ -66,7 +66,7 @@ def digest(index: sqlite3.Connection, points: Points, start: int, *, text: bool)
         revisions |= {number: entry for _, number in changed}
     every = listing.list_findings(index, everything=bool(revisions))
     opened = sorted(filter(_is_open, every), key=lambda each: (-each.severity.rank, -each.id))
-    rows = _rows([each for each in every if each.id in revisions], revisions, points, text)
+    rows = _rows([each for each in every if each.id in revisions], revisions, points, line_for, text)
     return Digest(
         b"".join(msgspec.json.encode(row) + b"\n" for row in rows),
         max(upto, start),
@@ -80,7 +80,9 @@ def _is_open(finding: FindingView) -> bool:
     return finding.severity is not Severity.INFO and finding.acknowledged is None
 
 
-def _rows(findings: list[FindingView], revisions: dict[int, int], points: Points, text: bool) -> Iterator[Row]:
+def _rows(
+    findings: list[FindingView], revisions: dict[int, int], points: Points, line_for: Line, text: bool
+) -> Iterator[Row]:
     if text:
         from sentinel.redaction.redactor import Redactor
 

@@ -1,13 +1,14 @@
 """One host's part of the bucket. Whoever has that host's credentials can put anything there."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 
 from sentinel.config.replica import HOST_NAME
-from sentinel.model.replica import REPORTS, Lock, Name
+from sentinel.model.replica import REPORTS, Kept, Lock, Name, Point
 from sentinel.replica import reports
 from sentinel.replica.bucket import Bucket, Gone, Version
 from sentinel.replica.reports import Report
+from sentinel.verify.anchors import choose_from_replica
 
 _PARTITION = "host="
 
@@ -66,6 +67,15 @@ class Shelf:
 
     def first_valid(self, names: Iterable[Name]) -> Report | None:
         return next(filter(None, map(self.read, names)), None)
+
+    def anchors(self, unheld: Callable[[list[Point]], Collection[Point]]) -> tuple[Kept, ...]:
+        """The checkpoints to hold a store against. It lists every report, and believes no note of the host's."""
+
+        def first_valid(names: Iterable[Name]) -> Kept | None:
+            return report.kept if (report := self.first_valid(names)) else None
+
+        names = sorted(self.names(), key=lambda name: (self.uploaded(name), name.point.size))
+        return choose_from_replica(names, unheld([name.point for name in names]), first_valid)
 
     def _valid(self, name: Name) -> Iterator[Report]:
         for version in self._versions.get(name, ()):

@@ -10,8 +10,9 @@ from msgspec.structs import replace
 
 from sentinel.config.replica import ReplicaSettings
 from sentinel.config.store import Store
-from sentinel.ledger import database, earlier_runs, keys
+from sentinel.ledger import earlier_runs, transfer
 from sentinel.ledger.leaf import Erasure
+from sentinel.ledger.positions import Points
 from sentinel.ledger.reader import Reader
 from sentinel.ledger.writer import Writer
 from sentinel.model import clock
@@ -21,14 +22,15 @@ from sentinel.model.replica import REBUILT, Name, RebuiltView
 from sentinel.model.runs import Stopped
 from sentinel.model.text import counted, shorten, text_of
 from sentinel.replica import anchors as anchoring
-from sentinel.replica import destination, kept_checkpoints, ledger_rebuild, progress
+from sentinel.replica import destination, ledger_rebuild, progress
 from sentinel.replica.encryption import Identity
 from sentinel.replica.host_prefix import Shelf, hosts_in
 from sentinel.replica.progress import Copy, Progress
 from sentinel.replica.reports import Report
+from sentinel.system.sqlite_files import READ_ERRORS
 from sentinel.verify import anchors
-from sentinel.verify.given_key import parse_key
-from sentinel.verify.ledger import verify
+from sentinel.verify.logs import parse_key
+from sentinel.verify.store import check_rebuilt
 
 _PER_RECORD = 20_000
 _LISTED = 8
@@ -59,14 +61,9 @@ def restore_store(
             view = _continue(staged, shelf, home, with_erased)
             for leftover in (*store.path.glob("index.db*"), *store.path.glob("signing-*")):
                 leftover.unlink()
-            if (wal := store.path / f"{database.FILE_NAME}-wal").exists():
-                wal.rename(store.path / f"orphan-{clock.now()}.wal")  # SQLite would replay it into the new ledger
-            (store.path / f"{database.FILE_NAME}-shm").unlink(missing_ok=True)
             _note_origin(store, shelf, report, view.entries)
-            for path in (*staged.path.glob("signing-*"), staged.ledger):
-                path.rename(store.path / path.name)
-            keys.sync_folder(store.path)
-        except database.READ_ERRORS as error:
+            transfer.put_in_place(staged.path, store.path)
+        except READ_ERRORS as error:
             raise SentinelError(f"Cannot write the store at {store.path}: {error}.") from None
         finally:
             shutil.rmtree(staged.path, ignore_errors=True)
@@ -113,23 +110,22 @@ def _choose(shelf: Shelf, wanted: str | None) -> Report:
 
 
 def _continue(staged: Store, shelf: Shelf, home: Path | None, with_erased: bool) -> RebuiltView:
-    dropped = 0 if with_erased else ledger_rebuild.drop_erased(staged.path)
+    dropped = 0 if with_erased else transfer.drop_erased(staged.path)
     with closing(Reader.open(staged.path)) as ledger:
         size = ledger.size()
-        last_sealed, missing = next(ledger.entries(size - 1, size)).time, ledger_rebuild.unaccounted(ledger)
+        last_sealed, missing = next(ledger.entries(size - 1, size)).time, ledger.unaccounted()
     with closing(Writer.open(staged.path, keyless=REBUILT)) as writer:
         for start in range(0, len(missing), _PER_RECORD):
             record = Erasure(tuple(missing[start : start + _PER_RECORD]), "not in the replica")
             writer.append([draft(Kind.ERASURE, record)])
         _move_home(writer, home)
-        found = anchors.compare(writer.reader, kept_checkpoints.anchors_in(shelf, staged))
+        found = anchors.compare(writer.reader, shelf.anchors(Points(writer.reader).unheld))
         writer.append(anchoring.findings_on(found, writer))
         try:
-            with writer.reader.snapshot():
-                key = str(verify(writer.reader).logs[-1][1])
+            verified, doubts = check_rebuilt(writer.reader)
         except Tampered as error:
             raise SentinelError(f"What the replica holds is not a whole store. {error}") from None
-        if not database.empty_wal(writer.reader.db):
+        if not writer.empty_wal():
             raise SentinelError(f"Cannot write to {staged.path.parent}: the disk refused the new ledger.")
     return RebuiltView(
         store="",
@@ -138,8 +134,8 @@ def _continue(staged: Store, shelf: Shelf, home: Path | None, with_erased: bool)
         last_sealed=clock.rfc3339(last_sealed),
         erased=dropped,
         missing=len(missing),
-        key=key,
-        warnings=tuple(each.text for each in (*found.conflicts, *found.strangers)),
+        key=str(verified.logs[-1][1]),
+        warnings=(*(each.text for each in (*found.conflicts, *found.strangers)), *doubts),
         contradicted=bool(found.conflicts),
     )
 
@@ -156,5 +152,5 @@ def _move_home(writer: Writer, home: Path | None) -> None:
 def _note_origin(store: Store, shelf: Shelf, report: Report, entries: int) -> None:
     """So that it goes on under the same name, and an erasure can say what remains."""
     progress.folder_for(store).mkdir(mode=0o700, exist_ok=True)
-    copy = Copy(entries, entries * report.finding_text)
+    copy = Copy(entries, entries if report.finding_text else 0)
     progress.save(store, Progress(host=shelf.host, copies={str(shelf): copy}))

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from sentinel.config.installation import MACOS
 from sentinel.config.store import Store
-from sentinel.ledger import database
 from sentinel.ledger.reader import Reader
 from sentinel.model import clock
 from sentinel.model.entries import Kind
@@ -27,10 +26,7 @@ class Health:
 
 def waiting_since(ledger: Reader, settled: int) -> int | None:
     """When the first entry from there on was sealed, starts and heartbeats aside."""
-    query = "SELECT time FROM entries WHERE number >= ? AND kind != ? ORDER BY number LIMIT 1"
-    with database.explained():
-        row = ledger.db.execute(query, (settled, int(Kind.RUN))).fetchone()
-    return int(row[0]) if row else None
+    return ledger.first_time_since(settled, other_than=Kind.RUN)
 
 
 def health(store: Store, ledger: Reader, url: str | None, *, running: bool) -> Health:

@@ -8,8 +8,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
-from sentinel.ledger.keys import sync_folder
-
 
 def write_durably(path: Path, content: bytes, mode: int, group: int = -1) -> None:
     with replacing(path) as file:
@@ -42,3 +40,11 @@ def replacing(path: Path, staging: Path | None = None) -> Iterator[IO[bytes]]:
 def sync(file: IO[bytes]) -> None:
     file.flush()
     os.fsync(file.fileno())
+
+
+def sync_folder(folder: Path) -> None:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

@@ -1,8 +1,9 @@
 """Checkpoints outside the store. One that was wiped, rolled back or rebuilt no longer agrees with them."""
 
 import os
-from base64 import b64decode, b64encode
-from collections.abc import Iterable
+from base64 import b64decode
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from hashlib import sha256
@@ -12,10 +13,11 @@ from sentinel.ledger import merkle
 from sentinel.ledger.note import Checkpoint, Malformed, NotSigned, open_checkpoint
 from sentinel.ledger.positions import reason_for
 from sentinel.ledger.reader import Reader
-from sentinel.model.replica import REBUILT, Kept
+from sentinel.model.replica import REBUILT, Kept, Name, Point
 from sentinel.system import journal
 
-_STORE, _CHECKPOINT = "SENTINEL_STORE", "SENTINEL_CHECKPOINT"
+STORE_FIELD, CHECKPOINT_FIELD = "SENTINEL_STORE", "SENTINEL_CHECKPOINT"
+_MOST_LOGS = 100
 
 
 @dataclass(frozen=True)
@@ -31,21 +33,38 @@ class Anchoring:
     strangers: tuple[Objection, ...] = ()  # another log was kept in this place, or more of this one
 
 
-def publish(store: Path, checkpoint: str) -> None:
-    parsed = Checkpoint.parse(checkpoint)
-    fields = {_STORE: _name(store), _CHECKPOINT: b64encode(checkpoint.encode()).decode()}
-    journal.write(f"Checkpoint {parsed.size} of {parsed.origin}", journal.INFO, fields)
-
-
 def kept(store: Path, unit: str | None) -> list[str]:
     """The last checkpoint of each log that each writer published. It vouches for that writer's earlier ones."""
     furthest: dict[tuple[str, str], tuple[int, str]] = {}
-    for writer, text in journal.read(_STORE, _name(store), _CHECKPOINT, os.stat(store).st_uid, unit):
+    owner = os.stat(store).st_uid
+    for writer, text in journal.read(STORE_FIELD, journal_name(store), CHECKPOINT_FIELD, owner, unit):
         with suppress(ValueError):  # not a checkpoint, so it says nothing
             parsed = Checkpoint.parse(note := b64decode(text, validate=True).decode())
             key = (writer, parsed.origin)
             furthest[key] = max(furthest.get(key, (0, "")), (parsed.size, note))
     return [note for _, note in furthest.values()]
+
+
+def choose_from_replica(
+    names: Iterable[Name], unheld: Collection[Point], first_valid: Callable[[Sequence[Name]], Kept | None]
+) -> tuple[Kept, ...]:
+    """Of each log, the furthest checkpoint that the store holds, and the nearest and furthest that it does not.
+
+    `names` are those of every report, the oldest upload first. `first_valid` fetches until one is properly signed.
+    """
+    groups: defaultdict[tuple[bool, str], list[Name]] = defaultdict(list)
+    for name in names:
+        groups[name.point in unheld, name.point.log].append(name)
+    held, disputed = [], []
+    for (is_disputed, _), group in groups.items():
+        group.sort(key=lambda name: name.point.size)
+        if not is_disputed:
+            held.append(first_valid(group[::-1]))
+        elif nearest := first_valid(group):
+            disputed += [nearest, first_valid(group[::-1])]
+    # The oldest come first, so that a flood of later logs cannot crowd out the one that was replaced.
+    chosen = [*disputed[: 2 * _MOST_LOGS], *held[-_MOST_LOGS:]]
+    return tuple(dict.fromkeys(filter(None, chosen)))
 
 
 def compare(ledger: Reader, notes: Iterable[str | Kept]) -> Anchoring:
@@ -91,5 +110,6 @@ def compare(ledger: Reader, notes: Iterable[str | Kept]) -> Anchoring:
     return Anchoring(entries, tuple(conflicts.values()), tuple(strangers.values()))
 
 
-def _name(store: Path) -> str:
+def journal_name(store: Path) -> str:
+    """What the store is called in the system's log."""
     return sha256(os.fsencode(os.path.realpath(store))).hexdigest()[:32]

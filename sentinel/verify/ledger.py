@@ -10,12 +10,14 @@ from dataclasses import dataclass
 import msgspec
 
 from sentinel.ledger import database, merkle
-from sentinel.ledger.leaf import LogOpened, hash_leaf
+from sentinel.ledger.leaf import hash_leaf
 from sentinel.ledger.note import Checkpoint, Verifier, open_checkpoint
 from sentinel.ledger.reader import Log, Reader
 from sentinel.model.entries import STREAM_ID_SIZE, Entry, Kind
 from sentinel.model.erasure import Reason
 from sentinel.model.errors import SentinelError, Tampered
+from sentinel.system.sqlite_files import READ_ERRORS
+from sentinel.verify.logs import SignedLog, check_first_entry
 
 
 @dataclass(frozen=True)
@@ -26,7 +28,7 @@ class Verified:
     plain_bytes: int
     last_time: int
     erased: tuple[int, ...]
-    logs: tuple[tuple[Log, Verifier, Checkpoint], ...]
+    logs: tuple[SignedLog, ...]
 
 
 def verify(reader: Reader, use: Callable[[Iterator[Entry]], object] | None = None) -> Verified:
@@ -46,7 +48,7 @@ def verify(reader: Reader, use: Callable[[Iterator[Entry]], object] | None = Non
         erased = _check_bodies(reader, use)
         _check_stand_ins(reader, erased)
         plain, last = reader.db.execute("SELECT sum(size), max(time) FROM entries").fetchone()
-    except (*database.READ_ERRORS, struct.error, msgspec.DecodeError, TypeError) as error:
+    except (*READ_ERRORS, struct.error, msgspec.DecodeError, TypeError) as error:
         raise database.explain(error) from None
     return Verified(reader.size(), plain, last, erased, logs)
 
@@ -84,18 +86,17 @@ def check_anchor(reader: Reader, verified: Verified, note: str) -> int:
     raise Tampered("The checkpoint is of a log that this store does not hold: it was replaced, or is another store.")
 
 
-def _check_chain(reader: Reader) -> tuple[tuple[Log, Verifier, Checkpoint], ...]:
-    logs, end, previous = [], 0, None
+def _check_chain(reader: Reader) -> tuple[SignedLog, ...]:
+    logs: list[SignedLog] = []
+    end = 0
     for log in reader.logs():
         verifier, checkpoint = log.open()
         first = next(reader.entries(end, end + 1), None) if log.first == end < reader.size() else None
-        if first is None or first.kind != Kind.LOG or first.body is None:
+        if first is None:
             raise Tampered(f"No log begins at entry {end}.")
-        opened = msgspec.json.decode(first.body, type=LogOpened)
-        if (opened.key, opened.previous) != (log.key, previous):
-            raise Tampered(f"The log at entry {log.first} does not follow from the one before it.")
+        check_first_entry(log, logs, first.kind, first.body)
         logs.append((log, verifier, checkpoint))
-        end, previous = log.first + checkpoint.size, log.checkpoint
+        end = log.first + checkpoint.size
     count, lowest = reader.db.execute("SELECT count(*), min(number) FROM entries").fetchone()
     if (lowest, count, reader.size()) != (0, end, end):
         raise Tampered(f"The checkpoints cover {end} entries, and the ledger holds {count}.")
@@ -181,7 +182,7 @@ def _check_bodies(reader: Reader, use: Callable[[Iterator[Entry]], object] | Non
 
 
 def _check_stand_ins(reader: Reader, erased: tuple[int, ...]) -> None:
-    """Whether an operator asked for each is for the caller to say: the ledger knows no operator."""
+    """Whether an operator asked for each is checked in erasures.py."""
     for number in erased:
         absence = reader.erasures.of(number)
         if absence is None or absence.stand_in is None or reader.erasures.of(absence.stand_in):

@@ -11,13 +11,13 @@ import pytest
 import zstandard
 
 from sentinel.api.requests import Verify
+from sentinel.api.verification import verify_store
 from sentinel.config.store import Store
 from sentinel.index import database, file_counts, schema
 from sentinel.index.builder import Builder
 from sentinel.ledger.reader import Reader
 from sentinel.model.memory import GLOBAL, PROJECT, VAULT
 from sentinel.model.views import AgentView
-from sentinel.verify.store import verify_store
 from tests.mirror.changes import change
 from tests.mirror.following import Following
 from tests.program import Sentinel

@@ -3,6 +3,7 @@
 import shutil
 from contextlib import closing
 
+from sentinel.api import shipments, uploader
 from sentinel.config.store import Store
 from sentinel.index import database as index
 from sentinel.index.builder import Builder
@@ -12,7 +13,6 @@ from sentinel.model import clock
 from sentinel.model.entries import Draft, Kind, draft
 from sentinel.model.findings import Finding, Ruling, Severity
 from sentinel.model.runs import Heartbeat
-from sentinel.replica import shipments, uploader
 from sentinel.replica.progress import Progress
 
 

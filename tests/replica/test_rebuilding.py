@@ -8,7 +8,9 @@ import pytest
 import zstandard
 from msgspec.structs import replace
 
+from sentinel.api import uploader
 from sentinel.api.queries import read
+from sentinel.api.replica_verification import verify_with_replica
 from sentinel.api.requests import Verify
 from sentinel.config.replica import Address
 from sentinel.config.store import Store
@@ -17,7 +19,7 @@ from sentinel.ledger.reader import Reader
 from sentinel.model.clock import readable
 from sentinel.model.entries import Kind
 from sentinel.model.errors import SentinelError
-from sentinel.replica import batches, encryption, kept_checkpoints, progress, uploader
+from sentinel.replica import batches, encryption, progress
 from sentinel.replica.bucket import Bucket
 from sentinel.replica.encryption import Identity
 from sentinel.replica.erased_copies import in_replica, unsent_from
@@ -58,7 +60,7 @@ def small_batches(monkeypatch):
 
 
 def verified(host, settings):
-    return kept_checkpoints.verify(host.store, Verify(), settings, lambda request: next(read(host.store, request)))
+    return verify_with_replica(host.store, Verify(), settings, lambda request: next(read(host.store, request)))
 
 
 def grow(host, commits):

@@ -15,12 +15,12 @@ from contextlib import closing
 from pathlib import Path
 
 from sentinel.api.requests import Verify
+from sentinel.api.verification import verify_store
 from sentinel.config.store import Store
 from sentinel.index import database
 from sentinel.ledger.reader import Reader
 from sentinel.model.entries import Kind
 from sentinel.verify.ledger import check_anchor, verify
-from sentinel.verify.store import verify_store
 from tests.program import Sentinel
 from tests.rig.waiting import PATIENCE_SECONDS, wait_for
 from tests.simulator import Home

@@ -11,9 +11,9 @@ import psutil
 
 from sentinel.api import client
 from sentinel.api.requests import Verify
+from sentinel.api.verification import verify_store
 from sentinel.config.store import Store
 from sentinel.ledger.reader import Reader
-from sentinel.verify.store import verify_store
 from tests.needs import need_program
 from tests.program import stop
 from tests.rig.waiting import wait_for

@@ -11,14 +11,14 @@ from zipfile import ZipFile
 import msgspec
 
 from sentinel.ledger import merkle
-from sentinel.ledger.leaf import SALT_SIZE, LogOpened, commit_to, hash_leaf
-from sentinel.ledger.note import Checkpoint, Verifier
+from sentinel.ledger.leaf import SALT_SIZE, commit_to, hash_leaf
 from sentinel.ledger.reader import Log
 from sentinel.model.entries import MAX_BODY, STREAM_ID_SIZE, Entry, Kind
 from sentinel.model.errors import SentinelError, Tampered
 from sentinel.model.text import to_bytes, to_text
 from sentinel.verify.bundle import layout
 from sentinel.verify.bundle.layout import Line, Manifest
+from sentinel.verify.logs import SignedLog, check_first_entry
 
 _Record = TypeVar("_Record")
 
@@ -36,7 +36,7 @@ class Bundle:
         fitting = layout.INTRODUCTIONS.get(self._manifest.format) == introduction
         if not fitting or layout.encode(self._manifest) != raw or not self._manifest.logs:
             raise Tampered("The bundle's manifest was altered.")
-        self.logs: list[tuple[Log, Verifier, Checkpoint]] = []
+        self.logs: list[SignedLog] = []
         first = 0
         for signed in self._manifest.logs:
             log = Log(first, signed.key, signed.checkpoint)
@@ -111,10 +111,7 @@ class Bundle:
             raise Tampered(f"Entry {line.number} is not in the signed log.")
         if line.number != log.first:
             return set()
-        opened = decoded(body or b"", LogOpened, f"entry {line.number}")
-        previous = self.logs[place - 1][0].checkpoint if place else None
-        if (line.kind, opened.key, opened.previous) != (Kind.LOG, log.key, previous):
-            raise Tampered(f"The log at entry {log.first} does not follow from the one before it.")
+        check_first_entry(log, self.logs[:place], line.kind, body)
         return {place}
 
     def _small(self, name: str) -> bytes:

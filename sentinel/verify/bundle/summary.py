@@ -1,11 +1,11 @@
 """`verify BUNDLE`: whether it holds, whose key signed it, and what is in it."""
 
 from collections import Counter
+from collections.abc import Callable
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from sentinel.investigate import restore
 from sentinel.ledger.leaf import Erasure
 from sentinel.ledger.note import Malformed, NotSigned, Verifier, open_checkpoint
 from sentinel.model.bundle import BundledFile, BundledFinding, VerifiedBundle
@@ -18,15 +18,15 @@ from sentinel.model.findings import Ruling
 from sentinel.model.host import HostBatch
 from sentinel.model.text import shorten
 from sentinel.verify.bundle import archive
-from sentinel.verify.bundle.extraction import pieces
 from sentinel.verify.bundle.proofs import Bundle, decoded
 
+Use = Callable[[Bundle, dict[int, int]], object]  # also given the entry that each stand-in is for
 _LISTED_FINDINGS = 1000
 _NO_KEY = "No key was given, and anyone can sign a bundle with a key of their own. Check it again with --key."
 
 
-def verify_bundle(path: Path, key: Verifier | None, note: str | None, folder: Path | None) -> VerifiedBundle:
-    """With a folder, it also writes the files there, once all of the bundle has held."""
+def verify_bundle(path: Path, key: Verifier | None, note: str | None, use: Use | None) -> VerifiedBundle:
+    """`use` gets the bundle only once all of it has held."""
     try:
         with archive.opened(path) as members:
             bundle, tally = Bundle(members), _Tally()
@@ -37,8 +37,8 @@ def verify_bundle(path: Path, key: Verifier | None, note: str | None, folder: Pa
             stand_ins = _check_erased(bundle, tally.absent)
             if note is not None:
                 _check_anchor(bundle, note)
-            if folder:
-                restore.write(pieces(bundle, stand_ins), folder)
+            if use:
+                use(bundle, stand_ins)
     except Tampered as error:
         return VerifiedBundle(state="tampered", problem=str(error))
     return VerifiedBundle(

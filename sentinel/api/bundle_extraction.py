@@ -1,11 +1,12 @@
-"""Gives the generations of a bundle's files. Whoever signed it chose its records, so what they add up to is bounded."""
+"""`verify BUNDLE --extract`. Whoever signed the bundle chose its records, so what they add up to is bounded."""
 
 import os
 from collections.abc import Iterable, Iterator
 from itertools import groupby
+from pathlib import Path
 from tempfile import TemporaryFile
 
-from sentinel.investigate.restore import piece_of
+from sentinel.investigate import restore
 from sentinel.model.entries import MAX_BODY, Entry, Kind
 from sentinel.model.errors import SentinelError, Tampered
 from sentinel.model.files import Copied, FileHistory, Found, Resumed, decode_file_record
@@ -18,7 +19,11 @@ _MAX_RANGES = 2_000_000
 _MAX_GENERATIONS = 100_000
 
 
-def pieces(bundle: Bundle, stand_ins: dict[int, int]) -> Iterator[Piece]:
+def extract(folder: Path, bundle: Bundle, stand_ins: dict[int, int]) -> None:
+    restore.write(_pieces(bundle, stand_ins), folder)
+
+
+def _pieces(bundle: Bundle, stand_ins: dict[int, int]) -> Iterator[Piece]:
     """Nothing is given until all is known to be within the limits."""
     with TemporaryFile() as spool:
         streams = _Streams(spool.fileno(), stand_ins)
@@ -34,7 +39,7 @@ def pieces(bundle: Bundle, stand_ins: dict[int, int]) -> Iterator[Piece]:
             for generation in range(last, 0, -1):
                 offset = 0
                 for data in history.read(streams, generation) if history.generations[generation - 1].size else (b"",):
-                    yield piece_of(history, generation, offset, data)
+                    yield restore.piece_of(history, generation, offset, data)
                     offset += len(data)
 
 

@@ -11,12 +11,11 @@ from sentinel.api.requests import Erasing
 from sentinel.config import Settings
 from sentinel.config.store import Store
 from sentinel.daemon.worker_link import Judging
-from sentinel.erasure import orders, recovery, reserve, retention, session_names, usage
+from sentinel.erasure import orders, recovery, reserve, retention, session_names
 from sentinel.erasure.masks import Masking
 from sentinel.erasure.plan import batches
 from sentinel.erasure.quota import Quota
 from sentinel.index import database, schema
-from sentinel.ledger.database import empty_wal, read_only
 from sentinel.ledger.reader import Reader
 from sentinel.ledger.writer import Writer
 from sentinel.mirror.follower import Mirror
@@ -24,10 +23,11 @@ from sentinel.model import clock
 from sentinel.model.clock import DAY, HOUR
 from sentinel.model.entries import Kind
 from sentinel.model.erasure import Reason
-from sentinel.model.errors import SentinelError, describe
+from sentinel.model.errors import describe
 from sentinel.model.text import byte_size, counted
 from sentinel.model.views import Remark
 from sentinel.replica.erased_copies import unsent_from
+from sentinel.system.sqlite_files import read_only
 
 log = logging.getLogger("sentinel")
 
@@ -161,7 +161,7 @@ class Keeper:
         with reserve.spent(self._store.path):
             self._writer.append(session_names.to_keep(self._store.path, ledger, expiry.sessions))
             self._forget_index()
-            empty_wal(ledger.db)
+            self._writer.empty_wal()
             *earlier, last = batches(expiry.entries, reserve.room(self._store.path))
             # A daemon does not stop sealing to read the whole file.
             for batch in earlier:
@@ -174,10 +174,10 @@ class Keeper:
         self._quota.measure()
         self._waiting = recovery.unkept(self._writer.reader) if self._quota.room > 0 else []
         # Fixed now, since the index is about to be discarded, which would look like more room.
-        self._ceiling = usage.ledger_bytes(self._writer.reader) + self._quota.room
+        self._ceiling = self._writer.reader.stored_bytes() + self._quota.room
 
     def _recover(self) -> None:
-        room = self._ceiling - usage.ledger_bytes(self._writer.reader)
+        room = self._ceiling - self._writer.reader.stored_bytes()
         found = list(recovery.recovered(self._writer.reader, self._mirror, self._waiting, room))
         if found:
             self._forget_index(since=min(each.entry for each in found))
@@ -200,20 +200,6 @@ class Keeper:
             log.info("%s", text)
         else:
             self.notes.append(text)
-
-
-def sealer_turn(post: Callable[[Callable[[], None]], None], work: Callable[[], int]) -> int:
-    """Has the sealing loop do the work, and waits for it. A failure is the caller's, and does not end the loop."""
-    done: Future[int] = Future()
-
-    def task() -> None:
-        try:
-            done.set_result(work())
-        except (SentinelError, OSError) as error:
-            done.set_exception(error)
-
-    post(task)
-    return done.result()
 
 
 def _expired(store: Store, settings: Settings) -> retention.Expiry:

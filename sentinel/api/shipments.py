@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from hashlib import sha256
 
 from sentinel import __version__
+from sentinel.alerts.message import line_for
 from sentinel.config.store import Store
 from sentinel.ledger import keys
 from sentinel.ledger.positions import Points
@@ -17,8 +18,7 @@ from sentinel.replica import batches, finding_rows, reports
 
 def unheld(ledger: Reader, points: Iterable[Point]) -> list[Point]:
     with ledger.snapshot():
-        own = Points(ledger)
-        return [point for point in points if not own.holds(point)]
+        return list(Points(ledger).unheld(points))
 
 
 def ship(store: Store, ledger: Reader, index: Callable[[], sqlite3.Connection], order: Order) -> Shipment:
@@ -35,7 +35,9 @@ def ship(store: Store, ledger: Reader, index: Callable[[], sqlite3.Connection], 
             raise SentinelError("The store's signing key is missing. Its next start makes a new one.")
         findings_entries, digest, findings = points.shared_with(order.findings), None, None
         try:
-            digest = finding_rows.digest(db, points, findings_entries, text=order.finding_text) if db else None
+            digest = (
+                finding_rows.digest(db, points, findings_entries, line_for, text=order.finding_text) if db else None
+            )
         except Exception as error:
             problem = f"Findings cannot be sent to the replica. {describe(error)}"
         if digest:

@@ -3,7 +3,7 @@
 import fcntl
 import os
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from itertools import groupby
 
@@ -13,7 +13,6 @@ from sentinel.api.queries import read
 from sentinel.api.requests import Ship, Unheld
 from sentinel.config.replica import ReplicaSettings
 from sentinel.config.store import Busy, Store
-from sentinel.install import steps
 from sentinel.ledger.reader import Reader
 from sentinel.ledger.writer import Writer
 from sentinel.model import clock
@@ -54,11 +53,10 @@ def send(
 
 
 def ask_again(store: Store) -> None:
-    """Root leaves the isolated level's uploader a request, and starts it."""
+    """Root leaves the isolated level's uploader a request, for its next start."""
     if not progress.load(store).recipient:
         raise SentinelError("There is no content to send again, since none has been sent.")
     os.close(os.open(progress.folder_for(store) / _AGAIN, os.O_CREAT | os.O_WRONLY | os.O_NOFOLLOW, 0o600))
-    steps.call("systemctl", "restart", f"sentinel-replica@{store.isolated_for}")
 
 
 def seal_disputes(store: Store, known: Progress) -> list[str]:
@@ -73,8 +71,9 @@ def seal_disputes(store: Store, known: Progress) -> list[str]:
     return [each.text for each in (*found.conflicts, *found.strangers)]
 
 
-def unheld(store: Store, names: Sequence[Name]) -> set[Point]:
-    points = list({name.point for name in names})
+def unheld(store: Store, asked: Iterable[Point]) -> set[Point]:
+    """Those that the store's history does not have."""
+    points = list(set(asked))
     parts = (tuple(points[start : start + _POINTS_A_REQUEST]) for start in range(0, len(points), _POINTS_A_REQUEST))
     return {point for part in parts for point in read(store, Unheld(part))}
 
@@ -149,7 +148,7 @@ class _Uploader:
             known.recent, known.findings, known.content, known.first_lock, fresh = [], None, None, None, True
             listed = shelf.names()
         remember(known, listed)
-        odd = unheld(self._store, known.recent)
+        odd = unheld(self._store, (name.point for name in known.recent))
         doubted = [name for name in known.recent if name.point in odd and name.point.log not in known.disputed]
         if not all(map(shelf.has, doubted)):
             shelf.names(doubted[0].number)
