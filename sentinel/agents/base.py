@@ -3,20 +3,23 @@
 Everything that these methods are handed was written by the agent, or by whoever controls it.
 """
 
+import re
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from enum import StrEnum
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, Protocol
 
 import msgspec
 
 from sentinel.agents import parts
-from sentinel.agents.fields import Json, as_object
+from sentinel.agents.fields import Json, as_object, basename
+from sentinel.agents.loading import Instructions, OwnMemory, PromptHook
 from sentinel.agents.projects import AgentFiles, Project, SharedLine, by_header
 from sentinel.agents.retention import Retention
 from sentinel.model.calls import Event
 from sentinel.model.clock import parse_time
 from sentinel.model.rows import RowSorter, in_one_group
+from sentinel.model.session_steps import Step
 
 
 class Role(StrEnum):
@@ -62,12 +65,23 @@ class Loss(msgspec.Struct, frozen=True):
 Memory = dict[str, Any]
 
 
+class StepReader(Protocol):
+    """Is given the records of one transcript, in their order."""
+
+    def read(self, row: Json, time: int) -> Iterable[Step]: ...
+
+
 class Agent:
     name: ClassVar[str]
     title: ClassVar[str]
     folder: ClassVar[str]  # relative to the home
     variable: ClassVar[str | None] = None  # the environment variable that moves the folder
+    variable_is_parent: ClassVar[bool] = False  # it names the folder above
     watched: ClassVar[tuple[str, ...]]  # the files and folders in it that may hold something to seal
+    session_names: ClassVar[tuple[str, ...]] = ()  # globs for its transcripts and their folders, apart from ids
+    program: ClassVar[str | None] = None  # the command that starts it
+    wrapper_programs: ClassVar[tuple[str, ...]] = ()  # those that it runs between a call's shell and the command
+    patch_command: ClassVar[str | None] = None  # a shell command that is in fact one of its file tools
     reconciled: ClassVar[bool] = False  # `unwrap` knows its shell well enough to accuse its calls
     plain_shell: ClassVar[bool] = True  # a bare `bash -c COMMAND` that it starts can confirm a call
     substitutes: ClassVar[Mapping[str, tuple[str, ...]]] = {}  # the programs that it runs in the place of others
@@ -77,12 +91,25 @@ class Agent:
     server_words: ClassVar[tuple[str, ...]] = ()  # the subcommands with which one process serves any project
     upkeep_words: ClassVar[tuple[str, ...]] = ()  # the arguments that `explain` and `is_helper` go by
     hook_files: ClassVar[tuple[str, ...]] = ()  # settings in its folder, or in a project's, that may hold hooks
+    settings_files: ClassVar[tuple[str, ...]] = ()  # there too, those that may switch its recording off
+    shell_snapshots: ClassVar[tuple[str, ...]] = ()  # its folders of scripts that each call's shell reads first
+    startup_variables: ClassVar[tuple[str, ...]] = ()  # the variables that name such a script
+    worktrees: ClassVar[str | None] = None  # a project's folder in which it makes Git working trees
+    instructions: ClassVar[Instructions] = Instructions()
+    own_memory: ClassVar[OwnMemory | None] = None
+    prompt_hook: ClassVar[PromptHook | None] = None
+    teaches: ClassVar[bool] = False  # it has a `step_reader`, so its sessions can teach skills
+    stated_folder: ClassVar[re.Pattern[bytes]] = re.compile(  # finds the working folder, as the text of a JSON string
+        rb'"(?:cwd|directory)"\s{0,4}:\s{0,4}"(/(?:[^"\\]|\\.){0,4096})"'
+    )
     sole_writer: ClassVar[bool] = True  # only what `is_process` recognises writes its transcripts
     retention: ClassVar[Retention | None] = None  # the settings on which `explain` rests an expiry
 
     def moved_folders(self, environ: Mapping[str, str]) -> list[str]:
         """Where the environment says that the folder is."""
         value = environ.get(self.variable or "")
+        if value and self.variable_is_parent:
+            return [f"{value.rstrip('/')}/{basename(self.folder)}"]
         return [value] if value else []
 
     def place(self, name: str) -> Place | None:
@@ -101,6 +128,14 @@ class Agent:
         """What a record says to a reader. A call that `read` finds, and this does not, is shown all the same."""
         message = as_object(record.get("message")) or record
         return parts.of_message(message.get("role", record.get("role")), message.get("content", message.get("parts")))
+
+    def step_reader(self, session: str) -> StepReader:
+        """For an agent that `teaches`: what a session was told, read, changed and ran."""
+        raise NotImplementedError
+
+    def is_subagents(self, name: str, session: str) -> bool:
+        """Whether that transcript of the session is a subagent's."""
+        return f"/{session}/" in name
 
     def reader_of(self, name: str) -> "Agent":
         """The one to `read` that file, for an agent whose records mean nothing without its name."""

@@ -22,6 +22,7 @@ from sentinel.agents.fields import (
     parse_object,
 )
 from sentinel.agents.file_tools import changed_paths
+from sentinel.agents.loading import Instructions
 from sentinel.agents.projects import AgentFiles, Project, by_header, first_named
 from sentinel.agents.shell_tools import shell_command
 from sentinel.model.calls import Call, Event, Outcome, Prompt, Result, UnknownShape
@@ -42,6 +43,12 @@ class CopilotCli(Agent):
     folder = ".copilot"
     variable = "COPILOT_HOME"
     watched = ("session-state",)
+    program = "copilot"
+    instructions = Instructions(
+        at_top=(".github/copilot-instructions.md",),
+        rules=".github/instructions",
+        in_folder=("copilot-instructions.md", "skills"),
+    )
 
     def place(self, name: str) -> Place | None:
         match name.split("/"):

@@ -1,14 +1,20 @@
-"""Any folder of JSONL files that the settings name: mirrored and watched, with no calls and so no verdicts."""
+"""Stands in for an agent, for files that are no known agent's."""
 
+import re
 from collections.abc import Iterable
 
 import msgspec
 
 from sentinel.agents.base import Agent, Memory, Place, Role
 from sentinel.model.calls import Event
+from sentinel.model.memory import GLOBAL, PROJECT, VAULT
+
+_TEMPORARY = re.compile(r"\.tmp(\.[0-9a-f]+)*$|\.(lock|sw[a-p]|pyc)$|~$|(^|/)(\.DS_Store|4913|\.?#[^/]*|sed\w{6})$")
 
 
 class Other(Agent):
+    """Any folder of JSONL files that the settings name: mirrored and watched, with no calls and so no verdicts."""
+
     name = "other"
     title = "An unknown agent"
     folder = ""
@@ -22,3 +28,29 @@ class Other(Agent):
     def read(self, record: bytes, memory: Memory) -> Iterable[Event]:
         msgspec.json.decode(record, type=msgspec.Raw)
         return ()
+
+
+class _Holder(Agent):
+    """Stands in `Location.agent` for memory files that are no one agent's."""
+
+    folder = ""
+    watched = ("",)
+    sole_writer = False
+
+    def place(self, name: str) -> Place | None:
+        return None if _TEMPORARY.search(name) else Place(Role.MEMORY)
+
+
+class Global(_Holder):
+    name = GLOBAL
+    title = "The user's instructions"
+
+
+class Project(_Holder):
+    name = PROJECT
+    title = "A project's instructions"
+
+
+class Vault(_Holder):
+    name = VAULT
+    title = "A vault"

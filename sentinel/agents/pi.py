@@ -21,6 +21,7 @@ from sentinel.agents.fields import (
     text_of,
 )
 from sentinel.agents.file_tools import changed_paths
+from sentinel.agents.loading import INSTRUCTION_FILE, Instructions
 from sentinel.agents.projects import AgentFiles, Project, dashed_inside, in_dashed_folder
 from sentinel.agents.shell_tools import shell_command
 from sentinel.model.calls import Call, Event, Link, Outcome, Prompt, Result, SessionNamed, UnknownShape
@@ -41,6 +42,8 @@ class Pi(Agent):
     folder = ".pi/agent"
     variable = "PI_CODING_AGENT_DIR"
     watched = ("sessions",)
+    program = "pi"
+    instructions = Instructions(in_folder=(INSTRUCTION_FILE, "skills"))
 
     def place(self, name: str) -> Place | None:
         if not name.startswith("sessions/"):

@@ -16,6 +16,7 @@ from sentinel.agents.fields import (
     parse_object,
 )
 from sentinel.agents.file_tools import changed_paths
+from sentinel.agents.loading import Imports, Instructions
 from sentinel.agents.projects import AgentFiles, Project, in_dashed_folder
 from sentinel.agents.retention import Retention
 from sentinel.agents.shell_tools import shell_command
@@ -35,6 +36,15 @@ class QwenCode(Agent):
     folder = ".qwen"
     variable = "QWEN_HOME"
     watched = ("projects",)
+    session_names = ("-*", "agent-*", "chats", "subagents")
+    program = "qwen"
+    settings_files = ("settings.json", ".env")
+    instructions = Instructions(
+        files=("QWEN.md",),
+        in_project=(".qwen/skills", ".qwen/commands"),
+        in_folder=("QWEN.md", "skills", "commands"),
+        imports=Imports(5),
+    )
     retention = Retention(
         keys=("general.cleanupPeriodDays",),
         user="settings.json",

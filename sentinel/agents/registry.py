@@ -10,9 +10,8 @@ from sentinel.agents.copilot_cli import CopilotCli
 from sentinel.agents.cursor import Cursor
 from sentinel.agents.fields import is_runtime
 from sentinel.agents.gemini_cli import GeminiCli
-from sentinel.agents.instructions import HOLDERS
 from sentinel.agents.opencode import OpenCode
-from sentinel.agents.other import Other
+from sentinel.agents.other import Global, Other, Project, Vault
 from sentinel.agents.pi import Pi
 from sentinel.agents.qwen_code import QwenCode
 
@@ -20,6 +19,7 @@ AGENTS: dict[str, Agent] = {
     agent.name: agent
     for agent in (ClaudeCode(), Codex(), GeminiCli(), CopilotCli(), QwenCode(), Pi(), Cursor(), OpenCode(), Other())
 }
+HOLDERS: dict[str, Agent] = {holder.name: holder for holder in (Global(), Project(), Vault())}  # of memory files
 
 
 def agent_named(name: str) -> Agent:

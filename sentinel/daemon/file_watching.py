@@ -8,8 +8,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from itertools import islice
 
-from sentinel.agents.instructions import HOLDERS
-from sentinel.agents.registry import agent_of_process
+from sentinel.agents.registry import HOLDERS, agent_of_process
 from sentinel.daemon.faults import Mishaps
 from sentinel.daemon.sealer import Sealer
 from sentinel.host.openings import Openings

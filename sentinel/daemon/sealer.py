@@ -11,8 +11,7 @@ import psutil
 
 from sentinel import __version__
 from sentinel.agents.base import Role
-from sentinel.agents.instructions import HOLDERS
-from sentinel.agents.registry import agent_named, agent_of_process
+from sentinel.agents.registry import HOLDERS, agent_named, agent_of_process
 from sentinel.config.installation import isolate_command
 from sentinel.daemon import outage
 from sentinel.daemon.debounce import Lull

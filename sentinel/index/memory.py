@@ -2,7 +2,6 @@
 
 import json
 import posixpath
-import re
 import sqlite3
 from contextlib import suppress
 
@@ -14,11 +13,6 @@ from sentinel.model.entries import Entry
 from sentinel.model.files import Deleted, FileRecord, Seen
 from sentinel.model.memory import Authors, Checked, Policy, Projects, decode_memory_record
 
-# Gemini CLI has no field for it, and tells its model instead.
-_WORKING_FOLDER = re.compile(
-    rb'"(?:cwd|directory)"\s{0,4}:\s{0,4}"(/(?:[^"\\]|\\.){0,4096})"'
-    rb"|\*\*Workspace Directories:\*\*\\n  - (/(?:[^\"\\]|\\[^n]){0,4096})\\n"
-)
 _HEAD = 1 << 20
 
 
@@ -28,9 +22,9 @@ def add_data(db: sqlite3.Connection, file: File, entry: Entry) -> None:
         return
     if db.execute("SELECT 1 FROM workplaces WHERE file = ?", (file.id,)).fetchone():
         return
-    if match := _WORKING_FOLDER.search(entry.body):
+    if match := file.agent.stated_folder.search(entry.body):
         with suppress(ValueError):  # then it names no folder
-            path = posixpath.normpath(json.loads(b'"' + (match[1] or match[2]) + b'"'))
+            path = posixpath.normpath(json.loads(b'"' + b"".join(match.groups(b"")) + b'"'))
             db.execute("INSERT INTO workplaces VALUES (?, ?, ?)", (file.id, path, entry.number))
 
 

@@ -1,6 +1,5 @@
 """What skills ask about sessions: their steps, and what the rest of the record says of them."""
 
-import posixpath
 import re
 import sqlite3
 from collections.abc import Iterable, Iterator
@@ -9,8 +8,8 @@ from heapq import merge
 
 from msgspec.structs import replace
 
-from sentinel.agents import work
-from sentinel.agents.work import Unreadable as Unreadable
+from sentinel.agents import reading
+from sentinel.agents.registry import AGENTS
 from sentinel.index import files, findings, runs
 from sentinel.index.memory_versions import Versions
 from sentinel.ledger.reader import Reader
@@ -21,7 +20,9 @@ from sentinel.model.session_steps import Asked, Edited, Opened, Ran, Read, Step
 
 Key = tuple[str, str]  # agent and session
 
-_STARTS_AN_AGENT = re.compile(r"(?:^|[\s;&|(])(?:\S*/)?(?:claude|codex|gemini)\s")
+_TEACHERS = [name for name, agent in AGENTS.items() if agent.teaches]
+_PROGRAMS = "|".join(agent.program for agent in AGENTS.values() if agent.program)
+_STARTS_AN_AGENT = re.compile(rf"(?:^|[\s;&|(])(?:\S*/)?(?:{_PROGRAMS})\s")
 _MAX_GENERATIONS = 20
 _CALLS = "calls c JOIN files f ON f.id = c.file"
 
@@ -62,15 +63,16 @@ class Work:
         """Those of its subagents too, in order of time. Raises Unreadable."""
         agent, session = key
         held = files.select(self._db, "agent = ? AND session = ? AND role = 'transcript' ORDER BY id", *key)
-        each = [self._steps_of(file, agent, session) for file in sorted(held, key=lambda file: len(file.path))]
-        each += [self._dropped(file, agent, session) for file in held if file.last > 1 and not file.place.document]
+        each = [self._steps_of(file, session) for file in sorted(held, key=lambda file: len(file.path))]
+        each += [self._dropped(file, session) for file in held if file.last > 1 and not file.place.document]
         placed, calls = False, set[tuple[str, str]]()
         for step in merge(*each, key=lambda step: step.time):
             placed |= isinstance(step, Opened) and bool(step.cwd)
             if isinstance(step, Edited | Ran):
-                if not placed:  # an old Gemini CLI records neither its folder nor its instructions
+                if not placed:  # a version that records no folder is too old to record its instructions
                     placed, folder = True, self.versions.project_of(agent, session)
-                    yield Opened(step.time, folder, unrecorded="Gemini CLI" if agent == "gemini-cli" else None)
+                    in_doubt = AGENTS[agent].instructions.recorded_by_some
+                    yield Opened(step.time, folder, unrecorded=AGENTS[agent].title if in_doubt else None)
                 # A session that was moved, compressed or converted has each call in two files.
                 if (call := (step.call, step.path if isinstance(step, Edited) else "")) in calls and len(held) > 1:
                     continue
@@ -93,9 +95,9 @@ class Work:
         """Another session, one of whose commands was running an agent when this one began."""
         return next((own for own, began, ended in self._launches if own != session and began <= start <= ended), None)
 
-    def _steps_of(self, file: files.File, agent: str, session: str) -> Iterator[Step]:
-        delegated = f"/{session}/" in file.path or posixpath.basename(file.path).startswith("agent-")
-        for step in work.steps(agent, session, file.records(self._ledger, file.last, self._limits)):
+    def _steps_of(self, file: files.File, session: str) -> Iterator[Step]:
+        delegated = file.agent.is_subagents(file.path, session)
+        for step in reading.steps(file.agent, session, file.records(self._ledger, file.last, self._limits)):
             if delegated and isinstance(step, Asked):
                 yield Read(step.time, "a subagent's task", step.text)
             elif delegated and isinstance(step, Opened) and step.parent == "" and f"{session}." not in file.path:
@@ -103,15 +105,15 @@ class Work:
             else:
                 yield step
 
-    def _dropped(self, file: files.File, agent: str, session: str) -> Iterator[Step]:
+    def _dropped(self, file: files.File, session: str) -> Iterator[Step]:
         """What a session was told stays told, though the record of it was cut out after it had been sealed."""
 
         def told(generation: int) -> Iterator[Step]:
-            found = work.steps(agent, session, file.records(self._ledger, generation, self._limits))
+            found = reading.steps(file.agent, session, file.records(self._ledger, generation, self._limits))
             return (step for step in found if not isinstance(step, Edited | Ran))
 
         if file.last > _MAX_GENERATIONS:
-            raise Unreadable(f"been rewritten more than {_MAX_GENERATIONS} times")
+            raise reading.Unreadable(f"been rewritten more than {_MAX_GENERATIONS} times")
         seen = set(map(hash, told(file.last)))
         for step in merge(*map(told, range(1, file.last)), key=lambda step: step.time):
             if hash(step) not in seen:
@@ -119,7 +121,7 @@ class Work:
                 yield step
 
     def _known(self, rows: Iterable[Key]) -> list[Key]:
-        return sorted({(agent, session) for agent, session in rows if session and agent in work.READERS})
+        return sorted({(agent, session) for agent, session in rows if session and agent in _TEACHERS})
 
     @property
     def _limits(self) -> Limits:
@@ -137,7 +139,7 @@ class Work:
         )
         rows = self._db.execute(query).fetchall()
         return {
-            (each, session): number for agent, session, number in rows for each in ([agent] if agent else work.READERS)
+            (each, session): number for agent, session, number in rows for each in ([agent] if agent else _TEACHERS)
         }
 
     @cached_property

@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -18,20 +17,7 @@ from sentinel.system.accounts import as_user
 _OURS = re.compile(r"sentinel\S* memory hook\b")
 
 
-@dataclass(frozen=True)
-class Socket:
-    """Where an agent takes a hook that adds context to a prompt."""
-
-    file: str
-    event: str
-    timeout: int  # 20 seconds, in its unit
-
-
-SOCKETS = {
-    "claude-code": Socket("settings.json", "UserPromptSubmit", 20),
-    "codex": Socket("hooks.json", "UserPromptSubmit", 20),
-    "gemini-cli": Socket("settings.json", "BeforeAgent", 20_000),
-}
+HOOKS = {name: agent.prompt_hook for name, agent in AGENTS.items() if agent.prompt_hook}
 
 
 def set_up(
@@ -41,12 +27,15 @@ def set_up(
 
     No file is written unless all can be edited.
     """
-    files = {agent: _settings_file(agent, Path(path_of(places.home)), environ) for agent in agents or SOCKETS}
+    if unknown := [agent for agent in agents if agent not in HOOKS]:
+        raise SentinelError(f"There is no hook for {unknown[0]}. --agent takes {', '.join(HOOKS)}.")
+    files = {agent: _settings_file(agent, Path(path_of(places.home)), environ) for agent in agents or HOOKS}
     with as_user(places.owner):
         files = {agent: path for agent, path in files.items() if agents or path.parent.is_dir()}
         saved = {agent: home_files.read(path) or b"" for agent, path in files.items()}
     if not files:
-        raise SentinelError("Claude Code, Codex and Gemini CLI have no folder in this home. Name one with --agent.")
+        *first, last = (AGENTS[agent].title for agent in HOOKS)
+        raise SentinelError(f"{', '.join(first)} and {last} have no folder in this home. Name one with --agent.")
     contents = {agent: edited(agent, path, saved[agent], command) for agent, path in files.items()}
     with as_user(places.owner):
         for agent, content in contents.items():
@@ -57,19 +46,19 @@ def set_up(
 
 def _settings_file(agent: str, home: Path, environ: Mapping[str, str]) -> Path:
     moved = AGENTS[agent].moved_folders(environ) if environ.get("HOME") == str(home) else []
-    return Path(moved[0] if moved else home / AGENTS[agent].folder) / SOCKETS[agent].file
+    return Path(moved[0] if moved else home / AGENTS[agent].folder) / HOOKS[agent].file
 
 
 def edited(agent: str, path: Path, saved: bytes, command: str | None) -> bytes | None:
     """The file with that command as Sentinel's one hook, or with none. None if it is so already."""
-    socket = SOCKETS[agent]
-    own = {"hooks": [{"type": "command", "command": command, "timeout": socket.timeout}]}
+    hook_place = HOOKS[agent]
+    own = {"hooks": [{"type": "command", "command": command, "timeout": hook_place.timeout}]}
     try:
         text = saved.decode(encoding_of(saved))
         plain = plain_json(text.encode())
         settings = json.loads(plain) if plain.strip() else {}
         hooks = settings.setdefault("hooks", {})
-        before = hooks.get(socket.event, [])
+        before = hooks.get(hook_place.event, [])
         after = [kept for group in before if (kept := _without_ours(group))] + ([own] if command else [])
     except (ValueError, AttributeError, TypeError, RecursionError) as error:
         why = f"is not valid JSON ({error})" if isinstance(error, ValueError) else "has hooks in an unknown form"
@@ -77,11 +66,11 @@ def edited(agent: str, path: Path, saved: bytes, command: str | None) -> bytes |
     if len(after) == len(before) and all(group in before for group in after):
         return None
     if plain != text.encode():
-        what = f"Add this to hooks.{socket.event}: {json.dumps(own)}" if command else "Take the hook out by hand."
+        what = f"Add this to hooks.{hook_place.event}: {json.dumps(own)}" if command else "Take the hook out by hand."
         raise SentinelError(f"{path} has comments, which rewriting it would lose. {what}")
-    hooks[socket.event] = after
+    hooks[hook_place.event] = after
     if not after:
-        del hooks[socket.event]
+        del hooks[hook_place.event]
     if not hooks:
         del settings["hooks"]
     return (json.dumps(settings, indent=2, ensure_ascii=False) + "\n").encode(errors="backslashreplace")

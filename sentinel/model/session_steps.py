@@ -2,6 +2,8 @@
 
 import msgspec
 
+HOOK = "a hook's output"  # as an `Instructed.name`
+
 
 class Opened(msgspec.Struct, frozen=True):
     """Where the session works, and where it came from. It may be said more than once; the first word stands."""

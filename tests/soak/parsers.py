@@ -17,12 +17,11 @@ import msgspec
 import zstandard
 
 from sentinel import config
-from sentinel.agents import cleaner_commands, framing, prose, transcript_paths, work
+from sentinel.agents import cleaner_commands, framing, patches, prose, reading, transcript_paths
 from sentinel.agents.base import Place, Role
 from sentinel.agents.fields import try_object
 from sentinel.agents.registry import AGENTS, agent_of_process, unwrap
 from sentinel.agents.salvage import salvage
-from sentinel.agents.work import patches
 from sentinel.api.requests import AnyRequest
 from sentinel.cli.times import parse_moment
 from sentinel.detect.rules import documents
@@ -82,9 +81,9 @@ def transcript(agent, data, _):
                 list(agent.split(row))
                 whole.append(record)
     json.dumps(events)
-    if agent.name in work.READERS:
-        with suppress(work.Unreadable):
-            list(work.steps(agent.name, "session", whole))
+    if agent.teaches:
+        with suppress(reading.Unreadable):
+            list(reading.steps(agent, "session", whole))
 
 
 def housekeeping(data, _):

@@ -5,10 +5,11 @@ from collections.abc import Iterable, Sequence
 from types import MappingProxyType
 
 from sentinel.agents import parts, unknown
-from sentinel.agents.base import Agent, Loss, Memory, Place, Role
-from sentinel.agents.claude_code import housekeeping, project, records, wrapper
-from sentinel.agents.fields import Json, as_object, basename, is_runtime, script_of
-from sentinel.agents.projects import AgentFiles, Project, SharedLine
+from sentinel.agents.base import Agent, Loss, Memory, Place, Role, StepReader
+from sentinel.agents.claude_code import housekeeping, records, steps, wrapper
+from sentinel.agents.fields import Json, as_object, as_text, basename, is_runtime, script_of
+from sentinel.agents.loading import Imports, IndexLimit, Instructions, OwnMemory, PromptHook, Setting
+from sentinel.agents.projects import AgentFiles, Project, SharedLine, in_dashed_folder
 from sentinel.model.calls import Event
 from sentinel.model.investigation import Says
 
@@ -23,12 +24,18 @@ _BINARY = re.compile(r"(/claude(\.exe)?|/claude/versions/[^/]+)( \(deleted\))?$"
 _BUNDLED_TOOLS = frozenset({"rg", "ugrep", "bfs"})
 
 
+def _imported_path(written: str) -> str:
+    return written.partition("#")[0].replace("\\ ", " ").rstrip(".,;:!?)_")
+
+
 class ClaudeCode(Agent):
     name = "claude-code"
     title = "Claude Code"
     folder = ".claude"
     variable = "CLAUDE_CONFIG_DIR"
     watched = ("projects", "history.jsonl")
+    session_names = ("-*", "agent-*", "subagents")
+    program = "claude"
     reconciled = True
     plain_shell = False  # those are its hooks
     substitutes = MappingProxyType(
@@ -38,7 +45,32 @@ class ClaudeCode(Agent):
     shared_files = ("history.jsonl",)
     upkeep_words = ("project", "purge", "agents")
     hook_files = ("settings.json", "settings.local.json")
+    settings_files = hook_files
+    shell_snapshots = ("shell-snapshots", "session-env")
+    startup_variables = ("CLAUDE_ENV_FILE",)
+    worktrees = ".claude/worktrees"
     retention = housekeeping.RETENTION
+    instructions = Instructions(
+        files=("CLAUDE.md", "CLAUDE.local.md"),
+        usual="CLAUDE.md",
+        at_top=(".claude/CLAUDE.md",),
+        rules=".claude/rules",
+        in_project=(".claude/skills", ".claude/commands", ".claude/agents", ".claude/agent-memory"),
+        in_folder=("CLAUDE.md", "rules", "skills", "commands", "agents", "agent-memory"),
+        exported_skills=".claude/skills",
+        imports=Imports(4, re.compile(r"(?<!\S)[*_]{0,3}@((?:\\ |[^\s*])+)"), _imported_path, in_comments=False),
+        largest_file=4 << 20,
+        never_recorded=re.compile(r"(^|/)\.claude[^/]*/(skills/.*/SKILL|(commands|agents)/.*)\.md$"),
+        recorded_by_some=re.compile(r"(^|/)(CLAUDE(\.local)?|\.claude[^/]*/rules/.*|memory/MEMORY)\.md$"),
+    )
+    own_memory = OwnMemory(
+        "claude-memory",
+        ("memory", "projects/*/memory"),
+        moved_by=Setting("settings.json", "autoMemoryDirectory"),
+        index_limit=IndexLimit(lines=200, characters=25_000),  # though its own message says KB
+    )
+    prompt_hook = PromptHook("settings.json", "UserPromptSubmit", 20)
+    teaches = True
 
     def place(self, name: str) -> Place | None:
         if name == "history.jsonl":
@@ -80,11 +112,22 @@ class ClaudeCode(Agent):
             return parts.said(Says.CONTEXT, record.get("content", record.get("summary")))
         return parts.said(Says.PROMPT, record.get("display"))
 
+    def step_reader(self, session: str) -> StepReader:
+        return steps.Steps(session)
+
+    def is_subagents(self, name: str, session: str) -> bool:
+        return super().is_subagents(name, session) or basename(name).startswith("agent-")
+
     def project_of(self, name: str, files: AgentFiles) -> Project:
-        return project.of_file(name, files)
+        """A subagent or a tool's result goes with its session, wherever that has gone with `cd` since."""
+        path = name.split("/")
+        folder = "/".join(path[:2])
+        session = path[2].partition(".jsonl")[0] if len(path) > 2 else ""
+        own = [name] if len(path) == 3 or path[3:4] == ["subagents"] else []
+        return in_dashed_folder(files, name, [f"{folder}/{session}.jsonl", *own], folder)
 
     def shared_line(self, record: Json) -> SharedLine:
-        return project.of_line(record)
+        return SharedLine(as_text(record.get("sessionId")), as_text(record.get("project")))
 
     def is_process(self, exe: str, argv: Sequence[str]) -> bool:
         if not argv or argv[0] in _BUNDLED_TOOLS or argv[0].startswith("/proc/self/fd/"):

@@ -5,9 +5,18 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from sentinel.agents import unknown
-from sentinel.agents.base import Agent, Loss, Memory, Place, Role
-from sentinel.agents.codex import conversation, housekeeping, project, records, wrapper
+from sentinel.agents.base import Agent, Loss, Memory, Place, Role, StepReader
+from sentinel.agents.codex import conversation, housekeeping, project, records, steps, wrapper
 from sentinel.agents.fields import Json, as_object, as_text, basename, is_program
+from sentinel.agents.loading import (
+    INSTRUCTION_FILE,
+    SKILLS_FOLDER,
+    Budget,
+    Instructions,
+    OwnMemory,
+    PromptHook,
+    Setting,
+)
 from sentinel.agents.parts import Part
 from sentinel.agents.projects import AgentFiles, Project, SharedLine
 from sentinel.model.calls import Event
@@ -24,6 +33,10 @@ class Codex(Agent):
     folder = ".codex"
     variable = "CODEX_HOME"
     watched = ("sessions", "archived_sessions", "history.jsonl", "session_index.jsonl")
+    session_names = ("rollout-*",)
+    program = "codex"
+    wrapper_programs = ("codex", "codex-linux-sandbox")
+    patch_command = "apply_patch"
     reconciled = True
     unrecorded_flags = ("--ephemeral",)
     shared_files = ("history.jsonl", "session_index.jsonl")
@@ -31,7 +44,25 @@ class Codex(Agent):
     server_words = ("app-server", "mcp-server")
     upkeep_words = ("delete", "exec", "e", "review", "app-server")
     hook_files = ("hooks.json", "config.toml")
+    settings_files = ("config.toml", ".env")
+    shell_snapshots = ("shell_snapshots",)
     retention = housekeeping.RETENTION
+    instructions = Instructions(
+        files=("AGENTS.override.md", INSTRUCTION_FILE),
+        usual=INSTRUCTION_FILE,
+        in_project=(SKILLS_FOLDER, ".codex/skills"),
+        in_folder=(INSTRUCTION_FILE, "AGENTS.override.md", "memories", "skills", "prompts"),
+        in_home=(SKILLS_FOLDER,),
+        shipped=(".system",),
+        exported_skills=SKILLS_FOLDER,
+        budget=Budget(32 << 10, Setting("config.toml", "project_doc_max_bytes")),
+        never_recorded=re.compile(r"(^|/)\.(agents|codex[^/]*)/(skills/.*/SKILL|memories/memory_summary)\.md$"),
+    )
+    own_memory = OwnMemory("codex-memory", ("memories",), marker="memory_summary.md", generated=True)
+    prompt_hook = PromptHook(
+        "hooks.json", "UserPromptSubmit", 20, advice="Codex runs a hook only once you have trusted it there."
+    )
+    teaches = True
 
     def place(self, name: str) -> Place | None:
         if name == "history.jsonl":
@@ -51,6 +82,9 @@ class Codex(Agent):
 
     def converse(self, record: Json, memory: Memory) -> Iterable[Part]:
         return conversation.read(record)
+
+    def step_reader(self, session: str) -> StepReader:
+        return steps.Steps()
 
     def describe(self, record: Mapping[str, Any]) -> tuple[str | None, str]:
         payload = as_object(record.get("payload", record))

@@ -22,6 +22,7 @@ from sentinel.agents.fields import (
     try_object,
 )
 from sentinel.agents.file_tools import changed_paths
+from sentinel.agents.loading import Instructions
 from sentinel.agents.projects import AgentFiles, Label, Project
 from sentinel.agents.shell_tools import shell_command
 from sentinel.model.calls import Call, Event, Outcome, Result, UnknownShape
@@ -35,7 +36,9 @@ class Cursor(Agent):
     title = "Cursor"
     folder = ".cursor"
     watched = ("projects",)
+    program = "cursor-agent"
     sole_writer = False
+    instructions = Instructions(at_top=(".cursorrules",), rules=".cursor/rules")
 
     def __init__(self, conversation: str = "") -> None:
         self._conversation = conversation  # what tells its calls from those of another that began alike

@@ -5,9 +5,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from sentinel.agents import unknown
-from sentinel.agents.base import Agent, Loss, Memory, Place, Role
+from sentinel.agents.base import Agent, Loss, Memory, Place, Role, StepReader
 from sentinel.agents.fields import Json, as_text, is_program
-from sentinel.agents.gemini_cli import conversation, documents, housekeeping, project, records, wrapper
+from sentinel.agents.gemini_cli import conversation, documents, housekeeping, project, records, steps, wrapper
+from sentinel.agents.loading import SKILLS_FOLDER, Imports, Instructions, OwnMemory, PromptHook
 from sentinel.agents.parts import Part
 from sentinel.agents.projects import AgentFiles, Project
 from sentinel.model.calls import Event
@@ -22,15 +23,34 @@ class GeminiCli(Agent):
     title = "Gemini CLI"
     folder = ".gemini"
     variable = "GEMINI_CLI_HOME"
+    variable_is_parent = True
     watched = ("tmp",)
+    session_names = ("session-*", "chats")
+    program = "gemini"
     reconciled = True
     plain_shell = False
     upkeep_words = ("--delete-session",)
     hook_files = ("settings.json",)
+    settings_files = ("settings.json", ".env")
     retention = housekeeping.RETENTION
-
-    def moved_folders(self, environ: Mapping[str, str]) -> list[str]:
-        return [f"{home.rstrip('/')}/.gemini" for home in super().moved_folders(environ)]
+    instructions = Instructions(
+        files=("GEMINI.md",),
+        usual="GEMINI.md",
+        in_project=(SKILLS_FOLDER, ".gemini/skills", ".gemini/commands"),
+        in_folder=("GEMINI.md", "skills", "commands"),
+        in_home=(SKILLS_FOLDER,),
+        exported_skills=SKILLS_FOLDER,
+        imports=Imports(5),
+        never_recorded=re.compile(r"(^|/)\.(agents|gemini)/(skills/.*/SKILL|GEMINI|tmp/[^/]+/memory/MEMORY)\.md$"),
+        recorded_by_some=re.compile(r"(^|/)GEMINI\.md$"),
+    )
+    own_memory = OwnMemory("gemini-memory", ("memory", "tmp/*/memory"))
+    prompt_hook = PromptHook("settings.json", "BeforeAgent", 20_000)
+    teaches = True
+    # It has no field for the folder, and tells its model instead.
+    stated_folder = re.compile(
+        Agent.stated_folder.pattern + rb"|\*\*Workspace Directories:\*\*\\n  - (/(?:[^\"\\]|\\[^n]){0,4096})\\n"
+    )
 
     def place(self, name: str) -> Place | None:
         match name.split("/"):
@@ -55,6 +75,9 @@ class GeminiCli(Agent):
 
     def converse(self, record: Json, memory: Memory) -> Iterable[Part]:
         return conversation.read(record)
+
+    def step_reader(self, session: str) -> StepReader:
+        return steps.Steps()
 
     def split(self, document: Any) -> Iterable[Any]:
         return documents.split(document)

@@ -10,6 +10,7 @@ from urllib.parse import unquote
 from sentinel.agents import unknown
 from sentinel.agents.base import Agent, Loss, Memory, Place, Role
 from sentinel.agents.fields import Json, as_object, as_text, is_program
+from sentinel.agents.loading import Instructions
 from sentinel.agents.opencode import housekeeping, records, schema, storage, tables, unknown_rows
 from sentinel.agents.parts import Part
 from sentinel.agents.projects import AgentFiles, Project, first_named
@@ -25,13 +26,13 @@ class OpenCode(Agent):
     title = "OpenCode"
     folder = ".local/share/opencode"
     variable = "XDG_DATA_HOME"
+    variable_is_parent = True
+    program = "opencode"
+    instructions = Instructions(in_home=(".config/opencode/AGENTS.md",))
     folder_flags = ("--dir", "")
     server_words = ("serve", "web", "acp")
     upkeep_words = ("session", "delete")
     watched = ("opencode.db", storage.FOLDER)
-
-    def moved_folders(self, environ: Mapping[str, str]) -> list[str]:
-        return [f"{data.rstrip('/')}/opencode" for data in super().moved_folders(environ)]
 
     def moved_databases(self, environ: Mapping[str, str]) -> list[str]:
         name = environ.get("OPENCODE_DB", "")

@@ -3,12 +3,12 @@ import os
 from collections import defaultdict
 from itertools import filterfalse
 from pathlib import Path
-from typing import get_args
 
 import click
 import msgspec
 
 from sentinel import config
+from sentinel.agents.instructions import MEMORY_KINDS
 from sentinel.api.requests import Vaults
 from sentinel.cli import output
 from sentinel.cli.options import PATH, Place, json_option, placed
@@ -23,16 +23,14 @@ from sentinel.model.text import counted, path_of, printable, text_of
 
 _TITLES = {
     "vault": "a vault",
-    "claude-memory": "Claude Code's memory",
-    "codex-memory": "Codex's memory",
-    "gemini-memory": "Gemini CLI's memory",
+    **{kind: f"{agent.title}'s memory" for kind, agent in MEMORY_KINDS.items()},
     "instructions": "instructions",
 }
 
 
 @click.command()
 @click.argument("path", type=PATH, metavar="[DIR]", required=False)
-@click.option("--as", "kind", type=click.Choice(get_args(Kind)), help="What DIR is. Default: told from what it holds.")
+@click.option("--as", "kind", type=click.Choice(list(_TITLES)), help="What DIR is. Default: told from what it holds.")
 @click.option("--accept", is_flag=True, help="Write today's problems to the baseline, so that only new ones count.")
 @click.option("--all", "everything", is_flag=True, help="Count the problems in the baseline too.")
 @json_option

@@ -12,12 +12,11 @@ from sentinel.cli.options import Target, on_store
 from sentinel.memory.records import Places
 from sentinel.model.errors import SentinelError, describe
 
-_AGENTS = ("claude-code", "codex", "gemini-cli")
 _MAX_EVENT = 16 << 20
 
 
 class _Event(msgspec.Struct):
-    """The fields that all three agents send."""
+    """The fields that all agents send."""
 
     hook_event_name: str
     session_id: str
@@ -28,7 +27,7 @@ class _Event(msgspec.Struct):
 @click.command()
 @click.option("--install", is_flag=True, help="Add the hook to the agents' settings.")
 @click.option("--uninstall", is_flag=True, help="Take it out again.")
-@click.option("--agent", "agents", type=click.Choice(_AGENTS), multiple=True, help="Default: each that has a folder.")
+@click.option("--agent", "agents", metavar="NAME", multiple=True, help="Such as codex. Default: each with a folder.")
 @on_store
 def hook(target: Target, install: bool, uninstall: bool, agents: tuple[str, ...]) -> None:
     """Add the approved skills that bear on a prompt to an agent's context.
@@ -74,5 +73,5 @@ def _set_up(target: Target, agents: tuple[str, ...], install: bool) -> None:
     for agent, path, changed in prompt_hook.set_up(places, agents, command, os.environ):
         done = ("Added the hook to", "The hook is already in") if install else ("Took the hook out of", "No hook in")
         output.say(f"{done[not changed]} {path}.")
-        if install and agent == "codex":
-            output.say("Codex runs a hook only once you have trusted it there.")
+        if install and (advice := prompt_hook.HOOKS[agent].advice):
+            output.say(advice)

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Mapping
 from urllib.parse import unquote
 
+from sentinel.agents.instructions import MEMORY_KINDS
 from sentinel.config.memory import MemorySettings
 from sentinel.memory.check import limits
 from sentinel.memory.check.duplicates import duplicates
@@ -26,8 +27,9 @@ def check_native(files: Files, kind: Kind, settings: MemorySettings) -> Iterator
     topics = _Topics(files, names, notes)
     for note in notes.values():
         yield from filter(None, (topics.problem(note, link) for link in note.links()))
-    if kind == "codex-memory":
-        return  # Codex writes its index from the other files, which it finds by searching
+    agent = MEMORY_KINDS[kind]
+    if not agent.own_memory or agent.own_memory.generated:
+        return  # the agent writes its index from the other files, which it finds by searching
     if INDEX not in names:
         if names:
             yield Problem("protocol", INDEX, None, "is missing, so no topic file is listed for the agent", "missing")
@@ -38,8 +40,8 @@ def check_native(files: Files, kind: Kind, settings: MemorySettings) -> Iterator
             if posixpath.basename(name) != "SKILL.md":
                 yield Problem("links", name, None, f"orphan: {INDEX} does not lead to it", "orphan")
         yield from duplicates(index)
-        if kind == "claude-memory":
-            yield limits.claude_index(index)
+        if limit := agent.own_memory.index_limit:
+            yield limits.of_index(index, agent.title, limit)
 
 
 class _Topics:

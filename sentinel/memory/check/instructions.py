@@ -7,7 +7,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from sentinel.agents.instructions import loader_of
+from sentinel.agents.base import Agent
+from sentinel.agents.instructions import DEFAULT_LOADER, loader_of
+from sentinel.agents.loading import Imports
+from sentinel.agents.registry import AGENTS
 from sentinel.memory.check import limits
 from sentinel.memory.check.duplicates import duplicates
 from sentinel.memory.check.files import Files, is_markdown, name_of
@@ -17,15 +20,8 @@ from sentinel.memory.check.problems import Problem
 from sentinel.memory.check.suggestions import Likely
 from sentinel.memory.check.targets import Target
 
-_CLAUDE, _GEMINI, _QWEN = "Claude Code", "Gemini CLI", "Qwen Code"
-_HOPS = {_CLAUDE: 4, _GEMINI: 5, _QWEN: 5}
-_IMPORT = {
-    _CLAUDE: re.compile(r"(?<!\S)[*_]{0,3}@((?:\\ |[^\s*])+)"),
-    **dict.fromkeys((_GEMINI, _QWEN), re.compile(r"(?<!\S)@(\S+)")),
-}
 # Anything else after an @ may be a person, a package or a decorator.
 _MEANT_AS_FILE = re.compile(r"^(?:\.\.?|~)/|\.(?:mdx?|markdown|txt|rst|json|ya?ml|toml)\W*$", re.IGNORECASE)
-_CODEX_NAMES = ("AGENTS.override.md", "AGENTS.md")
 
 
 def check_instructions(files: Files, target: Target) -> Iterator[Problem]:
@@ -35,19 +31,20 @@ def check_instructions(files: Files, target: Target) -> Iterator[Problem]:
         yield from duplicates(note)
         if not target.personal:  # a path in personal instructions is meant for any project
             yield from _dead_links(files, note)
-        loader = loader_of(files.path(name))
-        if loader == "codex":
-            yield from _codex(files, note, target)
-        elif loader in ("gemini-cli", "qwen-code"):
-            yield from _imports(files, note, _GEMINI if loader == "gemini-cli" else _QWEN, target.home)
-        elif loader in ("claude-code", None):
-            yield from limits.claude_file(note)
-            yield from _imports(files, note, _CLAUDE, target.home)
+        agent = AGENTS.get(loader_of(files.path(name)) or "", DEFAULT_LOADER)
+        if largest := agent.instructions.largest_file:
+            yield from limits.of_file(note, agent.title, largest)
+        if agent.instructions.budget:
+            yield from _shared_budget(files, note, agent, target)
+        if imports := agent.instructions.imports:
+            yield from _imports(files, note, agent.title, imports, target.home)
+        elif agent.instructions.files:
+            yield from _ignored_imports(note, agent.title)
 
 
 def imported_notes(text: str, raw: bytes) -> list[str]:
     """The Markdown files that an instruction file imports, as it spells them."""
-    return [written for _, written in _written_imports(Note("", text, raw), _CLAUDE) if is_markdown(written)]
+    return [written for _, written in _written_imports(Note("", text, raw)) if is_markdown(written)]
 
 
 def _dead_links(files: Files, note: Note) -> Iterator[Problem]:
@@ -71,11 +68,11 @@ def _depth(files: Files, folders: Sequence[Path]) -> int | None:
     return next(tops, None)
 
 
-def _imports(files: Files, first: Note, agent: str, home: str | None) -> Iterator[Problem]:
+def _imports(files: Files, first: Note, title: str, imports: Imports, home: str | None) -> Iterator[Problem]:
     seen, waiting = {first.name}, deque([(first, 1)])
     while waiting:
         note, hop = waiting.popleft()
-        for line, written in _written_imports(note, agent):
+        for line, written in _written_imports(note, imports):
             if written.startswith("~/") and not home:
                 continue
             path = os.path.join(home or "", written[2:]) if written.startswith("~/") else written
@@ -84,8 +81,8 @@ def _imports(files: Files, first: Note, agent: str, home: str | None) -> Iterato
             if not files.exists(name):
                 advice = _advice(files, name)
                 fault = _MEANT_AS_FILE.search(written) and f"dead import @{written}{advice and ': '}{advice}"
-            elif name not in seen and hop > _HOPS[agent]:
-                fault = f"@{written} is not loaded: {agent} follows only {_HOPS[agent]} imports in a row"
+            elif name not in seen and hop > imports.hops:
+                fault = f"@{written} is not loaded: {title} follows only {imports.hops} imports in a row"
             elif name not in seen:
                 seen.add(name)
                 if is_markdown(name) and (imported := files.note(name)):
@@ -101,11 +98,14 @@ def _beside(files: Files, source: str, path: str) -> str:
     return next(filter(files.exists, names), names[0])
 
 
-def _written_imports(note: Note, agent: str) -> Iterator[tuple[int, str]]:
-    prose = note.uncommented_prose if agent == _CLAUDE else note.prose
+def _written_imports(
+    note: Note, imports: Imports | None = DEFAULT_LOADER.instructions.imports
+) -> Iterator[tuple[int, str]]:
+    if not imports:
+        return
+    prose = note.prose if imports.in_comments else note.uncommented_prose
     for number, line in enumerate(prose.split("\n"), 1):
-        for written in _IMPORT[agent].findall(line):
-            path = written.partition("#")[0].replace("\\ ", " ").rstrip(".,;:!?)_") if agent == _CLAUDE else written
+        for path in map(imports.path, imports.pattern.findall(line)):
             if path and "://" not in path:
                 yield number, path
 
@@ -116,24 +116,30 @@ def _advice(files: Files, name: str) -> str:
     return f"did you mean {likely}?" if likely else ""
 
 
-def _codex(files: Files, note: Note, target: Target) -> Iterator[Problem]:
+def _shared_budget(files: Files, note: Note, agent: Agent, target: Target) -> Iterator[Problem]:
+    def loaded_in(folder: Path) -> Path:
+        paths = [folder / name for name in agent.instructions.files]
+        return next((each for each in paths if each == path or _size(files, each)), paths[0])
+
     path = Path(files.path(note.name))
-    if path.name != _CODEX_NAMES[0] and _size(files, path.with_name(_CODEX_NAMES[0])):
-        yield Problem("protocol", note.name, None, f"Codex loads {_CODEX_NAMES[0]} instead", "hidden", advisory=True)
+    if (loaded := loaded_in(path.parent)) != path:
+        yield Problem(
+            "protocol", note.name, None, f"{agent.title} loads {loaded.name} instead", "hidden", advisory=True
+        )
     elif not target.personal:
         top = next((folder for folder in path.parents if os.path.lexists(folder / ".git")), path.parent)
-        above = [folder for folder in path.parent.parents if folder.is_relative_to(top)]
-        spent = sum(
-            _size(files, folder / _CODEX_NAMES[0]) or _size(files, folder / _CODEX_NAMES[1]) for folder in above
-        )
-        yield from limits.codex_file(note, spent, target.codex_bytes)
-    for line, written in _written_imports(note, _CLAUDE):
+        spent = sum(_size(files, loaded_in(folder)) for folder in path.parent.parents if folder.is_relative_to(top))
+        yield from limits.of_budget(note, agent.title, spent, dict(target.budgets)[agent.name])
+
+
+def _ignored_imports(note: Note, title: str) -> Iterator[Problem]:
+    for line, written in _written_imports(note):
         if is_markdown(written):
-            message = f"Codex has no imports, and does not load @{written}"
+            message = f"{title} has no imports, and does not load @{written}"
             yield Problem("links", note.name, line, message, f"@{written}", advisory=True)
 
 
 def _size(files: Files, path: Path) -> int:
-    with suppress(OSError):  # then Codex has no such file to load either
+    with suppress(OSError):  # then the agent has no such file to load either
         return len(files.read(str(path)))
     return 0

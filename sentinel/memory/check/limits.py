@@ -2,17 +2,13 @@
 
 from collections.abc import Iterator
 
+from sentinel.agents.loading import IndexLimit
 from sentinel.memory.check.markdown import Note
 from sentinel.memory.check.problems import Problem, quoted
 from sentinel.memory.entries import encoding_of
 
-CLAUDE_INDEX_LINES = 200
-CLAUDE_INDEX_CHARACTERS = 25_000  # as JavaScript counts them, though its own message says KB
-CLAUDE_FILE_BYTES = 4 << 20
-CODEX_PROJECT_BYTES = 32 << 10
 
-
-def claude_index(note: Note) -> Problem:
+def of_index(note: Note, title: str, limit: IndexLimit) -> Problem:
     """The lines past the cut or, as an advisory, the room that is left."""
     lines, used = list(_loaded_lines(note)), -1
     while lines and not lines[-1][1].strip():
@@ -20,27 +16,25 @@ def claude_index(note: Note) -> Problem:
     line_end = 1 + ("\r\n" in note.raw.decode(encoding_of(note.raw)))
     for count, (number, line) in enumerate(lines, 1):
         used += len(line.encode("utf-16-le")) // 2 + (line_end if count < len(lines) else 1)
-        if count > CLAUDE_INDEX_LINES:
-            return _cut(note, number, f"Claude Code loads only the first {CLAUDE_INDEX_LINES} lines")
-        if used > CLAUDE_INDEX_CHARACTERS:
-            return _cut(note, number, f"Claude Code loads only the first {CLAUDE_INDEX_CHARACTERS:,} characters")
-    room = (
-        f"{CLAUDE_INDEX_LINES - len(lines)} more lines and {CLAUDE_INDEX_CHARACTERS - max(used, 0):,} more characters"
-    )
+        if count > limit.lines:
+            return _cut(note, number, f"{title} loads only the first {limit.lines} lines")
+        if used > limit.characters:
+            return _cut(note, number, f"{title} loads only the first {limit.characters:,} characters")
+    room = f"{limit.lines - len(lines)} more lines and {limit.characters - max(used, 0):,} more characters"
     return Problem("bloat", note.name, None, f"loads whole, with room for {room}", "room", advisory=True)
 
 
-def claude_file(note: Note) -> Iterator[Problem]:
-    if len(note.raw) > CLAUDE_FILE_BYTES:
-        yield _cut(note, 1, "Claude Code skips a file of over 4 MiB")
+def of_file(note: Note, title: str, largest: int) -> Iterator[Problem]:
+    if len(note.raw) > largest:
+        yield _cut(note, 1, f"{title} skips a file of over {largest >> 20} MiB")
 
 
-def codex_file(note: Note, spent: int, budget: int) -> Iterator[Problem]:
+def of_budget(note: Note, title: str, spent: int, budget: int) -> Iterator[Problem]:
     """`spent` went on the files of the folders above."""
     room = max(budget - spent, 0)
     if note.raw[room:].strip():
         shared = f", of which the folders above take {spent:,}" if spent else ""
-        reason = f"Codex loads only {budget:,} bytes of a project's instructions{shared}"
+        reason = f"{title} loads only {budget:,} bytes of a project's instructions{shared}"
         whole = len(note.raw) - len(note.raw[room:].lstrip(b"\r\n"))
         yield _cut(note, note.raw.count(b"\n", 0, whole) + 1, reason)
 

@@ -8,7 +8,7 @@ import msgspec
 from sentinel.model.text import shorten
 
 Check = Literal["protocol", "links", "inbox", "bloat"]
-Kind = Literal["vault", "claude-memory", "codex-memory", "gemini-memory", "instructions"]
+Kind = str  # "vault", "instructions", or an agent's `OwnMemory.kind`
 
 
 class Problem(msgspec.Struct, frozen=True):

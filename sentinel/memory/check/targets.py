@@ -5,25 +5,32 @@ import os
 import posixpath
 import tomllib
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
-from sentinel.agents.instructions import LOADED_BY, RULE_FOLDERS, loader_of
+from sentinel.agents.instructions import DEFAULT_LOADER, LOADED_BY, MEMORY_KINDS, RULE_FOLDERS, loader_of
+from sentinel.agents.loading import Setting
+from sentinel.agents.registry import AGENTS, agent_named
 from sentinel.config.memory import MemorySettings
 from sentinel.memory.check.agent_memory import INDEX
 from sentinel.memory.check.files import Files, is_markdown, is_visible, name_of
-from sentinel.memory.check.limits import CODEX_PROJECT_BYTES
 from sentinel.memory.check.problems import Kind
 from sentinel.memory.check.vault import has_folder, is_ignored
 from sentinel.memory.dates import leading_date
 from sentinel.memory.entries import decode, fold
 
 _BASELINE = ".sentinel-baseline.json"
-_USUAL_FOLDERS = {".claude": "claude-code", ".codex": "codex", ".gemini": "gemini-cli"}
+_USUAL_FOLDERS = {agent.folder: agent.name for agent in MEMORY_KINDS.values()}
 _HIDDEN = {*_USUAL_FOLDERS, *(name.partition("/")[0] for name in (*LOADED_BY, *RULE_FOLDERS))}  # yet looked in
-_KINDS: dict[str, Kind] = {"claude-code": "claude-memory", "codex": "codex-memory", "gemini-cli": "gemini-memory"}
+_MEMORIES = {agent.name: agent.own_memory for agent in AGENTS.values() if agent.own_memory}
+_GENERATED = {memory.kind for memory in _MEMORIES.values() if memory.generated}
+# A project has a folder named like an agent's too, but without these.
+_AGENTS_OWN = {
+    name.partition("/")[0]
+    for agent in _MEMORIES
+    for name in (*AGENTS[agent].watched, *(_MEMORIES[agent].folders if _MEMORIES[agent].generated else ()))
+}
 
 
 @dataclass(frozen=True)
@@ -33,12 +40,13 @@ class Target:
     files: tuple[str, ...] = ()  # the rest is for instructions
     personal: bool = False  # they are in an agent's own folder, and apply to every project
     home: str | None = None
-    codex_bytes: int = CODEX_PROJECT_BYTES
+    budgets: tuple[tuple[str, int], ...] = ()  # in bytes, for each agent that has one
 
     @property
     def baseline(self) -> str:
-        """Codex's memory is a repository of its own, in which nobody else should write."""
-        return os.path.join(self.folder, f"../.memories{_BASELINE}" if self.kind == "codex-memory" else _BASELINE)
+        """Generated memory is a repository of its own, in which nobody else should write."""
+        beside = f"../.{os.path.basename(self.folder.rstrip('/'))}{_BASELINE}"
+        return os.path.join(self.folder, beside if self.kind in _GENERATED else _BASELINE)
 
 
 @dataclass(frozen=True)
@@ -77,9 +85,9 @@ class Finder:
         projects = defaultdict(list)
         for path in (Path(each) for each in paths if loader_of(each) and os.path.isfile(each)):
             if self.agent_folders.keys().isdisjoint(map(str, path.parents)):
-                nearest = Path(f"{path.parent}/".partition("/.claude/")[0] or "/")
+                owners = (each.parent for each in reversed(path.parents) if each.name in _USUAL_FOLDERS)
                 tops = (each for each in path.parents if str(each) != self.home and os.path.lexists(each / ".git"))
-                top = next(tops, nearest)
+                top = next(tops, next(owners, path.parent))
                 projects[str(top)].append(name_of(str(path.relative_to(top))))
         return [each for folder, names in projects.items() for each in self._instructions(folder, sorted(names))]
 
@@ -109,12 +117,14 @@ class Finder:
         if self._is_laid_out(files):
             return "vault"
         agent = next(filter(None, (self._agent_at(str(parent)) for parent in path.parents[:3])), None)
-        if agent in _KINDS and path.name in ("memory", "memories"):
-            return _KINDS[agent]
-        if INDEX in children and "memory_summary.md" in children:
-            return "codex-memory"
-        if INDEX in children and (folder in self._moved_memories() or _reads_like_an_index(files)):
-            return "claude-memory"
+        if agent in _MEMORIES and path.name in map(posixpath.basename, _MEMORIES[agent].folders):
+            return _MEMORIES[agent].kind
+        if INDEX in children:
+            for name, memory in _MEMORIES.items():
+                if memory.marker in children or folder in self._moved(name):
+                    return memory.kind
+            if _reads_like_an_index(files):
+                return _MEMORIES[DEFAULT_LOADER.name].kind
         return "vault" if self.settings.file in children else None  # docs/memory.md is about memory, and is none
 
     def _is_laid_out(self, files: Files) -> bool:
@@ -124,20 +134,24 @@ class Finder:
         return self.agent_folders.get(folder) or _USUAL_FOLDERS.get(os.path.basename(folder))
 
     def _personal_agent(self, folder: str) -> str | None:
-        """A project has a `.claude` too, but without what the agent keeps for itself."""
-        own = {"projects", "sessions", "memories", "tmp"} & Files(folder, self.owner).children().keys()
+        own = _AGENTS_OWN & Files(folder, self.owner).children().keys()
         return self._agent_at(folder) if own or folder in self.agent_folders else None
 
     def _of_agent(self, folder: str, agent: str) -> Iterator[Target]:
         files = Files(folder, self.owner)
-        rules = filter(is_markdown, files.walk("rules")) if agent == "claude-code" else ()
+        loaded = agent_named(agent).instructions
+        rules_folder = posixpath.basename(loaded.rules or "")
+        rules = filter(is_markdown, files.walk(rules_folder)) if rules_folder in loaded.in_folder else ()
         yield from self._instructions(folder, [*(name for name in files.children() if name in LOADED_BY), *rules])
-        if agent not in _KINDS:
+        if not (memory := _MEMORIES.get(agent)):
             return
-        projects = [f"{top}/{name}/memory" for top in ("projects", "tmp") for name in files.children(top)]
-        for name in ("memories", "memory", *projects, *(self._moved_memories() if agent == "claude-code" else ())):
+        names = []
+        for pattern in memory.folders:
+            top, star, rest = pattern.partition("/*/")
+            names += [f"{top}/{project}/{rest}" for project in files.children(top)] if star else [pattern]
+        for name in (*names, *self._moved(agent)):
             if any(map(is_markdown, files.children(name))):
-                yield Target(_KINDS[agent], files.path(name))
+                yield Target(memory.kind, files.path(name))
 
     def _nested(self, files: Files, names: Sequence[str]) -> Iterator[Target]:
         folders = {posixpath.dirname(name) for name in names if posixpath.basename(name) in (INDEX, self.settings.file)}
@@ -149,19 +163,26 @@ class Finder:
     def _instructions(self, folder: str, names: Sequence[str]) -> list[Target]:
         if not names:
             return []
-        budgets = self._values("codex", "config.toml", tomllib.loads, "project_doc_max_bytes")
-        budget = next((each for each in budgets if isinstance(each, int)), CODEX_PROJECT_BYTES)
-        return [Target("instructions", folder, tuple(names), bool(self._personal_agent(folder)), self.home, budget)]
+        budgets = []
+        for agent in AGENTS.values():
+            if budget := agent.instructions.budget:
+                chosen = (each for each in self._values(agent.name, budget.setting) if isinstance(each, int))
+                budgets.append((agent.name, next(chosen, budget.default)))
+        personal = bool(self._personal_agent(folder))
+        return [Target("instructions", folder, tuple(names), personal, self.home, tuple(budgets))]
 
-    def _moved_memories(self) -> list[str]:
-        values = self._values("claude-code", "settings.json", json.loads, "autoMemoryDirectory")
+    def _moved(self, agent: str) -> list[str]:
+        """The folders to which its settings move the agent's memory."""
+        setting = _MEMORIES[agent].moved_by
+        values = self._values(agent, setting) if setting else ()
         paths = (each.removeprefix("~/") for each in values if isinstance(each, str) and "\0" not in each)
         return [os.path.normpath(os.path.join(self.home or "/", path)) for path in paths]
 
-    def _values(self, agent: str, name: str, parse: Callable[[str], Any], key: str) -> Iterator[object]:
+    def _values(self, agent: str, setting: Setting) -> Iterator[object]:
+        parse = tomllib.loads if setting.file.endswith(".toml") else json.loads
         for folder in (folder for folder, owner in self.agent_folders.items() if owner == agent):
             try:
-                yield parse(decode(Files(folder, self.owner).read(name)))[key]
+                yield parse(decode(Files(folder, self.owner).read(setting.file)))[setting.key]
             except (OSError, ValueError, LookupError, TypeError, RecursionError):
                 continue  # the agent cannot have read such a setting either
 

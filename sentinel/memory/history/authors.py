@@ -8,6 +8,7 @@ from functools import cache
 import msgspec
 
 from sentinel.agents.fields import basename
+from sentinel.agents.instructions import background_writer
 from sentinel.agents.registry import agent_of_process
 from sentinel.index import attribution
 from sentinel.index.memory_versions import Version
@@ -121,8 +122,8 @@ class Authorship:
     def _guess(self, version: Version, moment: int, running: Sequence[Act], unseen: bool) -> Author:
         if tools := self._tools(moment, None):
             return _by(version, tools[-1], inferred=True)
-        if version.agent == GLOBAL and version.location.name.startswith("memories/"):
-            return Author(version.entry, "agent", "codex", inferred=True)  # it rewrites these in the background
+        if version.agent == GLOBAL and (writer := background_writer(version.location.name)):
+            return Author(version.entry, "agent", writer, inferred=True)
         commands = [act for act in running if act.command and act.start + _TICK <= moment]
         likely = [act for act in commands if version.leaf in (act.command or "")]
         # People seldom edit the memory that an agent keeps for itself, so there its running command is the likely one.

@@ -12,7 +12,7 @@ from typing import Protocol
 import msgspec
 
 from sentinel.agents import instructions
-from sentinel.agents.registry import agent_named
+from sentinel.agents.registry import HOLDERS, agent_named
 from sentinel.index.memory_versions import Version
 from sentinel.index.round import Round
 from sentinel.model.clock import DAY, HOUR, MINUTE
@@ -60,7 +60,7 @@ class _Area:
 
     @classmethod
     def of(cls, version: Version) -> "_Area":
-        own = version.agent not in instructions.HOLDERS
+        own = version.agent not in HOLDERS
         prefix = "".join(version.location.name.partition("/memory/")[:2]) if own else ""
         return cls(version.agent, version.location.base, prefix if prefix.endswith("/") else "")
 
@@ -171,7 +171,7 @@ class _Weighing:
             old,
             summary=f"{lost.text}{_by(author)}.{more} {advice}",
             evidence=(*old.evidence, *(each.entry for each in new)),
-            agent=old.agent or author.agent or (None if version.agent in instructions.HOLDERS else version.agent),
+            agent=old.agent or author.agent or (None if version.agent in HOLDERS else version.agent),
             sessions=tuple(
                 dict.fromkeys((*old.sessions, *(a.session for a in authors if a.session and not a.inferred)))
             ),
@@ -209,7 +209,7 @@ class _Weighing:
                     text += f" in {history.index(good) + 1} steps"
                 grave = (main or version.agent == VAULT) and len(loss.lost) >= _FLOOR
                 self._reported.add(version.entry)
-                return _Lost((version,), text, grave and not self._is_codexs_own(version), len(loss.lost), good)
+                return _Lost((version,), text, grave and not self._is_background_rewrite(version), len(loss.lost), good)
         return None
 
     def _history(self, version: Version) -> list[Version]:
@@ -283,9 +283,10 @@ class _Weighing:
             return name == self._scales.main
         return version.leaf in instructions.MAIN and "skills/" not in name
 
-    def _is_codexs_own(self, version: Version) -> bool:
+    def _is_background_rewrite(self, version: Version) -> bool:
         author = self._authors[version.entry]
-        return version.location.name.startswith("memories/") and author.agent == "codex" and not author.call
+        writer = instructions.background_writer(version.location.name)
+        return writer is not None and author.agent == writer and not author.call
 
 
 def _by(author: Author) -> str:

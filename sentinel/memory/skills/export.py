@@ -5,18 +5,18 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from sentinel.agents.instructions import EXPORTED_SKILLS
 from sentinel.memory import home_files
 from sentinel.memory.records import Offer
 from sentinel.memory.skills import guidance
 from sentinel.model.errors import SentinelError
 
-FOLDERS = (".claude/skills", ".agents/skills")  # Codex and Gemini CLI read the second
 _OURS = re.compile(guidance.folder_name("(s-[0-9a-f]{10})"))
 
 
 def differences(top: Path, offers: Sequence[Offer]) -> Iterator[tuple[str, Path, bytes | None]]:
     """Each file that is not as it should be: its skill, and what it should hold. None: it should not be there."""
-    for folder in (top / each for each in FOLDERS):
+    for folder in (top / each for each in EXPORTED_SKILLS):
         wanted = {each.id: guidance.skill_file(each.id, each.guidance, each.paths).encode() for each in offers}
         found = (_OURS.fullmatch(path.name) for path in (folder.iterdir() if folder.is_dir() else ()))
         for skill in sorted({*wanted, *(each[1] for each in found if each)}):

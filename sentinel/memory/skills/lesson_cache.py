@@ -9,8 +9,9 @@ import msgspec
 import zstandard
 
 from sentinel import __version__
+from sentinel.agents.reading import Unreadable
 from sentinel.index import schema
-from sentinel.index.session_steps import Key, Unreadable, Work
+from sentinel.index.session_steps import Key, Work
 from sentinel.memory.skills import repositories
 from sentinel.memory.skills.lessons import Lesson, learn
 from sentinel.model.skills import Repository

@@ -7,7 +7,6 @@ Invariants:
 - Nothing that only the source wrote is served: not a comment, not a local name.
 """
 
-import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
@@ -15,6 +14,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from sentinel.agents.instructions import steers_agents
 from sentinel.config.skills import SkillSettings
 from sentinel.memory.records import LineView
 from sentinel.memory.skills import guidance
@@ -25,11 +25,6 @@ from sentinel.memory.skills.risk import Need, need_for
 from sentinel.memory.skills.statements import Statement
 from sentinel.model.text import counted
 
-_STEERS_AGENTS = re.compile(
-    r"(^|/)((CLAUDE|AGENTS|GEMINI|QWEN|SKILL|MEMORY)[\w.]*\.md|copilot-instructions\.md|\.mcp\.json|\.cursorrules"
-    r"|\.(claude|codex|gemini|agents|cursor)/.*)$",
-    re.IGNORECASE,
-)
 _MAX_COMMAND = 300
 
 
@@ -116,7 +111,7 @@ class _Prover:
                 unseen = path in case.lesson.unsure and symbol is None
                 return [*(each.origin for each in own), *([case.lesson.traced.get(path)] if unseen else [])]
 
-            unfit = "it is a file that steers agents" if _STEERS_AGENTS.search(path) else None
+            unfit = "it is a file that steers agents" if steers_agents(path) else None
             unfit = unfit if path.isprintable() else "its name has characters that cannot be seen"
             if self._weigh(there, unfit, kind="place", text=path, path=path):
                 self._proof.advice.places.append((path, ""))

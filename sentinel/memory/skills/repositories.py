@@ -3,12 +3,14 @@
 import os
 import re
 
+from sentinel.agents.registry import AGENTS
 from sentinel.model.skills import Repository
 from sentinel.model.text import path_of, text_of, to_text
 from sentinel.system.owned_files import read_owned
 
 _MAX_FILE = 64 << 10
-_AGENTS_TREE = re.compile(r"(.+)/\.claude/worktrees/[^/]+")
+_WORKTREES = "|".join(re.escape(agent.worktrees) for agent in AGENTS.values() if agent.worktrees)
+_AGENTS_TREE = re.compile(rf"(.+)/(?:{_WORKTREES})/[^/]+")
 _ORIGIN = re.compile(r'^\[remote "origin"\][^\[]*?^\s*url\s*=\s*(\S+)', re.MULTILINE)
 _ADDRESS = re.compile(r"(?:\w+://)?(?:[^/]*@)?([^/:]+)(?::\d+(?=/))?[:/]+(.+?)(?:\.git)?/*")
 

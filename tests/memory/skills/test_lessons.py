@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sentinel.agents import work
-from sentinel.agents.work import patches
+from sentinel.agents import patches, reading
+from sentinel.agents.registry import AGENTS
 from sentinel.memory.skills.lessons import learn
 from sentinel.memory.skills.net_edits import Folded
 from sentinel.model.session_steps import Edited
@@ -123,7 +123,7 @@ def test_an_old_codex_transcript_is_read_from_its_calls(seen, symbol):
         *called("2", "apply_patch", {"input": patch}, "Success. Updated the following files:"),
         *called("3", "shell", {"command": ["pytest"]}, GREEN),
     ]
-    steps = work.steps("codex", "a", lines(*rows).splitlines())
+    steps = reading.steps(AGENTS["codex"], "a", lines(*rows).splitlines())
     lesson = learn("codex", "a", steps, lambda folder, _: (folder, Repository(folder)))
     assert net(lesson) == [(path, symbol, sign, text) for path, _, sign, text in NET]
     assert (lesson.problem, lesson.parent) == (None, "b")
@@ -158,8 +158,8 @@ ANYTHING = st.recursive(
 @settings(derandomize=True, max_examples=100, deadline=None)
 @given(st.lists(st.dictionaries(st.sampled_from(KEYS), ANYTHING), max_size=3))
 def test_records_of_any_shape_teach_nothing_and_break_nothing(rows):
-    for agent in work.READERS:
-        steps = work.steps(agent, "a", [*lines(*rows).splitlines(), b'{"torn":'])
+    for agent in (each for each in AGENTS.values() if each.teaches):
+        steps = reading.steps(agent, "a", [*lines(*rows).splitlines(), b'{"torn":'])
         assert learn(agent, "a", steps, lambda folder, _: (folder, Repository(folder))).problem
 
 

@@ -2,7 +2,8 @@
 
 import uuid
 
-from sentinel.agents import work
+from sentinel.agents import reading
+from sentinel.agents.registry import AGENTS
 from sentinel.config.skills import SkillSettings
 from sentinel.memory.skills import guidance
 from sentinel.memory.skills.eligibility import Case
@@ -99,7 +100,7 @@ class Worker(Session):
 
     @property
     def lesson(self):
-        steps = work.steps("claude-code", self.id, [record.rstrip(b"\n") for record in self.records])
+        steps = reading.steps(AGENTS["claude-code"], self.id, [record.rstrip(b"\n") for record in self.records])
         return learn("claude-code", self.id, steps, lambda folder, _: (folder, Repository(folder)))
 
 

@@ -3,11 +3,9 @@
 import re
 from collections.abc import Iterator
 
+from sentinel.agents import patches
 from sentinel.agents.fields import Json, as_object, as_objects, as_text, as_texts, text_of
-from sentinel.agents.work import patches
-from sentinel.model.session_steps import Asked, Edited, Instructed, Opened, Ran, Read, Step, Swap
-
-HOOK = "a hook's output"
+from sentinel.model.session_steps import HOOK, Asked, Edited, Instructed, Opened, Ran, Read, Step, Swap
 
 _RECORDS_INSTRUCTIONS = (2, 1, 358)  # the oldest version that was seen to; 2.1.200 does not
 _EDITING = frozenset({"Edit", "MultiEdit", "Write", "NotebookEdit"})
@@ -21,7 +19,7 @@ _BUILT_IN = frozenset(
 )
 
 
-class ClaudeCodeWork:
+class Steps:
     def __init__(self, session: str) -> None:
         self._session, self._opened = session, False
         self._calls: dict[str, tuple[str, Json, str | None]] = {}

@@ -5,13 +5,12 @@ import re
 from collections.abc import Iterator
 from urllib.parse import unquote
 
+from sentinel.agents import patches
 from sentinel.agents.codex import commands
 from sentinel.agents.codex.records import CALLS, OUTPUTS
 from sentinel.agents.fields import Json, as_object, as_objects, as_text, as_texts, as_time, text_of, try_object
-from sentinel.agents.work import patches
-from sentinel.agents.work.claude_code import HOOK
 from sentinel.model.clock import MILLISECOND
-from sentinel.model.session_steps import Asked, Edited, Instructed, Opened, Ran, Read, Step
+from sentinel.model.session_steps import HOOK, Asked, Edited, Instructed, Opened, Ran, Read, Step
 
 _AGENTS_MD = re.compile(
     r"(?:# AGENTS\.md instructions(?: for (.*))?\s*<INSTRUCTIONS>|<user_instructions>)((?s:.*))</\w+>\s*"
@@ -21,8 +20,8 @@ _CWD = re.compile(r"<cwd>(.*)</cwd>")
 _PROJECT_DOC = "\n\n--- project-doc ---\n\n"
 
 
-class CodexWork:
-    def __init__(self, session: str) -> None:
+class Steps:
+    def __init__(self) -> None:
         self._cwd: str | None = None
         self._calls: dict[str, Json] = {}
         self._told: set[str] = set()

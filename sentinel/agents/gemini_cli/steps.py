@@ -4,11 +4,10 @@ import posixpath
 import re
 from collections.abc import Iterator
 
+from sentinel.agents import patches
 from sentinel.agents.fields import Json, as_object, as_objects, as_text, text_of
 from sentinel.agents.gemini_cli import calls
-from sentinel.agents.work import patches
-from sentinel.agents.work.claude_code import HOOK
-from sentinel.model.session_steps import Asked, Edited, Instructed, Opened, Ran, Read, Step
+from sentinel.model.session_steps import HOOK, Asked, Edited, Instructed, Opened, Ran, Read, Step
 
 _WORKSPACE = re.compile(r"Workspace Directories:\*\*\n +- (.+)|working in the directory: (.+)")
 _CONTEXT = re.compile(r"^--- Context from: (.+) ---\n", re.MULTILINE)
@@ -17,8 +16,8 @@ _DISCOVERED = "\n\n--- Newly Discovered Project Context ---\n"
 _MAX_IMPORTS = 200
 
 
-class GeminiWork:
-    def __init__(self, session: str) -> None:
+class Steps:
+    def __init__(self) -> None:
         self._cwd: str | None = None
         self._done: set[str] = set()
 
