@@ -7,12 +7,12 @@ from functools import partial
 from pathlib import Path
 from typing import IO
 
-from sentinel.mirror import databases, masked_lines
-from sentinel.mirror.open_files import Holdings
+from sentinel.mirror import databases
+from sentinel.mirror.masked_file import masked_copy
+from sentinel.mirror.open_files import OpenFiles
 from sentinel.mirror.opening import Missing, Opened, Refused, Unreadable, fingerprint_of, open_item
-from sentinel.mirror.pending_drafts import Outbox
 from sentinel.mirror.roots import Item, Root, is_within
-from sentinel.mirror.tracked import Steps, Tracked, Why
+from sentinel.mirror.tracked import Outbox, Steps, Tracked, Why
 from sentinel.mirror.walking import may_be_named
 from sentinel.model.clock import HOUR, MILLISECOND, SECOND
 from sentinel.model.entries import Kind, draft
@@ -28,7 +28,7 @@ class Files:
         owner: int,
         sealed: StreamBytes,
         skips: Iterable[Skip],
-        holdings: Holdings | None,
+        held_open: OpenFiles | None,
         scratch: Path,
         now: Callable[[], int],
         on_loss: Callable[[], None],
@@ -43,7 +43,7 @@ class Files:
         self.databases: dict[str, databases.Database] = {}
         self.looked = 0  # every file was looked at after this time
         self._by_inode: dict[int, Tracked] = {}
-        self._owner, self._holdings, self._scratch = owner, holdings, scratch
+        self._owner, self._held_open, self._scratch = owner, held_open, scratch
         self._now, self._on_loss = now, on_loss
 
     def adopt(self, root: Root, histories: Iterable[FileHistory]) -> None:
@@ -125,7 +125,7 @@ class Files:
 
     def database(self, item: Item) -> databases.Database:
         if item.path not in self.databases:
-            live = self._holdings is not None
+            live = self._held_open is not None
             self.databases[item.path] = databases.Database(item, self._owner, self._scratch, self._now, live=live)
         return self.databases[item.path]
 
@@ -135,7 +135,7 @@ class Files:
 
         def lose(name: str) -> None:
             if (tracked := self.by_path.get(f"{item.path}/{name}")) and tracked.history.present:
-                self._witness(tracked)
+                self._report_loss(tracked)
                 self._delete(tracked, None if os.path.exists(item.path) else item.location.path)
 
         try:
@@ -175,9 +175,9 @@ class Files:
         """The name was seen to be gone, though a new file may have it by now."""
         if tracked.history.present and not tracked.missed:
             tracked.missed = True
-            self._witness(tracked)
+            self._report_loss(tracked)
 
-    def bury(self, tracked: Tracked) -> None:
+    def seal_deletion(self, tracked: Tracked) -> None:
         """Seal the deletion of a file that has not turned up again."""
         root, name, folder = tracked.item.root, tracked.item.name, None
         while name and not os.path.isdir(root.path_of(name := os.path.dirname(name))):
@@ -205,7 +205,7 @@ class Files:
             tracked = self._moved_here(item, descriptor, state) or tracked
         if mask := item.handling.mask:
             sealed = tracked.history.read(self.out, tracked.generation) if tracked else ()
-            descriptor = yield from masked_lines.masked(mask, descriptor, sealed, self._scratch, cleanup)
+            descriptor = yield from masked_copy(mask, descriptor, sealed, self._scratch, cleanup)
         if tracked is None:
             if not item.is_admitted(descriptor):
                 return
@@ -224,9 +224,9 @@ class Files:
         if not quick:
             replaced = before is not None and before.inode != state.inode
             yield from self._align(tracked, descriptor, replaced=replaced, forced=other_inode)
-        holdings = None if item.handling.whole else self._holdings
-        if holdings and (not thorough or (holdings.has_room and now - state.mtime_ns // 1000 < RECENT)):
-            holdings.hold(tracked, descriptor, now)
+        held_open = None if item.handling.whole else self._held_open
+        if held_open and (not thorough or (held_open.has_room and now - state.mtime_ns // 1000 < RECENT)):
+            held_open.hold(tracked, descriptor, now)
         yield from tracked.extend(descriptor, tracked.generation, now)
 
         if tracked.at > at or tracked.grown is None:
@@ -269,7 +269,7 @@ class Files:
         differs = yield from tracked.compare(descriptor, same_file=same_file)
         if differs is not None or forced or not tracked.history.present:
             if differs is not None and tracked.history.present:
-                self._witness(tracked)
+                self._report_loss(tracked)
             if tracked.missed and tracked.history.present:
                 self._delete(tracked, None)
             why: Why = "cut" if differs == os.fstat(descriptor).st_size else "edited"
@@ -278,13 +278,16 @@ class Files:
         tracked.missed = False
 
     def _drain(self, tracked: Tracked, inode: int | None) -> Generator[int, None, bool]:
-        """Seal what was written to held files that no longer have the name. Says whether the last generation is one."""
-        orphans = [held for held in self._holdings.of(tracked) if held.inode != inode] if self._holdings else []
+        """Seal what was written to held files that no longer have the name.
+
+        Returns whether the last generation belongs to such a file, so that a file with the name needs a new one.
+        """
+        orphans = [held for held in self._held_open.of(tracked) if held.inode != inode] if self._held_open else []
         at = tracked.at
         for held in orphans:
             with ExitStack() as cleanup:
-                # The holding may be released while this step is set aside.
-                if self._holdings and held in self._holdings.of(tracked):
+                # The descriptor may be released while this step is set aside.
+                if self._held_open and held in self._held_open.of(tracked):
                     cleanup.callback(os.close, descriptor := os.dup(held.descriptor))
                     yield from tracked.extend(descriptor, held.generation, self._now())
             if tracked.at > at:
@@ -319,7 +322,7 @@ class Files:
     def _may_name(self, item: Item) -> bool:
         return item.path in self.by_path or may_be_named(item.root, item.name, self._owner)
 
-    def _witness(self, tracked: Tracked) -> None:
+    def _report_loss(self, tracked: Tracked) -> None:
         if tracked.item.handling.precious:
             self._on_loss()
 

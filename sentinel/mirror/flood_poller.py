@@ -59,7 +59,8 @@ class Vigil:
         counts: Counter[str] = Counter()
         for path in self._heard:
             counts[folder := os.path.dirname(path)] += 1
-            files += [path] * (counts[folder] <= _PER_FOLDER and len(files) < _MAX_FILES + 2 * _PER_FOLDER)
+            if counts[folder] <= _PER_FOLDER and len(files) < _MAX_FILES + 2 * _PER_FOLDER:
+                files.append(path)
         # A new session appears beside the others, or in a new folder beside theirs.
         folders = dict.fromkeys(map(os.path.dirname, files))
         folders |= dict.fromkeys(map(os.path.dirname, folders))
@@ -76,7 +77,8 @@ class Vigil:
             yield Hint(path, is_folder := os.path.isdir(path))
             if len(self._states) < 4 * _MAX_FILES:
                 self._states[path] = None
-                self._listings |= {path: set()} if is_folder else {}
+                if is_folder:
+                    self._listings[path] = set()
 
 
 def _state(path: str) -> tuple[int, int, int] | None:

@@ -1,23 +1,22 @@
-"""Decides what to look at next. Live files go first, and no single file can hold up the others."""
+"""The mirror: turns hints, walks and timers into jobs, and hands over the entries that they make."""
 
 import errno
 import math
 import os
 import resource
 import time
-from collections import Counter, OrderedDict, defaultdict, deque
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
 
 from sentinel.mirror import databases
-from sentinel.mirror.fair_queue import Lane, Turns
 from sentinel.mirror.files import RECENT, Files
-from sentinel.mirror.open_files import Holdings
+from sentinel.mirror.open_files import OpenFiles
 from sentinel.mirror.opening import fingerprint_of
 from sentinel.mirror.roots import Item, Root, is_within
+from sentinel.mirror.scheduler import LONG, MAX_RUNNING, WALK, Job, Restraint, Scheduler
 from sentinel.mirror.tracked import Steps, Tracked
 from sentinel.mirror.walking import walk
 from sentinel.model import clock
@@ -32,50 +31,21 @@ _SHORT_BATCH, _LIVELY_SECONDS = 2 << 20, 5  # for that long after an append, sin
 _BULK = 256 << 10
 _STEP_SECONDS = 0.02
 _SHORT_STEP_SECONDS = 0.002  # among appends, for a step that only compares or walks, and so costs no commit
-_MAX_RUNNING = 32
-_RESERVED = 8  # of those, for files that are followed already
-_HEAD_START, _LEAST_COST = 3 << 20, 64 << 10
-_LONG = 16 << 20  # a job that has handled this much gives up its place, and goes on between the others
-_MAX_LONG, _LONG_IMPORTS = 256, 8  # each has a descriptor; past the second, no large new file is begun
-_LONG_TURN = 4  # one turn in so many is a long job's
-_SHARE = 4 << 20  # of the intake, for one file or one folder's new files, while the mirror is restrained
-_MAX_OVERTAKING = 16  # live looks in a row, after which other work has a turn
 _LAST_BYTES = 64 << 20  # read from held files at a stop
 _SPARE_DESCRIPTORS = 96  # for running jobs, the store, the watcher and clients
 _MOVE_TIME = 100 * MILLISECOND  # for a missing file to turn up under another name
 _REWRITE_SECONDS = 2  # a rewrite in place is a cut, and then writes for that long
 _CHECK_TIME = 2 * SECOND
 _CHECK_BYTES_A_SECOND = 2 << 20  # under 1% of what one core compares
+_MOVED, _MISSING = 2**63, 2**63 - 1  # ranks above any mtime
 _NO_DESCRIPTOR = (os.strerror(errno.EMFILE), os.strerror(errno.ENFILE))
-
-
-@dataclass(eq=False)
-class _Job:
-    key: str  # two jobs with one key never overlap
-    steps: Steps
-    lane: Lane | None = None  # of a live look
-    follows: bool = False  # it is a look at a live file that is followed already
-    item: Item | None = None  # of a look
-    imports: bool = False  # it is the first look at a file that a walk found
-    spent: int = 0
-    began: float = field(default_factory=time.monotonic)  # when it was asked for
-
-    @property
-    def accounts(self) -> tuple[Hashable, ...]:
-        """Whose shares of the intake it uses. The new files of one folder also have one between them."""
-        return (self.key, self.lane) if self.lane and not self.follows else (self.key,)
-
-    @property
-    def is_ahead(self) -> bool:
-        """Such a look goes on before all others, until it proves to be a long one."""
-        return self.follows and self.spent < _HEAD_START
 
 
 class Mirror:
     """Call `step` until it is no longer `busy`, sealing what it returns before each next call.
 
-    Where the disk or the index cannot keep up, the caller sets `restrained`. Imports then wait, and so do the files
-    that have had their share of the `intake`. All others go on.
+    Where the disk or the index cannot keep up with the `intake`, the caller sets `restrained`. `Restraint` says what
+    then waits.
     """
 
     def __init__(
@@ -93,40 +63,31 @@ class Mirror:
     ) -> None:
         self.roots: list[Root] = []
         self._owner, self._now, self._open_files = owner, now, open_files
-        self._holdings = Holdings(_affordable(open_files)) if open_files else None
-        self._files = Files(owner, sealed, skips, self._holdings, scratch, now, on_loss)
+        self._held_open = OpenFiles(_affordable(open_files)) if open_files else None
+        self._files = Files(owner, sealed, skips, self._held_open, scratch, now, on_loss)
         self._files.looked = looked
         self.masks = self._files.out.masks
         self._unadopted: dict[tuple[str, str], list[FileHistory]] = {}
         for history in histories:
             self._unadopted.setdefault((history.location.agent, history.location.base), []).append(history)
-        self._hinted = Turns()
-        self._backlog: OrderedDict[str, Item] = OrderedDict()  # what walks found of the files that are followed
-        self._imports: OrderedDict[str, Item] = OrderedDict()  # and the new files that they found
-        self._found_at = 0.0  # since when either has had any
-        self._long: deque[_Job] = deque()
-        self._turn = 0
         self.restrained = False
         self.waiting = False  # the last step left work undone because of that
         self.intake = 0  # the weight of what it has handed over since `reset_intake`
-        self._shares: Counter[Hashable] = Counter()
-        self._walks: OrderedDict[tuple[Root, str], None] = OrderedDict()
-        self._running: deque[_Job] = deque()
         self._lag: dict[str, int] = {}
         self.lag_bytes = 0  # their sum
         self._deferred: dict[str, databases.Database] = {}
         self._rescan_began: int | None = None
-        self._overtaken = 0
+        self._scheduler = Scheduler(self._visit, self._walk, self._is_held, self._lag)
         self._followed_at = -math.inf
 
     def add_root(self, root: Root) -> None:
         self._files.adopt(root, self._unadopted.get((root.agent, root.base), ()))
         self.roots.append(root)
-        self._walks.update(dict.fromkeys((root, top) for top in root.watched))
+        self._scheduler.add_walks([root])
 
     @property
     def busy(self) -> bool:
-        return bool(self._hinted or self._backlog or self._imports or self._walks or self._running or self._long)
+        return self._scheduler.busy
 
     @property
     def settled(self) -> bool:
@@ -135,16 +96,18 @@ class Mirror:
 
     def is_settled_but_for(self, may_wait: Callable[[Item], bool]) -> bool:
         """The same, were it not for long reads of such files."""
-        long = {job.key for job in self._long if not job.item or may_wait(job.item)}
-        jobs = (job.key for job in chain(self._running, self._long))
-        left = chain(jobs, self._backlog, self._imports, (item.path for item in self._hinted))
-        return not (self._walks or self._files.gone or self._deferred) and all(key in long for key in left)
+        scheduler = self._scheduler
+        if scheduler.walks or self._files.gone or self._deferred:
+            return False
+        long = {job.key for job in scheduler.long if not job.item or may_wait(job.item)}
+        return all(
+            key in long for key in chain(scheduler.keys, scheduler.backlog, scheduler.imports, scheduler.hinted.since)
+        )
 
     @property
     def half_read(self) -> tuple[bytes, ...]:
         """The streams of the files that were rewritten, and of whose new content only a part is sealed yet."""
-        asked = [(job.key, job.began) for job in chain(self._running, self._long)]
-        asked += [(item.path, self._hinted.since_of(item.path)) for item in self._hinted]
+        asked = [*((job.key, job.began) for job in self._scheduler.jobs), *self._scheduler.hinted.since.items()]
         files = ((self._files.by_path.get(path), since) for path, since in asked)
         return tuple({each.history.stream for each, since in files if each and since < each.begun + _REWRITE_SECONDS})
 
@@ -155,9 +118,7 @@ class Mirror:
     @property
     def behind_seconds(self) -> float:
         """For how long the oldest change that was noticed has been waiting to be sealed."""
-        times = [job.began for job in (*self._running, *self._long) if job.item]
-        times += filter(None, [self._hinted.since, self._found_at if self._backlog or self._imports else None])
-        return time.monotonic() - min(times) if times else 0
+        return self._scheduler.behind_seconds
 
     @property
     def most_held(self) -> int:
@@ -185,7 +146,7 @@ class Mirror:
         times = [since + _MOVE_TIME for since in self._files.gone.values()]
         times += [each.resting_until for each in self._deferred.values()]
         times += filter(None, (each.sweep_due for each in self._files.databases.values()))
-        if self._holdings:
+        if self._held_open:
             times += [_check_time(tracked, since) for tracked, since in self._files.unchecked.items()]
         # What is overdue then waits for the end of the restraint.
         return min((each for each in times if not self.waiting or each > self._now()), default=None)
@@ -196,7 +157,7 @@ class Mirror:
 
     def live(self) -> list[str]:
         """The paths of the files that are held open, the last active first."""
-        return [each.item.path for each in reversed(self._holdings.files())] if self._holdings else []
+        return [each.item.path for each in reversed(self._held_open.files())] if self._held_open else []
 
     def histories(self) -> list[FileHistory]:
         return [each.history for each in self._files.by_path.values()]
@@ -211,7 +172,7 @@ class Mirror:
 
     def rescan(self) -> None:
         self._rescan_began = self._rescan_began or self._now()
-        self._walks.update(dict.fromkeys((root, top) for root in self.roots for top in root.watched))
+        self._scheduler.add_walks(self.roots)
 
     def hint(self, path: str, *, folder: bool = False, gone: bool = False) -> None:
         """Something may have happened at this path."""
@@ -220,7 +181,7 @@ class Mirror:
             if name is None:
                 continue
             if folder or (name in root.watched and not root.handling(name)):
-                self._walks[root, name] = None
+                self._scheduler.walks[root, name] = None
             elif handling := root.handling(name):
                 item = Item(root, name, handling)
                 self._queue(item)
@@ -231,19 +192,19 @@ class Mirror:
     def poll(self) -> None:
         """Look at the files whose changes a watcher may not report, and let go of those that went quiet."""
         now = self._now()
-        held = self._holdings.files() if self._holdings else []
+        held = self._held_open.files() if self._held_open else []
         for tracked in {*held, *self._files.astray}:
             if self._files.by_path.get(tracked.item.path) is not tracked:
-                self._running.append(_Job(f"orphan {tracked.item.path}", self._files.drain_orphans(tracked)))
+                self._scheduler.running.append(Job(f"orphan {tracked.item.path}", self._files.drain_orphans(tracked)))
             elif self._has_changed(tracked):
                 self._queue(tracked.item)
             elif tracked.checked and now - (tracked.grown or 0) > MINUTE:
                 self._files.note_seen(tracked)
         for tracked in held:
-            assert self._holdings
-            for each in self._holdings.of(tracked):
+            assert self._held_open
+            for each in self._held_open.of(tracked):
                 if now - each.active > DAY:
-                    self._holdings.release(tracked, each)
+                    self._held_open.release(tracked, each)
 
     def clock_stepped(self) -> None:
         """No wait may last until a clock that was set back has caught up."""
@@ -262,160 +223,103 @@ class Mirror:
 
     def make_room(self) -> None:
         """Hold no more files open than the process can now afford."""
-        if self._holdings:
-            self._holdings.limit_to(_affordable(self._open_files))
+        if self._held_open:
+            self._held_open.limit_to(_affordable(self._open_files))
 
     def reset_intake(self) -> None:
         self.intake, self.restrained, self.waiting = 0, False, False
-        self._shares.clear()
+        self._scheduler.shares.clear()
 
     def step(self, *, unwritten: bool = False) -> list[Draft]:
         """With `unwritten`, what the last steps returned is not in the ledger yet, and is read back from memory."""
         if not unwritten:
             self._files.out.forget()
+        self._scheduler.restraint = Restraint.NONE
+        if self.restrained:
+            self._scheduler.restraint = Restraint.MEMORY if unwritten else Restraint.INDEX
         self.waiting = False
         self._start_timed_work()
+        out, hinted = self._files.out, self._scheduler.hinted
         began, handled = time.monotonic(), 0
         lively = began - self._followed_at < _LIVELY_SECONDS
-        batch = _SCAN_BATCH if not self._holdings else _SHORT_BATCH if lively else _BATCH
-        while handled < batch and self._files.out.size < batch and (job := self._next_job()):
-            weight = self._files.out.weight
-            cost = next(job.steps, None)
-            if weight := self._files.out.weight - weight:
-                self.intake += weight
-                self._shares.update(dict.fromkeys(job.accounts, weight))
-            if cost is None:
-                self.lag_bytes -= self._lag.pop(job.key, 0)
-                if job.key == "" and self._lag:
-                    break  # so that the caller learns the whole of what a walk found
-            else:
+        batch = _SCAN_BATCH if not self._held_open else _SHORT_BATCH if lively else _BATCH
+        while handled < batch and out.size < batch:
+            if not (job := self._scheduler.take()):
+                self.waiting = self.restrained and self.busy
+                break
+            if (cost := self._advance(job)) is not None:
                 handled += cost
-                if job.key in self._lag:
-                    self._note_lag(job.key, max(self._lag[job.key] - cost, 1))
-                job.spent += max(cost, _LEAST_COST)
-                self._put_back(job)
-            if job.follows and cost is None:
-                self._followed_at = time.monotonic()
-            prompt = cost is None and (not self._hinted.has_known if job.follows else job.lane and not self._hinted)
-            longest = _SHORT_STEP_SECONDS if lively and not self._files.out.size else _STEP_SECONDS
-            if time.monotonic() - began > longest or (prompt and self._files.out.size):
+            elif job.key == WALK and self._lag:
+                break  # so that the caller learns the whole of what a walk found
+            elif out.size and (not hinted.has_followed if job.follows else job.lane and not hinted):
+                break  # a live change is committed at once, unless more of its kind wait
+            if time.monotonic() - began > (_SHORT_STEP_SECONDS if lively and not out.size else _STEP_SECONDS):
                 break
         if self._rescan_began and self._is_rescan_done():
             self._files.looked, self._rescan_began = self._rescan_began, None
-        return self._files.out.take()
+        return out.take()
 
     def close(self) -> list[Draft]:
         """Stop. What was left unfinished is found by the next start's rescan."""
-        self._running.clear()
-        self._long.clear()
+        self._scheduler.running.clear()
+        self._scheduler.long.clear()
         self._files.out.forget()
-        if self._holdings:
-            for tracked in self._holdings.files():
+        if self._held_open:
+            for tracked in self._held_open.files():
                 # No rescan will find what was written to a file that has lost its name.
                 for _ in self._files.drain_orphans(tracked):
                     if self._files.out.size > _LAST_BYTES:
                         break
                 self._files.note_seen(tracked)
-            self._holdings.close()
+            self._held_open.close()
         return self._files.out.take()
 
     def _queue(self, item: Item) -> None:
-        self._hinted.add(item, known=item.path in self._files.by_path)
+        self._scheduler.hinted.add(item, followed=item.path in self._files.by_path)
+
+    def _advance(self, job: Job) -> int | None:
+        """One turn of the job, and its cost. None if the job has ended."""
+        before = self._files.out.weight
+        cost = next(job.steps, None)
+        if weight := self._files.out.weight - before:
+            self.intake += weight
+            self._scheduler.charge(job, weight)
+        if cost is None:
+            self.lag_bytes -= self._lag.pop(job.key, 0)
+            if job.follows:
+                self._followed_at = time.monotonic()
+            return None
+        self._scheduler.put_back(job, cost)
+        if job.key in self._lag:
+            self._note_lag(job.key, max(self._lag[job.key] - cost, 1))
+        elif job.item and job in self._scheduler.long:
+            with suppress(OSError):  # it is read on through its descriptor
+                self._note_lag(job.key, _unsealed(os.stat(job.key), self._files.by_path.get(job.key)))
+        return cost
 
     def _is_rescan_done(self) -> bool:
         """Files that go on changing do not keep it from ending."""
-        if self._walks or self._backlog or self._imports or self._files.gone or self._deferred:
+        scheduler = self._scheduler
+        if scheduler.walks or scheduler.backlog or scheduler.imports or self._files.gone or self._deferred:
             return False
-        return all(job.lane for job in (*self._running, *self._long))
+        return all(job.lane for job in scheduler.jobs)
 
-    def _keys(self) -> set[str]:
-        return {job.key for job in chain(self._running, self._long)}
-
-    def _has_had_share(self, account: Hashable) -> bool:
-        return self.restrained and self._shares[account] > _SHARE
-
-    def _may_go_on(self, job: _Job) -> bool:
-        return not (self.restrained and job.imports) and not any(map(self._has_had_share, job.accounts))
-
-    def _put_back(self, job: _Job) -> None:
-        if job.key and (job.spent > _LONG or self._has_had_share(job.key)) and len(self._long) < _MAX_LONG:
-            self._long.append(job)
-            if job.item and job.key not in self._lag:
-                with suppress(OSError):  # it is read on through its descriptor
-                    self._note_lag(job.key, _unsealed(os.stat(job.key), self._files.by_path.get(job.key)))
-        else:
-            (self._running.appendleft if job.is_ahead else self._running.append)(job)
-
-    def _next_job(self) -> _Job | None:
-        self._turn += 1
-        ahead = bool(self._running and self._running[0].is_ahead)
-        job = self._resumed(self._long) if self._turn % _LONG_TURN == 0 and not ahead else None
-        job = job or (self._resumed(self._running) if ahead else None) or self._new_job()
-        job = job or self._resumed(self._running) or self._resumed(self._long)
-        self.waiting = job is None and self.restrained and self.busy
-        return job
-
-    def _resumed(self, jobs: deque[_Job]) -> _Job | None:
-        if job := next(filter(self._may_go_on, jobs), None):
-            jobs.remove(job)
-        return job
-
-    def _new_job(self) -> _Job | None:
-        if len(self._running) >= _MAX_RUNNING:
-            return None
-        keys, crowded = self._keys(), len(self._running) >= _MAX_RUNNING - _RESERVED
-        if self._overtaken >= _MAX_OVERTAKING:
-            self._overtaken = 0
-            if job := self._found_job(keys, crowded) or self._resumed(self._running):
-                return job
-        shares = self._shares if self.restrained else ()
-        barred = keys | {each for each in shares if isinstance(each, str) and self._has_had_share(each)}
-        lanes = (job.lane for job in self._running)
-        if turn := self._hinted.take(barred, lanes, lambda lane: lane[2] or not (crowded or self._has_had_share(lane))):
-            item, lane, since = turn
-            self._overtaken += 1
-            return _Job(item.path, self._visit(item, thorough=False), lane, follows=lane[2], item=item, began=since)
-        self._overtaken = 0
-        return self._found_job(keys, crowded)
-
-    def _found_job(self, keys: set[str], crowded: bool) -> _Job | None:
-        """Walks come first, so that a move is known before its two ends are looked at."""
-        if "" in keys:
-            return None
-        if self._walks:
-            return _Job("", self._walk(*self._walks.popitem(last=False)[0]))
-        if crowded:
-            return None
-        if path := next((path for path in self._backlog if path not in keys), None):
-            item = self._backlog.pop(path)
-            # A walk finds live files too, and their next appends wait for this look.
-            return _Job(path, self._visit(item, thorough=True), follows=self._is_held(path), item=item)
-        if self.restrained or not (path := next((path for path in self._imports if path not in keys), None)):
-            return None
-        if self._lag.get(path, 0) >= _BATCH:
-            if len(self._long) >= _LONG_IMPORTS:
-                self._imports.move_to_end(path)
-                return None
-            if len(self._running) >= 2:
-                return None
-        item = self._imports.pop(path)
-        return _Job(path, self._visit(item, thorough=True), item=item, imports=True)
-
-    def _bury(self, missing: list[Tracked]) -> None:
+    def _seal_deletions(self, missing: list[Tracked]) -> None:
         """A deletion waits only for the files of its kin, which may be where it was moved or compressed to."""
-        kins = {_kin(tracked.item) for tracked in missing}
-        for item in [item for item in self._imports.values() if _kin(item) in kins]:
-            self._put_first(item, self._backlog)
-        keys, unread = self._keys(), set()
-        for item in chain(self._hinted, self._backlog.values()):
+        scheduler, kins = self._scheduler, {_kin(tracked.item) for tracked in missing}
+        for item in [item for item in scheduler.imports.values() if _kin(item) in kins]:
+            scheduler.put_first(item, followed=True)
+        keys, unread = scheduler.keys, set()
+        for item in chain(scheduler.hinted, scheduler.backlog.values()):
             known = self._files.by_path.get(item.path)
             if item.path not in keys and not (known and known.history.present):
                 unread.add(_kin(item))
         # When each was asked for, and how much it has read.
         looks: defaultdict[Hashable, list[tuple[float, int]]] = defaultdict(list)
-        for item in self._hinted:
-            looks[_kin(item)] += [] if item.path in keys else [(self._hinted.since_of(item.path), 0)]
-        for job in chain(self._running, self._long):
+        for item in scheduler.hinted:
+            if item.path not in keys:
+                looks[_kin(item)].append((scheduler.hinted.since[item.path], 0))
+        for job in scheduler.jobs:
             if job.item and _kin(job.item) in kins:
                 job.imports = False
                 first = job.lane is None or not job.follows
@@ -423,29 +327,33 @@ class Mirror:
         for tracked in missing:
             kin = _kin(tracked.item)
             went = time.monotonic() - (self._now() - self._files.gone[tracked] - _MOVE_TIME) / SECOND
-            # No heir needs more reading than this to show that it is one, however large it has become.
-            most = _LONG + 2 * tracked.history.size
+            # No copy needs more reading than this to show that it is one, however large it has become.
+            most = LONG + 2 * tracked.history.size
             enough = kin not in unread and all(asked > went or spent > most for asked, spent in looks[kin])
-            if enough and tracked.item.path not in keys and tracked.item.path not in self._hinted:
-                self._files.bury(tracked)
+            if enough and tracked.item.path not in keys and tracked.item.path not in scheduler.hinted.since:
+                self._files.seal_deletion(tracked)
 
     def _start_timed_work(self) -> None:
         now, files = self._now(), self._files
-        running = self._keys()
+        running = self._scheduler.keys
         missing = [tracked for tracked, since in files.gone.items() if now >= since + _MOVE_TIME]
-        if missing and not (self._walks or "" in running):
-            self._bury(missing)
+        if missing and not (self._scheduler.walks or WALK in running):
+            self._seal_deletions(missing)
         for path in [path for path, database in self._deferred.items() if now >= database.resting_until]:
             self._queue(self._deferred.pop(path).item)
         for database in files.databases.values():
             if database.sweep_due and now >= database.sweep_due:
                 database.sweep_due = None
                 self._queue(database.item)
-        for tracked, since in list(files.unchecked.items()) if self._holdings else ():
+        for tracked, since in list(files.unchecked.items()) if self._held_open else ():
             key = f"check {tracked.item.path}"
-            if now >= _check_time(tracked, since) and len(self._running) < _MAX_RUNNING // 2 and key not in running:
+            if (
+                now >= _check_time(tracked, since)
+                and len(self._scheduler.running) < MAX_RUNNING // 2
+                and key not in running
+            ):
                 del files.unchecked[tracked]
-                self._running.append(_Job(key, self._check(tracked)))
+                self._scheduler.running.append(Job(key, self._check(tracked)))
 
     def _check(self, tracked: Tracked) -> Steps:
         if not tracked.checked:
@@ -453,18 +361,18 @@ class Mirror:
             if tracked.looked is None:
                 self._queue(tracked.item)
 
-    def _visit(self, item: Item, *, thorough: bool) -> Steps:
+    def _visit(self, item: Item, thorough: bool) -> Steps:
         if item.handling.database:
             yield from self._export(item)
         elif not thorough and os.path.islink(item.path) and os.path.isdir(item.path):
-            self._walks[item.root, item.name] = None
+            self._scheduler.walks[item.root, item.name] = None
         else:
             # A rescan that finds a live file longer is no reason to read all of it ahead of its time.
             yield from self._files.look(item, thorough=thorough and not self._is_held(item.path))
 
     def _is_held(self, path: str) -> bool:
         tracked = self._files.by_path.get(path)
-        return bool(tracked and self._holdings and self._holdings.of(tracked))
+        return bool(tracked and self._held_open and self._held_open.of(tracked))
 
     def _export(self, item: Item) -> Steps:
         database = self._files.database(item)
@@ -494,34 +402,27 @@ class Mirror:
                     del expected[below]
             elif item := self._if_changed(root, name, found, expected.pop(name, None)):
                 moved = item.path not in self._files.by_path and self._files.may_have_moved(found.st_ino)
-                changed.append((2**63 if moved else found.st_mtime_ns, item))
+                changed.append((_MOVED if moved else found.st_mtime_ns, item))
             if count % 256 == 255:
                 yield 0
         for location in skipped.values():
             self._files.skip(location, "")
         # Newest first, at the front of the backlog; moves and then missing files before all of them.
-        changed += [(2**63 - 1, item) for item in _sources(root, expected.values())]
-        if not (self._backlog or self._imports):
-            self._found_at = time.monotonic()
+        changed += [(_MISSING, item) for item in _sources(root, expected.values())]
         for rank, item in sorted(changed, key=lambda pair: pair[0]):
-            followed = rank >= 2**63 - 1 or item.path in self._files.by_path or item.handling.database
-            self._put_first(item, self._backlog if followed else self._imports)
-
-    def _put_first(self, item: Item, queue: OrderedDict[str, Item]) -> None:
-        self._imports.pop(item.path, None)
-        queue[item.path] = item
-        queue.move_to_end(item.path, last=False)
+            followed = rank >= _MISSING or item.path in self._files.by_path or item.handling.database
+            self._scheduler.put_first(item, followed=followed)
 
     def _if_changed(self, root: Root, name: str, status: os.stat_result, tracked: Tracked | None) -> Item | None:
         if tracked and not tracked.missed and tracked.looked == fingerprint_of(status):
             wanted_open = (
-                self._holdings
-                and self._holdings.has_room
+                self._held_open
+                and self._held_open.has_room
                 and not tracked.item.handling.whole
                 and self._now() - status.st_mtime_ns // 1000 < RECENT
-                and not self._holdings.of(tracked)
+                and not self._held_open.of(tracked)
             )
-            vouched = tracked.checked or (self._holdings and tracked in self._files.unchecked)
+            vouched = tracked.checked or (self._held_open and tracked in self._files.unchecked)
             if vouched and not wanted_open and not (self._files.skips and tracked.item.location in self._files.skips):
                 return None
         handling = root.handling(name)
@@ -537,7 +438,7 @@ class Mirror:
         self._lag[path] = size
 
     def _has_changed(self, tracked: Tracked) -> bool:
-        for held in self._holdings.of(tracked) if self._holdings else ():
+        for held in self._held_open.of(tracked) if self._held_open else ():
             if os.fstat(held.descriptor).st_size > tracked.history.generations[held.generation - 1].size:
                 return True
         try:

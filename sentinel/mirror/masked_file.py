@@ -1,14 +1,23 @@
-"""An open file as the mirror may seal it: with stars and blanks, of the same length, in the place of erased text."""
+"""An open file as the mirror may seal it, with filler of the same length in the place of text that must stay out.
+
+Erased text is masked as it is read, and whether a place was masked is never a change. An excluded project's lines are
+masked in a copy of the whole file, since a line may be let in later, and that must be sealed as a change.
+"""
 
 import io
 import os
+import tempfile
 import time
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from pathlib import Path
 from typing import IO
 
 import zstandard
 
 from sentinel.mirror.erased_text import Mask, is_document
+from sentinel.mirror.opening import Unreadable
+from sentinel.mirror.roots import LineFilter
 from sentinel.model.entries import MAX_BODY
 from sentinel.model.files import FileHistory, Range
 from sentinel.model.ranges import merged
@@ -17,6 +26,8 @@ from sentinel.model.runs import Limits
 _LOOK = 64 << 10
 _WRITING_SECONDS, _LONGEST_WAIT = 0.02, 0.5
 _LIMITS = Limits()
+_MAX_COPY = 256 << 20
+_LINES_A_TURN = 1000
 
 
 class MaskedFile:
@@ -61,11 +72,13 @@ class MaskedFile:
         if raw == sealed:
             return raw
         covered, places = self.cover(offset, raw)
+        if covered == sealed:
+            return covered
         result = bytearray(raw)
         for start, length in places:
-            for at in range(start, min(start + length, len(sealed))) if covered != sealed else ():
+            for at in range(start, min(start + length, len(sealed))):
                 result[at] = covered[at] if covered[at] == sealed[at] else raw[at]
-        return covered if covered == sealed else bytes(result)
+        return bytes(result)
 
     def first_changed_hole(self, before: int | None) -> Generator[int, None, int | None]:
         """The offset of the first hole that no longer holds what was erased there, or else `before`."""
@@ -137,6 +150,21 @@ def masked_lines(body: bytes, places: Sequence[Range]) -> list[Range]:
             end = body.find(b"\n", at + length) + 1 or len(body)
             lines.append((start, end - start))
     return merged(lines)
+
+
+def masked_copy(
+    mask: LineFilter, descriptor: int, sealed: Iterable[bytes], scratch: Path, cleanup: ExitStack
+) -> Generator[int, None, int]:
+    """The descriptor of a private file, which `cleanup` removes. `sealed` is the last generation."""
+    if (size := os.fstat(descriptor).st_size) > _MAX_COPY:
+        raise Unreadable(f"excluded projects' lines cannot be left out of a file over {_MAX_COPY >> 20} MiB")
+    file = cleanup.enter_context(tempfile.TemporaryFile(dir=scratch))  # noqa: SIM115
+    for count, line in enumerate(mask(os.pread(descriptor, size, 0), b"".join(sealed)), 1):
+        file.write(line)
+        if count % _LINES_A_TURN == 0:
+            yield 0
+    file.flush()
+    return file.fileno()
 
 
 def _blocks(file: IO[bytes]) -> Iterator[bytes]:

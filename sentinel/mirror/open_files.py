@@ -17,7 +17,7 @@ class Held:
     active: int  # when it last grew
 
 
-class Holdings:
+class OpenFiles:
     def __init__(self, limit: int) -> None:
         self._limit = limit
         self._count = 0

@@ -12,7 +12,7 @@ from sentinel.model.text import to_text
 
 _HEAD = 256 << 10
 
-Mask = Callable[[bytes, bytes], Iterable[bytes]]  # from a file and its last generation, the lines to be sealed
+LineFilter = Callable[[bytes, bytes], Iterable[bytes]]  # from a file and its last generation, the lines to be sealed
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,7 +23,7 @@ class Handling:
     database: bool = False
     screened: bool = True  # its root's `admits` has a say
     whole: bool = False  # it is small and meant to be edited: every look compares all of it, and none holds it open
-    mask: Mask | None = None  # for a file that is `whole`
+    mask: LineFilter | None = None  # for a file that is `whole`
 
 
 Export = Callable[[sqlite3.Connection], Iterator[tuple[str, Iterable[bytes]]]]

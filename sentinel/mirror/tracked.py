@@ -10,12 +10,12 @@ import time
 from collections.abc import Generator, Iterator
 from typing import Literal
 
+from sentinel.mirror.erased_text import Mask
 from sentinel.mirror.masked_file import MaskedFile, masked_lines
-from sentinel.mirror.pending_drafts import Outbox
 from sentinel.mirror.roots import Item
 from sentinel.mirror.shared_ranges import Donor, first_difference
 from sentinel.model.clock import SECOND
-from sentinel.model.entries import MAX_BODY, Kind, draft, new_stream
+from sentinel.model.entries import MAX_BODY, Draft, Kind, draft, new_stream
 from sentinel.model.files import (
     NULS,
     Begun,
@@ -30,6 +30,7 @@ from sentinel.model.files import (
     Range,
     Resumed,
     Seen,
+    StreamBytes,
     Zeros,
 )
 from sentinel.system import sparse_files
@@ -42,6 +43,49 @@ _TAIL = 4096
 _STEP_BYTES, _STEP_BODIES = 256 << 10, 64
 _COPY_BYTES = 8 << 20
 _DONOR_TIME = 2 * SECOND  # an in-place rewrite shows as a cut, and a moment later as growth
+# What reading a line, and a small entry, costs the index: in bytes of a long line.
+_LINE_WEIGHT, _ENTRY_WEIGHT = 256, 4096
+_STRIDE = 61  # counting every line end would slow sealing by a quarter
+
+
+class Outbox:
+    """The drafts that are not in the ledger yet, which can be read back together with those that are."""
+
+    def __init__(self, sealed: StreamBytes) -> None:
+        self._sealed = sealed
+        self._drafts: list[Draft] = []
+        self._data: dict[bytes, list[tuple[int, bytes]]] = {}
+        self.size = 0
+        self.masks: list[Mask] = []  # of the text that may not go out
+        self.weight = 0  # of all that was ever added
+
+    def add(self, item: Draft) -> None:
+        self._drafts.append(item)
+        self.size += len(item.body)
+        self.weight += _ENTRY_WEIGHT + len(item.body) + item.body[::_STRIDE].count(b"\n") * _STRIDE * _LINE_WEIGHT
+
+    def add_data(self, stream: bytes, offset: int, body: bytes) -> None:
+        self.add(Draft(Kind.DATA, body, stream))
+        self._data.setdefault(stream, []).append((offset, body))
+
+    def take(self) -> list[Draft]:
+        drafts, self._drafts, self.size = self._drafts, [], 0
+        return drafts
+
+    def forget(self) -> None:
+        """All that was taken is in the ledger now."""
+        if not self._drafts:
+            self._data = {}
+
+    def stream_bytes(self, stream: bytes, offset: int, length: int) -> Iterator[bytes]:
+        end = offset + length
+        waiting = list(self._data.get(stream, ()))
+        sealed_end = min(end, waiting[0][0]) if waiting else end
+        if offset < sealed_end:
+            yield from self._sealed.stream_bytes(stream, offset, sealed_end - offset)
+        for start, body in waiting:
+            if start < end and offset < start + len(body):
+                yield body[max(offset - start, 0) : end - start]
 
 
 class Tracked:

@@ -7,7 +7,7 @@ import zstandard
 from sentinel.agents import framing
 from sentinel.agents.base import Place, Role
 from sentinel.agents.registry import agent_named
-from sentinel.mirror import follower, tracked
+from sentinel.mirror import scheduler, tracked
 from sentinel.model.clock import SECOND
 from sentinel.model.runs import Limits
 
@@ -26,7 +26,7 @@ def history(following, session):
 
 
 def test_losses_and_new_sessions_go_before_many_large_files(home, live, monkeypatch):
-    monkeypatch.setattr(follower, "_LONG", 1)
+    monkeypatch.setattr(scheduler, "LONG", 1)
     deleted, cut = home.session("ls"), home.session("ls")
     live.scan()
     large = [home.session() for _ in range(10)]
@@ -45,7 +45,8 @@ def test_losses_and_new_sessions_go_before_many_large_files(home, live, monkeypa
     assert len(live.data()) < 40 * MIB
 
 
-def test_a_restrained_mirror_holds_back_only_bulk(home, live):
+def test_a_restrained_mirror_holds_back_only_bulk(home, live, monkeypatch):
+    monkeypatch.setattr(scheduler, "_HUGE", 4 * MIB)
     session = home.session("ls")
     live.scan()
     flood = home.write(session.side_file("tool-results/flood.txt"), b"x" * 12 * MIB)
@@ -94,6 +95,7 @@ def test_a_loss_that_is_weighed_apart_is_reported(sentinel, home):
 
 def test_a_long_common_start_is_named_in_parts_and_the_file_is_half_read_meanwhile(home, live, monkeypatch):
     monkeypatch.setattr(tracked, "_COPY_BYTES", MIB)
+    monkeypatch.setattr(scheduler, "_HUGE", 4 * MIB)
     path = home.write(name := home.session().side_file("tool-results/large.txt"), b"x" * 10 * MIB)
     live.scan()
     with path.open("r+b") as file:

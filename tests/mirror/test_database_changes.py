@@ -12,7 +12,7 @@ from sentinel.agents.opencode import OpenCode
 from sentinel.mirror.sqlite.pages import Pages
 
 DATABASE = ".local/share/opencode/opencode.db"
-_TABLES = """
+TABLES = """
 CREATE TABLE session (id TEXT PRIMARY KEY, directory TEXT);
 CREATE TABLE message (id TEXT PRIMARY KEY, session_id TEXT, time_created INTEGER, data TEXT);
 CREATE TABLE part (id TEXT PRIMARY KEY, message_id TEXT, session_id TEXT, data TEXT);
@@ -27,7 +27,7 @@ def connect(home):
         path = home / DATABASE if opened else home.write(DATABASE, b"")
         opened.append(db := sqlite3.connect(path, timeout=0, isolation_level=None))
         db.executescript("".join(f"PRAGMA {each};" for each in (*pragmas, "synchronous = OFF")))
-        db.executescript(_TABLES if len(opened) == 1 else "")
+        db.executescript(TABLES if len(opened) == 1 else "")
         return db
 
     yield connect
