@@ -206,7 +206,10 @@ def _expired(store: Store, settings: Settings) -> retention.Expiry:
     with closing(Reader.open(store.path)) as ledger, closing(read_only(store.path / schema.FILE_NAME)) as index:
         index.execute("BEGIN")
         unsent = unsent_from(store, settings.replica)
-        return retention.expired(store.path, ledger, index, settings.retention, clock.now(), unsent)
+        expiry = retention.expired(store.path, ledger, index, settings.retention, clock.now(), unsent)
+        if expiry.entries:
+            ledger.check_pages()  # the free ones are about to be cleared
+        return expiry
 
 
 def _boot_time() -> int:

@@ -210,6 +210,11 @@ class Reader:
     def stored_size(self, number: int) -> int:
         return int((self._row("SELECT length(data) FROM bodies WHERE entry = ?", number) or (0,))[0])
 
+    def check_pages(self) -> None:
+        """Raises Tampered if a page of the file is damaged, or is both free and in use. It reads all of them."""
+        if (answer := self._row("PRAGMA quick_check(1)")[0]) != "ok":
+            raise database.explain(sqlite3.DatabaseError(answer.splitlines()[-1]))
+
     def stored_bytes(self) -> int:
         """Without the free pages, which are used again before the file grows."""
         pages, free, size = (self._row(f"PRAGMA {name}")[0] for name in ("page_count", "freelist_count", "page_size"))

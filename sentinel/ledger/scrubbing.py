@@ -13,12 +13,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
-from sentinel.config.store import LEDGER_NAME
 from sentinel.ledger import database
 from sentinel.system.atomic_files import sync_folder
 
 MARKER = "scrub-pending"
-# `later`: more erasures follow. `free`: only the free pages, which takes no time in proportion to the store.
+# `later`: more erasures follow. `free`: only the free pages, which takes no time in proportion to the store. For that
+# the caller has just called `Reader.check_pages`, which does.
 Scrub = Literal["now", "later", "free", "no"]
 _STEPS = 1000  # of SQLite's virtual machine, which copies a row in a few
 
@@ -29,6 +29,8 @@ class Scrubber:
         self.pending = self._due = self._whole = self._marker.exists()
         self.alive: Callable[[], None] = lambda: None  # called now and then during a scrub, which can take minutes
         self._descriptor: int | None = None
+        self._path = Path(connection.execute("PRAGMA database_list").fetchone()[2])
+        self._file = self._path.stat()  # the one that the connection has open
 
     def close(self) -> None:
         """Only after the connection: closing any descriptor of a file drops all the process's locks on it."""
@@ -65,11 +67,13 @@ class Scrubber:
         from sentinel.ledger.unused_bytes import Pages  # brings in ctypes
 
         if self._descriptor is None:
-            self._descriptor = os.open(self._store / LEDGER_NAME, os.O_RDWR)
-        # A damaged file could list as free a page that holds evidence.
+            self._descriptor = os.open(self._path, os.O_RDWR)
+        if not os.path.samestat(os.fstat(self._descriptor), self._file):
+            raise ValueError("another file has taken the ledger's place")
+        self._db.execute("PRAGMA shrink_memory")  # so that what is checked is the file, and not the cache
         if self._whole and self._run("PRAGMA quick_check(1)") != [("ok",)]:
             raise ValueError("the ledger is damaged")
-        pages = Pages(self._descriptor, self._number("page_size"), self.alive)
+        pages = Pages(self._descriptor, self.alive)
         if self._whole:
             pages.clear_unused(int(root) for (root,) in self._run("SELECT rootpage FROM sqlite_master"))
         pages.release_free()

@@ -1,7 +1,8 @@
 """Clears the bytes of a SQLite file that SQLite never reads, in place, so that it needs no room on the disk.
 
 The layout is that of https://www.sqlite.org/fileformat2.html. No byte with a meaning changes, so neither a reader nor
-a crash can meet half of the work. The caller is the only writer, and has moved every commit out of the WAL.
+a crash can meet half of the work. The caller is the only writer, has moved every commit out of the WAL, and has had
+SQLite check the file: a damaged one could call unused what holds evidence.
 """
 
 import ctypes
@@ -17,24 +18,36 @@ _Span = tuple[int, int]  # its start and its end, in a page
 
 
 class Pages:
-    def __init__(self, descriptor: int, size: int, alive: Callable[[], None]) -> None:
-        self._descriptor, self._size, self._alive = descriptor, size, alive
+    def __init__(self, descriptor: int, alive: Callable[[], None]) -> None:
+        header = os.pread(descriptor, 100, 0)
+        size, reserved = struct.unpack_from(">H2xB", header, 16)
+        self._descriptor, self._alive = descriptor, alive
+        self._size = 1 << 16 if size == 1 else size
+        self._usable = self._size - reserved  # some builds of SQLite keep the end of each page for themselves
+        self._count, self._first_trunk, self._free = struct.unpack_from(">III", header, 28)
         self._seen: set[int] = set()
 
     def release_free(self) -> None:
         """Give the free pages back to the file system. They then read as zeros."""
-        (trunk,) = struct.unpack(">I", os.pread(self._descriptor, 4, 32))
+        trunks: dict[int, int] = {}  # the pages that list the others, and where each one's list ends
         leaves: list[int] = []
+        trunk = self._first_trunk
         while trunk:
-            page = self._read(trunk)
-            following, count = struct.unpack_from(">II", page)
+            self._claim(trunk)
+            following, count = struct.unpack_from(">II", page := self._page(trunk))
             leaves += struct.unpack_from(f">{count}I", page, 8)
-            self._clear(trunk, page, [(8 + 4 * count, self._size)])
-            trunk = following
+            trunks[trunk], trunk = 8 + 4 * count, following
+        for leaf in leaves:
+            self._claim(leaf)
+        if len(trunks) + len(leaves) != self._free:
+            raise ValueError("the list of free pages has the wrong length")
+        for trunk, end in trunks.items():
+            self._clear(trunk, self._page(trunk), [(end, self._usable)])
         for first, count in merged((leaf, 1) for leaf in leaves):
             if not _punch(self._descriptor, (first - 1) * self._size, count * self._size):
                 for number in range(first, first + count):
-                    self._clear(number, self._read(number), [(0, self._size)])
+                    self._alive()
+                    self._clear(number, self._page(number), [(0, self._usable)])
 
     def clear_unused(self, roots: Iterable[int]) -> None:
         """In the pages of these trees: what lies between the cells, and after the end of a long cell."""
@@ -53,7 +66,7 @@ class Pages:
 
     def _clear_overflow(self, page: bytes, cell: int) -> None:
         length, at = _varint(page, cell)
-        most, least, each = self._size - 35, (self._size - 12) * 32 // 255 - 23, self._size - 4
+        most, least, each = self._usable - 35, (self._usable - 12) * 32 // 255 - 23, self._usable - 4
         if length <= most:
             return
         local = least + (length - least) % each
@@ -63,16 +76,23 @@ class Pages:
             (number,) = struct.unpack_from(">I", page, at)
             page, at = self._read(number), 0
             if left < each:
-                self._clear(number, page, [(4 + left, self._size)])
+                self._clear(number, page, [(4 + left, self._usable)])
             left -= each
 
     def _read(self, number: int) -> bytes:
-        if number in self._seen or number < 2:
+        self._claim(number)
+        return self._page(number)
+
+    def _claim(self, number: int) -> None:
+        """A page has one use. The first holds the file's header."""
+        if number in self._seen or not 2 <= number <= self._count:
             raise ValueError(f"page {number} is out of place")
         self._seen.add(number)
         if len(self._seen) % 1024 == 0:
             self._alive()
-        return os.pread(self._descriptor, self._size, (number - 1) * self._size)
+
+    def _page(self, number: int) -> bytes:
+        return os.pread(self._descriptor, self._usable, (number - 1) * self._size)
 
     def _clear(self, number: int, page: bytes, spans: Iterable[_Span]) -> None:
         for start, end in spans:
@@ -88,11 +108,13 @@ def _free_blocks(page: bytes, block: int) -> Iterator[_Span]:
 
 
 def _varint(page: bytes, at: int) -> tuple[int, int]:
-    """Its value, and where it ends. No length or row id of ours needs the ninth byte."""
+    """Its value, and where it ends."""
     value = 0
-    while page[at] & 0x80:
-        value, at = (value | page[at] & 0x7F) << 7, at + 1
-    return value | page[at], at + 1
+    for place in range(at, at + 8):
+        value = value << 7 | page[place] & 0x7F
+        if page[place] < 0x80:
+            return value, place + 1
+    return value << 8 | page[at + 8], at + 9
 
 
 def _punch(descriptor: int, offset: int, length: int) -> bool:
