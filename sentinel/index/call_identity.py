@@ -10,6 +10,7 @@ import sqlite3
 from hashlib import sha256
 from typing import NamedTuple
 
+from sentinel.agents.fields import basename
 from sentinel.index.schema import FOREVER
 from sentinel.model.calls import Call, Result
 
@@ -35,13 +36,18 @@ def looks_random(identity: str | None) -> bool:
     return bool(identity and _RANDOM.search(identity))
 
 
-def digest_of(call: Call, agent: str, file: int) -> str:
+def lasting_name(name: str, session: str | None) -> str:
+    """What stays of a file's name when it is moved, compressed or converted."""
+    return f"{session}/{basename(name).partition('.')[0]}"
+
+
+def digest_of(call: Call, agent: str, file_name: str) -> str:
     """Names the call in a sealed verdict. Early verdicts hold only the second half, which calls can share."""
     asked = f"{call.tool}\0{call.command}\0"
     if looks_random(call.record):
         where: object = call.record
     else:
-        where = (call.record, call.time, file if call.time is None and not looks_random(call.id) else None)
+        where = (call.record, call.time, file_name if call.time is None and not looks_random(call.id) else None)
     which = sha256(f"{asked}{agent}\0{call.id}\0{where}\0{call.position}".encode())
     what = sha256(f"{asked}{call.time or '' if _COUNTED.fullmatch(call.id) else ''}".encode())
     return which.hexdigest()[:12] + what.hexdigest()[:12]

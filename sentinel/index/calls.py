@@ -8,6 +8,7 @@ import msgspec
 from sentinel.agents.base import Memory
 from sentinel.index import call_identity, runs
 from sentinel.index.call_identity import HELD, MAX_TEXT, RETOLD, Known, looks_random
+from sentinel.index.files import File
 from sentinel.index.schema import FOREVER
 from sentinel.model.calls import Call, Mention, Prompt, Replacement, Result
 
@@ -25,15 +26,17 @@ _UNANSWERED = (None, None, None, FOREVER)
 class Batch:
     """What one entry says of calls. A new call waits for its result, so that its row is written once."""
 
-    def __init__(self, db: sqlite3.Connection, agent: str, file: int, entry: int, memory: Memory) -> None:
-        self._db, self._agent, self._file, self._entry = db, agent, file, entry
+    def __init__(self, db: sqlite3.Connection, file: File, entry: int, memory: Memory) -> None:
+        location = file.history.location
+        self._db, self._agent, self._file, self._entry = db, location.agent, file.id, entry
+        self._file_name = call_identity.lasting_name(location.name, file.place.session)
         self._open: list[list[Any]] = memory.setdefault(_OPEN, [])
         self._waiting: dict[str, tuple[Call, str]] = {}  # by id, with its digest
         self._results: dict[str, Result] = {}  # of those, by digest
         self._last: tuple[int, str, str] | None = None  # the line, id and digest of the latest call
 
     def add_call(self, call: Call, line: int) -> None:
-        digest = call_identity.digest_of(call, self._agent, self._file)
+        digest = call_identity.digest_of(call, self._agent, self._file_name)
         heard_of = "SELECT 1 FROM calls WHERE id = ?1 UNION ALL SELECT 1 FROM orphans WHERE agent = ?2 AND id = ?3"
         values = (call.id, self._agent, self._orphan(call.id))
         if call.id not in self._waiting and not self._db.execute(heard_of, values).fetchone():
@@ -148,13 +151,12 @@ class Batch:
     def _row(self, call: Call, digest: str, result: Result | None) -> tuple[object, ...]:
         command = call.command and call.command[:MAX_TEXT]
         cwd = call.cwd if command is not None or call.paths else None
-        return (
-            *(self._agent, call.id, digest, call.tool, command, call.time, cwd),
-            *(int(call.typed), int(call.copied), self._file, self._entry),
-            *("\n".join(call.paths)[:MAX_TEXT] or None, call.script and call.script[:MAX_TEXT], self._entry),
-            *(call.record, RETOLD if call.retold else call.position, call.unmatchable),
-            *((*_answer(result), FOREVER if result.time is None else result.time) if result else _UNANSWERED),
-        )
+        paths, script = "\n".join(call.paths)[:MAX_TEXT] or None, call.script and call.script[:MAX_TEXT]
+        asked = (self._agent, call.id, digest, call.tool, command, call.time, cwd, int(call.typed), int(call.copied))
+        filed = (self._file, self._entry, paths, script, self._entry)
+        identity = (call.record, RETOLD if call.retold else call.position, call.unmatchable)
+        answer = (*_answer(result), FOREVER if result.time is None else result.time) if result else _UNANSWERED
+        return asked + filed + identity + answer
 
 
 def _answer(result: Result) -> tuple[str, str, int]:

@@ -210,7 +210,7 @@ class Transcripts:
     ) -> int:
         db, file = self._db, state.file
         agent, name = file.agent, file.history.location.agent
-        batch = calls.Batch(db, name, file.id, entry.number, memory)
+        batch = calls.Batch(db, file, entry.number, memory)
         times: list[int | None] = []
         last: deque[framing.Record] = deque(maxlen=_TIMED_RECORDS)
         for record in records:
@@ -295,16 +295,11 @@ class Transcripts:
         files.save(self._db, file)
         for number in sorted(state.dirty):
             cursor = self._cursor(state, number)
+            ranges = msgspec.json.encode(file.history.generations[number - 1].ranges)
+            parsed, memory = cursor.fed - cursor.lines.pending, msgspec.json.encode(cursor.memory, order="sorted")
             self._db.execute(
                 "INSERT OR REPLACE INTO generations VALUES (?, ?, ?, ?, ?, ?)",
-                (
-                    *(file.id, number, msgspec.json.encode(file.history.generations[number - 1].ranges)),
-                    *(
-                        cursor.fed - cursor.lines.pending,
-                        cursor.line,
-                        msgspec.json.encode(cursor.memory, order="sorted"),
-                    ),
-                ),
+                (file.id, number, ranges, parsed, cursor.line, memory),
             )
         state.dirty = None
         state.cursors = {n: cursor for n, cursor in state.cursors.items() if n in (file.last, file.history.growing)}
