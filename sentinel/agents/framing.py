@@ -21,14 +21,9 @@ from sentinel.model.erasure import Reason
 from sentinel.model.files import Gap, Hole
 from sentinel.model.runs import Limits
 
+_WIDE = ("utf-16", "utf-32")  # with a byte order mark. NULs at the start of a transcript mean that it was cut
 HEAD = 4  # bytes that tell the form
 _ZSTD = b"\x28\xb5\x2f\xfd"
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 # A transcript compresses to about a tenth. A line takes as long to read as that many bytes do.
 _MOST_GROWTH, _FREE_GROWTH, _LINE_BYTES = 200, 32 << 20, 64
 _NOT_JSON = (msgspec.DecodeError, UnicodeError, RecursionError)
@@ -62,7 +57,7 @@ Record = bytes | Unparsed
 
 def is_encoded(head: bytes) -> bool:
     """Such a file can only be read from its start."""
-    return head.startswith((_ZSTD, *(mark for mark, _ in _MARKS)))
+    return head.startswith(_ZSTD) or json.detect_encoding(head) in _WIDE
 
 
 class Lines:
@@ -197,7 +192,7 @@ def _plain(chunks: Iterator[bytes], limits: Limits) -> Iterator[bytes]:
     head, whole = b"".join(chunk[:HEAD] for chunk in first), chain(first, chunks)
     if head.startswith(_ZSTD):
         return _in_proportion(whole, limits.decompressed_bytes)
-    if encoding := next((name for mark, name in _MARKS if head.startswith(mark)), None):
+    if (encoding := json.detect_encoding(head)) in _WIDE:
         return (text.encode() for text in codecs.iterdecode(whole, encoding, "replace"))
     return whole
 

@@ -41,8 +41,6 @@ def _skip(text: str, position: int) -> int:
 
 def _gap(between: str, *, first: bool) -> str | None:
     if _skip(between, 0) < len(between):
-        if between.count("\0") * 3 > len(between) > between.count("\0") * 3 // 2:
-            return "UTF-16 text with no byte order mark; save the file as UTF-8"
         return "a torn record, or text that is not JSON"
     if "\0" in between:
         return "a run of NUL bytes"

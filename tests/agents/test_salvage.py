@@ -16,7 +16,7 @@ A, B = b'{"n": 1}', b'{"n": 2}'
         (A + b'{"n": 2, "te', [1], "a torn record"),
         (b'{"n": 1, "inner": {"n": 2}, "te', [], "a torn record"),
         (b'{"n": 1, "text": "\xff"}', [1], "not UTF-8"),
-        ('{"n": 1, "text": "abc"}'.encode("utf-16-le"), [], "UTF-16"),
+        ('{"n": 1, "text": "abc"}'.encode("utf-16-le"), [], "not JSON"),
         (b'{"n":' * 100_000, [], "nested more deeply"),
     ],
     ids=["spliced", "NULs", "torn first", "torn last", "inner object", "bad byte", "UTF-16", "deep"],
