@@ -60,10 +60,13 @@ class CopilotCli(Agent):
                 return Place(Role.STATE, session)
             case ["session-state", session, "checkpoints" | "research", *_, leaf] if leaf.endswith(".md"):
                 return Place(Role.STATE, session)
-            case ["session-state", _, "files" | "rewind-snapshots" | "rewind-file-snapshots", *_]:
-                return None  # the user's own files, and copies of a project's
-            case ["session-state", _, "session.db" | "session.db-wal"]:
-                return None  # the model's to-do list, every change to which is a call in the transcript
+            case ["session-state", session, "session.db" | "session.db-wal"]:  # the model's to-do list
+                return Place(Role.STATE, session)
+            case ["session-state", session, "files", _, *_]:  # what the model saves, and what the user pastes
+                return Place(Role.STATE, session) if unknown.place(name) else None
+            case ["session-state", session, "rewind-snapshots" | "rewind-file-snapshots", *below]:
+                # The index quotes prompts. The rest are copies of a project's files, whose names hide any credentials.
+                return Place(Role.STATE, session) if below == ["index.json"] else None
             case ["session-state", session, _, *_]:
                 return unknown.place(name, session)
             case ["session-state", leaf]:

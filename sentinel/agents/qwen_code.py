@@ -16,6 +16,8 @@ from sentinel.agents.fields import (
     parse_object,
 )
 from sentinel.agents.file_tools import changed_paths
+from sentinel.agents.gemini_cli import is_saved_chat
+from sentinel.agents.gemini_cli import project as gemini_project
 from sentinel.agents.loading import Imports, Instructions
 from sentinel.agents.projects import AgentFiles, Project, in_dashed_folder
 from sentinel.agents.retention import Retention
@@ -35,7 +37,7 @@ class QwenCode(Agent):
     title = "Qwen Code"
     folder = ".qwen"
     variable = "QWEN_HOME"
-    watched = ("projects",)
+    watched = ("projects", "tmp")
     session_names = ("-*", "agent-*", "chats", "subagents")
     program = "qwen"
     settings_files = ("settings.json", ".env")
@@ -70,12 +72,19 @@ class QwenCode(Agent):
                 return unknown.place(name, unknown.session_in(*below))
             case ["projects", _, "memory", *_, leaf] if leaf.endswith(".md"):
                 return Place(Role.MEMORY)
+            # Early versions kept their files as Gemini CLI did, from which they were forked.
+            case ["tmp", _, "chats", *below] if below:
+                return unknown.place(name, unknown.session_in(*below))
+            case ["tmp", _, leaf] if leaf == "logs.json" or is_saved_chat(leaf):
+                return Place(Role.STATE)
         return None
 
     def read(self, record: bytes, memory: Memory) -> Iterable[Event]:
         return list(_events(parse_object(record)))
 
     def project_of(self, name: str, files: AgentFiles) -> Project:
+        if name.startswith("tmp/"):
+            return gemini_project.of_file(name, files)
         chats = "/".join([*name.split("/")[:2], "chats"])
         session = (self.place(name) or Place(Role.STATE)).session
         own = [f"{chats}/{session}.jsonl", f"{chats}/archive/{session}.jsonl", name] if session else []

@@ -1,6 +1,7 @@
 """What lies among an agent's transcripts and is not understood. It is sealed all the same, and `status` names it."""
 
 import re
+from collections.abc import Iterable
 
 from sentinel.agents.base import Loss, Place, Role
 from sentinel.agents.fields import Json, as_text, basename, try_object
@@ -17,6 +18,10 @@ _TEMPORARY = re.compile(
     r"\.(tmp|temp)([.-][0-9a-f-]+){0,4}$|\.lock(/|$)|\.(pid|sock|sw[a-p])$|~$|-(shm|journal)$"
     r"|/(\.DS_Store|Thumbs\.db|4913|sed\w{6}|\.(_|#|nfs|rollout-materialize-)[^/]*)$"
 )
+_BETWEEN_TEXTS = re.compile(r'["\x00-\x1f\ufffd]')
+_WORDS = re.compile(r"[^\W\d_]{2} [-./~]{0,3}[^\W\d_]{2}|[^\W\x00-\x7f]{6}")  # some scripts have no spaces
+_TEXTS_OF_STATE = 2
+_MOST_GROWN = 16  # texts that one writing may have made longer
 _SAYING = frozenset({"cmd", "command", "content", "input", "message", "output", "prompt", "text"})
 
 
@@ -55,9 +60,25 @@ def explain(loss: Loss) -> str | None:
     if loss.by_agent:
         return "the agent's own process changing a file that Sentinel does not know"
     replaced = 0 < sum(map(len, loss.lost)) <= 2 * sum(map(len, loss.added))
-    if replaced and not _is_log(loss):
+    if replaced and not _is_log(loss) and not _lost_text(loss):
         return "the look of a state file, which is written anew; Sentinel does not know this file"
     return None
+
+
+def _lost_text(loss: Loss) -> bool:
+    """Whether words went that may be a conversation's. A state file may replace a title or two, and keep no more."""
+    lost, added = _texts(loss.lost), _texts(loss.added)
+    written = "\n".join(added)
+    gone = sorted(lost - added)
+    if len(gone) <= _MOST_GROWN and all(text in written for text in gone):
+        return False
+    return len(lost) > len(added) or len(_texts(loss.before())) > _TEXTS_OF_STATE
+
+
+def _texts(records: Iterable[bytes]) -> set[str]:
+    """The strings and lines that read as words, and not as a number, a time or an id."""
+    pieces = (piece for record in records for piece in _BETWEEN_TEXTS.split(record.decode(errors="replace")))
+    return {piece for piece in pieces if _WORDS.search(piece)}
 
 
 def _is_log(loss: Loss) -> bool:

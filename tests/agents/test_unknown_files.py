@@ -1,10 +1,12 @@
 """What lies among the transcripts and is not understood is sealed, named and missed."""
 
+import json
 import shutil
 
 import pytest
 
 from sentinel.agents.base import Role
+from sentinel.agents.projects import digest_of
 from sentinel.agents.registry import AGENTS
 from sentinel.model.calls import UnknownShape
 from tests.agents.test_registry import SESSIONS
@@ -108,3 +110,50 @@ def test_a_side_file_that_goes_with_its_session_weighs_nothing_more(sentinel, ho
 
     assert sentinel.scan() == []
     assert len(sentinel.findings(everything=True)) == 2
+
+
+TALK = ["Tidy the tree", "rm -rf src", "All is tidy"]
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "severity"),
+    [
+        (TALK, [TALK[0], "ls -la src", TALK[2]], "warning"),
+        (TALK[:2], TALK[:1], "warning"),
+        (["把源代码目录删掉", *TALK], ["列出源代码的目录", *TALK], "warning"),
+        (TALK, [*TALK[:2], "All is tidy now", "Thank you"], "info"),
+        (["New session", "2026-03-01 10:00"], ["Tidy the tree", "2026-03-01 10:01"], "info"),
+    ],
+    ids=["reworded", "cut", "no spaces", "grown", "a new title"],
+)
+@pytest.mark.parametrize("indent", [None, 2])
+def test_a_document_that_loses_text_warns(sentinel, home, before, after, severity, indent):
+    for turn, texts in enumerate((before, after)):
+        home.write(
+            path("pi", "talk.json"),
+            json.dumps({"turn": turn, "said": texts}, indent=indent, ensure_ascii=False).encode(),
+        )
+        sentinel.scan()
+    assert [each["severity"] for each in sentinel.findings(everything=True)] == [severity]
+
+
+def test_side_files_that_hold_conversation_are_sealed_and_their_ordinary_removal_raises_nothing(sentinel, home):
+    names = [path("copilot-cli", leaf) for leaf in ("session.db", "files/paste-1.txt", "rewind-snapshots/index.json")]
+    names += [".gemini/tmp/work/checkpoint-before.json", ".qwen/tmp/work/checkpoint-a.json", ".qwen/tmp/work/logs.json"]
+    private = [path("copilot-cli", leaf) for leaf in ("files/.env", "rewind-snapshots/backups/0a1b")]
+    files = [home.write(name, name.encode()) for name in names + private]
+    sentinel.scan()
+    for file in files:
+        file.unlink()
+    assert sentinel.scan() == []
+    assert sorted(sentinel.restored().values()) == sorted(name.encode() for name in names)
+
+
+def test_an_early_qwen_chat_is_missed_unless_its_project_is_excluded(sentinel, home):
+    sentinel.configure('excluded_projects = ["/work/private"]')
+    names = [f".qwen/tmp/{digest_of(folder)}/chats/session-1.json" for folder in ("/work/shop", "/work/private")]
+    files = [home.write(name, b'{"messages": [{"type": "qwen", "content": "All is tidy"}]}') for name in names]
+    sentinel.scan()
+    for file in files:
+        file.unlink()
+    assert [(each["kind"], each["path"]) for each in sentinel.scan()] == [("transcript-deleted", names[0])]

@@ -18,6 +18,11 @@ _CHAT = re.compile(r"(?P<stem>.+)\.(?P<form>jsonl?)(\.unreadable-\d+)?", re.DOTA
 _SCRIPTS = ("/gemini-cli/bundle/gemini.js", "/gemini-cli/dist/index.js")
 
 
+def is_saved_chat(leaf: str) -> bool:
+    """A copy of a conversation that `/chat save` makes, and that its user may overwrite or delete."""
+    return leaf.startswith("checkpoint") and leaf.endswith(".json")
+
+
 class GeminiCli(Agent):
     name = "gemini-cli"
     title = "Gemini CLI"
@@ -56,6 +61,8 @@ class GeminiCli(Agent):
         match name.split("/"):
             case ["tmp", _, "logs.json"]:
                 return Place(Role.HISTORY, document=True)
+            case ["tmp", _, leaf] if is_saved_chat(leaf):
+                return Place(Role.STATE)
             case ["tmp", _, "chats", *_] if unknown.is_credential(name):
                 return None
             case ["tmp", _, "chats", *parents, leaf] if chat := _CHAT.fullmatch(leaf):
