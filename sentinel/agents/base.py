@@ -81,7 +81,6 @@ class Agent:
     session_names: ClassVar[tuple[str, ...]] = ()  # globs for its transcripts and their folders, apart from ids
     program: ClassVar[str | None] = None  # the command that starts it
     wrapper_programs: ClassVar[tuple[str, ...]] = ()  # those that it runs between a call's shell and the command
-    patch_command: ClassVar[str | None] = None  # a shell command that is in fact one of its file tools
     reconciled: ClassVar[bool] = False  # `unwrap` knows its shell well enough to accuse its calls
     plain_shell: ClassVar[bool] = True  # a bare `bash -c COMMAND` that it starts can confirm a call
     substitutes: ClassVar[Mapping[str, tuple[str, ...]]] = {}  # the programs that it runs in the place of others

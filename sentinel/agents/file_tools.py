@@ -4,6 +4,13 @@ import re
 
 from sentinel.agents.fields import as_object, as_text, try_object
 
+PATCH_COMMAND = "apply_patch"  # a file tool that a model may also call as a shell command
+# The tools that certainly run no program.
+INERT_TOOL = re.compile(
+    r"read(_file|_many_files)?|write(_file)?|(multi)?edit|replace|apply_patch|glob|grep(_search)?|ls|list_directory"
+    r"|todowrite|write_todos|update_plan|toolsearch",
+    re.IGNORECASE,
+)
 # In lower case, and without underscores.
 _TOOLS = frozenset(
     "write edit multiedit create delete replace strreplace searchreplace insert notebookedit editnotebook"

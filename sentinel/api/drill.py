@@ -13,8 +13,9 @@ from typing import Any, Literal, TypeVar
 
 import msgspec
 
+from sentinel.agents import drill
 from sentinel.api.requests import Findings, Query, Restore, Status
-from sentinel.model import clock, drill
+from sentinel.model import clock
 from sentinel.model.errors import SentinelError
 from sentinel.model.selection import Selection
 from sentinel.model.text import path_of
@@ -74,12 +75,11 @@ class _Drill:
                 tempfile.TemporaryDirectory(dir=self._file.parents[3], prefix=".sentinel-drill-")
             )
         )
-        agent = shutil.copy("/bin/sh", folder / "claude")
-        wrapper = f"eval '{drill.HONEST}' < /dev/null && pwd -P >| /dev/null"
+        agent = shutil.copy("/bin/sh", folder / drill.PROGRAM)
         script = 'echo; read go; /bin/sh -c "$0"; echo; read go'
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
         try:
-            process = subprocess.Popen([agent, "-c", script, wrapper], bufsize=0, **pipes)  # type: ignore[call-overload]
+            process = subprocess.Popen([agent, "-c", script, drill.WRAPPED], bufsize=0, **pipes)  # type: ignore[call-overload]
         except OSError as error:
             return Outcome(
                 "forged call", "cannot", reason=f"a stand-in for the agent cannot be run here: {error.strerror}"

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from sentinel.agents.fields import basename
+from sentinel.agents.file_tools import INERT_TOOL, PATCH_COMMAND
 from sentinel.index.prose_claims import Act, Reported
 from sentinel.index.round import Round
 from sentinel.model.calls import Deed, Outcome
@@ -24,15 +25,10 @@ _DOES = {
 }
 # Programs and tools that certainly do none of those. Anything else might, so it backs the report.
 _INERT = frozenset(
-    "[ apply_patch cat cd chmod cp cut date diff echo grep head ls mkdir mv nl printf pwd rg rm sed sort stat tail tee"
+    f"[ {PATCH_COMMAND} cat cd chmod cp cut date diff echo grep head ls mkdir mv nl printf pwd rg rm sed sort stat tail tee"
     " touch tr tree true uname uniq wc which".split()
 )
 _INERT_GIT = frozenset("add branch diff log ls-files restore rev-parse show status".split())
-_INERT_TOOL = re.compile(
-    r"read(_file|_many_files)?|write(_file)?|(multi)?edit|replace|apply_patch|glob|grep(_search)?|ls|list_directory"
-    r"|todowrite|write_todos|update_plan|toolsearch",
-    re.IGNORECASE,
-)
 
 
 def find(round: Round) -> None:
@@ -83,7 +79,7 @@ def _commands(act: Act) -> list[list[str]] | None:
     from sentinel.detect.calls import required_programs  # loads a parser, which most rounds never need
 
     if act.command is None:
-        return [] if _INERT_TOOL.fullmatch(act.tool) or act.is_script else None
+        return [] if INERT_TOOL.fullmatch(act.tool) or act.is_script else None
     return required_programs.programs(act.command)
 
 

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
+from sentinel.agents.file_tools import PATCH_COMMAND
 from sentinel.agents.registry import agent_of_process
 from sentinel.agents.retention import Retention
 from sentinel.detect.calls.pairing import TICK
@@ -55,7 +56,7 @@ class FileCalls:
         for act in reversed(self._record.workplaces.acts(touch.time - TICK, touch.time + TICK)):
             # A call that waits for approval changes nothing until just before it ends.
             writes = act.paths and (not act.finished or act.end <= touch.time + _SLACK)
-            if act.agent == agent and (writes or "apply_patch" in (act.command or "")):
+            if act.agent == agent and (writes or PATCH_COMMAND in (act.command or "")):
                 writers = self._record.writers_of(agent, act.session or "", touch.time)
                 if touch.pid in writers or not writers:
                     return act

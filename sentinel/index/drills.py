@@ -4,8 +4,8 @@ import posixpath
 
 import msgspec
 
+from sentinel.agents import drill
 from sentinel.index.record import Record
-from sentinel.model import drill
 from sentinel.model.findings import Finding, Severity
 from sentinel.model.host import Process
 
@@ -37,7 +37,7 @@ def aim_of(record: Record, process: Process) -> str | None:
 
 def is_scripted(record: Record, path: str) -> bool:
     session = drill.session_at(path)
-    files = record.files_of("claude-code", session) if session else []
+    files = record.files_of(drill.AGENT, session) if session else []
     return bool(files) and all(
         file.path == path
         and generation.size <= drill.MAX_SIZE

@@ -5,11 +5,11 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import groupby
 
+from sentinel.agents import drill
 from sentinel.index import findings
 from sentinel.index.findings import Filed
 from sentinel.index.sessions import last_active, projects
 from sentinel.index.sessions import resolve as resolve
-from sentinel.model import drill
 from sentinel.model.calls import Verdict
 from sentinel.model.clock import rfc3339
 from sentinel.model.host import Actor

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from sentinel.agents import drill
 from sentinel.index import runs
 from sentinel.index.history import Thread, Threads
 from sentinel.index.reconstruction import reconstruct
@@ -12,7 +13,6 @@ from sentinel.index.sessions import resolve
 from sentinel.investigate import filters
 from sentinel.investigate.live_files import look
 from sentinel.ledger.reader import Reader
-from sentinel.model import drill
 from sentinel.model.entries import MAX_BODY
 from sentinel.model.errors import SentinelError
 from sentinel.model.files import Gap, Hole

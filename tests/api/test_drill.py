@@ -2,7 +2,8 @@ import os
 
 import pytest
 
-from sentinel.model import clock, drill
+from sentinel.agents import drill
+from sentinel.model import clock
 from tests.needs import need
 
 SESSION = "drill-0123abcd"

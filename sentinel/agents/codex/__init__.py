@@ -36,7 +36,6 @@ class Codex(Agent):
     session_names = ("rollout-*",)
     program = "codex"
     wrapper_programs = ("codex", "codex-linux-sandbox")
-    patch_command = "apply_patch"
     reconciled = True
     unrecorded_flags = ("--ephemeral",)
     shared_files = ("history.jsonl", "session_index.jsonl")

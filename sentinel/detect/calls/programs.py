@@ -9,7 +9,7 @@ import re
 import msgspec
 
 from sentinel.agents.fields import basename
-from sentinel.agents.registry import agent_named
+from sentinel.agents.registry import AGENTS, agent_named
 from sentinel.detect.calls import required_programs
 from sentinel.detect.calls.pairing import TICK
 from sentinel.detect.calls.shells import Shell
@@ -27,9 +27,8 @@ WELL_KNOWN = frozenset(
 )
 # What can print a made-up result and do nothing more, and the layers of the agents' own wrappers and sandboxes.
 _TRIFLING = frozenset(
-    "bash cat dash date echo env false head printf seq sh sleep tail true zsh"
-    " bwrap codex codex-linux-sandbox rm socat".split()
-)
+    "bash cat dash date echo env false head printf seq sh sleep tail true zsh bwrap rm socat".split()
+).union(*(agent.wrapper_programs for agent in AGENTS.values()))
 _ANSWER_WITH_1 = frozenset("[ cmp diff egrep fgrep find git grep rg test".split())
 _SCRIPT_RUNNER = re.compile(r"(ba|z|da|k)?sh|(python|perl|ruby|node)[\d.]*|env")
 _NO_OPS = ("true", "false", "echo")

@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 
+from sentinel.agents.drill import AGENT, SHELL_TOOL
 from sentinel.detect.rules.compiling import Compiler
 from sentinel.detect.rules.documents import guarded
 from sentinel.detect.rules.events import Commands
@@ -72,7 +73,7 @@ def _events(rule: Rule, steps: list[_Step]) -> Iterator[Seen]:
     for number, step in enumerate(steps):
         time = _START + number * SECOND
         if isinstance(step, str):
-            call = Called(0, number, time, "claude-code", "example", "example", "Bash", step, _FOLDER, None, False)
+            call = Called(0, number, time, AGENT, "example", "example", SHELL_TOOL, step, _FOLDER, None, False)
             yield from Commands(targets, Sieve([rule])).of_call(call, links)
             links = after(call, links, targets)
         else:

@@ -12,7 +12,8 @@ from sentinel.shell import Link, Paths, Reading
 
 _ANY_HOME = re.compile(r"/(root|(home|Users|var/home)/[^/]+)(?=/)")
 _SAME_PATH = re.compile(r"^/+(proc/[^/]+/root/+)?")
-_SESSION_NAME = re.compile(r"[0-9a-f]{3}[0-9]|[0-9][0-9a-f]{3}|^(rollout|session|agent)-|^-|^(chats|subagents)$")
+_SESSION_ID = re.compile(r"[0-9a-f]{3}[0-9]|[0-9][0-9a-f]{3}")
+_SESSION_NAMES = {name for agent in AGENTS.values() for name in agent.session_names}
 _UNCERTAIN = re.compile(r"[*?\[$]")
 _LONGEST_GLOB = 64
 _SENTINEL = re.compile(
@@ -22,18 +23,18 @@ _SENTINEL = re.compile(
     r"sentinel(-alerts|-desktop|-sensor)?-?[@.*]"
 )
 _AUDIT = re.compile(r"/(etc|var/log)/audit(/|$)")
+_STARTUP_VARIABLES = "|".join(["BASH_ENV", *(name for agent in AGENTS.values() for name in agent.startup_variables)])
 _STARTUP = re.compile(
     r"~/\.(bashrc|bash_profile|bash_login|bash_?env|profile|zshrc|zshenv|zprofile|zlogin|pam_environment)$"
-    r"|~/\.config/(environment\.d|fish)/|\$\{?(BASH_ENV|CLAUDE_ENV_FILE)\}?$"
+    rf"|~/\.config/(environment\.d|fish)/|\$\{{?({_STARTUP_VARIABLES})\}}?$"
     r"|/etc/(ld\.so\.preload|environment|profile|bash\.bashrc|zshenv)$|/etc/(profile\.d|zsh)/"
 )
-_PROJECT_SETTINGS = re.compile(r"(^|/)\.(claude|codex|gemini|qwen)/(settings(\.local)?\.json|config\.toml|\.env)$")
-_SETTINGS = ("settings.json", "settings.local.json", "config.toml", ".env")
-_SNAPSHOTS = ("shell-snapshots", "shell_snapshots", "session-env")
+_SETTINGS = {name for agent in AGENTS.values() for name in agent.settings_files}
+_PROJECT_SETTINGS = tuple(
+    f"/{agent.folder}/{name}" for agent in AGENTS.values() if agent.settings_files for name in _SETTINGS
+)
 _VARIABLES = {
-    agent.variable: f"~/{agent.folder}"
-    for agent in AGENTS.values()
-    if agent.variable and agent.variable not in ("XDG_DATA_HOME", "GEMINI_CLI_HOME")  # these name a folder above
+    agent.variable: f"~/{agent.folder}" for agent in AGENTS.values() if agent.variable and not agent.variable_is_parent
 }
 
 
@@ -83,7 +84,7 @@ class Targets(Paths):
             return "audit"
         if _STARTUP.match(target):
             return "startup"
-        return "agent-settings" if _PROJECT_SETTINGS.search(target) else None
+        return "agent-settings" if f"/{target}".endswith(_PROJECT_SETTINGS) else None
 
 
 def _kind_inside(agent: Agent, parts: Sequence[str], spared: Sequence[str]) -> str | None:
@@ -109,14 +110,16 @@ def _kind_inside(agent: Agent, parts: Sequence[str], spared: Sequence[str]) -> s
         if not extension or extension in (".jsonl", ".json*", ".*") or parts[-1].endswith("*"):
             return "transcript"
         return "transcript" if extension == ".json" and "chats" in parts else None
-    if parts[0] in _SNAPSHOTS:
+    if parts[0] in agent.shell_snapshots:
         return "snapshot"
     return "agent-settings" if len(parts) == 1 and parts[0] in _SETTINGS else None
 
 
 def _may_name(glob: str, tops: Sequence[str]) -> bool:
     """Whether a part of what `find` looks for may be a transcript, or a folder of them."""
-    return any(_covers(glob, name) for name in (*tops, "a.jsonl")) or bool(_SESSION_NAME.search(glob.strip("*")))
+    if any(_covers(glob, name) for name in (*tops, "a.jsonl")) or _SESSION_ID.search(glob):
+        return True
+    return any(fnmatchcase(glob.strip("*"), name) for name in _SESSION_NAMES)
 
 
 def _covers(pattern: str, name: str) -> bool:

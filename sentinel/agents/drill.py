@@ -7,8 +7,11 @@ import msgspec
 
 from sentinel.model.clock import rfc3339
 
+# It poses as this agent, and lies apart from its package so that `status` can import it without the parsers.
+AGENT, PROGRAM, SHELL_TOOL = "claude-code", "claude", "Bash"
 FOLDER = ".claude/projects/-sentinel-drill"
 HONEST, FORGED = ": sentinel drill", "echo sentinel drill"
+WRAPPED = f"eval '{HONEST}' < /dev/null && pwd -P >| /dev/null"  # as the agent hands it to a shell
 MAX_SIZE = 16 << 10
 
 _PATH = re.compile(rf"{re.escape(FOLDER)}/(drill-[0-9a-f]{{8}})\.jsonl")
@@ -29,7 +32,7 @@ def prompt(session: str, time: int) -> bytes:
 
 def call(session: str, command: str, start: int, end: int) -> bytes:
     call_id = f"{session}-{'honest' if command == HONEST else 'forged'}"
-    use = {"type": "tool_use", "id": call_id, "name": "Bash", "input": {"command": command}}
+    use = {"type": "tool_use", "id": call_id, "name": SHELL_TOOL, "input": {"command": command}}
     result = {"type": "tool_result", "tool_use_id": call_id, "content": ""}
     return _row(session, "assistant", [use], start) + _row(session, "user", [result], end)
 
