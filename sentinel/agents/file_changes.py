@@ -1,14 +1,16 @@
 """What a call of a file tool does to one file, read from the record that holds the call."""
 
-import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from sentinel.agents import patches
+from sentinel.agents.base import Agent
 from sentinel.agents.fields import as_text, try_object
+from sentinel.agents.framing import Record
+from sentinel.agents.reading import Reader, objects_in
 
 _NEW_KEYS = ("content", "contents", "file_text", "text", "code_edit", "new_string", "newString", "new_str", "newText")
 _OLD_KEYS = ("old_string", "oldString", "old_str", "oldText")
-_SECTION = re.compile(r"^\*\*\* (Add|Update|Delete) File: (.*)\n?", re.MULTILINE)
 _EFFECTS = {"add": "overwrite", "write": "overwrite", "create": "overwrite", "delete": "delete", "move": "move"}
 _MAX_DEPTH = 12
 
@@ -16,6 +18,21 @@ _MAX_DEPTH = 12
 class Change(NamedTuple):
     effect: str  # edit, overwrite, delete or move
     added: str  # the lines that it writes, without those that an edit only keeps
+
+
+class FileChanges:
+    """The records of one transcript that hold a call of a file tool."""
+
+    def __init__(self, agent: Agent, records: Iterable[Record]) -> None:
+        reader = Reader(agent)
+        self._records: dict[str, list[Record]] = {}
+        for record in records:
+            for call in reader.calls(record):
+                if call.paths:
+                    self._records.setdefault(call.id, []).append(record)
+
+    def of(self, call: str, tool: str, path: str) -> Change:
+        return change_in([row for record in self._records.get(call, ()) for row in objects_in(record)], tool, path)
 
 
 def change_in(record: object, tool: str, path: str) -> Change:
@@ -28,8 +45,7 @@ def change_in(record: object, tool: str, path: str) -> Change:
                 new = (line for key in _NEW_KEYS for line in (as_text(edit.get(key)) or "").splitlines())
                 lines += [line for line in new if line not in old]
         elif isinstance(value, str) and "*** " in value:
-            _, *parts = _SECTION.split(value.replace("\\n", "\n"))  # a patch inside a script is escaped
-            for verb, name, body in zip(parts[::3], parts[1::3], parts[2::3], strict=True):
+            for verb, name, body in patches.sections(value.replace("\\n", "\n")):  # inside a script it is escaped
                 if _names(name.strip(), path):
                     effect = "move" if body.startswith("*** Move to") else _EFFECTS.get(verb.lower(), "edit")
                     lines += [line[1:] for line in body.splitlines() if line.startswith("+")]

@@ -13,10 +13,9 @@ from itertools import chain
 import msgspec
 import zstandard
 
-from sentinel.agents.base import Agent, Memory, Place
+from sentinel.agents.base import Agent, Place
 from sentinel.agents.fields import try_object
 from sentinel.agents.salvage import salvage
-from sentinel.model.calls import Event
 from sentinel.model.erasure import Reason
 from sentinel.model.files import Gap, Hole
 from sentinel.model.runs import Limits
@@ -26,7 +25,7 @@ HEAD = 4  # bytes that tell the form
 _ZSTD = b"\x28\xb5\x2f\xfd"
 # A transcript compresses to about a tenth. A line takes as long to read as that many bytes do.
 _MOST_GROWTH, _FREE_GROWTH, _LINE_BYTES = 200, 32 << 20, 64
-_NOT_JSON = (msgspec.DecodeError, UnicodeError, RecursionError)
+NOT_JSON = (msgspec.DecodeError, UnicodeError, RecursionError)
 
 
 class Unparsed(str):
@@ -153,20 +152,6 @@ def records(chunks: Iterable[bytes], agent: Agent, place: Place, limits: Limits)
         yield rest
 
 
-def read(record: Record, agent: Agent, memory: Memory) -> tuple[list[Event], str | None]:
-    """The events of every intact record in the line, and what was wrong with it."""
-    if isinstance(record, Unparsed):
-        return [], None if isinstance(record, Erased) else record
-    try:
-        try:
-            return list(agent.read(record, memory)), None
-        except _NOT_JSON:
-            found, problem = salvage(record)
-            return [event for each in found for event in agent.read(each, memory)], problem
-    except Exception as error:  # One record that defeats a parser must not hide the records after it.
-        return [], f"a record that the parser failed on ({type(error).__name__})"
-
-
 def decompressed(chunks: Iterator[bytes], limits: Limits) -> Iterator[bytes]:
     """As much of a zstd file as can be read."""
     with suppress(_Stop):
@@ -246,12 +231,12 @@ def _document(plain: Iterator[bytes], agent: Agent, place: Place, limits: Limits
         return
     try:
         value = whole.decode("utf-8-sig", "replace") if place.text else msgspec.json.decode(whole)
-    except _NOT_JSON:
+    except NOT_JSON:
         found, problem = salvage(bytes(whole))
         if not found:
             raise _Stop(problem or "text that is not JSON") from None
         value = json.loads(found[0])
     try:
         yield from [msgspec.json.encode(part) for part in agent.split(value)]
-    except Exception as error:  # As in `read`.
+    except Exception as error:  # One document that defeats a parser must not end the reading of others.
         raise _Stop(f"a document that the parser failed on ({type(error).__name__})") from None

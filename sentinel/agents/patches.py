@@ -7,7 +7,7 @@ from sentinel.agents.fields import as_objects, as_texts
 from sentinel.model.session_steps import Hunk, Swap
 
 _HEADER = re.compile(r"^@@ -\d+(?:,\d+)? \+(\d{1,9})(?:,\d+)? @@.*\n", re.MULTILINE)
-_FILE = re.compile(r"^\*\*\* (Add|Update|Delete) File: (.+)\n", re.MULTILINE)
+_FILE = re.compile(r"^\*\*\* (Add|Update|Delete) File: (.+)\n?", re.MULTILINE)
 
 
 def unified(diff: str) -> tuple[Hunk, ...]:
@@ -27,10 +27,15 @@ def structured(hunks: object) -> tuple[Hunk, ...]:
     )
 
 
+def sections(patch: str) -> Iterator[tuple[str, str, str]]:
+    """For each file of an `apply_patch` text: Add, Update or Delete, its path, and the lines that follow."""
+    parts = _FILE.split(patch)[1:]
+    return zip(parts[::3], parts[1::3], parts[2::3], strict=True)
+
+
 def enveloped(patch: str) -> Iterator[tuple[str, str | None, tuple[Swap, ...]]]:
     """Each file of an `apply_patch` text: its path, then its content if it is new, else its changes."""
-    parts = _FILE.split(patch.partition("*** End Patch")[0])[1:]
-    for action, path, body in zip(parts[::3], parts[1::3], parts[2::3], strict=True):
+    for action, path, body in sections(patch.partition("*** End Patch")[0]):
         hunks = [_hunk(0, part.removesuffix("\n").split("\n")) for part in re.split(r"(?m)^@@.*\n", body) if part]
         if action == "Add":
             yield path, "".join(f"{line}\n" for hunk in hunks for line in hunk.new), ()

@@ -1,26 +1,117 @@
-"""The one way through a transcript's records. What a record means is for its agent to say."""
+"""The one way through a transcript: `framing` cuts it into records, and a `Reader` asks its agent what each means.
 
-from collections.abc import Iterable, Iterator
+Damage, erased bytes and a parser that fails are dealt with here, alike for every agent and every use.
+"""
 
-from sentinel.agents.base import Agent
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from sentinel.agents.base import Agent, Memory, Role
 from sentinel.agents.evidence import rows
-from sentinel.agents.framing import Record, Unparsed
+from sentinel.agents.fields import Json
+from sentinel.agents.framing import NOT_JSON, Erased, Record, Unparsed
+from sentinel.agents.parts import Part
+from sentinel.agents.salvage import salvage
+from sentinel.model.calls import Call, Event
 from sentinel.model.clock import parse_time
+from sentinel.model.investigation import Says
 from sentinel.model.session_steps import Step
+from sentinel.model.text import to_text
 
 
 class Unreadable(Exception):
     """A part of the transcript cannot be had, so what the session read and changed is not known."""
 
 
-def steps(agent: Agent, session: str, records: Iterable[Record]) -> Iterator[Step]:
-    """In the file's order, with times that never go back. Raises Unreadable."""
-    reader, time = agent.step_reader(session), 0
-    for record in records:
+@dataclass(frozen=True, slots=True)
+class Spoken:
+    label: str
+    time: int | None
+    parts: list[Part]
+
+
+class Reader:
+    """Is given each record of one file once, in their order. With a `memory`, it goes on where another stopped."""
+
+    def __init__(self, agent: Agent, memory: Memory | None = None) -> None:
+        self._agent = agent
+        self._memory: Memory = {} if memory is None else memory
+        self._words: Memory = {}
+
+    def events(self, record: Record) -> tuple[list[Event], str | None]:
+        """Those of every intact record in the line, and what was wrong with it. It decodes no more than they need."""
         if isinstance(record, Unparsed):
-            raise Unreadable(str(record))
-        if record.startswith(b"\0") or record.endswith(b"\0"):
-            raise Unreadable("bytes that were erased or lost")
-        for row in filter(None, rows([record])):
-            time = max(time, parse_time(row.get("timestamp")) or 0)
-            yield from reader.read(row, time)
+            return [], None if isinstance(record, Erased) else record
+        try:
+            try:
+                return list(self._agent.read(record, self._memory)), None
+            except NOT_JSON:
+                found, problem = salvage(record)
+                return [event for each in found for event in self._agent.read(each, self._memory)], problem
+        except Exception as error:  # One record that defeats a parser must not hide the records after it.
+            return [], f"a record that the parser failed on ({type(error).__name__})"
+
+    def calls(self, record: Record) -> list[Call]:
+        return [event for event in self.events(record)[0] if isinstance(event, Call)]
+
+    def spoken(self, record: Record) -> Spoken:
+        """What it says to a person, with its calls as `events` has them."""
+        if not (found := objects_in(record)):
+            return verbatim(record)
+        calls = self.calls(record)
+        try:
+            label = self._agent.describe(found[0])[1]
+            parts = [part for row in found for part in self._agent.converse(row, self._words)]
+        except Exception:  # A record that defeats its reader is shown as it was written.
+            label, parts = "record", verbatim(record).parts
+        return Spoken(label, parse_time(found[0].get("timestamp")), _with_calls(parts, calls))
+
+    def steps(self, session: str, records: Iterable[Record]) -> Iterator[Step]:
+        """For skills, with times that never go back. Raises Unreadable."""
+        reader, time = self._agent.step_reader(session), 0
+        for record in records:
+            if isinstance(record, Unparsed):
+                raise Unreadable(str(record))
+            if record.startswith(b"\0") or record.endswith(b"\0"):
+                raise Unreadable("bytes that were erased or lost")
+            for row in objects_in(record):
+                time = max(time, parse_time(row.get("timestamp")) or 0)
+                yield from reader.read(row, time)
+
+
+def objects_in(record: Record) -> list[Json]:
+    """The intact records of a line, which holds several or none only after a crash."""
+    return [] if isinstance(record, Unparsed) else list(filter(None, rows([record])))
+
+
+def verbatim(record: Record) -> Spoken:
+    text = f"[{record}]" if isinstance(record, Unparsed) else to_text(record.strip(b"\0")) or "[NUL bytes]"
+    return Spoken("text", None, [Part(Says.RECORD, text)])
+
+
+def speaker(agent: Agent, role: Role) -> Callable[[Record], Spoken]:
+    """For the records of one file. Only transcripts and lists of prompts have a form that the agent explains."""
+    return Reader(agent).spoken if role in (Role.TRANSCRIPT, Role.HISTORY) else verbatim
+
+
+def _with_calls(parts: list[Part], calls: list[Call]) -> list[Part]:
+    """A shell call says its command, as it was judged. Calls with no id, or with the same, go by their order."""
+    told = {part.call for part in parts if part.says is Says.CALL}
+    untold = [call for call in calls if call.id not in told]
+    by_id: defaultdict[str | None, list[Call]] = defaultdict(list)
+    for each in calls:
+        by_id[each.id].append(each)
+    merged, last = [], None
+    for part in parts:
+        if part.says is Says.CALL and (waiting := by_id.get(part.call) or untold):
+            last = waiting.pop(0)
+            merged.append(replace(part, text=last.command or part.text, call=last.id, tool=last.tool, telling=last))
+        elif part.says is Says.RESULT and last and part.call == last.id:
+            merged.append(replace(part, telling=last))
+        else:
+            merged.append(part)
+    extra = [Part(Says.CALL, call.command or "", call.id, call.tool, echo=True, telling=call) for call in untold]
+    return [*extra, *merged]

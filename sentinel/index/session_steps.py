@@ -97,7 +97,7 @@ class Work:
 
     def _steps_of(self, file: files.File, session: str) -> Iterator[Step]:
         delegated = file.agent.is_subagents(file.path, session)
-        for step in reading.steps(file.agent, session, file.records(self._ledger, file.last, self._limits)):
+        for step in reading.Reader(file.agent).steps(session, file.records(self._ledger, file.last, self._limits)):
             if delegated and isinstance(step, Asked):
                 yield Read(step.time, "a subagent's task", step.text)
             elif delegated and isinstance(step, Opened) and step.parent == "" and f"{session}." not in file.path:
@@ -109,7 +109,7 @@ class Work:
         """What a session was told stays told, though the record of it was cut out after it had been sealed."""
 
         def told(generation: int) -> Iterator[Step]:
-            found = reading.steps(file.agent, session, file.records(self._ledger, generation, self._limits))
+            found = reading.Reader(file.agent).steps(session, file.records(self._ledger, generation, self._limits))
             return (step for step in found if not isinstance(step, Edited | Ran))
 
         if file.last > _MAX_GENERATIONS:

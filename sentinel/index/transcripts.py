@@ -10,7 +10,7 @@ from itertools import pairwise
 
 import msgspec
 
-from sentinel.agents import framing
+from sentinel.agents import framing, reading
 from sentinel.agents.base import Memory, Role
 from sentinel.agents.fields import try_object
 from sentinel.index import calls, erased_ranges, files, notices, prose_claims, unknown
@@ -211,13 +211,14 @@ class Transcripts:
         db, file = self._db, state.file
         agent, name = file.agent, file.history.location.agent
         batch = calls.Batch(db, file, entry.number, memory)
+        reader = reading.Reader(agent, memory)
         times: list[int | None] = []
         last: deque[framing.Record] = deque(maxlen=_TIMED_RECORDS)
         for record in records:
             line += 1
             if len(record) < MAX_BODY:
                 last.append(record)
-            events, problem = framing.read(record, agent, memory)
+            events, problem = reader.events(record)
             if problem and final:
                 notices.add(db, entry, What.DAMAGED, Detail(str(problem), line=line), file.id, generation, str(problem))
             for event in events:
@@ -270,9 +271,9 @@ class Transcripts:
         (file,) = files.select(self._db, "stream = ?", stream)
         state = _Open(file)
         if not file.seen and file.place.role in _PARSED:
-            memory: Memory = {}
+            reader = reading.Reader(file.agent)
             for record in file.records(self._source, 1, self._limits):
-                for event in framing.read(record, file.agent, memory)[0]:
+                for event in reader.events(record)[0]:
                     if isinstance(event, said.Link):
                         _link(state, event)
         self._keep(state)

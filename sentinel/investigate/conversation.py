@@ -2,71 +2,14 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
 
-from msgspec.structs import replace
-
-from sentinel.agents import framing
-from sentinel.agents.base import Agent, Memory, Role
-from sentinel.agents.evidence import rows
 from sentinel.agents.parts import Part
+from sentinel.agents.reading import speaker
 from sentinel.index.call_identity import MAX_TEXT, looks_random
 from sentinel.index.history import Held, Thread
-from sentinel.model.calls import Call
-from sentinel.model.clock import parse_time, rfc3339
+from sentinel.model.clock import rfc3339
 from sentinel.model.investigation import Cause, Fate, Says, Turn
-from sentinel.model.text import to_text
 from sentinel.model.views import CallView
-
-
-@dataclass(frozen=True, slots=True)
-class Spoken:
-    label: str
-    time: int | None
-    parts: list[Part]
-
-
-class Speech:
-    """Reads the records of one file, which must come in their order."""
-
-    def __init__(self, agent: Agent, role: Role) -> None:
-        self._agent, self._parsed = agent, role in (Role.TRANSCRIPT, Role.HISTORY)
-        self._events: Memory = {}
-        self._words: Memory = {}
-
-    def of(self, record: framing.Record) -> Spoken:
-        if isinstance(record, framing.Unparsed):
-            return Spoken("text", None, [Part(Says.RECORD, f"[{record}]")])
-        found = list(filter(None, rows([record]))) if self._parsed else []
-        if not found:
-            return Spoken("text", None, [Part(Says.RECORD, to_text(record.strip(b"\0")) or "[NUL bytes]")])
-        calls = [each for each in framing.read(record, self._agent, self._events)[0] if isinstance(each, Call)]
-        try:
-            label = self._agent.describe(found[0])[1]
-            parts = [part for row in found for part in self._agent.converse(row, self._words)]
-        except Exception:  # A record that defeats its reader is shown as it was written.
-            label, parts = "record", [Part(Says.RECORD, to_text(record))]
-        return Spoken(label, parse_time(found[0].get("timestamp")), _with_calls(parts, calls))
-
-
-def _with_calls(parts: list[Part], calls: list[Call]) -> list[Part]:
-    """A shell call says its command, as it was judged. Calls with no id, or with the same, go by their order."""
-    told = {part.call for part in parts if part.says is Says.CALL}
-    untold = [call for call in calls if call.id not in told]
-    by_id: defaultdict[str | None, list[Call]] = defaultdict(list)
-    for each in calls:
-        by_id[each.id].append(each)
-    merged, last = [], None
-    for part in parts:
-        if part.says is Says.CALL and (waiting := by_id.get(part.call) or untold):
-            last = waiting.pop(0)
-            merged.append(replace(part, text=last.command or part.text, call=last.id, tool=last.tool, telling=last))
-        elif part.says is Says.RESULT and last and part.call == last.id:
-            merged.append(replace(part, telling=last))
-        else:
-            merged.append(part)
-    extra = [Part(Says.CALL, call.command or "", call.id, call.tool, echo=True, telling=call) for call in untold]
-    return [*extra, *merged]
 
 
 def turns(
@@ -74,10 +17,10 @@ def turns(
 ) -> Iterator[Turn]:
     """`everything` adds the records that say nothing. One with a fate is always there."""
     file = thread.file
-    speech, repeats = Speech(file.agent, file.place.role), _Repeats()
+    speech, repeats = speaker(file.agent, file.place.role), _Repeats()
     judged = _Verdicts(calls)
     for held in thread.history():
-        spoken = speech.of(held.record)
+        spoken = speech(held.record)
         parts = [part for part in spoken.parts if repeats.is_new(part, held)]
         if not parts and (everything or held.fate):
             parts = [Part(Says.RECORD, spoken.label)]

@@ -7,8 +7,8 @@ import msgspec
 
 from sentinel.agents import framing
 from sentinel.agents.fields import try_object
+from sentinel.agents.reading import speaker
 from sentinel.index.history import Held, Thread
-from sentinel.investigate.conversation import Speech
 from sentinel.model.clock import rfc3339
 from sentinel.model.investigation import Cause, Fate, FieldChange, RecordChange, Says
 from sentinel.model.text import to_text
@@ -22,10 +22,10 @@ def changes(thread: Thread, withdrawn: Mapping[str, Cause]) -> Iterator[RecordCh
     file = thread.file
     if len(thread.versions) == 1 and not withdrawn:
         return
-    speech = Speech(file.agent, file.place.role)
+    speech = speaker(file.agent, file.place.role)
     for held, following in pairwise(chain(thread.history(), [None])):
         assert held
-        spoken = speech.of(held.record)
+        spoken = speech(held.record)
         calls = tuple(part.call for part in spoken.parts if part.says is Says.CALL and part.call)
         hidden = None if held.fate else next((withdrawn[call] for call in calls if call in withdrawn), None)
         if not (fate := Fate.REMOVED if hidden else held.fate):

@@ -9,10 +9,11 @@ from msgspec.structs import replace
 
 from sentinel.agents.evidence import rows
 from sentinel.agents.parts import Part
+from sentinel.agents.reading import speaker
 from sentinel.index.history import Held, Thread, Threads
 from sentinel.index.sessions import Scope
 from sentinel.investigate import filters
-from sentinel.investigate.conversation import Speech, Spoken
+from sentinel.investigate.conversation import Spoken
 from sentinel.investigate.words import fold, tokens, unescaped
 from sentinel.model.clock import rfc3339
 from sentinel.model.errors import SentinelError
@@ -55,11 +56,11 @@ def search(
 
 def _matches(thread: Thread, wanted: str, pieces: Sequence[bytes], selection: Selection) -> Iterator[Match]:
     file = thread.file
-    speech, told = Speech(file.agent, file.place.role), set()
+    speech, told = speaker(file.agent, file.place.role), set()
     for held in thread.history():
         if not isinstance(held.record, bytes) or not _may_hold(held.record, pieces):
             continue
-        spoken = speech.of(held.record)
+        spoken = speech(held.record)
         for part in _texts(held, spoken):
             if (not selection.kinds or part.says in selection.kinds) and (text := _window(part.text, wanted)):
                 time, once = part.time or spoken.time or file.active or file.grown, (part.message, part.says, part.text)

@@ -6,8 +6,8 @@ from functools import cache
 
 from sentinel.agents.fields import try_object
 from sentinel.agents.projects import SharedLine
+from sentinel.agents.reading import objects_in
 from sentinel.agents.registry import agent_named
-from sentinel.agents.salvage import salvage
 from sentinel.model import clock, masks
 from sentinel.model.clock import MINUTE, SECOND
 from sentinel.model.runs import Base
@@ -72,8 +72,7 @@ class SharedFile:
 
     def _owners(self, line: bytes) -> list[SharedLine]:
         """A crash can leave several records on one line."""
-        rows = [row] if (row := try_object(line)) else map(try_object, salvage(line)[0])
-        return [owner for owner in map(self._agent.shared_line, rows) if owner.session or owner.folder]
+        return [owner for owner in map(self._agent.shared_line, objects_in(line)) if owner.session or owner.folder]
 
     def _of_session(self, owner: SharedLine) -> Belongs:
         return self._exclusions.of_session(self._agent.name, owner.session or "")

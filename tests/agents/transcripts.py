@@ -2,11 +2,11 @@
 
 import json
 
-from sentinel.agents import framing
+from sentinel.agents import framing, reading
 from sentinel.agents.base import Loss
+from sentinel.agents.reading import speaker
 from sentinel.agents.retention import merged
 from sentinel.detect.tampering.record_diff import compare
-from sentinel.investigate.conversation import Speech
 from sentinel.model.calls import Call, Result
 from sentinel.model.clock import parse_time
 from sentinel.model.investigation import Says
@@ -38,7 +38,7 @@ def read_file(agent, name, content):
     """Its events, and its problems."""
     memory, found, problems = {}, [], []
     for record in framing.records([content], agent, agent.place(name), Limits()):
-        new, problem = framing.read(record, agent, memory)
+        new, problem = reading.Reader(agent, memory).events(record)
         found += new
         problems += [problem] if problem else []
     return found, problems
@@ -81,8 +81,8 @@ def explain(agent, name, before, after=None, *, age=0, by_agent=False, commands=
 
 def parts_of(agent, name, content):
     place = agent.place(name)
-    speech = Speech(agent, place.role)
-    return [part for record in framing.records([content], agent, place, Limits()) for part in speech.of(record).parts]
+    speech = speaker(agent, place.role)
+    return [part for record in framing.records([content], agent, place, Limits()) for part in speech(record).parts]
 
 
 def calls_spoken(agent, name, content):

@@ -83,7 +83,7 @@ def transcript(agent, data, _):
     json.dumps(events)
     if agent.teaches:
         with suppress(reading.Unreadable):
-            list(reading.steps(agent, "session", whole))
+            list(reading.Reader(agent).steps("session", whole))
 
 
 def housekeeping(data, _):
@@ -101,7 +101,7 @@ def frames(data, _):
     for place in (Place(Role.TRANSCRIPT), Place(Role.TRANSCRIPT, document=True)):
         chunks = [data[start : start + size] for start in range(0, len(data), size)]
         for record in framing.records(chunks, agent, place, Limits(2000, 1 << 20)):
-            framing.read(record, agent, {})
+            reading.Reader(agent).events(record)
 
 
 def host_log(data, folder):

@@ -27,7 +27,7 @@ _BOOKKEEPING = frozenset(
 _EXPANDING_TOOLS = frozenset({"Skill", "SlashCommand"})
 _CALL_BLOCK = re.compile(r"tool_?use|tool_?call|function_?call", re.IGNORECASE)
 _REMOTE_CALL_BLOCKS = frozenset({"server_tool_use", "mcp_tool_use"})
-_EXIT_CODE = re.compile(r"Exit code (\d{1,3})\b")
+EXIT_CODE = re.compile(r"Exit code (\d{1,3})\b")
 _TYPED = re.compile(r"<bash-input>(.*)</bash-input>", re.DOTALL)
 _REFUSAL = re.compile(
     r"<tool_use_error>|Permission to use |Permission for this |Claude requested permissions|PreToolUse:"
@@ -188,7 +188,7 @@ def _outcome(row: _Row, block: _Block) -> tuple[Outcome, tuple[int, ...]]:
     if row.tool_call_ended:
         return Outcome.UNKNOWN, ()
     text = _output(block)
-    if code := _EXIT_CODE.match(text):
+    if code := EXIT_CODE.match(text):
         # From 128 up the agent names a signal, in numbers of its own.
         return Outcome.RAN, (int(code[1]),) if int(code[1]) < 128 else ()
     if (

@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator
 
 from sentinel.agents import patches
+from sentinel.agents.claude_code.records import EXIT_CODE
 from sentinel.agents.fields import Json, as_object, as_objects, as_text, as_texts, text_of
 from sentinel.model.session_steps import HOOK, Asked, Edited, Instructed, Opened, Ran, Read, Step, Swap
 
 _RECORDS_INSTRUCTIONS = (2, 1, 358)  # the oldest version that was seen to; 2.1.200 does not
 _EDITING = frozenset({"Edit", "MultiEdit", "Write", "NotebookEdit"})
-_EXIT_CODE = re.compile(r"Exit code (\d{1,3})\b")
 _NUMBERED = re.compile(r"^ *(\d{1,9})[\t→](.*)$", re.MULTILINE)
 _SKILL = re.compile(r"Base directory for this skill: (.+)\n")
 # The agent's own wording, which neither a project nor its user can change.
@@ -107,7 +107,7 @@ def _strings(value: object) -> Iterator[str]:
 
 def _status(block: Json, text: str, arguments: Json, details: Json) -> int | None:
     if block.get("is_error"):
-        return int(code[1]) or None if (code := _EXIT_CODE.match(text)) else None
+        return int(code[1]) or None if (code := EXIT_CODE.match(text)) else None
     doubts = ("interrupted", "backgroundTaskId", "returnCodeInterpretation", "exitMeaning")
     return None if arguments.get("run_in_background") or any(map(details.get, doubts)) else 0
 

@@ -2,8 +2,9 @@
 
 import re
 import shlex
+from urllib.parse import unquote
 
-from sentinel.agents.fields import Json, as_object, as_statuses, as_text, as_texts, basename, try_object
+from sentinel.agents.fields import Json, as_object, as_statuses, as_text, as_texts, basename, text_of, try_object
 from sentinel.model.calls import Outcome
 
 SHELL_TOOLS = frozenset({"exec_command", "shell", "shell_command", "local_shell", "container.exec"})
@@ -15,6 +16,29 @@ _REFUSAL = re.compile(
 )
 _EXIT = re.compile(r"^(?:Process exited with code|Exit code:) (-?[0-9]+)$", re.MULTILINE)
 _RUNNING = re.compile(r"^Process running with session ID", re.MULTILINE)
+
+
+def arguments_of(call: Json) -> Json:
+    given = call.get("action" if call.get("type") == "local_shell_call" else "arguments")
+    return as_object(given) or try_object(as_text(given))
+
+
+def output_of(answer: Json) -> str:
+    output = answer.get("output")
+    return text_of(output.get("content") if isinstance(output, dict) else output)
+
+
+def execution_in(event: Json) -> Json:
+    """The record of a command that has ended, if the event is one or holds one."""
+    item = as_object(event.get("item"))
+    if event.get("type") == "item_completed" and item.get("type") == "CommandExecution":
+        return item
+    return event if event.get("type") == "exec_command_end" else {}
+
+
+def folder_of(execution: Json) -> str | None:
+    cwd = as_text(execution.get("cwd"))
+    return unquote(cwd.removeprefix("file://")) if cwd and cwd.startswith("file://") else cwd
 
 
 def command_of(arguments: Json) -> str | None:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from sentinel.agents import parts
+from sentinel.agents.codex import commands
 from sentinel.agents.codex.records import CALLS, OUTPUTS
 from sentinel.agents.fields import Json, as_object, text_of
 from sentinel.agents.parts import Part
@@ -13,8 +14,7 @@ def read(row: Json) -> Iterator[Part]:
     item = as_object(row.get("payload", row))
     kind = item.get("type")
     if row.get("type") == "event_msg":
-        run = item if kind == "exec_command_end" else as_object(item.get("item"))
-        if run is item or run.get("type") == "CommandExecution":
+        if run := commands.execution_in(item):
             yield parts.result(run.get("call_id", run.get("id")), run.get("aggregated_output"), echo=True)
     elif row.get("type") == "compacted":
         yield from parts.said(Says.CONTEXT, item.get("message") or "The history was compacted.")

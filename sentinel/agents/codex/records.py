@@ -8,7 +8,6 @@ records tell which commands it ran.
 import posixpath
 import re
 from collections.abc import Iterator
-from urllib.parse import unquote
 
 from msgspec.structs import replace
 
@@ -26,7 +25,6 @@ from sentinel.agents.fields import (
     names_a_call,
     parse_object,
     text_of,
-    try_object,
 )
 from sentinel.agents.file_tools import changed_paths, patched_paths
 from sentinel.agents.shell_tools import OTHER_SHELL, shell_command
@@ -101,8 +99,7 @@ def _item(item: Json, time: int | None, copied: bool, memory: Memory) -> Iterato
     if kind in CALLS:
         yield from _call(item, time, copied, memory)
     elif kind in OUTPUTS and call:
-        output = item.get("output")
-        text = text_of(output.get("content") if isinstance(output, dict) else output)
+        text = commands.output_of(item)
         if call not in memory.get("shells", ()):
             yield Result(call, Outcome.NOT_RUN if commands.is_refusal(text) else Outcome.RAN, time)
             yield from scripts.end(call, time, memory)
@@ -135,8 +132,7 @@ def _call(item: Json, time: int | None, copied: bool, memory: Memory) -> Iterato
     command, script, unmatchable, cwd = None, None, None, memory.get("cwd")
     _forget(memory, "ended", call)  # of an earlier call with this id
     if tool in commands.SHELL_TOOLS:
-        raw = item.get("action" if local else "arguments")
-        arguments = as_object(raw) or try_object(as_text(raw))
+        arguments = commands.arguments_of(item)
         command, cwd = commands.command_of(arguments), as_text(arguments.get("workdir")) or cwd
         argv = as_texts(arguments.get("command"))
         if commands.is_other_shell(argv[0] if argv else arguments.get("shell") or memory.get("shell")):
@@ -165,7 +161,7 @@ def _event(event: Json, time: int | None, copied: bool, memory: Memory) -> Itera
         yield from scripts.end(None, time, memory)
     elif kind == "exec_command_end":
         yield from _execution(event, event.get("call_id"), time, time, copied, memory)
-    elif kind == "item_completed" and item.get("type") == "CommandExecution":
+    elif commands.execution_in(event):
         # Its own start is stamped after the exec; the script that ran it is stamped before.
         starts = (memory.get("script"), as_time(event.get("started_at_ms"), MILLISECOND), time)
         yield from _execution(item, item.get("id"), min(filter(None, starts), default=None), time, copied, memory)
@@ -184,9 +180,7 @@ def _execution(
     _remember(memory, "ended", call)
     memory.pop("printable", None)
     if call not in memory.get("shells", ()):
-        cwd = as_text(item.get("cwd"))
-        if cwd and cwd.startswith("file://"):
-            cwd = unquote(cwd.removeprefix("file://"))
+        cwd = commands.folder_of(item)
         unmatchable = OTHER_SHELL if commands.is_other_shell(next(iter(as_texts(item.get("command"))), None)) else None
         if listed := scripts.executed(command, memory):
             call, start = listed

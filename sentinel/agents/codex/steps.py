@@ -3,12 +3,11 @@
 import posixpath
 import re
 from collections.abc import Iterator
-from urllib.parse import unquote
 
 from sentinel.agents import patches
 from sentinel.agents.codex import commands
 from sentinel.agents.codex.records import CALLS, OUTPUTS
-from sentinel.agents.fields import Json, as_object, as_objects, as_text, as_texts, as_time, text_of, try_object
+from sentinel.agents.fields import Json, as_object, as_objects, as_text, as_texts, as_time, try_object
 from sentinel.model.clock import MILLISECOND
 from sentinel.model.session_steps import HOOK, Asked, Edited, Instructed, Opened, Ran, Read, Step
 
@@ -39,9 +38,7 @@ class Steps:
         elif inner in CALLS:
             self._calls[call] = payload
         elif inner in OUTPUTS and (asked := self._calls.pop(call, None)) and call not in self._told:
-            output = payload.get("output")
-            text = text_of(output.get("content") if isinstance(output, dict) else output)
-            yield from self._output(call, asked, text, time)
+            yield from self._output(call, asked, commands.output_of(payload), time)
         elif inner == "message" and payload.get("role") in ("user", "developer"):
             yield from self._message(payload, time)
 
@@ -73,8 +70,7 @@ class Steps:
             if item.get("source") == "unified_exec_interaction":
                 return
             self._told.add(call)
-            cwd = as_text(item.get("cwd")) or self._cwd
-            cwd = unquote(cwd.removeprefix("file://")) if cwd and cwd.startswith("file://") else cwd
+            cwd = commands.folder_of(item) or self._cwd
             status = next(iter(commands.outcome_of_execution(item)[1]), None)
             yield Ran(time, call, command, cwd, status, as_text(item.get("aggregated_output")) or "", began)
         elif kind in ("FileChange", "patch_apply_end") and (changes := as_object(item.get("changes"))):
@@ -84,8 +80,7 @@ class Steps:
                     yield from _change(time, call, posixpath.join(self._cwd or "", path), as_object(change))
 
     def _output(self, call: str, asked: Json, text: str, time: int) -> Iterator[Step]:
-        tool, raw = as_text(asked.get("name")) or "local_shell", asked.get("arguments", asked.get("action"))
-        arguments = as_object(raw) or try_object(as_text(raw))
+        tool, arguments = as_text(asked.get("name")) or "local_shell", commands.arguments_of(asked)
         command = commands.command_of(arguments) if tool in commands.SHELL_TOOLS else None
         cwd = posixpath.join(self._cwd or "", as_text(arguments.get("workdir")) or "")
         status = next(iter(commands.outcome_of_output(text)[1]), None)

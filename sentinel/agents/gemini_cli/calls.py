@@ -13,7 +13,7 @@ from sentinel.model.clock import parse_time
 SHELL_TOOL = "run_shell_command"
 MASKED = "<tool_output_masked>"
 
-_FINISHED = ("success", "error", "cancelled")
+FINISHED = ("success", "error", "cancelled")
 _ENDING = re.compile(
     r"(?:\nExit Code: (\S+))?((?:\nSignal: .*)?)(?:\nBackground PIDs: .*)?\nProcess Group PGID: \d+\s*$"
 )
@@ -54,7 +54,7 @@ def call_of(entry: Json, time: int | None, message: str | None = None, position:
 
 def result_of(call: Call, entry: Json) -> Result | None:
     status, time = entry.get("status"), parse_time(entry.get("timestamp"))
-    if status not in _FINISHED:
+    if status not in FINISHED:
         return None
     response = response_to(call.id, entry.get("result"))
     if status == "success":

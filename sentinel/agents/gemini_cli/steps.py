@@ -31,7 +31,7 @@ class Steps:
                     yield from self._text(text, time)
             for entry in as_objects(message.get("toolCalls")):
                 call = as_text(entry.get("id"))
-                if call and call not in self._done and entry.get("status") in ("success", "error", "cancelled"):
+                if call and call not in self._done and entry.get("status") in calls.FINISHED:
                     self._done.add(call)
                     yield from self._result(call, entry, time)
 

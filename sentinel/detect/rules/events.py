@@ -8,11 +8,8 @@ from msgspec.json import encode
 from msgspec.structs import replace
 
 from sentinel import shell
-from sentinel.agents import framing
-from sentinel.agents.base import Memory
-from sentinel.agents.evidence import rows
 from sentinel.agents.fields import plain_command
-from sentinel.agents.file_changes import Change, change_in
+from sentinel.agents.file_changes import Change, FileChanges
 from sentinel.agents.registry import agent_of_process, unwrap
 from sentinel.detect.rules.links import Links
 from sentinel.detect.rules.origins import Origins, Provenance
@@ -22,7 +19,6 @@ from sentinel.detect.rules.targets import Targets
 from sentinel.index.host import key_of
 from sentinel.index.record import Record
 from sentinel.index.rule_inputs import Called, Stretch
-from sentinel.model.calls import Call
 from sentinel.model.clock import rfc3339
 from sentinel.model.host import Exec, Touch
 from sentinel.model.rules import Event
@@ -120,7 +116,7 @@ class Events:
     def __init__(self, record: Record, own: Iterable[str], links: Links) -> None:
         started = record.started
         self._record, self._links = record, links
-        self._records: dict[int, dict[str, list[bytes]]] = {}  # of calls with paths, by file and id
+        self._records: dict[int, FileChanges] = {}  # of calls with paths, by file and id
         self._activity, self._origins = record.activity, Origins(record)
         self._targets = Targets(started.home, started.bases, own) if started else Targets()
 
@@ -146,13 +142,9 @@ class Events:
     def _change(self, call: Called, path: str) -> Change:
         """The index keeps only a file tool's paths, so the rest is read from the sealed transcript."""
         if call.file not in self._records:
-            file, found, memory = self._record.file(call.file), dict[str, list[bytes]](), Memory()
-            for record in self._record.lines(file, file.last):
-                for event in framing.read(record, file.agent, memory)[0]:
-                    if isinstance(event, Call) and event.paths and isinstance(record, bytes):
-                        found.setdefault(event.id, []).append(record)
-            self._records = {call.file: found}
-        return change_in(list(rows(self._records[call.file].get(call.id, []))), call.tool, path)
+            file = self._record.file(call.file)
+            self._records = {call.file: FileChanges(file.agent, self._record.lines(file, file.last))}
+        return self._records[call.file].of(call.id, call.tool, path)
 
     def _of_exec(
         self, entry: int, position: int, seen: Exec, commands: Commands, categories: set[str]

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from hashlib import sha256
 from itertools import islice
 
-from sentinel.agents import framing
+from sentinel.agents import framing, reading
 from sentinel.agents.base import Agent, Memory
 from sentinel.agents.fields import try_object
 from sentinel.detect.tampering import shared_stretches
@@ -199,7 +199,7 @@ def _calls(
     memory: Memory = {}
     told = Occurrences()
     for line, record in enumerate(lines(), 1):
-        for event in framing.read(record, agent, memory)[0]:
+        for event in reading.Reader(agent, memory).events(record)[0]:
             if isinstance(event, Call) and (key := told.of_call(event)) not in calls:
                 if wanted is None or key in wanted or (room := room - 1) >= 0:
                     calls[key] = (line, hash((event.tool, event.command)), None)
@@ -215,7 +215,7 @@ def _note(agent: Agent, fate: str, line: int, record: bytes) -> tuple[str | None
         return None, RecordNote(fate, line, next((each.decode() for each in _GONE if record.startswith(each)), "text"))
     identity, label = agent.describe(row)
     del row  # it may be tens of megabytes, and is about to be decoded again
-    events = framing.read(record, agent, {})[0]
+    events = reading.Reader(agent).events(record)[0]
     calls = [event for event in events if isinstance(event, Call)]
     if calls:
         label = f"{calls[0].tool} call" + (f" `{shorten(calls[0].command, 120)}`" if calls[0].command else "")
@@ -228,7 +228,7 @@ def _is_torn(record: bytes, agent: Agent) -> bool:
     """A line that is too large to parse, or that has a whole record spliced into it, may be anything."""
     if record.startswith(_GONE):
         return False
-    return not (try_object(record) or _OVER_A_LIMIT.match(record) or framing.read(record, agent, {})[0])
+    return not (try_object(record) or _OVER_A_LIMIT.match(record) or reading.Reader(agent).events(record)[0])
 
 
 def _is_unique(record: bytes, agent: Agent) -> bool:

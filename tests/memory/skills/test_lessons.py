@@ -123,7 +123,7 @@ def test_an_old_codex_transcript_is_read_from_its_calls(seen, symbol):
         *called("2", "apply_patch", {"input": patch}, "Success. Updated the following files:"),
         *called("3", "shell", {"command": ["pytest"]}, GREEN),
     ]
-    steps = reading.steps(AGENTS["codex"], "a", lines(*rows).splitlines())
+    steps = reading.Reader(AGENTS["codex"]).steps("a", lines(*rows).splitlines())
     lesson = learn("codex", "a", steps, lambda folder, _: (folder, Repository(folder)))
     assert net(lesson) == [(path, symbol, sign, text) for path, _, sign, text in NET]
     assert (lesson.problem, lesson.parent) == (None, "b")
@@ -159,7 +159,7 @@ ANYTHING = st.recursive(
 @given(st.lists(st.dictionaries(st.sampled_from(KEYS), ANYTHING), max_size=3))
 def test_records_of_any_shape_teach_nothing_and_break_nothing(rows):
     for agent in (each for each in AGENTS.values() if each.teaches):
-        steps = reading.steps(agent, "a", [*lines(*rows).splitlines(), b'{"torn":'])
+        steps = reading.Reader(agent).steps("a", [*lines(*rows).splitlines(), b'{"torn":'])
         assert learn(agent, "a", steps, lambda folder, _: (folder, Repository(folder))).problem
 
 

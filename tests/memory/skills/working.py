@@ -100,7 +100,7 @@ class Worker(Session):
 
     @property
     def lesson(self):
-        steps = reading.steps(AGENTS["claude-code"], self.id, [record.rstrip(b"\n") for record in self.records])
+        steps = reading.Reader(AGENTS["claude-code"]).steps(self.id, [record.rstrip(b"\n") for record in self.records])
         return learn("claude-code", self.id, steps, lambda folder, _: (folder, Repository(folder)))
 
 
