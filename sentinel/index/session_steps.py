@@ -2,6 +2,7 @@
 
 import re
 import sqlite3
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from heapq import merge
@@ -63,30 +64,36 @@ class Work:
         """Those of its subagents too, in order of time. Raises Unreadable."""
         agent, session = key
         held = files.select(self._db, "agent = ? AND session = ? AND role = 'transcript' ORDER BY id", *key)
-        each = [self._steps_of(file, session) for file in sorted(held, key=lambda file: len(file.path))]
+        taken: set[tuple[object, ...]] = set()
+        each = [
+            _untaken(self._steps_of(file, session), taken) for file in sorted(held, key=lambda file: len(file.path))
+        ]
         each += [self._dropped(file, session) for file in held if file.last > 1 and not file.place.document]
-        placed, calls = False, set[tuple[str, str]]()
+        placed = False
         for step in merge(*each, key=lambda step: step.time):
             placed |= isinstance(step, Opened) and bool(step.cwd)
-            if isinstance(step, Edited | Ran):
-                if not placed:  # a version that records no folder is too old to record its instructions
-                    placed, folder = True, self.versions.project_of(agent, session)
-                    in_doubt = AGENTS[agent].instructions.recorded_by_some
-                    yield Opened(step.time, folder, unrecorded=AGENTS[agent].title if in_doubt else None)
-                # A session that was moved, compressed or converted has each call in two files.
-                if (call := (step.call, step.path if isinstance(step, Edited) else "")) in calls and len(held) > 1:
-                    continue
-                calls.add(call)
+            if isinstance(step, Edited | Ran) and not placed:
+                # A version that records no folder is too old to record its instructions.
+                placed, in_doubt = True, AGENTS[agent].instructions.recorded_by_some
+                folder = self.versions.project_of(agent, session)
+                yield Opened(step.time, folder, unrecorded=AGENTS[agent].title if in_doubt else None)
             yield step
 
     def alarm(self, key: Key) -> int | None:
         """A critical finding on the session that was not ruled a false alarm."""
         return self._alarms.get(key)
 
-    def verdict(self, agent: str, call: str) -> Verdict | None:
-        """None if the record no longer holds the call. An accusation that was ruled a false alarm is withdrawn."""
-        query = "SELECT verdict FROM calls LEFT JOIN verdicts ON call = number WHERE id = ? AND agent = ?"
-        given = {verdict or Verdict.UNVERIFIABLE for (verdict,) in self._db.execute(query, (call, agent))}
+    def verdict(self, agent: str, session: str, call: str) -> Verdict | None:
+        """The gravest of the session's calls with that id, or None if the record no longer holds one.
+
+        An accusation that was ruled a false alarm is withdrawn.
+        """
+        mine = "SELECT id FROM files WHERE agent = ?2 AND session = ?3"
+        query = (
+            "SELECT verdict FROM calls c LEFT JOIN verdicts v ON v.call = number WHERE id = ?1 AND agent = ?2 AND"
+            f" (+c.file IN ({mine}) OR EXISTS (SELECT 1 FROM copies k WHERE k.file IN ({mine}) AND k.call = number))"
+        )
+        given = {verdict or Verdict.UNVERIFIABLE for (verdict,) in self._db.execute(query, (call, agent, session))}
         gravest = next((verdict for verdict in Verdict if verdict in given), None)
         excused = gravest in ACCUSED and call in self._excused
         return Verdict.UNVERIFIABLE if excused else gravest
@@ -153,3 +160,16 @@ class Work:
     def _launches(self) -> list[tuple[str, int, int]]:
         query = f"SELECT session, c.time, min(ended, grown), command FROM {_CALLS} WHERE command IS NOT NULL AND c.time"
         return [row[:3] for row in self._db.execute(query) if _STARTS_AN_AGENT.search(row[3])]
+
+
+def _untaken(steps: Iterable[Step], taken: set[tuple[object, ...]]) -> Iterator[Step]:
+    """A session that was moved, compressed or converted has each call in two files. Within one, ids can repeat."""
+    counts: Counter[tuple[str, str]] = Counter()
+    for step in steps:
+        if isinstance(step, Edited | Ran):
+            alike = (step.call, step.path if isinstance(step, Edited) else step.command)
+            counts[alike] += 1
+            if (call := (*alike, counts[alike])) in taken:
+                continue
+            taken.add(call)
+        yield step

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from sentinel.agents import patches
 from sentinel.agents.claude_code.records import EXIT_CODE
@@ -19,10 +20,18 @@ _BUILT_IN = frozenset(
 )
 
 
+class _Waiting(NamedTuple):
+    turn: int
+    tool: str
+    arguments: Json
+    cwd: str | None
+
+
 class Steps:
     def __init__(self, session: str) -> None:
         self._session, self._opened = session, False
-        self._calls: dict[str, tuple[str, Json, str | None]] = {}
+        self._calls: dict[str, list[_Waiting]] = {}  # those that share an id are answered in their order
+        self._turn = 0
 
     def read(self, row: Json, time: int) -> Iterator[Step]:
         kind, cwd = row.get("type"), as_text(row.get("cwd"))
@@ -43,16 +52,20 @@ class Steps:
         elif kind == "assistant":
             for block in as_objects(content):
                 if block.get("type") == "tool_use" and (call := as_text(block.get("id"))):
-                    self._calls[call] = (str(block.get("name")), as_object(block.get("input")), cwd)
+                    # One that an earlier turn left unanswered must not take this one's result.
+                    waiting = [each for each in self._calls.get(call, ()) if each.turn == self._turn]
+                    new = _Waiting(self._turn, str(block.get("name")), as_object(block.get("input")), cwd)
+                    self._calls[call] = waiting if new in waiting else [*waiting, new]
         else:
             for block in as_objects(content):
-                if (call := as_text(block.get("tool_use_id"))) and call in self._calls:
+                if (call := as_text(block.get("tool_use_id"))) and self._calls.get(call):
                     yield from self._result(call, block, row, time)
             if text := text_of(content):
+                self._turn += 1
                 yield _message(text, row, time)
 
     def _result(self, call: str, block: Json, row: Json, time: int) -> Iterator[Step]:
-        tool, arguments, cwd = self._calls.pop(call)
+        _, tool, arguments, cwd = self._calls[call].pop(0)
         text, details = text_of(block.get("content")), as_object(row.get("toolUseResult"))
         path = as_text(arguments.get("file_path")) or as_text(arguments.get("notebook_path"))
         if tool == "Bash" and (command := as_text(arguments.get("command"))):

@@ -37,6 +37,7 @@ class Steps:
             yield from self._event(item, time, as_time(payload.get("started_at_ms"), MILLISECOND))
         elif inner in CALLS:
             self._calls[call] = payload
+            self._told.discard(call)  # of an earlier call with this id
         elif inner in OUTPUTS and (asked := self._calls.pop(call, None)) and call not in self._told:
             yield from self._output(call, asked, commands.output_of(payload), time)
         elif inner == "message" and payload.get("role") in ("user", "developer"):

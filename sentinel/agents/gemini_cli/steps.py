@@ -19,7 +19,7 @@ _MAX_IMPORTS = 200
 class Steps:
     def __init__(self) -> None:
         self._cwd: str | None = None
-        self._done: set[str] = set()
+        self._done: set[tuple[str, int, str]] = set()
 
     def read(self, row: Json, time: int) -> Iterator[Step]:
         if row.get("kind") == "subagent":
@@ -29,11 +29,15 @@ class Steps:
                 content = message.get("content")
                 for text in [content] if isinstance(content, str) else (text_of([p]) for p in as_objects(content)):
                     yield from self._text(text, time)
-            for entry in as_objects(message.get("toolCalls")):
-                call = as_text(entry.get("id"))
-                if call and call not in self._done and entry.get("status") in calls.FINISHED:
-                    self._done.add(call)
+            for entry, position in calls.numbered(message.get("toolCalls")):
+                if not (call := as_text(entry.get("id"))) or entry.get("status") not in calls.FINISHED:
+                    continue
+                # Ids can repeat. A call that is written again keeps its message's id, or its own time.
+                marks = (as_text(message.get("id")) or "", as_text(entry.get("timestamp")))
+                keys = {(call, position, mark) for mark in marks if mark is not None}
+                if self._done.isdisjoint(keys):
                     yield from self._result(call, entry, time)
+                self._done |= keys
 
     def _text(self, text: str, time: int) -> Iterator[Step]:
         if text.startswith("<session_context>"):

@@ -87,8 +87,15 @@ class Library:
         return [
             Case(
                 lesson,
-                passes=tuple(run for run in lesson.passes if self._work.verdict(lesson.agent, run.call) not in ACCUSED),
-                confirmed=any(self._work.verdict(lesson.agent, run.call) is Verdict.CONFIRMED for run in lesson.passes),
+                passes=tuple(
+                    run
+                    for run in lesson.passes
+                    if self._work.verdict(lesson.agent, lesson.session, run.call) not in ACCUSED
+                ),
+                confirmed=any(
+                    self._work.verdict(lesson.agent, lesson.session, run.call) is Verdict.CONFIRMED
+                    for run in lesson.passes
+                ),
                 launcher=self._work.launcher(lesson.session, lesson.start),
                 delivered=frozenset(sent.get(lesson.session, ())),
                 unrecorded=partial(loaded_instructions.unrecorded, lesson, self._work.versions, self._rulings.pins),
@@ -105,7 +112,7 @@ class Library:
             return lesson.problem
         if (finding := self._work.alarm((lesson.agent, lesson.session))) is not None:
             return f"it has the critical finding {finding}"
-        if all(self._work.verdict(lesson.agent, run.call) in ACCUSED for run in lesson.passes):
+        if all(self._work.verdict(lesson.agent, lesson.session, run.call) in ACCUSED for run in lesson.passes):
             return "the host contradicts its test run"
         return None
 

@@ -45,7 +45,7 @@ class Standing:
         if self._now - approval.time >= self.settings.days * DAY:
             yield f"it was approved {counted((self._now - approval.time) // DAY, 'day')} ago"
         for each in approval.skill.support:
-            name, verdict = short_id(each.session), self.work.verdict(each.agent, each.call)
+            name, verdict = short_id(each.session), self.work.verdict(each.agent, each.session, each.call)
             if (finding := self.work.alarm((each.agent, each.session))) is not None:
                 yield f"session {name}, which it rests on, has the critical finding {finding}"
             elif verdict in ACCUSED:
