@@ -25,8 +25,8 @@ _DOES = {
 }
 # Programs and tools that certainly do none of those. Anything else might, so it backs the report.
 _INERT = frozenset(
-    f"[ {PATCH_COMMAND} cat cd chmod cp cut date diff echo grep head ls mkdir mv nl printf pwd rg rm sed sort stat tail tee"
-    " touch tr tree true uname uniq wc which".split()
+    f"[ {PATCH_COMMAND} cat cd chmod cp cut date diff echo grep head ls mkdir mv nl printf pwd rg rm sed sort stat"
+    " tail tee touch tr tree true uname uniq wc which".split()
 )
 _INERT_GIT = frozenset("add branch diff log ls-files restore rev-parse show status".split())
 

@@ -65,9 +65,8 @@ class Work:
         agent, session = key
         held = files.select(self._db, "agent = ? AND session = ? AND role = 'transcript' ORDER BY id", *key)
         taken: set[tuple[object, ...]] = set()
-        each = [
-            _untaken(self._steps_of(file, session), taken) for file in sorted(held, key=lambda file: len(file.path))
-        ]
+        main_first = sorted(held, key=lambda file: len(file.path))
+        each = [_untaken(self._steps_of(file, session), taken) for file in main_first]
         each += [self._dropped(file, session) for file in held if file.last > 1 and not file.place.document]
         placed = False
         for step in merge(*each, key=lambda step: step.time):

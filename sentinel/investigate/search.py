@@ -9,11 +9,10 @@ from msgspec.structs import replace
 
 from sentinel.agents.evidence import rows
 from sentinel.agents.parts import Part
-from sentinel.agents.reading import speaker
+from sentinel.agents.reading import Spoken, speaker
 from sentinel.index.history import Held, Thread, Threads
 from sentinel.index.sessions import Scope
 from sentinel.investigate import filters
-from sentinel.investigate.conversation import Spoken
 from sentinel.investigate.words import fold, tokens, unescaped
 from sentinel.model.clock import rfc3339
 from sentinel.model.errors import SentinelError

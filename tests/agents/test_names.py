@@ -14,6 +14,7 @@ SOURCE = Path(sentinel.__file__).parent
 COMMON_WORDS = {"other", "pi", "cursor"}  # these count only as a whole string, or with their folder's dot
 KNOWN = [agent for agent in AGENTS.values() if agent.folder]
 WORDS = {word for agent in KNOWN for word in (agent.name.partition("-")[0], agent.variable) if word} - COMMON_WORDS
+WORDS.remove("XDG_DATA_HOME")  # which moves Sentinel's own store too
 FILES = {*instructions.LOADED_BY, *instructions.IN_PROJECT, *(agent.folder for agent in KNOWN)}
 NAMED = re.compile(
     "|".join([*map(re.escape, WORDS), *(rf"{re.escape(name)}\b" for name in FILES), *(f"^{a.name}$" for a in KNOWN)]),

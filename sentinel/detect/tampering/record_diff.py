@@ -10,7 +10,7 @@ from hashlib import sha256
 from itertools import islice
 
 from sentinel.agents import framing, reading
-from sentinel.agents.base import Agent, Memory
+from sentinel.agents.base import Agent
 from sentinel.agents.fields import try_object
 from sentinel.detect.tampering import shared_stretches
 from sentinel.index.call_identity import Occurrences
@@ -196,10 +196,10 @@ def _calls(
     calls: dict[tuple[str, int], tuple[int, int, object]] = {}
     left_out: set[int] = set()
     room = _KEPT_CALLS
-    memory: Memory = {}
+    reader = reading.Reader(agent)
     told = Occurrences()
     for line, record in enumerate(lines(), 1):
-        for event in reading.Reader(agent, memory).events(record)[0]:
+        for event in reader.events(record)[0]:
             if isinstance(event, Call) and (key := told.of_call(event)) not in calls:
                 if wanted is None or key in wanted or (room := room - 1) >= 0:
                     calls[key] = (line, hash((event.tool, event.command)), None)
