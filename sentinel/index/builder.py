@@ -2,7 +2,7 @@
 
 import sqlite3
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property, partial
 from itertools import islice
 
@@ -21,8 +21,9 @@ _COMMIT_SECONDS = 1.0
 
 
 class Builder:
-    def __init__(self, db: sqlite3.Connection, ledger: Reader) -> None:
-        self._db, self._ledger = db, ledger
+    def __init__(self, db: sqlite3.Connection, ledger: Reader, passed_over: Mapping[int, str] | None = None) -> None:
+        """`passed_over` gives the entries that another index failed on, and why, for this one to be its equal."""
+        self._db, self._ledger, self._passed_over = db, ledger, passed_over or {}
         self._operators = Operators(ledger)
         self.upto: int
         self.upto, self._time = db.execute("SELECT upto, time FROM progress").fetchone()
@@ -45,7 +46,9 @@ class Builder:
         if not (error := self._commit([entry], self._add)):
             return
         for transcripts in (self._transcripts, None):  # the second, if even its file's state cannot be kept
-            if not self._commit([entry], partial(failures.pass_over, self._db, transcripts, error)):
+            if not self._commit(
+                [entry], partial(failures.pass_over, self._db, transcripts, failures.reason(entry, error))
+            ):
                 return
         raise error
 
@@ -86,6 +89,10 @@ class Builder:
         db = self._db
         if entry.body is None and not self._ledger.erasures.of(entry.number):
             raise Tampered(f"The body of entry {entry.number} is missing, and no erasure accounts for it.")
+        if why := self._passed_over.get(entry.number):
+            is_known = db.execute("SELECT 1 FROM files WHERE stream = ?", (entry.stream,)).fetchone()
+            failures.pass_over(db, self._transcripts if is_known else None, why, entry)
+            return
         match entry.kind:
             case Kind.DATA:
                 self._transcripts.add_data(entry)

@@ -1,14 +1,14 @@
 """Holds the index against the ledger, since an altered index could hide a finding."""
 
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import closing, contextmanager
 from heapq import merge
 from operator import ne
 from pathlib import Path
 from typing import Any, Literal
 
-from sentinel.index import acknowledgements, database, listing, rulings, schema
+from sentinel.index import acknowledgements, database, listing, notices, rulings, schema
 from sentinel.ledger.operators import Operators
 from sentinel.ledger.reader import Reader
 from sentinel.model.entries import Entry, Kind
@@ -42,7 +42,9 @@ class Comparison:
             from sentinel.index.builder import Builder  # the parsers are slow to import
 
             try:
-                Builder(self._derived, self._ledger).catch_up(self._upto, entries)
+                Builder(self._derived, self._ledger, _passed_over(self._index, self._ledger)).catch_up(
+                    self._upto, entries
+                )
             except Exception as error:
                 self._failure = error
 
@@ -59,14 +61,14 @@ class Comparison:
             if index.execute(definitions).fetchall() != derived.execute(definitions).fetchall():
                 raise Tampered(f"The index's tables were redefined. {schema.ADVICE}")
             if not self._deep:
-                _derive_findings(derived, self._ledger, self._upto)
+                _derive_findings(derived, self._ledger, self._upto, _passed_over(index, self._ledger))
             for table in schema.TABLES if self._deep else ("findings", "subjects", "operators", "acks"):
                 _compare(index, derived, table)
         return "rederived" if self._deep else "findings compared"
 
     def is_acknowledged(self, key: str) -> bool:
         with closing(database.temporary()) as derived:
-            _derive_findings(derived, self._ledger, self._ledger.size())
+            _derive_findings(derived, self._ledger, self._ledger.size(), ())
             return listing.is_acknowledged(derived, key)
 
     def _open(self, path: Path) -> None:
@@ -80,11 +82,25 @@ class Comparison:
             self._index = None  # an erasure has just discarded it
 
 
-def _derive_findings(derived: sqlite3.Connection, ledger: Reader, upto: int) -> None:
+def _passed_over(index: sqlite3.Connection, ledger: Reader) -> dict[int, str]:
+    """The entries that the index failed on, and why. Its word counts only as far as a sealed finding tells of them."""
+    if not (noted := notices.select(index, "what = ? ORDER BY entry", key := str(notices.What.UNINDEXED))):
+        return {}
+    sealed = (rulings.decode_ruling(entry.body).finding for entry in ledger.of_kind(Kind.FINDING) if entry.body)
+    told = [finding for finding in sealed if finding and finding.key == key]
+    named = {number for finding in told for number in finding.evidence}
+    # A finding names only its latest entries, and counts the rest.
+    unnamed = max((finding.count for finding in told), default=0) - len(named)
+    accepted = [each for each in noted if each.entry in named]
+    accepted += [each for each in noted if each.entry not in named][: max(unnamed, 0)]
+    return {each.entry: each.detail.text or key for each in accepted}
+
+
+def _derive_findings(derived: sqlite3.Connection, ledger: Reader, upto: int, passed_over: Container[int]) -> None:
     derived.execute("BEGIN")
     operators = Operators(ledger)
     for entry in merge(ledger.of_kind(Kind.FINDING), ledger.of_kind(Kind.OPERATOR), key=lambda entry: entry.number):
-        if entry.number >= upto or entry.body is None:
+        if entry.number >= upto or entry.body is None or entry.number in passed_over:
             continue
         if entry.kind == Kind.FINDING:
             rulings.add_ruling(derived, entry)

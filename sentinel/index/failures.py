@@ -9,7 +9,7 @@ from sentinel.model.entries import Entry, Kind
 from sentinel.model.errors import SentinelError
 from sentinel.system.sqlite_files import is_circumstance
 
-FINDING_KEY = "unindexed"
+FINDING_KEY = str(What.UNINDEXED)
 
 
 def is_of_entry(error: Exception) -> bool:
@@ -17,7 +17,12 @@ def is_of_entry(error: Exception) -> bool:
     return not (isinstance(error, SentinelError | OSError | MemoryError) or is_circumstance(error))
 
 
-def pass_over(db: sqlite3.Connection, transcripts: Transcripts | None, error: Exception, entry: Entry) -> None:
+def reason(entry: Entry, error: Exception) -> str:
+    """Without the error's message, which may quote a transcript."""
+    return f"{Kind(entry.kind).name.lower()}: {type(error).__name__}"
+
+
+def pass_over(db: sqlite3.Connection, transcripts: Transcripts | None, why: str, entry: Entry) -> None:
     """What it held is marked as unknown, like erased content, so that nobody is accused for its absence."""
     if entry.kind == Kind.DATA and transcripts:
         transcripts.skip_data(entry)
@@ -26,7 +31,6 @@ def pass_over(db: sqlite3.Connection, transcripts: Transcripts | None, error: Ex
     elif entry.kind == Kind.FINDING and entry.body:
         ruling = rulings.decode_ruling(entry.body)
         if ruling.finding and ruling.finding.key == FINDING_KEY:
-            raise error  # nothing would tell of the failure
+            raise LookupError(why)  # nothing would tell of the failure
         rulings.mark_ruled(db, ruling)  # or it would be concluded and sealed again without end
-    # The error's message may quote a transcript.
-    notices.add(db, entry, What.UNINDEXED, Detail(f"{Kind(entry.kind).name.lower()}: {type(error).__name__}"))
+    notices.add(db, entry, What.UNINDEXED, Detail(why))

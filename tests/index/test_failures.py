@@ -56,3 +56,37 @@ def test_a_finding_that_cannot_be_indexed_is_never_passed_over_in_silence(sentin
     break_index(sentinel, where)
     session.path.unlink()
     assert sentinel("scan", "--home", home.path).returncode == status
+
+
+def edit_index(sentinel, script):
+    with closing(sqlite3.connect(sentinel.store / schema.FILE_NAME)) as db:
+        db.executescript(script)
+
+
+@pytest.mark.parametrize("where", ["prompts", "files", "findings WHEN NEW.kind = 'transcript-deleted'"])
+def test_verify_does_not_accuse_an_index_of_what_it_has_reported(sentinel, home, where):
+    first = home.session("ls")
+    sentinel.scan()
+    break_index(sentinel, where)
+    home.session("pwd")
+    first.path.unlink()
+    assert ("monitor-gap", "warning") in kinds(sentinel.scan())
+    edit_index(sentinel, "DROP TRIGGER fault")
+    home.session("date")
+    sentinel.scan()
+    assert [sentinel("verify", *flags).returncode for flags in ((), ("--deep",))] == [0, 0]
+    edit_index(sentinel, "DELETE FROM calls WHERE command = 'date'")
+    assert sentinel("verify", "--deep").returncode == 1
+
+
+def test_an_index_cannot_hide_a_finding_by_saying_that_it_failed_on_it(sentinel, home):
+    session = home.session("ls")
+    sentinel.scan()
+    session.path.unlink()
+    sentinel.scan()
+    edit_index(
+        sentinel,
+        "INSERT INTO notices SELECT id, 'unindexed', 0, 'unindexed', NULL, 0, '{}', 1 FROM findings;"
+        " DELETE FROM findings; DELETE FROM subjects",
+    )
+    assert sentinel("verify").returncode == 1
