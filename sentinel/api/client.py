@@ -11,7 +11,7 @@ import msgspec
 
 from sentinel import __version__
 from sentinel.api.requests import End, Envelope, Live, Probe, Request, Row
-from sentinel.config.installation import isolate_command
+from sentinel.config.installation import upgrade_command
 from sentinel.config.store import Store
 from sentinel.model.errors import SentinelError, Tampered, Undecided
 from sentinel.system import wire
@@ -33,7 +33,7 @@ class OtherVersion(SentinelError):
 
     def __init__(self, store: Store) -> None:
         self.problem = f"The daemon runs another version of Sentinel than this command, which is {__version__}."
-        self.fix = "sentinel install" if store.isolated_for is None else isolate_command()
+        self.fix = "sentinel install" if store.isolated_for is None else upgrade_command()
         super().__init__(f"{self.problem} Restart it. For the service: {self.fix}")
 
 

@@ -1,6 +1,7 @@
 """Where an installed service keeps things, and how a command finds it."""
 
 import os
+import shlex
 import sys
 from pathlib import Path
 
@@ -82,6 +83,12 @@ def isolate_command() -> str:
     """sudo does not look in the user's PATH. Root's own copy comes first, since an agent can change the user's."""
     program = "sentinel" if any(map(os.path.exists, _ON_ROOTS_PATH)) else '"$(which sentinel)"'
     return f"sudo {program} install --isolated"
+
+
+def upgrade_command() -> str:
+    """It names this very program. On root's PATH is the installed copy, which would only install itself again."""
+    is_named = os.path.basename(sys.argv[0]) == "sentinel"
+    return f"sudo {shlex.quote(os.path.abspath(sys.argv[0]))} install --isolated" if is_named else isolate_command()
 
 
 def isolated_ones() -> list[Installation]:

@@ -14,7 +14,6 @@ from sentinel import config
 from sentinel.alerts import channels
 from sentinel.api import actions, client
 from sentinel.api.operator_key import Passphrase
-from sentinel.api.requests import Live
 from sentinel.config import installation
 from sentinel.config.installation import MACOS, Installation
 from sentinel.config.store import Store
@@ -34,7 +33,7 @@ def install(options: Options, config_path: Path | None, passphrase: Passphrase |
     store, record = options.store, installation.user_record()
     if installation.isolated_record(os.geteuid()).exists():
         raise SentinelError(
-            "You are watched at the isolated level already. To upgrade: sudo sentinel install --isolated"
+            f"You are watched at the isolated level already. To upgrade: {installation.upgrade_command()}"
         )
     old = installation.load(record) if record.exists() else None
     earlier = operator = None
@@ -48,10 +47,8 @@ def install(options: Options, config_path: Path | None, passphrase: Passphrase |
     if os.geteuid() == 0 and os.environ.get("SUDO_UID", "0") != "0":
         raise SentinelError("With sudo this would watch root's home. Leave out sudo, or add --isolated.")
     channels.check(options.settings.alerts)
-    live = None
-    with suppress(SentinelError):  # a daemon that hangs is replaced like any other
-        live = client.probe(store)
-    _check_manager(live)
+    _check_no_run(store)
+    _check_manager()
     settings_file = config_path.absolute() if config_path else (old and old.config_path) or config.default_path()
     bases = tuple(dict.fromkeys((*plan.bases, *(old.bases if old else ()))))
     moved = tuple(base for base in bases if base not in set(plan.folders.configured()))
@@ -129,9 +126,27 @@ def _unit_path() -> Path:
     return platformdirs.user_config_path("systemd") / "user" / _UNIT
 
 
-def _check_manager(live: Live | None) -> None:
-    if live and not live.service:
-        raise SentinelError(f"`sentinel run` (pid {live.pid}) is writing the store. Stop it, then install.")
+def _check_no_run(store: Store) -> None:
+    try:
+        live = client.probe(store)
+    except client.OtherVersion:
+        if not _is_active():
+            raise SentinelError("`sentinel run` is writing the store. Stop it, then install.") from None
+    except SentinelError:
+        pass  # a daemon that hangs is replaced like any other
+    else:
+        if live and not live.service:
+            raise SentinelError(f"`sentinel run` (pid {live.pid}) is writing the store. Stop it, then install.")
+
+
+def _is_active() -> bool:
+    """A daemon of another version cannot be asked whether it is the service."""
+    if MACOS:
+        return _unit_path().exists()
+    return steps.call("systemctl", "--user", "is-active", _UNIT, check=False, env=_session()).returncode == 0
+
+
+def _check_manager() -> None:
     if not MACOS and steps.call("systemctl", "--user", "show", "-pVersion", check=False, env=_session()).returncode:
         raise SentinelError(
             "systemd has no manager running for you. Log in directly, not through su or sudo, or have your own"

@@ -36,8 +36,9 @@ from sentinel.ledger.note import Signer
 from sentinel.model.actions import Enrolment, SignedAction
 from sentinel.model.errors import SentinelError
 from sentinel.model.review import Approve
-from sentinel.service import client, installation
-from sentinel.service.requests import Act, Submit
+from sentinel.api import client
+from sentinel.config import installation
+from sentinel.api.requests import Act, Submit
 key = Signer("sentinel-operator", bytes(32))
 approval = Approve({id}, "Push with force", "notes.md", "2026-08-01", "a", "b")
 signed = SignedAction(key.sign(msgspec.json.encode(approval).decode() + "\\n"))
@@ -172,9 +173,10 @@ from pathlib import Path
 from sentinel.ledger.note import Signer
 from sentinel.model.actions import Enrolment
 from sentinel.model.errors import SentinelError
-from sentinel.service import acting, installation
+from sentinel.api import actions
+from sentinel.config import installation
 try:
-    acting.submit(installation.locate(None, None)[0], Enrolment(str(Signer("mine", bytes(32)).verifier), "root", True))
+    actions.submit(installation.locate(None, None)[0], Enrolment(str(Signer("mine", bytes(32)).verifier), "root", True))
 except SentinelError as error:
     print(error)
 """
