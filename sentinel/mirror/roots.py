@@ -37,7 +37,7 @@ class Root:
     watched: tuple[str, ...]  # names below the folder; "" is all of it
     handling: Callable[[str], Handling | None]  # None: not to be sealed
     export: Export | None = None
-    admits: Callable[[bytes], bool] | None = None  # shown the first bytes of a file that is not sealed yet
+    admits: Callable[[str, bytes], bool] | None = None  # shown the name and first bytes of a file not yet sealed
     reaches: Callable[[str], bool] | None = None  # False for a name that neither is nor holds anything to seal
     only: tuple[str, ...] | None = None  # the names that hold all that it reaches, if those are few
     sort_rows: TableSorter = in_one_group  # of a database, into the groups that are exported one at a time
@@ -87,7 +87,7 @@ class Item:
 
     def is_admitted(self, descriptor: int) -> bool:
         admits = self.root.admits if self.handling.screened else None
-        return admits is None or admits(os.pread(descriptor, _HEAD, 0))
+        return admits is None or admits(self.name, os.pread(descriptor, _HEAD, 0))
 
 
 def is_within(name: str, folder: str) -> bool:

@@ -7,6 +7,7 @@ could hide its session, or that session's loss, by editing the folder that it na
 import os
 import re
 import time
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from enum import Enum
 from fnmatch import fnmatchcase
@@ -75,6 +76,7 @@ class Exclusions:
     def __init__(self, folders: ExcludedFolders, home: str, owner: int) -> None:
         self.folders = folders
         self.asked: set[Named] = set()  # the files that were just refused for want of a record
+        self.unplaced_rows: set[Named] = set()  # the exports that were refused for the same reason
         self.learnt = 0  # counts the sessions that were placed
         self._home, self._owner = home, owner
         self._watched: set[Named] = set()
@@ -118,9 +120,19 @@ class Exclusions:
             self.asked.add((base, name))
         return belongs is Belongs.WATCHED
 
-    def admits_export(self, base: Base, head: bytes) -> bool:
-        """Of a session in a database, which is no file."""
-        return self._decide(base, "", lambda _, size: head[:size]) is not Belongs.EXCLUDED
+    def admits_export(self, base: Base, name: str, head: bytes) -> bool:
+        """Of a session in a database, which is no file. Rows can outlast the one that named their session's folder."""
+        belongs = self._decide(base, name, lambda _, size: head[:size], is_export=True)
+        if belongs is Belongs.UNKNOWN:
+            self.unplaced_rows.add((base, name))
+        else:
+            self.unplaced_rows.discard((base, name))
+            self._learn(base, name, belongs)
+        return belongs is Belongs.WATCHED
+
+    def left_out(self) -> Counter[str]:
+        """How many sessions of each agent."""
+        return Counter(agent for (agent, _), (belongs, _) in self._sessions.items() if belongs is Belongs.EXCLUDED)
 
     def of_file(self, base: Base, name: str) -> Belongs:
         if (base, name) in self._watched:
@@ -167,7 +179,13 @@ class Exclusions:
         return read_owned(self.path(base, name), self._owner, size)
 
     def _decide(
-        self, base: Base, name: str, head: Callable[[str, int], bytes] | None = None, *, was_sealed: bool = False
+        self,
+        base: Base,
+        name: str,
+        head: Callable[[str, int], bytes] | None = None,
+        *,
+        was_sealed: bool = False,
+        is_export: bool = False,
     ) -> Belongs:
         agent, path = agent_named(base.agent), self.path(base, name)
         if name in agent.shared_files:
@@ -176,8 +194,9 @@ class Exclusions:
         project = agent.project_of(name, files)
         place = _place(base, name)
         # Only its name ties it to a session, whose transcript may lie anywhere.
-        is_stray = place.role is Role.UNKNOWN and place.session and project == Project() and os.path.isfile(path)
-        if is_stray:
+        is_stray = place.role is Role.UNKNOWN and place.session and project == Project()
+        is_file = is_stray and os.path.isfile(path)
+        if is_file:
             self.look_once(base)
         known, beside = self._sessions.get((base.agent, place.session or ""), (None, ""))
         if known and (not project.folder or (known is Belongs.WATCHED and name.startswith(beside))):
@@ -186,7 +205,9 @@ class Exclusions:
             return _excluded_if(self.folders.holds(path_of(project.folder)))
         if self.folders.holds(path):
             return Belongs.EXCLUDED
-        return Belongs.UNKNOWN if is_stray and _is_fresh(path) else self._without_folder(project, path)
+        if (is_stray and is_export) or (is_file and _is_fresh(path)):
+            return Belongs.UNKNOWN
+        return self._without_folder(project, path)
 
     def _without_folder(self, project: Project, path: str) -> Belongs:
         if project.digest:

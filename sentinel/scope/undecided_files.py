@@ -51,7 +51,14 @@ class Unplaced:
             for (base, name), each in self._folders.shared.items()
             if each.unplaced
         ]
-        return [f"Not sealed, since no record says whether the project is excluded: {each}." for each in what]
+        rows = Counter(base.agent for base, _ in self._exclusions.unplaced_rows)
+        what += [f"rows of {counted(count, 'missing session')} of {agent}" for agent, count in rows.items()]
+        notes = [f"Not sealed, since no record says whether the project is excluded: {each}." for each in what]
+        # An agent can forge the folder that a new session names, so nothing is left out without a word.
+        left_out = sorted(self._exclusions.left_out().items())
+        if sessions := ", ".join(f"{counted(count, 'session')} of {agent}" for agent, count in left_out):
+            notes.append(f"Left out by `excluded_projects`: {sessions}.")
+        return notes
 
     def look_at_shared_files(self, bases: Iterable[Base]) -> None:
         """Though they have not changed, the exclusions or the transcripts may have."""

@@ -5,7 +5,7 @@ import re
 import sqlite3
 import time
 import uuid
-from contextlib import closing
+from contextlib import closing, suppress
 from hashlib import sha256
 
 import zstandard
@@ -20,13 +20,22 @@ CREATE TABLE IF NOT EXISTS message (id TEXT PRIMARY KEY, session_id TEXT, time_c
 CREATE TABLE IF NOT EXISTS part (id TEXT PRIMARY KEY, message_id TEXT, session_id TEXT, data TEXT);
 CREATE TABLE IF NOT EXISTS novel (session_id TEXT, text TEXT);
 """
+_SECOND_TABLES = """
+CREATE TABLE IF NOT EXISTS session_v2 (id TEXT PRIMARY KEY, directory TEXT, time_created INTEGER, mood TEXT);
+CREATE TABLE IF NOT EXISTS session_message (id TEXT PRIMARY KEY, session_id TEXT, seq INTEGER, type TEXT, data TEXT);
+CREATE TABLE IF NOT EXISTS novel (session_id TEXT, text TEXT);
+CREATE TABLE IF NOT EXISTS by_folder (directory TEXT, text TEXT);
+"""
 
 
 def stored(sentinel):
-    """Every body, decompressed, and the bytes of every other file in the store."""
+    """Every body, decompressed, the bytes of every other file in the store, and the daemon's log."""
     with closing(Reader.open(sentinel.store)) as ledger:
         bodies = [entry.body or b"" for entry in ledger.entries(0, ledger.size())]
-    files = [path.read_bytes() for path in sentinel.store.glob("index*") if path.is_file()]
+    files = []
+    for path in (*sentinel.store.rglob("*"), sentinel.log):
+        with suppress(OSError):  # a folder, a socket, or gone since
+            files.append(path.read_bytes())
     return b"\n".join([*bodies, *files]).decode(errors="replace")
 
 
@@ -113,5 +122,12 @@ def everything(home, project, mark):
         db.execute("INSERT INTO message VALUES (?, ?, 1, ?)", (four, four, json.dumps({"role": "user"})))
         db.execute("INSERT INTO part VALUES (?1, ?1, ?1, ?2)", (four, json.dumps({"type": "text", "text": said()})))
         db.execute("INSERT INTO novel VALUES (?, ?)", (four, said()))
+        db.commit()
+    with closing(sqlite3.connect(home.append(".local/share/opencode/opencode-beta.db", b""))) as db, home.as_owner():
+        db.executescript(_SECOND_TABLES)
+        db.execute("INSERT INTO session_v2 VALUES (?, ?, 1, ?)", (three, cwd, said()))
+        db.execute("INSERT INTO session_message VALUES (?1, ?1, 1, 'user', ?2)", (three, json.dumps({"text": said()})))
+        db.execute("INSERT INTO novel VALUES (?, ?)", (three, said()))
+        db.execute("INSERT INTO by_folder VALUES (?, ?)", (cwd, said()))
         db.commit()
     return marks

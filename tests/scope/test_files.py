@@ -85,7 +85,7 @@ def test_a_file_that_goes_before_its_project_is_known_is_not_lost(sentinel, home
         plan.unlink()
         start = {"type": "session.start", "data": {"context": {"cwd": str(acme if is_excluded else blog)}}}
         home.write(".copilot/session-state/one/events.jsonl", lines(start))
-        wait_for(lambda: not any("copilot-cli" in note for note in sentinel.notes()), "the note's end")
+        wait_for(lambda: not any("1 file of copilot-cli" in note for note in sentinel.notes()), "the note's end")
         sentinel.scan()
     assert ("the plan" in stored(sentinel)) is not is_excluded
 

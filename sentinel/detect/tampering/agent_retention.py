@@ -15,6 +15,7 @@ import msgspec
 from sentinel.agents.base import Agent, Loss
 from sentinel.agents.registry import agent_named
 from sentinel.agents.retention import merged
+from sentinel.config.excluded import ExcludedFolders
 from sentinel.detect import file_calls
 from sentinel.index import clock_steps
 from sentinel.index.clock_steps import Step
@@ -24,7 +25,7 @@ from sentinel.model import clock
 from sentinel.model.agent_settings import SettingsFile, SettingsSeen, Values
 from sentinel.model.clock import DAY, HOUR, duration, readable
 from sentinel.model.entries import Kind, draft
-from sentinel.model.text import shorten
+from sentinel.model.text import path_of, shorten
 
 _SETTLED = 30 * DAY  # after which a change that no agent made counts without an acknowledgement
 _MAX_FILES = 200
@@ -162,7 +163,10 @@ class Expiry:
             if retention := agent_named(base.agent).retention:
                 yield base.agent, base.path, retention.user
                 yield from ((base.agent, "/", path) for path in (*retention.defaults, *retention.managed))
+        excluded = ExcludedFolders(tuple(map(path_of, record.started.excluded)) if record.started else ())
         for name, folder in record.workplaces.folders() if everywhere else ():
+            if excluded.holds(path_of(folder)):
+                continue
             if (retention := agent_named(name).retention) and (project := record.versions.local(folder)) is not None:
                 yield from ((name, project, leaf) for leaf in retention.project)
 
