@@ -12,11 +12,9 @@ from sentinel.api.operator_key import Passphrase
 from sentinel.api.queries import read
 from sentinel.api.requests import Act, Identify
 from sentinel.config.store import Store
-from sentinel.ledger.note import Signer, Verifier
-from sentinel.ledger.operators import check_new_action
+from sentinel.ledger.note import Signer
 from sentinel.ledger.writer import Writer
 from sentinel.model.actions import Ack, Action, AsSeen, Enrolment, OperatorRecord, SignedAction
-from sentinel.model.entries import Kind, draft
 from sentinel.model.errors import SentinelError
 from sentinel.model.text import text_of
 from sentinel.model.views import FindingView
@@ -79,19 +77,7 @@ def submit(store: Store, record: OperatorRecord) -> None:
     except client.NoDaemon:
         store.require()
         with writing(store) as writer:
-            seal(store, writer, record)
-
-
-def seal(store: Store, writer: Writer, record: OperatorRecord) -> None:
-    if isinstance(record, Enrolment):
-        try:
-            Verifier.parse(record.key)
-        except ValueError as error:
-            raise SentinelError(f"That is no operator key: {error}.") from None
-        record = msgspec.structs.replace(record, expected=record.expected and store.isolated_for is not None)
-    else:
-        check_new_action(writer.reader, record)
-    writer.append([draft(Kind.OPERATOR, record)])
+            operator_key.seal(store, writer, record)
 
 
 def who() -> str:

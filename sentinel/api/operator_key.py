@@ -1,16 +1,21 @@
-"""The operator's private key: root's alone at the `isolated` level, and behind a passphrase at `user`."""
+"""The operator's key, and the sealing of what it signs. It is root's at `isolated`, and has a passphrase at `user`."""
 
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import msgspec
 from nacl import pwhash, secret
 from nacl.exceptions import CryptoError
 
 from sentinel.config.installation import OPERATOR_KEYS
 from sentinel.config.store import Store
-from sentinel.ledger.note import Signer
+from sentinel.ledger.note import Signer, Verifier
+from sentinel.ledger.operators import check_new_action
+from sentinel.ledger.writer import Writer
+from sentinel.model.actions import Enrolment, OperatorRecord
+from sentinel.model.entries import Kind, draft
 from sentinel.model.errors import SentinelError
 from sentinel.system.atomic_files import replacing, sync
 
@@ -57,6 +62,19 @@ def unlock(store: Store, passphrase: Passphrase) -> Signer:
         raise SentinelError("The operator key is missing. Make a new one with: sentinel enrol --reset") from None
     except (CryptoError, ValueError):
         raise SentinelError("That is not the passphrase. If it is lost: sentinel enrol --reset") from None
+
+
+def seal(store: Store, writer: Writer, record: OperatorRecord) -> None:
+    """Checks an enrolment or a signed action, and seals it. The caller holds the store's lock."""
+    if isinstance(record, Enrolment):
+        try:
+            Verifier.parse(record.key)
+        except ValueError as error:
+            raise SentinelError(f"That is no operator key: {error}.") from None
+        record = msgspec.structs.replace(record, expected=record.expected and store.isolated_for is not None)
+    else:
+        check_new_action(writer.reader, record)
+    writer.append([draft(Kind.OPERATOR, record)])
 
 
 def _box(passphrase: str, salt: bytes) -> secret.SecretBox:

@@ -1,10 +1,12 @@
-"""Faults that the daemon got over by itself. Each is a note in `status` for an hour, and an `info` finding for good."""
+"""What the daemon says of its own faults: those that it got over, and times when the store cannot be written."""
 
 import threading
 import time
 from collections import deque
+from contextlib import suppress
+from pathlib import Path
 
-from sentinel.daemon.timers import steady
+from sentinel.daemon.tasks import steady
 from sentinel.model import clock
 from sentinel.model.clock import SECOND
 from sentinel.model.entries import Draft, Kind, draft
@@ -12,12 +14,17 @@ from sentinel.model.errors import describe
 from sentinel.model.findings import Finding, Ruling, Severity
 from sentinel.model.views import Remark
 
+COMPARED = "Files were compared afterwards; what was both written and removed in that time cannot be known."
+_MARKER = "unwritten"  # an empty file, which a full disk still takes
+_RETRY_SECONDS = 1
 _NOTE_SECONDS = 3600
 _REPEAT_SECONDS = 600  # a fault that comes and goes must not fill the store
 _CLOCK_STEP = 2  # seconds; a time daemon slews away less than that
 
 
-class Mishaps:
+class Faults:
+    """Each is a note in `status` for an hour, and an `info` finding for good."""
+
     def __init__(self) -> None:
         self._reported: deque[tuple[str, str, bool]] = deque(maxlen=256)
         self._noted: dict[str, tuple[float, str]] = {}
@@ -53,10 +60,63 @@ class Mishaps:
             (what, text, seal), now = self._reported.popleft(), steady()
             self._noted[what] = now, text
             if seal and now - self._sealed.get(what, -_REPEAT_SECONDS) >= _REPEAT_SECONDS:
-                self._sealed[what], entry = now, size + len(drafts)
-                finding = Finding(f"{what}:{entry}", "monitor-gap", Severity.INFO, clock.now(), text, (entry,))
-                drafts.append(draft(Kind.FINDING, Ruling(finding)))
+                self._sealed[what] = now
+                drafts.append(_finding(what, "monitor-gap", Severity.INFO, text, size + len(drafts)))
         return drafts
+
+
+class Outage:
+    """A time in which the store cannot be written."""
+
+    def __init__(self, store: Path, why: str) -> None:
+        self.why = why
+        self.overflowed = False  # there was more to read than memory may hold
+        self._store = store
+        self._began = self._tried = steady()
+        with suppress(OSError):  # the next start then says only that the daemon did not stop cleanly
+            (store / _MARKER).touch(0o600)
+
+    @property
+    def pause(self) -> float:
+        """Until the disk is tried again."""
+        return max(self._tried + _RETRY_SECONDS - steady(), 0)
+
+    @property
+    def summary(self) -> str:
+        held = f"Sealing was held up for {clock.duration(round(steady() - self._began) * SECOND)}. {self.why}"
+        if self.overflowed:
+            return f"{held} More was written meanwhile than Sentinel holds in memory. {COMPARED}"
+        return f"{held} Sentinel went on reading, and has sealed all that it read."
+
+    def warning(self, entry: int) -> Draft:
+        return _finding("unwritten", "monitor-gap", Severity.WARNING, self.summary, entry)
+
+    def go_on(self, why: str) -> None:
+        self.why, self._tried = why, steady()
+
+    def end(self) -> None:
+        forget_outage(self._store)
+
+
+def unfinished_outage(store: Path, entry: int) -> list[Draft]:
+    """The warning, if the last daemon ended in an outage. Call `forget_outage` once it is sealed."""
+    if not (store / _MARKER).exists():
+        return []
+    summary = f"The daemon ended while the store could not be written, and lost what it held in memory. {COMPARED}"
+    return [_finding("unwritten", "monitor-gap", Severity.WARNING, summary, entry)]
+
+
+def forget_outage(store: Path) -> None:
+    with suppress(OSError):  # there is none, or it costs one more warning
+        (store / _MARKER).unlink()
+
+
+def store_tampered(what: str, summary: str, entry: int) -> Draft:
+    return _finding(what, "store-tampered", Severity.CRITICAL, summary, entry)
+
+
+def _finding(what: str, kind: str, severity: Severity, summary: str, entry: int) -> Draft:
+    return draft(Kind.FINDING, Ruling(Finding(f"{what}:{entry}", kind, severity, clock.now(), summary, (entry,))))
 
 
 def _boot_time() -> float:

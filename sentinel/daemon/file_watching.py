@@ -4,17 +4,19 @@ import logging
 import os
 import threading
 import time
-from collections.abc import Callable
 from contextlib import suppress
 from itertools import islice
 
 from sentinel.agents.registry import HOLDERS, agent_of_process
-from sentinel.daemon.faults import Mishaps
-from sentinel.daemon.sealer import Sealer
+from sentinel.daemon.faults import Faults
+from sentinel.daemon.sources import FileSource
+from sentinel.daemon.tasks import Tasks
 from sentinel.host.openings import Openings
+from sentinel.host.processes import Processes
 from sentinel.mirror.flood_poller import Vigil
 from sentinel.mirror.roots import Root
 from sentinel.mirror.watcher import Hint, Watcher
+from sentinel.scope.plan import Plan
 
 log = logging.getLogger("sentinel")
 
@@ -23,23 +25,24 @@ _HINTS_AT_ONCE = 512
 _MATCH_REST = 100  # times as long as matching took, since `**` can mean a large tree
 
 
-class Watching:
-    def __init__(self, sealer: Sealer, mishaps: Mishaps, later: Callable[[Callable[[], object]], None]) -> None:
-        """`later` has the daemon's loop run something."""
-        self._sealer, self._mirror = sealer, sealer.mirror
-        self._mishaps, self._later = mishaps, later
+class FileWatching:
+    def __init__(
+        self, plan: Plan, files: FileSource, processes: Processes, faults: Faults, tasks: Tasks, *, has_sensor: bool
+    ) -> None:
+        self._plan, self._files, self._mirror, self._processes = plan, files, files.mirror, processes
+        self._faults, self._tasks = faults, tasks
         self._heard: dict[Hint, None] = {}  # a flood of writes to one file takes one place
         self._hearing = threading.Lock()
         self._events = 0
         self._next_match = 0.0
-        self._revealed = set(sealer.bases) - set(sealer.plan.folders.configured())
-        self._vigil = Vigil(self._mirror.live)
+        self._revealed = set(files.bases) - set(plan.folders.configured())
+        self._flood_poller = Vigil(self._mirror.live)
         self._inodes: dict[str, int] = {}  # of the agents' folders
         self._watcher = Watcher(self._hear)
-        self._openings = Openings(sealer.processes.glance) if sealer.plan.in_use and not sealer.feed else None
+        self._openings = Openings(processes.glance) if plan.in_use and not has_sensor else None
         self._attended: list[Root] = []
         self._landmarks: set[str] = set()  # the folders whose coming or going changes what is to be watched
-        sealer.memory.listeners.append(self._refresh)
+        files.memory.listeners.append(self._refresh)
         self._refresh()
 
     @property
@@ -48,10 +51,10 @@ class Watching:
 
     @property
     def pause(self) -> float | None:
-        return self._vigil.pause
+        return self._flood_poller.pause
 
-    def keep_vigil(self) -> None:
-        for hint in self._vigil.changes():
+    def poll_in_flood(self) -> None:
+        for hint in self._flood_poller.changes():
             self._hint(hint)
 
     def poll(self) -> None:
@@ -71,7 +74,7 @@ class Watching:
         """On the watcher's thread."""
         with self._hearing:
             if not self._heard:
-                self._later(self._take_hints)
+                self._tasks.post(self._take_hints)
             self._heard.pop(hint, None)  # it keeps its order against the other hints on its path
             self._heard[hint] = None
             self._events += 1
@@ -82,16 +85,16 @@ class Watching:
             for hint in hints:
                 del self._heard[hint]
             if self._heard:
-                self._later(self._take_hints)
+                self._tasks.post(self._take_hints)
             events, self._events = self._events, 0
-        self._vigil.note(hints, events)
+        self._flood_poller.note(hints, events)
         for hint in hints:
             self._hint(hint)
 
     def _hint(self, hint: Hint) -> None:
         if hint.lost:
             text = "The queue of file events overflowed. Every file was compared with its copy afterwards."
-            self._mishaps.report("overflow", text)
+            self._faults.report("overflow", text)
         if hint.folder and hint.path in self._landmarks:
             self._refresh()
             self._hint_folder(hint.path)
@@ -104,7 +107,7 @@ class Watching:
             self._mirror.hint(path, folder=True)
 
     def _refresh(self) -> None:
-        roots = self._sealer.memory.attended()
+        roots = self._files.memory.attended()
         if roots != self._attended:
             self._attended, self._landmarks = roots, {root.path_of(name) for root in roots for name in root.landmarks}
         if self._openings:
@@ -116,33 +119,33 @@ class Watching:
                 if self._inodes.setdefault(folder, inode := os.stat(folder).st_ino) != inode:
                     self._inodes[folder] = inode
                     text = f"{folder} was replaced. The new folder is watched, and compared with the copy of the old."
-                    self._mishaps.report(f"replaced {folder}", text, seal=False)
+                    self._faults.report(f"replaced {folder}", text, seal=False)
 
     def _match_settings(self) -> None:
         """A wildcard also stands for the folders that are made later."""
-        sealer, folders = self._sealer, self._sealer.plan.folders
+        files, folders = self._files, self._plan.folders
         if (began := time.monotonic()) < self._next_match:
             return
-        sealer.unmatched = folders.unmatched()
+        files.unmatched = folders.unmatched()
         for base in folders.configured():
-            if base not in sealer.bases:
+            if base not in files.bases:
                 log.info("Also watching %s, which a path in the settings now matches.", folders.folder_of(base))
-                sealer.add_base(base)
+                files.add_base(base)
         self._next_match = began + (time.monotonic() - began) * _MATCH_REST
 
     def _discover(self) -> None:
         """Follow a running agent to a folder that only its own environment names."""
-        sealer, plan = self._sealer, self._sealer.plan
-        for process, environ in sealer.processes.new_agents() if plan.in_use else ():
+        files, plan = self._files, self._plan
+        for process, environ in self._processes.new_agents() if plan.in_use else ():
             agents = filter(None, [agent_of_process(process.exe, process.argv)])
             for base in plan.folders.named_by(environ, agents, process.cwd or plan.home):
                 folder = plan.folders.folder_of(base)
-                fresh = base not in sealer.bases and len(self._revealed) < _MAX_BASES
+                fresh = base not in files.bases and len(self._revealed) < _MAX_BASES
                 known = {os.path.realpath(root.folder) for root in self._mirror.roots if root.agent not in HOLDERS}
                 if fresh and (base.database or os.path.realpath(folder) not in known) and _is_owned(folder, plan.owner):
                     log.info("Also watching %s, where a running agent keeps its sessions.", folder)
                     self._revealed.add(base)
-                    sealer.add_base(base)
+                    files.add_base(base)
 
 
 def _is_owned(folder: str, owner: int) -> bool:

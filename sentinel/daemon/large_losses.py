@@ -1,18 +1,20 @@
 """Weighs losses for the worker, the small ones first. One that takes long is weighed by a process of its own."""
 
-import multiprocessing
 import os
+import pickle
+import select
 import sqlite3
+import subprocess
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import replace
-from multiprocessing.connection import Connection
-from multiprocessing.process import BaseProcess
 from pathlib import Path
 
 from sentinel.agents.framing import Record as Line
+from sentinel.daemon.children import Child, Children
 from sentinel.detect.tampering import losses, notices
 from sentinel.detect.tampering.losses import Weighed
 from sentinel.index import schema
@@ -51,12 +53,12 @@ class Weighing:
     def __init__(self, store: Path, db: sqlite3.Connection, ledger: Reader) -> None:
         self._store, self._db, self._ledger = store, db, ledger
         self._long: set[int] = set()  # the entries of their notices
-        self._running: dict[int, tuple[BaseProcess, Connection]] = {}
+        self._running: dict[int, Child] = {}
+        self._children = Children()
         self.unfinished = False  # the last round left some for later
 
     def close(self) -> None:
-        for entry in list(self._running):
-            self._end(entry)
+        self._children.close()
 
     def weigh(self, round: Round, lost: Sequence[Notice]) -> list[tuple[Notice, Weighed | None]]:
         """Those that are done, in their order. A scan has nothing else to get on with, and does them all."""
@@ -91,30 +93,29 @@ class Weighing:
     def _apart(self, round: Round, notice: Notice) -> dict[int, Weighed | None]:
         self._long.add(entry := notice.entry)
         if entry not in self._running and len(self._running) < _PROCESSES:
-            context = multiprocessing.get_context("spawn")
-            ours, theirs = context.Pipe(duplex=False)
-            process = context.Process(target=_weigh, args=(self._store, notice, round.horizon, round.setting, theirs))
-            with theirs:
-                process.start()
-            self._running[entry] = process, ours
-        if entry not in self._running or not self._running[entry][1].poll():
+            self._running[entry] = self._start(round, notice)
+        output = self._running[entry].stdout if entry in self._running else None
+        if not output or not select.select([output], [], [], 0)[0]:
             round.wait(round.horizon.time + SECOND)
             return {}
         try:
-            found: Weighed | str | None = self._running[entry][1].recv()
-        except EOFError:
+            found: Weighed | str | None = pickle.load(output)
+        except (EOFError, pickle.UnpicklingError):
             found = "The process that compares two versions of a large file ended."
-        self._end(entry)
+        self._running.pop(entry).end()
+        self._children.supervise()
         self._long.remove(entry)
         if isinstance(found, str):
             raise SentinelError(found)
         return {entry: found and replace(found, file=round.record.file(found.file.id))}
 
-    def _end(self, entry: int) -> None:
-        process, connection = self._running.pop(entry)
-        process.kill()
-        process.join()
-        connection.close()
+    def _start(self, round: Round, notice: Notice) -> Child:
+        child = self._children.start(__name__, nice=5, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        assert child.stdin
+        with suppress(BrokenPipeError):  # its missing answer tells
+            pickle.dump((self._store, notice, round.horizon, round.setting), child.stdin)
+            child.stdin.flush()
+        return child
 
 
 def _size(round: Round, notice: Notice) -> int:
@@ -123,9 +124,7 @@ def _size(round: Round, notice: Notice) -> int:
     return generations[notice.generation - 1].stored + generations[-1].stored
 
 
-def _weigh(store: Path, notice: Notice, horizon: Horizon, setting: Setting, answers: Connection) -> None:
-    threading.Thread(target=_end_with_the_worker, daemon=True).start()
-    os.nice(5)
+def _weigh(store: Path, notice: Notice, horizon: Horizon, setting: Setting) -> Weighed | str | None:
     try:
         with closing(Reader.open(store)) as ledger, closing(read_only(store / schema.FILE_NAME)) as db:
             if found := losses.weigh(Round(Record(db, ledger), notice.entry, horizon, setting), notice):
@@ -133,12 +132,21 @@ def _weigh(store: Path, notice: Notice, horizon: Horizon, setting: Setting, answ
                 difference = replace(found.difference, lost_from=None, added_from=None)
                 found.file.history.generations.clear()
                 found = replace(found, difference=difference)
-            answers.send(found)
+            return found
     except Exception as error:  # The worker reports it.
-        answers.send(describe(error))
+        return describe(error)
+
+
+def main() -> None:
+    store, notice, horizon, setting = pickle.load(sys.stdin.buffer)
+    threading.Thread(target=_end_with_the_worker, daemon=True).start()
+    pickle.dump(_weigh(store, notice, horizon, setting), sys.stdout.buffer)
 
 
 def _end_with_the_worker() -> None:
-    if worker := multiprocessing.parent_process():
-        worker.join()
-        os._exit(0)
+    os.read(sys.stdin.fileno(), 1)  # returns when the worker's end closes
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    main()

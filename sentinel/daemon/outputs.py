@@ -1,6 +1,7 @@
 """What the daemon sends out as it goes: checkpoints, alerts and uploads. None is ever waited for."""
 
 import logging
+import subprocess
 import threading
 import time
 from contextlib import suppress
@@ -9,16 +10,16 @@ from functools import partial
 from sentinel.alerts import progress
 from sentinel.api import root_exposure
 from sentinel.config.installation import MACOS
-from sentinel.daemon.alert_trigger import Bell
-from sentinel.daemon.sealer import Sealer
+from sentinel.daemon.alert_trigger import AlertTrigger
+from sentinel.daemon.children import Children
 from sentinel.daemon.upload_schedule import Dispatcher
+from sentinel.daemon.worker_link import Judging
 from sentinel.ledger.note import Malformed
-from sentinel.ledger.writer import CannotWrite
+from sentinel.ledger.writer import CannotWrite, Writer
 from sentinel.model.replica import Kept
 from sentinel.model.views import Remark
 from sentinel.replica.anchors import Publisher, heed_replica
 from sentinel.scope.plan import Options
-from sentinel.system import wire
 
 log = logging.getLogger("sentinel")
 
@@ -26,20 +27,32 @@ _OUTAGE_SECONDS = 3  # a worker that died is back before this
 _REMINDER_SECONDS = 3600
 
 
-class Telling:
-    def __init__(self, options: Options, sealer: Sealer) -> None:
-        self._sealer, service = sealer, options.installation
+class Outputs:
+    def __init__(self, options: Options, writer: Writer, judging: Judging, children: Children) -> None:
+        self._writer, self._judging, service = writer, judging, options.installation
         isolated = service if options.store.isolated_for is not None else None
         ways = ["journal"] if isolated else ["journal" if service else "stderr", "desktop", "urls"]
-        courier = wire.python("sentinel", "notify", *options.arguments, *(f"--via={way}" for way in ways))
-        self._bell = Bell(courier, isolated.bell if isolated else None, partial(progress.is_waiting, options.store))
+        deliver = partial(children.start, "sentinel", "notify", *options.arguments, *(f"--via={way}" for way in ways))
+        self._alerts = AlertTrigger(
+            deliver, isolated.bell if isolated else None, partial(progress.is_waiting, options.store)
+        )
         self._outage_due: float | None = None
-        self._publisher = Publisher(options.store, sealer.writer) if service else None
+        self._publisher = Publisher(options.store, writer) if service else None
         replica = options.settings.replica
-        uploader = wire.python("sentinel", "replica", "send", *options.arguments, f"--replica={replica.url}")
+        quiet = subprocess.DEVNULL
+        uploader = partial(
+            children.start,
+            "sentinel",
+            "replica",
+            "send",
+            *options.arguments,
+            f"--replica={replica.url}",
+            stdout=quiet,
+            stderr=quiet,
+        )
         # On Linux the isolated daemon has no network.
         way = isolated.replica_bell if isolated and not MACOS else uploader
-        self._dispatcher = Dispatcher(options.store, sealer.writer, replica, way)
+        self._dispatcher = Dispatcher(options.store, writer, replica, way)
         self._heeded: set[Kept] = set()
         self._logged: str | None = None
         self._sudo: list[Remark] = []
@@ -48,7 +61,7 @@ class Telling:
 
     @property
     def pause(self) -> float | None:
-        pauses = (self._bell.pause, self._dispatcher.pause, self._publisher.pause if self._publisher else None)
+        pauses = (self._alerts.pause, self._dispatcher.pause, self._publisher.pause if self._publisher else None)
         return min((pause for pause in pauses if pause is not None), default=None)
 
     @property
@@ -58,35 +71,31 @@ class Telling:
         return [*self._sudo, *root_exposure.forgetful_journal(), *filter(None, [self._publisher.problem])]
 
     def advance(self) -> None:
-        sealer = self._sealer
-        # The couriers read the index, which holds a finding one round after the ledger does.
-        if sealer.alarmed is not None and sealer.judging.last.size >= sealer.alarmed:
-            sealer.alarmed = None
-            self._bell.ring()
+        if self._judging.take_alert():
+            self._alerts.trigger()
             self._dispatcher.hurry()
             if self._publisher:
                 self._publisher.hurry()
-        if not (sealer.writer.stalled or sealer.judging.failure):
+        if not (self._writer.stalled or self._judging.failure):
             self._outage_due = None
         elif self._outage_due is None:
             self._outage_due = time.monotonic() + _OUTAGE_SECONDS
         elif time.monotonic() >= self._outage_due:
             self._outage_due = time.monotonic() + _REMINDER_SECONDS
-            self._bell.ring()
-        self._bell.advance()
-        if self._publisher and not sealer.writer.stalled:
+            self._alerts.trigger()
+        self._alerts.advance()
+        if self._publisher and not self._writer.stalled:
             self._publisher.advance()
         self._dispatcher.advance()
         self._heed_uploader()
 
     def close(self) -> None:
-        self._bell.close()
         if self._publisher:
             self._publisher.advance(at_once=True)
         self._dispatcher.close()
 
     def _heed_uploader(self) -> None:
-        known, writer = self._dispatcher.known, self._sealer.writer
+        known, writer = self._dispatcher.known, self._writer
         if known.problem != self._logged and self._dispatcher.wanted:
             self._logged = known.problem
             log.warning("%s", f"Uploads fail. {known.problem}" if known.problem else "Uploads work again.")
@@ -95,4 +104,4 @@ class Telling:
             # A commit that fails is kept and tried again, and a note that cannot be read accuses nobody.
             with suppress(CannotWrite, Malformed):
                 if heed_replica(writer, disputed):
-                    self._sealer.alarmed = writer.size
+                    self._judging.alert_at(writer.size)

@@ -1,65 +1,75 @@
-"""Looks at the watched user's processes on a thread, so that sealing does not wait: on patrol, and at each loss."""
+"""Looks at the watched user's processes: for cleaners every few seconds, and for bystanders at each loss.
 
+Both happen on threads, so that sealing does not wait.
+"""
+
+import os
 import threading
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from itertools import count
 
+from sentinel.agents.registry import agent_named
+from sentinel.daemon.sources import Source
+from sentinel.detect.cleaners import cleaner_scan
+from sentinel.detect.cleaners.cleaner_scan import Patrol
+from sentinel.host.processes import Processes
 from sentinel.model.entries import Draft, Kind, draft
-from sentinel.model.host import Bystanders
+from sentinel.model.runs import Base
 
 _SECOND_LOOK = 0.7  # by then a loop that had only just started can be told from its short-lived forks
 _QUICK_LOOKS = 4
 _LATER_LOOKS = 3.0  # while the losses go on, since a look takes time from sealing just when it has least
 
 
-class Witness:
+class ProcessSource(Source):
     def __init__(
-        self, at_loss: Callable[[], Bystanders], patrol: Callable[[], Bystanders | None], wake: Callable[[], None]
+        self, processes: Processes, cleaners: Patrol, bases: Callable[[], Sequence[Base]], wake: Callable[[], None]
     ) -> None:
-        self._at_loss, self._patrol, self._wake = at_loss, patrol, wake
+        self._processes, self._cleaners, self._bases, self._wake = processes, cleaners, bases, wake
         self._called = threading.Event()
-        self._lock, self._patrolling = threading.Lock(), threading.Lock()
+        self._lock = threading.Lock()
         self._looking = False
-        self._patroller: threading.Thread | None = None
+        self._scanner: threading.Thread | None = None
         self._drafts: deque[Draft] = deque()
 
     @property
-    def busy(self) -> bool:
-        return self._looking or bool(self._drafts)
+    def idle(self) -> bool:
+        return not (self._looking or self._drafts)
 
-    def call(self) -> None:
+    def look_for_bystanders(self) -> None:
         with self._lock:
             self._called.set()
             if not self._looking:
                 with suppress(RuntimeError):  # no thread to be had: the loss is sealed without its bystanders
-                    threading.Thread(target=self._look, name="witness", daemon=True).start()
+                    threading.Thread(target=self._look, name="bystanders", daemon=True).start()
                     self._looking = True
 
-    def keep_patrolling(self, seconds: float) -> None:
-        """Starts the patrol's thread, or a new one if that has died. What it reads is of the agent's making."""
-
-        def rounds() -> None:
-            while True:
-                time.sleep(seconds)
-                self.patrol()
-
-        if not (self._patroller and self._patroller.is_alive()):
-            self._patroller = threading.Thread(target=rounds, name="patrol", daemon=True)
+    def poll(self) -> None:
+        """Starts the thread that scans for cleaners, or a new one if that has died."""
+        if not (self._scanner and self._scanner.is_alive()):
+            self._scanner = threading.Thread(target=self._keep_scanning, name="cleaners", daemon=True)
             with suppress(RuntimeError):  # no thread to be had: the next call tries again
-                self._patroller.start()
+                self._scanner.start()
 
-    def patrol(self) -> None:
+    def scan_for_cleaners(self) -> None:
         """On the caller's thread."""
-        with self._patrolling:
-            if seen := self._patrol():
-                self._drafts.append(draft(Kind.PROCESSES, seen))
-                self._wake()
+        if seen := self._cleaners.look():
+            self._drafts.append(draft(Kind.PROCESSES, seen))
+            self._wake()
 
     def take(self) -> list[Draft]:
         return [self._drafts.popleft() for _ in range(len(self._drafts))]
+
+    def drain(self) -> list[Draft]:
+        return self.take()
+
+    def _keep_scanning(self) -> None:
+        while True:
+            time.sleep(cleaner_scan.SECONDS)
+            self.scan_for_cleaners()
 
     def _look(self) -> None:
         try:
@@ -77,7 +87,9 @@ class Witness:
         """Says whether another look is needed."""
         called = self._called.is_set()
         self._called.clear()
-        seen = self._at_loss()
+        words = {os.path.basename(base.path) for base in self._bases()}
+        words.update(filter(None, (agent_named(base.agent).variable for base in self._bases())))
+        seen = self._processes.bystanders(words)
         if seen.actors:
             self._drafts.append(draft(Kind.PROCESSES, seen))
             self._wake()

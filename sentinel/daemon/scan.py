@@ -1,13 +1,13 @@
 """One pass over a home: seal, compare, judge."""
 
 import os
-import threading
 from collections.abc import Callable
 from pathlib import Path
 
 from sentinel.api import client
 from sentinel.api.requests import Scan, Scanned
-from sentinel.daemon.sealer import Sealer, sealing
+from sentinel.daemon.startup import started
+from sentinel.daemon.tasks import Tasks
 from sentinel.daemon.worker_link import REBUILT
 from sentinel.model import clock
 from sentinel.model.errors import SentinelError, Tampered
@@ -33,32 +33,28 @@ def scan(options: Options, progress: Progress = lambda *_: None) -> Scanned:
 
 def _scan_here(options: Options, progress: Progress) -> Scanned:
     keep_freed_memory()
-    woken = threading.Event()
-    with sealing(options, woken.set, live=False) as sealer:
-        judging, total = sealer.judging, 0
+    tasks = Tasks()
+    with started(options, tasks, live=False) as parts:
+        sealer, judging, mirror, total = parts.sealer, parts.judging, parts.files.mirror, 0
         while not (sealer.judged and judging.last.final):
-            woken.clear()
             sealer.step()
             if judging.failure and sealer.complete and not judging.busy:
                 break
-            total = max(total, lag := sealer.mirror.lag_bytes)
-            progress("Sealing" if sealer.mirror.busy else "Judging", total - lag, total)
+            total = max(total, lag := mirror.lag_bytes)
+            progress("Sealing" if mirror.busy else "Judging", total - lag, total)
             if not sealer.busy and not sealer.judged:
-                woken.wait(_pause(sealer))
+                _wait(tasks, mirror.due)
         sealer.stop()
         if judging.failure:
             raise (Tampered if judging.tampered else SentinelError)(f"{judging.failure} All that was found is sealed.")
-        judging.ask(Horizon(sealer.writer.size, clock.now(), complete=True), judge=False)
+        judging.ask(Horizon(parts.writer.size, clock.now(), complete=True), judge=False)
         while judging.busy:
-            woken.wait(0.01)
-            woken.clear()
+            _wait(tasks, None)
             judging.take(clock.now())
-        rebuilt = [REBUILT] * judging.rebuilt
-        return Scanned(
-            (*sealer.plan.notes, *sealer.host_problems, *sealer.keeper.notes, *sealer.unplaced.notes, *rebuilt)
-        )
+        notes = (*parts.plan.notes, *parts.logs.import_problems, *parts.retention.notes, *parts.files.undecided.notes)
+        return Scanned((*notes, REBUILT) if judging.rebuilt else notes)
 
 
-def _pause(sealer: Sealer) -> float:
-    due = sealer.mirror.due
-    return 0.1 if due is None else min(max(due - clock.now(), 0) / clock.SECOND, 0.1)
+def _wait(tasks: Tasks, until: int | None) -> None:
+    for task in tasks.due(0.1 if until is None else min((until - clock.now()) / clock.SECOND, 0.1)):
+        task()

@@ -1,23 +1,22 @@
 """Indexes words in a process of its own, now and then, so that a search finds little left to do."""
 
-import os
-import subprocess
 import sys
 import time
 from contextlib import closing, suppress
 from pathlib import Path
 
+from sentinel.daemon.children import LOWEST, Child, Children
 from sentinel.model.errors import SentinelError
-from sentinel.system import wire
 
 _NEWS = 500  # entries
 _FIRST_PAUSE, _PAUSE = 60, 600  # seconds
 
 
-class Background:
-    def __init__(self, store: Path) -> None:
+class SearchIndexer:
+    def __init__(self, store: Path, children: Children) -> None:
+        self._children = children
         self._store, self._size, self._due = store, 0, time.monotonic() + _FIRST_PAUSE
-        self._process: subprocess.Popen[bytes] | None = None
+        self._process: Child | None = None
 
     def advance(self, size: int) -> None:
         """Given how many entries are sealed and judged."""
@@ -25,12 +24,7 @@ class Background:
         if not running and size >= self._size + _NEWS and time.monotonic() >= self._due:
             self._size, self._due = size, time.monotonic() + _PAUSE
             with suppress(OSError):  # a search then does the work itself
-                self._process = subprocess.Popen(wire.python(__name__, str(self._store)), stdin=subprocess.DEVNULL)
-
-    def close(self) -> None:
-        if self._process:
-            self._process.kill()
-            self._process.wait()
+                self._process = self._children.start(__name__, str(self._store), nice=LOWEST)
 
 
 def main() -> None:
@@ -38,7 +32,6 @@ def main() -> None:
     from sentinel.investigate.search_index import Lexicon
     from sentinel.ledger.reader import Reader
 
-    os.nice(19)
     store = Path(sys.argv[1])
     # What is wrong with the store is the daemon's to report.
     with suppress(SentinelError, KeyboardInterrupt), closing(Reader.open(store)) as ledger:

@@ -1,14 +1,14 @@
 """The daemon's whole part in replication: it starts the uploader when that is due, and never waits for it."""
 
 import random
-import subprocess
 import time
-from collections.abc import Sequence
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
 from sentinel.config.replica import ReplicaSettings
 from sentinel.config.store import Store
+from sentinel.daemon.children import Child
 from sentinel.ledger.writer import Writer
 from sentinel.replica import progress
 from sentinel.replica import status as health
@@ -23,11 +23,13 @@ _FAREWELL_SECONDS = 10
 
 
 class Dispatcher:
-    def __init__(self, store: Store, writer: Writer, settings: ReplicaSettings, uploader: Sequence[str] | Path) -> None:
-        """`uploader` is its command, or the file that makes the service manager start it under other rights."""
+    def __init__(
+        self, store: Store, writer: Writer, settings: ReplicaSettings, uploader: Callable[[], Child] | Path
+    ) -> None:
+        """`uploader` starts it, or is the file that makes the service manager start it under other rights."""
         self._store, self._writer, self._settings, self._uploader = store, writer, settings, uploader
-        self._process: subprocess.Popen[bytes] | None = None
-        self._started = self._heard = self._looked = 0.0
+        self._process: Child | None = None
+        self._started = self._looked = 0.0
         self._stamp: tuple[int, int] | None = None
         self._awaited = writer.size  # a checkpoint of this size is urgent
         self._failures, self._unanswered, self._jitter = 0, 0, 1.0
@@ -63,11 +65,9 @@ class Dispatcher:
         if now - self._looked < _LOOK_SECONDS:
             return
         self._looked = now
-        if self._process and now - max(self._started, self._heard) > _STUCK_SECONDS:
-            self._process.kill()
         if self._process and (status := self._process.poll()) is not None:
             self._process, self._failures = None, self._failures + 1 if status else 0
-        self._look(now)
+        self._read_progress()
         if self._first and not self.wanted:
             self._first = False
             self._give_up()
@@ -79,13 +79,10 @@ class Dispatcher:
     def close(self) -> None:
         """The last entries go too, if the replica takes them at once. Otherwise they go at the next start."""
         deadline = time.monotonic() + _FAREWELL_SECONDS
-        self._look(time.monotonic())
+        self._read_progress()
         if self.wanted and not self.known.failures and not isinstance(self._uploader, Path) and self._await(deadline):
             self._start()
             self._await(deadline)
-        if self._process:
-            self._process.kill()
-            self._process.wait()
 
     def _notice_erasure(self) -> None:
         """Until the replica has it, a store that is rebuilt from there has the erased text again."""
@@ -103,16 +100,15 @@ class Dispatcher:
                 progress.give_up(self._store)
 
     def _await(self, deadline: float) -> bool:
-        with suppress(subprocess.TimeoutExpired):  # `close` then ends it
-            return not self._process or self._process.wait(max(deadline - time.monotonic(), 0)) == 0
-        return False
+        return not self._process or self._process.end(max(deadline - time.monotonic(), 0)) == 0
 
-    def _look(self, now: float) -> None:
+    def _read_progress(self) -> None:
         with suppress(OSError):  # it has not run yet
             status = progress.path_for(self._store).stat()
             if self._stamp != (stamp := (status.st_ino, status.st_mtime_ns)):
-                self._stamp, self._heard, self.known = stamp, now, progress.load(self._store)
-                self._unanswered = 0
+                self._stamp, self.known, self._unanswered = stamp, progress.load(self._store), 0
+                if self._process:
+                    self._process.allow(_STUCK_SECONDS)
 
     def _is_due(self, waited: float) -> bool:
         interval, known = self._settings.interval_seconds, self.known
@@ -130,8 +126,7 @@ class Dispatcher:
             if isinstance(self._uploader, Path):
                 self._uploader.write_bytes(b"")
             else:
-                # It says what went wrong in its progress, from where the daemon logs it once.
-                quiet = subprocess.DEVNULL
-                self._process = subprocess.Popen(self._uploader, stdin=quiet, stdout=quiet, stderr=quiet)
+                self._process = self._uploader()
+                self._process.allow(_STUCK_SECONDS)
         except OSError:
             self._failures += 1

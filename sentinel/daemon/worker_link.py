@@ -13,8 +13,8 @@ from contextlib import suppress
 from pathlib import Path
 
 import msgspec
-import psutil
 
+from sentinel.daemon.children import Child, Children
 from sentinel.model.clock import MINUTE, SECOND
 from sentinel.model.entries import Draft
 from sentinel.model.runs import Horizon
@@ -46,7 +46,7 @@ class Answer(msgspec.Struct, frozen=True):
 
 
 class Judging:
-    def __init__(self, store: Path, since: int, wake: Callable[[], None]) -> None:
+    def __init__(self, store: Path, since: int, children: Children, wake: Callable[[], None]) -> None:
         self.since = since  # the first entry that a round has yet to deal with
         self.last = Horizon(since, 0, complete=False)  # of the last round
         self.due: int | None = None
@@ -55,8 +55,8 @@ class Judging:
         self.weighing = False
         self.unfinished_since: float | None = None
         self.rebuilt = False  # the index was damaged; for the caller to reset
-        self._store, self.wake = store, wake
-        self._process: subprocess.Popen[bytes] | None = None
+        self._store, self._children, self.wake = store, children, wake
+        self._process: Child | None = None
         self._thread: threading.Thread | None = None
         self._asked: Ask | None = None
         self._answer: Answer | None = None
@@ -66,7 +66,7 @@ class Judging:
         self._indexed = 0
         self._inspect = False
         self._asked_at = 0.0
-        self._progress: tuple[object, float] = (None, 0.0)  # how far the worker had come, and since when
+        self._alerts: set[int] = set()
 
     @property
     def busy(self) -> bool:
@@ -87,10 +87,8 @@ class Judging:
 
     def wants(self, horizon: Horizon) -> bool:
         """Whether a round could now conclude something that the last could not."""
-        news = horizon.size > self.last.size or (horizon.complete, horizon.final) > (
-            self.last.complete,
-            self.last.final,
-        )
+        last = self.last
+        news = horizon.size > last.size or (horizon.complete, horizon.final) > (last.complete, last.final)
         if self._not_before - _LONGEST_BACKOFF <= horizon.time < self._not_before:
             return False
         return news or (self.due is not None and self.due <= horizon.time)
@@ -114,17 +112,21 @@ class Judging:
 
     def end_if_stuck(self) -> bool:
         """A worker that is stopped or deadlocked is killed, and so replaced like any that died."""
-        if not (self._asked and not self._answer and (process := self._process)):
-            return False
-        try:
-            state = self._asked, process.pid, psutil.Process(process.pid).cpu_times()
-        except (psutil.Error, OSError):
-            return False  # it has just ended, or cannot be looked at for the moment
-        if state != self._progress[0]:
-            self._progress = state, time.monotonic()
-        if stuck := time.monotonic() - self._progress[1] > _STUCK_SECONDS:
+        process = self._process
+        if process and self._asked and not self._answer and process.idle_seconds(self._asked) > _STUCK_SECONDS:
             process.kill()
-        return stuck
+            return True
+        return False
+
+    def alert_at(self, size: int) -> None:
+        """A ledger of this size holds a finding that people are to be told of."""
+        self._alerts.add(size)
+
+    def take_alert(self) -> bool:
+        """Whether such a finding has reached the index since the last call. Alerts are read from there."""
+        indexed = {size for size in self._alerts if size <= self.last.size}
+        self._alerts -= indexed
+        return bool(indexed)
 
     def abandon(self, since: int | None = None) -> None:
         """End the worker, and forget what it concluded and is not sealed yet. The next round concludes that afresh."""
@@ -165,13 +167,7 @@ class Judging:
     def close(self) -> None:
         process, self._process = self._process, None
         if process:
-            assert process.stdin and process.stdout
-            if self._asked and not self._answer:
-                process.kill()
-            with suppress(OSError):  # it has ended already
-                process.stdin.close()
-            process.wait()
-            process.stdout.close()
+            process.end(0 if self._asked and not self._answer else None)
 
     def _receive(self, asked: Ask, answer: Answer, now: int) -> None:
         self.failure, self.tampered = answer.failure, answer.tampered
@@ -193,8 +189,10 @@ class Judging:
     def _exchange(self, ask: Ask) -> None:
         try:
             if self._process is None:
-                command = wire.python("sentinel.daemon.worker", str(self._store))
-                self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+                pipe = subprocess.PIPE
+                self._process = self._children.start(
+                    "sentinel.daemon.worker", str(self._store), stdin=pipe, stdout=pipe
+                )
             process = self._process
             assert process.stdin and process.stdout
             with suppress(BrokenPipeError):  # it may have said why before it ended

@@ -12,6 +12,7 @@ from sentinel.alerts.delivery import deliver
 from sentinel.alerts.message import compose, redacted
 from sentinel.config import AlertSettings
 from sentinel.daemon import alert_trigger
+from sentinel.daemon.children import Child
 from sentinel.model.clock import MINUTE
 from sentinel.model.errors import SentinelError
 from sentinel.model.findings import Severity
@@ -101,11 +102,11 @@ def test_an_outage_is_told_of_when_the_findings_cannot_be_read_and_they_are_not_
 
 @pytest.mark.parametrize("waiting", [False, True])
 def test_alerts_that_wait_for_a_desktop_are_tried_again(monkeypatch, waiting):
-    monkeypatch.setattr(alert_trigger, "_ECHOES", ())
-    ringing = alert_trigger.Bell(["true"], None, lambda: waiting)
-    ringing.ring()
-    wait_for(lambda: ringing.advance() or ringing.pause != 0.5, "the courier to end")
-    assert (ringing.pause is not None) == waiting
+    monkeypatch.setattr(alert_trigger, "_REPEATS", ())
+    alerts = alert_trigger.AlertTrigger(lambda: Child(["true"]), None, lambda: waiting)
+    alerts.trigger()
+    wait_for(lambda: alerts.advance() or alerts.pause != 0.5, "the delivery to end")
+    assert (alerts.pause is not None) == waiting
 
 
 def test_a_url_that_could_never_work_is_refused_without_showing_it():

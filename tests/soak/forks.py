@@ -3,16 +3,15 @@
 import os
 import select
 import signal
-import subprocess
 import sys
 import traceback
-from types import SimpleNamespace
 
 import sentinel.cli.run
 import sentinel.daemon.loop
 import sentinel.daemon.worker_rounds  # noqa: F401 (imported for the forks)
 from sentinel.cli.main import main
-from sentinel.daemon import worker, worker_link
+from sentinel.daemon import worker
+from sentinel.daemon.children import Children
 
 
 def fork_daemon(sentinel):
@@ -31,16 +30,16 @@ def _daemon(sentinel, arguments):
     os.environ.clear()
     os.environ.update(sentinel.env)
     os.chdir(sentinel.scratch)
-    ready = [_Worker(sentinel.store)]
-    worker_link.subprocess = SimpleNamespace(
-        PIPE=subprocess.PIPE, Popen=lambda *given, **named: ready.pop() if ready else subprocess.Popen(*given, **named)
+    ready, start = {"sentinel.daemon.worker": _Worker(sentinel.store)}, Children.start
+    Children.start = lambda self, module, *given, **named: (
+        ready.pop(module, None) or start(self, module, *given, **named)
     )
     sys.argv = arguments
     main()
 
 
 class _Worker:
-    """As much of a Popen as the daemon uses."""
+    """As much of a Child as the daemon uses."""
 
     def __init__(self, store):
         (asked, asking), (hearing, answering) = os.pipe(), os.pipe()
@@ -62,7 +61,11 @@ class _Worker:
     def kill(self):
         os.kill(self.pid, signal.SIGKILL)
 
-    def wait(self):
+    def idle_seconds(self, _task):
+        return 0
+
+    def end(self, _grace):
+        self.kill()
         os.waitpid(self.pid, 0)
 
 

@@ -7,8 +7,7 @@ import threading
 from pathlib import Path
 
 from sentinel.cli.main import main
-from sentinel.daemon import worker_link
-from sentinel.host.sensor import feed
+from sentinel.daemon import sensor_link, worker_link
 
 
 def doom(*_):
@@ -23,7 +22,7 @@ def doom(*_):
 
 
 if __name__ == "__main__":
-    worker_link._STUCK_SECONDS = feed._STUCK_SECONDS = 3
+    worker_link._STUCK_SECONDS = sensor_link._STUCK_SECONDS = 3
     signal.signal(signal.SIGUSR1, doom)
     sys.argv = sys.argv[1:]
     main()

@@ -184,7 +184,7 @@ def test_no_descriptors(patient):
         patient.wait_until_said("For a time the system refused")
 
 
-THREADS = ["InotifyObserver", "InotifyFD-Dispatcher", "patrol", "openings"]
+THREADS = ["InotifyObserver", "InotifyFD-Dispatcher", "cleaners", "openings"]
 
 
 @pytest.mark.parametrize("name", ["InotifyFD", *THREADS * LONG])

@@ -3,7 +3,6 @@
 import os
 import signal
 import socket
-import subprocess
 import threading
 import time
 from collections import deque
@@ -14,11 +13,17 @@ from pathlib import Path
 import msgspec
 
 from sentinel.config import SensorChoice
+from sentinel.daemon.children import Children
+from sentinel.daemon.faults import Faults
+from sentinel.daemon.sources import Source
 from sentinel.host.sensor.messages import Condition, Report, Word
 from sentinel.model import clock
 from sentinel.model.clock import MILLISECOND, SECOND
 from sentinel.model.entries import Draft, Kind, draft
+from sentinel.model.errors import SentinelError
 from sentinel.model.host import HostBatch, Span
+from sentinel.model.text import counted
+from sentinel.model.views import Remark
 from sentinel.system import wire
 
 _RETRY_SECONDS = 1
@@ -29,11 +34,18 @@ _PATIENCE = 3 * SECOND
 _REPORTS_PER_STEP = 8
 
 
-class Feed:
-    def __init__(self, where: Path | tuple[int, SensorChoice], known: Sequence[Span], wake: Callable[[], None]) -> None:
+class SensorSource(Source):
+    def __init__(
+        self,
+        where: Path | tuple[int, SensorChoice],
+        known: Sequence[Span],
+        children: Children,
+        faults: Faults,
+        wake: Callable[[], None],
+    ) -> None:
         """`where` is an installed sensor's socket, or the user and the source for one of the daemon's own."""
         self.condition: Condition | None = None  # None while there is no sensor
-        self._where, self._wake = where, wake
+        self._where, self._children, self._faults, self._wake = where, children, faults, wake
         self._sealed = {_identity(span): span for span in known}
         self._reports: deque[tuple[socket.socket, Report]] = deque()
         self._connection: socket.socket | None = None
@@ -44,28 +56,54 @@ class Feed:
         self._wanted = False
         self._closing, self._heard = threading.Event(), threading.Event()
         self._unanswered: tuple[socket.socket, int, float] | None = None  # the oldest question, and when it was put
-        self._thread = self._start()
+        self._thread: threading.Thread
+
+    def start(self) -> None:
+        """An installed sensor may come later. One of the daemon's own has to work at once."""
+        self._start_thread()
         self._heard.wait(_START_SECONDS)
+        if not isinstance(self._where, Path) and not self.evidence:
+            raise SentinelError((self.condition and self.condition.problem) or "The sensor did not start.")
 
     @property
     def behind(self) -> bool:
         return bool(self._reports)
 
     @property
-    def awaiting(self) -> bool:
+    def complete(self) -> bool:
+        return not (self.behind or self._awaiting)
+
+    @property
+    def evidence(self) -> Sequence[str]:
+        condition = self.condition
+        return [condition.source] if condition and condition.source else []
+
+    @property
+    def notes(self) -> Sequence[Remark]:
+        condition = self.condition or Condition()
+        notes = [Remark(condition.problem)] if condition.problem else []
+        if condition.lost:
+            lost = counted(condition.lost, "event")
+            notes.append(Remark(f"The sensor has lost {lost}. No call is accused across a loss."))
+        return notes
+
+    @property
+    def _awaiting(self) -> bool:
         """A `catch_up` has not been answered yet."""
         condition = self.condition
         return bool(condition and condition.answered < self._awaited and abs(clock.now() - self._asked) < _PATIENCE)
 
     @property
     def due(self) -> int | None:
-        return self._asked + _ASK_TIME if self._wanted else self._asked + _PATIENCE if self.awaiting else None
+        if self._wanted:
+            return self._asked + _ASK_TIME
+        return self._asked + _PATIENCE if self._awaiting else None
 
     def watch(self, folders: Sequence[str]) -> None:
         self._folders, self._greeted = folders, None
 
-    def want(self) -> None:
-        """A transcript grew. Its calls can be judged only once a span reaches past them."""
+    def files_changed(self) -> None:
+        """New calls can be judged only once a span reaches past them."""
         self._wanted = True
 
     def catch_up(self) -> None:
@@ -82,16 +120,15 @@ class Feed:
             self._taken = connection, report.number
         return drafts
 
-    def revive(self) -> bool:
-        """Replace a thread that died, and hang up on a sensor that has stopped answering. Says if it did the latter."""
+    def poll(self) -> None:
+        """Replaces a thread that died, and hangs up on a sensor that has stopped answering."""
         if not self._thread.is_alive():
-            self._thread = self._start()
-        if not (question := self._oldest_question()) or time.monotonic() - question[2] < _STUCK_SECONDS:
-            return False
-        self._unanswered = None
-        with suppress(OSError):  # it has ended already
-            question[0].shutdown(socket.SHUT_RDWR)
-        return True
+            self._start_thread()
+        if (question := self._oldest_question()) and time.monotonic() - question[2] >= _STUCK_SECONDS:
+            self._unanswered = None
+            with suppress(OSError):  # it has ended already
+                question[0].shutdown(socket.SHUT_RDWR)
+            self._faults.report("sensor", "The sensor stopped answering, and the daemon connected to it afresh.")
 
     def close(self) -> None:
         self._closing.set()
@@ -100,10 +137,10 @@ class Feed:
                 connection.shutdown(socket.SHUT_RDWR)
         self._thread.join(_START_SECONDS)
 
-    def _start(self) -> threading.Thread:
+    def _start_thread(self) -> None:
         self.condition = self._connection = None
-        (thread := threading.Thread(target=self._listen, name="sensor", daemon=True)).start()
-        return thread
+        self._thread = threading.Thread(target=self._listen, name="sensor", daemon=True)
+        self._thread.start()
 
     def _oldest_question(self) -> tuple[socket.socket, int, float] | None:
         question, condition = self._unanswered, self.condition
@@ -167,18 +204,16 @@ class Feed:
             return
         ours, theirs = socket.socketpair()
         with theirs:
-            command = wire.python("sentinel.host.sensor", *map(str, self._where))
-            process = subprocess.Popen(command, stdin=theirs.fileno(), start_new_session=True)
+            uid, choice = self._where
+            sensor = self._children.start(
+                "sentinel.host.sensor", str(uid), choice, stdin=theirs.fileno(), start_new_session=True
+            )
         try:
             with ours:  # it undoes what it did to the kernel, and ends, when this end closes
                 yield ours
         finally:
-            process.send_signal(signal.SIGCONT)
-            try:
-                process.wait(_START_SECONDS)
-            except subprocess.TimeoutExpired:
-                process.kill()
-                process.wait()
+            sensor.send_signal(signal.SIGCONT)
+            sensor.end(_START_SECONDS)
 
 
 def _identity(span: Span) -> tuple[str, int, int]:

@@ -1,10 +1,7 @@
 """Answers a reading request for a client that cannot open the store. A process of its own keeps it off the sealing."""
 
 import os
-import signal
 import socket
-import subprocess
-import sys
 import threading
 from contextlib import suppress
 from pathlib import Path
@@ -14,8 +11,8 @@ import msgspec
 from sentinel.api.requests import Live, Query
 from sentinel.api.server import reply
 from sentinel.config.store import Store
+from sentinel.daemon.children import Children, read_job
 from sentinel.model.errors import SentinelError
-from sentinel.system import wire
 
 _AT_ONCE = 4
 _QUEUE_SECONDS = 30
@@ -30,9 +27,9 @@ class _Job(msgspec.Struct, frozen=True):
     live: Live
 
 
-class Answerers:
-    def __init__(self, store: Store) -> None:
-        self._store = store
+class QueryProcesses:
+    def __init__(self, store: Store, children: Children) -> None:
+        self._store, self._children = store, children
         self._places: dict[int, threading.Semaphore] = {}
 
     def answer(self, query: Query, live: Live, uid: int, connection: socket.socket) -> None:
@@ -40,10 +37,10 @@ class Answerers:
         if not places.acquire(timeout=_QUEUE_SECONDS):
             raise SentinelError("Too many requests at once. Try again in a moment.")
         try:
-            job = msgspec.msgpack.encode(_Job(os.fsencode(self._store.path), self._store.isolated_for, query, live))
-            subprocess.run(
-                wire.python("sentinel.api.query_process"), input=job, stdout=connection.fileno(), check=False
-            )
+            job = _Job(os.fsencode(self._store.path), self._store.isolated_for, query, live)
+            child = self._children.start(__name__, job=job, nice=10, stdout=connection.fileno())
+            child.allow(_LONGEST_SECONDS)
+            child.wait()
         finally:
             places.release()
 
@@ -51,9 +48,7 @@ class Answerers:
 def main() -> None:
     from sentinel.api.queries import answer
 
-    os.nice(10)
-    signal.alarm(_LONGEST_SECONDS)
-    job = msgspec.msgpack.decode(sys.stdin.buffer.read(), type=_Job)
+    job: _Job = read_job(_Job)
     path = Path(os.fsdecode(job.store))
     connection = socket.socket(fileno=os.dup(1))
     connection.settimeout(_STUCK_SECONDS)

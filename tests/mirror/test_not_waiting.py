@@ -72,27 +72,6 @@ def test_a_decompression_bomb_is_read_in_proportion_to_its_size():
     assert "times its size" in rest
 
 
-def test_a_slow_comparison_holds_up_no_other_finding(sentinel, home):
-    slow, small = home.session("ls"), home.session("ls")
-    endless = home.write(slow.side_file("tool-results/lines.txt"), b"a\n" * 16 * MIB)
-    with sentinel.daemon():
-        sentinel.scan()
-        endless.unlink()
-        small.path.unlink()
-        (finding,) = sentinel.wait_for_alarms("transcript-deleted")
-        assert finding["path"] == small.name
-
-
-def test_a_loss_that_is_weighed_apart_is_reported(sentinel, home):
-    session = home.session("ls")
-    large = home.write(session.side_file("tool-results/large.txt"), (b"x" * (MIB - 1) + b"\n") * 33)
-    with sentinel.daemon():
-        sentinel.scan()
-        large.unlink()
-        (finding,) = sentinel.scan()
-        assert "33 records lost" in finding["summary"]
-
-
 def test_a_long_common_start_is_named_in_parts_and_the_file_is_half_read_meanwhile(home, live, monkeypatch):
     monkeypatch.setattr(tracked, "_COPY_BYTES", MIB)
     monkeypatch.setattr(scheduler, "_HUGE", 4 * MIB)

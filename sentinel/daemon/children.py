@@ -1,0 +1,86 @@
+"""The one supervisor of child processes. It starts them, kills those that overstay, and leaves none behind."""
+
+import os
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from typing import Any
+
+import msgspec
+import psutil
+
+from sentinel.system import wire
+
+LOWEST = 19  # the niceness of work that nobody waits for
+
+
+class Child(subprocess.Popen[bytes]):
+    deadline: float | None = None
+    _progress: tuple[object, float] = (None, 0.0)  # how far it had come, and since when
+
+    def allow(self, seconds: float) -> None:
+        """It is killed if it still runs after that time."""
+        self.deadline = time.monotonic() + seconds
+
+    def idle_seconds(self, task: object) -> float:
+        """For how long earlier calls have seen it use no processor time on this task."""
+        try:
+            state = task, psutil.Process(self.pid).cpu_times()
+        except (psutil.Error, OSError):
+            return 0  # it has just ended, or cannot be looked at for the moment
+        if state != self._progress[0]:
+            self._progress = state, time.monotonic()
+        return time.monotonic() - self._progress[1]
+
+    def end(self, grace: float | None = 0) -> int:
+        """Closes its input, and kills it unless it ends within `grace` seconds. Returns its exit status."""
+        with suppress(OSError):  # it has ended already
+            if grace == 0:
+                self.kill()  # first, since closing waits for whoever is writing to it
+            if self.stdin:
+                self.stdin.close()
+        with suppress(subprocess.TimeoutExpired):
+            self.wait(grace)
+        self.kill()
+        status = self.wait()
+        if self.stdout:
+            self.stdout.close()
+        return status
+
+
+class Children:
+    """May be used from any thread."""
+
+    def __init__(self) -> None:
+        self._running: set[Child] = set()
+
+    def start(
+        self, module: str, *arguments: str, job: msgspec.Struct | None = None, nice: int = 0, **options: Any
+    ) -> Child:
+        """`job` is for the child's `read_job`. Unlike an argument, it is hidden from other processes."""
+        options.setdefault("stdin", subprocess.PIPE if job else subprocess.DEVNULL)
+        child = Child(wire.python(module, *arguments), **options)
+        self._running.add(child)
+        if nice:
+            with suppress(OSError):  # it has ended already
+                os.setpriority(os.PRIO_PROCESS, child.pid, os.getpriority(os.PRIO_PROCESS, 0) + nice)
+        if job and child.stdin:
+            with suppress(BrokenPipeError), child.stdin:  # its exit status tells
+                wire.send(child.stdin, job)
+        return child
+
+    def supervise(self) -> None:
+        for child in list(self._running):
+            if child.poll() is not None:
+                self._running.discard(child)
+            elif child.deadline is not None and time.monotonic() > child.deadline:
+                child.kill()
+
+    def close(self) -> None:
+        for child in list(self._running):
+            child.end()
+
+
+def read_job(shape: Any) -> Any:
+    return wire.receive(sys.stdin.buffer, shape)

@@ -1,0 +1,204 @@
+"""How an observer meets the sealing loop, and two of them: the watched files and host logs.
+
+A new observer is one subclass of `Source`, and one more item in the list that startup.py gives the sealer.
+"""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Protocol
+
+from sentinel.agents.base import Role
+from sentinel.agents.registry import agent_named
+from sentinel.host.logs import HostLogs
+from sentinel.ledger import earlier_runs
+from sentinel.ledger.reader import Reader
+from sentinel.memory.history.watched_folders import Following
+from sentinel.mirror.follower import Mirror
+from sentinel.mirror.roots import Item
+from sentinel.model import clock
+from sentinel.model.entries import Draft
+from sentinel.model.errors import SentinelError
+from sentinel.model.runs import Base
+from sentinel.model.text import text_of
+from sentinel.model.views import Remark
+from sentinel.scope.plan import Plan
+from sentinel.scope.undecided_files import Unplaced
+
+
+class Source(Protocol):
+    """All of this is called on the loop, and none of it may wait. A source with a thread wakes the loop on news."""
+
+    def take(self) -> list[Draft]:
+        """A bounded part of what it has seen. The caller seals it."""
+
+    @property
+    def behind(self) -> bool:
+        """`take` has work now."""
+        return False
+
+    @property
+    def due(self) -> int | None:
+        """When it next wants `take` to be called, if nothing wakes the loop before."""
+        return None
+
+    @property
+    def complete(self) -> bool:
+        """All that it has been asked for is taken, so a verdict may rest on what it has not reported."""
+        return not self.behind
+
+    @property
+    def idle(self) -> bool:
+        """Nothing more is on its way, so a scan may end."""
+        return self.complete
+
+    @property
+    def evidence(self) -> Sequence[str]:
+        """The kinds of host evidence that it is supplying."""
+        return ()
+
+    @property
+    def notes(self) -> Sequence[Remark]:
+        """For `status`."""
+        return ()
+
+    def catch_up(self) -> None:
+        """`complete` is then false until all that has happened so far is taken."""
+        return
+
+    def files_changed(self) -> None:
+        """A transcript may have new calls."""
+        return
+
+    def poll(self) -> None:
+        """A daemon calls this every few seconds, for it to start again whatever has failed."""
+        return
+
+    def drain(self) -> list[Draft]:
+        """What it still holds back, since the process is about to end."""
+        return []
+
+
+class FileSource(Source):
+    """The mirror, on the agents' folders and on those that hold memory."""
+
+    def __init__(self, plan: Plan, mirror: Mirror, memory: Following, bases: list[Base], *, live: bool) -> None:
+        self.mirror, self.memory, self.bases = mirror, memory, bases
+        self.unmatched = plan.folders.unmatched()  # notes on the paths in the settings that match nothing
+        self.undecided = Unplaced(plan, mirror, live=live)
+        self._folders = plan.folders
+
+    def start(self) -> list[Draft]:
+        for base in self.bases:
+            self.mirror.add_root(self._folders.root(base))
+        drafts = self.memory.start(self.bases)
+        self.mirror.rescan()
+        self.undecided.look_at_shared_files(self.bases)
+        return drafts
+
+    def add_base(self, base: Base) -> None:
+        self.bases.append(base)
+        self.mirror.add_root(self._folders.root(base))
+        self.memory.add_base(base)
+        for listener in self.memory.listeners:
+            listener()
+
+    def take(self, *, unwritten: bool = False) -> list[Draft]:
+        """`unwritten`: the ledger lacks some of what was taken before."""
+        return [*self.mirror.step(unwritten=unwritten), *self.undecided.step()]
+
+    @property
+    def behind(self) -> bool:
+        return self.mirror.busy and not self.mirror.waiting
+
+    @property
+    def due(self) -> int | None:
+        return min(filter(None, [self.mirror.due, self.undecided.due]), default=None)
+
+    @property
+    def complete(self) -> bool:
+        return self.mirror.settled
+
+    @property
+    def complete_for_verdicts(self) -> bool:
+        """Whatever is left to read is in files on which no verdict rests."""
+        return self.mirror.settled or self.mirror.is_settled_but_for(_is_unparsed)
+
+    @property
+    def notes(self) -> Sequence[Remark]:
+        return [Remark(text) for text in (*self.unmatched, *self.undecided.notes)]
+
+    def drain(self) -> list[Draft]:
+        return self.mirror.close()
+
+
+class LogSource(Source):
+    """The host log that a daemon follows, and those that a scan imports."""
+
+    def __init__(self, plan: Plan, ledger: Reader, bases: Callable[[], Sequence[Base]], *, live: bool) -> None:
+        self.import_problems: list[str] = []
+        self._plan, self._ledger, self._bases = plan, ledger, bases
+        self._wanted = live and bool(plan.host_logs)
+        self._followed: HostLogs | None = None
+        self._imported: HostLogs | None = None
+        self._unfollowed: str | None = None  # why
+        self._may_have_grown = True
+
+    def import_logs(self, paths: Sequence[Path], uid: int) -> None:
+        self._imported = self._open(paths, uid, follow=False)
+
+    def take(self) -> list[Draft]:
+        log = self._followed
+        if log and (self._may_have_grown or log.behind or log.due == 0):
+            self._may_have_grown = False
+            return log.step()
+        if not (log := self._imported):
+            return []
+        drafts = log.step()
+        if not log.behind:
+            drafts += log.close()
+            self._imported, self.import_problems = None, log.problems
+        return drafts
+
+    @property
+    def behind(self) -> bool:
+        return bool(self._imported or (self._followed and (self._may_have_grown or self._followed.behind)))
+
+    @property
+    def due(self) -> int | None:
+        seconds = self._followed.due if self._followed else None
+        return None if seconds is None else clock.now() + int(seconds * clock.SECOND)
+
+    @property
+    def evidence(self) -> Sequence[str]:
+        return self._followed.sources if self._followed else ()
+
+    @property
+    def notes(self) -> Sequence[Remark]:
+        problems = self._followed.problems if self._followed else filter(None, [self._unfollowed])
+        return [Remark(text) for text in problems]
+
+    def catch_up(self) -> None:
+        self._may_have_grown = True
+
+    def poll(self) -> None:
+        """A service can start before the log that its settings name exists."""
+        if self._wanted and not self._followed and self._plan.host_uid is not None:
+            try:
+                self._followed = self._open(self._plan.host_logs, self._plan.host_uid, follow=True)
+                self._unfollowed = None
+            except SentinelError as error:
+                self._unfollowed = str(error)
+
+    def drain(self) -> list[Draft]:
+        logs = [log for log in (self._followed, self._imported) if log]
+        self._followed, self._imported, self._wanted = None, None, False
+        return [each for log in logs for each in log.close()]
+
+    def _open(self, paths: Sequence[Path], uid: int, *, follow: bool) -> HostLogs:
+        folders = [f"{base.path}/{top}" for base in self._bases() for top in agent_named(base.agent).watched]
+        return HostLogs(paths, uid, earlier_runs.spans(self._ledger), folders, follow=follow)
+
+
+def _is_unparsed(item: Item) -> bool:
+    place = agent_named(item.root.agent).place(text_of(item.name))
+    return place is not None and place.role not in (Role.TRANSCRIPT, Role.HISTORY, Role.MEMORY, Role.DATABASE)

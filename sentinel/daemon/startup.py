@@ -1,0 +1,194 @@
+"""Opens the store, puts the parts of the sealing process together, and seals its start."""
+
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from sentinel.agents.registry import HOLDERS, agent_of_process
+from sentinel.config.installation import isolate_command
+from sentinel.daemon import faults
+from sentinel.daemon.children import Children
+from sentinel.daemon.faults import Faults
+from sentinel.daemon.process_watching import ProcessSource
+from sentinel.daemon.retention_job import Keeper
+from sentinel.daemon.sealer import Sealer, start_record
+from sentinel.daemon.sensor_link import SensorSource
+from sentinel.daemon.sources import FileSource, LogSource, Source
+from sentinel.daemon.tasks import Tasks
+from sentinel.daemon.worker_link import Judging
+from sentinel.detect.cleaners.cleaner_scan import Patrol
+from sentinel.detect.rules.rule_files import Rulebook
+from sentinel.erasure import reserve
+from sentinel.host.logs import HostLogs
+from sentinel.host.processes import Processes
+from sentinel.index import database as index
+from sentinel.ledger import earlier_runs
+from sentinel.ledger.reader import Reader
+from sentinel.ledger.writer import CannotWrite, Writer
+from sentinel.memory.history.watched_folders import Following
+from sentinel.mirror.follower import Mirror
+from sentinel.model import clock
+from sentinel.model.errors import SentinelError, Tampered
+from sentinel.model.runs import Base
+from sentinel.model.text import text_of
+from sentinel.replica import anchors
+from sentinel.scope.excluded_host_events import HostExclusion
+from sentinel.scope.plan import Options, Plan, make_plan
+
+_TO_OPEN = 128 << 10  # SQLite cannot open the ledger without room for its shared memory
+
+
+@dataclass(frozen=True)
+class Parts:
+    """Only `scan` and the loop see this. They hand each part just the others that it needs."""
+
+    plan: Plan
+    writer: Writer
+    children: Children
+    faults: Faults
+    sources: tuple[Source, ...]
+    files: FileSource
+    logs: LogSource
+    sensor: SensorSource | None
+    processes: Processes
+    rulebook: Rulebook
+    judging: Judging
+    retention: Keeper
+    sealer: Sealer
+
+
+@contextmanager
+def started(options: Options, tasks: Tasks, *, live: bool) -> Iterator[Parts]:
+    """Bad input is refused before a store is created or changed."""
+    store, earlier = options.store, None
+    if store.private:
+        store.require()
+    if options.settings.retention.expires:
+        reserve.make_room_to_expire(store.path)
+    # A service has nobody to show an error to, and must go on sealing whatever was done to its store.
+    recovering = suppress(Tampered) if options.installation else nullcontext()
+    if store.ledger.exists():
+        if live and reserve.is_short(store.path, _TO_OPEN):
+            reserve.make_room(store, index_in_use=True)
+        with recovering, closing(Reader.open(store.path)) as ledger:
+            earlier = earlier_runs.last_start(ledger)
+    plan = make_plan(options, earlier, live=live)
+    if plan.host_logs and not options.installation:
+        HostLogs(plan.host_logs, 0, (), follow=False).close()
+    if options.sensor != "off" and os.geteuid() != 0:
+        raise SentinelError(f"A sensor needs root. The service has one: {isolate_command()}")
+    with store.claimed(), ExitStack() as cleanup:
+        try:
+            parts = _start(options, plan, tasks, live, cleanup)
+        except Tampered as error:
+            if not options.installation:
+                raise
+            cleanup.close()
+            folder = store.set_aside(str(clock.now()))
+            parts = _start(options, plan, tasks, live, cleanup)
+            summary = f"{error} The old ledger was kept in {text_of(str(folder))}, and sealing goes on in a new one."
+            parts.writer.append([faults.store_tampered("unusable", summary, parts.writer.size)])
+        yield parts
+
+
+def _start(options: Options, plan: Plan, tasks: Tasks, live: bool, cleanup: ExitStack) -> Parts:
+    store, settings = options.store, options.settings
+    if not store.ledger.exists():
+        Writer.create(store.path)
+    writer = cleanup.enter_context(closing(Writer.open(store.path)))
+    ledger = writer.reader
+    earlier_runs.check_home(earlier_runs.last_start(ledger), Path(plan.home))
+    if options.installation:
+        writer.append(anchors.check_at_start(store, writer))
+    children, reported = cleanup.enter_context(closing(Children())), Faults()
+    beat, histories = earlier_runs.last_heartbeat(ledger), ledger.files()
+    # A folder that went with all its files must still be looked at, or its loss would pass unseen.
+    places = dict.fromkeys((each.location.agent, each.location.base) for each in histories if each.present)
+    held = [Base(agent, path) for agent, path in places]
+    bases = list(dict.fromkeys([*plan.bases, *(base for base in held if base.agent not in ("other", *HOLDERS))]))
+
+    exclusion = HostExclusion(plan, bases.copy)
+    processes = Processes(plan.owner, lambda exe, argv: agent_of_process(exe, argv) is not None, exclusion.actor)
+    patrol = Patrol(plan, processes, bases.copy, ledger, exclusion.keeps)
+    looks = ProcessSource(processes, patrol, bases.copy, tasks.wake)
+    mirror = Mirror(
+        plan.owner,
+        ledger,
+        histories,
+        earlier_runs.skips(ledger),
+        scratch=store.scratch,
+        looked=beat.looked,
+        open_files=settings.limits.open_files if live else 0,
+        on_loss=looks.look_for_bystanders if plan.in_use else lambda: None,
+    )
+    plan.folders.exclusions.resume(histories, ledger)
+    files = FileSource(plan, mirror, Following(plan, settings, mirror, ledger, held), bases, live=live)
+    logs = LogSource(plan, ledger, bases.copy, live=live)
+    sensor = _sensor(options, plan, ledger, children, reported, tasks) if live else None
+    others = [source for source in (logs, sensor, looks) if source]
+
+    judging = cleanup.enter_context(closing(Judging(store.path, beat.judged, children, tasks.wake)))
+    retention = Keeper(store, settings, writer, mirror, judging, live=live)
+    sealer = Sealer(writer, files, others, exclusion.sift, judging, retention, live=live)
+    rulebook = Rulebook(options.rules_folder, store.path, ledger)
+    judging.alert_at(writer.size + 1)  # for whatever the last run left unsent
+    exclusion.resume(ledger, processes)
+    _seal_start(options, plan, writer, files, rulebook, live)
+    if live:
+        logs.poll()
+    else:
+        if plan.host_logs and plan.host_uid is not None:
+            logs.import_logs(plan.host_logs, plan.host_uid)
+        looks.scan_for_cleaners()
+    if sensor:
+        cleanup.callback(sensor.close)
+        try:
+            sensor.start()
+        except SentinelError:
+            sealer.stop()
+            raise
+        files.memory.listeners.append(lambda: sensor.watch(files.memory.sensed()))
+        sensor.watch(files.memory.sensed())
+    sources = (*others, files)
+    return Parts(
+        plan, writer, children, reported, sources, files, logs, sensor, processes, rulebook, judging, retention, sealer
+    )
+
+
+def _sensor(
+    options: Options, plan: Plan, ledger: Reader, children: Children, reported: Faults, tasks: Tasks
+) -> SensorSource | None:
+    service = options.installation
+    installed = service.sensor_socket if service and service.sensor != "off" else None
+    if not installed and options.sensor == "off":
+        return None
+    where = installed or (plan.owner, options.sensor)
+    return SensorSource(where, earlier_runs.spans(ledger), children, reported, tasks.wake)
+
+
+def _seal_start(
+    options: Options, plan: Plan, writer: Writer, files: FileSource, rulebook: Rulebook, live: bool
+) -> None:
+    store = options.store
+    store.scratch.mkdir(mode=0o700, exist_ok=True)
+    drafts = [start_record(plan, files, options.settings.limits.for_parsers, live=live)]
+    if foreign := index.fit(store.path, writer.reader) is index.Fit.FOREIGN:
+        summary = (
+            "The store's index describes entries that its ledger does not hold: the ledger was deleted, replaced or"
+            " rolled back. What it held before cannot be known from this store."
+        )
+        drafts.append(faults.store_tampered("index", summary, writer.size))
+    drafts += faults.unfinished_outage(store.path, writer.size + len(drafts))
+    writer.hold([*drafts, *rulebook.changes()])
+    writer.hold(files.start())
+    try:
+        writer.flush()
+    except CannotWrite:
+        if foreign or not live:
+            raise
+        return  # the daemon begins in an outage, and holds what it reads until there is room
+    faults.forget_outage(store.path)
+    if foreign:
+        index.discard(store.path)

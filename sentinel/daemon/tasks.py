@@ -1,0 +1,76 @@
+"""The one way to have work done on the sealing loop: from another thread, or again and again."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from contextlib import suppress
+from dataclasses import dataclass
+from queue import Empty, SimpleQueue
+from typing import TypeVar
+
+_STEADY = time.CLOCK_BOOTTIME if sys.platform == "linux" else time.CLOCK_MONOTONIC
+_SLICE_SECONDS = 0.01  # for posted tasks, between two steps of sealing
+
+Task = Callable[[], object]
+_Result = TypeVar("_Result")
+
+
+def steady() -> float:
+    """A clock that nobody can set, and that runs on during sleep."""
+    return time.clock_gettime(_STEADY)
+
+
+@dataclass
+class _Timer:
+    task: Task
+    seconds: float
+    due: float
+
+
+class Tasks:
+    def __init__(self) -> None:
+        self.stopping = False
+        self._queue: SimpleQueue[Task] = SimpleQueue()  # the one queue that is safe to use from a signal handler
+        self._timers: list[_Timer] = []
+
+    def post(self, task: Task) -> None:
+        self._queue.put(task)
+
+    def wake(self) -> None:
+        self.post(lambda: None)
+
+    def stop(self) -> None:
+        self.stopping = True
+        self.wake()
+
+    def call(self, work: Callable[[], _Result]) -> _Result:
+        """Posts the work, and waits for it on the caller's thread."""
+        done: Future[_Result] = Future()
+
+        def task() -> None:
+            try:
+                done.set_result(work())
+            except Exception as error:  # It is the caller's failure. Nothing that a client sends may stop the loop.
+                done.set_exception(error)
+
+        self.post(task)
+        return done.result()
+
+    def every(self, seconds: float, task: Task) -> None:
+        """However many runs were missed, the task runs once."""
+        self._timers.append(_Timer(task, seconds, steady() + seconds))
+
+    def due(self, pause: float) -> Iterator[Task]:
+        """What the loop is to run now. Waits at most `pause` seconds for there to be something."""
+        pause = min([pause, *(timer.due - steady() for timer in self._timers)])
+        with suppress(Empty):  # all done, or the pause is over
+            task = self._queue.get(timeout=max(pause, 0))
+            deadline = time.monotonic() + _SLICE_SECONDS
+            yield task
+            while time.monotonic() < deadline:
+                yield self._queue.get_nowait()
+        for timer in self._timers:
+            if (now := steady()) >= timer.due:
+                timer.due = now + timer.seconds
+                yield timer.task
