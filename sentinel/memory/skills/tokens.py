@@ -12,7 +12,7 @@ _TOKEN = re.compile(rf"{_STRING}|`[^`\n]*`|\w+|[=!<>]==?|[-+*/%&|^:]=|&&|\|\||\*
 _OPENED = r""""(?:[^"\\\n]|\\.)*"?|'(?:[^'\\\n]|\\.)*'?"""
 _TRIPLE = r'''"""(?s:.*?)(?:"""|\Z)|\'\'\'(?s:.*?)(?:\'\'\'|\Z)'''
 _HASH = re.compile(rf"{_OPENED}|(?P<prose>(?<!\S)#.*)")
-_PYTHON = re.compile(rf"(?:\A|:[ \t]*\n)\s{0, 200}r?(?P<doc>{_TRIPLE})|{_TRIPLE}|{_OPENED}|(?P<prose>#.*)")
+_PYTHON = re.compile(rf"(?:\A|:[ \t]*\n)\s{{0,200}}r?(?P<doc>{_TRIPLE})|{_TRIPLE}|{_OPENED}|(?P<prose>#.*)")
 _SLASHES = re.compile(rf"{_OPENED}|`[^`]*`?|(?P<prose>(?<![:\\])//.*|/\*(?s:.*?)(?:\*/|\Z))")
 _DASHES = re.compile(rf"{_OPENED}|(?P<prose>--.*)")
 _DEFINITION = re.compile(
