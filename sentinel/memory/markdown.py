@@ -43,7 +43,7 @@ class Document:
 
     @cached_property
     def blocks(self) -> "list[Token]":
-        return _parser().parse(self.text)
+        return _block_parser().parse(self.text)
 
     @cached_property
     def line_starts(self) -> list[int]:
@@ -55,7 +55,7 @@ class Document:
         reading = _Reading(self.text)
         for start, end in self._inline_ranges():
             reading.offset, reading.block_end = max(start, reading.foreign_end), end
-            _parser().inline.parse(self.text[reading.offset : end], _parser(), {"reading": reading}, [])
+            reading.parse(self.text[reading.offset : end])
         return sorted(reading.spans, key=lambda span: span.start)
 
     @cached_property
@@ -88,9 +88,16 @@ class Document:
                 yield self.line_starts[token.map[0]], self.line_starts[token.map[1]] - 1
 
 
+def inline_spans(line: str) -> list[Span]:
+    """Of a text that has no blocks, such as the value of a property."""
+    reading = _Reading(line, block_end=len(line))
+    reading.parse(line)
+    return sorted(reading.spans, key=lambda span: span.start)
+
+
 def shown_text(line: str) -> str:
     """Without the destinations of its links."""
-    tokens = _parser().inline.parse(line, _parser(), {"reading": _Reading(line)}, [])
+    tokens = _Reading(line, keeps_text=True).parse(line)
     return "".join(token.content for token in tokens if token.type != "image")
 
 
@@ -99,6 +106,7 @@ class _Reading:
     """What the inline rules share. Positions are those of the whole text."""
 
     text: str
+    keeps_text: bool = False  # as tokens, which take time to make
     offset: int = 0  # where the source of the running rule begins
     block_end: int = 0
     foreign_end: int = 0
@@ -106,24 +114,60 @@ class _Reading:
     unclosed: dict[str, int] = field(default_factory=dict)  # for each end mark, how far it was sought in vain
     spans: list[Span] = field(default_factory=list)
 
+    def parse(self, source: str) -> "list[Token]":
+        parser = _inline_parser()
+        return parser.inline.parse(source, parser, {"reading": self}, [])
+
+    def add(self, state: "StateInline", span: Span, shown: str) -> None:
+        self.spans.append(span)
+        if self.keeps_text:
+            state.pending += shown
+
 
 @cache
-def _parser() -> "MarkdownIt":
+def _block_parser() -> "MarkdownIt":
+    from markdown_it import MarkdownIt
+
+    # Obsidian follows links inside HTML, and `[^1]: [[Note]]` is a footnote there and no definition of a link.
+    parser = MarkdownIt("commonmark", {"html": False, "maxNesting": 60}).enable("table")
+    return parser.disable(["normalize", "reference", "inline", "text_join"])
+
+
+@cache
+def _inline_parser() -> "MarkdownIt":
+    """markdown-it would try every rule at every mark. Here each mark has the rules that can begin with it."""
     from markdown_it import MarkdownIt, rules_inline
 
     class Parser(MarkdownIt):
         def normalizeLink(self, url: str) -> str:
             return url  # it is shown as written
 
-    # Obsidian follows links inside HTML, and `[^1]: [[Note]]` is a footnote there and no definition of a link.
-    parser = Parser("commonmark", {"html": False, "maxNesting": 60}).enable("table")
-    parser.disable(["normalize", "reference", "inline", "text_join", "emphasis", "balance_pairs", "fragments_join"])
-    rules = parser.inline.ruler
-    rules.at("backticks", _noted(rules_inline.backtick))
-    rules.at("link", _noted(rules_inline.link))
-    rules.at("image", _noted(rules_inline.image))
-    for name, rule in {"wikilink": _wikilink, "comment": _comment, "foreign": _foreign}.items():
-        rules.before("link", name, rule)
+    rules: dict[str, tuple[RuleFuncInlineType, ...]] = {
+        "\\": (rules_inline.escape,),
+        "&": (rules_inline.entity,),
+        "`": (_noted(rules_inline.backtick),),
+        "[": (_wikilink, _noted(rules_inline.link)),
+        "!": (_noted(rules_inline.image),),
+        "<": (_comment, _foreign, rules_inline.autolink),
+        "%": (_comment,),
+        "$": (_foreign,),
+    }
+    plain = re.compile(rf"[^\]{re.escape(''.join(rules))}]+")  # the rule for links looks for `]`
+
+    def read(state: "StateInline", silent: bool) -> bool:
+        for rule in rules.get(state.src[state.pos], ()):
+            if rule(state, silent):
+                return True
+        if not (match := plain.match(state.src, state.pos, state.posMax)):
+            return False
+        if not silent and state.env["reading"].keeps_text:
+            state.pending += match[0]
+        state.pos = match.end()
+        return True
+
+    parser = Parser("zero", {"maxNesting": 20})
+    parser.inline.ruler.at("text", read)
+    parser.inline.ruler2.enableOnly([])
     return parser
 
 
@@ -132,7 +176,7 @@ def _noted(rule: "RuleFuncInlineType") -> "RuleFuncInlineType":
 
     def noting(state: "StateInline", silent: bool) -> bool:
         start, count = state.pos, len(state.tokens)
-        if silent or state.src[start] not in "`[!":
+        if silent:
             return rule(state, silent)
         reading: _Reading = state.env["reading"]
         offset = reading.offset
@@ -154,9 +198,9 @@ def _wikilink(state: "StateInline", silent: bool) -> bool:
     if not (match := _WIKILINK.match(state.src, state.pos, state.posMax)):
         return False
     if not silent:
-        state.push("text", "", 0).content = match[1]
         reading: _Reading = state.env["reading"]
-        reading.spans.append(Span("wikilink", reading.offset + match.start(), reading.offset + match.end(), match[1]))
+        start, end = match.span()
+        reading.add(state, Span("wikilink", reading.offset + start, reading.offset + end, match[1]), match[1])
     state.pos = match.end()
     return True
 
@@ -167,8 +211,7 @@ def _foreign(state: "StateInline", silent: bool) -> bool:
     if not (match := _FOREIGN.match(reading.text, reading.offset + state.pos)):
         return False
     if not silent:
-        state.push("text", "", 0).content = match[0]
-        reading.spans.append(Span("foreign", *match.span()))
+        reading.add(state, Span("foreign", *match.span()), match[0])
         reading.foreign_end = match.end()
     state.pos = min(match.end() - reading.offset, state.posMax)
     return True

@@ -10,7 +10,7 @@ from urllib.parse import unquote
 import msgspec
 
 from sentinel.memory.entries import front_matter
-from sentinel.memory.markdown import Document
+from sentinel.memory.markdown import Document, Span, inline_spans
 
 _QUOTED_LINK = re.compile(r"""(?:^[^#\n]*?[:\[,-]|,)[ \t]*(["'])(\[[^\n]{1,1000}?[\])])\1""", re.MULTILINE)
 _EXTERNAL = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]*:|//")
@@ -49,7 +49,7 @@ class Note:
 
     def links(self) -> Iterator[Link]:
         yield from self._property_links()
-        yield from _links(self._document, 1)
+        yield from _links(self._document.spans, self._document.line_starts, 1)
 
     @cached_property
     def prose(self) -> str:
@@ -100,12 +100,12 @@ class Note:
         for number, line in enumerate(self.properties.split("\n") if "[" in self.properties else (), 2):
             for match in _QUOTED_LINK.finditer(line[:_LONGEST_PROPERTY]) if '"[' in line or "'[" in line else ():
                 value = match[2].replace("''", "'") if match[1] == "'" else match[2].replace('\\"', '"')
-                yield from _links(Document(value), number)
+                yield from _links(inline_spans(value), [0], number)
 
 
-def _links(document: Document, first_line: int) -> Iterator[Link]:
+def _links(spans: list[Span], line_starts: list[int], first_line: int) -> Iterator[Link]:
     comment_end = 0
-    for span in document.spans:
+    for span in spans:
         if span.kind == "comment":
             comment_end = span.end
         if span.kind == "wikilink":
@@ -117,5 +117,5 @@ def _links(document: Document, first_line: int) -> Iterator[Link]:
         else:
             continue
         if 0 < len(target) <= _LONGEST_TARGET and not _PLACEHOLDER.search(target):
-            line = first_line + bisect_right(document.line_starts, span.start) - 1
+            line = first_line + bisect_right(line_starts, span.start) - 1
             yield Link(line, target, path.strip(), fragment.strip(), span.kind == "wikilink", span.start < comment_end)
