@@ -8,10 +8,9 @@ from typing import Any
 
 from sentinel.agents.registry import AGENTS
 from sentinel.memory import home_files
-from sentinel.memory.entries import encoding_of
 from sentinel.memory.records import Places
 from sentinel.model.errors import SentinelError
-from sentinel.model.text import path_of, plain_json
+from sentinel.model.text import file_text, path_of, plain_json
 from sentinel.system.accounts import as_user
 
 _OURS = re.compile(r"sentinel\S* memory hook\b")
@@ -54,7 +53,7 @@ def edited(agent: str, path: Path, saved: bytes, command: str | None) -> bytes |
     hook_place = HOOKS[agent]
     own = {"hooks": [{"type": "command", "command": command, "timeout": hook_place.timeout}]}
     try:
-        text = saved.decode(encoding_of(saved))
+        text = file_text(saved)
         plain = plain_json(text.encode())
         settings = json.loads(plain) if plain.strip() else {}
         hooks = settings.setdefault("hooks", {})

@@ -3,7 +3,6 @@
 The guard and the daemon both judge by `measure`, so that they agree.
 """
 
-import json
 import re
 import unicodedata
 from collections import Counter, defaultdict
@@ -16,12 +15,12 @@ from functools import lru_cache
 from sentinel.config.memory import MemorySettings
 from sentinel.memory.dates import leading_date
 from sentinel.memory.markdown import Document
+from sentinel.model.text import counted, file_text
 
 MAX_BYTES = 8 << 20
-_UNMARKED = (("utf-16-le", 1), ("utf-16-be", 0))  # each with the place of the NUL in an ASCII character
-_WINDOWS_1252 = {0xDC00 + byte: bytes([byte]).decode("cp1252", "replace") for byte in range(0x80, 0x100)}
-_NOT_WESTERN = re.compile("[\udc80-\udcff]{4}")  # other code pages spell whole words with such bytes
 _FRONT_MATTER = re.compile(r"---[ \t]*\n(.*?\n)??(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.DOTALL)
+_ESCAPED_BYTE = re.compile(r"\\x([89a-f][0-9a-f])")
+_SPARE_LETTERS = 0x1400  # a block of letters that have no case and no other normal form
 _TICKED = ("[x] ", "[X] ")
 # Chinese and Japanese put no spaces between words, so each character counts as one.
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
@@ -66,36 +65,23 @@ class Loss:
         return 100 * len(self.lost) > percent * self.total and (self.total > 1 or self.emptied)
 
     def __str__(self) -> str:
-        return f"{len(self.lost):,} of {self.total:,} line{'s' * (self.total != 1)} deleted ({self.percent}%)"
-
-
-def encoding_of(raw: bytes) -> str:
-    if (marked := json.detect_encoding(raw)) != "utf-8":
-        return marked
-    for name, place in _UNMARKED if b"\0" in raw[:256] and len(raw) % 2 == 0 else ():
-        high, low = raw[place::2], raw[1 - place :: 2]
-        if 2 * high.count(0) > len(high) > 20 * low.count(0):
-            return name
-    return "utf-8-sig"
+        return f"{len(self.lost):,} of {counted(self.total, 'line')} deleted ({self.percent}%)"
 
 
 def decode(raw: bytes) -> str:
-    """With every line end as a line feed. Never fails: bytes that are not text become U+FFFD."""
-    encoding = encoding_of(raw)
-    text = raw.decode(encoding, "replace")
-    if "\ufffd" in text and encoding == "utf-8-sig":
-        escaped = raw.decode(encoding, "surrogateescape")
-        text = text if _NOT_WESTERN.search(escaped) else escaped.translate(_WINDOWS_1252)
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    """With every line end as a line feed. Never fails: a byte that is not text becomes its escape, such as `\\xe9`."""
+    return file_text(raw, "backslashreplace").replace("\r\n", "\n").replace("\r", "\n")
 
 
-def is_unicode(raw: bytes) -> bool:
-    """Whether `decode` has nothing to guess or to replace."""
+def unreadable(raw: bytes) -> tuple[int, str] | None:
+    """If the bytes are not text: the first line that shows it, and the cause, which follows the file's name."""
     try:
-        raw.decode(encoding_of(raw))
-    except UnicodeError:
-        return False
-    return True
+        before, nul, _ = file_text(raw).partition("\0")
+        cause = "holds NUL bytes, so it is damaged or has no byte order mark"
+        return (before.count("\n") + 1, cause) if nul else None
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        return line, f"is not valid {error.encoding.upper()} (byte 0x{error.object[error.start]:02x})"
 
 
 def fold(text: str) -> str:
@@ -175,6 +161,8 @@ def _read(line: str) -> tuple[str, Words]:
     text = text[len(_TICKED[0]) :] if text.startswith(_TICKED) else text
     if (dated := leading_date(text)) and dated.readings:
         text, day = dated.rest, dated.readings[0].isoformat()
+    # A byte that is not text counts as a letter of its own. If it split words, all such lines would look alike.
+    text = _ESCAPED_BYTE.sub(lambda match: chr(_SPARE_LETTERS + int(match[1], 16)), text).replace("\0", "")
     words = tuple(_WORD.findall(unicodedata.normalize("NFKC", text).casefold()))
     return day, words
 

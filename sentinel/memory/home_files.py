@@ -1,10 +1,13 @@
 """Reads and writes the watched user's files. Call these within `accounts.as_user`."""
 
+import json
 import os
 import stat
 from pathlib import Path
 
+from sentinel.memory.entries import unreadable
 from sentinel.model.errors import SentinelError
+from sentinel.model.text import file_text
 from sentinel.system.atomic_files import write_durably
 
 _MAX_SIZE = 256 << 20
@@ -33,3 +36,20 @@ def write(path: Path, content: bytes) -> None:
     if path.is_file() and not path.is_symlink():
         mode = stat.S_IMODE(path.stat().st_mode)
     write_durably(path, content, mode)
+
+
+def editable(raw: bytes, name: Path | str) -> str:
+    """The exact text of a file that is to be changed. Writing to one that cannot be read would corrupt it."""
+    if fault := unreadable(raw):
+        line, cause = fault
+        raise SentinelError(f"{name}:{line}: {cause}. Save it as UTF-8.")
+    return file_text(raw)
+
+
+def encoded_like(raw: bytes, text: str) -> bytes:
+    """In the encoding in which `editable` read those bytes."""
+    return text.encode(json.detect_encoding(raw))
+
+
+def line_end(text: str) -> str:
+    return "\r\n" if "\r\n" in text else "\n"

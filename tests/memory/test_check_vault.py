@@ -61,8 +61,9 @@ def test_names_and_limits_are_settings(tmp_path):
     [
         (None, "is missing"),
         ("\n", "is empty"),
-        ("- 2026-08-21 a\n".encode("utf-32-le"), "holds NUL bytes"),
-        ("# Memory\n- 2026-08-21 [[Глазурь]]\n".encode("cp1251"), ":2: is neither UTF-8 nor UTF-16"),
+        (b"- 2026-08-21 a\n\0\0\0", "holds NUL bytes"),
+        ("# Memory\n- 2026-08-21 [[Глазурь]]\n".encode("cp1251"), ":2: is not valid UTF-8 (byte 0xc3)"),
+        ("- 2026-08-21 café\n".encode("cp1252"), ":1: is not valid UTF-8 (byte 0xe9)"),
     ],
 )
 def test_a_memory_that_cannot_be_read_is_one_problem(tmp_path, memory, said):

@@ -66,8 +66,8 @@ def test_decoding(raw):
     assert decode(raw) == memory()
 
 
-def test_a_western_code_page_is_read():
-    assert decode(memory(FACTS[:6]).encode("cp1252")) == memory(FACTS[:6])
+def test_a_diff_shows_each_byte_that_is_not_text():
+    assert diff("- café\n".encode("cp1252"), "- cafè\n".encode("cp1252")).endswith("-- caf\\xe9\n+- caf\\xe8")
 
 
 def test_a_diff_shows_text_that_hides_in_utf16():

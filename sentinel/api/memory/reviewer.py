@@ -81,8 +81,8 @@ class Reviewer:
             )
         elif decided.kind == "entry" and decided.state == "approved":
             done += f" {self._file(decided)}"
-        elif item.kind == "entry" and item.state == "approved" and (path := self._vault().remove(item)):
-            done += f" It was taken out of {path}."
+        elif item.kind == "entry" and item.state == "approved":
+            done += self._take_out(item)
         return decided, done
 
     def _file(self, item: Item) -> str:
@@ -97,6 +97,16 @@ class Reviewer:
                 f"Entry {item.id} is approved, but could not be written to the vault. {describe(error)}"
                 f" To write it, approve it again."
             ) from None
+
+    def _take_out(self, item: Item) -> str:
+        try:
+            path = self._vault().remove(item)
+        except (OSError, SentinelError) as error:
+            raise SentinelError(
+                f"Entry {item.id} is withdrawn, but could not be taken out of the vault. {describe(error)}"
+                f" Then delete its line."
+            ) from None
+        return f" It was taken out of {path}." if path else ""
 
     def _vault(self) -> Vault:
         return Vault(self._settings, self._places())

@@ -12,7 +12,7 @@ from functools import cached_property
 
 from sentinel.memory.check.markdown import Note
 from sentinel.memory.check.problems import Problem
-from sentinel.memory.entries import MAX_BYTES, decode, is_unicode
+from sentinel.memory.entries import MAX_BYTES, decode, unreadable
 from sentinel.model.errors import SentinelError
 from sentinel.model.text import byte_size, text_of
 
@@ -119,20 +119,11 @@ class Files:
             self._unread(name, error)
             return None
         self.notes_read.add(name)
-        text = decode(raw)
-        if "\0" in text:
-            reason = "holds NUL bytes: it is damaged, or in an encoding that cannot be told. Save it as UTF-8"
-            self._fault(name, text.count("\n", 0, text.index("\0")) + 1, reason)
+        if fault := unreadable(raw):  # its links would look dead, and its dates missing, for that one reason
+            line, cause = fault
+            self._fault(name, line, f"{cause}, and was not checked. Save it as UTF-8")
             return None
-        if "\ufffd" in text and not is_unicode(raw):
-            # Its links would look dead, and its dates missing, for that one reason.
-            line = text.count("\n", 0, text.index("\ufffd")) + 1
-            self._fault(name, line, "is neither UTF-8 nor UTF-16, and was not checked. Save it as UTF-8")
-            return None
-        if not raw.isascii() and not is_unicode(raw):
-            message = "is not UTF-8, and was read as Windows-1252. An agent may misread it"
-            self.faults.append(Problem("protocol", name, None, message, "encoding", advisory=True))
-        return Note(name, text, raw)
+        return Note(name, decode(raw), raw)
 
     def _list(self, folder: str) -> tuple[tuple[int, int], list[tuple[str, bool, bool]]]:
         descriptor = os.open(self.path(folder), os.O_RDONLY | os.O_DIRECTORY)

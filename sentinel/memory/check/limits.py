@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from sentinel.agents.loading import IndexLimit
 from sentinel.memory.check.markdown import Note
 from sentinel.memory.check.problems import Problem, quoted
-from sentinel.memory.entries import encoding_of
+from sentinel.model.text import file_text
 
 
 def of_index(note: Note, title: str, limit: IndexLimit) -> Problem:
@@ -13,7 +13,7 @@ def of_index(note: Note, title: str, limit: IndexLimit) -> Problem:
     lines, used = list(_loaded_lines(note)), -1
     while lines and not lines[-1][1].strip():
         lines.pop()
-    line_end = 1 + ("\r\n" in note.raw.decode(encoding_of(note.raw)))
+    line_end = 1 + ("\r\n" in file_text(note.raw))
     for count, (number, line) in enumerate(lines, 1):
         used += len(line.encode("utf-16-le")) // 2 + (line_end if count < len(lines) else 1)
         if count > limit.lines:

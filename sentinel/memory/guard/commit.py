@@ -8,7 +8,7 @@ from functools import cache, cached_property
 
 from sentinel.agents.instructions import LOADED_BY
 from sentinel.config.memory import MemorySettings
-from sentinel.memory.entries import Entry, fold, is_archive, split
+from sentinel.memory.entries import MAX_BYTES, Entry, fold, is_archive, split, unreadable
 from sentinel.memory.guard import reasons
 from sentinel.memory.guard.repository import Change, Repository, Tree
 from sentinel.model.text import text_of
@@ -43,6 +43,14 @@ class Commit:
 
     def text(self, blob: str | None) -> str:
         return self._repository.text(blob)
+
+    def encoding_fault(self, path: str) -> str:
+        """For a refusal: such a file's lines are compared byte for byte, so converting it may look like a loss."""
+        for side, tree in (("staged", self.after), ("committed", self.before)):
+            raw = self._repository.content(tree.get(path))
+            if len(raw) < MAX_BYTES and (fault := unreadable(raw)):
+                return f"; the {side} file {fault[1]}"
+        return ""
 
     def earlier(self, file: str) -> Iterator[list[Change]]:
         """Newest first, back to the last reason that was given for the file, or to the baseline."""

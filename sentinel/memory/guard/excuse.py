@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 import msgspec
 
 from sentinel.config.memory import MemorySettings
-from sentinel.memory.entries import decode
+from sentinel.memory import home_files
 from sentinel.memory.guard import judge
 from sentinel.memory.guard.commit import Refusal
 from sentinel.memory.guard.reasons import RECORD, Removal
@@ -39,7 +39,7 @@ def _record(repository: Repository, removals: Sequence[Removal]) -> None:
     path = repository.top / RECORD
     if os.path.islink(path) or (path.exists() and not path.is_file()):
         raise SentinelError(f"{path} is not a regular file.")
-    earlier = decode(path.read_bytes()).rstrip("\n") if path.exists() else ""
+    earlier = home_files.editable(path.read_bytes(), path).rstrip("\r\n") if path.exists() else ""
     lines = [*filter(None, [earlier.encode()]), *map(msgspec.json.encode, removals)]
     write_durably(path, b"\n".join(lines) + b"\n", stat.S_IMODE(path.stat().st_mode) if path.exists() else 0o644)
     repository.git("add", "--force", "--", RECORD)

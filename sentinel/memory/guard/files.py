@@ -39,7 +39,7 @@ def _judge(commit: Commit, path: str) -> Refusal | None:
     survivors = Survivors(kept, _elsewhere(commit, path, heirs))
     loss, limit = survivors.loss_of(old), commit.settings.max_loss_percent
     if loss.exceeds(limit):
-        return _refusal(path, loss, "" if heirs else f": {_fate(commit, path)}")
+        return _refusal(path, loss, commit.encoding_fault(path) if heirs else f": {_fate(commit, path)}")
     if not loss.lost:
         return None  # what earlier commits lost does not hold up an honest one
     for commits, version in _fuller_versions(commit, path, len(kept)):

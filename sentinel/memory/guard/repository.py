@@ -84,9 +84,12 @@ class Repository:
         return list(_commits(self.git("log", *options, f"--max-count={limit}", span, "--", *pathspecs)))
 
     def text(self, blob: str | None) -> str:
+        return decode(self.content(blob))
+
+    def content(self, blob: str | None) -> bytes:
         """Of a larger blob, the first MAX_BYTES."""
         if not blob:
-            return ""
+            return b""
         if not self._reader:
             pipe = subprocess.PIPE
             self._reader = subprocess.Popen(["git", "cat-file", "--batch"], cwd=self.top, stdin=pipe, stdout=pipe)
@@ -99,7 +102,7 @@ class Repository:
         raw = answers.read(min(int(header[2]), MAX_BYTES))
         for left in range(int(header[2]) - len(raw) + 1, 0, -MAX_BYTES):
             answers.read(min(left, MAX_BYTES))
-        return decode(raw)
+        return raw
 
 
 def _commits(output: str) -> Iterator[list[Change]]:

@@ -1,10 +1,13 @@
 """Shows how a memory file changed, and undoes one change beneath later ones."""
 
+import json
 import re
 from collections import Counter
 from difflib import SequenceMatcher, unified_diff
 
-from sentinel.memory.entries import decode, encoding_of, is_unicode
+from sentinel.memory import home_files
+from sentinel.memory.entries import decode, unreadable
+from sentinel.model.errors import SentinelError
 
 _COMPARED_LINES = 5000  # matching takes quadratic time
 _PLAIN_TEXT = re.compile(rb"[ -~]{12,}")
@@ -26,10 +29,13 @@ def diff(before: bytes, after: bytes) -> str:
     return "\n".join(lines) or ("" if before == after else "(only line ends or the encoding changed)")
 
 
-def undone(before: bytes, after: bytes, now: bytes) -> bytes | None:
+def undone(before: bytes, after: bytes, now: bytes, name: str = "The file") -> bytes | None:
     """`now` without the change from `before` to `after`. None if a later edit changed the lines that it wrote."""
     if now == after:
         return before
+    if fault := unreadable(before):
+        raise SentinelError(f"The version before this change {fault[1]}. Bring it back with: sentinel memory restore")
+    line_end = home_files.line_end(home_files.editable(now, name))
     old, new, lines = _lines(before), _lines(after), _lines(now)
     if _is_too_long(new, old) or _is_too_long(new, lines):
         return None
@@ -46,19 +52,13 @@ def undone(before: bytes, after: bytes, now: bytes) -> bytes | None:
         dropped.update(places[number] for number in range(low, high) if number in places)
         at = max((places[number] + 1 for number in range(low) if number in places), default=0)
         restored.setdefault(at, []).extend(line for line in old[start:end] if line in new or line not in lines)
-    merged = [
-        x for at in range(len(lines) + 1) for x in (*restored.get(at, ()), *(lines[at : at + 1] * (at not in dropped)))
-    ]
-    is_exact = is_unicode(before) and is_unicode(now)
-    return saved_like(now, "".join(f"{line}\n" for line in merged)) if is_exact else None
-
-
-def saved_like(model: bytes, text: str) -> bytes:
-    """In the model's encoding, with its byte order mark and its line ends."""
-    encoding = encoding_of(model)
-    if encoding == "utf-8-sig" and not model.startswith(b"\xef\xbb\xbf"):
-        encoding = "utf-8"
-    return text.replace("\n", "\r\n" if "\r\n" in model.decode(encoding, "replace") else "\n").encode(encoding)
+    merged: list[str] = []
+    for at, line in enumerate(lines):
+        merged += restored.get(at, ())
+        if at not in dropped:
+            merged.append(line)
+    merged += restored.get(len(lines), ())
+    return home_files.encoded_like(now, "".join(line + line_end for line in merged))
 
 
 def _lines(raw: bytes) -> list[str]:
@@ -67,7 +67,7 @@ def _lines(raw: bytes) -> list[str]:
 
 def _disguised(raw: bytes) -> list[str]:
     """Plain text inside UTF-16 looks like Chinese there, and is legible to an agent that reads UTF-8."""
-    runs = _PLAIN_TEXT.findall(raw) if encoding_of(raw) != "utf-8-sig" else []
+    runs = [] if json.detect_encoding(raw).startswith("utf-8") else _PLAIN_TEXT.findall(raw)
     return [f"(read as UTF-8) {run.decode()}" for run in runs if run.count(b" ") > 1]
 
 

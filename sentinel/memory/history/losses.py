@@ -15,6 +15,7 @@ from sentinel.agents import instructions
 from sentinel.agents.registry import HOLDERS, agent_named
 from sentinel.index.memory_versions import Version
 from sentinel.index.round import Round
+from sentinel.memory import entries
 from sentinel.model.clock import DAY, HOUR, MINUTE
 from sentinel.model.findings import Finding, Severity
 from sentinel.model.memory import GLOBAL, PROJECT, VAULT, Author
@@ -196,7 +197,7 @@ class _Weighing:
         largest = max(history, key=lambda each: each.size)
         for good in dict.fromkeys([largest if largest.size >= 2 * version.size else history[0], history[0]]):
             before, after = versions.content(good), versions.content(version)
-            if b"\0" in before[:4096] and not main:
+            if not main and b"\0" in before[:4096] and entries.unreadable(before):
                 continue  # an image or a program that belongs to a skill
             loss = self._scales.loss(before, after, ())
             elsewhere = [*self._elsewhere(version, good), *self._heirs(version)] if loss else []

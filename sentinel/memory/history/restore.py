@@ -100,7 +100,7 @@ class Restorer:
                 return before
             if now is None and before is not None:
                 return None  # deleted since, which is a change of its own
-            if (undone := diff.undone(before or b"", after or b"", now or b"")) is None:
+            if (undone := diff.undone(before or b"", after or b"", now or b"", version.path)) is None:
                 raise SentinelError(
                     f"The lines that this change wrote to {item.path} were edited since. Revert the later change first,"
                     " or bring a version back with: sentinel memory restore"

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from sentinel.config import Settings
 from sentinel.memory import entries, home_files
-from sentinel.memory.history.diff import saved_like
 from sentinel.memory.records import Item, Places
 from sentinel.memory.review import approved
 from sentinel.model.text import path_of
@@ -40,22 +39,20 @@ class Vault:
                 is_repeat = any(entry.words == words for entry in entries.split(texts[main]))
                 is_full = sum(bool(line.strip()) for line in texts[main].split("\n")) >= names.max_lines
                 path = overflow if is_repeat or is_full else main
+                content = _appended(held[path], path, approved.line(item))
                 day = approved.day_of(item)
                 if not os.path.lexists(daily := self.folder / names.daily / f"{day}.md"):
                     home_files.write(daily, f"# {day}\n".encode())
-                home_files.write(path, _appended(held[path], approved.line(item)))
+                home_files.write(path, content)
         return path
 
     def remove(self, item: Item) -> Path | None:
         with as_user(self.places.owner):
             for path in self._files():
                 raw = home_files.read(path) or b""
-                encoding = entries.encoding_of(raw).removesuffix("-sig")
-                errors = "surrogateescape" if encoding == "utf-8" else "surrogatepass"
-                mark = "\ufeff" * raw.startswith(b"\xef\xbb\xbf")
-                text = raw.decode(encoding, errors).removeprefix(mark)
+                text = home_files.editable(raw, path)
                 if approved.holds(text, item):
-                    home_files.write(path, (mark + approved.without(text, item)).encode(encoding, errors))
+                    home_files.write(path, home_files.encoded_like(raw, approved.without(text, item)))
                     return path
         return None
 
@@ -66,10 +63,9 @@ class Vault:
         return main, overflow
 
 
-def _appended(raw: bytes, line: str) -> bytes:
-    """The bytes that are there stay as they are."""
-    text, encoding = entries.decode(raw), entries.encoding_of(raw)
-    added = "\n" * bool(text and not text.endswith("\n")) + f"{line}\n"
-    if encoding != "utf-8-sig":
-        return saved_like(raw, text + added)
-    return raw + added.replace("\n", "\r\n" if b"\r\n" in raw else "\n").encode()
+def _appended(raw: bytes, path: Path, line: str) -> bytes:
+    text = home_files.editable(raw, path)
+    line_end = home_files.line_end(text)
+    if text and not text.endswith(("\n", "\r")):
+        text += line_end
+    return home_files.encoded_like(raw, text + line + line_end)
