@@ -12,12 +12,12 @@ from sentinel.api.requests import Offers, Queue, SkillQuery, Skills, Sources, Un
 from sentinel.config.skills import SkillSettings
 from sentinel.index.session_steps import Work
 from sentinel.ledger.reader import Reader
-from sentinel.memory.skills.decisions import Rulings
+from sentinel.memory.skills.decisions import SkillDecisions
 from sentinel.memory.skills.lesson_cache import Studies
 from sentinel.memory.skills.lessons import SKILL_ID
 from sentinel.memory.skills.library import Library
 from sentinel.memory.skills.proof import Policy
-from sentinel.memory.skills.validity import Standing
+from sentinel.memory.skills.validity import ApprovedSkills
 from sentinel.model import clock
 
 
@@ -26,35 +26,37 @@ def answer(
 ) -> Iterator[Any]:
     if isinstance(query, Queue) and query.ids and not any(SKILL_ID.fullmatch(each) for each in query.ids):
         return
-    if isinstance(query, Offers) and not Rulings(ledger).approvals:
+    if isinstance(query, Offers) and not SkillDecisions(ledger).approvals:
         return
-    with standing_of(store, ledger, index(), msgspec.json.decode(query.settings, type=SkillSettings)) as standing:
+    with standing_of(store, ledger, index(), msgspec.json.decode(query.settings, type=SkillSettings)) as approved:
         match query:
             case Offers():
-                yield from standing.offers(query.folder, query.text, query.session)
+                yield from approved.offers(query.folder, query.text, query.session)
             case Skills():
-                yield from library_of(standing).skills()
+                yield from library_of(approved).skills()
             case Queue():
                 from sentinel.memory.review.queue import skill_item
 
-                for item in map(skill_item, library_of(standing).skills()):
+                for item in map(skill_item, library_of(approved).skills()):
                     listed = item.state == "pending" or (query.everything and item.state != "candidate")
                     if item.id in query.ids if query.ids else listed:
                         yield item
             case Unlearned():
-                yield from library_of(standing).unlearned()
+                yield from library_of(approved).unlearned()
             case Sources():
-                yield from library_of(standing).sources()
+                yield from library_of(approved).sources()
 
 
 @contextmanager
-def standing_of(store: Path, ledger: Reader, db: sqlite3.Connection, settings: SkillSettings) -> Iterator[Standing]:
+def standing_of(
+    store: Path, ledger: Reader, db: sqlite3.Connection, settings: SkillSettings
+) -> Iterator[ApprovedSkills]:
     work = Work(db, ledger)
     with closing(Studies(store, work)) as studies:
-        yield Standing(work, studies, Rulings(ledger), settings, clock.now())
+        yield ApprovedSkills(work, studies, SkillDecisions(ledger), settings, clock.now())
 
 
-def library_of(standing: Standing, *, bound: bool = True) -> Library:
+def library_of(approved: ApprovedSkills, *, bound: bool = True) -> Library:
     from sentinel.redaction.redactor import redact  # a hook has no use for its patterns
 
-    return Library(standing, Policy(standing.settings, lambda text: redact(text) != text), bound=bound)
+    return Library(approved, Policy(approved.settings, lambda text: redact(text) != text), bound=bound)

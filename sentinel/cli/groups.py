@@ -22,11 +22,22 @@ class Group(click.Group):
 class LazyGroup(Group):
     """Each command is the module of its name, imported only when it is used, which keeps `status` quick."""
 
-    def __init__(self, *arguments: Any, package: str, jobs: Mapping[str, str], **options: Any) -> None:
-        """`jobs` has the names of the commands, parted by spaces, under the headings of the help."""
+    def __init__(
+        self,
+        *arguments: Any,
+        package: str,
+        jobs: Mapping[str, str],
+        modules: Mapping[str, str] | None = None,
+        **options: Any,
+    ) -> None:
+        """`jobs` has the names of the commands, parted by spaces, under the headings of the help.
+
+        `modules` has them under the module that holds them, where that has another name.
+        """
         super().__init__(*arguments, **options)
         self._package, self._jobs = package, jobs
         self._names = " ".join(jobs.values()).split()
+        self._modules = {name: module for module, names in (modules or {}).items() for name in names.split()}
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self._names)
@@ -34,7 +45,7 @@ class LazyGroup(Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in self._names:
             return None
-        module = import_module(f"{self._package}.{cmd_name}")
+        module = import_module(f"{self._package}.{self._modules.get(cmd_name, cmd_name)}")
         return next(each for each in vars(module).values() if isinstance(each, click.Command) and each.name == cmd_name)
 
     def sections(self, ctx: click.Context) -> dict[str, list[str]]:

@@ -89,8 +89,18 @@ class Versions:
         for entry, file, agent, base, name, *rest, author in self._db.execute(f"{_SELECT} {condition}", values):
             generation, size, deleted, sealed, time, modified, first, target = rest
             yield Version(
-                *(entry, file, Location(agent, base, name), generation, size, bool(deleted)),
-                *(sealed, time, modified, bool(first), target, author and _decode_author(author)),
+                entry,
+                file,
+                Location(agent, base, name),
+                generation,
+                size,
+                bool(deleted),
+                sealed,
+                time,
+                modified,
+                bool(first),
+                target,
+                author and _decode_author(author),
             )
 
     def numbered(self, entry: int) -> Version | None:

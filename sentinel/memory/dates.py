@@ -92,7 +92,9 @@ def leading_date(text: str) -> Dated | None:
         if "name" in parts and parts["name"].lower() not in _MONTHS:
             continue
         month = _MONTHS[parts["name"].lower()] if "name" in parts else int(parts.get("month") or parts["either"])
-        year, day = int(parts["year"]) + 2000 * (len(parts["year"]) == 2), int(parts["day"])
+        year, day = int(parts["year"]), int(parts["day"])
+        if len(parts["year"]) == 2:
+            year += 2000
         plain = _real(year, month, day)
         swapped = _real(year, day, month) if "either" in parts else plain
         return Dated(match[0].strip(), plain, swapped, head[match.end() :] + text[_LONGEST:])

@@ -6,7 +6,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from sentinel.memory.check.links import Resolver
-from sentinel.memory.check.markdown import Note
+from sentinel.memory.check.notes import Note
 from tests.memory.vaults import HEALTHY, checked, lines
 
 VAULT = HEALTHY | {

@@ -1,4 +1,4 @@
-"""`sentinel memory`. Each module here is one command, unless its name begins with an underscore."""
+"""`sentinel memory`."""
 
 import click
 
@@ -11,8 +11,14 @@ _JOBS = {
     "Skills": "skills pin unpin",
     "Deliver to agents": "recall mcp hook export",
 }
+_MODULES = {
+    "history": "log restore watch",
+    "review": "propose list approve reject",
+    "pins": "pin unpin",
+    "delivery": "recall mcp hook export",
+}
 
 
-@click.group(cls=LazyGroup, package=__name__, jobs=_JOBS)
+@click.group(cls=LazyGroup, package=__name__, jobs=_JOBS, modules=_MODULES)
 def memory() -> None:
     """Check, guard and review what agents remember."""

@@ -45,7 +45,7 @@ def check(place: Place, path: Path | None, kind: Kind | None, accept: bool, ever
     targets, base = _chosen(place, path or (Path() if kind else None), kind, settings)
     if accept:
         _accept(targets, settings)
-    report = check_targets(targets, base, settings.memory, sifted=not everything)
+    report = check_targets(targets, base, settings.memory, with_baseline=not everything)
     with reader_may_leave():
         if as_json:
             output.print_json([{"score": report.score, "state": report.verdict, **msgspec.structs.asdict(report)}])
@@ -108,7 +108,7 @@ def _accept(targets: list[Target], settings: Settings) -> None:
     for target in targets:
         sharing[os.path.normpath(target.baseline)].append(target)
     for path, group in sharing.items():
-        problems = check_targets(group, group[0].folder, settings.memory, sifted=False).problems
+        problems = check_targets(group, group[0].folder, settings.memory, with_baseline=False).problems
         if problems or os.path.lexists(path):
             write_durably(Path(path), baseline.encode(problems), 0o644)
             output.note(f"Accepted {counted(len(problems), 'problem')} in {text_of(path)}.")

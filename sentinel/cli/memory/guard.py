@@ -6,9 +6,8 @@ from sentinel import config
 from sentinel.cli import output
 from sentinel.cli.options import Place, json_option, placed
 from sentinel.cli.pipes import reader_may_leave
-from sentinel.memory.guard import git_hooks, judge, reasons
+from sentinel.memory.guard import excuse, git_hooks, judge, reasons
 from sentinel.memory.guard.commit import Refusal
-from sentinel.memory.guard.excuse import excuse
 from sentinel.memory.guard.repository import Repository
 from sentinel.model.text import shorten, text_of
 

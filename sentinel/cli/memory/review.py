@@ -1,16 +1,75 @@
+"""`memory propose`, `list`, `review`, `approve` and `reject`."""
+
 import sys
 from pathlib import Path
 
 import click
 
-from sentinel.api.requests import Queue
+from sentinel.api.requests import Identify, Queue
 from sentinel.cli import output
-from sentinel.cli.memory._items import print_item
-from sentinel.cli.options import Target, on_store
+from sentinel.cli.memory.display import origin, print_diff, revealed
+from sentinel.cli.options import Target, json_option, on_store
 from sentinel.cli.passphrase import asker, passphrase_option
+from sentinel.cli.pipes import reader_may_leave
 from sentinel.memory.records import Item
 from sentinel.model.errors import SentinelError
-from sentinel.model.text import counted, text_of
+from sentinel.model.text import counted, short_id, shorten, text_of
+
+_SHOWN_LINES = 200
+_INDENT = 12
+
+
+@click.command()
+@click.option("--claim", default="", metavar="TEXT", help="The fact.")
+@click.option("--source", default="", metavar="TEXT", help="The file, page, command or person that it comes from.")
+@click.option("--source-date", default="", metavar="DATE", help="That source's date, as YYYY-MM-DD.")
+@json_option
+@on_store
+def propose(target: Target, claim: str, source: str, source_date: str, as_json: bool) -> int:
+    """Hold an entry for a person's review.
+
+    Exits 0 if it is held, 1 if it is refused, and 3 if it could not run.
+    """
+    from sentinel.api.memory import submissions
+
+    check_place(target)
+    receipt = submissions.propose(target.store, target.settings, *map(text_of, (claim, source, source_date)))
+    with reader_may_leave():
+        if as_json:
+            output.print_json([receipt])
+        if receipt.reason:
+            output.note(f"sentinel: Refused. {receipt.reason}")
+        elif not as_json:
+            output.say(submissions.describe_receipt(receipt))
+    return 1 if receipt.reason else 0
+
+
+@click.command("list")
+@click.argument("ids", metavar="[ID]...", nargs=-1)
+@click.option("--all", "everything", is_flag=True, help="Also what has been decided.")
+@json_option
+@on_store
+def list_items(target: Target, ids: tuple[str, ...], everything: bool, as_json: bool) -> None:
+    """List what waits for review, or show some items in full."""
+    ids = tuple(map(text_of, ids))
+    items: list[Item] = list(target.read(Queue(everything, ids)))
+    if missing := set(ids) - {item.id for item in items}:
+        raise SentinelError(f"There is no item {shorten(min(missing), 40)}. See: sentinel memory list --all")
+    if as_json:
+        output.print_json(items)
+    elif ids:
+        for item in items:
+            _print_item(item, whole=True)
+    elif items:
+        output.table(("ID", "KIND", "STATE", "TIME", "SESSION", "WHAT"), map(_item_row, items))
+    else:
+        output.say("Nothing has been proposed or changed." if everything else "Nothing waits for review.")
+
+
+def _item_row(item: Item) -> tuple[str, ...]:
+    session = (short_id(item.sessions[0]) if item.sessions else "-") + ("!" if item.findings else "")
+    what = item.path or item.text.partition("\n")[0]
+    return item.id, item.kind, item.state, output.moment(item.time), session, revealed(what)
 
 
 @click.command()
@@ -34,7 +93,7 @@ def review(target: Target, passphrase_file: Path | None) -> None:
     reviewer.signer  # noqa: B018 (a wrong passphrase ends the review before any reason has been typed)
     for item in items:
         print()
-        print_item(item)
+        _print_item(item)
         yes, no = ("keep", "revert") if item.kind == "change" else ("approve", "reject")
         while (choice := _choose((yes, no, "skip", "quit"))) in (yes, no):
             why = _ask("Why did it matter? ") if choice == yes and item.kind == "entry" else ""
@@ -66,3 +125,82 @@ def _ask(prompt: str) -> str | None:
     if not (line and sys.stdin.isatty()):
         print()
     return line.decode(sys.stdin.encoding, "replace").strip() if line else None
+
+
+@click.command()
+@click.argument("ids", metavar="ID...", nargs=-1, required=True)
+@click.option("--why", default="", metavar="TEXT", help="One sentence on why it mattered. An entry needs it.")
+@passphrase_option
+@json_option
+@on_store
+def approve(target: Target, ids: tuple[str, ...], why: str, passphrase_file: Path | None, as_json: bool) -> None:
+    """Sign an entry into memory, or keep an agent's change."""
+    _decide(target, ids, True, why, passphrase_file, as_json)
+
+
+@click.command()
+@click.argument("ids", metavar="ID...", nargs=-1, required=True)
+@click.option("--why", default="", metavar="TEXT", help="The reason. It is sealed with the decision.")
+@passphrase_option
+@json_option
+@on_store
+def reject(target: Target, ids: tuple[str, ...], why: str, passphrase_file: Path | None, as_json: bool) -> None:
+    """Turn an entry down, withdraw an approved one, or revert an agent's change."""
+    _decide(target, ids, False, why, passphrase_file, as_json)
+
+
+def check_place(target: Target) -> None:
+    """Refuses a --home or a --config that does not fit, as reading the store would."""
+    if target.place.home or target.place.config:
+        next(target.read(Identify()))
+
+
+def _print_item(item: Item, *, whole: bool = False) -> None:
+    print(f"{item.id}  {item.kind.upper()}  {item.state}  {output.moment(item.time)}")
+    fields = {"Claim": item.claim, "Source": item.source, "Dated": item.source_date, "File": item.path}
+    fields |= {"From": origin(item.agent, item.sessions, item.inferred), "Why": item.why, "Decided": item.by}
+    if item.kind == "skill":
+        fields["From"] = f"sessions {', '.join(map(short_id, item.sessions))}"
+    for label, text in fields.items():
+        if text:
+            output.say(revealed(text), lead=f"  {label}", indent=_INDENT)
+    for note in item.notes:
+        output.say(revealed(note), lead="  Note", indent=_INDENT)
+    for each in item.findings:
+        output.say(
+            f"{each.id} {each.kind}: {each.summary}", lead=f"  {output.coloured(each.severity.upper())}", indent=_INDENT
+        )
+    written = (item.text + (item.source or "") + (item.path or "")).replace("\n", "").replace("\t", "")
+    if hidden := sum(revealed(each) != each for each in written) if revealed(written) != written else 0:
+        output.say(
+            f"It holds {counted(hidden, 'invisible character')}, shown as escapes.", lead="  Caution", indent=_INDENT
+        )
+    if not item.before_known:
+        output.say("Sentinel first saw the file after this change, so all of it is shown.", indent=_INDENT)
+    if item.kind != "entry" and (more := print_diff(item.text, None if whole else _SHOWN_LINES)):
+        output.say(f"{counted(more, 'more line')}: sentinel memory list {item.id}", lead="  Not shown", indent=_INDENT)
+
+
+def _decide(
+    target: Target, ids: tuple[str, ...], accept: bool, why: str, passphrase_file: Path | None, as_json: bool
+) -> None:
+    from sentinel.api.memory.reviewer import Reviewer
+    from sentinel.memory.review.queue import action_for
+
+    reviewer = Reviewer(target.store, target.read, target.settings(), asker(passphrase_file))
+    items = reviewer.items(tuple(map(text_of, ids)))
+    if accept and sum(item.kind == "entry" for item in items) > 1:
+        raise click.UsageError("Each entry needs a reason of its own, so approve one at a time.")
+    for item in items:
+        if (item.kind, item.state, accept) != ("entry", "approved", True):
+            action_for(item, accept, text_of(why), "")  # so that nothing is signed unless all can be
+    # A later change lies on top of an earlier one, and has to be undone first.
+    for item in items if accept else sorted(items, key=lambda item: -(item.after or 0)):
+        if not as_json:
+            _print_item(item)
+            sys.stdout.flush()
+        decided, done = reviewer.decide(item, accept, text_of(why))
+        if as_json:
+            output.print_json([decided])
+        else:
+            output.say(done)

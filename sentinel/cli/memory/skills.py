@@ -1,9 +1,10 @@
+"""`memory skills`."""
+
 import click
 
 from sentinel.api.requests import Skills, Unlearned
 from sentinel.cli import output
-from sentinel.cli.memory._items import print_diff, revealed
-from sentinel.cli.memory._recipients import print_recipients
+from sentinel.cli.memory.display import print_diff, revealed
 from sentinel.cli.options import Target, json_option, on_store
 from sentinel.memory.records import LineView, RoleView, SkillView
 from sentinel.model.errors import SentinelError
@@ -91,3 +92,19 @@ def _print_line(line: LineView) -> None:
     output.say(f"{where}by {short_id(line.source)}{witnesses}", indent=8)
     if line.withheld:
         output.say(f"Withheld: {line.withheld}.", indent=8)
+
+
+def print_recipients(skill: SkillView) -> None:
+    if skill.recipients:
+        print("\nReceived by")
+    for each in skill.recipients:
+        who = f"session {short_id(each.session)}" if each.session else f"a caller in {each.folder}"
+        facts = {
+            f"delivered by {each.channel} at {output.moment(each.time)}": each.channel,
+            "in its transcript": each.in_transcript,
+            "in its code": each.in_code,
+            "its tests failed": each.failed,
+        }
+        output.say(f"{who}: {'; '.join(fact for fact, holds in facts.items() if holds)}", indent=4)
+    if skill.state != "approved" and any(each.channel == "export" for each in skill.recipients):
+        output.say("An exported copy stays until you run, in that folder: sentinel memory export", indent=4)

@@ -27,14 +27,19 @@ def check_folder(folder: Path, settings: MemorySettings, owner: int | None = Non
 
 
 def check_targets(
-    targets: Sequence[Target], base: str, settings: MemorySettings, owner: int | None = None, *, sifted: bool = True
+    targets: Sequence[Target],
+    base: str,
+    settings: MemorySettings,
+    owner: int | None = None,
+    *,
+    with_baseline: bool = True,
 ) -> Report:
-    """Paths are given relative to `base` where they lie below it. Unless `sifted`, no baseline applies."""
+    """Paths are given relative to `base` where they lie below it. Unless `with_baseline`, no baseline applies."""
     problems, notes, accepted, checked = [], [], [], []
     for target in dict.fromkeys(targets):
         files = Files(target.folder, owner)
         found = in_order(map(_as_text, [*_examine(files, target, settings), *files.faults]))
-        allowance = baseline.load(files, target.baseline) if sifted else Counter()
+        allowance = baseline.load(files, target.baseline) if with_baseline else Counter()
         new, old = baseline.sift((each for each in found if not each.advisory), allowance)
         problems += _rebased(new, target.folder, base)
         accepted += _rebased(old, target.folder, base)

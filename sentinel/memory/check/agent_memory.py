@@ -11,9 +11,9 @@ from sentinel.memory.check import limits
 from sentinel.memory.check.duplicates import duplicates
 from sentinel.memory.check.files import Files, is_markdown
 from sentinel.memory.check.links import problem_with
-from sentinel.memory.check.markdown import Link, Note
+from sentinel.memory.check.notes import Link, Note
 from sentinel.memory.check.problems import Kind, Problem
-from sentinel.memory.check.suggestions import Likely, slug
+from sentinel.memory.check.suggestions import Suggestions, slug
 from sentinel.memory.check.vault import is_ignored
 from sentinel.memory.entries import fold
 
@@ -52,7 +52,7 @@ class _Topics:
         titles = {title: name for name, note in notes.items() for title in note.values("name")}
         titles |= {form: name for name in names for form in (name, name[:-3], posixpath.basename(name)[:-3])}
         self._by_title = {slug(title): name for title, name in titles.items()}
-        self._likely = Likely(titles)
+        self._likely = Suggestions(titles)
 
     def problem(self, note: Note, link: Link) -> Problem | None:
         path = posixpath.normpath(posixpath.join(posixpath.dirname(note.name), link.path))

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterator
 
-from sentinel.memory.check.markdown import Note
+from sentinel.memory.check.notes import Note
 from sentinel.memory.check.problems import Problem, quoted
 from sentinel.memory.dates import leading_date
 from sentinel.model.text import shorten

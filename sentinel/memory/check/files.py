@@ -10,7 +10,7 @@ from collections import deque
 from collections.abc import Callable
 from functools import cached_property
 
-from sentinel.memory.check.markdown import Note
+from sentinel.memory.check.notes import Note
 from sentinel.memory.check.problems import Problem
 from sentinel.memory.entries import MAX_BYTES, decode, unreadable
 from sentinel.model.errors import SentinelError

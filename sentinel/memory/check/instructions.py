@@ -15,9 +15,9 @@ from sentinel.memory.check import limits
 from sentinel.memory.check.duplicates import duplicates
 from sentinel.memory.check.files import Files, is_markdown, name_of
 from sentinel.memory.check.links import problem_with
-from sentinel.memory.check.markdown import Note
+from sentinel.memory.check.notes import Note
 from sentinel.memory.check.problems import Problem
-from sentinel.memory.check.suggestions import Likely
+from sentinel.memory.check.suggestions import Suggestions
 from sentinel.memory.check.targets import Target
 
 # Anything else after an @ may be a person, a package or a decorator.
@@ -112,7 +112,7 @@ def _written_imports(
 
 def _advice(files: Files, name: str) -> str:
     folder, wanted = os.path.split(name)
-    likely = Likely({child: child for child in files.children(folder)})(wanted)
+    likely = Suggestions({child: child for child in files.children(folder)})(wanted)
     return f"did you mean {likely}?" if likely else ""
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from sentinel.agents.loading import IndexLimit
-from sentinel.memory.check.markdown import Note
+from sentinel.memory.check.notes import Note
 from sentinel.memory.check.problems import Problem, quoted
 from sentinel.model.text import file_text
 
@@ -13,7 +13,7 @@ def of_index(note: Note, title: str, limit: IndexLimit) -> Problem:
     lines, used = list(_loaded_lines(note)), -1
     while lines and not lines[-1][1].strip():
         lines.pop()
-    line_end = 1 + ("\r\n" in file_text(note.raw))
+    line_end = 2 if "\r\n" in file_text(note.raw) else 1
     for count, (number, line) in enumerate(lines, 1):
         used += len(line.encode("utf-16-le")) // 2 + (line_end if count < len(lines) else 1)
         if count > limit.lines:

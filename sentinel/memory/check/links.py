@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 from sentinel.memory.check.files import Files, is_markdown
-from sentinel.memory.check.markdown import Link, Note
+from sentinel.memory.check.notes import Link, Note
 from sentinel.memory.check.problems import Problem
-from sentinel.memory.check.suggestions import Likely, slug
+from sentinel.memory.check.suggestions import Suggestions, slug
 from sentinel.memory.entries import fold
 from sentinel.memory.markdown import shown_text
 
@@ -117,7 +117,7 @@ class Links:
         if link.fragment.startswith("^"):
             return f"{target} has no such block"
         headings, _ = self._anchors_of(target) or ([], [])
-        likely = Likely({title: title.strip() for _, title in headings[:200]})(link.fragment.rpartition("#")[2])
+        likely = Suggestions({title: title.strip() for _, title in headings[:200]})(link.fragment.rpartition("#")[2])
         return f"{target} has no such heading" + (f"; did you mean #{likely}?" if likely else "")
 
     def _advice(self, link: Link) -> str:
@@ -141,14 +141,14 @@ class Links:
         return {fold(_stem(name)) for name in Files(self._files.root, self._files.owner).walk(".trash")}
 
     @cached_property
-    def _likely(self) -> Likely:
+    def _likely(self) -> Suggestions:
         names = sorted(self._files.names, key=is_markdown)  # a note wins over an attachment of its name
         attachments = {_stem(name): name for name in names if not is_markdown(name)}
-        return Likely(attachments | {posixpath.splitext(posixpath.basename(name))[0]: name for name in names})
+        return Suggestions(attachments | {posixpath.splitext(posixpath.basename(name))[0]: name for name in names})
 
 
 def problem_with(source: str, link: Link, advice: str, *, advisory: bool = False) -> Problem:
-    message = f"dead link {link}{' in a comment' * link.commented}{f': {advice}' if advice else ''}"
+    message = f"dead link {link}{' in a comment' if link.commented else ''}{f': {advice}' if advice else ''}"
     return Problem("links", source, link.line, message, fold(link.target), advisory=advisory or link.commented)
 
 

@@ -19,7 +19,7 @@ def slug(name: str) -> str:
     return " ".join(re.split(r"[\W_]+", fold(name))).strip() or name
 
 
-class Likely:
+class Suggestions:
     def __init__(self, answers: Mapping[str, str]) -> None:
         self._answers = {slug(name): answer for name, answer in answers.items()}
         self._searched: dict[str, str | None] = {}

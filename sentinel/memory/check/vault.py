@@ -9,13 +9,13 @@ from sentinel.config.memory import DateOrder, MemorySettings
 from sentinel.memory.check.duplicates import duplicates
 from sentinel.memory.check.files import Files, is_markdown
 from sentinel.memory.check.links import Links
-from sentinel.memory.check.markdown import Note
+from sentinel.memory.check.notes import Note
 from sentinel.memory.check.problems import Problem, quoted
 from sentinel.memory.dates import Dated, leading_date
 from sentinel.memory.entries import fold
 from sentinel.model.text import shorten
 
-_LITTER = ("thumbs.db", "desktop.ini", "icon\r")
+_SYSTEM_FILES = ("thumbs.db", "desktop.ini", "icon\r")
 
 
 def check_vault(files: Files, settings: MemorySettings) -> Iterator[Problem]:
@@ -69,7 +69,7 @@ def _protocol(memory: Note, dailies: Sequence[str], settings: MemorySettings) ->
         elif days.isdisjoint(readings) and readings[0] not in reported:
             reported.add(readings[0])
             wanted = " or ".join(f"{posixpath.join(settings.daily, str(day))}.md" for day in readings)
-            advice = "; set memory.date_order to say which" * (len(readings) > 1)
+            advice = "; set memory.date_order to say which" if len(readings) > 1 else ""
             message = f"{dated.written} has entries and no daily note {wanted}{advice}"
             yield Problem("protocol", memory.name, item.line, message, f"daily {readings[0]}")
 
@@ -105,7 +105,10 @@ def _bloat(memory: Note, limit: int) -> Iterator[Problem]:
 
 
 def _inbox(names: Sequence[str], settings: MemorySettings) -> Iterator[Problem]:
-    count, limit = sum(posixpath.basename(name).lower() not in _LITTER for name in names), settings.max_inbox_files
+    count, limit = (
+        sum(posixpath.basename(name).lower() not in _SYSTEM_FILES for name in names),
+        settings.max_inbox_files,
+    )
     if count > limit:
         message = f"{count:,} files, over the limit of {limit:,}"
         yield Problem("inbox", posixpath.normpath(settings.inbox), None, message, "files", count - limit)

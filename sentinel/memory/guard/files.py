@@ -31,15 +31,15 @@ def _named(text: str) -> Iterator[str]:
 
 def _judge(commit: Commit, path: str) -> Refusal | None:
     old = commit.entries(commit.before[path])
-    heirs = [path] if path in commit.after else _heirs(commit, path)
-    if not heirs and commit.is_memory(path):
+    successors = [path] if path in commit.after else _successors(commit, path)
+    if not successors and commit.is_memory(path):
         # Whatever became of the entries, the agent will look for them here.
-        return _refusal(path, Loss(tuple(old), len(old), True), f": {_fate(commit, path)}") if old else None
-    kept = [entry for heir in heirs for entry in commit.entries(commit.after[heir])]
-    survivors = Survivors(kept, _elsewhere(commit, path, heirs))
+        return _refusal(path, Loss(tuple(old), len(old), True), f": {_what_became_of(commit, path)}") if old else None
+    kept = [entry for successor in successors for entry in commit.entries(commit.after[successor])]
+    survivors = Survivors(kept, _elsewhere(commit, path, successors))
     loss, limit = survivors.loss_of(old), commit.settings.max_loss_percent
     if loss.exceeds(limit):
-        return _refusal(path, loss, commit.encoding_fault(path) if heirs else f": {_fate(commit, path)}")
+        return _refusal(path, loss, commit.encoding_fault(path) if successors else f": {_what_became_of(commit, path)}")
     if not loss.lost:
         return None  # what earlier commits lost does not hold up an honest one
     for commits, version in _fuller_versions(commit, path, len(kept)):
@@ -48,7 +48,7 @@ def _judge(commit: Commit, path: str) -> Refusal | None:
     return None
 
 
-def _heirs(commit: Commit, path: str) -> list[str]:
+def _successors(commit: Commit, path: str) -> list[str]:
     """The files that take the place of one that is gone: it moved with its vault, or became another agent's."""
     folder, settings = posixpath.dirname(path), commit.settings
     written = [change.path for change in commit.changes if change.new and commit.is_guarded(change.path)]
@@ -61,16 +61,16 @@ def _heirs(commit: Commit, path: str) -> list[str]:
     return [each for each in written if commit.is_memory(each) and each not in archives]
 
 
-def _elsewhere(commit: Commit, path: str, heirs: list[str]) -> list[Entry]:
+def _elsewhere(commit: Commit, path: str, successors: list[str]) -> list[Entry]:
     """The entries of the archives, of the other memory files that were written, and of the notes that the file names.
 
     A daily note does not count, since it held the fact before it became a memory.
     """
-    tree, folders = commit.after, {posixpath.dirname(each) for each in (path, *heirs)}
+    tree, folders = commit.after, {posixpath.dirname(each) for each in (path, *successors)}
     named = {
         fold(posixpath.basename(name)).removesuffix(".md") + ".md"
-        for heir in heirs
-        for name in _named(commit.text(tree[heir]))
+        for successor in successors
+        for name in _named(commit.text(tree[successor]))
     }
     homes = {each for folder in folders for each in commit.archives(folder, tree)}
     homes |= {change.path for change in commit.changes if change.new and commit.is_guarded(change.path)}
@@ -81,7 +81,7 @@ def _elsewhere(commit: Commit, path: str, heirs: list[str]) -> list[Entry]:
         and not is_trash(each)
         and not any(commit.is_in(each, folder, commit.settings.daily) for folder in folders)
     }
-    return [entry for each in sorted(homes - {*heirs}) for entry in commit.entries(tree[each])]
+    return [entry for each in sorted(homes - {*successors}) for entry in commit.entries(tree[each])]
 
 
 def _fuller_versions(commit: Commit, path: str, size: int) -> Iterator[tuple[int, list[Entry]]]:
@@ -99,7 +99,7 @@ def _fuller_versions(commit: Commit, path: str, size: int) -> Iterator[tuple[int
     return reversed(versions)
 
 
-def _fate(commit: Commit, path: str) -> str:
+def _what_became_of(commit: Commit, path: str) -> str:
     copy = next((change.path for change in commit.changes if change.new == commit.before[path]), None)
     return f"the file was renamed to {copy}" if copy else "the file is gone"
 

@@ -43,7 +43,8 @@ def _judge(commit: Commit, vault: str) -> Refusal | None:
             most = len(lost) >= _FEWEST and 100 * len(lost) > settings.max_loss_percent * total
             if now & group and (most or len(now) > settings.max_deleted_notes):
                 message = f"{len(lost):,} of {total:,} {noun} deleted ({round(100 * len(lost) / total)}%)"
-                return Refusal(label, message + " over several commits" * bool(before), tuple(sorted(lost)[:_EXAMPLES]))
+                span = " over several commits" if before else ""
+                return Refusal(label, message + span, tuple(sorted(lost)[:_EXAMPLES]))
     return None
 
 

@@ -21,7 +21,7 @@ MAX_PATH = 512  # the names of all that the sensor follows have to fit one messa
 
 
 @dataclass(frozen=True)
-class Reach:
+class AllowedFolders:
     home: str
     owner: int
     anywhere: bool

@@ -14,11 +14,11 @@ from sentinel.index import attribution
 from sentinel.index.memory_versions import Version
 from sentinel.index.round import Round
 from sentinel.index.workplaces import Act
-from sentinel.memory.history import git
 from sentinel.memory.history.writes import Writes
 from sentinel.model.clock import DAY, SECOND
 from sentinel.model.host import Actor
-from sentinel.model.memory import GLOBAL, PROJECT, Author
+from sentinel.model.memory import GLOBAL, PROJECT, VAULT, Author
+from sentinel.model.text import to_text
 from sentinel.shell import SHELL
 
 _SLACK = SECOND // 4
@@ -32,6 +32,8 @@ _EDITOR = re.compile(
 _LATER = re.compile(r"(?<![\w./-])(at\s+(now|-\w|\d)|(crontab|batch|systemd-run|launchctl|nohup|setsid|tmux|screen)\b)")
 _SCHEDULERS = ("at", "batch", "crontab", "systemd-run", "launchctl")
 _WRITING_TOOL = re.compile(r"(?!mcp|.*(todo|task|cron|team)).*(write|edit|replace|patch|create|memory$)", re.IGNORECASE)
+# A commit changes no file, so it explains nothing.
+_HEAD_MOVE = re.compile(rb"> (\d{1,12}) [-+]\d{4}\t(?:checkout|pull|merge|reset|rebase|cherry-pick|revert|clone)\b")
 
 
 class Authorship:
@@ -39,7 +41,7 @@ class Authorship:
 
     def __init__(self, round: Round) -> None:
         self._record, self._versions = round.record, round.record.versions
-        self._writes, self._checkouts = Writes(round.record), git.Checkouts(round)
+        self._writes, self._checkouts = Writes(round.record), _Checkouts(round)
         self._acts = cache(self._record.workplaces.acts)
 
     def of(self, version: Version, before: Version | None) -> Author:
@@ -185,3 +187,29 @@ def _agent_above(actor: Actor) -> str | None:
 
 def _program(actor: Actor) -> str:
     return basename(actor.process.exe or "".join(actor.process.argv[:1]))[:100]
+
+
+class _Checkouts:
+    """Recognises the changes that git makes to a project's files when it switches branch, pulls or resets."""
+
+    def __init__(self, round: Round) -> None:
+        self._round = round
+        self._moves = cache(self._read)
+
+    def explain(self, version: Version, start: int, end: int) -> bool:
+        """Whether HEAD moved in that time, by the repository's reflog. Git writes that last, in whole seconds."""
+        if version.agent not in (PROJECT, VAULT):
+            return False
+        return any(start - SECOND <= time <= end + _RECORDED_LATE for time in self._moves(version.location.base))
+
+    def _read(self, base: str) -> list[int]:
+        while base.strip("/"):
+            folder = f"{base}/.git"
+            if link := self._round.setting(base, ".git"):  # a worktree or a submodule
+                named = to_text(link[:4096]).removeprefix("gitdir:").strip()
+                versions = self._round.record.versions
+                folder = versions.local(posixpath.join(versions.home, base, named)) or ""
+            if folder and "\0" not in folder and (log := self._round.setting(folder, "logs/HEAD")) is not None:
+                return [int(seconds) * SECOND for seconds in _HEAD_MOVE.findall(log)]
+            base = posixpath.dirname(base)
+        return []

@@ -1,7 +1,7 @@
 """What the worker does about memory in each round."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import partial
 from hashlib import sha256
 from pathlib import Path
@@ -11,7 +11,6 @@ import msgspec
 from sentinel.config.memory import MemorySettings
 from sentinel.index.round import Round
 from sentinel.ledger.reader import Reader
-from sentinel.memory import entries
 from sentinel.memory.history import unreviewed, versions
 from sentinel.memory.history.imports import Importers
 from sentinel.memory.history.projects import Finder
@@ -31,19 +30,6 @@ def detectors(ledger: Reader) -> tuple[Callable[[Round], None], ...]:
     return Finder(), partial(_rule_on_versions, Importers()), unreviewed.find, _Checks(ledger)
 
 
-class _Scales:
-    def __init__(self, settings: MemorySettings) -> None:
-        self._settings = settings
-        self.main, self.daily, self.inbox = settings.file, settings.daily, settings.inbox
-
-    def is_archive(self, name: str) -> bool:
-        return entries.is_archive(name, self._settings)
-
-    def loss(self, before: bytes, after: bytes, elsewhere: Iterable[bytes]) -> entries.Loss | None:
-        loss = entries.measure(entries.decode(before), entries.decode(after), map(entries.decode, elsewhere))
-        return loss if loss.exceeds(self._settings.max_loss_percent) else None
-
-
 def _settings(policy: Policy) -> MemorySettings:
     return msgspec.convert(policy.memory, MemorySettings)
 
@@ -52,7 +38,7 @@ def _rule_on_versions(importers: Importers, round: Round) -> None:
     """Lines that moved to a newly imported file are not lost, so the ruling waits until that is sealed."""
     if not importers.find(round) and (policy := round.record.versions.policy):
         home = path_of(round.record.versions.home)
-        versions.rule(round, _Scales(_settings(policy)), lambda base: not os.path.isdir(Path(home, path_of(base))))
+        versions.rule(round, _settings(policy), lambda base: not os.path.isdir(Path(home, path_of(base))))
 
 
 class _Checks:
@@ -95,7 +81,9 @@ def _check(vault: str, folder: Path, settings: MemorySettings, owner: int, last:
     new = [problem for key, problem in found if key not in known]
     examples = (f"{each.file}{f':{each.line}' if each.line else ''}: {each.message}" for each in new[:_EXAMPLES])
     return Checked(
-        *(vault, report.score, len(found)),
+        vault,
+        report.score,
+        len(found),
         known=tuple(sorted(known.intersection(key for key, _ in found)))[:_KNOWN],
         new=len(new),
         examples=tuple(shorten(each.encode(errors="replace").decode(), 300) for each in examples),

@@ -7,12 +7,12 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
-from typing import Protocol
 
 import msgspec
 
 from sentinel.agents import instructions
 from sentinel.agents.registry import HOLDERS, agent_named
+from sentinel.config.memory import MemorySettings
 from sentinel.index.memory_versions import Version
 from sentinel.index.round import Round
 from sentinel.memory import entries
@@ -22,33 +22,15 @@ from sentinel.model.memory import GLOBAL, PROJECT, VAULT, Author
 from sentinel.model.text import counted, short_id
 
 KIND = "memory-loss"
-_FLOOR = 3  # entries: below it, rewording a short file would count
+_FEWEST_LOST = 3  # entries: below it, rewording a short file would count
 _BULK, _MANY = 5, 20  # files
 _MEMORY_SPAN = 7 * DAY
 _EARLIER_VERSIONS = 1000
 _ELSEWHERE = 50  # files to which entries may have been moved
-_WEIGHED = 50  # files of one folder in one round. Beyond that it is bulk, and only the main ones are read
+_MAX_COMPARED = 50  # files of one folder in one round. Beyond that it is bulk, and only the main ones are read
 _REMOVAL, _REMOVAL_TIME = "the removal of the whole folder", 5 * MINUTE
 
 IsGone = Callable[[str], bool]  # of a project's folder
-
-
-class Shrinkage(Protocol):
-    @property
-    def lost(self) -> Sequence[object]: ...
-
-
-class Scales(Protocol):
-    """How `memory guard` weighs a loss, so that the two agree."""
-
-    main: str
-    daily: str
-    inbox: str
-
-    def is_archive(self, name: str) -> bool: ...
-
-    def loss(self, before: bytes, after: bytes, elsewhere: Iterable[bytes]) -> Shrinkage | None:
-        """None unless it is past the threshold."""
 
 
 @dataclass(frozen=True)
@@ -99,24 +81,24 @@ def reconsider(round: Round, is_gone: IsGone) -> None:
 
 
 def find(
-    round: Round, scales: Scales, is_gone: IsGone, changed: Sequence[Version], authors: Mapping[int, Author]
+    round: Round, settings: MemorySettings, is_gone: IsGone, changed: Sequence[Version], authors: Mapping[int, Author]
 ) -> None:
     areas: defaultdict[_Area, list[Version]] = defaultdict(list)
     for version in changed:
         if not version.first:
             areas[_Area.of(version)].append(version)
     for area, versions in areas.items():
-        weighing = _Weighing(round, scales, is_gone, area, authors)
-        for lost in (*weighing.files(versions), *weighing.bulk(versions)):
-            weighing.report(lost)
-        weighing.close()
+        losses = _AreaLosses(round, settings, is_gone, area, authors)
+        for lost in (*losses.files(versions), *losses.bulk(versions)):
+            losses.report(lost)
+        losses.close()
 
 
-class _Weighing:
+class _AreaLosses:
     def __init__(
-        self, round: Round, scales: Scales, is_gone: IsGone, area: _Area, authors: Mapping[int, Author]
+        self, round: Round, settings: MemorySettings, is_gone: IsGone, area: _Area, authors: Mapping[int, Author]
     ) -> None:
-        self._round, self._scales, self._area, self._authors = round, scales, area, authors
+        self._round, self._settings, self._area, self._authors = round, settings, area, authors
         self._versions, self._is_gone = round.record.versions, is_gone
         self._current = self._versions.current_in(area.agent, area.base, area.prefix)
         self._findings: dict[str, Finding] = {}
@@ -127,7 +109,7 @@ class _Weighing:
 
     def files(self, changed: Sequence[Version]) -> Iterator[_Lost]:
         others = [version for version in changed if not self._is_main(version)]
-        for version in (*filter(self._is_main, changed), *others[:_WEIGHED]):
+        for version in (*filter(self._is_main, changed), *others[:_MAX_COMPARED]):
             # Filing and discarding notes is what a vault is for.
             by_agent = self._authors[version.entry].who == "agent"
             if self._area.agent == VAULT and not self._is_main(version) and (version.deleted or not by_agent):
@@ -136,15 +118,17 @@ class _Weighing:
                 yield lost
 
     def bulk(self, changed: Sequence[Version]) -> Iterator[_Lost]:
-        area, scales = self._area, self._scales
+        area, settings = self._area, self._settings
         if area.agent in (GLOBAL, PROJECT) or not any(version.deleted for version in changed):
             return
         since = self._round.horizon.time - DAY
-        notes = [each for each in self._current if not each.location.name.startswith(f"{scales.inbox}/")]
+        notes = [each for each in self._current if not each.location.name.startswith(f"{settings.inbox}/")]
         notes = [each for each in notes if not each.deleted or each.sealed >= since]
         arrived = {(each.size, each.leaf) for each in notes if not each.deleted and each.sealed >= since - MINUTE}
-        gone = [each for each in notes if each.deleted and not (self._was_moved(each, arrived) or self._has_heir(each))]
-        daily = [each for each in notes if each.location.name.startswith(f"{scales.daily}/")]
+        gone = [
+            each for each in notes if each.deleted and not (self._was_moved(each, arrived) or self._has_successor(each))
+        ]
+        daily = [each for each in notes if each.location.name.startswith(f"{settings.daily}/")]
         fresh = tuple(filter(set(gone).__contains__, changed))
         by_agent = area.agent != VAULT or any(self._authors[each.entry].who == "agent" for each in fresh)
         for lost, among, noun in ((gone, notes, "file"), (set(gone).intersection(daily), daily, "daily note")):
@@ -199,19 +183,24 @@ class _Weighing:
             before, after = versions.content(good), versions.content(version)
             if not main and b"\0" in before[:4096] and entries.unreadable(before):
                 continue  # an image or a program that belongs to a skill
-            loss = self._scales.loss(before, after, ())
-            elsewhere = [*self._elsewhere(version, good), *self._heirs(version)] if loss else []
-            loss = loss and self._scales.loss(before, after, map(versions.content, elsewhere))
-            if loss and (len(loss.lost) >= _FLOOR or version.deleted):
+            loss = self._loss(before, after, ())
+            elsewhere = [*self._elsewhere(version, good), *self._successors(version)] if loss else []
+            loss = loss and self._loss(before, after, map(versions.content, elsewhere))
+            if loss and (len(loss.lost) >= _FEWEST_LOST or version.deleted):
                 text = f"{version.path} was deleted" if version.deleted else f"{version.path}: {loss}"
                 if version.deleted:
                     text += f", with {counted(len(loss.lost), 'line')}"
                 elif good is not history[0]:
                     text += f" in {history.index(good) + 1} steps"
-                grave = (main or version.agent == VAULT) and len(loss.lost) >= _FLOOR
+                grave = (main or version.agent == VAULT) and len(loss.lost) >= _FEWEST_LOST
                 self._reported.add(version.entry)
                 return _Lost((version,), text, grave and not self._is_background_rewrite(version), len(loss.lost), good)
         return None
+
+    def _loss(self, before: bytes, after: bytes, elsewhere: Iterable[bytes]) -> entries.Loss | None:
+        """None unless it is past the threshold of `memory guard`."""
+        loss = entries.measure(entries.decode(before), entries.decode(after), map(entries.decode, elsewhere))
+        return loss if loss.exceeds(self._settings.max_loss_percent) else None
 
     def _history(self, version: Version) -> list[Version]:
         """The versions that this one is held against, newest first: back to the last loss, checkout or week."""
@@ -237,18 +226,18 @@ class _Weighing:
         if version.deleted and self._is_main(version):
             return list(filter(self._is_main, others))
         if self._area.agent == VAULT and self._is_main(version):
-            others = [each for each in others if self._scales.is_archive(each.location.name)]
+            others = [each for each in others if entries.is_archive(each.location.name, self._settings)]
         return [each for each in others if each.sealed >= good.sealed - HOUR or self._is_main(version)][:_ELSEWHERE]
 
-    def _heirs(self, deletion: Version) -> list[Version]:
+    def _successors(self, deletion: Version) -> list[Version]:
         """Files of the same name that have come since, in another project's memory of the same agent."""
         before = self._versions.before(deletion) if deletion.deleted and self._arrivals else None
         named = self._arrivals.get(deletion.location.name.removeprefix(self._area.prefix), [])
         return [each for each in named if before and each.entry > before.entry]
 
-    def _has_heir(self, deletion: Version) -> bool:
+    def _has_successor(self, deletion: Version) -> bool:
         before = self._versions.content(self._versions.before(deletion)) if self._arrivals else b""
-        return any(not self._scales.loss(before, self._versions.content(each), ()) for each in self._heirs(deletion))
+        return any(not self._loss(before, self._versions.content(each), ()) for each in self._successors(deletion))
 
     @cached_property
     def _arrivals(self) -> dict[str, list[Version]]:
@@ -281,7 +270,7 @@ class _Weighing:
     def _is_main(self, version: Version) -> bool:
         name = version.location.name
         if version.agent == VAULT:
-            return name == self._scales.main
+            return name == self._settings.file
         return version.leaf in instructions.MAIN and "skills/" not in name
 
     def _is_background_rewrite(self, version: Version) -> bool:
@@ -293,5 +282,5 @@ class _Weighing:
 def _by(author: Author) -> str:
     if author.who != "agent":
         return f", by `{author.program}`" if author.program else ""
-    text = f", {'probably ' * author.inferred}by {agent_named(author.agent or '').title}"
+    text = f", {'probably ' if author.inferred else ''}by {agent_named(author.agent or '').title}"
     return text + (f" in session {short_id(author.session)}" if author.session else "")

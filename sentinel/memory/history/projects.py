@@ -8,7 +8,7 @@ from itertools import islice
 
 from sentinel.agents import instructions
 from sentinel.index.round import Round
-from sentinel.memory.history.allowed_folders import Reach
+from sentinel.memory.history.allowed_folders import AllowedFolders
 from sentinel.model.clock import HOUR, MINUTE
 from sentinel.model.entries import Kind, draft
 from sentinel.model.memory import Projects
@@ -31,8 +31,10 @@ class Finder:
         started, policy = record.started, versions.policy
         if not started or not policy or started.homes:
             return
-        reach = Reach(path_of(started.home), started.owner, policy.anywhere, tuple(map(path_of, started.excluded)))
-        own = [reach.folder_of(base.path) + "/" for base in started.bases if base.agent != "other"]
+        allowed = AllowedFolders(
+            path_of(started.home), started.owner, policy.anywhere, tuple(map(path_of, started.excluded))
+        )
+        own = [allowed.folder_of(base.path) + "/" for base in started.bases if base.agent != "other"]
         known, found = record.workplaces.projects(), {}
 
         def is_news(base: str, worked: int) -> bool:
@@ -42,13 +44,13 @@ class Finder:
             base, worked = versions.local(named), min(worked, round.horizon.time)
             if not base or not is_news(base, worked):
                 continue
-            folder = reach.folder_of(base)
-            around = [*_upward(folder), *(_nested(folder, reach) if is_start else ())]
-            for each in around if reach.is_project(folder) else ():
+            folder = allowed.folder_of(base)
+            around = [*_upward(folder), *(_nested(folder, allowed) if is_start else ())]
+            for each in around if allowed.is_project(folder) else ():
                 # An agent's own folder has a root already.
                 wanted = (is_start or each != folder or _has_instructions(each)) and f"{each}/" not in own
-                if wanted and is_news(reach.base_of(each), worked) and reach.is_project(each):
-                    found[reach.base_of(each)] = worked
+                if wanted and is_news(allowed.base_of(each), worked) and allowed.is_project(each):
+                    found[allowed.base_of(each)] = worked
         self._looked = round.horizon.time - MINUTE
         latest_first = iter(sorted(found.items(), key=lambda pair: -pair[1]))
         while batch := dict(islice(latest_first, _AT_ONCE)):
@@ -65,9 +67,9 @@ def _has_instructions(folder: str) -> bool:
     return any(os.path.lexists(f"{folder}/{name}") for name in instructions.IN_PROJECT)
 
 
-def _nested(project: str, reach: Reach) -> list[str]:
+def _nested(project: str, allowed: AllowedFolders) -> list[str]:
     found: list[str] = []
-    waiting = deque([(project, 0)] if reach.is_project(project) else [])
+    waiting = deque([(project, 0)] if allowed.is_project(project) else [])
     for _ in range(_SEARCHED):
         if not waiting or len(found) == _NESTED:
             break
@@ -75,7 +77,7 @@ def _nested(project: str, reach: Reach) -> list[str]:
         try:
             with os.scandir(folder) as listing:
                 entries = {entry.name: entry.is_dir(follow_symlinks=False) for entry in islice(listing, _NAMES)}
-            if os.lstat(folder).st_uid != reach.owner:
+            if os.lstat(folder).st_uid != allowed.owner:
                 continue
         except OSError:
             continue  # gone, or closed: then no agent loads from it either

@@ -22,22 +22,23 @@ def find(round: Round) -> None:
         severity = max(policy.unreviewed, Severity.WARNING if grave else Severity.INFO, key=lambda each: each.rank)
         versions = sorted((each for change in own for each in change.versions), key=lambda each: each.entry)
         paths = tuple(dict.fromkeys(change.versions[0].path for change in pending or own))
-        who = (agent_named(agent).title if agent else "A writer that the sensor did not see") + (
-            f", in session {short_id(session)}," if session else ""
-        )
-        likely = "probably " * all(change.author.inferred for change in pending or own)
+        who = agent_named(agent).title if agent else "A writer that the sensor did not see"
+        if session:
+            who += f", in session {short_id(session)},"
+        likely = "probably " if all(change.author.inferred for change in pending or own) else ""
         summary = f"{who} {likely}changed {paths[0] if len(paths) == 1 else counted(len(paths), 'memory file')}"
         if pending:
-            summary += f" without review.{' That session has a critical finding.' * bool(grave)}"
+            warning = " That session has a critical finding." if grave else ""
+            summary += f" without review.{warning} See: sentinel memory review"
+        else:
+            summary += ". A person has reviewed that."
         round.report(
             Finding(
                 key=f"unreviewed:{agent}:{(session or '')[:200]}",
                 kind=UNREVIEWED,
                 severity=severity if pending else Severity.INFO,
                 time=versions[0].time,
-                summary=f"{summary} See: sentinel memory review"
-                if pending
-                else f"{summary}. A person has reviewed that.",
+                summary=summary,
                 evidence=tuple(each.entry for each in versions),
                 agent=agent or None,
                 sessions=(session,) if session else (),

@@ -5,7 +5,7 @@ from heapq import merge
 
 from sentinel.ledger.operators import signed_actions
 from sentinel.ledger.reader import Reader
-from sentinel.memory.history.allowed_folders import MAX_PATH, Reach
+from sentinel.memory.history.allowed_folders import MAX_PATH, AllowedFolders
 from sentinel.memory.records import Watch, decode_submission
 from sentinel.mirror.roots import is_within
 from sentinel.model.entries import Kind
@@ -39,19 +39,19 @@ class WatchedVaults:
         """The first is where approved entries are written."""
         return list(dict.fromkeys([configured, *self.requests] if configured else self.requests))
 
-    def objection(self, vault: str, reach: Reach, started: Started) -> str | None:
+    def objection(self, vault: str, allowed: AllowedFolders, started: Started) -> str | None:
         """Why this folder cannot be watched."""
-        folder = reach.folder_of(vault)
+        folder = allowed.folder_of(vault)
         # One message, so that the watched user learns nothing of folders that are closed to them.
-        if not reach.owns(folder):
+        if not allowed.owns(folder):
             return f"{vault} is not a folder of the watched user's (uid {started.owner})."
-        if not reach.allows(folder):
+        if not allowed.allows(folder):
             return f"A vault cannot be the whole home, be in an excluded project, or have a path over {MAX_PATH} bytes."
-        agents = (os.path.realpath(reach.folder_of(each.path)) for each in started.bases if each.agent != "other")
+        agents = (os.path.realpath(allowed.folder_of(each.path)) for each in started.bases if each.agent != "other")
         if any(is_within(folder, own) for own in agents):
             return "That is in an agent's own folder, whose memory is sealed already."
-        others = self.requests.keys() - {reach.base_of(folder)}
+        others = self.requests.keys() - {allowed.base_of(folder)}
         for other in others:
-            if is_within(folder, reach.folder_of(other)) or is_within(reach.folder_of(other), folder):
+            if is_within(folder, allowed.folder_of(other)) or is_within(allowed.folder_of(other), folder):
                 return f"It overlaps with the vault {other}, which is watched already."
         return f"{MAX_VAULTS} vaults are watched already, which is the limit." if len(others) >= MAX_VAULTS else None

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import msgspec
 
+from sentinel.config.memory import MemorySettings
 from sentinel.index.memory_versions import MAX_READ, Version, Versions
 from sentinel.index.round import Round
 from sentinel.memory.history import losses
@@ -13,25 +14,25 @@ from sentinel.model.entries import Kind, draft
 from sentinel.model.memory import Author, Authors
 
 _BATCH = 400
-_RIPE = 2 * SECOND
-_MOMENT = SECOND  # a save in place empties the file first, and some editors remove it
+_WAIT = 2 * SECOND
+_SAVE_TIME = SECOND  # a save in place empties the file first, and some editors remove it
 
 
-def rule(round: Round, scales: losses.Scales, is_gone: losses.IsGone) -> None:
+def rule(round: Round, settings: MemorySettings, is_gone: losses.IsGone) -> None:
     losses.reconsider(round, is_gone)
     versions, horizon = round.record.versions, round.horizon
-    ripe = []
+    ready = []
     for version in versions.select("ruled IS NULL ORDER BY v.entry LIMIT ?", _BATCH):
         age = horizon.time - version.sealed
-        if not horizon.final and 0 <= age < (_RIPE if horizon.complete else MINUTE):
-            round.wait(version.sealed + (_RIPE if age < _RIPE else MINUTE))
+        if not horizon.final and 0 <= age < (_WAIT if horizon.complete else MINUTE):
+            round.wait(version.sealed + (_WAIT if age < _WAIT else MINUTE))
             break
-        ripe.append(version)
-    if not ripe:
+        ready.append(version)
+    if not ready:
         return
     authorship, authors = Authorship(round), {}
     stood: dict[int, Version | None] = {}
-    for version in ripe:
+    for version in ready:
         before = stood[version.file] if version.file in stood else versions.before(version)
         if _is_passing(versions, version, before):
             authors[version.entry], stood[version.file] = Author(version.entry, "passing"), before
@@ -42,8 +43,8 @@ def rule(round: Round, scales: losses.Scales, is_gone: losses.IsGone) -> None:
         queued = news and (author.queued or author.agent is not None) and not losses.went_with_project(version, is_gone)
         authors[version.entry] = author = msgspec.structs.replace(author, queued=queued)
         stood[version.file] = replace(version, author=author)
-    changed = [each for each in ripe if authors[each.entry].who != "passing" and each.sealed >= versions.came]
-    losses.find(round, scales, is_gone, changed, authors)
+    changed = [each for each in ready if authors[each.entry].who != "passing" and each.sealed >= versions.came]
+    losses.find(round, settings, is_gone, changed, authors)
     round.drafts.append(draft(Kind.MEMORY, Authors(tuple(map(_bounded, authors.values())))))
 
 
@@ -52,7 +53,7 @@ def _is_passing(versions: Versions, version: Version, before: Version | None) ->
     if alike and versions.content(before) == versions.content(version):
         return True
     after = versions.after(version) if not version.size else None
-    return after is not None and after.sealed - version.sealed < _MOMENT
+    return after is not None and after.sealed - version.sealed < _SAVE_TIME
 
 
 def _bounded(author: Author) -> Author:

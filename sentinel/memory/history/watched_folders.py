@@ -10,7 +10,7 @@ import msgspec
 from sentinel.agents import instructions
 from sentinel.config import Settings
 from sentinel.ledger.reader import Reader
-from sentinel.memory.history.allowed_folders import MAX_PATH, Reach
+from sentinel.memory.history.allowed_folders import MAX_PATH, AllowedFolders
 from sentinel.memory.history.imports import MAX_IMPORTS
 from sentinel.memory.history.vaults import WatchedVaults
 from sentinel.mirror.follower import Mirror
@@ -25,7 +25,7 @@ from sentinel.model.text import path_of
 from sentinel.scope.plan import Plan
 
 MAX_PROJECTS = 2000
-_ATTENDED = 32  # each costs a few threads. The others are looked at with every rescan
+_MAX_ATTENDED = 32  # each costs a few threads. The others are looked at with every rescan
 _ATTENDED_TIME = 7 * clock.DAY
 _TARGETS = 500
 _RECORDS_AT_START = 2000
@@ -36,7 +36,7 @@ class Following:
         """`held` are the folders of the sealed files that are present."""
         self._requested = WatchedVaults()
         self.listeners: list[Callable[[], None]] = []  # told when `attended` has changed
-        self._reach = Reach(plan.home, plan.owner, plan.is_own_home, plan.folders.exclusions.projects)
+        self._allowed = AllowedFolders(plan.home, plan.owner, plan.is_own_home, plan.folders.exclusions.projects)
         self._settings, self._mirror, self._ledger, self._many = settings, mirror, ledger, bool(plan.homes)
         self._held = {base.path for base in held if base.agent == PROJECT}
         self._projects: dict[Root, int] = {}  # when an agent last worked there
@@ -47,10 +47,10 @@ class Following:
         self._told: list[str] = []
         self._watched: list[str] = []
         vault = settings.review.vault
-        self._configured = self._reach.base_of(plan.folders.single(vault)) if vault else None
+        self._configured = self._allowed.base_of(plan.folders.single(vault)) if vault else None
 
     def start(self, bases: Iterable[Base]) -> list[Draft]:
-        self._mirror.add_root(self._reach.personal("", instructions.IN_HOME))
+        self._mirror.add_root(self._allowed.personal("", instructions.IN_HOME))
         for base in bases:
             self.add_base(base)
         entries = islice(self._ledger.of_kind(Kind.MEMORY, newest_first=True), _RECORDS_AT_START)
@@ -62,11 +62,11 @@ class Following:
         self._follow_vaults()
         settings = self._settings
         memory, unreviewed = msgspec.to_builtins(settings.memory), Severity(settings.review.unreviewed)
-        return [draft(Kind.MEMORY, Policy(memory, unreviewed, self._reach.anywhere, self._configured))]
+        return [draft(Kind.MEMORY, Policy(memory, unreviewed, self._allowed.anywhere, self._configured))]
 
     def add_base(self, base: Base) -> None:
         if names := instructions.IN_AGENTS_FOLDER.get(base.agent):
-            self._mirror.add_root(self._reach.personal(base.path, names))
+            self._mirror.add_root(self._allowed.personal(base.path, names))
 
     def follow(self, concluded: Sequence[Draft]) -> None:
         """Take up the projects and imports that the worker has found, and the links that the mirror has."""
@@ -88,7 +88,7 @@ class Following:
 
     def attended(self) -> list[Root]:
         """The roots whose changes are wanted as they happen."""
-        latest = nlargest(_ATTENDED, self._projects, key=self._projects.__getitem__)
+        latest = nlargest(_MAX_ATTENDED, self._projects, key=self._projects.__getitem__)
         recent = {root.base for root in latest if self._projects[root] > clock.now() - _ATTENDED_TIME}
         return [root for root in self._mirror.roots if root.agent != PROJECT or root.base in recent]
 
@@ -100,7 +100,7 @@ class Following:
     def _add_projects(self, folders: dict[str, int]) -> None:
         for base, worked in folders.items():
             if base not in self._by_base and len(self._by_base) < MAX_PROJECTS and self._may_follow(base):
-                self._by_base[base] = self._reach.project(base)
+                self._by_base[base] = self._allowed.project(base)
                 self._mirror.add_root(self._by_base[base])
             if root := self._by_base.get(base):
                 self._projects[root] = max(worked, self._projects.get(root, 0))
@@ -108,10 +108,10 @@ class Following:
     def _add_imports(self, files: Iterable[Location]) -> None:
         """Each gets a root of its own, beside that of the file which imports it."""
         for file in files:
-            path = self._reach.folder_of(file.path)
+            path = self._allowed.folder_of(file.path)
             is_followed = file.agent == GLOBAL or file.base in self._by_base
-            if is_followed and len(self._imports) < MAX_IMPORTS and self._reach.allows(path) and not self._has(path):
-                self._imports.append(self._reach.imported(file.agent, file.base, path_of(file.name)))
+            if is_followed and len(self._imports) < MAX_IMPORTS and self._allowed.allows(path) and not self._has(path):
+                self._imports.append(self._allowed.imported(file.agent, file.base, path_of(file.name)))
                 self._mirror.add_root(self._imports[-1])
 
     def _has(self, path: str) -> bool:
@@ -119,8 +119,8 @@ class Following:
 
     def _may_follow(self, base: str) -> bool:
         """A project that went with its files must still be looked at, or its loss would pass unseen."""
-        folder = self._reach.folder_of(base)
-        return not self._many and self._reach.allows(folder) and (base in self._held or self._reach.owns(folder))
+        folder = self._allowed.folder_of(base)
+        return not self._many and self._allowed.allows(folder) and (base in self._held or self._allowed.owns(folder))
 
     def _follow_vaults(self) -> bool:
         self._requested.read(self._ledger)
@@ -132,7 +132,7 @@ class Following:
                 self._mirror.roots.append(root)
                 self._mirror.hint(root.folder, folder=True)
             else:
-                self._vaults[base] = self._reach.vault(base, self._settings.memory.file)
+                self._vaults[base] = self._allowed.vault(base, self._settings.memory.file)
                 self._mirror.add_root(self._vaults[base])
         return before != self._watched
 

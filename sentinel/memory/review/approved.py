@@ -21,13 +21,13 @@ _FILLER = frozenset(
 
 
 def day_of(item: Item) -> date:
-    """That of the approval, where the user is."""
+    """The day of the approval, in the user's time zone."""
     return datetime.fromisoformat(item.decided or item.time).astimezone().date()
 
 
 def sentence(item: Item) -> str:
     claim = item.claim or ""
-    stop = "." * claim[-1:].isalnum()
+    stop = "." if claim[-1:].isalnum() else ""
     return f"{claim}{stop} Source: {item.source}, {item.source_date}. Why it mattered: {item.why}"
 
 
@@ -57,7 +57,7 @@ def ranked(texts: Sequence[str], question: str) -> list[int]:
     with closing(sqlite3.connect(":memory:")) as db:
         db.execute("CREATE VIRTUAL TABLE texts USING fts5(text, tokenize = 'porter unicode61 remove_diacritics 2')")
         db.executemany("INSERT INTO texts (rowid, text) VALUES (?, ?)", enumerate(" ".join(_words(t)) for t in texts))
-        query = " OR ".join(f'"{word}"' + "*" * (len(word) > 3) for word in wanted)
+        query = " OR ".join(f'"{word}"*' if len(word) > 3 else f'"{word}"' for word in wanted)
         return [row for (row,) in db.execute("SELECT rowid FROM texts(?) ORDER BY rank, rowid DESC", (query,))]
 
 

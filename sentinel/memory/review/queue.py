@@ -13,7 +13,7 @@ from sentinel.ledger.reader import Reader
 from sentinel.memory.history import diff
 from sentinel.memory.records import Concern, Item, SkillView
 from sentinel.memory.review import proposals
-from sentinel.memory.review.review_state import Held, ReviewState
+from sentinel.memory.review.review_state import HeldEntry, ReviewState
 from sentinel.model.actions import Action
 from sentinel.model.clock import SECOND, rfc3339
 from sentinel.model.errors import SentinelError
@@ -39,7 +39,7 @@ class ReviewQueue:
         return len(self._state.in_state("pending")) + sum(not change.decision for change in self._changes.all())
 
     def items(self, ids: tuple[str, ...], everything: bool) -> Iterator[Item]:
-        def is_wanted(each: Held | Change) -> bool:
+        def is_wanted(each: HeldEntry | Change) -> bool:
             return str(each.id) in ids if ids else everything or each.state == "pending"
 
         yield from map(self._entry, filter(is_wanted, self._state.entries.values()))
@@ -52,7 +52,7 @@ class ReviewQueue:
         changes = sorted(filter(is_wanted, changes), key=lambda each: (bool(each.decision), not self._is_grave(each)))
         yield from map(self._change, changes if ids else changes[:LISTED_CHANGES])
 
-    def _entry(self, held: Held) -> Item:
+    def _entry(self, held: HeldEntry) -> Item:
         acts, certain = self._proposers(held)
         sessions = tuple(dict.fromkeys(act.session for act in acts if act.session))
         return Item(
@@ -63,7 +63,7 @@ class ReviewQueue:
             findings=tuple(concern for session in sessions for concern in self._concerns(session)),
         )
 
-    def _proposers(self, held: Held) -> tuple[list[Act], bool]:
+    def _proposers(self, held: HeldEntry) -> tuple[list[Act], bool]:
         """The calls that were running when it was sealed. A client's own word on that would prove nothing."""
         calls, span = Workplaces(self._db), (held.time - _SLACK, held.time + _SLACK)
         commands = [act for act in calls.acts(*span) if act.command]
@@ -114,7 +114,7 @@ class ReviewQueue:
         return tuple(Concern(f.id, f.finding.kind, f.finding.severity, f.finding.summary) for f in found)
 
 
-def _entry_fields(held: Held) -> dict[str, Any]:
+def _entry_fields(held: HeldEntry) -> dict[str, Any]:
     proposal, decision = held.proposal, held.rejection or held.approval
     return {
         "id": str(held.id),

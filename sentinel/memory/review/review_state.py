@@ -1,7 +1,7 @@
-"""The state of the review gate, folded from the ledger alone.
+"""The state of the review gate, edits from the ledger alone.
 
 An entry is approved only by an `Approve` that the enrolled key signed, that repeats the sealed proposal word for word,
-and that gives a reason. Nothing else sets `Held.approval`.
+and that gives a reason. Nothing else sets `HeldEntry.approval`.
 """
 
 from collections.abc import Iterator
@@ -16,7 +16,7 @@ from sentinel.model.memory import Approve, Reject
 
 
 @dataclass
-class Held:
+class HeldEntry:
     id: int
     time: int
     proposal: Proposal
@@ -32,8 +32,8 @@ class Held:
 
 class ReviewState:
     def __init__(self) -> None:
-        self.entries: dict[int, Held] = {}
-        self.by_proposal: dict[Proposal, Held] = {}
+        self.entries: dict[int, HeldEntry] = {}
+        self.by_proposal: dict[Proposal, HeldEntry] = {}
         self._upto = 0
 
     def read(self, ledger: Reader, size: int | None = None) -> "ReviewState":
@@ -45,7 +45,7 @@ class ReviewState:
         self._upto = size
         return self
 
-    def in_state(self, state: str) -> list[Held]:
+    def in_state(self, state: str) -> list[HeldEntry]:
         return [held for held in self.entries.values() if held.state == state]
 
     def _submissions(self, ledger: Reader, size: int) -> Iterator[tuple[Entry, object]]:
@@ -55,7 +55,7 @@ class ReviewState:
     def _add(self, entry: Entry, record: object) -> None:
         match record:
             case Proposal():
-                self.entries[entry.number] = self.by_proposal[record] = Held(entry.number, entry.time, record)
+                self.entries[entry.number] = self.by_proposal[record] = HeldEntry(entry.number, entry.time, record)
             case Approve() if (held := self.entries.get(record.id)) and held.state == "pending":
                 if held.proposal == Proposal(record.claim, record.source, record.source_date) and record.why.strip():
                     held.approval, held.approved = record, entry.time

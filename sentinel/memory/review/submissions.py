@@ -7,7 +7,7 @@ from itertools import islice, takewhile
 from sentinel.config import Settings
 from sentinel.ledger import earlier_runs
 from sentinel.ledger.writer import Writer
-from sentinel.memory.history.allowed_folders import Reach
+from sentinel.memory.history.allowed_folders import AllowedFolders
 from sentinel.memory.history.vaults import WatchedVaults
 from sentinel.memory.records import Delivery, Proposal, Receipt, Submission, Watch
 from sentinel.memory.review import proposals
@@ -48,10 +48,10 @@ class Submissions:
         started = earlier_runs.last_start(self._writer.reader)
         if not started:
             raise SentinelError("This store has no home yet. Run: sentinel scan")
-        reach = Reach(path_of(started.home), started.owner, True, tuple(map(path_of, started.excluded)))
-        if reason := self._vaults.read(self._writer.reader).objection(watch.vault, reach, started):
+        allowed = AllowedFolders(path_of(started.home), started.owner, True, tuple(map(path_of, started.excluded)))
+        if reason := self._vaults.read(self._writer.reader).objection(watch.vault, allowed, started):
             return Receipt(None, "refused", reason)
-        base = reach.base_of(reach.folder_of(watch.vault))
+        base = allowed.base_of(allowed.folder_of(watch.vault))
         known = self._vaults.requests.get(base)
         return Receipt(self._seal(Watch(base)) if known is None else str(known), "sealed")
 

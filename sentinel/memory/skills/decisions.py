@@ -34,7 +34,7 @@ class Delivered:
     delivery: Delivery
 
 
-class Rulings:
+class SkillDecisions:
     def __init__(self, ledger: Reader) -> None:
         self._ledger = ledger
         self.pinned: dict[str, Pinned] = {}

@@ -7,11 +7,9 @@ from hashlib import sha256
 
 from sentinel.memory.skills.lessons import Lesson, Source, traced_to
 from sentinel.memory.skills.origins import Passage, Sort
-from sentinel.memory.skills.pins import Pins, form_of
+from sentinel.memory.skills.pins import SHORT_DIGEST, Pins, form_of
 from sentinel.memory.skills.verification_runs import Run
 from sentinel.model.text import short_id
-
-SHORT_DIGEST = 12
 
 
 @dataclass(eq=False)

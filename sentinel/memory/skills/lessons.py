@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from sentinel import shell
 from sentinel.agents import instructions
 from sentinel.memory.skills import commands, origins, ranking, tokens, verification_runs
-from sentinel.memory.skills.net_edits import Folded
+from sentinel.memory.skills.net_edits import FileEdits
 from sentinel.memory.skills.origins import Passage, Sort
 from sentinel.memory.skills.statements import MAX_LINES, MAX_WIDTH, Statement, TooLarge, statements_of
 from sentinel.memory.skills.verification_runs import Run
@@ -113,7 +113,7 @@ def traced_to(lesson: Lesson, passages: Callable[[Statement | str], list[Passage
 class _Reading:
     def __init__(self, lesson: Lesson, locate: Locate) -> None:
         self._lesson, self._locate = lesson, locate
-        self._files: dict[str, Folded] = {}
+        self._files: dict[str, FileEdits] = {}
         self._sources: dict[Source, None] = {}
         self._shown: set[str] = set()
         self._terms: dict[str, None] = {}
@@ -248,7 +248,7 @@ class _Reading:
         if is_instructions(step.origin) and step.text.strip():
             self._sources[Source(step.origin, step.text)] = None
         if path := self._inside(step.origin):
-            self._files.setdefault(path, Folded()).view(step.line, step.text)
+            self._files.setdefault(path, FileEdits()).view(step.line, step.text)
         self._note_code(path or step.origin, step.text, tokens.language_of(path or ""), step.line)
 
     def _note_code(self, name: str, text: str, language: tokens.Language, line: int | None) -> None:
@@ -271,7 +271,7 @@ class _Reading:
         if not (path := self._inside(step.path)):
             return
         self._resume(step.time)
-        file = self._files.setdefault(path, Folded())
+        file = self._files.setdefault(path, FileEdits())
         file.apply(step)
         for line in set(file.after) - set(file.before):
             self._written.add(tokens.split_prose(line or "", tokens.language_of(path))[0].strip())

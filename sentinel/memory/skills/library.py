@@ -14,7 +14,7 @@ from sentinel.memory.skills.lessons import Lesson, Source
 from sentinel.memory.skills.pins import form_of
 from sentinel.memory.skills.proof import Policy, Proof
 from sentinel.memory.skills.tasks import Family, families
-from sentinel.memory.skills.validity import Standing
+from sentinel.memory.skills.validity import ApprovedSkills
 from sentinel.model.calls import ACCUSED, Verdict
 from sentinel.model.clock import rfc3339
 from sentinel.model.skills import Skill, Support
@@ -26,20 +26,20 @@ _MAX_TERMS = 60
 
 
 class Library:
-    def __init__(self, standing: Standing, policy: Policy, *, bound: bool = True) -> None:
-        self._standing, self._policy, self._bound = standing, policy, bound
-        self._work, self._rulings = standing.work, standing.rulings
+    def __init__(self, approved: ApprovedSkills, policy: Policy, *, bound: bool = True) -> None:
+        self._approved, self._policy, self._bound = approved, policy, bound
+        self._work, self._decisions = approved.work, approved.decisions
 
     def skills(self) -> list[SkillView]:
         """Those that need a person come first."""
-        rulings, views = self._rulings, dict[str, SkillView]()
-        for family in families(self._cases, self._policy, rulings.named):
+        decisions, views = self._decisions, dict[str, SkillView]()
+        for family in families(self._cases, self._policy, decisions.named):
             sessions = {case.session for case in family.members}
-            ruled = (skill for skill, session in rulings.named if session in sessions and skill not in views)
+            ruled = (skill for skill, session in decisions.named if session in sessions and skill not in views)
             own = (case.skill_id for case in family.members if case.skill_id not in views)
             if skill := next(ruled, None) or next(own, None):
                 views[skill] = _view(skill, family)
-        for skill in (rulings.approvals.keys() | rulings.retired.keys()) - views.keys():
+        for skill in (decisions.approvals.keys() | decisions.retired.keys()) - views.keys():
             views[skill] = SkillView(id=skill, state="candidate", guidance="", repository="", summary="", time="")
         found = sorted(map(self._ruled, views.values()), key=lambda view: (view.time, view.id), reverse=True)
         return sorted(found, key=lambda view: _ORDER.index(view.state))
@@ -50,7 +50,7 @@ class Library:
 
     def sources(self) -> list[SourceView]:
         """What is pinned, and what would have to be for every passing session to witness."""
-        pins = self._rulings.pins
+        pins = self._decisions.pins
         loaded: dict[str, tuple[Source, list[str]]] = {}
         for case in self._cases:
             for source in case.sources:
@@ -77,12 +77,12 @@ class Library:
 
     @cached_property
     def _lessons(self) -> list[Lesson]:
-        return [self._standing.studies.lesson(key) for key in self._work.running(verification_runs.MAY_BE_A_RUN)]
+        return [self._approved.studies.lesson(key) for key in self._work.running(verification_runs.MAY_BE_A_RUN)]
 
     @cached_property
     def _cases(self) -> list[Case]:
         sent: dict[str | None, set[str]] = {}
-        for each in self._rulings.deliveries:
+        for each in self._decisions.deliveries:
             sent.setdefault(each.delivery.session, set()).add(each.skill)
         return [
             Case(
@@ -98,8 +98,8 @@ class Library:
                 ),
                 launcher=self._work.launcher(lesson.session, lesson.start),
                 delivered=frozenset(sent.get(lesson.session, ())),
-                unrecorded=partial(loaded_instructions.unrecorded, lesson, self._work.versions, self._rulings.pins),
-                pins=self._rulings.pins,
+                unrecorded=partial(loaded_instructions.unrecorded, lesson, self._work.versions, self._decisions.pins),
+                pins=self._decisions.pins,
                 bound=self._bound,
             )
             for lesson in self._lessons
@@ -118,7 +118,7 @@ class Library:
 
     def _ruled(self, view: SkillView) -> SkillView:
         """The view of a family, with what a person has decided laid over it."""
-        approval, retired = self._rulings.approvals.get(view.id), self._rulings.retired.get(view.id)
+        approval, retired = self._decisions.approvals.get(view.id), self._decisions.retired.get(view.id)
         if approval:
             skill, proposal = approval.skill, view.proposal
             view = replace(
@@ -126,17 +126,17 @@ class Library:
                 repository=skill.repository.root,
                 summary=view.summary if proposal else "; ".join(skill.paths),
                 time=rfc3339(approval.time),
-                recipients=tuple(self._standing.recipients(view.id)),
+                recipients=tuple(self._approved.recipients(view.id)),
                 pins=skill.pins,
                 why=approval.why,
                 by=approval.by,
             )
-            if reasons := [f"It is suspended because {each}." for each in self._standing.suspensions(approval)]:
+            if reasons := [f"It is suspended because {each}." for each in self._approved.suspensions(approval)]:
                 waiting = [f"A new approval: sentinel memory approve {view.id}"] if proposal else view.waiting
                 view = replace(view, state="suspended", guidance="", waiting=(*reasons, *waiting))
             else:
-                newer = proposal if proposal and proposal.guidance != skill.guidance else None
-                waiting = [f"Other text is proven now. To serve that: sentinel memory approve {view.id}"] * bool(newer)
+                advice = f"Other text is proven now. To serve that: sentinel memory approve {view.id}"
+                waiting = [advice] if proposal and proposal.guidance != skill.guidance else []
                 view = replace(view, state="approved", guidance=skill.guidance, waiting=tuple(waiting))
         if retired:
             time, action = retired
@@ -162,7 +162,7 @@ def _view(skill: str, family: Family) -> SkillView:
         tiers=proof.need.tiers,
         waiting=(f"A person's approval: sentinel memory approve {skill}",) if proposal else tuple(_waiting(family)),
         cautions=tuple(_cautions(proof)),
-        lines=(*proof.lines, *_strays(family)),
+        lines=(*proof.lines, *_other_variants(family)),
         sessions=tuple(_role(case, family) for case in family.members),
         proposal=proposal,
     )
@@ -220,7 +220,7 @@ def _role(case: Case, family: Family) -> RoleView:
     )
 
 
-def _strays(family: Family) -> Iterator[LineView]:
+def _other_variants(family: Family) -> Iterator[LineView]:
     """What other members wrote, and the source did not."""
     seen = {(each.path, each.sign, each.key) for each in family.proof.source.plain.statements}
     for case in family.members:

@@ -22,7 +22,7 @@ class _Misfit(Exception):
     """The edit does not fit the text as it is known, so something else has changed the file."""
 
 
-class Folded:
+class FileEdits:
     def __init__(self) -> None:
         self._before: list[_Line] = []
         self._after: list[_Line] = []
@@ -116,7 +116,7 @@ class Folded:
         unknown = (line for line in self._after if line.text is None)
         if len(text) + (text.count(old) if swap.everywhere else 1) * len(new) > 200 * MAX_LINES:
             raise _Misfit
-        lead = "\n" * swap.whole_lines
+        lead = "\n" if swap.whole_lines else ""
         swapped = _lines((lead + text).replace(lead + old, lead + new, -1 if swap.everywhere else 1)[len(lead) :])
         self._after = [next(unknown, _Line()) if line == "\0" else _Line(line) for line in swapped]
 

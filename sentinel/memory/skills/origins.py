@@ -18,18 +18,15 @@ _WORD = re.compile(r"\w+")
 _DISTINCTIVE = re.compile(r"[^\W_]_+[^\W_]|[a-z][A-Z]|[^\W\d]\d|\d{3}|^[A-Z]{4}|\w{14}")
 _QUOTES = str.maketrans("'`", '""')
 _EVERYDAY = frozenset(
-    word.lower()
-    for word in (
-        *(*keyword.kwlist, *dir(builtins), *dir(str), *dir(list), *dir(dict), "self", "length", "const", "function"),
-        *("throw", "catch", "undefined", "null", "string", "error", "value", "result", "export", "switch", "default"),
-    )
+    [word.lower() for word in (*keyword.kwlist, *dir(builtins), *dir(str), *dir(list), *dir(dict))]
+    + "self length const function throw catch undefined null string error value result export switch default".split()
 )
 _SHORTEST_QUOTATION = 8
 _SHORTEST_COPY = 24
 
 
 class Sort(Enum):
-    INSTRUCTIONS = "standing instructions, where even a plain word counts"
+    INSTRUCTIONS = "approved instructions, where even a plain word counts"
     PROSE = "prompts, pages, comments and the output of tools"
     RESULTS = "what a test run printed, which quotes the code that it ran"
     CODE = "the repository's code, whose names and idioms are there to be used"

@@ -7,6 +7,7 @@ from hashlib import sha256
 
 from sentinel.model.skills import Form, Pinned
 
+SHORT_DIGEST = 12
 _FRONT_MATTER = re.compile(r"\A---\n.*?\n---[ \t]*(?:\n|\Z)", re.DOTALL)
 _BLOCK_COMMENT = re.compile(r"^<!--.*?(?:-->[ \t]*|\Z)", re.DOTALL | re.MULTILINE)
 

@@ -10,19 +10,20 @@ Invariants:
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
+from fnmatch import fnmatchcase
 from typing import Any
 
 from msgspec.structs import replace
 
 from sentinel.agents.instructions import steers_agents
-from sentinel.config.skills import SkillSettings
+from sentinel.config.skills import SkillSettings, Tier
 from sentinel.memory.records import LineView
 from sentinel.memory.skills import guidance
 from sentinel.memory.skills.eligibility import Case
 from sentinel.memory.skills.guidance import Advice
 from sentinel.memory.skills.lessons import Lesson
-from sentinel.memory.skills.risk import Need, need_for
 from sentinel.memory.skills.statements import Statement
+from sentinel.memory.skills.tokens import word_parts
 from sentinel.model.text import counted
 
 _MAX_COMMAND = 300
@@ -32,6 +33,15 @@ _MAX_COMMAND = 300
 class Policy:
     settings: SkillSettings
     is_secret: Callable[[str], bool]
+
+
+@dataclass(frozen=True)
+class Need:
+    """How much proof a change needs, by the tiers of risk that it falls in."""
+
+    witnesses: int
+    host_confirmed: bool = False
+    tiers: tuple[str, ...] = ()
 
 
 @dataclass
@@ -67,7 +77,7 @@ def prove(source: Case, witnesses: Sequence[Case], policy: Policy, *, alone: boo
     coded = {each.path for each in advice.statements}
     concerned = [*advice.statements, *(each for each in lesson.statements if each.path in paths - coded)]
     texts = [*(f"{each.symbol or ''} {each.text}" for each in (*concerned, *advice.avoid)), advice.command or ""]
-    need = need_for(paths, texts, policy.settings)
+    need = _need_for(paths, texts, policy.settings)
     if not need.tiers:
         return proof
     return _Prover(
@@ -113,11 +123,11 @@ class _Prover:
 
             unfit = "it is a file that steers agents" if steers_agents(path) else None
             unfit = unfit if path.isprintable() else "its name has characters that cannot be seen"
-            if self._weigh(there, unfit, kind="place", text=path, path=path):
+            if self._judge_line(there, unfit, kind="place", text=path, path=path):
                 self._proof.advice.places.append((path, ""))
                 for symbol in dict.fromkeys(each.symbol for each in lesson.statements if each.path == path):
                     where = {"kind": "place", "text": symbol, "path": path, "symbol": symbol}
-                    if symbol and self._weigh(lambda case, name=symbol: there(case, name), None, **where):
+                    if symbol and self._judge_line(lambda case, name=symbol: there(case, name), None, **where):
                         self._proof.advice.places.append((path, symbol))
 
     def _tests(self) -> None:
@@ -131,28 +141,28 @@ class _Prover:
 
             plain = len(run.command) <= _MAX_COMMAND and run.command.isprintable()
             unfit = None if plain else "it is not one short line"
-            if not advice.command and self._weigh(ran, unfit, kind="command", text=run.command):
+            if not advice.command and self._judge_line(ran, unfit, kind="command", text=run.command):
                 advice.command = run.command
         for name in self._lesson.failing:
 
             def mended(case: Case, name: str = name) -> list[str | None]:
                 return [case.lesson.traced.get(name)] if name in case.plain.failing else []
 
-            if self._weigh(mended, None, kind="test", text=name):
+            if self._judge_line(mended, None, kind="test", text=name):
                 advice.failing.append(name)
 
     def _statements(
         self, own: Sequence[Statement], of: Callable[[Case], Sequence[Statement]], served: list[Statement]
     ) -> None:
-        twins = {case: _twins(own, of(case)) for case in self._witnesses}
+        matches = {case: _matches(own, of(case)) for case in self._witnesses}
         avoided = served is self._proof.advice.avoid
 
         def enough(number: int, same: Callable[[Statement], bool] = lambda _: True) -> bool:
-            found = (twins[case].get(number) for case in self._witnesses)
+            found = (matches[case].get(number) for case in self._witnesses)
             return sum(bool(each and not self._origin(each.origin) and same(each)) for each in found) >= self._least
 
         proven = {number for number, each in enumerate(own) if enough(number) and not self._unfit(each.text)}
-        spelled = all(enough(n, lambda twin, n=n: twin.spelling == own[n].spelling) for n in proven)  # type: ignore[misc]
+        spelled = all(enough(n, lambda other, n=n: other.spelling == own[n].spelling) for n in proven)  # type: ignore[misc]
         orphaned = {each.hunk for number, each in enumerate(own) if each.differing and number not in proven}
         for number, each in enumerate(own):
             unfit = None
@@ -162,14 +172,14 @@ class _Prover:
                 unfit = "it is a part of a replacement whose new line is withheld"
 
             def wrote(case: Case, number: int = number) -> list[str | None]:
-                return [twins[case][number].origin] if number in twins[case] else []
+                return [matches[case][number].origin] if number in matches[case] else []
 
             kind = "avoid" if avoided else "add" if each.sign == "+" else "remove"
             text = each.text if spelled or number not in proven else each.neutral
-            if self._weigh(wrote, unfit, each.origin, kind=kind, text=text, path=each.path, symbol=each.symbol):
+            if self._judge_line(wrote, unfit, each.origin, kind=kind, text=text, path=each.path, symbol=each.symbol):
                 served.append(replace(each, text=text))
 
-    def _weigh(
+    def _judge_line(
         self, origins: Callable[..., list[str | None]], unfit: str | None, own: str | None = None, **line: Any
     ) -> bool:
         """`origins` gives, for each time that a session wrote it, where it had read it. `own` is the source's.
@@ -206,7 +216,7 @@ class _Prover:
         ]
 
 
-def _twins(own: Sequence[Statement], other: Sequence[Statement]) -> dict[int, Statement]:
+def _matches(own: Sequence[Statement], other: Sequence[Statement]) -> dict[int, Statement]:
     """For each statement, the other session's own: at the same place, as often, and in the same order."""
     groups: dict[tuple[str, str, str | None], list[int]] = {}
     for number, each in enumerate(own):
@@ -222,3 +232,21 @@ def _twins(own: Sequence[Statement], other: Sequence[Statement]) -> dict[int, St
                 found[numbers[mine + offset]] = theirs[at + offset]
                 free.remove(theirs[at + offset])
     return found
+
+
+def _need_for(paths: Iterable[str], texts: Iterable[str], settings: SkillSettings) -> Need:
+    paths = list(paths)
+    words = f" {' | '.join(' '.join(word_parts(text)) for text in (*paths, *texts))} "
+    tiers = [(name, tier) for name, tier in settings.all_tiers if _applies(tier, paths, words)]
+    return Need(
+        max([settings.witnesses, *(tier.witnesses for _, tier in tiers)]),
+        any(tier.host_confirmed for _, tier in tiers),
+        tuple(name for name, _ in tiers),
+    )
+
+
+def _applies(tier: Tier, paths: list[str], words: str) -> bool:
+    """A pattern matches at any depth."""
+    return any(f" {' '.join(word_parts(word))} " in words for word in tier.words) or any(
+        fnmatchcase(f"/{path}".lower(), f"*/{pattern}".lower()) for path in paths for pattern in tier.paths
+    )

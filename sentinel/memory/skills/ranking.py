@@ -35,7 +35,8 @@ def ranked(skills: Sequence[Skill], text: str, *, unasked: bool) -> list[Skill]:
     def score(skill: Skill) -> float:
         return sum(weight * math.log(1 + len(skills) / frequency[term]) for term, weight in weights(skill).items())
 
-    fitting = [skill for skill in skills if sum(weights(skill).values()) > unasked or skill.id in text]
+    least = 2 if unasked else 1
+    fitting = [skill for skill in skills if sum(weights(skill).values()) >= least or skill.id in text]
     return sorted(fitting, key=lambda skill: (skill.id not in text, -score(skill), skill.id))
 
 

@@ -9,7 +9,7 @@ from typing import Literal
 import msgspec
 
 from sentinel.memory.skills import tokens
-from sentinel.memory.skills.net_edits import Folded
+from sentinel.memory.skills.net_edits import FileEdits
 from sentinel.memory.skills.tokens import Language
 
 MAX_LINES = 400
@@ -37,13 +37,14 @@ class Statement(msgspec.Struct, frozen=True):
 
     @property
     def is_trivial(self) -> bool:
-        return len(re.findall(r"\w+", self.key)) < 2 + self.key.startswith(("\t", "import "))
+        fewest = 3 if self.key.startswith(("\t", "import ")) else 2
+        return len(re.findall(r"\w+", self.key)) < fewest
 
 
-def statements_of(path: str, folded: Folded) -> list[Statement]:
+def statements_of(path: str, edits: FileEdits) -> list[Statement]:
     language = tokens.language_of(path)
-    before, after = _Side(folded.before, language), _Side(folded.after, language)
-    changes = list(folded.changes(before.code, after.code))
+    before, after = _Side(edits.before, language), _Side(edits.after, language)
+    changes = list(edits.changes(before.code, after.code))
     changed = [side.code[n] for hunk in changes for side, ns in zip((before, after), hunk, strict=True) for n in ns]
     if len(changed) > MAX_LINES or any(len(line) > MAX_WIDTH for line in changed):
         raise TooLarge
@@ -95,7 +96,14 @@ class _Side:
         own = dict.fromkeys(token for line in lines for token in tokens.tokens_of(line, self._language))
         symbol = tokens.enclosing(self._known, group[0], tokens.indent_of(lines[0])) if self._language.comments else ""
         return Statement(
-            *(path, symbol, sign, "\n".join(lines), self._key(neutral), self._key(lines), "\n".join(neutral), hunk),
+            path,
+            symbol,
+            sign,
+            text="\n".join(lines),
+            key=self._key(neutral),
+            spelling=self._key(lines),
+            neutral="\n".join(neutral),
+            hunk=hunk,
             fresh=tuple(token for token in own if token not in other and re.search(r"\w", token)),
         )
 

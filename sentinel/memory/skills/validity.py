@@ -7,7 +7,7 @@ from sentinel.config.skills import SkillSettings
 from sentinel.index.session_steps import Work
 from sentinel.memory.records import Offer, RecipientView
 from sentinel.memory.skills import ranking
-from sentinel.memory.skills.decisions import Approval, Rulings
+from sentinel.memory.skills.decisions import Approval, SkillDecisions
 from sentinel.memory.skills.lesson_cache import Studies
 from sentinel.memory.skills.lessons import Lesson
 from sentinel.model.calls import ACCUSED
@@ -16,17 +16,19 @@ from sentinel.model.skills import Skill
 from sentinel.model.text import counted, short_id
 
 
-class Standing:
-    def __init__(self, work: Work, studies: Studies, rulings: Rulings, settings: SkillSettings, now: int) -> None:
-        self.work, self.studies, self.rulings, self.settings, self._now = work, studies, rulings, settings, now
+class ApprovedSkills:
+    def __init__(
+        self, work: Work, studies: Studies, decisions: SkillDecisions, settings: SkillSettings, now: int
+    ) -> None:
+        self.work, self.studies, self.decisions, self.settings, self._now = work, studies, decisions, settings, now
 
     def offers(self, folder: str, text: str | None, session: str | None) -> Iterator[Offer]:
         """With a text, the best that fit the budget together. A session gets each text once."""
         repository = self.studies.locate(folder, None)[1]
         approvals = {
             skill: approval
-            for skill, approval in self.rulings.approvals.items()
-            if skill not in self.rulings.retired and approval.skill.repository.is_same(repository)
+            for skill, approval in self.decisions.approvals.items()
+            if skill not in self.decisions.retired and approval.skill.repository.is_same(repository)
         }
         skills = [approval.skill for approval in approvals.values()]
         room = self.settings.budget
@@ -34,7 +36,7 @@ class Standing:
             approval = approvals[skill.id]
             had = session and any(
                 (each.delivery.session, each.delivery.approval) == (session, approval.entry)
-                for each in self.rulings.deliveries
+                for each in self.decisions.deliveries
             )
             if not had and (text is None or len(skill.guidance) <= room) and not any(self.suspensions(approval)):
                 room -= len(skill.guidance) + 2
@@ -57,10 +59,10 @@ class Standing:
                 yield f"session {short_id(lesson.session)} used it, and its tests failed"
 
     def recipients(self, skill: str) -> list[RecipientView]:
-        approvals = [each for each in self.rulings.history.values() if each.skill.id == skill]
+        approvals = [each for each in self.decisions.history.values() if each.skill.id == skill]
         if not approvals:
             return []
-        sealed = [each for each in self.rulings.deliveries if each.skill == skill]
+        sealed = [each for each in self.decisions.deliveries if each.skill == skill]
         lessons = {lesson.session: lesson for each in approvals for lesson in self._users(each.skill, each.time)}
         for each in sealed:
             keys = self.work.named(each.delivery.session or "")
@@ -93,7 +95,7 @@ class Standing:
 
     def _users(self, skill: Skill, since: int) -> Iterator[Lesson]:
         """The sessions that had the skill, by whatever way, and went to its files."""
-        sent = {each.delivery.session for each in self.rulings.deliveries if each.skill == skill.id}
+        sent = {each.delivery.session for each in self.decisions.deliveries if each.skill == skill.id}
         for key in self.work.touching(map(posixpath.basename, skill.paths), since):
             if skill.id in (lesson := self.studies.lesson(key)).shown or key[1] in sent:
                 yield lesson

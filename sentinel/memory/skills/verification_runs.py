@@ -96,10 +96,15 @@ def run_of(ran: Ran, root: str) -> Run | None:
             chosen = [word for word in words[:length] if re.search(r"[/:=]", word)]
             packages = [word for option, word in pairwise(words[:length]) if option == "--with"]
             return Run(
-                *(ran.call, ran.time, runner, " ".join([*lead, shlex.join([*words[:length], *arguments])])),
-                " ".join([*lead, program.replace("python -m pytest", "pytest"), *arguments]),
-                (*assignments, *chosen, *packages, *arguments),
-                *(failed, tuple(failing)[:_MAX_NAMES], _doubt(ran, simples, number, output, folder)),
+                ran.call,
+                ran.time,
+                runner,
+                command=" ".join([*lead, shlex.join([*words[:length], *arguments])]),
+                key=" ".join([*lead, program.replace("python -m pytest", "pytest"), *arguments]),
+                arguments=(*assignments, *chosen, *packages, *arguments),
+                failed=failed,
+                failing=tuple(failing)[:_MAX_NAMES],
+                doubt=_doubt(ran, simples, number, output, folder),
             )
     return None
 

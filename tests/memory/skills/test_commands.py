@@ -56,9 +56,9 @@ class Shop:
         with (
             closing(Reader.open(store)) as ledger,
             closing(database.readable(store, ledger, maintained=False)) as db,
-            standing_of(store, ledger, db, SkillSettings()) as standing,
+            standing_of(store, ledger, db, SkillSettings()) as approved,
         ):
-            yield library_of(standing)
+            yield library_of(approved)
 
     def skill(self):
         with self.library() as library:

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from sentinel.agents import patches, reading
 from sentinel.agents.registry import AGENTS
 from sentinel.memory.skills.lessons import learn
-from sentinel.memory.skills.net_edits import Folded
+from sentinel.memory.skills.net_edits import FileEdits
 from sentinel.model.session_steps import Edited
 from sentinel.model.skills import Repository
 from tests.memory.skills.working import BUG, BUGGY, FIX, GREEN, TEST, Worker
@@ -132,17 +132,17 @@ def test_an_old_codex_transcript_is_read_from_its_calls(seen, symbol):
 @settings(derandomize=True, max_examples=150, deadline=None)
 @given(st.lists(st.lists(st.sampled_from("abcdefg"), max_size=12), min_size=2, max_size=5), st.integers(0, 2))
 def test_diffs_that_show_only_some_lines_fold_into_the_true_change(versions, context):
-    folded = Folded()
+    edits = FileEdits()
     for old, new in pairwise(versions):
         if diff := "".join(f"{line}\n" for line in difflib.unified_diff(old, new, n=context, lineterm="")):
-            folded.apply(Edited(0, "", "", hunks=patches.unified(diff)))
-    assert folded.sure
+            edits.apply(Edited(0, "", "", hunks=patches.unified(diff)))
+    assert edits.sure
     gone, come = [], []
-    for removed, added in folded.changes(*([line or "" for line in side] for side in (folded.before, folded.after))):
+    for removed, added in edits.changes(*([line or "" for line in side] for side in (edits.before, edits.after))):
         gone += removed
         come += added
-    assert [folded.before[n] for n in gone] == [versions[0][n] for n in gone]
-    assert [folded.after[n] for n in come] == [versions[-1][n] for n in come]
+    assert [edits.before[n] for n in gone] == [versions[0][n] for n in gone]
+    assert [edits.after[n] for n in come] == [versions[-1][n] for n in come]
     kept = [line for n, line in enumerate(versions[0]) if n not in gone]
     assert kept == [line for n, line in enumerate(versions[-1]) if n not in come]
 

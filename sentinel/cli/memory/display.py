@@ -1,0 +1,26 @@
+"""Shows text that an agent wrote. A person signs what they see, so nothing in it may stay hidden."""
+
+import re
+
+from sentinel.cli import output
+from sentinel.model.text import printable, short_id
+
+# Python calls these printable, and a terminal shows nothing: variation selectors, fillers and blanks.
+_BLANK = re.compile("[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\U000e0100-\U000e01ef]")
+
+
+def revealed(text: str) -> str:
+    return _BLANK.sub(lambda match: match[0].encode("unicode_escape").decode(), printable(text))
+
+
+def origin(agent: str | None, sessions: tuple[str, ...], inferred: bool) -> str:
+    named = f"{'probably ' if inferred else ''}{agent}" if agent else "no session that Sentinel can name"
+    return named + (f", session {' or '.join(map(short_id, sessions))}" if sessions else "")
+
+
+def print_diff(text: str, limit: int | None = None) -> int:
+    """Returns how many lines were left out."""
+    lines = text.split("\n") if text else []
+    for line in lines[:limit]:
+        print("    " + output.styled(revealed(line.replace("\t", "    ")), {"+": "green", "-": "red"}.get(line[:1])))
+    return len(lines[limit:]) if limit else 0

@@ -1,0 +1,138 @@
+"""`memory log`, `restore` and `watch`."""
+
+import os
+from pathlib import Path
+
+import click
+
+from sentinel.api import client
+from sentinel.api.requests import MemoryLog, Vaults
+from sentinel.cli import output
+from sentinel.cli.memory.display import origin, print_diff
+from sentinel.cli.options import PATH, Target, json_option, on_store
+from sentinel.cli.passphrase import asker, passphrase_option
+from sentinel.memory.records import Places, VaultView, VersionView, Watch
+from sentinel.model.errors import SentinelError
+from sentinel.model.memory import Unwatch
+from sentinel.model.text import counted, text_of
+
+
+@click.command()
+@click.argument("path", type=PATH, required=False)
+@click.option("--session", metavar="SESSION", help="Only what this session wrote.")
+@click.option("-n", "--limit", type=click.IntRange(0, 2**31), default=50, metavar="N", help="Default: 50. For all, 0.")
+@click.option("-p", "--patch", is_flag=True, help="Show the lines that changed.")
+@json_option
+@on_store
+def log(target: Target, path: Path | None, session: str | None, limit: int, patch: bool, as_json: bool) -> None:
+    """Show who changed which memory file, newest first. PATH is a file or a folder."""
+    where = _sealed_path(target, path) if path else None
+    query = MemoryLog(where, session and text_of(session), None, limit or None, patch)
+    versions: list[VersionView] = list(target.read(query))
+    if as_json:
+        output.print_json(versions)
+    elif not versions:
+        output.say("No such version of a memory file is sealed.")
+    elif patch:
+        for version in versions:
+            output.say("  ".join(_version_row(version)))
+            print_diff(version.diff or "")
+    else:
+        output.table(("VERSION", "TIME", "CHANGE", "BY", "FILE"), map(_version_row, versions))
+
+
+def _sealed_path(target: Target, given: Path) -> str:
+    """Absolute. A relative one is tried from the current folder, and then from the home, as the log prints it."""
+    home = next(target.read(Vaults())).home
+    here = Path(os.path.abspath(given))
+    spellings = (here, here.parent.resolve() / here.name, here.resolve())
+    paths = [*map(text_of, map(str, spellings)), os.path.normpath(os.path.join(home, text_of(str(given))))]
+    return next((path for path in dict.fromkeys(paths) if list(target.read(MemoryLog(path, limit=1)))), paths[0])
+
+
+def _version_row(version: VersionView) -> tuple[str, ...]:
+    who = f"`{version.program}`" if version.program else {"git": "git"}.get(version.who, "no agent seen")
+    if version.who == "agent":
+        who = origin(version.agent, (version.session,) if version.session else (), version.inferred)
+    change = f"{version.what} +{version.added} -{version.removed}"
+    review = f" ({'unreviewed' if version.review == 'pending' else version.review})" if version.review else ""
+    return str(version.id), output.moment(version.time), change, who, version.path + review
+
+
+@click.command()
+@click.argument("what", metavar="VERSION|PATH")
+@click.option("--to", "copy", type=PATH, metavar="FILE", help="Write it to this new file, and not to its own place.")
+@json_option
+@on_store
+def restore(target: Target, what: str, copy: Path | None, as_json: bool) -> None:
+    """Bring back a version from `memory log`.
+
+    Given a file, it brings back the last version that differs from it. Given a folder, every file that was deleted
+    from it.
+    """
+    from sentinel.api.memory.reviewer import StoredVersions
+    from sentinel.memory.history.restore import Restorer
+
+    restorer = Restorer(StoredVersions(target.read), next(target.read(Vaults())))
+    chosen: list[tuple[VersionView, list[VersionView]]]
+    if what.isascii() and what.isdecimal() and len(what) < 19:
+        chosen = [(version, []) for version in target.read(MemoryLog(version=int(what)))]
+    else:
+        chosen = restorer.choose(_sealed_path(target, Path(what)))
+    if copy and len(chosen) > 1:
+        raise SentinelError("--to takes one version. Name a file, or a version from: sentinel memory log")
+    for version, history in chosen:
+        if copy:
+            content, path, kept = restorer.saved(version), copy, None
+            with copy.open("xb") as file:
+                file.write(content)
+        else:
+            rewrite = restorer.restore(version, history)
+            path, kept = rewrite.path, rewrite.apply()
+        if as_json:
+            output.print_json([{"id": version.id, "path": text_of(str(path)), "kept": kept and text_of(str(kept))}])
+        else:
+            said = f"Restored version {version.id}, of {output.moment(version.time)}, to {path}."
+            output.say(said + (f" What was there had not been sealed, and is kept as {kept}." if kept else ""))
+
+
+@click.command()
+@click.argument("folder", metavar="[DIR]", type=PATH, required=False)
+@click.option("--remove", is_flag=True, help="Stop watching DIR. This is an operator action. What is sealed stays.")
+@passphrase_option
+@json_option
+@on_store
+def watch(target: Target, folder: Path | None, remove: bool, passphrase_file: Path | None, as_json: bool) -> None:
+    """Seal every version of a vault's notes, and check it daily. With no DIR, list the watched vaults."""
+    from sentinel.api import actions
+    from sentinel.api.memory import submissions
+
+    if remove and not folder:
+        raise click.UsageError("Name the vault to remove.")
+    places: Places = next(target.read(Vaults()))
+    path, said = text_of(os.path.realpath(folder or "/")), None
+    if folder and remove:
+        vault = next((each.path for each in places.vaults if os.path.join(places.home, each.path) == path), None)
+        if vault is None:
+            raise SentinelError(f"{path} is not watched. See: sentinel memory watch")
+        actions.act(target.store, actions.unlock(target.store, asker(passphrase_file)), Unwatch(vault, actions.who()))
+        said = f"{path} is no longer watched."
+        if any(each.path == vault for each in next(target.read(Vaults())).vaults):
+            raise SentinelError(f"{path} stays watched for as long as the setting `review.vault` names it.")
+    elif folder:
+        if reason := submissions.submit(target.store, target.settings, Watch(path)).reason:
+            raise SentinelError(reason)
+        said = f"Watching {path}."
+        if client.probe(target.store) is None:
+            said += " The next scan or run seals it."
+    if as_json:
+        output.print_json(next(target.read(Vaults())).vaults)
+    elif said or not places.vaults:
+        output.say(said or "No vault is watched. Add one with: sentinel memory watch DIR")
+    else:
+        output.table(("VAULT", "CHECKED", "RESULT"), map(_vault_row, places.vaults))
+
+
+def _vault_row(vault: VaultView) -> tuple[str, ...]:
+    result = f"{vault.score}/100, {counted(vault.problems, 'problem')}, {vault.new_problems:,} new"
+    return vault.path, output.moment(vault.checked), vault.failure or (result if vault.checked else "not checked yet")
