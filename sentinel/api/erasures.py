@@ -8,14 +8,15 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 
 from sentinel.api import actions, client
+from sentinel.api.pin_digests import SealedPins
 from sentinel.api.requests import Erasing, Scan
 from sentinel.config.store import Store
 from sentinel.erasure import masks, orders, reserve
 from sentinel.erasure.holds import holds
 from sentinel.erasure.plan import Plan
-from sentinel.erasure.secret_plan import OfSecret
+from sentinel.erasure.secret_plan import SecretPlanner
 from sentinel.erasure.secrets import Secret
-from sentinel.erasure.session_plan import OfSession
+from sentinel.erasure.session_plan import SessionPlanner
 from sentinel.index import database, listing
 from sentinel.ledger.note import Signer
 from sentinel.ledger.reader import Reader
@@ -23,7 +24,7 @@ from sentinel.ledger.scrubbing import MARKER
 from sentinel.model.actions import SignedAction
 from sentinel.model.entries import Kind
 from sentinel.model.erasure import Erase
-from sentinel.model.errors import SentinelError
+from sentinel.model.errors import SentinelError, Tampered, Undecided
 from sentinel.model.text import counted, short_id
 from sentinel.replica.erased_copies import in_replica, until_sent
 from sentinel.system.accounts import as_user
@@ -50,14 +51,23 @@ def prepare(store: Store, wanted: str | Secret) -> Prepared:
     with suppress(SentinelError):  # with no daemon, or one that cannot seal, nothing is on its way in
         list(client.ask(store, Scan()))
     with reading(store) as (ledger, index):
-        planner: OfSecret | OfSession
+        planner: SecretPlanner | SessionPlanner
+        pins, unsearched = SealedPins(store.path, ledger, index), list[str]()
         if isinstance(wanted, Secret):
-            planner = OfSecret(wanted, index, ledger, store.path)
+            pinned, unsearched = pins.of_secret(wanted)
+            planner = SecretPlanner(wanted, index, pinned)
         else:
-            planner = OfSession(listing.resolve(index, wanted), index, ledger, store.path)
+            session = listing.resolve(index, wanted)
+            planner = SessionPlanner(session, index, ledger, pins.of_session(session))
         with ledger.snapshot():
             plan = planner.plan(ledger, 0)
             held = sorted(plan.sessions & holds(ledger).keys())
+        if unsearched:
+            plan.notes.append(
+                f"The text of {counted(len(unsearched), 'pin')} is gone, and could not be searched:"
+                f" {', '.join(unsearched[:5])}. If one held the secret, take it back with `sentinel memory unpin`,"
+                " and erase again."
+            )
         if held and plan.entries:
             raise SentinelError(
                 f"Nothing was erased: {counted(len(held), 'session')} concerned {'is' if len(held) == 1 else 'are'} on"
@@ -131,7 +141,8 @@ def finish_scrubbing(store: Store) -> bool:
                     writer.flush()
             break
         first = False
-        time.sleep(0.5 * marker.exists())
+        if marker.exists():
+            time.sleep(0.5)
     return not marker.exists()
 
 
@@ -143,7 +154,7 @@ def remains(store: Store, plans: Sequence[Plan]) -> list[str]:
         erasure = ledger.last_erasure()
     said = [note for plan in plans[:1] for note in plan.notes]
     if on_disk := sorted({path for plan in plans for path in plan.on_disk}):
-        more = f" and {counted(len(on_disk) - 1, 'other file')}" * (len(on_disk) > 1)
+        more = f" and {counted(len(on_disk) - 1, 'other file')}" if len(on_disk) > 1 else ""
         said.append(
             f"It was last seen in {on_disk[0]}{more}, which Sentinel does not change. So as not to seal it again, it"
             f" keeps keyed hashes in {store.path / masks.FOLDER}, against which a guess can be tested, until a day"
@@ -168,7 +179,11 @@ def _send(store: Store, signer: Signer, plan: Plan, note: str) -> None:
         writer = None if client.probe(store) else cleanup.enter_context(actions.writing(store))
         for part in parts:
             order = Erase(
-                *(plan.what, after, actions.who(), note, plan.session),
+                what=plan.what,
+                after=after,
+                by=actions.who(),
+                note=note,
+                session=plan.session,
                 drops=tuple(part.drops),
                 cuts=tuple(part.cuts),
                 signed_again=tuple(part.actions),
@@ -176,7 +191,12 @@ def _send(store: Store, signer: Signer, plan: Plan, note: str) -> None:
             )
             action = actions.sign(signer, order)
             again = {entry: SignedAction(signer.sign(text)) for entry, text in part.actions.items()}
-            if writer:
-                after = orders.carry_out(store, writer, action, again)
-            else:
-                (after,) = client.ask(store, Erasing(action, again))
+            try:
+                if writer:
+                    after = orders.carry_out(store, writer, action, again)
+                else:
+                    (after,) = client.ask(store, Erasing(action, again))
+            except SentinelError as error:
+                if part is parts[0] or isinstance(error, Tampered | Undecided):
+                    raise
+                raise SentinelError(f"Only a part of it was erased. {error} Erase it again for the rest.") from None

@@ -1,12 +1,11 @@
 """Plans the erasure of a secret: from the records of files, and from the text of every other kind of entry."""
 
 import sqlite3
-from collections.abc import Iterable, Iterator
-from pathlib import Path
+from collections import defaultdict
+from collections.abc import Iterator
 
 import msgspec
 
-from sentinel.agents.base import Role
 from sentinel.erasure import digests, json_strings, lines, masks
 from sentinel.erasure.plan import Plan
 from sentinel.erasure.secrets import SHORTEST, Secret
@@ -19,6 +18,7 @@ from sentinel.model.entries import Entry, Kind
 from sentinel.model.errors import SentinelError
 from sentinel.model.files import FileHistory, Range
 from sentinel.model.host import Bystanders
+from sentinel.model.memory import VAULT
 from sentinel.model.ranges import merged
 from sentinel.model.rules import RuleSet, decode_rules_record
 from sentinel.model.text import counted
@@ -26,18 +26,24 @@ from sentinel.model.text import counted
 _THEN = "have Sentinel see that with `sentinel scan`, and erase it then. Nothing was erased."
 
 
-class OfSecret:
+class SecretPlanner:
     """`plan` may be called again, for the entries that have come since."""
 
-    def __init__(self, secret: Secret, index: sqlite3.Connection, ledger: Reader, store: Path) -> None:
-        self._secret = secret
+    def __init__(self, secret: Secret, index: sqlite3.Connection, pinned: set[bytes]) -> None:
+        """`pinned` are the hashes that pins keep of texts with the secret."""
+        self._secret, self._digests = secret, set(pinned)
+        self._in_a_vault = False
         self._sessions = dict(index.execute("SELECT stream, session FROM files WHERE session IS NOT NULL"))
-        commands = index.execute("SELECT id, digest, command FROM calls WHERE command IS NOT NULL")
-        calls = [(call, digest) for call, digest, command in commands if secret.is_in(command)]
-        self._digests = {digest[-12:].encode() for _, digest in calls} | digests.derived_ids(call for call, _ in calls)
-        self._pins = digests.SealedPins(ledger)
-        self._add_pins(text for _, text in self._pins.loaded(store, ledger, index))
-        self._add_pins(self._pins.on_disk())
+        for call, digest, command in index.execute("SELECT id, digest, command FROM calls WHERE command IS NOT NULL"):
+            if secret.is_in(command):
+                self._add_call(call, digest)
+        # A call with no time has nothing of its own to be known by, so its id and digest cover the prompts before it.
+        self._timeless: defaultdict[bytes, list[tuple[int, str, str]]] = defaultdict(list)
+        query = (
+            "SELECT f.stream, c.entry, c.id, c.digest FROM calls c JOIN files f ON f.id = c.file WHERE c.time IS NULL"
+        )
+        for stream, entry, call, digest in index.execute(query):
+            self._timeless[stream].append((entry, call, digest))
 
     def plan(self, ledger: Reader, since: int) -> Plan:
         plan, histories = Plan("secret", ledger.size(), ledger.last_erasure()), ledger.files()
@@ -63,24 +69,27 @@ class OfSecret:
                 plan.kinds[entry.kind] += 1
         return plan
 
-    def _add_pins(self, texts: Iterable[str]) -> None:
-        self._digests |= digests.of_pins(
-            pin for text in texts if self._secret.is_in(text) for pin in self._pins.of(text)
-        )
+    def _add_call(self, call: str, digest: str) -> None:
+        self._digests |= {digest[-12:].encode(), *digests.derived_ids([call])}
 
     def _add_file(self, plan: Plan, ledger: Reader, history: FileHistory) -> None:
         document = place_of(history.location).document
+        if history.location.agent == VAULT and self._secret.is_in(history.location.path):
+            self._in_a_vault = True
         found = lines.records_with(ledger, history, self._secret.needles, document=document)
         if cuts := lines.by_entry(ledger, history.stream, found.ranges) if found.ranges else None:
-            if place_of(history.location).role is Role.MEMORY:
-                self._add_pins(self._pins.versions(ledger, history))
+            first = min(cuts)
+            for entry, call, digest in self._timeless.get(history.stream, ()):
+                if entry >= first:
+                    self._add_call(call, digest)
+            self._in_a_vault = self._in_a_vault or history.location.agent == VAULT
             plan.cuts |= cuts
             plan.kinds[Kind.DATA] += len(cuts)
             plan.bytes += sum(length for ranges in cuts.values() for _, length in ranges)
             plan.paths.append(self._secret.hidden_in(history.location.path))
             if found.in_last and history.present:
                 plan.on_disk.append(plan.paths[-1])
-                plan.mask = plan.mask or Mask(min(cuts), None)
+                plan.mask = plan.mask or Mask(first, None)
                 quoted = {
                     chunk[start : start + length]
                     for chunk in masks.add_file(plan.mask, ledger, history, found.ranges)
@@ -88,7 +97,8 @@ class OfSecret:
                 }
                 for form in quoted | self._secret.forms:
                     plan.mask.add_needle(form)
-            plan.sessions |= {self._sessions[history.stream]} if history.stream in self._sessions else set()
+            if history.stream in self._sessions:
+                plan.sessions.add(self._sessions[history.stream])
 
     def _in_entry(self, entry: Entry) -> list[Range]:
         body = entry.body or b""
@@ -97,6 +107,8 @@ class OfSecret:
             ranges += digests.in_key(body)
         if entry.kind in (Kind.VERDICT, Kind.FINDING, Kind.MEMORY):
             ranges += digests.places(body, self._digests)
+        if entry.kind == Kind.MEMORY and self._in_a_vault:
+            ranges += digests.of_vault_problems(body)
         return merged(ranges)
 
     def _sources(self, ledger: Reader, histories: list[FileHistory]) -> Iterator[str]:

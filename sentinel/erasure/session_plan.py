@@ -1,6 +1,6 @@
 """Plans the erasure of a session: its files, and what other files, host events and findings repeat of it."""
 
-import pathlib
+import os
 import re
 import sqlite3
 from collections import defaultdict
@@ -35,10 +35,11 @@ _PROSE = ("summary", "reason", "guess", "explanation")  # Sentinel's own words, 
 _Process = tuple[int, tuple[str, ...]]
 
 
-class OfSession:
+class SessionPlanner:
     """`plan` may be called again, for the entries that have come since."""
 
-    def __init__(self, session: str, index: sqlite3.Connection, ledger: Reader, store: pathlib.Path) -> None:
+    def __init__(self, session: str, index: sqlite3.Connection, ledger: Reader, pinned: set[bytes]) -> None:
+        """`pinned` are the hashes that pins keep of its text."""
         self._session, self._traces = session, session_traces.of(index, ledger, session)
         self._named = Needles([msgspec.json.encode(session)])
         self._mentioned = Needles([msgspec.json.encode(session), *(call.encode() for call in self._traces.calls)])
@@ -46,12 +47,7 @@ class OfSession:
         self._agents = {_key(each.pid, each.argv) for each in self._traces.agents}
         self._pids = {b"%d" % pid for pid, _ in self._commands | self._agents}
         self._derived = digests.derived_ids(self._traces.calls)
-        # The pins of what only this session was told, such as a hook's text. A file's text is not the session's.
-        pins, loaders = digests.SealedPins(ledger), defaultdict(set)
-        for loader, text in pins.loaded(store, ledger, index):
-            for pin in pins.of(text):
-                loaders[pin].add(loader)
-        self._pinned = digests.of_pins(p for p, by in loaders.items() if by == {session} and "/" not in p.name)
+        self._pinned = pinned
 
     def plan(self, ledger: Reader, since: int) -> Plan:
         plan = Plan("session", ledger.size(), ledger.last_erasure(), self._session, sessions={self._session})
@@ -102,8 +98,11 @@ class OfSession:
         chunks = masks.add_file(mask, ledger, history, listed or [(0, history.sealed)])
         if not listed:
             masks.add_records(mask, chunks, path)
-            if mask.names and place_of(history.location).role is Role.TRANSCRIPT and len(stem_of(path)) >= _A_NAME:
-                mask.names.add(stem_of(path))
+            if mask.names and place_of(history.location).role is Role.TRANSCRIPT:
+                if len(stem_of(path)) >= _A_NAME:
+                    mask.names.add(stem_of(path))
+                if not self._traces.forks:  # a sealed fork would seem changed, once it was written again with filler
+                    mask.folders.add(os.path.dirname(path))
         elif is_document(path):
             for title in (each for each in chunks if b" " in each and len(each) >= _A_NAME):
                 mask.add_needle(title)

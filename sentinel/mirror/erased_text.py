@@ -21,6 +21,7 @@ SHORTEST_STRING = 4
 _DIGEST = 8
 _SHAPE = 10  # bytes at a needle's end, of each of which two bits are kept to find the places worth hashing
 _TELLING = 64  # a shorter line, such as a closing brace, is known only in a file of the same name
+_UNIQUE_ID = 20  # a shorter one, such as `call_0`, turns up in many sessions
 _STRING = re.compile(rb'"([^"\\\n]*(?:\\.[^"\\\n]*)*)(?:"([ \t]*:)?)?')
 _IDENTITY = re.compile(rb'"(?:id|uuid)"[ \t]*:[ \t]*"([^"\\\n]*)"')
 # A record stays readable, and in its place, without all but these.
@@ -48,13 +49,17 @@ class Mask(msgspec.Struct, dict=True):
     strings: set[bytes] = set()  # of JSON, each with its record's id, so that a new record may say the same
     proofs: list[Proof] = []
     unseen_since: int | None = None
+    folders: set[str] = set()  # in which a fork of the session would appear
 
     def digest(self, *parts: bytes) -> bytes:
         return blake2b(b"\n".join(parts), key=self.key, digest_size=_DIGEST).digest()
 
     def applies(self, history: FileHistory) -> bool:
         path = history.location.path
-        return self.names is None or history.stream in self.streams or any(name in path for name in self.names)
+        return history.stream in self.streams or self._names(path) or os.path.dirname(path) in self.folders
+
+    def _names(self, path: str) -> bool:
+        return self.names is None or any(name in path for name in self.names)
 
     def add_needle(self, needle: bytes) -> None:
         self.needles.add((needle[-_SHAPE:].translate(self._symbols), len(needle), self.digest(needle)))
@@ -67,9 +72,12 @@ class Mask(msgspec.Struct, dict=True):
     def find(self, text: bytes, path: str) -> Iterator[tuple[Range, bytes]]:
         """Each with the byte that stands for it. Where two overlap, the later holds."""
         yield from ((place, STAR) for place in self._needles(text))
+        # In another session's file, only a record with the same long id is a copy. Anything else may be said anew.
+        foreign = os.path.dirname(path) in self.folders and not self._names(path)
         if self.strings:
-            yield from ((place, STAR) for place, digest in self._strings(text, path) if digest in self.strings)
-        if self.lines:
+            strings = self._strings(text, path, _UNIQUE_ID if foreign else 0)
+            yield from ((place, STAR) for place, digest in strings if digest in self.strings)
+        if self.lines and not foreign:
             yield from ((place, BLANK) for place, digest in self._lines(text, path) if digest in self.lines)
 
     @cached_property
@@ -94,7 +102,7 @@ class Mask(msgspec.Struct, dict=True):
             if line.strip():
                 yield (start, len(line)), self.digest(b"" if len(line) >= _TELLING else stem, line)
 
-    def _strings(self, text: bytes, path: str) -> Iterator[tuple[Range, bytes]]:
+    def _strings(self, text: bytes, path: str, shortest_id: int = 0) -> Iterator[tuple[Range, bytes]]:
         """A string belongs to the last id before it, or else to its record's first."""
         document = is_document(path)
         for start, record in [(0, text)] if document else _split(text):
@@ -106,6 +114,8 @@ class Mask(msgspec.Struct, dict=True):
                     key = value
                 elif key in (b"id", b"uuid"):
                     identity = value
+                elif len(identity) < shortest_id:
+                    continue
                 elif len(value) >= SHORTEST_STRING and (b" " in value or not _STRUCTURE.search(key[-16:])):
                     yield (start + match.start(1), len(value)), self.digest(identity, value)
 

@@ -68,7 +68,7 @@ def test_a_secret_is_erased_on_a_full_disk(sentinel, home, eraser, disk, daemon)
     eraser.verified()
 
 
-def test_old_sessions_expire_on_a_full_disk(sentinel, home, eraser, disk):
+def seal_an_old_session(sentinel, home):
     large_session(home)
     for path in (home / ".claude").rglob("*"):
         os.utime(path, (time.time() - 10 * 86400,) * 2)
@@ -77,9 +77,31 @@ def test_old_sessions_expire_on_a_full_disk(sentinel, home, eraser, disk):
             os.utime(path, (time.time() - 10 * 86400,) * 2)
     sentinel.scan()
     sentinel.configure("[retention]\nmax_days = 5\n")
+
+
+def test_old_sessions_expire_on_a_full_disk(sentinel, home, eraser, disk):
+    seal_an_old_session(sentinel, home)
     fill(disk)
 
     sentinel.scan()
 
     assert shutil.disk_usage(disk).free > SIZE // 2
+    assert [each["reason"] for each in eraser.verified()] == ["retention"]
+
+
+def test_a_daemon_that_cannot_write_expires_old_sessions_and_goes_on(sentinel, home, eraser, disk):
+    seal_an_old_session(sentinel, home)
+    old = sentinel.rows("sessions")[0]["id"]
+    sentinel.rows("hold", old, *eraser.phrase)
+    with sentinel.daemon():
+        sentinel.scan()  # its first check finds nothing to expire
+        sentinel.rows("hold", "--release", old, *eraser.phrase)
+        fill(disk)
+        new = home.session("pwd")
+        home.write(side := new.side_file("tool-results/new.txt"), written := os.urandom(200_000))
+
+        wait_for(lambda: shutil.disk_usage(disk).free > SIZE // 2, "the old session to expire")
+        wait_for(lambda: sentinel("scan").returncode != 3, "sealing to go on")
+
+    assert sentinel.restored(new.id) == {new.name: new.written, side: written}
     assert [each["reason"] for each in eraser.verified()] == ["retention"]

@@ -169,3 +169,21 @@ def test_a_mask_is_kept_only_while_a_file_holds_the_text(sentinel, home, eraser,
     session.path.unlink()
     assert masks_after(2)
     assert not masks_after(4)
+
+
+@pytest.mark.parametrize("daemon", [False, True])
+def test_a_later_fork_of_an_erased_session_gets_stars_and_a_session_that_says_the_same_does_not(
+    sentinel, home, eraser, daemon
+):
+    session, scene = home.session("echo the same", f"login {KEY}"), Scene(sentinel, eraser, "session")
+    with sentinel.daemon() if daemon else nullcontext():
+        scene.erase(session.id)
+        fork = session.name.replace(session.id, ID)
+        home.write(fork, session.written.replace(session.id.encode(), ID.encode()))
+        other = home.session("echo the same")
+
+        scene.check()
+        scene.check()
+
+    assert len(sentinel.restored()[fork]) == len(session.written)
+    assert sentinel.restored()[other.name] == other.written

@@ -17,6 +17,7 @@ from sentinel.memory.history.projects import Finder
 from sentinel.memory.history.vaults import WatchedVaults
 from sentinel.model.clock import DAY, MINUTE
 from sentinel.model.entries import Kind, draft
+from sentinel.model.erasure import MARK
 from sentinel.model.errors import describe
 from sentinel.model.memory import VAULT, Checked, Policy
 from sentinel.model.text import path_of, shorten, text_of
@@ -70,7 +71,7 @@ class _Checks:
 def _check(vault: str, folder: Path, settings: MemorySettings, owner: int, last: Checked | None) -> Checked:
     from sentinel.memory.check import check_folder  # brings in the Markdown parser
 
-    first = last is None or last.first
+    first = last is None or last.first or MARK in last.known  # an erasure took the hashes
     try:
         report = check_folder(folder, settings, owner)
     except Exception as error:  # The agent can write the vault, and nothing in it may stop the judging.
