@@ -13,18 +13,20 @@ from sentinel.index.history import Threads
 from sentinel.index.sessions import resolve
 from sentinel.investigate import filters, search
 from sentinel.investigate.bundle_entries import prove
-from sentinel.investigate.conversation import turns
+from sentinel.investigate.conversation import turns, within
 from sentinel.investigate.diff import changes
 from sentinel.investigate.live_files import look
+from sentinel.investigate.records import Compared, RecordChange, Turn
 from sentinel.investigate.report.contents import compile_dossier
 from sentinel.investigate.restore_plan import rebuild
 from sentinel.investigate.search_index import Lexicon
+from sentinel.investigate.tables import tabulate
 from sentinel.investigate.timeline import Timeline
 from sentinel.investigate.words import LONGEST, tokens
 from sentinel.ledger.reader import Reader
 from sentinel.model.clock import parse_time
 from sentinel.model.errors import SentinelError
-from sentinel.model.investigation import Compared, Fate, RecordChange, Says, Turn
+from sentinel.model.investigation import Fate, Says
 from sentinel.model.selection import Selection
 
 
@@ -49,6 +51,8 @@ def inquire(store: Store, db: sqlite3.Connection, ledger: Reader, query: ask.Inq
                 yield from rebuild(db, ledger, selection, missing=query.missing, content=query.content)
             case ask.Compile():
                 yield compile_dossier(db, ledger, selection, "user" if store.isolated_for is None else "isolated")
+            case ask.Tabulate():
+                yield from tabulate(db, ledger, selection)
             case ask.Prove():
                 yield from prove(db, ledger, selection)
 
@@ -64,20 +68,14 @@ def _show(db: sqlite3.Connection, ledger: Reader, selection: Selection, *, every
     threads = Threads(db, ledger)
     for session in [resolve(db, each) for each in selection.sessions]:
         calls = list(listing.list_calls(db, session))
-        verdicts: dict[str | None, str | None] = {}  # of the latest call with each id
+        wanted = {call.number for call in calls if call.verdict in selection.verdicts}
         for thread in threads.of_session(session):
             if not thread.is_transcript:
                 continue
-            time = None
-            for turn in turns(thread, calls, threads.withdrawn(thread), everything=everything or bool(selection.kinds)):
-                time = turn.time or time
-                if turn.kind is Says.CALL:
-                    verdicts[turn.call] = turn.verdict
-                if (
-                    (not selection.kinds or turn.kind in selection.kinds)
-                    and (not selection.verdicts or verdicts.get(turn.call) in selection.verdicts)
-                    and (not selection.is_timed or selection.covers(parse_time(time)))
-                ):
+            found = turns(thread, calls, threads.withdrawn(thread), everything=everything or bool(selection.kinds))
+            for turn in within(found, selection):
+                of_kind = not selection.kinds or turn.kind in selection.kinds
+                if of_kind and (not selection.verdicts or turn.call_number in wanted):
                     yield turn
 
 

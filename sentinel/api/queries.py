@@ -28,6 +28,7 @@ from sentinel.api.requests import (
     Ship,
     SkillQuery,
     Status,
+    Tabulate,
     Unheld,
     Verify,
 )
@@ -71,7 +72,7 @@ def read(store: Store, query: Query, home: Path | None = None) -> Iterator[Any]:
 def _through_daemon(store: Store, query: Query) -> Iterable[Any]:
     """A list is taken whole, since the daemon drops a client that stops reading, as one behind a pager would."""
     rows = client.ask(store, query, _LONGEST_SILENCE if isinstance(query, Status) else None)
-    return rows if isinstance(query, Restore | Rebuild | Prove) else list(rows)
+    return rows if isinstance(query, Restore | Rebuild | Prove | Tabulate) else list(rows)
 
 
 def answer(store: Store, query: Query, live: Live | None) -> Iterator[Any]:
@@ -97,7 +98,7 @@ def answer(store: Store, query: Query, live: Live | None) -> Iterator[Any]:
                 case Sessions():
                     yield from filters.sessions(index(), query.selection)
                 case Calls():
-                    yield from filters.calls(index(), query.selection)
+                    yield from filters.calls(index(), ledger, query.selection)
                 case Inquiry():
                     from sentinel.api.investigation import inquire  # brings in the parsers
 

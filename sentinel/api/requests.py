@@ -5,6 +5,17 @@ from typing import Any, ClassVar
 import msgspec
 
 from sentinel.config import RetentionSettings
+from sentinel.investigate.records import (
+    Compared,
+    Content,
+    Dossier,
+    Match,
+    Moment,
+    Rebuilt,
+    RecordChange,
+    TableRows,
+    Turn,
+)
 from sentinel.memory.records import (
     Delivery,
     Item,
@@ -20,10 +31,7 @@ from sentinel.memory.records import (
 from sentinel.model.actions import OperatorRecord, SignedAction
 from sentinel.model.bundle import Contents, Proved
 from sentinel.model.erasure import HoldView, RetentionView
-from sentinel.model.investigation import Compared, Match, Moment, RecordChange, Turn
 from sentinel.model.replica import Kept, Order, Point, Shipment
-from sentinel.model.report import Dossier
-from sentinel.model.restore import Content, Rebuilt
 from sentinel.model.rules import Hit, RuleFile, RuleSet
 from sentinel.model.selection import Selection
 from sentinel.model.views import (
@@ -258,11 +266,15 @@ class Compile(Inquiry, frozen=True):
     reply = Dossier
 
 
+class Tabulate(Inquiry, frozen=True):
+    reply = TableRows
+
+
 class Prove(Inquiry, frozen=True):
     reply = Contents | Proved
 
 
-Inquiries = Findings | Sessions | Calls | Show | Diff | Search | Moments | Rebuild | Compile | Prove
+Inquiries = Findings | Sessions | Calls | Show | Diff | Search | Moments | Rebuild | Compile | Tabulate | Prove
 MemoryQuery = Queue | Approved | MemoryLog | MemoryBytes | Vaults
 StoreQuery = Status | Alerts | Restore | Identify | Verify | Ship | Unheld | Rules | Hunt
 SkillQuery = Skills | Unlearned | Sources | Offers

@@ -8,7 +8,8 @@ from sentinel.cli import output, transcript_text
 from sentinel.cli.filters import filtered, session_argument
 from sentinel.cli.options import Target, json_option, on_store
 from sentinel.cli.paging import paged
-from sentinel.model.investigation import Compared, Fate, FieldChange, RecordChange
+from sentinel.investigate.records import Compared, FieldChange, RecordChange
+from sentinel.model.investigation import Fate
 from sentinel.model.selection import Selection
 from sentinel.model.text import counted, printable, shorten
 

@@ -1,13 +1,10 @@
 import hashlib
 import sys
-from collections.abc import Iterable, Iterator
-from itertools import islice
 from pathlib import Path
-from typing import TypeVar
 
 import click
 
-from sentinel.api.requests import Findings, Moments, Prove
+from sentinel.api.requests import Findings, Moments, Prove, Tabulate
 from sentinel.cli import output
 from sentinel.cli.destination import check_apart, is_standard, out_option, redact_option, writing
 from sentinel.cli.filters import filtered, session_argument
@@ -15,16 +12,17 @@ from sentinel.cli.known_secrets import informed_redactor
 from sentinel.cli.options import Target, json_option, on_store
 from sentinel.investigate import exports
 from sentinel.investigate.bundle_writer import write
+from sentinel.investigate.records import Happening, TableRows
 from sentinel.model.bundle import Contents
 from sentinel.model.findings import KINDS
-from sentinel.model.investigation import Happening
 from sentinel.model.selection import Selection
 from sentinel.model.text import counted, text_of
 from sentinel.redaction.redactor import Redactor, remark
 
 _EXACT = "A bundle is exact. Nothing in it is redacted, so it holds any secret that these sessions held."
-_BATCH = 50_000
-_Row = TypeVar("_Row")
+_BY_SUFFIX = {".csv": "csv", ".db": "sqlite", ".sqlite": "sqlite", ".sqlite3": "sqlite"}
+
+_Done = tuple[dict[str, object], list[str]]  # what to print with --json, and without
 
 
 @click.command()
@@ -33,11 +31,11 @@ _Row = TypeVar("_Row")
 @click.option(
     "--format",
     "form",
-    type=click.Choice(["bundle", "timesketch", "ocsf", "csv"], case_sensitive=False),
-    help="Default: csv for a FILE.csv, else bundle.",
+    type=click.Choice(["bundle", "timesketch", "ocsf", "csv", "sqlite"], case_sensitive=False),
+    help="Default: csv for a FILE.csv, sqlite for a FILE.db, else bundle.",
 )
 @redact_option
-@filtered("As in `timeline`; for a bundle, as in `sessions`.", (*Happening, *KINDS))
+@filtered("As in `timeline`; for a bundle or sqlite, as in `sessions`.", (*Happening, *KINDS))
 @json_option
 @on_store
 def export(
@@ -50,15 +48,20 @@ def export(
     timesketch  the timeline, as JSON lines
     ocsf        the findings, as OCSF Detection Findings
     csv         the timeline, for a spreadsheet
+    sqlite      whole sessions as linked tables with full-text search, for SQL or Datasette
     """
-    form = form or ("csv" if out.suffix.lower() == ".csv" else "bundle")
+    form = form or _BY_SUFFIX.get(out.suffix.lower(), "bundle")
     check_apart(out, as_json)
     if form == "bundle" and redact:
         raise click.UsageError("A redacted bundle could not be verified. Use `sentinel report`, or another --format.")
+    if form in ("bundle", "sqlite") and is_standard(out) and sys.stdout.isatty():
+        raise click.UsageError("That format is binary, and not for a terminal. Name a file, or redirect the output.")
     if form == "bundle":
         facts, lines = _bundle(target, selection, out)
+    elif form == "sqlite":
+        facts, lines = _database(target, selection, out, redact is not False)
     else:
-        facts, lines = _other(target, selection, out, form, redact is not False)
+        facts, lines = _lines(target, selection, out, form, redact is not False)
     if as_json:
         output.print_json([{"out": text_of(str(out)), "format": form, **facts}])
     for line in () if as_json else lines:
@@ -68,9 +71,7 @@ def export(
         output.note(f"Warning: {_EXACT}")
 
 
-def _bundle(target: Target, selection: Selection, out: Path) -> tuple[dict[str, object], list[str]]:
-    if is_standard(out) and sys.stdout.isatty():
-        raise click.UsageError("A bundle is a ZIP file, and not for a terminal.")
+def _bundle(target: Target, selection: Selection, out: Path) -> _Done:
     rows = target.read(Prove(selection=selection))
     contents: Contents = next(rows)
     with writing(out, target.store.path) as file:
@@ -82,7 +83,8 @@ def _bundle(target: Target, selection: Selection, out: Path) -> tuple[dict[str, 
     lines = [
         f"Wrote {counted(len(contents.sessions), 'session')} to {_name(out)}: {entries:,} entries with their proofs."
     ]
-    lines += [f"SHA-256: {digest}"] * bool(digest)
+    if digest:
+        lines.append(f"SHA-256: {digest}")
     if contents.left_out:
         ids = ", ".join(map(str, contents.left_out))
         lines.append(f"Left out, as they now stand, because they concern other sessions too: findings {ids}.")
@@ -91,27 +93,28 @@ def _bundle(target: Target, selection: Selection, out: Path) -> tuple[dict[str, 
     return facts | {"left_out": contents.left_out, "redacted": False}, lines
 
 
-def _other(
-    target: Target, selection: Selection, out: Path, form: str, redacted: bool
-) -> tuple[dict[str, object], list[str]]:
+def _database(target: Target, selection: Selection, out: Path, redacted: bool) -> _Done:
+    from sentinel.investigate import sqlite_export  # slow to import
+
+    # The rows hold all that their sessions say, unless a time leaves some of that out.
+    redactor = informed_redactor(target, selection) if redacted and selection.is_timed else Redactor()
+    batches = target.read(Tabulate(selection=selection))
+    with writing(out, target.store.path) as file:
+        tables = sqlite_export.write(redactor.stream(batches, TableRows) if redacted else batches, file, redacted)
+    what = ", ".join(counted(tables[f"{noun}s"], noun) for noun in ("session", "turn", "call", "finding"))
+    facts = {"rows": sum(tables.values()), "tables": tables, "redacted": redacted, "redactions": redactor.count}
+    return facts, [f"Wrote {what} to {_name(out)}.", remark(redactor if redacted else None)]
+
+
+def _lines(target: Target, selection: Selection, out: Path, form: str, redacted: bool) -> _Done:
     redactor = informed_redactor(target, selection) if redacted else Redactor()
     query = Findings(selection=selection, everything=True) if form == "ocsf" else Moments(selection=selection)
-    rows = _redacted(target.read(query), redactor) if redacted else target.read(query)
-    lines = {"ocsf": exports.ocsf, "timesketch": exports.timesketch, "csv": exports.spreadsheet}[form]
+    rows = redactor.stream(target.read(query), query.reply) if redacted else target.read(query)
     with writing(out, target.store.path) as file:
-        count = sum(bool(file.write(line)) for line in lines(rows, redacted=redacted)) - (form == "csv")  # type: ignore[operator]
-    said = [
-        f"Wrote {counted(count, 'finding' if form == 'ocsf' else 'event')} to {_name(out)}.",
-        remark(redactor if redacted else None),
-    ]
-    return {"rows": count, "redacted": redacted, "redactions": redactor.count}, said
-
-
-def _redacted(rows: Iterable[_Row], redactor: Redactor) -> Iterator[_Row]:
-    rows = iter(rows)
-    while batch := list(islice(rows, _BATCH)):
-        redactor.learn(batch)
-        yield from redactor.all(batch)
+        count = exports.write(form, rows, file, redacted)
+    what = counted(count, "finding" if form == "ocsf" else "event")
+    facts = {"rows": count, "redacted": redacted, "redactions": redactor.count}
+    return dict(facts), [f"Wrote {what} to {_name(out)}.", remark(redactor if redacted else None)]
 
 
 def _name(out: Path) -> str:

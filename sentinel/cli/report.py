@@ -9,11 +9,11 @@ from sentinel.cli.filters import filtered, session_argument
 from sentinel.cli.known_secrets import informed_redactor
 from sentinel.cli.options import PATH, Target, json_option, on_store
 from sentinel.config import read_text
+from sentinel.investigate.records import Dossier
 from sentinel.investigate.report import render
 from sentinel.investigate.report.conclusion import conclude
 from sentinel.model import clock
 from sentinel.model.findings import KINDS
-from sentinel.model.report import Dossier
 from sentinel.model.selection import Selection
 from sentinel.model.text import text_of
 from sentinel.redaction.redactor import remark

@@ -8,10 +8,10 @@ from sentinel.cli import output
 from sentinel.cli.filters import filtered, session_argument
 from sentinel.cli.options import PATH, Target, json_option, on_store
 from sentinel.cli.replica_options import rebuild_options
+from sentinel.investigate.records import Outcome
 from sentinel.investigate.restore import write
 from sentinel.model.errors import SentinelError
 from sentinel.model.findings import KINDS
-from sentinel.model.restore import Outcome
 from sentinel.model.selection import Selection
 from sentinel.model.text import byte_size, counted
 

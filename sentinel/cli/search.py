@@ -8,7 +8,8 @@ from sentinel.cli import output
 from sentinel.cli.filters import filtered
 from sentinel.cli.options import Target, json_option, on_store
 from sentinel.cli.paging import paged
-from sentinel.model.investigation import Match, Says
+from sentinel.investigate.records import Match
+from sentinel.model.investigation import Says
 from sentinel.model.selection import Selection
 from sentinel.model.text import printable, text_of
 

@@ -7,8 +7,9 @@ from sentinel.cli import output, transcript_text
 from sentinel.cli.filters import filtered, session_argument
 from sentinel.cli.options import Target, json_option, on_store
 from sentinel.cli.paging import paged
+from sentinel.investigate.records import Turn
 from sentinel.model.calls import ACCUSED
-from sentinel.model.investigation import Says, Turn
+from sentinel.model.investigation import Says
 from sentinel.model.selection import Selection
 from sentinel.model.text import counted, printable, shorten
 from sentinel.model.views import SessionView

@@ -7,9 +7,9 @@ from sentinel.cli import output
 from sentinel.cli.filters import filtered, session_argument
 from sentinel.cli.options import Target, json_option, on_store
 from sentinel.cli.paging import paged
+from sentinel.investigate.records import Happening, Moment
 from sentinel.investigate.wording import state_of
 from sentinel.model.findings import KINDS
-from sentinel.model.investigation import Happening, Moment
 from sentinel.model.selection import Selection
 from sentinel.model.text import counted, short_id, shorten
 

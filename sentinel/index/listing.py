@@ -122,15 +122,16 @@ def list_calls(db: sqlite3.Connection, session: str | None) -> Iterator[CallView
     own = "SELECT id FROM files WHERE session = ?1"
     condition = f"WHERE c.file IN ({own}) OR c.number IN (SELECT call FROM copies WHERE file IN ({own}))"
     query = (
-        f"SELECT c.id, c.agent, f.session, c.time, c.tool, c.command, {VERDICT}, c.outcome,"
+        f"SELECT c.number, c.id, c.agent, f.session, c.time, c.tool, c.command, {VERDICT}, c.outcome,"
         " coalesce(v.reason, iif(c.outcome IN ('ran', 'unknown'), c.unmatchable, NULL)),"
         f" coalesce(v.evidence, c.first || ',' || c.entry) FROM {CALLS} {condition if session else ''}"
         " ORDER BY coalesce(c.time, f.active, f.grown), c.number"
     )
     for row in db.execute(query, (session,) if session else ()):
-        call, agent, owner, time, tool, command, verdict, outcome, reason, evidence = row
+        number, call, agent, owner, time, tool, command, verdict, outcome, reason, evidence = row
         yield CallView(
             id=call,
+            number=number,
             agent=agent,
             session=owner,
             time=None if time is None else rfc3339(time),

@@ -1,14 +1,16 @@
 """Reads a thread's history as a conversation."""
 
-from collections import Counter, defaultdict
+from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Iterator, Mapping
 
 from sentinel.agents.parts import Part
 from sentinel.agents.reading import speaker
 from sentinel.index.call_identity import MAX_TEXT, looks_random
 from sentinel.index.history import Held, Thread
-from sentinel.model.clock import rfc3339
-from sentinel.model.investigation import Cause, Fate, Says, Turn
+from sentinel.investigate.records import Turn
+from sentinel.model.clock import parse_time, rfc3339
+from sentinel.model.investigation import Cause, Fate, Says
+from sentinel.model.selection import Selection
 from sentinel.model.views import CallView
 
 
@@ -18,7 +20,7 @@ def turns(
     """`everything` adds the records that say nothing. One with a fate is always there."""
     file = thread.file
     speech, repeats = speaker(file.agent, file.place.role), _Repeats()
-    judged = _Verdicts(calls)
+    judged, answered = _Verdicts(calls), _Results()
     for held in thread.history():
         spoken = speech(held.record)
         parts = [part for part in spoken.parts if repeats.is_new(part, held)]
@@ -38,11 +40,21 @@ def turns(
                 text=part.text,
                 tool=part.tool,
                 call=part.call,
+                call_number=answered.number_of(part, call),
                 verdict=call.verdict if call else None,
                 reason=call.reason if call else None,
                 fate=Fate.REMOVED if hidden else held.fate,
                 cause=hidden or held.cause,
             )
+
+
+def within(found: Iterable[Turn], selection: Selection) -> Iterator[Turn]:
+    """The turns of one thread that lie in the chosen time. One with no time has that of the one before."""
+    time = None
+    for turn in found:
+        time = turn.time or time
+        if not selection.is_timed or selection.covers(parse_time(time)):
+            yield turn
 
 
 class _Verdicts:
@@ -64,6 +76,28 @@ class _Verdicts:
                 self._taken[key] += 1
                 return views[min(self._taken[key], len(views)) - 1]
         return None
+
+
+class _Results:
+    """Says which call a result belongs to. Calls that are made together under one id are answered in their order."""
+
+    def __init__(self) -> None:
+        self._waiting: dict[str | None, deque[int]] = {}
+        self._last: dict[str | None, int] = {}
+
+    def number_of(self, part: Part, call: CallView | None) -> int | None:
+        if call:
+            if self._last.pop(part.call, None) is not None:
+                self._waiting.pop(part.call, None)  # the rest of the earlier ones were never answered
+            self._waiting.setdefault(part.call, deque()).append(call.number)
+            return call.number
+        if part.says is not Says.RESULT:
+            return None
+        if waiting := self._waiting.get(part.call):
+            self._last[part.call] = waiting.popleft()
+            if not waiting:
+                del self._waiting[part.call]
+        return self._last.get(part.call)
 
 
 class _Repeats:

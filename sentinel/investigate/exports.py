@@ -1,16 +1,17 @@
 """The timeline and the findings, as other tools read them."""
 
+import codecs
 import csv
 import io
-from collections.abc import Iterable, Iterator
-from typing import Any
+from collections.abc import Callable, Iterable
+from typing import IO, Any
 
 import msgspec
 
 from sentinel import __version__
+from sentinel.investigate.records import Happening, Moment
 from sentinel.model.clock import MILLISECOND, parse_time
 from sentinel.model.findings import Severity
-from sentinel.model.investigation import Happening, Moment
 from sentinel.model.text import json_line, printable, shorten
 from sentinel.model.views import FindingView, ProcessView
 
@@ -32,69 +33,76 @@ _FORMULA = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
 _SEVERITIES = {Severity.INFO: (1, "Informational"), Severity.WARNING: (3, "Medium"), Severity.CRITICAL: (5, "Critical")}
 
 
-def timesketch(moments: Iterable[Moment], *, redacted: bool) -> Iterator[bytes]:
-    for moment in moments:
-        fields = {name: value for name, value in msgspec.to_builtins(moment).items() if value not in (None, ())}
-        del fields["time"], fields["text"]
-        row = {
-            "message": f"{moment.tool}: {moment.text}" if moment.tool else moment.text,
-            "datetime": moment.time.replace("Z", "+00:00"),
-            "timestamp": parse_time(moment.time),
-            "timestamp_desc": _DESCRIPTIONS[moment.kind],
-            "data_type": f"sentinel:{moment.kind}",
-        }
-        yield json_line(row | fields | {"redacted": redacted})
+def write(form: str, rows: Iterable[Any], out: IO[bytes], redacted: bool) -> int:
+    """`ocsf` takes findings, and the others moments. Returns how many there were."""
+    lines: dict[str, Callable[[Any, bool], bytes]] = {"timesketch": _timesketch, "csv": _spreadsheet, "ocsf": _ocsf}
+    if form == "csv":
+        out.write(codecs.BOM_UTF8 + _row([*_COLUMNS, "redacted"]))  # without the mark, Excel does not read UTF-8
+    count = 0
+    for row in rows:
+        out.write(lines[form](row, redacted))
+        count += 1
+    return count
 
 
-def spreadsheet(moments: Iterable[Moment], *, redacted: bool) -> Iterator[bytes]:
-    """With a byte order mark, without which Excel does not read UTF-8."""
-    yield b"\xef\xbb\xbf" + _row([*_COLUMNS, "redacted"])
-    for moment in moments:
-        yield _row([*(getattr(moment, name) for name in _COLUMNS), "yes" if redacted else "no"])
+def _timesketch(moment: Moment, redacted: bool) -> bytes:
+    fields = {name: value for name, value in msgspec.to_builtins(moment).items() if value not in (None, ())}
+    del fields["time"], fields["text"]
+    row = {
+        "message": f"{moment.tool}: {moment.text}" if moment.tool else moment.text,
+        "datetime": moment.time.replace("Z", "+00:00"),
+        "timestamp": parse_time(moment.time),
+        "timestamp_desc": _DESCRIPTIONS[moment.kind],
+        "data_type": f"sentinel:{moment.kind}",
+    }
+    return json_line(row | fields | {"redacted": redacted})
 
 
-def ocsf(findings: Iterable[FindingView], *, redacted: bool) -> Iterator[bytes]:
-    """Detection Findings, one a line."""
+def _spreadsheet(moment: Moment, redacted: bool) -> bytes:
+    return _row([*(getattr(moment, name) for name in _COLUMNS), "yes" if redacted else "no"])
+
+
+def _ocsf(found: FindingView, redacted: bool) -> bytes:
+    """A Detection Finding."""
     product = {"name": "Sentinel", "vendor_name": "Sentinel", "version": __version__}
-    for found in findings:
-        severity_id, severity = _SEVERITIES[found.severity]
-        ack = found.acknowledged
-        status_id, status = (1, "New") if not ack else (3, "Suppressed") if ack.false_alarm else (4, "Resolved")
-        activity_id, activity = (3, "Close") if ack else (1, "Create")
-        evidence: list[dict[str, Any]] = [{"file": _file(path)} for path in found.paths]
-        if found.actor:
-            evidence.append({"process": _process([found.actor, *found.actor.ancestors[:8]])})
-        own = ("agent", "sessions", "calls", "commands", "evidence", "explanation", "lost_records", "changed_records")
-        event = {
-            "category_uid": 2,
-            "category_name": "Findings",
-            "class_uid": 2004,
-            "class_name": "Detection Finding",
-            "activity_id": activity_id,
-            "activity_name": activity,
-            "type_uid": 200400 + activity_id,
-            "severity_id": severity_id,
-            "severity": severity,
-            "status_id": status_id,
-            "status": status,
-            "time": _milliseconds(found.time),
-            "message": found.summary,
-            "count": max(found.count, 1),
-            "is_alert": found.severity is not Severity.INFO,
-            "metadata": {"version": OCSF_VERSION, "product": product, "labels": ["redacted" if redacted else "exact"]},
-            "finding_info": {
-                "uid": f"{found.id}@{found.raised}",
-                "title": found.kind,
-                "desc": found.summary,
-                "types": [found.kind],
-                "created_time": _milliseconds(found.raised),
-                "first_seen_time": _milliseconds(found.time),
-                "last_seen_time": _milliseconds(found.last or found.time),
-            },
-            "evidences": evidence,
-            "unmapped": {"id": found.id} | {name: value for name in own if (value := getattr(found, name))},
-        }
-        yield json_line({name: value for name, value in event.items() if value != []})
+    severity_id, severity = _SEVERITIES[found.severity]
+    ack = found.acknowledged
+    status_id, status = (1, "New") if not ack else (3, "Suppressed") if ack.false_alarm else (4, "Resolved")
+    activity_id, activity = (3, "Close") if ack else (1, "Create")
+    evidence: list[dict[str, Any]] = [{"file": _file(path)} for path in found.paths]
+    if found.actor:
+        evidence.append({"process": _process([found.actor, *found.actor.ancestors[:8]])})
+    own = ("agent", "sessions", "calls", "commands", "evidence", "explanation", "lost_records", "changed_records")
+    event = {
+        "category_uid": 2,
+        "category_name": "Findings",
+        "class_uid": 2004,
+        "class_name": "Detection Finding",
+        "activity_id": activity_id,
+        "activity_name": activity,
+        "type_uid": 200400 + activity_id,
+        "severity_id": severity_id,
+        "severity": severity,
+        "status_id": status_id,
+        "status": status,
+        "time": _milliseconds(found.time),
+        "message": found.summary,
+        "count": max(found.count, 1),
+        "is_alert": found.severity is not Severity.INFO,
+        "metadata": {"version": OCSF_VERSION, "product": product, "labels": ["redacted" if redacted else "exact"]},
+        "finding_info": {
+            "uid": f"{found.id}@{found.raised}",
+            "title": found.kind,
+            "desc": found.summary,
+            "types": [found.kind],
+            "created_time": _milliseconds(found.raised),
+            "first_seen_time": _milliseconds(found.time),
+            "last_seen_time": _milliseconds(found.last or found.time),
+        },
+        "evidences": evidence,
+        "unmapped": {"id": found.id} | {name: value for name in own if (value := getattr(found, name))},
+    }
+    return json_line({name: value for name, value in event.items() if value != []})
 
 
 def _file(path: str) -> dict[str, Any]:

@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterable, Iterator
 from msgspec.structs import replace
 
 from sentinel.index import listing
-from sentinel.index.findings import calls_of
 from sentinel.index.sessions import Scope
+from sentinel.ledger.reader import Reader
 from sentinel.model.clock import parse_time
 from sentinel.model.errors import SentinelError
 from sentinel.model.findings import KINDS, Severity
@@ -57,21 +57,32 @@ def sessions(db: sqlite3.Connection, selection: Selection) -> list[SessionView]:
     ]
 
 
-def calls(db: sqlite3.Connection, selection: Selection) -> Iterator[CallView]:
+def whole_sessions(db: sqlite3.Connection, selection: Selection) -> Selection:
+    """With the sessions that a kind, a severity or a verdict chooses, in the place of those."""
+    plain = replace(selection, kinds=(), severities=(), verdicts=())
+    if plain == selection:
+        return plain
+    if not (chosen := sessions(db, selection)):
+        raise SentinelError("No session matches that. See: sentinel sessions")
+    return replace(plain, sessions=tuple(each.id for each in chosen))
+
+
+def calls(db: sqlite3.Connection, ledger: Reader, selection: Selection) -> Iterator[CallView]:
     """A kind is a tool's name, `shell`, or that of a finding which names the call; so is a severity."""
     tools = {tool.lower() for (tool,) in db.execute("SELECT DISTINCT tool FROM calls")} if selection.kinds else set()
     kinds, of_findings = {kind.lower() for kind in selection.kinds}, finding_kinds(db)
     check_kinds(kinds, {SHELL, *tools, *of_findings})
     own_kinds = kinds - of_findings
-    flagged = _flagged(db, replace(selection, kinds=tuple(kinds & of_findings)))
-    named = (
-        None if flagged is None else {call for each in flagged for call in (*calls_named(each), *calls_of(db, each))}
-    )
-    for each in in_scope(db, Scope(db, selection)):
+    scope, named = Scope(db, selection), None
+    if (flagged := _flagged(db, replace(selection, kinds=tuple(kinds & of_findings)))) is not None:
+        from sentinel.investigate.named_calls import named_calls  # brings in the parsers
+
+        named = {number for _, number in named_calls(db, ledger, flagged)}
+    for each in in_scope(db, scope):
         if (
             (not selection.verdicts or each.verdict in selection.verdicts)
             and (not own_kinds or each.tool.lower() in own_kinds or (SHELL in own_kinds and each.command is not None))
-            and (named is None or each.id in named)
+            and (named is None or each.number in named)
             and (not selection.is_timed or selection.covers(parse_time(each.time)))
         ):
             yield each
@@ -83,10 +94,6 @@ def in_scope(db: sqlite3.Connection, scope: Scope) -> Iterator[CallView]:
         (session,) = scope.sessions
         return (each for each in listing.list_calls(db, session) if scope.has(each.agent, session))
     return (each for each in listing.list_calls(db, None) if scope.has(each.agent, each.session))
-
-
-def calls_named(finding: FindingView) -> list[str]:
-    return [*finding.calls, *([finding.actor.call] if finding.actor and finding.actor.call else ())]
 
 
 def _is_like(finding: FindingView, selection: Selection) -> bool:

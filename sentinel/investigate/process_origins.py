@@ -12,6 +12,7 @@ class Origin:
     agent: str
     sessions: tuple[str, ...]  # several, of an agent process that served more than one
     call: str | None
+    call_number: int | None = None
     unrecorded: bool = False  # no call accounts for its shell
     own: bool = False  # the agent itself, or what it runs for ends of its own, such as a hook
 
@@ -61,9 +62,9 @@ def launches(db: sqlite3.Connection) -> dict[tuple[int, int], Origin]:
     query = "SELECT l.entry, l.position, l.agent, u.process FROM unclaimed u JOIN launches l ON l.key = u.launch"
     for entry, position, agent, process in db.execute(f"{query} WHERE NOT claimed AND explanation IS NULL"):
         found[entry, position] = Origin(agent, served.get(process, ()), None, unrecorded=True)
-    query = f"SELECT l.entry, l.position, l.agent, f.session, c.id FROM {of_call} JOIN launches l ON l.key = v.launch"
-    for entry, position, agent, session, call in db.execute(query):
-        found[entry, position] = Origin(agent, (session,) if session else (), call)
+    query = f"SELECT l.entry, l.position, l.agent, f.session, c.id, c.number FROM {of_call}"
+    for entry, position, agent, session, call, number in db.execute(f"{query} JOIN launches l ON l.key = v.launch"):
+        found[entry, position] = Origin(agent, (session,) if session else (), call, number)
     return found
 
 

@@ -10,9 +10,9 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from sentinel.investigate.records import Content, Outcome, Rebuilt
 from sentinel.model.errors import SentinelError
 from sentinel.model.files import Gap, Location
-from sentinel.model.restore import Content, Outcome, Rebuilt
 from sentinel.model.text import path_of, text_of
 from sentinel.system import sparse_files
 from sentinel.system.accounts import as_user

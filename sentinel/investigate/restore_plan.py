@@ -12,12 +12,12 @@ from sentinel.index.reconstruction import reconstruct
 from sentinel.index.sessions import resolve
 from sentinel.investigate import filters
 from sentinel.investigate.live_files import look
+from sentinel.investigate.records import Content, Rebuilt
 from sentinel.ledger.reader import Reader
 from sentinel.model.entries import MAX_BODY
 from sentinel.model.errors import SentinelError
 from sentinel.model.files import Gap, Hole
 from sentinel.model.findings import MOVE
-from sentinel.model.restore import Content, Rebuilt
 from sentinel.model.runs import Started
 from sentinel.model.selection import Selection
 

@@ -13,11 +13,12 @@ from sentinel.agents.reading import Spoken, speaker
 from sentinel.index.history import Held, Thread, Threads
 from sentinel.index.sessions import Scope
 from sentinel.investigate import filters
+from sentinel.investigate.records import Match
 from sentinel.investigate.words import fold, tokens, unescaped
 from sentinel.model.clock import rfc3339
 from sentinel.model.errors import SentinelError
 from sentinel.model.files import StreamBytes
-from sentinel.model.investigation import Match, Says
+from sentinel.model.investigation import Says
 from sentinel.model.selection import Selection
 from sentinel.model.text import to_text
 

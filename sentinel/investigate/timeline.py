@@ -16,11 +16,12 @@ from sentinel.index.sessions import Scope, last_active
 from sentinel.investigate import filters, process_origins
 from sentinel.investigate.conversation import turns
 from sentinel.investigate.process_origins import Origin, Seen
+from sentinel.investigate.records import Happening, Moment
 from sentinel.ledger.reader import Reader
 from sentinel.model.clock import SECOND, duration, parse_time, rfc3339
 from sentinel.model.findings import Severity
 from sentinel.model.host import Exec, Touch
-from sentinel.model.investigation import Happening, Moment, Says
+from sentinel.model.investigation import Says
 from sentinel.model.selection import Selection
 
 _AWAITED = 50_000  # moments that are held back, in the hope of seeing a process end
@@ -98,6 +99,7 @@ class Timeline:
                     agent=call.agent,
                     session=call.session,
                     call=call.id,
+                    call_number=call.number,
                     tool=call.tool,
                     verdict=call.verdict,
                     reason=call.reason,
@@ -139,6 +141,7 @@ class Timeline:
             agent=origin.agent if origin else None,
             session=origin.sessions[0] if origin and len(origin.sessions) == 1 else None,
             call=origin.call if origin else None,
+            call_number=origin.call_number if origin else None,
             pid=seen.pid,
             evidence=(seen.entry,),
         )
@@ -197,7 +200,7 @@ class Timeline:
                     text=each.summary,
                     agent=each.agent,
                     session=each.session,
-                    call=next(iter(filters.calls_named(each)), None),
+                    call=next(iter(each.calls), each.actor.call if each.actor else None),
                     finding=each.id,
                     finding_kind=each.kind,
                     severity=each.severity,

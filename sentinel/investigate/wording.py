@@ -1,6 +1,7 @@
 """Says what became of a record or a moment, for the terminal and the page alike."""
 
-from sentinel.model.investigation import Cause, Fate, Happening, Moment
+from sentinel.investigate.records import Happening, Moment
+from sentinel.model.investigation import Cause, Fate
 
 _FATES = {
     Fate.REMOVED: "Removed",

@@ -1,14 +1,10 @@
-"""What an investigation reads: a session's turns, its changed records, matches, and moments in time.
-
-The field names are the JSON that scripts rely on; docs/commands.md lists them.
-"""
+"""What a record of a transcript says, and what became of it."""
 
 from enum import StrEnum
 from typing import Literal
 
 import msgspec
 
-from sentinel.model.calls import Verdict
 from sentinel.model.findings import Severity
 
 How = Literal["deleted", "rewritten", "withdrawn"]  # withdrawn: hidden by a record that was appended
@@ -49,97 +45,3 @@ class Cause(msgspec.Struct, frozen=True):
     severity: Severity | None = None
     explanation: str | None = None
     actor: str | None = None
-
-
-class Turn(msgspec.Struct, frozen=True, kw_only=True):
-    session: str | None
-    agent: str
-    path: str
-    generation: int  # the first that held the record
-    line: int  # in that generation
-    time: str | None
-    kind: Says
-    text: str
-    tool: str | None = None
-    call: str | None = None
-    verdict: Verdict | None = None
-    reason: str | None = None
-    fate: Fate | None = None
-    cause: Cause | None = None
-
-
-class FieldChange(msgspec.Struct, frozen=True):
-    field: str
-    before: str | None
-    after: str | None
-
-
-class RecordChange(msgspec.Struct, frozen=True, kw_only=True, tag="record"):
-    session: str | None
-    path: str
-    generation: int | None  # None: the record is only on disk
-    line: int
-    time: str | None
-    fate: Fate
-    label: str
-    text: str  # what it says, in words
-    record: str  # as it was written
-    calls: tuple[str, ...]
-    fields: tuple[FieldChange, ...] = ()  # of an altered record
-    cause: Cause | None = None
-
-
-class Compared(msgspec.Struct, frozen=True, tag="file"):
-    """Comes before the changes of each file."""
-
-    path: str
-    against: Literal["disk", "nothing", "store"]  # nothing: the file is not on disk
-    remark: str | None = None  # why the disk could not be read
-
-
-class Match(msgspec.Struct, frozen=True, kw_only=True):
-    session: str | None
-    agent: str
-    path: str
-    generation: int
-    line: int
-    time: str | None
-    kind: Says
-    fate: Fate | None
-    before: str
-    match: str
-    after: str
-
-
-class Happening(StrEnum):
-    PROMPT = "prompt"
-    CALL = "call"
-    PROCESS = "process"
-    FILE = "file"
-    FINDING = "finding"
-    GAP = "gap"
-
-
-class Moment(msgspec.Struct, frozen=True, kw_only=True):
-    time: str
-    kind: Happening
-    text: str
-    end: str | None = None
-    agent: str | None = None
-    session: str | None = None
-    call: str | None = None  # itself, or the call that began the process
-    tool: str | None = None
-    verdict: Verdict | None = None
-    reason: str | None = None
-    finding: int | None = None
-    finding_kind: str | None = None
-    severity: Severity | None = None
-    pid: int | None = None
-    ppid: int | None = None
-    process: str | None = None  # names one exec
-    parent: str | None = None  # the exec that it descends from
-    depth: int | None = None  # 0 for an agent, 1 for what that started, and so on
-    own: bool = False  # the agent ran it for ends of its own, and for no call
-    status: int | None = None
-    path: str | None = None
-    evidence: tuple[int, ...] = ()

@@ -77,6 +77,7 @@ class SessionView(msgspec.Struct, frozen=True, kw_only=True):
 
 class CallView(msgspec.Struct, frozen=True, kw_only=True):
     id: str
+    number: int  # the index's own. Gateways give many calls one id
     agent: str
     session: str | None
     time: str | None

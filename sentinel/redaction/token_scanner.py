@@ -18,6 +18,14 @@ _LONG_WORD = re.compile(rb"[\w+-]{16,}")
 _UNBROKEN = re.compile(rb"[A-Za-z0-9]{20}")
 _CHANGE = re.compile(rb"[a-z](?=[A-Z0-9])|[A-Z](?=[a-z0-9])|[0-9](?=[A-Za-z])")
 _FEWEST_CHANGES = 5
+_HONEST_CUT = re.compile(
+    rb"[0-9a-f]{8}(?:-[0-9a-f]{0,12}){1,4}|(?:-[A-Za-z]+[0-9]{0,4}){2,}-?"
+)  # a UUID, a project's folder
+_ESCAPE = re.compile(rb"(?:\x1b|\\u001[bB])\[[0-9;]{0,20}m|\\[nrt]|%[0-9A-F]{2}|[\x80-\xff]+")
+_AFFIXES = (
+    re.compile(rb"(?<![\w-])([A-Za-z]{1,12})[_-](?=[\w-]{34})"),
+    re.compile(rb"([A-Za-z0-9]{8})(?<=[\w-]{34})[_-](?=[A-Za-z0-9]{1,12}(?![\w-]))"),
+)
 _CUT = "…".encode()
 # Many rules want a space or a quote after a token, and would miss one in a path or at the end of a sentence. NUL bytes
 # always go, or the scanner might take the text for UTF-16 and count its offsets otherwise.
@@ -28,10 +36,24 @@ _SPACED = [bytes.maketrans(signs, b" " * len(signs)) for signs in (b"\0", _SIGNS
 def tokens(raw: bytes) -> Iterator[tuple[int, int]]:
     if not _has_random_word(raw):
         return  # loading the rules takes longer than all the rest of `status` or `findings`
-    for word in _LONG_WORD.finditer(raw):
-        if raw.startswith(_CUT, word.end()) and _has_random_word(word[0]):
+    words = list(_LONG_WORD.finditer(raw))
+    for word in words:
+        if raw.startswith(_CUT, word.end()) and _has_random_word(word[0]) and not _HONEST_CUT.fullmatch(word[0]):
             yield word.span()  # no rule knows half a token
-    for text in {raw.translate(table) for table in _SPACED}:
+    try:
+        yield from _scanned(raw)
+    except (KeyboardInterrupt, SystemExit, GeneratorExit):
+        raise
+    except BaseException:  # A panic in Rust is no Exception. A broken scanner must neither leak nor hide a finding.
+        yield from (word.span() for word in words if _has_random_word(word[0]))
+
+
+def _scanned(raw: bytes) -> Iterator[tuple[int, int]]:
+    plain = _ESCAPE.sub(lambda match: b" " * len(match[0]), raw)
+    spaced = [plain.translate(table) for table in _SPACED]
+    # A token in a file's name, as in `key_TOKEN` or `TOKEN-old`.
+    parted = [pattern.sub(rb"\1 ", spaced[-1]) for pattern in _AFFIXES]
+    for text in {raw.translate(_SPACED[0]), *spaced, *parted}:
         found = _scanner().scan(text)
         for each in found if any(each.visible for each in found) else ():
             # The others are what goes with a token: its secret half, or only a host's name.

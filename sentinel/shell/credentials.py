@@ -77,6 +77,9 @@ _PROGRAMS = {
     **_each("net", _Takes(operand=2, needs="user", fewest=3)),
     **_each("xfreerdp wlfreerdp", _Takes(attached="/p:")),
     **_each("sqlplus expdp impdp", _Takes(operand=0, separator="/", fewest=1)),
+    **_each("etcdctl", _Takes(pairs="--user")),
+    **_each("mc", _Takes(operand=-1, needs="alias", fewest=6)),
+    **_each("qpdf", _Takes("--encrypt")),
     **_each("wpa_passphrase", _Takes(operand=1)),
 }
 _SECRET_NAME = r"(?:key|token|secret|pass(?:word|wd|phrase)?|pwd|auth|credentials?)"

@@ -11,14 +11,11 @@ from markupsafe import Markup
 
 from sentinel import __version__
 from sentinel.investigate.advice import next_steps
-from sentinel.investigate.filters import calls_named
+from sentinel.investigate.records import Dossier, Happening, Moment
 from sentinel.investigate.report import drawing, tree
 from sentinel.investigate.report.conclusion import Conclusion, limits
 from sentinel.investigate.wording import fate_in_words, state_of
 from sentinel.model.clock import readable
-from sentinel.model.findings import Severity
-from sentinel.model.investigation import Happening, Moment
-from sentinel.model.report import Dossier
 from sentinel.model.selection import Selection
 from sentinel.model.text import counted, printable_lines, short_id, shorten
 from sentinel.model.views import VerifiedView
@@ -39,8 +36,7 @@ def render(
     environment.filters |= {"when": _when, "counted": counted, "short": short_id}
     environment.filters |= {"number": "{:,}".format, "unadvised": _unadvised}
     style, script = _own("page.css"), _own("page.js")
-    marked = {call for each in dossier.findings if each.severity is not Severity.INFO for call in calls_named(each)}
-    events = msgspec.json.encode([_event(moment, marked) for moment in dossier.moments]).decode()
+    events = msgspec.json.encode([_event(moment, dossier.marked) for moment in dossier.moments]).decode()
     return environment.from_string(_own("page.html")).render(
         d=dossier,
         conclusion=conclusion,
@@ -48,8 +44,8 @@ def render(
         verified=verified,
         redacted=redactor is not None,
         redaction=remark(redactor),
-        drawing=drawing.draw(dossier.moments, marked),
-        tree=tree.grow(dossier, marked),
+        drawing=drawing.draw(dossier.moments, dossier.marked),
+        tree=tree.grow(dossier),
         next_steps=next_steps,
         fate_in_words=fate_in_words,
         made=readable(now),
@@ -62,7 +58,7 @@ def render(
     )
 
 
-def _event(moment: Moment, marked: set[str]) -> tuple[str | int, ...]:
+def _event(moment: Moment, marked: frozenset[int]) -> tuple[str | int, ...]:
     """As page.js reads it: time, kind, state, text, detail, session, depth, and whether it is flagged."""
     state, text, detail = state_of(moment), moment.text, ""
     if moment.kind is Happening.CALL:
@@ -74,7 +70,8 @@ def _event(moment: Moment, marked: set[str]) -> tuple[str | int, ...]:
     elif moment.kind is Happening.FINDING:
         detail = f"{moment.finding_kind}, finding {moment.finding}"
         text = _unadvised(text)
-    flagged = moment.call in marked or state in ("warning", "critical", "unrecorded") or moment.kind is Happening.FILE
+    flagged = moment.call_number in marked or moment.kind is Happening.FILE
+    flagged = flagged or state in ("warning", "critical", "unrecorded")
     shown = map(printable_lines, (text, detail, short_id(moment.session or "")))
     return moment.time, moment.kind, state, *shown, min(moment.depth or 0, 6), int(flagged)
 

@@ -4,11 +4,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from sentinel.investigate.advice import LOSSES
+from sentinel.investigate.records import Dossier, Happening
 from sentinel.model.calls import Verdict
 from sentinel.model.clock import LAST_MOMENT, readable
 from sentinel.model.findings import Severity
-from sentinel.model.investigation import Happening
-from sentinel.model.report import Dossier
 from sentinel.model.selection import Selection
 from sentinel.model.text import counted, shorten
 from sentinel.model.views import FindingView, State, VerifiedView

@@ -8,19 +8,19 @@ from itertools import islice
 from msgspec.structs import replace
 
 from sentinel.agents.naming import without_wrappers
-from sentinel.index import runs
+from sentinel.index import listing, runs
 from sentinel.index.history import Threads
 from sentinel.index.sessions import Scope
 from sentinel.investigate import filters
 from sentinel.investigate.conversation import turns
 from sentinel.investigate.diff import changes
+from sentinel.investigate.named_calls import named_calls
+from sentinel.investigate.records import Dossier, FieldChange, Flagged, Happening, Moment, RecordChange
 from sentinel.investigate.timeline import Timeline
 from sentinel.ledger.reader import Reader
 from sentinel.model.calls import ACCUSED, Verdict
-from sentinel.model.clock import parse_time
-from sentinel.model.errors import SentinelError
-from sentinel.model.investigation import Fate, FieldChange, Happening, Moment, RecordChange, Says
-from sentinel.model.report import Dossier, Flagged
+from sentinel.model.findings import Severity
+from sentinel.model.investigation import Fate, Says
 from sentinel.model.selection import Selection
 from sentinel.model.text import shorten
 from sentinel.model.views import CallView, FindingView
@@ -31,17 +31,14 @@ _TEXT, _LINE = 3000, 600
 
 def compile_dossier(db: sqlite3.Connection, ledger: Reader, selection: Selection, protection: str) -> Dossier:
     """A kind, a severity or a verdict chooses sessions, and the report then tells all about them."""
-    sessions = filters.sessions(db, selection)
-    chosen = replace(selection, kinds=(), severities=(), verdicts=())
-    if chosen != selection:
-        if not sessions:
-            raise SentinelError("No session matches that. See: sentinel sessions")
-        chosen = replace(chosen, sessions=tuple(each.id for each in sessions))
+    sessions, chosen = filters.sessions(db, selection), filters.whole_sessions(db, selection)
     found = sorted(filters.findings(db, chosen, everything=True), key=lambda each: -each.severity.rank)
-    calls = list(filters.calls(db, chosen))
+    calls = list(filters.calls(db, ledger, chosen))
     shell = [call for call in calls if call.command is not None]
     accused = [call for call in calls if call.verdict in ACCUSED]
-    moments, total = _moments(Timeline(db, ledger, chosen), found)
+    alarms = (each for each in found if each.severity is not Severity.INFO)
+    marked = frozenset(number for _, number in named_calls(db, ledger, alarms))
+    moments, total = _moments(Timeline(db, ledger, chosen), marked)
     threads, started = Threads(db, ledger), runs.last_start(db)
     changed, lost = _changes(threads, found, Scope(db, chosen))
     skipped = db.execute("SELECT agent, path || ': ' || reason FROM skips ORDER BY path LIMIT 50")
@@ -56,6 +53,7 @@ def compile_dossier(db: sqlite3.Connection, ledger: Reader, selection: Selection
         other_calls=len(calls) - len(shell),
         doubts=dict(Counter(call.reason for call in shell if call.verdict is Verdict.UNVERIFIABLE).most_common(10)),
         flagged=tuple(_flagged(db, threads, accused[:MOST_FLAGGED], moments)),
+        marked=marked,
         changes=tuple(changed),
         moments=tuple(moments),
         skipped=tuple(text for agent, text in skipped if agent in agents and not chosen.sessions),
@@ -68,13 +66,13 @@ def compile_dossier(db: sqlite3.Connection, ledger: Reader, selection: Selection
     )
 
 
-def _moments(timeline: Iterable[Moment], found: Sequence[FindingView]) -> tuple[list[Moment], int]:
+def _moments(timeline: Iterable[Moment], marked: frozenset[int]) -> tuple[list[Moment], int]:
     """Where there are too many, ordinary processes give way first, and then ordinary calls."""
-    named = {call for each in found for call in filters.calls_named(each)}
     ranks: tuple[list[Moment], ...] = ([], [], [])
     total = 0
     for total, moment in enumerate(timeline, 1):  # noqa: B007
-        ordinary = moment.kind in (Happening.CALL, Happening.PROCESS) and moment.call not in named and moment.depth != 0
+        ordinary = moment.kind in (Happening.CALL, Happening.PROCESS) and moment.depth != 0
+        ordinary = ordinary and moment.call_number not in marked
         rank = ranks[0 if not ordinary else 1 if moment.kind is Happening.CALL else 2]
         if len(rank) < MOST_MOMENTS:
             rank.append(replace(moment, text=shorten(moment.text, _LINE if ordinary else _TEXT), evidence=()))
@@ -109,25 +107,22 @@ def _cut(change: RecordChange) -> RecordChange:
 def _flagged(
     db: sqlite3.Connection, threads: Threads, accused: Sequence[CallView], moments: Sequence[Moment]
 ) -> Iterable[Flagged]:
-    wanted = {call.id for call in accused}
-    outputs: dict[tuple[str | None, ...], str] = {}  # by the call's session, id and time, since calls can share an id
+    wanted = {call.number for call in accused}
+    outputs: dict[int | None, str] = {}
     for session in {call.session for call in accused if call.session}:
+        calls = list(listing.list_calls(db, session))
         for thread in threads.of_session(session):
-            asked: dict[str | None, str | None] = {}
-            for turn in turns(thread, (), {}, everything=False) if thread.is_transcript else ():
-                if turn.kind is Says.CALL and turn.call in wanted:
-                    asked[turn.call] = turn.time
-                elif turn.kind is Says.RESULT and turn.call in asked:
-                    outputs[session, turn.call, asked[turn.call]] = outputs[session, turn.call] = turn.text
-    beneath: defaultdict[str | None, list[Moment]] = defaultdict(list)
+            for turn in turns(thread, calls, {}, everything=False) if thread.is_transcript else ():
+                if turn.kind is Says.RESULT and turn.call_number in wanted:
+                    outputs[turn.call_number] = shorten(turn.text, _TEXT)
+    beneath: defaultdict[int | None, list[Moment]] = defaultdict(list)
     for moment in moments:
-        if moment.kind is Happening.PROCESS and moment.call in wanted:
-            beneath[moment.call].append(moment)
+        if moment.kind is Happening.PROCESS and moment.call_number in wanted:
+            beneath[moment.call_number].append(moment)
     for call in accused:
-        query = "SELECT outcome, statuses FROM calls WHERE id = ? AND agent = ? AND command IS ? AND time IS ?"
-        outcome, statuses = db.execute(query, (call.id, call.agent, call.command, parse_time(call.time))).fetchone()
+        query = "SELECT outcome, statuses FROM calls WHERE number = ?"
+        outcome, statuses = db.execute(query, (call.number,)).fetchone()
         recorded = {"ran": "It ran", "not-run": "It did not run"}.get(outcome, "It may have run")
         recorded += f", and exited with status {statuses.replace(',', ' or ')}." if statuses else "."
-        output = outputs.get((call.session, call.id, call.time), outputs.get((call.session, call.id)))
         short = replace(call, command=shorten(call.command or "", _TEXT))
-        yield Flagged(short, recorded, output and shorten(output, _TEXT), tuple(beneath[call.id][:20]))
+        yield Flagged(short, recorded, outputs.get(call.number), tuple(beneath[call.number][:20]))

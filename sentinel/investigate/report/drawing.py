@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 from math import log2
 
+from sentinel.investigate.records import Happening, Moment
 from sentinel.model.clock import DAY, HOUR, MINUTE, SECOND, duration, parse_time, rfc3339
-from sentinel.model.investigation import Happening, Moment
 from sentinel.model.text import counted, printable, shorten
 
 LEFT, RIGHT = 104, 1030
@@ -77,7 +77,7 @@ class _Axis:
         return round(self._lefts[place] + (min(max(time, start), end) - start) * self.scale, 1)
 
 
-def draw(moments: Sequence[Moment], marked: set[str]) -> Drawing | None:
+def draw(moments: Sequence[Moment], marked: frozenset[int]) -> Drawing | None:
     timed = [(parse_time(moment.time) or 0, moment) for moment in moments]
     if not (times := [time for time, moment in timed if moment.kind is not Happening.GAP]):
         return None
@@ -99,7 +99,7 @@ def draw(moments: Sequence[Moment], marked: set[str]) -> Drawing | None:
     return Drawing(_labelled(marks), gaps[:500], breaks, list(_ticks(axis)))
 
 
-def _place(moment: Moment, marked: set[str]) -> tuple[int, str]:
+def _place(moment: Moment, marked: frozenset[int]) -> tuple[int, str]:
     match moment.kind:
         case Happening.FINDING:
             return 2, str(moment.severity)
@@ -107,7 +107,7 @@ def _place(moment: Moment, marked: set[str]) -> tuple[int, str]:
             return 0, "prompt"
         case Happening.CALL:
             tone = _TONES.get(str(moment.verdict), "unknown")
-            return 0, "warning" if moment.call in marked and tone != "critical" else tone
+            return 0, "warning" if moment.call_number in marked and tone != "critical" else tone
         case Happening.FILE:
             return int(moment.pid is not None), "warning"
     return 1, "warning" if moment.reason and moment.depth == 1 else "unknown" if moment.own else "plain"

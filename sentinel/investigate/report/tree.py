@@ -4,8 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from sentinel.model.investigation import Happening, Moment
-from sentinel.model.report import Dossier
+from sentinel.investigate.records import Dossier, Happening, Moment
 
 _MOST_NODES, _MOST_IN_A_BRANCH, _DEEPEST = 500, 40, 12
 
@@ -34,10 +33,10 @@ class Root:
     more: int = 0  # branches
 
 
-def grow(dossier: Dossier, marked: set[str]) -> list[Root]:
+def grow(dossier: Dossier) -> list[Root]:
     """Where there is no room for all, the branches that a finding names go first."""
     processes = {each.process: each for each in dossier.moments if each.kind is Happening.PROCESS and each.agent}
-    verdicts = {each.call: str(each.verdict) for each in dossier.moments if each.kind is Happening.CALL}
+    verdicts = {each.call_number: str(each.verdict) for each in dossier.moments if each.kind is Happening.CALL}
     actors = {each.actor.pid for each in dossier.findings if each.actor and each.severity != "info"}
     roots: dict[str | None, Root] = {}
     root_of: dict[str | None, str | None] = {}
@@ -53,7 +52,9 @@ def grow(dossier: Dossier, marked: set[str]) -> list[Root]:
             root.helpers[moment.text.partition(" ")[0][:40]] += 1
 
     def is_flagged(found: Sequence[Moment]) -> bool:
-        return found[0].call in marked or bool(found[0].reason) or any(each.pid in actors for each in found)
+        return (
+            found[0].call_number in dossier.marked or bool(found[0].reason) or any(each.pid in actors for each in found)
+        )
 
     room, shown = _MOST_NODES, set()
     for key, found in sorted(members.items(), key=lambda item: not is_flagged(item[1])):
@@ -64,7 +65,7 @@ def grow(dossier: Dossier, marked: set[str]) -> list[Root]:
         if key in shown:
             top, count = _branch(found, actors)
             root.branches.append(
-                Branch(top, verdicts.get(found[0].call), is_flagged(found), len(found) - 1, len(found) - count)
+                Branch(top, verdicts.get(found[0].call_number), is_flagged(found), len(found) - 1, len(found) - count)
             )
         else:
             root.more += 1

@@ -1,0 +1,81 @@
+"""Which calls a finding is about. It lists at most 100 ids, and gateways give many calls the same id."""
+
+import sqlite3
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from sentinel.index import listing
+from sentinel.index.findings import is_cut
+from sentinel.index.history import Threads
+from sentinel.investigate.conversation import turns
+from sentinel.ledger.reader import Reader
+from sentinel.model.calls import ACCUSED
+from sentinel.model.views import ActorView, CallView, FindingView
+
+_COMPARED = 100  # characters of a command, which a finding may have shortened
+
+
+def named_calls(db: sqlite3.Connection, ledger: Reader, findings: Iterable[FindingView]) -> Iterator[tuple[int, int]]:
+    """Pairs of a finding's id and a call's number."""
+    by_session: defaultdict[str | None, list[FindingView]] = defaultdict(list)
+    for finding in findings:
+        if (number := actor_call(db, finding.actor)) is not None:
+            yield finding.id, number
+        if finding.calls:
+            for session in finding.sessions or (None,):
+                by_session[session].append(finding)
+    for session, found in by_session.items():
+        calls = [call for call in listing.list_calls(db, session) if session or not call.session]
+        changed = None
+        for finding in found:
+            listed = _listed(finding, calls)
+            is_plain = not is_cut(finding.calls) and all(len(namesakes) == 1 for namesakes in listed)
+            if (verdict := finding.kind.removesuffix("-call")) in ACCUSED:
+                numbers = {call.number for call in calls if call.verdict == verdict}
+            elif session and finding.kind.startswith("transcript-") and not is_plain:
+                changed = changed or _changed(Threads(db, ledger), session, calls)
+                numbers = changed[finding.id]
+            else:
+                numbers = {call.number for namesakes in listed for call in _likeliest(finding, namesakes)}
+            yield from ((finding.id, number) for number in sorted(numbers))
+
+
+def actor_call(db: sqlite3.Connection, actor: ActorView | None) -> int | None:
+    """The call whose shell is the actor, or one of its ancestors."""
+    if not actor or not actor.call:
+        return None
+    query = (
+        "SELECT c.number, l.pid FROM calls c JOIN files f ON f.id = c.file LEFT JOIN verdicts v ON v.call = c.number"
+        " LEFT JOIN launches l ON l.key = v.launch WHERE c.id = ? AND f.session IS ?"
+    )
+    namesakes = db.execute(query, (actor.call, actor.session)).fetchall()
+    pids = {each.pid for each in (actor, *actor.ancestors)}
+    return next((int(number) for number, pid in namesakes if pid in pids or len(namesakes) == 1), None)
+
+
+def _listed(finding: FindingView, calls: list[CallView]) -> list[list[CallView]]:
+    """For each id that it lists, the calls that have it."""
+    by_id: dict[str, list[CallView]] = {each: [] for each in finding.calls}
+    for call in calls:
+        if call.id in by_id:
+            by_id[call.id].append(call)
+    return [namesakes for namesakes in by_id.values() if namesakes]
+
+
+def _likeliest(finding: FindingView, namesakes: list[CallView]) -> list[CallView]:
+    """Those with a command that it quotes, or else those that were under way while it happened."""
+    commands = {command[:_COMPARED] for command in finding.commands}
+    if quoted := [call for call in namesakes if call.command and call.command[:_COMPARED] in commands]:
+        return quoted
+    began = max((call.time for call in namesakes if call.time and call.time <= finding.time), default="")
+    return [call for call in namesakes if began <= (call.time or "") <= (finding.last or finding.time)] or namesakes
+
+
+def _changed(threads: Threads, session: str, calls: list[CallView]) -> defaultdict[int | None, set[int]]:
+    """By finding, the calls whose records it removed, altered or inserted."""
+    numbers: defaultdict[int | None, set[int]] = defaultdict(set)
+    for thread in threads.of_session(session):
+        for turn in turns(thread, calls, threads.withdrawn(thread), everything=False) if thread.is_transcript else ():
+            if turn.cause and turn.call_number is not None:
+                numbers[turn.cause.finding].add(turn.call_number)
+    return numbers

@@ -1,0 +1,179 @@
+"""The answers to an investigator's requests.
+
+The field names are the JSON that scripts rely on; docs/commands.md lists them.
+"""
+
+from enum import StrEnum
+from typing import Any, Literal
+
+import msgspec
+
+from sentinel.model.calls import Verdict
+from sentinel.model.files import Fingerprint
+from sentinel.model.findings import Severity
+from sentinel.model.investigation import Cause, Fate, Says
+from sentinel.model.views import CallView, FindingView, SessionView
+
+
+class Turn(msgspec.Struct, frozen=True, kw_only=True):
+    session: str | None
+    agent: str
+    path: str
+    generation: int  # the first that held the record
+    line: int  # in that generation
+    time: str | None
+    kind: Says
+    text: str
+    tool: str | None = None
+    call: str | None = None
+    call_number: int | None = None
+    verdict: Verdict | None = None
+    reason: str | None = None
+    fate: Fate | None = None
+    cause: Cause | None = None
+
+
+class FieldChange(msgspec.Struct, frozen=True):
+    field: str
+    before: str | None
+    after: str | None
+
+
+class RecordChange(msgspec.Struct, frozen=True, kw_only=True, tag="record"):
+    session: str | None
+    path: str
+    generation: int | None  # None: the record is only on disk
+    line: int
+    time: str | None
+    fate: Fate
+    label: str
+    text: str  # what it says, in words
+    record: str  # as it was written
+    calls: tuple[str, ...]
+    fields: tuple[FieldChange, ...] = ()  # of an altered record
+    cause: Cause | None = None
+
+
+class Compared(msgspec.Struct, frozen=True, tag="file"):
+    """Comes before the changes of each file."""
+
+    path: str
+    against: Literal["disk", "nothing", "store"]  # nothing: the file is not on disk
+    remark: str | None = None  # why the disk could not be read
+
+
+class Match(msgspec.Struct, frozen=True, kw_only=True):
+    session: str | None
+    agent: str
+    path: str
+    generation: int
+    line: int
+    time: str | None
+    kind: Says
+    fate: Fate | None
+    before: str
+    match: str
+    after: str
+
+
+class Happening(StrEnum):
+    PROMPT = "prompt"
+    CALL = "call"
+    PROCESS = "process"
+    FILE = "file"
+    FINDING = "finding"
+    GAP = "gap"
+
+
+class Moment(msgspec.Struct, frozen=True, kw_only=True):
+    time: str
+    kind: Happening
+    text: str
+    end: str | None = None
+    agent: str | None = None
+    session: str | None = None
+    call: str | None = None  # itself, or the call that began the process
+    call_number: int | None = None
+    tool: str | None = None
+    verdict: Verdict | None = None
+    reason: str | None = None
+    finding: int | None = None
+    finding_kind: str | None = None
+    severity: Severity | None = None
+    pid: int | None = None
+    ppid: int | None = None
+    process: str | None = None  # names one exec
+    parent: str | None = None  # the exec that it descends from
+    depth: int | None = None  # 0 for an agent, 1 for what that started, and so on
+    own: bool = False  # the agent ran it for ends of its own, and for no call
+    status: int | None = None
+    path: str | None = None
+    evidence: tuple[int, ...] = ()
+
+
+class Flagged(msgspec.Struct, frozen=True):
+    """A call that the host contradicts."""
+
+    call: CallView
+    recorded: str  # what the transcript says became of it
+    output: str | None
+    processes: tuple[Moment, ...]  # that ran beneath it
+
+
+class Dossier(msgspec.Struct, frozen=True, kw_only=True):
+    """Everything that a report says, before it is redacted and drawn."""
+
+    home: str | None
+    protection: str
+    sources: tuple[str, ...]
+    sessions: tuple[SessionView, ...]
+    findings: tuple[FindingView, ...]
+    shell_calls: dict[str, int]  # by verdict
+    other_calls: int
+    doubts: dict[str, int]  # why shell calls are unverifiable
+    flagged: tuple[Flagged, ...]
+    marked: frozenset[int]  # the numbers of the calls that a warning or a critical finding names
+    changes: tuple[RecordChange, ...]
+    moments: tuple[Moment, ...]
+    skipped: tuple[str, ...]  # files that are not being sealed, each with the reason
+    omitted: dict[str, int]  # how many rows of each list there was no room for
+
+
+class Rebuilt(msgspec.Struct, frozen=True, kw_only=True, tag="file"):
+    """A file that `restore --in-place` is to write. Its content follows, unless it is to be left alone."""
+
+    session: str | None
+    home: str
+    owner: int
+    base: str
+    name: str
+    action: Literal["created", "replaced", "unchanged", "skipped"]
+    records: int = 0
+    regained: int = 0
+    dropped: int = 0
+    found: Fingerprint | None = None  # of the file that it replaces
+    remark: str | None = None
+
+
+class Content(msgspec.Struct, frozen=True, tag="content"):
+    data: bytes  # empty at the end of the file
+    zeros: int = 0  # in the place of `data`: the length of a hole in a sparse file
+
+
+class Outcome(msgspec.Struct, frozen=True, kw_only=True):
+    session: str | None
+    path: str
+    action: Literal["created", "replaced", "unchanged", "skipped", "failed"]
+    records: int
+    regained: int
+    dropped: int
+    kept: str | None = None  # where the replaced file now is
+    remark: str | None = None
+
+
+class TableRows(msgspec.Struct, frozen=True):
+    """Some rows of one table of the SQLite export."""
+
+    table: str
+    columns: tuple[str, ...]
+    rows: list[tuple[Any, ...]]
