@@ -81,7 +81,8 @@ class Pattern:
         if wild and own == _ANY_DEPTH:
             yield from self._below(folder, at + 1, depth)
             for below in subfolders(folder) if depth else ():
-                yield from () if os.path.islink(below) else self._below(below, at, depth - 1)
+                if not os.path.islink(below):
+                    yield from self._below(below, at, depth - 1)
         elif not wild and os.path.isdir(exact := os.path.join(folder, own)):
             yield from self._below(exact, at + 1, depth)
         else:

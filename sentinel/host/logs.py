@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from sentinel.host import audit
+from sentinel.host.audit import log as audit
 from sentinel.host.audit.coverage import SOURCE as AUDIT
 from sentinel.host.eslogger import log as eslogger
 from sentinel.host.eslogger.messages import SOURCE as ESLOGGER
@@ -22,8 +22,8 @@ class HostLogs:
         def is_watched(path: str) -> bool:
             return any(f"/{folder.strip('/')}/" in path + "/" for folder in folders)
 
-        macos, linux = _sorted(paths)
-        self.sources = (AUDIT,) * bool(linux) + (ESLOGGER,) * bool(macos)
+        macos, linux = _by_format(paths)
+        self.sources = tuple(source for source, logs in ((AUDIT, linux), (ESLOGGER, macos)) if logs)
         self._logs: list[audit.AuditLog | eslogger.EsloggerLog] = []
         self._logs += [audit.AuditLog(linux, uid, known, follow=follow)] if linux else []
         self._logs += [eslogger.EsloggerLog(path, uid, known, is_watched, follow=follow) for path in macos]
@@ -48,11 +48,11 @@ class HostLogs:
 
 
 def users_who_ran(paths: Sequence[Path], wanted: Callable[[str, Sequence[str]], bool]) -> set[int]:
-    macos, linux = _sorted(paths)
+    macos, linux = _by_format(paths)
     users = audit.users_who_ran(linux, wanted) if linux else set()
     return users.union(*(eslogger.users_who_ran(path, wanted) for path in macos))
 
 
-def _sorted(paths: Sequence[Path]) -> tuple[list[Path], list[Path]]:
+def _by_format(paths: Sequence[Path]) -> tuple[list[Path], list[Path]]:
     macos = list({path.resolve(): path for path in paths if eslogger.is_eslogger(path)}.values())
     return macos, [path for path in paths if not eslogger.is_eslogger(path)]

@@ -22,10 +22,12 @@ class Openings:
             self._descriptor = libc.call("inotify_init1", os.O_CLOEXEC)
 
     def watch(self, folders: Iterable[str]) -> None:
-        if self._descriptor is not None and not (self._thread and self._thread.is_alive()):
+        if self._descriptor is None:
+            return
+        if not (self._thread and self._thread.is_alive()):
             self._thread = threading.Thread(target=self._listen, args=(self._descriptor,), name="openings", daemon=True)
             self._thread.start()
-        for folder in folders if self._descriptor is not None else ():
+        for folder in folders:
             with suppress(OSError):  # that agent is not installed
                 libc.call("inotify_add_watch", self._descriptor, os.fsencode(folder), _OPEN | _ONLY_FOLDER)
 

@@ -26,7 +26,7 @@ _REMEMBERED_SECONDS = 3
 _TRUSTED_SECONDS = 30  # some containers make up the kernel's counts
 _MAX_TEXT = 64 << 10  # twice this, escaped as JSON, still fits an entry
 _UID = re.compile(rb"\nUid:\t(\d+)\t")  # the kernel escapes a line end in the name above it
-# psutil lets the last two out for a process that ends while it is read.
+# psutil raises the last two, and not its own error, for a process that ends while it is read.
 _UNREADABLE = (psutil.Error, OSError, SystemError)
 _RUNS_SCRIPTS = ("sh", "bash", "zsh", "dash", "ksh", "python", "perl", "ruby", "node", "bun", "deno")
 

@@ -15,7 +15,7 @@ import msgspec
 
 from sentinel.host.processes import read_owned
 from sentinel.model.host import Job
-from sentinel.model.text import file_text, plain_json, shorten, text_of, to_text
+from sentinel.model.text import counted, file_text, plain_json, shorten, text_of, to_text
 
 _CRONTABS = ("/var/spool/cron/crontabs", "/var/spool/cron", "/usr/lib/cron/tabs")
 _AT_JOBS = ("/var/spool/cron/atjobs", "/var/spool/at")
@@ -24,8 +24,9 @@ _EXEC_LINE = re.compile(r"^\s*Exec\w+\s*=\s*[-@:+!]*(.+)", re.MULTILINE)
 _ONLY_READS = frozenset({"cat", "head", "tail", "grep", "rg", "jq", "wc", "echo", "cp", "rsync", "tee", "test"})
 _MAX_FILE = 256 << 10
 _MAX_TEXT = 16 << 10
-_MAX_FILES = 512  # of one folder
+_MAX_JOBS = 512  # of one file or folder
 
+_Version = tuple[int, int, int]  # a file's inode, ctime and size
 Reader = Callable[[str, bytes], Iterable[Job]]
 
 
@@ -33,21 +34,32 @@ class Schedules:
     def __init__(self, uid: int, home: str, *, in_use: bool) -> None:
         """Of a home that is not in use on this machine, only its own files say anything."""
         self._uid, self._home, self._in_use = uid, home, in_use
-        self._read: dict[str, tuple[object, list[Job]]] = {}
+        self._read: dict[str, tuple[_Version, list[Job]]] = {}
         self._name: str | None = None
+        self._crowded: list[str] = []  # the folders with more files than are read
         with suppress(KeyError):  # a uid with no account has no crontab
             self._name = pwd.getpwuid(uid).pw_name
 
+    @property
+    def notes(self) -> list[str]:
+        """What the last search left out. No path is named, since it may be an excluded project's."""
+        files = sum(size > _MAX_FILE or len(jobs) > _MAX_JOBS for (_, _, size), jobs in self._read.values())
+        if not (count := files + len(self._crowded)):
+            return []
+        limits = f"{_MAX_JOBS} jobs or {_MAX_FILE >> 10} KiB"
+        return [f"The search for cleaners is incomplete in {counted(count, 'place')}, past its limit of {limits}."]
+
     def jobs(self, hook_files: Iterable[str]) -> list[Job]:
         """A file is read again only when it has changed."""
+        self._crowded = []
         files: dict[str, Reader] = dict.fromkeys(hook_files, _hooks)
         units = [f"{self._home}/.config/systemd/user", f"{self._home}/.local/share/systemd/user"]
         if self._in_use:
             units += [f"/run/user/{self._uid}/systemd/{name}" for name in ("transient", "user")]
             files |= {f"{folder}/{self._name}": _crontab for folder in _CRONTABS if self._name}
-            files |= {path: _at_job for folder in _AT_JOBS for path in _listed(folder, "")}
-        files |= {path: _unit for folder in units for path in _listed(folder, ".service")}
-        files |= dict.fromkeys(_listed(f"{self._home}/Library/LaunchAgents", ".plist"), _launch_agent)
+            files |= {path: _at_job for folder in _AT_JOBS for path in self._listed(folder, "")}
+        files |= {path: _unit for folder in units for path in self._listed(folder, ".service")}
+        files |= dict.fromkeys(self._listed(f"{self._home}/Library/LaunchAgents", ".plist"), _launch_agent)
         before, self._read = self._read, {}
         for path, reader in files.items():
             self._take(before, path, lambda: reader(path, read_owned(path, self._uid, _MAX_FILE)))  # noqa: B023
@@ -57,10 +69,21 @@ class Schedules:
         return [
             self._with_script(job, os.path.dirname(os.path.dirname(path)) if files.get(path) is _hooks else self._home)
             for path, (_, jobs) in self._read.items()
-            for job in jobs
+            for job in jobs[:_MAX_JOBS]
         ]
 
-    def _take(self, before: dict[str, tuple[object, list[Job]]], path: str, read: Callable[[], Iterable[Job]]) -> None:
+    def _listed(self, folder: str, suffix: str) -> list[str]:
+        try:
+            paths = [f"{folder}/{name}" for name in sorted(os.listdir(folder)) if name.endswith(suffix)]
+        except OSError:
+            return []
+        if len(paths) > _MAX_JOBS:
+            self._crowded.append(folder)
+        return paths[:_MAX_JOBS]
+
+    def _take(
+        self, before: dict[str, tuple[_Version, list[Job]]], path: str, read: Callable[[], Iterable[Job]]
+    ) -> None:
         try:
             status = os.stat(path)
         except (OSError, ValueError):
@@ -71,7 +94,7 @@ class Schedules:
         else:
             # What the scheduler or the agent cannot read either runs nothing.
             with suppress(OSError, ValueError, RecursionError):
-                jobs = [job for job in read() if job.command.strip()][:_MAX_FILES]
+                jobs = [job for job in read() if job.command.strip()][: _MAX_JOBS + 1]
         self._read[path] = version, jobs
 
     def _with_script(self, job: Job, folder: str) -> Job:
@@ -100,7 +123,7 @@ def _at_job(path: str, raw: bytes) -> Iterator[Job]:
 
 
 def _own_at_jobs() -> Iterator[Job]:
-    for number in re.findall(rb"^\d+", _output("atq"), re.MULTILINE)[:_MAX_FILES]:
+    for number in re.findall(rb"^\d+", _output("atq"), re.MULTILINE)[: _MAX_JOBS + 1]:
         yield from _at_commands(int(number), _output("at", "-c", number.decode()))
 
 
@@ -144,15 +167,9 @@ def _hooks(path: str, raw: bytes) -> Iterator[Job]:
 def _commands(value: object) -> Iterator[str]:
     if isinstance(value, dict) and isinstance(command := value.get("command"), str | list):
         yield command if isinstance(command, str) else shlex.join(map(str, command))
-    for inner in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
-        yield from _commands(inner)
-
-
-def _listed(folder: str, suffix: str) -> list[str]:
-    try:
-        return [f"{folder}/{name}" for name in sorted(os.listdir(folder)) if name.endswith(suffix)][:_MAX_FILES]
-    except OSError:
-        return []
+    if isinstance(value, dict | list):
+        for inner in value.values() if isinstance(value, dict) else value:
+            yield from _commands(inner)
 
 
 def _output(*argv: str) -> bytes:

@@ -28,7 +28,7 @@ from sentinel.scope.folders import Folders
 from sentinel.system.atomic_files import write_durably
 
 COMMAND = Path("/usr/local/bin/sentinel")
-_COURIERS = (Path(f"{STORES}-alerts"), Path(f"{STORES}-replica"))
+_SENDER_STATE = (Path(f"{STORES}-alerts"), Path(f"{STORES}-replica"))
 _NO_SETTINGS = b"# Sentinel's settings for this user. After a change: sudo sentinel install --isolated\n"
 
 
@@ -59,7 +59,12 @@ def install(account: pwd.struct_passwd, home: Path | None, settings_file: Path |
     named = folders.named_by(environ, AGENTS.values(), os.getcwd())
     moved = tuple(dict.fromkeys((*named, *before.bases, *(old.bases if old else ()))))
     new = Installation(
-        *("isolated", uid, text_of(real_home), str(STORES / str(uid)), str(own_settings), moved),
+        "isolated",
+        uid,
+        text_of(real_home),
+        str(STORES / str(uid)),
+        str(own_settings),
+        moved,
         desktop=settings.alerts.desktop,
         sensor=settings.sensor,
     )
@@ -101,12 +106,12 @@ def uninstall(account: pwd.struct_passwd) -> list[Step]:
     plan += [
         *manager.remove_account(),
         *steps.remove(
-            RUN / str(uid), *(each / str(uid) for each in _COURIERS), ETC / str(uid), OPERATOR_KEYS / f"{uid}.key"
+            RUN / str(uid), *(each / str(uid) for each in _SENDER_STATE), ETC / str(uid), OPERATOR_KEYS / f"{uid}.key"
         ),
     ]
     if last:
         ours = [COMMAND] if COMMAND.is_symlink() and COMMAND.readlink() == LAUNCHER else []
-        plan += steps.remove(*ours, RUN, Path(f"{RUN}-sensor"), *_COURIERS, ETC, PROGRAM)
+        plan += steps.remove(*ours, RUN, Path(f"{RUN}-sensor"), *_SENDER_STATE, ETC, PROGRAM)
     return plan
 
 

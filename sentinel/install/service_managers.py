@@ -1,7 +1,8 @@
-"""What the isolated level asks of systemd, and of launchd."""
+"""The units of systemd and the jobs of launchd, and the steps that start and stop the isolated level's."""
 
 import grp
 import os
+import plistlib
 import pwd
 from collections.abc import Sequence
 from functools import partial
@@ -9,19 +10,24 @@ from pathlib import Path
 
 from sentinel.config import installation
 from sentinel.config.installation import Installation
-from sentinel.install import steps, units
+from sentinel.install import steps
 from sentinel.install.program import PYTHON
 from sentinel.install.steps import Step
 from sentinel.model.errors import SentinelError
 
 _SYSTEM, _USER = Path("/etc/systemd/system"), Path("/etc/systemd/user")
 _UNITS = (
-    *(_SYSTEM / name for name in ("sentinel@.service", "sentinel-sensor@.service")),
-    *(_SYSTEM / name for name in ("sentinel-alerts@.service", "sentinel-alerts@.path")),
-    *(_SYSTEM / name for name in ("sentinel-replica@.service", "sentinel-replica@.path")),
-    *(_USER / name for name in ("sentinel-desktop.service", "sentinel-desktop.path")),
+    _SYSTEM / "sentinel@.service",
+    _SYSTEM / "sentinel-sensor@.service",
+    _SYSTEM / "sentinel-alerts@.service",
+    _SYSTEM / "sentinel-alerts@.path",
+    _SYSTEM / "sentinel-replica@.service",
+    _SYSTEM / "sentinel-replica@.path",
+    _USER / "sentinel-desktop.service",
+    _USER / "sentinel-desktop.path",
 )
 _DAEMONS, _AGENTS = Path("/Library/LaunchDaemons"), Path("/Library/LaunchAgents")
+LABEL = "session-sentinel"
 
 
 class Systemd:
@@ -111,7 +117,7 @@ class Launchd:
         for domain, label, path, content in self.jobs(new):
             plan += [steps.write(path, content), steps.run("launchctl", "bootout", f"{domain}/{label}", check=False)]
             plan.append(steps.run("launchctl", "bootstrap", domain, path, check=domain == "system"))
-        return plan + [steps.run("launchctl", "kickstart", "-k", f"system/{units.LABEL}.{uid}") for uid in others]
+        return plan + [steps.run("launchctl", "kickstart", "-k", f"system/{LABEL}.{uid}") for uid in others]
 
     def stop(self, *, last: bool) -> list[Step]:
         plan = []
@@ -127,17 +133,33 @@ class Launchd:
             ("system", _DAEMONS, ".alerts", "alerts", ["notify", "--via", "urls"]),
             (f"gui/{new.uid}", _AGENTS, ".desktop", "alerts", ["notify", "--via", "desktop"]),
         ):
-            label, record = f"{units.LABEL}.{new.uid}{suffix}", installation.isolated_record(new.uid)
+            label, record = f"{LABEL}.{new.uid}{suffix}", installation.isolated_record(new.uid)
             command = [str(PYTHON), "-I", "-m", "sentinel", *arguments, "--service", str(record)]
-            content = units.plist(template, label, command, new.bell if suffix else None)
+            content = plist(template, label, command, new.bell if suffix else None)
             jobs.append((domain, label, folder / f"{label}.plist", content))
         if new.sensor != "off":
-            label, command = f"{units.LABEL}.{new.uid}.sensor", [str(PYTHON), "-I", "-m", "sentinel.host.sensor"]
-            content = units.plist("daemon", label, [*command, str(installation.isolated_record(new.uid))])
+            label, command = f"{LABEL}.{new.uid}.sensor", [str(PYTHON), "-I", "-m", "sentinel.host.sensor"]
+            content = plist("daemon", label, [*command, str(installation.isolated_record(new.uid))])
             jobs.insert(0, ("system", label, _DAEMONS / f"{label}.plist", content))
         return jobs
 
 
 def _instances(uid: int) -> list[str]:
-    bells = [f"sentinel-{name}@{uid}.path" for name in ("alerts", "replica")]
-    return [f"sentinel-sensor@{uid}.service", *bells, f"sentinel@{uid}.service"]
+    paths = [f"sentinel-{name}@{uid}.path" for name in ("alerts", "replica")]
+    return [f"sentinel-sensor@{uid}.service", *paths, f"sentinel@{uid}.service"]
+
+
+def user_unit(command: Sequence[str]) -> bytes:
+    return steps.shipped("systemd/sentinel.service").replace(b"@COMMAND@", b" ".join(map(_quoted, command)))
+
+
+def plist(name: str, label: str, command: Sequence[str], watch: Path | None = None) -> bytes:
+    job = plistlib.loads(steps.shipped(f"launchd/{name}.plist")) | {"Label": label, "ProgramArguments": list(command)}
+    return plistlib.dumps(job | ({"WatchPaths": [str(watch)]} if watch else {}))
+
+
+def _quoted(word: str) -> bytes:
+    """systemd.syntax(7). Specifiers and variables are expanded inside quotes too."""
+    raw = word.encode("utf-8", "surrogateescape").replace(b"%", b"%%").replace(b"$", b"$$")
+    plain = (bytes([byte]) if byte >= 0x20 and byte not in b'"\\' else b"\\x%02x" % byte for byte in raw)
+    return b'"' + b"".join(plain) + b'"'

@@ -94,7 +94,9 @@ def describe_import(folders: Folders, bases: Iterable[Base], owner: int, *, firs
         root = folders.root(base)
         if base not in usual:
             notes.append(Step(f"Also watch {root.folder}, where the environment puts the sessions of {base.agent}"))
-        for top in root.watched if first else ():
+        if not first:
+            continue
+        for top in root.watched:
             for name, status in walk(root, top, owner):
                 if not isinstance(status, str) and status.st_uid == owner and root.handling(name):
                     files, size = files + 1, size + status.st_size

@@ -17,7 +17,8 @@ from sentinel.api.operator_key import Passphrase
 from sentinel.config import installation
 from sentinel.config.installation import MACOS, Installation
 from sentinel.config.store import Store
-from sentinel.install import replica, steps, units
+from sentinel.install import replica, steps
+from sentinel.install.service_managers import LABEL, plist, user_unit
 from sentinel.install.steps import Step
 from sentinel.ledger import earlier_runs
 from sentinel.ledger.operators import enrolled_key
@@ -63,14 +64,14 @@ def install(options: Options, config_path: Path | None, passphrase: Passphrase |
     ]
     if MACOS:
         plan_steps += [
-            steps.write(_unit_path(), units.plist("agent", units.LABEL, command)),
-            steps.run("launchctl", "bootout", f"gui/{os.getuid()}/{units.LABEL}", check=False),
+            steps.write(_unit_path(), plist("agent", LABEL, command)),
+            steps.run("launchctl", "bootout", f"gui/{os.getuid()}/{LABEL}", check=False),
             steps.run("launchctl", "bootstrap", f"gui/{os.getuid()}", _unit_path()),
             steps.await_daemon(store, "sentinel run"),
         ]
     else:
         plan_steps += [
-            steps.write(_unit_path(), units.user_unit(command)),
+            steps.write(_unit_path(), user_unit(command)),
             _systemctl("daemon-reload"),
             _systemctl("enable", str(_unit_path())),  # by path, since systemd may not share the shell's XDG_CONFIG_HOME
             _systemctl("restart", _UNIT),
@@ -90,7 +91,7 @@ def is_installed() -> bool:
 def uninstall(store: Store | None) -> list[Step]:
     record = installation.user_record()
     if MACOS:
-        stop = [steps.run("launchctl", "bootout", f"gui/{os.getuid()}/{units.LABEL}", check=False)]
+        stop = [steps.run("launchctl", "bootout", f"gui/{os.getuid()}/{LABEL}", check=False)]
         return [*stop, *steps.remove(_unit_path(), record)]
     # With no session there is no manager to ask, and nothing is running.
     plan = [_systemctl("stop", _UNIT, check=False)]
@@ -122,7 +123,7 @@ def _session() -> dict[str, str]:
 
 def _unit_path() -> Path:
     if MACOS:
-        return Path.home() / f"Library/LaunchAgents/{units.LABEL}.plist"
+        return Path.home() / f"Library/LaunchAgents/{LABEL}.plist"
     return platformdirs.user_config_path("systemd") / "user" / _UNIT
 
 

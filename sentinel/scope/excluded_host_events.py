@@ -131,7 +131,8 @@ class HostExclusion:
                 below, excluded = self._place(event, tree)
                 self._remember(event.pid, event.ppid, below, excluded)
                 self._agents.pop(event.pid, None)
-                self._agents |= {event.pid: False} if agent_of_process(event.exe, event.argv) else {}
+                if agent_of_process(event.exe, event.argv):
+                    self._agents[event.pid] = False
                 if excluded:
                     exe, argv = self._masked(event)
                     return replace(event, exe=exe, argv=argv, cwd=None, cut=True)

@@ -228,9 +228,12 @@ class Exclusions:
         for pattern in self.folders.patterns:
             marked = _WILDCARD.sub("ANY0NAME", pattern.path) if pattern.is_wild else pattern.path
             spelt = label.spell(marked).replace("ANY0NAME", "*")
-            found |= {True} if spelt == label.name else set()
+            if spelt == label.name:
+                found.add(True)
             alike |= fnmatchcase(f"{label.name}-", f"{spelt}-*")
-        return _excluded_if(found.pop()) if len(found) == 1 else Belongs.UNKNOWN if found or alike else Belongs.WATCHED
+        if len(found) == 1:
+            return _excluded_if(found.pop())
+        return Belongs.UNKNOWN if found or alike else Belongs.WATCHED
 
     def _digests(self) -> set[str]:
         """Of the excluded folders and those in them, nearest first."""

@@ -42,7 +42,8 @@ class Folders:
 
     def configured(self) -> Iterator[Base]:
         for agent in AGENTS.values():
-            yield from [self.base(agent, agent.folder)] if agent.folder else ()
+            if agent.folder:
+                yield self.base(agent, agent.folder)
             yield from self._bases(agent, self._settings.agent_folders.get(agent.name, ()))
         yield from self._bases(AGENTS[Other.name], self._settings.extra_folders)
 
@@ -79,7 +80,10 @@ class Folders:
     def root(self, base: Base) -> Root:
         agent, database, base = agent_named(base.agent), base.database, Base(base.agent, base.path)
         root = Root(
-            *(base.agent, base.path, self.folder_of(base), agent.watched),
+            base.agent,
+            base.path,
+            self.folder_of(base),
+            agent.watched,
             handling=partial(self._admitted, base) if self.exclusions.folders else partial(self.handling, agent),
             export=agent.export if type(agent).export is not Agent.export else None,
             admits=partial(self.exclusions.admits_export, base) if self.exclusions.folders else None,

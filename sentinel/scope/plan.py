@@ -1,11 +1,14 @@
 """Settles what a run or a scan will watch, from its options, the settings and what the store remembers."""
 
+import glob
 import os
 import pwd
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import islice, takewhile
 from pathlib import Path
 
+from sentinel.agents.other import Other
 from sentinel.agents.registry import AGENTS, agent_of_process
 from sentinel.config import SensorChoice, Settings, read_text
 from sentinel.config.installation import Installation
@@ -13,11 +16,13 @@ from sentinel.config.paths import names_home
 from sentinel.config.store import Store
 from sentinel.host.logs import users_who_ran
 from sentinel.ledger import earlier_runs
+from sentinel.mirror.roots import Root
 from sentinel.model.errors import SentinelError
 from sentinel.model.runs import Base, Started
 from sentinel.model.text import path_of
 from sentinel.scope.folders import Folders
-from sentinel.scope.many_homes import Homes
+
+MAX_HOMES = 2000
 
 
 @dataclass(frozen=True)
@@ -53,6 +58,39 @@ class Plan:
         return not self.homes and _account_home(self.owner) == self.home
 
 
+@dataclass(frozen=True)
+class Homes:
+    """Many homes in one store, such as an evaluation's containers. Their common folder stands for the home."""
+
+    pattern: str
+    top: str
+    paths: tuple[str, ...]
+    owner: int
+
+    @classmethod
+    def matching(cls, given: str) -> "Homes":
+        parts = Path(os.path.expanduser(given)).parts
+        fixed = list(takewhile(lambda part: glob.escape(part) == part, parts))
+        top = os.path.realpath(Path(*fixed))
+        pattern = os.path.join(glob.escape(top), *parts[len(fixed) :])
+        paths = sorted(islice(filter(os.path.isdir, glob.iglob(pattern, recursive=True)), MAX_HOMES + 1))
+        if not paths:
+            raise SentinelError(f"No folder matches {pattern}.")
+        if len(paths) > MAX_HOMES:
+            raise SentinelError(f"More than {MAX_HOMES:,} folders match {pattern}, which is the limit of one store.")
+        owners = {os.stat(path).st_uid: path for path in paths}
+        if len(owners) > 1:
+            first, second, *_ = owners.values()
+            raise SentinelError(f"{first} and {second} have different owners. Give each owner's homes their own store.")
+        return cls(pattern, top, tuple(paths), next(iter(owners)))
+
+    def bases(self, folders: Folders) -> Iterator[Base]:
+        for home in self.paths:
+            for agent in AGENTS.values():
+                if agent.folder and os.path.isdir(folder := os.path.join(home, agent.folder)):
+                    yield folders.base(agent, folder)
+
+
 def make_plan(options: Options, earlier: Started | None, *, live: bool) -> Plan:
     pattern = options.homes or (path_of(earlier.homes) if earlier and earlier.homes else None)
     many = Homes.matching(pattern) if pattern else None
@@ -71,11 +109,8 @@ def make_plan(options: Options, earlier: Started | None, *, live: bool) -> Plan:
     recorded = options.installation.bases if options.installation else tuple(many.bases(folders) if many else ())
     bases = tuple(dict.fromkeys((*_bases(folders, options.environ, earlier), *recorded)))
     # An isolated store is another account's, so it is never sealed, and a link towards it must not stop a start.
-    for base in bases if options.store.isolated_for is None else ():
-        root = folders.root(base)
-        watched = [os.path.realpath(root.path_of(name)) for name in root.watched]
-        if any(Path(os.path.realpath(options.store.path)).is_relative_to(folder) for folder in watched):
-            raise SentinelError(f"The store cannot lie in {root.folder}, which is watched. Name another with --store.")
+    if options.store.isolated_for is None:
+        _check_outside(options.store, map(folders.root, bases))
     configured = options.settings.host_log
     configured = folders.absolute(configured) if configured and names_home(configured) else configured
     host_logs = options.host_logs or ((Path(configured),) if configured else ())
@@ -110,6 +145,13 @@ def host_uid(home: str, owner: int, logs: Sequence[Path]) -> tuple[int, tuple[st
     return owner, (f"The watched user is taken to be uid {owner}, the home's owner. If it was another, give --uid.",)
 
 
+def _check_outside(store: Store, roots: Iterable[Root]) -> None:
+    for root in roots:
+        watched = [os.path.realpath(root.path_of(name)) for name in root.watched]
+        if any(Path(os.path.realpath(store.path)).is_relative_to(folder) for folder in watched):
+            raise SentinelError(f"The store cannot lie in {root.folder}, which is watched. Name another with --store.")
+
+
 def _bases(folders: Folders, environ: Mapping[str, str], earlier: Started | None) -> tuple[Base, ...]:
     bases = list(folders.configured())
     own_home = os.path.realpath(environ.get("HOME", "/"))
@@ -119,12 +161,9 @@ def _bases(folders: Folders, environ: Mapping[str, str], earlier: Started | None
         if inside or own_home == folders.home:
             bases.append(base)
     # A folder that held sessions stays watched, also by a service that inherits no shell's variables.
-    bases += [base for base in (earlier.bases if earlier else ()) if base.agent != "other" and _exists(folders, base)]
+    if earlier:
+        bases += [base for base in earlier.bases if base.agent != Other.name and os.path.isdir(folders.folder_of(base))]
     return tuple(dict.fromkeys(bases))
-
-
-def _exists(folders: Folders, base: Base) -> bool:
-    return os.path.isdir(folders.folder_of(base))
 
 
 def _account_home(uid: int) -> str | None:

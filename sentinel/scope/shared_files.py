@@ -53,15 +53,16 @@ class SharedFile:
                 unknown = next((o for o in owners if not o.folder and self._of_session(o) is Belongs.UNKNOWN), None)
                 if any(self._of_session(o) is Belongs.EXCLUDED or holds(path_of(o.folder or "")) for o in owners):
                     bare = _bare(owners[0], line)
-                    self._excluded |= set() if bare in kept else {hash(line)}
+                    if bare not in kept:
+                        self._excluded.add(hash(line))
                     line = bare if bare in kept else blank
                 elif unknown and (old == blank or (moved and blank in kept)):
                     line = blank  # its transcript is gone, and was an excluded project's
                 elif unknown:
                     unplaced += 1
-                    line, ripe = _bare(unknown, line), self._ripe(unknown)
-                    if ripe and not (unknown.bare and line in kept):
-                        due, line = min(due or ripe, ripe), masks.UNKNOWN * len(line)
+                    line, deadline = _bare(unknown, line), self._deadline(unknown)
+                    if deadline and not (unknown.bare and line in kept):
+                        due, line = min(due or deadline, deadline), masks.UNKNOWN * len(line)
                         if is_new:
                             waiting.append(line + end)
                             continue
@@ -77,11 +78,11 @@ class SharedFile:
     def _of_session(self, owner: SharedLine) -> Belongs:
         return self._exclusions.of_session(self._agent.name, owner.session or "")
 
-    def _ripe(self, owner: SharedLine) -> int | None:
+    def _deadline(self, owner: SharedLine) -> int | None:
         """When to stop waiting for its transcript. None if that time has come."""
         now, seen = clock.now(), self._first_seen[owner.session or ""]
-        ripe = max(min(owner.time or 0, seen) + _TRANSCRIPT_TIME, seen + _LEAST_WAIT if self.live else 0)
-        return ripe if now < ripe and (owner.time or 0) < now + _TRANSCRIPT_TIME else None
+        deadline = max(min(owner.time or 0, seen) + _TRANSCRIPT_TIME, seen + _LEAST_WAIT if self.live else 0)
+        return deadline if now < deadline and (owner.time or 0) < now + _TRANSCRIPT_TIME else None
 
 
 def _bare(owner: SharedLine, line: bytes) -> bytes:

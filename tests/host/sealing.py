@@ -2,7 +2,7 @@
 
 import msgspec
 
-from sentinel.host.audit import AuditLog
+from sentinel.host.audit.log import AuditLog
 from sentinel.model.entries import MAX_BODY, Kind
 from sentinel.model.host import HostBatch, Span
 from tests.host.records import USER, log

@@ -1,6 +1,6 @@
 import pytest
 
-from sentinel.host.audit import users_who_ran
+from sentinel.host.audit.log import users_who_ran
 from sentinel.model.entries import MAX_BODY
 from sentinel.model.host import Exec, Exit, Fork
 from sentinel.model.text import to_bytes

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from sentinel.host.audit import AuditLog
+from sentinel.host.audit.log import AuditLog
 from sentinel.model.errors import SentinelError
 from tests.host.records import USER, change, commands, execve, exit_group, fork, log, openat
 from tests.host.sealing import Store

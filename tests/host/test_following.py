@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from sentinel.host.audit import AuditLog
+from sentinel.host.audit.log import AuditLog
 from sentinel.model.entries import Kind
 from tests.host.records import USER, commands, daemon, execve, log, message, record
 from tests.host.sealing import Store, append

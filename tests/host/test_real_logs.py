@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from sentinel.host.audit import users_who_ran
+from sentinel.host.audit.log import users_who_ran
 from sentinel.model.host import Exec
 from tests.host.sealing import Store
 from tests.needs import need, shared

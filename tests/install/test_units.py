@@ -8,14 +8,14 @@ from pathlib import Path
 import pytest
 
 from sentinel.config.installation import Installation
-from sentinel.install import units
+from sentinel.install import service_managers
 from sentinel.install.program import within_reach
 from sentinel.install.service_managers import Launchd
 
 
 def test_the_launch_agent_keeps_the_daemon_alive():
     command = ["/Users/a & b/python", "-m", "sentinel", "run"]
-    job = plistlib.loads(units.plist("agent", units.LABEL, command))
+    job = plistlib.loads(service_managers.plist("agent", service_managers.LABEL, command))
     assert (job["ProgramArguments"], job["KeepAlive"], job["RunAtLoad"], job["Umask"]) == (command, True, True, 0o077)
 
 
@@ -37,7 +37,7 @@ def test_the_sensor_is_a_launch_daemon_of_its_own():
 
 
 def test_a_path_stays_one_word_in_a_unit():
-    unit = units.user_unit(['/home/a "b"/%h/$HOME/\nExecStop=x']).decode()
+    unit = service_managers.user_unit(['/home/a "b"/%h/$HOME/\nExecStop=x']).decode()
     assert 'ExecStart="/home/a \\x22b\\x22/%%h/$$HOME/\\x0aExecStop=x"\n' in unit
 
 

@@ -33,7 +33,7 @@ from sentinel.host.audit.assembly import Assembler
 from sentinel.host.audit.recorder import Recorder
 from sentinel.host.ebpf.btf import Btf
 from sentinel.host.ebpf.programs import HEADER
-from sentinel.host.ebpf.records import Decoder
+from sentinel.host.ebpf.source import Decoder
 from sentinel.host.live import WallClock
 from sentinel.host.logs import HostLogs
 from sentinel.ledger import note

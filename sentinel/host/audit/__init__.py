@@ -2,8 +2,3 @@
 
 files -> lines -> assembly -> recorder -> batches
 """
-
-from sentinel.host.audit.log import AuditLog
-from sentinel.host.audit.users import users_who_ran
-
-__all__ = ["AuditLog", "users_who_ran"]

@@ -1,15 +1,18 @@
 """The audit log as the service sees it: a source of drafts that is worked a step at a time."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
 from pathlib import Path
 
-from sentinel.host.audit.assembly import PATIENCE, Assembler
+from sentinel.host.audit.assembly import PATIENCE, WINDOW, Assembler
 from sentinel.host.audit.batches import Batches
 from sentinel.host.audit.coverage import SOURCE
+from sentinel.host.audit.event import Event
 from sentinel.host.audit.files import LogFiles
 from sentinel.host.audit.recorder import Recorder
-from sentinel.model.clock import SECOND, now
+from sentinel.host.audit.records import text
+from sentinel.model.clock import LAST_MOMENT, SECOND, now
 from sentinel.model.entries import Draft
 from sentinel.model.host import Span
 from sentinel.model.text import counted
@@ -92,3 +95,24 @@ class AuditLog:
         self._files.close()
         self._unread = self._unreleased = False
         return self._batches.take()
+
+
+def users_who_ran(paths: Sequence[Path], wanted: Callable[[str, Sequence[str]], bool]) -> set[int]:
+    """The uids with a successful exec that is wanted. A copied home does not say which uid was its owner's."""
+    users: set[int] = set()
+    for event in _events(paths):
+        call = event.call
+        if call is None or call.syscall.family != "exec" or call.failed or call.uid in users:
+            continue
+        if wanted(text(call.exe) or "", event.arguments()[0]):
+            users.add(call.uid)
+    return users
+
+
+def _events(paths: Sequence[Path]) -> Iterator[Event]:
+    assembler = Assembler()
+    with closing(LogFiles(paths)) as files:
+        while (lines := files.read()) is not None:
+            assembler.feed(lines, 0.0)
+            yield from assembler.release(4 * WINDOW)
+    yield from assembler.drain(LAST_MOMENT)

@@ -2,23 +2,71 @@
 
 from collections import deque
 from collections.abc import Sequence
+from enum import IntEnum
 from typing import Protocol
 
 from sentinel.host.audit.coverage import Coverage, Run
 from sentinel.host.audit.event import Event
 from sentinel.host.audit.lineage import Lineage
-from sentinel.host.audit.records import Call, text
-from sentinel.host.audit.rules import Effect, Rules
+from sentinel.host.audit.records import NO_KEY, Call, parse_fields, text
+from sentinel.host.audit.syscalls import PROCESS_FAMILIES
 from sentinel.host.audit.touches import Touches
 from sentinel.model.host import Exec, Exit, Fork, HostEvent, Span
 
 _CLONE_THREAD = 0x10000
+_MAX_KEYS = 1024
 
 
 class Sink(Protocol):
     def add(self, run: Run, event: HostEvent | None) -> None: ...
 
     def end_span(self) -> None: ...
+
+
+class Effect(IntEnum):
+    NONE = 0
+    CHANGE = 1  # the record was whole up to this moment
+    LOSS = 2  # records were lost at some earlier time
+
+
+class Rules:
+    """Judges whether a change to the audit configuration changes what is recorded about processes.
+
+    A rule's record gives its key and not its text, so a key is known only by the events that carry it.
+    """
+
+    def __init__(self) -> None:
+        self._process_keys: set[bytes] = set()
+        self._file_keys: set[bytes] = set()
+
+    def observe(self, call: Call) -> None:
+        if call.syscall.family in PROCESS_FAMILIES:
+            if len(self._process_keys) <= _MAX_KEYS:
+                self._process_keys.add(call.key)
+        elif call.items and len(self._file_keys) < _MAX_KEYS:
+            self._file_keys.add(call.key)
+
+    def effect(self, change: bytes) -> Effect:
+        fields = parse_fields(change)
+        if fields.get(b"res") == b"0":  # refused
+            return Effect.NONE
+        operation, old = fields.get(b"op", b"").strip(b'"'), fields.get(b"old")
+        if b"lost" in fields:
+            return Effect.NONE if old == b"0" == fields[b"lost"] else Effect.LOSS
+        if operation.startswith((b"remove", b"autoremove")):
+            return Effect.NONE if self._only_watched_files(fields) else Effect.CHANGE
+        if b"audit_enabled" in fields:
+            return Effect.CHANGE if b"0" in (fields[b"audit_enabled"], old) else Effect.NONE
+        # A new rule may be a `never` rule, whatever its key. A record with no result is damaged, and may be anything.
+        changed = operation.startswith(b"add") or b"audit_pid" in fields or b"res" not in fields
+        return Effect.CHANGE if changed else Effect.NONE
+
+    def _only_watched_files(self, fields: dict[bytes, bytes]) -> bool:
+        """The kernel itself removes a rule when its folder is deleted, and then names the folder."""
+        key = fields.get(b"key", NO_KEY)
+        if key == NO_KEY or key in self._process_keys or not 0 < len(self._process_keys) <= _MAX_KEYS:
+            return False
+        return key in self._file_keys or b"dir" in fields
 
 
 class Recorder:

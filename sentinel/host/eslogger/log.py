@@ -53,9 +53,12 @@ class EsloggerLog:
 
     @property
     def problems(self) -> list[str]:
-        name = shown(self._messages.path)
-        damaged = [f"{name} has {counted(self._damaged, 'piece')} that cannot be read as eslogger's messages."]
-        return damaged * bool(self._damaged) + [f"Cannot read all of {name}."] * self._messages.failed
+        name, found = shown(self._messages.path), []
+        if self._damaged:
+            found.append(f"{name} has {counted(self._damaged, 'piece')} that cannot be read as eslogger's messages.")
+        if self._messages.failed:
+            found.append(f"Cannot read all of {name}.")
+        return found
 
     def step(self) -> list[Draft]:
         self.behind = False
