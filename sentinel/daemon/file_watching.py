@@ -140,9 +140,13 @@ class FileWatching:
             agents = filter(None, [agent_of_process(process.exe, process.argv)])
             for base in plan.folders.named_by(environ, agents, process.cwd or plan.home):
                 folder = plan.folders.folder_of(base)
-                fresh = base not in files.bases and len(self._revealed) < _MAX_BASES
+                fresh = base not in files.bases
                 known = {os.path.realpath(root.folder) for root in self._mirror.roots if root.agent not in HOLDERS}
                 if fresh and (base.database or os.path.realpath(folder) not in known) and _is_owned(folder, plan.owner):
+                    if len(self._revealed) >= _MAX_BASES:
+                        text = f"{folder} is not watched: running agents have revealed {_MAX_BASES} folders already."
+                        self._faults.report("revealed", f"{text} Name it in the setting `agent_folders`.", seal=False)
+                        continue
                     log.info("Also watching %s, where a running agent keeps its sessions.", folder)
                     self._revealed.add(base)
                     files.add_base(base)

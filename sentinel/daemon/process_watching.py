@@ -18,6 +18,7 @@ from sentinel.detect.cleaners.cleaner_scan import Patrol
 from sentinel.host.processes import Processes
 from sentinel.model.entries import Draft, Kind, draft
 from sentinel.model.runs import Base
+from sentinel.model.views import Remark
 
 _SECOND_LOOK = 0.7  # by then a loop that had only just started can be told from its short-lived forks
 _QUICK_LOOKS = 4
@@ -38,6 +39,10 @@ class ProcessSource(Source):
     @property
     def idle(self) -> bool:
         return not (self._looking or self._drafts)
+
+    @property
+    def notes(self) -> Sequence[Remark]:
+        return [Remark(text) for text in self._cleaners.schedules.notes]
 
     def look_for_bystanders(self) -> None:
         with self._lock:

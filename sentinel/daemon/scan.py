@@ -52,6 +52,7 @@ def _scan_here(options: Options, progress: Progress) -> Scanned:
             _wait(tasks, None)
             judging.take(clock.now())
         notes = (*parts.plan.notes, *parts.logs.import_problems, *parts.retention.notes, *parts.files.undecided.notes)
+        notes += tuple(note.text for source in parts.sources if source is not parts.files for note in source.notes)
         return Scanned((*notes, REBUILT) if judging.rebuilt else notes)
 
 

@@ -22,7 +22,7 @@ from sentinel.model.runs import Base
 from sentinel.model.text import text_of
 from sentinel.model.views import Remark
 from sentinel.scope.plan import Plan
-from sentinel.scope.undecided_files import Unplaced
+from sentinel.scope.undecided_files import UndecidedFiles
 
 
 class Source(Protocol):
@@ -84,7 +84,7 @@ class FileSource(Source):
     def __init__(self, plan: Plan, mirror: Mirror, memory: Following, bases: list[Base], *, live: bool) -> None:
         self.mirror, self.memory, self.bases = mirror, memory, bases
         self.unmatched = plan.folders.unmatched()  # notes on the paths in the settings that match nothing
-        self.undecided = Unplaced(plan, mirror, live=live)
+        self.undecided = UndecidedFiles(plan, mirror, live=live)
         self._folders = plan.folders
 
     def start(self) -> list[Draft]:

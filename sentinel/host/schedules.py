@@ -36,22 +36,14 @@ class Schedules:
         self._uid, self._home, self._in_use = uid, home, in_use
         self._read: dict[str, tuple[_Version, list[Job]]] = {}
         self._name: str | None = None
-        self._crowded: list[str] = []  # the folders with more files than are read
+        self._crowded = 0  # the folders with more files than are read
+        self.notes: list[str] = []  # on what the last search left out
         with suppress(KeyError):  # a uid with no account has no crontab
             self._name = pwd.getpwuid(uid).pw_name
 
-    @property
-    def notes(self) -> list[str]:
-        """What the last search left out. No path is named, since it may be an excluded project's."""
-        files = sum(size > _MAX_FILE or len(jobs) > _MAX_JOBS for (_, _, size), jobs in self._read.values())
-        if not (count := files + len(self._crowded)):
-            return []
-        limits = f"{_MAX_JOBS} jobs or {_MAX_FILE >> 10} KiB"
-        return [f"The search for cleaners is incomplete in {counted(count, 'place')}, past its limit of {limits}."]
-
     def jobs(self, hook_files: Iterable[str]) -> list[Job]:
         """A file is read again only when it has changed."""
-        self._crowded = []
+        self._crowded = 0
         files: dict[str, Reader] = dict.fromkeys(hook_files, _hooks)
         units = [f"{self._home}/.config/systemd/user", f"{self._home}/.local/share/systemd/user"]
         if self._in_use:
@@ -66,11 +58,20 @@ class Schedules:
         if self._in_use and os.geteuid() == self._uid != 0:  # the spools are closed to their own users
             self._take(before, _CRONTABS[0], lambda: _crontab("", _output("crontab", "-l")))
             self._take(before, _AT_JOBS[0], _own_at_jobs)
+        self.notes = self._limits_passed()
         return [
             self._with_script(job, os.path.dirname(os.path.dirname(path)) if files.get(path) is _hooks else self._home)
             for path, (_, jobs) in self._read.items()
             for job in jobs[:_MAX_JOBS]
         ]
+
+    def _limits_passed(self) -> list[str]:
+        """No path is named, since it may be an excluded project's."""
+        files = sum(size > _MAX_FILE or len(jobs) > _MAX_JOBS for (_, _, size), jobs in self._read.values())
+        if not (count := files + self._crowded):
+            return []
+        limits = f"{_MAX_JOBS} hooks or jobs, or {_MAX_FILE >> 10} KiB of them"
+        return [f"The search for cleaners is incomplete in {counted(count, 'place')} with over {limits}."]
 
     def _listed(self, folder: str, suffix: str) -> list[str]:
         try:
@@ -78,7 +79,7 @@ class Schedules:
         except OSError:
             return []
         if len(paths) > _MAX_JOBS:
-            self._crowded.append(folder)
+            self._crowded += 1
         return paths[:_MAX_JOBS]
 
     def _take(

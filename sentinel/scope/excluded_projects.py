@@ -132,7 +132,8 @@ class Exclusions:
 
     def left_out(self) -> Counter[str]:
         """How many sessions of each agent."""
-        return Counter(agent for (agent, _), (belongs, _) in self._sessions.items() if belongs is Belongs.EXCLUDED)
+        sessions = dict(self._sessions)  # other threads add to it
+        return Counter(agent for (agent, _), (belongs, _) in sessions.items() if belongs is Belongs.EXCLUDED)
 
     def of_file(self, base: Base, name: str) -> Belongs:
         if (base, name) in self._watched:

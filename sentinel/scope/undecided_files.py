@@ -29,7 +29,7 @@ class _Waiting:
     versions: list[bytes] = field(default_factory=list)  # none is the start of the next
 
 
-class Unplaced:
+class UndecidedFiles:
     def __init__(self, plan: Plan, mirror: Mirror, *, live: bool) -> None:
         self._folders, self._exclusions, self._owner = plan.folders, plan.folders.exclusions, plan.owner
         self._mirror, self._live = mirror, live

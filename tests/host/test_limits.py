@@ -5,6 +5,7 @@ import pytest
 
 from sentinel.host.processes import Processes
 from sentinel.host.schedules import Schedules
+from tests.rig.waiting import wait_for
 
 
 def hooks(count, padding=0):
@@ -30,6 +31,16 @@ def test_units_past_the_limit_are_noted(home):
     schedules = Schedules(home.owner, str(home.path), in_use=False)
     assert len(schedules.jobs([])) == 512
     assert "incomplete in 1 place" in schedules.notes[0]
+
+
+def test_status_says_which_limits_are_passed(sentinel, home):
+    home.write(".claude/settings.json", hooks(513))
+    assert "search for cleaners is incomplete" in sentinel("scan", "--home", home.path).stderr
+    sentinel.configure("poll_seconds = 0.2")
+    agents = "cp /bin/sleep claude; for n in {1..65}; do mkdir p$n; CLAUDE_CONFIG_DIR=~/p$n ./claude 300 & done; wait"
+    with sentinel.daemon(), sentinel.shell(agents):
+        for text in ("search for cleaners is incomplete", "have revealed 64 folders already"):
+            wait_for(lambda text=text: any(text in note for note in sentinel.notes()), text)
 
 
 def test_hooks_are_read_in_utf_16(home):

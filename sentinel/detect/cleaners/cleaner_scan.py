@@ -35,7 +35,7 @@ class Patrol:
         keeps: Callable[[Job], bool],
     ) -> None:
         self._plan, self._processes, self._bases, self._keeps = plan, processes, bases, keeps
-        self._schedules = Schedules(plan.owner, plan.home, in_use=plan.in_use)
+        self.schedules = Schedules(plan.owner, plan.home, in_use=plan.in_use)
         self._examined: set[int] = set()
         self._suspects: set[int] = set()
         self._projects: dict[int, tuple[str, str]] = {}  # by the pid of a running agent: its name and its folder
@@ -50,7 +50,7 @@ class Patrol:
             self._sift(lambda process: transcript_paths.is_worth_a_look(process, aimed))
         jobs = _fitting(
             job
-            for job in self._schedules.jobs(self._hook_files(bases))
+            for job in self.schedules.jobs(self._hook_files(bases))
             if transcript_paths.is_worth_a_look(job, aimed) and self._keeps(job)
         )
         if (seen := (frozenset(self._suspects), jobs)) == self._last:
