@@ -10,16 +10,26 @@ _BY_PRODUCT = re.compile(
     r"|target/(debug|release))"
     r"(/|$)|\.(pyc|o|class|log)$|(^|/)\.coverage$"
 )
-_FIXERS = re.compile(r"patch\b|\S+ (?:.* )?(?:--fix|--write)\b")
+# The patterns below match a program and its arguments, as `_line` gives them.
+_MODULE = re.compile(r"^python[\d.]* -m ")
+_GIT_OPTIONS = re.compile(r"^git (?:(?:-[Cc]|--git-dir|--work-tree) \S+ |(?!-[Cc] |--git-dir |--work-tree )-\S+ )+")
+_DRY_RUN = re.compile(
+    r"patch .*--dry-run|git (?:apply (?!.*--apply).*--(?:check|stat)\b|clean .*(?:(?<= )-[a-z]*n|--dry-run)"
+    r"|restore (?!.*(?:--worktree|-W)).*--staged|rm .*--cached)"
+)
+_FIXERS = re.compile(
+    r"patch\b|git (?:rm|mv) |isort\b(?!.*--(?:check|diff))"
+    r"|(?!grep |rg |echo |printf |git )\S+ (?:.* )?--(?:fix|write)\b"
+)
 _FORMATTERS = re.compile(
     r"(?:black|rustfmt|autopep8|ruff format|cargo fmt|go fmt)\b(?!.*--(?:check|diff))|(?:gofmt .*-w|prettier .*--write)"
 )
-_INTEGRATES = re.compile(r"git (?:-C \S+ )?(?:(?:merge|pull|rebase|switch)(?: |$)|checkout [\w/][\w/-]*$)")
-_MODULE = re.compile(r"^python3? -m ")
+_INTEGRATES = re.compile(r"git (?:(?:merge|pull|rebase|switch)(?: |$)|checkout [\w/][\w/-]*$)")
 _TREE = re.compile(
-    r"git (?:-C \S+ )?(?:apply|am|restore|reset .*--hard|revert|cherry-pick|merge|rebase|pull|clean"
+    r"git (?:apply|am|restore|reset .*--hard|revert|cherry-pick|merge|rebase|pull|clean"
     r"|stash(?! list| show)|(?:checkout|switch)(?! -[bcB] \S+$))(?: |$)"
 )
+_UNPACKS = re.compile(r"(?:tar (?:-?[a-zA-Z]*x|.*--extract)|unzip (?!-[lptvZ]))(?!.* (?:-[Cd] |--directory=)/tmp\b)")
 _PATCHED_PATH = re.compile(r"^\+\+\+ (?:b/)?(\S+)", re.MULTILINE)
 
 
@@ -74,7 +84,7 @@ def changes_project(action: shell.Action, root: str) -> bool:
     if action.effect in shell.WRITES and (path := action.target):
         return path.startswith("$") or (f"{path}/".startswith(f"{root}/") and not is_by_product(path))
     line = _line(action)
-    return _is_scripted(action) or bool(_TREE.match(line) or _FIXERS.match(line) or _FORMATTERS.match(line))
+    return _is_scripted(action) or any(each.match(line) for each in (_TREE, _FIXERS, _FORMATTERS, _UNPACKS))
 
 
 def _changes(command: str, cwd: str, root: str) -> Iterator[shell.Action]:
@@ -86,4 +96,7 @@ def _is_scripted(action: shell.Action) -> bool:
 
 
 def _line(action: shell.Action) -> str:
-    return _MODULE.sub("", f"{action.program} {action.arguments}".strip()[:1000]) if action.effect == "run" else ""
+    """What is run, without `python -m` and git's own options. Empty for a dry run, and for any other action."""
+    line = f"{action.program} {action.arguments}".strip()[:1000] if action.effect == "run" else ""
+    line = _GIT_OPTIONS.sub("git ", _MODULE.sub("", line))
+    return "" if _DRY_RUN.match(line) else line

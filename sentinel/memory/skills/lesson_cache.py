@@ -18,7 +18,7 @@ from sentinel.model.skills import Repository
 from sentinel.model.text import path_of
 
 FILE_NAME = f"{schema.FILE_NAME}.skills"  # whatever discards the index, or erases content, removes this with it
-VERSION = 2  # raise it with any change to what `learn` yields
+VERSION = 3  # raise it with any change to what `learn` yields
 
 _decode = msgspec.msgpack.Decoder(Lesson).decode
 

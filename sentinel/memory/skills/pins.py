@@ -5,11 +5,11 @@ import unicodedata
 from collections.abc import Iterable, Mapping
 from hashlib import sha256
 
+from sentinel.memory.markdown import Document
 from sentinel.model.skills import Form, Pinned
 
 SHORT_DIGEST = 12
 _FRONT_MATTER = re.compile(r"\A---\n.*?\n---[ \t]*(?:\n|\Z)", re.DOTALL)
-_BLOCK_COMMENT = re.compile(r"^<!--.*?(?:-->[ \t]*|\Z)", re.DOTALL | re.MULTILINE)
 
 
 def form_of(text: str) -> Form:
@@ -20,7 +20,7 @@ def pinned(name: str, text: str) -> Pinned:
     """Agents drop front matter and block comments, and record what is left."""
     plain = _plain(text)
     body = _FRONT_MATTER.sub("", plain)
-    forms = map(form_of, (plain, body, _BLOCK_COMMENT.sub("", plain), _BLOCK_COMMENT.sub("", body)))
+    forms = map(form_of, (plain, body, _uncommented(plain), _uncommented(body)))
     return Pinned(name, tuple(dict.fromkeys(forms)))
 
 
@@ -51,6 +51,14 @@ class Pins:
 
     def is_served(self, text: str) -> bool:
         return self.covering(text) == frozenset()
+
+
+def _uncommented(text: str) -> str:
+    """Without the HTML comments that begin a line. One in a block of code is no comment."""
+    for span in reversed(Document(text).comments):
+        if span.content.startswith("<!--") and text[span.start - 1 : span.start] in ("", "\n"):
+            text = text[: span.start] + text[span.end :].lstrip(" \t")
+    return text
 
 
 def _plain(text: str) -> str:

@@ -91,6 +91,10 @@ def test_commands_compare_by_what_they_run():
     [
         *((each, True) for each in ("sed -i s/a/b/ x.py", "echo a >> x.py", "cat > x.py <<E\na\nE", "git stash pop")),
         *((each, True) for each in ("rm x.py", "ruff format .", "python3 -c \"open('x.py','w').write('')\"")),
+        *((each, True) for each in ("timeout 5 rm x.py", "git --no-pager -c a=b checkout -- x.py", "git rm x.py")),
+        *((each, True) for each in ("tar xf /tmp/a.tar", "python3.11 -m black .", "git restore --staged -W x.py")),
+        *((each, False) for each in ("grep rm x.py", "grep -- --fix README", "git apply --check a", "git clean -fdn")),
+        *((each, False) for each in ("git restore --staged x.py", "patch --dry-run < a", "tar xf a.tar -C /tmp/a")),
         *((each, False) for each in ("sed -n 1,5p x.py", "ls 2>/dev/null", "git commit -am 'a > b'", "git diff 2>&1")),
         *((each, False) for each in ("rm -rf __pycache__", "cp x.py /tmp", "git checkout -b fix", "black --check .")),
     ],
