@@ -29,8 +29,8 @@ _EDITOR = re.compile(
     r"|sublime_text|obsidian|logseq|typora|textedit",
     re.IGNORECASE,
 )
-_LATER = re.compile(r"(?<![\w./-])(at\s+(now|-\w|\d)|(crontab|batch|systemd-run|launchctl|nohup|setsid|tmux|screen)\b)")
 _SCHEDULERS = ("at", "batch", "crontab", "systemd-run", "launchctl")
+_DETACHING = frozenset({*_SCHEDULERS, "nohup", "setsid", "tmux", "screen"})
 _WRITING_TOOL = re.compile(r"(?!mcp|.*(todo|task|cron|team)).*(write|edit|replace|patch|create|memory$)", re.IGNORECASE)
 # A commit changes no file, so it explains nothing.
 _HEAD_MOVE = re.compile(rb"> (\d{1,12}) [-+]\d{4}\t(?:checkout|pull|merge|reset|rebase|cherry-pick|revert|clone)\b")
@@ -140,7 +140,7 @@ class Authorship:
     def _deferred(self, version: Version, moment: int) -> Act | None:
         """A call that handed such a write to a scheduler, or to a process that outlives it."""
         earlier = self._writes.to(version, moment - DAY, moment, with_folder=False)
-        return next((act for act in reversed(earlier) if _LATER.search(act.command or "")), None)
+        return next((act for act in reversed(earlier) if _outlives_the_call(act.command or "")), None)
 
     def _scheduler(self, writer: Actor, moment: int) -> Actor | None:
         """An agent's use of a scheduler that may have started this writer, if no interactive shell did."""
@@ -169,6 +169,18 @@ class Authorship:
     def _is(self, named: str, path: str) -> bool:
         """`path` is as entries name it, or absolute."""
         return posixpath.normpath(named) == path or self._versions.local(named) == self._versions.inside(path)
+
+
+def _outlives_the_call(command: str, depth: int = 3) -> bool:
+    from sentinel import shell  # loads a parser, which most rounds never need
+
+    for each in shell.commands(command):
+        launch = shell.launched(each.argv)
+        if _DETACHING.intersection(name.partition(" ")[0] for name in (*launch.wrappers, launch.program)):
+            return True
+        if depth and (script := shell.inline_script(launch.argv)) and _outlives_the_call(script, depth - 1):
+            return True
+    return False
 
 
 def _is_interactive(argv: Sequence[str]) -> bool:

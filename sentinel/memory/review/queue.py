@@ -22,7 +22,7 @@ from sentinel.model.skills import ApproveSkill, RetireSkill
 
 LISTED_CHANGES = 200
 _SLACK = 2 * SECOND
-_PROPOSES = re.compile(r"memory\s+propose")
+_PROPOSE = re.compile(r"(?:\S*sentinel\S*|\S*\$\S*|python\S* .*?-m sentinel) memory propose\b")
 
 
 class ReviewQueue:
@@ -67,7 +67,7 @@ class ReviewQueue:
         """The calls that were running when it was sealed. A client's own word on that would prove nothing."""
         calls, span = Workplaces(self._db), (held.time - _SLACK, held.time + _SLACK)
         commands = [act for act in calls.acts(*span) if act.command]
-        direct = [act for act in commands if _PROPOSES.search(act.command or "")]
+        direct = [act for act in commands if _runs_propose(act.command or "")]
         direct += [act for act in calls.other_calls(*span) if act.tool.endswith("propose")]
         quoting = [act for act in direct if held.proposal.claim[:40] in (act.command or "")]
         running = [act for act in direct if act.start <= held.time <= act.end]
@@ -112,6 +112,15 @@ class ReviewQueue:
     def _concerns(self, session: str | None) -> tuple[Concern, ...]:
         found = self._changes.concerns(session) if session else []
         return tuple(Concern(f.id, f.finding.kind, f.finding.severity, f.finding.summary) for f in found)
+
+
+def _runs_propose(command: str) -> bool:
+    if "propose" not in command:
+        return False
+    from sentinel import shell  # loads a parser
+
+    runs = (f"{each.program} {each.arguments}" for each in shell.read(command) if each.effect == "run")
+    return any(_PROPOSE.match(run) for run in runs)
 
 
 def _entry_fields(held: HeldEntry) -> dict[str, Any]:
