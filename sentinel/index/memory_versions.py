@@ -191,6 +191,14 @@ class Versions:
         )
         return next((path for (path,) in self._db.execute(query, (agent, session))), None)
 
+    def projects_below(self, agent: str, base: str, folder: str) -> set[str | None]:
+        """Where the sessions began whose transcripts are now in that folder. None for one that does not say."""
+        query = (
+            "SELECT w.path FROM files f LEFT JOIN workplaces w ON w.file = f.id WHERE agent = ? AND base = ?"
+            " AND role = 'transcript' AND present AND substr(name, 1, length(?3)) = ?3"
+        )
+        return {path for (path,) in self._db.execute(query, (agent, base, folder))}
+
     def is_sealed(self, project: str) -> bool:
         base = self.local(project)
         return base == "" or bool(self._db.execute("SELECT 1 FROM projects WHERE base = ?", (base,)).fetchone())

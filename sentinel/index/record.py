@@ -170,13 +170,6 @@ class Record:
         values = (location.agent, location.base, project, file.session, file.grown)
         return int(self._db.execute(query, values).fetchone()[0])
 
-    def has_transcripts(self, agent: str, base: str, folder: str) -> bool:
-        query = (
-            "SELECT 1 FROM files WHERE agent = ? AND base = ? AND role = 'transcript' AND present"
-            " AND substr(name, 1, length(?3)) = ?3"
-        )
-        return bool(self._db.execute(query, (agent, base, folder)).fetchone())
-
     def has_changed(self, paths: Iterable[str], since: int) -> bool:
         """Whether a file at one of these paths was found, or seen to change, from that time on."""
         query = f"SELECT 1 FROM files f WHERE looked >= ? AND {PATH} = ?"

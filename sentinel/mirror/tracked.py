@@ -89,12 +89,13 @@ class Outbox:
 
 
 class Tracked:
-    __slots__ = ("_donor", "_out", "begun", "checked", "grown", "history", "item", "looked", "missed")
+    __slots__ = ("_donor", "_out", "_unnoted", "begun", "checked", "grown", "history", "item", "looked", "missed")
 
     def __init__(self, item: Item, history: FileHistory, out: Outbox) -> None:
         self.item, self.history = item, history
         self._out = out
         self._donor: tuple[int, int, int] | None = None  # generation, offset, until when
+        self._unnoted = False  # a generation has begun since the last look was sealed
         seen = history.seen
         current = seen is not None and seen.at == history.sealed and seen.fingerprint.size == history.size
         self.looked: Fingerprint | None = seen.fingerprint if seen else None  # as of the last look
@@ -127,8 +128,9 @@ class Tracked:
         """Seal the state of the last look, so that the next start need not read the file again."""
         if self.looked and self.grown is not None and self.history.present:
             seen = Seen(self.at, self.looked, self.grown, not self.checked, target)
-            if seen != self.history.seen:
+            if seen != self.history.seen or self._unnoted:  # a file that comes back with its folder looks the same
                 self.record(seen)
+                self._unnoted = False
 
     def ends_alike(self, descriptor: int) -> bool:
         """Whether the last sealed bytes are still in their place. An edit further up needs `compare`."""
@@ -208,6 +210,7 @@ class Tracked:
         if self.history.size > common:
             self._donor = (previous, common, now + _DONOR_TIME)
         self.record(Begun(self.at, why))
+        self._unnoted = True
         # In parts, since the index reads them again, and takes no other entry meanwhile.
         start = end = stored = 0
         for offset, length in self.history.generations[previous - 1].pieces(0, common):

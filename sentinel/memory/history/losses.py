@@ -241,15 +241,22 @@ class _AreaLosses:
 
     @cached_property
     def _arrivals(self) -> dict[str, list[Version]]:
-        """By their names in their own memories. There are none while sessions are left here: those lost theirs."""
+        """The agent's new memory files in other projects, by their names there. None while this one is in use."""
         area, found = self._area, defaultdict(list)
-        project = area.prefix.removesuffix("memory/")
-        if area.prefix and not self._round.record.has_transcripts(area.agent, area.base, project):
+        if area.prefix and not self._is_in_use():
             for each in self._versions.arrived(area.agent):
                 there = _Area.of(each)
                 if there != area:
                     found[each.location.name.removeprefix(there.prefix)].append(each)
         return found
+
+    def _is_in_use(self) -> bool:
+        """Whether sessions are left beside this memory, unless their project was seen to go from its folder."""
+        area, versions = self._area, self._versions
+        projects = versions.projects_below(area.agent, area.base, area.prefix.removesuffix("memory/"))
+        named = [project for project in projects if project]
+        gone = (versions.is_sealed(each) and self._is_gone(versions.local(each) or "") for each in named)
+        return not all(gone) if named else bool(projects)
 
     def _was_moved(self, deletion: Version, arrived: set[tuple[int, str]]) -> bool:
         before = self._versions.before(deletion) if arrived else None
