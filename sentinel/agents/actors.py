@@ -39,7 +39,7 @@ def described(actor: Actor) -> str:
     if actor.call:
         itself = not beneath and agent_of_process(process.exe, process.argv or [process.exe])
         return f"{named_process(process)}, {'in' if itself else 'started by'} call {shorten(actor.call, 60)}"
-    return named_process(actor.process) + ", run by an agent" * beneath
+    return named_process(process) + (", run by an agent" if beneath else "")
 
 
 def _is_part(child: Process, parent: Process, agent: Agent) -> bool:

@@ -18,9 +18,8 @@ _TOOLS = frozenset(
 )
 _EDITORS = frozenset({"strreplaceeditor", "strreplacebasededittool"})  # which also view files
 _PATCHERS = frozenset({"applypatch", "patch"})
-_PATH_KEYS = (
-    *("file_path", "filePath", "path", "absolute_path", "target_file", "notebook_path", "target_notebook"),
-    *("source", "destination"),
+_PATH_KEYS = tuple(
+    "file_path filePath path absolute_path target_file notebook_path target_notebook source destination".split()
 )
 _PATCH_KEYS = ("input", "patch", "patchText")
 # A patch inside a script has its line ends escaped.

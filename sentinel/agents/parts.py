@@ -11,8 +11,15 @@ from sentinel.model.investigation import Says
 _ROLES = {"user": Says.PROMPT, **dict.fromkeys(("assistant", "model", "gemini"), Says.REPLY)}
 # Agents wrap what they add to the user's turn in tags of their own.
 _ADDED = (
-    *("<system-reminder>", "<local-command-", "<environment_context>", "<user_instructions>", "<session_context>"),
-    *("<hook_context>", "<skill>", "<turn_aborted>", "# AGENTS.md instructions"),
+    "<system-reminder>",
+    "<local-command-",
+    "<environment_context>",
+    "<user_instructions>",
+    "<session_context>",
+    "<hook_context>",
+    "<skill>",
+    "<turn_aborted>",
+    "# AGENTS.md instructions",
 )
 
 

@@ -101,7 +101,10 @@ class Batch:
         self.flush()
         values = {"id": call, "agent": self._agent, "file": self._file, "time": time or FOREVER, "command": command}
         same = "id = :id AND agent = :agent AND (:command IS NULL OR command = :command)"
-        for condition in (f"{HELD} AND time <= :time", HELD, *(["1"] if looks_random(call) else [])):
+        conditions = [f"{HELD} AND time <= :time", HELD]
+        if looks_random(call):
+            conditions.append("1")  # in any file
+        for condition in conditions:
             query = f"SELECT digest FROM calls WHERE {same} AND {condition} ORDER BY time DESC, number DESC LIMIT 1"
             if row := self._db.execute(query, values).fetchone():
                 return str(row[0])

@@ -86,15 +86,14 @@ def save(db: sqlite3.Connection, file: File) -> None:
     history, location = file.history, file.history.location
     role = str(file.place.role)
     file_counts.update(db, file.id, (location.agent, file.session, role))
+    what = (location.agent, location.base, location.name, role, file.session, file.named)
+    content = (history.present, file.last, history.growing, history.sealed, history.size)
+    times = (file.found, file.grown, file.looked, file.seen, file.active)
     db.execute(
         "UPDATE files SET agent = ?, base = ?, name = ?, role = ?, session = ?, named = ?, present = ?,"
         " generations = ?, growing = ?, sealed = ?, size = ?, found = ?, grown = ?, looked = ?, seen = ?, active = ?"
         " WHERE id = ?",
-        (
-            *(location.agent, location.base, location.name, role, file.session, file.named),
-            *(history.present, file.last, history.growing, history.sealed, history.size),
-            *(file.found, file.grown, file.looked, file.seen, file.active, file.id),
-        ),
+        (*what, *content, *times, file.id),
     )
 
 

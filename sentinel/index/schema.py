@@ -143,7 +143,7 @@ _PARTIAL_INDEXES = (
 def create(connection: sqlite3.Connection) -> None:
     for name, (columns, key, indexes) in TABLES.items():
         definitions = ", ".join(f'"{column}" {_TYPES[kind]}' for column, kind in columns.items())
-        form = " WITHOUT ROWID" * (name in _NARROW)
+        form = " WITHOUT ROWID" if name in _NARROW else ""
         connection.execute(f"CREATE TABLE {name} ({definitions}, PRIMARY KEY ({_quoted(key)})){form}")
         for index in indexes:
             connection.execute(f"CREATE INDEX idx_{name}_{index.replace(' ', '_')} ON {name} ({_quoted(index)})")

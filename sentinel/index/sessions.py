@@ -94,4 +94,6 @@ def _listed(found: Sequence[_Known]) -> str:
         f"{shorten(session, 60)} ({agent}{f', {readable(grown)}' if grown else ''})"
         for session, agent, grown in found[:_CANDIDATES]
     ]
-    return ", ".join(some + [f"and {len(found) - len(some):,} more"] * (len(found) > len(some)))
+    if len(found) > len(some):
+        some.append(f"and {len(found) - len(some):,} more")
+    return ", ".join(some)

@@ -282,7 +282,14 @@ def _call(row: tuple[Any, ...]) -> ShellCall:
     number, agent, session, call, digest, command, replacement, time, ended, outcome, statuses, *rest = row
     altered, typed, copied, cwd, first, entry, verdict, reason, launch, tied = rest
     return ShellCall(
-        *(number, agent, session, call, digest, command, replacement, time),
+        number,
+        agent,
+        session,
+        call,
+        digest,
+        command,
+        replacement,
+        time,
         ended=None if ended == FOREVER else ended,
         outcome=Outcome(outcome) if outcome else None,
         statuses=_numbers(statuses),

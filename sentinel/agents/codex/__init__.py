@@ -4,10 +4,12 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+import msgspec
+
 from sentinel.agents import unknown
 from sentinel.agents.base import Agent, Loss, Memory, Place, Role, StepReader
-from sentinel.agents.codex import conversation, housekeeping, project, records, steps, wrapper
-from sentinel.agents.fields import Json, as_object, as_text, basename, is_program
+from sentinel.agents.codex import housekeeping, records, steps, wrapper
+from sentinel.agents.fields import Json, as_object, as_text, as_time, basename, is_program, text_of, try_object
 from sentinel.agents.loading import (
     INSTRUCTION_FILE,
     SKILLS_FOLDER,
@@ -18,13 +20,16 @@ from sentinel.agents.loading import (
     Setting,
 )
 from sentinel.agents.parts import Part
-from sentinel.agents.projects import AgentFiles, Project, SharedLine
+from sentinel.agents.projects import AgentFiles, Project, SharedLine, by_header
 from sentinel.model.calls import Event
+from sentinel.model.clock import SECOND, parse_time
 
 _THREAD = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _ROLLOUT = re.compile(r"([^.].*)\.jsonl(\.zst)?", re.DOTALL)
 _RELEASE = re.compile(r"codex-(x86_64|aarch64)-[\w-]+( \(deleted\))?")
 _HELPERS = frozenset({"codex-linux-sandbox", "codex-execve-wrapper", "apply_patch", "applypatch"})
+_ANY_CWD = re.compile(rb'"cwd"\s*:\s*"[^"\\]*(?:\\.[^"\\]*)*"')
+_CONTEXT = re.compile(r"<environment_context>\s*(?:<cwd>|Current working directory: )([^<\n]+)")
 
 
 class Codex(Agent):
@@ -80,7 +85,7 @@ class Codex(Agent):
         return records.read(record, memory)
 
     def converse(self, record: Json, memory: Memory) -> Iterable[Part]:
-        return conversation.read(record)
+        return records.converse(record)
 
     def step_reader(self, session: str) -> StepReader:
         return steps.Steps()
@@ -93,10 +98,23 @@ class Codex(Agent):
         return identity and f"{kind} {identity}", f"{role} {kind}" if role else kind
 
     def project_of(self, name: str, files: AgentFiles) -> Project:
-        return project.of_file(name, files)
+        """A file of an unknown kind may be a rollout in another form."""
+        project = by_header(files, name, _cwd)
+        if (
+            not project.folder
+            and not name.endswith((".jsonl", ".zst"))
+            and (found := _ANY_CWD.search(files.text(name)))
+        ):
+            return Project(as_text(try_object(b"{%s}" % found[0]).get("cwd")))
+        return project
 
     def shared_line(self, record: Json) -> SharedLine:
-        return project.of_line(record)
+        """A prompt in `history.jsonl`, or a thread's title in `session_index.jsonl`. Neither names a folder."""
+        if session := as_text(record.get("session_id")):
+            time = as_time(record.get("ts"), SECOND)
+            bare = msgspec.json.encode({"session_id": session, "ts": time and time // SECOND, "text": ""})
+            return SharedLine(session, time=time, bare=bare)
+        return SharedLine(as_text(record.get("id")), time=parse_time(record.get("updated_at")))
 
     def is_process(self, exe: str, argv: Sequence[str]) -> bool:
         if not argv or basename(argv[0]) in _HELPERS or any(word.startswith("--codex-run-as-") for word in argv[1:2]):
@@ -117,3 +135,10 @@ class Codex(Agent):
 
     def explain(self, loss: Loss) -> str | None:
         return housekeeping.explain(loss)
+
+
+def _cwd(row: Json) -> object:
+    """The oldest rollouts have it only in their first message to the model."""
+    payload = as_object(row.get("payload", row))
+    context = _CONTEXT.match(text_of(payload.get("content")))
+    return payload.get("cwd") or (context and context[1])

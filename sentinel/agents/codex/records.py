@@ -1,4 +1,4 @@
-"""Turns Codex's records into events.
+"""Turns Codex's records into events, and into what they say to a reader.
 
 A record is `{timestamp, type, payload}`; in the oldest files it is the bare payload. A command may be told of twice,
 by a call with its output and by an execution record. In code mode the call is a script, and only the execution
@@ -11,7 +11,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from sentinel.agents import prose, unknown
+from sentinel.agents import parts, prose, unknown
 from sentinel.agents.base import Memory
 from sentinel.agents.codex import commands, scripts
 from sentinel.agents.fields import (
@@ -27,9 +27,11 @@ from sentinel.agents.fields import (
     text_of,
 )
 from sentinel.agents.file_tools import changed_paths, patched_paths
+from sentinel.agents.parts import Part
 from sentinel.agents.shell_tools import OTHER_SHELL, shell_command
 from sentinel.model.calls import Call, Deed, Event, Mention, Outcome, Prompt, Report, Result, SessionNamed, UnknownShape
 from sentinel.model.clock import MILLISECOND, SECOND, parse_time
+from sentinel.model.investigation import Says
 
 CALLS = ("function_call", "custom_tool_call", "local_shell_call")
 OUTPUTS = ("function_call_output", "custom_tool_call_output")
@@ -195,3 +197,27 @@ def _remember(memory: Memory, key: str, call: str) -> None:
 
 def _forget(memory: Memory, key: str, call: str) -> None:
     memory[key] = [each for each in memory.get(key, ()) if each != call]
+
+
+def converse(row: Json) -> Iterator[Part]:
+    """Its events repeat its messages, and add only the output of commands that scripts ran."""
+    item = as_object(row.get("payload", row))
+    kind = item.get("type")
+    if row.get("type") == "event_msg":
+        if run := commands.execution_in(item):
+            yield parts.result(run.get("call_id", run.get("id")), run.get("aggregated_output"), echo=True)
+    elif row.get("type") == "compacted":
+        yield from parts.said(Says.CONTEXT, item.get("message") or "The history was compacted.")
+    elif kind in CALLS:
+        arguments = item.get("arguments", item.get("input", item.get("action")))
+        yield parts.call(item.get("call_id") or item.get("id"), item.get("name", "local_shell"), arguments)
+    elif kind in OUTPUTS:
+        yield parts.result(item.get("call_id"), item.get("output"))
+    elif kind == "web_search_call":
+        yield parts.call(item.get("id"), "web_search", item.get("action"))
+    elif kind == "reasoning":
+        yield from parts.said(Says.THOUGHT, text_of(item.get("summary")) + text_of(item.get("content")))
+    elif kind in ("message", "agent_message"):
+        yield from parts.of_message(item.get("role"), item.get("content"))
+    elif row.get("type") is None:
+        yield from parts.said(Says.PROMPT, row.get("text"))  # of the prompt log

@@ -7,7 +7,7 @@ from typing import Any
 from sentinel.agents import unknown
 from sentinel.agents.base import Agent, Loss, Memory, Place, Role, StepReader
 from sentinel.agents.fields import Json, as_text, is_program
-from sentinel.agents.gemini_cli import conversation, documents, housekeeping, project, records, steps, wrapper
+from sentinel.agents.gemini_cli import housekeeping, project, records, steps, wrapper
 from sentinel.agents.loading import SKILLS_FOLDER, Imports, Instructions, OwnMemory, PromptHook
 from sentinel.agents.parts import Part
 from sentinel.agents.projects import AgentFiles, Project
@@ -81,13 +81,13 @@ class GeminiCli(Agent):
         return records.read(record, memory)
 
     def converse(self, record: Json, memory: Memory) -> Iterable[Part]:
-        return conversation.read(record)
+        return records.converse(record)
 
     def step_reader(self, session: str) -> StepReader:
         return steps.Steps()
 
     def split(self, document: Any) -> Iterable[Any]:
-        return documents.split(document)
+        return records.split(document)
 
     def describe(self, record: Mapping[str, Any]) -> tuple[str | None, str]:
         if edit := next((key for key in ("$set", "$patch", "$rewindTo") if key in record), None):

@@ -1,19 +1,26 @@
-"""Turns Gemini's records into events: a header, then messages and the edits `$set`, `$patch` and `$rewindTo`."""
+"""Reads Gemini's records: a header, then messages and the edits `$set`, `$patch` and `$rewindTo`."""
 
 import re
 from collections.abc import Iterator
+from typing import Any
 
-from sentinel.agents import prose, unknown
+import msgspec
+
+from sentinel.agents import parts, prose, unknown
 from sentinel.agents.base import Memory
 from sentinel.agents.fields import Json, as_object, as_objects, as_text, as_texts, names_a_call, parse_object, text_of
 from sentinel.agents.gemini_cli import calls
 from sentinel.agents.gemini_cli.history import History
+from sentinel.agents.parts import Part
 from sentinel.model.calls import Call, Event, Mention, Outcome, Prompt, Result, SessionNamed, UnknownShape, Withdrawal
 from sentinel.model.clock import SECOND, parse_time
+from sentinel.model.investigation import Says
 
 _TYPED = re.compile(r"I ran the following shell command:\n```sh\n(.*?)\n```\n\nThis produced", re.DOTALL)
 _MESSAGES = ("user", "gemini", "info", "warning", "error")
 _SUMMARY_REPLY = "Got it. Thanks for the additional context!"
+_RESTATED = ("messages", "lastUpdated", "summary", "directories")
+_FILLED_IN_LATER = ("toolCalls", "tokens")
 
 
 def read(record: bytes, memory: Memory) -> list[Event]:
@@ -62,7 +69,7 @@ def _named(fields: Json, memory: Memory) -> Iterator[Event]:
 def _message(message: Json, history: History, memory: Memory) -> Iterator[Event]:
     identity, time = as_text(message.get("id")) or "", parse_time(message.get("timestamp"))
     content, held = message.get("content"), []
-    # `documents` gives each call a record of its own, whose id is its message's with a number.
+    # `split` gives each call a record of its own, whose id is its message's with a number.
     holder, first = identity.partition("/")[0], message.get("position")
     for entry, position in calls.numbered(message.get("toolCalls")):
         position += first % 2**31 if isinstance(first, int) else 0
@@ -141,3 +148,41 @@ def _set(fields: Json, history: History, memory: Memory) -> Iterator[Event]:
             yield from _message(message, history, memory)
         memory["running"] = running
         yield from history.judge(before)
+
+
+def converse(row: Json) -> Iterator[Part]:
+    """Gemini writes a message again whenever it adds to it, and all of them when it resumes."""
+    if "messageId" in row:
+        yield from parts.said(Says.PROMPT, row.get("message"))
+    elif "$rewindTo" in row:
+        yield Part(Says.CONTEXT, "The conversation was rewound.")
+    for message in [row] if "id" in row else as_objects(as_object(row.get("$set", row)).get("messages")):
+        identity, time = as_text(message.get("id")), parse_time(message.get("timestamp"))
+        yield from (msgspec.structs.replace(part, message=identity, time=time) for part in _parts(message))
+
+
+def _parts(message: Json) -> Iterator[Part]:
+    for thought in as_objects(message.get("thoughts")):
+        yield from parts.said(Says.THOUGHT, thought.get("description"))
+    yield from parts.of_parts(message.get("type"), message.get("content"))
+    for entry in as_objects(message.get("toolCalls")):
+        yield parts.call(entry.get("id"), entry.get("name"), entry.get("args"))
+        if response := calls.response_to(as_text(entry.get("id")) or "", entry.get("result")):
+            yield parts.result(entry.get("id"), response)
+
+
+def split(document: Any) -> Iterator[Any]:
+    """Cuts a file that Gemini rewrites whole into records that stay the same from one writing to the next."""
+    if isinstance(document, list):  # the prompt log
+        yield from document
+        return
+    session = as_object(document)
+    if not isinstance(session.get("messages"), list):
+        yield document
+        return
+    yield {key: value for key, value in session.items() if key not in _RESTATED}
+    for message in as_objects(session["messages"]):
+        yield {key: value for key, value in message.items() if key not in _FILLED_IN_LATER}
+        for number, (call, position) in enumerate(calls.numbered(message.get("toolCalls"))):
+            part = {"id": f"{message.get('id')}/{number}", "type": "gemini", "toolCalls": [call]}
+            yield {**part, "position": position} if position else part
