@@ -6,6 +6,11 @@ from dataclasses import dataclass
 
 INSTRUCTION_FILE = "AGENTS.md"  # the name that many agents have agreed on
 SKILLS_FOLDER = ".agents/skills"  # likewise, in a project or in the home
+# The keys of `instructions.LOADED_BY`, for the commit hook, which must not wait for every agent's parser to load.
+FILE_NAMES = frozenset(
+    "AGENTS.md AGENTS.override.md CLAUDE.md CLAUDE.local.md GEMINI.md QWEN.md .cursorrules"
+    " copilot-instructions.md".split()
+)
 
 
 @dataclass(frozen=True)

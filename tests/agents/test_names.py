@@ -2,12 +2,14 @@
 
 import ast
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
 import sentinel
-from sentinel.agents import instructions
+from sentinel.agents import instructions, loading
 from sentinel.agents.registry import AGENTS
 
 SOURCE = Path(sentinel.__file__).parent
@@ -58,3 +60,9 @@ def test_each_way_to_name_one_is_seen(line):
 def test_each_instruction_file_has_one_agent_whose_rules_it_follows():
     paths = [path for agent in KNOWN for path in (*agent.instructions.files, *agent.instructions.at_top)]
     assert len(paths) == len(set(paths))
+
+
+def test_the_commit_hook_knows_every_instruction_file_and_loads_no_parser():
+    assert set(instructions.LOADED_BY) == loading.FILE_NAMES
+    script = "import sys, sentinel.cli.memory.guard; sys.exit('sentinel.agents.registry' in sys.modules)"
+    subprocess.run([sys.executable, "-c", script], check=True)

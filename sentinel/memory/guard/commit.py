@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cache, cached_property
 
-from sentinel.agents.instructions import LOADED_BY
+from sentinel.agents.loading import FILE_NAMES
 from sentinel.config.memory import MemorySettings
 from sentinel.memory.entries import MAX_BYTES, Entry, fold, is_archive, split, unreadable
 from sentinel.memory.guard import reasons
@@ -66,7 +66,7 @@ class Commit:
         name, stem = posixpath.basename(path), posixpath.splitext(posixpath.basename(self.settings.file))[0]
         return not is_trash(path) and (
             self.is_memory(path)
-            or name in LOADED_BY
+            or name in FILE_NAMES
             or (fold(name).startswith(fold(stem)) and is_archive(name, self.settings))
             or any(fnmatchcase(fold(each), fold(pattern)) for pattern in self.settings.guarded for each in (path, name))
         )

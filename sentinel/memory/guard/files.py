@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from urllib.parse import unquote
 
-from sentinel.agents.instructions import LOADED_BY
+from sentinel.agents.loading import FILE_NAMES
 from sentinel.memory.entries import Entry, Loss, Survivors, fold
 from sentinel.memory.guard.commit import Commit, Refusal, is_trash, prefix
 from sentinel.memory.markdown import Document
@@ -53,7 +53,7 @@ def _successors(commit: Commit, path: str) -> list[str]:
     folder, settings = posixpath.dirname(path), commit.settings
     written = [change.path for change in commit.changes if change.new and commit.is_guarded(change.path)]
     if not commit.is_memory(path):
-        beside = [prefix(folder) + name for name in LOADED_BY if prefix(folder) + name in commit.after]
+        beside = [prefix(folder) + name for name in FILE_NAMES if prefix(folder) + name in commit.after]
         return sorted({*written, *beside})
     if any(commit.is_in(each, folder, part) for each in commit.after for part in (settings.daily, settings.inbox)):
         return []  # its vault stays behind
