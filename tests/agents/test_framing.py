@@ -4,6 +4,7 @@ import zstandard
 from sentinel.agents import framing
 from sentinel.agents.base import Place, Role
 from sentinel.agents.other import Other
+from sentinel.agents.reading import Reader
 from sentinel.model.runs import Limits
 
 PLAIN = '{"a": "x\u2028y"}\n\n{"b": 2}\n'.encode()
@@ -59,8 +60,8 @@ def test_a_document_is_one_value_over_many_lines():
 
 
 def test_reading_names_damage():
-    assert framing.read(b"{}", Other(), {}) == ([], None)
-    assert framing.read(b'\0\0{"a": 1}', Other(), {}) == ([], "a run of NUL bytes")
+    assert Reader(Other()).events(b"{}") == ([], None)
+    assert Reader(Other()).events(b'\0\0{"a": 1}') == ([], "a run of NUL bytes")
 
 
 def test_a_parser_that_fails_costs_one_record():
@@ -68,4 +69,4 @@ def test_a_parser_that_fails_costs_one_record():
         def read(self, record, memory):
             raise KeyError
 
-    assert framing.read(b"{}", Broken(), {}) == ([], "a record that the parser failed on (KeyError)")
+    assert Reader(Broken()).events(b"{}") == ([], "a record that the parser failed on (KeyError)")

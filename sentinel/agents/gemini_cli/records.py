@@ -164,7 +164,7 @@ def converse(row: Json) -> Iterator[Part]:
 def _parts(message: Json) -> Iterator[Part]:
     for thought in as_objects(message.get("thoughts")):
         yield from parts.said(Says.THOUGHT, thought.get("description"))
-    yield from parts.of_parts(message.get("type"), message.get("content"))
+    yield from parts.of_message(message.get("type"), message.get("content"))
     for entry in as_objects(message.get("toolCalls")):
         yield parts.call(entry.get("id"), entry.get("name"), entry.get("args"))
         if response := calls.response_to(as_text(entry.get("id")) or "", entry.get("result")):
