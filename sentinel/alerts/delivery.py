@@ -44,7 +44,8 @@ def deliver(
             if after != before:
                 with suppress(OSError):  # a full disk must not silence the other channels; this one repeats itself
                     write_durably(path, msgspec.json.encode(after), 0o600)
-            failures += [f"An alert could not be sent by {name}: {after.problem}."] * bool(after.problem)
+            if after.problem:
+                failures.append(f"An alert could not be sent by {name}: {after.problem}.")
         for path in folder.glob("*-*.json") if prune else ():
             if path.stem not in channels:  # a URL that has left the settings
                 path.unlink()

@@ -44,11 +44,8 @@ def compose(findings: Sequence[FindingView]) -> Alert:
     what = worst[0].kind if len(worst) == 1 else counted(len(worst), "finding")
     level = "drill" if all(finding.drill for finding in worst) else worst[0].severity
     title = f"Sentinel on {socket.gethostname()}: {what} ({level})"
-    return Alert(
-        worst[0].severity,
-        title,
-        "\n".join([*lines, "See: sentinel findings" + " --all" * (worst[0].severity == "info")]),
-    )
+    lines.append("See: sentinel findings --all" if worst[0].severity is Severity.INFO else "See: sentinel findings")
+    return Alert(worst[0].severity, title, "\n".join(lines))
 
 
 def outage() -> Alert:
@@ -64,8 +61,10 @@ def redacted(words: Sequence[str]) -> str:
     shown = [name if _PROGRAM.fullmatch(name) else "…"]
     for word in words[1:]:
         option = word.partition("=")[0]
-        for part in (option, "…")[: 1 + (option != word)] if _FLAG.fullmatch(option) else ("…",):
-            shown += [part] * ((part, shown[-1]) != ("…", "…"))
+        if is_flag := _FLAG.fullmatch(option):
+            shown.append(option)
+        if (not is_flag or option != word) and shown[-1] != "…":
+            shown.append("…")
     return " ".join(shown[:8])
 
 
@@ -73,11 +72,13 @@ def line_for(finding: FindingView) -> str:
     details = [finding.agent] if finding.agent else []
     if finding.session and re.fullmatch(r"[0-9a-f-]+|ses_\w+", short := short_id(finding.session), re.ASCII):
         details.append(f"session {short}")
-    details += [f"count {finding.count:,}"] * (finding.count > 1)
+    if finding.count > 1:
+        details.append(f"count {finding.count:,}")
     if finding.commands:
         # Only a command's first word is known to be a program. Quoting can make an argument look like the rest.
-        plain = re.split(r"""['"`\\\n<$]""", finding.commands[0], maxsplit=1)
-        details.append(f"command `{redacted([*plain[0].split(), *['…'] * (len(plain) > 1)])}`")
+        plain, *quoted = re.split(r"""['"`\\\n<$]""", finding.commands[0], maxsplit=1)
+        words = [*plain.split(), "…"] if quoted else plain.split()
+        details.append(f"command `{redacted(words)}`")
     elif finding.actor and finding.actor.argv:
         details.append(f"by `{redacted(finding.actor.argv)}`, pid {finding.actor.pid}")
     label = "Drill" if finding.drill else finding.severity.capitalize()

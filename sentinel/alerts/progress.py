@@ -29,7 +29,7 @@ class Progress(msgspec.Struct):
 
 
 def folder_for(store: Store, ways: Collection[str]) -> Path:
-    """Where a courier keeps its progress. At the isolated level, two of them run where the store is out of reach."""
+    """Where progress is kept. At the isolated level, URLs and the desktop are served from outside the store."""
     if store.isolated_for is None or "journal" in ways:
         return store.path / "alerts"
     if "urls" in ways:

@@ -6,7 +6,7 @@ import sqlite3
 from collections.abc import Callable, Iterator
 
 from sentinel.alerts import progress
-from sentinel.api import root_exposure
+from sentinel.api import root_exposure, upkeep_calendar
 from sentinel.api.requests import Live
 from sentinel.config import installation
 from sentinel.config.store import Store
@@ -19,7 +19,7 @@ from sentinel.model import clock
 from sentinel.model.calls import confirmed_share
 from sentinel.model.findings import Severity
 from sentinel.model.text import byte_size, counted, text_of
-from sentinel.model.views import Remark, State, StatusView
+from sentinel.model.views import LastVerify, Remark, State, StatusView
 from sentinel.replica.status import health
 
 LOW_DISK = 256 << 20
@@ -37,6 +37,7 @@ def shut_out(store: Store) -> StatusView:
     problem = Remark(
         "The daemon is not running, so nothing is being sealed, and only root can read the store.", _restart(store)
     )
+    log = Remark("If it does not stay up, its log says why.", f"sudo journalctl -n 20 -u {store.unit}")
     return StatusView(
         state="warning",
         running=False,
@@ -44,8 +45,7 @@ def shut_out(store: Store) -> StatusView:
         findings=dict.fromkeys(map(str, Severity), 0),
         store=text_of(str(store.path)),
         problems=(problem,),
-        notes=(Remark("If it does not stay up, its log says why.", f"sudo journalctl -n 20 -u {store.unit}"),)
-        * (store.unit is not None and not installation.MACOS),
+        notes=(log,) if store.unit and not installation.MACOS else (),
         next=problem.fix,
     )
 
@@ -73,15 +73,8 @@ def status(store: Store, ledger: Reader, index: Callable[[], sqlite3.Connection]
     if free < LOW_DISK:
         text = f"The store's disk has {byte_size(free)} left. Sealing pauses when it is full."
         problems.append(Remark(text, f"df -h {shlex.quote(text_of(str(store.path)))}"))
-    problems += [
-        Remark(
-            text,
-            "sentinel notify"
-            if store.isolated_for is None
-            else f"sudo systemctl restart sentinel-alerts@{store.isolated_for}",
-        )
-        for text in progress.problems(store)
-    ]
+    retry = f"sudo systemctl restart sentinel-alerts@{store.isolated_for}" if store.unit else "sentinel notify"
+    problems += [Remark(text, retry) for text in progress.problems(store)]
     replica = health(store, ledger, live.replica if live else None, running=bool(live and live.pid))
     problems += replica.problems
     state: State = "warning" if figures.findings["warning"] or problems else "ok"
@@ -89,6 +82,7 @@ def status(store: Store, ledger: Reader, index: Callable[[], sqlite3.Connection]
         state = "critical"
     elif failures:
         state = "unknown"
+    last_verify = calendar.last_verify if (calendar := upkeep_calendar.load(store)) else None
     limits = _limits(store, figures, live, started.owner if started and live else None)
     return StatusView(
         state=state,
@@ -111,10 +105,12 @@ def status(store: Store, ledger: Reader, index: Callable[[], sqlite3.Connection]
         shell_calls=figures.shell_calls,
         confirmed_share=confirmed_share(figures.shell_calls),
         covered_calls=figures.covered_calls,
+        last_verify=last_verify,
         replica=replica.view,
         problems=tuple(problems),
         notes=(
             *(live.notes if live else map(Remark, started.notes if started else ())),
+            *_unverified(last_verify),
             *_unsealed(figures),
             *memory_notes(db, ledger),
             *replica.notes,
@@ -132,6 +128,13 @@ def _behind(live: Live) -> Iterator[Remark]:
         yield Remark(f"Sealing is {live.sealing_seconds:.0f} s behind{size}. What is not sealed yet is not protected.")
     if live.judging_seconds > _BEHIND_SECONDS:
         yield Remark(f"Judging is {live.judging_seconds:.0f} s behind, so there may be findings to come.")
+
+
+def _unverified(last: LastVerify | None) -> Iterator[Remark]:
+    """A failure is a finding too, which sets the state until it is acknowledged."""
+    if last and last.problem:
+        outcome = "failed" if last.state == "tampered" else "could not tell"
+        yield Remark(f"The last scheduled verify {outcome}. {last.problem}", "sentinel verify")
 
 
 def _unsealed(figures: Overview) -> Iterator[Remark]:

@@ -1,15 +1,10 @@
-from contextlib import suppress
-
 import click
 
-from sentinel.api import client
-from sentinel.api.requests import Alerts
 from sentinel.cli import output
 from sentinel.cli.main import FAILED
 from sentinel.cli.options import Target, on_store
 from sentinel.config import AlertSettings
 from sentinel.model.errors import SentinelError
-from sentinel.model.views import FindingView
 
 
 @click.command()
@@ -22,8 +17,8 @@ from sentinel.model.views import FindingView
 )
 @on_store
 def notify(target: Target, ways: tuple[str, ...]) -> int:
-    """Send the alerts that are waiting. The daemon runs this by itself."""
-    from sentinel.alerts import channels, delivery, progress
+    """Send the alerts that are waiting. The daemon does this by itself."""
+    from sentinel.api.alerts import send_waiting
 
     store, service = target.store, target.installation
     isolated = store.isolated_for is not None
@@ -38,15 +33,7 @@ def notify(target: Target, ways: tuple[str, ...]) -> int:
         settings = AlertSettings(desktop=service.desktop)
     else:
         settings = target.settings().alerts
-    failing = False
-    with suppress(SentinelError):  # reading the findings meets the same error, and reports it
-        failing = bool((live := client.probe(store)) and live.failures)
-
-    def pending() -> list[FindingView]:
-        return list(target.read(Alerts()))
-
-    wanted, folder = channels.channels(ways, settings), progress.folder_for(store, ways)
-    problems = delivery.deliver(pending, wanted, folder, prune="urls" in ways, failing=failing)
+    problems = send_waiting(store, ways, settings, target.place.home)
     for problem in problems:
         output.note(f"sentinel: {problem}")
     return FAILED if problems else 0

@@ -57,21 +57,23 @@ class Target:
         return config.load(own) if own and not shut_out and os.path.lexists(own) else config.Settings()
 
     @property
-    def rules_folder(self) -> Path:
+    def settings_file(self) -> Path:
         from sentinel import config
 
         own = self.installation.config_path if self.installation else None
-        return (self.place.config or own or config.default_path()).absolute().parent / "rules"
+        return (self.place.config or own or config.default_path()).absolute()
+
+    @property
+    def rules_folder(self) -> Path:
+        return self.settings_file.parent / "rules"
 
     def options(self, host_logs: tuple[Path, ...] = (), uid: int | None = None) -> "Options":
         from sentinel.scope.plan import Options
 
         service = self.installation if self.place.service else None
         home = self.place.home or (Path(path_of(self.installation.home)) if self.installation else None)
-        arguments, rules = self.place.arguments(), self.rules_folder
-        return Options(
-            self.store, self.settings(), home, host_logs, uid, os.environ, service, arguments, rules_folder=rules
-        )
+        file, rules = self.settings_file, self.rules_folder
+        return Options(self.store, self.settings(), home, host_logs, uid, os.environ, service, file, rules_folder=rules)
 
 
 @dataclass(frozen=True)

@@ -122,6 +122,7 @@ def _print(found: StatusView) -> None:
         ("Protection", f"{found.protection}: {_LEFT_OPEN[found.protection]}"),
         ("Home", found.home or "none yet"),
         ("Store", f"{found.store}, last sealed {output.moment(found.last_sealed)}"),
+        ("Verified", f"{last.state}, {output.moment(last.time)}" if (last := found.last_verify) else "not yet"),
         ("Lag", ", ".join(lag) or "none"),
         ("Agents", agents or "no transcripts yet"),
         ("Host evidence", ", ".join(found.host_evidence) or "none"),

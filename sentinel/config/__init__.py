@@ -21,6 +21,10 @@ _MAX_FILE_SIZE = 1 << 20
 
 _Days = Annotated[int, msgspec.Meta(ge=1, le=36_500)]
 _Size = Annotated[int, msgspec.Meta(ge=1, le=1 << 30)]
+UPKEEP_SCHEDULE = "03:00"
+_WEEKDAY = "(?:mon|tue|wed|thu|fri|sat|sun)"
+_SCHEDULE = rf"(?:({_WEEKDAY}(?:,{_WEEKDAY})*) )?([01]?[0-9]|2[0-3]|\*):([0-5][0-9]|\*)"
+
 SensorChoice = Literal["auto", "ebpf", "audit", "off"]
 
 
@@ -62,6 +66,7 @@ class Settings(msgspec.Struct, frozen=True):
     rescan_seconds: Seconds = 60
     poll_seconds: Seconds = 5
     heartbeat_seconds: Seconds = 600
+    upkeep_schedule: str = UPKEEP_SCHEDULE
     agent_folders: dict[str, tuple[Text, ...]] = {}
     limits: LimitSettings = LimitSettings()
     alerts: AlertSettings = AlertSettings()
@@ -70,6 +75,16 @@ class Settings(msgspec.Struct, frozen=True):
     skills: SkillSettings = SkillSettings()
     replica: ReplicaSettings = ReplicaSettings()
     retention: RetentionSettings = RetentionSettings()
+
+    def __post_init__(self) -> None:
+        parse_schedule(self.upkeep_schedule)
+
+
+def parse_schedule(text: str) -> tuple[str, str, str]:
+    """The days of the week, the hour and the minute, each as a field of cron."""
+    if not (match := re.fullmatch(_SCHEDULE, text.lower())):
+        raise ValueError('`upkeep_schedule`: expected a time such as "03:00", "mon,thu 12:30" or "*:15"')
+    return match[1] or "*", match[2], match[3]
 
 
 def default_path() -> Path:

@@ -25,6 +25,8 @@ _OURS = (
     "replica",
     "reserve",
     "masks",
+    "upkeep.json",
+    "unwritten",
     "damaged-",
     "operator.key",
     "lost+found",

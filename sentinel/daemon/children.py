@@ -1,13 +1,15 @@
 """The one supervisor of child processes. It starts them, kills those that overstay, and leaves none behind."""
 
 import os
+import pickle
+import signal
 import subprocess
 import sys
+import threading
 import time
 from contextlib import suppress
 from typing import Any
 
-import msgspec
 import psutil
 
 from sentinel.system import wire
@@ -55,9 +57,7 @@ class Children:
     def __init__(self) -> None:
         self._running: set[Child] = set()
 
-    def start(
-        self, module: str, *arguments: str, job: msgspec.Struct | None = None, nice: int = 0, **options: Any
-    ) -> Child:
+    def start(self, module: str, *arguments: str, job: tuple[object, ...] = (), nice: int = 0, **options: Any) -> Child:
         """`job` is for the child's `read_job`. Unlike an argument, it is hidden from other processes."""
         options.setdefault("stdin", subprocess.PIPE if job else subprocess.DEVNULL)
         child = Child(wire.python(module, *arguments), **options)
@@ -66,8 +66,9 @@ class Children:
             with suppress(OSError):  # it has ended already
                 os.setpriority(os.PRIO_PROCESS, child.pid, os.getpriority(os.PRIO_PROCESS, 0) + nice)
         if job and child.stdin:
-            with suppress(BrokenPipeError), child.stdin:  # its exit status tells
-                wire.send(child.stdin, job)
+            with suppress(BrokenPipeError):  # its exit status tells
+                pickle.dump(job, child.stdin)
+                child.stdin.flush()
         return child
 
     def supervise(self) -> None:
@@ -82,5 +83,18 @@ class Children:
             child.end()
 
 
-def read_job(shape: Any) -> Any:
-    return wire.receive(sys.stdin.buffer, shape)
+def read_job() -> Any:
+    """In the child. Ctrl-C in the daemon's terminal reaches it too, and ends it without a traceback."""
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+    return pickle.load(sys.stdin.buffer)
+
+
+def end_with_parent() -> None:
+    """In a child that has read its job, if its work is of no use once the parent has been killed."""
+
+    def wait() -> None:
+        os.read(sys.stdin.fileno(), 1)
+        os._exit(0)
+
+    threading.Thread(target=wait, daemon=True).start()

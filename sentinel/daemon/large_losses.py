@@ -1,20 +1,18 @@
 """Weighs losses for the worker, the small ones first. One that takes long is weighed by a process of its own."""
 
-import os
 import pickle
 import select
 import sqlite3
 import subprocess
 import sys
-import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
 from sentinel.agents.framing import Record as Line
-from sentinel.daemon.children import Child, Children
+from sentinel.daemon.children import Child, Children, end_with_parent, read_job
 from sentinel.detect.tampering import losses, notices
 from sentinel.detect.tampering.losses import Weighed
 from sentinel.index import schema
@@ -72,14 +70,14 @@ class Weighing:
         for notice in sorted(lost, key=lambda each: sizes[each.entry]):
             try:
                 if notice.entry in self._long or sizes[notice.entry] > _LARGE:
-                    done |= self._apart(round, notice)
+                    done |= self._in_child(round, notice)
                 elif (now := time.thread_time()) - began < _ROUND_SECONDS:
                     timed.deadline = now + _LOSS_SECONDS
                     done[notice.entry] = losses.weigh(hurried, notice)
                 else:
                     round.wait(round.horizon.time)
             except _TooLong:
-                done |= self._apart(round, notice)
+                done |= self._in_child(round, notice)
             except Tampered:
                 raise
             except Exception as error:  # A file that defeats the comparison must not hide the loss of another.
@@ -90,10 +88,11 @@ class Weighing:
         self.unfinished = len(done) + failed < len(lost) or bool(self._long)
         return [(notice, done[notice.entry]) for notice in lost if notice.entry in done]
 
-    def _apart(self, round: Round, notice: Notice) -> dict[int, Weighed | None]:
+    def _in_child(self, round: Round, notice: Notice) -> dict[int, Weighed | None]:
         self._long.add(entry := notice.entry)
         if entry not in self._running and len(self._running) < _PROCESSES:
-            self._running[entry] = self._start(round, notice)
+            job = self._store, notice, round.horizon, round.setting
+            self._running[entry] = self._children.start(__name__, job=job, nice=5, stdout=subprocess.PIPE)
         output = self._running[entry].stdout if entry in self._running else None
         if not output or not select.select([output], [], [], 0)[0]:
             round.wait(round.horizon.time + SECOND)
@@ -108,14 +107,6 @@ class Weighing:
         if isinstance(found, str):
             raise SentinelError(found)
         return {entry: found and replace(found, file=round.record.file(found.file.id))}
-
-    def _start(self, round: Round, notice: Notice) -> Child:
-        child = self._children.start(__name__, nice=5, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-        assert child.stdin
-        with suppress(BrokenPipeError):  # its missing answer tells
-            pickle.dump((self._store, notice, round.horizon, round.setting), child.stdin)
-            child.stdin.flush()
-        return child
 
 
 def _size(round: Round, notice: Notice) -> int:
@@ -138,14 +129,9 @@ def _weigh(store: Path, notice: Notice, horizon: Horizon, setting: Setting) -> W
 
 
 def main() -> None:
-    store, notice, horizon, setting = pickle.load(sys.stdin.buffer)
-    threading.Thread(target=_end_with_the_worker, daemon=True).start()
+    store, notice, horizon, setting = read_job()
+    end_with_parent()
     pickle.dump(_weigh(store, notice, horizon, setting), sys.stdout.buffer)
-
-
-def _end_with_the_worker() -> None:
-    os.read(sys.stdin.fileno(), 1)  # returns when the worker's end closes
-    os._exit(0)
 
 
 if __name__ == "__main__":

@@ -23,6 +23,7 @@ from sentinel.daemon.query_process import QueryProcesses
 from sentinel.daemon.search_indexer import SearchIndexer
 from sentinel.daemon.startup import Parts, started
 from sentinel.daemon.tasks import Task, Tasks
+from sentinel.daemon.upkeep import Upkeep
 from sentinel.daemon.worker_link import REBUILT
 from sentinel.index import database as index
 from sentinel.ledger.writer import CannotWrite
@@ -38,7 +39,6 @@ log = logging.getLogger("sentinel")
 _HOST_POLL_SECONDS = 0.25
 _STOP_SECONDS = 3
 _BRIEF_PAUSE, _LONGEST_PAUSE = 0.1, 10
-_INSPECTION_SECONDS = 86_400
 _RESCANNED_FILES, _MOST_RESCANS_SKIPPED = 1000, 10
 _SHORTAGES = (errno.EMFILE, errno.ENFILE, errno.ENOMEM, errno.EAGAIN)
 _UNFIT = (index.Fit.DAMAGED, index.Fit.ABSENT)
@@ -70,6 +70,8 @@ class _Loop:
         )
         self._outputs = Outputs(options, writer, judging, parts.children)
         self._search_indexer = SearchIndexer(store.path, parts.children)
+        schedule, expire = options.settings.upkeep_schedule, parts.retention.expire_soon
+        self._upkeep = Upkeep(store, schedule, parts.children, writer, judging, expire)
         self._scans = Scans(parts.plan, writer, self._mirror, parts.logs, parts.rulebook, judging, sealer)
         queries, reread = QueryProcesses(store, parts.children), parts.files.memory.reread
         self._clients = Clients(
@@ -119,7 +121,6 @@ class _Loop:
             tasks.every(settings.poll_seconds, task)
         tasks.every(settings.rescan_seconds, self._rescan)
         tasks.every(settings.heartbeat_seconds, self._beat)
-        tasks.every(_INSPECTION_SECONDS, self._inspect)
         if self._parts.plan.host_logs:
             tasks.every(_HOST_POLL_SECONDS, self._parts.logs.catch_up)
 
@@ -234,15 +235,12 @@ class _Loop:
 
     def _rescan(self) -> None:
         if self._sealer.judged and index.fit(self._store.path, self._writer.reader) in _UNFIT:
-            self._inspect()
+            self._judging.hurry(clock.now(), inspect=True)
         # A large home is looked over less often, which keeps that to a few ten-thousandths of a core.
         self._rescans_due += 1
         if self._rescans_due >= min(self._mirror.watched / _RESCANNED_FILES, _MOST_RESCANS_SKIPPED):
             self._rescans_due = 0
             self._mirror.rescan()
-
-    def _inspect(self) -> None:
-        self._judging.hurry(clock.now(), inspect=True)
 
     def _beat(self) -> None:
         if not self._outage:
@@ -259,7 +257,11 @@ class _Loop:
         if not self._outage:
             self._writer.append(self._parts.rulebook.changes())
         self._judging.rest(clock.now())
-        if not (self._tasks.stopping or self._outage or self._sealer.busy or self._mirror.busy):
+        if self._tasks.stopping:
+            return  # the same signal may have ended the children, which is no failure of theirs
+        quiet = not (self._outage or self._sealer.busy or self._mirror.busy)
+        self._upkeep.advance(may_start=quiet)
+        if quiet:
             self._search_indexer.advance(self._judging.last.size)
 
     def _health(self) -> Live:

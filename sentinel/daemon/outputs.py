@@ -1,21 +1,23 @@
 """What the daemon sends out as it goes: checkpoints, alerts and uploads. None is ever waited for."""
 
 import logging
-import subprocess
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from pathlib import Path
 
 from sentinel.alerts import progress
 from sentinel.api import root_exposure
 from sentinel.config.installation import MACOS
-from sentinel.daemon.alert_trigger import AlertTrigger
-from sentinel.daemon.children import Children
+from sentinel.daemon import sending
+from sentinel.daemon.children import Child, Children
 from sentinel.daemon.upload_schedule import Dispatcher
 from sentinel.daemon.worker_link import Judging
 from sentinel.ledger.note import Malformed
 from sentinel.ledger.writer import CannotWrite, Writer
+from sentinel.model.clock import SECOND
 from sentinel.model.replica import Kept
 from sentinel.model.views import Remark
 from sentinel.replica.anchors import Publisher, heed_replica
@@ -25,6 +27,11 @@ log = logging.getLogger("sentinel")
 
 _OUTAGE_SECONDS = 3  # a worker that died is back before this
 _REMINDER_SECONDS = 3600
+_SPACING = 5  # findings that come within this many seconds share an alert
+# A delivery that is under way misses a new finding, and a finding that went on growing is due again later.
+_REPEATS = (30, progress.REMINDER_TIME / SECOND + 35)
+_LONGEST_RETRY = 900
+_DELIVERY_SECONDS = 300
 
 
 class Outputs:
@@ -32,27 +39,14 @@ class Outputs:
         self._writer, self._judging, service = writer, judging, options.installation
         isolated = service if options.store.isolated_for is not None else None
         ways = ["journal"] if isolated else ["journal" if service else "stderr", "desktop", "urls"]
-        deliver = partial(children.start, "sentinel", "notify", *options.arguments, *(f"--via={way}" for way in ways))
-        self._alerts = AlertTrigger(
-            deliver, isolated.bell if isolated else None, partial(progress.is_waiting, options.store)
-        )
+        deliver = partial(sending.start_delivery, children, options, ways)
+        waiting = partial(progress.is_waiting, options.store)
+        self._alerts = AlertTrigger(deliver, isolated.bell if isolated else None, waiting)
         self._outage_due: float | None = None
         self._publisher = Publisher(options.store, writer) if service else None
-        replica = options.settings.replica
-        quiet = subprocess.DEVNULL
-        uploader = partial(
-            children.start,
-            "sentinel",
-            "replica",
-            "send",
-            *options.arguments,
-            f"--replica={replica.url}",
-            stdout=quiet,
-            stderr=quiet,
-        )
         # On Linux the isolated daemon has no network.
-        way = isolated.replica_bell if isolated and not MACOS else uploader
-        self._dispatcher = Dispatcher(options.store, writer, replica, way)
+        upload = isolated.replica_bell if isolated and not MACOS else partial(sending.start_upload, children, options)
+        self._dispatcher = Dispatcher(options.store, writer, options.settings.replica, upload)
         self._heeded: set[Kept] = set()
         self._logged: str | None = None
         self._sudo: list[Remark] = []
@@ -105,3 +99,49 @@ class Outputs:
             with suppress(CannotWrite, Malformed):
                 if heed_replica(writer, disputed):
                     self._judging.alert_at(writer.size)
+
+
+class AlertTrigger:
+    """Starts the delivery of alerts when there may be something to send, and again if that fails."""
+
+    def __init__(self, deliver: Callable[[], Child], file: Path | None, waiting: Callable[[], bool]) -> None:
+        """`file` is written for the deliveries that the service manager starts under other rights."""
+        self._deliver, self._file, self._waiting = deliver, file, waiting
+        self._process: Child | None = None
+        self._times: list[float] = []
+        self._started = -float(_SPACING)
+        self._retry = 0
+
+    @property
+    def pause(self) -> float | None:
+        if self._process:
+            return 0.5
+        return max(max(self._times[0], self._started + _SPACING) - time.monotonic(), 0) if self._times else None
+
+    def trigger(self) -> None:
+        now = time.monotonic()
+        self._times = [now, *(now + later for later in _REPEATS)]
+
+    def advance(self) -> None:
+        now = time.monotonic()
+        if self._process and (status := self._process.poll()) is not None:
+            self._process = None
+            self._note(failed=status != 0)
+        if self.pause == 0:
+            self._times, self._started = [later for later in self._times if later > now], now
+            try:
+                self._process = self._deliver()
+                self._process.allow(_DELIVERY_SECONDS)
+            except OSError:
+                self._note(failed=True)
+            with suppress(OSError):  # the next trigger tries again
+                if self._file:
+                    self._file.write_bytes(b"")
+                    self._file.chmod(0o644)
+
+    def _note(self, *, failed: bool) -> None:
+        self._retry = min(2 * self._retry or _SPACING, _LONGEST_RETRY) if failed else 0
+        if failed:
+            self._times = sorted([*self._times, time.monotonic() + self._retry])
+        elif not self._times and self._waiting():
+            self._times = [time.monotonic() + _LONGEST_RETRY]

@@ -4,9 +4,6 @@ import os
 import socket
 import threading
 from contextlib import suppress
-from pathlib import Path
-
-import msgspec
 
 from sentinel.api.requests import Live, Query
 from sentinel.api.server import reply
@@ -20,13 +17,6 @@ _STUCK_SECONDS = 60
 _LONGEST_SECONDS = 3600  # it holds a snapshot, which keeps the ledger's WAL from being emptied
 
 
-class _Job(msgspec.Struct, frozen=True):
-    store: bytes
-    isolated_for: int | None
-    query: Query
-    live: Live
-
-
 class QueryProcesses:
     def __init__(self, store: Store, children: Children) -> None:
         self._store, self._children = store, children
@@ -37,8 +27,7 @@ class QueryProcesses:
         if not places.acquire(timeout=_QUEUE_SECONDS):
             raise SentinelError("Too many requests at once. Try again in a moment.")
         try:
-            job = _Job(os.fsencode(self._store.path), self._store.isolated_for, query, live)
-            child = self._children.start(__name__, job=job, nice=10, stdout=connection.fileno())
+            child = self._children.start(__name__, job=(self._store, query, live), nice=10, stdout=connection.fileno())
             child.allow(_LONGEST_SECONDS)
             child.wait()
         finally:
@@ -48,12 +37,11 @@ class QueryProcesses:
 def main() -> None:
     from sentinel.api.queries import answer
 
-    job: _Job = read_job(_Job)
-    path = Path(os.fsdecode(job.store))
+    store, query, live = read_job()
     connection = socket.socket(fileno=os.dup(1))
     connection.settimeout(_STUCK_SECONDS)
     with suppress(OSError), connection.makefile("wb") as out:  # the client went away
-        reply(out, lambda: answer(Store(path, path, job.isolated_for), job.query, job.live))
+        reply(out, lambda: answer(store, query, live))
 
 
 if __name__ == "__main__":

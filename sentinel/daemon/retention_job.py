@@ -1,4 +1,4 @@
-"""The sealing loop's share of all this: the quota, expiry when it is due, and operators' orders."""
+"""What the sealing loop drops or leaves out: at the quota, by expiry, and on an operator's order."""
 
 import logging
 import threading
@@ -15,7 +15,7 @@ from sentinel.erasure import orders, recovery, reserve, retention, session_names
 from sentinel.erasure.masks import Masking
 from sentinel.erasure.plan import batches
 from sentinel.erasure.quota import Quota
-from sentinel.index import database, schema
+from sentinel.index import schema
 from sentinel.ledger.reader import Reader
 from sentinel.ledger.writer import Writer
 from sentinel.mirror.follower import Mirror
@@ -49,6 +49,7 @@ class Keeper:
         self._planning: tuple[int, Future[retention.Expiry]] | None = None  # with the ledger's size when it began
         self._reserved = 0
         self._pressed = False  # some of the reserve was spent so that expiry can run
+        self._expiry_wanted = self._is_overdue()  # until that is done
         self._booted = _boot_time()
         self._problem: str | None = None
         self._masking = Masking(store.path, writer.reader, mirror)
@@ -91,11 +92,15 @@ class Keeper:
             self._expire(size, planned)
             self._look_for_room()
 
+    def expire_soon(self) -> None:
+        self._expiry_wanted, self._checked = True, None
+
     def make_room(self) -> None:
         """While the disk refuses commits. Expiry could end that, but has to wait for them."""
         if self._settings.retention.expires and not self._pressed:
             reserve.make_room_to_expire(self._store.path)
-            self._pressed, self._checked = True, None
+            self._pressed = True
+            self.expire_soon()
 
     def obey(self, order: Erasing) -> int:
         """Returns the last erasure's entry. An empty order only goes on with the scrub."""
@@ -114,16 +119,19 @@ class Keeper:
             self._masking.refresh()
 
     def _is_expiry_due(self) -> bool:
-        ledger, settings = self._writer.reader, self._settings.retention
+        settings = self._settings.retention
         if not settings.expires:
             return False
         if _boot_time() - self._booted > DAY:
             self._problem = "Nothing expires until Sentinel is restarted, because the clock jumped ahead."
             return False
         self._quota.measure()
-        pressed, self._pressed = self._pressed, False
-        if pressed or not self._live or (settings.max_mib and self._quota.used > settings.max_mib << 20):
-            return True
+        self._pressed = False
+        is_over = bool(settings.max_mib and self._quota.used > settings.max_mib << 20)
+        return self._expiry_wanted or is_over or not self._live
+
+    def _is_overdue(self) -> bool:
+        ledger = self._writer.reader
         last = ledger.head(number) if (number := ledger.erasures.last(Reason.RETENTION)) else None
         return last is None or abs(clock.now() - last.time) > DAY - HOUR
 
@@ -153,14 +161,16 @@ class Keeper:
             self.notes.append(self._problem)
             return
         if not expiry.entries:
+            self._expiry_wanted = False
             return
         decided = any(ledger.has_kind(kind, size) for kind in (Kind.FINDING, Kind.OPERATOR))
         if decided or ledger.last_erasure() >= size or expiry.streams & ledger.streams_since(size):
             self._checked = time.monotonic() - _CHECK_SECONDS + _AGAIN_SECONDS  # something may be spared by now
             return
+        self._expiry_wanted = False
         with reserve.spent(self._store.path):
             self._writer.append(session_names.to_keep(self._store.path, ledger, expiry.sessions))
-            self._forget_index()
+            self._judging.discard_index()
             self._writer.empty_wal()
             *earlier, last = batches(expiry.entries, reserve.room(self._store.path))
             # A daemon does not stop sealing to read the whole file.
@@ -180,16 +190,11 @@ class Keeper:
         room = self._ceiling - self._writer.reader.stored_bytes()
         found = list(recovery.recovered(self._writer.reader, self._mirror, self._waiting, room))
         if found:
-            self._forget_index(since=min(each.entry for each in found))
+            self._judging.discard_index(since=min(each.entry for each in found))
             self._writer.erase((), Reason.RECOVERED, stand_ins=found, scrub="no")
             self._note("Sealed what the quota had not kept", sum(len(each.body) for each in found))
         if room <= 0:
             self._waiting = []
-
-    def _forget_index(self, since: int | None = None) -> None:
-        self._judging.abandon(since)
-        with database.locked(self._store.path, wait=True):
-            database.discard(self._store.path)
 
     def _paths(self, streams: Collection[bytes]) -> list[str]:
         return [history.location.path for history in self._mirror.histories() if history.stream in streams]

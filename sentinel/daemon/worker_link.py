@@ -15,6 +15,7 @@ from pathlib import Path
 import msgspec
 
 from sentinel.daemon.children import Child, Children
+from sentinel.index import database
 from sentinel.model.clock import MINUTE, SECOND
 from sentinel.model.entries import Draft
 from sentinel.model.runs import Horizon
@@ -53,6 +54,7 @@ class Judging:
         self.failure: str | None = None
         self.tampered = False
         self.weighing = False
+        self.upkeep = 0  # when that last ran
         self.unfinished_since: float | None = None
         self.rebuilt = False  # the index was damaged; for the caller to reset
         self._store, self._children, self.wake = store, children, wake
@@ -97,6 +99,7 @@ class Judging:
         return horizon.size > self._indexed and not (self.failure or self._asked)
 
     def ask(self, horizon: Horizon, *, judge: bool = True) -> None:
+        horizon = msgspec.structs.replace(horizon, upkeep=self.upkeep)
         self._asked, self._indexed = Ask(horizon, self.since if judge else None, self._inspect), horizon.size
         self._inspect, self._asked_at = False, time.monotonic()
         self._thread = threading.Thread(target=self._exchange, args=(self._asked,), name="judging", daemon=True)
@@ -139,6 +142,12 @@ class Judging:
         self._drafts.clear()
         self.since = self._next_since = self.since if since is None else min(self.since, since)
         self.last, self._indexed = Horizon(self.since, 0, complete=False), 0
+
+    def discard_index(self, since: int | None = None) -> None:
+        """The next round builds it again."""
+        self.abandon(since)
+        with database.locked(self._store, wait=True):
+            database.discard(self._store)
 
     def pass_over(self, before: int, after: int) -> None:
         """These entries need no round, so they do not wake the worker."""

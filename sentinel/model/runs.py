@@ -56,6 +56,7 @@ class Horizon(msgspec.Struct, frozen=True):
     complete: bool  # everything that had happened by `time` is sealed
     final: bool = False  # nothing more is coming, so nothing is worth waiting for
     half_read: tuple[bytes, ...] = ()  # the streams of rewritten files whose new content is not all sealed yet
+    upkeep: int = 0  # when the daemon's upkeep last ran
 
 
 RunRecord = Started | Heartbeat | Stopped

@@ -99,6 +99,14 @@ class AgentView(msgspec.Struct, frozen=True):
     files: int
 
 
+class LastVerify(msgspec.Struct, frozen=True):
+    """The daemon's last scheduled `verify`."""
+
+    time: str
+    state: Literal["intact", "tampered", "unknown"]
+    problem: str | None = None
+
+
 class StatusView(msgspec.Struct, frozen=True, kw_only=True):
     state: State
     running: bool
@@ -118,6 +126,7 @@ class StatusView(msgspec.Struct, frozen=True, kw_only=True):
     shell_calls: dict[str, int] = {}  # by verdict
     confirmed_share: float | None = None  # of the shell calls that are recorded as run
     covered_calls: int = 0  # shell calls at a time for which there is host evidence
+    last_verify: LastVerify | None = None
     replica: ReplicaView | None = None
     problems: tuple[Remark, ...]
     notes: tuple[Remark, ...] = ()

@@ -34,7 +34,7 @@ class Options:
     uid: int | None = None
     environ: Mapping[str, str] = field(default_factory=dict)
     installation: Installation | None = None  # if it runs as that service
-    arguments: tuple[str, ...] = ()  # that lead another command to the same store and settings
+    settings_file: Path | None = None  # where the settings are, or would be
     sensor: SensorChoice = "off"  # for the daemon to start by itself
     homes: str | None = None  # a pattern that matches many homes, in the place of `home`
     rules_folder: Path | None = None

@@ -11,7 +11,7 @@ from sentinel.alerts import channels
 from sentinel.alerts.delivery import deliver
 from sentinel.alerts.message import compose, redacted
 from sentinel.config import AlertSettings
-from sentinel.daemon import alert_trigger
+from sentinel.daemon import outputs
 from sentinel.daemon.children import Child
 from sentinel.model.clock import MINUTE
 from sentinel.model.errors import SentinelError
@@ -102,8 +102,8 @@ def test_an_outage_is_told_of_when_the_findings_cannot_be_read_and_they_are_not_
 
 @pytest.mark.parametrize("waiting", [False, True])
 def test_alerts_that_wait_for_a_desktop_are_tried_again(monkeypatch, waiting):
-    monkeypatch.setattr(alert_trigger, "_REPEATS", ())
-    alerts = alert_trigger.AlertTrigger(lambda: Child(["true"]), None, lambda: waiting)
+    monkeypatch.setattr(outputs, "_REPEATS", ())
+    alerts = outputs.AlertTrigger(lambda: Child(["true"]), None, lambda: waiting)
     alerts.trigger()
     wait_for(lambda: alerts.advance() or alerts.pause != 0.5, "the delivery to end")
     assert (alerts.pause is not None) == waiting

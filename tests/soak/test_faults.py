@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.daemon.test_outage import held, live
 from tests.needs import need, need_root
 from tests.rig.waiting import wait_for
 from tests.soak.patient import Patient
@@ -67,7 +68,6 @@ def test_polls_and_waits_outlast_clock_steps(patient, steps):
         patient.wait_until_said("The clock was set")
 
 
-@long
 def test_a_full_disk(patient, scratch):
     need_root()
     (scratch / "disk").mkdir()
@@ -94,6 +94,20 @@ def test_on_a_small_disk(patient):
         patient.write()
         (disk / "ballast").unlink()
     assert "Sealing was held up" in patient.sealed_mishaps()
+
+    # A daemon starts on the full disk too, and holds a call that is then cut.
+    sentinel, session = patient.sentinel, patient.sessions[1]
+    with (disk / "ballast").open("wb", buffering=0) as ballast:
+        ballast.write(bytes(16 << 20))
+    session.run("make", os.urandom(1 << 20).hex())
+    with sentinel.daemon():
+        wait_for(lambda: "is full" in str(live(sentinel).failures), "the outage")
+        size = session.path.stat().st_size
+        held(sentinel, session, "cat hiddenword")
+        os.truncate(session.path, size)
+        (disk / "ballast").unlink()
+        sentinel.wait_for_alarms("transcript-truncated")
+        assert sentinel.rows("search", "hiddenword")
 
 
 test_on_a_small_disk.__test__ = "SMALL_DISK" in os.environ

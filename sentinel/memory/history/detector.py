@@ -43,7 +43,7 @@ def _rule_on_versions(importers: Importers, round: Round) -> None:
 
 
 class _Checks:
-    """Checks each vault daily. A change brings that forward in a scan, and while it could be the fix of a problem."""
+    """Checks each vault at upkeep, or daily in scans. A change is checked sooner in a scan, or if it may be a fix."""
 
     def __init__(self, ledger: Reader) -> None:
         self._ledger, self._vaults = ledger, WatchedVaults()
@@ -56,11 +56,12 @@ class _Checks:
             entry, time, last = sealed.last_check(vault) or (0, 0, None)
             if entry < self._vaults.requests.get(vault, 0):
                 time, last = 0, None
-            due = time + DAY if time <= horizon.time else 0
+            stale = time > horizon.time or time < horizon.upkeep <= horizon.time
+            due = 0 if not last or stale or (horizon.final and time + DAY <= horizon.time) else None
             is_of_vault = "v.entry > ? AND +f.agent = ? AND +f.base = ? LIMIT 1"
             if last and (horizon.final or last.new or last.failure) and sealed.select(is_of_vault, entry, VAULT, vault):
                 due = 0 if horizon.final else time + _AFTER_A_FIX
-            if due > horizon.time:
+            if due is None or due > horizon.time:
                 round.wait(due)
             elif horizon.complete:
                 folder = Path(path_of(sealed.home), path_of(vault))
