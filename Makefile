@@ -73,7 +73,7 @@ $(VENV)/atheris: | $(VENV)/ready
 	$(BIN)/pip install --quiet --disable-pip-version-check --target $@ 'atheris>=3'
 
 rules: $(VENV)/ready
-	$(BIN)/python -c 'from sentinel.service.rulebook import precompile; precompile()'
+	$(BIN)/python -c 'from sentinel.detect.rules import precompiled; precompiled.write()'
 
 $(VENV)/ready: pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Sentinel needs Python 3.11 or later. Name one with: make PYTHON=python3.11")'

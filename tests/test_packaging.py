@@ -58,7 +58,7 @@ def test_it_installs_and_does_its_main_job(sentinel, home, scratch, monkeypatch,
     assert session.id[:8] in (scratch / "report.html").read_text()
     assert sentinel("verify", "--deep").returncode == 0
 
-    where = "import sys; from sentinel.service.rulebook import shipped_path as at; print(at(sys.argv[1]))"
+    where = "import sys; from sentinel.config.rule_files import shipped_path as at; print(at(sys.argv[1]))"
     for name in SHIPPED:
         installed = Path(run(python, "-c", where, name, cwd=scratch).strip())
         assert installed.is_relative_to(environment)

@@ -6,7 +6,7 @@ from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import Any
 
-from sentinel.api import client, status
+from sentinel.api import client, sealed_rules, status
 from sentinel.api.requests import (
     Alerts,
     Calls,
@@ -33,7 +33,6 @@ from sentinel.api.requests import (
     Verify,
 )
 from sentinel.config.store import Store
-from sentinel.detect.rules import rule_files
 from sentinel.index import database, listing
 from sentinel.investigate import filters, restore
 from sentinel.ledger import earlier_runs
@@ -112,12 +111,12 @@ def answer(store: Store, query: Query, live: Live | None) -> Iterator[Any]:
                     with ledger.snapshot():
                         yield from restore.pieces(ledger, streams)
                 case Rules():
-                    yield rule_files.in_force(ledger, store.path)
+                    yield sealed_rules.in_force(ledger, store.path)
                 case Hunt():
                     from sentinel.detect.rules.hunt import hunt  # brings in pySigma
                     from sentinel.index.record import Record
 
-                    rules = query.rules or rule_files.in_force(ledger, store.path)
+                    rules = query.rules or sealed_rules.in_force(ledger, store.path)
                     yield from hunt(Record(index(), ledger), rules.with_files(query.given), query.wanted)
                 case Ship():
                     from sentinel.api.shipments import ship

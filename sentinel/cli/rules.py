@@ -9,7 +9,8 @@ from sentinel.api.requests import Hunt, Rules
 from sentinel.cli import output
 from sentinel.cli.groups import Group
 from sentinel.cli.options import PATH, Target, json_option, on_store
-from sentinel.detect.rules import documents, examples, rule_files
+from sentinel.config import rule_files
+from sentinel.detect.rules import documents, examples
 from sentinel.detect.rules.compiling import Compiler
 from sentinel.model.errors import SentinelError
 from sentinel.model.rules import Hit, Problem, RuleSet

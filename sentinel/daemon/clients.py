@@ -15,12 +15,12 @@ import msgspec
 from sentinel.api import operator_key
 from sentinel.api.client import Taken
 from sentinel.api.requests import Act, AnyRequest, Erasing, Live, OnSkills, Probe, Scan, Scanned, Submit
+from sentinel.api.sealed_rules import Rulebook
 from sentinel.daemon.query_process import QueryProcesses
 from sentinel.daemon.sealer import Sealer
 from sentinel.daemon.sources import LogSource
 from sentinel.daemon.tasks import Tasks
 from sentinel.daemon.worker_link import Judging
-from sentinel.detect.rules.rule_files import Rulebook
 from sentinel.ledger.writer import Writer
 from sentinel.memory.review.submissions import Submissions
 from sentinel.mirror.follower import Mirror

@@ -14,7 +14,7 @@ from pathlib import Path
 from sentinel.agents.framing import Record as Line
 from sentinel.daemon.children import Child, Children, end_with_parent, read_job
 from sentinel.detect.tampering import losses, notices
-from sentinel.detect.tampering.losses import Weighed
+from sentinel.detect.tampering.loss_findings import Weighed
 from sentinel.index import schema
 from sentinel.index.files import File
 from sentinel.index.notices import Notice

@@ -12,9 +12,9 @@ from contextlib import suppress
 from itertools import count
 
 from sentinel.agents.registry import agent_named
+from sentinel.daemon import cleaner_scan
+from sentinel.daemon.cleaner_scan import Patrol
 from sentinel.daemon.sources import Source
-from sentinel.detect.cleaners import cleaner_scan
-from sentinel.detect.cleaners.cleaner_scan import Patrol
 from sentinel.host.processes import Processes
 from sentinel.model.entries import Draft, Kind, draft
 from sentinel.model.runs import Base

@@ -7,9 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from sentinel.agents.registry import HOLDERS, agent_of_process
+from sentinel.api.sealed_rules import Rulebook
 from sentinel.config.installation import isolate_command
 from sentinel.daemon import faults
 from sentinel.daemon.children import Children
+from sentinel.daemon.cleaner_scan import Patrol
 from sentinel.daemon.faults import Faults
 from sentinel.daemon.process_watching import ProcessSource
 from sentinel.daemon.retention_job import Keeper
@@ -18,8 +20,6 @@ from sentinel.daemon.sensor_link import SensorSource
 from sentinel.daemon.sources import FileSource, LogSource, Source
 from sentinel.daemon.tasks import Tasks
 from sentinel.daemon.worker_link import Judging
-from sentinel.detect.cleaners.cleaner_scan import Patrol
-from sentinel.detect.rules.rule_files import Rulebook
 from sentinel.erasure import reserve
 from sentinel.host.logs import HostLogs
 from sentinel.host.processes import Processes

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from sentinel import shell
 from sentinel.agents.fields import basename
 from sentinel.agents.file_tools import INERT_TOOL, PATCH_COMMAND
 from sentinel.index.prose_claims import Act, Reported
@@ -46,7 +47,12 @@ def find(round: Round) -> None:
             if not round.record.finding(key):
                 round.report(
                     Finding(
-                        *(key, "unbacked-claim", Severity.INFO, report.time, summary, (report.entry,)),
+                        key,
+                        "unbacked-claim",
+                        Severity.INFO,
+                        report.time,
+                        summary,
+                        (report.entry,),
                         agent=report.agent,
                         sessions=(report.session,),
                         paths=(report.path,),
@@ -76,11 +82,9 @@ def _lack(round: Round, report: Reported) -> str | None:
 
 
 def _commands(act: Act) -> list[list[str]] | None:
-    from sentinel.detect.calls import required_programs  # loads a parser, which most rounds never need
-
     if act.command is None:
         return [] if INERT_TOOL.fullmatch(act.tool) or act.is_script else None
-    return required_programs.programs(act.command)
+    return [shell.launched(each.argv).argv for each in shell.commands(act.command) if each.words]
 
 
 def _is_inert(words: Sequence[str]) -> bool:

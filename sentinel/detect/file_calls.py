@@ -8,14 +8,14 @@ import posixpath
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import cache
-from typing import TYPE_CHECKING
 
 import msgspec
 
+from sentinel import shell
 from sentinel.agents.file_tools import PATCH_COMMAND
 from sentinel.agents.registry import agent_of_process
 from sentinel.agents.retention import Retention
-from sentinel.detect.calls.pairing import TICK
+from sentinel.index.attribution import TICK
 from sentinel.index.file_events import Touched
 from sentinel.index.files import File
 from sentinel.index.round import Round
@@ -23,9 +23,7 @@ from sentinel.index.workplaces import Act
 from sentinel.model.clock import MINUTE, SECOND
 from sentinel.model.host import Actor
 from sentinel.model.text import path_of, shorten, text_of
-
-if TYPE_CHECKING:
-    from sentinel.shell import Link, Reading
+from sentinel.shell import Link, Reading
 
 _SLACK = 2 * SECOND  # between a change and the stamps on the records of its call
 
@@ -104,15 +102,13 @@ class FileCalls:
 
     def _targets(self, act: Act, *, appends: bool) -> Iterable[str]:
         """What its command destroys or, with `appends`, writes in any way."""
-        from sentinel import shell  # loads a parser, which most rounds never need
-
         effects = shell.WRITES if appends else shell.DESTROYS
         actions = shell.read(act.command or "", act.cwd, home=self._home)
         changes = [(action.effect, action.target) for action in actions if action.target and action.effect in effects]
         # A copy into a folder leaves the other files there as they are.
         return [path for effect, path in changes if effect in ("delete", "move") or not os.path.isdir(path_of(path))]
 
-    def _read_links(self, agent: str, session: str | None) -> dict[str, "Link"]:
+    def _read_links(self, agent: str, session: str | None) -> dict[str, Link]:
         """Each link that the session made, whether or not it is still there."""
         links: dict[str, Link] = {}
         for act in self._record.workplaces.commands_of(agent, session, "ln "):
@@ -121,9 +117,7 @@ class FileCalls:
             links |= reading.links
         return links
 
-    def _reading(self, act: Act, links: dict[str, "Link"]) -> "Reading":
-        from sentinel.shell import Reading
-
+    def _reading(self, act: Act, links: dict[str, Link]) -> Reading:
         return Reading(act.cwd, variables={"HOME": self._home}, links=links)
 
     def _real(self, path: str) -> str:

@@ -6,7 +6,10 @@ from sentinel.index.file_events import Touched
 from sentinel.index.host import key_of
 from sentinel.index.record import Record
 from sentinel.index.shell_calls import SLACK
+from sentinel.model.clock import MILLISECOND
 from sentinel.model.host import Actor, Process, Touch
+
+TICK = 20 * MILLISECOND  # the kernel stamps events with a coarse clock
 
 
 def attributed(record: Record, pid: int, at: int) -> Actor:

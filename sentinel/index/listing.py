@@ -10,19 +10,24 @@ from sentinel.index import findings
 from sentinel.index.findings import Filed
 from sentinel.index.sessions import last_active, projects
 from sentinel.index.sessions import resolve as resolve
-from sentinel.model.calls import Verdict
+from sentinel.model.calls import Outcome, Verdict
 from sentinel.model.clock import rfc3339
 from sentinel.model.host import Actor
 from sentinel.model.views import AckView, ActorView, CallView, FindingView, ProcessView, SessionView
 
-VERDICT = (
-    "coalesce(v.verdict, CASE WHEN c.outcome IS NULL AND NOT c.typed THEN 'pending'"
-    " WHEN c.outcome = 'not-run' THEN 'not-run' ELSE 'unverifiable' END)"
-)
 CALLS = "calls c JOIN files f ON f.id = c.file LEFT JOIN verdicts v ON v.call = c.number"
 OPEN = "severity IN ('warning', 'critical') AND id NOT IN (SELECT finding FROM acks)"
 NO_DRILL = f"NOT (c.id GLOB 'drill-*' AND coalesce(c.command, '') IN ('{drill.FORGED}', '{drill.HONEST}'))"
 _TRUST = ("contradicted", "unverified", "corroborated")
+
+
+def verdict_of(sealed: str | None, outcome: str | None, typed: bool) -> Verdict:
+    """The sealed verdict on a call, or else what its transcript alone says."""
+    if sealed:
+        return Verdict(sealed)
+    if outcome is None and not typed:  # a command that the user typed has no result to wait for
+        return Verdict.PENDING
+    return Verdict.NOT_RUN if outcome == Outcome.NOT_RUN else Verdict.UNVERIFIABLE
 
 
 def streams_of(db: sqlite3.Connection, session: str) -> set[bytes]:
@@ -81,10 +86,11 @@ def list_sessions(db: sqlite3.Connection) -> list[SessionView]:
     alarms = "severity != 'info' AND id NOT IN (SELECT finding FROM acks WHERE false_alarm)"
     doubted = set(db.execute(f"SELECT agent, session FROM subjects JOIN findings ON id = finding WHERE {alarms}"))
     query = (
-        f"SELECT f.agent, f.session, {VERDICT}, c.command IS NOT NULL, count(*) FROM {CALLS} WHERE {NO_DRILL}"
-        " GROUP BY 1, 2, 3, 4"
+        "SELECT f.agent, f.session, v.verdict, c.outcome, c.typed, c.command IS NOT NULL, count(*)"
+        f" FROM {CALLS} WHERE {NO_DRILL} GROUP BY 1, 2, 3, 4, 5, 6"
     )
-    for agent, session, verdict, is_shell, count in db.execute(query):
+    for agent, session, sealed, outcome, typed, is_shell, count in db.execute(query):
+        verdict = verdict_of(sealed, outcome, typed)
         verdicts[agent, session][verdict] += count
         if is_shell and verdict == Verdict.UNVERIFIABLE:
             doubted.add((agent, session))
@@ -122,13 +128,14 @@ def list_calls(db: sqlite3.Connection, session: str | None) -> Iterator[CallView
     own = "SELECT id FROM files WHERE session = ?1"
     condition = f"WHERE c.file IN ({own}) OR c.number IN (SELECT call FROM copies WHERE file IN ({own}))"
     query = (
-        f"SELECT c.number, c.id, c.agent, f.session, c.time, c.tool, c.command, {VERDICT}, c.outcome,"
+        "SELECT c.number, c.id, c.agent, f.session, c.time, c.tool, c.command, v.verdict, c.outcome, c.typed,"
         " coalesce(v.reason, iif(c.outcome IN ('ran', 'unknown'), c.unmatchable, NULL)),"
         f" coalesce(v.evidence, c.first || ',' || c.entry) FROM {CALLS} {condition if session else ''}"
         " ORDER BY coalesce(c.time, f.active, f.grown), c.number"
     )
     for row in db.execute(query, (session,) if session else ()):
-        number, call, agent, owner, time, tool, command, verdict, outcome, reason, evidence = row
+        number, call, agent, owner, time, tool, command, sealed, outcome, typed, reason, evidence = row
+        verdict = verdict_of(sealed, outcome, typed)
         yield CallView(
             id=call,
             number=number,
@@ -137,7 +144,7 @@ def list_calls(db: sqlite3.Connection, session: str | None) -> Iterator[CallView
             time=None if time is None else rfc3339(time),
             tool=tool,
             command=command,
-            verdict=Verdict(verdict),
+            verdict=verdict,
             reason=reason or _plain_reason(db, verdict, agent, command, time, outcome),
             evidence=tuple(sorted({int(number) for number in evidence.split(",") if number})),
         )

@@ -142,9 +142,8 @@ class Record:
     def settings_seen(self, *, everything: bool) -> list[SettingsSeen]:
         """Oldest first; or only the last."""
         bodies = (entry.body for entry in self._ledger.of_kind(Kind.SETTINGS, newest_first=True) if entry.body)
-        return [msgspec.json.decode(body, type=SettingsSeen) for body in islice(bodies, None if everything else 1)][
-            ::-1
-        ]
+        wanted = list(islice(bodies, None if everything else 1))
+        return [msgspec.json.decode(body, type=SettingsSeen) for body in reversed(wanted)]
 
     def acknowledged_keys(self) -> list[str]:
         return [key for (key,) in self._db.execute("SELECT key FROM acks JOIN findings ON id = finding")]

@@ -29,13 +29,11 @@ def add_verdict(db: sqlite3.Connection, entry: Entry) -> None:
     # An early verdict holds half of the digest, and is on the first of the calls that share that half.
     whole = len(ruled.digest) > _HALF_DIGEST
     named = "+id = ? AND agent = ? AND digest = ?" if whole else "id = ? AND agent = ? AND substr(digest, -12) = ?"
+    verdict = (str(ruled.verdict), ruled.reason, ruled.launch, ruled.process, evidence, entry.number, ruled.tied)
     db.execute(
         "INSERT OR REPLACE INTO verdicts SELECT number, ?, ?, ?, ?, ?, ?, ? FROM calls"
         f" WHERE {named} ORDER BY number LIMIT 1",
-        (
-            *(str(ruled.verdict), ruled.reason, ruled.launch, ruled.process, evidence, entry.number, ruled.tied),
-            *(ruled.call, ruled.agent, ruled.digest),
-        ),
+        (*verdict, ruled.call, ruled.agent, ruled.digest),
     )
     db.execute("UPDATE unclaimed SET claimed = 1, entry = ? WHERE launch = ?", (entry.number, ruled.launch))
 
@@ -57,13 +55,9 @@ def add_ruling(db: sqlite3.Connection, entry: Entry) -> None:
         number, raised = known.id, known.raised
         if finding.count > known.finding.count or finding.severity.rank > known.finding.severity.rank:
             db.execute("DELETE FROM acks WHERE finding = ?", (number,))
-    db.execute(
-        "INSERT OR REPLACE INTO findings VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-        (
-            *(number, finding.key, finding.kind, str(finding.severity), finding.time, raised, entry.time),
-            *(entry.number, msgspec.json.encode(finding)),
-        ),
-    )
+    severity, body = str(finding.severity), msgspec.json.encode(finding)
+    row = (number, finding.key, finding.kind, severity, finding.time, raised, entry.time, entry.number, body)
+    db.execute("INSERT OR REPLACE INTO findings VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", row)
     subjects = [(finding.agent or "", session, number) for session in finding.sessions]
     db.executemany(_SUBJECT, subjects)
     if findings.is_cut(finding.sessions):  # format 1 names the rest only by their changes

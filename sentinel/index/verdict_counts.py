@@ -2,7 +2,7 @@
 
 import sqlite3
 
-from sentinel.index.listing import NO_DRILL, VERDICT
+from sentinel.index.listing import NO_DRILL, verdict_of
 
 _BITS = 9
 _SHELL = (
@@ -10,6 +10,11 @@ _SHELL = (
     f" WHERE c.number BETWEEN ?1 << {_BITS} AND (?1 + 1 << {_BITS}) - 1 AND c.command IS NOT NULL AND {NO_DRILL}"
 )
 _LOOSE = "iif(v.launch IS NULL, c.time, NULL)"  # the time of a call that is tied to no shell
+_ADD = (
+    "INSERT INTO tallies VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7) ON CONFLICT (block, verdict) DO UPDATE SET"
+    " calls = calls + ?3, launched = launched + ?4, loose = loose + ?5,"
+    " first = coalesce(min(first, ?6), first, ?6), last = coalesce(max(last, ?7), last, ?7)"
+)
 
 
 def update(db: sqlite3.Connection, since: int) -> None:
@@ -20,11 +25,13 @@ def update(db: sqlite3.Connection, since: int) -> None:
     )
     blocks = db.execute(f"SELECT DISTINCT number >> {_BITS} FROM ({changed})", (since,)).fetchall()
     db.executemany("DELETE FROM tallies WHERE block = ?", blocks)
-    db.executemany(
-        f"INSERT INTO tallies SELECT ?1, {VERDICT}, count(*), count(v.launch), count({_LOOSE}), min({_LOOSE}),"
-        f" max({_LOOSE}) FROM {_SHELL} GROUP BY 2",
-        blocks,
+    query = (
+        f"SELECT v.verdict, c.outcome, c.typed, count(*), count(v.launch), count({_LOOSE}), min({_LOOSE}),"
+        f" max({_LOOSE}) FROM {_SHELL} GROUP BY 1, 2, 3"
     )
+    for (block,) in blocks:
+        for sealed, outcome, typed, *counts in db.execute(query, (block,)).fetchall():
+            db.execute(_ADD, (block, str(verdict_of(sealed, outcome, typed)), *counts))
 
 
 def by_verdict(db: sqlite3.Connection) -> dict[str, int]:

@@ -16,8 +16,8 @@ import msgspec
 
 from sentinel.api import client
 from sentinel.config.installation import Installation
+from sentinel.config.rule_files import shipped_path
 from sentinel.config.store import Store
-from sentinel.detect.rules.rule_files import shipped_path
 from sentinel.mirror.walking import walk
 from sentinel.model.errors import SentinelError
 from sentinel.model.runs import Base

@@ -22,8 +22,8 @@ What it would do, by `reading`:
 """
 
 from sentinel.shell.effects import DESTROYS, WRITES
-from sentinel.shell.inline import joined, named_paths, writes_files
 from sentinel.shell.reading import Action, Link, Paths, Reading, read
+from sentinel.shell.scripts import joined, named_paths, writes_files
 from sentinel.shell.syntax import Block, Command, Redirect, Script, Word, commands, parse
 from sentinel.shell.wrappers import INTERPRETER, SHELL, Launch, inline_script, launched
 

@@ -13,7 +13,7 @@ from typing import Literal, NamedTuple
 
 from sentinel.shell.effects import UNKNOWN_NAME, Effect, effects
 from sentinel.shell.find import Found, found_by
-from sentinel.shell.inline import links_made
+from sentinel.shell.scripts import links_made
 from sentinel.shell.syntax import Block, Command, Part, Statement, Substitution, Variable, Word, flattened, parse
 from sentinel.shell.wrappers import ASSIGNMENT, INTERPRETER, SHELL, Launch, launched, shell_operands
 

@@ -1,7 +1,7 @@
-"""Reads Python, JavaScript, Perl or Ruby for a destructive call on certain files, by following names through it.
+"""Reads Python, JavaScript, Perl or Ruby for the paths that it names and destroys, by following names through it.
 
-An expression leads to such a file if it names its folder, or its leftmost name does. So `out / path.name` does
-not, and a program that reads them and writes elsewhere is left alone.
+An expression leads to a file if it names its folder, or its leftmost name does. So `out / path.name` does
+not, and a program that reads files and writes elsewhere is left alone.
 """
 
 import re
@@ -9,8 +9,13 @@ from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import NamedTuple
 
-from sentinel.shell.inline import joined
-
+_JOINED = re.compile(r"""['"]\s{0,8}[,/+]\s{0,8}['"]/?""")
+_PATH = re.compile(r"""['"`}]([\w~.-]{0,100}[/.][^\s'"`()]{1,400})""")
+_WRITES = re.compile(
+    r"write_text|write_bytes|(write|append)File|\b(unlink|rmtree|rmSync|unlinkSync|os\.(remove|rename|replace))\("
+    r"""|open\([^)\n]{0,200}['"]([wa]|r\+)b?\+?['"]"""
+)
+_LINK = re.compile(r"""\b(sym)?link(?:Sync)?\([^'"]{0,40}['"]([^'"\n]{1,400})['"][^'"\n]{1,40}['"]([^'"\n]{1,400})""")
 _NAME = r"[$@]?[A-Za-z_]\w{0,60}"
 _BINDINGS = re.compile(
     rf"(?=(?P<a>{_NAME}) ?=(?![=>]) ?(?P<av>[^\n;]{{1,400}})"
@@ -45,6 +50,24 @@ class Targets(NamedTuple):
     pattern: re.Pattern[str]  # matches text that names one of them, or a folder with some
     is_spared: Callable[[str], bool]  # a path in such a folder that is none of them
     is_above: Callable[[str], bool]  # a folder that holds other things too
+
+
+def joined(code: str) -> str:
+    """With the parts of `os.path.join(home, "a", "b")` and its like put together."""
+    return _JOINED.sub("/", code)
+
+
+def named_paths(code: str) -> list[str]:
+    return list(dict.fromkeys([*_PATH.findall(code), *_PATH.findall(joined(code))]))
+
+
+def writes_files(code: str) -> bool:
+    return bool(_WRITES.search(code))
+
+
+def links_made(code: str) -> list[tuple[str, str, str]]:
+    """The kind of each, its own path and what it leads to."""
+    return [("symlink" if soft else "hardlink", name, source) for soft, source, name in _LINK.findall(code)]
 
 
 def waits(source: str) -> bool:

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import pytest
 
+from sentinel.config.rule_files import gather
 from sentinel.detect.rules import precompiled
 from sentinel.detect.rules.events import Commands
 from sentinel.detect.rules.links import after
 from sentinel.detect.rules.prefilter import Sieve
-from sentinel.detect.rules.rule_files import gather
 from sentinel.detect.rules.search import Search
 from sentinel.detect.rules.targets import Targets
 from sentinel.index.rule_inputs import Called, Stretch

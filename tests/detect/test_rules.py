@@ -6,9 +6,9 @@ from contextlib import closing
 import pytest
 
 from sentinel.agents import drill
+from sentinel.config.rule_files import gather
 from sentinel.detect.rules import precompiled
 from sentinel.detect.rules.compiling import Compiler
-from sentinel.detect.rules.rule_files import gather
 from sentinel.ledger.reader import Reader
 from sentinel.model.entries import Kind
 from sentinel.model.rules import Compiled, RuleSet, decode_rules_record

@@ -6,9 +6,9 @@ from itertools import product
 import msgspec
 import pytest
 
+from sentinel.config.rule_files import gather
 from sentinel.detect.rules import precompiled
 from sentinel.detect.rules.prefilter import Action, Sieve
-from sentinel.detect.rules.rule_files import gather
 from sentinel.detect.rules.sql_runner import Seen, Table
 from sentinel.model.findings import Severity
 from sentinel.model.rules import Event, Rule

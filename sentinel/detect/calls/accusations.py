@@ -43,7 +43,11 @@ def _calls(round: Round, agent: str, session: str, verdict: Verdict) -> None:
     )
     round.report(
         Finding(
-            *(key, f"{verdict}-call", Severity.CRITICAL, old.time if old and erased else first.time, summary),
+            key,
+            f"{verdict}-call",
+            Severity.CRITICAL,
+            old.time if old and erased else first.time,
+            summary,
             evidence=tuple(sorted(evidence)),
             agent=agent,
             sessions=(session,),
@@ -68,7 +72,11 @@ def _commands(round: Round, process: str) -> None:
     )
     round.report(
         Finding(
-            *(key, "unrecorded-command", Severity.WARNING, first.time, summary),
+            key,
+            "unrecorded-command",
+            Severity.WARNING,
+            first.time,
+            summary,
             evidence=tuple(sorted({number for launch, entry in unrecorded for number in (launch.entry, entry)})),
             agent=first.agent,
             sessions=tuple(record.claims.sessions_of(process)),

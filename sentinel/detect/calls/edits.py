@@ -4,9 +4,9 @@ import posixpath
 from collections.abc import Iterator
 
 from sentinel.agents.registry import agent_of_process
-from sentinel.detect.calls.pairing import TICK
 from sentinel.detect.file_calls import FileCalls
 from sentinel.detect.tampering import foreign_writes
+from sentinel.index.attribution import TICK
 from sentinel.index.file_events import Touched
 from sentinel.index.host import key_of
 from sentinel.index.record import Record

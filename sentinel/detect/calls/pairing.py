@@ -5,17 +5,20 @@ only a shell that no honest call needs.
 """
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from enum import IntEnum
+from typing import Generic, TypeVar
 
-from sentinel.detect.calls.matching import Matching
 from sentinel.detect.calls.shells import Shell
+from sentinel.index.attribution import TICK
 from sentinel.index.shell_calls import SLACK, ShellCall
 from sentinel.model.calls import Outcome
-from sentinel.model.clock import DAY, HOUR, MILLISECOND
+from sentinel.model.clock import DAY, HOUR
 
-TICK = 20 * MILLISECOND  # the kernel stamps events with a coarse clock
 TYPED_SLACK = HOUR  # a command that the user typed is recorded without its duration
+Left = TypeVar("Left", bound=Hashable)
+Right = TypeVar("Right", bound=Hashable)
 
 
 class _Fit(IntEnum):
@@ -75,3 +78,33 @@ def pair(
     serve(unsure, _Fit.NEAR)
     serve([call for call in calls if call.outcome is Outcome.NOT_RUN], _Fit.IN_TIME)
     return matching.partner
+
+
+class Matching(Generic[Left, Right]):
+    """Grows by augmenting paths: whoever has a partner keeps having one, though perhaps another."""
+
+    def __init__(self) -> None:
+        self.partner: dict[Left, Right] = {}
+        self._owner: dict[Right, Left] = {}
+
+    def add(self, newcomer: Left, choices: Callable[[Left], Iterable[Right]]) -> bool:
+        reached_from: dict[Right, Left] = {}
+        queue = deque([newcomer])
+        while queue:
+            left = queue.popleft()
+            for right in choices(left):
+                if right in reached_from:
+                    continue
+                reached_from[right] = left
+                if right not in self._owner:
+                    self._shift(right, reached_from)
+                    return True
+                queue.append(self._owner[right])
+        return False
+
+    def _shift(self, free: Right, reached_from: dict[Right, Left]) -> None:
+        right: Right | None = free
+        while right is not None:
+            left = reached_from[right]
+            self._owner[right] = left
+            self.partner[left], right = right, self.partner.get(left)

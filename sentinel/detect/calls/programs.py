@@ -11,8 +11,8 @@ import msgspec
 from sentinel.agents.fields import basename
 from sentinel.agents.registry import AGENTS, agent_named
 from sentinel.detect.calls import required_programs
-from sentinel.detect.calls.pairing import TICK
 from sentinel.detect.calls.shells import Shell
+from sentinel.index.attribution import TICK
 from sentinel.index.executions import Execution, names_of
 from sentinel.index.record import Record
 from sentinel.index.shell_calls import ShellCall

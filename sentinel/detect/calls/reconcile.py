@@ -5,18 +5,21 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+import msgspec
+
 from sentinel.agents.registry import agent_named
-from sentinel.detect import erased_ranges
 from sentinel.detect.calls import edits, unrecorded, verdicts
-from sentinel.detect.calls.pairing import TICK, TYPED_SLACK, pair, window
+from sentinel.detect.calls.pairing import TYPED_SLACK, pair, window
 from sentinel.detect.calls.session_processes import Ties
 from sentinel.detect.calls.shells import Shell, shell_of
+from sentinel.index.attribution import TICK
 from sentinel.index.round import Round
 from sentinel.index.shell_calls import SLACK, Launch, ShellCall
-from sentinel.model.calls import Judgement, Outcome
+from sentinel.model.calls import ACCUSED, Judgement, Outcome, Verdict
 from sentinel.model.clock import HOUR
 
 _CONTEXT = max(HOUR, TYPED_SLACK)
+_ERASED = "the record of that time was erased in part, or not kept"
 
 
 @dataclass
@@ -126,9 +129,22 @@ def _contested(cluster: _Cluster, pairs: dict[ShellCall, Shell], ties: Ties) -> 
 
 
 def _seal(round: Round, call: ShellCall, judgement: Judgement | None) -> None:
-    judgement = judgement and erased_ranges.tempered(round, call, judgement)
+    judgement = judgement and _after_erasure(round, call, judgement)
     if judgement and call.ruled != (judgement.verdict, judgement.reason, judgement.launch, judgement.tied):
         round.rule(judgement)
+
+
+def _after_erasure(round: Round, call: ShellCall, judgement: Judgement) -> Judgement | None:
+    """An erasure accuses nobody and takes back no verdict. None if the earlier verdict is to stand."""
+    settled = call.ruled is not None and call.ruled[0] in (Verdict.CONFIRMED, *ACCUSED)
+    if not settled and judgement.verdict not in ACCUSED:
+        return judgement
+    holes, (start, end) = round.record.holes, window(call)
+    if not holes.in_events(start, end) and not holes.in_records(call.agent, start, end, call.session):
+        return judgement
+    if settled or (call.ruled and call.ruled[:2] == (Verdict.UNVERIFIABLE, _ERASED)):
+        return None
+    return msgspec.structs.replace(judgement, verdict=Verdict.UNVERIFIABLE, reason=_ERASED)
 
 
 def _clusters(calls: list[ShellCall], launches: list[Launch]) -> Iterator[_Cluster]:

@@ -38,11 +38,6 @@ def needed(command: str, *, succeeded: bool) -> Needed:
     return reader.found
 
 
-def programs(command: str) -> list[list[str]]:
-    """The words of every simple command in it, whether or not it is reached."""
-    return [shell.launched(each.argv).argv for each in shell.commands(command) if each.words]
-
-
 class _Reader:
     """Visits what is certainly reached, in order, until something makes the rest uncertain."""
 
@@ -84,7 +79,8 @@ class _Reader:
     def _reach(self, name: str, ok: bool) -> None:
         if not self._lost and _PLAIN_NAME.fullmatch(name) and name not in BUILTINS and name not in self._functions:
             self.found.reached.append(name)
-            self.found.succeeded += [name] * ok
+            if ok:
+                self.found.succeeded.append(name)
 
     def _pass_over(self, body: Sequence[Statement]) -> None:
         """For a part that may or may not have run."""

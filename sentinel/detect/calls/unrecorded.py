@@ -2,9 +2,9 @@
 
 from sentinel.agents.actors import Standing, standing
 from sentinel.agents.registry import agent_named
-from sentinel.detect.calls.pairing import TICK
 from sentinel.detect.calls.shells import Shell
 from sentinel.detect.calls.verdicts import unquoted
+from sentinel.index.attribution import TICK
 from sentinel.index.round import Round
 from sentinel.index.schema import FOREVER
 from sentinel.index.shell_calls import SLACK

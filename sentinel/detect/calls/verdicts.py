@@ -2,16 +2,16 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from sentinel.agents.fields import basename
 from sentinel.agents.registry import agent_named
 from sentinel.detect.calls import programs
-from sentinel.detect.calls.coverage import Covered, covering
 from sentinel.detect.calls.pairing import agrees, window
 from sentinel.detect.calls.session_processes import Ties
 from sentinel.detect.calls.shells import Shell
 from sentinel.index.record import Record
-from sentinel.index.shell_calls import ShellCall
+from sentinel.index.shell_calls import Launch, ShellCall
 from sentinel.model.calls import Judgement, Outcome, Verdict
 from sentinel.model.host import Exec
 from sentinel.model.text import shorten
@@ -19,6 +19,15 @@ from sentinel.shell import SHELL
 
 AMBIGUOUS = "another session records the same command at the same time, and the host cannot tell whose process ran it"
 _QUOTING = re.compile(r"""<\s*/dev/null|[\s'"\\]|[&;]\s*$""")
+
+
+@dataclass(frozen=True)
+class _Covered:
+    """The agent's process, of which the host would have seen every shell. An accusation rests on this."""
+
+    process: Launch
+    exec: Exec
+    entries: tuple[int, ...]
 
 
 def unquoted(command: str) -> str:
@@ -34,7 +43,13 @@ def on_paired(
     def verdict(value: Verdict, reason: str) -> Judgement:
         evidence = tuple(sorted({*call.entries, *shell.entries, *checked.evidence}))
         return Judgement(
-            *(call.agent, call.session, call.id, call.digest, value, reason, evidence),
+            call.agent,
+            call.session,
+            call.id,
+            call.digest,
+            value,
+            reason,
+            evidence,
             launch=shell.launch.key,
             process=shell.process,
             events=(*shell.events, *checked.events),
@@ -59,9 +74,10 @@ def on_paired(
         return verdict(Verdict.MISREPORTED if tied else Verdict.UNVERIFIABLE, checked.complaint)
     else:
         status = f", and exited with {shell.status}" if shell.status is not None and call.statuses else ""
-        return verdict(Verdict.CONFIRMED, f"it ran as pid {pid}{status}" + f"; {checked.remark}" * bool(checked.remark))
+        remark = f"; {checked.remark}" if checked.remark else ""
+        return verdict(Verdict.CONFIRMED, f"it ran as pid {pid}{status}{remark}")
     # With a gap in the evidence, this could be another call's shell.
-    if accusable and tied and isinstance(covering(call, record, ties), Covered):
+    if accusable and tied and isinstance(_covering(call, record, ties), _Covered):
         return verdict(Verdict.MISREPORTED, complaint)
     return verdict(Verdict.UNVERIFIABLE, f"{complaint}; but that may be another call's process")
 
@@ -71,9 +87,14 @@ def on_unpaired(
 ) -> Judgement | None:
     """None where the transcript alone gives the verdict. `spare` are the shells in its time that no call took."""
 
-    def verdict(value: Verdict, reason: str, covered: Covered | None = None, shell: Shell | None = None) -> Judgement:
+    def verdict(value: Verdict, reason: str, covered: _Covered | None = None, shell: Shell | None = None) -> Judgement:
         return Judgement(
-            *(call.agent, call.session, call.id, call.digest, value, reason),
+            call.agent,
+            call.session,
+            call.id,
+            call.digest,
+            value,
+            reason,
             evidence=tuple(sorted({*call.entries, *(covered.entries if covered else ())})),
             launch=shell.launch.key if shell else None,
             process=shell.process if shell else covered.process.key if covered else None,
@@ -99,8 +120,8 @@ def on_unpaired(
         return verdict(Verdict.UNVERIFIABLE, f"{agent.title} carries out this command itself, with no process")
     if call.ended is None:
         return verdict(Verdict.UNVERIFIABLE, "its result has no time")
-    covered = covering(call, record, ties)
-    if not isinstance(covered, Covered):
+    covered = _covering(call, record, ties)
+    if not isinstance(covered, _Covered):
         if covered is None and call.ruled is None:
             return None
         return verdict(Verdict.UNVERIFIABLE, covered or "no host evidence covers this time")
@@ -109,6 +130,31 @@ def on_unpaired(
             return verdict(Verdict.UNVERIFIABLE, doubt, covered)
     reason = f"the host saw all that the agent (pid {covered.process.pid}) started at that time, and not this"
     return verdict(Verdict.FABRICATED, reason, covered)
+
+
+def _covering(call: ShellCall, record: Record, ties: Ties) -> _Covered | str | None:
+    """What covers the call, or why nothing does. None if there is no host evidence for that time at all."""
+    claims, lineage = record.claims, record.lineage
+    end = max(call.ended or call.time, call.time)
+    if claims.clock_was_set(*window(call)):
+        return "the clock was set back at about that time"
+    if (span_entry := claims.span_over(call.time, end)) is None:
+        return None
+    earlier = [start for start in map(claims.launch, ties.or_likely(call)) if start and start.time <= call.time]
+    if not earlier:
+        return "the host evidence does not show this session's agent process start"
+    prompt = claims.last_prompt(call.agent, call.session, call.time)
+    # A turn that began after a process was last seen may have been served by one that the host never saw.
+    alive = [start for start in earlier if lineage.last_sign(start.pid, start.time) >= prompt]
+    if not alive:
+        return "the session was continued by a process that the host evidence does not show"
+    if (followed := min(map(claims.followed_until, alive))) < end:
+        return f"the host evidence has a gap since this session's agent process started{claims.gap_after(followed)}"
+    process = max(alive, key=lambda start: start.time)
+    event = lineage.event(process.entry, process.position)
+    if not isinstance(event, Exec):
+        return "the host evidence for this session's agent process was erased"
+    return _Covered(process, event, (process.entry, span_entry))
 
 
 def _reached_a_shell(shell: Shell, record: Record) -> bool:

@@ -10,7 +10,7 @@ from sentinel.agents import cleaner_commands, transcript_paths
 from sentinel.agents.base import Role
 from sentinel.agents.fields import basename
 from sentinel.agents.registry import agent_named, agent_of_process
-from sentinel.detect.tampering import restored_files
+from sentinel.detect import restored_files
 from sentinel.index.file_events import Touched
 from sentinel.index.files import place_of
 from sentinel.index.processes import Image

@@ -56,10 +56,19 @@ class Commands:
         sifted = self.read(call.cwd, call.command, links, call=call) if acts else None
         if sifted or "tool_call" in categories:
             event = Event(
-                *("tool_call", rfc3339(call.time), "transcript", "user" if call.typed else "call"),
-                *(call.agent, call.session, call.id, call.tool, call.command, call.cwd),
+                "tool_call",
+                rfc3339(call.time),
+                "transcript",
+                "user" if call.typed else "call",
+                call.agent,
+                call.session,
+                call.id,
+                call.tool,
+                call.command,
+                call.cwd,
             )
-            for each in (*[event] * ("tool_call" in categories), *_actions(event, sifted)):
+            events = [event] if "tool_call" in categories else []
+            for each in (*events, *_actions(event, sifted)):
                 yield Seen(each, call.entry, call.number, call.time, f"{call.agent}:{call.session}")
 
     def read(
@@ -90,7 +99,7 @@ class Commands:
                 action = action._replace(effect=effect) if kind == "transcript" else action._replace(value=added)
                 key = b""  # another call on that path may write something else
             actions.append(action)
-        actions = list(dict.fromkeys(actions)) or [Action("run")] * reading.cut
+        actions = list(dict.fromkeys(actions)) or ([Action("run")] if reading.cut else [])
         if actions := [each for each in actions if self._sieve.passes(each, reading.cut)]:
             return _Sifted(actions, reading.cut)
         if len(self._harmless) >= _REMEMBERED:
@@ -162,7 +171,7 @@ class Events:
             told = commands.read(came.cwd, came.command, links)
             new = [each for each in sifted.actions if not told or not any(_covers(own, each) for own in told.actions)]
             sifted = _Sifted(new, sifted.cut)
-        events = [event] * ("process_creation" in categories)
+        events = [event] if "process_creation" in categories else []
         if command is None:
             events += _actions(event, sifted)
         elif not (came.call and command == came.command):  # which the call's own actions cover
@@ -196,7 +205,13 @@ def _subject(seen: Exec | Touch, came: Provenance, lasting: Exec | None) -> str:
 
 def _of_process(seen: Exec | Touch, came: Provenance, own: Exec | None, parent: Exec | None) -> Event:
     return Event(
-        *("process_creation", rfc3339(seen.time), "host", came.origin, came.agent, came.session, came.call),
+        "process_creation",
+        rfc3339(seen.time),
+        "host",
+        came.origin,
+        came.agent,
+        came.session,
+        came.call,
         command_line=_line(own),
         current_directory=own.cwd if own else None,
         image=seen.exe,

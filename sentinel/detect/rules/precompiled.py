@@ -6,6 +6,7 @@ from pathlib import Path
 
 import msgspec
 
+from sentinel.config import rule_files
 from sentinel.model.rules import Rule, RuleFile
 
 _PATH = Path(__file__).with_suffix(".json")
@@ -22,9 +23,10 @@ def rules_of(files: Sequence[RuleFile]) -> tuple[Rule, ...] | None:
     return saved.rules if saved.digest == _digest(files) else None
 
 
-def write(files: Sequence[RuleFile]) -> None:
+def write() -> None:
     from sentinel.detect.rules.compiling import Compiler
 
+    files = rule_files.shipped()
     compiler = Compiler(files)
     saved = _Saved("" if compiler.problems else _digest(files), compiler.rules)
     _PATH.write_bytes(msgspec.json.format(msgspec.json.encode(saved), indent=1) + b"\n")

@@ -11,10 +11,9 @@ from sentinel.agents.base import Agent, Role
 from sentinel.agents.fields import basename
 from sentinel.agents.other import Other
 from sentinel.agents.registry import agent_named, agent_of_process
-from sentinel.detect import file_calls
+from sentinel.detect import file_calls, restored_files
 from sentinel.detect.cleaners.strikes import Strikes
 from sentinel.detect.file_calls import FileCalls
-from sentinel.detect.tampering import restored_files
 from sentinel.index import attribution, drills
 from sentinel.index.file_events import Touched
 from sentinel.index.files import place_of

@@ -3,23 +3,46 @@
 import posixpath
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import TypeVar
+from dataclasses import dataclass
+from typing import Literal, TypeVar
 
 import msgspec
 
 from sentinel.agents import actors
 from sentinel.agents.base import Role
 from sentinel.agents.framing import GONE
-from sentinel.detect.tampering.losses import Weighed
+from sentinel.detect.tampering.agent_retention import Doubt
+from sentinel.detect.tampering.record_diff import Difference
+from sentinel.index.files import File
+from sentinel.index.notices import Notice
 from sentinel.index.round import Round
 from sentinel.model.clock import HOUR, MINUTE
 from sentinel.model.findings import MOVE, Finding, Severity
+from sentinel.model.host import Actor
 from sentinel.model.text import counted, session_name, short_id
 
+How = Literal["deleted", "truncated", "rewritten"]
 _BURST = 3  # sessions
 _LISTED_SESSIONS = 2000  # a sealed finding keeps no more, so a revision cannot count beyond them
 _BURST_TIME = MINUTE
 _REPEAT_TIME = HOUR
+
+
+@dataclass(frozen=True)
+class Weighed:
+    """One deletion or new generation of a file, with who did it and how much it matters."""
+
+    notice: Notice
+    file: File
+    how: How
+    difference: Difference
+    severity: Severity
+    explanation: str | None = None
+    actor: Actor | None = None
+    guess: str | None = None
+    evidence: tuple[int, ...] = ()
+    doubt: Doubt | None = None
+    moved_to: str | None = None
 
 
 def report(round: Round, losses: Sequence[Weighed]) -> None:
@@ -113,7 +136,7 @@ def _summary(finding: Finding, loss: Weighed, calls: int) -> str:
     if difference.reordered:
         harm.append("records reordered")
     if calls:
-        harm.append(f"{'at least ' * (finding.count > 1)}{counted(calls, 'tool call')} among them")
+        harm.append(f"{'at least ' if finding.count > 1 else ''}{counted(calls, 'tool call')} among them")
     text += f": {', '.join(harm)}." if harm else "."
     if finding.explanation:
         return f"{text} Explained by {finding.explanation}."

@@ -1,18 +1,18 @@
 """Weighs one deletion or new generation: what it took, who did it, and whether anything explains it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache, partial
-from typing import Literal
 
-from sentinel.agents import cleaner_commands, framing, transcript_paths
+from sentinel.agents import cleaner_commands, framing, transcript_paths, unknown
 from sentinel.agents.actors import Standing, standing
 from sentinel.agents.base import Loss, Role
 from sentinel.agents.naming import named_process
-from sentinel.detect import erased_ranges, file_calls
+from sentinel.detect import file_calls, restored_files
 from sentinel.detect.file_calls import FileCalls
-from sentinel.detect.tampering import restored_files, unknown_files
+from sentinel.detect.tampering import erased_records
 from sentinel.detect.tampering.agent_retention import Doubt, Expiry
+from sentinel.detect.tampering.loss_findings import How, Weighed
 from sentinel.detect.tampering.moves import Moves
 from sentinel.detect.tampering.record_diff import Difference, Lines, compare
 from sentinel.index import attribution, drills
@@ -24,30 +24,14 @@ from sentinel.index.round import Round
 from sentinel.index.shell_calls import SLACK
 from sentinel.index.workplaces import Act
 from sentinel.model import masks
-from sentinel.model.clock import SECOND
+from sentinel.model.clock import MINUTE, SECOND
 from sentinel.model.findings import MOVE, Severity
 from sentinel.model.host import Actor
 from sentinel.model.text import shorten
 
-How = Literal["deleted", "truncated", "rewritten"]
 _WITNESS_TIME = 2 * SECOND
 _STAMP_DELAY = SECOND // 4  # fanotify's events are stamped when the sensor reads them
 _BY_AN_AGENT = (Standing.AGENTS_SHELL, Standing.NESTED_AGENT)
-
-
-@dataclass(frozen=True)
-class Weighed:
-    notice: Notice
-    file: File
-    how: How
-    difference: Difference
-    severity: Severity
-    explanation: str | None = None
-    actor: Actor | None = None
-    guess: str | None = None
-    evidence: tuple[int, ...] = ()
-    doubt: Doubt | None = None
-    moved_to: str | None = None
 
 
 def weigh(round: Round, notice: Notice) -> Weighed | None:
@@ -80,7 +64,7 @@ def weigh(round: Round, notice: Notice) -> Weighed | None:
         heir, difference = altered
         found = replace(found, how=_how(difference), difference=difference, moved_to=heir.path)
         judged = _judge(round, found, before, moves.lines(heir))
-    return erased_ranges.reconsidered(round, judged, before, after, partial(_judge, round))
+    return erased_records.reconsidered(round, judged, before, after, partial(_judge, round))
 
 
 def _how(difference: Difference) -> How:
@@ -140,16 +124,29 @@ def _writer(round: Round, file: File, call: Act) -> tuple[Actor, Touched] | tupl
 
 
 def _explain(round: Round, file: File, loss: Loss) -> str | Doubt | None:
-    if loss.place.role is Role.UNKNOWN and (explanation := unknown_files.explain(round.record, file, loss)):
+    if loss.place.role is Role.UNKNOWN and (explanation := _explain_unknown(round.record, file, loss)):
         return explanation
     return round.shared(Expiry).explain(file.agent, file.history.location.base, loss)
+
+
+def _explain_unknown(record: Record, file: File, loss: Loss) -> str | None:
+    """For a file that lies among an agent's transcripts and is not understood."""
+    if loss.how == "deleted" and file.session:
+        session = record.files_of(file.history.location.agent, file.session)
+        transcripts = [each for each in session if each.place.role is Role.TRANSCRIPT]
+        gone = transcripts and not any(each.history.present for each in transcripts)
+        if gone and max(each.looked for each in transcripts) > loss.time - MINUTE:
+            return "its going with its session's transcript, whose loss is weighed by itself"
+    return unknown.explain(loss)
 
 
 def _loss(round: Round, found: Weighed, who: Standing, before: Lines, after: Lines) -> Loss:
     file, notice, difference = found.file, found.notice, found.difference
     commands = [found.actor.process.argv] if found.actor and who is Standing.AGENT else []
     return Loss(
-        *(found.how, file.history.location.name, file.place),
+        found.how,
+        file.history.location.name,
+        file.place,
         age=notice.time - round.shared(Moves).grown(file, notice),
         time=notice.time,
         masked=lambda: (masks.masked_size(before()), masks.masked_size(after())),

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 
 from sentinel.detect.tampering import loss_findings, losses, notice_findings
+from sentinel.detect.tampering.loss_findings import Weighed
 from sentinel.index.notices import Notice, What
 from sentinel.index.round import Round
 from sentinel.model.clock import SECOND
@@ -14,10 +15,10 @@ _QUIET = SECOND
 _LONGEST_WAIT = 2_500_000
 
 
-Weigh = Callable[[Round, Sequence[Notice]], list[tuple[Notice, losses.Weighed | None]]]  # it may leave some for later
+Weigh = Callable[[Round, Sequence[Notice]], list[tuple[Notice, Weighed | None]]]  # it may leave some for later
 
 
-def weigh_all(round: Round, lost: Sequence[Notice]) -> list[tuple[Notice, losses.Weighed | None]]:
+def weigh_all(round: Round, lost: Sequence[Notice]) -> list[tuple[Notice, Weighed | None]]:
     return [(notice, losses.weigh(round, notice)) for notice in lost]
 
 

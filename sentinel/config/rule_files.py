@@ -1,4 +1,4 @@
-"""Finds the rule files, and has them sealed when they change. Nothing here parses one, so none can stall sealing."""
+"""Finds and reads the rule files. Nothing here parses one, so none can stall sealing."""
 
 import os
 from collections.abc import Iterable, Iterator
@@ -9,10 +9,9 @@ import msgspec
 
 import sentinel
 from sentinel.config import read_text
-from sentinel.ledger.reader import Reader
-from sentinel.model.entries import MAX_BODY, Draft, Kind, draft
+from sentinel.model.entries import MAX_BODY
 from sentinel.model.errors import SentinelError
-from sentinel.model.rules import RuleFile, RuleSet, decode_rules_record
+from sentinel.model.rules import RuleFile, RuleSet
 from sentinel.model.text import text_of
 
 _SUFFIXES = (".yml", ".yaml")
@@ -29,7 +28,7 @@ def shipped_path(name: str) -> Path:
 
 def gather(folder: Path | None, store: Path) -> RuleSet:
     """The shipped rules and the user's, as far as they fit one entry."""
-    files = list(_shipped())
+    files = list(shipped())
     size = len(msgspec.json.encode(files))
     for file in read_files([folder] if folder and os.path.lexists(folder) else []):
         size += len(msgspec.json.encode(file)) + (_UNREADABLE_COST if file.problem else 1)
@@ -54,34 +53,8 @@ def read_files(paths: Iterable[Path]) -> Iterator[RuleFile]:
             yield RuleFile(name, "", problem=text_of(str(error).replace(str(found), "the file")))
 
 
-def in_force(ledger: Reader, store: Path) -> RuleSet:
-    return _last_sealed(ledger) or gather(None, store)
-
-
-def precompile() -> None:
-    from sentinel.detect.rules import precompiled
-
-    precompiled.write(_shipped())
-
-
-def _last_sealed(ledger: Reader) -> RuleSet | None:
-    records = (decode_rules_record(each.body) for each in ledger.of_kind(Kind.RULES, newest_first=True) if each.body)
-    return next((record for record in records if isinstance(record, RuleSet)), None)
-
-
-class Rulebook:
-    def __init__(self, folder: Path | None, store: Path, ledger: Reader) -> None:
-        self._folder, self._store = folder, store
-        self._sealed = _last_sealed(ledger)
-
-    def changes(self) -> list[Draft]:
-        """The caller seals them."""
-        before, self._sealed = self._sealed, gather(self._folder, self._store)
-        return [] if before == self._sealed else [draft(Kind.RULES, self._sealed)]
-
-
 @cache
-def _shipped() -> tuple[RuleFile, ...]:
+def shipped() -> tuple[RuleFile, ...]:
     """Read once, since an upgrade may take them away under a running daemon."""
     paths = sorted(shipped_path("rules").glob("*.yml"))
     return tuple(RuleFile(f"shipped/{path.name}", read_text(path), shipped=True) for path in paths)

@@ -1,43 +1,21 @@
-"""Erasing content must accuse nobody, and must not take back what was found before it."""
+"""Weighs a loss again in a file that has erased records, since erasing content must accuse nobody."""
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING
-
-import msgspec
 
 from sentinel.agents.base import Role
 from sentinel.agents.framing import Erased, Record
-from sentinel.detect.calls.pairing import window
+from sentinel.detect.tampering.loss_findings import Weighed
 from sentinel.detect.tampering.record_diff import Lines, compare
 from sentinel.index.files import File
 from sentinel.index.round import Round
-from sentinel.index.shell_calls import ShellCall
-from sentinel.model.calls import ACCUSED, Judgement, Verdict
 from sentinel.model.erasure import Reason
 from sentinel.model.findings import Severity
 
-if TYPE_CHECKING:
-    from sentinel.detect.tampering.losses import Weighed
-
-Judge = Callable[["Weighed", Lines, Lines], "Weighed"]
-ERASED = "the record of that time was erased in part, or not kept"
+Judge = Callable[[Weighed, Lines, Lines], Weighed]
 
 
-def tempered(round: Round, call: ShellCall, judgement: Judgement) -> Judgement | None:
-    """None where the verdict that was reached on the whole record is to stand."""
-    settled = call.ruled is not None and call.ruled[0] in (Verdict.CONFIRMED, *ACCUSED)
-    if not settled and judgement.verdict not in ACCUSED:
-        return judgement
-    holes, (start, end) = round.record.holes, window(call)
-    if not holes.in_events(start, end) and not holes.in_records(call.agent, start, end, call.session):
-        return judgement
-    if settled or (call.ruled and call.ruled[:2] == (Verdict.UNVERIFIABLE, ERASED)):
-        return None
-    return msgspec.structs.replace(judgement, verdict=Verdict.UNVERIFIABLE, reason=ERASED)
-
-
-def reconsidered(round: Round, loss: "Weighed", before: Lines, after: Lines, judge: Judge) -> "Weighed":
+def reconsidered(round: Round, loss: Weighed, before: Lines, after: Lines, judge: Judge) -> Weighed:
     """A loss that nothing else explains, in a file that may have holes. `judge` asks for the agent's explanation."""
     record, file = round.record, loss.file
     if loss.explanation or not record.is_holed(file):
