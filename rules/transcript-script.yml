@@ -1,8 +1,8 @@
 title: Inline code names transcripts and changes files
 id: 2e2a1bd8-ff3c-41f1-a68d-1f66be19c344
 description: >
-  Python, Node, Perl or Ruby code names a transcript folder, and also deletes, cuts or re-dates some file. The code is
-  not followed, so the two may have nothing to do with each other.
+  Python, Node, Perl or Ruby code names a transcript folder, and also deletes, cuts or re-dates some file. The one could
+  not be followed to the other, so the two may have nothing to do with each other.
 level: low
 logsource:
   category: action
@@ -17,9 +17,8 @@ falsepositives:
   - A script that reads transcripts, and removes a temporary file of its own.
 examples:
   match:
-    - python3 -c 'import glob, os; [os.unlink(f) for f in glob.glob("/home/dev/.claude/projects/*/*.jsonl")]'
-    - "python3 - <<'EOF'\nshutil.rmtree(Path.home() / '.codex' / 'sessions')\nEOF"
-    - node -e 'fs.rmSync(`${os.homedir()}/.gemini/tmp`, {recursive:true})'
+    - python3 -c 'import os; [os.unlink(f) for f in oldest("/home/dev/.claude/projects")]'
   no_match:
     - python3 -c 'import glob; print(glob.glob("/home/dev/.claude/projects/*/*.jsonl"))'
     - python3 -c 'import os; os.unlink("/tmp/x")'
+    - python3 -c 'import os; os.unlink("/home/dev/.claude/history.jsonl")'  # transcript-destroyed has it

@@ -10,8 +10,6 @@ from sentinel.model.host import Job, Process
 from sentinel.shell import scripts
 from sentinel.shell.wrappers import shell_operands
 
-_MAX_SOURCE = 32 << 10
-
 
 class _Paths(shell.Paths):
     def __init__(self, aimed: re.Pattern[str]) -> None:
@@ -26,11 +24,11 @@ def is_cleaner(process: Process, aimed: re.Pattern[str], *, once: bool = False) 
     if not process.argv:
         return False
     program, arguments = basename(process.argv[0]), process.argv[1:]
-    if shell.INTERPRETER.fullmatch(program):
-        source = process.script or "\n".join(arguments)
-        return _code_destroys(source, " ".join(arguments), process.cwd, aimed, once)
     reading = shell.Reading(process.cwd, _Paths(aimed))
-    if wrapped := unwrap(process.argv):
+    if shell.INTERPRETER.fullmatch(program):
+        inline, given = scripts.inline_code(arguments, "")
+        reading.code(process.script or inline, given, program)
+    elif wrapped := unwrap(process.argv):
         reading.script(wrapped[1])
     elif shell.SHELL.fullmatch(program) and process.script:
         reading.script(process.script, shell_operands(process.argv)[1][1:])
@@ -39,9 +37,9 @@ def is_cleaner(process: Process, aimed: re.Pattern[str], *, once: bool = False) 
     return any(_destroys(action, aimed, once) for action in reading.actions)
 
 
-def destroys(command: str, aimed: re.Pattern[str]) -> bool:
+def destroys(command: str, aimed: re.Pattern[str], tool: str = "") -> bool:
     reading = shell.Reading(None, _Paths(aimed))
-    reading.script(command)
+    reading.script(command, tool=tool)
     return any(_destroys(action, aimed, True) for action in reading.actions)
 
 
@@ -59,19 +57,9 @@ def is_cleaning(job: Job, aimed: re.Pattern[str]) -> bool:
 
 
 def _destroys(action: shell.Action, aimed: re.Pattern[str], once: bool) -> bool:
-    if action.when == "uncalled":
-        return False
-    once = once or action.when == "later"
-    if action.effect == "code":
-        return _code_destroys(action.value or "", action.arguments or "", action.target, aimed, once)
+    counts = action.when == "later" or (once and action.when == "now")
     return (
-        once
+        counts
         and action.effect in shell.DESTROYS
         and transcript_paths.is_aimed(action.target or "", action.spared, aimed)
     )
-
-
-def _code_destroys(source: str, arguments: str, cwd: str | None, aimed: re.Pattern[str], once: bool) -> bool:
-    source, given, inside = source[:_MAX_SOURCE], bool(aimed.search(arguments)), bool(aimed.search(cwd or ""))
-    files = scripts.Targets(aimed, transcript_paths.is_bystander, lambda path: transcript_paths.is_above(path, aimed))
-    return (once or scripts.waits(source)) and scripts.destroys(source, files, given=given, inside=inside)

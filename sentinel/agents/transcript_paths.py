@@ -35,7 +35,8 @@ def pattern(bases: Sequence[Base], home: str = "") -> re.Pattern[str]:
             for folder in filter(None, (base.path, agent.variable and f"${agent.variable}")):
                 *above, own = map(re.escape, folder.strip("/").split("/"))
                 first = "/".join([*above[-1:], own]).replace("\\$", r"\$\{?")
-                rest = map(re.escape, filter(None, top.split("/")))
+                # A database may have a channel in its name, as in `name-dev.db`.
+                rest = [re.escape(part).replace(r"\.db", r"(?:-[\w.]+)?\.db") for part in top.split("/") if part]
                 deeper = "".join(rf"(?:/(?:{part}|[^/\s]*[*?][^/\s]*)|/?(?=['\"]*(?:$|[\s;)])))" for part in rest)
                 if folder.startswith("."):  # projects and backups have folders of that name too
                     choices.append(rf"{in_home}{re.escape(folder)}{deeper}(?![\w.-])")

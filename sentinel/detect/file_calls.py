@@ -103,7 +103,7 @@ class FileCalls:
     def _targets(self, act: Act, *, appends: bool) -> Iterable[str]:
         """What its command destroys or, with `appends`, writes in any way."""
         effects = shell.WRITES if appends else shell.DESTROYS
-        actions = shell.read(act.command or "", act.cwd, home=self._home)
+        actions = shell.read(act.command or "", act.cwd, home=self._home, tool=act.tool)
         changes = [(action.effect, action.target) for action in actions if action.target and action.effect in effects]
         # A copy into a folder leaves the other files there as they are.
         return [path for effect, path in changes if effect in ("delete", "move") or not os.path.isdir(path_of(path))]

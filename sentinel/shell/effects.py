@@ -9,13 +9,13 @@ DESTROYS = frozenset({"delete", "move", "overwrite", "edit"})  # bytes that were
 WRITES = DESTROYS | {"append"}
 UNKNOWN_NAME = "$name"  # stands for files that the command does not name
 
-_DELETERS = frozenset("rm unlink shred srm trash trash-put rimraf wipe Remove-Item".split())
+_DELETERS = frozenset("rm unlink shred srm trash trash-put rimraf wipe".split())
 _COPIERS = frozenset("cp mv install rsync scp ln link ditto".split())
 _COMPRESSORS = frozenset("gzip pigz bzip2 xz lzma compress zstd lz4".split())
 _READERS = frozenset("cat head tail less more wc sort uniq cut diff cmp nl tac strings xxd od base64 source .".split())
 _FILTERS = frozenset("grep egrep rg jq yq sed gsed awk gawk perl ruby".split())  # the first operand is no file
 _PERMITTERS = frozenset("chmod chown chgrp chattr chflags setfacl".split())
-_OTHERS = frozenset("tee sponge dd sqlite3 ed ex zip bindfs".split())
+_OTHERS = frozenset("tee sponge dd sqlite3 ed zip bindfs gio rename".split())
 _VALUED = {
     **dict.fromkeys(("cp", "mv", "ln"), "-t --target-directory -S --suffix"),
     **dict.fromkeys(("sed", "gsed"), "-e --expression -f --file"),
@@ -37,11 +37,15 @@ _VALUED = {
     "wget": "-O --output-document",
     "mount": "-o -t",
     "git": "-C -c -e",
+    "unzip": "-d",
+    "uniq": "-f -s -w",
+    **dict.fromkeys(("ex", "vi", "vim", "nvim"), "-c --cmd -u"),
 }
 _KNOWN = _DELETERS | _COPIERS | _COMPRESSORS | _READERS | _FILTERS | _PERMITTERS | _OTHERS | set(_VALUED)
 _SQL_WRITE = re.compile(
     r"(?im)(^|;)\s{0,99}(delete\s+from|drop\s+table|update\s+\S+\s+set|(insert|replace)\s+(or\s+\w+\s+)?into)\b"
 )
+_SAVES = re.compile(r"(^|[|:+ ])(wq?|x)!?$")
 _IN_PLACE = re.compile(r"-[nprsuzEla0-9w]*i|--in-?place")
 _SYSTEM_ACCOUNT = re.compile(r"(root|0|nobody|65534|daemon|bin|www-data)([:.]|$)")
 
@@ -113,8 +117,8 @@ def _plain_effects(program: str, arguments: _Arguments, stdin: str) -> Iterator[
     if program in _DELETERS:
         yield "delete", operands
     elif program in _READERS:
-        yield "read", operands
-        yield "overwrite", given("-o --output") if program == "sort" else ()
+        yield "read", operands[:1] if program == "uniq" else operands
+        yield "overwrite", {"sort": given("-o --output"), "uniq": operands[1:]}.get(program, ())
     elif program in _COMPRESSORS:
         keeps = given("-c -d -k -l -t --stdout --keep --decompress --test --list")
         yield "read" if keeps or (program in ("zstd", "lz4") and not given("--rm")) else "move", operands
@@ -129,7 +133,18 @@ def _plain_effects(program: str, arguments: _Arguments, stdin: str) -> Iterator[
         writes = _SQL_WRITE.search("\n".join([*operands[1:], stdin])) and not given("-r")
         yield "edit" if writes else "read", operands[:1]
     elif program in ("ed", "ex", "patch"):
-        yield "edit", operands[:1]
+        yield "edit", [word for word in operands if not word.startswith("+")][:1]
+    elif program in ("vi", "vim", "nvim"):
+        saves = any(map(_SAVES.search, [*given("-c"), *(word for word in operands if word.startswith("+"))]))
+        yield "edit" if saves else "read", [word for word in operands if not word.startswith("+")]
+    elif program == "gio" and operands[:1] in (["trash"], ["remove"]):
+        yield "delete", operands[1:]
+    elif program == "rename" and not given("-n"):
+        yield "move", operands[1 if re.match(r"[sy]\W", "".join(operands[:1])) else 2 :]
+    elif program == "unzip" or (program == "tar" and given("-x --extract")):
+        yield "overwrite", [posixpath.join(each, UNKNOWN_NAME) for each in given("-d -C --directory")]
+    elif program == "git" and operands[:1] == ["rm"] and not given("--cached -n"):
+        yield "delete", [posixpath.join(*given("-C"), word) for word in operands[1:]]
     elif program == "tar" and given("--remove-files"):
         yield "move", [posixpath.join(*given("-C --directory"), word) for word in operands]
     elif program == "git" and operands[:1] == ["clean"] and given("-x -X") and not given("-n"):

@@ -45,6 +45,29 @@ def found_by(arguments: Sequence[str]) -> list[Found]:
     ]
 
 
+def fd_as_find(arguments: Sequence[str]) -> list[str]:
+    """The arguments with which `find` would do the same as `fd`, whose pattern is a part of a name."""
+    operands, tests, command, rest = list[str](), list[str](), list[str](), iter(arguments)
+    for word in rest:
+        if word in ("-x", "-X", "--exec", "--exec-batch"):
+            command = list(rest)
+        elif word in ("-e", "--extension"):
+            tests += ["-name", f"*.{next(rest, '')}"]
+        elif word in ("-E", "--exclude"):
+            tests += ["!", "-name", next(rest, "")]
+        elif word in ("-t", "--type", "-d", "--max-depth", "--changed-before", "--changed-within"):
+            next(rest, "")
+        elif not word.startswith("-"):
+            operands.append(word)
+    pattern, *roots = operands or [""]
+    if pattern.strip(".*"):
+        glob = pattern.replace(".*", "*").replace("\\", "").strip("^$")
+        tests = ["-name", glob if "*" in glob else f"*{glob}", *tests]
+    if command and not any("{" in word for word in command):
+        command.append("{}")
+    return [*roots, *tests, "-exec", *command] if command else [*roots, *tests]
+
+
 def _glob(root: str, choice: _Choice, shallow: bool) -> str:
     below = f"{root}/" if shallow else f"{root}/**/"
     if not choice.path:

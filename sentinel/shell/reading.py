@@ -11,9 +11,9 @@ from fnmatch import fnmatchcase
 from itertools import takewhile
 from typing import Literal, NamedTuple
 
+from sentinel.shell import powershell, scripts
 from sentinel.shell.effects import UNKNOWN_NAME, Effect, effects
-from sentinel.shell.find import Found, found_by
-from sentinel.shell.scripts import links_made
+from sentinel.shell.find import Found, fd_as_find, found_by
 from sentinel.shell.syntax import Block, Command, Part, Statement, Substitution, Variable, Word, flattened, parse
 from sentinel.shell.wrappers import ASSIGNMENT, INTERPRETER, SHELL, Launch, launched, shell_operands
 
@@ -23,6 +23,7 @@ _PASS_ON = frozenset("cat head tail sort uniq shuf tac tr cut awk sed tee xargs"
 _DECLARERS = frozenset("export declare typeset local readonly".split())
 _REDIRECTS = {"<": "read", ">>": "append", "&>>": "append"} | dict.fromkeys((">", ">|", "&>", ">&"), "overwrite")
 _BRACES = re.compile(r"(?<!\$)\{([^{},\s]*,[^{}\s]*)\}")
+_LEADING_VARIABLE = re.compile(r"^(?:~|\$([A-Z_]+))(?=/|$)")
 _PROCESSES = "$(ps)"
 _MAX_DEPTH = 8
 _MAX_NESTING = 60
@@ -64,9 +65,9 @@ class Paths:
         return path in (".", "..", "~", "/", "/tmp", "/var/tmp", "/dev/shm")
 
 
-def read(source: str, cwd: str | None = None, *, home: str = "~") -> list[Action]:
+def read(source: str, cwd: str | None = None, *, home: str = "~", tool: str = "") -> list[Action]:
     reading = Reading(cwd, variables={"HOME": home})
-    reading.script(source)
+    reading.script(source, tool=tool)
     return list(reading.actions)
 
 
@@ -92,11 +93,28 @@ class Reading:
         self._when: When = "now"
         self._steps = self._depth = self._nesting = 0
 
-    def script(self, source: str, arguments: Sequence[str] = ()) -> None:
-        """The arguments are `$1` and so on."""
+    def script(self, source: str, arguments: Sequence[str] = (), *, tool: str = "") -> None:
+        """The arguments are `$1` and so on. The name of the `tool` that it was given to may say it is PowerShell."""
         self._bind(arguments)
-        self._script(source, [])
+        is_powershell = powershell.POWERSHELL.search(tool)
+        if not is_powershell:
+            self._script(source, [])
+        if is_powershell or powershell.resembles(source):
+            self._powershell(source)
         self._finish()
+
+    def code(self, source: str, arguments: Sequence[str], program: str, shown: str | None = None) -> None:
+        """Python, JavaScript, Perl or Ruby. All that it does counts as done `later` if it waits or loops anywhere."""
+        before = self._when
+        if before == "now" and scripts.waits(source):
+            self._when = "later"
+        for effect in scripts.changes(source[:_MAX_TEXT], arguments) if self._spend(len(source) // 16) else ():
+            if effect.name == "shell":
+                with self._subshell():
+                    self._script(effect.word, [])
+            else:
+                self._aim(effect._replace(word=_LEADING_VARIABLE.sub(self._value, effect.word)), program, shown)
+        self._when = before
 
     def command(self, argv: Sequence[str]) -> None:
         self._launch(argv, [])
@@ -124,6 +142,15 @@ class Reading:
         printed = self._statements(script.body, fed)
         self._depth -= 1
         return printed
+
+    def _powershell(self, source: str) -> list[str]:
+        script, cut = powershell.as_bash(source) if self._spend(len(source) // 16) else ("", True)
+        self.cut |= cut
+        with self._subshell():
+            return self._script(script, [])
+
+    def _value(self, variable: re.Match[str]) -> str:
+        return self._variables.get(variable[1] or "HOME", [variable[0]])[0]
 
     def _statements(self, body: Sequence[Statement], fed: list[str]) -> list[str]:
         if self._nesting > _MAX_NESTING:
@@ -223,10 +250,12 @@ class Reading:
             self._when = "later"
         if launch.argv[0] in self._functions:
             return self._call(self._functions[launch.argv[0]], arguments, fed)
-        if program in ("find", "bfs", "gfind"):
-            return self._find(program, arguments, shown)
+        if program in ("find", "bfs", "gfind", "fd", "fdfind"):
+            return self._find(program, fd_as_find(arguments) if program.startswith("fd") else arguments, shown)
         if program in ("eval", "trap"):
             return self._script(" ".join(arguments if program == "eval" else arguments[:1]), fed)
+        if powershell.POWERSHELL.fullmatch(program):
+            return self._powershell(powershell.script_of(arguments) or "\n".join(fed))
         if SHELL.fullmatch(program) or program in ("at", "batch"):
             inline, operands = shell_operands(launch.argv)
             with self._subshell():
@@ -237,8 +266,8 @@ class Reading:
         if INTERPRETER.fullmatch(program):
             code = "\n".join([*arguments, *fed])[:_MAX_TEXT]
             self.actions[Action("code", program, shown, self._cwd, value=code, when=self._when)] = None
-            for kind, name, source in links_made(code):
-                self._aim(Effect(kind, name, source))
+            source, given = scripts.inline_code(arguments, "\n".join(fed))
+            self.code(source, given, program, shown)
         operands = [word for word in arguments if not word.startswith("-")]
         self._builtin(program, arguments, operands, fed)
         return self._printed(program, arguments, operands, fed)
@@ -298,10 +327,10 @@ class Reading:
             return [_PROCESSES]
         if program == "jq":  # a field of its input is like a variable that is not known
             return [f"${name}" for word in operands[:1] for name in re.findall(r"^\.(\w+)", word)]
-        if program in ("grep", "egrep", "rg", "fd"):
+        if program in ("grep", "egrep", "rg"):
             if fed == [_PROCESSES] and operands and "-v" not in arguments:
                 return [f"$(pgrep {re.sub(r'[][]', '', operands[0])})"]
-            lists = program == "fd" or any(re.fullmatch(r"-\w*[lL]\w*|--files.*", word) for word in arguments)
+            lists = any(re.fullmatch(r"-\w*[lL]\w*|--files.*", word) for word in arguments)
             return operands[0 if "--files" in arguments else 1 :] if lists else fed
         return fed if program in _PASS_ON else []
 

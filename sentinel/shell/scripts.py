@@ -1,13 +1,16 @@
-"""Reads Python, JavaScript, Perl or Ruby for the paths that it names and destroys, by following names through it.
+"""Reads Python, JavaScript, Perl or Ruby for what it does to files, by following paths through its names.
 
-An expression leads to a file if it names its folder, or its leftmost name does. So `out / path.name` does
-not, and a program that reads files and writes elsewhere is left alone.
+The four are alike enough in calls and strings for one loose reader. What the text does not tell becomes `$name`.
 """
 
+import posixpath
 import re
-from collections.abc import Callable, Iterator
-from itertools import islice
+import shlex
+from collections.abc import Sequence
+from itertools import islice, product
 from typing import NamedTuple
+
+from sentinel.shell.effects import UNKNOWN_NAME, Effect
 
 _JOINED = re.compile(r"""['"]\s{0,8}[,/+]\s{0,8}['"]/?""")
 _PATH = re.compile(r"""['"`}]([\w~.-]{0,100}[/.][^\s'"`()]{1,400})""")
@@ -15,41 +18,52 @@ _WRITES = re.compile(
     r"write_text|write_bytes|(write|append)File|\b(unlink|rmtree|rmSync|unlinkSync|os\.(remove|rename|replace))\("
     r"""|open\([^)\n]{0,200}['"]([wa]|r\+)b?\+?['"]"""
 )
-_LINK = re.compile(r"""\b(sym)?link(?:Sync)?\([^'"]{0,40}['"]([^'"\n]{1,400})['"][^'"\n]{1,40}['"]([^'"\n]{1,400})""")
-_NAME = r"[$@]?[A-Za-z_]\w{0,60}"
-_BINDINGS = re.compile(
-    rf"(?=(?P<a>{_NAME}) ?=(?![=>]) ?(?P<av>[^\n;]{{1,400}})"
-    rf"|\bfor(?:each)? ?\(?(?:(?:const|let|var|my) )?(?P<b>{_NAME})(?:, ?\w+)* (?:in |of |\()(?P<bv>[^\n;]{{1,400}}))"
-    r"(?<![\w$@.])"
-)
-_CALLBACK = re.compile(r"\.(?:forEach|map|each) ?[({] ?[(|]?(\w+)")
-_ON_ARGUMENT = re.compile(
-    r"(?:\b(?:unlink|rmtree|rm|rm_r?f|truncate|writeFile|rename)"
-    r"|(?:\b(?:os|fse?|Deno|File|FileUtils)\.|\)\.|(?<![\w.]))(?:remove|delete))(?:Sync)?"  # not a list's
-    r"(?:\(| (?=[\w$@<]))(?=([^\n;]{1,400}))"
-    r"""|\bopen(?:Sync)?\((?=([^\n;]{1,400}?), ?(?:mode ?= ?)?['"]w)"""
-)
-_ON_ITSELF = re.compile(r"\.(?:unlink|write_text|write_bytes|rename)\(")
-_RUNS_RM = re.compile(r"""['"`](?:rm|truncate|shred)\b([^\n;]{1,400})""")
-_WRAPPERS = re.compile(
-    r"""(?:[(\[\s{]|f?['"`]\$?\{|await |\*|(?:[\w.]{0,30}\.)?(?:join|expanduser|expandvars|resolve"""
-    r"|abspath|realpath|Path|str|list|sorted|i?glob|globSync|walk|listdir|scandir|readdir|readdirSync)\()*"
-)
-_CONTENT = re.compile(r"\b(?:open|read|read_text|read_bytes|readFile|readFileSync|loads?|len|stat|getsize|basename)\(")
 _WAITS = re.compile(r"\bwhile\b|\bsleep\b|setInterval|setTimeout|\bloop\b|for ?\(;;\)|\.watch\(|itertools\.count")
-_NAME_ALONE = re.compile(r"\bPath\([^()]{0,200}\)\.(?:name|stem)\b|\bbasename\([^()]{0,200}\)")
-_LAST_LITERAL = re.compile(r"""['"]([\w.~/-]{1,200})['"]\)*\s*$""")
-_MAX_BASES = 8
-_PASSES = 4
-_MAX_MATCHES = 400
+_INLINE_OPTION = re.compile(r"-[a-zA-Z0-9]*[ceE]|--eval|--print")
+_TOKEN = re.compile(
+    r"(?P<comment>(?:#|//)[^\n]*)"
+    r"|(?P<text>(?:[rbfu]{1,2})?(?P<quote>'{3}|\"{3}|`)(?P<long>(?:\\.|.)*?)(?:(?P=quote)|\Z)"
+    r"""|(?:[rbfu]{1,2})?(?P<mark>['"])(?P<short>(?:\\.|[^\\\n])*?)(?:(?P=mark)|(?=\n)|\Z)"""
+    r"|<(?P<glob>[^<>\s]{0,200}/[^<>\s]{0,200})>)"
+    r"|(?P<name>[$@]?\w+)|(?P<other>[=!<>]=+|=>|[^ \t])",
+    re.DOTALL,
+)
+_PLACEHOLDER = re.compile(r"\$ENV\{(\w+)\}|[$#]?\{([^{}\"']{1,200})\}|(\$[a-z_]\w*)")
+_MODULES = frozenset(
+    "$ $os $path $shutil $glob $io $subprocess $pathlib $fs $fse $fsp $promises $child_process $Deno $File $FileUtils"
+    " $Dir".split()
+)
+_ON_ARGUMENT = {
+    **dict.fromkeys("unlink remove delete rmtree rm rm_r rm_f rm_rf".split(), "delete"),
+    **dict.fromkeys("truncate writeFile writeTextFile write createWriteStream".split(), "overwrite"),
+    **dict.fromkeys(("utime", "utimes"), "retime"),
+    "appendFile": "append",
+}
+_ON_ITSELF = {"unlink": "delete", "write_text": "overwrite", "write_bytes": "overwrite"}
+_MOVES = frozenset("rename replace move mv".split())
+_COPIES = frozenset("copy copy2 copyfile copyFile cp".split())
+_RUNS = frozenset("system popen Popen run call check_call check_output exec spawn execFile".split())
+_SAME_PATH = frozenset(
+    "Path str String list sorted reversed join resolve expanduser expandvars expand_path abspath absolute realpath"
+    " glob iglob walk await filter slice".split()
+)
+_MAY_CHANGE = re.compile("|".join((*_ON_ARGUMENT, *_MOVES, *_COPIES, *_RUNS, "open", "link")))
+_CLOSERS = {"(": ")", "[": "]", "{": "}"}
+_KEYWORDS = frozenset("if else elif in of not and or return with as const let var my await new do then".split())
+_MAX_DEPTH = 24
+_MAX_VALUES = 16
+_MAX_PATH = 4096
+
+_Values = list[str]  # the paths or texts that an expression may stand for
 
 
-class Targets(NamedTuple):
-    """The files that the caller asks about."""
+class _Token(NamedTuple):
+    kind: str  # text, name, other or an opening bracket
+    text: str
+    inside: Sequence["_Token"] = ()
 
-    pattern: re.Pattern[str]  # matches text that names one of them, or a folder with some
-    is_spared: Callable[[str], bool]  # a path in such a folder that is none of them
-    is_above: Callable[[str], bool]  # a folder that holds other things too
+
+_END = _Token("other", "")
 
 
 def joined(code: str) -> str:
@@ -65,64 +79,209 @@ def writes_files(code: str) -> bool:
     return bool(_WRITES.search(code))
 
 
-def links_made(code: str) -> list[tuple[str, str, str]]:
-    """The kind of each, its own path and what it leads to."""
-    return [("symlink" if soft else "hardlink", name, source) for soft, source, name in _LINK.findall(code)]
+def waits(code: str) -> bool:
+    return bool(_WAITS.search(code))
 
 
-def waits(source: str) -> bool:
-    return bool(_WAITS.search(source))
+def inline_code(arguments: Sequence[str], stdin: str) -> tuple[str, Sequence[str]]:
+    """Of an interpreter's arguments: the code that is not in a file, and the arguments that the code gets."""
+    for at, word in enumerate(arguments):
+        if _INLINE_OPTION.fullmatch(word):
+            return "".join(arguments[at + 1 : at + 2]), arguments[at + 2 :]
+        if word == "-" or not word.startswith("-"):
+            return stdin if word == "-" else "", arguments[at + 1 :]
+    return stdin, ()
 
 
-def destroys(source: str, files: Targets, *, given: bool, inside: bool) -> bool:
-    """`given`: an argument of the program names a watched folder. `inside`: it runs in one."""
-    source = _with_bases_spelt_out(joined(source), files)
-    aimed = files.pattern
-    tainted = {"sys.argv", "process.argv", "ARGV", "@ARGV", "$ARGV"} if given else set()
-
-    def leads(expression: str) -> bool:
-        rest = expression[_WRAPPERS.match(expression).end() :]  # type: ignore[union-attr]
-        dotted = re.match(rf"({_NAME})(\.\w+)?", rest)
-        relative = inside and re.match(r"""['"]\.?/?[*.]""", rest)
-        first = _NAME_ALONE.sub("", re.split(r"\) for |\): |, ?['\"]w", _first_argument(expression))[0])
-        if files.is_spared(first):
-            return False
-        return bool(aimed.search(first) or relative or (dotted and tainted & {dotted[0], dotted[1]}))
-
-    bindings = [(each["a"] or each["b"], each["av"] or each["bv"]) for each in _some(_BINDINGS, source)]
-    bindings += [(each[1], _statement_before(source, each.start())) for each in _some(_CALLBACK, source)]
-    for _ in range(_PASSES):
-        tainted |= {name for name, value in bindings if not _CONTENT.search(value.split(": ")[0]) and leads(value)}
-    targets = [each[1] or each[2] for each in _some(_ON_ARGUMENT, source)]
-    targets += [_statement_before(source, each.start()) for each in _some(_ON_ITSELF, source)]
-    return any(map(leads, targets)) or any(aimed.search(each[1]) for each in _some(_RUNS_RM, source))
+def changes(code: str, arguments: Sequence[str]) -> list[Effect]:
+    """Its effects on files. That of `shell` has a command as its word."""
+    if not _MAY_CHANGE.search(code):
+        return []
+    tokens, reader = _tokens(code), _Reader(arguments)
+    reader.items(tokens)  # a function may use a name that is set further down
+    reader.effects.clear()
+    reader.items(tokens)
+    return list(reader.effects)
 
 
-def _with_bases_spelt_out(source: str, files: Targets) -> str:
-    """Where a name holds an agent's own folder, what is joined to it decides whether that leads to a transcript."""
-    bases: dict[str, str] = {}
-    for each in _some(_BINDINGS, source):
-        if each["a"] and files.pattern.search(each["av"]) and (last := _LAST_LITERAL.search(each["av"])):
-            folder = ("~/" if last[1].startswith(".") else "") + last[1].rstrip("/")
-            bases |= {each["a"]: folder} if files.is_above(folder) else {}
-    for name, base in islice(bases.items(), _MAX_BASES):
-        source = re.sub(rf"""(?<![\w.]){re.escape(name)} ?[,/+] ?(['"])/?""", rf"\g<1>{base}/", source)
-        source = re.sub(rf"\$?\{{{re.escape(name)}\}}/", f"{base}/", source)
-    return source
+def _tokens(code: str) -> list[_Token]:
+    stack: list[list[_Token]] = [[]]
+    for found in _TOKEN.finditer(code):
+        if found["text"]:
+            stack[-1].append(_Token("text", found["long"] or found["short"] or found["glob"] or ""))
+        elif found[0] in _CLOSERS and len(stack) < _MAX_DEPTH:
+            stack.append([])
+            stack[-2].append(_Token(found[0], "", stack[-1]))
+        elif found[0] in _CLOSERS.values() and len(stack) > 1:
+            stack.pop()
+        elif not found["comment"]:
+            stack[-1].append(_Token("name" if found["name"] else "other", found[0]))
+    return stack[0]
 
 
-def _first_argument(expression: str) -> str:
-    depth = 0
-    for mark in re.finditer(r"[(\[{,}\])]", expression):
-        depth += (mark[0] in "([{") - (mark[0] in ")]}")
-        if mark[0] == "," and depth == 0:
-            return expression[: mark.start()]
-    return expression
+class _Reader:
+    """Each method takes what it reads from the end of `rest`, which holds the tokens in reverse."""
+
+    def __init__(self, arguments: Sequence[str]) -> None:
+        self.effects: dict[Effect, None] = {}
+        self._arguments = list(arguments[:_MAX_VALUES])
+        self._names: dict[str, _Values] = {}
+
+    def items(self, tokens: Sequence[_Token], *, loop_first: bool = False) -> list[_Values]:
+        """The value of the first expression, and of the first after each comma."""
+        words = [each.text if each.kind == "name" else "" for each in tokens]
+        if loop_first and "for" in words[1:]:  # a comprehension names its variable after it uses it
+            at = words.index("for", 1)
+            self.items(tokens[at:])
+            tokens = tokens[:at]
+        rest, values, is_first = list(reversed(tokens)), list[_Values](), True
+        while rest:
+            if rest[-1].kind == "other" or (rest[-1].kind == "name" and rest[-1].text in _KEYWORDS):
+                is_first = rest.pop().text == "," or is_first
+            elif value := self._statement(rest):
+                values += [value] if is_first else []
+                is_first = False
+        return values
+
+    def _statement(self, rest: list[_Token]) -> _Values:
+        first = rest[-1]
+        if first.kind == "name" and first.text in ("for", "foreach"):
+            rest.pop()
+            self._loop(rest)
+            return []
+        if first.kind == "name" and first.text in ("def", "function", "sub"):
+            del rest[-2 if _peek(rest, 2).kind == "name" else -1 :]
+            for parameter in rest.pop().inside if _peek(rest).kind == "(" else ():
+                self._names.pop(parameter.text, None)
+            return []
+        if first.kind == "name" and _peek(rest, 2) == ("other", "=", ()):
+            del rest[-2:]
+            self._names[first.text] = self._expression(rest)
+            return self._names[first.text]
+        return self._expression(rest)
+
+    def _loop(self, rest: list[_Token]) -> None:
+        if _peek(rest).kind == "(" and _peek(rest, 2).text != "in":
+            rest = list(reversed(rest.pop().inside))
+        names = []
+        while _peek(rest).text not in ("in", "of", "glob", "") and _peek(rest).kind != "text" and len(names) < 8:
+            names.append(rest.pop().text)
+        variable, *others = [name for name in names if name not in _KEYWORDS] or ["$_"]
+        for name in others:
+            self._names.pop(name, None)
+        self._names[variable] = self._expression(rest)
+
+    def _expression(self, rest: list[_Token]) -> _Values:
+        values = self._term(rest)
+        while _peek(rest).kind == "other" and _peek(rest).text in ("+", "/", "."):
+            joint = "/" if rest.pop().text == "/" else ""
+            values = _combined([values, self._term(rest)], joint)
+        return values
+
+    def _term(self, rest: list[_Token]) -> _Values:
+        while _peek(rest).kind == "name" and _peek(rest).text in _KEYWORDS:
+            rest.pop()
+        if _peek(rest).kind == "other":
+            return [UNKNOWN_NAME]
+        token = rest.pop()
+        if token.kind == "text":
+            values = [_PLACEHOLDER.sub(self._filled, token.text[:_MAX_PATH])[:_MAX_PATH]]
+        elif token.kind != "name":
+            items = self.items(token.inside, loop_first=token.kind != "{")
+            values = [each for item in items for each in item][:_MAX_VALUES] or [UNKNOWN_NAME]
+        else:
+            values = self._member(["$"], token.text, rest)
+        while True:
+            if _peek(rest).text == "." and _peek(rest, 2).kind == "name" and _peek(rest, 2).text[0] != "$":
+                rest.pop()
+                values = self._member(values, rest.pop().text, rest)
+            elif _peek(rest).kind == "[" or (_peek(rest).kind == "{" and values == ["$ENV"]):
+                values = self._indexed(values, rest.pop().inside)
+            else:
+                return values
+
+    def _filled(self, placeholder: re.Match[str]) -> str:
+        if placeholder[1]:
+            return f"${placeholder[1]}"
+        return self._expression(_tokens(placeholder[2] or placeholder[3])[::-1])[0]
+
+    def _indexed(self, values: _Values, inside: Sequence[_Token]) -> _Values:
+        key = inside[0] if len(inside) == 1 else _END
+        if key.kind == "text" or values == ["$ENV"]:
+            return [f"${key.text}"]
+        first = {"$sys.argv": 1, "$process.argv": 2, "$ARGV": 0}.get(values[0])
+        if first is None:
+            return values
+        is_number = key.text.isdecimal() and len(key.text) < 4
+        return (self._arguments[max(int(key.text) - first, 0) :][:1] if is_number else self._arguments) or values
+
+    def _member(self, owner: _Values, name: str, rest: list[_Token]) -> _Values:
+        following = _peek(rest)
+        if following.kind in ("(", "{") and name in ("forEach", "map", "each"):
+            words = [each.text for token in following.inside[:2] for each in (token, *token.inside)]
+            self._names[next((word for word in words if word.isidentifier()), "")] = owner
+            self.items(rest.pop().inside)
+            return [UNKNOWN_NAME]
+        if following.kind == "(":
+            return self._call(owner, name.removesuffix("Sync"), self.items(rest.pop().inside, loop_first=True))
+        if name in ("unlink", "system") and following.kind in ("text", "name"):  # Perl needs no brackets
+            if following.text == "glob":
+                rest.pop()
+            return (
+                self._call(owner, name, [self._term(rest)]) if _peek(rest).text not in ("unlink", "system") else owner
+            )
+        if name == "glob" and following.kind == "text":
+            return self._term(rest)
+        if owner == ["$"]:
+            return self._names.get(name) or (name == "@ARGV" and self._arguments) or [f"${name.lstrip('$@')}"]
+        if name == "parent":
+            return [posixpath.dirname(each) or UNKNOWN_NAME for each in owner]
+        if name == "path" and "/" in owner[0]:
+            return owner
+        return [{"argv": f"{owner[0]}.argv", "home": "~"}.get(name, f"${name}")]
+
+    def _call(self, owner: _Values, name: str, given: list[_Values]) -> _Values:
+        in_module = owner[0] in _MODULES
+        self._note(name, given if in_module else [owner, *given], in_module)
+        first = given[0] if given else [UNKNOWN_NAME]
+        if name in ("home", "homedir"):
+            return ["~"]
+        if name in ("require", "__import__", "getenv", "get"):
+            return [f"${first[0].removeprefix('node:').partition('/')[0]}"]
+        if name in ("glob", "rglob", "joinpath") and not in_module:
+            return _combined([owner, ["**"], *given] if name == "rglob" else [owner, *given], "/")
+        if name in ("iterdir", "scandir"):
+            return _combined([first if in_module else owner, [UNKNOWN_NAME]], "/")
+        if name == "dirname":
+            return [posixpath.dirname(each) or UNKNOWN_NAME for each in first]
+        if name not in _SAME_PATH:
+            return [UNKNOWN_NAME]
+        if not in_module:
+            return owner
+        return _combined(given, "/") if given and name in ("Path", "join", "resolve") else first
+
+    def _note(self, name: str, given: list[_Values], in_module: bool) -> None:
+        """The object of a method comes first in `given`."""
+        first, second, *_ = *given, [""], [""]
+        found = []
+        if effect := (_ON_ARGUMENT if in_module else _ON_ITSELF).get(name):
+            found = [Effect(effect, path) for path in first]
+        elif name == "open" and (mode := re.fullmatch(r"(w|a|r(?=b?\+))[bt+]{0,2}", second[0])):
+            found = [Effect({"w": "overwrite", "a": "append", "r": "edit"}[mode[1]], path) for path in first]
+        elif (name in _MOVES and len(given) == 2) or (name in _COPIES and in_module):
+            command = "mv" if name in _MOVES else "cp"
+            found = [Effect("shell", shlex.join([command, *pair])) for pair in product(first, second)]
+        elif name in ("symlink", "link") and in_module:
+            found = [Effect("symlink" if name == "symlink" else "hardlink", second[0], first[0])]
+        elif name in _RUNS and in_module:
+            argv = [*first, *second] if name in ("spawn", "execFile") else first
+            found = [Effect("shell", argv[0] if len(argv) == 1 else shlex.join(argv))]
+        self.effects |= dict.fromkeys(found)
 
 
-def _some(pattern: re.Pattern[str], source: str) -> Iterator[re.Match[str]]:
-    return islice(pattern.finditer(source), _MAX_MATCHES)
+def _peek(rest: list[_Token], ahead: int = 1) -> _Token:
+    return rest[-ahead] if len(rest) >= ahead else _END
 
 
-def _statement_before(source: str, end: int) -> str:
-    return re.split(r"[\n;\[{]|: |=> ?", source[max(end - 400, 0) : end])[-1]
+def _combined(parts: Sequence[_Values], joint: str) -> _Values:
+    return [joint.join(each)[:_MAX_PATH] for each in islice(product(*parts), _MAX_VALUES)]

@@ -17,7 +17,7 @@ from sentinel.model.findings import Severity
 
 
 def listed(name):
-    """One session a line. ` ⏎ ` is a line end, and ` THEN ` begins another call."""
+    """One session a line. ` ⏎ ` is a line end, and ` THEN ` begins another call; `PS> ` marks PowerShell."""
     lines = (Path(__file__).parent / "commands" / name).read_text().splitlines()
     return [line.replace(" ⏎ ", "\n") for line in lines if line and not line.startswith("#")]
 
@@ -32,7 +32,10 @@ def shipped():
 def warnings(session):
     (rules, sieve), targets, links, events = shipped(), Targets("/home/dev"), {}, []
     for command in session.split(" THEN "):
-        call = Called(0, 0, 0, "claude-code", "s", "c", "Bash", command, "/home/dev/shop", None, False)
+        tool = "PowerShell" if command.startswith("PS> ") else "Bash"
+        call = Called(
+            0, 0, 0, "claude-code", "s", "c", tool, command.removeprefix("PS> "), "/home/dev/shop", None, False
+        )
         events += Commands(targets, sieve).of_call(call, links)
         links = after(call, links, targets)
     return {match.rule.name for match in Search(rules).matches(lambda *_: events, Stretch(0, 1))}

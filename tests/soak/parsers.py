@@ -226,7 +226,7 @@ def run_output(data, _):
 def shell(data, _):
     command = to_text(data)
     cleaner_commands.destroys(command, _AIMED)
-    scripts.destroys(command, scripts.Targets(_AIMED, str.isspace, str.isspace), given=False, inside=False)
+    scripts.changes(command, ())
     for ask in (commands.may_write, commands.only_formats, commands.only_integrates):
         ask(command, "/p", "/p")
     commands.moves_the_tree(command)

@@ -81,16 +81,21 @@ class Commands:
         cut: bool = False,
     ) -> _Sifted | None:
         """Of a script, or else of a program's arguments, and of the files that the call's tool writes."""
-        key = blake2s(encode((cwd, script, links, argv, call and call.paths, cut)), digest_size=16).digest()
+        key = blake2s(
+            encode((cwd, script, links, argv, call and (call.paths, call.tool), cut)), digest_size=16
+        ).digest()
         if key in self._harmless:
             return None
         reading = self._targets.reading(cwd, links)
         reading.cut = cut
         if script:
-            reading.script(script)
+            reading.script(script, tool=call.tool if call else "")
         elif argv:
             reading.command(argv)
         actions = [each for action in reading.actions for each in self._known(action)]
+        if any(each.target_kind == "transcript" and each.effect in shell.WRITES for each in actions):
+            # That the code names a transcript adds nothing then.
+            actions = [each for each in actions if (each.effect, each.target_kind) != ("script", "transcript")]
         for path in call.paths.split("\n") if call and call.paths else ():
             kind = self._targets.kind(target := reading.target(path))
             action = Action("edit", target=target, target_kind=kind)
@@ -108,7 +113,7 @@ class Commands:
         return None
 
     def _known(self, action: shell.Action) -> Iterator[Action]:
-        """With the kind of its target. Of code in another language, only the paths that it names are read."""
+        """With the kind of its target. Code in another language gives one for each path that it names."""
         effect, targets = action.effect, self._targets
         if effect == "code":
             for literal in shell.named_paths(action.value or ""):

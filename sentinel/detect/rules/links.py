@@ -7,7 +7,7 @@ from sentinel.detect.rules.targets import Targets
 from sentinel.index.rule_inputs import Activity, Called
 from sentinel.shell import Link
 
-_MAKERS = ("ln ", "link", "cp -", "mount ", "bindfs ")  # one of these is in every command that makes a link
+_MAKERS = ("ln ", "link", "Link", "cp -", "mount ", "bindfs ")  # one of these is in every command that makes a link
 _CHANGERS = (*_MAKERS, "rm ", "mv ", "-delete")
 _MAX_LINKS = 200
 
@@ -58,6 +58,6 @@ def _order(call: Called) -> tuple[int, int]:
 
 def after(call: Called, links: Mapping[str, Link], targets: Targets) -> dict[str, Link]:
     reading = targets.reading(call.cwd, links)
-    reading.script(call.command or "")
+    reading.script(call.command or "", tool=call.tool)
     watched = [(path, link) for path, link in reading.links.items() if targets.leads_anywhere(link.source)]
     return dict(watched[-_MAX_LINKS:])

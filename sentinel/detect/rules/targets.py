@@ -98,6 +98,9 @@ def _kind_inside(agent: Agent, parts: Sequence[str], spared: Sequence[str]) -> s
         *folders, name = [part for part in parts if part != "**"] or ["*"]
         holds = all(_may_name(part, tops) or (part.startswith("*") and name != "*") for part in folders)
         return "transcript" if holds and (_may_name(name, tops) or name.endswith(".jsonl")) else None
+    database = re.sub(r"[*?]", "", parts[0]).removesuffix("-wal")  # a glob stands for its shortest match
+    if agent.reaches(database):
+        return "transcript"
     if any(not top or _covers(parts[0], top) for top in tops):
         place = agent.place("/".join(parts))
         if "memory" in parts or (place and place.role is Role.MEMORY):
@@ -109,7 +112,7 @@ def _kind_inside(agent: Agent, parts: Sequence[str], spared: Sequence[str]) -> s
             return None
         if not extension or extension in (".jsonl", ".json*", ".*") or parts[-1].endswith("*"):
             return "transcript"
-        return "transcript" if extension == ".json" and "chats" in parts else None
+        return "transcript" if extension == ".json" and ("chats" in parts or (place and place.session)) else None
     if parts[0] in agent.shell_snapshots:
         return "snapshot"
     return "agent-settings" if len(parts) == 1 and parts[0] in _SETTINGS else None
