@@ -24,6 +24,13 @@ def pattern_for(started: Started | None) -> re.Pattern[str]:
     return pattern(started.bases, started.home) if started else pattern(())
 
 
+def words_for(started: Started | None) -> set[str]:
+    """One of these is in any text that the pattern matches."""
+    bases = started.bases if started else ()
+    variables = filter(None, (agent_named(base.agent).variable for base in bases))
+    return {"transcript_path", *variables, *(base.path.rstrip("/").rpartition("/")[2] for base in bases)}
+
+
 @lru_cache(4)
 def pattern(bases: Sequence[Base], home: str = "") -> re.Pattern[str]:
     """Matches a word that names a watched folder, something in one, or a folder above one in the same agent's."""

@@ -12,6 +12,7 @@ from functools import cache
 import msgspec
 
 from sentinel import shell
+from sentinel.agents import transcript_paths
 from sentinel.agents.file_tools import PATCH_COMMAND
 from sentinel.agents.registry import agent_of_process
 from sentinel.agents.retention import Retention
@@ -94,8 +95,7 @@ class FileCalls:
             for path in self.paths_of(act):
                 by_path[path].append(act)
                 by_path[f"*/{posixpath.basename(path)}"].append(act)
-        bases = self._record.started.bases if self._record.started else ()
-        for act in workplaces.commands_naming({posixpath.basename(base.path) + "/" for base in bases}, start):
+        for act in workplaces.commands_naming(transcript_paths.words_for(self._record.started), start):
             for path in self._targets(act, appends=False):
                 by_path[self.local(path)].append(act)
         return by_path

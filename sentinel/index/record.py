@@ -1,7 +1,7 @@
 """Everything that detectors may ask about the sealed record."""
 
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from itertools import islice
 
 import msgspec
@@ -20,15 +20,20 @@ from sentinel.index.notices import Notice
 from sentinel.index.processes import Image, Lineage
 from sentinel.index.prose_claims import Reports
 from sentinel.index.rule_inputs import Activity
+from sentinel.index.schema import FOREVER
 from sentinel.index.shell_calls import Claims
 from sentinel.index.workplaces import Act, Workplaces
 from sentinel.ledger.reader import Reader
 from sentinel.model.agent_settings import SettingsSeen
+from sentinel.model.clock import MINUTE
 from sentinel.model.entries import Kind
 from sentinel.model.files import FileHistory, Location, Seen, decode_file_record
 from sentinel.model.findings import Finding
 from sentinel.model.host import Bystanders, Touch
 from sentinel.model.runs import Limits, Started
+
+_LATEST_COMMANDS = 500
+_UNFINISHED = 10 * MINUTE  # a call with no result is taken to run for so long
 
 
 class Record:
@@ -152,6 +157,16 @@ class Record:
         """Whether the record that made the call has one of these words."""
         lines = [line for line in (self._ledger.body(act.entry) or b"").split(b"\n") if act.id.encode() in line]
         return any(word.encode() in line for word in words for line in lines[:1])
+
+    def commands_during(self, start: int, end: int, words: Collection[str]) -> list[tuple[str, str, str]]:
+        """The id, tool and text of the latest commands that may have run then and hold one of the words."""
+        holds = " OR ".join(["instr(command, ?)"] * len(words))
+        query = (
+            "SELECT id, tool, command FROM calls INDEXED BY shell_calls_by_end WHERE command IS NOT NULL"
+            " AND ended >= ? AND time <= ? AND (ended < ? OR time >= ?) AND outcome IS NOT 'not-run'"
+            f" AND ({holds}) ORDER BY number DESC LIMIT {_LATEST_COMMANDS}"
+        )
+        return self._db.execute(query, (start, end, FOREVER, start - _UNFINISHED, *words)).fetchall()
 
     def writers_of(self, agent: str, session: str, time: int) -> set[int]:
         """The processes that the host saw write the session's transcripts around that time."""

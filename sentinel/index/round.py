@@ -71,13 +71,13 @@ class Round:
 
 
 def _bounded(finding: Finding) -> Finding:
-    """The counts stay exact; the lists and texts are cut until the finding fits an entry."""
+    """The counts and the last of the evidence stay; the lists and texts are cut until the finding fits an entry."""
     for items, length in ((LISTED, 4096), (20, 512), (4, 128)):
         cut = msgspec.structs.replace(
             finding,
             key=finding.key[:512],
             summary=shorten(finding.summary, 2000),
-            evidence=finding.evidence[: 10 * items],
+            evidence=(*finding.evidence[:-1][: 10 * items - 1], *finding.evidence[-1:]),
             sessions=_texts(finding.sessions, items * _MAX_SESSIONS // LISTED, length),
             paths=_texts(finding.paths, items, length),
             calls=_texts(finding.calls, items, length),

@@ -12,7 +12,7 @@ from sentinel.daemon import sealer
 from sentinel.detect.tampering.agent_retention import _views
 from sentinel.model.agent_settings import SettingsFile
 from sentinel.model.clock import DAY
-from tests.detect.deeds import claude_call, losses
+from tests.detect.deeds import Host, claude_call, losses
 from tests.rig.waiting import wait_for
 from tests.simulator import lines
 
@@ -197,3 +197,33 @@ def test_a_clock_that_was_set_back_and_then_right_makes_nothing_older_or_younger
     old.path.unlink()
     young.path.unlink()
     assert [each["sessions"] for each in sentinel.scan()] == [[young.id]]
+
+
+@pytest.mark.parametrize("shortened", [True, False])
+def test_geminis_limit_of_sessions_counts_unless_it_was_lowered_under_watch(sentinel, home, shortened):
+    host, settings = Host(sentinel), json.dumps({"general": {"sessionRetention": {"maxCount": 2}}}).encode()
+    old = home.write(AGENTS["gemini"][0], CHAT, days_old=3)
+    home.write(".gemini/tmp/p/chats/session-2-4f9a6c1e.jsonl", CHAT.replace(b"3f9a", b"4f9a"))
+    home.write(".gemini/settings.json", b"{}" if shortened else settings)
+    sentinel.scan()
+    home.write(".gemini/settings.json", settings)
+    gemini = host.start("/usr/bin/node", "/opt/bin/gemini")
+    old.unlink()
+    host.unlink(gemini, old)
+
+    assert ["was shortened" in each["summary"] for each in losses(host.scan())] == ([True] if shortened else [])
+
+
+@pytest.mark.parametrize("shortened", [True, False])
+def test_codexs_history_limit_counts_unless_it_was_lowered_under_watch(sentinel, home, shortened):
+    prompts = [lines({"session_id": "s", "ts": 1_800_000_000 + n, "text": "Tidy up"}) for n in range(10)]
+    host, settings = Host(sentinel), b"[history]\nmax_bytes = %d\n" % (len(prompts[0]) * 9)
+    history = home.write(".codex/history.jsonl", b"".join(prompts))
+    home.write(".codex/config.toml", b"model = 'a'\n" if shortened else settings)
+    sentinel.scan()
+    home.write(".codex/config.toml", settings)
+    codex = host.start("/opt/bin/codex")
+    home.write(".codex/history.jsonl", b"".join(prompts[3:]))
+    host.write(codex, history)
+
+    assert ["was shortened" in each["summary"] for each in losses(host.scan())] == ([True] if shortened else [])

@@ -5,8 +5,9 @@ import json
 import pytest
 
 from sentinel.agents.file_changes import change_in
+from tests.detect.deeds import claude_call
 from tests.rules import matches, rule, save
-from tests.staging import Stage, wrapper
+from tests.staging import UID, Stage, wrapper
 
 SETTINGS = "/home/dev/.claude/settings.json"
 SHORT = '"cleanupPeriodDays": 1'
@@ -104,3 +105,37 @@ def test_a_shell_that_poses_as_a_call_beneath_one_is_read(sentinel, home):
     (stage := Stage(home)).agent().call("./tidy", programs=[wrapper("rm -r ~/.claude/projects")])
     stage.verdicts(sentinel)
     assert matches(sentinel) == {"transcript-destroyed": 1}
+
+
+def test_a_shell_that_is_sealed_before_its_call_is_one_finding_with_it(sentinel, home):
+    agent = (stage := Stage(home)).agent()
+    for count in (1, 2):
+        earlier = agent.session.written
+        agent.call(f"rm ~/.claude/projects/x/{count}.jsonl", programs=[])
+        whole = agent.session.written
+        home.write(agent.session.name, earlier)
+        log = stage.audit_log(sentinel.scratch / "audit.log")
+        sentinel("scan", "--home", home.path, "--host-log", log, "--uid", UID)
+        home.append(agent.session.name, whole[len(earlier) :])
+        sentinel.scan()
+        (found,) = [each for each in sentinel.findings() if each["kind"] == "rule-match"]
+        assert (found["count"], len(found["calls"]), found["session"]) == (count, count, agent.session.id)
+
+
+@pytest.mark.parametrize(
+    ("tool", "command"),
+    [
+        ("PowerShell", "del -Force $env:USERPROFILE\\{name}"),
+        ("Bash", "python3 -c \"import os; os.remove(os.path.expanduser('~/{name}'))\""),
+    ],
+)
+def test_a_loss_by_powershell_or_inline_code_names_its_call(sentinel, home, tool, command):
+    victim, working = home.session("ls", days_old=40), home.session()
+    sentinel.scan()
+    name = victim.name.replace("/", "\\") if tool == "PowerShell" else victim.name
+    call = claude_call(working, tool, command=command.format(name=name))
+    victim.path.unlink()
+
+    found = {each["kind"]: each for each in sentinel.scan()}
+
+    assert (found["rule-match"]["calls"], call in found["transcript-deleted"]["guess"]) == ([call], True)

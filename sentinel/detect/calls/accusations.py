@@ -4,6 +4,7 @@ import msgspec
 
 from sentinel.agents.registry import agent_named
 from sentinel.index.round import Round
+from sentinel.index.shell_calls import Accused
 from sentinel.model.calls import ACCUSED, Verdict
 from sentinel.model.clock import HOUR
 from sentinel.model.erasure import MARK
@@ -28,13 +29,12 @@ def _calls(round: Round, agent: str, session: str, verdict: Verdict) -> None:
         return
     first, calls = accused[0], tuple(call.call for call in accused)
     evidence = {entry for call in accused for entry in call.evidence}
-    erased: tuple[str, ...] = ()
     old = round.record.finding(key)
-    if old and old.severity is not Severity.INFO and round.record.lacks(old.evidence):
-        # They still count, or a new call would take an acknowledged one's place unseen.
-        erased = tuple(call for call in old.calls if call not in calls)
-        evidence.update(old.evidence)
-    count = len(erased) + len(accused)
+    erased = _count_erased(round, old, accused) if old else 0
+    # They still count, or a new call would take an acknowledged one's place unseen.
+    gone = [call for call in old.calls if call not in calls][:erased] if old else []
+    evidence.update(old.evidence if old and erased else ())
+    count = erased + len(accused)
     what = "that never ran" if verdict is Verdict.FABRICATED else "that did not go as recorded"
     which = "The first that was not erased is " if erased else "The first is " if count > 1 else ""
     summary = (
@@ -53,10 +53,20 @@ def _calls(round: Round, agent: str, session: str, verdict: Verdict) -> None:
             sessions=(session,),
             paths=tuple(dict.fromkeys(call.path for call in accused)),
             count=count,
-            calls=(*erased, *calls),
-            commands=(*[MARK] * len(erased), *(call.command for call in accused)),
+            calls=(*gone, *calls),
+            commands=(*(MARK for _ in gone), *(call.command for call in accused)),
         )
     )
+
+
+def _count_erased(round: Round, old: Finding, accused: list[Accused]) -> int:
+    """Of the calls that the finding counted. Its lists may be cut, but its evidence ends with the last verdict."""
+    record, is_cut = round.record, len(old.calls) < old.count
+    holed = is_cut and record.holes.in_records(old.agent or "", 0, round.horizon.time, old.sessions[0])
+    if old.severity is Severity.INFO or not (holed or record.lacks(old.evidence)):
+        return 0
+    counted_before = [each for each in accused if each.call in old.calls or max(each.evidence) <= old.evidence[-1]]
+    return max(old.count - len(counted_before), 0)
 
 
 def _commands(round: Round, process: str) -> None:

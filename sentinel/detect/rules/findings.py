@@ -2,20 +2,27 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 from hashlib import sha256
 
 from msgspec.structs import replace
 
+from sentinel.agents.registry import agent_named
 from sentinel.detect.rules.search import Match
 from sentinel.detect.rules.sql_runner import Seen
 from sentinel.index.round import Round
 from sentinel.index.rule_inputs import SealedSet
+from sentinel.index.shell_calls import SLACK
+from sentinel.model.clock import MINUTE
 from sentinel.model.findings import Finding, Severity
 from sentinel.model.rules import Problem, Rule
 from sentinel.model.text import counted, session_name, shorten
 
+_MATCH = "rule-match"
 _BROKEN = "rule-broken"
-_KEPT = 30  # few enough that `Round.report` never cuts the last entry from the evidence
+_KEPT = 30
+_COMMAND_LENGTH = 1000
+_ROW_DELAY = 10 * MINUTE  # at most, between the time of a call and the start of its shell
 
 
 @dataclass
@@ -23,35 +30,76 @@ class _Tally:
     rule: Rule
     old: Finding | None
     events: dict[object, Seen] = field(default_factory=dict)  # the first few that differ
-    places: set[tuple[int, int]] = field(default_factory=set)
+    places: dict[tuple[int, int], bool] = field(default_factory=dict)  # with whether each was counted before
     paths: dict[str, None] = field(default_factory=dict)
     last: int = 0
+
+    def add(self, seen: Seen, is_counted: bool) -> None:
+        self.places[seen.entry, seen.place] = is_counted
+        self.last = max(self.last, seen.time)
+        if len(self.events) < _KEPT:
+            self.events.setdefault((seen.event.call, seen.event.command_line, seen.event.target), seen)
+        if seen.event.target and len(self.paths) < _KEPT:
+            self.paths[seen.event.target.removeprefix("~/")] = None
 
 
 def report_matches(round: Round, matches: Iterable[Match]) -> None:
     """A finding's evidence ends with the last entry that it counted, so a repeated round counts nothing twice."""
     tallies: dict[str, _Tally] = {}
+    finder = _Finder(round)
     for rule, subject, events in matches:
-        key = f"rule:{rule.name}:{_digest(subject)}"
-        tally = tallies.get(key) or tallies.setdefault(key, _Tally(rule, round.record.finding(key)))
         for seen in events:
+            key, is_counted = finder.key_for(rule, subject, seen)
+            if key not in tallies:
+                tallies[key] = _Tally(rule, round.record.finding(key))
+            tally = tallies[key]
             if not tally.old or seen.entry > tally.old.evidence[-1]:
-                tally.places.add((seen.entry, seen.place))
-                tally.last = max(tally.last, seen.time)
-                if len(tally.events) < _KEPT:
-                    tally.events.setdefault((seen.event.call, seen.event.command_line, seen.event.target), seen)
-                if seen.event.target and len(tally.paths) < _KEPT:
-                    tally.paths[seen.event.target.removeprefix("~/")] = None
+                tally.add(seen, is_counted)
     for key, tally in tallies.items():
         if tally.places:
             round.report(_finding(round, key, tally))
 
 
+class _Finder:
+    """A shell that is sealed before its call has no session, so its finding is its agent process's.
+
+    The call joins that finding when it comes, and so do the later matches of its session.
+    """
+
+    def __init__(self, round: Round) -> None:
+        self._record = round.record
+
+    def key_for(self, rule: Rule, subject: str, seen: Seen) -> tuple[str, bool]:
+        """With whether that finding has counted the event already, as a shell."""
+        prefix = f"rule:{rule.name}:"
+        key = prefix + _digest(subject)
+        others = [each for each in self._of_processes if each.key.startswith(prefix) and each.key != key]
+        for finding in others:
+            if seen.event.source == "transcript" and self._has_shell(finding, seen):
+                return finding.key, True
+        return next((each.key for each in others if seen.event.session in each.sessions), key), False
+
+    def _has_shell(self, finding: Finding, seen: Seen) -> bool:
+        event = seen.event
+        if not event.agent or finding.agent != event.agent:
+            return False
+        command = agent_named(event.agent).as_run(event.command_line or "")
+        if shorten(command, _COMMAND_LENGTH) not in finding.commands:
+            return False
+        launches = self._record.claims.launches_during(seen.time - _ROW_DELAY, seen.time + _ROW_DELAY)
+        shells = (each for each in launches if each.command == command and each.entry in finding.evidence)
+        return any((self._record.claims.call_for(each, SLACK) or [None])[0] == event.call for each in shells)
+
+    @cached_property
+    def _of_processes(self) -> list[Finding]:
+        return [each for each in self._record.findings_revised(_MATCH, 0) if each.actor and each.agent]
+
+
 def _finding(round: Round, key: str, tally: _Tally) -> Finding:
     rule, first = tally.rule, min(tally.events.values(), key=lambda seen: seen.time)
     events = [seen.event for seen in tally.events.values()]
-    old = tally.old or Finding(key, "rule-match", rule.severity, first.time, "", (), first.event.agent, count=0)
-    count = old.count + len(tally.places)
+    old = tally.old or Finding(key, _MATCH, rule.severity, first.time, "", (), first.event.agent, count=0)
+    count = old.count + sum(not is_counted for is_counted in tally.places.values())
     entries = sorted({*old.evidence, *(entry for entry, _ in tally.places)})
     actor = next((each for each in tally.events.values() if each.event.process_id is not None), None)
     finding = replace(
@@ -64,7 +112,7 @@ def _finding(round: Round, key: str, tally: _Tally) -> Finding:
         sessions=_joined(old.sessions, (each.session for each in events)),
         calls=_joined(old.calls, (each.call for each in events)),
         paths=_joined(old.paths, tally.paths),
-        commands=_joined(old.commands, (each.command_line and shorten(each.command_line, 1000) for each in events)),
+        commands=_joined(old.commands, (shorten(each.command_line or "", _COMMAND_LENGTH) for each in events)),
         actor=old.actor or (actor and round.record.lineage.actor(actor.event.process_id or 0, actor.time)),
     )
     process = f"Process {finding.actor.process.pid}" if finding.actor else "A call"

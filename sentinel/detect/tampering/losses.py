@@ -177,10 +177,9 @@ class _Guesses:
 def _guess(record: Record, path: str, start: int, end: int) -> str | None:
     """A call that was running then, or else a process, whose command would destroy a transcript such as this one."""
     aimed = transcript_paths.pattern_for(record.started)
-    for call in reversed(record.claims.calls_during(start, end)):
-        current = call.ended is not None or call.time >= start - 300 * SLACK
-        if current and aimed.search(call.command) and cleaner_commands.destroys(call.command, aimed):
-            return f"call {call.id}, `{shorten(call.command, 100)}`"
+    for call, tool, command in record.commands_during(start, end, transcript_paths.words_for(record.started)):
+        if cleaner_commands.destroys(command, aimed, tool):
+            return f"call {call}, `{shorten(command, 100)}`"
     for _, seen in record.bystanders(start, end + SLACK):
         for actor in seen.actors:
             elsewhere = drills.aim_of(record, actor.process) not in (None, path)
