@@ -15,7 +15,7 @@ from sentinel.index.session_steps import Work
 from sentinel.ledger.operators import signed_actions
 from sentinel.ledger.reader import Reader
 from sentinel.memory.skills import verification_runs
-from sentinel.memory.skills.lesson_cache import Studies
+from sentinel.memory.skills.lesson_cache import LessonCache
 from sentinel.memory.skills.pins import Pins, digest_of
 from sentinel.model.entries import MAX_BODY
 from sentinel.model.erasure import MARK
@@ -68,8 +68,8 @@ class SealedPins:
     def _loaded(self) -> Iterator[tuple[str, str]]:
         """Each session with each instruction text that `memory pin` could have offered from it."""
         if self._all:
-            with closing(Studies(self._store, work := Work(self._index, self._ledger))) as studies:
-                for lesson in map(studies.lesson, work.running(verification_runs.MAY_BE_A_RUN)):
+            with closing(LessonCache(self._store, work := Work(self._index, self._ledger))) as lessons:
+                for lesson in map(lessons.lesson, work.running(verification_runs.MAY_BE_A_RUN)):
                     yield from ((lesson.session, source.text) for source in lesson.sources)
 
     def _on_disk(self) -> Iterator[str]:

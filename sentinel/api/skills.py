@@ -13,7 +13,7 @@ from sentinel.config.skills import SkillSettings
 from sentinel.index.session_steps import Work
 from sentinel.ledger.reader import Reader
 from sentinel.memory.skills.decisions import SkillDecisions
-from sentinel.memory.skills.lesson_cache import Studies
+from sentinel.memory.skills.lesson_cache import LessonCache
 from sentinel.memory.skills.lessons import SKILL_ID
 from sentinel.memory.skills.library import Library
 from sentinel.memory.skills.proof import Policy
@@ -52,8 +52,8 @@ def standing_of(
     store: Path, ledger: Reader, db: sqlite3.Connection, settings: SkillSettings
 ) -> Iterator[ApprovedSkills]:
     work = Work(db, ledger)
-    with closing(Studies(store, work)) as studies:
-        yield ApprovedSkills(work, studies, SkillDecisions(ledger), settings, clock.now())
+    with closing(LessonCache(store, work)) as lessons:
+        yield ApprovedSkills(work, lessons, SkillDecisions(ledger), settings, clock.now())
 
 
 def library_of(approved: ApprovedSkills, *, bound: bool = True) -> Library:

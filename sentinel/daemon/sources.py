@@ -12,7 +12,7 @@ from sentinel.agents.registry import agent_named
 from sentinel.host.logs import HostLogs
 from sentinel.ledger import earlier_runs
 from sentinel.ledger.reader import Reader
-from sentinel.memory.history.watched_folders import Following
+from sentinel.memory.history.watched_folders import WatchedFolders
 from sentinel.mirror.follower import Mirror
 from sentinel.mirror.roots import Item
 from sentinel.model import clock
@@ -81,7 +81,7 @@ class Source(Protocol):
 class FileSource(Source):
     """The mirror, on the agents' folders and on those that hold memory."""
 
-    def __init__(self, plan: Plan, mirror: Mirror, memory: Following, bases: list[Base], *, live: bool) -> None:
+    def __init__(self, plan: Plan, mirror: Mirror, memory: WatchedFolders, bases: list[Base], *, live: bool) -> None:
         self.mirror, self.memory, self.bases = mirror, memory, bases
         self.unmatched = plan.folders.unmatched()  # notes on the paths in the settings that match nothing
         self.undecided = UndecidedFiles(plan, mirror, live=live)

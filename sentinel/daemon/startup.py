@@ -27,7 +27,7 @@ from sentinel.index import database as index
 from sentinel.ledger import earlier_runs
 from sentinel.ledger.reader import Reader
 from sentinel.ledger.writer import CannotWrite, Writer
-from sentinel.memory.history.watched_folders import Following
+from sentinel.memory.history.watched_folders import WatchedFolders
 from sentinel.mirror.follower import Mirror
 from sentinel.model import clock
 from sentinel.model.errors import SentinelError, Tampered
@@ -124,7 +124,7 @@ def _start(options: Options, plan: Plan, tasks: Tasks, live: bool, cleanup: Exit
         on_loss=looks.look_for_bystanders if plan.in_use else lambda: None,
     )
     plan.folders.exclusions.resume(histories, ledger)
-    files = FileSource(plan, mirror, Following(plan, settings, mirror, ledger, held), bases, live=live)
+    files = FileSource(plan, mirror, WatchedFolders(plan, settings, mirror, ledger, held), bases, live=live)
     logs = LogSource(plan, ledger, bases.copy, live=live)
     sensor = _sensor(options, plan, ledger, children, reported, tasks) if live else None
     others = [source for source in (logs, sensor, looks) if source]

@@ -73,7 +73,7 @@ class Versions:
         return msgspec.json.decode(row[0], type=Policy) if row else None
 
     @cached_property
-    def came(self) -> int:
+    def watched_since(self) -> int:
         """The time from which memory has been judged."""
         return int((self._db.execute("SELECT time FROM policies ORDER BY entry LIMIT 1").fetchone() or (2**62,))[0])
 
@@ -159,7 +159,7 @@ class Versions:
             return self._was_checked(version)
         if is_imported(version.location):
             return False
-        since = self.came
+        since = self.watched_since
         if version.agent == PROJECT:
             query = "SELECT found FROM projects WHERE base = ?"
             (since,) = self._db.execute(query, (version.location.base,)).fetchone() or (2**62,)

@@ -14,7 +14,7 @@ from sentinel.cli import output
 from sentinel.cli.options import PATH, Place, json_option, placed
 from sentinel.cli.pipes import reader_may_leave
 from sentinel.config import Settings
-from sentinel.memory.check import baseline, check_targets
+from sentinel.memory.check import check_targets, encode_baseline
 from sentinel.memory.check.problems import Kind, Problem, Report
 from sentinel.memory.check.targets import Finder, Target
 from sentinel.memory.records import Places
@@ -110,7 +110,7 @@ def _accept(targets: list[Target], settings: Settings) -> None:
     for path, group in sharing.items():
         problems = check_targets(group, group[0].folder, settings.memory, with_baseline=False).problems
         if problems or os.path.lexists(path):
-            write_durably(Path(path), baseline.encode(problems), 0o644)
+            write_durably(Path(path), encode_baseline(problems), 0o644)
             output.note(f"Accepted {counted(len(problems), 'problem')} in {text_of(path)}.")
 
 

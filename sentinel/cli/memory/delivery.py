@@ -11,7 +11,7 @@ import msgspec
 
 from sentinel.api.requests import Vaults
 from sentinel.cli import output
-from sentinel.cli.memory.review import check_place
+from sentinel.cli.memory.common import check_place
 from sentinel.cli.options import PATH, Target, json_option, on_store
 from sentinel.memory.records import Places
 from sentinel.model.errors import SentinelError, describe

@@ -10,7 +10,7 @@ import msgspec
 
 from sentinel.api.requests import Skills, Sources
 from sentinel.cli import output
-from sentinel.cli.memory.display import print_diff
+from sentinel.cli.memory.common import print_diff
 from sentinel.cli.memory.skills import print_recipients
 from sentinel.cli.options import Target, json_option, on_store
 from sentinel.cli.passphrase import asker, passphrase_option
@@ -55,10 +55,10 @@ def pin(
         if review and click.confirm("Pin it?", default=False):
             chosen.append(source)
     new = [] if show else [pinned(each.name, each.text) for each in chosen if each.text is not None]
-    signer = actions.unlock(target.store, asker(passphrase_file)) if new else None
-    for start in range(0, len(new), _PER_ACTION):
-        assert signer
-        actions.act(target.store, signer, Pin(tuple(new[start : start + _PER_ACTION]), actions.who()))
+    if new:
+        signer = actions.unlock(target.store, asker(passphrase_file))
+        for start in range(0, len(new), _PER_ACTION):
+            actions.act(target.store, signer, Pin(tuple(new[start : start + _PER_ACTION]), actions.who()))
     if as_json:
         output.print_json(chosen if show else (msgspec.structs.replace(each, pinned=True) for each in chosen))
     elif not show:

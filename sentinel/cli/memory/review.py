@@ -5,9 +5,9 @@ from pathlib import Path
 
 import click
 
-from sentinel.api.requests import Identify, Queue
+from sentinel.api.requests import Queue
 from sentinel.cli import output
-from sentinel.cli.memory.display import origin, print_diff, revealed
+from sentinel.cli.memory.common import check_place, origin, print_diff, revealed
 from sentinel.cli.options import Target, json_option, on_store
 from sentinel.cli.passphrase import asker, passphrase_option
 from sentinel.cli.pipes import reader_may_leave
@@ -147,12 +147,6 @@ def approve(target: Target, ids: tuple[str, ...], why: str, passphrase_file: Pat
 def reject(target: Target, ids: tuple[str, ...], why: str, passphrase_file: Path | None, as_json: bool) -> None:
     """Turn an entry down, withdraw an approved one, or revert an agent's change."""
     _decide(target, ids, False, why, passphrase_file, as_json)
-
-
-def check_place(target: Target) -> None:
-    """Refuses a --home or a --config that does not fit, as reading the store would."""
-    if target.place.home or target.place.config:
-        next(target.read(Identify()))
 
 
 def _print_item(item: Item, *, whole: bool = False) -> None:

@@ -4,7 +4,7 @@ import click
 
 from sentinel.api.requests import Skills, Unlearned
 from sentinel.cli import output
-from sentinel.cli.memory.display import print_diff, revealed
+from sentinel.cli.memory.common import print_diff, revealed
 from sentinel.cli.options import Target, json_option, on_store
 from sentinel.memory.records import LineView, RoleView, SkillView
 from sentinel.model.errors import SentinelError

@@ -5,19 +5,19 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+import msgspec
 from msgspec.structs import replace
 
 from sentinel.config.memory import MemorySettings
-from sentinel.memory.check import baseline
 from sentinel.memory.check.agent_memory import check_native
 from sentinel.memory.check.files import Files, raw_name
 from sentinel.memory.check.instructions import check_instructions
 from sentinel.memory.check.problems import Checked, Problem, Report, in_order
 from sentinel.memory.check.targets import Finder, Target
 from sentinel.memory.check.vault import check_vault
+from sentinel.memory.entries import decode
+from sentinel.model.errors import SentinelError
 from sentinel.model.text import path_of, text_of, to_text
-
-__all__ = ["Problem", "Report", "check_folder", "check_targets"]
 
 
 def check_folder(folder: Path, settings: MemorySettings, owner: int | None = None) -> Report:
@@ -39,8 +39,8 @@ def check_targets(
     for target in dict.fromkeys(targets):
         files = Files(target.folder, owner)
         found = in_order(map(_as_text, [*_examine(files, target, settings), *files.faults]))
-        allowance = baseline.load(files, target.baseline) if with_baseline else Counter()
-        new, old = baseline.sift((each for each in found if not each.advisory), allowance)
+        allowance = _load_baseline(files, target.baseline) if with_baseline else Counter()
+        new, old = _split_by_baseline((each for each in found if not each.advisory), allowance)
         problems += _rebased(new, target.folder, base)
         accepted += _rebased(old, target.folder, base)
         notes += _rebased([each for each in found if each.advisory], target.folder, base)
@@ -67,3 +67,39 @@ def _rebased(problems: list[Problem], folder: str, base: str) -> list[Problem]:
     paths = (os.path.normpath(os.path.join(folder, path_of(each.file))) for each in problems)
     names = (text_of(path.removeprefix(os.path.join(base, ""))) for path in paths)
     return [replace(each, file=name) for each, name in zip(problems, names, strict=True)]
+
+
+class _Baseline(msgspec.Struct):
+    """Old problems that their owner has accepted, so that only new ones count."""
+
+    accepted: dict[str, int]  # how much of each, by `Problem.key`
+
+
+def encode_baseline(problems: Iterable[Problem]) -> bytes:
+    sizes: Counter[str] = Counter()
+    for problem in problems:
+        sizes[problem.key] += problem.size
+    return msgspec.json.format(msgspec.json.encode(_Baseline(dict(sizes)), order="sorted")) + b"\n"
+
+
+def _load_baseline(files: Files, path: str) -> Counter[str]:
+    try:
+        return Counter(msgspec.json.decode(decode(files.read(path)), type=_Baseline).accepted)
+    except FileNotFoundError:
+        return Counter()
+    except OSError as error:
+        raise SentinelError(f"Cannot read {text_of(path)}: {error.strerror}.") from None
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise SentinelError(f"{text_of(path)} is not a baseline ({error}). Write it again with --accept.") from None
+
+
+def _split_by_baseline(problems: Iterable[Problem], allowance: Counter[str]) -> tuple[list[Problem], list[Problem]]:
+    """The new and the accepted. One that has grown, or occurs once more, is new."""
+    new, accepted = [], []
+    for problem in problems:
+        if allowance[problem.key] >= problem.size:
+            allowance[problem.key] -= problem.size
+            accepted.append(problem)
+        else:
+            new.append(problem)
+    return new, accepted

@@ -84,7 +84,7 @@ class Commit:
         return self._repository.history(self._baseline, [":(icase)*.md", reasons.RECORD, *others], MAX_COMMITS)
 
     def _entries(self, blob: str | None) -> list[Entry]:
-        """An encrypted file, or a pointer to one kept elsewhere, has none that could be compared."""
+        """An encrypted file, or a pointer to one kept elsewhere, has no entries that could be compared."""
         text = self.text(blob)
         return [] if text.startswith((_LFS_POINTER, "\0GITCRYPT")) else split(text)
 

@@ -49,7 +49,7 @@ def _judge(commit: Commit, vault: str) -> Refusal | None:
 
 
 def _is_note(commit: Commit, vault: str, path: str) -> bool:
-    """The inbox is there to be emptied."""
+    """Files in the inbox are not notes, since it is there to be emptied."""
     return (
         path.startswith(prefix(vault))
         and path.lower().endswith(".md")

@@ -46,7 +46,7 @@ class AllowedFolders:
             return False
 
     def allows(self, folder: str) -> bool:
-        """By its name alone. The home has a root of its own."""
+        """Whether its path may be followed. The home itself may not, since it has a root of its own."""
         inside = is_within(folder, self.home.rstrip("/"))
         hidden = self._excluded.holds(folder)
         fits = len(os.fsencode(folder)) <= MAX_PATH and not is_within(self.home, folder.rstrip("/"))

@@ -37,7 +37,7 @@ _HEAD_MOVE = re.compile(rb"> (\d{1,12}) [-+]\d{4}\t(?:checkout|pull|merge|reset|
 
 
 class Authorship:
-    """For one round."""
+    """Finds the authors of versions. It caches what it reads, so it serves one round."""
 
     def __init__(self, round: Round) -> None:
         self._record, self._versions = round.record, round.record.versions
@@ -49,7 +49,7 @@ class Authorship:
         second = moment // SECOND * SECOND
         running = [act for act in self._acts(second - SECOND, second + 2 * SECOND) if act.start <= moment <= act.end]
         named = self._naming(version, before, earliest, moment)
-        writers = list(self._writers(version, before.sealed if before else max(earliest, self._versions.came)))
+        writers = list(self._writers(version, before.sealed if before else max(earliest, self._versions.watched_since)))
         if by_agent := next(filter(_agent_above, writers), None):
             return self._seen(version, by_agent, [*running, *named])
         program = _program(writers[0]) if writers else ""
@@ -57,7 +57,7 @@ class Authorship:
             return _by(version, named[-1])
         if _EDITOR.fullmatch(program):
             return Author(version.entry, "editor", program=program)
-        if moment >= self._versions.came and (deferred := self._deferred(version, moment)):
+        if moment >= self._versions.watched_since and (deferred := self._deferred(version, moment)):
             return _by(version, deferred, inferred=True)
         if writers and writers[0].process.argv:
             if program != "git" and (scheduler := self._scheduler(writers[0], moment)):
@@ -74,9 +74,9 @@ class Authorship:
         """When the file was last known to be otherwise, and when it changed."""
         looked = self._record.workplaces.looked(version.entry)
         if not before and not self._versions.was_seen_to_appear(version):
-            moment = version.time if version.time >= self._versions.came else version.modified
+            moment = version.time if version.time >= self._versions.watched_since else version.modified
             return moment - _RECORDED_LATE, moment
-        earliest = max(before.sealed if before else 0, looked, self._versions.came if not before else 0)
+        earliest = max(before.sealed if before else 0, looked, self._versions.watched_since if not before else 0)
         # A file that came with its folder has kept its old stamps.
         moment = version.time if version.time >= earliest - _RECORDED_LATE else version.sealed
         return min(earliest, moment - _RECORDED_LATE), moment
@@ -93,7 +93,7 @@ class Authorship:
         return [act for act in acts if moment <= act.end or (act.id != spent and act.end >= before.sealed)]
 
     def _writers(self, version: Version, start: int) -> Iterator[Actor]:
-        """The latest first."""
+        """The processes that the host saw change the file, the latest first."""
         record, found, after = self._record, [], self._versions.after(version)
         # On a busy machine the sensor stamps an event well after the mirror has sealed what it did.
         end = max(version.sealed + _SLACK, min(version.sealed + _RECORDED_LATE, after.time if after else 2**62))
@@ -164,7 +164,7 @@ class Authorship:
             return False
         if version.agent == PROJECT and workplaces.projects().get(version.location.base, 0) < time - DAY:
             return False  # the sensor follows only the projects that are in use
-        return time >= self._versions.came and not self._record.changes.follows_a_decision(version)
+        return time >= self._versions.watched_since and not self._record.changes.follows_a_decision(version)
 
     def _is(self, named: str, path: str) -> bool:
         """`path` is as entries name it, or absolute."""

@@ -1,4 +1,6 @@
-"""Rules on each new version of a memory file, once the transcripts and the host have had time to tell of it."""
+"""Names the author of each new version of a memory file and looks for losses, once
+the transcripts and the host have had time to record the write.
+"""
 
 from dataclasses import replace
 
@@ -31,24 +33,27 @@ def rule(round: Round, settings: MemorySettings, is_gone: losses.IsGone) -> None
     if not ready:
         return
     authorship, authors = Authorship(round), {}
-    stood: dict[int, Version | None] = {}
+    previous: dict[int, Version | None] = {}
     for version in ready:
-        before = stood[version.file] if version.file in stood else versions.before(version)
+        before = previous[version.file] if version.file in previous else versions.before(version)
         if _is_passing(versions, version, before):
-            authors[version.entry], stood[version.file] = Author(version.entry, "passing"), before
+            authors[version.entry], previous[version.file] = Author(version.entry, "passing"), before
             continue
         author = authorship.of(version, before)
-        news = (version.time if version.first else version.sealed) >= versions.came
-        news = news or (version.first and (author.program is not None or versions.was_seen_to_appear(version)))
-        queued = news and (author.queued or author.agent is not None) and not losses.went_with_project(version, is_gone)
+        is_new = (version.time if version.first else version.sealed) >= versions.watched_since
+        is_new = is_new or (version.first and (author.program is not None or versions.was_seen_to_appear(version)))
+        queued = (
+            is_new and (author.queued or author.agent is not None) and not losses.went_with_project(version, is_gone)
+        )
         authors[version.entry] = author = msgspec.structs.replace(author, queued=queued)
-        stood[version.file] = replace(version, author=author)
-    changed = [each for each in ready if authors[each.entry].who != "passing" and each.sealed >= versions.came]
+        previous[version.file] = replace(version, author=author)
+    changed = [each for each in ready if authors[each.entry].who != "passing" and each.sealed >= versions.watched_since]
     losses.find(round, settings, is_gone, changed, authors)
     round.drafts.append(draft(Kind.MEMORY, Authors(tuple(map(_bounded, authors.values())))))
 
 
 def _is_passing(versions: Versions, version: Version, before: Version | None) -> bool:
+    """Whether the version changed nothing, or is the empty moment in the middle of a save."""
     alike = before and (before.size, before.deleted) == (version.size, version.deleted) and version.size <= MAX_READ
     if alike and versions.content(before) == versions.content(version):
         return True

@@ -31,7 +31,7 @@ _TARGETS = 500
 _RECORDS_AT_START = 2000
 
 
-class Following:
+class WatchedFolders:
     def __init__(self, plan: Plan, settings: Settings, mirror: Mirror, ledger: Reader, held: Iterable[Base]) -> None:
         """`held` are the folders of the sealed files that are present."""
         self._requested = WatchedVaults()
@@ -82,7 +82,7 @@ class Following:
             self._tell()
 
     def reread(self) -> None:
-        """After something was submitted or signed."""
+        """Follow the vaults that are watched now, after something was submitted or signed."""
         if self._follow_vaults():
             self._tell()
 

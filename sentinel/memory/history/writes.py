@@ -1,4 +1,4 @@
-"""Finds the calls that name a file as one that they write. A command may not do so, and the host decides first."""
+"""Finds the calls that name a file as one that they write. Host evidence, where there is any, counts first."""
 
 import posixpath
 import re
@@ -27,7 +27,7 @@ class _Write:
 
 
 class Writes:
-    """For one round."""
+    """It caches what it reads, so it serves one round."""
 
     def __init__(self, record: Record) -> None:
         self._record, self._versions = record, record.versions

@@ -62,5 +62,5 @@ def ranked(texts: Sequence[str], question: str) -> list[int]:
 
 
 def _words(text: str) -> tuple[str, ...]:
-    """After a word of our own, so that no text is taken for a heading or a comment."""
+    """The text is put after a dummy word, so that it is not taken for a heading or a comment."""
     return split("x " + " ".join(text.split()))[0].words[1:]

@@ -1,19 +1,30 @@
 """A lesson, held against the rest of the record: may its session teach, and may it witness?"""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+import posixpath
+import re
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from hashlib import sha256
 
+from sentinel.agents.loading import INSTRUCTION_FILE
+from sentinel.agents.registry import AGENTS
+from sentinel.index.memory_versions import Versions
+from sentinel.memory.entries import decode
 from sentinel.memory.skills.lessons import Lesson, Source, traced_to
 from sentinel.memory.skills.origins import Passage, Sort
 from sentinel.memory.skills.pins import SHORT_DIGEST, Pins, form_of
 from sentinel.memory.skills.verification_runs import Run
+from sentinel.model.clock import readable
 from sentinel.model.text import short_id
+
+_IMPORT = re.compile(r"(?<!\S)@[~\w./-]+\.\w+")
 
 
 @dataclass(eq=False)
 class Case:
+    """A session whose tests passed, with what the rest of the record says about it."""
+
     plain: Lesson  # traced to all that it read but its instructions
     passes: tuple[Run, ...]  # those that the host does not contradict
     confirmed: bool  # the host saw one of them run and exit as recorded
@@ -68,3 +79,35 @@ class Case:
 
     def _named(self, source: Source) -> str:
         return source.name.removeprefix(f"{self.plain.top}/")
+
+
+def unrecorded_sources(lesson: Lesson, versions: Versions, pins: Pins) -> Iterator[Source]:
+    """The instructions that a session loaded and that its transcript leaves out, from Sentinel's own sealed copies.
+
+    What cannot be known counts as loaded. It becomes a source whose text says so, which a person can pin.
+    """
+    loaded = AGENTS[lesson.agent].instructions
+    patterns = [loaded.never_recorded, loaded.recorded_by_some if lesson.unrecorded else None]
+    usual = loaded.usual or INSTRUCTION_FILE
+    project = versions.project_of(lesson.agent, lesson.session) or lesson.top
+    if lesson.unrecorded and (lesson.start < versions.watched_since or not versions.is_sealed(project)):
+        yield _unknown(f"what {lesson.unrecorded} loaded in {project} while Sentinel was not watching it")
+    # A transcript that names none of the files which its agent always loads is forged, or of a form not known here.
+    told = any(each.name.endswith(usual) for each in lesson.sources)
+    base = versions.local(project)
+    always = None if told or base is None else posixpath.join(base, usual)
+    for version in versions.in_force(lesson.agent, lesson.session, lesson.start, lesson.end):
+        missed = version.path == always and version.time <= lesson.end
+        if not missed and not any(pattern and pattern.search(version.path) for pattern in patterns):
+            continue
+        path, text = posixpath.join(versions.home, version.path), decode(versions.content(version))
+        if version.time <= lesson.end:
+            yield Source(path, text)
+            if version.leaf != "SKILL.md" and _IMPORT.search(text):
+                yield _unknown(f"what {path} imported, as it stood from {readable(version.time)}")
+        elif not versions.was_seen_to_appear(version) and not pins.is_served(text):
+            yield _unknown(f"what {path} held before {readable(version.time)}")
+
+
+def _unknown(what: str) -> Source:
+    return Source(what, f"Not known: {what}.")

@@ -23,7 +23,7 @@ VERSION = 3  # raise it with any change to what `learn` yields
 _decode = msgspec.msgpack.Decoder(Lesson).decode
 
 
-class Studies:
+class LessonCache:
     def __init__(self, store: Path, work: Work) -> None:
         self._work, self._db = work, _open(store)
         self._known: dict[Key, Lesson] = {}

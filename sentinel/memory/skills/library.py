@@ -8,8 +8,8 @@ from functools import cached_property, partial
 from msgspec.structs import replace
 
 from sentinel.memory.records import LineView, RoleView, SkillView, SourceView
-from sentinel.memory.skills import guidance, loaded_instructions, ranking, verification_runs
-from sentinel.memory.skills.eligibility import Case
+from sentinel.memory.skills import guidance, ranking, verification_runs
+from sentinel.memory.skills.eligibility import Case, unrecorded_sources
 from sentinel.memory.skills.lessons import Lesson, Source
 from sentinel.memory.skills.pins import form_of
 from sentinel.memory.skills.proof import Policy, Proof
@@ -41,7 +41,7 @@ class Library:
                 views[skill] = _view(skill, family)
         for skill in (decisions.approvals.keys() | decisions.retired.keys()) - views.keys():
             views[skill] = SkillView(id=skill, state="candidate", guidance="", repository="", summary="", time="")
-        found = sorted(map(self._ruled, views.values()), key=lambda view: (view.time, view.id), reverse=True)
+        found = sorted(map(self._with_decision, views.values()), key=lambda view: (view.time, view.id), reverse=True)
         return sorted(found, key=lambda view: _ORDER.index(view.state))
 
     def unlearned(self) -> list[RoleView]:
@@ -77,7 +77,7 @@ class Library:
 
     @cached_property
     def _lessons(self) -> list[Lesson]:
-        return [self._approved.studies.lesson(key) for key in self._work.running(verification_runs.MAY_BE_A_RUN)]
+        return [self._approved.lessons.lesson(key) for key in self._work.running(verification_runs.MAY_BE_A_RUN)]
 
     @cached_property
     def _cases(self) -> list[Case]:
@@ -98,7 +98,7 @@ class Library:
                 ),
                 launcher=self._work.launcher(lesson.session, lesson.start),
                 delivered=frozenset(sent.get(lesson.session, ())),
-                unrecorded=partial(loaded_instructions.unrecorded, lesson, self._work.versions, self._decisions.pins),
+                unrecorded=partial(unrecorded_sources, lesson, self._work.versions, self._decisions.pins),
                 pins=self._decisions.pins,
                 bound=self._bound,
             )
@@ -116,7 +116,7 @@ class Library:
             return "the host contradicts its test run"
         return None
 
-    def _ruled(self, view: SkillView) -> SkillView:
+    def _with_decision(self, view: SkillView) -> SkillView:
         """The view of a family, with what a person has decided laid over it."""
         approval, retired = self._decisions.approvals.get(view.id), self._decisions.retired.get(view.id)
         if approval:

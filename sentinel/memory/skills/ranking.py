@@ -23,7 +23,7 @@ def terms_of(text: str) -> list[str]:
 
 
 def ranked(skills: Sequence[Skill], text: str, *, unasked: bool) -> list[Skill]:
-    """The best first. Nobody asked for what a hook adds, so there one word that a prompt shares is not enough."""
+    """The best first. For a hook, which is `unasked`, one word in common with the prompt is not enough."""
     if not text.strip():
         return [] if unasked else list(reversed(skills))
     wanted = set(terms_of(text))

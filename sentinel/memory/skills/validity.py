@@ -8,7 +8,7 @@ from sentinel.index.session_steps import Work
 from sentinel.memory.records import Offer, RecipientView
 from sentinel.memory.skills import ranking
 from sentinel.memory.skills.decisions import Approval, SkillDecisions
-from sentinel.memory.skills.lesson_cache import Studies
+from sentinel.memory.skills.lesson_cache import LessonCache
 from sentinel.memory.skills.lessons import Lesson
 from sentinel.model.calls import ACCUSED
 from sentinel.model.clock import DAY, rfc3339
@@ -18,13 +18,13 @@ from sentinel.model.text import counted, short_id
 
 class ApprovedSkills:
     def __init__(
-        self, work: Work, studies: Studies, decisions: SkillDecisions, settings: SkillSettings, now: int
+        self, work: Work, lessons: LessonCache, decisions: SkillDecisions, settings: SkillSettings, now: int
     ) -> None:
-        self.work, self.studies, self.decisions, self.settings, self._now = work, studies, decisions, settings, now
+        self.work, self.lessons, self.decisions, self.settings, self._now = work, lessons, decisions, settings, now
 
     def offers(self, folder: str, text: str | None, session: str | None) -> Iterator[Offer]:
         """With a text, the best that fit the budget together. A session gets each text once."""
-        repository = self.studies.locate(folder, None)[1]
+        repository = self.lessons.locate(folder, None)[1]
         approvals = {
             skill: approval
             for skill, approval in self.decisions.approvals.items()
@@ -66,7 +66,7 @@ class ApprovedSkills:
         lessons = {lesson.session: lesson for each in approvals for lesson in self._users(each.skill, each.time)}
         for each in sealed:
             keys = self.work.named(each.delivery.session or "")
-            lessons |= {key[1]: self.studies.lesson(key) for key in keys}
+            lessons |= {key[1]: self.lessons.lesson(key) for key in keys}
 
         def fate(lesson: Lesson | None) -> dict[str, bool]:
             return {
@@ -97,7 +97,7 @@ class ApprovedSkills:
         """The sessions that had the skill, by whatever way, and went to its files."""
         sent = {each.delivery.session for each in self.decisions.deliveries if each.skill == skill.id}
         for key in self.work.touching(map(posixpath.basename, skill.paths), since):
-            if skill.id in (lesson := self.studies.lesson(key)).shown or key[1] in sent:
+            if skill.id in (lesson := self.lessons.lesson(key)).shown or key[1] in sent:
                 yield lesson
 
 

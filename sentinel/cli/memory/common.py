@@ -1,8 +1,10 @@
-"""Shows text that an agent wrote. A person signs what they see, so nothing in it may stay hidden."""
+"""What the memory commands share. A person signs what they see, so nothing in an agent's text may stay hidden."""
 
 import re
 
+from sentinel.api.requests import Identify
 from sentinel.cli import output
+from sentinel.cli.options import Target
 from sentinel.model.text import printable, short_id
 
 # Python calls these printable, and a terminal shows nothing: variation selectors, fillers and blanks.
@@ -24,3 +26,9 @@ def print_diff(text: str, limit: int | None = None) -> int:
     for line in lines[:limit]:
         print("    " + output.styled(revealed(line.replace("\t", "    ")), {"+": "green", "-": "red"}.get(line[:1])))
     return len(lines[limit:]) if limit else 0
+
+
+def check_place(target: Target) -> None:
+    """Refuses a --home or a --config that does not fit, as reading the store would."""
+    if target.place.home or target.place.config:
+        next(target.read(Identify()))
