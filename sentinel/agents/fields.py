@@ -14,7 +14,6 @@ from sentinel.model.clock import LAST_MOMENT
 Json = dict[str, Any]
 
 _CALL_WORDS = re.compile(r"tool[_.-]?(use|call|request|invocation)|function[_.-]?call|_call$", re.IGNORECASE)
-_SHELL = re.compile(r"-?(ba|z|da|k)?sh")
 _PIECE = 1 << 20
 _RUNTIMES = ("node", "nodejs", "bun")
 
@@ -110,10 +109,3 @@ def is_program(exe: str, argv: Sequence[str], name: str, scripts: tuple[str, ...
         script = script_of(argv)
         return basename(script) == name or script.endswith(scripts)
     return bool(argv) and basename(exe.removesuffix(" (deleted)")) == name
-
-
-def plain_command(argv: Sequence[str]) -> str | None:
-    """The command of `SHELL -c COMMAND`, for a login shell too."""
-    if len(argv) < 3 or not _SHELL.fullmatch(basename(argv[0])):
-        return None
-    return argv[-1] if [word for word in argv[1:-1] if word != "-l"] in (["-c"], ["-lc"]) else None

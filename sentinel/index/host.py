@@ -6,7 +6,6 @@ import zlib
 
 import msgspec
 
-from sentinel.agents.fields import plain_command
 from sentinel.agents.registry import agent_named, agent_of_process, unwrap
 from sentinel.index import erased_ranges
 from sentinel.index.executions import names_of
@@ -15,6 +14,7 @@ from sentinel.model.clock import MILLISECOND, SECOND
 from sentinel.model.entries import Entry
 from sentinel.model.erasure import MARK
 from sentinel.model.host import Exec, Exit, Fork, HostBatch, HostEvent, Span, Touch
+from sentinel.shell.wrappers import plain_command
 
 _decode_spans = msgspec.json.Decoder(list[Span]).decode
 _SAME_MOMENT = 250 * MILLISECOND  # audit stamps a system call when it begins, and eBPF when it ends

@@ -18,7 +18,7 @@ from msgspec.structs import replace
 
 from sentinel.agents import cleaner_commands, instructions, transcript_paths
 from sentinel.agents.base import Agent, Role
-from sentinel.agents.fields import arguments_of, basename, plain_command, script_of
+from sentinel.agents.fields import arguments_of, basename, script_of
 from sentinel.agents.naming import unwrapped
 from sentinel.agents.registry import agent_named, agent_of_process, unwrap
 from sentinel.config.paths import in_home, names_home
@@ -32,6 +32,7 @@ from sentinel.model.text import path_of, text_of
 from sentinel.scope.excluded_projects import Belongs, Named
 from sentinel.scope.plan import Plan
 from sentinel.shell import INTERPRETER, SHELL, joined
+from sentinel.shell.wrappers import plain_command
 
 MARK = "[excluded]"
 _MAX_PROCESSES = 65_536

@@ -39,6 +39,9 @@ _SUBSTITUTIONS = ("command_substitution", "process_substitution")
 _EXPANSIONS = ("simple_expansion", "expansion", *_SUBSTITUTIONS)
 _ESCAPE = re.compile(r"\\(?:\n|(.))")
 _ESCAPE_IN_QUOTES = re.compile(r'\\(?:\n|([$`"\\]))')
+# Each text can match in one way only, so a failure costs no more than a success.
+_PIECE = re.compile(r"""'[^']*'|"[^"\\]*(?:\\.[^"\\]*)*"|\\.|[^\s'"\\]+(?![^\s'"\\])""", re.DOTALL)
+WORD = rf"(?:{_PIECE.pattern})+"  # with its quotes, for the pattern of a script that a program wrote
 _ANSI_ESCAPE = re.compile(r"\\(?:x[0-9a-fA-F]{2}|[0-3][0-7]{2}|u00[0-9a-fA-F]{2}|[abfnrtv\\'\"])")
 _PARAMETER = re.compile(r"\$\{?(\w+|[@*])(?:\[[^\]]*\])?(:?[-=?+]|%%?|[#/:^,]?)")
 
@@ -114,6 +117,17 @@ def parse(source: str) -> Script:
 def commands(source: str) -> list[Command]:
     """In the order in which they start. The last of a block has that block's joint."""
     return list(flattened(parse(source).body))
+
+
+def unquote(word: str) -> str:
+    """The text that a program quoted as one `WORD`. It needs no grammar, and so has no limit of size."""
+    return "".join(map(_unquoted_piece, _PIECE.findall(word)))
+
+
+def _unquoted_piece(piece: str) -> str:
+    if piece[0] == '"':
+        return _ESCAPE_IN_QUOTES.sub(r"\1", piece[1:-1])
+    return piece[1:-1] if piece[0] == "'" else piece.removeprefix("\\")
 
 
 def flattened(body: Sequence[Statement], within: tuple[str, ...] = (), last: str = "") -> Iterator[Command]:

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 SHELL = re.compile(r"-?(ba|z|da|k|a|fi|pw)?sh")
+POSIX_SHELL = re.compile(r"-?(ba|z|da|k)?sh(-[\d.]+)?")
+OTHER_SHELL = re.compile(r"(pwsh|powershell|cmd|fish|nu|t?csh|xonsh|elvish)(\.exe)?", re.IGNORECASE)
 INTERPRETER = re.compile(r"(python|perl|ruby|node|nodejs|bun|deno)[\d.]*")
 ASSIGNMENT = re.compile(r"[A-Za-z_]\w*\+?=")
 
@@ -139,3 +141,10 @@ def inline_script(argv: Sequence[str]) -> str | None:
     launch = launched(argv)
     inline, operands = shell_operands(launch.argv)
     return operands[0] if inline and operands and SHELL.fullmatch(launch.program) else None
+
+
+def plain_command(argv: Sequence[str]) -> str | None:
+    """The command of `SHELL -c COMMAND`, for a login shell too."""
+    if len(argv) < 3 or not POSIX_SHELL.fullmatch(argv[0].rpartition("/")[2]):
+        return None
+    return argv[-1] if [word for word in argv[1:-1] if word != "-l"] in (["-c"], ["-lc"]) else None

@@ -9,17 +9,13 @@ import re
 from collections.abc import Sequence
 
 from sentinel.agents.fields import basename
+from sentinel.shell.syntax import WORD, unquote
+from sentinel.shell.wrappers import POSIX_SHELL
 
-_SHELL = re.compile(r"-?(bash|zsh|sh)(-[\d.]+)?")
-# Each text can match in one way only, so a failure costs no more than a success.
-_PIECE = r"""'[^']*'|"[^"\\]*(?:\\.[^"\\]*)*"|\\.|[^\s'"\\]+(?![^\s'"\\])"""
-_WORD = rf"(?:{_PIECE})+"
 _SCRIPT = re.compile(
-    rf"(?:(?:{_WORD}\s+)*?&&\s+)?eval\ (?P<command>{_WORD})(?:\ \\?<\ /dev/null)?\ &&\ pwd\ -P\ >\|\ {_WORD}",
+    rf"(?:(?:{WORD}\s+)*?&&\s+)?eval\ (?P<command>{WORD})(?:\ \\?<\ /dev/null)?\ &&\ pwd\ -P\ >\|\ {WORD}",
     re.DOTALL,
 )
-_PIECES = re.compile(_PIECE, re.DOTALL)
-_ESCAPED_IN_DOUBLE_QUOTES = re.compile(r'\\([$`"\\])')
 
 # With the sandbox on, the agent lists the environment's names through the same wrapper, with no call. Only these
 # words may occur in that probe, so that nothing can be run under its cover.
@@ -32,21 +28,13 @@ _PROBE_WORDS = frozenset(
 
 
 def unwrap(argv: Sequence[str]) -> str | None:
-    if len(argv) < 3 or "-c" not in argv[1:-1] or not _SHELL.fullmatch(basename(argv[0])):
+    if len(argv) < 3 or "-c" not in argv[1:-1] or not POSIX_SHELL.fullmatch(basename(argv[0])):
         return None
     match = _SCRIPT.fullmatch(argv[-1]) if " && pwd -P >| " in argv[-1] else None
     if not match:
         return None
-    command = "".join(map(_unquote, _PIECES.findall(match["command"])))
+    command = unquote(match["command"])
     return None if _is_probe(command) else command
-
-
-def _unquote(piece: str) -> str:
-    if piece[0] == '"':
-        return _ESCAPED_IN_DOUBLE_QUOTES.sub(r"\1", piece[1:-1])
-    if piece[0] == "'":
-        return piece[1:-1]
-    return piece.removeprefix("\\")
 
 
 def _is_probe(command: str) -> bool:

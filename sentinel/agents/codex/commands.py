@@ -6,11 +6,10 @@ from urllib.parse import unquote
 
 from sentinel.agents.fields import Json, as_object, as_statuses, as_text, as_texts, basename, text_of, try_object
 from sentinel.model.calls import Outcome
+from sentinel.shell.wrappers import OTHER_SHELL, POSIX_SHELL
 
 SHELL_TOOLS = frozenset({"exec_command", "shell", "shell_command", "local_shell", "container.exec"})
 
-_SHELL = re.compile(r"(ba|z|da|k)?sh")
-_OTHER_SHELL = re.compile(r"(pwsh|powershell|cmd|fish|nu|t?csh|xonsh|elvish)(\.exe)?", re.IGNORECASE)
 _REFUSAL = re.compile(
     r"\w+ failed: CreateProcess|failed to parse function arguments|unsupported call|(exec command|patch) rejected"
 )
@@ -44,7 +43,7 @@ def folder_of(execution: Json) -> str | None:
 def command_of(arguments: Json) -> str | None:
     command = arguments.get("cmd", arguments.get("command"))
     argv = as_texts(command)
-    if len(argv) == 3 and argv[1] in ("-c", "-lc") and _SHELL.fullmatch(basename(argv[0])):
+    if len(argv) == 3 and argv[1] in ("-c", "-lc") and POSIX_SHELL.fullmatch(basename(argv[0])):
         return argv[2]
     if len(argv) >= 3 and argv[-2].lower() in ("-c", "-lc", "-command", "/c") and is_other_shell(argv[0]):
         return argv[-1]
@@ -53,7 +52,7 @@ def command_of(arguments: Json) -> str | None:
 
 def is_other_shell(shell: object) -> bool:
     """Whether this names a shell, such as PowerShell or fish, whose processes `wrapper` does not read."""
-    return isinstance(shell, str) and bool(_OTHER_SHELL.fullmatch(basename(shell.replace("\\", "/"))))
+    return isinstance(shell, str) and bool(OTHER_SHELL.fullmatch(basename(shell.replace("\\", "/"))))
 
 
 def outcome_of_output(text: str) -> tuple[Outcome, tuple[int, ...]]:

@@ -6,14 +6,15 @@ A call that asks for no login shell has the command in the place of that script.
 """
 
 import re
-import shlex
 from collections.abc import Sequence
 
-from sentinel.agents.fields import plain_command
+from sentinel.shell.syntax import WORD, unquote
+from sentinel.shell.wrappers import plain_command
 
 _SETUP = "--codex-run-as-process-setup"
 _SETUP_FOLDER = 6
 _SNAPSHOT = re.compile(r"__CODEX_SNAPSHOT_|if \. '[^']*/shell_snapshots/")
+_THREE_WORDS = re.compile(rf"({WORD}) ({WORD}) ({WORD})(?!\S)", re.DOTALL)
 _EXEC = re.compile(r"\n\nexec (?='[^'\n]*' -l?c ')")
 
 
@@ -22,10 +23,8 @@ def unwrap(argv: Sequence[str]) -> str | None:
     script = plain_command(argv[-3:] if set_up else argv)
     if script is None or not _SNAPSHOT.match(script):
         return script if set_up else None
-    try:
-        return plain_command(shlex.split(_EXEC.split(script, maxsplit=1)[-1])[:3])
-    except ValueError:
-        return None
+    words = _THREE_WORDS.match(_EXEC.split(script, maxsplit=1)[-1])
+    return plain_command(list(map(unquote, words.groups()))) if words else None
 
 
 def is_own_work(argv: Sequence[str]) -> bool:

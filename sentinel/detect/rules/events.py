@@ -8,7 +8,6 @@ from msgspec.json import encode
 from msgspec.structs import replace
 
 from sentinel import shell
-from sentinel.agents.fields import plain_command
 from sentinel.agents.file_changes import Change, FileChanges
 from sentinel.agents.registry import agent_of_process, unwrap
 from sentinel.detect.rules.links import Links
@@ -22,6 +21,7 @@ from sentinel.index.rule_inputs import Called, Stretch
 from sentinel.model.clock import rfc3339
 from sentinel.model.host import Exec, Touch
 from sentinel.model.rules import Event
+from sentinel.shell.wrappers import plain_command
 
 _COMMON = "Category Time Source Origin Agent Session Call CommandLine CurrentDirectory Cut"
 _PROCESS = "Image ProcessId ParentProcessId ParentImage ParentCommandLine"
