@@ -35,7 +35,7 @@ import msgspec
 from sentinel.ledger.note import Signer
 from sentinel.model.actions import Enrolment, SignedAction
 from sentinel.model.errors import SentinelError
-from sentinel.model.review import Approve
+from sentinel.model.memory import Approve
 from sentinel.api import client
 from sentinel.config import installation
 from sentinel.api.requests import Act, Submit
