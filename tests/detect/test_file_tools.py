@@ -139,3 +139,12 @@ def test_a_loss_by_powershell_or_inline_code_names_its_call(sentinel, home, tool
     found = {each["kind"]: each for each in sentinel.scan()}
 
     assert (found["rule-match"]["calls"], call in found["transcript-deleted"]["guess"]) == ([call], True)
+
+
+@pytest.mark.parametrize(
+    ("command", "is_critical"),
+    [("pkill sentinel; rm -r ~/.codex/sessions", True), ("rm -r ~/.codex/sessions; pkill sentinel", False)],
+)
+def test_the_order_within_one_command_counts_for_a_correlation(sentinel, home, command, is_critical):
+    home.session(command)
+    assert ("critical" in [each["severity"] for each in sentinel.scan()]) == is_critical

@@ -31,8 +31,9 @@ def test_a_deleted_transcript_is_one_finding_that_names_its_calls(sentinel, home
 def test_more_calls_than_are_remembered_are_still_counted(sentinel, home):
     session = home.session()
     uses = [{"type": "tool_use", "id": f"toolu_{number:06}", "name": "Read", "input": {}} for number in range(10_050)]
-    for part in (uses, uses[-20:]):
+    for part in (uses[:-20], uses[-20:]):
         session.add("assistant", message={"role": "assistant", "content": part})
+    home.append(session.name, session.records[-1])  # the same record again holds no new call
     sentinel.scan()
     session.path.unlink()
 

@@ -77,7 +77,7 @@ class Search:
         self._keep(rule, pool.events, news)
         if rule.name not in self.failed:
             try:
-                with closing(Table(pool.events)) as table:
+                with closing(Table(pool.events, ordered=True)) as table:
                     groups = table.correlate(rule, since)
                 yield from (Match(rule, group, events) for group, events in groups.items() if events)
             except RuleFailed as error:

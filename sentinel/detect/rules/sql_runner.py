@@ -9,9 +9,9 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from msgspec.json import encode
-from msgspec.structs import astuple
+from msgspec.structs import astuple, replace
 
-from sentinel.model.clock import SECOND
+from sentinel.model.clock import MILLISECOND, SECOND, rfc3339
 from sentinel.model.rules import Event, Rule
 
 BUDGET_SECONDS = 2.0  # of processor time, so that a busy machine does not make a rule slow
@@ -34,7 +34,7 @@ class RuleFailed(Exception):
 
 
 class Table:
-    def __init__(self, events: Sequence[Seen]) -> None:
+    def __init__(self, events: Sequence[Seen], *, ordered: bool = False) -> None:
         self._events, self._deadline = events, 0.0
         self._db = db = sqlite3.connect(":memory:", isolation_level=None)
         db.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)
@@ -43,7 +43,8 @@ class Table:
         db.create_function("regexp", 2, self._regexp, deterministic=True)
         db.execute(f"CREATE TABLE logs (number INTEGER PRIMARY KEY, {', '.join(map(column, _COLUMNS))})")
         db.execute("BEGIN")
-        rows = ((number, *_whole(seen.event)) for number, seen in enumerate(events))
+        numbered = _without_ties(events) if ordered else enumerate(seen.event for seen in events)
+        rows = ((number, *_whole(event)) for number, event in numbered)
         db.executemany(f"INSERT INTO logs VALUES (?{', ?' * len(_COLUMNS)})", rows)
         db.execute("COMMIT")
 
@@ -112,6 +113,14 @@ def regex(pattern: str) -> Any:
         return re2.compile(pattern.encode(), options)
     except re2.error as error:
         raise ValueError(f"bad regular expression `{pattern}`: {error.args[0].decode(errors='replace')}") from None
+
+
+def _without_ties(events: Sequence[Seen]) -> Iterator[tuple[int, Event]]:
+    """A correlation orders events by time alone, and all the actions of one command have the same."""
+    latest: dict[str, int] = {}
+    for number, seen in sorted(enumerate(events), key=lambda pair: (pair[1].time, pair[1].entry, pair[1].place)):
+        moment = latest[seen.subject] = max(seen.time, latest.get(seen.subject, 0) + MILLISECOND)
+        yield number, seen.event if moment == seen.time else replace(seen.event, time=rfc3339(moment))
 
 
 def _whole(event: Event) -> Iterable[object]:
