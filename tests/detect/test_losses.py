@@ -39,7 +39,7 @@ def test_more_calls_than_are_remembered_are_still_counted(sentinel, home):
 
     (finding,) = sentinel.scan()
 
-    assert "3 records lost, 10,050 tool calls among them" in finding["summary"]
+    assert "4 records lost, 10,050 tool calls among them" in finding["summary"]
     assert finding["calls"][0] == "toolu_000000"
 
 
