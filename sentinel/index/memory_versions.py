@@ -74,8 +74,13 @@ class Versions:
 
     @cached_property
     def watched_since(self) -> int:
-        """The time from which memory has been judged."""
-        return int((self._db.execute("SELECT time FROM policies ORDER BY entry LIMIT 1").fetchone() or (2**62,))[0])
+        """The start of the first run that judged memory. Its first look may begin before its policy is sealed."""
+        query = (
+            "SELECT time FROM runs WHERE entry < (SELECT min(entry) FROM policies) AND +what = 'started'"
+            " ORDER BY entry DESC LIMIT 1"
+        )
+        row = self._db.execute(query).fetchone()
+        return int(row[0]) if row else 2**62
 
     @cached_property
     def home(self) -> str:
