@@ -230,7 +230,7 @@ def test_a_project_that_is_removed_slowly_ends_as_no_warning(gate, home):
     assert gate.scan() == []
 
 
-def test_a_vault_is_checked_again_after_a_day(gate, home, sentinel):
+def test_a_vault_is_checked_again_at_upkeep_or_by_a_scan_a_day_later(gate, home, sentinel):
     home.write("vault/MEMORY.md", b"# Memory\n")
     gate.scan()
     gate.rows("memory watch", home / "vault")
@@ -242,13 +242,14 @@ def test_a_vault_is_checked_again_after_a_day(gate, home, sentinel):
         closing(database.readable(sentinel.store, ledger, maintained=False)) as db,
     ):
 
-        def round_after(hours):
-            horizon = Horizon(ledger.size(), clock.now() + hours * clock.HOUR, complete=True)
+        def round_after(hours, **how):
+            horizon = Horizon(ledger.size(), clock.now() + hours * clock.HOUR, complete=True, **how)
             round = Round(Record(db, ledger), ledger.size(), horizon, lambda *_: None)
             for detect in detectors(ledger):
                 detect(round)
             return round
 
-        early, late = round_after(23), round_after(24)
-    assert early.drafts == [] and early.horizon.time < early.due <= late.horizon.time
-    assert [decode_memory_record(each.body).new for each in late.drafts] == [1]
+        early = [round_after(24), round_after(23, final=True)]
+        due = [round_after(1, upkeep=clock.now()), round_after(24, final=True)]
+    assert [each.drafts for each in early] == [[], []]
+    assert [[decode_memory_record(draft.body).new for draft in each.drafts] for each in due] == [[1], [1]]
