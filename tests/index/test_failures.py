@@ -76,7 +76,7 @@ def test_verify_does_not_accuse_an_index_of_what_it_has_reported(sentinel, home,
     sentinel.scan()
     assert [sentinel("verify", *flags).returncode for flags in ((), ("--deep",))] == [0, 0]
     edit_index(sentinel, "DELETE FROM calls WHERE command = 'date'")
-    assert sentinel("verify", "--deep").returncode == 1
+    assert sentinel("verify", "--deep").returncode == 2
 
 
 def test_an_index_cannot_hide_a_finding_by_saying_that_it_failed_on_it(sentinel, home):
@@ -89,4 +89,4 @@ def test_an_index_cannot_hide_a_finding_by_saying_that_it_failed_on_it(sentinel,
         "INSERT INTO notices SELECT id, 'unindexed', 0, 'unindexed', NULL, 0, '{}', 1 FROM findings;"
         " DELETE FROM findings; DELETE FROM subjects",
     )
-    assert sentinel("verify").returncode == 1
+    assert sentinel("verify").returncode == 2
