@@ -23,7 +23,7 @@ from sentinel.model.views import LastVerify, Remark, State, StatusView
 from sentinel.replica.status import health
 
 LOW_DISK = 256 << 20
-_STALE_SECONDS = 60
+_SLOW_SECONDS, _STALE_SECONDS = 20, 60  # since the loop came round, which an idle one does every 10 s
 _BEHIND_SECONDS, _BEHIND_BYTES = 10, 256 << 20
 _ISOLATE = installation.isolate_command()
 
@@ -126,6 +126,8 @@ def _behind(live: Live) -> Iterator[Remark]:
     if live.sealing_seconds > _BEHIND_SECONDS or live.lag_bytes > _BEHIND_BYTES:
         size = f", with {byte_size(live.lag_bytes)} to go" if live.lag_bytes > 1 << 20 else ""
         yield Remark(f"Sealing is {live.sealing_seconds:.0f} s behind{size}. What is not sealed yet is not protected.")
+    elif _SLOW_SECONDS < live.silent <= _STALE_SECONDS:
+        yield Remark(f"Sealing has been held up for {live.silent:.0f} s. What is not sealed yet is not protected.")
     if live.judging_seconds > _BEHIND_SECONDS:
         yield Remark(f"Judging is {live.judging_seconds:.0f} s behind, so there may be findings to come.")
 

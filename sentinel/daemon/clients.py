@@ -141,7 +141,7 @@ class Scans:
             try:
                 self._begin(request)
                 self._current = future
-            except SentinelError as error:
+            except (SentinelError, OSError) as error:
                 future.set_exception(error)
 
     def abandon(self, reason: str) -> None:

@@ -25,6 +25,7 @@ from sentinel.daemon.startup import Parts, started
 from sentinel.daemon.tasks import Task, Tasks
 from sentinel.daemon.upkeep import Upkeep
 from sentinel.daemon.worker_link import REBUILT
+from sentinel.erasure import reserve
 from sentinel.index import database as index
 from sentinel.ledger.writer import CannotWrite
 from sentinel.model import clock
@@ -129,7 +130,9 @@ class _Loop:
         sealer, deadline = self._sealer, time.monotonic() + _STOP_SECONDS
         sealer.catch_up_with_host()
         if self._outage:
-            self._recover(self._outage)
+            # What is held would be lost for good, which weighs more than room for an erasure.
+            with reserve.spent(self._store.path):
+                self._recover(self._outage)
         for finish in (sealer.drain_host, sealer.stop):
             while not sealer.judged and not self._outage and time.monotonic() < deadline:
                 self._turn(0.05)

@@ -15,6 +15,7 @@ from sentinel.memory.records import Proposal
 from sentinel.model.errors import SentinelError
 from tests.program import stop
 from tests.rig.waiting import wait_for
+from tests.staging import UID, Stage
 
 ROOM = 8192  # for its log, and for no commit
 pytestmark = pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="needs Linux")
@@ -63,6 +64,29 @@ def test_a_call_that_is_cut_during_an_outage_is_sealed(sentinel, home):
         assert gaps(sentinel) == []
         assert stop(daemon) == 0
     assert sentinel("verify", "--deep").returncode == 0
+
+
+def test_host_events_that_are_wiped_during_an_outage_are_sealed(sentinel, home):
+    stage, log = Stage(home), sentinel.scratch / "audit.log"
+    agent = stage.agent()
+    agent.call("ls")
+    agent.call("make", ran=False)
+    events = stage.audit_log(log).read_bytes()
+    first = events.index(b"\n") + 1
+    log.write_bytes(events[:first])
+    (sentinel.scratch / "empty.log").write_bytes(events[:first])
+    sentinel.scan("--host-log", sentinel.scratch / "empty.log", "--uid", UID)
+    with sentinel.daemon("--host-log", log) as daemon:
+        sentinel.scan()
+        with refusing(daemon):
+            stall(sentinel, home.session("ls"))
+            before = live(sentinel).unjudged_entries
+            with log.open("ab") as file:
+                file.write(events[first:])
+            wait_for(lambda: live(sentinel).unjudged_entries > before, "the events to be read")
+            log.write_bytes(b"")
+        (finding,) = sentinel.wait_for_alarms("fabricated-call")
+        assert finding["commands"] == ["make"]
 
 
 def test_more_than_memory_holds_is_a_warning_and_other_files_are_still_read(sentinel, home):

@@ -13,6 +13,7 @@ import pytest
 
 from tests.daemon.test_outage import held, live
 from tests.needs import need, need_root
+from tests.program import stop
 from tests.rig.waiting import wait_for
 from tests.soak.patient import Patient
 
@@ -100,7 +101,7 @@ def test_on_a_small_disk(patient):
     with (disk / "ballast").open("wb", buffering=0) as ballast:
         ballast.write(bytes(16 << 20))
     session.run("make", os.urandom(1 << 20).hex())
-    with sentinel.daemon():
+    with sentinel.daemon() as daemon:
         wait_for(lambda: "is full" in str(live(sentinel).failures), "the outage")
         size = session.path.stat().st_size
         held(sentinel, session, "cat hiddenword")
@@ -108,6 +109,17 @@ def test_on_a_small_disk(patient):
         (disk / "ballast").unlink()
         sentinel.wait_for_alarms("transcript-truncated")
         assert sentinel.rows("search", "hiddenword")
+
+        # One that is stopped on the full disk spends the reserve on what it holds.
+        with (disk / "ballast").open("wb", buffering=0) as ballast:
+            ballast.write(bytes(16 << 20))
+        last = patient.home.session()
+        last.run("make", os.urandom(200_000).hex())
+        wait_for(lambda: "is full" in str(live(sentinel).failures), "the second outage")
+        held(sentinel, last, "cat lastword")
+        assert stop(daemon) == 0, sentinel.log.read_text()
+    (disk / "ballast").unlink()
+    assert last.written in sentinel.restored().values()
 
 
 test_on_a_small_disk.__test__ = "SMALL_DISK" in os.environ

@@ -1,0 +1,26 @@
+"""What the sealing process loads stays in memory for good, and a fault in it can stop the sealing."""
+
+import sys
+
+from tests.program import stop
+
+LIBRARIES = "apprise apscheduler boto3 jinja2 markdown_it mcp re2 rich sigma sqlite_utils tree_sitter yaml".split()
+OURS = """
+    alerts.channels alerts.delivery api.queries api.status api.uploader api.verification detect.calls detect.judge
+    detect.tampering index.builder install investigate memory.check memory.guard memory.skills redaction replica.bucket
+    verify.ledger verify.store
+""".split()
+
+
+def test_the_sealing_process_loads_no_detector_query_or_sender(sentinel, home):
+    session = home.session("ls")
+    sentinel.launcher = [sys.executable, "-X", "importtime"]  # which its children do not inherit
+    with sentinel.daemon() as daemon:
+        sentinel.launcher = []
+        sentinel.scan()
+        session.path.unlink()
+        sentinel.wait_for_alarms("transcript-deleted")
+        assert stop(daemon) == 0
+    loaded = {line.rpartition("|")[2].strip() for line in sentinel.log.read_text().splitlines()}
+    assert "sentinel.daemon.sealer" in loaded
+    assert loaded & {*LIBRARIES, *(f"sentinel.{name}" for name in OURS)} == set()
