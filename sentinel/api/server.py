@@ -39,7 +39,8 @@ class _Allowance:
         now = time.monotonic()
         self._tokens, self._at = min(self._tokens + (now - self._at) * REQUESTS_A_SECOND, BURST), now
         allowed = self._tokens >= 1
-        self._tokens -= allowed
+        if allowed:
+            self._tokens -= 1
         return allowed
 
 
@@ -108,7 +109,7 @@ def reply(out: IO[bytes], produce: Callable[[], Iterable[object] | None]) -> Non
         wire.send(out, End(version=__version__))
 
 
-class _Hurried:
+class _WithDeadline:
     """A connection that must deliver all it has to say by one deadline, however it drips."""
 
     def __init__(self, connection: socket.socket) -> None:
@@ -127,7 +128,7 @@ class _Hurried:
 
 def _read_request(connection: socket.socket) -> AnyRequest:
     try:
-        envelope: Envelope = wire.receive(_Hurried(connection), Envelope, MAX_REQUEST)  # type: ignore[arg-type]
+        envelope: Envelope = wire.receive(_WithDeadline(connection), Envelope, MAX_REQUEST)  # type: ignore[arg-type]
     finally:
         connection.settimeout(_REPLY_SECONDS)
     if envelope.version != __version__:

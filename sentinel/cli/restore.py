@@ -54,7 +54,7 @@ def restore(
         return
     if not (selection.sessions or missing):
         raise click.UsageError("Give a SESSION, or --missing for all that is gone.")
-    from sentinel.daemon.restore_scan import seal_home
+    from sentinel.daemon.scan import seal_home
     from sentinel.investigate.restore_in_place import put_back
 
     if not dry_run:

@@ -13,7 +13,7 @@ from sentinel.api import root_exposure
 from sentinel.config.installation import MACOS
 from sentinel.daemon import sending
 from sentinel.daemon.children import Child, Children
-from sentinel.daemon.upload_schedule import Dispatcher
+from sentinel.daemon.upload_schedule import UploadSchedule
 from sentinel.daemon.worker_link import Judging
 from sentinel.ledger.note import Malformed
 from sentinel.ledger.writer import CannotWrite, Writer
@@ -46,7 +46,7 @@ class Outputs:
         self._publisher = Publisher(options.store, writer) if service else None
         # On Linux the isolated daemon has no network.
         upload = isolated.replica_bell if isolated and not MACOS else partial(sending.start_upload, children, options)
-        self._dispatcher = Dispatcher(options.store, writer, options.settings.replica, upload)
+        self._uploads = UploadSchedule(options.store, writer, options.settings.replica, upload)
         self._heeded: set[Kept] = set()
         self._logged: str | None = None
         self._sudo: list[Remark] = []
@@ -55,7 +55,7 @@ class Outputs:
 
     @property
     def pause(self) -> float | None:
-        pauses = (self._alerts.pause, self._dispatcher.pause, self._publisher.pause if self._publisher else None)
+        pauses = (self._alerts.pause, self._uploads.pause, self._publisher.pause if self._publisher else None)
         return min((pause for pause in pauses if pause is not None), default=None)
 
     @property
@@ -67,7 +67,7 @@ class Outputs:
     def advance(self) -> None:
         if self._judging.take_alert():
             self._alerts.trigger()
-            self._dispatcher.hurry()
+            self._uploads.hurry()
             if self._publisher:
                 self._publisher.hurry()
         if not (self._writer.stalled or self._judging.failure):
@@ -80,17 +80,17 @@ class Outputs:
         self._alerts.advance()
         if self._publisher and not self._writer.stalled:
             self._publisher.advance()
-        self._dispatcher.advance()
+        self._uploads.advance()
         self._heed_uploader()
 
     def close(self) -> None:
         if self._publisher:
             self._publisher.advance(at_once=True)
-        self._dispatcher.close()
+        self._uploads.close()
 
     def _heed_uploader(self) -> None:
-        known, writer = self._dispatcher.known, self._writer
-        if known.problem != self._logged and self._dispatcher.wanted:
+        known, writer = self._uploads.known, self._writer
+        if known.problem != self._logged and self._uploads.wanted:
             self._logged = known.problem
             log.warning("%s", f"Uploads fail. {known.problem}" if known.problem else "Uploads work again.")
         if (disputed := set(known.disputed.values())) - self._heeded and not writer.stalled:

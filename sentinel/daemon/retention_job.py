@@ -35,7 +35,7 @@ _CHECK_SECONDS, _AGAIN_SECONDS = 3600, 10
 _UPTIME = getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC)  # which runs on during a sleep
 
 
-class Keeper:
+class RetentionJob:
     def __init__(
         self, store: Store, settings: Settings, writer: Writer, mirror: Mirror, judging: Judging, *, live: bool
     ) -> None:

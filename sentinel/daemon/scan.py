@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from contextlib import closing, suppress
 from pathlib import Path
 
 from sentinel.api import client
@@ -9,6 +10,8 @@ from sentinel.api.requests import Scan, Scanned
 from sentinel.daemon.startup import started
 from sentinel.daemon.tasks import Tasks
 from sentinel.daemon.worker_link import REBUILT
+from sentinel.ledger import earlier_runs
+from sentinel.ledger.reader import Reader
 from sentinel.model import clock
 from sentinel.model.errors import SentinelError, Tampered
 from sentinel.model.runs import Horizon
@@ -29,6 +32,21 @@ def scan(options: Options, progress: Progress = lambda *_: None) -> Scanned:
         return scanned
     except client.NoDaemon:
         return _scan_here(options, progress)
+
+
+def seal_home(options: Options) -> None:
+    """Before and after `restore --in-place`, so that the restored file is known whatever comes next."""
+    store = options.store
+    # Without the scan the files are put back all the same, which matters more.
+    with suppress(SentinelError, OSError):
+        if client.probe(store) is None:
+            if store.ledger.stat().st_uid != os.geteuid():
+                return
+            with closing(Reader.open(store.path)) as ledger:
+                started = earlier_runs.last_start(ledger)
+            if not started or (started.excluded and not options.settings.excluded_projects):
+                return  # its scans have other settings, and this one would seal what they leave out
+        scan(options)
 
 
 def _scan_here(options: Options, progress: Progress) -> Scanned:

@@ -8,7 +8,7 @@ import msgspec
 import psutil
 
 from sentinel import __version__
-from sentinel.daemon.retention_job import Keeper
+from sentinel.daemon.retention_job import RetentionJob
 from sentinel.daemon.sources import FileSource, Source
 from sentinel.daemon.worker_link import Judging
 from sentinel.index.rulings import decode_ruling
@@ -37,7 +37,7 @@ class Sealer:
         others: Sequence[Source],
         exclude: Callable[[list[Draft]], list[Draft]],
         judging: Judging,
-        retention: Keeper,
+        retention: RetentionJob,
         *,
         live: bool,
     ) -> None:

@@ -14,7 +14,7 @@ from sentinel.daemon.children import Children
 from sentinel.daemon.cleaner_scan import Patrol
 from sentinel.daemon.faults import Faults
 from sentinel.daemon.process_watching import ProcessSource
-from sentinel.daemon.retention_job import Keeper
+from sentinel.daemon.retention_job import RetentionJob
 from sentinel.daemon.sealer import Sealer, start_record
 from sentinel.daemon.sensor_link import SensorSource
 from sentinel.daemon.sources import FileSource, LogSource, Source
@@ -55,7 +55,7 @@ class Parts:
     processes: Processes
     rulebook: Rulebook
     judging: Judging
-    retention: Keeper
+    retention: RetentionJob
     sealer: Sealer
 
 
@@ -130,7 +130,7 @@ def _start(options: Options, plan: Plan, tasks: Tasks, live: bool, cleanup: Exit
     others = [source for source in (logs, sensor, looks) if source]
 
     judging = cleanup.enter_context(closing(Judging(store.path, beat.judged, children, tasks.wake)))
-    retention = Keeper(store, settings, writer, mirror, judging, live=live)
+    retention = RetentionJob(store, settings, writer, mirror, judging, live=live)
     sealer = Sealer(writer, files, others, exclusion.sift, judging, retention, live=live)
     rulebook = Rulebook(options.rules_folder, store.path, ledger)
     judging.alert_at(writer.size + 1)  # for whatever the last run left unsent

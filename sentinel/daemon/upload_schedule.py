@@ -22,7 +22,7 @@ _STUCK_SECONDS = 1800  # with no progress at all
 _FAREWELL_SECONDS = 10
 
 
-class Dispatcher:
+class UploadSchedule:
     def __init__(
         self, store: Store, writer: Writer, settings: ReplicaSettings, uploader: Callable[[], Child] | Path
     ) -> None:
@@ -43,11 +43,8 @@ class Dispatcher:
         waiting = self._first or self._process or self._urgent or self._writer.size > self.known.settled
         if not (self.wanted and waiting):
             return None
-        soon = (
-            self._process
-            or (self._urgent and not self.known.failures)
-            or time.monotonic() - self._started < _URGENT_SECONDS
-        )
+        just_started = time.monotonic() - self._started < _URGENT_SECONDS
+        soon = self._process or just_started or (self._urgent and not self.known.failures)
         return _LOOK_SECONDS if soon else max(min(self._settings.interval_seconds, _FIRST_RETRY), _LOOK_SECONDS)
 
     def hurry(self) -> None:
@@ -56,7 +53,7 @@ class Dispatcher:
 
     @property
     def _urgent(self) -> bool:
-        """Until it has gone, since an uploader that is already running misses a ring."""
+        """Until it has gone, since an uploader that is already running misses a second start."""
         return self.known.entries < self._awaited
 
     def advance(self) -> None:

@@ -1,5 +1,10 @@
 import re
 
+import pytest
+
+from sentinel.api.queries import answer
+from sentinel.api.requests import Live, Status
+from sentinel.config.store import Store
 from tests.program import stop
 
 
@@ -19,6 +24,24 @@ def test_kills_are_one_warning_and_a_clean_stop_is_none(sentinel):
         with sentinel.daemon() as daemon:
             daemon.kill()
     assert gaps(sentinel) == [("info", 1), ("warning", 2)]
+
+
+@pytest.mark.parametrize(
+    ("figures", "said"),
+    [
+        ({"silent": 11}, None),
+        ({"silent": 30}, "held up for 30 s"),
+        ({"silent": 90}, "is stuck"),
+        ({"sealing_seconds": 15}, "Sealing is 15 s behind"),
+        ({"judging_seconds": 15}, "Judging is 15 s behind"),
+    ],
+)
+def test_a_daemon_that_is_behind_is_not_ok(sentinel, figures, said):
+    sentinel.scan()
+    live = Live(pid=1, sources=(), lag_bytes=0, unjudged_entries=0, **figures)
+    (status,) = answer(Store.at(sentinel.store), Status(), live)
+    assert [said in problem.text for problem in status.problems] == ([True] if said else [])
+    assert (status.state == "ok") == (said is None)
 
 
 def test_every_problem_comes_with_a_command(sentinel):

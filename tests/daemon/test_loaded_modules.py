@@ -7,8 +7,8 @@ from tests.program import stop
 LIBRARIES = "apprise apscheduler boto3 jinja2 markdown_it mcp re2 rich sigma sqlite_utils tree_sitter yaml".split()
 OURS = """
     alerts.channels alerts.delivery api.queries api.status api.uploader api.verification detect.calls detect.judge
-    detect.tampering index.builder install investigate memory.check memory.guard memory.skills redaction replica.bucket
-    verify.ledger verify.store
+    detect.tampering index.builder index.record install memory.check memory.guard memory.skills
+    investigate.filters investigate.restore investigate.search redaction replica.bucket verify.ledger verify.store
 """.split()
 
 

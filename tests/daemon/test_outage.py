@@ -74,8 +74,7 @@ def test_host_events_that_are_wiped_during_an_outage_are_sealed(sentinel, home):
     events = stage.audit_log(log).read_bytes()
     first = events.index(b"\n") + 1
     log.write_bytes(events[:first])
-    (sentinel.scratch / "empty.log").write_bytes(events[:first])
-    sentinel.scan("--host-log", sentinel.scratch / "empty.log", "--uid", UID)
+    sentinel.scan("--uid", UID)
     with sentinel.daemon("--host-log", log) as daemon:
         sentinel.scan()
         with refusing(daemon):

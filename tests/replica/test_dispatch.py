@@ -17,7 +17,7 @@ def daemon(scratch, monkeypatch):
     progress.folder_for(host.store).mkdir()
     monkeypatch.setattr(upload_schedule.time, "monotonic", lambda: now[0])
     with host.writer() as writer:
-        dispatcher = upload_schedule.Dispatcher(host.store, writer, ReplicaSettings(url="s3://bucket"), bell)
+        dispatcher = upload_schedule.UploadSchedule(host.store, writer, ReplicaSettings(url="s3://bucket"), bell)
 
         def seconds_to_next(*drafts, failures=0, answered=True):
             """After an upload that left that many failures, and these new entries."""
@@ -68,5 +68,5 @@ def test_retention_does_not_wait_for_a_replica_that_left_the_settings(scratch):
     progress.save(host.store, Progress(url="s3://bucket", recipient="a key", content_entries=1))
     assert unsent_from(host.store) == 1
     with host.writer() as writer:
-        upload_schedule.Dispatcher(host.store, writer, ReplicaSettings(), ["false"]).advance()
+        upload_schedule.UploadSchedule(host.store, writer, ReplicaSettings(), ["false"]).advance()
     assert unsent_from(host.store) is None

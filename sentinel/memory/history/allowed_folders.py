@@ -17,6 +17,7 @@ from sentinel.mirror.roots import Handling, Root, is_within
 from sentinel.model.memory import GLOBAL, PROJECT, VAULT
 from sentinel.model.text import path_of, text_of
 
+MAX_IMPORTS = 100  # each may cost a thread
 MAX_PATH = 512  # the names of all that the sensor follows have to fit one message
 
 

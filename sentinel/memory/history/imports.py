@@ -10,13 +10,12 @@ from sentinel.agents import instructions
 from sentinel.index.memory_versions import Version, Versions
 from sentinel.index.round import Round
 from sentinel.memory.entries import decode
-from sentinel.memory.history.allowed_folders import MAX_PATH
+from sentinel.memory.history.allowed_folders import MAX_IMPORTS, MAX_PATH
 from sentinel.model.entries import Kind, draft
 from sentinel.model.files import Location
 from sentinel.model.memory import GLOBAL, PROJECT, Imports
 from sentinel.model.text import path_of
 
-MAX_IMPORTS = 100  # each may cost a thread
 _PER_FILE = 30
 _MAY_IMPORT = re.compile(r"@[^@\n]{1,1000}\.md", re.IGNORECASE)
 

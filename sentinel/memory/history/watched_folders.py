@@ -10,8 +10,7 @@ import msgspec
 from sentinel.agents import instructions
 from sentinel.config import Settings
 from sentinel.ledger.reader import Reader
-from sentinel.memory.history.allowed_folders import MAX_PATH, AllowedFolders
-from sentinel.memory.history.imports import MAX_IMPORTS
+from sentinel.memory.history.allowed_folders import MAX_IMPORTS, MAX_PATH, AllowedFolders
 from sentinel.memory.history.vaults import WatchedVaults
 from sentinel.mirror.follower import Mirror
 from sentinel.mirror.roots import Root
