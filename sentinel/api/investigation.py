@@ -15,7 +15,7 @@ from sentinel.investigate import filters, search
 from sentinel.investigate.bundle_entries import prove
 from sentinel.investigate.conversation import turns, within
 from sentinel.investigate.diff import changes
-from sentinel.investigate.live_files import look
+from sentinel.investigate.live_files import read_from_disk
 from sentinel.investigate.records import Compared, RecordChange, Turn
 from sentinel.investigate.report.contents import compile_dossier
 from sentinel.investigate.restore_plan import rebuild
@@ -32,7 +32,6 @@ from sentinel.model.selection import Selection
 
 def inquire(store: Store, db: sqlite3.Connection, ledger: Reader, query: ask.Inquiry) -> Iterator[Any]:
     selection = query.selection
-    _check(query)
     # The index's snapshot is taken first, so that the ledger's holds all that it describes.
     db.execute("SELECT upto FROM progress").fetchall()
     # Not in a snapshot, which would hide an erasure from it.
@@ -55,12 +54,6 @@ def inquire(store: Store, db: sqlite3.Connection, ledger: Reader, query: ask.Inq
                 yield from tabulate(db, ledger, selection)
             case ask.Prove():
                 yield from prove(db, ledger, selection)
-
-
-def _check(query: ask.Inquiry) -> None:
-    """The command line never asks this, and another client of the socket may."""
-    if isinstance(query, ask.Search) and not 0 <= (query.limit or 0) <= sys.maxsize:
-        raise SentinelError("The limit of that search is out of range.")
 
 
 def _show(db: sqlite3.Connection, ledger: Reader, selection: Selection, *, everything: bool) -> Iterator[Turn]:
@@ -86,7 +79,7 @@ def _diff(db: sqlite3.Connection, ledger: Reader, selection: Selection) -> Itera
         for sealed in threads.of_session(session):
             if not sealed.is_evidence:
                 continue
-            with look(started, sealed) as disk:
+            with read_from_disk(started, sealed) as disk:
                 against = "store" if disk.remark else "disk" if disk.found else "nothing"
                 yield Compared(sealed.file.path, against, disk.remark)  # type: ignore[arg-type]
                 for change in changes(disk.thread, threads.withdrawn(sealed)):
@@ -96,6 +89,8 @@ def _diff(db: sqlite3.Connection, ledger: Reader, selection: Selection) -> Itera
 
 
 def _ruled_out(store: Store, db: sqlite3.Connection, ledger: Reader, query: ask.Search) -> set[int]:
+    if not 0 <= (query.limit or 0) <= sys.maxsize:  # the command line never asks that, but another client may
+        raise SentinelError("The limit of that search is out of range.")
     search.check(query.text)
     pieces = tokens(query.text)
     if query.exhaustive or query.selection.sessions or not pieces or max(map(len, pieces)) > LONGEST // 2:

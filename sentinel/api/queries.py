@@ -143,7 +143,7 @@ def answer(store: Store, query: Query, live: Live | None) -> Iterator[Any]:
                     log.open()
                     yield Identity(log.key, log.checkpoint, enrolled_key(ledger))
             if isinstance(query, SkillQuery | Queue):
-                from sentinel.api import skills as skills  # brings in the parsers
+                from sentinel.api import skills  # brings in the parsers
 
                 yield from skills.answer(query, store.path, ledger, index)
         except sqlite3.DatabaseError as error:

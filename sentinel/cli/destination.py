@@ -17,7 +17,6 @@ from sentinel.system.atomic_files import replacing
 out_option = click.option(
     "--out", type=PATH, metavar="FILE", required=True, help="Where to write. - is standard output."
 )
-redact_option = click.option("--redact/--no-redact", default=None, help="Take out secrets, which is the default.")
 
 
 def is_standard(path: Path) -> bool:

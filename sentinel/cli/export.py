@@ -6,9 +6,9 @@ import click
 
 from sentinel.api.requests import Findings, Moments, Prove, Tabulate
 from sentinel.cli import output
-from sentinel.cli.destination import check_apart, is_standard, out_option, redact_option, writing
+from sentinel.cli.destination import check_apart, is_standard, out_option, writing
 from sentinel.cli.filters import filtered, session_argument
-from sentinel.cli.known_secrets import informed_redactor
+from sentinel.cli.known_secrets import informed_redactor, redact_option
 from sentinel.cli.options import Target, json_option, on_store
 from sentinel.investigate import exports
 from sentinel.investigate.bundle_writer import write

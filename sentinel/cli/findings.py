@@ -1,20 +1,23 @@
+"""`findings` and `ack`."""
+
 import shlex
+from pathlib import Path
 
 import click
 import msgspec
 
 from sentinel.api.requests import Findings
 from sentinel.cli import output
-from sentinel.cli.destination import redact_option
 from sentinel.cli.filters import filtered
-from sentinel.cli.known_secrets import without_secrets
+from sentinel.cli.known_secrets import redact_option, without_secrets
 from sentinel.cli.options import Target, json_option, on_store
 from sentinel.cli.paging import paged
-from sentinel.investigate.advice import next_steps
+from sentinel.cli.passphrase import asker, passphrase_option
+from sentinel.investigate.wording import next_steps
 from sentinel.model.errors import SentinelError
 from sentinel.model.findings import KINDS
 from sentinel.model.selection import Selection
-from sentinel.model.text import printable, shorten
+from sentinel.model.text import counted, printable, shorten, text_of
 from sentinel.model.views import FindingView, ProcessView, Remark
 
 _LISTED, _INDENT = 20, 11
@@ -36,7 +39,7 @@ def findings(
     With ID, tell that one in full, with the next steps.
     """
     if number is not None:
-        _tell(target, number, redact, as_json)
+        _print_in_full(target, number, redact, as_json)
         return
     found = without_secrets(list(target.read(Findings(selection=selection, everything=everything))), redact)
     if as_json:
@@ -49,13 +52,12 @@ def findings(
         output.say(f"No {which}." if selection == Selection() else f"No {which} match that.")
 
 
-def _tell(target: Target, number: int, redact: bool | None, as_json: bool) -> None:
+def _print_in_full(target: Target, number: int, redact: bool | None, as_json: bool) -> None:
     known: list[FindingView] = list(target.read(Findings(everything=True)))
     if not (finding := next((each for each in known if each.id == number), None)):
         latest = ", ".join(str(each.id) for each in known[-8:])
-        raise SentinelError(
-            f"There is no finding {number}.{f' The latest are: {latest}.' * bool(known)} See: sentinel findings --all"
-        )
+        hint = f" The latest are: {latest}." if known else ""
+        raise SentinelError(f"There is no finding {number}.{hint} See: sentinel findings --all")
     from sentinel.agents.naming import without_wrappers  # brings in the parsers
 
     # Redacted as a list, so that a secret which another finding names is known here too.
@@ -67,9 +69,9 @@ def _tell(target: Target, number: int, redact: bool | None, as_json: bool) -> No
         return
     output.print_finding(finding, records=False)
     print()
-    _facts(plain)
+    _print_facts(plain)
     related = [each for each in known if each.id != finding.id and {*each.sessions} & {*finding.sessions}]
-    _listed("Related", [f"{each.id}  {each.severity}  {each.kind}" for each in related])
+    _print_list("Related", [f"{each.id}  {each.severity}  {each.kind}" for each in related])
     print("\nNext" if steps else "\nThere is nothing to do.")
     for place_in_list, step in enumerate(steps, 1):
         output.say(step.text, lead=f"  {place_in_list}.", indent=5)
@@ -77,36 +79,85 @@ def _tell(target: Target, number: int, redact: bool | None, as_json: bool) -> No
             print(f"       {output.styled(printable(step.fix), bold=True)}")
 
 
-def _facts(finding: FindingView) -> None:
+def _print_facts(finding: FindingView) -> None:
     again = (
         f", and {finding.count:,} times in all up to {output.moment(finding.last)}"
         if finding.last and finding.count > 1
         else ""
     )
-    _listed("When", [f"{output.moment(finding.time)}{again}. Raised {output.moment(finding.raised)}."])
-    _listed("Agent", [finding.agent] if finding.agent else [])
-    _listed("Sessions", list(finding.sessions))
-    _listed("Files", list(finding.paths))
+    _print_list("When", [f"{output.moment(finding.time)}{again}. Raised {output.moment(finding.raised)}."])
+    _print_list("Agent", [finding.agent] if finding.agent else [])
+    _print_list("Sessions", list(finding.sessions))
+    _print_list("Files", list(finding.paths))
     if actor := finding.actor:
         chain = [_process(actor, actor.exe), *(f"from {_process(each)}" for each in actor.ancestors)]
-        _listed("Process", chain + [f"begun by call {actor.call} of session {actor.session}"] * bool(actor.call))
+        if actor.call:
+            chain.append(f"begun by call {actor.call} of session {actor.session}")
+        _print_list("Process", chain)
     elif finding.guess:
-        _listed("Process", [f"Not known. A guess, with no host evidence: {finding.guess}"])
-    _listed("Calls", list(finding.calls))
-    _listed("Commands", list(finding.commands))
+        _print_list("Process", [f"Not known. A guess, with no host evidence: {finding.guess}"])
+    _print_list("Calls", list(finding.calls))
+    _print_list("Commands", list(finding.commands))
     records = sorted(finding.records, key=lambda record: not record.calls)
     lines = [f"{record.fate}, line {record.line:,}: {record.label}" for record in records]
-    _listed("Records", lines, finding.lost_records + finding.changed_records)
-    _listed(
-        "Evidence", [f"ledger entries {shorten(', '.join(map(str, finding.evidence)), 300)}"] * bool(finding.evidence)
-    )
+    _print_list("Records", lines, finding.lost_records + finding.changed_records)
+    if finding.evidence:
+        _print_list("Evidence", [f"ledger entries {shorten(', '.join(map(str, finding.evidence)), 300)}"])
 
 
 def _process(process: ProcessView, exe: str = "") -> str:
     return f"pid {process.pid}: {shorten(shlex.join(process.argv) or exe or 'not known', 400)}"
 
 
-def _listed(label: str, lines: list[str], total: int = 0) -> None:
-    more = max(total, len(lines)) - len(lines[:_LISTED]) if lines else 0
-    for number, line in enumerate(lines[:_LISTED] + [f"and {more:,} more"] * (more > 0)):
+def _print_list(label: str, lines: list[str], total: int = 0) -> None:
+    shown = lines[:_LISTED]
+    if shown and (more := max(total, len(lines)) - len(shown)):
+        shown.append(f"and {more:,} more")
+    for number, line in enumerate(shown):
         output.say(shorten(line, 1000), lead="" if number else label, indent=_INDENT)
+
+
+@click.command()
+@click.argument("ids", metavar="[ID]...", type=int, nargs=-1)
+@click.option("--kind", metavar="KIND", help="Every open finding of this kind.")
+@click.option("--session", metavar="SESSION", help="Every open finding on this session.")
+@click.option("--note", default="", metavar="TEXT", help="Why. It is sealed with the acknowledgement.")
+@click.option("--false-alarm", is_flag=True, help="Record that nothing was wrong.")
+@passphrase_option
+@json_option
+@on_store
+def ack(
+    target: Target,
+    ids: tuple[int, ...],
+    kind: str | None,
+    session: str | None,
+    note: str,
+    false_alarm: bool,
+    passphrase_file: Path | None,
+    as_json: bool,
+) -> None:
+    """Acknowledge findings, so that they are no longer open.
+
+    A finding opens again if it happens again or gets worse.
+    """
+    from sentinel.api import actions, operator_key
+
+    if bool(ids) == (kind is not None or session is not None):
+        raise click.UsageError("Give either the ids of findings, or --kind, --session or both.")
+    operator_key.check_rights(target.store)
+    selection = Selection(sessions=(text_of(session),) if session is not None else ())
+    found: list[FindingView] = list(target.read(Findings(selection=selection, everything=bool(ids))))
+    if missing := sorted(set(ids) - {finding.id for finding in found}):
+        raise SentinelError(f"There is no finding {missing[0]}. See: sentinel findings")
+    chosen = [finding for finding in found if finding.id in ids or (not ids and kind in (None, finding.kind))]
+    if not chosen:
+        raise SentinelError("No open finding matches that. See: sentinel findings")
+    actions.acknowledge(target.store, chosen, note, false_alarm, asker(passphrase_file))
+    still_open = sorted({finding.id for finding in chosen} & {finding.id for finding in target.read(Findings())})
+    done = [finding.id for finding in chosen if finding.id not in still_open]
+    if as_json:
+        output.print_json([{"acknowledged": done, "still_open": still_open}])
+        return
+    output.say(f"Acknowledged {counted(len(done), 'finding')}{' as a false alarm' if false_alarm else ''}.")
+    for number in still_open:
+        output.say(f"Finding {number} is still open, because it has happened again since.")

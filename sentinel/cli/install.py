@@ -1,12 +1,19 @@
+"""`install`, `uninstall` and `drill`."""
+
 import os
+from contextlib import suppress
 from pathlib import Path
 
 import click
 
 from sentinel.cli import output
-from sentinel.cli.options import Place, placed
+from sentinel.cli.main import FAILED
+from sentinel.cli.options import Place, Target, json_option, on_store, placed
 from sentinel.cli.passphrase import asker, can_ask, passphrase_option
+from sentinel.config import installation
+from sentinel.config.installation import Installation
 from sentinel.model.errors import SentinelError
+from sentinel.model.text import path_of
 
 dry_run_option = click.option("--dry-run", is_flag=True, help="Show the plan, and change nothing.")
 
@@ -19,7 +26,6 @@ dry_run_option = click.option("--dry-run", is_flag=True, help="Show the plan, an
 @placed
 def install(place: Place, isolated: bool, user: str | None, dry_run: bool, passphrase_file: Path | None) -> None:
     """Set up the service and start it, or upgrade it in place."""
-    from sentinel.config import installation
     from sentinel.install import isolated as isolated_level
     from sentinel.install import steps, watched_user
     from sentinel.install import user as user_level
@@ -45,3 +51,78 @@ def install(place: Place, isolated: bool, user: str | None, dry_run: bool, passp
         output.say(
             f"Sentinel is running at the {'isolated' if isolated else 'user'} level. Try it with: sentinel drill"
         )
+
+
+@click.command()
+@click.option("--user", metavar="NAME", help="As root, whose isolated service to remove.")
+@dry_run_option
+@placed
+def uninstall(place: Place, user: str | None, dry_run: bool) -> None:
+    """Remove the service. The store stays."""
+    from sentinel.install import isolated, steps, watched_user
+    from sentinel.install import user as user_level
+
+    if user or place.store or place.home or not user_level.is_installed():
+        if (found := _named(place, user)) is None:
+            under_sudo = "SUDO_UID" in os.environ and os.geteuid() == 0
+            hint = " One at the user level is removed without sudo." if under_sudo else ""
+            output.say(f"Sentinel is not installed as a service.{hint}")
+            return
+    else:
+        found = None
+        with suppress(SentinelError):  # a record that is damaged or gone must not keep the service in place
+            found = installation.load(installation.user_record())
+    store = found.store if found else None
+    if found and found.protection == "isolated":
+        if os.geteuid() != 0 and not dry_run:
+            raise SentinelError("The isolated level is removed by root. Try again with sudo.")
+        plan = isolated.uninstall(watched_user.account_for(str(found.uid), None))
+    else:
+        plan = user_level.uninstall(store)
+    steps.carry_out(plan, output.step, dry_run=dry_run)
+    if dry_run:
+        output.say("That is the plan. Nothing was changed.")
+    else:
+        output.say("The service is removed." + (f" The store stays in {store.path}." if store else ""))
+
+
+def _named(place: Place, user: str | None) -> Installation | None:
+    """Unlike a command that reads, this never falls back on the service of somebody who was not named."""
+
+    if user:
+        from sentinel.install import watched_user
+
+        record = installation.isolated_record(watched_user.account_for(user, None).pw_uid)
+        return installation.load(record) if record.exists() else None
+    found = place.target().installation
+    if found and place.home and path_of(found.home) != os.path.realpath(place.home):
+        return None
+    caller = os.environ.get("SUDO_UID", "0") if os.geteuid() == 0 else "0"
+    if found and not (place.store or place.home) and caller not in ("0", str(found.uid)):
+        raise SentinelError(f"You are not watched, and uid {found.uid} is. To remove that, add: --user {found.uid}")
+    return found
+
+
+@click.command()
+@json_option
+@on_store
+def drill(target: Target, as_json: bool) -> int:
+    """Stage harmless tamperings, and show which the running daemon catches.
+
+    Exits 3 if it missed one that it should have caught.
+    """
+    from sentinel.api.drill import stage
+
+    missed = False
+    for outcome in stage(target.read):
+        missed = missed or outcome.result == "missed"
+        if as_json:
+            output.print_json([outcome])
+        elif outcome.result == "caught":
+            output.say(f"caught in {outcome.seconds:.1f} s (finding {outcome.finding})", lead=outcome.stage, indent=13)
+        else:
+            verb = "MISSED" if outcome.result == "missed" else "cannot be caught"
+            output.say(f"{verb}: {outcome.reason}", lead=outcome.stage, indent=13)
+    if not as_json:
+        output.say("The drill's findings are filed as `info`, and its alerts say that they are a drill.")
+    return FAILED if missed else 0

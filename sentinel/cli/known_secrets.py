@@ -3,12 +3,16 @@
 from itertools import islice
 from typing import TYPE_CHECKING, TypeVar
 
+import click
+
 from sentinel.api.requests import Sessions, Show
 from sentinel.cli.options import Target
 from sentinel.model.selection import Selection
 
 if TYPE_CHECKING:
     from sentinel.redaction.redactor import Redactor
+
+redact_option = click.option("--redact/--no-redact", default=None, help="Take out secrets, which is the default.")
 
 _Value = TypeVar("_Value")
 _IDS = ("kind", "agent", "session", "sessions", "call", "calls")  # which scripts hand to other commands

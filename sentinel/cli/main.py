@@ -23,17 +23,44 @@ JOBS = {
     "Keep and erase": "retention hold erase",
     "Protect memory": "memory",
 }
+_MODULES = {
+    "main": "completion",
+    "install": "uninstall drill",
+    "findings": "ack",
+    "lists": "sessions calls timeline",
+    "transcripts": "show diff",
+    "keys": "key checkpoint enrol",
+}
 
 
 @click.group(
     cls=LazyGroup,
     package="sentinel.cli",
     jobs=JOBS,
+    modules=_MODULES,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 @click.version_option(__version__, prog_name="sentinel")
 def sentinel() -> None:
     """Keeps a signed copy of coding agents' transcripts, and holds it against the kernel's record."""
+
+
+@click.command()
+@click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
+@click.pass_context
+def completion(context: click.Context, shell: str) -> None:
+    """Print the script that completes commands, options and sessions.
+
+    \b
+    bash, in ~/.bashrc:  eval "$(sentinel completion bash)"
+    zsh, in ~/.zshrc:    eval "$(sentinel completion zsh)"
+    fish:                sentinel completion fish > ~/.config/fish/completions/sentinel.fish
+    """
+    from click.shell_completion import get_completion_class
+
+    completer = get_completion_class(shell)
+    assert completer
+    print(completer(context.find_root().command, {}, "sentinel", COMPLETING).source())
 
 
 def main() -> NoReturn:

@@ -1,4 +1,3 @@
-from collections.abc import Iterable
 from pathlib import Path
 
 import click
@@ -60,10 +59,10 @@ def restore(
     if not dry_run:
         seal_home(target.options())
     rows = target.read(Rebuild(selection=selection, missing=missing, content=not dry_run))
-    outcomes = list(put_back(rows, dry_run=dry_run))
+    outcomes = list(put_back(rows, dry_run=dry_run))  # all before any is printed: a closed pipe must stop nothing
     if not dry_run:
         seal_home(target.options())
-    if failed := _tell(outcomes, missing, dry_run, as_json):
+    if failed := _print_outcomes(outcomes, missing, dry_run, as_json):
         raise SentinelError(
             f"{counted(failed, 'file')} could not be put back. To have the bytes: sentinel restore --to DIR"
         )
@@ -80,9 +79,8 @@ def _write_out(target: Target, session: str | None, folder: Path, as_json: bool)
             output.say(f"{byte_size(done.missing_bytes)} of that was erased or never kept, and is written as NULs.")
 
 
-def _tell(outcomes: Iterable[Outcome], missing: bool, dry_run: bool, as_json: bool) -> int:
-    """Returns how many failed. They are all written first, so that a closed pipe stops nothing half way."""
-    done = list(outcomes)
+def _print_outcomes(done: list[Outcome], missing: bool, dry_run: bool, as_json: bool) -> int:
+    """Returns how many failed."""
     written = [each for each in done if each.action in _DONE]
     left = [each for each in done if each.action in ("skipped", "failed")]
     if as_json:
@@ -101,8 +99,10 @@ def _tell(outcomes: Iterable[Outcome], missing: bool, dry_run: bool, as_json: bo
 def _print(outcome: Outcome, dry_run: bool) -> None:
     verb = f"Would have {_DONE[outcome.action].lower()}" if dry_run else _DONE[outcome.action]
     facts = [counted(outcome.records, "record")]
-    facts += [f"{outcome.regained:,} of them regained"] * (outcome.action == "replaced")
-    facts += [f"{outcome.dropped:,} left out as altered or inserted"] * bool(outcome.dropped)
+    if outcome.action == "replaced":
+        facts.append(f"{outcome.regained:,} of them regained")
+    if outcome.dropped:
+        facts.append(f"{outcome.dropped:,} left out as altered or inserted")
     output.say(f"{verb} {outcome.path}: {', '.join(facts)}.")
     if outcome.kept:
         unsealed = f" That is its only copy, since {outcome.remark}." if outcome.remark else ""

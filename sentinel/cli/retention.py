@@ -39,5 +39,5 @@ def retention(target: Target, as_json: bool) -> None:
 
 
 def _some(sessions: tuple[str, ...]) -> str:
-    names = ", ".join([*map(short_id, sessions[:_LISTED]), *["…"] * (len(sessions) > _LISTED)])
-    return counted(len(sessions), "session") + f" ({names})" * bool(sessions)
+    names = ", ".join(map(short_id, sessions[:_LISTED])) + (", …" if len(sessions) > _LISTED else "")
+    return counted(len(sessions), "session") + (f" ({names})" if sessions else "")

@@ -6,8 +6,7 @@ import msgspec
 
 from sentinel.api.requests import Findings, Status
 from sentinel.cli import output
-from sentinel.cli.destination import redact_option
-from sentinel.cli.known_secrets import without_secrets
+from sentinel.cli.known_secrets import redact_option, without_secrets
 from sentinel.cli.main import EXIT
 from sentinel.cli.options import PATH, Target, json_option, on_store
 from sentinel.cli.pipes import reader_may_leave

@@ -41,7 +41,7 @@ def search(
         path = None
         for match in islice(found, most):
             if match.path != path:
-                print("\n" * bool(path) + _heading(match))
+                print(f"\n{_heading(match)}" if path else _heading(match))
             path = match.path
             _print(match)
         if not path:

@@ -8,8 +8,7 @@ import msgspec
 from sentinel.api import client
 from sentinel.api.requests import Status
 from sentinel.cli import output
-from sentinel.cli.destination import redact_option
-from sentinel.cli.known_secrets import without_secrets
+from sentinel.cli.known_secrets import redact_option, without_secrets
 from sentinel.cli.main import EXIT
 from sentinel.cli.options import Target, json_option, on_store
 from sentinel.cli.pipes import reader_may_leave
@@ -99,22 +98,25 @@ def _why_down(target: Target) -> Remark | None:
 def _replica_lines(replica: ReplicaView) -> Iterator[tuple[str, str]]:
     what = "with content" if replica.content else "without content"
     yield "Replica", f"{replica.url}{f' as {replica.host}' if replica.host else ''}, {what}"
-    lag = [f"{replica.lag_entries:,} entries to send"] * bool(replica.lag_entries)
-    lag += [f"the content of {replica.content_lag_entries:,}"] * (replica.content_lag_entries > replica.lag_entries)
-    lag += [f"waiting for {duration(replica.lag_seconds * SECOND)}"] * bool(lag and replica.lag_seconds)
+    lag = [f"{replica.lag_entries:,} entries to send"] if replica.lag_entries else []
+    if replica.content_lag_entries > replica.lag_entries:
+        lag.append(f"the content of {replica.content_lag_entries:,}")
+    if lag and replica.lag_seconds:
+        lag.append(f"waiting for {duration(replica.lag_seconds * SECOND)}")
     last = f"last sent {output.moment(replica.last_sent)}" if replica.last_sent else "nothing sent yet"
     yield "Replica lag", f"{', '.join(lag) or 'none'}; {last}"
     if replica.locked_until:
         first = replica.first_locked_until or replica.locked_until
-        since = f"; the first upload until {first[:10]}" * (first[:10] != replica.locked_until[:10])
+        since = f"; the first upload until {first[:10]}" if first[:10] != replica.locked_until[:10] else ""
         yield "Replica lock", f"{replica.lock}, until {output.moment(replica.locked_until)}{since}"
     elif replica.last_sent:
         yield "Replica lock", replica.lock or "not known"
 
 
 def _print(found: StatusView) -> None:
-    lag = [f"{byte_size(found.lag_bytes)} to seal"] * bool(found.lag_bytes)
-    lag += [f"{found.unjudged_entries:,} entries to judge"] * bool(found.unjudged_entries)
+    lag = [f"{byte_size(found.lag_bytes)} to seal"] if found.lag_bytes else []
+    if found.unjudged_entries:
+        lag.append(f"{found.unjudged_entries:,} entries to judge")
     agents = ", ".join(f"{each.agent} ({counted(each.sessions, 'session')})" for each in found.agents)
     print("State".ljust(_INDENT) + output.coloured(found.state.upper()))
     for label, text in (

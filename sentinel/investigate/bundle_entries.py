@@ -38,7 +38,8 @@ def prove(db: sqlite3.Connection, ledger: Reader, selection: Selection) -> Itera
             raise Tampered(f"The body of entry {number} is missing, and no erasure accounts for it.")
         for other in {absence.erasure, absence.stand_in or absence.erasure} - rows.keys():
             rows[other] = next(ledger.leaves(other, other + 1))
-            absent += [other] * (rows[other][-1] is None)
+            if rows[other][-1] is None:
+                absent.append(other)
 
     yield Contents(tuple(Signed(log.key, log.checkpoint) for log in logs), tuple(sorted(sessions)), left_out)
     trees = [(log.first, log.open()[1].size, lru_cache(1 << 16)(ledger.subtrees(log))) for log in logs]
@@ -82,7 +83,7 @@ def _verdicts(
             cited = [int(word) for word in evidence.split(",") if word]
             yield from (each for each in cited if (head := ledger.head(each)) and head.kind == Kind.SPANS)
     query = "SELECT l.entry, l.position, u.entry FROM unclaimed u JOIN launches l ON l.key = u.launch WHERE NOT claimed"
-    yield from (entry for *place, entry in db.execute(query) if _is_theirs(roots.get((*place,)), sessions))
+    yield from (entry for launch, at, entry in db.execute(query) if _is_theirs(roots.get((launch, at)), sessions))
 
 
 def _host_batches(

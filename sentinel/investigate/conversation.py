@@ -58,7 +58,7 @@ def within(found: Iterable[Turn], selection: Selection) -> Iterator[Turn]:
 
 
 class _Verdicts:
-    """Each of the calls that share an id has its own."""
+    """Finds the judged call that a part tells of, also among calls that share an id."""
 
     def __init__(self, calls: Iterable[CallView]) -> None:
         self._views: defaultdict[tuple[object, ...], list[CallView]] = defaultdict(list)
@@ -101,7 +101,7 @@ class _Results:
 
 
 class _Repeats:
-    """Knows a call as the index does: see `identity`."""
+    """Drops what a transcript tells twice. It knows a call as the index does: see `index.call_identity`."""
 
     def __init__(self) -> None:
         self._seen: set[int] = set()

@@ -25,9 +25,9 @@ _DESCRIPTIONS = {
     Happening.GAP: "Gap Began",
 }
 _COLUMNS = (
-    *("time", "end", "kind", "agent", "session", "text", "tool", "call", "verdict", "reason", "finding"),
-    *("finding_kind", "severity", "pid", "ppid", "status", "path", "evidence"),
-)
+    "time end kind agent session text tool call verdict reason finding finding_kind severity pid ppid status path"
+    " evidence"
+).split()
 _CELL = 32_000  # a spreadsheet spills a longer cell into the next row
 _FORMULA = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
 _SEVERITIES = {Severity.INFO: (1, "Informational"), Severity.WARNING: (3, "Medium"), Severity.CRITICAL: (5, "Critical")}

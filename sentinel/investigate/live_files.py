@@ -18,7 +18,7 @@ from sentinel.system.owned_files import open_owned
 
 
 @dataclass(frozen=True)
-class Looked:
+class OnDisk:
     thread: Thread  # with the file on disk as its last version, if that differs
     found: Fingerprint | None = None
     remark: str | None = None  # why the disk tells nothing
@@ -26,32 +26,32 @@ class Looked:
 
 
 @contextmanager
-def look(started: Started | None, thread: Thread, *, content: bool = True) -> Iterator[Looked]:
+def read_from_disk(started: Started | None, thread: Thread, *, content: bool = True) -> Iterator[OnDisk]:
     """Without `content`, a file that is there is not read."""
     file, last = thread.file, thread.versions[-1]
     path = os.path.join(path_of(started.home if started else ""), path_of(file.path))
     if remark := _out_of_reach(started, thread):
-        yield Looked(thread, remark=remark)
+        yield OnDisk(thread, remark=remark)
         return
     assert started
     try:
         descriptor = _open(path, started.owner)
     except OSError as error:
         if error.errno in (errno.ENOENT, errno.ENOTDIR):
-            yield Looked(thread.with_disk(None) if last.chunks else thread)
+            yield OnDisk(thread.with_disk(None) if last.chunks else thread)
         else:
-            yield Looked(thread, remark=f"the file cannot be read: {error.strerror}")
+            yield OnDisk(thread, remark=f"the file cannot be read: {error.strerror}")
         return
     try:
         found = fingerprint_of(os.fstat(descriptor))
         on_disk = thread.with_disk(partial(sparse_files.chunks, descriptor, 0, found.size))
         if not content or (last.chunks and _is_same(last.chunks(), descriptor, found.size)):
-            yield Looked(thread, found)
+            yield OnDisk(thread, found)
         elif thread.has_holes():
             rest = bool(last.chunks and _is_same(last.chunks(), descriptor, found.size, but_holes=True))
-            yield Looked(thread, found, "some of its sealed bytes were erased", as_sealed=rest)
+            yield OnDisk(thread, found, "some of its sealed bytes were erased", as_sealed=rest)
         else:
-            yield Looked(on_disk, found)
+            yield OnDisk(on_disk, found)
     finally:
         os.close(descriptor)
 

@@ -18,7 +18,7 @@ class Origin:
 
 
 @dataclass(slots=True)
-class Seen:
+class TracedEvent:
     """One event. An exec's end is filled in when the sweep comes to it."""
 
     entry: int
@@ -42,7 +42,7 @@ class _Life:
     parent: int
     origin: Origin | None
     born: int
-    image: Seen | None  # its last exec, or else its parent's
+    image: TracedEvent | None  # its last exec, or else its parent's
 
 
 def launches(db: sqlite3.Connection) -> dict[tuple[int, int], Origin]:
@@ -68,7 +68,7 @@ def launches(db: sqlite3.Connection) -> dict[tuple[int, int], Origin]:
     return found
 
 
-def sweep(db: sqlite3.Connection, roots: dict[tuple[int, int], Origin], start: int, end: int) -> Iterator[Seen]:
+def sweep(db: sqlite3.Connection, roots: dict[tuple[int, int], Origin], start: int, end: int) -> Iterator[TracedEvent]:
     """Every event from `start` on. A process that began in the last day before it is followed too."""
     lives: dict[int, _Life] = {}
     query = (
@@ -80,7 +80,7 @@ def sweep(db: sqlite3.Connection, roots: dict[tuple[int, int], Origin], start: i
         # An orphan gets a new parent. A pid whose parent lives on has been given out again, or is a namespace's.
         if life is None or (life.parent != ppid and life.parent in lives and ppid != 1):
             life = lives[pid] = _child(ppid, lives.get(ppid), time)
-        seen = Seen(entry, position, what, time, pid, life.origin)
+        seen = TracedEvent(entry, position, what, time, pid, life.origin)
         if what == "fork":
             # Audit reports a vfork once the child has made its exec.
             if not ((known := lives.get(value)) and known.parent == pid and time - known.born < SECOND):

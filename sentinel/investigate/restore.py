@@ -51,12 +51,8 @@ def pieces(ledger: Reader, streams: Collection[bytes] | None) -> Iterator[Piece]
 
 
 def piece_of(history: FileHistory, generation: int, offset: int, data: bytes) -> Piece:
-    place = history.location.path, generation, generation == len(history.generations), offset
-    return (
-        Piece(*place, b"", zeros=len(data))
-        if isinstance(data, Gap)
-        else Piece(*place, bytes(data), isinstance(data, Hole))
-    )
+    piece = partial(Piece, history.location.path, generation, generation == len(history.generations), offset)
+    return piece(b"", zeros=len(data)) if isinstance(data, Gap) else piece(bytes(data), hole=isinstance(data, Hole))
 
 
 def write(found: Iterable[Piece], folder: Path) -> Restored:
@@ -73,7 +69,7 @@ def write(found: Iterable[Piece], folder: Path) -> Restored:
                     files, generations = files + piece.latest, generations + 1
                 sparse_files.write(file, [Gap(piece.zeros) if piece.zeros else piece.data])
                 size += piece.zeros + len(piece.data)
-                missing += len(piece.data) * piece.hole
+                missing += len(piece.data) if piece.hole else 0
     except OSError as error:
         raise SentinelError(f"Cannot write to {folder}: {error.strerror}.") from None
     return Restored(files, generations, size, missing)

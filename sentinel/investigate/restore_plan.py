@@ -11,7 +11,7 @@ from sentinel.index.history import Thread, Threads
 from sentinel.index.reconstruction import reconstruct
 from sentinel.index.sessions import resolve
 from sentinel.investigate import filters
-from sentinel.investigate.live_files import look
+from sentinel.investigate.live_files import read_from_disk
 from sentinel.investigate.records import Content, Rebuilt
 from sentinel.ledger.reader import Reader
 from sentinel.model.entries import MAX_BODY
@@ -45,7 +45,7 @@ def rebuild(
 
 
 def _at_own_paths(threads: list[Thread]) -> Iterator[Thread]:
-    """Not one whose records went on in a file of another name."""
+    """Leaves out each thread whose records went on in a file of another name."""
     for thread in threads:
         last = thread.versions[-1]
         if last.chunks or not (last.cause and (last.cause.explanation or "").startswith(MOVE)):
@@ -58,19 +58,20 @@ def _rebuilt(started: Started, thread: Thread, *, only_missing: bool, content: b
     row = Rebuilt(
         session=file.session, home=started.home, owner=started.owner, base=where.base, name=where.name, action="skipped"
     )
-    with look(started, thread, content=not only_missing) as disk:
+    with read_from_disk(started, thread, content=not only_missing) as disk:
         if only_missing and (disk.found or (disk.remark and file.history.present)):
             return
         if disk.remark and not disk.as_sealed:
             changed = ", and it has changed since it was last sealed. Run `sentinel scan` first"
-            yield replace(row, remark=disk.remark + changed * bool(disk.found))
+            yield replace(row, remark=disk.remark + changed if disk.found else disk.remark)
             return
         whole = reconstruct(disk.thread)
         row = replace(row, records=whole.records, regained=whole.regained, dropped=whole.dropped, found=disk.found)
         if disk.found and (whole.exact is disk.thread.versions[-1] or not (whole.regained or whole.dropped)):
             yield replace(row, action="unchanged")
         elif not disk.found and not whole.records:
-            yield from [replace(row, remark="its content was erased")] * (thread.has_holes() and not only_missing)
+            if thread.has_holes() and not only_missing:
+                yield replace(row, remark="its content was erased")
         elif whole.exact and any(isinstance(chunk, Hole) for chunk in whole.chunks()):
             yield replace(row, remark="part of it was erased, and the rest cannot be read without that")
         else:
@@ -85,7 +86,8 @@ def _content(chunks: Iterator[bytes]) -> Iterator[Content]:
     waiting = bytearray()
     for chunk in chunks:
         if isinstance(chunk, Gap):
-            yield from [Content(bytes(waiting))] if waiting else ()
+            if waiting:
+                yield Content(bytes(waiting))
             yield Content(b"", len(chunk))
             waiting.clear()
             continue
@@ -93,5 +95,6 @@ def _content(chunks: Iterator[bytes]) -> Iterator[Content]:
         if len(waiting) >= MAX_BODY:
             yield Content(bytes(waiting))
             waiting.clear()
-    yield from [Content(bytes(waiting))] * bool(waiting)
+    if waiting:
+        yield Content(bytes(waiting))
     yield Content(b"")

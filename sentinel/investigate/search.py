@@ -129,7 +129,7 @@ def _excerpt(text: str, wanted: str) -> tuple[str, str, str]:
     start = _unfolded(text, fold(text).index(wanted))
     end = start + _unfolded(text[start:], len(wanted))
     before, after = text[max(start - _AROUND, 0) : start], text[end : end + _AROUND]
-    return "…" * (start > _AROUND) + before, text[start:end], after + "…" * (len(text) > end + _AROUND)
+    return f"…{before}" if start > _AROUND else before, text[start:end], f"{after}…" if text[end + _AROUND :] else after
 
 
 def _unfolded(text: str, length: int) -> int:

@@ -15,7 +15,7 @@ from sentinel.index.processes import Lineage
 from sentinel.index.sessions import Scope, last_active
 from sentinel.investigate import filters, process_origins
 from sentinel.investigate.conversation import turns
-from sentinel.investigate.process_origins import Origin, Seen
+from sentinel.investigate.process_origins import Origin, TracedEvent
 from sentinel.investigate.records import Happening, Moment
 from sentinel.ledger.reader import Reader
 from sentinel.model.clock import SECOND, duration, parse_time, rfc3339
@@ -113,7 +113,7 @@ class Timeline:
         start = self._selection.since
         if self._scope.sessions is not None:
             start = max(start, self._first_sign(roots))
-        waiting: deque[Seen] = deque()
+        waiting: deque[TracedEvent] = deque()
         for seen in process_origins.sweep(self._db, roots, start, self._selection.until):
             if seen.what == "touch" or (seen.what == "exec" and self._is_wanted(seen.origin)):
                 waiting.append(seen)
@@ -131,7 +131,7 @@ class Timeline:
         return self._scope.is_everything or (origin is not None and self._scope.has(origin.agent, *origin.sessions))
 
     def _of_host(
-        self, seen: Seen, lineage: Lineage, owners: dict[str, tuple[str, str, str | None]]
+        self, seen: TracedEvent, lineage: Lineage, owners: dict[str, tuple[str, str, str | None]]
     ) -> Iterator[Moment]:
         event, origin = lineage.event(seen.entry, seen.position), seen.origin
         moment = Moment(
@@ -148,7 +148,7 @@ class Timeline:
         if isinstance(event, Exec):
             yield replace(
                 moment,
-                text=command_line(event.exe, event.argv) + " …" * event.cut,
+                text=command_line(event.exe, event.argv) + (" …" if event.cut else ""),
                 end=None if seen.ended is None else rfc3339(seen.ended),
                 ppid=event.ppid,
                 process=seen.key,

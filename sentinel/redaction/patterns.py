@@ -86,7 +86,8 @@ _MIXED = re2.compile(rb"[A-Za-z].*\d|\d.*[A-Za-z]")
 _STAND_IN = re2.compile(
     rb"\$(?:[({].*|[A-Z0-9_]+(?:\W.*)?|[a-z_]+(?:\W.*)?)|%(?:\w+%|\W.*|[a-z]\W.*)|<.*>|=.*|--?[a-z][a-z-]*"
     rb"|(?i:\[redacted\].*|true|false|null|none|nil|str|string|[*.x]+|\d{1,5}|os\.\w+.*)"
-    rb"|[;,)] .*|await|new|Optional|(?:self|this|config|settings|args|process)\.[A-Za-z_.]+|[a-z]+_(?:token|password|secret|key)"
+    rb"|[;,)] .*|await|new|Optional|(?:self|this|config|settings|args|process)\.[A-Za-z_.]+"
+    rb"|[a-z]+_(?:token|password|secret|key)"
 )
 # A tool may put a number, a file's name, a quote or a diff's sign around each line of a key, or print only its end.
 _KEY_EDGE = re2.compile(f"-----(BEGIN|END) {_KEY}".encode())

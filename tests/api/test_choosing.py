@@ -6,8 +6,8 @@ import pwd
 import msgspec
 import pytest
 
+from sentinel.cli.install import _named
 from sentinel.cli.options import Place
-from sentinel.cli.uninstall import _named
 from sentinel.config import installation
 from sentinel.model.errors import SentinelError
 

@@ -10,11 +10,11 @@ from jinja2 import Environment, StrictUndefined
 from markupsafe import Markup
 
 from sentinel import __version__
-from sentinel.investigate.advice import next_steps
 from sentinel.investigate.records import Dossier, Happening, Moment
 from sentinel.investigate.report import drawing, tree
 from sentinel.investigate.report.conclusion import Conclusion, limits
-from sentinel.investigate.wording import fate_in_words, state_of
+from sentinel.investigate.wording import fate_in_words, next_steps, state_of
+from sentinel.model.calls import ACCUSED
 from sentinel.model.clock import readable
 from sentinel.model.selection import Selection
 from sentinel.model.text import counted, printable_lines, short_id, shorten
@@ -34,7 +34,7 @@ def render(
         autoescape=True, undefined=StrictUndefined, finalize=_visible, trim_blocks=True, lstrip_blocks=True
     )
     environment.filters |= {"when": _when, "counted": counted, "short": short_id}
-    environment.filters |= {"number": "{:,}".format, "unadvised": _unadvised}
+    environment.filters |= {"number": "{:,}".format, "without_advice": _without_advice}
     style, script = _own("page.css"), _own("page.js")
     events = msgspec.json.encode([_event(moment, dossier.marked) for moment in dossier.moments]).decode()
     return environment.from_string(_own("page.html")).render(
@@ -45,7 +45,7 @@ def render(
         redacted=redactor is not None,
         redaction=remark(redactor),
         drawing=drawing.draw(dossier.moments, dossier.marked),
-        tree=tree.grow(dossier),
+        tree=tree.build(dossier),
         next_steps=next_steps,
         fate_in_words=fate_in_words,
         made=readable(now),
@@ -62,14 +62,14 @@ def _event(moment: Moment, marked: frozenset[int]) -> tuple[str | int, ...]:
     """As page.js reads it: time, kind, state, text, detail, session, depth, and whether it is flagged."""
     state, text, detail = state_of(moment), moment.text, ""
     if moment.kind is Happening.CALL:
-        judged = moment.verdict in ("fabricated", "misreported")
-        detail = f"{moment.tool} {moment.call}" + f": {moment.reason}" * judged
+        accused = moment.verdict in ACCUSED
+        detail = f"{moment.tool} {moment.call}" + (f": {moment.reason}" if accused else "")
     elif moment.kind is Happening.PROCESS:
-        detail = f"pid {moment.pid}" + ", the agent's own work" * moment.own
+        detail = f"pid {moment.pid}" + (", the agent's own work" if moment.own else "")
         text = shorten(text, 100) if moment.own else text
     elif moment.kind is Happening.FINDING:
         detail = f"{moment.finding_kind}, finding {moment.finding}"
-        text = _unadvised(text)
+        text = _without_advice(text)
     flagged = moment.call_number in marked or moment.kind is Happening.FILE
     flagged = flagged or state in ("warning", "critical", "unrecorded")
     shown = map(printable_lines, (text, detail, short_id(moment.session or "")))
@@ -81,8 +81,8 @@ def _visible(value: object) -> object:
     return printable_lines(value) if isinstance(value, str) and not isinstance(value, Markup) else value
 
 
-def _unadvised(summary: str) -> str:
-    """Its reader may have no Sentinel, and the next steps stand below it."""
+def _without_advice(summary: str) -> str:
+    """Drops a summary's "See: sentinel …". A report's reader may have no Sentinel, and gets the next steps anyway."""
     return re.sub(r" See: sentinel [^`]*$", "", summary)
 
 

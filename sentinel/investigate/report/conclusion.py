@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from sentinel.investigate.advice import LOSSES
 from sentinel.investigate.records import Dossier, Happening
+from sentinel.investigate.wording import LOSSES
 from sentinel.model.calls import Verdict
 from sentinel.model.clock import LAST_MOMENT, readable
 from sentinel.model.findings import Severity
@@ -95,8 +95,8 @@ def _points(standing: Sequence[FindingView]) -> Iterator[str]:
 
 def _loss(losses: Sequence[FindingView]) -> str:
     lost, changed = sum(each.lost_records for each in losses), sum(each.changed_records for each in losses)
-    harm = [f"{counted(lost, 'record')} removed"] * bool(lost)
-    harm += [f"{counted(changed, 'record')} altered or inserted"] * bool(changed)
+    amounts = {"removed": lost, "altered or inserted": changed}
+    harm = [f"{counted(count, 'record')} {how}" for how, count in amounts.items() if count]
     hows = " and ".join(dict.fromkeys(each.kind.removeprefix("transcript-") for each in losses))
     text = f"A transcript was {hows}{', with ' + ' and '.join(harm) if harm else ''}."
     if all(each.inferred for each in losses):
@@ -132,15 +132,18 @@ def limits(dossier: Dossier, selection: Selection) -> list[str]:
     )
     gaps = [moment for moment in dossier.moments if moment.kind is Happening.GAP]
     found += [f"{gap.text}, from {gap.time[:10]} {gap.time[11:19]} UTC." for gap in gaps[:_GAPS]]
-    found += [f"There are {counted(len(gaps) - _GAPS, 'more gap')} among the events."] * (len(gaps) > _GAPS)
+    if len(gaps) > _GAPS:
+        found.append(f"There are {counted(len(gaps) - _GAPS, 'more gap')} among the events.")
     found += [f"{counted(count, 'command')} could not be checked: {why}." for why, count in dossier.doubts.items()]
     if pending := dossier.shell_calls.get(Verdict.PENDING):
         found.append(f"The transcript has no result for {counted(pending, 'command')}.")
     if dossier.other_calls:
         found.append(f"{counted(dossier.other_calls, 'call')} of other tools started no process for the host to show.")
     found += [f"Not being sealed: {each}." for each in dossier.skipped]
-    found += [f"Nothing before {readable(selection.since)} is in this report."] * bool(selection.since)
-    found += [f"Nothing after {readable(selection.until)} is in this report."] * (selection.until < LAST_MOMENT)
+    if selection.since:
+        found.append(f"Nothing before {readable(selection.since)} is in this report.")
+    if selection.until < LAST_MOMENT:
+        found.append(f"Nothing after {readable(selection.until)} is in this report.")
     found.append("The host shows that a command ran and how it exited, never what it printed.")
     found.append("What was written and destroyed before Sentinel first saw a file is not here.")
     if dossier.protection == "user":

@@ -116,7 +116,8 @@ def _place(moment: Moment, marked: frozenset[int]) -> tuple[int, str]:
 def _mark(lane: int, pinned: bool, found: list[tuple[int, float, Moment]]) -> Mark:
     gravity, x, moment = min(found, key=lambda each: each[:2])
     title = f"{moment.time[11:19]} {moment.verdict or moment.finding_kind or moment.kind}: {shorten(moment.text, 140)}"
-    title += f"\nand {counted(len(found) - 1, 'other')}" * (len(found) > 1)
+    if len(found) > 1:
+        title += f"\nand {counted(len(found) - 1, 'other')}"
     height = 0 if pinned else round(min(14 + 3 * log2(len(found)), 30), 1)
     named = moment.finding_kind or (moment.text if moment.kind is not Happening.FILE else "")
     label = shorten(" ".join(named.split()), 26) if pinned else ""

@@ -33,7 +33,7 @@ class Root:
     more: int = 0  # branches
 
 
-def grow(dossier: Dossier) -> list[Root]:
+def build(dossier: Dossier) -> list[Root]:
     """Where there is no room for all, the branches that a finding names go first."""
     processes = {each.process: each for each in dossier.moments if each.kind is Happening.PROCESS and each.agent}
     verdicts = {each.call_number: str(each.verdict) for each in dossier.moments if each.kind is Happening.CALL}

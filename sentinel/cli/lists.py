@@ -1,0 +1,131 @@
+"""`sessions`, `calls` and `timeline`."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import chain
+
+import click
+
+from sentinel.api.requests import Calls, Moments, Sessions
+from sentinel.cli import output
+from sentinel.cli.filters import filtered, session_argument
+from sentinel.cli.options import Target, json_option, on_store
+from sentinel.cli.paging import paged
+from sentinel.investigate.records import Happening, Moment
+from sentinel.investigate.wording import state_of
+from sentinel.model.calls import ACCUSED, Verdict
+from sentinel.model.findings import KINDS
+from sentinel.model.selection import Selection
+from sentinel.model.text import byte_size, counted, short_id, shorten
+from sentinel.model.views import CallView, SessionView
+
+_DEEPEST, _LONGEST = 8, 1000
+
+
+@click.command()
+@filtered("Those with such a finding.", KINDS)
+@json_option
+@paged
+@on_store
+def sessions(target: Target, selection: Selection, as_json: bool) -> None:
+    """List the sealed sessions, the least trustworthy first."""
+    found = list(target.read(Sessions(selection=selection)))
+    if as_json:
+        output.print_json(found)
+    elif found:
+        output.table(("SESSION", "AGENT", "LAST ACTIVE", "FILE", "SIZE", "TRUST", "CALLS"), map(_session_row, found))
+    else:
+        output.say("No sessions." if selection == Selection() else "No sessions match that.")
+
+
+def _session_row(session: SessionView) -> tuple[str, ...]:
+    file = (
+        "gone" if not session.present else f"generation {session.generations}" if session.generations > 1 else "present"
+    )
+    active, size = output.moment(session.last_active), byte_size(session.bytes)
+    return session.id, session.agent, active, file, size, session.trust, output.counts(session.verdicts)
+
+
+@click.command()
+@session_argument()
+@filtered("A tool's name, shell, or the kind of a finding that names the call.", ("shell", *KINDS))
+@json_option
+@paged
+@on_store
+def calls(target: Target, selection: Selection, as_json: bool) -> None:
+    """List each tool call with its verdict.
+
+    SESSION is an id, any beginning of one that no other shares, or `last`.
+    """
+    found = target.read(Calls(selection=selection))
+    if as_json:
+        output.print_json(found)
+    elif first := next(found, None):
+        tally: Counter[str] = Counter(dict.fromkeys(Verdict, 0))
+        output.table(("TIME", "SESSION", "VERDICT", "TOOL", "COMMAND"), _call_rows(chain([first], found), tally))
+        if tally.total():
+            output.say(f"Shell calls: {output.verdicts(tally)}.")
+    else:
+        output.say("No calls." if selection == Selection(sessions=selection.sessions) else "No calls match that.")
+
+
+def _call_rows(found: Iterable[CallView], tally: Counter[str]) -> Iterator[tuple[str, ...]]:
+    """A reason is shown for every accusation, and for a doubt when it differs from the one before."""
+    last_doubt = None
+    for call in found:
+        tally[call.verdict] += call.command is not None
+        yield (
+            output.moment(call.time),
+            short_id(call.session or "-"),
+            call.verdict,
+            shorten(call.tool, 24),
+            call.command or "",
+        )
+        doubt = call.reason if call.verdict is Verdict.UNVERIFIABLE and call.command is not None else None
+        if call.verdict in ACCUSED or doubt not in (None, last_doubt):
+            yield "", "", "", "", f"^ {call.reason}"
+        last_doubt = doubt or last_doubt
+
+
+@click.command()
+@session_argument()
+@click.option("--all", "everything", is_flag=True, help="Also list what an agent runs for ends of its own.")
+@filtered(f"{', '.join(Happening)}, or a finding's kind.", (*Happening, *KINDS))
+@json_option
+@paged
+@on_store
+def timeline(target: Target, selection: Selection, everything: bool, as_json: bool) -> None:
+    """List calls, processes, file changes, findings and gaps in one order."""
+    found = target.read(Moments(selection=selection))
+    if as_json:
+        output.print_json(found)
+        return
+    hidden = 0
+
+    def is_shown(moment: Moment) -> bool:
+        nonlocal hidden
+        hidden += moment.own and not everything
+        return everything or not moment.own
+
+    shown = filter(is_shown, found)
+    if first := next(shown, None):
+        output.table(("TIME", "SESSION", "KIND", "STATE", "WHAT"), map(_moment_row, chain([first], shown)))
+    elif not hidden:
+        output.say("Nothing happened that matches that.")
+    if hidden:
+        output.say(
+            f"Not listed: {counted(hidden, 'process')} of the agent's own, such as hooks. To see them, add: --all"
+        )
+
+
+def _moment_row(moment: Moment) -> tuple[str, ...]:
+    text, state = shorten(moment.text, _LONGEST), state_of(moment)
+    if moment.kind is Happening.CALL:
+        text = f"{shorten(moment.tool or '', 40)}: {text}"
+    elif moment.kind is Happening.PROCESS:
+        text = f"{'  ' * min(moment.depth or 0, _DEEPEST)}{moment.pid} {text}"
+    elif moment.kind is Happening.FINDING:
+        text = f"{moment.finding} {moment.finding_kind}: {text}"
+    elif moment.pid:
+        text = f"{moment.pid} {text}"
+    return moment.time.replace("T", " "), short_id(moment.session or "-"), moment.kind, state, text
