@@ -12,7 +12,8 @@ from markdown_it import MarkdownIt
 from sentinel import config
 from sentinel.agents.registry import AGENTS
 from sentinel.cli.main import sentinel as program
-from sentinel.model import investigation, views
+from sentinel.investigate import records
+from sentinel.model import views
 from sentinel.model.calls import Verdict
 from sentinel.model.findings import KINDS
 
@@ -161,10 +162,10 @@ def test_every_agent_is_listed_with_its_folder():
         ("sessions", views.SessionView),
         ("calls", views.CallView),
         ("verify", views.VerifiedView),
-        ("show", investigation.Turn),
-        ("diff", investigation.RecordChange),
-        ("search", investigation.Match),
-        ("timeline", investigation.Moment),
+        ("show", records.Turn),
+        ("diff", records.RecordChange),
+        ("search", records.Match),
+        ("timeline", records.Moment),
     ],
 )
 def test_every_json_field_is_listed(command, view):

@@ -23,7 +23,8 @@ MARK = "[redacted]"
 _MIN_LEARNED, _MAX_LEARNED = 8, 400  # the length of a secret
 _LEARNED_BYTES = 500_000  # of all of them
 _CUT = "…".encode()
-_REMEMBERED_BYTES, _SPOOLED_BYTES = 16 << 20, 4 << 20
+_REMEMBERED = 1_000_000  # texts
+_SPOOLED_BYTES = 4 << 20
 # Text may call any part of a time a secret, and Sentinel's own times must stay readable.
 _TIME = re.compile(r"\d{4}-\d\d-\d\dT[\d:.]{8,15}Z")
 _Value = TypeVar("_Value")
@@ -43,8 +44,7 @@ class Redactor:
         self._room = _LEARNED_BYTES
         self._sorted: list[bytes] = []
         self._known: Any = None  # a pattern for all of `_sorted`
-        self._read: dict[str, list[tuple[int, int]]] = {}  # a record repeats most of its texts
-        self._read_size = 0
+        self._read: dict[int, tuple[tuple[int, int], ...]] = {}  # by the hash of a text
 
     def learn(self, value: object) -> None:
         """A secret that is named in one place is then also taken out where it stands alone."""
@@ -99,12 +99,12 @@ class Redactor:
             return {self._mapped(key, change): self._mapped(each, change) for key, each in value.items()}
         return value
 
-    def _spans(self, text: str, raw: bytes) -> list[tuple[int, int]]:
-        if (found := self._read.get(text)) is None:
-            self._read_size += len(raw) + 200  # with what an entry itself takes
-            if self._read_size > _REMEMBERED_BYTES:
-                self._read, self._read_size = {}, len(raw)
-            found = self._read[text] = list(_spans(text, raw))
+    def _spans(self, text: str, raw: bytes) -> tuple[tuple[int, int], ...]:
+        """A text is read to learn and again to redact, and a record repeats most of its texts."""
+        if (found := self._read.get(hash(text))) is None:
+            if len(self._read) >= _REMEMBERED:
+                self._read.clear()
+            found = self._read[hash(text)] = tuple(_spans(text, raw))
         return found
 
     def _cut_short(self, raw: bytes) -> Iterable[tuple[int, int]]:
