@@ -18,20 +18,23 @@ from typing import IO
 from sentinel.mirror.opening import Missing, Refused, Unreadable, fingerprint_of, open_item
 from sentinel.mirror.roots import Item
 from sentinel.mirror.sqlite.cells import MALFORMED
+from sentinel.mirror.sqlite.newest_rows import NewestRows, key_of
 from sentinel.mirror.sqlite.pages import WAL, Damaged, Pages
 from sentinel.mirror.sqlite.row_map import RowMap, Stale
+from sentinel.mirror.sqlite.schema import Table
 from sentinel.model.clock import MILLISECOND, SECOND
 from sentinel.model.files import Fingerprint
-from sentinel.model.rows import quoted
+from sentinel.model.rows import Row, quoted
 
 SIDE_SUFFIX = WAL
 _ATTEMPTS, _MAX_UNSETTLED = 5, 20  # in one look; looks in a row
+_FEW_GROUPS = 8  # so many that have just changed are all exported before the file is read again
 _TURN_SECONDS = 0.003
 _REST = 250 * MILLISECOND  # between two readings of a database that keeps changing
 _GROWTH, _LEAST_ROOM = 32, 1 << 20  # the lines of the smallest rows, with every byte escaped, stay below this
 _CACHE_KIB = 16 << 10  # an excerpt that is smaller never reaches the disk
-# How much of the file may be compared with the map in a second, on average: about 1% and 15% of a core.
-_SWEEP_BYTES, _URGENT_SWEEP_BYTES = 10 << 20, 150 << 20
+# How much of the file may be compared with the map in a second, on average: about 3% and 15% of a core.
+_SWEEP_BYTES, _URGENT_SWEEP_BYTES = 30 << 20, 150 << 20
 _TICK_NS = 50_000_000  # a second write within it may leave a file's times as they are
 
 Seal = Callable[[str, IO[bytes]], Iterator[int]]  # given a name below the database's, and what that now holds
@@ -53,8 +56,10 @@ class Database:
         self._failed: dict[str, str] = {}
         self._unsettled = 0
         self._state: tuple[Fingerprint | None, ...] = ()  # of the file and its WAL
-        self._swept: tuple[tuple[Fingerprint | None, ...], int] = (), 0  # the state when a sweep last began, and when
+        self._swept: tuple[Fingerprint | None, ...] = ()  # the state when a sweep last began
+        self._swept_at = {False: 0, True: 0}  # when one of the WAL's pages did, and one of all pages
         self._urgent = False  # the file has changed since then, and no WAL said where
+        self._newest = NewestRows(Pages(self._open), self._map)
 
     @property
     def lag(self) -> int:
@@ -84,20 +89,21 @@ class Database:
         sweep, attempts = None, 0
         while attempts < _ATTEMPTS:
             attempts += 1
-            if not (yield from self._update()):
+            if not (yield from self._update_keeping_new_rows()):
                 continue
             # What has just changed goes first. The rest shares the time until the file is read again.
             fresh, until = self._note_changes(), None
             try:
                 while self._waiting and (until is None or time.monotonic() < until):
                     fresh -= 1
-                    until = until or (time.monotonic() + _REST / SECOND if fresh < 0 or fresh > 8 else None)
+                    if until is None and not 0 <= fresh <= _FEW_GROUPS:
+                        until = time.monotonic() + _REST / SECOND
                     yield from self._export(next(iter(self._waiting)), seal, lose)
                     attempts, self.resting_until = 0, self._now() + _REST
             except Stale:
                 continue
             self._unsettled = 0
-            if sweep := sweep or (None if self._waiting else self._begin_sweep()):
+            if sweep := sweep or (None if self._waiting else self._due_sweep()):
                 attempts, until = 0, time.monotonic() + _REST / SECOND
                 while (cost := next(sweep, None)) is not None and time.monotonic() < until:
                     yield cost
@@ -114,21 +120,44 @@ class Database:
 
     def _update(self) -> Generator[int, None, bool]:
         before, self._state = self._state, tuple(_fingerprint(self.item.path + each) for each in ("", WAL))
+        layout = self._pages.layout
         unbroken = yield from self._pages.advance()
-        if not before:
-            self._note_sweep()  # all of it is about to be read
-        self._urgent |= not unbroken and before[:1] != self._state[:1]
         written, self._pages.written = self._pages.written, set()
+        if before[:1] != self._state[:1]:
+            # A checkpoint changes the file too, but comes with a commit.
+            self._urgent |= not unbroken or before[1:] == self._state[1:]
+        if not before or (layout != self._pages.layout and not unbroken):
+            # Any row may have moved, and half of a move would look like a loss.
+            yield from self._begin_sweep(whole=True)
         yield from self._map.suspect(written)
         if not unbroken or before[:1] != self._state[:1]:
             yield from self._map.suspect(self._map.likely_pages())
         return (yield from self._map.update())
 
+    def _update_keeping_new_rows(self) -> Generator[int, None, bool]:
+        """Mapping a large file takes seconds, and no group can be exported before the end."""
+        update, is_overtaken = self._update(), False
+        due = time.monotonic() + (_REST / SECOND if self._map.page_count else 0)
+        while True:
+            try:
+                yield next(update)
+            except StopIteration as end:
+                is_done = bool(end.value)
+                break
+            if self._live and time.monotonic() >= due:
+                is_overtaken |= yield from self._newest.read()
+                due = time.monotonic() + _REST / SECOND
+        if is_done and is_overtaken:  # a row that is newer than the map must not be taken for one that has gone
+            is_done = yield from self._update()
+        if is_done:
+            self._newest.restart()
+        return is_done
+
     def _note_changes(self) -> int:
         touched, self._map.touched, count = self._map.touched, set(), 0
         for group in sorted(touched, reverse=True):
             self._waiting_bytes -= self._waiting.pop(group, 0)
-            if self._map.digests.get(group) != self._exported.get(group, (None,))[0]:
+            if group in self._newest.rows or self._map.digests.get(group) != self._exported.get(group, (None,))[0]:
                 self._waiting[group] = self._map.sizes[group]
                 self._waiting.move_to_end(group, last=False)
                 self._waiting_bytes += self._map.sizes[group]
@@ -138,10 +167,11 @@ class Database:
     def _export(self, group: str, seal: Seal, lose: Callable[[str], None]) -> Iterator[int]:
         assert self.item.root.export
         known, names = self._exported.pop(group, (0, set()))[1], set[str]()
+        had_more = False
         try:
             with closing(self._empty_excerpt()) as excerpt:
-                yield from self._fill(excerpt, group)
-                room = _LEAST_ROOM + _GROWTH * self._map.sizes[group]
+                had_more = yield from self._fill(excerpt, group)
+                room = _LEAST_ROOM + _GROWTH * (self._map.sizes[group] + self._newest.size)
                 for name, lines in self.item.root.export(excerpt):
                     if name not in names:
                         with tempfile.TemporaryFile(dir=self._scratch) as file:
@@ -154,14 +184,18 @@ class Database:
                 raise
             self._failed[group] = why_unreadable(error)
         else:
-            if group in self._map.digests:
+            if had_more:
+                self._exported[group] = 0, names
+            elif group in self._map.digests:
                 self._exported[group] = self._map.digests[group], names
             if self._map.damaged:
                 self.is_compared = False  # they may only be out of reach
             else:
                 for name in sorted(known - names):
                     lose(name)
-        self._waiting_bytes -= self._waiting.pop(group)
+        self._newest.drop(group)
+        if not had_more:  # otherwise it is next exported as it now is, which seals the loss of those rows
+            self._waiting_bytes -= self._waiting.pop(group)
 
     def _empty_excerpt(self) -> sqlite3.Connection:
         """It loses its name at once, so no row outlasts it in the store."""
@@ -171,32 +205,40 @@ class Database:
             excerpt.executescript(f"PRAGMA journal_mode = OFF; PRAGMA cache_size = -{_CACHE_KIB}; BEGIN")
         return excerpt
 
-    def _fill(self, excerpt: sqlite3.Connection, group: str) -> Iterator[int]:
+    def _fill(self, excerpt: sqlite3.Connection, group: str) -> Generator[int, None, bool]:
+        """Returns whether that took rows which are gone by now."""
         for table in self._map.tables:
             excerpt.execute(f"CREATE TABLE {quoted(table.name)} ({', '.join(map(quoted, table.columns))})")
         for name in self._map.views:
             excerpt.execute(f"CREATE VIEW {quoted(name)} AS SELECT NULL")
+        gone = {key: each for key, each in self._newest.rows.get(group, {}).items() if each[0] in self._map.tables}
         for table, row in self._map.rows(group):
-            marks = ", ".join("CAST(? AS TEXT)" if isinstance(value, bytes) else "?" for value in row.values())
-            excerpt.execute(f"INSERT INTO {quoted(table.name)} VALUES ({marks})", tuple(row.values()))
+            if gone:
+                gone.pop(key_of(table, row), None)
+            _insert(excerpt, table, row)
             yield 0
+        for table, row in gone.values():
+            _insert(excerpt, table, row)
+        return bool(gone)
 
     def _next_sweep(self) -> int | None:
-        """A row can be changed in its place with no trace in a WAL. Only a sweep over all pages finds that."""
-        state, began = self._swept
-        rate = _URGENT_SWEEP_BYTES if self._urgent else _SWEEP_BYTES
-        rest = self._map.page_count * self._pages.size * SECOND // rate
-        return None if state == self._state else min(began, self._now()) + max(rest, _REST)
+        """A row can be changed in its place with no new frame in a WAL. Only comparing pages finds that."""
+        if self._swept == self._state:
+            return None
+        whole = self._swept[:1] != self._state[:1]
+        size = (self._map.page_count if whole else len(self._pages.in_wal)) * self._pages.size
+        rest = size * SECOND // (_URGENT_SWEEP_BYTES if self._urgent else _SWEEP_BYTES)
+        return min(self._swept_at[whole], self._now()) + max(rest, _REST)
 
-    def _begin_sweep(self) -> Iterator[int] | None:
+    def _due_sweep(self) -> Iterator[int] | None:
         if (due := self._next_sweep()) is None or (self._live and self._now() < due):
             return None
-        self._note_sweep()
-        return self._map.suspect(range(self._map.page_count))
+        return self._begin_sweep(whole=self._swept[:1] != self._state[:1])
 
-    def _note_sweep(self) -> None:
-        racy = any(each and abs(time.time_ns() - each.ctime_ns) < _TICK_NS for each in self._state)
-        self._swept, self._urgent = (() if racy else self._state, self._now()), False
+    def _begin_sweep(self, *, whole: bool) -> Iterator[int]:
+        self._swept = tuple(None if each and _is_racy(each) else each for each in self._state)
+        self._swept_at[whole], self._urgent = self._now(), False
+        return self._map.suspect(range(self._map.page_count) if whole else self._pages.in_wal)
 
     def _open(self, suffix: str) -> int | None:
         try:
@@ -211,6 +253,15 @@ class Database:
 
 def why_unreadable(error: Exception) -> str:
     return str(error) if isinstance(error, Unreadable) else f"its sessions cannot be read: {error}"
+
+
+def _is_racy(state: Fingerprint) -> bool:
+    return abs(time.time_ns() - state.ctime_ns) < _TICK_NS
+
+
+def _insert(excerpt: sqlite3.Connection, table: Table, row: Row) -> None:
+    marks = ", ".join("CAST(? AS TEXT)" if isinstance(value, bytes) else "?" for value in row.values())
+    excerpt.execute(f"INSERT INTO {quoted(table.name)} VALUES ({marks})", tuple(row.values()))
 
 
 def _write(lines: Iterable[bytes], file: IO[bytes], room: int) -> Generator[int, None, int]:

@@ -54,6 +54,8 @@ def test_all_that_opencode_did_is_explained(stride):
     for number, (old, new) in enumerate(zip(readings(), readings()[stride:], strict=False)):
         assert not any("unknown" in name for name in new)
         for name, lines in old.items():
+            if name.endswith("+state.jsonl"):
+                continue
             if new.get(name, [])[: len(lines)] != lines and not number < marked < number + stride:
                 assert explain(OPENCODE, name, lines, new.get(name), commands=commands), (number, name)
 
@@ -215,3 +217,57 @@ def test_a_daemon_finds_a_new_channels_database_and_follows_it(home, sentinel, d
         channel.executescript("UPDATE session_message SET data = replace(data, 'echo again', 'true')")
         (finding,) = wait_for(sentinel.findings, "a finding")
     assert (finding["kind"], finding["severity"]) == ("transcript-rewritten", "critical")
+
+
+def attach(db, session, data):
+    db.execute("INSERT OR IGNORE INTO blob (hash, mime, data) VALUES ('ab12', 'text/plain', ?)", (data,))
+    db.execute("INSERT INTO blob_ref VALUES (?, 'msg_1', 'ab12', 1)", (session,))
+
+
+def test_attachments_queues_and_schedules_are_sealed_and_may_go(sentinel, db):
+    play(db, 0, through("v2"))
+    attach(db, MAIN, b"an attached \xff file")
+    db.executescript(f"""
+        INSERT INTO schedule (id, session_id, action) VALUES ('sch_1', '{MAIN}', 'every night');
+        INSERT INTO session_inbox (id, session_id, payload) VALUES ('msg_2', '{MAIN}', 'never delivered');
+    """)
+    sentinel.scan()
+    calls, sealed = sentinel.rows("calls"), sentinel.restored()
+    states = b"".join(data for name, data in sealed.items() if f"{MAIN}+" in name and name.endswith("+state.jsonl"))
+    assert all(text in states for text in (b"an attached", b"every night", b"never delivered"))
+    assert "unknown" not in str(sentinel.notes())
+
+    db.executescript("DELETE FROM blob_ref; DELETE FROM blob; DELETE FROM schedule; DELETE FROM session_inbox")
+    sentinel.scan()
+    assert sentinel.findings(everything=True) == []
+    assert sentinel.rows("calls") == calls
+
+
+def test_an_excluded_project_has_no_attachment_queue_or_oldest_storage_sealed(home, sentinel, db):
+    sentinel.configure('excluded_projects = ["/home/dev/proj"]')
+    play(db, 0, through("v2"))
+    attach(db, MAIN, b"private")
+    db.execute(f"INSERT INTO session_inbox (id, session_id, payload) VALUES ('msg_2', '{MAIN}', 'private')")
+    for project in ("proj", "open"):
+        storage, reply = f"{FOLDER}/project/{project}/storage/session", {"path": {"cwd": f"/home/dev/{project}"}}
+        home.write(f"{storage}/message/ses_{project}/msg_1.json", json.dumps(reply).encode())
+        for name in ("info/ses_{}.json", "part/ses_{}/msg_1/prt_1.json", "share/ses_{}.json"):
+            home.write(f"{storage}/{name.format(project)}", b"{}")
+    sentinel.scan()
+    kept = ("info/ses_open.json", "message/ses_open/msg_1.json", "part/ses_open/msg_1/prt_1.json")
+    assert sorted(sentinel.restored()) == [f"{storage}/{name}" for name in kept]
+
+
+def test_erasing_a_session_takes_its_attachments_and_its_parts_in_storage(home, scratch, sentinel, db):
+    play(db, 0, through("v2"))
+    attach(db, MAIN, b"a private file")
+    for number, (session, text) in enumerate([(MAIN, "a private part"), ("ses_other", "a public part")]):
+        part = {"id": f"prt_{number}", "sessionID": session, "state": {"output": text}}
+        home.write(f"{FOLDER}/storage/part/msg_{number}/prt_{number}.json", json.dumps(part, indent=2).encode())
+    sentinel.scan()
+    (phrase := scratch / "phrase").write_text("correct horse battery staple")
+    assert sentinel("erase", MAIN, "--yes", "--passphrase-file", phrase).returncode == 0
+    sentinel.scan()
+    sealed = b"".join(sentinel.restored().values())
+    assert b"a public part" in sealed
+    assert b"a private" not in sealed

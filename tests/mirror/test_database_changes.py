@@ -4,12 +4,15 @@ import json
 import os
 import random
 import sqlite3
+import struct
 from contextlib import closing
 
 import pytest
 
 from sentinel.agents.opencode import OpenCode
-from sentinel.mirror.sqlite.pages import Pages
+from sentinel.mirror.sqlite import cells
+from sentinel.mirror.sqlite.pages import Pages, _checksum
+from sentinel.mirror.sqlite.row_map import RowMap
 
 DATABASE = ".local/share/opencode/opencode.db"
 TABLES = """
@@ -215,3 +218,114 @@ def test_pages_that_are_read_torn_are_not_called_damaged(live, connect, monkeypa
     assert not live.skips()
     live.settle()
     assert live.present() == by_sqlite(db)
+
+
+@pytest.mark.parametrize("mode", ["WAL", "DELETE"])
+def test_a_row_that_comes_and_goes_while_the_file_is_mapped_is_sealed(live, connect, monkeypatch, mode):
+    db, learn, learnt = connect(f"journal_mode = {mode}"), RowMap._learn, []
+    for number in range(40):
+        say(db, number // 10, number, "x" * 3000)
+
+    def learn_beside_a_writer(*given):
+        learnt.append(given)
+        if len(learnt) == 20:
+            say(db, 1, 100, "a brief word")
+            say(db, 9, 101, "a brief session")
+        elif len(learnt) == 30:
+            db.executescript("DELETE FROM message WHERE data LIKE '%brief%'; DELETE FROM session WHERE id = 'ses_9'")
+        elif len(learnt) == 35:
+            say(db, 2, 102, "a lasting word")
+        learn(*given)
+
+    monkeypatch.setattr(RowMap, "_learn", learn_beside_a_writer)
+    monkeypatch.setattr("sentinel.mirror.databases._REST", 0)
+    monkeypatch.setattr("sentinel.mirror.databases._TURN_SECONDS", 0)
+    live.scan()
+    assert live.present() == by_sqlite(db)
+    assert b"a brief word" in live.generations(f"{DATABASE}/ses_1.jsonl")[0]
+    assert b"a brief session" in live.generations(f"{DATABASE}/ses_9.jsonl")[0]
+    assert len(live.generations(f"{DATABASE}/ses_2.jsonl")) == 1
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        'CREATE TABLE "É" ("É", "é"); CREATE TABLE "é" (a)',
+        "CREATE TABLE t (a COLLATE theirs CHECK (of_theirs(a)), b AS (also_theirs(a)) STORED)",
+        'CREATE TABLE "excerpt 0" (a)',
+        "ANALYZE",
+    ],
+)
+def test_an_odd_table_keeps_no_session_from_being_sealed(scanning, connect, sql):
+    db = connect()
+    db.create_collation("theirs", lambda *_: 0)
+    for name in ("of_theirs", "also_theirs"):
+        db.create_function(name, 1, str, deterministic=True)
+    say(db, 1, 1, "said")
+    db.executescript(sql)
+    scanning.scan()
+    assert not scanning.skips()
+    assert b"said" in scanning.data()
+
+
+@pytest.mark.parametrize("encoding", ["UTF-8", "UTF-16le"])
+def test_values_and_added_columns_read_as_in_sqlite(scanning, connect, encoding):
+    db = connect(f"encoding = '{encoding}'", "page_size = 512", "auto_vacuum = INCREMENTAL")
+    db.execute("CREATE TABLE plain (id INTEGER PRIMARY KEY, value)")
+    db.execute("CREATE TABLE keyed (value, id, PRIMARY KEY (id DESC)) WITHOUT ROWID")
+    values = [None, 0, 1, -1, 2**23, -(2**47), 2**63 - 1, 0.1, "", "é😀" * 700, b"\0\xff" * 900]
+    for table in ("plain", "keyed"):
+        db.executemany(f"INSERT INTO {table} (id, value) VALUES (?, ?)", enumerate(values, -3))
+        for number, default in enumerate(["'it''s'", "-5", "+1.5", "x'00ff'", "true", "NULL"]):
+            db.execute(f"ALTER TABLE {table} ADD COLUMN added{number} DEFAULT {default}")
+    scanning.scan()
+    expected = {f"{DATABASE}/{name}": b"".join(lines) for name, lines in OpenCode().export(db)}
+    assert len(expected) == 2
+    for name, data in scanning.present().items():
+        assert list(map(json.loads, data.splitlines())) == list(map(json.loads, expected.pop(name).splitlines()))
+    assert not expected
+
+
+def test_rows_that_move_under_unchanged_parents_are_not_called_lost(live, connect, monkeypatch):
+    """VACUUM numbers the rows of a table with no index afresh."""
+    db = connect()
+    db.executescript("DROP TABLE message; CREATE TABLE message (id, session_id, time_created, data)")
+    for number in range(1000, 1600):
+        say(db, number, number, "x" * 1500)
+    live.scan()
+    monkeypatch.setattr("sentinel.mirror.sqlite.row_map.RowMap.likely_pages", lambda rows: list(rows._branches)[:1])
+    db.executescript("DELETE FROM message WHERE rowid = 1; VACUUM")
+    live.scan()
+    assert [path for path, _, generations in live.files() if generations[1:]] == [f"{DATABASE}/ses_1000.jsonl"]
+
+
+def test_a_huge_row_is_refused_and_costs_no_other_session(scanning, connect, monkeypatch):
+    monkeypatch.setattr(cells, "MAX_RECORD", 100_000)
+    db = connect()
+    for session in (1, 2):
+        say(db, session, session, "said")
+    scanning.scan()
+    before = scanning.generations(f"{DATABASE}/ses_1.jsonl")
+    say(db, 1, 3, "x" * 200_000)
+    say(db, 2, 4, "later")
+    scanning.scan()
+    assert "a row of `message` is larger than" in scanning.skips()[DATABASE]
+    assert scanning.generations(f"{DATABASE}/ses_1.jsonl") == before
+    assert b"later" in scanning.data()
+
+
+def test_terabytes_of_holes_in_the_file_or_its_wal_cost_nothing(home, scanning, connect):
+    db = connect()
+    say(db, 1, 1, "said")
+    header = struct.pack(">IIIIII", 0x377F0683, 3007000, 4096, 0, 0, 0)  # a hole's frames have this salt too
+    wal = home.write(f"{DATABASE}-wal", header + struct.pack(">II", *_checksum(">", header, (0, 0))))
+    for path in (wal, home / DATABASE):
+        os.truncate(path, 1 << 40)
+    scanning.scan()
+    assert b"said" in scanning.data()
+
+    with (home / DATABASE).open("r+b") as file:
+        os.pwrite(file.fileno(), b"\xff" * 4, 28)
+    scanning.scan()
+    assert "pages" in scanning.skips()[DATABASE]
+    assert len(scanning.present()) == 1

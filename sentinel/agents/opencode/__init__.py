@@ -11,7 +11,7 @@ from sentinel.agents import unknown
 from sentinel.agents.base import Agent, Loss, Memory, Place, Role
 from sentinel.agents.fields import Json, as_object, as_text, is_program
 from sentinel.agents.loading import Instructions
-from sentinel.agents.opencode import housekeeping, records, schema, storage, tables, unknown_rows
+from sentinel.agents.opencode import housekeeping, other_rows, records, schema, storage, tables
 from sentinel.agents.parts import Part
 from sentinel.agents.projects import AgentFiles, Project, first_named
 from sentinel.model.calls import Event
@@ -32,7 +32,7 @@ class OpenCode(Agent):
     folder_flags = ("--dir", "")
     server_words = ("serve", "web", "acp")
     upkeep_words = ("session", "delete")
-    watched = ("opencode.db", storage.FOLDER)
+    watched = ("opencode.db", *storage.FOLDERS)
 
     def moved_databases(self, environ: Mapping[str, str]) -> list[str]:
         name = environ.get("OPENCODE_DB", "")
@@ -45,8 +45,8 @@ class OpenCode(Agent):
     def place(self, name: str) -> Place | None:
         """`OPENCODE_DB` can give a database any name. Only those that are watched or reached are asked about."""
         top, _, leaf = name.partition("/")
-        if top == storage.FOLDER:
-            return storage.place(leaf)
+        if top in storage.FOLDERS:
+            return storage.place(name)
         if not top or top.endswith(_NO_DATABASE) or unknown.is_credential(top):
             return None
         if not leaf:
@@ -54,11 +54,9 @@ class OpenCode(Agent):
         if "/" in leaf or not leaf.endswith(".jsonl"):
             return None
         session = unquote(leaf.removesuffix(".jsonl").partition("+")[0])
-        return (
-            Place(Role.UNKNOWN, session or None)
-            if leaf.endswith(unknown_rows.SUFFIX)
-            else Place(Role.TRANSCRIPT, session)
-        )
+        if leaf.endswith((other_rows.UNKNOWN, other_rows.STATE)):
+            return Place(Role.STATE if leaf.endswith(other_rows.STATE) else Role.UNKNOWN, session or None)
+        return Place(Role.TRANSCRIPT, session)
 
     def sort_rows(self, table: str, columns: Sequence[str]) -> RowSorter | None:
         return schema.sorter(table, columns)
@@ -84,7 +82,7 @@ class OpenCode(Agent):
         return identity, f"{kind} {table}" if kind else table
 
     def project_of(self, name: str, files: AgentFiles) -> Project:
-        if name.startswith(f"{storage.FOLDER}/"):
+        if name.partition("/")[0] in storage.FOLDERS:
             return Project(folder := storage.directory(name, files), awaited=not folder)
         return Project(first_named(files, [name], lambda row: row.get("directory")))
 
@@ -92,4 +90,4 @@ class OpenCode(Agent):
         return any(is_program(exe, argv, name) for name in ("opencode", ".opencode", "opencode.exe", "opencode2"))
 
     def explain(self, loss: Loss) -> str | None:
-        return unknown_rows.explain(loss) if loss.place.role is Role.UNKNOWN else housekeeping.explain(loss)
+        return other_rows.explain(loss) if loss.place.role is Role.UNKNOWN else housekeeping.explain(loss)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Hashable, Sequence
 
-from sentinel.model.rows import Row, RowSorter
+from sentinel.model.rows import Link, Row, RowSorter
 from sentinel.model.text import to_text
 
 HEADER = ("id", "parent_id", "directory", "version", "time_created", "revert")
@@ -29,12 +29,15 @@ _KNOWN_COLUMNS = {
     "part": (*READ["part"], "time_created"),
     "session_message": (*READ["session_message"], "type", "time_created"),
 }
-# Settings, queues, stores of attachments, and second tellings of what the messages hold.
+# Settings, system prompts, and second tellings of what the messages hold: events, and the to-do lists of a call.
 _LEFT_OUT = """
-    __drizzle_migrations blob blob_ref data_migration event event_sequence instruction_blob instruction_entry
-    instruction_state job kv migration permission project project_directory schedule session_context_epoch session_inbox
-    session_input session_share todo workspace worktree
+    __drizzle_migrations data_migration event event_sequence instruction_blob instruction_state kv migration permission
+    project project_directory session_context_epoch session_share todo workspace worktree
 """.split()
+# A session's queued prompts, background jobs, schedules and instructions. They may never reach a message.
+STATE = ("instruction_entry", "job", "schedule", "session_inbox", "session_input", "session_pending")
+# A message names an attachment by its hash. `blob` has its bytes, and `blob_ref` the sessions that use it.
+_ATTACHMENTS = {"blob": ("hash", "data"), "blob_ref": ("hash", "session_id")}
 _SEARCH_INDEX = re.compile(r"(fts\d?|search)_(data|idx|docsize|config|segments|segdir|stat)$")
 _SECRET_WORDS = (
     r"secret|passw(or)?d|passphrase|credential|(?<![a-z])creds?(?![a-z])|auth(?!or(?!iz))|cookie|bearer|jwt"
@@ -52,6 +55,10 @@ def is_read(table: str, columns: Collection[str]) -> bool:
     return table in READ and all(column in columns for column in READ[table])
 
 
+def has_attachments(table: str, columns: Collection[str]) -> bool:
+    return table in _ATTACHMENTS and all(column in columns for column in _ATTACHMENTS[table])
+
+
 def is_left_out(table: str) -> bool:
     return table in _LEFT_OUT or bool(_SECRET_TABLE.search(table) or _SEARCH_INDEX.search(table))
 
@@ -65,6 +72,8 @@ def unknown_columns(table: str, columns: Sequence[str]) -> list[str]:
 def sorter(table: str, columns: Sequence[str]) -> RowSorter | None:
     if is_left_out(table):
         return None
+    if has_attachments(table, columns):
+        return _sort_attachment
     unknown = unknown_columns(table, columns)
     sealed = [column for column in SEALED if column in columns and is_read(table, columns)]
 
@@ -74,6 +83,12 @@ def sorter(table: str, columns: Sequence[str]) -> RowSorter | None:
         return group_of(table, row), (*map(row.__getitem__, sealed), *others)
 
     return sort
+
+
+def _sort_attachment(row: Row) -> tuple[str, Hashable]:
+    """Each is a group, so that it is not read again whenever its session changes."""
+    group = f"{NO_SESSION}blob\0{row['hash']!r}"
+    return group, Link(group_of("blob_ref", row), "session_v2") if "session_id" in row else row["data"]
 
 
 def group_of(table: str, row: Row) -> str:

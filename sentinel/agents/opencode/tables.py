@@ -5,20 +5,23 @@ file for each, so that neither file changes with the other.
 """
 
 import sqlite3
+import uuid
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain
 from urllib.parse import quote
 
 import msgspec
 
-from sentinel.agents.opencode import schema, unknown_rows
+from sentinel.agents.opencode import other_rows, schema
 from sentinel.model.rows import quoted
 from sentinel.model.text import to_bytes, to_text
 
 SECOND_FILE = "+v2.jsonl"  # `quote` leaves no plus sign in an id
 
 _INDEXES = (
-    *(("message", "session_id, time_created, id"), ("message", "id"), ("part", "message_id, id")),
+    ("message", "session_id, time_created, id"),
+    ("message", "id"),
+    ("part", "message_id, id"),
     ("session_message", "session_id, seq, id"),
 )
 _MESSAGE = (
@@ -39,10 +42,16 @@ def sessions(database: sqlite3.Connection) -> Iterator[tuple[str, Iterable[bytes
     names = [name for (name,) in database.execute("SELECT name FROM sqlite_master WHERE type = 'table' ORDER BY 1")]
     tables = {name: _columns(database, name) for name in names if not schema.is_left_out(name)}
     read = {name: columns for name, columns in tables.items() if schema.is_read(name, columns)}
-    for number, (table, columns) in enumerate(_INDEXES):
+    for table, columns in _INDEXES:
         if table in read:
-            database.execute(f'CREATE INDEX IF NOT EXISTS "excerpt {number}" ON {table} ({columns})')
+            database.execute(f'CREATE INDEX "{uuid.uuid4()}" ON {table} ({columns})')
     first, second = (_headers(database, table, read) for table in schema.SESSIONS)
+    folders = {session: header.get("directory") for session, header in (second | first).items()}
+    attached = [name for name, columns in tables.items() if schema.has_attachments(name, columns)]
+    if any(database.execute(f"SELECT 1 FROM {name}").fetchone() for name in attached):
+        # This excerpt is an attachment's. It has no more of a session than says which project that is.
+        yield from other_rows.attachments(database, tables["blob"], folders) if len(attached) == 2 else ()
+        return
     taken: dict[str, set[str]] = {"session": set(first), "session_v2": set(second)}
     taken["message"] = taken["part"] = set(first if "session" in read else second)
     taken["session_message"] = set(second)
@@ -51,14 +60,14 @@ def sessions(database: sqlite3.Connection) -> Iterator[tuple[str, Iterable[bytes
         query = "SELECT 1 FROM message WHERE session_id = ?"
         alone = "message" not in read or not database.execute(query, (header["id"],)).fetchone()
         newer = _newer_lines(database, header, read, with_kinds=False) if alone else ()
-        taken["session_message"] |= {session} if alone else set()
+        if alone:
+            taken["session_message"].add(session)
         yield _name(session) + ".jsonl", chain([_encoded(header)], _older_lines(database, header, read), newer)
     for session, header in second.items():
         older = () if "session" in read else _older_lines(database, header, read)
         lines = chain([_encoded(header)], older, _newer_lines(database, header, read, with_kinds=True))
         yield _name(session) + (SECOND_FILE if "session" in read else ".jsonl"), lines
-    folders = {session: header.get("directory") for session, header in (second | first).items()}
-    yield from unknown_rows.files(database, tables, taken, folders)
+    yield from other_rows.files(database, tables, taken, folders)
     for (name,) in database.execute("SELECT name FROM sqlite_master WHERE type = 'view'"):
         if name in schema.READ:  # OpenCode would write through it, to a table that may not be sealed
             raise ValueError(f"it has no table named {name}, but something else of that name")

@@ -7,8 +7,10 @@ from sentinel.mirror.sqlite.pages import Damaged
 from sentinel.model.rows import Value
 
 _INDEX_INTERIOR, _TABLE_INTERIOR, _INDEX_LEAF, _TABLE_LEAF = 2, 5, 10, 13
-_INTEGER_BYTES = (0, 1, 2, 3, 4, 6, 8)
+_FIXED_BYTES = (0, 1, 2, 3, 4, 6, 8, 8, 0, 0, 0, 0)  # by serial type
 _MAX_COLUMNS = 2000
+MAX_RECORD = 128 << 20  # a line for one takes up to ten times as much memory
+_START = 64 << 10  # what is read of a larger one, to tell its group
 MALFORMED = "database disk image is malformed"
 
 
@@ -20,8 +22,10 @@ def branches(number: int, page: bytes) -> list[int]:
     return [int.from_bytes(page[at : at + 4]) for at in (*_cells(page, start), start + 8)]
 
 
-def payloads(number: int, page: bytes, usable: int, read: Callable[[int], bytes]) -> Iterator[tuple[int | None, bytes]]:
-    """Each row's id and record. A table WITHOUT ROWID is kept as an index. `read` gives an overflow page."""
+def payloads(
+    number: int, page: bytes, usable: int, read: Callable[[int], bytes]
+) -> Iterator[tuple[int | None, bytes, int]]:
+    """Each row's id, record and size. A table WITHOUT ROWID is kept as an index. `read` gives an overflow page."""
     start = 100 if number == 1 else 0
     kind, room = page[start], usable
     if kind == _TABLE_INTERIOR:
@@ -40,24 +44,27 @@ def payloads(number: int, page: bytes, usable: int, read: Callable[[int], bytes]
         if room < 0 or at + local > usable:  # cells that overlap would give more than the file holds
             raise Damaged(MALFORMED)
         pieces, link = [page[at : at + local]], page[at + local : at + local + 4]
-        for left in range(size - local, 0, 4 - usable):
+        for left in range(size - local if size <= MAX_RECORD else _START, 0, 4 - usable):
             overflow = read(int.from_bytes(link))
             pieces.append(overflow[4 : min(left + 4, usable)])
             link = overflow[:4]
-        yield rowid, b"".join(pieces)
+        yield rowid, b"".join(pieces), size
 
 
-def values(record: bytes, encoding: str) -> list[Value]:
+def values(record: bytes, encoding: str, size: int = 0) -> list[Value]:
+    """Of a record that is shorter than its `size`, only the first."""
     found: list[Value] = []
     end, at = _varint(record, 0)
     offset = end
     while at < end and len(found) < _MAX_COLUMNS:
         kind, at = _varint(record, at)
-        size = (kind - 12) // 2 if kind >= 12 else _INTEGER_BYTES[kind] if kind < 7 else 8 if kind == 7 else 0
-        raw = record[offset : offset + size]
-        if len(raw) < size:
+        length = (kind - 12) // 2 if kind >= 12 else _FIXED_BYTES[kind]
+        raw = record[offset : offset + length]
+        if len(raw) < length:
+            if len(record) < size:
+                break
             raise Damaged(MALFORMED)
-        offset += size
+        offset += length
         if kind >= 12 and kind % 2:
             found.append(raw if encoding == "utf-8" else raw.decode(encoding, "replace").encode())
         elif kind >= 12:
@@ -65,7 +72,7 @@ def values(record: bytes, encoding: str) -> list[Value]:
         elif kind == 7:
             found.append(struct.unpack(">d", raw)[0])
         else:
-            found.append(int.from_bytes(raw, signed=True) if size else kind - 8 if kind in (8, 9) else None)
+            found.append(int.from_bytes(raw, signed=True) if length else kind - 8 if kind in (8, 9) else None)
     return found
 
 

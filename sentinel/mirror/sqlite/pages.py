@@ -16,6 +16,7 @@ _JOURNAL_MAGIC = bytes.fromhex("d9d505f920a163d7")
 _PAGE_SIZES = [1 << power for power in range(9, 17)]
 _ENCODINGS = {2: "utf-16-le", 3: "utf-16-be"}
 _HEADER, _WAL_HEADER, _FRAME_HEADER = 100, 32, 24
+_MAX_PAGES = 1 << 24  # 64 GiB of the usual size. Each costs the map 15 bytes, even in a sparse file
 
 
 class Damaged(Exception):
@@ -27,6 +28,7 @@ class Pages:
         """`open_file` gives a checked descriptor for the database's name with a suffix, or None if there is none."""
         self.size = self.usable = self.count = 0
         self.encoding = "utf-8"
+        self.layout: object = None  # it changes with VACUUM, and when another file takes the name
         self.written: set[int] = set()  # the pages that a side file has named, until the caller takes them
         self._open_file = open_file
         self._files: dict[str, int] = {}
@@ -58,8 +60,14 @@ class Pages:
             self._originals.setdefault(page, offset)
             yield 0
         self.written.update(self._originals)
-        self.count = os.fstat(self._files[""]).st_size // self.size + len(self._frames) + len(self._originals) + 1
-        first = self.read(1)
+        first, status = self.read(1), os.fstat(self._files[""])
+        count = status.st_size // self.size
+        if first[24:28] == first[92:96] and any(first[28:32]):  # SQLite then goes by the size in the header
+            count = min(count, int.from_bytes(first[28:32]))
+        if count > _MAX_PAGES:
+            raise Damaged(f"it has more than {_MAX_PAGES:,} pages")
+        self.count = count + len(self._frames) + len(self._originals) + 1
+        self.layout = status.st_ino, first[40:44]
         self.usable, self.encoding = self.size - first[20], _ENCODINGS.get(first[59], "utf-8")
         return unbroken
 
@@ -71,6 +79,10 @@ class Pages:
     @property
     def has_journal(self) -> bool:
         return bool(self._originals)
+
+    @property
+    def in_wal(self) -> list[int]:
+        return list(self._frames)
 
     def read(self, page: int) -> bytes:
         if page in self._frames:
@@ -118,7 +130,7 @@ class Pages:
         """As SQLite's recovery does: a frame counts if its salt and checksum are right and a commit follows it."""
         order, salt, stride = _WAL_ORDERS[self._wal_header[:4]], self._wal_header[16:24], _FRAME_HEADER + self.size
         offset = end = self._wal_end
-        while (header := self._read(WAL, _FRAME_HEADER, offset))[8:16] == salt:
+        while (header := self._read(WAL, _FRAME_HEADER, offset))[8:16] == salt and any(header[:4]):
             offset += stride
             end = offset if any(header[4:8]) else end
             yield 0

@@ -8,12 +8,12 @@ names the pages that changed. A row that was changed in its place is found by th
 import sqlite3
 from array import array
 from collections import Counter, deque
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Hashable, Iterable, Iterator
 
 from sentinel.mirror.sqlite import cells, schema
 from sentinel.mirror.sqlite.pages import Damaged, Pages
 from sentinel.mirror.sqlite.schema import Table
-from sentinel.model.rows import Row, RowSorter, TableSorter
+from sentinel.model.rows import Link, Row, RowSorter, TableSorter
 
 _ROOT = 0xFFFFFFFF  # as a parent
 _RECENT_PAGES = 256
@@ -99,9 +99,26 @@ class RowMap:
         return True
 
     def rows(self, group: str) -> Iterator[tuple[Table, Row]]:
-        """As of the last update. The pages that changed last come first, since they may soon change again."""
+        """As of the last update, with those that they link to."""
+        links = set()
+        for table, row, content in self._rows_of(group):
+            yield table, row
+            if isinstance(content, Link):
+                links.add(content)
+        for link in links:
+            yield from ((table, row) for table, row, _ in self._rows_of(link.group, link.table))
+
+    def followed(self, sql: str) -> tuple[Table, RowSorter] | None:
+        """The table that this statement made, unless its rows are not to be read."""
+        return self._tables[self._number(sql)]
+
+    def _rows_of(self, group: str, only: str | None = None) -> Iterator[tuple[Table, Row, Hashable]]:
+        """The pages that changed last come first, since they may soon change again."""
         query = "SELECT page FROM shares WHERE owner = ? ORDER BY rowid DESC"
         for (number,) in self._shares.execute(query, (group,)).fetchall():
+            table, sort = self._table(self._table_of[number])
+            if only not in (None, table.name):
+                continue
 
             def read(wanted: int, number: int = number) -> bytes:
                 for source in (self._pages.read, self._pages.read_checkpointed):
@@ -110,10 +127,13 @@ class RowMap:
                 self._changed.add(number)
                 raise Stale
 
-            table, sort = self._table(self._table_of[number])
-            for row, _ in self._rows_in(number, read(number), table, read):
-                if sort(row)[0] == group:
-                    yield table, row
+            for row, size in self._rows_in(number, read(number), table, read):
+                owner, content = sort(row)
+                if owner != group:
+                    continue
+                if size > cells.MAX_RECORD:
+                    raise Damaged(f"a row of `{table.name}` is larger than the limit of {cells.MAX_RECORD >> 20} MiB")
+                yield table, row, content
 
     def _walk(self) -> Iterator[int]:
         if (more := self._pages.count + 1 - len(self._hashes)) > 0:
@@ -223,8 +243,8 @@ class RowMap:
     def _rows_in(
         self, number: int, page: bytes, table: Table, read: Callable[[int], bytes]
     ) -> Iterator[tuple[Row, int]]:
-        for rowid, record in cells.payloads(number, page, self._pages.usable, read):
-            yield table.row(rowid, cells.values(record, self._pages.encoding)), len(record)
+        for rowid, record, size in cells.payloads(number, page, self._pages.usable, read):
+            yield table.row(rowid, cells.values(record, self._pages.encoding, size)), size
 
     def _table(self, number: int) -> tuple[Table, RowSorter]:
         known = self._tables[number]

@@ -2,7 +2,7 @@
 
 import re
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 
@@ -13,7 +13,11 @@ from sentinel.model.text import to_text
 
 _MAX_BYTES = 4 << 20
 _COMPUTED = 2  # what `table_xinfo` says of a column that is generated when it is read
-_LITERAL = re.compile(r"-?[0-9]{1,18}(\.[0-9]{1,18})?|'[^']{0,200}'|true|false", re.IGNORECASE)
+_LITERAL = re.compile(
+    r"[-+]?[0-9]{1,19}(\.[0-9]{1,18})?|'([^']|''){0,200}'|x'([0-9a-f]{2}){0,200}'|true|false", re.IGNORECASE
+)
+_UNDEFINED = re.compile(r"no such (collation sequence|function): (.+)")
+_MAX_UNDEFINED = 16
 _OPTIONS = re.compile(r"\)[\s,a-z]{0,40}$", re.IGNORECASE)
 
 
@@ -39,7 +43,7 @@ def definitions(pages: Pages) -> tuple[dict[int, str], list[str]]:
             case [b"table", _, _, int(root), bytes(sql)] if root:
                 stored[root] = to_text(sql)
             case [b"table" | b"view", bytes(name), *_]:
-                computed.append(to_text(name).lower())
+                computed.append(to_text(name.lower()))
     return stored, computed
 
 
@@ -52,7 +56,7 @@ def table(sql: str) -> Table:
     with closing(sqlite3.connect(":memory:")) as db:
         db.execute("PRAGMA writable_schema = ON")  # or SQLite's own tables, such as sqlite_stat1, would be refused
         db.set_authorizer(lambda action, *_: sqlite3.SQLITE_DENY if action == sqlite3.SQLITE_SELECT else 0)
-        db.execute(sql)
+        _create(db, sql)
         db.set_authorizer(None)
         (name,) = db.execute("SELECT name FROM sqlite_master WHERE sql IS NOT NULL").fetchone()
         columns = [row for row in db.execute(f"PRAGMA table_xinfo({quoted(name)})") if row[6] != _COMPUTED]
@@ -62,21 +66,47 @@ def table(sql: str) -> Table:
         literals = (row[4] if _LITERAL.fullmatch(row[4] or "") else "NULL" for row in columns)
         db.text_factory = bytes
         defaults = db.execute(f"SELECT {', '.join(literals)}").fetchone()
-    alias = keys[0][1].lower() if len(keys) == 1 and keys[0][2].lower() == "integer" else None
-    return Table(name.lower(), tuple(row[1].lower() for row in columns), defaults, alias)
+    alias = _lower(keys[0][1]) if len(keys) == 1 and keys[0][2].lower() == "integer" else None
+    return Table(_lower(name), tuple(_lower(row[1]) for row in columns), defaults, alias)
 
 
-def _records(pages: Pages) -> Iterator[bytes]:
+def _create(db: sqlite3.Connection, sql: str) -> None:
+    """The writer may have collations and functions that this SQLite lacks. None is called in an empty table."""
+    for _ in range(_MAX_UNDEFINED):
+        try:
+            db.execute(sql)
+            return
+        except sqlite3.OperationalError as error:
+            if not (undefined := _UNDEFINED.match(str(error))):
+                raise
+            if undefined[1] == "function":
+                db.create_function(undefined[2], -1, lambda *_: None, deterministic=True)
+            else:
+                db.create_collation(undefined[2], lambda *_: 0)
+    db.execute(sql)
+
+
+def _lower(name: str) -> str:
+    """To SQLite, only the letters of ASCII have a case."""
+    return name.encode().lower().decode()
+
+
+def bounded_reader(pages: Pages, most: int) -> Callable[[int], bytes]:
+    """For a walk that must end: it gives no page twice, and no more than that many bytes."""
     seen: set[int] = set()
 
     def read(number: int) -> bytes:
-        if number in seen or not 0 < number <= pages.count or len(seen) * pages.size > _MAX_BYTES:
+        if number in seen or not 0 < number <= pages.count or len(seen) * pages.size > most:
             raise Damaged("malformed database schema")
         seen.add(number)
         return pages.read(number)
 
-    waiting = [1]
+    return read
+
+
+def _records(pages: Pages) -> Iterator[bytes]:
+    read, waiting = bounded_reader(pages, _MAX_BYTES), [1]
     while waiting:
         page = read(number := waiting.pop())
         waiting += cells.branches(number, page)
-        yield from (record for _, record in cells.payloads(number, page, pages.usable, read))
+        yield from (record for _, record, _ in cells.payloads(number, page, pages.usable, read))

@@ -1,11 +1,12 @@
-"""Writes as lines what OpenCode's database holds and no reader takes: unknown tables and columns, rows with no session.
+"""Writes as lines what OpenCode's database holds beside its transcripts.
 
+That is a session's state and attachments, and all that is unknown: tables, columns, and messages with no session.
 They go into a file of their session's, where they name one, so that exclusion and erasure take them with it.
 """
 
 import re
 import sqlite3
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from hashlib import sha256
 from itertools import chain
@@ -20,7 +21,7 @@ from sentinel.agents.opencode import schema
 from sentinel.model.rows import Row, Value, quoted
 from sentinel.model.text import to_bytes, to_text
 
-SUFFIX = "+unknown.jsonl"
+UNKNOWN, STATE = "+unknown.jsonl", "+state.jsonl"
 _WITHHELD = "[not sealed]"
 _MEMBER = re.compile(r'("([\w.-]{1,64})"\s*:\s*)"[^"\\]*(?:\\.[^"\\]*)*"')
 _NAMING = ("key", "name", "id", "type", "kind")  # the columns that say what a row of settings is
@@ -35,26 +36,45 @@ def files(
     folders: Mapping[str, object],
 ) -> Iterator[tuple[str, Iterable[bytes]]]:
     """`taken` gives for each table the sessions whose rows are in a transcript."""
-    for group, named in _groups(database, tables, taken).items():
+    groups: defaultdict[str, set[str]] = defaultdict(set)  # the mirror hands over one at a time
+    named: dict[str, str | None] = {}  # the first folder that its rows name
+    for group, table, row in _other_rows(database, tables, taken):
+        groups[group].add(_suffix(table))
+        named[group] = named.get(group) or _folder(row)
+    for group, suffixes in groups.items():
         table, _, folder = group.removeprefix(schema.NO_SESSION).partition("\0")
         if not group.startswith(schema.NO_SESSION):
-            name, header = quote(to_bytes(group), safe=""), {"session": group, "directory": folders.get(group) or named}
+            name = quote(to_bytes(group), safe="")
+            header = {"session": group, "directory": folders.get(group) or named[group]}
         else:
             place = f"+{sha256(to_bytes(folder)).hexdigest()[:12]}" if folder else ""
             name, header = f"+{quote(table, safe='')}{place}", {"directory": folder or None}
-        lines = (_line(*each[1:]) for each in _unknown(database, tables, taken) if each[0] == group)
-        yield name + SUFFIX, chain([msgspec.json.encode({"type": "unknown", **header}) + b"\n"], lines)
+        for suffix in sorted(suffixes):
+            found = _other_rows(database, tables, taken)
+            lines = (_line(table, row) for owner, table, row in found if (owner, _suffix(table)) == (group, suffix))
+            yield name + suffix, chain([_header(suffix, header)], lines)
+
+
+def attachments(
+    database: sqlite3.Connection, columns: list[str], folders: Mapping[str, object]
+) -> Iterator[tuple[str, Iterable[bytes]]]:
+    """A file for each session that uses one, so that it is excluded and erased with that session."""
+    users = "SELECT DISTINCT CAST(session_id AS TEXT) FROM blob_ref WHERE hash = CAST(? AS TEXT) AND session_id NOTNULL"
+    for row in _rows(database, "blob", columns):
+        digest = sha256(repr(row["hash"]).encode()).hexdigest()[:16]
+        for (session,) in database.execute(users, (row["hash"],)).fetchall():
+            header = _header(STATE, {"session": session, "directory": folders.get(session)})
+            yield f"{quote(to_bytes(session), safe='')}+{digest}{STATE}", [header, _line("blob", row)]
 
 
 def explain(loss: Loss) -> str | None:
     """Nothing is known of these rows, except that all their text is still there."""
-    if loss.how == "deleted" or not loss.name.endswith(SUFFIX):
+    if loss.how == "deleted" or not loss.name.endswith(UNKNOWN):
         return None
     added = Counter((row.get("table"), *text) for row in rows(loss.added) for text in _texts(row))
     lost = [row for row in rows(loss.lost) if row.get("type") != "unknown"]
-    if Counter((row.get("table"), *text) for row in lost for text in _texts(row)) - added or len(lost) > len(
-        loss.added
-    ):
+    texts = Counter((row.get("table"), *text) for row in lost for text in _texts(row))
+    if texts - added or len(lost) > len(loss.added):
         return None
     return "new rows or numbers in a table that Sentinel does not know; no text was lost"
 
@@ -63,14 +83,12 @@ def _texts(row: Json) -> list[tuple[str, str]]:
     return [(name, value) for name, value in as_object(row.get("values")).items() if isinstance(value, str)]
 
 
-def _groups(
-    database: sqlite3.Connection, tables: Mapping[str, list[str]], taken: Mapping[str, Collection[str]]
-) -> dict[str, str | None]:
-    """Each with the first folder that its rows name. The mirror hands over one group at a time."""
-    found: dict[str, str | None] = {}
-    for group, _, row in _unknown(database, tables, taken):
-        found[group] = found.get(group) or _folder(row)
-    return found
+def _suffix(table: str) -> str:
+    return STATE if table in schema.STATE else UNKNOWN
+
+
+def _header(suffix: str, fields: Mapping[str, object]) -> bytes:
+    return msgspec.json.encode({"type": "state" if suffix == STATE else "unknown", **fields}) + b"\n"
 
 
 def _folder(row: Row) -> str | None:
@@ -80,7 +98,7 @@ def _folder(row: Row) -> str | None:
     return as_text(as_object(try_object(data if isinstance(data, bytes) else None).get("path")).get("cwd"))
 
 
-def _unknown(
+def _other_rows(
     database: sqlite3.Connection, tables: Mapping[str, list[str]], taken: Mapping[str, Collection[str]]
 ) -> Iterator[tuple[str, str, Row]]:
     for table, columns in tables.items():
@@ -105,14 +123,13 @@ def _unknown(
 def _rows(database: sqlite3.Connection, table: str, columns: list[str]) -> Iterator[Row]:
     order = ", ".join(map(quoted, sorted(columns, key=lambda column: column != "id")[:3]))  # VACUUM may change rowids
     for values in database.execute(f"SELECT * FROM {quoted(table)} ORDER BY {order}"):
-        yield {
-            column: to_bytes(value)
-            if isinstance(value, str)
-            else memoryview(value)
-            if isinstance(value, bytes)
-            else value
-            for column, value in zip(columns, values, strict=True)
-        }
+        yield dict(zip(columns, map(_as_stored, values), strict=True))
+
+
+def _as_stored(value: str | Value) -> Value:
+    if isinstance(value, bytes):
+        return memoryview(value)
+    return to_bytes(value) if isinstance(value, str) else value
 
 
 def _line(table: str, row: Row) -> bytes:
@@ -132,10 +149,8 @@ def _plain(value: Value) -> object:
     """A BLOB is written as text is, which loses no byte and lets a search or an erasure find what it holds."""
     if not isinstance(value, bytes | memoryview):
         return value
-    text = to_text(bytes(value))
-    return _MEMBER.sub(
-        lambda member: (
-            f'{member[1]}"{_WITHHELD}"' if schema.SECRET.search(member[2]) or member[2] == "key" else member[0]
-        ),
-        text,
-    )
+    return _MEMBER.sub(_without_secret, to_text(bytes(value)))
+
+
+def _without_secret(member: re.Match[str]) -> str:
+    return f'{member[1]}"{_WITHHELD}"' if schema.SECRET.search(member[2]) or member[2] == "key" else member[0]
