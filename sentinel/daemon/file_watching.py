@@ -13,7 +13,7 @@ from sentinel.daemon.sources import FileSource
 from sentinel.daemon.tasks import Tasks
 from sentinel.host.openings import Openings
 from sentinel.host.processes import Processes
-from sentinel.mirror.flood_poller import Vigil
+from sentinel.mirror.flood_poller import FloodPoller
 from sentinel.mirror.roots import Root
 from sentinel.mirror.watcher import Hint, Watcher
 from sentinel.scope.plan import Plan
@@ -36,7 +36,7 @@ class FileWatching:
         self._events = 0
         self._next_match = 0.0
         self._revealed = set(files.bases) - set(plan.folders.configured())
-        self._flood_poller = Vigil(self._mirror.live)
+        self._flood_poller = FloodPoller(self._mirror.live)
         self._inodes: dict[str, int] = {}  # of the agents' folders
         self._watcher = Watcher(self._hear)
         self._openings = Openings(processes.glance) if plan.in_use and not has_sensor else None

@@ -15,7 +15,7 @@ _MAX_FILES = 64
 _PER_FOLDER = 8  # of those that came with the flood, and may be a part of it
 
 
-class Vigil:
+class FloodPoller:
     def __init__(self, live: Callable[[], Sequence[str]]) -> None:
         """`live` gives the paths of the live files, the last active first."""
         self._live = live

@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from sentinel.mirror.flood_poller import Vigil
+from sentinel.mirror.flood_poller import FloodPoller
 from sentinel.mirror.tracked import Tracked
 from sentinel.mirror.watcher import Hint
 from sentinel.model.clock import HOUR, SECOND
@@ -137,22 +137,22 @@ def test_files_moved_from_many_folders_into_one_are_not_taken_for_deleted(home, 
 
 def test_in_a_flood_of_events_live_files_and_new_sessions_are_noticed_without_theirs(home):
     quiet, moved, loud = (home.session() for _ in range(3))
-    vigil = Vigil(lambda: [str(each.path) for each in (quiet, moved)])
+    poller = FloodPoller(lambda: [str(each.path) for each in (quiet, moved)])
     flood = [Hint(str(loud.path))]
-    vigil.note(flood, 10)
-    assert vigil.pause is None
-    vigil.note(flood, 1000)
-    list(vigil.changes())
+    poller.note(flood, 10)
+    assert poller.pause is None
+    poller.note(flood, 1000)
+    list(poller.changes())
 
     quiet.reply("Still here")
     moved.path.rename(home / "elsewhere")
     late, heard = home.session(project="/work/late"), set()
 
     def noticed():
-        vigil.note(flood, 1000)
-        heard.update(hint.path for hint in vigil.changes())
+        poller.note(flood, 1000)
+        heard.update(hint.path for hint in poller.changes())
         return heard >= {str(quiet.path), str(late.path)}
 
     wait_for(noticed, "both sessions")
     assert str(moved.path) not in heard
-    wait_for(lambda: not list(vigil.changes()) and vigil.pause is None, "the vigil to end with the flood")
+    wait_for(lambda: not list(poller.changes()) and poller.pause is None, "the poller to end with the flood")
