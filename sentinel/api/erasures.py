@@ -12,8 +12,8 @@ from sentinel.api.pin_digests import SealedPins
 from sentinel.api.requests import Erasing, Scan
 from sentinel.config.store import Store
 from sentinel.erasure import masks, orders, reserve
-from sentinel.erasure.holds import holds
 from sentinel.erasure.plan import Plan
+from sentinel.erasure.retention import holds
 from sentinel.erasure.secret_plan import SecretPlanner
 from sentinel.erasure.secrets import Secret
 from sentinel.erasure.session_plan import SessionPlanner

@@ -131,7 +131,7 @@ def answer(store: Store, query: Query, live: Live | None) -> Iterator[Any]:
 
                     yield from memory_answers.answer(query, ledger, index)
                 case Holds():
-                    from sentinel.erasure.holds import holds
+                    from sentinel.erasure.retention import holds
 
                     yield from holds(ledger).values()
                 case Expiring():

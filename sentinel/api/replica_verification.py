@@ -19,8 +19,8 @@ def verify_with_replica(
 ) -> VerifiedView:
     """What is wrong with the store itself is told even if the replica cannot be reached."""
     try:
-        shelf = destination.shelf_of(store, settings)
-        kept = shelf.anchors(partial(unheld, store))
+        prefix = destination.prefix_of(store, settings)
+        kept = prefix.anchors(partial(unheld, store))
     except SentinelError as error:
         if (found := ask(request)).state != "intact":
             return found
@@ -29,6 +29,6 @@ def verify_with_replica(
         ) from None
     found = ask(replace(request, kept=kept))
     if not kept:
-        warning = f"The replica has no checkpoint in {shelf}. If the store was sent under another name, give --host."
+        warning = f"The replica has no checkpoint in {prefix}. If the store was sent under another name, give --host."
         return replace(found, warnings=(*found.warnings, warning))
-    return replace(found, replica=str(shelf))
+    return replace(found, replica=str(prefix))

@@ -20,7 +20,7 @@ from sentinel.model.errors import SentinelError, describe
 from sentinel.model.replica import Lock, Name, Order, Point, Shipment
 from sentinel.replica import anchors as anchoring
 from sentinel.replica import destination, progress, reports
-from sentinel.replica.host_prefix import Shelf
+from sentinel.replica.host_prefix import HostPrefix
 from sentinel.replica.progress import Copy, Progress
 from sentinel.verify import anchors
 
@@ -38,10 +38,10 @@ def send(
     with _alone(store):
         known = _under(settings, progress.load(store))
         try:
-            shelf = destination.shelf_of(store, settings)
-            if known.host != shelf.host:
-                known = _under(settings, Progress(host=shelf.host, copies=known.copies))
-            _Uploader(store, shelf, known, tell).run(again)
+            prefix = destination.prefix_of(store, settings)
+            if known.host != prefix.host:
+                known = _under(settings, Progress(host=prefix.host, copies=known.copies))
+            _Uploader(store, prefix, known, tell).run(again)
             known.failures, known.problem = 0, None
         except Exception as error:
             known.failures, known.problem = known.failures + 1, describe(error)
@@ -107,8 +107,8 @@ def _under(settings: ReplicaSettings, known: Progress) -> Progress:
 
 
 class _Uploader:
-    def __init__(self, store: Store, shelf: Shelf, known: Progress, tell: Callable[[Progress], None]) -> None:
-        self._store, self._shelf, self._known, self._tell = store, shelf, known, tell
+    def __init__(self, store: Store, prefix: HostPrefix, known: Progress, tell: Callable[[Progress], None]) -> None:
+        self._store, self._prefix, self._known, self._tell = store, prefix, known, tell
 
     def run(self, again: bool) -> None:
         known, reported = self._known, None
@@ -126,10 +126,10 @@ class _Uploader:
                 return
             self._note_attempt(shipment)
             for parcel in filter(None, (shipment.findings, shipment.content)):
-                self._shelf.put(parcel.name, parcel.data)
+                self._prefix.put(parcel.name, parcel.data)
             due = reported is None or time.monotonic() - reported > _REPORT_SECONDS
             if due or shipment.findings or not shipment.more:
-                version = self._shelf.put(str(shipment.name), shipment.report)
+                version = self._prefix.put(str(shipment.name), shipment.report)
                 reported, known.entries, known.sent = time.monotonic(), shipment.entries, clock.now()
                 remember(known, [shipment.name])
                 known.attempts = []  # this report vouches for them
@@ -141,37 +141,39 @@ class _Uploader:
 
     def _catch_up(self) -> None:
         """Learn what came to the bucket since the last run: a report whose answer was lost, or another store's."""
-        known, shelf = self._known, self._shelf
+        known, prefix = self._known, self._prefix
         fresh = not known.recent
-        listed = shelf.names(0 if fresh else known.recent[-1].number)
+        listed = prefix.names(0 if fresh else known.recent[-1].number)
         if not fresh and not listed:  # the bucket was emptied, or the endpoint is another
             known.recent, known.findings, known.content, known.first_lock, fresh = [], None, None, None, True
-            listed = shelf.names()
+            listed = prefix.names()
         remember(known, listed)
         odd = unheld(self._store, (name.point for name in known.recent))
         doubted = [name for name in known.recent if name.point in odd and name.point.log not in known.disputed]
-        if not all(map(shelf.has, doubted)):
-            shelf.names(doubted[0].number)
+        if not all(map(prefix.has, doubted)):
+            prefix.names(doubted[0].number)
         for log, names in groupby(sorted(doubted, key=lambda name: name.point.log), lambda name: name.point.log):
-            if report := shelf.first_valid(list(names)[::-1][:_MOST_READ]):
+            if report := prefix.first_valid(list(names)[::-1][:_MOST_READ]):
                 known.disputed[log] = report.kept
         if fresh and listed:
             with suppress(SentinelError):  # the next report's lock says why
-                known.first_lock = shelf.lock_of(listed[0])
+                known.first_lock = prefix.lock_of(listed[0])
             self._resume([name for name in reversed(known.recent) if name.point not in odd])
 
     def _resume(self, own: Sequence[Name]) -> None:
         known = self._known
-        if report := self._shelf.first_valid(own[:_MOST_READ]):
-            known.sent = self._shelf.uploaded(report.name)
+        if report := self._prefix.first_valid(own[:_MOST_READ]):
+            known.sent = self._prefix.uploaded(report.name)
             known.findings = report.findings_sent if report.finding_text >= known.finding_text else None
             known.content = report.content_sent if report.recipient == known.recipient else None
-            self._note_copy(report.entries * bool(report.recipient), report.entries * report.finding_text)
+            self._note_copy(report.entries if report.recipient else 0, report.entries if report.finding_text else 0)
 
     def _note_attempt(self, shipment: Shipment) -> None:
         known = self._known
         known.attempts = [*known.attempts, shipment.name.point][-_MOST_ATTEMPTS:]
-        self._note_copy(shipment.content_entries * bool(known.recipient), shipment.entries * known.finding_text)
+        self._note_copy(
+            shipment.content_entries if known.recipient else 0, shipment.entries if known.finding_text else 0
+        )
         with suppress(OSError):  # a full disk is no reason to keep evidence on it
             progress.save(self._store, known)
 
@@ -179,15 +181,16 @@ class _Uploader:
         known = self._known
         known.entries, known.content_entries = shipment.entries, shipment.content_entries
         known.findings, known.content = shipment.findings_sent, shipment.content_sent
-        reached = [shipment.findings_entries, *[shipment.content_entries] * bool(known.recipient)]
-        known.settled = min(shipment.entries, *reached)
+        known.settled = min(shipment.entries, shipment.findings_entries)
+        if known.recipient:
+            known.settled = min(known.settled, shipment.content_entries)
         known.omission = shipment.problem
         known.failures, known.problem = 0, None
         self._tell(known)
 
     def _note_copy(self, content_entries: int, text_entries: int, lock: Lock | None = None) -> None:
-        copy = self._known.copies.get(str(self._shelf), Copy())
-        self._known.copies[str(self._shelf)] = Copy(
+        copy = self._known.copies.get(str(self._prefix), Copy())
+        self._known.copies[str(self._prefix)] = Copy(
             max(copy.content_entries, content_entries),
             max(copy.text_entries, text_entries),
             max(filter(None, (lock, copy.lock)), key=lambda each: each.until or 0, default=None),
@@ -196,7 +199,7 @@ class _Uploader:
     def _read_lock(self, name: Name, version: str | None) -> None:
         known = self._known
         try:
-            known.lock, known.lock_problem = self._shelf.lock_of(name, version), None
+            known.lock, known.lock_problem = self._prefix.lock_of(name, version), None
             known.first_lock = known.first_lock or known.lock
             self._note_copy(0, 0, known.lock)
         except SentinelError as error:

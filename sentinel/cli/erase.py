@@ -138,8 +138,10 @@ def _print(plans: list["Plan"], verb: str, open_findings: int) -> None:
     output.say(f"{verb} {f'session {short_id(first.session)}' if first.session else 'the secret'}:")
     if paths:
         output.say(f"{byte_size(sum(plan.bytes for plan in plans))} of {counted(len(paths), 'file')}", indent=2)
-    for path in (*paths[:_LISTED], *[f"and {len(paths) - _LISTED:,} more"] * (len(paths) > _LISTED)):
+    for path in paths[:_LISTED]:
         output.say(path, indent=4)
+    if len(paths) > _LISTED:
+        output.say(f"and {len(paths) - _LISTED:,} more", indent=4)
     named: Counter[str] = Counter()
     for kind, count in kinds.items():
         if kind != Kind.DATA:

@@ -45,7 +45,7 @@ def fleet(
 
     Exits 0 with nothing open, 1 with a warning, 2 with a critical finding or flag, and 3 if it could not tell.
     """
-    from sentinel.replica.fleet_cache import survey
+    from sentinel.replica.fleet import survey
 
     settings = config.load(settings_file).replica
     if url is None and settings.url is None:
@@ -72,7 +72,8 @@ def _print(hosts: list[HostView]) -> None:
     for host in hosts:
         lines = [f"{flag.kind}: {flag.text}" for flag in host.flags]
         lines += [f"{each.severity} {each.id}: {each.kind}, {output.moment(each.time)}" for each in host.open[:3]]
-        lines += ["It could not read its own findings."] * bool(host.entries and host.findings is None)
+        if host.entries and host.findings is None:
+            lines.append("It could not read its own findings.")
         if lines:
             output.say()
             output.say(host.host)

@@ -47,7 +47,7 @@ def add_records(mask: Mask, chunks: Iterator[bytes], path: str) -> None:
     for chunk in framing.decompressed(whole, Limits()) if first.startswith(zstandard.FRAME_HEADER) else whole:
         pending += chunk
         if len(pending) > Limits().record_bytes or (len(pending) > MAX_BODY and not is_document(path)):
-            end = pending.rfind(b"\n") + 1 or len(pending) * (len(pending) > Limits().record_bytes)
+            end = pending.rfind(b"\n") + 1 or (len(pending) if len(pending) > Limits().record_bytes else 0)
             mask.add_records(bytes(pending[:end]), path)
             del pending[:end]
     mask.add_records(bytes(pending), path)

@@ -103,8 +103,12 @@ class Quota:
         if old is None or abs(now - (old.last or old.time)) > DAY:
             old = Finding(f"quota:{self._first}", KIND, Severity.WARNING, now, "", (self._first,), count=0)
         paths = tuple(dict.fromkeys((*old.paths, *sorted(files(self._streams)))))[: _LISTED + 1]
-        others = f"{'over ' * (len(paths) > _LISTED)}{counted(min(len(paths), _LISTED) - 1, 'other file')}"
-        what = [*paths[:1], *[others] * (len(paths) > 1), *[_HOST] * (bool(self._batches) or _HOST in old.summary)]
+        what = list(paths[:1])
+        if len(paths) > 1:
+            others = counted(min(len(paths), _LISTED) - 1, "other file")
+            what.append(f"over {others}" if len(paths) > _LISTED else others)
+        if self._batches or _HOST in old.summary:
+            what.append(_HOST)
         summary = (
             f"The store reached its quota of {byte_size(self.limit)}, and sealed only hashes for new content of"
             f" {' and '.join(what)}. {_ADVICE} What the files still hold is then kept. See: sentinel retention"

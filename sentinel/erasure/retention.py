@@ -11,15 +11,15 @@ from pathlib import Path
 import msgspec
 
 from sentinel.config import RetentionSettings
-from sentinel.erasure.holds import holds
 from sentinel.erasure.quota import store_bytes
 from sentinel.index import findings
 from sentinel.index.listing import OPEN
 from sentinel.index.schema import FOREVER
+from sentinel.ledger.operators import signed_actions
 from sentinel.ledger.reader import Reader
-from sentinel.model.clock import DAY, HOUR
+from sentinel.model.clock import DAY, HOUR, rfc3339
 from sentinel.model.entries import Kind
-from sentinel.model.erasure import Reason
+from sentinel.model.erasure import Hold, HoldView, Reason
 
 _LOW_WATER = 0.9  # of `max_mib`; each expiry rebuilds the index, so it makes room for a while
 _CITED = 30  # a finding with this much evidence may not list it all, so the host events of all its time stay
@@ -141,3 +141,16 @@ def _records(
                 begun = bisect_right(starts, last)
                 during = ends[begun - 1] if begun and ends[begun - 1] + HOUR >= first else 0
                 yield max(sealed, during), None, number, size
+
+
+def holds(ledger: Reader) -> dict[str, HoldView]:
+    """The sessions that an operator has put on hold, by their ids."""
+    held: dict[str, HoldView] = {}
+    for entry, order in signed_actions(ledger):
+        if not isinstance(order, Hold):
+            continue
+        for session in order.sessions:
+            held.pop(session, None)
+            if not order.release:
+                held[session] = HoldView(session, rfc3339(entry.time), order.by, order.note)
+    return held

@@ -37,7 +37,7 @@ class Needles:
         options = re2.Options()
         options.encoding, options.longest_match = re2.Options.Encoding.LATIN1, True
         options.max_mem, options.log_errors = 256 << 20, False  # an error would quote the pattern
-        self.longest = max(map(len, needles)) + _MOST_QUOTING * bool(quoted)
+        self.longest = max(map(len, needles)) + (_MOST_QUOTING if quoted else 0)
         loose = (_QUOTING.pattern.join(map(re2.escape, _QUOTING.split(each))) for each in quoted)
         try:
             self._pattern = re2.compile(b"|".join([*map(re2.escape, needles), *loose]), options)

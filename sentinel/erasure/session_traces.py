@@ -58,13 +58,11 @@ def of(db: sqlite3.Connection, ledger: Reader, session: str) -> Traces:
     for _, agent, command, replacement, time, ended, typed, launch, _ in rows:
         if command is not None and time is not None and launch is None:
             # It has no verdict yet, or none can be had. A shell that nobody else claims is then taken for its own.
+            start, end = time - (HOUR if typed else _SLACK), min(ended, time + DAY) + _SLACK
             found = db.execute(
                 "SELECT key FROM launches WHERE time BETWEEN ? AND ? AND agent = ? AND command = ?"
                 " AND NOT EXISTS (SELECT 1 FROM verdicts WHERE launch = key)",
-                (
-                    *(time - (HOUR if typed else _SLACK), min(ended, time + DAY) + _SLACK),
-                    *(agent, agent_named(agent).as_run(replacement or command)),
-                ),
+                (start, end, agent, agent_named(agent).as_run(replacement or command)),
             )
             launches.update(key for (key,) in found)
     where = "SELECT pid, time, entry, position FROM launches WHERE key = ?"
@@ -137,7 +135,8 @@ def _in_sandboxes(
         for entry, position, pid, time in db.execute(query, (shell[1], lineage.last_sign(*shell))).fetchall():
             if (entry, position) not in known:
                 above = ((image.exec.pid, image.exec.time) for image in lineage.images(pid, time))
-                yield from [(pid, time)] * (shell in above)
+                if shell in above:
+                    yield pid, time
 
 
 def _beneath(db: sqlite3.Connection, roots: Iterable[tuple[int, int]]) -> Iterator[tuple[int, int]]:

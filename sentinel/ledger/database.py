@@ -1,5 +1,6 @@
 """The ledger's SQLite file: its schema, its format version, how it is opened, and what its errors mean."""
 
+import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -35,6 +36,8 @@ _WRITING = (
     "journal_size_limit = 8388608",
     "secure_delete = FAST",  # ON would put a page into the WAL for each that is freed
 )
+_TREE_PAGES = 128 << 10  # that even the smallest commit may change, in the tables and their indexes
+_CACHE = 2 << 20  # SQLite has already written whatever did not fit into its cache
 
 
 def explain(error: Exception) -> Exception:
@@ -105,3 +108,22 @@ def check_format(connection: sqlite3.Connection) -> None:
     # An added trigger, view or index could make queries lie.
     if application != APPLICATION_ID or version < 1 or schema != set(SCHEMA):
         raise Tampered(f"{LEDGER_NAME} does not have the tables of a Sentinel ledger.")
+
+
+def try_wal(ledger: Path, size: int) -> None:
+    """Raises OSError unless the WAL can durably grow by a commit of that size. Call it within the transaction.
+
+    SQLite holds no lock on the WAL itself, so closing it drops none, and it takes no NULs for a frame.
+    """
+    descriptor = os.open(f"{ledger}-wal", os.O_WRONLY | os.O_APPEND)
+    end = os.fstat(descriptor).st_size
+    try:
+        filler = bytes(_TREE_PAGES + min(size, _CACHE))
+        while filler:
+            filler = filler[os.write(descriptor, filler) :]
+        os.fsync(descriptor)
+    finally:
+        try:
+            os.ftruncate(descriptor, end)
+        finally:
+            os.close(descriptor)

@@ -22,7 +22,7 @@ from pathlib import Path
 from typing import Any
 
 from sentinel.config.store import LEDGER_NAME
-from sentinel.ledger import database, keys, trial_write
+from sentinel.ledger import database, keys
 from sentinel.ledger.erasures import CHANGES, UNKEPT
 from sentinel.ledger.leaf import SALT_SIZE, Erasure, LogOpened, Resealed, commit_to, hash_leaf
 from sentinel.ledger.merkle import Frontier
@@ -293,7 +293,8 @@ class Writer:
             if place in unkept:
                 salt = salts[len(every) - 1] = os.urandom(SALT_SIZE)
                 # With its salt, the commitment still shows whether the file holds these bytes.
-                every += [Draft(Kind.SALT, salt, item.stream)] * (item.kind == Kind.DATA)
+                if item.kind == Kind.DATA:
+                    every.append(Draft(Kind.SALT, salt, item.stream))
         sizes = [(self.size + place, len(every[place].body)) for place in salts]
         for start in range(0, len(sizes), _ERASED_PER_RECORD):
             every.append(draft(Kind.ERASURE, Erasure(tuple(sizes[start:][:_ERASED_PER_RECORD]), Reason.QUOTA), UNKEPT))
@@ -358,7 +359,7 @@ class Writer:
                 self._db.execute("BEGIN IMMEDIATE")
                 database.raise_format(self._db)
                 self._execute(commit)
-                trial_write.try_wal(self._store / LEDGER_NAME, _weight(commit) + overwritten)
+                database.try_wal(self._store / LEDGER_NAME, _weight(commit) + overwritten)
                 signed = True
                 self._execute(self._checkpoint())
         except SentinelError as error:

@@ -19,7 +19,7 @@ from sentinel.model.errors import SentinelError
 from sentinel.model.text import path_of, to_bytes
 from sentinel.replica import progress
 from sentinel.replica.bucket import Bucket
-from sentinel.replica.host_prefix import Shelf
+from sentinel.replica.host_prefix import HostPrefix
 
 
 def credentials_for(uid: int) -> Path:
@@ -37,11 +37,11 @@ def bucket_of(settings: ReplicaSettings) -> Bucket:
     return Bucket(Address.parse(require_url(settings)), settings)
 
 
-def shelf_of(store: Store, settings: ReplicaSettings) -> Shelf:
+def prefix_of(store: Store, settings: ReplicaSettings) -> HostPrefix:
     if store.isolated_for is not None and settings.credentials_file:
         own = credentials_for(store.isolated_for)
         settings = replace(settings, credentials_file=str(own)) if os.access(own, os.R_OK) else settings
-    return Shelf(bucket_of(settings), host_name(store, settings))
+    return HostPrefix(bucket_of(settings), host_name(store, settings))
 
 
 def host_name(store: Store, settings: ReplicaSettings) -> str:

@@ -17,8 +17,11 @@ def in_replica(store: Store, entries: Collection[tuple[int, int]]) -> list[str]:
     for place, copy in progress.load(store).copies.items():
         content = sum(number < copy.content_entries for number, _ in entries)
         findings = sum(number < copy.text_entries and kind == Kind.FINDING for number, kind in entries)
-        held = [f"encrypted copies of up to {content:,} of these entries, which its private key opens"] * bool(content)
-        held += [f"the text of up to {counted(findings, 'finding')}, which is not encrypted"] * bool(findings)
+        held = []
+        if content:
+            held.append(f"encrypted copies of up to {content:,} of these entries, which its private key opens")
+        if findings:
+            held.append(f"the text of up to {counted(findings, 'finding')}, which is not encrypted")
         if held:
             said.append(f"The replica at {place} still has {', and '.join(held)}. {_until(copy.lock)}")
         elif entries:

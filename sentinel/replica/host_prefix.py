@@ -22,26 +22,26 @@ def oldest_first(listed: list[Version]) -> list[Version]:
     return [each for _, each in sorted(enumerate(listed), key=lambda one: (one[1].time, one[1].name, -one[0]))]
 
 
-class Shelf:
+class HostPrefix:
     def __init__(self, bucket: Bucket, host: str) -> None:
         self.bucket, self.host = bucket, host
-        self._prefix = f"{_PARTITION}{host}/"
+        self._folder = f"{_PARTITION}{host}/"
         self._versions: dict[Name, list[Version]] = {}
         self._reports: dict[Name, Report | None] = {}
 
     def __str__(self) -> str:
-        return f"{self.bucket.address}/{self._prefix}"
+        return f"{self.bucket.address}/{self._folder}"
 
     def put(self, name: str, data: bytes) -> str | None:
-        return self.bucket.put(self._prefix + name, data)
+        return self.bucket.put(self._folder + name, data)
 
     def lock_of(self, name: Name, version: str | None = None) -> Lock:
         first = self._versions[name][0].id if name in self._versions else None
-        return self.bucket.lock_of(f"{self._prefix}{name}", version or first)
+        return self.bucket.lock_of(f"{self._folder}{name}", version or first)
 
     def versions(self, folder: str, after: str = "") -> Iterator[tuple[str, Version]]:
-        for version in self.bucket.versions(self._prefix + folder, after and self._prefix + after):
-            yield version.name.removeprefix(self._prefix), version
+        for version in self.bucket.versions(self._folder + folder, after and self._folder + after):
+            yield version.name.removeprefix(self._folder), version
 
     def names(self, start: int = 0) -> list[Name]:
         """Of the reports from that number on, in order."""

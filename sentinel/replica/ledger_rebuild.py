@@ -16,7 +16,7 @@ from sentinel.replica import batches
 from sentinel.replica.batches import Span
 from sentinel.replica.bucket import Gone, Version
 from sentinel.replica.encryption import Identity, recipient_tag
-from sentinel.replica.host_prefix import Shelf, oldest_first
+from sentinel.replica.host_prefix import HostPrefix, oldest_first
 from sentinel.replica.reports import ReportedLog
 from sentinel.verify.batches import covering_checkpoint, is_whole
 
@@ -24,10 +24,10 @@ _Stock = list[tuple[Span, Version]]
 
 
 def rebuild(
-    shelf: Shelf, logs: Sequence[ReportedLog], identity: Identity, folder: Path, progress: Callable[[int], None]
+    prefix: HostPrefix, logs: Sequence[ReportedLog], identity: Identity, folder: Path, progress: Callable[[int], None]
 ) -> None:
     """Writes as much of that chain of logs as the replica has without a gap."""
-    stock, fetch = _stock(shelf, identity), partial(_fetch, shelf, identity)
+    stock, fetch = _stock(prefix, identity), partial(_fetch, prefix, identity)
     with closing(Rebuild(folder)) as ledger:
         for log in logs:
             offered = stock[tag_of(log.key)]
@@ -38,27 +38,27 @@ def rebuild(
             if not ledger.copy_log(Log(log.first, log.key, log.checkpoint), attempts):
                 break
         if not ledger.commit():
-            raise SentinelError(f"The start of the store's content is not in {shelf}, so no store can be rebuilt.")
+            raise SentinelError(f"The start of the store's content is not in {prefix}, so no store can be rebuilt.")
 
 
-def _stock(shelf: Shelf, identity: Identity) -> defaultdict[str, _Stock]:
+def _stock(prefix: HostPrefix, identity: Identity) -> defaultdict[str, _Stock]:
     """Each log's batches, the oldest upload first."""
-    spans = {version: span for name, version in shelf.versions(batches.FOLDER) if (span := Span.parse(name))}
+    spans = {version: span for name, version in prefix.versions(batches.FOLDER) if (span := Span.parse(name))}
     if not spans:
-        raise SentinelError(f"There is no content in {shelf}. A host sends it only if `replica.encrypt_to` is set.")
+        raise SentinelError(f"There is no content in {prefix}. A host sends it only if `replica.encrypt_to` is set.")
     stock: defaultdict[str, _Stock] = defaultdict(list)
     own = recipient_tag(identity.recipient)
     for version in oldest_first(list(spans)):
         if (span := spans[version]).recipient == own and version.size <= batches.MAX_BYTES:
             stock[span.log].append((span, version))
     if not stock:
-        raise SentinelError(f"The content in {shelf} is encrypted to another key than the one that was given.")
+        raise SentinelError(f"The content in {prefix} is encrypted to another key than the one that was given.")
     return stock
 
 
-def _fetch(shelf: Shelf, identity: Identity, version: Version) -> Batch | None:
+def _fetch(prefix: HostPrefix, identity: Identity, version: Version) -> Batch | None:
     with suppress(Gone):  # as if it had not been listed
-        return batches.opened(shelf.bucket.get(version), identity)
+        return batches.opened(prefix.bucket.get(version), identity)
     return None
 
 

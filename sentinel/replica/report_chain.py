@@ -10,7 +10,7 @@ import msgspec
 
 from sentinel.model.findings import Severity
 from sentinel.model.replica import REBUILT, Name, Point
-from sentinel.replica.host_prefix import Shelf
+from sentinel.replica.host_prefix import HostPrefix
 from sentinel.replica.reports import Report
 
 
@@ -26,8 +26,8 @@ class Incident(msgspec.Struct, frozen=True):
 class Walk:
     """`heads` has the last name of each log from earlier walks. Those need not be read again."""
 
-    def __init__(self, shelf: Shelf, fresh: Sequence[Name], heads: Mapping[str, Name]) -> None:
-        self._shelf, self._heads = shelf, set(heads.values())
+    def __init__(self, prefix: HostPrefix, fresh: Sequence[Name], heads: Mapping[str, Name]) -> None:
+        self._prefix, self._heads = prefix, set(heads.values())
         self._roots: dict[tuple[str, int], str] = {}
         self._told: dict[str, tuple[Report, int]] = {}  # the newest report that has each log, and where
         self._trails: dict[str, list[Name]] = {}  # the names that are vouched for; a chain of logs shares one
@@ -47,7 +47,7 @@ class Walk:
                 self._key_changed(before, after)
 
     def _read(self, name: Name) -> Report | None:
-        report = self._shelf.read(name)
+        report = self._prefix.read(name)
         if report is None and name not in self._heads:
             self.junk.add(name)
         return report
@@ -79,10 +79,11 @@ class Walk:
                 break
             trail.pop()
         if self._is_proven(name.point):
-            trail += [name] * self._shelf.has(name)
+            if self._prefix.has(name):
+                trail.append(name)
         elif name in self._heads or self._read(name):
             self._dispute(name, trail[-1])
-            if report := self._shelf.has(name) and self._shelf.read(name):
+            if report := self._prefix.has(name) and self._prefix.read(name):
                 self._begin(report)
 
     def _dispute(self, name: Name, later: Name) -> None:
@@ -107,7 +108,7 @@ class Walk:
             text = f"It did not prove that it kept the {had:,} entries which it had signed. Sentinel always does."
         if (kind, point.log) not in self._settled:
             self._settled.add((kind, point.log))
-            self.incidents.append(Incident(kind, point.log, name.number, severity, self._shelf.uploaded(later), text))
+            self.incidents.append(Incident(kind, point.log, name.number, severity, self._prefix.uploaded(later), text))
 
     def _key_changed(self, before: Name, after: Name) -> None:
         report, place = self._told[after.point.log]
@@ -117,5 +118,5 @@ class Walk:
             text = (
                 "It has a key that does not follow from the last: its store was replaced, or two stores share a name."
             )
-        time = self._shelf.uploaded(after)
+        time = self._prefix.uploaded(after)
         self.incidents.append(Incident("key-changed", after.point.log, after.number, Severity.WARNING, time, text))

@@ -24,7 +24,7 @@ from sentinel.model.text import counted, shorten, text_of
 from sentinel.replica import anchors as anchoring
 from sentinel.replica import destination, ledger_rebuild, progress
 from sentinel.replica.encryption import Identity
-from sentinel.replica.host_prefix import Shelf, hosts_in
+from sentinel.replica.host_prefix import HostPrefix, hosts_in
 from sentinel.replica.progress import Copy, Progress
 from sentinel.replica.reports import Report
 from sentinel.system.sqlite_files import READ_ERRORS
@@ -51,17 +51,17 @@ def restore_store(
         raise SentinelError(f"There is a store at {store.path} already. Name a new folder with --store.")
     if home and not home.is_dir():
         raise SentinelError(f"The home {home} is not a folder.")
-    shelf = _shelf(settings)
-    report = _choose(shelf, key)
+    prefix = _prefix(settings)
+    report = _choose(prefix, key)
     with store.claimed():
         staged = Store.at(store.scratch)
         staged.path.mkdir(mode=0o700)
         try:
-            ledger_rebuild.rebuild(shelf, report.logs, identity, staged.path, lambda done: tell(done, report.entries))
-            view = _continue(staged, shelf, home, with_erased)
+            ledger_rebuild.rebuild(prefix, report.logs, identity, staged.path, lambda done: tell(done, report.entries))
+            view = _continue(staged, prefix, home, with_erased)
             for leftover in (*store.path.glob("index.db*"), *store.path.glob("signing-*")):
                 leftover.unlink()
-            _note_origin(store, shelf, report, view.entries)
+            _note_origin(store, prefix, report, view.entries)
             transfer.put_in_place(staged.path, store.path)
         except READ_ERRORS as error:
             raise SentinelError(f"Cannot write the store at {store.path}: {error}.") from None
@@ -70,10 +70,10 @@ def restore_store(
     return replace(view, store=text_of(str(store.path)))
 
 
-def _shelf(settings: ReplicaSettings) -> Shelf:
+def _prefix(settings: ReplicaSettings) -> HostPrefix:
     bucket = destination.bucket_of(settings)
     if settings.name:
-        return Shelf(bucket, settings.name)
+        return HostPrefix(bucket, settings.name)
     try:
         hosts = hosts_in(bucket)
     except SentinelError as error:
@@ -81,35 +81,35 @@ def _shelf(settings: ReplicaSettings) -> Shelf:
     if len(hosts) != 1:
         some = f", such as {', '.join(hosts[:_LISTED])}. Choose one with --host" if hosts else ""
         raise SentinelError(f"{bucket.address} has {counted(len(hosts), 'host')}{some}.")
-    return Shelf(bucket, hosts[0])
+    return HostPrefix(bucket, hosts[0])
 
 
-def _choose(shelf: Shelf, wanted: str | None) -> Report:
+def _choose(prefix: HostPrefix, wanted: str | None) -> Report:
     """The last report of the log to end with. A log that another follows is part of that one's store."""
     by_log: dict[str, list[Name]] = {}
-    for name in shelf.names():
+    for name in prefix.names():
         by_log.setdefault(name.point.log, []).append(name)
-    last = [report for names in by_log.values() if (report := shelf.first_valid(names[::-1]))]
+    last = [report for names in by_log.values() if (report := prefix.first_valid(names[::-1]))]
     if not last:
-        raise SentinelError(f"The replica has no checkpoint in {shelf}.")
+        raise SentinelError(f"The replica has no checkpoint in {prefix}.")
     if wanted is not None:
         wanted = str(parse_key(wanted))
         cut = (replace(each, logs=each.logs[:end]) for each in last for end in range(len(each.logs), 0, -1))
         if chosen := next((each for each in cut if each.kept.key == wanted), None):
             return chosen
-        raise SentinelError(f"No store in {shelf} was signed with that key.")
+        raise SentinelError(f"No store in {prefix} was signed with that key.")
     followed = {log.key for report in last for log in report.logs[:-1]}
     ends = [report for report in last if report.kept.key not in followed]
     if len(ends) == 1:
         return ends[0]
     stores = "; ".join(
-        f"{shorten(each.kept.key, 100)} ({each.entries:,} entries, sent {clock.readable(shelf.uploaded(each.name))})"
+        f"{shorten(each.kept.key, 100)} ({each.entries:,} entries, sent {clock.readable(prefix.uploaded(each.name))})"
         for each in (ends or last)[:_LISTED]
     )
-    raise SentinelError(f"{shelf} has held several stores. Choose one with --key: {stores}")
+    raise SentinelError(f"{prefix} has held several stores. Choose one with --key: {stores}")
 
 
-def _continue(staged: Store, shelf: Shelf, home: Path | None, with_erased: bool) -> RebuiltView:
+def _continue(staged: Store, prefix: HostPrefix, home: Path | None, with_erased: bool) -> RebuiltView:
     dropped = 0 if with_erased else transfer.drop_erased(staged.path)
     with closing(Reader.open(staged.path)) as ledger:
         size = ledger.size()
@@ -119,7 +119,7 @@ def _continue(staged: Store, shelf: Shelf, home: Path | None, with_erased: bool)
             record = Erasure(tuple(missing[start : start + _PER_RECORD]), "not in the replica")
             writer.append([draft(Kind.ERASURE, record)])
         _move_home(writer, home)
-        found = anchors.compare(writer.reader, shelf.anchors(Points(writer.reader).unheld))
+        found = anchors.compare(writer.reader, prefix.anchors(Points(writer.reader).unheld))
         writer.append(anchoring.findings_on(found, writer))
         try:
             verified, doubts = check_rebuilt(writer.reader)
@@ -129,7 +129,7 @@ def _continue(staged: Store, shelf: Shelf, home: Path | None, with_erased: bool)
             raise SentinelError(f"Cannot write to {staged.path.parent}: the disk refused the new ledger.")
     return RebuiltView(
         store="",
-        host=shelf.host,
+        host=prefix.host,
         entries=size,
         last_sealed=clock.rfc3339(last_sealed),
         erased=dropped,
@@ -149,8 +149,8 @@ def _move_home(writer: Writer, home: Path | None) -> None:
         writer.append([draft(Kind.RUN, moved), draft(Kind.RUN, Stopped(beat.looked, beat.judged))])
 
 
-def _note_origin(store: Store, shelf: Shelf, report: Report, entries: int) -> None:
+def _note_origin(store: Store, prefix: HostPrefix, report: Report, entries: int) -> None:
     """So that it goes on under the same name, and an erasure can say what remains."""
     progress.folder_for(store).mkdir(mode=0o700, exist_ok=True)
     copy = Copy(entries, entries if report.finding_text else 0)
-    progress.save(store, Progress(host=shelf.host, copies={str(shelf): copy}))
+    progress.save(store, Progress(host=prefix.host, copies={str(prefix): copy}))

@@ -34,8 +34,10 @@ def erasures(ledger: Reader) -> tuple[ErasureView, ...]:
             bytes=sum(size for _, size in own),
         )
         if order and erasure.order is not None:
+            # An order names the erasure before it, so that it cannot be carried out a second time.
             last = next(number for number in reversed(earlier) if number < erasure.order)
             _check(entry, erasure, order, own, last)
+            # What one command erased, in however many orders and records, is listed once.
             group = group if continued or earlier[-1] > erasure.order else entry.number
             key: object = group
             continued = order.more
@@ -47,7 +49,8 @@ def erasures(ledger: Reader) -> tuple[ErasureView, ...]:
         if known := views.pop(key, None):
             view = msgspec.structs.replace(view, entries=known.entries + view.entries, bytes=known.bytes + view.bytes)
         views[key] = view
-        earlier += [entry.number] * (entry.stream == CHANGES)
+        if entry.stream == CHANGES:
+            earlier.append(entry.number)
     return tuple(views.values())
 
 

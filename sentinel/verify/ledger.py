@@ -145,7 +145,7 @@ def _check_streams(db: sqlite3.Connection) -> None:
     for number, kind, stream, position, offset, size in db.execute(query):
         if ends.get(stream, (0, 0)) != (position, offset):
             raise Tampered(f"Entry {number} is out of place in its stream.")
-        ends[stream] = (position + 1, offset + size * (kind == Kind.DATA))
+        ends[stream] = (position + 1, offset + size if kind == Kind.DATA else offset)
     if db.execute("SELECT count(*) FROM streams").fetchone() != (len(ends),):
         raise Tampered("The ledger lists a stream that has no entries.")
 

@@ -17,7 +17,7 @@ from sentinel.model.entries import Kind, draft, new_stream
 from sentinel.model.files import Found, Location
 from sentinel.replica.bucket import Bucket
 from sentinel.replica.encryption import Identity
-from sentinel.replica.host_prefix import Shelf
+from sentinel.replica.host_prefix import HostPrefix
 from tests.benchmarks.scan import MB, generate, measure
 from tests.benchmarks.transcripts import Transcripts
 from tests.program import PROGRAM, Sentinel
@@ -37,14 +37,14 @@ def bucket_at(url):
 
 def simulate(url, folder, reports, number, known=None):
     """Every tenth host has a finding, and every hundredth signs two histories."""
-    host, shelf = Host(folder / str(number)), Shelf(bucket_at(url), f"host-{number:05}")
+    host, prefix = Host(folder / str(number)), HostPrefix(bucket_at(url), f"host-{number:05}")
     if known is None and number % 100 == 0:
-        known = host.report(shelf, 1)
-        host.copy(folder / f"{number}-before").report(shelf, 1, known, lambda _: [finding("hidden")])
+        known = host.report(prefix, 1)
+        host.copy(folder / f"{number}-before").report(prefix, 1, known, lambda _: [finding("hidden")])
         reports -= 2
     elif known is None and number % 10 == 0:
         host.seal(finding("lost"))
-    return host.report(shelf, reports, known, lambda _: [beat() for _ in range(10)])
+    return host.report(prefix, reports, known, lambda _: [beat() for _ in range(10)])
 
 
 def look(title, weed, url, state, scratch):
@@ -89,8 +89,8 @@ def day(weed, url, scratch, megabytes):
     with closing(Line(weed.port)) as line:
         settings = ReplicaSettings(url=url, name="day", endpoint=line.endpoint, encrypt_to=identity.recipient)
         host.send(settings)
-        shelf = Shelf(bucket_at(url), "day")
-        before = {version for _, version in shelf.versions("")}
+        prefix = HostPrefix(bucket_at(url), "day")
+        before = {version for _, version in prefix.versions("")}
         line.requests.clear()
         for upload in range(BUSY_UPLOADS + IDLE_UPLOADS + FINDINGS):
             share = records[upload * len(records) // BUSY_UPLOADS : (upload + 1) * len(records) // BUSY_UPLOADS]
@@ -98,7 +98,7 @@ def day(weed, url, scratch, megabytes):
             host.seal(*(data(record, stream) for record in share), *raised, beat())
             host.send(settings)
     sizes, counts = Counter(), Counter()
-    for name, version in shelf.versions(""):
+    for name, version in prefix.versions(""):
         if version not in before:
             sizes[name.partition("/")[0]] += version.size
             counts[name.partition("/")[0]] += 1

@@ -48,9 +48,9 @@ class Host:
     def send(self, settings, **options):
         return uploader.send(self.store, settings, **options)
 
-    def report(self, shelf, times, known=None, drafts=lambda _: [beat()]):
+    def report(self, prefix, times, known=None, drafts=lambda _: [beat()]):
         """Seals and reports again and again, as the uploader would but with one request each. Returns `known`."""
-        known = known or Progress(host=shelf.host)
+        known = known or Progress(host=prefix.host)
         with self.writer() as writer, closing(index.temporary()) as db:
             builder = Builder(db, writer.reader)
             for number in range(times):
@@ -58,8 +58,8 @@ class Host:
                 builder.catch_up(writer.size)
                 shipment = shipments.ship(self.store, writer.reader, lambda: db, uploader.order_for(known))
                 if shipment.findings:
-                    shelf.put(shipment.findings.name, shipment.findings.data)
-                shelf.put(str(shipment.name), shipment.report)
+                    prefix.put(shipment.findings.name, shipment.findings.data)
+                prefix.put(str(shipment.name), shipment.report)
                 uploader.remember(known, [shipment.name])
                 known.findings = shipment.findings_sent
         return known

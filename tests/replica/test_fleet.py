@@ -17,8 +17,8 @@ from sentinel.model.errors import SentinelError
 from sentinel.model.replica import REBUILT, Name
 from sentinel.replica import reports
 from sentinel.replica.bucket import Bucket
-from sentinel.replica.fleet_cache import survey
-from sentinel.replica.host_prefix import Shelf, hosts_in
+from sentinel.replica.fleet import survey
+from sentinel.replica.host_prefix import HostPrefix, hosts_in
 from tests.program import PROGRAM
 from tests.replica.bucket import hide_everything, objects, versions
 from tests.replica.hosts import Host, beat, finding
@@ -33,8 +33,8 @@ class Fleet:
         self.scratch, self.settings = scratch, ReplicaSettings(url=url, endpoint=line.endpoint)
         self.bucket = Bucket(Address.parse(url), ReplicaSettings())
 
-    def shelf(self, name="laptop"):
-        return Shelf(self.bucket, name)
+    def prefix(self, name="laptop"):
+        return HostPrefix(self.bucket, name)
 
     def send(self, host, name="laptop", **others):
         return host.send(replace(self.settings, name=name, endpoint=None, **others))
@@ -61,18 +61,18 @@ def fetched(line):
 
 
 def test_a_long_history_is_checked_in_few_steps_and_a_repeat_reads_only_what_is_new(fleet, host, line):
-    known = host.report(fleet.shelf(), 275)
+    known = host.report(fleet.prefix(), 275)
     assert (fleet.look()["laptop"].entries, len(fetched(line))) == (276, 3)  # reports 274, 272 and 256
     line.requests.clear()
     assert fleet.flags() == []
     assert len(line.requests) == 2 and "key-marker=" in line.requests[1] and "000000000274" in line.requests[1]
-    host.report(fleet.shelf(), 3, known)
+    host.report(fleet.prefix(), 3, known)
     assert (fleet.look()["laptop"].entries, fleet.flags(), len(fetched(line))) == (279, [], 1)
 
 
 def test_readers_page_through_versions_and_see_past_what_hides_them(fleet, host, weed, url):
     for name in ("a", "b", "c", "laptop"):
-        host.report(fleet.shelf(name), 3)
+        host.report(fleet.prefix(name), 3)
     host.seal(finding("lost", "critical"))
     fleet.send(host)
     before = fleet.look()
@@ -80,9 +80,9 @@ def test_readers_page_through_versions_and_see_past_what_hides_them(fleet, host,
     assert fleet.look("another") == before and before["laptop"].state == "critical"
     fleet.bucket.page = 2
     assert hosts_in(fleet.bucket) == ["a", "b", "c", "laptop"]
-    shelf = fleet.shelf()
-    assert [shelf.read(name).number for name in shelf.names()] == [0, 1, 2, 3]
-    assert [name.number for name in shelf.names(1)] == [1, 2, 3]
+    prefix = fleet.prefix()
+    assert [prefix.read(name).number for name in prefix.names()] == [0, 1, 2, 3]
+    assert [name.number for name in prefix.names(1)] == [1, 2, 3]
 
 
 @pytest.mark.parametrize("entries", [0, 2, 40], ids=["rolled-back", "same-size", "longer"])
@@ -96,21 +96,21 @@ def test_two_histories_are_flagged_however_long_ago(fleet, host, scratch, entrie
         rewritten.seal(*[beat()] * entries)
     known = fleet.send(rewritten)
     assert len(known.disputed) == 1
-    rewritten.report(fleet.shelf(), 18 * bool(entries), known)
+    rewritten.report(fleet.prefix(), 18 * bool(entries), known)
     assert fleet.flags() == fleet.flags() == fleet.flags(state="first look") == [("two-histories", "critical")]
     assert fleet.flags(accept=["laptop"]) == []
-    rewritten.report(fleet.shelf(), 1, known, lambda _: [beat()] * 3)
+    rewritten.report(fleet.prefix(), 1, known, lambda _: [beat()] * 3)
     assert fleet.flags() == []
 
 
 def test_a_host_that_withholds_its_proofs_is_flagged_and_one_whose_reports_expired_is_not_accused(fleet, host):
     for name, gap, expected in (("laptop", 1, "critical"), ("gone", 30, "warning")):
-        shelf = fleet.shelf(name)
-        last = host.report(shelf, 2).recent[-1]
-        host.report(other := fleet.shelf(f"elsewhere-{name}"), 1)
+        prefix = fleet.prefix(name)
+        last = host.report(prefix, 2).recent[-1]
+        host.report(other := fleet.prefix(f"elsewhere-{name}"), 1)
         honest = other.read(other.names()[-1])
         bare = replace(honest, host=name, number=last.number + gap, logs=(replace(honest.logs[0], links=()),))
-        shelf.put(str(bare.name), reports.sign(bare, keys.load_key(host.store.path, Verifier.parse(host.key))))
+        prefix.put(str(bare.name), reports.sign(bare, keys.load_key(host.store.path, Verifier.parse(host.key))))
         assert [(each.kind, each.severity) for each in fleet.look()[name].flags] == [("history-unproven", expected)]
 
 
@@ -122,7 +122,7 @@ def test_an_upload_whose_answer_was_lost_or_that_came_late_accuses_nobody(fleet,
     line.unanswered = r"PUT .*\.note"
     with pytest.raises(SentinelError, match="broke off"):
         host.send(settings)
-    line.unanswered, held, put = None, [], Shelf.put
+    line.unanswered, held, put = None, [], HostPrefix.put
 
     def hold(_, *parcel):
         held.append(parcel)
@@ -130,13 +130,13 @@ def test_an_upload_whose_answer_was_lost_or_that_came_late_accuses_nobody(fleet,
 
     host.seal()
     with monkeypatch.context() as patched, pytest.raises(SentinelError):
-        patched.setattr(Shelf, "put", hold)
+        patched.setattr(HostPrefix, "put", hold)
         host.send(settings)
     host.seal()
     host.send(settings)
     assert fleet.flags() == []
-    put(fleet.shelf(), *held[0])
-    assert [name.number for name in fleet.shelf().names()] == [0, 1, 2, 2]
+    put(fleet.prefix(), *held[0])
+    assert [name.number for name in fleet.prefix().names()] == [0, 1, 2, 2]
     assert fleet.flags() == fleet.flags(state="another") == []
     host.seal()
     assert host.send(settings).disputed == {}
@@ -162,9 +162,9 @@ def test_a_changed_key_is_flagged_until_it_is_accepted(fleet, host, scratch):
 
 
 def test_a_store_that_was_rebuilt_short_has_lost_entries_and_signed_no_second_history(fleet, host, scratch):
-    known = host.report(fleet.shelf(), 2)
+    known = host.report(fleet.prefix(), 2)
     rebuilt = host.copy(scratch / "rebuilt")
-    host.report(fleet.shelf(), 20, known)
+    host.report(fleet.prefix(), 20, known)
     with rebuilt.writer() as writer:
         writer.start_log(REBUILT)
     fleet.send(rebuilt)
@@ -179,9 +179,9 @@ def test_a_silent_host_is_flagged_and_a_replay_does_not_revive_it(fleet, host):
     seen = fleet.look()["laptop"].last_seen
     assert fleet.flags(silence=0) == [("silent", "warning")]
     assert fleet.flags(silence=0, accept=["laptop"]) == []
-    shelf = fleet.shelf()
-    again = replace(shelf.read(shelf.names()[0]), number=1)
-    shelf.put(str(again.name), reports.sign(again, keys.load_key(host.store.path, Verifier.parse(host.key))))
+    prefix = fleet.prefix()
+    again = replace(prefix.read(prefix.names()[0]), number=1)
+    prefix.put(str(again.name), reports.sign(again, keys.load_key(host.store.path, Verifier.parse(host.key))))
     assert (fleet.look()["laptop"].last_seen, fleet.flags(silence=0)) == (seen, [])  # still retired
     host.seal()
     fleet.send(host)
@@ -191,16 +191,16 @@ def test_a_silent_host_is_flagged_and_a_replay_does_not_revive_it(fleet, host):
 def test_what_a_host_did_not_sign_changes_nothing_but_is_flagged(fleet, host, scratch):
     host.seal(finding("lost", "critical"))
     fleet.send(host)
-    shelf, other = fleet.shelf(), fleet.shelf("other")
-    true = shelf.read(shelf.names()[0])
+    prefix, other = fleet.prefix(), fleet.prefix("other")
+    true = prefix.read(prefix.names()[0])
     Host(scratch / "other").report(other, 1)
     ((_, version),) = other.versions("checkpoints/")
     calm = reports.sign(replace(true, number=7, findings={}), keys.create_key(scratch))
     forged = {Name(7, true.name.point): calm, other.names()[0]: fleet.bucket.get(version)}
     forged |= {Name(8, replace(true.name.point, size=9)): b"\xff" * 99, Name(9, true.name.point): b"[" * 100_000}
     for name, content in forged.items():
-        shelf.put(str(name), content)
-    shelf.put("checkpoints/notes.txt", b"")
+        prefix.put(str(name), content)
+    prefix.put("checkpoints/notes.txt", b"")
     seen = fleet.look()["laptop"]
     assert (seen.findings["critical"], [flag.kind for flag in seen.flags]) == (1, ["forged-report"])
     host.seal()
@@ -225,7 +225,7 @@ def test_the_command_shows_the_worst_first_and_exits_as_status_does(fleet, senti
 def test_a_host_that_cannot_be_read_is_unknown_and_the_rest_are_shown(fleet, host, line, monkeypatch):
     monkeypatch.setenv("AWS_MAX_ATTEMPTS", "1")
     for name in ("laptop", "other"):
-        host.report(fleet.shelf(name), 1)
+        host.report(fleet.prefix(name), 1)
     line.unanswered = "host=laptop"
     assert {name: each.state for name, each in fleet.look().items()} == {"laptop": "unknown", "other": "ok"}
     line.unanswered = None

@@ -23,7 +23,7 @@ from sentinel.replica import batches, encryption, progress
 from sentinel.replica.bucket import Bucket
 from sentinel.replica.encryption import Identity
 from sentinel.replica.erased_copies import in_replica, unsent_from
-from sentinel.replica.host_prefix import Shelf
+from sentinel.replica.host_prefix import HostPrefix
 from sentinel.replica.restore import restore_store
 from tests.ledger.stores import tampering
 from tests.replica.bucket import objects, versions
@@ -40,8 +40,8 @@ def host(scratch):
 
 
 @pytest.fixture
-def shelf(settings):
-    return Shelf(Bucket(Address.parse(settings.url), settings), "laptop")
+def prefix(settings):
+    return HostPrefix(Bucket(Address.parse(settings.url), settings), "laptop")
 
 
 @pytest.fixture
@@ -102,14 +102,14 @@ def test_a_host_that_was_lost_in_mid_backlog_is_rebuilt_as_far_as_it_got(
     grow(host, 6)
     with host.writer() as writer:
         writer.erase([2], "secret")  # the record of this never arrives
-    put = Shelf.put
+    put = HostPrefix.put
 
-    def fail_at_the_fourth(shelf, name, content):
+    def fail_at_the_fourth(prefix, name, content):
         if "/000000000010-" in name:
             raise SentinelError("The laptop is gone.")
-        return put(shelf, name, content)
+        return put(prefix, name, content)
 
-    monkeypatch.setattr(Shelf, "put", fail_at_the_fourth)
+    monkeypatch.setattr(HostPrefix, "put", fail_at_the_fourth)
     with pytest.raises(SentinelError):
         host.send(settings)
     view, rebuilt = rebuild()
@@ -143,18 +143,18 @@ def test_what_was_erased_stays_erased_and_what_remains_is_said(host, settings, r
     assert [item.body for item in batches.opened(box, identity).items] == [entry.body for entry in host.entries()]
 
 
-def test_forged_content_is_passed_over_even_if_it_came_first(host, settings, rebuild, shelf, identity, scratch):
+def test_forged_content_is_passed_over_even_if_it_came_first(host, settings, rebuild, prefix, identity, scratch):
     host.seal(data(b"the truth"))
     (twin := host.copy(scratch / "twin")).send(replace(settings, name="twin"))
-    ((name, version),) = Shelf(shelf.bucket, "twin").versions("content/")
-    true = batches.opened(shelf.bucket.get(version), identity)
+    ((name, version),) = HostPrefix(prefix.bucket, "twin").versions("content/")
+    true = batches.opened(prefix.bucket.get(version), identity)
     last = true.items[-1]
     lies = [replace(last, body=b"a big lie"), replace(last, time=1), replace(last, salt=None), replace(last, size=3)]
     forgeries = [replace(true, items=(true.items[0], lie)) for lie in lies]
     forgeries += [replace(true, checkpoint="x"), replace(true, start=1), replace(true, start=-1), {"items": 1}]
     plain = [*map(msgspec.msgpack.encode, forgeries), bytes(batches.MAX_BYTES + 1)]
     for box in (b"", *(encryption.encrypt(identity.recipient, zstandard.compress(each)) for each in plain)):
-        shelf.put(name, box)
+        prefix.put(name, box)
     with pytest.raises(SentinelError, match="no checkpoint"):
         rebuild()
     host.send(settings)

@@ -62,7 +62,8 @@ class Bundle:
                     yield Entry(
                         line.number, line.kind, line.time, bytes.fromhex(stream), line.position, offset, line.size, body
                     )
-                    count, offset = count + 1, offset + line.size * (line.kind == Kind.DATA)
+                    count += 1
+                    offset += line.size if line.kind == Kind.DATA else 0
                 if data and data.read(1):
                     raise Tampered(f"The bundle's {name} holds bytes that no entry covers.")
         if count != self._manifest.entries:
