@@ -1,8 +1,14 @@
 import io
 from base64 import b64encode
+from contextlib import closing
 
+from sentinel.api.requests import Verify
+from sentinel.api.verification import verify_store
+from sentinel.config.store import Store
 from sentinel.install import promotion
 from sentinel.ledger.note import Checkpoint, Signer
+from sentinel.ledger.writer import Writer
+from sentinel.replica.anchors import check_at_start
 from sentinel.system import journal, wire
 from sentinel.verify import anchors
 
@@ -25,3 +31,22 @@ def test_promotion_does_not_forget_that_a_store_was_replaced(sentinel, monkeypat
     given.seek(0)
     ((severity, text),) = wire.receive(given, promotion._Header).doubts
     assert severity == "warning" and "deleted or replaced" in text
+
+
+def test_an_acknowledged_replacement_needs_no_index(sentinel, monkeypatch):
+    sentinel.scan()
+    earlier = Signer("earlier", bytes(32)).sign(str(Checkpoint("earlier", 9, bytes(32))))
+    monkeypatch.setattr(anchors, "kept", lambda *_: [earlier])
+    store = Store.at(sentinel.store)
+    with closing(Writer.open(store.path)) as writer:
+        writer.append(check_at_start(store, writer))
+    assert verify_store(store, Verify()).state == "tampered"
+    (finding,) = sentinel.findings()
+    (phrase := sentinel.scratch / "phrase").write_text("correct horse\n")
+    sentinel.rows("ack", str(finding["id"]), "--note", "that was me", "--passphrase-file", phrase)
+
+    for path in store.path.glob("index.db*"):
+        path.unlink()
+
+    found = verify_store(store, Verify())
+    assert (found.state, found.index) == ("intact", "absent")
