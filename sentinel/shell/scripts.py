@@ -163,7 +163,7 @@ class _Reader:
     def _loop(self, rest: list[_Token]) -> None:
         if _peek(rest).kind == "(" and _peek(rest, 2).text != "in":
             rest = list(reversed(rest.pop().inside))
-        names = []
+        names: list[str] = []
         while _peek(rest).text not in ("in", "of", "glob", "") and _peek(rest).kind != "text" and len(names) < 8:
             names.append(rest.pop().text)
         variable, *others = [name for name in names if name not in _KEYWORDS] or ["$_"]
