@@ -1,4 +1,4 @@
-"""The checks from outside, where they are at hand."""
+"""The checks from outside, where they are at hand. Their `corpus` is tests/recordings."""
 
 import subprocess
 import sys
@@ -9,7 +9,7 @@ from tests.needs import shared
 from tests.program import PROGRAM
 
 
-@pytest.mark.parametrize("suite", ["mirror", "corpus", "homes", "damaged", "vaults", "guard"])
+@pytest.mark.parametrize("suite", ["mirror", "homes", "damaged", "vaults", "guard"])
 def test_acceptance(suite):
     done = subprocess.run(
         [sys.executable, shared("accept"), suite, "--sentinel", PROGRAM], capture_output=True, text=True

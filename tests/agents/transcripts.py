@@ -73,7 +73,7 @@ def explain(agent, name, before, after=None, *, age=0, by_agent=False, commands=
         calls_kept=not (difference.lost_calls or difference.inserted_calls),
         by_agent=by_agent,
         commands=[command.split() for command in commands],
-        settings=merged(agent.retention.values(*each) for each in (files or {}).items()),
+        settings=merged(agent.retention.values(*each) or {} for each in (files or {}).items() if agent.retention),
         time=time,
     )
     return agent.explain(loss)

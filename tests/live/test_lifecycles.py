@@ -146,7 +146,9 @@ def test_codex_commands_computed_by_a_script_are_listed(machine, watch):
     codex.run("Survey the project.", Code(loop), Code(not_taken))
 
     assert sentinel.alarms() == []
-    assert listed_commands(sentinel) == ["head -n 1 notes.txt", "head -n 2 notes.txt"]
+    assert listed_commands(sentinel) == ["head -n 1 notes.txt", "head -n 2 notes.txt", "make"]
+    # The sandbox leaves no record of a command that it stops, so one that a script spells out may have run.
+    assert ("make", "unverifiable") in sentinel.verdicts()
 
 
 def test_codex_archive_and_return_is_quiet_and_keeps_one_session(machine, watch):

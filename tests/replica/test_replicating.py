@@ -63,7 +63,8 @@ def test_a_wiped_host_is_restored_byte_for_byte(sentinel, home, scratch, weed, u
     assert sentinel("restore", "--in-place", "--missing").returncode == 0
     assert kept.path.read_bytes() == kept.written
     later = home.session("date")
-    old, new = sentinel.scan("--replica", url)
+    old, new, wiped = sentinel.scan("--replica", url)
+    assert wiped["kind"] == "transcript-deleted"  # putting the files back does not hide that they were gone
     assert old == finding and "rebuilt from its replica" in new["summary"]
     (verified,) = sentinel.rows("verify", "--deep", "--replica", url)
     assert (verified["state"], verified["logs"], verified["anchored_entries"]) == ("intact", 2, verified["entries"])
