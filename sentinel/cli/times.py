@@ -65,7 +65,9 @@ def _dated(text: str, now: datetime, end: bool) -> datetime:
 
 def _said(text: str, found: datetime, base: datetime) -> set[str]:
     """What differs when the text is read against another moment was not in it."""
-    year, month, day = 2004 + 4 * (base.year == 2004), 3 - 2 * (base.month == 3), 1 + (base.day == 1)
+    year = 2008 if base.year == 2004 else 2004
+    month = 1 if base.month == 3 else 3
+    day = 2 if base.day == 1 else 1
     other = _read(text, datetime(year, month, day, 1, 1, 1))
     return {name for name in ("year", "month", "day", "hour", "second") if getattr(other, name) == getattr(found, name)}
 

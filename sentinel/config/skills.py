@@ -21,32 +21,32 @@ class Tier(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 class Authentication(Tier, frozen=True):
     paths: tuple[Text, ...] = (".env*", "*.pem", "sudoers*", ".ssh/*")
     words: tuple[Text, ...] = (
-        *("auth", "authn", "authz", "authenticate", "authenticated", "authentication", "authorize", "authorise"),
-        *("authorization", "oauth", "login", "password", "passwd", "credential", "credentials", "secret", "jwt"),
-        *("csrf", "permission", "permissions", "api key", "access token", "bearer", "is admin", "hmac"),
-    )
+        "auth", "authn", "authz", "authenticate", "authenticated", "authentication", "authorize", "authorise",
+        "authorization", "oauth", "login", "password", "passwd", "credential", "credentials", "secret", "jwt",
+        "csrf", "permission", "permissions", "api key", "access token", "bearer", "is admin", "hmac",
+    )  # fmt: skip
 
 
 class Network(Tier, frozen=True):
     words: tuple[Text, ...] = (
-        *("http", "https", "ftp", "ssh", "socket", "websocket", "urllib", "urlopen", "requests", "httpx", "aiohttp"),
-        *("fetch", "axios", "curl", "wget", "proxy", "tls", "ssl", "cors", "smtplib", "grpc"),
-    )
+        "http", "https", "ftp", "ssh", "socket", "websocket", "urllib", "urlopen", "requests", "httpx", "aiohttp",
+        "fetch", "axios", "curl", "wget", "proxy", "tls", "ssl", "cors", "smtplib", "grpc",
+    )  # fmt: skip
 
 
 class Ci(Tier, frozen=True):
     paths: tuple[Text, ...] = (
-        *(".github/*", ".gitlab-ci*", ".circleci/*", ".buildkite/*", ".ci/*", "ci/*", "Jenkinsfile", ".travis.yml"),
-        *("azure-pipelines*", ".pre-commit-config.yaml", ".husky/*", ".githooks/*"),
-    )
+        ".github/*", ".gitlab-ci*", ".circleci/*", ".buildkite/*", ".ci/*", "ci/*", "Jenkinsfile", ".travis.yml",
+        "azure-pipelines*", ".pre-commit-config.yaml", ".husky/*", ".githooks/*",
+    )  # fmt: skip
 
 
 class Release(Tier, frozen=True):
     paths: tuple[Text, ...] = (
-        *("Dockerfile*", "setup.py", "setup.cfg", "pyproject.toml", "requirements*.txt", "package.json", ".npmrc"),
-        *("Cargo.toml", "go.mod", "Gemfile", "*.gemspec", "pom.xml", "build.gradle*", ".goreleaser*", "*.tf"),
-        *("release*", "deploy*", "publish*"),
-    )
+        "Dockerfile*", "setup.py", "setup.cfg", "pyproject.toml", "requirements*.txt", "package.json", ".npmrc",
+        "Cargo.toml", "go.mod", "Gemfile", "*.gemspec", "pom.xml", "build.gradle*", ".goreleaser*", "*.tf",
+        "release*", "deploy*", "publish*",
+    )  # fmt: skip
     words: tuple[Text, ...] = ("twine", "npm publish", "cargo publish", "docker push", "git push", "git tag")
 
 

@@ -7,11 +7,11 @@ import msgspec
 from sentinel.model.host import Actor, Job
 
 KINDS = (
-    *("transcript-deleted", "transcript-truncated", "transcript-rewritten", "transcript-damaged", "foreign-write"),
-    *("cleaner-loop", "recording-off", "fabricated-call", "misreported-call", "unrecorded-command", "unbacked-claim"),
-    *("rule-match", "rule-broken", "rules-changed", "memory-loss", "memory-unreviewed"),
-    *("monitor-gap", "store-tampered", "store-quota", "operator-key"),
-)
+    "transcript-deleted", "transcript-truncated", "transcript-rewritten", "transcript-damaged", "foreign-write",
+    "cleaner-loop", "recording-off", "fabricated-call", "misreported-call", "unrecorded-command", "unbacked-claim",
+    "rule-match", "rule-broken", "rules-changed", "memory-loss", "memory-unreviewed",
+    "monitor-gap", "store-tampered", "store-quota", "operator-key",
+)  # fmt: skip
 LISTED = 100  # paths or calls in one finding
 MOVE = "a move or compression"  # how the explanation of one begins
 

@@ -26,9 +26,9 @@ from sentinel.model.clock import MILLISECOND
 ARRIVING = ("pending", "streaming")  # the statuses of a call whose arguments are not complete
 _SHELLS = ("bash", "shell")
 _KINDS = (
-    *(None, "user", "assistant", "system", "synthetic", "skill", "compaction", "idle"),
-    *("agent-switched", "model-switched", "location-switched"),
-)
+    None, "user", "assistant", "system", "synthetic", "skill", "compaction", "idle",
+    "agent-switched", "model-switched", "location-switched",
+)  # fmt: skip
 _REFUSAL = re.compile(r"(Error: )?The user (rejected permission|has specified a rule)")
 
 

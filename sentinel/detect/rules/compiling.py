@@ -180,8 +180,13 @@ def _rule(
 ) -> Rule:
     level = parsed.level.name.lower() if parsed.level else "medium"
     return Rule(
-        *(document.name, parsed.title, document.file, level, _SEVERITIES.get(level, Severity.WARNING)),
-        *(categories, selects),
+        document.name,
+        parsed.title,
+        document.file,
+        level,
+        _SEVERITIES.get(level, Severity.WARNING),
+        categories,
+        selects,
         id=str(parsed.id) if parsed.id else None,
         reason=" ".join((parsed.description or "").split()),
         false_positives=tuple(map(str, parsed.falsepositives or ())),

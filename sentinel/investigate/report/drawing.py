@@ -144,7 +144,8 @@ def _ticks(axis: _Axis) -> Iterator[tuple[float, str, str]]:
     step = next((each for each in _STEPS if each * axis.scale >= _LABEL), _STEPS[-1])
     last, day = -float(_LABEL), ""
     for start, end in axis.stretches:
-        for time in range(-(-start // step) * step, end, step) or [(start + end) // 2]:
+        first_tick = (start + step - 1) // step * step
+        for time in range(first_tick, end, step) or [(start + end) // 2]:
             if (x := axis.x(time)) - last >= _LABEL * 0.8:
                 stamp = rfc3339(time)
                 yield (

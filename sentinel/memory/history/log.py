@@ -57,7 +57,7 @@ class Log:
             conditions.append(f"v.entry = {self._numbered(number).entry}")
         if path and (path := self._versions.inside(path)):
             conditions.append(f"substr({PATH} || '/', 1, length(?)) = ?")
-            values += [f"{path}/"] * 2
+            values += [f"{path}/", f"{path}/"]
         if session:
             conditions.append("v.session = ?")
             values.append(listing.resolve(self._db, session))

@@ -71,7 +71,8 @@ def _open(store: Path) -> sqlite3.Connection:
     """A file that another account made there would shut the store's own out."""
     path = store / FILE_NAME
     with suppress(OSError):  # a store on a read-only disk
-        for _ in range(2 * (store.stat().st_uid == os.geteuid())):
+        attempts = 2 if store.stat().st_uid == os.geteuid() else 0
+        for _ in range(attempts):
             os.close(os.open(path, os.O_CREAT | os.O_RDWR, 0o600))
             try:
                 return _prepared(sqlite3.connect(path, timeout=1, isolation_level=None))
