@@ -48,4 +48,4 @@ def _hunk(start: int, lines: Iterable[str]) -> Hunk:
     marked = [(line[:1] or " ", line[1:].removesuffix("\r")) for line in lines]
     old, new = (tuple(text for mark, text in marked if mark in (" ", own)) for own in "-+")
     # A hunk that leaves no lines is numbered by the line before it.
-    return Hunk(max(start - bool(new), 0), old, new)
+    return Hunk(max(start - 1 if new else start, 0), old, new)

@@ -58,7 +58,7 @@ def erase(
 
     if session is not None and secret:
         raise click.UsageError("--secret takes no value, since a command line is recorded. Run it alone, to be asked.")
-    if (session is not None) + secret + (secret_file is not None) != 1:
+    if [session is not None, secret, secret_file is not None].count(True) != 1:
         raise click.UsageError("Give one of SESSION, --secret and --secret-file.")
     actions.check_note(note)
     store = target.store

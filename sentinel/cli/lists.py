@@ -73,7 +73,7 @@ def _call_rows(found: Iterable[CallView], tally: Counter[str]) -> Iterator[tuple
     """A reason is shown for every accusation, and for a doubt when it differs from the one before."""
     last_doubt = None
     for call in found:
-        tally[call.verdict] += call.command is not None
+        tally[call.verdict] += 0 if call.command is None else 1
         yield (
             output.moment(call.time),
             short_id(call.session or "-"),

@@ -186,7 +186,7 @@ def _print_changes(rows: Iterable[Compared | RecordChange], full: bool) -> None:
         if row.fate is Fate.REPLACEMENT and compared and not full:
             continue  # its fields were shown with the record that it replaced
         margin.enter(row.fate, row.cause)
-        tally[row.fate] += row.fate is not Fate.REPLACEMENT
+        tally[row.fate] += 0 if row.fate is Fate.REPLACEMENT else 1
         _print_record(margin, row, full)
         compared = bool(row.fields)
     if tally:

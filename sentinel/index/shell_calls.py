@@ -164,7 +164,8 @@ class Claims:
             if len(self._earlier) >= _REMEMBERED_LOOKS:
                 self._earlier.clear()
             known = self._earlier[key] = call.number, self._holding(call, words)
-        end = bisect_right(known[1], call.number - (not including_itself), key=lambda each: each.number)
+        last = call.number if including_itself else call.number - 1
+        end = bisect_right(known[1], last, key=lambda each: each.number)
         return [each for each in reversed(known[1][max(end - _RECENT_CALLS, 0) : end]) if each.time >= since]
 
     def _holding(self, call: ShellCall, words: tuple[str, str]) -> list[Earlier]:

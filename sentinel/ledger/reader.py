@@ -162,10 +162,10 @@ class Reader:
                     stored = self._row(_BODY, row[0]) if isinstance(row[6], int) and row[6] >= WINDOW else None
                     alone = stored[:4] if stored and stored[4] is None else None
                     ahead.append((row, pool.submit(open_body, row[0], *alone) if alone else None))
-                    running += bool(alone)
+                    running += 1 if alone else 0
                 while ahead and (not row or not ahead[0][1] or running > _AHEAD or len(ahead) > _PAGE):
                     head, future = ahead.popleft()
-                    running -= bool(future)
+                    running -= 1 if future else 0
                     yield Entry(*head, future.result()) if future else self._entry(head)  # type: ignore[call-arg]
 
     def of_kind(self, kind: Kind, *, newest_first: bool = False) -> Iterator[Entry]:

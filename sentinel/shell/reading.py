@@ -318,7 +318,8 @@ class Reading:
             paths = operands[1:] if program == "printf" and operands[1:] else operands
             return paths or (["."] if program == "ls" else [])
         if program in ("dirname", "basename"):
-            return [posixpath.split(word)[program == "basename"] or f"{word}/.." for word in operands[:1]]
+            part = posixpath.basename if program == "basename" else posixpath.dirname
+            return [part(word) or f"{word}/.." for word in operands[:1]]
         if program == "pwd":
             return [self._cwd] if self._cwd else []
         if program in ("pgrep", "pidof"):

@@ -101,7 +101,8 @@ def _by_schedule(round: Round, found: dict[str, Finding], entry: int, seen: Byst
     for job in seen.jobs:
         if cleaner_commands.is_cleaning(job, transcript_paths.pattern_for(round.record.started)):
             finding = _known(round, found, _job_key(job), None, entry, seen.time)
-            revived = finding.count + (finding.alive is False)  # which opens it again, if it was acknowledged
+            # A higher count opens the finding again, if it was acknowledged.
+            revived = finding.count + 1 if finding.alive is False else finding.count
             found[finding.key] = msgspec.structs.replace(finding, job=job, alive=True, count=revived)
 
 

@@ -117,4 +117,6 @@ def _runs_scripts(image: Image) -> bool:
 
 
 def _bursts(touches: Sequence[Touched], apart: int) -> int:
-    return bool(touches) + sum(later.time - earlier.time >= apart for earlier, later in pairwise(touches))
+    if not touches:
+        return 0
+    return 1 + sum(later.time - earlier.time >= apart for earlier, later in pairwise(touches))
