@@ -18,6 +18,7 @@ from sentinel.erasure.secret_plan import SecretPlanner
 from sentinel.erasure.secrets import Secret
 from sentinel.erasure.session_plan import SessionPlanner
 from sentinel.index import database, listing
+from sentinel.index.sessions import resolve_session
 from sentinel.ledger.note import Signer
 from sentinel.ledger.reader import Reader
 from sentinel.ledger.scrubbing import MARKER
@@ -57,7 +58,7 @@ def prepare(store: Store, wanted: str | Secret) -> Prepared:
             pinned, unsearched = pins.of_secret(wanted)
             planner = SecretPlanner(wanted, index, pinned)
         else:
-            session = listing.resolve(index, wanted)
+            session = resolve_session(index, wanted)
             planner = SessionPlanner(session, index, ledger, pins.of_session(session))
         with ledger.snapshot():
             plan = planner.plan(ledger, 0)

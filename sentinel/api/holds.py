@@ -6,6 +6,7 @@ from sentinel.api import actions
 from sentinel.api.erasures import reading
 from sentinel.config.store import Store
 from sentinel.index import listing
+from sentinel.index.sessions import resolve_session
 from sentinel.ledger.note import Signer
 from sentinel.ledger.reader import Reader
 from sentinel.model.erasure import Hold, Reason
@@ -16,7 +17,7 @@ _PER_ACTION = 500
 def resolve(store: Store, wanted: Iterable[str]) -> list[str]:
     store.require()
     with reading(store) as (_, index):
-        return list(dict.fromkeys(listing.resolve(index, each) for each in wanted))
+        return list(dict.fromkeys(resolve_session(index, each) for each in wanted))
 
 
 def sign(store: Store, signer: Signer, sessions: Sequence[str], note: str, *, release: bool) -> None:

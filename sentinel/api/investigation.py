@@ -10,7 +10,7 @@ from sentinel.api import requests as ask
 from sentinel.config.store import Store
 from sentinel.index import listing, runs
 from sentinel.index.history import Threads
-from sentinel.index.sessions import resolve
+from sentinel.index.sessions import resolve_session
 from sentinel.investigate import filters, search
 from sentinel.investigate.bundle_entries import prove
 from sentinel.investigate.conversation import turns, within
@@ -59,7 +59,7 @@ def inquire(store: Store, db: sqlite3.Connection, ledger: Reader, query: ask.Inq
 def _show(db: sqlite3.Connection, ledger: Reader, selection: Selection, *, everything: bool) -> Iterator[Turn]:
     filters.check_kinds(selection.kinds, set(Says))
     threads = Threads(db, ledger)
-    for session in [resolve(db, each) for each in selection.sessions]:
+    for session in [resolve_session(db, each) for each in selection.sessions]:
         calls = list(listing.list_calls(db, session))
         wanted = {call.number for call in calls if call.verdict in selection.verdicts}
         for thread in threads.of_session(session):
@@ -75,7 +75,7 @@ def _show(db: sqlite3.Connection, ledger: Reader, selection: Selection, *, every
 def _diff(db: sqlite3.Connection, ledger: Reader, selection: Selection) -> Iterator[Compared | RecordChange]:
     filters.check_kinds(selection.kinds, set(Fate))
     threads, started = Threads(db, ledger), runs.last_start(db)
-    for session in [resolve(db, each) for each in selection.sessions]:
+    for session in [resolve_session(db, each) for each in selection.sessions]:
         for sealed in threads.of_session(session):
             if not sealed.is_evidence:
                 continue

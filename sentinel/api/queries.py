@@ -34,6 +34,7 @@ from sentinel.api.requests import (
 )
 from sentinel.config.store import Store
 from sentinel.index import database, listing
+from sentinel.index.sessions import resolve_session
 from sentinel.investigate import filters, restore
 from sentinel.ledger import earlier_runs
 from sentinel.ledger.operators import enrolled_key
@@ -107,7 +108,7 @@ def answer(store: Store, query: Query, live: Live | None) -> Iterator[Any]:
                 case Restore():
                     streams = None
                     if query.session is not None:
-                        streams = listing.streams_of(db := index(), listing.resolve(db, query.session))
+                        streams = listing.streams_of(db := index(), resolve_session(db, query.session))
                     with ledger.snapshot():
                         yield from restore.pieces(ledger, streams)
                 case Rules():

@@ -18,8 +18,8 @@ from sentinel.ledger.writer import Writer
 from sentinel.model import clock
 from sentinel.model.errors import SentinelError, describe
 from sentinel.model.replica import Lock, Name, Order, Point, Shipment
-from sentinel.replica import anchors as anchoring
 from sentinel.replica import destination, progress, reports
+from sentinel.replica.anchors import heed_replica
 from sentinel.replica.host_prefix import HostPrefix
 from sentinel.replica.progress import Copy, Progress
 from sentinel.verify import anchors
@@ -65,7 +65,7 @@ def seal_disputes(store: Store, known: Progress) -> list[str]:
         return []
     # A daemon holds the lock, and reads the disputes from the progress.
     with suppress(Busy), store.claimed(), closing(Writer.open(store.path)) as writer:
-        anchoring.heed_replica(writer, known.disputed.values())
+        heed_replica(writer, known.disputed.values())
     with closing(Reader.open(store.path)) as ledger:
         found = anchors.compare(ledger, known.disputed.values())
     return [each.text for each in (*found.conflicts, *found.strangers)]

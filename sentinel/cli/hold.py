@@ -25,8 +25,7 @@ def hold(
 
     With no SESSION, list the holds.
     """
-    from sentinel.api import actions, operator_key
-    from sentinel.api import holds as holding
+    from sentinel.api import actions, holds, operator_key
 
     if not sessions and (release or note):
         raise click.UsageError("Name at least one session.")
@@ -42,12 +41,12 @@ def hold(
         return
     actions.check_note(note)
     operator_key.check_rights(target.store)
-    chosen = holding.resolve(target.store, map(text_of, sessions))
+    chosen = holds.resolve(target.store, map(text_of, sessions))
     if release and (free := sorted(set(chosen) - {each.session for each in held})):
         raise SentinelError(f"Session {short_id(free[0])} is not on hold. See: sentinel hold")
     signer = actions.unlock(target.store, asker(passphrase_file))
-    holding.sign(target.store, signer, chosen, text_of(note), release=release)
-    late = [] if release else holding.too_late(target.store, chosen)
+    holds.sign(target.store, signer, chosen, text_of(note), release=release)
+    late = [] if release else holds.too_late(target.store, chosen)
     if as_json:
         output.print_json([{"released": chosen} if release else {"held": chosen, "already_gone": late}])
     else:

@@ -47,7 +47,7 @@ def scan(
 
     Exits 0 with nothing open, 1 with a warning, 2 with a critical finding, and 3 if it could not tell.
     """
-    from sentinel.daemon import scan as scanning
+    from sentinel.daemon.scan import scan_once
 
     if homes is not None and (target.place.home or not target.place.store):
         raise click.UsageError("--homes takes the place of --home, and needs a --store of its own.")
@@ -56,7 +56,7 @@ def scan(
     if isolated and url is not None:
         raise click.UsageError("The isolated level's replica is the one in its settings. Leave out --replica.")
     with in_stages("Looking", in_bytes=True) as progress:
-        scanned = scanning.scan(options, progress)
+        scanned = scan_once(options, progress)
     for note in scanned.notes:
         output.note(note)
     unsent = bool(options.settings.replica.url) and not isolated and not _send(target, options.settings.replica)
@@ -85,7 +85,7 @@ def scan(
 def _send(target: Target, settings: ReplicaSettings) -> bool:
     """A failure is told, and the findings are printed all the same."""
     from sentinel.api import uploader
-    from sentinel.replica import status as health
+    from sentinel.replica.status import lock_problems
 
     try:
         with counting("Sending") as tell:
@@ -96,7 +96,7 @@ def _send(target: Target, settings: ReplicaSettings) -> bool:
     except SentinelError as error:
         output.note(f"sentinel: {error} All that was found is sealed, and goes to the replica the next time.")
         return False
-    for warning in (*health.lock_problems(known, clock.now()), *filter(None, [known.omission])):
+    for warning in (*lock_problems(known, clock.now()), *filter(None, [known.omission])):
         output.note(warning)
     return True
 

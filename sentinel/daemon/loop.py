@@ -53,13 +53,13 @@ def run(options: Options) -> None:
         signal.signal(number, lambda *_: tasks.stop())
     _allow_descriptors(options.settings.limits.open_files + 512)
     sys.setswitchinterval(0.001)  # how long a look at the processes can keep an append waiting, each time
-    systemd = sd_notify.Supervisor()
+    systemd = sd_notify.Notifier()
     with started(options, tasks, live=True) as parts:
         _Loop(options, parts, tasks, systemd).run()
 
 
 class _Loop:
-    def __init__(self, options: Options, parts: Parts, tasks: Tasks, systemd: sd_notify.Supervisor) -> None:
+    def __init__(self, options: Options, parts: Parts, tasks: Tasks, systemd: sd_notify.Notifier) -> None:
         self._options, self._parts, self._tasks, self._systemd = options, parts, tasks, systemd
         self._store = store = options.store
         self._writer, self._sealer, self._judging = writer, sealer, judging = parts.writer, parts.sealer, parts.judging

@@ -21,7 +21,7 @@ from sentinel.system.heap import keep_freed_memory
 Progress = Callable[[str, int, int], None]  # what is being done, how much of it is done, and of how much
 
 
-def scan(options: Options, progress: Progress = lambda *_: None) -> Scanned:
+def scan_once(options: Options, progress: Progress = lambda *_: None) -> Scanned:
     if options.homes:
         return _scan_here(options, progress)
     home = os.fsencode(options.home.absolute()) if options.home else None
@@ -46,7 +46,7 @@ def seal_home(options: Options) -> None:
                 started = earlier_runs.last_start(ledger)
             if not started or (started.excluded and not options.settings.excluded_projects):
                 return  # its scans have other settings, and this one would seal what they leave out
-        scan(options)
+        scan_once(options)
 
 
 def _scan_here(options: Options, progress: Progress) -> Scanned:

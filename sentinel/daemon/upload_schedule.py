@@ -11,8 +11,8 @@ from sentinel.config.store import Store
 from sentinel.daemon.children import Child
 from sentinel.ledger.writer import Writer
 from sentinel.replica import progress
-from sentinel.replica import status as health
 from sentinel.replica.progress import Progress
+from sentinel.replica.status import waiting_since
 
 _URGENT_SECONDS = 5
 _FIRST_RETRY, _LONGEST_RETRY = 5, 900
@@ -116,7 +116,7 @@ class UploadSchedule:
             return waited >= min(_URGENT_SECONDS, interval)
         if waited < interval or self._writer.size <= known.settled:
             return False
-        return waited >= _IDLE_SECONDS or health.waiting_since(self._writer.reader, known.settled) is not None
+        return waited >= _IDLE_SECONDS or waiting_since(self._writer.reader, known.settled) is not None
 
     def _start(self) -> None:
         try:

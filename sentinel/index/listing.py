@@ -9,7 +9,6 @@ from sentinel.agents import drill
 from sentinel.index import findings
 from sentinel.index.findings import Filed
 from sentinel.index.sessions import last_active, projects
-from sentinel.index.sessions import resolve as resolve
 from sentinel.model.calls import Outcome, Verdict
 from sentinel.model.clock import rfc3339
 from sentinel.model.host import Actor

@@ -25,7 +25,7 @@ _LATEST = (
 _Known = tuple[str, str, int]
 
 
-def resolve(db: sqlite3.Connection, wanted: str) -> str:
+def resolve_session(db: sqlite3.Connection, wanted: str) -> str:
     """The session with that id, the only one whose id begins so, or for `last` the one that was last active."""
     found = _select(db, "substr(session, 1, ?) = ?", len(wanted), wanted) if wanted else []
     if any(session == wanted for session, _, _ in found):
@@ -61,7 +61,7 @@ class Scope:
 
     def __init__(self, db: sqlite3.Connection, selection: Selection) -> None:
         self.agents = selection.agents
-        self.sessions: set[str] | None = {resolve(db, each) for each in selection.sessions} or None
+        self.sessions: set[str] | None = {resolve_session(db, each) for each in selection.sessions} or None
         if selection.projects:
             known = projects(db).items()
             there = {session for session, folder in known if any(_is_in(folder, each) for each in selection.projects)}

@@ -27,7 +27,7 @@ from sentinel.model.entries import MAX_BODY, Kind, draft
 from sentinel.model.errors import SentinelError, Tampered, describe
 from sentinel.model.findings import Finding, Ruling, Severity
 from sentinel.model.runs import PROMOTION
-from sentinel.replica import anchors as anchoring
+from sentinel.replica.anchors import finding_keys
 from sentinel.system import wire
 from sentinel.system.sqlite_files import READ_ERRORS
 from sentinel.verify import anchors
@@ -64,7 +64,7 @@ def _give(store: Path, out: IO[bytes]) -> None:
         doubts = []
         with suppress(Tampered, *READ_ERRORS):  # the other end finds the damage, and says so
             with closing(Reader.open(store)) as ledger:
-                found, known = anchors.compare(ledger, anchors.kept(store, None)), set(anchoring.finding_keys(ledger))
+                found, known = anchors.compare(ledger, anchors.kept(store, None)), set(finding_keys(ledger))
                 doubts = [(Severity.CRITICAL, each.text) for each in found.conflicts]
                 doubts += [(Severity.WARNING, each.text) for each in found.strangers if each.key not in known]
             if not transfer.settle(store):

@@ -9,7 +9,7 @@ from sentinel.agents import drill
 from sentinel.index import runs
 from sentinel.index.history import Thread, Threads
 from sentinel.index.reconstruction import reconstruct
-from sentinel.index.sessions import resolve
+from sentinel.index.sessions import resolve_session
 from sentinel.investigate import filters
 from sentinel.investigate.live_files import read_from_disk
 from sentinel.investigate.records import Content, Rebuilt
@@ -31,7 +31,7 @@ def rebuild(
     if missing:
         sessions = [each.id for each in filters.sessions(db, selection) if not drill.session_at(each.path)]
     else:
-        sessions = [resolve(db, each) for each in selection.sessions]
+        sessions = [resolve_session(db, each) for each in selection.sessions]
     for session in dict.fromkeys(sessions):
         created = False
         for thread in _at_own_paths(threads.of_session(session)):

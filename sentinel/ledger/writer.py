@@ -75,7 +75,6 @@ class _StreamEnd:
 class Writer:
     def __init__(self, store: Path, connection: sqlite3.Connection, now: Callable[[], int]) -> None:
         self.reader = Reader(connection)
-        self.key_was_lost = False
         # Given a commit's drafts: the places of those of which only the hash is to be sealed.
         self.unkept: Callable[[Sequence[Draft]], Collection[int]] = lambda _: ()
         self._store, self._db, self._now = store, connection, now
@@ -263,7 +262,6 @@ class Writer:
             self._signer = signer
             self.flush()
         else:
-            self.key_was_lost = True
             self.start_log(keyless)
 
     def _packed_against(self, doomed: Sequence[int]) -> list[int]:

@@ -21,8 +21,8 @@ from sentinel.model.errors import SentinelError, Tampered
 from sentinel.model.replica import REBUILT, Name, RebuiltView
 from sentinel.model.runs import Stopped
 from sentinel.model.text import counted, shorten, text_of
-from sentinel.replica import anchors as anchoring
 from sentinel.replica import destination, ledger_rebuild, progress
+from sentinel.replica.anchors import findings_on
 from sentinel.replica.encryption import Identity
 from sentinel.replica.host_prefix import HostPrefix, hosts_in
 from sentinel.replica.progress import Copy, Progress
@@ -120,7 +120,7 @@ def _continue(staged: Store, prefix: HostPrefix, home: Path | None, with_erased:
             writer.append([draft(Kind.ERASURE, record)])
         _move_home(writer, home)
         found = anchors.compare(writer.reader, prefix.anchors(Points(writer.reader).unheld))
-        writer.append(anchoring.findings_on(found, writer))
+        writer.append(findings_on(found, writer))
         try:
             verified, doubts = check_rebuilt(writer.reader)
         except Tampered as error:

@@ -6,7 +6,7 @@ import time
 from contextlib import suppress
 
 
-class Supervisor:
+class Notifier:
     def __init__(self) -> None:
         # Taken out of the environment, so that no child can speak for the daemon.
         address = os.environ.pop("NOTIFY_SOCKET", "")

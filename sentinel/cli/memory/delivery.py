@@ -121,7 +121,7 @@ def _set_up(target: Target, agents: tuple[str, ...], install: bool) -> None:
 def export(target: Target, folder: Path, check: bool, as_json: bool) -> int:
     """Write a repository's approved skills into it as SKILL.md files, and remove those that are no longer served."""
     from sentinel.api.memory import delivery
-    from sentinel.memory.skills import export as exporting
+    from sentinel.memory.skills.export import differences, put
     from sentinel.memory.skills.repositories import locate
     from sentinel.system.accounts import as_user
 
@@ -131,13 +131,13 @@ def export(target: Target, folder: Path, check: bool, as_json: bool) -> int:
     top, settings = Path(path_of(locate(text_of(str(folder.resolve())), places.owner)[0])), target.settings()
     offers = delivery.offers(target.store, settings, top, None)
     with as_user(places.owner):
-        changes = list(exporting.differences(top, offers))
+        changes = list(differences(top, offers))
     if not check:
         written = {skill for skill, _, content in changes if content}
         list(delivery.sealed(target.store, settings, (each for each in offers if each.id in written), "export", top))
         with as_user(places.owner):
             for _, path, content in changes:
-                exporting.put(path, content)
+                put(path, content)
     unwanted, wanted = ("stale", "missing or altered") if check else ("removed", "written")
     rows = [
         {"id": skill, "path": text_of(str(path)), "state": wanted if content else unwanted}

@@ -15,7 +15,7 @@ import msgspec
 from sentinel.config import SensorChoice, installation
 from sentinel.host.sensor.sensing import Sensing
 from sentinel.host.sensor.serving import Serving
-from sentinel.system.sd_notify import Supervisor
+from sentinel.system.sd_notify import Notifier
 
 
 def main(arguments: list[str]) -> None:
@@ -37,12 +37,12 @@ def main(arguments: list[str]) -> None:
 
 
 def _serve(uid: int, choice: SensorChoice, listener: socket.socket | None) -> None:
-    supervisor = Supervisor()
+    systemd = Notifier()
     with closing(Sensing(uid, choice)) as sensing:
-        serving = Serving(sensing, listener, supervisor)
+        serving = Serving(sensing, listener, systemd)
         if listener is None:
             serving.attach(socket.socket(fileno=0))
-        supervisor.ready()
+        systemd.ready()
         serving.run()
 
 

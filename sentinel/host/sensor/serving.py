@@ -12,7 +12,7 @@ import msgspec
 from sentinel.host.sensor.messages import Condition, Report, Word
 from sentinel.host.sensor.sensing import Sensing
 from sentinel.model import clock
-from sentinel.system.sd_notify import Supervisor
+from sentinel.system.sd_notify import Notifier
 
 _MAX_KEPT = 32 << 20
 _MAX_WORD = 1 << 20
@@ -24,8 +24,8 @@ _IDLE_SECONDS = 10.0
 
 
 class Serving:
-    def __init__(self, sensing: Sensing, listener: socket.socket | None, supervisor: Supervisor) -> None:
-        self._sensing, self._listener, self._supervisor = sensing, listener, supervisor
+    def __init__(self, sensing: Sensing, listener: socket.socket | None, systemd: Notifier) -> None:
+        self._sensing, self._listener, self._systemd = sensing, listener, systemd
         self._daemon: socket.socket | None = None
         self._kept: deque[tuple[int, bytes]] = deque()
         self._kept_size = self._number = 0
@@ -45,7 +45,7 @@ class Serving:
         while self._daemon or self._listener:
             self._sensing.read(room=self._kept_size < _MAX_KEPT)
             self._report()
-            self._supervisor.alive()
+            self._systemd.alive()
             self._wait()
 
     def _report(self) -> None:

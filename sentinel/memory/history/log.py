@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Literal
 
-from sentinel.index import listing, runs
+from sentinel.index import runs
 from sentinel.index.memory_changes import Changes
 from sentinel.index.memory_versions import PATH, Version, Versions
+from sentinel.index.sessions import resolve_session
 from sentinel.ledger.reader import Reader
 from sentinel.memory.history import diff
 from sentinel.memory.history.vaults import WatchedVaults
@@ -60,7 +61,7 @@ class Log:
             values += [f"{path}/", f"{path}/"]
         if session:
             conditions.append("v.session = ?")
-            values.append(listing.resolve(self._db, session))
+            values.append(resolve_session(self._db, session))
         states = {each.entry: change.state for change in self._changes.all() for each in change.versions}
         found = self._versions.each(f"{' AND '.join(conditions)} ORDER BY v.entry DESC", *values)
         for version in islice((each for each in found if not each.passing or number), limit):
