@@ -20,7 +20,6 @@ from sentinel.model.text import counted, text_of
 from sentinel.redaction.redactor import Redactor, remark
 
 _EXACT = "A bundle is exact. Nothing in it is redacted, so it holds any secret that these sessions held."
-_BY_SUFFIX = {".csv": "csv", ".db": "sqlite", ".sqlite": "sqlite", ".sqlite3": "sqlite"}
 
 _Done = tuple[dict[str, object], list[str]]  # what to print with --json, and without
 
@@ -32,7 +31,7 @@ _Done = tuple[dict[str, object], list[str]]  # what to print with --json, and wi
     "--format",
     "form",
     type=click.Choice(["bundle", "timesketch", "ocsf", "csv", "sqlite"], case_sensitive=False),
-    help="Default: csv for a FILE.csv, sqlite for a FILE.db, else bundle.",
+    help="Default: csv for a FILE.csv, else bundle.",
 )
 @redact_option
 @filtered("As in `timeline`; for a bundle or sqlite, as in `sessions`.", (*Happening, *KINDS))
@@ -50,7 +49,7 @@ def export(
     csv         the timeline, for a spreadsheet
     sqlite      whole sessions as linked tables with full-text search, for SQL or Datasette
     """
-    form = form or _BY_SUFFIX.get(out.suffix.lower(), "bundle")
+    form = form or ("csv" if out.suffix.lower() == ".csv" else "bundle")
     check_apart(out, as_json)
     if form == "bundle" and redact:
         raise click.UsageError("A redacted bundle could not be verified. Use `sentinel report`, or another --format.")

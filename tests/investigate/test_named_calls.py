@@ -36,7 +36,7 @@ def test_an_accusation_names_no_other_call_with_that_id(sentinel, home, tmp_path
     assert [text for _, kind, _, text, *_, marked in events if marked and kind != "finding"] == ["pytest -q"]
     assert "No process of this call" in page
 
-    sentinel("export", "--out", tmp_path / "record.db")
+    sentinel("export", "--format=sqlite", "--out", tmp_path / "record.db")
     with closing(sqlite3.connect(tmp_path / "record.db")) as db:
         query = "SELECT command FROM turns JOIN calls c ON c.id = call WHERE text = 'Exit code 2'"
         assert db.execute(query).fetchall() == [("make",)]

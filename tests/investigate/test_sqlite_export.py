@@ -27,7 +27,7 @@ def opened(path):
 
 
 def exported(sentinel, folder, *options):
-    done = sentinel("export", "--out", folder / "record.db", *options)
+    done = sentinel("export", "--format=sqlite", "--out", folder / "record.db", *options)
     assert done.returncode == 0, done.stderr
     return opened(folder / "record.db")
 
@@ -126,7 +126,7 @@ def test_a_failure_keeps_the_earlier_file_and_the_store_is_refused(incident, tmp
     assert (done.returncode, "Cannot build the database" in done.stderr) == (3, True)
     assert (out.read_text(), list(tmp_path.iterdir())) == ("earlier", [out])
     (tmp_path / "link.db").symlink_to(sentinel.store / "ledger.db")
-    assert "inside the store" in sentinel("export", "--out", tmp_path / "link.db").stderr
+    assert "inside the store" in sentinel("export", "--format=sqlite", "--out", tmp_path / "link.db").stderr
 
 
 def test_it_goes_through_a_pipe_and_to_no_terminal(incident, tmp_path):
@@ -146,7 +146,7 @@ def test_a_daemon_gives_the_same_rows(sentinel, home, tmp_path):
     sentinel.scan()
     with sentinel.daemon(), (tmp_path / "asked.db").open("wb") as out:
         counts = sqlite_export.write(client.ask(Store.at(sentinel.store), Tabulate()), out, False)
-        told = json.loads(sentinel("export", "--out", tmp_path / "read.db", "--json").stdout)
+        told = json.loads(sentinel("export", "--format=sqlite", "--out", tmp_path / "read.db", "--json").stdout)
     assert (counts, counts["turns"]) == (told["tables"], 5)
     with opened(tmp_path / "asked.db") as asked, opened(tmp_path / "read.db") as read:
         assert asked("SELECT * FROM turns") == read("SELECT * FROM turns")

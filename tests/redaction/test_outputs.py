@@ -47,7 +47,7 @@ def test_no_output_has_them(sentinel, home):
         done = sentinel(*command)
         assert done.returncode != 3, done.stderr
         shown[" ".join(map(str, command))] = done.stdout + done.stderr
-    sentinel("export", "--out", sentinel.scratch / "record.db")
+    sentinel("export", "--format=sqlite", "--out", sentinel.scratch / "record.db")
     shown["sqlite"] = (sentinel.scratch / "record.db").read_text("latin-1")
     with sentinel.daemon() as daemon:
         wait_for(lambda: "Watching" in sentinel.log.read_text(), "its first line")
