@@ -21,13 +21,11 @@ from sentinel.agents.fields import (
     names_a_call,
     parse_object,
 )
-from sentinel.agents.file_tools import changed_paths
 from sentinel.agents.loading import Instructions
 from sentinel.agents.projects import AgentFiles, Project, by_header, first_named
-from sentinel.agents.shell_tools import shell_command
-from sentinel.model.calls import Call, Event, Outcome, Prompt, Result, UnknownShape
+from sentinel.agents.tools import changed_paths, shell_command
+from sentinel.model.calls import Call, Event, Outcome, Prompt, Result, Says, UnknownShape
 from sentinel.model.clock import parse_time
-from sentinel.model.investigation import Says
 
 _SHELL_TOOLS = ("bash", "local_shell")
 _REMEMBERED_CALLS = 256

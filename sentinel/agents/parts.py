@@ -5,8 +5,7 @@ from collections.abc import Iterator
 import msgspec
 
 from sentinel.agents.fields import Json, as_object, as_objects, as_text, try_object
-from sentinel.model.calls import Call
-from sentinel.model.investigation import Says
+from sentinel.model.calls import Call, Says
 
 _ROLES = {"user": Says.PROMPT, **dict.fromkeys(("assistant", "model", "gemini"), Says.REPLY)}
 # Agents wrap what they add to the user's turn in tags of their own.

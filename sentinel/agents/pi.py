@@ -20,13 +20,11 @@ from sentinel.agents.fields import (
     parse_object,
     text_of,
 )
-from sentinel.agents.file_tools import changed_paths
 from sentinel.agents.loading import INSTRUCTION_FILE, Instructions
 from sentinel.agents.projects import AgentFiles, Project, dashed_inside, in_dashed_folder
-from sentinel.agents.shell_tools import shell_command
-from sentinel.model.calls import Call, Event, Link, Outcome, Prompt, Result, SessionNamed, UnknownShape
+from sentinel.agents.tools import changed_paths, shell_command
+from sentinel.model.calls import Call, Event, Link, Outcome, Prompt, Result, Says, SessionNamed, UnknownShape
 from sentinel.model.clock import parse_time
-from sentinel.model.investigation import Says
 
 _EXIT = re.compile(r"Command exited with code (\d+)\s*$")
 # The roles of messages, and the types of other records, that hold no call.

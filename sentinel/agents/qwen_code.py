@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from sentinel.agents import unknown
-from sentinel.agents.base import Agent, Loss, Memory, Place, Role
+from sentinel.agents.base import Agent, Loss, Memory, Place, Retention, Role
 from sentinel.agents.evidence import has_expired, setting
 from sentinel.agents.fields import (
     Json,
@@ -15,13 +15,11 @@ from sentinel.agents.fields import (
     names_a_call,
     parse_object,
 )
-from sentinel.agents.file_tools import changed_paths
 from sentinel.agents.gemini_cli import is_saved_chat
 from sentinel.agents.gemini_cli import project as gemini_project
 from sentinel.agents.loading import Imports, Instructions
 from sentinel.agents.projects import AgentFiles, Project, in_dashed_folder
-from sentinel.agents.retention import Retention
-from sentinel.agents.shell_tools import shell_command
+from sentinel.agents.tools import changed_paths, shell_command
 from sentinel.model.calls import Call, Event, Link, Outcome, Prompt, Result, UnknownShape
 from sentinel.model.clock import DAY, parse_time
 

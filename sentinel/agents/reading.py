@@ -15,9 +15,8 @@ from sentinel.agents.fields import Json
 from sentinel.agents.framing import NOT_JSON, Erased, Record, Unparsed
 from sentinel.agents.parts import Part
 from sentinel.agents.salvage import salvage
-from sentinel.model.calls import Call, Event
+from sentinel.model.calls import Call, Event, Says
 from sentinel.model.clock import parse_time
-from sentinel.model.investigation import Says
 from sentinel.model.session_steps import Step
 from sentinel.model.text import to_text
 

@@ -13,7 +13,7 @@ from sentinel.alerts.progress import REMINDER_TIME, Progress, Sent, progress_in
 from sentinel.model import clock
 from sentinel.model.errors import SentinelError, describe
 from sentinel.model.views import FindingView
-from sentinel.system.atomic_files import write_durably
+from sentinel.system.safe_files import write_durably
 
 
 def deliver(

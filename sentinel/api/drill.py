@@ -17,9 +17,8 @@ from sentinel.agents import drill
 from sentinel.api.requests import Findings, Query, Restore, Status
 from sentinel.model import clock
 from sentinel.model.errors import SentinelError
-from sentinel.model.selection import Selection
 from sentinel.model.text import path_of
-from sentinel.model.views import FindingView, StatusView
+from sentinel.model.views import FindingView, Selection, StatusView
 
 _PATIENCE_SECONDS = 20
 _Found = TypeVar("_Found")

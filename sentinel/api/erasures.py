@@ -1,9 +1,9 @@
-"""The operator's side of an erasure. The secret stays in this process: the store's writer is sent only places."""
+"""The operator's side of erasures and holds. A secret stays in this process: the store's writer is sent only places."""
 
 import os
 import sqlite3
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 
@@ -24,7 +24,7 @@ from sentinel.ledger.reader import Reader
 from sentinel.ledger.scrubbing import MARKER
 from sentinel.model.actions import SignedAction
 from sentinel.model.entries import Kind
-from sentinel.model.erasure import Erase
+from sentinel.model.erasure import Erase, Hold, Reason
 from sentinel.model.errors import SentinelError, Tampered, Undecided
 from sentinel.model.text import counted, short_id
 from sentinel.replica.erased_copies import in_replica, until_sent
@@ -33,6 +33,7 @@ from sentinel.system.accounts import as_user
 _PASSES = 3  # the daemon goes on sealing, and may repeat the text in a verdict or a finding meanwhile
 _SCRUB_SECONDS = 20
 _TO_INDEX = 64 << 20  # with less room than this, bringing the index up to date could fill the disk
+_PER_ACTION = 500
 
 
 @dataclass(frozen=True)
@@ -201,3 +202,25 @@ def _send(store: Store, signer: Signer, plan: Plan, note: str) -> None:
                 if part is parts[0] or isinstance(error, Tampered | Undecided):
                     raise
                 raise SentinelError(f"Only a part of it was erased. {error} Erase it again for the rest.") from None
+
+
+def resolve_sessions(store: Store, wanted: Iterable[str]) -> list[str]:
+    store.require()
+    with reading(store) as (_, index):
+        return list(dict.fromkeys(resolve_session(index, each) for each in wanted))
+
+
+def sign_holds(store: Store, signer: Signer, sessions: Sequence[str], note: str, *, release: bool) -> None:
+    for start in range(0, len(sessions), _PER_ACTION):
+        actions.act(store, signer, Hold(tuple(sessions[start : start + _PER_ACTION]), actions.who(), note, release))
+
+
+def too_late_to_hold(store: Store, sessions: Iterable[str]) -> list[str]:
+    """Those that have expired or been erased. A hold still keeps what such a session writes when it is resumed."""
+    with reading(store) as (ledger, index):
+        return [each for each in sessions if any(_was_dropped(ledger, own) for own in listing.streams_of(index, each))]
+
+
+def _was_dropped(ledger: Reader, stream: bytes) -> bool:
+    absences = (ledger.erasures.of(part.number) for part in ledger.parts(stream) if part.stored is None)
+    return any(each and each.reason in (Reason.RETENTION, Reason.SESSION) for each in absences)

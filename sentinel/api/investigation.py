@@ -19,15 +19,14 @@ from sentinel.investigate.live_files import read_from_disk
 from sentinel.investigate.records import Compared, RecordChange, Turn
 from sentinel.investigate.report.contents import compile_dossier
 from sentinel.investigate.restore_plan import rebuild
-from sentinel.investigate.search_index import Lexicon
+from sentinel.investigate.search_index import LONGEST_WORD, Lexicon, tokens_in
 from sentinel.investigate.tables import tabulate
 from sentinel.investigate.timeline import Timeline
-from sentinel.investigate.words import LONGEST, tokens
 from sentinel.ledger.reader import Reader
+from sentinel.model.calls import Fate, Says
 from sentinel.model.clock import parse_time
 from sentinel.model.errors import SentinelError
-from sentinel.model.investigation import Fate, Says
-from sentinel.model.selection import Selection
+from sentinel.model.views import Selection
 
 
 def inquire(store: Store, db: sqlite3.Connection, ledger: Reader, query: ask.Inquiry) -> Iterator[Any]:
@@ -92,8 +91,8 @@ def _ruled_out(store: Store, db: sqlite3.Connection, ledger: Reader, query: ask.
     if not 0 <= (query.limit or 0) <= sys.maxsize:  # the command line never asks that, but another client may
         raise SentinelError("The limit of that search is out of range.")
     search.check(query.text)
-    pieces = tokens(query.text)
-    if query.exhaustive or query.selection.sessions or not pieces or max(map(len, pieces)) > LONGEST // 2:
+    pieces = tokens_in(query.text)
+    if query.exhaustive or query.selection.sessions or not pieces or max(map(len, pieces)) > LONGEST_WORD // 2:
         return set()
     lexicon = Lexicon(store.path, db, ledger)
     lexicon.update()

@@ -17,7 +17,7 @@ from sentinel.ledger.writer import Writer
 from sentinel.model.actions import Enrolment, OperatorRecord
 from sentinel.model.entries import Kind, draft
 from sentinel.model.errors import SentinelError
-from sentinel.system.atomic_files import replacing, sync
+from sentinel.system.safe_files import replacing, sync
 
 Passphrase = Callable[[bool], str]  # told whether it is a new one
 

@@ -33,13 +33,13 @@ from sentinel.model.bundle import Contents, Proved
 from sentinel.model.erasure import HoldView, RetentionView
 from sentinel.model.replica import Kept, Order, Point, Shipment
 from sentinel.model.rules import Hit, RuleFile, RuleSet
-from sentinel.model.selection import Selection
 from sentinel.model.views import (
     CallView,
     FindingView,
     Identity,
     Piece,
     Remark,
+    Selection,
     SessionView,
     StatusView,
     VerifiedView,

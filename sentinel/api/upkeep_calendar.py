@@ -6,7 +6,7 @@ import msgspec
 
 from sentinel.config.store import Store
 from sentinel.model.views import LastVerify
-from sentinel.system.atomic_files import write_durably
+from sentinel.system.safe_files import write_durably
 
 _FILE_NAME = "upkeep.json"
 

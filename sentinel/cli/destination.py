@@ -12,7 +12,7 @@ import click
 
 from sentinel.cli.options import PATH
 from sentinel.model.errors import SentinelError
-from sentinel.system.atomic_files import replacing
+from sentinel.system.safe_files import replacing
 
 out_option = click.option(
     "--out", type=PATH, metavar="FILE", required=True, help="Where to write. - is standard output."

@@ -15,8 +15,8 @@ from sentinel.investigate.bundle_writer import write
 from sentinel.investigate.records import Happening, TableRows
 from sentinel.model.bundle import Contents
 from sentinel.model.findings import KINDS
-from sentinel.model.selection import Selection
 from sentinel.model.text import counted, text_of
+from sentinel.model.views import Selection
 from sentinel.redaction.redactor import Redactor, remark
 
 _EXACT = "A bundle is exact. Nothing in it is redacted, so it holds any secret that these sessions held."

@@ -16,8 +16,8 @@ from sentinel.cli.times import parse_moment
 from sentinel.model.calls import Verdict
 from sentinel.model.clock import LAST_MOMENT
 from sentinel.model.findings import Severity
-from sentinel.model.selection import Selection
 from sentinel.model.text import shorten, text_of
+from sentinel.model.views import Selection
 
 _PLAIN = re.compile(r"\w[\w.-]*", re.ASCII)  # a shell inserts a completion unquoted
 _OPTIONS = ("since", "until", "agent", "project", "session", "kind", "severity", "verdict")

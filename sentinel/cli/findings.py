@@ -16,9 +16,8 @@ from sentinel.cli.passphrase import asker, passphrase_option
 from sentinel.investigate.wording import next_steps
 from sentinel.model.errors import SentinelError
 from sentinel.model.findings import KINDS
-from sentinel.model.selection import Selection
 from sentinel.model.text import counted, printable, shorten, text_of
-from sentinel.model.views import FindingView, ProcessView, Remark
+from sentinel.model.views import FindingView, ProcessView, Remark, Selection
 
 _LISTED, _INDENT = 20, 11
 

@@ -10,8 +10,7 @@ from sentinel import config
 from sentinel.cli import output
 from sentinel.cli.main import EXIT
 from sentinel.cli.options import PATH, json_option
-from sentinel.cli.pipes import reader_may_leave
-from sentinel.cli.progress import counting
+from sentinel.cli.output import counting, reader_may_leave
 from sentinel.config.replica import Address
 from sentinel.model.clock import HOUR
 from sentinel.model.replica import HostView

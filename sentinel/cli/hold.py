@@ -25,7 +25,7 @@ def hold(
 
     With no SESSION, list the holds.
     """
-    from sentinel.api import actions, holds, operator_key
+    from sentinel.api import actions, erasures, operator_key
 
     if not sessions and (release or note):
         raise click.UsageError("Name at least one session.")
@@ -41,12 +41,12 @@ def hold(
         return
     actions.check_note(note)
     operator_key.check_rights(target.store)
-    chosen = holds.resolve(target.store, map(text_of, sessions))
+    chosen = erasures.resolve_sessions(target.store, map(text_of, sessions))
     if release and (free := sorted(set(chosen) - {each.session for each in held})):
         raise SentinelError(f"Session {short_id(free[0])} is not on hold. See: sentinel hold")
     signer = actions.unlock(target.store, asker(passphrase_file))
-    holds.sign(target.store, signer, chosen, text_of(note), release=release)
-    late = [] if release else holds.too_late(target.store, chosen)
+    erasures.sign_holds(target.store, signer, chosen, text_of(note), release=release)
+    late = [] if release else erasures.too_late_to_hold(target.store, chosen)
     if as_json:
         output.print_json([{"released": chosen} if release else {"held": chosen, "already_gone": late}])
     else:

@@ -7,7 +7,7 @@ import click
 
 from sentinel.api.requests import Sessions, Show
 from sentinel.cli.options import Target
-from sentinel.model.selection import Selection
+from sentinel.model.views import Selection
 
 if TYPE_CHECKING:
     from sentinel.redaction.redactor import Redactor

@@ -15,9 +15,8 @@ from sentinel.investigate.records import Happening, Moment
 from sentinel.investigate.wording import state_of
 from sentinel.model.calls import ACCUSED, Verdict
 from sentinel.model.findings import KINDS
-from sentinel.model.selection import Selection
 from sentinel.model.text import byte_size, counted, short_id, shorten
-from sentinel.model.views import CallView, SessionView
+from sentinel.model.views import CallView, Selection, SessionView
 
 _DEEPEST, _LONGEST = 8, 1000
 

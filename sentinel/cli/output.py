@@ -1,10 +1,11 @@
-"""Printing. All text passes through `printable` here, since most of it was written by an agent."""
+"""Printing, and progress bars. All text passes through `printable` here, since most of it was written by an agent."""
 
 import os
 import shutil
 import sys
 import textwrap
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from itertools import chain, islice
 
 import click
@@ -109,3 +110,40 @@ def verdicts(shell_calls: Mapping[str, int]) -> str:
 
 def width() -> int:
     return shutil.get_terminal_size().columns if sys.stdout.isatty() else 0
+
+
+@contextmanager
+def reader_may_leave() -> Iterator[None]:
+    """Around the printing of a verdict, whose exit status has to outlast a reader such as `head`."""
+    try:
+        yield
+        sys.stdout.flush()
+    except BrokenPipeError:
+        with open(os.devnull, "wb") as nowhere:  # Python would fail on its own last flush
+            for stream in (sys.stdout, sys.stderr):
+                os.dup2(nowhere.fileno(), stream.fileno())
+
+
+@contextmanager
+def counting(what: str) -> Iterator[Callable[[int, int], None]]:
+    """It is told how many are done, and of how many."""
+    with in_stages(what, in_bytes=False) as tell:
+        yield lambda done, total: tell(what, done, total)
+
+
+@contextmanager
+def in_stages(first: str, *, in_bytes: bool) -> Iterator[Callable[[str, int, int], None]]:
+    """It is also told what is being done."""
+    if not sys.stderr.isatty():
+        yield lambda *_: None
+        return
+    from rich import progress
+    from rich.console import Console
+
+    amount = progress.DownloadColumn(binary_units=True) if in_bytes else progress.MofNCompleteColumn()
+    columns = (progress.SpinnerColumn(), "{task.description}", progress.BarColumn(), amount)
+    with progress.Progress(*columns, progress.TimeElapsedColumn(), console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task(first, total=None)
+        yield lambda what, done, total: bar.update(
+            task, description=what, completed=done, total=max(done, total) or None
+        )

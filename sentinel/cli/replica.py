@@ -6,7 +6,7 @@ import click
 from sentinel.cli import output
 from sentinel.cli.groups import Group
 from sentinel.cli.options import PATH, Target, json_option, on_store
-from sentinel.cli.progress import counting
+from sentinel.cli.output import counting
 from sentinel.cli.replica_options import replica_option, replica_settings
 from sentinel.config.installation import MACOS
 from sentinel.model import clock

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from sentinel.api.requests import Verify
 from sentinel.cli import output
 from sentinel.cli.options import PATH, Command, Target
-from sentinel.cli.progress import counting
+from sentinel.cli.output import counting
 from sentinel.config.replica import Address, ReplicaSettings, check_name
 from sentinel.config.store import default_store
 from sentinel.model.errors import SentinelError

@@ -14,8 +14,8 @@ from sentinel.investigate.report import render
 from sentinel.investigate.report.conclusion import conclude
 from sentinel.model import clock
 from sentinel.model.findings import KINDS
-from sentinel.model.selection import Selection
 from sentinel.model.text import text_of
+from sentinel.model.views import Selection
 from sentinel.redaction.redactor import remark
 
 

@@ -11,8 +11,8 @@ from sentinel.investigate.records import Outcome
 from sentinel.investigate.restore import write
 from sentinel.model.errors import SentinelError
 from sentinel.model.findings import KINDS
-from sentinel.model.selection import Selection
 from sentinel.model.text import byte_size, counted
+from sentinel.model.views import Selection
 
 _DONE = {"created": "Put back", "replaced": "Rebuilt"}
 

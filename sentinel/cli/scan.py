@@ -9,8 +9,7 @@ from sentinel.cli import output
 from sentinel.cli.known_secrets import redact_option, without_secrets
 from sentinel.cli.main import EXIT
 from sentinel.cli.options import PATH, Target, json_option, on_store
-from sentinel.cli.pipes import reader_may_leave
-from sentinel.cli.progress import counting, in_stages
+from sentinel.cli.output import counting, in_stages, reader_may_leave
 from sentinel.cli.replica_options import replica_option, with_replica
 from sentinel.config.replica import ReplicaSettings
 from sentinel.model import clock

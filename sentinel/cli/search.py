@@ -9,9 +9,9 @@ from sentinel.cli.filters import filtered
 from sentinel.cli.options import Target, json_option, on_store
 from sentinel.cli.paging import paged
 from sentinel.investigate.records import Match
-from sentinel.model.investigation import Says
-from sentinel.model.selection import Selection
+from sentinel.model.calls import Says
 from sentinel.model.text import printable, text_of
+from sentinel.model.views import Selection
 
 
 @click.command()

@@ -1,6 +1,7 @@
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from typing import get_args
 
 import click
 import msgspec
@@ -11,9 +12,8 @@ from sentinel.cli import output
 from sentinel.cli.known_secrets import redact_option, without_secrets
 from sentinel.cli.main import EXIT
 from sentinel.cli.options import Target, json_option, on_store
-from sentinel.cli.pipes import reader_may_leave
-from sentinel.cli.prometheus import metrics
-from sentinel.model.clock import SECOND, duration
+from sentinel.cli.output import reader_may_leave
+from sentinel.model.clock import SECOND, duration, parse_time
 from sentinel.model.errors import SentinelError, Tampered
 from sentinel.model.findings import Severity
 from sentinel.model.replica import ReplicaView
@@ -25,6 +25,7 @@ _LEFT_OPEN = {
     "user": "an agent can stop the daemon, read its key and rewrite the store",
     "isolated": "only root can stop the daemon or change the store",
 }
+_KNOWN_WITHOUT_STORE = ("state", "running", "isolated", "problems")
 
 
 @click.command()
@@ -61,7 +62,7 @@ def status(target: Target, redact: bool | None, as_json: bool, prometheus: bool)
         if as_json:
             output.print_json([found])
         elif prometheus:
-            print(*metrics(found), sep="\n")
+            print(*prometheus_metrics(found), sep="\n")
         else:
             _print(found)
     return EXIT[found.state]
@@ -141,3 +142,46 @@ def _print(found: StatusView) -> None:
             output.print_remark(label, remark, _INDENT)
     if found.next:
         output.say(found.next, lead="Next", indent=_INDENT)
+
+
+def prometheus_metrics(status: StatusView) -> Iterator[str]:
+    """`status` in Prometheus's text format, for node_exporter's textfile collector."""
+    gauges: list[tuple[str, str, str, Mapping[str, float] | float]] = [
+        ("state", "1 for the overall state.", "state", {each: each == status.state for each in get_args(State)}),
+        ("running", "Whether the daemon is running.", "", status.running),
+        ("isolated", "Whether the protection level is isolated.", "", status.protection == "isolated"),
+        ("host_sources", "Sources of host evidence.", "", len(status.host_evidence)),
+        ("open_findings", "Open findings.", "severity", status.findings),
+        ("shell_calls", "Shell calls.", "verdict", status.shell_calls),
+        ("sessions", "Sealed sessions.", "agent", {each.agent: each.sessions for each in status.agents}),
+        ("problems", "Problems that `sentinel status` lists.", "", len(status.problems)),
+        ("lag_bytes", "Bytes seen and not yet sealed.", "", status.lag_bytes),
+        ("entries", "Entries in the ledger.", "", status.entries),
+        ("unjudged_entries", "Entries that are yet to be judged.", "", status.unjudged_entries),
+        ("disk_free_bytes", "Room left for the store.", "", status.disk_free_bytes),
+        ("last_sealed_timestamp_seconds", "When the last entry was sealed.", "", _seconds(status.last_sealed)),
+    ]
+    if replica := status.replica:
+        gauges += [
+            ("replica_lag_entries", "Entries that no uploaded checkpoint covers.", "", replica.lag_entries),
+            ("replica_lag_seconds", "How long the first entry that has to go has waited.", "", replica.lag_seconds),
+            ("replica_sent_timestamp_seconds", "When the last checkpoint was sent.", "", _seconds(replica.last_sent)),
+            ("replica_lock_timestamp_seconds", "When its lock runs out.", "", _seconds(replica.locked_until)),
+        ]
+    for name, meaning, label, values in gauges:
+        if not status.entries and name not in _KNOWN_WITHOUT_STORE:
+            continue  # a zero would say that nothing is open
+        yield f"# HELP sentinel_{name} {meaning}"
+        yield f"# TYPE sentinel_{name} gauge"
+        if isinstance(values, Mapping):
+            yield from (f'sentinel_{name}{{{label}="{_escaped(key)}"}} {int(value)}' for key, value in values.items())
+        else:
+            yield f"sentinel_{name} {int(values)}"
+
+
+def _seconds(time: str | None) -> int:
+    return (parse_time(time) or 0) // SECOND
+
+
+def _escaped(text: str) -> str:
+    return text.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n")

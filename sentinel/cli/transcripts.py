@@ -16,11 +16,9 @@ from sentinel.cli.options import Target, json_option, on_store
 from sentinel.cli.paging import paged
 from sentinel.investigate.records import Compared, FieldChange, RecordChange, Turn
 from sentinel.investigate.wording import fate_in_words
-from sentinel.model.calls import ACCUSED
-from sentinel.model.investigation import Cause, Fate, Says
-from sentinel.model.selection import Selection
+from sentinel.model.calls import ACCUSED, Cause, Fate, Says
 from sentinel.model.text import counted, printable, printable_lines, shorten
-from sentinel.model.views import SessionView
+from sentinel.model.views import Selection, SessionView
 
 _WHOLESALE = (Fate.REMOVED, Fate.RESTORED)
 _LONGEST_LINE = 400

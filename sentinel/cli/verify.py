@@ -6,7 +6,7 @@ import click
 from sentinel.api.requests import Verify
 from sentinel.cli import output
 from sentinel.cli.options import PATH, Target, json_option, on_store
-from sentinel.cli.pipes import reader_may_leave
+from sentinel.cli.output import reader_may_leave
 from sentinel.cli.replica_options import Verified, anchor_options
 from sentinel.config import read_text
 from sentinel.model.bundle import VerifiedBundle

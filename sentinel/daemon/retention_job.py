@@ -11,7 +11,7 @@ from sentinel.api.requests import Erasing
 from sentinel.config import Settings
 from sentinel.config.store import Store
 from sentinel.daemon.worker_link import Judging
-from sentinel.erasure import orders, recovery, reserve, retention, session_names
+from sentinel.erasure import orders, quota, reserve, retention
 from sentinel.erasure.masks import Masking
 from sentinel.erasure.plan import batches
 from sentinel.erasure.quota import Quota
@@ -169,7 +169,7 @@ class RetentionJob:
             return
         self._expiry_wanted = False
         with reserve.spent(self._store.path):
-            self._writer.append(session_names.to_keep(self._store.path, ledger, expiry.sessions))
+            self._writer.append(orders.session_names_to_keep(self._store.path, ledger, expiry.sessions))
             self._judging.discard_index()
             self._writer.empty_wal()
             *earlier, last = batches(expiry.entries, reserve.room(self._store.path))
@@ -182,13 +182,13 @@ class RetentionJob:
 
     def _look_for_room(self) -> None:
         self._quota.measure()
-        self._waiting = recovery.unkept(self._writer.reader) if self._quota.room > 0 else []
+        self._waiting = quota.unkept_entries(self._writer.reader) if self._quota.room > 0 else []
         # Fixed now, since the index is about to be discarded, which would look like more room.
         self._ceiling = self._writer.reader.stored_bytes() + self._quota.room
 
     def _recover(self) -> None:
         room = self._ceiling - self._writer.reader.stored_bytes()
-        found = list(recovery.recovered(self._writer.reader, self._mirror, self._waiting, room))
+        found = list(quota.recovered(self._writer.reader, self._mirror, self._waiting, room))
         if found:
             self._judging.discard_index(since=min(each.entry for each in found))
             self._writer.erase((), Reason.RECOVERED, stand_ins=found, scrub="no")

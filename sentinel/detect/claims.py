@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from sentinel import shell
 from sentinel.agents.fields import basename
-from sentinel.agents.file_tools import INERT_TOOL, PATCH_COMMAND
+from sentinel.agents.tools import INERT_TOOL, PATCH_COMMAND
 from sentinel.index.prose_claims import Act, Reported
 from sentinel.index.round import Round
 from sentinel.model.calls import Deed, Outcome

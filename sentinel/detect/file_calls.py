@@ -13,9 +13,9 @@ import msgspec
 
 from sentinel import shell
 from sentinel.agents import transcript_paths
-from sentinel.agents.file_tools import PATCH_COMMAND
+from sentinel.agents.base import Retention
 from sentinel.agents.registry import agent_of_process
-from sentinel.agents.retention import Retention
+from sentinel.agents.tools import PATCH_COMMAND
 from sentinel.index.attribution import TICK
 from sentinel.index.file_events import Touched
 from sentinel.index.files import File

@@ -10,8 +10,7 @@ import zstandard
 from sentinel.agents import framing
 from sentinel.erasure.secrets import Needles
 from sentinel.ledger.reader import Reader
-from sentinel.model.files import FileHistory, Generation, Hole, Range
-from sentinel.model.ranges import merged, without
+from sentinel.model.files import FileHistory, Generation, Hole, Range, merged_ranges, ranges_without
 from sentinel.model.runs import Limits
 
 
@@ -38,11 +37,11 @@ def records_with(ledger: Reader, history: FileHistory, needles: Needles, *, docu
         elif document or forms[number - 1] == "wide":
             lines = hits
         found.ranges += _in_stream(generation, hits)
-        records = merged([*records, *_in_stream(generation, lines)])
-        clean = merged([*clean, *_in_stream(generation, without([(0, generation.size)], lines))])
+        records = merged_ranges([*records, *_in_stream(generation, lines)])
+        clean = merged_ranges([*clean, *_in_stream(generation, ranges_without([(0, generation.size)], lines))])
         found.in_last = bool(hits)
     # Someone who edited the secret out of a line keeps the rest of that line, which both generations share.
-    found.ranges = merged([*found.ranges, *without(records, clean)])
+    found.ranges = merged_ranges([*found.ranges, *ranges_without(records, clean)])
     return found
 
 
@@ -117,7 +116,7 @@ def _search(chunks: Iterable[bytes], needles: Needles) -> tuple[list[Range], lis
             line = position + last + 1
         position += len(chunk)
         carried = window[max(line - base, len(window) - needles.longest, 0) :]
-    return merged(hits), merged(lines)
+    return merged_ranges(hits), merged_ranges(lines)
 
 
 def _is_packed_in(chunks: Iterator[bytes], needles: Needles) -> bool:

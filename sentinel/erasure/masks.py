@@ -15,10 +15,9 @@ from sentinel.mirror.erased_text import Mask, Proof, is_document
 from sentinel.mirror.follower import Mirror
 from sentinel.model.clock import DAY
 from sentinel.model.entries import MAX_BODY
-from sentinel.model.files import FileHistory, Hole, Range
-from sentinel.model.ranges import merged, without
+from sentinel.model.files import FileHistory, Hole, Range, merged_ranges, ranges_without
 from sentinel.model.runs import Limits
-from sentinel.system.atomic_files import write_durably
+from sentinel.system.safe_files import write_durably
 
 FOLDER = "masks"
 _FILLER = re.compile(rb"\*{4}|^ +$", re.MULTILINE)
@@ -27,9 +26,9 @@ _FILLER = re.compile(rb"\*{4}|^ +$", re.MULTILINE)
 def add_file(mask: Mask, ledger: Reader, history: FileHistory, erased: Iterable[Range]) -> Iterator[bytes]:
     """Note what the file holds in those ranges of its stream, and yield those bytes."""
     mask.streams.add(history.stream)
-    position, erased = 0, merged(erased)
+    position, erased = 0, merged_ranges(erased)
     for own in history.generations[-1].ranges:
-        for start, length in without([own], without([own], erased)):
+        for start, length in ranges_without([own], ranges_without([own], erased)):
             for chunk in ledger.stream_bytes(history.stream, start, length):
                 if not isinstance(chunk, Hole):
                     place = (start, len(chunk))

@@ -1,21 +1,24 @@
 """Carries out an operator's order to erase. Whoever holds the store's lock runs it, and is told no secret."""
 
-from collections.abc import Mapping, Sequence
+import sqlite3
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import closing, suppress
 from itertools import pairwise
+from pathlib import Path
 
 from sentinel.config.store import Store
-from sentinel.erasure import json_strings, reserve, session_names
-from sentinel.index import database
+from sentinel.erasure import json_strings, reserve
+from sentinel.index import database, files, schema
 from sentinel.ledger.operators import check_new_action
 from sentinel.ledger.reader import Reader
 from sentinel.ledger.writer import StandIn, Writer
 from sentinel.model.actions import SignedAction
-from sentinel.model.entries import Kind, draft
+from sentinel.model.entries import Draft, Kind, draft
 from sentinel.model.erasure import Cut, Erase
 from sentinel.model.errors import SentinelError, Tampered
-from sentinel.model.files import Range
-from sentinel.model.ranges import merged
+from sentinel.model.files import Named, Range, merged_ranges
 from sentinel.model.text import byte_size
+from sentinel.system.sqlite_files import read_only
 
 _WAL = 5 << 20  # from which size SQLite moves it into the ledger, and one commit more
 _MOST_HOLES = 800  # in one body, so that a record of many still fits its entry
@@ -59,7 +62,7 @@ def _carry_out(store: Store, writer: Writer, signed: SignedAction, again: Mappin
     with database.locked(store.path, wait=True):
         if database.fit(store.path, ledger) is database.Fit.FOREIGN:
             raise Tampered(f"{database.FOREIGN} Have that sealed first, with: sentinel scan")
-        writer.append(session_names.to_keep(store.path, ledger, filter(None, [order.session])))
+        writer.append(session_names_to_keep(store.path, ledger, filter(None, [order.session])))
         # First, since a crash after the commit would leave its text behind.
         database.discard(store.path)
         writer.empty_wal()
@@ -69,13 +72,13 @@ def _carry_out(store: Store, writer: Writer, signed: SignedAction, again: Mappin
 
 
 def _stand_in(ledger: Reader, cut: Cut) -> StandIn:
-    entry, body, ranges = ledger.head(cut.entry), ledger.body(cut.entry), merged(cut.ranges)
+    entry, body, ranges = ledger.head(cut.entry), ledger.body(cut.entry), merged_ranges(cut.ranges)
     if entry is None or body is None or not ranges or ranges[0][0] < 0 or sum(ranges[-1]) > len(body):
         raise SentinelError(f"Entry {cut.entry} has no such bytes.")
     if entry.kind != Kind.DATA:
         return StandIn(cut.entry, json_strings.cut(body, ranges))
     earlier = ledger.erasures.of(cut.entry)
-    holes, left = _few(merged([*ranges, *(earlier.holes if earlier else ())])), bytearray(body)
+    holes, left = _few(merged_ranges([*ranges, *(earlier.holes if earlier else ())])), bytearray(body)
     for offset, length in holes:
         left[offset : offset + length] = bytes(length)
     return StandIn(cut.entry, bytes(left), tuple(holes))
@@ -84,4 +87,16 @@ def _stand_in(ledger: Reader, cut: Cut) -> StandIn:
 def _few(holes: Sequence[Range]) -> Sequence[Range]:
     """Past the limit, the holes that lie closest together are joined."""
     gaps = [(sum(before), after[0] - sum(before)) for before, after in pairwise(holes)]
-    return merged([*holes, *sorted(gaps, key=lambda gap: gap[1])[: max(len(holes) - _MOST_HOLES, 0)]])
+    return merged_ranges([*holes, *sorted(gaps, key=lambda gap: gap[1])[: max(len(holes) - _MOST_HOLES, 0)]])
+
+
+def session_names_to_keep(store: Path, ledger: Reader, sessions: Iterable[str]) -> list[Draft]:
+    """Keeps a file with its session, where only the records that are about to go say which that is."""
+    drafts = []
+    # With no index, as after the first order of several, the files are listed under what their names suggest.
+    with suppress(sqlite3.DatabaseError), closing(read_only(store / schema.FILE_NAME)) as index:
+        for session in sessions:
+            for file in files.select(index, "session = ?", session):
+                if file.place.session != session and (end := ledger.stream_end(file.history.stream)):
+                    drafts.append(draft(Kind.FILE, Named(end[2], session), file.history.stream))
+    return drafts

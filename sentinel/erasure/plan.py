@@ -1,5 +1,6 @@
 """What an erasure will take out, and the orders that say so."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -15,6 +16,10 @@ _RANGES_PER_CUT = 3000
 _CUTS_PER_ORDER = 64
 # The most that one takes until its commit has left the WAL: a few pages, or a stand-in and a repacked chain.
 _ROOM_OF_A_DROP, _ROOM_OF_A_CUT = 32 << 10, 4 << 20
+_HASH = re.compile(rb'"([0-9a-f]{12,64})"|"digest":"([^"]*)"')
+_DERIVED_ID = re.compile("[0-9a-f]{24}")  # of a call whose record has none, from what the call says
+_KNOWN = re.compile(rb'"known":\[(?:"[^"]*",?)*\]')
+_CLEANER_KEY = re.compile(rb'"key":"[^"]*:([0-9a-f]{12})","kind":"cleaner-loop"')  # from the cleaner's command
 
 
 def batches(drops: Iterable[int], room: int) -> Iterator[list[int]]:
@@ -69,3 +74,30 @@ class Part:
     drops: list[int] = field(default_factory=list)
     cuts: list[Cut] = field(default_factory=list)
     actions: dict[int, str] = field(default_factory=dict)
+
+
+def digest_places(body: bytes, digests: set[bytes]) -> list[Range]:
+    """Finds the hashes that sealed records keep of erased text.
+
+    A guess could be tested against one, so they go with the text. A salt would not do: it has to lie beside its hash
+    for as long as the hash is of use.
+
+    A verdict's digest is known by its end.
+    """
+    found = ((each.start(each.lastindex or 0), each[1] or each[2]) for each in _HASH.finditer(body))
+    return [(at, len(text)) for at, text in found if text in digests or text[-12:] in digests] if digests else []
+
+
+def digest_in_key(finding: bytes) -> list[Range]:
+    """The hash in the key of a finding that loses some of its text."""
+    return [(each.start(1), len(each[1])) for each in _CLEANER_KEY.finditer(finding)]
+
+
+def derived_ids(calls: Iterable[str]) -> set[bytes]:
+    return {call.encode() for call in calls if _DERIVED_ID.fullmatch(call)}
+
+
+def vault_problem_digests(record: bytes) -> list[Range]:
+    """The hashes in a vault's check. Which of them covers some text is not recorded, so they all go."""
+    known = _KNOWN.search(record)
+    return [(each.start(1), len(each[1])) for each in _HASH.finditer(record, *known.span())] if known else []

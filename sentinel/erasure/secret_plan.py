@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 import msgspec
 
-from sentinel.erasure import digests, json_strings, lines, masks
-from sentinel.erasure.plan import Plan
+from sentinel.erasure import json_strings, lines, masks
+from sentinel.erasure.plan import Plan, derived_ids, digest_in_key, digest_places, vault_problem_digests
 from sentinel.erasure.secrets import SHORTEST, Secret
 from sentinel.index.files import place_of
 from sentinel.ledger import earlier_runs
@@ -16,10 +16,9 @@ from sentinel.ledger.reader import Reader
 from sentinel.mirror.erased_text import Mask
 from sentinel.model.entries import Entry, Kind
 from sentinel.model.errors import SentinelError
-from sentinel.model.files import FileHistory, Range
+from sentinel.model.files import FileHistory, Range, merged_ranges
 from sentinel.model.host import Bystanders
 from sentinel.model.memory import VAULT
-from sentinel.model.ranges import merged
 from sentinel.model.rules import RuleSet, decode_rules_record
 from sentinel.model.text import counted
 
@@ -59,7 +58,7 @@ class SecretPlanner:
         for entry in ledger.records(since):
             if entry.kind == Kind.OPERATOR and (action := operators.signed_text(entry)):
                 text = action.encode()
-                if ranges := merged([*self._secret.in_record(text), *digests.places(text, self._digests)]):
+                if ranges := merged_ranges([*self._secret.in_record(text), *digest_places(text, self._digests)]):
                     plan.actions[entry.number] = json_strings.cut(text, ranges).decode()
             elif ranges := self._in_entry(entry):
                 if entry.kind in (Kind.LOG, Kind.ERASURE):
@@ -70,7 +69,7 @@ class SecretPlanner:
         return plan
 
     def _add_call(self, call: str, digest: str) -> None:
-        self._digests |= {digest[-12:].encode(), *digests.derived_ids([call])}
+        self._digests |= {digest[-12:].encode(), *derived_ids([call])}
 
     def _add_file(self, plan: Plan, ledger: Reader, history: FileHistory) -> None:
         document = place_of(history.location).document
@@ -104,12 +103,12 @@ class SecretPlanner:
         body = entry.body or b""
         ranges = self._secret.in_record(body)
         if ranges and entry.kind == Kind.FINDING:
-            ranges += digests.in_key(body)
+            ranges += digest_in_key(body)
         if entry.kind in (Kind.VERDICT, Kind.FINDING, Kind.MEMORY):
-            ranges += digests.places(body, self._digests)
+            ranges += digest_places(body, self._digests)
         if entry.kind == Kind.MEMORY and self._in_a_vault:
-            ranges += digests.of_vault_problems(body)
-        return merged(ranges)
+            ranges += vault_problem_digests(body)
+        return merged_ranges(ranges)
 
     def _sources(self, ledger: Reader, histories: list[FileHistory]) -> Iterator[str]:
         """Where it lies in something that Sentinel would seal again at once."""

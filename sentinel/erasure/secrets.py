@@ -18,8 +18,7 @@ from sentinel.erasure.json_strings import cut, is_json, strings
 from sentinel.mirror.shared_ranges import first_difference
 from sentinel.model.erasure import MARK
 from sentinel.model.errors import SentinelError
-from sentinel.model.files import Range
-from sentinel.model.ranges import merged
+from sentinel.model.files import Range, merged_ranges
 
 SHORTEST, LONGEST, MOST = 6, 8192, 200
 _NESTING = 3  # a tool's output in a result in a record
@@ -91,7 +90,7 @@ class Secret:
             for string in strings(body):
                 if self._may_be_in(string.raw):
                     found += string.placed([*self.needles.find(text := string.text), *self._shortened(text)])
-        return merged(found)
+        return merged_ranges(found)
 
     def _may_be_in(self, data: bytes) -> bool:
         return self._beginnings.are_in(data) or self.needles.are_in(data)

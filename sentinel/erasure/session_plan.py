@@ -11,9 +11,9 @@ from typing import Any
 import msgspec
 
 from sentinel.agents.base import Role
-from sentinel.erasure import digests, lines, masks, session_traces
+from sentinel.erasure import lines, masks, session_traces
 from sentinel.erasure.json_strings import Path, String, cut, is_json, strings
-from sentinel.erasure.plan import Plan
+from sentinel.erasure.plan import Plan, derived_ids, digest_in_key, digest_places
 from sentinel.erasure.secrets import Needles
 from sentinel.index.files import place_of
 from sentinel.ledger.operators import Operators
@@ -21,8 +21,7 @@ from sentinel.ledger.reader import Reader
 from sentinel.mirror.erased_text import Mask, is_document, stem_of
 from sentinel.model.entries import Entry, Kind
 from sentinel.model.erasure import MARK, Reason
-from sentinel.model.files import FileHistory, Range
-from sentinel.model.ranges import merged
+from sentinel.model.files import FileHistory, Range, merged_ranges
 from sentinel.model.text import counted, short_id
 
 _PID = re.compile(rb'"pid":(\d+)')
@@ -46,7 +45,7 @@ class SessionPlanner:
         self._commands = {_key(each.pid, each.argv) for each in self._traces.execs}
         self._agents = {_key(each.pid, each.argv) for each in self._traces.agents}
         self._pids = {b"%d" % pid for pid, _ in self._commands | self._agents}
-        self._derived = digests.derived_ids(self._traces.calls)
+        self._derived = derived_ids(self._traces.calls)
         self._pinned = pinned
 
     def plan(self, ledger: Reader, since: int) -> Plan:
@@ -57,13 +56,13 @@ class SessionPlanner:
                 self._add_file(plan, ledger, history)
         for entry in ledger.records(since):
             if entry.body and entry.kind not in _WITHOUT_TEXT and (ranges := list(self._in_entry(entry))):
-                ranges += digests.in_key(entry.body) + digests.places(entry.body, self._derived)
-                plan.cuts[entry.number] = merged(ranges)
+                ranges += digest_in_key(entry.body) + digest_places(entry.body, self._derived)
+                plan.cuts[entry.number] = merged_ranges(ranges)
                 plan.kinds[entry.kind] += 1
         operators = Operators(ledger)
         for entry in ledger.between(Kind.OPERATOR, since, plan.size) if self._pinned else ():
             text = (operators.signed_text(entry) or "").encode()
-            if ranges := digests.places(text, self._pinned):
+            if ranges := digest_places(text, self._pinned):
                 plan.actions[entry.number] = cut(text, ranges).decode()
                 plan.kinds[entry.kind] += 1
         if forks := self._traces.forks:
@@ -131,7 +130,7 @@ class SessionPlanner:
             for each in every:
                 if not each.is_key and any(each.path[:depth] in own for depth in range(len(each.path) + 1)):
                     found += generation.slice(each.offset, sum(each.whole))
-        return merged(found)
+        return merged_ranges(found)
 
     def _in_entry(self, entry: Entry) -> Iterator[Range]:
         body = entry.body or b""

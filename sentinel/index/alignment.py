@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from sentinel.model.investigation import Fate
+from sentinel.model.calls import Fate
 
 
 @dataclass(eq=False, slots=True)

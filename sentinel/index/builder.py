@@ -8,7 +8,7 @@ from itertools import islice
 
 import msgspec
 
-from sentinel.index import acknowledgements, failures, host, memory, rulings, runs, verdict_counts
+from sentinel.index import acknowledgements, failures, host, memory, overview, rulings, runs
 from sentinel.index.transcripts import Transcripts
 from sentinel.ledger.operators import Operators
 from sentinel.ledger.reader import Reader
@@ -70,7 +70,7 @@ class Builder:
                 if self.upto == start:
                     raise Tampered(f"Entry {start} is missing from the ledger.")
                 self._transcripts.flush()
-                verdict_counts.update(self._db, start)
+                overview.update_verdict_counts(self._db, start)
                 progress = (self.upto, self._ledger.leaf(self.upto - 1), self._time)
                 self._db.execute("UPDATE progress SET upto = ?, leaf = ?, time = ?", progress)
         except Exception as error:

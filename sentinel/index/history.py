@@ -19,10 +19,10 @@ from sentinel.index.erased_ranges import Holes
 from sentinel.index.files import File
 from sentinel.index.findings import Filed
 from sentinel.index.notices import Notice, What
+from sentinel.model.calls import Cause, Fate, How
 from sentinel.model.clock import rfc3339
 from sentinel.model.files import Hole, StreamBytes
 from sentinel.model.findings import Severity
-from sentinel.model.investigation import Cause, Fate, How
 from sentinel.model.runs import Limits
 
 _IN_MEMORY = 32 << 20

@@ -8,8 +8,7 @@ import msgspec
 
 from sentinel.agents.registry import agent_named, agent_of_process, unwrap
 from sentinel.index import erased_ranges
-from sentinel.index.executions import names_of
-from sentinel.index.processes import decode_batch
+from sentinel.index.processes import decode_batch, names_of
 from sentinel.model.clock import MILLISECOND, SECOND
 from sentinel.model.entries import Entry
 from sentinel.model.erasure import MARK

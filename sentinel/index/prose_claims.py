@@ -3,7 +3,7 @@
 import sqlite3
 from dataclasses import dataclass
 
-from sentinel.agents.shell_tools import SCRIPTED
+from sentinel.agents.tools import SCRIPTED
 from sentinel.model.calls import Deed, Outcome, Report
 
 _LOOKED_AT = 300

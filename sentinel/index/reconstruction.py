@@ -15,8 +15,8 @@ from sentinel.agents.evidence import begins
 from sentinel.agents.fields import try_object
 from sentinel.agents.salvage import salvage
 from sentinel.index.history import Held, Thread, Version
+from sentinel.model.calls import Cause, Fate
 from sentinel.model.findings import Severity
-from sentinel.model.investigation import Cause, Fate
 
 _TRIED = 8  # of the latest versions, for one that is the reconstruction already
 

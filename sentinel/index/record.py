@@ -8,16 +8,15 @@ import msgspec
 
 from sentinel.agents.base import Role
 from sentinel.agents.framing import Record as Line
-from sentinel.index import clock_steps, files, findings, notices, runs
+from sentinel.index import files, findings, notices, runs
 from sentinel.index.erased_ranges import Holes
-from sentinel.index.executions import Executions
 from sentinel.index.file_events import Touched, Touches, locations
 from sentinel.index.files import File, Look
 from sentinel.index.history import Threads
 from sentinel.index.memory_changes import Changes
 from sentinel.index.memory_versions import PATH, Versions
 from sentinel.index.notices import Notice
-from sentinel.index.processes import Image, Lineage
+from sentinel.index.processes import Executions, Image, Lineage
 from sentinel.index.prose_claims import Reports
 from sentinel.index.rule_inputs import Activity
 from sentinel.index.schema import FOREVER
@@ -141,8 +140,8 @@ class Record:
     def last_start_entry(self) -> int:
         return int(self._db.execute("SELECT max(entry) FROM runs WHERE what = 'started'").fetchone()[0] or 0)
 
-    def clock_steps(self, now: int, booted: int) -> list[clock_steps.Step]:
-        return clock_steps.steps(self._db, now, booted)
+    def clock_steps(self, now: int, booted: int) -> list[runs.ClockStep]:
+        return runs.clock_steps(self._db, now, booted)
 
     def settings_seen(self, *, everything: bool) -> list[SettingsSeen]:
         """Oldest first; or only the last."""

@@ -1,15 +1,21 @@
-"""Writes what Sentinel sealed about itself into the tables: when it watched, and what it could not."""
+"""What Sentinel sealed about itself: when it watched, what it could not, and when the machine's clock was set."""
 
 import sqlite3
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
 
 import msgspec
 
 from sentinel.index import notices
 from sentinel.index.notices import Detail, What
 from sentinel.ledger.leaf import LogOpened
+from sentinel.model.clock import MINUTE
 from sentinel.model.entries import Entry
 from sentinel.model.files import Skip
 from sentinel.model.runs import Started, decode_run_record
+
+_SMALLEST_STEP = MINUTE
 
 
 def last_start(db: sqlite3.Connection) -> Started | None:
@@ -44,3 +50,42 @@ def add_skip(db: sqlite3.Connection, entry: Entry) -> None:
     if skip.blinding or before == [(1,)]:
         detail = Detail(skip.reason if skip.blinding else None, path=where[1], agent=where[0])
         notices.add(db, entry, What.SKIPPED, detail)
+
+
+@dataclass(frozen=True)
+class ClockStep:
+    size: int  # negative if the clock was set back
+    before: int  # its last reading before the step
+    booted: int  # the boot time after the step, which identifies it
+
+
+def clock_steps(db: sqlite3.Connection, now: int, booted_now: int) -> list[ClockStep]:
+    """When the machine's clock was set, by the boot time that each of Sentinel's starts, heartbeats and stops records.
+
+    Oldest first. No clock runs through a reboot, so across one only a step back shows.
+    """
+    readings: list[tuple[str, int, int]] = []
+    boot = ""
+    for time, body in db.execute("SELECT time, body FROM runs ORDER BY entry"):
+        record = decode_run_record(body)
+        boot = record.boot if isinstance(record, Started) else boot
+        if record.booted is not None:
+            readings.append((boot, time, record.booted))
+    found = []
+    for (old_boot, time, old), (new_boot, _, new) in pairwise([*readings, (boot, now, booted_now)]):
+        size = new - old if new_boot == old_boot else min(new - time, 0)
+        if abs(size) >= _SMALLEST_STEP:
+            found.append(ClockStep(size, time, new))
+    return found
+
+
+def clock_steps_since(all_steps: Sequence[ClockStep], time: int, now: int) -> list[ClockStep]:
+    """The steps that came after the clock read that time, newest first."""
+    found, end = [], now
+    for step in reversed(all_steps):
+        if step.before + step.size <= time <= end:
+            break
+        found.append(step)
+        # Nothing says when the step came, so the clock may have run on from its last reading.
+        end = max(step.before, end - step.size)
+    return found

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from sentinel.model.clock import readable
 from sentinel.model.errors import SentinelError
-from sentinel.model.selection import Selection
 from sentinel.model.text import counted, shorten
+from sentinel.model.views import Selection
 
 LAST = "last"
 _CANDIDATES = 8

@@ -25,7 +25,7 @@ from sentinel.install.steps import Step
 from sentinel.model.errors import SentinelError
 from sentinel.model.text import path_of, text_of
 from sentinel.scope.folders import Folders
-from sentinel.system.atomic_files import write_durably
+from sentinel.system.safe_files import write_durably
 
 COMMAND = Path("/usr/local/bin/sentinel")
 _SENDER_STATE = (Path(f"{STORES}-alerts"), Path(f"{STORES}-replica"))

@@ -15,7 +15,7 @@ from sentinel.install.steps import Step
 from sentinel.model.errors import SentinelError
 from sentinel.replica.bucket import NO_BOTO3, check_credentials_file
 from sentinel.replica.destination import credentials_for
-from sentinel.system.atomic_files import write_durably
+from sentinel.system.safe_files import write_durably
 
 
 def for_user(settings: ReplicaSettings, environ: Mapping[str, str]) -> list[Step]:

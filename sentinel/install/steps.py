@@ -23,7 +23,7 @@ from sentinel.model.errors import SentinelError
 from sentinel.model.runs import Base
 from sentinel.model.text import byte_size, counted
 from sentinel.scope.folders import Folders
-from sentinel.system.atomic_files import write_durably
+from sentinel.system.safe_files import write_durably
 
 SYSTEM_PATH = "/usr/sbin:/usr/bin:/sbin:/bin:/run/current-system/sw/bin"
 _START_SECONDS = 60

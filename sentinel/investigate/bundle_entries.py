@@ -16,7 +16,7 @@ from sentinel.ledger.reader import Reader
 from sentinel.model.bundle import Contents, Proved, Signed
 from sentinel.model.entries import Kind
 from sentinel.model.errors import SentinelError, Tampered
-from sentinel.model.selection import Selection
+from sentinel.model.views import Selection
 
 
 def prove(db: sqlite3.Connection, ledger: Reader, selection: Selection) -> Iterator[Contents | Proved]:

@@ -8,10 +8,9 @@ from sentinel.agents.reading import speaker
 from sentinel.index.call_identity import MAX_TEXT, looks_random
 from sentinel.index.history import Held, Thread
 from sentinel.investigate.records import Turn
+from sentinel.model.calls import Cause, Fate, Says
 from sentinel.model.clock import parse_time, rfc3339
-from sentinel.model.investigation import Cause, Fate, Says
-from sentinel.model.selection import Selection
-from sentinel.model.views import CallView
+from sentinel.model.views import CallView, Selection
 
 
 def turns(

@@ -10,8 +10,8 @@ from sentinel.agents.fields import try_object
 from sentinel.agents.reading import speaker
 from sentinel.index.history import Held, Thread
 from sentinel.investigate.records import FieldChange, RecordChange
+from sentinel.model.calls import Cause, Fate, Says
 from sentinel.model.clock import rfc3339
-from sentinel.model.investigation import Cause, Fate, Says
 from sentinel.model.text import to_text
 
 _MAX_FIELDS = 50

@@ -11,9 +11,8 @@ from sentinel.ledger.reader import Reader
 from sentinel.model.clock import parse_time
 from sentinel.model.errors import SentinelError
 from sentinel.model.findings import KINDS, Severity
-from sentinel.model.selection import Selection
 from sentinel.model.text import shorten
-from sentinel.model.views import CallView, FindingView, SessionView
+from sentinel.model.views import CallView, FindingView, Selection, SessionView
 
 SHELL = "shell"
 

@@ -14,7 +14,7 @@ from sentinel.model.files import Fingerprint, Hole
 from sentinel.model.runs import Started
 from sentinel.model.text import path_of
 from sentinel.system import sparse_files
-from sentinel.system.owned_files import open_owned
+from sentinel.system.safe_files import open_owned
 
 
 @dataclass(frozen=True)

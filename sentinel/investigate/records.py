@@ -8,10 +8,9 @@ from typing import Any, Literal
 
 import msgspec
 
-from sentinel.model.calls import Verdict
+from sentinel.model.calls import Cause, Fate, Says, Verdict
 from sentinel.model.files import Fingerprint
 from sentinel.model.findings import Severity
-from sentinel.model.investigation import Cause, Fate, Says
 from sentinel.model.views import CallView, FindingView, SessionView
 
 

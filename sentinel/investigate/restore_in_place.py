@@ -16,7 +16,7 @@ from sentinel.model.files import Gap, Location
 from sentinel.model.text import path_of, text_of
 from sentinel.system import sparse_files
 from sentinel.system.accounts import as_user
-from sentinel.system.atomic_files import replacing, sync
+from sentinel.system.safe_files import replacing, sync
 
 KEPT = ".local/state/sentinel/kept"
 

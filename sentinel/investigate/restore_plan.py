@@ -19,7 +19,7 @@ from sentinel.model.errors import SentinelError
 from sentinel.model.files import Gap, Hole
 from sentinel.model.findings import MOVE
 from sentinel.model.runs import Started
-from sentinel.model.selection import Selection
+from sentinel.model.views import Selection
 
 
 def rebuild(

@@ -14,13 +14,13 @@ from sentinel.index.history import Held, Thread, Threads
 from sentinel.index.sessions import Scope
 from sentinel.investigate import filters
 from sentinel.investigate.records import Match
-from sentinel.investigate.words import fold, tokens, unescaped
+from sentinel.investigate.search_index import fold, tokens_in, unescaped
+from sentinel.model.calls import Says
 from sentinel.model.clock import rfc3339
 from sentinel.model.errors import SentinelError
 from sentinel.model.files import StreamBytes
-from sentinel.model.investigation import Says
-from sentinel.model.selection import Selection
 from sentinel.model.text import to_text
+from sentinel.model.views import Selection
 
 MAX_TEXT = 500
 _WINDOW = 1 << 20
@@ -39,7 +39,7 @@ def search(
 ) -> Iterator[Match]:
     """The latest files first. A record matches once."""
     filters.check_kinds(selection.kinds, set(Says))
-    scope, threads, wanted, pieces = Scope(db, selection), Threads(db, source), fold(text).strip(), tokens(text)
+    scope, threads, wanted, pieces = Scope(db, selection), Threads(db, source), fold(text).strip(), tokens_in(text)
     narrowing = Selection(severities=selection.severities, verdicts=selection.verdicts)
     sessions = None if narrowing == Selection() else {each.id for each in filters.sessions(db, narrowing)}
     searched: set[int] = set()

@@ -4,7 +4,9 @@ Each file has its distinct words, compressed, in rows that cover a few MiB of it
 """
 
 import os
+import re
 import sqlite3
+import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import pairwise
@@ -15,7 +17,6 @@ import zstandard
 from sentinel.agents import framing
 from sentinel.index import files, runs, schema
 from sentinel.index.files import File
-from sentinel.investigate.words import words
 from sentinel.ledger.reader import Reader
 from sentinel.model.runs import Limits
 from sentinel.system.sqlite_files import read_only
@@ -32,6 +33,58 @@ CREATE TABLE done (file INTEGER PRIMARY KEY, sealed INTEGER, generations INTEGER
 CREATE TABLE words (file INTEGER, start INTEGER, words BLOB, UNIQUE (file, start));
 """
 _STATES = "SELECT id, sealed, generations, size FROM files"
+LONGEST_WORD = 256  # a longer run of ASCII letters and digits is an image or a signature, and is not indexed
+
+_ESCAPE = re.compile(rb"\\\\{0,15}u")  # each level of JSON within JSON doubles the backslashes
+_ESCAPES = re.compile(rb"%b[0-9a-fA-F]{4}(?:%b[0-9a-fA-F]{4})*" % (_ESCAPE.pattern, _ESCAPE.pattern))
+
+
+def _table(also: bytes) -> bytes:
+    kept = {byte for byte in range(256) if byte >= 0x80 or bytes([byte]).isalnum() or byte in also}
+    return bytes(bytes([byte]).lower()[0] if byte in kept else 0x20 for byte in range(256))
+
+
+_WITH_BASE64, _PLAIN = _table(b"+/="), _table(b"")
+
+
+def fold(text: str) -> str:
+    """Case, composition, width and the kind of white space make no difference."""
+    return " ".join(f"|{_caseless(text)}|".split())[1:-1]  # the bars keep a space at either end
+
+
+def tokens_in(text: str) -> list[bytes]:
+    """Wherever the text occurs, each of these lies within one of the words."""
+    return fold(text).encode(errors="replace").translate(_PLAIN).split()
+
+
+def words_in(chunks: Iterable[bytes]) -> bytes:
+    """The words of a stretch of text, in a form in which any piece of a word can be looked for, in any script.
+
+    Of raw bytes, which may be JSON. The letter of an escape such as `\\n` just stays in front of its word.
+    """
+    runs: set[bytes] = set()
+    for chunk in chunks:
+        runs.update(chunk.translate(_WITH_BASE64).split())
+        if b"\\u" in chunk:
+            runs.update(unescaped(chunk).translate(_WITH_BASE64).split())
+    if runs and max(map(len, runs)) > LONGEST_WORD:
+        runs = {run for run in runs if len(run) <= LONGEST_WORD or not run.isascii()}
+    if not (joined := b" ".join(runs)).isascii():
+        joined = _caseless(joined.decode(errors="replace")).encode()
+    return b" ".join(sorted(set(joined.translate(_PLAIN).split())))
+
+
+def unescaped(raw: bytes) -> bytes:
+    return _ESCAPES.sub(_characters, raw) if b"\\u" in raw else raw
+
+
+def _caseless(text: str) -> str:
+    return text.lower() if text.isascii() else unicodedata.normalize("NFKC", text).casefold()
+
+
+def _characters(match: re.Match[bytes]) -> bytes:
+    units = bytes.fromhex(_ESCAPE.sub(b"", match[0]).decode())
+    return units.decode("utf-16-be", "replace").encode()
 
 
 class Lexicon:
@@ -112,7 +165,7 @@ class Lexicon:
             if state == (before := done.get(number, [0])):
                 continue
             (file,) = files.select(self._index, "id = ?", number)
-            rows = [(number, start, pack(words(chunks))) for start, chunks in self._rows(file, before[0])]
+            rows = [(number, start, pack(words_in(chunks))) for start, chunks in self._rows(file, before[0])]
             db.executemany("INSERT OR REPLACE INTO words VALUES (?, ?, ?)", rows)
             db.execute("INSERT OR REPLACE INTO done VALUES (?, ?, ?, ?)", (number, *state))
             if (unsaved := unsaved + state[0] - before[0]) > _COMMIT_BYTES:

@@ -20,8 +20,7 @@ from sentinel.investigate.timeline import Timeline
 from sentinel.ledger.reader import Reader
 from sentinel.model.entries import MAX_BODY
 from sentinel.model.findings import Severity
-from sentinel.model.selection import Selection
-from sentinel.model.views import FindingView, SessionView
+from sentinel.model.views import FindingView, Selection, SessionView
 
 _BATCH_ROWS, _BATCH_TEXT = 1000, 1 << 20
 

@@ -18,11 +18,11 @@ from sentinel.investigate.conversation import turns
 from sentinel.investigate.process_origins import Origin, TracedEvent
 from sentinel.investigate.records import Happening, Moment
 from sentinel.ledger.reader import Reader
+from sentinel.model.calls import Says
 from sentinel.model.clock import SECOND, duration, parse_time, rfc3339
 from sentinel.model.findings import Severity
 from sentinel.model.host import Exec, Touch
-from sentinel.model.investigation import Says
-from sentinel.model.selection import Selection
+from sentinel.model.views import Selection
 
 _AWAITED = 50_000  # moments that are held back, in the hope of seeing a process end
 _READ_SESSIONS = 20  # past this many, prompts and the arguments of other tools are left out

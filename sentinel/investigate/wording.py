@@ -4,8 +4,8 @@ import shlex
 from collections.abc import Iterator
 
 from sentinel.investigate.records import Happening, Moment
+from sentinel.model.calls import Cause, Fate
 from sentinel.model.findings import Severity
-from sentinel.model.investigation import Cause, Fate
 from sentinel.model.text import short_id
 from sentinel.model.views import FindingView, Remark
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from sentinel.ledger.note import Signer, Verifier
 from sentinel.model.errors import SentinelError
-from sentinel.system.atomic_files import sync_folder
+from sentinel.system.safe_files import sync_folder
 
 _SEED_SIZE = 32
 

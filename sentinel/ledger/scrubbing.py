@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Literal
 
 from sentinel.ledger import database
-from sentinel.system.atomic_files import sync_folder
+from sentinel.system.safe_files import sync_folder
 
 MARKER = "scrub-pending"
 # `later`: more erasures follow. `free`: only the free pages, which takes no time in proportion to the store. For that

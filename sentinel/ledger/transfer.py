@@ -19,7 +19,7 @@ from sentinel.ledger.reader import Log, Reader
 from sentinel.model import clock
 from sentinel.model.entries import MAX_BODY, Kind
 from sentinel.model.replica import Item
-from sentinel.system.atomic_files import sync, sync_folder
+from sentinel.system.safe_files import sync, sync_folder
 
 _MOST_KEYS = 16
 _StreamEnd = tuple[int, int, int]  # its number, its next position, and the length of its DATA

@@ -10,7 +10,7 @@ import os
 import struct
 from collections.abc import Callable, Iterable, Iterator
 
-from sentinel.model.ranges import merged
+from sentinel.model.files import merged_ranges
 
 _INTERIOR, _TABLE_LEAF = (2, 5), 13
 _PUNCH_HOLE = 0x03  # FALLOC_FL_KEEP_SIZE | FALLOC_FL_PUNCH_HOLE
@@ -43,7 +43,7 @@ class Pages:
             raise ValueError("the list of free pages has the wrong length")
         for trunk, end in trunks.items():
             self._clear(trunk, self._page(trunk), [(end, self._usable)])
-        for first, count in merged((leaf, 1) for leaf in leaves):
+        for first, count in merged_ranges((leaf, 1) for leaf in leaves):
             if not _punch(self._descriptor, (first - 1) * self._size, count * self._size):
                 for number in range(first, first + count):
                     self._alive()

@@ -35,7 +35,7 @@ from sentinel.model.entries import MAX_BODY, STREAM_ID_SIZE, Draft, Entry, Kind,
 from sentinel.model.erasure import Reason
 from sentinel.model.errors import SentinelError, Tampered, Undecided
 from sentinel.model.files import Range
-from sentinel.system.atomic_files import sync_folder
+from sentinel.system.safe_files import sync_folder
 from sentinel.system.sqlite_files import READ_ERRORS, is_circumstance
 
 _OPEN_CHAINS = 48

@@ -8,7 +8,7 @@ from pathlib import Path
 from sentinel.memory.entries import unreadable
 from sentinel.model.errors import SentinelError
 from sentinel.model.text import file_text
-from sentinel.system.atomic_files import write_durably
+from sentinel.system.safe_files import write_durably
 
 _MAX_SIZE = 256 << 20
 

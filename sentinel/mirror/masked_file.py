@@ -19,8 +19,7 @@ from sentinel.mirror.erased_text import Mask, is_document
 from sentinel.mirror.opening import Unreadable
 from sentinel.mirror.roots import LineFilter
 from sentinel.model.entries import MAX_BODY
-from sentinel.model.files import FileHistory, Range
-from sentinel.model.ranges import merged
+from sentinel.model.files import FileHistory, Range, merged_ranges
 from sentinel.model.runs import Limits
 
 _LOOK = 64 << 10
@@ -120,7 +119,7 @@ class MaskedFile:
         for mask, (start, length), filler in found:
             covered[start : start + length] = filler * length
             mask.streams.add(self._history.stream)
-        return bytes(covered), merged(place for _, place, _ in found)
+        return bytes(covered), merged_ranges(place for _, place, _ in found)
 
     def _before(self, offset: int) -> bytes:
         text = os.pread(self._descriptor, min(self._margin, offset), max(offset - self._margin, 0))
@@ -149,7 +148,7 @@ def masked_lines(body: bytes, places: Sequence[Range]) -> list[Range]:
             start = max(body.rfind(b"\n", end, max(at, 0)) + 1, end)
             end = body.find(b"\n", at + length) + 1 or len(body)
             lines.append((start, end - start))
-    return merged(lines)
+    return merged_ranges(lines)
 
 
 def masked_copy(

@@ -4,7 +4,7 @@ A file's DATA bodies, end to end, form its stream's bytes. A generation is a lis
 extends the generation that was begun or resumed last; every record says in `at` how many bytes came before it.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Annotated, Literal, Protocol
 
 import msgspec
@@ -231,3 +231,28 @@ class FileHistory:
                 yield Gap(length) if length >= LEAST_GAP else bytes(length)
             else:
                 yield from source.stream_bytes(self.stream, offset, length)
+
+
+def merged_ranges(ranges: Iterable[Range]) -> list[Range]:
+    """In order, and with none touching another."""
+    found: list[Range] = []
+    for offset, length in sorted(ranges):
+        if found and offset <= sum(found[-1]):
+            found[-1] = (found[-1][0], max(found[-1][1], offset + length - found[-1][0]))
+        elif length > 0:
+            found.append((offset, length))
+    return found
+
+
+def ranges_without(ranges: Iterable[Range], others: Iterable[Range]) -> list[Range]:
+    left, taken, index = [], merged_ranges(others), 0
+    for offset, length in merged_ranges(ranges):
+        end = offset + length
+        while index < len(taken) and taken[index][0] < end:
+            left.append((offset, taken[index][0] - offset))
+            offset = max(offset, sum(taken[index]))
+            if offset > end:
+                break
+            index += 1
+        left.append((offset, end - offset))
+    return [each for each in left if each[1] > 0]

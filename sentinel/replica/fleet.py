@@ -21,7 +21,7 @@ from sentinel.replica.bucket import CONNECTIONS, Bucket
 from sentinel.replica.host_prefix import HostPrefix, hosts_in
 from sentinel.replica.report_chain import Incident, Walk
 from sentinel.replica.reports import Report
-from sentinel.system.atomic_files import write_durably
+from sentinel.system.safe_files import write_durably
 
 _STATES = ("critical", "unknown", "warning", "ok")
 _MOST_FAILURES = 50

@@ -1,4 +1,4 @@
-"""Fetches a replica's content for a new ledger, in order. verify/batches.py says which batches it may take."""
+"""Fetches a replica's content for a new ledger, in order. verify/logs.py says which batches it may take."""
 
 from bisect import bisect_right
 from collections import defaultdict
@@ -18,7 +18,7 @@ from sentinel.replica.bucket import Gone, Version
 from sentinel.replica.encryption import Identity, recipient_tag
 from sentinel.replica.host_prefix import HostPrefix, oldest_first
 from sentinel.replica.reports import ReportedLog
-from sentinel.verify.batches import covering_checkpoint, is_whole
+from sentinel.verify.logs import covering_checkpoint, is_whole
 
 _Stock = list[tuple[Span, Version]]
 

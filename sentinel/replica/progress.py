@@ -8,7 +8,7 @@ import msgspec
 from sentinel.config.installation import STORES
 from sentinel.config.store import Store
 from sentinel.model.replica import Kept, Lock, Name, Point
-from sentinel.system.atomic_files import write_durably
+from sentinel.system.safe_files import write_durably
 
 
 class Copy(msgspec.Struct, frozen=True):

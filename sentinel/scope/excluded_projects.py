@@ -19,8 +19,7 @@ from sentinel.agents.base import Agent, Place, Role
 from sentinel.agents.fields import try_object
 from sentinel.agents.projects import AgentFiles, Label, Project, digest_of
 from sentinel.agents.registry import agent_named
-from sentinel.config.excluded import ExcludedFolders
-from sentinel.config.paths import subfolders
+from sentinel.config.paths import ExcludedFolders, subfolders
 from sentinel.host.processes import read_owned
 from sentinel.model.files import FileHistory, StreamBytes
 from sentinel.model.runs import Base, Limits

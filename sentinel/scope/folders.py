@@ -9,8 +9,7 @@ from sentinel.agents.base import Agent, Role
 from sentinel.agents.other import Other
 from sentinel.agents.registry import AGENTS, agent_named
 from sentinel.config import Settings, nearest
-from sentinel.config.excluded import ExcludedFolders, with_former_homes
-from sentinel.config.paths import Pattern, in_home
+from sentinel.config.paths import ExcludedFolders, Pattern, in_home, with_former_homes
 from sentinel.mirror.roots import Handling, Root, is_within
 from sentinel.model.errors import SentinelError
 from sentinel.model.runs import Base

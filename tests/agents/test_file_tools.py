@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from sentinel.agents.file_tools import changed_paths
+from sentinel.agents.tools import changed_paths
 
 PATCH = "*** Begin Patch\n*** Delete File: a\n*** Update File: b \n*** Move to: c\n*** Add File: d\n+x\n*** End Patch\n"
 

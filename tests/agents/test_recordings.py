@@ -11,9 +11,8 @@ import pytest
 
 from sentinel.agents.base import Role
 from sentinel.agents.registry import AGENTS
-from sentinel.agents.shell_tools import SCRIPTED
-from sentinel.model.calls import Outcome, Result, UnknownShape, Withdrawal
-from sentinel.model.investigation import Says
+from sentinel.agents.tools import SCRIPTED
+from sentinel.model.calls import Outcome, Result, Says, UnknownShape, Withdrawal
 from tests.agents.transcripts import distinct_calls, parts_of, read_file
 from tests.needs import shared
 from tests.recordings import recordings

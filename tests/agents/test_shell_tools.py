@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from sentinel.agents import shell_tools
+from sentinel.agents import tools
 from sentinel.agents.registry import AGENTS
 from sentinel.model.calls import Call
 from tests.agents.test_codex import CODEX, call, execution, row
@@ -37,19 +37,19 @@ RECORDS = {
     ("agent", "tool", "given", "unmatchable"),
     [
         ("claude-code", "Monitor", {"command": "ls"}, None),
-        ("claude-code", "PowerShell", {"command": "ls"}, shell_tools.OTHER_SHELL),
-        ("claude-code", "mcp__workspace__bash", {"command": "ls"}, shell_tools.OTHER_SHELL),
+        ("claude-code", "PowerShell", {"command": "ls"}, tools.OTHER_SHELL),
+        ("claude-code", "mcp__workspace__bash", {"command": "ls"}, tools.OTHER_SHELL),
         ("codex", "exec_command", {"cmd": "ls", "shell": "/bin/zsh"}, None),
-        ("codex", "exec_command", {"cmd": "ls", "shell": "/usr/bin/fish"}, shell_tools.OTHER_SHELL),
-        ("codex", "shell", {"command": ["C:\\bin\\pwsh.exe", "-NoProfile", "-Command", "ls"]}, shell_tools.OTHER_SHELL),
-        ("codex", "write_stdin", {"session_id": 1, "chars": "ls"}, shell_tools.INPUT),
-        ("gemini-cli", "shell", {"command": "ls"}, shell_tools.OTHER_SHELL),
-        ("copilot-cli", "powershell", {"command": "ls"}, shell_tools.OTHER_SHELL),
-        ("copilot-cli", "write_bash", {"input": "ls"}, shell_tools.INPUT),
+        ("codex", "exec_command", {"cmd": "ls", "shell": "/usr/bin/fish"}, tools.OTHER_SHELL),
+        ("codex", "shell", {"command": ["C:\\bin\\pwsh.exe", "-NoProfile", "-Command", "ls"]}, tools.OTHER_SHELL),
+        ("codex", "write_stdin", {"session_id": 1, "chars": "ls"}, tools.INPUT),
+        ("gemini-cli", "shell", {"command": "ls"}, tools.OTHER_SHELL),
+        ("copilot-cli", "powershell", {"command": "ls"}, tools.OTHER_SHELL),
+        ("copilot-cli", "write_bash", {"input": "ls"}, tools.INPUT),
         ("qwen-code", "monitor", {"command": "ls"}, None),
-        ("pi", "powershell", {"command": "ls"}, shell_tools.OTHER_SHELL),
-        ("cursor", "run_terminal_command_v2", {"command": "ls"}, shell_tools.OTHER_SHELL),
-        ("cursor", "WriteShellStdin", {"chars": "ls"}, shell_tools.INPUT),
+        ("pi", "powershell", {"command": "ls"}, tools.OTHER_SHELL),
+        ("cursor", "run_terminal_command_v2", {"command": "ls"}, tools.OTHER_SHELL),
+        ("cursor", "WriteShellStdin", {"chars": "ls"}, tools.INPUT),
     ],
 )
 def test_every_shell_tool_gives_its_command(agent, tool, given, unmatchable):
@@ -65,7 +65,7 @@ def test_waiting_for_output_and_an_editors_command_are_no_commands():
 def test_codex_in_a_users_powershell_cannot_be_matched():
     context = [{"type": "input_text", "text": "<environment_context>\n<shell>pwsh</shell>\n</environment_context>"}]
     rows = [row("response_item", type="message", role="user", content=context), call("c", "exec_command", cmd="ls")]
-    assert [each.unmatchable for each in events(CODEX, rows, Call)] == [shell_tools.OTHER_SHELL]
+    assert [each.unmatchable for each in events(CODEX, rows, Call)] == [tools.OTHER_SHELL]
 
 
 def script(code):
@@ -94,7 +94,7 @@ def test_an_execution_record_that_comes_late_completes_that_call(sentinel, home)
     home.append(name, jsonl([execution("exec-1", "make", exit_code=0)]))
     sentinel.scan()
 
-    assert [(each["command"], each["reason"]) for each in before] == [("make", shell_tools.SCRIPTED)]
+    assert [(each["command"], each["reason"]) for each in before] == [("make", tools.SCRIPTED)]
     assert [each["reason"] for each in sentinel.rows("calls", "--kind", "shell")] == [
         "no host evidence covers this time"
     ]

@@ -3,13 +3,11 @@
 import json
 
 from sentinel.agents import framing, reading
-from sentinel.agents.base import Loss
+from sentinel.agents.base import Loss, merged_settings
 from sentinel.agents.reading import speaker
-from sentinel.agents.retention import merged
 from sentinel.detect.tampering.record_diff import compare
-from sentinel.model.calls import Call, Result
+from sentinel.model.calls import Call, Result, Says
 from sentinel.model.clock import parse_time
-from sentinel.model.investigation import Says
 from sentinel.model.runs import Limits
 
 STAMP = "2026-03-01T10:00:00.000Z"
@@ -73,7 +71,9 @@ def explain(agent, name, before, after=None, *, age=0, by_agent=False, commands=
         calls_kept=not (difference.lost_calls or difference.inserted_calls),
         by_agent=by_agent,
         commands=[command.split() for command in commands],
-        settings=merged(agent.retention.values(*each) or {} for each in (files or {}).items() if agent.retention),
+        settings=merged_settings(
+            agent.retention.values(*each) or {} for each in (files or {}).items() if agent.retention
+        ),
         time=time,
     )
     return agent.explain(loss)

@@ -9,7 +9,7 @@ from sentinel.api.queries import read
 from sentinel.api.requests import Calls, End, Probe, Restore, Status
 from sentinel.config.store import Store
 from sentinel.model.errors import SentinelError
-from sentinel.model.selection import Selection
+from sentinel.model.views import Selection
 from sentinel.system import wire
 from tests.rig.waiting import wait_for
 

@@ -1,7 +1,7 @@
 import pytest
 
 from sentinel.agents.registry import agent_named
-from sentinel.detect.tampering import record_diff, shared_stretches
+from sentinel.detect.tampering import record_diff
 
 OLD = [b'{"type":"user","uuid":"%d"}' % number for number in range(30_000)]
 NEW = b'{"type":"user","uuid":"new"}'
@@ -24,4 +24,4 @@ def test_blanking_what_is_shared_changes_no_result(new, monkeypatch):
     expected = compared(new)
     monkeypatch.setattr(record_diff, "_MANY_RECORDS", 1000)
     assert compared(new) == expected
-    assert shared_stretches.without_shared(OLD.__iter__, new.__iter__)[2] > 10_000
+    assert record_diff.without_shared(OLD.__iter__, new.__iter__)[2] > 10_000

@@ -15,8 +15,7 @@ from sentinel.erasure.plan import Plan
 from sentinel.erasure.secrets import Needles, Secret
 from sentinel.model.entries import MAX_BODY
 from sentinel.model.errors import SentinelError
-from sentinel.model.files import Hole
-from sentinel.model.ranges import merged, without
+from sentinel.model.files import Hole, merged_ranges, ranges_without
 
 quick = settings(max_examples=200, derandomize=True, deadline=None)
 RANGES = st.lists(st.tuples(st.integers(0, 40), st.integers(0, 10)), max_size=6)
@@ -36,8 +35,8 @@ def erased(secret, value):
 @quick
 @given(RANGES, RANGES)
 def test_ranges_are_sets_of_bytes(some, others):
-    assert covered(merged(some)) == covered(some)
-    assert covered(without(some, others)) == covered(some) - covered(others)
+    assert covered(merged_ranges(some)) == covered(some)
+    assert covered(ranges_without(some, others)) == covered(some) - covered(others)
 
 
 @quick

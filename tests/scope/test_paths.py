@@ -1,7 +1,6 @@
 import pytest
 
-from sentinel.config.excluded import ExcludedFolders
-from sentinel.config.paths import in_home
+from sentinel.config.paths import ExcludedFolders, in_home
 from tests.rig.waiting import wait_for
 
 PROJECTS = ("clients/acme", "clients/acme/api", "clients/acme2", "old/[a]", "old/a", "caf\u00e9", "mnt/linked")

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from sentinel import shell
 from sentinel.agents import cleaner_commands, transcript_paths
-from sentinel.agents.claude_code.wrapper import unwrap
+from sentinel.agents.claude_code import unwrapped
 from sentinel.memory.skills import commands
 from sentinel.model.runs import Base
 
@@ -81,4 +81,4 @@ def test_any_text_is_read(pieces):
 
 @pytest.mark.parametrize("piece", ["a", "a ", "''", '"\\\\', "&& eval a ", "a'b'"])
 def test_a_long_text_that_is_no_wrapper_is_refused(piece):
-    assert unwrap(["bash", "-c", f"eval {piece * 20_000} && pwd -P >| '"]) is None
+    assert unwrapped(["bash", "-c", f"eval {piece * 20_000} && pwd -P >| '"]) is None

@@ -12,7 +12,7 @@ PRIVATE = ("sentinel.ledger.database", "sentinel.verify.ledger", "sentinel.confi
 
 
 def test_verifying_loads_no_parser_and_no_index_code():
-    program = "import sys, sentinel.verify.store, sentinel.verify.batches, sentinel.verify.bundle.summary"
+    program = "import sys, sentinel.verify.store, sentinel.verify.bundle.summary"
     loaded = subprocess.check_output([sys.executable, "-c", f"{program}; print(*sys.modules)"], text=True).split()
     packages = {name.split(".")[1] for name in loaded if name.startswith("sentinel.")}
     assert packages == {"verify", "ledger", "config", "system", "model"}

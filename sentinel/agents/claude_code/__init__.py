@@ -6,12 +6,13 @@ from types import MappingProxyType
 
 from sentinel.agents import parts, unknown
 from sentinel.agents.base import Agent, Loss, Memory, Place, Role, StepReader
-from sentinel.agents.claude_code import housekeeping, records, steps, wrapper
+from sentinel.agents.claude_code import housekeeping, records, steps
 from sentinel.agents.fields import Json, as_object, as_text, basename, is_runtime, script_of
 from sentinel.agents.loading import Imports, IndexLimit, Instructions, OwnMemory, PromptHook, Setting
 from sentinel.agents.projects import AgentFiles, Project, SharedLine, in_dashed_folder
-from sentinel.model.calls import Event
-from sentinel.model.investigation import Says
+from sentinel.model.calls import Event, Says
+from sentinel.shell.syntax import WORD, unquote
+from sentinel.shell.wrappers import POSIX_SHELL
 
 # Titles, indexes and the like, below a project's folder and below a session's.
 _PROJECT_STATE = re.compile(
@@ -22,6 +23,19 @@ _SESSION_STATE = re.compile(
 )
 _BINARY = re.compile(r"(/claude(\.exe)?|/claude/versions/[^/]+)( \(deleted\))?$")
 _BUNDLED_TOOLS = frozenset({"rg", "ugrep", "bfs"})
+_SCRIPT = re.compile(
+    rf"(?:(?:{WORD}\s+)*?&&\s+)?eval\ (?P<command>{WORD})(?:\ \\?<\ /dev/null)?\ &&\ pwd\ -P\ >\|\ {WORD}",
+    re.DOTALL,
+)
+
+# With the sandbox on, the agent lists the environment's names through the same wrapper, with no call. Only these
+# words may occur in that probe, so that nothing can be run under its cover.
+_PROBE_END = "--- claude-code-env-keys ---'"
+_PROBE_WORDS = frozenset(
+    {"if", "then", "else", "fi", "while", "do", "done", "case", "in", "esac", "builtin", "echo", "typeset", "compgen"}
+    | {"export", "read", "declare", "line", "IFS", "ZSH_VERSION", "claude", "code", "env", "keys", "test"}
+    | {"_", "e", "n", "p", "r", "x"}
+)
 
 
 def _imported_path(written: str) -> str:
@@ -138,10 +152,30 @@ class ClaudeCode(Agent):
         return bool(_BINARY.search(exe))
 
     def unwrap(self, argv: Sequence[str]) -> str | None:
-        return wrapper.unwrap(argv)
+        return unwrapped(argv)
 
     def explain(self, loss: Loss) -> str | None:
         return housekeeping.explain(loss)
 
     def resembles(self, loss: Loss) -> str | None:
         return housekeeping.resembles(loss)
+
+
+def unwrapped(argv: Sequence[str]) -> str | None:
+    """Recovers a call's command from the arguments of the shell that Claude Code starts for it.
+
+        bash -c "source SNAPSHOT … && eval 'COMMAND' < /dev/null && pwd -P >| TMP/claude-XXXX-cwd"
+
+    The preamble varies and holds a quoted 'eval' of its own, so the script is read word by word from the left.
+    """
+    if len(argv) < 3 or "-c" not in argv[1:-1] or not POSIX_SHELL.fullmatch(basename(argv[0])):
+        return None
+    match = _SCRIPT.fullmatch(argv[-1]) if " && pwd -P >| " in argv[-1] else None
+    if not match:
+        return None
+    command = unquote(match["command"])
+    return None if _is_probe(command) else command
+
+
+def _is_probe(command: str) -> bool:
+    return command.endswith(_PROBE_END) and set(re.findall(r"\w+|[<>(`/?~.]", command)) <= _PROBE_WORDS

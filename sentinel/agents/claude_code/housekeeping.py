@@ -2,10 +2,9 @@
 
 from collections.abc import Iterable
 
-from sentinel.agents.base import Loss, Role
+from sentinel.agents.base import Loss, Retention, Role
 from sentinel.agents.evidence import rows, setting
 from sentinel.agents.fields import Json, arguments_of, as_object, as_objects, as_texts, try_object
-from sentinel.agents.retention import Retention
 from sentinel.model.clock import DAY, HOUR
 
 RETENTION = Retention(

@@ -11,8 +11,7 @@ import msgspec
 
 from sentinel.agents import prose, unknown
 from sentinel.agents.fields import as_object, as_objects, as_text, require_utf8, try_object
-from sentinel.agents.file_tools import changed_paths
-from sentinel.agents.shell_tools import shell_command
+from sentinel.agents.tools import changed_paths, shell_command
 from sentinel.model.calls import Call, Event, Link, Mention, Outcome, Prompt, Replacement, Result, UnknownShape
 from sentinel.model.clock import LAST_MOMENT, MILLISECOND, parse_time
 

@@ -8,7 +8,7 @@ import msgspec
 
 from sentinel.agents import unknown
 from sentinel.agents.base import Agent, Loss, Memory, Place, Role, StepReader
-from sentinel.agents.codex import housekeeping, records, steps, wrapper
+from sentinel.agents.codex import housekeeping, records, steps
 from sentinel.agents.fields import Json, as_object, as_text, as_time, basename, is_program, text_of, try_object
 from sentinel.agents.loading import (
     INSTRUCTION_FILE,
@@ -23,6 +23,8 @@ from sentinel.agents.parts import Part
 from sentinel.agents.projects import AgentFiles, Project, SharedLine, by_header
 from sentinel.model.calls import Event
 from sentinel.model.clock import SECOND, parse_time
+from sentinel.shell.syntax import WORD, unquote
+from sentinel.shell.wrappers import plain_command
 
 _THREAD = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _ROLLOUT = re.compile(r"([^.].*)\.jsonl(\.zst)?", re.DOTALL)
@@ -30,6 +32,11 @@ _RELEASE = re.compile(r"codex-(x86_64|aarch64)-[\w-]+( \(deleted\))?")
 _HELPERS = frozenset({"codex-linux-sandbox", "codex-execve-wrapper", "apply_patch", "applypatch"})
 _ANY_CWD = re.compile(rb'"cwd"\s*:\s*"[^"\\]*(?:\\.[^"\\]*)*"')
 _CONTEXT = re.compile(r"<environment_context>\s*(?:<cwd>|Current working directory: )([^<\n]+)")
+_SETUP = "--codex-run-as-process-setup"
+_SETUP_FOLDER = 6
+_SNAPSHOT = re.compile(r"__CODEX_SNAPSHOT_|if \. '[^']*/shell_snapshots/")
+_THREE_WORDS = re.compile(rf"({WORD}) ({WORD}) ({WORD})(?!\S)", re.DOTALL)
+_EXEC = re.compile(r"\n\nexec (?='[^'\n]*' -l?c ')")
 
 
 class Codex(Agent):
@@ -122,13 +129,13 @@ class Codex(Agent):
         return is_program(exe, argv, "codex", ("/codex/bin/codex.js",)) or bool(_RELEASE.fullmatch(basename(exe)))
 
     def unwrap(self, argv: Sequence[str]) -> str | None:
-        return wrapper.unwrap(argv)
+        return unwrapped(argv)
 
     def runs_in_process(self, command: str) -> bool:
         return bool(re.search(r"(^|&&)\s*apply_?patch\b", command))
 
     def is_own_work(self, argv: Sequence[str]) -> bool:
-        return wrapper.is_own_work(argv)
+        return _is_own_work(argv)
 
     def is_helper(self, argv: Sequence[str]) -> bool:
         return list(argv[1:2]) == ["app-server"]
@@ -142,3 +149,24 @@ def _cwd(row: Json) -> object:
     payload = as_object(row.get("payload", row))
     context = _CONTEXT.match(text_of(payload.get("content")))
     return payload.get("cwd") or (context and context[1])
+
+
+def unwrapped(argv: Sequence[str]) -> str | None:
+    """Recovers a call's command from the process that Codex starts for it.
+
+    codex --codex-run-as-process-setup … [codex-linux-sandbox … --] bash -c "RESTORE SNAPSHOT; exec 'bash' -c 'COMMAND'"
+
+    A call that asks for no login shell has the command in the place of that script.
+    """
+    set_up = list(argv[1:2]) == [_SETUP]
+    script = plain_command(argv[-3:] if set_up else argv)
+    if script is None or not _SNAPSHOT.match(script):
+        return script if set_up else None
+    words = _THREE_WORDS.match(_EXEC.split(script, maxsplit=1)[-1])
+    return plain_command(list(map(unquote, words.groups()))) if words else None
+
+
+def _is_own_work(argv: Sequence[str]) -> bool:
+    """The thread that consolidates Codex's memories runs commands in their folder, and keeps no rollout."""
+    folder = argv[_SETUP_FOLDER] if len(argv) > _SETUP_FOLDER and argv[1] == _SETUP else ""
+    return folder.endswith("/.codex/memories")

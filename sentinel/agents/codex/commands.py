@@ -51,7 +51,7 @@ def command_of(arguments: Json) -> str | None:
 
 
 def is_other_shell(shell: object) -> bool:
-    """Whether this names a shell, such as PowerShell or fish, whose processes `wrapper` does not read."""
+    """Whether this names a shell, such as PowerShell or fish, whose processes `unwrapped` does not read."""
     return isinstance(shell, str) and bool(OTHER_SHELL.fullmatch(basename(shell.replace("\\", "/"))))
 
 

@@ -6,11 +6,10 @@ Archiving and compression keep every record, so the detector follows them withou
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from sentinel.agents.base import Loss, Role
+from sentinel.agents.base import Loss, Retention, Role
 from sentinel.agents.codex.records import CALLS, OUTPUTS
 from sentinel.agents.evidence import begins, rows, setting
 from sentinel.agents.fields import arguments_of, as_object, text_of
-from sentinel.agents.retention import Retention
 
 RETENTION = Retention(
     keys=("history.max_bytes",),

@@ -26,12 +26,22 @@ from sentinel.agents.fields import (
     parse_object,
     text_of,
 )
-from sentinel.agents.file_tools import changed_paths, patched_paths
 from sentinel.agents.parts import Part
-from sentinel.agents.shell_tools import OTHER_SHELL, shell_command
-from sentinel.model.calls import Call, Deed, Event, Mention, Outcome, Prompt, Report, Result, SessionNamed, UnknownShape
+from sentinel.agents.tools import OTHER_SHELL, changed_paths, patched_paths, shell_command
+from sentinel.model.calls import (
+    Call,
+    Deed,
+    Event,
+    Mention,
+    Outcome,
+    Prompt,
+    Report,
+    Result,
+    Says,
+    SessionNamed,
+    UnknownShape,
+)
 from sentinel.model.clock import MILLISECOND, SECOND, parse_time
-from sentinel.model.investigation import Says
 
 CALLS = ("function_call", "custom_tool_call", "local_shell_call")
 OUTPUTS = ("function_call_output", "custom_tool_call_output")

@@ -14,7 +14,7 @@ import re
 from collections.abc import Iterator
 
 from sentinel.agents.base import Memory
-from sentinel.agents.shell_tools import SCRIPTED
+from sentinel.agents.tools import SCRIPTED
 from sentinel.model.calls import Call, Event, Outcome, Result
 
 _STRING = r"""(?P<quote>["'`])(?P<text>(?:\\.|(?!(?P=quote))[^\\]){1,16384})(?P=quote)"""

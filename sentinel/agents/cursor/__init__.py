@@ -21,10 +21,9 @@ from sentinel.agents.fields import (
     text_of,
     try_object,
 )
-from sentinel.agents.file_tools import changed_paths
 from sentinel.agents.loading import Instructions
 from sentinel.agents.projects import AgentFiles, Label, Project
-from sentinel.agents.shell_tools import shell_command
+from sentinel.agents.tools import changed_paths, shell_command
 from sentinel.model.calls import Call, Event, Outcome, Result, UnknownShape
 
 _SHELL_TOOLS = ("Shell", "run_terminal_cmd")

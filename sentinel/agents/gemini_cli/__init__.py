@@ -6,8 +6,8 @@ from typing import Any
 
 from sentinel.agents import unknown
 from sentinel.agents.base import Agent, Loss, Memory, Place, Role, StepReader
-from sentinel.agents.fields import Json, as_text, is_program
-from sentinel.agents.gemini_cli import housekeeping, project, records, steps, wrapper
+from sentinel.agents.fields import Json, as_text, basename, is_program
+from sentinel.agents.gemini_cli import housekeeping, project, records, steps
 from sentinel.agents.loading import SKILLS_FOLDER, Imports, Instructions, OwnMemory, PromptHook
 from sentinel.agents.parts import Part
 from sentinel.agents.projects import AgentFiles, Project
@@ -16,6 +16,16 @@ from sentinel.model.calls import Event
 # A file that Gemini cannot read is set aside under a longer name.
 _CHAT = re.compile(r"(?P<stem>.+)\.(?P<form>jsonl?)(\.unreadable-\d+)?", re.DOTALL)
 _SCRIPTS = ("/gemini-cli/bundle/gemini.js", "/gemini-cli/dist/index.js")
+_OPTIONS = "shopt -u promptvars nullglob extglob nocaseglob dotglob; "
+_WRAPPERS = (
+    re.compile(
+        _OPTIONS + r"_bgpids_file=(?:[\w./+-]+|'[^'\n]*')\n"
+        r"""\(\n  trap 'jobs -p > "\$_bgpids_file"' EXIT\n(.*)\n\)\n__code=\$\?\nexit \$__code""",
+        re.DOTALL,
+    ),
+    re.compile(_OPTIONS + r"\{ (.*?);? \}; __code=\$\?; pgrep -g 0 >[\w./+-]+ 2>&1; exit \$__code;", re.DOTALL),
+)
+_INNER_SHELL = re.compile(r"(?:\S+/)?(?:sh|bash|zsh)\s+-c\s+(.*)", re.DOTALL | re.IGNORECASE)
 
 
 def is_saved_chat(leaf: str) -> bool:
@@ -102,10 +112,27 @@ class GeminiCli(Agent):
         return is_program(exe, argv, "gemini", _SCRIPTS)
 
     def unwrap(self, argv: Sequence[str]) -> str | None:
-        return wrapper.unwrap(argv)
+        return unwrapped(argv)
 
     def as_run(self, command: str) -> str:
-        return wrapper.as_run(command)
+        return _as_run(command)
 
     def explain(self, loss: Loss) -> str | None:
         return housekeeping.explain(loss)
+
+
+def unwrapped(argv: Sequence[str]) -> str | None:
+    """Recovers a call's command from the shell that Gemini starts for it."""
+    if len(argv) != 3 or argv[1] != "-c" or basename(argv[0]) != "bash":
+        return None
+    return next((match[1] for pattern in _WRAPPERS if (match := pattern.fullmatch(argv[2]))), None)
+
+
+def _as_run(command: str) -> str:
+    """Gemini runs X in the place of `sh -c "X"`."""
+    command = command.strip()
+    if inner := _INNER_SHELL.fullmatch(command):
+        command = inner[1]
+        if len(command) > 1 and command[0] == command[-1] and command[0] in "'\"":
+            command = command[1:-1]
+    return command.strip()

@@ -5,8 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from sentinel.agents.fields import Json, as_object, as_objects, as_statuses, as_text
-from sentinel.agents.file_tools import changed_paths
-from sentinel.agents.shell_tools import shell_command
+from sentinel.agents.tools import changed_paths, shell_command
 from sentinel.model.calls import Call, Outcome, Result
 from sentinel.model.clock import parse_time
 

@@ -6,12 +6,11 @@ planting a stub whose name ends like the session's.
 
 import re
 
-from sentinel.agents.base import Loss, Role
+from sentinel.agents.base import Loss, Retention, Role
 from sentinel.agents.evidence import cut_turns, has_expired, rows, setting
 from sentinel.agents.fields import Json, arguments_of, as_object, as_objects, as_text, text_of
 from sentinel.agents.gemini_cli.calls import MASKED
 from sentinel.agents.gemini_cli.records import is_prompt
-from sentinel.agents.retention import Retention
 from sentinel.model.clock import DAY, HOUR, duration, parse_time
 
 _MACHINES = ("etc/gemini-cli", "Library/Application Support/GeminiCli")

@@ -12,9 +12,19 @@ from sentinel.agents.fields import Json, as_object, as_objects, as_text, as_text
 from sentinel.agents.gemini_cli import calls
 from sentinel.agents.gemini_cli.history import History
 from sentinel.agents.parts import Part
-from sentinel.model.calls import Call, Event, Mention, Outcome, Prompt, Result, SessionNamed, UnknownShape, Withdrawal
+from sentinel.model.calls import (
+    Call,
+    Event,
+    Mention,
+    Outcome,
+    Prompt,
+    Result,
+    Says,
+    SessionNamed,
+    UnknownShape,
+    Withdrawal,
+)
 from sentinel.model.clock import SECOND, parse_time
-from sentinel.model.investigation import Says
 
 _TYPED = re.compile(r"I ran the following shell command:\n```sh\n(.*?)\n```\n\nThis produced", re.DOTALL)
 _MESSAGES = ("user", "gemini", "info", "warning", "error")

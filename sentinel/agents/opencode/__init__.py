@@ -9,9 +9,9 @@ from urllib.parse import unquote
 
 from sentinel.agents import unknown
 from sentinel.agents.base import Agent, Loss, Memory, Place, Role
-from sentinel.agents.fields import Json, as_object, as_text, is_program
+from sentinel.agents.fields import Json, as_object, as_text, is_program, try_object
 from sentinel.agents.loading import Instructions
-from sentinel.agents.opencode import housekeeping, other_rows, records, schema, storage, tables
+from sentinel.agents.opencode import housekeeping, other_rows, records, schema, tables
 from sentinel.agents.parts import Part
 from sentinel.agents.projects import AgentFiles, Project, first_named
 from sentinel.model.calls import Event
@@ -19,6 +19,10 @@ from sentinel.model.rows import RowSorter
 
 _CHANNEL = re.compile(r"opencode(-[^/]*)?\.db")
 _NO_DATABASE = ("-wal", "-shm", "-journal", ".json", ".jsonl", ".toml", ".log")
+_STORAGE_FOLDERS = ("storage", "project")
+# The other folders hold share secrets, snapshots, diffs, to-do lists and settings.
+_KEPT = re.compile(r"(?:storage/(?:session|message|part)|(project/[^/]+/storage/session))/(?!share/)(.+)", re.DOTALL)
+_SESSION = re.compile(r"(?:^|/)(ses_[^/.]+)")
 
 
 class OpenCode(Agent):
@@ -32,7 +36,7 @@ class OpenCode(Agent):
     folder_flags = ("--dir", "")
     server_words = ("serve", "web", "acp")
     upkeep_words = ("session", "delete")
-    watched = ("opencode.db", *storage.FOLDERS)
+    watched = ("opencode.db", *_STORAGE_FOLDERS)
 
     def moved_databases(self, environ: Mapping[str, str]) -> list[str]:
         name = environ.get("OPENCODE_DB", "")
@@ -45,8 +49,8 @@ class OpenCode(Agent):
     def place(self, name: str) -> Place | None:
         """`OPENCODE_DB` can give a database any name. Only those that are watched or reached are asked about."""
         top, _, leaf = name.partition("/")
-        if top in storage.FOLDERS:
-            return storage.place(name)
+        if top in _STORAGE_FOLDERS:
+            return _storage_place(name)
         if not top or top.endswith(_NO_DATABASE) or unknown.is_credential(top):
             return None
         if not leaf:
@@ -82,8 +86,8 @@ class OpenCode(Agent):
         return identity, f"{kind} {table}" if kind else table
 
     def project_of(self, name: str, files: AgentFiles) -> Project:
-        if name.partition("/")[0] in storage.FOLDERS:
-            return Project(folder := storage.directory(name, files), awaited=not folder)
+        if name.partition("/")[0] in _STORAGE_FOLDERS:
+            return Project(folder := _storage_directory(name, files), awaited=not folder)
         return Project(first_named(files, [name], lambda row: row.get("directory")))
 
     def is_process(self, exe: str, argv: Sequence[str]) -> bool:
@@ -91,3 +95,38 @@ class OpenCode(Agent):
 
     def explain(self, loss: Loss) -> str | None:
         return other_rows.explain(loss) if loss.place.role is Role.UNKNOWN else housekeeping.explain(loss)
+
+
+def _storage_place(name: str) -> Place | None:
+    """The JSON files in which OpenCode kept its sessions before it had a database. They are sealed, and not read.
+
+    In `storage/`: `session/PROJECT/SESSION.json`, `message/SESSION/MESSAGE.json` and `part/MESSAGE/PART.json`.
+    Earlier, in `project/PROJECT/storage/session/`: `info/SESSION.json`, `message/SESSION/…` and
+    `part/SESSION/MESSAGE/…`.
+    """
+    if not (kept := _KEPT.fullmatch(name)):
+        return None
+    return unknown.place(name, found[1] if (found := _SESSION.search(kept[2])) else None)
+
+
+def _storage_directory(name: str, files: AgentFiles) -> str | None:
+    """Of the session that a file belongs to. A part in `storage/` names its session only in its content."""
+    kept = _KEPT.fullmatch(name)
+    found = kept and (_SESSION.search(kept[2]) or _SESSION.search(_text(files, name, "sessionID") or ""))
+    if not (kept and found):
+        return None
+    if kept[1]:  # only replies said where they ran
+        replies = (try_object(files.text(each)) for each in files.names(f"{kept[1]}/message/{found[1]}"))
+        paths = (as_object(reply.get("path") or _metadata(reply).get("path")) for reply in replies)
+        folders = (as_text(path.get("cwd")) for path in paths)
+    else:
+        folders = (_text(files, f"{each}/{found[1]}.json", "directory") for each in files.names("storage/session"))
+    return next(filter(None, folders), None)
+
+
+def _metadata(reply: Json) -> Json:
+    return as_object(as_object(reply.get("metadata")).get("assistant"))
+
+
+def _text(files: AgentFiles, name: str, field: str) -> str | None:
+    return as_text(try_object(files.text(name)).get(field))

@@ -18,8 +18,7 @@ from sentinel.agents.fields import (
     names_a_call,
     parse_object,
 )
-from sentinel.agents.file_tools import changed_paths
-from sentinel.agents.shell_tools import shell_command
+from sentinel.agents.tools import changed_paths, shell_command
 from sentinel.model.calls import Call, Event, Outcome, Prompt, Result, UnknownShape
 from sentinel.model.clock import MILLISECOND
 

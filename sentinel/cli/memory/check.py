@@ -12,7 +12,7 @@ from sentinel.agents.instructions import MEMORY_KINDS
 from sentinel.api.requests import Vaults
 from sentinel.cli import output
 from sentinel.cli.options import PATH, Place, json_option, placed
-from sentinel.cli.pipes import reader_may_leave
+from sentinel.cli.output import reader_may_leave
 from sentinel.config import Settings
 from sentinel.memory.check import check_targets, encode_baseline
 from sentinel.memory.check.problems import Kind, Problem, Report
@@ -102,7 +102,7 @@ def _agent_folders(home: str, settings: Settings, *, own: bool) -> dict[str, str
 
 
 def _accept(targets: list[Target], settings: Settings) -> None:
-    from sentinel.system.atomic_files import write_durably
+    from sentinel.system.safe_files import write_durably
 
     sharing = defaultdict(list)
     for target in targets:

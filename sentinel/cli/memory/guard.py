@@ -5,7 +5,7 @@ import click
 from sentinel import config
 from sentinel.cli import output
 from sentinel.cli.options import Place, json_option, placed
-from sentinel.cli.pipes import reader_may_leave
+from sentinel.cli.output import reader_may_leave
 from sentinel.memory.guard import excuse, git_hooks, judge, reasons
 from sentinel.memory.guard.commit import Refusal
 from sentinel.memory.guard.repository import Repository

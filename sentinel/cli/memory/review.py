@@ -9,8 +9,8 @@ from sentinel.api.requests import Queue
 from sentinel.cli import output
 from sentinel.cli.memory.common import check_place, origin, print_diff, revealed
 from sentinel.cli.options import Target, json_option, on_store
+from sentinel.cli.output import reader_may_leave
 from sentinel.cli.passphrase import asker, passphrase_option
-from sentinel.cli.pipes import reader_may_leave
 from sentinel.memory.records import Item
 from sentinel.model.errors import SentinelError
 from sentinel.model.text import counted, short_id, shorten, text_of

@@ -13,7 +13,7 @@ from sentinel.agents.registry import AGENTS, agent_named
 from sentinel.detect.calls import required_programs
 from sentinel.detect.calls.shells import Shell
 from sentinel.index.attribution import TICK
-from sentinel.index.executions import Execution, names_of
+from sentinel.index.processes import Execution, names_of
 from sentinel.index.record import Record
 from sentinel.index.shell_calls import ShellCall
 from sentinel.model.host import Exec

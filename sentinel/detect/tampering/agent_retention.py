@@ -12,14 +12,13 @@ from itertools import groupby, takewhile
 
 import msgspec
 
-from sentinel.agents.base import Agent, Loss
+from sentinel.agents.base import Agent, Loss, merged_settings
 from sentinel.agents.registry import agent_named
-from sentinel.agents.retention import merged
-from sentinel.config.excluded import ExcludedFolders
+from sentinel.config.paths import ExcludedFolders
 from sentinel.detect import file_calls
-from sentinel.index import clock_steps
-from sentinel.index.clock_steps import Step
+from sentinel.index import runs
 from sentinel.index.round import Round
+from sentinel.index.runs import ClockStep
 from sentinel.index.workplaces import Act
 from sentinel.model import clock
 from sentinel.model.agent_settings import SettingsFile, SettingsSeen, Values
@@ -170,16 +169,16 @@ class Expiry:
             if (retention := agent_named(name).retention) and (project := record.versions.local(folder)) is not None:
                 yield from ((name, project, leaf) for leaf in retention.project)
 
-    def _steps_since(self, time: int) -> list[Step]:
+    def _steps_since(self, time: int) -> list[ClockStep]:
         """Back to the last one that a person accepted."""
-        steps = clock_steps.since(self._steps, time, clock.now())
+        steps = runs.clock_steps_since(self._steps, time, clock.now())
         return list(takewhile(lambda step: not self._is_accepted(_clock_cause(step)), steps))
 
     def _is_accepted(self, cause: str) -> bool:
         return any(f"|{cause}|" in key for key in self._acknowledged)
 
     @cached_property
-    def _steps(self) -> list[Step]:
+    def _steps(self) -> list[ClockStep]:
         return self._record.clock_steps(clock.now(), clock.booted())
 
     @cached_property
@@ -196,12 +195,12 @@ def _views(agent: Agent, base: str, files: Sequence[SettingsFile]) -> list[Value
     above = [("/", path) for path in retention.managed]
     projects = dict.fromkeys(each.base for each in files if each.name in retention.project)
     between = [[], *([(project, name) for name in retention.project] for project in projects)]
-    return [merged(values.get(place, {}) for place in (*below, *own, *above)) for own in between]
+    return [merged_settings(values.get(place, {}) for place in (*below, *own, *above)) for own in between]
 
 
 def _settings_cause(agent: Agent, period: _Period) -> str:
     return f"settings of {agent.name} at {period.seen}"
 
 
-def _clock_cause(step: Step) -> str:
+def _clock_cause(step: ClockStep) -> str:
     return f"clock at {step.booted // HOUR}"

@@ -6,13 +6,14 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Collection, Container, Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from hashlib import sha256
 from itertools import islice
 
 from sentinel.agents import framing, reading
 from sentinel.agents.base import Agent
 from sentinel.agents.fields import try_object
-from sentinel.detect.tampering import shared_stretches
+from sentinel.agents.framing import Record, Unparsed
 from sentinel.index.call_identity import Occurrences
 from sentinel.model.calls import Call, Result
 from sentinel.model.findings import RecordNote
@@ -26,6 +27,8 @@ _MANY_RECORDS = 300_000
 _KEPT_CALLS = 10_000  # of those that are gone
 _OVER_A_LIMIT = re.compile(rb"[\w ]+ (\(limits\.\w+\)|once decompressed)")  # as `framing.Unparsed` says it
 _GONE = tuple(text.encode() for text in framing.GONE.values())
+_BLOCK = 1024  # records, on average. Their content says where a block ends, so an edit shifts no later block.
+_MARGIN = 2000  # records that stay at either end of a stretch, so that a changed result still has its call
 
 
 @dataclass
@@ -90,7 +93,7 @@ def compare(before: Lines, after: Lines, agent: Agent, *, parsed: bool, blanked:
     remaining = Counter(_digest(record) for _, record in islice(_numbered(after), shared, most))
     if shared + remaining.total() == most:
         remaining.clear()
-        before, after, count = shared_stretches.without_shared(before, after)
+        before, after, count = without_shared(before, after)
         found = compare(before, after, agent, parsed=parsed, blanked=True)
         found.total += count
         return found
@@ -246,3 +249,38 @@ def _numbered(lines: Lines) -> Iterator[tuple[int, bytes]]:
 
 def _digest(record: bytes) -> bytes:
     return sha256(record).digest()[:16]
+
+
+def without_shared(before: Lines, after: Lines) -> tuple[Lines, Lines, int]:
+    """Blanks the long stretches that two versions of a huge file share, so that comparing them takes little memory.
+
+    Both versions with their line numbers as they were, and how many records were blanked in each.
+    """
+    places = {digest: (start, end) for digest, start, end in _blocks(after)}
+    stretches: list[list[int]] = []  # where each begins and ends in the old version, and in the new
+    for digest, start, end in _blocks(before):
+        if place := places.pop(digest, None):
+            if stretches and (stretches[-1][1], stretches[-1][3]) == (start, place[0]):
+                stretches[-1][1], stretches[-1][3] = end, place[1]
+            else:
+                stretches.append([start, end, *place])
+    old, new = ([range(each[n] + _MARGIN, each[n + 1] - _MARGIN) for each in stretches] for n in (0, 2))
+    return partial(_blanked, before, old), partial(_blanked, after, new), sum(map(len, old))
+
+
+def _blocks(lines: Lines) -> Iterator[tuple[bytes, int, int]]:
+    block, start = sha256(), 0
+    for end, record in enumerate(lines(), 1):
+        digest = sha256(record.encode() + record.digest if isinstance(record, Unparsed) else record).digest()
+        block.update(digest)
+        if int.from_bytes(digest[:4]) % _BLOCK == 0:
+            yield block.digest(), start, end
+            block, start = sha256(), end
+
+
+def _blanked(lines: Lines, stretches: list[range]) -> Iterator[Record]:
+    left = sorted(filter(None, stretches), key=lambda each: -each.start)
+    for place, record in enumerate(lines()):
+        if left and place >= left[-1].stop:
+            left.pop()
+        yield b"" if left and place in left[-1] else record

@@ -8,7 +8,7 @@ import struct
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from sentinel.host.audit.syscalls import process_calls
+from sentinel.host.audit.records import process_calls
 
 _NETLINK_AUDIT, _READ_LOG, _FORCED_BUFFER = 9, 1, 33
 _ERROR, _DONE, _REQUEST, _ACK = 2, 3, 1, 4

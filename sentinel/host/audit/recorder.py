@@ -8,8 +8,7 @@ from typing import Protocol
 from sentinel.host.audit.coverage import Coverage, Run
 from sentinel.host.audit.event import Event
 from sentinel.host.audit.lineage import Lineage
-from sentinel.host.audit.records import NO_KEY, Call, parse_fields, text
-from sentinel.host.audit.syscalls import PROCESS_FAMILIES
+from sentinel.host.audit.records import NO_KEY, PROCESS_FAMILIES, Call, parse_fields, text
 from sentinel.host.audit.touches import Touches
 from sentinel.model.host import Exec, Exit, Fork, HostEvent, Span
 

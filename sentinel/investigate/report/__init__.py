@@ -16,9 +16,8 @@ from sentinel.investigate.report.conclusion import Conclusion, limits
 from sentinel.investigate.wording import fate_in_words, next_steps, state_of
 from sentinel.model.calls import ACCUSED
 from sentinel.model.clock import readable
-from sentinel.model.selection import Selection
 from sentinel.model.text import counted, printable_lines, short_id, shorten
-from sentinel.model.views import VerifiedView
+from sentinel.model.views import Selection, VerifiedView
 from sentinel.redaction.redactor import Redactor, remark
 
 

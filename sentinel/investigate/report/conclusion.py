@@ -8,9 +8,8 @@ from sentinel.investigate.wording import LOSSES
 from sentinel.model.calls import Verdict
 from sentinel.model.clock import LAST_MOMENT, readable
 from sentinel.model.findings import Severity
-from sentinel.model.selection import Selection
 from sentinel.model.text import counted, shorten
-from sentinel.model.views import FindingView, State, VerifiedView
+from sentinel.model.views import FindingView, Selection, State, VerifiedView
 
 _FALSE = ("fabricated-call", "misreported-call")
 _GAPS = 10

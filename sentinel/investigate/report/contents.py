@@ -18,12 +18,10 @@ from sentinel.investigate.named_calls import named_calls
 from sentinel.investigate.records import Dossier, FieldChange, Flagged, Happening, Moment, RecordChange
 from sentinel.investigate.timeline import Timeline
 from sentinel.ledger.reader import Reader
-from sentinel.model.calls import ACCUSED, Verdict
+from sentinel.model.calls import ACCUSED, Fate, Says, Verdict
 from sentinel.model.findings import Severity
-from sentinel.model.investigation import Fate, Says
-from sentinel.model.selection import Selection
 from sentinel.model.text import shorten
-from sentinel.model.views import CallView, FindingView
+from sentinel.model.views import CallView, FindingView, Selection
 
 MOST_MOMENTS, MOST_CHANGES, MOST_FLAGGED, MOST_FINDINGS = 60_000, 500, 200, 300
 _TEXT, _LINE = 3000, 600

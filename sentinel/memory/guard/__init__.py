@@ -17,7 +17,7 @@ from sentinel.memory.guard.reasons import RECORD, Removal
 from sentinel.memory.guard.repository import Repository
 from sentinel.model.errors import SentinelError
 from sentinel.model.text import text_of
-from sentinel.system.atomic_files import write_durably
+from sentinel.system.safe_files import write_durably
 
 BASELINE = "sentinel.guardBaseline"
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from sentinel.memory.guard import BASELINE, baseline
 from sentinel.memory.guard.repository import Repository
 from sentinel.model.errors import SentinelError
-from sentinel.system.atomic_files import write_durably
+from sentinel.system.safe_files import write_durably
 
 HOOKS = ("pre-commit", "pre-merge-commit")
 _KEPT = ".before-sentinel"

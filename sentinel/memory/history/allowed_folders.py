@@ -12,7 +12,7 @@ from functools import cached_property
 
 from sentinel.agents import instructions
 from sentinel.agents.registry import agent_named
-from sentinel.config.excluded import ExcludedFolders
+from sentinel.config.paths import ExcludedFolders
 from sentinel.mirror.roots import Handling, Root, is_within
 from sentinel.model.memory import GLOBAL, PROJECT, VAULT
 from sentinel.model.text import path_of, text_of

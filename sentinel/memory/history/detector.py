@@ -1,6 +1,7 @@
 """What the worker does about memory in each round."""
 
 import os
+from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
 from hashlib import sha256
@@ -8,10 +9,12 @@ from pathlib import Path
 
 import msgspec
 
+from sentinel.agents.registry import agent_named
 from sentinel.config.memory import MemorySettings
+from sentinel.index.memory_changes import UNREVIEWED, Change
 from sentinel.index.round import Round
 from sentinel.ledger.reader import Reader
-from sentinel.memory.history import unreviewed, versions
+from sentinel.memory.history import versions
 from sentinel.memory.history.imports import Importers
 from sentinel.memory.history.projects import Finder
 from sentinel.memory.history.vaults import WatchedVaults
@@ -19,8 +22,9 @@ from sentinel.model.clock import DAY, MINUTE
 from sentinel.model.entries import Kind, draft
 from sentinel.model.erasure import MARK
 from sentinel.model.errors import describe
+from sentinel.model.findings import Finding, Severity
 from sentinel.model.memory import VAULT, Checked, Policy
-from sentinel.model.text import path_of, shorten, text_of
+from sentinel.model.text import counted, path_of, short_id, shorten, text_of
 
 _EXAMPLES = 3
 _KNOWN = 50_000
@@ -28,7 +32,7 @@ _AFTER_A_FIX = 5 * MINUTE
 
 
 def detectors(ledger: Reader) -> tuple[Callable[[Round], None], ...]:
-    return Finder(), partial(_rule_on_versions, Importers()), unreviewed.find, _Checks(ledger)
+    return Finder(), partial(_rule_on_versions, Importers()), _find_unreviewed, _Checks(ledger)
 
 
 def _settings(policy: Policy) -> MemorySettings:
@@ -90,3 +94,46 @@ def _check(vault: str, folder: Path, settings: MemorySettings, owner: int, last:
         new=len(new),
         examples=tuple(shorten(each.encode(errors="replace").decode(), 300) for each in examples),
     )
+
+
+def _find_unreviewed(round: Round) -> None:
+    """Raises `memory-unreviewed`: one finding for all that a session wrote straight into memory."""
+    changes, policy = round.record.changes, round.record.versions.policy
+    if not policy or not changes.has_news(round.since):
+        return
+    sessions: defaultdict[tuple[str, str | None], list[Change]] = defaultdict(list)
+    for change in changes.all():
+        sessions[change.author.agent or "", change.author.session].append(change)
+    for (agent, session), own in sessions.items():
+        pending = [change for change in own if not change.decision]
+        grave = pending and any(each.finding.severity is Severity.CRITICAL for each in changes.concerns(session))
+        severity = max(policy.unreviewed, Severity.WARNING if grave else Severity.INFO, key=lambda each: each.rank)
+        versions = sorted((each for change in own for each in change.versions), key=lambda each: each.entry)
+        paths = tuple(dict.fromkeys(change.versions[0].path for change in pending or own))
+        who = agent_named(agent).title if agent else "A writer that the sensor did not see"
+        if session:
+            who += f", in session {short_id(session)},"
+        likely = "probably " if all(change.author.inferred for change in pending or own) else ""
+        summary = f"{who} {likely}changed {paths[0] if len(paths) == 1 else counted(len(paths), 'memory file')}"
+        if pending:
+            warning = " That session has a critical finding." if grave else ""
+            summary += f" without review.{warning} See: sentinel memory review"
+        else:
+            summary += ". A person has reviewed that."
+        round.report(
+            Finding(
+                key=f"unreviewed:{agent}:{(session or '')[:200]}",
+                kind=UNREVIEWED,
+                severity=severity if pending else Severity.INFO,
+                time=versions[0].time,
+                summary=summary,
+                evidence=tuple(each.entry for each in versions),
+                agent=agent or None,
+                sessions=(session,) if session else (),
+                paths=paths,
+                calls=tuple(dict.fromkeys(each.author.call for each in versions if each.author and each.author.call)),
+                explanation=None if pending else "a person's review",
+                count=len(versions),
+                last=versions[-1].time if len(versions) > 1 else None,
+            )
+        )

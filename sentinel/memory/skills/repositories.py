@@ -6,7 +6,7 @@ import re
 from sentinel.agents.registry import AGENTS
 from sentinel.model.skills import Repository
 from sentinel.model.text import path_of, text_of, to_text
-from sentinel.system.owned_files import read_owned
+from sentinel.system.safe_files import read_owned
 
 _MAX_FILE = 64 << 10
 _WORKTREES = "|".join(re.escape(agent.worktrees) for agent in AGENTS.values() if agent.worktrees)

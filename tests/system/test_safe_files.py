@@ -4,7 +4,7 @@ import pytest
 
 from sentinel.agents.base import Role
 from sentinel.agents.registry import agent_named
-from sentinel.system.atomic_files import write_durably
+from sentinel.system.safe_files import write_durably
 
 
 @pytest.mark.parametrize(
