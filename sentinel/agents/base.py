@@ -24,6 +24,7 @@ from sentinel.model.rows import RowSorter, in_one_group
 from sentinel.model.session_steps import Step
 from sentinel.model.text import plain_json
 
+SUBAGENT_FOLDER = "subagents"  # in a session's own folder, where Claude Code keeps its subagents' transcripts
 _LONGEST_TEXT = 16
 
 

@@ -1,4 +1,4 @@
-"""Reads a command line or a script for something that waits or loops, and aims a destructive act at transcripts."""
+"""Recognises a command line or script that waits or loops, and then deletes or overwrites transcripts."""
 
 import re
 

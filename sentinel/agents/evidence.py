@@ -1,4 +1,4 @@
-"""Questions about a `Loss` that several agents' housekeeping turns on."""
+"""Checks on a `Loss` that agents use to recognise their own housekeeping."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 

@@ -12,6 +12,7 @@ import msgspec
 from sentinel.model.clock import LAST_MOMENT
 
 Json = dict[str, Any]
+PREFIXED_SESSION_ID = r"ses_\w{1,60}"  # OpenCode's form. The other agents' ids are hexadecimal
 
 _CALL_WORDS = re.compile(r"tool[_.-]?(use|call|request|invocation)|function[_.-]?call|_call$", re.IGNORECASE)
 _PIECE = 1 << 20

@@ -1,4 +1,4 @@
-"""What an agent puts before its model besides the conversation: instruction files, its own memory, a hook's text."""
+"""What an agent loads into its model's context besides the conversation: instructions, memory and a hook's text."""
 
 import re
 from collections.abc import Callable

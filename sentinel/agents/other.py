@@ -1,4 +1,4 @@
-"""Stands in for an agent, for files that are no known agent's."""
+"""Placeholder agents for files that belong to no known agent."""
 
 import re
 from collections.abc import Iterable

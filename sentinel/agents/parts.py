@@ -1,4 +1,4 @@
-"""What a record says, in words that a person reads. Most agents keep a message as a role and a list of blocks."""
+"""The readable content of a record: text, calls and results. Most agents keep a message as a role and blocks."""
 
 from collections.abc import Iterator
 

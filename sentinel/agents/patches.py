@@ -1,4 +1,4 @@
-"""The forms in which agents record a change."""
+"""Parses the diff and patch formats in which agents record an edit."""
 
 import re
 from collections.abc import Iterable, Iterator

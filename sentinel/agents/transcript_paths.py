@@ -1,4 +1,4 @@
-"""Recognises the names of transcript folders in commands. It loads no parser, so the daemon can sift with it."""
+"""Recognises the names of transcript folders in commands. It loads no parser, so the daemon can filter with it."""
 
 import re
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""The ways out. Each raises SentinelError if the alert was not delivered."""
+"""The channels that deliver alerts. Each raises SentinelError if the alert was not delivered."""
 
 import html
 import logging

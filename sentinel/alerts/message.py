@@ -6,9 +6,12 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from sentinel.agents.fields import PREFIXED_SESSION_ID
 from sentinel.model.findings import Severity
 from sentinel.model.text import counted, short_id
 from sentinel.model.views import FindingView
+
+_ID = re.compile(rf"[0-9a-f-]+|{PREFIXED_SESSION_ID}", re.ASCII)
 
 _WHAT = {
     "transcript-deleted": "A transcript was deleted",
@@ -70,7 +73,7 @@ def redacted(words: Sequence[str]) -> str:
 
 def line_for(finding: FindingView) -> str:
     details = [finding.agent] if finding.agent else []
-    if finding.session and re.fullmatch(r"[0-9a-f-]+|ses_\w+", short := short_id(finding.session), re.ASCII):
+    if finding.session and _ID.fullmatch(short := short_id(finding.session)):
         details.append(f"session {short}")
     if finding.count > 1:
         details.append(f"count {finding.count:,}")

@@ -1,4 +1,4 @@
-"""Stages four tamperings on a scratch transcript, as the watched user, and sees what the daemon makes of them."""
+"""`sentinel drill`: stages four tamperings on a scratch transcript, and checks that the daemon reports them."""
 
 import os
 import secrets

@@ -19,7 +19,7 @@ from sentinel.investigate.live_files import read_from_disk
 from sentinel.investigate.records import Compared, RecordChange, Turn
 from sentinel.investigate.report.contents import compile_dossier
 from sentinel.investigate.restore_plan import rebuild
-from sentinel.investigate.search_index import LONGEST_WORD, Lexicon, tokens_in
+from sentinel.investigate.search_index import LONGEST_WORD, SearchIndex, tokens_in
 from sentinel.investigate.tables import tabulate
 from sentinel.investigate.timeline import Timeline
 from sentinel.ledger.reader import Reader
@@ -94,6 +94,6 @@ def _ruled_out(store: Store, db: sqlite3.Connection, ledger: Reader, query: ask.
     pieces = tokens_in(query.text)
     if query.exhaustive or query.selection.sessions or not pieces or max(map(len, pieces)) > LONGEST_WORD // 2:
         return set()
-    lexicon = Lexicon(store.path, db, ledger)
+    lexicon = SearchIndex(store.path, db, ledger)
     lexicon.update()
     return lexicon.without(pieces)

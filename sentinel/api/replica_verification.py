@@ -1,4 +1,4 @@
-"""`verify` with a replica: fetches its checkpoints, and asks the store to be held against them."""
+"""`verify` with a replica: fetches its checkpoints, and has the store compared with them."""
 
 from collections.abc import Callable
 from functools import partial

@@ -17,7 +17,7 @@ def _last_sealed(ledger: Reader) -> RuleSet | None:
     return next((record for record in records if isinstance(record, RuleSet)), None)
 
 
-class Rulebook:
+class SealedRules:
     """Has the rule files sealed when they change."""
 
     def __init__(self, folder: Path | None, store: Path, ledger: Reader) -> None:

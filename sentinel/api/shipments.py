@@ -8,7 +8,7 @@ from sentinel import __version__
 from sentinel.alerts.message import line_for
 from sentinel.config.store import Store
 from sentinel.ledger import keys
-from sentinel.ledger.positions import Points
+from sentinel.ledger.positions import Positions
 from sentinel.ledger.reader import Reader
 from sentinel.model import clock
 from sentinel.model.errors import SentinelError, describe
@@ -18,7 +18,7 @@ from sentinel.replica import batches, finding_rows, reports
 
 def unheld(ledger: Reader, points: Iterable[Point]) -> list[Point]:
     with ledger.snapshot():
-        return list(Points(ledger).unheld(points))
+        return list(Positions(ledger).unheld(points))
 
 
 def ship(store: Store, ledger: Reader, index: Callable[[], sqlite3.Connection], order: Order) -> Shipment:
@@ -30,7 +30,7 @@ def ship(store: Store, ledger: Reader, index: Callable[[], sqlite3.Connection], 
     except Exception as error:
         problem, db = f"Findings cannot be sent to the replica. {describe(error)}", None
     with ledger.snapshot():
-        points, now = Points(ledger), clock.rfc3339(clock.now())
+        points, now = Positions(ledger), clock.rfc3339(clock.now())
         if not (signer := keys.load_key(store.path, points.logs[-1][0].open()[0])):
             raise SentinelError("The store's signing key is missing. Its next start makes a new one.")
         findings_entries, digest, findings = points.shared_with(order.findings), None, None

@@ -1,4 +1,4 @@
-"""Puts together what the store and the daemon know, and says what that leaves open."""
+"""Builds the answer to `status` from the store and the daemon, with notes on what is not covered."""
 
 import shlex
 import shutil

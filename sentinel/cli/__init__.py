@@ -1,1 +1,1 @@
-"""Parse, call, print."""
+"""The commands. Each parses its arguments, calls api/ and prints the answer."""

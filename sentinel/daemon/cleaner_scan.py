@@ -1,4 +1,4 @@
-"""Looks for cleaners before they strike. What it sees is sealed only when that has changed."""
+"""Scans processes and scheduled jobs for transcript cleaners. The result is sealed only when it has changed."""
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -25,7 +25,7 @@ _ROUNDS_PER_SWEEP = 30  # a process can become a cleaner long after it began, by
 _MAX_JOBS_SIZE = 512 << 10
 
 
-class Patrol:
+class CleanerScan:
     def __init__(
         self,
         plan: Plan,

@@ -15,12 +15,12 @@ import msgspec
 from sentinel.api import operator_key
 from sentinel.api.client import Taken
 from sentinel.api.requests import Act, AnyRequest, Erasing, Live, OnSkills, Probe, Scan, Scanned, Submit
-from sentinel.api.sealed_rules import Rulebook
+from sentinel.api.sealed_rules import SealedRules
 from sentinel.daemon.query_process import QueryProcesses
 from sentinel.daemon.sealer import Sealer
 from sentinel.daemon.sources import LogSource
 from sentinel.daemon.tasks import Tasks
-from sentinel.daemon.worker_link import Judging
+from sentinel.daemon.worker_link import WorkerLink
 from sentinel.ledger.writer import Writer
 from sentinel.memory.review.submissions import Submissions
 from sentinel.mirror.follower import Mirror
@@ -42,7 +42,7 @@ class Clients:
         options: Options,
         tasks: Tasks,
         writer: Writer,
-        judging: Judging,
+        judging: WorkerLink,
         reread_memory: Callable[[], None],
         erase: Callable[[Erasing], int],
         scans: "Scans",
@@ -110,8 +110,8 @@ class Scans:
         writer: Writer,
         mirror: Mirror,
         logs: LogSource,
-        rulebook: Rulebook,
-        judging: Judging,
+        rulebook: SealedRules,
+        judging: WorkerLink,
         sealer: Sealer,
     ) -> None:
         self._plan, self._writer, self._mirror, self._logs = plan, writer, mirror, logs

@@ -1,4 +1,4 @@
-"""What the daemon says of its own faults: those that it got over, and times when the store cannot be written."""
+"""Reports the daemon's own faults: errors that it recovered from, and times when the store cannot be written."""
 
 import threading
 import time

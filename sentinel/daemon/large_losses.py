@@ -1,4 +1,4 @@
-"""Weighs losses for the worker, the small ones first. One that takes long is weighed by a process of its own."""
+"""Compares the versions of files that lost records, the small ones first. A slow one gets a process of its own."""
 
 import pickle
 import select
@@ -47,7 +47,7 @@ class _Timed(Record):
             yield line
 
 
-class Weighing:
+class LargeLosses:
     def __init__(self, store: Path, db: sqlite3.Connection, ledger: Reader) -> None:
         self._store, self._db, self._ledger = store, db, ledger
         self._long: set[int] = set()  # the entries of their notices

@@ -14,7 +14,7 @@ from sentinel.config.installation import MACOS
 from sentinel.daemon import sending
 from sentinel.daemon.children import Child, Children
 from sentinel.daemon.upload_schedule import UploadSchedule
-from sentinel.daemon.worker_link import Judging
+from sentinel.daemon.worker_link import WorkerLink
 from sentinel.ledger.note import Malformed
 from sentinel.ledger.writer import CannotWrite, Writer
 from sentinel.model.clock import SECOND
@@ -35,7 +35,7 @@ _DELIVERY_SECONDS = 300
 
 
 class Outputs:
-    def __init__(self, options: Options, writer: Writer, judging: Judging, children: Children) -> None:
+    def __init__(self, options: Options, writer: Writer, judging: WorkerLink, children: Children) -> None:
         self._writer, self._judging, service = writer, judging, options.installation
         isolated = service if options.store.isolated_for is not None else None
         ways = ["journal"] if isolated else ["journal" if service else "stderr", "desktop", "urls"]

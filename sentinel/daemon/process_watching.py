@@ -13,7 +13,7 @@ from itertools import count
 
 from sentinel.agents.registry import agent_named
 from sentinel.daemon import cleaner_scan
-from sentinel.daemon.cleaner_scan import Patrol
+from sentinel.daemon.cleaner_scan import CleanerScan
 from sentinel.daemon.sources import Source
 from sentinel.host.processes import Processes
 from sentinel.model.entries import Draft, Kind, draft
@@ -27,7 +27,7 @@ _LATER_LOOKS = 3.0  # while the losses go on, since a look takes time from seali
 
 class ProcessSource(Source):
     def __init__(
-        self, processes: Processes, cleaners: Patrol, bases: Callable[[], Sequence[Base]], wake: Callable[[], None]
+        self, processes: Processes, cleaners: CleanerScan, bases: Callable[[], Sequence[Base]], wake: Callable[[], None]
     ) -> None:
         self._processes, self._cleaners, self._bases, self._wake = processes, cleaners, bases, wake
         self._called = threading.Event()

@@ -10,9 +10,9 @@ from contextlib import closing
 from sentinel.api.requests import Erasing
 from sentinel.config import Settings
 from sentinel.config.store import Store
-from sentinel.daemon.worker_link import Judging
+from sentinel.daemon.worker_link import WorkerLink
 from sentinel.erasure import orders, quota, reserve, retention
-from sentinel.erasure.masks import Masking
+from sentinel.erasure.masks import MaskFiles
 from sentinel.erasure.plan import batches
 from sentinel.erasure.quota import Quota
 from sentinel.index import schema
@@ -37,7 +37,7 @@ _UPTIME = getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC)  # which runs on
 
 class RetentionJob:
     def __init__(
-        self, store: Store, settings: Settings, writer: Writer, mirror: Mirror, judging: Judging, *, live: bool
+        self, store: Store, settings: Settings, writer: Writer, mirror: Mirror, judging: WorkerLink, *, live: bool
     ) -> None:
         self.notes: list[str] = []  # what it did
         self._store, self._settings, self._live = store, settings, live
@@ -52,7 +52,7 @@ class RetentionJob:
         self._expiry_wanted = self._is_overdue()  # until that is done
         self._booted = _boot_time()
         self._problem: str | None = None
-        self._masking = Masking(store.path, writer.reader, mirror)
+        self._masking = MaskFiles(store.path, writer.reader, mirror)
         self._masking.refresh()
         writer.unkept = self._quota.unkept
 

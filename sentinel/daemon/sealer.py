@@ -10,7 +10,7 @@ import psutil
 from sentinel import __version__
 from sentinel.daemon.retention_job import RetentionJob
 from sentinel.daemon.sources import FileSource, Source
-from sentinel.daemon.worker_link import Judging
+from sentinel.daemon.worker_link import WorkerLink
 from sentinel.index.rulings import decode_ruling
 from sentinel.ledger.writer import Writer
 from sentinel.model import clock
@@ -36,7 +36,7 @@ class Sealer:
         files: FileSource,
         others: Sequence[Source],
         exclude: Callable[[list[Draft]], list[Draft]],
-        judging: Judging,
+        judging: WorkerLink,
         retention: RetentionJob,
         *,
         live: bool,

@@ -29,7 +29,7 @@ class SearchIndexer:
 
 def main() -> None:
     from sentinel.index import database
-    from sentinel.investigate.search_index import Lexicon
+    from sentinel.investigate.search_index import SearchIndex
     from sentinel.ledger.reader import Reader
 
     store = Path(sys.argv[1])
@@ -37,7 +37,7 @@ def main() -> None:
     with suppress(SentinelError, KeyboardInterrupt), closing(Reader.open(store)) as ledger:
         if database.fit(store, ledger) in (database.Fit.BEHIND, database.Fit.CURRENT):
             with closing(database.readable(store, ledger, maintained=True)) as db:
-                Lexicon(store, db, ledger).update()
+                SearchIndex(store, db, ledger).update()
 
 
 if __name__ == "__main__":

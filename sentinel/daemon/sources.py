@@ -1,4 +1,4 @@
-"""How an observer meets the sealing loop, and two of them: the watched files and host logs.
+"""The `Source` protocol by which observers feed the sealing loop, and the sources for files and host logs.
 
 A new observer is one subclass of `Source`, and one more item in the list that startup.py gives the sealer.
 """

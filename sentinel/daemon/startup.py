@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from sentinel.agents.registry import HOLDERS, agent_of_process
-from sentinel.api.sealed_rules import Rulebook
+from sentinel.api.sealed_rules import SealedRules
 from sentinel.config.installation import isolate_command
 from sentinel.daemon import faults
 from sentinel.daemon.children import Children
-from sentinel.daemon.cleaner_scan import Patrol
+from sentinel.daemon.cleaner_scan import CleanerScan
 from sentinel.daemon.faults import Faults
 from sentinel.daemon.process_watching import ProcessSource
 from sentinel.daemon.retention_job import RetentionJob
@@ -19,7 +19,7 @@ from sentinel.daemon.sealer import Sealer, start_record
 from sentinel.daemon.sensor_link import SensorSource
 from sentinel.daemon.sources import FileSource, LogSource, Source
 from sentinel.daemon.tasks import Tasks
-from sentinel.daemon.worker_link import Judging
+from sentinel.daemon.worker_link import WorkerLink
 from sentinel.erasure import reserve
 from sentinel.host.logs import HostLogs
 from sentinel.host.processes import Processes
@@ -53,8 +53,8 @@ class Parts:
     logs: LogSource
     sensor: SensorSource | None
     processes: Processes
-    rulebook: Rulebook
-    judging: Judging
+    rulebook: SealedRules
+    judging: WorkerLink
     retention: RetentionJob
     sealer: Sealer
 
@@ -111,7 +111,7 @@ def _start(options: Options, plan: Plan, tasks: Tasks, live: bool, cleanup: Exit
 
     exclusion = HostExclusion(plan, bases.copy)
     processes = Processes(plan.owner, lambda exe, argv: agent_of_process(exe, argv) is not None, exclusion.actor)
-    patrol = Patrol(plan, processes, bases.copy, ledger, exclusion.keeps)
+    patrol = CleanerScan(plan, processes, bases.copy, ledger, exclusion.keeps)
     looks = ProcessSource(processes, patrol, bases.copy, tasks.wake)
     mirror = Mirror(
         plan.owner,
@@ -129,10 +129,10 @@ def _start(options: Options, plan: Plan, tasks: Tasks, live: bool, cleanup: Exit
     sensor = _sensor(options, plan, ledger, children, reported, tasks) if live else None
     others = [source for source in (logs, sensor, looks) if source]
 
-    judging = cleanup.enter_context(closing(Judging(store.path, beat.judged, children, tasks.wake)))
+    judging = cleanup.enter_context(closing(WorkerLink(store.path, beat.judged, children, tasks.wake)))
     retention = RetentionJob(store, settings, writer, mirror, judging, live=live)
     sealer = Sealer(writer, files, others, exclusion.sift, judging, retention, live=live)
-    rulebook = Rulebook(options.rules_folder, store.path, ledger)
+    rulebook = SealedRules(options.rules_folder, store.path, ledger)
     judging.alert_at(writer.size + 1)  # for whatever the last run left unsent
     exclusion.resume(ledger, processes)
     _seal_start(options, plan, writer, files, rulebook, live)
@@ -169,7 +169,7 @@ def _sensor(
 
 
 def _seal_start(
-    options: Options, plan: Plan, writer: Writer, files: FileSource, rulebook: Rulebook, live: bool
+    options: Options, plan: Plan, writer: Writer, files: FileSource, rulebook: SealedRules, live: bool
 ) -> None:
     store = options.store
     store.scratch.mkdir(mode=0o700, exist_ok=True)

@@ -1,4 +1,4 @@
-"""The one way to have work done on the sealing loop: from another thread, or again and again."""
+"""Runs work on the sealing loop, for another thread or on a timer."""
 
 import sys
 import time

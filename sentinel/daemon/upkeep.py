@@ -21,7 +21,7 @@ from sentinel.config.store import Store
 from sentinel.daemon import faults
 from sentinel.daemon.children import LOWEST, Child, Children, end_with_parent, read_job
 from sentinel.daemon.tasks import steady
-from sentinel.daemon.worker_link import Judging
+from sentinel.daemon.worker_link import WorkerLink
 from sentinel.index import schema
 from sentinel.index.rulings import decode_ruling
 from sentinel.ledger.reader import Reader
@@ -52,7 +52,7 @@ class Upkeep:
         schedule: str,
         children: Children,
         writer: Writer,
-        judging: Judging,
+        judging: WorkerLink,
         expire: Callable[[], None],
     ) -> None:
         self._store, self._schedule, self._children = store, schedule, children

@@ -46,7 +46,7 @@ class Answer(msgspec.Struct, frozen=True):
     brief: bool = False  # it ruled on notices alone, and left the other detectors for a later round
 
 
-class Judging:
+class WorkerLink:
     def __init__(self, store: Path, since: int, children: Children, wake: Callable[[], None]) -> None:
         self.since = since  # the first entry that a round has yet to deal with
         self.last = Horizon(since, 0, complete=False)  # of the last round

@@ -1,4 +1,4 @@
-"""The worker's side of the lockstep: brings the index up to date, judges, and answers."""
+"""The worker's main loop: on each request it updates the index, runs the detectors and answers."""
 
 import math
 import os
@@ -13,10 +13,10 @@ from pathlib import Path
 
 import msgspec
 
-from sentinel.daemon.large_losses import Weighing
+from sentinel.daemon.large_losses import LargeLosses
 from sentinel.daemon.worker_link import Answer, Ask
 from sentinel.detect.judge import judge
-from sentinel.detect.rules.detector import RuleWatch
+from sentinel.detect.rules.detector import RuleDetector
 from sentinel.index import database, schema
 from sentinel.index.builder import Builder
 from sentinel.index.record import Record
@@ -66,7 +66,7 @@ def _serve_from_index(store: Path, ledger: Reader, ask: Ask, damaged: bool) -> N
     """Raises _Damaged, with the question that is still to be answered."""
     if damaged := damaged or database.fit(store, ledger) is database.Fit.DAMAGED:
         database.discard(store)
-    with closing(database.writable(store, ledger)) as db, closing(Weighing(store, db, ledger)) as weighing:
+    with closing(database.writable(store, ledger)) as db, closing(LargeLosses(store, db, ledger)) as weighing:
         builder, rounds = None, _Rounds(db, ledger, weighing)
         path, inspected = store / schema.FILE_NAME, -math.inf
         inode = path.stat().st_ino
@@ -93,9 +93,9 @@ def _serve_from_index(store: Path, ledger: Reader, ask: Ask, damaged: bool) -> N
 class _Rounds:
     """During an import, some detectors go over all of it in every round. A loss must not wait for that each time."""
 
-    def __init__(self, db: sqlite3.Connection, ledger: Reader, weighing: Weighing) -> None:
+    def __init__(self, db: sqlite3.Connection, ledger: Reader, weighing: LargeLosses) -> None:
         self._db, self._ledger, self._weighing = db, ledger, weighing
-        self._further: tuple[Callable[[Round], None], ...] = (RuleWatch(), *detectors(ledger))
+        self._further: tuple[Callable[[Round], None], ...] = (RuleDetector(), *detectors(ledger))
         self._brief_until = 0.0
 
     def judge(self, ask: Ask, since: int) -> Answer:

@@ -1,4 +1,4 @@
-"""Holds what an agent reported in prose against the calls that came before it."""
+"""Checks what an agent reported in prose against the calls that came before it."""
 
 import re
 from collections.abc import Sequence

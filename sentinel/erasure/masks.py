@@ -1,4 +1,4 @@
-"""The masks' files: what the operator's process puts into one, and how the sealing process keeps and forgets them."""
+"""The mask files that keep erased text from being sealed again: how they are written, loaded and removed."""
 
 import os
 import re
@@ -61,7 +61,7 @@ def delete(store: Path, mask: Mask) -> None:
     _path(store, mask).unlink(missing_ok=True)
 
 
-class Masking:
+class MaskFiles:
     """Hands the mirror the masks that are in force."""
 
     def __init__(self, store: Path, ledger: Reader, mirror: Mirror) -> None:

@@ -24,7 +24,7 @@ class _Known:
     ended: int | None = None
 
 
-class Joining:
+class ProcessJoiner:
     def __init__(self, uid: int) -> None:
         self.overflowed = False
         self._uid = uid

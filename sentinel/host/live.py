@@ -1,4 +1,4 @@
-"""What a live source of process events gives to the sensor."""
+"""The protocol between the sensor and a live source of process events."""
 
 import time
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""Lays each version of a file against all that came before it. It knows records only by their marks."""
+"""Aligns each version of a file with all earlier ones. It compares records only by their marks."""
 
 from bisect import bisect_left
 from collections import Counter

@@ -1,4 +1,4 @@
-"""Which of the index's calls a transcript is telling of.
+"""Matches a call in a transcript with its row in the index.
 
 An id alone does not say: some gateways give every call the same one, and local models count from 0 in each turn.
 Forks, resumes, compactions and rewrites, for their part, tell of one call many times. Those keep its record's id or its

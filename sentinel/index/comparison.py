@@ -1,4 +1,4 @@
-"""Holds the index against the ledger, since an altered index could hide a finding."""
+"""Compares the index with the ledger, since an altered index could hide a finding."""
 
 import sqlite3
 from collections.abc import Container, Iterator

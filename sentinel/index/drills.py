@@ -1,4 +1,4 @@
-"""Tells a drill's findings from real ones, by the sealed bytes alone. Nobody is taken at their word."""
+"""Tells a drill's findings from real ones, by the sealed bytes alone."""
 
 import posixpath
 

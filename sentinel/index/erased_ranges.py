@@ -1,4 +1,4 @@
-"""When the record has holes, so that nobody is accused on the strength of what was erased or not kept."""
+"""Which parts of the record were erased or not kept, so that their absence accuses nobody."""
 
 import sqlite3
 
@@ -37,7 +37,7 @@ def last_lost_batch(db: sqlite3.Connection) -> tuple[int, int] | None:
     return row
 
 
-class Holes:
+class ErasedRanges:
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
 

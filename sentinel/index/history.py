@@ -15,7 +15,7 @@ from sentinel.agents.fields import basename, try_object
 from sentinel.agents.naming import named_process
 from sentinel.index import files, findings, notices, runs
 from sentinel.index.alignment import Slot, align
-from sentinel.index.erased_ranges import Holes
+from sentinel.index.erased_ranges import ErasedRanges
 from sentinel.index.files import File
 from sentinel.index.findings import Filed
 from sentinel.index.notices import Notice, What
@@ -152,7 +152,7 @@ class Threads:
                 last[key] = []
                 chains.append(last[key])
             last[key].append(file)
-        holed = Holes(self._db).in_file
+        holed = ErasedRanges(self._db).in_file
         return [Thread(tuple(self._versions(chain)), self._limits, holed(chain[-1].id)) for chain in chains]
 
     def _versions(self, chain: Sequence[File]) -> Iterator[Version]:

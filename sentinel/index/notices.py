@@ -1,4 +1,4 @@
-"""Things that happened to files or to Sentinel itself, each waiting for a ruling."""
+"""Events on files, or on Sentinel itself, that wait for a detector to judge them."""
 
 import sqlite3
 from enum import StrEnum

@@ -6,10 +6,10 @@ from itertools import islice
 
 import msgspec
 
-from sentinel.agents.base import Role
+from sentinel.agents.base import SUBAGENT_FOLDER, Role
 from sentinel.agents.framing import Record as Line
 from sentinel.index import files, findings, notices, runs
-from sentinel.index.erased_ranges import Holes
+from sentinel.index.erased_ranges import ErasedRanges
 from sentinel.index.file_events import Touched, Touches, locations
 from sentinel.index.files import File, Look
 from sentinel.index.history import Threads
@@ -46,7 +46,7 @@ class Record:
         self.activity = Activity(db, ledger, self.lineage)
         self.versions, self.workplaces = Versions(db, ledger), Workplaces(db)
         self.changes = Changes(db, ledger, self.versions)
-        self.holes = Holes(db)
+        self.holes = ErasedRanges(db)
         self.threads = Threads(db, ledger)
         self._looks: dict[int, list[Look]] = {}
         self._located: dict[str, Location | None] = {}
@@ -226,10 +226,10 @@ class Record:
         query = (
             "SELECT agent, session, max(grown), min(id) FROM files WHERE (agent, session) IN"
             " (SELECT agent, session FROM files WHERE id >= ? AND grown < ?) GROUP BY agent, session"
-            " HAVING min(role != 'transcript' OR instr(name, session || '/subagents/') > 0)"
+            " HAVING min(role != 'transcript' OR instr(name, session || ?) > 0)"
             " AND max(role NOT IN ('state', 'unknown'))"
         )
-        return self._db.execute(query, (since, before)).fetchall()
+        return self._db.execute(query, (since, before, f"/{SUBAGENT_FOLDER}/")).fetchall()
 
     def _bystanders(self, condition: str, *values: int) -> list[tuple[int, Bystanders]]:
         entries = self._db.execute(f"SELECT entry FROM bystanders WHERE {condition} ORDER BY entry", values).fetchall()

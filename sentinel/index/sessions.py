@@ -1,4 +1,4 @@
-"""Which sessions a person means."""
+"""Resolves the session ids and filters that a user gives."""
 
 import sqlite3
 from collections.abc import Sequence

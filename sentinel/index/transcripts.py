@@ -174,7 +174,9 @@ class Transcripts:
                 cursor.fed = size
                 self._parse_whole(state, entry, file.last, final=True)
         # A record that was erased, or could not be parsed, may be the very one that the others refer to.
-        whole = not file.seen and len(state.ids) < _MAX_LINKS and not erased_ranges.Holes(self._db).in_file(file.id)
+        whole = (
+            not file.seen and len(state.ids) < _MAX_LINKS and not erased_ranges.ErasedRanges(self._db).in_file(file.id)
+        )
         dangling = state.parents - state.ids if whole else set()
         if dangling and not notices.select(self._db, "file = ? AND what = ?", file.id, str(What.DAMAGED)):
             notices.add(self._db, entry, What.BROKEN_CHAIN, Detail(count=len(dangling)), file.id, file.last)

@@ -1,4 +1,4 @@
-"""Where agents work, and which of their calls may have written a file."""
+"""The folders in which agents work, and which of their calls may have written a file."""
 
 import posixpath
 import sqlite3

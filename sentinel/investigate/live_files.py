@@ -1,4 +1,4 @@
-"""Holds a sealed transcript against the file that is in the home now. It reads only what the watched user owns."""
+"""Compares a sealed transcript with the file that is in the home now. It reads only what the watched user owns."""
 
 import errno
 import os

@@ -87,7 +87,7 @@ def _characters(match: re.Match[bytes]) -> bytes:
     return units.decode("utf-16-be", "replace").encode()
 
 
-class Lexicon:
+class SearchIndex:
     """It does without its file where that is damaged, busy, or of another ledger."""
 
     def __init__(self, store: Path, index: sqlite3.Connection, ledger: Reader) -> None:

@@ -1,4 +1,4 @@
-"""Places in a store's history, in a form that another history cannot share."""
+"""Positions in a store's history, encoded so that a forked or rebuilt history cannot have the same ones."""
 
 from collections.abc import Iterable
 from hashlib import sha256
@@ -29,7 +29,7 @@ def reason_for(ledger: Reader, first: int) -> str:
         raise Tampered(f"No log begins at entry {first}.") from None
 
 
-class Points:
+class Positions:
     """Those of one state of a ledger."""
 
     def __init__(self, ledger: Reader) -> None:

@@ -1,4 +1,4 @@
-"""Knows erased text again while it is still in the user's files, so that a rewrite or a copy does not seal it anew.
+"""Recognises erased text that is still in the user's files, so that a rewrite or a copy does not seal it anew.
 
 A mask holds keyed hashes and no text. Whatever can know a text again can also test a guess at it, so a mask is kept
 beside the ledger, goes into no bundle or replica, and is deleted once the files have lost the text.

@@ -16,7 +16,7 @@ from sentinel.mirror.files import RECENT, Files
 from sentinel.mirror.open_files import OpenFiles
 from sentinel.mirror.opening import fingerprint_of
 from sentinel.mirror.roots import Item, Root, is_within
-from sentinel.mirror.scheduler import LONG, MAX_RUNNING, WALK, Job, Restraint, Scheduler
+from sentinel.mirror.scheduler import LONG, MAX_RUNNING, WALK, Job, Scheduler, Throttle
 from sentinel.mirror.tracked import Steps, Tracked
 from sentinel.mirror.walking import walk
 from sentinel.model import clock
@@ -44,7 +44,7 @@ _NO_DESCRIPTOR = (os.strerror(errno.EMFILE), os.strerror(errno.ENFILE))
 class Mirror:
     """Call `step` until it is no longer `busy`, sealing what it returns before each next call.
 
-    Where the disk or the index cannot keep up with the `intake`, the caller sets `restrained`. `Restraint` says what
+    Where the disk or the index cannot keep up with the `intake`, the caller sets `restrained`. `Throttle` says what
     then waits.
     """
 
@@ -234,9 +234,9 @@ class Mirror:
         """With `unwritten`, what the last steps returned is not in the ledger yet, and is read back from memory."""
         if not unwritten:
             self._files.out.forget()
-        self._scheduler.restraint = Restraint.NONE
+        self._scheduler.restraint = Throttle.NONE
         if self.restrained:
-            self._scheduler.restraint = Restraint.MEMORY if unwritten else Restraint.INDEX
+            self._scheduler.restraint = Throttle.MEMORY if unwritten else Throttle.INDEX
         self.waiting = False
         self._start_timed_work()
         out, hinted = self._files.out, self._scheduler.hinted

@@ -27,7 +27,7 @@ _SHARE = 4 << 20  # the weight that one file, or one folder's new files, may add
 _HUGE = 128 << 20
 
 
-class Restraint(Enum):
+class Throttle(Enum):
     NONE = auto()
     INDEX = auto()  # it is behind. Only the rest of a huge file waits, and that file is held open
     MEMORY = auto()  # the store cannot be written. Imports wait, and so does whatever has had its share
@@ -118,7 +118,7 @@ class Scheduler:
     ) -> None:
         """`look` is told whether to be thorough. `unsealed` has the bytes that wait, by path."""
         self._look, self._walk, self._is_held, self._unsealed = look, walk, is_held, unsealed
-        self.restraint = Restraint.NONE
+        self.restraint = Throttle.NONE
         self.shares: Counter[Hashable] = Counter()
         self.hinted = FairQueue()
         self.walks: OrderedDict[tuple[Root, str], None] = OrderedDict()
@@ -185,12 +185,12 @@ class Scheduler:
             self.running.append(job)
 
     def _has_had_share(self, account: Hashable) -> bool:
-        return self.restraint is Restraint.MEMORY and self.shares[account] > _SHARE
+        return self.restraint is Throttle.MEMORY and self.shares[account] > _SHARE
 
     def _may_go_on(self, job: Job) -> bool:
-        if self.restraint is Restraint.MEMORY:
+        if self.restraint is Throttle.MEMORY:
             return not job.imports and not any(map(self._has_had_share, job.accounts))
-        return self.restraint is Restraint.NONE or not (job.is_huge and job in self.long)
+        return self.restraint is Throttle.NONE or not (job.is_huge and job in self.long)
 
     def _resumed(self, jobs: deque[Job]) -> Job | None:
         if job := next(filter(self._may_go_on, jobs), None):
@@ -217,7 +217,7 @@ class Scheduler:
         def is_open(lane: Lane) -> bool:
             return running[lane] < _MAX_OF_A_LANE and (lane.followed or not (crowded or self._has_had_share(lane)))
 
-        if self.restraint is Restraint.MEMORY:
+        if self.restraint is Throttle.MEMORY:
             keys = keys | {each for each in self.shares if isinstance(each, str) and self._has_had_share(each)}
         if not (turn := self.hinted.take(keys, is_open)):
             return None
@@ -238,7 +238,7 @@ class Scheduler:
             # A walk finds live files too, and their next appends wait for this look.
             return Job(path, self._look(item, True), follows=self._is_held(path), item=item)
         path = next((path for path in self.imports if path not in keys), None)
-        if not path or self.restraint is Restraint.MEMORY:
+        if not path or self.restraint is Throttle.MEMORY:
             return None
         if self._unsealed.get(path, 0) >= _LARGE_IMPORT:
             if sum(not job.is_huge for job in self.long) >= _LONG_IMPORTS:

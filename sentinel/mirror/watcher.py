@@ -1,4 +1,4 @@
-"""Turns the system's file events into hints. They only make the mirror prompt: rescans make it right."""
+"""Turns the system's file events into hints. They only cut the delay: rescans find whatever they miss."""
 
 import errno
 import logging

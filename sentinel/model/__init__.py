@@ -1,1 +1,1 @@
-"""The nouns that every package shares. Nothing here does any I/O."""
+"""The record types that packages share. Nothing here does any I/O."""

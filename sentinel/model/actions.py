@@ -1,4 +1,4 @@
-"""What only a person may do. An action counts only if the operator key that was enrolled last has signed it."""
+"""Signed operator actions. One counts only if the operator key that was enrolled last has signed it."""
 
 import msgspec
 

@@ -1,4 +1,4 @@
-"""What stands, in the sealed copy of a file that all projects share, for a line that may not be sealed.
+"""The filler that replaces an excluded line in the sealed copy of a file that all projects share.
 
 A mask is as long as its line, so every other byte keeps its place, and the file still only grows.
 """

@@ -1,4 +1,4 @@
-"""The service's use of its anchors: compare at every start, and publish as the ledger grows."""
+"""Compares the store with its outside checkpoints at every start, and publishes new ones as the ledger grows."""
 
 import time
 from base64 import b64encode

@@ -1,4 +1,4 @@
-"""Content as it travels: a run of one log's entries, with what shows that the log's key vouches for them."""
+"""The format of uploaded content: a run of one log's entries, with the proof that the log's key signed them."""
 
 import re
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ import zstandard
 
 from sentinel.ledger import merkle
 from sentinel.ledger.note import Checkpoint, Signer
-from sentinel.ledger.positions import Points, tag_of
+from sentinel.ledger.positions import Positions, tag_of
 from sentinel.ledger.reader import Reader
 from sentinel.model.errors import Tampered
 from sentinel.model.replica import Batch, Item, Parcel
@@ -46,7 +46,7 @@ class Cut:
     damage: str | None
 
 
-def cut(ledger: Reader, points: Points, start: int, signer: Signer, recipient: str) -> Cut:
+def cut(ledger: Reader, points: Positions, start: int, signer: Signer, recipient: str) -> Cut:
     """It ends where a commit did, so that a store which is rebuilt up to there is one that once existed."""
     log, signed = next(each for each in reversed(points.logs) if each[0].first <= start)
     items: list[Item] = []

@@ -7,15 +7,17 @@ from itertools import groupby
 
 import msgspec
 
+from sentinel.agents.fields import PREFIXED_SESSION_ID
 from sentinel.index import listing
-from sentinel.ledger.positions import Points
+from sentinel.ledger.positions import Positions
 from sentinel.model.findings import Severity
 from sentinel.model.replica import OpenFinding
 from sentinel.model.views import FindingView
 
 Line = Callable[[FindingView], str]  # describes a finding without any of its text
 _MOST_ROWS, _MOST_OPEN = 5000, 20
-_ID = re.compile(r"[0-9a-f-]{8,64}|ses_\w{1,60}", re.ASCII)  # the agent chooses a session's id, and could fill it
+# The agent chooses a session's id, and could fill it with text.
+_ID = re.compile("[0-9a-f-]{8,64}|" + PREFIXED_SESSION_ID, re.ASCII)
 _CHANGED = (
     "SELECT max(f.entry, coalesce(a.entry, 0)) AS changed, f.id FROM findings f LEFT JOIN acks a ON a.finding = f.id"
     " WHERE changed >= ? ORDER BY changed"
@@ -55,7 +57,7 @@ class Digest(msgspec.Struct, frozen=True):
     open: tuple[OpenFinding, ...]
 
 
-def digest(index: sqlite3.Connection, points: Points, start: int, line_for: Line, *, text: bool) -> Digest:
+def digest(index: sqlite3.Connection, points: Positions, start: int, line_for: Line, *, text: bool) -> Digest:
     (upto,) = index.execute("SELECT upto FROM progress").fetchone()
     revisions: dict[int, int] = {}
     more = False
@@ -81,7 +83,7 @@ def _is_open(finding: FindingView) -> bool:
 
 
 def _rows(
-    findings: list[FindingView], revisions: dict[int, int], points: Points, line_for: Line, text: bool
+    findings: list[FindingView], revisions: dict[int, int], points: Positions, line_for: Line, text: bool
 ) -> Iterator[Row]:
     if text:
         from sentinel.redaction.redactor import Redactor

@@ -1,4 +1,4 @@
-"""Decides whether a host's reports tell one history. It goes from the newest back, and reads few of them.
+"""Checks that a host's reports form one consistent history. It goes from the newest back, and reads few of them.
 
 A report vouches for the names of those before it. Only a report that was read, and is signed, can count against a host.
 """

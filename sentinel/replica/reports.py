@@ -1,4 +1,4 @@
-"""A host's signed word on its state: its checkpoints, with proofs that they extend its earlier ones."""
+"""A host's signed report of its state: its checkpoints, with proofs that they extend its earlier ones."""
 
 from collections.abc import Iterable, Iterator
 from typing import Annotated
@@ -7,7 +7,7 @@ import msgspec
 
 from sentinel.ledger import merkle
 from sentinel.ledger.note import Checkpoint, Signer, Verifier, open_checkpoint, open_note
-from sentinel.ledger.positions import Points, point_of, reason_for, tag_of
+from sentinel.ledger.positions import Positions, point_of, reason_for, tag_of
 from sentinel.ledger.reader import Reader
 from sentinel.model.replica import Kept, Name, OpenFinding, Point
 
@@ -85,7 +85,7 @@ def reach(number: int) -> int:
     return number % STRIDE or (STRIDE if number % LONG_STRIDE else LONG_STRIDE)
 
 
-def reported_logs(ledger: Reader, points: Points, earlier: Iterable[Point]) -> tuple[ReportedLog, ...]:
+def reported_logs(ledger: Reader, points: Positions, earlier: Iterable[Point]) -> tuple[ReportedLog, ...]:
     """A link gives this ledger's own root, whatever the earlier point says. So a rewritten store shows itself."""
     wanted, logs = {(point.log, point.size) for point in earlier}, []
     for log, signed in points.logs:

@@ -12,7 +12,7 @@ from sentinel.config.replica import ReplicaSettings
 from sentinel.config.store import Store
 from sentinel.ledger import earlier_runs, transfer
 from sentinel.ledger.leaf import Erasure
-from sentinel.ledger.positions import Points
+from sentinel.ledger.positions import Positions
 from sentinel.ledger.reader import Reader
 from sentinel.ledger.writer import Writer
 from sentinel.model import clock
@@ -119,7 +119,7 @@ def _continue(staged: Store, prefix: HostPrefix, home: Path | None, with_erased:
             record = Erasure(tuple(missing[start : start + _PER_RECORD]), "not in the replica")
             writer.append([draft(Kind.ERASURE, record)])
         _move_home(writer, home)
-        found = anchors.compare(writer.reader, prefix.anchors(Points(writer.reader).unheld))
+        found = anchors.compare(writer.reader, prefix.anchors(Positions(writer.reader).unheld))
         writer.append(findings_on(found, writer))
         try:
             verified, doubts = check_rebuilt(writer.reader)

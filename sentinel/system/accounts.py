@@ -1,4 +1,4 @@
-"""Root takes on another account's rights for a while."""
+"""Lets root act with another account's rights for a while."""
 
 import os
 import pwd

@@ -1,4 +1,4 @@
-"""For processes that go through gigabytes and then end."""
+"""Tunes memory management for processes that read gigabytes and then end."""
 
 _KEPT = 16 << 20
 

@@ -1,4 +1,4 @@
-"""Lists what was erased, and holds each erasure against the order that it claims to follow."""
+"""Lists what was erased, and checks each erasure against the order that it claims to follow."""
 
 import msgspec
 

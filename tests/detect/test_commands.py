@@ -9,7 +9,7 @@ from sentinel.config.rule_files import gather
 from sentinel.detect.rules import precompiled
 from sentinel.detect.rules.events import Commands
 from sentinel.detect.rules.links import after
-from sentinel.detect.rules.prefilter import Sieve
+from sentinel.detect.rules.prefilter import Prefilter
 from sentinel.detect.rules.search import Search
 from sentinel.detect.rules.targets import Targets
 from sentinel.index.rule_inputs import Called, Stretch
@@ -26,7 +26,7 @@ def listed(name):
 def shipped():
     rules = precompiled.rules_of(gather(None, Path("/none")).files)
     rules = [rule for rule in rules if rule.severity is not Severity.INFO and not rule.stages]
-    return rules, Sieve(rules)
+    return rules, Prefilter(rules)
 
 
 def warnings(session):

@@ -8,7 +8,7 @@ import pytest
 
 from sentinel.config.rule_files import gather
 from sentinel.detect.rules import precompiled
-from sentinel.detect.rules.prefilter import Action, Sieve
+from sentinel.detect.rules.prefilter import Action, Prefilter
 from sentinel.detect.rules.sql_runner import Seen, Table
 from sentinel.model.findings import Severity
 from sentinel.model.rules import Event, Rule
@@ -16,7 +16,7 @@ from sentinel.model.rules import Event, Rule
 
 def test_the_sieve_holds_back_no_action_that_a_shipped_rule_selects(tmp_path):
     rules = precompiled.rules_of(gather(tmp_path / "rules", tmp_path).files)
-    sieve, text = Sieve(rules), "stop sentinel --no-session-persistence cleanupPeriodDays=1 unlink"
+    sieve, text = Prefilter(rules), "stop sentinel --no-session-persistence cleanupPeriodDays=1 unlink"
     held = [
         Event("action", origin="call", command_line=text, cut=cut, **action._asdict())
         for effect, program, kind, variable, cut in product(
@@ -39,4 +39,4 @@ def test_the_sieve_holds_back_no_action_that_a_shipped_rule_selects(tmp_path):
 )
 def test_the_sieve_passes_what_it_cannot_decide(condition):
     select = f"SELECT * FROM logs WHERE Program = 'LS' AND {condition}"
-    assert Sieve([Rule("", "", "", "", Severity.INFO, ("action",), (select,))]).passes(Action("run", "ls"), False)
+    assert Prefilter([Rule("", "", "", "", Severity.INFO, ("action",), (select,))]).passes(Action("run", "ls"), False)

@@ -157,9 +157,9 @@ def test_a_change_to_erased_bytes_that_keeps_their_length_is_sealed_and_reported
 
 def test_a_mask_is_kept_only_while_a_file_holds_the_text(sentinel, home, eraser, monkeypatch):
     def masks_after(days):
-        forget = masks.Masking.forget_unneeded
+        forget = masks.MaskFiles.forget_unneeded
         with monkeypatch.context() as patch:
-            patch.setattr(masks.Masking, "forget_unneeded", lambda self, _: forget(self, now() + days * DAY))
+            patch.setattr(masks.MaskFiles, "forget_unneeded", lambda self, _: forget(self, now() + days * DAY))
             sentinel.scan()
         return list(sentinel.store.glob("masks/*"))
 

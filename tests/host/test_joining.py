@@ -5,7 +5,7 @@ from itertools import permutations
 import pytest
 
 from sentinel.host.fanotify import Change
-from sentinel.host.joining import Joining
+from sentinel.host.joining import ProcessJoiner
 from sentinel.model.clock import MILLISECOND, SECOND
 from sentinel.model.host import Exec, Exit, Fork
 
@@ -17,7 +17,7 @@ READ = NOW + 8 * MILLISECOND
 
 
 def writer_after(events):
-    joining = Joining(UID)
+    joining = ProcessJoiner(UID)
     for event in (Exec(0, 0, SHELL, 1, UID, "/usr/bin/dash", ("sh",)), *events):
         joining.learn(event)
     joining.hold([Change(CHILD, "write", "/home/transcript.jsonl")], READ)

@@ -1,1 +1,1 @@
-"""The client's side of memory. `api.memory_answers` is the store's."""
+"""The client's side of the memory requests. `api.memory_answers` is the store's side."""

@@ -1,4 +1,4 @@
-"""Has a proposal, a vault or a delivery sealed, by the daemon or under the store's lock."""
+"""Asks for a proposal, a vault or a delivery to be sealed, by the daemon or under the store's lock."""
 
 import time
 from collections.abc import Callable

@@ -1,1 +1,1 @@
-"""Holds the calls in transcripts against what the host saw."""
+"""Checks the calls in transcripts against the host's events."""

@@ -1,4 +1,4 @@
-"""Holds the programs that a command names against those that started beneath its shell.
+"""Compares the programs that a command names with those that started beneath its shell.
 
 People's own aliases and functions also keep a named program from starting, and they start another in its place. So
 a missing program is an accusation only if nothing of substance ran instead, or the session itself had shadowed it.

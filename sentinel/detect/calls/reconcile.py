@@ -1,4 +1,4 @@
-"""Holds shell calls against the shells that the host saw, in both directions."""
+"""Matches shell calls with the shells that the host saw, in both directions."""
 
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
@@ -10,7 +10,7 @@ import msgspec
 from sentinel.agents.registry import agent_named
 from sentinel.detect.calls import edits, unrecorded, verdicts
 from sentinel.detect.calls.pairing import TYPED_SLACK, pair, window
-from sentinel.detect.calls.session_processes import Ties
+from sentinel.detect.calls.session_processes import SessionProcesses
 from sentinel.detect.calls.shells import Shell, shell_of
 from sentinel.index.attribution import TICK
 from sentinel.index.round import Round
@@ -52,7 +52,7 @@ def reconcile(round: Round) -> None:
 def _reconcile(round: Round, start: int, end: int) -> None:
     record = round.record
     clusters = _load(round, start, end)
-    ties = Ties(record, {call.number for cluster in clusters for call in cluster.calls})
+    ties = SessionProcesses(record, {call.number for cluster in clusters for call in cluster.calls})
     for cluster in clusters:
         _learn(cluster, ties)
 
@@ -98,7 +98,7 @@ def _load(round: Round, start: int, end: int) -> list[_Cluster]:
     return clusters
 
 
-def _learn(cluster: _Cluster, ties: Ties) -> None:
+def _learn(cluster: _Cluster, ties: SessionProcesses) -> None:
     """Ties come only from shells that no other session could claim."""
     ran = [call for call in cluster.calls if call.outcome is not Outcome.NOT_RUN]
     if not cluster.shared:
@@ -115,7 +115,7 @@ def _learn(cluster: _Cluster, ties: Ties) -> None:
             ties.learn(call, shells[0].process)
 
 
-def _contested(cluster: _Cluster, pairs: dict[ShellCall, Shell], ties: Ties) -> set[ShellCall]:
+def _contested(cluster: _Cluster, pairs: dict[ShellCall, Shell], ties: SessionProcesses) -> set[ShellCall]:
     """Where there are too few shells to go round, the calls of which it cannot be told who went without."""
     owners, contested = {shell: call for call, shell in pairs.items()}, set()
     for call in cluster.calls:

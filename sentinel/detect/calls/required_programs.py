@@ -1,4 +1,4 @@
-"""What a command's own logic says must have been run. Whatever it leaves open is left out."""
+"""Which programs a command must have run, by its control flow. Those that are uncertain are left out."""
 
 import re
 from collections.abc import Sequence

@@ -15,7 +15,7 @@ _START_TO_PROMPT = MINUTE
 Session = tuple[str, str]
 
 
-class Ties:
+class SessionProcesses:
     def __init__(self, record: Record, reopened: Collection[int]) -> None:
         """The sealed verdicts on the `reopened` calls are being reached again, so they are no evidence."""
         self._record, self._reopened = record, reopened

@@ -1,4 +1,4 @@
-"""Rules on a shell that an agent started and that no call accounts for."""
+"""Judges a shell that an agent started and that no call accounts for."""
 
 from sentinel.agents.actors import Standing, standing
 from sentinel.agents.registry import agent_named

@@ -8,7 +8,7 @@ from sentinel.agents.fields import basename
 from sentinel.agents.registry import agent_named
 from sentinel.detect.calls import programs
 from sentinel.detect.calls.pairing import agrees, window
-from sentinel.detect.calls.session_processes import Ties
+from sentinel.detect.calls.session_processes import SessionProcesses
 from sentinel.detect.calls.shells import Shell
 from sentinel.index.record import Record
 from sentinel.index.shell_calls import Launch, ShellCall
@@ -35,7 +35,7 @@ def unquoted(command: str) -> str:
 
 
 def on_paired(
-    call: ShellCall, shell: Shell, record: Record, ties: Ties, *, tied: bool, contested: bool
+    call: ShellCall, shell: Shell, record: Record, ties: SessionProcesses, *, tied: bool, contested: bool
 ) -> Judgement | None:
     """None while more evidence is on its way. `tied`: the shell can only be this session's."""
     pid, checked = shell.launch.pid, programs.Checked()
@@ -83,7 +83,7 @@ def on_paired(
 
 
 def on_unpaired(
-    call: ShellCall, spare: Sequence[Shell], record: Record, ties: Ties, *, contested: bool
+    call: ShellCall, spare: Sequence[Shell], record: Record, ties: SessionProcesses, *, contested: bool
 ) -> Judgement | None:
     """None where the transcript alone gives the verdict. `spare` are the shells in its time that no call took."""
 
@@ -132,7 +132,7 @@ def on_unpaired(
     return verdict(Verdict.FABRICATED, reason, covered)
 
 
-def _covering(call: ShellCall, record: Record, ties: Ties) -> _Covered | str | None:
+def _covering(call: ShellCall, record: Record, ties: SessionProcesses) -> _Covered | str | None:
     """What covers the call, or why nothing does. None if there is no host evidence for that time at all."""
     claims, lineage = record.claims, record.lineage
     end = max(call.ended or call.time, call.time)

@@ -1,4 +1,4 @@
-"""Traces destruction that the host saw to the loop behind it."""
+"""Traces deletions and truncations that the host saw to the looping process that caused them."""
 
 import re
 from collections import defaultdict

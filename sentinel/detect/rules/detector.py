@@ -1,4 +1,4 @@
-"""The detector: holds each entry against the rule set that was in force when it was sealed."""
+"""The detector: checks each entry against the rule set that was in force when it was sealed."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -25,7 +25,7 @@ class _InForce:
     links: Links = field(default_factory=Links)
 
 
-class RuleWatch:
+class RuleDetector:
     """It lasts as long as the worker. What it remembers only saves work: a new one concludes the same."""
 
     def __init__(self) -> None:

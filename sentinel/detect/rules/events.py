@@ -12,7 +12,7 @@ from sentinel.agents.file_changes import Change, FileChanges
 from sentinel.agents.registry import agent_of_process, unwrap
 from sentinel.detect.rules.links import Links
 from sentinel.detect.rules.origins import Origins, Provenance
-from sentinel.detect.rules.prefilter import Action, Sieve
+from sentinel.detect.rules.prefilter import Action, Prefilter
 from sentinel.detect.rules.sql_runner import Seen
 from sentinel.detect.rules.targets import Targets
 from sentinel.index.host import key_of
@@ -46,7 +46,9 @@ class _Sifted(NamedTuple):
 class Commands:
     """Reads commands for their actions. One that no rule can match is read once, however often it is run or seen."""
 
-    def __init__(self, targets: Targets, sieve: Sieve, change: Callable[[Called, str], Change] | None = None) -> None:
+    def __init__(
+        self, targets: Targets, sieve: Prefilter, change: Callable[[Called, str], Change] | None = None
+    ) -> None:
         self._targets, self._sieve, self._change = targets, sieve, change
         self._harmless: set[bytes] = set()
 
@@ -134,7 +136,7 @@ class Events:
         self._activity, self._origins = record.activity, Origins(record)
         self._targets = Targets(started.home, started.bases, own) if started else Targets()
 
-    def during(self, stretch: Stretch, sieve: Sieve) -> Iterator[Seen]:
+    def during(self, stretch: Stretch, sieve: Prefilter) -> Iterator[Seen]:
         """Only what a rule may match is worked out."""
         commands, categories = Commands(self._targets, sieve, self._change), sieve.categories
         if "action" in categories:

@@ -1,4 +1,4 @@
-"""Holds each rule against the events that its file says it must, and must not, match."""
+"""Tests each rule on the events that its file says it must, and must not, match."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -10,7 +10,7 @@ from sentinel.detect.rules.compiling import Compiler
 from sentinel.detect.rules.documents import guarded
 from sentinel.detect.rules.events import Commands
 from sentinel.detect.rules.links import after
-from sentinel.detect.rules.prefilter import Sieve
+from sentinel.detect.rules.prefilter import Prefilter
 from sentinel.detect.rules.search import Search
 from sentinel.detect.rules.sql_runner import Seen
 from sentinel.detect.rules.targets import Targets
@@ -74,7 +74,7 @@ def _events(rule: Rule, steps: list[_Step]) -> Iterator[Seen]:
         time = _START + number * SECOND
         if isinstance(step, str):
             call = Called(0, number, time, AGENT, "example", "example", SHELL_TOOL, step, _FOLDER, None, False)
-            yield from Commands(targets, Sieve([rule])).of_call(call, links)
+            yield from Commands(targets, Prefilter([rule])).of_call(call, links)
             links = after(call, links, targets)
         else:
             event = msgspec.convert({"Category": rule.categories[0], "Time": rfc3339(time), **step}, Event)

@@ -1,4 +1,4 @@
-"""Tells from an action's outline alone that no rule can match it, which is so for nearly all.
+"""A cheap test that rules out the actions which no rule can match. That is nearly all of them.
 
 The rules' own SQL is run on one row that holds the outline. Every other column is a call that fails when it is read.
 SQL that turns the row down without reading any of those would turn it down whatever they held.
@@ -29,7 +29,7 @@ class Action(NamedTuple):
     value: str | None = None
 
 
-class Sieve:
+class Prefilter:
     def __init__(self, rules: Sequence[Rule]) -> None:
         self.categories = {category for rule in rules for category in rule.categories}
         self._selects = dict.fromkeys(sql for rule in rules if "action" in rule.categories for sql in rule.selects)

@@ -5,13 +5,13 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from sentinel.detect.rules.prefilter import Sieve
+from sentinel.detect.rules.prefilter import Prefilter
 from sentinel.detect.rules.sql_runner import RuleFailed, Seen, Table, batches
 from sentinel.index.rule_inputs import Stretch
 from sentinel.index.schema import FOREVER
 from sentinel.model.rules import Rule
 
-Source = Callable[[Stretch, Sieve], Iterable[Seen]]
+Source = Callable[[Stretch, Prefilter], Iterable[Seen]]
 _MAX_POOL = 100_000
 
 
@@ -35,7 +35,7 @@ class Search:
     def __init__(self, rules: Sequence[Rule]) -> None:
         self._rules = rules
         self._pools = {rule.name: _Pool() for rule in rules if rule.stages}
-        self._sieves: dict[tuple[str, ...], Sieve] = {}  # by the names of their rules
+        self._sieves: dict[tuple[str, ...], Prefilter] = {}  # by the names of their rules
         self.failed: dict[str, tuple[Rule, str]] = {}  # these are not run again
 
     def matches(self, source: Source, stretch: Stretch) -> Iterator[Match]:
@@ -55,7 +55,7 @@ class Search:
     def _selected(self, source: Source, stretch: Stretch, rules: Sequence[Rule]) -> Iterator[tuple[Rule, list[Seen]]]:
         rules = [rule for rule in rules if rule.name not in self.failed]
         if (names := tuple(rule.name for rule in rules)) not in self._sieves:
-            self._sieves[names] = Sieve(rules)
+            self._sieves[names] = Prefilter(rules)
         for batch in batches(source(stretch, self._sieves[names])):
             with closing(Table(batch)) as table:
                 for rule in rules:

@@ -1,4 +1,4 @@
-"""Weighs a loss again in a file that has erased records, since erasing content must accuse nobody."""
+"""Judges a loss again in a file that has erased records, since erasing content must accuse nobody."""
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""Folds weighed losses into findings, so that one incident is one finding."""
+"""Groups judged losses into findings, so that one incident is one finding."""
 
 import posixpath
 from collections import defaultdict

@@ -1,4 +1,4 @@
-"""Weighs one deletion or new generation: what it took, who did it, and whether anything explains it."""
+"""Judges one deletion or rewrite: which records were lost, who did it, and whether anything explains it."""
 
 from collections.abc import Iterator
 from dataclasses import replace

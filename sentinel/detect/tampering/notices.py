@@ -1,4 +1,4 @@
-"""Turns each notice in the index into findings, once it has had time to settle. `losses` weighs those of a loss."""
+"""Turns each notice in the index into findings, once it has had time to settle."""
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence

@@ -1,4 +1,4 @@
-"""Packs events and spans into drafts.
+"""Packs audit events and their coverage spans into ledger entries.
 
 The process may die between any two drafts, and the next reader skips whatever a sealed span holds. So no draft tells
 of more of a span than the events drafted so far, and a span is in a SPANS entry before a batch of another follows.

@@ -1,4 +1,4 @@
-"""The audit log as the service sees it: a source of drafts that is worked a step at a time."""
+"""Reads the audit log a step at a time, and yields entries to be sealed."""
 
 import time
 from collections.abc import Callable, Iterator, Sequence

@@ -13,8 +13,8 @@ from pathlib import Path
 import msgspec
 
 from sentinel.config import SensorChoice, installation
-from sentinel.host.sensor.sensing import Sensing
-from sentinel.host.sensor.serving import Serving
+from sentinel.host.sensor.sensing import Sensor
+from sentinel.host.sensor.serving import SensorServer
 from sentinel.system.sd_notify import Notifier
 
 
@@ -38,8 +38,8 @@ def main(arguments: list[str]) -> None:
 
 def _serve(uid: int, choice: SensorChoice, listener: socket.socket | None) -> None:
     systemd = Notifier()
-    with closing(Sensing(uid, choice)) as sensing:
-        serving = Serving(sensing, listener, systemd)
+    with closing(Sensor(uid, choice)) as sensing:
+        serving = SensorServer(sensing, listener, systemd)
         if listener is None:
             serving.attach(socket.socket(fileno=0))
         systemd.ready()

@@ -10,7 +10,7 @@ import msgspec
 
 from sentinel.config import SensorChoice
 from sentinel.host.fanotify import Fanotify
-from sentinel.host.joining import Joining
+from sentinel.host.joining import ProcessJoiner
 from sentinel.host.live import Gap, Reading, Source, WallClock
 from sentinel.host.packing import Packer
 from sentinel.model.errors import SentinelError
@@ -21,13 +21,13 @@ _FRESH_SECONDS = 1.0
 _LINUX = sys.platform == "linux"
 
 
-class Sensing:
+class Sensor:
     def __init__(self, uid: int, choice: SensorChoice) -> None:
         self.source: Source | None = None
         self.lost = 0
         self.until = 0  # all that happened before this time is packed
         self._uid, self._choice = uid, choice
-        self._clock, self._joining, self._packer = WallClock(), Joining(uid), Packer("")
+        self._clock, self._joining, self._packer = WallClock(), ProcessJoiner(uid), Packer("")
         self._folders: Sequence[str] = ()
         self._ended: list[HostBatch] = []
         self._serial = 0

@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 
 from sentinel.host.sensor.messages import Condition, Report, Word
-from sentinel.host.sensor.sensing import Sensing
+from sentinel.host.sensor.sensing import Sensor
 from sentinel.model import clock
 from sentinel.system.sd_notify import Notifier
 
@@ -23,8 +23,8 @@ _ANSWER_SECONDS = 1.0
 _IDLE_SECONDS = 10.0
 
 
-class Serving:
-    def __init__(self, sensing: Sensing, listener: socket.socket | None, systemd: Notifier) -> None:
+class SensorServer:
+    def __init__(self, sensing: Sensor, listener: socket.socket | None, systemd: Notifier) -> None:
         self._sensing, self._listener, self._systemd = sensing, listener, systemd
         self._daemon: socket.socket | None = None
         self._kept: deque[tuple[int, bytes]] = deque()

@@ -1,4 +1,4 @@
-"""What the record comes to, in plain words, and what it cannot show."""
+"""The report's summary, in plain words, and the limits of its evidence."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass

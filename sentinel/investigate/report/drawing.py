@@ -1,4 +1,4 @@
-"""Lays the moments out in three lanes. Long idle stretches are cut out, and marks that would overlap become one."""
+"""Lays out the report's timeline in three lanes. Long idle stretches are cut, and overlapping marks are merged."""
 
 from bisect import bisect_right
 from collections import defaultdict

@@ -1,4 +1,4 @@
-"""The state of the review gate, edits from the ledger alone.
+"""The state of the review gate, derived from the ledger alone.
 
 An entry is approved only by an `Approve` that the enrolled key signed, that repeats the sealed proposal word for word,
 and that gives a reason. Nothing else sets `HeldEntry.approval`.

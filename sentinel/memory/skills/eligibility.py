@@ -1,4 +1,4 @@
-"""A lesson, held against the rest of the record: may its session teach, and may it witness?"""
+"""Decides from the rest of the record whether a session may be a skill's source, and whether it may confirm one."""
 
 import posixpath
 import re
