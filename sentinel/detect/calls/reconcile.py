@@ -99,7 +99,7 @@ def _load(round: Round, start: int, end: int) -> list[_Cluster]:
 
 
 def _learn(cluster: _Cluster, ties: SessionProcesses) -> None:
-    """Ties come only from shells that no other session could claim."""
+    """A session is linked to a process only by shells that no other session could claim."""
     ran = [call for call in cluster.calls if call.outcome is not Outcome.NOT_RUN]
     if not cluster.shared:
         for call in cluster.calls[:1]:
