@@ -53,7 +53,7 @@ def compose(findings: Sequence[FindingView]) -> Alert:
 
 def outage() -> Alert:
     """A daemon that cannot seal or judge cannot raise a finding about it either."""
-    body = "Sentinel cannot seal or judge at present, so tampering would pass unseen. Its disk may be full."
+    body = "Sentinel cannot seal or judge at present, so tampering would pass unseen."
     return Alert(Severity.WARNING, f"Sentinel on {socket.gethostname()}: failing", f"{body}\nSee: sentinel status")
 
 

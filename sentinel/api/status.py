@@ -10,7 +10,7 @@ from sentinel.api import root_exposure, upkeep_calendar
 from sentinel.api.requests import Live
 from sentinel.config import installation
 from sentinel.config.store import Store
-from sentinel.index import database
+from sentinel.index import database, listing
 from sentinel.index.overview import Overview, overview
 from sentinel.ledger import earlier_runs
 from sentinel.ledger.reader import Reader
@@ -56,7 +56,11 @@ def status(store: Store, ledger: Reader, index: Callable[[], sqlite3.Connection]
         tampered = database.FOREIGN
     figures, started, size = overview(db := index()), earlier_runs.last_start(ledger), ledger.size()
     last_sealed, free = next(ledger.entries(size - 1, size)).time, shutil.disk_usage(store.path).free
-    failures = list(live.failures) if live else []
+    last_verify = calendar.last_verify if (calendar := upkeep_calendar.load(store)) else None
+    # A damaged ledger ends a verify before it comes to the index, from which its finding could then be removed.
+    if last_verify and last_verify.state == "tampered" and not listing.has_finding_of(db, "store-tampered"):
+        tampered = tampered or last_verify.problem
+    failures = [each for each in (live.failures if live else ()) if not (tampered and each.text.startswith(tampered))]
     if live and live.silent > _STALE_SECONDS:
         failures.append(
             Remark(f"The daemon is stuck: its last heartbeat was {live.silent:.0f} s ago.", _restart(store))
@@ -82,7 +86,6 @@ def status(store: Store, ledger: Reader, index: Callable[[], sqlite3.Connection]
         state = "critical"
     elif failures:
         state = "unknown"
-    last_verify = calendar.last_verify if (calendar := upkeep_calendar.load(store)) else None
     limits = _limits(store, figures, live, started.owner if started and live else None)
     return StatusView(
         state=state,

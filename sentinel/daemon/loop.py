@@ -128,6 +128,8 @@ class _Loop:
     def _wind_down(self) -> None:
         """Whatever takes longer than this is found, or judged, after the next start."""
         sealer, deadline = self._sealer, time.monotonic() + _STOP_SECONDS
+        self._mirror.poll()  # the event of a last append may still be on its way
+        self._mirror.rescan()
         sealer.catch_up_with_host()
         if self._outage:
             # What is held would be lost for good, which weighs more than room for an erasure.

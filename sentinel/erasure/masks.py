@@ -26,6 +26,8 @@ _FILLER = re.compile(rb"\*{4}|^ +$", re.MULTILINE)
 def add_file(mask: Mask, ledger: Reader, history: FileHistory, erased: Iterable[Range]) -> Iterator[bytes]:
     """Note what the file holds in those ranges of its stream, and yield those bytes."""
     mask.streams.add(history.stream)
+    if mask.names is not None:
+        mask.names.add(history.location.path)  # it need not hold the session's id, and is no fork
     position, erased = 0, merged_ranges(erased)
     for own in history.generations[-1].ranges:
         for start, length in ranges_without([own], ranges_without([own], erased)):

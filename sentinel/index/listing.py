@@ -54,6 +54,10 @@ def is_acknowledged(db: sqlite3.Connection, key: str) -> bool:
     return bool(db.execute("SELECT 1 FROM findings JOIN acks ON finding = id WHERE key = ?", (key,)).fetchone())
 
 
+def has_finding_of(db: sqlite3.Connection, kind: str) -> bool:
+    return bool(db.execute("SELECT 1 FROM findings WHERE kind = ?", (kind,)).fetchone())
+
+
 def _views(db: sqlite3.Connection, selected: list[Filed]) -> list[FindingView]:
     rows = db.execute("SELECT finding, time, who, note, false_alarm FROM acks")
     acks = {number: AckView(rfc3339(time), who, note, bool(false)) for number, time, who, note, false in rows}

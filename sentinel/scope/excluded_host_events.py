@@ -12,6 +12,7 @@ import re
 from collections.abc import Callable, Sequence
 from enum import Enum
 from itertools import islice
+from typing import assert_never
 
 import msgspec
 from msgspec.structs import replace
@@ -139,6 +140,10 @@ class HostExclusion:
                     return replace(event, exe=exe, argv=argv, cwd=None, cut=True)
             case Touch():
                 return self._touch(event, tree, masked)
+            case Fork():
+                pass
+            case _:
+                assert_never(event)  # a new kind of event must not pass unsifted
         return event
 
     def _touch(self, touch: Touch, tree: _Tree | None, masked: bool) -> Touch | None:

@@ -119,3 +119,10 @@ def test_the_schedule_is_in_local_time(monkeypatch, request, schedule, after, du
 def test_a_bad_schedule_is_refused(sentinel):
     sentinel.configure('upkeep_schedule = "24:00"\n')
     assert "`upkeep_schedule`: expected a time such as" in sentinel("run").stderr
+
+
+def test_a_damaged_ledger_stays_critical_when_its_finding_is_taken_out_of_the_index(sentinel, store):
+    change(store.ledger, "UPDATE bodies SET salt = zeroblob(length(salt)) WHERE entry = 1")
+    run_a_missed_upkeep(sentinel, store)
+    change(store.path / "index.db", "DELETE FROM findings")
+    assert sentinel.status()["state"] == "critical"

@@ -121,7 +121,7 @@ def test_another_tools_call_has_its_arguments(sentinel, home, tmp_path):
 def test_a_failure_keeps_the_earlier_file_and_the_store_is_refused(incident, tmp_path):
     sentinel, out = incident.sentinel, tmp_path / "record.db"
     out.write_text("earlier")
-    small = ["prlimit", "--fsize=65536", *sentinel.command("export", "--out", out, "--no-redact")]
+    small = ["prlimit", "--fsize=65536", *sentinel.command("export", "--format=sqlite", "--out", out, "--no-redact")]
     done = subprocess.run(small, env=sentinel.env | {"TMPDIR": str(tmp_path)}, capture_output=True, text=True)
     assert (done.returncode, "Cannot build the database" in done.stderr) == (3, True)
     assert (out.read_text(), list(tmp_path.iterdir())) == ("earlier", [out])
