@@ -3,15 +3,21 @@ BENCH ?= scan
 SOAK ?= kills faults floods fuzz
 VENV ?= .venv
 BIN := $(VENV)/bin
-# Left out of `make test`: real agents, containers, the replica and long random runs.
+# Left out of `make test`: real agents, containers, the replica, long random runs, and the longest of the other files.
 SLOW := $(addprefix tests/,install live replica soak test_acceptance.py test_packaging.py \
-    index/test_derivation.py mirror/test_generations.py)
+    $(addprefix agents/test_,opencode2.py scanning.py shared_ids.py unknown_files.py) \
+    $(addprefix api/test_,acknowledging.py drill.py socket.py) cli/test_bad_input.py \
+    $(addprefix daemon/test_,outage.py upkeep.py) $(addprefix detect/test_,expiry.py moves.py) \
+    $(addprefix erasure/test_,full_disk.py masks.py secrets.py) host/test_sensor.py \
+    $(addprefix index/test_,derivation.py failures.py) investigate/test_histories.py \
+    memory/test_sealing.py memory/skills/test_commands.py $(addprefix mirror/test_,database_changes.py generations.py) \
+    $(addprefix redaction/test_,credentials.py outputs.py) $(addprefix scope/test_,files.py side_routes.py))
 # A cross-section for other platforms. It needs no root, no other program and no data from outside the repository.
-FAST := $(addprefix tests/,model redaction stores test_portability.py agents/test_opencode.py cli/test_reading.py \
-    cli/test_rules.py cli/test_run.py cli/test_scan.py detect/test_losses.py detect/test_reconciling.py \
-    erasure/test_retention.py erasure/test_searching.py index/test_failures.py verify/test_bundles.py \
-    investigate/test_exports.py investigate/test_reading.py ledger/test_round_trip.py memory/test_check_links.py \
-    memory/test_entries.py memory/test_gate.py mirror/test_databases.py soak/test_parsers.py)
+FAST := $(addprefix tests/,model stores test_portability.py agents/test_opencode.py \
+    $(addprefix cli/test_,reading.py rules.py run.py scan.py) detect/test_reconciling.py erasure/test_retention.py \
+    index/test_failures.py $(addprefix investigate/test_,exports.py reading.py sqlite_export.py) \
+    ledger/test_round_trip.py $(addprefix memory/test_,check_links.py entries.py gate.py) mirror/test_databases.py \
+    redaction/test_redaction.py shell verify/test_bundles.py)
 
 .PHONY: run test test-slow test-all test-fast test-newest test-old-sqlite lint bench soak rules
 

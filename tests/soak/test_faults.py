@@ -6,9 +6,10 @@ import signal
 import sqlite3
 import subprocess
 import sys
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
+import psutil
 import pytest
 
 from tests.daemon.test_outage import held, live
@@ -147,7 +148,8 @@ def test_a_damaged_index_and_a_dead_worker(patient, how):
     with patient.running():
         if how != "removed":
             (worker := patient.child(WORKER)).kill()
-            wait_for(lambda: worker.status() == "zombie", "the worker to end")
+            with suppress(psutil.NoSuchProcess):  # the daemon has reaped it already
+                wait_for(lambda: worker.status() == "zombie", "the worker to end")
         damage(patient.store.path, how)
         patient.write()
         patient.wait_until_said("was rebuilt from the ledger")
