@@ -21,6 +21,7 @@ from sentinel.index.rule_inputs import Called, Stretch
 from sentinel.model.clock import rfc3339
 from sentinel.model.host import Exec, Touch
 from sentinel.model.rules import Event
+from sentinel.shell.powershell import POWERSHELL
 from sentinel.shell.wrappers import plain_command
 
 _COMMON = "Category Time Source Origin Agent Session Call CommandLine CurrentDirectory Cut"
@@ -83,9 +84,9 @@ class Commands:
         cut: bool = False,
     ) -> _Sifted | None:
         """Of a script, or else of a program's arguments, and of the files that the call's tool writes."""
-        key = blake2s(
-            encode((cwd, script, links, argv, call and (call.paths, call.tool), cut)), digest_size=16
-        ).digest()
+        # A call and the shell that ran it share a key, so that their command is read once.
+        powershell = bool(call and POWERSHELL.search(call.tool))
+        key = blake2s(encode((cwd, script, links, argv, call and call.paths, powershell, cut)), digest_size=16).digest()
         if key in self._harmless:
             return None
         reading = self._targets.reading(cwd, links)
