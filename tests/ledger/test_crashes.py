@@ -8,6 +8,7 @@ from contextlib import closing
 
 import pytest
 
+from sentinel.ledger.reader import Reader
 from sentinel.ledger.writer import Writer
 from sentinel.model.entries import Kind
 from tests.ledger import victim
@@ -27,8 +28,11 @@ def run_until_killed(store, *arguments, commits=None):
 
 def assert_recovers(store, notes):
     assert len(anchored(store, notes)) > 0
+    with closing(Reader.open(store)) as reader:
+        logs = reader.logs()
     with closing(Writer.open(store)) as writer:
-        assert writer.scrubbed and not writer.key_was_lost
+        assert writer.scrubbed
+        assert writer.reader.logs() == logs  # a lost key would have begun another
         left = every_byte(store)
     for entry in entries(store):
         if entry.kind == Kind.DATA:

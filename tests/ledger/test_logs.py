@@ -35,13 +35,13 @@ def test_a_lost_key_starts_a_new_log_and_loses_nothing(store, replace):
     replace(key)
 
     with closing(Writer.open(store)) as writer:
-        assert writer.key_was_lost
+        assert len(writer.reader.logs()) == 2
         writer.append([data(b"after")])
 
     assert bodies(store) == [b"before", b"after"]
     assert anchored(store, [before]) == [2]
     with closing(Writer.open(store)) as writer:
-        assert not writer.key_was_lost
+        assert len(writer.reader.logs()) == 2
     assert len(verified(store).logs) == 2
 
 
