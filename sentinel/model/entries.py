@@ -29,6 +29,7 @@ class Kind(IntEnum):
     RESEALED = 18
     SALT = 19
     SETTINGS = 24
+    WITNESS = 25
 
 
 class Draft(msgspec.Struct, frozen=True, gc=False):
