@@ -44,7 +44,7 @@ def health(store: Store, ledger: Reader, url: str | None, *, running: bool) -> H
         host=known.host,
         last_sent=None if known.sent is None else clock.rfc3339(known.sent),
         lag_entries=max(size - known.entries, 0),
-        lag_seconds=0 if since is None else max(now - since, 0) // clock.SECOND,
+        lag_seconds=0 if since is None else max((now - since) // clock.SECOND, 1),  # 0 means that nothing waits
         content=known.recipient is not None,
         content_lag_entries=max(size - known.content_entries, 0) if known.recipient else 0,
         lock=known.lock.mode if known.lock else None,

@@ -80,9 +80,13 @@ def test_the_isolated_level_replicates_through_a_unit_of_its_own(container, tmp_
 
     keys = "AWS_ACCESS_KEY_ID={} AWS_SECRET_ACCESS_KEY={}".format(*weed.ADMIN)
     elsewhere = f"{EXPORT} {keys} AWS_ENDPOINT_URL={ENDPOINT} sentinel"
-    host = json.loads(box.sh(f"{elsewhere} fleet {URL} --json", "eve", check=False).stdout)
+
+    def host_with_the_finding():
+        host = json.loads(box.sh(f"{elsewhere} fleet {URL} --json", "eve", check=False).stdout)
+        return finding["id"] in [each["id"] for each in host["open"]] and host
+
+    host = wait_for(host_with_the_finding, "the finding to reach the fleet")
     assert (host["protection"], host["flags"]) == ("isolated", [])
-    assert finding["id"] in [each["id"] for each in host["open"]]
     assert URL in box.sh(f"{elsewhere} verify --replica {URL}", "dev").stdout  # through the daemon's socket
     box.write("/home/eve/key", (tmp_path / "key").read_text(), "eve")
     box.sh(f"{elsewhere} restore --replica {URL} --identity ~/key --to ~/out", "eve")
