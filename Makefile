@@ -28,7 +28,7 @@ test: $(VENV)/ready
 	$(BIN)/pytest -n 2 --dist loadgroup $(addprefix --ignore=,$(SLOW)) $(ARGS)
 
 test-slow: $(VENV)/ready
-	$(BIN)/pytest -n 2 --dist loadgroup $(SLOW) $(ARGS)
+	$(BIN)/pytest -n 3 --dist loadgroup $(SLOW) $(ARGS)
 
 test-all: $(VENV)/ready
 	$(BIN)/pytest -n 2 --dist loadgroup $(ARGS)

@@ -13,7 +13,7 @@ from tests.install.using import (
 )
 from tests.rig.waiting import wait_for
 
-pytestmark = pytest.mark.xdist_group("installed")
+pytestmark = pytest.mark.xdist_group("live")
 
 STORE = "/home/dev/.local/share/sentinel/store"
 PASSPHRASE = "--passphrase-file ~/passphrase"
