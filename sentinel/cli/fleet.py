@@ -67,7 +67,7 @@ def fleet(
 
 def _print(hosts: list[HostView]) -> None:
     headings = ("HOST", "STATE", "LAST CHECKPOINT", "ENTRIES", "LEVEL", "OPEN FINDINGS", "FLAGS")
-    output.table(headings, map(_row, hosts))
+    output.table(headings, map(_row, hosts), paths=["HOST"], optional=["ENTRIES", "LEVEL"])
     for host in hosts:
         lines = [f"{flag.kind}: {flag.text}" for flag in host.flags]
         lines += [f"{each.severity} {each.id}: {each.kind}, {output.moment(each.time)}" for each in host.open[:3]]

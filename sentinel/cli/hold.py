@@ -34,7 +34,7 @@ def hold(
         if as_json:
             output.print_json(held)
         elif held:
-            rows = ((short_id(each.session), output.moment(each.time), each.by, each.note) for each in held)
+            rows = ((output.session(each.session), output.moment(each.time), each.by, each.note) for each in held)
             output.table(("SESSION", "SINCE", "BY", "NOTE"), rows)
         else:
             output.say("No session is on hold.")

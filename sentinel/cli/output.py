@@ -4,14 +4,16 @@ import os
 import shutil
 import sys
 import textwrap
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from datetime import date, datetime
 from itertools import chain, islice
 
 import click
 
+from sentinel.cli.columns import GAP, Id, Whole, arrange, width_of
 from sentinel.model.calls import confirmed_share
-from sentinel.model.text import json_line, printable, shorten
+from sentinel.model.text import json_line, printable, short_id
 from sentinel.model.views import FindingView, Remark
 
 _COLOURS = {
@@ -61,15 +63,29 @@ def styled(text: str, colour: str | None = None, *, bold: bool = False, dim: boo
     return click.style(text, fg=colour, bold=bold or None, dim=dim or None) if wanted and text else text
 
 
-def table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    """Only the last column is cut, and only to fit a terminal."""
+def table(
+    headings: Sequence[str],
+    rows: Iterable[Sequence[str]],
+    *,
+    paths: Collection[str] = (),
+    optional: Sequence[str] = (),
+    main: str | None = None,
+) -> None:
+    """Fits a terminal, or $COLUMNS. A pipe gets every cell whole.
+
+    The options name headings. `paths` are cut in the middle, and `optional` ones are left out, in that order, until
+    the `main` one is readable. That is the last by default. Cells from `moment`, `session` and `Whole` are never cut.
+    """
     cells = ([printable(cell) for cell in row] for row in rows)
     first = [list(headings), *islice(cells, _MEASURED_ROWS)]
-    widths = [max(len(row[column]) for row in first) for column in range(len(headings) - 1)]
-    room = max(width() - sum(widths) - 2 * len(widths), 30) if width() else None
-    for *fixed, last in chain(first, cells):
-        padded = [coloured(cell.ljust(wide)) for cell, wide in zip(fixed, widths, strict=True)]
-        print("  ".join([*padded, shorten(last, room) if room else last]).rstrip())
+    room = shutil.get_terminal_size().columns if "COLUMNS" in os.environ else width()
+    columns = arrange(first, room, paths, optional, main)
+    for row in chain(first, cells):
+        texts = [column.fitted(row[column.position]) if room else row[column.position] for column in columns]
+        padded = [
+            coloured(text) + " " * (each.width - width_of(text)) for text, each in zip(texts, columns, strict=True)
+        ]
+        print((" " * GAP).join(padded).rstrip())
 
 
 def print_finding(finding: FindingView, *, records: bool = True) -> None:
@@ -93,7 +109,23 @@ def print_remark(label: str, remark: Remark, indent: int) -> None:
 
 
 def moment(time: str | None) -> str:
-    return f"{time[:10]} {time[11:19]}Z" if time else "-"
+    """Local on a terminal, and else UTC, which a Z marks. `--since` and `--until` read every form back."""
+    if not time:
+        return "-"
+    if not sys.stdout.isatty():
+        return Whole(f"{time[:10]} {time[11:19]}Z")
+    try:
+        local, today = datetime.fromisoformat(time).astimezone(), date.today()
+    except (ValueError, OverflowError):  # a transcript can give a time at the calendar's end
+        return Whole(time[:19])
+    brief = "%H:%M:%S" if local.date() == today else "%b %d %H:%M" if local.year == today.year else "%Y-%m-%d"
+    return Whole(f"{local:%Y-%m-%d %H:%M:%S}", f"{local:{brief}}")
+
+
+def session(id: str | None) -> str:
+    """A beginning of the id, which commands accept. Some ids begin with the time, and need its milliseconds."""
+    short = short_id(id) if id else "-"
+    return Id(short.removesuffix("…"), short[: 13 if short[13:14] == "-" and len(id or "") == 36 else 16])
 
 
 def counts(by_name: Mapping[str, int]) -> str:

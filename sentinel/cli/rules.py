@@ -7,6 +7,7 @@ import click
 
 from sentinel.api.requests import Hunt, Rules
 from sentinel.cli import output
+from sentinel.cli.columns import Whole
 from sentinel.cli.groups import Group
 from sentinel.cli.options import PATH, Target, json_option, on_store
 from sentinel.config import rule_files
@@ -35,7 +36,7 @@ def list_rules(target: Target, as_json: bool) -> None:
     else:
         rows = (
             (
-                rule.name,
+                Whole(rule.name),
                 "-" if rule.silent else rule.severity,
                 rule.title + (f" ({counted(len(rule.suppressions), 'suppression')})" if rule.suppressions else ""),
             )
@@ -88,7 +89,9 @@ def hunt(target: Target, rule: str, as_json: bool) -> None:
     if as_json:
         output.print_json(hits)
     elif first := next(hits, None):
-        output.table(("TIME", "ENTRY", "SESSION", "PID", "COMMAND"), map(_row, chain([first], hits)))
+        output.table(
+            ("TIME", "ENTRY", "SESSION", "PID", "COMMAND"), map(_row, chain([first], hits)), optional=["ENTRY", "PID"]
+        )
     else:
         output.say("No matches.")
 

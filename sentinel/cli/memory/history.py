@@ -38,7 +38,7 @@ def log(target: Target, path: Path | None, session: str | None, limit: int, patc
             output.say("  ".join(_version_row(version)))
             print_diff(version.diff or "")
     else:
-        output.table(("VERSION", "TIME", "CHANGE", "BY", "FILE"), map(_version_row, versions))
+        output.table(("VERSION", "TIME", "CHANGE", "BY", "FILE"), map(_version_row, versions), paths=["FILE"])
 
 
 def _sealed_path(target: Target, given: Path) -> str:
@@ -130,7 +130,7 @@ def watch(target: Target, folder: Path | None, remove: bool, passphrase_file: Pa
     elif said or not places.vaults:
         output.say(said or "No vault is watched. Add one with: sentinel memory watch DIR")
     else:
-        output.table(("VAULT", "CHECKED", "RESULT"), map(_vault_row, places.vaults))
+        output.table(("VAULT", "CHECKED", "RESULT"), map(_vault_row, places.vaults), paths=["VAULT"])
 
 
 def _vault_row(vault: VaultView) -> tuple[str, ...]:

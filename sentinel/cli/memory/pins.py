@@ -10,6 +10,7 @@ import msgspec
 
 from sentinel.api.requests import Skills, Sources
 from sentinel.cli import output
+from sentinel.cli.columns import Whole
 from sentinel.cli.memory.common import print_diff
 from sentinel.cli.memory.skills import print_recipients
 from sentinel.cli.options import Target, json_option, on_store
@@ -74,7 +75,7 @@ def _print_list(sources: list[SourceView], as_json: bool) -> None:
         return
     rows = (
         (
-            each.digest[:SHORT_DIGEST],
+            Whole(each.digest[:SHORT_DIGEST]),
             "pinned" if each.pinned else "-",
             str(len(each.sessions)),
             str(each.lines),
@@ -82,7 +83,7 @@ def _print_list(sources: list[SourceView], as_json: bool) -> None:
         )
         for each in sources
     )
-    output.table(("HASH", "STATE", "SESSIONS", "LINES", "SOURCE"), rows)
+    output.table(("HASH", "STATE", "SESSIONS", "LINES", "SOURCE"), rows, paths=["SOURCE"])
     if not all(each.pinned for each in sources):
         output.note("To read and pin the others: sentinel memory pin --review")
 

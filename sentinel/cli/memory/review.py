@@ -7,6 +7,7 @@ import click
 
 from sentinel.api.requests import Queue
 from sentinel.cli import output
+from sentinel.cli.columns import Whole
 from sentinel.cli.memory.common import check_place, origin, print_diff, revealed
 from sentinel.cli.options import Target, json_option, on_store
 from sentinel.cli.output import reader_may_leave
@@ -61,7 +62,7 @@ def list_items(target: Target, ids: tuple[str, ...], everything: bool, as_json: 
         for item in items:
             _print_item(item, whole=True)
     elif items:
-        output.table(("ID", "KIND", "STATE", "TIME", "SESSION", "WHAT"), map(_item_row, items))
+        output.table(("ID", "KIND", "STATE", "TIME", "SESSION", "WHAT"), map(_item_row, items), optional=["TIME"])
     else:
         output.say("Nothing has been proposed or changed." if everything else "Nothing waits for review.")
 
@@ -69,7 +70,7 @@ def list_items(target: Target, ids: tuple[str, ...], everything: bool, as_json: 
 def _item_row(item: Item) -> tuple[str, ...]:
     session = (short_id(item.sessions[0]) if item.sessions else "-") + ("!" if item.findings else "")
     what = item.path or item.text.partition("\n")[0]
-    return item.id, item.kind, item.state, output.moment(item.time), session, revealed(what)
+    return Whole(item.id), item.kind, item.state, output.moment(item.time), Whole(session), revealed(what)
 
 
 @click.command()

@@ -4,6 +4,7 @@ import click
 
 from sentinel.api.requests import Skills, Unlearned
 from sentinel.cli import output
+from sentinel.cli.columns import Id, Whole
 from sentinel.cli.memory.common import print_diff, revealed
 from sentinel.cli.options import Target, json_option, on_store
 from sentinel.memory.records import LineView, RoleView, SkillView
@@ -37,21 +38,25 @@ def skills(target: Target, wanted: str | None, unlearned: bool, as_json: bool) -
     elif wanted is not None:
         _print_skill(found[0])
     elif found:
-        output.table(("ID", "STATE", "TIME", "SESSIONS", "REPOSITORY", "CHANGES"), map(_row, found))
+        headings = ("ID", "STATE", "TIME", "SESSIONS", "REPOSITORY", "CHANGES")
+        output.table(headings, map(_row, found), paths=["REPOSITORY"], optional=["SESSIONS", "TIME"])
     else:
         output.say("No session has taught a skill. For the reasons: sentinel memory skills --unlearned")
 
 
 def _row(skill: SkillView) -> tuple[str, ...]:
     count = str(len(skill.sessions))
-    return skill.id, skill.state, output.moment(skill.time), count, skill.repository, revealed(skill.summary)
+    return Whole(skill.id), skill.state, output.moment(skill.time), count, skill.repository, revealed(skill.summary)
 
 
 def _print_unlearned(sessions: list[RoleView], as_json: bool) -> None:
     if as_json:
         output.print_json(sessions)
     elif sessions:
-        output.table(("SESSION", "AGENT", "WHY"), ((each.id, each.agent, each.reason or "") for each in sessions))
+        output.table(
+            ("SESSION", "AGENT", "WHY"),
+            ((Id(each.id, output.session(each.id)), each.agent, each.reason or "") for each in sessions),
+        )
     else:
         output.say("None. A session that runs no tests is not looked at.")
 
