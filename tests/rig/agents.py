@@ -5,7 +5,7 @@ import json
 from tests.rig.layout import HOME, PROJECT
 from tests.rig.models.anthropic import MessagesApi
 from tests.rig.models.google import GenerateContentApi
-from tests.rig.models.openai import ResponsesApi
+from tests.rig.models.openai import SUBAGENT, ResponsesApi
 from tests.rig.script import Tool
 from tests.rig.waiting import wait_for
 
@@ -86,7 +86,9 @@ class Agent:
 
 
 class Claude(Agent):
-    def __init__(self, machine, *, config_dir=None, **settings):
+    def __init__(self, machine, *, config_dir=None, allow=None, **settings):
+        """With `allow`, only those tools are approved. Without, nothing is asked."""
+        self.permissions = ["manual", "--allowedTools", allow] if allow else ["bypassPermissions"]
         root = config_dir or HOME / ".claude"
         super().__init__(machine, MessagesApi, root / "projects")
         self.env = {
@@ -101,20 +103,21 @@ class Claude(Agent):
         machine.write(root / "settings.json", json.dumps(settings))
 
     def command_line(self, prompt, args):
-        return ["claude", "-p", prompt, "--permission-mode", "bypassPermissions", *args]
+        return ["claude", "-p", prompt, "--permission-mode", *self.permissions, *args]
 
-    def subagent(self, prompt, *turns):
+    def subagent(self, prompt, *turns, background=False):
         """The call that starts a subagent, whose model answers with `turns`."""
         self.model.plays[prompt] = list(turns)
         arguments = {"description": prompt, "prompt": prompt, "subagent_type": "general-purpose"}
-        return Tool("Agent", arguments | {"run_in_background": False})
+        return Tool("Agent", arguments | {"run_in_background": background})
 
 
 class Codex(Agent):
-    def __init__(self, machine, *, code_mode=False, program="codex"):
+    def __init__(self, machine, *, code_mode=False, program="codex", sandbox=False):
         super().__init__(machine, ResponsesApi, HOME / ".codex/sessions")
         self.model.code_mode = code_mode
         self.program = program
+        self.sandbox = "workspace-write" if sandbox else "danger-full-access"
         self.env = {"MOCK_API_KEY": "dummy"}
         model = "gpt-6.3-astra" if code_mode else "gpt-5.5"  # The model's name decides the mode.
         machine.write(
@@ -122,7 +125,15 @@ class Codex(Agent):
         )
 
     def command_line(self, prompt, args):
-        return [self.program, "exec", "-s", "danger-full-access", *args, prompt]
+        return [self.program, "exec", "-s", self.sandbox, *args, prompt]
+
+    def forbid(self, *words):
+        rule = f'prefix_rule(pattern={json.dumps(words)}, decision="forbidden")\n'
+        self.machine.write(HOME / ".codex/rules/default.rules", rule)
+
+    def subagent(self, prompt, *turns):
+        self.model.plays[SUBAGENT] = list(turns)
+        return Tool("collaboration.spawn_agent", {"task_name": "side", "message": prompt})
 
     def thread_id(self):
         return self.transcript().stem[-36:]
@@ -131,10 +142,19 @@ class Codex(Agent):
 class Gemini(Agent):
     INTERACTIVE = ("gemini", "-m", "gemini-2.5-pro", "--yolo")
 
-    def __init__(self, machine):
+    def __init__(self, machine, *, sandbox=False):
         super().__init__(machine, GenerateContentApi, HOME / ".gemini/tmp")
         self.env = {"GEMINI_API_KEY": "dummy", "GOOGLE_GEMINI_BASE_URL": self.model.url}
-        machine.write(HOME / ".gemini/settings.json", json.dumps(GEMINI_SETTINGS))
+        security = GEMINI_SETTINGS["security"] | {"toolSandboxing": sandbox}
+        machine.write(HOME / ".gemini/settings.json", json.dumps(GEMINI_SETTINGS | {"security": security}))
 
     def command_line(self, prompt, args):
         return [*self.INTERACTIVE, *args, "-p", prompt]
+
+    def forbid(self, prefix):
+        rule = f'toolName = "run_shell_command"\ncommandPrefix = "{prefix}"\ndecision = "deny"\npriority = 900\n'
+        self.machine.write(HOME / ".gemini/policies/deny.toml", f"[[rule]]\n{rule}")
+
+    def subagent(self, prompt, *turns):
+        self.model.plays[prompt] = [*turns, Tool("complete_task", {"result": {"response": "Finished."}})]
+        return Tool("invoke_agent", {"agent_name": "generalist", "prompt": prompt})

@@ -1,4 +1,4 @@
-"""The keeper of a machine with only loopback, a read-only /usr, the agents and the scratch home.
+"""The keeper of a machine with only loopback, a read-only /usr, the agents, Sentinel and the scratch home.
 
 The pid namespace is shared on purpose, so that pids agree with the audit log and with what the daemon sees.
 """
@@ -9,12 +9,13 @@ import pwd
 import shutil
 import socket
 import subprocess
+import sys
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
 
-from tests.rig.keeper import keep
+from tests.rig.keeper import REPOSITORY, keep
 from tests.rig.layout import AGENTS, HOME, JAIL_ROOT, USER
 from tests.rig.waiting import wait_for
 
@@ -49,6 +50,9 @@ def _jail():
     _build_dev()
     _build_etc(account)
     _bind(AGENTS, "ro")
+    for folder in sorted({REPOSITORY / "sentinel", REPOSITORY / "rules", Path(sys.prefix), Path(sys.base_prefix)}):
+        if folder != Path("/usr"):
+            _bind(folder, "ro")
     _bind(HOME, "rw")
 
     Path("old").mkdir()

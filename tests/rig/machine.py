@@ -98,6 +98,13 @@ class Machine:
             raise RuntimeError(f"{argv[0]} exited with {status}:\n{text[-2000:]}")
         return text
 
+    def start(self, argv, env=None):
+        """Starts a program as the scratch user. It ends with the jail at the latest."""
+        process = subprocess.Popen(self.command_line(argv, env or {}), stdin=subprocess.DEVNULL, start_new_session=True)
+        self._cleanup.callback(process.wait)
+        self._cleanup.callback(process.kill)
+        return process
+
     def serve(self, api):
         """Starts a scripted model that listens inside the jail and runs in this process."""
         with ThreadPoolExecutor(1, initializer=jail.join_network, initargs=[self._keeper]) as inside:
@@ -106,7 +113,7 @@ class Machine:
         return model
 
     def bridge(self, argv, env):
-        """An MCP server's entry for an agent's settings. The jail has no Sentinel, so `argv` runs outside it."""
+        """An MCP server's entry for an agent's settings. `argv` runs outside the jail."""
         bridge = self.serve(partial(Bridge, argv, env))
         relay = f"exec 3<>/dev/tcp/127.0.0.1/{bridge.port}; cat <&3 & cat >&3; kill $!"
         return {"command": "bash", "args": ["-c", relay]}

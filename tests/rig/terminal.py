@@ -37,6 +37,10 @@ class Terminal:
         time.sleep(TYPING_PAUSE_SECONDS)
         os.write(self._fd, b"\r")
 
+    def press(self, keys):
+        time.sleep(TYPING_PAUSE_SECONDS)
+        os.write(self._fd, keys.encode())
+
     def wait_for_exit(self):
         self._process.wait(PATIENCE_SECONDS)
 

@@ -5,6 +5,8 @@ import json
 from tests.rig.models.server import ScriptedModel, new_id
 from tests.rig.script import Code, Say, Shell, Tool
 
+SUBAGENT = "<subagent>"  # It inherits its parent's prompts, so its turns are filed under this name.
+
 
 class ResponsesApi(ScriptedModel):
     code_mode = False
@@ -27,7 +29,8 @@ class ResponsesApi(ScriptedModel):
                 "content": [{"type": "output_text", "text": block.text}],
             }
         tool = self._as_tool(block)
-        item = {"call_id": new_id("call"), "name": tool.name}
+        namespace, _, name = tool.name.rpartition(".")
+        item = {"call_id": new_id("call"), "name": name} | ({"namespace": namespace} if namespace else {})
         if isinstance(tool.arguments, str):
             return item | {"type": "custom_tool_call", "input": tool.arguments}
         arguments = json.dumps(tool.arguments, ensure_ascii=False)
@@ -50,3 +53,5 @@ def _user_texts(request):
     for item in request["input"]:
         if item.get("role") == "user":
             yield from (part.get("text", "") for part in item["content"])
+    if "x-openai-subagent" in request.get("client_metadata", {}):
+        yield SUBAGENT
