@@ -1,0 +1,78 @@
+"""What agents' own processes reported of their calls, and how far that account is complete."""
+
+import hashlib
+from typing import Any, Literal
+
+import msgspec
+
+from sentinel.model.entries import STREAM_ID_SIZE
+from sentinel.model.host import Process
+
+# `plugin` is code that runs in the agent's process, and writes to the hooks' socket itself.
+Channel = Literal["hook", "plugin", "otlp"]
+CUT = "…[cut by Sentinel]…"  # stands for the middle of a text, in a report that would not fit an entry
+
+
+class Report(msgspec.Struct, frozen=True, omit_defaults=True, tag="report"):
+    """One event, as the agent's process gave it. It is sealed in its session's own stream."""
+
+    time: int  # when it arrived
+    agent: str
+    channel: Channel
+    session: str
+    sender: Process  # `pid` and `started` identify it. An argument that may be a prompt is left out.
+    payload: dict[str, Any]  # a hook's input, or a log record's attributes by their names
+    nested: bool = False  # an agent started the sender
+    doubt: str = ""  # why it may be an imitation. It then witnesses nothing.
+    cut: bool = False  # some text in the payload has `CUT` in the place of its middle
+
+
+class Listening(msgspec.Struct, frozen=True, tag="listening"):
+    """From `time` on, these channels and no others are received. That ends with the daemon's run."""
+
+    time: int
+    channels: tuple[Channel, ...]
+
+
+class Lost(msgspec.Struct, frozen=True, omit_defaults=True, tag="lost"):
+    """Reports that may have been real were not sealed, so a call of that time may lack its own."""
+
+    time: int
+    until: int
+    channel: Channel
+    why: Literal["size", "rate", "garbled", "flood", "late", "unplaced"]
+    count: int = 1
+    agent: str | None = None  # with `sender`, whose they were. None: anybody's.
+    sender: Process | None = None
+
+
+class Refused(msgspec.Struct, frozen=True, omit_defaults=True, tag="refused"):
+    """Something that is no agent, or not that session's, tried to report. It takes nothing from the coverage."""
+
+    time: int
+    until: int
+    channel: Channel
+    why: str  # completes "A report was refused, because …"
+    count: int = 1
+    sender: Process | None = None  # the first of them, without its arguments
+
+
+WitnessRecord = Report | Listening | Lost | Refused
+decode_witness_record = msgspec.json.Decoder(WitnessRecord).decode
+
+
+def stream_of(session: str) -> bytes:
+    """The stream of a session's reports. It tells whose a report was when the body is gone."""
+    return hashlib.sha256(b"witness\0" + session.encode()).digest()[:STREAM_ID_SIZE]
+
+
+class Reporting(msgspec.Struct, frozen=True):
+    """What the receivers need to know of one agent's reports."""
+
+    session: str = "session_id"  # the key of a hook's or a plugin's payload that names the session
+    folder: str = "cwd"  # and the working folder
+    last_event: tuple[str, str] = ("hook_event_name", "SessionEnd")  # with which a process gives up a session
+    piped: bool = False  # its hooks read a pipe, whose writer the kernel does not name
+    in_process: bool = False  # a plugin reports for it
+    exported_session: str = ""  # the attribute of its OTLP log records that names the session
+    exported: dict[str, tuple[str, ...]] = {}  # by `event.name`, the attributes that are sealed. All else is dropped.

@@ -1,0 +1,61 @@
+"""Where an agent sends its reports, and the files that it needs for that. The daemon listens once they exist."""
+
+import os
+import shlex
+import sys
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+
+from sentinel.config.installation import ETC, RUN
+
+# The names of the sockets in a launchd job. Those from systemd are told apart by their family.
+HOOK_SOCKET, OTLP_SOCKET = "witness", "otlp"
+_FIRST_PORT, _PORTS = 20_000, 12_000  # below those that the system gives to outgoing connections
+_SYSTEM_PYTHON = "/usr/bin/python3"
+
+
+@dataclass(frozen=True)
+class Address:
+    folder: Path
+    client: Path
+    socket: Path
+    lookup: Path | None = None  # the socket of the service that reads /proc for an isolated daemon
+
+    @classmethod
+    def of_home(cls, home: str | Path) -> "Address":
+        """It depends on the home alone, so a hook finds the daemon whatever its store and its environment are."""
+        folder = Path(os.path.realpath(home), ".local/state/sentinel/witness")
+        return cls(folder, folder / "client.py", folder / "witness.sock")
+
+    @classmethod
+    def isolated(cls, uid: int) -> "Address":
+        """Managed settings are the whole machine's, so all users have one client, which goes by its uid."""
+        sockets = Path(f"{RUN}-witness")
+        return cls(ETC / str(uid), ETC / "client.py", sockets / f"{uid}.sock", sockets / f"{uid}-lookup.sock")
+
+    @property
+    def port(self) -> int:
+        return _FIRST_PORT + zlib.crc32(os.fsencode(self.folder)) % _PORTS
+
+    @property
+    def endpoint(self) -> str:
+        """With TLS, so that whoever takes the port while the daemon is down is sent nothing."""
+        return f"https://127.0.0.1:{self.port}/v1/logs"
+
+    @property
+    def certificate(self) -> Path:
+        """The only authority that the exporter is to trust."""
+        return self.folder / "otlp-ca.pem"
+
+    @property
+    def key(self) -> Path:
+        """The receiver's key, with its certificate."""
+        return self.folder / "otlp-key.pem"
+
+    def hook_command(self, agent: str) -> str:
+        """It cannot fail, whatever has been removed. On macOS the system's Python may be a stub that opens a dialog."""
+        has_own = sys.platform == "linux" and os.path.exists(_SYSTEM_PYTHON)
+        python = _SYSTEM_PYTHON if has_own else os.path.realpath(sys.executable)
+        place = [str(self.socket.parent), str(ETC)] if self.lookup else []
+        return shlex.join([python, "-I", "-S", str(self.client), agent, *place]) + " 2>/dev/null || true"
