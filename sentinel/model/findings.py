@@ -1,4 +1,4 @@
-"""Findings. One incident has one `key`; sealing that key again revises the finding."""
+"""Findings. Each has one `key`; sealing that key again revises the finding."""
 
 from enum import StrEnum
 
@@ -12,6 +12,7 @@ KINDS = (
     "rule-match", "rule-broken", "rules-changed", "memory-loss", "memory-unreviewed",
     "monitor-gap", "store-tampered", "store-quota", "operator-key",
 )  # fmt: skip
+LOSSES = ("transcript-deleted", "transcript-truncated", "transcript-rewritten")
 LISTED = 100  # paths or calls in one finding
 MOVE = "a move or compression"  # how the explanation of one begins
 
@@ -33,6 +34,14 @@ class RecordNote(msgspec.Struct, frozen=True, omit_defaults=True):
     line: int
     label: str
     calls: tuple[str, ...] = ()
+
+
+class Culprit(msgspec.Struct, frozen=True):
+    """The call behind a finding, where no process of that call is its actor."""
+
+    call: str
+    session: str | None
+    time: int
 
 
 class Finding(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -59,6 +68,9 @@ class Finding(msgspec.Struct, frozen=True, omit_defaults=True):
     guess: str | None = None  # the likely call or process, where no host evidence names the actor
     alive: bool | None = None  # of a cleaner, when it was last seen
     job: Job | None = None
+    ended: int | None = None  # when the job was found to be gone
+    culprit: Culprit | None = None
+    deed: str | None = None  # completes "The agent …" in a title. Alerts show it, so it holds no transcript text
 
 
 class MoreSessions(msgspec.Struct, frozen=True):
