@@ -57,7 +57,19 @@ class Refused(msgspec.Struct, frozen=True, omit_defaults=True, tag="refused"):
     sender: Process | None = None  # the first of them, without its arguments
 
 
-WitnessRecord = Report | Listening | Lost | Refused
+class Configured(msgspec.Struct, frozen=True, omit_defaults=True, tag="configured"):
+    """Whether an agent's settings hold the witness. It is sealed at a daemon's start, and then at each change."""
+
+    time: int
+    agent: str
+    base: str  # the agent's folder, as `Base.path` names it
+    state: str  # `connected`, `disabled`, `absent` or `unreadable`
+    channel: str = ""
+    why: str = ""
+    since: int = 0  # when this run last saw the state before it
+
+
+WitnessRecord = Report | Listening | Lost | Refused | Configured
 decode_witness_record = msgspec.json.Decoder(WitnessRecord).decode
 
 

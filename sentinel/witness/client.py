@@ -1,0 +1,84 @@
+"""Hands a hook's input to Sentinel's daemon. `sentinel connect` copies this file, and an agent runs the copy.
+
+    python3 -I -S client.py AGENT [SOCKETS WATCHED]
+
+The socket lies beside this file, or at the isolated level in SOCKETS, for the users who have a folder in WATCHED.
+
+It runs twice for each tool call, under any Python 3, so it imports only what is built in. It always exits with 0,
+and prints nothing but a message for the person.
+"""
+
+import _socket
+import posix
+import sys
+
+PATIENCE_SECONDS = 1
+MOST_BYTES = 33 << 20  # a little more than the daemon takes, so that it knows when there was too much
+STOPPED = "Sentinel is not running, so this session is not being sealed or witnessed. See: sentinel status"
+SILENT = "Sentinel did not answer in time, so this session may not be witnessed. See: sentinel status"
+
+
+def main() -> None:
+    agent, *place = sys.argv[1:]
+    user = str(posix.getuid())
+    if place and not posix.access(place[1] + "/" + user, posix.F_OK):
+        return
+    folder, name = (place[0], user + ".sock") if place else (sys.argv[0].rpartition("/")[0], "witness.sock")
+    # Whoever made a socket is known to the kernel, so the daemon is given the socket, and reads it for itself.
+    is_socket = posix.fstat(0).st_mode & 0o170000 == 0o140000
+    payload = None if is_socket else read_input()
+    daemon = _socket.socket(_socket.AF_UNIX, _socket.SOCK_STREAM)
+    # Unlike `settimeout`, these make `connect` wait its turn when the queue is full.
+    limit = PATIENCE_SECONDS.to_bytes(8, sys.byteorder) + bytes(8)
+    daemon.setsockopt(_socket.SOL_SOCKET, _socket.SO_SNDTIMEO, limit)
+    try:
+        posix.chdir(folder)  # a socket's path may not be longer than about 100 bytes
+        daemon.connect(name)
+    except OSError as error:
+        tell_once(SILENT if isinstance(error, BlockingIOError) else STOPPED, payload)
+        return
+    daemon.settimeout(PATIENCE_SECONDS)
+    try:
+        if payload is None:
+            daemon.sendmsg([agent.encode() + b"\n"], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, bytes(4))])
+        else:
+            daemon.sendall(agent.encode() + b"\n" + payload)
+            daemon.shutdown(_socket.SHUT_WR)
+        daemon.recv(1)  # it closes the connection when it has the report
+    except _socket.timeout:
+        # The daemon may yet read the input, so that is left alone.
+        tell_once(SILENT, payload or b"")
+    except ConnectionError:
+        pass  # it refused the report, and has sealed why
+
+
+def read_input() -> bytes:
+    with open(0, "rb", closefd=False) as given:
+        return given.read(MOST_BYTES)
+
+
+def tell_once(message: str, payload: "bytes | None") -> None:
+    """Agents show `systemMessage` in their own window, and keep it from the model."""
+    import os
+    import zlib
+
+    session = (read_input() if payload is None else payload).partition(b'"session_id"')[2].split(b'"')[1:2]
+    key = zlib.crc32(session[0] if session else b"%d" % maker_of_input())
+    folder = os.path.expanduser("~/.cache/sentinel/told")
+    os.makedirs(folder, 0o700, exist_ok=True)
+    os.close(os.open(f"{folder}/{key:08x}", os.O_CREAT | os.O_EXCL, 0o600))  # which fails the second time
+    os.write(1, b'{"systemMessage": "%s"}\n' % message.encode())
+
+
+def maker_of_input() -> int:
+    """The agent's pid, for want of its session's id."""
+    given = _socket.socket(fileno=posix.dup(0))
+    level, option = (_socket.SOL_SOCKET, _socket.SO_PEERCRED) if sys.platform == "linux" else (0, 2)
+    return int.from_bytes(given.getsockopt(level, option, 4), sys.byteorder)
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    finally:
+        posix._exit(0)  # whatever went wrong, and without the interpreter's slow way out

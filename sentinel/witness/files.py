@@ -1,0 +1,68 @@
+"""Writes and removes the files that agents' settings name: the hooks' client, and the OTLP receiver's certificate."""
+
+import subprocess
+import tempfile
+from contextlib import suppress
+from importlib import resources
+from pathlib import Path
+
+from sentinel.model.errors import SentinelError
+from sentinel.system.safe_files import write_durably
+from sentinel.witness.address import Address
+
+_EXTENSIONS = """\
+[req]
+distinguished_name = name
+[name]
+[authority]
+basicConstraints = critical, CA:TRUE
+keyUsage = critical, keyCertSign
+subjectKeyIdentifier = hash
+[receiver]
+subjectAltName = IP:127.0.0.1
+extendedKeyUsage = serverAuth
+authorityKeyIdentifier = keyid
+"""
+_OPENSSL = (
+    "ecparam -name prime256v1 -genkey -noout -out ca.key",
+    "ecparam -name prime256v1 -genkey -noout -out key",
+    "req -config conf -new -x509 -sha256 -key ca.key -subj /CN=Sentinel -days 36500 -extensions authority -out ca",
+    "req -config conf -new -key key -subj /CN=127.0.0.1 -out request",
+    "x509 -req -sha256 -in request -CA ca -CAkey ca.key -set_serial 1 -days 36500 -extfile conf -extensions receiver"
+    " -out certificate",
+)
+
+
+def write(address: Address, *, export: bool = False) -> None:
+    """It can be repeated. A certificate is kept, since a running agent goes on trusting the one that it has read."""
+    address.folder.mkdir(0o755 if address.lookup else 0o700, parents=True, exist_ok=True)
+    write_durably(address.client, resources.files("sentinel.witness").joinpath("client.py").read_bytes(), 0o644)
+    if export and not (address.key.exists() and address.certificate.exists()):
+        authority, own = _certificates()
+        write_durably(address.certificate, authority, 0o644)
+        write_durably(address.key, own, 0o600)
+
+
+def remove(address: Address) -> None:
+    """The isolated level's client stays while another user is watched."""
+    for path in (address.key, address.certificate):
+        path.unlink(missing_ok=True)
+    if not address.lookup:
+        address.client.unlink(missing_ok=True)
+        address.socket.unlink(missing_ok=True)
+        with suppress(OSError):  # it is gone already, or holds something of the user's
+            address.folder.rmdir()
+    elif all(each == address.folder for each in address.folder.parent.glob("[0-9]*")):
+        address.client.unlink(missing_ok=True)
+
+
+def _certificates() -> tuple[bytes, bytes]:
+    """An authority whose key is thrown away, and the key and certificate of the one receiver that it vouches for."""
+    with tempfile.TemporaryDirectory() as name:
+        (folder := Path(name)).joinpath("conf").write_text(_EXTENSIONS)
+        try:
+            for arguments in _OPENSSL:
+                subprocess.run(["openssl", *arguments.split()], cwd=folder, check=True, capture_output=True)
+        except (OSError, subprocess.CalledProcessError) as error:
+            raise SentinelError(f"Cannot make a certificate for the log export. It needs openssl: {error}") from None
+        return (folder / "ca").read_bytes(), (folder / "key").read_bytes() + (folder / "certificate").read_bytes()
