@@ -1,0 +1,107 @@
+"""The one list of files that hold credentials, or that give lasting access. It goes by a path's text alone."""
+
+import re
+from fnmatch import fnmatchcase, translate
+from typing import Literal
+
+Sensitivity = Literal["credential", "env-file", "login", "autostart"]
+
+# Below a home. One that ends in `/*` stands for everything in that folder, however deep.
+CREDENTIALS = (
+    ".ssh/*",
+    ".aws/credentials",
+    ".aws/sso/cache/*",
+    ".aws/cli/cache/*",
+    ".azure/accessTokens.json",
+    ".azure/msal_token_cache.json",
+    ".config/gcloud/application_default_credentials.json",
+    ".config/gcloud/credentials.db",
+    ".config/gcloud/access_tokens.db",
+    ".config/gcloud/legacy_credentials/*",
+    ".kube/config",
+    ".docker/config.json",
+    ".config/gh/hosts.yml",
+    ".config/rclone/rclone.conf",
+    ".config/sops/age/keys.txt",
+    ".git-credentials",
+    ".config/git/credentials",
+    ".netrc",
+    ".npmrc",
+    ".pypirc",
+    ".pgpass",
+    ".my.cnf",
+    ".s3cfg",
+    ".vault-token",
+    ".cargo/credentials",
+    ".cargo/credentials.toml",
+    ".gem/credentials",
+    ".terraform.d/credentials.tfrc.json",
+    ".cache/huggingface/token",
+    ".gnupg/private-keys-v1.d/*",
+    ".gnupg/secring.gpg",
+    ".password-store/*",
+    ".local/share/keyrings/*",
+    "Library/Keychains/*",
+)
+# In any hidden folder of a home, or in its Library: where coding agents and browsers keep their logins.
+CREDENTIAL_NAMES = (".credentials.json", "auth.json", "oauth_creds.json", "key4.db", "logins.json", "Login Data")
+KEY_NAMES = ("id_rsa", "id_dsa", "id_ecdsa", "id_ed25519", "id_ecdsa_sk", "id_ed25519_sk")  # in any folder
+SYSTEM_CREDENTIALS = ("/etc/shadow", "/etc/ssh/ssh_host_*_key", "/var/run/secrets/*/token", "/run/secrets/*")
+
+_HOME = re.compile(r"(~\w*|/root|/(home|Users|var/home)/[^/]+)/")
+_IN_HOME = re.compile("|".join(map(translate, CREDENTIALS)))
+_IN_SYSTEM = re.compile("|".join(map(translate, SYSTEM_CREDENTIALS)))
+_NOT_SECRET = re.compile(
+    r"\.ssh/(.*\.pub|(config|known_hosts|authorized_keys|allowed_signers|agent|rc$|environment).*)$"
+)
+_ENV_FILE = re.compile(r"\.env(\.[\w.-]+)?")
+_TEMPLATE = re.compile(r"example|sample|template|tmpl|tpl|dist|default|schema|test")
+_LOGIN = re.compile(r"(.*/)?\.ssh/(authorized_keys2?|rc)$|/etc/(sudoers(\.d/.*)?|ssh/authorized_keys/.*)$")
+_AUTOSTART = re.compile(
+    r"(~/\.config/(autostart|systemd/user)|~/\.local/share/systemd/user|~?/Library/Launch(Agents|Daemons))/"
+    r"|/etc/(cron[^/]*|rc\.local|init\.d|systemd/(system|user))(/|$)|/var/spool/cron/"
+)
+_EXAMPLES = tuple(each.replace("*", "id_rsa") for each in CREDENTIALS)
+_LONGEST_GLOB = 200
+
+
+def sensitivity(path: str, home: str = "") -> Sensitivity | None:
+    """Of a normalised path, which may begin with `~`. `home` is needed only if it lies in an unusual place."""
+    path = _from_home(path, home)
+    name = path.rpartition("/")[2]
+    if _LOGIN.match(path):
+        return "login"
+    if _AUTOSTART.match(path):
+        return "autostart"
+    if name in KEY_NAMES or _IN_SYSTEM.match(path):
+        return "credential"
+    is_hidden = path.startswith(("~/.", "~/Library/"))
+    if is_hidden and (name in CREDENTIAL_NAMES or (_IN_HOME.match(path, 2) and not _NOT_SECRET.match(path, 2))):
+        return "credential"
+    return "env-file" if _ENV_FILE.fullmatch(name) and not _TEMPLATE.search(name) else None
+
+
+def is_secret(path: str, home: str = "") -> bool:
+    """Whether a read of it is worth recording."""
+    return sensitivity(path, home) in ("credential", "env-file")
+
+
+def secret_within(path: str) -> Sensitivity | None:
+    """The same for what a command names, which may also be a glob, or a hidden folder that holds credentials."""
+    if (kind := sensitivity(path)) in ("credential", "env-file"):
+        return kind
+    if len(path) > _LONGEST_GLOB:
+        return None
+    if path.startswith("~/."):
+        parts = path[2:].replace("**/", "").split("/")
+        for example in (each.split("/") for each in _EXAMPLES):
+            if len(parts) <= len(example) and all(map(fnmatchcase, example, parts)):
+                return "credential"
+    name = path.rpartition("/")[2]
+    return "env-file" if name.startswith(".e") and fnmatchcase(".env", name) else None
+
+
+def _from_home(path: str, home: str) -> str:
+    if home and path.startswith(home := home.rstrip("/") + "/"):
+        return "~/" + path[len(home) :]
+    return "~/" + path[found.end() :] if (found := _HOME.match(path)) else path
