@@ -23,6 +23,7 @@ from sentinel.agents.fields import (
 )
 from sentinel.agents.loading import Instructions
 from sentinel.agents.projects import AgentFiles, Project, by_header, first_named
+from sentinel.agents.tool_uses import uses_of
 from sentinel.agents.tools import changed_paths, shell_command
 from sentinel.model.calls import Call, Event, Outcome, Prompt, Result, Says, UnknownShape
 from sentinel.model.clock import parse_time
@@ -162,7 +163,17 @@ def _call(data: Json, tool: object, time: int | None, memory: Memory, **telling:
         return UnknownShape(memory.get("version"))
     command, unmatchable = shell_command(tool, data.get("arguments"), _SHELL_TOOLS)
     paths = changed_paths(tool, data.get("arguments"))
-    return Call(call, tool, command, time, memory.get("cwd"), paths=paths, unmatchable=unmatchable, **telling)
+    return Call(
+        call,
+        tool,
+        command,
+        time,
+        memory.get("cwd"),
+        paths=paths,
+        uses=uses_of(tool, data.get("arguments")),
+        unmatchable=unmatchable,
+        **telling,
+    )
 
 
 def _result(call: str, data: Json, time: int | None) -> Result:

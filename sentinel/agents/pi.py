@@ -22,6 +22,7 @@ from sentinel.agents.fields import (
 )
 from sentinel.agents.loading import INSTRUCTION_FILE, Instructions
 from sentinel.agents.projects import AgentFiles, Project, dashed_inside, in_dashed_folder
+from sentinel.agents.tool_uses import uses_of
 from sentinel.agents.tools import changed_paths, shell_command
 from sentinel.model.calls import Call, Event, Link, Outcome, Prompt, Result, Says, SessionNamed, UnknownShape
 from sentinel.model.clock import parse_time
@@ -110,6 +111,7 @@ def _events(row: Json, memory: Memory) -> Iterator[Event]:
                     cwd,
                     copied,
                     paths=paths,
+                    uses=uses_of(tool, block.get("arguments")),
                     record=identity,
                     position=position,
                     unmatchable=unmatchable,

@@ -19,6 +19,7 @@ from sentinel.agents.gemini_cli import is_saved_chat
 from sentinel.agents.gemini_cli import project as gemini_project
 from sentinel.agents.loading import Imports, Instructions
 from sentinel.agents.projects import AgentFiles, Project, in_dashed_folder
+from sentinel.agents.tool_uses import uses_of
 from sentinel.agents.tools import changed_paths, shell_command
 from sentinel.model.calls import Call, Event, Link, Outcome, Prompt, Result, UnknownShape
 from sentinel.model.clock import DAY, parse_time
@@ -128,6 +129,7 @@ def _events(row: Json) -> Iterator[Event]:
                 as_text(row.get("cwd")),
                 copied,
                 paths=paths,
+                uses=uses_of(tool, request.get("args")),
                 record=identity,
                 position=position,
                 unmatchable=unmatchable,

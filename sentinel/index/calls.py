@@ -18,7 +18,7 @@ _MAX_OPEN = 64
 _OPEN = "open calls"  # in a file's `Memory`, those that await a result: [id, digest, record, is a copy]
 _INSERT = (
     "INSERT INTO calls (agent, id, digest, tool, command, time, cwd, typed, copied, file, first, paths, script, entry,"
-    f" record, position, unmatchable, outcome, statuses, altered, ended) VALUES ({', '.join('?' * 21)})"
+    f" record, position, unmatchable, uses, outcome, statuses, altered, ended) VALUES ({', '.join('?' * 22)})"
 )
 _UNANSWERED = (None, None, None, FOREVER)
 
@@ -153,11 +153,12 @@ class Batch:
 
     def _row(self, call: Call, digest: str, result: Result | None) -> tuple[object, ...]:
         command = call.command and call.command[:MAX_TEXT]
-        cwd = call.cwd if command is not None or call.paths else None
+        cwd = call.cwd if command is not None or call.paths or call.uses else None
         paths, script = "\n".join(call.paths)[:MAX_TEXT] or None, call.script and call.script[:MAX_TEXT]
         asked = (self._agent, call.id, digest, call.tool, command, call.time, cwd, int(call.typed), int(call.copied))
         filed = (self._file, self._entry, paths, script, self._entry)
-        identity = (call.record, RETOLD if call.retold else call.position, call.unmatchable)
+        uses = "\n".join(call.uses)[:MAX_TEXT] or None
+        identity = (call.record, RETOLD if call.retold else call.position, call.unmatchable, uses)
         answer = (*_answer(result), FOREVER if result.time is None else result.time) if result else _UNANSWERED
         return asked + filed + identity + answer
 

@@ -39,7 +39,7 @@ TABLES: dict[str, tuple[dict[str, Any], str, tuple[str, ...]]] = {
         {"number": int, "agent": str, "id": str, "digest": str, "tool": str, "command": str, "time": int, "cwd": str}
         | {"typed": int, "copied": int, "file": int, "first": int, "entry": int, "replacement": str}
         | {"outcome": str, "ended": int, "statuses": str, "altered": int, "paths": str, "script": str}
-        | {"record": str, "position": int, "unmatchable": str},
+        | {"record": str, "position": int, "unmatchable": str, "uses": str},
         "number",
         ("id time", "digest", "file"),
     ),

@@ -33,6 +33,7 @@ class Call(msgspec.Struct, frozen=True, gc=False):
     position: int = 0  # among the calls of that record
     retold: bool = False  # this is a second telling, and `time` is not the call's own
     unmatchable: str | None = None  # why its command cannot be held against the host's processes
+    uses: tuple[str, ...] = ()  # what else a tool names: `read`, `delete`, `contact` or `send`, a space, and the target
 
 
 class Result(msgspec.Struct, frozen=True, gc=False):

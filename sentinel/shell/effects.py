@@ -60,11 +60,12 @@ class Effect(NamedTuple):
     spared: tuple[str, ...] = ()  # globs of what it leaves alone in that folder
 
 
-class _Arguments:
-    def __init__(self, program: str, words: Sequence[str]) -> None:
+class Arguments:
+    def __init__(self, with_value: str, words: Sequence[str]) -> None:
+        """`with_value` lists the options that take one."""
         self.options: dict[str, list[str]] = {}
         self.operands: list[str] = []
-        valued, rest = _VALUED.get(program, "").split(), iter(words)
+        valued, rest = with_value.split(), iter(words)
         for word in rest:
             if word == "--":
                 self.operands += rest
@@ -88,7 +89,7 @@ class _Arguments:
 def effects(program: str, words: Sequence[str], is_folder: Callable[[str], bool], stdin: str = "") -> Iterator[Effect]:
     if program not in _KNOWN:
         return
-    arguments = _Arguments(program, words)
+    arguments = Arguments(_VALUED.get(program, ""), words)
     given, operands = arguments.given, arguments.operands
     if given("--help --version --dry-run") or (program == "rsync" and given("-n --list-only")):
         return
@@ -112,7 +113,7 @@ def effects(program: str, words: Sequence[str], is_folder: Callable[[str], bool]
             yield from (Effect(name, word) for word in files if word != "-" and not word.startswith(">("))
 
 
-def _plain_effects(program: str, arguments: _Arguments, stdin: str) -> Iterator[tuple[str, Sequence[str]]]:
+def _plain_effects(program: str, arguments: Arguments, stdin: str) -> Iterator[tuple[str, Sequence[str]]]:
     given, operands = arguments.given, arguments.operands
     if program in _DELETERS:
         yield "delete", operands
@@ -155,7 +156,7 @@ def _plain_effects(program: str, arguments: _Arguments, stdin: str) -> Iterator[
         yield "overwrite", given("-o --output" if program == "curl" else "-O --output-document")
 
 
-def _copies(program: str, arguments: _Arguments, is_folder: Callable[[str], bool]) -> Iterator[Effect]:
+def _copies(program: str, arguments: Arguments, is_folder: Callable[[str], bool]) -> Iterator[Effect]:
     given, operands = arguments.given, arguments.operands
     into = [] if program in ("rsync", "scp") else given("-t --target-directory")
     if program == "ln" and len(operands) == 1 and not into:
@@ -186,7 +187,7 @@ def _copies(program: str, arguments: _Arguments, is_folder: Callable[[str], bool
             yield Effect("symlink" if symbolic else "hardlink", placed, source)
 
 
-def _permits(program: str, words: Sequence[str], arguments: _Arguments) -> Iterator[Effect]:
+def _permits(program: str, words: Sequence[str], arguments: Arguments) -> Iterator[Effect]:
     files = arguments.operands
     if program == "setfacl":
         setting = ",".join(arguments.given("-m --modify --set"))

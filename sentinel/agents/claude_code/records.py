@@ -11,6 +11,7 @@ import msgspec
 
 from sentinel.agents import prose, unknown
 from sentinel.agents.fields import as_object, as_objects, as_text, require_utf8, try_object
+from sentinel.agents.tool_uses import uses_of
 from sentinel.agents.tools import changed_paths, shell_command
 from sentinel.model.calls import Call, Event, Link, Mention, Outcome, Prompt, Replacement, Result, UnknownShape
 from sentinel.model.clock import LAST_MOMENT, MILLISECOND, parse_time
@@ -44,6 +45,13 @@ class _Input(msgspec.Struct, gc=False):
     path: Any = None
     source: Any = None
     destination: Any = None
+    paths: Any = None
+    output_mode: Any = None
+    url: Any = None
+    urls: Any = None
+    uri: Any = None
+    body: Any = None
+    data: Any = None
 
 
 class _Block(msgspec.Struct, gc=False):
@@ -132,7 +140,8 @@ def _assistant(row: _Row) -> Iterator[Event]:
         if kind == "tool_use" and isinstance(call_id, str) and isinstance(tool, str) and call_id and tool:
             given = block.input if isinstance(block.input, _Input) else _Input()
             command, unmatchable = shell_command(tool, {"command": given.command}, _SHELL_TOOLS)
-            paths = changed_paths(tool, msgspec.structs.asdict(given)) if command is None else ()
+            arguments = msgspec.structs.asdict(given) if command is None else None
+            paths, uses = (changed_paths(tool, arguments), uses_of(tool, arguments)) if arguments else ((), ())
             yield Call(
                 call_id,
                 tool,
@@ -141,6 +150,7 @@ def _assistant(row: _Row) -> Iterator[Event]:
                 as_text(row.cwd),
                 copied,
                 paths=paths,
+                uses=uses,
                 record=as_text(row.uuid),
                 position=position,
                 unmatchable=unmatchable,

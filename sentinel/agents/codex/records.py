@@ -27,6 +27,7 @@ from sentinel.agents.fields import (
     text_of,
 )
 from sentinel.agents.parts import Part
+from sentinel.agents.tool_uses import uses_of
 from sentinel.agents.tools import OTHER_SHELL, changed_paths, patched_paths, shell_command
 from sentinel.model.calls import (
     Call,
@@ -160,7 +161,18 @@ def _call(item: Json, time: int | None, copied: bool, memory: Memory) -> Iterato
             scripts.begin(script or "", call, time, memory)
     named = patched_paths(command or as_text(item.get("input")) or "") or changed_paths(tool, item.get("arguments"))
     paths = tuple(posixpath.join(cwd or "", path) for path in named)
-    yield Call(call, tool, command, time, cwd, copied, paths=paths, script=script, unmatchable=unmatchable)
+    yield Call(
+        call,
+        tool,
+        command,
+        time,
+        cwd,
+        copied,
+        paths=paths,
+        uses=uses_of(tool, item.get("arguments") or item.get("input")),
+        script=script,
+        unmatchable=unmatchable,
+    )
 
 
 def _event(event: Json, time: int | None, copied: bool, memory: Memory) -> Iterator[Event]:

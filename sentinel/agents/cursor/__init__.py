@@ -23,6 +23,7 @@ from sentinel.agents.fields import (
 )
 from sentinel.agents.loading import Instructions
 from sentinel.agents.projects import AgentFiles, Label, Project
+from sentinel.agents.tool_uses import uses_of
 from sentinel.agents.tools import changed_paths, shell_command
 from sentinel.model.calls import Call, Event, Outcome, Result, UnknownShape
 
@@ -130,7 +131,9 @@ def _events(row: Json, memory: Memory) -> Iterator[Event]:
             # From what every form gives alike, since Cursor has written one conversation in two.
             derived = derived_id(memory["turn"], memory["calls"], tool, command, paths)
             call = as_text(block.get("id")) or derived
-            yield Call(call, tool, command, paths=paths, record=derived, unmatchable=unmatchable)
+            yield Call(
+                call, tool, command, paths=paths, uses=uses_of(tool, arguments), record=derived, unmatchable=unmatchable
+            )
             yield Result(call, Outcome.UNKNOWN)  # none will come
         elif names_a_call(block.get("type")):
             yield UnknownShape()

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from sentinel.agents.fields import Json, as_object, as_objects, as_statuses, as_text
+from sentinel.agents.tool_uses import uses_of
 from sentinel.agents.tools import changed_paths, shell_command
 from sentinel.model.calls import Call, Outcome, Result
 from sentinel.model.clock import parse_time
@@ -44,6 +45,7 @@ def call_of(entry: Json, time: int | None, message: str | None = None, position:
         time,
         copied=retold,
         paths=paths,
+        uses=uses_of(tool, entry.get("args")),
         record=message,
         position=position,
         retold=retold,

@@ -18,6 +18,7 @@ from sentinel.agents.fields import (
     names_a_call,
     parse_object,
 )
+from sentinel.agents.tool_uses import uses_of
 from sentinel.agents.tools import changed_paths, shell_command
 from sentinel.model.calls import Call, Event, Outcome, Prompt, Result, UnknownShape
 from sentinel.model.clock import MILLISECOND
@@ -135,7 +136,17 @@ def _tool(
         cwd = posixpath.join(cwd or "", folder)
     paths = changed_paths(tool, given)
     yield Call(
-        call, tool, command, start, cwd, copied, paths=paths, record=record, position=position, unmatchable=unmatchable
+        call,
+        tool,
+        command,
+        start,
+        cwd,
+        copied,
+        paths=paths,
+        uses=uses_of(tool, given),
+        record=record,
+        position=position,
+        unmatchable=unmatchable,
     )
     if status == "completed":
         yield Result(call, Outcome.RAN, end, as_statuses(as_object(state.get("metadata")).get("exit")))
