@@ -16,7 +16,7 @@ FAILED = 3  # monitoring systems read 2 as critical
 EXIT = {"ok": 0, "warning": 1, "critical": 2, "unknown": FAILED}
 COMPLETING = "_SENTINEL_COMPLETE"
 JOBS = {
-    "Set up": "install uninstall run scan drill enrol completion",
+    "Set up": "install uninstall connect disconnect run scan drill enrol completion",
     "See whether all is well": "status findings ack rules notify",
     "Investigate": "sessions calls show diff search timeline restore report export",
     "Prove": "verify key checkpoint replica fleet",
@@ -25,7 +25,7 @@ JOBS = {
 }
 _MODULES = {
     "main": "completion",
-    "install": "uninstall drill",
+    "install": "uninstall connect disconnect drill",
     "findings": "ack",
     "lists": "sessions calls timeline",
     "transcripts": "show diff",

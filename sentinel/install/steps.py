@@ -33,6 +33,7 @@ _START_SECONDS = 60
 class Step:
     text: str
     action: Callable[[], object] | None = None  # None: it only informs
+    failed: bool = False  # it tells of something that cannot be done, and the other steps go on
 
 
 def shipped(name: str) -> bytes:

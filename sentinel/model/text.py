@@ -13,7 +13,7 @@ import msgspec
 _BASE = 0x10FF00
 _NEEDS_ESCAPE = re.compile("[\udc80-\udcff\U0010ff80-\U0010ffff]")
 _ESCAPED = re.compile("[\U0010ff80-\U0010ffff]")
-_STRING_OR_COMMENT = re.compile(rb'("[^"\\]*(?:\\.[^"\\]*)*"?)|//[^\n]*|/\*.*?(?:\*/|\Z)', re.DOTALL)
+STRING_OR_COMMENT = re.compile(rb'("[^"\\]*(?:\\.[^"\\]*)*"?)|//[^\n]*|/\*.*?(?:\*/|\Z)', re.DOTALL)
 _NAMED = {"\n": "\\n", "\r": "\\r", "\t": "\\t"}
 
 
@@ -43,7 +43,7 @@ def file_text(raw: bytes, errors: str = "strict") -> str:
 
 def plain_json(raw: bytes) -> bytes:
     """Without the byte order mark and the comments that a settings file may have."""
-    return _STRING_OR_COMMENT.sub(lambda match: match[1] or b" ", raw.removeprefix(b"\xef\xbb\xbf"))
+    return STRING_OR_COMMENT.sub(lambda match: match[1] or b" ", raw.removeprefix(b"\xef\xbb\xbf"))
 
 
 def printable(text: str) -> str:

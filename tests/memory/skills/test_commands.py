@@ -13,7 +13,6 @@ from sentinel.config import Settings
 from sentinel.config.skills import SkillSettings
 from sentinel.config.store import Store
 from sentinel.index import database
-from sentinel.install import prompt_hook
 from sentinel.ledger.reader import Reader
 from sentinel.ledger.writer import Writer
 from sentinel.memory.records import MCP_INSTRUCTIONS, Delivery
@@ -22,7 +21,6 @@ from sentinel.memory.skills.repositories import locate
 from sentinel.model import clock
 from sentinel.model.calls import Judgement, Verdict
 from sentinel.model.entries import Kind, draft
-from sentinel.model.errors import SentinelError
 from tests.cli.in_process import InProcess
 from tests.memory.skills.working import CANARY, FIX, POISONS, Worker
 from tests.needs import need_program
@@ -242,22 +240,14 @@ def test_installing_the_hook_keeps_other_settings_and_can_be_undone(shop, sentin
     home.folder(".gemini")
     sentinel.scan()
     assert sentinel("memory hook", "--install").returncode == 0
-    mine, added = json.loads(link.read_text())["hooks"]["UserPromptSubmit"]
+    mine, added = json.loads(link.read_bytes())["hooks"]["UserPromptSubmit"]
     command = added["hooks"][0]["command"]
     assert (link.is_symlink(), mine) == (True, own["hooks"]["UserPromptSubmit"][0])
     assert command.endswith(f"sentinel memory hook --store={sentinel.store}")
-    assert prompt_hook.edited("gemini-cli", link, (home / ".gemini/settings.json").read_bytes(), command) is None
+    assert command in (home / ".gemini/settings.json").read_text()
     assert not (home / ".codex").exists()
     sentinel("memory hook", "--uninstall")
-    assert json.loads(real.read_text()) == own
-
-
-@pytest.mark.parametrize(
-    ("text", "why"), [("{", "not valid JSON"), ('{"hooks": 1}', "unknown form"), ("{} // a", "comments")]
-)
-def test_settings_that_would_not_survive_rewriting_are_left_alone(tmp_path, text, why):
-    with pytest.raises(SentinelError, match=why):
-        prompt_hook.edited("claude-code", tmp_path, text.encode(), "sentinel memory hook")
+    assert real.read_bytes() == b"\xef\xbb\xbf" + json.dumps(own).encode()
 
 
 def test_clones_and_working_trees_are_one_repository(tmp_path):

@@ -1,0 +1,267 @@
+"""Where each agent's settings take Sentinel's witness, and whether they hold it at present.
+
+This lies apart from the agents' packages, so that `status` can import it without the parsers.
+"""
+
+import json
+import re
+import sys
+import tomllib
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import msgspec
+
+from sentinel.model.text import file_text, plain_json, text_of
+from sentinel.system.safe_files import read_owned
+
+OUR_HOOK = re.compile(r"/sentinel(/witness)?/client\.py'? [^;&|]* 2>/dev/null \|\| true$")
+_OUR_CERTIFICATE = re.compile(r"/sentinel/\w+/otlp-ca\.pem$")
+_MAX_SIZE = 4 << 20
+_MACOS = sys.platform == "darwin"
+
+Keys = tuple[str, ...]
+Document = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Switch:
+    """A setting with which an agent runs no hook of ours."""
+
+    keys: Keys
+    off: bool | None  # None: it is a list of the commands that are not run
+    spares_managed: bool = False  # unless the machine's settings have it
+
+
+@dataclass(frozen=True)
+class Hooks:
+    """Commands in a JSON file, in the form `hooks.EVENT[].hooks[].command`."""
+
+    file: str  # in the agent's folder
+    managed: str  # in the machine's
+    events: Keys
+    timeout: int  # two seconds, in its unit
+    switches: tuple[Switch, ...]
+    is_trusted: Callable[[Document, str, int, int], bool] | None = None  # by settings, event, group and place in it
+    advice: str | None = None  # how the user trusts them
+
+
+@dataclass(frozen=True)
+class Exporter:
+    """An OTLP log export. An agent has only one, so where that is taken its hooks are used."""
+
+    managed: str  # the file in the machine's folder that outranks all others
+    keys: Keys
+    value: Callable[[str, str], Document]  # for an endpoint, and the certificate to trust there
+    whole_output: tuple[Keys, int]  # the setting without which it cuts a call's output
+    variables: str  # the file in its folder that may name a proxy, through which the export would go
+    server: str  # in its folder, the socket of a background server that has read the settings once and for all
+    restart: str
+
+
+@dataclass(frozen=True)
+class Connection:
+    settings: str  # in the agent's folder, and in a project's folder of the same name
+    machine: Path  # the folder of the settings that outrank a user's
+    managed: Keys  # globs for those
+    hooks: Hooks
+    exporter: Exporter | None = None
+
+
+def _is_trusted_by_codex(settings: Document, event: str, group: int, place: int) -> bool:
+    end = f"/hooks.json:{re.sub('(?<=.)(?=[A-Z])', '_', event).lower()}:{group}:{place}"
+    states = value_at(settings, ("hooks", "state"))
+    return isinstance(states, dict) and any(
+        key.endswith(end) and value_at(found, ("trusted_hash",)) and found.get("enabled") is not False
+        for key, found in states.items()
+    )
+
+
+CONNECTIONS = {
+    "claude-code": Connection(
+        "settings.json",
+        Path("/Library/Application Support/ClaudeCode" if _MACOS else "/etc/claude-code"),
+        ("managed-settings.json", "managed-settings.d/*.json"),
+        Hooks(
+            "settings.json",
+            "managed-settings.d/sentinel.json",
+            (
+                *("SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolBatch"),
+                *("Stop", "PreCompact", "ConfigChange", "SessionEnd"),
+            ),
+            2,
+            (Switch(("disableAllHooks",), True, spares_managed=True),),
+        ),
+    ),
+    "codex": Connection(
+        "config.toml",
+        Path("/etc/codex"),
+        ("config.toml", "managed_config.toml", "requirements.toml"),
+        Hooks(
+            "hooks.json",
+            "hooks.json",
+            ("SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse", "Stop"),
+            2,
+            (Switch(("features", "hooks"), False), Switch(("features", "codex_hooks"), False)),
+            _is_trusted_by_codex,
+            "Codex runs a hook only once you have trusted it. Start `codex`, and type /hooks.",
+        ),
+        Exporter(
+            "managed_config.toml",
+            ("otel", "exporter"),
+            lambda url, trust: {"otlp-http": {"endpoint": url, "protocol": "json", "tls": {"ca-certificate": trust}}},
+            (("otel", "tool_result", "max_bytes"), 1 << 20),
+            ".env",
+            "app-server-control/app-server-control.sock",
+            "codex app-server daemon restart",
+        ),
+    ),
+    "gemini-cli": Connection(
+        "settings.json",
+        Path("/Library/Application Support/GeminiCli" if _MACOS else "/etc/gemini-cli"),
+        ("settings.json",),
+        Hooks(
+            "settings.json",
+            "settings.json",
+            ("SessionStart", "BeforeAgent", "BeforeTool", "AfterTool", "AfterAgent", "SessionEnd"),
+            2000,
+            (Switch(("hooksConfig", "enabled"), False), Switch(("hooksConfig", "disabled"), None)),
+        ),
+    ),
+}
+_ONLY_MANAGED = ("allowManagedHooksOnly", "allow_managed_hooks_only")
+
+
+class Connected(msgspec.Struct, frozen=True, omit_defaults=True):
+    state: Literal["connected", "disabled", "absent", "unreadable"]
+    channel: Literal["hook", "otlp"] | None = None
+    why: str | None = None  # a sentence, if it is disabled or unreadable
+    fix: str | None = None
+    managed: bool = False
+
+
+class _Unreadable(Exception):
+    pass
+
+
+def files(agent: str, folder: Path) -> list[Path]:
+    """Those that `state` goes by, whether or not they exist."""
+    found = CONNECTIONS[agent]
+    own = [folder / found.settings, folder / found.hooks.file]
+    return list(dict.fromkeys([*own, found.machine / found.hooks.managed, *_managed_files(found)]))
+
+
+def state(agent: str, folder: Path, owner: int) -> Connected:
+    """What an agent that starts now will do, as far as the user's settings and the machine's tell."""
+    if not (found := CONNECTIONS.get(agent)):
+        return Connected("absent")
+    try:
+        return _state(found, folder, owner)
+    except _Unreadable as error:
+        return Connected("unreadable", why=str(error))
+
+
+def _state(found: Connection, folder: Path, owner: int) -> Connected:
+    hooks, machine = found.hooks, machine_settings(found)
+    ours = list(_our_hooks(_document(found.machine / hooks.managed, 0)))
+    managed = bool(ours)
+    try:
+        settings = _document(folder / found.settings, owner)
+    except _Unreadable:
+        if not managed:
+            raise
+        settings = {}
+    if found.exporter and any(is_our_export(value_at(each, found.exporter.keys)) for each in machine.values()):
+        return Connected("connected", "otlp", managed=True)
+    if found.exporter and is_our_export(value_at(settings, found.exporter.keys)):
+        others = [path for path, each in machine.items() if has_other_export(found.exporter, each)]
+        if not others:
+            return Connected("connected", "otlp")
+        if not managed:
+            return Connected("disabled", "otlp", f"{others[0]} has an exporter of its own.", "sentinel connect")
+    if not managed and not (ours := list(_our_hooks(_document(folder / hooks.file, owner)))):
+        return Connected("absent")
+
+    def disabled(why: str, fix: str | None = None) -> Connected:
+        return Connected("disabled", "hook", text_of(why), fix, managed)
+
+    if missing := [event for event in hooks.events if all(each[0] != event for each in ours)]:
+        return disabled(f"Its hook for {missing[0]} is missing.", None if managed else "sentinel connect")
+    for path, document in {folder / found.settings: settings, **machine}.items():
+        for switch in hooks.switches:
+            value = value_at(document, switch.keys)
+            listed = isinstance(value, list) and any(OUR_HOOK.search(str(each)) for each in value)
+            is_off = listed if switch.off is None else value is switch.off
+            if is_off and not (managed and switch.spares_managed and path not in machine):
+                return disabled(f"`{'.'.join(switch.keys)}` in {path} switches its hooks off.")
+        if not managed and path in machine and any(document.get(key) is True for key in _ONLY_MANAGED):
+            return disabled(f"{path} allows only managed hooks, which the isolated level installs.")
+    if hooks.is_trusted and not managed and not all(hooks.is_trusted(settings, *each) for each in ours):
+        return disabled(hooks.advice or "")
+    return Connected("connected", "hook", managed=managed)
+
+
+def machine_settings(found: Connection) -> dict[Path, Document]:
+    documents = {}
+    for path in _managed_files(found):
+        with suppress(_Unreadable):  # the agent cannot go by it either
+            documents[path] = _document(path, 0)
+    return documents
+
+
+def is_our_export(exporter: object) -> bool:
+    return isinstance(exporter, Mapping) and any(
+        _OUR_CERTIFICATE.search(str(value_at(each, ("tls", "ca-certificate")))) for each in exporter.values()
+    )
+
+
+def has_other_export(exporter: Exporter, settings: Document) -> bool:
+    value = value_at(settings, exporter.keys)
+    return value not in (None, "none") and not is_our_export(value)
+
+
+def value_at(document: Any, keys: Keys) -> Any:
+    for key in keys:
+        document = document.get(key) if isinstance(document, Mapping) else None
+    return document
+
+
+def hooks_in(document: Document) -> Iterator[tuple[str, int, int, Document]]:
+    """Each handler, after its event, the number of its group, and its place in that."""
+    events = document.get("hooks")
+    for event, groups in events.items() if isinstance(events, dict) else ():
+        for number, group in enumerate(groups if isinstance(groups, list) else ()):
+            handlers = value_at(group, ("hooks",))
+            for place, handler in enumerate(handlers if isinstance(handlers, list) else ()):
+                if isinstance(handler, dict):
+                    yield event, number, place, handler
+
+
+def _our_hooks(document: Document) -> Iterator[tuple[str, int, int]]:
+    """One that was narrowed to some tools, or given a condition, does not report every call."""
+    for event, group, place, handler in hooks_in(document):
+        is_whole = not document["hooks"][event][group].get("matcher") and "if" not in handler
+        if is_whole and OUR_HOOK.search(str(handler.get("command"))):
+            yield event, group, place
+
+
+def _managed_files(found: Connection) -> list[Path]:
+    return [path for pattern in found.managed for path in sorted(found.machine.glob(pattern))]
+
+
+def _document(path: Path, owner: int) -> Document:
+    """A user's file may be a link to one of root's, as with Nix."""
+    raw = read_owned(str(path), owner, _MAX_SIZE) or read_owned(str(path), 0, _MAX_SIZE)
+    try:
+        text = file_text(raw)
+        document = (
+            tomllib.loads(text) if path.suffix == ".toml" else json.loads(plain_json(text.encode()).strip() or "{}")
+        )
+    except (ValueError, RecursionError):
+        document = None
+    if not isinstance(document, dict):
+        raise _Unreadable(f"{text_of(str(path))} does not parse.")
+    return document

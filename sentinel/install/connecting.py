@@ -1,0 +1,240 @@
+"""The steps that make agents report their calls to Sentinel, and those that undo that.
+
+A file that cannot be edited gives a step that failed, and keeps no other agent from being connected.
+"""
+
+import os
+import pwd
+import re
+import shutil
+import tomllib
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from sentinel.agents import connections
+from sentinel.agents.connections import CONNECTIONS, OUR_HOOK, Connection, Document, Exporter, value_at
+from sentinel.agents.registry import AGENTS
+from sentinel.config.installation import ETC, Installation
+from sentinel.install.agent_settings import Edit, Editor, with_hooks, with_toml_value
+from sentinel.install.steps import Step
+from sentinel.model.errors import SentinelError
+from sentinel.model.runs import Base
+from sentinel.model.text import path_of, to_text
+from sentinel.system.accounts import as_user
+from sentinel.system.safe_files import read_owned
+from sentinel.witness import files
+from sentinel.witness.address import Address
+
+_MACHINE = Editor(0, ETC / "edited-settings.json", 0o644)
+_NO_HOOKS = with_hooks(OUR_HOOK)
+_VARIABLE = re.compile(r"""^\s*(?:export\s+)?(\w+)\s*=\s*["']?([^"'\s]*)""", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class User:
+    home: Path
+    uid: int
+    bases: Sequence[Base]  # the agents' folders that are watched, besides the usual ones
+    environ: Mapping[str, str]  # empty if it is somebody else's
+
+    @classmethod
+    def of(cls, service: Installation, environ: Mapping[str, str]) -> "User":
+        return cls(Path(path_of(service.home)), service.uid, service.bases, environ)
+
+    @property
+    def editor(self) -> Editor:
+        return Editor.of_home(self.home, self.uid)
+
+    def folders(self, name: str, *, wanted: bool = False) -> list[Path]:
+        """Those that the agent has. One that is on the PATH, and has never run, gets the folder that it would make."""
+        agent = AGENTS[name]
+        usual, moved = self.home / agent.folder, agent.moved_folders(self.environ)
+        current = Path(os.path.abspath(re.sub("^~(?=/)", lambda _: str(self.home), moved[0]))) if moved else usual
+        known = [current, usual, *(self.home / path_of(base.path) for base in self.bases if base.agent == name)]
+        known += [path.parent for edited, path in self.editor.edited() if edited == name]
+        with as_user(self.uid):
+            wanted = wanted or bool(shutil.which(agent.program or "", path=self.environ.get("PATH", "")))
+            there = [each for each in known if os.path.isdir(each) or (wanted and each == current)]
+            return list({os.path.realpath(each): each for each in reversed(there)}.values())[::-1]
+
+
+def connect(user: User, agents: Sequence[str] = ()) -> list[Step]:
+    address, plan, exports = Address.of_home(user.home), [], False
+    for name in agents or CONNECTIONS:
+        found = CONNECTIONS[name]
+        for folder in user.folders(name, wanted=bool(agents)):
+            try:
+                obstacle = _obstacle_to_export(user, found, folder)
+                changes = _export(user.editor, name, folder / found.settings, None if obstacle else address)
+                hooks = _hooks(user.editor, name, folder / found.hooks.file, address if obstacle else None)
+            except SentinelError as error:
+                plan.append(_failure(name, error))
+                continue
+            exports = exports or not obstacle
+            plan += [*changes, *hooks, *(_advice(name, folder, obstacle) if changes or hooks else ())]
+            if not changes and not hooks:
+                plan.append(Step(f"{AGENTS[name].title} has Sentinel in its settings already, in {folder}"))
+    return [Step(f"Write the hook's client to {address.folder}", partial(_write_files, user, exports)), *plan]
+
+
+def disconnect(user: User, agents: Sequence[str] = (), *, keep_files: bool = False) -> list[Step]:
+    address, plan = Address.of_home(user.home), list(_out_of_own_settings(user, agents or tuple(CONNECTIONS)))
+    # Settings that could not be edited may still name these files.
+    if not (agents or keep_files or any(step.failed for step in plan)) and os.path.lexists(address.client):
+        plan.append(Step(f"Remove the hook's client from {address.folder}", partial(_remove_files, user)))
+    return plan
+
+
+def connect_machine(users: Sequence[User], agents: Sequence[str] = ()) -> list[Step]:
+    """For all who are watched at the isolated level. An agent that is installed later is connected too."""
+    plan = []
+    for name in agents or CONNECTIONS:
+        try:
+            plan += _connect_managed(users, name)
+        except SentinelError as error:
+            plan.append(_failure(name, error))
+    addresses = [Address.isolated(user.uid) for user in users]
+    return [
+        *(Step(f"Write the hook's client, and a key in {each.folder}", partial(_share, each)) for each in addresses),
+        *plan,
+    ]
+
+
+def disconnect_machine(leaving: User, staying: Sequence[User], agents: Sequence[str] = ()) -> list[Step]:
+    plan = list(_out_of_own_settings(leaving, agents or tuple(CONNECTIONS)))
+    for name in () if staying else agents or CONNECTIONS:
+        found = CONNECTIONS[name]
+        try:
+            plan += _export(_MACHINE, name, found.machine / found.exporter.managed, None) if found.exporter else []
+            plan += _hooks(_MACHINE, name, found.machine / found.hooks.managed, None)
+        except SentinelError as error:
+            plan.append(Step(str(error), failed=True))
+    return plan
+
+
+def _connect_managed(users: Sequence[User], name: str) -> list[Step]:
+    """An export has one address. So it is the machine's only where nobody else could be sending it their calls."""
+    found, plan = CONNECTIONS[name], []
+    places = {
+        (user.uid, folder): _obstacle_to_export(user, found, folder) if found.exporter else "it has none"
+        for user in users
+        for folder in user.folders(name, wanted=bool(found.exporter))
+    }
+    needs_hooks = not found.exporter or any(places.values())
+    shared = not needs_hooks and len(users) == 1 and not _has_other_users(name, users[0])
+    if found.exporter:
+        address = Address.isolated(users[0].uid) if shared else None
+        plan += _export(_MACHINE, name, found.machine / found.exporter.managed, address)
+    hooks_address = Address.isolated(users[0].uid) if needs_hooks else None
+    plan += _hooks(_MACHINE, name, found.machine / found.hooks.managed, hooks_address)
+    for user in users:
+        for folder in user.folders(name, wanted=bool(found.exporter)):
+            own = Address.isolated(user.uid) if not shared and not places[user.uid, folder] else None
+            try:
+                plan += _export(user.editor, name, folder / found.settings, own)
+                plan += _hooks(user.editor, name, folder / found.hooks.file, None)
+            except SentinelError as error:
+                plan.append(Step(str(error)))  # the managed settings hold all the same
+            plan += _advice(name, folder, None) if plan else []
+    return plan
+
+
+def _has_other_users(name: str, user: User) -> bool:
+    others = (account.pw_dir for account in pwd.getpwall() if account.pw_uid != user.uid)
+    return any(os.path.isdir(os.path.join(home, AGENTS[name].folder)) for home in others)
+
+
+def _out_of_own_settings(user: User, agents: Iterable[str]) -> Iterator[Step]:
+    for name in agents:
+        found = CONNECTIONS[name]
+        for folder in user.folders(name):
+            for change, file in ((_export, found.settings), (_hooks, found.hooks.file)):
+                try:
+                    yield from change(user.editor, name, folder / file, None)
+                except SentinelError as error:
+                    if b"sentinel" in read_owned(str(folder / file), user.uid, 4 << 20):
+                        yield Step(f"{error} Mend it, then run: sentinel disconnect", failed=True)
+
+
+def _hooks(editor: Editor, name: str, path: Path, address: Address | None) -> list[Step]:
+    hooks = CONNECTIONS[name].hooks
+    if not address:
+        return _change(editor, name, path, "hooks", _NO_HOOKS, None)
+    edit = with_hooks(OUR_HOOK, hooks.events, address.hook_command(name), hooks.timeout)
+    return _change(editor, name, path, "hooks", edit, _NO_HOOKS)
+
+
+def _export(editor: Editor, name: str, path: Path, address: Address | None) -> list[Step]:
+    if not (exporter := CONNECTIONS[name].exporter):
+        return []
+    limit, size = exporter.whole_output
+
+    def take_out(text: str) -> str:
+        settings = tomllib.loads(text)
+        if not connections.is_our_export(value_at(settings, exporter.keys)):
+            return text
+        text = with_toml_value(limit, None)(text) if value_at(settings, limit) == size else text
+        return with_toml_value(exporter.keys, None)(text)
+
+    def put_in(text: str) -> str:
+        assert address
+        text = with_toml_value(exporter.keys, exporter.value(address.endpoint, str(address.certificate)))(text)
+        own = value_at(tomllib.loads(text), limit)
+        return text if isinstance(own, int) and own >= size else with_toml_value(limit, size)(text)
+
+    return _change(editor, name, path, "log export", *((put_in, take_out) if address else (take_out, None)))
+
+
+def _change(editor: Editor, name: str, path: Path, what: str, edit: Edit, undo: Edit | None) -> list[Step]:
+    if not editor.would_change(path, edit):
+        return []
+    title = AGENTS[name].title
+    text = f"Connect {title}: add Sentinel's {what} to {path}" if undo else f"Take Sentinel's {what} out of {path}"
+    return [Step(text, partial(editor.change, name, path, edit, undo))]
+
+
+def _obstacle_to_export(user: User, found: Connection, folder: Path) -> str | None:
+    if not (exporter := found.exporter):
+        return "it has none"
+    settings: dict[Path, Document] = {folder / found.settings: user.editor.read(folder / found.settings)}
+    for path, document in (settings | connections.machine_settings(found)).items():
+        if connections.has_other_export(exporter, document):
+            return f"{path} has an exporter already"
+    return _proxy(user, exporter, folder) if shutil.which("openssl") else "there is no openssl to make a certificate"
+
+
+def _proxy(user: User, exporter: Exporter, folder: Path) -> str | None:
+    saved = _VARIABLE.findall(to_text(read_owned(str(folder / exporter.variables), user.uid, 1 << 20)))
+    variables = {name.upper(): value for name, value in (*user.environ.items(), *saved) if value}
+    if {"*", "127.0.0.1", "127.0.0.0/8"} & {each.strip() for each in variables.get("NO_PROXY", "").split(",")}:
+        return None
+    named = next((name for name in ("HTTPS_PROXY", "ALL_PROXY", "HTTP_PROXY") if name in variables), None)
+    return named and f"{named} is set, and NO_PROXY does not name 127.0.0.1"
+
+
+def _advice(name: str, folder: Path, obstacle: str | None) -> Iterator[Step]:
+    found, title = CONNECTIONS[name], AGENTS[name].title
+    if found.exporter and obstacle:
+        yield Step(f"{title} gets hooks in the place of a log export, since {obstacle}")
+    if found.exporter and os.path.lexists(folder / found.exporter.server):
+        yield Step(f"{title}'s background server reports nothing until you run: {found.exporter.restart}")
+
+
+def _failure(name: str, error: SentinelError) -> Step:
+    return Step(f"{AGENTS[name].title} is not connected. {error}", failed=True)
+
+
+def _write_files(user: User, export: bool) -> None:
+    with as_user(user.uid):
+        files.write(Address.of_home(user.home), export=export)
+
+
+def _remove_files(user: User) -> None:
+    with as_user(user.uid):
+        files.remove(Address.of_home(user.home))
+
+
+def _share(address: Address) -> None:
+    files.write(address, export=bool(shutil.which("openssl")))
