@@ -12,13 +12,13 @@ from sentinel.index.processes import decode_batch, names_of
 from sentinel.model.clock import MILLISECOND, SECOND
 from sentinel.model.entries import Entry
 from sentinel.model.erasure import MARK
-from sentinel.model.host import Exec, Exit, Fork, HostBatch, HostEvent, Span, Touch
+from sentinel.model.host import Access, Exec, Exit, Fork, HostBatch, HostEvent, Span, Touch
 from sentinel.shell.wrappers import plain_command
 
 _decode_spans = msgspec.json.Decoder(list[Span]).decode
 _SAME_MOMENT = 250 * MILLISECOND  # audit stamps a system call when it begins, and eBPF when it ends
 _STEP = 5 * SECOND  # no exec takes this long, so one that is stamped this far back shows that the clock was set
-_WHAT = {Exec: "exec", Fork: "fork", Exit: "exit", Touch: "touch"}
+_WHAT = {Exec: "exec", Fork: "fork", Exit: "exit", Touch: "touch", Access: "access"}
 _NOT_KEPT = "the events of that time have expired, or the store had no room for them"
 
 
@@ -77,6 +77,8 @@ def _value(event: HostEvent) -> int:
             return zlib.crc32("\0".join([word[:200] for word in event.argv[:4]]).encode())
         case Touch():
             return zlib.crc32(f"{event.action} {posixpath.basename(event.path)}".encode())
+        case Access():
+            return zlib.crc32(f"{event.action} {event.target} {event.port}".encode())
 
 
 def _note_twin(db: sqlite3.Connection, event: HostEvent, what: str, value: int, source: str, span: int) -> bool:

@@ -46,7 +46,29 @@ class Touch(_Event, frozen=True, tag="touch"):
     modified: bool = False  # of a write: bytes were written or cut, and the file was not merely opened
 
 
-HostEvent = Exec | Fork | Exit | Touch
+AccessAction = Literal["read", "write", "delete", "connect", "incomplete"]
+
+
+class Access(_Event, frozen=True, tag="access"):
+    """What an agent's descendant did outside itself. Repeats are left out, and only reads of credentials are kept.
+
+    `incomplete` says that some of these were not recorded, from `since` on. With pid 0 they may be any process's.
+    """
+
+    action: AccessAction
+    exe: str
+    target: str  # a path; an IP address; or why the record is incomplete
+    port: int = 0
+    files: int = 0  # if not 0, the target is a folder, and stands for at least so many files beneath it
+    alias: str | None = None  # a sensitive path that is a link to the same file
+    since: int | None = None
+
+    @property
+    def address(self) -> str:
+        return f"[{self.target}]:{self.port}" if ":" in self.target else f"{self.target}:{self.port}"
+
+
+HostEvent = Exec | Fork | Exit | Touch | Access
 
 
 class Span(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -59,6 +81,7 @@ class Span(msgspec.Struct, frozen=True, omit_defaults=True):
     end: int
     earliest: int  # a slow system call is stamped before events that have a lower serial
     cause: str = ""  # of the gap before it, where that is known
+    accesses: bool = False  # the source was recording them; a log does not say
 
     def holds(self, serial: int, time: int) -> bool:
         return self.first <= serial <= self.last and self.earliest - SECOND <= time <= self.end + SECOND

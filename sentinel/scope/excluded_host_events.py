@@ -27,7 +27,7 @@ from sentinel.host.processes import Processes
 from sentinel.ledger.reader import Reader
 from sentinel.model.entries import Draft, Kind, draft
 from sentinel.model.files import Skip
-from sentinel.model.host import Actor, Exec, Exit, Fork, HostBatch, HostEvent, Job, Process, Touch
+from sentinel.model.host import Access, Actor, Exec, Exit, Fork, HostBatch, HostEvent, Job, Process, Touch
 from sentinel.model.runs import Base
 from sentinel.model.text import path_of, text_of
 from sentinel.scope.excluded_projects import Belongs, Named
@@ -140,6 +140,8 @@ class HostExclusion:
                     return replace(event, exe=exe, argv=argv, cwd=None, cut=True)
             case Touch():
                 return self._touch(event, tree, masked)
+            case Access():
+                return self._access(event, tree, masked)
             case Fork():
                 pass
             case _:
@@ -158,6 +160,13 @@ class HostExclusion:
             path=touch.path if shown[0] or not touch.path else MARK,
             destination=touch.destination if shown[1] or not touch.destination else MARK,
         )
+
+    def _access(self, access: Access, tree: _Tree | None, masked: bool) -> Access | None:
+        if masked or tree is _Tree.EXCLUDED:
+            return None
+        if access.action not in ("connect", "incomplete") and not self._shows(access.target, masked):
+            return None
+        return replace(access, exe=MARK) if self._folders.holds(path_of(access.exe)) else access
 
     def _note_writer(self, touch: Touch, file: Named, tree: _Tree | None) -> None:
         """An editor starts an agent anywhere, and only then tells it where to work."""
