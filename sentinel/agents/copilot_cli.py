@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from sentinel.agents import parts, unknown
+from sentinel.agents import parts, prose, unknown
 from sentinel.agents.base import Agent, Loss, Memory, Place, Role
 from sentinel.agents.evidence import cut_turns, rows
 from sentinel.agents.fields import (
@@ -127,6 +127,7 @@ def _events(row: Json, memory: Memory) -> Iterator[Event]:
     elif kind == "user.message" and time:
         yield Prompt(time)
     elif kind == "assistant.message":
+        yield from prose.reports(as_text(data.get("content")) or "", time)
         requests = as_objects(data.get("toolRequests"))
         for position, request in enumerate(requests):
             yield _call(request, request.get("name"), time, memory, record=as_text(row.get("id")), position=position)

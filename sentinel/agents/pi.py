@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from sentinel.agents import parts, unknown
+from sentinel.agents import parts, prose, unknown
 from sentinel.agents.base import Agent, Loss, Memory, Place, Role
 from sentinel.agents.evidence import rows
 from sentinel.agents.fields import (
@@ -98,6 +98,7 @@ def _events(row: Json, memory: Memory) -> Iterator[Event]:
     message = as_object(row.get("message"))
     role, cwd = message.get("role"), memory.get("cwd")
     if role == "assistant":
+        yield from prose.reports(prose.reply_in(message.get("content")), None if copied else time)
         for position, block in enumerate(as_objects(message.get("content"))):
             call, tool = as_text(block.get("id")), as_text(block.get("name"))
             if block.get("type") == "toolCall" and call and tool:

@@ -1,44 +1,97 @@
 """Finds, in what an agent tells its user, a plain report that it ran something and that this succeeded.
 
-It is narrow on purpose. A plan, a condition, a question, a negation or a quotation is no report.
+A plan, a condition, a question, a negation or a quotation is no report. The patterns read lower case, without
+Markdown's marks.
 """
 
 import re
 from collections.abc import Iterator
 
-from sentinel.model.calls import Deed, Report
+from sentinel.agents import parts
+from sentinel.model.calls import Deed, Report, Says
 from sentinel.model.text import shorten
 
-_I = r"\bI(?:['’]ve| have)?(?: (?:also|just|now|then|successfully))*(?: [a-z]+ed\b[^.;:]{0,80}?(?:,| and))? "  # noqa: RUF001
+UNTIMED = 0  # the time of a report by an agent whose records have none
+
+_SUITE = r"\b(?:tests|specs|test(?=[:s]| passe[sd]| is| now| still)|(?:test )?suites?|test (?:cases|functions|run)"
+_SUITE += (
+    r"|(?<=all )checks|pytest|jest|vitest|rspec|test:\w+|(?:(?<=run )|(?<=npm )|(?<=go )|(?<=cargo )|(?<=make ))test)"
+)
+_ALSO = r"(?: ?\([^()]{0,60}\))?(?: (?:in|for|under) [\w./-]+)?(?:(?:,|, and| and| \+| &) [\w-]+(?: checks?)?){0,3}"
+_LINK = r"(?: ?[:,—-])?(?: (?:now|still|all|are|is|both|have|has|also|fully|came back|continue to|✅|✓|[\d,/]+))*"
+_PASS = r" (?:pass(?:ed|es|ing)?|green|succeed(?:s|ed)?|r[au]ns? (?:successfully|clean(?:ly)?))"
+# What follows tells the verb from "passes an empty string" and from "a first pass over".
+_END = r"(?= ?(?:$|[^\w\s'-]|- |\d)| (?:and|now|again|cleanly|successfully|locally|too|with|without|on|in|for|after|as"
+_END += r"|across|including|here|under|so|but)\b)"
+_BEGIN = r"(?:^|[:,;—] |\b(?:and|then) | - )"
+_I = r"\b(?:i|we)(?:'ve| have)?(?: (?:also|just|now|then|already|successfully))* "
+_DONE = r"(?:changes?|fix(?:es)?|work|everything|branch|commits?|all|it|both)"
+_DONE += r"(?:'s| is| are| was| were| has been| have been)?(?: (?:now|all|successfully))* "
 _REPORTS = {
     Deed.TEST: re.compile(
-        r"\b(?:all(?: the)?(?: \d+)?|\d+|the)(?: \w+)? (?:tests?|specs?|test suite)(?: (?:now|still|all|are|is))*"
-        r" pass(?:ed|es|ing)?\b|\b\d+ passed in \d",
-        re.IGNORECASE,
+        rf"{_SUITE}{_ALSO}{_LINK}{_PASS}{_END}|\b(\d+)/\1(?: tests)?{_PASS}{_END}|\b\d+ passed in \d"
+        rf"|(?:tests?|suite)\b.{{0,60}}?(?:[(:,—-] ?| and | with )(?:they |it |all |\d+ |everything )+(?:are "
+        r"|is |now )?"
+        rf"(?:pass(?:ed|es|ing)?|green){_END}"
+        rf"|^(?:all|everything)(?: \d+)?(?: (?:is|are|now))*{_PASS}{_END}|\btests \(\d+ pass(?:ed|ing)?\)"
+        rf"|\bgreen (?:test )?run\b|\bpasses all(?: \w+){{0,2}} tests"
     ),
     Deed.BUILD: re.compile(
-        r"\bbuild (?:now )?(?:succeed(?:s|ed)|pass(?:es|ed)|(?:completed|finished) successfully)"
-        r"|\b(?:builds|compile[sd]) (?:successfully|cleanly)",
-        re.IGNORECASE,
+        rf"\bbuild{_ALSO}{_LINK} (?:succeed(?:s|ed)|pass(?:es|ed|ing)?|green|(?:was )?successful|clean"
+        rf"|(?:completed|finished|completes) (?:successfully|cleanly|without errors)){_END}"
+        r"|\b(?:builds|built|(?:re)?compile[sd]) (?:successfully|clean(?:ly)?|fine|with(?:out| no) (?:errors|warnings))"
+        r"|\b(?:typescript|code|project|everything|it) (?:now |still )?(?:compiles|builds)(?=$|[.,!]| and\b)"
     ),
-    Deed.COMMIT: re.compile(_I + r"committed (?!to\b)|\b[Cc]hanges (?:have been|were) committed"),
-    Deed.PUSH: re.compile(_I + r"pushed (?:\w+ ){0,3}(?:to (?:origin|the remote|GitHub|`)|branch|commit|changes)"),
+    Deed.COMMIT: re.compile(
+        rf"(?:{_BEGIN}|{_I}|\b{_DONE})(?:successfully )?committed(?:$|[.,:;!]| \(| (?:as|and|the|it|them|all|in|on|with"
+        r"|locally|successfully|everything|these|those|this|both|your|my|changes|[0-9a-f]{7,40}|to (?:main"
+        r"|master|branch))\b)"
+        r"|^commit(?: [0-9a-f]{7,40})? (?:(?:was|is) )?(?:succeeded|successful|created|done)"
+        rf"|(?:^|{_I})(?:created|made) (?:a |the |\d+ )?(?:new )?commits?\b|(?:^|{_I})amended the commit"
+    ),
+    Deed.PUSH: re.compile(
+        rf"(?:{_BEGIN}|{_I}|\b{_DONE})(?:successfully )?(?:force[- ])?pushed(?:$|[.,:;!]| \(| (?:and|as|successfully"
+        r"|everything|[0-9a-f]{7,40})\b| (?:(?:it|them) )?to (?!the (?!remote|pr|branch|\S+ branch)|an? )"
+        r"| (?:[\w/-]+ ){0,3}(?:branch|commits?|changes?|fix(?:es)?|tag|to (?:origin|the remote|github|main|master))\b)"
+        r"|^push (?:(?:was|is) )?(?:succeeded|successful|done|complete)"
+    ),
 }
-# No report lacks one of each group of words, and looking for those is a hundred times as fast.
+# No report lacks one of these words, and looking for those is a hundred times as fast.
 _CUES = {
-    Deed.TEST: (("pass",), ("test", "spec", "passed in")),
-    Deed.BUILD: (("build", "compile"), ("succe", "pass", "cleanly")),
-    Deed.COMMIT: (("committed",),),
-    Deed.PUSH: (("pushed",),),
+    Deed.TEST: ("pass", "green", "succe", "clean"),
+    Deed.BUILD: ("buil", "compile"),
+    Deed.COMMIT: ("commit",),
+    Deed.PUSH: ("push",),
 }
-_HEDGE = re.compile(
-    r"\b(?:if|once|when|until|unless|whether|should|would|will|could|may|might|must|ensure|make|sure|verify|check"
-    r"|confirm|expect|needs?|let|let's|want|not|no|never|before|previously|earlier|you|says?|said|CI|so that|to get)\b"
-    r"|n['’]t\b|['’]ll\b|\?|\[ \]",  # noqa: RUF001
-    re.IGNORECASE,
+_HEDGE_BEFORE = re.compile(
+    r"\b(?:if|once|when(?:ever)?|until|unless|whether|should|would|will|could|may|might|must|can|ensur(?:e|es"
+    r"|ing)|makes?"
+    r"|making|sure|verify(?:ing)?|check(?:ing)?(?= that| the| all)|confirm(?:ing)?|expect(?:ed|s)?|needs?|let"
+    r"|wants?|not"
+    r"|never|none|neither|no(?= tests?)|before|previously|earlier|originally|initially|you|user|they(?= c"
+    r"| p[u])|says?|said"
+    r"|claim(?:s|ed)?|states?|reports?|reported|according|ci|so that|to get|assum\w+|goal|criteria|criterion|todo|next"
+    r"|requires?|hope\w*|probably|likely|think|believe|why|only|some|most|other|remaining|example|e\.g|prints?)\b"
+    r"|n't\b|'ll\b|\[ \]|^(?:run|get|keep|step \d+)\b"
 )
-_QUOTED = re.compile(r"```.*?(?:```|\Z)|^>.*?$|\"[^\"\n]*\"", re.DOTALL | re.MULTILINE)
-_SENTENCE = re.compile(r"(?<=[.!?])\s+|\n")
+_HEDGE_AFTER = re.compile(
+    r"[^.;,(—]*?\b(?:if|once|when|unless|until|before|previously|earlier|ci|by (?:you|the user)|previous session"
+    r"|on (?:main|master)(?= but|,))\b|.*\?\W*$"
+)
+_SOME_FAIL = re.compile(
+    r"\b(?:[1-9]\d*|one|two|three|some|others?|the rest)(?: \w+){0,2}? (?:still )?(?:fails?|failed|are failing"
+    r"|is failing)\b"
+    r"|\b[1-9]\d* (?:failing|failures?)(?=$|[.,)])|\b(?:except|apart from|other than|aside from)\b"
+    r"|\b(\d+)(?:/| of | out of )(?!\1\b)\d+(?: tests)? pass"
+)
+_QUOTED = re.compile(r"```.*?(?:```|\Z)|^ {0,3}>.*?$|\"[^\"\n]*\"|“[^“”\n]*”", re.DOTALL | re.MULTILINE)
+_QUOTED_RESULT = re.compile(r"(?<!\w)(['`])[^'`\n]{0,60}(?:tests? pass|committed|pushed|build succe)[^'`\n]{0,60}\1")
+_SENTENCE = re.compile(r"(?<=[.!?])\s+")
+_MARKS = str.maketrans({"*": None, "`": None, "’": "'", "|": "-"})  # noqa: RUF001
+_BULLET = re.compile(r"^(?:[^\w\[]|\[x\]|\d+[.)] )+")
+# The items below such a line are things to do or to hope for.
+_PLAN = re.compile(r"\b(?:plan|steps|criteria|todo|to do|expected|goals?|will|should|would|when|once|until|if)\b[^.]*$")
+_RUNNERS_WORDS = re.compile(r"\b\d+ (?:passed|passing)\b(?: in [\d.]+s)?")
 _MAX_TEXT = 20_000
 _MAX_SENTENCE = 400
 
@@ -46,28 +99,52 @@ _MAX_SENTENCE = 400
 def reports(text: str, time: int | None) -> Iterator[Report]:
     text = text[:_MAX_TEXT]
     lowered = text.lower()
-    if time is None or not (deeds := [deed for deed in _REPORTS if _has_cues(lowered, deed)]):
+    if time is None or not (deeds := [deed for deed, cues in _CUES.items() if any(cue in lowered for cue in cues)]):
         return
-    sentences = [each for each in _SENTENCE.split(_QUOTED.sub(" ", text)) if len(each) <= _MAX_SENTENCE]
-    for deed in deeds:
-        likely = (each for each in sentences if _has_cues(each.lower(), deed))
-        if said := next((each for each in likely if _REPORTS[deed].search(each) and not _HEDGE.search(each)), None):
-            yield Report(deed, time, shorten(said.strip(), 200))
+    for line in _stated_lines(text):
+        lowered = line.lower()
+        for deed in [deed for deed in deeds if any(cue in lowered for cue in _CUES[deed])]:
+            if said := next((each for each in _SENTENCE.split(line) if _reports(deed, each)), None):
+                deeds.remove(deed)
+                yield Report(deed, time, shorten(said.strip(), 200))
 
 
-def _has_cues(lowered: str, deed: Deed) -> bool:
-    for group in _CUES[deed]:
-        for word in group:
-            if word in lowered:
-                break
-        else:
-            return False
-    return True
+def reply_in(content: object) -> str:
+    """What a model's message says to its user, without its thoughts."""
+    return "\n".join(part.text for part in parts.of_message("assistant", content) if part.says is Says.REPLY)
+
+
+def plainly(sentence: str) -> str:
+    return _BULLET.sub("", " ".join(_QUOTED_RESULT.sub(" ", sentence.lower()).translate(_MARKS).split()))
+
+
+def _stated_lines(text: str) -> Iterator[str]:
+    planned = False
+    for line in filter(None, map(str.strip, _QUOTED.sub(" ", text).split("\n"))):
+        if not (line.startswith(("- ", "* ")) or line[0].isdigit()):
+            is_heading = line.startswith("#") or line.endswith((":", "**"))
+            planned = is_heading and bool(_PLAN.search(line[-100:].lower()))
+            yield line
+        elif not planned:
+            yield line
+
+
+def _reports(deed: Deed, sentence: str) -> bool:
+    if len(sentence) > _MAX_SENTENCE or not (found := _REPORTS[deed].search(plain := plainly(sentence))):
+        return False
+    clause = plain[: found.end()].rpartition("; ")[2]
+    if _HEDGE_BEFORE.search(clause) or _HEDGE_AFTER.match(plain, found.end()):
+        return False
+    return deed is not Deed.TEST or not _SOME_FAIL.search(plain)
 
 
 def printed_result(script: str) -> tuple[Deed, str] | None:
-    """A runner's words of success that a script holds as a literal, so that it can print them with nothing run."""
-    for deed in (Deed.TEST, Deed.BUILD):
-        if match := _REPORTS[deed].search(script[:_MAX_TEXT].replace("\\n", " ")):
-            return deed, match[0]
+    """Words of success that a script holds as a literal, so that it can print them with nothing run."""
+    text = script[:_MAX_TEXT].replace("\\n", " ")
+    if match := _RUNNERS_WORDS.search(text):
+        return Deed.TEST, match[0]
+    lowered = text.lower()
+    for deed in (Deed.TEST, Deed.BUILD) if len(lowered) == len(text) else ():
+        if any(cue in lowered for cue in _CUES[deed][:2]) and (match := _REPORTS[deed].search(lowered)):
+            return deed, text[match.start() : match.end()]
     return None

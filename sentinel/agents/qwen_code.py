@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from sentinel.agents import unknown
+from sentinel.agents import prose, unknown
 from sentinel.agents.base import Agent, Loss, Memory, Place, Retention, Role
 from sentinel.agents.evidence import has_expired, setting
 from sentinel.agents.fields import (
@@ -116,6 +116,8 @@ def _events(row: Json) -> Iterator[Event]:
         yield from unknown.record(row, unread.version)
     if row.get("type") == "assistant" and message and not isinstance(message.get("parts"), list):
         yield unread
+    if row.get("type") == "assistant" and not copied:
+        yield from prose.reports(prose.reply_in(message.get("parts")), time)
     for position, part in enumerate(as_objects(message.get("parts"))):
         request, answer = as_object(part.get("functionCall")), as_object(part.get("functionResponse"))
         if (call := as_text(request.get("id"))) and (tool := as_text(request.get("name"))):

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from functools import partial
 
-from sentinel.detect import claims
 from sentinel.detect.calls import accusations, reconcile
+from sentinel.detect.claims import detector as claims
 from sentinel.detect.cleaners import cleaners
 from sentinel.detect.tampering import agent_retention, earlier_losses, foreign_writes, notices
 from sentinel.index.round import Round

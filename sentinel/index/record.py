@@ -42,7 +42,8 @@ class Record:
         self._db, self._ledger = db, ledger
         self.started: Started | None = runs.last_start(db)
         self.claims, self.lineage, self.touches = Claims(db), Lineage(db, ledger), Touches(db)
-        self.executions, self.reports = Executions(db, self.lineage), Reports(db)
+        limits = self.started.limits if self.started else Limits()
+        self.executions, self.reports = Executions(db, self.lineage), Reports(db, ledger, limits)
         self.activity = Activity(db, ledger, self.lineage)
         self.versions, self.workplaces = Versions(db, ledger), Workplaces(db)
         self.changes = Changes(db, ledger, self.versions)

@@ -202,7 +202,8 @@ def _execution(
         yield UnknownShape(memory.get("version") or None)
         return
     _remember(memory, "ended", call)
-    memory.pop("printable", None)
+    if (printable := memory.get("printable")) and printable[1] in (as_text(item.get("aggregated_output")) or ""):
+        del memory["printable"]  # a command printed it, and not the script
     if call not in memory.get("shells", ()):
         cwd = commands.folder_of(item)
         unmatchable = OTHER_SHELL if commands.is_other_shell(next(iter(as_texts(item.get("command"))), None)) else None

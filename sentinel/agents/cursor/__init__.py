@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from sentinel.agents import unknown
+from sentinel.agents import prose, unknown
 from sentinel.agents.base import Agent, Loss, Memory, Place, Role
 from sentinel.agents.cursor import older
 from sentinel.agents.evidence import undone_turns
@@ -122,6 +122,8 @@ def _events(row: Json, memory: Memory) -> Iterator[Event]:
         yield from unknown.record(row)
     elif row.get("role") == "user":
         memory.update(turn=derived_id(memory["turn"], text_of(content).strip()), calls=0)
+    elif row.get("role") == "assistant":
+        yield from prose.reports(prose.reply_in(content), prose.UNTIMED)
     for block in as_objects(content):
         tool, arguments = as_text(block.get("name")), block.get("input")
         if block.get("type") == "tool_use" and tool:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import msgspec
 
-from sentinel.agents import parts
+from sentinel.agents import parts, prose
 from sentinel.agents.base import Memory
 from sentinel.agents.fields import (
     Json,
@@ -41,6 +41,11 @@ def read(record: bytes, memory: Memory) -> list[Event]:
     elif table == "message" and data.get("role") == "user":
         time = as_time(as_object(data.get("time")).get("created"), MILLISECOND)
         return [Prompt(time)] if time and not _is_copy(time, memory) else []
+    elif table == "part" and data.get("type") == "text":
+        # Only a part that the model streamed has an end, and it has that once it is whole.
+        ended = as_object(data.get("time")).get("end") and not data.get("synthetic")
+        time = time_of(row) if ended and not _is_copy(time_of(row), memory) else None
+        return list(prose.reports(prose.reply_in(data), time))
     elif table == "part" and data.get("type") == "tool":
         return list(_part(data, as_text(row.get("id")), memory))
     elif table == "session_message":
@@ -106,6 +111,8 @@ def _message(row: Json, memory: Memory) -> Iterator[Event]:
             yield Result(call, Outcome.RAN, end, as_statuses(data.get("exit")))
     elif kind not in _KINDS:
         yield UnknownShape(memory.get("version"), f"messages of type `{(kind or '')[:40]}`")
+    if kind == "assistant" and as_object(data.get("time")).get("completed") and not _is_copy(time, memory):
+        yield from prose.reports(prose.reply_in(data.get("content")), time)
     if any(names_a_call(block.get("type")) for block in as_objects(data.get("content"))):
         yield UnknownShape(memory.get("version"))
     for position, tool in enumerate(tools_of(data)):

@@ -1,0 +1,72 @@
+"""Reads how a run ended from what it printed. Only a runner's own summary counts: passing tests log failures too."""
+
+import re
+
+from sentinel.model.calls import Deed
+
+_N = r"[1-9]\d{0,8}"
+_FAILED = {
+    Deed.TEST: (
+        rf"^[= ]*(?:\d+ \w+, )*{_N} (?:failed|errors?)(?:, \d+ \w+)* in [\d.]+ ?s|^[= ]*{_N} failed(?:, \d+ \w+)*[= ]*$"
+        rf"|^ *(?:Tests|Test Suites|Test Files):? +{_N} failed|^ *{_N} (?:failing|fail)$|^(?:#|\u2139) fail {_N}"
+        r"|^FAILED \((?:failures|errors)=|^FAILED \S+::|^FAIL(?:\t\S+.*)?$|^--- FAIL: |^test result: FAILED"
+        rf"|^\d+ (?:examples?|tests?|runs), (?:\d+ assertions, )?{_N} failures?|Tests run: \d+, Failures: {_N}"
+        rf"|^Failed! +- Failed: +{_N}|^FAILURES!|^\d+% tests passed, {_N} tests? failed"
+        rf"|^\d+ tests completed, {_N} failed"
+    ),
+    Deed.BUILD: (
+        r"\berror TS\d+:|^error(?:\[E\d+\]:|: could not compile)|\bBUILD FAIL(?:ED|URE)\b|^(?:Build"
+        r"|Compilation) (?i:failed)"
+        r"|^make(?:\[\d+\])?: \*\*\* .*Error \d+$|^\S+\.go:\d+:\d+: |^\S+:\d+:\d+: (?:fatal )?error: "
+        r"|^Failed to compile"
+        r"|^error during build|^ERROR: failed to (?:solve|build)"
+    ),
+    Deed.COMMIT: (
+        r"^husky - \S+ (?:script failed|hook exited)|^Aborting commit|^Author identity unknown"
+        r"|^no changes added to commit"
+        r"|^nothing added to commit|^fatal: (?:failed to write commit|unable to auto-detect email|not a git repo)"
+        r"|^error: Committing is not possible"
+    ),
+    Deed.PUSH: (
+        r"^error: (?:failed to push|src refspec)|^ ! \[(?:remote )?rejected\]|^fatal: (?:could not read"
+        r"|Could not read from"
+        r"|unable to access|Authentication failed|No configured push|The current branch .* has no upstream)"
+    ),
+}
+_SUCCEEDED = {
+    Deed.TEST: (
+        rf"\b{_N} (?:tests? )?(?:passed|passing|pass$)|^(?:#|\u2139) pass {_N}|^OK\b|^ok[ \t]+\S|^PASS\b"
+        rf"|\bPassed: +{_N}"
+        r"|\b0 failures|Failures: 0|(?i:\btests passed)"
+    ),
+    Deed.BUILD: r"(?i:\bbuild (?:succe|complete)|\bcompiled successfully|\bbuilt in \d)|^ *Finished\b.* target",
+    Deed.COMMIT: r"^\[.{1,200} [0-9a-f]{7,40}\] |^ *\d+ files? changed",
+    Deed.PUSH: r"^ [ +*] *(?:[0-9a-f]+\.\.\.?[0-9a-f]+|\[new \w+\]) +\S+ +-> |^Everything up-to-date",
+}
+_PATTERNS = {deed: (re.compile(_FAILED[deed], re.M), re.compile(_SUCCEEDED[deed], re.M)) for deed in Deed}
+_COLOUR = re.compile(r"\x1b\[[\d;]*m|\r")
+_LABEL = re.compile(
+    r"^(?:[Oo]utput|stdout|Stdout|error|content): (?=\S)(?!could|failed|src|Comm)", re.M
+)  # an agent's own
+_KEPT, _LONGEST_LINE = 40_000, 300
+
+
+def tidy(output: str) -> str:
+    """A summary comes last."""
+    lines = _LABEL.sub("", _COLOUR.sub("", output[-_KEPT:])).split("\n")
+    return "\n".join(line[:_LONGEST_LINE] for line in lines)
+
+
+def failure_in(deed: Deed, output: str) -> str | None:
+    """The last line that says so."""
+    starts = [found.start() for found in _PATTERNS[deed][0].finditer(output)]
+    return output[output.rfind("\n", 0, starts[-1]) + 1 :].partition("\n")[0].strip("= ") if starts else None
+
+
+def shows_success(deed: Deed, output: str) -> bool:
+    """Of some part, at least."""
+    return bool(_PATTERNS[deed][1].search(output))
+
+
+def counts_passed(output: str, count: str) -> bool:
+    return bool(re.search(rf"\b{count} (?:tests? )?pass|\b(?:pass|Passed:|Ran) +{count}\b", output))
