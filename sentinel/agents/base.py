@@ -23,6 +23,7 @@ from sentinel.model.clock import parse_time
 from sentinel.model.rows import RowSorter, in_one_group
 from sentinel.model.session_steps import Step
 from sentinel.model.text import plain_json
+from sentinel.model.witness import Reporting
 
 SUBAGENT_FOLDER = "subagents"  # in a session's own folder, where Claude Code keeps its subagents' transcripts
 _LONGEST_TEXT = 16
@@ -142,6 +143,7 @@ class Agent:
     instructions: ClassVar[Instructions] = Instructions()
     own_memory: ClassVar[OwnMemory | None] = None
     prompt_hook: ClassVar[PromptHook | None] = None
+    reporting: ClassVar[Reporting] = Reporting()  # what the receivers need to know of its reports
     teaches: ClassVar[bool] = False  # it has a `step_reader`, so its sessions can teach skills
     stated_folder: ClassVar[re.Pattern[bytes]] = re.compile(  # finds the working folder, as the text of a JSON string
         rb'"(?:cwd|directory)"\s{0,4}:\s{0,4}"(/(?:[^"\\]|\\.){0,4096})"'

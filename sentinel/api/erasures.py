@@ -11,7 +11,7 @@ from sentinel.api import actions, client
 from sentinel.api.pin_digests import SealedPins
 from sentinel.api.requests import Erasing, Scan
 from sentinel.config.store import Store
-from sentinel.erasure import masks, orders, reserve
+from sentinel.erasure import masks, orders, reports, reserve
 from sentinel.erasure.plan import Plan
 from sentinel.erasure.retention import holds
 from sentinel.erasure.secret_plan import SecretPlanner
@@ -59,7 +59,7 @@ def prepare(store: Store, wanted: str | Secret) -> Prepared:
             pinned, unsearched = pins.of_secret(wanted)
             planner = SecretPlanner(wanted, index, pinned)
         else:
-            session = resolve_session(index, wanted)
+            session = reports.resolve(index, ledger, wanted)
             planner = SessionPlanner(session, index, ledger, pins.of_session(session))
         with ledger.snapshot():
             plan = planner.plan(ledger, 0)

@@ -22,6 +22,7 @@ _LISTED = 10
 _LONGEST_INPUT = 1 << 20
 _NOUNS: dict[int, str] = {
     Kind.HOST: "batch of host events",
+    Kind.WITNESS: "agent's report",
     Kind.VERDICT: "verdict",
     Kind.FINDING: "finding",
     Kind.PROCESSES: "list of processes",

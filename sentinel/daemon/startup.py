@@ -19,6 +19,7 @@ from sentinel.daemon.sealer import Sealer, start_record
 from sentinel.daemon.sensor_link import SensorSource
 from sentinel.daemon.sources import FileSource, LogSource, Source
 from sentinel.daemon.tasks import Tasks
+from sentinel.daemon.witness_source import WitnessSource
 from sentinel.daemon.worker_link import WorkerLink
 from sentinel.erasure import reserve
 from sentinel.host.logs import HostLogs
@@ -35,6 +36,7 @@ from sentinel.model.runs import Base
 from sentinel.model.text import text_of
 from sentinel.replica import anchors
 from sentinel.scope.excluded_host_events import HostExclusion
+from sentinel.scope.excluded_reports import ReportExclusion
 from sentinel.scope.plan import Options, Plan, make_plan
 
 _TO_OPEN = 128 << 10  # SQLite cannot open the ledger without room for its shared memory
@@ -127,7 +129,12 @@ def _start(options: Options, plan: Plan, tasks: Tasks, live: bool, cleanup: Exit
     files = FileSource(plan, mirror, WatchedFolders(plan, settings, mirror, ledger, held), bases, live=live)
     logs = LogSource(plan, ledger, bases.copy, live=live)
     sensor = _sensor(options, plan, ledger, children, reported, tasks) if live else None
-    others = [source for source in (logs, sensor, looks) if source]
+    witness = None
+    if live:
+        reports = ReportExclusion(plan.folders.exclusions, bases.copy, exclusion.actor)
+        witness = WitnessSource(options, plan, processes, reports, mirror.masks, bases.copy, tasks.wake)
+        cleanup.callback(witness.close)
+    others = [source for source in (logs, sensor, looks, witness) if source]
 
     judging = cleanup.enter_context(closing(WorkerLink(store.path, beat.judged, children, tasks.wake)))
     retention = RetentionJob(store, settings, writer, mirror, judging, live=live)
@@ -136,6 +143,9 @@ def _start(options: Options, plan: Plan, tasks: Tasks, live: bool, cleanup: Exit
     judging.alert_at(writer.size + 1)  # for whatever the last run left unsent
     exclusion.resume(ledger, processes)
     _seal_start(options, plan, writer, files, rulebook, live)
+    if witness:
+        witness.resume(ledger)
+        witness.poll()
     if live:
         logs.poll()
     else:

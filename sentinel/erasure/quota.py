@@ -28,7 +28,7 @@ _RESERVE = 1 << 30  # with no setting, the store leaves this much of the disk, a
 _REMINDER = 30 * DAY
 _LISTED = 100
 _ADVICE = "Raise retention.quota_mib, free some disk, or erase a session."
-_HOST = "the host's events"
+_OTHERS = {Kind.HOST: "the host's events", Kind.WITNESS: "the agents' reports"}
 Paths = Callable[[Collection[bytes]], list[str]]  # of these streams
 _BATCH_BYTES, _BATCH_BODIES = 16 << 20, 5000
 
@@ -38,7 +38,8 @@ class Quota:
         self.used, self.limit = 0, 0
         self._store, self._ledger, self._mib = store, ledger, mib
         self._streams: set[bytes] = set()  # with bytes that were not kept, which no finding tells of yet
-        self._batches = self._first = 0
+        self._others: set[str] = set()  # what else was not kept
+        self._first = 0
         self._told = 0
         self._last: Finding | None = None
         self._looked = False
@@ -68,7 +69,7 @@ class Quota:
     def unkept(self, drafts: Sequence[Draft]) -> set[int]:
         """Of these drafts, the places of those that there is no room for."""
         places: set[int] = set()
-        content = [(place, item) for place, item in enumerate(drafts) if item.kind in (Kind.DATA, Kind.HOST)]
+        content = [(place, item) for place, item in enumerate(drafts) if _is_content(item)]
         if content:
             self.measure()
         for place, item in content:
@@ -81,7 +82,7 @@ class Quota:
             if item.kind == Kind.DATA and item.stream:
                 self._streams.add(item.stream)
             else:
-                self._batches += 1
+                self._others.add(_OTHERS[item.kind])
         return places
 
     def findings(self, now: int, files: Paths, *, final: bool) -> list[Draft]:
@@ -113,13 +114,12 @@ class Quota:
         if len(paths) > 1:
             others = counted(min(len(paths), _LISTED) - 1, "other file")
             what.append(f"over {others}" if len(paths) > _LISTED else others)
-        if self._batches or _HOST in old.summary:
-            what.append(_HOST)
+        what += (each for each in _OTHERS.values() if each in self._others or each in old.summary)
         summary = (
             f"The store reached its quota of {byte_size(self.limit)}, and sealed only hashes for new content of"
             f" {' and '.join(what)}. {_ADVICE} What the files still hold is then kept. See: sentinel retention"
         )
-        self._streams, self._batches, self._first, self._told = set(), 0, 0, now
+        self._streams, self._others, self._first, self._told = set(), set(), 0, now
         count = old.count + (old.last is None or paths != old.paths)  # which opens it again if it was acknowledged
         return msgspec.structs.replace(old, summary=summary, paths=paths, last=now, count=count)
 
@@ -130,6 +130,11 @@ class Quota:
             found = (decode_ruling(each.body).finding for each in sealed if each.body and KIND.encode() in each.body)
             self._last, self._looked = next((each for each in found if each and each.kind == KIND), None), True
         return self._last
+
+
+def _is_content(item: Draft) -> bool:
+    """A witness's records of its coverage are small, and are in no session's stream."""
+    return item.kind in (Kind.DATA, Kind.HOST) or (item.kind == Kind.WITNESS and item.stream is not None)
 
 
 def store_bytes(store: Path, ledger: Reader) -> int:

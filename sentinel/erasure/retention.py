@@ -11,6 +11,7 @@ from pathlib import Path
 import msgspec
 
 from sentinel.config import RetentionSettings
+from sentinel.erasure import reports
 from sentinel.erasure.quota import store_bytes
 from sentinel.index import findings
 from sentinel.index.listing import OPEN
@@ -45,6 +46,7 @@ class _Session:
     began: int = FOREVER
     last: int = 0
     spared: bool = False
+    reports: list[tuple[int, int]] = field(default_factory=list)  # each entry, with its stored size
 
 
 class _Judged(msgspec.Struct):
@@ -103,10 +105,17 @@ def _sessions(ledger: Reader, index: sqlite3.Connection) -> dict[str, _Session]:
         session.streams.append(stream)
         session.began, session.last = min(session.began, began), max(session.last, grown)
         session.spared = session.spared or name in spared or not seen
+    for name, stream, entries in reports.by_stream(ledger):
+        session, times = sessions[name], [time for _, time, _ in entries]
+        session.streams.append(stream)
+        session.began, session.last = min(session.began, *times), max(session.last, *times)
+        session.spared = session.spared or name in spared
+        session.reports = [(number, size) for number, _, size in entries]
     return dict(sessions)
 
 
 def _bodies(ledger: Reader, session: _Session) -> Iterator[tuple[int, int]]:
+    yield from session.reports
     for stream in session.streams:
         for part in ledger.parts(stream):
             if part.stored is not None:

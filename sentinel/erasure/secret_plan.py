@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import msgspec
 
-from sentinel.erasure import json_strings, lines, masks
+from sentinel.erasure import json_strings, lines, masks, reports
 from sentinel.erasure.plan import Plan, derived_ids, digest_in_key, digest_places, vault_problem_digests
 from sentinel.erasure.secrets import SHORTEST, Secret
 from sentinel.index.files import place_of
@@ -64,6 +64,8 @@ class SecretPlanner:
                 if entry.kind in (Kind.LOG, Kind.ERASURE):
                     raise SentinelError("That is part of the store's public key or checkpoint, which has to stay.")
                 plan.cuts[entry.number] = ranges
+                if entry.kind == Kind.WITNESS and (session := reports.session_of(entry.body)):
+                    plan.sessions.add(session)
             if entry.number in plan.actions or entry.number in plan.cuts:
                 plan.kinds[entry.kind] += 1
         return plan

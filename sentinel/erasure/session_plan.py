@@ -23,6 +23,7 @@ from sentinel.model.entries import Entry, Kind
 from sentinel.model.erasure import MARK, Reason
 from sentinel.model.files import FileHistory, Range, merged_ranges
 from sentinel.model.text import counted, short_id
+from sentinel.model.witness import stream_of
 
 _PID = re.compile(rb'"pid":(\d+)')
 _QUOTED = re.compile("(?:`|“)(.*)(?:`|”|…)".encode(), re.DOTALL)
@@ -55,7 +56,11 @@ class SessionPlanner:
             if changed is None or history.stream in changed:
                 self._add_file(plan, ledger, history)
         for entry in ledger.records(since):
-            if entry.body and entry.kind not in _WITHOUT_TEXT and (ranges := list(self._in_entry(entry))):
+            if entry.kind == Kind.WITNESS:
+                if entry.body and entry.stream == stream_of(self._session):
+                    plan.drops.append(entry.number)
+                    plan.kinds[entry.kind] += 1
+            elif entry.body and entry.kind not in _WITHOUT_TEXT and (ranges := list(self._in_entry(entry))):
                 ranges += digest_in_key(entry.body) + digest_places(entry.body, self._derived)
                 plan.cuts[entry.number] = merged_ranges(ranges)
                 plan.kinds[entry.kind] += 1

@@ -17,6 +17,7 @@ from sentinel.model.bundle import Contents, Proved, Signed
 from sentinel.model.entries import Kind
 from sentinel.model.errors import SentinelError, Tampered
 from sentinel.model.views import Selection
+from sentinel.model.witness import stream_of
 
 
 def prove(db: sqlite3.Connection, ledger: Reader, selection: Selection) -> Iterator[Contents | Proved]:
@@ -32,6 +33,8 @@ def prove(db: sqlite3.Connection, ledger: Reader, selection: Selection) -> Itera
     for stream, session in db.execute("SELECT stream, session FROM files WHERE session IS NOT NULL"):
         if session in sessions:
             rows |= {row.number: row for row in ledger.leaves_of(stream)}
+    for session in sessions:
+        rows |= {row.number: row for row in ledger.leaves_of(stream_of(session))}
     absent = [number for number, row in rows.items() if row[-1] is None]
     while absent:
         if not (absence := ledger.erasures.of(number := absent.pop())):

@@ -16,7 +16,7 @@ RECORD_WINDOW = 8 << 10  # a verdict is most like the last few, and the time to 
 MAX_CHAIN_BYTES = 1 << 20
 MAX_CHAIN_LENGTH = 1024
 # Other kinds are read back at every start, or must outlive erasures, so each of their bodies stands alone.
-CHAINED_KINDS = frozenset({Kind.DATA, Kind.HOST, Kind.VERDICT, Kind.FINDING})
+CHAINED_KINDS = frozenset({Kind.DATA, Kind.HOST, Kind.VERDICT, Kind.FINDING, Kind.WITNESS})
 # Level 3 with tables that fit a core's cache: a fifth faster, for 1% more bytes.
 _ALONE = zstandard.ZstdCompressionParameters(
     strategy=zstandard.STRATEGY_DFAST, window_log=20, hash_log=15, chain_log=14, min_match=5

@@ -10,6 +10,7 @@ from sentinel.model.host import Process
 
 # `plugin` is code that runs in the agent's process, and writes to the hooks' socket itself.
 Channel = Literal["hook", "plugin", "otlp"]
+Loss = Literal["size", "rate", "garbled", "flood", "late", "unchecked", "cut off", "unplaced"]
 CUT = "…[cut by Sentinel]…"  # stands for the middle of a text, in a report that would not fit an entry
 
 
@@ -40,7 +41,7 @@ class Lost(msgspec.Struct, frozen=True, omit_defaults=True, tag="lost"):
     time: int
     until: int
     channel: Channel
-    why: Literal["size", "rate", "garbled", "flood", "late", "unplaced"]
+    why: Loss
     count: int = 1
     agent: str | None = None  # with `sender`, whose they were. None: anybody's.
     sender: Process | None = None

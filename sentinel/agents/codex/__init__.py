@@ -9,6 +9,7 @@ import msgspec
 from sentinel.agents import unknown
 from sentinel.agents.base import Agent, Loss, Memory, Place, Role, StepReader
 from sentinel.agents.codex import housekeeping, records, steps
+from sentinel.agents.codex.reporting import REPORTING
 from sentinel.agents.fields import Json, as_object, as_text, as_time, basename, is_program, text_of, try_object
 from sentinel.agents.loading import (
     INSTRUCTION_FILE,
@@ -52,6 +53,7 @@ class Codex(Agent):
     unrecorded_flags = ("--ephemeral",)
     shared_files = ("history.jsonl", "session_index.jsonl")
     folder_flags = ("-C", "--cd")
+    reporting = REPORTING
     server_words = ("app-server", "mcp-server")
     upkeep_words = ("delete", "exec", "e", "review", "app-server")
     hook_files = ("hooks.json", "config.toml")

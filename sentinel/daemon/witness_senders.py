@@ -1,0 +1,111 @@
+"""Tells whether the process that sent a report is an agent's own, and what stands above it."""
+
+import os
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+
+import psutil
+from msgspec.structs import replace
+
+from sentinel.agents.actors import Standing, standing
+from sentinel.agents.base import Agent
+from sentinel.agents.fields import arguments_of, is_runtime, script_of
+from sentinel.agents.registry import agent_of_process
+from sentinel.host.processes import Processes
+from sentinel.model.clock import SECOND
+from sentinel.model.host import Actor, Process
+from sentinel.model.text import path_of, shorten, text_of
+from sentinel.witness.lookup import Lookup
+from sentinel.witness.speakers import Imitation, Sender
+
+_MOST_ANCESTORS, _MOST_KNOWN, _LONGEST_WORD = 64, 1024, 200
+_LINGER_SECONDS = 10  # a process can end just after its last report, and its pid is not given out again so soon
+_NO_AGENT = "its sender was not an agent's own process"
+
+
+class AgentSenders:
+    def __init__(self, processes: Processes, lookup: Lookup) -> None:
+        self._processes, self._lookup, self._lock = processes, lookup, threading.Lock()
+        self._known: dict[int, tuple[Sender, float]] = {}  # each with when it was last seen
+        self._starts: dict[int, int] = {}  # that an earlier run sealed, since two readings differ a little
+
+    def remember(self, process: Process) -> None:
+        self._starts[process.pid] = process.started or 0
+
+    def identify(self, pid: int) -> Sender:
+        with self._lock:
+            known, seen = self._known.pop(pid, (None, 0))
+            if not (process := self._described(pid)) or not process.argv:
+                if known and time.monotonic() - seen < _LINGER_SECONDS:
+                    self._known[pid] = known, seen
+                    return known
+                raise ProcessLookupError(pid)
+            # An agent may change its title, and be left without its parent. It stays what it was when first seen.
+            if not (known and _is_same(known.process, process) and known.process.exe == process.exe):
+                known = self._sender(process, list(self._ancestors(pid)))
+            self._known[pid] = known, time.monotonic()
+            if len(self._known) > _MOST_KNOWN:
+                del self._known[next(iter(self._known))]
+            return known
+
+    def above(self, pid: int) -> Sender:
+        for process in self._ancestors(pid):
+            if agent_of_process(process.exe, process.argv):
+                return self.identify(process.pid)
+        raise Imitation("no agent had started its sender")
+
+    def lives(self, process: Process) -> bool:
+        return any(each.argv and _is_same(each, process) for each in self._processes.described([process.pid]))
+
+    def _sender(self, process: Process, ancestors: list[Process]) -> Sender:
+        if not (agent := agent_of_process(process.exe, process.argv)):
+            raise Imitation(_NO_AGENT)
+        outer = None
+        if standing(Actor(process, tuple(ancestors)), agent) is not Standing.AGENT:
+            outermost = next(each for each in reversed(ancestors) if agent_of_process(each.exe, each.argv))
+            outer = self._sender(outermost, [])
+        if abs((earlier := self._starts.get(process.pid, 0)) - (process.started or 0)) < SECOND:
+            process = replace(process, started=earlier)
+        sealed = Process(process.pid, tuple(_without_values(process, agent)), process.exe, process.started)
+        program, changed = program_of(process), 0
+        with suppress(OSError):  # an upgrade has removed it, or an imitator has
+            changed = os.stat(program).st_ctime_ns // 1000
+        above = tuple(each.pid for each in ancestors)
+        return Sender(agent.name, sealed, program, changed or 1 << 62, above, outer, process)
+
+    def _ancestors(self, pid: int) -> Iterator[Process]:
+        """The watched user's, also above one that is not, such as `sudo`."""
+        with suppress(psutil.Error):  # one of them has ended
+            for _ in range(_MOST_ANCESTORS):
+                if (pid := psutil.Process(pid).ppid()) <= 1:
+                    return
+                if process := self._described(pid):
+                    yield process
+
+    def _described(self, pid: int) -> Process | None:
+        if not (process := next(self._processes.described([pid]), None)):
+            return None
+        exe, cwd = self._lookup.program(pid)
+        return replace(process, exe=text_of(exe), cwd=text_of(cwd) or None, script=None) if exe else None
+
+
+def program_of(process: Process) -> str:
+    script = os.path.join(process.cwd or "/", script_of(process.argv))
+    return os.path.realpath(path_of(script if is_runtime(process.exe) else process.exe))
+
+
+def _is_same(one: Process, other: Process) -> bool:
+    """The clock may have been set between the two readings, but a pid is not given out again within a minute."""
+    return one.pid == other.pid and abs((one.started or 0) - (other.started or 0)) < 60 * SECOND
+
+
+def _without_values(process: Process, agent: Agent) -> Iterator[str]:
+    """Its program, options and subcommands. Any other word may be a prompt, a secret or another project's."""
+    arguments = arguments_of(process.argv)
+    yield from (shorten(word, _LONGEST_WORD) for word in process.argv[: len(process.argv) - len(arguments)])
+    for word in arguments:
+        name = word.partition("=")[0]
+        is_option = name.startswith("-") and name.replace("-", "").isalpha()
+        yield shorten(name, _LONGEST_WORD) if is_option or word in (*agent.server_words, *agent.upkeep_words) else "…"

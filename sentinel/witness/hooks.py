@@ -1,0 +1,170 @@
+"""Receives hooks' reports on a Unix socket.
+
+A client sends the agent's name and a line feed. With it comes the hook's standard input, as a descriptor: the kernel
+says who made that socket, and the payload is read from it here, so the client is trusted with nothing. Without a
+descriptor the payload follows the name, up to the end of the connection. That is a plugin, or a hook with a pipe.
+"""
+
+import os
+import selectors
+import socket
+import stat
+import time
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+
+from sentinel.model import clock
+from sentinel.model.witness import Channel
+from sentinel.witness.intake import MOST_BYTES, Intake, decoded
+from sentinel.witness.listening import Receiver
+from sentinel.witness.lookup import peer_of
+from sentinel.witness.speakers import Imitation, Sender
+
+_LONGEST_NAME = 64
+_CHUNK = 256 << 10
+_MOST_OPEN, _MOST_HELD = 128, 2 * MOST_BYTES
+_SECONDS = 10
+
+
+@dataclass(eq=False)
+class _Call:
+    """One run of the client."""
+
+    connection: socket.socket
+    source: socket.socket  # from which it is being read
+    pid: int
+    began: int = field(default_factory=clock.now)
+    deadline: float = field(default_factory=lambda: time.monotonic() + _SECONDS)
+    channel: Channel = "hook"
+    sender: Sender | None = None
+    piped: bool = False
+    data: bytearray = field(default_factory=bytearray)
+
+    @property
+    def may_be_a_tools(self) -> bool:
+        """Such calls have room of their own, so that they cannot use up the others'."""
+        return self.piped or not self.sender or self.sender.outer is not None
+
+
+class HookReceiver(Receiver):
+    channel = "hook"
+
+    def __init__(self, listener: socket.socket, intake: Intake, owner: int) -> None:
+        super().__init__(listener, intake)
+        self._owner = owner
+        self._calls: dict[_Call, None] = {}  # the oldest first
+
+    def _welcome(self, connections: list[socket.socket]) -> None:
+        for connection in connections:
+            pid, uid = 0, -1
+            with suppress(OSError):  # macOS forgets a peer that has gone
+                pid, uid = peer_of(connection)
+            if uid != self._owner:
+                self._intake.refuse("hook", "another user sent it", pid)
+                connection.close()
+                continue
+            self._calls[call := _Call(connection, connection, pid)] = None
+            self._selector.register(connection, selectors.EVENT_READ, partial(self._advance, call))
+            self._advance(call)
+            if len(self._calls) > _MOST_OPEN:
+                # An agent writes at once, so the oldest that has sent nothing is the least likely to be real.
+                idle = min(self._calls, key=lambda each: bool(each.data) and not each.may_be_a_tools)
+                if idle.data or idle.began > clock.now() - clock.SECOND:
+                    self._intake.lose("hook", "flood", since=idle.began)
+                self._end(idle)
+
+    def _expire(self) -> float | None:
+        while call := next(iter(self._calls), None):
+            if (left := call.deadline - time.monotonic()) > 0:
+                return left
+            call.deadline = 0
+            self._advance(call)
+        return None
+
+    def _advance(self, call: _Call) -> None:
+        if call not in self._calls:
+            return None
+        try:
+            with suppress(BlockingIOError):  # the rest has yet to come
+                if call.sender or self._introduce(call):
+                    self._read(call)
+                return self._end(call)
+            if not call.deadline:
+                self._deliver(call)
+                self._end(call)
+        except (Imitation, OSError) as error:
+            self._intake.turn_away(call.channel, error, call.pid)
+            self._end(call)
+
+    def _introduce(self, call: _Call) -> bool:
+        """Checks the sender, before anything of the payload is kept. False if it only looked whether we listen."""
+        try:
+            # Not `recv_fds`, which drops its flags.
+            first, extras, _, _ = call.connection.recvmsg(_LONGEST_NAME, socket.CMSG_LEN(4), socket.MSG_DONTWAIT)
+        except ConnectionError:
+            return False
+        given = [number for _, _, data in extras for number in memoryview(data).cast("i")]
+        name, _, rest = first.partition(b"\n")
+        reporting, senders = self._intake.agents.get(agent := name.decode(errors="replace")), self._intake.senders
+        if given:
+            self._read_from(call, given)
+            call.pid = peer_of(call.source)[0]
+            sender = senders.identify(call.pid)
+        elif not first:
+            return False
+        elif reporting and reporting.in_process:
+            call.channel, call.data = "plugin", bytearray(rest)
+            sender = senders.identify(call.pid)
+        elif reporting and reporting.piped:
+            call.piped, call.data = True, bytearray(rest)
+            sender = senders.above(call.pid)
+        else:
+            raise Imitation("its input was not a socket that an agent had made")
+        # One agent may run the hooks in another's settings. That is honest, and says nothing of the other's sessions.
+        call.sender = sender
+        return sender.agent == agent
+
+    def _read_from(self, call: _Call, given: list[int]) -> None:
+        if len(given) > 1 or not stat.S_ISSOCK(os.fstat(given[0]).st_mode):
+            for number in given:
+                os.close(number)
+            raise Imitation("its input was not a socket that an agent had made")
+        self._selector.unregister(call.connection)
+        call.source = source = socket.socket(fileno=given[0])
+        self._selector.register(source, selectors.EVENT_READ, partial(self._advance, call))
+        # A connection to a socket on which the agent listens names the agent too, and anybody can make one.
+        with suppress(OSError):  # it is not connected
+            is_stream = source.family == socket.AF_UNIX and source.type == socket.SOCK_STREAM
+            if is_stream and not source.getsockname() and not source.getpeername():
+                return
+        raise Imitation("its input was not a socket that an agent had made")
+
+    def _read(self, call: _Call) -> None:
+        """Raises BlockingIOError until there is no more to wait for."""
+        with suppress(ConnectionError):  # the writer has gone, and what it wrote is all there is
+            while chunk := call.source.recv(_CHUNK, socket.MSG_DONTWAIT):
+                call.data += chunk
+                alike = (each for each in self._calls if each.may_be_a_tools == call.may_be_a_tools)
+                if len(call.data) > MOST_BYTES or sum(len(each.data) for each in alike) > _MOST_HELD:
+                    self._intake.lose(call.channel, "size", call.sender, call.began, piped=call.piped)
+                    return
+        self._deliver(call)
+
+    def _deliver(self, call: _Call) -> None:
+        # A tool's shell may hold a socket that the agent made, such as its output, but the agent writes nothing to it.
+        if not (call.sender and call.data):
+            raise Imitation("it was empty")
+        if (payload := decoded(call.data)) is None:
+            since = self._intake.stalled_since() or call.began
+            self._intake.lose(call.channel, "garbled", call.sender, since, piped=call.piped)
+            return
+        session = payload.get(self._intake.agents[call.sender.agent].session)
+        self._intake.accept(call.sender, call.channel, session, payload, piped=call.piped)
+
+    def _end(self, call: _Call) -> None:
+        del self._calls[call]
+        with suppress(KeyError):  # it could not be registered
+            self._selector.unregister(call.source)
+        call.source.close()
+        call.connection.close()
