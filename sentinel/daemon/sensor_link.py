@@ -21,7 +21,7 @@ from sentinel.model import clock
 from sentinel.model.clock import MILLISECOND, SECOND
 from sentinel.model.entries import Draft, Kind, draft
 from sentinel.model.errors import SentinelError
-from sentinel.model.host import HostBatch, Span
+from sentinel.model.host import Access, HostBatch, Span
 from sentinel.model.text import counted
 from sentinel.model.views import Remark
 from sentinel.system import wire
@@ -42,6 +42,7 @@ class SensorSource(Source):
         children: Children,
         faults: Faults,
         wake: Callable[[], None],
+        home: str,
     ) -> None:
         """`where` is an installed sensor's socket, or the user and the source for one of the daemon's own."""
         self.condition: Condition | None = None  # None while there is no sensor
@@ -51,6 +52,7 @@ class SensorSource(Source):
         self._connection: socket.socket | None = None
         self._greeted: socket.socket | None = None
         self._taken: tuple[socket.socket, int] | None = None
+        self._home = os.fsencode(home)
         self._folders: Sequence[str] = ()
         self._ask = self._asked = self._awaited = 0
         self._wanted = False
@@ -154,7 +156,15 @@ class SensorSource(Source):
             return []
         self._sealed[_identity(span)] = span
         events = tuple(event for event in batch.events if not before or event.serial > before.last)
-        return [draft(Kind.HOST, HostBatch(span, events))]
+        drafts = [draft(Kind.HOST, HostBatch(span, events))]
+        # A batch of other programs' accesses is not sealed, and a verdict may be waiting for its span.
+        if (
+            events
+            and all(isinstance(each, Access) for each in events)
+            and (not before or before.end < self._asked + SECOND)
+        ):
+            drafts.append(draft(Kind.HOST, HostBatch(span, ())))
+        return drafts
 
     def _speak(self) -> None:
         if not (connection := self._connection):
@@ -164,7 +174,7 @@ class SensorSource(Source):
         if self._taken and self._taken[0] is connection:
             word = Word(self._taken[1])
         if self._greeted is not connection:
-            word = msgspec.structs.replace(word, folders=tuple(map(os.fsencode, self._folders)))
+            word = msgspec.structs.replace(word, folders=tuple(map(os.fsencode, self._folders)), home=self._home)
         if self._wanted and abs(now - self._asked) >= _ASK_TIME:
             self._ask, self._asked, self._wanted = self._ask + 1, now, False
             word = msgspec.structs.replace(word, ask=self._ask)

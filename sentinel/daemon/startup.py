@@ -35,6 +35,7 @@ from sentinel.model.errors import SentinelError, Tampered
 from sentinel.model.runs import Base
 from sentinel.model.text import text_of
 from sentinel.replica import anchors
+from sentinel.scope.agents_accesses import AgentsAccesses
 from sentinel.scope.excluded_host_events import HostExclusion
 from sentinel.scope.excluded_reports import ReportExclusion
 from sentinel.scope.plan import Options, Plan, make_plan
@@ -138,7 +139,10 @@ def _start(options: Options, plan: Plan, tasks: Tasks, live: bool, cleanup: Exit
 
     judging = cleanup.enter_context(closing(WorkerLink(store.path, beat.judged, children, tasks.wake)))
     retention = RetentionJob(store, settings, writer, mirror, judging, live=live)
-    sealer = Sealer(writer, files, others, exclusion.sift, judging, retention, live=live)
+    accesses = AgentsAccesses(plan, ledger, processes, live=live)
+    sealer = Sealer(
+        writer, files, others, lambda drafts: accesses.sift(exclusion.sift(drafts)), judging, retention, live=live
+    )
     rulebook = SealedRules(options.rules_folder, store.path, ledger)
     judging.alert_at(writer.size + 1)  # for whatever the last run left unsent
     exclusion.resume(ledger, processes)
@@ -175,7 +179,7 @@ def _sensor(
     if not installed and options.sensor == "off":
         return None
     where = installed or (plan.owner, options.sensor)
-    return SensorSource(where, earlier_runs.spans(ledger), children, reported, tasks.wake)
+    return SensorSource(where, earlier_runs.spans(ledger), children, reported, tasks.wake, plan.home)
 
 
 def _seal_start(

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from sentinel.model.clock import MILLISECOND
-from sentinel.model.host import HostEvent
+from sentinel.model.host import Access, HostEvent
 
 _STEP = 10 * MILLISECOND
 # Both count through sleep and are slewed with the wall clock, so only a step changes their distance from it.
@@ -27,8 +27,16 @@ class Reading:
     doubt: Gap | None = None  # it lies somewhere since the last reading, and nothing says where
 
 
+def unseen(
+    since: int, until: int, reason: str = "files were opened faster than the sensor could record them"
+) -> Access:
+    """Some process's accesses of that time are missing. Processes are not, so it is no gap."""
+    return Access(until, 0, 0, 0, "incomplete", "", reason, since=since)
+
+
 class Source(Protocol):
     name: str
+    gives_accesses: bool
 
     @property
     def problem(self) -> str | None:

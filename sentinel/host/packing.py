@@ -23,8 +23,8 @@ class _Open:
 
 
 class Packer:
-    def __init__(self, source: str, cause: str = "") -> None:
-        self._source, self._cause = source, cause
+    def __init__(self, source: str, cause: str = "", *, accesses: bool = False) -> None:
+        self._source, self._cause, self._accesses = source, cause, accesses
         self._span: _Open | None = None
         self._told: Span | None = None
         self._events: list[HostEvent] = []
@@ -64,7 +64,9 @@ class Packer:
     def _pack(self) -> None:
         """A span with none of the user's events supports no verdict, and is not told of."""
         if (own := self._span) and (self._events or self._told):
-            span = Span(self._source, own.first, own.last, own.start, own.end, own.earliest, self._cause)
+            span = Span(
+                self._source, own.first, own.last, own.start, own.end, own.earliest, self._cause, self._accesses
+            )
             if self._events or span != self._told:
                 self._batches.append(HostBatch(span, tuple(self._events)))
             self._told, self._events, self._size = span, [], 0

@@ -59,7 +59,7 @@ class Access(_Event, frozen=True, tag="access"):
     exe: str
     target: str  # a path; an IP address; or why the record is incomplete
     port: int = 0
-    files: int = 0  # if not 0, the target is a folder, and stands for at least so many files beneath it
+    files: int = 0  # if not 0, the target is a folder, and stands for about so many files beneath it
     alias: str | None = None  # a sensitive path that is a link to the same file
     since: int | None = None
 

@@ -1,7 +1,12 @@
-"""A burst of short commands under each sensor, and a cleaner against the mirror. Run it as root, with audit idle."""
+"""A burst of short commands under each sensor, work that opens many files, and a cleaner against the mirror.
+
+Run it as root, with audit idle. The package install needs npm and its registry, once, to fill a cache.
+"""
 
 import argparse
+import os
 import pwd
+import shutil
 import sqlite3
 import statistics
 import subprocess
@@ -14,6 +19,8 @@ from pathlib import Path
 
 import psutil
 
+from tests.host.test_accesses import footprint
+from tests.host.test_sensor import Agent
 from tests.program import Sentinel, stop
 from tests.rig.keeper import exclusive, kept
 from tests.rig.layout import USER
@@ -28,6 +35,17 @@ WITNESSES = {
     "audit, with the daemon": ["--sensor", "audit"],
     "auditd alone": None,
 }
+PACKAGES = "express@4.21.2 eslint@8.57.1 webpack@5.97.1 jest@29.7.0 typescript@5.7.3"
+NPM = "npm --cache {0}/cache --offline --no-audit --no-fund --no-update-notifier --ignore-scripts --loglevel error"
+# As a bundler does: it reads each source, and writes a compiled file for each.
+BUILD = """
+import marshal, os, sys
+for folder, _, names in os.walk(sys.argv[1]):
+    os.makedirs(out := "out/" + os.path.basename(folder), exist_ok=True)
+    for name in names:
+        with open(f"{folder}/{name}") as source, open(f"{out}/{name}c", "wb") as compiled:
+            compiled.write(marshal.dumps(compile(source.read(), name, "exec")))
+"""
 
 
 @contextmanager
@@ -78,6 +96,59 @@ def bursts(rounds):
         print(f"{name}: {seconds:.2f} s, {seconds / plain:.2f} times{sealed}")
 
 
+def prepare(folder, opens):
+    """The commands, by name."""
+    for number in range(opens // 2):
+        (source := folder / f"src/{number // 50}/{number}.py").parent.mkdir(parents=True, exist_ok=True)
+        source.write_text(f"def f(x):\n    return x + {number}\n")
+    (folder / "build.py").write_text(BUILD)
+    fill = ["npm", "install", "--cache", folder / "cache", "--prefix", folder, "--ignore-scripts", "--no-audit"]
+    subprocess.run([*fill, *PACKAGES.split()], check=True, capture_output=True)
+    shutil.rmtree(folder / "node_modules")
+    subprocess.run(["chown", "-R", USER, folder], check=True)
+    return {
+        "npm ci": f"cp {folder}/package*.json . && {NPM.format(folder)} ci && touch done",
+        f"a build that opens {opens:,} files": f"python3 {folder}/build.py {folder}/src && touch done",
+    }
+
+
+def size_of(store):
+    """Without the room that is set aside for a full disk."""
+    return sum(path.stat().st_size for path in store.glob("*.db*"))
+
+
+def work(command, options):
+    """Its seconds, the bytes that it added to the store, its rows, and why they are incomplete."""
+    with scratch_sentinel() as sentinel, ExitStack() as running:
+        sentinel.scan()
+        before = size_of(sentinel.store)
+        with sentinel.daemon(*options) as daemon:
+            agent = Agent(sentinel.home, running)
+            sentinel.scan()
+            os.sync()
+            began = time.perf_counter()
+            agent.call(command)
+            seconds = time.perf_counter() - began
+            assert (sentinel.home.path / "done").exists(), f"it failed: {command}"
+            sentinel.scan()
+            stop(daemon)
+        rows, shortfalls = footprint(sentinel)
+        return seconds, size_of(sentinel.store) - before, len(rows), shortfalls
+
+
+def files(rounds, opens):
+    with exclusive(), tempfile.TemporaryDirectory(prefix="sentinel-bench-") as folder:
+        for name, command in prepare(Path(folder), opens).items():
+            pairs = [(work(command, []), work(command, ["--sensor", "ebpf"])) for _ in range(rounds)]
+            plain, sensed = (statistics.median(run[0] for run in runs) for runs in zip(*pairs, strict=True))
+            _, added, rows, _ = max((run for _, run in pairs), key=lambda run: run[1])
+            incomplete = sum(bool(run[3]) for _, run in pairs)
+            print(
+                f"{name}: {plain:.2f} s with no sensor, {sensed:.2f} s with eBPF, {sensed / plain:.2f} times;"
+                f" adds at most {added / 1e6:.2f} MB, in {rows} rows; incomplete in {incomplete} of {rounds} runs"
+            )
+
+
 def cleaner(seconds):
     """A line is written every 7 ms. One that is still in the file 10 ms after it was written must be sealed."""
     with exclusive(), scratch_sentinel() as sentinel, sentinel.daemon("--sensor") as daemon:
@@ -100,10 +171,14 @@ def cleaner(seconds):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--file-rounds", type=int, default=5)
+    parser.add_argument("--opens", type=int, default=100_000)
     parser.add_argument("--cleaner-seconds", type=int, default=60)
     arguments = parser.parse_args()
     sys.stdout.reconfigure(line_buffering=True)
     if arguments.rounds:
         bursts(arguments.rounds)
+    if arguments.file_rounds:
+        files(arguments.file_rounds, arguments.opens)
     if arguments.cleaner_seconds:
         cleaner(arguments.cleaner_seconds)

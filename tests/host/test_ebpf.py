@@ -9,7 +9,7 @@ import pytest
 
 from sentinel.host.ebpf.source import Ebpf
 from sentinel.host.live import Gap, WallClock
-from sentinel.model.host import Exec, Exit, Fork
+from sentinel.model.host import Access, Exec, Exit, Fork
 from tests.needs import need_root
 
 
@@ -23,7 +23,7 @@ def events_of(uid, *argv, ring_size=1 << 22, **options):
     with closing(Ebpf(uid, WallClock(), ring_size)) as source:
         subprocess.run(["true"], user=uid + 1)
         subprocess.run(argv, **{"user": uid, "cwd": "/tmp"} | options)
-        return source.read().items
+        return [item for item in source.read().items if not isinstance(item, Access)]
 
 
 def test_a_command_gives_its_fork_exec_and_exit_and_nobody_elses(uid):

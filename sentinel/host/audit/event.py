@@ -21,6 +21,7 @@ class Event:
         "_cwd",
         "_needs_call",
         "_uring",
+        "address",
         "arrived",
         "call",
         "changes",
@@ -42,7 +43,7 @@ class Event:
         self.call: Call | None = None
         self.items: dict[bytes, bytes] = {}
         self.changes: tuple[bytes, ...] = ()  # CONFIG_CHANGE records
-        self.open_how = b""
+        self.open_how = self.address = b""
         self.weight = 0  # bytes of EXECVE records
         self._command: list[bytes] = []
         self._argv: tuple[tuple[str, ...], bool] | None = None
@@ -60,6 +61,8 @@ class Event:
                 self.ended = True
             elif kind == b"type=PATH":
                 self.items[body[: body.find(b" ")]] = body
+            elif kind == b"type=SOCKADDR":
+                self.address = body
             elif kind == b"type=CWD":
                 self._cwd = body
             elif kind == b"type=EXECVE" and self.weight <= _MAX_COMMAND:
@@ -83,7 +86,7 @@ class Event:
             return self._uring or not self._needs_call
         family = call.syscall.family
         if len(self.items) < call.items:
-            return family == "other" and self.ended  # mq_open and its kin count names that they do not log
+            return family in ("other", "link") and self.ended  # mq_open and its kin count names that they do not log
         if family == "exec" and not call.failed:
             return self.arguments()[1] or self.weight > _MAX_COMMAND
         return family != "foreign"

@@ -5,17 +5,18 @@ import os
 import platform
 import socket
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from sentinel.host.audit.records import process_calls
+from sentinel.host.audit.records import PROCESS_FAMILIES, SENSORS_ACCESS_KEY, calls_of
 
 _NETLINK_AUDIT, _READ_LOG, _FORCED_BUFFER = 9, 1, 33
 _ERROR, _DONE, _REQUEST, _ACK = 2, 3, 1, 4
 _GET, _SET, _ADD_RULE, _DELETE_RULE, _LIST_RULES = 1000, 1001, 1011, 1012, 1013
 _SET_ENABLED, _SET_BACKLOG = 0x1, 0x10
 _TASK_LIST, _EXIT_LIST, _NEVER, _ALWAYS = 1, 4, 0, 2
-_UID, _LOGIN_UID, _ARCH, _KEY, _EQUAL = 1, 9, 11, 210, 0x40000000
+_UID, _LOGIN_UID, _ARCH, _INODE, _SUCCESS, _PERMISSION, _KEY = 1, 9, 11, 102, 104, 106, 210
+_EQUAL, _TO_WRITE = 0x40000000, 2
 _ARCHITECTURES = {"x86_64": (b"c000003e", b"40000003"), "aarch64": (b"c00000b7",)}
 _HEADER = struct.Struct("=IHHII")
 _RULE = struct.Struct("=III256s64I64I64II")
@@ -46,20 +47,42 @@ class Status(NamedTuple):
 
 def rules_for(uid: int) -> list[bytes]:
     """Each holds exec, fork and exit, so that none of the three can be removed without the others."""
-    key, rules = key_of(uid), []
+    return _rules(uid, PROCESS_FAMILIES, key_of(uid), {})
+
+
+def write_rules(uid: int) -> list[bytes]:
+    families = ("open", "unlink", "rename", "truncate", "link")
+    return _rules(uid, families, access_key_of(uid), {_PERMISSION: _TO_WRITE, _SUCCESS: 1})
+
+
+def secret_and_network_rules(uid: int, inodes: Iterable[int]) -> list[bytes]:
+    """A rule on an inode holds under every name, and costs other files nothing. It has room for 32 bits."""
+    key = access_key_of(uid)
+    reads = [_rules(uid, ("open",), key, {_INODE: inode, _SUCCESS: 1}) for inode in inodes if inode < 1 << 32]
+    return [rule for rules in (_rules(uid, ("connect",), key, {}), *reads) for rule in rules]
+
+
+def _rules(uid: int, families: Iterable[str], key: bytes, fields: dict[int, int]) -> list[bytes]:
+    rules = []
     if platform.machine() not in _ARCHITECTURES:
         raise OSError(errno.ENOSYS, f"Sentinel has no audit rules for {platform.machine()}")
     for architecture in _ARCHITECTURES[platform.machine()]:
-        mask = sum(1 << number for number in process_calls(architecture)).to_bytes(256, "little")
+        mask = sum(1 << number for number in calls_of(architecture, {*families})).to_bytes(256, "little")
         for user in (_UID, _LOGIN_UID):
-            columns = ((_ARCH, user, _KEY), (int(architecture, 16), uid, len(key)), (_EQUAL,) * 3)
-            words = [word for column in columns for word in (*column, *[0] * 61)]
-            rules.append(_RULE.pack(_EXIT_LIST, _ALWAYS, 3, mask, *words, len(key)) + key)
+            every = {_ARCH: int(architecture, 16), user: uid, **fields, _KEY: len(key)}
+            columns = (every.keys(), every.values(), [_EQUAL] * len(every))
+            words = [word for column in columns for word in (*column, *[0] * (64 - len(every)))]
+            rules.append(_RULE.pack(_EXIT_LIST, _ALWAYS, len(every), mask, *words, len(key)) + key)
     return rules
 
 
 def key_of(uid: int) -> bytes:
     return b"sentinel_sensor_%d" % uid
+
+
+def access_key_of(uid: int) -> bytes:
+    """It ends as the other does, so whatever removes those rules removes these."""
+    return b"%s%d" % (SENSORS_ACCESS_KEY, uid)
 
 
 def silences_all(rule: bytes) -> bool:

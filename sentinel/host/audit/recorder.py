@@ -8,9 +8,19 @@ from typing import Protocol
 from sentinel.host.audit.coverage import Coverage, Run
 from sentinel.host.audit.event import Event
 from sentinel.host.audit.lineage import Lineage
-from sentinel.host.audit.records import NO_KEY, PROCESS_FAMILIES, Call, parse_fields, text
+from sentinel.host.audit.records import (
+    ACCESS_KEYS,
+    NO_KEY,
+    PROCESS_FAMILIES,
+    SENSORS_ACCESS_KEY,
+    Call,
+    parse_fields,
+    text,
+)
 from sentinel.host.audit.touches import Touches
+from sentinel.host.links import Links
 from sentinel.model.host import Exec, Exit, Fork, HostEvent, Span
+from sentinel.model.sensitive_paths import is_secret
 
 _CLONE_THREAD = 0x10000
 _MAX_KEYS = 1024
@@ -49,6 +59,8 @@ class Rules:
         fields = parse_fields(change)
         if fields.get(b"res") == b"0":  # refused
             return Effect.NONE
+        if fields.get(b"key", b"").startswith(SENSORS_ACCESS_KEY, 1):  # the sensor changes those as it runs
+            return Effect.NONE
         operation, old = fields.get(b"op", b"").strip(b'"'), fields.get(b"old")
         if b"lost" in fields:
             return Effect.NONE if old == b"0" == fields[b"lost"] else Effect.LOSS
@@ -69,7 +81,9 @@ class Rules:
 
 
 class Recorder:
-    def __init__(self, uid: int, known: Sequence[Span], batches: Sink) -> None:
+    def __init__(self, uid: int, known: Sequence[Span], batches: Sink, links: Links | None = None) -> None:
+        """With `links` it serves the sensor, which has its Touch events from fanotify."""
+        self._links = links
         self.damaged = 0
         self.foreign = 0
         self._batches = batches
@@ -91,23 +105,23 @@ class Recorder:
             self._touches = Touches()
         holder = self._coverage.holder(serial, time)
         late = holder is not None and call is not None and (serial, time) in self._awaited
-        kept = None
+        kept: Sequence[HostEvent] = ()
         if call is not None:
             # Events that are sealed already still teach whose processes these are, and which keys the rules have.
             self._rules.observe(call)
-            if self._lineage.claims(call, time) and not call.failed:
-                kept = self._translate(event, call, wanted=holder is None or late)
+            if self._lineage.claims(call, time):
+                kept = self._events(event, call, wanted=holder is None or late)
         if holder is None:
             self._place(event, kept)
         else:
             if late:
                 self._awaited.remove((serial, time))
-                self._batches.add(holder, kept)
+                self._add(holder, kept)
             alone = holder.first == holder.last and call and (not event.whole or self._effect(event))
             self._run, self._cause = None if alone else holder, ""
         self._serial, self._time = serial, time
 
-    def _place(self, event: Event, kept: HostEvent | None) -> None:
+    def _place(self, event: Event, kept: Sequence[HostEvent]) -> None:
         serial, time = event.serial, event.time
         adjacent = serial == self._serial + 1
         if event.fenced:
@@ -122,24 +136,24 @@ class Recorder:
             self._break(event, kept, run if effect is Effect.CHANGE else None, whole)
             return
         if run:
-            self._batches.add(run, kept)
+            self._add(run, kept)
             self._coverage.extend(run, time)
         else:
             cause = self._cause or ("audit records are missing" if self._serial >= 0 else "")
             cause = "the audit log was interrupted" if event.fenced and self._serial >= 0 else cause
             run = self._coverage.begin(serial, time, self._time if adjacent and not event.fenced else 0, cause)
             self._cause = ""
-            self._batches.add(run, kept)
+            self._add(run, kept)
         self._run = run
         if event.call is None and not event.ended:
             self._awaited.append((serial, time))
 
-    def _break(self, event: Event, kept: HostEvent | None, proven: Run | None, whole: bool) -> None:
+    def _break(self, event: Event, kept: Sequence[HostEvent], proven: Run | None, whole: bool) -> None:
         if proven:  # nothing was lost between its last event and this change
             self._batches.add(proven, None)
             proven.end = max(proven.end, event.time)
         if kept:  # still evidence, in a span that proves nothing else
-            self._batches.add(self._coverage.begin(event.serial, event.time, 0), kept)
+            self._add(self._coverage.begin(event.serial, event.time, 0), kept)
         self._batches.end_span()
         self._run = None
         self._cause = "the audit rules or settings were changed" if whole else "an audit event was damaged"
@@ -148,8 +162,28 @@ class Recorder:
         elif not whole and self._serial >= 0:  # rotation leaves the end of an event at the top of the oldest file
             self.damaged += 1
 
+    def _add(self, run: Run, kept: Sequence[HostEvent]) -> None:
+        for event in kept:
+            self._batches.add(run, event)
+        if not kept:
+            self._batches.add(run, None)
+
     def _effect(self, event: Event) -> Effect:
         return max(map(self._rules.effect, event.changes), default=Effect.NONE)
+
+    def _events(self, event: Event, call: Call, *, wanted: bool) -> Sequence[HostEvent]:
+        family = call.syscall.family
+        if family in ("other", "foreign"):
+            return ()
+        if family not in PROCESS_FAMILIES and (self._links or call.key.startswith(ACCESS_KEYS)):
+            return self._touches.accesses(event, call, self._links)
+        if not call.failed and (kept := self._translate(event, call, wanted=wanted)):
+            return [kept]
+        # Other people's rules may log connections and reads too.
+        found = self._touches.accesses(event, call, None) if family not in PROCESS_FAMILIES else []
+        return [
+            each for each in found if each.action == "connect" or (each.action == "read" and is_secret(each.target))
+        ]
 
     def _translate(self, event: Event, call: Call, *, wanted: bool) -> HostEvent | None:
         family, flags = call.syscall.family, call.syscall.flags

@@ -6,6 +6,7 @@ So a space always ends a field, and no name or argument can pose as one.
 
 import re
 from binascii import unhexlify
+from collections.abc import Collection
 from typing import Literal, NamedTuple
 
 import msgspec
@@ -15,6 +16,8 @@ from sentinel.model.text import to_text
 
 ENRICHMENT = b"\x1d"  # what follows is auditd's reading of the record, and no evidence
 NO_KEY = b"(null)"
+SENSORS_ACCESS_KEY = b"access_sentinel_sensor_"  # and the uid
+ACCESS_KEYS = (b'"sentinel_access', b'"' + SENSORS_ACCESS_KEY)  # of rules that are for agents' descendants alone
 
 _STAMP = re.compile(rb"msg=audit\((\d{1,11})\.(\d{3}):(\d{1,10})\)")
 _RECORD = re.compile(rb"^(?:node=\S+ )?type=\S+ " + _STAMP.pattern, re.MULTILINE)
@@ -29,7 +32,21 @@ _CALL = re.compile(
 _ITEM = re.compile(
     rb"item=\d+ name=" + _STRING + rb"(?: (inode=\d+ dev=[^ ]+)( mode=04\d{4})?)?(?:.*?(?:name|obj)type=(\w+))?"
 )
-Family = Literal["exec", "fork", "exit", "unlink", "rename", "truncate", "open", "other", "foreign"]
+Family = Literal[
+    "exec",
+    "fork",
+    "exit",
+    "unlink",
+    "rename",
+    "truncate",
+    "open",
+    "link",
+    "connect",
+    "send",
+    "message",
+    "other",
+    "foreign",
+]
 
 
 class Syscall(NamedTuple):
@@ -68,6 +85,14 @@ _NUMBERS = {
     "open": (Syscall("open", flags=1), (2, 5, None)),
     "openat": (Syscall("open", flags=2, folder=0), (257, 295, 56)),
     "openat2": (Syscall("open", folder=0), (437, 437, 437)),
+    "link": (Syscall("link"), (86, 9, None)),
+    "linkat": (Syscall("link", folder=0, destination_folder=2), (265, 303, 37)),
+    "symlink": (Syscall("link"), (88, 83, None)),
+    "symlinkat": (Syscall("link", destination_folder=1), (266, 304, 36)),
+    "connect": (Syscall("connect"), (42, 362, 203)),
+    "sendto": (Syscall("send"), (44, 369, 206)),
+    "sendmsg": (Syscall("message"), (46, 370, 211)),
+    "sendmmsg": (Syscall("message"), (307, 345, 269)),
 }
 _TABLES = {
     architecture: {b"%d" % number: call for call, numbers in _NUMBERS.values() if (number := numbers[column])}
@@ -75,8 +100,8 @@ _TABLES = {
 }
 
 
-def process_calls(architecture: bytes) -> list[int]:
-    return [int(number) for number, call in _TABLES[architecture].items() if call.family in PROCESS_FAMILIES]
+def calls_of(architecture: bytes, families: Collection[str]) -> dict[int, Syscall]:
+    return {int(number): call for number, call in _TABLES[architecture].items() if call.family in families}
 
 
 def identify_syscall(architecture: bytes, number: bytes) -> Syscall:

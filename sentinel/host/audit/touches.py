@@ -1,17 +1,20 @@
-"""Turns the system calls that change files into Touch events."""
+"""Turns the system calls that change files into Touch events, and those and others into Access events."""
 
 import posixpath
 import re
 from typing import Literal
 
+from sentinel.host.addresses import ip_and_port
 from sentinel.host.audit.event import Event
-from sentinel.host.audit.records import Call, Item, parse_item, text
+from sentinel.host.audit.records import Call, Item, decode, parse_fields, parse_item, text
+from sentinel.host.links import Links
 from sentinel.model.clock import SECOND
-from sentinel.model.host import Touch
+from sentinel.model.host import Access, AccessAction, Touch
 
 # The same on every architecture that is read.
 _AT_FDCWD = 0xFFFFFF9C
-_O_ACCMODE = 0o3
+_O_WRONLY, _O_ACCMODE = 0o1, 0o3
+_O_PATH = 0o10000000
 _O_TRUNC = 0o1000
 _O_TMPFILE = 0o20000000
 
@@ -49,6 +52,30 @@ class Touches:
             return None
         return Touch(event.time, event.serial, call.pid, call.ppid, action, exe, path, destination)
 
+    def accesses(self, event: Event, call: Call, links: Links | None) -> list[Access]:
+        """`links` are this machine's, as it is now, so a log has none."""
+        where, exe, family = (event.time, event.serial, call.pid, call.ppid), text(call.exe) or "", call.syscall.family
+        if family in ("connect", "send", "message"):
+            address = ip_and_port(decode(parse_fields(event.address).get(b"saddr", b"")) or b"")
+            return [Access(*where, "connect", exe, *address)] if address else []
+        items = [item for item in map(parse_item, event.items.values()) if item.role != b"PARENT" and item.name]
+        if call.failed or not items:
+            return []
+        found: list[tuple[AccessAction, str]] = []
+        flags = _flags(event, call) if family == "open" else None
+        if flags is not None and flags & _O_ACCMODE != _O_WRONLY and not (flags & _O_PATH or items[0].folder):
+            found.append(("read", self._resolve(items[0], event, call, call.syscall.folder, None)))
+        if family == "link":
+            found.append(("write", self._resolve(items[-1], event, call, call.syscall.destination_folder, None)))
+        elif touch := self.of(event, call):
+            found.append(("delete" if touch.action in ("unlink", "rename") else "write", touch.path))
+            found += [("write", touch.destination)] if touch.destination else []
+        if not links:
+            return [Access(*where, action, exe, path) for action, path in found]
+        inode = int((items[0].inode or b"inode=0").split()[0][6:]) if family == "open" else 0
+        paths = [(action, links.resolved(path, follow=family == "open")) for action, path in found]
+        return [links.with_alias(Access(*where, action, exe, path), inode) for action, path in paths]
+
     def _resolve(self, item: Item, event: Event, call: Call, folder: int | None, parent: bytes | None) -> str:
         """The absolute path, or the name as given where its folder cannot be known."""
         name = item.name or ""
@@ -82,15 +109,17 @@ def _action(event: Event, call: Call) -> _Action | None:
     family = call.syscall.family
     if family == "unlink" or family == "rename" or family == "truncate":
         return family
-    if call.syscall.flags is not None:
-        flags = call.argument(call.syscall.flags)
-    elif match := _OPEN_HOW.match(event.open_how):
-        flags = int(match[1], 8)
-    else:  # before Linux 5.16 the flags of openat2 are not logged
-        return None
-    if flags & _O_TMPFILE:
+    flags = _flags(event, call)
+    if flags is None or flags & _O_TMPFILE:
         return None
     return "truncate" if flags & _O_TRUNC else "write" if flags & _O_ACCMODE else None
+
+
+def _flags(event: Event, call: Call) -> int | None:
+    """Before Linux 5.16 those of openat2 are not logged."""
+    if call.syscall.flags is not None:
+        return call.argument(call.syscall.flags)
+    return int(match[1], 8) if (match := _OPEN_HOW.match(event.open_how)) else None
 
 
 def _tidy(path: str) -> str:

@@ -1,13 +1,14 @@
 """Assembles eBPF from text. The encoding is RFC 9669's, for a little-endian machine.
 
 name:                              a label
-r1 = r2     r1 += 8                also -=, &= and >>=; a constant may be a sum of numbers and symbols
+r1 = r2     r1 += 8                also -=, &=, <<= and >>=; a constant may be a sum of numbers and symbols
 r1 = u32[r2 + 4]                   a load; u64 too
 u32[r1 + 4] = r2                   a store, of a register or a constant
 atomic u64[r1] += r2
 r1 = kernel u64[r6 + mm_struct.arg_start]
                                    a load from kernel memory, which gives 0 on a fault. It is a call, so it
                                    destroys r0 to r5, and it uses the stack's top eight bytes
+r1 = user u64[r7]                  the same, from the process's memory
 r1 = map NAME     r1 = value NAME  a map; the address of a one-element array's value
 if r1 != 0 goto name               also ==, >, >=, <, <=, & and the signed s<=
 goto name     call HELPER     exit
@@ -27,11 +28,13 @@ _HELPERS = {
     "get_current_task": 35,
     "probe_read_user": 112,
     "probe_read_kernel": 113,
+    "probe_read_user_str": 114,
     "probe_read_kernel_str": 115,
     "ktime_get_boot_ns": 125,
     "ringbuf_output": 130,
+    "ringbuf_query": 134,
 }
-_ARITHMETIC = {"+=": 0x07, "-=": 0x17, "&=": 0x57, ">>=": 0x77, "=": 0xB7}
+_ARITHMETIC = {"+=": 0x07, "-=": 0x17, "&=": 0x57, "<<=": 0x67, ">>=": 0x77, "=": 0xB7}
 _JUMPS = {"==": 0x15, ">": 0x25, ">=": 0x35, "&": 0x45, "!=": 0x55, "<": 0xA5, "<=": 0xB5, "s<=": 0xD5}
 _SIZES = {"32": 0x00, "64": 0x18}
 _FROM_REGISTER = 0x08
@@ -85,10 +88,10 @@ def _translate(line: str, symbols: Symbols) -> Iterator[_Instruction]:
     elif match := re.fullmatch(r"r(\d+) = (map|value) (\w+)", line):
         yield _Instruction(_LOAD_WIDE, int(match[1]), 1 if match[2] == "map" else 2, 0, symbols(match[3]))
         yield _Instruction(0)
-    elif match := re.fullmatch(rf"r(\d+) = kernel {_MEMORY}", line):
-        target, bits, base, offset = match.groups()
+    elif match := re.fullmatch(rf"r(\d+) = (kernel|user) {_MEMORY}", line):
+        target, space, bits, base, offset = match.groups()
         arguments = (f"r3 = r{base}", f"r3 += {total(offset)}", f"r2 = {int(bits) // 8}", "r1 = r10", "r1 += -8")
-        for step in (*arguments, "call probe_read_kernel", f"r{target} = u{bits}[r10 + -8]"):
+        for step in (*arguments, f"call probe_read_{space}", f"r{target} = u{bits}[r10 + -8]"):
             yield from _translate(step, symbols)
     elif match := re.fullmatch(rf"r(\d+) = {_MEMORY}", line):
         yield _Instruction(_LOAD | _SIZES[match[2]], int(match[1]), int(match[3]), total(match[4]))

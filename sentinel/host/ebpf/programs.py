@@ -1,4 +1,4 @@
-"""The three programs that run in the kernel, in the language of `assembler`.
+"""The three programs that report processes, in the language of `assembler`.
 
 r0 is a call's result, r1 to r5 are its arguments, r6 to r9 survive it, and r10 is the top of the stack. Throughout,
 r6 points to the record being built. A symbol with a dot is an offset from BTF. Those that the loader gives are:
@@ -21,11 +21,19 @@ class Record(IntEnum):
     EXE = 3  # body: a path's names, last first; value: 1 if they reach the root
     CWD = 4
     ARGUMENTS = 5  # body: a piece of them; value: where it begins
+    # Those of `access_program`. value: 1 if the path reaches the root
+    READ = 6
+    WRITE = 7
+    READ_AND_WRITE = 8
+    WRITES = 9  # to many files in the folder of this one
+    DELETE = 10
+    CONNECT = 11
 
 
 HEADER = struct.Struct("=QQIIIII4x")  # time, losses so far, kind, pid, ppid, uid, value
 _PIECE = 16 << 10
-SCRATCH_SIZE = HEADER.size + _PIECE
+RECORD_SIZE = HEADER.size + _PIECE
+SCRATCH_SIZE = RECORD_SIZE + 128
 
 CONSTANTS = {
     **{kind.name: kind.value for kind in Record},
@@ -57,9 +65,16 @@ CONSTANTS = {
 
 
 def _begin(kind: str) -> str:
-    """Leaves unless the current process is watched, and otherwise fills in the header."""
     return f"""
         u64[r10 + CONTEXT] = r1
+        {find_scratch(kind)}
+        {fill_header()}
+    """
+
+
+def find_scratch(slot: str) -> str:
+    """Leaves unless the current process is watched."""
+    return f"""
         call get_current_pid_tgid
         r0 >>= 32
         u32[r10 + KEY] = r0
@@ -75,7 +90,7 @@ def _begin(kind: str) -> str:
         call map_lookup_elem
         if r0 == 0 goto done
     watched:
-        u32[r10 + -8] = {kind}
+        u32[r10 + -8] = {slot}
         r1 = map scratch
         r2 = r10
         r2 += -8
@@ -83,12 +98,18 @@ def _begin(kind: str) -> str:
         if r0 == 0 goto done
         r6 = r0
         u32[r6 + uid] = r9
-        call ktime_get_boot_ns
-        u64[r6 + time] = r0
         call get_current_task
         u64[r10 + TASK] = r0
+    """
+
+
+def fill_header() -> str:
+    return f"""
+        call ktime_get_boot_ns
+        u64[r6 + time] = r0
 
         # A process has a pid in its own namespace and in each one above. Find the sensor's among them.
+        r0 = u64[r10 + TASK]
         r0 = kernel u64[r0 + task_struct.group_leader]
         r7 = kernel u64[r0 + task_struct.thread_pid]
         r8 = pid.numbers
@@ -137,9 +158,15 @@ def _store_pid(field: str) -> str:
 
 
 def _send(kind: str) -> str:
-    """The record, with r3 bytes of body. Each carries the count of losses, which tells exactly where they fell."""
     return f"""
         u32[r6 + kind] = {kind}
+        {send()}
+    """
+
+
+def send() -> str:
+    """The record, with r3 bytes of body. Each carries the count of losses, which tells exactly where they fell."""
+    return """
         r1 = value losses
         r1 = u64[r1]
         u64[r6 + lost] = r1
@@ -153,11 +180,30 @@ def _send(kind: str) -> str:
 
 
 def _send_path(kind: str) -> str:
-    """Of the `struct path` at r7, as the process itself would name it. This is the kernel's d_path()."""
+    return f"""
+        u32[r6 + size] = 0
+        {climb(kind)}
+        {_send(kind)}
+    """
+
+
+def find_root() -> str:
+    """For `climb`. It leaves the process's `fs_struct` in r7."""
+    return """
+        r0 = u64[r10 + TASK]
+        r7 = kernel u64[r0 + task_struct.fs]
+        r0 = kernel u64[r7 + fs_struct.root + path.dentry]
+        u64[r10 + ROOT] = r0
+        r0 = kernel u64[r7 + fs_struct.root + path.mnt]
+        u64[r10 + ROOT_MOUNT] = r0
+    """
+
+
+def climb(kind: str) -> str:
+    """Adds to the body the `struct path` at r7, as the process itself would name it. This is the kernel's d_path()."""
     return f"""
         r8 = kernel u64[r7 + path.mnt]
         r7 = kernel u64[r7 + path.dentry]
-        u32[r6 + size] = 0
         u32[r6 + value] = 0
         r9 = MAX_DEPTH
     climb_{kind}:
@@ -199,7 +245,6 @@ def _send_path(kind: str) -> str:
     send_{kind}:
         r3 = u32[r6 + size]
         if r3 > PIECE goto loss         # it never is, but the verifier cannot know
-        {_send(kind)}
     """
 
 
@@ -213,16 +258,19 @@ _FOLLOW = """
         if r0 != 0 goto loss
 """
 
-_END = """
+
+def end(counter: str = "losses") -> str:
+    return f"""
     done:
         r0 = 0
         exit
     loss:
-        r1 = value losses
+        r1 = value {counter}
         r2 = 1
         atomic u64[r1] += r2
         goto done
-"""
+    """
+
 
 # Runs in the parent, before the child does. Its arguments are the two tasks.
 _FORK = f"""
@@ -238,19 +286,14 @@ _FORK = f"""
         {_store_pid("value")}
         r3 = 0
         {_send("FORK")}
-        {_END}
+        {end()}
 """
 
 # Runs once an exec has succeeded, and before the new program can change its arguments.
 _EXEC = f"""
         {_begin("EXEC")}
         {_FOLLOW}
-        r0 = u64[r10 + TASK]
-        r7 = kernel u64[r0 + task_struct.fs]
-        r0 = kernel u64[r7 + fs_struct.root + path.dentry]
-        u64[r10 + ROOT] = r0
-        r0 = kernel u64[r7 + fs_struct.root + path.mnt]
-        u64[r10 + ROOT_MOUNT] = r0
+        {find_root()}
         r7 += fs_struct.pwd
         {_send_path("CWD")}
 
@@ -295,7 +338,7 @@ _EXEC = f"""
         u32[r6 + value] = r1
         r3 = 0
         {_send("EXEC")}
-        {_END}
+        {end()}
 """
 
 # Runs for every thread that ends.
@@ -320,7 +363,7 @@ _EXIT = f"""
         u32[r6 + value] = r9
         r3 = 0
         {_send("EXIT")}
-        {_END}
+        {end()}
 """
 
 # By tracepoint. Exits are attached first, so that no process is followed whose exit could be missed.

@@ -1,33 +1,45 @@
 """Loads the programs, and reads what they report."""
 
 import os
+import platform
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from sentinel.host.ebpf import kernel
+from sentinel.host.addresses import ip_and_port
+from sentinel.host.ebpf import access_program, kernel
 from sentinel.host.ebpf.assembler import assemble
 from sentinel.host.ebpf.btf import VMLINUX, Btf
 from sentinel.host.ebpf.programs import CONSTANTS, HEADER, PROGRAMS, SCRATCH_SIZE, Record
-from sentinel.host.live import Gap, Reading, WallClock
+from sentinel.host.links import MAX_SECRETS, Links
+from sentinel.host.live import Gap, Reading, WallClock, unseen
 from sentinel.model.errors import SentinelError
-from sentinel.model.host import Exec, Exit, Fork, HostEvent
+from sentinel.model.host import Access, AccessAction, Exec, Exit, Fork, HostEvent
 from sentinel.model.text import to_text
 
 RING_SIZE = 8 << 20
 _MAX_FOLLOWED = 32_768
 _FULL = "the kernel's buffer was full"
+_ACTIONS: dict[int, tuple[AccessAction, ...]] = {
+    Record.READ: ("read",),
+    Record.WRITE: ("write",),
+    Record.READ_AND_WRITE: ("read", "write"),
+    Record.DELETE: ("delete",),
+}
 
 
 class Ebpf:
     name = "ebpf"
-    problem = None
 
-    def __init__(self, uid: int, clock: WallClock, ring_size: int = RING_SIZE) -> None:
-        self._clock = clock
-        self._decoder = Decoder(clock)
-        self._missed = 0
+    def __init__(self, uid: int, clock: WallClock, ring_size: int = RING_SIZE, links: Links | None = None) -> None:
+        self.problem: str | None = None
+        self.gives_accesses = False
+        self._clock, self._links = clock, links or Links(uid)
+        self._decoder = Decoder(clock, self._links)
+        self._missed = self._unseen = self._access_program = 0
+        self._read = clock.now()
+        self._secrets: set[int] = set()
         self._programs: list[int] = []
         self._descriptors = ExitStack()
         try:
@@ -44,7 +56,9 @@ class Ebpf:
     def read(self) -> Reading:
         # In this order: whatever happened before `until` is then either drained or counted.
         until, lost = self._clock.now(), kernel.value_of(self._maps["losses"])
-        items = list(self._decoder.decode(self._ring.drain(), lost))
+        items = [*self._decoder.decode(self._ring.drain(), lost), *self._unseen_accesses()]
+        self._read = until
+        self._mark_secrets()
         before, self._missed = self._missed, sum(map(kernel.misses, self._programs))
         doubt = Gap("the kernel skipped the sensor's program", self._missed - before) if self._missed > before else None
         return Reading(items, until, doubt)
@@ -52,24 +66,49 @@ class Ebpf:
     def close(self) -> None:
         self._descriptors.close()
 
+    def _unseen_accesses(self) -> list[Access]:
+        before = self._unseen
+        if self.gives_accesses:
+            self._unseen = kernel.value_of(self._maps["unseen"]) + kernel.misses(self._access_program)
+        return [unseen(self._read, self._clock.now())] if self._unseen > before else []
+
+    def _mark_secrets(self) -> None:
+        wanted = set(self._links.secrets)
+        for inode in self._secrets - wanted:
+            kernel.remove_member(self._maps["secrets"], inode)
+        for inode in wanted - self._secrets:
+            kernel.add_member(self._maps["secrets"], inode)
+        self._secrets = wanted
+
     def _load(self, uid: int, ring_size: int) -> None:
         btf = Btf(Path(VMLINUX).read_bytes())
         shapes = {
             "ring": (kernel.RING, 0, 0, ring_size),
             "followed": (kernel.HASH, 4, 4, _MAX_FOLLOWED),
-            "scratch": (kernel.PER_CPU_ARRAY, 4, SCRATCH_SIZE, len(PROGRAMS)),
-            **dict.fromkeys(("losses", "UID", "NAMESPACE"), (kernel.ARRAY, 4, 8, 1)),
+            "scratch": (kernel.PER_CPU_ARRAY, 4, SCRATCH_SIZE, len(PROGRAMS) + 1),
+            "secrets": (kernel.HASH, 8, 1, MAX_SECRETS),
+            **dict.fromkeys(("losses", "unseen", "UID", "NAMESPACE"), (kernel.ARRAY, 4, 8, 1)),
         }
         self._maps = {name: self._keep(kernel.create_map(*shape)) for name, shape in shapes.items()}
         kernel.set_value(self._maps["UID"], uid)
         kernel.set_value(self._maps["NAMESPACE"], os.stat("/proc/self/ns/pid").st_ino)
         self._ring = kernel.Ring(self._maps["ring"], ring_size)
-        symbols = CONSTANTS | self._maps
-        for text in PROGRAMS.values():
+        symbols = CONSTANTS | access_program.CONSTANTS | self._maps | {"ROOM": ring_size // 4}
+
+        def loaded(text: str) -> int:
             code = assemble(text, lambda name: btf.value(name) if "." in name else symbols[name])
-            self._programs.append(self._keep(kernel.load(code)))
+            return self._keep(kernel.load(code))
+
+        self._programs += map(loaded, PROGRAMS.values())
         for program, tracepoint in zip(self._programs, PROGRAMS, strict=True):
             self._keep(kernel.attach(program, tracepoint))
+        try:
+            self._access_program = loaded(access_program.program(access_program.MACHINES[platform.machine()]))
+            self._keep(kernel.attach(self._access_program, access_program.TRACEPOINT))
+            self._mark_secrets()
+            self.gives_accesses = True
+        except (OSError, ValueError) as error:  # processes are worth having without them
+            self.problem = f"This kernel gives the sensor no files or connections: {getattr(error, 'strerror', error)}."
 
     def _keep(self, descriptor: int) -> int:
         self._descriptors.callback(os.close, descriptor)
@@ -86,8 +125,8 @@ class _Parts:
 class Decoder:
     """Turns the programs' records into events."""
 
-    def __init__(self, clock: WallClock) -> None:
-        self._clock = clock
+    def __init__(self, clock: WallClock, links: Links | None = None) -> None:
+        self._clock, self._links = clock, links or Links(-1)
         self._lost = 0
         self._parts: dict[tuple[int, int], _Parts] = {}
 
@@ -106,10 +145,26 @@ class Decoder:
                 argv = tuple(to_text(bytes(parts.arguments)).removesuffix("\0").split("\0")) if parts.arguments else ()
                 cut = len(parts.arguments) != value
                 yield Exec(self._clock.at(time), 0, pid, ppid, uid, parts.exe, argv, parts.cwd, cut)
+            elif kind >= Record.READ:
+                yield from self._accesses((self._clock.at(time), 0, pid, ppid), kind, value, record[HEADER.size :])
             else:
                 _add(self._parts.setdefault((pid, time), _Parts()), kind, value, record[HEADER.size :])
         if lost > self._lost:
             yield self._gap(lost)
+
+    def _accesses(self, where: tuple[int, int, int, int], kind: int, whole: int, body: bytes) -> Iterator[Access]:
+        """The daemon adds the program, which it knows from the exec."""
+        if kind == Record.CONNECT:
+            if address := ip_and_port(body):
+                yield Access(*where, "connect", "", *address)
+            return
+        number, (given, *names) = int.from_bytes(body[:8], "little"), to_text(body[8:]).removesuffix("\0").split("\0")
+        path = given if given.startswith("/") else ("/" if whole else "") + "/".join([*names[::-1], given]).rstrip("/")
+        path = self._links.resolved(path) if given else path
+        if kind == Record.WRITES:
+            yield Access(*where, "write", "", os.path.dirname(path), files=number)
+        for action in _ACTIONS.get(kind, ()):
+            yield self._links.with_alias(Access(*where, action, "", path), number)
 
     def _gap(self, lost: int) -> Gap:
         gap, self._lost = Gap(_FULL, lost - self._lost), lost

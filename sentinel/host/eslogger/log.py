@@ -85,9 +85,10 @@ class EsloggerLog:
             self._packer.interrupt(Gap("eslogger's messages are not in sequence", max(serial - self._last - 1, 0)))
             self._translator.forget()
         self._last = serial
-        event = self._translator.event(message, time)
-        if event and not any(span.holds(serial, time) for span in self._known):
-            self._packer.add(event)
+        events = self._translator.events(message, time)
+        if events and not any(span.holds(serial, time) for span in self._known):
+            for event in events:
+                self._packer.add(event)
         else:
             self._packer.advance(serial, time)
 

@@ -1,14 +1,16 @@
 """One message of eslogger's, and the event that it stands for."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import msgspec
 
 from sentinel.model.clock import parse_time
-from sentinel.model.host import Exec, Exit, Fork, HostEvent, Touch
+from sentinel.model.host import Access, AccessAction, Exec, Exit, Fork, HostEvent, Touch
+from sentinel.model.sensitive_paths import is_secret
 
 SOURCE = "eslogger"
 _MAX_FOLLOWED = 32_768
+_FREAD, _FWRITE = 1, 2
 
 
 class _File(msgspec.Struct):
@@ -60,13 +62,29 @@ class _Destination(msgspec.Struct):
     existing_file: _File | None = None
     new_path: _NewPath | None = None
 
+    @property
+    def path(self) -> str | None:
+        old, new = self.existing_file, self.new_path
+        return old.path if old else f"{new.dir.path}/{new.filename}" if new else None
+
 
 class _Rename(msgspec.Struct):
     source: _File
     destination: _Destination
 
 
+class _Open(msgspec.Struct):
+    file: _File
+    fflag: int
+
+
+class _Create(msgspec.Struct):
+    destination: _Destination
+
+
 class _What(msgspec.Struct):
+    open: _Open | None = None
+    create: _Create | None = None
     exec: _Exec | None = None
     fork: _Fork | None = None
     exit: _Exit | None = None
@@ -109,9 +127,19 @@ class Translator:
         """After a gap, any pid may be somebody else's."""
         self._followed.clear()
 
+    def events(self, message: Message, time: int) -> list[HostEvent]:
+        if event := self.event(message, time):
+            return [event]
+        process = message.process
+        if not self._is_users(process.token):
+            return []
+        where, exe = (time, message.global_seq_num, process.token.pid, process.ppid), process.executable.path
+        found = _accesses(message.event, _touch(message.event, where, exe))
+        return [Access(*where, action, exe, path) for action, path in found if path]
+
     def event(self, message: Message, time: int) -> HostEvent | None:
         what, token = message.event, message.process.token
-        if self._uid not in (token.ruid, token.auid) and token.pid not in self._followed:
+        if not self._is_users(token):
             return None
         where = (time, message.global_seq_num, token.pid, message.process.ppid)
         if what.exec:
@@ -127,16 +155,30 @@ class Translator:
         touch = _touch(what, where, message.process.executable.path)
         return touch if touch and (self._is_watched(touch.path) or self._is_watched(touch.destination or "")) else None
 
+    def _is_users(self, token: _Token) -> bool:
+        return self._uid in (token.ruid, token.auid) or token.pid in self._followed
+
     def _follow(self, pid: int) -> None:
         if len(self._followed) < _MAX_FOLLOWED:
             self._followed.add(pid)
 
 
+def _accesses(what: _What, touch: Touch | None) -> Iterator[tuple[AccessAction, str | None]]:
+    """Endpoint Security has no event for a connection to an IP address."""
+    if touch:
+        yield "delete" if touch.action in ("unlink", "rename") else "write", touch.path
+        yield "write", touch.destination
+    if what.create:
+        yield "write", what.create.destination.path
+    if what.open and what.open.fflag & _FREAD and is_secret(what.open.file.path):
+        yield "read", what.open.file.path
+    if what.open and what.open.fflag & _FWRITE:
+        yield "write", what.open.file.path
+
+
 def _touch(what: _What, where: tuple[int, int, int, int], exe: str) -> Touch | None:
     if what.rename:
-        old, new = what.rename.destination.existing_file, what.rename.destination.new_path
-        destination = old.path if old else f"{new.dir.path}/{new.filename}" if new else None
-        return Touch(*where, "rename", exe, what.rename.source.path, destination)
+        return Touch(*where, "rename", exe, what.rename.source.path, what.rename.destination.path)
     if what.unlink:
         return Touch(*where, "unlink", exe, what.unlink.target.path)
     if what.truncate:

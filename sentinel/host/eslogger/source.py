@@ -10,8 +10,8 @@ from sentinel.host.live import Gap, Reading
 from sentinel.model.errors import SentinelError
 from sentinel.model.host import HostEvent
 
-# Not `write` or `close`: eslogger cannot filter, and would print one for every file on the machine.
-COMMAND = ("/usr/bin/eslogger", "exec", "fork", "exit", "unlink", "rename", "truncate")
+# Not `open`, `write` or `close`: eslogger cannot filter, and would print one for every file on the machine.
+COMMAND = ("/usr/bin/eslogger", "exec", "fork", "exit", "unlink", "rename", "truncate", "create")
 _ADVICE = {
     "ERR_NOT_PERMITTED": "eslogger needs Full Disk Access. In System Settings, under Privacy & Security, give it to"
     " /usr/bin/eslogger for the service, or to your terminal for `sentinel run`.",
@@ -23,6 +23,7 @@ _PIECE = 4 << 20
 class Eslogger:
     name = "eslogger-sensor"
     problem = None
+    gives_accesses = False  # only some kinds
 
     def __init__(self, uid: int, is_watched: Callable[[str], bool], command: Sequence[str] = COMMAND) -> None:
         self._translator = Translator(uid, is_watched)
@@ -57,7 +58,7 @@ class Eslogger:
                 items.append(Gap("eslogger dropped messages", max(message.global_seq_num - self._last - 1, 0)))
                 self._translator.forget()
             self._last = message.global_seq_num
-            items += filter(None, [self._translator.event(message, until)])
+            items += self._translator.events(message, until)
         return Reading(items, until)
 
     def close(self) -> None:

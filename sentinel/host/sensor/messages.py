@@ -11,6 +11,7 @@ class Word(msgspec.Struct, frozen=True, omit_defaults=True):
     sealed: int = 0  # the reports up to this number need not be kept
     ask: int = 0  # report all that has happened so far, and say this number back
     folders: tuple[bytes, ...] | None = None  # whose changes are wanted from now on
+    home: bytes = b""  # given with them
 
 
 class Condition(msgspec.Struct, frozen=True, tag=True):

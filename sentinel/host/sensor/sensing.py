@@ -11,13 +11,15 @@ import msgspec
 from sentinel.config import SensorChoice
 from sentinel.host.fanotify import Fanotify
 from sentinel.host.joining import ProcessJoiner
-from sentinel.host.live import Gap, Reading, Source, WallClock
+from sentinel.host.links import Links
+from sentinel.host.live import Gap, Reading, Source, WallClock, unseen
 from sentinel.host.packing import Packer
 from sentinel.model.errors import SentinelError
-from sentinel.model.host import HostBatch, HostEvent
+from sentinel.model.host import Access, HostBatch, HostEvent
 
 _RETRY_SECONDS = 30
 _FRESH_SECONDS = 1.0
+_LOOK_SECONDS = 5  # for new files of credentials
 _LINUX = sys.platform == "linux"
 
 
@@ -29,6 +31,8 @@ class Sensor:
         self._uid, self._choice = uid, choice
         self._clock, self._joining, self._packer = WallClock(), ProcessJoiner(uid), Packer("")
         self._folders: Sequence[str] = ()
+        self._links, self._home, self._looked = Links(uid), "", 0.0
+        self._dropping = 0  # since when accesses have been dropped, and that has not been told
         self._ended: list[HostBatch] = []
         self._serial = 0
         self._read = self._tried = 0.0
@@ -57,18 +61,21 @@ class Sensor:
     def has_news(self) -> bool:
         return bool(self._ended) or self._packer.holds_events or self._joining.waits
 
-    def watch(self, folders: Sequence[str]) -> None:
-        self._folders = folders
+    def watch(self, folders: Sequence[str], home: str) -> None:
+        self._folders, self._home, self._looked = folders, home, 0.0
         if self._files:
             self._files.watch(folders)
 
-    def read(self, *, room: bool) -> None:
-        """Without `room`, what is read is counted and dropped."""
+    def read(self, *, room: bool, accesses: bool = True) -> None:
+        """Without `room`, what is read is counted and dropped. Room for `accesses` ends sooner."""
         moment = time.monotonic()
         if not self.source and moment - self._tried >= _RETRY_SECONDS:
             self._open()
         if not self.source:
             return
+        if _LINUX and moment - self._looked >= _LOOK_SECONDS:
+            self._links.look(self._home, self._folders)
+            self._looked = moment
         stepped, recent, self._read = self._clock.stepped(), moment - self._read < _FRESH_SECONDS, moment
         # Files first: the process that changed one has then been reported by the time that the source is read.
         self._joining.hold(self._files.read() if self._files else (), self._clock.now())
@@ -82,7 +89,7 @@ class Sensor:
             reading = Reading(reading.items, reading.until, reading.doubt or Gap("the clock was set"))
         if not room:
             reading = Reading([Gap("the daemon was away for too long", len(reading.items))], None)
-        self._pack(reading)
+        self._pack(self._noting_dropped(reading, keep=accesses))
 
     def take(self) -> list[HostBatch]:
         batches, self._ended = [*self._ended, *self._packer.take()], []
@@ -92,6 +99,18 @@ class Sensor:
         self._close_source()
         if self._files:
             self._files.close()
+
+    def _noting_dropped(self, reading: Reading, *, keep: bool) -> Reading:
+        """That accesses are dropped is told when it begins, and again, for all of that time, when it ends."""
+        items, now, reason = reading.items, self._clock.now(), "the daemon did not keep up with the sensor"
+        if keep and self._dropping:
+            items, self._dropping = [unseen(self._dropping, now, reason), *items], 0
+        elif not keep and (times := [each.since or each.time for each in items if isinstance(each, Access)]):
+            items = [each for each in items if not isinstance(each, Access)]
+            if not self._dropping:
+                self._dropping = min(times)
+                items.append(unseen(self._dropping, now, reason))
+        return Reading(items, reading.until, reading.doubt)
 
     def _pack(self, reading: Reading) -> None:
         """In doubt, the events get a span of their own that covers no time."""
@@ -104,6 +123,8 @@ class Sensor:
                 self.lost += item.lost
                 packer.interrupt(item)
                 self._joining.forget()
+            elif isinstance(item, Access):
+                packer.add(self._numbered(item), proven=False)
             else:
                 self._joining.learn(item)
                 packer.add(self._numbered(item), proven=not doubt)
@@ -125,7 +146,9 @@ class Sensor:
         for opener in self._openers():
             try:
                 self.source = opener()
-                self._packer = Packer(self.source.name, "the sensor was not running")
+                self._packer = Packer(
+                    self.source.name, "the sensor was not running", accesses=self.source.gives_accesses
+                )
                 return
             except SentinelError as error:
                 reasons.append(str(error))
@@ -137,12 +160,12 @@ class Sensor:
         def ebpf() -> Source:
             from sentinel.host.ebpf.source import Ebpf
 
-            return Ebpf(self._uid, self._clock)
+            return Ebpf(self._uid, self._clock, links=self._links)
 
         def audit() -> Source:
             from sentinel.host.audit.source import Audit
 
-            return Audit(self._uid)
+            return Audit(self._uid, self._links)
 
         def eslogger() -> Source:
             from sentinel.host.eslogger.source import Eslogger

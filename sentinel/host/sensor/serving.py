@@ -14,7 +14,8 @@ from sentinel.host.sensor.sensing import Sensor
 from sentinel.model import clock
 from sentinel.system.sd_notify import Notifier
 
-_MAX_KEPT = 32 << 20
+_MAX_KEPT = 40 << 20
+_MAX_WITH_ACCESSES = 8 << 20  # the rest is for processes
 _MAX_WORD = 1 << 20
 _GATHER_SECONDS = 0.05  # between two reads of a busy source, which spares the watched programs a wake-up for each event
 _FILE_PAUSE_SECONDS = 0.002
@@ -43,7 +44,7 @@ class SensorServer:
     def run(self) -> None:
         """With no listener, until the daemon hangs up."""
         while self._daemon or self._listener:
-            self._sensing.read(room=self._kept_size < _MAX_KEPT)
+            self._sensing.read(room=self._kept_size < _MAX_KEPT, accesses=self._kept_size < _MAX_WITH_ACCESSES)
             self._report()
             self._systemd.alive()
             self._wait()
@@ -100,7 +101,7 @@ class SensorServer:
             while self._kept and self._kept[0][0] <= word.sealed:
                 self._kept_size -= len(self._kept.popleft()[1])
             if word.folders is not None:
-                self._sensing.watch([os.fsdecode(folder) for folder in word.folders])
+                self._sensing.watch([os.fsdecode(folder) for folder in word.folders], os.fsdecode(word.home))
             if word.ask:
                 self._ask, self._asked, self._wanted = word.ask, time.monotonic(), clock.now()
 

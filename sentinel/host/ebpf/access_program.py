@@ -1,0 +1,314 @@
+"""The program that reports files and connections. It runs as each system call returns, and most leave it at once.
+
+Every kernel with eBPF has that tracepoint, which is not so for kprobes or security hooks. The program shares the ring
+with those in `programs`, so all events keep their order, but it stops while the ring is still mostly free. What it
+cannot report it counts in `unseen`, which ends no span. Further symbols that the loader gives:
+
+    secrets          the inodes of the user's files of credentials
+    ROOM             how full the ring may be for an ordinary file; half as much again for all else
+
+A record's body is a number (an inode, or a count of files), a name as the process gave it, and then the names of the
+path that this starts from. That of a connection is its `struct sockaddr`.
+"""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from sentinel.host.audit.records import Syscall, calls_of
+from sentinel.host.ebpf.programs import RECORD_SIZE, climb, end, fill_header, find_root, find_scratch, send
+from sentinel.model.sensitive_paths import CREDENTIAL_NAMES, CREDENTIALS, KEY_NAMES, SYSTEM_CREDENTIALS
+
+TRACEPOINT = "sys_exit"
+_STATE = ("opened", "folder", "name", "new_folder", "new_name", "limit", "run", "last_folder", "last", "last_time")
+CONSTANTS = {
+    **{name: RECORD_SIZE + 8 * place for place, name in enumerate(_STATE)},  # kept for each processor
+    "AT_FDCWD": -100,
+    "S_IFMT": 0o170000,
+    "S_IFREG": 0o100000,
+    "NAMED_RUN": 256,  # after so many files in a row in one folder, only the folder is reported,
+    "STRIDE": 64,  # once for so many
+    "PAUSE": 100_000_000,  # nanoseconds, which end a run
+    "DOT": ord("."),
+    "SLASH": ord("/"),
+}
+
+
+class _Machine(NamedTuple):
+    architecture: bytes  # as audit names it
+    number: str
+    arguments: tuple[str, ...]
+    flags: str  # of the thread, in which
+    narrow: int  # says that the call is a 32-bit program's, whose numbers differ
+
+
+MACHINES = {
+    "x86_64": _Machine(
+        b"c000003e",
+        "pt_regs.orig_ax",
+        ("pt_regs.di", "pt_regs.si", "pt_regs.dx", "pt_regs.r10", "pt_regs.r8"),
+        "thread_info.status",
+        0x2,
+    ),
+    "aarch64": _Machine(
+        b"c00000b7",
+        "pt_regs.syscallno",
+        ("pt_regs.orig_x0", *(f"pt_regs.regs + {8 * place}" for place in range(1, 5))),
+        "thread_info.flags",
+        1 << 22,
+    ),
+}
+
+
+def program(machine: _Machine) -> str:
+    families = ("open", "unlink", "rename", "truncate", "link", "connect", "send", "message")
+    calls = calls_of(machine.architecture, families)
+    calls = {number: call for number, call in calls.items() if (call.family, call.folder) != ("truncate", 0)}
+    return f"""
+        u64[r10 + CONTEXT] = r1
+        r7 = u64[r1]
+        r0 = kernel u32[r7 + {machine.number}]
+        {_lines(f"if r0 == {number} goto wanted" for number in calls)}
+        goto done
+    wanted:
+        {find_scratch("3")}
+        r0 = u64[r10 + TASK]
+        r0 = kernel u32[r0 + task_struct.thread_info + {machine.flags}]
+        if r0 & {machine.narrow} goto done
+        r1 = u64[r10 + CONTEXT]
+        r8 = u64[r1 + 8]                # the result; r7 has the registers
+        u64[r6 + limit] = ROOM
+        r0 = kernel u32[r7 + {machine.number}]
+        {_lines(f"if r0 == {number} goto call_{number}" for number in calls)}
+        goto done
+        {_lines(_arguments(number, call, machine) for number, call in calls.items())}
+        {_opened()}
+        {_ADDRESSED}
+
+    urgent:
+        r1 = u64[r6 + limit]
+        r1 >>= 1
+        r1 += ROOM
+        u64[r6 + limit] = r1
+    ordinary:
+        r1 = map ring
+        r2 = 0
+        call ringbuf_query
+        r1 = u64[r6 + limit]
+        if r0 > r1 goto loss
+        {fill_header()}
+        r1 = u32[r6 + kind]
+        if r1 != CONNECT goto file
+        r3 = 24
+        {send()}
+        goto done
+    file:
+        {find_root()}
+        r1 = u64[r6 + opened]
+        if r1 == 0 goto named
+        u32[r6 + body + 8] = 0
+        u32[r6 + size] = 9
+        r7 = r1
+        r7 += file.f_path
+        goto walk_new_name
+    named:
+        {_start_of("folder", "name", absent="second")}
+        {climb("name")}
+        {send()}
+    second:
+        u32[r6 + kind] = WRITE
+        {_start_of("new_folder", "new_name", absent="done")}
+        {climb("new_name")}
+        {send()}
+        {end("unseen")}
+    """
+
+
+def _arguments(number: int, call: Syscall, machine: _Machine) -> str:
+    """Puts those that matter in their places."""
+
+    def argument(place: int) -> str:
+        return f"kernel u64[r7 + {machine.arguments[place]}]"
+
+    def named(folder: str, name: str, at: int | None, otherwise: int) -> str:
+        start = "AT_FDCWD" if at is None else argument(at)
+        given = argument(otherwise if at is None else at + 1)
+        return f"r0 = {start} \n u64[r6 + {folder}] = r0 \n r0 = {given} \n u64[r6 + {name}] = r0"
+
+    lines = [f"call_{number}:"]
+    if call.family in ("connect", "send", "message"):  # an attempt counts, however it ends
+        lines.append(f"r7 = {argument(4 if call.family == 'send' else 1)}")
+        lines += ["r7 = user u64[r7]"] if call.family == "message" else []
+        return _lines([*lines, "goto addressed"])
+    lines.append("if r8 > 0x7FFFFFFF goto done")
+    if call.family == "open":
+        return _lines([*lines, "goto file_opened"])
+    lines += [f"u64[r6 + {field}] = 0" for field in ("opened", "body", "name", "new_name")]
+    lines.append(f"u32[r6 + kind] = {'WRITE' if call.family == 'truncate' else 'DELETE'}")
+    if call.family != "link":
+        lines.append(named("folder", "name", call.folder, 0))
+    if call.family in ("link", "rename"):
+        lines.append(named("new_folder", "new_name", call.destination_folder, 1))
+    return _lines([*lines, "goto ordinary" if call.family == "unlink" else "goto urgent"])
+
+
+def _opened() -> str:
+    """A read goes on only if the start of its name, or of its folder's, is a secret's. The daemon looks closer."""
+    names, folders = {".env", *CREDENTIAL_NAMES, *KEY_NAMES}, set()
+    for *_, folder, name in (f"/{path}".split("/") for path in (*CREDENTIALS, *SYSTEM_CREDENTIALS)):
+        if name == "*" or folder.startswith("."):
+            folders.add(folder)
+        else:
+            names.add(name)
+    return f"""
+    file_opened:
+        {_file_of("r8")}
+        if r7 == 0 goto done            # another thread has closed it
+        u64[r6 + opened] = r7
+        r8 = kernel u64[r7 + file.f_inode]
+        r0 = kernel u32[r8 + inode.i_mode]
+        r0 &= S_IFMT
+        if r0 != S_IFREG goto done
+        r9 = kernel u32[r7 + file.f_mode]
+        r9 &= 3                         # 1 to read, 2 to write
+        if r9 == 0 goto done
+        r9 += READ + -1
+        u32[r6 + kind] = r9
+        r0 = kernel u64[r8 + inode.i_ino]
+        u64[r6 + body] = r0
+        r7 = kernel u64[r7 + file.f_path + path.dentry]
+        r1 = map secrets
+        r2 = r6
+        r2 += body
+        call map_lookup_elem
+        if r0 != 0 goto stands_out
+        r0 = kernel u64[r7 + dentry.d_name + qstr.name]
+        r8 = kernel u32[r0]
+        {_lines(f"if r8 == {start} goto stands_out" for start in _starts(names))}
+        r9 = kernel u64[r7 + dentry.d_parent]
+        r0 = kernel u64[r9 + dentry.d_name + qstr.name]
+        r0 = kernel u32[r0]
+        {_lines(f"if r0 == {start} goto stands_out" for start in _starts(folders))}
+        r1 = u32[r6 + kind]
+        if r1 == READ goto done
+        r0 &= 0xFF
+        if r0 == DOT goto stands_out
+        r8 &= 0xFF
+        if r8 == DOT goto stands_out
+
+        r8 = kernel u64[r7 + dentry.d_name + qstr.hash_len]
+        {_unless_repeated("ordinary")}
+        r2 = u32[r10 + KEY]
+        r9 += r2
+        r2 = u64[r6 + last_folder]
+        u64[r6 + last_folder] = r9
+        r3 = u64[r6 + run]
+        u64[r6 + run] = 0
+        if r2 != r9 goto ordinary
+        if r7 > PAUSE goto ordinary
+        r3 += 1
+        u64[r6 + run] = r3
+        if r3 < NAMED_RUN goto ordinary
+        if r3 & STRIDE + -1 goto done
+        u32[r6 + kind] = WRITES
+        u64[r6 + body] = STRIDE
+        if r3 != NAMED_RUN goto ordinary
+        u64[r6 + body] = 1
+        goto ordinary
+    stands_out:
+        r8 = kernel u64[r7 + dentry.d_name + qstr.hash_len]
+        {_unless_repeated("file")}
+        goto urgent
+    """
+
+
+def _unless_repeated(label: str) -> str:
+    """Leaves if this process has just done the same to what r8 stands for. Gives in r7 the time since the last."""
+    return f"""
+        r1 = u32[r10 + KEY]
+        r1 <<= 8
+        r8 += r1
+        r1 = u32[r6 + kind]
+        r8 += r1
+        call ktime_get_boot_ns
+        r7 = r0
+        r1 = u64[r6 + last_time]
+        r7 -= r1
+        r1 = u64[r6 + last]
+        if r1 != r8 goto new_{label}
+        if r7 < PAUSE goto done
+    new_{label}:
+        u64[r6 + last] = r8
+        u64[r6 + last_time] = r0
+    """
+
+
+# The `struct sockaddr` is at r7.
+_ADDRESSED = f"""
+    addressed:
+        if r7 == 0 goto done
+        r8 = user u64[r7]
+        u64[r6 + body] = r8
+        u32[r6 + kind] = CONNECT
+        r0 = r8
+        r0 &= 0xFFFF
+        if r0 == 2 goto internet
+        if r0 != 10 goto done
+        r0 = user u64[r7 + 8]
+        u64[r6 + body + 8] = r0
+        r8 += r0
+        r0 = user u64[r7 + 16]
+        u64[r6 + body + 16] = r0
+        r8 += r0
+    internet:
+        {_unless_repeated("address")}
+"""
+
+
+def _start_of(folder: str, name: str, absent: str) -> str:
+    """Copies a name that the process gave, and finds for r7 the `struct path` that it starts from."""
+    return f"""
+        r3 = u64[r6 + {name}]
+        if r3 == 0 goto {absent}
+        r1 = r6
+        r1 += body + 8
+        r2 = PATH_MAX
+        call probe_read_user_str
+        if r0 s<= 0 goto loss
+        r0 += 8
+        u32[r6 + size] = r0
+        u32[r6 + value] = 1
+        r0 = u32[r6 + body + 8]
+        r0 &= 0xFF
+        if r0 == SLASH goto send_{name}
+        r8 = u32[r6 + {folder}]
+        if r8 > 0x7FFFFFFF goto in_working_{folder}
+        {_file_of("r8")}
+        r7 += file.f_path
+        goto walk_{name}
+    in_working_{folder}:
+        r0 = u64[r10 + TASK]
+        r7 = kernel u64[r0 + task_struct.fs]
+        r7 += fs_struct.pwd
+    walk_{name}:
+    """
+
+
+def _file_of(descriptor: str) -> str:
+    """Its `struct file`, in r7."""
+    return f"""
+        r0 = u64[r10 + TASK]
+        r0 = kernel u64[r0 + task_struct.files]
+        r0 = kernel u64[r0 + files_struct.fdt]
+        r0 = kernel u64[r0 + fdtable.fd]
+        {descriptor} <<= 3
+        r0 += {descriptor}
+        r7 = kernel u64[r0]
+    """
+
+
+def _starts(names: Iterable[str]) -> list[int]:
+    return sorted({int.from_bytes(name.encode()[:4], "little") for name in names})
+
+
+def _lines(lines: Iterable[str]) -> str:
+    return "\n".join(lines)
