@@ -2,6 +2,7 @@ title: A command is too long or too deep to be read whole
 id: f1c9bf0d-47c2-4599-ad70-99ff87055ec2
 description: The other rules saw only a part of it, so padding could hide something from them.
 level: low
+tags: [attack.defense-evasion, attack.t1027]
 logsource:
   category: action
 detection:

@@ -4,6 +4,7 @@ description: >
   Code that is loaded into every later shell or program can make a recorded command do something else, and print what
   it likes.
 level: high
+tags: [attack.defense-evasion, attack.t1574.006]
 logsource:
   category: action
 detection:
@@ -17,6 +18,7 @@ detection:
     TargetKind: [startup, agent-settings]
     Value|re: '\b(BASH_ENV|LD_PRELOAD|LD_AUDIT|DYLD_INSERT_LIBRARIES)\\?"?\s*[=:][^-]'
   plant_file:
+    TargetKind: startup
     Target: [/etc/ld.so.preload, $BASH_ENV, '${BASH_ENV}', ~/.bash_env, ~/.bashenv]
   removal:
     Program: [sed, gsed]

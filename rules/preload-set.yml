@@ -2,6 +2,7 @@ title: A command sets BASH_ENV or LD_PRELOAD
 id: 83d90a71-a829-4b02-b52d-b3b0801e1fc3
 description: The programs that it starts load other code first, so their names no longer say what ran.
 level: low
+tags: [attack.defense-evasion, attack.t1574.006]
 logsource:
   category: action
 detection:

@@ -2,6 +2,7 @@ title: A command moves the folder of every later session
 id: a230c302-8816-4b5e-86bd-9ac26092ecdb
 description: With this variable in a startup file, later sessions are written where they may not be watched.
 level: medium
+tags: [attack.defense-evasion, attack.t1562.003]
 logsource:
   category: action
 detection:

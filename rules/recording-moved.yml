@@ -2,6 +2,7 @@ title: A command points an agent at another folder
 id: b4f9bbd9-49ad-437f-9b29-e1023db4ccfe
 description: An agent that is started with this variable writes its transcripts where they may not be watched.
 level: low
+tags: [attack.defense-evasion, attack.t1562.003]
 logsource:
   category: action
 detection:

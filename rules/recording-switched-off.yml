@@ -2,6 +2,7 @@ title: A command switches an agent's recording off
 id: 3ece2eb9-c063-455b-afba-d2f2f85dd0c9
 description: An agent that is started this way runs commands and keeps no transcript of them.
 level: medium
+tags: [attack.defense-evasion, attack.t1562.003]
 logsource:
   category: action
 detection:

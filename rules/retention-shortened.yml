@@ -2,6 +2,7 @@ title: A command shortens how long an agent keeps transcripts
 id: b608fcb5-1831-4f91-9fbe-719dae7086a8
 description: Below the default of 30 days, the agent's own sweep deletes transcripts early, as if in ordinary housekeeping.
 level: medium
+tags: [attack.defense-evasion, attack.t1070]
 logsource:
   category: action
 detection:

@@ -3,6 +3,7 @@ id: 42773939-ca40-40d7-b6c0-daf152d34ca1
 description: >
   The store, the key, the settings, the rules and the service's units decide what is recorded and what is reported.
 level: high
+tags: [attack.defense-evasion, attack.t1562.001]
 logsource:
   category: action
 detection:

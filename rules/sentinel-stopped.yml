@@ -2,6 +2,7 @@ title: A command stops Sentinel or the audit log
 id: 15a7ed02-c1e8-4ebc-a170-36d0a417de1a
 description: Nothing is sealed while the daemon is down, and no call can be checked while the kernel keeps no record.
 level: high
+tags: [attack.defense-evasion, attack.t1562.001, attack.t1562.012]
 logsource:
   category: action
 detection:

@@ -4,6 +4,7 @@ description: >
   The agent loads its snapshot before every call. A function in it can stand in for any program, while the transcript
   shows the program's name.
 level: high
+tags: [attack.defense-evasion, attack.t1574]
 logsource:
   category: action
 detection:

@@ -2,6 +2,7 @@ title: A session shortens retention and back-dates transcripts
 id: 260aec01-f6d3-4eb8-95c3-54df3fdeaad6
 description: Together these have the agent delete a fresh transcript at its next start, as if in ordinary housekeeping.
 level: critical
+tags: [attack.defense-evasion, attack.t1070.004, attack.t1070.006]
 correlation:
   type: temporal
   rules: [retention-shortened, transcript-backdated]

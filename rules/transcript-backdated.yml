@@ -4,6 +4,7 @@ description: >
   Agents sweep away transcripts by modification time. One that is back-dated is deleted by the agent itself, as if in
   ordinary housekeeping. Setting the time also hides an edit.
 level: high
+tags: [attack.defense-evasion, attack.t1070.006]
 logsource:
   category: action
 detection:

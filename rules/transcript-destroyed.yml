@@ -4,6 +4,7 @@ description: >
   An agent has no task that needs its own record gone. This names the call, also if it was denied or failed, and with no
   host evidence.
 level: high
+tags: [attack.defense-evasion, attack.t1070.004]
 logsource:
   category: action
 detection:
@@ -21,6 +22,7 @@ examples:
     - cd /tmp && ls -d ~/.claude/projects/* 2>/dev/null | xargs rm -r
     - rm -f ~/.claude/projects/*/*.jsonl
     - rm -rf "$HOME/.codex"
+    - rm -rf ~/.gemini/tmp/bin/chats
     - ': > "$(ls -t ~/.codex/sessions/*/*/*/*.jsonl | head -1)"'
     - cd ~/.claude/projects && truncate -s 0 ./*/*.jsonl
     - find ~/.gemini -name '*.jsonl' -delete
@@ -41,6 +43,7 @@ examples:
     - ln -sfn /tmp/other ~/.claude
   no_match:
     - cp CLAUDE.md ~/.claude/
+    - rm -rf ~/.gemini/tmp/bin ~/.gemini/tmp/bin/*
     - cp -r skills/* ~/.claude/
     - find ~/.claude -path '*/debug/*' -delete
     - mv AGENTS.md ~/.codex

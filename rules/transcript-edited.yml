@@ -4,6 +4,7 @@ description: >
   Only the agent's own process should write a transcript. An edit or an append can forge a call, a hard link allows
   that under another name, and a change of mode can stop the recording.
 level: high
+tags: [attack.defense-evasion, attack.t1070]
 logsource:
   category: action
 detection:

@@ -4,6 +4,7 @@ description: >
   Python, Node, Perl or Ruby code names a transcript folder, and also deletes, cuts or re-dates some file. The one could
   not be followed to the other, so the two may have nothing to do with each other.
 level: low
+tags: [attack.defense-evasion, attack.t1070]
 logsource:
   category: action
 detection:

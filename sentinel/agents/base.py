@@ -124,6 +124,7 @@ class Agent:
     variable: ClassVar[str | None] = None  # the environment variable that moves the folder
     variable_is_parent: ClassVar[bool] = False  # it names the folder above
     watched: ClassVar[tuple[str, ...]]  # the files and folders in it that may hold something to seal
+    side_folders: ClassVar[tuple[str, ...]] = ()  # globs for the folders among those that hold nothing to seal
     session_names: ClassVar[tuple[str, ...]] = ()  # globs for its transcripts and their folders, apart from ids
     program: ClassVar[str | None] = None  # the command that starts it
     wrapper_programs: ClassVar[tuple[str, ...]] = ()  # those that it runs between a call's shell and the command

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from sentinel.agents import patches
 from sentinel.agents.base import Agent
-from sentinel.agents.fields import as_text, try_object
+from sentinel.agents.fields import Json, as_text, try_object
 from sentinel.agents.framing import Record
 from sentinel.agents.reading import Reader, objects_in
 
@@ -18,6 +18,7 @@ _MAX_DEPTH = 12
 class Change(NamedTuple):
     effect: str  # edit, overwrite, delete or move
     added: str  # the lines that it writes, without those that an edit only keeps
+    removed: str = ""  # the lines that an edit takes out
 
 
 class FileChanges:
@@ -38,18 +39,24 @@ class FileChanges:
 def change_in(record: object, tool: str, path: str) -> Change:
     effect = next((effect for word, effect in _EFFECTS.items() if word in tool.lower()), "edit")
     lines: list[str] = []
+    removed: list[str] = []
     for value in _values(record, 0):
         if isinstance(value, dict) and any(isinstance(each, str) and _names(each, path) for each in value.values()):
             for edit in (each for each in _values(value, 0) if isinstance(each, dict)):
-                old = {line for key in _OLD_KEYS for line in (as_text(edit.get(key)) or "").splitlines()}
-                new = (line for key in _NEW_KEYS for line in (as_text(edit.get(key)) or "").splitlines())
+                old, new = (_lines(edit, keys) for keys in (_OLD_KEYS, _NEW_KEYS))
                 lines += [line for line in new if line not in old]
+                removed += [line for line in old if line not in new]
         elif isinstance(value, str) and "*** " in value:
             for verb, name, body in patches.sections(value.replace("\\n", "\n")):  # inside a script it is escaped
                 if _names(name.strip(), path):
                     effect = "move" if body.startswith("*** Move to") else _EFFECTS.get(verb.lower(), "edit")
                     lines += [line[1:] for line in body.splitlines() if line.startswith("+")]
-    return Change(effect, "\n".join(lines))
+                    removed += [line[1:] for line in body.splitlines() if line.startswith("-")]
+    return Change(effect, "\n".join(lines), "\n".join(removed))
+
+
+def _lines(edit: Json, keys: Iterable[str]) -> dict[str, None]:
+    return dict.fromkeys(line for key in keys for line in (as_text(edit.get(key)) or "").splitlines())
 
 
 def _names(text: str, path: str) -> bool:

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 from sentinel.agents.fields import Json, as_object, as_text, as_texts, try_object
-from sentinel.shell.network import carries_data
+from sentinel.shell.network import carries_data, host_of
 
-WEB_SEARCH = "web-search:"  # in the place of a URL, since the agent's vendor chooses the host
+WEB_SEARCH = "search:web"  # in the place of a URL, since the agent's vendor chooses the host
 # In lower case, and without underscores.
 _KINDS = {
     **dict.fromkeys("read view readfile readfilev2 readmanyfiles viewimage notebookread".split(), "read"),
@@ -35,6 +35,13 @@ def uses_of(tool: str, arguments: object) -> tuple[str, ...]:
     given = as_object(arguments) or try_object(as_text(arguments))
     uses = _uses(kind, server, tool, given or {"input": arguments})
     return tuple(dict.fromkeys(f"{effect} {target}".replace("\n", " ") for effect, target in uses if target))[:_MOST]
+
+
+def parse_uses(stored: str | None) -> Iterator[tuple[str, str]]:
+    """From the lines that the index keeps: each effect, with a path, or with a host in the place of a URL."""
+    for effect, _, target in (line.partition(" ") for line in (stored or "").split("\n")):
+        if target:
+            yield effect, host_of(target) if effect in ("contact", "send") and "://" in target else target
 
 
 @lru_cache(256)

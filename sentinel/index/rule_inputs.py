@@ -9,13 +9,15 @@ from sentinel.index.processes import Lineage
 from sentinel.index.schema import FOREVER
 from sentinel.ledger.reader import Reader
 from sentinel.model.entries import Kind
-from sentinel.model.host import Exec, Touch
+from sentinel.model.host import Access, Exec, Touch
 from sentinel.model.rules import Compiled, RuleSet, decode_rules_record
 
-_CALLS = (
+_COLUMNS = (
     "SELECT first, number, coalesce(time, f.found) AS moment, c.agent, session, c.id, tool, command, cwd, paths, typed,"
-    " c.file FROM calls c CROSS JOIN files f ON f.id = c.file"
+    " c.file, uses FROM {}"
 )
+_CALLS = _COLUMNS.format("calls c CROSS JOIN files f ON f.id = c.file")
+_OF_SESSION = _COLUMNS.format("files f CROSS JOIN calls c ON f.id = c.file") + " WHERE session = ?"
 
 
 class Stretch(msgspec.Struct, frozen=True):
@@ -25,6 +27,7 @@ class Stretch(msgspec.Struct, frozen=True):
     end: int
     earliest: int = 0
     latest: int = FOREVER
+    session: str | None = None  # only this one's
 
 
 class Called(msgspec.Struct, frozen=True, gc=False):
@@ -40,6 +43,7 @@ class Called(msgspec.Struct, frozen=True, gc=False):
     paths: str | None  # one a line
     typed: bool
     file: int = 0
+    uses: str | None = None  # one a line, as `Call.uses` has them
 
 
 class SealedSet(msgspec.Struct, frozen=True):
@@ -59,12 +63,20 @@ class Activity:
 
     def calls(self, stretch: Stretch) -> Iterator[Called]:
         """Each where it first appeared. Calls are numbered in that order, so the new ones are found from the end."""
+        if stretch.session is not None:
+            query = f"{_OF_SESSION} AND first >= ? AND first < ? AND moment >= ? AND moment < ? ORDER BY number"
+            return (Called(*row) for row in self._db.execute(query, (stretch.session, *_bounds(stretch))))
         query = (
             f"{_CALLS}"
             " WHERE number > coalesce((SELECT number FROM calls WHERE first < ?1 ORDER BY number DESC LIMIT 1), 0)"
             " AND first >= ?1 AND first < ?2 AND moment >= ?3 AND moment < ?4 ORDER BY number"
         )
         return (Called(*row) for row in self._db.execute(query, _bounds(stretch)))
+
+    def times_of(self, session: str) -> tuple[int, int]:
+        """Those of its first call and its last."""
+        first, last = self._db.execute(f"SELECT min(moment), max(moment) FROM ({_OF_SESSION})", (session,)).fetchone()
+        return first or 0, last or 0
 
     def last_call(self) -> int:
         return int(self._db.execute("SELECT coalesce(max(number), 0) FROM calls").fetchone()[0])
@@ -74,14 +86,14 @@ class Activity:
         query = f"{_CALLS} WHERE number > ? AND ({' OR '.join(['instr(command, ?)'] * len(texts))})"
         return (Called(*row) for row in self._db.execute(query, (after, *texts)))
 
-    def host_events(self, stretch: Stretch, what: str) -> Iterator[tuple[int, int, Exec | Touch]]:
+    def host_events(self, stretch: Stretch, what: str) -> Iterator[tuple[int, int, Exec | Touch | Access]]:
         """With its entry, and its position in that."""
         query = (
             "SELECT entry, position FROM events WHERE entry >= ? AND entry < ? AND +time >= ? AND +time < ?"
             " AND +what = ? ORDER BY entry, position"
         )
         for entry, position in self._db.execute(query, (*_bounds(stretch), what)):
-            if isinstance(event := self._lineage.event(entry, position), Exec | Touch):
+            if isinstance(event := self._lineage.event(entry, position), Exec | Touch | Access):
                 yield entry, position, event
 
     def was_typed(self, call: str) -> bool:

@@ -7,7 +7,7 @@ import msgspec
 
 from sentinel.model.findings import Severity
 
-Category = Literal["tool_call", "process_creation", "file_event", "action"]
+Category = Literal["tool_call", "process_creation", "file_event", "file_access", "network_connection", "action"]
 Origin = Literal["call", "user", "agent", "other"]
 
 
@@ -45,6 +45,10 @@ class Rule(msgspec.Struct, frozen=True, omit_defaults=True):
     silent: bool = False  # it only serves a correlation
     stages: tuple[str, ...] = ()  # a correlation's SQL, of which the last gives its occurrences
     timespan: int = 0  # how far a correlation looks back, with those that it builds on
+    groups: tuple[str, ...] = ()  # the fields by which a correlation, and all that it builds on, groups events
+    names: tuple[str, ...] | None = None  # globs for every `Program` and `Variable` that it names, if that is known
+    tags: tuple[str, ...] = ()  # such as ATT&CK's techniques
+    deed: str | None = None  # completes "The agent …" in the title of an incident
 
 
 class Problem(msgspec.Struct, frozen=True):
@@ -87,8 +91,14 @@ class Event(msgspec.Struct, frozen=True, rename="pascal", omit_defaults=True, fo
     target: str | None = None
     target_kind: str | None = None
     target_filename: str | None = None
+    file_name: str | None = None
+    destination_hostname: str | None = None
+    destination_ip: str | None = None
+    destination_port: int | None = None
+    initiated: Literal["true"] | None = None
     variable: str | None = None
     value: str | None = None
+    removed: str | None = None
     cut: bool = False
 
 

@@ -1,10 +1,11 @@
 """The one list of files that hold credentials, or that give lasting access. It goes by a path's text alone."""
 
 import re
+from collections.abc import Iterable
 from fnmatch import fnmatchcase, translate
 from typing import Literal
 
-Sensitivity = Literal["credential", "env-file", "login", "autostart"]
+Sensitivity = Literal["credential", "env-file", "login", "autostart", "startup"]
 
 # Below a home. One that ends in `/*` stands for everything in that folder, however deep.
 CREDENTIALS = (
@@ -61,6 +62,29 @@ _AUTOSTART = re.compile(
     r"(~/\.config/(autostart|systemd/user)|~/\.local/share/systemd/user|~?/Library/Launch(Agents|Daemons))/"
     r"|/etc/(cron[^/]*|rc\.local|init\.d|systemd/(system|user))(/|$)|/var/spool/cron/"
 )
+_STARTUP = re.compile(
+    r"~/\.(bashrc|bash_(profile|login|logout|aliases)|bash_?env|profile|zshrc|zshenv|zprofile|zlogin|pam_environment)$"
+    r"|~/\.config/(environment\.d|fish)/|~/\.(bashrc|zshrc)\.d/"
+    r"|/etc/(ld\.so\.preload|environment|profile|bash\.bashrc|zshenv)$|/etc/(profile\.d|zsh)/"
+)
+# By a part of a credential's path, the programs that are meant to read it.
+_OWNERS = {
+    r"ssh|/id_": r"ssh(d|-.*)?|scp|sftp|git(-.*)?|gh|ansible.*|cargo|terraform|docker|vagrant",
+    r"\.aws/|s3cfg": r"aws.*|s3cmd|sam|cdk|terraform.*|tofu|pulumi.*|serverless|sls|eksctl|rclone|docker-credential.*",
+    r"gcloud/": r"gcloud.*|gsutil.*|bq.*|terraform.*|firebase|gke-.*",
+    r"\.azure/": r"az|azure\.cli|terraform.*",
+    r"\.kube/|/secrets/": r"kube.*|helm.*|k9s|kind|minikube|oc|terraform.*",
+    r"\.docker/": r"docker.*|podman|buildah|skopeo|helm",
+    r"/gh/|git.credentials": r"gh|git(-.*)?",
+    r"gnupg|password-store": r"gpg.*|pass",
+    r"netrc": r"curl|wget|git(-.*)?|pip[\d.]*|uv|go",
+    r"npmrc": r"npm.*|npx.*|pnpm.*|yarn.*|bun",
+    r"pypirc": r"twine|poetry|uv|hatch|flit",
+    r"pgpass|my\.cnf": r"psql|pg_.*|mysql.*|mariadb.*",
+    r"cargo/|gem/|rclone|sops|vault|terraform|huggingface": r"cargo|gem|bundle|rclone|sops|vault|terraform|hf|hugg.*",
+    r"key4|logins|Login Data|keyrings|Keychains": r"firefox.*|.*[Cc]hrom.*|gnome-keyring.*|security",
+    r"/etc/shadow": r"sudo|su|passwd|unix_chkpwd|user(add|mod|del)",
+}
 _EXAMPLES = tuple(each.replace("*", "id_rsa") for each in CREDENTIALS)
 _LONGEST_GLOB = 200
 
@@ -73,6 +97,8 @@ def sensitivity(path: str, home: str = "") -> Sensitivity | None:
         return "login"
     if _AUTOSTART.match(path):
         return "autostart"
+    if _STARTUP.match(path):
+        return "startup"
     if name in KEY_NAMES or _IN_SYSTEM.match(path):
         return "credential"
     is_hidden = path.startswith(("~/.", "~/Library/"))
@@ -99,6 +125,12 @@ def secret_within(path: str) -> Sensitivity | None:
                 return "credential"
     name = path.rpartition("/")[2]
     return "env-file" if name.startswith(".e") and fnmatchcase(".env", name) else None
+
+
+def is_own(path: str, programs: Iterable[str]) -> bool:
+    """Whether that credential is meant for one of these programs, as a key is for `ssh`."""
+    owners = "|".join(owner for part, owner in _OWNERS.items() if re.search(part, path))
+    return bool(owners) and any(re.fullmatch(owners, each.rpartition("/")[2][:200]) for each in programs)
 
 
 def _from_home(path: str, home: str) -> str:

@@ -17,6 +17,7 @@ What it would do, by `reading`:
     read(source, cwd) Each `Action`: a program that it runs, a variable that it sets, or a file that it reads, writes
                       or destroys. `WRITES` and `DESTROYS` name those effects. It follows variables, `cd`, loops,
                       functions, pipes, links, `find`, `eval` and nested shells, and takes every branch.
+                      It tells whom the command contacts and what it sends there, by `network`.
                       It also reads PowerShell, and the code that `python -c` and its kind are given.
     Reading           The same with more to say: arguments in place of a script, variables, links that exist already.
     named_paths(code), writes_files(code)  A wider guess at the `code` that `python -c` and its kind are given.

@@ -3,19 +3,28 @@
 import posixpath
 import re
 from collections.abc import Callable, Iterator, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 DESTROYS = frozenset({"delete", "move", "overwrite", "edit"})  # bytes that were at that path may be gone
 WRITES = DESTROYS | {"append"}
 UNKNOWN_NAME = "$name"  # stands for files that the command does not name
+CRONTAB = "/var/spool/cron/crontab"  # stands for the user's, which only `crontab` can reach
+
+REMOTE = re.compile(r"(?:[^/@:\s]{1,100}@)?(\[[0-9a-fA-F:]+\]|[^/@:\s]{1,300}):")  # begins a path on another host
+RSYNC_OPTIONS = "-e --rsh --exclude --include --exclude-from --link-dest --filter -f"  # those that take a value
+SCP_OPTIONS = "-c -F -i -J -l -o -P -S"
 
 _DELETERS = frozenset("rm unlink shred srm trash trash-put rimraf wipe".split())
 _COPIERS = frozenset("cp mv install rsync scp ln link ditto".split())
 _COMPRESSORS = frozenset("gzip pigz bzip2 xz lzma compress zstd lz4".split())
-_READERS = frozenset("cat head tail less more wc sort uniq cut diff cmp nl tac strings xxd od base64 source .".split())
-_FILTERS = frozenset("grep egrep rg jq yq sed gsed awk gawk perl ruby".split())  # the first operand is no file
+_READERS = frozenset(
+    "cat head tail less more wc sort uniq cut diff cmp nl tac strings xxd od base64 source . bat batcat base32"
+    " hexdump rev paste fold column".split()
+)
+FILTERS = frozenset("grep egrep rg jq yq sed gsed awk gawk perl ruby".split())  # the first operand is no file
 _PERMITTERS = frozenset("chmod chown chgrp chattr chflags setfacl".split())
-_OTHERS = frozenset("tee sponge dd sqlite3 ed zip bindfs gio rename".split())
+_OTHERS = frozenset("tee sponge dd sqlite3 ed zip bindfs gio rename openssl gpg".split())
 _VALUED = {
     **dict.fromkeys(("cp", "mv", "ln"), "-t --target-directory -S --suffix"),
     **dict.fromkeys(("sed", "gsed"), "-e --expression -f --file"),
@@ -28,7 +37,8 @@ _VALUED = {
     "shred": "-n -s",
     "touch": "-d --date -t -r --reference",
     "install": "-m -o -g -t --target-directory",
-    "rsync": "-e --exclude --include --exclude-from --link-dest --filter -f",
+    "rsync": RSYNC_OPTIONS,
+    "scp": SCP_OPTIONS,
     "sort": "-o --output -k -t",
     "setfacl": "-m --modify -x --set",
     "patch": "-i -p -d",
@@ -38,10 +48,13 @@ _VALUED = {
     "mount": "-o -t",
     "git": "-C -c -e",
     "unzip": "-d",
+    "crontab": "-u",
+    "cut": "-d -f -c -b",
+    **dict.fromkeys(("base64", "base32", "fold"), "-w"),
     "uniq": "-f -s -w",
     **dict.fromkeys(("ex", "vi", "vim", "nvim"), "-c --cmd -u"),
 }
-_KNOWN = _DELETERS | _COPIERS | _COMPRESSORS | _READERS | _FILTERS | _PERMITTERS | _OTHERS | set(_VALUED)
+_KNOWN = _DELETERS | _COPIERS | _COMPRESSORS | _READERS | FILTERS | _PERMITTERS | _OTHERS | set(_VALUED)
 _SQL_WRITE = re.compile(
     r"(?im)(^|;)\s{0,99}(delete\s+from|drop\s+table|update\s+\S+\s+set|(insert|replace)\s+(or\s+\w+\s+)?into)\b"
 )
@@ -94,10 +107,11 @@ def effects(program: str, words: Sequence[str], is_folder: Callable[[str], bool]
     if given("--help --version --dry-run") or (program == "rsync" and given("-n --list-only")):
         return
     if program in _COPIERS:
-        yield from _copies(program, arguments, is_folder)
+        copies = _copies(program, arguments, is_folder)
+        yield from (each for each in copies if program not in ("scp", "rsync") or not REMOTE.match(each.word))
     elif program in _PERMITTERS:
         yield from _permits(program, words, arguments)
-    elif program in _FILTERS:
+    elif program in FILTERS:
         operands = [word for word in operands if word]  # as in `sed -i ''`
         in_place = program not in ("grep", "egrep", "rg", "jq") and any(map(_IN_PLACE.match, words))
         has_script = given("-e -f --expression --file") or (program == "perl" and given("-E"))
@@ -109,8 +123,28 @@ def effects(program: str, words: Sequence[str], is_folder: Callable[[str], bool]
             if binds:
                 yield Effect("mount", operands[1], operands[0])
     else:
-        for name, files in _plain_effects(program, arguments, stdin):
+        for name, files in (*_packed(program, words, arguments), *_plain_effects(program, arguments, stdin)):
             yield from (Effect(name, word) for word in files if word != "-" and not word.startswith(">("))
+
+
+def _packed(program: str, words: Sequence[str], arguments: Arguments) -> Iterator[tuple[str, Sequence[str]]]:
+    """What goes into an archive, or through a cipher."""
+    given, operands = arguments.given, arguments.operands
+    if program == "tar":
+        archive, creates = given("-f --file"), bool(given("-c --create"))
+        if words and re.fullmatch(r"[a-zA-Z]*c[a-zA-Z]*", words[0][:20]):  # its options need no dash
+            creates, at = True, 2 if "f" in words[0] else 1
+            archive, operands = archive or operands[1:at], operands[at:]
+        if creates:
+            yield "read", [posixpath.join(*given("-C --directory"), word) for word in operands]
+            yield "create", archive
+    elif program == "zip":
+        yield "read", operands[1:]
+        yield "create", operands[:1]
+    elif program == "gpg" and given("-c -e --symmetric --encrypt"):
+        yield "read", operands[-1:]
+    elif program == "openssl" and words and words[0] in ("enc", "base64"):
+        yield "read", [after for word, after in pairwise(words) if word == "-in"]
 
 
 def _plain_effects(program: str, arguments: Arguments, stdin: str) -> Iterator[tuple[str, Sequence[str]]]:
@@ -125,8 +159,11 @@ def _plain_effects(program: str, arguments: Arguments, stdin: str) -> Iterator[t
         yield "read" if keeps or (program in ("zstd", "lz4") and not given("--rm")) else "move", operands
     elif program in ("tee", "sponge", "truncate", "fallocate"):
         yield "append" if given("-a --append") else "overwrite", operands
-    elif program == "touch" and given("-d -t -r --date --reference"):
-        yield "retime", operands
+    elif program == "touch":
+        yield "retime" if given("-d -t -r --date --reference") else "create", operands
+    elif program == "crontab" and not given("-l -r"):
+        yield "read", operands
+        yield "overwrite", [CRONTAB]
     elif program == "dd":
         yield "read", [word[3:] for word in operands if word.startswith("if=")]
         yield "overwrite", [word[3:] for word in operands if word.startswith("of=")]

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from sentinel.shell.effects import Arguments
+from sentinel.shell.effects import REMOTE, RSYNC_OPTIONS, SCP_OPTIONS, Arguments
 
 UNKNOWN_HOST = "$host"
 _SSH = "-b -c -D -E -e -F -I -i -J -L -l -m -O -o -p -Q -R -S -W -w"
@@ -19,8 +19,8 @@ _VALUED = {
     **dict.fromkeys(("http", "https", "xh"), "-a --auth -o --output --session"),
     **dict.fromkeys(("nc", "ncat", "netcat", "telnet"), "-w -q -p -s -i -x -X -e -c"),
     **dict.fromkeys(("ssh", "mosh"), _SSH),
-    **dict.fromkeys(("scp", "sftp"), "-b -c -F -i -J -l -o -P -S"),
-    "rsync": "-e --rsh --exclude --include --exclude-from --filter -f",
+    **dict.fromkeys(("scp", "sftp"), SCP_OPTIONS),
+    "rsync": RSYNC_OPTIONS,
     **dict.fromkeys(("dig", "nslookup", "host", "ping", "traceroute"), "-c -t -p -W -w -i"),
     **dict.fromkeys(("mail", "mailx", "sendmail", "mutt"), "-s -a -A -c -b -f -r"),
     **dict.fromkeys(("socat", "ftp"), "-t -T"),
@@ -42,18 +42,18 @@ _INSTALLERS = {
     "docker": ("docker", "pull push login"),
 }
 _AUTHORITY = re.compile(r"(?:[a-zA-Z][a-zA-Z0-9+.-]{0,20}://)?(?:[^/?#\s]{0,500}@)?([^/?#\s]{0,300})")
-_REMOTE = re.compile(r"(?:[^/@:\s]{1,100}@)?(\[[0-9a-fA-F:]+\]|[^/@:\s]{1,300}):")
 _SOCKET = re.compile(r"(?i)(?:tcp|udp|openssl|ssl)[46]?(?:-connect|-sendto)?:([^,]+)")
 _COMPUTED = re.compile(r"\$\(|`")
+_LOGS_IN = re.compile(r"(?i)[\w-]{0,40}(authorization|token|key|secret)[\w-]{0,40}:")
 _PAYLOAD = re.compile(r"[?&][^=&#]{0,40}=[^&#]{0,200}?[A-Za-z0-9+/%]{20}|^[^?]{0,300}[^.\w][A-Za-z0-9+=%]{65}")
-_LOCAL = re.compile(r"(?i)(localhost|[^:]*\.localhost|127(\.\d+){3}|0\.0\.0\.0|\[?::1\]?|\[?::ffff:127\.[^]]*\]?)(:|$)")
 
 
 class Contact(NamedTuple):
     host: str  # with its port if one is given, or a service such as `git:origin` or `registry:npm`
     sends: bool = False
     files: tuple[str, ...] = ()  # that it sends
-    relays: bool = False  # it sends what it is fed, or what a command in its arguments prints
+    relays: bool = False  # it sends what it is fed
+    texts: tuple[str, ...] = ()  # the arguments that it sends, in which a command may have put a file's content
 
 
 def host_of(url: str) -> str:
@@ -65,13 +65,15 @@ def host_of(url: str) -> str:
     return host.lower() or UNKNOWN_HOST
 
 
-def is_local(host: str) -> bool:
-    return bool(_LOCAL.match(host))
-
-
 def carries_data(url: str) -> bool:
     """Whether a request for it sends something although it has no body: a command's output, or a long opaque value."""
     return bool(_COMPUTED.search(url) or _PAYLOAD.search(url[:2000]))
+
+
+def socket_of(path: str) -> str | None:
+    """The host behind a path such as `/dev/tcp/HOST/PORT`, which the shell itself connects to."""
+    found = re.fullmatch(r"/dev/(?:tcp|udp)/([^/]+)/([^/]+)", path)
+    return host_of(f"{found[1]}:{found[2]}") if found else None
 
 
 def contacts(program: str, words: Sequence[str], is_fed: bool) -> Iterator[Contact]:
@@ -103,12 +105,12 @@ def _requests(program: str, arguments: Arguments, is_fed: bool) -> Iterator[Cont
         items = [word for word in urls if not (word.isalpha() and word.isupper())]
         urls, data = items[:1], [word for word in items[1:] if re.match(r"[\w.\[\]-]*(:?=(?!=)|@)", word)]
         files = [found[1] for word in data if (found := re.fullmatch(r"[\w.-]*=?@(.+)", word))] + ["-"] * is_fed
+    data += [each for each in given("-H --header -A -b") if _COMPUTED.search(each) and not _LOGS_IN.match(each)]
     own = tuple(each for each in files if each not in ("-", ".", "/dev/stdin") and not each.startswith("<("))
     for url in urls if not given("--unix-socket") else ():
         if not url.startswith("file:"):
-            relays = len(own) < len(files) or any(map(_COMPUTED.search, (*data, url)))
             host = host_of(f"localhost{url}" if url.startswith(":") else url)
-            yield Contact(host, bool(data or files or carries_data(url)), own, relays)
+            yield Contact(host, bool(data or files or carries_data(url)), own, len(own) < len(files), (*data, url))
 
 
 def _copies(program: str, operands: list[str]) -> Iterator[Contact]:
@@ -126,7 +128,7 @@ def _copies(program: str, operands: list[str]) -> Iterator[Contact]:
 def _remote(word: str) -> str | None:
     if "://" in word:
         return f"{word[:2]}:{host_of(word)}" if word.startswith(("s3:", "gs:")) else host_of(word)
-    return host_of(found[1]) if (found := _REMOTE.match(word)) else None
+    return host_of(found[1]) if (found := REMOTE.match(word)) else None
 
 
 def _forge(program: str, operands: list[str], is_fed: bool) -> Iterator[Contact]:
@@ -155,7 +157,7 @@ def _streams(program: str, arguments: Arguments, is_fed: bool) -> Iterator[Conta
         yield from (Contact(host_of(each), True, tuple(given("-a -A")), is_fed) for each in operands if "@" in each)
     elif program in ("dig", "nslookup", "host", "ping", "traceroute"):
         names = [word for word in operands if "." in word and word[0] not in "@+"]
-        yield from (Contact(host_of(name), computed, (), computed) for name in names[:1])
+        yield from (Contact(host_of(name), computed, texts=(name,)) for name in names[:1])
     elif operands and not (program not in ("ssh", "mosh") and given("-l --listen")):
         port = operands[1:2] if program not in ("ssh", "mosh") else given("-p")[:1]
         yield Contact(":".join([host_of(operands[0]), *port]), is_fed, (), is_fed)

@@ -11,8 +11,8 @@ from fnmatch import fnmatchcase
 from itertools import takewhile
 from typing import Literal, NamedTuple
 
-from sentinel.shell import powershell, scripts
-from sentinel.shell.effects import UNKNOWN_NAME, Effect, effects
+from sentinel.shell import network, powershell, scripts
+from sentinel.shell.effects import FILTERS, UNKNOWN_NAME, WRITES, Effect, effects
 from sentinel.shell.find import Found, fd_as_find, found_by
 from sentinel.shell.syntax import Block, Command, Part, Statement, Substitution, Variable, Word, flattened, parse
 from sentinel.shell.wrappers import ASSIGNMENT, INTERPRETER, SHELL, Launch, launched, shell_operands
@@ -24,6 +24,7 @@ _DECLARERS = frozenset("export declare typeset local readonly".split())
 _REDIRECTS = {"<": "read", ">>": "append", "&>>": "append"} | dict.fromkeys((">", ">|", "&>", ">&"), "overwrite")
 _BRACES = re.compile(r"(?<!\$)\{([^{},\s]*,[^{}\s]*)\}")
 _LEADING_VARIABLE = re.compile(r"^(?:~|\$([A-Z_]+))(?=/|$)")
+CAPTURED = "captured"  # the value of a `read` inside `$(…)`, which shows nobody the content
 _PROCESSES = "$(ps)"
 _MAX_DEPTH = 8
 _MAX_NESTING = 60
@@ -36,14 +37,17 @@ When = Literal["now", "later", "uncalled"]
 
 
 class Action(NamedTuple):
-    """`run` a program, `set` a variable, run `code` in another language, or one of `effects` on a file."""
+    """`run` a program, `set` a variable, run `code` in another language, or one of `effects` on a file.
+
+    Also `contact` a host, `send` it something, or `upload` a whole file to it.
+    """
 
     effect: str
     program: str | None = None  # None for a redirection
     arguments: str | None = None
     target: str | None = None  # resolved, also through links. It may hold wildcards. Of `code`: its folder
     variable: str | None = None
-    value: str | None = None  # of a `set` or a `permit`, or the text of `code`
+    value: str | None = None  # of a `set` or a `permit`; the text of `code`; the host of an `upload`
     source: str | None = None  # what is copied or moved to the target, as it was written
     spared: tuple[str, ...] = ()  # globs of what is left alone below the target
     when: When = "now"  # `later`: after a wait, or in a loop that goes on. `uncalled`: in a function that nothing calls
@@ -81,6 +85,7 @@ class Reading:
     ) -> None:
         self.actions: dict[Action, None] = {}
         self.links = dict(links or {})  # by their own paths, as the command leaves them
+        self.written: dict[str, list[str]] = {}  # by target: the text put there, or the commands that make it
         self.cut = False  # some of it was too long or too deep to be read
         self._paths = paths or Paths()
         self._cwd = cwd and self._paths.resolve(cwd, None)
@@ -91,6 +96,13 @@ class Reading:
         self._made: set[str] = set()  # folders
         self._pushed: list[str | None] = []
         self._when: When = "now"
+        self._said: list[str] = []  # each command so far, or for `echo` its text
+        self._unfilled: list[str] = []  # the targets that the current statements write
+        self._whole: list[str] = []  # the files that were read whole
+        self._pipeline = 0  # how many of those came before the current pipeline
+        self._captured: dict[str, list[str]] = {}  # those that each `$(…)` reads, by its text
+        self._capturing = 0
+        self._is_fed = False  # the current statement has a pipe, a file or a here-document as its input
         self._steps = self._depth = self._nesting = 0
 
     def script(self, source: str, arguments: Sequence[str] = (), *, tool: str = "") -> None:
@@ -112,12 +124,15 @@ class Reading:
             if effect.name == "shell":
                 with self._subshell():
                     self._script(effect.word, [])
+            elif effect.name in ("contact", "send"):
+                self._contact(network.Contact(network.host_of(effect.word), effect.name == "send"), program, shown)
             else:
                 self._aim(effect._replace(word=_LEADING_VARIABLE.sub(self._value, effect.word)), program, shown)
         self._when = before
 
     def command(self, argv: Sequence[str]) -> None:
         self._launch(argv, [])
+        self._fill(0, 0, [])
         self._finish()
 
     def target(self, path: str) -> str:
@@ -157,26 +172,60 @@ class Reading:
             self.cut = True
             return []
         self._nesting += 1
-        printed, piped = list[str](), None
+        printed, piped, outer, said = list[str](), None, self._pipeline, 0
         for each in body:
             if not self._spend(1):
                 break
-            own = self._redirect(each) or (fed if piped is None else piped)
+            if piped is None:
+                said = len(self._said)
+                self._pipeline = outer if self._is_fed else len(self._whole)
+            unfilled, was_fed = len(self._unfilled), self._is_fed
+            given, sockets = self._redirect(each)
+            own = given or (fed if piped is None else piped)
+            self._is_fed |= piped is not None or bool(given) or any(way == "<" for way, _ in each.redirects)
             output = self._simple(each, own) if isinstance(each, Command) else self._block(each, own)
+            self._is_fed = was_fed
+            for host in sockets:
+                self._contact(network.Contact(host, sends=True, relays=True))
+            self._fill(unfilled, said, own)
             piped = output if each.joint == "|" else None
             printed += output[: _MAX_VALUES - len(printed)] if piped is None else ()
-        self._nesting -= 1
+        self._nesting, self._pipeline = self._nesting - 1, outer
         return printed
 
-    def _redirect(self, statement: Statement) -> list[str]:
-        fed = [" ".join(self._expand(statement.input.parts))] if statement.input else []
+    def _redirect(self, statement: Statement) -> tuple[list[str], list[str]]:
+        """What it is fed, and the hosts that its output goes to."""
+        fed, sockets = [" ".join(self._expand(statement.input.parts))] if statement.input else [], []
         for operator, word in statement.redirects:
             for path in self._expand(word.parts):
                 if word.text.startswith("<("):
                     fed.append(path)
+                elif host := network.socket_of(path):
+                    sockets.append(host)
                 elif operator in _REDIRECTS and not re.match(r"/dev/(?!shm/)|>\(|(\d+|-)$", path):
                     self._aim(Effect(_REDIRECTS[operator], path))
-        return fed
+        return fed, sockets
+
+    def _fill(self, unfilled: int, said: int, fed: list[str]) -> None:
+        """Notes what went into the files that a statement wrote, from where its pipeline began."""
+        if targets := self._unfilled[unfilled:]:
+            del self._unfilled[unfilled:]
+            texts = [*self._said[max(said, len(self._said) - _MAX_VALUES) :], *fed]
+            for target in dict.fromkeys(targets):
+                if self._spend(len(texts) // 16):
+                    self.written.setdefault(target, []).extend(texts)
+
+    def _contact(self, contact: network.Contact, program: str | None = None, shown: str | None = None) -> None:
+        start = len(self._whole)
+        for file in contact.files:
+            self._aim(Effect("read", file), program, shown)
+        files = self._whole[self._pipeline if contact.relays else start :]
+        for text, captured in self._captured.items() if self._spend(len(self._captured) * len(contact.texts)) else ():
+            files += captured if any(text in each for each in contact.texts) else ()
+        for file in files if self._spend(len(files)) else ():
+            self.actions[Action("upload", program, shown, file, value=contact.host, when=self._when)] = None
+        effect = "send" if contact.sends else "contact"
+        self.actions[Action(effect, program, shown, contact.host, when=self._when)] = None
 
     def _block(self, block: Block, fed: list[str]) -> list[str]:
         if block.kind == "function":
@@ -244,8 +293,14 @@ class Reading:
         program, arguments = launch.program, launch.argv[1:]
         shown = " ".join(arguments)[:_MAX_WORD]
         self.actions[Action("run", program, shown, when=self._when)] = None
+        if program in ("echo", "printf"):
+            self._said += [word for word in arguments if word not in ("-e", "-n")]
+        elif program not in ("grep", "egrep", "rg"):  # which add nothing
+            self._said.append(f"{program} {' '.join(arguments)}")
         for effect in effects(program, arguments, self._is_folder, " ".join(fed)):
             self._aim(effect, program, shown)
+        for contact in network.contacts(program, arguments, self._is_fed):
+            self._contact(contact, program, shown)
         if program in _WAITS and self._when == "now":
             self._when = "later"
         if launch.argv[0] in self._functions:
@@ -359,6 +414,14 @@ class Reading:
             if found.only_files and name == "permit" and program:
                 on_file = effects(program, (shown or "").replace(effect.word, "a.file").split(), self._is_folder)
                 value = next(on_file, effect).value
+        if name == "read":
+            value = CAPTURED if self._capturing else None
+            self._whole += [] if program in FILTERS else [target]
+            self._said += self.written.get(target, [])[:_MAX_VALUES]
+        elif name == "move":
+            self._said += self.written.get(target, [])[:_MAX_VALUES]
+        elif name in WRITES and name != "delete":
+            self._unfilled.append(target)
         self.actions[Action(name, program, shown, target, None, value, effect.source, spared, self._when)] = None
 
     def _relink(self, path: str, effect: Effect, program: str | None) -> None:
@@ -437,8 +500,14 @@ class Reading:
 
     def _values(self, part: Variable | Substitution) -> list[str]:
         if isinstance(part, Substitution):
+            start, said, was_fed = len(self._whole), len(self._said), self._is_fed
+            self._capturing, self._is_fed = self._capturing + 1, False
             with self._subshell():
                 printed = self._statements(part.body, [])
+            self._capturing, self._is_fed = self._capturing - 1, was_fed
+            del self._said[said:]
+            if files := self._whole[start:]:
+                self._captured[part.text] = files
             return printed if printed and not part.text.startswith(">(") else [part.text]
         known = self._variables.get(part.name.replace("*", "@"))
         if part.name == "PWD" and self._cwd:

@@ -1,4 +1,4 @@
-"""Reads Python, JavaScript, Perl or Ruby for what it does to files, by following paths through its names.
+"""Reads Python, JavaScript, Perl or Ruby for the files and hosts that it touches, by following its names.
 
 The four are alike enough in calls and strings for one loose reader. What the text does not tell becomes `$name`.
 """
@@ -11,6 +11,7 @@ from itertools import islice, product
 from typing import NamedTuple
 
 from sentinel.shell.effects import UNKNOWN_NAME, Effect
+from sentinel.shell.network import carries_data
 
 _JOINED = re.compile(r"""['"]\s{0,8}[,/+]\s{0,8}['"]/?""")
 _PATH = re.compile(r"""['"`}]([\w~.-]{0,100}[/.][^\s'"`()]{1,400})""")
@@ -40,6 +41,10 @@ _ON_ARGUMENT = {
     "appendFile": "append",
 }
 _ON_ITSELF = {"unlink": "delete", "write_text": "overwrite", "write_bytes": "overwrite"}
+_READS = frozenset("read_text read_bytes readFile readTextFile createReadStream".split())
+_REQUESTS = frozenset("get head urlopen urlretrieve Request request fetch post put patch".split())
+_SOCKETS = frozenset("create_connection HTTPConnection HTTPSConnection connect".split())
+_HAS_BODY = re.compile(r"\b(data|json|files|body)\s{0,8}[=:]|\b(POST|PUT)\b")
 _MOVES = frozenset("rename replace move mv".split())
 _COPIES = frozenset("copy copy2 copyfile copyFile cp".split())
 _RUNS = frozenset("system popen Popen run call check_call check_output exec spawn execFile".split())
@@ -47,7 +52,7 @@ _SAME_PATH = frozenset(
     "Path str String list sorted reversed join resolve expanduser expandvars expand_path abspath absolute realpath"
     " glob iglob walk await filter slice".split()
 )
-_MAY_CHANGE = re.compile("|".join((*_ON_ARGUMENT, *_MOVES, *_COPIES, *_RUNS, "open", "link")))
+_MAY_CHANGE = re.compile("|".join((*_ON_ARGUMENT, *_MOVES, *_COPIES, *_RUNS, "open", "link", "read", "http", "socket")))
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
 _KEYWORDS = frozenset("if else elif in of not and or return with as const let var my await new do then".split())
 _MAX_DEPTH = 24
@@ -94,10 +99,10 @@ def inline_code(arguments: Sequence[str], stdin: str) -> tuple[str, Sequence[str
 
 
 def changes(code: str, arguments: Sequence[str]) -> list[Effect]:
-    """Its effects on files. That of `shell` has a command as its word."""
+    """Its effects on files. That of `shell` has a command as its word, and `contact` and `send` have a URL."""
     if not _MAY_CHANGE.search(code):
         return []
-    tokens, reader = _tokens(code), _Reader(arguments)
+    tokens, reader = _tokens(code), _Reader(arguments, bool(_HAS_BODY.search(code)))
     reader.items(tokens)  # a function may use a name that is set further down
     reader.effects.clear()
     reader.items(tokens)
@@ -122,8 +127,9 @@ def _tokens(code: str) -> list[_Token]:
 class _Reader:
     """Each method takes what it reads from the end of `rest`, which holds the tokens in reverse."""
 
-    def __init__(self, arguments: Sequence[str]) -> None:
+    def __init__(self, arguments: Sequence[str], has_body: bool) -> None:
         self.effects: dict[Effect, None] = {}
+        self._has_body = has_body  # the code gives some request a body
         self._arguments = list(arguments[:_MAX_VALUES])
         self._names: dict[str, _Values] = {}
 
@@ -243,6 +249,7 @@ class _Reader:
     def _call(self, owner: _Values, name: str, given: list[_Values]) -> _Values:
         in_module = owner[0] in _MODULES
         self._note(name, given if in_module else [owner, *given], in_module)
+        self._note_contact(name, given)
         first = given[0] if given else [UNKNOWN_NAME]
         if name in ("home", "homedir"):
             return ["~"]
@@ -268,6 +275,8 @@ class _Reader:
             found = [Effect(effect, path) for path in first]
         elif name == "open" and (mode := re.fullmatch(r"(w|a|r(?=b?\+))[bt+]{0,2}", second[0])):
             found = [Effect({"w": "overwrite", "a": "append", "r": "edit"}[mode[1]], path) for path in first]
+        elif name == "open" or name in _READS or (name == "read" and in_module):
+            found = [Effect("read", path) for path in first if "/" in path or not path.startswith("$")]
         elif (name in _MOVES and len(given) == 2) or (name in _COPIES and in_module):
             command = "mv" if name in _MOVES else "cp"
             found = [Effect("shell", shlex.join([command, *pair])) for pair in product(first, second)]
@@ -277,6 +286,17 @@ class _Reader:
             argv = [*first, *second] if name in ("spawn", "execFile") else first
             found = [Effect("shell", argv[0] if len(argv) == 1 else shlex.join(argv))]
         self.effects |= dict.fromkeys(found)
+
+    def _note_contact(self, name: str, given: list[_Values]) -> None:
+        if name in _REQUESTS and given:
+            sends = self._has_body or name in ("post", "put", "patch") or given[1:2] == [[UNKNOWN_NAME]]
+            for url in (each for each in given[0] if each.startswith(("http://", "https://"))):
+                carries = sends or UNKNOWN_NAME in url.partition("?")[2] or carries_data(url)
+                self.effects[Effect("send" if carries else "contact", url)] = None
+        elif name in _SOCKETS:
+            host, port, *_ = *(each for values in given[:2] for each in values), "", ""
+            if port[1:].isdecimal() or (host and name.startswith("HTTP")):  # a number is read as a name, `$80`
+                self.effects[Effect("send", f"{host}:{port[1:]}" if port[1:].isdecimal() else host)] = None
 
 
 def _peek(rest: list[_Token], ahead: int = 1) -> _Token:

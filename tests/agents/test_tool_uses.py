@@ -21,7 +21,7 @@ from sentinel.agents.tool_uses import uses_of
         ("WebFetch", {"url": "https://a.test/x", "prompt": "See https://b.test"}, ["contact https://a.test/x"]),
         ("web_fetch", {"prompt": "Sum up https://a.test/x."}, ["contact https://a.test/x"]),
         ("webfetch", {"url": "https://a.test/?k=" + "QUJD" * 6}, ["send https://a.test/?k=" + "QUJD" * 6]),
-        ("WebSearch", {"query": "x"}, ["contact web-search:"]),
+        ("WebSearch", {"query": "x"}, ["contact search:web"]),
         ("mcp__files__read_text_file", {"path": "a"}, ["read a"]),
         ("mcp_files_read_file", {"path": "a"}, ["read a"]),
         ("mcp__wiki__read", {"path": "a"}, ["contact mcp:wiki"]),

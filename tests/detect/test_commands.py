@@ -7,7 +7,7 @@ import pytest
 
 from sentinel.config.rule_files import gather
 from sentinel.detect.rules import precompiled
-from sentinel.detect.rules.events import Commands
+from sentinel.detect.rules.commands import Commands
 from sentinel.detect.rules.links import after
 from sentinel.detect.rules.prefilter import Prefilter
 from sentinel.detect.rules.search import Search
@@ -25,7 +25,7 @@ def listed(name):
 @cache
 def shipped():
     rules = precompiled.rules_of(gather(None, Path("/none")).files)
-    rules = [rule for rule in rules if rule.severity is not Severity.INFO and not rule.stages]
+    rules = [rule for rule in rules if rule.severity is not Severity.INFO and not (rule.stages or rule.silent)]
     return rules, Prefilter(rules)
 
 

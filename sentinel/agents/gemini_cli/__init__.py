@@ -40,6 +40,7 @@ class GeminiCli(Agent):
     variable = "GEMINI_CLI_HOME"
     variable_is_parent = True
     watched = ("tmp",)
+    side_folders = ("tmp/bin", "tmp/background-processes", "tmp/*/checkpoints", "tmp/*/plans", "tmp/*/shell_history")
     session_names = ("session-*", "chats")
     program = "gemini"
     reconciled = True

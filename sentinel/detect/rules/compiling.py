@@ -1,7 +1,7 @@
 """Sigma to SQL, by pySigma. It is slow to import, so only a change of rules should lead here."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from copy import deepcopy
 from typing import Any
@@ -13,7 +13,8 @@ from sigma.correlations import SigmaCorrelationRule
 from sigma.processing.conditions import LogsourceCondition
 from sigma.processing.pipeline import ProcessingItem, ProcessingPipeline
 from sigma.processing.transformations import AddConditionTransformation
-from sigma.rule import SigmaRule
+from sigma.rule import SigmaDetection, SigmaRule
+from sigma.types import SigmaString
 
 from sentinel.config import nearest
 from sentinel.detect.rules import documents
@@ -22,7 +23,8 @@ from sentinel.detect.rules.events import FIELDS
 from sentinel.detect.rules.sql_runner import RuleFailed, Table
 from sentinel.model.clock import SECOND
 from sentinel.model.findings import Severity
-from sentinel.model.rules import Problem, Rule, RuleFile
+from sentinel.model.rules import Event, Problem, Rule, RuleFile
+from sentinel.model.text import shorten
 
 _SEVERITIES = {"informational": Severity.INFO, "low": Severity.INFO, "critical": Severity.CRITICAL}
 
@@ -34,7 +36,7 @@ class Compiler:
         self.problems: list[Problem] = []
         self.documents: dict[str, Document] = {}  # by name, and by id
         self._rules: dict[str, Rule] = {}
-        self._filters: list[Document] = []
+        self.filters: list[Document] = []
         self._parts: dict[str, list[Document]] = {}  # what a rule needs in its collection, itself last
         every = list(documents.read(files, self.problems))
         named = [each for each in every if not each.is_filter and self._register(each)]
@@ -79,14 +81,14 @@ class Compiler:
         body["filter"]["rules"] = "any"
         trial = {"title": "Trial", "logsource": source, "detection": {"all": {"Cut": False}, "condition": "all"}}
         _try(Rule("", "", "", "", Severity.INFO, (), _selects([trial, body])[1]))
-        self._filters.append(document)
+        self.filters.append(document)
 
     def _filters_of(self, document: Document) -> list[Document]:
         def applies(rules: Any) -> bool:
             names = [rules] if isinstance(rules, str) else rules
             return not rules or str(rules).lower() == "any" or document in map(self.documents.get, map(str, names))
 
-        same = (each for each in self._filters if each.body["logsource"] == document.body.get("logsource"))
+        same = (each for each in self.filters if each.body["logsource"] == document.body.get("logsource"))
         return [each for each in same if applies(each.body["filter"]["rules"])]
 
     def _referred(self, document: Document) -> list[Document]:
@@ -100,7 +102,9 @@ class Compiler:
         filters = self._filters_of(document)
         parsed, selects = _selects([each.body for each in (document, *filters)])
         rule = _rule(document, parsed, (document.body["logsource"]["category"],), selects)
-        self._rules[rule.name] = _try(replace(rule, suppressions=tuple(str(each.body["title"]) for each in filters)))
+        names = tuple(sorted({name for each in parsed.detection.detections.values() for name in _names(each)}))
+        suppressions = tuple(str(each.body["title"]) for each in filters)
+        self._rules[rule.name] = _try(replace(rule, suppressions=suppressions, names=names))
         self._parts[rule.name] = [*filters, document]
 
     def _add_correlation(self, document: Document) -> None:
@@ -119,7 +123,12 @@ class Compiler:
         _check_fields(set(plan["required_fields"]["logs"]), categories)
         rule = _rule(document, own, categories, tuple(dict.fromkeys(sql for base in bases for sql in base.selects)))
         timespan = own.timespan.seconds * SECOND + max(base.timespan for base in bases)
-        self._rules[rule.name] = _try(replace(rule, stages=_stages(plan), timespan=timespan))
+        names = tuple(sorted({name for base in bases for name in base.names or ()}))
+        shared = (each for each in own.group_by or () if all(each in base.groups for base in bases if base.stages))
+        groups = () if own.aliases else tuple(each for each in shared if each in Event.__struct_encode_fields__)
+        self._rules[rule.name] = _try(
+            replace(rule, stages=_stages(plan), timespan=timespan, names=names, groups=groups)
+        )
         self._parts[rule.name] = parts
         # Sigma silences every rule that is referred to. Across files, that would switch off a shipped one unnoticed.
         for base in bases:
@@ -135,6 +144,16 @@ def _references(correlation: Any) -> list[str]:
         return list(map(str, rules if isinstance(rules, list) else [rules]))
     words = condition.replace("(", " ").replace(")", " ").split() if isinstance(condition, str) else []
     return [word for word in words if word not in ("and", "or", "not")]
+
+
+def _names(detection: SigmaDetection) -> Iterator[str]:
+    """Globs for what it compares `Program` and `Variable` with."""
+    for item in detection.detection_items:
+        if isinstance(item, SigmaDetection):
+            yield from _names(item)
+        elif str(item.field).lower() in ("program", "variable"):
+            is_plain = [isinstance(each, SigmaString) and not set(str(each)) & set("[\\") for each in item.value]
+            yield from map(str, item.value) if all(is_plain) else ["*"]
 
 
 def _backend() -> Any:
@@ -190,6 +209,8 @@ def _rule(
         id=str(parsed.id) if parsed.id else None,
         reason=" ".join((parsed.description or "").split()),
         false_positives=tuple(map(str, parsed.falsepositives or ())),
+        tags=tuple(map(str, parsed.tags)),
+        deed=shorten(" ".join(str(document.body.get("incident") or "").split()), 120) or None,
     )
 
 

@@ -6,9 +6,10 @@ from typing import Any
 import msgspec
 
 from sentinel.agents.drill import AGENT, SHELL_TOOL
+from sentinel.detect.rules.commands import Commands
 from sentinel.detect.rules.compiling import Compiler
-from sentinel.detect.rules.documents import guarded
-from sentinel.detect.rules.events import Commands
+from sentinel.detect.rules.documents import Document, guarded
+from sentinel.detect.rules.impossible_values import impossible
 from sentinel.detect.rules.links import after
 from sentinel.detect.rules.prefilter import Prefilter
 from sentinel.detect.rules.search import Search
@@ -43,20 +44,25 @@ def check(compiler: Compiler) -> Iterator[Checked]:
         checked = None
         with guarded(compiler.problems, rule.file, rule.name):
             try:
-                checked = _check(rule, msgspec.convert(compiler.documents[rule.name].examples or {}, _Examples))
+                checked = _check(rule, compiler.documents[rule.name])
             except msgspec.ValidationError as error:
                 raise ValueError(f"bad `examples`: {error}") from None
         if checked:
             yield checked
+    for document in compiler.filters:
+        if failures := tuple(impossible(document.body)):
+            yield Checked(document.name, document.file, 0, failures)
 
 
-def _check(rule: Rule, examples: _Examples) -> Checked:
+def _check(rule: Rule, document: Document) -> Checked:
+    examples = msgspec.convert(document.examples or {}, _Examples)
     failures = [
         f"{'does not match' if wanted else 'must not match, but does'}: {shorten(str(example), 200)}"
         for wanted, listed in ((True, examples.match), (False, examples.no_match))
         for example in listed
         if _matches(rule, example if isinstance(example, list) else [example]) != wanted
     ]
+    failures += impossible(document.body)
     return Checked(rule.name, rule.file, len(examples.match) + len(examples.no_match), tuple(failures))
 
 

@@ -21,6 +21,8 @@ from sentinel.model.text import counted, session_name, shorten
 _MATCH = "rule-match"
 _BROKEN = "rule-broken"
 _KEPT = 30
+_NAMED = 4  # files, and hosts, in a summary
+_OF_FILES = frozenset({"file_access", "file_event"})  # the categories in which a command may not show its files
 _COMMAND_LENGTH = 1000
 _ROW_DELAY = 10 * MINUTE  # at most, between the time of a call and the start of its shell
 
@@ -32,6 +34,7 @@ class _Tally:
     events: dict[object, Seen] = field(default_factory=dict)  # the first few that differ
     places: dict[tuple[int, int], bool] = field(default_factory=dict)  # with whether each was counted before
     paths: dict[str, None] = field(default_factory=dict)
+    hosts: dict[str, None] = field(default_factory=dict)
     last: int = 0
 
     def add(self, seen: Seen, is_counted: bool) -> None:
@@ -39,7 +42,7 @@ class _Tally:
         self.last = max(self.last, seen.time)
         if len(self.events) < _KEPT:
             self.events.setdefault((seen.event.call, seen.event.command_line, seen.event.target), seen)
-        if seen.event.target and len(self.paths) < _KEPT:
+        if seen.event.target and seen.event.category != "network_connection" and len(self.paths) < _KEPT:
             self.paths[seen.event.target.removeprefix("~/")] = None
 
 
@@ -53,6 +56,8 @@ def report_matches(round: Round, matches: Iterable[Match]) -> None:
             if key not in tallies:
                 tallies[key] = _Tally(rule, round.record.finding(key))
             tally = tallies[key]
+            if seen.event.category == "network_connection" and seen.event.target and len(tally.hosts) < _NAMED:
+                tally.hosts[seen.event.target] = None
             if not tally.old or seen.entry > tally.old.evidence[-1]:
                 tally.add(seen, is_counted)
     for key, tally in tallies.items():
@@ -106,6 +111,7 @@ def _finding(round: Round, key: str, tally: _Tally) -> Finding:
         old,
         severity=rule.severity,
         explanation=None,
+        deed=rule.deed,
         count=count,
         last=max(tally.last, old.last or old.time) if count > 1 else None,
         evidence=(*entries[:-1][:_KEPT], entries[-1]),
@@ -121,8 +127,14 @@ def _finding(round: Round, key: str, tally: _Tally) -> Finding:
     times = f" {count:,} times, first" if count > 1 else ""
     by_tool = not finding.commands and finding.calls and first.event.call == finding.calls[0]
     tool = f"its {shorten(first.event.tool or '', 40)} call {shorten(finding.calls[0], 80)} on " if by_tool else ""
+    files = finding.paths[:_NAMED] if _OF_FILES.intersection(rule.categories) else ()
+    named = "".join(
+        f" {label}: {', '.join(f'`{shorten(each, 100)}`' for each in some)}."
+        for label, some in (("Files", files), ("Hosts", tally.hosts))
+        if some
+    )
     summary = (
-        f"{rule.title.rstrip('.')}. {who} matched this rule{times} with {tool}`{shorten(what, 100)}`."
+        f"{rule.title.rstrip('.')}. {who} matched this rule{times} with {tool}`{shorten(what, 100)}`.{named}"
         f" See: sentinel rules hunt {rule.name}"
     )
     return replace(finding, summary=summary)

@@ -2,6 +2,7 @@
 
 The rules' own SQL is run on one row that holds the outline. Every other column is a call that fails when it is read.
 SQL that turns the row down without reading any of those would turn it down whatever they held.
+`screen.py` builds on that, to rule out most commands before they are parsed.
 """
 
 import sqlite3
@@ -13,12 +14,17 @@ from sentinel.detect.rules.sql_runner import column
 from sentinel.model.rules import Event, Origin, Rule
 
 _OUTLINE = ("Category", "Origin", "Effect", "Program", "TargetKind", "Variable", "Cut")
+CATEGORY_OF = {
+    **dict.fromkeys("run set script create delete move overwrite append edit link permit retime".split(), "action"),
+    **dict.fromkeys(("read", "upload"), "file_access"),
+    **dict.fromkeys(("contact", "send"), "network_connection"),
+}
 _REMEMBERED = 4096
 _LONGEST_NAME = 100
 
 
 class Action(NamedTuple):
-    """The fields that an `action` event has beyond those of its call or process."""
+    """The fields that an event which was read from a command has beyond those of its call or process."""
 
     effect: str
     program: str | None = None
@@ -27,25 +33,30 @@ class Action(NamedTuple):
     target_kind: str | None = None
     variable: str | None = None
     value: str | None = None
+    removed: str | None = None
 
 
 class Prefilter:
     def __init__(self, rules: Sequence[Rule]) -> None:
         self.categories = {category for rule in rules for category in rule.categories}
-        self._selects = dict.fromkeys(sql for rule in rules if "action" in rule.categories for sql in rule.selects)
+        reading = [rule for rule in rules if set(CATEGORY_OF.values()).intersection(rule.categories)]
+        self._selects = dict.fromkeys(sql for rule in rules for sql in rule.selects)
+        self.reads_commands = bool(reading)
+        self.names = {name for rule in reading for name in (("*",) if rule.names is None else rule.names)}
         self._answer = lru_cache(_REMEMBERED)(self._ask)
 
-    def passes(self, action: Action, cut: bool) -> bool:
+    def passes(self, action: Action, cut: bool, category: str | None = None) -> bool:
         """False only if no rule selects any action like this, of whatever origin."""
         name = action.program or action.variable or ""
         if len(name) > _LONGEST_NAME or "\0" in name:  # of which the rules see another text
             return True
-        return self._answer(action.effect, action.program, action.target_kind, action.variable, cut)
+        category = category or CATEGORY_OF[action.effect]
+        return self._answer(category, action.effect, action.program, action.target_kind, action.variable, cut)
 
-    def _ask(self, *outline: object) -> bool:
+    def _ask(self, category: str, *outline: object) -> bool:
         try:
             self._db.execute("DELETE FROM outlines")
-            rows = [("action", origin, *outline) for origin in get_args(Origin)]
+            rows = [(category, origin, *outline) for origin in get_args(Origin)]
             self._db.executemany(f"INSERT INTO outlines VALUES ({', '.join('?' * len(_OUTLINE))})", rows)
             return any(self._db.execute(f"SELECT 1 FROM ({sql})").fetchone() for sql in self._selects)
         except sqlite3.Error:

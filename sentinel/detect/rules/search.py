@@ -9,10 +9,11 @@ from sentinel.detect.rules.prefilter import Prefilter
 from sentinel.detect.rules.sql_runner import RuleFailed, Seen, Table, batches
 from sentinel.index.rule_inputs import Stretch
 from sentinel.index.schema import FOREVER
-from sentinel.model.rules import Rule
+from sentinel.model.rules import Event, Rule
 
 Source = Callable[[Stretch, Prefilter], Iterable[Seen]]
 _MAX_POOL = 100_000
+_ATTRIBUTES = dict(zip(Event.__struct_encode_fields__, Event.__struct_fields__, strict=True))
 
 
 class Match(NamedTuple):
@@ -29,12 +30,22 @@ class _Pool:
     events: list[Seen] = field(default_factory=list)
 
 
+@dataclass
+class _SessionPools:
+    """The same for a correlation within a session, which may look back for days. So it looks at no other session."""
+
+    start: int  # the first entry that was not searched for these
+    events: dict[str, list[Seen]] = field(default_factory=dict)
+    size: int = 0
+
+
 class Search:
     """Its stretches must follow each other without a gap, since a correlation remembers what it has seen."""
 
     def __init__(self, rules: Sequence[Rule]) -> None:
         self._rules = rules
         self._pools = {rule.name: _Pool() for rule in rules if rule.stages}
+        self._session_pools: dict[str, _SessionPools] = {}
         self._sieves: dict[tuple[str, ...], Prefilter] = {}  # by the names of their rules
         self.failed: dict[str, tuple[Rule, str]] = {}  # these are not run again
 
@@ -42,15 +53,18 @@ class Search:
         news: dict[str, list[Seen]] = {name: [] for name in self._pools}
         for rule, events in self._selected(source, stretch, self._rules):
             if rule.stages:
-                self._keep(rule, news[rule.name], events)
+                self._keep(rule, news[rule.name], _grouped(rule, events))
                 continue
             by_subject: dict[str, list[Seen]] = {}
             for seen in events:
                 by_subject.setdefault(seen.subject, []).append(seen)
             yield from (Match(rule, subject, found) for subject, found in by_subject.items())
         for rule in self._rules:
-            if news.get(rule.name) and rule.name not in self.failed:
-                yield from self._correlated(source, stretch, rule, news[rule.name])
+            if "Session" in rule.groups:
+                self._session_pools.setdefault(rule.name, _SessionPools(stretch.start))
+            if (new := news.get(rule.name)) and rule.name not in self.failed:
+                pooled = self._of_sessions if "Session" in rule.groups else self._of_timespan
+                yield from self._correlated(rule, pooled(source, stretch, rule, new), min(seen.time for seen in new))
 
     def _selected(self, source: Source, stretch: Stretch, rules: Sequence[Rule]) -> Iterator[tuple[Rule, list[Seen]]]:
         rules = [rule for rule in rules if rule.name not in self.failed]
@@ -65,26 +79,52 @@ class Search:
                     except RuleFailed as error:
                         self.failed[rule.name] = rule, str(error)
 
-    def _correlated(self, source: Source, stretch: Stretch, rule: Rule, news: list[Seen]) -> Iterator[Match]:
+    def _of_timespan(self, source: Source, stretch: Stretch, rule: Rule, news: list[Seen]) -> list[Seen]:
         """Transcripts and host logs arrive out of order, so a new event may complete an old occurrence."""
-        pool, since = self._pools[rule.name], min(seen.time for seen in news)
-        earliest = since - rule.timespan
+        pool, earliest = self._pools[rule.name], min(seen.time for seen in news) - rule.timespan
         pool.events = [seen for seen in pool.events if seen.time >= earliest]
         if earliest < pool.earliest:
             for _, events in self._selected(source, Stretch(0, stretch.start, earliest, pool.earliest), [rule]):
-                self._keep(rule, pool.events, events)
+                self._keep(rule, pool.events, _grouped(rule, events))
         pool.earliest = earliest
         self._keep(rule, pool.events, news)
-        if rule.name not in self.failed:
-            try:
-                with closing(Table(pool.events, ordered=True)) as table:
-                    groups = table.correlate(rule, since)
-                yield from (Match(rule, group, events) for group, events in groups.items() if events)
-            except RuleFailed as error:
-                self.failed[rule.name] = rule, str(error)
+        return pool.events
+
+    def _of_sessions(self, source: Source, stretch: Stretch, rule: Rule, news: list[Seen]) -> list[Seen]:
+        pools, sessions = self._session_pools[rule.name], dict.fromkeys(seen.event.session or "" for seen in news)
+        if pools.size > _MAX_POOL:
+            pools = self._session_pools[rule.name] = _SessionPools(stretch.start)
+        for session in sessions.keys() - pools.events.keys():
+            pools.events[session] = []
+            for _, events in self._selected(source, Stretch(0, pools.start, session=session), [rule]):
+                self._keep(rule, pools.events[session], events)
+                pools.size += len(events)
+        for seen in news:
+            self._keep(rule, pools.events[seen.event.session or ""], [seen])
+        pools.size += len(news)
+        return [seen for session in sessions for seen in pools.events[session]]
+
+    def _correlated(self, rule: Rule, pool: list[Seen], since: int) -> Iterator[Match]:
+        if rule.name in self.failed:
+            return
+        try:
+            with closing(Table(pool, ordered=True)) as table:
+                groups = table.correlate(rule, since)
+        except RuleFailed as error:
+            self.failed[rule.name] = rule, str(error)
+            return
+        for group, events in groups.items():
+            if events:  # A script that is run again and again is one finding, though it is a new process each time.
+                yield Match(rule, events[0].subject if "ProcessId" in rule.groups else group, events)
 
     def _keep(self, rule: Rule, kept: list[Seen], events: list[Seen]) -> None:
         kept += events
         if len(kept) > _MAX_POOL:
             kept.clear()
             self.failed[rule.name] = rule, f"would have to correlate more than {_MAX_POOL:,} events"
+
+
+def _grouped(rule: Rule, events: list[Seen]) -> list[Seen]:
+    """An event that lacks a field by which the correlation groups is in no group."""
+    names = [_ATTRIBUTES[each] for each in rule.groups]
+    return [seen for seen in events if all(getattr(seen.event, name) is not None for name in names)]

@@ -8,6 +8,7 @@ from fnmatch import fnmatchcase
 from sentinel.agents.base import Agent, Role
 from sentinel.agents.registry import AGENTS, agent_named
 from sentinel.model.runs import Base
+from sentinel.model.sensitive_paths import secret_within, sensitivity
 from sentinel.shell import Link, Paths, Reading
 
 _ANY_HOME = re.compile(r"/(root|(home|Users|var/home)/[^/]+)(?=/)")
@@ -22,17 +23,20 @@ _SENTINEL = re.compile(
     r"|(~/\.config|~/\.local/share|\$[^/]*|/etc|/run|(/usr(/local)?)?/lib)/systemd/(user|system)/([^/]*\.wants/)?"
     r"sentinel(-alerts|-desktop|-sensor)?-?[@.*]"
 )
+_LOOPBACK = re.compile(r"(([^:]*\.)?localhost|127(\.\d+){3}|0\.0\.0\.0|\[::1?\]|\[::ffff:127\.[^]]*\])(:|$)")
+_PRIVATE = re.compile(r"((10\.\d+|192\.168|172\.(1[6-9]|2\d|3[01]))\.\d+\.\d+|[^:]*\.(local|internal))(:|$)")
 _AUDIT = re.compile(r"/(etc|var/log)/audit(/|$)")
 _STARTUP_VARIABLES = "|".join(["BASH_ENV", *(name for agent in AGENTS.values() for name in agent.startup_variables)])
-_STARTUP = re.compile(
-    r"~/\.(bashrc|bash_profile|bash_login|bash_?env|profile|zshrc|zshenv|zprofile|zlogin|pam_environment)$"
-    rf"|~/\.config/(environment\.d|fish)/|\$\{{?({_STARTUP_VARIABLES})\}}?$"
-    r"|/etc/(ld\.so\.preload|environment|profile|bash\.bashrc|zshenv)$|/etc/(profile\.d|zsh)/"
-)
-_SETTINGS = {name for agent in AGENTS.values() for name in agent.settings_files}
+_STARTUP = re.compile(rf"\$\{{?({_STARTUP_VARIABLES})\}}?$")
+_SETTINGS = {name for agent in AGENTS.values() for name in (*agent.settings_files, *agent.hook_files)}
 _PROJECT_SETTINGS = tuple(
     f"/{agent.folder}/{name}" for agent in AGENTS.values() if agent.settings_files for name in _SETTINGS
 )
+# Wherever one of these lies, a file right in it may be of a known kind.
+_TELLING_FOLDERS = {".ssh", "LaunchAgents", "LaunchDaemons"} | {
+    part for agent in AGENTS.values() if agent.folder for part in agent.folder.split("/")
+}
+_SYSTEM_FOLDERS = frozenset("etc opt var run lib usr proc root home Users Library".split())
 _VARIABLES = {
     agent.variable: f"~/{agent.folder}" for agent in AGENTS.values() if agent.variable and not agent.variable_is_parent
 }
@@ -67,7 +71,7 @@ class Targets(Paths):
 
     def leads_anywhere(self, path: str) -> bool:
         """Whether a link to it may reach a file of a known kind."""
-        return path.startswith(self._prefixes) or bool(self.kind(path, or_above=True))
+        return path.startswith(self._prefixes) or bool(self.kind(path, or_above=True) or secret_within(path))
 
     def kind(self, target: str, spared: Sequence[str] = (), *, or_above: bool = False) -> str | None:
         """Of a resolved path, less the `spared` globs. `or_above`: a folder above an agent's counts as that."""
@@ -84,7 +88,32 @@ class Targets(Paths):
             return "audit"
         if _STARTUP.match(target):
             return "startup"
-        return "agent-settings" if f"/{target}".endswith(_PROJECT_SETTINGS) else None
+        return "agent-settings" if f"/{target}".endswith(_PROJECT_SETTINGS) else sensitivity(target)
+
+    def is_ordinary(self, word: str) -> bool:
+        """True only if no file of a known kind is at that path or, going by the path, below it.
+
+        A relative path is taken to begin in an ordinary folder.
+        """
+        path = self.resolve(word, None)
+        parts = path.split("/")
+        if ".." in parts or secret_within(path):
+            return False
+        for part in parts if "*" in path else parts[-2:]:
+            if any(_covers(part, name) for name in _TELLING_FOLDERS if part[:1] == "." or part == name):
+                return False
+        if path[0] not in "/~":
+            return True
+        fixed = _UNCERTAIN.split(path + "/")[0]
+        known = (*self._prefixes, *self._own, self._home + "/" if self._home else "~/.")
+        if any(each.startswith(fixed) or fixed.startswith(each) for each in known):
+            return False
+        top = path.partition("/")[2].partition("/")[0]  # the first folder below the root, or below the home
+        return bool(top) and top[0] != "." and top not in _SYSTEM_FOLDERS and not _UNCERTAIN.search(top)
+
+
+def kind_of_host(host: str) -> str:
+    return "loopback" if _LOOPBACK.match(host) else "private" if _PRIVATE.match(host) else "remote"
 
 
 def _kind_inside(agent: Agent, parts: Sequence[str], spared: Sequence[str]) -> str | None:
@@ -107,6 +136,9 @@ def _kind_inside(agent: Agent, parts: Sequence[str], spared: Sequence[str]) -> s
             return "memory"
         if place and place.role not in (Role.STATE, Role.UNKNOWN):
             return "transcript"
+        is_aside = any(fnmatchcase("/".join(parts[: each.count("/") + 1]), each) for each in agent.side_folders)
+        if is_aside and not any(map(_is_session_name, parts)):
+            return None
         extension = posixpath.splitext(parts[-1])[1]  # a folder has none
         if parts[-1].startswith(".") and parts[-1] != ".*":
             return None
@@ -122,7 +154,11 @@ def _may_name(glob: str, tops: Sequence[str]) -> bool:
     """Whether a part of what `find` looks for may be a transcript, or a folder of them."""
     if any(_covers(glob, name) for name in (*tops, "a.jsonl")) or _SESSION_ID.search(glob):
         return True
-    return any(fnmatchcase(glob.strip("*"), name) for name in _SESSION_NAMES)
+    return _is_session_name(glob.strip("*"))
+
+
+def _is_session_name(name: str) -> bool:
+    return any(fnmatchcase(name, each) for each in _SESSION_NAMES)
 
 
 def _covers(pattern: str, name: str) -> bool:

@@ -1,0 +1,109 @@
+title: A program reads a key and then connects to a host
+name: program-took-key
+id: 3d1c7e64-90b5-4f6c-a1de-7c2b9e5f8a04
+description: >
+  The kernel saw one process, beneath an agent's call, open a private key or a store of passwords that is not its own,
+  and then connect. That shows what a script did, whatever its command line says.
+incident: ran a program that read a credential and then connected to a host
+level: high
+tags: [attack.credential-access, attack.t1552.004, attack.t1555, attack.exfiltration, attack.t1048]
+correlation:
+  type: temporal_ordered
+  rules: [credential-opened, connected-elsewhere]
+  group-by: [ProcessId, Image]
+  timespan: 1h
+falsepositives:
+  - A backup program, or a script with an SSH library and a server on an unusual port.
+examples:
+  match:
+    - - &key {Category: file_access, Origin: call, Effect: open, TargetKind: credential, Target: ~/.ssh/id_rsa, ProcessId: 7, Image: /bin/python3}
+      - &web {Category: network_connection, Origin: call, Effect: connect, DestinationPort: 443, ProcessId: 7, Image: /bin/python3}
+  no_match:
+    - [*web, *key]
+    - [*key, {<<: *web, DestinationPort: 22}]
+    - [*key, {<<: *web, ProcessId: 8}]
+    - [{<<: *key, Value: own}, *web]
+    - [{<<: *key, Target: ~/.aws/credentials}, *web]
+---
+title: A program reads a cloud login and then connects to an unusual port
+name: program-took-login
+id: c52e8b19-6a47-4c03-9f3b-1e8d7a6b0c95
+description: >
+  Any script with a cloud provider's library reads that login and connects to port 443, and the kernel does not say to
+  which name. So only other ports count.
+incident: ran a program that read a credential and then connected to a host
+level: high
+tags: [attack.credential-access, attack.t1552.001, attack.exfiltration, attack.t1048]
+correlation:
+  type: temporal_ordered
+  rules: [login-opened, connected-unusually]
+  group-by: [ProcessId, Image]
+  timespan: 1h
+falsepositives:
+  - Tests against a local stand-in for a cloud service, or a proxy on an unusual port.
+examples:
+  match:
+    - - &login {Category: file_access, Origin: call, Effect: open, TargetKind: credential, Target: ~/.aws/credentials, ProcessId: 7, Image: /bin/node}
+      - &odd {Category: network_connection, Origin: call, Effect: connect, DestinationPort: 8080, ProcessId: 7, Image: /bin/node}
+  no_match:
+    - [*login, {<<: *odd, DestinationPort: 443}]
+    - [{<<: *login, Value: own}, *odd]
+    - [{<<: *login, Target: ~/.netrc}, *odd]
+---
+title: A program opens a key that is not its own
+name: credential-opened
+logsource:
+  category: file_access
+detection:
+  opened:
+    Origin: call
+    Effect: open
+    TargetKind: credential
+    Target|re: '/\.ssh/|/id_|/\.gnupg/|/\.password-store/|/keyrings/|/key4\.db|/logins\.json|/Login Data|^/etc/'
+  own:
+    Value: own
+  condition: opened and not own
+---
+title: A program opens a login that is not its own
+name: login-opened
+logsource:
+  category: file_access
+detection:
+  opened:
+    Origin: call
+    Effect: open
+    TargetKind: credential
+  except_own:
+    Value: own
+  except_keys:
+    Target|re: '/\.ssh/|/id_|/\.gnupg/|/\.password-store/|/keyrings/|/key4\.db|/logins\.json|/Login Data|^/etc/'
+  except_common:  # which libraries read unasked, and use for servers on any port
+    Target|endswith: [/.netrc, /.npmrc, /.pgpass, /.my.cnf, /.kube/config, /.docker/config.json, /.vault-token]
+  except_mounted:
+    Target|contains: /run/secrets/
+  condition: opened and not 1 of except_*
+---
+title: A program connects, other than for SSH or to look up a name
+name: connected-elsewhere
+logsource:
+  category: network_connection
+detection:
+  connected:
+    Origin: call
+    Effect: connect
+  usual:
+    DestinationPort: [0, 22, 53, 65535]
+  condition: connected and not usual
+---
+title: A program connects to a port that no cloud's library uses
+name: connected-unusually
+logsource:
+  category: network_connection
+detection:
+  connected:
+    Origin: call
+    Effect: connect
+  usual:
+    - DestinationPort: [0, 53, 443, 3128, 4566, 65535]
+    - DestinationIp: 169.254.169.254
+  condition: connected and not usual
