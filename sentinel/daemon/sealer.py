@@ -1,6 +1,7 @@
 """The one place where observations become entries. `scan` and `run` both drive it, a step at a time."""
 
 import os
+import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -17,12 +18,13 @@ from sentinel.model import clock
 from sentinel.model.clock import SECOND
 from sentinel.model.entries import Draft, Kind, draft
 from sentinel.model.findings import Severity
+from sentinel.model.parsing import Deferring
 from sentinel.model.runs import Heartbeat, Horizon, Limits, Started, Stopped
 from sentinel.model.text import text_of
 from sentinel.scope.plan import Plan
 
-_UNJUDGED = 16 << 20  # of the mirror's intake during one round. A finding waits for the index to read that much.
-_PATIENCE_SECONDS = 30  # after which a round no longer holds back any sealing
+# Of the mirror's intake, the index parses that much as it comes, and twice that in a second. The rest is its backlog.
+_PARSED_AT_ONCE = 2 << 20
 # While the store cannot be written: how much the mirror takes in before it is restrained, and before it stops.
 _HELD_FREELY, _HELD_AT_MOST = 32 << 20, 64 << 20
 _HELD_OF_THE_HOST = 32 << 20
@@ -44,7 +46,7 @@ class Sealer:
         """`files` go first, in a commit of their own, and are the one source that is paced."""
         self._writer, self._files, self._mirror, self._others = writer, files, files.mirror, others
         self._exclude, self._judging, self._retention, self._live = exclude, judging, retention, live
-        self._debounce = _Debounce()
+        self._debounce, self._deferral = _Debounce(), _Deferral()
         self._held_of_the_host = 0
 
     @property
@@ -86,9 +88,8 @@ class Sealer:
         writer, judging = self._writer, self._judging
         writer.flush()
         self._held_of_the_host = 0
-        awaited = self._live and judging.busy and judging.round_seconds < _PATIENCE_SECONDS
-        self._mirror.restrained = awaited and not judging.failure and self._mirror.intake > _UNJUDGED
-        writer.append(observed := self._exclude(self._files.take()))
+        self._mirror.reset_intake()
+        writer.append(observed := self._from_files())
         if observed:
             for source in self._others:
                 source.files_changed()
@@ -112,7 +113,7 @@ class Sealer:
         self._retention.make_room()
         mirror.restrained = mirror.intake > _HELD_FREELY
         if has_room := self._can_hold_more:
-            writer.hold(self._exclude(self._files.take(unwritten=True)))
+            writer.hold(self._from_files(unwritten=True))
         if self._held_of_the_host >= _HELD_OF_THE_HOST:
             return False
         before = writer.held_bytes
@@ -145,16 +146,28 @@ class Sealer:
         horizon = Horizon(self._writer.size, clock.now(), complete, final=not live and self._idle)
         # A scan's verdicts wait for all its evidence, which saves sealing ones that the rest would overturn.
         judge = live or horizon.final
-        if judging.has_drafts and judging.wants_indexing(horizon):
+        if judging.has_drafts and not judging.unparsed and judging.wants_indexing(horizon):
             judging.ask(horizon, judge=False)  # of the first of them, while the rest are sealed
         if judging.busy or (live and self._debounce.is_waiting(horizon.time, judging.due)):
             return
         self._debounce.reset()
-        self._mirror.reset_intake()
         if judge and judging.wants(horizon):
-            judging.ask(msgspec.structs.replace(horizon, half_read=self._mirror.half_read))
+            judging.ask(self._with_what_is_left(horizon))
         elif not judge and judging.wants_indexing(horizon) and not self._needs_every_core:
             judging.ask(horizon, judge=False)
+
+    def _with_what_is_left(self, horizon: Horizon) -> Horizon:
+        mirror, now = self._mirror, horizon.time
+        until = now if horizon.complete else self._files.sealed_until(now) if self.has_host else 0
+        written, importing = mirror.imports
+        return msgspec.structs.replace(
+            horizon, half_read=mirror.half_read, sealed_until=until, imports_written=written, importing=importing
+        )
+
+    def _from_files(self, *, unwritten: bool = False) -> list[Draft]:
+        before = self._mirror.intake
+        drafts = self._exclude(self._files.take(unwritten=unwritten))
+        return [*self._deferral.switch(self._mirror.intake - before), *drafts] if drafts else []
 
     def _seal_unjudged(self, drafts: list[Draft]) -> None:
         before = self._writer.size
@@ -180,6 +193,22 @@ class Sealer:
     def _needs_every_core(self) -> bool:
         """Large files are packed on two cores at once. Parsing beside that makes sealing take 40% longer."""
         return self._mirror.has_bulk and (os.cpu_count() or 1) <= 2
+
+
+class _Deferral:
+    """Decides which commits the index parses as they come, so that no ruling waits behind bulk."""
+
+    def __init__(self) -> None:
+        self._on = False
+        self._allowance, self._at = float(_PARSED_AT_ONCE), time.monotonic()
+
+    def switch(self, weight: int) -> list[Draft]:
+        """What has to be sealed before entries of that weight."""
+        now = time.monotonic()
+        self._allowance, self._at = min(self._allowance + (now - self._at) * 2 * _PARSED_AT_ONCE, _PARSED_AT_ONCE), now
+        was_on, self._on = self._on, weight > self._allowance
+        self._allowance -= 0 if self._on else weight
+        return [] if self._on == was_on else [draft(Kind.PARSING, Deferring(self._on))]
 
 
 class _Debounce:
@@ -225,6 +254,7 @@ def start_record(plan: Plan, files: FileSource, limits: Limits, *, live: bool) -
         excluded=tuple(map(text_of, plan.folders.exclusions.projects)),
         homes=plan.homes and text_of(plan.homes),
         notes=files.unmatched,
+        defers=live,
     )
     return draft(Kind.RUN, start)
 

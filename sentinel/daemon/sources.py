@@ -123,6 +123,11 @@ class FileSource(Source):
         """Whatever is left to read is in files on which no verdict rests."""
         return self.mirror.settled or self.mirror.is_settled_but_for(_is_unparsed)
 
+    def sealed_until(self, now: int) -> int:
+        """What files on which a verdict rests gained before that time is taken, but for first imports."""
+        seconds = self.mirror.longest_wait(_is_unparsed)
+        return 0 if seconds is None else now - int(seconds * clock.SECOND)
+
     @property
     def notes(self) -> Sequence[Remark]:
         return [Remark(text) for text in (*self.unmatched, *self.undecided.notes)]

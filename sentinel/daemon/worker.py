@@ -5,8 +5,11 @@ Everything that it parses was written by the agent. If that kills it or slows it
 
 import gc
 import os
+import select
 import signal
 import sys
+import threading
+import time
 from pathlib import Path
 
 
@@ -14,6 +17,7 @@ def main() -> None:
     for number in (signal.SIGINT, signal.SIGTERM):  # the daemon ends it, once it has no more to ask
         signal.signal(number, signal.SIG_IGN)
     os.nice(5)
+    threading.Thread(target=_end_with, args=(os.getppid(),), daemon=True).start()
     gc.disable()
     from sentinel.daemon import worker_rounds  # only now, since it takes a while, and longer with the collector on
 
@@ -21,6 +25,16 @@ def main() -> None:
     gc.set_threshold(50_000)  # a round makes millions of short-lived objects, and few cycles
     gc.enable()
     worker_rounds.serve(Path(sys.argv[1]))
+
+
+def _end_with(parent: int) -> None:
+    """A round can take minutes, and holds the index's lock. A parent that only hangs up waits for a clean end."""
+    hangup = select.poll()
+    hangup.register(sys.stdin, select.POLLHUP)
+    hangup.poll()
+    while os.getppid() == parent:
+        time.sleep(0.1)
+    os._exit(0)
 
 
 if __name__ == "__main__":

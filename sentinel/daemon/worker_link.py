@@ -43,7 +43,9 @@ class Answer(msgspec.Struct, frozen=True):
     tampered: bool = False
     rebuilt: bool = False  # the index was damaged
     weighing: bool = False  # a loss is still being weighed
-    brief: bool = False  # it ruled on notices alone, and left the other detectors for a later round
+    judged: bool = False  # the detectors ran
+    unparsed: bool = False  # the index has a backlog
+    orders: list[Draft] = []  # to parse some of that
 
 
 class WorkerLink:
@@ -53,7 +55,8 @@ class WorkerLink:
         self.due: int | None = None
         self.failure: str | None = None
         self.tampered = False
-        self.weighing = False
+        self.weighing = False  # a loss, or the backlog, is still being worked through
+        self.unparsed = False
         self.upkeep = 0  # when that last ran
         self.unfinished_since: float | None = None
         self.rebuilt = False  # the index was damaged; for the caller to reset
@@ -63,6 +66,7 @@ class WorkerLink:
         self._asked: Ask | None = None
         self._answer: Answer | None = None
         self._drafts: deque[Draft] = deque()
+        self._orders: list[Draft] = []
         self._backoff = self._not_before = 0
         self._next_since = since
         self._indexed = 0
@@ -72,20 +76,17 @@ class WorkerLink:
 
     @property
     def busy(self) -> bool:
-        return self._asked is not None or bool(self._drafts)
+        return self._asked is not None or self.has_drafts
 
     @property
     def has_drafts(self) -> bool:
-        return bool(self._drafts)
+        return bool(self._drafts or self._orders)
 
     @property
     def behind_seconds(self) -> float:
         """For how long a round, or work that spans several, has been under way."""
-        return time.monotonic() - self.unfinished_since if self.unfinished_since else self.round_seconds
-
-    @property
-    def round_seconds(self) -> float:
-        return time.monotonic() - self._asked_at if self._asked else 0
+        since = self.unfinished_since or (self._asked and self._asked_at)
+        return time.monotonic() - since if since else 0
 
     def wants(self, horizon: Horizon) -> bool:
         """Whether a round could now conclude something that the last could not."""
@@ -93,10 +94,11 @@ class WorkerLink:
         news = horizon.size > last.size or (horizon.complete, horizon.final) > (last.complete, last.final)
         if self._not_before - _LONGEST_BACKOFF <= horizon.time < self._not_before:
             return False
-        return news or (self.due is not None and self.due <= horizon.time)
+        return news or self.unparsed or (self.due is not None and self.due <= horizon.time)
 
     def wants_indexing(self, horizon: Horizon) -> bool:
-        return horizon.size > self._indexed and not (self.failure or self._asked)
+        news = horizon.size > self._indexed or (self.unparsed and not self.has_drafts)
+        return news and not (self.failure or self._asked)
 
     def ask(self, horizon: Horizon, *, judge: bool = True) -> None:
         horizon = msgspec.structs.replace(horizon, upkeep=self.upkeep)
@@ -140,6 +142,7 @@ class WorkerLink:
         self.close()
         self._asked = self._answer = None
         self._drafts.clear()
+        self._orders.clear()
         self.since = self._next_since = self.since if since is None else min(self.since, since)
         self.last, self._indexed = Horizon(self.since, 0, complete=False), 0
 
@@ -166,6 +169,8 @@ class WorkerLink:
             size += len(batch[-1].body)
         if batch and not self._drafts:
             self.since = self._next_since
+        if not self._drafts:  # last, since a ruling would be taken to cover the notices that an order adds
+            batch, self._orders = batch + self._orders, []
         return batch
 
     def rest(self, now: int) -> None:
@@ -186,10 +191,14 @@ class WorkerLink:
             self._answer = None  # so that a worker which outlived the exchange is killed
             self.close()
             self._not_before = self.due = now + self._backoff
-        elif asked.since is not None:
-            self.last, self.due = asked.horizon, answer.due
-            self.weighing, unfinished = answer.weighing, answer.weighing or answer.brief
-            self.unfinished_since = (self.unfinished_since or self._asked_at) if unfinished else None
+            return
+        self._orders += answer.orders
+        self.unparsed = answer.unparsed
+        if answer.judged:
+            # With a backlog the worker did not take the record for complete, so a round that does is still to come.
+            self.last = msgspec.structs.replace(asked.horizon, complete=asked.horizon.complete and not answer.unparsed)
+            self.due, self.weighing = answer.due, answer.weighing or answer.unparsed
+            self.unfinished_since = (self.unfinished_since or self._asked_at) if self.weighing else None
             self._drafts += answer.drafts
             self._next_since = asked.horizon.size if answer.resume is None else min(answer.resume, asked.horizon.size)
             if not answer.drafts:

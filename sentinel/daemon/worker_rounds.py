@@ -7,7 +7,7 @@ import stat
 import sys
 import time
 from collections.abc import Callable
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
 from functools import partial
 from pathlib import Path
 
@@ -17,15 +17,16 @@ from sentinel.daemon.large_losses import LargeLosses
 from sentinel.daemon.worker_link import Answer, Ask
 from sentinel.detect.judge import judge
 from sentinel.detect.rules.detector import RuleDetector
-from sentinel.index import database, schema
+from sentinel.detect.tampering.notices import BATCH
+from sentinel.index import backlog, database, schema
 from sentinel.index.builder import Builder
 from sentinel.index.record import Record
 from sentinel.index.round import Round
 from sentinel.ledger.reader import Reader
 from sentinel.memory.history.detector import detectors
-from sentinel.model.clock import SECOND
+from sentinel.model.entries import Kind, draft
 from sentinel.model.errors import Tampered, describe
-from sentinel.model.runs import Started
+from sentinel.model.runs import Horizon, Started
 from sentinel.model.text import path_of
 from sentinel.system import wire
 from sentinel.system.heap import keep_freed_memory
@@ -33,7 +34,7 @@ from sentinel.system.sqlite_files import READ_ERRORS, is_circumstance, read_only
 
 _MAX_SETTING = 1 << 20
 _INSPECTION_SECONDS = 600  # between two, while a detector keeps failing
-_SLOW_SECONDS, _REST = 0.25, 4  # after a round as slow as that, rounds are brief for that many times as long
+_PARSER_SECONDS = 0.1  # for which a round with nothing to tell waits for the parsers
 
 
 class _Damaged(Exception):
@@ -66,7 +67,9 @@ def _serve_from_index(store: Path, ledger: Reader, ask: Ask, damaged: bool) -> N
     """Raises _Damaged, with the question that is still to be answered."""
     if damaged := damaged or database.fit(store, ledger) is database.Fit.DAMAGED:
         database.discard(store)
-    with closing(database.writable(store, ledger)) as db, closing(LargeLosses(store, db, ledger)) as weighing:
+    with ExitStack() as cleanup:
+        db = cleanup.enter_context(closing(database.writable(store, ledger)))
+        weighing = cleanup.enter_context(closing(LargeLosses(store, db, ledger)))
         builder, rounds = None, _Rounds(db, ledger, weighing)
         path, inspected = store / schema.FILE_NAME, -math.inf
         inode = path.stat().st_ino
@@ -75,9 +78,9 @@ def _serve_from_index(store: Path, ledger: Reader, ask: Ask, damaged: bool) -> N
             if not damaged and (not _is_at(path, inode) or (ask.inspect and not _is_sound(path))):
                 raise _Damaged(ask)
             try:
-                builder = builder or Builder(db, ledger)
+                builder = builder or cleanup.enter_context(closing(Builder(db, ledger)))
                 builder.catch_up(ask.horizon.size)
-                answer = Answer() if ask.since is None else rounds.judge(ask, ask.since)
+                answer = rounds.answer(ask, builder)
             except Exception:
                 if damaged or _is_sound(path):
                     raise
@@ -91,27 +94,30 @@ def _serve_from_index(store: Path, ledger: Reader, ask: Ask, damaged: bool) -> N
 
 
 class _Rounds:
-    """During an import, some detectors go over all of it in every round. A loss must not wait for that each time."""
-
     def __init__(self, db: sqlite3.Connection, ledger: Reader, weighing: LargeLosses) -> None:
         self._db, self._ledger, self._weighing = db, ledger, weighing
         self._further: tuple[Callable[[Round], None], ...] = (RuleDetector(), *detectors(ledger))
-        self._brief_until = 0.0
+        self._cursors: dict[int, int] = {}
 
-    def judge(self, ask: Ask, since: int) -> Answer:
-        began = time.monotonic()
-        brief = not ask.horizon.complete and began < self._brief_until
+    def answer(self, ask: Ask, builder: Builder) -> Answer:
+        if backlog.is_empty(self._db):
+            return Answer() if ask.since is None else self._judge(ask.horizon, ask.since)
+        builder.prepare()
+        answer = Answer()
+        if ask.since is not None and not ask.horizon.final:  # a scan judges once, when all is parsed
+            half_read = (*ask.horizon.half_read, *backlog.unread_losses(self._db, BATCH))
+            answer = self._judge(msgspec.structs.replace(ask.horizon, complete=False, half_read=half_read), ask.since)
+        orders = [draft(Kind.PARSING, each) for each in builder.next_orders(0 if answer.drafts else _PARSER_SECONDS)]
+        return msgspec.structs.replace(answer, orders=orders, unparsed=True)
+
+    def _judge(self, horizon: Horizon, since: int) -> Answer:
         with self._db:
             self._db.execute("BEGIN")  # or each of millions of queries would take and drop a lock on the file
             record = Record(self._db, self._ledger)
-            round = Round(record, since, ask.horizon, partial(_read_setting, record.started))
-            judge(round, *self._further, weigh=self._weighing.weigh, brief=brief)
-        if brief:
-            round.wait(ask.horizon.time + int((self._brief_until - began) * SECOND), since)
-        elif (took := time.monotonic() - began) > _SLOW_SECONDS:
-            self._brief_until = time.monotonic() + _REST * took
+            round = Round(record, since, horizon, partial(_read_setting, record.started), cursors=self._cursors)
+            judge(round, *self._further, weigh=self._weighing.weigh)
         failure = next(iter(round.failures), None)
-        return Answer(round.drafts, round.resume, round.due, failure, weighing=self._weighing.unfinished, brief=brief)
+        return Answer(round.drafts, round.resume, round.due, failure, weighing=self._weighing.unfinished, judged=True)
 
 
 def _is_at(path: Path, inode: int) -> bool:

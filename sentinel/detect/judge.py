@@ -11,13 +11,8 @@ from sentinel.index.round import Round
 from sentinel.model.errors import Tampered, describe
 
 
-def judge(
-    round: Round, *further: Callable[[Round], None], weigh: notices.Weigh = notices.weigh_all, brief: bool = False
-) -> None:
-    """What one detector concludes reaches the others in the next round, once it is sealed.
-
-    A `brief` round rules on notices alone.
-    """
+def judge(round: Round, *further: Callable[[Round], None], weigh: notices.Weigh = notices.weigh_all) -> None:
+    """What one detector concludes reaches the others in the next round, once it is sealed."""
     on_files = (
         partial(notices.rule, weigh=weigh),
         agent_retention.watch,
@@ -32,11 +27,12 @@ def judge(
         claims.find,
         *further,
     )
-    for detect in every[:1] if brief else every:
-        try:
-            detect(round)
-        except Tampered:
-            raise
-        except Exception as error:  # Input that defeats one detector must not silence the others.
-            round.failures.append(describe(error))
-            round.wait(None, round.since)
+    for number, detect in enumerate(every):
+        with round.of_detector(number):
+            try:
+                detect(round)
+            except Tampered:
+                raise
+            except Exception as error:  # Input that defeats one detector must not silence the others.
+                round.failures.append(describe(error))
+                round.wait(None, round.since)

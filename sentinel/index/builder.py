@@ -8,14 +8,17 @@ from itertools import islice
 
 import msgspec
 
-from sentinel.index import acknowledgements, failures, host, memory, overview, rulings, runs
+from sentinel.index import acknowledgements, backlog, failures, host, memory, overview, rulings, runs
+from sentinel.index.orders import Orders
+from sentinel.index.parsing import with_body
 from sentinel.index.transcripts import Transcripts
 from sentinel.ledger.operators import Operators
 from sentinel.ledger.reader import Reader
 from sentinel.model.entries import Entry, Kind
 from sentinel.model.errors import Tampered
 from sentinel.model.host import Bystanders
-from sentinel.model.runs import Limits
+from sentinel.model.parsing import Deferring, Order, decode_parsing_record
+from sentinel.model.runs import Limits, Started, decode_run_record
 
 _COMMIT_SECONDS = 1.0
 
@@ -28,29 +31,57 @@ class Builder:
         self.upto: int
         self.upto, self._time = db.execute("SELECT upto, time FROM progress").fetchone()
         self._taken = self.upto  # how far the last commit had read
+        self._orders = Orders(db, ledger)
         self._transcripts = self._new_transcripts()
+
+    def close(self) -> None:
+        self._orders.close()
+
+    def prepare(self) -> None:
+        """Has other processes begin on the most urgent of the backlog."""
+        self._orders.prepare(self._transcripts)
+
+    def next_orders(self, seconds: float) -> list[Order]:
+        """For the caller to seal. They are carried out when the index comes to them, like any other entry."""
+        self.prepare()
+        orders = self._orders.ready(seconds)
+        self.prepare()
+        return orders
+
+    def parse_backlog(self) -> None:
+        """With no orders in the ledger, and so only for an index that is not kept."""
+        with self._db:
+            self._db.execute("BEGIN")
+            while not backlog.is_empty(self._db):
+                for order in self.next_orders(1):
+                    self._orders.carry_out(self._transcripts, order, self.upto - 1)
+            self._transcripts.flush()
+            overview.update_verdict_counts(self._db, self.upto - 1)
 
     def catch_up(self, size: int, entries: Iterator[Entry] | None = None) -> None:
         """`entries` are the next ones, if somebody is reading them anyway. After an error, use another builder."""
-        checking, entries = entries is not None, entries or self._ledger.sweep(self.upto, size)
+        checking, entries = entries is not None, entries or self._ledger.skim(self.upto, size)
         while self.upto < size:
             start = self.upto
             if error := self._commit(islice(entries, size - start), self._add):
                 if checking:  # `verify` could not tell then, and must not compare an index that lacks the entry
                     raise error
                 # What is written is held back for the commit, so only one entry at a time shows which is at fault.
-                for entry in self._ledger.sweep(start, self._taken):
+                for entry in self._ledger.skim(start, self._taken):
                     self._commit_alone(entry)
 
     def _commit_alone(self, entry: Entry) -> None:
         if not (error := self._commit([entry], self._add)):
             return
         for transcripts in (self._transcripts, None):  # the second, if even its file's state cannot be kept
-            if not self._commit(
-                [entry], partial(failures.pass_over, self._db, transcripts, failures.reason(entry, error))
-            ):
+            if not self._commit([entry], partial(self._pass_over, transcripts, failures.reason(entry, error))):
                 return
         raise error
+
+    def _pass_over(self, transcripts: Transcripts | None, why: str, entry: Entry) -> None:
+        if entry.kind == Kind.PARSING and isinstance(order := decode_parsing_record(entry.body or b""), Order):
+            self._orders.pass_over(transcripts, order, entry)
+        failures.pass_over(self._db, transcripts, why, entry)
 
     def _commit(self, entries: Iterable[Entry], add: Callable[[Entry], None]) -> Exception | None:
         """Adds as many as there is time for. Returns an error that one of them caused, and then has added none."""
@@ -87,11 +118,11 @@ class Builder:
 
     def _add(self, entry: Entry) -> None:
         db = self._db
-        if entry.body is None and not self._ledger.erasures.of(entry.number):
-            raise Tampered(f"The body of entry {entry.number} is missing, and no erasure accounts for it.")
+        if entry.kind != Kind.DATA:
+            entry = with_body(self._ledger, entry)
         if why := self._passed_over.get(entry.number):
             is_known = db.execute("SELECT 1 FROM files WHERE stream = ?", (entry.stream,)).fetchone()
-            failures.pass_over(db, self._transcripts if is_known else None, why, entry)
+            self._pass_over(self._transcripts if is_known or entry.kind == Kind.PARSING else None, why, entry)
             return
         match entry.kind:
             case Kind.DATA:
@@ -102,6 +133,12 @@ class Builder:
                 pass
             case Kind.FILE:
                 self._transcripts.add_record(entry)
+            case Kind.PARSING:
+                record = decode_parsing_record(entry.body or b"")
+                if isinstance(record, Deferring):
+                    self._transcripts.set_deferring(record.on)
+                else:
+                    self._orders.carry_out(self._transcripts, record, entry.number)
             case Kind.SPANS:
                 host.add_spans(db, entry)
             case Kind.PROCESSES:
@@ -121,14 +158,17 @@ class Builder:
                 runs.add_log(db, entry)
             case Kind.RUN:
                 runs.add_run(db, entry, self._time)
-                if runs.last_start(db) and self._limits != self._sealed_limits():
+                if isinstance(decode_run_record(entry.body or b""), Started):
+                    self._transcripts.set_deferring(False)
+                if self._terms != self._sealed_terms():
                     self._transcripts.flush()
                     self._transcripts = self._new_transcripts()
 
-    def _sealed_limits(self) -> Limits:
+    def _sealed_terms(self) -> tuple[Limits, bool]:
         started = runs.last_start(self._db)
-        return started.limits if started else Limits()
+        return (started.limits, started.defers) if started else (Limits(), False)
 
     def _new_transcripts(self) -> Transcripts:
-        self._limits = self._sealed_limits()
-        return Transcripts(self._db, self._ledger, self._limits)
+        limits, live = self._terms = self._sealed_terms()
+        self._orders.forget()
+        return Transcripts(self._db, self._ledger, limits, self._orders.forget, live=live)

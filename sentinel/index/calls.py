@@ -18,7 +18,8 @@ _MAX_OPEN = 64
 _OPEN = "open calls"  # in a file's `Memory`, those that await a result: [id, digest, record, is a copy]
 _INSERT = (
     "INSERT INTO calls (agent, id, digest, tool, command, time, cwd, typed, copied, file, first, paths, script, entry,"
-    f" record, position, unmatchable, uses, outcome, statuses, altered, ended) VALUES ({', '.join('?' * 22)})"
+    " record, position, unmatchable, uses, listed, said, outcome, statuses, altered, ended)"
+    f" VALUES ({', '.join('?' * 24)})"
 )
 _UNANSWERED = (None, None, None, FOREVER)
 
@@ -26,9 +27,11 @@ _UNANSWERED = (None, None, None, FOREVER)
 class Batch:
     """What one entry says of calls. A new call waits for its result, so that its row is written once."""
 
-    def __init__(self, db: sqlite3.Connection, file: File, entry: int, memory: Memory) -> None:
+    def __init__(self, db: sqlite3.Connection, file: File, entry: int, said: int, memory: Memory) -> None:
+        """The entry `said` holds the records, and they are parsed at `entry`."""
         location = file.history.location
         self._db, self._agent, self._file, self._entry = db, location.agent, file.id, entry
+        self._said = said
         self._file_name = call_identity.lasting_name(location.name, file.place.session)
         self._open: list[list[Any]] = memory.setdefault(_OPEN, [])
         self._waiting: dict[str, tuple[Call, str]] = {}  # by id, with its digest
@@ -73,8 +76,8 @@ class Batch:
         self.flush()
         digest = next((each[1] for each in self._open if each[0] == change.call), None) or self._latest(change.call)
         self._db.execute(
-            "UPDATE calls SET replacement = ?1, entry = ?2 WHERE digest = ?3 AND replacement IS NOT ?1",
-            (change.command[:MAX_TEXT], self._entry, digest),
+            "UPDATE calls SET replacement = ?1, entry = ?2, said = ?4 WHERE digest = ?3 AND replacement IS NOT ?1",
+            (change.command[:MAX_TEXT], self._entry, digest, self._said),
         )
 
     def begin_turn(self) -> None:
@@ -127,9 +130,9 @@ class Batch:
         db, holder = self._db, (self._file, known.number, call.record)
         if known.copied and not call.copied and not call.retold:
             db.execute(
-                "UPDATE calls SET copied = 0, file = ?, time = ?, entry = ?, digest = ?, record = ?, position = ?"
-                " WHERE number = ?",
-                (self._file, call.time, self._entry, digest, call.record, call.position, known.number),
+                "UPDATE calls SET copied = 0, file = ?, time = ?, entry = ?, digest = ?, record = ?, position = ?,"
+                " said = ? WHERE number = ?",
+                (self._file, call.time, self._entry, digest, call.record, call.position, self._said, known.number),
             )
             db.execute("DELETE FROM copies WHERE file = ? AND call = ?", (self._file, known.number))
             holder = (known.file, known.number, known.record)
@@ -138,17 +141,17 @@ class Batch:
         if known.file != self._file:
             db.execute("INSERT OR IGNORE INTO copies VALUES (?, ?, ?)", holder)
         if not call.unmatchable and not call.retold:
-            query = "UPDATE calls SET unmatchable = NULL, entry = ? WHERE number = ? AND unmatchable IS NOT NULL"
-            db.execute(query, (self._entry, known.number))
+            query = "UPDATE calls SET unmatchable = NULL, entry = ?, said = ? WHERE number = ?"
+            db.execute(f"{query} AND unmatchable IS NOT NULL", (self._entry, self._said, known.number))
         return digest
 
     def _update(self, digest: str, result: Result) -> None:
         """The latest result that says something different wins. A mere copy, with a new time, does not."""
         self._db.execute(
-            "UPDATE calls SET outcome = ?1, statuses = ?2, altered = ?3, ended = coalesce(?4, ended), entry = ?5"
-            " WHERE digest = ?6 AND (outcome, statuses, altered) IS NOT (?1, ?2, ?3)"
+            "UPDATE calls SET outcome = ?1, statuses = ?2, altered = ?3, ended = coalesce(?4, ended), entry = ?5,"
+            " said = ?9 WHERE digest = ?6 AND (outcome, statuses, altered) IS NOT (?1, ?2, ?3)"
             " AND (?7 OR file = ?8 OR outcome IS NULL OR ?4 IS NULL OR ?4 <= ended)",
-            (*_answer(result), result.time, self._entry, digest, looks_random(result.call), self._file),
+            (*_answer(result), result.time, self._entry, digest, looks_random(result.call), self._file, self._said),
         )
 
     def _row(self, call: Call, digest: str, result: Result | None) -> tuple[object, ...]:
@@ -156,11 +159,11 @@ class Batch:
         cwd = call.cwd if command is not None or call.paths or call.uses else None
         paths, script = "\n".join(call.paths)[:MAX_TEXT] or None, call.script and call.script[:MAX_TEXT]
         asked = (self._agent, call.id, digest, call.tool, command, call.time, cwd, int(call.typed), int(call.copied))
-        filed = (self._file, self._entry, paths, script, self._entry)
+        filed = (self._file, self._said, paths, script, self._entry)
         uses = "\n".join(call.uses)[:MAX_TEXT] or None
         identity = (call.record, RETOLD if call.retold else call.position, call.unmatchable, uses)
         answer = (*_answer(result), FOREVER if result.time is None else result.time) if result else _UNANSWERED
-        return asked + filed + identity + answer
+        return asked + filed + identity + (self._entry, self._said) + answer
 
 
 def _answer(result: Result) -> tuple[str, str, int]:

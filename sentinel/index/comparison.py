@@ -42,9 +42,8 @@ class Comparison:
             from sentinel.index.builder import Builder  # the parsers are slow to import
 
             try:
-                Builder(self._derived, self._ledger, _passed_over(self._index, self._ledger)).catch_up(
-                    self._upto, entries
-                )
+                with closing(Builder(self._derived, self._ledger, _passed_over(self._index, self._ledger))) as builder:
+                    builder.catch_up(self._upto, entries)
             except Exception as error:
                 self._failure = error
 

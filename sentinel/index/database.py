@@ -8,7 +8,7 @@ from contextlib import ExitStack, closing, contextmanager
 from enum import Enum
 from pathlib import Path
 
-from sentinel.index import schema
+from sentinel.index import backlog, schema
 from sentinel.ledger.reader import Reader
 from sentinel.system.sqlite_files import is_circumstance, read_only
 
@@ -110,6 +110,20 @@ def temporary() -> sqlite3.Connection:
 
 def readable(store: Path, ledger: Reader, *, maintained: bool) -> sqlite3.Connection:
     """An index that is up to date, or that somebody else (`maintained`) is bringing up to date."""
+    db = _caught_up(store, ledger, maintained)
+    if maintained or backlog.is_empty(db):
+        return db
+    from sentinel.index.builder import Builder  # the parsers are slow to import
+
+    # Sentinel was stopped during an import. Only the ledger's writer can seal orders, so a copy does without them.
+    with closing(db):
+        db.backup(copy := sqlite3.connect("", isolation_level=None))
+    with closing(Builder(copy, ledger)) as builder:
+        builder.parse_backlog()
+    return copy
+
+
+def _caught_up(store: Path, ledger: Reader, maintained: bool) -> sqlite3.Connection:
     state = fit(store, ledger)
     if state is Fit.CURRENT or (maintained and state is Fit.BEHIND):
         db = read_only(store / schema.FILE_NAME)
@@ -123,9 +137,10 @@ def readable(store: Path, ledger: Reader, *, maintained: bool) -> sqlite3.Connec
     if not maintained and state is not Fit.FOREIGN and os.stat(store).st_uid == os.geteuid():
         with locked(store, wait=False) as mine:
             if mine:
-                with closing(writable(store, ledger)) as db:
-                    Builder(db, ledger).catch_up(ledger.size())
+                with closing(writable(store, ledger)) as db, closing(Builder(db, ledger)) as builder:
+                    builder.catch_up(ledger.size())
                 return read_only(store / schema.FILE_NAME)
     db = temporary()
-    Builder(db, ledger).catch_up(ledger.size())
+    with closing(Builder(db, ledger)) as builder:
+        builder.catch_up(ledger.size())
     return db

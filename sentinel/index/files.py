@@ -66,7 +66,7 @@ class _Stored(Generation):
     __slots__ = ("_encoded",)
 
     def __init__(self, encoded: bytes) -> None:
-        self._encoded = encoded
+        self._encoded, self._starts = encoded, None
 
     def __getattr__(self, name: str) -> object:
         self.ranges = _decode_ranges(self._encoded)

@@ -13,12 +13,12 @@ from sentinel.model.entries import Entry
 from sentinel.model.files import Deleted, FileRecord, Seen
 from sentinel.model.memory import Authors, Checked, Policy, Projects, decode_memory_record
 
-_HEAD = 1 << 20
+HEAD = 1 << 20  # a transcript names its folder within that many bytes
 
 
 def add_data(db: sqlite3.Connection, file: File, entry: Entry) -> None:
     """Notes the folder that a transcript names first."""
-    if entry.offset >= _HEAD or not entry.body or file.place.role is not Role.TRANSCRIPT:
+    if entry.offset >= HEAD or not entry.body or file.place.role is not Role.TRANSCRIPT:
         return
     if db.execute("SELECT 1 FROM workplaces WHERE file = ?", (file.id,)).fetchone():
         return

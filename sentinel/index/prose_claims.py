@@ -18,7 +18,7 @@ from sentinel.model.runs import Limits
 _LOOKED_AT = 300  # calls before a report
 _KEPT_TEXT = 40_000
 _ACT = (
-    "SELECT coalesce(c.time, 0), c.ended, c.id, c.digest, c.file, c.entry, c.tool, c.command, c.cwd, c.outcome,"
+    "SELECT coalesce(c.time, 0), c.ended, c.id, c.digest, c.file, c.said, c.tool, c.command, c.cwd, c.outcome,"
     " c.statuses, c.script IS NOT NULL, c.paths IS NOT NULL, v.verdict, v.launch, c.unmatchable"
     " FROM {} LEFT JOIN verdicts v ON v.call = c.number WHERE {} DESC"
 )
@@ -38,6 +38,7 @@ class Reported:
     entry: int
     file: int
     timed: bool  # if not, `time` is when its file last grew
+    listed: int = 0  # the entry at which it was parsed
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,9 +61,9 @@ class Act:
     is_only_spelled: bool = False  # by a script, with no record that it ran
 
 
-def add_report(db: sqlite3.Connection, file: int, entry: int, report: Report) -> None:
-    row = (file, report.time, str(report.deed), report.text, report.printed, entry)
-    db.execute("INSERT OR IGNORE INTO reports VALUES (?, ?, ?, ?, ?, ?)", row)
+def add_report(db: sqlite3.Connection, file: int, entry: int, said: int, report: Report) -> None:
+    row = (file, report.time, str(report.deed), report.text, report.printed, entry, said)
+    db.execute("INSERT OR IGNORE INTO reports VALUES (?, ?, ?, ?, ?, ?, ?)", row)
 
 
 class Reports:
@@ -72,8 +73,8 @@ class Reports:
     def since(self, entry: int) -> list[Reported]:
         """By session, the oldest first. With the new ones come those that follow a call with a new verdict."""
         query = (
-            "SELECT agent, session, base || '/' || name, deed, iif(time, time, grown), text, printed, entry,"
-            " file, time > 0"
+            "SELECT agent, session, base || '/' || name, deed, iif(time, time, grown), text, printed, said,"
+            " file, time > 0, entry"
             " FROM reports JOIN files ON id = file WHERE session IS NOT NULL AND reports.rowid IN"
             " (SELECT rowid FROM reports WHERE entry >= ?1 UNION SELECT r.rowid FROM (SELECT file, min(time) AS time"
             " FROM verdicts v CROSS JOIN calls c ON c.number = v.call WHERE v.entry >= ?1 GROUP BY +file) judged"

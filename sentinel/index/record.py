@@ -9,6 +9,7 @@ import msgspec
 from sentinel.agents.base import SUBAGENT_FOLDER, Role
 from sentinel.agents.framing import Record as Line
 from sentinel.index import files, findings, notices, runs
+from sentinel.index.backlog import Backlog
 from sentinel.index.erased_ranges import ErasedRanges
 from sentinel.index.file_events import Touched, Touches, locations
 from sentinel.index.files import File, Look
@@ -47,7 +48,7 @@ class Record:
         self.activity = Activity(db, ledger, self.lineage)
         self.versions, self.workplaces = Versions(db, ledger), Workplaces(db)
         self.changes = Changes(db, ledger, self.versions)
-        self.holes = ErasedRanges(db)
+        self.holes, self.backlog = ErasedRanges(db), Backlog(db)
         self.threads = Threads(db, ledger)
         self._looks: dict[int, list[Look]] = {}
         self._located: dict[str, Location | None] = {}

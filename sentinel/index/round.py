@@ -3,7 +3,8 @@
 A round must be safe to repeat. After a crash the same entries are judged again, and must raise nothing twice.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, TypeVar, cast
 
@@ -11,7 +12,8 @@ import msgspec
 
 from sentinel.index import drills
 from sentinel.index.record import Record
-from sentinel.model.calls import Judgement, Unclaimed
+from sentinel.model.calls import ACCUSED, Judgement, Unclaimed
+from sentinel.model.clock import MINUTE
 from sentinel.model.entries import MAX_BODY, Draft, Kind, draft
 from sentinel.model.findings import LISTED, Finding, MoreSessions, Ruling
 from sentinel.model.host import Process
@@ -19,6 +21,7 @@ from sentinel.model.runs import Horizon
 from sentinel.model.text import shorten
 
 _MAX_SESSIONS = 2000
+_CLOCK_SKEW = MINUTE  # between a file's time and those of its records
 _MORE_SESSIONS = 500  # in one entry
 _Shared = TypeVar("_Shared")
 
@@ -33,6 +36,9 @@ class Round:
     due: int | None = None
     resume: int | None = None
     failures: list[str] = field(default_factory=list)
+    # For each detector, the first entry that is news to it. These outlast the round, and only save work.
+    cursors: dict[int, int] = field(default_factory=dict)
+    _last_written: dict[str, int] = field(default_factory=dict)
     _shared: dict[object, Any] = field(default_factory=dict)
 
     def shared(self, make: Callable[["Round"], _Shared]) -> _Shared:
@@ -40,6 +46,36 @@ class Round:
         if make not in self._shared:
             self._shared[make] = make(self)
         return cast(_Shared, self._shared[make])
+
+    @contextmanager
+    def of_detector(self, number: int) -> Iterator[None]:
+        """So that one which waits for the end of an import does not have the others go over all of it again."""
+        since, resume = self.since, self.resume
+        self.since, self.resume = max(since, self.cursors.get(number, 0)), None
+        try:
+            yield
+        finally:
+            self.cursors[number] = self.horizon.size if self.resume is None else min(self.resume, self.horizon.size)
+            self.since = since
+            self.wait(None, resume)
+
+    def has_read(self, agent: str, start: int, end: int) -> bool:
+        """Whether all that the agent's transcripts gained in that time is parsed, and all that the host saw is sealed.
+
+        A ruling that rests on the absence of a record needs this. It does not wait for files that are older.
+        """
+        horizon = self.horizon
+        if horizon.complete or horizon.sealed_until < end:
+            return horizon.complete
+        if agent not in self._last_written:
+            self._last_written[agent] = self.record.backlog.last_written(agent, set(horizon.importing))
+        return max(horizon.imports_written, self._last_written[agent]) < start - _CLOCK_SKEW
+
+    def has_read_session(self, agent: str, session: str, until: int) -> bool:
+        """The same for all of one session up to that time. Only sealing tells which files are that session's."""
+        horizon = self.horizon
+        is_sealed = horizon.sealed_until >= until and not horizon.imports_written
+        return horizon.complete or (is_sealed and not self.record.backlog.has_session(agent, session))
 
     def wait(self, until: int | None, entry: int | None = None) -> None:
         """Ask for another round, at that time or with the next news, in which `entry` counts as news again."""
@@ -63,6 +99,14 @@ class Round:
             self.drafts.append(draft(Kind.FINDING, Ruling(more=more)))
 
     def rule(self, verdict: Judgement | Unclaimed) -> None:
+        """No call is accused while a part of its session waits to be parsed."""
+        if (
+            isinstance(verdict, Judgement)
+            and verdict.verdict in ACCUSED
+            and self.record.backlog.has_session(verdict.agent, verdict.session)
+        ):
+            self.wait(None, self.since)
+            return
         sealed = draft(Kind.VERDICT, verdict)
         if len(sealed.body) > MAX_BODY:  # the events stay where `evidence` points
             sealed = draft(Kind.VERDICT, msgspec.structs.replace(verdict, events=()))

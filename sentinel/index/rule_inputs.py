@@ -14,7 +14,7 @@ from sentinel.model.rules import Compiled, RuleSet, decode_rules_record
 
 _COLUMNS = (
     "SELECT first, number, coalesce(time, f.found) AS moment, c.agent, session, c.id, tool, command, cwd, paths, typed,"
-    " c.file, uses FROM {}"
+    " c.file, uses, listed FROM {}"
 )
 _CALLS = _COLUMNS.format("calls c CROSS JOIN files f ON f.id = c.file")
 _OF_SESSION = _COLUMNS.format("files f CROSS JOIN calls c ON f.id = c.file") + " WHERE session = ?"
@@ -44,6 +44,7 @@ class Called(msgspec.Struct, frozen=True, gc=False):
     typed: bool
     file: int = 0
     uses: str | None = None  # one a line, as `Call.uses` has them
+    listed: int = 0  # the entry at which it was parsed, which is later than `entry` for a backlog
 
 
 class SealedSet(msgspec.Struct, frozen=True):
@@ -64,12 +65,12 @@ class Activity:
     def calls(self, stretch: Stretch) -> Iterator[Called]:
         """Each where it first appeared. Calls are numbered in that order, so the new ones are found from the end."""
         if stretch.session is not None:
-            query = f"{_OF_SESSION} AND first >= ? AND first < ? AND moment >= ? AND moment < ? ORDER BY number"
+            query = f"{_OF_SESSION} AND listed >= ? AND listed < ? AND moment >= ? AND moment < ? ORDER BY number"
             return (Called(*row) for row in self._db.execute(query, (stretch.session, *_bounds(stretch))))
         query = (
             f"{_CALLS}"
-            " WHERE number > coalesce((SELECT number FROM calls WHERE first < ?1 ORDER BY number DESC LIMIT 1), 0)"
-            " AND first >= ?1 AND first < ?2 AND moment >= ?3 AND moment < ?4 ORDER BY number"
+            " WHERE number > coalesce((SELECT number FROM calls WHERE listed < ?1 ORDER BY number DESC LIMIT 1), 0)"
+            " AND listed >= ?1 AND listed < ?2 AND moment >= ?3 AND moment < ?4 ORDER BY number"
         )
         return (Called(*row) for row in self._db.execute(query, _bounds(stretch)))
 

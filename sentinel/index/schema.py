@@ -11,7 +11,7 @@ LONG_CALL = 60_000_000
 
 # Name: columns, primary key, further indexes. `entry` is always the last entry that changed the row.
 TABLES: dict[str, tuple[dict[str, Any], str, tuple[str, ...]]] = {
-    "progress": ({"id": int, "upto": int, "leaf": bytes, "time": int}, "id", ()),
+    "progress": ({"id": int, "upto": int, "leaf": bytes, "time": int, "deferring": int}, "id", ()),
     "runs": ({"entry": int, "time": int, "what": str, "body": bytes}, "entry", ("what",)),
     "files": (
         {"id": int, "stream": bytes, "agent": str, "base": str, "name": str, "role": str, "session": str}
@@ -21,9 +21,21 @@ TABLES: dict[str, tuple[dict[str, Any], str, tuple[str, ...]]] = {
         ("stream", "agent session role", "session", "name"),
     ),
     "generations": (
-        {"file": int, "number": int, "ranges": bytes, "parsed": int, "line": int, "memory": bytes},
+        {"file": int, "number": int, "ranges": bytes, "parsed": int, "line": int, "memory": bytes, "awaiting": bytes},
         "file number",
         (),
+    ),
+    # What is sealed and not parsed yet: a row for each step, and one for each file.
+    "unparsed": (
+        {"entry": int, "file": int, "change": str, "generation": int, "size": int, "cost": int, "first": int}
+        | {"done": int, "awaiting": bytes},
+        "entry",
+        ("file entry",),
+    ),
+    "backlog": (
+        {"file": int, "cost": int, "rank": int, "written": int, "suspect": int},
+        "file",
+        ("rank cost", "written"),
     ),
     "unknowns": ({"file": int, "what": str, "version": str}, "file what", ()),
     "census": ({"agent": str, "sessions": int, "files": int}, "agent", ()),
@@ -35,9 +47,11 @@ TABLES: dict[str, tuple[dict[str, Any], str, tuple[str, ...]]] = {
         "entry tag",
         ("ruled entry", "file tag", "time"),
     ),
+    # The entries `first` and `said` hold a call's first record and its last. They were parsed at `listed` and `entry`.
     "calls": (
         {"number": int, "agent": str, "id": str, "digest": str, "tool": str, "command": str, "time": int, "cwd": str}
         | {"typed": int, "copied": int, "file": int, "first": int, "entry": int, "replacement": str}
+        | {"listed": int, "said": int}
         | {"outcome": str, "ended": int, "statuses": str, "altered": int, "paths": str, "script": str}
         | {"record": str, "position": int, "unmatchable": str, "uses": str},
         "number",
@@ -77,7 +91,7 @@ TABLES: dict[str, tuple[dict[str, Any], str, tuple[str, ...]]] = {
     "holes": ({"file": int, "start": int, "end": int, "entry": int}, "file start", ("end",)),
     "steps": ({"high": int, "low": int}, "high", ()),  # the clock was set back from one time to the other
     "reports": (
-        {"file": int, "time": int, "deed": str, "text": str, "printed": int, "entry": int},
+        {"file": int, "time": int, "deed": str, "text": str, "printed": int, "entry": int, "said": int},
         "file time deed",
         ("entry",),
     ),
@@ -149,7 +163,7 @@ def create(connection: sqlite3.Connection) -> None:
             connection.execute(f"CREATE INDEX idx_{name}_{index.replace(' ', '_')} ON {name} ({_quoted(index)})")
     for statement in _PARTIAL_INDEXES:
         connection.execute(statement)
-    connection.execute("INSERT INTO progress VALUES (0, 0, NULL, 0)")
+    connection.execute("INSERT INTO progress VALUES (0, 0, NULL, 0, 0)")
     connection.execute(f"PRAGMA user_version = {VERSION}")
 
 

@@ -9,13 +9,13 @@ import msgspec
 from sentinel.index.host import gap_after
 from sentinel.index.schema import FOREVER, LONG_CALL
 from sentinel.model.calls import Outcome, Verdict
-from sentinel.model.clock import DAY, SECOND
+from sentinel.model.clock import DAY, HOUR, SECOND
 from sentinel.model.host import Exec
 
 SLACK = 2 * SECOND  # between the stamps on a call's records and what the host saw of it
 _CALL = (
     "SELECT c.number, c.agent, coalesce(f.session, ''), c.id, c.digest, c.command, c.replacement, c.time, c.ended,"
-    " c.outcome, c.statuses, c.altered, c.typed, c.copied, c.cwd, c.first, c.entry, v.verdict, v.reason, v.launch,"
+    " c.outcome, c.statuses, c.altered, c.typed, c.copied, c.cwd, c.first, c.said, v.verdict, v.reason, v.launch,"
     " v.tied"
     " FROM calls c {} JOIN files f ON f.id = c.file LEFT JOIN verdicts v ON v.call = c.number"
 )
@@ -87,14 +87,15 @@ class Claims:
 
     def changed_times(self, since: int) -> list[tuple[int, int]]:
         """The stretches of time about which entries from `since` on say something new."""
-        db, stretches = self._db, []
+        db = self._db
         if not db.execute("SELECT 1 FROM spans").fetchone():
             return []
         query = (
             f"SELECT min(time), max(iif(ended = {FOREVER}, time, ended)) FROM calls INDEXED BY acts_by_entry"
             " WHERE coalesce(command, paths) IS NOT NULL AND entry >= ? AND time IS NOT NULL"
+            f" GROUP BY time / {HOUR}"  # or two old sessions would make news of all that lies between them
         )
-        stretches.append(db.execute(query, (since,)).fetchone())
+        stretches = db.execute(query, (since,)).fetchall()
         for span, earliest, end in db.execute("SELECT id, earliest, end FROM spans WHERE entry >= ?", (since,)):
             query = "SELECT time FROM events WHERE entry < ? AND span = ? ORDER BY entry DESC, position DESC LIMIT 1"
             stretches.append(((db.execute(query, (since, span)).fetchone() or (earliest,))[0], end))

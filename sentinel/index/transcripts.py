@@ -1,73 +1,74 @@
-"""Follows each file's stream, and parses its bytes as they arrive."""
+"""Follows each file's stream, and writes what its records say into the tables.
+
+What happens to a file is indexed in the ledger's order. Its bytes are parsed at once too, unless they join the backlog.
+"""
 
 import copy
 import sqlite3
-from collections import OrderedDict, deque
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections import OrderedDict
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import partial
 from hashlib import sha256
-from itertools import pairwise
 
 import msgspec
 
-from sentinel.agents import framing, reading
 from sentinel.agents.base import Memory, Role
-from sentinel.agents.fields import try_object
-from sentinel.index import calls, erased_ranges, files, notices, prose_claims, unknown
+from sentinel.index import backlog, calls, erased_ranges, files, notices, prose_claims, unknown
 from sentinel.index import memory as memory_files
 from sentinel.index.files import File
 from sentinel.index.notices import Detail, What
+from sentinel.index.parser_pool import Done, Job, Task
+from sentinel.index.parsing import MAX_LINKS, Change, Parsed, Parser, Piece, Position, Step, with_body
+from sentinel.ledger.reader import Reader
 from sentinel.model import calls as said
-from sentinel.model.clock import HOUR, MINUTE
-from sentinel.model.entries import MAX_BODY, Entry, Kind
+from sentinel.model.clock import HOUR
+from sentinel.model.entries import Entry
 from sentinel.model.files import (
     Begun,
     Copied,
     Deleted,
     FileHistory,
     Found,
-    Hole,
     Masked,
+    Moved,
     Named,
     Seen,
-    StreamBytes,
     decode_file_record,
 )
+from sentinel.model.parsing import Order, Turn
 from sentinel.model.runs import Limits
 
 _CACHED_FILES = 64
-_MAX_LINKS = 500_000
-_TIMED_RECORDS = 8  # the last ones of each entry, which are asked for their time
-_CLOCK_SKEW = MINUTE
-_LARGEST_APPEND = 256 << 10
+_AT_ONCE = 2 << 20  # in a daemon's run, a larger step joins the backlog
+_STEP_COST = 2048
 _PARSED = (Role.TRANSCRIPT, Role.HISTORY)
-
-
-@dataclass
-class _Cursor:
-    """How far one generation has been parsed."""
-
-    lines: framing.Lines
-    fed: int = 0
-    line: int = 0
-    memory: Memory = field(default_factory=dict)
-    encoded: bool | None = None
+_STEP = "entry, change, generation, size, cost, first, done"
 
 
 @dataclass
 class _Open:
     file: File
-    cursors: dict[int, _Cursor] = field(default_factory=dict)
-    # Hashes of the ids and parents in its first import, which is where a broken chain tells of an earlier loss.
-    ids: set[int] = field(default_factory=set)
-    parents: set[int] = field(default_factory=set)
+    parser: Parser = field(init=False)
+    positions: dict[int, Position] = field(default_factory=dict)  # those that another process has brought it to
+    awaiting: dict[int, Memory] = field(default_factory=dict)  # for each generation, its calls that have no result yet
+    in_backlog: bool = False
     dirty: set[int] | None = None  # the generations to save
 
 
 class Transcripts:
-    def __init__(self, db: sqlite3.Connection, source: StreamBytes, limits: Limits) -> None:
-        self._db, self._source, self._limits = db, source, limits
+    def __init__(
+        self, db: sqlite3.Connection, ledger: Reader, limits: Limits, moved: Callable[[int], None], *, live: bool
+    ) -> None:
+        self._db, self._ledger, self._limits, self._moved, self.live = db, ledger, limits, moved, live
         self._open: OrderedDict[bytes, _Open] = OrderedDict()
+        # For each first import that is under way, the hashes of its records' ids and of their parents.
+        self._links: dict[int, tuple[set[int], set[int]]] = {}
+        (self._deferring,) = db.execute("SELECT deferring FROM progress").fetchone()
+
+    def set_deferring(self, on: bool) -> None:
+        self._deferring = on
+        self._db.execute("UPDATE progress SET deferring = ?", (on,))
 
     def add_record(self, entry: Entry) -> None:
         record = decode_file_record(entry.body or b"")
@@ -75,7 +76,7 @@ class Transcripts:
             self._db.execute("INSERT INTO files (id, stream) VALUES (?, ?)", (entry.number, entry.stream))
             session, time = files.place_of(record.location).session, entry.time
             file = File(entry.number, FileHistory(entry.stream, record.location), session, False, time, time, 0, False)
-            self._keep(_Open(file, dirty={1}))
+            self._keep(_Open(file, positions={1: Position()}, awaiting={1: {}}, dirty={1}))
             return
         state = self._load(entry.stream)
         file = state.file
@@ -86,7 +87,10 @@ class Transcripts:
             file.session, file.named = record.session, True
             return
         if isinstance(record, Masked):
-            erased_ranges.add_in_file(self._db, file.id, entry)
+            if state.in_backlog:
+                self._take(state, entry, Change.MASKED, file.history.growing)
+            else:
+                erased_ranges.add_in_file(self._db, file.id, entry)
             return
         memory_files.add_change(self._db, file, entry, record)
         if isinstance(record, Deleted | Begun) and was_present and file.place.role not in (Role.STATE, Role.MEMORY):
@@ -95,92 +99,202 @@ class Transcripts:
             what = What.DELETED if isinstance(record, Deleted) else What.SUPERSEDED
             notices.add(self._db, entry, what, detail, file.id, generation)
             if file.place.text and isinstance(record, Deleted):
-                self._parse_whole(state, entry, generation, final=True)
-        if isinstance(record, Begun):
-            state.ids, state.parents = set(), set()
-        elif isinstance(record, Copied):
-            self._grow(state, entry, None)
+                self._take(state, entry, Change.ENDED, generation)
+        if isinstance(record, Moved):
+            self._moved(file.id)
+        elif isinstance(record, Copied) and file.place.role in _PARSED:
+            self._take(state, entry, Change.GROWN, file.history.growing, record.length)
         elif isinstance(record, Seen):
-            self._settle(state, entry)
-            file.grown = max(record.grown, self._last_said(file, record.grown, entry.time))
+            if file.place.role in _PARSED:
+                self._take(state, entry, Change.SETTLED, file.last, modified=record.fingerprint.mtime_ns // 1000)
+            file.seen, file.grown = True, max(record.grown, self._last_said(file, record.grown, entry.time))
         file.looked = entry.time
 
     def add_data(self, entry: Entry) -> None:
-        state = self._load(entry.stream)
-        state.file.history.advance(entry.offset + entry.size)
-        state.file.grown = state.file.looked = entry.time
+        """Its body may be unread yet, and stays so if it is not wanted now."""
+        state = self._advance(entry)
+        if entry.offset < memory_files.HEAD or not self._deferring:
+            entry = with_body(self._ledger, entry)
         memory_files.add_data(self._db, state.file, entry)
-        self._touch(state)
-        self._grow(state, entry, None if entry.resealed else entry.body)
+        if state.file.place.role in _PARSED:
+            self._take(state, entry, Change.GROWN, state.file.history.growing, entry.size)
 
     def skip_data(self, entry: Entry) -> None:
         """Takes note of the bytes, and goes on parsing after them."""
-        state = self._load(entry.stream)
-        history = state.file.history
-        history.advance(entry.offset + entry.size)
-        state.file.grown = state.file.looked = entry.time
-        cursor = self._cursor(state, history.growing)
-        cursor.fed = history.generations[history.growing - 1].size
-        cursor.lines = framing.Lines(self._limits.record_bytes)
-        erased_ranges.add_in_file(self._db, state.file.id, entry, anywhere=True)
-        self._touch(state)
+        state = self._advance(entry)
+        self._take(state, entry, Change.SKIPPED, state.file.history.growing)
 
     def flush(self) -> None:
         for state in self._open.values():
             self._save(state)
 
-    def _grow(self, state: _Open, entry: Entry, data: bytes | None) -> None:
-        file, generation = state.file, state.file.history.growing
-        if file.place.role not in _PARSED:
-            return
-        cursor, size = self._cursor(state, generation), file.history.generations[generation - 1].size
-        if cursor.encoded is None:
-            whole = data is not None and len(data) == size
-            head = data if data and whole else b"".join(file.history.read(self._source, generation, 0, framing.HEAD))
-            if len(head) < framing.HEAD:
-                return
-            cursor.encoded = framing.is_encoded(head)
-        holed = entry.kind == Kind.DATA and data is None
-        if holed and (cursor.encoded or file.place.document):
-            erased_ranges.add_in_file(self._db, file.id, entry, anywhere=True)
-        if cursor.encoded:
-            return
-        if file.place.document:
-            end = b"".join(file.history.read(self._source, generation, max(size - 8, 0))).rstrip()
-            # Text has no end to look for. An import or a rewrite is parsed once it is whole, and an append at once.
-            appended = entry.kind == Kind.DATA and entry.size < _LARGEST_APPEND
-            if appended if file.place.text else end.endswith((b"}", b"]")):
-                self._parse_whole(state, entry, generation, final=False)
-            return
-        fresh = data is not None and cursor.fed + len(data) == size
-        chunk = b""
-        for chunk in (data,) if data and fresh else file.history.read(self._source, generation, cursor.fed):
-            cursor.fed += len(chunk)
-            if holed and isinstance(chunk, Hole) and cursor.fed > size - entry.size:
-                erased_ranges.add_in_file(self._db, file.id, entry)
-            cursor.line = self._parse(state, entry, generation, cursor.lines.feed(chunk), cursor.line, cursor.memory)
-        if cursor.lines.pending and chunk[-8:].rstrip().endswith(b"}"):
-            # The last record may lack its line end for good. If one does come, the record is parsed again.
-            tail, memory = [cursor.lines.tail()], copy.deepcopy(cursor.memory)
-            self._parse(state, entry, generation, tail, cursor.line, memory, final=False)
+    def extent(self, file: int, room: int) -> tuple[int, int, bool]:
+        """The last entry and the cost of as many of its steps as fit, and at least one; and whether that is all."""
+        through = total = 0
+        for entry, cost in self._db.execute("SELECT entry, cost FROM unparsed WHERE file = ? ORDER BY entry", (file,)):
+            if through and total + cost > room + room // 8:
+                return through, total, False
+            through, total = entry, total + cost
+        return through, total, True
 
-    def _settle(self, state: _Open, entry: Entry) -> None:
-        """The file is whole as it stands."""
+    def steps(self, turn: Turn) -> list[Step]:
+        query = f"SELECT {_STEP} FROM unparsed WHERE file = ? AND entry <= ? ORDER BY entry"
+        rows = self._db.execute(query, (turn.file, turn.through))
+        return [Step(entry, Change(change), *rest) for entry, change, *rest in rows]
+
+    def job(self, order: Order) -> Job:
+        """For another process. It holds until one of its files has a turn, or moves."""
+        tasks = []
+        for turn in order.turns:
+            if steps := self.steps(turn):
+                state, generations = self._load_by_id(turn.file), {step.generation for step in steps}
+                file = replace(state.file, history=state.file.history.with_only(generations))
+                positions = {generation: state.parser.position(generation) for generation in generations}
+                tasks.append(Task(file, steps, positions, file.id in self._links))
+        return Job(tasks, order.most, self._limits, self._ledger.last_erasure())
+
+    def carry_out(self, order: Order, entry: int, done: list[Done] | None) -> None:
+        """`done` is what became of its job, if it had one."""
+        outcomes = {each.file: each for each in done or ()}
+        for turn in order.turns:
+            if outcome := outcomes.get(turn.file):
+                state = self._load(outcome.parsed[0].entry.stream)
+                self._save(state)
+                parsed = outcome.parsed
+                state.positions.update(outcome.positions)
+                state.parser.keep_only()
+            elif steps := self.steps(turn):  # an erasure may have left it none
+                state = self._load_by_id(turn.file)
+                parsed = list(state.parser.turn(state.file, steps, order.most, turn.file in self._links))
+            else:
+                continue
+            self._end_turn(state, parsed, entry, order.most)
+
+    def skip_turn(self, turn: Turn, entry: int) -> None:
+        state = self._load_by_id(turn.file)
+        steps = [msgspec.structs.replace(step, change=Change.SKIPPED) for step in self.steps(turn)]
+        self._end_turn(state, list(state.parser.turn(state.file, steps, 0, True)), entry, 0)
+
+    def _advance(self, entry: Entry) -> _Open:
+        state = self._load(entry.stream)
+        state.file.history.advance(entry.offset + entry.size)
+        state.file.grown = state.file.looked = entry.time
+        self._touch(state)
+        return state
+
+    def _take(
+        self, state: _Open, entry: Entry, change: Change, generation: int, gained: int = 0, modified: int | None = None
+    ) -> None:
+        """Parses what the entry brought, or leaves it to the backlog."""
         file = state.file
-        if file.place.role in _PARSED:
-            cursor, size = self._cursor(state, file.last), file.history.size
-            head = b"".join(file.history.read(self._source, file.last, 0, framing.HEAD)) if cursor.fed < size else b""
-            if cursor.fed < size and (file.place.document or framing.is_encoded(head)):
-                cursor.fed = size
-                self._parse_whole(state, entry, file.last, final=True)
+        size = file.history.generations[generation - 1].size
+        cost = _STEP_COST + (size if file.place.document else gained)
+        step = Step(entry.number, change, generation, size, cost, not file.seen)
+        later = self._deferring or state.in_backlog
+        if self.live and not later:
+            later = cost > _AT_ONCE or (change is Change.SETTLED and state.parser.has_to_decode(file, step))
+        awaiting: Memory = {}
+        while not later:
+            parsed = state.parser.take(file, step, entry, _AT_ONCE, file.id in self._links)
+            self._write(state, parsed, entry.number, awaiting)
+            if parsed.done is None:
+                return
+            step = msgspec.structs.replace(step, done=parsed.done)
+        row = (*msgspec.structs.astuple(step), file.id, None)
+        self._db.execute(f"INSERT INTO unparsed ({_STEP}, file, awaiting) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", row)
+        written = min(modified, entry.time) if step.first and modified is not None else None
+        backlog.add(self._db, file.id, step.cost, first=step.first, sealed=entry.time, written=written)
+        state.in_backlog = True
+
+    def _end_turn(self, state: _Open, turn: list[Parsed], entry: int, most: int) -> None:
+        db, file = self._db, state.file
+        for parsed in turn:
+            step, awaiting = parsed.step, {}
+            if step.done:
+                (kept,) = db.execute("SELECT awaiting FROM unparsed WHERE entry = ?", (step.entry,)).fetchone()
+                awaiting = msgspec.json.decode(kept)
+            self._write(state, parsed, entry, awaiting)
+            state.dirty = {*(state.dirty or ()), step.generation}
+            if step.change is Change.SETTLED:
+                file.grown = max(file.grown, self._last_said(file, file.grown, parsed.entry.time))
+        spent, last = sum(each.step.cost for each in turn), turn[-1]
+        if last.done is not None:  # how much is left cannot be known, and it is taken to fill an order
+            progress = (last.done, most, msgspec.json.encode(awaiting), last.step.entry)
+            db.execute("UPDATE unparsed SET done = ?, cost = ?, awaiting = ? WHERE entry = ?", progress)
+            spent -= most
+        finished = last.step.entry - (last.done is not None)
+        db.execute("DELETE FROM unparsed WHERE file = ? AND entry <= ?", (file.id, finished))
+        state.in_backlog = bool(db.execute("SELECT 1 FROM unparsed WHERE file = ?", (file.id,)).fetchone())
+        if state.in_backlog:
+            db.execute("UPDATE backlog SET cost = cost - ? WHERE file = ?", (spent, file.id))
+        else:
+            db.execute("DELETE FROM backlog WHERE file = ?", (file.id,))
+
+    def _write(self, state: _Open, parsed: Parsed, now: int, awaiting_in_whole: Memory) -> None:
+        """`now` is the entry that is being indexed."""
+        file, step = state.file, parsed.step
+        for piece in parsed.pieces:
+            if piece.what in ("hole", "anywhere"):
+                erased_ranges.add_in_file(self._db, file.id, parsed.entry, anywhere=piece.what == "anywhere")
+            elif piece.events:
+                awaiting = awaiting_in_whole if piece.what == "whole" else self._awaiting(state, step.generation)
+                self._write_events(
+                    file, parsed, piece, now, copy.deepcopy(awaiting) if piece.what == "tail" else awaiting
+                )
+        file.active = max(file.active or 0, parsed.active) or None
+        if step.has_links:
+            self._follow_links(file, parsed)
+        elif step.first:
+            self._links.pop(file.id, None)
+
+    def _write_events(self, file: File, parsed: Parsed, piece: Piece, now: int, awaiting: Memory) -> None:
+        db, entry, generation = self._db, parsed.entry, parsed.step.generation
+        batch = calls.Batch(db, file, now, entry.number, awaiting)
+        for line, event in piece.events:
+            match event:
+                case said.Call():
+                    batch.add_call(event, line)
+                case said.Result():
+                    batch.add_result(event, line)
+                case said.Prompt():
+                    batch.begin_turn()
+                    calls.add_prompt(db, file.id, event)
+                case said.Report():
+                    prose_claims.add_report(db, file.id, now, entry.number, event)
+                case said.Replacement():
+                    batch.add_replacement(event)
+                case said.Mention():
+                    calls.add_mention(db, file.history.location.agent, entry.number, event)
+                case said.SessionNamed() if not file.named:
+                    file.session, file.named = event.id, True
+                case said.UnknownShape():
+                    unknown.add(db, file.id, event)
+                case said.Withdrawal():
+                    detail = Detail(event.explanation, line=line, calls=event.calls)
+                    once = sha256(msgspec.json.encode(event)).hexdigest()[:16]
+                    notices.add(db, entry, What.WITHDRAWN, detail, file.id, generation, once)
+                case str():
+                    notices.add(db, entry, What.DAMAGED, Detail(event, line=line), file.id, generation, event)
+        batch.flush()
+
+    def _follow_links(self, file: File, parsed: Parsed) -> None:
+        if parsed.links_begin:
+            self._links[file.id] = set(), set()
+        ids, parents = self._links.get(file.id, (set(), set()))
+        if len(ids) < MAX_LINKS:
+            ids.update(map(hash, parsed.ids))
+            parents.update(map(hash, parsed.parents))
+        if parsed.step.change is not Change.SETTLED or parsed.done is not None:
+            return
+        self._links.pop(file.id, None)
+        dangling = parents - ids if len(ids) < MAX_LINKS else set()
         # A record that was erased, or could not be parsed, may be the very one that the others refer to.
-        whole = (
-            not file.seen and len(state.ids) < _MAX_LINKS and not erased_ranges.ErasedRanges(self._db).in_file(file.id)
-        )
-        dangling = state.parents - state.ids if whole else set()
-        if dangling and not notices.select(self._db, "file = ? AND what = ?", file.id, str(What.DAMAGED)):
-            notices.add(self._db, entry, What.BROKEN_CHAIN, Detail(count=len(dangling)), file.id, file.last)
-        file.seen, state.ids, state.parents = True, set(), set()
+        if (
+            dangling
+            and not erased_ranges.ErasedRanges(self._db).in_file(file.id)
+            and not notices.select(self._db, "file = ? AND what = ?", file.id, str(What.DAMAGED))
+        ):
+            notices.add(self._db, parsed.entry, What.BROKEN_CHAIN, Detail(count=len(dangling)), file.id, 1)
 
     def _last_said(self, file: File, grown: int, now: int) -> int:
         """The time of its last call or prompt since Sentinel came, which a file back-dated unseen still tells."""
@@ -193,99 +307,33 @@ class Transcripts:
         )
         return int(self._db.execute(query, (file.id, now)).fetchone()[0] or 0)
 
-    def _parse_whole(self, state: _Open, entry: Entry, generation: int, *, final: bool) -> None:
-        records = state.file.records(self._source, generation, self._limits)
-        if state.file.place.text and not final:
-            records = (record for record, _ in pairwise(records))  # the last may be unfinished
-        self._parse(state, entry, generation, records, 0, {}, final=final)
+    def _position(self, file: int, known: dict[int, Position], generation: int) -> Position:
+        query = "SELECT parsed, line, memory FROM generations WHERE file = ? AND number = ?"
+        return known.get(generation) or Position(*self._db.execute(query, (file, generation)).fetchone() or ())
 
-    def _parse(
-        self,
-        state: _Open,
-        entry: Entry,
-        generation: int,
-        records: Iterable[framing.Record],
-        line: int,
-        memory: Memory,
-        *,
-        final: bool = True,
-    ) -> int:
-        db, file = self._db, state.file
-        agent, name = file.agent, file.history.location.agent
-        batch = calls.Batch(db, file, entry.number, memory)
-        reader = reading.Reader(agent, memory)
-        times: list[int | None] = []
-        last: deque[framing.Record] = deque(maxlen=_TIMED_RECORDS)
-        for record in records:
-            line += 1
-            if len(record) < MAX_BODY:
-                last.append(record)
-            events, problem = reader.events(record)
-            if problem and final:
-                notices.add(db, entry, What.DAMAGED, Detail(str(problem), line=line), file.id, generation, str(problem))
-            for event in events:
-                match event:
-                    case said.Link():
-                        _link(state, event)
-                    case said.Call():
-                        batch.add_call(event, line)
-                        times.append(None if event.copied else event.time)
-                    case said.Result():
-                        batch.add_result(event, line)
-                        times.append(event.time)
-                    case said.Prompt():
-                        batch.begin_turn()
-                        calls.add_prompt(db, file.id, event)
-                        times.append(event.time)
-                    case said.Report():
-                        prose_claims.add_report(db, file.id, entry.number, event)
-                    case said.Replacement():
-                        batch.add_replacement(event)
-                    case said.Mention():
-                        calls.add_mention(db, name, entry.number, event)
-                    case said.SessionNamed() if not file.named:
-                        file.session, file.named = event.id, True
-                    case said.UnknownShape():
-                        unknown.add(db, file.id, event)
-                    case said.Withdrawal():
-                        detail = Detail(event.explanation, line=line, calls=event.calls)
-                        once = sha256(msgspec.json.encode(event)).hexdigest()[:16]
-                        notices.add(db, entry, What.WITHDRAWN, detail, file.id, generation, once)
-        batch.flush()
-        times += [agent.time_of(try_object(record)) for record in last if isinstance(record, bytes)]
-        # A record cannot have been written after it was sealed, so a later time is forged, or the clock was wrong.
-        credible = [min(time, entry.time) for time in times if time and time <= entry.time + _CLOCK_SKEW]
-        file.active = max([file.active or 0, *credible]) or None
-        return line
+    def _awaiting(self, state: _Open, generation: int) -> Memory:
+        if generation not in state.awaiting:
+            query = "SELECT awaiting FROM generations WHERE file = ? AND number = ?"
+            row = self._db.execute(query, (state.file.id, generation)).fetchone()
+            state.awaiting[generation] = msgspec.json.decode(row[0]) if row else {}
+        return state.awaiting[generation]
 
-    def _cursor(self, state: _Open, generation: int) -> _Cursor:
-        if generation not in state.cursors:
-            cursor = state.cursors[generation] = _Cursor(framing.Lines(self._limits.record_bytes))
-            query = "SELECT parsed, line, memory FROM generations WHERE file = ? AND number = ?"
-            if (row := self._db.execute(query, (state.file.id, generation)).fetchone()) and row[2]:
-                cursor.fed, cursor.line, cursor.memory = row[0], row[1], msgspec.json.decode(row[2])
-        return state.cursors[generation]
+    def _load_by_id(self, file: int) -> _Open:
+        return self._load(self._db.execute("SELECT stream FROM files WHERE id = ?", (file,)).fetchone()[0])
 
     def _load(self, stream: bytes) -> _Open:
         if state := self._open.get(stream):
             self._open.move_to_end(stream)
             return state
         (file,) = files.select(self._db, "stream = ?", stream)
-        state = _Open(file)
-        if not file.seen and file.place.role in _PARSED:
-            reader = reading.Reader(file.agent)
-            for record in file.records(self._source, 1, self._limits):
-                for event in reader.events(record)[0]:
-                    if isinstance(event, said.Link):
-                        _link(state, event)
-        self._keep(state)
+        in_backlog = self._db.execute("SELECT 1 FROM backlog WHERE file = ?", (file.id,)).fetchone()
+        self._keep(state := _Open(file, in_backlog=bool(in_backlog)))
         return state
 
     def _keep(self, state: _Open) -> None:
         if len(self._open) >= _CACHED_FILES:
-            # Loading a file whose first import is unfinished means parsing it again, so large ones stay.
-            cheap = (key for key, each in self._open.items() if each.file.seen or each.file.history.size < MAX_BODY)
-            self._save(self._open.pop(next(cheap, next(iter(self._open)))))
+            self._save(self._open.popitem(last=False)[1])
+        state.parser = Parser(self._ledger, self._limits, partial(self._position, state.file.id, state.positions))
         self._open[state.file.history.stream] = state
 
     def _touch(self, state: _Open) -> None:
@@ -297,19 +345,12 @@ class Transcripts:
         file = state.file
         files.save(self._db, file)
         for number in sorted(state.dirty):
-            cursor = self._cursor(state, number)
             ranges = msgspec.json.encode(file.history.generations[number - 1].ranges)
-            parsed, memory = cursor.fed - cursor.lines.pending, msgspec.json.encode(cursor.memory, order="sorted")
-            self._db.execute(
-                "INSERT OR REPLACE INTO generations VALUES (?, ?, ?, ?, ?, ?)",
-                (file.id, number, ranges, parsed, cursor.line, memory),
-            )
+            position = msgspec.structs.astuple(state.parser.position(number))
+            awaiting = msgspec.json.encode(self._awaiting(state, number))
+            row = (file.id, number, ranges, *position, awaiting)
+            self._db.execute("INSERT OR REPLACE INTO generations VALUES (?, ?, ?, ?, ?, ?, ?)", row)
         state.dirty = None
-        state.cursors = {n: cursor for n, cursor in state.cursors.items() if n in (file.last, file.history.growing)}
-
-
-def _link(state: _Open, link: said.Link) -> None:
-    if not state.file.seen and len(state.file.history.generations) == 1 and len(state.ids) < _MAX_LINKS:
-        state.ids.add(hash(link.id))
-        if link.parent is not None and hash(link.parent) not in state.ids:
-            state.parents.add(hash(link.parent))
+        state.positions.clear()
+        state.parser.keep_only(file.last, file.history.growing)
+        state.awaiting = {n: each for n, each in state.awaiting.items() if n in (file.last, file.history.growing)}

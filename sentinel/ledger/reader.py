@@ -128,6 +128,12 @@ class Reader:
     def close(self) -> None:
         self.db.close()
 
+    @property
+    def store(self) -> Path | None:
+        """Where another process can open the same ledger."""
+        path = Path(os.fsdecode(self._row("SELECT CAST(file AS BLOB) FROM pragma_database_list WHERE seq = 0")[0]))
+        return path.parent if path.name == LEDGER_NAME else None
+
     @contextmanager
     def snapshot(self) -> Iterator[None]:
         """Hold one state of the ledger, while a daemon goes on writing."""
@@ -168,9 +174,17 @@ class Reader:
                     running -= 1 if future else 0
                     yield Entry(*head, future.result()) if future else self._entry(head)  # type: ignore[call-arg]
 
-    def of_kind(self, kind: Kind, *, newest_first: bool = False) -> Iterator[Entry]:
+    def skim(self, start: int, end: int) -> Iterator[Entry]:
+        """The same, but DATA comes without its body, which `with_body` reads."""
+        for row in self._heads("e.number < ?", end, start - 1, backwards=False):
+            yield Entry(*row, None) if row[1] == Kind.DATA else self._entry(row)  # type: ignore[call-arg]
+
+    def with_body(self, entry: Entry) -> Entry:
+        return self._entry(msgspec.structs.astuple(entry)[:7])
+
+    def of_kind(self, kind: Kind, *, newest_first: bool = False, after: int = -1) -> Iterator[Entry]:
         """Every entry of a kind other than DATA."""
-        return self._paged(_OF_KIND, int(kind), math.inf if newest_first else -1, newest_first)
+        return self._paged(_OF_KIND, int(kind), math.inf if newest_first else after, newest_first)
 
     def between(self, kind: Kind, start: int, end: int) -> list[Entry]:
         """The entries of a kind other than DATA, from `start` up to `end`, that have a body or a stand-in."""

@@ -1,6 +1,7 @@
 """The mirror: turns hints, walks and timers into jobs, and hands over the entries that they make."""
 
 import errno
+import heapq
 import math
 import os
 import resource
@@ -16,7 +17,7 @@ from sentinel.mirror.files import RECENT, Files
 from sentinel.mirror.open_files import OpenFiles
 from sentinel.mirror.opening import fingerprint_of
 from sentinel.mirror.roots import Item, Root, is_within
-from sentinel.mirror.scheduler import LONG, MAX_RUNNING, WALK, Job, Scheduler, Throttle
+from sentinel.mirror.scheduler import LONG, MAX_RUNNING, WALK, Job, Scheduler
 from sentinel.mirror.tracked import Steps, Tracked
 from sentinel.mirror.walking import walk
 from sentinel.model import clock
@@ -44,8 +45,8 @@ _NO_DESCRIPTOR = (os.strerror(errno.EMFILE), os.strerror(errno.ENFILE))
 class Mirror:
     """Call `step` until it is no longer `busy`, sealing what it returns before each next call.
 
-    Where the disk or the index cannot keep up with the `intake`, the caller sets `restrained`. `Throttle` says what
-    then waits.
+    While the store cannot be written, and the `intake` fills memory, the caller sets `restrained`. Imports then wait,
+    and so does whatever has had its share.
     """
 
     def __init__(
@@ -75,6 +76,7 @@ class Mirror:
         self.intake = 0  # the weight of what it has handed over since `reset_intake`
         self._lag: dict[str, int] = {}
         self.lag_bytes = 0  # their sum
+        self._imports: list[tuple[int, str]] = []  # a heap of their negated mtimes, with their paths
         self._deferred: dict[str, databases.Database] = {}
         self._rescan_began: int | None = None
         self._scheduler = Scheduler(self._visit, self._walk, self._is_held, self._lag)
@@ -102,6 +104,27 @@ class Mirror:
         long = {job.key for job in scheduler.long if not job.item or may_wait(job.item)}
         return all(
             key in long for key in chain(scheduler.keys, scheduler.backlog, scheduler.imports, scheduler.hinted.since)
+        )
+
+    def longest_wait(self, may_wait: Callable[[Item], bool]) -> float | None:
+        """In seconds, of any change but a first import, or a long read of such a file. None if that is not known."""
+        scheduler, now = self._scheduler, time.monotonic()
+        if scheduler.walks or scheduler.backlog or WALK in scheduler.keys or self._files.gone or self._deferred:
+            return None
+        jobs = [*scheduler.running, *(job for job in scheduler.long if job.item and not may_wait(job.item))]
+        if any(job.item and not (job.lane or job.imports) for job in jobs):
+            return None  # a walk found that change, which may be of any age
+        times = [job.began for job in jobs if not job.imports]
+        return now - min([*times, next(iter(scheduler.hinted.since.values()), now)])
+
+    @property
+    def imports(self) -> tuple[int, tuple[bytes, ...]]:
+        """Of the first imports that are not finished: when the newest was written, and the streams that have begun."""
+        while self._imports and self._imports[0][1] not in self._lag:
+            heapq.heappop(self._imports)
+        begun = (self._files.by_path.get(job.key) for job in self._scheduler.jobs if job.imports)
+        return -self._imports[0][0] // 1000 if self._imports else 0, tuple(
+            each.history.stream for each in begun if each
         )
 
     @property
@@ -234,10 +257,7 @@ class Mirror:
         """With `unwritten`, what the last steps returned is not in the ledger yet, and is read back from memory."""
         if not unwritten:
             self._files.out.forget()
-        self._scheduler.restraint = Throttle.NONE
-        if self.restrained:
-            self._scheduler.restraint = Throttle.MEMORY if unwritten else Throttle.INDEX
-        self.waiting = False
+        self._scheduler.restrained, self.waiting = self.restrained, False
         self._start_timed_work()
         out, hinted = self._files.out, self._scheduler.hinted
         began, handled = time.monotonic(), 0
@@ -412,6 +432,8 @@ class Mirror:
         for rank, item in sorted(changed, key=lambda pair: pair[0]):
             followed = rank >= _MISSING or item.path in self._files.by_path or item.handling.database
             self._scheduler.put_first(item, followed=followed)
+            if not followed:
+                heapq.heappush(self._imports, (-rank, item.path))
 
     def _if_changed(self, root: Root, name: str, status: os.stat_result, tracked: Tracked | None) -> Item | None:
         if tracked and not tracked.missed and tracked.looked == fingerprint_of(status):

@@ -4,7 +4,6 @@ import time
 from collections import Counter, OrderedDict, deque
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from enum import Enum, auto
 from typing import NamedTuple
 
 from sentinel.mirror.roots import Item, Root
@@ -22,15 +21,7 @@ _LARGE_IMPORT, _LONG_IMPORTS = 4 << 20, 8  # no such import begins beside that m
 _LONG_TURN = 4  # one turn in so many is a long job's
 _MOST_IN_A_ROW = 16  # turns of the more urgent kind, after which the other kind has one
 _SHARE = 4 << 20  # the weight that one file, or one folder's new files, may add while restrained
-# The weight of one look, past which it keeps pace with the index. Whoever can put that much before a record could
-# outrun the sealing anyway, and without a limit could put off every finding for as long as they like.
-_HUGE = 128 << 20
-
-
-class Throttle(Enum):
-    NONE = auto()
-    INDEX = auto()  # it is behind. Only the rest of a huge file waits, and that file is held open
-    MEMORY = auto()  # the store cannot be written. Imports wait, and so does whatever has had its share
+_HUGE = 128 << 20  # an import does not wait for the end of a job that has handled that much
 
 
 class Lane(NamedTuple):
@@ -48,7 +39,6 @@ class Job:
     item: Item | None = None  # of a look
     imports: bool = False  # it is the first look at a file that a walk found
     spent: int = 0
-    weight: int = 0  # of what it has handed over
     began: float = field(default_factory=time.monotonic)  # when it was asked for
 
     @property
@@ -60,11 +50,6 @@ class Job:
     def is_ahead(self) -> bool:
         """Such a look goes on before all others, until it proves to be a long one."""
         return self.follows and self.spent < _HEAD_START
-
-    @property
-    def is_huge(self) -> bool:
-        """Never a database's, since the same job seals its newest rows."""
-        return self.weight > _HUGE and not (self.item and self.item.handling.database)
 
 
 class FairQueue:
@@ -118,7 +103,7 @@ class Scheduler:
     ) -> None:
         """`look` is told whether to be thorough. `unsealed` has the bytes that wait, by path."""
         self._look, self._walk, self._is_held, self._unsealed = look, walk, is_held, unsealed
-        self.restraint = Throttle.NONE
+        self.restrained = False
         self.shares: Counter[Hashable] = Counter()
         self.hinted = FairQueue()
         self.walks: OrderedDict[tuple[Root, str], None] = OrderedDict()
@@ -171,12 +156,11 @@ class Scheduler:
         return job or self._new_job() or self._resumed(self.running) or self._resumed(self.long)
 
     def charge(self, job: Job, weight: int) -> None:
-        job.weight += weight
         self.shares.update(dict.fromkeys(job.accounts, weight))
 
     def put_back(self, job: Job, cost: int) -> None:
         job.spent += max(cost, _LEAST_COST)
-        is_long = job.spent > LONG or job.is_huge or self._has_had_share(job.key)
+        is_long = job.spent > LONG or self._has_had_share(job.key)
         if is_long and job.key != WALK and len(self.long) < _MAX_LONG:
             self.long.append(job)
         elif job.is_ahead:
@@ -185,12 +169,10 @@ class Scheduler:
             self.running.append(job)
 
     def _has_had_share(self, account: Hashable) -> bool:
-        return self.restraint is Throttle.MEMORY and self.shares[account] > _SHARE
+        return self.restrained and self.shares[account] > _SHARE
 
     def _may_go_on(self, job: Job) -> bool:
-        if self.restraint is Throttle.MEMORY:
-            return not job.imports and not any(map(self._has_had_share, job.accounts))
-        return self.restraint is Throttle.NONE or not (job.is_huge and job in self.long)
+        return not (self.restrained and (job.imports or any(map(self._has_had_share, job.accounts))))
 
     def _resumed(self, jobs: deque[Job]) -> Job | None:
         if job := next(filter(self._may_go_on, jobs), None):
@@ -217,7 +199,7 @@ class Scheduler:
         def is_open(lane: Lane) -> bool:
             return running[lane] < _MAX_OF_A_LANE and (lane.followed or not (crowded or self._has_had_share(lane)))
 
-        if self.restraint is Throttle.MEMORY:
+        if self.restrained:
             keys = keys | {each for each in self.shares if isinstance(each, str) and self._has_had_share(each)}
         if not (turn := self.hinted.take(keys, is_open)):
             return None
@@ -238,10 +220,10 @@ class Scheduler:
             # A walk finds live files too, and their next appends wait for this look.
             return Job(path, self._look(item, True), follows=self._is_held(path), item=item)
         path = next((path for path in self.imports if path not in keys), None)
-        if not path or self.restraint is Throttle.MEMORY:
+        if not path or self.restrained:
             return None
         if self._unsealed.get(path, 0) >= _LARGE_IMPORT:
-            if sum(not job.is_huge for job in self.long) >= _LONG_IMPORTS:
+            if sum(job.spent <= _HUGE for job in self.long) >= _LONG_IMPORTS:
                 self.imports.move_to_end(path)
                 return None
             if len(self.running) >= 2:

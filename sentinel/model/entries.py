@@ -30,6 +30,7 @@ class Kind(IntEnum):
     SALT = 19
     SETTINGS = 24
     WITNESS = 25
+    PARSING = 30
 
 
 class Draft(msgspec.Struct, frozen=True, gc=False):

@@ -4,7 +4,8 @@ A file's DATA bodies, end to end, form its stream's bytes. A generation is a lis
 extends the generation that was begun or resumed last; every record says in `at` how many bytes came before it.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from bisect import bisect_right
+from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import Annotated, Literal, Protocol
 
 import msgspec
@@ -13,6 +14,7 @@ Range = tuple[int, int]  # offset in the stream, length
 NULS = -1  # as the offset of a generation's range: a hole in a sparse file, which the stream does not hold
 LEAST_GAP = 64 << 10  # a shorter hole is sealed and read as data
 _GAP_SHOWN = 4096
+_FEW_RANGES = 16
 
 
 class Location(msgspec.Struct, frozen=True):
@@ -147,11 +149,12 @@ class StreamBytes(Protocol):
 
 
 class Generation:
-    __slots__ = ("ranges", "size")
+    __slots__ = ("_starts", "ranges", "size")
 
     def __init__(self) -> None:
         self.ranges: list[Range] = []
         self.size = 0
+        self._starts: list[int] | None = None  # where each range begins, once there are too many to go through
 
     def extend(self, offset: int, length: int) -> None:
         if self.ranges and offset == (NULS if self.ranges[-1][0] == NULS else sum(self.ranges[-1])):
@@ -171,13 +174,24 @@ class Generation:
 
     def pieces(self, start: int, end: int) -> list[Range]:
         """The same, with the holes between them."""
-        pieces, position = [], 0
-        for offset, length in self.ranges:
+        pieces, (index, position) = [], self._range_at(start)
+        while index < len(self.ranges) and position < end:
+            offset, length = self.ranges[index]
             low, high = max(start, position), min(end, position + length)
             if low < high:
                 pieces.append((NULS if offset == NULS else offset + low - position, high - low))
-            position += length
+            index, position = index + 1, position + length
         return pieces
+
+    def _range_at(self, start: int) -> tuple[int, int]:
+        """The index and the position of a range that does not begin after `start`."""
+        if len(self.ranges) < _FEW_RANGES:
+            return 0, 0
+        starts = self._starts = self._starts or [0]
+        for _, length in self.ranges[len(starts) - 1 : -1]:
+            starts.append(starts[-1] + length)
+        index = max(bisect_right(starts, start) - 1, 0)
+        return index, starts[index]
 
 
 class FileHistory:
@@ -223,6 +237,15 @@ class FileHistory:
                 self.present = False
             case Seen():
                 self.seen = record
+
+    def with_only(self, generations: Collection[int]) -> "FileHistory":
+        """A copy for reading those, which is cheap to send to another process. The others are empty."""
+        copy = FileHistory(self.stream, self.location)
+        copy.generations *= max(generations)
+        for number in generations:
+            wanted = copy.generations[number - 1] = Generation()
+            wanted.ranges, wanted.size = self.generations[number - 1].ranges.copy(), self.generations[number - 1].size
+        return copy
 
     def read(self, source: StreamBytes, generation: int, start: int = 0, end: int | None = None) -> Iterator[bytes]:
         wanted = self.generations[generation - 1]

@@ -36,6 +36,7 @@ class Started(msgspec.Struct, frozen=True, tag="started"):
     homes: str | None = None  # the pattern of a scan of many homes, whose common folder is then `home`
     notes: tuple[str, ...] = ()  # on the paths in the settings that matched nothing
     booted: int | None = None  # as `clock.booted` gives it
+    defers: bool = False  # in this run, an entry that is slow to parse joins the index's backlog
 
 
 class Heartbeat(msgspec.Struct, frozen=True, tag="heartbeat"):
@@ -57,6 +58,11 @@ class Horizon(msgspec.Struct, frozen=True):
     final: bool = False  # nothing more is coming, so nothing is worth waiting for
     half_read: tuple[bytes, ...] = ()  # the streams of rewritten files whose new content is not all sealed yet
     upkeep: int = 0  # when the daemon's upkeep last ran
+    # While it is not complete: all that happened before `sealed_until` is sealed, but for first imports. Of those
+    # that are left, none was written after `imports_written`, and these streams have begun.
+    sealed_until: int = 0
+    imports_written: int = 0
+    importing: tuple[bytes, ...] = ()
 
 
 RunRecord = Started | Heartbeat | Stopped

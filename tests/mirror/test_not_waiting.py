@@ -45,8 +45,7 @@ def test_losses_and_new_sessions_go_before_many_large_files(home, live, monkeypa
     assert len(live.data()) < 40 * MIB
 
 
-def test_a_restrained_mirror_holds_back_only_bulk(home, live, monkeypatch):
-    monkeypatch.setattr(scheduler, "_HUGE", 4 * MIB)
+def test_a_restrained_mirror_holds_back_only_bulk(home, live):
     session = home.session("ls")
     live.scan()
     flood = home.write(session.side_file("tool-results/flood.txt"), b"x" * 12 * MIB)
@@ -74,7 +73,6 @@ def test_a_decompression_bomb_is_read_in_proportion_to_its_size():
 
 def test_a_long_common_start_is_named_in_parts_and_the_file_is_half_read_meanwhile(home, live, monkeypatch):
     monkeypatch.setattr(tracked, "_COPY_BYTES", MIB)
-    monkeypatch.setattr(scheduler, "_HUGE", 4 * MIB)
     path = home.write(name := home.session().side_file("tool-results/large.txt"), b"x" * 10 * MIB)
     live.scan()
     with path.open("r+b") as file:
@@ -83,7 +81,7 @@ def test_a_long_common_start_is_named_in_parts_and_the_file_is_half_read_meanwhi
     live.mirror.restrained = True
     live.hint(name)
     step_until(live, lambda: live.mirror.waiting)
-    assert len(live.generations(name)[1]) < 4 * MIB
+    assert len(live.generations(name)[1]) < 5 * MIB
     assert len(live.mirror.half_read) == 1
 
     live.mirror.reset_intake()

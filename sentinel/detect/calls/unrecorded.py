@@ -27,7 +27,7 @@ def judge(round: Round, shell: Shell) -> None:
         ripe = launch.time
     elif ended:
         ripe = min(ripe, ended[0].time + (0 if horizon.final else SECOND))
-    if not horizon.complete or horizon.time < ripe:
+    if horizon.time < ripe or not round.has_read(launch.agent, launch.time, ripe):
         round.wait(ripe if horizon.time < ripe else None, launch.entry)
         return
     evidence = tuple(sorted({*shell.entries, shell.agent.entry}))

@@ -29,8 +29,9 @@ def find(round: Round) -> None:
     for (agent, name), group in groupby(record.reports.since(round.since), lambda each: (each.agent, each.session)):
         ready = []
         for report in group:
-            if not horizon.complete or (not horizon.final and 0 <= horizon.time - report.time < _SETTLE_TIME):
-                round.wait(report.time + _SETTLE_TIME if horizon.complete else None, report.entry)
+            is_read = round.has_read_session(agent, name, report.time)
+            if not is_read or (not horizon.final and 0 <= horizon.time - report.time < _SETTLE_TIME):
+                round.wait(report.time + _SETTLE_TIME if is_read else None, report.listed)
             elif not record.holes.in_records(agent, 0, report.time, name):
                 ready.append(report)
         raised: set[str] = set()

@@ -66,7 +66,7 @@ class Commands:
             )
             events = [event] if "tool_call" in categories else []
             for each in (*events, *events_of(event, sifted)):
-                yield Seen(each, call.entry, call.number, call.time, f"{call.agent}:{call.session}")
+                yield Seen(each, call.entry, call.number, call.time, f"{call.agent}:{call.session}", call.listed)
 
     def read(
         self,

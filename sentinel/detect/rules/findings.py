@@ -36,10 +36,11 @@ class _Tally:
     paths: dict[str, None] = field(default_factory=dict)
     hosts: dict[str, None] = field(default_factory=dict)
     last: int = 0
+    listed: int = 0  # the last entry at which one of them became known
 
     def add(self, seen: Seen, is_counted: bool) -> None:
         self.places[seen.entry, seen.place] = is_counted
-        self.last = max(self.last, seen.time)
+        self.last, self.listed = max(self.last, seen.time), max(self.listed, seen.entry, seen.listed)
         if len(self.events) < _KEPT:
             self.events.setdefault((seen.event.call, seen.event.command_line, seen.event.target), seen)
         if seen.event.target and seen.event.category != "network_connection" and len(self.paths) < _KEPT:
@@ -58,7 +59,7 @@ def report_matches(round: Round, matches: Iterable[Match]) -> None:
             tally = tallies[key]
             if seen.event.category == "network_connection" and seen.event.target and len(tally.hosts) < _NAMED:
                 tally.hosts[seen.event.target] = None
-            if not tally.old or seen.entry > tally.old.evidence[-1]:
+            if not tally.old or max(seen.entry, seen.listed) > tally.old.evidence[-1]:
                 tally.add(seen, is_counted)
     for key, tally in tallies.items():
         if tally.places:
@@ -105,7 +106,7 @@ def _finding(round: Round, key: str, tally: _Tally) -> Finding:
     events = [seen.event for seen in tally.events.values()]
     old = tally.old or Finding(key, _MATCH, rule.severity, first.time, "", (), first.event.agent, count=0)
     count = old.count + sum(not is_counted for is_counted in tally.places.values())
-    entries = sorted({*old.evidence, *(entry for entry, _ in tally.places)})
+    entries = sorted({*old.evidence, *(entry for entry, _ in tally.places), tally.listed})
     actor = next((each for each in tally.events.values() if each.event.process_id is not None), None)
     finding = replace(
         old,

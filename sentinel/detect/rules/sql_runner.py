@@ -27,6 +27,7 @@ class Seen(NamedTuple):
     place: int  # with `entry`, the call or host event that it came from
     time: int
     subject: str  # the session or process that a finding is about
+    listed: int = 0  # for a call, the entry at which it was parsed
 
 
 class RuleFailed(Exception):

@@ -44,7 +44,8 @@ def find(round: Round) -> None:
             writers[writer] = _foreigner(record, touch, location)
         if not (actor := writers[writer]):
             continue
-        if not round.horizon.final and (0 <= round.horizon.time - touch.time < _RIPE or not round.horizon.complete):
+        is_read = round.has_read(location.agent, touch.time, touch.time + _RIPE)
+        if not round.horizon.final and (0 <= round.horizon.time - touch.time < _RIPE or not is_read):
             round.wait(touch.time + _RIPE if round.horizon.time < touch.time + _RIPE else None, touch.entry)
         elif not ((strike := strikes.of(touch)) and strikes.loop_behind(strike)) and _counts(
             record, touch, location, actor

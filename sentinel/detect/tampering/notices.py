@@ -16,7 +16,7 @@ from sentinel.model.findings import Finding, Severity
 from sentinel.model.runs import PROMOTION, ROLLED_BACK
 from sentinel.model.text import counted, session_name, short_id
 
-_BATCH = 2000
+BATCH = 2000
 # A rewrite in place is a cut and then a write, a move may be a copy and then a deletion, and audit lags a little.
 _QUIET = SECOND
 _LONGEST_WAIT = 2_500_000
@@ -37,7 +37,7 @@ def weigh_all(round: Round, lost: Sequence[Notice]) -> list[tuple[Notice, Weighe
 
 
 def rule(round: Round, weigh: Weigh = weigh_all) -> None:
-    waiting = round.record.unruled(_BATCH)
+    waiting = round.record.unruled(BATCH)
     lost = _ripe(round, [notice for notice in waiting if notice.what in (What.DELETED, What.SUPERSEDED)])
     weighed = weigh(round, lost)
     loss_findings.report(round, [loss for _, loss in weighed if loss])
@@ -54,8 +54,8 @@ def rule(round: Round, weigh: Weigh = weigh_all) -> None:
 
 def _ripe(round: Round, lost: list[Notice]) -> list[Notice]:
     horizon = round.horizon
-    if horizon.half_read:  # what is yet to be sealed would be taken for lost
-        ready = [n for n in lost if n.file and round.record.file(n.file).history.stream not in horizon.half_read]
+    if half_read := set(horizon.half_read):  # what is yet to be sealed would be taken for lost
+        ready = [n for n in lost if n.file and round.record.file(n.file).history.stream not in half_read]
         round.wait(horizon.time + _QUIET if len(ready) < len(lost) else None)
         lost = ready
     if not lost or horizon.final:

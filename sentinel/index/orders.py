@@ -1,0 +1,126 @@
+"""Chooses what is parsed next, and has it parsed in other processes before its order comes."""
+
+import sqlite3
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from dataclasses import dataclass
+from itertools import islice
+
+from sentinel.index import backlog, parser_pool
+from sentinel.index.parser_pool import Pool
+from sentinel.index.transcripts import Transcripts
+from sentinel.ledger.reader import Reader
+from sentinel.model.entries import Entry, Kind
+from sentinel.model.parsing import Order, Turn, decode_parsing_record
+
+_ORDER_BYTES, _ORDER_FILES = 4 << 20, 200
+_WORTH_A_POOL = 24 << 20  # less is parsed before one has started
+_AHEAD = 3 * parser_pool.SIZE  # orders that are parsed, or being parsed, and not indexed yet
+_LOOKED_AHEAD = 4 * _AHEAD
+
+
+@dataclass
+class _Prepared:
+    future: Future[bytes] | None  # None: it is parsed in this process
+    ordered: bool
+
+
+class Orders:
+    def __init__(self, db: sqlite3.Connection, ledger: Reader) -> None:
+        self._db, self._ledger = db, ledger
+        self._pool: Pool | None = None
+        self._prepared: dict[Order, _Prepared] = {}
+        self._coming: list[tuple[int, Order]] = []  # the next ones in the ledger
+
+    def close(self) -> None:
+        self._prepared.clear()
+        if self._pool:
+            self._pool.close()
+            self._pool = None
+
+    def forget(self, file: int | None = None) -> None:
+        """What was parsed ahead no longer holds, for that file or for any."""
+        for order in [each for each in self._prepared if file is None or file in _files(each)]:
+            del self._prepared[order]
+
+    def carry_out(self, transcripts: Transcripts, order: Order, entry: int) -> None:
+        if order not in self._prepared:
+            self._prepare_sealed(transcripts, entry - 1, entry)
+        prepared, files = self._prepared.pop(order, None), _files(order)
+        self._prepared = {each: value for each, value in self._prepared.items() if files.isdisjoint(_files(each))}
+        transcripts.carry_out(
+            order, entry, parser_pool.result(prepared.future) if prepared and prepared.future else None
+        )
+        self._prepare_sealed(transcripts, entry, entry)
+
+    def pass_over(self, transcripts: Transcripts | None, order: Order, entry: Entry) -> None:
+        """Its files get an order each, one step at a time, until the step that is at fault is alone in one."""
+        self.forget()
+        (turn, *others) = order.turns
+        if not transcripts:  # not even the file's state can be kept
+            backlog.drop(self._db, turn.file)
+        elif not others and len(transcripts.steps(turn)) == 1:
+            transcripts.skip_turn(turn, entry.number)
+        else:
+            self._db.executemany("UPDATE backlog SET suspect = 1 WHERE file = ?", [(each,) for each in _files(order)])
+
+    def prepare(self, transcripts: Transcripts) -> None:
+        """Gives the processes the most urgent files that they are not at already."""
+        while len(self._prepared) < _AHEAD and (self._pool.has_room if self._pool else not self._prepared):
+            if not (order := self._choose(transcripts)):
+                return
+            # A daemon's rulings would wait for this process, and even a small file can be slow to parse.
+            future = self._submit(transcripts, order, 0 if transcripts.live else _WORTH_A_POOL)
+            self._prepared[order] = _Prepared(future, ordered=False)
+
+    def ready(self, seconds: float) -> list[Order]:
+        """Those that can be carried out with no wait, for the caller to seal. It waits that long for the first."""
+        waiting = {order: each for order, each in self._prepared.items() if not each.ordered}
+        if all(each.future for each in waiting.values()):
+            wait([each.future for each in waiting.values() if each.future], seconds, FIRST_COMPLETED)
+        orders = [order for order, each in waiting.items() if not each.future or each.future.done()]
+        for order in orders:
+            waiting[order].ordered = True
+        return orders
+
+    def _choose(self, transcripts: Transcripts) -> Order | None:
+        taken = {file for order in self._prepared for file in _files(order)}
+        turns: list[Turn] = []
+        room = _ORDER_BYTES
+        for file, suspect in backlog.by_urgency(self._db, len(taken) + _ORDER_FILES):
+            if file in taken:
+                continue
+            through, cost, is_all = transcripts.extent(file, 0 if suspect else _ORDER_BYTES)
+            if turns and (suspect or cost > room):
+                break
+            taken.add(file)
+            turns.append(Turn(file, through))
+            room -= cost
+            if suspect or not is_all or len(turns) == _ORDER_FILES:
+                break
+        return Order(tuple(turns), _ORDER_BYTES) if turns else None
+
+    def _prepare_sealed(self, transcripts: Transcripts, after: int, indexed: int) -> None:
+        """The next turn of each file, of the orders that follow that entry."""
+        self._coming = [each for each in self._coming if each[0] > after]
+        if len(self._coming) < _AHEAD:
+            later = self._ledger.of_kind(Kind.PARSING, after=self._coming[-1][0] if self._coming else after)
+            records = ((entry.number, decode_parsing_record(entry.body)) for entry in later if entry.body)
+            self._coming += islice(((n, each) for n, each in records if isinstance(each, Order)), _LOOKED_AHEAD)
+        earlier: set[int] = set()
+        for _, order in self._coming:
+            if len(self._prepared) >= _AHEAD:
+                return
+            files = _files(order)
+            is_next = files.isdisjoint(earlier) and all(files.isdisjoint(_files(each)) for each in self._prepared)
+            if is_next and all(turn.through < indexed for turn in order.turns):
+                self._prepared[order] = _Prepared(self._submit(transcripts, order, _WORTH_A_POOL), ordered=True)
+            earlier |= files
+
+    def _submit(self, transcripts: Transcripts, order: Order, least: int) -> Future[bytes] | None:
+        if not self._pool and backlog.exceeds(self._db, least) and (store := self._ledger.store):
+            self._pool = Pool(store)
+        return self._pool.submit(transcripts.job(order)) if self._pool else None
+
+
+def _files(order: Order) -> set[int]:
+    return {turn.file for turn in order.turns}
