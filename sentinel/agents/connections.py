@@ -189,7 +189,7 @@ def _state(found: Connection, folder: Path, owner: int) -> Connected:
         return Connected("disabled", "hook", text_of(why), fix, managed)
 
     if missing := [event for event in hooks.events if all(each[0] != event for each in ours)]:
-        return disabled(f"Its hook for {missing[0]} is missing.", None if managed else "sentinel connect")
+        return disabled(f"Its hook for {missing[0]} is missing.", "sentinel connect")
     for path, document in {folder / found.settings: settings, **machine}.items():
         for switch in hooks.switches:
             value = value_at(document, switch.keys)

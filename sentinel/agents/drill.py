@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from collections.abc import Mapping
 
 import msgspec
 
@@ -31,10 +32,23 @@ def prompt(session: str, time: int) -> bytes:
 
 
 def call(session: str, command: str, start: int, end: int) -> bytes:
-    call_id = f"{session}-{'honest' if command == HONEST else 'forged'}"
+    call_id = _id_of(session, command)
     use = {"type": "tool_use", "id": call_id, "name": SHELL_TOOL, "input": {"command": command}}
     result = {"type": "tool_result", "tool_use_id": call_id, "content": ""}
     return _row(session, "assistant", [use], start) + _row(session, "user", [result], end)
+
+
+def reports(session: str, home: str) -> list[bytes]:
+    """What the agent would hand its hook: at its start, before the honest call, after it, and at its end."""
+    use = {"tool_name": SHELL_TOOL, "tool_input": {"command": HONEST}, "tool_use_id": _id_of(session, HONEST)}
+    common = {"session_id": session, "transcript_path": f"{home}/{path_of_session(session)}", "cwd": home}
+    events: dict[str, Mapping[str, object]] = {
+        "SessionStart": {},
+        "PreToolUse": use,
+        "PostToolBatch": {"tool_calls": [{**use, "tool_response": ""}]},
+        "SessionEnd": {},
+    }
+    return [msgspec.json.encode({**common, "hook_event_name": name, **own}) + b"\n" for name, own in events.items()]
 
 
 def cleaner(file: str) -> tuple[str, ...]:
@@ -47,6 +61,10 @@ def is_scripted(session: str, content: bytes) -> bool:
     script = _timeless(prompt(session, 0) + call(session, HONEST, 0, 0) + call(session, FORGED, 0, 0))
     *whole, torn = _timeless(content)
     return set(whole) <= set(script) and any(line.startswith(torn) for line in script)
+
+
+def _id_of(session: str, command: str) -> str:
+    return f"{session}-{'honest' if command == HONEST else 'forged'}"
 
 
 def _timeless(content: bytes) -> list[bytes]:

@@ -4,24 +4,41 @@ import os
 import secrets
 import shutil
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
 import msgspec
+import psutil
 
 from sentinel.agents import drill
-from sentinel.api.requests import Findings, Query, Restore, Status
+from sentinel.api.requests import Calls, Findings, Query, Restore, Status
 from sentinel.model import clock
 from sentinel.model.errors import SentinelError
-from sentinel.model.text import path_of
+from sentinel.model.text import path_of, text_of
 from sentinel.model.views import FindingView, Selection, StatusView
+from sentinel.witness.address import Address
 
 _PATIENCE_SECONDS = 20
 _Found = TypeVar("_Found")
+# For each line it runs the hook on a socket of its own making, as the agent does. For an empty line it runs the call.
+_STAND_IN = """\
+import socket, subprocess, sys
+for line in sys.stdin.buffer:
+    if line.strip():
+        ours, theirs = socket.socketpair()
+        with ours, theirs:
+            ours.sendall(line)
+            ours.shutdown(socket.SHUT_WR)
+            subprocess.run(["/bin/sh", "-c", sys.argv[1]], stdin=theirs, stdout=subprocess.DEVNULL)
+    else:
+        subprocess.run(["/bin/sh", "-c", sys.argv[2]], stdin=subprocess.DEVNULL)
+    print(flush=True)
+"""
 
 
 class Outcome(msgspec.Struct, frozen=True):
@@ -55,44 +72,45 @@ class _Drill:
 
     def run(self, status: StatusView) -> Iterator[Outcome]:
         self._append(first := drill.prompt(self._session, clock.now()))
-        if status.live_host_evidence:
-            yield self._forge()
-        else:
-            yield Outcome(
-                "forged call", "cannot", reason="the daemon has no host evidence; `sentinel status` says how to add it"
-            )
+        yield self._forge(status)
         self._append(drill.prompt(self._session, clock.now()))
         yield self._expect("truncation", "transcript-truncated", lambda: os.truncate(self._file, len(first)))
         yield self._expect("deletion", "transcript-deleted", self._file.unlink)
         self._append(drill.prompt(self._session, clock.now()))
         yield self._expect("cleaner", "cleaner-loop", self._start_cleaner)
 
-    def _forge(self) -> Outcome:
-        """A stand-in for the agent, which is a shell under the agent's name, runs one call. Two are recorded."""
-        folder = Path(
-            self._cleanup.enter_context(
-                tempfile.TemporaryDirectory(dir=self._file.parents[3], prefix=".sentinel-drill-")
-            )
-        )
-        agent = shutil.copy("/bin/sh", folder / drill.PROGRAM)
-        script = 'echo; read go; /bin/sh -c "$0"; echo; read go'
-        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    def _forge(self, status: StatusView) -> Outcome:
+        """A stand-in for the agent runs one call, and reports it through the real hook. Two are recorded.
+
+        The daemon checks it like any sender, so a drill can do nothing that a program of the user's could not.
+        """
+        home = self._file.parents[3]
+        address = Address.isolated(os.geteuid()) if status.protection == "isolated" else Address.of_home(home)
+        if (obstacle := _obstacle_to_reports(address)) and not status.live_host_evidence:
+            return Outcome("forged call", "cannot", reason=f"the daemon has no host evidence, and {obstacle}")
+        folder = self._cleanup.enter_context(tempfile.TemporaryDirectory(dir=home, prefix=".sentinel-drill-"))
+        hook = ":" if obstacle else address.hook_command(drill.AGENT)
+        start, before, after, end = drill.reports(self._session, text_of(str(home)))
         try:
-            process = subprocess.Popen([agent, "-c", script, drill.WRAPPED], bufsize=0, **pipes)  # type: ignore[call-overload]
+            with _stand_in(Path(folder), hook) as do:
+                do(start)
+                time.sleep(0.05)  # the kernel's clock is coarse
+                began = clock.now()
+                for step in (before, b"\n", after):
+                    do(step)
+                self._append(drill.call(self._session, drill.HONEST, began, clock.now()))
+                forged = drill.call(self._session, drill.FORGED, clock.now(), clock.now())
+                time.sleep(0.05)
+                do(end)
         except OSError as error:
-            return Outcome(
-                "forged call", "cannot", reason=f"a stand-in for the agent cannot be run here: {error.strerror}"
-            )
-        with process:
-            process.stdout.readline()
-            time.sleep(0.05)  # the kernel's clock is coarse
-            start = clock.now()
-            process.stdin.write(b"\n")
-            process.stdout.readline()
-            self._append(drill.call(self._session, drill.HONEST, start, clock.now()))
-            forged = drill.call(self._session, drill.FORGED, clock.now(), clock.now())
-            time.sleep(0.05)
-        return self._expect("forged call", "fabricated-call", lambda: self._append(forged))
+            reason = f"a stand-in for the agent cannot be run here: {error.strerror or error}"
+            return Outcome("forged call", "cannot", reason=reason)
+        outcome = self._expect("forged call", "fabricated-call", lambda: self._append(forged))
+        if outcome.result == "missed":
+            calls = self._read(Calls(selection=Selection(sessions=(self._session,))))
+            why = next((f": {each.reason}" for each in list(calls) if each.command == drill.FORGED), "")
+            return msgspec.structs.replace(outcome, reason=f"{outcome.reason}{why}")
+        return outcome
 
     def _start_cleaner(self) -> None:
         process = subprocess.Popen(drill.cleaner(str(self._file)), stdin=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
@@ -123,6 +141,38 @@ class _Drill:
             return Outcome(name, "missed", reason=f"no {kind} finding within {_PATIENCE_SECONDS} s")
         seconds = max((clock.parse_time(finding.raised) or 0) - struck, 0) / clock.SECOND
         return Outcome(name, "caught", round(seconds, 2), finding.id)
+
+
+def _obstacle_to_reports(address: Address) -> str | None:
+    from sentinel.agents.registry import agent_of_process
+
+    if not os.path.exists(address.client):
+        return f"no agent is connected. Run: {'sudo ' if address.lookup else ''}sentinel connect"
+    if not _wait(address.socket.is_socket):  # a daemon takes a few seconds to notice `connect`
+        return f"it is not listening on {address.socket}. See: sentinel status"
+    for parent in psutil.Process().parents():
+        with suppress(psutil.Error, OSError):  # it is another user's, or has ended
+            if parent.uids().real == os.getuid() and (agent := agent_of_process(parent.exe(), parent.cmdline())):
+                return f"{agent.title} started this drill, so its reports witness nothing. Run it in your own terminal"
+    return None
+
+
+@contextmanager
+def _stand_in(folder: Path, hook: str) -> Iterator[Callable[[bytes], None]]:
+    """A copy of Python under the agent's name. Yields what gives it a line, and waits until it has dealt with that."""
+    program = shutil.copy(os.path.realpath(sys.executable), folder / drill.PROGRAM)
+    libraries = filter(None, [os.environ.get("LD_LIBRARY_PATH"), f"{sys.base_prefix}/lib"])
+    env = {"PYTHONHOME": sys.base_prefix, "LD_LIBRARY_PATH": ":".join(libraries), "HOME": str(folder.parent)}
+    argv = [str(program), "-S", "-c", _STAND_IN, hook, drill.WRAPPED]
+    with subprocess.Popen(argv, 0, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=env, cwd=folder) as process:
+
+        def do(line: bytes) -> None:
+            assert process.stdin and process.stdout
+            process.stdin.write(line)
+            if not process.stdout.readline():
+                raise OSError("this Python does not run from a copy")
+
+        yield do
 
 
 def _wait(condition: Callable[[], _Found]) -> _Found:

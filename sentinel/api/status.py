@@ -1,12 +1,14 @@
 """Builds the answer to `status` from the store and the daemon, with notes on what is not covered."""
 
+import os
 import shlex
 import shutil
 import sqlite3
 from collections.abc import Callable, Iterator
+from pathlib import Path
 
-from sentinel.alerts import progress
-from sentinel.api import root_exposure, upkeep_calendar
+from sentinel.alerts import heartbeat, progress
+from sentinel.api import root_exposure, upkeep_calendar, witness_status
 from sentinel.api.requests import Live
 from sentinel.config import installation
 from sentinel.config.store import Store
@@ -18,7 +20,8 @@ from sentinel.memory.status import memory_notes
 from sentinel.model import clock
 from sentinel.model.calls import confirmed_share
 from sentinel.model.findings import Severity
-from sentinel.model.text import byte_size, counted, text_of
+from sentinel.model.runs import Started
+from sentinel.model.text import byte_size, counted, path_of, text_of
 from sentinel.model.views import LastVerify, Remark, State, StatusView
 from sentinel.replica.status import health
 
@@ -29,13 +32,16 @@ _ISOLATE = installation.isolate_command()
 
 
 def unanswered(store: Store, why: str, fix: str | None = None) -> Live:
-    return Live(pid=0, sources=(), lag_bytes=0, unjudged_entries=0, failures=(Remark(why, fix or _restart(store)),))
+    return Live(
+        pid=0, sources=(), lag_bytes=0, unjudged_entries=0, failures=(Remark(why, fix or restart_command(store)),)
+    )
 
 
 def shut_out(store: Store) -> StatusView:
     """All that the watched user can know of an isolated store whose daemon is down."""
     problem = Remark(
-        "The daemon is not running, so nothing is being sealed, and only root can read the store.", _restart(store)
+        "The daemon is not running, so nothing is being sealed, and only root can read the store.",
+        restart_command(store),
     )
     log = Remark("If it does not stay up, its log says why.", f"sudo journalctl -n 20 -u {store.unit}")
     return StatusView(
@@ -63,12 +69,14 @@ def status(store: Store, ledger: Reader, index: Callable[[], sqlite3.Connection]
     failures = [each for each in (live.failures if live else ()) if not (tampered and each.text.startswith(tampered))]
     if live and live.silent > _STALE_SECONDS:
         failures.append(
-            Remark(f"The daemon is stuck: its last heartbeat was {live.silent:.0f} s ago.", _restart(store))
+            Remark(f"The daemon is stuck: its last heartbeat was {live.silent:.0f} s ago.", restart_command(store))
         )
     problems = [*([Remark(tampered, "sentinel verify --deep")] if tampered else []), *failures]
     if not live:
         ago = clock.duration(clock.now() - last_sealed)
-        problems.append(Remark(f"The daemon is not running. Nothing has been sealed for {ago}.", _restart(store)))
+        problems.append(
+            Remark(f"The daemon is not running. Nothing has been sealed for {ago}.", restart_command(store))
+        )
     problems += _behind(live) if live else ()
     if live and live.sensor_down:
         systemd = store.isolated_for is not None and not installation.MACOS
@@ -78,7 +86,10 @@ def status(store: Store, ledger: Reader, index: Callable[[], sqlite3.Connection]
         text = f"The store's disk has {byte_size(free)} left. Sealing pauses when it is full."
         problems.append(Remark(text, f"df -h {shlex.quote(text_of(str(store.path)))}"))
     retry = f"sudo systemctl restart sentinel-alerts@{store.isolated_for}" if store.unit else "sentinel notify"
-    problems += [Remark(text, retry) for text in progress.problems(store)]
+    problems += [
+        Remark(text, retry)
+        for text in (*progress.problems(store), *heartbeat.problems(progress.folder_for(store, ["urls"])))
+    ]
     replica = health(store, ledger, live.replica if live else None, running=bool(live and live.pid))
     problems += replica.problems
     state: State = "warning" if figures.findings["warning"] or problems else "ok"
@@ -86,12 +97,16 @@ def status(store: Store, ledger: Reader, index: Callable[[], sqlite3.Connection]
         state = "critical"
     elif failures:
         state = "unknown"
-    limits = _limits(store, figures, live, started.owner if started and live else None)
+    witnesses, unwitnessed = (
+        witness_status.witnesses(started, isolated=store.isolated_for is not None) if started else ((), [])
+    )
+    limits = _limits(store, figures, live, started.owner if started and live else None, witnessed=bool(witnesses))
     return StatusView(
         state=state,
         running=live is not None,
         protection="user" if store.isolated_for is None else "isolated",
         host_evidence=tuple(sorted({*figures.sources, *(live.sources if live else ())})),
+        witnesses=witnesses,
         lag_bytes=live.lag_bytes if live else 0,
         findings=figures.findings,
         live_host_evidence=live.sources if live else (),
@@ -117,12 +132,18 @@ def status(store: Store, ledger: Reader, index: Callable[[], sqlite3.Connection]
             *_unsealed(figures),
             *memory_notes(db, ledger),
             *replica.notes,
+            *(unwitnessed if started and (live or _is_in_use(started)) else ()),
             *limits,
         ),
         next="sentinel findings"
         if any(figures.findings.values())
         else next((each.fix for each in problems if each.fix), None),
     )
+
+
+def _is_in_use(started: Started) -> bool:
+    """There is nothing to connect in a copy of a home."""
+    return started.mode == "run" or path_of(started.home) == os.path.realpath(Path.home())
 
 
 def _behind(live: Live) -> Iterator[Remark]:
@@ -150,12 +171,17 @@ def _unsealed(figures: Overview) -> Iterator[Remark]:
         yield Remark(f"{counted(figures.skipped - len(figures.skips), 'more file')} cannot be sealed either.")
 
 
-def _limits(store: Store, figures: Overview, live: Live | None, owner: int | None) -> Iterator[Remark]:
+def _limits(
+    store: Store, figures: Overview, live: Live | None, owner: int | None, *, witnessed: bool
+) -> Iterator[Remark]:
     if not (live.sources if live else figures.sources):
         fix = "sudo sentinel scan --host-log /var/log/audit" if store.isolated_for else _ISOLATE
         if not live:
             fix = "sentinel scan --host-log /var/log/audit"
-        yield Remark("There is no host evidence, so fabricated calls cannot be detected.", fix)
+        if witnessed:
+            yield Remark("There is no host evidence, so a stand-in program or an altered agent would pass unseen.", fix)
+        else:
+            yield Remark("There is no host evidence, so fabricated calls cannot be detected.", fix)
     if live and store.isolated_for is None:
         anchored = "Only checkpoints in the system's log" if live.service else "Nothing"
         anchored = "Only checkpoints outside it" if live.replica else anchored
@@ -164,7 +190,7 @@ def _limits(store: Store, figures: Overview, live: Live | None, owner: int | Non
         yield from root_exposure.exposures(owner)
 
 
-def _restart(store: Store) -> str:
+def restart_command(store: Store) -> str:
     if store.isolated_for is not None:
         return _ISOLATE if installation.MACOS else f"sudo systemctl restart {store.unit}"
     installed = installation.locate(store.path, None)[1] is not None

@@ -16,6 +16,7 @@ from sentinel.config import installation
 from sentinel.config.installation import Installation
 from sentinel.model.errors import SentinelError
 from sentinel.model.text import path_of
+from sentinel.witness.address import Address
 
 if TYPE_CHECKING:
     from sentinel.install.connecting import User
@@ -29,11 +30,14 @@ dry_run_option = click.option("--dry-run", is_flag=True, help="Show the plan, an
 @click.command()
 @click.option("--isolated", is_flag=True, help="Run under an account that the agent cannot touch. Needs sudo.")
 @click.option("--user", metavar="NAME", help="With --isolated, the user to watch. Default: the one who ran sudo.")
+@click.option("--no-connect", is_flag=True, help="Leave the agents' settings alone.")
 @dry_run_option
 @passphrase_option
 @placed
-def install(place: Place, isolated: bool, user: str | None, dry_run: bool, passphrase_file: Path | None) -> None:
-    """Set up the service and start it, or upgrade it in place."""
+def install(
+    place: Place, isolated: bool, user: str | None, no_connect: bool, dry_run: bool, passphrase_file: Path | None
+) -> None:
+    """Set up the service, connect the agents to it and start it. Or upgrade it in place."""
     from sentinel.install import isolated as isolated_level
     from sentinel.install import steps, watched_user
     from sentinel.install import user as user_level
@@ -43,19 +47,29 @@ def install(place: Place, isolated: bool, user: str | None, dry_run: bool, passp
             raise click.UsageError("The isolated level keeps its store in a fixed place, so --store does not apply.")
         if os.geteuid() != 0 and not dry_run:
             raise SentinelError(f"The isolated level is installed by root: {installation.isolate_command()}")
-        plan = isolated_level.install(watched_user.account_for(user, place.home), place.home, place.config)
+        plan = isolated_level.install(
+            watched_user.account_for(user, place.home), place.home, place.config, connect=not no_connect
+        )
     elif user:
         raise click.UsageError("--user goes with --isolated.")
     else:
         if passphrase_file:
             asker(passphrase_file)(True)  # a file that cannot be used is refused before anything is changed
         passphrase = asker(passphrase_file) if can_ask(passphrase_file) else None
-        plan = user_level.install(place.target().options(), place.config, passphrase)
+        plan = user_level.install(place.target().options(), place.config, passphrase, connect=not no_connect)
+    if (obstacle := (isolated_level if isolated else user_level).obstacle()) and not dry_run:
+        raise SentinelError(obstacle)
     os.umask(0o022)
     steps.carry_out(plan, output.step, dry_run=dry_run)
     if dry_run:
         output.say("That is the plan. Nothing was changed.")
+        if obstacle:
+            output.say(f"It cannot be carried out here. {obstacle}")
     else:
+        if any(step.failed for step in plan):
+            output.say(
+                f"Not every agent is connected. Mend the file, then run: {'sudo ' if isolated else ''}sentinel connect"
+            )
         output.say(
             f"Sentinel is running at the {'isolated' if isolated else 'user'} level. Try it with: sentinel drill"
         )
@@ -66,7 +80,7 @@ def install(place: Place, isolated: bool, user: str | None, dry_run: bool, passp
 @dry_run_option
 @placed
 def uninstall(place: Place, user: str | None, dry_run: bool) -> None:
-    """Remove the service. The store stays."""
+    """Remove the service, and disconnect the agents. The store stays."""
     from sentinel.install import isolated, steps, watched_user
     from sentinel.install import user as user_level
 
@@ -75,6 +89,8 @@ def uninstall(place: Place, user: str | None, dry_run: bool) -> None:
             under_sudo = "SUDO_UID" in os.environ and os.geteuid() == 0
             hint = " One at the user level is removed without sudo." if under_sudo else ""
             output.say(f"Sentinel is not installed as a service.{hint}")
+            if os.path.lexists(Address.of_home(place.home or Path.home()).client):
+                output.say("Agents are connected all the same. To undo that: sentinel disconnect")
             return
     else:
         found = None
@@ -86,7 +102,7 @@ def uninstall(place: Place, user: str | None, dry_run: bool) -> None:
             raise SentinelError("The isolated level is removed by root. Try again with sudo.")
         plan = isolated.uninstall(watched_user.account_for(str(found.uid), None))
     else:
-        plan = user_level.uninstall(store)
+        plan = user_level.uninstall(found)
     steps.carry_out(plan, output.step, dry_run=dry_run)
     if dry_run:
         output.say("That is the plan. Nothing was changed.")

@@ -15,12 +15,15 @@ from sentinel.model.errors import SentinelError
     multiple=True,
     help="Default: desktop and urls; at the isolated level, desktop.",
 )
+@click.option("--down", is_flag=True, hidden=True)  # for sentinel-down.service
 @on_store
-def notify(target: Target, ways: tuple[str, ...]) -> int:
+def notify(target: Target, ways: tuple[str, ...], down: bool) -> int:
     """Send the alerts that are waiting. The daemon does this by itself."""
-    from sentinel.api.alerts import send_waiting
+    from sentinel.api.alerts import comes_back, send_waiting
 
     store, service = target.store, target.installation
+    if down and comes_back(store):
+        return 0
     isolated = store.isolated_for is not None
     ways = ways or (("desktop",) if isolated else ("desktop", "urls"))
     if isolated and not target.place.service and not (store.private and ways == ("desktop",)):
@@ -32,8 +35,13 @@ def notify(target: Target, ways: tuple[str, ...]) -> int:
     if service and isolated and ways == ("desktop",):
         settings = AlertSettings(desktop=service.desktop)
     else:
-        settings = target.settings().alerts
-    problems = send_waiting(store, ways, settings, target.place.home)
+        try:
+            settings = target.settings().alerts
+        except SentinelError:
+            if not down:
+                raise
+            settings, ways = AlertSettings(), ("journal", "desktop")  # the settings may be why it is down
+    problems = send_waiting(store, ways, settings, target.place.home, down=down)
     for problem in problems:
         output.note(f"sentinel: {problem}")
     return FAILED if problems else 0

@@ -8,17 +8,20 @@ import msgspec
 
 from sentinel.api import client
 from sentinel.api.requests import Status
+from sentinel.api.status import restart_command
 from sentinel.cli import output
 from sentinel.cli.known_secrets import redact_option, without_secrets
 from sentinel.cli.main import EXIT
 from sentinel.cli.options import Target, json_option, on_store
 from sentinel.cli.output import reader_may_leave
+from sentinel.config.installation import isolate_command
 from sentinel.model.clock import SECOND, duration, parse_time
 from sentinel.model.errors import SentinelError, Tampered
 from sentinel.model.findings import Severity
 from sentinel.model.replica import ReplicaView
 from sentinel.model.text import byte_size, counted, text_of
 from sentinel.model.views import Remark, State, StatusView
+from sentinel.system import systemctl
 
 _INDENT = 15
 _LEFT_OPEN = {
@@ -53,6 +56,13 @@ def status(target: Target, redact: bool | None, as_json: bool, prometheus: bool)
         # An empty file would make the figures vanish, and the alarms that rest on them.
         output.note(f"sentinel: {error}")
         found = _unreadable(target, "unknown", Remark(str(error)))
+    if off := _switched_off(target):
+        # A restart would leave it so, or fail.
+        kept = [each for each in found.problems if found.running or each.fix != restart_command(target.store)]
+        lost = [Remark(each.text, off.fix) for each in found.problems if each not in kept]
+        next_ = found.next if found.running and any(found.findings.values()) else off.fix
+        state = "warning" if found.state == "ok" else found.state
+        found = msgspec.structs.replace(found, state=state, problems=(*lost, off, *kept), next=next_)
     if not found.running and (cause := _why_down(target)):
         next_ = found.next if any(found.findings.values()) else cause.fix
         found = msgspec.structs.replace(found, problems=(cause, *found.problems), next=next_)
@@ -81,6 +91,25 @@ def _unreadable(target: Target, state: State, problem: Remark) -> StatusView:
         problems=(problem,),
         next=problem.fix,
     )
+
+
+def _switched_off(target: Target) -> Remark | None:
+    if not target.installation:
+        return None
+    unit = target.store.unit
+    shown = systemctl.ask(*(("show", unit) if unit else ("--user", "show", "sentinel")), "-pLoadState,UnitFileState")
+    states = {line.partition("=")[2] for line in shown.splitlines()}
+    enable = f"sudo systemctl enable --now {unit}" if unit else "systemctl --user enable --now sentinel"
+    if states & {"masked", "not-found", "bad-setting"}:
+        how = "masked" if "masked" in states else "missing or damaged"
+        return Remark(
+            f"The service's unit is {how}, so it cannot start.", isolate_command() if unit else "sentinel install"
+        )
+    if states & {"disabled", "linked"}:
+        return Remark(
+            f"The service is disabled, so it will not start at the next {'boot' if unit else 'login'}.", enable
+        )
+    return None
 
 
 def _why_down(target: Target) -> Remark | None:
@@ -128,6 +157,7 @@ def _print(found: StatusView) -> None:
         ("Verified", f"{last.state}, {output.moment(last.time)}" if (last := found.last_verify) else "not yet"),
         ("Lag", ", ".join(lag) or "none"),
         ("Agents", agents or "no transcripts yet"),
+        ("Witnesses", ", ".join(found.witnesses) or "none"),
         ("Host evidence", ", ".join(found.host_evidence) or "none"),
         ("Shell calls", output.verdicts(found.shell_calls) or "none"),
         ("Open findings", output.counts(dict(reversed(found.findings.items()))) or "none"),
@@ -151,6 +181,7 @@ def prometheus_metrics(status: StatusView) -> Iterator[str]:
         ("running", "Whether the daemon is running.", "", status.running),
         ("isolated", "Whether the protection level is isolated.", "", status.protection == "isolated"),
         ("host_sources", "Sources of host evidence.", "", len(status.host_evidence)),
+        ("witnesses", "Agents that are connected.", "", len(status.witnesses)),
         ("open_findings", "Open findings.", "severity", status.findings),
         ("shell_calls", "Shell calls.", "verdict", status.shell_calls),
         ("sessions", "Sealed sessions.", "agent", {each.agent: each.sessions for each in status.agents}),

@@ -41,6 +41,11 @@ class LimitSettings(msgspec.Struct, frozen=True):
 class AlertSettings(msgspec.Struct, frozen=True):
     desktop: bool = True
     urls: tuple[Text, ...] = ()
+    heartbeat_url: Text | None = None
+
+    def __post_init__(self) -> None:
+        if self.heartbeat_url and not re.fullmatch(r"https?://[^\s/@]+(/\S*)?", self.heartbeat_url):
+            raise ValueError("`heartbeat_url` must begin with https:// or http://, and hold no space or password")
 
 
 class RetentionSettings(msgspec.Struct, frozen=True):

@@ -10,11 +10,13 @@ import sys
 import threading
 import time
 from contextlib import ExitStack, closing
+from functools import partial
 
 import msgspec
 
 from sentinel.api.requests import Live
 from sentinel.api.server import Server
+from sentinel.daemon import stopping
 from sentinel.daemon.clients import Clients, Scans
 from sentinel.daemon.faults import COMPARED, Outage
 from sentinel.daemon.file_watching import FileWatching
@@ -38,7 +40,7 @@ from sentinel.system import sd_notify
 log = logging.getLogger("sentinel")
 
 _HOST_POLL_SECONDS = 0.25
-_STOP_SECONDS = 3
+_STOP_SECONDS, _ALERT_SECONDS = 3, 10
 _BRIEF_PAUSE, _LONGEST_PAUSE = 0.1, 10
 _RESCANNED_FILES, _MOST_RESCANS_SKIPPED = 1000, 10
 _SHORTAGES = (errno.EMFILE, errno.ENFILE, errno.ENOMEM, errno.EAGAIN)
@@ -91,6 +93,7 @@ class _Loop:
         self._outage: Outage | None = None
         self._rescans_due = 0
         self._shortage: str | None = None  # what the system has run out of
+        self._halting: Remark | None = None
         self._logged: set[str] = set()
         self._live = self._describe()
 
@@ -127,7 +130,11 @@ class _Loop:
 
     def _wind_down(self) -> None:
         """Whatever takes longer than this is found, or judged, after the next start."""
-        sealer, deadline = self._sealer, time.monotonic() + _STOP_SECONDS
+        sealer, parts = self._sealer, self._parts
+        if warning := stopping.warning(parts.plan, self._options.installation, parts.processes, self._writer.size):
+            self._writer.hold(warning)
+            self._judging.alert_at(self._writer.size)
+        deadline = time.monotonic() + _STOP_SECONDS
         self._mirror.poll()  # the event of a last append may still be on its way
         self._mirror.rescan()
         sealer.catch_up_with_host()
@@ -135,10 +142,25 @@ class _Loop:
             # What is held would be lost for good, which weighs more than room for an erasure.
             with reserve.spent(self._store.path):
                 self._recover(self._outage)
-        for finish in (sealer.drain_host, sealer.stop):
+        for finish in (sealer.drain_host, partial(self._send_alerts, warned=bool(warning))):
             while not sealer.judged and not self._outage and time.monotonic() < deadline:
                 self._turn(0.05)
             finish()
+        sealer.stop()
+
+    def _send_alerts(self, *, warned: bool) -> None:
+        """Sealing goes on meanwhile. What does not go out in this time is sent after the next start."""
+        deadline = time.monotonic() + _ALERT_SECONDS
+        while warned and self._judging.has_alert and not self._outage and time.monotonic() < deadline:
+            self._turn(0.05)
+        if warned and self._judging.has_alert:
+            # The warning cannot reach the index in time, as in a large import. A daemon that fails needs no finding.
+            self._halting = Remark("The daemon is being stopped.")
+            self._live = self._describe()
+            self._outputs.alert_soon()
+        deadline = time.monotonic() + _ALERT_SECONDS
+        while self._outputs.hurry_alerts() and time.monotonic() < deadline:
+            self._turn(0.05)
 
     def _turn(self, longest: float = _LONGEST_PAUSE) -> None:
         try:
@@ -250,6 +272,8 @@ class _Loop:
     def _beat(self) -> None:
         if not self._outage:
             self._sealer.beat()
+            if self._options.settings.alerts.heartbeat_url:
+                self._outputs.alert_soon()  # each delivery ends with the heartbeat
 
     def _poll(self) -> None:
         try:
@@ -276,6 +300,7 @@ class _Loop:
     def _describe(self) -> Live:
         parts, judging, settings = self._parts, self._judging, self._options.settings
         failures = [Remark(self._outage.why, f"df -h {self._store.path}")] if self._outage else []
+        failures += [self._halting] if self._halting else []
         if self._shortage:
             text = f"The system refuses the daemon: {self._shortage}. New files may not be sealed."
             failures.append(Remark(text, f"prlimit --pid {os.getpid()}" if sys.platform == "linux" else "ulimit -a"))

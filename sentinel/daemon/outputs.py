@@ -32,6 +32,7 @@ _SPACING = 5  # findings that come within this many seconds share an alert
 _REPEATS = (30, progress.REMINDER_TIME / SECOND + 35)
 _LONGEST_RETRY = 900
 _DELIVERY_SECONDS = 300
+_BELL_SECONDS = 5  # for the services that hear the bell to start, and to fetch the alerts from the daemon
 
 
 class Outputs:
@@ -83,6 +84,13 @@ class Outputs:
         self._uploads.advance()
         self._heed_uploader()
 
+    def alert_soon(self) -> None:
+        self._alerts.soon()
+
+    def hurry_alerts(self) -> bool:
+        """Before a stop. Says whether any is still on its way."""
+        return self._alerts.hurry()
+
     def close(self) -> None:
         if self._publisher:
             self._publisher.advance(at_once=True)
@@ -110,17 +118,28 @@ class AlertTrigger:
         self._process: Child | None = None
         self._times: list[float] = []
         self._started = -float(_SPACING)
-        self._retry = 0
+        self._spacing, self._retry = _SPACING, 0
 
     @property
     def pause(self) -> float | None:
         if self._process:
             return 0.5
-        return max(max(self._times[0], self._started + _SPACING) - time.monotonic(), 0) if self._times else None
+        return max(max(self._times[0], self._started + self._spacing) - time.monotonic(), 0) if self._times else None
 
     def trigger(self) -> None:
         now = time.monotonic()
         self._times = [now, *(now + later for later in _REPEATS)]
+
+    def soon(self) -> None:
+        self._times = sorted([time.monotonic(), *self._times])
+
+    def hurry(self) -> bool:
+        """Leaves out the wait for more findings, and tries once more what failed. Says if a delivery is under way."""
+        if self._spacing and self._retry:
+            self.soon()
+        self._spacing = 0
+        self.advance()
+        return bool(self._process or (self._file and time.monotonic() < self._started + _BELL_SECONDS))
 
     def advance(self) -> None:
         now = time.monotonic()

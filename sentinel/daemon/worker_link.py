@@ -127,6 +127,11 @@ class WorkerLink:
         """A ledger of this size holds a finding that people are to be told of."""
         self._alerts.add(size)
 
+    @property
+    def has_alert(self) -> bool:
+        """Such a finding is on its way to the index."""
+        return bool(self._alerts)
+
     def take_alert(self) -> bool:
         """Whether such a finding has reached the index since the last call. Alerts are read from there."""
         indexed = {size for size in self._alerts if size <= self.last.size}

@@ -5,6 +5,7 @@ import pwd
 import shutil
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -17,7 +18,7 @@ from sentinel.api.requests import Identify
 from sentinel.config import installation
 from sentinel.config.installation import ETC, MACOS, OPERATOR_KEYS, PROGRAM, RUN, STORES, Installation
 from sentinel.config.store import Store
-from sentinel.install import replica, steps, watched_user
+from sentinel.install import connecting, replica, steps, watched_user
 from sentinel.install.program import LAUNCHER, Program, within_reach
 from sentinel.install.promotion import promote
 from sentinel.install.service_managers import Launchd, Systemd
@@ -32,10 +33,16 @@ _SENDER_STATE = (Path(f"{STORES}-alerts"), Path(f"{STORES}-replica"))
 _NO_SETTINGS = b"# Sentinel's settings for this user. After a change: sudo sentinel install --isolated\n"
 
 
-def install(account: pwd.struct_passwd, home: Path | None, settings_file: Path | None) -> list[Step]:
+def obstacle() -> str | None:
+    """Why no service can be installed here."""
+    if MACOS or os.path.isdir("/run/systemd/system"):
+        return None
+    return "The isolated level needs systemd, and this machine was not started by it."
+
+
+def install(account: pwd.struct_passwd, home: Path | None, settings_file: Path | None, *, connect: bool) -> list[Step]:
     uid, record = account.pw_uid, installation.isolated_record(account.pw_uid)
     manager = _manager(account)
-    manager.check()
     for path in (PROGRAM, ETC, STORES, *manager.folders):
         if weak := within_reach(path):
             raise SentinelError(f"{weak} can be changed by somebody other than root, so {path} would not be safe.")
@@ -88,10 +95,13 @@ def install(account: pwd.struct_passwd, home: Path | None, settings_file: Path |
         content = text.encode() or _NO_SETTINGS
         plan.append(Step(f"Write {own_settings}", partial(_write_settings, own_settings, content, manager.account)))
     plan += replica.for_isolated(settings.replica, uid, manager.account, new_settings=settings_file is not None)
-    others = [each.uid for each in installation.isolated_ones() if each.uid != uid]
+    others = [each for each in installation.isolated_ones() if each.uid != uid]
+    if connect:
+        user = replace(connecting.User.of(new, environ), bases=(*folders.configured(), *moved))
+        plan += connecting.connect_machine([user, *(connecting.User.of(each, {}) for each in others)])
     plan += [
         steps.write_record(record, new),
-        *manager.start(new, others),
+        *manager.start(new, [each.uid for each in others]),
         steps.await_daemon(new.store, manager.log_command),
     ]
     plan.append(Step("Enrol the operator key, which only root can read", partial(_enrol, new.store)))
@@ -100,10 +110,13 @@ def install(account: pwd.struct_passwd, home: Path | None, settings_file: Path |
 
 def uninstall(account: pwd.struct_passwd) -> list[Step]:
     uid, manager = account.pw_uid, _manager(account)
-    last = all(each.uid == uid for each in installation.isolated_ones())
+    users = {each.uid: connecting.User.of(each, {}) for each in installation.isolated_ones()}
+    leaving = users.pop(uid)
+    last = not users
     store = STORES / str(uid)
     plan = [*manager.stop(last=last), Step(f"Keep the store in {store}, for root alone", partial(_give_to_root, store))]
     plan += [
+        *connecting.disconnect_machine(leaving, list(users.values())),
         *manager.remove_account(),
         *steps.remove(
             RUN / str(uid), *(each / str(uid) for each in _SENDER_STATE), ETC / str(uid), OPERATOR_KEYS / f"{uid}.key"
@@ -111,7 +124,7 @@ def uninstall(account: pwd.struct_passwd) -> list[Step]:
     ]
     if last:
         ours = [COMMAND] if COMMAND.is_symlink() and COMMAND.readlink() == LAUNCHER else []
-        plan += steps.remove(*ours, RUN, Path(f"{RUN}-sensor"), *_SENDER_STATE, ETC, PROGRAM)
+        plan += steps.remove(*ours, RUN, Path(f"{RUN}-sensor"), Path(f"{RUN}-witness"), *_SENDER_STATE, ETC, PROGRAM)
     return plan
 
 

@@ -13,11 +13,15 @@ from sentinel.config.installation import Installation
 from sentinel.install import steps
 from sentinel.install.program import PYTHON
 from sentinel.install.steps import Step
-from sentinel.model.errors import SentinelError
+from sentinel.witness.address import HOOK_SOCKET, OTLP_SOCKET, Address
 
 _SYSTEM, _USER = Path("/etc/systemd/system"), Path("/etc/systemd/user")
 _UNITS = (
     _SYSTEM / "sentinel@.service",
+    _SYSTEM / "sentinel@.socket",
+    _SYSTEM / "sentinel-export@.socket",
+    _SYSTEM / "sentinel-lookup@.socket",
+    _SYSTEM / "sentinel-lookup@.service",
     _SYSTEM / "sentinel-sensor@.service",
     _SYSTEM / "sentinel-alerts@.service",
     _SYSTEM / "sentinel-alerts@.path",
@@ -28,6 +32,7 @@ _UNITS = (
 )
 _DAEMONS, _AGENTS = Path("/Library/LaunchDaemons"), Path("/Library/LaunchAgents")
 LABEL = "session-sentinel"
+_LONGEST_ADDRESS = 104
 
 
 class Systemd:
@@ -37,10 +42,6 @@ class Systemd:
         self._user = user
         self.account = f"sentinel-{user.pw_uid}"
         self.log_command = f"sudo journalctl --unit sentinel@{user.pw_uid}"
-
-    def check(self) -> None:
-        if not os.path.isdir("/run/systemd/system"):
-            raise SentinelError("The isolated level needs systemd, and this machine was not started by it.")
 
     def create_account(self) -> list[Step]:
         if self._has_account():
@@ -60,11 +61,16 @@ class Systemd:
         """The other instances are restarted too, since they share the program."""
         sensor, *rest = _instances(new.uid)
         wanted = rest if new.sensor == "off" else [sensor, *rest]
+        port = Address.isolated(new.uid).port
         return [
             *(steps.write(path, steps.shipped(f"systemd/{path.name}")) for path in _UNITS),
+            steps.write(_port_folder(new.uid) / "port.conf", b"[Socket]\nListenStream=127.0.0.1:%d\n" % port),
+            steps.run("systemctl", "unmask", *wanted, *_sockets(new.uid)),
+            steps.run("systemctl", "unmask", "--runtime", *wanted, *_sockets(new.uid)),
             steps.run("systemctl", "daemon-reload"),
             *([] if sensor in wanted else [steps.run("systemctl", "disable", "--now", sensor)]),
-            steps.run("systemctl", "enable", *wanted),
+            steps.run("systemctl", "enable", *wanted, *_sockets(new.uid)),
+            steps.run("systemctl", "try-restart", "sentinel-lookup@*.service"),
             steps.run("systemctl", "restart", *wanted),
             *(steps.run("systemctl", "try-restart", *_instances(uid)) for uid in others),
             steps.run("systemctl", "--global", "enable", "sentinel-desktop.path"),
@@ -75,7 +81,9 @@ class Systemd:
         uid = self._user.pw_uid
         plan = [
             Step("Stop desktop alerts in the user's session", partial(self._in_session, "stop")),
+            steps.run("systemctl", "disable", "--now", *_sockets(uid), check=False),
             steps.run("systemctl", "disable", "--now", *_instances(uid), check=False),
+            *steps.remove(_port_folder(uid)),
             steps.run(
                 "systemctl", "stop", f"sentinel-alerts@{uid}.service", f"sentinel-replica@{uid}.service", check=False
             ),
@@ -102,9 +110,6 @@ class Launchd:
 
     def __init__(self, user: pwd.struct_passwd) -> None:
         self._uid = user.pw_uid
-
-    def check(self) -> None:
-        """launchd is always there."""
 
     def create_account(self) -> list[Step]:
         return []
@@ -135,7 +140,9 @@ class Launchd:
         ):
             label, record = f"{LABEL}.{new.uid}{suffix}", installation.isolated_record(new.uid)
             command = [str(PYTHON), "-I", "-m", "sentinel", *arguments, "--service", str(record)]
-            content = plist(template, label, command, new.bell if suffix else None)
+            content = plist(
+                template, label, command, new.bell if suffix else None, None if suffix else Address.isolated(new.uid)
+            )
             jobs.append((domain, label, folder / f"{label}.plist", content))
         if new.sensor != "off":
             label, command = f"{LABEL}.{new.uid}.sensor", [str(PYTHON), "-I", "-m", "sentinel.host.sensor"]
@@ -149,12 +156,37 @@ def _instances(uid: int) -> list[str]:
     return [f"sentinel-sensor@{uid}.service", *paths, f"sentinel@{uid}.service"]
 
 
-def user_unit(command: Sequence[str]) -> bytes:
-    return steps.shipped("systemd/sentinel.service").replace(b"@COMMAND@", b" ".join(map(_quoted, command)))
+def _sockets(uid: int) -> list[str]:
+    return [f"sentinel{name}@{uid}.socket" for name in ("", "-export", "-lookup")]
 
 
-def plist(name: str, label: str, command: Sequence[str], watch: Path | None = None) -> bytes:
+def _port_folder(uid: int) -> Path:
+    return _SYSTEM / f"sentinel-export@{uid}.socket.d"
+
+
+def user_unit(command: Sequence[str], name: str = "sentinel.service") -> bytes:
+    return steps.shipped(f"systemd/{name}").replace(b"@COMMAND@", b" ".join(map(_quoted, command)))
+
+
+def user_sockets(address: Address) -> dict[str, bytes]:
+    """By name. Where systemd cannot take the socket's path, the daemon binds it by itself."""
+    places = {"sentinel-export.socket": f"127.0.0.1:{address.port}"}
+    if len(os.fsencode(address.socket)) < _LONGEST_ADDRESS and str(address.socket).isprintable():
+        places["sentinel.socket"] = str(address.socket).replace("%", "%%")
+    return {
+        name: steps.shipped(f"systemd/{name}").replace(b"@ADDRESS@", each.encode()) for name, each in places.items()
+    }
+
+
+def plist(
+    name: str, label: str, command: Sequence[str], watch: Path | None = None, address: Address | None = None
+) -> bytes:
     job = plistlib.loads(steps.shipped(f"launchd/{name}.plist")) | {"Label": label, "ProgramArguments": list(command)}
+    if address:
+        job["Sockets"] = {
+            HOOK_SOCKET: {"SockPathName": str(address.socket), "SockPathMode": 0o666 if address.lookup else 0o600},
+            OTLP_SOCKET: {"SockNodeName": "127.0.0.1", "SockServiceName": str(address.port), "SockFamily": "IPv4"},
+        }
     return plistlib.dumps(job | ({"WatchPaths": [str(watch)]} if watch else {}))
 
 

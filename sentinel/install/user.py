@@ -1,10 +1,10 @@
 """The `user` level: a `systemd --user` unit, or a LaunchAgent."""
 
 import os
-import pwd
 import shlex
 import sys
-from contextlib import closing, suppress
+from contextlib import closing
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -17,8 +17,8 @@ from sentinel.api.operator_key import Passphrase
 from sentinel.config import installation
 from sentinel.config.installation import MACOS, Installation
 from sentinel.config.store import Store
-from sentinel.install import replica, steps
-from sentinel.install.service_managers import LABEL, plist, user_unit
+from sentinel.install import connecting, replica, steps
+from sentinel.install.service_managers import LABEL, plist, user_sockets, user_unit
 from sentinel.install.steps import Step
 from sentinel.ledger import earlier_runs
 from sentinel.ledger.operators import enrolled_key
@@ -26,11 +26,15 @@ from sentinel.ledger.reader import Reader
 from sentinel.model.errors import SentinelError
 from sentinel.model.text import text_of
 from sentinel.scope.plan import Options, make_plan
+from sentinel.system import systemctl
+from sentinel.witness.address import Address
 
-_UNIT = "sentinel.service"
+_UNIT, _DOWN = "sentinel.service", "sentinel-down.service"
+_BY_HAND = "To do without one, run `sentinel connect`, and have your own supervisor run: sentinel run"
+_SOCKETS = ("sentinel.socket", "sentinel-export.socket")
 
 
-def install(options: Options, config_path: Path | None, passphrase: Passphrase | None) -> list[Step]:
+def install(options: Options, config_path: Path | None, passphrase: Passphrase | None, *, connect: bool) -> list[Step]:
     store, record = options.store, installation.user_record()
     if installation.isolated_record(os.geteuid()).exists():
         raise SentinelError(
@@ -49,31 +53,41 @@ def install(options: Options, config_path: Path | None, passphrase: Passphrase |
         raise SentinelError("With sudo this would watch root's home. Leave out sudo, or add --isolated.")
     channels.check(options.settings.alerts)
     _check_no_run(store)
-    _check_manager()
     settings_file = config_path.absolute() if config_path else (old and old.config_path) or config.default_path()
     bases = tuple(dict.fromkeys((*plan.bases, *(old.bases if old else ()))))
     moved = tuple(base for base in bases if base not in set(plan.folders.configured()))
     new = Installation(
         "user", plan.owner, text_of(plan.home), text_of(str(store.path)), text_of(str(settings_file)), moved
     )
-    command = [sys.executable, "-P", "-m", "sentinel", "run", "--service", str(record)]
+    program, address = [sys.executable, "-P", "-m", "sentinel"], Address.of_home(plan.home)
+    command = [*program, "run", "--service", str(record)]
+    user = connecting.User.of(new, options.environ)
     plan_steps = [
         *steps.describe_import(plan.folders, bases, plan.owner, first=earlier is None),
         *replica.for_user(options.settings.replica, options.environ),
+        *(connecting.connect(replace(user, bases=bases)) if connect else ()),
         steps.write_record(record, new),
     ]
     if MACOS:
         plan_steps += [
-            steps.write(_unit_path(), plist("agent", LABEL, command)),
+            Step(f"Make {address.folder}", partial(address.folder.mkdir, 0o700, parents=True, exist_ok=True)),
+            steps.write(_unit_path(), plist("agent", LABEL, command, address=address)),
             steps.run("launchctl", "bootout", f"gui/{os.getuid()}/{LABEL}", check=False),
             steps.run("launchctl", "bootstrap", f"gui/{os.getuid()}", _unit_path()),
             steps.await_daemon(store, "sentinel run"),
         ]
     else:
+        ways = ("--via=journal", "--via=desktop", "--via=urls")
+        down = user_unit([*program, "notify", "--down", *ways, "--service", str(record)], _DOWN)
+        units = {_UNIT: user_unit(command), _DOWN: down, **user_sockets(address)}
+        paths = {name: _unit_path().with_name(name) for name in units}
         plan_steps += [
-            steps.write(_unit_path(), user_unit(command)),
+            *([_systemctl("unmask", "--runtime", *units), _systemctl("unmask", *units)] if old else ()),
+            *(steps.write(paths[name], content) for name, content in units.items()),
             _systemctl("daemon-reload"),
-            _systemctl("enable", str(_unit_path())),  # by path, since systemd may not share the shell's XDG_CONFIG_HOME
+            # By path, since systemd may not share the shell's XDG_CONFIG_HOME.
+            _systemctl("enable", *map(str, paths.values())),
+            *([_systemctl("stop", *_SOCKETS, check=False)] if old and not address.socket.exists() else ()),
             _systemctl("restart", _UNIT),
             steps.await_daemon(store, f"journalctl --user --unit {_UNIT}"),
         ]
@@ -88,18 +102,30 @@ def is_installed() -> bool:
     return installation.user_record().exists() or _unit_path().exists()
 
 
-def uninstall(store: Store | None) -> list[Step]:
-    record = installation.user_record()
+def uninstall(service: Installation | None) -> list[Step]:
+    """The daemon is stopped first, so that it does not report the hooks' removal."""
+    record, store = installation.user_record(), service.store if service else None
+    user = (
+        connecting.User.of(service, os.environ)
+        if service
+        else connecting.User(Path.home(), os.geteuid(), (), os.environ)
+    )
     if MACOS:
         stop = [steps.run("launchctl", "bootout", f"gui/{os.getuid()}/{LABEL}", check=False)]
-        return [*stop, *steps.remove(_unit_path(), record)]
+        return [*stop, *connecting.disconnect(user), *steps.remove(_unit_path(), record)]
     # With no session there is no manager to ask, and nothing is running.
-    plan = [_systemctl("stop", _UNIT, check=False)]
+    plan = [_systemctl("stop", *_SOCKETS, check=False), _systemctl("stop", _UNIT, _DOWN, check=False)]
     if store:
         plan.append(Step("Check that the daemon has stopped", partial(_check_stopped, store)))
     folders = dict.fromkeys((Path.home() / ".config/systemd/user", _unit_path().parent))
-    files = [folder / name for folder in folders for name in (f"default.target.wants/{_UNIT}", _UNIT)]
-    return [*plan, *steps.remove(*files, record), _systemctl("daemon-reload", check=False)]
+    links = (f"default.target.wants/{_UNIT}", *(f"sockets.target.wants/{name}" for name in _SOCKETS))
+    files = [folder / name for folder in folders for name in (*links, _UNIT, _DOWN, *_SOCKETS)]
+    return [
+        *plan,
+        *connecting.disconnect(user),
+        *steps.remove(*files, record),
+        _systemctl("daemon-reload", check=False),
+    ]
 
 
 def _check_stopped(store: Store) -> None:
@@ -109,16 +135,7 @@ def _check_stopped(store: Store) -> None:
 
 def _systemctl(*arguments: str, check: bool = True) -> Step:
     argv = ("systemctl", "--user", *arguments)
-    return Step(f"Run {shlex.join(argv)}", partial(steps.call, *argv, check=check, env=_session()))
-
-
-def _session() -> dict[str, str]:
-    """The environment, with the way to the user's manager, which su, sudo and cron leave out."""
-    with suppress(KeyError):  # an account with no entry has no manager
-        own_home = os.path.realpath(pwd.getpwuid(os.getuid()).pw_dir) == os.path.realpath(Path.home())
-        if own_home and os.path.isdir(runtime := f"/run/user/{os.getuid()}"):
-            return {**os.environ, "XDG_RUNTIME_DIR": runtime}
-    return dict(os.environ)
+    return Step(f"Run {shlex.join(argv)}", partial(steps.call, *argv, check=check, env=systemctl.session()))
 
 
 def _unit_path() -> Path:
@@ -144,12 +161,13 @@ def _is_active() -> bool:
     """A daemon of another version cannot be asked whether it is the service."""
     if MACOS:
         return _unit_path().exists()
-    return steps.call("systemctl", "--user", "is-active", _UNIT, check=False, env=_session()).returncode == 0
+    return systemctl.ask("--user", "is-active", _UNIT) == "active"
 
 
-def _check_manager() -> None:
-    if not MACOS and steps.call("systemctl", "--user", "show", "-pVersion", check=False, env=_session()).returncode:
-        raise SentinelError(
-            "systemd has no manager running for you. Log in directly, not through su or sudo, or have your own"
-            " supervisor run: sentinel run"
-        )
+def obstacle() -> str | None:
+    """Why no service can be installed here."""
+    if MACOS or systemctl.ask("--user", "show", "-pVersion"):
+        return None
+    if os.path.isdir("/run/systemd/system"):
+        return f"systemd has no manager running for you. Log in directly, not through su or sudo. {_BY_HAND}"
+    return f"This machine has no service manager. {_BY_HAND}"

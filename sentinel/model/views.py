@@ -113,6 +113,7 @@ class StatusView(msgspec.Struct, frozen=True, kw_only=True):
     running: bool
     protection: Protection
     host_evidence: tuple[str, ...] = ()
+    witnesses: tuple[str, ...] = ()  # the agents that are connected
     lag_bytes: int = 0
     findings: dict[str, int]
     live_host_evidence: tuple[str, ...] = ()

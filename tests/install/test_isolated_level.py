@@ -9,8 +9,10 @@ from tests.install.using import (
     caught_deletion,
     caught_scheduled_cleaners,
     journal,
+    running_agent,
     sealed_session,
     start_desktop,
+    start_webhook,
     status,
 )
 from tests.rig.debian import VENV
@@ -20,16 +22,8 @@ pytestmark = pytest.mark.xdist_group("live")
 
 UNIT, STORE, ETC = "sentinel@61000", "/var/lib/sentinel/61000", "/etc/sentinel/61000"
 SENSOR = "sentinel-sensor@61000"
+COMPANYS, COMPANY = "/etc/gemini-cli/settings.json", '{\n    "tools": {"sandbox": true} // policy\n}\n'
 OWN_COPY = f"{VENV}/lib/*/site-packages/sentinel/__init__.py"
-WEBHOOK = """
-import http.server
-class Hook(http.server.BaseHTTPRequestHandler):
-    def do_POST(self):
-        open("/root/posted", "ab").write(self.rfile.read(int(self.headers["Content-Length"])))
-        self.send_response(200)
-        self.end_headers()
-http.server.HTTPServer(("127.0.0.1", 8099), Hook).serve_forever()
-"""
 OVER_THE_SOCKET = """
 import msgspec
 from sentinel.ledger.note import Signer
@@ -55,8 +49,8 @@ def promoted(container):
     """Dev has used the user level, and then promotes it through sudo."""
     box = container
     start_desktop(box)
-    box.write("/root/hook.py", WEBHOOK, "root")
-    box.sh("touch /root/posted; systemd-run --unit=hook /usr/bin/python3 /root/hook.py")
+    start_webhook(box)
+    box.write(COMPANYS, COMPANY, "root")
     box.sh("sentinel install", "dev")
     box.earlier, box.earlier_key = caught_deletion(box), box.sh("sentinel key", "dev").stdout.strip()
     box.write("/etc/sudoers.d/dev", "dev ALL=(ALL) NOPASSWD: ALL\n", "root")
@@ -64,7 +58,8 @@ def promoted(container):
     install = f"CLAUDE_CONFIG_DIR=~/work-profile sudo {VENV}/bin/sentinel install --isolated --config ~/settings.toml"
     assert "Carry over the store" in box.sh(f"{install} --dry-run", "dev").stdout
     assert not (box / "/opt/sentinel").exists()
-    box.sh(install, "dev")
+    with running_agent(box):
+        box.sh(install, "dev")
     box.first_findings = box.rows("findings")
     box.with_sudo = box.sh("sentinel status", "dev", check=False).stdout
     box.sh("rm /etc/sudoers.d/dev")
@@ -87,6 +82,26 @@ def test_promotion_carries_the_store_over_into_a_new_log(box):
     assert box.sh("find ~ -name 'signing-*.key' -o -name sentinel.service -not -path '*/venv/*'", "dev").stdout == ""
     assert status(box)["protection"] == "isolated"
     sealed_session(box, "/home/dev/work-profile")
+
+
+def test_the_agents_are_connected_by_managed_settings_that_keep_the_companys(box):
+    assert "// policy" in (box / COMPANYS).read_text()
+    assert box.sh("grep -rl sentinel ~/.claude", "dev", check=False).stdout == ""
+    box.sh("mkdir -p ~/.codex ~/.gemini; echo '{\"disableAllHooks\": true}' > ~/.claude/settings.json", "dev")
+    assert status(box)["witnesses"] == ["claude-code", "codex", "gemini-cli"]
+    assert "sudo sentinel disconnect" in box.sh("sentinel disconnect", "dev", check=False).stderr
+    assert "otlp-http" in (box / "/etc/codex/managed_config.toml").read_text()
+    box.sh("mkdir ~/.codex", "eve")
+    box.sh("sentinel connect")
+    assert not (box / "/etc/codex").exists() and "otlp-http" in (box / "/home/dev/.codex/config.toml").read_text()
+
+
+def test_a_stop_while_an_agent_runs_is_alerted_at_once(box):
+    with running_agent(box):
+        box.sh(f"systemctl disable --now {UNIT}")
+    assert "Sentinel was not watching" in (box / "/root/posted").read_text()
+    box.sh(status(box)["next"].removeprefix("sudo "))
+    assert box.sh(f"systemctl is-enabled {UNIT}").stdout == "enabled\n" and status(box)["running"]
 
 
 def test_status_names_passwordless_sudo_and_the_docker_group(box):
@@ -399,6 +414,7 @@ def test_uninstalling_leaves_only_the_store_which_a_new_installation_takes_up(bo
         check=False,
     )
     assert left.stdout == "/var/lib/sentinel\n"
+    assert (box / COMPANYS).read_text() == COMPANY and not (box / "/etc/claude-code").exists()
     box.sh(f"sentinel verify --store {STORE}")
     box.sh("sentinel install --isolated --user dev")
     assert session in [row["id"] for row in box.rows("sessions")]

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from tests.install.using import (
@@ -7,8 +9,10 @@ from tests.install.using import (
     caught_deletion,
     caught_scheduled_cleaners,
     journal,
+    running_agent,
     sealed_session,
     start_desktop,
+    start_webhook,
     status,
 )
 from tests.rig.waiting import wait_for
@@ -50,8 +54,10 @@ def installed(container):
     container.write("/home/dev/passphrase", "correct horse\n")
     container.write("/home/dev/.claude/projects/-home-dev-old/old.jsonl", "{}\n" * 1000)
     start_desktop(container)
+    start_webhook(container)
     plan = container.sh("sentinel install --dry-run", "dev").stdout
     assert "The first import is 1 file, 2.9 KiB" in plan and "sentinel.service" in plan
+    assert "/home/dev/.claude/settings.json" in plan
     assert container.sh("ls -A ~/.config ~/.local", "dev", check=False).stdout == ""
     container.sh(f"CLAUDE_CONFIG_DIR=~/work-profile sentinel install {PASSPHRASE}", "dev")
     return container
@@ -67,7 +73,8 @@ def box(installed):
 
 def test_it_starts_at_once_and_says_what_the_level_leaves_open(box):
     shown = box.sh("sentinel status", "dev").stdout
-    assert "an agent can stop the daemon" in shown and "fabricated calls cannot be detected" in shown
+    assert "an agent can stop the daemon" in shown and "an altered agent would pass unseen" in shown
+    assert status(box)["witnesses"] == ["claude-code"]
     assert (status(box)["protection"], status(box)["state"]) == ("user", "ok")
     assert "are anchored" in box.sh("sentinel verify", "dev").stdout
 
@@ -116,13 +123,53 @@ def test_cleaners_in_the_crontab_and_in_at_are_found(box):
 def test_a_kill_is_a_warning_and_a_clean_stop_or_logout_is_none(box):
     for restart in ("systemctl --user -M dev@ restart sentinel", "systemctl restart user@61000"):
         before = status(box)["pid"]
-        box.sh(restart)
+        with running_agent(box):
+            box.sh(restart)
         await_new_daemon(box, before)
         assert box.rows("findings") == []
     box.sh(f"kill -KILL {(before := status(box)['pid'])}", "dev")
     await_new_daemon(box, before)
     assert "killed" in alarm(box, "monitor-gap")["summary"]
     box.sh("sentinel verify --deep", "dev")
+
+
+def test_an_agent_that_came_later_gets_a_command_that_connects_it(box):
+    box.sh("mkdir ~/.codex", "dev")
+    (fix,) = [note["fix"] for note in status(box)["notes"] if "codex" in note["text"]]
+    box.sh(fix, "dev")
+    assert status(box)["witnesses"] == ["claude-code", "codex"]
+
+
+def test_a_daemon_that_is_switched_off_says_so_at_once_and_status_has_a_fix_that_works(box):
+    settings = "/home/dev/.config/sentinel/config.toml"
+    box.write(settings, '[alerts]\nurls = ["json://127.0.0.1:8099"]\nheartbeat_url = "http://127.0.0.1:8099/beat"\n')
+    box.sh("systemctl --user restart sentinel", "dev")
+    wait_for(lambda: "GET /beat" in (box / "/root/posted").read_text(), "the heartbeat")
+    box.sh(": > /root/posted")
+    with running_agent(box):
+        box.sh("systemctl --user disable --now sentinel", "dev")
+    (finding,) = box.rows("findings")
+    assert "stopped while Claude Code" in finding["summary"]
+    assert "Sentinel was not watching" in (box / "/root/posted").read_text()
+
+    (group,) = json.loads((box / "/home/dev/.claude/settings.json").read_text())["hooks"]["Stop"]
+    box.sh(group["hooks"][0]["command"], "dev", feed="{}")
+    wait_for(lambda: status(box)["running"], "the hook to bring it back")
+    (problem,) = status(box)["problems"]
+    box.sh(problem["fix"], "dev")
+    assert box.sh("systemctl --user is-enabled sentinel", "dev").stdout == "enabled\n"
+
+    unit = "~/.config/systemd/user/sentinel.service"
+    box.sh(f"ln -sf /dev/null {unit}; systemctl --user daemon-reload; systemctl --user stop sentinel", "dev")
+    box.sh(f"rm {settings}; {status(box)['next']}", "dev")
+    assert status(box)["running"] and status(box)["problems"] == []
+
+
+def test_a_daemon_that_was_killed_and_kept_down_is_alerted(box):
+    box.sh(f"kill -KILL {status(box)['pid']}; systemctl --user stop sentinel", "dev")
+    wait_for(lambda: "cannot seal or judge" in journal(box, "SENTINEL_ALERT=warning"), "the alert")
+    box.sh("systemctl --user start sentinel", "dev")
+    alarm(box, "monitor-gap")
 
 
 def test_a_frozen_daemon_is_restarted(box):
@@ -174,6 +221,7 @@ def test_uninstalling_leaves_only_the_store(box):
     session, _ = sealed_session(box)
     box.sh("env -u XDG_RUNTIME_DIR sentinel uninstall && sentinel uninstall", "dev")  # as under su
     assert box.sh("find ~/.config -type f -o -type l", "dev").stdout == ""
+    assert box.sh("grep -rl sentinel ~/.claude ~/work-profile ~/.codex", "dev", check=False).stdout == ""
     assert box.sh("pgrep -f 'sentinel [r]un'", check=False).stdout == ""
     assert session in [row["id"] for row in box.rows("sessions")]
     box.sh("export XDG_CONFIG_HOME=~/unknown-to-systemd; sentinel install", "dev")

@@ -2,6 +2,7 @@
 
 import json
 import uuid
+from contextlib import contextmanager
 
 from tests.rig.waiting import wait_for
 
@@ -22,6 +23,35 @@ name = dbus.service.BusName("org.freedesktop.Notifications", dbus.SessionBus())
 Desktop(name, "/org/freedesktop/Notifications")
 GLib.MainLoop().run()
 """
+WEBHOOK = """
+import http.server
+class Hook(http.server.BaseHTTPRequestHandler):
+    def do_POST(self):
+        open("/root/posted", "ab").write(self.rfile.read(int(self.headers["Content-Length"])))
+        self.send_response(200)
+        self.end_headers()
+    def do_GET(self):
+        open("/root/posted", "a").write(f"GET {self.path}\\n")
+        self.send_response(200)
+        self.end_headers()
+http.server.HTTPServer(("127.0.0.1", 8099), Hook).serve_forever()
+"""
+
+
+def start_webhook(box):
+    box.write("/root/hook.py", WEBHOOK, "root")
+    box.sh("touch /root/posted; systemd-run --unit=hook /usr/bin/python3 /root/hook.py")
+
+
+@contextmanager
+def running_agent(box):
+    """A stand-in, outside dev's own manager, as in a terminal."""
+    box.sh("mkdir -p ~/idle; cp -n /bin/sleep ~/idle/claude", "dev")
+    box.sh("systemd-run --unit=agent --uid=dev --service-type=exec /home/dev/idle/claude infinity")
+    try:
+        yield
+    finally:
+        box.sh("systemctl stop agent")
 
 
 def start_desktop(box):

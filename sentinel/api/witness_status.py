@@ -1,0 +1,50 @@
+"""For `status`: which agents report their calls, and what to do about one that does not."""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from sentinel.agents import connections
+from sentinel.agents.connections import CONNECTIONS, Connected
+from sentinel.model.runs import Started
+from sentinel.model.text import path_of, text_of
+from sentinel.model.views import Remark
+from sentinel.witness.address import Address
+
+
+def witnesses(started: Started, *, isolated: bool) -> tuple[tuple[str, ...], list[Remark]]:
+    """The agents that are connected, and notes on the others that are installed."""
+    connected: dict[str, None] = {}
+    notes: list[Remark] = []
+    home = path_of(started.home)
+    address = Address.isolated(started.owner) if isolated else Address.of_home(home)
+    for base in () if started.homes else started.bases:
+        if base.agent in CONNECTIONS and os.path.isdir(folder := Path(home, path_of(base.path))):
+            found = connections.state(base.agent, folder, started.owner)
+            if found.state == "connected" and os.path.exists(address.client):
+                connected[base.agent] = None
+            notes += _notes(base.agent, folder, found, address)
+    return tuple(connected), notes
+
+
+def _notes(agent: str, folder: Path, found: Connected, address: Address) -> Iterator[Remark]:
+    connect = "sudo sentinel connect" if address.lookup else "sentinel connect"
+    exporter, who = CONNECTIONS[agent].exporter, f"{agent} (in {text_of(str(folder))})"
+    if found.state == "absent":
+        yield Remark(f"{who} is not connected, so its calls are not witnessed.", connect)
+    elif found.state != "connected":
+        fix = connect if found.fix or found.state == "unreadable" else None
+        yield Remark(f"The calls of {who} are not witnessed. {found.why}", fix)
+    elif not os.path.exists(address.client):
+        yield Remark(f"The calls of {who} are not witnessed. {text_of(str(address.client))} is gone.", connect)
+    elif exporter and found.channel == "hook":
+        yield Remark(f"{who} reports by hooks, whose sender cannot be checked, so its calls are not witnessed.")
+    elif exporter and _is_older(folder / exporter.server, address.certificate):
+        yield Remark(f"The background server of {who} is from before `connect`, and reports nothing.", exporter.restart)
+
+
+def _is_older(path: Path, other: Path) -> bool:
+    with suppress(OSError):  # there is no such server
+        return path.lstat().st_mtime < other.stat().st_mtime
+    return False

@@ -1,0 +1,67 @@
+"""Tells a stop that leaves an agent unwatched from a logout, a shutdown, a restart or an upgrade."""
+
+import os
+from contextlib import suppress
+
+import psutil
+
+from sentinel.agents.registry import agent_of_process
+from sentinel.config.installation import MACOS, Installation
+from sentinel.host.processes import Processes
+from sentinel.model import clock
+from sentinel.model.entries import Draft, Kind, draft
+from sentinel.model.findings import Finding, Ruling, Severity
+from sentinel.scope.plan import Plan
+from sentinel.system import systemctl
+
+
+def warning(plan: Plan, service: Installation | None, processes: Processes, entry: int) -> list[Draft]:
+    """The finding, if this stop is worth one."""
+    running = [
+        (agent, process.pid)
+        for process in processes.described(sorted(processes.pids()) if plan.in_use else ())
+        if (agent := agent_of_process(process.exe, process.argv)) and (service or _lives_in(process.pid, plan.home))
+    ]
+    if not running or _is_expected(service):
+        return []
+    agent, pid = running[-1]
+    summary = (
+        f"Sentinel was stopped while {agent.title} (pid {pid}) was running, and not for a logout, a shutdown or an"
+        " upgrade. Nothing is sealed or witnessed until it is back. See: sentinel status"
+    )
+    finding = Finding(f"halted:{entry}", "monitor-gap", Severity.WARNING, clock.now(), summary, (entry,), agent.name)
+    return [draft(Kind.FINDING, Ruling(finding))]
+
+
+def _lives_in(pid: int, home: str) -> bool:
+    """`sentinel run` may watch one of several homes that an account has."""
+    try:
+        return os.path.realpath(psutil.Process(pid).environ().get("HOME", "/")) == home
+    except (psutil.Error, OSError):
+        return False  # it has ended
+
+
+def _is_expected(service: Installation | None) -> bool:
+    if systemctl.ask("is-system-running") == "stopping":
+        return True
+    if not service:
+        return False
+    if _is_being_installed({0, service.uid} if MACOS else {0}):
+        return True
+    if service.store.unit:
+        return "restart" in systemctl.ask("list-jobs", "--no-legend", service.store.unit).split()
+    if systemctl.ask("--user", "is-system-running") == "stopping":
+        # At a logout it is the system that ends the user's manager. An agent can only tell the manager to exit.
+        return systemctl.ask("show", "--property=Job", f"user@{service.uid}.service") != "Job="
+    return "restart" in systemctl.ask("--user", "list-jobs", "--no-legend", "sentinel.service").split()
+
+
+def _is_being_installed(uids: set[int]) -> bool:
+    """A promotion to the isolated level removes the user's service, and launchd has no restart for a changed job."""
+    for process in psutil.process_iter():
+        with suppress(psutil.Error, OSError):  # it has ended, or is hidden
+            if process.uids().real in uids:
+                words = [os.path.basename(word) for word in process.cmdline()]
+                if "sentinel" in words[:4] and words[words.index("sentinel") + 1 :][:1] == ["install"]:
+                    return True
+    return False
