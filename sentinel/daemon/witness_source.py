@@ -1,5 +1,6 @@
 """The source for agents' own reports: keeps the receivers listening, and leaves out the excluded projects."""
 
+import math
 import os
 import socket
 import time
@@ -63,7 +64,7 @@ class WitnessSource(Source):
         self._channels: tuple[Channel, ...] = ()
         self._configured: dict[Base, tuple[object, connections.Connected]] = {}
         self._in_use = self._closed = False
-        self._stalls = _Stalls(options.settings.poll_seconds)
+        self._stalls = _Stalls(options.settings.poll_seconds, has_backlog=bool(self._inherited))
         self._intake.stalled_since = self._stalls.since
 
     def resume(self, ledger: Reader) -> None:
@@ -209,9 +210,10 @@ class WitnessSource(Source):
 class _Stalls:
     """Notices, by the loop's regular polls, that the daemon was stopped or starved while agents went on."""
 
-    def __init__(self, poll_seconds: float) -> None:
+    def __init__(self, poll_seconds: float, *, has_backlog: bool) -> None:
+        """`has_backlog`: the service manager has been listening, so the start counts as the end of a stall."""
         self.last = self._began = clock.now()
-        self._longest, self._ticked = poll_seconds + 1, time.monotonic()
+        self._longest, self._ticked = poll_seconds + 1, -math.inf if has_backlog else time.monotonic()
         self._over = 0.0
 
     def tick(self) -> None:

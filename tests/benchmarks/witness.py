@@ -1,0 +1,73 @@
+"""What a witness adds to each call of the real agents, in time and in the store. It needs root and the rig."""
+
+import argparse
+import sys
+import time
+from contextlib import closing
+from itertools import pairwise
+from pathlib import Path
+from statistics import median
+
+from sentinel.ledger.reader import Reader
+from sentinel.model.entries import Kind
+from sentinel.witness.address import Address
+from tests.benchmarks.idle import ENTRY
+from tests.rig.agents import Claude, Codex, Gemini
+from tests.rig.layout import HOME
+from tests.rig.machine import fresh_machine
+from tests.rig.script import Say, Shell
+from tests.rig.waiting import wait_for
+
+SENTINEL = str(Path(sys.executable).with_name("sentinel"))
+STORE = HOME / "store"
+AGENTS = {"claude-code": Claude, "codex": Codex, "gemini-cli": Gemini}
+
+
+def seconds_of_calls(agent, calls, prompt):
+    """From each answer of the model to the next request, which holds the call and all its hooks."""
+    times = []
+
+    def turn():
+        times.append(time.perf_counter())
+        return Shell(f"echo call {len(times)}") if len(times) <= calls else Say("Done.")
+
+    agent.run(prompt, *[turn] * (calls + 1))
+    return [later - earlier for earlier, later in pairwise(times)][1:]  # the first also starts the agent's shell
+
+
+def measure(name, calls, rounds):
+    """The daemon runs throughout, so that the difference is the witness's alone."""
+    with fresh_machine() as machine:
+        agent, alone, witnessed = AGENTS[name](machine), [], []
+        daemon = machine.start([SENTINEL, "run", "--store", STORE])
+        wait_for((STORE / "daemon.sock").exists, "the daemon")
+        for number in range(rounds):
+            alone += seconds_of_calls(agent, calls, f"alone {number}")
+            machine.run([SENTINEL, "connect", "--agent", name])
+            wait_for(Address.of_home(HOME).socket.exists, "the daemon to listen")
+            witnessed += seconds_of_calls(agent, calls, f"witnessed {number}")
+            machine.run([SENTINEL, "disconnect"])
+        daemon.terminate()
+        daemon.wait()
+        with closing(Reader.open(STORE)) as ledger:
+            sizes = [size + ENTRY for _, _, size in ledger.kept_before(Kind.WITNESS, sys.maxsize)]
+    assert len(sizes) >= calls * rounds, "the calls were not reported"
+    before, after, count = median(alone) * 1000, median(witnessed) * 1000, calls * rounds
+    print(
+        f"{name}: {before:.0f} ms a call alone and {after:.0f} ms witnessed, so {after - before:+.0f} ms."
+        f" {len(sizes) / count:.1f} entries and {sum(sizes) / count:,.0f} bytes of the ledger a call."
+    )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--agent", choices=AGENTS, action="append")
+    parser.add_argument("--calls", type=int, default=25, help="in each session")
+    parser.add_argument("--rounds", type=int, default=3, help="each is one session alone, and one witnessed")
+    options = parser.parse_args()
+    for name in options.agent or AGENTS:
+        measure(name, options.calls, options.rounds)
+
+
+if __name__ == "__main__":
+    main()
