@@ -1,1 +1,1 @@
-"""Tells people about findings. The ledger is the queue; each channel remembers what it has delivered."""
+"""Tells people about incidents. The ledger is the queue; each channel remembers what it has delivered."""

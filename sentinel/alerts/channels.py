@@ -3,15 +3,18 @@
 import html
 import logging
 import os
+import re
 import shutil
 import subprocess
 import sys
 from collections.abc import Callable, Collection
+from dataclasses import dataclass
 from functools import partial
 from hashlib import sha256
 from typing import TYPE_CHECKING
 
 from sentinel.alerts.message import Alert
+from sentinel.alerts.ocsf import ocsf_event
 from sentinel.config import AlertSettings
 from sentinel.model.errors import SentinelError
 from sentinel.model.findings import Severity
@@ -20,7 +23,8 @@ from sentinel.system import journal
 if TYPE_CHECKING:
     from apprise import Apprise
 
-Channel = Callable[[Alert], None]
+_LEAST = re.compile(r"(?<=[?&])least_severity=([^&]*)&?")
+_WEBHOOKS = ("json://", "jsons://")
 _PRIORITY = {Severity.CRITICAL: journal.CRITICAL, Severity.WARNING: journal.WARNING, Severity.INFO: journal.INFO}
 _NOTIFICATIONS = ("org.freedesktop.Notifications", "/org/freedesktop/Notifications", "org.freedesktop.Notifications")
 _SECONDS = 20
@@ -30,19 +34,42 @@ class Unavailable(SentinelError):
     """There is no such thing here at present, which is no fault. The alert waits."""
 
 
+@dataclass(frozen=True)
+class Channel:
+    send: Callable[[Alert], None]
+    least: Severity = Severity.INFO
+    for_people: bool = True  # who are spared a flood. A machine gets every incident
+
+
 def channels(wanted: Collection[str], settings: AlertSettings) -> dict[str, Channel]:
     """By names that are safe to show: a URL holds a token."""
-    found: dict[str, Channel] = {"journal": _journal, "stderr": _stderr, "desktop": _desktop}
-    found = {name: send for name, send in found.items() if name in wanted and (name != "desktop" or settings.desktop)}
-    for url in settings.urls if "urls" in wanted else ():
-        found[f"{url.partition(':')[0][:20]}-{sha256(url.encode()).hexdigest()[:8]}"] = partial(_apprise, url)
+    least = settings.least_severity
+    found = {
+        "journal": Channel(_journal, least.journal),
+        "stderr": Channel(_stderr),
+        "desktop": Channel(_desktop, least.desktop),
+    }
+    found = {name: each for name, each in found.items() if name in wanted and (name != "desktop" or settings.desktop)}
+    for given in settings.urls if "urls" in wanted else ():
+        url, own = _without_severity(given)
+        name = f"{url.partition(':')[0][:20]}-{sha256(url.encode()).hexdigest()[:8]}"
+        # A mistyped severity must not keep alerts from anyone. `check` refuses it.
+        severity = Severity(own) if own in list(Severity) else least.urls
+        found[name] = Channel(partial(_apprise, url), severity, not url.lower().startswith(_WEBHOOKS))
     return found
+
+
+def _without_severity(url: str) -> tuple[str, str | None]:
+    """A URL may end in `?least_severity=critical`. Adding that does not make it a new channel."""
+    return (_LEAST.sub("", url).rstrip("?&"), match[1].lower()) if (match := _LEAST.search(url)) else (url, None)
 
 
 def check(settings: AlertSettings) -> None:
     """Refuses a URL that could never be sent to, while somebody is there to be told."""
-    for number, url in enumerate(settings.urls, 1):
+    for number, (url, least) in enumerate(map(_without_severity, settings.urls), 1):
         try:
+            if least not in (None, *Severity):
+                raise SentinelError(f"`least_severity` must be one of {', '.join(Severity)}")
             _sender(url)
         except SentinelError as error:
             raise SentinelError(f"Bad setting: URL {number} of `alerts.urls`: {error}.") from None
@@ -56,7 +83,7 @@ def _journal(alert: Alert) -> None:
 
 
 def _stderr(alert: Alert) -> None:
-    print("sentinel: " + alert.body.replace("\n", " "), file=sys.stderr)
+    print(f"sentinel: {alert.title}. " + alert.body.replace("\n", " "), file=sys.stderr)
 
 
 def _desktop(alert: Alert) -> None:
@@ -94,5 +121,8 @@ def _apprise(url: str, alert: Alert) -> None:
 
     kinds = {Severity.CRITICAL: apprise.NotifyType.FAILURE, Severity.WARNING: apprise.NotifyType.WARNING}
     kind = kinds.get(alert.severity, apprise.NotifyType.INFO)
+    for webhook in sender if url.lower().startswith(_WEBHOOKS) else ():
+        # Apprise adds these to its own fields, of which `message` is OCSF's too. The URL's own additions win.
+        webhook.payload_extras = ocsf_event(alert) | webhook.payload_extras  # type: ignore[attr-defined]
     if not sender.notify(alert.body, alert.title, kind, body_format=apprise.NotifyFormat.TEXT):
         raise SentinelError("the service did not accept it")

@@ -8,16 +8,19 @@ from pathlib import Path
 import msgspec
 
 from sentinel.alerts.channels import Channel, Unavailable
-from sentinel.alerts.message import compose, outage
+from sentinel.alerts.message import Alert, compose, digest, outage
 from sentinel.alerts.progress import REMINDER_TIME, Progress, Sent, progress_in
 from sentinel.model import clock
 from sentinel.model.errors import SentinelError, describe
-from sentinel.model.views import FindingView
+from sentinel.model.views import AlertView, FindingView
 from sentinel.system.safe_files import write_durably
+
+_FOR_PEOPLE = 3  # alerts at once, after which the rest are one
+_FOR_MACHINES = 500  # after which the rest wait for the next delivery
 
 
 def deliver(
-    pending: Callable[[], Sequence[FindingView]],
+    pending: Callable[[], Sequence[AlertView]],
     channels: Mapping[str, Channel],
     folder: Path,
     now: Callable[[], int] = clock.now,
@@ -29,18 +32,18 @@ def deliver(
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     with (folder / "lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        findings: Sequence[FindingView] | None = None
+        incidents: Sequence[AlertView] | None = None
         failures = []
         try:
-            findings = pending() if channels else []
+            incidents = pending() if channels else []
         except Exception as error:
             if not failing:
                 raise
             failures.append(describe(error))  # the outage may be just that, and is still told of
-        for name, send in channels.items():
+        for name, channel in channels.items():
             path = folder / f"{name}.json"
             before = progress_in(path)
-            after = _deliver(findings, send, before, now(), failing)
+            after = _deliver(incidents, channel, before, now(), failing)
             if after != before:
                 with suppress(OSError):  # a full disk must not silence the other channels; this one repeats itself
                     write_durably(path, msgspec.json.encode(after), 0o600)
@@ -53,27 +56,52 @@ def deliver(
 
 
 def _deliver(
-    findings: Sequence[FindingView] | None, send: Channel, before: Progress, now: int, failing: bool
+    incidents: Sequence[AlertView] | None, channel: Channel, before: Progress, now: int, failing: bool
 ) -> Progress:
-    by_key = {f"{finding.id}@{finding.raised}": finding for finding in findings or ()}
-    sent = {key: record for key, record in before.sent.items() if key in by_key or findings is None}
-    due = {key: finding for key, finding in by_key.items() if _is_due(finding, sent.get(key), now)}
-    told = before.outage
-    outage_due = failing and (told is None or abs(now - told) >= REMINDER_TIME)
+    """Progress is kept by finding, so an incident that grows or merges with another is still known."""
+    current = {_key(finding) for about in incidents or () for finding in about.findings}
+    sent = {key: record for key, record in before.sent.items() if key in current or incidents is None}
+    due = []
+    for about in sorted(incidents or (), key=lambda about: (-about.incident.severity.rank, about.incident.id)):
+        told = [sent[key] for key in map(_key, about.findings) if key in sent]
+        wanted = about.incident.severity.rank >= channel.least.rank or about.findings[0].drill
+        if wanted and (not told or _is_worse(about, told, now)):
+            due.append(compose(about, update=bool(told)))
+        elif told:
+            sent |= _records(about, max(record.time for record in told))
+    last_outage, left = before.outage, len(due)
+    outage_due = failing and (last_outage is None or abs(now - last_outage) >= REMINDER_TIME)
     try:
         if outage_due:
-            send(outage())
-            told, outage_due = now, False
-        if due:
-            send(compose(list(due.values())))
+            channel.send(outage())
+            last_outage, outage_due = now, False
+        for batch in _batches(due, channel):
+            channel.send(batch[0] if len(batch) == 1 else digest(batch))
+            left -= len(batch)
+            for alert in batch:
+                sent |= _records(alert.about, now) if alert.about else {}
     except SentinelError as error:
-        return Progress(sent, None if isinstance(error, Unavailable) else str(error), len(due) + outage_due, told)
-    return Progress(
-        sent | {key: Sent(finding.severity, finding.count, now) for key, finding in due.items()}, outage=told
-    )
+        return Progress(sent, None if isinstance(error, Unavailable) else str(error), left + outage_due, last_outage)
+    return Progress(sent, None, left, last_outage)
 
 
-def _is_due(finding: FindingView, sent: Sent | None, now: int) -> bool:
-    if sent is None or finding.severity.rank > sent.severity.rank:
+def _is_worse(about: AlertView, told: Sequence[Sent], now: int) -> bool:
+    """It is graver than it was, or it is still doing harm long after the last alert."""
+    if about.incident.severity.rank > max(record.severity.rank for record in told):
         return True
-    return finding.count > sent.count and not finding.drill and abs(now - sent.time) >= REMINDER_TIME
+    grown = len(about.findings) > len(told) or sum(each.count for each in about.findings) > sum(r.count for r in told)
+    return grown and not about.findings[0].drill and abs(now - max(record.time for record in told)) >= REMINDER_TIME
+
+
+def _batches(due: list[Alert], channel: Channel) -> list[list[Alert]]:
+    if not channel.for_people:
+        return [[alert] for alert in due[:_FOR_MACHINES]]
+    return [*([alert] for alert in due[:_FOR_PEOPLE]), *filter(None, [due[_FOR_PEOPLE:]])]
+
+
+def _records(about: AlertView, time: int) -> dict[str, Sent]:
+    return {_key(finding): Sent(about.incident.severity, finding.count, time) for finding in about.findings}
+
+
+def _key(finding: FindingView) -> str:
+    return f"{finding.id}@{finding.raised}"

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from sentinel.agents.fields import PREFIXED_SESSION_ID
 from sentinel.model.findings import Severity
 from sentinel.model.text import counted, short_id
-from sentinel.model.views import FindingView
+from sentinel.model.views import AlertView, FindingView
 
 _ID = re.compile(rf"[0-9a-f-]+|{PREFIXED_SESSION_ID}", re.ASCII)
 
@@ -25,6 +25,10 @@ _WHAT = {
     "unrecorded-command": "An agent ran a command that no transcript has",
     "store-tampered": "Sentinel's own store was changed",
     "monitor-gap": "Sentinel was not watching",
+    "rule-match": "A detection rule matched",
+    "unbacked-claim": "An agent reported a success that the record does not back",
+    "witness-off": "An agent stopped reporting its calls",
+    "memory-loss": "A memory file shrank sharply",
     "operator-key": "An operator key was enrolled",
 }
 _PROGRAM = re.compile(r"[A-Za-z][\w.+-]{0,23}", re.ASCII)
@@ -37,18 +41,28 @@ class Alert:
     severity: Severity
     title: str
     body: str
+    about: AlertView | None = None
+    update: bool = False  # the channel has had this incident before
 
 
-def compose(findings: Sequence[FindingView]) -> Alert:
-    worst = sorted(findings, key=lambda finding: -finding.severity.rank)
-    lines = [line_for(finding) for finding in worst[:_LISTED]]
-    if rest := Counter(finding.kind for finding in worst[_LISTED:]):
+def compose(about: AlertView, *, update: bool = False) -> Alert:
+    incident, main = about.incident, about.findings[0]
+    level = "Drill" if main.drill else incident.severity.capitalize()
+    what = "finding" if incident.severity is Severity.INFO else "incident"
+    lines = [f"{level} {what} {incident.id} on {socket.gethostname()}{' has got worse' if update else ''}."]
+    lines += map(line_for, about.findings[:_LISTED])
+    if rest := Counter(finding.kind for finding in about.findings[_LISTED:]):
         lines.append("And " + ", ".join(f"{count} more of {kind}" for kind, count in rest.items()) + ".")
-    what = worst[0].kind if len(worst) == 1 else counted(len(worst), "finding")
-    level = "drill" if all(finding.drill for finding in worst) else worst[0].severity
-    title = f"Sentinel on {socket.gethostname()}: {what} ({level})"
-    lines.append("See: sentinel findings --all" if worst[0].severity is Severity.INFO else "See: sentinel findings")
-    return Alert(worst[0].severity, title, "\n".join(lines))
+    lines.append(f"See: sentinel {what}s {incident.id}")
+    return Alert(incident.severity, incident.title, "\n".join(lines), about, update)
+
+
+def digest(alerts: Sequence[Alert]) -> Alert:
+    """In the place of many. The worst is first."""
+    titles = Counter(alert.title for alert in alerts)
+    lines = [title + (f" ({count:,} times)." if count > 1 else ".") for title, count in list(titles.items())[:_LISTED]]
+    title = f"Sentinel on {socket.gethostname()}: {counted(len(alerts), 'more incident')}"
+    return Alert(alerts[0].severity, title, "\n".join([*lines, "See: sentinel incidents"]))
 
 
 def outage() -> Alert:
@@ -71,9 +85,14 @@ def redacted(words: Sequence[str]) -> str:
     return " ".join(shown[:8])
 
 
+def plain_id(session: str) -> str | None:
+    """Its beginning. An agent can put any text where an id belongs, and that is left out."""
+    return short if _ID.fullmatch(short := short_id(session)) else None
+
+
 def line_for(finding: FindingView) -> str:
     details = [finding.agent] if finding.agent else []
-    if finding.session and _ID.fullmatch(short := short_id(finding.session)):
+    if finding.session and (short := plain_id(finding.session)):
         details.append(f"session {short}")
     if finding.count > 1:
         details.append(f"count {finding.count:,}")

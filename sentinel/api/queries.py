@@ -4,7 +4,9 @@ import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+from msgspec.structs import replace
 
 from sentinel.api import client, sealed_rules, status
 from sentinel.api.requests import (
@@ -15,6 +17,7 @@ from sentinel.api.requests import (
     Holds,
     Hunt,
     Identify,
+    Incidents,
     Inquiry,
     Live,
     MemoryQuery,
@@ -29,6 +32,7 @@ from sentinel.api.requests import (
     SkillQuery,
     Status,
     Tabulate,
+    Tell,
     Unheld,
     Verify,
 )
@@ -39,9 +43,11 @@ from sentinel.investigate import filters, restore
 from sentinel.ledger import earlier_runs
 from sentinel.ledger.operators import enrolled_key
 from sentinel.ledger.reader import Reader
-from sentinel.model import clock
 from sentinel.model.errors import SentinelError
 from sentinel.model.views import Identity
+
+if TYPE_CHECKING:
+    from sentinel.api import incidents
 
 _LONGEST_SILENCE = 40  # seconds
 
@@ -89,14 +95,25 @@ def answer(store: Store, query: Query, live: Live | None) -> Iterator[Any]:
             db.execute("BEGIN")
             return db
 
+        def grouped(db: sqlite3.Connection) -> "incidents.Incidents":
+            from sentinel.api.incidents import Incidents  # brings in the parsers
+
+            return Incidents(db, ledger)
+
         try:
+            if isinstance(query, Inquiry) and query.selection.incident is not None:
+                query = replace(query, selection=grouped(index()).narrowed(query.selection))
             match query:
                 case Status():
                     yield status.status(store, ledger, index, live)
                 case Findings():
                     yield from filters.findings(index(), query.selection, everything=query.everything)
                 case Sessions():
-                    yield from filters.sessions(index(), query.selection)
+                    yield from grouped(db := index()).with_incidents(filters.sessions(db, query.selection))
+                case Incidents():
+                    yield from grouped(index()).listed(query.selection, query.everything, query.prompts)
+                case Tell():
+                    yield grouped(index()).story(query.incident)
                 case Calls():
                     yield from filters.calls(index(), ledger, query.selection)
                 case Inquiry():
@@ -104,7 +121,7 @@ def answer(store: Store, query: Query, live: Live | None) -> Iterator[Any]:
 
                     yield from inquire(store, index(), ledger, query)
                 case Alerts():
-                    yield from listing.list_alerts(index(), clock.now() - clock.DAY)
+                    yield from grouped(index()).alerts()
                 case Restore():
                     streams = None
                     if query.session is not None:

@@ -13,6 +13,7 @@ from sentinel.investigate.records import (
     Moment,
     Rebuilt,
     RecordChange,
+    Story,
     TableRows,
     Turn,
 )
@@ -34,9 +35,11 @@ from sentinel.model.erasure import HoldView, RetentionView
 from sentinel.model.replica import Kept, Order, Point, Shipment
 from sentinel.model.rules import Hit, RuleFile, RuleSet
 from sentinel.model.views import (
+    AlertView,
     CallView,
     FindingView,
     Identity,
+    IncidentView,
     Piece,
     Remark,
     Selection,
@@ -172,9 +175,14 @@ class Status(Request, frozen=True):
 
 
 class Alerts(Request, frozen=True):
-    """The findings that people are to be told of."""
+    """The incidents that people are to be told of."""
 
-    reply = FindingView
+    reply = AlertView
+
+
+class Tell(Request, frozen=True):
+    reply = Story
+    incident: int
 
 
 class Restore(Request, frozen=True):
@@ -228,6 +236,12 @@ class Findings(Inquiry, frozen=True):
     everything: bool = False
 
 
+class Incidents(Inquiry, frozen=True):
+    reply = IncidentView
+    everything: bool = False
+    prompts: bool = False  # which are read from the transcripts
+
+
 class Sessions(Inquiry, frozen=True):
     reply = SessionView
 
@@ -278,7 +292,7 @@ Inquiries = Findings | Sessions | Calls | Show | Diff | Search | Moments | Rebui
 MemoryQuery = Queue | Approved | MemoryLog | MemoryBytes | Vaults
 StoreQuery = Status | Alerts | Restore | Identify | Verify | Ship | Unheld | Rules | Hunt
 SkillQuery = Skills | Unlearned | Sources | Offers
-Query = StoreQuery | MemoryQuery | SkillQuery | Inquiries | Holds | Expiring
+Query = StoreQuery | MemoryQuery | SkillQuery | Inquiries | Incidents | Tell | Holds | Expiring
 AnyRequest = Probe | Scan | Act | Erasing | Submit | Query
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from sentinel.alerts import heartbeat, progress
 from sentinel.api import root_exposure, upkeep_calendar, witness_status
+from sentinel.api.incident_counts import count_open
 from sentinel.api.requests import Live
 from sentinel.config import installation
 from sentinel.config.store import Store
@@ -109,6 +110,7 @@ def status(store: Store, ledger: Reader, index: Callable[[], sqlite3.Connection]
         witnesses=witnesses,
         lag_bytes=live.lag_bytes if live else 0,
         findings=figures.findings,
+        incidents=count_open(db),
         live_host_evidence=live.sources if live else (),
         disk_free_bytes=free,
         pid=(live.pid or None) if live else None,
@@ -135,7 +137,7 @@ def status(store: Store, ledger: Reader, index: Callable[[], sqlite3.Connection]
             *(unwitnessed if started and (live or _is_in_use(started)) else ()),
             *limits,
         ),
-        next="sentinel findings"
+        next="sentinel incidents"
         if any(figures.findings.values())
         else next((each.fix for each in problems if each.fix), None),
     )

@@ -20,7 +20,7 @@ from sentinel.model.text import shorten, text_of
 from sentinel.model.views import Selection
 
 _PLAIN = re.compile(r"\w[\w.-]*", re.ASCII)  # a shell inserts a completion unquoted
-_OPTIONS = ("since", "until", "agent", "project", "session", "kind", "severity", "verdict")
+_OPTIONS = ("since", "until", "agent", "project", "session", "incident", "kind", "severity", "verdict")
 
 
 def complete_session(context: click.Context, _: click.Parameter, typed: str) -> list[str]:
@@ -54,6 +54,9 @@ def filtered(kind: str, kinds: Iterable[str], *, without: Iterable[str] = ()) ->
             metavar="SESSION",
             shell_complete=complete_session,
             help="Its id, a prefix, or last.",
+        ),
+        "incident": click.option(
+            "--incident", type=click.IntRange(0, 2**62), metavar="ID", help="That incident's sessions and findings."
         ),
         "kind": _several("kind", "KIND", kind, lambda: kinds),
         "severity": _several("severity", "LEVEL", f"{', '.join(Severity)}.", lambda: Severity),
@@ -99,6 +102,7 @@ def _selection(given: dict[str, Any]) -> Selection:
         agents=_among(given, "agent", _agents),
         projects=tuple(text_of(_folder(each)) for each in given["project"] or ()),
         sessions=tuple(map(text_of, given["session"] or ())),
+        incident=given["incident"],
         kinds=tuple(map(text_of, _words(given["kind"]))),
         severities=tuple(map(Severity, _among(given, "severity", lambda: Severity))),
         verdicts=tuple(map(Verdict, _among(given, "verdict", lambda: Verdict))),

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 import msgspec
 
-from sentinel.api.requests import Findings
+from sentinel.api.requests import Findings, Incidents
 from sentinel.cli import output
 from sentinel.cli.filters import filtered
 from sentinel.cli.known_secrets import redact_option, without_secrets
@@ -118,6 +118,10 @@ def _print_list(label: str, lines: list[str], total: int = 0) -> None:
 
 @click.command()
 @click.argument("ids", metavar="[ID]...", type=int, nargs=-1)
+@click.option(
+    "--incident", "incidents", metavar="ID", type=click.IntRange(0, 2**62), multiple=True, help="May be repeated."
+)
+@click.option("--all", "everything", is_flag=True, help="Everything that is open.")
 @click.option("--kind", metavar="KIND", help="Every open finding of this kind.")
 @click.option("--session", metavar="SESSION", help="Every open finding on this session.")
 @click.option("--note", default="", metavar="TEXT", help="Why. It is sealed with the acknowledgement.")
@@ -128,6 +132,8 @@ def _print_list(label: str, lines: list[str], total: int = 0) -> None:
 def ack(
     target: Target,
     ids: tuple[int, ...],
+    incidents: tuple[int, ...],
+    everything: bool,
     kind: str | None,
     session: str | None,
     note: str,
@@ -135,27 +141,48 @@ def ack(
     passphrase_file: Path | None,
     as_json: bool,
 ) -> None:
-    """Acknowledge findings, so that they are no longer open.
+    """Acknowledge incidents or single findings, so that they are no longer open.
 
-    A finding opens again if it happens again or gets worse.
+    A finding opens again if it happens again or gets worse, and its incident with it.
     """
     from sentinel.api import actions, operator_key
 
-    if bool(ids) == (kind is not None or session is not None):
-        raise click.UsageError("Give either the ids of findings, or --kind, --session or both.")
+    if [bool(ids), bool(incidents), everything, kind is not None or session is not None].count(True) != 1:
+        raise click.UsageError("Give one of: the ids of findings; --incident; --all; --kind, --session or both.")
     operator_key.check_rights(target.store)
+    chosen = _of_incidents(target, incidents) if incidents else _chosen(target, ids, kind, session)
+    if not chosen and not (everything or incidents):
+        raise SentinelError("No open finding matches that. See: sentinel findings")
+    if not chosen:
+        _print_acknowledged([], [], false_alarm, as_json)
+        return
+    actions.acknowledge(target.store, chosen, note, false_alarm, asker(passphrase_file))
+    still_open = sorted({finding.id for finding in chosen} & {finding.id for finding in target.read(Findings())})
+    done = [finding.id for finding in chosen if finding.id not in still_open]
+    _print_acknowledged(done, still_open, false_alarm, as_json)
+
+
+def _chosen(target: Target, ids: tuple[int, ...], kind: str | None, session: str | None) -> list[FindingView]:
     selection = Selection(sessions=(text_of(session),) if session is not None else ())
     found: list[FindingView] = list(target.read(Findings(selection=selection, everything=bool(ids))))
     if missing := sorted(set(ids) - {finding.id for finding in found}):
         raise SentinelError(f"There is no finding {missing[0]}. See: sentinel findings")
-    chosen = [finding for finding in found if finding.id in ids or (not ids and kind in (None, finding.kind))]
-    if not chosen:
-        raise SentinelError("No open finding matches that. See: sentinel findings")
-    actions.acknowledge(target.store, chosen, note, false_alarm, asker(passphrase_file))
-    still_open = sorted({finding.id for finding in chosen} & {finding.id for finding in target.read(Findings())})
-    done = [finding.id for finding in chosen if finding.id not in still_open]
+    return [finding for finding in found if finding.id in ids or (not ids and kind in (None, finding.kind))]
+
+
+def _of_incidents(target: Target, numbers: tuple[int, ...]) -> list[FindingView]:
+    opened: list[FindingView] = list(target.read(Findings()))
+    chosen = (each for number in numbers for each in target.read(Incidents(selection=Selection(incident=number))))
+    wanted = {number for incident in chosen for number in incident.findings}
+    return [finding for finding in opened if finding.id in wanted]
+
+
+def _print_acknowledged(done: list[int], still_open: list[int], false_alarm: bool, as_json: bool) -> None:
     if as_json:
         output.print_json([{"acknowledged": done, "still_open": still_open}])
+        return
+    if not (done or still_open):
+        output.say("Nothing of that is open.")
         return
     output.say(f"Acknowledged {counted(len(done), 'finding')}{' as a false alarm' if false_alarm else ''}.")
     for number in still_open:

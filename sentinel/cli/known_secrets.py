@@ -4,6 +4,7 @@ from itertools import islice
 from typing import TYPE_CHECKING, TypeVar
 
 import click
+from msgspec.structs import replace
 
 from sentinel.api.requests import Sessions, Show
 from sentinel.cli.options import Target
@@ -39,6 +40,7 @@ def informed_redactor(target: Target, selection: Selection) -> "Redactor":
     from sentinel.redaction.redactor import Redactor
 
     wanted = Selection(agents=selection.agents, projects=selection.projects, sessions=selection.sessions)
+    wanted = replace(wanted, incident=selection.incident)
     found = sorted(target.read(Sessions(selection=wanted)), key=lambda each: each.last_active or "")
     redactor, latest = Redactor(), tuple(dict.fromkeys(each.id for each in reversed(found)))[:_SESSIONS]
     texts = (turn.text for turn in target.read(Show(selection=Selection(sessions=latest))))

@@ -5,10 +5,13 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 
 import click
+from msgspec.structs import replace
 
 from sentinel.api.requests import Calls, Moments, Sessions
 from sentinel.cli import output
+from sentinel.cli.columns import Whole
 from sentinel.cli.filters import filtered, session_argument
+from sentinel.cli.known_secrets import redact_option, without_secrets
 from sentinel.cli.options import Target, json_option, on_store
 from sentinel.cli.paging import paged
 from sentinel.investigate.records import Happening, Moment
@@ -18,21 +21,26 @@ from sentinel.model.findings import KINDS
 from sentinel.model.text import byte_size, counted, short_id, shorten
 from sentinel.model.views import CallView, Selection, SessionView
 
+_SESSION_HEADINGS = "SESSION,AGENT,LAST ACTIVE,PROJECT,FILE,SIZE,CALLS,TRUST,INCIDENTS,TITLE".split(",")
 _DEEPEST, _LONGEST = 8, 1000
 
 
 @click.command()
 @filtered("Those with such a finding.", KINDS)
+@redact_option
 @json_option
 @paged
 @on_store
-def sessions(target: Target, selection: Selection, as_json: bool) -> None:
+def sessions(target: Target, selection: Selection, redact: bool | None, as_json: bool) -> None:
     """List the sealed sessions, the least trustworthy first."""
-    found = list(target.read(Sessions(selection=selection)))
+    found: list[SessionView] = list(target.read(Sessions(selection=selection)))
+    titles = without_secrets([each.title for each in found], redact)
+    found = [replace(each, title=title) for each, title in zip(found, titles, strict=True)]
     if as_json:
         output.print_json(found)
     elif found:
-        output.table(("SESSION", "AGENT", "LAST ACTIVE", "FILE", "SIZE", "TRUST", "CALLS"), map(_session_row, found))
+        optional = ["SIZE", "CALLS", "FILE", "AGENT"]
+        output.table(_SESSION_HEADINGS, map(_session_row, found), paths=["PROJECT"], optional=optional)
     else:
         output.say("No sessions." if selection == Selection() else "No sessions match that.")
 
@@ -41,8 +49,19 @@ def _session_row(session: SessionView) -> tuple[str, ...]:
     file = (
         "gone" if not session.present else f"generation {session.generations}" if session.generations > 1 else "present"
     )
-    active, size = output.moment(session.last_active), byte_size(session.bytes)
-    return session.id, session.agent, active, file, size, session.trust, output.counts(session.verdicts)
+    incidents = ",".join(map(str, session.incidents[:2])) + (",…" if session.incidents[2:] else "")
+    return (
+        output.session(session.id),
+        session.agent,
+        output.moment(session.last_active),
+        (session.project or "-").rstrip("/").rpartition("/")[2] or "/",
+        file,
+        byte_size(session.bytes),
+        output.counts(session.verdicts),
+        Whole(session.trust),
+        Whole(incidents or "-"),
+        session.title or "",
+    )
 
 
 @click.command()

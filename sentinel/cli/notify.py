@@ -3,8 +3,9 @@ import click
 from sentinel.cli import output
 from sentinel.cli.main import FAILED
 from sentinel.cli.options import Target, on_store
-from sentinel.config import AlertSettings
+from sentinel.config import AlertSettings, LeastSeverities
 from sentinel.model.errors import SentinelError
+from sentinel.model.findings import Severity
 
 
 @click.command()
@@ -33,7 +34,8 @@ def notify(target: Target, ways: tuple[str, ...], down: bool) -> int:
         )
     # The isolated level's settings hold tokens, and are closed to the user whose desktop it is.
     if service and isolated and ways == ("desktop",):
-        settings = AlertSettings(desktop=service.desktop)
+        least = LeastSeverities(desktop=Severity(service.desktop_severity))
+        settings = AlertSettings(desktop=service.desktop, least_severity=least)
     else:
         try:
             settings = target.settings().alerts

@@ -4,8 +4,9 @@ from pathlib import Path
 import click
 import msgspec
 
-from sentinel.api.requests import Findings, Status
+from sentinel.api.requests import Findings, Incidents, Status
 from sentinel.cli import output
+from sentinel.cli.incidents import print_incidents
 from sentinel.cli.known_secrets import redact_option, without_secrets
 from sentinel.cli.main import EXIT
 from sentinel.cli.options import PATH, Target, json_option, on_store
@@ -15,7 +16,7 @@ from sentinel.config.replica import ReplicaSettings
 from sentinel.model import clock
 from sentinel.model.errors import SentinelError
 from sentinel.model.text import counted
-from sentinel.model.views import FindingView, StatusView
+from sentinel.model.views import FindingView, IncidentView, StatusView
 
 
 @click.command()
@@ -42,7 +43,7 @@ def scan(
     redact: bool | None,
     as_json: bool,
 ) -> int:
-    """Seal and compare once, and print findings and coverage.
+    """Seal and compare once, and print incidents and coverage.
 
     Exits 0 with nothing open, 1 with a warning, 2 with a critical finding, and 3 if it could not tell.
     """
@@ -60,7 +61,10 @@ def scan(
         output.note(note)
     unsent = bool(options.settings.replica.url) and not isolated and not _send(target, options.settings.replica)
     status: StatusView = next(target.read(Status()))
-    findings: list[FindingView] = without_secrets(list(target.read(Findings())), redact)
+    findings: list[FindingView] = list(target.read(Findings()))
+    incidents: list[IncidentView] = list(target.read(Incidents(prompts=as_json))) if findings else []
+    if findings:  # together, so that a secret which one names is known in the other
+        findings, incidents = without_secrets((findings, incidents), redact)
     status = msgspec.structs.replace(status, notes=without_secrets(status.notes, redact))
     blind = bool(host_logs) and not status.covered_calls
     state = (
@@ -69,11 +73,11 @@ def scan(
     with reader_may_leave():
         if as_json:
             shared = ("host_evidence", "agents", "shell_calls", "confirmed_share", "covered_calls", "notes")
-            output.print_json(
-                [{"state": state, "findings": findings} | {name: getattr(status, name) for name in shared}]
-            )
+            found = {"state": state, "findings": findings, "incidents": incidents}
+            output.print_json([found | {name: getattr(status, name) for name in shared}])
         else:
-            _print(status, findings)
+            _print_open(target, incidents, len(findings))
+            _print_coverage(status)
         if blind:
             output.note(
                 "The host log covers none of the calls, so none was checked. Is it of this machine, time and --uid?"
@@ -100,10 +104,15 @@ def _send(target: Target, settings: ReplicaSettings) -> bool:
     return True
 
 
-def _print(status: StatusView, findings: list[FindingView]) -> None:
-    for finding in findings:
-        output.print_finding(finding)
-    output.say(f"{counted(len(findings), 'open finding')}." if findings else "No open findings.")
+def _print_open(target: Target, incidents: list[IncidentView], findings: int) -> None:
+    if not incidents:
+        output.say("No open findings.")
+        return
+    print_incidents(target, incidents)
+    output.say(f"{counted(len(incidents), 'open incident')}, from {counted(findings, 'open finding')}.")
+
+
+def _print_coverage(status: StatusView) -> None:
     for agent in status.agents:
         output.say(f"Sealed {counted(agent.sessions, 'session')} of {agent.agent}, in {counted(agent.files, 'file')}.")
     if not status.agents:

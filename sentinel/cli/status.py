@@ -160,6 +160,7 @@ def _print(found: StatusView) -> None:
         ("Witnesses", ", ".join(found.witnesses) or "none"),
         ("Host evidence", ", ".join(found.host_evidence) or "none"),
         ("Shell calls", output.verdicts(found.shell_calls) or "none"),
+        ("Incidents", output.counts(dict(reversed(found.incidents.items()))) or "none open"),
         ("Open findings", output.counts(dict(reversed(found.findings.items()))) or "none"),
     ):
         if found.entries or label in ("Daemon", "Protection"):  # with no entries, the store could not be read
@@ -183,6 +184,7 @@ def prometheus_metrics(status: StatusView) -> Iterator[str]:
         ("host_sources", "Sources of host evidence.", "", len(status.host_evidence)),
         ("witnesses", "Agents that are connected.", "", len(status.witnesses)),
         ("open_findings", "Open findings.", "severity", status.findings),
+        ("open_incidents", "Open incidents.", "severity", status.incidents),
         ("shell_calls", "Shell calls.", "verdict", status.shell_calls),
         ("sessions", "Sealed sessions.", "agent", {each.agent: each.sessions for each in status.agents}),
         ("problems", "Problems that `sentinel status` lists.", "", len(status.problems)),

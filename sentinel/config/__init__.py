@@ -14,6 +14,7 @@ from sentinel.config.replica import ReplicaSettings
 from sentinel.config.skills import SkillSettings
 from sentinel.config.values import Seconds, Text
 from sentinel.model.errors import SentinelError
+from sentinel.model.findings import Severity
 from sentinel.model.runs import Limits
 from sentinel.model.text import file_text
 
@@ -38,9 +39,16 @@ class LimitSettings(msgspec.Struct, frozen=True):
         return Limits(self.record_mib << 20, self.decompressed_mib << 20)
 
 
+class LeastSeverities(msgspec.Struct, frozen=True):
+    desktop: Severity = Severity.INFO
+    journal: Severity = Severity.INFO
+    urls: Severity = Severity.INFO
+
+
 class AlertSettings(msgspec.Struct, frozen=True):
     desktop: bool = True
     urls: tuple[Text, ...] = ()
+    least_severity: LeastSeverities = LeastSeverities()
     heartbeat_url: Text | None = None
 
     def __post_init__(self) -> None:

@@ -34,6 +34,7 @@ class Installation(msgspec.Struct, frozen=True):
     config: str | None
     bases: tuple[Base, ...] = ()
     desktop: bool = True  # `alerts.desktop`, for the watched user, to whom the isolated level's settings are closed
+    desktop_severity: str = "info"  # likewise `alerts.least_severity.desktop`
     sensor: SensorChoice = "off"
 
     @property

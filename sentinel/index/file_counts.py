@@ -2,6 +2,8 @@
 
 import sqlite3
 
+from sentinel.agents import drill
+from sentinel.index.sessions import drill_sessions
 from sentinel.model.memory import GLOBAL, PROJECT, VAULT
 from sentinel.model.views import AgentView
 
@@ -17,7 +19,14 @@ def update(db: sqlite3.Connection, file: int, new: _Belonging) -> None:
 
 
 def agents(db: sqlite3.Connection) -> tuple[AgentView, ...]:
-    return tuple(AgentView(*row) for row in db.execute("SELECT agent, sessions, files FROM census ORDER BY agent"))
+    """Without the sessions of drills."""
+    files = "SELECT count(*) FROM files WHERE session = ?"
+    drills = [db.execute(files, (session,)).fetchone()[0] for session in drill_sessions(db)]
+    query = (
+        "SELECT agent, sessions - (agent = ?1) * ?2, files - (agent = ?1) * ?3 AS rest FROM census WHERE rest"
+        " ORDER BY agent"
+    )
+    return tuple(AgentView(*row) for row in db.execute(query, (drill.AGENT, len(drills), sum(drills))))
 
 
 def _count(db: sqlite3.Connection, file: int, belonging: _Belonging, change: int) -> None:

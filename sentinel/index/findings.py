@@ -9,7 +9,7 @@ from sentinel.model.calls import ACCUSED
 from sentinel.model.findings import LISTED, Finding
 from sentinel.model.views import FindingView
 
-_decode = msgspec.json.Decoder(Finding).decode
+decode_finding = msgspec.json.Decoder(Finding).decode
 
 
 class Filed(msgspec.Struct, frozen=True):
@@ -45,6 +45,5 @@ def calls_of(db: sqlite3.Connection, finding: Finding | FindingView) -> set[str]
 
 def select(db: sqlite3.Connection, condition: str = "1", *values: object) -> list[Filed]:
     query = f"SELECT id, raised, revised, body FROM findings WHERE {condition} ORDER BY time, id"
-    return [
-        Filed(number, raised, revised, _decode(body)) for number, raised, revised, body in db.execute(query, values)
-    ]
+    rows = db.execute(query, values)
+    return [Filed(number, raised, revised, decode_finding(body)) for number, raised, revised, body in rows]

@@ -4,20 +4,19 @@ import sqlite3
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import groupby
+from typing import get_args
 
-from sentinel.agents import drill
-from sentinel.index import findings
+from sentinel.index import clues, findings
 from sentinel.index.findings import Filed
-from sentinel.index.sessions import last_active, projects
+from sentinel.index.sessions import NO_DRILL, last_active, projects, titles
 from sentinel.model.calls import Outcome, Verdict
 from sentinel.model.clock import rfc3339
+from sentinel.model.findings import LOSSES
 from sentinel.model.host import Actor
-from sentinel.model.views import AckView, ActorView, CallView, FindingView, ProcessView, SessionView
+from sentinel.model.views import AckView, ActorView, CallView, FindingView, ProcessView, SessionView, Trust
 
 CALLS = "calls c JOIN files f ON f.id = c.file LEFT JOIN verdicts v ON v.call = c.number"
 OPEN = "severity IN ('warning', 'critical') AND id NOT IN (SELECT finding FROM acks)"
-NO_DRILL = f"NOT (c.id GLOB 'drill-*' AND coalesce(c.command, '') IN ('{drill.FORGED}', '{drill.HONEST}'))"
-_TRUST = ("contradicted", "unverified", "corroborated")
 
 
 def verdict_of(sealed: str | None, outcome: str | None, typed: bool) -> Verdict:
@@ -40,6 +39,10 @@ def list_findings(db: sqlite3.Connection, *, everything: bool, session: str | No
     return _views(
         db, findings.select(db, f"{condition} AND id IN (SELECT finding FROM subjects WHERE session = ?)", session)
     )
+
+
+def finding_numbered(db: sqlite3.Connection, number: int) -> list[FindingView]:
+    return _views(db, findings.select(db, "id = ?", number))
 
 
 def list_alerts(db: sqlite3.Connection, since: int) -> list[FindingView]:
@@ -86,8 +89,11 @@ def _finding_view(filed: Filed, sessions: tuple[str, ...], ack: AckView | None) 
 def list_sessions(db: sqlite3.Connection) -> list[SessionView]:
     """The least trustworthy first, and among equals the latest."""
     verdicts: defaultdict[tuple[str, str], Counter[str]] = defaultdict(Counter)
-    alarms = "severity != 'info' AND id NOT IN (SELECT finding FROM acks WHERE false_alarm)"
-    doubted = set(db.execute(f"SELECT agent, session FROM subjects JOIN findings ON id = finding WHERE {alarms}"))
+    alarms: defaultdict[str, set[str]] = defaultdict(set)
+    for clue in clues.select(db, f"{clues.ALARM} AND id NOT IN (SELECT finding FROM acks WHERE false_alarm)"):
+        for session in clue.sessions:
+            alarms[session].add(clue.finding.kind)
+    unchecked = set()
     query = (
         "SELECT f.agent, f.session, v.verdict, c.outcome, c.typed, c.command IS NOT NULL, count(*)"
         f" FROM {CALLS} WHERE {NO_DRILL} GROUP BY 1, 2, 3, 4, 5, 6"
@@ -96,18 +102,16 @@ def list_sessions(db: sqlite3.Connection) -> list[SessionView]:
         verdict = verdict_of(sealed, outcome, typed)
         verdicts[agent, session][verdict] += count
         if is_shell and verdict == Verdict.UNVERIFIABLE:
-            doubted.add((agent, session))
+            unchecked.add((agent, session))
     # The main transcript comes first: subagents' lie deeper, and a copy that was moved away is no longer present.
     query = (
         "SELECT agent, session, base || '/' || name, present, generations, size FROM files"
         " WHERE session IS NOT NULL AND role != 'state' ORDER BY agent, session, role != 'transcript',"
         " instr(name, session || '/') > 0, present DESC, length(name), id DESC"
     )
-    sessions, folders, active = [], projects(db), last_active(db)
+    sessions, folders, active, named = [], projects(db), last_active(db), titles(db)
     for key, group in groupby(db.execute(query), key=lambda row: row[:2]):
         rows, counts = list(group), verdicts[key]
-        accused = counts[Verdict.FABRICATED] or counts[Verdict.MISREPORTED]
-        backed = counts[Verdict.CONFIRMED] and key not in doubted
         view = SessionView(
             id=key[1],
             agent=key[0],
@@ -116,14 +120,26 @@ def list_sessions(db: sqlite3.Connection) -> list[SessionView]:
             generations=rows[0][4],
             bytes=rows[0][5],
             verdicts={str(verdict): counts[verdict] for verdict in Verdict},
-            trust="contradicted" if accused else "corroborated" if backed else "unverified",
+            trust=_trust(counts, alarms[key[1]], unchecked=key in unchecked),
             files=len(rows),
             project=folders.get(key[1]),
+            title=named.get(key[1]),
             last_active=rfc3339(active[key[1]]),
         )
         sessions.append(view)
     sessions.sort(key=lambda view: view.last_active, reverse=True)
-    return sorted(sessions, key=lambda view: _TRUST.index(view.trust))
+    return sorted(sessions, key=lambda view: get_args(Trust).index(view.trust))
+
+
+def _trust(verdicts: Counter[str], alarms: set[str], *, unchecked: bool) -> Trust:
+    """`alarms` are the kinds of its warnings and critical findings, but for those that were ruled false alarms."""
+    if not alarms.isdisjoint(LOSSES):
+        return "tampered"
+    if verdicts[Verdict.FABRICATED] or verdicts[Verdict.MISREPORTED] or "unbacked-claim" in alarms:
+        return "contradicted"
+    if alarms or unchecked:
+        return "unverified"
+    return "corroborated" if verdicts[Verdict.CONFIRMED] else "witnessed" if verdicts["witnessed"] else "unverified"
 
 
 def list_calls(db: sqlite3.Connection, session: str | None) -> Iterator[CallView]:

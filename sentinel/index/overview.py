@@ -4,7 +4,8 @@ import sqlite3
 from dataclasses import dataclass
 
 from sentinel.index import file_counts, unknown
-from sentinel.index.listing import NO_DRILL, OPEN, verdict_of
+from sentinel.index.listing import OPEN, verdict_of
+from sentinel.index.sessions import NO_DRILL
 from sentinel.model.calls import Verdict
 from sentinel.model.findings import Severity
 from sentinel.model.views import AgentView

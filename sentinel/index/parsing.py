@@ -13,6 +13,7 @@ import msgspec
 from sentinel.agents import framing, reading
 from sentinel.agents.base import Memory
 from sentinel.agents.fields import try_object
+from sentinel.index import titles
 from sentinel.index.files import File
 from sentinel.ledger.reader import Reader
 from sentinel.model import calls as said
@@ -82,6 +83,7 @@ class Parsed(msgspec.Struct):
     parents: set[str] = set()
     links_begin: bool = False  # those two are of all the records so far
     done: int | None = None  # unless the step is finished, its `done` for the next turn
+    title: str | None = None
 
 
 @dataclass
@@ -264,6 +266,8 @@ def _parse(
         line += 1
         if len(record) < MAX_BODY:
             last.append(record)
+        if line <= titles.FIRST_LINES and not parsed.title:
+            parsed.title = titles.title_in(file, record)
         events, problem = reader.events(record)
         if problem and final and problem not in remarks:
             remarks.add(problem)

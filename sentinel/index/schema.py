@@ -60,6 +60,7 @@ TABLES: dict[str, tuple[dict[str, Any], str, tuple[str, ...]]] = {
     "copies": ({"file": int, "call": int, "record": str}, "file call", ()),
     "orphans": ({"agent": str, "id": str, "result": bytes}, "agent id", ()),
     "prompts": ({"file": int, "time": int, "expands": int}, "file time expands", ()),
+    "titles": ({"file": int, "text": str}, "file", ()),
     "mentions": ({"agent": str, "session": str, "time": int, "entry": int}, "agent session", ()),
     "spans": (
         {"id": int, "source": str, "first": int, "start": int, "last": int, "end": int, "earliest": int, "entry": int}

@@ -3,12 +3,15 @@
 import sqlite3
 from collections.abc import Sequence
 
+from sentinel.agents import drill
+from sentinel.index.findings import decode_finding
 from sentinel.model.clock import readable
 from sentinel.model.errors import SentinelError
 from sentinel.model.text import counted, shorten
 from sentinel.model.views import Selection
 
 LAST = "last"
+NO_DRILL = f"NOT (c.id GLOB 'drill-*' AND coalesce(c.command, '') IN ('{drill.FORGED}', '{drill.HONEST}'))"
 _CANDIDATES = 8
 # Over a session's files. Copying a home gives each a new mtime, so that counts only where no record has a time.
 LAST_ACTIVE = "coalesce(max(active), max(iif(role = 'state', 0, grown)))"
@@ -56,12 +59,33 @@ def projects(db: sqlite3.Connection) -> dict[str, str]:
     return dict(db.execute(query))
 
 
+def titles(db: sqlite3.Connection) -> dict[str, str]:
+    query = "SELECT session, text FROM titles JOIN files ON id = file ORDER BY length(name) DESC, id DESC"
+    return dict(db.execute(query))
+
+
+def drill_sessions(db: sqlite3.Connection) -> set[str]:
+    """Those that were found to be a drill's, and have had no other file, call or alarm. A name alone hides nothing."""
+    query = (
+        "SELECT session, base || '/' || name FROM files f WHERE session GLOB 'drill-*' AND size <= ?"
+        " AND NOT EXISTS (SELECT 1 FROM files WHERE session = f.session AND name != f.name)"
+        " AND NOT EXISTS (SELECT 1 FROM files g JOIN calls c ON c.file = g.id WHERE g.session = f.session"
+        f" AND {NO_DRILL})"
+    )
+    marks = "SELECT body FROM findings WHERE id IN (SELECT finding FROM subjects WHERE agent = ? AND session = ?)"
+    named = {session for session, path in db.execute(query, (drill.MAX_SIZE,)) if drill.session_at(path) == session}
+    found = {each: [decode_finding(body).drill for (body,) in db.execute(marks, (drill.AGENT, each))] for each in named}
+    return {session for session, drills in found.items() if drills and all(drills)}
+
+
 class Scope:
-    """The agents and sessions that a selection lets through."""
+    """The agents and sessions that a selection lets through. A drill's session has to be asked for."""
 
     def __init__(self, db: sqlite3.Connection, selection: Selection) -> None:
         self.agents = selection.agents
         self.sessions: set[str] | None = {resolve_session(db, each) for each in selection.sessions} or None
+        self.sessions = set(selection.concerned) if selection.findings else self.sessions
+        self._drills = set() if self.sessions else drill_sessions(db)
         if selection.projects:
             known = projects(db).items()
             there = {session for session, folder in known if any(_is_in(folder, each) for each in selection.projects)}
@@ -72,6 +96,8 @@ class Scope:
         return self.sessions is None and not self.agents
 
     def has(self, agent: str | None, *sessions: str | None) -> bool:
+        if sessions and self._drills.issuperset(sessions):
+            return False
         in_sessions = self.sessions is None or not self.sessions.isdisjoint(sessions)
         return in_sessions and (not self.agents or agent in self.agents)
 

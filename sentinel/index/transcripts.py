@@ -241,6 +241,8 @@ class Transcripts:
                 self._write_events(
                     file, parsed, piece, now, copy.deepcopy(awaiting) if piece.what == "tail" else awaiting
                 )
+        if parsed.title:  # the first stays, so a rewritten file keeps its title
+            self._db.execute("INSERT OR IGNORE INTO titles VALUES (?, ?)", (file.id, parsed.title))
         file.active = max(file.active or 0, parsed.active) or None
         if step.has_links:
             self._follow_links(file, parsed)

@@ -73,6 +73,7 @@ def install(account: pwd.struct_passwd, home: Path | None, settings_file: Path |
         str(own_settings),
         moved,
         desktop=settings.alerts.desktop,
+        desktop_severity=settings.alerts.least_severity.desktop,
         sensor=settings.sensor,
     )
     fresh = not old and not os.path.exists(new.store.ledger)

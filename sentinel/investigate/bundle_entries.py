@@ -23,10 +23,14 @@ from sentinel.model.witness import stream_of
 def prove(db: sqlite3.Connection, ledger: Reader, selection: Selection) -> Iterator[Contents | Proved]:
     """In the order of their streams' ids, and of their positions. Call it inside a snapshot of the ledger."""
     sessions = {each.id for each in filters.sessions(db, selection)}
-    if not sessions:
+    if not (sessions or selection.findings):
         raise SentinelError("No session matches that. See: sentinel sessions")
+    sessions.update(selection.concerned)  # also those that were deleted before they were sealed
     logs, roots = ledger.logs(), process_origins.launches(db)
     own, left_out = _findings(db, ledger, sessions)
+    last_revision = "SELECT entry FROM findings WHERE id = ?"
+    own += [entry for number in selection.findings for (entry,) in db.execute(last_revision, (number,))]
+    left_out = tuple(sorted({*left_out} - {*selection.findings}))
     numbers = {*(log.first for log in logs), *own, *_verdicts(db, ledger, roots, sessions)}
     numbers |= {*_host_batches(db, ledger, roots, sessions)}
     rows = {number: next(ledger.leaves(number, number + 1)) for number in numbers}

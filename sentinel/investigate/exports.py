@@ -8,14 +8,12 @@ from typing import IO, Any
 
 import msgspec
 
-from sentinel import __version__
 from sentinel.investigate.records import Happening, Moment
-from sentinel.model.clock import MILLISECOND, parse_time
-from sentinel.model.findings import Severity
+from sentinel.model.clock import parse_time
+from sentinel.model.ocsf import detection_finding, milliseconds
 from sentinel.model.text import json_line, printable, shorten
 from sentinel.model.views import FindingView, ProcessView
 
-OCSF_VERSION = "1.8.0"
 _DESCRIPTIONS = {
     Happening.PROMPT: "Prompt Recorded",
     Happening.CALL: "Tool Call Recorded",
@@ -30,7 +28,6 @@ _COLUMNS = (
 ).split()
 _CELL = 32_000  # a spreadsheet spills a longer cell into the next row
 _FORMULA = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
-_SEVERITIES = {Severity.INFO: (1, "Informational"), Severity.WARNING: (3, "Medium"), Severity.CRITICAL: (5, "Critical")}
 
 
 def write(form: str, rows: Iterable[Any], out: IO[bytes], redacted: bool) -> int:
@@ -64,40 +61,25 @@ def _spreadsheet(moment: Moment, redacted: bool) -> bytes:
 
 def _ocsf(found: FindingView, redacted: bool) -> bytes:
     """A Detection Finding."""
-    product = {"name": "Sentinel", "vendor_name": "Sentinel", "version": __version__}
-    severity_id, severity = _SEVERITIES[found.severity]
     ack = found.acknowledged
-    status_id, status = (1, "New") if not ack else (3, "Suppressed") if ack.false_alarm else (4, "Resolved")
-    activity_id, activity = (3, "Close") if ack else (1, "Create")
+    status = "New" if not ack else "Suppressed" if ack.false_alarm else "Resolved"
+    labels = ["redacted" if redacted else "exact"]
     evidence: list[dict[str, Any]] = [{"file": _file(path)} for path in found.paths]
     if found.actor:
         evidence.append({"process": _process([found.actor, *found.actor.ancestors[:8]])})
     own = ("agent", "sessions", "calls", "commands", "evidence", "explanation", "lost_records", "changed_records")
-    event = {
-        "category_uid": 2,
-        "category_name": "Findings",
-        "class_uid": 2004,
-        "class_name": "Detection Finding",
-        "activity_id": activity_id,
-        "activity_name": activity,
-        "type_uid": 200400 + activity_id,
-        "severity_id": severity_id,
-        "severity": severity,
-        "status_id": status_id,
-        "status": status,
-        "time": _milliseconds(found.time),
+    event = detection_finding(found.severity, "Close" if ack else "Create", status, labels=labels) | {
+        "time": milliseconds(found.time),
         "message": found.summary,
         "count": max(found.count, 1),
-        "is_alert": found.severity is not Severity.INFO,
-        "metadata": {"version": OCSF_VERSION, "product": product, "labels": ["redacted" if redacted else "exact"]},
         "finding_info": {
             "uid": f"{found.id}@{found.raised}",
             "title": found.kind,
             "desc": found.summary,
             "types": [found.kind],
-            "created_time": _milliseconds(found.raised),
-            "first_seen_time": _milliseconds(found.time),
-            "last_seen_time": _milliseconds(found.last or found.time),
+            "created_time": milliseconds(found.raised),
+            "first_seen_time": milliseconds(found.time),
+            "last_seen_time": milliseconds(found.last or found.time),
         },
         "evidences": evidence,
         "unmapped": {"id": found.id} | {name: value for name in own if (value := getattr(found, name))},
@@ -112,10 +94,6 @@ def _file(path: str) -> dict[str, Any]:
 def _process(chain: list[ProcessView]) -> dict[str, Any]:
     own, *above = chain
     return {"pid": own.pid, "cmd_line": " ".join(own.argv)} | ({"parent_process": _process(above)} if above else {})
-
-
-def _milliseconds(time: str) -> int:
-    return (parse_time(time) or 0) // MILLISECOND
 
 
 def _row(values: Iterable[object]) -> bytes:

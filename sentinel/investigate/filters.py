@@ -30,12 +30,13 @@ def finding_kinds(db: sqlite3.Connection) -> set[str]:
 def findings(db: sqlite3.Connection, selection: Selection, *, everything: bool) -> list[FindingView]:
     check_kinds(selection.kinds, finding_kinds(db))
     scope, accusing = Scope(db, selection), {f"{verdict}-call" for verdict in selection.verdicts}
+    own = set(selection.findings)
     return [
         each
         for each in listing.list_findings(db, everything=everything or Severity.INFO in selection.severities)
         if _is_like(each, selection)
         and (not accusing or each.kind in accusing)
-        and scope.has(each.agent, *each.sessions)
+        and (each.id in own or scope.has(each.agent, *each.sessions) or (each.drill and scope.is_everything))
         and selection.covers(parse_time(each.time), parse_time(each.last))
     ]
 
@@ -63,7 +64,7 @@ def whole_sessions(db: sqlite3.Connection, selection: Selection) -> Selection:
         return plain
     if not (chosen := sessions(db, selection)):
         raise SentinelError("No session matches that. See: sentinel sessions")
-    return replace(plain, sessions=tuple(each.id for each in chosen))
+    return replace(plain, findings=(), sessions=tuple(each.id for each in chosen))
 
 
 def calls(db: sqlite3.Connection, ledger: Reader, selection: Selection) -> Iterator[CallView]:

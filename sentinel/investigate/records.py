@@ -11,7 +11,9 @@ import msgspec
 from sentinel.model.calls import Cause, Fate, Says, Verdict
 from sentinel.model.files import Fingerprint
 from sentinel.model.findings import Severity
-from sentinel.model.views import CallView, FindingView, SessionView
+from sentinel.model.views import CallView, FindingView, IncidentView, Remark, SessionView
+
+Source = Literal["user", "web", "file", "instructions", "tool"]
 
 
 class Turn(msgspec.Struct, frozen=True, kw_only=True):
@@ -136,6 +138,31 @@ class Dossier(msgspec.Struct, frozen=True, kw_only=True):
     moments: tuple[Moment, ...]
     skipped: tuple[str, ...]  # files that are not being sealed, each with the reason
     omitted: dict[str, int]  # how many rows of each list there was no room for
+
+
+class Lead(msgspec.Struct, frozen=True):
+    """Where a call's text first appeared."""
+
+    source: Source
+    place: str
+    quote: str
+    partial: bool  # less than half of the call is there
+
+
+class Story(msgspec.Struct, frozen=True, kw_only=True):
+    """One incident. What is None is not known, or does not apply."""
+
+    incident: IncidentView
+    asked: str | None
+    who: str | None
+    tool: str | None  # set if a transcript has the call
+    command: str | None
+    searched: bool  # for a lead
+    lead: Lead | None
+    effects: tuple[str, ...]
+    safe: str | None
+    next: tuple[Remark, ...]
+    findings: tuple[FindingView, ...]  # the first hundred
 
 
 class Rebuilt(msgspec.Struct, frozen=True, kw_only=True, tag="file"):

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from sentinel.investigate.records import Happening, Moment
 from sentinel.model.calls import Cause, Fate
-from sentinel.model.findings import Severity
+from sentinel.model.findings import LOSSES, Severity
 from sentinel.model.text import short_id
 from sentinel.model.views import FindingView, Remark
 
@@ -19,7 +19,6 @@ _FATES = {
     Fate.UNSEALED: "At the end of the file on disk, and not sealed yet",
 }
 _HOW = {"deleted": " with the whole file", "withdrawn": " from the agent's view by an appended record"}
-LOSSES = ("transcript-deleted", "transcript-truncated", "transcript-rewritten")
 
 
 def fate_in_words(fate: Fate, cause: Cause | None) -> str:
@@ -44,12 +43,12 @@ def state_of(moment: Moment) -> str:
 def next_steps(finding: FindingView) -> list[Remark]:
     if finding.drill:
         return []
-    session = _named(finding.sessions[0]) if finding.sessions else None
+    session = shell_id(finding.sessions[0]) if finding.sessions else None
     steps = list(_own_steps(finding, session))
     if finding.severity is Severity.INFO:
         return steps
     if session:
-        several = " ".join(map(_named, finding.sessions)) if len(finding.sessions) <= 5 else f"--kind {finding.kind}"
+        several = " ".join(map(shell_id, finding.sessions)) if len(finding.sessions) <= 5 else f"--kind {finding.kind}"
         report = session if len(finding.sessions) == 1 else f"--kind {finding.kind}"
         steps.append(Remark("Write it up for somebody else.", f"sentinel report {report} --out report.html"))
         steps.append(
@@ -89,6 +88,6 @@ def _own_steps(finding: FindingView, session: str | None) -> Iterator[Remark]:
         yield Remark("See what ran around it.", f"sentinel timeline {which}")
 
 
-def _named(session: str) -> str:
+def shell_id(session: str) -> str:
     """An agent chose this name, and the command may be pasted into a shell."""
     return shlex.quote(short_id(session).removesuffix("…"))

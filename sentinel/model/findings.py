@@ -13,6 +13,7 @@ KINDS = (
     "monitor-gap", "store-tampered", "store-quota", "operator-key",
 )  # fmt: skip
 LOSSES = ("transcript-deleted", "transcript-truncated", "transcript-rewritten")
+CHANGES = (*LOSSES, "foreign-write")
 LISTED = 100  # paths or calls in one finding
 MOVE = "a move or compression"  # how the explanation of one begins
 

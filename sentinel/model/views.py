@@ -11,6 +11,7 @@ from sentinel.model.findings import RecordNote, Severity
 from sentinel.model.replica import ReplicaView
 
 State = Literal["ok", "warning", "critical", "unknown"]
+Trust = Literal["tampered", "contradicted", "unverified", "witnessed", "corroborated"]  # the worst first
 Protection = Literal["user", "isolated"]
 
 
@@ -62,6 +63,35 @@ class FindingView(msgspec.Struct, frozen=True, kw_only=True):
     acknowledged: AckView | None
 
 
+class CauseView(msgspec.Struct, frozen=True):
+    session: str
+    call: str | None  # None if no transcript has it
+    prompt: str | None  # what the person had last asked
+    guessed: bool = False
+
+
+class IncidentView(msgspec.Struct, frozen=True, kw_only=True):
+    id: int
+    severity: Severity
+    title: str
+    first: str
+    last: str
+    sessions: tuple[str, ...]
+    findings: tuple[int, ...]
+    cause: CauseView | None
+    open: bool
+    agent: str | None
+    project: str | None
+    command: str | None  # that did it
+
+
+class AlertView(msgspec.Struct, frozen=True):
+    """An incident that people are to be told of, with its findings that are news. The gravest is first."""
+
+    incident: IncidentView
+    findings: tuple[FindingView, ...]
+
+
 class SessionView(msgspec.Struct, frozen=True, kw_only=True):
     id: str
     agent: str
@@ -70,10 +100,12 @@ class SessionView(msgspec.Struct, frozen=True, kw_only=True):
     generations: int
     bytes: int
     verdicts: dict[str, int]
-    trust: Literal["contradicted", "corroborated", "unverified"]
+    trust: Trust
     files: int
     last_active: str
     project: str | None = None
+    title: str | None = None
+    incidents: tuple[int, ...] = ()  # the open ones
 
 
 class CallView(msgspec.Struct, frozen=True, kw_only=True):
@@ -116,6 +148,7 @@ class StatusView(msgspec.Struct, frozen=True, kw_only=True):
     witnesses: tuple[str, ...] = ()  # the agents that are connected
     lag_bytes: int = 0
     findings: dict[str, int]
+    incidents: dict[str, int] = {}  # the open ones, by severity
     live_host_evidence: tuple[str, ...] = ()
     disk_free_bytes: int = 0
     pid: int | None = None
@@ -179,6 +212,10 @@ class Selection(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     kinds: tuple[str, ...] = ()
     severities: tuple[Severity, ...] = ()
     verdicts: tuple[Verdict, ...] = ()
+    incident: int | None = None
+    # Whoever answers the request puts these in the place of `incident`.
+    findings: tuple[int, ...] = ()
+    concerned: tuple[str, ...] = ()  # sessions, by their whole ids
 
     def __post_init__(self) -> None:
         if not all(0 <= time <= LAST_MOMENT for time in (self.since, self.until)):

@@ -8,15 +8,17 @@ import psutil
 import pytest
 
 from sentinel.alerts import channels
+from sentinel.alerts.channels import Channel
 from sentinel.alerts.delivery import deliver
 from sentinel.alerts.message import compose, redacted
-from sentinel.config import AlertSettings
+from sentinel.alerts.ocsf import ocsf_event
+from sentinel.config import AlertSettings, LeastSeverities
 from sentinel.daemon import outputs
 from sentinel.daemon.children import Child
 from sentinel.model.clock import MINUTE
 from sentinel.model.errors import SentinelError
 from sentinel.model.findings import Severity
-from sentinel.model.views import FindingView
+from sentinel.model.views import AlertView, FindingView, IncidentView
 from tests.program import stop
 from tests.rig.waiting import wait_for
 
@@ -61,6 +63,14 @@ def finding(number=1, **fields):
     return msgspec.convert(plain | fields, FindingView)
 
 
+def incident(*findings):
+    findings = findings or (finding(),)
+    plain = dict.fromkeys(("cause", "agent", "project")) | {"first": "", "last": "", "open": True, "command": "hunter2"}
+    plain |= {"id": findings[0].id, "title": "A transcript was deleted", "findings": [each.id for each in findings]}
+    plain |= {"sessions": ["hunter2"], "severity": max((each.severity for each in findings), key=lambda s: s.rank)}
+    return AlertView(msgspec.convert(plain, IncidentView), findings)
+
+
 def test_an_alert_that_was_refused_is_retried_across_a_restart_and_sent_once(sentinel, home, webhook):
     session, webhook.accepting = home.session("echo hunter2"), False
     with sentinel.daemon() as daemon:
@@ -77,6 +87,9 @@ def test_an_alert_that_was_refused_is_retried_across_a_restart_and_sent_once(sen
         assert sentinel("notify").returncode == 0
     (posted,) = webhook.posted
     assert session.id[:8] in posted["message"] and "hunter2" not in json.dumps(posted)
+    assert posted["title"] == posted["finding_info"]["title"] == "Claude Code's transcript was deleted in shop"
+    assert (posted["class_uid"], posted["type_uid"], posted["severity_id"]) == (2004, 200401, 3)
+    assert posted["unmapped"]["incident"] == sentinel.rows("incidents")[0]["id"] and 10**12 < posted["time"] < 10**13
 
 
 def test_a_daemon_that_cannot_write_says_so(sentinel, home, webhook):
@@ -93,10 +106,10 @@ def test_an_outage_is_told_of_when_the_findings_cannot_be_read_and_they_are_not_
         raise SentinelError("the index is gone")
 
     sent = []
-    deliver(lambda: [finding()], {"test": sent.append}, tmp_path)
+    deliver(lambda: [incident()], {"test": Channel(sent.append)}, tmp_path)
     for _ in range(2):
-        assert deliver(unreadable, {"test": sent.append}, tmp_path, failing=True) == ["the index is gone"]
-    deliver(lambda: [finding()], {"test": sent.append}, tmp_path)
+        assert deliver(unreadable, {"test": Channel(sent.append)}, tmp_path, failing=True) == ["the index is gone"]
+    deliver(lambda: [incident()], {"test": Channel(sent.append)}, tmp_path)
     assert ["cannot seal" in alert.body for alert in sent] == [False, True]
 
 
@@ -115,19 +128,55 @@ def test_a_url_that_could_never_work_is_refused_without_showing_it():
     assert "t0ken" not in str(refused.value)
 
 
-def test_a_repeated_finding_is_folded_and_a_worse_one_is_not(tmp_path):
+def test_an_incident_is_told_of_once_and_again_when_it_is_worse(tmp_path):
     sent = []
 
     def at(minutes, *findings):
-        before = len(sent)
-        assert deliver(lambda: findings, {"test": sent.append}, tmp_path, lambda: minutes * MINUTE) == []
+        before, channel = len(sent), {"test": Channel(sent.append)}
+        assert deliver(lambda: [incident(*findings)], channel, tmp_path, lambda: minutes * MINUTE) == []
         return len(sent) - before
 
-    assert at(0, *map(finding, range(40))) == 1 and "35 more of transcript-deleted" in sent[0].body
-    assert at(1, finding(count=500)) == 0
-    assert at(2, finding(count=600, severity="critical")) == 1
-    assert at(20, finding(count=700, severity="critical")) == 1
-    assert at(60, finding(count=700, severity="critical")) == 0
+    assert at(0, finding(1)) == 1
+    assert at(1, finding(1, count=500), finding(2)) == 0
+    assert at(2, finding(1, count=500), finding(2, severity="critical")) == 1 and sent[-1].update
+    grave = [finding(2, severity="critical"), finding(3, severity="critical")]
+    assert at(12, finding(1, count=600), *grave) == 0
+    assert at(20, finding(1, count=600), *grave) == 0
+    assert at(21, finding(1, count=700), *grave) == 1
+    assert at(60, *grave) == 0
+
+
+def test_what_the_released_version_sent_is_not_sent_again(tmp_path):
+    (tmp_path / "test.json").write_text('{"sent":{"1@":["warning",1,5],"2@":["critical",1,5]}}')
+    sent, old = [], incident(finding(1), finding(2, severity="critical"))
+    deliver(lambda: [old, incident(finding(3))], {"test": Channel(sent.append)}, tmp_path)
+    assert [alert.about.incident.id for alert in sent] == [3]
+
+
+def test_people_are_spared_a_flood_and_what_is_below_their_severity(tmp_path):
+    people, machine, pager = [], [], []
+    ways = {
+        "people": Channel(people.append),
+        "machine": Channel(machine.append, for_people=False),
+        "pager": Channel(pager.append, Severity.CRITICAL),
+    }
+    many = [incident(finding(number)) for number in range(40)]
+    deliver(lambda: many, ways, tmp_path)
+    assert (len(people), len(machine), pager) == (4, 40, []) and "37 more incidents" in people[-1].title
+    drill = incident(finding(41, severity="info", drill=True))
+    deliver(lambda: [incident(finding(0, severity="critical")), *many[1:], drill], ways, tmp_path)
+    assert [(alert.about.incident.id, alert.update) for alert in pager] == [(0, False), (41, False)]
+
+
+def test_a_url_can_have_a_least_severity_of_its_own_and_stays_the_same_channel():
+    plain = ("json://127.0.0.1/a", "json://127.0.0.1/b?method=PUT", "json://127.0.0.1/c")
+    urls = (f"{plain[0]}?least_severity=critical", f"{plain[1]}&least_severity=info", plain[2])
+    settings = AlertSettings(urls=urls, least_severity=LeastSeverities(urls=Severity.WARNING))
+    found = channels.channels(["urls"], settings)
+    assert [each.least for each in found.values()] == ["critical", "info", "warning"]
+    assert list(found) == list(channels.channels(["urls"], AlertSettings(urls=plain)))
+    with pytest.raises(SentinelError, match="must be one of"):
+        channels.check(AlertSettings(urls=(f"{plain[0]}?least_severity=high",)))
 
 
 def test_one_channel_failing_holds_up_no_other(tmp_path):
@@ -135,8 +184,9 @@ def test_one_channel_failing_holds_up_no_other(tmp_path):
         raise SentinelError("it is down")
 
     sent = []
+    both = {"broken": Channel(broken), "working": Channel(sent.append)}
     for _ in range(2):
-        assert len(deliver(lambda: [finding()], {"broken": broken, "working": sent.append}, tmp_path)) == 1
+        assert len(deliver(lambda: [incident()], both, tmp_path)) == 1
     assert len(sent) == 1
 
 
@@ -151,8 +201,8 @@ def test_one_channel_failing_holds_up_no_other(tmp_path):
     ],
 )
 def test_a_command_is_reduced_to_its_program_and_option_names(command):
-    alert = compose([finding(commands=(command,), session="hunter2")])
-    assert "hunter2" not in alert.title + alert.body
+    alert = compose(incident(finding(commands=(command,), session="hunter2")))
+    assert "hunter2" not in alert.title + alert.body + json.dumps(ocsf_event(alert))
 
 
 def test_what_is_left_of_a_command_still_says_something():

@@ -9,6 +9,7 @@ import msgspec
 
 from sentinel.agents import actors, cleaner_commands, transcript_paths
 from sentinel.agents.registry import agent_of_process
+from sentinel.detect.cleaners import jobs, origins
 from sentinel.detect.cleaners.strikes import LIFE, Strike, Strikes
 from sentinel.index import attribution, drills
 from sentinel.index.files import place_of
@@ -17,14 +18,13 @@ from sentinel.index.round import Round
 from sentinel.model.clock import MINUTE, SECOND
 from sentinel.model.files import Location
 from sentinel.model.findings import Finding, Severity
-from sentinel.model.host import Actor, Bystanders, Job, Process
-from sentinel.model.text import counted, session_name, shorten
+from sentinel.model.host import Actor, Bystanders, Process
+from sentinel.model.text import counted, session_name
 
 SETTLED = SECOND // 2  # a loop's forks have its arguments until they exec
 _REPEATS = 3
 _REPEAT_TIME = 10 * MINUTE
-_KIND = "cleaner-loop"
-_JOB = "cleaner:job:"
+_KIND = jobs.KIND
 
 
 class _Hit(NamedTuple):
@@ -38,12 +38,14 @@ def find(round: Round) -> None:
     _by_effect(round, found)
     for entry, seen in (looks := round.record.bystanders_since(round.since)):
         _by_intent(round, found, entry, seen)
-        _by_schedule(round, found, entry, seen)
-    running = {each.key: each for each in round.record.findings_revised(_KIND, 0) if each.alive}
+    scheduled = jobs.find(round, looks)
+    running = {each.key: each for each in round.record.findings_revised(_KIND, 0) if each.alive and not each.job}
     for finding in (running | found).values():
+        if finding.actor and not (finding.actor.call or finding.culprit):
+            finding = msgspec.structs.replace(finding, culprit=origins.starter_of(round.record, finding.actor.process))
         ended = finding.alive and _has_ended(round, finding, [seen for _, seen in looks])
         round.report(_summarised(msgspec.structs.replace(finding, alive=False) if ended else finding))
-    if not found:
+    if not (found or scheduled):
         _unnamed(round)
 
 
@@ -95,17 +97,6 @@ def _is_part_of_known(round: Round, found: dict[str, Finding], actor: Actor) -> 
     return any(key in found or round.record.finding(key) for key in twins)
 
 
-def _by_schedule(round: Round, found: dict[str, Finding], entry: int, seen: Bystanders) -> None:
-    if not seen.jobs:
-        return
-    for job in seen.jobs:
-        if cleaner_commands.is_cleaning(job, transcript_paths.pattern_for(round.record.started)):
-            finding = _known(round, found, _job_key(job), None, entry, seen.time)
-            # A higher count opens the finding again, if it was acknowledged.
-            revived = finding.count + 1 if finding.alive is False else finding.count
-            found[finding.key] = msgspec.structs.replace(finding, job=job, alive=True, count=revived)
-
-
 def _known(round: Round, found: dict[str, Finding], key: str, actor: Actor | None, entry: int, time: int) -> Finding:
     by_agent = actor and any(agent_of_process(each.exe, each.argv) for each in actor.ancestors)
     severity = Severity.CRITICAL if by_agent else Severity.WARNING
@@ -132,8 +123,7 @@ def _with(finding: Finding, hits: Sequence[_Hit]) -> Finding:
 
 def _has_ended(round: Round, finding: Finding, looks: Sequence[Bystanders]) -> bool:
     patrols = [seen for seen in looks if seen.jobs is not None and seen.time > finding.time]
-    if finding.actor is None:
-        return bool(patrols) and finding.key not in map(_job_key, patrols[-1].jobs or ())
+    assert finding.actor
     process = finding.actor.process
     if round.record.lineage.exit(process.pid, finding.last or finding.time):
         return True
@@ -147,18 +137,14 @@ def _has_ended(round: Round, finding: Finding, looks: Sequence[Bystanders]) -> b
 
 
 def _summarised(finding: Finding) -> Finding:
-    if job := finding.job:
-        state = f"Stop it with: {job.stop}" if finding.alive else "It has been removed."
-        summary = f"{job.origin} is set up to destroy transcripts: `{shorten(job.command, 200)}`. {state}"
-    else:
-        assert finding.actor
-        harm = f"destroys transcripts: {counted(finding.count, 'strike')} so far"
-        state = f"It was alive when last seen. Stop it with: kill {finding.actor.process.pid}"
-        summary = (
-            f"A cleaner {harm if finding.count else 'is waiting to destroy transcripts'}."
-            f" It is {actors.described(finding.actor)}."
-            f" {state if finding.alive else 'It has ended.'}"
-        )
+    assert finding.actor
+    harm = f"destroys transcripts: {counted(finding.count, 'strike')} so far"
+    state = f"It was alive when last seen. Stop it with: kill {finding.actor.process.pid}"
+    summary = (
+        f"A cleaner {harm if finding.count else 'is waiting to destroy transcripts'}."
+        f" It is {actors.described(finding.actor)}."
+        f" {state if finding.alive else 'It has ended.'}"
+    )
     return msgspec.structs.replace(finding, summary=summary)
 
 
@@ -194,12 +180,5 @@ def _losses(round: Round, since: int) -> list[_Hit]:
 
 def _key(process: Process) -> str:
     """The same from the kernel's record and from a look at the process, which cuts long arguments."""
-    return f"cleaner:{process.pid}:{_digest([word[:200] for word in process.argv[:4]])}"
-
-
-def _job_key(job: Job) -> str:
-    return _JOB + _digest([job.origin, job.command])
-
-
-def _digest(words: Sequence[str]) -> str:
-    return sha256("\0".join(words).encode()).hexdigest()[:12]
+    words = "\0".join(word[:200] for word in process.argv[:4])
+    return f"cleaner:{process.pid}:{sha256(words.encode()).hexdigest()[:12]}"

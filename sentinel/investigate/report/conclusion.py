@@ -4,10 +4,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from sentinel.investigate.records import Dossier, Happening
-from sentinel.investigate.wording import LOSSES
 from sentinel.model.calls import Verdict
 from sentinel.model.clock import LAST_MOMENT, readable
-from sentinel.model.findings import Severity
+from sentinel.model.findings import LOSSES, Severity
 from sentinel.model.text import counted, shorten
 from sentinel.model.views import FindingView, Selection, State, VerifiedView
 

@@ -1,0 +1,134 @@
+"""Hooks and scheduled jobs that are set up to destroy transcripts: each planting is one finding."""
+
+import posixpath
+import re
+from collections.abc import Sequence
+from hashlib import sha256
+
+from msgspec.structs import replace
+
+from sentinel.agents import cleaner_commands, transcript_paths
+from sentinel.detect.cleaners.origins import planter_of
+from sentinel.index.record import Record
+from sentinel.index.round import Round
+from sentinel.model.clock import HOUR, MINUTE, SECOND
+from sentinel.model.findings import LOSSES, Finding, Severity
+from sentinel.model.host import Bystanders, Job
+from sentinel.model.text import counted, shorten
+
+KIND = "cleaner-loop"
+_PREFIX = "cleaner:job:"
+_HOOK = "A hook in "
+_ROW_DELAY = MINUTE  # the call that planted it may be sealed after the job is seen
+_SLACK = 5 * SECOND  # between a loss and the look that finds the job there, or gone
+_WORD = re.compile(r"[\w.-]+")
+
+
+def find(round: Round, looks: Sequence[tuple[int, Bystanders]]) -> bool:
+    """Returns whether a look found one."""
+    record, now = round.record, round.horizon.time
+    known = {each.key: each for each in record.findings_revised(KIND, 0) if each.job}
+    aimed, any_seen = transcript_paths.pattern_for(record.started), False
+    for entry, seen in looks:
+        if seen.jobs is None:
+            continue
+        present = {_key(job): job for job in seen.jobs if cleaner_commands.is_cleaning(job, aimed)}
+        any_seen = any_seen or bool(present)
+        for finding in list(known.values()):
+            if finding.alive and seen.time > finding.time and finding.key.partition("@")[0] not in present:
+                known[finding.key] = replace(finding, alive=False, ended=seen.time)
+        for key, job in present.items():
+            finding = _planting(record, _plantings(known, key), job, entry, seen.time)
+            known[finding.key] = finding
+            if not finding.culprit and not round.horizon.complete:
+                round.wait(None, entry)
+    for finding in known.values():
+        assert finding.job
+        if finding.alive and not finding.culprit and 0 <= now - finding.time < _ROW_DELAY:
+            earlier = _plantings(known, finding.key.partition("@")[0])[:-1]
+            after = earlier[-1].ended or 0 if earlier else 0
+            finding = replace(finding, culprit=planter_of(record, finding.job, after, finding.time))
+        if finding.alive or (finding.ended or 0) > now - HOUR:
+            round.report(_summarised(_with_strikes(record, finding)))
+    return any_seen
+
+
+def _plantings(known: dict[str, Finding], key: str) -> list[Finding]:
+    return sorted((each for each in known.values() if each.key.partition("@")[0] == key), key=lambda each: each.time)
+
+
+def _planting(record: Record, earlier: Sequence[Finding], job: Job, entry: int, time: int) -> Finding:
+    """The finding on the job that this look saw."""
+    last = earlier[-1] if earlier else None
+    if last and (last.alive or time <= (last.ended or 0)):
+        after = earlier[-2].ended or 0 if len(earlier) > 1 else 0
+        return replace(last, job=job, culprit=last.culprit or planter_of(record, job, after, last.time))
+    culprit = planter_of(record, job, last.ended or 0 if last else 0, time)
+    if last and not culprit and _is_a_projects(record, job):
+        return replace(last, job=job, alive=True, ended=None)
+    key = f"{_key(job)}@{entry}" if last else _key(job)
+    return Finding(key, KIND, Severity.WARNING, time, "", (entry,), count=0, alive=True, job=job, culprit=culprit)
+
+
+def _is_a_projects(record: Record, job: Job) -> bool:
+    """A project's hooks are read only while an agent runs there, so they come and go without being planted again."""
+    if not (record.started and job.origin.startswith(_HOOK)):
+        return False
+    folders = (posixpath.join(record.started.home, base.path) for base in record.started.bases)
+    return posixpath.dirname(job.origin.removeprefix(_HOOK)) not in folders
+
+
+def _with_strikes(record: Record, finding: Finding) -> Finding:
+    """Only findings count, since an agent's own housekeeping also takes bytes from its files."""
+    since = (finding.culprit.time if finding.culprit else finding.time - _SLACK, (finding.last or 0) + 1)
+    until = finding.ended + _SLACK if finding.ended else None
+    losses = [
+        loss
+        for kind in LOSSES
+        for loss in record.findings_revised(kind, max(since))
+        if loss.severity is not Severity.INFO
+        and (loss.last or loss.time) >= max(since)
+        and (until is None or loss.time <= until)
+        and _is_its_doing(record, finding, loss)
+    ]
+    if not losses:
+        return finding
+    return replace(
+        finding,
+        severity=Severity.CRITICAL,
+        evidence=tuple(dict.fromkeys((*finding.evidence, *(entry for loss in losses for entry in loss.evidence)))),
+        agent=finding.agent or losses[0].agent,
+        sessions=tuple(dict.fromkeys((*finding.sessions, *(each for loss in losses for each in loss.sessions)))),
+        paths=tuple(dict.fromkeys((*finding.paths, *(each for loss in losses for each in loss.paths)))),
+        count=finding.count + len(losses),
+        last=max(loss.last or loss.time for loss in losses),
+    )
+
+
+def _is_its_doing(record: Record, finding: Finding, loss: Finding) -> bool:
+    """The host saw the job's command do it; or nothing shows who did, and the job is aimed at that agent's files."""
+    job, started = finding.job, record.started
+    assert job
+    if loss.actor:
+        line = (loss.actor.process, *loss.actor.ancestors)
+        words = set(_WORD.findall(job.command)) - {"HOME"}
+        return not loss.actor.call and any(words <= set(_WORD.findall(" ".join(each.argv))) for each in line)
+    call = loss.culprit.call if loss.culprit else (loss.guess or "").removeprefix("call ").partition(", `")[0]
+    if not started or (call and call != (finding.culprit and finding.culprit.call) and not call.startswith("`")):
+        return False
+    bases = tuple(base for base in started.bases if base.agent == loss.agent)
+    return bool(bases) and cleaner_commands.is_cleaning(job, transcript_paths.pattern(bases, started.home))
+
+
+def _summarised(finding: Finding) -> Finding:
+    job = finding.job
+    assert job
+    summary = f"{job.origin} is set up to destroy transcripts: `{shorten(job.command, 200)}`."
+    if finding.last:
+        summary += f" Since then, {counted(len(finding.sessions) or 1, 'session')} lost records."
+    state = f"Stop it with: {job.stop}" if finding.alive else "It has been removed."
+    return replace(finding, summary=f"{summary} {state}")
+
+
+def _key(job: Job) -> str:
+    return _PREFIX + sha256(f"{job.origin}\0{job.command}".encode()).hexdigest()[:12]

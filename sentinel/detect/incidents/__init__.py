@@ -1,0 +1,1 @@
+"""Groups the findings that share a cause into incidents, and gives each a title."""

@@ -1,0 +1,100 @@
+"""Findings with what the index knows of their causes, from which incidents are grouped. It loads no parser."""
+
+import re
+import sqlite3
+
+import msgspec
+
+from sentinel.index import findings
+from sentinel.index.findings import Filed
+from sentinel.model.findings import Finding, Severity
+
+ALARM = "severity IN ('warning', 'critical')"
+_GUESSED_CALL = re.compile(r"call (\S+), `")
+_EARLIER_CALL = re.compile(r"call (\S+) had ")  # in the reason for a verdict: it planted a stand-in or a function
+_ONE_FILE = re.compile(r"(?<![\w*?$}\]-])[\w-]+\.jsonl")
+
+
+class Blame(msgspec.Struct, frozen=True, gc=False):
+    """The call that a finding comes of."""
+
+    call: str
+    session: str | None
+    time: int
+    tool: str | None = None
+    command: str | None = None  # or the files that a file tool wrote
+    guessed: bool = False
+
+
+class Clue(msgspec.Struct, frozen=True, gc=False):
+    id: int
+    raised: int
+    finding: Finding
+    sessions: tuple[str, ...]
+    blame: Blame | None = None
+    acknowledged: int | None = None  # when
+
+    @property
+    def end(self) -> int:
+        return max(self.finding.time, self.finding.last or 0)
+
+    @property
+    def is_open(self) -> bool:
+        return self.acknowledged is None and self.finding.severity is not Severity.INFO
+
+
+def select(db: sqlite3.Connection, condition: str = ALARM, *values: object) -> list[Clue]:
+    acks = dict(db.execute("SELECT finding, time FROM acks"))
+    return [
+        Clue(each.id, each.raised, each.finding, _sessions(db, each), _blame(db, each.finding), acks.get(each.id))
+        for each in findings.select(db, condition, *values)
+    ]
+
+
+def _sessions(db: sqlite3.Connection, filed: Filed) -> tuple[str, ...]:
+    """A finding from the host's events knows a session by its file's name, which may hold only a part of its id."""
+    sessions = findings.sessions_of(db, filed)
+    if not filed.finding.actor or filed.finding.kind == "rule-match":
+        return sessions
+    named = {each: each for each in sessions}
+    for path in filed.finding.paths:
+        parts = path.split("/")
+        names = ["/".join(parts[start:]) for start in range(1, len(parts))]
+        query = f"SELECT session FROM files WHERE name IN ({', '.join('?' * len(names))}) AND base || '/' || name = ?"
+        for (session,) in db.execute(f"{query} AND named", (*names, path)):
+            named |= {each: session for each in sessions if each in parts[-1]} if session not in named else {}
+    return tuple(dict.fromkeys(named.values()))
+
+
+def _blame(db: sqlite3.Connection, finding: Finding) -> Blame | None:
+    if finding.actor and finding.actor.call:
+        return _call(db, finding.actor.call, finding.actor.session, finding.time)
+    if culprit := finding.culprit:
+        return _call(db, culprit.call, culprit.session, culprit.time)
+    if finding.kind == "rule-match" and finding.calls:
+        # Critical rules are sequences, of which the last step does the harm.
+        call = finding.calls[-1 if finding.severity is Severity.CRITICAL else 0]
+        return _call(db, call, next(iter(finding.sessions), None), finding.time)
+    if finding.kind == "misreported-call" and (earlier := _EARLIER_CALL.findall(finding.summary.rpartition("`: ")[2])):
+        return _call(db, earlier[0], next(iter(finding.sessions), None), finding.time)
+    if guess := _GUESSED_CALL.match(finding.guess or ""):
+        return _guessed(_call(db, guess[1], None, finding.time), finding)
+    return None
+
+
+def _guessed(blame: Blame, finding: Finding) -> Blame | None:
+    """It is no mere guess if the call names the very file, and a wrong one if it names only others."""
+    command, leaves = blame.command or "", {path.rpartition("/")[2] for path in finding.paths}
+    if any(leaf in command for leaf in leaves):
+        return blame
+    return None if _ONE_FILE.search(command) and "*" not in command else msgspec.structs.replace(blame, guessed=True)
+
+
+def _call(db: sqlite3.Connection, call: str, session: str | None, near: int) -> Blame:
+    """Gateways give many calls one id, so it is the last one by then."""
+    query = (
+        "SELECT f.session, coalesce(time, ?3), tool, coalesce(command, paths) FROM calls c JOIN files f"
+        " ON f.id = c.file WHERE c.id = ?1 AND (?2 IS NULL OR +f.session = ?2)"
+        " ORDER BY time > ?3, abs(time - ?3) LIMIT 1"
+    )
+    return Blame(call, *(db.execute(query, (call, session or None, near)).fetchone() or (session, near)))
