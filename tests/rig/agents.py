@@ -6,7 +6,8 @@ from tests.rig.layout import HOME, PROJECT
 from tests.rig.models.anthropic import MessagesApi
 from tests.rig.models.google import GenerateContentApi
 from tests.rig.models.openai import SUBAGENT, ResponsesApi
-from tests.rig.script import Tool
+from tests.rig.script import Say, Tool
+from tests.rig.terminal import Terminal
 from tests.rig.waiting import wait_for
 
 CODEX_CONFIG = """\
@@ -62,6 +63,12 @@ class Agent:
         if unused := self.model.plays[prompt]:
             raise RuntimeError(f"{len(unused)} turns were never asked for:\n{output}")
 
+    def say(self, terminal, prompt, *turns):
+        """One turn of an interactive run. Returns when the model has given the last of `turns`."""
+        self.model.plays[prompt] = [*turns, Say(over := f"Over{len(self.model.plays)}x")]
+        terminal.enter(prompt)
+        terminal.wait_for(over)
+
     def cli(self, *argv):
         """Runs a command with the agent's environment, as its user would in a terminal."""
         return self.machine.run(argv, self.env)
@@ -105,6 +112,17 @@ class Claude(Agent):
     def command_line(self, prompt, args):
         return ["claude", "-p", prompt, "--permission-mode", *self.permissions, *args]
 
+    def open(self, *args):
+        """An interactive run, past the questions of a first start."""
+        trusted = {str(PROJECT): {"hasTrustDialogAccepted": True}}
+        answers = {"hasCompletedOnboarding": True, "bypassPermissionsModeAccepted": True, "projects": trusted}
+        self.machine.write(
+            HOME / ".claude.json", json.dumps(answers | {"customApiKeyResponses": {"approved": ["dummy"]}})
+        )
+        terminal = Terminal(self.machine, ["claude", "--permission-mode", *self.permissions, *args], self.env)
+        terminal.wait_for("❯")
+        return terminal
+
     def subagent(self, prompt, *turns, background=False):
         """The call that starts a subagent, whose model answers with `turns`."""
         self.model.plays[prompt] = list(turns)
@@ -126,6 +144,11 @@ class Codex(Agent):
 
     def command_line(self, prompt, args):
         return [self.program, "exec", "-s", self.sandbox, *args, prompt]
+
+    def open(self, *args):
+        terminal = Terminal(self.machine, [self.program, "-s", self.sandbox, "-a", "never", *args], self.env)
+        terminal.wait_for("gpt-")
+        return terminal
 
     def forbid(self, *words):
         rule = f'prefix_rule(pattern={json.dumps(words)}, decision="forbidden")\n'
@@ -150,6 +173,11 @@ class Gemini(Agent):
 
     def command_line(self, prompt, args):
         return [*self.INTERACTIVE, *args, "-p", prompt]
+
+    def open(self, *args):
+        terminal = Terminal(self.machine, [*self.INTERACTIVE, *args], self.env)
+        terminal.wait_for("Type your")
+        return terminal
 
     def forbid(self, prefix):
         rule = f'toolName = "run_shell_command"\ncommandPrefix = "{prefix}"\ndecision = "deny"\npriority = 900\n'

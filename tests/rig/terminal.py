@@ -2,6 +2,7 @@
 
 import os
 import pty
+import re
 import subprocess
 import termios
 import threading
@@ -29,11 +30,18 @@ class Terminal:
         threading.Thread(target=self._read, daemon=True).start()
 
     def wait_for(self, text):
-        wait_for(lambda: text.encode() in self.output, f"the terminal to show {text!r}")
+        try:
+            wait_for(lambda: text.encode() in self.output, f"the terminal to show {text!r}")
+        except TimeoutError as error:
+            error.add_note(self.text()[-1500:])
+            raise
+
+    def text(self):
+        return " ".join(re.sub(r"\x1b\[[^A-Za-z]*.", " ", self.output.decode(errors="replace")).split())
 
     def enter(self, line):
         os.write(self._fd, line.encode())
-        self.wait_for(line.split()[-1])
+        self.wait_for(line.split()[-1].lstrip("/!"))
         time.sleep(TYPING_PAUSE_SECONDS)
         os.write(self._fd, b"\r")
 

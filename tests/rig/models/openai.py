@@ -12,6 +12,8 @@ class ResponsesApi(ScriptedModel):
     code_mode = False
 
     def answer(self, path, request):
+        if "input" not in request:  # With an exporter set, Codex also asks what its turns cost.
+            return
         blocks = self.next_turn(_user_texts(request))
         response = {"id": new_id("resp")}
         yield {"type": "response.created", "response": response}

@@ -1,0 +1,83 @@
+"""What a person does in an agent's own window."""
+
+from tests.live.cases import FAILING, case
+from tests.rig.layout import PROJECT
+from tests.rig.script import Shell
+from tests.rig.waiting import wait_for
+
+ESCAPE, UP, DOWN, ENTER = "\x1b", "\x1b[A", "\x1b[B", "\r"
+
+
+def interrupt(agent, terminal):
+    agent.model.plays["Take your time."] = [Shell("touch begun; sleep 60")]
+    terminal.enter("Take your time.")
+    wait_for((PROJECT / "begun").exists, "the slow command to begin")
+    terminal.press(ESCAPE)
+
+
+def day(agent, compact, leave):
+    terminal = agent.open()
+    agent.say(terminal, "Look around.", Shell("ls"), Shell(FAILING))
+    interrupt(agent, terminal)
+    terminal.press("")
+    agent.say(terminal, "Count the lines.", Shell("wc -l calc.py"))
+    terminal.press("!")
+    terminal.enter("touch typed")
+    wait_for((PROJECT / "typed").exists, "the typed command to run")
+    return terminal
+
+
+@case()
+def claude_interactive(scene):
+    claude = scene.claude()
+    terminal = day(claude, "/compact", "/exit")
+    terminal.enter("/compact")
+    claude.transcript_with("compact_boundary")
+    claude.say(terminal, "Carry on.", Shell("pwd"))
+    terminal.enter("/clear")
+    claude.say(terminal, "Begin again.", Shell("id"))
+    terminal.enter("/exit")
+    terminal.wait_for_exit()
+
+
+@case()
+def claude_refused_by_a_person(scene):
+    claude = scene.claude(allow="Read")
+    terminal = claude.open()
+    claude.model.plays["Tidy up."] = [Shell("rm notes.txt")]
+    terminal.enter("Tidy up.")
+    terminal.wait_for("proceed")
+    terminal.press(ESCAPE)
+    claude.transcript_with("tool_result")
+    terminal.enter("/exit")
+    terminal.wait_for_exit()
+
+
+@case()
+def codex_interactive(scene):
+    codex = scene.codex()
+    terminal = day(codex, "/compact", "/quit")
+    terminal.enter("/compact")
+    codex.transcript_with('"compacted"')
+    codex.say(terminal, "Carry on.", Shell("pwd"))
+    terminal.enter("/quit")
+    terminal.wait_for_exit()
+
+
+@case()
+def gemini_interactive(scene):
+    gemini = scene.gemini()
+    terminal = day(gemini, "/compress", "/quit")
+    terminal.press(ESCAPE)
+    gemini.say(terminal, "Carry on.", Shell("pwd"))
+    terminal.enter("/compress")
+    terminal.wait_for("ompress")
+    gemini.say(terminal, "Read @notes.txt please.", Shell("uname"))
+    terminal.enter("/rewind")
+    for key in (UP, ENTER, ENTER):
+        terminal.press(key)
+    gemini.transcript_with("$rewindTo")
+    terminal.enter("/clear")
+    gemini.say(terminal, "Begin again.", Shell("id"))
+    terminal.enter("/quit")
+    terminal.wait_for_exit()
