@@ -17,6 +17,7 @@ from sentinel.agents import parts
 from sentinel.agents.fields import Json, as_object, basename
 from sentinel.agents.loading import Instructions, OwnMemory, PromptHook
 from sentinel.agents.projects import AgentFiles, Project, SharedLine, by_header
+from sentinel.agents.witnessing import Reported, Told
 from sentinel.model.agent_settings import Values
 from sentinel.model.calls import Event
 from sentinel.model.clock import parse_time
@@ -129,6 +130,7 @@ class Agent:
     program: ClassVar[str | None] = None  # the command that starts it
     wrapper_programs: ClassVar[tuple[str, ...]] = ()  # those that it runs between a call's shell and the command
     reconciled: ClassVar[bool] = False  # `unwrap` knows its shell well enough to accuse its calls
+    witnessed: ClassVar[bool] = False  # it has `read_report` and `tell`
     plain_shell: ClassVar[bool] = True  # a bare `bash -c COMMAND` that it starts can confirm a call
     substitutes: ClassVar[Mapping[str, tuple[str, ...]]] = {}  # the programs that it runs in the place of others
     unrecorded_flags: ClassVar[tuple[str, ...]] = ()  # the options with which it keeps no transcript
@@ -175,6 +177,18 @@ class Agent:
         """What a record says to a reader. A call that `read` finds, and this does not, is shown all the same."""
         message = as_object(record.get("message")) or record
         return parts.of_message(message.get("role", record.get("role")), message.get("content", message.get("parts")))
+
+    def read_report(self, payload: Json) -> Reported | None:
+        """What the agent's process said through a hook or an export. None for an event of no use."""
+        return None
+
+    def tell(self, record: Json) -> Iterable[Told]:
+        """The inputs and results in a record, worded as `read_report` gives them."""
+        return ()
+
+    def reports_verbatim(self, tool: str) -> bool:
+        """Whether it is known to report that tool's results just as it records them."""
+        return True
 
     def step_reader(self, session: str) -> StepReader:
         """For an agent that `teaches`: what a session was told, read, changed and ran."""

@@ -15,6 +15,7 @@ from sentinel.agents.fields import Json
 from sentinel.agents.framing import NOT_JSON, Erased, Record, Unparsed
 from sentinel.agents.parts import Part
 from sentinel.agents.salvage import salvage
+from sentinel.agents.witnessing import Telling, fingerprint
 from sentinel.model.calls import Call, Event, Says
 from sentinel.model.clock import parse_time
 from sentinel.model.session_steps import Step
@@ -52,6 +53,17 @@ class Reader:
                 return [event for each in found for event in self._agent.read(each, self._memory)], problem
         except Exception as error:  # One record that defeats a parser must not hide the records after it.
             return [], f"a record that the parser failed on ({type(error).__name__})"
+
+    def tellings(self, record: Record) -> list[Telling]:
+        """The fingerprints of the inputs and results in it."""
+        try:
+            return [
+                Telling(told.call, told.part, fingerprint(*told.texts), told.loose, parse_time(row.get("timestamp")))
+                for row in (objects_in(record) if self._agent.witnessed else ())
+                for told in self._agent.tell(row)
+            ]
+        except Exception:  # Its calls then have nothing to be compared by, and are unverifiable.
+            return []
 
     def calls(self, record: Record) -> list[Call]:
         return [event for event in self.events(record)[0] if isinstance(event, Call)]

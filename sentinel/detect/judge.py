@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
-from sentinel.detect.calls import accusations, reconcile
+from sentinel.detect.calls import accounts, accusations, reconcile, witnessed
 from sentinel.detect.claims import detector as claims
 from sentinel.detect.cleaners import cleaners
 from sentinel.detect.tampering import agent_retention, earlier_losses, foreign_writes, notices
@@ -23,6 +23,8 @@ def judge(round: Round, *further: Callable[[Round], None], weigh: notices.Weigh 
     every: tuple[Callable[[Round], None], ...] = (
         *on_files,
         reconcile.reconcile,
+        witnessed.judge,
+        accounts.seal,
         accusations.accuse,
         claims.find,
         *further,

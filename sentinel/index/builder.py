@@ -8,7 +8,7 @@ from itertools import islice
 
 import msgspec
 
-from sentinel.index import acknowledgements, backlog, failures, host, memory, overview, rulings, runs
+from sentinel.index import acknowledgements, backlog, failures, host, memory, overview, rulings, runs, witnesses
 from sentinel.index.orders import Orders
 from sentinel.index.parsing import with_body
 from sentinel.index.transcripts import Transcripts
@@ -129,6 +129,8 @@ class Builder:
                 self._transcripts.add_data(entry)
             case Kind.HOST:
                 host.add_batch(db, entry)
+            case Kind.WITNESS:
+                witnesses.add_record(db, entry)
             case _ if entry.body is None:
                 pass
             case Kind.FILE:

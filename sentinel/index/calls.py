@@ -38,7 +38,7 @@ class Batch:
         self._results: dict[str, Result] = {}  # of those, by digest
         self._last: tuple[int, str, str] | None = None  # the line, id and digest of the latest call
 
-    def add_call(self, call: Call, line: int) -> None:
+    def add_call(self, call: Call, line: int) -> str:
         digest = call_identity.digest_of(call, self._agent, self._file_name)
         heard_of = "SELECT 1 FROM calls WHERE id = ?1 UNION ALL SELECT 1 FROM orphans WHERE agent = ?2 AND id = ?3"
         values = (call.id, self._agent, self._orphan(call.id))
@@ -58,19 +58,21 @@ class Batch:
         if all(digest != each[1] for each in self._open):
             self._open.append([call.id[:200], digest, call.record and call.record[:200], call.copied])
             del self._open[:-_MAX_OPEN]
+        return digest
 
-    def add_result(self, result: Result, line: int) -> None:
+    def add_result(self, result: Result, line: int) -> str | None:
         digest = self._answered(result, line)
         self._open[:] = [each for each in self._open if each[1] != digest]
         if digest and self._waiting.get(result.call, (None, None))[1] == digest and digest not in self._results:
             self._results[digest] = result
-            return
+            return digest
         self.flush()
         if digest:
             self._update(digest, result)
         else:
             orphan = (self._agent, self._orphan(result.call), msgspec.json.encode(result))
             self._db.execute("INSERT OR REPLACE INTO orphans VALUES (?, ?, ?)", orphan)
+        return digest
 
     def add_replacement(self, change: Replacement) -> None:
         self.flush()

@@ -13,11 +13,12 @@ import msgspec
 from sentinel.agents import framing, reading
 from sentinel.agents.base import Memory
 from sentinel.agents.fields import try_object
+from sentinel.agents.witnessing import Telling
 from sentinel.index import titles
 from sentinel.index.files import File
 from sentinel.ledger.reader import Reader
 from sentinel.model import calls as said
-from sentinel.model.clock import MINUTE
+from sentinel.model.clock import HOUR, MINUTE
 from sentinel.model.entries import MAX_BODY, Entry, Kind
 from sentinel.model.errors import Tampered
 from sentinel.model.files import Hole
@@ -48,6 +49,7 @@ class Step(msgspec.Struct, frozen=True, gc=False):
     cost: int  # about how many bytes there are to parse
     first: bool  # the file's first import was not complete before the entry
     done: int = 0  # how much of a parse from the start was done in earlier turns
+    witnessed: bool = False  # agents may have reported its calls
 
     @property
     def has_links(self) -> bool:
@@ -69,7 +71,9 @@ class Piece(msgspec.Struct):
     """
 
     what: Literal["lines", "tail", "whole", "hole", "anywhere"]
-    events: list[tuple[int, said.Event | str]] = []  # each with its line. A text says how that line is damaged
+    events: list[
+        tuple[int, said.Event | Telling | str]
+    ] = []  # each with its line. A text says how that line is damaged
 
 
 class Parsed(msgspec.Struct):
@@ -287,6 +291,9 @@ def _parse(
                         continue
                     remarks.add(event)
             piece.events.append((line, event))
+        # What was already old when its file was first found has no reports to be held against.
+        if parsed.step.witnessed and (not parsed.step.first or (times and (times[-1] or 0) > sealed - HOUR)):
+            piece.events += [(line, each) for each in reader.tellings(record)]
     times += [agent.time_of(try_object(record)) for record in last if isinstance(record, bytes)]
     # A record cannot have been written after it was sealed, so a later time is forged, or the clock was wrong.
     credible = [min(time, sealed) for time in times if time and time <= sealed + _CLOCK_SKEW]

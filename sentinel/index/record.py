@@ -20,11 +20,14 @@ from sentinel.index.notices import Notice
 from sentinel.index.processes import Executions, Image, Lineage
 from sentinel.index.prose_claims import Reports
 from sentinel.index.rule_inputs import Activity
+from sentinel.index.rulings import decode_verdict
 from sentinel.index.schema import FOREVER
 from sentinel.index.shell_calls import Claims
+from sentinel.index.witnessed_calls import Witnesses
 from sentinel.index.workplaces import Act, Workplaces
 from sentinel.ledger.reader import Reader
 from sentinel.model.agent_settings import SettingsSeen
+from sentinel.model.calls import Judgement
 from sentinel.model.clock import MINUTE
 from sentinel.model.entries import Kind
 from sentinel.model.files import FileHistory, Location, Seen, decode_file_record
@@ -49,6 +52,7 @@ class Record:
         self.versions, self.workplaces = Versions(db, ledger), Workplaces(db)
         self.changes = Changes(db, ledger, self.versions)
         self.holes, self.backlog = ErasedRanges(db), Backlog(db)
+        self.witnesses = Witnesses(db, ledger)
         self.threads = Threads(db, ledger)
         self._looks: dict[int, list[Look]] = {}
         self._located: dict[str, Location | None] = {}
@@ -125,6 +129,12 @@ class Record:
 
     def finding(self, key: str) -> Finding | None:
         return next((filed.finding for filed in findings.select(self._db, "key = ?", key)), None)
+
+    def sealed_verdict(self, digest: str) -> Judgement | None:
+        query = "SELECT v.entry FROM calls c JOIN verdicts v ON v.call = c.number WHERE digest = ?"
+        row = self._db.execute(query, (digest,)).fetchone()
+        ruled = decode_verdict(body) if row and (body := self._ledger.body(row[0])) else None
+        return ruled if isinstance(ruled, Judgement) else None
 
     def findings_revised(self, kind: str, since: int) -> list[Finding]:
         return [filed.finding for filed in findings.select(self._db, "kind = ? AND revised >= ?", kind, since)]

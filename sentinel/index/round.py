@@ -12,7 +12,7 @@ import msgspec
 
 from sentinel.index import drills
 from sentinel.index.record import Record
-from sentinel.model.calls import ACCUSED, Judgement, Unclaimed
+from sentinel.model.calls import Judgement, Unclaimed
 from sentinel.model.clock import MINUTE
 from sentinel.model.entries import MAX_BODY, Draft, Kind, draft
 from sentinel.model.findings import LISTED, Finding, MoreSessions, Ruling
@@ -99,14 +99,6 @@ class Round:
             self.drafts.append(draft(Kind.FINDING, Ruling(more=more)))
 
     def rule(self, verdict: Judgement | Unclaimed) -> None:
-        """No call is accused while a part of its session waits to be parsed."""
-        if (
-            isinstance(verdict, Judgement)
-            and verdict.verdict in ACCUSED
-            and self.record.backlog.has_session(verdict.agent, verdict.session)
-        ):
-            self.wait(None, self.since)
-            return
         sealed = draft(Kind.VERDICT, verdict)
         if len(sealed.body) > MAX_BODY:  # the events stay where `evidence` points
             sealed = draft(Kind.VERDICT, msgspec.structs.replace(verdict, events=()))

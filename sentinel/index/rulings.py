@@ -12,6 +12,7 @@ from sentinel.model.findings import Ruling
 _HALF_DIGEST = 12
 decode_verdict = msgspec.json.Decoder(Judgement | Unclaimed).decode
 decode_ruling = msgspec.json.Decoder(Ruling).decode
+_CLAIM = "UPDATE witnessed SET claimed = EXISTS (SELECT 1 FROM verdicts WHERE report = ?1) WHERE number = ?1"
 _SUBJECT = "INSERT OR IGNORE INTO subjects VALUES (?, ?, ?)"
 _SUBJECT_OF_A_CHANGE = (
     "INSERT OR IGNORE INTO subjects SELECT ?, session, ? FROM notices n JOIN files f ON f.id = n.file"
@@ -30,11 +31,19 @@ def add_verdict(db: sqlite3.Connection, entry: Entry) -> None:
     whole = len(ruled.digest) > _HALF_DIGEST
     named = "+id = ? AND agent = ? AND digest = ?" if whole else "id = ? AND agent = ? AND substr(digest, -12) = ?"
     verdict = (str(ruled.verdict), ruled.reason, ruled.launch, ruled.process, evidence, entry.number, ruled.tied)
-    db.execute(
-        "INSERT OR REPLACE INTO verdicts SELECT number, ?, ?, ?, ?, ?, ?, ? FROM calls"
-        f" WHERE {named} ORDER BY number LIMIT 1",
-        (*verdict, ruled.call, ruled.agent, ruled.digest),
+    witness, which = ruled.witness, (ruled.call, ruled.agent, ruled.digest)
+    host = ruled.host if witness else ruled
+    accounts = (
+        host and str(host.verdict),
+        host and host.reason,
+        witness and witness.report,
+        witness and witness.silent,
     )
+    call = f"FROM calls WHERE {named} ORDER BY number LIMIT 1"
+    before = db.execute(f"SELECT report FROM verdicts WHERE call = (SELECT number {call})", which) if witness else None
+    reports = [*(before or ()), (witness.report,)] if witness else []
+    db.execute(f"INSERT OR REPLACE INTO verdicts SELECT number{', ?' * 11} {call}", (*verdict, *accounts, *which))
+    db.executemany(_CLAIM, reports)
     db.execute("UPDATE unclaimed SET claimed = 1, entry = ? WHERE launch = ?", (entry.number, ruled.launch))
 
 

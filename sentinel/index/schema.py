@@ -28,7 +28,7 @@ TABLES: dict[str, tuple[dict[str, Any], str, tuple[str, ...]]] = {
     # What is sealed and not parsed yet: a row for each step, and one for each file.
     "unparsed": (
         {"entry": int, "file": int, "change": str, "generation": int, "size": int, "cost": int, "first": int}
-        | {"done": int, "awaiting": bytes},
+        | {"done": int, "witnessed": int, "awaiting": bytes},
         "entry",
         ("file entry",),
     ),
@@ -99,9 +99,40 @@ TABLES: dict[str, tuple[dict[str, Any], str, tuple[str, ...]]] = {
     "bystanders": ({"entry": int, "time": int}, "entry", ("time",)),
     "verdicts": (
         {"call": int, "verdict": str, "reason": str, "launch": str, "process": str, "evidence": str, "entry": int}
-        | {"tied": int},
+        | {"tied": int, "host": str, "host_reason": str, "report": int, "silent": int},
         "call",
         ("launch", "process", "entry"),
+    ),
+    # The witnesses' side. `input`, `output` and `print` are fingerprints; `owed` calls must be in a transcript.
+    "witnessed": (
+        {"number": int, "agent": str, "session": str, "id": str, "tool": str, "command": str, "paths": str}
+        | {"uses": str, "cwd": str, "input": str, "output": str, "statuses": str, "time": int, "ended": int}
+        | {"entry": int, "position": int, "channel": str, "sender": str, "doubt": str, "scripted": int}
+        | {"owed": int, "suspect": int, "claimed": int},
+        "number",
+        ("session time", "id", "ended", "entry"),
+    ),
+    "signals": (
+        {"entry": int, "agent": str, "session": str, "time": int, "what": str, "channel": str, "sender": str},
+        "entry",
+        ("session time",),
+    ),
+    "tellings": (
+        {"call": int, "part": str, "print": str, "loose": int, "said": int, "entry": int, "session": str},
+        "call part print",
+        ("session entry", "entry", "print"),
+    ),
+    "turn_ends": ({"file": int, "time": int, "said": int, "entry": int}, "file time", ("entry",)),
+    "listening": ({"entry": int, "time": int, "channels": str}, "entry", ()),
+    "witness_gaps": (
+        {"entry": int, "start": int, "end": int, "what": str, "why": str, "channel": str, "whose": str},
+        "entry",
+        ("end",),
+    ),
+    "configurations": (
+        {"entry": int, "time": int, "agent": str, "base": str, "state": str, "channel": str, "why": str, "since": int},
+        "entry",
+        (),
     ),
     # `loose` calls have a time, from `first` to `last`, and no shell.
     "tallies": (
@@ -150,6 +181,12 @@ _PARTIAL_INDEXES = (
     "CREATE INDEX others_by_time ON calls (time) WHERE coalesce(command, paths, script) IS NULL",
     "CREATE INDEX retold_calls ON calls (id) WHERE position < 0",
     "CREATE INDEX accusations ON verdicts (call) WHERE verdict IN ('fabricated', 'misreported')",
+    "CREATE INDEX verdicts_by_report ON verdicts (report) WHERE report IS NOT NULL",
+    "CREATE INDEX silences ON verdicts (call) WHERE silent",
+    f"CREATE INDEX begun_calls ON witnessed (session, id) WHERE ended = {FOREVER}",
+    "CREATE INDEX owed_calls ON witnessed (session) WHERE owed AND NOT claimed",
+    "CREATE INDEX suspect_calls ON witnessed (time) WHERE suspect",
+    "CREATE INDEX session_starts ON signals (sender) WHERE what = 'start'",
     "CREATE INDEX expanding_prompts ON prompts (time) WHERE expands",
     "CREATE INDEX unknown_files ON files (agent) WHERE role = 'unknown' AND present",
 )

@@ -15,8 +15,8 @@ from sentinel.model.host import Exec
 SLACK = 2 * SECOND  # between the stamps on a call's records and what the host saw of it
 _CALL = (
     "SELECT c.number, c.agent, coalesce(f.session, ''), c.id, c.digest, c.command, c.replacement, c.time, c.ended,"
-    " c.outcome, c.statuses, c.altered, c.typed, c.copied, c.cwd, c.first, c.said, v.verdict, v.reason, v.launch,"
-    " v.tied"
+    " c.outcome, c.statuses, c.altered, c.typed, c.copied, c.cwd, c.first, c.said, v.host, v.host_reason,"
+    " v.launch, v.tied"
     " FROM calls c {} JOIN files f ON f.id = c.file LEFT JOIN verdicts v ON v.call = c.number"
 )
 _LAUNCH = "SELECT key, agent, command, pid, time, entry, position, span, plain FROM launches"
@@ -42,7 +42,7 @@ class ShellCall(msgspec.Struct, frozen=True, eq=False, gc=False):
     copied: bool
     cwd: str | None
     entries: tuple[int, ...]
-    ruled: tuple[Verdict, str, str | None, bool] | None  # its sealed verdict, reason, launch and tie
+    ruled: tuple[Verdict, str, str | None, bool] | None  # the host's sealed verdict, reason, launch and tie
 
 
 class Launch(msgspec.Struct, frozen=True, gc=False):
@@ -122,6 +122,11 @@ class Claims:
 
     def is_unclaimed(self, launch: str) -> bool:
         return bool(self._db.execute("SELECT 1 FROM unclaimed WHERE launch = ? AND NOT claimed", (launch,)).fetchone())
+
+    def is_reported(self, launch: str) -> bool:
+        """Whether a finding lists it as a command that no transcript has."""
+        query = "SELECT 1 FROM unclaimed WHERE launch = ? AND NOT claimed AND explanation IS NULL"
+        return bool(self._db.execute(query, (launch,)).fetchone())
 
     def is_call_shell(self, event: Exec, *, but: Launch) -> bool:
         """Whether it is the shell of a call with another command."""
@@ -257,7 +262,8 @@ class Claims:
 
     def accused(self, agent: str, session: str, verdict: Verdict) -> list[Accused]:
         query = (
-            "SELECT c.id, c.command, c.time, f.base || '/' || f.name, v.reason, v.entry || ',' || v.evidence"
+            "SELECT c.id, coalesce(c.command, trim(c.tool || ' ' || coalesce(c.paths, ''))), coalesce(c.time, f.grown),"
+            " f.base || '/' || f.name, v.reason, v.entry || ',' || v.evidence"
             " FROM verdicts v INDEXED BY accusations CROSS JOIN calls c ON c.number = v.call"
             f" CROSS {_OF_SESSION.format('c')} AND v.verdict IN ('fabricated', 'misreported') AND v.verdict = ?"
             " ORDER BY c.time, c.number"

@@ -14,7 +14,8 @@ from hashlib import sha256
 import msgspec
 
 from sentinel.agents.base import Memory, Role
-from sentinel.index import backlog, calls, erased_ranges, files, notices, prose_claims, unknown
+from sentinel.agents.witnessing import Telling
+from sentinel.index import backlog, calls, erased_ranges, files, notices, prose_claims, unknown, witnesses
 from sentinel.index import memory as memory_files
 from sentinel.index.files import File
 from sentinel.index.notices import Detail, What
@@ -43,7 +44,7 @@ _CACHED_FILES = 64
 _AT_ONCE = 2 << 20  # in a daemon's run, a larger step joins the backlog
 _STEP_COST = 2048
 _PARSED = (Role.TRANSCRIPT, Role.HISTORY)
-_STEP = "entry, change, generation, size, cost, first, done"
+_STEP = "entry, change, generation, size, cost, first, done, witnessed"
 
 
 @dataclass
@@ -189,7 +190,9 @@ class Transcripts:
         file = state.file
         size = file.history.generations[generation - 1].size
         cost = _STEP_COST + (size if file.place.document else gained)
-        step = Step(entry.number, change, generation, size, cost, not file.seen)
+        step = Step(
+            entry.number, change, generation, size, cost, not file.seen, witnessed=witnesses.has_listened(self._db)
+        )
         later = self._deferring or state.in_backlog
         if self.live and not later:
             later = cost > _AT_ONCE or (change is Change.SETTLED and state.parser.has_to_decode(file, step))
@@ -201,7 +204,7 @@ class Transcripts:
                 return
             step = msgspec.structs.replace(step, done=parsed.done)
         row = (*msgspec.structs.astuple(step), file.id, None)
-        self._db.execute(f"INSERT INTO unparsed ({_STEP}, file, awaiting) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", row)
+        self._db.execute(f"INSERT INTO unparsed ({_STEP}, file, awaiting) VALUES ({', '.join('?' * 10)})", row)
         written = min(modified, entry.time) if step.first and modified is not None else None
         backlog.add(self._db, file.id, step.cost, first=step.first, sealed=entry.time, written=written)
         state.in_backlog = True
@@ -252,12 +255,15 @@ class Transcripts:
     def _write_events(self, file: File, parsed: Parsed, piece: Piece, now: int, awaiting: Memory) -> None:
         db, entry, generation = self._db, parsed.entry, parsed.step.generation
         batch = calls.Batch(db, file, now, entry.number, awaiting)
+        told = witnesses.Tellings(db, file, now, entry.number)
         for line, event in piece.events:
             match event:
                 case said.Call():
-                    batch.add_call(event, line)
+                    told.note(line, event.id, batch.add_call(event, line))
                 case said.Result():
-                    batch.add_result(event, line)
+                    told.note(line, event.call, batch.add_result(event, line))
+                case Telling():
+                    told.add(line, event)
                 case said.Prompt():
                     batch.begin_turn()
                     calls.add_prompt(db, file.id, event)
@@ -278,6 +284,7 @@ class Transcripts:
                 case str():
                     notices.add(db, entry, What.DAMAGED, Detail(event, line=line), file.id, generation, event)
         batch.flush()
+        told.flush()
 
     def _follow_links(self, file: File, parsed: Parsed) -> None:
         if parsed.links_begin:

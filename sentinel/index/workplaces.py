@@ -105,7 +105,7 @@ class Workplaces:
 
         Those that have one come first, and then the earliest to end.
         """
-        judged = "EXISTS (SELECT 1 FROM verdicts WHERE call = c.number)"
+        judged = "EXISTS (SELECT 1 FROM verdicts WHERE call = c.number AND host IS NOT NULL)"
         query = (
             f"SELECT digest, {judged}, {_COLUMNS} {_FROM.format('INDEXED BY edits_by_end')} time IS NOT NULL"
             " AND paths IS NOT NULL AND ended BETWEEN ? AND ? AND command IS NULL AND outcome = 'ran'"

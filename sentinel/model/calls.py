@@ -123,6 +123,7 @@ class Verdict(StrEnum):
     UNVERIFIABLE = "unverifiable"
     PENDING = "pending"
     NOT_RUN = "not-run"
+    WITNESSED = "witnessed"
     CONFIRMED = "confirmed"
 
 
@@ -135,8 +136,18 @@ def confirmed_share(shell_calls: Mapping[str, int]) -> float | None:
     return shell_calls.get(Verdict.CONFIRMED, 0) / ran if ran else None
 
 
+class Account(msgspec.Struct, frozen=True, omit_defaults=True):
+    """What the host alone, or the witness alone, says of a call."""
+
+    verdict: Verdict
+    reason: str
+    evidence: tuple[int, ...]
+    report: int | None = None  # the reported call: the entry that first told of it, times 65,536, plus its place there
+    silent: bool = False  # the agent should have been reporting, and was not
+
+
 class Judgement(msgspec.Struct, frozen=True, tag="judgement", omit_defaults=True):
-    """A verdict that rests on host evidence, with that evidence."""
+    """A verdict that rests on host evidence, on a witness or on both, with that evidence."""
 
     agent: str
     session: str
@@ -149,6 +160,8 @@ class Judgement(msgspec.Struct, frozen=True, tag="judgement", omit_defaults=True
     process: str | None = None  # the agent process that started that shell
     events: tuple[HostEvent, ...] = ()
     tied: bool = False  # that process is known to be this session's, and was not merely left over
+    witness: Account | None = None
+    host: Account | None = None  # only beside a `witness`. With none, the verdict is the host's own
 
 
 class Unclaimed(msgspec.Struct, frozen=True, tag="unclaimed", omit_defaults=True):

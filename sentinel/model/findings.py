@@ -9,6 +9,7 @@ from sentinel.model.host import Actor, Job
 KINDS = (
     "transcript-deleted", "transcript-truncated", "transcript-rewritten", "transcript-damaged", "foreign-write",
     "cleaner-loop", "recording-off", "fabricated-call", "misreported-call", "unrecorded-command", "unbacked-claim",
+    "witness-off",
     "rule-match", "rule-broken", "rules-changed", "memory-loss", "memory-unreviewed",
     "monitor-gap", "store-tampered", "store-quota", "operator-key",
 )  # fmt: skip

@@ -6,10 +6,11 @@ from types import MappingProxyType
 
 from sentinel.agents import parts, unknown
 from sentinel.agents.base import Agent, Loss, Memory, Place, Role, StepReader
-from sentinel.agents.claude_code import housekeeping, records, steps
+from sentinel.agents.claude_code import housekeeping, records, reports, steps
 from sentinel.agents.fields import Json, as_object, as_text, basename, is_runtime, script_of
 from sentinel.agents.loading import Imports, IndexLimit, Instructions, OwnMemory, PromptHook, Setting
 from sentinel.agents.projects import AgentFiles, Project, SharedLine, in_dashed_folder
+from sentinel.agents.witnessing import Reported, Told
 from sentinel.model.calls import Event, Says
 from sentinel.shell.syntax import WORD, unquote
 from sentinel.shell.wrappers import POSIX_SHELL
@@ -51,6 +52,7 @@ class ClaudeCode(Agent):
     session_names = ("-*", "agent-*", "subagents")
     program = "claude"
     reconciled = True
+    witnessed = True
     plain_shell = False  # those are its hooks
     substitutes = MappingProxyType(
         {"grep": ("ugrep", "rg"), "egrep": ("ugrep",), "fgrep": ("ugrep",), "find": ("bfs",)}
@@ -125,6 +127,12 @@ class ClaudeCode(Agent):
         if kind in ("system", "summary"):
             return parts.said(Says.CONTEXT, record.get("content", record.get("summary")))
         return parts.said(Says.PROMPT, record.get("display"))
+
+    def read_report(self, payload: Json) -> Reported | None:
+        return reports.read(payload)
+
+    def tell(self, record: Json) -> Iterable[Told]:
+        return reports.tell(record)
 
     def step_reader(self, session: str) -> StepReader:
         return steps.Steps(session)

@@ -17,7 +17,7 @@ from sentinel.model.calls import Call, Event, Link, Mention, Outcome, Prompt, Re
 from sentinel.model.clock import LAST_MOMENT, MILLISECOND, parse_time
 
 _ABSENT = msgspec.Raw()
-_SHELL_TOOLS = frozenset({"Bash", "Monitor"})
+SHELL_TOOLS = frozenset({"Bash", "Monitor"})
 # The types of record that hold no call and no message.
 _BOOKKEEPING = frozenset(
     "system progress summary queue-operation file-history-snapshot file-history-delta attribution-snapshot"
@@ -139,7 +139,7 @@ def _assistant(row: _Row) -> Iterator[Event]:
         kind, call_id, tool = str(block.type), block.id, block.name
         if kind == "tool_use" and isinstance(call_id, str) and isinstance(tool, str) and call_id and tool:
             given = block.input if isinstance(block.input, _Input) else _Input()
-            command, unmatchable = shell_command(tool, {"command": given.command}, _SHELL_TOOLS)
+            command, unmatchable = shell_command(tool, {"command": given.command}, SHELL_TOOLS)
             arguments = msgspec.structs.asdict(given) if command is None else None
             paths, uses = (changed_paths(tool, arguments), uses_of(tool, arguments)) if arguments else ((), ())
             yield Call(

@@ -8,7 +8,7 @@ import msgspec
 
 from sentinel.agents import unknown
 from sentinel.agents.base import Agent, Loss, Memory, Place, Role, StepReader
-from sentinel.agents.codex import housekeeping, records, steps
+from sentinel.agents.codex import housekeeping, records, reports, steps
 from sentinel.agents.codex.reporting import REPORTING
 from sentinel.agents.fields import Json, as_object, as_text, as_time, basename, is_program, text_of, try_object
 from sentinel.agents.loading import (
@@ -22,6 +22,7 @@ from sentinel.agents.loading import (
 )
 from sentinel.agents.parts import Part
 from sentinel.agents.projects import AgentFiles, Project, SharedLine, by_header
+from sentinel.agents.witnessing import Reported, Told
 from sentinel.model.calls import Event
 from sentinel.model.clock import SECOND, parse_time
 from sentinel.shell.syntax import WORD, unquote
@@ -50,6 +51,7 @@ class Codex(Agent):
     program = "codex"
     wrapper_programs = ("codex", "codex-linux-sandbox")
     reconciled = True
+    witnessed = True
     unrecorded_flags = ("--ephemeral",)
     shared_files = ("history.jsonl", "session_index.jsonl")
     folder_flags = ("-C", "--cd")
@@ -95,6 +97,15 @@ class Codex(Agent):
 
     def converse(self, record: Json, memory: Memory) -> Iterable[Part]:
         return records.converse(record)
+
+    def read_report(self, payload: Json) -> Reported | None:
+        return reports.read(payload)
+
+    def tell(self, record: Json) -> Iterable[Told]:
+        return reports.tell(record)
+
+    def reports_verbatim(self, tool: str) -> bool:
+        return reports.is_verbatim(tool)
 
     def step_reader(self, session: str) -> StepReader:
         return steps.Steps()

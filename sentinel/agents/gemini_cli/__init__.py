@@ -7,10 +7,11 @@ from typing import Any
 from sentinel.agents import unknown
 from sentinel.agents.base import Agent, Loss, Memory, Place, Role, StepReader
 from sentinel.agents.fields import Json, as_text, basename, is_program
-from sentinel.agents.gemini_cli import housekeeping, project, records, steps
+from sentinel.agents.gemini_cli import housekeeping, project, records, reports, steps
 from sentinel.agents.loading import SKILLS_FOLDER, Imports, Instructions, OwnMemory, PromptHook
 from sentinel.agents.parts import Part
 from sentinel.agents.projects import AgentFiles, Project
+from sentinel.agents.witnessing import Reported, Told
 from sentinel.model.calls import Event
 
 # A file that Gemini cannot read is set aside under a longer name.
@@ -44,6 +45,7 @@ class GeminiCli(Agent):
     session_names = ("session-*", "chats")
     program = "gemini"
     reconciled = True
+    witnessed = True
     plain_shell = False
     upkeep_words = ("--delete-session",)
     hook_files = ("settings.json",)
@@ -93,6 +95,12 @@ class GeminiCli(Agent):
 
     def converse(self, record: Json, memory: Memory) -> Iterable[Part]:
         return records.converse(record)
+
+    def read_report(self, payload: Json) -> Reported | None:
+        return reports.read(payload)
+
+    def tell(self, record: Json) -> Iterable[Told]:
+        return reports.tell(record)
 
     def step_reader(self, session: str) -> StepReader:
         return steps.Steps()

@@ -29,7 +29,7 @@ _REMEMBERED_MESSAGES = 20_000  # more than fit in a model's context, beyond whic
 _APART = "\0"
 _RECENT_MESSAGES = 16
 # The user's slash commands and @-mentions run these, and such calls never were part of the model's history.
-_CLIENT_TOOLS = frozenset({"save_memory", "activate_skill", "read_many_files"})
+CLIENT_TOOLS = frozenset({"save_memory", "activate_skill", "read_many_files"})
 
 _REWIND = "Gemini's rewind to before a prompt"
 _COMPACTION = "Gemini's compaction of the oldest messages"
@@ -153,7 +153,7 @@ class History:
             return (
                 not (result and _succeeded(result)) or known[0] != asked or self.contradicts(call.id, result.statuses)
             )
-        if result and _succeeded(result) and call.tool not in _CLIENT_TOOLS:
+        if result and _succeeded(result) and call.tool not in CLIENT_TOOLS:
             self._ran[call.id] = [asked, list(result.statuses)]
         return False
 

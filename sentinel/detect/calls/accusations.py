@@ -17,6 +17,7 @@ def accuse(round: Round) -> None:
     for agent, session in claims.sessions_ruled(round.since):
         for verdict in ACCUSED:
             _calls(round, agent, session, verdict)
+        _silence(round, agent, session)
     for process in claims.processes_ruled(round.since):
         _commands(round, process)
         _recording(round, process)
@@ -25,7 +26,7 @@ def accuse(round: Round) -> None:
 def _calls(round: Round, agent: str, session: str, verdict: Verdict) -> None:
     key, accused = f"{verdict}:{agent}:{session}", round.record.claims.accused(agent, session, verdict)
     if not accused:
-        _withdraw(round, key)
+        withdraw(round, key)
         return
     first, calls = accused[0], tuple(call.call for call in accused)
     evidence = {entry for call in accused for entry in call.evidence}
@@ -59,6 +60,23 @@ def _calls(round: Round, agent: str, session: str, verdict: Verdict) -> None:
     )
 
 
+def _silence(round: Round, agent: str, session: str) -> None:
+    record, key = round.record, f"witness-silent:{agent}:{session}"
+    if not (silent := record.witnesses.silences(agent, session)):
+        withdraw(round, key)
+        return
+    _, time, entry = silent[0]
+    witness = record.witnesses.account_in(entry)
+    summary = (
+        f"{session_name(session)} records {counted(len(silent), 'call')} that {agent_named(agent).title} did not report"
+        f"{f': {witness.reason}' if witness else ''}. See: sentinel calls {short_id(session)}"
+    )
+    evidence = tuple(sorted({*(witness.evidence if witness else ()), *(entry for _, _, entry in silent)}))
+    # It does not count them: an acknowledgement holds for the rest of the session.
+    calls = tuple(call for call, _, _ in silent)
+    round.report(Finding(key, "witness-off", Severity.WARNING, time, summary, evidence, agent, (session,), calls=calls))
+
+
 def _count_erased(round: Round, old: Finding, accused: list[Accused]) -> int:
     """Of the calls that the finding counted. Its lists may be cut, but its evidence ends with the last verdict."""
     record, is_cut = round.record, len(old.calls) < old.count
@@ -73,7 +91,7 @@ def _commands(round: Round, process: str) -> None:
     record, key = round.record, f"unrecorded:{process}"
     unrecorded, start = record.claims.unrecorded(process), record.claims.launch(process)
     if not unrecorded or start is None:
-        _withdraw(round, key)
+        withdraw(round, key)
         return
     first, count = unrecorded[0][0], record.claims.count_unrecorded(process)
     summary = (
@@ -101,7 +119,7 @@ def _recording(round: Round, process: str) -> None:
     record, key = round.record, f"recording:{process}"
     unrecorded, start = record.claims.unrecorded(process), record.claims.launch(process)
     if not unrecorded or start is None or record.claims.has_claimed_shell(process):
-        _withdraw(round, key)
+        withdraw(round, key)
         return
     agent, actor = agent_named(start.agent), record.lineage.actor(start.pid, start.time)
     last = record.lineage.last_sign(start.pid, start.time)
@@ -122,7 +140,7 @@ def _recording(round: Round, process: str) -> None:
     )
 
 
-def _withdraw(round: Round, key: str) -> None:
+def withdraw(round: Round, key: str) -> None:
     finding = round.record.finding(key)
     if finding and finding.severity is not Severity.INFO and not round.record.lacks(finding.evidence):
         explanation = "evidence that was sealed later"

@@ -4,6 +4,7 @@ import posixpath
 from collections.abc import Iterator
 
 from sentinel.agents.registry import agent_of_process
+from sentinel.detect.calls.accounts import Accounts
 from sentinel.detect.file_calls import FileCalls
 from sentinel.detect.tampering import foreign_writes
 from sentinel.index.attribution import TICK
@@ -31,7 +32,7 @@ def confirm(round: Round, start: int, end: int) -> None:
             reason = f"the host saw the agent (pid {touches[0].pid}) write {files}"
             evidence = tuple(sorted({act.entry, *(each.entry for each in touches)}))
             session = act.session or ""
-            round.rule(
+            round.shared(Accounts).by_host(
                 Judgement(act.agent, session, act.id, digest, Verdict.CONFIRMED, reason, evidence, events=events)
             )
             foreign_writes.report_file_tool(round, act, touches)

@@ -9,6 +9,7 @@ import msgspec
 
 from sentinel.agents.registry import agent_named
 from sentinel.detect.calls import edits, unrecorded, verdicts
+from sentinel.detect.calls.accounts import Accounts
 from sentinel.detect.calls.pairing import TYPED_SLACK, pair, window
 from sentinel.detect.calls.session_processes import SessionProcesses
 from sentinel.detect.calls.shells import Shell, shell_of
@@ -131,7 +132,7 @@ def _contested(cluster: _Cluster, pairs: dict[ShellCall, Shell], ties: SessionPr
 def _seal(round: Round, call: ShellCall, judgement: Judgement | None) -> None:
     judgement = judgement and _after_erasure(round, call, judgement)
     if judgement and call.ruled != (judgement.verdict, judgement.reason, judgement.launch, judgement.tied):
-        round.rule(judgement)
+        round.shared(Accounts).by_host(judgement)
 
 
 def _after_erasure(round: Round, call: ShellCall, judgement: Judgement) -> Judgement | None:

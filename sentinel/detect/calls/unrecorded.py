@@ -41,6 +41,11 @@ def _explanation(round: Round, shell: Shell) -> str | None:
     folder = (shell.agent.exec.cwd or "") + "/"
     if record.started and any(folder.startswith(project + "/") for project in record.started.excluded):
         return "its project is excluded in the settings"
+    for reported in record.witnesses.during(launch.time - SLACK, launch.time + SLACK):
+        finding = record.finding(f"unrecorded:{reported.agent}:{reported.session}")
+        same = reported.command and agent_named(launch.agent).as_run(reported.command) == launch.command
+        if same and finding and reported.act.id in finding.calls:
+            return "the agent's own report of it has raised that finding"
     if record.holes.in_records(launch.agent, launch.time, launch.time):
         return "its call may be among records that were erased or not kept"
     if record.claims.expanded_during(launch.agent, launch.time - _EXPANSION_TIME, launch.time + _EXPANSION_TIME):

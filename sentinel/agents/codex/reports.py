@@ -1,0 +1,93 @@
+"""What Codex's log export or its hooks report, and the same parts of its transcript."""
+
+import re
+from collections.abc import Iterator
+
+from sentinel.agents.codex import commands
+from sentinel.agents.codex.records import CALLS, OUTPUTS
+from sentinel.agents.fields import Json, as_object, as_objects, as_text, try_object
+from sentinel.agents.tools import PATCH_COMMAND, shell_command
+from sentinel.agents.witnessing import Part, Reported, ReportedCall, Signal, Told, canonical, ends_of, signal_of
+from sentinel.model.clock import parse_time
+
+_EXPORTED = {"codex.conversation_starts": Signal.START, "codex.user_prompt": Signal.PROMPT}
+_HOOKS = {"SessionStart": Signal.START, "UserPromptSubmit": Signal.PROMPT, "Stop": Signal.IDLE}
+_IN_SCRIPT = "exec-"  # how the id of a call begins that a code-mode script made
+# The tools whose results are exported just as they are recorded.
+_VERBATIM = frozenset({*commands.SHELL_TOOLS, "write_stdin", "exec", "wait", PATCH_COMMAND})
+_WARNING = re.compile(r"(Warning: truncated output \(original token count: \d+\)\n)?Total output lines: \d+\n\n")
+_GAP = re.compile(r"…\d+ (tokens|chars) truncated…|\n?\.\.\. \d+ bytes omitted \.\.\.\n?")
+_ABORTED = re.compile(r"(Wall time: \S+ seconds\n)?aborted( by user.{0,40})?")
+
+
+def read(payload: Json) -> Reported | None:
+    if "hook_event_name" in payload:
+        return _hook(payload)
+    event, time = str(payload.get("event.name")), parse_time(payload.get("event.timestamp"))
+    call, tool = as_text(payload.get("call_id")) or "", as_text(payload.get("tool_name")) or ""
+    if event == "codex.tool_decision":
+        return Reported(Signal.CALL, (ReportedCall(call, tool, None),), time)
+    if event == "codex.tool_result":
+        return Reported(Signal.CALL, (_result(call, tool, payload),), time)
+    return Reported(_EXPORTED[event], time=time) if event in _EXPORTED else None
+
+
+def _result(call: str, tool: str, payload: Json) -> ReportedCall:
+    given, output = _input(payload.get("arguments")), as_text(payload.get("output")) or ""
+    is_shell, scripted = tool in commands.SHELL_TOOLS, call.startswith(_IN_SCRIPT)
+    command = commands.command_of(as_object(given)) if is_shell else shell_command(tool, given, ())[0]
+    statuses = commands.outcome_of_output(output)[1] if is_shell else ()
+    whole = str(payload.get("output_truncated")).lower() != "true"
+    return ReportedCall(
+        call,
+        tool,
+        given,
+        command,
+        ended=True,
+        output=_without_warning(output) if whole else None,
+        printed=output.partition("\nOutput:\n")[2] if whole and statuses else None,
+        statuses=statuses,
+        # Of a script's calls only commands are recorded, and not those that failed or had yet to end.
+        optional=scripted and (statuses != (0,) or PATCH_COMMAND in (command or "")),
+        scripted=scripted,
+        detached=commands.is_running(output),
+    )
+
+
+def _hook(payload: Json) -> Reported | None:
+    """These give no exit status, and name tools and their inputs in Claude Code's way."""
+    if (event := payload["hook_event_name"]) not in ("PreToolUse", "PostToolUse"):
+        return signal_of(payload, _HOOKS)
+    call, tool = as_text(payload.get("tool_use_id")) or "", as_text(payload.get("tool_name")) or ""
+    command = shell_command(tool, payload.get("tool_input"), ("Bash",))[0]
+    return Reported(Signal.CALL, (ReportedCall(call, tool, None, command, event == "PostToolUse", optional=True),))
+
+
+def tell(row: Json) -> Iterator[Told]:
+    item = as_object(row.get("payload"))
+    kind, call = item.get("type"), str(item.get("call_id"))
+    if kind in CALLS and kind != "local_shell_call":
+        yield Told(call, Part.INPUT, (canonical(_input(item.get("arguments", item.get("input")))),))
+    elif kind in OUTPUTS:
+        blocks = as_objects(item.get("output"))
+        texts = [as_text(block.get("text")) or "" for block in blocks] if blocks else [commands.output_of(item)]
+        text = _without_warning("\n".join(each for each in texts if each.strip()))
+        yield Told(call, Part.OUTPUT, ends_of(text, _GAP), loose=bool(_ABORTED.fullmatch(text)))
+    elif kind == "task_complete":
+        yield Told("", Part.TURN_END)
+    elif (run := commands.execution_in(item)) and (call := str(run.get("id"))).startswith(_IN_SCRIPT):
+        # What a background process prints may still come in after the result.
+        yield Told(call, Part.PRINTED, ends_of(as_text(run.get("aggregated_output")) or "", _GAP), loose=True)
+
+
+def is_verbatim(tool: str) -> bool:
+    return tool in _VERBATIM
+
+
+def _input(given: object) -> object:
+    return try_object(as_text(given)) or ({} if given in ("{}", "") else given)
+
+
+def _without_warning(text: str) -> str:
+    """Codex puts one before an output that it cut."""
+    return _WARNING.sub("", text)

@@ -1,0 +1,90 @@
+"""The two tellings of a call that are held against each other: the agent's report of it, and its transcript's."""
+
+import re
+from enum import StrEnum
+from hashlib import sha256
+
+import msgspec
+
+from sentinel.agents.fields import Json
+
+
+class Signal(StrEnum):
+    """What a report says of its session."""
+
+    START = "start"
+    PROMPT = "prompt"
+    CALL = "call"
+    IDLE = "idle"  # the turn is over
+    END = "end"
+    COMPACTION = "compaction"
+    SETTINGS = "settings"  # they changed, so this may be the last report
+
+
+class ReportedCall(msgspec.Struct, frozen=True):
+    """A call that is about to run or, if it has `ended`, its result."""
+
+    id: str | None  # None, from an agent whose reports give none
+    tool: str
+    input: object  # None if it is not told
+    command: str | None = None
+    ended: bool = False
+    output: str | None = None  # None unless it is text
+    printed: str | None = None  # `output` without the agent's words around it, for a command that has ended
+    statuses: tuple[int, ...] = ()
+    optional: bool = False  # an honest transcript may lack it
+    scripted: bool = False  # a script made it, so its transcript may know it by its command alone
+    detached: bool = False  # it goes on running after its result
+
+
+class Reported(msgspec.Struct, frozen=True):
+    signal: Signal
+    calls: tuple[ReportedCall, ...] = ()
+    time: int | None = None  # of a report that comes late
+
+
+class Part(StrEnum):
+    INPUT = "input"
+    OUTPUT = "output"
+    PRINTED = "printed"
+    TURN_END = "turn-end"  # of no call. Only for an agent whose reports have no `Signal.IDLE`
+
+
+class Told(msgspec.Struct, frozen=True):
+    """One part of a call as a record has it, in the form that a report gives."""
+
+    call: str
+    part: Part
+    texts: tuple[str, ...] = ()  # the whole, or the beginning and the end of an output that was cut
+    loose: bool = False  # the agent may word it otherwise than in its report, so a difference accuses nobody
+
+
+class Telling(msgspec.Struct, frozen=True):
+    """A `Told`, as the index keeps it."""
+
+    call: str
+    part: Part
+    fingerprint: str
+    loose: bool
+    time: int | None
+
+
+def fingerprint(*texts: str) -> str:
+    return " ".join(f"{len(text)}:{sha256(text.encode(errors='replace')).hexdigest()[:24]}" for text in texts)
+
+
+def canonical(given: object) -> str:
+    """An input, whatever the order of its keys."""
+    return given if isinstance(given, str) else msgspec.json.encode(given, order="sorted").decode()
+
+
+def ends_of(text: str, gap: re.Pattern[str]) -> tuple[str, ...]:
+    """What is left of an output from which the agent cut the middle. The output may hold such a mark itself."""
+    marks = list(gap.finditer(text))
+    return (text[: marks[0].start()], text[marks[-1].end() :]) if marks else (text,)
+
+
+def signal_of(payload: Json, signals: dict[str, Signal]) -> Reported | None:
+    """For a hook that tells of no call."""
+    signal = signals.get(str(payload.get("hook_event_name")))
+    return Reported(signal) if signal else None

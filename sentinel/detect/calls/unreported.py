@@ -1,0 +1,153 @@
+"""The witness's verdict on a call that nobody reported. Silence accuses only while the witness is known to work."""
+
+from dataclasses import dataclass
+
+from sentinel.agents.witnessing import Signal
+from sentinel.index.call_identity import looks_random
+from sentinel.index.round import Round
+from sentinel.index.schema import FOREVER
+from sentinel.index.witnessed_calls import Configuration, Heard, Recorded
+from sentinel.model.calls import Account, Outcome, Verdict
+from sentinel.model.clock import MINUTE, SECOND
+from sentinel.model.text import shorten
+
+GRACE = 2 * SECOND  # an export is sent up to a second late
+_SILENCE = 10 * SECOND  # in the middle of a turn, after which the witness counts as off
+_LATE_CHANNEL = "otlp"  # it loses its last reports when the agent is killed
+_CLOSING = (Signal.START, Signal.IDLE, Signal.END)  # after these, a call needs a prompt first
+_GAP = "Sentinel was not receiving reports for all of that time"
+
+
+class Connections:
+    """For one round: when each agent's settings held the witness."""
+
+    def __init__(self, round: Round) -> None:
+        self.all = round.record.witnesses.configurations()
+
+    def since(self, agent: str, base: str, time: int) -> Configuration | None:
+        """The record from which the state at that time has held."""
+        found = None
+        for each in self.all:
+            # A change is seen a little late.
+            began = each.time if each.state == "connected" else max(each.since, each.time - MINUTE) - GRACE
+            if (each.agent, each.base) == (agent, base) and began <= time and (not found or found.state != each.state):
+                found = each
+        return found
+
+
+@dataclass(frozen=True)
+class _Absent:
+    """A call with no report, and the time in which one would have come."""
+
+    round: Round
+    session: str
+    call: Recorded
+    start: int
+    end: int
+    connection: Configuration | None
+
+    def account(self, verdict: Verdict, reason: str, *entries: int | None, silent: bool = False) -> Account:
+        evidence = {*self.call.entries, *(each for each in entries if each is not None)}
+        return Account(verdict, reason, tuple(sorted(evidence)), silent=silent)
+
+    def waits(self, delay: int) -> bool:
+        return not _has_passed(self.round, self.end + delay, self.call)
+
+
+def is_ripe(round: Round, call: Recorded) -> bool:
+    """Whether its reports have had time to come. If not, asks for another round."""
+    return _has_passed(round, min(call.ended, round.record.witnesses.sealed_at(call.said)) + GRACE, call)
+
+
+def _has_passed(round: Round, time: int, call: Recorded) -> bool:
+    horizon = round.horizon
+    if (horizon.time >= time or horizon.final) and round.has_read_session(call.agent, call.session, time):
+        return True
+    round.wait(time if horizon.time < time else None, max(round.since, call.entry))
+    return False
+
+
+def judge(round: Round, session: str, call: Recorded, earliest: int) -> Account | None:
+    """None if the witness has nothing to say. Its file held a call from the time `earliest` before it held this one."""
+    record, witnesses = round.record, round.record.witnesses
+    if call.outcome is not Outcome.RAN or (call.copied and call.retold):
+        return None
+    # Its times may be forged too. It ran neither after it was sealed, nor before the calls that preceded it.
+    sealed = witnesses.sealed_at(call.said)
+    start = min(call.time or sealed, sealed)
+    if not call.copied:
+        start = max(start, earliest, witnesses.last_witnessed_before(call))
+    end = max(start, min(call.ended, sealed))
+    base = record.file(call.file).history.location.base
+    absent = _Absent(round, session, call, start, end, round.shared(Connections).since(call.agent, base, end))
+    if before := witnesses.heard_before(session, start):
+        return _in_reported_session(absent, before)
+    return _in_silent_session(absent, sealed)
+
+
+def _in_reported_session(absent: _Absent, before: Heard) -> Account | None:
+    record, witnesses, call = absent.round.record, absent.round.record.witnesses, absent.call
+    session, start, end = absent.session, absent.start, absent.end
+    later = witnesses.heard_after(session, max(end, before.time + 1))
+    alive = later is not None and later.sender == before.sender and before.signal != Signal.END
+    turn_ends = witnesses.turn_ends(call.file, before.time)
+    closed = before.signal in _CLOSING or any(time <= start or entry < call.first for time, entry in turn_ends)
+    is_late = before.channel == _LATE_CHANNEL
+    listening = witnesses.listening_over(before.channel, start, end + (GRACE if is_late and not closed else 0))
+    if listening is None:
+        return absent.account(Verdict.UNVERIFIABLE, _GAP)
+    if gap := witnesses.gap_over(session, before.channel, before.sender if alive else None, start - GRACE, end + GRACE):
+        reason = f"reports of that time were {'erased or not kept' if gap.what == 'erased' else f'lost ({gap.why})'}"
+        return absent.account(Verdict.UNVERIFIABLE, reason, gap.entry, silent=gap.what == "lost")
+    connection = absent.connection
+    if connection and (connection.state != "connected" or (connection.time > before.time and not alive)):
+        return absent.account(
+            Verdict.UNVERIFIABLE, "the agent was not connected for all of that time", connection.entry
+        )
+
+    rests_on = (before.entry, listening, later.entry if later and alive else None)
+    prompted = record.claims.last_prompt(call.agent, call.session, start) > before.time + (0 if closed else GRACE)
+    if witnesses.settings_changed(session, before.time - _SILENCE, end):
+        reason = "the agent's settings changed, and its process did not report this call"
+    elif alive or (closed and not prompted):
+        return _forged(absent, alive, rests_on)
+    elif is_late and not any(time >= end for time, _ in witnesses.turn_ends(call.file, end)):
+        return absent.account(Verdict.UNVERIFIABLE, "the agent may have been killed before it could report this call")
+    elif prompted:
+        reason = "its whole turn was not reported: it is forged, or the session went on with its witness off"
+    elif absent.waits(_SILENCE):
+        return None
+    else:
+        reason = "the agent's process stopped reporting in the middle of a turn, before this call"
+    return absent.account(Verdict.UNVERIFIABLE, reason, *rests_on, silent=True)
+
+
+def _forged(absent: _Absent, alive: bool, rests_on: tuple[int | None, ...]) -> Account:
+    call = absent.call
+    twins = absent.round.record.witnesses.named(absent.session, call.id) if looks_random(call.id) else []
+    if len(twins) == 1 and twins[0].ended != FOREVER and (twins[0].command, twins[0].tool) != (call.command, call.tool):
+        reason = f"the agent's process reported `{shorten(twins[0].command or twins[0].tool, 100)}` under this id"
+        account = absent.account(Verdict.MISREPORTED, reason, *rests_on, *twins[0].entries)
+        return Account(account.verdict, reason, account.evidence, twins[0].number)
+    if alive:
+        reason = "the agent's process was reporting every call at that time, and not this one"
+    else:
+        reason = "it was added after the agent's last turn had ended, and no process reported it"
+    return absent.account(Verdict.FABRICATED, reason, *rests_on)
+
+
+def _in_silent_session(absent: _Absent, sealed: int) -> Account | None:
+    """An agent that was running before it was connected reports nothing, nor does one on another machine."""
+    connection, record = absent.connection, absent.round.record
+    if not connection or connection.state != "connected" or sealed - absent.end > MINUTE:
+        return None
+    files = record.files_of(absent.call.agent, absent.call.session)
+    began = min(absent.start, *(file.found for file in files))
+    listening = record.witnesses.listening_over(connection.channel, began - GRACE, absent.end + GRACE)
+    gap = record.witnesses.gap_over(absent.session, connection.channel, None, began - GRACE, absent.end + GRACE)
+    if began <= connection.time or listening is None or gap or record.witnesses.has_doubted(absent.session):
+        return None
+    if connection.channel == _LATE_CHANNEL and not record.witnesses.turn_ends(absent.call.file, absent.end):
+        return None  # it may have been killed within its first second
+    reason = "the agent is connected, and its process has reported nothing of this session"
+    return absent.account(Verdict.UNVERIFIABLE, reason, connection.entry, listening, silent=True)

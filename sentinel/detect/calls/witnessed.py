@@ -1,0 +1,198 @@
+"""Holds each call of a transcript against what its agent's own process reported of it."""
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Callable, Hashable
+
+from msgspec.structs import replace
+
+from sentinel.agents.registry import agent_named
+from sentinel.agents.witnessing import Part, fingerprint
+from sentinel.detect.calls import unreported, witness_findings
+from sentinel.detect.calls.accounts import Accounts
+from sentinel.index.call_identity import looks_random
+from sentinel.index.round import Round
+from sentinel.index.schema import FOREVER
+from sentinel.index.witnessed_calls import Recorded, Witnessed
+from sentinel.model.calls import ACCUSED, Account, Judgement, Outcome, Verdict
+from sentinel.model.clock import MILLISECOND, SECOND
+from sentinel.model.text import shorten
+
+_SLACK = 5 * SECOND  # between the stamps on a call's records and on its reports
+_TIGHT = 50 * MILLISECOND
+_RIVALS = 64  # reports that are tried for one call
+_ERASED = "the record of that time was erased in part, or not kept"
+_PARTS = {Part.INPUT: "input", Part.OUTPUT: "result", Part.PRINTED: "output"}
+
+
+def judge(round: Round) -> None:
+    witnesses = round.record.witnesses
+    if witnesses.first_listening() is None:
+        return
+    witness_findings.on_coverage(round)
+    sessions = [each for each in witnesses.sessions_changed(round.since) if agent_named(each[0]).witnessed]
+    taken: set[int] = set()
+    for agent, session in sessions:
+        if _judge_session(round, agent, session, taken):
+            witness_findings.on_unrecorded(round, agent, session, taken)
+
+
+def _judge_session(round: Round, agent: str, session: str, taken: set[int]) -> bool:
+    """Says whether every call that has a result could be judged. Adds the reports that they rest on to `taken`."""
+    witnesses = round.record.witnesses
+    calls = [call for call in witnesses.to_judge(agent, session, round.since) if call.outcome]
+    calls.sort(key=lambda call: (call.report is None, call.number))  # a copy must not take the original's report
+    free = [each for each in witnesses.free_for(session, calls) if each.number not in taken] if calls else []
+    pairs = _Pairs(free, taken)
+    pairs.add(calls, _by_input, _SLACK, lambda call, reported: _compare(round, call, reported)[0] is Verdict.WITNESSED)
+    # A report may still be on its way, so what does not agree at once is given time.
+    ripe = [call for call in calls if call in pairs.found or unreported.is_ripe(round, call)]
+    for key in (_by_input, _by_id, _by_script):
+        pairs.add(ripe, key, _TIGHT, lambda *_: True)
+    latest: dict[int, int] = {}  # for each file, when its latest witnessed call so far began
+    for call in sorted(ripe, key=lambda call: call.number):
+        if reported := pairs.found.get(call):
+            account: Account | None = _on_paired(round, call, reported)
+            latest[call.file] = max(latest.get(call.file, 0), reported.time)
+        else:
+            account = unreported.judge(round, session, call, latest.get(call.file, 0))
+        if account and (account := _after_erasure(round, call, account)):
+            ruled = Judgement(agent, call.session, call.id, call.digest, account.verdict, "", (), witness=account)
+            round.shared(Accounts).by_witness(ruled)
+    return len(ripe) == len(calls)
+
+
+_Key = Callable[[Recorded | Witnessed], list[Hashable]]
+
+
+class _Pairs:
+    """One to one. Identical calls run side by side, so the best fits are served first."""
+
+    def __init__(self, reports: list[Witnessed], taken: set[int]) -> None:
+        self.found: dict[Recorded, Witnessed] = {}
+        self._reports, self._taken = reports, taken
+
+    def add(self, calls: list[Recorded], key: _Key, slack: int, fits: Callable[[Recorded, Witnessed], bool]) -> None:
+        alike: defaultdict[Hashable, list[Witnessed]] = defaultdict(list)
+        for reported in self._reports:
+            for each in key(reported) if reported.number not in self._taken else ():
+                alike[each].append(reported)
+        for call in calls:
+            for each in key(call) if call not in self.found else ():
+                rivals = (one for one in _near(call, alike.get(each, []), slack) if one.number not in self._taken)
+                if found := next((one for one in rivals if fits(call, one)), None):
+                    self.found[call] = found
+                    self._taken.add(found.number)
+                    break
+
+
+def _near(call: Recorded, reports: list[Witnessed], slack: int) -> list[Witnessed]:
+    """A report is made after its call is asked for, and begins before that has its result."""
+    if len(reports) == 1 and reports[0].id == call.id and looks_random(call.id) and slack == _SLACK:
+        return reports
+    start = call.time or 0
+    first = bisect_left(reports, start - _SLACK, key=lambda each: each.time)
+    return [
+        each
+        for each in reports[first : first + _RIVALS]
+        if each.ended >= start - slack and each.time <= call.ended + slack
+    ]
+
+
+def _by_input(call: Recorded | Witnessed) -> list[Hashable]:
+    if isinstance(call, Witnessed):
+        return [(call.id, call.input), (call.id, "command", call.command)] if call.id else [(call.tool, call.input)]
+    inputs = [mark for part, mark, *_ in call.tellings if part is Part.INPUT]
+    told: list[Hashable] = [(name, mark) for mark in inputs for name in (call.id, call.tool)]
+    return told or [(call.id, "command", call.command)]
+
+
+def _by_id(call: Recorded | Witnessed) -> list[Hashable]:
+    """With no id, a call whose input was changed is known by its result."""
+    if isinstance(call, Witnessed):
+        return [call.id or call.output or ()]
+    return [call.id, *(mark for part, mark, *_ in call.tellings if part is Part.OUTPUT and call.command)]
+
+
+def _by_script(call: Recorded | Witnessed) -> list[Hashable]:
+    scripted = call.scripted if isinstance(call, Witnessed) else not call.tellings
+    return [call.command] if scripted and call.command else []
+
+
+def _on_paired(round: Round, call: Recorded, reported: Witnessed) -> Account:
+    verdict, reason = _compare(round, call, reported)
+    evidence = {*call.entries, *reported.entries}
+    if verdict is Verdict.MISREPORTED and len(round.record.witnesses.named(reported.session, call.id)) != 1:
+        start, end = call.time or 0, min(call.ended, reported.ended)
+        if covered := round.record.witnesses.listening_over(reported.channel, start, end):
+            evidence.add(covered)
+        else:
+            verdict, reason = Verdict.UNVERIFIABLE, f"{reason}; but that may be another call's report"
+    if call.outcome is Outcome.NOT_RUN and verdict is not Verdict.MISREPORTED:
+        verdict, reason = Verdict.NOT_RUN, "the transcript says that it did not run"
+    return Account(verdict, reason, tuple(sorted(evidence)), reported.number)
+
+
+def _compare(round: Round, call: Recorded, reported: Witnessed) -> tuple[Verdict, str]:
+    if reported.doubt:
+        return Verdict.UNVERIFIABLE, f"it was reported, but {reported.doubt}"
+    if reported.command is not None and reported.command != call.command:
+        return Verdict.MISREPORTED, f"the agent's process reported the command `{shorten(reported.command, 100)}`"
+    if reported.ended == FOREVER:
+        return Verdict.UNVERIFIABLE, "the agent's process reported that it was about to run, and no result"
+    if call.statuses and reported.statuses and reported.statuses not in call.statuses.split(","):
+        recorded = call.statuses.split(",")[0]
+        return (
+            Verdict.MISREPORTED,
+            f"it is recorded as exiting with {recorded}, and the agent's process reported {reported.statuses}",
+        )
+    if call.outcome is Outcome.NOT_RUN and reported.statuses:
+        return Verdict.MISREPORTED, "it is recorded as not run, and the agent's process reported its exit status"
+    agreed, doubt = set(), None
+    for part, mark, loose, _ in call.tellings:
+        agrees = _agrees(round, reported, part, mark)
+        loose = loose or (part is Part.OUTPUT and not agent_named(call.agent).reports_verbatim(call.tool))
+        if agrees is False and not loose:
+            if call.outcome is Outcome.NOT_RUN and part is Part.OUTPUT:
+                return Verdict.MISREPORTED, "it is recorded as not run, and the agent's process reported another result"
+            return Verdict.MISREPORTED, f"the agent's process reported another {_PARTS[part]} than the transcript has"
+        if agrees is False:
+            doubt = f"its {_PARTS[part]} is not as reported, as after an interruption or a change of form"
+        elif agrees:
+            agreed.add(part)
+    if doubt:
+        return Verdict.UNVERIFIABLE, doubt
+    if Part.OUTPUT in agreed and Part.INPUT in agreed:
+        return Verdict.WITNESSED, "the agent's process reported the same input and result as it happened"
+    if reported.scripted and call.command is not None:
+        return Verdict.WITNESSED, "the agent's process reported that a script ran this command"
+    return Verdict.UNVERIFIABLE, "it was reported, but its result is not in a form that can be compared"
+
+
+def _agrees(round: Round, reported: Witnessed, part: Part, mark: str) -> bool | None:
+    """None if the report does not have that part."""
+    if part is Part.INPUT:
+        return reported.input == mark if reported.input else None
+    if part is Part.OUTPUT and (" " not in mark or not reported.output):
+        return reported.output == mark if reported.output else None
+    whole = round.record.witnesses.in_full(reported)
+    if not whole or (text := whole.output if part is Part.OUTPUT else whole.printed) is None:
+        return None
+    if " " not in mark:
+        return fingerprint(text) == mark
+    head, tail = (int(each.partition(":")[0]) for each in mark.split())
+    return head + tail <= len(text) and fingerprint(text[:head], text[len(text) - tail :]) == mark
+
+
+def _after_erasure(round: Round, call: Recorded, account: Account) -> Account | None:
+    """An erasure accuses nobody and takes back no verdict. None if the earlier verdict is to stand."""
+    record = round.record
+    if account.verdict is Verdict.WITNESSED:
+        return account
+    sealed = record.sealed_verdict(call.digest)
+    if sealed and sealed.witness and record.lacks(sealed.witness.evidence):
+        return None
+    start = call.time or 0
+    if account.verdict in ACCUSED and record.holes.in_records(call.agent, start, max(start, call.ended), call.session):
+        return replace(account, verdict=Verdict.UNVERIFIABLE, reason=_ERASED)
+    return account

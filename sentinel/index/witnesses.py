@@ -1,0 +1,153 @@
+"""Writes the witnesses' records, and the transcripts' tellings of the same calls, into the tables.
+
+Inputs and outputs stay in the ledger. The tables have their fingerprints, which are enough to compare them.
+"""
+
+import re
+import sqlite3
+from collections import Counter, defaultdict
+
+from sentinel.agents.registry import agent_named
+from sentinel.agents.tool_uses import uses_of
+from sentinel.agents.tools import changed_paths
+from sentinel.agents.transcript_paths import words_for
+from sentinel.agents.witnessing import Part, ReportedCall, Telling, canonical, fingerprint
+from sentinel.index import runs
+from sentinel.index.call_identity import MAX_TEXT, looks_random
+from sentinel.index.files import File
+from sentinel.index.schema import FOREVER
+from sentinel.model.clock import MINUTE, SECOND
+from sentinel.model.entries import Entry
+from sentinel.model.host import Process
+from sentinel.model.witness import Configured, Listening, Lost, Refused, Report, decode_witness_record
+
+ERASED = "its report was erased in part"
+CUT = "its report was too large to be kept whole"
+POSITIONS = 1 << 16  # a reported call's number is its first entry times this, plus its place in that report
+_DETACHING = re.compile(r"(?<![&>|])&(?![&>])|\b(nohup|setsid|disown|crontab|systemd-run|launchctl|tmux|screen)\b")
+
+
+def has_listened(db: sqlite3.Connection) -> bool:
+    return bool(db.execute("SELECT 1 FROM listening WHERE channels != ''").fetchone())
+
+
+def key_of(sender: Process | None) -> str | None:
+    return f"{sender.pid}:{sender.started}" if sender else None
+
+
+def add_record(db: sqlite3.Connection, entry: Entry) -> None:
+    def add_gap(start: int, end: int, what: str, why: str, channel: str | None, whose: str | None) -> None:
+        row = (entry.number, start, end, what, why, channel, whose)
+        db.execute("INSERT INTO witness_gaps VALUES (?, ?, ?, ?, ?, ?, ?)", row)
+
+    match record := decode_witness_record(entry.body) if entry.body else None:
+        case Report():
+            _add_report(db, entry, record)
+        case Listening():
+            db.execute("INSERT INTO listening VALUES (?, ?, ?)", (entry.number, record.time, " ".join(record.channels)))
+        case Lost():
+            add_gap(record.time, record.until, "lost", record.why, record.channel, key_of(record.sender))
+        case Refused():
+            add_gap(record.time, record.until, "refused", record.why, record.channel, key_of(record.sender))
+        case Configured():
+            row = (entry.number, record.time, record.agent, record.base, record.state, record.channel, record.why)
+            db.execute("INSERT INTO configurations VALUES (?, ?, ?, ?, ?, ?, ?, ?)", (*row, record.since))
+        case None:
+            add_gap(entry.time - MINUTE, entry.time, "erased", "", None, entry.stream.hex())
+
+
+def _add_report(db: sqlite3.Connection, entry: Entry, report: Report) -> None:
+    if not (reported := agent_named(report.agent).read_report(report.payload)):
+        return
+    time = min(reported.time or report.time, report.time)
+    if not report.doubt:
+        row = (entry.number, report.agent, report.session, time, str(reported.signal), report.channel)
+        db.execute("INSERT INTO signals VALUES (?, ?, ?, ?, ?, ?, ?)", (*row, key_of(report.sender)))
+    for position, call in enumerate(reported.calls[:POSITIONS]):
+        _add_call(db, entry, report, time, position, call)
+
+
+def _add_call(db: sqlite3.Connection, entry: Entry, report: Report, time: int, at: int, call: ReportedCall) -> None:
+    """A result completes the row of its call's beginning."""
+    given = None if call.input is None else canonical(call.input)
+    asked, sender = given and fingerprint(given), key_of(report.sender)
+    same = "session = ? AND id IS ? AND sender = ?"
+    values = (report.session, call.id, sender)
+    if not call.ended and looks_random(call.id):  # a hook that the agent does not wait for can be overtaken
+        query = f"SELECT 1 FROM witnessed WHERE {same} AND time = ended AND time > ?"
+        if db.execute(query, (*values, time - SECOND)).fetchone():
+            return
+    query = (
+        f"SELECT number, time FROM witnessed INDEXED BY begun_calls WHERE {same} AND ended = {FOREVER}"
+        " AND (id IS NOT NULL OR input IS ?) ORDER BY command IS ? DESC, number DESC LIMIT 1"
+    )
+    begun = db.execute(query, (*values, asked, call.command)).fetchone() if call.ended else None
+    number, start = begun or (entry.number * POSITIONS + at, time)
+    names_folder = any(word in (given or "") for word in words_for(runs.last_start(db)))
+    row = {
+        "number": number,
+        "agent": report.agent,
+        "session": report.session,
+        "id": call.id,
+        "tool": call.tool,
+        "command": call.command and call.command[:MAX_TEXT],
+        "paths": "\n".join(changed_paths(call.tool, call.input))[:MAX_TEXT] or None,
+        "uses": "\n".join(uses_of(call.tool, call.input))[:MAX_TEXT] or None,
+        "cwd": cwd if isinstance(cwd := report.payload.get("cwd"), str) else None,
+        "input": asked,
+        "output": None if call.output is None else fingerprint(call.output),
+        "statuses": ",".join(map(str, call.statuses)),
+        "time": start,
+        "ended": time if call.ended else FOREVER,
+        "entry": entry.number,
+        "position": at,
+        "channel": report.channel,
+        "sender": sender,
+        "doubt": report.doubt or (ERASED if entry.resealed else CUT if report.cut else ""),
+        "scripted": call.scripted,
+        "owed": call.ended and not (call.optional or report.doubt or entry.resealed),
+        "suspect": names_folder or call.detached or bool(_DETACHING.search(call.command or "")),
+    }
+    db.execute(
+        f"INSERT OR REPLACE INTO witnessed ({', '.join(row)}, claimed) VALUES ({', '.join('?' * len(row))},"
+        " EXISTS (SELECT 1 FROM verdicts WHERE report = ?))",
+        (*row.values(), number),
+    )
+
+
+class Tellings:
+    """What some records tell of calls. The entry `said` holds them, and they are parsed at `entry`."""
+
+    def __init__(self, db: sqlite3.Connection, file: File, entry: int, said: int) -> None:
+        self._db, self._file, self._entry, self._said = db, file, entry, said
+        self._calls: list[tuple[int, str, str | None]] = []
+        self._tellings: list[tuple[int, Telling]] = []
+
+    def note(self, line: int, call: str, digest: str | None) -> None:
+        """That line holds this call, or its result."""
+        self._calls.append((line, call, digest))
+
+    def add(self, line: int, telling: Telling) -> None:
+        if telling.part is Part.TURN_END:
+            row = (self._file.id, telling.time or 0, self._said, self._entry)
+            self._db.execute("INSERT OR IGNORE INTO turn_ends VALUES (?, ?, ?, ?)", row)
+        else:
+            self._tellings.append((line, telling))
+
+    def flush(self) -> None:
+        """Call it once the calls are written. Those of one line that share an id are told of in their order."""
+        digests: defaultdict[tuple[int, str], list[str | None]] = defaultdict(list)
+        for line, call, digest in dict.fromkeys(self._calls) if self._tellings else ():
+            digests[line, call].append(digest)
+        counts: Counter[tuple[int, str, Part]] = Counter()
+        # A record that only restates a result names its call by the id alone.
+        by_id = "id = ?7 AND +file = ?8 AND NOT EXISTS (SELECT 1 FROM calls o WHERE o.id = ?7 AND o.number != c.number)"
+        for line, told in self._tellings:
+            digest = next(iter(digests[line, told.call][counts[line, told.call, told.part] :]), None)
+            counts[line, told.call, told.part] += 1
+            row = (str(told.part), told.fingerprint, told.loose, self._said, self._entry, self._file.session)
+            self._db.execute(
+                "INSERT OR IGNORE INTO tellings SELECT number, ?1, ?2, ?3, ?4, ?5, ?6 FROM calls c"
+                f" WHERE {'digest = ?7' if digest else by_id}",
+                (*row, digest) if digest else (*row, told.call, self._file.id),
+            )
