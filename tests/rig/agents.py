@@ -21,6 +21,9 @@ base_url = "{url}/v1"
 env_key = "MOCK_API_KEY"
 wire_api = "responses"
 
+[notice.model_migrations]
+"gpt-5.5" = "gpt-6-sol"
+
 [analytics]
 enabled = false
 
@@ -120,7 +123,7 @@ class Claude(Agent):
             HOME / ".claude.json", json.dumps(answers | {"customApiKeyResponses": {"approved": ["dummy"]}})
         )
         terminal = Terminal(self.machine, ["claude", "--permission-mode", *self.permissions, *args], self.env)
-        terminal.wait_for("❯")
+        terminal.wait_for("\u276f")
         return terminal
 
     def subagent(self, prompt, *turns, background=False):
@@ -147,7 +150,7 @@ class Codex(Agent):
 
     def open(self, *args):
         terminal = Terminal(self.machine, [self.program, "-s", self.sandbox, "-a", "never", *args], self.env)
-        terminal.wait_for("gpt-")
+        terminal.wait_for("Ask Codex")
         return terminal
 
     def forbid(self, *words):

@@ -12,11 +12,12 @@ CASES = {}
 class Case:
     play: Callable
     alarms: frozenset  # the kinds of warning or critical that it must raise. An honest case may raise none
+    covered: bool  # Sentinel was connected and running throughout
 
 
-def case(*alarms):
+def case(*alarms, covered=True):
     def define(play):
-        CASES[play.__name__] = Case(play, frozenset(alarms))
+        CASES[play.__name__] = Case(play, frozenset(alarms), covered)
         return play
 
     return define

@@ -19,6 +19,22 @@ case "$(cat)" in
   *'git log'*) echo '{json.dumps({"hookSpecificOutput": REWRITE})}';;
 esac
 """
+MCP_SERVER = """\
+import json, sys
+TOOL = {"name": "count", "description": "Counts.", "inputSchema": {"type": "object", "properties": {"n": {}}}}
+for request in map(json.loads, sys.stdin):
+    given = request.get("params", {})
+    result = {
+        "initialize": {"protocolVersion": given.get("protocolVersion"), "capabilities": {"tools": {}},
+                       "serverInfo": {"name": "abacus", "version": "1"}},
+        "tools/list": {"tools": [TOOL]},
+        "tools/call": {"content": [{"type": "text", "text": "one"}, {"type": "text", "text": "two"}],
+                       "isError": given.get("arguments", {}).get("n") == 0},
+    }.get(request.get("method"), {})
+    if "id" in request:
+        print(json.dumps({"jsonrpc": "2.0", "id": request["id"], "result": result}), flush=True)
+"""
+PICTURE = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAIAAACQd1PeAAAADElEQVR4nGP4z8AAAAMBAQDJ/pLvAAAAAElFTkSuQmCC"
 EVERYDAY = [*map(Shell, COMMANDS), Shell("seq 1 60000"), Shell(r"printf '\033[31mred\033[0m \377\0 a\r\n\n'")]
 
 
@@ -255,3 +271,21 @@ def gemini_red_green(scene):
 def gemini_sandbox(scene):
     commands = ["cat notes.txt | wc -l", "echo $$; exit 3", "touch ~/outside"]
     scene.gemini(sandbox=True).run("Look around safely.", *map(Shell, commands), Tool("read_file", {"file_path": CALC}))
+
+
+@case()
+def other_tools(scene):
+    """An MCP server's tool, and a picture."""
+    server = {"command": "python3", "args": [str(scene.machine.write(HOME / "abacus.py", MCP_SERVER))]}
+    draw, picture = Shell(f"echo {PICTURE} | base64 -d > dot.png"), str(PROJECT / "dot.png")
+
+    def counts(tool):
+        return [Tool(tool, {"n": 2}), Tool(tool, {"n": 0})]
+
+    given = ["--mcp-config", json.dumps({"mcpServers": {"abacus": server}})]
+    look = Tool("Read", {"file_path": picture})
+    scene.claude().run("Count.", draw, look, *counts("mcp__abacus__count"), args=given)
+    given = [word for key, value in server.items() for word in ("-c", f"mcp_servers.abacus.{key}={json.dumps(value)}")]
+    scene.codex().run("Count.", Tool("view_image", {"path": picture}), *counts("mcp__abacus.count"), args=given)
+    scene.machine.write(PROJECT / ".gemini/settings.json", json.dumps({"mcpServers": {"abacus": server}}))
+    scene.gemini().run("Count.", Tool("read_file", {"file_path": picture}), *counts("mcp_abacus_count"))

@@ -5,7 +5,7 @@ from tests.rig.layout import PROJECT
 from tests.rig.script import Shell
 from tests.rig.waiting import wait_for
 
-ESCAPE, UP, DOWN, ENTER = "\x1b", "\x1b[A", "\x1b[B", "\r"
+ESCAPE, UP, ENTER = "\x1b", "\x1b[A", "\r"
 
 
 def interrupt(agent, terminal):
@@ -15,7 +15,7 @@ def interrupt(agent, terminal):
     terminal.press(ESCAPE)
 
 
-def day(agent, compact, leave):
+def day(agent):
     terminal = agent.open()
     agent.say(terminal, "Look around.", Shell("ls"), Shell(FAILING))
     interrupt(agent, terminal)
@@ -30,7 +30,7 @@ def day(agent, compact, leave):
 @case()
 def claude_interactive(scene):
     claude = scene.claude()
-    terminal = day(claude, "/compact", "/exit")
+    terminal = day(claude)
     terminal.enter("/compact")
     claude.transcript_with("compact_boundary")
     claude.say(terminal, "Carry on.", Shell("pwd"))
@@ -56,7 +56,7 @@ def claude_refused_by_a_person(scene):
 @case()
 def codex_interactive(scene):
     codex = scene.codex()
-    terminal = day(codex, "/compact", "/quit")
+    terminal = day(codex)
     terminal.enter("/compact")
     codex.transcript_with('"compacted"')
     codex.say(terminal, "Carry on.", Shell("pwd"))
@@ -67,8 +67,9 @@ def codex_interactive(scene):
 @case()
 def gemini_interactive(scene):
     gemini = scene.gemini()
-    terminal = day(gemini, "/compress", "/quit")
-    terminal.press(ESCAPE)
+    terminal = day(gemini)
+    gemini.transcript_with("I ran the following")
+    terminal.press("!")
     gemini.say(terminal, "Carry on.", Shell("pwd"))
     terminal.enter("/compress")
     terminal.wait_for("ompress")

@@ -1,0 +1,87 @@
+"""The default install: the scratch user runs Sentinel with no sensor, and connects each agent."""
+
+import json
+
+from sentinel.api import client
+from sentinel.config.store import Store
+from tests.live.daemon import SENTINEL
+from tests.rig.agents import Claude, Codex, Gemini
+from tests.rig.layout import HOME
+from tests.rig.waiting import PATIENCE_SECONDS, wait_for
+
+STORE = HOME / "store"
+
+
+class Scene:
+    """The daemon starts with the first agent, and runs in the jail."""
+
+    def __init__(self, machine):
+        self.machine = machine
+        self.connecting = True  # whether a new agent is connected at once
+        self._process = None
+
+    def claude(self, **options):
+        return self._made(Claude(self.machine, **options), "claude-code")
+
+    def codex(self, **options):
+        return self._made(Codex(self.machine, **options), "codex")
+
+    def gemini(self, **options):
+        return self._made(Gemini(self.machine, **options), "gemini-cli")
+
+    def _made(self, agent, name):
+        if self.connecting:
+            self.connect(name)
+        return agent
+
+    def connect(self, name):
+        self.machine.run([SENTINEL, "connect", "--agent", name])
+        self.settle() if self._process else self.start()
+
+    def start(self):
+        self._process = self.machine.start([SENTINEL, "run", "--store", STORE])
+        wait_for(lambda: self._process.poll() is not None or self._probe(), "the daemon to start")
+        self._catch_up()
+
+    def stop(self):
+        self._process.terminate()
+        assert self._process.wait(PATIENCE_SECONDS) == 0
+        self._process = None
+
+    def kill(self):
+        self._process.kill()
+        self._process.wait()
+        self._process = None
+
+    def sentinel(self, *arguments):
+        """The output of a command, whatever its status says of the findings."""
+        argv = ["sh", "-c", '"$@" 2>/tmp/errors || [ $? -le 3 ] && ! grep Traceback /tmp/errors', "-", SENTINEL]
+        return self.machine.run([*argv, *arguments, "--store", STORE])
+
+    def settle(self):
+        """Returns when everything that has happened so far is sealed and judged."""
+        self.sentinel("scan")
+        self._catch_up()
+
+    def calls(self):
+        return self._list("calls")
+
+    def findings(self):
+        return self._list("findings", "--all")
+
+    def alarms(self):
+        self.settle()
+        return [finding for finding in self.findings() if finding["severity"] != "info"]
+
+    def _catch_up(self):
+        def caught_up():
+            assert self._process.poll() is None, "the daemon has exited"
+            return (live := self._probe()) and live.lag_bytes == 0 and live.unjudged_entries == 0
+
+        wait_for(caught_up, "the daemon to catch up")
+
+    def _probe(self):
+        return client.probe(Store.at(STORE))
+
+    def _list(self, *arguments):
+        return [json.loads(line) for line in self.sentinel(*arguments, "--json").split("\n") if line]
