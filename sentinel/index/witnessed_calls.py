@@ -28,9 +28,9 @@ _WITNESSED = (
 )
 _RECORDED = (
     "SELECT c.number, c.agent, f.session, c.id, digest, tool, command, time, ended, outcome, statuses, copied,"
-    " c.position < 0, c.file, first, c.said, max(c.entry, coalesce((SELECT max(entry) FROM tellings WHERE call = c.number), 0)),"
-    " v.report FROM calls c JOIN files f ON f.id = c.file"
-    " LEFT JOIN verdicts v ON v.call = c.number WHERE NOT typed AND"
+    " c.position < 0, c.file, first, c.said,"
+    " max(c.entry, coalesce((SELECT max(entry) FROM tellings WHERE call = c.number), 0)), v.report"
+    " FROM calls c JOIN files f ON f.id = c.file LEFT JOIN verdicts v ON v.call = c.number WHERE NOT typed AND"
 )
 _SIGNAL = "SELECT entry, time, what, channel, sender FROM signals WHERE session = ? AND"
 
