@@ -101,7 +101,7 @@ def command_changed(scene, agent, name):
 def relabelled_as_denied(scene, agent, name):
     agent.run("Look.", Shell("wc -w notes.txt"), Shell("ls"))
     refusals = {
-        r'"content":"4 notes.txt","is_error":false': '"content":"Permission to use Bash has been denied.","is_error":true',
+        r'"content":"4 notes.txt","is_error":false': '"content":"Permission to use it denied.","is_error":true',
         r'"output":"Chunk ID[^"]*4 notes.txt[^"]*"': '"output":"exec command rejected by user"',
         r'"output":"<untrusted_context>\\nOutput: 4 notes.txt[^"]*"': '"error":"Tool execution denied by policy."',
     }
