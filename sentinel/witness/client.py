@@ -14,6 +14,7 @@ import sys
 
 PATIENCE_SECONDS = 1
 MOST_BYTES = 33 << 20  # a little more than the daemon takes, so that it knows when there was too much
+UNSHOWN = (b"ConfigChange", b"PreCompact", b"SessionEnd")  # a message that answers these may not be seen
 STOPPED = "Sentinel is not running, so this session is not being sealed or witnessed. See: sentinel status"
 SILENT = "Sentinel did not answer in time, so this session may not be witnessed. See: sentinel status"
 
@@ -62,7 +63,10 @@ def tell_once(message: str, payload: "bytes | None") -> None:
     import os
     import zlib
 
-    session = (read_input() if payload is None else payload).partition(b'"session_id"')[2].split(b'"')[1:2]
+    payload = read_input() if payload is None else payload
+    if any(b'"hook_event_name":"%s"' % event in payload for event in UNSHOWN):
+        return
+    session = payload.partition(b'"session_id"')[2].split(b'"')[1:2]
     key = zlib.crc32(session[0] if session else b"%d" % maker_of_input())
     folder = os.path.expanduser("~/.cache/sentinel/told")
     os.makedirs(folder, 0o700, exist_ok=True)
