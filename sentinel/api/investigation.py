@@ -43,6 +43,10 @@ def inquire(store: Store, db: sqlite3.Connection, ledger: Reader, query: ask.Inq
                 yield from _diff(db, ledger, selection)
             case ask.Search():
                 yield from islice(search.search(db, ledger, query.text, selection, excluded), query.limit)
+            case ask.Secrets():
+                from sentinel.investigate.secrets import secrets  # brings in the redactor
+
+                yield from secrets(db, ledger, selection, query.wanted)
             case ask.Moments():
                 yield from Timeline(db, ledger, selection)
             case ask.Rebuild():

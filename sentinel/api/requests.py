@@ -34,6 +34,7 @@ from sentinel.model.bundle import Contents, Proved
 from sentinel.model.erasure import HoldView, RetentionView
 from sentinel.model.replica import Kept, Order, Point, Shipment
 from sentinel.model.rules import Hit, RuleFile, RuleSet
+from sentinel.model.secrets import SecretView
 from sentinel.model.views import (
     AlertView,
     CallView,
@@ -266,6 +267,11 @@ class Search(Inquiry, frozen=True):
     exhaustive: bool = False
 
 
+class Secrets(Inquiry, frozen=True):
+    reply = SecretView
+    wanted: str | None = None  # the id of one, whose value is then given
+
+
 class Moments(Inquiry, frozen=True):
     reply = Moment
 
@@ -292,7 +298,7 @@ Inquiries = Findings | Sessions | Calls | Show | Diff | Search | Moments | Rebui
 MemoryQuery = Queue | Approved | MemoryLog | MemoryBytes | Vaults
 StoreQuery = Status | Alerts | Restore | Identify | Verify | Ship | Unheld | Rules | Hunt
 SkillQuery = Skills | Unlearned | Sources | Offers
-Query = StoreQuery | MemoryQuery | SkillQuery | Inquiries | Incidents | Tell | Holds | Expiring
+Query = StoreQuery | Secrets | MemoryQuery | SkillQuery | Inquiries | Incidents | Tell | Holds | Expiring
 AnyRequest = Probe | Scan | Act | Erasing | Submit | Query
 
 

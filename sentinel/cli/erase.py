@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from sentinel.api.requests import Identify
+from sentinel.api.requests import Identify, Secrets
 from sentinel.cli import output
 from sentinel.cli.options import PATH, Target, json_option, on_store
 from sentinel.cli.passphrase import asker, can_ask, passphrase_option
@@ -34,6 +34,7 @@ _NOUNS: dict[int, str] = {
 @click.argument("session", required=False)
 @click.option("--secret", is_flag=True, help="The records that hold a secret. It is asked for, or read from a pipe.")
 @click.option("--secret-file", type=PATH, metavar="FILE", help="The same, with a secret on each line of this file.")
+@click.option("--secret-id", metavar="ID", help="The same, for one that `sentinel secrets` lists.")
 @click.option("--note", default="", metavar="TEXT", help="Why. It is sealed with the erasure.")
 @click.option("--dry-run", is_flag=True, help="Say what would be erased, and erase nothing.")
 @click.option("--yes", is_flag=True, help="Do not ask for confirmation.")
@@ -45,6 +46,7 @@ def erase(
     session: str | None,
     secret: bool,
     secret_file: Path | None,
+    secret_id: str | None,
     note: str,
     dry_run: bool,
     yes: bool,
@@ -59,8 +61,8 @@ def erase(
 
     if session is not None and secret:
         raise click.UsageError("--secret takes no value, since a command line is recorded. Run it alone, to be asked.")
-    if [session is not None, secret, secret_file is not None].count(True) != 1:
-        raise click.UsageError("Give one of SESSION, --secret and --secret-file.")
+    if [session is not None, secret, secret_file is not None, secret_id is not None].count(True) != 1:
+        raise click.UsageError("Give one of SESSION, --secret, --secret-file and --secret-id.")
     actions.check_note(note)
     store = target.store
     operator_key.check_rights(store)
@@ -70,7 +72,7 @@ def erase(
         raise SentinelError("Erasing cannot be undone. Run it in a terminal to confirm, or add --yes.")
     if not dry_run and store.isolated_for is None and not can_ask(passphrase_file):
         asker(None)(False)  # which says what is missing, before the search
-    wanted = text_of(session) if session is not None else _secret(secret_file, note)
+    wanted = text_of(session) if session is not None else _secret(target, secret_file, secret_id, note)
     prepared = erasures.prepare(store, wanted)
     plans, scrubbed = [prepared.plan], True
     if not as_json and (dry_run or not yes or not prepared.plan.entries):
@@ -97,11 +99,16 @@ def erase(
         )
 
 
-def _secret(file: Path | None, note: str) -> "Secret":
+def _secret(target: Target, file: Path | None, listed: str | None, note: str) -> "Secret":
     from sentinel.api import actions
     from sentinel.erasure.secrets import Secret
 
-    if file:
+    if listed is not None:
+        if not (found := next(target.read(Secrets(wanted=text_of(listed))), None)):
+            raise SentinelError("No credential has that id. See: sentinel secrets")
+        output.note(f"That is the {found.kind} {found.masked}.")
+        text = found.value
+    elif file:
         text = read_text(file)
     elif sys.stdin.isatty():
         text = click.prompt("The secret", hide_input=True, err=True)

@@ -16,11 +16,11 @@ FAILED = 3  # monitoring systems read 2 as critical
 EXIT = {"ok": 0, "warning": 1, "critical": 2, "unknown": FAILED}
 COMPLETING = "_SENTINEL_COMPLETE"
 JOBS = {
-    "Set up": "install uninstall connect disconnect run scan drill enrol completion",
+    "Set up": "install uninstall connect disconnect run scan drill enrol config completion",
     "See whether all is well": "status incidents findings ack rules notify",
     "Investigate": "sessions calls show diff search timeline restore report export",
     "Prove": "verify key checkpoint replica fleet",
-    "Keep and erase": "retention hold erase",
+    "Keep and erase": "retention hold secrets erase",
     "Protect memory": "memory",
 }
 _MODULES = {

@@ -122,7 +122,7 @@ def moment(time: str | None) -> str:
     return Whole(f"{local:%Y-%m-%d %H:%M:%S}", f"{local:{brief}}")
 
 
-def session(id: str | None) -> str:
+def session(id: str | None) -> Whole:
     """A beginning of the id, which commands accept. Some ids begin with the time, and need its milliseconds."""
     short = short_id(id) if id else "-"
     return Id(short.removesuffix("…"), short[: 13 if short[13:14] == "-" and len(id or "") == 36 else 16])

@@ -15,7 +15,7 @@ from sentinel.detect.rules import documents, examples
 from sentinel.detect.rules.compiling import Compiler
 from sentinel.model.errors import SentinelError
 from sentinel.model.rules import Hit, Problem, RuleSet
-from sentinel.model.text import counted, short_id, text_of
+from sentinel.model.text import counted, text_of
 
 _LISTED = ("name", "id", "title", "level", "severity", "file", "reason", "false_positives", "suppressions", "silent")
 
@@ -118,7 +118,7 @@ def _row(hit: Hit) -> tuple[str, ...]:
     return (
         output.moment(field("Time")),
         str(hit.entry),
-        short_id(field("Session", "-")),
+        output.session(field("Session")),
         str(field("ProcessId", "-")),
         what,
     )

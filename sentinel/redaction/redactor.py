@@ -68,7 +68,7 @@ class Redactor:
         if self._learned:
             if len(self._learned) > len(self._sorted):
                 self._sorted = sorted(self._learned)
-                self._known = _any_of(self._sorted)
+                self._known = any_of(self._sorted)
             spans += [match.span() for match in self._known.finditer(raw)]
             spans += self._cut_short(raw)
         if not spans:
@@ -104,7 +104,7 @@ class Redactor:
         if (found := self._read.get(hash(text))) is None:
             if len(self._read) >= _REMEMBERED:
                 self._read.clear()
-            found = self._read[hash(text)] = tuple(_spans(text, raw))
+            found = self._read[hash(text)] = tuple(secret_spans(text, raw))
         return found
 
     def _cut_short(self, raw: bytes) -> Iterable[tuple[int, int]]:
@@ -138,7 +138,7 @@ def remark(redactor: Redactor | None) -> str:
     return f"Secrets are redacted, {found}. They are known by their shape, name or place, so some may remain."
 
 
-def _spans(text: str, raw: bytes) -> Iterable[tuple[int, int]]:
+def secret_spans(text: str, raw: bytes) -> Iterable[tuple[int, int]]:
     if len(raw) < _MIN_LEARNED:
         return
     yield from (span for span in token_scanner.tokens(raw) if not patterns.is_stand_in(raw[span[0] : span[1]]))
@@ -150,7 +150,7 @@ def _spans(text: str, raw: bytes) -> Iterable[tuple[int, int]]:
     yield from patterns.secrets(raw)
 
 
-def _any_of(secrets: Iterable[bytes]) -> Any:
+def any_of(secrets: Iterable[bytes]) -> Any:
     options = re2.Options()
     options.max_mem, options.longest_match, options.log_errors = 256 << 20, True, False
     options.encoding = re2.Options.Encoding.LATIN1  # bytes as they are

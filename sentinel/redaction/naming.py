@@ -1,0 +1,79 @@
+"""Says which credentials a text holds, and of what kind. Redaction takes out more: all that might be one."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from sentinel.redaction.redactor import secret_spans
+
+PRIVATE_KEY = "private key"
+_BY_PREFIX = {
+    "Anthropic key": "sk-ant-",
+    "OpenRouter key": "sk-or-",
+    "OpenAI key": "sk-",
+    "GitHub token": "gh[pousr]_|github_pat_",
+    "GitLab token": "gl(?:pat|ptt|rt|dt)-",
+    "AWS access key": "A[KSB]IA[A-Z0-9]{12}",
+    "Google key": r"AIza|ya29\.|GOCSPX-",
+    "Slack token": "xox[abeprs]-|xapp-",
+    "Stripe key": "[sr]k_(?:live|test)_|whsec_",
+    "Hugging Face token": "hf_",
+    "npm token": "npm_",
+    "PyPI token": "pypi-",
+    "SendGrid key": r"SG\.",
+    "Vault token": r"hv[sb]\.",
+    "age key": "AGE-SECRET-KEY-",
+    "JSON web token": r"eyJ[\w-]+\.eyJ",
+}
+_PREFIXES = [(kind, re.compile(prefix)) for kind, prefix in _BY_PREFIX.items()]
+# By the last words before it.
+_BY_NAME = {
+    "AWS secret key": re.compile(r"(?i)aws_?secret\w*\W*$"),
+    "password in a URL": re.compile(r"://[^\s/]*:$"),
+    "password": re.compile(
+        r"(?i)(?:pass(?:w(?:or)?d|phrase)?|pwd?|identified by)\w*\W*(?:is\W*)?$| -p ?\W?$| -u \S+:$"
+    ),
+    "cookie": re.compile(r"(?i)cookie\W*$"),
+    "token": re.compile(r"(?i)(?:token\w*|bearer|authorization\W*\w*)\W*$"),
+    "key": re.compile(r"(?i)key\w*\W*$"),
+}
+_KEY = re.compile(r"-----BEGIN [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----((?:(?!-----).){0,16000})", re.DOTALL)
+_KEY_LINE = re.compile(r"[A-Za-z0-9+/]{24,}={0,2}")
+_SETTING = re.compile(r"[A-Z_]{3}=[\"']?$|://[^\s/]*:$| --?[\w-]+[ =]?[\"']?$")  # where even a plain word is a value
+_EXAMPLE = re.compile(r"(?i)redacted|your[_-]|placeholder|x{6}|\*{3}|\.\.\.|…|^(?:password|secret|changeme)$")
+_CODE = re.compile(r"[A-Za-z_]+\d{0,3}(?:[._-][A-Za-z_]+\d{0,3})*|[/~.].*|.*\s.*", re.DOTALL)
+_SHORTEST, _LONGEST = 6, 8192  # as `erase` takes them
+
+
+class Credential(NamedTuple):
+    kind: str
+    value: str  # of a private key, its lines
+
+    @property
+    def masked(self) -> str:
+        """It shows the issuer's prefix, and the end only of what is too long to be guessed from that."""
+        if self.kind == PRIVATE_KEY or len(self.value) < 20 or "password" in self.kind:
+            return "********"
+        return f"{self.value[:4] if self.kind in _BY_PREFIX else ''}****{self.value[-4:]}"
+
+
+def credentials_in(text: str) -> Iterator[Credential]:
+    if "PRIVATE KEY" in text:
+        for key in _KEY.finditer(text):
+            if lines := _KEY_LINE.findall(key[1].replace("\\n", "\n")):
+                yield Credential(PRIVATE_KEY, "\n".join(lines))
+        text = _KEY.sub(" ", text)
+    raw, reached = text.encode(errors="replace"), 0
+    for start, end in sorted(secret_spans(text, raw), key=lambda span: (span[0], -span[1])):
+        value, before = (
+            raw[start:end].decode(errors="replace"),
+            raw[max(start - 60, 0) : start].decode(errors="replace"),
+        )
+        if start < reached or not _SHORTEST <= len(value) <= _LONGEST or _EXAMPLE.search(value):
+            continue
+        issued = next((kind for kind, prefix in _PREFIXES if prefix.match(value)), None)
+        named = next((kind for kind, name in _BY_NAME.items() if name.search(before)), "secret")
+        is_password = "password" in named and (_SETTING.search(before) or re.fullmatch(r"\S*\d\S*", value))
+        if issued or is_password or not _CODE.fullmatch(value):
+            reached = end
+            yield Credential(issued or named, value)
