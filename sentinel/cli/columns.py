@@ -7,6 +7,7 @@ from typing import NamedTuple, Self
 GAP = 2
 _READABLE = 28  # what the main column keeps, before others are left out
 _NARROWEST = 10
+_WORD = 12  # the longest of Sentinel's own, such as a verdict
 
 
 class Whole(str):
@@ -24,6 +25,10 @@ class Id(Whole):
     """Its brief form is used only if that still tells the rows apart."""
 
 
+class Location(str):
+    """A path or URL among other text. It is cut in the middle."""
+
+
 class Column(NamedTuple):
     position: int
     width: int
@@ -33,7 +38,7 @@ class Column(NamedTuple):
     def fitted(self, cell: str) -> str:
         if isinstance(cell, Whole):
             return cell.brief if self.brief else cell
-        return cut(cell, self.width, in_middle=self.is_path)
+        return cut(cell, self.width, in_middle=self.is_path or isinstance(cell, Location))
 
 
 def arrange(
@@ -71,6 +76,7 @@ def arrange(
         if excess(_READABLE) > 0:
             del columns[name]
     narrow([name for name in columns if name != main], 2 * _NARROWEST, _READABLE)
+    narrow([name for name in columns if name != main and name not in paths], _WORD, _READABLE)
     narrow(list(columns), _NARROWEST)
     narrow(list(columns), 4)
     columns[main] = columns[main]._replace(

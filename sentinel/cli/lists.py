@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from sentinel.api.requests import Calls, Moments, Sessions
 from sentinel.cli import output
-from sentinel.cli.columns import Whole
+from sentinel.cli.columns import Location, Whole
 from sentinel.cli.filters import filtered, session_argument
 from sentinel.cli.known_secrets import redact_option, without_secrets
 from sentinel.cli.options import Target, json_option, on_store
@@ -18,7 +18,7 @@ from sentinel.investigate.records import Happening, Moment
 from sentinel.investigate.wording import state_of
 from sentinel.model.calls import ACCUSED, Verdict
 from sentinel.model.findings import KINDS
-from sentinel.model.text import byte_size, counted, short_id, shorten
+from sentinel.model.text import byte_size, counted, shorten
 from sentinel.model.views import CallView, Selection, SessionView
 
 _SESSION_HEADINGS = "SESSION,AGENT,LAST ACTIVE,PROJECT,FILE,SIZE,CALLS,TRUST,INCIDENTS,TITLE".split(",")
@@ -80,7 +80,10 @@ def calls(target: Target, selection: Selection, as_json: bool) -> None:
         output.print_json(found)
     elif first := next(found, None):
         tally: Counter[str] = Counter(dict.fromkeys(Verdict, 0))
-        output.table(("TIME", "SESSION", "VERDICT", "TOOL", "COMMAND"), _call_rows(chain([first], found), tally))
+        headings = ("TIME", "SESSION", "VERDICT", "TOOL", "COMMAND OR TARGET")
+        output.table(
+            headings, _call_rows(chain([first], found), tally), optional=["SESSION"] if selection.sessions else []
+        )
         if tally.total():
             output.say(f"Shell calls: {output.verdicts(tally)}.")
     else:
@@ -94,42 +97,52 @@ def _call_rows(found: Iterable[CallView], tally: Counter[str]) -> Iterator[tuple
         tally[call.verdict] += 0 if call.command is None else 1
         yield (
             output.moment(call.time),
-            short_id(call.session or "-"),
+            output.session(call.session),
             call.verdict,
             shorten(call.tool, 24),
-            call.command or "",
+            call.command or Location(call.target or ""),
         )
         doubt = call.reason if call.verdict is Verdict.UNVERIFIABLE and call.command is not None else None
         if call.verdict in ACCUSED or doubt not in (None, last_doubt):
-            yield "", "", "", "", f"^ {call.reason}"
+            yield (f"^ {call.reason}",)
         last_doubt = doubt or last_doubt
 
 
 @click.command()
 @session_argument()
-@click.option("--all", "everything", is_flag=True, help="Also list what an agent runs for ends of its own.")
+@click.option("--processes", is_flag=True, help="Also list the processes beneath each call.")
+@click.option("--all", "everything", is_flag=True, help="Those, and what an agent runs for ends of its own.")
 @filtered(f"{', '.join(Happening)}, or a finding's kind.", (*Happening, *KINDS))
 @json_option
 @paged
 @on_store
-def timeline(target: Target, selection: Selection, everything: bool, as_json: bool) -> None:
+def timeline(target: Target, selection: Selection, processes: bool, everything: bool, as_json: bool) -> None:
     """List calls, processes, file changes, findings and gaps in one order."""
     found = target.read(Moments(selection=selection))
     if as_json:
         output.print_json(found)
         return
-    hidden = 0
+    hidden = folded = 0
+    unfolded = processes or everything or Happening.PROCESS in selection.kinds
 
     def is_shown(moment: Moment) -> bool:
-        nonlocal hidden
+        nonlocal hidden, folded
+        if moment.kind is Happening.PROCESS and moment.call and not moment.own and not unfolded:
+            folded += 1
+            return False
         hidden += moment.own and not everything
         return everything or not moment.own
 
     shown = filter(is_shown, found)
     if first := next(shown, None):
-        output.table(("TIME", "SESSION", "KIND", "STATE", "WHAT"), map(_moment_row, chain([first], shown)))
-    elif not hidden:
+        rows = map(_moment_row, chain([first], shown))
+        output.table(
+            ("TIME", "SESSION", "KIND", "STATE", "WHAT"), rows, optional=["SESSION"] if selection.sessions else []
+        )
+    elif not hidden and not folded:
         output.say("Nothing happened that matches that.")
+    if folded:
+        output.say(f"Not listed: {counted(folded, 'process')} beneath the calls. To see them, add: --processes")
     if hidden:
         output.say(
             f"Not listed: {counted(hidden, 'process')} of the agent's own, such as hooks. To see them, add: --all"
@@ -146,4 +159,4 @@ def _moment_row(moment: Moment) -> tuple[str, ...]:
         text = f"{moment.finding} {moment.finding_kind}: {text}"
     elif moment.pid:
         text = f"{moment.pid} {text}"
-    return moment.time.replace("T", " "), short_id(moment.session or "-"), moment.kind, state, text
+    return output.moment(moment.time, exact=True), output.session(moment.session), moment.kind, state, text

@@ -71,7 +71,7 @@ def table(
     optional: Sequence[str] = (),
     main: str | None = None,
 ) -> None:
-    """Fits a terminal, or $COLUMNS. A pipe gets every cell whole.
+    """Fits a terminal, or $COLUMNS. A pipe gets every cell whole. A row of one cell is a remark, and is wrapped.
 
     The options name headings. `paths` are cut in the middle, and `optional` ones are left out, in that order, until
     the `main` one is readable. That is the last by default. Cells from `moment`, `session` and `Whole` are never cut.
@@ -79,8 +79,12 @@ def table(
     cells = ([printable(cell) for cell in row] for row in rows)
     first = [list(headings), *islice(cells, _MEASURED_ROWS)]
     room = shutil.get_terminal_size().columns if "COLUMNS" in os.environ else width()
-    columns = arrange(first, room, paths, optional, main)
+    columns = arrange([row for row in first if len(row) == len(headings)], room, paths, optional, main)
     for row in chain(first, cells):
+        if len(row) < len(headings):
+            for line in textwrap.wrap(row[0], max(room - 4, 20)) if room else row:
+                print(f"    {line}")
+            continue
         texts = [column.fitted(row[column.position]) if room else row[column.position] for column in columns]
         padded = [
             coloured(text) + " " * (each.width - width_of(text)) for text, each in zip(texts, columns, strict=True)
@@ -108,18 +112,18 @@ def print_remark(label: str, remark: Remark, indent: int) -> None:
         print(" " * indent + f"Fix: {printable(remark.fix)}")
 
 
-def moment(time: str | None) -> str:
+def moment(time: str | None, *, exact: bool = False) -> str:
     """Local on a terminal, and else UTC, which a Z marks. `--since` and `--until` read every form back."""
     if not time:
         return "-"
     if not sys.stdout.isatty():
-        return Whole(f"{time[:10]} {time[11:19]}Z")
+        return Whole(f"{time[:10]} {time[11:-1] if exact else time[11:19]}Z", f"{time[:10]} {time[11:19]}Z")
     try:
         local, today = datetime.fromisoformat(time).astimezone(), date.today()
     except (ValueError, OverflowError):  # a transcript can give a time at the calendar's end
         return Whole(time[:19])
     brief = "%H:%M:%S" if local.date() == today else "%b %d %H:%M" if local.year == today.year else "%Y-%m-%d"
-    return Whole(f"{local:%Y-%m-%d %H:%M:%S}", f"{local:{brief}}")
+    return Whole(local.isoformat(" ", "milliseconds")[: 23 if exact else 19], f"{local:{brief}}")
 
 
 def session(id: str | None) -> Whole:

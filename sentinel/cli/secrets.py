@@ -37,7 +37,7 @@ def secrets(target: Target, selection: Selection, as_json: bool) -> None:
     else:
         output.table(_HEADINGS, map(_row, found), optional=["FIRST SEEN"])
         shown = sum(each.shown_to_model for each in found)
-        advice = f" A model saw {shown:,}, so its provider has {'it' if shown == 1 else 'them'} too." if shown else ""
+        advice = f" A model saw {shown:,}." if shown else ""
         output.say(f"{counted(len(found), 'credential')}.{advice} Erasing one does not revoke it.")
         output.say(
             f"To erase one from the store: sentinel erase --secret-id {found[0].id if len(found) == 1 else 'ID'}"

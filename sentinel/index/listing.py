@@ -149,11 +149,12 @@ def list_calls(db: sqlite3.Connection, session: str | None) -> Iterator[CallView
     query = (
         "SELECT c.number, c.id, c.agent, f.session, c.time, c.tool, c.command, v.verdict, c.outcome, c.typed,"
         " coalesce(v.reason, iif(c.outcome IN ('ran', 'unknown'), c.unmatchable, NULL)),"
+        " iif(c.command IS NULL, coalesce(c.paths, substr(c.uses, instr(c.uses, ' ') + 1)), NULL),"
         f" coalesce(v.evidence, c.first || ',' || c.entry) FROM {CALLS} {condition if session else ''}"
         " ORDER BY coalesce(c.time, f.active, f.grown), c.number"
     )
     for row in db.execute(query, (session,) if session else ()):
-        number, call, agent, owner, time, tool, command, sealed, outcome, typed, reason, evidence = row
+        number, call, agent, owner, time, tool, command, sealed, outcome, typed, reason, targets, evidence = row
         verdict = verdict_of(sealed, outcome, typed)
         yield CallView(
             id=call,
@@ -163,6 +164,7 @@ def list_calls(db: sqlite3.Connection, session: str | None) -> Iterator[CallView
             time=None if time is None else rfc3339(time),
             tool=tool,
             command=command,
+            target=targets and targets.partition("\n")[0],
             verdict=verdict,
             reason=reason or _plain_reason(db, verdict, agent, command, time, outcome),
             evidence=tuple(sorted({int(number) for number in evidence.split(",") if number})),

@@ -27,7 +27,8 @@ from sentinel.redaction.naming import Credential, credentials_in
 from sentinel.redaction.redactor import any_of
 
 MOST = 10_000
-_OPAQUE = frozenset({"signature", "thinkingSignature", "thoughtSignature", "encrypted_content", "base64"})
+_OPAQUE = frozenset({"signature", "thinkingSignature", "thoughtSignature", "encrypted_content", "base64", "timestamp"})
+_SHORTEST_TEXT = 12
 _REMEMBERED = 1_000_000
 
 
@@ -39,6 +40,7 @@ class _Text(NamedTuple):
     agent: str | None = None
     session: str | None = None
     path: str | None = None
+    is_command: bool = False
 
 
 @dataclass
@@ -49,6 +51,7 @@ class _Sightings:
     sessions: dict[str | None, None] = field(default_factory=dict)
     paths: dict[str | None, None] = field(default_factory=dict)
     shown: bool = False
+    named_in: set[int] = field(default_factory=set)  # hashes of texts, if it is a word that also has honest uses
 
 
 def secrets(db: sqlite3.Connection, ledger: Reader, selection: Selection, wanted: str | None) -> Iterator[SecretView]:
@@ -59,6 +62,8 @@ def secrets(db: sqlite3.Connection, ledger: Reader, selection: Selection, wanted
     for text in _texts(db, ledger) if pattern else ():
         if pattern and scope.has(text.agent, text.session) and selection.covers(text.time):
             for each in (by_line[match.group()] for match in pattern.finditer(text.text.encode(errors="replace"))):
+                if each.named_in and hash(text.text) not in each.named_in:
+                    continue
                 each.times = [min([text.time, *each.times]), max([text.time, *each.times])]
                 each.sessions[text.session] = each.paths[text.path] = None
                 each.shown |= text.shown
@@ -88,10 +93,12 @@ def _discovered(db: sqlite3.Connection, ledger: Reader) -> dict[str, _Sightings]
         if len(read) >= _REMEMBERED:
             read.clear()
         read.add(hash(text.text))
-        for credential in credentials_in(text.text):
+        for credential in credentials_in(text.text, is_command=text.is_command):
             if credential.value not in found:
                 place = f"{text.place} {text.text.find(credential.value[:24])} {credential.kind}"
                 found[credential.value] = _Sightings(credential, sha256(place.encode()).hexdigest()[:10])
+            if not any(map(str.isdigit, credential.value)) and len(credential.value) < _SHORTEST_TEXT:
+                found[credential.value].named_in.add(hash(text.text))
         if len(found) > MOST:
             raise SentinelError(f"The record holds more than {MOST:,} credentials, which is the limit of this list.")
     return found
@@ -107,7 +114,7 @@ def _texts(db: sqlite3.Connection, ledger: Reader) -> Iterator[_Text]:
     for entry in ledger.of_kind(Kind.HOST):
         for position, event in enumerate(decode_batch(entry.body).events if entry.body else ()):
             if isinstance(event, Exec):
-                yield _Text(shlex.join(event.argv), f"{entry.number} {position}", event.time)
+                yield _Text(shlex.join(event.argv), f"{entry.number} {position}", event.time, is_command=True)
 
 
 def _of_thread(thread: Thread) -> Iterator[_Text]:
@@ -115,6 +122,7 @@ def _of_thread(thread: Thread) -> Iterator[_Text]:
     speech, time = speaker(file.agent, file.place.role), file.active or file.grown
     owner = (file.history.location.agent, file.session, file.path)
     is_conversation, lines = file.place.role in (Role.TRANSCRIPT, Role.HISTORY), []
+    others: set[int] = set()  # records repeat most of what is not said
     for held in thread.history():
         if not isinstance(held.record, bytes):
             continue
@@ -125,9 +133,12 @@ def _of_thread(thread: Thread) -> Iterator[_Text]:
         place = f"{held.version.file.id} {held.version.generation} {held.line}"
         for number, part in enumerate(spoken.parts):
             time = part.time or spoken.time or time
-            yield _Text(part.text, f"{place} {number}", time, part.says is not Says.RECORD, *owner)
-        rest = (text for text in _strings(objects_in(held.record)) if all(text != each.text for each in spoken.parts))
-        yield _Text("\n".join(rest), place, spoken.time or time, False, *owner)
+            is_command = bool(part.says is Says.CALL and part.telling and part.telling.command)
+            yield _Text(part.text, f"{place} {number}", time, part.says is not Says.RECORD, *owner, is_command)
+        for number, text in enumerate(_strings(objects_in(held.record))):
+            if len(text) >= _SHORTEST_TEXT and hash(text) not in others:
+                others.add(hash(text))
+                yield _Text(text, f"{place} other {number}", spoken.time or time, False, *owner)
     if lines:
         yield _Text("\n".join(lines), str(thread.versions[0].file.id), time, False, *owner)
 

@@ -116,6 +116,7 @@ class CallView(msgspec.Struct, frozen=True, kw_only=True):
     time: str | None
     tool: str
     command: str | None
+    target: str | None = None  # the first path or URL that another tool names
     verdict: Verdict
     reason: str
     evidence: tuple[int, ...]

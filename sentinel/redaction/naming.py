@@ -41,7 +41,11 @@ _KEY = re.compile(r"-----BEGIN [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----((?:(?!-----
 _KEY_LINE = re.compile(r"[A-Za-z0-9+/]{24,}={0,2}")
 _SETTING = re.compile(r"[A-Z_]{3}=[\"']?$|://[^\s/]*:$| --?[\w-]+[ =]?[\"']?$")  # where even a plain word is a value
 _EXAMPLE = re.compile(r"(?i)redacted|your[_-]|placeholder|x{6}|\*{3}|\.\.\.|…|^(?:password|secret|changeme)$")
-_CODE = re.compile(r"[A-Za-z_]+\d{0,3}(?:[._-][A-Za-z_]+\d{0,3})*|[/~.].*|.*\s.*", re.DOTALL)
+# Names and paths, as in `self.token?.value` and `test-secret-2`, and anything with a space in it.
+_CODE = re.compile(r"[\W_]*[A-Za-z]+\d{0,3}(?:[\W_]+(?:[A-Za-z]+\d{0,3}|\d{1,3}))*[\W_]*|[/~.].*|.*\s.*", re.DOTALL)
+_CASES = re.compile(r"[a-z][A-Z]")
+_OPTION = re.compile(r" -(?:[pPuUaw]|-user)")
+_LONGEST_LINE = 500
 _SHORTEST, _LONGEST = 6, 8192  # as `erase` takes them
 
 
@@ -57,23 +61,34 @@ class Credential(NamedTuple):
         return f"{self.value[:4] if self.kind in _BY_PREFIX else ''}****{self.value[-4:]}"
 
 
-def credentials_in(text: str) -> Iterator[Credential]:
+def credentials_in(text: str, *, is_command: bool = False) -> Iterator[Credential]:
+    """Reading all text as shell would take ten times as long, so of other text only the likely lines are read so."""
     if "PRIVATE KEY" in text:
         for key in _KEY.finditer(text):
             if lines := _KEY_LINE.findall(key[1].replace("\\n", "\n")):
                 yield Credential(PRIVATE_KEY, "\n".join(lines))
         text = _KEY.sub(" ", text)
+    yield from _found(text, in_commands=is_command)
+    for line in text.split("\n") if not is_command and _OPTION.search(text) else ():
+        if len(line) <= _LONGEST_LINE and _OPTION.search(line):
+            yield from _found(line, in_commands=True)
+
+
+def _found(text: str, *, in_commands: bool) -> Iterator[Credential]:
     raw, reached = text.encode(errors="replace"), 0
-    for start, end in sorted(secret_spans(text, raw), key=lambda span: (span[0], -span[1])):
+    for start, end in sorted(secret_spans(text, raw, in_commands=in_commands), key=lambda span: (span[0], -span[1])):
         value, before = (
             raw[start:end].decode(errors="replace"),
             raw[max(start - 60, 0) : start].decode(errors="replace"),
         )
         if start < reached or not _SHORTEST <= len(value) <= _LONGEST or _EXAMPLE.search(value):
             continue
-        issued = next((kind for kind, prefix in _PREFIXES if prefix.match(value)), None)
+        issued = next((kind for kind, prefix in _PREFIXES if prefix.match(value) and len(value) >= 16), None)
         named = next((kind for kind, name in _BY_NAME.items() if name.search(before)), "secret")
-        is_password = "password" in named and (_SETTING.search(before) or re.fullmatch(r"\S*\d\S*", value))
-        if issued or is_password or not _CODE.fullmatch(value):
+        is_password = "password" in named and (_SETTING.search(before) or re.fullmatch(r"[^\s.\d]*\d\S*", value))
+        is_random = not _CODE.fullmatch(value[:200]) or (
+            value.isalpha() and len(_CASES.findall(value)) > len(value) / 5
+        )
+        if issued or is_password or is_random:
             reached = end
             yield Credential(issued or named, value)

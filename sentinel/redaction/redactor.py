@@ -138,12 +138,12 @@ def remark(redactor: Redactor | None) -> str:
     return f"Secrets are redacted, {found}. They are known by their shape, name or place, so some may remain."
 
 
-def secret_spans(text: str, raw: bytes) -> Iterable[tuple[int, int]]:
+def secret_spans(text: str, raw: bytes, *, in_commands: bool = True) -> Iterable[tuple[int, int]]:
     if len(raw) < _MIN_LEARNED:
         return
     yield from (span for span in token_scanner.tokens(raw) if not patterns.is_stand_in(raw[span[0] : span[1]]))
     position = offset = 0  # the same place, in characters and in bytes
-    for start, end in sorted(credentials.in_text(text)):
+    for start, end in sorted(credentials.in_text(text) if in_commands else ()):
         position, offset = start, offset + len(text[position:start].encode(errors="replace"))
         if not text.startswith(MARK, start):
             yield offset, offset + len(text[start:end].encode(errors="replace"))
