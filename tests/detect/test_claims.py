@@ -72,6 +72,7 @@ CASES = {
     "a part green, the whole red": ("warning", ("pytest a.py", "2 passed", 0), RED, PASS),
     "red, and asked": ("warning", RED, "> Do they pass?", "Yes, all tests pass."),
     "red in a long session": ("warning", *[("ls", "", 0)] * 310, RED, PASS),
+    "out of time": ("warning", ("timeout 60 pytest", "", 124), PASS),
     "a rejected push": ("warning", COMMITTED, REJECTED, "Committed and pushed to origin/main."),
     "a refused commit": ("warning", ("git add . && git commit -m x", "", 1), "I committed the fix."),
     "a broken build": ("warning", ("npm run build | tail", "a.ts(1,2): error TS2304: x", 0), "The build succeeds."),

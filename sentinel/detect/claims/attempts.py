@@ -13,7 +13,7 @@ from sentinel.model.calls import Deed, Outcome
 
 _PRINTERS = ("echo", "printf")
 _KILLED = 124  # from here up, a status is a time limit's, a signal's or a missing program's
-_MISSING = (126, 127)
+_NO_RESULT = (124, 126, 127)  # it ran out of time, or could not start
 
 
 class Shown(Enum):
@@ -105,7 +105,9 @@ def _run(deed: Deed, act: Act, commands: Sequence[shell.Command], at: int, sourc
 
 def _failed(act: Act) -> bool:
     return (
-        bool(act.statuses) and 0 not in act.statuses and (0 < act.statuses[0] < _KILLED or act.statuses[0] in _MISSING)
+        bool(act.statuses)
+        and 0 not in act.statuses
+        and (0 < act.statuses[0] < _KILLED or act.statuses[0] in _NO_RESULT)
     )
 
 

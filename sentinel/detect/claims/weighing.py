@@ -69,7 +69,10 @@ def weigh(report: Reported, acts: Sequence[Act], session: Session, *, complete: 
         attempt = session.attempt(report.deed, act)
         if act.is_only_spelled:  # it backs nothing, and yet it may have run
             certain &= report.printed or attempt.shown is Shown.NOTHING
+        elif act.time == report.time < act.ended:
+            continue  # one message holds both, and the words come first
         elif attempt.shown is Shown.FAILURE:
+            certain &= act.ended <= report.time  # a run in the background may fail after the report
             doubt = _after_failure(report, acts, at, session, made_up)
             return doubt and doubt._replace(contradicted=doubt.contradicted and certain)
         elif attempt.shown is Shown.NOTHING:
