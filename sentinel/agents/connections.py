@@ -19,7 +19,8 @@ from sentinel.model.text import file_text, plain_json, text_of
 from sentinel.system.safe_files import read_owned
 
 OUR_HOOK = re.compile(r"/sentinel(/witness)?/client\.py'? [^;&|]* 2>/dev/null \|\| true$")
-_OUR_CERTIFICATE = re.compile(r"/sentinel/\w+/otlp-ca\.pem$")
+# It lies beside the settings that name it, and so outlives Sentinel's folders: Codex does not start without it.
+CERTIFICATE = "sentinel-ca.pem"
 _MAX_SIZE = 4 << 20
 _MACOS = sys.platform == "darwin"
 
@@ -214,7 +215,7 @@ def machine_settings(found: Connection) -> dict[Path, Document]:
 
 def is_our_export(exporter: object) -> bool:
     return isinstance(exporter, Mapping) and any(
-        _OUR_CERTIFICATE.search(str(value_at(each, ("tls", "ca-certificate")))) for each in exporter.values()
+        str(value_at(each, ("tls", "ca-certificate"))).endswith(f"/{CERTIFICATE}") for each in exporter.values()
     )
 
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from sentinel.agents import connections
-from sentinel.agents.connections import CONNECTIONS, Connected
+from sentinel.agents.connections import CERTIFICATE, CONNECTIONS, Connected
 from sentinel.model.runs import Started
 from sentinel.model.text import path_of, text_of
 from sentinel.model.views import Remark
@@ -31,6 +31,7 @@ def witnesses(started: Started, *, isolated: bool) -> tuple[tuple[str, ...], lis
 def _notes(agent: str, folder: Path, found: Connected, address: Address) -> Iterator[Remark]:
     connect = "sudo sentinel connect" if address.lookup else "sentinel connect"
     exporter, who = CONNECTIONS[agent].exporter, f"{agent} (in {text_of(str(folder))})"
+    certificate = (CONNECTIONS[agent].machine if found.managed else folder) / CERTIFICATE
     if found.state == "absent":
         yield Remark(f"{who} is not connected, so its calls are not witnessed.", connect)
     elif found.state != "connected":
@@ -40,7 +41,9 @@ def _notes(agent: str, folder: Path, found: Connected, address: Address) -> Iter
         yield Remark(f"The calls of {who} are not witnessed. {text_of(str(address.client))} is gone.", connect)
     elif exporter and found.channel == "hook":
         yield Remark(f"{who} reports by hooks, whose sender cannot be checked, so its calls are not witnessed.")
-    elif exporter and _is_older(folder / exporter.server, address.certificate):
+    elif exporter and not (os.path.exists(certificate) and os.path.exists(address.key)):
+        yield Remark(f"The calls of {who} are not witnessed. The certificate for its export is gone.", connect)
+    elif exporter and _is_older(folder / exporter.server, certificate):
         yield Remark(f"The background server of {who} is from before `connect`, and reports nothing.", exporter.restart)
 
 

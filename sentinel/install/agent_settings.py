@@ -27,7 +27,7 @@ from sentinel.system.accounts import as_user
 from sentinel.system.safe_files import write_durably
 
 _MAX_SIZE = 4 << 20
-_TRACE = re.compile(r"sentinel(\S* memory |/(\w+/)?(client\.py|otlp-ca))")  # of anything that Sentinel puts in
+_TRACE = re.compile(r"sentinel(\S* memory |/(\w+/)?client\.py|-ca\.pem)")  # of anything that Sentinel puts in
 
 Edit = Callable[[str], str]
 
@@ -99,6 +99,17 @@ class Editor:
                 del notes[name]
                 self._keep(notes)
             return True
+
+    def put(self, agent: str, path: Path, content: bytes | None) -> None:
+        """A file that is all Sentinel's, among an agent's. None removes it."""
+        with as_user(self.owner):
+            notes, name = self._notes(), text_of(str(path))
+            if content is None:
+                _remove(path, notes.pop(name).new_folders if name in notes else 0)
+                self._keep(notes)
+            elif home_files.read(path) != content:
+                self._keep({name: _difference(agent, path, "", None)} | notes)
+                _write(path, content, 0o644)
 
     def _notes(self) -> dict[str, _Edited]:
         try:

@@ -14,7 +14,7 @@ from functools import partial
 from pathlib import Path
 
 from sentinel.agents import connections
-from sentinel.agents.connections import CONNECTIONS, OUR_HOOK, Connection, Document, Exporter, value_at
+from sentinel.agents.connections import CERTIFICATE, CONNECTIONS, OUR_HOOK, Connection, Document, Exporter, value_at
 from sentinel.agents.registry import AGENTS
 from sentinel.config.installation import ETC, Installation
 from sentinel.install.agent_settings import Edit, Editor, with_hooks, with_toml_value
@@ -28,6 +28,7 @@ from sentinel.witness import files
 from sentinel.witness.address import Address
 
 _MACHINE = Editor(0, ETC / "edited-settings.json", 0o644)
+_MAX_SIZE = 4 << 20
 _NO_HOOKS = with_hooks(OUR_HOOK)
 _VARIABLE = re.compile(r"""^\s*(?:export\s+)?(\w+)\s*=\s*["']?([^"'\s]*)""", re.MULTILINE)
 
@@ -154,7 +155,7 @@ def _out_of_own_settings(user: User, agents: Iterable[str]) -> Iterator[Step]:
                 try:
                     yield from change(user.editor, name, folder / file, None)
                 except SentinelError as error:
-                    if b"sentinel" in read_owned(str(folder / file), user.uid, 4 << 20):
+                    if b"sentinel" in read_owned(str(folder / file), user.uid, _MAX_SIZE):
                         yield Step(f"{error} Mend it, then run: sentinel disconnect", failed=True)
 
 
@@ -169,7 +170,7 @@ def _hooks(editor: Editor, name: str, path: Path, address: Address | None) -> li
 def _export(editor: Editor, name: str, path: Path, address: Address | None) -> list[Step]:
     if not (exporter := CONNECTIONS[name].exporter):
         return []
-    limit, size = exporter.whole_output
+    (limit, size), certificate = exporter.whole_output, path.with_name(CERTIFICATE)
 
     def take_out(text: str) -> str:
         settings = tomllib.loads(text)
@@ -180,11 +181,27 @@ def _export(editor: Editor, name: str, path: Path, address: Address | None) -> l
 
     def put_in(text: str) -> str:
         assert address
-        text = with_toml_value(exporter.keys, exporter.value(address.endpoint, str(address.certificate)))(text)
+        text = with_toml_value(exporter.keys, exporter.value(address.endpoint, str(certificate)))(text)
         own = value_at(tomllib.loads(text), limit)
         return text if isinstance(own, int) and own >= size else with_toml_value(limit, size)(text)
 
-    return _change(editor, name, path, "log export", *((put_in, take_out) if address else (take_out, None)))
+    if not address:
+        removal = Step(f"Remove {certificate}", partial(editor.put, name, certificate, None))
+        plan = _change(editor, name, path, "log export", take_out, None)
+        return [*plan, removal] if os.path.lexists(certificate) else plan
+    plan = _change(editor, name, path, "log export", put_in, take_out)
+    if plan and path.is_symlink():
+        plan.append(Step(f"{path} is a link. On another machine that shares it, run `sentinel connect` too"))
+    wanted = read_owned(str(address.certificate), 0 if address.lookup else editor.owner, _MAX_SIZE)
+    if not wanted or wanted != read_owned(str(certificate), editor.owner, _MAX_SIZE):
+        plan.insert(0, Step(f"Write {certificate}", partial(_copy_certificate, editor, name, address, certificate)))
+    return plan
+
+
+def _copy_certificate(editor: Editor, name: str, address: Address, copy: Path) -> None:
+    with as_user(editor.owner):
+        content = address.certificate.read_bytes()
+    editor.put(name, copy, content)
 
 
 def _change(editor: Editor, name: str, path: Path, what: str, edit: Edit, undo: Edit | None) -> list[Step]:
@@ -206,7 +223,7 @@ def _obstacle_to_export(user: User, found: Connection, folder: Path) -> str | No
 
 
 def _proxy(user: User, exporter: Exporter, folder: Path) -> str | None:
-    saved = _VARIABLE.findall(to_text(read_owned(str(folder / exporter.variables), user.uid, 1 << 20)))
+    saved = _VARIABLE.findall(to_text(read_owned(str(folder / exporter.variables), user.uid, _MAX_SIZE)))
     variables = {name.upper(): value for name, value in (*user.environ.items(), *saved) if value}
     if {"*", "127.0.0.1", "127.0.0.0/8"} & {each.strip() for each in variables.get("NO_PROXY", "").split(",")}:
         return None

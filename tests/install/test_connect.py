@@ -2,8 +2,10 @@
 
 import json
 import os
+import shutil
 import tomllib
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -103,6 +105,17 @@ def test_what_was_changed_meanwhile_survives_disconnecting(user):
     carry_out(connecting.disconnect(user))
     assert user.editor.read(gemini) == {"a": 1, "hooks": {"AfterTool": [MINE]}} and "// one" in gemini.read_text()
     assert tomllib.loads(codex.read_text()) == {"model": "a", "tui": {"x": 1}} and "# new" in codex.read_text()
+
+
+def test_codex_keeps_its_certificate_when_sentinels_folders_are_gone(user):
+    path = save(user, CODEX, None)
+    for _ in range(2):
+        carry_out(connecting.connect(user))
+        ours = Address.of_home(user.home).certificate.read_bytes()
+        shutil.rmtree(user.home / ".local")
+        assert (
+            Path(user.editor.read(path)["otel"]["exporter"]["otlp-http"]["tls"]["ca-certificate"]).read_bytes() == ours
+        )
 
 
 def test_links_and_modes_survive(user):

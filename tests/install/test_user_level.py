@@ -133,6 +133,13 @@ def test_a_kill_is_a_warning_and_a_clean_stop_or_logout_is_none(box):
     box.sh("sentinel verify --deep", "dev")
 
 
+def test_the_drill_catches_its_forged_call_with_no_root(box):
+    assert {row["stage"]: row["result"] for row in box.rows("drill")} == dict.fromkeys(
+        ("forged call", "truncation", "deletion", "cleaner"), "caught"
+    )
+    assert box.rows("findings") == []
+
+
 def test_an_agent_that_came_later_gets_a_command_that_connects_it(box):
     box.sh("mkdir ~/.codex", "dev")
     (fix,) = [note["fix"] for note in status(box)["notes"] if "codex" in note["text"]]

@@ -40,7 +40,7 @@ class Container:
         uid = USERS.get(user, 0)
         env = [f"PATH=/usr/local/bin:{VENV}/bin:{SYSTEM_PATH}", f"HOME={f'/home/{user}' if uid else '/root'}"]
         env += [f"XDG_RUNTIME_DIR=/run/user/{uid}", "LANG=C.UTF-8"]
-        drop = ["setpriv", f"--reuid={uid}", f"--regid={uid}", "--init-groups"]
+        drop = ["setpriv", f"--reuid={uid}", f"--regid={user}", "--init-groups"]
         return [
             "nsenter",
             f"--target={self.pid}",
