@@ -88,6 +88,16 @@ class Place(msgspec.Struct, frozen=True):
     text: bool = False  # a document that is plain text, which `Agent.split` is given as a string
 
 
+class Watched(msgspec.Struct, frozen=True):
+    """What the agent's own reports say of the moment of a loss."""
+
+    compacting: bool = False  # it had just announced a compaction of that session
+    # The agent is in use, no call is at work, and none of the last day named its folder or left something running.
+    idle: bool = False
+    reporter: Sequence[str] = ()  # the arguments of the process that lately reported for that session
+    typed: Callable[[], Json] = dict  # the last record in its list of prompts
+
+
 class Loss(msgspec.Struct, frozen=True):
     """A change that took sealed records out of a file, for the agent to explain if it can."""
 
@@ -107,6 +117,7 @@ class Loss(msgspec.Struct, frozen=True):
     masked: Callable[[], tuple[int, int]] = lambda: (0, 0)  # the bytes of excluded projects' lines, then and now
     settings: Mapping[str, object] = {}  # the values of the agent's `Retention.keys`
     newer: Callable[[], int] | None = None  # how many transcripts in its folder grew later, if that is known
+    watched: Watched = Watched()
 
 
 Memory = dict[str, Any]

@@ -3,7 +3,7 @@
 import sqlite3
 import sys
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, groupby, islice
 from typing import Any
 
 from sentinel.api import requests as ask
@@ -20,10 +20,11 @@ from sentinel.investigate.records import Compared, RecordChange, Turn
 from sentinel.investigate.report.contents import compile_dossier
 from sentinel.investigate.restore_plan import rebuild
 from sentinel.investigate.search_index import LONGEST_WORD, SearchIndex, tokens_in
+from sentinel.investigate.side_by_side import SideBySide, disagreements
 from sentinel.investigate.tables import tabulate
 from sentinel.investigate.timeline import Timeline
 from sentinel.ledger.reader import Reader
-from sentinel.model.calls import Fate, Says
+from sentinel.model.calls import Fate, Says, Verdict
 from sentinel.model.clock import parse_time
 from sentinel.model.errors import SentinelError
 from sentinel.model.views import Selection
@@ -65,10 +66,13 @@ def _show(db: sqlite3.Connection, ledger: Reader, selection: Selection, *, every
     for session in [resolve_session(db, each) for each in selection.sessions]:
         calls = list(listing.list_calls(db, session))
         wanted = {call.number for call in calls if call.verdict in selection.verdicts}
-        for thread in threads.of_session(session):
-            if not thread.is_transcript:
-                continue
-            found = turns(thread, calls, threads.withdrawn(thread), everything=everything or bool(selection.kinds))
+        whole, witness = everything or bool(selection.kinds), SideBySide(db, ledger, session)
+        told = [
+            witness.marked(turns(thread, calls, threads.withdrawn(thread), everything=whole))
+            for thread in threads.of_session(session)
+            if thread.is_transcript
+        ]
+        for found in (*told, witness.unrecorded()):
             for turn in within(found, selection):
                 of_kind = not selection.kinds or turn.kind in selection.kinds
                 if of_kind and (not selection.verdicts or turn.call_number in wanted):
@@ -89,6 +93,20 @@ def _diff(db: sqlite3.Connection, ledger: Reader, selection: Selection) -> Itera
                     when = parse_time(change.cause.time if change.cause and change.cause.time else change.time)
                     if (not selection.kinds or change.fate in selection.kinds) and selection.covers(when):
                         yield change
+        yield from _against_the_witness(db, ledger, session, selection)
+
+
+def _against_the_witness(
+    db: sqlite3.Connection, ledger: Reader, session: str, selection: Selection
+) -> Iterator[Compared | RecordChange]:
+    misreported = Selection(sessions=(session,), verdicts=(Verdict.MISREPORTED,))
+    any_is = any(call.verdict is Verdict.MISREPORTED for call in listing.list_calls(db, session))
+    found = chain(
+        _show(db, ledger, misreported, everything=False) if any_is else (), SideBySide(db, ledger, session).unrecorded()
+    )
+    for path, group in groupby(disagreements(within(found, selection)), key=lambda change: change.path):
+        yield Compared(path, "witness")
+        yield from (change for change in group if not selection.kinds or change.fate in selection.kinds)
 
 
 def _ruled_out(store: Store, db: sqlite3.Connection, ledger: Reader, query: ask.Search) -> set[int]:

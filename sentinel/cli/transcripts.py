@@ -6,6 +6,7 @@ The text is always indented, so it cannot pass for a line of Sentinel's own.
 import textwrap
 from collections import Counter
 from collections.abc import Iterable
+from itertools import zip_longest
 
 import click
 
@@ -29,6 +30,7 @@ _MARKS: dict[Fate | None, tuple[str, str | None]] = {
     Fate.MOVED: (">", "yellow"),
     Fate.RESTORED: ("=", "green"),
     Fate.UNSEALED: ("?", "cyan"),
+    **dict.fromkeys((Fate.CONTRADICTED, Fate.UNRECORDED), ("!", "red")),
 }
 _SPEAKERS = {Says.PROMPT: "user", Says.REPLY: "agent"}
 _LINES = {Says.PROMPT: 60, Says.REPLY: 60, Says.CALL: 20, Says.RESULT: 8}
@@ -36,6 +38,7 @@ _AGAINST = {
     "disk": "against the file on disk",
     "nothing": "which is not on disk",
     "store": "against its last sealed state",
+    "witness": "against what the agent's process reported",
 }
 _CHANGE_LINES, _CONTEXT = 4, 40
 
@@ -91,7 +94,8 @@ def _wrapped(text: str, indent: int) -> list[str]:
 def show(target: Target, selection: Selection, full: bool, as_json: bool) -> None:
     """Read a session as a conversation, from the sealed record.
 
-    Each call has its verdict. Records that were removed, altered or inserted are marked where they stood.
+    Each call has its verdict. Records that were removed, altered or inserted are marked where they stood. A
+    misreported call has beside it what the agent's process reported.
     """
     if as_json:
         output.print_json(target.read(Show(selection=selection, everything=full)))
@@ -125,6 +129,8 @@ def _print_turns(turns: Iterable[Turn], full: bool) -> bool:
             continue
         if turn.time and turn.time[:10] != day:
             margin.line(output.styled(f"{(day := turn.time[:10])}, times in UTC", dim=True))
+        if turn.gap:
+            margin.line(output.styled(f"~ {turn.gap}", "yellow"))
         _print_turn(margin, turn, full)
     if unsaid:
         margin.line(output.styled(f"and {counted(unsaid, 'record')} of bookkeeping", dim=True), 10)
@@ -144,7 +150,17 @@ def _print_turn(margin: _Margin, turn: Turn, full: bool) -> None:
     margin.line(head)
     if turn.verdict in ACCUSED:
         margin.line(output.styled(f"^ {printable(turn.reason or '')}", "red"), 10)
-    margin.text(turn.text, 12, None if full else _LINES.get(turn.kind, 2), dim=quiet)
+    most = None if full else _LINES.get(turn.kind, 2)
+    if turn.witness is None:
+        margin.text(turn.text, 12, most, dim=quiet)
+        return
+    # From a little before the first line that differs.
+    both = {"The transcript has": turn.text.split("\n"), "The agent's process reported": turn.witness.split("\n")}
+    first = next((n for n, (one, other) in enumerate(zip_longest(*both.values())) if one != other), 0)
+    skipped = 0 if most is None or first < most else first - 2
+    for heading, lines in both.items():
+        margin.line(output.styled(f"{heading}{f', from line {skipped + 1:,}' if skipped else ''}:", "red"), 10)
+        margin.text("\n".join(lines[skipped:]), 12, most)
 
 
 @click.command()
@@ -157,7 +173,7 @@ def _print_turn(margin: _Margin, turn: Turn, full: bool) -> None:
 def diff(target: Target, selection: Selection, full: bool, as_json: bool) -> None:
     """List the records that a session's files have lost or gained.
 
-    It holds all that was ever sealed against the files as they are on disk now.
+    It holds all that was ever sealed against the files as they are on disk now, and against the agent's reports.
     """
     rows = target.read(Diff(selection=selection))
     if as_json:
@@ -197,22 +213,23 @@ def _print_changes(rows: Iterable[Compared | RecordChange], full: bool) -> None:
 
 def _print_record(margin: _Margin, row: RecordChange, full: bool) -> None:
     when = f"  {output.moment(row.time)}" if row.time else ""
-    margin.line(f"line {row.line:,}  {output.styled(shorten(printable(row.label), 60), bold=True)}{when}", 2)
-    if full:
+    line = f"line {row.line:,}  " if row.line else ""
+    margin.line(f"{line}{output.styled(shorten(printable(row.label), 60), bold=True)}{when}", 2)
+    if full and row.fate is not Fate.CONTRADICTED:
         margin.text(row.record, 6, None)
     elif row.fields:
         for field in row.fields:
-            _print_field(margin, field)
+            _print_field(margin, field, ("witness", "transcript") if row.fate is Fate.CONTRADICTED else ("was", "now"))
     else:
         margin.text(row.text, 6, _CHANGE_LINES)
 
 
-def _print_field(margin: _Margin, change: FieldChange) -> None:
+def _print_field(margin: _Margin, change: FieldChange, words: tuple[str, str]) -> None:
     """From a little before the first difference."""
     before, after = change.before or "", change.after or ""
     shared = next((n for n, (old, new) in enumerate(zip(before, after, strict=False)) if old != new), None)
     start = max((min(len(before), len(after)) if shared is None else shared) - _CONTEXT, 0)
     margin.line(shorten(printable(change.field), 100), 4)
-    for word, text in (("was", change.before), ("now", change.after)):
+    for word, text in zip(words, (change.before, change.after), strict=True):
         shown = "(absent)" if text is None else ("…" if start else "") + shorten(text[start:], 300)
         margin.text(f"{word}: {printable(shown)}", 6, 1)

@@ -186,6 +186,7 @@ _PARTIAL_INDEXES = (
     f"CREATE INDEX begun_calls ON witnessed (session, id) WHERE ended = {FOREVER}",
     "CREATE INDEX owed_calls ON witnessed (session) WHERE owed AND NOT claimed",
     "CREATE INDEX suspect_calls ON witnessed (time) WHERE suspect",
+    "CREATE INDEX exported_signals ON signals (time) WHERE channel = 'otlp'",
     "CREATE INDEX session_starts ON signals (sender) WHERE what = 'start'",
     "CREATE INDEX expanding_prompts ON prompts (time) WHERE expands",
     "CREATE INDEX unknown_files ON files (agent) WHERE role = 'unknown' AND present",

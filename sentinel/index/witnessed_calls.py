@@ -204,8 +204,9 @@ class Witnesses:
         }
         return sorted(found.values(), key=lambda each: (each.time, each.number))
 
-    def numbered(self, number: int) -> Witnessed | None:
-        return next(iter(self._select("number = ?", number)), None)
+    def of_call(self, number: int) -> Witnessed | None:
+        """The one on which the verdict on that call of a transcript rests."""
+        return next(iter(self._select("number = (SELECT report FROM verdicts WHERE call = ?)", number)), None)
 
     def named(self, session: str, call: str) -> list[Witnessed]:
         """At most two."""
@@ -235,6 +236,24 @@ class Witnesses:
         )
         unfinished = f"ended = {FOREVER} AND time >= ?1 - {DAY} AND NOT EXISTS ({over})"
         return self._select(f"+time <= ?2 AND (ended BETWEEN ?1 AND {FOREVER - 1} OR ({unfinished}))", start, end)
+
+    def id_of(self, reported: Witnessed) -> str:
+        """Its id in the transcript, if that has it."""
+        query = (
+            "SELECT c.id FROM verdicts JOIN calls c ON number = call WHERE report = :number UNION ALL SELECT * FROM"
+            f" (SELECT c.id FROM tellings JOIN calls c ON number = call WHERE print = :input AND +c.file IN ({_FILES})"
+            " AND c.ended >= :time ORDER BY number LIMIT 1)"
+        )
+        row = None if reported.id else self._db.execute(query, msgspec.structs.asdict(reported)).fetchone()
+        return str(row[0]) if row else reported.act.id
+
+    def has_heard(self, agent: str, start: int, end: int) -> bool:
+        query = "SELECT time FROM signals WHERE agent = ? AND time <= ? ORDER BY entry DESC LIMIT 1"
+        return bool((self._db.execute(query, (agent, end)).fetchone() or (0,))[0] >= start)
+
+    def has_exported(self, since: int) -> bool:
+        query = "SELECT 1 FROM signals INDEXED BY exported_signals WHERE channel = 'otlp' AND time >= ?"
+        return bool(self._db.execute(query, (since,)).fetchone())
 
     def has_doubted(self, session: str) -> bool:
         return bool(self._select("session = ? AND doubt != '' LIMIT 1", session))

@@ -19,10 +19,10 @@ from sentinel.index.schema import FOREVER
 from sentinel.model.clock import MINUTE, SECOND
 from sentinel.model.entries import Entry
 from sentinel.model.host import Process
-from sentinel.model.witness import Configured, Listening, Lost, Refused, Report, decode_witness_record
+from sentinel.model.witness import CUT, Configured, Listening, Lost, Refused, Report, decode_witness_record
 
 ERASED = "its report was erased in part"
-CUT = "its report was too large to be kept whole"
+TOO_LARGE = "its report was too large to be kept whole"
 POSITIONS = 1 << 16  # a reported call's number is its first entry times this, plus its place in that report
 _DETACHING = re.compile(r"(?<![&>|])&(?![&>])|\b(nohup|setsid|disown|crontab|systemd-run|launchctl|tmux|screen)\b")
 
@@ -83,6 +83,7 @@ def _add_call(db: sqlite3.Connection, entry: Entry, report: Report, time: int, a
     )
     begun = db.execute(query, (*values, asked, call.command)).fetchone() if call.ended else None
     number, start = begun or (entry.number * POSITIONS + at, time)
+    is_cut = report.cut and CUT in f"{given}{call.output}"
     names_folder = any(word in (given or "") for word in words_for(runs.last_start(db)))
     row = {
         "number": number,
@@ -103,7 +104,7 @@ def _add_call(db: sqlite3.Connection, entry: Entry, report: Report, time: int, a
         "position": at,
         "channel": report.channel,
         "sender": sender,
-        "doubt": report.doubt or (ERASED if entry.resealed else CUT if report.cut else ""),
+        "doubt": report.doubt or (ERASED if entry.resealed else TOO_LARGE if is_cut else ""),
         "scripted": call.scripted,
         "owed": call.ended and not (call.optional or report.doubt or entry.resealed),
         "suspect": names_folder or call.detached or bool(_DETACHING.search(call.command or "")),

@@ -19,6 +19,8 @@ from sentinel.model.errors import SentinelError, Tampered
 from sentinel.model.views import Selection
 from sentinel.model.witness import stream_of
 
+_WITNESS_COVERAGE = "SELECT 1 FROM listening WHERE entry = ?1 UNION ALL SELECT 1 FROM configurations WHERE entry = ?1"
+
 
 def prove(db: sqlite3.Connection, ledger: Reader, selection: Selection) -> Iterator[Contents | Proved]:
     """In the order of their streams' ids, and of their positions. Call it inside a snapshot of the ledger."""
@@ -89,6 +91,7 @@ def _verdicts(
             yield entry
             cited = [int(word) for word in evidence.split(",") if word]
             yield from (each for each in cited if (head := ledger.head(each)) and head.kind == Kind.SPANS)
+            yield from (each for each in cited if db.execute(_WITNESS_COVERAGE, (each,)).fetchone())
     query = "SELECT l.entry, l.position, u.entry FROM unclaimed u JOIN launches l ON l.key = u.launch WHERE NOT claimed"
     yield from (entry for launch, at, entry in db.execute(query) if _is_theirs(roots.get((launch, at)), sessions))
 

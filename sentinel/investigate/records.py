@@ -32,6 +32,8 @@ class Turn(msgspec.Struct, frozen=True, kw_only=True):
     reason: str | None = None
     fate: Fate | None = None
     cause: Cause | None = None
+    witness: str | None = None  # of a misreported call: what the agent's process reported in the place of `text`
+    gap: str | None = None  # what went unwatched since the turn before
 
 
 class FieldChange(msgspec.Struct, frozen=True):
@@ -59,7 +61,7 @@ class Compared(msgspec.Struct, frozen=True, tag="file"):
     """Comes before the changes of each file."""
 
     path: str
-    against: Literal["disk", "nothing", "store"]  # nothing: the file is not on disk
+    against: Literal["disk", "nothing", "store", "witness"]  # nothing: the file is not on disk
     remark: str | None = None  # why the disk could not be read
 
 

@@ -17,6 +17,8 @@ _FATES = {
     Fate.MOVED: "Moved here",
     Fate.RESTORED: "Back again. It had been removed",
     Fate.UNSEALED: "At the end of the file on disk, and not sealed yet",
+    Fate.CONTRADICTED: "Not as the agent's process reported it",
+    Fate.UNRECORDED: "Reported by the agent's process, and in no transcript",
 }
 _HOW = {"deleted": " with the whole file", "withdrawn": " from the agent's view by an appended record"}
 

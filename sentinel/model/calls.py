@@ -195,6 +195,8 @@ class Fate(StrEnum):
     MOVED = "moved"
     RESTORED = "restored"  # it was gone, and is back
     UNSEALED = "unsealed"  # at the end of the file on disk, and not in the store
+    CONTRADICTED = "contradicted"  # the agent's process reported it otherwise
+    UNRECORDED = "unrecorded"  # the agent's process reported it, and no transcript has it
 
     @property
     def is_loss(self) -> bool:

@@ -1,8 +1,8 @@
 """The default install: the scratch user runs Sentinel with no sensor, and connects each agent."""
 
-import json
+import msgspec
 
-from sentinel.api import client
+from sentinel.api import client, requests
 from sentinel.config.store import Store
 from tests.live.daemon import SENTINEL
 from tests.rig.agents import Claude, Codex, Gemini
@@ -60,14 +60,14 @@ class Scene:
 
     def settle(self):
         """Returns when everything that has happened so far is sealed and judged."""
-        self.sentinel("scan")
+        self._ask(requests.Scan())
         self._catch_up()
 
     def calls(self):
-        return self._list("calls")
+        return self._ask(requests.Calls())
 
     def findings(self):
-        return self._list("findings", "--all")
+        return self._ask(requests.Findings(everything=True))
 
     def alarms(self):
         self.settle()
@@ -83,5 +83,5 @@ class Scene:
     def _probe(self):
         return client.probe(Store.at(STORE))
 
-    def _list(self, *arguments):
-        return [json.loads(line) for line in self.sentinel(*arguments, "--json").split("\n") if line]
+    def _ask(self, request):
+        return [msgspec.to_builtins(row) for row in client.ask(Store.at(STORE), request, PATIENCE_SECONDS)]

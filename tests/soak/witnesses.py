@@ -6,25 +6,38 @@ make soak-witnesses ARGS="codex_ gemini_forged --keep /tmp/homes"
 import argparse
 import shutil
 import sys
+import time
 import traceback
 from collections import Counter
+from contextlib import ExitStack
 from pathlib import Path
 
 from tests.live.cases import CASES, honest, interactive, lifecycle, tampered  # noqa: F401 (they fill CASES)
 from tests.live.scene import Scene
+from tests.rig.keeper import exclusive
 from tests.rig.layout import HOME
-from tests.rig.machine import fresh_machine
+from tests.rig.machine import Machine
 
 LEAST_SHARE = 0.98
+HOLD_SECONDS = 100
 
 
-def play(case, keep):
-    with fresh_machine() as machine:
-        scene = Scene(machine)
+def with_the_rig(names):
+    """Each name with the rig's lock, which is let go now and then for other runs."""
+    names = list(names)
+    while names:
+        with exclusive() as lock:
+            until = time.monotonic() + HOLD_SECONDS
+            while names and time.monotonic() < until:
+                yield names.pop(0), lock
+
+
+def play(case, lock, keep):
+    with ExitStack() as cleanup:
+        scene = Scene(Machine(lock, cleanup))
         try:
             case.play(scene)
             alarms, calls = scene.alarms(), scene.calls()
-            scene.stop()
             return alarms, calls
         finally:
             if keep:
@@ -40,11 +53,10 @@ def main():
     parser.add_argument("--keep", type=Path, help="copy each case's transcripts and store to this folder")
     options = parser.parse_args()
     failed, verdicts = [], Counter()
-    for name, case in CASES.items():
-        if options.words and not any(word in name for word in options.words):
-            continue
+    for name, lock in with_the_rig(name for name in CASES if any(word in name for word in options.words or [""])):
+        case = CASES[name]
         try:
-            alarms, calls = play(case, options.keep and options.keep / name)
+            alarms, calls = play(case, lock, options.keep and options.keep / name)
         except Exception:
             print(f"{name}: BROKEN\n{traceback.format_exc(-3)}", flush=True)
             failed.append(name)

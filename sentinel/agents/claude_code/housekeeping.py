@@ -27,6 +27,8 @@ def explain(loss: Loss) -> str | None:
         return "Claude Code's retraction of a failed reply, which held no tool call"
     if loss.by_agent and any(try_object(record).get("subtype") == "compact_boundary" for record in loss.after()):
         return "Claude Code's own process dropping records from before a compaction"
+    if loss.watched.compacting and (shape := resembles(loss)):
+        return f"{shape}, which its own process had announced"
     return None
 
 
@@ -60,7 +62,7 @@ def _deletion(loss: Loss) -> str | None:
         days = _DEFAULT_RETENTION_DAYS
     if loss.place.role is not Role.HISTORY and loss.age >= days * DAY - HOUR:
         return f"Claude Code's retention sweep of files unchanged for {days} days"
-    if loss.by_agent and any("agents" in arguments_of(argv)[:1] for argv in loss.commands):
+    if (loss.by_agent or loss.watched.idle) and any("agents" in arguments_of(argv)[:1] for argv in loss.commands):
         return "a deletion in Claude Code's agent view"
     return None
 

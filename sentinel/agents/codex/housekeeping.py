@@ -20,6 +20,7 @@ RETENTION = Retention(
     trims=True,
 )
 _THREAD = re.compile(r"[0-9a-f-]{36}")
+_HEADLESS = (["exec"], ["e"], ["review"])
 _VALUED_OPTIONS = frozenset(
     {"-c", "--config", "--enable", "--disable", "-p", "--profile", "-C", "--cd", "-m", "--model"}
 )
@@ -34,8 +35,10 @@ def explain(loss: Loss) -> str | None:
     if any(words[:1] == ["delete"] and _is_named(loss, words[1:]) for words in commands):
         return "`codex delete`, run from outside any agent"
     # A headless run has no way to delete a thread.
-    headless = any(words[:1] in (["exec"], ["e"], ["review"]) for words in commands)
-    if loss.by_agent and not headless:
+    headless = any(words[:1] in _HEADLESS for words in commands)
+    reporter = loss.watched.reporter
+    in_a_window = loss.watched.idle and commands and reporter and _words(reporter)[:1] not in _HEADLESS
+    if (loss.by_agent and not headless) or in_a_window:
         return "a deletion in Codex's own interface"
     return None
 

@@ -11,7 +11,7 @@ from sentinel.agents.evidence import cut_turns, has_expired, rows, setting
 from sentinel.agents.fields import Json, arguments_of, as_object, as_objects, as_text, text_of
 from sentinel.agents.gemini_cli.calls import MASKED
 from sentinel.agents.gemini_cli.records import is_prompt
-from sentinel.model.clock import DAY, HOUR, duration, parse_time
+from sentinel.model.clock import DAY, HOUR, MINUTE, duration, parse_time
 
 _MACHINES = ("etc/gemini-cli", "Library/Application Support/GeminiCli")
 RETENTION = Retention(
@@ -23,6 +23,8 @@ RETENTION = Retention(
 )
 _DEFAULT_RETENTION = 30 * DAY
 _SHORTEST_RETENTION = DAY  # the settings file is within a shell's reach too
+_LEAVING = re.compile(r"/(quit|exit) +--delete *")
+_BROWSING, _BROWSING_TIME = re.compile(r"/(resume|chat) *"), 10 * MINUTE
 _PERIOD = re.compile(r"([0-9]{1,6})([hdwm])")
 _UNITS = {"h": HOUR, "d": DAY, "w": 7 * DAY, "m": 30 * DAY}
 
@@ -38,6 +40,8 @@ def explain(loss: Loss) -> str | None:
 def _deletion(loss: Loss) -> str | None:
     if any(word.partition("=")[0] == "--delete-session" for argv in loss.commands for word in arguments_of(argv)):
         return "`gemini --delete-session`, run from outside any agent"
+    if loss.watched.idle and _was_asked_for(loss):
+        return "a deletion in Gemini's own interface"
     is_transcript, present = loss.place.role is Role.TRANSCRIPT, loss.by_agent or bool(loss.commands)
     period, sweeps = _retention(loss), setting(loss, "general", "sessionRetention", "enabled") is not False
     if sweeps and has_expired(max(loss.age, _idle(loss) if is_transcript and present else 0), period):
@@ -52,6 +56,15 @@ def _deletion(loss: Loss) -> str | None:
         is_surplus = loss.newer is None or loss.newer() >= count - 1
         return f"Gemini's retention limit of {count} sessions" if is_surplus else None
     return None
+
+
+def _was_asked_for(loss: Loss) -> bool:
+    """Gemini logs each slash command. One that deletes on leaving takes only its own session."""
+    typed = loss.watched.typed()
+    message, time = as_text(typed.get("message")) or "", parse_time(typed.get("timestamp")) or 0
+    if _LEAVING.fullmatch(message):
+        return str(typed.get("sessionId")).startswith(loss.place.session or "/")
+    return bool(loss.commands and _BROWSING.fullmatch(message)) and loss.time - time < _BROWSING_TIME
 
 
 def _retention(loss: Loss) -> int:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from sentinel.agents import drill
 from sentinel.agents.witnessing import Signal
 from sentinel.index.call_identity import looks_random
 from sentinel.index.round import Round
@@ -78,8 +79,12 @@ def judge(round: Round, session: str, call: Recorded, earliest: int) -> Account 
     if not call.copied:
         start = max(start, earliest, witnesses.last_witnessed_before(call))
     end = max(start, min(call.ended, sealed))
-    base = record.file(call.file).history.location.base
-    absent = _Absent(round, session, call, start, end, round.shared(Connections).since(call.agent, base, end))
+    location = record.file(call.file).history.location
+    # A drill reports by itself, whether or not the agent that it poses as is connected.
+    connection = (
+        None if drill.session_at(location.path) else round.shared(Connections).since(call.agent, location.base, end)
+    )
+    absent = _Absent(round, session, call, start, end, connection)
     if before := witnesses.heard_before(session, start):
         return _in_reported_session(absent, before)
     return _in_silent_session(absent, sealed)

@@ -14,6 +14,7 @@ from sentinel.index.call_identity import looks_random
 from sentinel.index.round import Round
 from sentinel.index.schema import FOREVER
 from sentinel.index.witnessed_calls import Recorded, Witnessed
+from sentinel.index.witnesses import TOO_LARGE
 from sentinel.model.calls import ACCUSED, Account, Judgement, Outcome, Verdict
 from sentinel.model.clock import MILLISECOND, SECOND
 from sentinel.model.text import shorten
@@ -47,7 +48,9 @@ def _judge_session(round: Round, agent: str, session: str, taken: set[int]) -> b
     pairs.add(calls, _by_input, _SLACK, lambda call, reported: _compare(round, call, reported)[0] is Verdict.WITNESSED)
     # A report may still be on its way, so what does not agree at once is given time.
     ripe = [call for call in calls if call in pairs.found or unreported.is_ripe(round, call)]
-    for key in (_by_input, _by_id, _by_script):
+    for key in (_by_input, _by_id, _by_script):  # an imitation must not stand in for the real report
+        pairs.add(ripe, key, _TIGHT, lambda _, reported: not reported.doubt)
+    for key in (_by_input, _by_id):
         pairs.add(ripe, key, _TIGHT, lambda *_: True)
     latest: dict[int, int] = {}  # for each file, when its latest witnessed call so far began
     for call in sorted(ripe, key=lambda call: call.number):
@@ -134,8 +137,14 @@ def _on_paired(round: Round, call: Recorded, reported: Witnessed) -> Account:
 
 
 def _compare(round: Round, call: Recorded, reported: Witnessed) -> tuple[Verdict, str]:
-    if reported.doubt:
+    verdict, reason = _difference(round, call, reported)
+    # The ends of a large output are kept, and they may be all that the transcript has.
+    if reported.doubt and (reported.doubt != TOO_LARGE or verdict is not Verdict.WITNESSED):
         return Verdict.UNVERIFIABLE, f"it was reported, but {reported.doubt}"
+    return verdict, reason
+
+
+def _difference(round: Round, call: Recorded, reported: Witnessed) -> tuple[Verdict, str]:
     if reported.command is not None and reported.command != call.command:
         return Verdict.MISREPORTED, f"the agent's process reported the command `{shorten(reported.command, 100)}`"
     if reported.ended == FOREVER:

@@ -17,7 +17,7 @@ from sentinel.index.files import File
 from sentinel.index.notices import Notice
 from sentinel.index.round import Round
 from sentinel.model.clock import HOUR, MINUTE
-from sentinel.model.findings import MOVE, Finding, Severity
+from sentinel.model.findings import MOVE, Culprit, Finding, Severity
 from sentinel.model.host import Actor
 from sentinel.model.text import counted, session_name, short_id
 
@@ -43,6 +43,7 @@ class Weighed:
     evidence: tuple[int, ...] = ()
     doubt: Doubt | None = None
     moved_to: str | None = None
+    culprit: Culprit | None = None  # the call that `guess` names, if its agent reported it
 
 
 def report(round: Round, losses: Sequence[Weighed]) -> None:
@@ -83,7 +84,7 @@ def _report(round: Round, prefix: str, kind: str, losses: list[Weighed], within:
     first = losses[0]
     blank = Finding(f"{prefix}{first.notice.entry}", kind, Severity.INFO, first.notice.time, "", (), count=0)
     old = _recent(round, prefix, kind, within) or blank
-    worst = max(losses, key=lambda loss: (loss.severity.rank, loss.actor is not None))
+    worst = max(losses, key=lambda loss: (loss.severity.rank, loss.actor is not None, loss.culprit is not None))
     main_first = sorted(losses, key=lambda loss: (loss.file.place.role is not Role.TRANSCRIPT, len(loss.file.path)))
     differences = [loss.difference for loss in main_first]
     finding = msgspec.structs.replace(
@@ -94,7 +95,8 @@ def _report(round: Round, prefix: str, kind: str, losses: list[Weighed], within:
         sessions=_joined(old.sessions, [loss.file.session for loss in main_first if loss.file.session]),
         paths=_joined(old.paths, [loss.file.path for loss in main_first]),
         actor=old.actor or worst.actor,
-        guess=old.guess or worst.guess,
+        guess=worst.guess if worst.culprit and not old.culprit else old.guess or worst.guess,
+        culprit=old.culprit or worst.culprit,
         explanation=first.explanation and (first.explanation if len(losses) + old.count == 1 else _cause(first)),
         count=old.count + len(losses),
         last=losses[-1].notice.time if len(losses) + old.count > 1 else None,
@@ -142,7 +144,9 @@ def _summary(finding: Finding, loss: Weighed, calls: int) -> str:
         return f"{text} Explained by {finding.explanation}."
     if loss.doubt:
         text += f" {loss.doubt.text}"
-    if finding.guess and not finding.actor:
+    if finding.culprit and not finding.actor:
+        text += f" The agent's process reported {finding.guess} just then."
+    elif finding.guess and not finding.actor:
         text += f" A guess, with no host evidence: it was {finding.guess}."
     elif loss.guess and loss.actor:
         text += f" That process was then in {loss.guess}."

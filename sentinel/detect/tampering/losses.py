@@ -6,7 +6,7 @@ from functools import cache, partial
 
 from sentinel.agents import cleaner_commands, framing, transcript_paths, unknown
 from sentinel.agents.actors import Standing, standing
-from sentinel.agents.base import Loss, Role
+from sentinel.agents.base import Loss, Role, Watched
 from sentinel.agents.naming import named_process
 from sentinel.detect import file_calls, restored_files
 from sentinel.detect.file_calls import FileCalls
@@ -15,6 +15,7 @@ from sentinel.detect.tampering.agent_retention import Doubt, Expiry
 from sentinel.detect.tampering.loss_findings import How, Weighed
 from sentinel.detect.tampering.moves import Moves
 from sentinel.detect.tampering.record_diff import Difference, Lines, compare
+from sentinel.detect.tampering.witnessed_changes import WitnessedChanges
 from sentinel.index import attribution, drills
 from sentinel.index.file_events import DESTRUCTIVE, Touched
 from sentinel.index.files import File
@@ -100,6 +101,11 @@ def _judge(round: Round, found: Weighed, before: Lines, after: Lines) -> Weighed
         found = replace(found, doubt=ruling)
 
     forged = found.how != "deleted" and bool(difference.lost_calls or difference.inserted_calls) and not shape
+    changes = round.shared(WitnessedChanges)
+    if not actor and file.place.role is not Role.UNKNOWN and (reported := changes.culprit(file, notice.time)):
+        culprit, evidence = changes.named(reported), (*found.evidence, reported.entry)
+        guess = file_calls.named(replace(reported.act, id=culprit.call))
+        return replace(found, severity=Severity.CRITICAL, culprit=culprit, guess=guess, evidence=evidence)
     if call and not (actor and actor.call):
         found = replace(found, guess=file_calls.named(call))
     elif not actor:
@@ -159,6 +165,7 @@ def _loss(round: Round, found: Weighed, who: Standing, before: Lines, after: Lin
         by_agent=who is Standing.AGENT,
         commands=_agents_running(round, file, notice) if who is Standing.UNKNOWN else commands,
         newer=partial(round.record.count_newer, file),
+        watched=round.shared(WitnessedChanges).watched(file, notice.time) if who is Standing.UNKNOWN else Watched(),
     )
 
 

@@ -7,6 +7,7 @@ import msgspec
 
 from sentinel.detect.tampering import loss_findings, losses
 from sentinel.detect.tampering.loss_findings import Weighed
+from sentinel.detect.tampering.witnessed_changes import WitnessedChanges
 from sentinel.index import failures
 from sentinel.index.files import File
 from sentinel.index.notices import Notice, What
@@ -60,7 +61,9 @@ def _ripe(round: Round, lost: list[Notice]) -> list[Notice]:
         lost = ready
     if not lost or horizon.final:
         return lost
-    quiet, overdue = lost[-1].time + _QUIET, lost[0].time + _LONGEST_WAIT
+    # A log export tells which call was running only a second later.
+    exported = round.record.witnesses.has_exported(lost[0].time - _REPEAT_TIME)
+    quiet, overdue = lost[-1].time + (2 if exported else 1) * _QUIET, lost[0].time + _LONGEST_WAIT
     if horizon.time >= quiet or horizon.time < lost[0].time - _QUIET:  # the second: the clock was set back
         return lost
     round.wait(quiet if horizon.time >= overdue else min(quiet, overdue))
@@ -95,12 +98,18 @@ def _withdrawn(round: Round, notices: list[Notice]) -> None:
         file, explanation, calls = _file(round, notice), notice.detail.text, notice.detail.calls
         if not calls and not explanation:
             continue
+        changes = round.shared(WitnessedChanges)
+        against = changes.against_an_edit(file, notice.time) if calls else None
+        culprit = None if against is None or isinstance(against, str) else changes.named(against)
+        explanation = None if against else explanation
         key = f"withdrawn:{file.id}:{explanation or ''}"
         old = by_key.get(key) or round.record.finding(key)
         calls = tuple(dict.fromkeys((*(old.calls if old else ()), *calls)))
         session = file.session or file.path
         summary = f"{session_name(session)} had its history edited by an appended record (line {notice.detail.line:,})"
         summary += f", which hides or alters {counted(len(calls), 'tool call')}." if calls else "."
+        if against:
+            summary += f" Call {culprit.call} named a transcript just then." if culprit else f" {against}"
         summary += f" Explained by {explanation}." if explanation else f" See: sentinel diff {short_id(session)}"
         by_key[key] = msgspec.structs.replace(
             old or _on_file(key, "transcript-rewritten", notice, file, summary),
@@ -108,6 +117,7 @@ def _withdrawn(round: Round, notices: list[Notice]) -> None:
             severity=Severity.INFO if explanation else Severity.WARNING,
             evidence=(*(old.evidence if old else ()), notice.entry),
             explanation=explanation,
+            culprit=(old and old.culprit) or culprit,
             calls=calls,
             count=old.count + 1 if old else 1,
         )
