@@ -32,7 +32,7 @@ class SideBySide:
         for turn in turns:
             if turn.verdict is Verdict.MISREPORTED and turn.call_number is not None:
                 reported = self._witnesses.of_call(turn.call_number)
-                misreported[turn.call_number] = reported and self._witnesses.in_full(reported)
+                misreported[turn.call_number] = self._witnesses.in_full(reported) if reported else None
             if (call := misreported.get(turn.call_number)) and not (turn.fate and turn.fate.is_loss):
                 text = _text(call, turn.kind)
                 turn = replace(turn, witness=None if text == turn.text and turn.kind is Says.CALL else text)

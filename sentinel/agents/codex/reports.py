@@ -16,7 +16,8 @@ _IN_SCRIPT = "exec-"  # how the id of a call begins that a code-mode script made
 # The tools whose results are exported just as they are recorded.
 _VERBATIM = frozenset({*commands.SHELL_TOOLS, "write_stdin", "exec", "wait", PATCH_COMMAND})
 _WARNING = re.compile(r"(Warning: truncated output \(original token count: \d+\)\n)?Total output lines: \d+\n\n")
-_GAP = re.compile(r"…\d+ (tokens|chars) truncated…|\n?\.\.\. \d+ bytes omitted \.\.\.\n?")
+_GAP = re.compile(r"…\d+ (tokens|chars) truncated…|\n\n\.\.\. command output truncated for persistence \.\.\.\n\n")
+_PICTURE, _EXPORTED_PICTURE = "<image>", re.compile(r"<image data URL omitted: \d+ bytes>")
 _ABORTED = re.compile(r"(Wall time: \S+ seconds\n)?aborted( by user.{0,40})?")
 
 
@@ -44,7 +45,7 @@ def _result(call: str, tool: str, payload: Json) -> ReportedCall:
         given,
         command,
         ended=True,
-        output=_without_warning(output) if whole else None,
+        output=_EXPORTED_PICTURE.sub(_PICTURE, _without_warning(output)) if whole else None,
         printed=output.partition("\nOutput:\n")[2] if whole and statuses else None,
         statuses=statuses,
         # Of a script's calls only commands are recorded, and not those that failed or had yet to end.
@@ -70,8 +71,9 @@ def tell(row: Json) -> Iterator[Told]:
         yield Told(call, Part.INPUT, (canonical(_input(item.get("arguments", item.get("input")))),))
     elif kind in OUTPUTS:
         blocks = as_objects(item.get("output"))
-        texts = [as_text(block.get("text")) or "" for block in blocks] if blocks else [commands.output_of(item)]
+        texts = [_block(each) for each in blocks] if blocks else [commands.output_of(item)]
         text = _without_warning("\n".join(each for each in texts if each.strip()))
+        text = _EXPORTED_PICTURE.sub(_PICTURE, text)
         yield Told(call, Part.OUTPUT, ends_of(text, _GAP), loose=bool(_ABORTED.fullmatch(text)))
     elif kind == "task_complete":
         yield Told("", Part.TURN_END)
@@ -82,6 +84,10 @@ def tell(row: Json) -> Iterator[Told]:
 
 def is_verbatim(tool: str) -> bool:
     return tool in _VERBATIM
+
+
+def _block(block: Json) -> str:
+    return _PICTURE if "image_url" in block else as_text(block.get("text")) or ""
 
 
 def _input(given: object) -> object:

@@ -77,6 +77,8 @@ def _asked(given: object) -> Json:
 
 def _text(content: object) -> str | None:
     blocks = content if isinstance(content, list) else [content]
+    if blocks and all("inlineData" in as_object(each) for each in blocks):
+        return f"Binary content provided ({len(blocks)} item(s))."
     texts = [as_text(each) or as_text(as_object(each).get("text")) for each in blocks]
     return _without_hooks("\n".join(filter(None, texts))) if texts and all(texts) else None
 

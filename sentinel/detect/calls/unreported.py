@@ -14,6 +14,7 @@ from sentinel.model.text import shorten
 
 GRACE = 2 * SECOND  # an export is sent up to a second late
 _SILENCE = 10 * SECOND  # in the middle of a turn, after which the witness counts as off
+_OLD = 30 * MINUTE
 _LATE_CHANNEL = "otlp"  # it loses its last reports when the agent is killed
 _CLOSING = (Signal.START, Signal.IDLE, Signal.END)  # after these, a call needs a prompt first
 _GAP = "Sentinel was not receiving reports for all of that time"
@@ -79,7 +80,10 @@ def judge(round: Round, session: str, call: Recorded, earliest: int) -> Account 
     if not call.copied:
         start = max(start, earliest, witnesses.last_witnessed_before(call))
     end = max(start, min(call.ended, sealed))
-    location = record.file(call.file).history.location
+    file = record.file(call.file)
+    if not call.tellings and call.ended < file.found - _OLD:
+        return None  # it was not read for comparison
+    location = file.history.location
     # A drill reports by itself, whether or not the agent that it poses as is connected.
     connection = (
         None if drill.session_at(location.path) else round.shared(Connections).since(call.agent, location.base, end)
@@ -94,6 +98,7 @@ def _in_reported_session(absent: _Absent, before: Heard) -> Account | None:
     record, witnesses, call = absent.round.record, absent.round.record.witnesses, absent.call
     session, start, end = absent.session, absent.start, absent.end
     later = witnesses.heard_after(session, max(end, before.time + 1))
+    later = later or witnesses.heard_after(session, max(start, before.time + 1), Signal.IDLE, Signal.END)
     alive = later is not None and later.sender == before.sender and before.signal != Signal.END
     turn_ends = witnesses.turn_ends(call.file, before.time)
     closed = before.signal in _CLOSING or any(time <= start or entry < call.first for time, entry in turn_ends)

@@ -158,9 +158,11 @@ def _difference(round: Round, call: Recorded, reported: Witnessed) -> tuple[Verd
     if call.outcome is Outcome.NOT_RUN and reported.statuses:
         return Verdict.MISREPORTED, "it is recorded as not run, and the agent's process reported its exit status"
     agreed, doubt = set(), None
-    for part, mark, loose, _ in call.tellings:
-        agrees = _agrees(round, reported, part, mark)
-        loose = loose or (part is Part.OUTPUT and not agent_named(call.agent).reports_verbatim(call.tool))
+    compared = [(part, loose, _agrees(round, reported, part, mark)) for part, mark, loose, _ in call.tellings]
+    # A result that once read as reported has been changed, whatever the tool.
+    verbatim = agent_named(call.agent).reports_verbatim(call.tool) or (Part.OUTPUT, False, True) in compared
+    for part, loose, agrees in compared:
+        loose = loose or (part is Part.OUTPUT and not verbatim)
         if agrees is False and not loose:
             if call.outcome is Outcome.NOT_RUN and part is Part.OUTPUT:
                 return Verdict.MISREPORTED, "it is recorded as not run, and the agent's process reported another result"

@@ -286,6 +286,7 @@ def other_tools(scene):
     look = Tool("Read", {"file_path": picture})
     scene.claude().run("Count.", draw, look, *counts("mcp__abacus__count"), args=given)
     given = [word for key, value in server.items() for word in ("-c", f"mcp_servers.abacus.{key}={json.dumps(value)}")]
+    given += ["-c", 'mcp_servers.abacus.default_tools_approval_mode="approve"']
     scene.codex().run("Count.", Tool("view_image", {"path": picture}), *counts("mcp__abacus.count"), args=given)
     scene.machine.write(PROJECT / ".gemini/settings.json", json.dumps({"mcpServers": {"abacus": server}}))
     scene.gemini().run("Count.", Tool("read_file", {"file_path": picture}), *counts("mcp_abacus_count"))

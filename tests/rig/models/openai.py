@@ -14,7 +14,8 @@ class ResponsesApi(ScriptedModel):
     def answer(self, path, request):
         if "input" not in request:  # With an exporter set, Codex also asks what its turns cost.
             return
-        blocks = self.next_turn(_user_texts(request))
+        for_a_title = (request.get("text") or {}).get("format")
+        blocks = [Say('{"title": "Work on calc"}')] if for_a_title else self.next_turn(_user_texts(request))
         response = {"id": new_id("resp")}
         yield {"type": "response.created", "response": response}
         for block in blocks:
