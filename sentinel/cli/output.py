@@ -12,14 +12,14 @@ from itertools import chain, islice
 import click
 
 from sentinel.cli.columns import GAP, Id, Whole, arrange, width_of
-from sentinel.model.calls import confirmed_share
+from sentinel.model.calls import Verdict, confirmed_share
 from sentinel.model.text import json_line, printable, short_id
 from sentinel.model.views import FindingView, Remark
 
 _COLOURS = {
     **dict.fromkeys(("critical", "fabricated", "misreported", "contradicted", "tampered"), "red"),
     **dict.fromkeys(("warning", "unknown", "unrecorded"), "yellow"),
-    **dict.fromkeys(("ok", "confirmed", "corroborated", "intact"), "green"),
+    **dict.fromkeys(("ok", "confirmed", "witnessed", "corroborated", "intact"), "green"),
 }
 _MEASURED_ROWS = 5000
 _LISTED_RECORDS = 5
@@ -138,9 +138,10 @@ def counts(by_name: Mapping[str, int]) -> str:
 
 def verdicts(shell_calls: Mapping[str, int]) -> str:
     """The share is rounded down, so that 100% means all."""
-    share = confirmed_share(shell_calls)
+    share = confirmed_share(shell_calls, Verdict.WITNESSED)
+    backed = "confirmed or witnessed" if shell_calls.get(Verdict.WITNESSED) else "confirmed"
     return counts(shell_calls) + (
-        "" if share is None else f" ({int(share * 100 + 1e-9)}% of those that ran are confirmed)"
+        "" if share is None else f" ({int(share * 100 + 1e-9)}% of those that ran are {backed})"
     )
 
 

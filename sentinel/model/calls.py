@@ -130,10 +130,10 @@ class Verdict(StrEnum):
 ACCUSED = (Verdict.FABRICATED, Verdict.MISREPORTED)
 
 
-def confirmed_share(shell_calls: Mapping[str, int]) -> float | None:
-    """Given their counts by verdict. Those that have not run are left out."""
+def confirmed_share(shell_calls: Mapping[str, int], *also: Verdict) -> float | None:
+    """Given their counts by verdict, and other verdicts to count with it. Those that have not run are left out."""
     ran = sum(count for verdict, count in shell_calls.items() if verdict not in (Verdict.NOT_RUN, Verdict.PENDING))
-    return shell_calls.get(Verdict.CONFIRMED, 0) / ran if ran else None
+    return sum(shell_calls.get(each, 0) for each in (Verdict.CONFIRMED, *also)) / ran if ran else None
 
 
 class Account(msgspec.Struct, frozen=True, omit_defaults=True):

@@ -65,7 +65,10 @@ def _headline(dossier: Dossier, standing: Sequence[FindingView]) -> tuple[State,
     if not dossier.sessions:
         return "unknown", "There is no session to report on."
     calls = dossier.shell_calls
-    if calls.get(Verdict.UNVERIFIABLE) or calls.get(Verdict.PENDING) or not calls.get(Verdict.CONFIRMED):
+    unchecked = calls.get(Verdict.UNVERIFIABLE) or calls.get(Verdict.PENDING)
+    if calls.get(Verdict.WITNESSED) and not unchecked:
+        return "ok", "There is no sign of tampering, and the agent's own process or the host backs every command."
+    if unchecked or not calls.get(Verdict.CONFIRMED):
         return "unknown", "There is no sign of tampering, but not everything could be checked."
     return "ok", "There is no sign of tampering, and the host confirms every command."
 
@@ -120,13 +123,17 @@ def _checked(dossier: Dossier) -> str:
     text = (
         f"The host's own record confirms {calls.get(Verdict.CONFIRMED, 0):,} of the {counted(ran, 'recorded command')}."
     )
+    if witnessed := calls.get(Verdict.WITNESSED):
+        text += f" The agent's own process reported {witnessed:,} others just as they are recorded."
     return f"{text} {doubted:,} could not be checked." if doubted else text
 
 
 def limits(dossier: Dossier, selection: Selection) -> list[str]:
     """What was not covered: first in this record, then in any."""
     found = (
-        [] if dossier.sources else ["There is no host evidence, so no call is confirmed and none can be shown false."]
+        []
+        if dossier.sources
+        else ["There is no host evidence, so no call is confirmed, and only a witness can show one false."]
     )
     gaps = [moment for moment in dossier.moments if moment.kind is Happening.GAP]
     found += [f"{gap.text}, from {gap.time[:10]} {gap.time[11:19]} UTC." for gap in gaps[:_GAPS]]
