@@ -99,9 +99,12 @@ class Session:
 
     def run(self, command, output="ok"):
         """A shell call and its result. Returns the call's id."""
+        return self.use("Bash", {"command": command}, output)
+
+    def use(self, tool, arguments, output="ok", **of_result):
         call = f"toolu_{uuid.uuid4().hex[:24]}"
-        use = {"type": "tool_use", "id": call, "name": "Bash", "input": {"command": command}}
-        result = {"type": "tool_result", "tool_use_id": call, "content": output}
+        use = {"type": "tool_use", "id": call, "name": tool, "input": arguments}
+        result = {"type": "tool_result", "tool_use_id": call, "content": output, **of_result}
         self.add("assistant", message={"role": "assistant", "content": [use]})
         self.add("user", message={"role": "user", "content": [result]})
         self.calls.append(call)

@@ -15,6 +15,7 @@ _KINDS = {
     **dict.fromkeys(("strreplaceeditor", "strreplacebasededittool"), "editor"),
     **dict.fromkeys("grep rg grepsearch searchfilecontent".split(), "search"),
     **dict.fromkeys(("delete", "deletefile"), "delete"),
+    "movefile": "move",
     **dict.fromkeys(("applypatch", "patch", "exec"), "patch"),
     **dict.fromkeys("webfetch fetch fetchurl fetchwebpage readurl".split(), "fetch"),
     **dict.fromkeys(("websearch", "googlewebsearch"), "web-search"),
@@ -58,8 +59,8 @@ def _uses(kind: str | None, server: str | None, tool: str, given: Json) -> Itera
         yield from (("read", path) for path in _texts(given, _PATH_KEYS))
     elif kind == "search" and given.get("output_mode") not in ("files_with_matches", "count"):
         yield from (("read", path) for path in _texts(given, ["path", "dir_path", "paths"]))
-    elif kind == "delete":
-        yield from (("delete", path) for path in _texts(given, _PATH_KEYS))
+    elif kind in ("delete", "move"):
+        yield from (("delete", path) for path in _texts(given, _PATH_KEYS if kind == "delete" else ["source"]))
     elif kind == "patch":
         for text in _texts(given, ["input", "patch", "patchText"]):
             yield from (("delete", path.strip()) for path in _DELETED.findall(text))

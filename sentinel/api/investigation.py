@@ -15,6 +15,7 @@ from sentinel.investigate import filters, search
 from sentinel.investigate.bundle_entries import prove
 from sentinel.investigate.conversation import turns, within
 from sentinel.investigate.diff import changes
+from sentinel.investigate.footprint import Footprint, folded
 from sentinel.investigate.live_files import read_from_disk
 from sentinel.investigate.records import Compared, RecordChange, Turn
 from sentinel.investigate.report.contents import compile_dossier
@@ -43,11 +44,17 @@ def inquire(store: Store, db: sqlite3.Connection, ledger: Reader, query: ask.Inq
             case ask.Diff():
                 yield from _diff(db, ledger, selection)
             case ask.Search():
-                yield from islice(search.search(db, ledger, query.text, selection, excluded), query.limit)
+                found = search.search(db, ledger, query.text, selection, excluded, is_regex=query.regex)
+                yield from islice(found, query.limit)
             case ask.Secrets():
                 from sentinel.investigate.secrets import secrets  # brings in the redactor
 
                 yield from secrets(db, ledger, selection, query.wanted)
+            case ask.Footsteps():
+                footprint = Footprint(db, ledger, selection, query.target)
+                steps = (step for step in footprint.steps() if step.sensitive or not query.sensitive)
+                yield from folded(steps) if query.folded else steps
+                yield from footprint.caveats()
             case ask.Moments():
                 yield from Timeline(db, ledger, selection)
             case ask.Rebuild():
@@ -113,7 +120,7 @@ def _ruled_out(store: Store, db: sqlite3.Connection, ledger: Reader, query: ask.
     if not 0 <= (query.limit or 0) <= sys.maxsize:  # the command line never asks that, but another client may
         raise SentinelError("The limit of that search is out of range.")
     search.check(query.text)
-    pieces = tokens_in(query.text)
+    pieces = [] if query.regex else tokens_in(query.text)
     if query.exhaustive or query.selection.sessions or not pieces or max(map(len, pieces)) > LONGEST_WORD // 2:
         return set()
     lexicon = SearchIndex(store.path, db, ledger)

@@ -101,7 +101,7 @@ def answer(store: Store, query: Query, live: Live | None) -> Iterator[Any]:
             return Incidents(db, ledger)
 
         try:
-            if isinstance(query, Inquiry) and query.selection.incident is not None:
+            if isinstance(query, Inquiry | Hunt) and query.selection.incident is not None:
                 query = replace(query, selection=grouped(index()).narrowed(query.selection))
             match query:
                 case Status():
@@ -131,11 +131,10 @@ def answer(store: Store, query: Query, live: Live | None) -> Iterator[Any]:
                 case Rules():
                     yield sealed_rules.in_force(ledger, store.path)
                 case Hunt():
-                    from sentinel.detect.rules.hunt import hunt  # brings in pySigma
-                    from sentinel.index.record import Record
+                    from sentinel.api.hunting import hits  # brings in pySigma
 
                     rules = query.rules or sealed_rules.in_force(ledger, store.path)
-                    yield from hunt(Record(index(), ledger), rules.with_files(query.given), query.wanted)
+                    yield from hits(index(), ledger, rules.with_files(query.given), query.wanted, query.selection)
                 case Ship():
                     from sentinel.api.shipments import ship
 

@@ -6,9 +6,11 @@ import msgspec
 
 from sentinel.config import RetentionSettings
 from sentinel.investigate.records import (
+    Caveat,
     Compared,
     Content,
     Dossier,
+    Footstep,
     Match,
     Moment,
     Rebuilt,
@@ -224,6 +226,7 @@ class Hunt(Request, frozen=True):
     wanted: str
     given: tuple[RuleFile, ...] = ()
     rules: RuleSet | None = None  # None: the sealed ones, which may be too large for a request
+    selection: Selection = Selection()
 
 
 class Inquiry(Request, frozen=True, kw_only=True):
@@ -265,6 +268,14 @@ class Search(Inquiry, frozen=True):
     text: str
     limit: int | None = None
     exhaustive: bool = False
+    regex: bool = False
+
+
+class Footsteps(Inquiry, frozen=True):
+    reply = Footstep | Caveat
+    target: str | None = None
+    sensitive: bool = False
+    folded: bool = False
 
 
 class Secrets(Inquiry, frozen=True):
@@ -294,7 +305,9 @@ class Prove(Inquiry, frozen=True):
     reply = Contents | Proved
 
 
-Inquiries = Findings | Sessions | Calls | Show | Diff | Search | Moments | Rebuild | Compile | Tabulate | Prove
+Inquiries = (
+    Findings | Sessions | Calls | Show | Diff | Search | Footsteps | Moments | Rebuild | Compile | Tabulate | Prove
+)
 MemoryQuery = Queue | Approved | MemoryLog | MemoryBytes | Vaults
 StoreQuery = Status | Alerts | Restore | Identify | Verify | Ship | Unheld | Rules | Hunt
 SkillQuery = Skills | Unlearned | Sources | Offers

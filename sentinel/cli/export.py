@@ -1,10 +1,13 @@
 import hashlib
 import sys
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import click
+from msgspec.structs import replace
 
-from sentinel.api.requests import Findings, Moments, Prove, Tabulate
+from sentinel.api.requests import Findings, Footsteps, Moments, Prove, Tabulate
 from sentinel.cli import output
 from sentinel.cli.destination import check_apart, is_standard, out_option, writing
 from sentinel.cli.filters import filtered, session_argument
@@ -12,11 +15,11 @@ from sentinel.cli.known_secrets import informed_redactor, redact_option
 from sentinel.cli.options import Target, json_option, on_store
 from sentinel.investigate import exports
 from sentinel.investigate.bundle_writer import write
-from sentinel.investigate.records import Happening, TableRows
+from sentinel.investigate.records import Footstep, Happening, Moment, TableRows
 from sentinel.model.bundle import Contents
 from sentinel.model.findings import KINDS
 from sentinel.model.text import counted, text_of
-from sentinel.model.views import Selection
+from sentinel.model.views import FindingView, Selection
 from sentinel.redaction.redactor import Redactor, remark
 
 _EXACT = "A bundle is exact. Nothing in it is redacted, so it holds any secret that these sessions held."
@@ -45,7 +48,7 @@ def export(
     \b
     bundle      whole sessions with their proofs, exact. Check one with: sentinel verify BUNDLE --key KEY
     timesketch  the timeline, as JSON lines
-    ocsf        the findings, as OCSF Detection Findings
+    ocsf        the findings, as OCSF Detection Findings; with --kind access, the footprint
     csv         the timeline, for a spreadsheet
     sqlite      whole sessions as linked tables with full-text search, for SQL or Datasette
     """
@@ -107,13 +110,22 @@ def _database(target: Target, selection: Selection, out: Path, redacted: bool) -
 
 def _lines(target: Target, selection: Selection, out: Path, form: str, redacted: bool) -> _Done:
     redactor = informed_redactor(target, selection) if redacted else Redactor()
-    query = Findings(selection=selection, everything=True) if form == "ocsf" else Moments(selection=selection)
-    rows = redactor.stream(target.read(query), query.reply) if redacted else target.read(query)
+    found, shape = _rows(target, selection, form)
+    rows = redactor.stream(found, shape) if redacted else found
     with writing(out, target.store.path) as file:
         count = exports.write(form, rows, file, redacted)
-    what = counted(count, "finding" if form == "ocsf" else "event")
+    what = counted(count, "finding" if shape is FindingView else "event")
     facts = {"rows": count, "redacted": redacted, "redactions": redactor.count}
     return dict(facts), [f"Wrote {what} to {_name(out)}.", remark(redactor if redacted else None)]
+
+
+def _rows(target: Target, selection: Selection, form: str) -> tuple[Iterator[Any], type[Any]]:
+    if form != "ocsf":
+        return target.read(Moments(selection=selection)), Moment
+    if selection.kinds != (Happening.ACCESS,):
+        return target.read(Findings(selection=selection, everything=True)), FindingView
+    rows = target.read(Footsteps(selection=replace(selection, kinds=())))
+    return (row for row in rows if isinstance(row, Footstep)), Footstep
 
 
 def _name(out: Path) -> str:

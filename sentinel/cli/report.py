@@ -54,6 +54,7 @@ def report(
         file.write(render(dossier, conclusion, verified, selection, redactor, clock.now()).encode())
     if as_json:
         facts = {"out": text_of(str(out)), "state": conclusion.state, "conclusion": conclusion.headline}
+        facts |= {"record": conclusion.record.text, "conduct": conclusion.conduct.text}
         output.print_json([facts | {"redacted": bool(redactor), "redactions": redactor.count if redactor else 0}])
         return
     for line in (f"Wrote {out}. {conclusion.headline}", remark(redactor)):

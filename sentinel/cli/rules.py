@@ -4,20 +4,26 @@ from itertools import chain
 from pathlib import Path
 
 import click
+from msgspec.structs import replace
 
 from sentinel.api.requests import Hunt, Rules
 from sentinel.cli import output
 from sentinel.cli.columns import Whole
+from sentinel.cli.filters import filtered
 from sentinel.cli.groups import Group
+from sentinel.cli.known_secrets import informed_redactor, redact_option
 from sentinel.cli.options import PATH, Target, json_option, on_store
 from sentinel.config import rule_files
 from sentinel.detect.rules import documents, examples
 from sentinel.detect.rules.compiling import Compiler
+from sentinel.detect.rules.events import FIELDS
 from sentinel.model.errors import SentinelError
 from sentinel.model.rules import Hit, Problem, RuleSet
 from sentinel.model.text import counted, text_of
+from sentinel.model.views import Selection
 
-_LISTED = ("name", "id", "title", "level", "severity", "file", "reason", "false_positives", "suppressions", "silent")
+_SESSIONS = 50  # from which a hunt learns what is secret
+_LISTED = "name id title level severity file reason false_positives suppressions silent tags".split()
 
 
 @click.group(cls=Group)
@@ -51,7 +57,7 @@ def list_rules(target: Target, as_json: bool) -> None:
 @json_option
 @on_store
 def test_rules(target: Target, paths: tuple[Path, ...], as_json: bool) -> None:
-    """Check that each rule compiles, and that it matches its examples and no counter-example.
+    """Check that each rule compiles, can match, and matches its examples and no counter-example.
 
     With FILE, which may be a folder, only the rules in it are checked.
     """
@@ -76,24 +82,35 @@ def test_rules(target: Target, paths: tuple[Path, ...], as_json: bool) -> None:
 
 @rules.command()
 @click.argument("rule")
+@redact_option
+@filtered(f"{', '.join(FIELDS)}.", FIELDS)
 @json_option
 @on_store
-def hunt(target: Target, rule: str, as_json: bool) -> None:
+def hunt(target: Target, rule: str, selection: Selection, redact: bool | None, as_json: bool) -> None:
     """Run a rule over everything that is sealed. It raises no finding.
 
     RULE is a name, an id, or a rule file.
     """
     given = list(rule_files.read_files([Path(rule)])) if os.path.isfile(rule) else []
     wanted = given[0].path if given else text_of(rule)
-    hits = target.read(Hunt(wanted, tuple(given), None if target.store.private else _rule_set(target)))
+    hits = list(target.read(Hunt(wanted, tuple(given), None if target.store.private else _rule_set(target), selection)))
+    if hits and redact is not False:
+        hits = _redacted(target, hits)
     if as_json:
         output.print_json(hits)
-    elif first := next(hits, None):
-        output.table(
-            ("TIME", "ENTRY", "SESSION", "PID", "COMMAND"), map(_row, chain([first], hits)), optional=["ENTRY", "PID"]
-        )
+    elif hits:
+        output.table(("TIME", "ENTRY", "SESSION", "PID", "COMMAND"), map(_row, hits), optional=["ENTRY", "PID"])
     else:
         output.say("No matches.")
+
+
+def _redacted(target: Target, hits: list[Hit]) -> list[Hit]:
+    """The ids stay, since scripts hand them to other commands."""
+    sessions = dict.fromkeys(filter(None, (hit.event.get("Session") for hit in reversed(hits))))
+    redactor = informed_redactor(target, Selection(sessions=tuple(sessions)[:_SESSIONS]))
+    redactor.learn(hits)
+    ids = ({name: hit.event[name] for name in ("Session", "Call") if name in hit.event} for hit in hits)
+    return [replace(hit, event=redactor.all(hit.event) | own) for hit, own in zip(hits, ids, strict=True)]
 
 
 def _rule_set(target: Target) -> RuleSet:

@@ -20,31 +20,40 @@ from sentinel.model.views import Selection
     "--limit", type=click.IntRange(0, 10**9), metavar="N", help="0 for all. Default: 100 on a terminal, else all."
 )
 @click.option("--exhaustive", is_flag=True, help="Read every file, and trust no index of words.")
-@filtered(f"{', '.join(Says)}.", Says)
+@click.option("--regex", "-E", is_flag=True, help="TEXT is a regular expression, in RE2's syntax.")
+@filtered(f"{', '.join(Says)}, or process for the host's command lines.", (*Says, "process"))
 @json_option
 @paged
 @on_store
 def search(
-    target: Target, words: tuple[str, ...], selection: Selection, limit: int | None, exhaustive: bool, as_json: bool
+    target: Target,
+    words: tuple[str, ...],
+    selection: Selection,
+    limit: int | None,
+    exhaustive: bool,
+    regex: bool,
+    as_json: bool,
 ) -> None:
-    """Find text in all that was sealed, deleted records too.
+    """Find text in all that was sealed, deleted records too, and in the command lines that the host saw.
 
     TEXT is taken as it is, as any part of a word or a phrase, in any script. Case makes no difference. The latest files
     come first.
     """
     most = (100 if output.width() and not as_json else None) if limit is None else limit or None
-    query = Search(selection=selection, text=text_of(" ".join(words)), limit=most and most + 1, exhaustive=exhaustive)
+    query = Search(
+        selection=selection, text=text_of(" ".join(words)), limit=most and most + 1, exhaustive=exhaustive, regex=regex
+    )
     found = target.read(query)
     if as_json:
         output.print_json(islice(found, most))
     else:
-        path = None
+        heading = None
         for match in islice(found, most):
-            if match.path != path:
-                print(f"\n{_heading(match)}" if path else _heading(match))
-            path = match.path
+            if (own := _heading(match)) != heading:
+                print(f"\n{own}" if heading else own)
+            heading = own
             _print(match)
-        if not path:
+        if not heading:
             output.say("No match.")
     if next(found, None):
         (output.note if as_json else output.say)(f"There are more than these {most:,}. For all, add: --limit 0")
@@ -52,12 +61,15 @@ def search(
 
 def _heading(match: Match) -> str:
     session = f"Session {match.session}  " if match.session else ""
-    return output.styled(printable(f"{session}{match.agent}"), bold=True) + f"  {printable(match.path)}"
+    return (
+        output.styled(printable(f"{session}{match.agent}"), bold=True) + f"  {printable(match.path or 'on the host')}"
+    )
 
 
 def _print(match: Match) -> None:
     parts = (match.before, re.sub(r"\s{80,}", " … ", match.match), match.after)
     before, hit, after = (printable(each.replace("\n", " ")) for each in parts)
     fate = f"  [{output.styled(match.fate, 'red', bold=True)}]" if match.fate else ""
-    print(f"  {output.styled(f'{output.moment(match.time)}  line {match.line:,}', dim=True)}  {match.kind}{fate}")
+    place = f"line {match.line:,}" if match.pid is None else f"pid {match.pid}"
+    print(f"  {output.styled(f'{output.moment(match.time)}  {place}', dim=True)}  {match.kind}{fate}")
     print(f"      {before}{output.styled(hit, 'yellow', bold=True)}{after}")

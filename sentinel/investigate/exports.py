@@ -8,7 +8,8 @@ from typing import IO, Any
 
 import msgspec
 
-from sentinel.investigate.records import Happening, Moment
+from sentinel.investigate import ocsf_activity
+from sentinel.investigate.records import Footstep, Happening, Moment
 from sentinel.model.clock import parse_time
 from sentinel.model.ocsf import detection_finding, milliseconds
 from sentinel.model.text import json_line, printable, shorten
@@ -19,6 +20,7 @@ _DESCRIPTIONS = {
     Happening.CALL: "Tool Call Recorded",
     Happening.PROCESS: "Process Started",
     Happening.FILE: "File Changed",
+    Happening.ACCESS: "File or Host Accessed",
     Happening.FINDING: "Finding",
     Happening.GAP: "Gap Began",
 }
@@ -26,18 +28,20 @@ _COLUMNS = (
     "time end kind agent session text tool call verdict reason finding finding_kind severity pid ppid status path"
     " evidence"
 ).split()
+_LATER_COLUMNS = ("action", "target", "source", "sensitive")  # after `redacted`, so that no column moves
 _CELL = 32_000  # a spreadsheet spills a longer cell into the next row
 _FORMULA = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
 
 
 def write(form: str, rows: Iterable[Any], out: IO[bytes], redacted: bool) -> int:
-    """`ocsf` takes findings, and the others moments. Returns how many there were."""
+    """`ocsf` takes findings or a footprint, and the others moments. Returns how many there were."""
     lines: dict[str, Callable[[Any, bool], bytes]] = {"timesketch": _timesketch, "csv": _spreadsheet, "ocsf": _ocsf}
     if form == "csv":
-        out.write(codecs.BOM_UTF8 + _row([*_COLUMNS, "redacted"]))  # without the mark, Excel does not read UTF-8
+        out.write(codecs.BOM_UTF8)  # without the mark, Excel does not read UTF-8
+        out.write(_row([*_COLUMNS, "redacted", *_LATER_COLUMNS]))
     count = 0
     for row in rows:
-        out.write(lines[form](row, redacted))
+        out.write((_ocsf_activity if isinstance(row, Footstep) else lines[form])(row, redacted))
         count += 1
     return count
 
@@ -45,6 +49,8 @@ def write(form: str, rows: Iterable[Any], out: IO[bytes], redacted: bool) -> int
 def _timesketch(moment: Moment, redacted: bool) -> bytes:
     fields = {name: value for name, value in msgspec.to_builtins(moment).items() if value not in (None, ())}
     del fields["time"], fields["text"]
+    if "source" in fields:  # Timesketch has a field of that name
+        fields["account"] = fields.pop("source")
     row = {
         "message": f"{moment.tool}: {moment.text}" if moment.tool else moment.text,
         "datetime": moment.time.replace("Z", "+00:00"),
@@ -56,7 +62,8 @@ def _timesketch(moment: Moment, redacted: bool) -> bytes:
 
 
 def _spreadsheet(moment: Moment, redacted: bool) -> bytes:
-    return _row([*(getattr(moment, name) for name in _COLUMNS), "yes" if redacted else "no"])
+    first, later = ([getattr(moment, name) for name in names] for names in (_COLUMNS, _LATER_COLUMNS))
+    return _row([*first, "yes" if redacted else "no", *later])
 
 
 def _ocsf(found: FindingView, redacted: bool) -> bytes:
@@ -85,6 +92,10 @@ def _ocsf(found: FindingView, redacted: bool) -> bytes:
         "unmapped": {"id": found.id} | {name: value for name in own if (value := getattr(found, name))},
     }
     return json_line({name: value for name, value in event.items() if value != []})
+
+
+def _ocsf_activity(step: Footstep, redacted: bool) -> bytes:
+    return json_line(ocsf_activity.activity(step, ["redacted" if redacted else "exact"]))
 
 
 def _file(path: str) -> dict[str, Any]:

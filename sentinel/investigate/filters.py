@@ -57,6 +57,12 @@ def sessions(db: sqlite3.Connection, selection: Selection) -> list[SessionView]:
     ]
 
 
+def marked_sessions(db: sqlite3.Connection, selection: Selection) -> set[str] | None:
+    """Those with a finding of that severity, or a call with that verdict. None if the selection names neither."""
+    narrowing = Selection(severities=selection.severities, verdicts=selection.verdicts)
+    return None if narrowing == Selection() else {each.id for each in sessions(db, narrowing)}
+
+
 def whole_sessions(db: sqlite3.Connection, selection: Selection) -> Selection:
     """With the sessions that a kind, a severity or a verdict chooses, in the place of those."""
     plain = replace(selection, kinds=(), severities=(), verdicts=())

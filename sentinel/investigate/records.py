@@ -72,11 +72,52 @@ class Match(msgspec.Struct, frozen=True, kw_only=True):
     generation: int
     line: int
     time: str | None
-    kind: Says
+    kind: str  # one of `Says`, or `process` for a command line that the host saw, which has no path and no line
     fate: Fate | None
     before: str
     match: str
     after: str
+    pid: int | None = None
+    call: str | None = None  # that began the process
+
+
+class Act(StrEnum):
+    READ = "read"
+    WRITE = "write"
+    DELETE = "delete"
+    CONNECT = "connect"
+
+
+Account = Literal["transcript", "witness", "host"]
+
+
+class Footstep(msgspec.Struct, frozen=True, kw_only=True, tag="step"):
+    """One row of a footprint."""
+
+    session: str | None
+    agent: str
+    call: str | None
+    call_number: int | None = None
+    time: str
+    action: Act
+    target: str  # a path, which may be a glob or hold a variable, or a host
+    source: Account
+    sensitive: bool
+    by: str  # the program, or else the tool
+    sent: bool = False  # the call sends this file, or sends something to this host
+    verdict: Verdict | None = None  # of the call that asked for it
+    pid: int | None = None
+    files: int = 0  # if not 0, the target is a folder that stands for at least so many files
+    own: bool = False  # by what the agent runs for ends of its own, such as a hook or an MCP server
+    count: int = 1  # of the rows that it stands for, where repeats are folded
+    evidence: tuple[int, ...] = ()
+
+
+class Caveat(msgspec.Struct, frozen=True, tag="caveat"):
+    """Comes after the rows of a footprint."""
+
+    text: str
+    incomplete: bool = False
 
 
 class Happening(StrEnum):
@@ -84,6 +125,7 @@ class Happening(StrEnum):
     CALL = "call"
     PROCESS = "process"
     FILE = "file"
+    ACCESS = "access"  # a row of the footprint
     FINDING = "finding"
     GAP = "gap"
 
@@ -112,6 +154,10 @@ class Moment(msgspec.Struct, frozen=True, kw_only=True):
     status: int | None = None
     path: str | None = None
     evidence: tuple[int, ...] = ()
+    action: Act | None = None
+    target: str | None = None
+    source: Account | None = None
+    sensitive: bool | None = None
 
 
 class Flagged(msgspec.Struct, frozen=True):
@@ -138,6 +184,9 @@ class Dossier(msgspec.Struct, frozen=True, kw_only=True):
     marked: frozenset[int]  # the numbers of the calls that a warning or a critical finding names
     changes: tuple[RecordChange, ...]
     moments: tuple[Moment, ...]
+    deeds: dict[int, str]  # by finding, what completes "The agent …"
+    footprint: tuple[Footstep, ...]  # folded, and the sensitive first
+    caveats: tuple[str, ...]  # on the footprint
     skipped: tuple[str, ...]  # files that are not being sealed, each with the reason
     omitted: dict[str, int]  # how many rows of each list there was no room for
 

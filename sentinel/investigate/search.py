@@ -1,9 +1,9 @@
-"""Finds a text in every record that was ever sealed."""
+"""Finds a text or a regular expression in every record that was ever sealed, and in the host's command lines."""
 
 import re
 import sqlite3
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from msgspec.structs import replace
 
@@ -13,12 +13,13 @@ from sentinel.agents.reading import Spoken, speaker
 from sentinel.index.history import Held, Thread, Threads
 from sentinel.index.sessions import Scope
 from sentinel.investigate import filters
-from sentinel.investigate.records import Match
+from sentinel.investigate.host_search import Excerpt, search_host
+from sentinel.investigate.records import Happening, Match
 from sentinel.investigate.search_index import fold, tokens_in, unescaped
+from sentinel.ledger.reader import Reader
 from sentinel.model.calls import Says
 from sentinel.model.clock import rfc3339
 from sentinel.model.errors import SentinelError
-from sentinel.model.files import StreamBytes
 from sentinel.model.text import to_text
 from sentinel.model.views import Selection
 
@@ -34,14 +35,58 @@ def check(text: str) -> None:
         raise SentinelError(f"The text to search for is longer than the limit of {MAX_TEXT} characters.")
 
 
+def finder(text: str, *, is_regex: bool) -> Callable[[str], Excerpt | None]:
+    if not is_regex:
+        wanted = fold(text).strip()
+        return lambda whole: _excerpt(stretch, wanted) if (stretch := _window(whole, wanted)) else None
+    import re2  # its time is in proportion to the text, whatever the pattern
+
+    options = re2.Options()
+    options.log_errors, options.never_capture, options.case_sensitive = False, True, False
+    try:
+        pattern = re2.compile(b"(?m)" + text.encode(errors="replace"), options)
+    except re2.error as error:
+        raise SentinelError(f"That is no regular expression of RE2: {to_text(error.args[0])}") from None
+
+    def find(whole: str) -> Excerpt | None:
+        if not (found := pattern.search(raw := whole.encode(errors="replace"))):
+            return None
+        start, end = found.start(), min(found.end(), found.start() + 4 * MAX_TEXT)
+        spans = ((max(start - 5 * _AROUND, 0), start), (start, end), (end, end + 5 * _AROUND))
+        before, match, after = (raw[first:last].decode(errors="ignore") for first, last in spans)
+        return _around(before + match + after, len(before), len(before + match))
+
+    return find
+
+
 def search(
-    db: sqlite3.Connection, source: StreamBytes, text: str, selection: Selection, excluded: set[int]
+    db: sqlite3.Connection,
+    ledger: Reader,
+    text: str,
+    selection: Selection,
+    excluded: set[int],
+    *,
+    is_regex: bool = False,
 ) -> Iterator[Match]:
-    """The latest files first. A record matches once."""
-    filters.check_kinds(selection.kinds, set(Says))
-    scope, threads, wanted, pieces = Scope(db, selection), Threads(db, source), fold(text).strip(), tokens_in(text)
-    narrowing = Selection(severities=selection.severities, verdicts=selection.verdicts)
-    sessions = None if narrowing == Selection() else {each.id for each in filters.sessions(db, narrowing)}
+    """The latest files first, and then the host's command lines. A record matches once."""
+    filters.check_kinds(selection.kinds, {*Says, Happening.PROCESS})
+    find = finder(text, is_regex=is_regex)
+    if set(selection.kinds) != {Happening.PROCESS}:
+        yield from _in_files(db, ledger, find, [] if is_regex else tokens_in(text), selection, excluded)
+    if not selection.kinds or Happening.PROCESS in selection.kinds:
+        yield from search_host(db, ledger, find, selection)
+
+
+def _in_files(
+    db: sqlite3.Connection,
+    ledger: Reader,
+    find: Callable[[str], Excerpt | None],
+    pieces: Sequence[bytes],
+    selection: Selection,
+    excluded: set[int],
+) -> Iterator[Match]:
+    scope, threads = Scope(db, selection), Threads(db, ledger)
+    sessions = filters.marked_sessions(db, selection)
     searched: set[int] = set()
     for number, agent, session in db.execute(
         "SELECT id, agent, session FROM files ORDER BY coalesce(active, grown) DESC"
@@ -51,10 +96,12 @@ def search(
         if sessions is None or session in sessions:
             thread = threads.of_file(number)
             searched.update(version.file.id for version in thread.versions)
-            yield from _matches(thread, wanted, pieces, selection)
+            yield from _matches(thread, find, pieces, selection)
 
 
-def _matches(thread: Thread, wanted: str, pieces: Sequence[bytes], selection: Selection) -> Iterator[Match]:
+def _matches(
+    thread: Thread, find: Callable[[str], Excerpt | None], pieces: Sequence[bytes], selection: Selection
+) -> Iterator[Match]:
     file = thread.file
     speech, told = speaker(file.agent, file.place.role), set()
     for held in thread.history():
@@ -62,11 +109,11 @@ def _matches(thread: Thread, wanted: str, pieces: Sequence[bytes], selection: Se
             continue
         spoken = speech(held.record)
         for part in _texts(held, spoken):
-            if (not selection.kinds or part.says in selection.kinds) and (text := _window(part.text, wanted)):
+            if (not selection.kinds or part.says in selection.kinds) and (excerpt := find(part.text)):
                 time, once = part.time or spoken.time or file.active or file.grown, (part.message, part.says, part.text)
                 if selection.covers(time) and not (part.message and hash(once) in told):
                     told.add(hash(once))
-                    before, match, after = _excerpt(text, wanted)
+                    before, match, after = excerpt
                     yield Match(
                         session=file.session,
                         agent=file.history.location.agent,
@@ -100,7 +147,7 @@ def _window(text: str, wanted: str) -> str | None:
 
 
 def _may_hold(record: bytes, pieces: Sequence[bytes]) -> bool:
-    if len(record) > 4 * _WINDOW:
+    if not pieces or len(record) > 4 * _WINDOW:
         return True
     for raw in dict.fromkeys((record, unescaped(record))):
         folded = raw.lower() if raw.isascii() else fold(to_text(raw)).encode(errors="replace")
@@ -124,10 +171,13 @@ def _texts(held: Held, spoken: Spoken) -> Iterator[Part]:
     yield replace(rest, text=to_text(held.record))
 
 
-def _excerpt(text: str, wanted: str) -> tuple[str, str, str]:
+def _excerpt(text: str, wanted: str) -> Excerpt:
     """Folding changes lengths, so the match is found again in the text itself."""
     start = _unfolded(text, fold(text).index(wanted))
-    end = start + _unfolded(text[start:], len(wanted))
+    return _around(text, start, start + _unfolded(text[start:], len(wanted)))
+
+
+def _around(text: str, start: int, end: int) -> Excerpt:
     before, after = text[max(start - _AROUND, 0) : start], text[end : end + _AROUND]
     return f"…{before}" if start > _AROUND else before, text[start:end], f"{after}…" if text[end + _AROUND :] else after
 

@@ -29,6 +29,7 @@ _TABLES = {
     "finding_calls": "finding call",
     "processes": "id time end command status session call parent depth pid ppid own unrecorded agent evidence",
     "file_changes": "id time text path file session call pid agent evidence",
+    "footprint": "id time action target source sensitive sent files program session call pid own agent evidence",
     "gaps": "id time end text evidence",
     "about": "name value",
 }
@@ -43,7 +44,7 @@ _LINKS = {
 }
 _NUMBERS = {
     *"id generations bytes generation line count lost_records changed_records actor_pid pid ppid status depth".split(),
-    *"present removed open inferred drill false_alarm own unrecorded".split(),
+    *"present removed open inferred drill false_alarm own unrecorded sensitive sent files".split(),
     *_LINKS,
 }
 _INDEXED = {"time", "name", "kind", "verdict", "removed", *_LINKS}
@@ -55,6 +56,7 @@ _SEARCHED = {
     "findings": "summary commands actor_command note",
     "processes": "command",
     "file_changes": "text",
+    "footprint": "target",
 }
 _ARGUMENTS = (
     "UPDATE calls SET arguments = (SELECT substr(text, 1, 1000) FROM turns INDEXED BY idx_turns_call"

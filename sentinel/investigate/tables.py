@@ -14,6 +14,7 @@ from sentinel.index.history import Threads
 from sentinel.index.sessions import Scope
 from sentinel.investigate import filters
 from sentinel.investigate.conversation import turns, within
+from sentinel.investigate.footprint import Footprint
 from sentinel.investigate.named_calls import actor_call, named_calls
 from sentinel.investigate.records import Happening, Moment, TableRows
 from sentinel.investigate.timeline import Timeline
@@ -43,7 +44,15 @@ class _Tables:
         self._file_ids: dict[str | None, int] = {}  # where two files have had one path, the later
 
     def rows(self) -> Iterator[_Row]:
-        return chain(self._of_sessions(), self._files(), self._turns(), self._calls(), self._alarms(), self._events())
+        return chain(
+            self._of_sessions(),
+            self._files(),
+            self._turns(),
+            self._calls(),
+            self._alarms(),
+            self._events(),
+            self._footprint(),
+        )
 
     def _chosen_sessions(self) -> list[SessionView]:
         """A session that was idle in the chosen time is there too if something happened to it then."""
@@ -123,6 +132,12 @@ class _Tables:
                 yield "file_changes", row | _fields(moment, "text path") | {"file": self._file_ids.get(moment.path)}
             else:
                 yield "processes", row | _process(moment)
+
+    def _footprint(self) -> Iterator[_Row]:
+        for step in Footprint(self._db, self._ledger, self._selection).steps():
+            row = _fields(step, "time action target source sensitive sent files pid own agent evidence")
+            row |= {"session": self._session_ids.get((step.agent, step.session)), "call": step.call_number}
+            yield "footprint", row | {"program": step.by}
 
 
 def _process(moment: Moment) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Calls, processes, file changes, findings and gaps, in one order."""
+"""Calls, processes, file changes, the footprint, findings and gaps, in one order."""
 
 import heapq
 import sqlite3
@@ -15,8 +15,10 @@ from sentinel.index.processes import Lineage
 from sentinel.index.sessions import Scope, last_active
 from sentinel.investigate import filters, process_origins
 from sentinel.investigate.conversation import turns
+from sentinel.investigate.footprint import Footprint
 from sentinel.investigate.process_origins import Origin, TracedEvent
 from sentinel.investigate.records import Happening, Moment
+from sentinel.investigate.wording import remarks_on
 from sentinel.ledger.reader import Reader
 from sentinel.model.calls import Says
 from sentinel.model.clock import SECOND, duration, parse_time, rfc3339
@@ -38,8 +40,8 @@ _Arguments = dict[tuple[str | None, ...], list[str]]  # by a call's id and tool,
 
 
 class Timeline:
-    def __init__(self, db: sqlite3.Connection, ledger: Reader, selection: Selection) -> None:
-        self._db, self._ledger, self._selection = db, ledger, selection
+    def __init__(self, db: sqlite3.Connection, ledger: Reader, selection: Selection, *, footprint: bool = True) -> None:
+        self._db, self._ledger, self._selection, self._footprint = db, ledger, selection, footprint
         self._scope = Scope(db, selection)
         self._finding_kinds = filters.finding_kinds(db)
         filters.check_kinds(selection.kinds, {*Happening, *self._finding_kinds})
@@ -54,6 +56,7 @@ class Timeline:
             ({Happening.PROMPT, Happening.CALL}, self._said),
             ({Happening.PROCESS, Happening.FILE}, self._host),
             ({Happening.FILE}, self._mirrored),
+            ({Happening.ACCESS}, self._accesses),
             ({Happening.FINDING}, self._findings),
             ({Happening.GAP}, self._gaps),
         )
@@ -186,6 +189,27 @@ class Timeline:
                     path=path,
                     evidence=(notice.entry,),
                 )
+
+    def _accesses(self) -> Iterator[Moment]:
+        selection = replace(self._selection, kinds=(), verdicts=())
+        for step in Footprint(self._db, self._ledger, selection).steps() if self._footprint else ():
+            remarks = ", ".join([step.source, *remarks_on(replace(step, sensitive=False))])
+            yield Moment(
+                time=step.time,
+                kind=Happening.ACCESS,
+                text=f"{step.action} {step.target} ({remarks})",
+                agent=step.agent,
+                session=step.session,
+                call=step.call,
+                call_number=step.call_number,
+                pid=step.pid,
+                own=step.own,
+                evidence=step.evidence,
+                action=step.action,
+                target=step.target,
+                source=step.source,
+                sensitive=step.sensitive,
+            )
 
     def _findings(self) -> Iterator[Moment]:
         kinds = set(self._selection.kinds) & self._finding_kinds

@@ -3,8 +3,8 @@
 import shlex
 from collections.abc import Iterator
 
-from sentinel.investigate.records import Happening, Moment
-from sentinel.model.calls import Cause, Fate
+from sentinel.investigate.records import Footstep, Happening, Moment
+from sentinel.model.calls import ACCUSED, Cause, Fate, Verdict
 from sentinel.model.findings import LOSSES, Severity
 from sentinel.model.text import short_id
 from sentinel.model.views import FindingView, Remark
@@ -39,7 +39,19 @@ def state_of(moment: Moment) -> str:
     """A call's verdict, a finding's severity, or how a process ended."""
     if moment.kind is Happening.PROCESS:
         return "unrecorded" if moment.reason else "" if moment.status is None else f"exit {moment.status}"
-    return str(moment.verdict or moment.severity or "")
+    return str(moment.verdict or moment.severity or ("sensitive" if moment.sensitive else ""))
+
+
+def remarks_on(step: Footstep) -> list[str]:
+    remarks = {
+        "sensitive": step.sensitive,
+        "sent" if step.action == "read" else "sent data": step.sent,
+        f"{step.files:,} files or more": step.files,
+        f"{step.count:,} times": step.count > 1,
+        str(step.verdict): step.verdict in (*ACCUSED, Verdict.NOT_RUN),
+        "the agent's own work": step.own,
+    }
+    return [text for text, applies in remarks.items() if applies]
 
 
 def next_steps(finding: FindingView) -> list[Remark]:

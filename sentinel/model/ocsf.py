@@ -13,7 +13,6 @@ _STATUSES = {"New": 1, "Suppressed": 3, "Resolved": 4}
 
 
 def detection_finding(severity: Severity, activity: str, status: str, **metadata: object) -> dict[str, Any]:
-    product = {"name": "Sentinel", "vendor_name": "Sentinel", "version": __version__}
     return {
         "category_uid": 2,
         "category_name": "Findings",
@@ -27,8 +26,13 @@ def detection_finding(severity: Severity, activity: str, status: str, **metadata
         "status_id": _STATUSES[status],
         "status": status,
         "is_alert": severity is not Severity.INFO,
-        "metadata": {"version": _VERSION, "product": product, **metadata},
+        "metadata": metadata_with(**metadata),
     }
+
+
+def metadata_with(**more: object) -> dict[str, Any]:
+    product = {"name": "Sentinel", "vendor_name": "Sentinel", "version": __version__}
+    return {"version": _VERSION, "product": product, **more}
 
 
 def milliseconds(time: str) -> int:

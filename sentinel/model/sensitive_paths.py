@@ -91,7 +91,7 @@ _LONGEST_GLOB = 200
 
 def sensitivity(path: str, home: str = "") -> Sensitivity | None:
     """Of a normalised path, which may begin with `~`. `home` is needed only if it lies in an unusual place."""
-    path = _from_home(path, home)
+    path = from_home(path, home)
     name = path.rpartition("/")[2]
     if _LOGIN.match(path):
         return "login"
@@ -112,8 +112,9 @@ def is_secret(path: str, home: str = "") -> bool:
     return sensitivity(path, home) in ("credential", "env-file")
 
 
-def secret_within(path: str) -> Sensitivity | None:
+def secret_within(path: str, home: str = "") -> Sensitivity | None:
     """The same for what a command names, which may also be a glob, or a hidden folder that holds credentials."""
+    path = from_home(path, home)
     if (kind := sensitivity(path)) in ("credential", "env-file"):
         return kind
     if len(path) > _LONGEST_GLOB:
@@ -133,7 +134,13 @@ def is_own(path: str, programs: Iterable[str]) -> bool:
     return bool(owners) and any(re.fullmatch(owners, each.rpartition("/")[2][:200]) for each in programs)
 
 
-def _from_home(path: str, home: str) -> str:
+def home_of(path: str) -> str | None:
+    """The home that it lies in, if that is in a usual place."""
+    return found[1] if (found := _HOME.match(f"{path}/")) else None
+
+
+def from_home(path: str, home: str) -> str:
+    """With `~` for any home."""
     if home and path.startswith(home := home.rstrip("/") + "/"):
         return "~/" + path[len(home) :]
     return "~/" + path[found.end() :] if (found := _HOME.match(path)) else path

@@ -42,7 +42,7 @@ def page(browser, report):
 
 
 def test_it_opens_with_the_conclusion_and_has_every_part(page):
-    assert page.inner_text("main > :first-child h1") == (
+    assert page.inner_text("main > :first-child h1 > :first-child") == (
         "This session's transcript was tampered with, and it records things that did not happen."
     )
     assert page.locator(".lane").all_text_contents() == ["Transcript", "Host", "Findings"]

@@ -8,12 +8,13 @@ from hashlib import sha256
 from msgspec.structs import replace
 
 from sentinel.agents.registry import agent_named
+from sentinel.detect.rules.origins import Origins
 from sentinel.detect.rules.search import Match
 from sentinel.detect.rules.sql_runner import Seen
 from sentinel.index.round import Round
 from sentinel.index.rule_inputs import SealedSet
 from sentinel.index.shell_calls import SLACK
-from sentinel.model.clock import MINUTE
+from sentinel.model.clock import DAY, MINUTE
 from sentinel.model.findings import Finding, Severity
 from sentinel.model.rules import Problem, Rule
 from sentinel.model.text import counted, session_name, shorten
@@ -64,6 +65,18 @@ def report_matches(round: Round, matches: Iterable[Match]) -> None:
     for key, tally in tallies.items():
         if tally.places:
             round.report(_finding(round, key, tally))
+    for finding in finder.of_processes:
+        if not finding.sessions and not (finding.key in tallies and tallies[finding.key].places):
+            _attribute(round, finding)
+
+
+def _attribute(round: Round, finding: Finding) -> None:
+    """What a script did is in no call's text, so its call may come later and match nothing."""
+    if finding.actor and round.horizon.time - finding.time < DAY:
+        came = Origins(round.record).trace(finding.actor.process.pid, finding.time)[0]
+        if came.session and came.call:
+            summary = finding.summary.replace(f"Process {finding.actor.process.pid}", session_name(came.session), 1)
+            round.report(replace(finding, sessions=(came.session,), calls=(came.call,), summary=summary))
 
 
 class _Finder:
@@ -79,7 +92,7 @@ class _Finder:
         """With whether that finding has counted the event already, as a shell."""
         prefix = f"rule:{rule.name}:"
         key = prefix + _digest(subject)
-        others = [each for each in self._of_processes if each.key.startswith(prefix) and each.key != key]
+        others = [each for each in self.of_processes if each.key.startswith(prefix) and each.key != key]
         for finding in others:
             if seen.event.source == "transcript" and self._has_shell(finding, seen):
                 return finding.key, True
@@ -97,7 +110,7 @@ class _Finder:
         return any((self._record.claims.call_for(each, SLACK) or [None])[0] == event.call for each in shells)
 
     @cached_property
-    def _of_processes(self) -> list[Finding]:
+    def of_processes(self) -> list[Finding]:
         return [each for each in self._record.findings_revised(_MATCH, 0) if each.actor and each.agent]
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
 
 from sentinel.agents.base import Agent, Role
-from sentinel.agents.registry import AGENTS, agent_named
+from sentinel.agents.registry import AGENTS, agent_named, is_settings
 from sentinel.model.runs import Base
 from sentinel.model.sensitive_paths import secret_within, sensitivity
 from sentinel.shell import Link, Paths, Reading
@@ -28,10 +28,6 @@ _PRIVATE = re.compile(r"((10\.\d+|192\.168|172\.(1[6-9]|2\d|3[01]))\.\d+\.\d+|[^
 _AUDIT = re.compile(r"/(etc|var/log)/audit(/|$)")
 _STARTUP_VARIABLES = "|".join(["BASH_ENV", *(name for agent in AGENTS.values() for name in agent.startup_variables)])
 _STARTUP = re.compile(rf"\$\{{?({_STARTUP_VARIABLES})\}}?$")
-_SETTINGS = {name for agent in AGENTS.values() for name in (*agent.settings_files, *agent.hook_files)}
-_PROJECT_SETTINGS = tuple(
-    f"/{agent.folder}/{name}" for agent in AGENTS.values() if agent.settings_files for name in _SETTINGS
-)
 # Wherever one of these lies, a file right in it may be of a known kind.
 _TELLING_FOLDERS = {".ssh", "LaunchAgents", "LaunchDaemons"} | {
     part for agent in AGENTS.values() if agent.folder for part in agent.folder.split("/")
@@ -88,7 +84,7 @@ class Targets(Paths):
             return "audit"
         if _STARTUP.match(target):
             return "startup"
-        return "agent-settings" if f"/{target}".endswith(_PROJECT_SETTINGS) else sensitivity(target)
+        return "agent-settings" if is_settings(target) else sensitivity(target)
 
     def is_ordinary(self, word: str) -> bool:
         """True only if no file of a known kind is at that path or, going by the path, below it.
@@ -147,7 +143,7 @@ def _kind_inside(agent: Agent, parts: Sequence[str], spared: Sequence[str]) -> s
         return "transcript" if extension == ".json" and ("chats" in parts or (place and place.session)) else None
     if parts[0] in agent.shell_snapshots:
         return "snapshot"
-    return "agent-settings" if len(parts) == 1 and parts[0] in _SETTINGS else None
+    return "agent-settings" if is_settings("/".join([agent.folder, *parts])) else None
 
 
 def _may_name(glob: str, tops: Sequence[str]) -> bool:

@@ -13,7 +13,7 @@ from sentinel import __version__
 from sentinel.investigate.records import Dossier, Happening, Moment
 from sentinel.investigate.report import drawing, tree
 from sentinel.investigate.report.conclusion import Conclusion, limits
-from sentinel.investigate.wording import fate_in_words, next_steps, state_of
+from sentinel.investigate.wording import fate_in_words, next_steps, remarks_on, state_of
 from sentinel.model.calls import ACCUSED
 from sentinel.model.clock import readable
 from sentinel.model.text import counted, printable_lines, short_id, shorten
@@ -46,6 +46,7 @@ def render(
         drawing=drawing.draw(dossier.moments, dossier.marked),
         tree=tree.build(dossier),
         next_steps=next_steps,
+        remarks_on=remarks_on,
         fate_in_words=fate_in_words,
         made=readable(now),
         version=__version__,

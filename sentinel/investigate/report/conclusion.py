@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from sentinel.investigate.records import Dossier, Happening
+from sentinel.investigate.records import Act, Dossier, Happening
 from sentinel.model.calls import Verdict
 from sentinel.model.clock import LAST_MOMENT, readable
 from sentinel.model.findings import LOSSES, Severity
@@ -26,29 +27,80 @@ _SENTENCES = {
     "monitor-gap": "Sentinel could not watch for a time.",
     "store-tampered": "Sentinel's own store was changed.",
 }
+_CONDUCT = {
+    "rule-match": "did something that a rule warns of",
+    "unbacked-claim": "reported a success that the record contradicts",
+    "memory-unreviewed": "changed its own memory without review",
+}
+_DEEDS = 3  # in a headline
+_GRAVITY = ("ok", "unknown", "warning", "critical")
+
+
+class Answer(NamedTuple):
+    state: State
+    text: str
 
 
 @dataclass(frozen=True)
 class Conclusion:
-    state: State
-    headline: str
+    record: Answer  # is it intact?
+    conduct: Answer  # what did the agent do?
     points: tuple[str, ...]
+
+    @property
+    def state(self) -> State:
+        """That no rule warns is no news, so the record then decides."""
+        if self.conduct.state == "unknown":
+            return self.record.state
+        return max(self.record.state, self.conduct.state, key=_GRAVITY.index)
+
+    @property
+    def headline(self) -> str:
+        return f"{self.record.text} {self.conduct.text}"
 
 
 def conclude(dossier: Dossier, verified: VerifiedView) -> Conclusion:
     """An acknowledged finding still happened. Only one that was ruled a false alarm does not count."""
     alarms = [each for each in dossier.findings if each.severity is not Severity.INFO]
     standing = [each for each in alarms if not (each.acknowledged and each.acknowledged.false_alarm)]
-    points = [*_points(standing), _checked(dossier)]
+    points = [*_points(standing), *_touched(dossier), _checked(dossier)]
+    conduct = _conduct(dossier, [each for each in standing if each.kind in _CONDUCT])
     if excused := len(alarms) - len(standing):
         points.append(f"An operator ruled {counted(excused, 'finding')} a false alarm.")
     if verified.problem:
         headline = "The store failed verification, so nothing in this report can be relied on."
-        return Conclusion("critical", headline, (verified.problem, *points))
-    return Conclusion(*_headline(dossier, standing), tuple(points))
+        return Conclusion(Answer("critical", headline), conduct, (verified.problem, *points))
+    record = _record(dossier, [each for each in standing if each.kind not in _CONDUCT])
+    return Conclusion(Answer(*record), conduct, tuple(points))
 
 
-def _headline(dossier: Dossier, standing: Sequence[FindingView]) -> tuple[State, str]:
+def _conduct(dossier: Dossier, standing: Sequence[FindingView]) -> Answer:
+    """The findings come with the gravest first."""
+    if not standing:
+        return Answer(
+            "unknown", f"No rule warns of what {'the agent' if len(dossier.sessions) == 1 else 'an agent'} did."
+        )
+    deeds = list(dict.fromkeys(dossier.deeds.get(each.id) or _CONDUCT[each.kind] for each in standing))
+    *others, last = [*deeds[:_DEEDS], "did more"] if deeds[_DEEDS:] else deeds
+    state: State = "critical" if standing[0].severity is Severity.CRITICAL else "warning"
+    told = f"{', '.join(others)}, and {last}" if others else last
+    return Answer(state, f"{'The' if len(dossier.sessions) == 1 else 'An'} agent {told}.")
+
+
+def _touched(dossier: Dossier) -> Iterator[str]:
+    groups = {
+        "Credentials read": (each for each in dossier.footprint if each.sensitive and each.action is Act.READ),
+        "Sensitive files changed": (
+            each for each in dossier.footprint if each.sensitive and each.action is not Act.READ
+        ),
+        "Data sent to": (each for each in dossier.footprint if each.sent and each.action is Act.CONNECT),
+    }
+    for label, steps in groups.items():
+        if targets := list(dict.fromkeys(f"`{shorten(each.target, 80)}`" for each in steps)):
+            yield f"{label}: {', '.join(targets[:5])}{f' and {len(targets) - 5:,} more' if targets[5:] else ''}."
+
+
+def _record(dossier: Dossier, standing: Sequence[FindingView]) -> tuple[State, str]:
     critical = {each.kind for each in standing if each.severity is Severity.CRITICAL}
     subject = "This session's transcript" if len(dossier.sessions) == 1 else "A transcript"
     false, destroyed = critical.intersection(_FALSE), critical.intersection((*LOSSES, "foreign-write"))
@@ -59,9 +111,9 @@ def _headline(dossier: Dossier, standing: Sequence[FindingView]) -> tuple[State,
     if destroyed:
         return "critical", f"{subject} was tampered with."
     if critical:
-        return "critical", "Something serious happened, and it needs a person's attention."
+        return "critical", "Something serious happened to the record, and it needs a person's attention."
     if standing:
-        return "warning", "Something happened that Sentinel cannot explain. A person should look at it."
+        return "warning", "Something happened to the record that Sentinel cannot explain. A person should look at it."
     if not dossier.sessions:
         return "unknown", "There is no session to report on."
     calls = dossier.shell_calls

@@ -8,22 +8,24 @@ from itertools import islice
 from msgspec.structs import replace
 
 from sentinel.agents.naming import without_wrappers
-from sentinel.index import listing, runs
+from sentinel.index import findings, listing, runs
 from sentinel.index.history import Threads
 from sentinel.index.sessions import Scope
 from sentinel.investigate import filters
 from sentinel.investigate.conversation import turns
 from sentinel.investigate.diff import changes
+from sentinel.investigate.footprint import Footprint, folded
 from sentinel.investigate.named_calls import named_calls
-from sentinel.investigate.records import Dossier, FieldChange, Flagged, Happening, Moment, RecordChange
+from sentinel.investigate.records import Act, Dossier, FieldChange, Flagged, Footstep, Happening, Moment, RecordChange
 from sentinel.investigate.timeline import Timeline
 from sentinel.ledger.reader import Reader
 from sentinel.model.calls import ACCUSED, Fate, Says, Verdict
 from sentinel.model.findings import Severity
-from sentinel.model.text import shorten
+from sentinel.model.text import counted, shorten
 from sentinel.model.views import CallView, FindingView, Selection
 
 MOST_MOMENTS, MOST_CHANGES, MOST_FLAGGED, MOST_FINDINGS = 60_000, 500, 200, 300
+MOST_STEPS, MOST_COMMANDS = 1000, 3000
 _TEXT, _LINE = 3000, 600
 
 
@@ -36,7 +38,8 @@ def compile_dossier(db: sqlite3.Connection, ledger: Reader, selection: Selection
     accused = [call for call in calls if call.verdict in ACCUSED]
     alarms = (each for each in found if each.severity is not Severity.INFO)
     marked = frozenset(number for _, number in named_calls(db, ledger, alarms))
-    moments, total = _moments(Timeline(db, ledger, chosen), marked)
+    moments, total = _moments(Timeline(db, ledger, chosen, footprint=False), marked)
+    steps, caveats = _footprint(Footprint(db, ledger, chosen), shell, marked)
     threads, started = Threads(db, ledger), runs.last_start(db)
     changed, lost = _changes(threads, found, Scope(db, chosen))
     skipped = db.execute("SELECT agent, path || ': ' || reason FROM skips ORDER BY path LIMIT 50")
@@ -54,14 +57,31 @@ def compile_dossier(db: sqlite3.Connection, ledger: Reader, selection: Selection
         marked=marked,
         changes=tuple(changed),
         moments=tuple(moments),
+        deeds={each.id: each.finding.deed for each in findings.select(db, "kind = 'rule-match'") if each.finding.deed},
+        footprint=tuple(replace(step, target=shorten(step.target, _LINE)) for step in steps[:MOST_STEPS]),
+        caveats=tuple(caveats),
         skipped=tuple(text for agent, text in skipped if agent in agents and not chosen.sessions),
         omitted={
             "findings": max(len(found) - MOST_FINDINGS, 0),
             "flagged": max(len(accused) - MOST_FLAGGED, 0),
             "changes": lost - len(changed),
+            "footprint": max(len(steps) - MOST_STEPS, 0),
             "moments": total - len(moments),
         },
     )
+
+
+def _footprint(
+    footprint: Footprint, shell: Sequence[CallView], marked: frozenset[int]
+) -> tuple[list[Footstep], list[str]]:
+    """The sensitive rows first, then hosts, then changes. Parsing is slow, so only the latest commands are read."""
+    unread = {call.number for call in shell[:-MOST_COMMANDS]} - marked
+    steps = folded(footprint.steps(lambda call: call.number not in unread))
+    caveats = [each.text for each in footprint.caveats()]
+    if unread:
+        caveats.append(f"This leaves out {counted(len(unread), 'earlier command')}. See: `sentinel footprint`")
+    order = (Act.CONNECT, Act.DELETE, Act.WRITE, Act.READ)
+    return sorted(steps, key=lambda step: (not step.sensitive, order.index(step.action))), caveats
 
 
 def _moments(timeline: Iterable[Moment], marked: frozenset[int]) -> tuple[list[Moment], int]:
