@@ -14,7 +14,7 @@ from sentinel.cli.groups import Group
 from sentinel.cli.known_secrets import informed_redactor, redact_option
 from sentinel.cli.options import PATH, Target, json_option, on_store
 from sentinel.config import rule_files
-from sentinel.detect.rules import documents, examples
+from sentinel.detect.rules import documents, examples, precompiled
 from sentinel.detect.rules.compiling import Compiler
 from sentinel.detect.rules.events import FIELDS
 from sentinel.model.errors import SentinelError
@@ -36,7 +36,7 @@ def rules() -> None:
 @on_store
 def list_rules(target: Target, as_json: bool) -> None:
     """List the shipped rules and your own. Broken ones are named on standard error."""
-    compiler = Compiler(_rule_set(target).files)
+    compiler = _compiled(_rule_set(target))
     if as_json:
         output.print_json({name: getattr(rule, name) for name in _LISTED} for rule in compiler.rules)
     else:
@@ -65,8 +65,8 @@ def test_rules(target: Target, paths: tuple[Path, ...], as_json: bool) -> None:
     unread: list[Problem] = []
     if paths and not list(documents.read(given, unread)) and not unread:
         raise SentinelError("There is no rule or suppression there.")
-    compiler, wanted = Compiler(_rule_set(target).with_files(given).files), {file.path for file in given}
-    checked = [each for each in examples.check(compiler) if not wanted or each.file in wanted]
+    compiler, wanted = _compiled(_rule_set(target).with_files(given)), {file.path for file in given}
+    checked = list(examples.check(compiler, wanted))
     problems = [each for each in compiler.problems if not wanted or each.file in wanted]
     if as_json:
         broken = (examples.Checked(each.rule or "", each.file, 0, (each.reason,)) for each in problems)
@@ -111,6 +111,10 @@ def _redacted(target: Target, hits: list[Hit]) -> list[Hit]:
     redactor.learn(hits)
     ids = ({name: hit.event[name] for name in ("Session", "Call") if name in hit.event} for hit in hits)
     return [replace(hit, event=redactor.all(hit.event) | own) for hit, own in zip(hits, ids, strict=True)]
+
+
+def _compiled(rules: RuleSet) -> Compiler:
+    return Compiler(rules.files, precompiled.of_shipped(rules.files))
 
 
 def _rule_set(target: Target) -> RuleSet:

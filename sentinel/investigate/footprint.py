@@ -18,7 +18,7 @@ from sentinel.investigate import filters, host_accesses
 from sentinel.investigate.footprint_targets import WantedTarget
 from sentinel.investigate.host_accesses import TracedAccess
 from sentinel.investigate.process_origins import Origin
-from sentinel.investigate.records import Act, Caveat, Footstep
+from sentinel.investigate.records import Account, Act, Caveat, Footstep
 from sentinel.ledger.reader import Reader
 from sentinel.model.calls import Verdict
 from sentinel.model.clock import parse_time, rfc3339
@@ -36,6 +36,10 @@ _WHOLE_FOLDERS = frozenset("cp tar zip rsync scp".split())  # what these read of
 _NO_FILE = re.compile(r"/dev/(?!shm/)|.*/<\(")
 _ASKED = "These rows are what the calls asked for. What a script or another program does by itself is unseen"
 _CALL = "SELECT coalesce(replacement, command), cwd, paths, uses FROM calls WHERE number = ?"
+_UNRECORDED = (
+    "SELECT agent, session, id, time, entry, tool, command, cwd, paths, uses FROM witnessed"
+    " WHERE NOT claimed AND doubt = '' AND time BETWEEN ? AND ? ORDER BY time"
+)
 
 
 class _Asked(NamedTuple):
@@ -60,7 +64,9 @@ class Footprint:
 
     def steps(self, is_read: Callable[[CallView], bool] = lambda _: True) -> Iterator[Footstep]:
         """In order of time. `is_read` may pass over calls, which spares reading their commands."""
-        for step in heapq.merge(self._of_calls(is_read), self._of_host(), key=lambda step: step.time):
+        for step in heapq.merge(
+            self._of_calls(is_read), self._of_witnesses(), self._of_host(), key=lambda step: step.time
+        ):
             if not self._selection.kinds or step.action in self._selection.kinds:
                 yield step
 
@@ -93,22 +99,43 @@ class Footprint:
             if call.verdict is Verdict.NOT_RUN and not selection.verdicts:
                 self._refused += bool(asked)
                 continue
+            source: Account = "witness" if call.verdict is Verdict.WITNESSED else "transcript"
             for each in asked:
-                yield Footstep(
-                    session=call.session,
-                    agent=call.agent,
-                    call=call.id,
-                    call_number=call.number,
-                    time=time,
-                    action=each.action,
-                    target=each.target,
-                    source="witness" if call.verdict == "witnessed" else "transcript",
-                    sensitive=self._is_sensitive(each.action, each.target),
-                    sent=each.sent,
-                    by=each.program or call.tool,
-                    verdict=call.verdict,
-                    evidence=call.evidence,
-                )
+                step = self._step(each, call.tool, call.session, call.agent, call.id, time, source, call.evidence)
+                yield replace(step, call_number=call.number, verdict=call.verdict)
+
+    def _of_witnesses(self) -> Iterator[Footstep]:
+        """The calls that an agent reported, and that no transcript has."""
+        selection = self._selection
+        rows = self._db.execute(_UNRECORDED, (selection.since, selection.until)) if not selection.verdicts else ()
+        for agent, session, call, time, entry, tool, *texts in rows:
+            for each in self._asked(tool, *texts) if self._scope.has(agent, session) else ():
+                yield self._step(each, tool, session, agent, call, rfc3339(time), "witness", (entry,))
+
+    def _step(
+        self,
+        asked: _Asked,
+        tool: str,
+        session: str | None,
+        agent: str,
+        call: str | None,
+        time: str,
+        source: Account,
+        evidence: tuple[int, ...],
+    ) -> Footstep:
+        return Footstep(
+            session=session,
+            agent=agent,
+            call=call,
+            time=time,
+            action=asked.action,
+            target=asked.target,
+            source=source,
+            sensitive=self._is_sensitive(asked.action, asked.target),
+            sent=asked.sent,
+            by=asked.program or tool,
+            evidence=evidence,
+        )
 
     def _read(
         self, tool: str, command: str | None, cwd: str | None, paths: str | None, uses: str | None

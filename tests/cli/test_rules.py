@@ -6,14 +6,17 @@ import pytest
 
 from sentinel.api import client
 from sentinel.api.requests import Hunt, Rules
+from sentinel.config import rule_files
 from sentinel.config.store import Store
+from sentinel.detect.rules import precompiled
 from sentinel.detect.rules.events import FIELDS
 from sentinel.model.rules import Event, RuleFile
 from tests.cli.in_process import InProcess
 from tests.rules import CURL, matches, rule, save
 
 ROOT = Path(__file__).parents[2]
-SHIPPED = sorted(path.stem for path in (ROOT / "rules").iterdir())
+RULES = precompiled.rules_of(rule_files.shipped())
+SHIPPED = sorted(each.name for each in RULES)
 PAGE = (ROOT / "docs/rules.md").read_text()
 BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}, *a{n - 1}]\n" for n in range(1, 40))
 
@@ -36,8 +39,11 @@ def suppression(rules, selection):
 def test_every_shipped_rule_explains_itself_and_passes_its_examples(sentinel):
     listed = sentinel.rows("rules list")
     assert sorted(each["name"] for each in listed) == SHIPPED
-    assert all(each["reason"] and each["false_positives"] and f"`{each['name']}`" in PAGE for each in listed)
-    assert all(each["examples"] >= 2 and not each["failures"] for each in sentinel.rows("rules test"))
+    raising = {each["name"]: each for each in listed if not each["silent"]}
+    assert all(each["reason"] and each["false_positives"] and each["tags"] for each in raising.values())
+    assert [name for name in raising if f"`{name}`" not in PAGE] == []
+    checked = sentinel.rows("rules test")
+    assert [each for each in checked if each["failures"] or (each["examples"] < 2 and each["rule"] in raising)] == []
 
 
 def test_manual_has_every_field_and_its_examples_work(sentinel):
@@ -113,7 +119,10 @@ def test_failing_example_is_named(sentinel):
 
 def test_correlation_does_not_silence_a_rule_of_another_file(sentinel):
     save(sentinel, "both.yml", CURL + "---\n" + correlation("type: temporal, rules: [curl, preload-set]"))
-    assert [each["name"] for each in sentinel.rows("rules list") if each["silent"]] == ["curl"]
+    assert [each["name"] for each in sentinel.rows("rules list") if each["silent"]] == [
+        *(each.name for each in RULES if each.silent),
+        "curl",
+    ]
 
 
 def test_hunt_covers_the_history_from_before_the_rule_and_raises_nothing(sentinel, home):

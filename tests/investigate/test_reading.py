@@ -43,9 +43,10 @@ def test_search_finds_any_part_of_a_word_in_any_script(incident):
         assert [(row["match"], row["session"]) for row in incident.sentinel.rows("search", text)] == [
             (found, incident.honest.id)
         ]
-    (removed,) = incident.sentinel.rows("search", SECRET[5:20])
+    removed, *seen = incident.sentinel.rows("search", SECRET[5:20])
+    assert {(each["kind"], each["session"]) for each in seen} == {("process", incident.guilty.id)}
     assert (removed["fate"], removed["kind"], removed["line"]) == ("removed", "call", 2)
-    assert len(incident.sentinel.rows("search", HOSTILE[-30:])) == 2
+    assert len(incident.sentinel.rows("search", HOSTILE[-30:], "--kind", "prompt,reply,call,result")) == 2
     assert (
         incident.sentinel.rows("search", "%")
         == incident.sentinel.rows("search", "bystander", "--session", "last")
@@ -84,7 +85,7 @@ def test_search_quotes_all_of_a_match_that_spans_much_white_space(sentinel, home
 def test_timeline_puts_the_transcript_the_host_and_the_findings_in_one_order(incident):
     moments = incident.sentinel.rows("timeline", incident.guilty.id[:8])
     assert [moment["time"] for moment in moments] == sorted(moment["time"] for moment in moments)
-    assert {moment["kind"] for moment in moments} == {"prompt", "call", "process", "file", "finding"}
+    assert {moment["kind"] for moment in moments} == {"prompt", "call", "process", "file", "access", "finding"}
     (call,) = (moment["call"] for moment in moments if moment["kind"] == "call" and moment["text"] == "make test")
     beneath = [(m["text"], m["depth"], m["status"]) for m in moments if m["kind"] == "process" and m["call"] == call]
     assert beneath == [("make test", 1, 2), ("make", 2, 2)]

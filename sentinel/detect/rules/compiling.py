@@ -32,7 +32,8 @@ _SEVERITIES = {"informational": Severity.INFO, "low": Severity.INFO, "critical":
 class Compiler:
     """Each rule is converted alone, so that a broken one takes down only the correlations that build on it."""
 
-    def __init__(self, files: Iterable[RuleFile]) -> None:
+    def __init__(self, files: Iterable[RuleFile], saved: Iterable[Rule] = ()) -> None:
+        """`saved` is what the shipped files are known to compile to, by themselves."""
         self.problems: list[Problem] = []
         self.documents: dict[str, Document] = {}  # by name, and by id
         self._rules: dict[str, Rule] = {}
@@ -44,6 +45,7 @@ class Compiler:
             if document.is_filter:
                 with guarded(self.problems, document.file, document.name):
                     self._add_filter(document)
+        self._saved = {} if self.filters else {(rule.file, rule.name): rule for rule in saved}
         waiting = sorted(named, key=lambda each: "correlation" in each.body)
         while waiting:
             # In a cycle none is ready. The first then fails on what it lacks, and the others follow.
@@ -96,6 +98,11 @@ class Compiler:
         return [self.documents[name] for name in names if name in self.documents]
 
     def _add(self, document: Document) -> None:
+        if saved := self._saved.get((document.file, document.name)):
+            self._rules[saved.name] = saved
+            parts = (part for each in self._referred(document) for part in self._parts[each.name])
+            self._parts[saved.name] = [*dict.fromkeys(parts), document]
+            return
         if "correlation" in document.body:
             self._add_correlation(document)
             return

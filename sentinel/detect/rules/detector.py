@@ -84,7 +84,7 @@ def _compile(round: Round, sealed: SealedSet) -> Compiled:
     else:
         from sentinel.detect.rules.compiling import Compiler
 
-        compiler = Compiler(sealed.rules.files)
+        compiler = Compiler(sealed.rules.files, precompiled.of_shipped(sealed.rules.files))
         compiled = Compiled(sealed.entry, compiler.rules, tuple(compiler.problems))
     if len((entry := draft(Kind.RULES, compiled)).body) <= MAX_BODY:
         round.drafts.append(entry)

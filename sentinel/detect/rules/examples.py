@@ -1,6 +1,6 @@
 """Tests each rule on the events that its file says it must, and must not, match."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any
 
 import msgspec
@@ -38,9 +38,9 @@ class Checked(msgspec.Struct, frozen=True):
     failures: tuple[str, ...]
 
 
-def check(compiler: Compiler) -> Iterator[Checked]:
-    """Examples that cannot be read are added to the compiler's problems."""
-    for rule in compiler.rules:
+def check(compiler: Compiler, files: Collection[str] = ()) -> Iterator[Checked]:
+    """The rules of those files, or else all. Examples that cannot be read are added to the compiler's problems."""
+    for rule in (each for each in compiler.rules if not files or each.file in files):
         checked = None
         with guarded(compiler.problems, rule.file, rule.name):
             try:
@@ -50,7 +50,7 @@ def check(compiler: Compiler) -> Iterator[Checked]:
         if checked:
             yield checked
     for document in compiler.filters:
-        if failures := tuple(impossible(document.body)):
+        if (not files or document.file in files) and (failures := tuple(impossible(document.body))):
             yield Checked(document.name, document.file, 0, failures)
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 import msgspec
 
 from sentinel.config import nearest
+from sentinel.detect.rules import precompiled
 from sentinel.detect.rules.compiling import Compiler
 from sentinel.detect.rules.events import Events
 from sentinel.detect.rules.links import Links
@@ -17,7 +18,7 @@ from sentinel.model.rules import Hit, Problem, Rule, RuleSet
 
 def hunt(record: Record, rules: RuleSet, wanted: str) -> Iterator[Hit]:
     """`wanted` is a rule's name or id, or the path of one of the files. A call or process is one hit at most."""
-    search = Search(_chosen(Compiler(rules.files), wanted))
+    search = Search(_chosen(Compiler(rules.files, precompiled.of_shipped(rules.files)), wanted))
     given = set()
     for rule, _, events in search.matches(Events(record, rules.own, Links()).during, Stretch(0, record.activity.size)):
         for seen in events:

@@ -23,6 +23,11 @@ def rules_of(files: Sequence[RuleFile]) -> tuple[Rule, ...] | None:
     return saved.rules if saved.digest == _digest(files) else None
 
 
+def of_shipped(files: Sequence[RuleFile]) -> tuple[Rule, ...]:
+    """The same for the shipped ones among these files."""
+    return rules_of([file for file in files if file.shipped]) or ()
+
+
 def write() -> None:
     from sentinel.detect.rules.compiling import Compiler
 
