@@ -34,6 +34,7 @@ from sentinel.system.sqlite_files import READ_ERRORS, is_circumstance, read_only
 
 _MAX_SETTING = 1 << 20
 _INSPECTION_SECONDS = 600  # between two, while a detector keeps failing
+_IDLE_SECONDS = 30  # after which the parsers give their memory back
 _PARSER_SECONDS = 0.1  # for which a round with nothing to tell waits for the parsers
 
 
@@ -98,10 +99,14 @@ class _Rounds:
         self._db, self._ledger, self._weighing = db, ledger, weighing
         self._further: tuple[Callable[[Round], None], ...] = (RuleDetector(), *detectors(ledger))
         self._cursors: dict[int, int] = {}
+        self._parsed_at = 0.0
 
     def answer(self, ask: Ask, builder: Builder) -> Answer:
         if backlog.is_empty(self._db):
+            if ask.horizon.final or time.monotonic() > self._parsed_at + _IDLE_SECONDS:
+                builder.close()
             return Answer() if ask.since is None else self._judge(ask.horizon, ask.since)
+        self._parsed_at = time.monotonic()
         builder.prepare()
         answer = Answer()
         if ask.since is not None and not ask.horizon.final:  # a scan judges once, when all is parsed

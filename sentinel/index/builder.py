@@ -35,6 +35,7 @@ class Builder:
         self._transcripts = self._new_transcripts()
 
     def close(self) -> None:
+        """Ends its processes. It starts others if it needs them."""
         self._orders.close()
 
     def prepare(self) -> None:

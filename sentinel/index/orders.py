@@ -5,16 +5,17 @@ from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass
 from itertools import islice
 
-from sentinel.index import backlog, parser_pool
+from sentinel.index import backlog
 from sentinel.index.parser_pool import Pool
 from sentinel.index.transcripts import Transcripts
 from sentinel.ledger.reader import Reader
 from sentinel.model.entries import Entry, Kind
 from sentinel.model.parsing import Order, Turn, decode_parsing_record
+from sentinel.system import process_pool
 
 _ORDER_BYTES, _ORDER_FILES = 4 << 20, 200
 _WORTH_A_POOL = 24 << 20  # less is parsed before one has started
-_AHEAD = 3 * parser_pool.SIZE  # orders that are parsed, or being parsed, and not indexed yet
+_AHEAD = 3 * process_pool.SIZE  # orders that are parsed, or being parsed, and not indexed yet
 _LOOKED_AHEAD = 4 * _AHEAD
 
 
@@ -48,7 +49,7 @@ class Orders:
         prepared, files = self._prepared.pop(order, None), _files(order)
         self._prepared = {each: value for each, value in self._prepared.items() if files.isdisjoint(_files(each))}
         transcripts.carry_out(
-            order, entry, parser_pool.result(prepared.future) if prepared and prepared.future else None
+            order, entry, process_pool.result(prepared.future) if prepared and prepared.future else None
         )
         self._prepare_sealed(transcripts, entry, entry)
 

@@ -1,30 +1,20 @@
 """Processes that parse parts of the backlog, while the one that started them writes the index."""
 
-import gc
-import os
-import pickle
-import signal
-import subprocess
-import sys
-from collections import OrderedDict
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import closing, suppress
+from collections import OrderedDict, deque
+from concurrent.futures import Future
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import msgspec
 
 from sentinel.index.files import File
 from sentinel.index.parsing import Parsed, Parser, Position, Step
 from sentinel.ledger.reader import Reader
-from sentinel.model.errors import SentinelError
 from sentinel.model.runs import Limits
-from sentinel.system import wire
-from sentinel.system.heap import keep_freed_memory
+from sentinel.system.process_pool import SIZE, Process
 
-SIZE = min(max(os.cpu_count() or 1, 2), 4)  # two even on one core, so that one slow file does not hold up the others
 _KEPT_PARSERS = 4
-_Kept = TypeVar("_Kept")
 
 
 class Task(msgspec.Struct):
@@ -34,6 +24,12 @@ class Task(msgspec.Struct):
     steps: list[Step]
     positions: dict[int, Position]  # by generation
     linked: bool
+
+    @property
+    def is_midway(self) -> bool:
+        """The file was left in the middle of a decompression, or of a very long record."""
+        step = self.steps[0]
+        return bool(step.done) or step.size - self.positions[step.generation].parsed > 4 * step.cost
 
 
 class Done(msgspec.Struct):
@@ -49,6 +45,28 @@ class Job(msgspec.Struct):
     last_erasure: int
 
 
+class Pool:
+    def __init__(self, store: Path) -> None:
+        # Each with the files whose parsers it has kept.
+        self._processes = {Process(partial(_Parsers, store)): deque[int](maxlen=_KEPT_PARSERS) for _ in range(SIZE)}
+
+    def close(self) -> None:
+        for process in self._processes:
+            process.close()
+
+    @property
+    def has_room(self) -> bool:
+        """Each is given one job in advance."""
+        return any(process.load < 2 for process in self._processes)
+
+    def submit(self, job: Job) -> Future[bytes]:
+        """A file that was left midway goes on in the same process, since another would have to read it again."""
+        begun = {task.file.id for task in job.tasks if task.is_midway}
+        process = min(self._processes, key=lambda each: (begun.isdisjoint(self._processes[each]), each.load))
+        self._processes[process].extend(task.file.id for task in job.tasks)
+        return process.submit(job)
+
+
 class _Stopped(NamedTuple):
     """Where a parser was left. It serves again only if the index took all that it yielded."""
 
@@ -57,120 +75,29 @@ class _Stopped(NamedTuple):
     next_entry: int
 
 
-class _Child:
-    def __init__(self, store: Path) -> None:
-        self.process = subprocess.Popen(
-            wire.python(__name__, str(store)), stdin=subprocess.PIPE, stdout=subprocess.PIPE
-        )
-        self.thread = ThreadPoolExecutor(1, "parser")
-        self.jobs: list[Future[bytes]] = []
-        self.files: OrderedDict[int, None] = OrderedDict()  # whose parsers it has kept
-
-    def exchange(self, job: bytes) -> bytes:
-        assert self.process.stdin and self.process.stdout
-        try:
-            wire.send(self.process.stdin, job)
-            self.process.stdin.flush()
-            return bytes(wire.receive(self.process.stdout, bytes))
-        except (wire.Garbled, BrokenPipeError):
-            raise SentinelError("A process that parses transcripts ended.") from None
-
-
-class Pool:
-    """A process ends with its input, and so with the one that started it."""
+class _Parsers:
+    """In each of the processes."""
 
     def __init__(self, store: Path) -> None:
-        self._children = [_Child(store) for _ in range(SIZE)]
+        self._ledger = Reader.open(store)
+        self._kept: OrderedDict[int, _Stopped] = OrderedDict()
 
-    def close(self) -> None:
-        for child in self._children:
-            child.process.kill()
-        for child in self._children:
-            child.thread.shutdown(cancel_futures=True)
-            with suppress(BrokenPipeError), child.process:
-                pass  # which closes its pipes, and waits for it
+    def __call__(self, job: Job) -> list[Done] | None:
+        """None if an erasure has come since the snapshot that the job is from."""
+        with self._ledger.snapshot():
+            is_current = self._ledger.last_erasure() == job.last_erasure
+            return [self._do(job, task) for task in job.tasks] if is_current else None
 
-    @property
-    def has_room(self) -> bool:
-        """Each is given one job in advance."""
-        return any(_load(child) < 2 for child in self._children)
-
-    def submit(self, job: Job) -> Future[bytes]:
-        """A file that was left in the middle of a record, or of a decompression, goes on in the same process."""
-        begun = {task.file.id for task in job.tasks if _is_midway(task)}
-        child = min(self._children, key=lambda each: (begun.isdisjoint(each.files), _load(each)))
-        for task in job.tasks[-_KEPT_PARSERS:]:
-            _remember(child.files, task.file.id, None)
-        future = child.thread.submit(child.exchange, pickle.dumps(job))
-        child.jobs = [each for each in (*child.jobs, future) if not each.done()]
-        return future
-
-
-def result(future: Future[bytes]) -> list[Done] | None:
-    """None if the ledger's erasures were not the job's. Raises what the parser raised."""
-    outcome: list[Done] | Exception | None = pickle.loads(future.result())
-    if isinstance(outcome, Exception):
-        raise outcome
-    return outcome
-
-
-def _load(child: _Child) -> int:
-    return sum(not each.done() for each in child.jobs)
-
-
-def _is_midway(task: Task) -> bool:
-    step = task.steps[0]
-    return bool(step.done) or step.size - task.positions[step.generation].parsed > 4 * step.cost > 0
-
-
-def _remember(kept: OrderedDict[int, _Kept], file: int, value: _Kept) -> None:
-    kept[file] = value
-    kept.move_to_end(file)
-    if len(kept) > _KEPT_PARSERS:
-        kept.popitem(last=False)
-
-
-def _do(ledger: Reader, job: Job, kept: OrderedDict[int, _Stopped]) -> list[Done] | None:
-    with ledger.snapshot():
-        if ledger.last_erasure() != job.last_erasure:
-            return None
-        done = []
-        for task in job.tasks:
-            same = (job.limits, task.file.history.location)
-            old = kept.pop(task.file.id, None)
-            if old and old.state == (same, task.positions) and old.next_entry <= task.steps[0].entry:
-                parser = old.parser
-            else:
-                parser = Parser(ledger, job.limits, task.positions.__getitem__)
-            parsed = list(parser.turn(task.file, task.steps, job.most, task.linked))
-            positions = {generation: parser.position(generation) for generation in task.positions}
-            done.append(Done(task.file.id, parsed, positions))
-            next_entry = parsed[-1].step.entry + (parsed[-1].done is None)
-            _remember(kept, task.file.id, _Stopped(parser, (same, positions), next_entry))
-        return done
-
-
-def serve(store: Path) -> None:
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, signal.SIG_IGN)
-    keep_freed_memory()
-    gc.freeze()
-    gc.set_threshold(50_000)
-    kept: OrderedDict[int, _Stopped] = OrderedDict()
-    with suppress(wire.Garbled, BrokenPipeError), closing(Reader.open(store)) as ledger:
-        while True:
-            job = pickle.loads(wire.receive(sys.stdin.buffer, bytes))
-            outcome: list[Done] | Exception | None
-            try:
-                outcome = _do(ledger, job, kept)
-            except Exception as error:  # The index deals with it, as if it had parsed the file itself.
-                outcome = error
-            wire.send(sys.stdout.buffer, pickle.dumps(outcome))
-            sys.stdout.buffer.flush()
-    os._exit(0)  # nobody is left to flush a reply to
-
-
-if __name__ == "__main__":
-    from sentinel.index import parser_pool  # or its classes would be pickled as those of `__main__`
-
-    parser_pool.serve(Path(sys.argv[1]))
+    def _do(self, job: Job, task: Task) -> Done:
+        same, old = (job.limits, task.file.history.location), self._kept.pop(task.file.id, None)
+        if old and old.state == (same, task.positions) and old.next_entry <= task.steps[0].entry:
+            parser = old.parser
+        else:
+            parser = Parser(self._ledger, job.limits, task.positions.__getitem__)
+        parsed = list(parser.turn(task.file, task.steps, job.most, task.linked))
+        positions = {generation: parser.position(generation) for generation in task.positions}
+        next_entry = parsed[-1].step.entry + (parsed[-1].done is None)
+        self._kept[task.file.id] = _Stopped(parser, (same, positions), next_entry)
+        if len(self._kept) > _KEPT_PARSERS:
+            self._kept.popitem(last=False)
+        return Done(task.file.id, parsed, positions)

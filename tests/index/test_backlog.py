@@ -9,7 +9,7 @@ import psutil
 import pytest
 import zstandard
 
-from sentinel.index import backlog, database, orders, parser_pool, schema
+from sentinel.index import backlog, database, orders, schema
 from sentinel.index.builder import Builder
 from sentinel.index.record import Record
 from sentinel.index.round import Round
@@ -19,6 +19,7 @@ from sentinel.model.clock import DAY, HOUR
 from sentinel.model.entries import Kind, draft
 from sentinel.model.parsing import Deferring
 from sentinel.model.runs import Horizon
+from sentinel.system import process_pool
 from tests.index.test_derivation import assert_batching_does_not_matter, derive, dump
 from tests.index.test_failures import FAILS
 from tests.mirror.changes import change
@@ -178,8 +179,8 @@ def test_rulings_do_not_wait_for_a_large_import_and_a_stop_in_its_middle_loses_n
         def parsers():
             family = psutil.Process(daemon.pid).children(recursive=True)
             with suppress(psutil.NoSuchProcess):  # another child has just ended
-                found = [each for each in family if "sentinel.index.parser_pool" in each.cmdline()]
-                return len(found) == parser_pool.SIZE and not unparsed(sentinel) and found
+                found = [each for each in family if "sentinel.system.process_pool" in each.cmdline()]
+                return len(found) == process_pool.SIZE and not unparsed(sentinel) and found
 
         for each in wait_for(parsers, "idle parsers"):
             each.suspend()

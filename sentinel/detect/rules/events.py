@@ -10,6 +10,7 @@ from sentinel.detect.rules.commands import Commands, Sifted, events_of
 from sentinel.detect.rules.links import Links
 from sentinel.detect.rules.origins import Origins, Provenance
 from sentinel.detect.rules.prefilter import Action, Prefilter
+from sentinel.detect.rules.sifting_pool import worth_reading
 from sentinel.detect.rules.sql_runner import Seen
 from sentinel.detect.rules.targets import Targets, kind_of_host
 from sentinel.index.host import key_of
@@ -56,8 +57,9 @@ class Events:
         if sieve.reads_commands:
             self._links.update(self._activity, self._targets)
         if "tool_call" in categories or sieve.reads_commands:
-            for call in self._activity.calls(stretch):
-                yield from commands.of_call(call, self._links.before(call.time, call.number))
+            asked = ((call, self._links.before(call.time, call.number)) for call in self._activity.calls(stretch))
+            for call, links in worth_reading(asked, self._targets, sieve):
+                yield from commands.of_call(call, links)
         if stretch.session is None:
             yield from self._of_host(stretch, stretch, commands, sieve)
         elif stretch.start < stretch.end:

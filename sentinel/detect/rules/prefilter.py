@@ -38,6 +38,7 @@ class Action(NamedTuple):
 
 class Prefilter:
     def __init__(self, rules: Sequence[Rule]) -> None:
+        self.rules = rules
         self.categories = {category for rule in rules for category in rule.categories}
         reading = [rule for rule in rules if set(CATEGORY_OF.values()).intersection(rule.categories)]
         self._selects = dict.fromkeys(sql for rule in rules for sql in rule.selects)

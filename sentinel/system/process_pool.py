@@ -1,0 +1,86 @@
+"""Processes that each do one job after another, for work that one core is too slow for."""
+
+import gc
+import os
+import pickle
+import signal
+import subprocess
+import sys
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from typing import Any
+
+from sentinel.model.errors import SentinelError
+from sentinel.system import wire
+from sentinel.system.heap import keep_freed_memory
+
+SIZE = min(max(os.cpu_count() or 1, 2), 4)  # two even on one core, so that one slow job does not hold up the others
+Setup = Callable[[], Callable[[Any], object]]
+
+
+class Process:
+    """It ends with its input, and so with the process that started it."""
+
+    def __init__(self, setup: Setup) -> None:
+        """The new process calls `setup` once, and what that returns with each job."""
+        self._process = subprocess.Popen(wire.python(__name__), stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        self._thread = ThreadPoolExecutor(1, "pool")
+        self._setup = pickle.dumps(setup)
+        self._jobs: list[Future[bytes]] = []
+
+    def close(self) -> None:
+        self._process.kill()
+        self._thread.shutdown(cancel_futures=True)
+        with suppress(BrokenPipeError), self._process:
+            pass  # which closes its pipes, and waits for it
+
+    @property
+    def load(self) -> int:
+        return sum(not each.done() for each in self._jobs)
+
+    def submit(self, job: object) -> Future[bytes]:
+        """Give the future to `result`."""
+        future = self._thread.submit(self._exchange, self._setup, pickle.dumps(job))
+        self._setup, self._jobs = b"", [each for each in (*self._jobs, future) if not each.done()]
+        return future
+
+    def _exchange(self, setup: bytes, job: bytes) -> bytes:
+        assert self._process.stdin and self._process.stdout
+        try:
+            wire.send(self._process.stdin, (setup, job))
+            self._process.stdin.flush()
+            return bytes(wire.receive(self._process.stdout, bytes))
+        except (wire.Garbled, BrokenPipeError):
+            raise SentinelError("A process that reads transcripts ended.") from None
+
+
+def result(future: Future[bytes]) -> Any:
+    """Raises what the job raised."""
+    if isinstance(outcome := pickle.loads(future.result()), Exception):
+        raise outcome
+    return outcome
+
+
+def main() -> None:
+    for number in (signal.SIGINT, signal.SIGTERM):  # its parent ends it
+        signal.signal(number, signal.SIG_IGN)
+    keep_freed_memory()
+    gc.set_threshold(50_000)  # jobs make millions of short-lived objects, and few cycles
+    with suppress(wire.Garbled, BrokenPipeError):
+        while True:
+            setup, job = wire.receive(sys.stdin.buffer, tuple[bytes, bytes])
+            if setup:
+                do = pickle.loads(setup)()
+                gc.freeze()
+            try:
+                outcome = do(pickle.loads(job))
+            except Exception as error:  # The parent deals with it, as if it had done the job itself.
+                outcome = error
+            wire.send(sys.stdout.buffer, pickle.dumps(outcome))
+            sys.stdout.buffer.flush()
+    os._exit(0)  # nobody is left to flush a reply to
+
+
+if __name__ == "__main__":
+    main()
