@@ -23,7 +23,7 @@ from sentinel.model.runs import Heartbeat, Horizon, Limits, Started, Stopped
 from sentinel.model.text import text_of
 from sentinel.scope.plan import Plan
 
-# Of the mirror's intake, the index parses that much as it comes, and twice that in a second. The rest is its backlog.
+# The index parses a burst of that much as it comes, or twice that in a second. Faster intake joins its backlog.
 _PARSED_AT_ONCE = 2 << 20
 # While the store cannot be written: how much the mirror takes in before it is restrained, and before it stops.
 _HELD_FREELY, _HELD_AT_MOST = 32 << 20, 64 << 20
@@ -207,7 +207,7 @@ class _Deferral:
         now = time.monotonic()
         self._allowance, self._at = min(self._allowance + (now - self._at) * 2 * _PARSED_AT_ONCE, _PARSED_AT_ONCE), now
         was_on, self._on = self._on, weight > self._allowance
-        self._allowance -= 0 if self._on else weight
+        self._allowance = max(self._allowance - weight, 0)
         return [] if self._on == was_on else [draft(Kind.PARSING, Deferring(self._on))]
 
 

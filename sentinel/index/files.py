@@ -3,6 +3,7 @@
 import sqlite3
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -74,6 +75,7 @@ class _Stored(Generation):
         return object.__getattribute__(self, name)
 
 
+@lru_cache(256)
 def place_of(location: Location) -> Place:
     return agent_named(location.agent).place(location.name) or Place(Role.STATE)
 

@@ -1,9 +1,6 @@
 """Writes the versions of memory files, and what is sealed about them, into the tables."""
 
-import json
-import posixpath
 import sqlite3
-from contextlib import suppress
 
 import msgspec
 
@@ -12,20 +9,6 @@ from sentinel.index.files import File
 from sentinel.model.entries import Entry
 from sentinel.model.files import Deleted, FileRecord, Seen
 from sentinel.model.memory import Authors, Checked, Policy, Projects, decode_memory_record
-
-HEAD = 1 << 20  # a transcript names its folder within that many bytes
-
-
-def add_data(db: sqlite3.Connection, file: File, entry: Entry) -> None:
-    """Notes the folder that a transcript names first."""
-    if entry.offset >= HEAD or not entry.body or file.place.role is not Role.TRANSCRIPT:
-        return
-    if db.execute("SELECT 1 FROM workplaces WHERE file = ?", (file.id,)).fetchone():
-        return
-    if match := file.agent.stated_folder.search(entry.body):
-        with suppress(ValueError):  # then it names no folder
-            path = posixpath.normpath(json.loads(b'"' + b"".join(match.groups(b"")) + b'"'))
-            db.execute("INSERT INTO workplaces VALUES (?, ?, ?)", (file.id, path, entry.number))
 
 
 def add_change(db: sqlite3.Connection, file: File, entry: Entry, record: FileRecord) -> None:

@@ -1,8 +1,11 @@
 """Turns what one file gained into events. It reads only the ledger, so any process can do it."""
 
 import copy
+import json
+import posixpath
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from enum import StrEnum
 from itertools import pairwise
@@ -11,7 +14,7 @@ from typing import Literal
 import msgspec
 
 from sentinel.agents import framing, reading
-from sentinel.agents.base import Memory
+from sentinel.agents.base import Memory, Role
 from sentinel.agents.fields import try_object
 from sentinel.agents.witnessing import Telling
 from sentinel.index import titles
@@ -28,6 +31,7 @@ MAX_LINKS = 500_000
 _TIMED_RECORDS = 8  # the last ones of each piece, which are asked for their time
 _CLOCK_SKEW = MINUTE
 _LARGEST_APPEND = 256 << 10
+_HEAD = 1 << 20  # a transcript names its folder within that many bytes
 _RECORD_BYTES = 256  # a record takes as long to parse as that many more of its bytes do
 
 
@@ -83,6 +87,7 @@ class Parsed(msgspec.Struct):
     entry: Entry  # without its body
     pieces: list[Piece] = []
     active: int = 0  # the latest credible time in its records
+    folder: str | None = None  # the first that it names as the one where its agent works
     ids: set[str] = set()
     parents: set[str] = set()
     links_begin: bool = False  # those two are of all the records so far
@@ -181,7 +186,7 @@ class Parser:
         step, size, data = parsed.step, parsed.step.size, None
         if entry.kind == Kind.DATA:
             entry = with_body(self._ledger, entry)
-            data = None if entry.resealed else entry.body
+            data, parsed.folder = None if entry.resealed else entry.body, _stated_folder(file, entry)
         if cursor.encoded is None:
             head = data if data and len(data) == size else self._head(file, step)
             if len(head) < framing.HEAD:
@@ -300,6 +305,14 @@ def _parse(
     parsed.active = max([parsed.active, *credible])
     parsed.pieces.append(piece)
     return line
+
+
+def _stated_folder(file: File, entry: Entry) -> str | None:
+    is_head = entry.offset < _HEAD and file.place.role is Role.TRANSCRIPT
+    if is_head and (match := file.agent.stated_folder.search(entry.body or b"")):
+        with suppress(ValueError):  # then it names no folder
+            return str(posixpath.normpath(json.loads(b'"' + b"".join(match.groups(b"")) + b'"')))
+    return None
 
 
 def _link(parsed: Parsed, link: said.Link) -> None:

@@ -114,9 +114,8 @@ class Transcripts:
     def add_data(self, entry: Entry) -> None:
         """Its body may be unread yet, and stays so if it is not wanted now."""
         state = self._advance(entry)
-        if entry.offset < memory_files.HEAD or not self._deferring:
+        if not self._deferring:
             entry = with_body(self._ledger, entry)
-        memory_files.add_data(self._db, state.file, entry)
         if state.file.place.role in _PARSED:
             self._take(state, entry, Change.GROWN, state.file.history.growing, entry.size)
 
@@ -246,6 +245,8 @@ class Transcripts:
                 )
         if parsed.title:  # the first stays, so a rewritten file keeps its title
             self._db.execute("INSERT OR IGNORE INTO titles VALUES (?, ?)", (file.id, parsed.title))
+        if parsed.folder:
+            self._db.execute("INSERT OR IGNORE INTO workplaces VALUES (?, ?, ?)", (file.id, parsed.folder, now))
         file.active = max(file.active or 0, parsed.active) or None
         if step.has_links:
             self._follow_links(file, parsed)
