@@ -91,7 +91,7 @@ def reading(store: Store) -> Iterator[tuple[Reader, sqlite3.Connection]]:
         maintained = True  # which has it built elsewhere
     with (
         closing(Reader.open(store.path)) as ledger,
-        closing(database.readable(store.path, ledger, maintained=maintained)) as index,
+        closing(database.readable(store.path, ledger, maintained=maintained, whole=True)) as index,
     ):
         index.execute("BEGIN")
         yield ledger, index

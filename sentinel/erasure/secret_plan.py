@@ -39,7 +39,7 @@ class SecretPlanner:
         # A call with no time has nothing of its own to be known by, so its id and digest cover the prompts before it.
         self._timeless: defaultdict[bytes, list[tuple[int, str, str]]] = defaultdict(list)
         query = (
-            "SELECT f.stream, c.entry, c.id, c.digest FROM calls c JOIN files f ON f.id = c.file WHERE c.time IS NULL"
+            "SELECT f.stream, c.said, c.id, c.digest FROM calls c JOIN files f ON f.id = c.file WHERE c.time IS NULL"
         )
         for stream, entry, call, digest in index.execute(query):
             self._timeless[stream].append((entry, call, digest))

@@ -108,14 +108,17 @@ def temporary() -> sqlite3.Connection:
     return db
 
 
-def readable(store: Path, ledger: Reader, *, maintained: bool) -> sqlite3.Connection:
-    """An index that is up to date, or that somebody else (`maintained`) is bringing up to date."""
+def readable(store: Path, ledger: Reader, *, maintained: bool, whole: bool = False) -> sqlite3.Connection:
+    """An index that is up to date, or that somebody else (`maintained`) is bringing up to date.
+
+    Only the second may have a backlog, and not if it is to be `whole`.
+    """
     db = _caught_up(store, ledger, maintained)
-    if maintained or backlog.is_empty(db):
+    if (maintained and not whole) or backlog.is_empty(db):
         return db
     from sentinel.index.builder import Builder  # the parsers are slow to import
 
-    # Sentinel was stopped during an import. Only the ledger's writer can seal orders, so a copy does without them.
+    # Only the ledger's writer can seal orders, so a copy does without them.
     with closing(db):
         db.backup(copy := sqlite3.connect("", isolation_level=None))
     with closing(Builder(copy, ledger)) as builder:

@@ -150,7 +150,7 @@ def list_calls(db: sqlite3.Connection, session: str | None) -> Iterator[CallView
         "SELECT c.number, c.id, c.agent, f.session, c.time, c.tool, c.command, v.verdict, c.outcome, c.typed,"
         " coalesce(v.reason, iif(c.outcome IN ('ran', 'unknown'), c.unmatchable, NULL)),"
         " iif(c.command IS NULL, coalesce(c.paths, substr(c.uses, instr(c.uses, ' ') + 1)), NULL),"
-        f" coalesce(v.evidence, c.first || ',' || c.entry) FROM {CALLS} {condition if session else ''}"
+        f" coalesce(v.evidence, c.first || ',' || c.said) FROM {CALLS} {condition if session else ''}"
         " ORDER BY coalesce(c.time, f.active, f.grown), c.number"
     )
     for row in db.execute(query, (session,) if session else ()):

@@ -163,6 +163,17 @@ def test_a_step_that_the_index_fails_on_costs_no_other_file_of_its_order(home, i
     assert indexing.db.execute("SELECT count(*) FROM holes").fetchone() == (1,)
 
 
+def test_an_erasure_sees_the_backlog_that_a_daemon_has_yet_to_parse(home, scratch, indexing):
+    home.session("ls")
+    indexing.seal()
+    store, ledger = scratch / "store", indexing.writer.reader
+    with closing(database.writable(store, ledger)) as db:
+        Builder(db, ledger).catch_up(ledger.size())
+    for whole, calls in ((False, []), (True, [("ls",)])):
+        with closing(database.readable(store, ledger, maintained=True, whole=whole)) as db:
+            assert db.execute("SELECT command FROM calls").fetchall() == calls
+
+
 def unparsed(sentinel):
     with closing(sqlite3.connect(sentinel.store / schema.FILE_NAME)) as db:
         return db.execute("SELECT coalesce(sum(cost), 0) FROM backlog").fetchone()[0]
