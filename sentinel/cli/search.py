@@ -5,6 +5,7 @@ import click
 
 from sentinel.api.requests import Search
 from sentinel.cli import output
+from sentinel.cli.columns import cut, width_of
 from sentinel.cli.filters import filtered
 from sentinel.cli.options import Target, json_option, on_store
 from sentinel.cli.paging import paged
@@ -60,15 +61,21 @@ def search(
 
 
 def _heading(match: Match) -> str:
-    session = f"Session {match.session}  " if match.session else ""
-    return (
-        output.styled(printable(f"{session}{match.agent}"), bold=True) + f"  {printable(match.path or 'on the host')}"
-    )
+    room, path = output.width(), printable(match.path or "on the host")
+    session = f"Session {output.session(match.session) if room else match.session}  " if match.session else ""
+    owner = printable(f"{session}{match.agent}")
+    path = cut(path, max(room - width_of(owner) - 2, 10), in_middle=True) if room else path
+    return f"{output.styled(owner, bold=True)}  {path}"
 
 
 def _print(match: Match) -> None:
     parts = (match.before, re.sub(r"\s{80,}", " … ", match.match), match.after)
     before, hit, after = (printable(each.replace("\n", " ")) for each in parts)
+    if room := output.width():
+        hit = cut(hit, max(room - 10, 10), in_middle=True)
+        left = max(room - 6 - width_of(hit), 4)
+        before = cut(before[::-1], max(left // 2, left - width_of(after)))[::-1]
+        after = cut(after, max(left - width_of(before), 1))
     fate = f"  [{output.styled(match.fate, 'red', bold=True)}]" if match.fate else ""
     place = f"line {match.line:,}" if match.pid is None else f"pid {match.pid}"
     print(f"  {output.styled(f'{output.moment(match.time)}  {place}', dim=True)}  {match.kind}{fate}")
