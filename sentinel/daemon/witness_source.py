@@ -57,6 +57,7 @@ class WitnessSource(Source):
         self._senders = AgentSenders(processes, self._lookup)
         self._intake = Intake(self._senders, {name: agent.reporting for name, agent in AGENTS.items()}, wake)
         self._inherited = listening.inherited()
+        self._bound: dict[Channel, socket.socket] = {}
         self._receivers: dict[Channel, listening.Receiver] = {}
         self._inode = 0  # of the socket, when it was bound
         self._problems: dict[Channel, Remark] = {}
@@ -126,6 +127,8 @@ class WitnessSource(Source):
         self._closed = True
         while self._receivers:
             self._receivers.popitem()[1].close()
+        while self._bound:
+            self._bound.popitem()[1].close()
 
     @property
     def _is_catching_up(self) -> bool:
@@ -156,6 +159,8 @@ class WitnessSource(Source):
             self._receivers.pop(channel).close()
             if is_replaced:
                 self._inherited.pop(channel, None)
+            if (is_replaced or not is_wanted) and channel in self._bound:
+                self._bound.pop(channel).close()
             if is_wanted:
                 self._intake.lose(channel, "cut off", since=self._stalls.last)
         self._problems.pop(channel, None)
@@ -176,13 +181,17 @@ class WitnessSource(Source):
             self._problems[channel] = Remark(f"Agents' reports cannot be received on {where}: {why}.")
 
     def _listener(self, channel: Channel) -> socket.socket:
+        """A copy, so that a receiver that has failed can be replaced."""
         if channel in self._inherited:
             return self._inherited[channel].dup()
         if self._address.lookup:  # it has a network of its own, and may write nowhere
             raise RuntimeError("the service was started without its socket")
-        if channel == "hook":
-            return listening.bind_socket(self._address, self._plan.owner)
-        return listening.bind_port(self._address)
+        if channel not in self._bound:
+            address, owner = self._address, self._plan.owner
+            self._bound[channel] = (
+                listening.bind_socket(address, owner) if channel == "hook" else listening.bind_port(address)
+            )
+        return self._bound[channel].dup()
 
     def _say_what_listens(self) -> None:
         channels = tuple(self._receivers) + (("plugin",) if "hook" in self._receivers else ())

@@ -2,6 +2,7 @@
 
 import ctypes
 import errno
+import math
 import os
 import selectors
 import socket
@@ -18,7 +19,7 @@ from sentinel.witness.intake import Intake
 _FIRST_INHERITED = 3  # sd_listen_fds(3)
 _BACKLOG = 4096 if sys.platform == "linux" else 128  # the systems' own limits
 _AT_ONCE = 64
-_SHORTAGE_SECONDS = 0.1
+_SHORTAGE_SECONDS, _STUCK_SECONDS, _CLOSING_SECONDS = 0.1, 20, 0.2
 
 
 class Receiver:
@@ -31,6 +32,7 @@ class Receiver:
         self._selector = selectors.DefaultSelector()
         self._closing, self._closed = socket.socketpair()
         self._unbroken, self._busy_since = 0, 0  # the connections since the queue was last empty, and when that was
+        self._working_since = math.inf
         listener.setblocking(False)
         self._selector.register(listener, selectors.EVENT_READ, self._accept)
         self._selector.register(self._closed, selectors.EVENT_READ)
@@ -41,12 +43,13 @@ class Receiver:
 
     @property
     def alive(self) -> bool:
-        return self._thread.is_alive()
+        """Not if it is stuck, as on a descriptor that takes for ever to close."""
+        return self._thread.is_alive() and time.monotonic() - self._working_since < _STUCK_SECONDS
 
     def close(self) -> None:
-        """What is still queued stays with the service manager's copy of the socket, if there is one."""
+        """What is still queued stays with the other copies of the socket."""
         self._closing.close()
-        self._thread.join(1)
+        self._thread.join(_CLOSING_SECONDS)
 
     def _welcome(self, connections: list[socket.socket]) -> None:
         raise NotImplementedError
@@ -61,7 +64,9 @@ class Receiver:
                 for key, _ in self._selector.select(self._expire()):
                     if key.data is None:
                         return
+                    self._working_since = time.monotonic()
                     key.data()
+                    self._working_since = math.inf
 
     def _accept(self) -> None:
         connections: list[socket.socket] = []
