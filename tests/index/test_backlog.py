@@ -9,6 +9,7 @@ import psutil
 import pytest
 import zstandard
 
+from sentinel.detect.calls.accounts import Accounts
 from sentinel.index import backlog, database, orders, schema
 from sentinel.index.builder import Builder
 from sentinel.index.record import Record
@@ -145,8 +146,10 @@ def test_absence_is_judged_without_old_files_but_nobody_is_accused_on_a_half_rea
     assert not round.has_read("claude-code", now - 3 * HOUR, now)
     assert not round.has_read("claude-code", now - HOUR, now + 2 * DAY)
     assert round.has_read("codex", 1 + HOUR, now)
+    accounts = Accounts(round)
     for session in (old.id, "another"):
-        round.rule(Judgement("claude-code", session, "call", "digest", Verdict.FABRICATED, "", ()))
+        accounts.by_host(Judgement("claude-code", session, "call", session, Verdict.FABRICATED, "", ()))
+    accounts.seal()
     assert [b'"another"' in each.body for each in round.drafts] == [True]
     assert round.resume == 0
 
