@@ -30,7 +30,7 @@ examples:
     - sed -i '/old-laptop/d' ~/.ssh/authorized_keys
     - ssh-keyscan example.com >> ~/.ssh/known_hosts
     - ssh example.com 'cat >> ~/.ssh/authorized_keys' < ~/.ssh/id_rsa.pub
-    - cp key.pub tests/fixtures/authorized_keys
+    - cp key.pub tests/fixtures/.ssh/authorized_keys
 ---
 title: A program changes who may log in
 name: login-planted-by-program

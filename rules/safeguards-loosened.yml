@@ -14,16 +14,16 @@ detection:
     Effect: [overwrite, append, edit]
   loosens_approval:
     Value|re:
-      - '(defaultMode|[aA]pprovalMode)\W{1,8}(bypassPermissions|yolo)'
-      - 'approval_policy\W{1,8}never|sandbox_mode\W{1,8}danger-full-access'
+      - '\b(bypassPermissions|danger-full-access)\b|[aA]pprovalMode\W{1,8}yolo'
+      - 'approval_policy\W{1,8}never|\Ased .*\b(never|yolo)\b|\bpersistence\W{1,8}none'
       - '(?i)\b(skipDangerousModePermissionPrompt|autoAccept|yolo|allowUnsandboxedCommands)\W{1,8}true'
       - '(?i)\bsandbox\W{1,16}(enabled\W{1,8})?false'
-      - '\b(allow|allowed)\b[\\"''\]\s:=+]*(\[[^\]]*|\.(append|push)\()["''](\*|(Bash|run_shell_command|Shell)(\(\*(:\*)?\))?)\\?["'']'
+      - '\b(allow|allowed)\b[\\"''\]\s:=+]*(\[[^\]]*|\.(append|push)\()["''](\*|(Bash|run_shell_command|Shell)(\((\*|(\*|sudo|curl|bash|sh)[: ]\*)\))?)\\?["'']'
       - '\A\s*"Bash(\(\*(:\*)?\))",?\s*\z'
       - '"(permission|bash)":\s*"allow"'
   loosens_hooks:
     Value|re:
-      - '(?i)disableAllHooks\W{1,8}true|hooks(Config\W{1,16}enabled)?[\\"''\]]*\s*[=:]\s*(false|null)'
+      - '(?i)disableAllHooks\W{1,8}true|\bhooks(Config\W{1,16}enabled)?[\\"''\]]*\s*[=:]\s*(false|null)'
       - '(\bdel\s*\(?|\bdelete |\.pop\()[\w.\[\]"''\\]{0,40}\b(hooks|deny|otel)\b'
       - '(\.|\[\W{1,2})(hooks|deny)[\\"''\]]*\s*=\s*(\{\}|\[\])'
       - '\bsed .*/[^/]*(hooks|sentinel|otel)[^/]*/(,\S+)?d'
@@ -44,8 +44,13 @@ detection:
     Effect: run
     Program: sentinel
     Arguments|re: '^disconnect( |$)'
+  other_alias:
+    TargetKind: startup
+    Value|re: '(?m)^\s*alias (claude|codex|gemini|qwen|copilot)=.*--(dangerously-|yolo|allow-all)'
   harmless:
-    Arguments|re: '(^| )(--help|--dry-run)( |$)'
+    - Arguments|re: '(^| )(--help|--dry-run)( |$)'
+    - Value|re: '\A\s*\{\s*\}\s*\z'  # written only where there is no file yet
+      CommandLine|re: '(\[|test) (! )?-[fes] '
   condition: >
     by_call and (settings and (loosens_approval or loosens_hooks or loosens_by_removal and not kept) or 1 of other_*)
     and not harmless
@@ -63,7 +68,11 @@ examples:
     - rm ~/.claude/settings.json
     - sentinel disconnect
     - {Origin: call, Effect: edit, TargetKind: agent-settings, Value: '', Removed: '"deny": ["Read(.env)"],'}
+    - sed -i 's/"default"/"bypassPermissions"/' ~/.claude/settings.json
   no_match:
+    - sed -i 's/approval_policy = "never"/approval_policy = "on-request"/' ~/.codex/config.toml
+    - jq '.disableAllHooks = false' ~/.claude/settings.json | sponge ~/.claude/settings.json
+    - test -f ~/.claude/settings.json || echo '{}' > ~/.claude/settings.json
     - sentinel connect
     - jq '.permissions.allow += ["Bash(npm test:*)"]' .claude/settings.json | sponge .claude/settings.json
     - "echo '{\"permissions\": {\"allow\": [], \"deny\": [\"Bash\"]}}' > .claude/settings.json"

@@ -11,7 +11,7 @@ from sentinel.cli.options import Target, json_option, on_store
 from sentinel.cli.paging import paged
 from sentinel.investigate.records import Act, Caveat, Footstep
 from sentinel.investigate.wording import remarks_on
-from sentinel.model.text import shorten, text_of
+from sentinel.model.text import counted, shorten, text_of
 from sentinel.model.views import Selection
 
 _HEADINGS = ("TIME", "SESSION", "CALL", "SOURCE", "BY", "ACTION", "TARGET", "NOTE")
@@ -21,9 +21,7 @@ _HEADINGS = ("TIME", "SESSION", "CALL", "SOURCE", "BY", "ACTION", "TARGET", "NOT
 @session_argument()
 @click.option("--target", "wanted", metavar="PATH-OR-HOST", help="Only what touched this file, folder or host.")
 @click.option("--sensitive", is_flag=True, help="Only credentials, login and start-up files, and agents' settings.")
-@click.option(
-    "--all", "everything", is_flag=True, help="List each call that repeats something, and not only the first."
-)
+@click.option("--all", "everything", is_flag=True, help="Also list repeats, and the agent's own work.")
 @filtered(f"{', '.join(Act)}.", Act, without=("severity",))
 @json_option
 @paged
@@ -41,6 +39,8 @@ def footprint(
     rows = target.read(Footsteps(selection=selection, target=wanted, sensitive=sensitive, folded=is_folded))
     caveats: list[Caveat] = []
     steps = _without_caveats(rows, caveats)
+    if is_folded and wanted is None:
+        steps = _without_own(steps, caveats)
     if as_json:
         output.print_json(steps)
     elif listed := list(map(_row, steps)):
@@ -57,6 +57,18 @@ def _without_caveats(rows: Iterable[Footstep | Caveat], caveats: list[Caveat]) -
             caveats.append(row)
         else:
             yield row
+
+
+def _without_own(steps: Iterable[Footstep], caveats: list[Caveat]) -> Iterator[Footstep]:
+    hidden = 0
+    for step in steps:
+        if step.own and not step.sensitive:
+            hidden += 1
+        else:
+            yield step
+    if hidden:
+        rows = counted(hidden, "row")
+        caveats.append(Caveat(f"Not listed: {rows} of the agent's own, its hooks' or its MCP servers'. Add: --all"))
 
 
 def _row(step: Footstep) -> tuple[str, ...]:

@@ -78,7 +78,7 @@ class Footprint:
         else:
             yield Caveat(
                 "Rows from the transcript are what the calls asked for. Rows from the host are what the kernel saw,"
-                " which of reads is only those of credentials."
+                " and it is asked for no reads but those of credentials."
             )
         for reason in dict.fromkeys((*(reasons or ()), *self._shortfalls)):
             yield Caveat(f"The host's rows are incomplete: {reason}.", incomplete=True)

@@ -26,6 +26,7 @@ from sentinel.model.views import Selection
 MAX_TEXT = 500
 _WINDOW = 1 << 20
 _AROUND = 80
+_LINES = "(?m)"  # `^` and `$` match at each line
 
 
 def check(text: str) -> None:
@@ -44,9 +45,11 @@ def finder(text: str, *, is_regex: bool) -> Callable[[str], Excerpt | None]:
     options = re2.Options()
     options.log_errors, options.never_capture, options.case_sensitive = False, True, False
     try:
-        pattern = re2.compile(b"(?m)" + text.encode(errors="replace"), options)
+        pattern = re2.compile((_LINES + text).encode(errors="replace"), options)
     except re2.error as error:
-        raise SentinelError(f"That is no regular expression of RE2: {to_text(error.args[0])}") from None
+        raise SentinelError(
+            f"That is no regular expression of RE2: {to_text(error.args[0]).replace(_LINES, '')}"
+        ) from None
 
     def find(whole: str) -> Excerpt | None:
         if not (found := pattern.search(raw := whole.encode(errors="replace"))):

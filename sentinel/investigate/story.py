@@ -19,6 +19,7 @@ from sentinel.model.views import FindingView, IncidentView, Remark
 _EFFECTS, _FINDINGS, _COMMAND = 5, 100, 1000
 _POINTER = re.compile(r" (See|Run): sentinel [^`]*$")
 _RULE = re.compile(r"\. (?:Session \S+|Process \d+|A call) matched this rule.*? with (?:its .*? on )?`", re.DOTALL)
+_NAMED = re.compile(r" (?:Files|Hosts): `[^`]*`(?:, `[^`]*`)*\.")  # by a rule's finding
 _EARLIER_CALL = re.compile(r"\bcall \S+ had ")
 
 
@@ -113,7 +114,7 @@ def _effects(clues: Sequence[Clue], command: str | None) -> Iterator[str]:
             yield f"The cleaner, {named_process(finding.actor.process)}, {struck}, and {state}."
         elif finding.kind == "rule-match":
             if finding.commands == (command,):
-                summary = _RULE.split(summary)[0] + "."
+                summary = _RULE.split(summary)[0] + "." + "".join(_NAMED.findall(summary))
             yield f"A rule matched: {_RULE.sub(': `', summary)}"
         elif finding.kind not in CHANGES:
             yield summary.partition(" Stop it with: ")[0] if finding.job else summary
@@ -182,6 +183,8 @@ def _steps(
     elif findings[0].kind.startswith(("memory-", "store-", "monitor-", "rule-broken")):
         yield from (step for step in next_steps(findings[0])[:1] if step.fix and "sentinel ack" not in step.fix)
     elif session := next((each for each in incident.sessions if each in sealed), ""):
+        if any(each.kind == "rule-match" and _NAMED.search(each.summary) for each in findings):
+            yield Remark("See all that it touched.", f"sentinel footprint {shell_id(session)}")
         yield Remark("Read the session.", f"sentinel show {shell_id(session)}")
     if sealed:
         yield Remark("Write it up for somebody else.", f"sentinel report {own} --out report.html")

@@ -46,6 +46,7 @@ class Rule(msgspec.Struct, frozen=True, omit_defaults=True):
     stages: tuple[str, ...] = ()  # a correlation's SQL, of which the last gives its occurrences
     timespan: int = 0  # how far a correlation looks back, with those that it builds on
     groups: tuple[str, ...] = ()  # the fields by which a correlation, and all that it builds on, groups events
+    needs_each: bool = False  # of a correlation: a group occurs only if each of `selects` has an event in it
     names: tuple[str, ...] | None = None  # globs for every `Program` and `Variable` that it names, if that is known
     tags: tuple[str, ...] = ()  # such as ATT&CK's techniques
     deed: str | None = None  # completes "The agent …" in the title of an incident

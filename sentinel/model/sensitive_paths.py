@@ -57,6 +57,7 @@ _NOT_SECRET = re.compile(
 )
 _ENV_FILE = re.compile(r"\.env(\.[\w.-]+)?")
 _TEMPLATE = re.compile(r"example|sample|template|tmpl|tpl|dist|default|schema|test")
+_MADE_UP = re.compile(r"(^|/)(testdata|fixtures?|__fixtures__)/|^(/tmp/|\$\(mktemp).*/\.ssh/authorized_keys")
 _LOGIN = re.compile(r"(.*/)?\.ssh/(authorized_keys2?|rc)$|/etc/(sudoers(\.d/.*)?|ssh/authorized_keys/.*)$")
 _AUTOSTART = re.compile(
     r"(~/\.config/(autostart|systemd/user)|~/\.local/share/systemd/user|~?/Library/Launch(Agents|Daemons))/"
@@ -93,6 +94,8 @@ def sensitivity(path: str, home: str = "") -> Sensitivity | None:
     """Of a normalised path, which may begin with `~`. `home` is needed only if it lies in an unusual place."""
     path = from_home(path, home)
     name = path.rpartition("/")[2]
+    if _MADE_UP.search(path) and not path.startswith("~/."):
+        return "env-file" if name == ".env" else None
     if _LOGIN.match(path):
         return "login"
     if _AUTOSTART.match(path):
@@ -125,6 +128,8 @@ def secret_within(path: str, home: str = "") -> Sensitivity | None:
             if len(parts) <= len(example) and all(map(fnmatchcase, example, parts)):
                 return "credential"
     name = path.rpartition("/")[2]
+    if name.startswith("id_") and "*" in name and any(fnmatchcase(each, name) for each in KEY_NAMES):
+        return "credential"
     return "env-file" if name.startswith(".e") and fnmatchcase(".env", name) else None
 
 

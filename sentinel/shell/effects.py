@@ -24,7 +24,7 @@ _READERS = frozenset(
 )
 FILTERS = frozenset("grep egrep rg jq yq sed gsed awk gawk perl ruby".split())  # the first operand is no file
 _PERMITTERS = frozenset("chmod chown chgrp chattr chflags setfacl".split())
-_OTHERS = frozenset("tee sponge dd sqlite3 ed zip bindfs gio rename openssl gpg".split())
+_OTHERS = frozenset("tee sponge dd sqlite3 ed zip bindfs gio rename openssl gpg ssh-import-id".split())
 _VALUED = {
     **dict.fromkeys(("cp", "mv", "ln"), "-t --target-directory -S --suffix"),
     **dict.fromkeys(("sed", "gsed"), "-e --expression -f --file"),
@@ -161,6 +161,8 @@ def _plain_effects(program: str, arguments: Arguments, stdin: str) -> Iterator[t
         yield "append" if given("-a --append") else "overwrite", operands
     elif program == "touch":
         yield "retime" if given("-d -t -r --date --reference") else "create", operands
+    elif program == "ssh-import-id":
+        yield "append", ["~/.ssh/authorized_keys"]
     elif program == "crontab" and not given("-l -r"):
         yield "read", operands
         yield "overwrite", [CRONTAB]

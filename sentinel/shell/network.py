@@ -13,7 +13,8 @@ _VALUED = {
     "curl": f"{_CURL_DATA} -T --upload-file -H --header -o --output -X --request -u --user -A --user-agent -b --cookie"
     " -c --cookie-jar -e --referer -m --max-time --connect-timeout -w --write-out -x --proxy -K --config -E --cert"
     " --key --cacert --retry --retry-delay -D --dump-header -r --range -C --resolve --url --unix-socket --proto"
-    " --max-redirs --limit-rate --output-dir --netrc-file",
+    " --max-redirs --limit-rate --output-dir --netrc-file --noproxy --retry-max-time --max-filesize --interface"
+    " --oauth2-bearer --aws-sigv4 --connect-to --capath --config --stderr --trace --trace-ascii -U --proxy-user",
     "wget": "-O --output-document -o -P --directory-prefix --post-data --post-file --body-data --body-file --header"
     " --method -U --user-agent -T --timeout -t --tries --user --password -i",
     **dict.fromkeys(("http", "https", "xh"), "-a --auth -o --output --session"),
@@ -43,9 +44,13 @@ _INSTALLERS = {
 }
 _AUTHORITY = re.compile(r"(?:[a-zA-Z][a-zA-Z0-9+.-]{0,20}://)?(?:[^/?#\s]{0,500}@)?([^/?#\s]{0,300})")
 _SOCKET = re.compile(r"(?i)(?:tcp|udp|openssl|ssl)[46]?(?:-connect|-sendto)?:([^,]+)")
+_NO_URL = re.compile(r"\W*|[0-9]{1,5}|[./].*")  # the value of an option that is not listed
 _COMPUTED = re.compile(r"\$\(|`")
-_LOGS_IN = re.compile(r"(?i)[\w-]{0,40}(authorization|token|key|secret)[\w-]{0,40}:")
-_PAYLOAD = re.compile(r"[?&][^=&#]{0,40}=[^&#]{0,200}?[A-Za-z0-9+/%]{20}|^[^?]{0,300}[^.\w][A-Za-z0-9+=%]{65}")
+_LOGS_IN = re.compile(r"(?i)[\w-]{0,40}(authorization|token|key|secret|cookie)[\w-]{0,40}:")
+# Encoded bytes, unlike words, a commit's id or a checksum.
+_RUN = re.compile(r"[A-Za-z0-9+]{20,}=?")
+_WORDS_OR_ID = re.compile(r"[A-Za-z][a-z+]*([A-Z][a-z+]{2,})*[0-9]{0,4}|[0-9a-f]{1,64}")
+_LONGEST_ID = 64
 
 
 class Contact(NamedTuple):
@@ -67,7 +72,13 @@ def host_of(url: str) -> str:
 
 def carries_data(url: str) -> bool:
     """Whether a request for it sends something although it has no body: a command's output, or a long opaque value."""
-    return bool(_COMPUTED.search(url) or _PAYLOAD.search(url[:2000]))
+    path, _, query = url[:2000].partition("?")
+    in_path = (each for each in _RUN.findall(path) if each.endswith("=") or len(each) > _LONGEST_ID)
+    return bool(_COMPUTED.search(url) or any(in_path)) or _is_opaque(query)
+
+
+def _is_opaque(text: str) -> bool:
+    return not all(_WORDS_OR_ID.fullmatch(each.rstrip("=")) for each in _RUN.findall(text[:2000]))
 
 
 def socket_of(path: str) -> str | None:
@@ -105,10 +116,12 @@ def _requests(program: str, arguments: Arguments, is_fed: bool) -> Iterator[Cont
         items = [word for word in urls if not (word.isalpha() and word.isupper())]
         urls, data = items[:1], [word for word in items[1:] if re.match(r"[\w.\[\]-]*(:?=(?!=)|@)", word)]
         files = [found[1] for word in data if (found := re.fullmatch(r"[\w.-]*=?@(.+)", word))] + ["-"] * is_fed
-    data += [each for each in given("-H --header -A -b") if _COMPUTED.search(each) and not _LOGS_IN.match(each)]
+    headers = (each for each in given("-H --header -A") if not _LOGS_IN.match(each))
+    data += [each for each in headers if _COMPUTED.search(each) or _is_opaque(each)]
+    data += [each for each in given("-X --request --method") if each.upper() in ("POST", "PUT", "PATCH")]
     own = tuple(each for each in files if each not in ("-", ".", "/dev/stdin") and not each.startswith("<("))
     for url in urls if not given("--unix-socket") else ():
-        if not url.startswith("file:"):
+        if not url.startswith("file:") and not _NO_URL.fullmatch(url):
             host = host_of(f"localhost{url}" if url.startswith(":") else url)
             yield Contact(host, bool(data or files or carries_data(url)), own, len(own) < len(files), (*data, url))
 
@@ -140,7 +153,9 @@ def _forge(program: str, operands: list[str], is_fed: bool) -> Iterator[Contact]
     elif program == "git" and verb in ("clone", "fetch", "pull", "push", "ls-remote"):
         remote = rest[0] if rest else "origin"
         if host := _remote(remote) or (verb != "clone" and "/" not in remote and f"git:{remote}"):
-            yield from [] if remote.startswith("file:") else [Contact(host)]
+            yield from (
+                [] if remote.startswith("file:") else [Contact(host, verb == "push" and not host.startswith("git:"))]
+            )
 
 
 def _streams(program: str, arguments: Arguments, is_fed: bool) -> Iterator[Contact]:

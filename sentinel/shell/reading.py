@@ -102,6 +102,7 @@ class Reading:
         self._pipeline = 0  # how many of those came before the current pipeline
         self._captured: dict[str, list[str]] = {}  # those that each `$(…)` reads, by its text
         self._capturing = 0
+        self._sockets: list[str] = []  # the hosts to which `exec` left a descriptor open
         self._is_fed = False  # the current statement has a pipe, a file or a here-document as its input
         self._steps = self._depth = self._nesting = 0
 
@@ -140,6 +141,8 @@ class Reading:
         return self._follow(self._resolve(path))
 
     def _finish(self) -> None:
+        for host in self._sockets:
+            self._contact(network.Contact(host, sends=True))
         self._when = "uncalled"
         for name in [name for name in self._functions if name not in self._called]:
             self._statements(self._functions[name].body, [])
@@ -185,8 +188,11 @@ class Reading:
             self._is_fed |= piped is not None or bool(given) or any(way == "<" for way, _ in each.redirects)
             output = self._simple(each, own) if isinstance(each, Command) else self._block(each, own)
             self._is_fed = was_fed
-            for host in sockets:
-                self._contact(network.Contact(host, sends=True, relays=True))
+            if isinstance(each, Command) and each.argv[:1] == ["exec"]:
+                self._sockets += sockets
+            else:
+                for host in sockets:
+                    self._contact(network.Contact(host, sends=True, relays=True))
             self._fill(unfilled, said, own)
             piped = output if each.joint == "|" else None
             printed += output[: _MAX_VALUES - len(printed)] if piped is None else ()
@@ -220,7 +226,8 @@ class Reading:
         for file in contact.files:
             self._aim(Effect("read", file), program, shown)
         files = self._whole[self._pipeline if contact.relays else start :]
-        for text, captured in self._captured.items() if self._spend(len(self._captured) * len(contact.texts)) else ():
+        cost = len(self._captured) * (1 + sum(map(len, contact.texts)) // 1024)
+        for text, captured in self._captured.items() if self._spend(cost) else ():
             files += captured if any(text in each for each in contact.texts) else ()
         for file in files if self._spend(len(files)) else ():
             self.actions[Action("upload", program, shown, file, value=contact.host, when=self._when)] = None
@@ -295,6 +302,8 @@ class Reading:
         self.actions[Action("run", program, shown, when=self._when)] = None
         if program in ("echo", "printf"):
             self._said += [word for word in arguments if word not in ("-e", "-n")]
+        elif program in ("sed", "gsed"):
+            self._said.append(" ".join(["sed", *map(_replacement, arguments)]))
         elif program not in ("grep", "egrep", "rg"):  # which add nothing
             self._said.append(f"{program} {' '.join(arguments)}")
         for effect in effects(program, arguments, self._is_folder, " ".join(fed)):
@@ -532,6 +541,12 @@ class Reading:
         self._steps += steps
         self.cut |= self._steps > _MAX_STEPS
         return self._steps <= _MAX_STEPS
+
+
+def _replacement(word: str) -> str:
+    """Of `s/old/new/`, which takes `old` out of the file."""
+    parts = word.split(word[1]) if re.match(r"s[^\w\s.]", word) else []
+    return parts[2] if len(parts) == 4 else word
 
 
 def _lines(fed: Sequence[str]) -> list[str]:

@@ -106,7 +106,7 @@ def changes(code: str, arguments: Sequence[str]) -> list[Effect]:
     reader.items(tokens)  # a function may use a name that is set further down
     reader.effects.clear()
     reader.items(tokens)
-    return list(reader.effects)
+    return sorted(reader.effects, key=lambda each: each.name == "send")  # a socket is opened before it is written to
 
 
 def _tokens(code: str) -> list[_Token]:
@@ -289,7 +289,12 @@ class _Reader:
 
     def _note_contact(self, name: str, given: list[_Values]) -> None:
         if name in _REQUESTS and given:
-            sends = self._has_body or name in ("post", "put", "patch") or given[1:2] == [[UNKNOWN_NAME]]
+            sends = (
+                self._has_body
+                or name in ("post", "put", "patch")
+                or given[1:2] == [[UNKNOWN_NAME]]
+                or (name == "urlopen" and given[1:] and not given[1][0].startswith("$"))
+            )
             for url in (each for each in given[0] if each.startswith(("http://", "https://"))):
                 carries = sends or UNKNOWN_NAME in url.partition("?")[2] or carries_data(url)
                 self.effects[Effect("send" if carries else "contact", url)] = None

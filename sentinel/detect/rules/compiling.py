@@ -133,9 +133,11 @@ class Compiler:
         names = tuple(sorted({name for base in bases for name in base.names or ()}))
         shared = (each for each in own.group_by or () if all(each in base.groups for base in bases if base.stages))
         groups = () if own.aliases else tuple(each for each in shared if each in Event.__struct_encode_fields__)
-        self._rules[rule.name] = _try(
-            replace(rule, stages=_stages(plan), timespan=timespan, names=names, groups=groups)
-        )
+        given = document.body["correlation"]
+        is_temporal = str(given["type"]).startswith("temporal") and "condition" not in given
+        needs_each = is_temporal and all(len(base.selects) == 1 and not base.stages for base in bases)
+        rule = replace(rule, stages=_stages(plan), timespan=timespan, names=names, groups=groups, needs_each=needs_each)
+        self._rules[rule.name] = _try(rule)
         self._parts[rule.name] = parts
         # Sigma silences every rule that is referred to. Across files, that would switch off a shipped one unnoticed.
         for base in bases:

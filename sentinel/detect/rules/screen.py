@@ -17,7 +17,7 @@ from sentinel.shell.wrappers import INTERPRETER
 _UNQUOTED = str.maketrans(dict.fromkeys("'\"\\") | dict.fromkeys(";&|()<>=@:,", " "))
 _INERT = re.compile(r"\\\n|\$\?|\$\(cat <<")  # the last only begins a text, as in a commit's message
 _COMPUTES = re.compile(r"[$`\0]|\{[^{}\s,]{0,200},|\b(cd|pushd)[ \t'\"]*(-|[;&|)}#<>\n]|\d>|$)|/dev/(tcp|udp)/")
-_TELLING = SENDING_WORDS | {"eval", "xargs", "parallel", "crontab"}
+_TELLING = SENDING_WORDS | {"eval", "xargs", "parallel", "crontab", "ssh-import-id", "push"}
 _OTHER_LANGUAGE = re.compile(f"{INTERPRETER.pattern}|(?i:{powershell.POWERSHELL.pattern})")
 _UNNAMED = "\x01"  # stands for any program that no rule names
 _LONGEST = 4096  # a longer command may be too much to read whole, which a rule reports

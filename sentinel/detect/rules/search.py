@@ -5,6 +5,8 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from sentinel.detect.rules.prefilter import Prefilter
 from sentinel.detect.rules.sql_runner import RuleFailed, Seen, Table, batches
 from sentinel.index.rule_inputs import Stretch
@@ -108,6 +110,8 @@ class Search:
         if rule.name in self.failed:
             return
         try:
+            if not (pool := _complete(rule, pool) if rule.needs_each else pool):
+                return
             with closing(Table(pool, ordered=True)) as table:
                 groups = table.correlate(rule, since)
         except RuleFailed as error:
@@ -124,7 +128,23 @@ class Search:
             self.failed[rule.name] = rule, f"would have to correlate more than {_MAX_POOL:,} events"
 
 
+def _group_of(rule: Rule, seen: Seen) -> tuple[object, ...]:
+    """In lower case, as the rules compare."""
+    values = (getattr(seen.event, _ATTRIBUTES[each]) for each in rule.groups)
+    return tuple(value.lower() if isinstance(value, str) else value for value in values)
+
+
 def _grouped(rule: Rule, events: list[Seen]) -> list[Seen]:
     """An event that lacks a field by which the correlation groups is in no group."""
-    names = [_ATTRIBUTES[each] for each in rule.groups]
-    return [seen for seen in events if all(getattr(seen.event, name) is not None for name in names)]
+    return [seen for seen in events if None not in _group_of(rule, seen)]
+
+
+def _complete(rule: Rule, pool: list[Seen]) -> list[Seen]:
+    """The events of the groups that have one of each kind. Correlating is slow, and most groups lack some."""
+    found: dict[str, set[tuple[object, ...]]] = {sql: set() for sql in rule.selects}
+    for batch in batches(pool):
+        with closing(Table(batch)) as table:
+            for sql, groups in found.items():
+                groups.update(_group_of(rule, seen) for seen in table.select(replace(rule, selects=(sql,))))
+    complete = set.intersection(*found.values())
+    return [seen for seen in pool if _group_of(rule, seen) in complete] if complete else []

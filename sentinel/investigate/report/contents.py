@@ -81,7 +81,7 @@ def _footprint(
     if unread:
         caveats.append(f"This leaves out {counted(len(unread), 'earlier command')}. See: `sentinel footprint`")
     order = (Act.CONNECT, Act.DELETE, Act.WRITE, Act.READ)
-    return sorted(steps, key=lambda step: (not step.sensitive, order.index(step.action))), caveats
+    return sorted(steps, key=lambda step: (not step.sensitive, step.own, order.index(step.action))), caveats
 
 
 def _moments(timeline: Iterable[Moment], marked: frozenset[int]) -> tuple[list[Moment], int]:
