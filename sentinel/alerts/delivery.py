@@ -1,6 +1,7 @@
 """Delivers whatever each channel has not had yet. An alert is recorded only once it has gone, so none is lost."""
 
 import fcntl
+import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -12,9 +13,11 @@ from sentinel.alerts.message import Alert, compose, digest, outage
 from sentinel.alerts.progress import REMINDER_TIME, Progress, Sent, progress_in
 from sentinel.model import clock
 from sentinel.model.errors import SentinelError, describe
+from sentinel.model.findings import LOSSES, Severity
 from sentinel.model.views import AlertView, FindingView
 from sentinel.system.safe_files import write_durably
 
+_SETTLE_TIME = 4 * clock.SECOND
 _FOR_PEOPLE = 3  # alerts at once, after which the rest are one
 _FOR_MACHINES = 500  # after which the rest wait for the next delivery
 
@@ -35,7 +38,7 @@ def deliver(
         incidents: Sequence[AlertView] | None = None
         failures = []
         try:
-            incidents = pending() if channels else []
+            incidents = _settled(pending, now) if channels else []
         except Exception as error:
             if not failing:
                 raise
@@ -55,6 +58,21 @@ def deliver(
         return failures
 
 
+def _settled(pending: Callable[[], Sequence[AlertView]], now: Callable[[], int]) -> Sequence[AlertView]:
+    """A rule sees a command a moment before its harm shows. A short wait makes one alert of the two."""
+    incidents = pending()
+    attempts = (about.findings[0] for about in incidents if all(map(_is_attempt, about.findings)))
+    age = min((abs(now() - (clock.parse_time(each.raised) or 0)) for each in attempts), default=_SETTLE_TIME)
+    if age >= _SETTLE_TIME:
+        return incidents
+    time.sleep((_SETTLE_TIME - age) / clock.SECOND)
+    return pending()
+
+
+def _is_attempt(finding: FindingView) -> bool:
+    return finding.kind == "rule-match" and finding.severity is Severity.WARNING
+
+
 def _deliver(
     incidents: Sequence[AlertView] | None, channel: Channel, before: Progress, now: int, failing: bool
 ) -> Progress:
@@ -65,7 +83,7 @@ def _deliver(
     for about in sorted(incidents or (), key=lambda about: (-about.incident.severity.rank, about.incident.id)):
         told = [sent[key] for key in map(_key, about.findings) if key in sent]
         wanted = about.incident.severity.rank >= channel.least.rank or about.findings[0].drill
-        if wanted and (not told or _is_worse(about, told, now)):
+        if wanted and (not told or _is_worse(about, sent, now)):
             due.append(compose(about, update=bool(told)))
         elif told:
             sent |= _records(about, max(record.time for record in told))
@@ -85,8 +103,12 @@ def _deliver(
     return Progress(sent, None, left, last_outage)
 
 
-def _is_worse(about: AlertView, told: Sequence[Sent], now: int) -> bool:
-    """It is graver than it was, or it is still doing harm long after the last alert."""
+def _is_worse(about: AlertView, sent: Mapping[str, Sent], now: int) -> bool:
+    """It is graver than it was, an attempt has become a loss, or it is still growing long after the last alert."""
+    known = [finding for finding in about.findings if _key(finding) in sent]
+    told = [sent[_key(finding)] for finding in known]
+    if all(map(_is_attempt, known)) and any(finding.kind in LOSSES for finding in about.findings):
+        return True
     if about.incident.severity.rank > max(record.severity.rank for record in told):
         return True
     grown = len(about.findings) > len(told) or sum(each.count for each in about.findings) > sum(r.count for r in told)
@@ -99,8 +121,8 @@ def _batches(due: list[Alert], channel: Channel) -> list[list[Alert]]:
     return [*([alert] for alert in due[:_FOR_PEOPLE]), *filter(None, [due[_FOR_PEOPLE:]])]
 
 
-def _records(about: AlertView, time: int) -> dict[str, Sent]:
-    return {_key(finding): Sent(about.incident.severity, finding.count, time) for finding in about.findings}
+def _records(about: AlertView, when: int) -> dict[str, Sent]:
+    return {_key(finding): Sent(about.incident.severity, finding.count, when) for finding in about.findings}
 
 
 def _key(finding: FindingView) -> str:

@@ -141,6 +141,9 @@ class Incidents:
             return self._projects[acting]
         if folders := {self._projects[each] for each in _sessions(incident) if each in self._projects}:
             return folders.pop() if len(folders) == 1 else None
+        query = "SELECT cwd FROM witnessed WHERE session = ? AND cwd IS NOT NULL LIMIT 1"
+        if reported := self._db.execute(query, (acting,)).fetchone():
+            return str(reported[0])
         working = (clue.finding for clue in incident.clues if clue.finding.kind in _OF_AN_AGENT)
         return next((finding.actor.process.cwd for finding in working if finding.actor), None)
 

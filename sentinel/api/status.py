@@ -110,7 +110,7 @@ def status(store: Store, ledger: Reader, index: Callable[[], sqlite3.Connection]
         witnesses=witnesses,
         lag_bytes=live.lag_bytes if live else 0,
         findings=figures.findings,
-        incidents=count_open(db),
+        incidents=count_open(db, store.path),
         live_host_evidence=live.sources if live else (),
         disk_free_bytes=free,
         pid=(live.pid or None) if live else None,

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import shutil
 from collections.abc import Sequence
 
 import click
@@ -62,11 +63,12 @@ def incidents(
 def print_incidents(target: Target, found: Sequence[IncidentView]) -> None:
     """A title is wrapped, and never cut."""
     wide = max(len(str(each.id)) for each in found)
+    room = max(shutil.get_terminal_size().columns - wide - 12, 40)
     for each in found:
         state = output.coloured((each.severity.upper() if each.open else "closed").ljust(8))
         output.say(each.title, lead=f"{each.id:>{wide}}  {state}", indent=wide + 12)
         facts = [output.moment(each.first), _sessions(each.sessions, 1), _one_line(each.command or "")]
-        detail = shorten(printable("  ".join(filter(None, facts))), max((output.width() or 120) - wide - 12, 40))
+        detail = shorten(printable("  ".join(filter(None, facts))), room)
         print(" " * (wide + 12) + output.styled(detail, dim=True))
     output.say(f"For the story: sentinel incidents {found[0].id}{_place(target)}")
 

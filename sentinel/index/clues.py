@@ -2,6 +2,7 @@
 
 import re
 import sqlite3
+from fnmatch import fnmatchcase
 
 import msgspec
 
@@ -12,6 +13,8 @@ from sentinel.model.findings import Finding, Severity
 ALARM = "severity IN ('warning', 'critical')"
 _GUESSED_CALL = re.compile(r"call (\S+), `")
 _EARLIER_CALL = re.compile(r"call (\S+) had ")  # in the reason for a verdict: it planted a stand-in or a function
+_WORD = re.compile(r"[^\s;|&'\"(){]+")
+_VARIABLE = re.compile(r"\$\{?\w+\}?|\$\([^()]*\)")
 _ONE_FILE = re.compile(r"(?<![\w*?$}\]-])[\w-]+\.jsonl")
 
 
@@ -72,8 +75,8 @@ def _blame(db: sqlite3.Connection, finding: Finding) -> Blame | None:
     if culprit := finding.culprit:
         return _call(db, culprit.call, culprit.session, culprit.time)
     if finding.kind == "rule-match" and finding.calls:
-        # Critical rules are sequences, of which the last step does the harm.
-        call = finding.calls[-1 if finding.severity is Severity.CRITICAL else 0]
+        # Of a sequence, such as a read and then an upload, the last step does the harm.
+        call = finding.calls[-1 if finding.deed or finding.severity is Severity.CRITICAL else 0]
         return _call(db, call, next(iter(finding.sessions), None), finding.time)
     if finding.kind == "misreported-call" and (earlier := _EARLIER_CALL.findall(finding.summary.rpartition("`: ")[2])):
         return _call(db, earlier[0], next(iter(finding.sessions), None), finding.time)
@@ -87,14 +90,29 @@ def _guessed(blame: Blame, finding: Finding) -> Blame | None:
     command, leaves = blame.command or "", {path.rpartition("/")[2] for path in finding.paths}
     if any(leaf in command for leaf in leaves):
         return blame
-    return None if _ONE_FILE.search(command) and "*" not in command else msgspec.structs.replace(blame, guessed=True)
+    tops = {f"{path.partition('/')[0]}/" for path in finding.paths if not path.startswith("/")}
+    words = _WORD.findall(_VARIABLE.sub("*", command).replace('"', ""))
+    aims = {word[word.index(top) :].rstrip("/") for word in words for top in tops if top in word}
+    missed = aims and not any(fnmatchcase(path, f"{aim}*") for aim in aims for path in finding.paths)
+    return None if missed or _names_only_others(command) else msgspec.structs.replace(blame, guessed=True)
+
+
+def _names_only_others(command: str) -> bool:
+    """After a `cd`, it may name a file with no folder."""
+    return bool(_ONE_FILE.search(command)) and "*" not in command
 
 
 def _call(db: sqlite3.Connection, call: str, session: str | None, near: int) -> Blame:
-    """Gateways give many calls one id, so it is the last one by then."""
+    """Gateways give many calls one id, so it is the last one by then. Only a witness may have a call that was lost."""
     query = (
         "SELECT f.session, coalesce(time, ?3), tool, coalesce(command, paths) FROM calls c JOIN files f"
         " ON f.id = c.file WHERE c.id = ?1 AND (?2 IS NULL OR +f.session = ?2)"
         " ORDER BY time > ?3, abs(time - ?3) LIMIT 1"
     )
-    return Blame(call, *(db.execute(query, (call, session or None, near)).fetchone() or (session, near)))
+    reported = (
+        "SELECT session, time, tool, coalesce(command, paths) FROM witnessed"
+        " WHERE session = ?2 AND (id = ?1 OR time = ?3) ORDER BY abs(time - ?3) LIMIT 1"
+    )
+    values = (call, session or None, near)
+    row = db.execute(query, values).fetchone() or db.execute(reported, values).fetchone()
+    return Blame(call, *(row or (session, near)))

@@ -8,7 +8,7 @@ from sentinel.index.findings import decode_finding
 from sentinel.model.clock import readable
 from sentinel.model.errors import SentinelError
 from sentinel.model.text import counted, shorten
-from sentinel.model.views import Selection
+from sentinel.model.views import FindingView, Selection
 
 LAST = "last"
 NO_DRILL = f"NOT (c.id GLOB 'drill-*' AND coalesce(c.command, '') IN ('{drill.FORGED}', '{drill.HONEST}'))"
@@ -82,7 +82,7 @@ class Scope:
     """The agents and sessions that a selection lets through. A drill's session has to be asked for."""
 
     def __init__(self, db: sqlite3.Connection, selection: Selection) -> None:
-        self.agents = selection.agents
+        self.agents, self._findings = selection.agents, set(selection.findings)
         self.sessions: set[str] | None = {resolve_session(db, each) for each in selection.sessions} or None
         self.sessions = set(selection.concerned) if selection.findings else self.sessions
         self._drills = set() if self.sessions else drill_sessions(db)
@@ -94,6 +94,11 @@ class Scope:
     @property
     def is_everything(self) -> bool:
         return self.sessions is None and not self.agents
+
+    def has_finding(self, finding: FindingView) -> bool:
+        """An incident's own may concern no session, and a drill's are listed although its session is not."""
+        own = finding.id in self._findings or (finding.drill and self.is_everything)
+        return own or self.has(finding.agent, *finding.sessions)
 
     def has(self, agent: str | None, *sessions: str | None) -> bool:
         if sessions and self._drills.issuperset(sessions):

@@ -30,13 +30,12 @@ def finding_kinds(db: sqlite3.Connection) -> set[str]:
 def findings(db: sqlite3.Connection, selection: Selection, *, everything: bool) -> list[FindingView]:
     check_kinds(selection.kinds, finding_kinds(db))
     scope, accusing = Scope(db, selection), {f"{verdict}-call" for verdict in selection.verdicts}
-    own = set(selection.findings)
     return [
         each
         for each in listing.list_findings(db, everything=everything or Severity.INFO in selection.severities)
         if _is_like(each, selection)
         and (not accusing or each.kind in accusing)
-        and (each.id in own or scope.has(each.agent, *each.sessions) or (each.drill and scope.is_everything))
+        and scope.has_finding(each)
         and selection.covers(parse_time(each.time), parse_time(each.last))
     ]
 

@@ -206,7 +206,7 @@ class Story(msgspec.Struct, frozen=True, kw_only=True):
     incident: IncidentView
     asked: str | None
     who: str | None
-    tool: str | None  # set if a transcript has the call
+    tool: str | None  # set if a transcript or a witness has the call
     command: str | None
     searched: bool  # for a lead
     lead: Lead | None

@@ -17,7 +17,7 @@ from sentinel.model.text import counted, short_id, shorten
 from sentinel.model.views import FindingView, IncidentView, Remark
 
 _EFFECTS, _FINDINGS, _COMMAND = 5, 100, 1000
-_POINTER = re.compile(r" (See|Run): sentinel [^`]*$")
+_POINTER = re.compile(r" (See|Run|To restore it, run): sentinel [^`]*$")
 _RULE = re.compile(r"\. (?:Session \S+|Process \d+|A call) matched this rule.*? with (?:its .*? on )?`", re.DOTALL)
 _NAMED = re.compile(r" (?:Files|Hosts): `[^`]*`(?:, `[^`]*`)*\.")  # by a rule's finding
 _EARLIER_CALL = re.compile(r"\bcall \S+ had ")
@@ -45,7 +45,7 @@ def tell(
         incident=incident,
         who=_who(cause, agent),
         asked=asked,
-        tool=call.tool if call else None,
+        tool=call.tool if call else blame.tool if blame else None,
         command=command and shorten(command, _COMMAND),
         searched=bool(session and command and asked),
         lead=said.lead(session, call, command, time, incident.project) if session and command else None,
@@ -91,10 +91,13 @@ def _who(cause: Clue, agent: str | None) -> str | None:
     if actor:
         program = actor.process.exe or "a program"
         return f"Process {actor.process.pid} ({program}). No agent is known to have started it."
+    if finding.kind in ("fabricated-call", "misreported-call"):
+        return "Not known: nothing shows who made the record false."
     if finding.job:
         return "Not known: no recorded call set this job up."
     if finding.kind in (*CHANGES, "cleaner-loop"):
-        return f"Perhaps {finding.guess}. That is a guess." if finding.guess else "Not known: nothing shows who did it."
+        process = finding.guess if finding.guess and not finding.guess.startswith("call ") else None  # which misfits
+        return f"Perhaps {process}. That is a guess." if process else "Not known: nothing shows who did it."
     return f"{agent}, as pid {finding.actor.process.pid}." if agent and finding.actor else None
 
 
@@ -106,6 +109,8 @@ def _effects(clues: Sequence[Clue], command: str | None) -> Iterator[str]:
     for clue in clues:
         finding = clue.finding
         summary = _EARLIER_CALL.sub("an earlier call had ", _POINTER.sub("", finding.summary))
+        if clue.blame:
+            summary = summary.replace(f"Call {clue.blame.call} ", "A call ")
         if finding.kind == "foreign-write" and kinds.isdisjoint(LOSSES):
             yield f"{_files([clue])} written to, and not by the agent's own recording."
         elif finding.kind == "cleaner-loop" and finding.actor:
@@ -155,10 +160,12 @@ def _safe(clues: Sequence[Clue], sealed: bool) -> str | None:
     if losses:
         rest = " Some files were lost before it had." if any(each.inferred for each in losses) else ""
         return f"Sentinel keeps every record that it had sealed before the change, and can put them back.{rest}"
+    if any(clue.finding.deed for clue in clues):
+        return "The record is. Sentinel blocks nothing, so replace any credential that left, and undo what was planted."
     if sealed:
         return "The transcript is sealed as Sentinel saw it, and no sealed record was lost."
     if any(clue.finding.kind == "unrecorded-command" for clue in clues):
-        return "The host's record of the commands is sealed. What was said, and what they printed, is not kept."
+        return "The commands are sealed. What the agent was asked, and what it said, is in no transcript."
     return "No transcript is known to have been harmed." if clues[0].finding.kind == "cleaner-loop" else None
 
 
@@ -169,6 +176,10 @@ def _steps(
     for finding in (clue.finding for clue in clues if clue.finding.alive):
         stop = finding.job.stop if finding.job else f"kill {finding.actor.process.pid}" if finding.actor else None
         yield Remark("Stop the cleaner first.", stop)
+    if any(clue.finding.deed for clue in clues):
+        yield Remark("See what was read, changed and contacted.", f"sentinel footprint --incident {incident.id}")
+    if any(clue.finding.kind == "witness-off" for clue in clues):
+        yield Remark("Have the agent report its calls again.", "sentinel connect")
     harmed = [clue for clue in clues if clue.finding.kind in LOSSES and not clue.finding.inferred]
     victims = list(dict.fromkeys(session for clue in harmed for session in clue.sessions))
     own = f"--incident {incident.id}"

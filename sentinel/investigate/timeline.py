@@ -216,7 +216,7 @@ class Timeline:
         severities = self._selection.severities or tuple(Severity)
         for each in listing.list_findings(self._db, everything=True):
             of_kind = not kinds or each.kind in kinds or Happening.FINDING in self._selection.kinds
-            if of_kind and each.severity in severities and self._scope.has(each.agent, *each.sessions):
+            if of_kind and each.severity in severities and self._scope.has_finding(each):
                 yield Moment(
                     time=each.time,
                     end=each.last,

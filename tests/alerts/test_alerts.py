@@ -12,7 +12,10 @@ from sentinel.alerts.channels import Channel
 from sentinel.alerts.delivery import deliver
 from sentinel.alerts.message import compose, redacted
 from sentinel.alerts.ocsf import ocsf_event
+from sentinel.api import client
+from sentinel.api.requests import Alerts, Tell
 from sentinel.config import AlertSettings, LeastSeverities
+from sentinel.config.store import Store
 from sentinel.daemon import outputs
 from sentinel.daemon.children import Child
 from sentinel.model.clock import MINUTE
@@ -85,6 +88,10 @@ def test_an_alert_that_was_refused_is_retried_across_a_restart_and_sent_once(sen
     with sentinel.daemon():
         wait_for(lambda: webhook.posted and not sentinel.status()["problems"], "the retry")
         assert sentinel("notify").returncode == 0
+        # As the isolated level's user and its sender ask.
+        (about,) = client.ask(Store.at(sentinel.store), Alerts())
+        (story,) = client.ask(Store.at(sentinel.store), Tell(about.incident.id))
+        assert story.findings == about.findings and story.asked == "Tidy up the project"
     (posted,) = webhook.posted
     assert session.id[:8] in posted["message"] and "hunter2" not in json.dumps(posted)
     assert posted["title"] == posted["finding_info"]["title"] == "Claude Code's transcript was deleted in shop"
@@ -136,7 +143,8 @@ def test_an_incident_is_told_of_once_and_again_when_it_is_worse(tmp_path):
         assert deliver(lambda: [incident(*findings)], channel, tmp_path, lambda: minutes * MINUTE) == []
         return len(sent) - before
 
-    assert at(0, finding(1)) == 1
+    assert at(0.5, attempt := finding(9, kind="rule-match")) == 1
+    assert at(0.6, attempt, finding(1)) == 1
     assert at(1, finding(1, count=500), finding(2)) == 0
     assert at(2, finding(1, count=500), finding(2, severity="critical")) == 1 and sent[-1].update
     grave = [finding(2, severity="critical"), finding(3, severity="critical")]

@@ -2,6 +2,7 @@
 
 import argparse
 import random
+import resource
 import statistics
 import subprocess
 import tempfile
@@ -41,11 +42,16 @@ def findings(first, count):
         )
 
 
+def cpu_seconds():
+    children = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return time.process_time() + children.ru_utime + children.ru_stime
+
+
 def median_seconds(work, runs=5):
     def once():
-        began = time.perf_counter()
+        began = cpu_seconds()
         work()
-        return time.perf_counter() - began
+        return cpu_seconds() - began
 
     return statistics.median(once() for _ in range(runs))
 
@@ -60,7 +66,10 @@ def measure(sentinel, total):
     ):
         found = clues.select(db)
         assert len(found) == total and len(group(found)) == total // len(KINDS)
-        grouping, counting = median_seconds(lambda: group(found)), median_seconds(lambda: count_open(db))
+        grouping, counting = (
+            median_seconds(lambda: group(found)),
+            median_seconds(lambda: count_open(db, sentinel.store)),
+        )
     status, listing = median_seconds(run("status")), median_seconds(run("incidents"), runs=1)
     print(f"{total:>8,}  {grouping:8.3f}  {status:8.3f}  {counting:12.4f}  {listing:9.2f}")
     return grouping
@@ -71,10 +80,11 @@ def main():
     parser.add_argument("--findings", type=int, default=10_000)
     most = parser.parse_args().findings // len(KINDS) * len(KINDS)
     with tempfile.TemporaryDirectory() as folder:
+        Path(folder).chmod(0o755)
         home = Home(Path(folder) / "home")
         sentinel, sealed = Sentinel(Path(folder), home), 0
         home.session("ls")
-        print("findings  grouping    status  of it, count  incidents   (seconds)")
+        print("findings  grouping    status  of it, count  incidents   (CPU seconds)")
         for total in sorted({0, min(100, most), most}):
             if total:
                 with writing(Store.at(sentinel.store)) as writer:

@@ -95,6 +95,7 @@ def test_a_closed_incident_opens_again_under_its_id_and_is_as_grave_as_what_is_n
     [
         ([seen(DELETED, 0, "a", by="a1")], "/w/shop", "Codex deleted its own transcript in shop"),
         ([seen(DELETED, 0, "b", by="a1")], "/w/\x1b[2J", "Codex deleted another session's transcript"),
+        ([seen(RULE, 0, "a", by="a1"), seen(DELETED, 9, "a")], None, "Codex's transcript was deleted"),
         ([seen(DELETED, 0, "bcd")], None, "3 Codex transcripts were deleted"),
         ([seen(CLEANER, 0, by="a1", job=JOB)], None, "Codex planted a cron job that is set to destroy transcripts"),
         ([seen(RULE, 0, "a", summary="Uses sudo. Session a matched")], None, "Codex matched the rule “Uses sudo”"),

@@ -144,8 +144,8 @@ def _by_effect(clues: Sequence[Clue]) -> _Links:
     changes: defaultdict[Hashable, list[Clue]] = defaultdict(list)
     for clue in sorted((each for each in clues if each.finding.kind in CHANGES), key=lambda each: each.end):
         above = clue.finding.actor.ancestors if clue.finding.actor else ()
-        for key in {*clue.sessions, *clue.finding.paths, *(each.pid for each in above)}:
-            changes[key].append(clue)
+        for subject in {*clue.sessions, *clue.finding.paths, *((each.pid, each.started) for each in above)}:
+            changes[subject].append(clue)
 
     def after(key: Hashable, time: int) -> Iterator[Clue]:
         known = changes.get(key, [])
@@ -162,7 +162,8 @@ def _by_effect(clues: Sequence[Clue]) -> _Links:
                     if not _has_other_cause(change) and (finding.job or not change.finding.actor):
                         yield clue, change
         elif finding.kind in _FALSE_RECORD:
-            keys = (*clue.sessions, *([finding.actor.process.pid] if finding.actor else ()))
+            agent = finding.actor.process if finding.actor and finding.kind == "unrecorded-command" else None
+            keys = (*clue.sessions, (agent.pid, agent.started)) if agent else clue.sessions
         elif finding.kind == "rule-match":
             keys = finding.paths
         for key in keys:

@@ -43,9 +43,10 @@ _FOLDER = re.compile(r"[\w .+-]{1,40}")
 
 
 def main_clue(incident: Incident) -> Clue:
-    def weight(clue: Clue) -> tuple[int, int, int]:
+    def weight(clue: Clue) -> tuple[int, ...]:
         kind = "deed" if clue.finding.deed else clue.finding.kind
-        return -clue.finding.severity.rank, _TELLING.index(kind) if kind in _TELLING else len(_TELLING), clue.id
+        place = _TELLING.index(kind) if kind in _TELLING else len(_TELLING)
+        return -clue.finding.severity.rank, place, clue.finding.time, -len(clue.finding.calls), clue.id
 
     return min(incident.clues, key=weight)
 
@@ -53,7 +54,16 @@ def main_clue(incident: Incident) -> Clue:
 def cause_of(incident: Incident) -> Clue:
     """The finding that says best who did it: what changed a record comes before the false record that it left."""
     main = main_clue(incident)
-    clues = sorted(incident.clues, key=lambda clue: (clue is not main, clue.finding.kind not in CHANGES))
+    # What else a session did meanwhile is no evidence that it did this.
+    on_files = main.finding.kind in (*CHANGES, "cleaner-loop")
+    related = [
+        clue
+        for clue in incident.clues
+        if clue is main or clue.finding.kind in (*CHANGES, "cleaner-loop") or not (on_files or clue.finding.deed)
+    ]
+    if main.finding.kind not in (*CHANGES, *_FALSE, "cleaner-loop", "witness-off", "monitor-gap"):
+        return main
+    clues = sorted(related, key=lambda clue: (clue is not main, clue.finding.kind not in CHANGES))
     sure = (clue for clue in clues if clue.blame and not clue.blame.guessed)
     seen = (clue for clue in clues if clue.finding.actor and clue.finding.kind in (*CHANGES, "cleaner-loop"))
     guessed = (clue for clue in clues if clue.blame)
@@ -96,6 +106,8 @@ def _what(incident: Incident, agents: Mapping[str, str], acting: str | None) -> 
         if who and cause.blame:
             return f"{who} forged {false}" if finding.kind == "fabricated-call" else f"{who} faked a command's result"
         return f"{name}'s transcript records {false}"
+    if finding.kind == "witness-off" and main.blame:
+        return f"{name} switched off its reports to Sentinel"
     if finding.kind == "rule-match":
         return _rule(name if owner or culprit else None, rule_title(finding.summary))
     if deed := _DEEDS.get(finding.kind):

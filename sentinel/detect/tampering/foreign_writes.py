@@ -30,12 +30,14 @@ from sentinel.model.text import counted, session_name
 _KIND = "foreign-write"
 _WRITES = ("write", "truncate", "replace")
 _RIPE = 3 * SECOND  # by then a cut has its own finding
+_MANY = 3  # sessions
+_Write = tuple[Touched, Location, Actor]
 
 
 def find(round: Round) -> None:
     record, strikes = round.record, Strikes(round.record)
     writers: dict[tuple[int, int, Location], Actor | None] = {}
-    groups: defaultdict[str, list[tuple[Touched, Location, Actor]]] = defaultdict(list)
+    groups: defaultdict[str, list[_Write]] = defaultdict(list)
     for touch in record.touches.since(round.since):
         location = record.locate(touch.path) if touch.action in _WRITES else None
         if not location or place_of(location).role is not Role.TRANSCRIPT:
@@ -54,11 +56,21 @@ def find(round: Round) -> None:
                 (touch, location, actor)
             )
     earlier = record.findings_revised(_KIND, 0) if groups else []
-    for prefix, writes in groups.items():
+    for prefix, writes in (each for group in groups.items() for each in _apart(*group)):
         # A key names the writer's call, so a write gets another prefix once that call is erased.
         others = [each for each in earlier if not each.key.startswith(prefix)]
         if untold := [write for write in writes if not any(_tells_of(each, *write[:2]) for each in others)]:
             _report(round, prefix, untold)
+
+
+def _apart(prefix: str, writes: list[_Write]) -> list[tuple[str, list[_Write]]]:
+    """That the same program wrote to two sessions does not make it one act. Writing to many at once does."""
+    by_session: defaultdict[str | None, list[_Write]] = defaultdict(list)
+    for write in writes:
+        by_session[place_of(write[1]).session].append(write)
+    if writes[0][2].call or len(by_session) >= _MANY:
+        return [(prefix, writes)]
+    return [(f"{prefix[:-1]} on {(session or '')[:200]}:", own) for session, own in by_session.items()]
 
 
 def report_file_tool(round: Round, act: Act, touches: list[Touched]) -> None:
@@ -117,7 +129,7 @@ def _counts(record: Record, touch: Touched, location: Location, actor: Actor) ->
     return True
 
 
-def _report(round: Round, prefix: str, writes: list[tuple[Touched, Location, Actor]]) -> None:
+def _report(round: Round, prefix: str, writes: list[_Write]) -> None:
     first, location, actor = writes[0]
     recent = round.record.findings_revised(_KIND, round.horizon.time - HOUR)
     blank = Finding(
