@@ -1,0 +1,1 @@
+"""The viewer: it asks through api/, and renders pages."""
