@@ -133,7 +133,9 @@ class _Drill:
     def _expect(self, name: str, kind: str, strike: Callable[[], None]) -> Outcome:
         def raised() -> FindingView | None:
             query = Findings(selection=Selection(sessions=(self._session,)), everything=True)
-            return next((each for each in list(self._read(query)) if each.kind == kind), None)
+            with suppress(SentinelError):  # a new store's index may not have the session yet
+                return next((each for each in list(self._read(query)) if each.kind == kind), None)
+            return None
 
         struck = clock.now()
         strike()

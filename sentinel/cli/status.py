@@ -96,8 +96,11 @@ def _unreadable(target: Target, state: State, problem: Remark) -> StatusView:
 def _switched_off(target: Target) -> Remark | None:
     if not target.installation:
         return None
-    unit = target.store.unit
+    unit, manager = target.store.unit, f"user@{target.installation.uid}"
     shown = systemctl.ask(*(("show", unit) if unit else ("--user", "show", "sentinel")), "-pLoadState,UnitFileState")
+    if not (shown or unit) and systemctl.ask("is-active", manager) in ("inactive", "failed"):
+        text = "Your systemd manager is not running, so the service cannot. A new login starts it too."
+        return Remark(text, f"sudo systemctl start {manager}")
     states = {line.partition("=")[2] for line in shown.splitlines()}
     enable = f"sudo systemctl enable --now {unit}" if unit else "systemctl --user enable --now sentinel"
     if states & {"masked", "not-found", "bad-setting"}:
