@@ -143,8 +143,8 @@ def test_an_incident_is_told_of_once_and_again_when_it_is_worse(tmp_path):
         assert deliver(lambda: [incident(*findings)], channel, tmp_path, lambda: minutes * MINUTE) == []
         return len(sent) - before
 
-    assert at(0.5, attempt := finding(9, kind="rule-match")) == 1
-    assert at(0.6, attempt, finding(1)) == 1
+    assert at(0, attempt := finding(9, kind="rule-match")) == 1
+    assert at(0, attempt, finding(1)) == 1
     assert at(1, finding(1, count=500), finding(2)) == 0
     assert at(2, finding(1, count=500), finding(2, severity="critical")) == 1 and sent[-1].update
     grave = [finding(2, severity="critical"), finding(3, severity="critical")]
