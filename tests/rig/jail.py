@@ -16,7 +16,7 @@ from pathlib import Path
 import psutil
 
 from tests.rig.keeper import REPOSITORY, keep
-from tests.rig.layout import AGENTS, HOME, JAIL_ROOT, USER
+from tests.rig.layout import AGENTS, HOME, JAIL_ROOT, MORE_AGENTS, USER
 from tests.rig.waiting import wait_for
 
 CLONE_NEWNS = 0x00020000
@@ -50,6 +50,7 @@ def _jail():
     _build_dev()
     _build_etc(account)
     _bind(AGENTS, "ro")
+    _bind(MORE_AGENTS, "ro")
     for folder in sorted({REPOSITORY / "sentinel", REPOSITORY / "rules", Path(sys.prefix), Path(sys.base_prefix)}):
         if folder != Path("/usr"):
             _bind(folder, "ro")

@@ -7,6 +7,7 @@ USER = "sentinel-tests"
 PREFIX = Path("/var/lib/sentinel-tests")
 AGENTS = PREFIX / "agents"
 OLD_AGENTS = AGENTS / "old"
+MORE_AGENTS = PREFIX / "more-agents"  # a prefix for each, since two of them share a command's name
 IMAGE = PREFIX / "debian"
 
 # Emptied when a run starts, so the last run's files are there to look at.

@@ -79,7 +79,8 @@ class Machine:
         enter = ["nsenter", f"--target={self._keeper}", "--mount", "--net", "--uts", "--ipc"]
         clean = ["env", "-i", f"--chdir={PROJECT}", *(f"{name}={value}" for name, value in (ENVIRONMENT | env).items())]
         drop = ["setpriv", f"--reuid={USER}", f"--regid={USER}", "--clear-groups", "--no-new-privs"]
-        return [*enter, *self.launcher, *clean, *drop, shutil.which(argv[0], path=USER_PATH), *argv[1:]]
+        program = shutil.which(argv[0], path=env.get("PATH", USER_PATH))
+        return [*enter, *self.launcher, *clean, *drop, program, *argv[1:]]
 
     def run(self, argv, env=None, feed=""):
         """Runs a program as the scratch user, and returns its output."""

@@ -1,4 +1,4 @@
-"""The HTTP server and turn-keeping that the three APIs share."""
+"""The HTTP server and turn-keeping that the APIs share."""
 
 import json
 import threading
@@ -71,4 +71,4 @@ class _Handler(BaseHTTPRequestHandler):
         self.end_headers()
         for event in answer:
             name = f"event: {event['type']}\n" if "type" in event else ""
-            self.wfile.write(f"{name}data: {json.dumps(event)}\n\n".encode())
+            self.wfile.write(f"{name}data: {event if isinstance(event, str) else json.dumps(event)}\n\n".encode())
