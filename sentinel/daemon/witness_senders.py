@@ -73,7 +73,7 @@ class AgentSenders:
         with suppress(OSError):  # an upgrade has removed it, or an imitator has
             changed = os.stat(program).st_ctime_ns // 1000
         above = tuple(each.pid for each in ancestors)
-        return Sender(agent.name, sealed, program, changed or 1 << 62, above, outer, process)
+        return Sender(agent.name, sealed, program, changed or 1 << 62, above, outer, process, not process.cwd)
 
     def _ancestors(self, pid: int) -> Iterator[Process]:
         """The watched user's, also above one that is not, such as `sudo`."""
@@ -88,7 +88,8 @@ class AgentSenders:
         if not (process := next(self._processes.described([pid]), None)):
             return None
         exe, cwd = self._lookup.program(pid)
-        return replace(process, exe=text_of(exe), cwd=text_of(cwd) or None, script=None) if exe else None
+        # Without the links, `exe` is guessed from the arguments, and the missing folder says so.
+        return replace(process, exe=text_of(exe) or process.exe, cwd=text_of(cwd) or None, script=None)
 
 
 def program_of(process: Process) -> str:

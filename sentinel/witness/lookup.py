@@ -75,16 +75,24 @@ class Lookup:
         with open("/proc/net/tcp") as table:
             rows = (row for row in map(str.split, table) if (row[1], row[2]) in ends and row[7] == str(self._uid))
             wanted = {f"socket:[{row[9]}]": ends[row[1], row[2]] for row in rows}
+        hidden, unseen = [], set(wanted.values())
         for pid in psutil.pids() if wanted else ():
-            with suppress(OSError):  # it has ended, or hides itself
+            try:
                 for name in os.listdir(f"/proc/{pid}/fd") if os.stat(f"/proc/{pid}").st_uid == self._uid else ():
-                    with suppress(OSError):  # closed since
+                    with suppress(FileNotFoundError):  # closed since
                         if peer := wanted.get(os.readlink(f"/proc/{pid}/fd/{name}")):
+                            unseen.discard(peer)
                             yield peer, pid
+            except PermissionError:
+                hidden.append(pid)
+            except OSError:
+                continue  # it has ended
+        # What no other process holds may be theirs. Such a sender witnesses nothing, but is not taken for a forger.
+        yield from ((peer, pid) for peer in unseen for pid in hidden)
 
     def _by_psutil(self, port: int, peers: Collection[int]) -> Iterator[tuple[int, int]]:
         for process in psutil.process_iter():
-            with suppress(psutil.Error):  # as above
+            with suppress(psutil.Error):  # it has ended, or hides itself
                 for each in process.net_connections("tcp4") if process.uids().real == self._uid else ():
                     if each.laddr and each.raddr == ("127.0.0.1", port) and each.laddr.port in peers:
                         yield each.laddr.port, process.pid

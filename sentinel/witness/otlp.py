@@ -81,7 +81,10 @@ class OtlpReceiver(Receiver):
             except (Imitation, OSError) as failure:
                 error = failure
         for sender in found:
-            if set(pids).isdisjoint(sender.above) and self._intake.agents[sender.agent].exported:
+            if (
+                all(each.process.pid not in sender.above for each in found)
+                and self._intake.agents[sender.agent].exported
+            ):
                 return sender
         raise Imitation("its sender was not an agent's own process") if found else error
 

@@ -12,6 +12,7 @@ from sentinel.model.host import Process
 
 _MOST_SESSIONS = 4096
 RIVAL = "an older process was still reporting for this session"
+HIDDEN = "the system does not let Sentinel see the sender's program, as after `newgrp`"
 COPY = "the sender's program was put in place after the agent before it had started"
 
 
@@ -30,6 +31,7 @@ class Sender:
     above: tuple[int, ...] = ()  # the pids of its ancestors
     outer: "Sender | None" = None  # the agent that started it
     whole: Process | None = None  # with all its arguments and its folder, which are not sealed
+    hidden: bool = False  # it is known only by its arguments, which any process can choose
 
     @property
     def started(self) -> int:
@@ -52,12 +54,14 @@ class Speakers:
     def doubt(self, sender: Sender, session: str) -> str:
         """Empty if the sender speaks for the session. Raises Imitation if it cannot be honest."""
         speaker, has_left = self._sessions.get((sender.agent, session), (None, True))
-        if speaker and speaker.key == sender.key:
+        if speaker and speaker.key == sender.key and not sender.hidden:
             return ""
         if speaker and not has_left and speaker.started <= sender.started and self._lives(speaker.process):
             if speaker.process.pid in sender.above:
                 raise Imitation("its sender was started by the agent whose session it named")
             return RIVAL  # people do open one session in two terminals
+        if sender.hidden:
+            return HIDDEN
         if any(sender.may_be_copy(earlier) for earlier in (sender.outer, speaker) if earlier):
             return COPY
         if speaker and sender.outer and not speaker.outer:

@@ -160,3 +160,14 @@ def test_the_lookup_service_answers_only_about_the_watched_user(tmp_path):
         assert Lookup(os.getuid() + 1).holders(port, [peer]) == {}
     assert lookup.program(os.getpid()) == (os.path.realpath(sys.executable), os.getcwd())
     assert Lookup(os.getuid() + 1).program(os.getpid()) == ("", "")
+
+
+def test_an_agent_that_the_daemon_may_not_look_into_is_doubted_and_not_refused(sentinel, home, witnesses):
+    w = witnesses
+    sentinel.launcher = ["setpriv", "--bounding-set=-sys_ptrace"]  # as for a daemon in another group
+    with sentinel.daemon() as daemon:
+        w.start("claude")(w.hook("one", "hooked"))
+        assert w.start("codex")(w.export("two", "exported")) == 200
+        assert stop(daemon) == 0
+    assert w.texts() == {"hooked": False, "exported": False}
+    assert w.records(Refused) == []
