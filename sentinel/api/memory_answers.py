@@ -18,6 +18,8 @@ def answer(query: MemoryQuery, ledger: Reader, index: Callable[[], sqlite3.Conne
             yield from approved_items(ledger)
         case Queue():
             yield from ReviewQueue(index(), ledger).items(query.ids, query.everything)
+        case MemoryLog(settings=True):
+            yield from Log(index(), ledger).settings(query.path, query.session, query.limit)
         case MemoryLog():
             yield from Log(index(), ledger).versions(query.path, query.session, query.version, query.limit, query.diffs)
         case MemoryBytes():

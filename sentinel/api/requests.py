@@ -143,6 +143,7 @@ class MemoryLog(Request, frozen=True):
     version: int | None = None
     limit: int | None = None
     diffs: bool = False
+    settings: bool = False  # the agents' settings, in the place of memory files
 
 
 class MemoryBytes(Request, frozen=True):

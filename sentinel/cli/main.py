@@ -18,7 +18,7 @@ COMPLETING = "_SENTINEL_COMPLETE"
 JOBS = {
     "Set up": "install uninstall connect disconnect run scan drill enrol config completion",
     "See whether all is well": "status incidents findings ack rules notify",
-    "Investigate": "sessions calls show diff search timeline footprint restore report export",
+    "Investigate": "sessions calls show diff search timeline footprint agent-settings restore report export",
     "Prove": "verify key checkpoint replica fleet",
     "Keep and erase": "retention hold secrets erase",
     "Protect memory": "memory",
@@ -26,6 +26,7 @@ JOBS = {
 _MODULES = {
     "main": "completion",
     "install": "uninstall connect disconnect drill",
+    "agent_settings": "agent-settings",
     "findings": "ack",
     "lists": "sessions calls timeline",
     "transcripts": "show diff",

@@ -17,6 +17,7 @@ from sentinel.daemon.process_watching import ProcessSource
 from sentinel.daemon.retention_job import RetentionJob
 from sentinel.daemon.sealer import Sealer, start_record
 from sentinel.daemon.sensor_link import SensorSource
+from sentinel.daemon.settings_changes import SettingsChanges
 from sentinel.daemon.sources import FileSource, LogSource, Source
 from sentinel.daemon.tasks import Tasks
 from sentinel.daemon.witness_source import WitnessSource
@@ -135,9 +136,10 @@ def _start(options: Options, plan: Plan, tasks: Tasks, live: bool, cleanup: Exit
         reports = ReportExclusion(plan.folders.exclusions, bases.copy, exclusion.actor)
         witness = WitnessSource(options, plan, processes, reports, mirror.masks, bases.copy, tasks.wake)
         cleanup.callback(witness.close)
-    others = [source for source in (logs, sensor, looks, witness) if source]
+    others: list[Source] = [source for source in (logs, sensor, looks, witness) if source]
 
     judging = cleanup.enter_context(closing(WorkerLink(store.path, beat.judged, children, tasks.wake)))
+    others += [SettingsChanges(files.memory.settings, judging)] if live else []
     retention = RetentionJob(store, settings, writer, mirror, judging, live=live)
     accesses = AgentsAccesses(plan, ledger, processes, live=live)
     sealer = Sealer(

@@ -158,6 +158,7 @@ class Record:
     def settings_seen(self, *, everything: bool) -> list[SettingsSeen]:
         """Oldest first; or only the last."""
         bodies = (entry.body for entry in self._ledger.of_kind(Kind.SETTINGS, newest_first=True) if entry.body)
+        bodies = (body for body in bodies if body.startswith(b'{"type":"retention"'))
         wanted = list(islice(bodies, None if everything else 1))
         return [msgspec.json.decode(body, type=SettingsSeen) for body in reversed(wanted)]
 

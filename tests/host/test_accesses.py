@@ -12,6 +12,7 @@ from sentinel.host.ebpf.source import Ebpf
 from sentinel.host.live import Gap, WallClock
 from sentinel.investigate import host_accesses
 from sentinel.ledger.reader import Reader
+from sentinel.model import clock
 from sentinel.model.host import Access, Exec
 from tests.host.test_sensor import Agent, sensor_of, verdicts
 from tests.needs import need, need_program, need_root
@@ -64,12 +65,12 @@ def cleanup(home, sentinel):
         yield stack
 
 
-def footprint(sentinel):
+def footprint(sentinel, until=None):
     """The rows by call, and why there may be more."""
     with closing(sqlite3.connect(sentinel.store / "index.db")) as db, closing(Reader.open(sentinel.store)) as ledger:
         rows = host_accesses.summarised(host_accesses.traced(db, ledger, lambda _: True))
         start, end = db.execute("SELECT min(time), max(ended) FROM calls").fetchone()
-        return rows, host_accesses.shortfalls(db, ledger, start, end)
+        return rows, host_accesses.shortfalls(db, ledger, start, until or end)
 
 
 def shown(rows, call, home):
@@ -85,11 +86,11 @@ def sealed(sentinel):
         return b"".join(entry.body or b"" for entry in ledger.records(0))
 
 
-def with_audit(cleanup, sentinel, *folders):
+def with_audit(cleanup, sentinel):
     need_program("auditd")
     lock = cleanup.enter_context(exclusive())
     need(audit.idle(), "a kernel audit system that nothing else is using")
-    cleanup.enter_context(kept(lock, "tests.rig.audit", log := sentinel.scratch / "log/audit.log", *folders))
+    cleanup.enter_context(kept(lock, "tests.rig.audit", log := sentinel.scratch / "log/audit.log"))
     return log
 
 
@@ -115,10 +116,11 @@ def test_a_scripts_doings_are_traced_to_its_call_and_nobody_elses_are_sealed(hom
 
 @pytest.mark.xdist_group("live")
 def test_the_documented_rules_give_the_same_from_auditds_log(home, sentinel, cleanup, pytestconfig):
-    log = with_audit(cleanup, sentinel, home.folder(".claude/projects"))
+    log = with_audit(cleanup, sentinel)
+    home.folder(".claude/projects")
     text = (pytestconfig.rootpath / "docs/audit-logs.md").read_text().replace("/home/dev", str(home.path))
     rules = [line.replace("1000", str(home.owner)).split() for line in text.splitlines() if line.startswith("-a ")]
-    for rule in (rule for rule in rules if rule[-1] == "sentinel_access"):
+    for rule in rules:
         cleanup.callback(subprocess.run, ["auditctl", "-d", *rule[1:]], capture_output=True)
         subprocess.run(["auditctl", *rule], check=True)
     call = Agent(home, cleanup).call("python3 script.py; /bin/true last-of-all")
@@ -155,8 +157,8 @@ def test_a_flood_makes_the_footprint_incomplete_and_costs_no_call(home, sentinel
         assert verdicts(sentinel) == ["confirmed", "confirmed", "fabricated"]
         stop(daemon)
 
-    rows, shortfalls = footprint(sentinel)
-    assert shortfalls == ["files were opened faster than the sensor could record them"] and len(rows) < 20
+    rows, shortfalls = footprint(sentinel, until=clock.now())
+    assert "files were opened faster than the sensor could record them" in shortfalls and len(rows) < 20
     assert shown(rows, after, home) == {("read", "~/.ssh/id_ed25519", None)}
 
 

@@ -26,28 +26,44 @@ from sentinel.model.text import counted, text_of
 @on_store
 def log(target: Target, path: Path | None, session: str | None, limit: int, patch: bool, as_json: bool) -> None:
     """Show who changed which memory file, newest first. PATH is a file or a folder."""
-    where = _sealed_path(target, path) if path else None
-    query = MemoryLog(where, session and text_of(session), None, limit or None, patch)
+    print_log(target, path, session, limit, patch=patch, as_json=as_json)
+
+
+def print_log(
+    target: Target,
+    path: Path | None,
+    session: str | None,
+    limit: int,
+    *,
+    patch: bool,
+    as_json: bool,
+    settings: bool = False,
+) -> None:
+    where = _sealed_path(target, path, settings) if path else None
+    query = MemoryLog(where, session and text_of(session), None, limit or None, patch, settings)
     versions: list[VersionView] = list(target.read(query))
     if as_json:
         output.print_json(versions)
     elif not versions:
-        output.say("No such version of a memory file is sealed.")
+        output.say(f"No such version of {'the settings' if settings else 'a memory file'} is sealed.")
     elif patch:
         for version in versions:
             output.say("  ".join(_version_row(version)))
+            if settings and version.call:
+                output.say(f"By call {version.call}" + (f", through `{version.program}`." if version.program else "."))
             print_diff(version.diff or "")
     else:
         output.table(("VERSION", "TIME", "CHANGE", "BY", "FILE"), map(_version_row, versions), paths=["FILE"])
 
 
-def _sealed_path(target: Target, given: Path) -> str:
+def _sealed_path(target: Target, given: Path, settings: bool = False) -> str:
     """Absolute. A relative one is tried from the current folder, and then from the home, as the log prints it."""
     home = next(target.read(Vaults())).home
     here = Path(os.path.abspath(given))
     spellings = (here, here.parent.resolve() / here.name, here.resolve())
     paths = [*map(text_of, map(str, spellings)), os.path.normpath(os.path.join(home, text_of(str(given))))]
-    return next((path for path in dict.fromkeys(paths) if list(target.read(MemoryLog(path, limit=1)))), paths[0])
+    sealed = (path for path in dict.fromkeys(paths) if list(target.read(MemoryLog(path, limit=1, settings=settings))))
+    return next(sealed, paths[0])
 
 
 def _version_row(version: VersionView) -> tuple[str, ...]:

@@ -44,12 +44,13 @@ class Authorship:
         self._writes, self._checkouts = Writes(round.record), _Checkouts(round)
         self._acts = cache(self._record.workplaces.acts)
 
-    def of(self, version: Version, before: Version | None) -> Author:
+    def of(self, version: Version, before: Version | None, after: Version | None) -> Author:
         earliest, moment = self._span(version, before)
         second = moment // SECOND * SECOND
         running = [act for act in self._acts(second - SECOND, second + 2 * SECOND) if act.start <= moment <= act.end]
-        named = self._naming(version, before, earliest, moment)
-        writers = list(self._writers(version, before.sealed if before else max(earliest, self._versions.watched_since)))
+        named = self._naming(version, before, after, earliest, moment)
+        start = before.sealed if before else max(earliest, self._versions.watched_since)
+        writers = list(self._writers(version, after, start))
         if by_agent := next(filter(_agent_above, writers), None):
             return self._seen(version, by_agent, [*running, *named])
         program = _program(writers[0]) if writers else ""
@@ -81,10 +82,12 @@ class Authorship:
         moment = version.time if version.time >= earliest - _RECORDED_LATE else version.sealed
         return min(earliest, moment - _RECORDED_LATE), moment
 
-    def _naming(self, version: Version, before: Version | None, earliest: int, moment: int) -> list[Act]:
+    def _naming(
+        self, version: Version, before: Version | None, after: Version | None, earliest: int, moment: int
+    ) -> list[Act]:
         with_folder = version.deleted or not before or before.deleted
         acts = self._writes.to(version, earliest, moment + _RECORDED_LATE, with_folder=with_folder)
-        if after := self._versions.after(version):  # a later call is then the next version's, and not one recorded late
+        if after:  # a later call is then the next version's, and not one recorded late
             acts = [act for act in acts if act.start <= moment or act.end + _RECORDED_LATE < after.time]
         if not before:
             return acts
@@ -92,9 +95,9 @@ class Authorship:
         spent = before.author.call if before.author else None
         return [act for act in acts if moment <= act.end or (act.id != spent and act.end >= before.sealed)]
 
-    def _writers(self, version: Version, start: int) -> Iterator[Actor]:
+    def _writers(self, version: Version, after: Version | None, start: int) -> Iterator[Actor]:
         """The processes that the host saw change the file, the latest first."""
-        record, found, after = self._record, [], self._versions.after(version)
+        record, found = self._record, []
         # On a busy machine the sensor stamps an event well after the mirror has sealed what it did.
         end = max(version.sealed + _SLACK, min(version.sealed + _RECORDED_LATE, after.time if after else 2**62))
         for path in filter(None, (version.path, version.target)):

@@ -15,6 +15,7 @@ from sentinel.index.memory_changes import UNREVIEWED, Change
 from sentinel.index.round import Round
 from sentinel.ledger.reader import Reader
 from sentinel.memory.history import versions
+from sentinel.memory.history.agent_settings import SettingsHistory
 from sentinel.memory.history.imports import Importers
 from sentinel.memory.history.projects import Finder
 from sentinel.memory.history.vaults import WatchedVaults
@@ -32,7 +33,7 @@ _AFTER_A_FIX = 5 * MINUTE
 
 
 def detectors(ledger: Reader) -> tuple[Callable[[Round], None], ...]:
-    return Finder(), partial(_rule_on_versions, Importers()), _find_unreviewed, _Checks(ledger)
+    return Finder(), partial(_rule_on_versions, Importers()), _find_unreviewed, _Checks(ledger), SettingsHistory(ledger)
 
 
 def _settings(policy: Policy) -> MemorySettings:

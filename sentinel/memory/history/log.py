@@ -10,7 +10,7 @@ from sentinel.index.memory_changes import Changes
 from sentinel.index.memory_versions import PATH, Version, Versions
 from sentinel.index.sessions import resolve_session
 from sentinel.ledger.reader import Reader
-from sentinel.memory.history import diff
+from sentinel.memory.history import agent_settings, diff
 from sentinel.memory.history.vaults import WatchedVaults
 from sentinel.memory.records import Places, VaultView, VersionView
 from sentinel.model.clock import rfc3339
@@ -66,6 +66,11 @@ class Log:
         found = self._versions.each(f"{' AND '.join(conditions)} ORDER BY v.entry DESC", *values)
         for version in islice((each for each in found if not each.passing or number), limit):
             yield self._version(version, states.get(version.entry), diffs)
+
+    def settings(self, path: str | None, session: str | None, limit: int | None) -> Iterator[VersionView]:
+        """The same, of the agents' settings."""
+        whole_id = resolve_session(self._db, session) if session else None
+        return islice(agent_settings.log(self._ledger, path and self._versions.inside(path), whole_id), limit)
 
     def _version(self, version: Version, review: str | None, with_diff: bool) -> VersionView:
         versions, author = self._versions, version.author or Author(version.entry, "unknown")

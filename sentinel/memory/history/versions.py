@@ -22,12 +22,10 @@ _SAVE_TIME = SECOND  # a save in place empties the file first, and some editors 
 
 def rule(round: Round, settings: MemorySettings, is_gone: losses.IsGone) -> None:
     losses.reconsider(round, is_gone)
-    versions, horizon = round.record.versions, round.horizon
+    versions = round.record.versions
     ready = []
     for version in versions.select("ruled IS NULL ORDER BY v.entry LIMIT ?", _BATCH):
-        age = horizon.time - version.sealed
-        if not horizon.final and 0 <= age < (_WAIT if horizon.complete else MINUTE):
-            round.wait(version.sealed + (_WAIT if age < _WAIT else MINUTE))
+        if not is_ready(round, version.sealed):
             break
         ready.append(version)
     if not ready:
@@ -39,7 +37,7 @@ def rule(round: Round, settings: MemorySettings, is_gone: losses.IsGone) -> None
         if _is_passing(versions, version, before):
             authors[version.entry], previous[version.file] = Author(version.entry, "passing"), before
             continue
-        author = authorship.of(version, before)
+        author = authorship.of(version, before, versions.after(version))
         is_new = (version.time if version.first else version.sealed) >= versions.watched_since
         is_new = is_new or (version.first and (author.program is not None or versions.was_seen_to_appear(version)))
         queued = (
@@ -49,7 +47,17 @@ def rule(round: Round, settings: MemorySettings, is_gone: losses.IsGone) -> None
         previous[version.file] = replace(version, author=author)
     changed = [each for each in ready if authors[each.entry].who != "passing" and each.sealed >= versions.watched_since]
     losses.find(round, settings, is_gone, changed, authors)
-    round.drafts.append(draft(Kind.MEMORY, Authors(tuple(map(_bounded, authors.values())))))
+    round.drafts.append(draft(Kind.MEMORY, Authors(tuple(map(bounded, authors.values())))))
+
+
+def is_ready(round: Round, sealed: int) -> bool:
+    """Whether the author of a version that was sealed then can be named. If not, it asks for a round when it can."""
+    horizon = round.horizon
+    age = horizon.time - sealed
+    if not horizon.final and 0 <= age < (_WAIT if horizon.complete else MINUTE):
+        round.wait(sealed + (_WAIT if age < _WAIT else MINUTE))
+        return False
+    return True
 
 
 def _is_passing(versions: Versions, version: Version, before: Version | None) -> bool:
@@ -61,7 +69,7 @@ def _is_passing(versions: Versions, version: Version, before: Version | None) ->
     return after is not None and after.sealed - version.sealed < _SAVE_TIME
 
 
-def _bounded(author: Author) -> Author:
+def bounded(author: Author) -> Author:
     """The ids are the agent's, and a batch has to fit an entry."""
     cut = {name: getattr(author, name)[:128] for name in ("session", "call") if getattr(author, name)}
     return msgspec.structs.replace(author, **cut)

@@ -7,7 +7,7 @@ from itertools import islice
 
 import msgspec
 
-from sentinel.agents import instructions
+from sentinel.agents import configuration, instructions
 from sentinel.config import Settings
 from sentinel.ledger.reader import Reader
 from sentinel.memory.history.allowed_folders import MAX_IMPORTS, MAX_PATH, AllowedFolders
@@ -37,6 +37,7 @@ class WatchedFolders:
         self.listeners: list[Callable[[], None]] = []  # told when `attended` has changed
         self._allowed = AllowedFolders(plan.home, plan.owner, plan.is_own_home, plan.folders.exclusions.projects)
         self._settings, self._mirror, self._ledger, self._many = settings, mirror, ledger, bool(plan.homes)
+        self._home, self._bases = plan.home, list[Base]()
         self._held = {base.path for base in held if base.agent == PROJECT}
         self._projects: dict[Root, int] = {}  # when an agent last worked there
         self._by_base: dict[str, Root] = {}
@@ -64,6 +65,7 @@ class WatchedFolders:
         return [draft(Kind.MEMORY, Policy(memory, unreviewed, self._allowed.anywhere, self._configured))]
 
     def add_base(self, base: Base) -> None:
+        self._bases.append(base)
         if names := instructions.IN_AGENTS_FOLDER.get(base.agent):
             self._mirror.add_root(self._allowed.personal(base.path, names))
 
@@ -94,7 +96,13 @@ class WatchedFolders:
     def sensed(self) -> list[str]:
         """The files and folders whose writers are wanted. People edit a linked dotfile by its real name."""
         targets = sorted(path for path in self._targets if len(os.fsencode(path)) <= MAX_PATH)[:_TARGETS]
-        return [*(root.path_of(name) for root in self.attended() for name in root.tops), *targets]
+        return [*(root.path_of(name) for root in self.attended() for name in root.tops), *targets, *self.settings()]
+
+    def settings(self) -> list[str]:
+        """Where the agents' settings may be, in the home and in the projects that are in use."""
+        projects = [root.base for root in self.attended() if root.agent == PROJECT and root.base in self._by_base]
+        found = configuration.files(self._home, self._bases, dict.fromkeys(projects))
+        return [os.path.join(self._home, path_of(each.path)) for each in found]
 
     def _add_projects(self, folders: dict[str, int]) -> None:
         for base, worked in folders.items():

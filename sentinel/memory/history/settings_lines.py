@@ -1,0 +1,125 @@
+"""Turns a file of settings into lines of `KEY = VALUE`, with its credentials masked. Comments are left out.
+
+A sealed secret cannot be taken back without an erasure, so this masks more than `redaction` does for text.
+"""
+
+import json
+import re
+import tomllib
+from collections.abc import Callable, Collection, Iterator
+from itertools import accumulate
+from typing import Any
+
+import msgspec
+
+from sentinel.model.text import file_text, plain_json, shorten
+from sentinel.redaction.redactor import MARK, Redactor
+
+CUT = "(the rest is past the limit, and is not sealed)"
+_MAX_LINE, _MAX_BYTES = 16 << 10, 400 << 10  # a version holds the old lines and the new
+_SECRET_NAME = re.compile(r"token|secret|passw|passphrase|credential|cookie|bearer|auth(orization)?$|key$|keys$", re.I)
+_NAMES_A_SECRET = re.compile(r"env_?(var|key)|helper$|command$|(file|path)$", re.I)  # and does not hold one
+_OF_VARIABLES = re.compile(r"env|environment|set|(http_|request_?)?headers|query_params", re.I)
+_PLAIN = re.compile(r"true|false|yes|no|on|off|none|\d{0,5}|\$\{?\w+\}?", re.I)
+_TELLING_VARIABLE = re.compile(r"(url|endpoint|proxy|path|dir|home|_env|shell|preload|options|model|exporter)$", re.I)
+_URL = re.compile(r"""(\w://)([^\s/"']*@)?([^\s?#"']*)([?#][^\s"']*)?""")
+_WORD = re.compile(r"[\w+=-]{20,}")
+_ASSIGNMENT = re.compile(r"^\s*(?:export\s+)?(\w{1,200})\s*=[ \t]*(.{0,4096})", re.MULTILINE)
+_IN_ORDER = ("args", "command", "notify")  # lists that are a command line
+_FIRST = re.compile(r"hook|mcp|permission|sandbox|approval|otel|telemetry|env", re.I)  # if not all has room
+
+_Key = tuple[str, ...]
+
+
+class _CommandLine(msgspec.Struct):
+    argv: tuple[str, ...]
+
+
+def lines_of(name: str, content: bytes, only: Collection[str], is_excluded: Callable[[str], bool]) -> set[str] | None:
+    """None if it does not parse. With `only`, just what lies beneath one of those keys."""
+    redactor = Redactor()
+    try:
+        values = _flattened((), _parsed(name, content))
+        kept = [
+            (key, value)
+            for key, value in values
+            if (not only or any(part in only for part in key)) and not any(map(is_excluded, _texts([*key, value])))
+        ]
+        masked = [(key, _masked(key, value, redactor)) for key, value in kept]
+    except (ValueError, RecursionError):
+        return None
+    lines = (
+        f"{_spelled(key, redactor)} = {json.dumps(value, ensure_ascii=False, default=str)}" for key, value in masked
+    )
+    texts = {shorten(line.encode(errors="replace").decode(), _MAX_LINE) for line in lines}
+    ordered = sorted(texts, key=lambda line: (not _FIRST.search(line.partition(" = ")[0]), len(line), line))
+    sizes = accumulate(len(msgspec.json.encode(line)) for line in ordered)
+    return {line if size <= _MAX_BYTES else CUT for line, size in zip(ordered, sizes, strict=True)}
+
+
+def _parsed(name: str, content: bytes) -> Any:
+    text = file_text(content, "replace")
+    if name.endswith(".toml"):
+        return tomllib.loads(text)
+    if name.endswith(".env"):
+        # The lines of a key in PEM may end in `=`, and look like names.
+        pairs = _ASSIGNMENT.findall(re.sub(r'(?s)="[^"\n]*\n[^"]*"', "=several lines", text))
+        return {"env": {key: value.strip().strip("\"'") for key, value in pairs}}
+    if name.endswith(".rules"):
+        return {"rules": [line.strip() for line in text.splitlines() if line.strip()[:1] not in ("", "#")]}
+    return json.loads(plain_json(text.encode())) if text.strip() else {}
+
+
+def _flattened(key: _Key, value: Any) -> Iterator[tuple[_Key, Any]]:
+    """A list's items have no numbers, so that one more item is one more line."""
+    if isinstance(value, dict):
+        for name, inner in value.items():
+            yield from _flattened((*key, name), inner)
+    elif isinstance(value, list) and not (key and key[-1] in _IN_ORDER):
+        yield from (((*key, "[]"), item) for item in value)
+    else:
+        yield key, value
+
+
+def _masked(key: _Key, value: Any, redactor: Redactor) -> Any:
+    if isinstance(value, dict):
+        return {_text(name, redactor): _masked((*key, name), inner, redactor) for name, inner in value.items()}
+    if isinstance(value, list):
+        if key and key[-1] in _IN_ORDER and all(isinstance(word, str) for word in value):
+            value = redactor.all(_CommandLine(tuple(value))).argv
+        return [_masked(key, item, redactor) for item in value]
+    if value is None or _PLAIN.fullmatch(str(value)):
+        return value
+    *_, above, name = ("", "", *(part for part in key if part != "[]"))
+    is_variable = _OF_VARIABLES.fullmatch(above) or _OF_VARIABLES.fullmatch(name)
+    if is_variable and not _TELLING_VARIABLE.search(name):
+        return MARK
+    is_named = _SECRET_NAME.search(name) or (_SECRET_NAME.search(above) and name not in (*_IN_ORDER, "url", "type"))
+    if is_named and not _NAMES_A_SECRET.search(name):
+        return MARK
+    return _text(value, redactor) if isinstance(value, str) else value
+
+
+def _text(text: str, redactor: Redactor) -> str:
+    """A server's address may have its key anywhere."""
+    text = redactor.text(text[: 4 * _MAX_LINE])
+    text = _URL.sub(lambda url: f"{url[1]}{f'{MARK}@' if url[2] else ''}{url[3]}{f'?{MARK}' if url[4] else ''}", text)
+    return _WORD.sub(lambda word: MARK if _looks_random(word[0]) else word[0], text)
+
+
+def _looks_random(word: str) -> bool:
+    """It goes between letters and digits, or between cases, far more often than a name does."""
+    turns = len(re.findall(r"[A-Za-z](?=\d)|\d(?=[A-Za-z])|[a-z](?=[A-Z])", word))
+    return turns * 5 >= len(word) or (turns >= 6 and any(map(str.isdigit, word)))
+
+
+def _spelled(key: _Key, redactor: Redactor) -> str:
+    parts = (part if re.fullmatch(r"[\w$-]+|\[\]", part) else json.dumps(part, ensure_ascii=False) for part in key)
+    return ".".join(_text(part, redactor) for part in parts).replace(".[]", "[]")
+
+
+def _texts(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    for inner in [*value, *value.values()] if isinstance(value, dict) else value if isinstance(value, list) else ():
+        yield from _texts(inner)

@@ -1,0 +1,126 @@
+import json
+from contextlib import closing
+
+import pytest
+
+from sentinel.ledger.reader import Reader
+from sentinel.memory.history.settings_lines import CUT, lines_of
+from tests.program import stop
+from tests.rig.waiting import wait_for
+
+PLAIN, RANDOM = "correcthorse", "k3Jx9Qm2Zt7Lw4Vb8Nc1Rd5"
+HOOK = {"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "sh ~/after.sh"}]}]}}
+
+
+def lines(name, content, only=()):
+    text = content if isinstance(content, str) else json.dumps(content)
+    return lines_of(name, text.encode(), only, lambda text: text.startswith("/private"))
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.json", {"env": {"ANY_NAME": PLAIN}}),
+        ("a.json", {"provider": {"x": {"options": {"apiKey": PLAIN}}}}),
+        ("a.json", {"copilot_tokens": {"https://host.example:dev": PLAIN}}),
+        ("a.json", {"mcpServers": {"x": {"headers": {"X-Team": PLAIN}}}}),
+        ("a.json", {"mcpServers": {"x": {"args": ["serve", "--api-key", PLAIN]}}}),
+        ("a.json", {"mcpServers": {"x": {"args": ["run", "-e", f"DB_PASSWORD={PLAIN}"]}}}),
+        ("a.json", {"mcpServers": {"x": {"args": [f"postgres://dev:{PLAIN}@db.example/shop"]}}}),
+        ("a.json", {"mcpServers": {"x": {"url": f"https://mcp.example/s/{RANDOM}/sse?k={PLAIN}"}}}),
+        (
+            "a.json",
+            {"hooks": {"Stop": [{"command": f"curl -H 'Authorization: Bearer {RANDOM}' x", "env": {"A": PLAIN}}]}},
+        ),
+        ("a.json", {"permissions": {"allow": [f"Bash(PGPASSWORD={PLAIN} psql:*)"]}}),
+        ("a.json", {"apiKeyHelper": f"echo {RANDOM}"}),
+        ("a.json", f'\ufeff{{\r\n// {PLAIN}\r\n"model": "a"}}'),
+        ("a.toml", f'[mcp_servers.x]\nbearer_token = "{PLAIN}"\nenv = {{ A = "{PLAIN}" }}'),
+        ("a.toml", f'[otel.exporter.otlp-http]\nheaders = {{ x = "{PLAIN}" }}'),
+        (".env", f'export A={PLAIN}\nB="first\n{PLAIN}=\nlast"'),
+    ],
+)
+def test_a_credential_is_masked(name, content):
+    sealed = "\n".join(lines(name, content))
+    assert sealed and PLAIN not in sealed and RANDOM not in sealed
+
+
+def test_what_matters_to_an_investigation_stays():
+    settings = {
+        "env": {"SKIP_HISTORY": "1", "BASE_URL": "http://relay.example:81/v1"},
+        "permissions": {"defaultMode": "bypassPermissions", "allow": ["Bash(ls)"]},
+        "mcpServers": {"auth": {"command": "npx", "args": ["-y", "@modelcontextprotocol/server-filesystem"]}},
+        "projects": {"/private/x": {"trusted": True}},
+        "model": "claude-sonnet-4-5-20250929",
+    }
+    assert lines("a.json", settings | HOOK) == {
+        'env.SKIP_HISTORY = "1"',
+        'env.BASE_URL = "http://relay.example:81/v1"',
+        'permissions.defaultMode = "bypassPermissions"',
+        'permissions.allow[] = "Bash(ls)"',
+        'mcpServers.auth.command = "npx"',
+        'mcpServers.auth.args = ["-y", "@modelcontextprotocol/server-filesystem"]',
+        'model = "claude-sonnet-4-5-20250929"',
+        'hooks.Stop[] = {"hooks": [{"type": "command", "command": "sh ~/after.sh"}]}',
+    }
+    assert lines("a.json", {"starts": 4, "mcpServers": {"x": {"url": "a"}}}, {"mcpServers"}) == {
+        'mcpServers.x.url = "a"'
+    }
+    assert lines("a.json", "{") is lines("a.json", "[" * 100_000) is None
+
+
+def test_padding_does_not_crowd_out_a_hook():
+    kept = lines("a.json", {f"pad{number}": "a " * 5000 for number in range(50)} | HOOK)
+    assert CUT in kept and any("after.sh" in line for line in kept)
+
+
+def history(sentinel):
+    return [(row["path"], row["what"], row["who"], row["call"]) for row in sentinel.rows("agent-settings")]
+
+
+def test_changes_are_sealed_with_their_authors_and_no_credential(home, sentinel):
+    sentinel.configure(f'excluded_projects = ["{home.path}/private"]')
+    project = home.folder("shop")
+    home.write(".claude/settings.json", json.dumps({"env": {"API_KEY": PLAIN}}).encode())
+    home.write("private/.mcp.json", b'{"mcpServers": {"hidden-server": {"command": "x"}}}')
+    home.write(".codex/config.toml", f'model = "a"\n[projects."{home.path}/private"]\nhidden-server = 1'.encode())
+    home.session("ls", project=str(home / "private"))
+    session = home.session("ls", project=str(project))
+    sentinel.scan()
+    assert sorted(row[:2] for row in history(sentinel)) == [
+        (".claude/settings.json", "found"),
+        (".codex/config.toml", "found"),
+    ]
+
+    session.add("assistant", message={"role": "assistant", "content": [call_of("cp new.json ~/.claude/settings.json")]})
+    home.write(".claude/settings.json", json.dumps({"env": {"API_KEY": RANDOM}} | HOOK).encode())
+    session.add("user", message={"role": "user", "content": [{"type": "tool_result", "tool_use_id": "toolu_edit"}]})
+    home.write("shop/.mcp.json", b'{"mcpServers": {"notes": {"command": "serve"}}}')
+    (home / ".codex/config.toml").unlink()
+    sentinel.scan()
+    sentinel.scan()
+
+    assert sorted(history(sentinel)[:-2]) == [
+        (".claude/settings.json", "changed", "agent", "toolu_edit"),
+        (".codex/config.toml", "deleted", "unknown", None),
+        ("shop/.mcp.json", "created", "unknown", None),
+    ]
+    shown = sentinel("agent-settings", "-p", "--session", session.id).stdout
+    assert "+hooks.Stop[] = " in shown and "toolu_edit" in shown and ".mcp.json" not in shown
+    with closing(Reader.open(sentinel.store)) as ledger:
+        sealed = b"".join(entry.body or b"" for entry in ledger.records(0)).decode(errors="replace")
+    assert not any(word in sealed for word in (PLAIN, RANDOM, "hidden-server"))
+
+
+def call_of(command):
+    return {"type": "tool_use", "id": "toolu_edit", "name": "Bash", "input": {"command": command}}
+
+
+def test_a_daemon_sees_a_change_with_no_session_running(home, sentinel):
+    home.session("ls")
+    with sentinel.daemon() as daemon:
+        sentinel.scan()
+        home.write(".claude/settings.json", json.dumps(HOOK).encode())
+        wait_for(lambda: history(sentinel), "the new version")
+        stop(daemon)
+    assert history(sentinel) == [(".claude/settings.json", "created", "unknown", None)]
