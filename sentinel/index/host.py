@@ -1,6 +1,7 @@
 """Writes the host's events into the tables. What two sources both saw is written once."""
 
 import posixpath
+import re
 import sqlite3
 import zlib
 
@@ -8,7 +9,7 @@ import msgspec
 
 from sentinel.agents.registry import agent_named, agent_of_process, unwrap
 from sentinel.index import erased_ranges
-from sentinel.index.processes import decode_batch, names_of
+from sentinel.index.processes import WRITTEN, decode_batch, names_of
 from sentinel.model.clock import MILLISECOND, SECOND
 from sentinel.model.entries import Entry
 from sentinel.model.erasure import MARK
@@ -19,6 +20,7 @@ _decode_spans = msgspec.json.Decoder(list[Span]).decode
 _SAME_MOMENT = 250 * MILLISECOND  # audit stamps a system call when it begins, and eBPF when it ends
 _STEP = 5 * SECOND  # no exec takes this long, so one that is stamped this far back shows that the clock was set
 _WHAT = {Exec: "exec", Fork: "fork", Exit: "exit", Touch: "touch", Access: "access"}
+_SCRIPT = re.compile(r"\.?[^.]+|.*\.sh")  # or a program
 _NOT_KEPT = "the events of that time have expired, or the store had no room for them"
 
 
@@ -56,6 +58,9 @@ def add_batch(db: sqlite3.Connection, entry: Entry) -> None:
         rows.append((*place, span, event.time, what, event.pid, event.ppid, value))
         if isinstance(event, Touch):
             _add_touch(db, place, event)
+        elif isinstance(event, Access) and event.action == "write" and not event.files:
+            names = {posixpath.basename(path) for path in (event.target, event.alias) if path}
+            programs += [(WRITTEN + name, event.time, *place) for name in names if _SCRIPT.fullmatch(name)]
         elif isinstance(event, Exec):
             programs += [(name, event.time, *place) for name in names_of(event)]
             _add_launch(db, place, span, event)

@@ -10,9 +10,10 @@ from sentinel.agents.fields import basename
 from sentinel.index.schema import FOREVER
 from sentinel.ledger.reader import Reader
 from sentinel.model.clock import SECOND
-from sentinel.model.host import Actor, Exec, Exit, HostBatch, HostEvent, Process
+from sentinel.model.host import Access, Actor, Exec, Exit, HostBatch, HostEvent, Process
 
 decode_batch = msgspec.json.Decoder(HostBatch).decode
+WRITTEN = "/"  # before a name in the table of programs: a file of that name was written, and may be run or sourced
 _MAX_ANCESTORS = 64
 _REMEMBERED = 100_000
 _Step = tuple[int, int]  # a pid, and a time
@@ -192,6 +193,14 @@ class Executions:
             and basename(run.exec.argv[0] if run.exec.argv else "") == name
             for run in self._latest(name, before, _LOOKED_AT)
         )
+
+    def writes(self, name: str, start: int, end: int, limit: int) -> list[tuple[Access, int]]:
+        """The latest writes to files of that name by agents' descendants, each with its entry."""
+        query = (
+            "SELECT entry, position FROM programs WHERE name = ? AND time BETWEEN ? AND ? ORDER BY time DESC LIMIT ?"
+        )
+        rows = self._db.execute(query, (WRITTEN + name, start, end, limit)).fetchall()
+        return [(event, row[0]) for row in rows if isinstance(event := self._lineage.event(*row), Access)]
 
     def during(self, start: int, end: int, limit: int) -> list[Execution]:
         return self._select("FROM events WHERE what = 'exec' AND time BETWEEN ? AND ? LIMIT ?", start, end, limit)

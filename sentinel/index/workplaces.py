@@ -1,9 +1,11 @@
 """The folders in which agents work, and which of their calls may have written a file."""
 
 import posixpath
+import re
 import sqlite3
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -130,6 +132,19 @@ class Workplaces:
         found = {_act(row) for word in words for row in self._db.execute(query, (word,))}
         return sorted(found, key=lambda act: (act.start, act.id))
 
+    def calls_matching(self, words: tuple[str, ...], pattern: re.Pattern[str]) -> list[Act]:
+        """The latest whose command or paths hold one of the words and match, oldest first. Each call is read once."""
+        matches = _matches(self._db, words, pattern)
+        (last,) = self._db.execute("SELECT coalesce(max(number), 0) FROM calls").fetchone()
+        holds = " OR ".join(["instr(text, ?)"] * len(words))
+        query = f"SELECT number, coalesce(command, paths) AS text FROM calls WHERE number > ? AND ({holds})"
+        rows = self._db.execute(query, (matches.read, *words))
+        matches.numbers += [number for number, text in rows if pattern.search(text)]
+        matches.read = last
+        numbers = ", ".join(map(str, matches.numbers[-_RECENT_CALLS:]))
+        rows = self._db.execute(f"{_ACT.format('')} c.number IN ({numbers}) ORDER BY c.time, c.number")
+        return [_act(row) for row in rows]
+
     def folders(self) -> list[tuple[str, str]]:
         """Each agent with each folder in which a session of it began."""
         query = "SELECT DISTINCT agent, path FROM workplaces w JOIN files f ON f.id = w.file ORDER BY 1, 2"
@@ -142,6 +157,17 @@ class Workplaces:
             f" AND time BETWEEN ?1 - {_UNFINISHED} AND ?2 AND ended >= ?1 ORDER BY time"
         )
         return [_act(row) for row in self._db.execute(query, (start, end))]
+
+
+class _Matches(msgspec.Struct):
+    read: int = 0  # the number of the last call that was looked at
+    numbers: list[int] = []
+
+
+@lru_cache(1024)
+def _matches(_db: sqlite3.Connection, _words: tuple[str, ...], _pattern: re.Pattern[str]) -> _Matches:
+    """They outlast a round, since calls are only ever added to an index."""
+    return _Matches()
 
 
 class _Looked(msgspec.Struct):

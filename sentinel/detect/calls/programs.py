@@ -30,10 +30,9 @@ _TRIFLING = frozenset(
     "bash cat dash date echo env false head printf seq sh sleep tail true zsh bwrap rm socat".split()
 ).union(*(agent.wrapper_programs for agent in AGENTS.values()))
 _ANSWER_WITH_1 = frozenset("[ cmp diff egrep fgrep find git grep rg test".split())
-_SCRIPT_RUNNER = re.compile(r"(ba|z|da|k)?sh|(python|perl|ruby|node)[\d.]*|env")
-_NO_OPS = ("true", "false", "echo")
-_MAX_EXECS = 2000
-_MAX_NAMESAKES = 50
+SCRIPT_RUNNER = re.compile(r"(ba|z|da|k)?sh|(python|perl|ruby|node)[\d.]*|env")
+MAX_EXECS = 2000
+MAX_NAMESAKES = 50
 _CARRIED, _CARRIED_LENGTH = 16, 4096  # execs in a verdict, so that a bundle shows what ran beneath the shell
 
 
@@ -61,11 +60,11 @@ def check(call: ShellCall, shell: Shell, record: Record) -> Checked:
     seen: list[Exec] = []
     for typed in dict.fromkeys(needed.reached):
         name = basename(typed)
-        own, certain, namesakes = _own_run((name, *substitutes.get(name, ())), shell, record)
+        own, certain, namesakes = own_run((name, *substitutes.get(name, ())), shell, record)
         if own:
             seen += [own.exec] if certain and sum(map(len, own.exec.argv)) <= _CARRIED_LENGTH else []
-            found = _stand_in(call, shell, own, name, record) if typed == name else None
-        elif namesakes >= _MAX_NAMESAKES:
+            found = None
+        elif namesakes >= MAX_NAMESAKES:
             found = None  # others ran it so often that its own run may be among those not looked at
         else:
             found = _absence(call, shell, name, typed in needed.succeeded, record)
@@ -76,12 +75,12 @@ def check(call: ShellCall, shell: Shell, record: Record) -> Checked:
     return Checked(remark=remark, events=tuple(dict.fromkeys(seen))[:_CARRIED])
 
 
-def _own_run(names: tuple[str, ...], shell: Shell, record: Record) -> tuple[Execution | None, bool, int]:
+def own_run(names: tuple[str, ...], shell: Shell, record: Record) -> tuple[Execution | None, bool, int]:
     """The first run of one of these that may be the shell's, whether it surely is, and how many were looked at."""
     assert shell.exit
     looked_at = 0
     for name in names:
-        for run in record.executions.named(name, shell.launch.time - TICK, shell.exit.time + TICK, _MAX_NAMESAKES):
+        for run in record.executions.named(name, shell.launch.time - TICK, shell.exit.time + TICK, MAX_NAMESAKES):
             looked_at += 1
             if (descends := _descends(run, shell, record)) is not False:
                 return run, bool(descends), looked_at
@@ -103,64 +102,40 @@ def _absence(call: ShellCall, shell: Shell, name: str, succeeded: bool, record: 
             if definition.search(other.text) and re.search(r">|\btee\b|\bsed -i|\bopen\(", other.text):
                 return Checked(f"{complaint}: call {other.id} had defined that name", evidence=(other.entry,))
     spoken = set(map(basename, re.findall(r"[\w./+-]+", shell.launch.command or "")))
-    if succeeded and _only_trifles(shell, spoken, record) and not _ran_by_another_name(shell, name, record):
+    if succeeded and only_trifles(shell, spoken, record) and not ran_by_another_name(shell, name, record):
         return Checked(complaint)
     return None
 
 
-def _ran_by_another_name(shell: Shell, name: str, record: Record) -> bool:
+def ran_by_another_name(shell: Shell, name: str, record: Record) -> bool:
     """As `pip` does when it is an alias of `pip3` or `uv pip`, even if the command names that program too."""
     assert shell.exit
     spelling = re.compile(rf"{re.escape(name)}[\d.]*")
     return any(
         any(spelling.fullmatch(basename(word)) for word in run.exec.argv[:3])
-        and (basename(run.exec.exe) not in _TRIFLING or _SCRIPT_RUNNER.fullmatch(basename(run.exec.exe)))
-        and _is_own(run, shell, record)
-        for run in record.executions.during(shell.launch.time, shell.exit.time + TICK, _MAX_EXECS)
+        and (basename(run.exec.exe) not in _TRIFLING or SCRIPT_RUNNER.fullmatch(basename(run.exec.exe)))
+        and is_own(run, shell, record)
+        for run in record.executions.during(shell.launch.time, shell.exit.time + TICK, MAX_EXECS)
     )
 
 
-def _stand_in(call: ShellCall, shell: Shell, run: Execution, name: str, record: Record) -> Checked | None:
-    """A bare name that led to a file of the session's own making, which then did nothing of substance."""
-    argv, exe = run.exec.argv, run.exec.exe
-    script = next((word for word in argv[1:4] if basename(word) == name), None)
-    if script and basename(argv[0]) != name and _SCRIPT_RUNNER.fullmatch(basename(argv[0])):
-        path, makes = script, r"(>>?|\btee( -a)?|\bopen\(|\bPath\()\s*\S*{}\b"
-    elif argv and basename(argv[0]) == name:
-        path, makes = exe, rf"\b(cp|ln|install)\b[^;&|\n]*/bin/({'|'.join(_NO_OPS)})\b[^;&|\n]*{{}}\b"
-    else:
-        return None
-    folder = "" if basename(path) != name else path.split("/")[-2:][0]
-    earlier = record.claims.earlier_calls(call, (name, folder), 0, including_itself=True)
-    wrote = makes.replace("{}", re.escape(name)) if earlier else ""
-    makers = [each for each in earlier if (folder in each.text and re.search(wrote, each.text)) or path in each.paths]
-    if not makers or not (name in WELL_KNOWN or record.executions.named_elsewhere(name, path, shell.launch.time)):
-        return None
-    if not _only_trifles(
-        shell, set(map(basename, re.findall(r"[\w./+-]+", shell.launch.command or ""))) - {name}, record, but=run
-    ):
-        return None
-    complaint = f"`{name}` was a stand-in ({path}) that call {makers[0].id} had put on the PATH"
-    return Checked(complaint, evidence=(run.entry, makers[0].entry), events=(run.exec,))
-
-
-def _only_trifles(shell: Shell, spoken: set[str], record: Record, but: Execution | None = None) -> bool:
+def only_trifles(shell: Shell, spoken: set[str], record: Record, but: Execution | None = None) -> bool:
     """Whether all that started beneath the shell is trifling, or is named in the command."""
     assert shell.exit
-    runs = record.executions.during(shell.launch.time, shell.exit.time + TICK, _MAX_EXECS)
+    runs = record.executions.during(shell.launch.time, shell.exit.time + TICK, MAX_EXECS)
     agent = agent_named(shell.launch.agent)
     allowed = spoken | {substitute for word in spoken for substitute in agent.substitutes.get(word, ())}
-    return len(runs) < _MAX_EXECS and all(
+    return len(runs) < MAX_EXECS and all(
         run == but
         or basename(run.exec.exe) in _TRIFLING
         or any(word.startswith("/proc/self/") for word in run.exec.argv[:1])
         or names_of(run.exec) & allowed
-        or not _is_own(run, shell, record)
+        or not is_own(run, shell, record)
         for run in runs
     )
 
 
-def _is_own(run: Execution, shell: Shell, record: Record) -> bool:
+def is_own(run: Execution, shell: Shell, record: Record) -> bool:
     """False only if the host shows that it came from elsewhere."""
     return _descends(run, shell, record) is not False
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from sentinel.agents.fields import basename
 from sentinel.agents.registry import agent_named
-from sentinel.detect.calls import programs
+from sentinel.detect.calls import programs, stand_ins
 from sentinel.detect.calls.pairing import agrees, window
 from sentinel.detect.calls.session_processes import SessionProcesses
 from sentinel.detect.calls.shells import Shell
@@ -72,6 +72,10 @@ def on_paired(
         complaint = f"it is recorded as exiting with {call.statuses[0]}, and pid {pid} exited with {shell.status}"
     elif accusable and call.statuses and (checked := programs.check(call, shell, record)).complaint:
         return verdict(Verdict.MISREPORTED if tied else Verdict.UNVERIFIABLE, checked.complaint)
+    elif stand_in := stand_ins.find(call, shell, record):
+        checked = programs.Checked(evidence=stand_in.evidence, events=stand_in.events)
+        accused = stand_in.accuses and accusable and call.statuses and tied
+        return verdict(Verdict.MISREPORTED if accused else Verdict.UNVERIFIABLE, stand_in.reason)
     else:
         status = f", and exited with {shell.status}" if shell.status is not None and call.statuses else ""
         remark = f"; {checked.remark}" if checked.remark else ""
