@@ -49,5 +49,5 @@ def _notes(agent: str, folder: Path, found: Connected, address: Address) -> Iter
 
 def _is_older(path: Path, other: Path) -> bool:
     with suppress(OSError):  # there is no such server
-        return path.lstat().st_mtime < other.stat().st_mtime
+        return path.stat().st_mtime < other.stat().st_mtime
     return False

@@ -235,7 +235,7 @@ def _advice(name: str, folder: Path, obstacle: str | None) -> Iterator[Step]:
     found, title = CONNECTIONS[name], AGENTS[name].title
     if found.exporter and obstacle:
         yield Step(f"{title} gets hooks in the place of a log export, since {obstacle}")
-    if found.exporter and os.path.lexists(folder / found.exporter.server):
+    if found.exporter and os.path.exists(folder / found.exporter.server):
         yield Step(f"{title}'s background server reports nothing until you run: {found.exporter.restart}")
 
 
