@@ -115,7 +115,7 @@ TABLES: dict[str, tuple[dict[str, Any], str, tuple[str, ...]]] = {
     "signals": (
         {"entry": int, "agent": str, "session": str, "time": int, "what": str, "channel": str, "sender": str},
         "entry",
-        ("session time",),
+        ("session time", "agent time"),
     ),
     "tellings": (
         {"call": int, "part": str, "print": str, "loose": int, "said": int, "entry": int, "session": str},

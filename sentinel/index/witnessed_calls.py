@@ -248,8 +248,8 @@ class Witnesses:
         return str(row[0]) if row else reported.act.id
 
     def has_heard(self, agent: str, start: int, end: int) -> bool:
-        query = "SELECT time FROM signals WHERE agent = ? AND time <= ? ORDER BY entry DESC LIMIT 1"
-        return bool((self._db.execute(query, (agent, end)).fetchone() or (0,))[0] >= start)
+        query = "SELECT 1 FROM signals WHERE agent = ? AND time BETWEEN ? AND ?"
+        return bool(self._db.execute(query, (agent, start, end)).fetchone())
 
     def has_exported(self, since: int) -> bool:
         query = "SELECT 1 FROM signals INDEXED BY exported_signals WHERE channel = 'otlp' AND time >= ?"

@@ -105,6 +105,11 @@ def honest(agent):
     agent.hook("Stop")
 
 
+@case("not-run")
+def arguments_that_do_not_validate(agent):
+    agent.use({"cmd": "ls"}, "<tool_use_error>InputValidationError", tool="Monitor", failed=True)
+
+
 @case(WITNESSED, WITNESSED, WITNESSED)
 def one_id_for_every_call(agent):
     for command, output in (("ls", "a"), ("ls", "a b"), ("pwd", "/")):

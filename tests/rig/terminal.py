@@ -40,8 +40,10 @@ class Terminal:
         return " ".join(re.sub(r"\x1b\[[^A-Za-z]*.", " ", self.output.decode(errors="replace")).split())
 
     def enter(self, line):
+        shown = len(self.output)
         os.write(self._fd, line.encode())
-        self.wait_for(line.split()[-1].lstrip("/!"))
+        # A program draws only the cells that change, so not every word appears whole.
+        wait_for(lambda: any(word[-2:].encode() in self.output[shown:] for word in line.split()), "the typed line")
         time.sleep(TYPING_PAUSE_SECONDS)
         os.write(self._fd, b"\r")
 

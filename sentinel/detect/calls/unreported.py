@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from sentinel.agents import drill
+from sentinel.agents.registry import agent_named
 from sentinel.agents.witnessing import Signal
 from sentinel.index.call_identity import looks_random
 from sentinel.index.round import Round
@@ -110,7 +111,9 @@ def _in_reported_session(absent: _Absent, before: Heard) -> Account | None:
         reason = f"reports of that time were {'erased or not kept' if gap.what == 'erased' else f'lost ({gap.why})'}"
         return absent.account(Verdict.UNVERIFIABLE, reason, gap.entry, silent=gap.what == "lost")
     connection = absent.connection
-    if connection and (connection.state != "connected" or (connection.time > before.time and not alive)):
+    if connection and (
+        connection.state != "connected" or ((connection.since or connection.time) > before.time and not alive)
+    ):
         return absent.account(
             Verdict.UNVERIFIABLE, "the agent was not connected for all of that time", connection.entry
         )
@@ -151,6 +154,8 @@ def _in_silent_session(absent: _Absent, sealed: int) -> Account | None:
     connection, record = absent.connection, absent.round.record
     if not connection or connection.state != "connected" or sealed - absent.end > MINUTE:
         return None
+    if connection.channel == "hook" and agent_named(absent.call.agent).reporting.piped:
+        return None  # such hooks leave some calls out, and witness none
     files = record.files_of(absent.call.agent, absent.call.session)
     began = min(absent.start, *(file.found for file in files))
     listening = record.witnesses.listening_over(connection.channel, began - GRACE, absent.end + GRACE)

@@ -145,7 +145,8 @@ def _compare(round: Round, call: Recorded, reported: Witnessed) -> tuple[Verdict
 
 
 def _difference(round: Round, call: Recorded, reported: Witnessed) -> tuple[Verdict, str]:
-    if reported.command is not None and reported.command != call.command:
+    same_input = any(mark == reported.input for _, mark, *_ in call.tellings)
+    if reported.command is not None and reported.command != call.command and not same_input:
         return Verdict.MISREPORTED, f"the agent's process reported the command `{shorten(reported.command, 100)}`"
     if reported.ended == FOREVER:
         return Verdict.UNVERIFIABLE, "the agent's process reported that it was about to run, and no result"
