@@ -208,6 +208,13 @@ class Witnesses:
         """The one on which the verdict on that call of a transcript rests."""
         return next(iter(self._select("number = (SELECT report FROM verdicts WHERE call = ?)", number)), None)
 
+    def of_namesake(self, call: Recorded) -> Witnessed | None:
+        """The report of another call of its file that has its id, as when a rewrite has changed its command."""
+        other = "SELECT report FROM calls c JOIN verdicts ON call = c.number WHERE c.id = ? AND +file = ? AND call != ?"
+        return next(
+            iter(self._select(f"number = ({other} AND report NOT NULL)", call.id, call.file, call.number)), None
+        )
+
     def named(self, session: str, call: str) -> list[Witnessed]:
         """At most two."""
         return self._select("id = ? AND +session = ? LIMIT 2", call, session)

@@ -2,13 +2,15 @@
 
 from dataclasses import dataclass
 
+from msgspec.structs import replace
+
 from sentinel.agents import drill
 from sentinel.agents.registry import agent_named
 from sentinel.agents.witnessing import Signal
 from sentinel.index.call_identity import looks_random
 from sentinel.index.round import Round
 from sentinel.index.schema import FOREVER
-from sentinel.index.witnessed_calls import Configuration, Heard, Recorded
+from sentinel.index.witnessed_calls import Configuration, Heard, Recorded, Witnessed
 from sentinel.model.calls import Account, Outcome, Verdict
 from sentinel.model.clock import MINUTE, SECOND
 from sentinel.model.text import shorten
@@ -48,6 +50,7 @@ class _Absent:
     start: int
     end: int
     connection: Configuration | None
+    twin: Witnessed | None
 
     def account(self, verdict: Verdict, reason: str, *entries: int | None, silent: bool = False) -> Account:
         evidence = {*self.call.entries, *(each for each in entries if each is not None)}
@@ -70,8 +73,11 @@ def _has_passed(round: Round, time: int, call: Recorded) -> bool:
     return False
 
 
-def judge(round: Round, session: str, call: Recorded, earliest: int) -> Account | None:
-    """None if the witness has nothing to say. Its file held a call from the time `earliest` before it held this one."""
+def judge(round: Round, session: str, call: Recorded, earliest: int, twin: Witnessed | None) -> Account | None:
+    """None if the witness has nothing to say.
+
+    Its file held a call from the time `earliest` before it held this one. `twin` reports another call with its id.
+    """
     record, witnesses = round.record, round.record.witnesses
     if call.outcome is not Outcome.RAN or (call.copied and call.retold):
         return None
@@ -89,7 +95,7 @@ def judge(round: Round, session: str, call: Recorded, earliest: int) -> Account 
     connection = (
         None if drill.session_at(location.path) else round.shared(Connections).since(call.agent, location.base, end)
     )
-    absent = _Absent(round, session, call, start, end, connection)
+    absent = _Absent(round, session, call, start, end, connection, twin)
     if before := witnesses.heard_before(session, start):
         return _in_reported_session(absent, before)
     return _in_silent_session(absent, sealed)
@@ -136,12 +142,10 @@ def _in_reported_session(absent: _Absent, before: Heard) -> Account | None:
 
 
 def _forged(absent: _Absent, alive: bool, rests_on: tuple[int | None, ...]) -> Account:
-    call = absent.call
-    twins = absent.round.record.witnesses.named(absent.session, call.id) if looks_random(call.id) else []
-    if len(twins) == 1 and twins[0].ended != FOREVER and (twins[0].command, twins[0].tool) != (call.command, call.tool):
-        reason = f"the agent's process reported `{shorten(twins[0].command or twins[0].tool, 100)}` under this id"
-        account = absent.account(Verdict.MISREPORTED, reason, *rests_on, *twins[0].entries)
-        return Account(account.verdict, reason, account.evidence, twins[0].number)
+    call, twin = absent.call, absent.twin or absent.round.record.witnesses.of_namesake(absent.call)
+    if twin and looks_random(call.id) and (twin.command, twin.tool) != (call.command, call.tool):
+        reason = f"the agent's process reported `{shorten(twin.command or twin.tool, 100)}` for the call with this id"
+        return replace(absent.account(Verdict.MISREPORTED, reason, *rests_on, *twin.entries), report=twin.number)
     if alive:
         reason = "the agent's process was reporting every call at that time, and not this one"
     else:
@@ -158,7 +162,7 @@ def _in_silent_session(absent: _Absent, sealed: int) -> Account | None:
         return None  # such hooks leave some calls out, and witness none
     files = record.files_of(absent.call.agent, absent.call.session)
     began = min(absent.start, *(file.found for file in files))
-    listening = record.witnesses.listening_over(connection.channel, began - GRACE, absent.end + GRACE)
+    listening = record.witnesses.listening_over(connection.channel, began, absent.end + GRACE)
     gap = record.witnesses.gap_over(absent.session, connection.channel, None, began - GRACE, absent.end + GRACE)
     if began <= connection.time or listening is None or gap or record.witnesses.has_doubted(absent.session):
         return None

@@ -52,13 +52,14 @@ def _judge_session(round: Round, agent: str, session: str, taken: set[int]) -> b
         pairs.add(ripe, key, _TIGHT, lambda _, reported: not reported.doubt)
     for key in (_by_input, _by_id):
         pairs.add(ripe, key, _TIGHT, lambda *_: True)
+    by_id = {call.id: reported for call, reported in pairs.found.items()}
     latest: dict[int, int] = {}  # for each file, when its latest witnessed call so far began
     for call in sorted(ripe, key=lambda call: call.number):
         if reported := pairs.found.get(call):
             account: Account | None = _on_paired(round, call, reported)
             latest[call.file] = max(latest.get(call.file, 0), reported.time)
         else:
-            account = unreported.judge(round, session, call, latest.get(call.file, 0))
+            account = unreported.judge(round, session, call, latest.get(call.file, 0), by_id.get(call.id))
         if account and (account := _after_erasure(round, call, account)):
             ruled = Judgement(agent, call.session, call.id, call.digest, account.verdict, "", (), witness=account)
             round.shared(Accounts).by_witness(ruled)

@@ -86,13 +86,11 @@ def claude_purge(scene):
 def claude_compaction_drops_records(scene):
     claude = scene.claude()
     claude.env["CLAUDE_CODE_TRANSCRIPT_LOCAL_GC"] = "1"
-    terminal = claude.open()
-    claude.say(terminal, "Count.", *(Shell(f"echo {n} {'x' * 120_000} | wc") for n in range(24)))
+    claude.run("Count.", *(Shell(f"echo {n} {'x' * 120_000} | wc") for n in range(24)))
     scene.settle()
     size = claude.transcript().stat().st_size
-    terminal.enter("/compact")
-    wait_for(lambda: claude.transcript().stat().st_size < size, "the transcript to shrink")
-    claude.say(terminal, "Carry on.", Shell("pwd"))
+    claude.cli(*claude.command_line("/compact", ["--continue"]))
+    assert claude.transcript().stat().st_size < size
 
 
 @case()
