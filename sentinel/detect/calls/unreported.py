@@ -9,7 +9,6 @@ from sentinel.agents.registry import agent_named
 from sentinel.agents.witnessing import Signal
 from sentinel.index.call_identity import looks_random
 from sentinel.index.round import Round
-from sentinel.index.schema import FOREVER
 from sentinel.index.witnessed_calls import Configuration, Heard, Recorded, Witnessed
 from sentinel.model.calls import Account, Outcome, Verdict
 from sentinel.model.clock import MINUTE, SECOND
