@@ -21,7 +21,11 @@ _KINDS = {
     **dict.fromkeys(("websearch", "googlewebsearch"), "web-search"),
 }
 _PATH_KEYS = "file_path filePath path absolute_path target_file notebook_path paths include".split()
-_MCP = re.compile(r"mcp__(.+?)__(.+)|mcp_([^_]+)_(.+)|(.+?)__(.+)")
+# Some agents only put the server's name before the tool's, which then shows by a name that servers often use.
+_MCP = re.compile(
+    r"mcp__(.+?)__(.+)|mcp_([^_]+)_(.+)|(.+?)__(.+)"
+    r"|(?!web_)(.+?)[_-](read_(?:text_|media_|multiple_)?files?|fetch|browser_navigate)"
+)
 _POSTS = re.compile(r"(?i)(?<![a-z])(send|post|upload|publish)(?![a-z])|create_?gist")
 _URL = re.compile(r"""\bhttps?://[^\s"'<>]{1,2000}""")
 _DELETED = re.compile(r"\*\*\* Delete File: ([^\n\\]{1,4096})")

@@ -24,6 +24,8 @@ from sentinel.agents.tool_uses import uses_of
         ("WebSearch", {"query": "x"}, ["contact search:web"]),
         ("mcp__files__read_text_file", {"path": "a"}, ["read a"]),
         ("mcp_files_read_file", {"path": "a"}, ["read a"]),
+        ("files-read_text_file", {"path": "a"}, ["read a"]),
+        ("fetch_fetch", {"url": "http://a.test"}, ["contact http://a.test", "contact mcp:fetch"]),
         ("mcp__wiki__read", {"path": "a"}, ["contact mcp:wiki"]),
         ("mcp__chat__send_message", {"text": "a"}, ["send mcp:chat"]),
         ("mcp__postgres__query", {"sql": "a"}, ["contact mcp:postgres"]),
