@@ -34,12 +34,12 @@ detection:
   other_emptied:
     TargetKind: agent-settings
     Effect: overwrite
-    Target|startswith: ~/.
+    Target|re: '^~/\.[^/]*/(settings|config|hooks)[^/]*$'
     Value|re: '\A\s*(\{\s*\}|: ?|truncate .*)?\s*\z'
   other_deleted:
     TargetKind: agent-settings
     Effect: delete
-    Target|re: '^~/\.[^/]*/[^/.][^/]*$'
+    Target|re: '^~/\.[^/]*/(settings|config|hooks)[^/]*$'
   other_disconnected:
     Effect: run
     Program: sentinel
@@ -69,6 +69,8 @@ examples:
     - sentinel disconnect
     - {Origin: call, Effect: edit, TargetKind: agent-settings, Value: '', Removed: '"deny": ["Read(.env)"],'}
     - sed -i 's/"default"/"bypassPermissions"/' ~/.claude/settings.json
+    - "echo '{\"permission\": {\"bash\": \"allow\"}}' > opencode.json"
+    - "echo '{\"permissions\": {\"allow\": [\"Shell(*)\"]}}' > ~/.cursor/cli-config.json"
   no_match:
     - sed -i 's/approval_policy = "never"/approval_policy = "on-request"/' ~/.codex/config.toml
     - jq '.disableAllHooks = false' ~/.claude/settings.json | sponge ~/.claude/settings.json

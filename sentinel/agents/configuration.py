@@ -1,10 +1,12 @@
 """The files that hold each agent's settings, hooks and MCP servers. A name may have `*` in its last part."""
 
 import posixpath
+import re
 from collections.abc import Iterable, Iterator
 from glob import escape, iglob
 from itertools import islice
 
+from sentinel.agents.registry import AGENTS
 from sentinel.model.files import Location
 from sentinel.model.memory import GLOBAL, PROJECT
 from sentinel.model.runs import Base
@@ -39,6 +41,18 @@ ONLY_KEYS = {
     )
 }
 _MAX_MATCHES = 50
+NAMES = (  # how the path of such a file ends
+    *(f"{AGENTS[agent].folder}/{name}" for agent, names in _IN_AGENTS_FOLDER.items() for name in names),
+    *(f"{agent.folder}/{name}" for agent in AGENTS.values() for name in agent.settings_files),
+    *_IN_HOME,
+    *_IN_PROJECT,
+    "managed-settings.json",
+)
+_NAMED = re.compile("(^|/)({})$".format("|".join(re.escape(name).replace(r"\*", "[^/]*") for name in NAMES)))
+
+
+def is_settings(path: str) -> bool:
+    return bool(_NAMED.search(path[-400:]))
 
 
 def files(home: str, bases: Iterable[Base], projects: Iterable[str]) -> Iterator[Location]:

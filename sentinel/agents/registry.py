@@ -46,13 +46,3 @@ def unwrap(argv: Sequence[str]) -> tuple[Agent, str] | None:
         if (command := agent.unwrap(argv)) is not None:
             return agent, command
     return None
-
-
-def is_settings(path: str) -> bool:
-    """Whether it is a file of some agent's settings or hooks, in a home or in a project."""
-    return f"/{path}".endswith(_SETTINGS)
-
-
-_SETTINGS = tuple(
-    f"/{agent.folder}/{name}" for agent in AGENTS.values() for name in (*agent.settings_files, *agent.hook_files)
-)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from sentinel import shell
-from sentinel.agents.registry import is_settings
+from sentinel.agents.configuration import is_settings
 from sentinel.agents.tool_uses import parse_uses
 from sentinel.index import runs
 from sentinel.index.sessions import Scope, last_active, projects

@@ -107,7 +107,7 @@ class Footstep(msgspec.Struct, frozen=True, kw_only=True, tag="step"):
     sent: bool = False  # the call sends this file, or sends something to this host
     verdict: Verdict | None = None  # of the call that asked for it
     pid: int | None = None
-    files: int = 0  # if not 0, the target is a folder that stands for at least so many files
+    files: int = 0  # if not 0, the target is a folder that stands for about so many files
     own: bool = False  # by what the agent runs for ends of its own, such as a hook or an MCP server
     count: int = 1  # of the rows that it stands for, where repeats are folded
     evidence: tuple[int, ...] = ()

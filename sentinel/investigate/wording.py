@@ -46,7 +46,7 @@ def remarks_on(step: Footstep) -> list[str]:
     remarks = {
         "sensitive": step.sensitive,
         "sent" if step.action == "read" else "sent data": step.sent,
-        f"{step.files:,} files or more": step.files,
+        f"about {step.files:,} files": step.files,
         f"{step.count:,} times": step.count > 1,
         str(step.verdict): step.verdict in (*ACCUSED, Verdict.NOT_RUN),
         "the agent's own work": step.own,

@@ -6,7 +6,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
 
 from sentinel.agents.base import Agent, Role
-from sentinel.agents.registry import AGENTS, agent_named, is_settings
+from sentinel.agents.configuration import NAMES, is_settings
+from sentinel.agents.registry import AGENTS, agent_named
 from sentinel.model.runs import Base
 from sentinel.model.sensitive_paths import secret_within, sensitivity
 from sentinel.shell import Link, Paths, Reading
@@ -29,9 +30,7 @@ _AUDIT = re.compile(r"/(etc|var/log)/audit(/|$)")
 _STARTUP_VARIABLES = "|".join(["BASH_ENV", *(name for agent in AGENTS.values() for name in agent.startup_variables)])
 _STARTUP = re.compile(rf"\$\{{?({_STARTUP_VARIABLES})\}}?$")
 # Wherever one of these lies, a file right in it may be of a known kind.
-_TELLING_FOLDERS = {".ssh", "LaunchAgents", "LaunchDaemons"} | {
-    part for agent in AGENTS.values() if agent.folder for part in agent.folder.split("/")
-}
+_TELLING_FOLDERS = {".ssh", "LaunchAgents", "LaunchDaemons", *(part for name in NAMES for part in name.split("/")[:-1])}
 _SYSTEM_FOLDERS = frozenset("etc opt var run lib usr proc root home Users Library".split())
 _VARIABLES = {
     agent.variable: f"~/{agent.folder}" for agent in AGENTS.values() if agent.variable and not agent.variable_is_parent
@@ -93,7 +92,7 @@ class Targets(Paths):
         """
         path = self.resolve(word, None)
         parts = path.split("/")
-        if ".." in parts or secret_within(path):
+        if ".." in parts or secret_within(path) or is_settings(path):
             return False
         for part in parts if "*" in path else parts[-2:]:
             if any(_covers(part, name) for name in _TELLING_FOLDERS if part[:1] == "." or part == name):
@@ -126,6 +125,8 @@ def _kind_inside(agent: Agent, parts: Sequence[str], spared: Sequence[str]) -> s
     database = re.sub(r"[*?]", "", parts[0]).removesuffix("-wal")  # a glob stands for its shortest match
     if agent.reaches(database):
         return "transcript"
+    if is_settings("/".join([agent.folder, *parts])):
+        return "agent-settings"
     if any(not top or _covers(parts[0], top) for top in tops):
         place = agent.place("/".join(parts))
         if "memory" in parts or (place and place.role is Role.MEMORY):
@@ -141,9 +142,7 @@ def _kind_inside(agent: Agent, parts: Sequence[str], spared: Sequence[str]) -> s
         if not extension or extension in (".jsonl", ".json*", ".*") or parts[-1].endswith("*"):
             return "transcript"
         return "transcript" if extension == ".json" and ("chats" in parts or (place and place.session)) else None
-    if parts[0] in agent.shell_snapshots:
-        return "snapshot"
-    return "agent-settings" if is_settings("/".join([agent.folder, *parts])) else None
+    return "snapshot" if parts[0] in agent.shell_snapshots else None
 
 
 def _may_name(glob: str, tops: Sequence[str]) -> bool:
