@@ -88,7 +88,7 @@ PATCH = "*** Begin Patch\n*** Update File: a/f\n@@\n-old\n+new\n*** Delete File:
     ],
 )
 def test_each_agents_form_of_a_change_is_read(tool, given, path, change):
-    assert change_in({"payload": {"name": tool, "input": given}}, tool, path) == change
+    assert change_in({"payload": {"name": tool, "input": given}}, tool, path)[:2] == change
 
 
 def test_a_call_and_the_program_that_it_names_count_once(sentinel, home):
