@@ -103,6 +103,7 @@ def prepare(folder, opens):
         source.write_text(f"def f(x):\n    return x + {number}\n")
     (folder / "build.py").write_text(BUILD)
     fill = ["npm", "install", "--cache", folder / "cache", "--prefix", folder, "--ignore-scripts", "--no-audit"]
+    fill.append("--omit-lockfile-registry-resolved=false")  # offline, npm finds a package by its address
     subprocess.run([*fill, *PACKAGES.split()], check=True, capture_output=True)
     shutil.rmtree(folder / "node_modules")
     subprocess.run(["chown", "-R", USER, folder], check=True)
@@ -113,8 +114,15 @@ def prepare(folder, opens):
 
 
 def size_of(store):
-    """Without the room that is set aside for a full disk."""
-    return sum(path.stat().st_size for path in store.glob("*.db*"))
+    """The pages in use, since a write-ahead log and free pages come and go."""
+    total = 0
+    for path in store.glob("*.db"):
+        with closing(sqlite3.connect(path)) as db:
+            pages, free, size = (
+                db.execute(f"PRAGMA {name}").fetchone()[0] for name in ("page_count", "freelist_count", "page_size")
+            )
+            total += (pages - free) * size
+    return total
 
 
 def work(command, options):
