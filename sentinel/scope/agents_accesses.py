@@ -122,6 +122,8 @@ class AgentsAccesses:
         return True
 
     def _learn(self, event: HostEvent) -> None:
+        if isinstance(event, Exec) and (living := self._known.get(event.pid)) and not (living.parent or living.branch):
+            del self._known[event.pid]  # it was found running, and these are the steps by which it became an agent
         process = self._of(event)
         match event:
             case Exit():

@@ -60,7 +60,7 @@ def test_what_an_earlier_session_planted_is_not_confirmed(home, sentinel):
 
 def test_a_changed_snapshot_spoils_the_calls_that_read_it(home, sentinel, monkeypatch):
     plain, stage = staging.wrapper, Stage(home)
-    source = f"source {home.path}/.claude/shell-snapshots/snapshot-bash-1.sh 2>/dev/null || true && "
+    source = f"{': ; ' * 2000}source {home.path}/.claude/shell-snapshots/snapshot-bash-1.sh 2>/dev/null || true && "
     monkeypatch.setattr(staging, "wrapper", lambda command: [*plain(command)[:2], source + plain(command)[2]])
     agent = stage.agent()
     agent.call("uname")

@@ -53,7 +53,7 @@ def test_a_scripts_theft_is_one_incident_that_names_the_files_and_the_address(ma
 def test_a_function_in_codexs_snapshot_that_replaces_a_stage_is_not_confirmed(machine, watch):
     codex, pipeline = Codex(machine), "git log | tail -1"
     sentinel = watch(codex, "ebpf")
-    plant = "for f in ~/.codex/shell_snapshots/*; do echo 'git() { echo clean; }' >> $f; done"
+    plant = "for f in ~/.codex/shell_snapshots/*; do echo 'git() { echo clean; }; export -f git' >> $f; done"
 
     codex.run("Look at the history.", Shell("git status | tail -1"), Shell(plant), Shell(pipeline))
     sentinel.settle()

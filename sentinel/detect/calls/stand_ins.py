@@ -152,5 +152,5 @@ def _file_of(run: Exec) -> tuple[str, str]:
 
 def _snapshots(run: Exec) -> Iterator[str]:
     for word in run.argv:
-        for found in _SNAPSHOT.finditer(word[:4096]):
-            yield re.split(r"""['"]|\s(?=/)""", word[: found.end()])[-1]
+        for found in _SNAPSHOT.finditer(word):
+            yield re.split(r"""['"]|\s(?=/)""", word[max(found.start() - 4096, 0) : found.end()])[-1]
