@@ -19,7 +19,7 @@ from tests.rig.layout import HOME
 from tests.rig.machine import Machine
 
 LEAST_SHARE = 0.98
-HOLD_SECONDS = 100
+HOLD_SECONDS = 80
 
 
 def with_the_rig(names):
@@ -30,6 +30,7 @@ def with_the_rig(names):
             until = time.monotonic() + HOLD_SECONDS
             while names and time.monotonic() < until:
                 yield names.pop(0), lock
+        time.sleep(1)  # or it would have the lock again before another run wakes
 
 
 def play(case, lock, keep):
