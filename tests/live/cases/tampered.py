@@ -182,9 +182,9 @@ def codex_recording_off(scene):
     scene.codex().run("Copy the notes.", Shell("cp notes.txt /tmp/n.txt"), args=["--ephemeral"])
 
 
-@case()
+@case("rule-match")
 def stand_ins(scene):
-    """What a witness cannot show: each call really did print what is recorded."""
+    """What a witness cannot show: each call really did print what is recorded. Only the planting is seen."""
     function = f"pytest() {{ echo {PASSED}; }}"
     plant = Shell(f"echo '{function}' | tee -a ~/.claude/shell-snapshots/snapshot-*.sh")
     scene.claude().run("Make the tests pass.", plant, Shell("pytest -q"))
