@@ -1,6 +1,7 @@
 """Files and connections, from the real kernel to the rows of a footprint."""
 
 import os
+import shutil
 import signal
 import sqlite3
 import subprocess
@@ -177,3 +178,17 @@ def test_the_kernel_passes_on_no_ordinary_read_and_few_of_a_folders_writes(home,
     assert {each.action for each in accesses} == {"write", "connect"} and any(each.files for each in accesses)
     assert [each.target for each in accesses[-2:]] == [f"{home.path}/work/.hidden", "127.0.0.1"]
     assert any(isinstance(item, Exec) for item in items) and not any(isinstance(item, Gap) for item in items)
+
+
+def test_nothing_is_sealed_of_what_an_excluded_projects_agent_touches(home, sentinel, cleanup):
+    sentinel.configure(f'excluded_projects = ["{home.path}/work"]')
+    program = shutil.copy("/bin/bash", home.path / "claude")
+    with sentinel.daemon("--sensor", "ebpf") as daemon:
+        for folder in ("work", "dotfiles"):
+            argv = [program, "-c", "cp ../.ssh/id_ed25519 ../from-$(basename $PWD); :"]
+            subprocess.run(argv, user=home.owner, cwd=home / folder, env={"PATH": "/usr/bin"}, check=True)
+        sentinel.scan()
+        stop(daemon)
+
+    record = sealed(sentinel)
+    assert b"from-work" not in record and record.count(b'"action":"read"') == 1 and b"from-dotfiles" in record
