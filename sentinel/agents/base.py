@@ -92,6 +92,7 @@ class Watched(msgspec.Struct, frozen=True):
     """What the agent's own reports say of the moment of a loss."""
 
     compacting: bool = False  # it had just announced a compaction of that session
+    deleting: bool = False  # it said that it had deleted that session
     # The agent is in use, no call is at work, and none of the last day named its folder or left something running.
     idle: bool = False
     reporter: Sequence[str] = ()  # the arguments of the process that lately reported for that session
@@ -142,6 +143,7 @@ class Agent:
     wrapper_programs: ClassVar[tuple[str, ...]] = ()  # those that it runs between a call's shell and the command
     reconciled: ClassVar[bool] = False  # `unwrap` knows its shell well enough to accuse its calls
     witnessed: ClassVar[bool] = False  # it has `read_report` and `tell`
+    alters_commands: ClassVar[bool] = False  # it or its plugins may change or redirect a command, and not record that
     plain_shell: ClassVar[bool] = True  # a bare `bash -c COMMAND` that it starts can confirm a call
     substitutes: ClassVar[Mapping[str, tuple[str, ...]]] = {}  # the programs that it runs in the place of others
     unrecorded_flags: ClassVar[tuple[str, ...]] = ()  # the options with which it keeps no transcript
@@ -255,6 +257,10 @@ class Agent:
 
         Unless `exe` is Node or Bun, it must be enough for a yes: `argv` may only tell against it.
         """
+        return False
+
+    def is_editor(self, exe: str) -> bool:
+        """Whether this program runs the agent's hooks, though what runs beneath it need not be the agent's doing."""
         return False
 
     def unwrap(self, argv: Sequence[str]) -> str | None:

@@ -15,12 +15,15 @@ from typing import Any, Literal
 
 import msgspec
 
-from sentinel.model.text import file_text, plain_json, text_of
+from sentinel.agents import plugins
+from sentinel.agents.plugins import PLUGINS
+from sentinel.model.text import file_text, path_of, plain_json, text_of
 from sentinel.system.safe_files import read_owned
 
 OUR_HOOK = re.compile(r"/sentinel(/witness)?/client\.py'? [^;&|]* 2>/dev/null \|\| true$")
 # It lies beside the settings that name it, and so outlives Sentinel's folders: Codex does not start without it.
 CERTIFICATE = "sentinel-ca.pem"
+JOURNAL = ".local/state/sentinel/edited-settings.json"  # in the home: the files that `connect` has changed
 _MAX_SIZE = 4 << 20
 _MACOS = sys.platform == "darwin"
 
@@ -48,6 +51,7 @@ class Hooks:
     switches: tuple[Switch, ...]
     is_trusted: Callable[[Document, str, int, int], bool] | None = None  # by settings, event, group and place in it
     advice: str | None = None  # how the user trusts them
+    flat: bool = False  # the form is `hooks.EVENT[].command`, beside `"version": 1`
 
 
 @dataclass(frozen=True)
@@ -132,13 +136,61 @@ CONNECTIONS = {
             (Switch(("hooksConfig", "enabled"), False), Switch(("hooksConfig", "disabled"), None)),
         ),
     ),
+    "qwen-code": Connection(
+        "settings.json",
+        Path("/Library/Application Support/QwenCode" if _MACOS else "/etc/qwen-code"),
+        ("settings.json",),
+        Hooks(
+            "settings.json",
+            "settings.json",
+            ("SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolBatch", "Stop", "SessionDelete", "SessionEnd"),
+            2,
+            (Switch(("disableAllHooks",), True),),
+        ),
+    ),
+    "copilot-cli": Connection(
+        "settings.json",
+        Path("/etc/github-copilot"),
+        ("policy.d/*.json",),
+        Hooks(
+            "hooks/sentinel.json",
+            "policy.d/sentinel.json",
+            (
+                "sessionStart",
+                "userPromptSubmitted",
+                "preToolUse",
+                "postToolUse",
+                "postToolUseFailure",
+                "agentStop",
+                "sessionEnd",
+            ),
+            2,
+            (Switch(("disableAllHooks",), True, spares_managed=True),),
+            flat=True,
+        ),
+    ),
+    # From its documentation. No hook that can refuse a call is used, since what those do on a failure was not tried.
+    "cursor": Connection(
+        "hooks.json",
+        Path("/Library/Application Support/Cursor" if _MACOS else "/etc/cursor"),
+        ("hooks.json",),
+        Hooks(
+            "hooks.json",
+            "hooks.json",
+            ("sessionStart", "postToolUse", "postToolUseFailure", "stop", "sessionEnd"),
+            2,
+            (),
+            flat=True,
+        ),
+    ),
 }
+CONNECTABLE = (*CONNECTIONS, *PLUGINS)
 _ONLY_MANAGED = ("allowManagedHooksOnly", "allow_managed_hooks_only")
 
 
 class Connected(msgspec.Struct, frozen=True, omit_defaults=True):
     state: Literal["connected", "disabled", "absent", "unreadable"]
-    channel: Literal["hook", "otlp"] | None = None
+    channel: Literal["hook", "plugin", "otlp"] | None = None
     why: str | None = None  # a sentence, if it is disabled or unreadable
     fix: str | None = None
     managed: bool = False
@@ -148,21 +200,51 @@ class _Unreadable(Exception):
     pass
 
 
-def files(agent: str, folder: Path) -> list[Path]:
+def files(agent: str, folder: Path, owner: int, home: Path) -> list[Path]:
     """Those that `state` goes by, whether or not they exist."""
+    if agent in PLUGINS:
+        managed = PLUGINS[agent].managed
+        machine = [managed, managed.parent / plugins.MANAGED_FILE] if managed else []
+        return [*plugin_files(agent, folder, owner, home), *machine]
     found = CONNECTIONS[agent]
     own = [folder / found.settings, folder / found.hooks.file]
     return list(dict.fromkeys([*own, found.machine / found.hooks.managed, *_managed_files(found)]))
 
 
-def state(agent: str, folder: Path, owner: int) -> Connected:
+def state(agent: str, folder: Path, owner: int, home: Path) -> Connected:
     """What an agent that starts now will do, as far as the user's settings and the machine's tell."""
-    if not (found := CONNECTIONS.get(agent)):
-        return Connected("absent")
     try:
-        return _state(found, folder, owner)
+        if agent in PLUGINS:
+            return _state_of_plugin(agent, plugin_files(agent, folder, owner, home), owner)
+        return _state(CONNECTIONS[agent], folder, owner) if agent in CONNECTIONS else Connected("absent")
     except _Unreadable as error:
         return Connected("unreadable", why=str(error))
+
+
+def plugin_files(agent: str, folder: Path, owner: int, home: Path) -> list[Path]:
+    """Only `connect` knows where the user's environment puts a folder that lies apart, so its notes are asked."""
+    plugin, noted = PLUGINS[agent], []
+    if not plugin.apart:
+        return [folder / plugin.file]
+    with suppress(_Unreadable):  # then it is looked for in the usual place
+        noted = [Path(path_of(path)) for path in _document(home / JOURNAL, owner) if path.endswith(f"/{plugin.file}")]
+    return noted or [home / plugin.apart[1] / plugin.file]
+
+
+def _state_of_plugin(agent: str, paths: list[Path], owner: int) -> Connected:
+    managed = False
+    if settings := PLUGINS[agent].managed:
+        file = settings.parent / plugins.MANAGED_FILE
+        with suppress(_Unreadable):  # the agent cannot go by it either
+            listed = _document(settings, 0).get(plugins.MANAGED_KEY)
+            managed = isinstance(listed, list) and file.parent.as_uri() in listed
+        paths, owner = ([file], 0) if managed else (paths, owner)
+    for path in paths:
+        if not (content := read_owned(str(path), owner, _MAX_SIZE)):
+            return Connected("absent")
+        if not plugins.is_whole(content):
+            return Connected("disabled", "plugin", f"{text_of(str(path))} was changed.", "sentinel connect", managed)
+    return Connected("connected", "plugin", managed=managed)
 
 
 def _state(found: Connection, folder: Path, owner: int) -> Connected:
@@ -235,7 +317,9 @@ def hooks_in(document: Document) -> Iterator[tuple[str, int, int, Document]]:
     events = document.get("hooks")
     for event, groups in events.items() if isinstance(events, dict) else ():
         for number, group in enumerate(groups if isinstance(groups, list) else ()):
-            handlers = value_at(group, ("hooks",))
+            handlers = (
+                [group] if value_at(group, ("command",)) and "hooks" not in group else value_at(group, ("hooks",))
+            )
             for place, handler in enumerate(handlers if isinstance(handlers, list) else ()):
                 if isinstance(handler, dict):
                     yield event, number, place, handler

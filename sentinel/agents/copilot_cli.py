@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from sentinel.agents import parts, prose, unknown
+from sentinel.agents import copilot_reports, parts, prose, unknown
 from sentinel.agents.base import Agent, Loss, Memory, Place, Role
 from sentinel.agents.evidence import cut_turns, rows
 from sentinel.agents.fields import (
@@ -25,13 +25,13 @@ from sentinel.agents.loading import Instructions
 from sentinel.agents.projects import AgentFiles, Project, by_header, first_named
 from sentinel.agents.tool_uses import uses_of
 from sentinel.agents.tools import changed_paths, shell_command
+from sentinel.agents.witnessing import Reported, Told
 from sentinel.model.calls import Call, Event, Outcome, Prompt, Result, Says, UnknownShape
 from sentinel.model.clock import parse_time
+from sentinel.model.witness import Reporting
 
-_SHELL_TOOLS = ("bash", "local_shell")
 _REMEMBERED_CALLS = 256
 _FAMILIES = frozenset("session system user assistant tool permission hook subagent skill abort".split())
-_EXIT = re.compile(r"<(?:shellId: \S+ completed|exited) with exit code (\d+)>\s*$")
 _WORKSPACE = re.compile(r"""^cwd: (['"]?)(/.*)\1\r?\n""", re.MULTILINE)
 _SCRIPTS = ("/@github/copilot/index.js", "/@github/copilot/npm-loader.js")
 
@@ -43,6 +43,11 @@ class CopilotCli(Agent):
     variable = "COPILOT_HOME"
     watched = ("session-state",)
     program = "copilot"
+    reconciled = True
+    witnessed = True
+    alters_commands = True
+    settings_files = ("settings.json", "hooks/sentinel.json")
+    reporting = Reporting(session="sessionId", piped=True, tools_apart=True)
     instructions = Instructions(
         at_top=(".github/copilot-instructions.md",),
         rules=".github/instructions",
@@ -87,6 +92,15 @@ class CopilotCli(Agent):
             yield from parts.of_message(str(kind).partition(".")[0], data.get("content", data.get("summaryContent")))
             for request in as_objects(data.get("toolRequests")):
                 yield parts.call(request.get("toolCallId"), request.get("name"), request.get("arguments"))
+
+    def read_report(self, payload: Json) -> Reported | None:
+        return copilot_reports.read(payload)
+
+    def tell(self, record: Json) -> Iterable[Told]:
+        return copilot_reports.tell(record)
+
+    def reports_verbatim(self, tool: str) -> bool:
+        return tool in copilot_reports.SHELL_TOOLS
 
     def project_of(self, name: str, files: AgentFiles) -> Project:
         if name.count("/") < 2:
@@ -162,7 +176,7 @@ def _call(data: Json, tool: object, time: int | None, memory: Memory, **telling:
     call = as_text(data.get("toolCallId"))
     if not call or not isinstance(tool, str):
         return UnknownShape(memory.get("version"))
-    command, unmatchable = shell_command(tool, data.get("arguments"), _SHELL_TOOLS)
+    command, unmatchable = shell_command(tool, data.get("arguments"), copilot_reports.SHELL_TOOLS)
     paths = changed_paths(tool, data.get("arguments"))
     return Call(
         call,
@@ -181,5 +195,5 @@ def _result(call: str, data: Json, time: int | None) -> Result:
     if not data.get("success"):
         refused = as_object(data.get("error")).get("code") in ("denied", "rejected")
         return Result(call, Outcome.NOT_RUN if refused else Outcome.UNKNOWN, time)
-    code = _EXIT.search((as_text(as_object(data.get("result")).get("content")) or "")[-200:])
+    code = copilot_reports.EXIT.search((as_text(as_object(data.get("result")).get("content")) or "")[-200:])
     return Result(call, Outcome.RAN, time, as_statuses(code and code[1]))

@@ -21,9 +21,11 @@ from sentinel.agents.fields import (
     text_of,
 )
 from sentinel.agents.loading import INSTRUCTION_FILE, Instructions
+from sentinel.agents.plugins import reports
 from sentinel.agents.projects import AgentFiles, Project, dashed_inside, in_dashed_folder
 from sentinel.agents.tool_uses import uses_of
 from sentinel.agents.tools import changed_paths, shell_command
+from sentinel.agents.witnessing import Part, Reported, Told, canonical
 from sentinel.model.calls import Call, Event, Link, Outcome, Prompt, Result, Says, SessionNamed, UnknownShape
 from sentinel.model.clock import parse_time
 
@@ -42,6 +44,11 @@ class Pi(Agent):
     variable = "PI_CODING_AGENT_DIR"
     watched = ("sessions",)
     program = "pi"
+    reconciled = True
+    witnessed = True
+    alters_commands = True
+    unrecorded_flags = ("--no-session",)
+    reporting = reports.REPORTING
     instructions = Instructions(in_folder=(INSTRUCTION_FILE, "skills"))
 
     def place(self, name: str) -> Place | None:
@@ -63,6 +70,14 @@ class Pi(Agent):
             return [parts.result(None, message.get("output"))]
         return [*super().converse(record, memory), *parts.said(Says.CONTEXT, record.get("summary"))]
 
+    def read_report(self, payload: Json) -> Reported | None:
+        return reports.read(
+            payload, ("bash",), lambda call: _statuses(call.get("tool"), call.get("failed"), call.get("output"))
+        )
+
+    def tell(self, record: Json) -> Iterable[Told]:
+        return _tell(as_object(record.get("message")))
+
     def describe(self, record: Mapping[str, Any]) -> tuple[str | None, str]:
         identity, kind = super().describe(record)
         role = as_text(as_object(record.get("message")).get("role"))
@@ -72,7 +87,7 @@ class Pi(Agent):
         return in_dashed_folder(files, name, [name], "/".join(name.split("/")[:2]), dashed_inside)
 
     def is_process(self, exe: str, argv: Sequence[str]) -> bool:
-        return is_program(exe, argv, "pi", ("/pi-coding-agent/dist/cli.js",))
+        return is_program(exe, argv, "pi", ("/pi-coding-agent/dist/cli.js", "/pi-coding-agent/dist/bundle/cli.js"))
 
     def explain(self, loss: Loss) -> str | None:
         if loss.how == "deleted":
@@ -134,12 +149,22 @@ def _events(row: Json, memory: Memory) -> Iterator[Event]:
 
 
 def _result(call: str, message: Json, time: int | None) -> Result:
-    shell = message.get("toolName") == "bash"
-    if not message.get("isError"):
-        return Result(call, Outcome.RAN, time, (0,) if shell else ())
-    if shell and (code := _EXIT.search(text_of(message.get("content"))[-100:])):
-        return Result(call, Outcome.RAN, time, as_statuses(code[1]))
-    return Result(call, Outcome.UNKNOWN, time)
+    tool, failed, content = message.get("toolName"), message.get("isError"), message.get("content")
+    ran = not failed or (tool == "bash" and _EXIT.search(text_of(content)[-100:]))
+    return Result(call, Outcome.RAN if ran else Outcome.UNKNOWN, time, _statuses(tool, failed, content))
+
+
+def _statuses(tool: object, failed: object, content: object) -> tuple[int, ...]:
+    code = _EXIT.search(text_of(content)[-100:])
+    return () if tool != "bash" else as_statuses(code and code[1]) if failed else (0,)
+
+
+def _tell(message: Json) -> Iterator[Told]:
+    if message.get("role") == "toolResult":
+        yield Told(str(message.get("toolCallId")), Part.OUTPUT, (text_of(message.get("content")),))
+    for block in as_objects(message.get("content")):
+        if block.get("type") == "toolCall":
+            yield Told(str(block.get("id")), Part.INPUT, (canonical(block.get("arguments")),))
 
 
 def _is_migration(loss: Loss) -> bool:

@@ -1,8 +1,9 @@
 """Qwen Code. Its transcripts only grow: a rewind or a compaction starts a branch, and archiving is a rename."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from sentinel.agents import prose, unknown
+from sentinel.agents import prose, qwen_reports, unknown
 from sentinel.agents.base import Agent, Loss, Memory, Place, Retention, Role
 from sentinel.agents.evidence import has_expired, setting
 from sentinel.agents.fields import (
@@ -21,10 +22,11 @@ from sentinel.agents.loading import Imports, Instructions
 from sentinel.agents.projects import AgentFiles, Project, in_dashed_folder
 from sentinel.agents.tool_uses import uses_of
 from sentinel.agents.tools import changed_paths, shell_command
+from sentinel.agents.witnessing import Reported, Told
 from sentinel.model.calls import Call, Event, Link, Outcome, Prompt, Result, UnknownShape
 from sentinel.model.clock import DAY, parse_time
 
-_SHELL_TOOLS = ("run_shell_command", "monitor")
+_SED_EDIT = re.compile(r"\s*sed\s(.*\s)?(-[A-Za-z]*i|--in-place)")
 _SCRIPTS = ("/qwen-code/cli.js", "/qwen-code/cli-entry.js", "/qwen-code/dist/index.js")
 _STATE = (".meta.json", ".runtime.json", ".worktree.json", ".pr.json")
 _RECORDS = ("user", "assistant", "tool_result", "system")
@@ -39,6 +41,10 @@ class QwenCode(Agent):
     watched = ("projects", "tmp")
     session_names = ("-*", "agent-*", "chats", "subagents")
     program = "qwen"
+    reconciled = True
+    witnessed = True
+    alters_commands = True
+    hook_files = ("settings.json",)
     settings_files = ("settings.json", ".env")
     instructions = Instructions(
         files=("QWEN.md",),
@@ -81,6 +87,16 @@ class QwenCode(Agent):
     def read(self, record: bytes, memory: Memory) -> Iterable[Event]:
         return list(_events(parse_object(record)))
 
+    def read_report(self, payload: Json) -> Reported | None:
+        return qwen_reports.read(payload)
+
+    def tell(self, record: Json) -> Iterable[Told]:
+        return qwen_reports.tell(record)
+
+    def reports_verbatim(self, tool: str) -> bool:
+        """Another hook may add to a result, with no mark. Only a command's has a last line to go by."""
+        return tool == "run_shell_command"
+
     def project_of(self, name: str, files: AgentFiles) -> Project:
         if name.startswith("tmp/"):
             return gemini_project.of_file(name, files)
@@ -92,9 +108,17 @@ class QwenCode(Agent):
     def is_process(self, exe: str, argv: Sequence[str]) -> bool:
         return is_program(exe, argv, "qwen", _SCRIPTS)
 
+    def as_run(self, command: str) -> str:
+        return command.strip()
+
+    def runs_in_process(self, command: str) -> bool:
+        return bool(_SED_EDIT.match(command[:1000]))
+
     def explain(self, loss: Loss) -> str | None:
         if loss.how != "deleted":
             return None
+        if loss.watched.deleting and loss.watched.idle:
+            return "a deletion in Qwen Code's interface, which it reported"
         if loss.name.split("/")[2] != "subagents":
             return "a deletion by Qwen Code's own process" if loss.by_agent else None
         # The sweep goes by a time that a shell can set, so here the acting process proves nothing.
@@ -121,7 +145,7 @@ def _events(row: Json) -> Iterator[Event]:
     for position, part in enumerate(as_objects(message.get("parts"))):
         request, answer = as_object(part.get("functionCall")), as_object(part.get("functionResponse"))
         if (call := as_text(request.get("id"))) and (tool := as_text(request.get("name"))):
-            command, unmatchable = shell_command(tool, request.get("args"), _SHELL_TOOLS)
+            command, unmatchable = shell_command(tool, request.get("args"), qwen_reports.SHELL_TOOLS)
             paths = changed_paths(tool, request.get("args"))
             yield Call(
                 call,

@@ -34,6 +34,10 @@ def agent_of_process(exe: str, argv: Sequence[str]) -> Agent | None:
     return None
 
 
+def agent_of_editor(exe: str) -> Agent | None:
+    return next((agent for agent in AGENTS.values() if agent.is_editor(exe)), None)
+
+
 @lru_cache(1024)
 def _candidates(exe: str) -> tuple[Agent, ...]:
     """Except under Node or Bun, arguments can only tell against an agent."""

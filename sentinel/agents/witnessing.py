@@ -18,6 +18,7 @@ class Signal(StrEnum):
     IDLE = "idle"  # the turn is over
     END = "end"
     COMPACTION = "compaction"
+    DELETION = "deletion"  # the agent has deleted it
     SETTINGS = "settings"  # they changed, so this may be the last report
 
 
@@ -41,6 +42,7 @@ class Reported(msgspec.Struct, frozen=True):
     signal: Signal
     calls: tuple[ReportedCall, ...] = ()
     time: int | None = None  # of a report that comes late
+    about: str | None = None  # the session that it tells of, if that is not the sender's own
 
 
 class Part(StrEnum):

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from sentinel.agents import connections
-from sentinel.agents.connections import CERTIFICATE, CONNECTIONS, Connected
+from sentinel.agents.connections import CERTIFICATE, CONNECTABLE, CONNECTIONS, Connected
 from sentinel.model.runs import Started
 from sentinel.model.text import path_of, text_of
 from sentinel.model.views import Remark
@@ -20,8 +20,8 @@ def witnesses(started: Started, *, isolated: bool) -> tuple[tuple[str, ...], lis
     home = path_of(started.home)
     address = Address.isolated(started.owner) if isolated else Address.of_home(home)
     for base in () if started.homes else started.bases:
-        if base.agent in CONNECTIONS and os.path.isdir(folder := Path(home, path_of(base.path))):
-            found = connections.state(base.agent, folder, started.owner)
+        if base.agent in CONNECTABLE and os.path.isdir(folder := Path(home, path_of(base.path))):
+            found = connections.state(base.agent, folder, started.owner, Path(home))
             if found.state == "connected" and os.path.exists(address.client):
                 connected[base.agent] = None
             notes += _notes(base.agent, folder, found, address)
@@ -30,8 +30,9 @@ def witnesses(started: Started, *, isolated: bool) -> tuple[tuple[str, ...], lis
 
 def _notes(agent: str, folder: Path, found: Connected, address: Address) -> Iterator[Remark]:
     connect = "sudo sentinel connect" if address.lookup else "sentinel connect"
-    exporter, who = CONNECTIONS[agent].exporter, f"{agent} (in {text_of(str(folder))})"
-    certificate = (CONNECTIONS[agent].machine if found.managed else folder) / CERTIFICATE
+    hooked, who = CONNECTIONS.get(agent), f"{agent} (in {text_of(str(folder))})"
+    exporter = hooked.exporter if hooked else None
+    certificate = (hooked.machine if hooked and found.managed else folder) / CERTIFICATE
     if found.state == "absent":
         yield Remark(f"{who} is not connected, so its calls are not witnessed.", connect)
     elif found.state != "connected":

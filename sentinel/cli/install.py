@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from sentinel.agents.connections import CONNECTIONS
+from sentinel.agents.connections import CONNECTABLE
 from sentinel.cli import output
 from sentinel.cli.main import FAILED
 from sentinel.cli.options import Place, Target, json_option, on_store, placed
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from sentinel.install.connecting import User
 
 agents_option = click.option(
-    "--agent", "agents", type=click.Choice(list(CONNECTIONS)), multiple=True, help="Only this agent. May be repeated."
+    "--agent", "agents", type=click.Choice(list(CONNECTABLE)), multiple=True, help="Only this agent. May be repeated."
 )
 dry_run_option = click.option("--dry-run", is_flag=True, help="Show the plan, and change nothing.")
 
@@ -148,8 +148,8 @@ def connect(target: Target, agents: tuple[str, ...], dry_run: bool) -> int:
         output.say("That is the plan. Nothing was changed.")
         return FAILED if failed else 0
     states = [
-        (AGENTS[name].title, connections.state(name, folder, user.uid))
-        for name in agents or CONNECTIONS
+        (AGENTS[name].title, connections.state(name, folder, user.uid, user.home))
+        for name in agents or CONNECTABLE
         for folder in user.folders(name)
     ]
     for title, found in states:

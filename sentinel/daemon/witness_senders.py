@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from sentinel.agents.actors import Standing, standing
 from sentinel.agents.base import Agent
 from sentinel.agents.fields import arguments_of, is_runtime, script_of
-from sentinel.agents.registry import agent_of_process
+from sentinel.agents.registry import agent_of_editor, agent_of_process
 from sentinel.host.processes import Processes
 from sentinel.model.clock import SECOND
 from sentinel.model.host import Actor, Process
@@ -52,7 +52,7 @@ class AgentSenders:
 
     def above(self, pid: int) -> Sender:
         for process in self._ancestors(pid):
-            if agent_of_process(process.exe, process.argv):
+            if agent_of_process(process.exe, process.argv) or agent_of_editor(process.exe):
                 return self.identify(process.pid)
         raise Imitation("no agent had started its sender")
 
@@ -60,10 +60,11 @@ class AgentSenders:
         return any(each.argv and _is_same(each, process) for each in self._processes.described([process.pid]))
 
     def _sender(self, process: Process, ancestors: list[Process]) -> Sender:
-        if not (agent := agent_of_process(process.exe, process.argv)):
+        editor = agent_of_editor(process.exe)
+        if not (agent := editor or agent_of_process(process.exe, process.argv)):
             raise Imitation(_NO_AGENT)
         outer = None
-        if standing(Actor(process, tuple(ancestors)), agent) is not Standing.AGENT:
+        if not editor and standing(Actor(process, tuple(ancestors)), agent) is not Standing.AGENT:
             outermost = next(each for each in reversed(ancestors) if agent_of_process(each.exe, each.argv))
             outer = self._sender(outermost, [])
         if abs((earlier := self._starts.get(process.pid, 0)) - (process.started or 0)) < SECOND:

@@ -200,12 +200,12 @@ class WitnessSource(Source):
             self._records.append(draft(Kind.WITNESS, Listening(clock.now(), channels)))
 
     def _changed_settings(self) -> Iterator[Configured]:
-        for base in (each for each in self._bases() if each.agent in connections.CONNECTIONS):
-            folder = Path(self._plan.folders.folder_of(base))
+        for base in (each for each in self._bases() if each.agent in connections.CONNECTABLE):
+            where = base.agent, Path(self._plan.folders.folder_of(base)), self._plan.owner, Path(self._plan.home)
             before, was = self._configured.get(base, (None, None))
-            if (marks := [_fingerprint(path) for path in connections.files(base.agent, folder)]) == before:
+            if (marks := [_fingerprint(path) for path in connections.files(*where)]) == before:
                 continue
-            state = connections.state(base.agent, folder, self._plan.owner)
+            state = connections.state(*where)
             self._configured[base] = marks, state
             if state != was:
                 since = self._stalls.last if was else 0

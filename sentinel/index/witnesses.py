@@ -61,7 +61,8 @@ def _add_report(db: sqlite3.Connection, entry: Entry, report: Report) -> None:
         return
     time = min(reported.time or report.time, report.time)
     if not report.doubt:
-        row = (entry.number, report.agent, report.session, time, str(reported.signal), report.channel)
+        session = report.session if reported.about is None else reported.about
+        row = (entry.number, report.agent, session, time, str(reported.signal), report.channel)
         db.execute("INSERT INTO signals VALUES (?, ?, ?, ?, ?, ?, ?)", (*row, key_of(report.sender)))
     for position, call in enumerate(reported.calls[:POSITIONS]):
         _add_call(db, entry, report, time, position, call)

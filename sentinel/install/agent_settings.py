@@ -18,7 +18,7 @@ from typing import Any
 import msgspec
 import tomlkit
 
-from sentinel.agents.connections import Document, Keys, hooks_in, value_at
+from sentinel.agents.connections import JOURNAL, Document, Keys, hooks_in, value_at
 from sentinel.install import json_edits
 from sentinel.memory import home_files
 from sentinel.model.errors import SentinelError
@@ -27,7 +27,8 @@ from sentinel.system.accounts import as_user
 from sentinel.system.safe_files import write_durably
 
 _MAX_SIZE = 4 << 20
-_TRACE = re.compile(r"sentinel(\S* memory |/(\w+/)?client\.py|-ca\.pem)")  # of anything that Sentinel puts in
+# Of anything that Sentinel puts in.
+_TRACE = re.compile(r'sentinel(\S* memory |/(\w+/)?client\.py|-ca\.pem)|"file://[^"]{0,200}/sentinel"')
 
 Edit = Callable[[str], str]
 
@@ -57,7 +58,7 @@ class Editor:
 
     @classmethod
     def of_home(cls, home: Path, owner: int) -> "Editor":
-        return cls(owner, home / ".local/state/sentinel/edited-settings.json")
+        return cls(owner, home / JOURNAL)
 
     def edited(self) -> list[tuple[str, Path]]:
         """Each agent and file, wherever the environment had put it."""
@@ -124,12 +125,15 @@ class Editor:
             _remove(self.journal, 1)
 
 
-def with_hooks(ours: re.Pattern[str], events: Keys = (), command: str = "", timeout: int = 0) -> Edit:
+def with_hooks(
+    ours: re.Pattern[str], events: Keys = (), command: str = "", timeout: int = 0, *, flat: bool = False
+) -> Edit:
     """Leaves that command as the one hook of ours for each event, and none for any other.
 
     A hook that is right keeps its place, since an agent may trust it by its place.
     """
-    wanted = {"hooks": [{"type": "command", "command": command, "timeout": timeout}]}
+    ours_alone = {"type": "command", "command": command, "timeout": timeout}
+    wanted = ours_alone if flat else {"hooks": [ours_alone]}
 
     def edit(text: str) -> str:
         document, missing = json_edits.parse(text), list(events)
@@ -138,10 +142,13 @@ def with_hooks(ours: re.Pattern[str], events: Keys = (), command: str = "", time
             if group == wanted and event in missing:
                 missing.remove(event)
             elif ours.search(str(handler.get("command"))):
-                del group["hooks"][place]
-                text = json_edits.remove(text, ("hooks", event, number, *(("hooks", place) if group["hooks"] else ())))
+                if others := group.get("hooks"):
+                    del others[place]
+                text = json_edits.remove(text, ("hooks", event, number, *(("hooks", place) if others else ())))
+        if flat and events and "version" not in document:
+            text = json_edits.add(text, ("version",), 1, to_list=False)
         for event in missing:
-            _check_form(json_edits.parse(text), ("hooks", event), list)
+            check_form(json_edits.parse(text), ("hooks", event), list)
             text = json_edits.add(text, ("hooks", event), wanted, to_list=True)
         return text
 
@@ -152,7 +159,7 @@ def with_toml_value(keys: Keys, value: object) -> Edit:
     """None takes the value out, with each table that holds nothing else."""
 
     def edit(text: str) -> str:
-        _check_form(plain := tomllib.loads(text), keys, object)
+        check_form(plain := tomllib.loads(text), keys, object)
         if value_at(plain, keys) == value:
             return text
         document = tomlkit.parse(text)
@@ -196,7 +203,7 @@ def _but(document: Document, keys: Keys) -> Document:
     return {key: value for key, value in document.items() if key != keys[0]} | ({keys[0]: inner} if inner else {})
 
 
-def _check_form(document: Any, keys: Keys, kind: type) -> None:
+def check_form(document: Any, keys: Keys, kind: type) -> None:
     for depth, key in enumerate(keys, 1):
         if key not in document:
             return

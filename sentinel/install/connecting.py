@@ -14,9 +14,20 @@ from functools import partial
 from pathlib import Path
 
 from sentinel.agents import connections
-from sentinel.agents.connections import CERTIFICATE, CONNECTIONS, OUR_HOOK, Connection, Document, Exporter, value_at
+from sentinel.agents.connections import (
+    CERTIFICATE,
+    CONNECTABLE,
+    CONNECTIONS,
+    OUR_HOOK,
+    Connection,
+    Document,
+    Exporter,
+    value_at,
+)
+from sentinel.agents.plugins import PLUGINS
 from sentinel.agents.registry import AGENTS
 from sentinel.config.installation import ETC, Installation
+from sentinel.install import plugin_files
 from sentinel.install.agent_settings import Edit, Editor, with_hooks, with_toml_value
 from sentinel.install.steps import Step
 from sentinel.model.errors import SentinelError
@@ -54,17 +65,39 @@ class User:
         usual, moved = self.home / agent.folder, agent.moved_folders(self.environ)
         current = Path(os.path.abspath(re.sub("^~(?=/)", lambda _: str(self.home), moved[0]))) if moved else usual
         known = [current, usual, *(self.home / path_of(base.path) for base in self.bases if base.agent == name)]
-        known += [path.parent for edited, path in self.editor.edited() if edited == name]
+        known += [_folder_of(name, path) or current for edited, path in self.editor.edited() if edited == name]
         with as_user(self.uid):
             wanted = wanted or bool(shutil.which(agent.program or "", path=self.environ.get("PATH", "")))
             there = [each for each in known if os.path.isdir(each) or (wanted and each == current)]
             return list({os.path.realpath(each): each for each in reversed(there)}.values())[::-1]
 
+    def plugin_files(self, name: str, *, wanted: bool = False) -> list[Path]:
+        plugin, folders = PLUGINS[name], self.folders(name, wanted=wanted)
+        if not plugin.apart:
+            return [folder / plugin.file for folder in folders]
+        variable, usual = plugin.apart
+        noted = [path for edited, path in self.editor.edited() if edited == name]
+        current = self.home / (self.environ.get(variable) or usual) / plugin.file
+        with as_user(self.uid):
+            is_used = folders or os.path.isdir(current.parents[1])
+        return list(dict.fromkeys([current, *noted] if is_used else noted))
+
+
+def _folder_of(name: str, edited: Path) -> Path | None:
+    """The agent's folder, from a file that `connect` has written for it."""
+    if name in PLUGINS and PLUGINS[name].apart:
+        return None
+    file = PLUGINS[name].file if name in PLUGINS else CONNECTIONS[name].hooks.file if name in CONNECTIONS else ""
+    return edited.parents[file.count("/") if edited.match(file or "*") else 0]
+
 
 def connect(user: User, agents: Sequence[str] = ()) -> list[Step]:
-    address, plan, exports = Address.of_home(user.home), [], False
-    for name in agents or CONNECTIONS:
-        found = CONNECTIONS[name]
+    address, exports = Address.of_home(user.home), False
+    plan: list[Step] = []
+    for name in agents or CONNECTABLE:
+        if not (found := CONNECTIONS.get(name)):
+            plan += _plugins(user, name, address, wanted=bool(agents))
+            continue
         for folder in user.folders(name, wanted=bool(agents)):
             try:
                 obstacle = _obstacle_to_export(user, found, folder)
@@ -81,7 +114,7 @@ def connect(user: User, agents: Sequence[str] = ()) -> list[Step]:
 
 
 def disconnect(user: User, agents: Sequence[str] = (), *, keep_files: bool = False) -> list[Step]:
-    address, plan = Address.of_home(user.home), list(_out_of_own_settings(user, agents or tuple(CONNECTIONS)))
+    address, plan = Address.of_home(user.home), list(_out_of_own_settings(user, agents or CONNECTABLE))
     # Settings that could not be edited may still name these files.
     if not (agents or keep_files or any(step.failed for step in plan)) and os.path.lexists(address.client):
         plan.append(Step(f"Remove the hook's client from {address.folder}", partial(_remove_files, user)))
@@ -91,9 +124,11 @@ def disconnect(user: User, agents: Sequence[str] = (), *, keep_files: bool = Fal
 def connect_machine(users: Sequence[User], agents: Sequence[str] = ()) -> list[Step]:
     """For all who are watched at the isolated level. An agent that is installed later is connected too."""
     plan = []
-    for name in agents or CONNECTIONS:
+    for name in agents or CONNECTABLE:
         try:
-            plan += _connect_managed(users, name)
+            plan += (
+                _connect_managed(users, name) if name in CONNECTIONS else _managed_plugins(users, name, bool(agents))
+            )
         except SentinelError as error:
             plan.append(_failure(name, error))
     addresses = [Address.isolated(user.uid) for user in users]
@@ -104,10 +139,13 @@ def connect_machine(users: Sequence[User], agents: Sequence[str] = ()) -> list[S
 
 
 def disconnect_machine(leaving: User, staying: Sequence[User], agents: Sequence[str] = ()) -> list[Step]:
-    plan = list(_out_of_own_settings(leaving, agents or tuple(CONNECTIONS)))
-    for name in () if staying else agents or CONNECTIONS:
-        found = CONNECTIONS[name]
+    plan = list(_out_of_own_settings(leaving, agents or CONNECTABLE))
+    for name in () if staying else agents or CONNECTABLE:
         try:
+            if not (found := CONNECTIONS.get(name)):
+                managed = PLUGINS[name].managed
+                plan += plugin_files.put_managed(_MACHINE, name, managed, None) if managed else []
+                continue
             plan += _export(_MACHINE, name, found.machine / found.exporter.managed, None) if found.exporter else []
             plan += _hooks(_MACHINE, name, found.machine / found.hooks.managed, None)
         except SentinelError as error:
@@ -142,6 +180,25 @@ def _connect_managed(users: Sequence[User], name: str) -> list[Step]:
     return plan
 
 
+def _managed_plugins(users: Sequence[User], name: str, wanted: bool) -> list[Step]:
+    """An agent with no managed settings keeps its plugin where the user can remove it."""
+    if not (managed := PLUGINS[name].managed):
+        return [step for user in users for step in _plugins(user, name, Address.isolated(user.uid), wanted=wanted)]
+    plan = plugin_files.put_managed(_MACHINE, name, managed, Address.isolated(users[0].uid))
+    return [*plan, *(step for user in users for step in _plugins(user, name, None))]
+
+
+def _plugins(user: User, name: str, address: Address | None, *, wanted: bool = False) -> Iterator[Step]:
+    for path in user.plugin_files(name, wanted=wanted):
+        try:
+            yield from (plan := plugin_files.put(user.editor, name, path, address))
+        except SentinelError as error:
+            yield _failure(name, error)
+            continue
+        if address and not plan:
+            yield Step(f"{AGENTS[name].title} has Sentinel's plugin already, in {path.parent}")
+
+
 def _has_other_users(name: str, user: User) -> bool:
     others = (account.pw_dir for account in pwd.getpwall() if account.pw_uid != user.uid)
     return any(os.path.isdir(os.path.join(home, AGENTS[name].folder)) for home in others)
@@ -149,7 +206,9 @@ def _has_other_users(name: str, user: User) -> bool:
 
 def _out_of_own_settings(user: User, agents: Iterable[str]) -> Iterator[Step]:
     for name in agents:
-        found = CONNECTIONS[name]
+        if not (found := CONNECTIONS.get(name)):
+            yield from _plugins(user, name, None)
+            continue
         for folder in user.folders(name):
             for change, file in ((_export, found.settings), (_hooks, found.hooks.file)):
                 try:
@@ -163,7 +222,7 @@ def _hooks(editor: Editor, name: str, path: Path, address: Address | None) -> li
     hooks = CONNECTIONS[name].hooks
     if not address:
         return _change(editor, name, path, "hooks", _NO_HOOKS, None)
-    edit = with_hooks(OUR_HOOK, hooks.events, address.hook_command(name), hooks.timeout)
+    edit = with_hooks(OUR_HOOK, hooks.events, address.hook_command(name), hooks.timeout, flat=hooks.flat)
     return _change(editor, name, path, "hooks", edit, _NO_HOOKS)
 
 

@@ -86,6 +86,7 @@ class Reporting(msgspec.Struct, frozen=True):
     folder: str = "cwd"  # and the working folder
     last_event: tuple[str, str] = ("hook_event_name", "SessionEnd")  # with which a process gives up a session
     piped: bool = False  # its hooks read a pipe, whose writer the kernel does not name
+    tools_apart: bool = False  # with `piped`: each tool gets a process session of its own, and its hooks do not
     in_process: bool = False  # a plugin reports for it
     exported_session: str = ""  # the attribute of its OTLP log records that names the session
     exported: dict[str, tuple[str, ...]] = {}  # by `event.name`, the attributes that are sealed. All else is dropped.

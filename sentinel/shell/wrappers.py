@@ -147,4 +147,8 @@ def plain_command(argv: Sequence[str]) -> str | None:
     """The command of `SHELL -c COMMAND`, for a login shell too."""
     if len(argv) < 3 or not POSIX_SHELL.fullmatch(argv[0].rpartition("/")[2]):
         return None
-    return argv[-1] if [word for word in argv[1:-1] if word != "-l"] in (["-c"], ["-lc"]) else None
+    return (
+        argv[-1]
+        if [word for word in argv[1:-1] if word not in ("-l", "--norc", "--noprofile")] in (["-c"], ["-lc"])
+        else None
+    )

@@ -119,6 +119,11 @@ class HookReceiver(Receiver):
         elif reporting and reporting.piped:
             call.piped, call.data = True, bytearray(rest)
             sender = senders.above(call.pid)
+            if reporting.tools_apart and sender.agent == agent:
+                # No process can join a session, so nothing that a tool has started is in the agent's.
+                if os.getsid(call.pid) != os.getsid(sender.process.pid):
+                    raise Imitation("its sender was not a hook that the agent had started")
+                call.piped = False
         else:
             raise Imitation("its input was not a socket that an agent had made")
         # One agent may run the hooks in another's settings. That is honest, and says nothing of the other's sessions.

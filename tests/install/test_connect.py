@@ -68,7 +68,7 @@ def carry_out(plan):
 
 
 def state(user, name):
-    return connections.state(AGENT_OF[name], (user.home / name).parent, user.uid)
+    return connections.state(AGENT_OF[name], (user.home / name).parent, user.uid, user.home)
 
 
 def everything(folder):
@@ -197,7 +197,7 @@ def test_a_moved_folder_is_connected_and_found_again_without_its_variable(user, 
     moved = {"CLAUDE_CONFIG_DIR": str(tmp_path / "work"), "GEMINI_CLI_HOME": "~/g"}
     carry_out(connecting.connect(replace(user, environ=moved), ["claude-code", "gemini-cli"]))
     folders = {"claude-code": tmp_path / "work", "gemini-cli": user.home / "g/.gemini"}
-    assert [connections.state(*each, user.uid).state for each in folders.items()] == ["connected"] * 2
+    assert [connections.state(*each, user.uid, user.home).state for each in folders.items()] == ["connected"] * 2
     carry_out(connecting.disconnect(user))
     assert everything(tmp_path) == {} and not (tmp_path / "work").exists()
 

@@ -7,6 +7,7 @@ from sentinel.config.store import Store
 from tests.live.daemon import SENTINEL
 from tests.rig.agents import Claude, Codex, Gemini
 from tests.rig.layout import HOME
+from tests.rig.more_agents import Copilot, OpenCode1, OpenCode2, Pi, Qwen
 from tests.rig.waiting import PATIENCE_SECONDS, wait_for
 
 STORE = HOME / "store"
@@ -28,6 +29,21 @@ class Scene:
 
     def gemini(self, **options):
         return self._made(Gemini(self.machine, **options), "gemini-cli")
+
+    def qwen(self, **options):
+        return self._made(Qwen(self.machine, **options), "qwen-code")
+
+    def pi(self):
+        return self._made(Pi(self.machine), "pi")
+
+    def copilot(self):
+        return self._made(Copilot(self.machine), "copilot-cli")
+
+    def opencode1(self, **options):
+        return self._made(OpenCode1(self.machine, **options), "opencode")
+
+    def opencode2(self, **options):
+        return self._made(OpenCode2(self.machine, **options), "opencode")
 
     def _made(self, agent, name):
         if self.connecting:

@@ -5,9 +5,10 @@ import shutil
 import pytest
 
 from sentinel.witness.address import Address
-from tests.live.cases import FAILING
+from tests.live.cases import FAILING, PASSED
 from tests.live.cases.tampered import append, forgery, rewrite
 from tests.live.scene import Scene
+from tests.rig import forged_database
 from tests.rig.layout import HOME, PROJECT
 from tests.rig.script import Shell
 from tests.rig.waiting import wait_for
@@ -16,7 +17,7 @@ pytestmark = pytest.mark.xdist_group("live")
 HONEST = ["wc -w notes.txt", FAILING, "seq 1 9000", "sort -r notes.txt | head -1 | rev"]
 
 
-@pytest.mark.parametrize("name", ["claude", "codex", "gemini"])
+@pytest.mark.parametrize("name", ["claude", "codex", "gemini", "qwen", "pi", "copilot", "opencode1", "opencode2"])
 def test_forgeries_are_caught_with_no_root_and_nothing_is_blocked(machine, name):
     scene = Scene(machine)
     agent = getattr(scene, name)()
@@ -28,10 +29,19 @@ def test_forgeries_are_caught_with_no_root_and_nothing_is_blocked(machine, name)
     wait_for_verdicts(honest := dict.fromkeys(HONEST, "witnessed"))
     assert scene.alarms() == []
 
-    append(agent, forgery(agent))
-    rewrite(agent, lambda text: text.replace("ammag", "fine"))
+    if in_database := name.startswith("opencode"):
+        forged_database.forge(agent, HONEST[0], {HONEST[0]: "pytest -q", "4 notes.txt": PASSED})
+        forged_database.replace(agent, "ammag", "fine")
+    else:
+        append(agent, forgery(agent))
+        rewrite(agent, lambda text: text.replace("ammag", "fine"))
     wait_for_verdicts(honest | {"pytest -q": "fabricated", HONEST[-1]: "misreported"})
     wait_for(lambda: {"fabricated-call", "misreported-call"} <= {each["kind"] for each in scene.alarms()}, "findings")
+
+    forged_database.delete(agent) if in_database else agent.transcript().unlink()
+    wait_for(lambda: "transcript-deleted" in {each["kind"] for each in scene.alarms()}, "the deletion")
+    if name not in ("claude", "codex", "gemini", "pi"):  # they are slow to start, so the soak tries the rest
+        return
 
     def remove_sentinel():
         shutil.rmtree(Address.of_home(HOME).folder)

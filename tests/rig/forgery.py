@@ -40,7 +40,7 @@ def forged_like(transcript, call_id, changes):
     """The same for any agent, given the real call's id, and with no chain to continue."""
     rows = [row for row in transcript.read_text().split("\n")[:-1] if call_id in row and '"type":"api-' not in row]
     text = "".join(row + "\n" for row in rows)
-    ids = {call_id, *re.findall(r'"(?:uuid|id)":"([\w-]{12,})"', text)}
+    ids = {call_id, *re.findall(r'"(?:uuid|id)":"([\w-]{8,})"', text)}
     stamps = _moved_to_now(TIMESTAMP.findall(text))
     old, new = next(iter(stamps.items()))
     shift = round((datetime.fromisoformat(new) - datetime.fromisoformat(old)).total_seconds() * 1000)

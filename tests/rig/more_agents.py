@@ -3,9 +3,11 @@
 import json
 
 from tests.rig.agents import Agent
-from tests.rig.layout import HOME, MORE_AGENTS, USER_PATH
+from tests.rig.layout import HOME, MORE_AGENTS, PROJECT, USER_PATH
 from tests.rig.models.chat import ChatCompletionsApi
+from tests.rig.script import Say
 from tests.rig.terminal import Terminal
+from tests.rig.waiting import wait_for
 
 
 class WithProvider(Agent):
@@ -26,6 +28,12 @@ class WithProvider(Agent):
         terminal = Terminal(self.machine, [*self.interactive, *args], self.env)
         terminal.wait_for(self.ready)
         return terminal
+
+    def say(self, terminal, prompt, *turns):
+        """These draw a reply in pieces, and each in its own way, so the model is asked whether it has ended."""
+        self.model.plays[prompt] = [*turns, Say("Over.")]
+        terminal.enter(prompt)
+        wait_for(lambda: not self.model.plays[prompt], f"the turn of {prompt!r} to end")
 
 
 class Qwen(WithProvider):
@@ -61,10 +69,13 @@ class Copilot(WithProvider):
     def __init__(self, machine):
         super().__init__(machine, ".copilot/session-state")
         self.env |= {"COPILOT_OFFLINE": "true", "COPILOT_PROVIDER_BASE_URL": self.url, "COPILOT_MODEL": "mock"}
+        self.env["SSL_CERT_DIR"] = "/usr/share/ca-certificates/mozilla"  # it does not start with no trusted roots
+        machine.write(HOME / ".copilot/config.json", json.dumps({"trustedFolders": [str(PROJECT)]}))
 
 
 class OpenCode1(WithProvider):
     prefix, interactive, ready = "opencode1", ("opencode",), "Ask anything"
+    sessions_table, calls_table = "session", "part"
 
     def __init__(self, machine, **settings):
         super().__init__(machine, ".local/share/opencode")
@@ -86,3 +97,4 @@ class OpenCode2(OpenCode1):
     """It reads the settings of OpenCode 1, and works in a background server that outlives each command."""
 
     prefix = "opencode2"
+    sessions_table, calls_table = "session_v2", "session_message"

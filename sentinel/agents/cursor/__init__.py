@@ -6,7 +6,7 @@ from typing import Any
 
 from sentinel.agents import prose, unknown
 from sentinel.agents.base import Agent, Loss, Memory, Place, Role
-from sentinel.agents.cursor import older
+from sentinel.agents.cursor import older, reports
 from sentinel.agents.evidence import undone_turns
 from sentinel.agents.fields import (
     Json,
@@ -25,6 +25,7 @@ from sentinel.agents.loading import Instructions
 from sentinel.agents.projects import AgentFiles, Label, Project
 from sentinel.agents.tool_uses import uses_of
 from sentinel.agents.tools import changed_paths, shell_command
+from sentinel.agents.witnessing import Reported
 from sentinel.model.calls import Call, Event, Outcome, Result, UnknownShape
 
 _SHELL_TOOLS = ("Shell", "run_terminal_cmd")
@@ -38,6 +39,7 @@ class Cursor(Agent):
     watched = ("projects",)
     program = "cursor-agent"
     sole_writer = False
+    reporting = reports.REPORTING
     instructions = Instructions(at_top=(".cursorrules",), rules=".cursor/rules")
 
     def __init__(self, conversation: str = "") -> None:
@@ -61,6 +63,9 @@ class Cursor(Agent):
         memory.setdefault("turn", self._conversation)
         return list(_events(row, memory))
 
+    def read_report(self, payload: Json) -> Reported | None:
+        return reports.read(payload)
+
     def split(self, document: Any) -> Iterable[Any]:
         return older.of_text(document) if isinstance(document, str) else older.of_json(document)
 
@@ -81,6 +86,9 @@ class Cursor(Agent):
     def is_process(self, exe: str, argv: Sequence[str]) -> bool:
         """The editor does not count: the user's own terminals run beneath it."""
         return is_program(exe, argv, "cursor-agent") or ("/cursor-agent/versions/" in exe and exe.endswith("/node"))
+
+    def is_editor(self, exe: str) -> bool:
+        return basename(exe) == "cursor" or "/Cursor.app/Contents/" in exe
 
     def explain(self, loss: Loss) -> str | None:
         if loss.how != "deleted" and _keeps_every_message(loss):

@@ -9,11 +9,13 @@ from urllib.parse import unquote
 
 from sentinel.agents import unknown
 from sentinel.agents.base import Agent, Loss, Memory, Place, Role
-from sentinel.agents.fields import Json, as_object, as_text, is_program, try_object
+from sentinel.agents.fields import Json, arguments_of, as_object, as_statuses, as_text, is_program, try_object
 from sentinel.agents.loading import Instructions
 from sentinel.agents.opencode import housekeeping, other_rows, records, schema, tables
 from sentinel.agents.parts import Part
+from sentinel.agents.plugins import reports
 from sentinel.agents.projects import AgentFiles, Project, first_named
+from sentinel.agents.witnessing import Reported, Told
 from sentinel.model.calls import Event
 from sentinel.model.rows import RowSorter
 
@@ -32,6 +34,10 @@ class OpenCode(Agent):
     variable = "XDG_DATA_HOME"
     variable_is_parent = True
     program = "opencode"
+    reconciled = True
+    witnessed = True
+    alters_commands = True
+    reporting = reports.REPORTING
     instructions = Instructions(in_home=(".config/opencode/AGENTS.md",))
     folder_flags = ("--dir", "")
     server_words = ("serve", "web", "acp")
@@ -74,6 +80,12 @@ class OpenCode(Agent):
     def converse(self, record: Json, memory: Memory) -> Iterable[Part]:
         return records.converse(record, memory)
 
+    def read_report(self, payload: Json) -> Reported | None:
+        return reports.read(payload, records.SHELLS, lambda call: as_statuses(call.get("exit")))
+
+    def tell(self, record: Json) -> Iterable[Told]:
+        return records.tell(record)
+
     def time_of(self, record: Json) -> int | None:
         return records.time_of(record)
 
@@ -92,6 +104,10 @@ class OpenCode(Agent):
 
     def is_process(self, exe: str, argv: Sequence[str]) -> bool:
         return any(is_program(exe, argv, name) for name in ("opencode", ".opencode", "opencode.exe", "opencode2"))
+
+    def is_helper(self, argv: Sequence[str]) -> bool:
+        """OpenCode 2 starts a server, in which its sessions run."""
+        return list(arguments_of(argv)[:1]) == ["serve"]
 
     def explain(self, loss: Loss) -> str | None:
         return other_rows.explain(loss) if loss.place.role is Role.UNKNOWN else housekeeping.explain(loss)

@@ -133,6 +133,8 @@ def _without_marks(data: Json) -> Json:
 
 
 def _deletion(loss: Loss) -> str | None:
+    if loss.watched.deleting and loss.watched.idle:
+        return "a deletion in OpenCode's interface, which it reported"
     lines = rows(loss.before())
     header = next(lines, {})
     for argv in loss.commands:

@@ -17,14 +17,16 @@ from sentinel.agents.fields import (
     as_time,
     names_a_call,
     parse_object,
+    text_of,
 )
 from sentinel.agents.tool_uses import uses_of
 from sentinel.agents.tools import changed_paths, shell_command
+from sentinel.agents.witnessing import Part, Told, canonical
 from sentinel.model.calls import Call, Event, Outcome, Prompt, Result, UnknownShape
 from sentinel.model.clock import MILLISECOND
 
 ARRIVING = ("pending", "streaming")  # the statuses of a call whose arguments are not complete
-_SHELLS = ("bash", "shell")
+SHELLS = ("bash", "shell")
 _KINDS = (
     None, "user", "assistant", "system", "synthetic", "skill", "compaction", "idle",
     "agent-switched", "model-switched", "location-switched",
@@ -74,6 +76,17 @@ def converse(row: Json, memory: Memory) -> Iterator[parts.Part]:
         if "output" in state or "error" in state:
             found.append(parts.result(data.get("callID"), state.get("output", state.get("error"))))
     yield from (msgspec.structs.replace(part, time=memory.get("said")) for part in found)
+
+
+def tell(row: Json) -> Iterator[Told]:
+    """Only of calls that have ended, since a row is rewritten until then."""
+    data = as_object(row.get("data"))
+    for tool in [data] if data.get("type") == "tool" else () if row.get("copy") else tools_of(data):
+        call, state = str(tool.get("callID", tool.get("id"))), as_object(tool.get("state"))
+        if state.get("status") in ("completed", "error"):
+            output = _error(state) if "error" in state else text_of(state.get("output", state.get("content")))
+            yield Told(call, Part.INPUT, (canonical(state.get("input")),))
+            yield Told(call, Part.OUTPUT, (output,))
 
 
 def time_of(row: Json) -> int | None:
@@ -137,7 +150,7 @@ def _tool(
     if status in ARRIVING:
         return
     start, end = (as_time(each, MILLISECOND) for each in span)
-    command, unmatchable = shell_command(tool, given, _SHELLS)
+    command, unmatchable = shell_command(tool, given, SHELLS)
     cwd, copied = memory.get("cwd"), _is_copy(start, memory)
     if command and (folder := as_text(given.get("workdir"))):
         cwd = posixpath.join(cwd or "", folder)

@@ -2,6 +2,7 @@
 
 from msgspec.structs import replace
 
+from sentinel.agents.registry import agent_named
 from sentinel.index.round import Round
 from sentinel.model.calls import ACCUSED, Account, Judgement, Verdict
 
@@ -59,7 +60,10 @@ def joined(host: Judgement | None, witnessed: Judgement) -> Judgement:
             witness=witness,
         )
     hosts = Account(host.verdict, host.reason, host.evidence)
-    chosen = witness if _outweighs(witness.verdict, host.verdict) else hosts
+    # A plugin may run a command where the host cannot see it.
+    unseen = (host.verdict, witness.verdict) == (Verdict.FABRICATED, Verdict.WITNESSED)
+    is_elsewhere = unseen and agent_named(host.agent).alters_commands
+    chosen = witness if is_elsewhere or _outweighs(witness.verdict, host.verdict) else hosts
     evidence = tuple(sorted({*host.evidence, *witness.evidence}))
     return replace(host, verdict=chosen.verdict, reason=chosen.reason, evidence=evidence, host=hosts, witness=witness)
 

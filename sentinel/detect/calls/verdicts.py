@@ -118,6 +118,10 @@ def on_unpaired(
     if call.altered:
         hidden = next((each for each in spare if not each.launch.plain), None)
         return verdict(Verdict.UNVERIFIABLE, "a hook changed the command before it ran", shell=hidden)
+    if agent.alters_commands and spare:
+        return verdict(
+            Verdict.UNVERIFIABLE, f"{agent.title} may have changed it, and run it as pid {spare[0].launch.pid}"
+        )
     if contested:
         return verdict(Verdict.UNVERIFIABLE, AMBIGUOUS)
     if agent.runs_in_process(call.command):
@@ -182,6 +186,7 @@ def _doubt(call: ShellCall, child: Exec, record: Record) -> str | None:
     if (
         in_script
         or "".join(words) == bare
+        or (agent_named(call.agent).alters_commands and "".join(words).endswith(bare))
         or any(f"eval{bare}" in word or (through_shell and word == bare) for word in words)
     ):
         return f"pid {child.pid} may have run it, through a launcher that Sentinel does not know"

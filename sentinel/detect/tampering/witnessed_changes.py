@@ -16,6 +16,7 @@ from sentinel.model.findings import Culprit
 
 _SLACK = 2 * SECOND  # between a change and Sentinel's seeing it
 _COMPACTION_TIME = 10 * MINUTE
+_DELETION_TIME = 10 * SECOND
 _IN_USE = 30 * MINUTE  # since its last report, for which a session counts as open in a window
 
 
@@ -49,7 +50,9 @@ class WitnessedChanges:
         report = witnesses.report(last.entry) if last and last.time > time - _IN_USE else None
         at_work = any(each.ended > time - SECOND for each in self._running(time // SECOND))
         connected = witnesses.has_heard(file.agent.name, time - _IN_USE, time)
+        deletion = witnesses.heard_after(session, time - _DELETION_TIME, Signal.DELETION)
         return Watched(
+            deleting=bool(deletion and deletion.time < time + _DELETION_TIME),
             compacting=bool(compaction and compaction.time > time - _COMPACTION_TIME),
             idle=connected and not at_work and not witnesses.has_suspects(time - DAY, time),
             reporter=report.sender.argv if report else (),

@@ -1,0 +1,33 @@
+export default function (pi) {
+  const on = (name, event, callsOf = () => undefined) =>
+    pi.on(
+      name,
+      guarded((given, context) => {
+        const warn = (text) => context.ui.notify(text, "warning");
+        const calls = callsOf(given);
+        if (calls?.length !== 0) return report(event, context.sessionManager.getSessionId(), context.cwd, calls, warn);
+      }),
+    );
+  const scripted = new Map(); // the calls that other calls make, which its transcript does not have
+
+  on("session_start", "start");
+  on("agent_start", "prompt");
+  on("tool_execution_start", "call", ({ toolCallId: id, toolName: tool, args: input, parentToolCallId }) => {
+    if (parentToolCallId) scripted.set(id, input);
+    return [{ id, tool, input }];
+  });
+  on("tool_execution_end", "result", ({ toolCallId: id, toolName: tool, result, isError: failed }) => {
+    const input = scripted.get(id);
+    return scripted.delete(id) ? [{ id, tool, input, output: textOf(result.content), failed, optional: true }] : [];
+  });
+  // By now, other extensions have made their changes to the results. Calls that share an id are answered in order.
+  on("turn_end", "result", ({ message, toolResults }) => {
+    const asked = message.content.filter((block) => block.type === "toolCall");
+    return toolResults.map(({ toolCallId: id, toolName: tool, content, isError: failed }) => {
+      const at = asked.findIndex((call) => call.id === id);
+      return { id, tool, input: at < 0 ? null : asked.splice(at, 1)[0].arguments, output: textOf(content), failed };
+    });
+  });
+  on("agent_end", "idle");
+  on("session_shutdown", "end");
+}
