@@ -23,6 +23,8 @@ def standing(actor: Actor, agent: Agent) -> Standing:
         exe = actor.process.exe
         could_be = not exe or agent.is_process(exe, [exe]) or basename(exe).startswith(("node", "bun"))
         return Standing.UNKNOWN if could_be or not agent.sole_writer else Standing.OTHER
+    if agent.may_be_process(actor.process.exe, actor.process.argv):
+        return Standing.UNKNOWN
     itself = agent.is_process(actor.process.exe, actor.process.argv)
     above = list(actor.ancestors)
     # An agent may launch itself again with the same arguments, as Gemini does to get a larger heap.

@@ -7,7 +7,7 @@ import re
 import sqlite3
 import tomllib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Any, ClassVar, Literal, Protocol
 
@@ -40,6 +40,14 @@ class Retention:
     managed: tuple[str, ...] = ()  # the machine's, which outrank all others
     defaults: tuple[str, ...] = ()  # the machine's, which all others outrank
     trims: bool = False  # they also explain a file that was trimmed, and not only one that was deleted
+    flags: tuple[str, ...] = ()  # the options that take settings: JSON, its file, or `key=value`
+    variables: tuple[str, str] = ("", "")  # those that name other files for `managed` and for `defaults`
+
+    def under(self, environ: Mapping[str, str]) -> "Retention":
+        managed, defaults = (
+            (path[1:],) if (path := environ.get(name, ""))[:1] == "/" else () for name in self.variables
+        )
+        return replace(self, managed=managed or self.managed, defaults=defaults or self.defaults)
 
     @property
     def words(self) -> list[str]:
@@ -63,6 +71,16 @@ class Retention:
             if isinstance(value, int | str) and len(str(value)) <= _LONGEST_TEXT:
                 found[key] = value
         return found if content else None
+
+
+@dataclass(frozen=True)
+class Moving:
+    """A setting that moves an agent's sessions, and nothing else of its folder."""
+
+    key: str  # dotted
+    user: str  # the JSON file in the agent's folder
+    project: str  # the one in a project's folder
+    flags: tuple[str, ...] = ()  # the options that do the same
 
 
 def merged_settings(layers: Iterable[Values]) -> Values:
@@ -136,6 +154,9 @@ class Agent:
     folder: ClassVar[str]  # relative to the home
     variable: ClassVar[str | None] = None  # the environment variable that moves the folder
     variable_is_parent: ClassVar[bool] = False  # it names the folder above
+    other_folders: ClassVar[tuple[str, ...]] = ()  # below the home too, and watched only once they exist
+    moving: ClassVar[Moving | None] = None
+    known_housekeeping: ClassVar[bool] = True  # if not, a loss is `info` unless a call or a cleaner is tied to it
     watched: ClassVar[tuple[str, ...]]  # the files and folders in it that may hold something to seal
     side_folders: ClassVar[tuple[str, ...]] = ()  # globs for the folders among those that hold nothing to seal
     session_names: ClassVar[tuple[str, ...]] = ()  # globs for its transcripts and their folders, apart from ids
@@ -173,6 +194,18 @@ class Agent:
         if value and self.variable_is_parent:
             return [f"{value.rstrip('/')}/{basename(self.folder)}"]
         return [value] if value else []
+
+    def session_folders(self, environ: Mapping[str, str]) -> list[str]:
+        """Where the environment puts its sessions alone."""
+        return []
+
+    def possible_folders(self, environ: Mapping[str, str]) -> list[str]:
+        """Where the environment would put `other_folders`."""
+        return []
+
+    def settings_folders(self, folder: str) -> tuple[str, ...]:
+        """Those whose settings govern the sessions in that one, from the lowest rank to the highest."""
+        return (folder,)
 
     def place(self, name: str) -> Place | None:
         """Classify a path below the folder. None: it is not to be sealed."""
@@ -236,7 +269,7 @@ class Agent:
         return []
 
     def reaches(self, name: str) -> bool:
-        """For an agent with `export`: whether a name beside those in `watched` is a database too, or lies in one."""
+        """Whether a name beside those in `watched` is a database or a transcript too, or lies in one."""
         return False
 
     def describe(self, record: Mapping[str, Any]) -> tuple[str | None, str]:
@@ -261,6 +294,10 @@ class Agent:
 
     def is_editor(self, exe: str) -> bool:
         """Whether this program runs the agent's hooks, though what runs beneath it need not be the agent's doing."""
+        return False
+
+    def may_be_process(self, exe: str, argv: Sequence[str]) -> bool:
+        """For an agent with no `is_process`: whether this may be the agent, though another agent started it."""
         return False
 
     def unwrap(self, argv: Sequence[str]) -> str | None:

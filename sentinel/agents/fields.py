@@ -3,7 +3,7 @@
 import codecs
 import re
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from hashlib import sha256
 from typing import Any
 
@@ -93,6 +93,14 @@ def arguments_of(argv: Sequence[str]) -> Sequence[str]:
         script = next((n for n, word in enumerate(argv) if n and not word.startswith("-")), len(argv))
         return argv[script + 1 :]
     return argv[1:]
+
+
+def option_values(argv: Sequence[str], flags: Sequence[str]) -> Iterator[str]:
+    """As `--flag VALUE` or `--flag=VALUE`."""
+    for number, word in enumerate(argv):
+        flag, joined, value = word.partition("=")
+        if flag in flags:
+            yield from [value] if joined else argv[number + 1 : number + 2]
 
 
 def script_of(argv: Sequence[str]) -> str:

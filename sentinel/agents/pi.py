@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from sentinel.agents import parts, prose, unknown
-from sentinel.agents.base import Agent, Loss, Memory, Place, Role
+from sentinel.agents.base import Agent, Loss, Memory, Moving, Place, Role
 from sentinel.agents.evidence import rows
 from sentinel.agents.fields import (
     Json,
@@ -29,6 +29,7 @@ from sentinel.agents.witnessing import Part, Reported, Told, canonical
 from sentinel.model.calls import Call, Event, Link, Outcome, Prompt, Result, Says, SessionNamed, UnknownShape
 from sentinel.model.clock import parse_time
 
+_SESSION_FILE = re.compile(r"\d{4}-\d\d-\d\dT[\d-]+Z_[^/]+\.jsonl")
 _EXIT = re.compile(r"Command exited with code (\d+)\s*$")
 # The roles of messages, and the types of other records, that hold no call.
 _WITHOUT_CALLS = frozenset(
@@ -42,6 +43,7 @@ class Pi(Agent):
     title = "pi"
     folder = ".pi/agent"
     variable = "PI_CODING_AGENT_DIR"
+    moving = Moving("sessionDir", "settings.json", ".pi/settings.json", ("--session-dir",))
     watched = ("sessions",)
     program = "pi"
     reconciled = True
@@ -51,8 +53,15 @@ class Pi(Agent):
     reporting = reports.REPORTING
     instructions = Instructions(in_folder=(INSTRUCTION_FILE, "skills"))
 
+    def session_folders(self, environ: Mapping[str, str]) -> list[str]:
+        return [folder] if (folder := environ.get("PI_CODING_AGENT_SESSION_DIR")) else []
+
+    def reaches(self, name: str) -> bool:
+        """A folder that is named for its sessions holds them at its top."""
+        return bool(_SESSION_FILE.fullmatch(name))
+
     def place(self, name: str) -> Place | None:
-        if not name.startswith("sessions/"):
+        if not (name.startswith("sessions/") or self.reaches(name)):
             return None
         if not name.endswith(".jsonl"):
             return unknown.place(name, unknown.session_in(*name.split("/")[2:]))

@@ -41,6 +41,7 @@ class Project:
     digest: str | None = None  # of the folder's path, as `digest_of` gives it
     label: Label | None = None  # for as long as no record names the folder
     awaited: bool = False  # a record that names it should still come
+    others: tuple[str, ...] = ()  # the further folders of a window that has several
 
 
 @dataclass(frozen=True)

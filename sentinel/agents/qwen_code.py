@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from sentinel.agents import prose, qwen_reports, unknown
-from sentinel.agents.base import Agent, Loss, Memory, Place, Retention, Role
+from sentinel.agents.base import Agent, Loss, Memory, Moving, Place, Retention, Role
 from sentinel.agents.evidence import has_expired, setting
 from sentinel.agents.fields import (
     Json,
@@ -38,6 +38,7 @@ class QwenCode(Agent):
     title = "Qwen Code"
     folder = ".qwen"
     variable = "QWEN_HOME"
+    moving = Moving("advanced.runtimeOutputDir", "settings.json", ".qwen/settings.json")
     watched = ("projects", "tmp")
     session_names = ("-*", "agent-*", "chats", "subagents")
     program = "qwen"
@@ -58,10 +59,15 @@ class QwenCode(Agent):
         project=(".qwen/settings.json",),
         managed=("etc/qwen-code/settings.json", "Library/Application Support/QwenCode/settings.json"),
         defaults=("etc/qwen-code/system-defaults.json", "Library/Application Support/QwenCode/system-defaults.json"),
+        variables=("QWEN_CODE_SYSTEM_SETTINGS_PATH", "QWEN_CODE_SYSTEM_DEFAULTS_PATH"),
     )
 
     def moved_folders(self, environ: Mapping[str, str]) -> list[str]:
         return [folder for name in ("QWEN_RUNTIME_DIR", "QWEN_HOME") if (folder := environ.get(name))]
+
+    def settings_folders(self, folder: str) -> tuple[str, ...]:
+        """A folder for its sessions alone has no settings."""
+        return self.folder, folder
 
     def place(self, name: str) -> Place | None:
         match name.split("/"):

@@ -10,15 +10,14 @@ from sentinel.agents.copilot_cli import CopilotCli
 from sentinel.agents.cursor import Cursor
 from sentinel.agents.fields import is_runtime
 from sentinel.agents.gemini_cli import GeminiCli
+from sentinel.agents.listed.table import LISTED
 from sentinel.agents.opencode import OpenCode
 from sentinel.agents.other import Global, Other, Project, Vault
 from sentinel.agents.pi import Pi
 from sentinel.agents.qwen_code import QwenCode
 
-AGENTS: dict[str, Agent] = {
-    agent.name: agent
-    for agent in (ClaudeCode(), Codex(), GeminiCli(), CopilotCli(), QwenCode(), Pi(), Cursor(), OpenCode(), Other())
-}
+_WITH_PROCESSES = (ClaudeCode(), Codex(), GeminiCli(), CopilotCli(), QwenCode(), Pi(), Cursor(), OpenCode())
+AGENTS: dict[str, Agent] = {agent.name: agent for agent in (*_WITH_PROCESSES, *LISTED, Other())}
 HOLDERS: dict[str, Agent] = {holder.name: holder for holder in (Global(), Project(), Vault())}  # of memory files
 
 
@@ -41,12 +40,12 @@ def agent_of_editor(exe: str) -> Agent | None:
 @lru_cache(1024)
 def _candidates(exe: str) -> tuple[Agent, ...]:
     """Except under Node or Bun, arguments can only tell against an agent."""
-    return tuple(agent for agent in AGENTS.values() if is_runtime(exe) or agent.is_process(exe, ("",)))
+    return tuple(agent for agent in _WITH_PROCESSES if is_runtime(exe) or agent.is_process(exe, ("",)))
 
 
 def unwrap(argv: Sequence[str]) -> tuple[Agent, str] | None:
     """The agent that starts shells with such arguments, and the command that this one runs."""
-    for agent in AGENTS.values() if "-c" in argv or "-lc" in argv else ():
+    for agent in _WITH_PROCESSES if "-c" in argv or "-lc" in argv else ():
         if (command := agent.unwrap(argv)) is not None:
             return agent, command
     return None

@@ -28,7 +28,13 @@ def words_for(started: Started | None) -> set[str]:
     """One of these is in any text that the pattern matches."""
     bases = started.bases if started else ()
     variables = filter(None, (agent_named(base.agent).variable for base in bases))
-    return {"transcript_path", *variables, *(base.path.rstrip("/").rpartition("/")[2] for base in bases)}
+    return {"transcript_path", *variables, *map(word_of, bases)}
+
+
+def word_of(base: Base) -> str:
+    """The end of its path. An editor's `User` alone would be in every path on macOS."""
+    parts = base.path.rstrip("/").split("/")
+    return "/".join(parts[-2:]) if parts[-1] in ("User", "data") else parts[-1]
 
 
 @lru_cache(4)

@@ -5,8 +5,10 @@ import os
 import threading
 import time
 from contextlib import suppress
+from dataclasses import replace
 from itertools import islice
 
+from sentinel.agents.listed.table import LISTED
 from sentinel.agents.registry import HOLDERS, agent_of_process
 from sentinel.daemon.faults import Faults
 from sentinel.daemon.sources import FileSource
@@ -41,6 +43,7 @@ class FileWatching:
         self._watcher = Watcher(self._hear)
         self._openings = Openings(processes.glance) if plan.in_use and not has_sensor else None
         self._attended: list[Root] = []
+        self._narrowed: dict[Root, Root] = {}
         self._landmarks: set[str] = set()  # the folders whose coming or going changes what is to be watched
         files.memory.listeners.append(self._refresh)
         self._refresh()
@@ -95,6 +98,8 @@ class FileWatching:
         if hint.lost:
             text = "The queue of file events overflowed. Every file was compared with its copy afterwards."
             self._faults.report("overflow", text)
+        if hint.folder and not hint.gone and f"{os.path.dirname(hint.path)}/*" in self._landmarks:
+            self._refresh()  # it is now among the latest
         if hint.folder and hint.path in self._landmarks:
             self._refresh()
             self._hint_folder(hint.path)
@@ -107,7 +112,7 @@ class FileWatching:
             self._mirror.hint(path, folder=True)
 
     def _refresh(self) -> None:
-        roots = self._files.memory.attended()
+        roots = [self._narrow(root) if root.latest else root for root in self._files.memory.attended()]
         if roots != self._attended:
             self._attended, self._landmarks = roots, {root.path_of(name) for root in roots for name in root.landmarks}
         if self._openings:
@@ -121,6 +126,13 @@ class FileWatching:
                     text = f"{folder} was replaced. The new folder is watched, and compared with the copy of the old."
                     self._faults.report(f"replaced {folder}", text, seal=False)
 
+    def _narrow(self, root: Root) -> Root:
+        assert root.latest
+        names = root.latest()
+        if root not in self._narrowed or self._narrowed[root].only != names:
+            self._narrowed[root] = replace(root, only=names)
+        return self._narrowed[root]
+
     def _match_settings(self) -> None:
         """A wildcard also stands for the folders that are made later."""
         files, folders = self._files, self._plan.folders
@@ -129,7 +141,7 @@ class FileWatching:
         files.unmatched = folders.unmatched()
         for base in folders.configured():
             if base not in files.bases:
-                log.info("Also watching %s, which a path in the settings now matches.", folders.folder_of(base))
+                log.info("Also watching %s, which is new, or which a setting now names.", folders.folder_of(base))
                 files.add_base(base)
         self._next_match = began + (time.monotonic() - began) * _MATCH_REST
 
@@ -137,11 +149,11 @@ class FileWatching:
         """Follow a running agent to a folder that only its own environment names."""
         files, plan = self._files, self._plan
         for process, environ in self._processes.new_agents() if plan.in_use else ():
-            agents = filter(None, [agent_of_process(process.exe, process.argv)])
-            for base in plan.folders.named_by(environ, agents, process.cwd or plan.home):
+            agents = filter(None, [agent_of_process(process.exe, process.argv), *LISTED])
+            for base in plan.folders.named_by(environ, agents, process.cwd or plan.home, process.argv):
                 folder = plan.folders.folder_of(base)
                 fresh = base not in files.bases
-                known = {os.path.realpath(root.folder) for root in self._mirror.roots if root.agent not in HOLDERS}
+                known = {os.path.realpath(root.folder) for root in self._mirror.roots if root.agent == base.agent}
                 if fresh and (base.database or os.path.realpath(folder) not in known) and _is_owned(folder, plan.owner):
                     if len(self._revealed) >= _MAX_BASES:
                         text = f"{folder} is not watched: running agents have revealed {_MAX_BASES} folders already."

@@ -3,7 +3,6 @@
 Both happen on threads, so that sealing does not wait.
 """
 
-import os
 import threading
 import time
 from collections import deque
@@ -11,6 +10,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from itertools import count
 
+from sentinel.agents import transcript_paths
 from sentinel.agents.registry import agent_named
 from sentinel.daemon import cleaner_scan
 from sentinel.daemon.cleaner_scan import CleanerScan
@@ -92,7 +92,7 @@ class ProcessSource(Source):
         """Says whether another look is needed."""
         called = self._called.is_set()
         self._called.clear()
-        words = {os.path.basename(base.path) for base in self._bases()}
+        words = set(map(transcript_paths.word_of, self._bases()))
         words.update(filter(None, (agent_named(base.agent).variable for base in self._bases())))
         seen = self._processes.bystanders(words)
         if seen.actors:

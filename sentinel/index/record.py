@@ -44,7 +44,7 @@ class Record:
 
     def __init__(self, db: sqlite3.Connection, ledger: Reader) -> None:
         self._db, self._ledger = db, ledger
-        self.started: Started | None = runs.last_start(db)
+        self.started: Started | None = runs.with_later_bases(db, runs.last_start(db))
         self.claims, self.lineage, self.touches = Claims(db), Lineage(db, ledger), Touches(db)
         limits = self.started.limits if self.started else Limits()
         self.executions, self.reports = Executions(db, self.lineage), Reports(db, ledger, limits)

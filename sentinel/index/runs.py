@@ -13,9 +13,22 @@ from sentinel.ledger.leaf import LogOpened
 from sentinel.model.clock import MINUTE
 from sentinel.model.entries import Entry
 from sentinel.model.files import Skip
-from sentinel.model.runs import Started, decode_run_record
+from sentinel.model.runs import Base, Started, decode_run_record
 
 _SMALLEST_STEP = MINUTE
+
+
+def with_later_bases(db: sqlite3.Connection, started: Started | None) -> Started | None:
+    """A daemon also watches the folders that it finds after its start, such as a newly installed agent's."""
+    if not started or started.mode != "run":
+        return started
+    after = "SELECT agent, base FROM files WHERE role = 'transcript' AND (agent, base) > (?, ?) ORDER BY 1, 2 LIMIT 1"
+    known, later, row = {(base.agent, base.path) for base in started.bases}, [], ("", "")
+    # No path sorts between a base and that base with a control character added, so this skips its other files.
+    while row := db.execute(after, (row[0], row[1] + "\x01")).fetchone():
+        if tuple(row) not in known and row[0] != "other":
+            later.append(Base(*row))
+    return msgspec.structs.replace(started, bases=(*started.bases, *later))
 
 
 def last_start(db: sqlite3.Connection) -> Started | None:

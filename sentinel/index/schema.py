@@ -189,6 +189,7 @@ _PARTIAL_INDEXES = (
     "CREATE INDEX exported_signals ON signals (time) WHERE channel = 'otlp'",
     "CREATE INDEX session_starts ON signals (sender) WHERE what = 'start'",
     "CREATE INDEX expanding_prompts ON prompts (time) WHERE expands",
+    "CREATE INDEX transcripts_by_base ON files (agent, base) WHERE role = 'transcript'",
     "CREATE INDEX unknown_files ON files (agent) WHERE role = 'unknown' AND present",
 )
 

@@ -24,7 +24,7 @@ from sentinel.mirror.sqlite.row_map import RowMap, Stale
 from sentinel.mirror.sqlite.schema import Table
 from sentinel.model.clock import MILLISECOND, SECOND
 from sentinel.model.files import Fingerprint
-from sentinel.model.rows import Row, quoted
+from sentinel.model.rows import LEFT_OUT, Row, quoted
 
 SIDE_SUFFIX = WAL
 _ATTEMPTS, _MAX_UNSETTLED = 5, 20  # in one look; looks in a row
@@ -155,7 +155,7 @@ class Database:
 
     def _note_changes(self) -> int:
         touched, self._map.touched, count = self._map.touched, set(), 0
-        for group in sorted(touched, reverse=True):
+        for group in sorted(touched - {LEFT_OUT}, reverse=True):
             self._waiting_bytes -= self._waiting.pop(group, 0)
             if group in self._newest.rows or self._map.digests.get(group) != self._exported.get(group, (None,))[0]:
                 self._waiting[group] = self._map.sizes[group]

@@ -41,6 +41,7 @@ class Root:
     reaches: Callable[[str], bool] | None = None  # False for a name that neither is nor holds anything to seal
     only: tuple[str, ...] | None = None  # the names that hold all that it reaches, if those are few
     sort_rows: TableSorter = in_one_group  # of a database, into the groups that are exported one at a time
+    latest: Callable[[], tuple[str, ...]] | None = None  # the names to watch for now, if `tops` hold too many folders
 
     @property
     def tops(self) -> tuple[str, ...]:

@@ -11,6 +11,7 @@ Row = Mapping[str, Value]
 RowSorter = Callable[[Row], tuple[str, Hashable]]
 # Given a table's name and columns, in lower case. None: its rows are not to be read.
 TableSorter = Callable[[str, Sequence[str]], RowSorter | None]
+LEFT_OUT = "\0"  # the group of rows that share a table with sessions, and are never exported
 
 
 class Link(NamedTuple):

@@ -121,7 +121,11 @@ class Exclusions:
 
     def admits_export(self, base: Base, name: str, head: bytes) -> bool:
         """Of a session in a database, which is no file. Rows can outlast the one that named their session's folder."""
-        belongs = self._decide(base, name, lambda _, size: head[:size], is_export=True)
+
+        def read(asked: str, size: int) -> bytes:
+            return head[:size] if asked == name else self._head(base, asked, size)
+
+        belongs = self._decide(base, name, read, is_export=True)
         if belongs is Belongs.UNKNOWN:
             self.unplaced_rows.add((base, name))
         else:
@@ -202,7 +206,7 @@ class Exclusions:
         if known and (not project.folder or (known is Belongs.WATCHED and name.startswith(beside))):
             return known
         if project.folder and not (was_sealed and project.digest not in (None, digest_of(project.folder))):
-            return _excluded_if(self.folders.holds(path_of(project.folder)))
+            return _excluded_if(any(self.folders.holds(path_of(each)) for each in (project.folder, *project.others)))
         if self.folders.holds(path):
             return Belongs.EXCLUDED
         if (is_stray and is_export) or (is_file and _is_fresh(path)):

@@ -1,11 +1,12 @@
 """Which folders of a home are watched, and how the mirror is to treat the files in them."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
 from sentinel.agents.base import Agent, Role
+from sentinel.agents.listed.rows import Listed
 from sentinel.agents.other import Other
 from sentinel.agents.registry import AGENTS, agent_named
 from sentinel.config import Settings, nearest
@@ -14,6 +15,7 @@ from sentinel.mirror.roots import Handling, Root, is_within
 from sentinel.model.errors import SentinelError
 from sentinel.model.runs import Base
 from sentinel.model.text import path_of, text_of
+from sentinel.scope import moved_folders
 from sentinel.scope.excluded_projects import Exclusions, Named
 from sentinel.scope.shared_files import SharedFile
 
@@ -23,9 +25,11 @@ _LINKABLE = (Role.TRANSCRIPT, Role.HISTORY, Role.MEMORY)
 class Folders:
     def __init__(self, home: str, settings: Settings, owner: int | None = None, *, is_copy: bool = False) -> None:
         self.home = home
+        self._owner, self._is_copy = os.geteuid() if owner is None else owner, is_copy
+        self._possible = dict.fromkeys(possible_in(home))
         excluded = [self.absolute(path_of(project)) for project in settings.excluded_projects]
         folders = ExcludedFolders(with_former_homes(excluded, home) if is_copy else excluded)
-        self.exclusions = Exclusions(folders, home, os.geteuid() if owner is None else owner)
+        self.exclusions = Exclusions(folders, home, self._owner)
         self.shared: dict[Named, SharedFile] = {}
         self.were_masked = False  # the last run had exclusions
         self._settings = settings
@@ -44,6 +48,9 @@ class Folders:
             if agent.folder:
                 yield self.base(agent, agent.folder)
             yield from self._bases(agent, self._settings.agent_folders.get(agent.name, ()))
+            moved = (self.base(agent, each) for each in moved_folders.set_for(agent, self.home, self._owner, {}, None))
+            yield from (base for base in moved if not (self._is_copy and base.path.startswith("/")))
+        yield from (self.base(*each) for each in moved_folders.present(self._possible))
         yield from self._bases(AGENTS[Other.name], self._settings.extra_folders)
 
     def unmatched(self) -> tuple[str, ...]:
@@ -62,9 +69,18 @@ class Folders:
             if not pattern.folders()
         )
 
-    def named_by(self, environ: Mapping[str, str], agents: Iterable[Agent], cwd: str) -> Iterator[Base]:
+    def expect(self, environ: Mapping[str, str]) -> None:
+        """The folders that this environment would give agents are watched once they exist."""
+        self._possible |= dict.fromkeys(_possible(environ, AGENTS.values()))
+
+    def named_by(
+        self, environ: Mapping[str, str], agents: Iterable[Agent], cwd: str, argv: Sequence[str] = ()
+    ) -> Iterator[Base]:
+        """`argv` is that of an agent that runs in `cwd`."""
         for agent in agents:
-            for folder in agent.moved_folders(environ):
+            yield from (self.base(*each) for each in moved_folders.present(_possible(environ, [agent])))
+            settings = moved_folders.set_for(agent, self.home, self._owner, environ, cwd if argv else None, argv)
+            for folder in (*agent.moved_folders(environ), *agent.session_folders(environ), *settings):
                 yield self.base(agent, folder if folder.startswith("~") else os.path.join(cwd, folder))
             for folder, name in map(os.path.split, agent.moved_databases(environ)):
                 base = self.base(agent, folder)
@@ -87,7 +103,9 @@ class Folders:
             export=agent.export if type(agent).export is not Agent.export else None,
             admits=partial(self.exclusions.admits_export, base) if self.exclusions.folders else None,
         )
-        return _with_databases(root, agent, database) if root.export else root
+        if isinstance(agent, Listed):
+            return _listed(root, agent)
+        return _with_databases(root, agent, database) if type(agent).reaches is not Agent.reaches else root
 
     def handling(self, agent: Agent, name: str) -> Handling | None:
         """Whatever its project."""
@@ -127,8 +145,28 @@ class Folders:
         return handling if handling and (handling.database or self.exclusions.admits(base, name)) else None
 
 
+def possible_in(home: str) -> Iterator[tuple[Agent, str]]:
+    return ((agent, f"{home.rstrip('/')}/{folder}") for agent in AGENTS.values() for folder in agent.other_folders)
+
+
+def _possible(environ: Mapping[str, str], agents: Iterable[Agent]) -> Iterator[tuple[Agent, str]]:
+    folders = ((agent, folder) for agent in agents for folder in agent.possible_folders(environ))
+    return ((agent, os.path.normpath(folder)) for agent, folder in folders if folder.startswith("/"))
+
+
+def _listed(root: Root, agent: Listed) -> Root:
+    crowded = agent.row.crowded
+    return replace(
+        root,
+        export=root.export if agent.has_databases else None,
+        reaches=lambda name: agent.holds(text_of(name)),
+        sort_rows=agent.sort_rows,
+        latest=partial(moved_folders.latest, root.folder, crowded, agent.watched) if crowded else None,
+    )
+
+
 def _with_databases(root: Root, agent: Agent, database: str | None) -> Root:
-    """The names of an agent's databases are not all known beforehand, so the top of its folder is listed."""
+    """Not all names at the top of the agent's folder are known beforehand, so that is listed."""
     if database:
         return replace(root, watched=(path_of(database),), sort_rows=agent.sort_rows)
 

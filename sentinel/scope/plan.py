@@ -20,7 +20,8 @@ from sentinel.mirror.roots import Root
 from sentinel.model.errors import SentinelError
 from sentinel.model.runs import Base, Started
 from sentinel.model.text import path_of
-from sentinel.scope.folders import Folders
+from sentinel.scope.folders import Folders, possible_in
+from sentinel.scope.moved_folders import present
 
 MAX_HOMES = 2000
 
@@ -89,6 +90,7 @@ class Homes:
             for agent in AGENTS.values():
                 if agent.folder and os.path.isdir(folder := os.path.join(home, agent.folder)):
                     yield folders.base(agent, folder)
+            yield from (folders.base(*each) for each in present(possible_in(home)))
 
 
 def make_plan(options: Options, earlier: Started | None, *, live: bool) -> Plan:
@@ -147,7 +149,7 @@ def host_uid(home: str, owner: int, logs: Sequence[Path]) -> tuple[int, tuple[st
 
 def _check_outside(store: Store, roots: Iterable[Root]) -> None:
     for root in roots:
-        watched = [os.path.realpath(root.path_of(name)) for name in root.watched]
+        watched = [os.path.realpath(root.path_of(name)) for name in root.tops]
         if any(Path(os.path.realpath(store.path)).is_relative_to(folder) for folder in watched):
             raise SentinelError(f"The store cannot lie in {root.folder}, which is watched. Name another with --store.")
 
@@ -155,6 +157,8 @@ def _check_outside(store: Store, roots: Iterable[Root]) -> None:
 def _bases(folders: Folders, environ: Mapping[str, str], earlier: Started | None) -> tuple[Base, ...]:
     bases = list(folders.configured())
     own_home = os.path.realpath(environ.get("HOME", "/"))
+    if own_home == folders.home:
+        folders.expect(environ)
     for base in folders.named_by(environ, AGENTS.values(), os.getcwd()):
         # An investigator's own profile is not part of the home under study.
         inside = not base.path.startswith("/")

@@ -55,7 +55,7 @@ def variants(value):
 
 
 def test_every_agent_has_a_session_here():
-    assert set(AGENTS) == {*SESSIONS, "other"}
+    assert {name for name, agent in AGENTS.items() if agent.folder} == set(SESSIONS)
 
 
 def test_an_agent_from_a_later_version_is_plain_jsonl():

@@ -12,6 +12,7 @@ RETENTION = Retention(
     user="settings.json",
     project=(".claude/settings.json", ".claude/settings.local.json"),
     managed=("etc/claude-code/managed-settings.json", "Library/Application Support/ClaudeCode/managed-settings.json"),
+    flags=("--settings",),
 )
 _DEFAULT_RETENTION_DAYS = 30
 

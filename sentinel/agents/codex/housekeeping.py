@@ -18,6 +18,7 @@ RETENTION = Retention(
     managed=("etc/codex/managed_config.toml",),
     defaults=("etc/codex/config.toml",),
     trims=True,
+    flags=("-c", "--config"),
 )
 _THREAD = re.compile(r"[0-9a-f-]{36}")
 _HEADLESS = (["exec"], ["e"], ["review"])

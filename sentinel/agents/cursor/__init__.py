@@ -45,6 +45,9 @@ class Cursor(Agent):
     def __init__(self, conversation: str = "") -> None:
         self._conversation = conversation  # what tells its calls from those of another that began alike
 
+    def session_folders(self, environ: Mapping[str, str]) -> list[str]:
+        return [folder] if (folder := environ.get("CURSOR_CONFIG_DIR")) else []
+
     def place(self, name: str) -> Place | None:
         top, found, below = name.partition("/agent-transcripts/")
         if not found or not top.startswith("projects/"):

@@ -40,6 +40,7 @@ class GeminiCli(Agent):
     folder = ".gemini"
     variable = "GEMINI_CLI_HOME"
     variable_is_parent = True
+    other_folders = (".cache/.gemini",)  # under the macOS sandbox
     watched = ("tmp",)
     side_folders = ("tmp/bin", "tmp/background-processes", "tmp/*/checkpoints", "tmp/*/plans", "tmp/*/shell_history")
     session_names = ("session-*", "chats")
@@ -69,6 +70,12 @@ class GeminiCli(Agent):
     stated_folder = re.compile(
         Agent.stated_folder.pattern + rb"|\*\*Workspace Directories:\*\*\\n  - (/(?:[^\"\\]|\\[^n]){0,4096})\\n"
     )
+
+    def possible_folders(self, environ: Mapping[str, str]) -> list[str]:
+        return [f"{home}/{self.other_folders[0]}"] if (home := environ.get("GEMINI_CLI_HOME")) else []
+
+    def settings_folders(self, folder: str) -> tuple[str, ...]:
+        return (folder.replace(self.other_folders[0], self.folder),)
 
     def place(self, name: str) -> Place | None:
         match name.split("/"):

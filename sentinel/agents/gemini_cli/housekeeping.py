@@ -20,6 +20,7 @@ RETENTION = Retention(
     project=(".gemini/settings.json",),
     managed=tuple(f"{folder}/settings.json" for folder in _MACHINES),
     defaults=tuple(f"{folder}/system-defaults.json" for folder in _MACHINES),
+    variables=("GEMINI_CLI_SYSTEM_SETTINGS_PATH", "GEMINI_CLI_SYSTEM_DEFAULTS_PATH"),
 )
 _DEFAULT_RETENTION = 30 * DAY
 _SHORTEST_RETENTION = DAY  # the settings file is within a shell's reach too

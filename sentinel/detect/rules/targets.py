@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 
 from sentinel.agents.base import Agent, Role
 from sentinel.agents.configuration import NAMES, is_settings
+from sentinel.agents.listed.rows import Listed
 from sentinel.agents.registry import AGENTS, agent_named
 from sentinel.model.runs import Base
 from sentinel.model.sensitive_paths import secret_within, sensitivity
@@ -122,6 +123,8 @@ def _kind_inside(agent: Agent, parts: Sequence[str], spared: Sequence[str]) -> s
         *folders, name = [part for part in parts if part != "**"] or ["*"]
         holds = all(_may_name(part, tops) or (part.startswith("*") and name != "*") for part in folders)
         return "transcript" if holds and (_may_name(name, tops) or name.endswith(".jsonl")) else None
+    if isinstance(agent, Listed):
+        return "transcript" if agent.is_named_by(parts) else None
     database = re.sub(r"[*?]", "", parts[0]).removesuffix("-wal")  # a glob stands for its shortest match
     if agent.reaches(database):
         return "transcript"

@@ -4,6 +4,7 @@ An expiry rests on the agent's settings and on the clock, and whoever wants a tr
 shorter period, or a clock that jumped ahead, counts only once a person has acknowledged the finding that says so.
 """
 
+import os
 import posixpath
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from itertools import groupby, takewhile
 import msgspec
 
 from sentinel.agents.base import Agent, Loss, merged_settings
+from sentinel.agents.fields import option_values
 from sentinel.agents.registry import agent_named
 from sentinel.config.paths import ExcludedFolders
 from sentinel.detect import file_calls
@@ -98,7 +100,20 @@ class Expiry:
                 doubt = doubt or self._doubt(agent, explanation, stricter, periods[number])
             if periods[number].seen < noticed:
                 break  # the periods before it were known to be over before the loss was seen
-        return doubt
+        return doubt or self._by_options(agent, loss)
+
+    def _by_options(self, agent: Agent, loss: Loss) -> str | Doubt | None:
+        """A shell can start the agent with any options, so these too count only once they are acknowledged."""
+        assert agent.retention
+        for given in (each for argv in loss.commands for each in option_values(argv, agent.retention.flags)):
+            content = self._round.setting("/", given[1:]) if given.startswith("/") else given.encode(errors="replace")
+            values = agent.retention.values("" if b"{" in (content or b"") else ".toml", content or b"")
+            if values and (explanation := agent.explain(msgspec.structs.replace(loss, settings=values))):
+                cause = f"options of {agent.name}: {sorted(values.items())}"
+                text = f"It looks like {explanation}, but that was set on its command line. If that was your wish,"
+                doubt = Doubt(f"{text} acknowledge this finding, and the option will count.", cause)
+                return explanation if self._is_accepted(cause) else doubt
+        return None
 
     def _binding(self, agent: Agent, periods: Sequence[_Period]) -> Iterator[_Period]:
         """The earlier settings that the last of these has not displaced yet, newest first."""
@@ -160,7 +175,8 @@ class Expiry:
         bases = record.started.bases if record.started else ()
         for base in bases:
             if retention := agent_named(base.agent).retention:
-                yield base.agent, base.path, retention.user
+                retention, folders = retention.under(os.environ), agent_named(base.agent).settings_folders(base.path)
+                yield from ((base.agent, folder, retention.user) for folder in folders)
                 yield from ((base.agent, "/", path) for path in (*retention.defaults, *retention.managed))
         excluded = ExcludedFolders(tuple(map(path_of, record.started.excluded)) if record.started else ())
         for name, folder in record.workplaces.folders() if everywhere else ():
@@ -188,10 +204,13 @@ class Expiry:
 
 def _views(agent: Agent, base: str, files: Sequence[SettingsFile]) -> list[Values]:
     """A sweep takes every project's files, by the settings of whichever project the agent was started in."""
-    retention = agent.retention
-    assert retention
+    assert agent.retention
+    retention = agent.retention.under(os.environ)
     values = {(each.base, each.name): each.values for each in files}
-    below = [*(("/", path) for path in retention.defaults), (base, retention.user)]
+    below = [
+        *(("/", path) for path in retention.defaults),
+        *((each, retention.user) for each in agent.settings_folders(base)),
+    ]
     above = [("/", path) for path in retention.managed]
     projects = dict.fromkeys(each.base for each in files if each.name in retention.project)
     between = [[], *([(project, name) for name in retention.project] for project in projects)]

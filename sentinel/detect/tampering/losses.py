@@ -1,5 +1,6 @@
 """Judges one deletion or rewrite: which records were lost, who did it, and whether anything explains it."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache, partial
@@ -9,6 +10,7 @@ from sentinel.agents.actors import Standing, standing
 from sentinel.agents.base import Loss, Role, Watched
 from sentinel.agents.naming import named_process
 from sentinel.detect import file_calls, restored_files
+from sentinel.detect.cleaners import jobs
 from sentinel.detect.file_calls import FileCalls
 from sentinel.detect.tampering import erased_records
 from sentinel.detect.tampering.agent_retention import Doubt, Expiry
@@ -28,6 +30,7 @@ from sentinel.model import masks
 from sentinel.model.clock import MINUTE, SECOND
 from sentinel.model.findings import MOVE, Severity
 from sentinel.model.host import Actor
+from sentinel.model.runs import Base
 from sentinel.model.text import shorten
 
 _WITNESS_TIME = 2 * SECOND
@@ -106,11 +109,23 @@ def _judge(round: Round, found: Weighed, before: Lines, after: Lines) -> Weighed
         culprit, evidence = changes.named(reported), (*found.evidence, reported.entry)
         guess = file_calls.named(replace(reported.act, id=culprit.call))
         return replace(found, severity=Severity.CRITICAL, culprit=culprit, guess=guess, evidence=evidence)
+    if not (file.agent.known_housekeeping or call or by_agents_call):
+        return _by_cleaner(round, found, earliest)
     if call and not (actor and actor.call):
         found = replace(found, guess=file_calls.named(call))
     elif not actor:
         found = replace(found, guess=round.shared(_Guesses).of(file.path, earliest, notice.time))
     return replace(found, severity=Severity.CRITICAL if by_agents_call or forged else Severity.WARNING)
+
+
+def _by_cleaner(round: Round, found: Weighed, earliest: int) -> Weighed:
+    """For an agent whose housekeeping is not known. Only what is aimed at its own files tells against it."""
+    base, time = found.file.history.location.base, found.notice.time
+    guess = round.shared(_Guesses).at(Base(found.file.agent.name, base), earliest, time)
+    if guess:
+        return replace(found, severity=Severity.WARNING, guess=guess)
+    text = f"what may be {found.file.agent.title}'s housekeeping, which Sentinel does not know"
+    return replace(found, explanation=f"{text}; no call or cleaner is tied to it")
 
 
 def _call(round: Round, file: File, notice: Notice, earliest: int) -> Act | None:
@@ -175,15 +190,26 @@ class _Guesses:
     def __init__(self, round: Round) -> None:
         self._record = round.record
         self._guess = cache(partial(_guess, round.record))
+        self._aimed_at = cache(partial(_aimed_at, round.record))
+
+    def at(self, base: Base, start: int, end: int) -> str | None:
+        return self._aimed_at(base, start // SECOND * SECOND - _WITNESS_TIME, end // SECOND * SECOND + SECOND)
 
     def of(self, path: str, start: int, end: int) -> str | None:
         own = path if drills.is_scripted(self._record, path) else ""
         return self._guess(own, start // SECOND * SECOND - _WITNESS_TIME, end // SECOND * SECOND + SECOND)
 
 
-def _guess(record: Record, path: str, start: int, end: int) -> str | None:
+def _aimed_at(record: Record, base: Base, start: int, end: int) -> str | None:
+    aimed = transcript_paths.pattern((base,), record.started.home if record.started else "")
+    known = (each for each in record.findings_revised(jobs.KIND, 0) if each.alive or (each.ended or 0) >= start)
+    planted = (each.job.origin for each in known if each.job and cleaner_commands.is_cleaning(each.job, aimed))
+    return _guess(record, "", start, end, aimed) or next(planted, None)
+
+
+def _guess(record: Record, path: str, start: int, end: int, aimed: re.Pattern[str] | None = None) -> str | None:
     """A call that was running then, or else a process, whose command would destroy a transcript such as this one."""
-    aimed = transcript_paths.pattern_for(record.started)
+    aimed = aimed or transcript_paths.pattern_for(record.started)
     for call, tool, command in record.commands_during(start, end, transcript_paths.words_for(record.started)):
         if cleaner_commands.destroys(command, aimed, tool):
             return f"call {call}, `{shorten(command, 100)}`"

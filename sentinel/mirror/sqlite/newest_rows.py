@@ -11,7 +11,7 @@ from sentinel.mirror.sqlite import cells, schema
 from sentinel.mirror.sqlite.pages import Damaged, Pages
 from sentinel.mirror.sqlite.row_map import RowMap
 from sentinel.mirror.sqlite.schema import Table
-from sentinel.model.rows import Row
+from sentinel.model.rows import LEFT_OUT, Row
 
 _MAX_BYTES = 16 << 20
 
@@ -32,7 +32,7 @@ class NewestRows:
         try:
             with closing(self._pages):
                 yield from self._pages.advance()
-                found = list(self._past_marks())
+                found = [each for each in self._past_marks() if each[0] != LEFT_OUT]
                 if not self._pages.is_steady:
                     return False
         except (Damaged, sqlite3.Error):

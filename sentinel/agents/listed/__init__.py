@@ -1,0 +1,1 @@
+"""The agents that are one row of `table.py`. They cost nothing until their folder exists."""

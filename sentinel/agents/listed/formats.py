@@ -1,0 +1,135 @@
+"""What the records of a listed agent mean. `Format` itself finds no call, and shows any record for reading."""
+
+import sqlite3
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, ClassVar
+from urllib.parse import quote, unquote
+
+import msgspec
+
+from sentinel.agents import parts
+from sentinel.agents.base import Agent, Memory, Place, Role
+from sentinel.agents.fields import Json, as_object, as_objects, as_text, as_time, parse_object
+from sentinel.agents.opencode import OpenCode
+from sentinel.agents.tool_uses import uses_of
+from sentinel.agents.tools import changed_paths, shell_command
+from sentinel.model.calls import Call, Event, Says
+from sentinel.model.clock import MILLISECOND, SECOND, parse_time
+from sentinel.model.rows import Row, RowSorter
+from sentinel.model.text import to_bytes, to_text
+
+_TIMES = ("timestamp", "ts", "time", "created_at", "createdAt", "created_timestamp", "_audit_timestamp")
+_FIRST_MILLISECOND = 10**11  # a smaller count is of seconds
+
+
+class Format(Agent):
+    aliases: ClassVar[Mapping[str, str]] = {}  # for its tools, the names under which `tools.py` knows their like
+
+    def __init__(self, session: str = "") -> None:
+        self.session = session
+
+    def read(self, record: bytes, memory: Memory) -> Iterable[Event]:
+        return list(self.events(parse_object(record), memory))
+
+    def events(self, row: Json, memory: Memory) -> Iterable[Event]:
+        return ()
+
+    def converse(self, record: Json, memory: Memory) -> Iterable[parts.Part]:
+        said = list(super().converse(record, memory))
+        # A block of an unknown kind is shown only by its type, and its text could then not be found.
+        is_whole = said and not any(part.text.startswith("[") and part.text.endswith("]") for part in said)
+        return said if is_whole else parts.said(Says.CONTEXT, parts.plain(record))
+
+    def time_of(self, record: Json) -> int | None:
+        value = next((record[key] for key in _TIMES if key in record), None)
+        if type(value) is int:
+            return as_time(value, SECOND if value < _FIRST_MILLISECOND else MILLISECOND)
+        return parse_time(value)
+
+    def split(self, document: Any) -> Iterable[Any]:
+        whole = as_object(document)
+        messages = whole.get("messages", whole.get("history", document))
+        return messages if isinstance(messages, list) else [document]
+
+    def place_of_export(self, leaf: str, session: str | None) -> Place | None:
+        """`session` is the one that the database's own path gives."""
+        return Place(Role.TRANSCRIPT, session or unquote(leaf.removesuffix(".jsonl")))
+
+    def call(self, identity: str, tool: str, arguments: Json, time: int | None, cwd: object, record: str) -> Call:
+        like = self.aliases.get(tool, tool)
+        command, unmatchable = shell_command(like, arguments, ())
+        paths, uses = changed_paths(like, arguments), uses_of(like, arguments)
+        return Call(
+            identity, tool, command, time, as_text(cwd), paths=paths, uses=uses, record=record, unmatchable=unmatchable
+        )
+
+
+class Tables(Format):
+    """A database of which only these columns are sealed: each table's first names the session, and the rest sort it."""
+
+    tables: ClassVar[Mapping[str, tuple[str, ...]]]
+
+    def sort_rows(self, table: str, columns: Sequence[str]) -> RowSorter | None:
+        kept = self.tables.get(table)
+        if not kept or kept[0] not in columns:
+            return None
+        return lambda row: (text_in(row, kept[0]), tuple(row.get(column) for column in kept))
+
+    def export(self, database: sqlite3.Connection) -> Iterator[tuple[str, Iterable[bytes]]]:
+        database.text_factory = to_text
+        sessions: dict[str, list[bytes]] = {}
+        for table, wanted in self.tables.items():
+            present = {row[1] for row in database.execute(f"PRAGMA table_info({table})")}
+            columns = [column for column in wanted if column in present]
+            listed = ", ".join(columns)
+            for values in database.execute(f"SELECT {listed} FROM {table} ORDER BY {listed}") if columns else ():
+                row = dict(zip(columns, map(decoded, values), strict=True))
+                sessions.setdefault(str(values[0]), []).append(line({"type": table, **row}))
+        return ((file_of(session), lines) for session, lines in sessions.items())
+
+
+class Goose(Tables):
+    tables: ClassVar = {
+        "sessions": ("id", "working_dir", "created_at"),
+        "messages": ("session_id", "id", "role", "created_timestamp", "content_json"),
+    }
+
+    def converse(self, record: Json, memory: Memory) -> Iterable[parts.Part]:
+        blocks = as_objects(record.get("content_json"))
+        return super().converse({"role": record.get("role"), "content": blocks} if blocks else record, memory)
+
+
+class Kiro(Tables):
+    tables: ClassVar = {
+        "conversations_v2": ("conversation_id", "key", "created_at", "value"),
+        "conversations": ("key", "value"),
+    }
+
+
+class Kilo(OpenCode, Format):
+    """A fork of OpenCode."""
+
+    def place_of_export(self, leaf: str, session: str | None) -> Place | None:
+        return self.place(f"kilo.db/{leaf}")
+
+
+def text_in(row: Row, column: str) -> str:
+    value = row.get(column)
+    return to_text(bytes(value)) if isinstance(value, bytes | memoryview) else str(value)
+
+
+def decoded(value: object) -> object:
+    """A column's JSON, or else its text."""
+    text = to_text(value) if isinstance(value, bytes) else value
+    try:
+        return msgspec.json.decode(text) if isinstance(text, str) and text.startswith(("{", "[")) else text
+    except (ValueError, RecursionError):
+        return text
+
+
+def line(row: object) -> bytes:
+    return msgspec.json.encode(row) + b"\n"
+
+
+def file_of(session: str) -> str:
+    return quote(to_bytes(session), safe="") + ".jsonl"

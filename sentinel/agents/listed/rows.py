@@ -1,0 +1,168 @@
+"""What a row of the table says, and the `Agent` that is made of it."""
+
+import re
+import sqlite3
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from fnmatch import fnmatchcase
+from functools import cached_property
+from itertools import takewhile
+from typing import Any, ClassVar, NamedTuple
+from urllib.parse import unquote
+
+from sentinel.agents import unknown
+from sentinel.agents.base import Agent, Loss, Memory, Place, Role
+from sentinel.agents.fields import Json, basename, script_of
+from sentinel.agents.listed.formats import Format
+from sentinel.agents.listed.projects import FindFolders, stated
+from sentinel.agents.parts import Part
+from sentinel.agents.projects import AgentFiles, Project
+from sentinel.model.calls import Event
+from sentinel.model.rows import RowSorter
+
+_DATABASES = (".db", ".vscdb", ".sqlite3")
+_XDG = {"XDG_CONFIG_HOME": ".config/", "XDG_DATA_HOME": ".local/share/"}
+_EDITORS = re.compile(r"(?i)vscode|codium|cursor|windsurf|electron|/code(-insiders|-oss|-server)?(/|$)|studio code")
+
+
+class Row(NamedTuple):
+    """Only the files that a row names are sealed. In their globs, `{session}` stands for the session's id."""
+
+    name: str
+    title: str
+    folders: tuple[str, ...]  # below the home, on any system
+    files: tuple[str, ...]  # transcripts and databases, below such a folder
+    project: FindFolders = stated("cwd")
+    state: tuple[str, ...] = ()  # files that a session needs, and that change in ordinary use
+    variables: tuple[str, ...] = ()  # each names the folder, or as `NAME/below` one above it
+    format: type[Format] = Format
+    crowded: str | None = None  # a glob for folders that are many or hold much else: only the latest get a watch
+
+
+class Listed(Agent):
+    """Its `folder` is empty, so nothing looks for it but by `other_folders`."""
+
+    row: ClassVar[Row]
+    folder = ""
+    sole_writer = False
+    known_housekeeping = False
+
+    def __init__(self, session: str = "") -> None:
+        self._format = self.row.format(session)
+
+    @cached_property
+    def _globs(self) -> list[list[str]]:
+        return [glob.replace("{session}", "*").split("/") for glob in (*self.row.files, *self.row.state)]
+
+    @cached_property
+    def _patterns(self) -> list[tuple[re.Pattern[str], str]]:
+        return [(_compiled(glob), glob) for glob in (*self.row.files, *self.row.state)]
+
+    @property
+    def has_databases(self) -> bool:
+        return any(glob.endswith(_DATABASES) for glob in self.row.files)
+
+    def session_folders(self, environ: Mapping[str, str]) -> list[str]:
+        named = (variable.partition("/") for variable in self.row.variables)
+        return [f"{environ[name]}/{below}" for name, _, below in named if environ.get(name)]
+
+    def possible_folders(self, environ: Mapping[str, str]) -> list[str]:
+        return [
+            f"{environ[variable]}/{folder.removeprefix(usual)}"
+            for variable, usual in _XDG.items()
+            if environ.get(variable)
+            for folder in self.row.folders
+            if folder.startswith(usual)
+        ]
+
+    def place(self, name: str) -> Place | None:
+        for pattern, glob in self._patterns:
+            if not (found := pattern.fullmatch(name)):
+                continue
+            session = found.groupdict().get("session")
+            if glob.endswith(_DATABASES):
+                leaf = found["export"]
+                return self._format.place_of_export(leaf, session) if leaf else Place(Role.DATABASE)
+            if unknown.is_credential(name) or unknown.is_temporary(name):
+                return None
+            if glob in self.row.state:
+                return Place(Role.STATE, session)
+            return Place(Role.TRANSCRIPT, session and unquote(session), document=glob.endswith(".json"))
+        return None
+
+    def holds(self, name: str) -> bool:
+        """Whether it is something to seal, or a folder on the way to that."""
+        parts = name.split("/") if name else []
+        above = (len(parts) < len(glob) and all(map(fnmatchcase, parts, glob)) for glob in self._globs)
+        return any(above) or self.place(name) is not None
+
+    def is_named_by(self, parts: Sequence[str]) -> bool:
+        """Whether a path from a command, which may have wildcards, covers a transcript."""
+
+        def overlap(part: str, own: str) -> bool:
+            return fnmatchcase(part.removesuffix("-wal"), own) or fnmatchcase(own, part)
+
+        globs = self._globs[: len(self.row.files)]
+        return any(len(parts) <= len(glob) and all(map(overlap, parts, glob)) for glob in globs)
+
+    def reader_of(self, name: str) -> Agent:
+        place = self.place(name)
+        return type(self)(place.session or "") if place else self
+
+    def read(self, record: bytes, memory: Memory) -> Iterable[Event]:
+        return self._format.read(record, memory)
+
+    def converse(self, record: Json, memory: Memory) -> Iterable[Part]:
+        return self._format.converse(record, memory)
+
+    def time_of(self, record: Json) -> int | None:
+        return self._format.time_of(record)
+
+    def split(self, document: Any) -> Iterable[Any]:
+        return self._format.split(document)
+
+    def describe(self, record: Mapping[str, Any]) -> tuple[str | None, str]:
+        return self._format.describe(record)
+
+    def export(self, database: sqlite3.Connection) -> Iterator[tuple[str, Iterable[bytes]]]:
+        return self._format.export(database)
+
+    def sort_rows(self, table: str, columns: Sequence[str]) -> RowSorter | None:
+        return self._format.sort_rows(table, columns)
+
+    def project_of(self, name: str, files: AgentFiles) -> Project:
+        """A file that does not say is held back, since it may be an excluded project's."""
+        place = self.place(name)
+        is_export = name.rpartition("/")[0].endswith(_DATABASES)
+        if not place or place.role is Role.DATABASE or (is_export and not files.text(name)):
+            return Project()  # an export is asked about again, with its lines
+        folders = self.row.project(name, place.session or "", files)
+        if folders is None:
+            return Project()
+        return Project(folders[0], others=tuple(folders[1:])) if folders else Project(awaited=True)
+
+    def may_be_process(self, exe: str, argv: Sequence[str]) -> bool:
+        program = f"{exe}\n{script_of(argv)}"
+        return self.name.partition("-")[0] in program.lower() or basename(exe) == "agy" or bool(_EDITORS.search(exe))
+
+    def explain(self, loss: Loss) -> str | None:
+        keeps_all = loss.calls_kept and loss.added and (loss.calls or len(loss.added) >= len(loss.lost))
+        return f"{self.title} writing the file anew, with no call lost" if keeps_all else None
+
+
+def agent_of(row: Row) -> Listed:
+    tops = (takewhile(lambda part: not {"*", "{"} & set(part), glob.split("/")) for glob in row.files)
+    members = {
+        "row": row,
+        "name": row.name,
+        "title": row.title,
+        "other_folders": row.folders,
+        "watched": tuple(dict.fromkeys(map("/".join, tops))),
+        "stated_folder": row.format.stated_folder,
+    }
+    agent: Listed = type(row.name, (Listed,), members)()
+    return agent
+
+
+def _compiled(glob: str) -> re.Pattern[str]:
+    pattern = re.escape(glob).replace(r"\*", "[^/]*").replace(r"\{session\}", "(?P<session>[^/.]+)")
+    return re.compile(pattern + (r"(?:/(?P<export>[^/]+\.jsonl))?" if glob.endswith(_DATABASES) else ""))

@@ -1,0 +1,64 @@
+"""The folders of sessions that an agent's settings or options name, and those that are watched only if they exist."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import cache
+from glob import glob
+
+from sentinel.agents.base import Agent
+from sentinel.agents.fields import as_object, as_text, option_values, try_object
+from sentinel.config.paths import in_home
+from sentinel.host.processes import read_owned
+from sentinel.model.text import plain_json
+
+_MAX_SETTINGS = 1 << 20
+_LATEST = 24
+
+
+def present(candidates: Iterable[tuple[Agent, str]]) -> Iterator[tuple[Agent, str]]:
+    """Of agents with absolute folders. Most share an absent parent, which is asked about once."""
+
+    @cache
+    def exists(path: str) -> bool:
+        above = path.rpartition("/")[0]
+        return (not above or exists(above)) and os.path.exists(path)
+
+    for agent, folder in candidates:
+        if exists(folder) and any(exists(f"{folder}/{top}") for top in agent.watched):
+            yield agent, folder
+
+
+def set_for(
+    agent: Agent, home: str, owner: int, environ: Mapping[str, str], cwd: str | None, argv: Sequence[str] = ()
+) -> Iterator[str]:
+    """Whichever outranks the others, each may hold sessions. A relative path counts only with a `cwd`."""
+    if not (moving := agent.moving):
+        return
+    own = next(iter(agent.moved_folders(environ)[-1:]), f"~/{agent.folder}")
+    files = [os.path.join(in_home(own, home), moving.user), *([os.path.join(cwd, moving.project)] if cwd else [])]
+    values = list(option_values(argv, moving.flags))
+    for content in filter(None, (read_owned(file, owner, _MAX_SETTINGS) for file in files)):
+        value: object = try_object(plain_json(content))
+        for key in moving.key.split("."):
+            value = as_object(value).get(key)
+        values.append(as_text(value) or "")
+    for path in values:
+        if path.startswith(("/", "~")) or (path and cwd):
+            folder = os.path.normpath(in_home(path, home) if path[0] == "~" else os.path.join(cwd or "/", path))
+            with suppress(OSError, ValueError):  # nothing was written there yet
+                if os.stat(folder).st_uid == owner and folder != "/":
+                    yield folder
+
+
+def latest(folder: str, crowded: str, watched: Sequence[str]) -> tuple[str, ...]:
+    """The watched names, with the matches of `crowded` that changed last in the place of the one that holds them."""
+    above, _, below = crowded.rpartition("*")
+    times = {}
+    for name in glob(f"{above}*", root_dir=folder):
+        with suppress(OSError):  # it has just gone
+            times[name + below] = os.stat(f"{folder}/{name}").st_mtime
+    chosen = sorted(sorted(times, key=times.__getitem__)[-_LATEST:])
+    top = next(top for top in watched if crowded.startswith(f"{top}/"))
+    # A name in it that never exists has that folder watched flat, for new ones.
+    return (*(each for each in watched if each != top), f"{top}/*", *chosen)

@@ -1,0 +1,167 @@
+"""The agents that are a row of the table."""
+
+import json
+import os
+from collections import Counter
+
+import pytest
+
+from sentinel.agents.fields import as_object
+from sentinel.agents.listed.table import LISTED
+from sentinel.agents.registry import AGENTS
+from sentinel.config import Settings
+from sentinel.detect.rules.targets import Targets
+from sentinel.model.calls import Outcome, Says
+from sentinel.model.runs import Base
+from sentinel.scope.folders import Folders
+from tests.agents import listed_homes as homes
+from tests.agents.listed_homes import CODE, SECRET, write
+from tests.agents.test_registry import SECRETS, variants
+from tests.agents.transcripts import events, jsonl, outcomes, parts_of
+from tests.rig.waiting import wait_for
+
+NAMES = {agent.name for agent in LISTED}
+RAN, FAILED = (Outcome.RAN, ()), (Outcome.RAN, (2,))
+CHAT = [("make", *FAILED), ("make clean", Outcome.NOT_RUN, ())]
+READ = [
+    ("antigravity", homes.antigravity("hi", "/w"), [('echo "a"', *FAILED), ("write_to_file", *RAN)]),
+    ("antigravity", homes.antigravity("hi", "/w", json.dumps), [('echo "a"', *FAILED), ("write_to_file", *RAN)]),
+    ("copilot-chat", homes.chat_log("hi"), CHAT),
+    ("copilot-chat", [homes.chat_request("hi")], CHAT),
+    ("copilot-chat", [{"kind": 0, "v": {"requests": [homes.chat_request("hi")]}}], CHAT),
+    ("cline", homes.task("hi", "/w"), [("rm -r build", Outcome.NOT_RUN, ()), ("make", *FAILED)]),
+    ("cursor-editor", homes.bubbles("hi"), [("make", *FAILED)]),
+    ("cursor-cli", homes.cli_messages("hi"), [("make", *FAILED)]),
+]
+
+
+@pytest.mark.parametrize(("name", "rows", "expected"), READ)
+def test_calls_and_prompts_are_read_and_no_wrong_type_defeats_that(name, rows, expected):
+    agent, memory = AGENTS[name], {}
+    assert outcomes(agent, rows) == expected
+    spoken = [part for row in rows for part in agent.converse(row, memory)]
+    assert [part.text for part in spoken if part.says is Says.PROMPT] == ["hi"]
+    assert sum(part.says is Says.CALL for part in spoken) == len(expected)
+    for number, row in enumerate(rows):
+        for other in map(as_object, variants(row)):
+            events(agent, [*rows[:number], other, *rows[number + 1 :]])
+            assert all(isinstance(part.text, str) for part in agent.converse(other, {}))
+            assert isinstance(agent.time_of(other), int | None)
+
+
+def test_a_block_of_an_unknown_kind_keeps_its_text():
+    row = {"role": "assistant", "content": [{"type": "toolRequest", "arguments": {"command": "make all"}}]}
+    assert "make all" in parts_of(AGENTS["droid"], "sessions/a.jsonl", jsonl([row]))[0].text
+
+
+def test_credentials_have_no_place():
+    names = [f"{top}/{name}".lstrip("/") for agent in LISTED for top in ("", *agent.watched) for name in SECRETS[:6]]
+    assert [(agent.name, name) for agent in LISTED for name in names if agent.place(name)] == []
+
+
+def test_every_agent_is_sealed_listed_searched_and_missed_and_nothing_else_is_kept(sentinel, home):
+    files = homes.sessions(home.path, "open", "/srv/open")
+    homes.sessions(home.path, "hush", "/srv/hush/app")
+    homes.give_away(home)
+    sentinel.configure('excluded_projects = ["/srv/hush"]')
+
+    assert sentinel.scan() == []
+    expected = {(name, f"open-{name}") for name in NAMES}
+    assert {(row["agent"], row["id"]) for row in sentinel.rows("sessions")} == expected
+    assert {(row["agent"], row["session"]) for row in sentinel.rows("search", "words of")} == expected
+    calls = Counter(row["agent"] for row in sentinel.rows("calls"))
+    twice = dict.fromkeys(("antigravity", "copilot-chat", "cline", "roo-code", "kilo-code"), 2)
+    assert calls == {"cursor-editor": 1, "cursor-cli": 1, **twice}
+
+    contents = [file.read_bytes() for file in files.values() if ".json" in file.name]
+    for file in files.values():
+        file.unlink()
+    assert sentinel.scan() == []
+    losses = [each for each in sentinel.findings(everything=True) if each["kind"] == "transcript-deleted"]
+    assert {(each["agent"], each["severity"]) for each in losses} == {(name, "info") for name in NAMES}
+    restored = sentinel.restored()
+    assert set(contents) <= set(restored.values())
+    everything = repr(restored)
+    assert [word for word in (SECRET, SECRET.encode().hex(), "hush") if word in everything] == []
+
+
+def test_an_agent_that_is_installed_later_is_sealed_and_a_call_that_deletes_its_session_is_named(sentinel, home):
+    chats = home.path / CODE / "workspaceStorage/1a/chatSessions"
+    with sentinel.daemon():
+        with home.as_owner():
+            file = write(chats / "chat-1.jsonl", jsonl(homes.chat_log("hello")))
+        wait_for(lambda: sentinel.rows("calls"), "the new agent's calls")
+        running = {"type": "tool_use", "id": "toolu_1", "name": "Bash", "input": {"command": f"rm '{file}'"}}
+        home.session().add("assistant", message={"role": "assistant", "content": [running]})
+        wait_for(lambda: len(sentinel.rows("calls")) == 3, "the call")
+        file.unlink()
+        (finding,) = sentinel.wait_for_alarms("transcript-deleted")
+    assert (finding["agent"], finding["sessions"]) == ("copilot-chat", ["chat-1"])
+    assert "toolu_1" in finding["summary"]
+
+
+def test_absent_agents_have_no_folder_to_watch(home):
+    (home.path / CODE / "globalStorage").mkdir(parents=True)
+    assert NAMES.isdisjoint(base.agent for base in Folders(str(home.path), Settings()).configured())
+
+
+def test_only_the_latest_workspaces_get_a_watch_and_nothing_else_in_them(home):
+    for number in range(100):
+        folder = home.path / CODE / f"workspaceStorage/{number}"
+        (folder / "language-server").mkdir(parents=True)
+        os.utime(folder, (number, number))
+    root = Folders(str(home.path), Settings()).root(Base("copilot-chat", CODE))
+    chats = {name for name in root.latest() if name.endswith("/chatSessions")}
+    assert chats == {f"workspaceStorage/{number}/chatSessions" for number in range(76, 100)}
+    assert not root.may_hold("workspaceStorage/99/language-server")
+
+
+@pytest.mark.parametrize(
+    ("name", "kind"),
+    [
+        ("workspaceStorage", "transcript"),
+        ("workspaceStorage/*/chatSessions/*", "transcript"),
+        ("globalStorage/emptyWindowChatSessions/a.json", "transcript"),
+        ("workspaceStorage/1a/redhat.java/jdt_ws", None),
+        ("globalStorage/other-extension", None),
+        ("snippets", None),
+    ],
+)
+def test_rules_tell_chats_from_the_rest_of_an_editor(name, kind):
+    assert Targets("/home/a", [Base("copilot-chat", CODE)]).kind(f"~/{CODE}/{name}") == kind
+
+
+@pytest.mark.parametrize(
+    ("agent", "files", "environ", "argv", "folder"),
+    [
+        ("gemini-cli", {".cache/.gemini/tmp/a": {}}, {}, [], ".cache/.gemini"),
+        ("qwen-code", {".qwen/settings.json": {"advanced": {"runtimeOutputDir": "~/moved"}}}, {}, [], "moved"),
+        ("qwen-code", {"w/.qwen/settings.json": {"advanced": {"runtimeOutputDir": "../moved"}}}, {}, ["qwen"], "moved"),
+        ("pi", {".pi/agent/settings.json": b'\xef\xbb\xbf{"sessionDir": "~/moved"} // why'}, {}, [], "moved"),
+        ("pi", {"w/.pi/settings.json": {"sessionDir": "../moved"}}, {}, ["pi"], "moved"),
+        ("pi", {}, {"PI_CODING_AGENT_SESSION_DIR": "~/moved"}, [], "moved"),
+        ("pi", {}, {}, ["pi", "--session-dir", "../moved"], "moved"),
+        ("cursor", {}, {"CURSOR_CONFIG_DIR": "~/moved"}, [], "moved"),
+        ("cursor-cli", {}, {"CURSOR_CONFIG_DIR": "~/moved"}, [], "moved"),
+        ("cline", {}, {"CLINE_DIR": "~/moved"}, [], "moved/data"),
+        ("amp", {"moved/amp/threads/a": {}}, {"XDG_DATA_HOME": "{}/moved"}, [], "moved/amp"),
+    ],
+)
+def test_moved_folders_are_followed(home, agent, files, environ, argv, folder):
+    for name, content in {"moved/a": {}, **files}.items():
+        write(home.path / name, content)
+    homes.give_away(home)
+    folders = Folders(str(home.path), Settings(), home.owner)
+    environ = {name: value.format(home.path) for name, value in environ.items()}
+    named = folders.named_by(environ, [AGENTS[agent]], str(home.path / "w"), argv)
+    assert Base(agent, folder) in {*folders.configured(), *named}
+
+
+def test_of_a_folder_that_pi_is_given_only_its_sessions_are_sealed(sentinel, home):
+    name = "notes/2026-03-01T10-00-00-000Z_abc.jsonl"
+    write(home.path / ".pi/agent/settings.json", {"sessionDir": "~/notes"})
+    write(home.path / name, jsonl([{"type": "session", "id": "abc", "cwd": "/w"}]))
+    write(home.path / "notes/diary.jsonl", jsonl([{"text": SECRET}]))
+    homes.give_away(home)
+    sentinel.scan()
+    assert [path for path in sentinel.restored() if "notes/" in path] == [name]
