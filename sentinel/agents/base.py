@@ -3,6 +3,7 @@
 Everything that these methods are handed was written by the agent, or by whoever controls it.
 """
 
+import os
 import re
 import sqlite3
 import tomllib
@@ -206,6 +207,12 @@ class Agent:
     def settings_folders(self, folder: str) -> tuple[str, ...]:
         """Those whose settings govern the sessions in that one, from the lowest rank to the highest."""
         return (folder,)
+
+    def is_own_folder(self, path: str) -> bool:
+        """Whether it reads settings there, so that it can be connected. A folder may hold only its sessions."""
+        if self.moving and not path.endswith(f"/{self.folder}"):
+            return os.path.exists(f"{path}/{self.moving.user}")
+        return path in self.settings_folders(path)
 
     def place(self, name: str) -> Place | None:
         """Classify a path below the folder. None: it is not to be sealed."""

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from sentinel.agents import connections
 from sentinel.agents.connections import CERTIFICATE, CONNECTABLE, CONNECTIONS, Connected
+from sentinel.agents.registry import AGENTS
 from sentinel.model.runs import Started
 from sentinel.model.text import path_of, text_of
 from sentinel.model.views import Remark
@@ -21,6 +22,8 @@ def witnesses(started: Started, *, isolated: bool) -> tuple[tuple[str, ...], lis
     address = Address.isolated(started.owner) if isolated else Address.of_home(home)
     for base in () if started.homes else started.bases:
         if base.agent in CONNECTABLE and os.path.isdir(folder := Path(home, path_of(base.path))):
+            if not AGENTS[base.agent].is_own_folder(str(folder)):
+                continue
             found = connections.state(base.agent, folder, started.owner, Path(home))
             if found.state == "connected" and os.path.exists(address.client):
                 connected[base.agent] = None

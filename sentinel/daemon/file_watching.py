@@ -18,6 +18,7 @@ from sentinel.host.processes import Processes
 from sentinel.mirror.flood_poller import FloodPoller
 from sentinel.mirror.roots import Root
 from sentinel.mirror.watcher import Hint, Watcher
+from sentinel.scope.moved_folders import is_owned
 from sentinel.scope.plan import Plan
 
 log = logging.getLogger("sentinel")
@@ -154,7 +155,7 @@ class FileWatching:
                 folder = plan.folders.folder_of(base)
                 fresh = base not in files.bases
                 known = {os.path.realpath(root.folder) for root in self._mirror.roots if root.agent == base.agent}
-                if fresh and (base.database or os.path.realpath(folder) not in known) and _is_owned(folder, plan.owner):
+                if fresh and (base.database or os.path.realpath(folder) not in known) and is_owned(folder, plan.owner):
                     if len(self._revealed) >= _MAX_BASES:
                         text = f"{folder} is not watched: running agents have revealed {_MAX_BASES} folders already."
                         self._faults.report("revealed", f"{text} Name it in the setting `agent_folders`.", seal=False)
@@ -162,10 +163,3 @@ class FileWatching:
                     log.info("Also watching %s, where a running agent keeps its sessions.", folder)
                     self._revealed.add(base)
                     files.add_base(base)
-
-
-def _is_owned(folder: str, owner: int) -> bool:
-    try:
-        return os.stat(folder).st_uid == owner
-    except (OSError, ValueError):
-        return False

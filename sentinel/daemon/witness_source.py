@@ -84,6 +84,9 @@ class WitnessSource(Source):
         kept, unplaced = self._exclusion.sift(reports)
         for report, _, sender in unplaced:
             self._intake.lose(report.channel, "unplaced", sender, report.time)
+        for report in (each.report for each in kept if not each.report.doubt):
+            if isinstance(file := report.payload.get("session_file"), str):
+                self._plan.folders.learn_of(AGENTS[report.agent], file, self._bases())
         drafts, self._records = self._records, []
         drafts += (Draft(Kind.WITNESS, self._masked(each), stream_of(each.report.session)) for each in kept)
         return drafts + [draft(Kind.WITNESS, tally) for tally in tallies]
@@ -202,6 +205,8 @@ class WitnessSource(Source):
     def _changed_settings(self) -> Iterator[Configured]:
         for base in (each for each in self._bases() if each.agent in connections.CONNECTABLE):
             where = base.agent, Path(self._plan.folders.folder_of(base)), self._plan.owner, Path(self._plan.home)
+            if not AGENTS[base.agent].is_own_folder(str(where[1])):
+                continue
             before, was = self._configured.get(base, (None, None))
             if (marks := [_fingerprint(path) for path in connections.files(*where)]) == before:
                 continue

@@ -68,7 +68,8 @@ class User:
         known += [_folder_of(name, path) or current for edited, path in self.editor.edited() if edited == name]
         with as_user(self.uid):
             wanted = wanted or bool(shutil.which(agent.program or "", path=self.environ.get("PATH", "")))
-            there = [each for each in known if os.path.isdir(each) or (wanted and each == current)]
+            own = {each for each in known if agent.is_own_folder(str(each))} | ({current} if moved else set())
+            there = [each for each in known if (each in own and os.path.isdir(each)) or (wanted and each == current)]
             return list({os.path.realpath(each): each for each in reversed(there)}.values())[::-1]
 
     def plugin_files(self, name: str, *, wanted: bool = False) -> list[Path]:

@@ -19,6 +19,7 @@ from sentinel.scope import moved_folders
 from sentinel.scope.excluded_projects import Exclusions, Named
 from sentinel.scope.shared_files import SharedFile
 
+_MAX_REPORTED = 64
 _LINKABLE = (Role.TRANSCRIPT, Role.HISTORY, Role.MEMORY)
 
 
@@ -26,6 +27,7 @@ class Folders:
     def __init__(self, home: str, settings: Settings, owner: int | None = None, *, is_copy: bool = False) -> None:
         self.home = home
         self._owner, self._is_copy = os.geteuid() if owner is None else owner, is_copy
+        self._reported: set[Base] = set()
         self._possible = dict.fromkeys(possible_in(home))
         excluded = [self.absolute(path_of(project)) for project in settings.excluded_projects]
         folders = ExcludedFolders(with_former_homes(excluded, home) if is_copy else excluded)
@@ -51,6 +53,7 @@ class Folders:
             moved = (self.base(agent, each) for each in moved_folders.set_for(agent, self.home, self._owner, {}, None))
             yield from (base for base in moved if not (self._is_copy and base.path.startswith("/")))
         yield from (self.base(*each) for each in moved_folders.present(self._possible))
+        yield from self._reported
         yield from self._bases(AGENTS[Other.name], self._settings.extra_folders)
 
     def unmatched(self) -> tuple[str, ...]:
@@ -72,6 +75,14 @@ class Folders:
     def expect(self, environ: Mapping[str, str]) -> None:
         """The folders that this environment would give agents are watched once they exist."""
         self._possible |= dict.fromkeys(_possible(environ, AGENTS.values()))
+
+    def learn_of(self, agent: Agent, transcript: str, bases: Iterable[Base]) -> None:
+        """An agent has said where it keeps a session. That folder is watched, if none that holds it is."""
+        folder, name = os.path.split(os.path.normpath(transcript))
+        roots = (self.root(base) for base in bases if base.agent == agent.name)
+        is_new = agent.reaches(name) and not any(root.name_of(f"{folder}/{name}") for root in roots)
+        if is_new and len(self._reported) < _MAX_REPORTED and moved_folders.is_owned(folder, self._owner):
+            self._reported.add(self.base(agent, folder))
 
     def named_by(
         self, environ: Mapping[str, str], agents: Iterable[Agent], cwd: str, argv: Sequence[str] = ()

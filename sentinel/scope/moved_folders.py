@@ -46,9 +46,15 @@ def set_for(
     for path in values:
         if path.startswith(("/", "~")) or (path and cwd):
             folder = os.path.normpath(in_home(path, home) if path[0] == "~" else os.path.join(cwd or "/", path))
-            with suppress(OSError, ValueError):  # nothing was written there yet
-                if os.stat(folder).st_uid == owner and folder != "/":
-                    yield folder
+            if is_owned(folder, owner):
+                yield folder
+
+
+def is_owned(folder: str, owner: int) -> bool:
+    try:
+        return folder.startswith("/") and folder != "/" and os.stat(folder).st_uid == owner
+    except (OSError, ValueError):
+        return False
 
 
 def latest(folder: str, crowded: str, watched: Sequence[str]) -> tuple[str, ...]:

@@ -157,6 +157,27 @@ def test_moved_folders_are_followed(home, agent, files, environ, argv, folder):
     assert Base(agent, folder) in {*folders.configured(), *named}
 
 
+def test_a_folder_that_pi_reports_is_watched_unless_it_is_already(home):
+    folders, name = Folders(str(home.path), Settings(), home.owner), "2026-03-01T10-00-00-000Z_abc.jsonl"
+    before = set(folders.configured())
+    for folder in (home.folder("moved"), home.folder(".pi/agent/sessions/--w--"), "/etc"):
+        folders.learn_of(AGENTS["pi"], f"{folder}/{name}", before)
+    assert set(folders.configured()) - before == {Base("pi", "moved")}
+
+
+def test_no_connection_is_asked_for_where_an_agent_reads_no_settings(home):
+    home.folder(".gemini/antigravity")
+    places = [("gemini-cli", ".gemini"), ("gemini-cli", ".cache/.gemini"), ("pi", "moved"), ("qwen-code", "moved")]
+    assert [name for name, folder in places if AGENTS[name].is_own_folder(str(home / folder))] == []
+    assert AGENTS["gemini-cli"].is_own_folder(str(home.folder(".gemini/tmp").parent))
+
+
+def test_retention_follows_the_file_that_the_environment_names():
+    retention = AGENTS["gemini-cli"].retention
+    moved = retention.under({"GEMINI_CLI_SYSTEM_SETTINGS_PATH": "/srv/a.json"})
+    assert (moved.managed, moved.defaults) == (("srv/a.json",), retention.defaults)
+
+
 def test_of_a_folder_that_pi_is_given_only_its_sessions_are_sealed(sentinel, home):
     name = "notes/2026-03-01T10-00-00-000Z_abc.jsonl"
     write(home.path / ".pi/agent/settings.json", {"sessionDir": "~/notes"})

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from glob import glob
 from typing import Any
 
 from sentinel.agents import unknown
@@ -76,6 +77,13 @@ class GeminiCli(Agent):
 
     def settings_folders(self, folder: str) -> tuple[str, ...]:
         return (folder.replace(self.other_folders[0], self.folder),)
+
+    def is_own_folder(self, path: str) -> bool:
+        """Antigravity makes this folder too."""
+        own, other = (
+            any(glob(name, root_dir=path) for name in names) for names in (("tmp", "*.json"), ["antigravity*"])
+        )
+        return super().is_own_folder(path) and (own or not other)
 
     def place(self, name: str) -> Place | None:
         match name.split("/"):

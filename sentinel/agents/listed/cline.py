@@ -37,6 +37,8 @@ class Cline(Format):
         time = self.time_of(row)
         if "cwd" not in memory and (folder := re.search(FOLDER, text_of(row.get("content")))):
             memory["cwd"] = folder[1]
+        if row.get("role") == "assistant":  # the task was interrupted, and has been resumed
+            yield from (Result(identity, Outcome.UNKNOWN) for identity in memory.get("waiting", ()))
         for each in self._items(row, memory):
             if not isinstance(each, parts.Part):
                 identity, tool, given = each

@@ -1,5 +1,6 @@
 """What the records of a listed agent mean. `Format` itself finds no call, and shows any record for reading."""
 
+import re
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar
@@ -23,6 +24,9 @@ _FIRST_MILLISECOND = 10**11  # a smaller count is of seconds
 
 
 class Format(Agent):
+    stated_folder = re.compile(
+        rb'"(?:cwd|directory|working_dir|workspaceDirectory)"\s{0,4}:\s{0,4}"(?:file://)?(/(?:[^"\\]|\\.){0,4096})"'
+    )
     aliases: ClassVar[Mapping[str, str]] = {}  # for its tools, the names under which `tools.py` knows their like
 
     def __init__(self, session: str = "") -> None:

@@ -5,7 +5,10 @@ export default function (pi) {
       guarded((given, context) => {
         const warn = (text) => context.ui.notify(text, "warning");
         const calls = callsOf(given);
-        if (calls?.length !== 0) return report(event, context.sessionManager.getSessionId(), context.cwd, calls, warn);
+        const { sessionManager, cwd } = context;
+        // pi overwrites its command line, so nothing else shows where `--session-dir` has put the transcript.
+        const file = event === "prompt" ? sessionManager.getSessionFile?.() : undefined;
+        if (calls?.length !== 0) return report(event, sessionManager.getSessionId(), cwd, calls, warn, file);
       }),
     );
   const scripted = new Map(); // the calls that other calls make, which its transcript does not have

@@ -13,7 +13,7 @@ const told = new Set();
 let queue = Promise.resolve();
 
 // Sends the reports in their order. `warn` shows a message to the person, at most once a session.
-function report(event, session, cwd, calls, warn) {
+function report(event, session, cwd, calls, warn, file) {
   const deliver = async (text) => {
     const problem = existsSync(mine(PLACE.wanted)) && (await send(text));
     if (problem && warn && !told.has(session)) {
@@ -21,7 +21,7 @@ function report(event, session, cwd, calls, warn) {
       await warn(problem);
     }
   };
-  const text = JSON.stringify({ event, session_id: session, cwd, calls });
+  const text = JSON.stringify({ event, session_id: session, cwd, calls, session_file: file });
   queue = queue.then(() => deliver(text)).catch(() => {});
   return sent();
 }
