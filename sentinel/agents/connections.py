@@ -5,7 +5,6 @@ This lies apart from the agents' packages, so that `status` can import it withou
 
 import json
 import re
-import sys
 import tomllib
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
@@ -18,6 +17,7 @@ import msgspec
 from sentinel.agents import plugins
 from sentinel.agents.plugins import PLUGINS
 from sentinel.model.text import file_text, path_of, plain_json, text_of
+from sentinel.system.platform import managed_folder
 from sentinel.system.safe_files import read_owned
 
 OUR_HOOK = re.compile(r"/sentinel(/witness)?/client\.py'? [^;&|]* 2>/dev/null \|\| true$")
@@ -25,7 +25,6 @@ OUR_HOOK = re.compile(r"/sentinel(/witness)?/client\.py'? [^;&|]* 2>/dev/null \|
 CERTIFICATE = "sentinel-ca.pem"
 JOURNAL = ".local/state/sentinel/edited-settings.json"  # in the home: the files that `connect` has changed
 _MAX_SIZE = 4 << 20
-_MACOS = sys.platform == "darwin"
 
 Keys = tuple[str, ...]
 Document = dict[str, Any]
@@ -88,7 +87,7 @@ def _is_trusted_by_codex(settings: Document, event: str, group: int, place: int)
 CONNECTIONS = {
     "claude-code": Connection(
         "settings.json",
-        Path("/Library/Application Support/ClaudeCode" if _MACOS else "/etc/claude-code"),
+        managed_folder("claude-code", "ClaudeCode"),
         ("managed-settings.json", "managed-settings.d/*.json"),
         Hooks(
             "settings.json",
@@ -126,7 +125,7 @@ CONNECTIONS = {
     ),
     "gemini-cli": Connection(
         "settings.json",
-        Path("/Library/Application Support/GeminiCli" if _MACOS else "/etc/gemini-cli"),
+        managed_folder("gemini-cli", "GeminiCli"),
         ("settings.json",),
         Hooks(
             "settings.json",
@@ -138,7 +137,7 @@ CONNECTIONS = {
     ),
     "qwen-code": Connection(
         "settings.json",
-        Path("/Library/Application Support/QwenCode" if _MACOS else "/etc/qwen-code"),
+        managed_folder("qwen-code", "QwenCode"),
         ("settings.json",),
         Hooks(
             "settings.json",
@@ -172,7 +171,7 @@ CONNECTIONS = {
     # From its documentation. No hook that can refuse a call is used, since what those do on a failure was not tried.
     "cursor": Connection(
         "hooks.json",
-        Path("/Library/Application Support/Cursor" if _MACOS else "/etc/cursor"),
+        managed_folder("cursor", "Cursor"),
         ("hooks.json",),
         Hooks(
             "hooks.json",

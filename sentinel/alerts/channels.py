@@ -19,6 +19,7 @@ from sentinel.config import AlertSettings
 from sentinel.model.errors import SentinelError
 from sentinel.model.findings import Severity
 from sentinel.system import journal
+from sentinel.system.platform import HERE
 
 if TYPE_CHECKING:
     from apprise import Apprise
@@ -27,6 +28,7 @@ _LEAST = re.compile(r"(?<=[?&])least_severity=([^&]*)&?")
 _WEBHOOKS = ("json://", "jsons://")
 _PRIORITY = {Severity.CRITICAL: journal.CRITICAL, Severity.WARNING: journal.WARNING, Severity.INFO: journal.INFO}
 _NOTIFICATIONS = ("org.freedesktop.Notifications", "/org/freedesktop/Notifications", "org.freedesktop.Notifications")
+_OSASCRIPT = "/usr/bin/osascript"
 _SECONDS = 20
 
 
@@ -47,7 +49,7 @@ def channels(wanted: Collection[str], settings: AlertSettings) -> dict[str, Chan
     found = {
         "journal": Channel(_journal, least.journal),
         "stderr": Channel(_stderr),
-        "desktop": Channel(_desktop, least.desktop),
+        "desktop": Channel(_notification_center if HERE.notifications == "osascript" else _desktop, least.desktop),
     }
     found = {name: each for name, each in found.items() if name in wanted and (name != "desktop" or settings.desktop)}
     for given in settings.urls if "urls" in wanted else ():
@@ -86,11 +88,21 @@ def _stderr(alert: Alert) -> None:
     print(f"sentinel: {alert.title}. " + alert.body.replace("\n", " "), file=sys.stderr)
 
 
+def _notification_center(alert: Alert) -> None:
+    script = ("on run argv", "display notification (item 2 of argv) with title (item 1 of argv)", "end run")
+    command = [_OSASCRIPT, *(part for line in script for part in ("-e", line)), "--", alert.title, alert.body]
+    try:
+        done = subprocess.run(command, capture_output=True, text=True, errors="replace", timeout=_SECONDS)
+    except subprocess.TimeoutExpired:
+        raise SentinelError(f"osascript did not answer in {_SECONDS} s") from None
+    except OSError as error:
+        raise SentinelError(f"osascript cannot be run ({error.strerror})") from None
+    if done.returncode:
+        raise SentinelError(f"osascript failed ({' '.join(done.stderr.split())[:200] or done.returncode})")
+
+
 def _desktop(alert: Alert) -> None:
-    if sys.platform == "darwin":
-        script = ("on run words", "display notification (item 2 of words) with title (item 1 of words)", "end run")
-        command = ["/usr/bin/osascript", *(part for line in script for part in ("-e", line)), alert.title, alert.body]
-    elif shutil.which("busctl") and (os.environ.get("DBUS_SESSION_BUS_ADDRESS") or os.environ.get("XDG_RUNTIME_DIR")):
+    if shutil.which("busctl") and (os.environ.get("DBUS_SESSION_BUS_ADDRESS") or os.environ.get("XDG_RUNTIME_DIR")):
         urgency = "2" if alert.severity is Severity.CRITICAL else "1"
         message = ["Sentinel", "0", "dialog-warning", alert.title, html.escape(alert.body, quote=False)]
         command = ["busctl", "--user", "--", "call", *_NOTIFICATIONS, "Notify", "susssasa{sv}i"]

@@ -39,9 +39,9 @@ def folder_for(store: Store, ways: Collection[str]) -> Path:
     return platformdirs.user_state_path("sentinel") / "alerts"
 
 
-def problems(store: Store) -> list[str]:
+def problems(store: Store, ways: Collection[str] = ("journal", "urls")) -> list[str]:
     """Why alerts are waiting."""
-    paths = sorted({path for way in ("journal", "urls") for path in folder_for(store, [way]).glob("*.json")})
+    paths = sorted({path for way in ways for path in folder_for(store, [way]).glob("*.json")})
     stuck = [(path.stem, progress) for path in paths if (progress := progress_in(path)).problem]
     return [f"{counted(each.waiting, 'alert')} could not be sent by {name}: {each.problem}." for name, each in stuck]
 

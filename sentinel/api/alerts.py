@@ -30,6 +30,8 @@ def send_waiting(
         prune="urls" in ways,
         failing=failing,
     )
+    if "desktop" in ways and not settings.desktop:
+        (folder / "desktop.json").unlink(missing_ok=True)  # or `status` would go on naming its last failure
     if "urls" in ways and live and not failing:
         problems += heartbeat.send(settings.heartbeat_url, folder)
     return problems

@@ -153,7 +153,7 @@ def _obstacle_to_reports(address: Address) -> str | None:
     if not _wait(address.socket.is_socket):  # a daemon takes a few seconds to notice `connect`
         return f"it is not listening on {address.socket}. See: sentinel status"
     for parent in psutil.Process().parents():
-        with suppress(psutil.Error, OSError):  # it is another user's, or has ended
+        with suppress(psutil.Error, OSError, SystemError):  # it is another user's, or has ended
             if parent.uids().real == os.getuid() and (agent := agent_of_process(parent.exe(), parent.cmdline())):
                 return f"{agent.title} started this drill, so its reports witness nothing. Run it in your own terminal"
     return None

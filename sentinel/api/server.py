@@ -1,8 +1,6 @@
 """The daemon's socket. Each client gets a thread, so none can delay sealing, and their number and pace are bounded."""
 
 import socket
-import struct
-import sys
 import threading
 import time
 from collections.abc import Callable, Collection, Iterable
@@ -15,6 +13,7 @@ from sentinel.api.client import address
 from sentinel.api.requests import AnyRequest, End, Envelope, Row
 from sentinel.model.errors import Tampered, describe
 from sentinel.system import wire
+from sentinel.system.platform import peer_of
 
 MAX_REQUEST = 256 << 10
 MAX_CLIENTS = 16
@@ -22,7 +21,6 @@ REQUESTS_A_SECOND = 20
 BURST = 100
 _REQUEST_SECONDS = 5
 _REPLY_SECONDS = 60
-_SOL_LOCAL, _LOCAL_PEERCRED = 0, 1  # macOS: struct xucred, whose second field is the uid
 
 # Given a request, its sender's uid and the connection. None: the handler has written the whole reply itself.
 Handler = Callable[[AnyRequest, int, socket.socket], Iterable[object] | None]
@@ -73,7 +71,7 @@ class Server:
                 time.sleep(0.05)  # closed, or out of descriptors, threads or memory for the moment
 
     def _admit(self, connection: socket.socket) -> None:
-        uid = _peer(connection)
+        uid = peer_of(connection)[1]
         allowance = self._allowances.get(uid)
         if allowance and allowance.spend() and allowance.places.acquire(blocking=False):
             try:
@@ -135,9 +133,3 @@ def _read_request(connection: socket.socket) -> AnyRequest:
         raise wire.Garbled("it is of another version of Sentinel")
     request: AnyRequest = wire.decode(envelope.request, AnyRequest)
     return request
-
-
-def _peer(connection: socket.socket) -> int:
-    if sys.platform == "darwin":
-        return int(struct.unpack_from("II", connection.getsockopt(_SOL_LOCAL, _LOCAL_PEERCRED, 76))[1])
-    return int(struct.unpack("iII", connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))[1])

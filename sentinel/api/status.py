@@ -25,6 +25,7 @@ from sentinel.model.runs import Started
 from sentinel.model.text import byte_size, counted, path_of, text_of
 from sentinel.model.views import LastVerify, Remark, State, StatusView
 from sentinel.replica.status import health
+from sentinel.system import service_commands
 
 LOW_DISK = 256 << 20
 _SLOW_SECONDS, _STALE_SECONDS = 20, 60  # since the loop came round, which an idle one does every 10 s
@@ -44,7 +45,7 @@ def shut_out(store: Store) -> StatusView:
         "The daemon is not running, so nothing is being sealed, and only root can read the store.",
         restart_command(store),
     )
-    log = Remark("If it does not stay up, its log says why.", f"sudo journalctl -n 20 -u {store.unit}")
+    log = Remark("If it does not stay up, its log says why.", service_commands.show_log(store.isolated_for))
     return StatusView(
         state="warning",
         running=False,
@@ -52,7 +53,7 @@ def shut_out(store: Store) -> StatusView:
         findings=dict.fromkeys(map(str, Severity), 0),
         store=text_of(str(store.path)),
         problems=(problem,),
-        notes=(log,) if store.unit and not installation.MACOS else (),
+        notes=(log,) if store.unit else (),
         next=problem.fix,
     )
 
@@ -80,13 +81,14 @@ def status(store: Store, ledger: Reader, index: Callable[[], sqlite3.Connection]
         )
     problems += _behind(live) if live else ()
     if live and live.sensor_down:
-        systemd = store.isolated_for is not None and not installation.MACOS
-        fix = f"sudo systemctl restart sentinel-sensor@{store.isolated_for}" if systemd else _ISOLATE
+        fix = _ISOLATE if store.isolated_for is None else service_commands.restart_part(store.isolated_for, "sensor")
         problems.append(Remark("The sensor is not running, so new calls cannot be checked.", fix))
     if free < LOW_DISK:
         text = f"The store's disk has {byte_size(free)} left. Sealing pauses when it is full."
         problems.append(Remark(text, f"df -h {shlex.quote(text_of(str(store.path)))}"))
-    retry = f"sudo systemctl restart sentinel-alerts@{store.isolated_for}" if store.unit else "sentinel notify"
+    retry = (
+        "sentinel notify" if store.isolated_for is None else service_commands.restart_part(store.isolated_for, "alerts")
+    )
     problems += [
         Remark(text, retry)
         for text in (*progress.problems(store), *heartbeat.problems(progress.folder_for(store, ["urls"])))
@@ -194,6 +196,6 @@ def _limits(
 
 def restart_command(store: Store) -> str:
     if store.isolated_for is not None:
-        return _ISOLATE if installation.MACOS else f"sudo systemctl restart {store.unit}"
+        return service_commands.restart(store.isolated_for) or _ISOLATE
     installed = installation.locate(store.path, None)[1] is not None
-    return "systemctl --user restart sentinel" if installed and not installation.MACOS else "sentinel install"
+    return (service_commands.restart(None) if installed else None) or "sentinel install"

@@ -6,6 +6,7 @@ from sentinel.cli.options import Target, on_store
 from sentinel.config import AlertSettings, LeastSeverities
 from sentinel.model.errors import SentinelError
 from sentinel.model.findings import Severity
+from sentinel.system import service_commands
 
 
 @click.command()
@@ -27,10 +28,10 @@ def notify(target: Target, ways: tuple[str, ...], down: bool) -> int:
         return 0
     isolated = store.isolated_for is not None
     ways = ways or (("desktop",) if isolated else ("desktop", "urls"))
-    if isolated and not target.place.service and not (store.private and ways == ("desktop",)):
+    if store.isolated_for is not None and not target.place.service and not (store.private and ways == ("desktop",)):
         raise SentinelError(
             "At the isolated level only the service sends these, under its own account. To have it try now:"
-            f" sudo systemctl restart sentinel-alerts@{store.isolated_for}"
+            f" {service_commands.restart_part(store.isolated_for, 'alerts')}"
         )
     # The isolated level's settings hold tokens, and are closed to the user whose desktop it is.
     if service and isolated and ways == ("desktop",):

@@ -8,9 +8,9 @@ from sentinel.cli.groups import Group
 from sentinel.cli.options import PATH, Target, json_option, on_store
 from sentinel.cli.output import counting
 from sentinel.cli.replica_options import replica_option, replica_settings
-from sentinel.config.installation import MACOS
 from sentinel.model import clock
 from sentinel.model.errors import SentinelError
+from sentinel.system.platform import HERE
 
 
 @click.group(cls=Group)
@@ -48,7 +48,8 @@ def send(target: Target, url: str | None, again: bool, as_json: bool) -> None:
     from sentinel.replica import progress, status
 
     store = target.store
-    if store.isolated_for is not None and not target.place.service and not (MACOS and os.geteuid() == 0):
+    is_uploader = target.place.service or (HERE.services == "launchd" and os.geteuid() == 0)
+    if store.isolated_for is not None and not is_uploader:
         if not again or os.geteuid() != 0:
             advice = "Try again with sudo." if again else f"To have it try now: {status.retry_command(store)}"
             raise SentinelError(f"At the isolated level the service uploads, under its own account. {advice}")

@@ -6,6 +6,7 @@ from typing import get_args
 import click
 import msgspec
 
+from sentinel.alerts import progress
 from sentinel.api import client
 from sentinel.api.requests import Status
 from sentinel.api.status import restart_command
@@ -63,6 +64,11 @@ def status(target: Target, redact: bool | None, as_json: bool, prometheus: bool)
         next_ = found.next if found.running and any(found.findings.values()) else off.fix
         state = "warning" if found.state == "ok" else found.state
         found = msgspec.structs.replace(found, state=state, problems=(*lost, off, *kept), next=next_)
+    if target.store.isolated_for is not None and (unshown := progress.problems(target.store, ["desktop"])):
+        # The isolated daemon does not look into the user's files, where the desktop's progress is kept.
+        failed = (Remark(text, "sentinel notify") for text in unshown)
+        state = "warning" if found.state == "ok" else found.state
+        found = msgspec.structs.replace(found, state=state, problems=(*found.problems, *failed))
     if not found.running and (cause := _why_down(target)):
         next_ = found.next if any(found.findings.values()) else cause.fix
         found = msgspec.structs.replace(found, problems=(cause, *found.problems), next=next_)

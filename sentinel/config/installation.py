@@ -13,12 +13,12 @@ from sentinel.model.errors import SentinelError
 from sentinel.model.runs import Base
 from sentinel.model.text import path_of
 from sentinel.model.views import Protection
+from sentinel.system.platform import HERE
 
-MACOS = sys.platform == "darwin"
 ETC = Path("/etc/sentinel")
 OPERATOR_KEYS = ETC / "operator"
-STORES = Path("/var/db/sentinel" if MACOS else "/var/lib/sentinel")
-RUN = Path("/var/run/sentinel" if MACOS else "/run/sentinel")
+STORES = HERE.stores
+RUN = HERE.run
 PROGRAM = Path("/opt/sentinel")
 RECORD = "service.json"
 _ON_ROOTS_PATH = ("/usr/local/bin/sentinel", "/usr/bin/sentinel")

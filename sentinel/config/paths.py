@@ -2,12 +2,13 @@
 
 import os
 import re
-import sys
 import time
 import unicodedata
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from itertools import islice
+
+from sentinel.system.platform import HERE
 
 _HOME = re.compile(r"(~|\$HOME|\$\{HOME\})(/+|$)")
 _WILDCARD = re.compile(r"[*?]|\[.+\]")
@@ -36,7 +37,7 @@ def own_file(typed: str) -> str:
 def folded(name: str) -> str:
     """Equal for names that look the same. macOS also ignores case."""
     name = unicodedata.normalize("NFC", name)
-    return name.casefold() if sys.platform == "darwin" else name
+    return name.casefold() if HERE.ignores_case else name
 
 
 def parts_of(path: str) -> list[str]:

@@ -29,7 +29,7 @@ class Child(subprocess.Popen[bytes]):
         """For how long earlier calls have seen it use no processor time on this task."""
         try:
             state = task, psutil.Process(self.pid).cpu_times()
-        except (psutil.Error, OSError):
+        except (psutil.Error, OSError, SystemError):
             return 0  # it has just ended, or cannot be looked at for the moment
         if state != self._progress[0]:
             self._progress = state, time.monotonic()

@@ -4,6 +4,7 @@ import logging
 import os
 import threading
 import time
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
@@ -16,10 +17,12 @@ from sentinel.daemon.tasks import Tasks
 from sentinel.host.openings import Openings
 from sentinel.host.processes import Processes
 from sentinel.mirror.flood_poller import FloodPoller
-from sentinel.mirror.roots import Root
+from sentinel.mirror.poller import Poller
+from sentinel.mirror.roots import Root, is_within
 from sentinel.mirror.watcher import Hint, Watcher
 from sentinel.scope.moved_folders import is_owned
 from sentinel.scope.plan import Plan
+from sentinel.system.platform import HERE
 
 log = logging.getLogger("sentinel")
 
@@ -41,7 +44,8 @@ class FileWatching:
         self._revealed = set(files.bases) - set(plan.folders.configured())
         self._flood_poller = FloodPoller(self._mirror.live)
         self._inodes: dict[str, int] = {}  # of the agents' folders
-        self._watcher = Watcher(self._hear)
+        self._poller = Poller(self._hear_polled, self._open_files) if HERE.file_events == "fsevents" else None
+        self._watcher = Watcher(self._hear_event if self._poller else self._hear, self._poller)
         self._openings = Openings(processes.glance) if plan.in_use and not has_sensor else None
         self._attended: list[Root] = []
         self._narrowed: dict[Root, Root] = {}
@@ -68,11 +72,32 @@ class FileWatching:
         for folder in self.unwatched:
             self._hint_folder(folder)
         self._mirror.poll()
+        if self._poller:
+            self._poller.live = self._mirror.live()
+            self._poller.keep_running()
         if self._mirror.was_short:
             self._mirror.rescan()
 
     def close(self) -> None:
         self._watcher.close()
+        if self._poller:
+            self._poller.close()
+
+    def _open_files(self) -> Iterator[str]:
+        """On the poller's thread. The system names them with their links followed."""
+        if opened := self._processes.agents_files() if self._plan.in_use else []:
+            for root in (root for root in self._attended if root.agent not in HOLDERS):
+                real = os.path.realpath(root.folder)
+                paths = (root.folder + path.removeprefix(real) for path in opened if is_within(path, real))
+                yield from filter(root.wants, paths)
+
+    def _hear_event(self, hint: Hint) -> None:
+        if self._poller and not (hint.folder or hint.gone):
+            self._poller.note(hint.path)
+        self._hear(hint)
+
+    def _hear_polled(self, path: str, folder: bool) -> None:
+        self._hear(Hint(path, folder))
 
     def _hear(self, hint: Hint) -> None:
         """On the watcher's thread."""

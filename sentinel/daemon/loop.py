@@ -16,6 +16,7 @@ import msgspec
 
 from sentinel.api.requests import Live
 from sentinel.api.server import Server
+from sentinel.config.store import Store
 from sentinel.daemon import stopping
 from sentinel.daemon.clients import Clients, Scans
 from sentinel.daemon.faults import COMPARED, Outage
@@ -35,7 +36,8 @@ from sentinel.model.clock import SECOND
 from sentinel.model.errors import SentinelError
 from sentinel.model.views import Remark
 from sentinel.scope.plan import Options
-from sentinel.system import sd_notify
+from sentinel.system import privacy, sd_notify
+from sentinel.system.platform import HERE
 
 log = logging.getLogger("sentinel")
 
@@ -101,7 +103,7 @@ class _Loop:
         store, plan = self._store, self._parts.plan
         with closing(self._watching), closing(self._outputs), ExitStack() as cleanup:
             try:
-                store.socket.parent.mkdir(parents=True, exist_ok=True)
+                _make_socket_folder(store)
                 cleanup.callback(Server(store.socket, {0, os.geteuid(), plan.owner}, self._clients.handle).close)
             except OSError as error:
                 raise SentinelError(f"Cannot listen on {store.socket}: {error.strerror or error}.") from None
@@ -303,7 +305,7 @@ class _Loop:
         failures += [self._halting] if self._halting else []
         if self._shortage:
             text = f"The system refuses the daemon: {self._shortage}. New files may not be sealed."
-            failures.append(Remark(text, f"prlimit --pid {os.getpid()}" if sys.platform == "linux" else "ulimit -a"))
+            failures.append(Remark(text, HERE.limits_command.format(pid=os.getpid())))
         if judging.failure:
             failures.append(Remark(f"{judging.failure} Sealing goes on.", "sentinel verify --deep"))
         notes = [note for source in parts.sources for note in source.notes]
@@ -315,7 +317,14 @@ class _Loop:
             )
             notes.append(Remark(text))
         for path, why in self._watching.unwatched.items():
-            notes.append(Remark(f"{path} is polled every {settings.poll_seconds:g} s: {why}."))
+            if why != privacy.REASON:
+                notes.append(Remark(f"{path} is polled every {settings.poll_seconds:g} s: {why}."))
+        for folder in privacy.closed_folders():
+            text = (
+                f"macOS has not allowed Sentinel into {folder}, so memory and settings there are not sealed. Answer its"
+                f" dialog, or give {os.path.realpath(sys.executable)} access under Privacy & Security."
+            )
+            notes.append(Remark(text, privacy.SETTINGS_COMMAND))
         return Live(
             pid=os.getpid(),
             service=self._options.installation is not None,
@@ -330,6 +339,15 @@ class _Loop:
             tampered=judging.failure if judging.tampered else None,
             replica=settings.replica.place,
         )
+
+
+def _make_socket_folder(store: Store) -> None:
+    """The watched user must reach an isolated daemon, and only systemd makes that folder for it."""
+    folder = store.socket.parent
+    missing = [each for each in (folder, *folder.parents) if not each.exists()]
+    folder.mkdir(parents=True, exist_ok=True)
+    for each in missing if store.isolated_for is not None else ():
+        each.chmod(0o755)
 
 
 def _allow_descriptors(wanted: int) -> None:

@@ -10,7 +10,6 @@ from pathlib import Path
 
 from sentinel.alerts import progress
 from sentinel.api import root_exposure
-from sentinel.config.installation import MACOS
 from sentinel.daemon import sending
 from sentinel.daemon.children import Child, Children
 from sentinel.daemon.upload_schedule import UploadSchedule
@@ -22,6 +21,7 @@ from sentinel.model.replica import Kept
 from sentinel.model.views import Remark
 from sentinel.replica.anchors import Publisher, heed_replica
 from sentinel.scope.plan import Options
+from sentinel.system.platform import HERE
 
 log = logging.getLogger("sentinel")
 
@@ -46,7 +46,11 @@ class Outputs:
         self._outage_due: float | None = None
         self._publisher = Publisher(options.store, writer) if service else None
         # On Linux the isolated daemon has no network.
-        upload = isolated.replica_bell if isolated and not MACOS else partial(sending.start_upload, children, options)
+        upload = (
+            isolated.replica_bell
+            if isolated and HERE.services == "systemd"
+            else partial(sending.start_upload, children, options)
+        )
         self._uploads = UploadSchedule(options.store, writer, options.settings.replica, upload)
         self._heeded: set[Kept] = set()
         self._logged: str | None = None
@@ -63,7 +67,7 @@ class Outputs:
     def notes(self) -> list[Remark]:
         if not self._publisher:
             return []
-        return [*self._sudo, *root_exposure.forgetful_journal(), *filter(None, [self._publisher.problem])]
+        return [*self._sudo, *root_exposure.forgetful_journal(), *self._publisher.notes]
 
     def advance(self) -> None:
         if self._judging.take_alert():
@@ -81,6 +85,9 @@ class Outputs:
         self._alerts.advance()
         if self._publisher and not self._writer.stalled:
             self._publisher.advance()
+            with suppress(CannotWrite):  # the commit is kept, and tried again
+                if self._publisher.heed_log():
+                    self._judging.alert_at(self._writer.size)
         self._uploads.advance()
         self._heed_uploader()
 

@@ -34,12 +34,13 @@ from sentinel.mirror.follower import Mirror
 from sentinel.model import clock
 from sentinel.model.errors import SentinelError, Tampered
 from sentinel.model.runs import Base
-from sentinel.model.text import text_of
+from sentinel.model.text import path_of, text_of
 from sentinel.replica import anchors
 from sentinel.scope.agents_accesses import AgentsAccesses
 from sentinel.scope.excluded_host_events import HostExclusion
 from sentinel.scope.excluded_reports import ReportExclusion
 from sentinel.scope.plan import Options, Plan, make_plan
+from sentinel.system import privacy
 
 _TO_OPEN = 128 << 10  # SQLite cannot open the ledger without room for its shared memory
 
@@ -78,6 +79,7 @@ def started(options: Options, tasks: Tasks, *, live: bool) -> Iterator[Parts]:
             reserve.make_room(store, index_in_use=True)
         with recovering, closing(Reader.open(store.path)) as ledger:
             earlier = earlier_runs.last_start(ledger)
+    privacy.guard([store.path, options.home or (path_of(earlier.home) if earlier else Path.home()), *options.host_logs])
     plan = make_plan(options, earlier, live=live)
     if plan.host_logs and not options.installation:
         HostLogs(plan.host_logs, 0, (), follow=False).close()

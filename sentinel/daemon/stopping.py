@@ -1,18 +1,22 @@
 """Tells a stop that leaves an agent unwatched from a logout, a shutdown, a restart or an upgrade."""
 
 import os
+import subprocess
 from contextlib import suppress
 
 import psutil
 
 from sentinel.agents.registry import agent_of_process
-from sentinel.config.installation import MACOS, Installation
+from sentinel.config.installation import Installation
 from sentinel.host.processes import Processes
 from sentinel.model import clock
 from sentinel.model.entries import Draft, Kind, draft
 from sentinel.model.findings import Finding, Ruling, Severity
 from sentinel.scope.plan import Plan
 from sentinel.system import systemctl
+from sentinel.system.platform import HERE
+
+_SYSCTL = "/usr/sbin/sysctl"
 
 
 def warning(plan: Plan, service: Installation | None, processes: Processes, entry: int) -> list[Draft]:
@@ -37,16 +41,16 @@ def _lives_in(pid: int, home: str) -> bool:
     """`sentinel run` may watch one of several homes that an account has."""
     try:
         return os.path.realpath(psutil.Process(pid).environ().get("HOME", "/")) == home
-    except (psutil.Error, OSError):
+    except (psutil.Error, OSError, SystemError):
         return False  # it has ended
 
 
 def _is_expected(service: Installation | None) -> bool:
-    if systemctl.ask("is-system-running") == "stopping":
+    if _is_shutting_down():
         return True
     if not service:
         return False
-    if _is_being_installed({0, service.uid} if MACOS else {0}):
+    if _is_being_installed({0, service.uid} if HERE.services == "launchd" else {0}):
         return True
     if service.store.unit:
         return "restart" in systemctl.ask("list-jobs", "--no-legend", service.store.unit).split()
@@ -56,10 +60,18 @@ def _is_expected(service: Installation | None) -> bool:
     return "restart" in systemctl.ask("--user", "list-jobs", "--no-legend", "sentinel.service").split()
 
 
+def _is_shutting_down() -> bool:
+    if HERE.services == "systemd":
+        return systemctl.ask("is-system-running") == "stopping"
+    with suppress(OSError, subprocess.SubprocessError):  # then the stop is reported
+        return subprocess.check_output([_SYSCTL, "-n", "kern.willshutdown"], timeout=3).strip() != b"0"
+    return False
+
+
 def _is_being_installed(uids: set[int]) -> bool:
     """A promotion to the isolated level removes the user's service, and launchd has no restart for a changed job."""
     for process in psutil.process_iter():
-        with suppress(psutil.Error, OSError):  # it has ended, or is hidden
+        with suppress(psutil.Error, OSError, SystemError):  # it has ended, or is hidden
             if process.uids().real in uids:
                 words = [os.path.basename(word) for word in process.cmdline()]
                 if "sentinel" in words[:4] and words[words.index("sentinel") + 1 :][:1] == ["install"]:

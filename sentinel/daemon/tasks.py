@@ -1,6 +1,5 @@
 """Runs work on the sealing loop, for another thread or on a timer."""
 
-import sys
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
@@ -9,7 +8,8 @@ from dataclasses import dataclass
 from queue import Empty, SimpleQueue
 from typing import TypeVar
 
-_STEADY = time.CLOCK_BOOTTIME if sys.platform == "linux" else time.CLOCK_MONOTONIC
+from sentinel.model.clock import STEADY
+
 _SLICE_SECONDS = 0.01  # for posted tasks, between two steps of sealing
 
 Task = Callable[[], object]
@@ -18,7 +18,7 @@ _Result = TypeVar("_Result")
 
 def steady() -> float:
     """A clock that nobody can set, and that runs on during sleep."""
-    return time.clock_gettime(_STEADY)
+    return time.clock_gettime(STEADY)
 
 
 @dataclass

@@ -78,7 +78,7 @@ class AgentSenders:
 
     def _ancestors(self, pid: int) -> Iterator[Process]:
         """The watched user's, also above one that is not, such as `sudo`."""
-        with suppress(psutil.Error):  # one of them has ended
+        with suppress(psutil.Error, OSError, SystemError):  # one of them has ended
             for _ in range(_MOST_ANCESTORS):
                 if (pid := psutil.Process(pid).ppid()) <= 1:
                     return

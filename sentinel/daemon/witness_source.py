@@ -27,6 +27,7 @@ from sentinel.model.views import Remark
 from sentinel.model.witness import Channel, Configured, Listening, Report, decode_witness_record, stream_of
 from sentinel.scope.excluded_reports import ReportExclusion
 from sentinel.scope.plan import Options, Plan
+from sentinel.system.platform import HERE
 from sentinel.witness import listening
 from sentinel.witness.address import Address
 from sentinel.witness.hooks import HookReceiver
@@ -53,7 +54,7 @@ class WitnessSource(Source):
         isolated = options.store.isolated_for is not None
         self._address = address = Address.isolated(plan.owner) if isolated else Address.of_home(plan.home)
         self._plan, self._exclusion, self._masks, self._bases = plan, exclusion, masks, bases
-        self._lookup = Lookup(plan.owner, address.lookup if os.path.isdir("/proc") else None)
+        self._lookup = Lookup(plan.owner, address.lookup if HERE.has_proc else None)
         self._senders = AgentSenders(processes, self._lookup)
         self._intake = Intake(self._senders, {name: agent.reporting for name, agent in AGENTS.items()}, wake)
         self._inherited = listening.inherited()

@@ -22,13 +22,14 @@ from sentinel.index import backlog, database, schema
 from sentinel.index.builder import Builder
 from sentinel.index.record import Record
 from sentinel.index.round import Round
+from sentinel.ledger import earlier_runs
 from sentinel.ledger.reader import Reader
 from sentinel.memory.history.detector import detectors
 from sentinel.model.entries import Kind, draft
 from sentinel.model.errors import Tampered, describe
 from sentinel.model.runs import Horizon, Started
 from sentinel.model.text import path_of
-from sentinel.system import wire
+from sentinel.system import privacy, wire
 from sentinel.system.heap import keep_freed_memory
 from sentinel.system.sqlite_files import READ_ERRORS, is_circumstance, read_only
 
@@ -56,6 +57,8 @@ def serve(store: Path) -> None:
 def _serve(store: Path) -> None:
     with database.locked(store, wait=True), closing(Reader.open(store)) as ledger:
         ask: Ask = wire.receive(sys.stdin.buffer, Ask)
+        started = earlier_runs.last_start(ledger)
+        privacy.guard([store, path_of(started.home)] if started else [store])
         damaged = False
         while True:
             try:

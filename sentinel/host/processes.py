@@ -69,6 +69,15 @@ class Processes:
             known = ((pid, actor, moment if pid in pids else seen) for pid, (actor, seen) in self._agents.items())
             self._agents = {pid: (actor, seen) for pid, actor, seen in known if moment - seen < _REMEMBERED_SECONDS}
 
+    def agents_files(self) -> list[str]:
+        """The regular files that the running agents have open."""
+        self.glance()
+        paths: list[str] = []
+        for handle in self._own(list(self._agents)):
+            with suppress(*_UNREADABLE):  # it ended while we looked
+                paths += (file.path for file in handle.open_files())
+        return paths
+
     def actors(self, pids: Collection[int]) -> tuple[Actor, ...]:
         return self._actors(lambda process: process.pid in pids) if pids else ()
 

@@ -16,7 +16,7 @@ from sentinel.api import actions
 from sentinel.api.queries import read
 from sentinel.api.requests import Identify
 from sentinel.config import installation
-from sentinel.config.installation import ETC, MACOS, OPERATOR_KEYS, PROGRAM, RUN, STORES, Installation
+from sentinel.config.installation import ETC, OPERATOR_KEYS, PROGRAM, RUN, STORES, Installation
 from sentinel.config.store import Store
 from sentinel.install import connecting, replica, steps, watched_user
 from sentinel.install.program import LAUNCHER, Program, within_reach
@@ -26,6 +26,8 @@ from sentinel.install.steps import Step
 from sentinel.model.errors import SentinelError
 from sentinel.model.text import path_of, text_of
 from sentinel.scope.folders import Folders
+from sentinel.system import service_commands
+from sentinel.system.platform import HERE
 from sentinel.system.safe_files import write_durably
 
 COMMAND = Path("/usr/local/bin/sentinel")
@@ -35,7 +37,7 @@ _NO_SETTINGS = b"# Sentinel's settings for this user. After a change: sudo senti
 
 def obstacle() -> str | None:
     """Why no service can be installed here."""
-    if MACOS or os.path.isdir("/run/systemd/system"):
+    if HERE.services == "launchd" or os.path.isdir("/run/systemd/system"):
         return None
     return "The isolated level needs systemd, and this machine was not started by it."
 
@@ -103,7 +105,7 @@ def install(account: pwd.struct_passwd, home: Path | None, settings_file: Path |
     plan += [
         steps.write_record(record, new),
         *manager.start(new, [each.uid for each in others]),
-        steps.await_daemon(new.store, manager.log_command),
+        steps.await_daemon(new.store, service_commands.show_log(uid)),
     ]
     plan.append(Step("Enrol the operator key, which only root can read", partial(_enrol, new.store)))
     return plan + steps.remove(*(each for each in PROGRAM.glob("*-*") if each != program.folder))
@@ -130,7 +132,7 @@ def uninstall(account: pwd.struct_passwd) -> list[Step]:
 
 
 def _manager(account: pwd.struct_passwd) -> Launchd | Systemd:
-    return Launchd(account) if MACOS else Systemd(account)
+    return Launchd(account) if HERE.services == "launchd" else Systemd(account)
 
 
 def _link_command() -> None:

@@ -45,6 +45,8 @@ class Program:
     def copy(self) -> None:
         if not (self.folder / "bin/sentinel").exists():  # written last
             shutil.rmtree(self.folder, ignore_errors=True)
+            if not self.interpreter.exists():
+                copy_python(Path(sys.base_prefix), self.interpreter.parents[1])
             call(self.interpreter, "-I", "-m", "venv", "--without-pip", self.folder)
             python = self.folder / "bin/python"
             site = Path(
@@ -61,6 +63,17 @@ class Program:
         (link := PROGRAM / "next").unlink(missing_ok=True)
         link.symlink_to(self.folder.name)
         link.replace(CURRENT)
+
+
+def copy_python(source: Path, target: Path) -> None:
+    """Links are followed, so that none leads back to the user's files."""
+    staging = target.with_name("python.new")
+    shutil.rmtree(staging, ignore_errors=True)
+    unwanted = shutil.ignore_patterns("site-packages", "include", "share")
+    shutil.copytree(source, staging, ignore=unwanted, copy_function=shutil.copy)
+    for path in (staging, *staging.rglob("*")):
+        path.chmod(0o755 if path.stat().st_mode & stat.S_IXUSR else 0o644)
+    staging.rename(target)
 
 
 def within_reach(path: Path) -> Path | None:
@@ -86,9 +99,13 @@ def _interpreter() -> Path:
             suffix, paths = json.loads(call(candidate, "-I", "-S", "-c", _DESCRIBE).stdout)
             if suffix == sysconfig.get_config_var("EXT_SUFFIX") and all(_is_safe(Path(path)) for path in paths):
                 return candidate
+    # uv's builds run from any folder, and load only the system's libraries. Homebrew's and python.org's do neither.
+    if sysconfig.get_config_var("PYTHON_BUILD_STANDALONE"):
+        return PROGRAM / f"{name}.{sys.version_info.micro}/bin/{name}"
     raise SentinelError(
         f"The isolated level needs a {name} that only root can change, outside every home, and there is none."
-        " Install one, or install Sentinel with the system's own Python."
+        " Install Sentinel with the system's own Python, or with uv's, which is then copied:"
+        " uv tool install --managed-python ."
     )
 
 

@@ -10,9 +10,10 @@ from pathlib import Path
 
 from sentinel.config import installation
 from sentinel.config.installation import Installation
-from sentinel.install import steps
+from sentinel.install import launchctl, steps
 from sentinel.install.program import PYTHON
 from sentinel.install.steps import Step
+from sentinel.system.service_commands import LABEL, log_file
 from sentinel.witness.address import HOOK_SOCKET, OTLP_SOCKET, Address
 
 _SYSTEM, _USER = Path("/etc/systemd/system"), Path("/etc/systemd/user")
@@ -31,7 +32,6 @@ _UNITS = (
     _USER / "sentinel-desktop.path",
 )
 _DAEMONS, _AGENTS = Path("/Library/LaunchDaemons"), Path("/Library/LaunchAgents")
-LABEL = "session-sentinel"
 _LONGEST_ADDRESS = 104
 
 
@@ -41,7 +41,6 @@ class Systemd:
     def __init__(self, user: pwd.struct_passwd) -> None:
         self._user = user
         self.account = f"sentinel-{user.pw_uid}"
-        self.log_command = f"sudo journalctl --unit sentinel@{user.pw_uid}"
 
     def create_account(self) -> list[Step]:
         if self._has_account():
@@ -106,7 +105,6 @@ class Systemd:
 class Launchd:
     folders = (_DAEMONS, _AGENTS)
     account = "root"
-    log_command = "sudo sentinel run"
 
     def __init__(self, user: pwd.struct_passwd) -> None:
         self._uid = user.pw_uid
@@ -118,17 +116,17 @@ class Launchd:
         return []
 
     def start(self, new: Installation, others: Sequence[int]) -> list[Step]:
-        plan = []
+        folders = (Address.isolated(new.uid).socket.parent, new.bell.parent)
+        plan = [Step(f"Make {each}", partial(each.mkdir, 0o755, parents=True, exist_ok=True)) for each in folders]
         for domain, label, path, content in self.jobs(new):
-            plan += [steps.write(path, content), steps.run("launchctl", "bootout", f"{domain}/{label}", check=False)]
-            plan.append(steps.run("launchctl", "bootstrap", domain, path, check=domain == "system"))
+            plan += [steps.write(path, content), *launchctl.load(domain, label, path, needs_login=domain != "system")]
         return plan + [steps.run("launchctl", "kickstart", "-k", f"system/{LABEL}.{uid}") for uid in others]
 
     def stop(self, *, last: bool) -> list[Step]:
         plan = []
         for domain, label, path, _ in self.jobs(installation.load(installation.isolated_record(self._uid))):
-            plan += [steps.run("launchctl", "bootout", f"{domain}/{label}", check=False), *steps.remove(path)]
-        return plan
+            plan += [launchctl.unload(domain, label), *steps.remove(path)]
+        return plan + steps.remove(*(log_file(self._uid, part) for part in ("", "alerts", "sensor")))
 
     def jobs(self, new: Installation) -> list[tuple[str, str, Path, bytes]]:
         """The domain, label, path and content of each."""
@@ -140,13 +138,15 @@ class Launchd:
         ):
             label, record = f"{LABEL}.{new.uid}{suffix}", installation.isolated_record(new.uid)
             command = [str(PYTHON), "-I", "-m", "sentinel", *arguments, "--service", str(record)]
-            content = plist(
-                template, label, command, new.bell if suffix else None, None if suffix else Address.isolated(new.uid)
-            )
+            watch, address = (new.bell, None) if suffix else (None, Address.isolated(new.uid))
+            log = log_file(new.uid, suffix[1:]) if domain == "system" else None
+            content = plist(template, label, command, watch, address, log)
             jobs.append((domain, label, folder / f"{label}.plist", content))
         if new.sensor != "off":
             label, command = f"{LABEL}.{new.uid}.sensor", [str(PYTHON), "-I", "-m", "sentinel.host.sensor"]
-            content = plist("daemon", label, [*command, str(installation.isolated_record(new.uid))])
+            content = plist(
+                "daemon", label, [*command, str(installation.isolated_record(new.uid))], log=log_file(new.uid, "sensor")
+            )
             jobs.insert(0, ("system", label, _DAEMONS / f"{label}.plist", content))
         return jobs
 
@@ -179,9 +179,16 @@ def user_sockets(address: Address) -> dict[str, bytes]:
 
 
 def plist(
-    name: str, label: str, command: Sequence[str], watch: Path | None = None, address: Address | None = None
+    name: str,
+    label: str,
+    command: Sequence[str],
+    watch: Path | None = None,
+    address: Address | None = None,
+    log: Path | None = None,
 ) -> bytes:
     job = plistlib.loads(steps.shipped(f"launchd/{name}.plist")) | {"Label": label, "ProgramArguments": list(command)}
+    if log:
+        job["StandardErrorPath"] = str(log)
     if address:
         job["Sockets"] = {
             HOOK_SOCKET: {"SockPathName": str(address.socket), "SockPathMode": 0o666 if address.lookup else 0o600},

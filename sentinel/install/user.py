@@ -15,10 +15,10 @@ from sentinel.alerts import channels
 from sentinel.api import actions, client
 from sentinel.api.operator_key import Passphrase
 from sentinel.config import installation
-from sentinel.config.installation import MACOS, Installation
+from sentinel.config.installation import Installation
 from sentinel.config.store import Store
-from sentinel.install import connecting, replica, steps
-from sentinel.install.service_managers import LABEL, plist, user_sockets, user_unit
+from sentinel.install import connecting, launchctl, replica, steps
+from sentinel.install.service_managers import plist, user_sockets, user_unit
 from sentinel.install.steps import Step
 from sentinel.ledger import earlier_runs
 from sentinel.ledger.operators import enrolled_key
@@ -27,6 +27,8 @@ from sentinel.model.errors import SentinelError
 from sentinel.model.text import text_of
 from sentinel.scope.plan import Options, make_plan
 from sentinel.system import systemctl
+from sentinel.system.platform import HERE
+from sentinel.system.service_commands import LABEL, log_file, show_log
 from sentinel.witness.address import Address
 
 _UNIT, _DOWN = "sentinel.service", "sentinel-down.service"
@@ -68,13 +70,12 @@ def install(options: Options, config_path: Path | None, passphrase: Passphrase |
         *(connecting.connect(replace(user, bases=bases)) if connect else ()),
         steps.write_record(record, new),
     ]
-    if MACOS:
+    if HERE.services == "launchd":
         plan_steps += [
             Step(f"Make {address.folder}", partial(address.folder.mkdir, 0o700, parents=True, exist_ok=True)),
-            steps.write(_unit_path(), plist("agent", LABEL, command, address=address)),
-            steps.run("launchctl", "bootout", f"gui/{os.getuid()}/{LABEL}", check=False),
-            steps.run("launchctl", "bootstrap", f"gui/{os.getuid()}", _unit_path()),
-            steps.await_daemon(store, "sentinel run"),
+            steps.write(_unit_path(), plist("agent", LABEL, command, address=address, log=log_file(None))),
+            *launchctl.load(f"gui/{os.getuid()}", LABEL, _unit_path()),
+            steps.await_daemon(store, show_log(None)),
         ]
     else:
         ways = ("--via=journal", "--via=desktop", "--via=urls")
@@ -89,7 +90,7 @@ def install(options: Options, config_path: Path | None, passphrase: Passphrase |
             _systemctl("enable", *map(str, paths.values())),
             *([_systemctl("stop", *_SOCKETS, check=False)] if old and not address.socket.exists() else ()),
             _systemctl("restart", _UNIT),
-            steps.await_daemon(store, f"journalctl --user --unit {_UNIT}"),
+            steps.await_daemon(store, show_log(None)),
         ]
     if not operator and passphrase:
         plan_steps.append(Step("Enrol the operator key", partial(actions.enrol, store, passphrase, reset=False)))
@@ -110,9 +111,9 @@ def uninstall(service: Installation | None) -> list[Step]:
         if service
         else connecting.User(Path.home(), os.geteuid(), (), os.environ)
     )
-    if MACOS:
-        stop = [steps.run("launchctl", "bootout", f"gui/{os.getuid()}/{LABEL}", check=False)]
-        return [*stop, *connecting.disconnect(user), *steps.remove(_unit_path(), record)]
+    if HERE.services == "launchd":
+        stop = [launchctl.unload(f"gui/{os.getuid()}", LABEL)]
+        return [*stop, *connecting.disconnect(user), *steps.remove(_unit_path(), log_file(None), record)]
     # With no session there is no manager to ask, and nothing is running.
     plan = [_systemctl("stop", *_SOCKETS, check=False), _systemctl("stop", _UNIT, _DOWN, check=False)]
     if store:
@@ -139,7 +140,7 @@ def _systemctl(*arguments: str, check: bool = True) -> Step:
 
 
 def _unit_path() -> Path:
-    if MACOS:
+    if HERE.services == "launchd":
         return Path.home() / f"Library/LaunchAgents/{LABEL}.plist"
     return platformdirs.user_config_path("systemd") / "user" / _UNIT
 
@@ -159,14 +160,14 @@ def _check_no_run(store: Store) -> None:
 
 def _is_active() -> bool:
     """A daemon of another version cannot be asked whether it is the service."""
-    if MACOS:
+    if HERE.services == "launchd":
         return _unit_path().exists()
     return systemctl.ask("--user", "is-active", _UNIT) == "active"
 
 
 def obstacle() -> str | None:
     """Why no service can be installed here."""
-    if MACOS or systemctl.ask("--user", "show", "-pVersion"):
+    if HERE.services == "launchd" or systemctl.ask("--user", "show", "-pVersion"):
         return None
     if os.path.isdir("/run/systemd/system"):
         return f"systemd has no manager running for you. Log in directly, not through su or sudo. {_BY_HAND}"

@@ -45,7 +45,7 @@ def environment_of(account: pwd.struct_passwd) -> dict[str, str]:
     """sudo hands on few variables, but was itself started with all of the user's."""
     found: dict[str, str] = {}
     if os.environ.get("SUDO_UID") == str(account.pw_uid):
-        with suppress(psutil.Error):  # then only what sudo kept is known
+        with suppress(psutil.Error, OSError, SystemError):  # then only what sudo kept is known
             found = next((each.environ() for each in psutil.Process().parents() if each.name() == "sudo"), {})
     return {**found, **os.environ, "HOME": account.pw_dir}
 

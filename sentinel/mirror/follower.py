@@ -24,7 +24,9 @@ from sentinel.model import clock
 from sentinel.model.clock import DAY, MILLISECOND, MINUTE, SECOND
 from sentinel.model.entries import Draft
 from sentinel.model.files import FileHistory, Skip, StreamBytes
+from sentinel.model.memory import PROJECT
 from sentinel.model.text import to_bytes
+from sentinel.system import privacy
 
 _BATCH = 4 << 20  # plain bytes in one commit, which is about 1 MiB once packed
 _SCAN_BATCH = 8 << 20  # where no live file waits for it
@@ -417,7 +419,10 @@ class Mirror:
             skipped.pop(name, None)
             if isinstance(found, str):
                 hidden = [below for below in expected if is_within(below, name)]
-                self._files.skip(root.location(name), found, blinding=bool(hidden) or name in root.watched)
+                # macOS closes a project in Documents until it is told otherwise, which is nobody's doing.
+                is_usual = root.agent == PROJECT and found.endswith(privacy.REASON)
+                blinding = bool(hidden) or (name in root.watched and not is_usual)
+                self._files.skip(root.location(name), found, blinding=blinding)
                 for below in hidden:
                     del expected[below]
             elif item := self._if_changed(root, name, found, expected.pop(name, None)):

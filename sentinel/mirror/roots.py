@@ -63,6 +63,10 @@ class Root:
         name = path[len(self.folder) + 1 :]
         return name if any(is_within(name, top) for top in self.watched) and self.may_hold(name) else None
 
+    def wants(self, path: str) -> bool:
+        """Whether a change at this path is of interest. A database changes in its write-ahead log."""
+        return path == self.folder or self.name_of(path.removesuffix("-wal")) is not None
+
     def may_hold(self, name: str) -> bool:
         return self.reaches is None or self.reaches(name)
 

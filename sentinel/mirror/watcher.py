@@ -13,7 +13,9 @@ from watchdog import events
 from watchdog.observers import Observer
 from watchdog.observers.api import ObservedWatch
 
+from sentinel.mirror.poller import Poller
 from sentinel.mirror.roots import Root, is_within
+from sentinel.system import privacy
 
 # Without this filter, our own reads would come back as events.
 _WANTED: list[type[events.FileSystemEvent]] = [
@@ -34,7 +36,7 @@ _LIMITS = {
     errno.ENOSPC: "the limit on inotify watches is reached (sysctl fs.inotify.max_user_watches)",
     errno.EMFILE: "the limit on inotify instances is reached (sysctl fs.inotify.max_user_instances)",
 }
-_PASSING = (_LIMITS[errno.EMFILE], f"it cannot be watched: {os.strerror(errno.ENFILE)}")
+_PASSING = (_LIMITS[errno.EMFILE], f"it cannot be watched: {os.strerror(errno.ENFILE)}", privacy.REASON)
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,8 +89,9 @@ class _Exhaustion(logging.Filter):
 
 
 class Watcher:
-    def __init__(self, tell: Callable[[Hint], None]) -> None:
-        """`tell` is called on other threads."""
+    def __init__(self, tell: Callable[[Hint], None], poller: Poller | None = None) -> None:
+        """`tell` is called on other threads. With a `poller`, the system is asked only for whole trees."""
+        self._poller = poller
         self.unwatched: dict[str, str] = {}  # folders that must be polled, with the reason
         self._tell = tell
         self._watches: dict[str, tuple[tuple[str, int] | None, ObservedWatch | None]] = {}
@@ -108,7 +111,8 @@ class Watcher:
             self._start_again()
         interested: dict[str, list[tuple[Root, str]]] = {}
         for root in roots:
-            self._await(root.folder)
+            if not self._poller:
+                self._await(root.folder)
             for name in root.landmarks:
                 interested.setdefault(root.path_of(name), []).append((root, name))
         self._interested = interested
@@ -127,11 +131,20 @@ class Watcher:
             recursive = any(name in root.tops for root, name in names)
             # Unlike watches, descriptors can run out for a moment, and cost nothing to ask for again.
             again = self.unwatched.get(path) in _PASSING
+            again |= bool(self._poller and identity and recursive and not watch and path not in self.unwatched)
             if again or identity != known or (watch and (watch.is_recursive != recursive or not self._is_alive(watch))):
                 self._forget(path, watch)
                 self._watches[path] = identity, self._watch(path, identity[0], recursive) if identity else None
                 for root, _ in names:
                     changed += map(root.path_of, root.watched) if root.name_of(path) is None else [path]
+        if self._poller:
+            flat = (path for path, (identity, watch) in self._watches.items() if identity and not watch)
+            self._poller.flat = {
+                path: tuple(root for root, _ in interested[path]) for path in flat if path not in self.unwatched
+            }
+            self._poller.awaited = [
+                path for path, names in interested.items() if path in absent and any(not name for _, name in names)
+            ]
         while self._exhaustion.folders:
             folder, reason = self._exhaustion.folders.popleft()
             for path, (identity, watch) in self._watches.items():
@@ -171,11 +184,13 @@ class Watcher:
 
     def _watch(self, path: str, real: str, recursive: bool) -> ObservedWatch | None:
         def wanted(changed: str) -> bool:
-            return any(
-                changed == root.folder or root.name_of(changed.removesuffix("-wal")) is not None
-                for root, _ in self._interested.get(path, ())
-            )
+            return any(root.wants(changed) for root, _ in self._interested.get(path, ()))
 
+        if privacy.withholds(real):
+            self.unwatched[path] = privacy.REASON
+            return None
+        if self._poller and not recursive:
+            return None
         try:
             handler = _Handler(path, real, wanted, self._tell)
             return self._observer.schedule(handler, real, recursive=recursive, event_filter=_WANTED)

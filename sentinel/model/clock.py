@@ -1,6 +1,5 @@
 """Times are whole microseconds since the Unix epoch."""
 
-import sys
 import time
 from datetime import UTC, datetime, timedelta
 
@@ -10,7 +9,7 @@ MINUTE = 60 * SECOND
 HOUR = 60 * MINUTE
 DAY = 24 * HOUR
 
-_STEADY = time.CLOCK_BOOTTIME if sys.platform == "linux" else time.CLOCK_MONOTONIC  # they run on during sleep
+STEADY = getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC)  # they run on during sleep
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _TICK = timedelta(microseconds=1)
 LAST_MOMENT = (datetime(9999, 1, 1, tzinfo=UTC) - _EPOCH) // _TICK
@@ -22,7 +21,7 @@ def now() -> int:
 
 def booted() -> int:
     """When the machine started, by its clock as that is now set. Only setting the clock changes this."""
-    return now() - time.clock_gettime_ns(_STEADY) // 1000
+    return now() - time.clock_gettime_ns(STEADY) // 1000
 
 
 def parse_time(text: object) -> int | None:

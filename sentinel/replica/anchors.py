@@ -1,5 +1,6 @@
 """Compares the store with its outside checkpoints at every start, and publishes new ones as the ledger grows."""
 
+import threading
 import time
 from base64 import b64encode
 from collections.abc import Iterable, Iterator
@@ -17,13 +18,18 @@ from sentinel.model.replica import Kept
 from sentinel.model.runs import ROLLED_BACK
 from sentinel.model.views import Remark
 from sentinel.system import journal
+from sentinel.system.platform import HERE
 from sentinel.verify import anchors
 
 _ROUTINE_SECONDS = 30
 _URGENT_SECONDS = 1
+_READS_LATER = HERE.log == "unified"  # searching it can take minutes, and sealing must not wait
+_SEARCH_SECONDS = 600
 
 
 def check_at_start(store: Store, writer: Writer) -> list[Draft]:
+    if _READS_LATER:
+        return []
     return findings_on(anchors.compare(writer.reader, anchors.kept(store.path, store.unit)), writer)
 
 
@@ -53,7 +59,27 @@ class Publisher:
     def __init__(self, store: Store, writer: Writer) -> None:
         self._store, self._writer = store, writer
         self._size, self._at, self._wait = 0, -float(_ROUTINE_SECONDS), _ROUTINE_SECONDS
-        self.problem: Remark | None = None
+        self._problem: Remark | None = None
+        self._found: list[list[str]] = []
+        self._unread: list[str] = []  # why
+        if _READS_LATER:
+            threading.Thread(target=self._search, name="checkpoints", daemon=True).start()
+
+    @property
+    def notes(self) -> list[Remark]:
+        text = "Checkpoints in the system's log cannot be read back ({}), so a rollback may pass."
+        return [*filter(None, [self._problem]), *(Remark(text.format(why)) for why in self._unread[:1])]
+
+    def heed_log(self) -> bool:
+        """Seals what a search of the log has found against the store. Returns whether there was anything."""
+        if not self._found:
+            return False
+        drafts = findings_on(anchors.compare(self._writer.reader, self._found.pop()), self._writer)
+        self._writer.append(drafts)
+        return bool(drafts)
+
+    def _search(self) -> None:
+        self._found.append(anchors.kept(self._store.path, self._store.unit, _SEARCH_SECONDS, self._unread.append))
 
     def hurry(self) -> None:
         """A finding is what somebody would want to take back."""
@@ -68,10 +94,10 @@ class Publisher:
             self._at, self._wait = time.monotonic(), _ROUTINE_SECONDS
             try:
                 publish(self._store.path, self._writer.reader.logs()[-1].checkpoint)
-                self._size, self.problem = self._writer.size, None
+                self._size, self._problem = self._writer.size, None
             except OSError as error:
                 text = f"Checkpoints cannot be sent to the system's log ({error.strerror}), so a rollback would pass."
-                self.problem = Remark(text, "sudo systemctl start systemd-journald")
+                self._problem = Remark(text, "sudo systemctl start systemd-journald")
 
 
 def publish(store: Path, checkpoint: str) -> None:

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from sentinel.config.installation import MACOS
 from sentinel.config.store import Store
 from sentinel.ledger.reader import Reader
 from sentinel.model import clock
@@ -12,6 +11,7 @@ from sentinel.model.replica import Lock, ReplicaView
 from sentinel.model.views import Remark
 from sentinel.replica import progress
 from sentinel.replica.progress import Progress
+from sentinel.system import service_commands
 
 _GRACE = 15 * clock.MINUTE
 _LOCK_ADVICE = "Whoever may delete from the bucket can take back what was sent"
@@ -62,7 +62,7 @@ def health(store: Store, ledger: Reader, url: str | None, *, running: bool) -> H
 def retry_command(store: Store) -> str:
     if store.isolated_for is None:
         return "sentinel replica send"
-    return "sudo sentinel replica send" if MACOS else f"sudo systemctl restart sentinel-replica@{store.isolated_for}"
+    return service_commands.restart_part(store.isolated_for, "replica")
 
 
 def lock_problems(known: Progress, now: int) -> Iterator[str]:

@@ -24,6 +24,7 @@ from sentinel.host.processes import read_owned
 from sentinel.model.files import FileHistory, StreamBytes
 from sentinel.model.runs import Base, Limits
 from sentinel.model.text import path_of
+from sentinel.system import privacy
 
 _HEADS = (32 << 10, 1 << 20, 64 << 20)  # read in turn, since a first prompt may hold images
 _MAX_TEXT = 4 << 20
@@ -84,6 +85,7 @@ class Exclusions:
         self._searched: set[Base] = set()
         self._labels: dict[object, tuple[float, Belongs]] = {}  # each with when it is stale
         self._hashes: tuple[float, set[str]] = (0, set())
+        self._is_withheld = False  # macOS kept some of the excluded folders from being listed for those
 
     @property
     def projects(self) -> tuple[str, ...]:
@@ -215,7 +217,9 @@ class Exclusions:
 
     def _without_folder(self, project: Project, path: str) -> Belongs:
         if project.digest:
-            return _excluded_if(project.digest in self._digests())
+            if project.digest in self._digests():
+                return Belongs.EXCLUDED
+            return Belongs.UNKNOWN if self._is_withheld else Belongs.WATCHED
         if project.label and not (project.awaited and _is_fresh(path)):
             # A session's files come in a run, and each would have all the folder's transcripts read.
             key, now = (project.label.name, project.label.spell), time.monotonic()
@@ -247,6 +251,7 @@ class Exclusions:
             for folder in islice(folders, _MAX_HASHED):  # the list grows meanwhile
                 if len(folders) < _MAX_HASHED and not folder.endswith(("/.git", "/node_modules")):
                     folders += (below for below in subfolders(folder) if not os.path.islink(below))
+            self._is_withheld = any(privacy.withholds(each.path) for each in patterns)
             self._hashes = time.monotonic() + _HASHES_SECONDS, set(map(digest_of, folders))
         return self._hashes[1]
 

@@ -33,11 +33,13 @@ class Anchoring:
     strangers: tuple[Objection, ...] = ()  # another log was kept in this place, or more of this one
 
 
-def kept(store: Path, unit: str | None) -> list[str]:
+def kept(
+    store: Path, unit: str | None, seconds: float = 30, failed: Callable[[str], None] = lambda _: None
+) -> list[str]:
     """The last checkpoint of each log that each writer published. It vouches for that writer's earlier ones."""
     furthest: dict[tuple[str, str], tuple[int, str]] = {}
     owner = os.stat(store).st_uid
-    for writer, text in journal.read(STORE_FIELD, journal_name(store), CHECKPOINT_FIELD, owner, unit):
+    for writer, text in journal.read(STORE_FIELD, journal_name(store), CHECKPOINT_FIELD, owner, unit, seconds, failed):
         with suppress(ValueError):  # not a checkpoint, so it says nothing
             parsed = Checkpoint.parse(note := b64decode(text, validate=True).decode())
             key = (writer, parsed.origin)

@@ -7,12 +7,12 @@ import zlib
 from dataclasses import dataclass
 from pathlib import Path
 
-from sentinel.config.installation import ETC, RUN
+from sentinel.config.installation import ETC, PROGRAM, RUN
+from sentinel.system.platform import HERE
 
 # The names of the sockets in a launchd job. Those from systemd are told apart by their family.
 HOOK_SOCKET, OTLP_SOCKET = "witness", "otlp"
 _FIRST_PORT, _PORTS = 20_000, 12_000  # below those that the system gives to outgoing connections
-_SYSTEM_PYTHON = "/usr/bin/python3"
 
 
 @dataclass(frozen=True)
@@ -54,8 +54,9 @@ class Address:
         return self.folder / "otlp-key.pem"
 
     def hook_command(self, agent: str) -> str:
-        """It cannot fail, whatever has been removed. On macOS the system's Python may be a stub that opens a dialog."""
-        has_own = sys.platform == "linux" and os.path.exists(_SYSTEM_PYTHON)
-        python = _SYSTEM_PYTHON if has_own else os.path.realpath(sys.executable)
+        """It cannot fail, whatever has been removed."""
+        # Links are not followed: Homebrew removes the folder behind them at each upgrade.
+        own = str(PROGRAM / "current/bin/python") if self.lookup else sys.executable
+        python = HERE.system_python if HERE.system_python and os.path.exists(HERE.system_python) else own
         place = [str(self.socket.parent), str(ETC)] if self.lookup else []
         return shlex.join([python, "-I", "-S", str(self.client), agent, *place]) + " 2>/dev/null || true"

@@ -77,7 +77,7 @@ def tell_once(message: str, payload: "bytes | None") -> None:
 def maker_of_input() -> int:
     """The agent's pid, for want of its session's id."""
     given = _socket.socket(fileno=posix.dup(0))
-    level, option = (_socket.SOL_SOCKET, _socket.SO_PEERCRED) if sys.platform == "linux" else (0, 2)
+    level, option = (_socket.SOL_SOCKET, _socket.SO_PEERCRED) if hasattr(_socket, "SO_PEERCRED") else (0, 2)
     return int.from_bytes(given.getsockopt(level, option, 4), sys.byteorder)
 
 

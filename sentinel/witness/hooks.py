@@ -16,9 +16,9 @@ from functools import partial
 
 from sentinel.model import clock
 from sentinel.model.witness import Channel
+from sentinel.system.platform import HERE, peer_of
 from sentinel.witness.intake import MOST_BYTES, Intake, decoded
 from sentinel.witness.listening import Receiver
-from sentinel.witness.lookup import peer_of
 from sentinel.witness.speakers import Imitation, Sender
 
 _LONGEST_NAME = 64
@@ -58,7 +58,7 @@ class HookReceiver(Receiver):
     def _welcome(self, connections: list[socket.socket]) -> None:
         for connection in connections:
             pid, uid = 0, -1
-            with suppress(OSError):  # macOS forgets a peer that has gone
+            with suppress(OSError):  # then it is refused
                 pid, uid = peer_of(connection)
             if uid != self._owner:
                 self._intake.refuse("hook", "another user sent it", pid)
@@ -109,10 +109,17 @@ class HookReceiver(Receiver):
         reporting, senders = self._intake.agents.get(agent := name.decode(errors="replace")), self._intake.senders
         if given:
             self._read_from(call, given)
-            call.pid = peer_of(call.source)[0]
-            sender = senders.identify(call.pid)
         elif not first:
             return False
+        if given and (maker := peer_of(call.source)[0]):
+            call.pid = maker
+            sender = senders.identify(call.pid)
+        elif not call.pid:
+            raise ProcessLookupError  # macOS forgets a peer that has gone
+        elif given:
+            # It also forgets who made the input, once the agent has closed its end. That is then as good as a pipe.
+            call.piped = True
+            sender = senders.above(call.pid)
         elif reporting and reporting.in_process:
             call.channel, call.data = "plugin", bytearray(rest)
             sender = senders.identify(call.pid)
@@ -141,7 +148,8 @@ class HookReceiver(Receiver):
         # A connection to a socket on which the agent listens names the agent too, and anybody can make one.
         with suppress(OSError):  # it is not connected
             is_stream = source.family == socket.AF_UNIX and source.type == socket.SOCK_STREAM
-            if is_stream and not source.getsockname() and not source.getpeername():
+            is_forgotten = not HERE.has_proc and not peer_of(source)[0]
+            if is_stream and not source.getsockname() and (is_forgotten or not source.getpeername()):
                 return
         raise Imitation("its input was not a socket that an agent had made")
 

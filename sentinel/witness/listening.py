@@ -6,18 +6,18 @@ import math
 import os
 import selectors
 import socket
-import sys
 import threading
 import time
 from contextlib import ExitStack, suppress
 
 from sentinel.model import clock
 from sentinel.model.witness import Channel
+from sentinel.system.platform import HERE
 from sentinel.witness.address import HOOK_SOCKET, OTLP_SOCKET, Address
 from sentinel.witness.intake import Intake
 
 _FIRST_INHERITED = 3  # sd_listen_fds(3)
-_BACKLOG = 4096 if sys.platform == "linux" else 128  # the systems' own limits
+_BACKLOG = HERE.listen_backlog
 _AT_ONCE = 64
 _SHORTAGE_SECONDS, _STUCK_SECONDS, _CLOSING_SECONDS = 0.1, 20, 0.2
 
@@ -74,6 +74,7 @@ class Receiver:
         try:
             while len(connections) < _AT_ONCE:
                 connections.append(self._listener.accept()[0])
+                connections[-1].setblocking(True)  # on macOS it inherits the listener's mode
                 self._unbroken += 1
                 if self._unbroken % (_BACKLOG // 2) == 0:  # the queue may have been full, and turned an agent away
                     self._intake.lose(self.channel, "flood", since=self._intake.stalled_since() or self._busy_since)
@@ -87,7 +88,8 @@ class Receiver:
 def inherited() -> dict[Channel, socket.socket]:
     """Call it once, before any child is started."""
     count = os.environ.pop("LISTEN_FDS", "0") if os.environ.pop("LISTEN_PID", "") == str(os.getpid()) else "0"
-    numbers = _from_launchd() if sys.platform == "darwin" else range(_FIRST_INHERITED, _FIRST_INHERITED + int(count))
+    from_systemd = range(_FIRST_INHERITED, _FIRST_INHERITED + int(count))
+    numbers = _from_launchd() if HERE.services == "launchd" else from_systemd
     found: dict[Channel, socket.socket] = {}
     for listener in (socket.socket(fileno=number) for number in numbers):
         listener.set_inheritable(False)
@@ -115,7 +117,7 @@ def bind_socket(address: Address, owner: int) -> socket.socket:
         cleanup.callback(os.close, folder)
         if os.fstat(folder).st_uid != (os.geteuid() if address.lookup else owner):
             raise PermissionError(errno.EACCES, "its folder belongs to another account")
-        path = f"/proc/self/fd/{folder}/{name}" if sys.platform == "linux" else str(address.socket)
+        path = f"/proc/self/fd/{folder}/{name}" if HERE.has_proc else str(address.socket)
         with socket.socket(socket.AF_UNIX) as probe:
             probe.setblocking(False)
             if probe.connect_ex(path) in (0, errno.EAGAIN):

@@ -6,7 +6,6 @@ this module, run as a service of its own: `python -m sentinel.witness.lookup UID
 
 import os
 import socket
-import struct
 import sys
 from collections.abc import Collection, Iterator
 from contextlib import suppress
@@ -16,11 +15,11 @@ import msgspec
 import psutil
 
 from sentinel.system import wire
+from sentinel.system.platform import HERE
 
 _INHERITED = 3
 _SECONDS = 5
 _MOST_ASKED = 1 << 16
-_SOL_LOCAL, _LOCAL_PEERCRED, _LOCAL_PEERPID = 0, 1, 2  # macOS, from <sys/un.h>
 
 
 class Holders(msgspec.Struct, tag=True):
@@ -30,15 +29,6 @@ class Holders(msgspec.Struct, tag=True):
 
 class Program(msgspec.Struct, tag=True):
     pid: int
-
-
-def peer_of(connection: socket.socket) -> tuple[int, int]:
-    """The pid and uid that connected to a Unix socket, or made the pair."""
-    if sys.platform == "linux":
-        pid, uid, _ = struct.unpack("iII", connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))
-        return pid, uid
-    _, uid = struct.unpack_from("II", connection.getsockopt(_SOL_LOCAL, _LOCAL_PEERCRED, 76))
-    return connection.getsockopt(_SOL_LOCAL, _LOCAL_PEERPID), uid
 
 
 class Lookup:
@@ -52,7 +42,7 @@ class Lookup:
         found: dict[int, list[int]] = {}
         if self._service:
             return msgspec.convert(self._ask(Holders(port, list(peers))), dict[int, list[int]])
-        for peer, pid in self._by_proc(port, peers) if sys.platform == "linux" else self._by_psutil(port, peers):
+        for peer, pid in self._by_proc(port, peers) if HERE.has_proc else self._by_psutil(port, peers):
             found.setdefault(peer, []).append(pid)
         return found
 
@@ -61,10 +51,10 @@ class Lookup:
         if self._service:
             paths = msgspec.convert(self._ask(Program(pid)), tuple[bytes, bytes])
             return os.fsdecode(paths[0]), os.fsdecode(paths[1])
-        with suppress(psutil.Error, OSError):  # it has ended, or hides itself
+        with suppress(psutil.Error, OSError, SystemError):  # it has ended, or hides itself
             if (process := psutil.Process(pid)).uids().real == self._uid:
                 # Where psutil may not read the link, it guesses from the arguments, which any process can choose.
-                exe = os.readlink(f"/proc/{pid}/exe") if sys.platform == "linux" else process.exe()
+                exe = os.readlink(f"/proc/{pid}/exe") if HERE.has_proc else process.exe()
                 return exe.removesuffix(" (deleted)"), process.cwd()
         return "", ""
 
@@ -92,7 +82,7 @@ class Lookup:
 
     def _by_psutil(self, port: int, peers: Collection[int]) -> Iterator[tuple[int, int]]:
         for process in psutil.process_iter():
-            with suppress(psutil.Error):  # it has ended, or hides itself
+            with suppress(psutil.Error, OSError, SystemError):  # it has ended, or hides itself
                 for each in process.net_connections("tcp4") if process.uids().real == self._uid else ():
                     if each.laddr and each.raddr == ("127.0.0.1", port) and each.laddr.port in peers:
                         yield each.laddr.port, process.pid

@@ -13,6 +13,7 @@ import msgspec
 
 from sentinel.model import clock
 from sentinel.model.witness import Reporting
+from sentinel.system.platform import HERE
 from sentinel.system.safe_files import open_owned
 from sentinel.witness.address import Address
 from sentinel.witness.intake import MOST_BYTES, Intake, Json, decoded
@@ -130,7 +131,7 @@ class OtlpReceiver(Receiver):
         descriptor = open_owned(str(self._key), self._keys_owner)
         try:
             # OpenSSL opens it twice, and on macOS the second opening of a descriptor would begin at its end.
-            context.load_cert_chain(f"/proc/self/fd/{descriptor}" if os.path.isdir("/proc") else self._key, password="")
+            context.load_cert_chain(f"/proc/self/fd/{descriptor}" if HERE.has_proc else self._key, password="")
         finally:
             os.close(descriptor)
         return context.wrap_socket(connection, server_side=True)

@@ -4,13 +4,13 @@ Each is one file: a checksum, where to report, `sending.js`, and the agent's own
 """
 
 import json
-import sys
 from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
 
+from sentinel.system.platform import managed_folder
+
 _HEADING = b"// Sentinel's witness. Checksum: "
-_MACOS = sys.platform == "darwin"
 MANAGED_FILE = "sentinel/index.js"  # in the machine's folder
 
 
@@ -27,7 +27,7 @@ PLUGINS = {
     "opencode": Plugin(
         "opencode/plugins/sentinel.js",
         ("XDG_CONFIG_HOME", ".config"),
-        Path("/Library/Application Support/opencode" if _MACOS else "/etc/opencode", "opencode.json"),
+        managed_folder("opencode", "opencode") / "opencode.json",
     ),
 }
 

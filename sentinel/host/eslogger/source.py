@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import sys
 import tempfile
 from collections.abc import Callable, Sequence
 
@@ -12,9 +13,10 @@ from sentinel.model.host import HostEvent
 
 # Not `open`, `write` or `close`: eslogger cannot filter, and would print one for every file on the machine.
 COMMAND = ("/usr/bin/eslogger", "exec", "fork", "exit", "unlink", "rename", "truncate", "create")
+# eslogger(1): the access is that of the responsible process, which is the one that launchd or the user started.
 _ADVICE = {
     "ERR_NOT_PERMITTED": "eslogger needs Full Disk Access. In System Settings, under Privacy & Security, give it to"
-    " /usr/bin/eslogger for the service, or to your terminal for `sentinel run`.",
+    f" {os.path.realpath(sys.executable)} for the service, or to your terminal for `sentinel run`.",
     "ERR_NOT_PRIVILEGED": "eslogger needs root.",
 }
 _PIECE = 4 << 20

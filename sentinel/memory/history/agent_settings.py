@@ -30,6 +30,7 @@ from sentinel.model.files import Location
 from sentinel.model.memory import Author
 from sentinel.model.runs import Started
 from sentinel.model.text import path_of, text_of
+from sentinel.system import privacy
 
 UNREADABLE = "(the file does not parse, is over 16 MiB or is not the user's, so what it holds is not known)"
 _MAX_FILE = 16 << 20
@@ -85,6 +86,8 @@ class SettingsHistory:
             return SettingsVersion(location, now, "deleted", removed=tuple(sorted(old))) if was_there else None
         except (OSError, ValueError):
             return None  # nothing is known of it, and its agent cannot read it either
+        if privacy.withholds(path):
+            return None
         stamps = (status.st_ino, status.st_size, status.st_ctime_ns)
         if self._read.get(path, ((),))[0] != stamps:
             self._read[path] = stamps, _lines(path, status.st_size, started, excluded)
