@@ -7,6 +7,7 @@ link elsewhere passes through no marked folder.
 import ctypes
 import errno
 import os
+import select
 import stat
 import struct
 from collections.abc import Collection, Iterator, Sequence
@@ -30,6 +31,7 @@ _LINKED = (".jsonl", ".json", ".md")
 _MAX_HANDLE = 128
 _MAX_MARKS = 200_000
 _MAX_DEPTH = 32
+_MAX_GROUPS = 32
 _READS = 16  # at a time, so that a flood of writes cannot starve the process events
 
 
@@ -71,17 +73,28 @@ class Fanotify:
         self._above: set[str] = set()  # the folders on the way to them
         self._paths: dict[bytes, str] = {}
         self._handles: dict[str, bytes] = {}
+        self._groups: list[int] = []
+        self._own_groups: dict[int, int] = {}  # by device, for those that cannot share the first group
+        self._unmarkable: set[str] = set()
         try:
-            flags = _CLOEXEC | _NONBLOCK | _UNLIMITED_MARKS | _REPORT_FID | _REPORT_DFID_NAME
-            self._descriptor = libc.call("fanotify_init", flags, os.O_RDONLY)
+            self._ready = select.epoll()
+            self._new_group()
         except OSError as error:
             raise SentinelError(f"This kernel gives the sensor no file events: {error.strerror}.") from None
 
     def fileno(self) -> int:
-        return self._descriptor
+        return self._ready.fileno()
 
     def close(self) -> None:
-        os.close(self._descriptor)
+        self._ready.close()
+        for group in self._groups:
+            os.close(group)
+
+    def misses(self, path: str) -> bool:
+        """Whether it is watched, in a btrfs subvolume in which this kernel marks nothing."""
+        if not self._unmarkable or path in self._handles or not f"{path}/".startswith(self._prefixes):
+            return False
+        return any(str(each) in self._unmarkable for each in (path, *PurePath(path).parents))
 
     def watch(self, tops: Sequence[str]) -> None:
         """These files and folders, whether or not they exist yet. Naming the same ones again marks them all afresh."""
@@ -94,11 +107,29 @@ class Fanotify:
 
     def read(self) -> list[Change]:
         changes: list[Change] = []
-        with suppress(BlockingIOError):  # there is no more
-            for _ in range(_READS):
-                for mask, pid, subjects in events(os.read(self._descriptor, 1 << 16)):
-                    changes += self._changes(mask, pid, subjects)
+        for group in list(self._groups):
+            with suppress(BlockingIOError):  # there is no more
+                for _ in range(_READS):
+                    for mask, pid, subjects in events(os.read(group, 1 << 16)):
+                        changes += self._changes(mask, pid, subjects)
         return changes
+
+    def _new_group(self) -> int:
+        flags = _CLOEXEC | _NONBLOCK | _UNLIMITED_MARKS | _REPORT_FID | _REPORT_DFID_NAME
+        self._groups.append(group := libc.call("fanotify_init", flags, os.O_RDONLY))
+        self._ready.register(group, select.EPOLLIN)
+        return group
+
+    def _add_mark(self, opened: str, device: int, events: int) -> None:
+        """From Linux 6.8 a btrfs subvolume can be marked, in a group that has nothing else. Before, it cannot."""
+        group = self._own_groups.get(device, self._groups[0])
+        try:
+            libc.call("fanotify_mark", group, _MARK_ADD, ctypes.c_uint64(events), _AT_FDCWD, opened.encode())
+        except OSError as error:
+            if error.errno != errno.EXDEV or device in self._own_groups or len(self._groups) >= _MAX_GROUPS:
+                raise
+            self._own_groups[device] = self._new_group()
+            self._add_mark(opened, device, events)
 
     def _changes(self, mask: int, pid: int, subjects: Sequence[Subject]) -> Iterator[Change]:
         """The kernel merges what one process did to one name, so a mask can hold several changes."""
@@ -153,8 +184,9 @@ class Fanotify:
                 raise OSError(errno.ENOSPC, f"it is past the limit of {_MAX_MARKS:,} files")
             on_the_way = depth == _MAX_DEPTH and path not in self._parents
             events = _ARRIVALS if on_the_way else _FOLDER_EVENTS if is_folder else _MODIFY
-            handle, mask = _handle(descriptor), ctypes.c_uint64(events)
-            libc.call("fanotify_mark", self._descriptor, _MARK_ADD, mask, _AT_FDCWD, opened.encode())
+            handle = _handle(descriptor)
+            self._add_mark(opened, status.st_dev, events)
+            self._unmarkable.discard(path)
             self._forget(path)
             if is_folder or handle not in self._paths:  # else it is a second link to a file that has a name
                 self._paths[handle], self._handles[path] = path, handle
@@ -163,7 +195,10 @@ class Fanotify:
         except FileNotFoundError:
             pass  # as above
         except OSError as error:
-            self.problem = f"The sensor cannot see who changes {path}: {error.strerror}."
+            if error.errno == errno.EXDEV:
+                self._unmarkable.add(path)
+            else:
+                self.problem = f"The sensor cannot see who changes {path}: {error.strerror}."
         finally:
             os.close(descriptor)
 

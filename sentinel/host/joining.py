@@ -63,6 +63,10 @@ class ProcessJoiner:
             case Exit():
                 self._remember(event.pid, replace(own or _Known(event.ppid, ""), seen=event.time, ended=event.time))
 
+    def program_of(self, pid: int) -> str:
+        known = self._known.get(pid) or self._older(pid)
+        return known.exe if known else ""
+
     def forget(self) -> None:
         """After a gap, any process may have become another program."""
         self._known.clear()

@@ -1,7 +1,6 @@
 """Keeps a source running, and merges its events with the file changes into numbered spans."""
 
 import os
-import sys
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -15,12 +14,14 @@ from sentinel.host.links import Links
 from sentinel.host.live import Gap, Reading, Source, WallClock, unseen
 from sentinel.host.packing import Packer
 from sentinel.model.errors import SentinelError
-from sentinel.model.host import Access, HostBatch, HostEvent
+from sentinel.model.host import Access, HostBatch, HostEvent, Touch
+from sentinel.model.text import path_of
+from sentinel.system.platform import HERE
 
 _RETRY_SECONDS = 30
 _FRESH_SECONDS = 1.0
 _LOOK_SECONDS = 5  # for new files of credentials
-_LINUX = sys.platform == "linux"
+_LINUX = HERE.process_events == "kernel"
 
 
 class Sensor:
@@ -125,6 +126,8 @@ class Sensor:
                 self._joining.forget()
             elif isinstance(item, Access):
                 packer.add(self._numbered(item), proven=False)
+                if touch := self._in_place_of_file_event(item):
+                    packer.add(self._numbered(touch), proven=False)
             else:
                 self._joining.learn(item)
                 packer.add(self._numbered(item), proven=not doubt)
@@ -136,6 +139,13 @@ class Sensor:
             packer.advance(self._serial, reading.until)
         for touch in self._joining.release(reading.until or self._clock.now() - 2_000_000):
             packer.add(self._numbered(touch), proven=False)
+
+    def _in_place_of_file_event(self, access: Access) -> Touch | None:
+        """A system call shows that a file was opened for writing, and not that anything was written."""
+        if access.action not in ("write", "delete") or not (self._files and self._files.misses(path_of(access.target))):
+            return None
+        where, exe = (access.time, 0, access.pid, access.ppid), access.exe or self._joining.program_of(access.pid)
+        return Touch(*where, "unlink" if access.action == "delete" else "write", exe, access.target)
 
     def _numbered(self, event: HostEvent) -> HostEvent:
         self._serial += 1
