@@ -4,7 +4,7 @@ SOAK ?= kills faults floods fuzz
 VENV ?= .venv
 BIN := $(VENV)/bin
 # Left out of `make test`: real agents, containers, the replica, long random runs, and the longest of the other files.
-SLOW := $(addprefix tests/,install live replica soak test_acceptance.py test_packaging.py \
+SLOW := $(addprefix tests/,install live macos/test_sealing.py replica soak test_acceptance.py test_packaging.py \
     $(addprefix agents/test_,opencode2.py scanning.py shared_ids.py unknown_files.py) \
     $(addprefix api/test_,acknowledging.py drill.py socket.py) cli/test_bad_input.py \
     $(addprefix daemon/test_,outage.py upkeep.py) $(addprefix detect/test_,expiry.py moves.py) \
@@ -19,7 +19,7 @@ FAST := $(addprefix tests/,model stores test_portability.py agents/test_opencode
     ledger/test_round_trip.py $(addprefix memory/test_,check_links.py entries.py gate.py) mirror/test_databases.py \
     redaction/test_redaction.py shell verify/test_bundles.py)
 
-.PHONY: run test test-slow test-all test-fast test-newest test-old-sqlite lint bench soak rules
+.PHONY: run test test-slow test-all test-fast test-newest test-old-sqlite lint lint-workflows bench soak rules
 
 run: $(VENV)/ready
 	$(BIN)/sentinel run $(ARGS)
@@ -54,6 +54,12 @@ test-old-sqlite: .venv-old-sqlite/sqlite
 
 .venv-newest/python:
 	micromamba create --yes --quiet --prefix $(CURDIR)/$@ --channel conda-forge python
+
+.venv-actionlint/programs:
+	micromamba create --yes --quiet --prefix $(CURDIR)/$@ --channel conda-forge actionlint shellcheck
+
+lint-workflows: .venv-actionlint/programs
+	PATH=$(CURDIR)/$</bin:$$PATH actionlint .github/workflows/*.yml
 
 lint: $(VENV)/ready
 	$(BIN)/ruff check .
