@@ -36,6 +36,14 @@ class FileChanges:
         return change_in([row for record in self._records.get(call, ()) for row in objects_in(record)], tool, path)
 
 
+def replacements(arguments: object) -> Iterator[tuple[str, str]]:
+    """The old and the new text of each edit in a file tool's arguments. A file that is written whole has no old."""
+    for edit in (each for each in _values(arguments, 0) if isinstance(each, dict)):
+        old, new = ([edit[key] for key in keys if isinstance(edit.get(key), str)] for keys in (_OLD_KEYS, _NEW_KEYS))
+        if new:
+            yield old[0] if old else "", new[0]
+
+
 def change_in(record: object, tool: str, path: str) -> Change:
     effect = next((effect for word, effect in _EFFECTS.items() if word in tool.lower()), "edit")
     lines: list[str] = []

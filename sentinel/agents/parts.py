@@ -31,6 +31,7 @@ class Part(msgspec.Struct, frozen=True):
     message: str | None = None  # the id of a message that the agent writes again as it grows
     echo: bool = False  # a second telling of a result, wanted only for a call that has no record of its own
     telling: Call | None = None  # the call as it was read from this record, for the call and for its result
+    arguments: object = None  # of a call, before they became `text`
 
 
 def of_message(role: object, content: object) -> Iterator[Part]:
@@ -46,7 +47,7 @@ def said(says: Says, text: object) -> Iterator[Part]:
 
 def call(identity: object, tool: object, arguments: object) -> Part:
     arguments = try_object(as_text(arguments)) or arguments
-    return Part(Says.CALL, plain(arguments), as_text(identity), as_text(tool))
+    return Part(Says.CALL, plain(arguments), as_text(identity), as_text(tool), arguments=arguments)
 
 
 def result(identity: object, output: object, *, echo: bool = False) -> Part:

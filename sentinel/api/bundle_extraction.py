@@ -23,6 +23,10 @@ def extract(folder: Path, bundle: Bundle, stand_ins: dict[int, int]) -> None:
     restore.write(_pieces(bundle, stand_ins), folder)
 
 
+def check_limits(bundle: Bundle, stand_ins: dict[int, int]) -> None:
+    next(_pieces(bundle, stand_ins), None)
+
+
 def _pieces(bundle: Bundle, stand_ins: dict[int, int]) -> Iterator[Piece]:
     """Nothing is given until all is known to be within the limits."""
     with TemporaryFile() as spool:

@@ -14,6 +14,7 @@ from sentinel.api.requests import (
     Calls,
     Expiring,
     Findings,
+    Follow,
     Holds,
     Hunt,
     Identify,
@@ -21,6 +22,7 @@ from sentinel.api.requests import (
     Inquiry,
     Live,
     MemoryQuery,
+    PageQuery,
     Prove,
     Query,
     Queue,
@@ -77,8 +79,8 @@ def read(store: Store, query: Query, home: Path | None = None) -> Iterator[Any]:
 
 def _through_daemon(store: Store, query: Query) -> Iterable[Any]:
     """A list is taken whole, since the daemon drops a client that stops reading, as one behind a pager would."""
-    rows = client.ask(store, query, _LONGEST_SILENCE if isinstance(query, Status) else None)
-    return rows if isinstance(query, Restore | Rebuild | Prove | Tabulate) else list(rows)
+    rows = client.ask(store, query, _LONGEST_SILENCE if isinstance(query, Status | Follow) else None)
+    return rows if isinstance(query, Restore | Rebuild | Prove | Tabulate | Follow) else list(rows)
 
 
 def answer(store: Store, query: Query, live: Live | None) -> Iterator[Any]:
@@ -86,6 +88,11 @@ def answer(store: Store, query: Query, live: Live | None) -> Iterator[Any]:
         from sentinel.api.verification import verify_store
 
         yield verify_store(store, query)
+        return
+    if isinstance(query, Follow):
+        from sentinel.api.following import follow
+
+        yield from follow(store, query)
         return
     with ExitStack() as cleanup:
         ledger = cleanup.enter_context(closing(Reader.open(store.path)))
@@ -147,6 +154,10 @@ def answer(store: Store, query: Query, live: Live | None) -> Iterator[Any]:
                     from sentinel.api import memory_answers  # brings in the parsers
 
                     yield from memory_answers.answer(query, ledger, index)
+                case _ if isinstance(query, PageQuery):
+                    from sentinel.api.page_answers import Pages  # brings in the parsers
+
+                    yield Pages(store, index(), ledger, lambda part: answer(store, part, live)).answer(query)
                 case Holds():
                     from sentinel.erasure.retention import holds
 

@@ -1,9 +1,10 @@
 """What can be asked of a store. With a daemon it goes to the socket; with none, the same code runs in the client."""
 
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 import msgspec
 
+from sentinel.api import page_records
 from sentinel.config import RetentionSettings
 from sentinel.investigate.records import (
     Caveat,
@@ -15,6 +16,7 @@ from sentinel.investigate.records import (
     Moment,
     Rebuilt,
     RecordChange,
+    Spot,
     Story,
     TableRows,
     Turn,
@@ -306,13 +308,85 @@ class Prove(Inquiry, frozen=True):
     reply = Contents | Proved
 
 
+class Follow(Request, frozen=True):
+    """Its answer never ends."""
+
+    reply = page_records.Pulse
+    since: int | None = None  # an entry. None: from now on
+    selection: Selection | None = None  # None: say only that something has changed
+
+
+class HomePage(Request, frozen=True):
+    reply = page_records.HomeShown
+
+
+class SessionsPage(Request, frozen=True):
+    reply = page_records.SessionsShown
+    page: int = 1
+    project: str = ""
+    agent: str = ""
+    trust: str = ""
+    text: str = ""  # in the title, the id or the project
+
+
+class SessionPage(Request, frozen=True):
+    reply = page_records.SessionShown
+    session: str
+    part: Literal["conversation", "footprint", "processes"]
+    spot: Spot
+
+
+class IncidentsPage(Request, frozen=True):
+    reply = page_records.IncidentsShown
+    page: int = 1
+
+
+class IncidentPage(Request, frozen=True):
+    reply = page_records.IncidentShown
+    incident: int
+
+
+class SearchPage(Request, frozen=True):
+    reply = page_records.MatchesShown
+    text: str
+    page: int = 1
+    regex: bool = False
+    selection: Selection = Selection()
+
+
+class MemoryPage(OnSkills, frozen=True):
+    reply = page_records.MemoryShown
+    path: str | None = None
+    page: int = 1
+
+
+class Sample(Request, frozen=True):
+    """Some of what these sessions say, from which a redactor learns their secrets."""
+
+    reply = tuple[str, ...]
+    sessions: tuple[str, ...]
+
+
+PageQuery = HomePage | SessionsPage | SessionPage | IncidentsPage | IncidentPage | SearchPage | MemoryPage | Sample
 Inquiries = (
     Findings | Sessions | Calls | Show | Diff | Search | Footsteps | Moments | Rebuild | Compile | Tabulate | Prove
 )
 MemoryQuery = Queue | Approved | MemoryLog | MemoryBytes | Vaults
 StoreQuery = Status | Alerts | Restore | Identify | Verify | Ship | Unheld | Rules | Hunt
 SkillQuery = Skills | Unlearned | Sources | Offers
-Query = StoreQuery | Secrets | MemoryQuery | SkillQuery | Inquiries | Incidents | Tell | Holds | Expiring
+Query = (
+    Follow
+    | PageQuery
+    | StoreQuery
+    | Secrets
+    | MemoryQuery
+    | SkillQuery
+    | Inquiries
+    | Incidents
+    | Tell
+    | Holds
+    | Expiring
+)
 AnyRequest = Probe | Scan | Act | Erasing | Submit | Query
 
 

@@ -10,6 +10,7 @@ from typing import IO
 
 from sentinel import __version__
 from sentinel.api.client import address
+from sentinel.api.page_records import Pulse
 from sentinel.api.requests import AnyRequest, End, Envelope, Row
 from sentinel.model.errors import Tampered, describe
 from sentinel.system import wire
@@ -99,6 +100,8 @@ def reply(out: IO[bytes], produce: Callable[[], Iterable[object] | None]) -> Non
             return
         for row in rows:
             wire.send(out, Row(row))
+            if isinstance(row, Pulse):  # the next may be long in coming
+                out.flush()
     except wire.Garbled as error:
         wire.send(out, End(f"The request was refused: {error}.", version=__version__))
     except Exception as error:

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from sentinel.api.requests import Calls, Moments, Sessions
 from sentinel.cli import output
+from sentinel.cli.bundles import or_bundle
 from sentinel.cli.columns import Location, Whole
 from sentinel.cli.filters import filtered, session_argument
 from sentinel.cli.known_secrets import redact_option, without_secrets
@@ -116,8 +117,12 @@ def _call_rows(found: Iterable[CallView], tally: Counter[str]) -> Iterator[tuple
 @json_option
 @paged
 @on_store
+@or_bundle
 def timeline(target: Target, selection: Selection, processes: bool, everything: bool, as_json: bool) -> None:
-    """List calls, processes, file changes, findings and gaps in one order."""
+    """List calls, processes, file changes, findings and gaps in one order.
+
+    SESSION may be a bundle's file, with one of its sessions after it.
+    """
     found = target.read(Moments(selection=selection))
     if as_json:
         output.print_json(found)

@@ -17,7 +17,7 @@ EXIT = {"ok": 0, "warning": 1, "critical": 2, "unknown": FAILED}
 COMPLETING = "_SENTINEL_COMPLETE"
 JOBS = {
     "Set up": "install uninstall connect disconnect run scan drill enrol config completion",
-    "See whether all is well": "status incidents findings ack rules notify",
+    "See whether all is well": "status view watch incidents findings ack rules notify",
     "Investigate": "sessions calls show diff search timeline footprint agent-settings restore report export",
     "Prove": "verify key checkpoint replica fleet",
     "Keep and erase": "retention hold secrets erase",

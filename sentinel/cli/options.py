@@ -19,6 +19,7 @@ from sentinel.model.text import path_of
 
 if TYPE_CHECKING:
     from sentinel.config import Settings
+    from sentinel.model.bundle import VerifiedBundle
     from sentinel.scope.plan import Options
 
 PATH = click.Path(path_type=Path, readable=False)
@@ -35,6 +36,7 @@ class Target:
     place: "Place"
     store: Store
     installation: Installation | None
+    bundle: "VerifiedBundle | None" = None  # if the store stands for one
 
     def read(self, query: Query) -> Iterator[Any]:
         from sentinel.api.queries import read

@@ -1,9 +1,11 @@
 from pathlib import Path
 
 import click
+from msgspec.structs import replace
 
 from sentinel.api.requests import Compile, Verify
 from sentinel.cli import output
+from sentinel.cli.bundles import or_bundle
 from sentinel.cli.destination import check_apart, is_standard, out_option, writing
 from sentinel.cli.filters import filtered, session_argument
 from sentinel.cli.known_secrets import informed_redactor, redact_option
@@ -23,11 +25,12 @@ from sentinel.redaction.redactor import remark
 @session_argument()
 @out_option
 @redact_option
-@click.option("--key", metavar="VKEY", help="Verify the store against this key.")
-@click.option("--checkpoint", type=PATH, metavar="FILE", help="Verify the store against this checkpoint.")
+@click.option("--key", metavar="VKEY", help="Verify the store, or the bundle, against this key.")
+@click.option("--checkpoint", type=PATH, metavar="FILE", help="Verify it against this checkpoint.")
 @filtered("The sessions that have such a finding.", KINDS)
 @json_option
 @on_store
+@or_bundle
 def report(
     target: Target,
     selection: Selection,
@@ -40,13 +43,17 @@ def report(
     """Write one HTML file that tells what happened.
 
     It is on SESSION, or on all the sessions that the filters let through. It makes no request when it is opened.
+
+    SESSION may be a bundle's file, with one of its sessions after it.
     """
     check_apart(out, as_json)
     note = read_text(checkpoint).strip() + "\n" if checkpoint else None
     redactor = None if redact is False else informed_redactor(target, selection)
     with writing(out, target.store.path) as file:
         dossier: Dossier = next(target.read(Compile(selection=selection)))
-        verified = next(target.read(Verify(key=key and text_of(key), checkpoint=note)))
+        if target.bundle:
+            dossier = replace(dossier, protection="bundle")
+        verified = target.bundle or next(target.read(Verify(key=key and text_of(key), checkpoint=note)))
         if redactor:
             redactor.learn(dossier)
             dossier = redactor.all(dossier)

@@ -12,6 +12,7 @@ import click
 
 from sentinel.api.requests import Diff, Findings, Sessions, Show
 from sentinel.cli import output
+from sentinel.cli.bundles import or_bundle
 from sentinel.cli.filters import filtered, session_argument
 from sentinel.cli.options import Target, json_option, on_store
 from sentinel.cli.paging import paged
@@ -91,11 +92,14 @@ def _wrapped(text: str, indent: int) -> list[str]:
 @json_option
 @paged
 @on_store
+@or_bundle
 def show(target: Target, selection: Selection, full: bool, as_json: bool) -> None:
     """Read a session as a conversation, from the sealed record.
 
     Each call has its verdict. Records that were removed, altered or inserted are marked where they stood. A
     misreported call has beside it what the agent's process reported.
+
+    SESSION may be a bundle's file, with one of its sessions after it.
     """
     if as_json:
         output.print_json(target.read(Show(selection=selection, everything=full)))
@@ -170,10 +174,13 @@ def _print_turn(margin: _Margin, turn: Turn, full: bool) -> None:
 @json_option
 @paged
 @on_store
+@or_bundle
 def diff(target: Target, selection: Selection, full: bool, as_json: bool) -> None:
     """List the records that a session's files have lost or gained.
 
     It holds all that was ever sealed against the files as they are on disk now, and against the agent's reports.
+
+    SESSION may be a bundle's file, with one of its sessions after it.
     """
     rows = target.read(Diff(selection=selection))
     if as_json:

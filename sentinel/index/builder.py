@@ -24,8 +24,19 @@ _COMMIT_SECONDS = 1.0
 
 
 class Builder:
-    def __init__(self, db: sqlite3.Connection, ledger: Reader, passed_over: Mapping[int, str] | None = None) -> None:
-        """`passed_over` gives the entries that another index failed on, and why, for this one to be its equal."""
+    def __init__(
+        self,
+        db: sqlite3.Connection,
+        ledger: Reader,
+        passed_over: Mapping[int, str] | None = None,
+        *,
+        excerpt: bool = False,
+    ) -> None:
+        """`passed_over` gives the entries that another index failed on, and why, for this one to be its equal.
+
+        An `excerpt`, such as a bundle, lacks most entries.
+        """
+        self._excerpt = excerpt
         self._db, self._ledger, self._passed_over = db, ledger, passed_over or {}
         self._operators = Operators(ledger)
         self.upto: int
@@ -92,7 +103,7 @@ class Builder:
             with self._db:
                 self._db.execute("BEGIN IMMEDIATE")
                 for entry in entries:
-                    if entry.number != self.upto:
+                    if entry.number != self.upto and not self._excerpt:
                         raise Tampered(f"Entry {self.upto} is missing from the ledger.")
                     self._taken = entry.number + 1
                     add(entry)

@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import get_args
 
@@ -86,8 +86,9 @@ def _finding_view(filed: Filed, sessions: tuple[str, ...], ack: AckView | None) 
     )
 
 
-def list_sessions(db: sqlite3.Connection) -> list[SessionView]:
+def list_sessions(db: sqlite3.Connection, only: Sequence[str] | None = None) -> list[SessionView]:
     """The least trustworthy first, and among equals the latest."""
+    chosen = "1" if only is None else f"session IN ({', '.join('?' * len(only))})"
     verdicts: defaultdict[tuple[str, str], Counter[str]] = defaultdict(Counter)
     alarms: defaultdict[str, set[str]] = defaultdict(set)
     for clue in clues.select(db, f"{clues.ALARM} AND id NOT IN (SELECT finding FROM acks WHERE false_alarm)"):
@@ -96,9 +97,9 @@ def list_sessions(db: sqlite3.Connection) -> list[SessionView]:
     unchecked = set()
     query = (
         "SELECT f.agent, f.session, v.verdict, c.outcome, c.typed, c.command IS NOT NULL, count(*)"
-        f" FROM {CALLS} WHERE {NO_DRILL} GROUP BY 1, 2, 3, 4, 5, 6"
+        f" FROM {CALLS} WHERE {chosen} AND {NO_DRILL} GROUP BY 1, 2, 3, 4, 5, 6"
     )
-    for agent, session, sealed, outcome, typed, is_shell, count in db.execute(query):
+    for agent, session, sealed, outcome, typed, is_shell, count in db.execute(query, only or ()):
         verdict = verdict_of(sealed, outcome, typed)
         verdicts[agent, session][verdict] += count
         if is_shell and verdict == Verdict.UNVERIFIABLE:
@@ -106,11 +107,11 @@ def list_sessions(db: sqlite3.Connection) -> list[SessionView]:
     # The main transcript comes first: subagents' lie deeper, and a copy that was moved away is no longer present.
     query = (
         "SELECT agent, session, base || '/' || name, present, generations, size FROM files"
-        " WHERE session IS NOT NULL AND role != 'state' ORDER BY agent, session, role != 'transcript',"
+        f" WHERE {chosen} AND session IS NOT NULL AND role != 'state' ORDER BY agent, session, role != 'transcript',"
         " instr(name, session || '/') > 0, present DESC, length(name), id DESC"
     )
     sessions, folders, active, named = [], projects(db), last_active(db), titles(db)
-    for key, group in groupby(db.execute(query), key=lambda row: row[:2]):
+    for key, group in groupby(db.execute(query, only or ()), key=lambda row: row[:2]):
         rows, counts = list(group), verdicts[key]
         view = SessionView(
             id=key[1],
@@ -142,18 +143,21 @@ def _trust(verdicts: Counter[str], alarms: set[str], *, unchecked: bool) -> Trus
     return "corroborated" if verdicts[Verdict.CONFIRMED] else "witnessed" if verdicts["witnessed"] else "unverified"
 
 
-def list_calls(db: sqlite3.Connection, session: str | None) -> Iterator[CallView]:
-    """With a session, also the calls that it holds as copies of another's."""
+def list_calls(
+    db: sqlite3.Connection, session: str | None, condition: str = "1", *values: object
+) -> Iterator[CallView]:
+    """With a session, also the calls that it holds as copies of another's. The condition's values begin at ?2."""
     own = "SELECT id FROM files WHERE session = ?1"
-    condition = f"WHERE c.file IN ({own}) OR c.number IN (SELECT call FROM copies WHERE file IN ({own}))"
+    held = f"c.file IN ({own}) OR c.number IN (SELECT call FROM copies WHERE file IN ({own}))"
     query = (
         "SELECT c.number, c.id, c.agent, f.session, c.time, c.tool, c.command, v.verdict, c.outcome, c.typed,"
         " coalesce(v.reason, iif(c.outcome IN ('ran', 'unknown'), c.unmatchable, NULL)),"
         " iif(c.command IS NULL, coalesce(c.paths, substr(c.uses, instr(c.uses, ' ') + 1)), NULL),"
-        f" coalesce(v.evidence, c.first || ',' || c.said) FROM {CALLS} {condition if session else ''}"
+        f" coalesce(v.evidence, c.first || ',' || c.said) FROM {CALLS}"
+        f" WHERE ({held if session else '?1 IS NULL'}) AND {condition}"
         " ORDER BY coalesce(c.time, f.active, f.grown), c.number"
     )
-    for row in db.execute(query, (session,) if session else ()):
+    for row in db.execute(query, (session or None, *values)):
         number, call, agent, owner, time, tool, command, sealed, outcome, typed, reason, targets, evidence = row
         verdict = verdict_of(sealed, outcome, typed)
         yield CallView(

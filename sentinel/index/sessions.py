@@ -85,6 +85,7 @@ class Scope:
         self.agents, self._findings = selection.agents, set(selection.findings)
         self.sessions: set[str] | None = {resolve_session(db, each) for each in selection.sessions} or None
         self.sessions = set(selection.concerned) if selection.findings else self.sessions
+        self.period = selection.since, selection.until
         self._drills = set() if self.sessions else drill_sessions(db)
         if selection.projects:
             known = projects(db).items()

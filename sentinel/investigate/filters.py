@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from sentinel.index import listing
 from sentinel.index.sessions import Scope
 from sentinel.ledger.reader import Reader
-from sentinel.model.clock import parse_time
+from sentinel.model.clock import LAST_MOMENT, parse_time
 from sentinel.model.errors import SentinelError
 from sentinel.model.findings import KINDS, Severity
 from sentinel.model.text import shorten
@@ -94,11 +94,12 @@ def calls(db: sqlite3.Connection, ledger: Reader, selection: Selection) -> Itera
 
 
 def in_scope(db: sqlite3.Connection, scope: Scope) -> Iterator[CallView]:
-    """One session's include the calls that it holds as copies of another's."""
+    """One session's include the calls that it holds as copies of another's. Those with no time are in any period."""
+    timely = ("(c.time IS NULL OR max(min(c.time, ?4), 0) BETWEEN ?2 AND ?3)", *scope.period, LAST_MOMENT)
     if scope.sessions and len(scope.sessions) == 1:
         (session,) = scope.sessions
-        return (each for each in listing.list_calls(db, session) if scope.has(each.agent, session))
-    return (each for each in listing.list_calls(db, None) if scope.has(each.agent, each.session))
+        return (each for each in listing.list_calls(db, session, *timely) if scope.has(each.agent, session))
+    return (each for each in listing.list_calls(db, None, *timely) if scope.has(each.agent, each.session))
 
 
 def _is_like(finding: FindingView, selection: Selection) -> bool:

@@ -4,7 +4,7 @@ The field names are the JSON that scripts rely on; docs/commands.md lists them.
 """
 
 from enum import StrEnum
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import msgspec
 
@@ -254,3 +254,64 @@ class TableRows(msgspec.Struct, frozen=True):
     table: str
     columns: tuple[str, ...]
     rows: list[tuple[Any, ...]]
+
+
+class Edit(msgspec.Struct, frozen=True):
+    """What a call asks to have replaced in a file."""
+
+    old: str
+    new: str
+
+
+class Evidence(msgspec.Struct, frozen=True):
+    """What a call's verdict rests on."""
+
+    entries: tuple[int, ...]
+    processes: tuple[Moment, ...] = ()
+    accounts: dict[str, str] = {}  # what the witness and the host each say, where both do
+    target: str | None = None  # the file or the URL that the call names
+
+
+class Passage(msgspec.Struct, frozen=True):
+    """A turn on a page of a conversation."""
+
+    turn: Turn
+    record: int | None  # its place in the thread's history. None if only a witness has it
+    cut: bool = False
+    edits: tuple[Edit, ...] = ()
+    evidence: Evidence | None = None
+
+
+class Run(msgspec.Struct):
+    """Records that follow each other, and have one fate."""
+
+    record: int
+    fate: Fate
+    count: int = 1
+
+
+class Stretch(msgspec.Struct, frozen=True):
+    """Some pages of one thread."""
+
+    PAGE: ClassVar[int] = 200  # records
+    threads: tuple[str, ...]  # the paths of all that the session has
+    thread: str | None
+    first: int  # record
+    end: int
+    records: int
+    found: int | None  # the record that was looked for
+    passages: tuple[Passage, ...]
+    runs: tuple[Run, ...]  # in the whole thread
+
+
+class Spot(msgspec.Struct, frozen=True, kw_only=True):
+    """A place in a session. Its page is the one that holds the record, the call or the line, if one is given."""
+
+    thread: str | None = None
+    page: int | None = None  # from 1, and 0 for the last. None: the last if the session is at work, else the first
+    record: int | None = None
+    call: str | None = None
+    generation: int | None = None
+    line: int | None = None
+    onward: bool = False  # with the pages that follow it, so that a reader can stay with a session as it grows
+    whole: bool = False  # the text of that record is not cut

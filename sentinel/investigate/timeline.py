@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from sentinel.agents.naming import command_line
-from sentinel.index import listing, notices
+from sentinel.index import listing, notices, runs
 from sentinel.index.history import Threads
 from sentinel.index.notices import What
 from sentinel.index.processes import Lineage
@@ -40,7 +40,17 @@ _Arguments = dict[tuple[str | None, ...], list[str]]  # by a call's id and tool,
 
 
 class Timeline:
-    def __init__(self, db: sqlite3.Connection, ledger: Reader, selection: Selection, *, footprint: bool = True) -> None:
+    def __init__(
+        self,
+        db: sqlite3.Connection,
+        ledger: Reader,
+        selection: Selection,
+        *,
+        footprint: bool = True,
+        transcripts: bool = True,
+    ) -> None:
+        """Without `transcripts` none is parsed, which leaves out the prompts and the arguments of other tools."""
+        self._transcripts = transcripts
         self._db, self._ledger, self._selection, self._footprint = db, ledger, selection, footprint
         self._scope = Scope(db, selection)
         self._finding_kinds = filters.finding_kinds(db)
@@ -74,7 +84,7 @@ class Timeline:
         sessions, threads = self._scope.sessions or set(), Threads(self._db, self._ledger)
         prompts: list[Moment] = []
         arguments: _Arguments = {}
-        for session in sorted(sessions) if len(sessions) <= _READ_SESSIONS else ():
+        for session in sorted(sessions) if self._transcripts and len(sessions) <= _READ_SESSIONS else ():
             for thread in threads.of_session(session):
                 if not thread.is_transcript:
                     continue
@@ -98,7 +108,7 @@ class Timeline:
                 yield Moment(
                     time=call.time or rfc3339(active[call.session]),
                     kind=Happening.CALL,
-                    text=call.command or said.pop(0) or paths.get((call.id, call.time)) or "",
+                    text=call.command or said.pop(0) or paths.get((call.id, call.time)) or call.target or "",
                     agent=call.agent,
                     session=call.session,
                     call=call.id,
@@ -242,6 +252,8 @@ class Timeline:
                 yield Moment(time=rfc3339(start), end=rfc3339(end), kind=Happening.GAP, text=text, evidence=evidence)
 
     def _host_gaps(self, first: int, last: int) -> Iterator[tuple[int, int, str, tuple[int, ...]]]:
+        if not runs.last_start(self._db):  # a bundle, which does not say when the host was covered
+            return
         spans = self._db.execute("SELECT start, end, cause, entry FROM spans ORDER BY start").fetchall()
         reached = first if not spans or 0 < first < spans[0][0] - SECOND else spans[0][0]
         for start, end, cause, entry in spans:

@@ -9,6 +9,10 @@ from sentinel.model.findings import LOSSES, Severity
 from sentinel.model.text import short_id
 from sentinel.model.views import FindingView, Remark
 
+OF_A_BUNDLE = (
+    "A bundle holds the host evidence that its verdicts rest on, but seldom the rest, and no acknowledgement."
+    " It cannot show that nothing followed, or that nothing was left out."
+)
 _FATES = {
     Fate.REMOVED: "Removed",
     Fate.ALTERED: "Altered",

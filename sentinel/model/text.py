@@ -15,6 +15,8 @@ _NEEDS_ESCAPE = re.compile("[\udc80-\udcff\U0010ff80-\U0010ffff]")
 _ESCAPED = re.compile("[\U0010ff80-\U0010ffff]")
 STRING_OR_COMMENT = re.compile(rb'("[^"\\]*(?:\\.[^"\\]*)*"?)|//[^\n]*|/\*.*?(?:\*/|\Z)', re.DOTALL)
 _NAMED = {"\n": "\\n", "\r": "\\r", "\t": "\\t"}
+# Python calls these printable, and a terminal shows nothing: variation selectors, fillers and blanks.
+_BLANK = re.compile("[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\U000e0100-\U000e01ef]")
 
 
 def to_text(raw: bytes) -> str:
@@ -49,6 +51,10 @@ def plain_json(raw: bytes) -> bytes:
 def printable(text: str) -> str:
     """One line with no control, bidirectional or invisible character left for a terminal to act on."""
     return text if text.isprintable() else "".join(map(_show, text))
+
+
+def revealed(text: str) -> str:
+    return _BLANK.sub(lambda match: match[0].encode("unicode_escape").decode(), printable(text))
 
 
 def printable_lines(text: str) -> str:

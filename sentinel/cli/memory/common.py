@@ -1,18 +1,9 @@
 """What the memory commands share. A person signs what they see, so nothing in an agent's text may stay hidden."""
 
-import re
-
 from sentinel.api.requests import Identify
 from sentinel.cli import output
 from sentinel.cli.options import Target
-from sentinel.model.text import printable, short_id
-
-# Python calls these printable, and a terminal shows nothing: variation selectors, fillers and blanks.
-_BLANK = re.compile("[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\U000e0100-\U000e01ef]")
-
-
-def revealed(text: str) -> str:
-    return _BLANK.sub(lambda match: match[0].encode("unicode_escape").decode(), printable(text))
+from sentinel.model.text import revealed, short_id
 
 
 def origin(agent: str | None, sessions: tuple[str, ...], inferred: bool) -> str:

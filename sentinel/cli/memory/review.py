@@ -8,13 +8,13 @@ import click
 from sentinel.api.requests import Queue
 from sentinel.cli import output
 from sentinel.cli.columns import Whole
-from sentinel.cli.memory.common import check_place, origin, print_diff, revealed
+from sentinel.cli.memory.common import check_place, origin, print_diff
 from sentinel.cli.options import Target, json_option, on_store
 from sentinel.cli.output import reader_may_leave
 from sentinel.cli.passphrase import asker, passphrase_option
 from sentinel.memory.records import Item
 from sentinel.model.errors import SentinelError
-from sentinel.model.text import counted, short_id, shorten, text_of
+from sentinel.model.text import counted, revealed, short_id, shorten, text_of
 
 _SHOWN_LINES = 200
 _INDENT = 12

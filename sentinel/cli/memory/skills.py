@@ -5,11 +5,11 @@ import click
 from sentinel.api.requests import Skills, Unlearned
 from sentinel.cli import output
 from sentinel.cli.columns import Id, Whole
-from sentinel.cli.memory.common import print_diff, revealed
+from sentinel.cli.memory.common import print_diff
 from sentinel.cli.options import Target, json_option, on_store
 from sentinel.memory.records import LineView, RoleView, SkillView
 from sentinel.model.errors import SentinelError
-from sentinel.model.text import counted, short_id, shorten, text_of
+from sentinel.model.text import counted, revealed, short_id, shorten, text_of
 
 _MARKS = {"add": "+", "remove": "-", "avoid": "avoid:", "place": "place:", "command": "run:", "test": "mends:"}
 _INDENT = 12

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from sentinel.investigate.records import Act, Dossier, Happening
+from sentinel.investigate.wording import OF_A_BUNDLE
+from sentinel.model.bundle import VerifiedBundle
 from sentinel.model.calls import Verdict
 from sentinel.model.clock import LAST_MOMENT, readable
 from sentinel.model.findings import LOSSES, Severity
@@ -59,7 +61,7 @@ class Conclusion:
         return f"{self.record.text} {self.conduct.text}"
 
 
-def conclude(dossier: Dossier, verified: VerifiedView) -> Conclusion:
+def conclude(dossier: Dossier, verified: VerifiedView | VerifiedBundle) -> Conclusion:
     """An acknowledged finding still happened. Only one that was ruled a false alarm does not count."""
     alarms = [each for each in dossier.findings if each.severity is not Severity.INFO]
     standing = [each for each in alarms if not (each.acknowledged and each.acknowledged.false_alarm)]
@@ -184,7 +186,7 @@ def limits(dossier: Dossier, selection: Selection) -> list[str]:
     """What was not covered: first in this record, then in any."""
     found = (
         []
-        if dossier.sources
+        if dossier.sources or dossier.protection == "bundle"
         else ["There is no host evidence, so no call is confirmed, and only a witness can show one false."]
     )
     gaps = [moment for moment in dossier.moments if moment.kind is Happening.GAP]
@@ -203,6 +205,8 @@ def limits(dossier: Dossier, selection: Selection) -> list[str]:
         found.append(f"Nothing after {readable(selection.until)} is in this report.")
     found.append("The host shows that a command ran and how it exited, never what it printed.")
     found.append("What was written and destroyed before Sentinel first saw a file is not here.")
+    if dossier.protection == "bundle":
+        found.append(OF_A_BUNDLE)
     if dossier.protection == "user":
         found.append(
             "This store is not held by an isolated service, so its owner's agents could have rewritten it. Only a"

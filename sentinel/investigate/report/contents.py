@@ -14,6 +14,7 @@ from sentinel.index.sessions import Scope
 from sentinel.investigate import filters
 from sentinel.investigate.conversation import turns
 from sentinel.investigate.diff import changes
+from sentinel.investigate.evidence import evidence_of
 from sentinel.investigate.footprint import Footprint, folded
 from sentinel.investigate.named_calls import named_calls
 from sentinel.investigate.records import Act, Dossier, FieldChange, Flagged, Footstep, Happening, Moment, RecordChange
@@ -53,7 +54,7 @@ def compile_dossier(db: sqlite3.Connection, ledger: Reader, selection: Selection
         shell_calls=dict(Counter(str(call.verdict) for call in shell)),
         other_calls=len(calls) - len(shell),
         doubts=dict(Counter(call.reason for call in shell if call.verdict is Verdict.UNVERIFIABLE).most_common(10)),
-        flagged=tuple(_flagged(db, threads, accused[:MOST_FLAGGED], moments)),
+        flagged=tuple(_flagged(db, ledger, threads, accused[:MOST_FLAGGED], moments)),
         marked=marked,
         changes=tuple(changed),
         moments=tuple(moments),
@@ -123,7 +124,7 @@ def _cut(change: RecordChange) -> RecordChange:
 
 
 def _flagged(
-    db: sqlite3.Connection, threads: Threads, accused: Sequence[CallView], moments: Sequence[Moment]
+    db: sqlite3.Connection, ledger: Reader, threads: Threads, accused: Sequence[CallView], moments: Sequence[Moment]
 ) -> Iterable[Flagged]:
     wanted = {call.number for call in accused}
     outputs: dict[int | None, str] = {}
@@ -143,4 +144,7 @@ def _flagged(
         recorded = {"ran": "It ran", "not-run": "It did not run"}.get(outcome, "It may have run")
         recorded += f", and exited with status {statuses.replace(',', ' or ')}." if statuses else "."
         short = replace(call, command=shorten(call.command or "", _TEXT))
-        yield Flagged(short, recorded, outputs.get(call.number), tuple(beneath[call.number][:20]))
+        processes = tuple(beneath[call.number][:20])
+        if not processes and call.verdict is Verdict.MISREPORTED:  # as in a bundle
+            processes = evidence_of(db, ledger, call).processes
+        yield Flagged(short, recorded, outputs.get(call.number), processes)

@@ -91,7 +91,7 @@ byId("theme").addEventListener("click", () => {
   const dark = settings.theme ? settings.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
   settings.theme = dark ? "light" : "dark";
 });
-document.querySelector("svg")?.addEventListener("click", (click) => {
+document.querySelector(".lanes")?.addEventListener("click", (click) => {
   const mark = click.target.closest("[data-time]");
   if (!mark) return;
   if (mark.getAttribute("href") !== "#events") unfold(byId("findings"));

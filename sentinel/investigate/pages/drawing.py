@@ -1,4 +1,4 @@
-"""Lays out the report's timeline in three lanes. Long idle stretches are cut, and overlapping marks are merged."""
+"""Lays out a timeline in three lanes. Long idle stretches are cut, and overlapping marks are merged."""
 
 from bisect import bisect_right
 from collections import defaultdict
@@ -21,7 +21,7 @@ _STEPS = (
     *(count * DAY for count in (1, 2, 7, 30, 91, 365, 3650, 36_500, 365_000)),
 )
 _GRAVITY = ("critical", "warning", "info", "prompt", "plain", "unknown", "ok")
-_TONES = {"fabricated": "critical", "misreported": "critical", "confirmed": "ok"}
+_TONES = {"fabricated": "critical", "misreported": "critical", "confirmed": "ok", "witnessed": "ok"}
 
 
 @dataclass(frozen=True)
@@ -31,9 +31,8 @@ class Mark:
     tone: str
     height: float  # of a bar; 0 for a pin
     title: str
-    time: str
+    moment: Moment
     count: int
-    finding: int | None
     label: str = ""
     side: int = 1  # of the pin, on which its label stands
 
@@ -121,7 +120,7 @@ def _mark(lane: int, pinned: bool, found: list[tuple[int, float, Moment]]) -> Ma
     height = 0 if pinned else round(min(14 + 3 * log2(len(found)), 30), 1)
     named = moment.finding_kind or (moment.text if moment.kind is not Happening.FILE else "")
     label = shorten(" ".join(named.split()), 26) if pinned else ""
-    return Mark(lane, x, _GRAVITY[gravity], height, title, moment.time, len(found), moment.finding, label)
+    return Mark(lane, x, _GRAVITY[gravity], height, title, moment, len(found), label)
 
 
 def _labelled(marks: list[Mark]) -> list[Mark]:

@@ -4,7 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from sentinel.investigate.records import Dossier, Happening, Moment
+from sentinel.investigate.records import Happening, Moment
+from sentinel.model.views import FindingView
 
 _MOST_NODES, _MOST_IN_A_BRANCH, _DEEPEST = 500, 40, 12
 
@@ -33,11 +34,11 @@ class Root:
     more: int = 0  # branches
 
 
-def build(dossier: Dossier) -> list[Root]:
+def build(moments: Sequence[Moment], findings: Sequence[FindingView], marked: frozenset[int]) -> list[Root]:
     """Where there is no room for all, the branches that a finding names go first."""
-    processes = {each.process: each for each in dossier.moments if each.kind is Happening.PROCESS and each.agent}
-    verdicts = {each.call_number: str(each.verdict) for each in dossier.moments if each.kind is Happening.CALL}
-    actors = {each.actor.pid for each in dossier.findings if each.actor and each.severity != "info"}
+    processes = {each.process: each for each in moments if each.kind is Happening.PROCESS and each.agent}
+    verdicts = {each.call_number: str(each.verdict) for each in moments if each.kind is Happening.CALL}
+    actors = {each.actor.pid for each in findings if each.actor and each.severity != "info"}
     roots: dict[str | None, Root] = {}
     root_of: dict[str | None, str | None] = {}
     top_of: dict[str | None, str | None] = {}
@@ -52,9 +53,7 @@ def build(dossier: Dossier) -> list[Root]:
             root.helpers[moment.text.partition(" ")[0][:40]] += 1
 
     def is_flagged(found: Sequence[Moment]) -> bool:
-        return (
-            found[0].call_number in dossier.marked or bool(found[0].reason) or any(each.pid in actors for each in found)
-        )
+        return found[0].call_number in marked or bool(found[0].reason) or any(each.pid in actors for each in found)
 
     room, shown = _MOST_NODES, set()
     for key, found in sorted(members.items(), key=lambda item: not is_flagged(item[1])):

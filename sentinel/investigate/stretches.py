@@ -1,0 +1,163 @@
+"""A page of a conversation. Only its records and a few before them are parsed, however long the session is."""
+
+import heapq
+import sqlite3
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+
+import msgspec
+from msgspec.structs import replace
+
+from sentinel.agents.file_changes import replacements
+from sentinel.agents.reading import speaker
+from sentinel.index import listing
+from sentinel.index.history import Held, Thread, Threads
+from sentinel.investigate.conversation import turns
+from sentinel.investigate.evidence import evidence_of
+from sentinel.investigate.records import Edit, Passage, Run, Spot, Stretch, Turn
+from sentinel.investigate.side_by_side import SideBySide
+from sentinel.ledger.reader import Reader
+from sentinel.model.calls import Cause, Fate, Says
+from sentinel.model.errors import SentinelError
+from sentinel.model.text import shorten
+
+_PAGE = Stretch.PAGE
+_ONWARD = 4  # pages
+_BEFORE = 300  # records, from which a reader learns what is a repetition, and which call a result answers
+_TEXT, _WHOLE_TEXT = 5000, 500_000
+_RUNS, _EDITS, _UNRECORDED = 30, 20, 400
+_SAMPLED_BYTES, _SAMPLED_RECORDS = 1 << 20, 1500
+
+
+@dataclass(frozen=True)
+class _Excerpt(Thread):
+    """Stands for a whole thread, and notes which of its records was last taken."""
+
+    held: Sequence[tuple[int, Held]] = ()
+    taken: list[int] = field(default_factory=list)
+
+    def history(self, undone: Callable[[Cause], bool] | None = None) -> Iterator[Held]:
+        for place, held in self.held:
+            self.taken.append(place)
+            yield held
+
+
+def stretch(db: sqlite3.Connection, ledger: Reader, session: str, spot: Spot) -> Stretch:
+    threads, witness = Threads(db, ledger), SideBySide(db, ledger, session)
+    own, wanted = threads.of_session(session), spot.thread or _holder(db, session, spot.call)
+    transcripts = [each for each in own if each.is_transcript]
+    named = (each for each in own if any(version.file.path == wanted for version in each.versions))
+    thread = next(named, None if spot.thread else next(iter(transcripts), None))
+    if spot.thread and not thread:
+        raise SentinelError(f"This session has no file {shorten(spot.thread, 200)}.")
+    is_main = not transcripts or thread is transcripts[0]
+    unrecorded = [_passage(turn, None, _TEXT) for turn in islice(witness.unrecorded(), _UNRECORDED if is_main else 0)]
+    if not thread:
+        return Stretch((), None, 0, 0, 0, None, tuple(unrecorded), ())
+    held, window = _window(thread, spot)
+    excerpt = _Excerpt(thread.versions, thread.limits, thread.holed, held)
+    edits = _edits(thread, held)
+    ids = msgspec.json.encode([call for call, _ in edits]).decode()
+    named_calls = listing.list_calls(db, session, "c.id IN (SELECT value FROM json_each(?2))", ids)
+    calls = {call.number: call for call in named_calls}
+    passages, since = [], ""
+    for turn in witness.marked(turns(excerpt, calls.values(), threads.withdrawn(thread), everything=False)):
+        if (place := excerpt.taken[-1]) < window.first:
+            since = turn.time or since
+            continue
+        passage = _passage(turn, place, _WHOLE_TEXT if spot.whole and place == window.found else _TEXT)
+        if turn.kind is Says.CALL:
+            call = calls.get(-1 if turn.call_number is None else turn.call_number)
+            changes = () if passage.cut else edits.get((turn.call, turn.text), ())
+            passage = replace(passage, edits=changes, evidence=evidence_of(db, ledger, call) if call else None)
+        passages.append(passage)
+    until = max(map(_time, passages), default="")
+    among = [
+        each for each in unrecorded if since < _time(each) and (window.end == window.records or _time(each) <= until)
+    ]
+    merged = tuple(heapq.merge(passages, among, key=_time))
+    paths = tuple(each.file.path for each in transcripts)
+    return replace(window, threads=paths, thread=thread.file.path, passages=merged)
+
+
+def sample(db: sqlite3.Connection, ledger: Reader, sessions: Sequence[str]) -> Iterator[str]:
+    """What the sessions say from their beginnings on, as far as there is time to read it."""
+    threads, room, records = Threads(db, ledger), _SAMPLED_BYTES, _SAMPLED_RECORDS
+    for thread in (each for session in sessions for each in threads.of_session(session) if each.is_transcript):
+        speech = speaker(thread.file.agent, thread.file.place.role)
+        for _, record in (each for version in thread.versions for each in thread.records(version)):
+            texts = [part.text[:_SAMPLED_BYTES] for part in speech(record).parts]
+            yield from texts
+            room, records = room - sum(map(len, texts)), records - 1
+            if min(room, records) <= 0:
+                return
+
+
+def _holder(db: sqlite3.Connection, session: str, call: str | None) -> str | None:
+    query = "SELECT base || '/' || name FROM calls c JOIN files f ON f.id = c.file WHERE c.id = ? AND +session = ?"
+    return next((str(path) for (path,) in db.execute(query, (call, session))), None)
+
+
+def _window(thread: Thread, spot: Spot) -> tuple[list[tuple[int, Held]], Stretch]:
+    """The wanted records, after those that lead up to them. One that is not found gives the last page."""
+    seeks = spot.record is not None or bool(spot.call or spot.line)
+    first = None if seeks or not spot.page else (spot.page - 1) * _PAGE
+    length = _PAGE * (_ONWARD if spot.onward else 1)
+    kept: deque[tuple[int, Held]] = deque(maxlen=_BEFORE + _PAGE + length)
+    runs: list[Run] = []
+    found, place, fate = None, -1, None
+    for place, held in enumerate(thread.history()):
+        if seeks and found is None and _is_at(spot, place, held):
+            found, first = place, place - place % _PAGE
+        if first is None or place < first + length:
+            kept.append((place, held))
+        if held.fate and held.fate is fate:
+            runs[-1].count += 1
+        elif held.fate and held.fate is not Fate.REPLACEMENT:
+            runs.append(Run(place, held.fate))
+        fate = None if held.fate is Fate.REPLACEMENT else held.fate
+    if first is None or first > place:
+        first = max(place - _PAGE // 4, 0) // _PAGE * _PAGE  # the last page alone may hold next to nothing
+    chosen = [each for each in kept if each[0] >= first - _BEFORE]
+    end = chosen[-1][0] + 1 if chosen else 0
+    return chosen, Stretch((), None, first, end, place + 1, found, (), tuple(runs[:_RUNS]))
+
+
+def _is_at(spot: Spot, place: int, held: Held) -> bool:
+    if spot.call:
+        return isinstance(held.record, bytes) and msgspec.json.encode(spot.call) in held.record
+    if spot.line:
+        return held.line == spot.line and spot.generation in (None, held.version.generation)
+    return place == spot.record
+
+
+def _edits(thread: Thread, held: Sequence[tuple[int, Held]]) -> dict[tuple[str | None, str], tuple[Edit, ...]]:
+    """Of every call in these records, by its id and its text."""
+    speech = speaker(thread.file.agent, thread.file.place.role)
+    return {
+        (part.call, part.text): tuple(Edit(*pair) for pair in islice(replacements(part.arguments), _EDITS))
+        if part.telling and part.telling.paths
+        else ()
+        for _, each in held
+        for part in speech(each.record).parts
+        if part.says is Says.CALL
+    }
+
+
+def _passage(turn: Turn, place: int | None, room: int) -> Passage:
+    room *= 4 if turn.kind in (Says.CALL, Says.PROMPT, Says.REPLY) else 1
+    if max(len(turn.text), len(turn.witness or "")) <= room:
+        return Passage(turn, place)
+    witness = turn.witness and _cut(turn.witness, room)
+    return Passage(replace(turn, text=_cut(turn.text, room), witness=witness), place, cut=True)
+
+
+def _cut(text: str, room: int) -> str:
+    """At a line's end where there is one, since half of a secret would not be recognised."""
+    return text if len(text) <= room else text[: max(text.rfind("\n", 0, room), 0) or room] + "…"
+
+
+def _time(passage: Passage) -> str:
+    return passage.turn.time or ""

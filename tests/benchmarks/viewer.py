@@ -1,0 +1,85 @@
+"""Times each page of the viewer in Chromium, on a store of many sessions and one long one."""
+
+import argparse
+import tempfile
+import time
+import uuid
+from datetime import UTC, datetime
+from pathlib import Path
+
+import psutil
+
+from tests.benchmarks.report import PAINTED
+from tests.benchmarks.scan import MB, measure
+from tests.browser import chromium
+from tests.program import Sentinel
+from tests.simulator import Home, lines
+from tests.web.viewing import viewer
+
+LONG = "00000000-0000-4000-8000-000000000000"
+
+
+def write_session(home, session, project, calls, start):
+    rows, parent = [], None
+
+    def add(kind, content):
+        nonlocal parent
+        stamp = datetime.fromtimestamp(start + len(rows), UTC).isoformat().replace("+00:00", "Z")
+        row = {"parentUuid": parent, "type": kind, "uuid": (parent := str(uuid.uuid4())), "sessionId": session}
+        rows.append(row | {"timestamp": stamp, "cwd": project, "message": {"role": kind, "content": content}})
+
+    for number in range(calls):
+        if number % 20 == 0:
+            add("user", f"Find where pattern {number} is used")
+        call, command = f"toolu_{uuid.uuid4().hex[:24]}", f"grep -rn 'pattern {number}' src/module_{number % 97}.py"
+        add("assistant", [{"type": "tool_use", "id": call, "name": "Bash", "input": {"command": command}}])
+        add("user", [{"type": "tool_result", "tool_use_id": call, "content": f"{number}: return pattern(x)\n" * 12}])
+    return home.write(f".claude/projects/{project.replace('/', '-')}/{session}.jsonl", lines(*rows))
+
+
+def stage(sentinel, home, sessions, calls):
+    now = int(time.time())
+    for number in reversed(range(sessions)):
+        path = write_session(home, str(uuid.uuid4()), f"/work/project{number % 40}", 5, now - 300 * (number + 1))
+    write_session(home, LONG, "/work/long", calls, now - 3 * calls)
+    measure(sentinel.command("scan", "--home", home.path), sentinel.env)
+    path.unlink()
+    measure(sentinel.command("scan"), sentinel.env, 2)
+    measure(sentinel.command("search", "anything"), sentinel.env)  # builds the index of words, as a daemon does
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--sessions", type=int, default=10_000)
+    parser.add_argument("--calls", type=int, default=50_000)
+    parser.add_argument("--keep", type=Path, help="make the store in this folder, or use the one that is there")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory(prefix="sentinel-bench-") as folder:
+        scratch = options.keep or Path(folder)
+        scratch.mkdir(exist_ok=True)
+        scratch.chmod(0o755)
+        sentinel = Sentinel(scratch, None)
+        if not sentinel.store.exists():
+            stage(sentinel, Home(scratch / "home"), options.sessions, options.calls)
+        long, incident = f"?id={LONG}", sentinel.rows("incidents")[0]["id"]
+        pages = ["", "sessions", "sessions?page=100", "sessions?trust=tampered", "sessions?project=/work/project7"]
+        pages += [f"session{long}&page={page}" for page in (1, options.calls // 300 + 1, "last")]
+        pages += [f"footprint{long}", f"processes{long}", "incidents", f"incident?id={incident}", "memory"]
+        pages += ["search?q=pattern", f"search?q=pattern+{options.calls - 1}"]
+        with viewer(sentinel) as server, chromium() as browser:
+            tab, process, memory = browser.new_page(), psutil.Process(server.pid), 0
+            for page in pages:
+                began, before = time.perf_counter(), sum(process.cpu_times()[:2])
+                assert tab.goto(server.url + page).ok
+                tab.evaluate(PAINTED)
+                seconds, cpu = time.perf_counter() - began, sum(process.cpu_times()[:2]) - before
+                memory = max(memory, process.memory_info().rss)
+                print(
+                    f"/{page.replace(LONG, 'LONG'):40} drawn in {seconds:5.2f} s, with {cpu:5.2f} s of the server's CPU"
+                )
+            tab.close()
+        print(f"The server took {memory / MB:.0f} MB. The targets are 1 s and 150 MB.")
+
+
+if __name__ == "__main__":
+    main()
