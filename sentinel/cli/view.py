@@ -26,11 +26,11 @@ def view(target: Target, bundle: Path | None, port: int, no_browser: bool, key: 
 
     if key and not bundle:
         raise click.UsageError("--key goes with a BUNDLE. For a store, use: sentinel verify --key VKEY.")
-    # So that a bundle's unpacked copy is removed however the command is ended.
-    for ending in (signal.SIGTERM, signal.SIGHUP):
-        signal.signal(ending, signal.default_int_handler)
     with suppress(KeyboardInterrupt), ExitStack() as cleanup:
         viewer = cleanup.enter_context(server.listening(port))
+        # So that a bundle's unpacked copy is removed however the command is ended.
+        for ending in (signal.SIGTERM, signal.SIGHUP):
+            cleanup.callback(signal.signal, ending, signal.signal(ending, signal.default_int_handler))
         notes = [f"Viewing {bundle or target.store.path}. Stop with Ctrl-C."]
         if bundle:
             target = cleanup.enter_context(bundles.reading(bundle, key, notes.append))

@@ -5,7 +5,7 @@ import sqlite3
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import islice, takewhile
 
 import msgspec
 from msgspec.structs import replace
@@ -14,6 +14,7 @@ from sentinel.agents.file_changes import replacements
 from sentinel.agents.reading import speaker
 from sentinel.index import listing
 from sentinel.index.history import Held, Thread, Threads
+from sentinel.index.line_seeking import Seeker
 from sentinel.investigate.conversation import turns
 from sentinel.investigate.evidence import evidence_of
 from sentinel.investigate.records import Edit, Passage, Run, Spot, Stretch, Turn
@@ -56,7 +57,8 @@ def stretch(db: sqlite3.Connection, ledger: Reader, session: str, spot: Spot) ->
     unrecorded = [_passage(turn, None, _TEXT) for turn in islice(witness.unrecorded(), _UNRECORDED if is_main else 0)]
     if not thread:
         return Stretch((), None, 0, 0, 0, None, tuple(unrecorded), ())
-    held, window = _window(thread, spot)
+    seeker = Seeker.of(db, ledger, thread)
+    held, window = _sought(seeker, thread, spot) if seeker else _window(thread, spot)
     excerpt = _Excerpt(thread.versions, thread.limits, thread.holed, held)
     edits = _edits(thread, held)
     ids = msgspec.json.encode([call for call, _ in edits]).decode()
@@ -119,10 +121,27 @@ def _window(thread: Thread, spot: Spot) -> tuple[list[tuple[int, Held]], Stretch
             runs.append(Run(place, held.fate))
         fate = None if held.fate is Fate.REPLACEMENT else held.fate
     if first is None or first > place:
-        first = max(place - _PAGE // 4, 0) // _PAGE * _PAGE  # the last page alone may hold next to nothing
+        first = _last_page(place + 1)
     chosen = [each for each in kept if each[0] >= first - _BEFORE]
     end = chosen[-1][0] + 1 if chosen else 0
     return chosen, Stretch((), None, first, end, place + 1, found, (), tuple(runs[:_RUNS]))
+
+
+def _sought(seeker: Seeker, thread: Thread, spot: Spot) -> tuple[list[tuple[int, Held]], Stretch]:
+    """The same, of a transcript that nobody rewrote, in which a record's place is its line."""
+    found = seeker.line_with(msgspec.json.encode(spot.call)) if spot.call else spot.line - 1 if spot.line else spot.record
+    first = found - found % _PAGE if found is not None else (spot.page - 1) * _PAGE if spot.page else seeker.lines
+    end = min(first + _PAGE * (_ONWARD if spot.onward else 1), seeker.lines)
+    if first >= seeker.lines:
+        first = _last_page(seeker.lines)
+    held = list(takewhile(lambda each: each[0] < end, seeker.history(max(first - _BEFORE, 0))))
+    runs = (Run(0, Fate.REMOVED, seeker.lines),) if thread.versions[1:] else ()
+    return held, Stretch((), None, first, end, seeker.lines, found, (), runs)
+
+
+def _last_page(records: int) -> int:
+    """Its first record. It begins a page earlier where it would hold next to nothing."""
+    return max(records - 1 - _PAGE // 4, 0) // _PAGE * _PAGE
 
 
 def _is_at(spot: Spot, place: int, held: Held) -> bool:

@@ -42,6 +42,10 @@ class Source:
             (answer,) = self.read(query)
         return answer
 
+    def warm_up(self) -> None:
+        """The scanner for secrets compiles its rules on first use, which would otherwise hold up some page."""
+        self.masked("token = ghp_" + "0aZ" * 12)
+
     def command(self, text: str) -> str:
         """As it has to be typed to reach this store."""
         is_ours = text.removeprefix("sudo ").startswith("sentinel ") and not re.search(r" (install|connect)\b", text)

@@ -33,10 +33,14 @@ function show(page) {
   const before = turns(), follows = before && scrollY > 0 && isAtEnd();
   const anchor = scrollY > 0 && stops().find((each) => each.getBoundingClientRect().top >= 0);
   const top = anchor && anchor.getBoundingClientRect().top;
+  // A turn whose fate has changed is drawn anew in another group, where it must be as open as it was.
+  for (const turn of page.querySelectorAll(".turn:has(details)")) {
+    byId(turn.id)?.querySelectorAll("details").forEach((old, place) => turn.querySelectorAll("details")[place]?.toggleAttribute("open", old.open));
+  }
   for (const id of ["views", "main", "follow"]) update(byId(id), page.getElementById(id));
   document.title = page.title;
   if (follows) scrollTo(0, root.scrollHeight);
-  else if (anchor?.isConnected) scrollBy(0, anchor.getBoundingClientRect().top - top);
+  else if (anchor && byId(anchor.id)) scrollBy(0, byId(anchor.id).getBoundingClientRect().top - top);
   if (turns() > before && !isAtEnd()) byId("newer").hidden = false;
 }
 
