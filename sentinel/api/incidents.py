@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from msgspec.structs import replace
 
@@ -28,10 +28,11 @@ _OF_AN_AGENT = ("recording-off", "unrecorded-command")  # whose actor is the age
 class Incidents:
     """Valid until the index next changes."""
 
-    def __init__(self, db: sqlite3.Connection, ledger: Reader) -> None:
+    def __init__(self, db: sqlite3.Connection, ledger: Reader, unread: Collection[str] = ()) -> None:
+        """No prompt and no lead is looked for in the `unread` sessions."""
         self._db, self._ledger = db, ledger
         self._all = group(clues.select(db))
-        self._said = Sessions(db, ledger)
+        self._said = Sessions(db, ledger, unread)
         self._projects = projects(db)
         self._agents = dict(db.execute("SELECT DISTINCT session, agent FROM files WHERE session IS NOT NULL"))
 

@@ -27,7 +27,9 @@ class Seeker:
         first, *later = thread.versions
         if thread.holed or first.file.place.document or not first.chunks or any(each.chunks for each in later):
             return None
-        known = db.execute("SELECT parsed, line FROM generations WHERE file = ? AND number = 1", (first.file.id,)).fetchone()
+        known = db.execute(
+            "SELECT parsed, line FROM generations WHERE file = ? AND number = 1", (first.file.id,)
+        ).fetchone()
         return cls(thread, source, *known) if known and all(known) and next(first.chunks(), b"")[:2] == b'{"' else None
 
     def line_with(self, text: bytes) -> int | None:

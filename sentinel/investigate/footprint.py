@@ -4,7 +4,7 @@ import heapq
 import re
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -72,7 +72,7 @@ class Footprint:
 
     def caveats(self) -> Iterator[Caveat]:
         """What the steps leave out, once they have all been taken."""
-        reasons = host_accesses.shortfalls(self._db, self._ledger, *self._extent())
+        reasons = host_accesses.shortfalls(self._db, self._ledger, *self._extent)
         if reasons is None:
             yield Caveat(f"{_ASKED}: that takes the sensor.")
         else:
@@ -176,7 +176,7 @@ class Footprint:
     def _of_host(self) -> Iterator[Footstep]:
         if self._selection.verdicts:
             return
-        start = self._selection.since if self._scope.sessions is None else self._extent()[0]
+        start = self._selection.since if self._scope.sessions is None else self._extent[0]
         rows = host_accesses.traced(self._db, self._ledger, self._is_in_scope, start, self._selection.until)
         kept = list(self._kept(rows))
         for row in kept if self._wanted else host_accesses.summarised(kept):
@@ -212,6 +212,7 @@ class Footprint:
     def _is_in_scope(self, origin: Origin) -> bool:
         return self._scope.has(origin.agent, *origin.sessions)
 
+    @cached_property
     def _extent(self) -> tuple[int, int]:
         """From the first call of the chosen sessions to the last sign of one."""
         query = (

@@ -2,7 +2,7 @@
 
 import re
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -39,8 +39,9 @@ class Text:
 class Sessions:
     """Reads sessions with their removed records in place, and remembers their prompts."""
 
-    def __init__(self, db: sqlite3.Connection, ledger: Reader) -> None:
-        self._db, self._ledger = db, ledger
+    def __init__(self, db: sqlite3.Connection, ledger: Reader, unread: Collection[str] = ()) -> None:
+        """The `unread` sessions are taken to say nothing."""
+        self._db, self._ledger, self._unread = db, ledger, unread
         self._prompts: dict[str, list[tuple[int, str]]] = {}
 
     def prompt(self, session: str, time: int) -> str | None:
@@ -61,7 +62,7 @@ class Sessions:
     def _threads(self, session: str) -> Iterator[Iterator[tuple[int, Turn]]]:
         """The main transcript first."""
         for thread in Threads(self._db, self._ledger).of_session(session):
-            if thread.is_transcript:
+            if thread.is_transcript and session not in self._unread:
                 yield _timed(turns(thread, (), {}, everything=False))
 
     def _before(self, session: str, call: Turn | None, time: int, project: str | None) -> Iterator[Text]:

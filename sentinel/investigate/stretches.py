@@ -129,7 +129,9 @@ def _window(thread: Thread, spot: Spot) -> tuple[list[tuple[int, Held]], Stretch
 
 def _sought(seeker: Seeker, thread: Thread, spot: Spot) -> tuple[list[tuple[int, Held]], Stretch]:
     """The same, of a transcript that nobody rewrote, in which a record's place is its line."""
-    found = seeker.line_with(msgspec.json.encode(spot.call)) if spot.call else spot.line - 1 if spot.line else spot.record
+    found = (
+        seeker.line_with(msgspec.json.encode(spot.call)) if spot.call else spot.line - 1 if spot.line else spot.record
+    )
     first = found - found % _PAGE if found is not None else (spot.page - 1) * _PAGE if spot.page else seeker.lines
     end = min(first + _PAGE * (_ONWARD if spot.onward else 1), seeker.lines)
     if first >= seeker.lines:
