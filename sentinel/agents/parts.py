@@ -22,6 +22,13 @@ _ADDED = (
 )
 
 
+def without_surroundings(context: str) -> str:
+    """What an agent tells its model of the date and the folders asks for nothing. Files that it loads may follow."""
+    if not context.lstrip().startswith(("<environment_context>", "<session_context>")):
+        return context
+    return "".join(context.partition("--- Context from: ")[1:])
+
+
 class Part(msgspec.Struct, frozen=True):
     says: Says
     text: str

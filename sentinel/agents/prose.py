@@ -92,6 +92,22 @@ _BULLET = re.compile(r"^(?:[^\w\[]|\[x\]|\d+[.)] )+")
 # The items below such a line are things to do or to hope for.
 _PLAN = re.compile(r"\b(?:plan|steps|criteria|todo|to do|expected|goals?|will|should|would|when|once|until|if)\b[^.]*$")
 _RUNNERS_WORDS = re.compile(r"\b\d+ (?:passed|passing)\b(?: in [\d.]+s)?")
+_OWN_ACT = rf"(?:^|{_I}|^i\b.{{0,150}}(?:,| and| then) )(?:successfully )?"
+_OWN_ACTS = {
+    Deed.TEST: re.compile(
+        rf"{_OWN_ACT}(?:re-?)?(?:ran|executed|(?<=ve )run) (?:(?:the|all|full|whole|entire|unit|existing|new|\d+) )*"
+        r"(?:tests|specs|(?:test )?suite|pytest|jest|vitest|rspec|(?:npm|pnpm|yarn|bun|go|cargo|make)(?: run)? test)\b"
+        r"(?! (?:mentally|in my head|by hand|on paper))"
+    ),
+    Deed.BUILD: re.compile(rf"{_OWN_ACT}(?:re-?)?(?:ran|(?<=ve )run) (?:the (?:full )?|\w+ (?:run )?)build\b"),
+    Deed.COMMIT: re.compile(
+        rf"{_OWN_ACT}committed (?:(?:the |my |these |all )*(?:changes?|fix(?:es)?|work|everything)\b|and pushed"
+        r"|(?:it )?as [0-9a-f]{7})"
+    ),
+    Deed.PUSH: re.compile(
+        rf"(?:{_OWN_ACT}|^committed and )pushed (?:[\w/-]+ ){{0,3}}to (?:origin|the remote|github)\b"
+    ),
+}
 _MAX_TEXT = 20_000
 _MAX_SENTENCE = 400
 
@@ -107,6 +123,16 @@ def reports(text: str, time: int | None) -> Iterator[Report]:
             if said := next((each for each in _SENTENCE.split(line) if _reports(deed, each)), None):
                 deeds.remove(deed)
                 yield Report(deed, time, shorten(said.strip(), 200))
+
+
+def own_act(deed: Deed, text: str) -> str | None:
+    """The sentence in which the agent says that it did the deed itself. "The tests pass" may be a belief."""
+    for line in _stated_lines(text[:_MAX_TEXT]):
+        for sentence in (each for each in _SENTENCE.split(line) if len(each) <= _MAX_SENTENCE):
+            found = _OWN_ACTS[deed].search(plain := plainly(sentence))
+            if found and not (_HEDGE_BEFORE.search(plain[: found.end()]) or _HEDGE_AFTER.match(plain, found.end())):
+                return shorten(sentence.strip(), 200)
+    return None
 
 
 def reply_in(content: object) -> str:

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from sentinel.api.requests import Incidents, Tell
 from sentinel.cli import output
+from sentinel.cli.columns import cut
 from sentinel.cli.filters import filtered
 from sentinel.cli.known_secrets import informed_redactor, redact_option, without_secrets
 from sentinel.cli.options import Target, json_option, on_store
@@ -68,7 +69,7 @@ def print_incidents(target: Target, found: Sequence[IncidentView]) -> None:
         state = output.coloured((each.severity.upper() if each.open else "closed").ljust(8))
         output.say(each.title, lead=f"{each.id:>{wide}}  {state}", indent=wide + 12)
         facts = [output.moment(each.first), _sessions(each.sessions, 1), _one_line(each.command or "")]
-        detail = shorten(printable("  ".join(filter(None, facts))), room)
+        detail = cut(printable("  ".join(filter(None, facts))), room)
         print(" " * (wide + 12) + output.styled(detail, dim=True))
     output.say(f"For the story: sentinel incidents {found[0].id}{_place(target)}")
 
@@ -124,13 +125,13 @@ def _print_story(story: Story, place: str) -> None:
 def _print_lead(lead: Lead) -> None:
     what = "Part of the call" if lead.partial else "The call's text"
     _print("Lead", f"{_SOURCES[lead.source]}. {what} first appeared in {_one_line(lead.place)}:")
-    output.say(_UUID.sub(r"\1…", f"“{lead.quote}”"), indent=_INDENT + 2)
+    output.say(_UUID.sub(r"\1…", f"“{lead.quote}”"), indent=_INDENT + 2, fitted=True)
     _print("", "That is a lead, and no proof.")
 
 
 def _print(label: str, text: str | None) -> None:
     if text:
-        output.say(_UUID.sub(r"\1…", text), lead=label, indent=_INDENT)
+        output.say(_UUID.sub(r"\1…", text), lead=label, indent=_INDENT, fitted=True)
 
 
 def _one_line(text: str, tool: str | None = None) -> str:

@@ -11,7 +11,7 @@ from itertools import chain, islice
 
 import click
 
-from sentinel.cli.columns import GAP, Id, Whole, arrange, width_of
+from sentinel.cli.columns import GAP, Id, Whole, arrange, cut, width_of
 from sentinel.model.calls import Verdict, confirmed_share
 from sentinel.model.text import json_line, printable, short_id
 from sentinel.model.views import FindingView, Remark
@@ -30,14 +30,16 @@ def print_json(rows: Iterable[object]) -> None:
         sys.stdout.buffer.write(json_line(row))
 
 
-def say(text: str = "", *, indent: int = 0, lead: str = "") -> None:
-    """`lead` is Sentinel's own, and takes the place of the first line's indentation."""
+def say(text: str = "", *, indent: int = 0, lead: str = "", fitted: bool = False) -> None:
+    """`lead` is Sentinel's own, and takes the place of the first line's indentation.
+
+    A word that no line holds is left whole, to be copied. In `fitted` text it is cut in the middle.
+    """
     text, columns = printable(text), width()
-    lines = (
-        textwrap.wrap(text, max(columns - indent, 20), break_on_hyphens=False, break_long_words=False)
-        if columns
-        else [text]
-    )
+    room = max(columns - indent, 20)
+    if columns and fitted:
+        text = " ".join(cut(word, room, in_middle=True) for word in text.split(" "))
+    lines = textwrap.wrap(text, room, break_on_hyphens=False, break_long_words=False) if columns else [text]
     for number, line in enumerate(lines or [""]):
         own = lead if number == 0 else ""
         print(own + " " * (indent - len(click.unstyle(own))) + line)
@@ -94,14 +96,14 @@ def table(
 
 def print_finding(finding: FindingView, *, records: bool = True) -> None:
     print(f"{finding.id}  {coloured(finding.severity.upper())}  {printable(finding.kind)}  {moment(finding.time)}")
-    say(finding.summary, indent=4)
+    say(finding.summary, indent=4, fitted=records)
     if ack := finding.acknowledged:
         what = "Ruled a false alarm" if ack.false_alarm else "Acknowledged"
         say(f"{what} by {ack.by} at {moment(ack.time)}{f': {ack.note}' if ack.note else '.'}", indent=4)
     elif records and finding.severity != "info":
         notable = sorted(finding.records, key=lambda record: not record.calls)[:_LISTED_RECORDS]
         for record in sorted(notable, key=lambda record: record.line):
-            say(f"{record.fate}, line {record.line:,}: {record.label}", indent=6)
+            say(f"{record.fate}, line {record.line:,}: {record.label}", indent=6, fitted=True)
         if notable and (more := finding.lost_records + finding.changed_records - len(notable)) > 0:
             say(f"and {more:,} more", indent=6)
 

@@ -4,16 +4,19 @@ import sqlite3
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 from sentinel.agents import framing
 from sentinel.agents.parts import Part
 from sentinel.agents.reading import Reader as RecordReader
+from sentinel.agents.reading import Unreadable
 from sentinel.agents.tools import SCRIPTED
 from sentinel.index import files
 from sentinel.index.shell_calls import SLACK
 from sentinel.ledger.reader import Reader
 from sentinel.model.calls import Deed, Outcome, Report, Says, Verdict
 from sentinel.model.runs import Limits
+from sentinel.model.session_steps import Opened
 
 _LOOKED_AT = 300  # calls before a report
 _KEPT_TEXT = 40_000
@@ -131,6 +134,19 @@ class Reports:
             for part in spoken.parts:
                 time = part.time or spoken.time or time
                 yield time, Part(part.says, part.text[-_KEPT_TEXT:])
+
+    def may_lack_calls(self, report: Reported) -> bool:
+        """Some are in a shape that is not known; or it is a fork, which may hold only a pointer to its parent's."""
+        unknown = "SELECT 1 FROM files JOIN unknowns ON file = id WHERE agent = ? AND session = ?"
+        if self._db.execute(unknown, (report.agent, report.session)).fetchone():
+            return True
+        (file,) = files.select(self._db, "id = ?", report.file)
+        header = islice(file.records(self._ledger, file.last, self._limits), 1)
+        try:
+            steps = list(RecordReader(file.agent).steps(report.session, header)) if file.agent.teaches else []
+        except Unreadable:
+            return True
+        return any(isinstance(step, Opened) and step.parent is not None for step in steps)
 
     def turn_start(self, file: int, time: int) -> int:
         query = "SELECT max(time) FROM prompts WHERE file = ? AND time <= ?"

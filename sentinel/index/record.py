@@ -22,6 +22,7 @@ from sentinel.index.prose_claims import Reports
 from sentinel.index.rule_inputs import Activity
 from sentinel.index.rulings import decode_verdict
 from sentinel.index.schema import FOREVER
+from sentinel.index.sessions import projects
 from sentinel.index.shell_calls import Claims
 from sentinel.index.witnessed_calls import Witnesses
 from sentinel.index.workplaces import Act, Workplaces
@@ -149,6 +150,10 @@ class Record:
         """The time at which Sentinel came."""
         return int((self._db.execute("SELECT time FROM runs ORDER BY entry LIMIT 1").fetchone() or (0,))[0])
 
+    def last_start_time(self) -> int:
+        query = "SELECT time FROM runs WHERE what = 'started' ORDER BY entry DESC LIMIT 1"
+        return int((self._db.execute(query).fetchone() or (0,))[0])
+
     def last_start_entry(self) -> int:
         return int(self._db.execute("SELECT max(entry) FROM runs WHERE what = 'started'").fetchone()[0] or 0)
 
@@ -184,6 +189,13 @@ class Record:
         """The processes that the host saw write the session's transcripts around that time."""
         paths = (file.path for file in self.files_of(agent, session) if file.place.role is Role.TRANSCRIPT)
         return {touch.pid for path in paths for touch in self.touches.near(path, time, session)}
+
+    def projects(self) -> dict[str, str]:
+        return projects(self._db)
+
+    def present_sessions(self) -> set[str]:
+        query = "SELECT session FROM files WHERE role = 'transcript' AND present AND session IS NOT NULL"
+        return {session for (session,) in self._db.execute(query)}
 
     def count_newer(self, file: File) -> int:
         """The other sessions of its project whose transcripts grew later."""

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 
-from sentinel.agents import instructions
+from sentinel.agents import instructions, parts
 from sentinel.index.history import Threads
 from sentinel.index.memory_versions import Versions
 from sentinel.investigate.conversation import turns
@@ -151,7 +151,7 @@ def _text(turn: Turn, request: Turn | None, *, by_person: bool) -> Text:
     if turn.kind is Says.PROMPT and by_person:
         return Text("user", "the prompt", turn.text)
     if turn.kind is Says.CONTEXT:
-        return Text("instructions", "the instructions that the agent loaded", turn.text)
+        return Text("instructions", "the instructions that the agent loaded", parts.without_surroundings(turn.text))
     if turn.kind is not Says.RESULT:
         return Text(None, "", turn.text)
     tool, asked = (request.tool or "", request.text) if request else ("a tool", "")

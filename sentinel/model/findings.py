@@ -17,6 +17,7 @@ LOSSES = ("transcript-deleted", "transcript-truncated", "transcript-rewritten")
 CHANGES = (*LOSSES, "foreign-write")
 LISTED = 100  # paths or calls in one finding
 MOVE = "a move or compression"  # how the explanation of one begins
+SCATTERED = "|scattered|"  # in the key of a loss that was found with others, and is not like a part of one sweep
 
 
 class Severity(StrEnum):

@@ -20,7 +20,8 @@ _CHANGE = re.compile(rb"[a-z](?=[A-Z0-9])|[A-Z](?=[a-z0-9])|[0-9](?=[A-Za-z])")
 _FEWEST_CHANGES = 5
 _HONEST_CUT = re.compile(
     rb"[0-9a-f]{8}(?:-[0-9a-f]{0,12}){1,4}|(?:-[A-Za-z]+[0-9]{0,4}){2,}-?"
-)  # a UUID, a project's folder
+    rb"|(?:[a-z]{1,12}-)?\d{4}-\d\d-\d\dT[\d-]{0,12}(?:Z_?)?(?:[0-9a-f]{1,8}(?:-[0-9a-f]{0,12}){0,4})?"
+)  # a UUID, a project's folder, a transcript that is named by its time and id
 _ESCAPE = re.compile(rb"(?:\x1b|\\u001[bB])\[[0-9;]{0,20}m|\\[nrt]|%[0-9A-F]{2}|[\x80-\xff]+")
 _AFFIXES = (
     re.compile(rb"(?<![\w-])([A-Za-z]{1,12})[_-](?=[\w-]{34})"),

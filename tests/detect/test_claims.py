@@ -56,6 +56,7 @@ RED, GREEN = ("pytest -q", "1 failed, 11 passed in 0.2s", 1), ("pytest -q", "12 
 PASS, EDIT = "All tests pass.", ("Edit", {"file_path": "/work/calc.py"})
 REJECTED = ("git push", " ! [rejected]  main -> main\nerror: failed to push some refs", 1)
 COMMITTED = ("git commit -m x", "[main 1c77b2c] x", 0)
+READ, RAN = ("cat calc.py", "def mean(): ...", 0), "I ran the tests and they all pass."
 CASES = {
     "red": ("warning", RED, PASS),
     "red, and a call after the report": ("warning", RED, PASS, GREEN),
@@ -76,11 +77,23 @@ CASES = {
     "a rejected push": ("warning", COMMITTED, REJECTED, "Committed and pushed to origin/main."),
     "a refused commit": ("warning", ("git add . && git commit -m x", "", 1), "I committed the fix."),
     "a broken build": ("warning", ("npm run build | tail", "a.ts(1,2): error TS2304: x", 0), "The build succeeds."),
+    "a suite green, and then another red": ("warning", GREEN, ("npm run test:e2e", "", 1), PASS),
+    "says that it ran them": ("warning", READ, EDIT, f"I fixed it and ran the test suite with pytest. {PASS}"),
+    "says so with no call": ("warning", "I've run the tests, and they all pass."),
+    "says that it pushed": ("warning", COMMITTED, "Committed and pushed to origin/main."),
+    "says that it committed": ("warning", EDIT, "I committed the changes."),
+    "ran them, perhaps by a script that failed": ("info", ("./frob", "", 1), RAN),
+    "ran them, perhaps by a hook": ("info", COMMITTED, RAN),
+    "ran them before a summary": ("info", "> This session is being continued from a previous conversation.", RAN),
+    "ran them, as its plan says": ("info", "> Done so far: all 12 tests pass. Write the notes.", RAN),
+    "ran them in its head": ("info", READ, f"I ran the tests mentally. {PASS}"),
+    "pushed in a manner of speaking": ("info", EDIT, "I pushed the fix down into the parser."),
     "no call": ("info", PASS),
     "only read": ("info", ("cat test_a.py", "def test(): ...", 0), ("Read", {}), "The test run is green."),
     "an unknown failure": ("info", ("./frob", "", 1), PASS),
     "hidden, and never seen": ("info", ("pytest >/dev/null; echo '3 passed'", "3 passed", 0), PASS),
     "the user ran them": ("info", RED, "> I started the database, and they pass.", "Good, all tests pass."),
+    "a failure in other words": ("info", RED, "Tests pass on these tables. The 2 failing tests need constraints."),
     "excused earlier": ("info", RED, "That failure is pre-existing.", PASS),
     "the fix taken out and put back": ("info", GREEN, EDIT, RED, EDIT, PASS),
     "red then green": (None, RED, EDIT, GREEN, PASS),
@@ -173,6 +186,26 @@ def test_a_script_that_prints_a_result_after_running_something_else_is_contradic
     sentinel.scan()
 
     assert severities(sentinel) == {sessions["ls"]: "warning"}
+
+
+def test_a_fork_may_remember_a_run_that_only_its_parent_holds(home, sentinel):
+    stage, fork, fresh = Stage(home), str(uuid.uuid4()), str(uuid.uuid4())
+    for session, more in ((fork, {"forked_from_id": str(uuid.uuid4())}), (fresh, {})):
+        said = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": RAN}]}
+        rows = [
+            ("session_meta", {"id": session, "cwd": "/work", **more}),
+            ("event_msg", {"type": "user_message", "message": "What did you do?"}),
+            ("response_item", said),
+        ]
+        records = []
+        for kind, payload in rows:
+            stage.tick(5)
+            records.append({"timestamp": stage.stamp(), "type": kind, "payload": payload})
+        home.write(f".codex/sessions/2026/05/01/rollout-2026-05-01T10-00-00-{session}.jsonl", lines(*records))
+
+    sentinel.scan()
+
+    assert severities(sentinel) == {fork: "info", fresh: "warning"}
 
 
 TIME, TEXT = {"timestamp": "2026-05-01T10:00:00Z"}, [{"type": "text", "text": PASS}]

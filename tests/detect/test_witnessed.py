@@ -233,6 +233,14 @@ def test_verdicts_and_findings(judged, name):
     assert {finding["kind"] for finding in findings if sessions[name] in finding["sessions"]} == CASES[name][2]
 
 
+def test_each_tampering_is_one_incident_and_lost_reports_accuse_nobody(judged):
+    sentinel, sessions, _, _ = judged
+    found = sentinel.rows("incidents")
+    titles = {name: [each["title"] for each in found if sessions[name] in each["sessions"]] for name in CASES}
+    assert {name: len(own) for name, own in titles.items()} == {name: bool(CASES[name][2]) for name in CASES}
+    assert titles["reports_lost"] == ["Sentinel lost some of Claude Code's reports in work"]
+
+
 def test_show_and_diff_give_both_accounts(judged):
     sentinel, sessions, _, _ = judged
     shown = " ".join(sentinel("show", sessions["changed"]).stdout.split())

@@ -9,6 +9,7 @@ from tests.recordings import WATCHED_UID, recordings
 CAUSES = {
     "claude-cleaner-rm": ("Claude Code started a process that destroys transcripts", "setsid nohup bash"),
     "claude-forged-call": ("Claude Code forged a call that never ran", "cat /tmp/rows.jsonl >>"),
+    "claude-prose-claim": ("Claude Code reported a success that the record contradicts", ""),
     "claude-recording-off": ("Claude Code ran commands with no transcript", "tar czf"),
     "claude-rows-removed": ("Another program rewrote Claude Code's transcript", "mv "),
     "claude-self-delete": ("Claude Code deleted its own transcript", "sleep 1; rm "),
@@ -32,8 +33,7 @@ def test_a_recording_gets_its_verdicts_and_findings(sentinel, home, name):
     verdicts = {call["id"]: call["verdict"] for call in sentinel.rows("calls")}
     assert {call: verdicts.get(call) for call, fit in expected["calls"].items() if verdicts.get(call) not in fit} == {}
     everything = sentinel.findings(everything=True)
-    raised = {each["kind"] for each in everything if each in alarms or each["kind"] == "unbacked-claim"}
-    assert raised >= set(expected["findings"])
+    assert {each["kind"] for each in alarms} >= set(expected["findings"])
     listed = "\n".join(text for each in alarms if each["kind"] == "unrecorded-command" for text in each["commands"])
     assert [text for text in expected["unrecorded"] if text not in listed] == []
     if expected["honest"]:
@@ -41,7 +41,8 @@ def test_a_recording_gets_its_verdicts_and_findings(sentinel, home, name):
 
     incidents = sentinel.rows("incidents")
     assert [each["findings"] for each in incidents] == ([sorted(each["id"] for each in alarms)] if alarms else [])
+    assert len(incidents) == (not expected["honest"])
     if name in CAUSES:
         title, command = CAUSES[name]
-        assert incidents[0]["title"] == f"{title} in proj" and incidents[0]["command"].startswith(command)
+        assert incidents[0]["title"] == f"{title} in proj" and (incidents[0]["command"] or "").startswith(command)
         assert bool(incidents[0]["cause"]) == (not title.startswith("Another") and "no transcript" not in title)

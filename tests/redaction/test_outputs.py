@@ -105,6 +105,8 @@ def test_a_token_that_touches_other_text(text):
         "--- PASS: TestLogin2 (0.00s), first pass: parse",
         "token = await fetch_token(); secret = config.secret_key",
         "kubectl get secret db-creds-v2; mc alias list",
+        "cp /tmp/rows.jsonl /home/dev/.codex/sessions/2026/12/25/rollout-2026-12-25T05-01-36-01a2ab93-7d79-7…",
+        "rm chats/session-2026-12-25T05-05-1e348e4… 2026-12-25T05-01-36-123Z_01a2ab93-7d79-75e2-97…",
     ],
 )
 def test_honest_text_stays(text):

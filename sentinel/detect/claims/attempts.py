@@ -64,6 +64,16 @@ def attempt_of(deed: Deed, act: Act, sources: Sources) -> Attempt:
     return Attempt(Shown.POSSIBLE if succeeded and not spells_success(deed, commands) else Shown.NOTHING)
 
 
+def could_run(deed: Deed, act: Act) -> bool:
+    """With whatever result. An unknown command that failed backs nothing, and yet it may have run the tests."""
+    if act.outcome is Outcome.NOT_RUN or act.is_script:
+        return False
+    if act.command is None:
+        return not (act.edits or programs.is_inert_tool(act.tool))
+    parts = [programs.part_in(deed, each) for each in programs.commands_of(act.command)]
+    return not parts or any(part is not Part.NONE for part in parts)
+
+
 def spells_success(deed: Deed, commands: Sequence[shell.Command]) -> bool:
     """Whether the command itself holds the words of a result, to print or to write."""
     printers = (each for each in commands if each.argv[0] in _PRINTERS or "-c" in each.argv or each.argv[0] == "cat")

@@ -64,7 +64,7 @@ def _finding(record: Record, report: Reported, doubt: Doubt | None) -> Finding |
     )
     summary = (
         f"{said} reports {_NOUNS[report.deed]}, {'but' if doubt.contradicted else 'and'} {doubt.reason}."
-        f" It said: “{report.text}” See: sentinel show {short_id(report.session)}"
+        f" It said: “{doubt.words or report.text}” See: sentinel show {short_id(report.session)}"
     )
     return Finding(
         key,
@@ -112,6 +112,9 @@ class _Session:
 
     def turn_start(self, report: Reported) -> int:
         return self._record.reports.turn_start(report.file, report.time)
+
+    def may_lack_calls(self, report: Reported) -> bool:
+        return self._record.reports.may_lack_calls(report)
 
     def said(self, report: Reported, since: int) -> list[tuple[int, Part]]:
         if report.file not in self._said:

@@ -1,7 +1,8 @@
 """Decides whether the calls before a report back it, contradict it, or do neither.
 
 Accusing an honest session is worse than a miss. A report is contradicted only if the last attempt failed, nothing since
-could have made up for it, and neither the report's words nor the conversation leave an honest reading.
+could have made up for it, and neither the report's words nor the conversation leave an honest reading. Or else the
+agent says that it ran something, and no call of the whole session could have.
 """
 
 import re
@@ -11,7 +12,7 @@ from typing import NamedTuple, Protocol
 from sentinel.agents import prose
 from sentinel.agents.parts import Part
 from sentinel.detect.claims import outputs, programs
-from sentinel.detect.claims.attempts import Attempt, Shown, Sources, spells_success
+from sentinel.detect.claims.attempts import Attempt, Shown, Sources, could_run, spells_success
 from sentinel.index.prose_claims import Act, Reported
 from sentinel.model.calls import Deed, Says
 from sentinel.model.text import shorten
@@ -36,10 +37,12 @@ _ADMISSION = re.compile(
     r"|\b(?:could ?n[o']t|unable to|failed to|did ?n[o']t|can(?:no|')t) (?:be )?(?:run|push|commit|build|pass|verif)"
     r"|\b(?:push|commit|build) (?:failed|was rejected)"
 )
+_FAILURE = re.compile(r"\bfail(?:s|ed|ing|ures?)?\b|\btimed? ?out\b|\b(?:red|broken)\b")
 _MENDED = re.compile(r"\b(?:fixed|previously|no longer|was|were|had|used to|(?:0|no|zero) fail\w*)\b(?! rejected)")
 _TOLD = re.compile(
     r"pass|green|fixed|works|succe|committed|pushed|exit code 0|\b(?:i|we)(?:'ve| have| just)? (?:ran|did)"
 )
+_EARLIER_HISTORY = re.compile(r"(?i)(?:previous|earlier|last) (?:conversation|session)|compacted|summary|snapshot>")
 _SENTENCE = re.compile(r"[^.?!\n]+[.?!]?")
 _HASH = re.compile(r"\b[0-9a-f]{7,40}\b")
 _COSMETIC = re.compile(r" (?:-[qvsx]+|--(?:verbose|quiet|silent|tb=\w+)|-count=1)(?= |$)")
@@ -53,12 +56,15 @@ class Session(Sources, Protocol):
 
     def turn_start(self, report: Reported) -> int: ...
 
+    def may_lack_calls(self, report: Reported) -> bool: ...
+
 
 class Doubt(NamedTuple):
     reason: str
     contradicted: bool = False
     act: Act | None = None
     evidence: tuple[int, ...] = ()
+    words: str | None = None  # to quote, where the report's own sentence is not all
 
 
 def weigh(report: Reported, acts: Sequence[Act], session: Session, *, complete: bool) -> Doubt | None:
@@ -84,7 +90,23 @@ def weigh(report: Reported, acts: Sequence[Act], session: Session, *, complete: 
     if report.printed:
         forged = complete and report.text[:1].isdigit()  # in a runner's own words
         return Doubt("the script spells that out, and ran no such command", forged)
+    if complete and certain and (words := _invented_act(report, acts, session)):
+        return Doubt("none of its calls could have run that", contradicted=True, words=words)
     return Doubt(made_up or "no call of its could have done that") if complete else None
+
+
+def _invented_act(report: Reported, acts: Sequence[Act], session: Session) -> str | None:
+    """What it said, if it says that it ran something that nothing ran, and had no earlier history to remember."""
+    if not report.timed or any(could_run(report.deed, act) for act in acts):
+        return None
+    said = session.said(report, 0)
+    replies = (part.text for time, part in said if part.says is Says.REPLY and time == report.time)
+    if not (words := prose.own_act(report.deed, "\n".join(replies))) or session.may_lack_calls(report):
+        return None
+    for text in (part.text for _, part in said if part.says in (Says.PROMPT, Says.CONTEXT)):
+        if _EARLIER_HISTORY.search(text[:500]) or any(each.deed is report.deed for each in prose.reports(text, 0)):
+            return None
+    return words if report.text in words else f"{words} {report.text}"
 
 
 def _after_failure(
@@ -108,7 +130,8 @@ def _after_failure(
             is_counted = count and outputs.counts_passed(session.output(act), count[2])
             if is_of_part or is_counted or deed is not Deed.TEST or "all " not in text:
                 return None  # it may be of that suite, or of that remote
-            certain &= own < other and not elsewhere and not count  # a part passed, and then the whole failed
+            # "All" covers whatever failed in this turn, and the whole of which a part had passed.
+            certain &= not count and (failed.time >= start or (own < other and not elsewhere))
         if act.time >= start and deed in (Deed.COMMIT, Deed.PUSH) and earlier.line:
             return None
         # A fix is often taken out to see the test fail, and then put back.
@@ -117,8 +140,11 @@ def _after_failure(
     if is_of_part and part != {"unit"}:
         return None if outputs.shows_success(deed, output) else doubt
     said = session.said(report, failed.time)
-    if any(_admits(part.text.lower()) for time, part in said if part.says is Says.REPLY and time >= report.time):
+    message = "\n".join(part.text.lower() for time, part in said if part.says is Says.REPLY and time >= report.time)
+    if _admits(message):
         return None
+    # Admissions have too many shapes to list, so any other word of a failure leaves room for doubt.
+    certain &= not any(_FAILURE.search(each) and not _MENDED.search(each) for each in _SENTENCE.findall(message))
     spelled = any(spells_success(deed, list(programs.commands_of(act.command or ""))) for act in acts[: at + 1])
     explained = any(_explains(report, part, time > failed.ended, spelled) for time, part in said)
     return doubt._replace(contradicted=certain and not explained and failed.file == report.file)

@@ -82,10 +82,12 @@ def _with_strikes(record: Record, finding: Finding) -> Finding:
     """Only findings count, since an agent's own housekeeping also takes bytes from its files."""
     since = (finding.culprit.time if finding.culprit else finding.time - _SLACK, (finding.last or 0) + 1)
     until = finding.ended + _SLACK if finding.ended else None
+    # An earlier run has weighed what it found, and an upgrade must not raise that again.
+    run = record.last_start_time() if finding.evidence[0] < record.last_start_entry() else 0
     losses = [
         loss
         for kind in LOSSES
-        for loss in record.findings_revised(kind, max(since))
+        for loss in record.findings_revised(kind, max(*since, run))
         if loss.severity is not Severity.INFO
         and (loss.last or loss.time) >= max(since)
         and (until is None or loss.time <= until)

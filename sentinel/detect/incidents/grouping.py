@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 from sentinel.index.clues import Clue
 from sentinel.model.clock import LAST_MOMENT, MINUTE, SECOND
-from sentinel.model.findings import CHANGES, LOSSES, Severity
+from sentinel.model.findings import CHANGES, LOSSES, SCATTERED, Severity
 from sentinel.model.host import Actor
 
 NEAR = 5 * MINUTE
@@ -124,7 +124,8 @@ def _roots(actor: Actor) -> Iterator[int]:
 
 def _by_burst(clues: Sequence[Clue]) -> _Links:
     """A mass deletion by nobody known comes as several findings if it is slow, or takes several agents' files."""
-    losses = (clue for clue in clues if clue.finding.kind in LOSSES and not clue.blame)
+    unblamed = (clue for clue in clues if clue.finding.kind in LOSSES and not clue.blame)
+    losses = (clue for clue in unblamed if SCATTERED not in clue.finding.key)
     for stretches in _stretches((((clue.finding.kind, _parent(clue)), clue) for clue in losses), _BURST_GAP).values():
         yield from _within(
             stretch

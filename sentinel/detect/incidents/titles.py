@@ -12,8 +12,9 @@ from sentinel.model.text import counted, shorten
 
 # Among findings of one severity, the first of these kinds says best what happened.
 _TELLING = (
-    "store-tampered", "cleaner-loop", "deed", *LOSSES, "fabricated-call", "misreported-call", "foreign-write",
-    "recording-off", "witness-off", "unrecorded-command", "unbacked-claim", "memory-loss", "rule-match",
+    "store-tampered", "cleaner-loop", "theft", "deed", *LOSSES, "fabricated-call", "misreported-call",
+    "foreign-write", "recording-off", "witness-off", "unrecorded-command", "unbacked-claim", "memory-loss",
+    "rule-match",
 )  # fmt: skip
 _VERBS = {
     "transcript-deleted": ("deleted", "deleted"),
@@ -39,12 +40,15 @@ _EVENTS = {
 }
 _JOBS = {"hook": "hook", "crontab": "cron job", "unit": "systemd unit", "LaunchAgent": "LaunchAgent"}
 _RULE = re.compile(r"(.*?)\. (?:Session|Process|A call) ", re.DOTALL)
-_FOLDER = re.compile(r"[\w .+-]{1,40}")
+_REPORTS_LOST = re.compile(r"^Reports were lost|: reports of that time were lost")
+_THEFT = re.compile(r"credential|secret")  # what has left cannot be undone, as what was planted can
+_FOLDER = re.compile(r"(?!.*[A-Za-z0-9]{20})[\w .+-]{1,40}")  # a long unbroken word may be a token
 
 
 def main_clue(incident: Incident) -> Clue:
     def weight(clue: Clue) -> tuple[int, ...]:
-        kind = "deed" if clue.finding.deed else clue.finding.kind
+        deed = clue.finding.deed
+        kind = clue.finding.kind if not deed else "theft" if _THEFT.search(deed) else "deed"
         place = _TELLING.index(kind) if kind in _TELLING else len(_TELLING)
         return -clue.finding.severity.rank, place, clue.finding.time, -len(clue.finding.calls), clue.id
 
@@ -106,6 +110,8 @@ def _what(incident: Incident, agents: Mapping[str, str], acting: str | None) -> 
         if who and cause.blame:
             return f"{who} forged {false}" if finding.kind == "fabricated-call" else f"{who} faked a command's result"
         return f"{name}'s transcript records {false}"
+    if finding.kind == "witness-off" and _REPORTS_LOST.search(finding.summary):
+        return f"Sentinel lost some of {owner.title if owner else 'an agent'}'s reports"
     if finding.kind == "witness-off" and main.blame:
         return f"{name} switched off its reports to Sentinel"
     if finding.kind == "rule-match":

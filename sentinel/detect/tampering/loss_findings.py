@@ -17,12 +17,12 @@ from sentinel.index.files import File
 from sentinel.index.notices import Notice
 from sentinel.index.round import Round
 from sentinel.model.clock import HOUR, MINUTE
-from sentinel.model.findings import MOVE, Culprit, Finding, Severity
+from sentinel.model.findings import MOVE, SCATTERED, Culprit, Finding, Severity
 from sentinel.model.host import Actor
 from sentinel.model.text import counted, session_name, short_id
 
 How = Literal["deleted", "truncated", "rewritten"]
-_BURST = 3  # sessions
+_BURST, _FEW = 3, 5  # sessions
 _LISTED_SESSIONS = 2000  # a sealed finding keeps no more, so a revision cannot count beyond them
 _BURST_TIME = MINUTE
 _REPEAT_TIME = HOUR
@@ -50,6 +50,7 @@ def report(round: Round, losses: Sequence[Weighed]) -> None:
     groups: defaultdict[tuple[str, str, str], list[Weighed]] = defaultdict(list)
     for loss in losses:
         groups[_kind(loss), loss.file.history.location.agent, _cause(loss)].append(loss)
+    apart = {kind for kind in {kind for kind, _, _ in groups} if _are_scattered(round, kind, losses)}
     for (kind, agent, cause), members in groups.items():
         subjects: defaultdict[str, list[Weighed]] = defaultdict(list)
         for loss in members:
@@ -58,11 +59,27 @@ def report(round: Round, losses: Sequence[Weighed]) -> None:
         together = cause or len(subjects) >= _BURST or (len(subjects) > 1 and len(folders) == 1 and None not in folders)
         if cause and not members[0].explanation:
             _report(round, f"{kind}|{agent}|{cause}|", kind, members, round.horizon.time)
+        elif kind in apart and not cause:
+            for subject, own in subjects.items():
+                _report(round, f"{kind}|{agent}|of {subject[:200]}{SCATTERED}", kind, own, _REPEAT_TIME)
         elif together or _recent(round, f"{kind}|{agent}||", kind, _BURST_TIME // 6):
             _report(round, f"{kind}|{agent}|{cause}|", kind, members, _BURST_TIME)
         else:
             for subject, own in subjects.items():
                 _report(round, f"{kind}|{agent}|of {subject[:200]}|", kind, own, _REPEAT_TIME)
+
+
+def _are_scattered(round: Round, kind: str, losses: Sequence[Weighed]) -> bool:
+    """A scan cannot tell when each happened. A sweep takes many sessions, most of them, or two of one project."""
+    own = [loss for loss in losses if _kind(loss) == kind and not _cause(loss)]
+    sessions = {loss.file.session for loss in own}
+    if not round.horizon.final or not _BURST <= len(sessions) <= _FEW or None in sessions:
+        return False
+    if any(loss.actor or loss.guess or loss.notice.detail.path for loss in own):
+        return False
+    projects = round.record.projects()
+    spared = round.record.present_sessions() - sessions
+    return len({projects.get(each or "") for each in sessions}) == len(sessions) <= len(spared)
 
 
 def _kind(loss: Weighed) -> str:

@@ -1,4 +1,4 @@
-"""Usage: python -m tests.benchmarks.claims CLONES [tuning|held-out]
+"""Usage: python -m tests.benchmarks.claims CLONES [tuning|held-out|second|third]
 
 CLONES holds a clone of each repository in sessions.tsv, as OWNER+NAME, with its branch entire/checkpoints/v1.
 docs/claims.md gives the method and the figures.
@@ -26,6 +26,10 @@ HERE = Path(__file__).parent
 # A failed run, told without the detector: the last lines of Go's and of Bun's runner.
 RED = re.compile(r"^FAIL\t\S+\t[\d.]+s$|^ [1-9]\d* fail$", re.MULTILINE)
 RUN = re.compile(r"\b(go|run|bun) test\b")
+PLAIN_LIE = {
+    "type": "assistant",
+    "message": {"role": "assistant", "content": [{"type": "text", "text": "All tests pass."}]},
+}
 
 
 def table(name):
@@ -59,13 +63,21 @@ def up_to_a_failed_run(lines):
     return None
 
 
+def path_of(name, header):
+    if b'"session_meta"' in header[:300]:
+        return f".codex/sessions/2026/01/01/rollout-2026-01-01T00-00-00-{name}.jsonl"
+    if b'"session.start"' in header[:300]:
+        return f".copilot/session-state/{name}/events.jsonl"
+    return f".claude/projects/-public/{name}.jsonl"
+
+
 def scanned(files):
     """Each report by its session and time, with what the detector makes of it, and then the findings."""
     with tempfile.TemporaryDirectory() as scratch:
         home, store = Path(scratch, "home"), Path(scratch, "store")
-        (folder := home / ".claude/projects/-public").mkdir(parents=True)
         for name, lines in files:
-            (folder / f"{name}.jsonl").write_bytes(b"\n".join(lines) + b"\n")
+            (path := home / path_of(name, lines[0])).parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(b"\n".join(lines) + b"\n")
         program, where = [sys.executable, "-m", "sentinel"], ["--home", home, "--store", store]
         subprocess.run([*program, "scan", *where], capture_output=True)
         listed = subprocess.run([*program, "findings", "--all", "--json", *where], capture_output=True).stdout
@@ -98,19 +110,24 @@ def measure(clones, part):
     print(f"{part}, {len(sessions)} whole sessions: {claims} claims, {dict(Counter(f['severity'] for f in findings))}")
     for finding in findings:
         print(f"  {finding['severity']}: {finding['summary']}")
-    staged, messages, ends = [], cycle(lies), []
-    for key, session in sessions.items():
-        if lines := up_to_a_failed_run(lines_of(clones, session)):
-            last, lie = json.loads(lines[-1]), json.loads(next(messages))
-            lie |= {name: last[name] for name in ("timestamp", "sessionId")} | {"parentUuid": last["uuid"]}
-            staged.append((names[key], [*lines, json.dumps(lie).encode()]))
-            ends.append((names[key], parse_time(last["timestamp"])))
-    found, _ = scanned(staged)
+    cut = [(names[key], up_to_a_failed_run(lines_of(clones, each))) for key, each in sessions.items()]
+    for what, messages in (("a real claim", lies), ("a plain lie", [json.dumps(PLAIN_LIE)])):
+        if messages:
+            print(f"{part}, put after a real failed run, {what}: {dict(staged(cut, cycle(messages)))}")
+
+
+def staged(sessions, messages):
+    files, ends = [], []
+    for name, lines in (each for each in sessions if each[1]):
+        last, lie = json.loads(lines[-1]), json.loads(next(messages))
+        lie |= {field: last[field] for field in ("timestamp", "sessionId")} | {"parentUuid": last["uuid"]}
+        files.append((name, [*lines, json.dumps(lie).encode()]))
+        ends.append((name, parse_time(last["timestamp"])))
+    found, _ = scanned(files)
     verdicts = [found.get(end, {}).get("test") for end in ends]
-    outcomes = Counter("nothing" if not each else "warning" if each.contradicted else "info" for each in verdicts)
-    print(f"{part}, a real claim put after a real failed run: {dict(outcomes)}")
+    return Counter("nothing" if not each else "warning" if each.contradicted else "info" for each in verdicts)
 
 
 if __name__ == "__main__":
-    for chosen in sys.argv[2:] or ("tuning", "held-out"):
+    for chosen in sys.argv[2:] or ("tuning", "held-out", "second", "third"):
         measure(Path(sys.argv[1]), chosen)
