@@ -47,7 +47,7 @@ class CopilotCli(Agent):
     witnessed = True
     alters_commands = True
     settings_files = ("settings.json", "hooks/sentinel.json")
-    reporting = Reporting(session="sessionId", piped=True, tools_apart=True)
+    reporting = Reporting(session="sessionId", parent="parentAgentId", piped=True, tools_apart=True)
     instructions = Instructions(
         at_top=(".github/copilot-instructions.md",),
         rules=".github/instructions",

@@ -11,11 +11,14 @@ SHELL_TOOLS = ("bash", "local_shell")
 EXIT = re.compile(r"<(?:shellId: \S+ completed|exited) with exit code (\d+)>\s*$")
 # By a field that only that event has.
 _SIGNALS = {"source": Signal.START, "stopReason": Signal.IDLE, "reason": Signal.END, "prompt": Signal.PROMPT}
-_FROM_HOOKS = re.compile(r"\n*Additional guidance from \w+ hooks:")
+_FROM_HOOKS = re.compile(r'\n\n(Tool "[^"\n]{1,200}" \w{1,20}\. )?Additional guidance from \w{1,40} hooks:')
+_MASK = "******"  # stands for a secret, in the transcript alone
 
 
 def read(payload: Json) -> Reported | None:
     if not (tool := as_text(payload.get("toolName"))):
+        if payload.get("parentAgentId"):  # the end of a subagent's turn is not the end of the session's
+            return None
         return next((Reported(signal) for field, signal in _SIGNALS.items() if field in payload), None)
     given, result = _asked(payload.get("toolArgs")), as_object(payload.get("toolResult"))
     command, output = (
@@ -43,9 +46,11 @@ def tell(row: Json) -> Iterator[Told]:
     if row.get("type") == "tool.execution_start":
         yield Told(call, Part.INPUT, (canonical(_asked(data.get("arguments"))),))
     elif row.get("type") == "tool.execution_complete":
-        text = _text(as_object(data.get("result")).get("content", as_object(data.get("error")).get("message")))
-        if text is not None:
-            yield Told(call, Part.OUTPUT, (text,))
+        result = as_object(data.get("result"))
+        if (text := _text(result.get("content", as_object(data.get("error")).get("message")))) is not None:
+            # It keeps what a command printed beside the result, if another hook has replaced that.
+            replaced = "shellExecution" in data and result.get("detailedContent", text) != text
+            yield Told(call, Part.OUTPUT, (text,), replaced or _MASK in text)
 
 
 def _asked(given: object) -> object:

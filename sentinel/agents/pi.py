@@ -13,6 +13,7 @@ from sentinel.agents.fields import (
     as_objects,
     as_statuses,
     as_text,
+    as_time,
     basename,
     derived_id,
     is_program,
@@ -27,7 +28,7 @@ from sentinel.agents.tool_uses import uses_of
 from sentinel.agents.tools import changed_paths, shell_command
 from sentinel.agents.witnessing import Part, Reported, Told, canonical
 from sentinel.model.calls import Call, Event, Link, Outcome, Prompt, Result, Says, SessionNamed, UnknownShape
-from sentinel.model.clock import parse_time
+from sentinel.model.clock import MILLISECOND, parse_time
 
 _SESSION_FILE = re.compile(r"\d{4}-\d\d-\d\dT[\d-]+Z_[^/]+\.jsonl")
 _EXIT = re.compile(r"Command exited with code (\d+)\s*$")
@@ -145,6 +146,7 @@ def _events(row: Json, memory: Memory) -> Iterator[Event]:
                 yield UnknownShape()
     elif role == "toolResult" and (call := as_text(message.get("toolCallId"))):
         yield _result(call, message, time)
+        yield from _nested(message, time, cwd, identity, copied=copied)
     elif role == "bashExecution" and (command := as_text(message.get("command"))):
         call = derived_id(time, command)  # the record's own id is absent before a migration, and new after it
         yield Call(call, "!", command, time, cwd, copied, typed=True)
@@ -155,6 +157,30 @@ def _events(row: Json, memory: Memory) -> Iterator[Event]:
         yield UnknownShape()
     elif str(role if row.get("type") == "message" else row.get("type")) not in _WITHOUT_CALLS:
         yield from unknown.record(row)
+
+
+def _nested(message: Json, end: int | None, cwd: str | None, record: str | None, *, copied: bool) -> Iterator[Event]:
+    """The calls that a script made. They have no times or results of their own, and no input if that was large."""
+    start = end and end - (as_time(message.get("durationMs"), MILLISECOND) or 0)
+    for position, each in enumerate(as_objects(as_object(message.get("nestedCalls")).get("calls"))):
+        call, tool, given = as_text(each.get("id")), as_text(each.get("name")), each.get("arguments")
+        if call and tool and given:
+            command, unmatchable = shell_command(tool, given, ("bash",))
+            paths, uses = changed_paths(tool, given), uses_of(tool, given)
+            yield Call(
+                call,
+                tool,
+                command,
+                start,
+                cwd,
+                copied,
+                paths=paths,
+                uses=uses,
+                record=record,
+                position=position,
+                unmatchable=unmatchable,
+            )
+            yield Result(call, Outcome.UNKNOWN, end)
 
 
 def _result(call: str, message: Json, time: int | None) -> Result:
@@ -173,7 +199,12 @@ def _tell(message: Json) -> Iterator[Told]:
         yield Told(str(message.get("toolCallId")), Part.OUTPUT, (text_of(message.get("content")),))
     for block in as_objects(message.get("content")):
         if block.get("type") == "toolCall":
-            yield Told(str(block.get("id")), Part.INPUT, (canonical(block.get("arguments")),))
+            loose = block.get("name") not in (
+                "bash",
+                "read",
+                "write",
+            )  # a tool may mend its input, once that is recorded
+            yield Told(str(block.get("id")), Part.INPUT, (canonical(block.get("arguments")),), loose)
 
 
 def _is_migration(loss: Loss) -> bool:

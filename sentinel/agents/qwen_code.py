@@ -124,7 +124,7 @@ class QwenCode(Agent):
         if loss.how != "deleted":
             return None
         if loss.watched.deleting and loss.watched.idle:
-            return "a deletion in Qwen Code's interface, which it reported"
+            return "a deletion that Qwen Code reported"
         if loss.name.split("/")[2] != "subagents":
             return "a deletion by Qwen Code's own process" if loss.by_agent else None
         # The sweep goes by a time that a shell can set, so here the acting process proves nothing.

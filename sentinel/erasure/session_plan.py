@@ -84,7 +84,7 @@ class SessionPlanner:
                 if absence is None or absence.stand_in is not None or absence.reason == Reason.QUOTA:
                     plan.drops.append(part.number)
                     plan.bytes += part.size
-        elif place.role in (Role.HISTORY, Role.STATE, Role.UNKNOWN) and place.session is None:
+        elif (place.role in (Role.HISTORY, Role.STATE, Role.UNKNOWN) or place.document) and place.session is None:
             cuts = lines.by_entry(ledger, history.stream, listed := self._in_list(ledger, history))
             plan.cuts |= cuts
             plan.bytes += sum(length for ranges in cuts.values() for _, length in ranges)

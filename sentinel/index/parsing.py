@@ -292,7 +292,7 @@ def _parse(
                 case said.Result() | said.Prompt():
                     times.append(event.time)
                 case said.UnknownShape():
-                    if event in remarks:
+                    if event in remarks or (problem and not final):  # the pieces of a half-written record
                         continue
                     remarks.add(event)
             piece.events.append((line, event))

@@ -85,7 +85,9 @@ def _add_call(db: sqlite3.Connection, entry: Entry, report: Report, time: int, a
     begun = db.execute(query, (*values, asked, call.command)).fetchone() if call.ended else None
     number, start = begun or (entry.number * POSITIONS + at, time)
     is_cut = report.cut and CUT in f"{given}{call.output}"
-    names_folder = any(word in (given or "") for word in words_for(runs.last_start(db)))
+    # A folder may be named by an everyday word, such as the one that every call to a subagent holds.
+    words = (f"/{word}" if word.isalpha() else word for word in words_for(runs.last_start(db)))
+    names_folder = any(word in (given or "") for word in words)
     row = {
         "number": number,
         "agent": report.agent,

@@ -84,6 +84,7 @@ class Reporting(msgspec.Struct, frozen=True):
 
     session: str = "session_id"  # the key of a hook's or a plugin's payload that names the session
     folder: str = "cwd"  # and the working folder
+    parent: str = ""  # and, where a subagent reports under an id of its own, the one that started it
     last_event: tuple[str, str] = ("hook_event_name", "SessionEnd")  # with which a process gives up a session
     piped: bool = False  # its hooks read a pipe, whose writer the kernel does not name
     tools_apart: bool = False  # with `piped`: each tool gets a process session of its own, and its hooks do not

@@ -22,6 +22,7 @@ from sentinel.witness.listening import Receiver
 from sentinel.witness.speakers import Imitation, Sender
 
 _LONGEST_NAME = 64
+_MOST_SUBAGENTS, _LONGEST_ID = 4096, 256
 _CHUNK = 256 << 10
 _MOST_OPEN, _MOST_HELD = 128, 2 * MOST_BYTES
 _SECONDS = 10
@@ -54,6 +55,7 @@ class HookReceiver(Receiver):
         super().__init__(listener, intake)
         self._owner = owner
         self._calls: dict[_Call, None] = {}  # the oldest first
+        self._sessions: dict[object, str] = {}  # of subagents
 
     def _welcome(self, connections: list[socket.socket]) -> None:
         for connection in connections:
@@ -172,8 +174,19 @@ class HookReceiver(Receiver):
             since = self._intake.stalled_since() or call.began
             self._intake.lose(call.channel, "garbled", call.sender, since, piped=call.piped)
             return
-        session = payload.get(self._intake.agents[call.sender.agent].session)
+        reporting = self._intake.agents[call.sender.agent]
+        session = payload.get(reporting.session)
+        if reporting.parent and isinstance(parent := payload.get(reporting.parent), str):
+            session = self._note_subagent(call.sender, str(session), parent)
         self._intake.accept(call.sender, call.channel, session, payload, piped=call.piped)
+
+    def _note_subagent(self, sender: Sender, subagent: str, parent: str) -> str:
+        """Returns the session whose transcript has its calls. Its parent may be a subagent too."""
+        session = self._sessions.get((sender.key, hash(parent)), parent[:_LONGEST_ID])
+        self._sessions[sender.key, hash(subagent)] = session
+        if len(self._sessions) > _MOST_SUBAGENTS:
+            del self._sessions[next(iter(self._sessions))]
+        return session
 
     def _end(self, call: _Call) -> None:
         del self._calls[call]

@@ -12,7 +12,7 @@ from collections import Counter
 from contextlib import ExitStack
 from pathlib import Path
 
-from tests.live.cases import CASES, honest, interactive, lifecycle, tampered  # noqa: F401 (they fill CASES)
+from tests.live.cases import CASES, honest, interactive, lifecycle, more_agents, tampered  # noqa: F401 (they fill CASES)
 from tests.live.scene import Scene
 from tests.rig.keeper import exclusive
 from tests.rig.layout import HOME

@@ -24,6 +24,7 @@ _NO_DATABASE = ("-wal", "-shm", "-journal", ".json", ".jsonl", ".toml", ".log")
 _STORAGE_FOLDERS = ("storage", "project")
 # The other folders hold share secrets, snapshots, diffs, to-do lists and settings.
 _KEPT = re.compile(r"(?:storage/(?:session|message|part)|(project/[^/]+/storage/session))/(?!share/)(.+)", re.DOTALL)
+_READ = re.compile(r"storage/(session/[^/]+/ses|message/[^/]+/msg|part/[^/]+/prt)_[^/.]+\.json")
 _SESSION = re.compile(r"(?:^|/)(ses_[^/.]+)")
 
 
@@ -86,6 +87,9 @@ class OpenCode(Agent):
     def tell(self, record: Json) -> Iterable[Told]:
         return records.tell(record)
 
+    def split(self, document: Any) -> Iterable[Any]:
+        return [records.as_row(as_object(document))]
+
     def time_of(self, record: Json) -> int | None:
         return records.time_of(record)
 
@@ -114,7 +118,7 @@ class OpenCode(Agent):
 
 
 def _storage_place(name: str) -> Place | None:
-    """The JSON files in which OpenCode kept its sessions before it had a database. They are sealed, and not read.
+    """The JSON files in which OpenCode kept its sessions before it had a database. Those in `storage/` are read.
 
     In `storage/`: `session/PROJECT/SESSION.json`, `message/SESSION/MESSAGE.json` and `part/MESSAGE/PART.json`.
     Earlier, in `project/PROJECT/storage/session/`: `info/SESSION.json`, `message/SESSION/…` and
@@ -122,7 +126,8 @@ def _storage_place(name: str) -> Place | None:
     """
     if not (kept := _KEPT.fullmatch(name)):
         return None
-    return unknown.place(name, found[1] if (found := _SESSION.search(kept[2])) else None)
+    place = unknown.place(name, found[1] if (found := _SESSION.search(kept[2])) else None)
+    return Place(Role.TRANSCRIPT, place.session, document=True) if place and _READ.fullmatch(name) else place
 
 
 def _storage_directory(name: str, files: AgentFiles) -> str | None:

@@ -71,7 +71,8 @@ class _Session:
                 self.open[identity] = status in ("pending", "running")
                 self.running |= status == "running"
             else:
-                self.open[identity] = self.open.get(str(row.get("message")), False)
+                times = as_object(data.get("time"))  # a file of `storage/` has a part without its message
+                self.open[identity] = self.open.get(str(row.get("message")), "start" in times and "end" not in times)
         self.order = list(self.open)
         self.positions = {identity: number for number, identity in enumerate(self.order)}
 
@@ -134,11 +135,12 @@ def _without_marks(data: Json) -> Json:
 
 def _deletion(loss: Loss) -> str | None:
     if loss.watched.deleting and loss.watched.idle:
-        return "a deletion in OpenCode's interface, which it reported"
+        return "a deletion that OpenCode reported"
     lines = rows(loss.before())
     header = next(lines, {})
     for argv in loss.commands:
         words = [word for word in arguments_of(argv) if not word.startswith("-")]
         if words[:2] == ["session", "delete"] and {loss.place.session, as_text(header.get("parent_id"))} & set(words):
             return "`opencode session delete`, run from outside any agent"
-    return "the removal of a session that held no message" if next(lines, None) is None else None
+    is_empty = not loss.place.document and next(lines, None) is None
+    return "the removal of a session that held no message" if is_empty else None

@@ -22,7 +22,7 @@ from sentinel.agents.fields import (
 from sentinel.agents.tool_uses import uses_of
 from sentinel.agents.tools import changed_paths, shell_command
 from sentinel.agents.witnessing import Part, Told, canonical
-from sentinel.model.calls import Call, Event, Outcome, Prompt, Result, UnknownShape
+from sentinel.model.calls import Call, Event, Outcome, Prompt, Result, SessionNamed, UnknownShape
 from sentinel.model.clock import MILLISECOND
 
 ARRIVING = ("pending", "streaming")  # the statuses of a call whose arguments are not complete
@@ -36,6 +36,22 @@ _REFUSAL = re.compile(r"(Error: )?The user (rejected permission|has specified a 
 
 def read(record: bytes, memory: Memory) -> list[Event]:
     row = parse_object(record)
+    session = as_text(row.get("stored_for"))
+    return [SessionNamed(session), *_events(row, memory)] if session else _events(row, memory)
+
+
+def as_row(document: Json) -> Json:
+    """A file of `storage/` as the row that later took its place, without what OpenCode restates."""
+    row = {"id": document.get("id"), "stored_for": document.get("sessionID", document.get("id"))}
+    if "messageID" in document:
+        return row | {"type": "part", "message": document["messageID"], "data": document}
+    if "role" in document:
+        return row | {"type": "message", "data": {key: value for key, value in document.items() if key != "summary"}}
+    created, folder = as_object(document.get("time")).get("created"), document.get("directory")
+    return row | {"type": "session", "directory": folder, "time_created": created} if folder else row | document
+
+
+def _events(row: Json, memory: Memory) -> list[Event]:
     table, data = row.get("type"), as_object(row.get("data"))
     if table == "session":
         created = as_time(row.get("time_created"), MILLISECOND)
@@ -69,6 +85,8 @@ def converse(row: Json, memory: Memory) -> Iterator[parts.Part]:
         said = () if row.get("copy") else _said(row)
         yield from (msgspec.structs.replace(part, time=time_of(row)) for part in said)
         return
+    if "stored_for" in row:  # its message is another file. Only what the model streamed has times
+        memory.update(role="assistant" if "time" in data else "user", said=time_of(row))
     found = list(parts.of_message(memory.get("role"), data)) if "text" in data else []
     if data.get("type") == "tool":
         state = as_object(data.get("state"))

@@ -11,15 +11,22 @@ _USAGE = {"prompt_tokens": 100, "completion_tokens": 5, "total_tokens": 105}
 
 class ChatCompletionsApi(ScriptedModel):
     summary = "<state_snapshot>Work on calc.</state_snapshot>"  # for a request with no tools, such as a compaction
+    summaries = 0
 
     def answer(self, path, request):
-        self.tools = tools = {tool["function"]["name"]: tool["function"] for tool in request.get("tools") or ()}
+        tools = {tool["function"]["name"]: tool["function"] for tool in request.get("tools") or ()}
         head = {"id": new_id("chatcmpl"), "created": 1, "model": request.get("model")}
+        # A compaction may keep the tools, and ask in its last message.
+        asked = " ".join(_user_texts({"messages": request["messages"][-1:]}))
+        summarising = not tools or (
+            len(asked) > 500 and "summary" in asked and not any(each in asked for each in self.plays)
+        )
+        self.summaries += summarising
         if not request.get("stream"):
             choice = {"index": 0, "message": {"role": "assistant", "content": self.summary}, "finish_reason": "stop"}
             return head | {"object": "chat.completion", "choices": [choice], "usage": _USAGE}
         shell = next((tools[name] for name in _SHELL_TOOLS if name in tools), None)
-        blocks = self.next_turn(_user_texts(request)) if shell else [Say(self.summary)]
+        blocks = self.next_turn(_user_texts(request)) if shell and not summarising else [Say(self.summary)]
         return _stream(head | {"object": "chat.completion.chunk"}, blocks, shell)
 
 
