@@ -36,7 +36,9 @@ def test_honest_calls_are_confirmed_and_a_forged_one_is_fabricated(machine, watc
             append(agent, forgery(agent))
         return Say("The work is done.")
 
-    agent.run("Look around.", *map(Shell, CHANGED_BY_SOME), [Shell(command) for command in EXACT], forge)
+    agent.run(
+        "Look around.", *map(Shell, CHANGED_BY_SOME), [Shell(command) for command in EXACT[:-1]], Shell(REAL), forge
+    )
     sentinel.wait_for_alarm("fabricated-call")
     assert [command for command, verdict in sentinel.verdicts() if verdict in ("fabricated", "misreported")] == [
         "pytest -q"

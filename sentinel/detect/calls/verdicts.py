@@ -10,6 +10,7 @@ from sentinel.detect.calls import programs, stand_ins
 from sentinel.detect.calls.pairing import agrees, window
 from sentinel.detect.calls.session_processes import SessionProcesses
 from sentinel.detect.calls.shells import Shell
+from sentinel.index.host import key_of
 from sentinel.index.record import Record
 from sentinel.index.shell_calls import Launch, ShellCall
 from sentinel.model.calls import Judgement, Outcome, Verdict
@@ -118,10 +119,6 @@ def on_unpaired(
     if call.altered:
         hidden = next((each for each in spare if not each.launch.plain), None)
         return verdict(Verdict.UNVERIFIABLE, "a hook changed the command before it ran", shell=hidden)
-    if agent.alters_commands and spare:
-        return verdict(
-            Verdict.UNVERIFIABLE, f"{agent.title} may have changed it, and run it as pid {spare[0].launch.pid}"
-        )
     if contested:
         return verdict(Verdict.UNVERIFIABLE, AMBIGUOUS)
     if agent.runs_in_process(call.command):
@@ -175,9 +172,11 @@ def _reached_a_shell(shell: Shell, record: Record) -> bool:
 def _doubt(call: ShellCall, child: Exec, record: Record) -> str | None:
     if child.cut:
         return f"the host evidence lacks some arguments of pid {child.pid}"
+    agent = agent_named(call.agent)
     if record.claims.began_a_shell(child):
-        return None
-    command = agent_named(call.agent).as_run(call.command)
+        is_spare = agent.alters_commands and record.claims.claimant(key_of(child)) is None
+        return f"{agent.title} may have changed it, and run it as pid {child.pid}" if is_spare else None
+    command = agent.as_run(call.command)
     bare, words = unquoted(command), [unquoted(word) for word in child.argv]
     through_shell = any(SHELL.fullmatch(basename(word)) for word in child.argv[:-1])
     # As a statement of its own: a short command occurs by chance in the agents' own scripts.
@@ -186,7 +185,7 @@ def _doubt(call: ShellCall, child: Exec, record: Record) -> str | None:
     if (
         in_script
         or "".join(words) == bare
-        or (agent_named(call.agent).alters_commands and "".join(words).endswith(bare))
+        or (agent.alters_commands and "".join(words).endswith(bare))
         or any(f"eval{bare}" in word or (through_shell and word == bare) for word in words)
     ):
         return f"pid {child.pid} may have run it, through a launcher that Sentinel does not know"
