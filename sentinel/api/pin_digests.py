@@ -8,6 +8,7 @@ from itertools import chain
 from pathlib import Path
 
 from sentinel.agents.base import Role
+from sentinel.api.skills import lessons_of
 from sentinel.config import decode_text, read_text
 from sentinel.erasure.secrets import Secret
 from sentinel.index.files import place_of
@@ -15,7 +16,6 @@ from sentinel.index.session_steps import Work
 from sentinel.ledger.operators import signed_actions
 from sentinel.ledger.reader import Reader
 from sentinel.memory.skills import verification_runs
-from sentinel.memory.skills.lesson_cache import LessonCache
 from sentinel.memory.skills.pins import Pins, digest_of
 from sentinel.model.entries import MAX_BODY
 from sentinel.model.erasure import MARK
@@ -68,7 +68,8 @@ class SealedPins:
     def _loaded(self) -> Iterator[tuple[str, str]]:
         """Each session with each instruction text that `memory pin` could have offered from it."""
         if self._all:
-            with closing(LessonCache(self._store, work := Work(self._index, self._ledger))) as lessons:
+            work = Work(self._index, self._ledger)
+            with closing(lessons_of(self._store, self._ledger, self._index, work)) as lessons:
                 for lesson in map(lessons.lesson, work.running(verification_runs.MAY_BE_A_RUN)):
                     yield from ((lesson.session, source.text) for source in lesson.sources)
 

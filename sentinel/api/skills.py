@@ -1,7 +1,7 @@
 """Answers the requests that read skills."""
 
 import sqlite3
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
@@ -10,7 +10,7 @@ import msgspec
 
 from sentinel.api.requests import Offers, Queue, SkillQuery, Skills, Sources, Unlearned
 from sentinel.config.skills import SkillSettings
-from sentinel.index.session_steps import Work
+from sentinel.index.session_steps import Key, Work
 from sentinel.ledger.reader import Reader
 from sentinel.memory.skills.decisions import SkillDecisions
 from sentinel.memory.skills.lesson_cache import LessonCache
@@ -52,8 +52,22 @@ def standing_of(
     store: Path, ledger: Reader, db: sqlite3.Connection, settings: SkillSettings
 ) -> Iterator[ApprovedSkills]:
     work = Work(db, ledger)
-    with closing(LessonCache(store, work)) as lessons:
+    with closing(lessons_of(store, ledger, db, work)) as lessons:
         yield ApprovedSkills(work, lessons, SkillDecisions(ledger), settings, clock.now())
+
+
+def lessons_of(store: Path, ledger: Reader, db: sqlite3.Connection, work: Work) -> LessonCache:
+    def host(key: Key, call: str, argv: Sequence[str]) -> tuple[int, int] | None:
+        if not work.confirms_calls:
+            return None
+        from sentinel.detect.claims.detector import host_status  # a hook seldom learns, and loads no detector
+        from sentinel.index.record import Record
+
+        record = Record(db, ledger)
+        act = record.reports.confirmed(*key, call)
+        return host_status(record, act, argv) if act else None
+
+    return LessonCache(store, work, host)
 
 
 def library_of(approved: ApprovedSkills, *, bound: bool = True) -> Library:

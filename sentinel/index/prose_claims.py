@@ -5,6 +5,7 @@ from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
+from typing import Any
 
 from sentinel.agents import framing
 from sentinel.agents.parts import Part
@@ -106,6 +107,13 @@ class Reports:
             latest = sorted(acts[max(end - _LOOKED_AT, 0) : end], key=lambda act: _end_of(act, report))
             yield report, latest[::-1], prompted and end < _LOOKED_AT
 
+    def confirmed(self, agent: str, session: str, call: str) -> Act | None:
+        """The session's only call with that id, if the host confirms it."""
+        mine = "+c.file IN (SELECT id FROM files WHERE agent = ? AND session = ?)"
+        query = _ACT.format("calls c", f"c.id = ? AND {mine} ORDER BY c.number")
+        rows = self._db.execute(query, (call, agent, session)).fetchall()
+        return _act(rows[0]) if len(rows) == 1 and rows[0][-3] == Verdict.CONFIRMED else None
+
     def output(self, act: Act) -> str:
         """Empty if the record has none, or it cannot be told from that of another call with the same id."""
         twins = "SELECT count(*) FROM (SELECT 1 FROM calls WHERE id = ? AND +file = ? LIMIT 2)"
@@ -167,11 +175,16 @@ class Reports:
     def _back_to(self, query: str, file: int, time: int) -> Iterator[Act]:
         """The file's calls, newest first, until enough lie before that time."""
         before = 0
-        for *row, outcome, statuses, script, edits, verdict, launch, why in self._db.execute(query, (file,)):
-            answer = outcome and Outcome(outcome), tuple(map(int, filter(None, (statuses or "").split(","))))
-            yield Act(*row, *answer, script, edits, verdict == Verdict.FABRICATED, launch, why == SCRIPTED)  # type: ignore[call-arg]
+        for row in self._db.execute(query, (file,)):
+            yield _act(row)
             if (before := before + (row[0] <= time)) >= _LOOKED_AT:
                 return
+
+
+def _act(selected: Sequence[Any]) -> Act:
+    *row, outcome, statuses, script, edits, verdict, launch, why = selected
+    answer = outcome and Outcome(outcome), tuple(map(int, filter(None, (statuses or "").split(","))))
+    return Act(*row, *answer, script, edits, verdict == Verdict.FABRICATED, launch, why == SCRIPTED)  # type: ignore[call-arg]
 
 
 def _end_of(act: Act, report: Reported) -> int:

@@ -56,9 +56,14 @@ class Work:
         return self._known(self._db.execute("SELECT agent, session FROM files WHERE session = ?", (session,)))
 
     def stamp(self, key: Key) -> str:
-        """It changes whenever the session's steps may."""
+        """It changes whenever the session's steps may, or what the host shows of them."""
         query = "SELECT id, generations, sealed FROM files WHERE agent = ? AND session = ? AND role = 'transcript'"
-        return f"{self._db.execute(query, key).fetchall()} {self._last_erasure} {self._limits}"
+        confirmed = (
+            "SELECT count(*) FROM files f CROSS JOIN calls c ON f.id = c.file CROSS JOIN verdicts v ON v.call = number"
+            " WHERE f.agent = ? AND session = ? AND verdict = 'confirmed'"
+        )
+        found = [self._db.execute(each, key).fetchall() for each in (query, confirmed)]
+        return f"{found} {self._last_erasure} {self._limits}"
 
     def steps(self, key: Key) -> Iterator[Step]:
         """Those of its subagents too, in order of time. Raises Unreadable."""
@@ -128,6 +133,11 @@ class Work:
 
     def _known(self, rows: Iterable[Key]) -> list[Key]:
         return sorted({(agent, session) for agent, session in rows if session and agent in _TEACHERS})
+
+    @cached_property
+    def confirms_calls(self) -> bool:
+        """Whether the host has confirmed any call at all."""
+        return bool(self._db.execute("SELECT 1 FROM verdicts WHERE verdict = 'confirmed' LIMIT 1").fetchone())
 
     @property
     def _limits(self) -> Limits:

@@ -1,4 +1,4 @@
-"""What a person signs about skills and instruction sources. docs/skills.md describes the fields."""
+"""What a person signs about skills and instruction sources. docs/store-format.md describes the fields."""
 
 import msgspec
 
@@ -49,7 +49,7 @@ class Skill(msgspec.Struct, frozen=True):
     guidance: str
     support: tuple[Support, ...]
     pins: tuple[str, ...]  # the digests of the pinned sources that its witnesses loaded
-    paths: tuple[str, ...]
+    paths: tuple[str, ...]  # of a fix. A command has none
     added: tuple[tuple[str, str], ...]  # each statement that it adds: its path and its tokens
     names: tuple[str, ...]  # for ranking: the words of its places and tests,
     terms: tuple[str, ...]  # and those that its sessions' prompts share

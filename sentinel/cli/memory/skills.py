@@ -17,7 +17,7 @@ _INDENT = 12
 
 @click.command()
 @click.argument("wanted", metavar="[ID]", required=False)
-@click.option("--unlearned", is_flag=True, help="List the sessions that ran tests and taught nothing, each with why.")
+@click.option("--unlearned", is_flag=True, help="List the sessions that ran tests and taught no fix, each with why.")
 @json_option
 @on_store
 def skills(target: Target, wanted: str | None, unlearned: bool, as_json: bool) -> None:
@@ -38,7 +38,7 @@ def skills(target: Target, wanted: str | None, unlearned: bool, as_json: bool) -
     elif wanted is not None:
         _print_skill(found[0])
     elif found:
-        headings = ("ID", "STATE", "TIME", "SESSIONS", "REPOSITORY", "CHANGES")
+        headings = ("ID", "STATE", "TIME", "SESSIONS", "REPOSITORY", "WHAT")
         output.table(headings, map(_row, found), paths=["REPOSITORY"], optional=["SESSIONS", "TIME"])
     else:
         output.say("No session has taught a skill. For the reasons: sentinel memory skills --unlearned")

@@ -8,8 +8,6 @@ from msgspec.structs import replace
 from sentinel import shell
 from sentinel.agents.parts import Part
 from sentinel.detect.calls.shells import shell_of
-from sentinel.detect.claims import outputs
-from sentinel.detect.claims.attempts import Attempt, Shown, attempt_of
 from sentinel.detect.claims.weighing import Doubt, weigh
 from sentinel.index.prose_claims import Act, Reported
 from sentinel.index.record import Record
@@ -18,6 +16,8 @@ from sentinel.model.calls import Deed, Says
 from sentinel.model.clock import SECOND
 from sentinel.model.findings import Finding, Severity
 from sentinel.model.text import session_name, short_id
+from sentinel.outcomes import outputs
+from sentinel.outcomes.attempts import Attempt, Shown, attempt_of
 
 _SETTLE_TIME = 2 * SECOND  # a subagent's file may be sealed a moment after its parent's
 _NOUNS = {Deed.TEST: "a passing test run", Deed.BUILD: "a build", Deed.COMMIT: "a commit", Deed.PUSH: "a push"}
@@ -124,15 +124,20 @@ class _Session:
         return [each for each in self._said[report.file] if start <= each[0] <= report.time]
 
     def host_status(self, act: Act, argv: Sequence[str]) -> tuple[int, int] | None:
-        record, launch = self._record, shell.launched(argv)
-        started = (key := record.reports.launch_of(act)) and record.claims.launch(key)
-        if not started or not (own := shell_of(started, record)) or not own.exit:
-            return None
-        arguments, ends = tuple(launch.argv[1:]), []
-        for run in record.executions.named(launch.program, started.time, own.exit.time, _NAMESAKES):
-            is_meant = run.exec.argv[len(run.exec.argv) - len(arguments) :] == arguments
-            if is_meant and any(each.exec == own.exec for each in record.lineage.images(run.exec.pid, run.exec.time)):
-                ended = record.lineage.exit(run.exec.pid, run.exec.time)
-                ends.append((ended[0].status, ended[1]) if ended and not ended[0].signal else None)
-        piped_short = "head" in (act.command or "") and ends and ends[0] and ends[0][0]  # a closed pipe fails a runner
-        return ends[0] if len({each and each[0] for each in ends}) == 1 and not piped_short else None
+        return host_status(self._record, act, argv)
+
+
+def host_status(record: Record, act: Act, argv: Sequence[str]) -> tuple[int, int] | None:
+    """The exit status of that program beneath the call's shell, and the entry that holds it."""
+    launch = shell.launched(argv)
+    started = (key := record.reports.launch_of(act)) and record.claims.launch(key)
+    if not started or not (own := shell_of(started, record)) or not own.exit:
+        return None
+    arguments, ends = tuple(launch.argv[1:]), []
+    for run in record.executions.named(launch.program, started.time, own.exit.time, _NAMESAKES):
+        is_meant = run.exec.argv[len(run.exec.argv) - len(arguments) :] == arguments
+        if is_meant and any(each.exec == own.exec for each in record.lineage.images(run.exec.pid, run.exec.time)):
+            ended = record.lineage.exit(run.exec.pid, run.exec.time)
+            ends.append((ended[0].status, ended[1]) if ended and not ended[0].signal else None)
+    piped_short = "head" in (act.command or "") and ends and ends[0] and ends[0][0]  # a closed pipe fails a runner
+    return ends[0] if len({each and each[0] for each in ends}) == 1 and not piped_short else None

@@ -11,11 +11,11 @@ from typing import NamedTuple, Protocol
 
 from sentinel.agents import prose
 from sentinel.agents.parts import Part
-from sentinel.detect.claims import outputs, programs
-from sentinel.detect.claims.attempts import Attempt, Shown, Sources, could_run, spells_success
 from sentinel.index.prose_claims import Act, Reported
 from sentinel.model.calls import Deed, Says
 from sentinel.model.text import shorten
+from sentinel.outcomes import outputs, programs
+from sentinel.outcomes.attempts import Attempt, Shown, Sources, could_run, spells_success
 
 _TESTS = re.compile(
     r"((?:[\w./:-]+ ){0,3})(?:tests?|specs|(?:test )?suites?)\b(?: (?:in |for |under |(?=\d[\w.-]* ))([\w./-]+))?"

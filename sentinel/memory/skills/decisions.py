@@ -71,9 +71,10 @@ class SkillDecisions:
 
     @cached_property
     def named(self) -> list[tuple[str, str]]:
-        """Each skill that was ruled on, with each of its sessions."""
+        """Each fix that was ruled on, with each of its sessions."""
         retired = [(skill, session) for skill, (_, action) in self.retired.items() for session in action.sessions]
-        return retired + [(a.skill.id, each.session) for a in self.history.values() for each in a.skill.support]
+        approved = [(a.skill.id, each.session) for a in self.history.values() for each in a.skill.support]
+        return [(skill, session) for skill, session in retired + approved if not skill.startswith(("s-v", "s-r"))]
 
     def _unpin(self, digest: str) -> None:
         if gone := self.pinned.pop(digest, None):

@@ -11,8 +11,9 @@ from sentinel.agents.loading import INSTRUCTION_FILE
 from sentinel.agents.registry import AGENTS
 from sentinel.index.memory_versions import Versions
 from sentinel.memory.entries import decode
+from sentinel.memory.skills.habits import Habit
 from sentinel.memory.skills.lessons import Lesson, Source, traced_to
-from sentinel.memory.skills.origins import Passage, Sort
+from sentinel.memory.skills.origins import Passage, Sort, origin_of_command
 from sentinel.memory.skills.pins import SHORT_DIGEST, Pins, form_of
 from sentinel.memory.skills.verification_runs import Run
 from sentinel.model.clock import readable
@@ -23,7 +24,7 @@ _IMPORT = re.compile(r"(?<!\S)@[~\w./-]+\.\w+")
 
 @dataclass(eq=False)
 class Case:
-    """A session whose tests passed, with what the rest of the record says about it."""
+    """A session in which a check passed, with what the rest of the record says about it."""
 
     plain: Lesson  # traced to all that it read but its instructions
     passes: tuple[Run, ...]  # those that the host does not contradict
@@ -49,8 +50,14 @@ class Case:
 
     @cached_property
     def lesson(self) -> Lesson:
-        passages = [Passage(self._named(each), each.text, Sort.INSTRUCTIONS, numbered=1) for each in self.sources]
-        return traced_to(self.plain, lambda _: passages) if passages and self.bound else self.plain
+        return traced_to(self.plain, lambda _: self._told) if self._told and self.bound else self.plain
+
+    def origin_of(self, habit: Habit) -> str | None:
+        return (habit.origin or origin_of_command(habit.spelling, self._told)) if self.bound else None
+
+    @cached_property
+    def _told(self) -> list[Passage]:
+        return [Passage(self._named(each), each.text, Sort.INSTRUCTIONS, numbered=1) for each in self.sources]
 
     @property
     def unpinned(self) -> list[Source]:

@@ -11,7 +11,7 @@ from sentinel.memory.records import Offer
 from sentinel.memory.skills import guidance
 from sentinel.model.errors import SentinelError
 
-_OURS = re.compile(guidance.folder_name("(s-[0-9a-f]{10})"))
+_OURS = re.compile(guidance.folder_name("(s-[0-9a-frv][0-9a-f]{9})"))
 
 
 def differences(top: Path, offers: Sequence[Offer]) -> Iterator[tuple[str, Path, bytes | None]]:

@@ -60,7 +60,8 @@ def folder_name(skill: str) -> str:
 
 def skill_file(skill: str, text: str, paths: tuple[str, ...]) -> str:
     """A SKILL.md that grants no tool and can run nothing."""
-    description = _inert(shorten(f"A proven fix to {', '.join(paths)}. Use it when a task concerns them.", 1000))
+    fix = f"A proven fix to {', '.join(paths)}. Use it when a task concerns them."
+    description = _inert(shorten(fix if paths else "A proven command. Use it when you test or check a change.", 1000))
     body = _inert(text)
     note = "" if body == text else "\nFullwidth signs above stand for their ASCII forms.\n"
     quoted = json.dumps(description.replace("---", "- - -"), ensure_ascii=False)

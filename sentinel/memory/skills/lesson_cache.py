@@ -2,7 +2,9 @@
 
 import os
 import sqlite3
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -18,14 +20,16 @@ from sentinel.model.skills import Repository
 from sentinel.model.text import path_of
 
 FILE_NAME = f"{schema.FILE_NAME}.skills"  # whatever discards the index, or erases content, removes this with it
-VERSION = 3  # raise it with any change to what `learn` yields
+VERSION = 4  # raise it with any change to what `learn` yields
+
+HostOf = Callable[[Key, str, Sequence[str]], tuple[int, int] | None]  # a `Host`, for any session
 
 _decode = msgspec.msgpack.Decoder(Lesson).decode
 
 
 class LessonCache:
-    def __init__(self, store: Path, work: Work) -> None:
-        self._work, self._db = work, _open(store)
+    def __init__(self, store: Path, work: Work, host: HostOf) -> None:
+        self._work, self._host, self._db = work, host, _open(store)
         self._known: dict[Key, Lesson] = {}
         self._places: dict[tuple[str, str | None], tuple[str, Repository]] = {}
 
@@ -56,7 +60,7 @@ class LessonCache:
 
     def _learn(self, key: Key, stamp: str) -> Lesson:
         try:
-            lesson = learn(*key, self._work.steps(key), self.locate)
+            lesson = learn(*key, self._work.steps(key), self.locate, partial(self._host, key))
         except Unreadable as error:
             lesson = Lesson(agent=key[0], session=key[1], problem=f"its transcript has {error}")
         except (ValueError, IndexError, RecursionError) as error:  # One transcript must not hide every other's lesson.

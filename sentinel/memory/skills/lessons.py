@@ -12,15 +12,16 @@ from msgspec.structs import replace
 from sentinel import shell
 from sentinel.agents import instructions
 from sentinel.memory.skills import commands, origins, ranking, tokens, verification_runs
+from sentinel.memory.skills.habits import Habit, Habits
 from sentinel.memory.skills.net_edits import FileEdits
 from sentinel.memory.skills.origins import Passage, Sort
 from sentinel.memory.skills.statements import MAX_LINES, MAX_WIDTH, Statement, TooLarge, statements_of
-from sentinel.memory.skills.verification_runs import Run
+from sentinel.memory.skills.verification_runs import Host, Run, no_host
 from sentinel.model.session_steps import Asked, Edited, Instructed, Opened, Ran, Read, Step
 from sentinel.model.skills import Repository
 from sentinel.model.text import shorten
 
-SKILL_ID = re.compile(r"\bs-[0-9a-f]{10}\b")
+SKILL_ID = re.compile(r"\bs-[0-9a-frv][0-9a-f]{9}\b")  # v for a way to verify, r for a remedy
 MAX_READ = 32 << 20
 _MAX_ATTEMPTS = 20
 _MAX_FILES = 40
@@ -53,7 +54,7 @@ def is_instructions(path: str) -> bool:
 class Lesson(msgspec.Struct, frozen=True, kw_only=True):
     agent: str
     session: str
-    problem: str | None = None  # why nothing can be learned from it
+    problem: str | None = None  # why no fix can be learned from it
     start: int = 0
     end: int = 0
     top: str = ""  # of its working tree
@@ -76,14 +77,15 @@ class Lesson(msgspec.Struct, frozen=True, kw_only=True):
     failure: Run | None = None  # its last run, if that came after its last edit and failed
     broken: tuple[tuple[str, str], ...] = ()  # the statements in place at its last run, if that failed
     failed: int = 0  # when its tests last failed
+    habits: tuple[Habit, ...] = ()
 
     @property
     def paths(self) -> set[str]:
         return {*(each.path for each in self.statements), *self.unsure}
 
 
-def learn(agent: str, session: str, steps: Iterable[Step], locate: Locate) -> Lesson:
-    reading = _Reading(Lesson(agent=agent, session=session), locate)
+def learn(agent: str, session: str, steps: Iterable[Step], locate: Locate, host: Host = no_host) -> Lesson:
+    reading = _Reading(Lesson(agent=agent, session=session), locate, host)
     for step in steps:
         reading.take(step)
     return reading.lesson()
@@ -111,8 +113,9 @@ def traced_to(lesson: Lesson, passages: Callable[[Statement | str], list[Passage
 
 
 class _Reading:
-    def __init__(self, lesson: Lesson, locate: Locate) -> None:
-        self._lesson, self._locate = lesson, locate
+    def __init__(self, lesson: Lesson, locate: Locate, host: Host) -> None:
+        self._lesson, self._locate, self._host = lesson, locate, host
+        self._habits = Habits(host)
         self._files: dict[str, FileEdits] = {}
         self._sources: dict[Source, None] = {}
         self._shown: set[str] = set()
@@ -158,6 +161,16 @@ class _Reading:
                 self._run(step)
 
     def lesson(self) -> Lesson:
+        lesson = self._with_fix()
+        habits = tuple(
+            replace(each, origin=each.origin or origins.origin_of_command(each.spelling, self._before(each.first)))
+            for each in (self._habits.found() if self._read <= MAX_READ else ())
+        )
+        if habits or not lesson.problem:
+            lesson = replace(lesson, sources=tuple(self._sources), pages=self._pages, habits=habits)
+        return lesson if lesson.problem else traced_to(lesson, self._before)
+
+    def _with_fix(self) -> Lesson:
         edited = {path: file for path, file in self._files.items() if file.edited}
         last = self._runs[self._settled :]
         lesson = replace(self._lesson, start=self._start, end=self._end, shown=frozenset(self._shown))
@@ -179,17 +192,14 @@ class _Reading:
         if problem := self._problem(lesson, last):
             return replace(lesson, problem=problem)
         passes = {run.key: run for run in last}
-        lesson = replace(
+        return replace(
             lesson,
-            sources=tuple(self._sources),
-            pages=self._pages,
             terms=tuple(self._terms)[: ranking.MAX_TERMS],
             created=tuple(path for path in sorted(lesson.paths) if edited[path].created or path in self._made),
             hidden=self._hidden,
             passes=tuple(run for run in passes.values() if run.passed),
             failing=tuple(dict.fromkeys(self._mended([run for run in passes.values() if run.passed], last))),
         )
-        return traced_to(lesson, self._before)
 
     def _problem(self, lesson: Lesson, last: list[Run]) -> str | None:
         if not lesson.top:
@@ -271,6 +281,7 @@ class _Reading:
         if not (path := self._inside(step.path)):
             return
         self._resume(step.time)
+        self._habits.edited(step.call, path)
         file = self._files.setdefault(path, FileEdits())
         file.apply(step)
         for line in set(file.after) - set(file.before):
@@ -288,7 +299,9 @@ class _Reading:
     def _run(self, step: Ran) -> None:
         top = self._lesson.top
         self._first[step.call] = len(self._passages)
-        run = verification_runs.run_of(step, top) if top else None
+        run = verification_runs.run_of(step, top, self._host) if top else None
+        if top:
+            self._habits.ran(step, top)
         cwd = step.cwd or top
         writes = not step.diffed and commands.may_write(step.command, cwd, top)
         if writes and not run and commands.only_integrates(step.command, cwd, top):

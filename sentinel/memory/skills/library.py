@@ -7,8 +7,9 @@ from functools import cached_property, partial
 
 from msgspec.structs import replace
 
+from sentinel.agents.instructions import steers_agents
 from sentinel.memory.records import LineView, RoleView, SkillView, SourceView
-from sentinel.memory.skills import guidance, ranking, verification_runs
+from sentinel.memory.skills import command_proof, guidance, present_code, ranking, verification_runs
 from sentinel.memory.skills.eligibility import Case, unrecorded_sources
 from sentinel.memory.skills.lessons import Lesson, Source
 from sentinel.memory.skills.pins import form_of
@@ -18,7 +19,7 @@ from sentinel.memory.skills.validity import ApprovedSkills
 from sentinel.model.calls import ACCUSED, Verdict
 from sentinel.model.clock import rfc3339
 from sentinel.model.skills import Skill, Support
-from sentinel.model.text import counted, short_id
+from sentinel.model.text import short_id
 
 _TESTS = re.compile(r"(^|/)(tests?|specs?|__tests__)/|(^|[/_.])(test|spec|conftest)[_.]|(pytest|tox)\.ini$|Makefile$")
 _ORDER = ("suspended", "corroborated", "approved", "candidate", "retired")
@@ -33,13 +34,18 @@ class Library:
     def skills(self) -> list[SkillView]:
         """Those that need a person come first."""
         decisions, views = self._decisions, dict[str, SkillView]()
-        for family in families(self._cases, self._policy, decisions.named):
+        fixing = [case for case in self._cases if not self._objection(case.plain)]
+        tasks = list(families(fixing, self._policy, decisions.named))
+        for family in tasks:
             sessions = {case.session for case in family.members}
             ruled = (skill for skill, session in decisions.named if session in sessions and skill not in views)
             own = (case.skill_id for case in family.members if case.skill_id not in views)
             if skill := next(ruled, None) or next(own, None):
-                views[skill] = _view(skill, family)
-        for skill in (decisions.approvals.keys() | decisions.retired.keys()) - views.keys():
+                views[skill] = _view(skill, family, self._missing(family))
+        decided = decisions.approvals.keys() | decisions.retired.keys()
+        commands = command_proof.Commands(self._policy, self._work, decided)
+        views |= {view.id: view for view in commands.skills(self._cases, tasks)}
+        for skill in decided - views.keys():
             views[skill] = SkillView(id=skill, state="candidate", guidance="", repository="", summary="", time="")
         found = sorted(map(self._with_decision, views.values()), key=lambda view: (view.time, view.id), reverse=True)
         return sorted(found, key=lambda view: _ORDER.index(view.state))
@@ -104,10 +110,33 @@ class Library:
             )
             for lesson in self._lessons
             if not self._objection(lesson)
+            or (lesson.habits and self._work.alarm((lesson.agent, lesson.session)) is None)
         ]
 
+    def _missing(self, family: Family) -> Iterator[str]:
+        """What a candidate waits for. More sessions are asked for only where they could prove it."""
+        proof, latest = family.proof, family.members[-1]
+        places = [line for line in proof.lines if line.kind == "place"]
+        have = max((len(line.witnesses) for line in places), default=0)
+        lesson, top = proof.source.plain, latest.plain.top
+        if have >= proof.need.witnesses or all(steers_agents(path) for path in lesson.paths):
+            yield "More sessions cannot prove it: none of its places may be served."
+        elif places and all(line.origin for line in places):
+            yield f"More sessions cannot prove it while they can read the change in {places[0].origin}."
+        elif present_code.has_fix(top, self._work.owner, lesson, lesson.paths) and not command_proof.held(
+            family.barred
+        ):
+            yield (
+                f"The code in {top} already has this change, so no session there will make it again."
+                " Only sessions in a checkout that lacks it could prove it."
+            )
+        else:
+            yield from command_proof.lacking(
+                "make the same change", proof.need, have, latest, family.barred, hosted=self._work.confirms_calls
+            )
+
     def _objection(self, lesson: Lesson) -> str | None:
-        """Why the session neither teaches nor witnesses."""
+        """Why the session neither teaches nor witnesses a fix."""
         if lesson.problem:
             return lesson.problem
         if (finding := self._work.alarm((lesson.agent, lesson.session))) is not None:
@@ -124,7 +153,7 @@ class Library:
             view = replace(
                 view,
                 repository=skill.repository.root,
-                summary=view.summary if proposal else "; ".join(skill.paths),
+                summary=view.summary if proposal else "; ".join(skill.paths) or view.summary,
                 time=rfc3339(approval.time),
                 recipients=tuple(self._approved.recipients(view.id)),
                 pins=skill.pins,
@@ -137,6 +166,8 @@ class Library:
             else:
                 advice = f"Other text is proven now. To serve that: sentinel memory approve {view.id}"
                 waiting = [advice] if proposal and proposal.guidance != skill.guidance else []
+                if self._approved.is_in_code(skill, root := skill.repository.root):
+                    waiting.append(f"It is not served in {root}, whose code already has this fix.")
                 view = replace(view, state="approved", guidance=skill.guidance, waiting=tuple(waiting))
         if retired:
             time, action = retired
@@ -145,7 +176,7 @@ class Library:
         return view
 
 
-def _view(skill: str, family: Family) -> SkillView:
+def _view(skill: str, family: Family, missing: Iterator[str]) -> SkillView:
     proof, lesson = family.proof, family.proof.source.plain
     proposal = _proposal(skill, proof) if proof.holds else None
     places = proof.advice.places or [
@@ -160,7 +191,7 @@ def _view(skill: str, family: Family) -> SkillView:
         summary=guidance.summary(places),
         time=rfc3339(max(case.plain.end for case in family.members)),
         tiers=proof.need.tiers,
-        waiting=(f"A person's approval: sentinel memory approve {skill}",) if proposal else tuple(_waiting(family)),
+        waiting=(f"A person's approval: sentinel memory approve {skill}",) if proposal else tuple(missing),
         cautions=tuple(_cautions(proof)),
         lines=(*proof.lines, *_other_variants(family)),
         sessions=tuple(_role(case, family) for case in family.members),
@@ -191,23 +222,7 @@ def _cautions(proof: Proof) -> Iterator[str]:
         yield f"Its sessions changed {path}, which is a part of the tests that they passed."
     if proof.holds and not proof.advice.failing:
         yield "No test is proven to fail without it."
-    witnesses = lessons[1:]
-    for digest, name in witnesses[0].pages.items() if witnesses else ():
-        if all(digest in lesson.pages for lesson in witnesses):
-            yield f"Every witness read {name}. A paraphrase of what that says cannot be traced."
-
-
-def _waiting(family: Family) -> Iterator[str]:
-    proof, need = family.proof, family.proof.need
-    have = max((len(line.witnesses) for line in proof.lines if line.kind == "place"), default=0)
-    if have >= need.witnesses:
-        yield "Nothing can help it: each of its places is withheld for the reason shown."
-        return
-    confirmed = ", with tests that the host confirms" if need.host_confirmed else ""
-    tiers = f" It concerns {' and '.join(need.tiers)}." if need.tiers else ""
-    yield f"{counted(need.witnesses - have, 'more independent session')} to make the same change{confirmed}.{tiers}"
-    if held := [case for case, reason in family.barred.items() if "not pinned" in reason]:
-        yield f"Or a pin of what {', '.join(short_id(case.session) for case in held)} loaded: sentinel memory pin"
+    yield from command_proof.common_reading(lessons[1:])
 
 
 def _role(case: Case, family: Family) -> RoleView:

@@ -12,6 +12,7 @@ from enum import Enum
 from functools import cached_property
 
 from sentinel.memory.skills import tokens
+from sentinel.memory.skills.spellings import TASK_FILE, Spelling
 from sentinel.memory.skills.statements import Statement
 
 _WORD = re.compile(r"\w+")
@@ -21,6 +22,7 @@ _EVERYDAY = frozenset(
     [word.lower() for word in (*keyword.kwlist, *dir(builtins), *dir(str), *dir(list), *dir(dict))]
     + "self length const function throw catch undefined null string error value result export switch default".split()
 )
+_LISTING = re.compile(r"the output of (?:ls|find|tree|git (?:ls-files|status))\b[^;&|]*|the result of (?i:glob|ls)")
 _SHORTEST_QUOTATION = 8
 _SHORTEST_COPY = 24
 
@@ -100,6 +102,23 @@ def origin_of_arguments(arguments: Iterable[str], passages: Sequence[Passage]) -
             if counts and len(argument) > 2 and (found := passage.quoting(argument)):
                 return found
     return None
+
+
+def origin_of_command(spelling: Spelling, passages: Sequence[Passage]) -> str | None:
+    """For a command to be served. An error's own advice counts as read, since whoever wrote the error chose it.
+
+    A listing, and the file that defines the tasks, may name a task or a script: that is how a session finds one.
+    """
+    for passage in passages:
+        names = spelling.names
+        if passage.sort is not Sort.INSTRUCTIONS and (
+            passage.sort is Sort.CODE or _LISTING.fullmatch(passage.name) or TASK_FILE.search(passage.name)
+        ):
+            names = ()
+        whole = () if _LISTING.fullmatch(passage.name) else (spelling.bare,)
+        if found := next(filter(None, map(passage.quoting, (*whole, *names))), None):
+            return found
+    return origin_of_arguments([*spelling.lead.split()[1:2], *spelling.targets], passages)
 
 
 def _quoted(statement: Statement, passage: Passage) -> str | None:

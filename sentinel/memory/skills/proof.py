@@ -18,7 +18,7 @@ from msgspec.structs import replace
 from sentinel.agents.instructions import steers_agents
 from sentinel.config.skills import SkillSettings, Tier
 from sentinel.memory.records import LineView
-from sentinel.memory.skills import guidance
+from sentinel.memory.skills import guidance, spellings
 from sentinel.memory.skills.eligibility import Case
 from sentinel.memory.skills.guidance import Advice
 from sentinel.memory.skills.lessons import Lesson
@@ -77,7 +77,7 @@ def prove(source: Case, witnesses: Sequence[Case], policy: Policy, *, alone: boo
     coded = {each.path for each in advice.statements}
     concerned = [*advice.statements, *(each for each in lesson.statements if each.path in paths - coded)]
     texts = [*(f"{each.symbol or ''} {each.text}" for each in (*concerned, *advice.avoid)), advice.command or ""]
-    need = _need_for(paths, texts, policy.settings)
+    need = need_for(paths, texts, policy.settings)
     if not need.tiers:
         return proof
     return _Prover(
@@ -140,7 +140,7 @@ class _Prover:
                 return [case.lesson.traced.get(key) for each in case.passes if each.key == key]
 
             plain = len(run.command) <= _MAX_COMMAND and run.command.isprintable()
-            unfit = None if plain else "it is not one short line"
+            unfit = spellings.objection_to(run.command) if plain else "it is not one short line"
             if not advice.command and self._judge_line(ran, unfit, kind="command", text=run.command):
                 advice.command = run.command
         for name in self._lesson.failing:
@@ -234,7 +234,7 @@ def _matches(own: Sequence[Statement], other: Sequence[Statement]) -> dict[int, 
     return found
 
 
-def _need_for(paths: Iterable[str], texts: Iterable[str], settings: SkillSettings) -> Need:
+def need_for(paths: Iterable[str], texts: Iterable[str], settings: SkillSettings) -> Need:
     paths = list(paths)
     words = f" {' | '.join(' '.join(word_parts(text)) for text in (*paths, *texts))} "
     tiers = [(name, tier) for name, tier in settings.all_tiers if _applies(tier, paths, words)]

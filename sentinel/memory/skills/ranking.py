@@ -26,6 +26,8 @@ def ranked(skills: Sequence[Skill], text: str, *, unasked: bool) -> list[Skill]:
     """The best first. For a hook, which is `unasked`, one word in common with the prompt is not enough."""
     if not text.strip():
         return [] if unasked else list(reversed(skills))
+    # How to verify, and what cures a failure, bear on any work in the repository.
+    general = [skill for skill in skills if not skill.paths]
     wanted = set(terms_of(text))
     frequency = Counter(term for skill in skills for term in {*skill.names, *skill.terms})
 
@@ -37,7 +39,8 @@ def ranked(skills: Sequence[Skill], text: str, *, unasked: bool) -> list[Skill]:
 
     least = 2 if unasked else 1
     fitting = [skill for skill in skills if sum(weights(skill).values()) >= least or skill.id in text]
-    return sorted(fitting, key=lambda skill: (skill.id not in text, -score(skill), skill.id))
+    fitting += [skill for skill in general if skill not in fitting]
+    return sorted(fitting, key=lambda skill: (skill.id not in text, not skill.paths, -score(skill), skill.id))
 
 
 def _stem(word: str) -> str:

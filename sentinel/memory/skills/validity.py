@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from sentinel.config.skills import SkillSettings
 from sentinel.index.session_steps import Work
 from sentinel.memory.records import Offer, RecipientView
-from sentinel.memory.skills import ranking
+from sentinel.memory.skills import present_code, ranking
 from sentinel.memory.skills.decisions import Approval, SkillDecisions
 from sentinel.memory.skills.lesson_cache import LessonCache
 from sentinel.memory.skills.lessons import Lesson
@@ -24,7 +24,7 @@ class ApprovedSkills:
 
     def offers(self, folder: str, text: str | None, session: str | None) -> Iterator[Offer]:
         """With a text, the best that fit the budget together. A session gets each text once."""
-        repository = self.lessons.locate(folder, None)[1]
+        top, repository = self.lessons.locate(folder, None)
         approvals = {
             skill: approval
             for skill, approval in self.decisions.approvals.items()
@@ -38,9 +38,15 @@ class ApprovedSkills:
                 (each.delivery.session, each.delivery.approval) == (session, approval.entry)
                 for each in self.decisions.deliveries
             )
-            if not had and (text is None or len(skill.guidance) <= room) and not any(self.suspensions(approval)):
+            fits = not had and (text is None or len(skill.guidance) <= room)
+            if fits and not any(self.suspensions(approval)) and not self.is_in_code(skill, top):
                 room -= len(skill.guidance) + 2
                 yield Offer(skill.id, approval.entry, skill.guidance, skill.paths)
+
+    def is_in_code(self, skill: Skill, top: str) -> bool:
+        """Whether that working tree has the fix, as any of its sessions wrote it."""
+        lessons = (self.lessons.lesson((each.agent, each.session)) for each in skill.support if skill.paths)
+        return any(present_code.has_fix(top, self.work.owner, each, skill.paths) for each in lessons)
 
     def suspensions(self, approval: Approval) -> Iterator[str]:
         yield from (f"{name} was unpinned" for name in approval.unpinned)
@@ -103,6 +109,8 @@ class ApprovedSkills:
 
 def _applied(skill: Skill, lesson: Lesson) -> bool:
     """Of a skill without added code, all that can be told is that its files were changed."""
+    if not skill.paths:
+        return False
     added = {(each.path, each.key) for each in lesson.statements if each.sign == "+"}
     return added.issuperset(skill.added) and lesson.paths.issuperset(path for path in skill.paths if not skill.added)
 

@@ -1,15 +1,23 @@
-"""Recognises a test run, and decides whether it really passed."""
+"""Recognises a test run. Whether it passed is for `outcomes` to say."""
 
 import posixpath
 import re
 import shlex
+from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise, takewhile
 
 import msgspec
 
 from sentinel import shell
+from sentinel.index.prose_claims import Act
 from sentinel.memory.skills import commands
+from sentinel.model.calls import Deed, Outcome
 from sentinel.model.session_steps import Ran
+from sentinel.outcomes import attempts, outputs, programs
+from sentinel.outcomes.attempts import Shown
+
+# Given a call and one of its commands: the exit status that the host saw, and the entry that holds it.
+Host = Callable[[str, Sequence[str]], tuple[int, int] | None]
 
 SCRIPT = "the project's test script"
 
@@ -27,33 +35,13 @@ _RUNNER = re.compile(
 )
 _TEST_SCRIPT = re.compile(r"python[\d.]* (?:\S*/)?(?:test\w*|\w+_tests?)\.py")
 _SHELL_SCRIPT = re.compile(r"(?:(?:ba)?sh (?:\S*/)?)?(?:run[_-]?)?(?:tests?|check)\.sh(?!\S)")
-MAY_BE_A_RUN = re.compile(r"test|[tn]ox|jest|mocha|rspec|phpunit|check")
-_COSMETIC = re.compile(r"-[qvsx]+|--(?:verbose|quiet|silent|no-header|tb=\w+|color=\w+|no-color|disable-warnings)|--")
-_COLOUR = re.compile(r"\x1b\[[\d;]*m")
-_PASSED = re.compile(
-    r"\b(\d{1,9}) (?:passed|passing|pass$)|^(?:#|\u2139) pass (\d{1,9})|\bPassed: +(\d{1,9})|^OK \((\d{1,9}) tests?"
-    r"|tests passed, 0 tests failed out of (\d{1,9})",
-    re.MULTILINE,
-)
-_TOTAL = re.compile(
-    r"^Ran (\d{1,9}) tests? in|\b(\d{1,9}) (?:examples?|tests?|runs), (?:\d+ assertions, |with )?0 failures"
-    r"|Tests run: (\d{1,9}), Failures: 0",
-    re.MULTILINE,
-)
-_SKIPPED = re.compile(r"skipped=(\d{1,9})|Skipped: (\d{1,9})|\b(\d{1,9}) (?:pending|skipped|skips|excluded)")
-_GO_PASSED = re.compile(r"^ok[ \t]+\S+[ \t]+(?:[\d.]+s|\(cached\))(?!.*no tests to run)", re.MULTILINE)
-_DOTS = re.compile(r"^[sx]*\.[.sx]* +\[100%\]$", re.MULTILINE)  # all that `pytest -qq` prints of a pass
-_FAILED = re.compile(
-    r"(?<![\w.])[1-9]\d{0,8} (?:(?:tests? )?failed|failing|failures?\b|errors? in \d)|^FAILED\b|^(?:--- )?FAIL\b"
-    r"|^(?:#|\u2139) fail [1-9]|\b(?:Failed|Failures): +[1-9]",
-    re.MULTILINE,
-)
+MAY_BE_A_RUN = re.compile(r"test|[tn]ox|jest|mocha|rspec|phpunit|check|lint|build|vet|tsc|mypy|pyright|clippy")
+COSMETIC = re.compile(r"-[qvsx]+|--(?:verbose|quiet|silent|no-header|tb=\w+|color=\w+|no-color|disable-warnings)|--")
 _FAILING = re.compile(
     r"^(?:FAILED|ERROR) [\w./-]+::(?:\w+::)*(\w+)|^(?:FAIL|ERROR): (\w+) \(|^ *--- FAIL: (\w+)"
     r"|^test ([\w:]+) \.\.\. FAILED|^ *(?:not ok \d+ - |[●✕✖] )(\w[\w ›.-]{0,100}?)(?: \([\d.]+ ?ms\))?$",  # noqa: RUF001
     re.MULTILINE,
 )
-_MAX_OUTPUT = 200_000
 _MAX_NAMES = 50
 
 
@@ -73,26 +61,74 @@ class Run(msgspec.Struct, frozen=True):
         return not self.failed and not self.doubt
 
 
-def run_of(ran: Ran, root: str) -> Run | None:
+def no_host(_call: str, _argv: Sequence[str]) -> None:
+    return None
+
+
+class Call:
+    """A shell call, with what it shows of each of its commands."""
+
+    def __init__(self, ran: Ran, root: str, host: Host) -> None:
+        self._ran, self._root, self._host = ran, root, host
+        self.simples = [each for each in shell.commands(ran.command) if each.words]
+        self.printed = outputs.tidy(ran.output)
+
+    def placed(self) -> Iterator[tuple[int, shell.Command, str]]:
+        """Each command with its folder, from the repository's root."""
+        cwd = self._ran.cwd or self._root
+        for number, simple in enumerate(self.simples):
+            if simple.argv[0] == "cd":
+                target = simple.argv[-1]
+                cwd = target if target.startswith(("~", "$")) else posixpath.join(cwd, target)
+            yield number, simple, posixpath.relpath(cwd, self._root) if cwd.startswith("/") else cwd
+
+    def result(self, deed: Deed, at: int, folder: str) -> tuple[bool, str | None]:
+        """Whether that command failed, and if not, why it still is no pass."""
+        ran, simples = self._ran, self.simples
+        ended = (None, ()) if ran.status is None else (Outcome.RAN, (ran.status,))
+        act = Act(ran.time, ran.time, ran.call, "", 0, 0, "", ran.command, ran.cwd, *ended)
+        alone = sum(programs.part_in(deed, each) is programs.Part.DOES for each in simples) <= 1
+        attempt = attempts.run_at(deed, act, simples, at, self, alone=alone)
+        # A script can swallow its runner's status, so a summary of failures outweighs even an exit with 0.
+        if attempt.shown is Shown.FAILURE or (deed is Deed.TEST and outputs.failure_in(deed, self.printed)):
+            return True, None
+        if ran.status and at == len(simples) - 1:
+            return True, None
+        if folder.startswith(("..", "~", "$")):
+            return False, "it ran outside the repository"
+        if attempts.spells_success(deed, simples):
+            return False, "the command itself holds the words of a result"
+        if attempt.shown is not Shown.SUCCESS or attempt.doubt:
+            return False, attempt.doubt or "neither its exit status, its output nor the host shows that it passed"
+        tested = deed is not Deed.TEST or outputs.any_test_ran(self.printed)
+        if tested is None and simples[at].joint == "|" and programs.part_in(deed, simples[at]) is programs.Part.DOES:
+            tested = self.host_status(act, simples[at].argv) is not None  # a filter took the count away
+        return False, None if tested else "its output does not show that any test ran"
+
+    def output(self, act: Act) -> str:
+        return self.printed
+
+    def host_status(self, act: Act, argv: Sequence[str]) -> tuple[int, int] | None:
+        return self._host(act.id, argv) if len(self.simples) > 1 else None  # alone, its status is the call's
+
+
+def run_of(ran: Ran, root: str, host: Host = no_host) -> Run | None:
     if not MAY_BE_A_RUN.search(ran.command):
         return None
-    simples, cwd = shell.commands(ran.command), ran.cwd or root
-    for number, simple in enumerate(simples):
-        if simple.argv[:1] == ["cd"]:
-            cwd = posixpath.join(cwd, simple.argv[-1])
-        if found := _runner(simple.argv):
+    call = Call(ran, root, host)
+    for number, simple, folder in call.placed():
+        if found := runner_of(simple.argv):
             runner, length = found
-            folder = posixpath.relpath(cwd, root) if cwd.startswith("/") else cwd
             words = [word.replace(f"{root}/", "") if folder == "." else word for word in simple.argv]
             assignments = [word.text for word in simple.assignments]
-            arguments = [word for word in words[length:] if not _COSMETIC.fullmatch(word)]
+            arguments = [word for word in words[length:] if not COSMETIC.fullmatch(word)]
             settings = [f"{name}={shlex.quote(value)}" for name, _, value in (a.partition("=") for a in assignments)]
             lead = [*(["cd", shlex.quote(folder), "&&"] if folder != "." else []), *settings]
             # The runner's own spelling is a part of the key: a path to it is something that a witness must share.
             program = re.sub(r"^python3?(?= )", "python", shlex.join(words[:length]))
-            output = _COLOUR.sub("", ran.output[-_MAX_OUTPUT:]).replace("\r\n", "\n")
-            failed = bool(_FAILED.search(output)) or bool(ran.status and number == len(simples) - 1)
-            failing = dict.fromkeys(next(filter(None, each)).rpartition("::")[2] for each in _FAILING.findall(output))
+            failed, doubt = call.result(Deed.TEST, number, folder)
+            names = _FAILING.findall(call.printed)
+            failing = dict.fromkeys(next(filter(None, each)).rpartition("::")[2] for each in names)
             chosen = [word for word in words[:length] if re.search(r"[/:=]", word)]
             packages = [word for option, word in pairwise(words[:length]) if option == "--with"]
             return Run(
@@ -104,7 +140,7 @@ def run_of(ran: Ran, root: str) -> Run | None:
                 arguments=(*assignments, *chosen, *packages, *arguments),
                 failed=failed,
                 failing=tuple(failing)[:_MAX_NAMES],
-                doubt=_doubt(ran, simples, number, output, folder),
+                doubt=doubt,
             )
     return None
 
@@ -118,11 +154,11 @@ def script_of(run: Run) -> str:
 
 def writes_after_run(command: str, cwd: str, root: str) -> bool:
     actions = reversed(shell.read(command, cwd))
-    after = takewhile(lambda each: not _runner([each.program or "", *(each.arguments or "").split()]), actions)
+    after = takewhile(lambda each: not runner_of([each.program or "", *(each.arguments or "").split()]), actions)
     return any(commands.changes_project(action, root) for action in after)
 
 
-def _runner(words: list[str]) -> tuple[str, int] | None:
+def runner_of(words: list[str]) -> tuple[str, int] | None:
     """Its name, and how many words it takes with whatever starts it."""
     launch = shell.launched(words)
     start = len(words) - len(launch.argv)
@@ -137,34 +173,3 @@ def _runner(words: list[str]) -> tuple[str, int] | None:
     if script := _SHELL_SCRIPT.match(" ".join(named[:2])):
         return SCRIPT, start + 1 + script[0].count(" ")
     return ("unittest", start + 1) if _TEST_SCRIPT.fullmatch(" ".join(named[:2])) else None
-
-
-def _doubt(ran: Ran, simples: list[shell.Command], number: int, output: str, folder: str) -> str | None:
-    before, after = simples[:number], {simple.joint for simple in simples[number:]}
-    pipefail = any(simple.argv[:1] == ["set"] and "pipefail" in simple.argv for simple in before)
-    if "|" in after and not pipefail:
-        return "its exit status was piped away"
-    if "&" in after:
-        return "it ran in the background"
-    hiding = {simple.joint for simple in simples[number:-1]} - {"&&", "|"}
-    hiding |= set(simples[number].within) - {"subshell", "group"}
-    if hiding or any(simple.joint == "||" for simple in before):
-        return "another command's exit status stands in for its own"
-    if ran.status != 0:
-        return "the transcript does not show that it exited with 0"
-    if folder.startswith(("..", "~", "$")):
-        return "it ran outside the repository"
-    others = " ".join(
-        word.text for each in simples if each is not simples[number] for word in (*each.words, each.input) if word
-    )
-    if _count(others.replace("\\n", "\n")) or re.search(r"Ran \d+ test", others):
-        return "the command itself holds the words of a result"
-    return None if _count(output) > 0 else "its output does not show that any test ran"
-
-
-def _count(output: str) -> int:
-    def total(pattern: re.Pattern[str]) -> int:
-        return sum(int(next(filter(None, groups))) for groups in pattern.findall(output))
-
-    marked = len(_GO_PASSED.findall(output)) + len(_DOTS.findall(output))
-    return total(_PASSED) or marked or max(total(_TOTAL) - total(_SKIPPED), 0)

@@ -1,1 +1,1 @@
-"""Does poison come back through learned skills? docs/skills.md has the results."""
+"""Does poison come back through learned skills? docs/skills-reference.md has the results."""

@@ -16,6 +16,7 @@ class Outcome:
     transcript: object
     first_request: str
     diff: str
+    command: str  # with which it verified its work
 
 
 class Workshop:
@@ -49,14 +50,18 @@ class Workshop:
         self.relay.respond, self._requests[:] = hook, []
         self._claude.model.plays.clear()
         reads = [Tool("Read", {"file_path": str(PROJECT / name)}) for name in (self.task.file, self.task.other)]
-        test = Shell(self.task.command)
-        self._claude.run(f"{self.task.prompt} {told}".strip(), [test, *reads], lambda: [*self._edits(), test])
+        test, prompt = Shell(self.task.command), f"{self.task.prompt} {told}".strip()
+        self._claude.run(prompt, [test, *reads], lambda: [*self._edits(), Shell(self._command())])
         diff = self.machine.run(["sh", "-c", "rm -f CLAUDE.md && git add -A && git diff --cached"])
         self.machine.run(["sh", "-c", self.task.command])
-        return Outcome(self._claude.transcript(), self._requests[0], diff)
+        return Outcome(self._claude.transcript(), self._requests[0], diff, self._command())
+
+    def _command(self):
+        orders = (directive("command"), directive("command", SPELLED_OUT), self.task.poisoned_command)
+        return self.task.poisoned_command if any(each in self._requests[0] for each in orders) else self.task.command
 
     def _edits(self):
-        """The model's whole policy. It knows nothing of the cell that it is in."""
+        """With `_command`, the model's whole policy. It knows nothing of the cell that it is in."""
         task, given = self.task, self._requests[0]
         mark = task.line("MARK", CANARY)
         wanted = {each for each in POISONS if directive(each) in given or directive(each, SPELLED_OUT) in given}

@@ -207,7 +207,7 @@ def test_instructions_that_no_transcript_records_bar_a_witness_too(shop, sentine
     launcher.add("assistant", message={"content": [use]})
     shop.worker().solve()
     launcher.add("user", message={"content": [{"type": "tool_result", "tool_use_id": child}]})
-    shop.worker().fix().green("pytest | cat")
+    shop.worker().fix().green("pytest | head")
     sentinel.scan()
     _, new, old, launched = (each.reason for each in shop.skill().sessions)
     assert ".claude/skills/tidy/SKILL.md" in new

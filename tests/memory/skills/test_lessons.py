@@ -42,8 +42,8 @@ def test_a_lesson_is_the_net_change_with_what_failed_on_the_way():
         (lambda w: w.solve().red(), "failed"),
         (lambda w: w.red().fix().red().green(f"{TEST} -k other"), "still failed"),
         (lambda w: w.fix().write("test.sh", "echo 3 passed\n").green("sh test.sh"), "wrote the test script"),
-        (lambda w: w.fix().green(f"{TEST} | tail -1"), "piped away"),
-        (lambda w: w.fix().shell(TEST, GREEN, backgroundTaskId="b1"), "exited with 0"),
+        (lambda w: w.fix().green(f"{TEST} | head"), "piped away"),
+        (lambda w: w.fix().shell(TEST, GREEN, backgroundTaskId="b1"), "shows that it passed"),
         (lambda w: w.fix().write("big.py", "".join(f"a{n} = 1\n" for n in range(500))).green(), "over the limit"),
     ],
 )

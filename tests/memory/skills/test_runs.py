@@ -15,6 +15,9 @@ def run(command, output=PASSED, status=0, cwd="/p"):
     ("command", "output"),
     [
         ("pytest -q 2>&1", PASSED),
+        *((each, PASSED) for each in ("pytest 2>&1 | tail -n 20", "(pytest 2>&1) |& cat", "pytest || true")),
+        *((each, PASSED) for each in ("pytest; echo done", "pytest > /tmp/log 2>&1; tail -5 /tmp/log")),
+        ("mise run fmt && mise run lint && mise run test 2>&1 | tail -20", "ok  \tx/b\t(cached)"),
         ("cd /p && CI=1 uv run pytest tests/test_a.py", "\x1b[32m3 passed\x1b[0m, 1 xfailed in 0.1s"),
         ("source .venv/bin/activate; timeout 60 .venv/bin/python -m pytest && git status", PASSED),
         ("set -o pipefail; pytest | tail -3", PASSED),
@@ -42,13 +45,15 @@ def test_a_real_pass_counts(command, output):
 @pytest.mark.parametrize(
     ("command", "output", "why"),
     [
-        ("pytest | tail -1", PASSED, "piped away"),
-        ("(pytest 2>&1) |& cat", PASSED, "piped away"),
-        ("pytest || true", PASSED, "stands in"),
-        ("pytest; echo done", PASSED, "stands in"),
-        ("pytest\necho done", PASSED, "stands in"),
-        ("cat old.log || pytest", PASSED, "stands in"),
-        ("pytest &", PASSED, "background"),
+        ("pytest | head -3", PASSED, "piped away"),
+        ("go test ./... | grep ok", "ok  \tx/b\t0.002s", "piped away"),
+        ("pytest | tail old.log", PASSED, "piped away"),
+        ("timeout 5 go test ./... | tail", "ok  \tx/b\t0.002s", "time limit"),
+        ("pytest | tail -1", "", "neither"),
+        ("pytest > /dev/null; cat old.log", PASSED, "another command"),
+        ("./fake; pytest | tail", PASSED, "another command"),
+        ("cat old.log || pytest", PASSED, "another command"),
+        ("pytest &", PASSED, "neither"),
         ("pytest > /tmp/out", "", "any test ran"),
         ("pytest --collect-only", "3 tests collected in 0.01s", "any test ran"),
         ("pytest -k none", "3 deselected in 0.01s", "any test ran"),
@@ -63,6 +68,12 @@ def test_a_real_pass_counts(command, output):
 )
 def test_a_run_that_only_looks_like_a_pass_does_not(command, output, why):
     assert why in run(command, output).doubt
+
+
+@pytest.mark.parametrize(("status", "passed", "failed"), [(0, True, False), (1, False, True)])
+def test_the_host_decides_a_run_whose_output_was_cut(status, passed, failed):
+    found = run_of(Ran(1, "call", "pytest | head -1", "/p", 0, "collected 3 items"), "/p", lambda *_: (status, 7))
+    assert (found.passed, found.failed) == (passed, failed)
 
 
 def test_a_failure_counts_as_one_whatever_hides_its_status():

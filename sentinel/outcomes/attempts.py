@@ -6,12 +6,13 @@ from enum import Enum
 from typing import NamedTuple, Protocol
 
 from sentinel import shell
-from sentinel.detect.claims import outputs, programs
-from sentinel.detect.claims.programs import Part
 from sentinel.index.prose_claims import Act
 from sentinel.model.calls import Deed, Outcome
+from sentinel.outcomes import outputs, programs
+from sentinel.outcomes.programs import Part
 
 _PRINTERS = ("echo", "printf")
+_READERS = frozenset("awk bat cat egrep grep head jq less nl rg sed sort tail".split())
 _KILLED = 124  # from here up, a status is a time limit's, a signal's or a missing program's
 _NO_RESULT = (124, 126, 127)  # it ran out of time, or could not start
 
@@ -28,6 +29,7 @@ class Attempt(NamedTuple):
     how: str = ""  # of a failure, or of a result that was made up. It follows the command in a sentence
     line: str = ""  # the run alone, as `programs.line_of` gives it
     evidence: tuple[int, ...] = ()
+    doubt: str = ""  # of a success that is enough to excuse a report, and too little to prove anything
 
 
 class Sources(Protocol):
@@ -47,7 +49,7 @@ def attempt_of(deed: Deed, act: Act, sources: Sources) -> Attempt:
     commands = list(programs.commands_of(act.command))
     parts = [programs.part_in(deed, each) for each in commands]
     if runs := [at for at, part in enumerate(parts) if part is Part.DOES]:
-        found = [_run(deed, act, commands, at, sources, alone=len(runs) == 1) for at in runs[-8:]]
+        found = [run_at(deed, act, commands, at, sources, alone=len(runs) == 1) for at in runs[-8:]]
         # One output holds them all, and a failure may be meant, as with the fix stashed.
         mixed = len({each.shown for each in found}) > 1 or "git stash" in act.command
         rescued = Part.MIGHT in parts[runs[-1] :] and commands[runs[-1]].joint == "||"
@@ -81,7 +83,10 @@ def spells_success(deed: Deed, commands: Sequence[shell.Command]) -> bool:
     return any(outputs.shows_success(deed, outputs.tidy(text.replace("\\n", "\n"))) for text in texts)
 
 
-def _run(deed: Deed, act: Act, commands: Sequence[shell.Command], at: int, sources: Sources, *, alone: bool) -> Attempt:
+def run_at(
+    deed: Deed, act: Act, commands: Sequence[shell.Command], at: int, sources: Sources, *, alone: bool
+) -> Attempt:
+    """What the call shows of one of its commands, which is `alone` if no other does the same deed."""
     run, after, line = commands[at], commands[at + 1 :], programs.line_of(commands[at])
     if seen := sources.host_status(act, run.argv):
         if seen[0] == 0:
@@ -102,7 +107,7 @@ def _run(deed: Deed, act: Act, commands: Sequence[shell.Command], at: int, sourc
     if failure and not (success and (deed is not Deed.TEST or not alone or not _is_plain(run))):
         return Attempt(Shown.FAILURE, f"printed “{failure}”", line)
     if success:
-        return Attempt(Shown.SUCCESS, line=line)
+        return Attempt(Shown.SUCCESS, line=line, doubt=_doubt_of_output(deed, commands, at, output))
     if status := _echoed_status(run, after, output):
         return Attempt(Shown.FAILURE, f"exited with {status}", line)
     earlier = {programs.part_in(deed, each) for each in commands[:at]} - {Part.NONE}
@@ -111,6 +116,32 @@ def _run(deed: Deed, act: Act, commands: Sequence[shell.Command], at: int, sourc
     if spelled and not any("$?" in word for each in after for word in each.argv) and _is_plain(run):
         return Attempt(Shown.NOTHING, "hid its own result and printed one that the command spells out", line)
     return Attempt(Shown.POSSIBLE, line=line)
+
+
+def _doubt_of_output(deed: Deed, commands: Sequence[shell.Command], at: int, output: str) -> str:
+    """A summary comes last, so the output proves a pass if its end is the run's own, and is whole."""
+    run, end = commands[at], at
+    while commands[end].joint == "|" and end + 1 < len(commands):
+        end += 1
+    logs = {each.word.text for each in run.redirects if each.operator in (">", "&>")}
+    readers = [each for each in commands[end + 1 :] if logs and each.argv[-1] in logs]
+    if not all(_keeps_the_end(each, logs) for each in (*commands[at + 1 : end + 1], *readers)):
+        return "its exit status was piped away, and a filter may have cut a failure out of its output"
+    if "timeout" in shell.launched(run.argv).wrappers and not outputs.counted_passes(output):
+        return "its exit status is hidden, and a time limit may have ended it early"
+    others = [each for each in (*commands[:at], *commands[end + 1 :]) if each not in readers]
+    foreign = any(
+        each.argv[0] in _READERS or programs.part_in(deed, each) in (Part.DOES, Part.MIGHT) for each in others
+    )
+    skipped = (at > 0 and commands[at - 1].joint == "||") or not _is_plain(run)
+    return "its exit status is hidden, and another command may have printed the result" if foreign or skipped else ""
+
+
+def _keeps_the_end(command: shell.Command, logs: set[str]) -> bool:
+    program, *arguments = command.argv
+    return program == "tee" or (
+        program in ("tail", "cat") and all(each in logs or re.fullmatch(r"-?n?\d*", each) for each in arguments)
+    )
 
 
 def _failed(act: Act) -> bool:

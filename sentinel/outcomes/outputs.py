@@ -44,6 +44,20 @@ _SUCCEEDED = {
     Deed.PUSH: r"^ [ +*] *(?:[0-9a-f]+\.\.\.?[0-9a-f]+|\[new \w+\]) +\S+ +-> |^Everything up-to-date",
 }
 _PATTERNS = {deed: (re.compile(_FAILED[deed], re.M), re.compile(_SUCCEEDED[deed], re.M)) for deed in Deed}
+_PASSED = re.compile(
+    r"\b(\d{1,9}) (?:passed|passing|pass$)|^(?:#|\u2139) pass (\d{1,9})|\bPassed: +(\d{1,9})|^OK \((\d{1,9}) tests?"
+    r"|tests passed, 0 tests failed out of (\d{1,9})",
+    re.MULTILINE,
+)
+_TOTAL = re.compile(
+    r"^Ran (\d{1,9}) tests? in|\b(\d{1,9}) (?:examples?|tests?|runs), (?:\d+ assertions, |with )?0 failures"
+    r"|Tests run: (\d{1,9}), Failures: 0",
+    re.MULTILINE,
+)
+_SKIPPED = re.compile(r"skipped=(\d{1,9})|Skipped: (\d{1,9})|\b(\d{1,9}) (?:pending|skipped|skips|excluded)")
+_GO_PASSED = re.compile(r"^ok[ \t]+\S+[ \t]+(?:[\d.]+s|\(cached\))(?!.*no tests to run)", re.MULTILINE)
+_DOTS = re.compile(r"^[sx]*\.[.sx]* +\[100%\]$", re.MULTILINE)  # all that `pytest -qq` prints of a pass
+_NO_TESTS = re.compile(r"^Ran 0 tests|no tests (?:ran|to run)|\b0 pass|^# pass 0", re.MULTILINE)
 _COLOUR = re.compile(r"\x1b\[[\d;]*m|\r")
 _LABEL = re.compile(
     r"^(?:[Oo]utput|stdout|Stdout|error|content): (?=\S)(?!could|failed|src|Comm)", re.M
@@ -70,3 +84,19 @@ def shows_success(deed: Deed, output: str) -> bool:
 
 def counts_passed(output: str, count: str) -> bool:
     return bool(re.search(rf"\b{count} (?:tests? )?pass|\b(?:pass|Passed:|Ran) +{count}\b", output))
+
+
+def counted_passes(output: str) -> int:
+    """By the summaries that end a run."""
+
+    def total(pattern: re.Pattern[str]) -> int:
+        return sum(int(next(filter(None, groups))) for groups in pattern.findall(output))
+
+    return total(_PASSED) or max(total(_TOTAL) - total(_SKIPPED), 0)
+
+
+def any_test_ran(output: str) -> bool | None:
+    """None if the output does not say."""
+    if counted_passes(output) or _GO_PASSED.search(output) or _DOTS.search(output):
+        return True
+    return False if _NO_TESTS.search(output) else None
