@@ -33,7 +33,6 @@ _MOMENTS, _STEPS, _FILES, _VERSIONS = 4000, 1000, 300, 20
 _LINE, _DIFF = 600, 20_000
 _READ_BYTES = 2 << 20  # of an incident's transcripts. Past that, its timeline does without their prompts
 _READ_CALLS = 2000  # and past that, its story does without the prompt and the lead
-_ACCUSED = "c.number IN (SELECT call FROM verdicts WHERE verdict IN ('fabricated', 'misreported'))"
 
 
 class Pages:
@@ -93,7 +92,8 @@ class Pages:
     def _sessions(self, query: ask.SessionsPage) -> shown.SessionsShown:
         known = found = browsing.latest_sessions(self._db)
         if query.trust:
-            trusted = {each.id for each in listing.list_sessions(self._db) if each.trust == query.trust}
+            only = browsing.suspected_sessions(self._db) if query.trust in ("tampered", "contradicted") else None
+            trusted = {each.id for each in listing.list_sessions(self._db, only) if each.trust == query.trust}
             found = [each for each in found if each.id in trusted]
         if words := query.text.casefold():
             named = titles(self._db)
@@ -118,7 +118,7 @@ class Pages:
         if query.part == "conversation":
             stretch = stretches.stretch(db, ledger, session, spot)
             paging = Paging.of(stretch.first // stretch.PAGE + 1, stretch.records, stretch.PAGE)
-            accused = islice(listing.list_calls(db, session, _ACCUSED), _ROWS)
+            accused = islice(listing.list_calls(db, session, browsing.ACCUSED), _ROWS)
             short = tuple(replace(call, command=call.command and shorten(call.command, _LINE)) for call in accused)
             return replace(page, paging=paging, stretch=stretch, accused=short)
         times = browsing.call_times(db, session)

@@ -9,6 +9,7 @@ from sentinel.index.memory_versions import PATH
 from sentinel.index.sessions import LAST_ACTIVE, NO_DRILL, drill_sessions, projects
 from sentinel.model.clock import DAY, LAST_MOMENT
 
+ACCUSED = "c.number IN (SELECT call FROM verdicts WHERE verdict IN ('fabricated', 'misreported'))"
 _OWN_CALLS = "calls WHERE time IS NOT NULL AND file IN (SELECT id FROM files WHERE session = ?)"
 
 
@@ -52,6 +53,12 @@ def last_call(db: sqlite3.Connection, now: int) -> int:
 def call_times(db: sqlite3.Connection, session: str) -> list[int]:
     query = f"SELECT max(min(time, {LAST_MOMENT}), 0) FROM {_OWN_CALLS} ORDER BY 1"
     return [time for (time,) in db.execute(query, (session,))]
+
+
+def suspected_sessions(db: sqlite3.Connection) -> list[str]:
+    """All that can be tampered or contradicted: those with a finding, or with an accused call."""
+    query = f"SELECT session FROM subjects UNION SELECT f.session FROM {CALLS} WHERE {ACCUSED} AND f.session NOT NULL"
+    return [session for (session,) in db.execute(query)]
 
 
 def long_sessions(db: sqlite3.Connection, size: int, calls: int) -> set[str]:

@@ -25,7 +25,8 @@ class Seeker:
     def of(cls, db: sqlite3.Connection, source: StreamBytes, thread: Thread) -> "Seeker | None":
         """None unless it is a plain file of lines, which only grew until it was perhaps deleted."""
         first, *later = thread.versions
-        if thread.holed or first.file.place.document or not first.chunks or any(each.chunks for each in later):
+        is_plain = thread.is_transcript and not (thread.holed or first.file.place.document)
+        if not is_plain or not first.chunks or any(each.chunks for each in later):
             return None
         known = db.execute(
             "SELECT parsed, line FROM generations WHERE file = ? AND number = 1", (first.file.id,)

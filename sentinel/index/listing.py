@@ -1,5 +1,6 @@
 """The lists that people ask for. A verdict that needs no host evidence is not sealed: it is worked out here."""
 
+import json
 import sqlite3
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -88,7 +89,8 @@ def _finding_view(filed: Filed, sessions: tuple[str, ...], ack: AckView | None) 
 
 def list_sessions(db: sqlite3.Connection, only: Sequence[str] | None = None) -> list[SessionView]:
     """The least trustworthy first, and among equals the latest."""
-    chosen = "1" if only is None else f"session IN ({', '.join('?' * len(only))})"
+    chosen = "1" if only is None else "session IN (SELECT value FROM json_each(?))"
+    values = () if only is None else (json.dumps(only),)
     verdicts: defaultdict[tuple[str, str], Counter[str]] = defaultdict(Counter)
     alarms: defaultdict[str, set[str]] = defaultdict(set)
     for clue in clues.select(db, f"{clues.ALARM} AND id NOT IN (SELECT finding FROM acks WHERE false_alarm)"):
@@ -99,7 +101,7 @@ def list_sessions(db: sqlite3.Connection, only: Sequence[str] | None = None) -> 
         "SELECT f.agent, f.session, v.verdict, c.outcome, c.typed, c.command IS NOT NULL, count(*)"
         f" FROM {CALLS} WHERE {chosen} AND {NO_DRILL} GROUP BY 1, 2, 3, 4, 5, 6"
     )
-    for agent, session, sealed, outcome, typed, is_shell, count in db.execute(query, only or ()):
+    for agent, session, sealed, outcome, typed, is_shell, count in db.execute(query, values):
         verdict = verdict_of(sealed, outcome, typed)
         verdicts[agent, session][verdict] += count
         if is_shell and verdict == Verdict.UNVERIFIABLE:
@@ -111,7 +113,7 @@ def list_sessions(db: sqlite3.Connection, only: Sequence[str] | None = None) -> 
         " instr(name, session || '/') > 0, present DESC, length(name), id DESC"
     )
     sessions, folders, active, named = [], projects(db), last_active(db), titles(db)
-    for key, group in groupby(db.execute(query, only or ()), key=lambda row: row[:2]):
+    for key, group in groupby(db.execute(query, values), key=lambda row: row[:2]):
         rows, counts = list(group), verdicts[key]
         view = SessionView(
             id=key[1],

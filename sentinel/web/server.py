@@ -23,6 +23,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from sentinel.model.errors import SentinelError
 from sentinel.web.changes import Changes
+from sentinel.web.memory_use import keep_small
 from sentinel.web.source import Source
 from sentinel.web.views import Views
 
@@ -51,6 +52,7 @@ class Viewer:
         quiet = {"access_log": False, "log_level": "error", "server_header": False, "proxy_headers": False}
         config = uvicorn.Config(app, ws="none", lifespan="off", timeout_graceful_shutdown=5, **quiet)  # type: ignore[arg-type]
         server: uvicorn.Server = uvicorn.Server(config)
+        keep_small()
         with TemporaryDirectory(prefix="sentinel-view-") as folder:
             if open_browser:
                 self._open_browser(Path(folder))

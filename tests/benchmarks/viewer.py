@@ -62,7 +62,14 @@ def main():
         if not sentinel.store.exists():
             stage(sentinel, Home(scratch / "home"), options.sessions, options.calls)
         long, incident = f"?id={LONG}", sentinel.rows("incidents")[0]["id"]
-        pages = ["", "sessions", "sessions?page=100", "sessions?trust=tampered", "sessions?project=/work/project7"]
+        pages = [
+            "",
+            "sessions",
+            "sessions?page=100",
+            "sessions?trust=tampered",
+            "sessions?trust=unverified",
+            "sessions?project=/work/project7",
+        ]
         pages += [f"session{long}&page={page}" for page in (1, options.calls // 200 + 1, "last")]
         pages += [f"footprint{long}", f"processes{long}", "incidents", f"incident?id={incident}", "memory"]
         pages += ["search?q=pattern", f"search?q=pattern+{options.calls - 1}"]

@@ -47,8 +47,7 @@ def test_a_conversation_has_verdicts_evidence_and_removed_records_in_place(page,
     page.keyboard.press("j")
     expect(page.locator(":focus")).to_contain_text("make test")
     page.click(".command:has-text('restore') button")
-    expect(page.locator(".command:has-text('restore') button")).to_have_text("Copied")
-    copied = page.evaluate("navigator.clipboard.readText()")
+    copied = wait_for(lambda: page.evaluate("navigator.clipboard.readText()"), "the clipboard")
     assert copied == f"sentinel restore {world.guilty.id[:8]} --in-place --store={world.sentinel.store}"
     page.click("#parts >> text=Footprint")
     expect(page.locator("tr:has-text('/work/.env')")).to_contain_text("sensitive")

@@ -17,16 +17,17 @@ def test_watch_follows_calls_verdicts_and_incidents(world):
     with running(world.sentinel, "watch", "--json", "--project", "/srv/watched") as watch:
         assert watch.stderr.readline().startswith("Watching.")
         events = map(json.loads, watch.stdout)
+        of_calls = (each for each in events if each["event"] != "incident")
         session = world.home.session(project="/srv/watched")
         use = {"type": "tool_use", "id": "toolu_1", "name": "Bash", "input": {"command": f"echo {SECRET}"}}
         session.add("assistant", message={"role": "assistant", "content": [use]})
-        first = next(events)
+        first = next(of_calls)
         assert (first["event"], first["verdict"], first["command"]) == ("call", "pending", "echo [redacted]")
         result = {"type": "tool_result", "tool_use_id": "toolu_1", "content": "ok"}
         session.add("user", message={"role": "user", "content": [result]})
-        assert next(events).items() >= {"event": "verdict", "id": "toolu_1"}.items()
+        assert next(of_calls).items() >= {"event": "verdict", "id": "toolu_1"}.items()
         session.path.unlink()
-        assert next(each for each in events if each["event"] == "incident")["sessions"] == [session.id]
+        assert next(each for each in events if "deleted" in each.get("title", ""))["sessions"] == [session.id]
         watch.send_signal(signal.SIGINT)
         assert watch.wait() == 0
 

@@ -1,6 +1,7 @@
 """Runs the real `sentinel view`, and asks it for pages without a browser."""
 
 import subprocess
+import threading
 from contextlib import closing, contextmanager
 from http.client import HTTPConnection
 from urllib.parse import urlsplit
@@ -12,9 +13,12 @@ from tests.rig.waiting import PATIENCE_SECONDS
 def running(sentinel, name, *arguments, env=None):
     pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     with subprocess.Popen(sentinel.command(name, *arguments), env=sentinel.env | (env or {}), **pipes) as process:
+        # So that a line which never comes fails the test, and does not hang it.
+        (deadline := threading.Timer(10 * PATIENCE_SECONDS, process.kill)).start()
         try:
             yield process
         finally:
+            deadline.cancel()
             process.terminate()
 
 
