@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from difflib import unified_diff
 
+import msgspec
 from markdown_it import MarkdownIt
 from markupsafe import Markup
 
@@ -14,6 +15,7 @@ from sentinel.model.text import printable_lines
 
 _COMPARED_LINES = 500  # matching takes quadratic time
 _PATCH = re.compile(r"^(?:\w+: )?\*\*\* Begin Patch$", re.MULTILINE)
+_QUOTED_PATCH = re.compile(r'"\*\*\* Begin Patch(?:[^"\\]|\\.)*"')  # as a string in a script
 # No HTML, links, pictures or references: none of these rules can hide text, or make the browser ask for anything.
 _MARKDOWN = MarkdownIt("zero", {"breaks": True}).enable(
     ["backticks", "fence", "heading", "list", "newline", "emphasis"]
@@ -60,9 +62,16 @@ def arrange(passages: Iterable[Passage]) -> list[Group]:
 
 def diff_of(passage: Passage) -> str | None:
     """What a call asks to have changed. A patch is one already."""
-    if _PATCH.search(passage.turn.text):
-        return passage.turn.text
+    if _PATCH.search(text := _QUOTED_PATCH.sub(_unquoted, passage.turn.text)):
+        return text
     return "\n@@\n".join(map(_diff, passage.edits)) or None
+
+
+def _unquoted(string: re.Match[str]) -> str:
+    try:
+        return f"\n{msgspec.json.decode(string[0], type=str).rstrip()}\n"
+    except msgspec.DecodeError:  # it has an escape that only JavaScript knows
+        return string[0]
 
 
 def _diff(edit: Edit) -> str:
