@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from functools import lru_cache
 
+from sentinel.agents.listed.rows import Listed
 from sentinel.agents.registry import agent_named, unwrap
 from sentinel.model.host import Job, Process
 from sentinel.model.runs import Base, Started
@@ -44,12 +45,13 @@ def pattern(bases: Sequence[Base], home: str = "") -> re.Pattern[str]:
     in_home = "(?:" + "|".join(filter(None, (_HOME, re.escape(home)))) + r""")[\s'"\])}(,+/]{0,12}"""
     for base in bases:
         agent = agent_named(base.agent)
-        for top in agent.watched:
+        for top in agent.row.files if isinstance(agent, Listed) else agent.watched:
             for folder in filter(None, (base.path, agent.variable and f"${agent.variable}")):
                 *above, own = map(re.escape, folder.strip("/").split("/"))
                 first = "/".join([*above[-1:], own]).replace("\\$", r"\$\{?")
                 # A database may have a channel in its name, as in `name-dev.db`.
                 rest = [re.escape(part).replace(r"\.db", r"(?:-[\w.]+)?\.db") for part in top.split("/") if part]
+                rest = [re.sub(r"\\\*|\\\{session\\\}", r"[^/\\s]*", part) for part in rest]
                 deeper = "".join(rf"(?:/(?:{part}|[^/\s]*[*?][^/\s]*)|/?(?=['\"]*(?:$|[\s;)])))" for part in rest)
                 if folder.startswith("."):  # projects and backups have folders of that name too
                     choices.append(rf"{in_home}{re.escape(folder)}{deeper}(?![\w.-])")

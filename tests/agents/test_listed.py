@@ -6,6 +6,7 @@ from collections import Counter
 
 import pytest
 
+from sentinel.agents import cleaner_commands, transcript_paths
 from sentinel.agents.fields import as_object
 from sentinel.agents.listed.table import LISTED
 from sentinel.agents.registry import AGENTS
@@ -18,6 +19,8 @@ from tests.agents import listed_homes as homes
 from tests.agents.listed_homes import CODE, SECRET, write
 from tests.agents.test_registry import SECRETS, variants
 from tests.agents.transcripts import events, jsonl, outcomes, parts_of
+from tests.detect.deeds import Host, losses
+from tests.detect.test_expiry import acknowledge
 from tests.rig.waiting import wait_for
 
 NAMES = {agent.name for agent in LISTED}
@@ -127,8 +130,10 @@ def test_only_the_latest_workspaces_get_a_watch_and_nothing_else_in_them(home):
         ("snippets", None),
     ],
 )
-def test_rules_tell_chats_from_the_rest_of_an_editor(name, kind):
+def test_rules_and_cleaners_tell_chats_from_the_rest_of_an_editor(name, kind):
     assert Targets("/home/a", [Base("copilot-chat", CODE)]).kind(f"~/{CODE}/{name}") == kind
+    aimed = transcript_paths.pattern((Base("copilot-chat", CODE),))
+    assert cleaner_commands.destroys(f"rm -rf ~/{CODE}/{name}", aimed) == bool(kind)
 
 
 @pytest.mark.parametrize(
@@ -176,6 +181,22 @@ def test_retention_follows_the_file_that_the_environment_names():
     retention = AGENTS["gemini-cli"].retention
     moved = retention.under({"GEMINI_CLI_SYSTEM_SETTINGS_PATH": "/srv/a.json"})
     assert (moved.managed, moved.defaults) == (("srv/a.json",), retention.defaults)
+
+
+def test_a_period_on_the_command_line_counts_once_it_is_acknowledged(sentinel, home):
+    host, sessions = Host(sentinel), [home.session("ls", days_old=10) for _ in range(2)]
+    sentinel.scan()
+    claude = host.start("/opt/bin/claude", "--settings", '{"cleanupPeriodDays": 7}')
+
+    def sweep(session):
+        session.path.unlink()
+        host.unlink(claude, session.path)
+        return losses(host.scan())
+
+    (finding,) = sweep(sessions[0])
+    assert "set on its command line" in finding["summary"]
+    acknowledge(sentinel, finding)
+    assert sweep(sessions[1]) == []
 
 
 def test_of_a_folder_that_pi_is_given_only_its_sessions_are_sealed(sentinel, home):
