@@ -18,7 +18,7 @@ def duplicates(note: Note) -> Iterator[Problem]:
         dated = leading_date(item.text)
         if not (fact := _fact(dated.rest if dated else item.text)):
             continue
-        section = 0 if dated or len(fact) >= _SAYS_ENOUGH else item.section
+        section = 0 if dated or (len(fact) >= _SAYS_ENOUGH and not item.step) else item.section
         if (line := first.setdefault((fact, section), item.line)) != item.line:
             message = f"duplicate of line {line}: {quoted(item.text)}"
             yield Problem("bloat", note.name, item.line, message, f"duplicate {shorten(fact, 200)}")

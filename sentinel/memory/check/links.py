@@ -6,6 +6,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
+from msgspec.structs import replace
+
 from sentinel.memory.check.files import Files, is_markdown
 from sentinel.memory.check.notes import Link, Note
 from sentinel.memory.check.problems import Problem
@@ -13,6 +15,7 @@ from sentinel.memory.check.suggestions import Suggestions, slug
 from sentinel.memory.entries import fold
 from sentinel.memory.markdown import shown_text
 
+_FILE_OR_PATH = re.compile(r"/|\.[A-Za-z][A-Za-z0-9]{1,5}$")
 _Anchors = tuple[list[tuple[int, str]], list[str]]  # the headings with their levels, and the ids of blocks
 
 
@@ -74,7 +77,8 @@ class Links:
             elif len(targets) > 1 or (targets and link.fragment):
                 self._resolved.append((note.name, link, targets))
 
-    def problems(self) -> Iterator[Problem]:
+    def problems(self, *, placeholders: bool = False) -> Iterator[Problem]:
+        """With `placeholders`, a wikilink to a name like no other is taken for a note that is yet to be written."""
         for source, link, targets in self._resolved:
             if not any(self._has_anchor(target, link) for target in targets):
                 yield problem_with(source, link, self._missing_anchor(targets[0], link))
@@ -82,7 +86,12 @@ class Links:
                 message = f"{link} is ambiguous: it may open {' or '.join(targets[:3])}"
                 yield Problem("links", source, link.line, message, link.target, advisory=True)
         for source, link in self._dead:
-            yield problem_with(source, link, self._advice(link))
+            advice = self._advice(link)
+            if placeholders and not advice and link.wiki and not link.fragment and not _FILE_OR_PATH.search(link.path):
+                message = f"{link} has no note yet"
+                yield Problem("links", source, link.line, message, fold(link.target), advisory=True)
+            else:
+                yield replace(problem_with(source, link, advice), mendable=bool(advice))
 
     def _is_on_disk(self, source: str, link: Link) -> bool:
         """Other editors follow a Markdown link to a folder, to a hidden file, and out of the vault."""

@@ -16,6 +16,7 @@ _QUOTED_LINK = re.compile(r"""(?:^[^#\n]*?[:\[,-]|,)[ \t]*(["'])(\[[^\n]{1,1000}
 _EXTERNAL = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]*:|//")
 _PLACEHOLDER = re.compile(r"\{\{|<%|\$\{")
 _BLOCK_ID = re.compile(r"\^([A-Za-z0-9-]+)[ \t|]*$", re.MULTILINE)
+_LABEL = re.compile(r"(\*\*|__)\S.*|\S.*:(\*|_)?")
 _LONGEST_TARGET = 2000
 _LONGEST_PROPERTY = 2000  # also keeps nesting within what libyaml's stack can take
 
@@ -37,7 +38,8 @@ class Item(msgspec.Struct, frozen=True):
 
     line: int
     text: str  # without its marker, and with all that is nested in it
-    section: int  # the line of the heading above it
+    section: int  # the line of the heading or label above it
+    step: bool = False  # it is numbered, or stands under a label, so it is a part of one procedure among others
 
 
 class Note:
@@ -75,13 +77,20 @@ class Note:
     def items(self) -> Iterator[Item]:
         document, lines, section = self._document, self.body.split("\n"), 0
         visible = document.without(span for span in document.spans if span.kind in ("comment", "foreign")).split("\n")
+        labelled = False
         for token in document.blocks:
             if token.type == "heading_open" and token.map:
-                section = token.map[0] + 1
+                section, labelled = token.map[0] + 1, False
+            elif token.type == "paragraph_open" and token.level == 0 and token.map:
+                if _LABEL.fullmatch(lines[token.map[1] - 1][:_LONGEST_TARGET].strip()):
+                    section, labelled = token.map[1], True
             elif token.type == "list_item_open" and token.level == 1 and token.map and visible[token.map[0]].strip():
                 text = "\n".join(lines[slice(*token.map)]).partition(token.markup)[2].strip()
                 if text:
-                    yield Item(token.map[0] + 1, text, section)
+                    yield Item(token.map[0] + 1, text, section, labelled or token.markup in ".)")
+                # A label that follows a list with no blank line is, to Markdown, the end of the last item.
+                if token.map[1] - 1 > token.map[0] and _LABEL.fullmatch(lines[token.map[1] - 1][:_LONGEST_TARGET]):
+                    section, labelled = token.map[1], True
 
     def values(self, key: str) -> list[str]:
         """Of one property. It is parsed alone, since templates and agents write others that are not YAML."""

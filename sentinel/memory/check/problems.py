@@ -19,6 +19,7 @@ class Problem(msgspec.Struct, frozen=True):
     subject: str  # what it is about, in words that stay when lines move
     size: int = 1  # how far past a limit it is
     advisory: bool = False  # worth knowing, and not counted
+    mendable: bool = False  # a dead link whose note seems to have been renamed or moved
 
     @property
     def key(self) -> str:
@@ -47,7 +48,9 @@ class Report(msgspec.Struct, frozen=True):
 
 
 def in_order(problems: Iterable[Problem]) -> tuple[Problem, ...]:
-    return tuple(sorted(dict.fromkeys(problems), key=lambda each: (each.file, each.line or 0, each.check)))
+    return tuple(
+        sorted(dict.fromkeys(problems), key=lambda each: (not each.mendable, each.file, each.line or 0, each.check))
+    )
 
 
 def quoted(text: str) -> str:

@@ -1,7 +1,9 @@
 """The four checks of a vault."""
 
+import json
 import posixpath
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from datetime import date
 from fnmatch import fnmatchcase
 
@@ -12,18 +14,26 @@ from sentinel.memory.check.links import Links
 from sentinel.memory.check.notes import Note
 from sentinel.memory.check.problems import Problem, quoted
 from sentinel.memory.dates import Dated, leading_date
-from sentinel.memory.entries import fold
+from sentinel.memory.entries import decode, fold
 from sentinel.model.text import shorten
 
+_TEMPLATE_SETTINGS = {
+    "templates.json": "folder",
+    "daily-notes.json": "template",
+    "zk-prefixer.json": "template",
+    "plugins/templater-obsidian/data.json": "templates_folder",
+}
 _SYSTEM_FILES = ("thumbs.db", "desktop.ini", "icon\r")
 
 
 def check_vault(files: Files, settings: MemorySettings) -> Iterator[Problem]:
-    links, found = Links(files, obsidian=".obsidian" in files.children()), False
+    obsidian = ".obsidian" in files.children()
+    links, found, templates = Links(files, obsidian=obsidian), False, tuple(_templates(files) if obsidian else ())
     for name in files.names:
         is_memory = fold(name) == _setting(settings.file)
         found |= is_memory
-        if (is_memory or (is_markdown(name) and not is_ignored(name, settings))) and (note := files.note(name)):
+        is_wanted = is_markdown(name) and not is_ignored(name, settings) and not f"{fold(name)}/".startswith(templates)
+        if (is_memory or is_wanted) and (note := files.note(name)):
             links.add(note)
             if is_memory:
                 yield from _protocol(note, _below(settings.daily, files.names), settings)
@@ -32,8 +42,19 @@ def check_vault(files: Files, settings: MemorySettings) -> Iterator[Problem]:
         expected = any(has_folder(files, folder) for folder in (settings.inbox, settings.daily))
         message = "is missing" if expected else "is not there, so only links were checked"
         yield Problem("protocol", settings.file, None, message, "missing", advisory=not expected)
-    yield from links.problems()
+    # In Obsidian a link to no note is a habit. In a vault that agents read as their memory it leads them nowhere.
+    yield from links.problems(placeholders=obsidian and not found)
     yield from _inbox(_below(settings.inbox, files.names), settings)
+
+
+def _templates(files: Files) -> Iterator[str]:
+    """The folders and notes that Obsidian's settings name as templates, each with a slash at its end."""
+    for name, key in _TEMPLATE_SETTINGS.items():
+        with suppress(OSError, ValueError, AttributeError, RecursionError):  # Obsidian cannot go by it either
+            if isinstance(path := json.loads(decode(files.read(f".obsidian/{name}"))).get(key), str) and path.strip(
+                "/"
+            ):
+                yield from (f"{_setting(path.strip('/'))}{end}/" for end in ("", ".md"))
 
 
 def has_folder(files: Files, folder: str) -> bool:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from urllib.parse import unquote
 
+from sentinel.agents import instructions
 from sentinel.agents.loading import FILE_NAMES
 from sentinel.memory.entries import Entry, Loss, Survivors, fold
 from sentinel.memory.guard.commit import Commit, Refusal, is_trash, prefix
@@ -62,7 +63,8 @@ def _successors(commit: Commit, path: str) -> list[str]:
 
 
 def _elsewhere(commit: Commit, path: str, successors: list[str]) -> list[Entry]:
-    """The entries of the archives, of the other memory files that were written, and of the notes that the file names.
+    """The entries of the archives, of the other memory files that were written, of skills and rules, and of the
+    notes that the file names.
 
     A daily note does not count, since it held the fact before it became a memory.
     """
@@ -74,6 +76,7 @@ def _elsewhere(commit: Commit, path: str, successors: list[str]) -> list[Entry]:
     }
     homes = {each for folder in folders for each in commit.archives(folder, tree)}
     homes |= {change.path for change in commit.changes if change.new and commit.is_guarded(change.path)}
+    homes |= set(filter(_is_skill_or_rule, tree))
     homes |= {
         each
         for each in tree
@@ -82,6 +85,13 @@ def _elsewhere(commit: Commit, path: str, successors: list[str]) -> list[Entry]:
         and not any(commit.is_in(each, folder, commit.settings.daily) for folder in folders)
     }
     return [entry for each in sorted(homes - {*successors}) for entry in commit.entries(tree[each])]
+
+
+def _is_skill_or_rule(path: str) -> bool:
+    """An agent loads these by itself, when they bear on its work."""
+    if not path.lower().endswith((".md", ".mdc")) or is_trash(path):
+        return False
+    return posixpath.basename(path) == "SKILL.md" or any(f"/{top}/" in f"/{path}" for top in instructions.IN_PROJECT)
 
 
 def _fuller_versions(commit: Commit, path: str, size: int) -> Iterator[tuple[int, list[Entry]]]:

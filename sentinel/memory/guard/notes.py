@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from sentinel.memory.entries import Survivors
+from sentinel.memory.entries import Entry, Survivors
 from sentinel.memory.guard.commit import Commit, Refusal, is_trash, prefix
 from sentinel.memory.guard.repository import Change
 
@@ -69,13 +69,18 @@ def _overwritten(commit: Commit, changes: Sequence[Change]) -> Iterator[Change]:
 
 
 def _lost(commit: Commit, vault: str, suspects: Sequence[Change], changes: Sequence[Change]) -> set[str]:
-    """A note is not lost if its text is in an archive, or in a note that the same commit wrote."""
+    """A note is not lost if its text is in an archive, or was moved to a note that the same commit wrote.
+
+    A file that held a note's facts before, as the memory file does a daily note's, has had nothing moved to it.
+    """
     written = [each for each in changes if each.new and each.path.lower().endswith(".md") and not is_trash(each.path)]
     blobs = {each.new for each in written}
     renamed = Counter(posixpath.basename(each.path) for each in written if not each.old)
     if not (missing := [each for each in suspects if each.old not in blobs]):
         return set()
-    blobs |= {commit.after[path] for path in commit.archives(vault, commit.after)}
+    archives = {commit.after[path] for path in commit.archives(vault, commit.after)}
+    blobs |= archives
+    arrived = Survivors([*_gained(commit, written, changes), *(x for blob in archives for x in commit.entries(blob))])
     survivors = Survivors([entry for blob in sorted(filter(None, blobs)) for entry in commit.entries(blob)])
     lost, pairs = set(), {pair for blob in blobs for pair in _pairs(commit.text(blob))}
     for change in missing:
@@ -84,9 +89,17 @@ def _lost(commit: Commit, vault: str, suspects: Sequence[Change], changes: Seque
             continue
         loss = survivors.loss_of(commit.entries(change.old))
         limit = commit.settings.max_loss_percent if renamed[posixpath.basename(change.path)] else _MOVED_PERCENT
-        if 100 * len(loss.lost) > limit * loss.total:
+        unmoved = arrived.loss_of(commit.entries(change.old))
+        if 100 * len(loss.lost) > limit * loss.total or 0 < unmoved.total == len(unmoved.lost):
             lost.add(change.path)
     return lost
+
+
+def _gained(commit: Commit, written: Sequence[Change], changes: Sequence[Change]) -> Iterator[Entry]:
+    guarded = {entry.key for each in changes if commit.is_guarded(each.path) for entry in commit.entries(each.old)}
+    for change in written:
+        had = guarded if commit.is_guarded(change.path) else {entry.key for entry in commit.entries(change.old)}
+        yield from (entry for entry in commit.entries(change.new) if entry.key not in had)
 
 
 def _pairs(text: str) -> set[tuple[str, str]]:
