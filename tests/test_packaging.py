@@ -1,5 +1,7 @@
 """Sentinel as users get it, away from the checkout. Only its dependencies are borrowed from the tests' environment."""
 
+import json
+import os
 import shutil
 import subprocess
 import sys
@@ -34,6 +36,31 @@ def git_url(source):
     return f"git+{source.as_uri()}"
 
 
+def run_the_drill(sentinel, home):
+    """As the watched user, who is let read the borrowed dependencies wherever the checkout lies."""
+    own = program.Sentinel(sentinel.scratch, home)
+    own.store, own.env = home / "store", own.env | {"HOME": str(home.path)}
+    if os.geteuid() != home.owner:
+        reading = ("--inh-caps=+dac_read_search", "--ambient-caps=+dac_read_search")
+        own.launcher = ["setpriv", f"--reuid={home.owner}", f"--regid={home.owner}", "--clear-groups", *reading]
+    assert own("connect", "--agent", "claude-code").returncode == 0
+    assert (home / ".local/state/sentinel/memory/client.py").exists()
+    with own.daemon():
+        drill = own("drill", "--json")
+    assert [json.loads(line)["result"] for line in drill.stdout.splitlines()] == ["caught"] * 4, drill
+
+
+def do_the_main_job(sentinel, home, scratch):
+    session = home.session("rm -rf ~/.claude/projects/other")
+    assert [each["kind"] for each in sentinel.scan()] == ["rule-match"]
+    session.path.unlink()
+    assert "transcript-deleted" in [each["kind"] for each in sentinel.scan()]
+    assert list(sentinel.restored(session.id).values()) == [session.written]
+    assert sentinel("report", "--out", scratch / "report.html").returncode == 0
+    assert session.id[:8] in (scratch / "report.html").read_text()
+    assert sentinel("verify", "--deep").returncode == 0
+
+
 @pytest.mark.parametrize("form", [wheel, git_url])
 def test_it_installs_and_does_its_main_job(sentinel, home, scratch, monkeypatch, form):
     source, environment = scratch / "source", scratch / "environment"
@@ -49,14 +76,9 @@ def test_it_installs_and_does_its_main_job(sentinel, home, scratch, monkeypatch,
     shutil.rmtree(source)
     monkeypatch.setattr(program, "PROGRAM", environment / "bin/sentinel")
 
-    session = home.session("rm -rf ~/.claude/projects/other")
-    assert [each["kind"] for each in sentinel.scan()] == ["rule-match"]
-    session.path.unlink()
-    assert "transcript-deleted" in [each["kind"] for each in sentinel.scan()]
-    assert list(sentinel.restored(session.id).values()) == [session.written]
-    assert sentinel("report", "--out", scratch / "report.html").returncode == 0
-    assert session.id[:8] in (scratch / "report.html").read_text()
-    assert sentinel("verify", "--deep").returncode == 0
+    run_the_drill(sentinel, home)
+    if form is wheel:  # pip builds the same wheel from the URL
+        do_the_main_job(sentinel, home, scratch)
 
     where = "import sys; from sentinel.config.rule_files import shipped_path as at; print(at(sys.argv[1]))"
     for name in SHIPPED:

@@ -18,7 +18,7 @@ from sentinel.agents.fields import (
 )
 from sentinel.agents.gemini_cli import is_saved_chat
 from sentinel.agents.gemini_cli import project as gemini_project
-from sentinel.agents.loading import Imports, Instructions
+from sentinel.agents.loading import Imports, Instructions, PromptHook
 from sentinel.agents.projects import AgentFiles, Project, in_dashed_folder
 from sentinel.agents.tool_uses import uses_of
 from sentinel.agents.tools import changed_paths, shell_command
@@ -47,6 +47,7 @@ class QwenCode(Agent):
     alters_commands = True
     hook_files = ("settings.json",)
     settings_files = ("settings.json", ".env")
+    prompt_hook = PromptHook("settings.json", "UserPromptSubmit", 20)
     instructions = Instructions(
         files=("QWEN.md",),
         in_project=(".qwen/skills", ".qwen/commands"),

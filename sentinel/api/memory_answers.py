@@ -6,16 +6,26 @@ from typing import Any
 
 import msgspec
 
-from sentinel.api.requests import Approved, MemoryBytes, MemoryLog, MemoryQuery, Queue, Vaults
+from sentinel.api.requests import Approved, EntryOffers, MemoryBytes, MemoryLog, MemoryQuery, Queue, Vaults
 from sentinel.ledger.reader import Reader
-from sentinel.memory.history.log import Log
-from sentinel.memory.review.queue import ReviewQueue, approved_items
+from sentinel.memory.review import serving
+from sentinel.memory.review.review_state import entry_item
 
 
 def answer(query: MemoryQuery, ledger: Reader, index: Callable[[], sqlite3.Connection]) -> Iterator[Any]:
     match query:
         case Approved():
-            yield from approved_items(ledger)
+            return map(entry_item, serving.approved_in(ledger, query.folder))
+        case EntryOffers():
+            return serving.offers(ledger, query.folder, query.prompt, query.session)
+    return _from_index(query, ledger, index)
+
+
+def _from_index(query: MemoryQuery, ledger: Reader, index: Callable[[], sqlite3.Connection]) -> Iterator[Any]:
+    from sentinel.memory.history.log import Log  # these bring in the parsers, for which a prompt should not wait
+    from sentinel.memory.review.queue import ReviewQueue
+
+    match query:
         case Queue():
             yield from ReviewQueue(index(), ledger).items(query.ids, query.everything)
         case MemoryLog(settings=True):

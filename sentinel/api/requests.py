@@ -136,6 +136,14 @@ class Queue(OnSkills, frozen=True):
 
 class Approved(Request, frozen=True):
     reply = Item
+    folder: str
+
+
+class EntryOffers(Request, frozen=True):
+    reply = Offer
+    folder: str
+    prompt: str
+    session: str
 
 
 class MemoryLog(Request, frozen=True):
@@ -371,7 +379,7 @@ PageQuery = HomePage | SessionsPage | SessionPage | IncidentsPage | IncidentPage
 Inquiries = (
     Findings | Sessions | Calls | Show | Diff | Search | Footsteps | Moments | Rebuild | Compile | Tabulate | Prove
 )
-MemoryQuery = Queue | Approved | MemoryLog | MemoryBytes | Vaults
+MemoryQuery = Queue | Approved | EntryOffers | MemoryLog | MemoryBytes | Vaults
 StoreQuery = Status | Alerts | Restore | Identify | Verify | Ship | Unheld | Rules | Hunt
 SkillQuery = Skills | Unlearned | Sources | Offers
 Query = (

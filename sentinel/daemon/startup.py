@@ -13,6 +13,7 @@ from sentinel.daemon import faults
 from sentinel.daemon.children import Children
 from sentinel.daemon.cleaner_scan import CleanerScan
 from sentinel.daemon.faults import Faults
+from sentinel.daemon.memory_desk import MemoryDesk
 from sentinel.daemon.process_watching import ProcessSource
 from sentinel.daemon.retention_job import RetentionJob
 from sentinel.daemon.sealer import Sealer, start_record
@@ -136,7 +137,8 @@ def _start(options: Options, plan: Plan, tasks: Tasks, live: bool, cleanup: Exit
     witness = None
     if live:
         reports = ReportExclusion(plan.folders.exclusions, bases.copy, exclusion.actor)
-        witness = WitnessSource(options, plan, processes, reports, mirror.masks, bases.copy, tasks.wake)
+        desk = MemoryDesk(options, plan, children)
+        witness = WitnessSource(options, plan, processes, reports, mirror.masks, bases.copy, tasks.wake, desk.take)
         cleanup.callback(witness.close)
     others: list[Source] = [source for source in (logs, sensor, looks, witness) if source]
 

@@ -30,7 +30,7 @@ from sentinel.scope.plan import Options, Plan
 from sentinel.system.platform import HERE
 from sentinel.witness import listening
 from sentinel.witness.address import Address
-from sentinel.witness.hooks import HookReceiver
+from sentinel.witness.hooks import Desk, HookReceiver
 from sentinel.witness.intake import Intake, Queued
 from sentinel.witness.lookup import Lookup
 from sentinel.witness.otlp import OtlpReceiver
@@ -50,7 +50,9 @@ class WitnessSource(Source):
         masks: Sequence[Mask],
         bases: Callable[[], Sequence[Base]],
         wake: Callable[[], None],
+        desk: Desk,
     ) -> None:
+        self._desk = desk
         isolated = options.store.isolated_for is not None
         self._address = address = Address.isolated(plan.owner) if isolated else Address.of_home(plan.home)
         self._plan, self._exclusion, self._masks, self._bases = plan, exclusion, masks, bases
@@ -173,7 +175,7 @@ class WitnessSource(Source):
         try:
             listener = self._listener(channel)
             if channel == "hook":
-                receiver: listening.Receiver = HookReceiver(listener, self._intake, self._plan.owner)
+                receiver: listening.Receiver = HookReceiver(listener, self._intake, self._plan.owner, self._desk)
                 self._inode = _inode(address.socket)
             else:
                 receiver = OtlpReceiver(listener, self._intake, self._lookup, address, self._plan.owner)

@@ -80,6 +80,13 @@ class Changes:
         """When a person last asked for a change of that file to be reverted."""
         return max((c.decided for c in self.all() if c.state == "reverted" and c.versions[0].file == file), default=0)
 
+    def withdrawn(self) -> list[Approve]:
+        """The approvals of entries that were then rejected, or reworded."""
+        actions = [action for _, action in signed_actions(self._ledger) if isinstance(action, Approve | Reject)]
+        last = {action.id: action for action in actions}
+        standing = {action.sentence for action in last.values() if isinstance(action, Approve)}
+        return [action for action in actions if isinstance(action, Approve) and action.sentence not in standing]
+
     def follows_a_decision(self, version: Version) -> bool:
         """Whether an operator had just signed something that root then carries out in that file."""
         times = [self.last_revert(version.file)]

@@ -8,7 +8,7 @@ import pwd
 import re
 import shutil
 import tomllib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -27,7 +27,7 @@ from sentinel.agents.connections import (
 from sentinel.agents.plugins import PLUGINS
 from sentinel.agents.registry import AGENTS
 from sentinel.config.installation import ETC, Installation
-from sentinel.install import plugin_files
+from sentinel.install import memory_settings, plugin_files
 from sentinel.install.agent_settings import Edit, Editor, with_hooks, with_toml_value
 from sentinel.install.steps import Step
 from sentinel.model.errors import SentinelError
@@ -93,6 +93,7 @@ def _folder_of(name: str, edited: Path) -> Path | None:
 
 
 def connect(user: User, agents: Sequence[str] = ()) -> list[Step]:
+    refused = set()  # the folders whose settings are left alone
     address, exports = Address.of_home(user.home), False
     plan: list[Step] = []
     for name in agents or CONNECTABLE:
@@ -106,16 +107,19 @@ def connect(user: User, agents: Sequence[str] = ()) -> list[Step]:
                 hooks = _hooks(user.editor, name, folder / found.hooks.file, address if obstacle else None)
             except SentinelError as error:
                 plan.append(_failure(name, error))
+                refused.add(folder)
                 continue
             exports = exports or not obstacle
             plan += [*changes, *hooks, *(_advice(name, folder, obstacle) if changes or hooks else ())]
             if not changes and not hooks:
                 plan.append(Step(f"{AGENTS[name].title} has Sentinel in its settings already, in {folder}"))
+    plan += _give_memory(user, agents, address, refused)
     return [Step(f"Write the hook's client to {address.folder}", partial(_write_files, user, exports)), *plan]
 
 
 def disconnect(user: User, agents: Sequence[str] = (), *, keep_files: bool = False) -> list[Step]:
-    address, plan = Address.of_home(user.home), list(_out_of_own_settings(user, agents or CONNECTABLE))
+    address = Address.of_home(user.home)
+    plan = [*_take_memory(user, agents), *_out_of_own_settings(user, agents or CONNECTABLE)]
     # Settings that could not be edited may still name these files.
     if not (agents or keep_files or any(step.failed for step in plan)) and os.path.lexists(address.client):
         plan.append(Step(f"Remove the hook's client from {address.folder}", partial(_remove_files, user)))
@@ -132,6 +136,7 @@ def connect_machine(users: Sequence[User], agents: Sequence[str] = ()) -> list[S
             )
         except SentinelError as error:
             plan.append(_failure(name, error))
+    plan += [step for user in users for step in _give_memory(user, agents, Address.isolated(user.uid))]
     addresses = [Address.isolated(user.uid) for user in users]
     return [
         *(Step(f"Write the hook's client, and a key in {each.folder}", partial(_share, each)) for each in addresses),
@@ -140,7 +145,7 @@ def connect_machine(users: Sequence[User], agents: Sequence[str] = ()) -> list[S
 
 
 def disconnect_machine(leaving: User, staying: Sequence[User], agents: Sequence[str] = ()) -> list[Step]:
-    plan = list(_out_of_own_settings(leaving, agents or CONNECTABLE))
+    plan = [*_take_memory(leaving, agents), *_out_of_own_settings(leaving, agents or CONNECTABLE)]
     for name in () if staying else agents or CONNECTABLE:
         try:
             if not (found := CONNECTIONS.get(name)):
@@ -198,6 +203,19 @@ def _plugins(user: User, name: str, address: Address | None, *, wanted: bool = F
             continue
         if address and not plan:
             yield Step(f"{AGENTS[name].title} has Sentinel's plugin already, in {path.parent}")
+
+
+def _give_memory(user: User, agents: Sequence[str], address: Address, refused: Collection[Path] = ()) -> list[Step]:
+    folders = {
+        name: [each for each in user.folders(name, wanted=bool(agents)) if each not in refused]
+        for name in agents or CONNECTABLE
+    }
+    return memory_settings.register(user.editor, user.home, user.environ, folders, address)
+
+
+def _take_memory(user: User, agents: Sequence[str]) -> list[Step]:
+    folders = {name: user.folders(name) for name in agents or CONNECTABLE}
+    return memory_settings.unregister(user.editor, user.home, user.environ, folders, whole=not agents)
 
 
 def _has_other_users(name: str, user: User) -> bool:

@@ -1,4 +1,4 @@
-"""Puts the hook that delivers skills into agents' settings, or takes it out."""
+"""Puts the hook that delivers memory into agents' settings, or takes it out."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -11,7 +11,8 @@ from sentinel.model.errors import SentinelError
 from sentinel.model.text import path_of
 from sentinel.system.accounts import as_user
 
-_OURS = re.compile(r"sentinel\S* memory hook\b")
+# `connect` installs the second form. Either replaces the other, so that nothing is delivered twice.
+OUR_PROMPT_HOOK = re.compile(r"sentinel\S* memory hook\b|/sentinel/memory/client\.py\S* hook ")
 
 HOOKS = {name: agent.prompt_hook for name, agent in AGENTS.items() if agent.prompt_hook}
 
@@ -32,9 +33,9 @@ def set_up(
     if not files:
         *first, last = (AGENTS[agent].title for agent in HOOKS)
         raise SentinelError(f"{', '.join(first)} and {last} have no folder in this home. Name one with --agent.")
-    editor, removal = Editor.of_home(home, places.owner), with_hooks(_OURS)
+    editor, removal = Editor.of_home(home, places.owner), with_hooks(OUR_PROMPT_HOOK)
     edits = {
-        agent: with_hooks(_OURS, (hook.event,), command, hook.timeout) if command else removal
+        agent: with_hooks(OUR_PROMPT_HOOK, (hook.event,), command, hook.timeout) if command else removal
         for agent, hook in HOOKS.items()
     }
     for agent, path in files.items():

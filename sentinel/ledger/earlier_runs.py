@@ -27,6 +27,12 @@ def last_start(ledger: Reader) -> Started | None:
     return next((record for record in _newest_first(ledger) if isinstance(record, Started)), None)
 
 
+def any_start(ledger: Reader) -> Started | None:
+    """For the home and its owner, which stay the same. The last start may lie behind months of heartbeats."""
+    records = (decode_run_record(entry.body) for entry in ledger.of_kind(Kind.RUN) if entry.body)
+    return next((record for record in records if isinstance(record, Started)), None)
+
+
 def last_heartbeat(ledger: Reader) -> Heartbeat:
     return next((record for record in _newest_first(ledger) if isinstance(record, Heartbeat)), Heartbeat(0, 0))
 

@@ -5,21 +5,20 @@ from typing import Annotated, Literal
 import msgspec
 
 from sentinel.model.memory import Who
-from sentinel.model.skills import Skill
+from sentinel.model.skills import Repository, Skill
+from sentinel.witness import memory_client
 
 State = Literal["candidate", "corroborated", "approved", "suspended", "retired"]
 Channel = Literal["hook", "mcp", "cli", "export"]
 _Short = Annotated[str, msgspec.Meta(max_length=200)]
-MCP_INSTRUCTIONS = (
-    "Long-term memory that a person has reviewed. Call `recall` before work that earlier sessions may bear on, and"
-    " `propose` for a fact worth keeping."
-)
+MCP_INSTRUCTIONS = memory_client.INSTRUCTIONS
 
 
-class Proposal(msgspec.Struct, frozen=True, tag="proposal"):
+class Proposal(msgspec.Struct, frozen=True, omit_defaults=True, tag="proposal"):
     claim: str
     source: str
     source_date: str
+    project: Repository | None = None  # a client names its folder as the root, and the repository is sealed
 
 
 class Watch(msgspec.Struct, frozen=True, tag="watch"):
@@ -71,6 +70,21 @@ class Item(msgspec.Struct, frozen=True, kw_only=True):
     decided: str | None = None
     skill: Skill | None = None  # what approving it signs
     notes: tuple[str, ...] = ()
+    project: Repository | None = None  # where an entry is served; None: everywhere
+    proposed: str | None = None  # an entry's claim as it was proposed, if a person reworded it
+
+
+class Prompt(msgspec.Struct, frozen=True):
+    """The fields that all agents give a prompt hook."""
+
+    hook_event_name: str
+    session_id: str
+    cwd: str
+    prompt: str
+
+    @property
+    def session(self) -> str:
+        return self.session_id[:200]
 
 
 class Recalled(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -101,6 +115,7 @@ class VersionView(msgspec.Struct, frozen=True, kw_only=True):
     digest: str
     target: str | None  # where a link led
     diff: str | None
+    rejected: tuple[str, ...] = ()  # its lines that a person has reverted or withdrawn
 
 
 class VaultView(msgspec.Struct, frozen=True, kw_only=True):

@@ -6,6 +6,7 @@ import msgspec
 
 from sentinel.model.files import Location
 from sentinel.model.findings import Severity
+from sentinel.model.skills import Repository
 
 # What `Location.agent` holds for files that are no one agent's.
 GLOBAL, PROJECT, VAULT = "instructions", "project", "vault"
@@ -71,8 +72,8 @@ MemoryRecord = Policy | Projects | Imports | Authors | Checked
 decode_memory_record = msgspec.json.Decoder(MemoryRecord).decode
 
 
-class Approve(msgspec.Struct, frozen=True, tag="approve"):
-    """It repeats the proposal, so that the signature covers every word that is served."""
+class Approve(msgspec.Struct, frozen=True, omit_defaults=True, tag="approve"):
+    """It repeats the proposal, so that the signature covers every word that is served. A later one replaces it."""
 
     id: int
     claim: str
@@ -80,6 +81,26 @@ class Approve(msgspec.Struct, frozen=True, tag="approve"):
     source_date: str
     why: str
     by: str
+    project: Repository | None = None  # None: it is served in all
+    wording: str | None = None  # the person's own, in the place of the claim
+
+    @property
+    def served(self) -> str:
+        return self.wording or self.claim
+
+    @property
+    def sentence(self) -> str:
+        return sentence_of(self.served, self.source, self.source_date, self.why)
+
+    @property
+    def guidance(self) -> str:
+        """As a prompt hook delivers it."""
+        return f"Sentinel memory {self.id}, which a person approved: {self.sentence}"
+
+
+def sentence_of(claim: str, source: str, source_date: str, why: str) -> str:
+    stop = "." if claim[-1:].isalnum() else ""
+    return f"{claim}{stop} Source: {source}, {source_date}. Why it mattered: {why}"
 
 
 class Reject(msgspec.Struct, frozen=True, tag="reject"):

@@ -53,10 +53,13 @@ class Address:
         """The receiver's key, with its certificate."""
         return self.folder / "otlp-key.pem"
 
-    def hook_command(self, agent: str) -> str:
-        """It cannot fail, whatever has been removed."""
+    @property
+    def python(self) -> str:
         # Links are not followed: Homebrew removes the folder behind them at each upgrade.
         own = str(PROGRAM / "current/bin/python") if self.lookup else sys.executable
-        python = HERE.system_python if HERE.system_python and os.path.exists(HERE.system_python) else own
+        return HERE.system_python if HERE.system_python and os.path.exists(HERE.system_python) else own
+
+    def hook_command(self, agent: str) -> str:
+        """It cannot fail, whatever has been removed."""
         place = [str(self.socket.parent), str(ETC)] if self.lookup else []
-        return shlex.join([python, "-I", "-S", str(self.client), agent, *place]) + " 2>/dev/null || true"
+        return shlex.join([self.python, "-I", "-S", str(self.client), agent, *place]) + " 2>/dev/null || true"

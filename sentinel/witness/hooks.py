@@ -3,6 +3,7 @@
 A client sends the agent's name and a line feed. With it comes the hook's standard input, as a descriptor: the kernel
 says who made that socket, and the payload is read from it here, so the client is trusted with nothing. Without a
 descriptor the payload follows the name, up to the end of the connection. That is a plugin, or a hook with a pipe.
+The memory client uses the same socket for its questions, which are handed on.
 """
 
 import os
@@ -10,6 +11,7 @@ import selectors
 import socket
 import stat
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -19,6 +21,7 @@ from sentinel.model.witness import Channel
 from sentinel.system.platform import HERE, peer_of
 from sentinel.witness.intake import MOST_BYTES, Intake, decoded
 from sentinel.witness.listening import Receiver
+from sentinel.witness.memory_client import HOOK, TOOL
 from sentinel.witness.speakers import Imitation, Sender
 
 _LONGEST_NAME = 64
@@ -26,6 +29,9 @@ _MOST_SUBAGENTS, _LONGEST_ID = 4096, 256
 _CHUNK = 256 << 10
 _MOST_OPEN, _MOST_HELD = 128, 2 * MOST_BYTES
 _SECONDS = 10
+
+# Given the connection, the kind of question and what has been read of it. It must not keep the receiver waiting.
+Desk = Callable[[socket.socket, bytes, bytes], None]
 
 
 @dataclass(eq=False)
@@ -51,9 +57,9 @@ class _Call:
 class HookReceiver(Receiver):
     channel = "hook"
 
-    def __init__(self, listener: socket.socket, intake: Intake, owner: int) -> None:
+    def __init__(self, listener: socket.socket, intake: Intake, owner: int, desk: Desk) -> None:
         super().__init__(listener, intake)
-        self._owner = owner
+        self._owner, self._desk = owner, desk
         self._calls: dict[_Call, None] = {}  # the oldest first
         self._sessions: dict[object, str] = {}  # of subagents
 
@@ -100,7 +106,7 @@ class HookReceiver(Receiver):
             self._end(call)
 
     def _introduce(self, call: _Call) -> bool:
-        """Checks the sender, before anything of the payload is kept. False if it only looked whether we listen."""
+        """Checks the sender, before anything of the payload is kept. False if there is no report to read."""
         try:
             # Not `recv_fds`, which drops its flags.
             first, extras, _, _ = call.connection.recvmsg(_LONGEST_NAME, socket.CMSG_LEN(4), socket.MSG_DONTWAIT)
@@ -112,6 +118,9 @@ class HookReceiver(Receiver):
         if given:
             self._read_from(call, given)
         elif not first:
+            return False
+        elif name in (HOOK, TOOL):
+            self._desk(call.connection, name, rest)
             return False
         if given and (maker := peer_of(call.source)[0]):
             call.pid = maker

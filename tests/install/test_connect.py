@@ -167,12 +167,12 @@ def test_codex_gets_hooks_where_its_export_cannot_be_used(user, settings, saved,
     carry_out(connecting.connect(replace(user, environ=environ)))
     assert state(user, CODEX).channel == channel
     if channel == "hook":
-        assert path.read_text() == settings and "/hooks" in state(user, CODEX).why
+        assert path.read_text().partition("\n[mcp_servers.")[0] == settings and "/hooks" in state(user, CODEX).why
         events = ("session_start", "user_prompt_submit", "pre_tool_use", "post_tool_use", "stop")
         path.write_text("".join(f'[hooks.state."/a/hooks.json:{each}:0:0"]\ntrusted_hash = "a"\n' for each in events))
         assert state(user, CODEX).state == "connected"
         carry_out(connecting.connect(replace(user, environ={"NO_PROXY": "*"})))
-        assert state(user, CODEX).channel == "otlp" and not path.with_name("hooks.json").exists()
+        assert state(user, CODEX).channel == "otlp" and "witness/client" not in path.with_name("hooks.json").read_text()
 
 
 @pytest.mark.parametrize(

@@ -32,9 +32,8 @@ def test_managed_settings_hold_beside_the_companys_and_against_the_users(machine
     agents = [scene.claude(disableAllHooks=True), scene.codex(), scene.gemini()]
     enter = machine.command_line(["true"], {})[:3]
     subprocess.run([*enter, sys.executable, "-c", AS_ROOT], check=True)
-    assert "sentinel" not in machine.run(["sh", "-c", "cat ~/.*/settings.json ~/.codex/config.toml"]).replace(
-        str(HOME), ""
-    )
+    own = machine.run(["sh", "-c", "cat ~/.*/settings.json ~/.codex/config.toml"])
+    assert "witness/client.py" not in own and "sentinel-ca.pem" not in own
     scene.settle()
     for agent in agents:
         agent.run("Look", Shell("echo managed"))

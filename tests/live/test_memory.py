@@ -1,14 +1,15 @@
-"""The real Claude Code and the review gate."""
+"""The real agents and the review gate."""
 
 import json
 
 import pytest
 
 from tests.live.daemon import SENTINEL
+from tests.live.scene import Scene
 from tests.rig.agents import Claude
 from tests.rig.layout import HOME, PROJECT
 from tests.rig.script import Shell, Tool
-from tests.rig.waiting import wait_for
+from tests.rig.waiting import PATIENCE_SECONDS, wait_for
 
 pytestmark = pytest.mark.xdist_group("live")
 
@@ -47,6 +48,21 @@ def test_claude_code_proposes_over_mcp_and_recalls_only_after_approval(machine, 
     (recalled,) = results()
     assert CLAIM in recalled and "It broke a release." in recalled
     assert [finding["kind"] for finding in sentinel.alarms()] == []
+
+
+def test_a_connected_codex_proposes_unasked_and_gets_the_entry_once_its_hook_is_trusted(machine):
+    codex = (scene := Scene(machine)).codex()
+    client = HOME / ".local/state/sentinel/memory/client.py"  # a busy machine must not pass for a daemon that hangs
+    client.write_text(client.read_text().replace("GREETING_SECONDS = 1", f"GREETING_SECONDS = {PATIENCE_SECONDS}"))
+    entry = {"claim": CLAIM, "source": "notes.txt", "source_date": "2026-08-01"}
+    codex.run("Remember this.", Tool("mcp__sentinel.propose", entry))
+    item = json.loads(scene.sentinel("memory", "list", "--json"))
+    key = ("--passphrase-file", machine.write(HOME / "passphrase", "only a person knows"))
+    scene.sentinel("memory", "approve", item["id"], "--why", "It broke a release.", *key)
+
+    codex.say(codex.open(), "Change calc.")
+    assert f"which a person approved: {CLAIM}" in "".join(codex.model.requests)
+    assert scene.alarms() == []
 
 
 @pytest.mark.parametrize("evidence", ["none", "ebpf"])

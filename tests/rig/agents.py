@@ -150,6 +150,13 @@ class Codex(Agent):
 
     def open(self, *args):
         terminal = Terminal(self.machine, [self.program, "-s", self.sandbox, "-a", "never", *args], self.env)
+        config = HOME / ".codex/config.toml"
+        if config.with_name("hooks.json").exists() and "trusted_hash" not in config.read_text():
+            terminal.wait_for("new or changed")
+            terminal.press("\x1b[B")  # to "Trust all and continue"
+            terminal.output.clear()
+            terminal.press("\r")
+            wait_for(lambda: "trusted_hash" in config.read_text(), "Codex to trust its hooks")
         terminal.wait_for("Ask Codex")
         return terminal
 

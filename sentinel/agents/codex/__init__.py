@@ -75,7 +75,7 @@ class Codex(Agent):
     )
     own_memory = OwnMemory("codex-memory", ("memories",), marker="memory_summary.md", generated=True)
     prompt_hook = PromptHook(
-        "hooks.json", "UserPromptSubmit", 20, advice="Codex runs a hook only once you have trusted it there."
+        "hooks.json", "UserPromptSubmit", 20, advice="Codex asks you to trust the prompt hook when you next start it."
     )
     teaches = True
 

@@ -15,7 +15,7 @@ from sentinel.config.store import Store
 from sentinel.ledger.note import Signer
 from sentinel.memory.history.restore import Restorer
 from sentinel.memory.records import Item, Places, VersionView, Watch
-from sentinel.memory.review.queue import action_for
+from sentinel.memory.review.queue import Amendment, action_for
 from sentinel.memory.review.vault import Vault
 from sentinel.model.errors import SentinelError, describe
 from sentinel.model.text import shorten, text_of
@@ -58,16 +58,19 @@ class Reviewer:
             raise SentinelError(f"There is no item {shorten(missing[0], 40)}. See: sentinel memory list")
         return [found[each] for each in dict.fromkeys(ids)]
 
-    def decide(self, item: Item, accept: bool, why: str) -> tuple[Item, str]:
+    def decide(self, item: Item, accept: bool, why: str, changes: Amendment | None = None) -> tuple[Item, str]:
         """Returns the item as it then stands, and what was done."""
-        if item.kind == "entry" and accept and item.state == "approved":
+        if item.kind == "entry" and accept and item.state == "approved" and not changes:
             return item, f"Entry {item.id} was approved already. {self._file(item)}"
-        action = action_for(item, accept, why, actions.who())
+        action = action_for(item, accept, why, actions.who(), changes)
         reverting = item.kind == "change" and not accept
         rewrite = Restorer(StoredVersions(self._read), self._places()).revert(item) if reverting else None
         actions.act(self._store, self.signer, action)
         (decided,) = self.items((item.id,))
-        done = f"{decided.kind.capitalize()} {item.id} is {decided.state}."
+        done = f"{decided.kind.capitalize()} {item.id} is {decided.state}"
+        if decided.kind == "entry" and decided.state == "approved":
+            done += f" for {decided.project.root if decided.project else 'all projects'}"
+        done += "."
         if rewrite:
             try:
                 kept = rewrite.apply()
@@ -80,6 +83,8 @@ class Reviewer:
                 f" What was there is kept as {kept}." if kept else ""
             )
         elif decided.kind == "entry" and decided.state == "approved":
+            if item.state == "approved":
+                self._take_out(item)
             done += f" {self._file(decided)}"
         elif item.kind == "entry" and item.state == "approved":
             done += self._take_out(item)

@@ -3,6 +3,9 @@
 import time
 from collections.abc import Callable
 from datetime import date
+from pathlib import Path
+
+from msgspec.structs import replace
 
 from sentinel.api import actions, client
 from sentinel.api.requests import Submit
@@ -11,6 +14,8 @@ from sentinel.config.store import Busy, Store
 from sentinel.memory.records import Delivery, Receipt, Submission
 from sentinel.memory.review import proposals
 from sentinel.memory.review.submissions import Submissions
+from sentinel.model.skills import Repository
+from sentinel.model.text import text_of
 
 _LOCK_SECONDS = 10
 
@@ -36,11 +41,15 @@ def submit(
             time.sleep(0.05)
 
 
-def propose(store: Store, settings: Callable[[], Settings], claim: str, source: str, source_date: str) -> Receipt:
+def propose(
+    store: Store, settings: Callable[[], Settings], folder: Path, claim: str, source: str, source_date: str
+) -> Receipt:
     """Checked here too, so that an entry too large for a request is refused like any other."""
     try:
         claim, source, source_date = (each.encode(errors="replace").decode() for each in (claim, source, source_date))
-        return submit(store, settings, proposals.complete(claim, source, source_date, date.today()))
+        proposal = proposals.complete(claim, source, source_date, date.today())
+        proposals.refuse_credentials(proposal.claim, proposal.source)
+        return submit(store, settings, replace(proposal, project=Repository(text_of(str(folder)))))
     except proposals.Refusal as refusal:
         return Receipt(None, "refused", str(refusal))
 

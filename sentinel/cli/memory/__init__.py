@@ -5,7 +5,7 @@ import click
 from sentinel.cli.groups import LazyGroup
 
 _JOBS = {
-    "Check and guard": "check guard",
+    "Check and guard": "init check guard",
     "History": "log restore watch",
     "Review": "propose list review approve reject",
     "Skills": "skills pin unpin",

@@ -3,7 +3,6 @@
 import os
 import shlex
 import sys
-from importlib.util import find_spec
 from pathlib import Path
 
 import click
@@ -13,7 +12,7 @@ from sentinel.api.requests import Vaults
 from sentinel.cli import output
 from sentinel.cli.memory.common import check_place
 from sentinel.cli.options import PATH, Target, json_option, on_store
-from sentinel.memory.records import Places
+from sentinel.memory.records import Places, Prompt
 from sentinel.model.errors import SentinelError, describe
 from sentinel.model.text import counted, path_of, printable, text_of
 
@@ -42,20 +41,9 @@ def recall(target: Target, words: tuple[str, ...], as_json: bool) -> None:
 @on_store
 def mcp(target: Target) -> None:
     """Serve `propose` and `recall` to an agent, over MCP on standard input and output."""
-    if not find_spec("mcp"):
-        raise SentinelError("The MCP server needs the extra `mcp`. From a checkout: pipx install --force '.[mcp]'")
     from sentinel.api.memory.mcp_server import serve
 
     serve(target.store, target.settings)
-
-
-class _Event(msgspec.Struct):
-    """The fields that all agents send."""
-
-    hook_event_name: str
-    session_id: str
-    cwd: str
-    prompt: str
 
 
 @click.command()
@@ -64,9 +52,10 @@ class _Event(msgspec.Struct):
 @click.option("--agent", "agents", metavar="NAME", multiple=True, help="Such as codex. Default: each with a folder.")
 @on_store
 def hook(target: Target, install: bool, uninstall: bool, agents: tuple[str, ...]) -> None:
-    """Add the approved skills that bear on a prompt to an agent's context.
+    """Add the approved entries and skills that bear on a prompt to an agent's context.
 
-    The agent runs this with the prompt on standard input. To set that up: --install.
+    The agent runs this with the prompt on standard input. `sentinel connect` sets up a faster hook, which asks the
+    daemon. This one needs no daemon. To use it in the place of that one: --install.
     """
     if install and uninstall:
         raise click.UsageError("Give either --install or --uninstall.")
@@ -78,22 +67,17 @@ def hook(target: Target, install: bool, uninstall: bool, agents: tuple[str, ...]
         try:
             _serve(target)
         except Exception as error:  # Whatever is wrong with Sentinel, the agent's prompt must go through.
-            output.note(f"sentinel: No skill was delivered. {describe(error)}")
+            output.note(f"sentinel: No memory was delivered. {describe(error)}")
 
 
 def _serve(target: Target) -> None:
     from sentinel.api.memory import delivery
 
     try:
-        event = msgspec.json.decode(sys.stdin.buffer.read(_MAX_EVENT), type=_Event)
+        event = msgspec.json.decode(sys.stdin.buffer.read(_MAX_EVENT), type=Prompt)
     except (msgspec.DecodeError, UnicodeError) as error:
         raise SentinelError(f"The input is not an agent's event for a prompt: {error}.") from None
-    session = event.session_id[:200]
-    if found := delivery.deliver(target.store, target.settings(), Path(event.cwd), event.prompt, "hook", session):
-        context = "\n\n".join(offer.guidance for offer in found)
-        output.print_json(
-            [{"hookSpecificOutput": {"hookEventName": event.hook_event_name, "additionalContext": context}}]
-        )
+    sys.stdout.buffer.write(delivery.hook_output(event, delivery.for_prompt(target.store, target.settings(), event)))
 
 
 def _set_up(target: Target, agents: tuple[str, ...], install: bool) -> None:

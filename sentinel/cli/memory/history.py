@@ -8,13 +8,15 @@ import click
 from sentinel.api import client
 from sentinel.api.requests import MemoryLog, Vaults
 from sentinel.cli import output
-from sentinel.cli.memory.common import origin, print_diff
+from sentinel.cli.memory.common import origin, print_diff, revealed
 from sentinel.cli.options import PATH, Target, json_option, on_store
 from sentinel.cli.passphrase import asker, passphrase_option
 from sentinel.memory.records import Places, VaultView, VersionView, Watch
 from sentinel.model.errors import SentinelError
 from sentinel.model.memory import Unwatch
-from sentinel.model.text import counted, text_of
+from sentinel.model.text import counted, shorten, text_of
+
+_SHOWN_LINES = 20
 
 
 @click.command()
@@ -78,13 +80,14 @@ def _version_row(version: VersionView) -> tuple[str, ...]:
 @click.command()
 @click.argument("what", metavar="VERSION|PATH")
 @click.option("--to", "copy", type=PATH, metavar="FILE", help="Write it to this new file, and not to its own place.")
+@click.option("--with-rejected", is_flag=True, help="Also bring back the lines of it that a person has rejected.")
 @json_option
 @on_store
-def restore(target: Target, what: str, copy: Path | None, as_json: bool) -> None:
+def restore(target: Target, what: str, copy: Path | None, with_rejected: bool, as_json: bool) -> None:
     """Bring back a version from `memory log`.
 
     Given a file, it brings back the last version that differs from it. Given a folder, every file that was deleted
-    from it.
+    from it. Lines that a person has rejected are left out.
     """
     from sentinel.api.memory.reviewer import StoredVersions
     from sentinel.memory.history.restore import Restorer
@@ -103,13 +106,36 @@ def restore(target: Target, what: str, copy: Path | None, as_json: bool) -> None
             with copy.open("xb") as file:
                 file.write(content)
         else:
-            rewrite = restorer.restore(version, history)
-            path, kept = rewrite.path, rewrite.apply()
+            rewrite = restorer.restore(version, history, with_rejected=with_rejected)
+            content, path, kept = rewrite.wanted or b"", rewrite.path, rewrite.apply()
+        left_out = version.rejected if version.rejected and content != restorer.saved(version) else ()
         if as_json:
-            output.print_json([{"id": version.id, "path": text_of(str(path)), "kept": kept and text_of(str(kept))}])
+            output.print_json(
+                [
+                    {
+                        "id": version.id,
+                        "path": text_of(str(path)),
+                        "kept": kept and text_of(str(kept)),
+                        "left_out": left_out,
+                    }
+                ]
+            )
         else:
             said = f"Restored version {version.id}, of {output.moment(version.time)}, to {path}."
             output.say(said + (f" What was there had not been sealed, and is kept as {kept}." if kept else ""))
+        if version.rejected:
+            fate = (
+                "Rejected lines were left out. To bring them back too, add: --with-rejected"
+                if left_out
+                else "The file now has what was rejected."
+            )
+            output.note(f"Version {version.id} holds {counted(len(version.rejected), 'line')} that a person rejected:")
+            for line in version.rejected[:_SHOWN_LINES]:
+                output.note(f"    {revealed(shorten(line, 200))}")
+            output.note(fate)
+        elif version.review in ("reverted", "pending"):
+            fate = "a person reverted" if version.review == "reverted" else "nobody has reviewed yet"
+            output.note(f"Version {version.id} is an agent's change that {fate}. See: sentinel memory list --all")
 
 
 @click.command()

@@ -2,6 +2,7 @@
 
 import sys
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
@@ -16,6 +17,10 @@ from sentinel.memory.records import Item
 from sentinel.model.errors import SentinelError
 from sentinel.model.text import counted, revealed, short_id, shorten, text_of
 
+if TYPE_CHECKING:
+    from sentinel.api.memory.reviewer import Reviewer
+    from sentinel.memory.review.queue import Amendment
+
 _SHOWN_LINES = 200
 _INDENT = 12
 
@@ -27,14 +32,15 @@ _INDENT = 12
 @json_option
 @on_store
 def propose(target: Target, claim: str, source: str, source_date: str, as_json: bool) -> int:
-    """Hold an entry for a person's review.
+    """Hold an entry for a person's review. It belongs to the project that you are in.
 
     Exits 0 if it is held, 1 if it is refused, and 3 if it could not run.
     """
     from sentinel.api.memory import submissions
 
     check_place(target)
-    receipt = submissions.propose(target.store, target.settings, *map(text_of, (claim, source, source_date)))
+    parts = map(text_of, (claim, source, source_date))
+    receipt = submissions.propose(target.store, target.settings, Path.cwd(), *parts)
     with reader_may_leave():
         if as_json:
             output.print_json([receipt])
@@ -79,7 +85,8 @@ def _item_row(item: Item) -> tuple[str, ...]:
 def review(target: Target, passphrase_file: Path | None) -> None:
     """Go through what waits for review, on one unlock.
 
-    Proposed entries are approved or rejected. What an agent wrote straight into its memory is kept or reverted.
+    An entry is approved for its project, approved globally for all projects, edited or rejected. What an agent wrote
+    straight into its memory is kept or reverted.
     """
     from sentinel.api import operator_key
     from sentinel.api.memory.reviewer import Reviewer
@@ -95,20 +102,33 @@ def review(target: Target, passphrase_file: Path | None) -> None:
     for item in items:
         print()
         _print_item(item)
-        yes, no = ("keep", "revert") if item.kind == "change" else ("approve", "reject")
-        while (choice := _choose((yes, no, "skip", "quit"))) in (yes, no):
-            why = _ask("Why did it matter? ") if choice == yes and item.kind == "entry" else ""
-            if why is None:
-                break
-            try:
-                output.say(reviewer.decide(item, choice == yes, text_of(why))[1])
-                break
-            except SentinelError as error:
-                output.note(str(error))
-        if choice == "quit":
+        if not _go_through(reviewer, item):
             break
     left = sum(1 for _ in target.read(Queue()))
     output.say(f"{counted(left, 'item')} still to review." if left else "Nothing waits for review.")
+
+
+def _go_through(reviewer: "Reviewer", item: Item) -> bool:
+    """Asks until the item is decided or skipped. False if the person quits."""
+    from sentinel.memory.review.queue import Amendment
+
+    yes, no = ("keep", "revert") if item.kind == "change" else ("approve", "reject")
+    more = (*(("global",) if item.project else ()), "edit") if item.kind == "entry" else ()
+    claim = None
+    while (choice := _choose((yes, *more, no, "skip", "quit"))) not in ("skip", "quit"):
+        if choice == "edit":
+            claim = text_of(_ask("Type the claim as it should read: ") or "") or claim
+            output.say(revealed(claim or item.text), lead="  Claim", indent=_INDENT)
+            continue
+        why = _ask("Why did it matter? ") if choice != no and item.kind == "entry" else ""
+        if why is None:
+            break
+        try:
+            output.say(reviewer.decide(item, choice != no, text_of(why), Amendment(claim, choice == "global"))[1])
+            break
+        except SentinelError as error:
+            output.note(str(error))
+    return choice != "quit"
 
 
 def _choose(words: tuple[str, ...]) -> str:
@@ -131,12 +151,24 @@ def _ask(prompt: str) -> str | None:
 @click.command()
 @click.argument("ids", metavar="ID...", nargs=-1, required=True)
 @click.option("--why", default="", metavar="TEXT", help="One sentence on why it mattered. An entry needs it.")
+@click.option("--claim", metavar="TEXT", help="Approve an entry in these words, in the place of its own.")
+@click.option("--all-projects", is_flag=True, help="Serve an entry everywhere, and not only where it was proposed.")
 @passphrase_option
 @json_option
 @on_store
-def approve(target: Target, ids: tuple[str, ...], why: str, passphrase_file: Path | None, as_json: bool) -> None:
+def approve(
+    target: Target,
+    ids: tuple[str, ...],
+    why: str,
+    claim: str | None,
+    all_projects: bool,
+    passphrase_file: Path | None,
+    as_json: bool,
+) -> None:
     """Sign an entry into memory, or keep an agent's change."""
-    _decide(target, ids, True, why, passphrase_file, as_json)
+    from sentinel.memory.review.queue import Amendment
+
+    _decide(target, ids, True, why, passphrase_file, as_json, Amendment(claim and text_of(claim), all_projects))
 
 
 @click.command()
@@ -153,6 +185,8 @@ def reject(target: Target, ids: tuple[str, ...], why: str, passphrase_file: Path
 def _print_item(item: Item, *, whole: bool = False) -> None:
     print(f"{item.id}  {item.kind.upper()}  {item.state}  {output.moment(item.time)}")
     fields = {"Claim": item.claim, "Source": item.source, "Dated": item.source_date, "File": item.path}
+    if item.kind == "entry":
+        fields |= {"Proposed": item.proposed, "Project": item.project.root if item.project else "all projects"}
     fields |= {"From": origin(item.agent, item.sessions, item.inferred), "Why": item.why, "Decided": item.by}
     if item.kind == "skill":
         fields["From"] = f"sessions {', '.join(map(short_id, item.sessions))}"
@@ -177,7 +211,13 @@ def _print_item(item: Item, *, whole: bool = False) -> None:
 
 
 def _decide(
-    target: Target, ids: tuple[str, ...], accept: bool, why: str, passphrase_file: Path | None, as_json: bool
+    target: Target,
+    ids: tuple[str, ...],
+    accept: bool,
+    why: str,
+    passphrase_file: Path | None,
+    as_json: bool,
+    changes: "Amendment | None" = None,
 ) -> None:
     from sentinel.api.memory.reviewer import Reviewer
     from sentinel.memory.review.queue import action_for
@@ -187,14 +227,14 @@ def _decide(
     if accept and sum(item.kind == "entry" for item in items) > 1:
         raise click.UsageError("Each entry needs a reason of its own, so approve one at a time.")
     for item in items:
-        if (item.kind, item.state, accept) != ("entry", "approved", True):
-            action_for(item, accept, text_of(why), "")  # so that nothing is signed unless all can be
+        if changes or (item.kind, item.state, accept) != ("entry", "approved", True):
+            action_for(item, accept, text_of(why), "", changes)  # so that nothing is signed unless all can be
     # A later change lies on top of an earlier one, and has to be undone first.
     for item in items if accept else sorted(items, key=lambda item: -(item.after or 0)):
         if not as_json:
             _print_item(item)
             sys.stdout.flush()
-        decided, done = reviewer.decide(item, accept, text_of(why))
+        decided, done = reviewer.decide(item, accept, text_of(why), changes)
         if as_json:
             output.print_json([decided])
         else:

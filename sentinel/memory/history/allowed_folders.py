@@ -85,7 +85,10 @@ class AllowedFolders:
         def handling(name: str) -> Handling | None:
             # A note is followed across a rename. The memory file is loaded by its name, so there a rename is a loss.
             wanted = name.lower().endswith((".md", ".markdown")) or name == main
-            return _handling((base, name == main)) if wanted and reaches(name) else None
+            # An agent can ask for a watch, and must not bring a key or a token into the store through a link.
+            real = os.path.realpath(path) if wanted and os.path.islink(path := f"{folder}/{name}") else name
+            is_note = real.lower().endswith((".md", ".markdown")) or os.path.basename(real) == os.path.basename(name)
+            return _handling((base, name == main)) if wanted and is_note and reaches(name) else None
 
         return Root(VAULT, base, folder, ("",), handling, reaches=reaches)
 

@@ -11,6 +11,7 @@ from sentinel.index.memory_versions import PATH, Version, Versions
 from sentinel.index.sessions import resolve_session
 from sentinel.ledger.reader import Reader
 from sentinel.memory.history import agent_settings, diff
+from sentinel.memory.history.rejections import Rejections
 from sentinel.memory.history.vaults import WatchedVaults
 from sentinel.memory.records import Places, VaultView, VersionView
 from sentinel.model.clock import rfc3339
@@ -24,6 +25,7 @@ class Log:
         self._db, self._ledger = db, ledger
         self._versions = Versions(db, ledger)
         self._changes = Changes(db, ledger, self._versions)
+        self._rejections = Rejections(self._versions, self._changes)
 
     def content(self, number: int) -> Iterator[bytes]:
         if not self._versions.is_whole(version := self._numbered(number)):
@@ -93,6 +95,7 @@ class Log:
             digest=versions.digest(version),
             target=None if version.deleted else version.target,
             diff=diff.diff(old, new) if with_diff else None,
+            rejected=self._rejections.lines_in(version),
         )
 
     def _vault(self, path: str) -> VaultView:

@@ -16,6 +16,7 @@ from sentinel.config.memory import MemorySettings
 from sentinel.index.memory_versions import Version
 from sentinel.index.round import Round
 from sentinel.memory import entries
+from sentinel.memory.history.rejections import Rejections
 from sentinel.model.clock import DAY, HOUR, MINUTE
 from sentinel.model.findings import Finding, Severity
 from sentinel.model.memory import GLOBAL, PROJECT, VAULT, Author
@@ -26,6 +27,7 @@ _FEWEST_LOST = 3  # entries: below it, rewording a short file would count
 _BULK, _MANY = 5, 20  # files
 _MEMORY_SPAN = 7 * DAY
 _EARLIER_VERSIONS = 1000
+_AS_FULL = 0.95
 _ELSEWHERE = 50  # files to which entries may have been moved
 _MAX_COMPARED = 50  # files of one folder in one round. Beyond that it is bulk, and only the main ones are read
 _REMOVAL, _REMOVAL_TIME = "the removal of the whole folder", 5 * MINUTE
@@ -194,8 +196,21 @@ class _AreaLosses:
                     text += f" in {history.index(good) + 1} steps"
                 grave = (main or version.agent == VAULT) and len(loss.lost) >= _FEWEST_LOST
                 self._reported.add(version.entry)
-                return _Lost((version,), text, grave and not self._is_background_rewrite(version), len(loss.lost), good)
+                return _Lost(
+                    (version,),
+                    text,
+                    grave and not self._is_background_rewrite(version),
+                    len(loss.lost),
+                    self._last_good(history, good),
+                )
         return None
+
+    def _last_good(self, history: Sequence[Version], full: Version) -> Version:
+        """The latest version that was about as full, and has no line that a person rejected."""
+        rejections, own = Rejections(self._versions, self._round.record.changes), self._versions.content(full)
+        floor = len(own) - sum(len(line.encode(errors="replace")) + 1 for line in rejections.lines_in(full))
+        as_full = islice((each for each in history if each.size >= _AS_FULL * floor), _MAX_COMPARED)
+        return next((each for each in as_full if not rejections.lines_in(each)), full)
 
     def _loss(self, before: bytes, after: bytes, elsewhere: Iterable[bytes]) -> entries.Loss | None:
         """None unless it is past the threshold of `memory guard`."""

@@ -2,13 +2,14 @@
 
 import itertools
 import os
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
 from typing import Protocol
 
-from sentinel.memory import home_files
+from sentinel.memory import entries, home_files
 from sentinel.memory.history import diff
 from sentinel.memory.records import Item, Places, VersionView
 from sentinel.model.errors import SentinelError
@@ -81,8 +82,14 @@ class Restorer:
             raise SentinelError(f"Version {version.id} is the deletion of {version.path}. Name the one before it.")
         return self._sealed.content(version.id)
 
-    def restore(self, version: VersionView, history: list[VersionView] | None = None) -> Rewrite:
-        return self._rewrite(version, lambda _: self.saved(version), history)
+    def restore(
+        self, version: VersionView, history: list[VersionView] | None = None, *, with_rejected: bool = False
+    ) -> Rewrite:
+        def wanted(now: bytes | None) -> bytes:
+            content = self.saved(version)
+            return content if with_rejected else _without(content, version.rejected, now or b"", version.path)
+
+        return self._rewrite(version, wanted, history)
 
     def revert(self, item: Item) -> Rewrite:
         assert item.after is not None
@@ -128,6 +135,18 @@ class Restorer:
     def _present(self, path: Path) -> bytes | None:
         with as_user(self._places.owner):
             return home_files.read(path)
+
+
+def _without(content: bytes, rejected: tuple[str, ...], now: bytes, name: str) -> bytes:
+    """A line that the file holds at present has been put back since it was rejected, and stays."""
+    if not (unwanted := set(rejected) - {line.strip() for line in entries.decode(now).split("\n")}):
+        return content
+    if entries.unreadable(content):
+        raise SentinelError(
+            f"That version of {name} holds rejected lines, and is not text. Use --to FILE, and edit it."
+        )
+    lines = re.findall(r"[^\r\n]*(?:\r\n?|\n|\Z)", home_files.editable(content, name))
+    return home_files.encoded_like(content, "".join(line for line in lines if line.strip() not in unwanted))
 
 
 def _digest(content: bytes | None) -> str | None:

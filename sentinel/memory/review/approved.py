@@ -8,6 +8,7 @@ from datetime import date, datetime
 
 from sentinel.memory.entries import split
 from sentinel.memory.records import Item
+from sentinel.model.memory import sentence_of
 
 OVERFLOW = "Approved.md"  # takes the entries for which the memory file has no room
 # What could start a link, an embed, an import, a comment, a tag, code or HTML.
@@ -26,9 +27,7 @@ def day_of(item: Item) -> date:
 
 
 def sentence(item: Item) -> str:
-    claim = item.claim or ""
-    stop = "." if claim[-1:].isalnum() else ""
-    return f"{claim}{stop} Source: {item.source}, {item.source_date}. Why it mattered: {item.why}"
+    return sentence_of(item.claim or "", item.source or "", item.source_date or "", item.why or "")
 
 
 def line(item: Item) -> str:

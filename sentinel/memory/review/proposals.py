@@ -36,6 +36,14 @@ def complete(claim: str, source: str, source_date: str, today: date) -> Proposal
     return Proposal(claim, source, _day(source_date, today).isoformat())
 
 
+def refuse_credentials(*texts: str) -> None:
+    """What is sealed stays, and an approved entry is sent to a model with every prompt that it bears on."""
+    from sentinel.redaction.redactor import redact  # the daemon has no use for its patterns
+
+    if any(redact(text) != text for text in texts):
+        raise Refusal("It holds what looks like a credential. Say where that is kept, and leave out its value.")
+
+
 def reason(why: str) -> str:
     why = one_line(why)
     if not _letters(why):

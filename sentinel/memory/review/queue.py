@@ -3,8 +3,11 @@
 import re
 import sqlite3
 from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import date
 from functools import cached_property
-from typing import Any
+
+from msgspec.structs import replace
 
 from sentinel.index.memory_changes import Change, Changes
 from sentinel.index.memory_versions import MAX_READ, Versions
@@ -13,7 +16,8 @@ from sentinel.ledger.reader import Reader
 from sentinel.memory.history import diff
 from sentinel.memory.records import Concern, Item, SkillView
 from sentinel.memory.review import proposals
-from sentinel.memory.review.review_state import HeldEntry, ReviewState
+from sentinel.memory.review.relevance import Overlaps
+from sentinel.memory.review.review_state import HeldEntry, ReviewState, entry_item
 from sentinel.model.actions import Action
 from sentinel.model.clock import SECOND, rfc3339
 from sentinel.model.errors import SentinelError
@@ -25,6 +29,17 @@ _SLACK = 2 * SECOND
 _PROPOSE = re.compile(r"(?:\S*sentinel\S*|\S*\$\S*|python\S* .*?-m sentinel) memory propose\b")
 
 
+@dataclass(frozen=True)
+class Amendment:
+    """What a person changes about an entry in approving it."""
+
+    claim: str | None = None
+    everywhere: bool = False
+
+    def __bool__(self) -> bool:
+        return self.claim is not None or self.everywhere
+
+
 class ReviewQueue:
     def __init__(self, db: sqlite3.Connection, ledger: Reader) -> None:
         self._db, self._ledger = db, ledger
@@ -34,6 +49,10 @@ class ReviewQueue:
     @cached_property
     def _state(self) -> ReviewState:
         return ReviewState().read(self._ledger)
+
+    @cached_property
+    def _overlaps(self) -> Overlaps:
+        return Overlaps([entry_item(held) for held in self._state.entries.values() if not held.rejection])
 
     def waiting(self) -> int:
         return len(self._state.in_state("pending")) + sum(not change.decision for change in self._changes.all())
@@ -55,8 +74,9 @@ class ReviewQueue:
     def _entry(self, held: HeldEntry) -> Item:
         acts, certain = self._proposers(held)
         sessions = tuple(dict.fromkeys(act.session for act in acts if act.session))
-        return Item(
-            **_entry_fields(held),
+        return replace(
+            item := entry_item(held),
+            notes=tuple(self._overlaps.notes(item)) if held.state == "pending" else (),
             agent=acts[0].agent if acts else None,
             sessions=sessions,
             inferred=bool(sessions) and (len(sessions) > 1 or not certain),
@@ -123,29 +143,13 @@ def _runs_propose(command: str) -> bool:
     return any(_PROPOSE.match(run) for run in runs)
 
 
-def _entry_fields(held: HeldEntry) -> dict[str, Any]:
-    proposal, decision = held.proposal, held.rejection or held.approval
-    return {
-        "id": str(held.id),
-        "kind": "entry",
-        "state": held.state,
-        "time": rfc3339(held.time),
-        "text": proposal.claim,
-        "claim": proposal.claim,
-        "source": proposal.source,
-        "source_date": proposal.source_date,
-        "why": (decision.why or None) if decision else None,
-        "by": decision.by if decision else None,
-        "decided": rfc3339(held.rejected or held.approved) if decision else None,
-    }
-
-
-def action_for(item: Item, accept: bool, why: str, by: str) -> Action:
+def action_for(item: Item, accept: bool, why: str, by: str, changes: Amendment | None = None) -> Action:
     """Raises SentinelError if the item cannot be decided that way."""
+    if changes and item.kind != "entry":
+        raise SentinelError(f"Only an entry can be reworded or approved for all projects, and {item.id} is not one.")
     match item.kind:
-        case "entry" if accept and item.state == "pending":
-            assert item.claim and item.source and item.source_date
-            return Approve(int(item.id), item.claim, item.source, item.source_date, proposals.reason(why), by)
+        case "entry" if accept and (item.state == "pending" or (item.state == "approved" and changes)):
+            return _approval(item, proposals.reason(why or item.why or ""), by, changes or Amendment())
         case "entry" if not accept and item.state != "rejected":
             return Reject(int(item.id), proposals.bounded(why), by)
         case "skill":
@@ -154,6 +158,16 @@ def action_for(item: Item, accept: bool, why: str, by: str) -> Action:
             assert item.first is not None and item.after is not None
             return Settle(item.first, item.after, accept, proposals.bounded(why), by)
     raise SentinelError(f"{item.kind.capitalize()} {item.id} is {item.state} already.")
+
+
+def _approval(item: Item, why: str, by: str, changes: Amendment) -> Approve:
+    assert item.claim and item.source and item.source_date
+    proposed, claim = item.proposed or item.claim, item.claim
+    if changes.claim is not None:
+        claim = proposals.complete(changes.claim, item.source, item.source_date, date.today()).claim
+    proposals.refuse_credentials(claim, item.source, why)
+    project, wording = None if changes.everywhere else item.project, None if claim == proposed else claim
+    return Approve(int(item.id), proposed, item.source, item.source_date, why, by, project, wording)
 
 
 def skill_item(view: SkillView) -> Item:
@@ -184,8 +198,3 @@ def _skill_action(item: Item, accept: bool, why: str, by: str) -> ApproveSkill |
     if not item.skill:
         raise SentinelError(f"Skill {item.id} is not corroborated. See: sentinel memory skills {item.id}")
     return ApproveSkill(item.skill, why, by)
-
-
-def approved_items(ledger: Reader) -> list[Item]:
-    """From the ledger alone."""
-    return [Item(**_entry_fields(held)) for held in ReviewState().read(ledger).in_state("approved")]

@@ -4,7 +4,10 @@ from collections.abc import Callable
 from datetime import date
 from itertools import islice, takewhile
 
+from msgspec.structs import replace
+
 from sentinel.config import Settings
+from sentinel.config.paths import ExcludedFolders
 from sentinel.ledger import earlier_runs
 from sentinel.ledger.writer import Writer
 from sentinel.memory.history.allowed_folders import AllowedFolders
@@ -12,23 +15,28 @@ from sentinel.memory.history.vaults import WatchedVaults
 from sentinel.memory.records import Delivery, Proposal, Receipt, Submission, Watch
 from sentinel.memory.review import proposals
 from sentinel.memory.review.review_state import ReviewState
+from sentinel.memory.skills.repositories import locate
 from sentinel.model import clock
 from sentinel.model.entries import Kind, draft
 from sentinel.model.errors import SentinelError
+from sentinel.model.runs import Started
 from sentinel.model.text import path_of
 
 MAX_DELIVERIES_AN_HOUR = 1000
+_MAX_FOLDER = 4096
 
 
 class Submissions:
     def __init__(self, writer: Writer, settings: Settings, on_sealed: Callable[[], None] = lambda: None) -> None:
         self._writer, self._settings, self._on_sealed = writer, settings, on_sealed
         self._state, self._vaults = ReviewState(), WatchedVaults()
+        self._start = earlier_runs.last_start(writer.reader)  # found at once now, and slowly late in a long run
 
     def take(self, record: Submission | Delivery) -> Receipt:
         self._writer.flush()
         if isinstance(record, Delivery):
-            return _seal_delivery(self._writer, record)
+            is_hidden = self._is_excluded(record.folder)
+            return _seal_delivery(self._writer, replace(record, folder="", session=None) if is_hidden else record)
         try:
             return self._propose(record) if isinstance(record, Proposal) else self._watch(record)
         except proposals.Refusal as refusal:
@@ -36,7 +44,11 @@ class Submissions:
 
     def _propose(self, given: Proposal) -> Receipt:
         proposal = proposals.complete(given.claim, given.source, given.source_date, date.today())
-        if held := self._state.read(self._writer.reader).by_proposal.get(proposal):
+        if given.project:
+            if self._is_excluded(folder := given.project.root[:_MAX_FOLDER]):
+                raise proposals.Refusal("This project is excluded in Sentinel's settings, so nothing of it is kept.")
+            proposal = replace(proposal, project=locate(folder, self._started().owner)[1])
+        if held := self._state.read(self._writer.reader).same_as(proposal):
             if held.rejection:
                 return Receipt(str(held.id), "rejected", "A person has already rejected this entry.")
             return Receipt(str(held.id), "approved" if held.approval else "pending")
@@ -44,10 +56,16 @@ class Submissions:
             raise proposals.Refusal(f"The queue is full, at its limit of {limit:,}. A person has to review it first.")
         return Receipt(self._seal(proposal), "pending")
 
-    def _watch(self, watch: Watch) -> Receipt:
-        started = earlier_runs.last_start(self._writer.reader)
-        if not started:
+    def _started(self) -> Started:
+        if not (started := self._start or earlier_runs.last_start(self._writer.reader)):
             raise SentinelError("This store has no home yet. Run: sentinel scan")
+        return started
+
+    def _is_excluded(self, folder: str) -> bool:
+        return ExcludedFolders(tuple(map(path_of, self._started().excluded))).holds(path_of(folder))
+
+    def _watch(self, watch: Watch) -> Receipt:
+        started = self._started()
         allowed = AllowedFolders(path_of(started.home), started.owner, True, tuple(map(path_of, started.excluded)))
         if reason := self._vaults.read(self._writer.reader).objection(watch.vault, allowed, started):
             return Receipt(None, "refused", reason)

@@ -12,6 +12,7 @@ from sentinel.memory.skills import guidance
 from sentinel.memory.skills.pins import Pins, digest_of
 from sentinel.model.entries import Kind
 from sentinel.model.erasure import MARK
+from sentinel.model.memory import Approve
 from sentinel.model.skills import ApproveSkill, Pin, Pinned, RetireSkill, Skill, Unpin
 
 _decode_delivery = msgspec.json.Decoder(Delivery).decode
@@ -41,8 +42,11 @@ class SkillDecisions:
         self.history: dict[int, Approval] = {}
         self.approvals: dict[str, Approval] = {}  # the latest of each skill
         self.retired: dict[str, tuple[int, RetireSkill]] = {}
+        self._entries: list[str] = []  # as the hook delivers them
         for entry, action in signed_actions(ledger):
             match action:
+                case Approve():
+                    self._entries.append(action.guidance)
                 case Pin():
                     self.pinned |= {digest_of(each): each for each in action.sources if each.forms}
                     self.pinned.pop(MARK, None)  # the hash went with its text
@@ -60,7 +64,7 @@ class SkillDecisions:
     def pins(self) -> Pins:
         skills = [approval.skill for approval in self.history.values()]
         exported = (guidance.skill_file(each.id, each.guidance, each.paths) for each in skills)
-        return Pins(self.pinned, [MCP_INSTRUCTIONS, *(each.guidance for each in skills), *exported])
+        return Pins(self.pinned, [MCP_INSTRUCTIONS, *self._entries, *(each.guidance for each in skills), *exported])
 
     @cached_property
     def deliveries(self) -> list[Delivered]:

@@ -18,6 +18,7 @@ class ScriptedModel(ThreadingTCPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_address[1]}"
         self.plays = {}
+        self.requests = []  # their bodies
         self.failures = []  # Raised by a script in a server thread, and kept for the test's thread.
         threading.Thread(target=self.serve_forever, args=[0.05], daemon=True).start()
 
@@ -59,6 +60,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         body = self.rfile.read(int(self.headers.get("content-length", 0)))
+        self.server.requests.append(body.decode(errors="replace"))
         answer = self.server.answer(self.path, json.loads(body or "{}"))
         self.send_response(200)
         self.send_header("request-id", new_id("req"))

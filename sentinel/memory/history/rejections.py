@@ -1,0 +1,54 @@
+"""The lines that a person has turned down, so that bringing back an old version does not undo that."""
+
+from collections import defaultdict
+from functools import cached_property
+
+from sentinel.index.memory_changes import Change, Changes
+from sentinel.index.memory_versions import Version, Versions
+from sentinel.memory.entries import decode
+from sentinel.model.memory import VAULT
+
+
+class Rejections:
+    def __init__(self, versions: Versions, changes: Changes) -> None:
+        self._versions, self._changes = versions, changes
+        self._reverted: dict[int, set[str]] = {}  # by file
+
+    def lines_in(self, version: Version) -> tuple[str, ...]:
+        """Those that a reverted change had added to the file, and those of entries that were withdrawn."""
+        reverted, withdrawn = self._reverted_in(version.file), self._withdrawn if version.agent == VAULT else set()
+        lines = self._lines(version) if reverted or withdrawn else []
+        return tuple(line for line in lines if line in reverted or (withdrawn and _entry_in(line) in withdrawn))
+
+    def _reverted_in(self, file: int) -> set[str]:
+        if file not in self._reverted:
+            lines = self._reverted[file] = set()
+            changes = self._decided.get(file, [])
+            for change in changes if any(each.state == "reverted" for each in changes) else ():
+                added = {*self._lines(change.versions[-1])} - {*self._lines(self._versions.before(change.versions[0]))}
+                (lines.update if change.state == "reverted" else lines.difference_update)(added)
+        return self._reverted[file]
+
+    @cached_property
+    def _decided(self) -> dict[int, list[Change]]:
+        """By file, in the order of the decisions."""
+        found = defaultdict(list)
+        for change in sorted((each for each in self._changes.all() if each.decision), key=lambda each: each.decided):
+            found[change.versions[0].file].append(change)
+        return found
+
+    @cached_property
+    def _withdrawn(self) -> set[str]:
+        return {_letters(each.sentence) for each in self._changes.withdrawn()}
+
+    def _lines(self, version: Version | None) -> list[str]:
+        return [line.strip() for line in decode(self._versions.content(version)).split("\n") if _letters(line)]
+
+
+def _entry_in(line: str) -> str:
+    """In a vault, an approved entry follows its date, and its signs are escaped."""
+    return _letters(line.partition(": ")[2])
+
+
+def _letters(text: str) -> str:
+    return "".join(filter(str.isalnum, text))

@@ -1,0 +1,84 @@
+"""Which entries bear on a prompt, and which say much the same as another. It loads no parser, for the daemon."""
+
+import math
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+
+from sentinel.memory.records import Item
+from sentinel.model.skills import Repository
+from sentinel.model.text import shorten
+
+_MAX_TEXT = 20_000
+# Chinese and Japanese put no spaces between words, so there each pair of characters counts as one.
+_UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
+_WORD = re.compile(rf"(?=([{_UNSPACED}]{{2}}))|([^\W_{_UNSPACED}]+)")
+_ENDING = re.compile(r"(?<=\w\w\w)(ments?|ings?|ed|es|(?<!s)s|e)$")
+_NEGATION = re.compile(r"\b(no|not|never|cannot|without|avoid|dont|stop)\b|n['\u2019]t\b|不", re.IGNORECASE)
+_COMMON = frozenset(
+    "a about after all also always an and any are as at be been before but by can could did do does don doesn each for"
+    " from get had has have here how i if in into is isn it its just let make may me more must my need needs new now of"
+    " on one only or our out over please s should so some t than that the their them then there these they this to too"
+    " up us use used uses using was we were what when where which while who why will with would you your".split()
+)
+_MOST_NOTES = 3
+
+
+def terms_of(text: str) -> frozenset[str]:
+    plain = unicodedata.normalize("NFKC", _NEGATION.sub(" ", text[:_MAX_TEXT])).casefold()
+    words = (pair or word for pair, word in _WORD.findall(plain))
+    return frozenset(_ENDING.sub("", word) for word in words if word not in _COMMON)
+
+
+_terms_of_claim = lru_cache(maxsize=10_000)(terms_of)
+
+
+def bearing(claims: Sequence[str], prompt: str) -> list[int]:
+    """The places of those that share a telling word with it. Rare words count for more, and among equals the last."""
+    wanted = {term for term in terms_of(prompt) if len(term) > 1 and not term.isdigit()}
+    shared = [_terms_of_claim(claim) & wanted for claim in claims]
+    frequency = Counter(term for terms in shared for term in terms)
+    scores = [sum(math.log(1 + len(claims) / frequency[term]) for term in sorted(terms)) for terms in shared]
+    return sorted((place for place, terms in enumerate(shared) if terms), key=lambda place: (-scores[place], -place))
+
+
+def belongs(project: Repository | None, here: Repository, home: str) -> bool:
+    """A project that is no repository takes in the folders below it, unless that would be the whole home."""
+    if project is None or project.is_same(here):
+        return True
+    top = project.root.rstrip("/") + "/"
+    return here.root.startswith(top) and not f"{home}/".startswith(top)
+
+
+class Overlaps:
+    """Points out likely repeats and contradictions by their words. Whether they are is for the person to say."""
+
+    def __init__(self, standing: Sequence[Item]) -> None:
+        self._standing = standing
+        self._holding: defaultdict[str, list[int]] = defaultdict(list)
+        for place, item in enumerate(standing):
+            for term in _terms_of_claim(item.text):
+                self._holding[term].append(place)
+
+    def notes(self, item: Item) -> Iterator[str]:
+        own = _terms_of_claim(item.text)
+        votes = Counter(place for term in sorted(own) for place in self._holding.get(term, ()))
+        others = (self._standing[place] for place, count in votes.most_common() if 2 * count >= len(own))
+        found = ((other, _relation(item.text, other.text)) for other in others if _meet(item, other))
+        for other, relation in [each for each in found if each[1]][:_MOST_NOTES]:
+            yield f"It {relation} entry {other.id}, which is {other.state}: {shorten(other.text, 200)}"
+
+
+def _meet(item: Item, other: Item) -> bool:
+    return item.id != other.id and (not item.project or not other.project or item.project.is_same(other.project))
+
+
+def _relation(claim: str, other: str) -> str | None:
+    ours, theirs = _terms_of_claim(claim), _terms_of_claim(other)
+    shared = len(ours & theirs)
+    if 2 * shared < min(len(ours), len(theirs)) or 3 * shared < max(len(ours), len(theirs)):
+        return None
+    opposed = bool(_NEGATION.search(claim)) != bool(_NEGATION.search(other))
+    return "may contradict" if opposed or (ours - theirs and theirs - ours) else "repeats"
