@@ -71,7 +71,7 @@ def test_it_installs_and_does_its_main_job(sentinel, home, scratch, monkeypatch,
     venv.create(environment, symlinks=True)
     python, (packages,) = environment / "bin/python", environment.glob("lib/*/site-packages")
     (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
-    offline = ("--no-index", "--no-deps", "--no-build-isolation", "--no-cache-dir", "--no-compile")
+    offline = ("--no-index", "--no-deps", "--no-build-isolation", "--no-cache-dir")
     run(python, "-m", "pip", "install", *offline, "--ignore-installed", form(source), cwd=scratch)
     shutil.rmtree(source)
     monkeypatch.setattr(program, "PROGRAM", environment / "bin/sentinel")
