@@ -1,3 +1,4 @@
+import signal
 import tempfile
 from pathlib import Path
 
@@ -5,6 +6,9 @@ import pytest
 
 from tests.program import Sentinel
 from tests.simulator import Home
+
+# A shell's background job ignores Ctrl-C, and so would the programs that the tests stop with it.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture
