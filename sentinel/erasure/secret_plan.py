@@ -10,6 +10,7 @@ from sentinel.erasure import json_strings, lines, masks, reports
 from sentinel.erasure.plan import Plan, derived_ids, digest_in_key, digest_places, vault_problem_digests
 from sentinel.erasure.secrets import SHORTEST, Secret
 from sentinel.index.files import place_of
+from sentinel.index.settings_versions import SettingsVersions
 from sentinel.ledger import earlier_runs
 from sentinel.ledger.operators import Operators, enrolled_key
 from sentinel.ledger.reader import Reader
@@ -124,6 +125,9 @@ class SecretPlanner:
         for name in (*names, *(skip.location.path for skip in earlier_runs.skips(ledger) if skip.reason)):
             if secret.is_in(name):
                 yield f"That is part of the name of {secret.hidden_in(name)}. Rename or delete the file, {_THEN}"
+        for path, held in SettingsVersions(ledger).read().lines.items():
+            if secret.in_record(msgspec.json.encode(held)):
+                yield f"The settings in {secret.hidden_in(path)} hold that text. Take it out, {_THEN}"
         records = (
             decode_rules_record(each.body) for each in ledger.of_kind(Kind.RULES, newest_first=True) if each.body
         )

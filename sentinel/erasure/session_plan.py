@@ -45,7 +45,8 @@ class SessionPlanner:
         self._mentioned = Needles([msgspec.json.encode(session), *(call.encode() for call in self._traces.calls)])
         self._commands = {_key(each.pid, each.argv) for each in self._traces.execs}
         self._agents = {_key(each.pid, each.argv) for each in self._traces.agents}
-        self._pids = {b"%d" % pid for pid, _ in self._commands | self._agents}
+        self._accesses = {(each.pid, each.target) for each in self._traces.accesses}
+        self._pids = {b"%d" % pid for pid, _ in (*self._commands, *self._agents, *self._accesses)}
         self._derived = derived_ids(self._traces.calls)
         self._pinned = pinned
 
@@ -147,6 +148,8 @@ class SessionPlanner:
             if isinstance(value.get("pid"), int) and isinstance(value.get("argv"), list):
                 key = _key(value["pid"], value["argv"])
                 processes["command" if key in self._commands else "agent" if key in self._agents else ""].add(path)
+            elif value.get("type") == "access" and (value["pid"], value["target"]) in self._accesses:
+                processes["access"].add(path)
         concerned = mentioned or (entry.kind == Kind.FINDING and bool(processes["command"] or processes["agent"]))
         # A rule's finding lists the paths that a command named, and not files that Sentinel watches.
         lists = ("commands", "paths") if _RULE_MATCH in body else ("commands",)
@@ -158,6 +161,8 @@ class SessionPlanner:
                 prompt = string.path[:-2] in processes["agent"] and len(string.text.split()) > 1
                 if string.path[-1] != 0 and (string.path[:-2] in processes["command"] or prompt):
                     yield string.whole
+            elif string.path[:-1] in processes["access"]:
+                yield from [string.whole] if string.path[-1] in ("target", "alias") else []
             elif (string.path[-1] == "script" and string.path[:-1] in processes["command"]) or (
                 concerned and entry.kind == Kind.FINDING and string.path[1] in lists
             ):

@@ -1,5 +1,6 @@
 """What the record holds of one session, outside the session's own files."""
 
+import posixpath
 import re
 import sqlite3
 from collections.abc import Iterable, Iterator
@@ -8,24 +9,27 @@ from dataclasses import dataclass
 import msgspec
 
 from sentinel.agents.registry import agent_named, agent_of_process
+from sentinel.agents.tool_uses import parse_uses
 from sentinel.index.host import key_of
 from sentinel.index.processes import Lineage
 from sentinel.index.rulings import decode_verdict
 from sentinel.index.schema import FOREVER
 from sentinel.ledger.reader import Reader
 from sentinel.model.calls import Judgement
-from sentinel.model.clock import DAY, HOUR, SECOND
+from sentinel.model.clock import DAY, HOUR, MINUTE, SECOND
 from sentinel.model.entries import Kind
 from sentinel.model.erasure import MARK
-from sentinel.model.host import Exec
+from sentinel.model.host import Access, Exec
 
 _OWN = "SELECT id FROM files WHERE session = ?1"
 _CALLS = f"(c.file IN ({_OWN}) OR c.number IN (SELECT call FROM copies WHERE file IN ({_OWN})))"
-# What a process ran with no call is the session's, unless that process served another session too.
-_UNCLAIMED = (
-    "SELECT launch FROM unclaimed WHERE process = ?1 AND NOT claimed AND NOT EXISTS (SELECT 1 FROM verdicts v"
-    " JOIN calls c ON c.number = v.call JOIN files f ON f.id = c.file WHERE v.process = ?1 AND f.session != ?2)"
+_SERVED_ANOTHER = (
+    "SELECT 1 FROM verdicts v JOIN calls c ON c.number = v.call JOIN files f ON f.id = c.file"
+    " WHERE v.process = ?1 AND f.session != ?2"
 )
+# What a process did with no call is the session's, unless that process served another session too.
+_UNCLAIMED = f"SELECT launch FROM unclaimed WHERE process = ?1 AND NOT claimed AND NOT EXISTS ({_SERVED_ANOTHER})"
+_ALONE = f"SELECT pid, time FROM launches WHERE key = ?1 AND NOT EXISTS ({_SERVED_ANOTHER})"
 _QUOTING = re.compile(r"""[\s'"\\]""")
 _SLACK = 2 * SECOND
 _LEAST_ID = 12  # a shorter id or command, such as `call_0`, is another session's too
@@ -38,6 +42,7 @@ class Traces:
     commands: set[str]
     execs: list[Exec]  # the shells of its calls, and all that ran beneath them
     agents: list[Exec]  # the processes that started those shells
+    accesses: list[Access]  # of all those processes
     forks: list[str]  # other sessions that share calls with it
 
 
@@ -74,7 +79,10 @@ def of(db: sqlite3.Connection, ledger: Reader, session: str) -> Traces:
     places = set(_beneath(db, shells))
     places |= set(_beneath(db, _in_sandboxes(db, lineage, shells, places)))
     launchers = [each for shell in shells for each in _launchers(lineage, *shell)]
-    execs = [lineage.event(*place) for place in sorted(places)]
+    events = [lineage.event(*place) for place in sorted(places)]
+    alone = [row for key in processes for row in db.execute(_ALONE, (key, session))]
+    of_agents = [lineage.event(*place) for place in sorted(set(_beneath(db, alone)) - places)]
+    of_agents += _of_tools(db, lineage, session)
     forks = db.execute(
         f"SELECT DISTINCT session FROM files WHERE session != ?1 AND id IN (SELECT c.file FROM calls c WHERE {_CALLS}"
         f" UNION SELECT file FROM copies WHERE call IN (SELECT number FROM calls c WHERE {_CALLS})) ORDER BY 1",
@@ -84,8 +92,9 @@ def of(db: sqlite3.Connection, ledger: Reader, session: str) -> Traces:
         streams,
         calls={row[0] for row in rows if len(row[0]) >= _LEAST_ID},
         commands={row[2] for row in rows if row[2]},
-        execs=[*launchers, *(each for each in execs if isinstance(each, Exec))],
+        execs=[*launchers, *(each for each in events if isinstance(each, Exec))],
         agents=[each for each in agents if isinstance(each, Exec)],
+        accesses=[each for each in (*events, *of_agents) if isinstance(each, Access) and each.action != "incomplete"],
         forks=[other for (other,) in forks],
     )
 
@@ -100,6 +109,22 @@ def _verdicts(ledger: Reader, session: str) -> list[tuple[str | None, str | None
         if isinstance(each, Judgement) and each.session == session
     }
     return list(last.values())
+
+
+def _of_tools(db: sqlite3.Connection, lineage: Lineage, session: str) -> Iterator[Access]:
+    """An MCP server may serve many sessions, so what it did for a call goes by the time and the file's name."""
+    query = (
+        f"SELECT time, ended, paths, uses FROM calls WHERE file IN ({_OWN}) AND time IS NOT NULL"
+        " AND coalesce(paths, uses) IS NOT NULL"
+    )
+    during = "SELECT entry, position FROM events WHERE what = 'access' AND time BETWEEN ? AND ?"
+    for time, ended, paths, uses in db.execute(query, (session,)).fetchall():
+        named = [*(paths or "").splitlines(), *(target for _, target in parse_uses(uses))]
+        names = tuple(filter(None, map(posixpath.basename, named)))  # a temporary file's name begins with one
+        for place in db.execute(during, (time - _SLACK, min(ended, time + MINUTE) + _SLACK)).fetchall():
+            event = lineage.event(*place)
+            if isinstance(event, Access) and posixpath.basename(event.target).startswith(names):
+                yield event
 
 
 def _carrying(
@@ -140,7 +165,7 @@ def _in_sandboxes(
 
 
 def _beneath(db: sqlite3.Connection, roots: Iterable[tuple[int, int]]) -> Iterator[tuple[int, int]]:
-    """The entry and position of each exec of these processes, from those times on, and of their descendants."""
+    """The entry and position of each exec and access of these processes from those times on, and their descendants'."""
     followed = set(waiting := list(roots))
     while waiting:
         pid, start = waiting.pop()
@@ -150,9 +175,9 @@ def _beneath(db: sqlite3.Connection, roots: Iterable[tuple[int, int]]) -> Iterat
             (pid, start, start + _SLACK),
         ).fetchone()
         life = (pid, start, end)
-        own = "FROM events WHERE pid = ? AND time BETWEEN ? AND ? AND what ="
-        yield from db.execute(f"SELECT entry, position {own} 'exec'", life).fetchall()
+        own = "FROM events WHERE pid = ? AND time BETWEEN ? AND ? AND what"
+        yield from db.execute(f"SELECT entry, position {own} IN ('exec', 'access')", life).fetchall()
         born = "SELECT pid, time FROM events WHERE what = 'exec' AND ppid = ? AND time BETWEEN ? AND ?"
-        children = {*db.execute(f"SELECT value, time {own} 'fork'", life), *db.execute(born, life)} - followed
+        children = {*db.execute(f"SELECT value, time {own} = 'fork'", life), *db.execute(born, life)} - followed
         followed |= children
         waiting += children

@@ -17,12 +17,17 @@ from sentinel.redaction.redactor import MARK, Redactor
 
 CUT = "(the rest is past the limit, and is not sealed)"
 _MAX_LINE, _MAX_BYTES = 16 << 10, 400 << 10  # a version holds the old lines and the new
-_SECRET_NAME = re.compile(r"token|secret|passw|passphrase|credential|cookie|bearer|auth(orization)?$|key$|keys$", re.I)
+_SECRET_NAME = re.compile(
+    r"token|secret|passw|passphrase|credential|cookie|bearer|(auth(orization)?|keys?|pwd?|(\b|_)(pat|pass|pin))$", re.I
+)
 _NAMES_A_SECRET = re.compile(r"env_?(var|key)|helper$|command$|(file|path)$", re.I)  # and does not hold one
 _OF_VARIABLES = re.compile(r"env|environment|set|(http_|request_?)?headers|query_params", re.I)
-_PLAIN = re.compile(r"true|false|yes|no|on|off|none|\d{0,5}|\$\{?\w+\}?", re.I)
+_PLAIN = re.compile(r"true|false|yes|no|on|off|none|\d{0,5}|\$\{\w+\}|(?-i:\$[A-Z_][A-Z\d_]*)", re.I)
 _TELLING_VARIABLE = re.compile(r"(url|endpoint|proxy|path|dir|home|_env|shell|preload|options|model|exporter)$", re.I)
 _URL = re.compile(r"""(\w://)([^\s/"']*@)?([^\s?#"']*)([?#][^\s"']*)?""")
+_LOGIN = re.compile(r"(?<![\w.:/-])([\w.-]{1,100}:)[^\s/@]{1,200}(?=@[\w.-]+[:(])")  # as in `user:password@host:80`
+_ECHOED = re.compile(r"\A((?:echo|printf) ).*", re.DOTALL)
+_LAST_COMMA = re.compile(rb'("(?:[^"\\]|\\.)*"?)|,(?=\s*[]}])', re.DOTALL)  # which JSONC allows. Strings stay
 _WORD = re.compile(r"[\w+=-]{20,}")
 _ASSIGNMENT = re.compile(r"^\s*(?:export\s+)?(\w{1,200})\s*=[ \t]*(.{0,4096})", re.MULTILINE)
 _IN_ORDER = ("args", "command", "notify")  # lists that are a command line
@@ -67,7 +72,7 @@ def _parsed(name: str, content: bytes) -> Any:
         return {"env": {key: value.strip().strip("\"'") for key, value in pairs}}
     if name.endswith(".rules"):
         return {"rules": [line.strip() for line in text.splitlines() if line.strip()[:1] not in ("", "#")]}
-    return json.loads(plain_json(text.encode())) if text.strip() else {}
+    return json.loads(_LAST_COMMA.sub(rb"\1", plain_json(text.encode()))) if text.strip() else {}
 
 
 def _flattened(key: _Key, value: Any) -> Iterator[tuple[_Key, Any]]:
@@ -85,8 +90,10 @@ def _masked(key: _Key, value: Any, redactor: Redactor) -> Any:
     if isinstance(value, dict):
         return {_text(name, redactor): _masked((*key, name), inner, redactor) for name, inner in value.items()}
     if isinstance(value, list):
-        if key and key[-1] in _IN_ORDER and all(isinstance(word, str) for word in value):
-            value = redactor.all(_CommandLine(tuple(value))).argv
+        if key and key[-1] in _IN_ORDER and not any(isinstance(word, dict | list) for word in value):
+            words = [str(word) for word in value]
+            words = list(map(_argument, ["", *words], words))
+            value = redactor.all(_CommandLine(tuple(words))).argv
         return [_masked(key, item, redactor) for item in value]
     if value is None or _PLAIN.fullmatch(str(value)):
         return value
@@ -97,13 +104,30 @@ def _masked(key: _Key, value: Any, redactor: Redactor) -> Any:
     is_named = _SECRET_NAME.search(name) or (_SECRET_NAME.search(above) and name not in (*_IN_ORDER, "url", "type"))
     if is_named and not _NAMES_A_SECRET.search(name):
         return MARK
+    if name.lower().endswith("helper"):  # a command that prints the credential
+        value = _ECHOED.sub(rf"\1{MARK}", str(value))
     return _text(value, redactor) if isinstance(value, str) else value
+
+
+def _argument(before: str, word: str) -> str:
+    """Servers are too many to know their options, so the option's name decides, as a key's does."""
+    name, is_pair, value = word.partition("=")
+    if is_pair and before in ("-e", "--env") and not _TELLING_VARIABLE.search(name):
+        return word if _PLAIN.fullmatch(value) else f"{name}={MARK}"
+    option, value = (name, value) if is_pair and word.startswith("-") else (before, word)
+    if not re.fullmatch(r"--?[\w.-]+", option) or value.startswith("-") or _PLAIN.fullmatch(value):
+        return word
+    is_named = _SECRET_NAME.search(option) and not _NAMES_A_SECRET.search(option)
+    # `-p` also gives a package or ports.
+    is_password = option == "-p" and not re.fullmatch(r"[\d.:]+|@[\w-]+/.*", value)
+    return word.removesuffix(value) + MARK if is_named or is_password else word
 
 
 def _text(text: str, redactor: Redactor) -> str:
     """A server's address may have its key anywhere."""
     text = redactor.text(text[: 4 * _MAX_LINE])
     text = _URL.sub(lambda url: f"{url[1]}{f'{MARK}@' if url[2] else ''}{url[3]}{f'?{MARK}' if url[4] else ''}", text)
+    text = _LOGIN.sub(rf"\1{MARK}", text)
     return _WORD.sub(lambda word: MARK if _looks_random(word[0]) else word[0], text)
 
 

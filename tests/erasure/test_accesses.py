@@ -1,0 +1,46 @@
+"""Erasure reaches what the footprint and the settings' history keep."""
+
+import json
+
+from tests.staging import Stage
+
+WRITE = 0o1101
+
+
+def test_a_session_goes_with_the_files_that_its_processes_touched(sentinel, home, eraser):
+    stage = Stage(home)
+    gone, kept = stage.agent(), stage.agent()
+    for agent, name in ((gone, "private"), (kept, "public")):
+        agent.call("python3 setup.py")
+        time, _, pid, parent, _ = [each for each in stage.events if each[1] == "exec"][-1]
+        stage.events.append((time + 0.004, "open", pid, parent, ("/usr/bin/python3", f"/work/{name}-1", WRITE)))
+        stage.events.sort()
+        stage.open(stage.start(agent.pid, ["/bin/server"]), agent.pid, "/bin/server", f"/work/{name}-2", WRITE)
+    stage.verdicts(sentinel)
+    assert len(sentinel.rows("footprint")) == 4
+
+    eraser.session(gone.session.id)
+
+    assert eraser.holders("private-") == set()
+    assert {row["target"] for row in sentinel.rows("footprint")} >= {"/work/public-1", "/work/public-2"}
+    eraser.verified()
+
+
+def test_a_secret_that_masking_missed_is_erased_from_settings_and_stays_out(sentinel, home, eraser):
+    def save(*arguments):
+        home.write(".claude/settings.json", json.dumps({"hooks": {"Stop": [{"args": arguments}]}}).encode())
+        sentinel.scan()
+
+    home.session("ls")
+    save("notify", "correcthorse")
+    assert eraser.holders("correcthorse")
+    refused = eraser.run("--secret", "--yes", piped="correcthorse\n")
+    assert refused.returncode and ".claude/settings.json" in refused.stderr
+    save("notify")
+
+    eraser.secret("correcthorse")
+    save("notify", "again")
+
+    assert eraser.holders("correcthorse") == set()
+    assert "again" in sentinel("agent-settings", "-p").stdout
+    eraser.verified()
