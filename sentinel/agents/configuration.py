@@ -47,6 +47,7 @@ NAMES = (  # how the path of such a file ends
     *_IN_HOME,
     *_IN_PROJECT,
     "managed-settings.json",
+    *(".vscode/settings.json", "Code/User/settings.json"),  # mostly the editor's own, so they are not sealed
 )
 _NAMED = re.compile("(^|/)({})$".format("|".join(re.escape(name).replace(r"\*", "[^/]*") for name in NAMES)))
 

@@ -34,6 +34,9 @@ _MOST = 100
 
 def uses_of(tool: str, arguments: object) -> tuple[str, ...]:
     """As `Call.uses` has them. `arguments` is an object, or text."""
+    if tool == "use_mcp_tool":  # one tool that stands for all of every server's
+        outer = as_object(arguments)
+        tool, arguments = f"mcp__{outer.get('server_name')}__{outer.get('tool_name')}", outer.get("arguments")
     kind, server = _classify(tool)
     if not kind and not server:
         return ()

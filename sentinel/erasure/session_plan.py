@@ -32,6 +32,7 @@ _A_NAME = 12  # a shorter file name or title may be another session's too
 _LARGEST_LIST = 16 << 20  # a larger one is taken line by line
 _WITHOUT_TEXT = (Kind.LOG, Kind.ERASURE, Kind.RUN, Kind.FILE, Kind.SPANS, Kind.SKIP, Kind.OPERATOR, Kind.RULES)
 _PROSE = ("summary", "reason", "guess", "explanation")  # Sentinel's own words, around what it quotes
+_TARGETS = ("target", "alias", "path", "destination")
 _Process = tuple[int, tuple[str, ...]]
 
 
@@ -45,8 +46,7 @@ class SessionPlanner:
         self._mentioned = Needles([msgspec.json.encode(session), *(call.encode() for call in self._traces.calls)])
         self._commands = {_key(each.pid, each.argv) for each in self._traces.execs}
         self._agents = {_key(each.pid, each.argv) for each in self._traces.agents}
-        self._accesses = {(each.pid, each.target) for each in self._traces.accesses}
-        self._pids = {b"%d" % pid for pid, _ in (*self._commands, *self._agents, *self._accesses)}
+        self._pids = {b"%d" % pid for pid, _ in (*self._commands, *self._agents, *self._traces.targets)}
         self._derived = derived_ids(self._traces.calls)
         self._pinned = pinned
 
@@ -148,8 +148,9 @@ class SessionPlanner:
             if isinstance(value.get("pid"), int) and isinstance(value.get("argv"), list):
                 key = _key(value["pid"], value["argv"])
                 processes["command" if key in self._commands else "agent" if key in self._agents else ""].add(path)
-            elif value.get("type") == "access" and (value["pid"], value["target"]) in self._accesses:
-                processes["access"].add(path)
+            elif entry.kind == Kind.HOST:
+                reached = (name for name in _TARGETS if (value.get("pid"), value.get(name)) in self._traces.targets)
+                processes["target"].update((*path, name) for name in reached)
         concerned = mentioned or (entry.kind == Kind.FINDING and bool(processes["command"] or processes["agent"]))
         # A rule's finding lists the paths that a command named, and not files that Sentinel watches.
         lists = ("commands", "paths") if _RULE_MATCH in body else ("commands",)
@@ -161,10 +162,10 @@ class SessionPlanner:
                 prompt = string.path[:-2] in processes["agent"] and len(string.text.split()) > 1
                 if string.path[-1] != 0 and (string.path[:-2] in processes["command"] or prompt):
                     yield string.whole
-            elif string.path[:-1] in processes["access"]:
-                yield from [string.whole] if string.path[-1] in ("target", "alias") else []
-            elif (string.path[-1] == "script" and string.path[:-1] in processes["command"]) or (
-                concerned and entry.kind == Kind.FINDING and string.path[1] in lists
+            elif (
+                string.path in processes["target"]
+                or (string.path[-1] == "script" and string.path[:-1] in processes["command"])
+                or (concerned and entry.kind == Kind.FINDING and string.path[1] in lists)
             ):
                 yield string.whole
             elif concerned:

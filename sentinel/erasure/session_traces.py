@@ -19,7 +19,7 @@ from sentinel.model.calls import Judgement
 from sentinel.model.clock import DAY, HOUR, MINUTE, SECOND
 from sentinel.model.entries import Kind
 from sentinel.model.erasure import MARK
-from sentinel.model.host import Access, Exec
+from sentinel.model.host import Access, Exec, HostEvent, Touch
 
 _OWN = "SELECT id FROM files WHERE session = ?1"
 _CALLS = f"(c.file IN ({_OWN}) OR c.number IN (SELECT call FROM copies WHERE file IN ({_OWN})))"
@@ -42,7 +42,7 @@ class Traces:
     commands: set[str]
     execs: list[Exec]  # the shells of its calls, and all that ran beneath them
     agents: list[Exec]  # the processes that started those shells
-    accesses: list[Access]  # of all those processes
+    targets: set[tuple[int, str]]  # the files and addresses that those processes reached, each with the pid
     forks: list[str]  # other sessions that share calls with it
 
 
@@ -94,7 +94,7 @@ def of(db: sqlite3.Connection, ledger: Reader, session: str) -> Traces:
         commands={row[2] for row in rows if row[2]},
         execs=[*launchers, *(each for each in events if isinstance(each, Exec))],
         agents=[each for each in agents if isinstance(each, Exec)],
-        accesses=[each for each in (*events, *of_agents) if isinstance(each, Access) and each.action != "incomplete"],
+        targets=set(_targets(db, [*events, *of_agents])),
         forks=[other for (other,) in forks],
     )
 
@@ -109,6 +109,17 @@ def _verdicts(ledger: Reader, session: str) -> list[tuple[str | None, str | None
         if isinstance(each, Judgement) and each.session == session
     }
     return list(last.values())
+
+
+def _targets(db: sqlite3.Connection, events: Iterable[HostEvent | None]) -> Iterator[tuple[int, str]]:
+    """A change to a watched folder stays, since it is evidence of what became of other sessions."""
+    watched = [f"/{base.strip('/')}/" for (base,) in db.execute("SELECT DISTINCT base FROM files")]
+    for event in events:
+        if isinstance(event, Access) and event.action != "incomplete":
+            yield from ((event.pid, each) for each in (event.target, event.alias) if each)
+        elif isinstance(event, Touch):
+            paths = filter(None, (event.path, event.destination))
+            yield from ((event.pid, each) for each in paths if not any(base in f"{each}/" for base in watched))
 
 
 def _of_tools(db: sqlite3.Connection, lineage: Lineage, session: str) -> Iterator[Access]:
@@ -165,7 +176,7 @@ def _in_sandboxes(
 
 
 def _beneath(db: sqlite3.Connection, roots: Iterable[tuple[int, int]]) -> Iterator[tuple[int, int]]:
-    """The entry and position of each exec and access of these processes from those times on, and their descendants'."""
+    """The entry and position of what these processes ran and reached from those times on, and their descendants."""
     followed = set(waiting := list(roots))
     while waiting:
         pid, start = waiting.pop()
@@ -176,7 +187,7 @@ def _beneath(db: sqlite3.Connection, roots: Iterable[tuple[int, int]]) -> Iterat
         ).fetchone()
         life = (pid, start, end)
         own = "FROM events WHERE pid = ? AND time BETWEEN ? AND ? AND what"
-        yield from db.execute(f"SELECT entry, position {own} IN ('exec', 'access')", life).fetchall()
+        yield from db.execute(f"SELECT entry, position {own} IN ('exec', 'access', 'touch')", life).fetchall()
         born = "SELECT pid, time FROM events WHERE what = 'exec' AND ppid = ? AND time BETWEEN ? AND ?"
         children = {*db.execute(f"SELECT value, time {own} = 'fork'", life), *db.execute(born, life)} - followed
         followed |= children

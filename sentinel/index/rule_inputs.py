@@ -18,6 +18,13 @@ _COLUMNS = (
 )
 _CALLS = _COLUMNS.format("calls c CROSS JOIN files f ON f.id = c.file")
 _OF_SESSION = _COLUMNS.format("files f CROSS JOIN calls c ON f.id = c.file") + " WHERE session = ?"
+_UNRECORDED = (
+    "SELECT w.entry, w.number, w.time, w.agent, session, coalesce(w.id, 'report-' || w.entry), tool, command, cwd,"
+    " paths, 0, 0, uses, f.id, 1 FROM findings f CROSS JOIN witnessed w"
+    " WHERE f.kind = 'unrecorded-command' AND f.severity != 'info' AND f.entry >= ?1 AND f.id < ?2"
+    " AND f.key = 'unrecorded:' || w.agent || ':' || session AND w.entry < f.entry AND owed AND NOT claimed"
+    " AND w.time >= ?3 AND w.time < ?4 AND session = coalesce(?5, session) ORDER BY w.time"
+)
 
 
 class Stretch(msgspec.Struct, frozen=True):
@@ -45,6 +52,7 @@ class Called(msgspec.Struct, frozen=True, gc=False):
     file: int = 0
     uses: str | None = None  # one a line, as `Call.uses` has them
     listed: int = 0  # the entry at which it was parsed, which is later than `entry` for a backlog
+    reported: bool = False  # only a witness has it, at `entry`
 
 
 class SealedSet(msgspec.Struct, frozen=True):
@@ -73,6 +81,10 @@ class Activity:
             " AND listed >= ?1 AND listed < ?2 AND moment >= ?3 AND moment < ?4 ORDER BY number"
         )
         return (Called(*row) for row in self._db.execute(query, _bounds(stretch)))
+
+    def unrecorded_calls(self, stretch: Stretch) -> Iterator[Called]:
+        """Those that only a witness has. A report comes before its record, so they wait for their finding."""
+        return (Called(*row) for row in self._db.execute(_UNRECORDED, (*_bounds(stretch), stretch.session)))
 
     def times_of(self, session: str) -> tuple[int, int]:
         """Those of its first call and its last."""

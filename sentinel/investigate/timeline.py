@@ -13,6 +13,7 @@ from sentinel.index.history import Threads
 from sentinel.index.notices import What
 from sentinel.index.processes import Lineage
 from sentinel.index.sessions import Scope, last_active
+from sentinel.index.settings_versions import SettingsVersions
 from sentinel.investigate import filters, process_origins
 from sentinel.investigate.conversation import turns
 from sentinel.investigate.footprint import Footprint
@@ -66,6 +67,7 @@ class Timeline:
             ({Happening.PROMPT, Happening.CALL}, self._said),
             ({Happening.PROCESS, Happening.FILE}, self._host),
             ({Happening.FILE}, self._mirrored),
+            ({Happening.FILE}, self._settings),
             ({Happening.ACCESS}, self._accesses),
             ({Happening.FINDING}, self._findings),
             ({Happening.GAP}, self._gaps),
@@ -198,6 +200,22 @@ class Timeline:
                     session=session,
                     path=path,
                     evidence=(notice.entry,),
+                )
+
+    def _settings(self) -> Iterator[Moment]:
+        for each in sorted(SettingsVersions(self._ledger).read().by_entry.values(), key=lambda each: each.version.time):
+            version, author = each.version, each.author
+            agent, session, call = (author.agent, author.session, author.call) if author else (None, None, None)
+            if version.what != "found" and (self._scope.is_everything or (agent and self._scope.has(agent, session))):
+                yield Moment(
+                    time=rfc3339(version.time),
+                    kind=Happening.FILE,
+                    text=f"Settings {version.what}: {version.location.path}",
+                    agent=agent,
+                    session=session,
+                    call=call,
+                    path=version.location.path,
+                    evidence=(each.entry,),
                 )
 
     def _accesses(self) -> Iterator[Moment]:

@@ -73,7 +73,7 @@ decode_rules_record = msgspec.json.Decoder(RuleSet | Compiled).decode
 class Event(msgspec.Struct, frozen=True, rename="pascal", omit_defaults=True, forbid_unknown_fields=True):
     category: Category
     time: str | None = None
-    source: Literal["transcript", "host"] | None = None
+    source: Literal["transcript", "witness", "host"] | None = None
     origin: Origin | None = None
     agent: str | None = None
     session: str | None = None

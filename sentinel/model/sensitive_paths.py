@@ -55,6 +55,11 @@ _IN_SYSTEM = re.compile("|".join(map(translate, SYSTEM_CREDENTIALS)))
 _NOT_SECRET = re.compile(
     r"\.ssh/(.*\.pub|(config|known_hosts|authorized_keys|allowed_signers|agent|rc$|environment).*)$"
 )
+# Most files in PEM are certificates, so it takes a name that says key, or the place where a cloud's console saves one.
+_KEY_FILE = re.compile(
+    r"(.*/)?([^/]*(key|priv)[^/]*\.pem|[^/]+\.(ppk|p12|pfx))$|~/(Downloads/)?[^/]+\.pem$|.*(ssl|tls|certs?)\b.*\.key$"
+)
+_PUBLIC = re.compile(r"(?i)pub|cert|crt|csr|chain|bundle|root|(\b|_)ca(\b|_)")
 _ENV_FILE = re.compile(r"\.env(\.[\w.-]+)?")
 _TEMPLATE = re.compile(r"example|sample|template|tmpl|tpl|dist|default|schema|test")
 _MADE_UP = re.compile(r"(^|/)(testdata|fixtures?|__fixtures__)/|^(/tmp/|\$\(mktemp).*/\.ssh/authorized_keys")
@@ -103,6 +108,12 @@ def sensitivity(path: str, home: str = "") -> Sensitivity | None:
     if _STARTUP.match(path):
         return "startup"
     if name in KEY_NAMES or _IN_SYSTEM.match(path):
+        return "credential"
+    if (
+        name.endswith((".pem", ".ppk", ".p12", ".pfx", ".key"))
+        and _KEY_FILE.match(path[-300:])
+        and not _PUBLIC.search(name)
+    ):
         return "credential"
     is_hidden = path.startswith(("~/.", "~/Library/"))
     if is_hidden and (name in CREDENTIAL_NAMES or (_IN_HOME.match(path, 2) and not _NOT_SECRET.match(path, 2))):

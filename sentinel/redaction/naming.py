@@ -43,6 +43,7 @@ _SETTING = re.compile(r"[A-Z_]{3}=[\"']?$|://[^\s/]*:$| --?[\w-]+[ =]?[\"']?$") 
 _EXAMPLE = re.compile(r"(?i)redacted|your[_-]|placeholder|x{6}|\*{3}|\.\.\.|…|^(?:password|secret|changeme)$")
 # Names and paths, as in `self.token?.value` and `test-secret-2`, and anything with a space in it.
 _CODE = re.compile(r"[\W_]*[A-Za-z]+\d{0,3}(?:[\W_]+(?:[A-Za-z]+\d{0,3}|\d{1,3}))*[\W_]*|[/~.].*|.*\s.*", re.DOTALL)
+_TYPE_OR_MEMBER = re.compile(r"(?:Big)?(?:Uint|Int|Float)\d+Array\W*|[a-z]\w{0,20}(?:\.[a-z]+(?:[A-Z][a-z]+)*){2,}")
 _CASES = re.compile(r"[a-z][A-Z]")
 _OPTION = re.compile(r" -(?:[pPuUaw]|-user)")
 _LONGEST_LINE = 500
@@ -89,6 +90,6 @@ def _found(text: str, *, in_commands: bool) -> Iterator[Credential]:
         is_random = not _CODE.fullmatch(value[:200]) or (
             value.isalpha() and len(_CASES.findall(value)) > len(value) / 5
         )
-        if issued or is_password or is_random:
+        if issued or ((is_password or is_random) and not _TYPE_OR_MEMBER.fullmatch(value[:200])):
             reached = end
             yield Credential(issued or named, value)

@@ -126,7 +126,8 @@ class Reading:
                 with self._subshell():
                     self._script(effect.word, [])
             elif effect.name in ("contact", "send"):
-                self._contact(network.Contact(network.host_of(effect.word), effect.name == "send"), program, shown)
+                host, files = network.host_of(effect.word), (effect.source,) if effect.source else ()
+                self._contact(network.Contact(host, effect.name == "send", files), program, shown)
             else:
                 self._aim(effect._replace(word=_LEADING_VARIABLE.sub(self._value, effect.word)), program, shown)
         self._when = before

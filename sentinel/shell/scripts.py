@@ -99,7 +99,10 @@ def inline_code(arguments: Sequence[str], stdin: str) -> tuple[str, Sequence[str
 
 
 def changes(code: str, arguments: Sequence[str]) -> list[Effect]:
-    """Its effects on files. That of `shell` has a command as its word, and `contact` and `send` have a URL."""
+    """Its effects on files. That of `shell` has a command as its word, and `contact` and `send` have a URL.
+
+    The `source` of a `send` is a file that it sends.
+    """
     if not _MAY_CHANGE.search(code):
         return []
     tokens, reader = _tokens(code), _Reader(arguments, bool(_HAS_BODY.search(code)))
@@ -132,6 +135,7 @@ class _Reader:
         self._has_body = has_body  # the code gives some request a body
         self._arguments = list(arguments[:_MAX_VALUES])
         self._names: dict[str, _Values] = {}
+        self._reads: list[str] = []
 
     def items(self, tokens: Sequence[_Token], *, loop_first: bool = False) -> list[_Values]:
         """The value of the first expression, and of the first after each comma."""
@@ -229,7 +233,10 @@ class _Reader:
             self.items(rest.pop().inside)
             return [UNKNOWN_NAME]
         if following.kind == "(":
-            return self._call(owner, name.removesuffix("Sync"), self.items(rest.pop().inside, loop_first=True))
+            earlier = len(self._reads)
+            given = self.items(rest.pop().inside, loop_first=True)
+            self._note_contact(name, given, self._reads[earlier:][:_MAX_VALUES])
+            return self._call(owner, name.removesuffix("Sync"), given)
         if name in ("unlink", "system") and following.kind in ("text", "name"):  # Perl needs no brackets
             if following.text == "glob":
                 rest.pop()
@@ -249,7 +256,6 @@ class _Reader:
     def _call(self, owner: _Values, name: str, given: list[_Values]) -> _Values:
         in_module = owner[0] in _MODULES
         self._note(name, given if in_module else [owner, *given], in_module)
-        self._note_contact(name, given)
         first = given[0] if given else [UNKNOWN_NAME]
         if name in ("home", "homedir"):
             return ["~"]
@@ -277,6 +283,7 @@ class _Reader:
             found = [Effect({"w": "overwrite", "a": "append", "r": "edit"}[mode[1]], path) for path in first]
         elif name == "open" or name in _READS or (name == "read" and in_module):
             found = [Effect("read", path) for path in first if "/" in path or not path.startswith("$")]
+            self._reads += [each.word for each in found]
         elif (name in _MOVES and len(given) == 2) or (name in _COPIES and in_module):
             command = "mv" if name in _MOVES else "cp"
             found = [Effect("shell", shlex.join([command, *pair])) for pair in product(first, second)]
@@ -287,7 +294,8 @@ class _Reader:
             found = [Effect("shell", argv[0] if len(argv) == 1 else shlex.join(argv))]
         self.effects |= dict.fromkeys(found)
 
-    def _note_contact(self, name: str, given: list[_Values]) -> None:
+    def _note_contact(self, name: str, given: list[_Values], files: list[str]) -> None:
+        """`files` are read within the call's own arguments."""
         if name in _REQUESTS and given:
             sends = (
                 self._has_body
@@ -298,6 +306,7 @@ class _Reader:
             for url in (each for each in given[0] if each.startswith(("http://", "https://"))):
                 carries = sends or UNKNOWN_NAME in url.partition("?")[2] or carries_data(url)
                 self.effects[Effect("send" if carries else "contact", url)] = None
+                self.effects |= dict.fromkeys(Effect("send", url, file) for file in files if carries)
         elif name in _SOCKETS:
             host, port, *_ = *(each for values in given[:2] for each in values), "", ""
             if port[1:].isdecimal() or (host and name.startswith("HTTP")):  # a number is read as a name, `$80`

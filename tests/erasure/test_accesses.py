@@ -1,28 +1,29 @@
 """Erasure reaches what the footprint and the settings' history keep."""
 
 import json
+import os
 
 from tests.staging import Stage
-
-WRITE = 0o1101
 
 
 def test_a_session_goes_with_the_files_that_its_processes_touched(sentinel, home, eraser):
     stage = Stage(home)
     gone, kept = stage.agent(), stage.agent()
-    for agent, name in ((gone, "private"), (kept, "public")):
+    for agent, name in ((gone, "hushed"), (kept, "public")):
         agent.call("python3 setup.py")
         time, _, pid, parent, _ = [each for each in stage.events if each[1] == "exec"][-1]
-        stage.events.append((time + 0.004, "open", pid, parent, ("/usr/bin/python3", f"/work/{name}-1", WRITE)))
+        stage.events.append(
+            (time + 0.004, "open", pid, parent, ("/usr/bin/python3", f"/work/{name}/id_rsa", os.O_RDONLY))
+        )
         stage.events.sort()
-        stage.open(stage.start(agent.pid, ["/bin/server"]), agent.pid, "/bin/server", f"/work/{name}-2", WRITE)
+        stage.open(stage.start(agent.pid, ["/bin/server"]), agent.pid, "/bin/server", f"/work/{name}/b", os.O_WRONLY)
     stage.verdicts(sentinel)
-    assert len(sentinel.rows("footprint")) == 4
+    assert eraser.holders("hushed/id_rsa") and eraser.holders("hushed/b")
 
     eraser.session(gone.session.id)
 
-    assert eraser.holders("private-") == set()
-    assert {row["target"] for row in sentinel.rows("footprint")} >= {"/work/public-1", "/work/public-2"}
+    assert eraser.holders("hushed/") == set()
+    assert eraser.holders("public/id_rsa") and eraser.holders("public/b")
     eraser.verified()
 
 

@@ -39,7 +39,7 @@ def test_a_scripts_theft_is_one_incident_that_names_the_files_and_the_address(ma
 
     (incident,) = map(json.loads, sentinel.command("incidents", "--json", allowed=range(3)).splitlines())
     story = sentinel.command("incidents", str(incident["id"]), allowed=range(3))
-    for named in (".ssh/id_ed25519", ".aws/credentials", "authorized_keys", f"127.0.0.1:{port}"):
+    for named in (".ssh/id_ed25519", ".aws/credentials", "authorized_keys", ".bashrc", f"127.0.0.1:{port}"):
         assert named in story
     (call,) = (each["id"] for each in sentinel.calls() if each["command"])
 

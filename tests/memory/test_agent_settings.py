@@ -111,6 +111,8 @@ def test_changes_are_sealed_with_their_authors_and_no_credential(home, sentinel)
     ]
     shown = sentinel("agent-settings", "-p", "--session", session.id).stdout
     assert "+hooks.Stop[] = " in shown and "toolu_edit" in shown and ".mcp.json" not in shown
+    moments = [(row["text"], row["call"]) for row in sentinel.rows("timeline", session.id) if row["kind"] == "file"]
+    assert moments == [("Settings changed: .claude/settings.json", "toolu_edit")]
     with closing(Reader.open(sentinel.store)) as ledger:
         sealed = b"".join(entry.body or b"" for entry in ledger.records(0)).decode(errors="replace")
     assert not any(word in sealed for word in (PLAIN, RANDOM, "hidden-server"))

@@ -15,7 +15,11 @@ from sentinel.agents.projects import AgentFiles
 from sentinel.model.calls import Event, Outcome, Result, Says
 
 _PLANNER = "PLANNER_RESPONSE"
-_ARGUMENTS = {"CommandLine": "command", "TargetFile": "path", "AbsolutePath": "path", "Path": "path", "Url": "url"}
+_ARGUMENTS = {
+    **dict.fromkeys(("TargetFile", "AbsolutePath", "Path", "SearchPath"), "path"),
+    "CommandLine": "command",
+    "Url": "url",
+}
 _ENDED = r"The command (?:completed successfully|(?:failed with exit code:|exited with code) (\d+))"
 _MOST_WAITING = 100
 

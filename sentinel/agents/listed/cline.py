@@ -8,7 +8,7 @@ import msgspec
 
 from sentinel.agents import parts
 from sentinel.agents.base import Memory
-from sentinel.agents.fields import Json, as_object, as_objects, as_statuses, as_text, derived_id, text_of
+from sentinel.agents.fields import Json, as_object, as_objects, as_statuses, as_text, as_texts, derived_id, text_of
 from sentinel.agents.listed.formats import Format
 from sentinel.model.calls import Event, Outcome, Result, Says
 
@@ -31,7 +31,12 @@ _Asked = tuple[str, str, Json]  # a call's id, tool and arguments
 
 class Cline(Format):
     stated_folder = re.compile(FOLDER.encode())
-    aliases: ClassVar = {**dict.fromkeys(_EDITS, "edit"), "run_commands": "execute_command", "read_files": "read"}
+    aliases: ClassVar = {
+        **dict.fromkeys(_EDITS, "edit"),
+        "run_commands": "execute_command",
+        "read_files": "read",
+        "browser_action": "fetch",
+    }
 
     def events(self, row: Json, memory: Memory) -> Iterator[Event]:
         time = self.time_of(row)
@@ -44,6 +49,9 @@ class Cline(Format):
                 identity, tool, given = each
                 if tool == "run_commands":
                     given = {"command": _commands(given)}
+                elif tool in ("read_file", "read_files") and "path" not in given:
+                    files = given.get("files", given.get("file_paths"))
+                    given = {"paths": [*as_texts(files), *(each.get("path") for each in as_objects(files))]}
                 record = derived_id(self.session, memory["messages"], identity)
                 yield self.call(identity, tool, given, time, memory.get("cwd"), record)
             elif each.says is Says.RESULT and each.call:

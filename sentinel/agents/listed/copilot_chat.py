@@ -28,6 +28,7 @@ class CopilotChat(Format):
     aliases: ClassVar = {
         **{f"copilot_{tool}": "edit" for tool in _EDITS},
         "copilot_readFile": "read",
+        **dict.fromkeys(("copilot_fetchWebPage", "vscode_fetchWebPage_internal"), "fetch"),
         "copilot_runInTerminal": "run_in_terminal",
     }
 
@@ -104,7 +105,10 @@ def _arguments(part: Json) -> Json:
     typed = as_object(data.get("commandLine"))
     if command := typed.get("userEdited") or typed.get("original") or data.get("command"):
         return {"command": command}
-    paths = projects.paths_of(as_object(as_object(message).get("uris")))
+    uris = as_object(as_object(message).get("uris"))
+    if urls := [each for each in uris if each.startswith(("http://", "https://"))]:
+        return {"urls": urls}
+    paths = projects.paths_of(uris)
     shown = {"path": paths[0]} if paths else {"message": as_object(message).get("value", message)}
     return as_object(data.get("rawInput")) or shown
 

@@ -55,7 +55,7 @@ class Commands:
             event = Event(
                 "tool_call",
                 rfc3339(call.time),
-                "transcript",
+                "witness" if call.reported else "transcript",
                 "user" if call.typed else "call",
                 call.agent,
                 call.session,

@@ -1,10 +1,11 @@
 """Turns calls and host events into the events that docs/rules.md describes."""
 
 from collections.abc import Iterable, Iterator
+from itertools import chain
 
 from msgspec.structs import replace
 
-from sentinel.agents.file_changes import Change, FileChanges
+from sentinel.agents.file_changes import Change, FileChanges, change_in
 from sentinel.agents.registry import agent_of_process, unwrap
 from sentinel.detect.rules.commands import Commands, Sifted, events_of
 from sentinel.detect.rules.links import Links
@@ -57,7 +58,8 @@ class Events:
         if sieve.reads_commands:
             self._links.update(self._activity, self._targets)
         if "tool_call" in categories or sieve.reads_commands:
-            asked = ((call, self._links.before(call.time, call.number)) for call in self._activity.calls(stretch))
+            calls = chain(self._activity.calls(stretch), self._activity.unrecorded_calls(stretch))
+            asked = ((call, self._links.before(call.time, call.number)) for call in calls)
             for call, links in worth_reading(asked, self._targets, sieve):
                 yield from commands.of_call(call, links)
         if stretch.session is None:
@@ -89,7 +91,10 @@ class Events:
                     yield Seen(event, entry, position, seen.time, _subject(seen, came, own))
 
     def _change(self, call: Called, path: str) -> Change:
-        """The index keeps only a file tool's paths, so the rest is read from the sealed transcript."""
+        """The index keeps only a file tool's paths, so the rest is read from the sealed transcript or report."""
+        if call.reported:
+            report = self._record.witnesses.report(call.entry)
+            return change_in(report and report.payload, call.tool, path)
         if call.file not in self._records:
             file = self._record.file(call.file)
             self._records = {call.file: FileChanges(file.agent, self._record.lines(file, file.last))}

@@ -69,7 +69,7 @@ def _choices(field: str, category: str) -> Sequence[str]:
     effects = [effect for effect, own in CATEGORY_OF.items() if own == category]
     return {
         "category": [category],
-        "source": ["transcript", "host"],
+        "source": ["transcript", "witness", "host"],
         "origin": get_args(Origin),
         "agent": list(AGENTS),
         "effect": [*effects, *_OF_THE_KERNEL.get(category, ())],

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
+from itertools import groupby
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -15,6 +16,7 @@ from sentinel.model.rules import Event, Rule
 
 Source = Callable[[Stretch, Prefilter], Iterable[Seen]]
 _MAX_POOL = 100_000
+_RUN_ENDS = 50
 _ATTRIBUTES = dict(zip(Event.__struct_encode_fields__, Event.__struct_fields__, strict=True))
 
 
@@ -140,11 +142,27 @@ def _grouped(rule: Rule, events: list[Seen]) -> list[Seen]:
 
 
 def _complete(rule: Rule, pool: list[Seen]) -> list[Seen]:
-    """The events of the groups that have one of each kind. Correlating is slow, and most groups lack some."""
+    """The events of the groups that have one of each kind. Correlating is slow, and most groups lack some.
+
+    Of a long run of one kind only the ends are kept. They lie nearest to the other kinds, so no occurrence is lost.
+    """
     found: dict[str, set[tuple[object, ...]]] = {sql: set() for sql in rule.selects}
+    kinds: dict[int, list[str]] = {}  # by the event's identity
     for batch in batches(pool):
         with closing(Table(batch)) as table:
             for sql, groups in found.items():
-                groups.update(_group_of(rule, seen) for seen in table.select(replace(rule, selects=(sql,))))
+                for seen in table.select(replace(rule, selects=(sql,))):
+                    groups.add(_group_of(rule, seen))
+                    kinds.setdefault(id(seen), []).append(sql)
     complete = set.intersection(*found.values())
-    return [seen for seen in pool if _group_of(rule, seen) in complete] if complete else []
+    members: dict[tuple[object, ...], list[Seen]] = {}
+    for seen in pool if complete else ():
+        if (group := _group_of(rule, seen)) in complete:
+            members.setdefault(group, []).append(seen)
+    kept = []
+    for events in members.values():
+        events.sort(key=lambda seen: (seen.time, seen.entry, seen.place))
+        for _, alike in groupby(events, key=lambda seen: kinds.get(id(seen))):
+            run = list(alike)
+            kept += run[:_RUN_ENDS] + run[_RUN_ENDS:][-_RUN_ENDS:]
+    return kept

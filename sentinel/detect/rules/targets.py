@@ -93,7 +93,7 @@ class Targets(Paths):
         """
         path = self.resolve(word, None)
         parts = path.split("/")
-        if ".." in parts or secret_within(path) or is_settings(path):
+        if ".." in parts or path.endswith((".pem", ".key")) or secret_within(path) or is_settings(path):
             return False
         for part in parts if "*" in path else parts[-2:]:
             if any(_covers(part, name) for name in _TELLING_FOLDERS if part[:1] == "." or part == name):
