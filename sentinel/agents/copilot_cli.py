@@ -31,7 +31,7 @@ from sentinel.model.clock import parse_time
 from sentinel.model.witness import Reporting
 
 _REMEMBERED_CALLS = 256
-_FAMILIES = frozenset("session system user assistant tool permission hook subagent skill abort".split())
+_FAMILIES = frozenset("session system user assistant tool permission hook subagent skill abort model".split())
 _WORKSPACE = re.compile(r"""^cwd: (['"]?)(/.*)\1\r?\n""", re.MULTILINE)
 _SCRIPTS = ("/@github/copilot/index.js", "/@github/copilot/npm-loader.js")
 
@@ -46,6 +46,7 @@ class CopilotCli(Agent):
     reconciled = True
     witnessed = True
     alters_commands = True
+    unreported_tools = ("read_bash", "read_powershell", "read_agent")  # when a background job ends
     settings_files = ("settings.json", "hooks/sentinel.json")
     reporting = Reporting(session="sessionId", parent="parentAgentId", piped=True, tools_apart=True)
     instructions = Instructions(

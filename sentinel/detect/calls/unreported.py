@@ -80,6 +80,8 @@ def judge(round: Round, session: str, call: Recorded, earliest: int, twin: Witne
     record, witnesses = round.record, round.record.witnesses
     if call.outcome is not Outcome.RAN or (call.copied and call.retold):
         return None
+    if call.tool in agent_named(call.agent).unreported_tools:
+        return None
     # Its times may be forged too. It ran neither after it was sealed, nor before the calls that preceded it.
     sealed = witnesses.sealed_at(call.said)
     start = min(call.time or sealed, sealed)

@@ -156,8 +156,13 @@ def copilot_interactive(scene):
     compact(copilot, terminal)
     terminal.enter("/fork")
     wait_for(lambda: len(copilot.transcripts()) == 2, "the fork")
-    terminal.press("")
-    copilot.say(terminal, "Try otherwise", Shell("pwd"))
+
+
+@case()
+def copilot_reads_a_background_job_by_itself(scene):
+    copilot = scene.copilot()
+    copilot.run("Start the job.", Shell("sleep 1; echo late", {"mode": "async"}), Shell("sleep 2"), Shell("pwd"))
+    wait_for(lambda: any(call["tool"] == "read_bash" for call in scene.calls()), "its own call")
 
 
 def opencode_day(scene, opencode, path, subagent):
