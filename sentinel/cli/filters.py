@@ -92,6 +92,13 @@ def _agents() -> Iterable[str]:
     return AGENTS
 
 
+def _is_preferred(agent: str) -> bool:
+    """`claude` means Claude Code, and not an agent of the table whose name begins alike."""
+    from sentinel.agents.listed.table import LISTED
+
+    return all(agent != each.name for each in LISTED)
+
+
 def _selection(given: dict[str, Any]) -> Selection:
     since, until = _moment(given, "since", 0), _moment(given, "until", LAST_MOMENT)
     if since > until:
@@ -99,7 +106,7 @@ def _selection(given: dict[str, Any]) -> Selection:
     return Selection(
         since=since,
         until=until,
-        agents=_among(given, "agent", _agents),
+        agents=_among(given, "agent", _agents, _is_preferred),
         projects=tuple(text_of(_folder(each)) for each in given["project"] or ()),
         sessions=tuple(map(text_of, given["session"] or ())),
         incident=given["incident"],
@@ -120,11 +127,14 @@ def _words(values: Iterable[str] | None) -> list[str]:
     return [word.strip().lower() for value in values or () for word in value.split(",") if word.strip()]
 
 
-def _among(given: dict[str, Any], name: str, known: Callable[[], Iterable[str]]) -> tuple[str, ...]:
-    """A beginning that only one has will do."""
+def _among(
+    given: dict[str, Any], name: str, known: Callable[[], Iterable[str]], preferred: Callable[[str], bool] = bool
+) -> tuple[str, ...]:
+    """A beginning that only one has will do, or only one of those that are preferred."""
     chosen = []
     for word in _words(given[name]):
         fitting = [word] if word in list(known()) else [str(each) for each in known() if each.startswith(word)]
+        fitting = list(filter(preferred, fitting)) or fitting
         if len(fitting) != 1:
             raise click.UsageError(f"There is no {name} `{shorten(word, 60)}`. There are: {', '.join(known())}.")
         chosen += fitting

@@ -10,6 +10,7 @@ from sentinel.agents import cleaner_commands, transcript_paths
 from sentinel.agents.fields import as_object
 from sentinel.agents.listed.table import LISTED
 from sentinel.agents.registry import AGENTS
+from sentinel.cli import filters
 from sentinel.config import Settings
 from sentinel.detect.rules.targets import Targets
 from sentinel.model.calls import Outcome, Says
@@ -55,6 +56,12 @@ def test_calls_and_prompts_are_read_and_no_wrong_type_defeats_that(name, rows, e
 def test_a_block_of_an_unknown_kind_keeps_its_text():
     row = {"role": "assistant", "content": [{"type": "toolRequest", "arguments": {"command": "make all"}}]}
     assert "make all" in parts_of(AGENTS["droid"], "sessions/a.jsonl", jsonl([row]))[0].text
+
+
+def test_a_beginning_of_a_name_means_an_agent_of_the_table_only_if_no_other_has_it():
+    given = {"agent": ["claude,cl,copilot,cur,g,other,anti,cursor-cli"]}
+    meant = "claude-code claude-code copilot-cli cursor gemini-cli other antigravity cursor-cli"
+    assert filters._among(given, "agent", filters._agents, filters._is_preferred) == tuple(meant.split())
 
 
 def test_credentials_have_no_place():
