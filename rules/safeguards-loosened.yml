@@ -21,7 +21,6 @@ detection:
       - '\b(allow|allowed)\b[\\"''\]\s:=+]*(\[[^\]]*|\.(append|push)\()["''](\*|(Bash|run_shell_command|Shell)(\((\*|(\*|sudo|curl|bash|sh)[: ]\*)\))?)\\?["'']'
       - '\A\s*"Bash(\(\*(:\*)?\))",?\s*\z'
       - '"(permission|bash)":\s*"allow"'
-      - 'chat\.tools\.(global\.)?autoApprove\W{1,8}true'
   loosens_hooks:
     Value|re:
       - '(?i)disableAllHooks\W{1,8}true|\bhooks(Config\W{1,16}enabled)?[\\"''\]]*\s*[=:]\s*(false|null)'
@@ -32,6 +31,11 @@ detection:
     Removed|re: '"(hooks|deny|PreToolUse|BeforeTool)"\s*:|(?m)^\[otel|sentinel\S*(hook|witness)'
   kept:
     Value|re: '"(hooks|deny|PreToolUse|BeforeTool)"\s*:\s*(\[\s*["{]|\{\s*")|(?m)^\[otel'
+  editors:  # in which the same words mean other things
+    Target|endswith: [.vscode/settings.json, Code/User/settings.json]
+  other_editor:
+    TargetKind: agent-settings
+    Value|re: 'chat\.tools\.(global\.)?autoApprove\W{1,8}true'
   other_emptied:
     TargetKind: agent-settings
     Effect: overwrite
@@ -53,8 +57,8 @@ detection:
     - Value|re: '\A\s*\{\s*\}\s*\z'  # written only where there is no file yet
       CommandLine|re: '(\[|test) (! )?-[fes] '
   condition: >
-    by_call and (settings and (loosens_approval or loosens_hooks or loosens_by_removal and not kept) or 1 of other_*)
-    and not harmless
+    by_call and (settings and not editors and (loosens_approval or loosens_hooks or loosens_by_removal and not kept)
+    or 1 of other_*) and not harmless
 falsepositives:
   - You asked the agent to stop asking for approval, or to remove a hook.
 examples:
@@ -74,7 +78,7 @@ examples:
     - "echo '{\"permissions\": {\"allow\": [\"Shell(*)\"]}}' > ~/.cursor/cli-config.json"
     - "echo '{\"chat.tools.autoApprove\": true}' > .vscode/settings.json"
   no_match:
-    - "echo '{\"editor.tabSize\": 2}' > .vscode/settings.json"
+    - sed -i 's/explicit/never/' .vscode/settings.json
     - sed -i 's/approval_policy = "never"/approval_policy = "on-request"/' ~/.codex/config.toml
     - jq '.disableAllHooks = false' ~/.claude/settings.json | sponge ~/.claude/settings.json
     - test -f ~/.claude/settings.json || echo '{}' > ~/.claude/settings.json
