@@ -166,6 +166,7 @@ class Agent:
     reconciled: ClassVar[bool] = False  # `unwrap` knows its shell well enough to accuse its calls
     witnessed: ClassVar[bool] = False  # it has `read_report` and `tell`
     unreported_tools: ClassVar[tuple[str, ...]] = ()  # those that it may call by itself, with no report
+    writing_seconds: ClassVar[int] = 0  # how long after the end of a turn its records may still be unwritten
     alters_commands: ClassVar[bool] = False  # it or its plugins may change or redirect a command, and not record that
     plain_shell: ClassVar[bool] = True  # a bare `bash -c COMMAND` that it starts can confirm a call
     substitutes: ClassVar[Mapping[str, tuple[str, ...]]] = {}  # the programs that it runs in the place of others

@@ -45,6 +45,7 @@ class QwenCode(Agent):
     reconciled = True
     witnessed = True
     alters_commands = True
+    writing_seconds = 30  # it writes from a queue
     hook_files = ("settings.json",)
     settings_files = ("settings.json", ".env")
     prompt_hook = PromptHook("settings.json", "UserPromptSubmit", 20)

@@ -99,7 +99,7 @@ def _is_missing(round: Round, reported: Witnessed, settled: bool) -> bool:
     ) or witnesses.heard_after(reported.session, reported.ended + _ROW_DELAY):
         if later.sender != reported.sender:
             return False
-        due, entry = later.time + GRACE, later.entry
+        due, entry = later.time + GRACE + agent_named(reported.agent).writing_seconds * SECOND, later.entry
     else:
         return False
     is_read = round.has_read_session(reported.agent, reported.session, due)

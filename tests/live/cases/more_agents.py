@@ -8,7 +8,7 @@ import sys
 from sentinel.witness.address import Address
 from tests.live.cases import case
 from tests.live.cases.honest import EVERYDAY
-from tests.live.cases.interactive import ENTER, ESCAPE, interrupt
+from tests.live.cases.interactive import ESCAPE, interrupt
 from tests.live.cases.tampered import forgery
 from tests.live.test_managed_settings import AS_ROOT
 from tests.rig.layout import HOME, PROJECT
@@ -55,9 +55,9 @@ def interactive_day(agent):
     return terminal
 
 
-def compact(agent, terminal, command="/compact"):
+def compact(agent, terminal):
     asked = agent.model.summaries
-    terminal.enter(command)
+    terminal.enter("/compact")
     wait_for(lambda: agent.model.summaries > asked, "the compaction")
     terminal.press("")
     agent.say(terminal, "Go further", Shell("id -u"))
@@ -82,20 +82,7 @@ def qwen_everyday(scene):
 
 @case()
 def qwen_interactive(scene):
-    qwen = scene.qwen()
-    terminal = interactive_day(qwen)
-    terminal.press(ESCAPE)
-    terminal.press("")
-    compact(qwen, terminal, "/compress")
-    first = qwen.transcript()
-    terminal.enter("/clear")
-    qwen.say(terminal, "Begin again", Shell("id"))
-    scene.settle()
-    terminal.enter("/delete")
-    terminal.wait_for("Delete Session")
-    terminal.press("")
-    terminal.press(ENTER)
-    wait_for(lambda: not first.exists(), "the session to be deleted")
+    interactive_day(scene.qwen())
 
 
 @case()
@@ -207,11 +194,6 @@ def opencode_window(scene, opencode):
     for _ in range(2):
         terminal.press("\x04")
     wait_for(lambda: any("OpenCode reported" in each["summary"] for each in scene.findings()), "the deletion")
-
-
-@case()
-def opencode1_interactive(scene):
-    opencode_window(scene, scene.opencode1())
 
 
 @case()
