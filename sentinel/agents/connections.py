@@ -20,9 +20,8 @@ from sentinel.model.text import file_text, path_of, plain_json, text_of
 from sentinel.system.platform import managed_folder
 from sentinel.system.safe_files import read_owned
 
-OUR_HOOK = re.compile(r"/sentinel(/witness)?/client\.py'? [^;&|]* 2>/dev/null \|\| true$")
-# It lies beside the settings that name it, and so outlives Sentinel's folders: Codex does not start without it.
-CERTIFICATE = "sentinel-ca.pem"
+OUR_HOOK = re.compile(r"/sentinel(/witness)?/client\.py'? [^;&|]* (2>/dev/null \|\| true|<&3 &)$")
+_OUR_ENDPOINT = re.compile(r"https://127\.0\.0\.1:\d+/v1/logs")
 JOURNAL = ".local/state/sentinel/edited-settings.json"  # in the home: the files that `connect` has changed
 _MAX_SIZE = 4 << 20
 
@@ -51,6 +50,7 @@ class Hooks:
     is_trusted: Callable[[Document, str, int, int], bool] | None = None  # by settings, event, group and place in it
     advice: str | None = None  # how the user trusts them
     flat: bool = False  # the form is `hooks.EVENT[].command`, beside `"version": 1`
+    unawaited: str = ""  # the event before a call, if its hook goes to the background so that the call does not wait
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,9 @@ class Exporter:
 
     managed: str  # the file in the machine's folder that outranks all others
     keys: Keys
-    value: Callable[[str, str], Document]  # for an endpoint, and the certificate to trust there
+    value: Callable[[str, str], Document]  # for an endpoint, and the file with the certificates to trust there
+    # Codex does not start if that file is missing. So it is the settings file itself, which has them in this setting.
+    certificates: Keys
     whole_output: tuple[Keys, int]  # the setting without which it cuts a call's output
     variables: str  # the file in its folder that may name a proxy, through which the export would go
     server: str  # in its folder, the socket of a background server that has read the settings once and for all
@@ -98,6 +100,7 @@ CONNECTIONS = {
             ),
             2,
             (Switch(("disableAllHooks",), True, spares_managed=True),),
+            unawaited="PreToolUse",
         ),
     ),
     "codex": Connection(
@@ -117,6 +120,7 @@ CONNECTIONS = {
             "managed_config.toml",
             ("otel", "exporter"),
             lambda url, trust: {"otlp-http": {"endpoint": url, "protocol": "json", "tls": {"ca-certificate": trust}}},
+            ("otel", "span_attributes", "sentinel-ca"),
             (("otel", "tool_result", "max_bytes"), 1 << 20),
             ".env",
             "app-server-control/app-server-control.sock",
@@ -133,6 +137,7 @@ CONNECTIONS = {
             ("SessionStart", "BeforeAgent", "BeforeTool", "AfterTool", "AfterAgent", "SessionEnd"),
             2000,
             (Switch(("hooksConfig", "enabled"), False), Switch(("hooksConfig", "disabled"), None)),
+            unawaited="BeforeTool",
         ),
     ),
     "qwen-code": Connection(
@@ -296,8 +301,19 @@ def machine_settings(found: Connection) -> dict[Path, Document]:
 
 def is_our_export(exporter: object) -> bool:
     return isinstance(exporter, Mapping) and any(
-        str(value_at(each, ("tls", "ca-certificate"))).endswith(f"/{CERTIFICATE}") for each in exporter.values()
+        _OUR_ENDPOINT.fullmatch(str(value_at(each, ("endpoint",))))
+        and str(value_at(each, ("tls", "ca-certificate"))).endswith("config.toml")
+        for each in exporter.values()
     )
+
+
+def trusted_certificates(agent: str, folder: Path, owner: int) -> str:
+    """Those to which its export is sent, as PEM."""
+    found = CONNECTIONS[agent]
+    documents = list(machine_settings(found).values())
+    with suppress(_Unreadable):  # `state` tells of that
+        documents.append(_document(folder / found.settings, owner))
+    return "".join(str(value_at(each, found.exporter.certificates) or "") for each in documents if found.exporter)
 
 
 def has_other_export(exporter: Exporter, settings: Document) -> bool:

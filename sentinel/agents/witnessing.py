@@ -43,6 +43,7 @@ class Reported(msgspec.Struct, frozen=True):
     calls: tuple[ReportedCall, ...] = ()
     time: int | None = None  # of a report that comes late
     about: str | None = None  # the session that it tells of, if that is not the sender's own
+    unawaited: bool = False  # the agent went on while this was being sent
 
 
 class Part(StrEnum):

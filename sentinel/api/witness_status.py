@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from sentinel.agents import connections
-from sentinel.agents.connections import CERTIFICATE, CONNECTABLE, CONNECTIONS, Connected
+from sentinel.agents.connections import CONNECTABLE, CONNECTIONS, Connected
 from sentinel.agents.registry import AGENTS
 from sentinel.model.runs import Started
 from sentinel.model.text import path_of, text_of
@@ -27,15 +27,14 @@ def witnesses(started: Started, *, isolated: bool) -> tuple[tuple[str, ...], lis
             found = connections.state(base.agent, folder, started.owner, Path(home))
             if found.state == "connected" and os.path.exists(address.client):
                 connected[base.agent] = None
-            notes += _notes(base.agent, folder, found, address)
+            notes += _notes(base.agent, folder, found, address, started.owner)
     return tuple(connected), notes
 
 
-def _notes(agent: str, folder: Path, found: Connected, address: Address) -> Iterator[Remark]:
+def _notes(agent: str, folder: Path, found: Connected, address: Address, owner: int) -> Iterator[Remark]:
     connect = "sudo sentinel connect" if address.lookup else "sentinel connect"
     hooked, who = CONNECTIONS.get(agent), f"{agent} (in {text_of(str(folder))})"
     exporter = hooked.exporter if hooked else None
-    certificate = (hooked.machine if hooked and found.managed else folder) / CERTIFICATE
     if found.state == "absent":
         yield Remark(f"{who} is not connected, so its calls are not witnessed.", connect)
     elif found.state != "connected":
@@ -45,10 +44,16 @@ def _notes(agent: str, folder: Path, found: Connected, address: Address) -> Iter
         yield Remark(f"The calls of {who} are not witnessed. {text_of(str(address.client))} is gone.", connect)
     elif exporter and found.channel == "hook":
         yield Remark(f"{who} reports by hooks, whose sender cannot be checked, so its calls are not witnessed.")
-    elif exporter and not (os.path.exists(certificate) and os.path.exists(address.key)):
-        yield Remark(f"The calls of {who} are not witnessed. The certificate for its export is gone.", connect)
-    elif exporter and _is_older(folder / exporter.server, certificate):
+    elif exporter and not _is_trusted(address, connections.trusted_certificates(agent, folder, owner)):
+        yield Remark(f"The calls of {who} are not witnessed. Its export lacks this Sentinel's certificate.", connect)
+    elif exporter and _is_older(folder / exporter.server, address.certificate):
         yield Remark(f"The background server of {who} is from before `connect`, and reports nothing.", exporter.restart)
+
+
+def _is_trusted(address: Address, certificates: str) -> bool:
+    with suppress(OSError, UnicodeError):  # it is gone, or garbled
+        return os.path.exists(address.key) and address.certificate.read_text() in certificates
+    return False
 
 
 def _is_older(path: Path, other: Path) -> bool:

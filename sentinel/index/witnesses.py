@@ -24,6 +24,7 @@ from sentinel.model.witness import CUT, Configured, Listening, Lost, Refused, Re
 ERASED = "its report was erased in part"
 TOO_LARGE = "its report was too large to be kept whole"
 POSITIONS = 1 << 16  # a reported call's number is its first entry times this, plus its place in that report
+_HEAD_START, _LATEST = SECOND, 10 * SECOND  # of a call over an unawaited report of it: as a rule, and at most
 _DETACHING = re.compile(r"(?<![&>|])&(?![&>])|\b(nohup|setsid|disown|crontab|systemd-run|launchctl|tmux|screen)\b")
 
 
@@ -60,12 +61,30 @@ def _add_report(db: sqlite3.Connection, entry: Entry, report: Report) -> None:
     if not (reported := agent_named(report.agent).read_report(report.payload)):
         return
     time = min(reported.time or report.time, report.time)
+    if reported.calls and _was_overtaken(db, report, reported.calls[0], time):
+        return
+    began = time
+    if reported.unawaited:  # the call began a moment before this came, but after the report before it
+        query = "SELECT max(time) FROM signals WHERE session = ? AND time < ?"
+        began = max(time - _HEAD_START, (db.execute(query, (report.session, time)).fetchone()[0] or 0) + 1)
     if not report.doubt:
         session = report.session if reported.about is None else reported.about
         row = (entry.number, report.agent, session, time, str(reported.signal), report.channel)
         db.execute("INSERT INTO signals VALUES (?, ?, ?, ?, ?, ?, ?)", (*row, key_of(report.sender)))
     for position, call in enumerate(reported.calls[:POSITIONS]):
-        _add_call(db, entry, report, time, position, call)
+        _add_call(db, entry, report, began, position, call)
+
+
+def _was_overtaken(db: sqlite3.Connection, report: Report, call: ReportedCall, time: int) -> bool:
+    """Whether this tells of a call's beginning, and its result has come first."""
+    if call.ended or (call.id and not looks_random(call.id)):
+        return False
+    query = (
+        "SELECT 1 FROM witnessed WHERE session = ? AND time > ? AND time = ended AND id IS ? AND sender = ?"
+        " AND (id IS NOT NULL OR input = ?)"
+    )
+    asked = fingerprint(canonical(call.input))
+    return bool(db.execute(query, (report.session, time - _LATEST, call.id, key_of(report.sender), asked)).fetchone())
 
 
 def _add_call(db: sqlite3.Connection, entry: Entry, report: Report, time: int, at: int, call: ReportedCall) -> None:
@@ -74,10 +93,6 @@ def _add_call(db: sqlite3.Connection, entry: Entry, report: Report, time: int, a
     asked, sender = given and fingerprint(given), key_of(report.sender)
     same = "session = ? AND id IS ? AND sender = ?"
     values = (report.session, call.id, sender)
-    if not call.ended and looks_random(call.id):  # a hook that the agent does not wait for can be overtaken
-        query = f"SELECT 1 FROM witnessed WHERE {same} AND time = ended AND time > ?"
-        if db.execute(query, (*values, time - SECOND)).fetchone():
-            return
     query = (
         f"SELECT number, time FROM witnessed INDEXED BY begun_calls WHERE {same} AND ended = {FOREVER}"
         " AND (id IS NOT NULL OR input IS ?) ORDER BY command IS ? DESC, number DESC LIMIT 1"

@@ -28,7 +28,7 @@ from sentinel.system.safe_files import write_durably
 
 _MAX_SIZE = 4 << 20
 # Of anything that Sentinel puts in.
-_TRACE = re.compile(r'sentinel(\S* memory |/(\w+/)?client\.py|-ca\.pem)|"file://[^"]{0,200}/sentinel"')
+_TRACE = re.compile(r'sentinel(\S* memory |/(\w+/)?client\.py|-ca\b)|"file://[^"]{0,200}/sentinel"')
 
 Edit = Callable[[str], str]
 
@@ -126,20 +126,30 @@ class Editor:
 
 
 def with_hooks(
-    ours: re.Pattern[str], events: Keys = (), command: str = "", timeout: int = 0, *, flat: bool = False
+    ours: re.Pattern[str],
+    events: Keys = (),
+    command: str = "",
+    timeout: int = 0,
+    *,
+    flat: bool = False,
+    except_for: Mapping[str, str] = {},
 ) -> Edit:
     """Leaves that command as the one hook of ours for each event, and none for any other.
 
+    `except_for` has the commands of the events that get another.
+
     A hook that is right keeps its place, since an agent may trust it by its place.
     """
-    ours_alone = {"type": "command", "command": command, "timeout": timeout}
-    wanted = ours_alone if flat else {"hooks": [ours_alone]}
+
+    def wanted(event: str) -> Document:
+        ours_alone = {"type": "command", "command": except_for.get(event, command), "timeout": timeout}
+        return ours_alone if flat else {"hooks": [ours_alone]}
 
     def edit(text: str) -> str:
         document, missing = json_edits.parse(text), list(events)
         for event, number, place, handler in reversed(list(hooks_in(document))):
             group = document["hooks"][event][number]
-            if group == wanted and event in missing:
+            if group == wanted(event) and event in missing:
                 missing.remove(event)
             elif ours.search(str(handler.get("command"))):
                 if others := group.get("hooks"):
@@ -149,7 +159,7 @@ def with_hooks(
             text = json_edits.add(text, ("version",), 1, to_list=False)
         for event in missing:
             check_form(json_edits.parse(text), ("hooks", event), list)
-            text = json_edits.add(text, ("hooks", event), wanted, to_list=True)
+            text = json_edits.add(text, ("hooks", event), wanted(event), to_list=True)
         return text
 
     return edit
@@ -190,6 +200,8 @@ def with_toml_value(keys: Keys, value: object) -> Edit:
 
 
 def _inline(value: object) -> Any:
+    if isinstance(value, str):
+        return tomlkit.string(value, multiline="\n" in value)
     if not isinstance(value, dict):
         return value
     table = tomlkit.inline_table()

@@ -15,7 +15,6 @@ from pathlib import Path
 
 from sentinel.agents import connections
 from sentinel.agents.connections import (
-    CERTIFICATE,
     CONNECTABLE,
     CONNECTIONS,
     OUR_HOOK,
@@ -41,6 +40,8 @@ from sentinel.witness.address import Address
 _MACHINE = Editor(0, ETC / "edited-settings.json", 0o644)
 _MAX_SIZE = 4 << 20
 _NO_HOOKS = with_hooks(OUR_HOOK)
+_MOST_MACHINES = 8
+_CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----\n")
 _VARIABLE = re.compile(r"""^\s*(?:export\s+)?(\w+)\s*=\s*["']?([^"'\s]*)""", re.MULTILINE)
 
 
@@ -241,16 +242,18 @@ def _hooks(editor: Editor, name: str, path: Path, address: Address | None) -> li
     hooks = CONNECTIONS[name].hooks
     if not address:
         return _change(editor, name, path, "hooks", _NO_HOOKS, None)
-    edit = with_hooks(OUR_HOOK, hooks.events, address.hook_command(name), hooks.timeout, flat=hooks.flat)
+    command, early = address.hook_command(name), {hooks.unawaited: address.hook_command(name, awaited=False)}
+    edit = with_hooks(OUR_HOOK, hooks.events, command, hooks.timeout, flat=hooks.flat, except_for=early)
     return _change(editor, name, path, "hooks", edit, _NO_HOOKS)
 
 
 def _export(editor: Editor, name: str, path: Path, address: Address | None) -> list[Step]:
     if not (exporter := CONNECTIONS[name].exporter):
         return []
-    (limit, size), certificate = exporter.whole_output, path.with_name(CERTIFICATE)
+    limit, size = exporter.whole_output
 
     def take_out(text: str) -> str:
+        text = with_toml_value(exporter.certificates, None)(text) if "sentinel-ca" in text else text
         settings = tomllib.loads(text)
         if not connections.is_our_export(value_at(settings, exporter.keys)):
             return text
@@ -259,27 +262,23 @@ def _export(editor: Editor, name: str, path: Path, address: Address | None) -> l
 
     def put_in(text: str) -> str:
         assert address
-        text = with_toml_value(exporter.keys, exporter.value(address.endpoint, str(certificate)))(text)
-        own = value_at(tomllib.loads(text), limit)
+        itself = str(path) if editor is _MACHINE else path.name  # a user's may be mounted or copied elsewhere
+        text = with_toml_value(exporter.keys, exporter.value(address.endpoint, itself))(text)
+        settings = tomllib.loads(text)
+        trusted = _with_certificate(str(value_at(settings, exporter.certificates)), address)
+        text, own = with_toml_value(exporter.certificates, trusted)(text), value_at(settings, limit)
         return text if isinstance(own, int) and own >= size else with_toml_value(limit, size)(text)
 
     if not address:
-        removal = Step(f"Remove {certificate}", partial(editor.put, name, certificate, None))
-        plan = _change(editor, name, path, "log export", take_out, None)
-        return [*plan, removal] if os.path.lexists(certificate) else plan
-    plan = _change(editor, name, path, "log export", put_in, take_out)
-    if plan and path.is_symlink():
-        plan.append(Step(f"{path} is a link. On another machine that shares it, run `sentinel connect` too"))
-    wanted = read_owned(str(address.certificate), 0 if address.lookup else editor.owner, _MAX_SIZE)
-    if not wanted or wanted != read_owned(str(certificate), editor.owner, _MAX_SIZE):
-        plan.insert(0, Step(f"Write {certificate}", partial(_copy_certificate, editor, name, address, certificate)))
-    return plan
+        return _change(editor, name, path, "log export", take_out, None)
+    return _change(editor, name, path, "log export", put_in, take_out)
 
 
-def _copy_certificate(editor: Editor, name: str, address: Address, copy: Path) -> None:
-    with as_user(editor.owner):
-        content = address.certificate.read_bytes()
-    editor.put(name, copy, content)
+def _with_certificate(trusted: str, address: Address) -> str:
+    """Those of other machines that share the file stay. While steps are planned, ours may have yet to be made."""
+    ours = address.certificate.read_text() if files.has_certificate(address) else "To be made.\n"
+    found = list(dict.fromkeys([*_CERTIFICATE.findall(trusted), ours]))
+    return "The export goes only to a Sentinel that has one of these.\n" + "".join(found[-_MOST_MACHINES:])
 
 
 def _change(editor: Editor, name: str, path: Path, what: str, edit: Edit, undo: Edit | None) -> list[Step]:

@@ -59,7 +59,9 @@ class Address:
         own = str(PROGRAM / "current/bin/python") if self.lookup else sys.executable
         return HERE.system_python if HERE.system_python and os.path.exists(HERE.system_python) else own
 
-    def hook_command(self, agent: str) -> str:
+    def hook_command(self, agent: str, *, awaited: bool = True) -> str:
         """It cannot fail, whatever has been removed."""
         place = [str(self.socket.parent), str(ETC)] if self.lookup else []
-        return shlex.join([self.python, "-I", "-S", str(self.client), agent, *place]) + " 2>/dev/null || true"
+        client = shlex.join([self.python, "-I", "-S", str(self.client), agent, *place])
+        # A shell gives a background job no input of its own accord, and an agent waits until the outputs are closed.
+        return f"{client} 2>/dev/null || true" if awaited else f"exec 3<&0 >/dev/null 2>&1; {client} <&3 &"

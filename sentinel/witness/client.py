@@ -4,15 +4,19 @@
 
 The socket lies beside this file, or at the isolated level in SOCKETS, for the users who have a folder in WATCHED.
 
-It runs twice for each tool call, under any Python 3, so it imports only what is built in. It always exits with 0,
-and prints nothing but a message for the person.
+An agent waits for it after each tool call. It runs under any Python 3, so it imports only what is built in.
+It always exits with 0, and prints nothing but a message for the person.
 """
 
 import _socket
 import posix
 import sys
+import time
 
 PATIENCE_SECONDS = 1
+# After one wait in vain, hooks are this brief for a while. Their reports stay queued for the daemon all the same.
+BRIEF_SECONDS, BRIEF_FOR_SECONDS = 0.02, 60
+CACHE = posix.environ.get(b"HOME", b"/nonexistent") + b"/.cache/sentinel"
 MOST_BYTES = 33 << 20  # a little more than the daemon takes, so that it knows when there was too much
 UNSHOWN = (b"ConfigChange", b"PreCompact", b"SessionEnd")  # a message that answers these may not be seen
 STOPPED = "Sentinel is not running, so this session is not being sealed or witnessed. See: sentinel status"
@@ -30,15 +34,19 @@ def main() -> None:
     payload = None if is_socket else read_input()
     daemon = _socket.socket(_socket.AF_UNIX, _socket.SOCK_STREAM)
     # Unlike `settimeout`, these make `connect` wait its turn when the queue is full.
-    limit = PATIENCE_SECONDS.to_bytes(8, sys.byteorder) + bytes(8)
+    patience = BRIEF_SECONDS if was_kept_waiting() else PATIENCE_SECONDS
+    limit = int(patience).to_bytes(8, sys.byteorder) + int(patience % 1 * 1e6).to_bytes(8, sys.byteorder)
     daemon.setsockopt(_socket.SOL_SOCKET, _socket.SO_SNDTIMEO, limit)
     try:
         posix.chdir(folder)  # a socket's path may not be longer than about 100 bytes
         daemon.connect(name)
-    except OSError as error:
-        tell_once(SILENT if isinstance(error, BlockingIOError) else STOPPED, payload)
+    except BlockingIOError:
+        give_up(patience, payload)
         return
-    daemon.settimeout(PATIENCE_SECONDS)
+    except OSError:
+        tell_once(STOPPED, payload)
+        return
+    daemon.settimeout(patience)
     try:
         if payload is None:
             daemon.sendmsg([agent.encode() + b"\n"], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, bytes(4))])
@@ -48,9 +56,25 @@ def main() -> None:
         daemon.recv(1)  # it closes the connection when it has the report
     except _socket.timeout:
         # The daemon may yet read the input, so that is left alone.
-        tell_once(SILENT, payload or b"")
+        give_up(patience, payload or b"")
     except ConnectionError:
         pass  # it refused the report, and has sealed why
+
+
+def was_kept_waiting() -> bool:
+    try:
+        return 0 <= time.time() - posix.stat(CACHE + b"/unanswered").st_mtime < BRIEF_FOR_SECONDS
+    except OSError:
+        return False
+
+
+def give_up(patience: float, payload: "bytes | None") -> None:
+    if patience == PATIENCE_SECONDS:
+        import os
+
+        os.makedirs(CACHE, 0o700, exist_ok=True)
+        os.close(os.open(CACHE + b"/unanswered", os.O_CREAT | os.O_WRONLY | os.O_TRUNC, 0o600))
+        tell_once(SILENT, payload)
 
 
 def read_input() -> bytes:
@@ -63,14 +87,15 @@ def tell_once(message: str, payload: "bytes | None") -> None:
     import os
     import zlib
 
+    if os.path.samestat(os.fstat(1), os.stat(os.devnull)):  # it runs in the background
+        return
     payload = read_input() if payload is None else payload
     if any(b'"hook_event_name":"%s"' % event in payload for event in UNSHOWN):
         return
     session = payload.partition(b'"session_id"')[2].split(b'"')[1:2]
     key = zlib.crc32(session[0] if session else b"%d" % maker_of_input())
-    folder = os.path.expanduser("~/.cache/sentinel/told")
-    os.makedirs(folder, 0o700, exist_ok=True)
-    os.close(os.open(f"{folder}/{key:08x}", os.O_CREAT | os.O_EXCL, 0o600))  # which fails the second time
+    os.makedirs(CACHE + b"/told", 0o700, exist_ok=True)
+    os.close(os.open(CACHE + b"/told/%08x" % key, os.O_CREAT | os.O_EXCL, 0o600))  # which fails the second time
     os.write(1, b'{"systemMessage": "%s"}\n' % message.encode())
 
 

@@ -1,5 +1,6 @@
 """Writes and removes the files that agents' settings name: the hooks' client, and the OTLP receiver's certificate."""
 
+import os
 import subprocess
 import tempfile
 from contextlib import suppress
@@ -37,10 +38,14 @@ def write(address: Address, *, export: bool = False) -> None:
     """It can be repeated. A certificate is kept, since a running agent goes on trusting the one that it has read."""
     address.folder.mkdir(0o755 if address.lookup else 0o700, parents=True, exist_ok=True)
     write_durably(address.client, resources.files("sentinel.witness").joinpath("client.py").read_bytes(), 0o644)
-    if export and not (address.key.exists() and address.certificate.exists()):
+    if export and not has_certificate(address):
         authority, own = _certificates()
         write_durably(address.certificate, authority, 0o644)
         write_durably(address.key, own, 0o600)
+
+
+def has_certificate(address: Address) -> bool:
+    return os.path.exists(address.key) and os.path.exists(address.certificate)
 
 
 def remove(address: Address) -> None:

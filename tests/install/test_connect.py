@@ -3,9 +3,9 @@
 import json
 import os
 import shutil
+import ssl
 import tomllib
 from dataclasses import replace
-from pathlib import Path
 
 import pytest
 
@@ -107,15 +107,15 @@ def test_what_was_changed_meanwhile_survives_disconnecting(user):
     assert tomllib.loads(codex.read_text()) == {"model": "a", "tui": {"x": 1}} and "# new" in codex.read_text()
 
 
-def test_codex_keeps_its_certificate_when_sentinels_folders_are_gone(user):
-    path = save(user, CODEX, None)
-    for _ in range(2):
-        carry_out(connecting.connect(user))
-        ours = Address.of_home(user.home).certificate.read_bytes()
-        shutil.rmtree(user.home / ".local")
-        assert (
-            Path(user.editor.read(path)["otel"]["exporter"]["otlp-http"]["tls"]["ca-certificate"]).read_bytes() == ours
-        )
+def test_codex_keeps_starting_wherever_its_settings_are_copied(user, tmp_path):
+    path, other = save(user, CODEX, None), replace(user, home=tmp_path / "other")
+    carry_out(connecting.connect(user))
+    copy = save(other, CODEX, path.read_text())
+    carry_out(connecting.connect(other))
+    shutil.rmtree(user.home)
+    named = other.editor.read(copy)["otel"]["exporter"]["otlp-http"]["tls"]["ca-certificate"]
+    assert len(ssl.create_default_context(cafile=copy.parent / named).get_ca_certs()) == 2
+    assert Address.of_home(other.home).certificate.read_text() in copy.read_text()
 
 
 def test_links_and_modes_survive(user):

@@ -27,7 +27,7 @@ def read(payload: Json) -> Reported | None:
     # A helper of no type is Claude Code's own, such as the one that keeps its memory, and has no transcript.
     helper = bool(payload.get("agent_id")) and not payload.get("agent_type")
     calls = as_objects(payload.get("tool_calls")) if ended else [payload]
-    return Reported(Signal.CALL, tuple(_call(each, ended, helper) for each in calls))
+    return Reported(Signal.CALL, tuple(_call(each, ended, helper) for each in calls), unawaited=not ended)
 
 
 def _call(call: Json, ended: bool, optional: bool) -> ReportedCall:

@@ -41,7 +41,7 @@ def read(payload: Json) -> Reported | None:
         optional=tool in CLIENT_TOOLS or error.get("type") == "sandbox_expansion_required",
         detached=bool(given.get("is_background")) or "\nBackground PIDs: " in (output or "")[-1000:],
     )
-    return Reported(Signal.CALL, (call,))
+    return Reported(Signal.CALL, (call,), unawaited=not call.ended)
 
 
 def tell(row: Json) -> Iterator[Told]:

@@ -92,9 +92,9 @@ class _Pairs:
 
 def _near(call: Recorded, reports: list[Witnessed], slack: int) -> list[Witnessed]:
     """A report is made after its call is asked for, and begins before that has its result."""
-    if len(reports) == 1 and reports[0].id == call.id and looks_random(call.id) and slack == _SLACK:
-        return reports
     start = call.time or 0
+    if len(reports) == 1 and reports[0].id == call.id and looks_random(call.id):
+        return reports if slack == _SLACK or reports[0].ended >= start - slack else []  # it may have come late
     first = bisect_left(reports, start - _SLACK, key=lambda each: each.time)
     return [
         each

@@ -1,7 +1,10 @@
 """What a person does in an agent's own window."""
 
+import shutil
+
+from sentinel.witness.address import Address
 from tests.live.cases import FAILING, case
-from tests.rig.layout import PROJECT
+from tests.rig.layout import HOME, PROJECT
 from tests.rig.script import Shell
 from tests.rig.waiting import wait_for
 
@@ -82,3 +85,16 @@ def gemini_interactive(scene):
     gemini.say(terminal, "Begin again.", Shell("id"))
     terminal.enter("/quit")
     terminal.wait_for_exit()
+
+
+@case(covered=False)
+def codex_with_its_settings_alone(scene):
+    """As on another machine, to which only config.toml was copied."""
+    codex = scene.codex()
+    scene.kill()
+    shutil.rmtree(Address.of_home(HOME).folder)
+    codex.say(terminal := codex.open(), "Carry on.", Shell("touch ran"))
+    terminal.enter("/quit")
+    terminal.wait_for_exit()
+    assert (PROJECT / "ran").exists()
+    scene.start()
