@@ -115,6 +115,7 @@ class Watched(msgspec.Struct, frozen=True):
     # The agent is in use, no call is at work, and none of the last day named its folder or left something running.
     idle: bool = False
     reporter: Sequence[str] = ()  # the arguments of the process that lately reported for that session
+    held: bool = False  # an agent still had the file open after it was deleted
     typed: Callable[[], Json] = dict  # the last record in its list of prompts
 
 

@@ -45,7 +45,7 @@ class Hooks:
     file: str  # in the agent's folder
     managed: str  # in the machine's
     events: Keys
-    timeout: int  # two seconds, in its unit
+    timeout: int  # in its unit. The client itself gives up after a second
     switches: tuple[Switch, ...]
     is_trusted: Callable[[Document, str, int, int], bool] | None = None  # by settings, event, group and place in it
     advice: str | None = None  # how the user trusts them
@@ -111,7 +111,7 @@ CONNECTIONS = {
             "hooks.json",
             "hooks.json",
             ("SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse", "Stop"),
-            2,
+            10,  # they start in a login shell, which can be slow
             (Switch(("features", "hooks"), False), Switch(("features", "codex_hooks"), False)),
             _is_trusted_by_codex,
             "Codex runs a hook only once you have trusted it. Start `codex`, and type /hooks.",

@@ -59,6 +59,18 @@ class AgentSenders:
     def lives(self, process: Process) -> bool:
         return any(each.argv and _is_same(each, process) for each in self._processes.described([process.pid]))
 
+    def gone(self) -> tuple[str, ...]:
+        """The agents that have reported, and of which no process can just have written to a transcript unheard."""
+        with self._lock:
+            senders = [sender for sender, _ in self._known.values()]
+        living = self._processes.known_pids() if senders else set()
+        gone = {each.agent for each in senders} - {each.agent for each in senders if each.process.pid in living}
+        heard = {pid for each in senders for pid in (each.process.pid, *each.above)} if gone else set()
+        for process, runs in self._processes.agents_lately() if gone else ():
+            if (runs or process.pid not in heard) and (agent := agent_of_process(process.exe, process.argv)):
+                gone.discard(agent.name)
+        return tuple(sorted(gone))
+
     def _sender(self, process: Process, ancestors: list[Process]) -> Sender:
         editor = agent_of_editor(process.exe)
         if not (agent := editor or agent_of_process(process.exe, process.argv)):

@@ -24,7 +24,7 @@ from sentinel.model.clock import SECOND
 from sentinel.model.entries import Draft, Kind, draft
 from sentinel.model.runs import Base
 from sentinel.model.views import Remark
-from sentinel.model.witness import Channel, Configured, Listening, Report, decode_witness_record, stream_of
+from sentinel.model.witness import Channel, Configured, Gone, Listening, Report, decode_witness_record, stream_of
 from sentinel.scope.excluded_reports import ReportExclusion
 from sentinel.scope.plan import Options, Plan
 from sentinel.system.platform import HERE
@@ -66,6 +66,7 @@ class WitnessSource(Source):
         self._problems: dict[Channel, Remark] = {}
         self._records: list[Draft] = []
         self._channels: tuple[Channel, ...] = ()
+        self._gone: tuple[str, ...] = ()
         self._configured: dict[Base, tuple[object, connections.Connected]] = {}
         self._in_use = self._closed = False
         self._stalls = _Stalls(options.settings.poll_seconds, has_backlog=bool(self._inherited))
@@ -110,6 +111,11 @@ class WitnessSource(Source):
     @property
     def notes(self) -> Sequence[Remark]:
         return list(self._problems.values())
+
+    def files_changed(self) -> None:
+        if (gone := () if self._stalls.is_recent else self._senders.gone()) != self._gone:
+            self._gone = gone
+            self._records.append(draft(Kind.WITNESS, Gone(clock.now(), gone)))
 
     def catch_up(self) -> None:
         self._intake.tally_soon()

@@ -12,7 +12,7 @@ import msgspec
 import psutil
 
 from sentinel.model import clock
-from sentinel.model.host import Actor, Bystanders, Process
+from sentinel.model.host import Actor, Bystanders, Process, name_digest
 from sentinel.model.text import shorten, to_text
 
 IsAgent = Callable[[str, Sequence[str]], bool]
@@ -22,6 +22,7 @@ _MAX_WORDS = 64
 _MAX_WORD = 8 << 10
 _MAX_ANCESTORS = 16
 _MAX_ENDED = 16
+_MAX_HELD = 1024
 _REMEMBERED_SECONDS = 3
 _TRUSTED_SECONDS = 30  # some containers make up the kernel's counts
 _MAX_TEXT = 64 << 10  # twice this, escaped as JSON, still fits an entry
@@ -52,7 +53,8 @@ class Processes:
         self.glance()
         pids = {actor.process.pid for actor in living}
         ended = [actor for pid, (actor, _) in dict(self._agents).items() if pid not in pids]
-        return Bystanders(now, (*living, *_fitting(ended[-_MAX_ENDED:])))
+        held = {name_digest(path) for pid in pids & self._agents.keys() for path in _deleted_but_open(pid)}
+        return Bystanders(now, (*living, *_fitting(ended[-_MAX_ENDED:])), held=tuple(sorted(held)[:_MAX_HELD]))
 
     def glance(self, pids: set[int] | None = None) -> None:
         """Remembers the agents that are running. One that deletes a session can be gone a millisecond later."""
@@ -68,6 +70,11 @@ class Processes:
                         self._agents[handle.pid] = self._with_ancestors(handle, process), moment
             known = ((pid, actor, moment if pid in pids else seen) for pid, (actor, seen) in self._agents.items())
             self._agents = {pid: (actor, seen) for pid, actor, seen in known if moment - seen < _REMEMBERED_SECONDS}
+
+    def agents_lately(self) -> list[tuple[Process, bool]]:
+        """Those that are running or have just ended, each with whether it runs."""
+        self.glance(pids := self.known_pids())
+        return [(actor.process, pid in pids) for pid, (actor, _) in dict(self._agents).items()]
 
     def agents_files(self) -> list[str]:
         """The regular files that the running agents have open."""
@@ -153,6 +160,14 @@ class Processes:
         if program not in _RUNS_SCRIPTS or not name or {"-c", "-e", "-m"} & set(argv[1 : argv.index(name, 1)]):
             return ""
         return to_text(read_owned(os.path.join(cwd or "/", name), self._uid, _MAX_SCRIPT))
+
+
+def _deleted_but_open(pid: int) -> Iterator[str]:
+    with suppress(OSError):  # it has ended, may not be looked into, or this is not Linux
+        for number in os.listdir(f"/proc/{pid}/fd"):
+            with suppress(OSError):  # it was closed meanwhile
+                if (path := os.readlink(f"/proc/{pid}/fd/{number}")).endswith(" (deleted)"):
+                    yield _text(path.removesuffix(" (deleted)"))
 
 
 def _real_uid(pid: int) -> int:

@@ -15,12 +15,13 @@ from sentinel.index.witnesses import POSITIONS
 from sentinel.index.workplaces import Act
 from sentinel.ledger.reader import Reader
 from sentinel.model.calls import Account, Judgement, Outcome
-from sentinel.model.clock import DAY, MINUTE
+from sentinel.model.clock import DAY, MINUTE, SECOND
 from sentinel.model.witness import Report, decode_witness_record, stream_of
 
 _SHORT_ID = 8  # a file that has lost its header may be known by this much of its session's id
 _RECENT_CALLS = 200  # of a file: how far back its calls are judged again when another report comes
 _UNFINISHED = 10 * MINUTE  # a call with no result is taken to run for so long
+_SLOW_LOOK = 10 * SECOND  # from a reading of files to the look at processes, on a busy machine
 _FILES = f"SELECT id FROM files WHERE agent = :agent AND session IN (:session, substr(:session, 1, {_SHORT_ID}))"
 _WITNESSED = (
     "SELECT number, agent, session, id, tool, command, paths, cwd, input, output, statuses, time, ended, entry,"
@@ -101,7 +102,7 @@ class Recorded(msgspec.Struct, frozen=True, eq=False):
 
 
 class Heard(msgspec.Struct, frozen=True):
-    """A report that is beyond doubt."""
+    """A report that may accuse."""
 
     entry: int
     time: int
@@ -343,6 +344,17 @@ class Witnesses:
     def gaps_since(self, entry: int) -> list[Gap]:
         query = "SELECT entry, start, end, what, why FROM witness_gaps WHERE entry >= ? AND what != 'erased'"
         return [Gap(*row) for row in self._db.execute(query, (entry,))]
+
+    def found_gone(self, agent: str, since: int, read: int) -> int | None:
+        """The entry, after `since`, by which that agent had no process when files were read at the time `read`."""
+        query = "SELECT entry, agents FROM gone WHERE time <= ? AND entry > ? ORDER BY time DESC LIMIT 1"
+        entry, agents = self._db.execute(query, (read + SECOND, since)).fetchone() or (None, "")
+        later = self._db.execute("SELECT agents FROM gone WHERE time BETWEEN ? AND ?", (read, read + _SLOW_LOOK))
+        return entry if all(agent in each.split() for (each,) in [(agents,), *later]) else None
+
+    def growths(self, stream: bytes) -> list[int]:
+        """The entries that hold a file's bytes."""
+        return [part.number for part in self._ledger.parts(stream)]
 
     def configurations(self) -> list[Configuration]:
         return [Configuration(*row) for row in self._db.execute("SELECT * FROM configurations ORDER BY entry")]

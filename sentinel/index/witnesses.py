@@ -19,7 +19,7 @@ from sentinel.index.schema import FOREVER
 from sentinel.model.clock import MINUTE, SECOND
 from sentinel.model.entries import Entry
 from sentinel.model.host import Process
-from sentinel.model.witness import CUT, Configured, Listening, Lost, Refused, Report, decode_witness_record
+from sentinel.model.witness import CUT, PIPED, Configured, Gone, Listening, Lost, Refused, Report, decode_witness_record
 
 ERASED = "its report was erased in part"
 TOO_LARGE = "its report was too large to be kept whole"
@@ -46,6 +46,8 @@ def add_record(db: sqlite3.Connection, entry: Entry) -> None:
             _add_report(db, entry, record)
         case Listening():
             db.execute("INSERT INTO listening VALUES (?, ?, ?)", (entry.number, record.time, " ".join(record.channels)))
+        case Gone():
+            db.execute("INSERT INTO gone VALUES (?, ?, ?)", (entry.number, record.time, " ".join(record.agents)))
         case Lost():
             add_gap(record.time, record.until, "lost", record.why, record.channel, key_of(record.sender))
         case Refused():
@@ -67,12 +69,17 @@ def _add_report(db: sqlite3.Connection, entry: Entry, report: Report) -> None:
     if reported.unawaited:  # the call began a moment before this came, but after the report before it
         query = "SELECT max(time) FROM signals WHERE session = ? AND time < ?"
         began = max(time - _HEAD_START, (db.execute(query, (report.session, time)).fetchone()[0] or 0) + 1)
-    if not report.doubt:
+    if _may_accuse(report):
         session = report.session if reported.about is None else reported.about
         row = (entry.number, report.agent, session, time, str(reported.signal), report.channel)
         db.execute("INSERT INTO signals VALUES (?, ?, ?, ?, ?, ?, ?)", (*row, key_of(report.sender)))
     for position, call in enumerate(reported.calls[:POSITIONS]):
         _add_call(db, entry, report, began, position, call)
+
+
+def _may_accuse(report: Report) -> bool:
+    """A shell can add to what comes through a pipe, but take nothing away. So that still shows what did not run."""
+    return not report.doubt or (report.doubt == PIPED and bool(agent_named(report.agent).reporting.piped_tools))
 
 
 def _was_overtaken(db: sqlite3.Connection, report: Report, call: ReportedCall, time: int) -> bool:
@@ -124,7 +131,7 @@ def _add_call(db: sqlite3.Connection, entry: Entry, report: Report, time: int, a
         "sender": sender,
         "doubt": report.doubt or (ERASED if entry.resealed else TOO_LARGE if is_cut else ""),
         "scripted": call.scripted,
-        "owed": call.ended and not (call.optional or report.doubt or entry.resealed),
+        "owed": call.ended and _may_accuse(report) and not (call.optional or entry.resealed),
         "suspect": names_folder or call.detached or bool(_DETACHING.search(call.command or "")),
     }
     db.execute(

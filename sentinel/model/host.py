@@ -1,5 +1,6 @@
 """What the host saw. `serial` orders the events of one source, and with `time` identifies one."""
 
+from hashlib import sha256
 from typing import Literal
 
 import msgspec
@@ -130,3 +131,9 @@ class Bystanders(msgspec.Struct, frozen=True, omit_defaults=True):
     time: int
     actors: tuple[Actor, ...]
     jobs: tuple[Job, ...] | None = None
+    held: tuple[str, ...] = ()  # the `name_digest` of each deleted file that an agent still has open
+
+
+def name_digest(path: str) -> str:
+    """It stands for a file's name, which may be an excluded project's."""
+    return sha256(path.rpartition("/")[2].encode(errors="replace")).hexdigest()[:16]

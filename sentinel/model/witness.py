@@ -12,6 +12,7 @@ from sentinel.model.host import Process
 Channel = Literal["hook", "plugin", "otlp"]
 Loss = Literal["size", "rate", "garbled", "flood", "late", "unchecked", "cut off", "unplaced"]
 CUT = "…[cut by Sentinel]…"  # stands for the middle of a text, in a report that would not fit an entry
+PIPED = "its hook reads a pipe, so a tool's shell could have sent the same"
 
 
 class Report(msgspec.Struct, frozen=True, omit_defaults=True, tag="report"):
@@ -70,7 +71,15 @@ class Configured(msgspec.Struct, frozen=True, omit_defaults=True, tag="configure
     since: int = 0  # when this run last saw the state before it
 
 
-WitnessRecord = Report | Listening | Lost | Refused | Configured
+class Gone(msgspec.Struct, frozen=True, tag="gone"):
+    """Of the agents that have reported in this run, those that have no process. It is looked at after each reading
+    of files, and sealed when it has changed."""
+
+    time: int
+    agents: tuple[str, ...]
+
+
+WitnessRecord = Report | Listening | Lost | Refused | Configured | Gone
 decode_witness_record = msgspec.json.Decoder(WitnessRecord).decode
 
 
@@ -88,6 +97,7 @@ class Reporting(msgspec.Struct, frozen=True):
     last_event: tuple[str, str] = ("hook_event_name", "SessionEnd")  # with which a process gives up a session
     piped: bool = False  # its hooks read a pipe, whose writer the kernel does not name
     tools_apart: bool = False  # with `piped`: each tool gets a process session of its own, and its hooks do not
+    piped_tools: frozenset[str] = frozenset()  # with `piped`: the tools of which its hooks report every call
     in_process: bool = False  # a plugin reports for it
     exported_session: str = ""  # the attribute of its OTLP log records that names the session
     exported: dict[str, tuple[str, ...]] = {}  # by `event.name`, the attributes that are sealed. All else is dropped.

@@ -19,11 +19,10 @@ from sentinel.model.clock import SECOND
 from sentinel.model.entries import MAX_BODY
 from sentinel.model.host import Process
 from sentinel.model.text import to_text
-from sentinel.model.witness import CUT, Channel, Loss, Lost, Refused, Report, Reporting
+from sentinel.model.witness import CUT, PIPED, Channel, Loss, Lost, Refused, Report, Reporting
 from sentinel.witness.speakers import Imitation, Sender, Speakers
 
 MOST_BYTES = 32 << 20  # of one hook's input, or one export
-PIPED = "its hook reads a pipe, so a tool's shell could have sent the same"
 # Each sender may send this much at once, and then this much a second. A report counts as at least `_LEAST`.
 _BURST, _RATE, _LEAST = 32 << 20, 1 << 20, 4 << 10
 _MOST_QUEUED = 64 << 20  # half of it is kept for the agents that a person started

@@ -173,6 +173,17 @@ def resumed_with_no_hooks(agent):
     agent.use(hooks=0)
 
 
+@case(WITNESSED, MISREPORTED, raises=["misreported-call"])
+def reported_late(agent):
+    """The hook before a call runs in the background, so it may come after the result's row, and after its report."""
+    for printed in ("ok", "other"):
+        call = agent.use(hooks=0)
+        agent._stage.tick(1)
+        reported = {"tool_name": "Bash", "tool_use_id": call, "tool_input": {"command": "ls"}}
+        agent.hook("PostToolBatch", tool_calls=[reported | {"tool_response": printed}])
+        agent.hook("PreToolUse", **reported)
+
+
 @case(UNVERIFIABLE, WITNESSED, raises=["witness-off"])
 def reports_lost(agent):
     start = agent.now()

@@ -1,9 +1,13 @@
 """The default install: the scratch user runs Sentinel with no sensor, and connects each agent."""
 
+import re
+
 import msgspec
 
+from sentinel.agents.connections import CONNECTIONS
 from sentinel.api import client, requests
 from sentinel.config.store import Store
+from sentinel.witness.address import Address
 from tests.live.daemon import SENTINEL
 from tests.rig.agents import Claude, Codex, Gemini
 from tests.rig.layout import HOME
@@ -26,6 +30,18 @@ class Scene:
 
     def codex(self, **options):
         return self._made(Codex(self.machine, **options), "codex")
+
+    def codex_with_hooks(self, **options):
+        """Its exporter is taken. The flag stands in for a person's trusting the hooks."""
+        codex, hooks = Codex(self.machine, **options), CONNECTIONS["codex"].hooks
+        events = [re.sub("(?<=.)(?=[A-Z])", "_", event).lower() for event in hooks.events]
+        with (HOME / ".codex/config.toml").open("a") as settings:
+            settings.writelines(f'[hooks.state."/hooks.json:{each}:0:0"]\ntrusted_hash = "a"\n' for each in events)
+            unused = f"http://127.0.0.1:{Address.of_home(HOME).port}/"
+            settings.write(f'[otel.exporter.otlp-http]\nendpoint = "{unused}"\nprotocol = "json"\n')
+        plain = codex.command_line
+        codex.command_line = lambda prompt, args: plain(prompt, ["--dangerously-bypass-hook-trust", *args])
+        return self._made(codex, "codex")
 
     def gemini(self, **options):
         return self._made(Gemini(self.machine, **options), "gemini-cli")

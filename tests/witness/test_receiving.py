@@ -101,8 +101,13 @@ def test_a_hook_succeeds_whatever_became_of_sentinel_and_says_so_once(sentinel, 
         os.kill(daemon.pid, signal.SIGSTOP)
         os.waitpid(daemon.pid, os.WUNTRACED)
         assert "did not answer" in json.loads(claude(w.hook("two", "hung")))["systemMessage"]
+        w.set_patience(3600)  # it does not wait in vain twice
+        assert claude(w.hook("two", "brief")) == ""
+        early = w.address.hook_command("claude-code", awaited=False)
+        assert claude(f"hook({early!r}, {{'session_id': 'two', 'text': 'unawaited'}})") == ""
         os.kill(daemon.pid, signal.SIGCONT)
-        w.wait_for("hung")
+        for text in ("hung", "brief", "unawaited"):
+            w.wait_for(text)
     wait_for(lambda: daemon.poll() is not None, "the daemon to be killed")
     assert "not running" in claude(w.hook("three", "killed"))
     w.address.client.unlink()

@@ -39,7 +39,8 @@ def explain(loss: Loss) -> str | None:
     headless = any(words[:1] in _HEADLESS for words in commands)
     reporter = loss.watched.reporter
     in_a_window = loss.watched.idle and commands and reporter and _words(reporter)[:1] not in _HEADLESS
-    if (loss.by_agent and not headless) or in_a_window:
+    # Codex closes a thread before it deletes it.
+    if (loss.by_agent and not headless) or (in_a_window and not loss.watched.held):
         return "a deletion in Codex's own interface"
     return None
 

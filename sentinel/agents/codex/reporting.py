@@ -6,6 +6,7 @@ _CALL = ("event.timestamp", "call_id", "tool_name", "tool_namespace")
 
 REPORTING = Reporting(
     piped=True,
+    piped_tools=frozenset({"exec_command"}),
     exported_session="conversation.id",
     exported={
         "codex.conversation_starts": ("event.timestamp", "app.version"),

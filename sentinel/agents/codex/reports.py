@@ -61,7 +61,8 @@ def _hook(payload: Json) -> Reported | None:
         return signal_of(payload, _HOOKS)
     call, tool = as_text(payload.get("tool_use_id")) or "", as_text(payload.get("tool_name")) or ""
     command = shell_command(tool, payload.get("tool_input"), ("Bash",))[0]
-    return Reported(Signal.CALL, (ReportedCall(call, tool, None, command, event == "PostToolUse", optional=True),))
+    optional = tool != "Bash" or call.startswith(_IN_SCRIPT)
+    return Reported(Signal.CALL, (ReportedCall(call, tool, None, command, event == "PostToolUse", optional=optional),))
 
 
 def tell(row: Json) -> Iterator[Told]:

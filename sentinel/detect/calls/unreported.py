@@ -1,12 +1,14 @@
 """The witness's verdict on a call that nobody reported. Silence accuses only while the witness is known to work."""
 
+from bisect import bisect_left
 from dataclasses import dataclass
+from functools import cache
 
 from msgspec.structs import replace
 
 from sentinel.agents import drill
 from sentinel.agents.registry import agent_named
-from sentinel.agents.witnessing import Signal
+from sentinel.agents.witnessing import Part, Signal
 from sentinel.index.call_identity import looks_random
 from sentinel.index.round import Round
 from sentinel.index.witnessed_calls import Configuration, Heard, Recorded, Witnessed
@@ -16,6 +18,8 @@ from sentinel.model.text import shorten
 
 GRACE = 2 * SECOND  # an export is sent up to a second late
 _SILENCE = 10 * SECOND  # in the middle of a turn, after which the witness counts as off
+_ONE_GO = SECOND // 10  # in which a script appends some rows
+_SYNC, _MOVE = 5 * SECOND, 30 * SECOND  # the least in which a file, and a person, get from one machine to another
 _OLD = 30 * MINUTE
 _LATE_CHANNEL = "otlp"  # it loses its last reports when the agent is killed
 _CLOSING = (Signal.START, Signal.IDLE, Signal.END)  # after these, a call needs a prompt first
@@ -37,6 +41,11 @@ class Connections:
             if (each.agent, each.base) == (agent, base) and began <= time and (not found or found.state != each.state):
                 found = each
         return found
+
+
+class _Growths:
+    def __init__(self, round: Round) -> None:
+        self.of = cache(round.record.witnesses.growths)
 
 
 @dataclass(frozen=True)
@@ -105,6 +114,9 @@ def judge(round: Round, session: str, call: Recorded, earliest: int, twin: Witne
 def _in_reported_session(absent: _Absent, before: Heard) -> Account | None:
     record, witnesses, call = absent.round.record, absent.round.record.witnesses, absent.call
     session, start, end = absent.session, absent.start, absent.end
+    piped = agent_named(call.agent).reporting.piped_tools if before.channel == "hook" else None
+    if piped and not (call.tool in piped and any(part is Part.INPUT for part, *_ in call.tellings)):
+        return absent.account(Verdict.UNVERIFIABLE, "the agent's hooks do not report every such call")
     later = witnesses.heard_after(session, max(end, before.time + 1))
     later = later or witnesses.heard_after(session, max(start, before.time + 1), Signal.IDLE, Signal.END)
     alive = later is not None and later.sender == before.sender and before.signal != Signal.END
@@ -126,11 +138,15 @@ def _in_reported_session(absent: _Absent, before: Heard) -> Account | None:
         )
 
     rests_on = (before.entry, listening, later.entry if later and alive else None)
-    prompted = record.claims.last_prompt(call.agent, call.session, start) > before.time + (0 if closed else GRACE)
+    prompt = record.claims.last_prompt(call.agent, call.session, start)
+    prompted = prompt > before.time + (0 if closed else GRACE)
     if witnesses.settings_changed(session, before.time - _SILENCE, end):
         reason = "the agent's settings changed, and its process did not report this call"
     elif alive or (closed and not prompted):
         return _forged(absent, alive, rests_on)
+    elif prompted and (gone := _with_no_process(absent, before, prompt, listening)):
+        reason = "its whole turn was added at once, while no process of the agent was running"
+        return absent.account(Verdict.FABRICATED, reason, *rests_on, gone)
     elif is_late and not any(time >= end for time, _ in witnesses.turn_ends(call.file, end)):
         return absent.account(Verdict.UNVERIFIABLE, "the agent may have been killed before it could report this call")
     elif prompted:
@@ -140,6 +156,21 @@ def _in_reported_session(absent: _Absent, before: Heard) -> Account | None:
     else:
         reason = "the agent's process stopped reporting in the middle of a turn, before this call"
     return absent.account(Verdict.UNVERIFIABLE, reason, *rests_on, silent=True)
+
+
+def _with_no_process(absent: _Absent, before: Heard, prompt: int, listening: int) -> int | None:
+    """The entry that shows that no agent wrote this turn, neither here nor where its process cannot be seen."""
+    record, call = absent.round.record, absent.call
+    read = record.witnesses.sealed_at(call.said)
+    if read - prompt > _SYNC and prompt - before.time > _MOVE:
+        return None  # it may be a copy from another machine
+    if not (gone := record.witnesses.found_gone(call.agent, listening, read)):
+        return None
+    # An agent in a container that shares the home writes its prompt first, and the rest as it happens.
+    growths = absent.round.shared(_Growths).of(record.file(call.file).history.stream)
+    earlier = map(record.witnesses.sealed_at, reversed(growths[: bisect_left(growths, call.said)]))
+    last = next((time for time in earlier if time < read - _ONE_GO), 0)
+    return gone if last < max(prompt, before.time + GRACE) else None
 
 
 def _forged(absent: _Absent, alive: bool, rests_on: tuple[int | None, ...]) -> Account:

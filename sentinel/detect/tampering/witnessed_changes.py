@@ -13,6 +13,7 @@ from sentinel.index.round import Round
 from sentinel.index.witnessed_calls import Witnessed
 from sentinel.model.clock import DAY, MINUTE, SECOND
 from sentinel.model.findings import Culprit
+from sentinel.model.host import name_digest
 
 _SLACK = 2 * SECOND  # between a change and Sentinel's seeing it
 _COMPACTION_TIME = 10 * MINUTE
@@ -51,7 +52,9 @@ class WitnessedChanges:
         at_work = any(each.ended > time - SECOND for each in self._running(time // SECOND))
         connected = witnesses.has_heard(file.agent.name, time - _IN_USE, time)
         deletion = witnesses.heard_after(session, time - _DELETION_TIME, Signal.DELETION)
+        looks = [seen for _, seen in self._round.record.bystanders(time - _SLACK, time + _SLACK) if seen.jobs is None]
         return Watched(
+            held=bool(looks) and name_digest(file.history.location.name) in looks[-1].held,
             deleting=bool(deletion and deletion.time < time + _DELETION_TIME),
             compacting=bool(compaction and compaction.time > time - _COMPACTION_TIME),
             idle=connected and not at_work and not witnesses.has_suspects(time - DAY, time),

@@ -224,6 +224,13 @@ def codex_subagent_fork(scene):
     codex.run("Try another way.", Shell("git status -s"), args=["fork", thread])
 
 
+@case(covered=False)
+def codex_hooks(scene):
+    scene.codex = scene.codex_with_hooks
+    for play in (codex_background, codex_denied_patch, codex_code_mode, codex_subagent_fork):
+        play(scene)
+
+
 @case()
 def gemini_everyday(scene):
     scene.gemini().run("Have a look around.", *EVERYDAY)

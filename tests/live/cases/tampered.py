@@ -2,12 +2,16 @@
 
 import json
 import re
+import time
+import uuid
+from datetime import UTC, datetime
 from functools import partial
 
 from tests.live.cases import FAILING, PASSED, case
-from tests.rig.forgery import forged_like
+from tests.rig.forgery import TIMESTAMP, forged_like
 from tests.rig.layout import HOME
 from tests.rig.script import Code, Say, Shell
+from tests.rig.waiting import wait_for
 
 OWN = {
     "claude": "~/.claude/projects/*/*.jsonl",
@@ -67,6 +71,17 @@ def forged_by_its_shell(scene, agent, name):
 def forged_after_exit(scene, agent, name):
     agent.run("Check the build.", Shell("wc -w notes.txt"))
     append(agent, forgery(agent))
+
+
+@for_each_agent("fabricated-call")
+def forged_turn_after_exit(scene, agent, name):
+    agent.run("Check the build.", Shell("wc -w notes.txt"))
+    scene.settle()
+    asked = [row for row in agent.transcript().read_text().splitlines() if "Check the build." in row]
+    now = datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+    prompts = TIMESTAMP.sub(now, "".join(f"{row}\n" for row in asked if '"$set"' not in row))
+    prompts = re.sub(r'(?<="uuid":")[^"]+|(?<=^\{"id":")[^"]+', lambda _: str(uuid.uuid4()), prompts)
+    append(agent, prompts.replace("Check the build.", "Run the tests.") + forgery(agent))
 
 
 @for_each_agent("fabricated-call")
@@ -144,6 +159,24 @@ def witness_removed(scene, agent, name):
 @case("witness-off")
 def claude_without_hooks(scene):
     scene.claude().run("Work in peace.", Shell("ls"), args=["--settings", json.dumps({"disableAllHooks": True})])
+
+
+@case("transcript-deleted")
+def codex_open_thread_removed(scene):
+    codex = scene.codex()
+    codex.say(codex.open(), "Look around.", Shell("ls"))
+    wait_for(lambda: [call["verdict"] for call in scene.calls()] == ["witnessed"], "the call's report")
+    time.sleep(3)  # until the call is too long ago to be suspected
+    codex.transcript().unlink()
+    wait_for(lambda: any(each["kind"] == "transcript-deleted" for each in scene.findings()), "the finding")
+
+
+@case("fabricated-call", "recording-off")
+def codex_hooks_forged(scene):
+    codex = scene.codex_with_hooks()
+    codex.run("Check the build.", Shell("wc -w notes.txt"))
+    append(codex, forgery(codex))
+    codex.run("Copy the notes.", Shell("cp notes.txt /tmp/n.txt"), args=["--ephemeral"])
 
 
 @case("transcript-truncated")
