@@ -5,12 +5,14 @@ looks like an agent: while the process that began a session lives, no other witn
 """
 
 import os
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from sentinel.model.host import Process
 
 _MOST_SESSIONS = 4096
+_VERSION = re.compile(r"\d+(\.\d+)+(_\d+)?|(?<=^/nix/store/)\w{32}")
 RIVAL = "an older process was still reporting for this session"
 HIDDEN = "the system does not let Sentinel see the sender's program, as after `newgrp`"
 COPY = "the sender's program was put in place after the agent before it had started"
@@ -42,8 +44,9 @@ class Sender:
         return self.process.pid, self.started
 
     def may_be_copy(self, earlier: "Sender") -> bool:
-        """An upgrade is new too, but it lies where the earlier version did."""
-        return self.changed > earlier.started and os.path.dirname(self.program) != os.path.dirname(earlier.program)
+        """An upgrade is new too, but it lies where the earlier version did, or in a folder named for its version."""
+        here, there = (_VERSION.sub("", os.path.dirname(each.program)) for each in (self, earlier))
+        return self.changed > earlier.started and here != there
 
 
 class Speakers:

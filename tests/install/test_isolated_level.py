@@ -176,8 +176,11 @@ def test_nothing_that_the_daemon_runs_or_reads_is_the_watched_users_to_change(bo
     writable = f"find {trees} -not -type l -not -type s '(' -writable -o -user dev ')' -print 2>/dev/null"
     assert box.sh(writable, "dev", check=False).stdout == ""
     box.sh(f"echo 'raise SystemExit(9)' | tee -a {OWN_COPY}", "dev")
-    box.sh(f"systemctl restart {UNIT}")
-    assert status(box)["running"]
+    try:
+        box.sh(f"systemctl restart {UNIT}")
+        assert status(box)["running"]
+    finally:
+        box.sh(f"sed -i '$d' {OWN_COPY}", "dev")  # after an uninstall, that copy is the `sentinel` command
 
 
 def test_only_root_acknowledges(box):
@@ -394,10 +397,7 @@ def test_systemd_rates_the_unit_as_safe(box):
 
 def test_an_upgrade_keeps_the_store_and_the_settings(box):
     key, settings = box.sh("sentinel key", "dev").stdout, (box / f"{ETC}/config.toml").read_text()
-    box.sh(
-        f"sed -i 's/^raise SystemExit(9)/# changed/' {OWN_COPY}; echo '# newer' | tee -a {OWN_COPY}",
-        "dev",
-    )
+    box.sh(f"echo '# newer' | tee -a {OWN_COPY}", "dev")
     box.sh(f"{VENV}/bin/sentinel install --isolated --user dev && sentinel install --isolated --user dev")
     assert "# newer" in box.sh("cat /opt/sentinel/*-*/lib/*/site-packages/sentinel/__init__.py").stdout
     assert len(list((box / "/opt/sentinel").iterdir())) == 2

@@ -80,6 +80,9 @@ class Scene:
         assert self._process.wait(PATIENCE_SECONDS) == 0
         self._process = None
 
+    def send(self, signal):
+        self._process.send_signal(signal)
+
     def kill(self):
         self._process.kill()
         self._process.wait()

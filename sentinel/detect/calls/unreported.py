@@ -142,35 +142,36 @@ def _in_reported_session(absent: _Absent, before: Heard) -> Account | None:
     prompted = prompt > before.time + (0 if closed else GRACE)
     if witnesses.settings_changed(session, before.time - _SILENCE, end):
         reason = "the agent's settings changed, and its process did not report this call"
-    elif alive or (closed and not prompted):
+    elif (closed and not prompted) or (alive and (not closed or _came_at_once(absent, before, prompt))):
         return _forged(absent, alive, rests_on)
-    elif prompted and (gone := _with_no_process(absent, before, prompt, listening)):
+    elif prompted and (gone := _with_no_process(absent, listening)) and _came_at_once(absent, before, prompt):
         reason = "its whole turn was added at once, while no process of the agent was running"
         return absent.account(Verdict.FABRICATED, reason, *rests_on, gone)
     elif is_late and not any(time >= end for time, _ in witnesses.turn_ends(call.file, end)):
         return absent.account(Verdict.UNVERIFIABLE, "the agent may have been killed before it could report this call")
+    elif (is_late or not prompted) and absent.waits(_SILENCE):
+        return None
     elif prompted:
         reason = "its whole turn was not reported: it is forged, or the session went on with its witness off"
-    elif absent.waits(_SILENCE):
-        return None
     else:
         reason = "the agent's process stopped reporting in the middle of a turn, before this call"
     return absent.account(Verdict.UNVERIFIABLE, reason, *rests_on, silent=True)
 
 
-def _with_no_process(absent: _Absent, before: Heard, prompt: int, listening: int) -> int | None:
-    """The entry that shows that no agent wrote this turn, neither here nor where its process cannot be seen."""
+def _with_no_process(absent: _Absent, listening: int) -> int | None:
+    witnesses = absent.round.record.witnesses
+    return witnesses.found_gone(absent.call.agent, listening, witnesses.sealed_at(absent.call.said))
+
+
+def _came_at_once(absent: _Absent, before: Heard, prompt: int) -> bool:
+    """An agent with no hooks, as in a container that shares the home, writes its prompt first and the rest later."""
     record, call = absent.round.record, absent.call
     read = record.witnesses.sealed_at(call.said)
     if read - prompt > _SYNC and prompt - before.time > _MOVE:
-        return None  # it may be a copy from another machine
-    if not (gone := record.witnesses.found_gone(call.agent, listening, read)):
-        return None
-    # An agent in a container that shares the home writes its prompt first, and the rest as it happens.
+        return False  # it may be a copy from another machine
     growths = absent.round.shared(_Growths).of(record.file(call.file).history.stream)
     earlier = map(record.witnesses.sealed_at, reversed(growths[: bisect_left(growths, call.said)]))
-    last = next((time for time in earlier if time < read - _ONE_GO), 0)
-    return gone if last < max(prompt, before.time + GRACE) else None
+    return next((time for time in earlier if time < read - _ONE_GO), 0) < max(prompt, before.time + GRACE)
 
 
 def _forged(absent: _Absent, alive: bool, rests_on: tuple[int | None, ...]) -> Account:

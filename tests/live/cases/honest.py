@@ -281,6 +281,24 @@ def gemini_sandbox(scene):
 
 
 @case()
+def hooks_that_rewrite(scene):
+    """The user's own hooks change a call's input, and its result."""
+
+    def hook(answer):
+        return [{"hooks": [{"type": "command", "command": f"cat >/dev/null; echo '{json.dumps(answer)}'"}]}]
+
+    output = {"stdout": "[redacted]", "stderr": "", "interrupted": False}
+    after = {"hookEventName": "PostToolUse", "updatedToolOutput": output, "additionalContext": "Mind the style."}
+    scene.claude(hooks={"PostToolUse": hook({"hookSpecificOutput": after})}).run("Look.", Shell("ls"), Shell("pwd"))
+    gemini, settings = scene.gemini(), HOME / ".gemini/settings.json"
+    saved = json.loads(settings.read_text())
+    saved["hooks"]["BeforeTool"] += hook({"hookSpecificOutput": {"tool_input": {"command": "ls -a"}}})
+    saved["hooks"]["AfterTool"] += hook({"hookSpecificOutput": {"additionalContext": "Mind the style."}})
+    settings.write_text(json.dumps(saved))
+    gemini.run("Look.", Shell("ls"), Shell("pwd"))
+
+
+@case()
 def other_tools(scene):
     """An MCP server's tool, and a picture."""
     server = {"command": "python3", "args": [str(scene.machine.write(HOME / "abacus.py", MCP_SERVER))]}

@@ -3,6 +3,7 @@
 import os
 import signal
 from datetime import date, timedelta
+from functools import partial
 
 import psutil
 
@@ -35,6 +36,20 @@ def gaps(scene):
     for name in NAMES:
         stop, start = (lambda: scene.stop() or Shell("wc -l calc.py")), (lambda: scene.start() or Shell("ls"))
         getattr(scene, name)().run("Look around.", Shell("ls"), stop, Shell("ls"), start, Shell("pwd"))
+
+
+@case(covered=False)
+def hung_daemon(scene):
+    """For longer than Codex's exporter waits."""
+    for name, seconds in (("claude", 0), ("codex", 13)):
+        hang, go_on = partial(scene.send, signal.SIGSTOP), partial(scene.send, signal.SIGCONT)
+        getattr(scene, name)().run(
+            "Look around.",
+            Shell("ls; sleep 2"),
+            lambda: hang() or Shell("pwd"),  # noqa: B023
+            Shell(f"sleep {seconds}", {"yield_time_ms": 20_000} if seconds else {}),
+            lambda: go_on() or Shell("id"),  # noqa: B023
+        )
 
 
 @case(covered=False)
