@@ -8,13 +8,13 @@ import click
 from sentinel.api import client
 from sentinel.api.requests import MemoryLog, Vaults
 from sentinel.cli import output
-from sentinel.cli.memory.common import origin, print_diff, revealed
+from sentinel.cli.memory.common import origin, print_diff
 from sentinel.cli.options import PATH, Target, json_option, on_store
 from sentinel.cli.passphrase import asker, passphrase_option
 from sentinel.memory.records import Places, VaultView, VersionView, Watch
 from sentinel.model.errors import SentinelError
 from sentinel.model.memory import Unwatch
-from sentinel.model.text import counted, shorten, text_of
+from sentinel.model.text import counted, revealed, shorten, text_of
 
 _SHOWN_LINES = 20
 
