@@ -22,6 +22,7 @@ KEY = ["-----BEGIN OPENSSH " + "PRIVATE KEY-----", *KEY_LINES, "-----END OPENSSH
         (f"#!/bin/sh\nmysql -uroot -p{PASSWORD} shop", [("password", PASSWORD)]),
         ("\n".join(f"{n}\t{line}" for n, line in enumerate(KEY)), [("private key", "\n".join(KEY_LINES))]),
         ("token = self.lexer?.nextToken\nsecret: Config::signing_key\nAPI_KEY=your-key-here-123", []),
+        ("publicKey: Uint8Array\nconst privateKey = secp256k1.utils.randomPrivateKey();", []),
     ],
 )
 def test_credentials_are_named_and_code_is_left_out(text, found):
