@@ -19,7 +19,7 @@ _MEANINGS = {
     "poll_seconds": "Between looks at live files",
     "heartbeat_seconds": "Between the entries that show that the daemon ran",
     "upkeep_schedule": 'When upkeep runs, in local time. Also "sun 03:00" or "*:15"',
-    "agent_folders": 'Further folders of an agent, as claude-code = ["~/work/.claude"]',
+    "agent_folders": 'Further folders of an agent. Such as claude-code = ["~/work/.claude"]',
     "limits.record_mib": "The largest record that is parsed",
     "limits.decompressed_mib": "The most that is read of a compressed file",
     "limits.open_files": "How many live files are held open",

@@ -9,6 +9,7 @@ from datetime import date
 from pathlib import Path
 
 from sentinel.agents import instructions
+from sentinel.agents.loading import INSTRUCTION_FILE
 from sentinel.agents.registry import AGENTS
 from sentinel.config.memory import MemorySettings
 from sentinel.memory import home_files
@@ -16,7 +17,6 @@ from sentinel.memory.guard import git_hooks
 from sentinel.memory.guard.repository import Repository
 from sentinel.model.errors import SentinelError
 
-_BOOT_FILE = "AGENTS.md"
 _BOOT = """\
 # This folder is a long-term memory
 
@@ -39,8 +39,8 @@ def write_files(folder: Path, settings: MemorySettings, today: date) -> list[str
         archive: "# Archive\n",
         f"{settings.inbox}/.gitkeep": "",
         f"{settings.daily}/{today}.md": f"# {today}\n",
-        _BOOT_FILE: _BOOT.format(file=settings.file, daily=settings.daily, inbox=settings.inbox, archive=archive),
-        **dict.fromkeys(_importing_files(), f"@./{_BOOT_FILE}\n"),
+        INSTRUCTION_FILE: _BOOT.format(file=settings.file, daily=settings.daily, inbox=settings.inbox, archive=archive),
+        **dict.fromkeys(_importing_files(), f"@./{INSTRUCTION_FILE}\n"),
     }
     missing = [name for name in files if not os.path.lexists(folder / name)]
     for name in missing:

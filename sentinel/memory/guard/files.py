@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterator
 from urllib.parse import unquote
 
-from sentinel.agents import instructions
 from sentinel.agents.loading import FILE_NAMES
 from sentinel.memory.entries import Entry, Loss, Survivors, fold
 from sentinel.memory.guard.commit import Commit, Refusal, is_trash, prefix
@@ -91,6 +90,8 @@ def _is_skill_or_rule(path: str) -> bool:
     """An agent loads these by itself, when they bear on its work."""
     if not path.lower().endswith((".md", ".mdc")) or is_trash(path):
         return False
+    from sentinel.agents import instructions  # loads every agent, which most commits need not wait for
+
     return posixpath.basename(path) == "SKILL.md" or any(f"/{top}/" in f"/{path}" for top in instructions.IN_PROJECT)
 
 
