@@ -142,5 +142,5 @@ def test_client_that_cannot_open_the_store_lists_and_hunts_through_the_socket(se
         sentinel.scan()
         (sealed,) = client.ask(store, Rules())
         hits = list(client.ask(store, Hunt("curl", (RuleFile("/curl.yml", CURL),))))
-    assert sorted(Path(file.path).stem for file in sealed.files) == SHIPPED
+    assert {Path(file.path).name for file in sealed.files} == {each.name for each in ROOT.glob("rules/*.yml")}
     assert [hit.event["Session"] for hit in hits] == [session.id]
