@@ -51,8 +51,8 @@ def test_findings(sentinel, sessions):
 
 def test_sessions(sentinel, sessions):
     rows = {row["id"]: row for row in sentinel.rows("sessions")}
-    for session, generations in zip(sessions, (1, 2), strict=True):
-        expected = {"path": session.name, "present": True, "generations": generations, "trust": "unverified"}
+    for session, generations, trust in zip(sessions, (1, 2), ("unverified", "tampered"), strict=True):
+        expected = {"path": session.name, "present": True, "generations": generations, "trust": trust}
         expected |= {"bytes": session.path.stat().st_size}
         assert {key: rows[session.id][key] for key in expected} == expected
     assert "generation 2" in sentinel("sessions").stdout

@@ -16,7 +16,7 @@ def test_scan_prints_findings_and_coverage_and_exits_by_severity(sentinel, home)
     assert "Host evidence covers 0 of 2 shell calls" in done.stdout
     gone.path.unlink()
     done = scan()
-    assert (done.returncode, "transcript-deleted" in done.stdout) == (1, True)
+    assert (done.returncode, "transcript was deleted" in done.stdout) == (1, True)
     os.truncate(cut.path, 0)
     assert scan().returncode == 2
 
