@@ -254,6 +254,10 @@ class Agent:
         """Whether that transcript of the session is a subagent's."""
         return f"/{session}/" in name
 
+    def is_abridged(self, name: str) -> bool:
+        """Whether that transcript tells in short what another of its session may tell in full."""
+        return False
+
     def reader_of(self, name: str) -> "Agent":
         """The one to `read` that file, for an agent whose records mean nothing without its name."""
         return self

@@ -102,17 +102,28 @@ def _notification_center(alert: Alert) -> None:
 
 
 def _desktop(alert: Alert) -> None:
-    if shutil.which("busctl") and (os.environ.get("DBUS_SESSION_BUS_ADDRESS") or os.environ.get("XDG_RUNTIME_DIR")):
-        urgency = "2" if alert.severity is Severity.CRITICAL else "1"
-        message = ["Sentinel", "0", "dialog-warning", alert.title, html.escape(alert.body, quote=False)]
-        command = ["busctl", "--user", "--", "call", *_NOTIFICATIONS, "Notify", "susssasa{sv}i"]
-        command += [*message, "0", "1", "urgency", "y", urgency, "-1"]
-    else:
+    if not shutil.which("busctl") or not any(map(os.environ.get, ("DBUS_SESSION_BUS_ADDRESS", "XDG_RUNTIME_DIR"))):
         raise Unavailable("there is no desktop")
+    urgency = "2" if alert.severity is Severity.CRITICAL else "1"
+    message = ["Sentinel", "0", "dialog-warning", alert.title, html.escape(alert.body, quote=False)]
+    hints = ["1", "urgency", "y", urgency]
+    if failure := _ask_bus("call", *_NOTIFICATIONS, "Notify", "susssasa{sv}i", *message, "0", *hints, "-1"):
+        # Over SSH, or before a login, there is a bus and nothing on it that shows notifications.
+        if _ask_bus("status", _NOTIFICATIONS[0]):
+            raise Unavailable("no desktop is showing notifications")
+        raise SentinelError(f"busctl failed ({failure})")
+
+
+def _ask_bus(*words: str) -> str | None:
+    """Returns what went wrong."""
+    command = ["busctl", "--user", "--", *words]
     try:
-        subprocess.run(command, capture_output=True, check=True, timeout=_SECONDS)
-    except (OSError, subprocess.SubprocessError):
-        raise Unavailable("no desktop is showing notifications") from None
+        done = subprocess.run(command, capture_output=True, text=True, errors="replace", timeout=_SECONDS)
+    except subprocess.TimeoutExpired:
+        return f"no answer in {_SECONDS} s"
+    except OSError as error:
+        return str(error)
+    return " ".join(done.stderr.split())[:200] or str(done.returncode) if done.returncode else None
 
 
 def _sender(url: str) -> "Apprise":

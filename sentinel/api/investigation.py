@@ -13,7 +13,7 @@ from sentinel.index.history import Threads
 from sentinel.index.sessions import resolve_session
 from sentinel.investigate import filters, search
 from sentinel.investigate.bundle_entries import prove
-from sentinel.investigate.conversation import turns, within
+from sentinel.investigate.conversation import told_once, turns, within
 from sentinel.investigate.diff import changes
 from sentinel.investigate.footprint import Footprint, folded
 from sentinel.investigate.live_files import read_from_disk
@@ -75,11 +75,11 @@ def _show(db: sqlite3.Connection, ledger: Reader, selection: Selection, *, every
         wanted = {call.number for call in calls if call.verdict in selection.verdicts}
         whole, witness = everything or bool(selection.kinds), SideBySide(db, ledger, session)
         told = [
-            witness.marked(turns(thread, calls, threads.withdrawn(thread), everything=whole))
+            (thread, witness.marked(turns(thread, calls, threads.withdrawn(thread), everything=whole)))
             for thread in threads.of_session(session)
             if thread.is_transcript
         ]
-        for found in (*told, witness.unrecorded()):
+        for found in (*([each for _, each in told] if everything else told_once(told)), witness.unrecorded()):
             for turn in within(found, selection):
                 of_kind = not selection.kinds or turn.kind in selection.kinds
                 if of_kind and (not selection.verdicts or turn.call_number in wanted):

@@ -11,6 +11,7 @@ from sentinel.agents.registry import AGENTS
 from sentinel.model.runs import Started
 from sentinel.model.text import path_of, text_of
 from sentinel.model.views import Remark
+from sentinel.system.platform import HERE
 from sentinel.witness.address import Address
 
 
@@ -48,6 +49,11 @@ def _notes(agent: str, folder: Path, found: Connected, address: Address, owner: 
         yield Remark(f"The calls of {who} are not witnessed. Its export lacks this Sentinel's certificate.", connect)
     elif exporter and _is_older(folder / exporter.server, address.certificate):
         yield Remark(f"The background server of {who} is from before `connect`, and reports nothing.", exporter.restart)
+    elif found.channel == "hook" and not HERE.has_proc and not AGENTS[agent].reporting.piped:
+        yield Remark(
+            f"{who} reports by hooks, and macOS does not say who sent a hook's input once that is closed."
+            " Such reports are sealed, but they neither confirm a call nor accuse one."
+        )
 
 
 def _is_trusted(address: Address, certificates: str) -> bool:

@@ -1,7 +1,7 @@
 """Reads a thread's history as a conversation."""
 
 from collections import Counter, defaultdict, deque
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from sentinel.agents.parts import Part
 from sentinel.agents.reading import speaker
@@ -45,6 +45,24 @@ def turns(
                 fate=Fate.REMOVED if hidden else held.fate,
                 cause=hidden or held.cause,
             )
+
+
+def told_once(told: Sequence[tuple[Thread, Iterable[Turn]]]) -> list[Iterable[Turn]]:
+    """Of an abridged transcript, only the turns that have a fate or that the session's others lack. Read in order."""
+    full: list[Iterable[Turn]] = []
+    short: list[Iterable[Turn]] = []
+    for thread, found in told:
+        (short if thread.file.agent.is_abridged(thread.file.path) else full).append(found)
+    seen: set[tuple[object, ...]] = set()
+
+    def noted(turn: Turn) -> Turn:
+        seen.add((turn.time, turn.kind, turn.call))
+        return turn
+
+    def is_new(turn: Turn) -> bool:
+        return bool(turn.fate) or (turn.time, turn.kind, turn.call) not in seen
+
+    return [*(map(noted, each) for each in full), *(filter(is_new, each) for each in short)] if short else full
 
 
 def within(found: Iterable[Turn], selection: Selection) -> Iterator[Turn]:

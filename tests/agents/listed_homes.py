@@ -176,6 +176,7 @@ def sessions(home, mark, cwd):
     add("claude-cowork", f"{cowork}/audit.jsonl", said, rest)
     trees = {"initial": {"trees": [{"displayName": "w", "uri": f"file://{cwd}"}]}}
     add("amp", ".local/share/amp/threads/{}.json", lambda text: {"messages": said(text), "env": trees})
+    write(home / ".continue/sessions/sessions.json", [{"workspaceDirectory": "/srv/open"}, {"title": SECRET}])
     add("continue", ".continue/sessions/{}.json", lambda text: {"workspaceDirectory": cwd, "history": headed(text)[1:]})
     vibe = ".vibe/logs/session/{}"
     add("mistral-vibe", f"{vibe}/messages.jsonl", said, {f"{vibe}/meta.json": {"working_directory": cwd, "a": SECRET}})

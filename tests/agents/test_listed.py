@@ -5,9 +5,10 @@ import os
 from collections import Counter
 
 import pytest
+import zstandard
 
 from sentinel.agents import cleaner_commands, transcript_paths
-from sentinel.agents.fields import as_object
+from sentinel.agents.fields import as_object, option_values
 from sentinel.agents.listed.table import LISTED
 from sentinel.agents.registry import AGENTS
 from sentinel.cli import filters
@@ -53,6 +54,11 @@ def test_calls_and_prompts_are_read_and_no_wrong_type_defeats_that(name, rows, e
             assert isinstance(agent.time_of(other), int | None)
 
 
+def test_a_chat_is_placed_by_its_first_terminal_call():
+    call = homes.invocation("t1", "make", True, cwd={"$mid": 1, "path": "/srv/app", "scheme": "file"})
+    assert AGENTS["copilot-chat"].stated_folder.search(jsonl([call]))[2] == b"/srv/app"
+
+
 def test_a_block_of_an_unknown_kind_keeps_its_text():
     row = {"role": "assistant", "content": [{"type": "toolRequest", "arguments": {"command": "make all"}}]}
     assert "make all" in parts_of(AGENTS["droid"], "sessions/a.jsonl", jsonl([row]))[0].text
@@ -82,6 +88,8 @@ def test_every_agent_is_sealed_listed_searched_and_missed_and_nothing_else_is_ke
     calls = Counter(row["agent"] for row in sentinel.rows("calls"))
     twice = dict.fromkeys(("antigravity", "copilot-chat", "cline", "roo-code", "kilo-code"), 2)
     assert calls == {"cursor-editor": 1, "cursor-cli": 1, **twice}
+    shown = [(row["kind"], row["path"].rpartition("/")[2]) for row in sentinel.rows("show", "open-antigravity")]
+    assert shown.count(("call", "transcript_full.jsonl")) == 2 and "transcript.jsonl" not in dict(shown).values()
 
     contents = [file.read_bytes() for file in files.values() if ".json" in file.name]
     for file in files.values():
@@ -108,6 +116,28 @@ def test_an_agent_that_is_installed_later_is_sealed_and_a_call_that_deletes_its_
         (finding,) = sentinel.wait_for_alarms("transcript-deleted")
     assert (finding["agent"], finding["sessions"]) == ("copilot-chat", ["chat-1"])
     assert "toolu_1" in finding["summary"]
+
+
+def test_openclaws_database_is_followed_without_its_credentials(sentinel, home):
+    def add(session, number, event, *, packed=False):
+        text = json.dumps(event)
+        row = {"session_id": session, "seq": number, "event_json": None if packed else text}
+        row["event_zstd"] = zstandard.compress(text.encode()) if packed else None
+        with home.as_owner():
+            path = home.path / ".openclaw/agents/main/agent/openclaw-agent.sqlite"
+            homes.insert(path, transcript_events=[row], auth_profile_store=[{"store_json": SECRET}])
+
+    header = {"type": "session", "cwd": "/srv/open"}
+    said = {"type": "message", "message": {"role": "user", "content": "packed words"}}
+    add("open", 9, header)
+    add("hush", 1, {"type": "session", "cwd": "/srv/hush"})
+    sentinel.configure('excluded_projects = ["/srv/hush"]')
+    with sentinel.daemon():
+        wait_for(lambda: sentinel.rows("sessions"), "the session")
+        add("open", 10, said, packed=True)
+        wait_for(lambda: sentinel.rows("search", "packed words"), "the new event")
+    sealed = [content for path, content in sentinel.restored().items() if "openclaw" in path]
+    assert [list(map(json.loads, content.splitlines())) for content in sealed] == [[header, said]]
 
 
 def test_absent_agents_have_no_folder_to_watch(home):
@@ -156,6 +186,9 @@ def test_rules_and_cleaners_tell_chats_from_the_rest_of_an_editor(name, kind):
         ("cursor", {}, {"CURSOR_CONFIG_DIR": "~/moved"}, [], "moved"),
         ("cursor-cli", {}, {"CURSOR_CONFIG_DIR": "~/moved"}, [], "moved"),
         ("cline", {}, {"CLINE_DIR": "~/moved"}, [], "moved/data"),
+        ("droid", {}, {"FACTORY_HOME_OVERRIDE": "~/moved"}, [], "moved/.factory"),
+        ("continue", {}, {"CONTINUE_GLOBAL_DIR": "~/moved"}, [], "moved"),
+        ("mistral-vibe", {}, {"VIBE_HOME": "~/moved"}, [], "moved"),
         ("amp", {"moved/amp/threads/a": {}}, {"XDG_DATA_HOME": "{}/moved"}, [], "moved/amp"),
     ],
 )
@@ -188,6 +221,12 @@ def test_retention_follows_the_file_that_the_environment_names():
     retention = AGENTS["gemini-cli"].retention
     moved = retention.under({"GEMINI_CLI_SYSTEM_SETTINGS_PATH": "/srv/a.json"})
     assert (moved.managed, moved.defaults) == (("srv/a.json",), retention.defaults)
+
+
+def test_codex_takes_its_limit_from_an_option():
+    retention = AGENTS["codex"].retention
+    given = option_values(["codex", "-c", "model=o3", "--config=history.max_bytes=900"], retention.flags)
+    assert [retention.values(".toml", each.encode()) for each in given] == [None, {"history.max_bytes": 900}]
 
 
 def test_a_period_on_the_command_line_counts_once_it_is_acknowledged(sentinel, home):

@@ -3,6 +3,7 @@
 import errno
 import json
 import os
+import plistlib
 import socket
 import stat
 import struct
@@ -12,11 +13,13 @@ from pathlib import Path
 
 import pytest
 
+from sentinel.agents.connections import Connected
 from sentinel.alerts import channels, delivery, progress
+from sentinel.api import witness_status
 from sentinel.config import AlertSettings
 from sentinel.config.store import Store
 from sentinel.daemon import loop, stopping
-from sentinel.install import launchctl, steps
+from sentinel.install import launchctl, service_managers, steps
 from sentinel.install.program import copy_python
 from sentinel.ledger.note import Checkpoint, Signer
 from sentinel.ledger.writer import Writer
@@ -24,6 +27,7 @@ from sentinel.model.errors import SentinelError
 from sentinel.replica import anchors
 from sentinel.system import journal, platform
 from sentinel.verify.anchors import CHECKPOINT_FIELD, STORE_FIELD, journal_name
+from sentinel.witness.address import Address
 from tests.rig.waiting import wait_for
 
 # The job outlives `bootout`, and its label outlives the job (headroomlabs-ai/headroom#1289).
@@ -66,6 +70,40 @@ def test_a_notification_that_fails_is_a_problem_until_it_is_shown(program, tmp_p
     delivery.deliver(list, desktop, store.path / "alerts", failing=True)
     assert progress.problems(store) == []
     assert (tmp_path / "shown").read_text().startswith("-e\non run argv\n")
+
+
+@pytest.mark.parametrize(("status", "problems"), [(0, 1), (1, 0)])
+def test_on_linux_it_is_a_problem_only_if_there_is_a_desktop(program, tmp_path, monkeypatch, status, problems):
+    program("busctl", f'test "$3" = status && exit {status}; echo "Call failed: Access denied" >&2; exit 1')
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setenv("XDG_RUNTIME_DIR", str(tmp_path))
+    store = Store.at(tmp_path)
+    delivery.deliver(list, channels.channels(["desktop"], AlertSettings()), store.path / "alerts", failing=True)
+    problem = "1 alert could not be sent by desktop: busctl failed (Call failed: Access denied)."
+    assert progress.problems(store) == [problem] * problems
+
+
+@pytest.mark.parametrize(
+    ("here", "agent", "channel", "is_said"),
+    [
+        (platform.MACOS, "claude-code", "hook", True),
+        (platform.MACOS, "pi", "plugin", False),
+        (platform.LINUX, "claude-code", "hook", False),
+    ],
+)
+def test_status_says_whose_hooks_cannot_be_checked(tmp_path, monkeypatch, here, agent, channel, is_said):
+    monkeypatch.setattr(witness_status, "HERE", here)
+    address = Address.of_home(str(tmp_path))
+    address.client.parent.mkdir(parents=True)
+    address.client.touch()
+    notes = witness_status._notes(agent, tmp_path, Connected("connected", channel), address, os.getuid())
+    assert ["neither confirm a call" in note.text for note in notes] == [True] * is_said
+
+
+def test_a_job_keeps_a_log_and_downloads_no_file():
+    for name in ("agent", "daemon"):
+        job = plistlib.loads(service_managers.plist(name, "job", ["sentinel"], log=Path("/var/log/job.log")))
+        assert (job["StandardErrorPath"], job["MaterializeDatalessFiles"]) == ("/var/log/job.log", False)
 
 
 @pytest.mark.parametrize("is_admin", [True, False])

@@ -59,6 +59,9 @@ class Antigravity(Format):
         step, time = self.describe(record)[0], self.time_of(record)
         return [msgspec.structs.replace(part, time=time, message=step) for part in said]
 
+    def is_abridged(self, name: str) -> bool:
+        return name.endswith("/transcript.jsonl")
+
     def describe(self, record: Mapping[str, Any]) -> tuple[str | None, str]:
         step = record.get("step_index")
         return None if step is None else f"step {step}", str(record.get("type", "record")).lower().replace("_", " ")

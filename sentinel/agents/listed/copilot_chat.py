@@ -24,7 +24,9 @@ _EDITS = "createFile replaceString multiReplaceString insertEdit applyPatch edit
 
 
 class CopilotChat(Format):
-    stated_folder = re.compile(rb'"workingDirectory":\s?"file://(/[^"\\%]{0,4096})"')
+    stated_folder = re.compile(
+        rb'"workingDirectory":\s?"file://(/[^"\\%]{0,4096})"|"cwd":\s?\{[^{}]{0,8192}?"path":\s?"(/[^"\\]{0,4096})"'
+    )
     aliases: ClassVar = {
         **{f"copilot_{tool}": "edit" for tool in _EDITS},
         "copilot_readFile": "read",

@@ -3,12 +3,13 @@
 import re
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain
 from typing import Any, ClassVar
 from urllib.parse import quote, unquote
 
 import msgspec
 
-from sentinel.agents import parts
+from sentinel.agents import framing, parts
 from sentinel.agents.base import Agent, Memory, Place, Role
 from sentinel.agents.fields import Json, as_object, as_objects, as_text, as_time, parse_object
 from sentinel.agents.opencode import OpenCode
@@ -17,10 +18,12 @@ from sentinel.agents.tools import changed_paths, shell_command
 from sentinel.model.calls import Call, Event, Says
 from sentinel.model.clock import MILLISECOND, SECOND, parse_time
 from sentinel.model.rows import Row, RowSorter
+from sentinel.model.runs import Limits
 from sentinel.model.text import to_bytes, to_text
 
 _TIMES = ("timestamp", "ts", "time", "created_at", "createdAt", "created_timestamp", "_audit_timestamp")
 _FIRST_MILLISECOND = 10**11  # a smaller count is of seconds
+_PACKED_EVENT = Limits(decompressed_bytes=4 << 20)  # the most that OpenClaw's schema allows
 
 
 class Format(Agent):
@@ -108,6 +111,28 @@ class Kiro(Tables):
         "conversations_v2": ("conversation_id", "key", "created_at", "value"),
         "conversations": ("key", "value"),
     }
+
+
+class OpenClaw(Tables):
+    """Each row is a line of what was a file before version 2026.8. The same database holds its credentials."""
+
+    tables: ClassVar = {"transcript_events": ("session_id", "seq", "event_json", "event_zstd")}
+
+    def export(self, database: sqlite3.Connection) -> Iterator[tuple[str, Iterable[bytes]]]:
+        """The excerpt holds one session."""
+        if not (columns := {row[1] for row in database.execute("PRAGMA table_info(transcript_events)")}):
+            return
+        packed = "event_zstd" if "event_zstd" in columns else "NULL"
+        wanted = ", ".join(f"CAST({column} AS BLOB)" for column in ("session_id", "event_json", packed))
+        rows = database.execute(f"SELECT {wanted} FROM transcript_events ORDER BY seq")
+        if first := rows.fetchone():
+            yield file_of(to_text(first[0] or b"")), (_event(text, zstd) for _, text, zstd in chain([first], rows))
+
+
+def _event(text: bytes | None, packed: bytes | None) -> bytes:
+    """One that cannot be unpacked is kept as it is."""
+    text = text or b"".join(framing.decompressed(iter([packed or b""]), _PACKED_EVENT))
+    return text.replace(b"\n", b" ") + b"\n" if text else line({"event_zstd": packed})
 
 
 class Kilo(OpenCode, Format):

@@ -19,7 +19,8 @@ from sentinel.agents.projects import AgentFiles, Project
 from sentinel.model.calls import Event
 from sentinel.model.rows import RowSorter
 
-_DATABASES = (".db", ".vscdb", ".sqlite3")
+_DATABASES = (".db", ".vscdb", ".sqlite", ".sqlite3")
+_LIST_OF_SESSIONS = "sessions.json"  # it lies among them, and has the titles of every project's
 _XDG = {"XDG_CONFIG_HOME": ".config/", "XDG_DATA_HOME": ".local/share/"}
 _EDITORS = re.compile(r"(?i)vscode|codium|cursor|windsurf|electron|/code(-insiders|-oss|-server)?(/|$)|studio code")
 
@@ -82,7 +83,7 @@ class Listed(Agent):
             if glob.endswith(_DATABASES):
                 leaf = found["export"]
                 return self._format.place_of_export(leaf, session) if leaf else Place(Role.DATABASE)
-            if unknown.is_credential(name) or unknown.is_temporary(name):
+            if basename(name) == _LIST_OF_SESSIONS or unknown.is_credential(name) or unknown.is_temporary(name):
                 return None
             if glob in self.row.state:
                 return Place(Role.STATE, session)
@@ -103,6 +104,9 @@ class Listed(Agent):
 
         globs = self._globs[: len(self.row.files)]
         return any(len(parts) <= len(glob) and all(map(overlap, parts, glob)) for glob in globs)
+
+    def is_abridged(self, name: str) -> bool:
+        return self._format.is_abridged(name)
 
     def reader_of(self, name: str) -> Agent:
         place = self.place(name)
