@@ -34,7 +34,7 @@ def test_a_stop_while_an_agent_runs_is_alerted_before_the_exit(sentinel, home, s
     with sentinel.daemon() as daemon, sentinel.shell("mkfifo never; exec ./claude -c ': > up; read a < never'"):
         wait_for((home / "up").exists, "the agent")
         assert stop(daemon) == 0
-    assert len(service.got) == 1 and "(warning)" in service.got[0]
+    assert len(service.got) == 1 and "Sentinel was not watching" in service.got[0] and "Warning" in service.got[0]
     (finding,) = sentinel.findings()
     assert finding["kind"] == "monitor-gap" and "stopped while Claude Code" in finding["summary"]
 
