@@ -185,7 +185,8 @@ def _limits(
         if witnessed:
             yield Remark("There is no host evidence, so a stand-in program or an altered agent would pass unseen.", fix)
         else:
-            yield Remark("There is no host evidence, so fabricated calls cannot be detected.", fix)
+            text = "There is no host evidence and no witness, so fabricated calls cannot be detected."
+            yield Remark(text, "sentinel connect" if live else fix)
     if live and store.isolated_for is None:
         anchored = "Only checkpoints in the system's log" if live.service else "Nothing"
         anchored = "Only checkpoints outside it" if live.replica else anchored

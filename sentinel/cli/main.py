@@ -43,7 +43,7 @@ _MODULES = {
 )
 @click.version_option(__version__, prog_name="sentinel")
 def sentinel() -> None:
-    """Keeps a signed copy of coding agents' transcripts, and holds it against the kernel's record."""
+    """Keeps a signed copy of coding agents' transcripts, and checks it against what really ran."""
 
 
 @click.command()

@@ -119,6 +119,7 @@ def _print_coverage(status: StatusView) -> None:
         output.say(f"No agent has left a transcript in {status.home}.")
     if total := sum(status.shell_calls.values()):
         covered = f"Host evidence covers {status.covered_calls:,} of {counted(total, 'shell call')}"
+        covered = covered if status.covered_calls else f"Found {counted(total, 'shell call')}"
         output.say(f"{covered}: {output.verdicts(status.shell_calls)}.")
     for remark in status.notes:
         output.say(remark.text)

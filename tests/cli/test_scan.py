@@ -13,7 +13,7 @@ def test_scan_prints_findings_and_coverage_and_exits_by_severity(sentinel, home)
     done = scan()
     assert (done.returncode, done.stderr) == (0, "")
     assert "Sealed 2 sessions of claude-code" in done.stdout
-    assert "Host evidence covers 0 of 2 shell calls" in done.stdout
+    assert "Found 2 shell calls: 2 unverifiable" in done.stdout
     gone.path.unlink()
     done = scan()
     assert (done.returncode, "transcript was deleted" in done.stdout) == (1, True)
