@@ -7,7 +7,8 @@ export default function (pi) {
         const calls = callsOf(given);
         const { sessionManager, cwd } = context;
         // pi overwrites its command line, so nothing else shows where `--session-dir` has put the transcript.
-        const file = event === "prompt" ? sessionManager.getSessionFile?.() : undefined;
+        // Each report says so, since pi makes that folder only with its first reply.
+        const file = sessionManager.getSessionFile?.();
         if (calls?.length !== 0) return report(event, sessionManager.getSessionId(), cwd, calls, warn, file);
       }),
     );
