@@ -18,7 +18,7 @@ class Home:
     def __init__(self, path, owner=None):
         self.path = path
         self.owner = owner or os.geteuid() or 20_000 + os.getpid() % 200 * 100 + next(_homes) % 100
-        path.mkdir()
+        path.mkdir(exist_ok=True)
         os.chown(path, self.owner, -1)
 
     def __truediv__(self, name):

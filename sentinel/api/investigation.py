@@ -44,7 +44,9 @@ def inquire(store: Store, db: sqlite3.Connection, ledger: Reader, query: ask.Inq
             case ask.Diff():
                 yield from _diff(db, ledger, selection)
             case ask.Search():
-                found = search.search(db, ledger, query.text, selection, excluded, is_regex=query.regex)
+                found = search.search(
+                    db, ledger, query.text, selection, excluded, is_regex=query.regex, wide=query.wide
+                )
                 yield from islice(found, query.limit)
             case ask.Secrets():
                 from sentinel.investigate.secrets import secrets  # brings in the redactor

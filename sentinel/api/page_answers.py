@@ -157,11 +157,12 @@ class Pages:
 
     def _search(self, query: ask.SearchPage) -> shown.MatchesShown:
         page = max(query.page, 1)
-        search = ask.Search(selection=query.selection, text=query.text, regex=query.regex, limit=page * _ROWS + 1)
-        found = list(self._read(search)) if query.text.strip() else []
-        matches = tuple(_rows(found, page))
+        limit = page * _ROWS + 1
+        search = ask.Search(selection=query.selection, text=query.text, regex=query.regex, limit=limit, wide=True)
+        found = list(islice(self._read(search), limit - 1 - _ROWS, None)) if query.text.strip() else []
+        matches = tuple(found[:_ROWS])
         sessions = self._views(each.session for each in matches if each.session)
-        return shown.MatchesShown(matches, len(found) > page * _ROWS, sessions)
+        return shown.MatchesShown(matches, len(found) > _ROWS, sessions)
 
     def _memory(self, query: ask.MemoryPage) -> shown.MemoryShown:
         queue = [] if query.path else list(self._read(ask.Queue(settings=query.settings)))

@@ -280,6 +280,7 @@ class Search(Inquiry, frozen=True):
     limit: int | None = None
     exhaustive: bool = False
     regex: bool = False
+    wide: bool = False  # with enough text around each match to tell whether it lies in a secret
 
 
 class Footsteps(Inquiry, frozen=True):

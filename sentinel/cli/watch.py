@@ -19,11 +19,10 @@ from sentinel.model.calls import ACCUSED, Verdict
 from sentinel.model.errors import SentinelError, Tampered
 from sentinel.model.text import printable, shorten
 from sentinel.model.views import CallView, IncidentView, Selection
-from sentinel.redaction.redactor import Redactor
+from sentinel.web.source import Source
 
 _REMEMBERED = 20_000  # calls, so that a later verdict is told as one
 _RETRY_SECONDS = 1
-_IDS = ("agent", "session", "sessions", "id", "call")
 _Event = tuple[str, CallView | IncidentView]
 
 
@@ -38,12 +37,9 @@ def watch(target: Target, selection: Selection, redact: bool | None, as_json: bo
 
     It begins with the incidents that are open. --verdict narrows the calls and the incidents, --severity the incidents.
     """
-    running, redactor = next(target.read(Status())).running, None if redact is False else Redactor(_IDS)
+    running = next(target.read(Status())).running
     with suppress(KeyboardInterrupt):
-        for event, row in _events(_pulses(target, selection, running=running)):
-            if redactor:
-                redactor.learn(row)
-                row = redactor.all(row)
+        for event, row in _events(_pulses(target, selection, running=running, redact=redact is not False)):
             if as_json:
                 output.print_json([{"event": event} | msgspec.to_builtins(row)])
             elif isinstance(row, IncidentView):
@@ -53,17 +49,18 @@ def watch(target: Target, selection: Selection, redact: bool | None, as_json: bo
             sys.stdout.flush()
 
 
-def _pulses(target: Target, selection: Selection, *, running: bool) -> Iterator[Pulse]:
+def _pulses(target: Target, selection: Selection, *, running: bool, redact: bool) -> Iterator[Pulse]:
     """It goes on from where it was when the daemon is restarted."""
-    since, failure = None, None
+    since, failure, source = None, None, Source(target.read, ())
     while True:
         try:
             for pulse in target.read(Follow(since, selection)):
                 if since is None or failure:
                     idle = "" if running or failure else " No daemon is running, so only a scan brings news."
                     output.note(f"Watching. Stop with Ctrl-C.{idle}")
+                shown = source.masked(pulse, _to_sample(pulse), pulse.entries) if redact else pulse
                 since, failure = pulse.entries, None
-                yield pulse
+                yield shown
         except SentinelError as error:
             if since is None or isinstance(error, Tampered):
                 raise
@@ -71,6 +68,15 @@ def _pulses(target: Target, selection: Selection, *, running: bool) -> Iterator[
                 output.note(f"{error} Trying again.")
             failure = error
         time.sleep(_RETRY_SECONDS)
+
+
+def _to_sample(pulse: Pulse) -> Iterator[str | None]:
+    """The sessions that may have named a secret which these commands use bare. That is a long word with a digit."""
+    commands = [(call.session, f"{call.command or ''} {call.target or ''}") for call in pulse.calls]
+    commands += [(each.cause.session, each.command or "") for each in pulse.incidents or () if each.cause]
+    for session, text in commands:
+        if any(len(word) >= 8 and any(map(str.isdigit, word)) for word in text.split()):
+            yield session
 
 
 def _events(pulses: Iterator[Pulse]) -> Iterator[_Event]:

@@ -26,6 +26,7 @@ from sentinel.model.views import Selection
 MAX_TEXT = 500
 _WINDOW = 1 << 20
 _AROUND = 80
+_WIDE = 1700  # from any line of a private key of 4,096 bits, this reaches its first line or its last
 _LINES = "(?m)"  # `^` and `$` match at each line
 
 
@@ -36,10 +37,10 @@ def check(text: str) -> None:
         raise SentinelError(f"The text to search for is longer than the limit of {MAX_TEXT} characters.")
 
 
-def finder(text: str, *, is_regex: bool) -> Callable[[str], Excerpt | None]:
+def finder(text: str, *, is_regex: bool, reach: int = _AROUND) -> Callable[[str], Excerpt | None]:
     if not is_regex:
         wanted = fold(text).strip()
-        return lambda whole: _excerpt(stretch, wanted) if (stretch := _window(whole, wanted)) else None
+        return lambda whole: _excerpt(stretch, wanted, reach) if (stretch := _window(whole, wanted)) else None
     import re2  # its time is in proportion to the text, whatever the pattern
 
     options = re2.Options()
@@ -55,9 +56,9 @@ def finder(text: str, *, is_regex: bool) -> Callable[[str], Excerpt | None]:
         if not (found := pattern.search(raw := whole.encode(errors="replace"))):
             return None
         start, end = found.start(), min(found.end(), found.start() + 4 * MAX_TEXT)
-        spans = ((max(start - 5 * _AROUND, 0), start), (start, end), (end, end + 5 * _AROUND))
+        spans = ((max(start - 5 * reach, 0), start), (start, end), (end, end + 5 * reach))
         before, match, after = (raw[first:last].decode(errors="ignore") for first, last in spans)
-        return _around(before + match + after, len(before), len(before + match))
+        return _around(before + match + after, len(before), len(before + match), reach)
 
     return find
 
@@ -70,10 +71,11 @@ def search(
     excluded: set[int],
     *,
     is_regex: bool = False,
+    wide: bool = False,
 ) -> Iterator[Match]:
     """The latest files first, and then the host's command lines. A record matches once."""
     filters.check_kinds(selection.kinds, {*Says, Happening.PROCESS})
-    find = finder(text, is_regex=is_regex)
+    find = finder(text, is_regex=is_regex, reach=_WIDE if wide else _AROUND)
     if set(selection.kinds) != {Happening.PROCESS}:
         yield from _in_files(db, ledger, find, [] if is_regex else tokens_in(text), selection, excluded)
     if not selection.kinds or Happening.PROCESS in selection.kinds:
@@ -152,6 +154,8 @@ def _window(text: str, wanted: str) -> str | None:
 def _may_hold(record: bytes, pieces: Sequence[bytes]) -> bool:
     if not pieces or len(record) > 4 * _WINDOW:
         return True
+    if record.isascii() and b"\\u" not in record:  # as nearly all are
+        return all(map(record.lower().__contains__, pieces))
     for raw in dict.fromkeys((record, unescaped(record))):
         folded = raw.lower() if raw.isascii() else fold(to_text(raw)).encode(errors="replace")
         if all(piece in folded for piece in pieces):
@@ -174,15 +178,15 @@ def _texts(held: Held, spoken: Spoken) -> Iterator[Part]:
     yield replace(rest, text=to_text(held.record))
 
 
-def _excerpt(text: str, wanted: str) -> Excerpt:
+def _excerpt(text: str, wanted: str, reach: int) -> Excerpt:
     """Folding changes lengths, so the match is found again in the text itself."""
     start = _unfolded(text, fold(text).index(wanted))
-    return _around(text, start, start + _unfolded(text[start:], len(wanted)))
+    return _around(text, start, start + _unfolded(text[start:], len(wanted)), reach)
 
 
-def _around(text: str, start: int, end: int) -> Excerpt:
-    before, after = text[max(start - _AROUND, 0) : start], text[end : end + _AROUND]
-    return f"…{before}" if start > _AROUND else before, text[start:end], f"{after}…" if text[end + _AROUND :] else after
+def _around(text: str, start: int, end: int, reach: int) -> Excerpt:
+    before, after = text[max(start - reach, 0) : start], text[end : end + reach]
+    return f"…{before}" if start > reach else before, text[start:end], f"{after}…" if text[end + reach :] else after
 
 
 def _unfolded(text: str, length: int) -> int:

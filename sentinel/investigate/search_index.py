@@ -24,6 +24,7 @@ from sentinel.system.sqlite_files import read_only
 FILE_NAME = f"{schema.FILE_NAME}.text"
 _VERSION = 1
 _ROW = 8 << 20
+_PIECE = 512 << 10  # of a row. Split into words, it takes ten times the memory
 _OVERLAP = 4 << 10  # more than the longest query, escaped
 _OTHERS = -1  # the row of what the stream does not hold in one piece
 _COMMIT_BYTES = 32 << 20
@@ -176,8 +177,7 @@ class SearchIndex:
     def _rows(self, file: File, indexed: int) -> Iterator[tuple[int, Iterable[bytes]]]:
         history = file.history
         for start in range(indexed - indexed % _ROW, history.sealed, _ROW):
-            low, high = max(start - _OVERLAP, 0), min(start + _ROW, history.sealed)
-            yield start, [self._bytes(file, low, high)]
+            yield start, self._pieces(file, start, min(start + _ROW, history.sealed))
         heads = [b"".join(history.read(self._ledger, number, 0, framing.HEAD)) for number in range(1, file.last + 1)]
         encoded = [number for number, head in enumerate(heads, 1) if framing.is_encoded(head)]
         if encoded or file.last > 1:
@@ -199,5 +199,7 @@ class SearchIndex:
                     around = (max(position - _OVERLAP, 0), position + _OVERLAP)
                     yield b"".join(file.history.read(self._ledger, number, *around))
 
-    def _bytes(self, file: File, start: int, end: int) -> bytes:
-        return b"".join(self._ledger.stream_bytes(file.history.stream, start, end - start))
+    def _pieces(self, file: File, start: int, end: int) -> Iterator[bytes]:
+        for place in range(start, end, _PIECE):
+            low, high = max(place - _OVERLAP, 0), min(place + _PIECE, end)
+            yield b"".join(self._ledger.stream_bytes(file.history.stream, low, high - low))

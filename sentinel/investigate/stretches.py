@@ -85,16 +85,24 @@ def stretch(db: sqlite3.Connection, ledger: Reader, session: str, spot: Spot) ->
 
 
 def sample(db: sqlite3.Connection, ledger: Reader, sessions: Sequence[str]) -> Iterator[str]:
-    """What the sessions say from their beginnings on, as far as there is time to read it."""
-    threads, room, records = Threads(db, ledger), _SAMPLED_BYTES, _SAMPLED_RECORDS
-    for thread in (each for session in sessions for each in threads.of_session(session) if each.is_transcript):
+    """What the sessions say from their beginnings on. Each has an equal share of the time that is left to read."""
+    threads, left = Threads(db, ledger), 1.0
+    for done, session in enumerate(sessions):
+        kept = left - left / (len(sessions) - done)  # for the others
+        for texts in _said(threads.of_session(session)):
+            yield from texts
+            left -= max(sum(map(len, texts)) / _SAMPLED_BYTES, 1 / _SAMPLED_RECORDS)
+            if left <= kept:
+                break
+        left = max(left, kept)
+
+
+def _said(threads: Sequence[Thread]) -> Iterator[list[str]]:
+    """The texts of each record."""
+    for thread in (each for each in threads if each.is_transcript):
         speech = speaker(thread.file.agent, thread.file.place.role)
         for _, record in (each for version in thread.versions for each in thread.records(version)):
-            texts = [part.text[:_SAMPLED_BYTES] for part in speech(record).parts]
-            yield from texts
-            room, records = room - sum(map(len, texts)), records - 1
-            if min(room, records) <= 0:
-                return
+            yield [part.text[: _SAMPLED_BYTES // 16] for part in speech(record).parts]
 
 
 def _holder(db: sqlite3.Connection, session: str, call: str | None) -> str | None:

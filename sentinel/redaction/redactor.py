@@ -35,7 +35,7 @@ def redact(text: str) -> str:
 
 
 class Redactor:
-    """`count` is how many secrets it has taken out. Fields with the `kept` names stay as they are."""
+    """`count` is how many secrets it has taken out. Ids in fields with the `kept` names stay as they are."""
 
     def __init__(self, kept: Collection[str] = ()) -> None:
         self.count = 0
@@ -64,6 +64,22 @@ class Redactor:
 
     def text(self, text: str) -> str:
         raw = text.encode(errors="replace")
+        return self._without(raw, spans) if (spans := self._secrets(text, raw)) else text
+
+    def pieces(self, *pieces: str) -> Iterator[str]:
+        """Redacts them as one text. A secret that lies across several leaves a mark in each."""
+        whole, end = "".join(pieces), 0
+        spans = self._secrets(whole, whole.encode(errors="replace"))
+        for raw in (each.encode(errors="replace") for each in pieces):
+            start, end = end, end + len(raw)
+            own = [(max(first, start) - start, min(last, end) - start) for first, last in spans]
+            yield self._without(raw, [(first, last) for first, last in own if first < last])
+
+    def all(self, value: _Value) -> _Value:
+        """The same structs, tuples, lists and dicts, with every text in them redacted."""
+        return cast(_Value, self._mapped(value, self.text))
+
+    def _secrets(self, text: str, raw: bytes) -> list[tuple[int, int]]:
         spans = list(self._spans(text, raw))
         if self._learned:
             if len(self._learned) > len(self._sorted):
@@ -71,8 +87,9 @@ class Redactor:
                 self._known = any_of(self._sorted)
             spans += [match.span() for match in self._known.finditer(raw)]
             spans += self._cut_short(raw)
-        if not spans:
-            return text
+        return spans
+
+    def _without(self, raw: bytes, spans: Iterable[tuple[int, int]]) -> str:
         parts, position = [], 0
         for start, end in sorted(spans):
             if start >= position:
@@ -81,17 +98,14 @@ class Redactor:
             position = max(position, end)
         return b"".join([*parts, raw[position:]]).decode(errors="replace")
 
-    def all(self, value: _Value) -> _Value:
-        """The same structs, tuples, lists and dicts, with every text in them redacted."""
-        return cast(_Value, self._mapped(value, self.text))
-
     def _mapped(self, value: Any, change: Callable[[str], str]) -> Any:
         if type(value) is str:
             return value if len(value) < _MIN_LEARNED or _TIME.fullmatch(value) else change(value)
         if isinstance(value, msgspec.Struct):
             fields = msgspec.structs.asdict(value)
-            for name in fields.keys() - self._kept:
-                fields[name] = _argv(fields[name], change) if name == "argv" else self._mapped(fields[name], change)
+            for name, field in fields.items():
+                if not (name in self._kept and _is_ids(field)):
+                    fields[name] = _argv(field, change) if name == "argv" else self._mapped(field, change)
             return type(value)(**fields)
         if isinstance(value, tuple | list):
             return type(value)(self._mapped(each, change) for each in value)
@@ -155,6 +169,11 @@ def any_of(secrets: Iterable[bytes]) -> Any:
     options.max_mem, options.longest_match, options.log_errors = 256 << 20, True, False
     options.encoding = re2.Options.Encoding.LATIN1  # bytes as they are
     return re2.compile(b"|".join(map(re2.escape, secrets)), options)
+
+
+def _is_ids(value: object) -> bool:
+    """`sessions` holds ids in one record, and whole sessions with their titles in another."""
+    return all(isinstance(each, str) for each in (value if isinstance(value, tuple | list) else [value]))
 
 
 def _argv(argv: Sequence[str], change: Callable[[str], str]) -> tuple[str, ...]:

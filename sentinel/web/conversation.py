@@ -15,8 +15,9 @@ from sentinel.model.text import printable_lines
 
 _COMPARED_LINES = 500  # matching takes quadratic time
 _PATCH = re.compile(r"^(?:\w+: )?\*\*\* Begin Patch$", re.MULTILINE)
+_LANGUAGE = re.compile(r"[a-z+#]{0,10}")
 _QUOTED_PATCH = re.compile(r'"\*\*\* Begin Patch(?:[^"\\]|\\.)*"')  # as a string in a script
-# No HTML, links, pictures or references: none of these rules can hide text, or make the browser ask for anything.
+# No HTML, links, pictures or references, which hide text or make the browser ask for something.
 _MARKDOWN = MarkdownIt("zero", {"breaks": True}).enable(
     ["backticks", "fence", "heading", "list", "newline", "emphasis"]
 )
@@ -84,4 +85,13 @@ def _diff(edit: Edit) -> str:
 
 
 def markdown(text: str) -> Markup:
-    return Markup(_MARKDOWN.render(printable_lines(text)))
+    """Markdown would drop what follows a fence's backticks and what is nested deeply, and it renumbers lists."""
+    tokens = _MARKDOWN.parse(text := printable_lines(text))
+    for token in tokens:
+        if token.type == "fence" and not _LANGUAGE.fullmatch(token.info):
+            token.content, token.info = f"{token.info}\n{token.content}", ""
+        elif token.type == "list_item_open" and token.info:
+            token.attrSet("value", token.info)
+    if any(token.level >= _MARKDOWN.options["maxNesting"] - 1 for token in tokens):
+        return Markup('<pre class="words">{}</pre>').format(text)
+    return Markup(_MARKDOWN.renderer.render(tokens, _MARKDOWN.options, {}))

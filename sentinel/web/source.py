@@ -3,8 +3,7 @@
 import re
 import shlex
 import threading
-import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
 from msgspec.structs import replace
@@ -17,10 +16,7 @@ from sentinel.redaction.redactor import MARK, Redactor
 _Value = TypeVar("_Value")
 _LINKED = ("id", "kind", "agent", "session", "sessions", "call", "calls", "path", "thread", "threads", "files")
 _AT_ONCE = 3  # the daemon answers four, and one follows the changes
-_SAMPLE_SECONDS = 300
-# An excerpt can cut off what marks a secret as one: its beginning, or the first line of a key.
-_CUT_WORD = re.compile(r"(?<=^…)[\w+/=.-]{8,}|(?<![\w+/=.-])[\w+/=.-]{8,}(?=…\Z)", re.ASCII)
-_KEY_LINE = re.compile(r"^(?=.*[a-z])(?=.*[A-Z])[A-Za-z0-9+/=]{60,}$", re.MULTILINE)
+_SAMPLES = 10_000  # that are remembered
 
 
 class Source:
@@ -35,7 +31,7 @@ class Source:
         self.read, self._place, self.bundle, self.name = read, place, bundle, name
         self._places, self._lock = threading.Semaphore(_AT_ONCE), threading.Lock()
         self._redactor = Redactor(_LINKED)
-        self._sampled: dict[str, float] = {}
+        self._sampled: set[int] = set()
 
     def ask(self, query: Query) -> Any:
         with self._places:
@@ -51,25 +47,27 @@ class Source:
         is_ours = text.removeprefix("sudo ").startswith("sentinel ") and not re.search(r" (install|connect)\b", text)
         return " ".join([text, *map(shlex.quote, self._place)]) if is_ours else text
 
-    def masked(self, value: _Value, sessions: Iterable[str] = ()) -> _Value:
-        """A secret is often named only in a tool's output, and then used bare. So the sessions are sampled first."""
-        now = time.monotonic()
-        unread = tuple(each for each in sessions if self._sampled.get(each, 0) <= now)
-        texts = self.ask(Sample(unread)) if unread else ()
+    def masked(self, value: _Value, sessions: Iterable[str | None] = (), state: Hashable = None) -> _Value:
+        """A secret is often named only in a tool's output, and then used bare. So the sessions are sampled first.
+
+        The same sessions are sampled again only in another `state`.
+        """
+        wanted = tuple(dict.fromkeys(filter(None, sessions)))
+        key = hash((wanted, state))
+        texts = self.ask(Sample(wanted)) if wanted and key not in self._sampled else ()
         with self._lock:
             self._redactor.learn((texts, value))
-            self._sampled |= dict.fromkeys(unread, now + _SAMPLE_SECONDS)
+            if len(self._sampled) >= _SAMPLES:
+                self._sampled.clear()
+            self._sampled.add(key)
             return self._redactor.all(value)
 
-    def masked_match(self, match: Match) -> Match:
-        """As one text, since what was found may be a part of a secret."""
-        whole = match.before + match.match + match.after
-        shown = _KEY_LINE.sub(MARK, _CUT_WORD.sub(_unless_plain, self.masked(whole)))
-        if shown == whole:
-            return match
-        before, found, after = shown.partition(match.match) if match.match else (shown, "", "")
-        return replace(match, before=before, match=found, after=after)
-
-
-def _unless_plain(word: re.Match[str]) -> str:
-    return MARK if any(map(str.isdigit, word[0])) else word[0]
+    def masked_matches(self, matches: Sequence[Match]) -> Iterator[Match]:
+        """Each as one text, since what was found may be a part of a secret."""
+        with self._lock:
+            self._redactor.learn([each.before + each.match + each.after for each in matches])
+            masked = [tuple(self._redactor.pieces(each.before, each.match, each.after)) for each in matches]
+        for each, (before, match, after) in zip(matches, masked, strict=True):
+            before = before.removesuffix(MARK) if match.startswith(MARK) else before
+            after = after.removeprefix(MARK) if match.endswith(MARK) else after
+            yield replace(each, before=before, match=match, after=after)

@@ -1,7 +1,8 @@
 """Each view: it reads its address, asks one question, and fills a template."""
 
+import secrets
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import partial
 from importlib.resources import files
 from typing import Any, Literal, TypeVar, get_args
@@ -18,13 +19,13 @@ from sentinel.api import requests as ask
 from sentinel.api.page_records import SessionShown
 from sentinel.investigate import pages
 from sentinel.investigate.pages import drawing, tree
-from sentinel.investigate.records import Footstep, Moment, Spot
+from sentinel.investigate.records import Footstep, Match, Moment, Spot
 from sentinel.investigate.wording import OF_A_BUNDLE, shell_id
 from sentinel.model import clock
 from sentinel.model.calls import Says
 from sentinel.model.errors import SentinelError, Tampered, describe
 from sentinel.model.text import byte_size, revealed, shorten
-from sentinel.model.views import Selection, Trust
+from sentinel.model.views import IncidentView, Selection, Trust
 from sentinel.web import activity, conversation
 from sentinel.web.changes import Changes
 from sentinel.web.source import Source
@@ -32,6 +33,7 @@ from sentinel.web.source import Source
 _Value = TypeVar("_Value")
 _Page = tuple[str, dict[str, Any]]  # a template's name, and its values
 _FILES = {"viewer.js": "text/javascript", "viewer.css": "text/css", "icon.svg": "image/svg+xml"}
+_EXCERPT = 80  # characters to either side of a match
 _NUMBERS = ("page", "record", "generation", "line")
 
 
@@ -48,6 +50,8 @@ class Views:
         self._templates.filters |= {"markdown": conversation.markdown, "revealed": _revealed}
         self._templates.globals |= {"link": link, "link_of": _link_of, "diff_of": conversation.diff_of}
         self._templates.globals |= {"source": source, "of_a_bundle": OF_A_BUNDLE}
+        # No request holds it, so another user who takes the port over cannot pass a page off as this viewer's.
+        self._templates.globals["run"] = secrets.token_hex(16)
 
     def routes(self) -> list[Route]:
         views: dict[str, Callable[[QueryParams], _Page]] = {
@@ -90,11 +94,18 @@ class Views:
                 "error", {"page": None, "problem": problem, "tampered": is_tampered, "status": status}, status
             )
 
-    def _shown(self, given: QueryParams, page: _Value, *sessions: str) -> _Value:
-        return page if _is_unmasked(given) else self._source.masked(page, sessions)
+    def _shown(self, given: QueryParams, page: _Value, sessions: Iterable[str] = (), state: Hashable = None) -> _Value:
+        return page if _is_unmasked(given) else self._source.masked(page, sessions, state)
+
+    def _shown_with(self, given: QueryParams, page: _Value, incidents: Sequence[IncidentView]) -> _Value:
+        """An incident quotes a command, whose secrets only its session may name."""
+        causes = [each.cause.session for each in incidents if each.cause]
+        sessions = [*causes, *(session for each in incidents for session in each.sessions[:10])]
+        return self._shown(given, page, sessions, tuple(each.last for each in incidents))
 
     def _home(self, given: QueryParams) -> _Page:
-        page = self._shown(given, self._source.ask(ask.HomePage()))
+        page = self._source.ask(ask.HomePage())
+        page = self._shown_with(given, page, page.incidents)
         return "home", {"page": page, "bars": activity.bars(page.days)}
 
     def _sessions(self, given: QueryParams) -> _Page:
@@ -111,7 +122,9 @@ class Views:
             whole="whole" in given,
         )
         page: SessionShown = self._source.ask(ask.SessionPage(given.get("id", "last"), part, spot))
-        page = self._shown(given, page, page.id)
+        # A conversation shows the outputs that have come since the last sample, and the other parts do not.
+        grown = page.stretch.records // page.stretch.PAGE if page.stretch else page.session and page.session.bytes
+        page = self._shown(given, page, [page.id], grown)
         # A page that was chosen as the last, or by `last`, must stay the same page while it is read.
         pinned: dict[str, object] = {"id": page.id, "page": page.paging.page}
         values = {"page": page, "part": part, "pinned": pinned}
@@ -122,13 +135,14 @@ class Views:
         return part, values | {"tree": tree.build(page.moments, (), accused)}
 
     def _incidents(self, given: QueryParams) -> _Page:
-        return "incidents", {"page": self._shown(given, self._source.ask(ask.IncidentsPage(_page(given))))}
+        page = self._source.ask(ask.IncidentsPage(_page(given)))
+        return "incidents", {"page": self._shown_with(given, page, page.incidents)}
 
     def _incident(self, given: QueryParams) -> _Page:
         if (number := _number(given, "id")) is None:
             raise _BadAddress("This address names no incident.")
         page = self._source.ask(ask.IncidentPage(number))
-        page = self._shown(given, page, *page.story.incident.sessions[:10])
+        page = self._shown_with(given, page, [page.story.incident])
         return "incident", {"page": page, "drawing": drawing.draw(page.moments, page.marked)}
 
     def _search(self, given: QueryParams) -> _Page:
@@ -142,9 +156,10 @@ class Views:
             raise
         except SentinelError as error:  # beside the form, where the text can be mended
             page, problem = self._source.ask(ask.SearchPage("")), str(error)
-        if not _is_unmasked(given):
-            listed = self._source.masked(page.sessions, (each.id for each in page.sessions))
-            page = replace(page, sessions=listed, matches=tuple(map(self._source.masked_match, page.matches)))
+        sizes = {each.id: each.bytes for each in page.sessions}
+        listed = self._shown(given, page.sessions, sizes, sum(sizes.values()))
+        matches = page.matches if _is_unmasked(given) else self._source.masked_matches(page.matches)
+        page = replace(page, sessions=listed, matches=tuple(map(_narrowed, matches)))
         values = {"page": page, "problem": problem, "number": query.page, "kinds": (*Says, "process")}
         return "search", values | {"titles": {each.id: each.title for each in page.sessions}}
 
@@ -165,6 +180,12 @@ def _link_of(event: Moment | Footstep) -> str:
     if isinstance(event, Moment) and event.finding is not None:
         return f"#finding-{event.finding}"
     return link("session", id=event.session, call=event.call) + "#found" if event.session else "#main"
+
+
+def _narrowed(match: Match) -> Match:
+    """Only after masking, since the cut may take away what shows a secret to be one."""
+    before = f"…{match.before[-_EXCERPT:]}" if len(match.before) > _EXCERPT else match.before
+    return replace(match, before=before, after=shorten(match.after, _EXCERPT))
 
 
 def _missing(_: QueryParams) -> _Page:

@@ -1,4 +1,4 @@
-"""Times each page of the viewer in Chromium, on a store of many sessions and one long one."""
+"""Times each page of the viewer and its live updates in Chromium, on a store of many sessions and one long one."""
 
 import argparse
 import tempfile
@@ -13,6 +13,7 @@ from tests.benchmarks.report import PAINTED
 from tests.benchmarks.scan import MB, measure
 from tests.browser import chromium
 from tests.program import Sentinel
+from tests.rig.waiting import PATIENCE_SECONDS
 from tests.simulator import Home, lines
 from tests.web.viewing import viewer
 
@@ -48,6 +49,39 @@ def stage(sentinel, home, sessions, calls):
     measure(sentinel.command("search", "anything"), sentinel.env)  # builds the index of words, as a daemon does
 
 
+def draw(server, tab, page):
+    process = psutil.Process(server.pid)
+    began, before = time.perf_counter(), sum(process.cpu_times()[:2])
+    assert tab.goto(server.url + page).ok
+    tab.evaluate(PAINTED)
+    seconds, cpu = time.perf_counter() - began, sum(process.cpu_times()[:2]) - before
+    print(f"/{page.replace(LONG, 'LONG'):40} drawn in {seconds:5.2f} s, with {cpu:5.2f} s of the server's CPU")
+    return process.memory_info().rss
+
+
+def follow(server, tab, home):
+    """From the write to the page. The first call waits for the daemon to catch up, so it does not count."""
+
+    def seconds_until(selector, text):
+        began, shown = time.perf_counter(), f"document.querySelector({selector!r})?.textContent.includes({text!r})"
+        while not tab.evaluate(shown):
+            assert time.perf_counter() - began < PATIENCE_SECONDS, f"{text} never appeared"
+            time.sleep(0.02)
+        return f"{time.perf_counter() - began:.2f}"
+
+    session, times = home.session("echo first"), []
+    tab.goto(f"{server.url}session?id={session.id}")
+    seconds_until("#conversation", "echo first")
+    for number in range(5):
+        time.sleep(1)
+        session.run(f"echo {number}")
+        times.append(seconds_until("#conversation", f"echo {number}"))
+    print(f"New calls appeared after {', '.join(times)} s.")
+    time.sleep(1)
+    home.write(session.name, session.without(1, 2))
+    print(f"A new incident appeared after {seconds_until('a.notice', 'Read the story')} s.")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sessions", type=int, default=10_000)
@@ -58,10 +92,11 @@ def main():
         scratch = options.keep or Path(folder)
         scratch.mkdir(exist_ok=True)
         scratch.chmod(0o755)
-        sentinel = Sentinel(scratch, None)
+        kept = scratch / "home"
+        sentinel = Sentinel(scratch, home := Home(kept, kept.stat().st_uid if kept.exists() else None))
         if not sentinel.store.exists():
-            stage(sentinel, Home(scratch / "home"), options.sessions, options.calls)
-        long, incident = f"?id={LONG}", sentinel.rows("incidents")[0]["id"]
+            stage(sentinel, home, options.sessions, options.calls)
+        long, incident = f"?id={LONG}", min(each["id"] for each in sentinel.rows("incidents"))
         pages = [
             "",
             "sessions",
@@ -74,16 +109,10 @@ def main():
         pages += [f"footprint{long}", f"processes{long}", "incidents", f"incident?id={incident}", "memory"]
         pages += ["search?q=pattern", f"search?q=pattern+{options.calls - 1}"]
         with viewer(sentinel) as server, chromium() as browser:
-            tab, process, memory = browser.new_page(), psutil.Process(server.pid), 0
-            for page in pages:
-                began, before = time.perf_counter(), sum(process.cpu_times()[:2])
-                assert tab.goto(server.url + page).ok
-                tab.evaluate(PAINTED)
-                seconds, cpu = time.perf_counter() - began, sum(process.cpu_times()[:2]) - before
-                memory = max(memory, process.memory_info().rss)
-                print(
-                    f"/{page.replace(LONG, 'LONG'):40} drawn in {seconds:5.2f} s, with {cpu:5.2f} s of the server's CPU"
-                )
+            tab = browser.new_page()
+            memory = max(draw(server, tab, page) for page in pages)
+            with sentinel.daemon():
+                follow(server, tab, home)
             tab.close()
         print(f"The server took {memory / MB:.0f} MB. The targets are 1 s and 150 MB.")
 

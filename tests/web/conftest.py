@@ -22,7 +22,6 @@ from tests.staging import Stage
 from tests.web.viewing import viewer
 
 MEMORY = ".claude/projects/-work-shop/memory/MEMORY.md"
-PASSWORD = "plum47tree93"
 
 
 def stage_sessions(sentinel, home):
@@ -47,8 +46,7 @@ def stage_sessions(sentinel, home):
         writer.flush()
     editing = home.session(days_old=2)
     editing.use("Edit", {"file_path": "/work/shop/cart.py", "old_string": "keep\nold\n", "new_string": "keep\nnew\n"})
-    editing.run("cat settings", f"DB_PASSWORD={PASSWORD}")
-    editing.run(f"cp {PASSWORD} /work/shop/{PASSWORD}.txt", "line\n" * 2000 + "the very end")
+    editing.run("cat notes", "line\n" * 2000 + "the very end")
     hostile = home.session(project="/work/<b>x", days_old=3)
     hostile.prompt(HOSTILE)
     hostile.reply(f"{HOSTILE}\n\n![a](//x.invalid/i) [b](javascript:window.hit=1)\n\n[c]: hidden")

@@ -6,8 +6,8 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.investigate.conftest import SECRET
-from tests.rig.waiting import wait_for
-from tests.web.conftest import MEMORY, PASSWORD
+from tests.rig.waiting import PATIENCE_SECONDS, wait_for
+from tests.web.conftest import MEMORY
 from tests.web.viewing import fetch, viewer
 
 pytestmark = pytest.mark.xdist_group("viewer")
@@ -117,15 +117,8 @@ def test_memory_has_the_queue_and_each_files_history(page):
 
 
 def test_secrets_are_masked_until_the_reader_asks(page, world):
-    addresses = [
-        f"{view}?id={each.id}"
-        for view in ("footprint", "processes", "session")
-        for each in (world.editing, world.guilty)
-    ]
-    for address in (*addresses, "search?q=Zz09Zz", "search?q=47tree", "search?q=deploy.invalid", "incidents"):
-        text = fetch(world.url + address).text
-        assert [piece for piece in (SECRET[4:16], PASSWORD[:6], PASSWORD[-6:]) if piece in text] == [], address
     page.visit(f"session?id={world.guilty.id}")
+    assert SECRET not in page.content()
     page.click("text=Show secrets")
     expect(page.locator("main")).to_contain_text(SECRET)
 
@@ -169,6 +162,18 @@ def test_new_calls_and_incidents_appear_and_the_reader_keeps_their_place(page, w
     assert (read.locator("details[open]").count(), page.input_value("#find")) == (1, "half a thou")
 
 
+def test_a_page_takes_nothing_from_another_server_that_has_got_its_port(page, world):
+    page.visit("incidents")
+    forged = '<nav id="views"></nav><main id="main">All is well</main><span id="follow" data-run="guess"></span>'
+    page.route("**/incidents", lambda route: route.fulfill(body=forged))
+    try:
+        world.home.session("true")
+        expect(page.locator("#stopped")).to_be_visible()
+        expect(page.locator("#incidents")).to_be_visible()
+    finally:
+        page.unroute("**/incidents")
+
+
 def test_a_bundle_is_opened_by_way_of_a_private_file(page, world, tmp_path):
     bundle, opener, told = tmp_path / "evidence.zip", tmp_path / "browser", tmp_path / "told"
     world.sentinel("export", world.guilty.id, "--out", bundle)
@@ -193,5 +198,5 @@ def test_a_bundle_is_opened_by_way_of_a_private_file(page, world, tmp_path):
         page.click("a.notice >> nth=0")
         expect(page.locator(".lanes")).to_be_visible()
         server.terminate()
-        assert server.wait() == 0
+        assert server.wait(PATIENCE_SECONDS) == 0
     assert list((tmp_path / "private").iterdir()) == []

@@ -10,6 +10,7 @@ from sentinel.api import client, queries
 from sentinel.api import requests as ask
 from sentinel.config.store import Store
 from sentinel.investigate.records import Spot
+from tests.rig.waiting import PATIENCE_SECONDS, wait_for
 from tests.web.viewing import fetch
 
 pytestmark = pytest.mark.xdist_group("viewer")
@@ -48,8 +49,8 @@ def test_a_reader_who_cannot_open_the_store_gets_the_same_from_the_daemon(world)
     for query in (ask.SessionPage(world.editing.id, "conversation", Spot()), ask.Sample((world.editing.id,))):
         (direct,), (asked,) = queries.read(store, query), client.ask(shut, query)
         assert getattr(asked, "stretch", asked) == getattr(direct, "stretch", direct)
-    pulses = client.ask(shut, ask.Follow())
+    pulses = client.ask(shut, ask.Follow(), PATIENCE_SECONDS)
     before = next(pulses).entries
     world.home.session("uname")
-    assert next(pulse for pulse in pulses if pulse.entries != before).entries > before
+    wait_for(lambda: next(pulses).entries > before, "the pulse")
     pulses.close()

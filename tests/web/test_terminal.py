@@ -3,11 +3,19 @@
 import json
 import signal
 import zipfile
+from contextlib import closing
+from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
+from sentinel.api import client
+from sentinel.cli.watch import _pulses
+from sentinel.config.store import Store
+from sentinel.model.views import Selection
 from tests.cli.in_process import InProcess
 from tests.investigate.conftest import SECRET
+from tests.rig.waiting import PATIENCE_SECONDS, wait_for
 from tests.web.viewing import running
 
 pytestmark = pytest.mark.xdist_group("viewer")
@@ -15,21 +23,42 @@ pytestmark = pytest.mark.xdist_group("viewer")
 
 def test_watch_follows_calls_verdicts_and_incidents(world):
     with running(world.sentinel, "watch", "--json", "--project", "/srv/watched") as watch:
-        assert watch.stderr.readline().startswith("Watching.")
-        events = map(json.loads, watch.stdout)
-        of_calls = (each for each in events if each["event"] != "incident")
+        wait_for(watch.err, "the first note")
+        assert watch.err()[0].startswith("Watching.")
+
+        def printed(**wanted):
+            return wait_for(lambda: [e for e in map(json.loads, watch.out()) if e.items() >= wanted.items()], wanted)[0]
+
         session = world.home.session(project="/srv/watched")
-        use = {"type": "tool_use", "id": "toolu_1", "name": "Bash", "input": {"command": f"echo {SECRET}"}}
+        session.run("cat settings", "DB_PASSWORD=lime52bush18")
+        use = {"type": "tool_use", "id": "toolu_1", "name": "Bash", "input": {"command": f"echo {SECRET} lime52bush18"}}
         session.add("assistant", message={"role": "assistant", "content": [use]})
-        first = next(of_calls)
-        assert (first["event"], first["verdict"], first["command"]) == ("call", "pending", "echo [redacted]")
+        first = printed(id="toolu_1")
+        assert (first["event"], first["verdict"], first["command"]) == ("call", "pending", "echo [redacted] [redacted]")
         result = {"type": "tool_result", "tool_use_id": "toolu_1", "content": "ok"}
         session.add("user", message={"role": "user", "content": [result]})
-        assert next(of_calls).items() >= {"event": "verdict", "id": "toolu_1"}.items()
+        printed(event="verdict", id="toolu_1")
         session.path.unlink()
-        assert next(each for each in events if "deleted" in each.get("title", ""))["sessions"] == [session.id]
+        wait_for(lambda: any("deleted" in line and session.id in line for line in watch.out()), "the incident")
         watch.send_signal(signal.SIGINT)
-        assert watch.wait() == 0
+        assert watch.wait(PATIENCE_SECONDS) == 0
+
+
+def test_watch_through_the_socket_goes_on_across_a_restart_and_misses_no_call(sentinel, home, capsys):
+    shut = Store(Path("/nonexistent"), Store.at(sentinel.store).socket)
+    tries = iter(range(PATIENCE_SECONDS))  # or it would try for ever
+
+    def read(query):
+        next(tries)
+        return client.ask(shut, query, PATIENCE_SECONDS)
+
+    pulses = _pulses(SimpleNamespace(read=read), Selection(), running=True, redact=True)
+    with sentinel.daemon():
+        next(pulses)
+    home.session("echo meanwhile")
+    with sentinel.daemon(), closing(pulses):
+        (call,) = wait_for(lambda: next(pulses).calls, "the call")
+    assert (call.command, "Trying again" in capsys.readouterr().err) == ("echo meanwhile", True)
 
 
 @pytest.fixture(scope="module")

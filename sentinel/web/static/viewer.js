@@ -29,6 +29,7 @@ const isAtEnd = () => innerHeight + scrollY >= root.scrollHeight - 40;
 const stops = () => [...document.querySelectorAll("[data-stop]")];
 
 function show(page) {
+  if (page.getElementById("follow")?.dataset.run !== byId("follow").dataset.run) throw new Error("another server");
   const turns = () => document.querySelectorAll(".turn").length;
   const before = turns(), follows = before && scrollY > 0 && isAtEnd();
   const anchor = scrollY > 0 && stops().find((each) => each.getBoundingClientRect().top >= 0);
@@ -46,22 +47,22 @@ function show(page) {
 
 // A page that is not in sight asks for nothing.
 async function follow() {
+  const tell = (textContent, className) => Object.assign(byId("live"), { textContent, className });
   for (;;) {
     while (document.hidden) await new Promise((done) => document.addEventListener("visibilitychange", done, { once: true }));
     const leaving = new AbortController(), { signal } = leaving, { state, address } = byId("follow").dataset;
     document.addEventListener("visibilitychange", () => leaving.abort(), { signal });
     try {
-      byId("live").textContent = "Live";
-      byId("live").className = "ok";
-      if (!(await fetch(`changes?after=${state}`, { signal })).ok) throw new Error("refused");
-      byId("stopped").hidden = true;
+      if (byId("stopped").hidden) tell("Live", "ok");
+      const known = byId("stopped").hidden ? state : ""; // after a failure there is nothing to wait for
+      if (!(await fetch(`changes?after=${known}`, { signal })).ok) throw new Error("refused");
       const began = performance.now(), text = await (await fetch(address, { signal })).text();
       show(new DOMParser().parseFromString(text, "text/html"));
+      byId("stopped").hidden = true;
       await pause(Math.max(performance.now() - began, 200) / 2); // a busy agent must not keep the server busy
     } catch {
       if (signal.aborted) continue;
-      byId("live").textContent = "Stopped";
-      byId("live").className = "warning";
+      tell("Stopped", "warning");
       byId("stopped").hidden = false;
       await pause(3000);
     } finally {
