@@ -1,6 +1,5 @@
 """Plans the erasure of a session: its files, and what other files, host events and findings repeat of it."""
 
-import os
 import re
 import sqlite3
 from collections import defaultdict
@@ -106,8 +105,8 @@ class SessionPlanner:
             if mask.names and place_of(history.location).role is Role.TRANSCRIPT:
                 if len(stem_of(path)) >= _A_NAME:
                     mask.names.add(stem_of(path))
-                if not self._traces.forks:  # a sealed fork would seem changed, once it was written again with filler
-                    mask.folders.add(os.path.dirname(path))
+                mask.folders.add(path.removesuffix(history.location.name))
+                mask.spared.update(self._traces.forks)
         elif is_document(path):
             for title in (each for each in chunks if b" " in each and len(each) >= _A_NAME):
                 mask.add_needle(title)

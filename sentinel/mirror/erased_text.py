@@ -23,7 +23,7 @@ _SHAPE = 10  # bytes at a needle's end, of each of which two bits are kept to fi
 _TELLING = 64  # a shorter line, such as a closing brace, is known only in a file of the same name
 _UNIQUE_ID = 20  # a shorter one, such as `call_0`, turns up in many sessions
 _STRING = re.compile(rb'"([^"\\\n]*(?:\\.[^"\\\n]*)*)(?:"([ \t]*:)?)?')
-_IDENTITY = re.compile(rb'"(?:id|uuid)"[ \t]*:[ \t]*"([^"\\\n]*)"')
+_IDENTITY = re.compile(rb'"(?:id|uuid|call_id)"[ \t]*:[ \t]*"([^"\\\n]*)"')
 # A record stays readable, and in its place, without all but these.
 _STRUCTURE = re.compile(
     rb"(?i)(id|type|role|kind|mode|time|timestamp|updated|status|version|cwd|directory|tool|name|model|message|hash)$"
@@ -49,14 +49,19 @@ class Mask(msgspec.Struct, dict=True):
     strings: set[bytes] = set()  # of JSON, each with its record's id, so that a new record may say the same
     proofs: list[Proof] = []
     unseen_since: int | None = None
-    folders: set[str] = set()  # in which a fork of the session would appear
+    folders: set[str] = set()  # below which a fork of the session may appear
+    ids: set[bytes] = set()  # the digests of its records' long ids, which a fork keeps
+    spared: set[str] = set()  # the ids of its sealed forks, which would seem changed if they were written with filler
 
     def digest(self, *parts: bytes) -> bytes:
         return blake2b(b"\n".join(parts), key=self.key, digest_size=_DIGEST).digest()
 
     def applies(self, history: FileHistory) -> bool:
         path = history.location.path
-        return history.stream in self.streams or self._names(path) or os.path.dirname(path) in self.folders
+        return history.stream in self.streams or self._names(path) or self._may_be_a_fork(path)
+
+    def _may_be_a_fork(self, path: str) -> bool:
+        return path.startswith(tuple(self.folders)) and not any(name in path for name in self.spared)
 
     def _names(self, path: str) -> bool:
         return self.names is None or any(name in path for name in self.names)
@@ -66,6 +71,7 @@ class Mask(msgspec.Struct, dict=True):
 
     def add_records(self, text: bytes, path: str) -> None:
         """Whole lines, or a whole document."""
+        self.ids.update(self._long_ids(text))
         self.strings.update(digest for _, digest in self._strings(text, path))
         self.lines.update(digest for _, digest in self._lines(text, path))
 
@@ -73,8 +79,8 @@ class Mask(msgspec.Struct, dict=True):
         """Each with the byte that stands for it. Where two overlap, the later holds."""
         yield from ((place, STAR) for place in self._needles(text))
         # In another session's file, only a record with the same long id is a copy. Anything else may be said anew.
-        foreign = os.path.dirname(path) in self.folders and not self._names(path)
-        if self.strings:
+        foreign = self._may_be_a_fork(path) and not self._names(path)
+        if self.strings and not (foreign and self.ids.isdisjoint(self._long_ids(text))):
             strings = self._strings(text, path, _UNIQUE_ID if foreign else 0)
             yield from ((place, STAR) for place, digest in strings if digest in self.strings)
         if self.lines and not foreign:
@@ -95,6 +101,9 @@ class Mask(msgspec.Struct, dict=True):
                     start = end - length
                     if start >= 0 and self.digest(text[start:end]) == digest and not _is_in_a_number(text, start, end):
                         yield start, length
+
+    def _long_ids(self, text: bytes) -> Iterator[bytes]:
+        return (self.digest(each) for each in _IDENTITY.findall(text) if len(each) >= _UNIQUE_ID)
 
     def _lines(self, text: bytes, path: str) -> Iterator[tuple[Range, bytes]]:
         stem = stem_of(path).encode()

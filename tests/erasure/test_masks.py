@@ -178,7 +178,7 @@ def test_a_later_fork_of_an_erased_session_gets_stars_and_a_session_that_says_th
     session, scene = home.session("echo the same", f"login {KEY}"), Scene(sentinel, eraser, "session")
     with sentinel.daemon() if daemon else nullcontext():
         scene.erase(session.id)
-        fork = session.name.replace(session.id, ID)
+        fork = f".claude/projects/-another-project/{ID}.jsonl" if daemon else session.name.replace(session.id, ID)
         home.write(fork, session.written.replace(session.id.encode(), ID.encode()))
         other = home.session("echo the same")
 
