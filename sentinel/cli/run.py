@@ -10,11 +10,12 @@ from sentinel.cli.options import PATH, Target, on_store
 from sentinel.cli.replica_options import replica_option, with_replica
 from sentinel.config import SensorChoice
 from sentinel.model.text import printable
+from sentinel.redaction.random_words import redact_broadly
 
 
-class _Escaping(logging.Formatter):
+class _Redacting(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
-        return f"sentinel: {printable(record.getMessage())}"
+        return f"sentinel: {redact_broadly(printable(record.getMessage()))}"
 
 
 @click.command()
@@ -34,7 +35,7 @@ def run(target: Target, host_log: Path | None, sensor: SensorChoice, url: str | 
     from sentinel.daemon import loop
 
     handler = logging.StreamHandler()
-    handler.setFormatter(_Escaping())
+    handler.setFormatter(_Redacting())
     logging.getLogger().addHandler(handler)
     logging.getLogger("sentinel").setLevel(logging.INFO)
     os.umask(0o077)

@@ -14,6 +14,7 @@ from sentinel.config.store import Store
 from sentinel.daemon.children import Child, Children, read_job
 from sentinel.model.errors import describe
 from sentinel.model.text import printable
+from sentinel.redaction.random_words import redact_broadly
 from sentinel.scope.plan import Options
 
 
@@ -47,7 +48,7 @@ def main() -> None:
     except Exception as error:  # The daemon tries again.
         problems = [describe(error)]
     for problem in problems:
-        print(f"sentinel: {printable(problem)}", file=sys.stderr)
+        print(f"sentinel: {redact_broadly(printable(problem))}", file=sys.stderr)
     sys.exit(1 if problems else 0)
 
 

@@ -16,10 +16,10 @@ import re2
 
 from sentinel.model.text import counted
 from sentinel.redaction import patterns, token_scanner
+from sentinel.redaction.random_words import MARK as MARK
 from sentinel.shell import credentials
 from sentinel.system import wire
 
-MARK = "[redacted]"
 _MIN_LEARNED, _MAX_LEARNED = 8, 400  # the length of a secret
 _LEARNED_BYTES = 500_000  # of all of them
 _CUT = "…".encode()

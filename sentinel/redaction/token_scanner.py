@@ -10,14 +10,11 @@ from collections.abc import Iterator
 from functools import cache
 from typing import TYPE_CHECKING
 
+from sentinel.redaction.random_words import LONG_WORD, has_random_word
+
 if TYPE_CHECKING:
     from kingfisher_sdk import Scanner
 
-_UUID = re.compile(rb"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
-_LONG_WORD = re.compile(rb"[\w+-]{16,}")
-_UNBROKEN = re.compile(rb"[A-Za-z0-9]{20}")
-_CHANGE = re.compile(rb"[a-z](?=[A-Z0-9])|[A-Z](?=[a-z0-9])|[0-9](?=[A-Za-z])")
-_FEWEST_CHANGES = 5
 _HONEST_CUT = re.compile(
     rb"[0-9a-f]{8}(?:-[0-9a-f]{0,12}){1,4}|(?:-[A-Za-z]+[0-9]{0,4}){2,}-?"
     rb"|(?:[a-z]{1,12}-)?\d{4}-\d\d-\d\dT[\d-]{0,12}(?:Z_?)?(?:[0-9a-f]{1,8}(?:-[0-9a-f]{0,12}){0,4})?"
@@ -35,18 +32,18 @@ _SPACED = [bytes.maketrans(signs, b" " * len(signs)) for signs in (b"\0", _SIGNS
 
 
 def tokens(raw: bytes) -> Iterator[tuple[int, int]]:
-    if not _has_random_word(raw):
+    if not has_random_word(raw):
         return  # loading the rules takes longer than all the rest of `status` or `findings`
-    words = list(_LONG_WORD.finditer(raw))
+    words = list(LONG_WORD.finditer(raw))
     for word in words:
-        if raw.startswith(_CUT, word.end()) and _has_random_word(word[0]) and not _HONEST_CUT.fullmatch(word[0]):
+        if raw.startswith(_CUT, word.end()) and has_random_word(word[0]) and not _HONEST_CUT.fullmatch(word[0]):
             yield word.span()  # no rule knows half a token
     try:
         yield from _scanned(raw)
     except (KeyboardInterrupt, SystemExit, GeneratorExit):
         raise
     except BaseException:  # A panic in Rust is no Exception. A broken scanner must neither leak nor hide a finding.
-        yield from (word.span() for word in words if _has_random_word(word[0]))
+        yield from (word.span() for word in words if has_random_word(word[0]))
 
 
 def _scanned(raw: bytes) -> Iterator[tuple[int, int]]:
@@ -58,13 +55,8 @@ def _scanned(raw: bytes) -> Iterator[tuple[int, int]]:
         found = _scanner().scan(text)
         for each in found if any(each.visible for each in found) else ():
             # The others are what goes with a token: its secret half, or only a host's name.
-            if each.visible or _has_random_word(each.secret.encode()):
+            if each.visible or has_random_word(each.secret.encode()):
                 yield each.location["start_offset"], each.location["end_offset"]
-
-
-def _has_random_word(raw: bytes) -> bool:
-    words = (match[0] for match in _LONG_WORD.finditer(_UUID.sub(b" ", raw)))
-    return any(_UNBROKEN.search(word) or len(_CHANGE.findall(word)) >= _FEWEST_CHANGES for word in words)
 
 
 @cache
