@@ -10,30 +10,18 @@ import time
 from contextlib import suppress
 from typing import Any
 
-import psutil
-
 from sentinel.system import wire
+from sentinel.system.idleness import Observed
 
 LOWEST = 19  # the niceness of work that nobody waits for
 
 
-class Child(subprocess.Popen[bytes]):
+class Child(Observed):
     deadline: float | None = None
-    _progress: tuple[object, float] = (None, 0.0)  # how far it had come, and since when
 
     def allow(self, seconds: float) -> None:
         """It is killed if it still runs after that time."""
         self.deadline = time.monotonic() + seconds
-
-    def idle_seconds(self, task: object) -> float:
-        """For how long earlier calls have seen it use no processor time on this task."""
-        try:
-            state = task, psutil.Process(self.pid).cpu_times()
-        except (psutil.Error, OSError, SystemError):
-            return 0  # it has just ended, or cannot be looked at for the moment
-        if state != self._progress[0]:
-            self._progress = state, time.monotonic()
-        return time.monotonic() - self._progress[1]
 
     def end(self, grace: float | None = 0) -> int:
         """Closes its input, and kills it unless it ends within `grace` seconds. Returns its exit status."""

@@ -6,6 +6,7 @@ import sqlite3
 import stat
 import sys
 import time
+from collections import deque
 from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
 from functools import partial
@@ -25,6 +26,7 @@ from sentinel.index.round import Round
 from sentinel.ledger import earlier_runs
 from sentinel.ledger.reader import Reader
 from sentinel.memory.history.detector import detectors
+from sentinel.model.clock import SECOND
 from sentinel.model.entries import Kind, draft
 from sentinel.model.errors import Tampered, describe
 from sentinel.model.runs import Horizon, Started
@@ -37,6 +39,7 @@ _MAX_SETTING = 1 << 20
 _INSPECTION_SECONDS = 600  # between two, while a detector keeps failing
 _IDLE_SECONDS = 30  # after which the parsers give their memory back
 _PARSER_SECONDS = 0.1  # for which a round with nothing to tell waits for the parsers
+_KEPT_HORIZONS, _HORIZONS_APART = 500, 10 * SECOND
 
 
 class _Damaged(Exception):
@@ -103,9 +106,12 @@ class _Rounds:
         self._further: tuple[Callable[[Round], None], ...] = (RuleDetector(), *detectors(ledger))
         self._cursors: dict[int, int] = {}
         self._parsed_at = 0.0
+        self._earlier: deque[Horizon] = deque(maxlen=_KEPT_HORIZONS)
+        self._asked_at = 0
 
     def answer(self, ask: Ask, builder: Builder) -> Answer:
         if backlog.is_empty(self._db):
+            self._earlier.clear()
             if ask.horizon.final or time.monotonic() > self._parsed_at + _IDLE_SECONDS:
                 builder.close()
             return Answer() if ask.since is None else self._judge(ask.horizon, ask.since)
@@ -113,16 +119,26 @@ class _Rounds:
         builder.prepare()
         answer = Answer()
         if ask.since is not None and not ask.horizon.final:  # a scan judges once, when all is parsed
+            self._remember(ask.horizon)
             half_read = (*ask.horizon.half_read, *backlog.unread_losses(self._db, BATCH))
             answer = self._judge(msgspec.structs.replace(ask.horizon, complete=False, half_read=half_read), ask.since)
         orders = [draft(Kind.PARSING, each) for each in builder.next_orders(0 if answer.drafts else _PARSER_SECONDS)]
         return msgspec.structs.replace(answer, orders=orders, unparsed=True)
 
+    def _remember(self, horizon: Horizon) -> None:
+        """It tells which entries a ruling on that time has to wait for, however many come after them."""
+        if horizon.time < self._asked_at:  # the clock was set back
+            self._earlier.clear()
+        self._asked_at = horizon.time
+        if horizon.sealed_until > (self._earlier[-1].sealed_until + _HORIZONS_APART if self._earlier else 0):
+            self._earlier.append(horizon)
+
     def _judge(self, horizon: Horizon, since: int) -> Answer:
         with self._db:
             self._db.execute("BEGIN")  # or each of millions of queries would take and drop a lock on the file
             record = Record(self._db, self._ledger)
-            round = Round(record, since, horizon, partial(_read_setting, record.started), cursors=self._cursors)
+            setting = partial(_read_setting, record.started)
+            round = Round(record, since, horizon, setting, cursors=self._cursors, earlier=self._earlier)
             judge(round, *self._further, weigh=self._weighing.weigh)
         failure = next(iter(round.failures), None)
         return Answer(round.drafts, round.resume, round.due, failure, weighing=self._weighing.unfinished, judged=True)

@@ -6,7 +6,7 @@ from functools import partial
 from sentinel.detect.calls import accounts, accusations, reconcile, witnessed
 from sentinel.detect.claims import detector as claims
 from sentinel.detect.cleaners import cleaners
-from sentinel.detect.tampering import agent_retention, earlier_losses, foreign_writes, notices
+from sentinel.detect.tampering import agent_retention, earlier_losses, foreign_writes, late_calls, notices
 from sentinel.index.round import Round
 from sentinel.model.errors import Tampered, describe
 
@@ -15,6 +15,7 @@ def judge(round: Round, *further: Callable[[Round], None], weigh: notices.Weigh 
     """What one detector concludes reaches the others in the next round, once it is sealed."""
     on_files = (
         partial(notices.rule, weigh=weigh),
+        late_calls.tie,
         agent_retention.watch,
         cleaners.find,
         foreign_writes.find,

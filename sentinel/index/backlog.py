@@ -41,6 +41,12 @@ def by_urgency(db: sqlite3.Connection, most: int) -> Iterator[tuple[int, bool]]:
     yield from db.execute("SELECT file, suspect FROM backlog ORDER BY rank, cost LIMIT ?", (most,)).fetchall()
 
 
+def by_age(db: sqlite3.Connection, most: int) -> Iterator[tuple[int, bool]]:
+    """Likewise, for the files of the oldest steps. A file may come more than once."""
+    query = "SELECT file, suspect FROM unparsed CROSS JOIN backlog USING (file) ORDER BY entry LIMIT ?"
+    yield from db.execute(query, (most,)).fetchall()
+
+
 def unread_losses(db: sqlite3.Connection, most: int) -> tuple[bytes, ...]:
     """The streams of files that lost records before their own records could say whose they are."""
     lost = "SELECT file FROM notices WHERE ruled = 0 AND what IN ('deleted', 'superseded') ORDER BY entry LIMIT ?"
@@ -55,14 +61,18 @@ class Backlog:
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
 
+    def is_empty(self) -> bool:
+        return is_empty(self._db)
+
     def has_session(self, agent: str, session: str) -> bool:
         query = "SELECT 1 FROM files CROSS JOIN backlog ON file = id WHERE agent = ? AND session = ?"
         return bool(self._db.execute(query, (agent, session)).fetchone())
 
-    def last_written(self, agent: str, but: Collection[bytes]) -> int:
-        """When the newest of the agent's transcripts in it was written, leaving out those streams."""
+    def last_written(self, agent: str | None, before: int, but: Collection[bytes]) -> int:
+        """The latest write to a transcript that has a step from before that entry, leaving out those streams."""
         query = (
-            "SELECT written, stream FROM backlog INDEXED BY idx_backlog_written CROSS JOIN files ON id = file"
-            " WHERE agent = ? AND role = 'transcript' ORDER BY written DESC"
+            "SELECT written, stream FROM backlog b INDEXED BY idx_backlog_written CROSS JOIN files ON id = file"
+            " WHERE agent = coalesce(?, agent) AND role = 'transcript'"
+            " AND EXISTS (SELECT 1 FROM unparsed u WHERE u.file = b.file AND entry < ?) ORDER BY written DESC"
         )
-        return next((written for written, stream in self._db.execute(query, (agent,)) if stream not in but), 0)
+        return next((written for written, stream in self._db.execute(query, (agent, before)) if stream not in but), 0)

@@ -17,6 +17,7 @@ _ORDER_BYTES, _ORDER_FILES = 4 << 20, 200
 _WORTH_A_POOL = 24 << 20  # less is parsed before one has started
 _AHEAD = 3 * process_pool.SIZE  # orders that are parsed, or being parsed, and not indexed yet
 _LOOKED_AHEAD = 4 * _AHEAD
+_OLDEST_TURN = 5  # one order in so many begins with what has waited longest, so that no flood starves a file
 
 
 @dataclass
@@ -31,6 +32,7 @@ class Orders:
         self._pool: Pool | None = None
         self._prepared: dict[Order, _Prepared] = {}
         self._coming: list[tuple[int, Order]] = []  # the next ones in the ledger
+        self._chosen = 0
 
     def close(self) -> None:
         self._prepared.clear()
@@ -75,6 +77,8 @@ class Orders:
 
     def ready(self, seconds: float) -> list[Order]:
         """Those that can be carried out with no wait, for the caller to seal. It waits that long for the first."""
+        if self._pool:
+            self._pool.end_stuck()
         waiting = {order: each for order, each in self._prepared.items() if not each.ordered}
         if all(each.future for each in waiting.values()):
             wait([each.future for each in waiting.values() if each.future], seconds, FIRST_COMPLETED)
@@ -87,7 +91,8 @@ class Orders:
         taken = {file for order in self._prepared for file in _files(order)}
         turns: list[Turn] = []
         room = _ORDER_BYTES
-        for file, suspect in backlog.by_urgency(self._db, len(taken) + _ORDER_FILES):
+        choose = backlog.by_urgency if (self._chosen + 1) % _OLDEST_TURN else backlog.by_age
+        for file, suspect in choose(self._db, len(taken) + _ORDER_FILES):
             if file in taken:
                 continue
             through, cost, is_all = transcripts.extent(file, 0 if suspect else _ORDER_BYTES)
@@ -98,6 +103,7 @@ class Orders:
             room -= cost
             if suspect or not is_all or len(turns) == _ORDER_FILES:
                 break
+        self._chosen += 1
         return Order(tuple(turns), _ORDER_BYTES) if turns else None
 
     def _prepare_sealed(self, transcripts: Transcripts, after: int, indexed: int) -> None:

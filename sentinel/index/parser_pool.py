@@ -54,6 +54,10 @@ class Pool:
         for process in self._processes:
             process.close()
 
+    def end_stuck(self) -> None:
+        for process in self._processes:
+            process.end_if_stuck()
+
     @property
     def has_room(self) -> bool:
         """Each is given one job in advance."""

@@ -1,7 +1,7 @@
 """Everything that detectors may ask about the sealed record."""
 
 import sqlite3
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import islice
 
 import msgspec
@@ -66,6 +66,20 @@ class Record:
     def losses_since(self, time: int) -> list[Notice]:
         """Every deletion and every new generation, whether or not it was ruled on."""
         return notices.select(self._db, "time >= ? AND what IN ('deleted', 'superseded') ORDER BY entry", time)
+
+    def losses_in(self, finding: Finding) -> list[Notice]:
+        """The deletions and new generations that its evidence lists."""
+        entries = ", ".join(map(str, finding.evidence))
+        return notices.select(self._db, f"entry IN ({entries}) AND what IN ('deleted', 'superseded') ORDER BY entry")
+
+    def parsed_late(self, entry: int) -> bool:
+        """Whether any part of the backlog may have been parsed since that entry."""
+        return self._ledger.has_kind(Kind.PARSING, entry)
+
+    def findings_since(self, kinds: Sequence[str], entry: int) -> list[tuple[int, Finding]]:
+        """Those that were raised or revised since that entry, each with the entry of its last revision."""
+        query = f"SELECT entry, body FROM findings WHERE entry >= ? AND kind IN ({', '.join('?' * len(kinds))})"
+        return [(number, findings.decode_finding(body)) for number, body in self._db.execute(query, (entry, *kinds))]
 
     def file(self, number: int) -> File:
         return files.select(self._db, "id = ?", number)[0]

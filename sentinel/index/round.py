@@ -3,9 +3,10 @@
 A round must be safe to repeat. After a crash the same entries are judged again, and must raise nothing twice.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any, TypeVar, cast
 
 import msgspec
@@ -38,7 +39,8 @@ class Round:
     failures: list[str] = field(default_factory=list)
     # For each detector, the first entry that is news to it. These outlast the round, and only save work.
     cursors: dict[int, int] = field(default_factory=dict)
-    _last_written: dict[str, int] = field(default_factory=dict)
+    earlier: Sequence[Horizon] = ()  # of some rounds since there has been a backlog, the oldest first
+    _last_written: dict[tuple[str | None, int], int] = field(default_factory=dict)
     _shared: dict[object, Any] = field(default_factory=dict)
 
     def shared(self, make: Callable[["Round"], _Shared]) -> _Shared:
@@ -59,17 +61,22 @@ class Round:
             self.since = since
             self.wait(None, resume)
 
-    def has_read(self, agent: str, start: int, end: int) -> bool:
-        """Whether all that the agent's transcripts gained in that time is parsed, and all that the host saw is sealed.
+    def has_read(self, agent: str | None, start: int, end: int) -> bool:
+        """Whether all that transcripts gained in that time is parsed, and all that the host saw is sealed.
 
-        A ruling that rests on the absence of a record needs this. It does not wait for files that are older.
+        A ruling that rests on the absence of a record needs this. It waits neither for files that are older, nor for
+        what was written later. With no `agent`, it is asked of all.
         """
-        horizon = self.horizon
-        if horizon.complete or horizon.sealed_until < end:
-            return horizon.complete
-        if agent not in self._last_written:
-            self._last_written[agent] = self.record.backlog.last_written(agent, set(horizon.importing))
-        return max(horizon.imports_written, self._last_written[agent]) < start - _CLOCK_SKEW
+        if self.horizon.complete:
+            return True
+        start -= _CLOCK_SKEW
+        horizons = chain(self.earlier, [self.horizon])
+        sealed = next((each for each in horizons if each.sealed_until >= end and each.imports_written < start), None)
+        if not sealed:
+            return False
+        if (key := (agent, sealed.size)) not in self._last_written:
+            self._last_written[key] = self.record.backlog.last_written(*key, set(self.horizon.importing))
+        return self._last_written[key] < start
 
     def has_read_session(self, agent: str, session: str, until: int) -> bool:
         """The same for all of one session up to that time. Only sealing tells which files are that session's."""

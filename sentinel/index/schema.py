@@ -150,7 +150,7 @@ TABLES: dict[str, tuple[dict[str, Any], str, tuple[str, ...]]] = {
         {"id": int, "key": str, "kind": str, "severity": str, "time": int, "raised": int, "revised": int}
         | {"entry": int, "body": bytes},
         "id",
-        ("key", "severity", "kind revised"),
+        ("key", "severity", "kind revised", "kind entry"),
     ),
     "versions": (
         {"entry": int, "file": int, "generation": int, "size": int, "deleted": int, "sealed": int, "time": int}

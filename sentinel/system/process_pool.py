@@ -14,8 +14,10 @@ from typing import Any
 from sentinel.model.errors import SentinelError
 from sentinel.system import wire
 from sentinel.system.heap import keep_freed_memory
+from sentinel.system.idleness import Observed
 
 SIZE = min(max(os.cpu_count() or 1, 2), 4)  # two even on one core, so that one slow job does not hold up the others
+_STUCK_SECONDS = 60.0  # in which a process that owes a result has used no processor time
 Setup = Callable[[], Callable[[Any], object]]
 
 
@@ -24,7 +26,7 @@ class Process:
 
     def __init__(self, setup: Setup) -> None:
         """The new process calls `setup` once, and what that returns with each job."""
-        self._process = subprocess.Popen(wire.python(__name__), stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        self._process = Observed(wire.python(__name__), stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         self._thread = ThreadPoolExecutor(1, "pool")
         self._setup = pickle.dumps(setup)
         self._jobs: list[Future[bytes]] = []
@@ -38,6 +40,12 @@ class Process:
     @property
     def load(self) -> int:
         return sum(not each.done() for each in self._jobs)
+
+    def end_if_stuck(self) -> None:
+        """Its jobs then fail, as if it had died."""
+        job = next((each for each in self._jobs if not each.done()), None)
+        if job and self._process.idle_seconds(job) > _STUCK_SECONDS:
+            self._process.kill()
 
     def submit(self, job: object) -> Future[bytes]:
         """Give the future to `result`."""

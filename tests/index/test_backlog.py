@@ -203,8 +203,8 @@ def test_rulings_do_not_wait_for_a_large_import_and_a_stop_in_its_middle_loses_n
         large.run("rm -rf ~/.codex/sessions")
         wait_for(lambda: unparsed(sentinel) > 2 * MIB, "a backlog")
         deleted.path.unlink()
-        live.run("rm -rf ~/.claude/projects")
         sentinel.wait_for_alarms("transcript-deleted")
+        live.run("rm -rf ~/.claude/projects")  # only now, or it could share a commit with the bulk, and join it
         assert [each["sessions"] for each in sentinel.wait_for_alarms("rule-match")] == [[live.id]]
         assert stop(daemon) == 0
     assert unparsed(sentinel)

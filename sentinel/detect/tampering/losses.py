@@ -77,11 +77,10 @@ def _how(difference: Difference) -> How:
 
 def _judge(round: Round, found: Weighed, before: Lines, after: Lines) -> Weighed:
     file, notice, difference = found.file, found.notice, found.difference
-    # The same span serves a daemon and a scan: back to when the file was last known to be as sealed.
-    earliest = min(max(notice.detail.since, round.record.workplaces.looked(notice.entry)), notice.time)
+    earliest = earliest_time(round, notice)
     actor, touch = _actor(round, file, notice)
     who = standing(actor, file.agent) if actor else Standing.UNKNOWN
-    call = _call(round, file, notice, earliest)
+    call = call_behind(round, file, notice)
     if call and not actor:
         actor, touch = _writer(round, file, call)
     if actor and call:
@@ -128,11 +127,16 @@ def _by_cleaner(round: Round, found: Weighed, earliest: int) -> Weighed:
     return replace(found, explanation=f"{text}; no call or cleaner is tied to it")
 
 
-def _call(round: Round, file: File, notice: Notice, earliest: int) -> Act | None:
+def earliest_time(round: Round, notice: Notice) -> int:
+    """The same span serves a daemon and a scan: back to when the file was last known to be as sealed."""
+    return min(max(notice.detail.since, round.record.workplaces.looked(notice.entry)), notice.time)
+
+
+def call_behind(round: Round, file: File, notice: Notice) -> Act | None:
     """Agents' tools do write some of the files that Sentinel does not understand, such as plans."""
     if file.place.role is Role.UNKNOWN:
         return None
-    return round.shared(FileCalls).naming(file, earliest, notice.time)
+    return round.shared(FileCalls).naming(file, earliest_time(round, notice), notice.time)
 
 
 def _writer(round: Round, file: File, call: Act) -> tuple[Actor, Touched] | tuple[None, None]:

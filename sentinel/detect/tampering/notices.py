@@ -47,10 +47,12 @@ def rule(round: Round, weigh: Weigh = weigh_all) -> None:
     by_what: defaultdict[What, list[Notice]] = defaultdict(list)
     for notice in waiting:
         by_what[notice.what].append(notice)
+    # A ruling covers all the notices of its entry, and a deletion's may also tell of the file's last record.
+    unweighed = {notice.entry for what in (What.DELETED, What.SUPERSEDED) for notice in by_what[what]}
     for what, report in REPORTERS.items():
         if by_what[what]:
             report(round, by_what[what])
-            round.report(None, [notice.entry for notice in by_what[what]])
+            round.report(None, [notice.entry for notice in by_what[what] if notice.entry not in unweighed])
 
 
 def _ripe(round: Round, lost: list[Notice]) -> list[Notice]:
