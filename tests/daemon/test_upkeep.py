@@ -14,6 +14,7 @@ from sentinel.config.store import Store
 from sentinel.daemon import upkeep
 from sentinel.model import clock
 from sentinel.model.clock import DAY, HOUR, SECOND
+from tests.memory.gate import Gate
 from tests.program import stop
 from tests.rig.waiting import wait_for
 
@@ -63,6 +64,27 @@ def test_missed_runs_happen_once_and_a_healthy_store_raises_nothing(sentinel, st
         planned = next_calendar(store, calendar)
     assert datetime.fromtimestamp(planned.due / SECOND).strftime("%w %H:%M") == "0 04:30"
     assert planned.last_verify == calendar.last_verify
+
+
+def test_upkeep_expires_what_is_due_and_checks_the_vault(sentinel, home):
+    """An expiry and a check have just taken place, so the daemon's start is no reason for another."""
+    gate, store = Gate(sentinel), Store.at(sentinel.store)
+    home.write("vault/MEMORY.md", b"# Memory\n")
+    home.session("ls", days_old=40)
+    home.session("pwd", days_old=20)
+    sentinel.configure("[retention]\nmax_days = 30\n")
+    gate.scan()
+    gate.rows("memory watch", home / "vault")
+    gate.scan()
+    assert [call["command"] for call in gate.rows("calls")] == ["pwd"]
+    home.write("vault/00_Inbox/a.md", b"[[Nowhere]]\n")
+    sentinel.configure("poll_seconds = 0.2\n[retention]\nmax_days = 10\n")
+
+    def both():
+        wait_for(lambda: "Retention removed 1 session" in sentinel.log.read_text(), "the expiry")
+        wait_for(lambda: "Nowhere" in gate("status").out, "the vault's check")
+
+    run_a_missed_upkeep(sentinel, store, both)
 
 
 def test_a_clock_that_was_far_ahead_does_not_put_upkeep_off(sentinel, store):
