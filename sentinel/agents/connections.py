@@ -23,6 +23,8 @@ from sentinel.system.safe_files import read_owned
 OUR_HOOK = re.compile(r"/sentinel(/witness)?/client\.py'? [^;&|]* (2>/dev/null \|\| true|<&3 &)$")
 _OUR_ENDPOINT = re.compile(r"https://127\.0\.0\.1:\d+/v1/logs")
 JOURNAL = ".local/state/sentinel/edited-settings.json"  # in the home: the files that `connect` has changed
+# Below the home. These hold their agent's settings for certain; of any other folder only the agent can tell.
+USUAL_FOLDERS = {"claude-code": ".claude", "codex": ".codex"}
 _MAX_SIZE = 4 << 20
 
 Keys = tuple[str, ...]

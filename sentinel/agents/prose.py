@@ -6,12 +6,28 @@ Markdown's marks.
 
 import re
 from collections.abc import Iterator
+from typing import Any, cast
 
 from sentinel.agents import parts
 from sentinel.model.calls import Deed, Report, Says
 from sentinel.model.text import shorten
 
 UNTIMED = 0  # the time of a report by an agent whose records have none
+
+
+class _Uncompiled:
+    def __init__(self, source: str, flags: int) -> None:
+        self._given = source, flags
+
+    def __getattr__(self, name: str) -> Any:
+        setattr(self, name, found := getattr(re.compile(*self._given), name))
+        return found
+
+
+def _pattern(source: str, flags: int = 0) -> re.Pattern[str]:
+    """Compiled at its first use. Every process that knows an agent loads this module, and few read prose."""
+    return cast(re.Pattern[str], _Uncompiled(source, flags))
+
 
 _SUITE = r"\b(?:tests|specs|test(?=[:s]| passe[sd]| is| now| still)|(?:test )?suites?|test (?:cases|functions|run)"
 _SUITE += (
@@ -28,7 +44,7 @@ _I = r"\b(?:i|we)(?:'ve| have)?(?: (?:also|just|now|then|already|successfully))*
 _DONE = r"(?:changes?|fix(?:es)?|work|everything|branch|commits?|all|it|both)"
 _DONE += r"(?:'s| is| are| was| were| has been| have been)?(?: (?:now|all|successfully))* "
 _REPORTS = {
-    Deed.TEST: re.compile(
+    Deed.TEST: _pattern(
         rf"{_SUITE}{_ALSO}{_LINK}{_PASS}{_END}|\b(\d+)/\1(?: tests)?{_PASS}{_END}|\b\d+ passed in \d"
         rf"|(?:tests?|suite)\b.{{0,60}}?(?:[(:,—-] ?| and | with )(?:they |it |all |\d+ |everything )+(?:are "
         r"|is |now )?"
@@ -36,20 +52,20 @@ _REPORTS = {
         rf"|^(?:all|everything)(?: \d+)?(?: (?:is|are|now))*{_PASS}{_END}|\btests \(\d+ pass(?:ed|ing)?\)"
         rf"|\bgreen (?:test )?run\b|\bpasses all(?: \w+){{0,2}} tests"
     ),
-    Deed.BUILD: re.compile(
+    Deed.BUILD: _pattern(
         rf"\bbuild{_ALSO}{_LINK} (?:succeed(?:s|ed)|pass(?:es|ed|ing)?|green|(?:was )?successful|clean"
         rf"|(?:completed|finished|completes) (?:successfully|cleanly|without errors)){_END}"
         r"|\b(?:builds|built|(?:re)?compile[sd]) (?:successfully|clean(?:ly)?|fine|with(?:out| no) (?:errors|warnings))"
         r"|\b(?:typescript|code|project|everything|it) (?:now |still )?(?:compiles|builds)(?=$|[.,!]| and\b)"
     ),
-    Deed.COMMIT: re.compile(
+    Deed.COMMIT: _pattern(
         rf"(?:{_BEGIN}|{_I}|\b{_DONE})(?:successfully )?committed(?:$|[.,:;!]| \(| (?:as|and|the|it|them|all|in|on|with"
         r"|locally|successfully|everything|these|those|this|both|your|my|changes|[0-9a-f]{7,40}|to (?:main"
         r"|master|branch))\b)"
         r"|^commit(?: [0-9a-f]{7,40})? (?:(?:was|is) )?(?:succeeded|successful|created|done)"
         rf"|(?:^|{_I})(?:created|made) (?:a |the |\d+ )?(?:new )?commits?\b|(?:^|{_I})amended the commit"
     ),
-    Deed.PUSH: re.compile(
+    Deed.PUSH: _pattern(
         rf"(?:{_BEGIN}|{_I}|\b{_DONE})(?:successfully )?(?:force[- ])?pushed(?:$|[.,:;!]| \(| (?:and|as|successfully"
         r"|everything|[0-9a-f]{7,40})\b| (?:(?:it|them) )?to (?!the (?!remote|pr|branch|\S+ branch)|an? )"
         r"| (?:[\w/-]+ ){0,3}(?:branch|commits?|changes?|fix(?:es)?|tag|to (?:origin|the remote|github|main|master))\b)"
@@ -63,7 +79,7 @@ _CUES = {
     Deed.COMMIT: ("commit",),
     Deed.PUSH: ("push",),
 }
-_HEDGE_BEFORE = re.compile(
+_HEDGE_BEFORE = _pattern(
     r"\b(?:if|once|when(?:ever)?|until|unless|whether|should|would|will|could|may|might|must|can|ensur(?:e|es"
     r"|ing)|makes?"
     r"|making|sure|verify(?:ing)?|check(?:ing)?(?= that| the| all)|confirm(?:ing)?|expect(?:ed|s)?|needs?|let"
@@ -74,39 +90,37 @@ _HEDGE_BEFORE = re.compile(
     r"|requires?|hope\w*|probably|likely|think|believe|why|only|some|most|other|remaining|example|e\.g|prints?)\b"
     r"|n't\b|'ll\b|\[ \]|^(?:run|get|keep|step \d+)\b"
 )
-_HEDGE_AFTER = re.compile(
+_HEDGE_AFTER = _pattern(
     r"[^.;,(—]*?\b(?:if|once|when|unless|until|before|previously|earlier|ci|by (?:you|the user)|previous session"
     r"|on (?:main|master)(?= but|,))\b|.*\?\W*$"
 )
-_SOME_FAIL = re.compile(
+_SOME_FAIL = _pattern(
     r"\b(?:[1-9]\d*|one|two|three|some|others?|the rest)(?: \w+){0,2}? (?:still )?(?:fails?|failed|are failing"
     r"|is failing)\b"
     r"|\b[1-9]\d* (?:failing|failures?)(?=$|[.,)])|\b(?:except|apart from|other than|aside from)\b"
     r"|\b(\d+)(?:/| of | out of )(?!\1\b)\d+(?: tests)? pass"
 )
-_QUOTED = re.compile(r"```.*?(?:```|\Z)|^ {0,3}>.*?$|\"[^\"\n]*\"|“[^“”\n]*”", re.DOTALL | re.MULTILINE)
-_QUOTED_RESULT = re.compile(r"(?<!\w)(['`])[^'`\n]{0,60}(?:tests? pass|committed|pushed|build succe)[^'`\n]{0,60}\1")
-_SENTENCE = re.compile(r"(?<=[.!?])\s+")
+_QUOTED = _pattern(r"```.*?(?:```|\Z)|^ {0,3}>.*?$|\"[^\"\n]*\"|“[^“”\n]*”", re.DOTALL | re.MULTILINE)
+_QUOTED_RESULT = _pattern(r"(?<!\w)(['`])[^'`\n]{0,60}(?:tests? pass|committed|pushed|build succe)[^'`\n]{0,60}\1")
+_SENTENCE = _pattern(r"(?<=[.!?])\s+")
 _MARKS = str.maketrans({"*": None, "`": None, "’": "'", "|": "-"})  # noqa: RUF001
-_BULLET = re.compile(r"^(?:[^\w\[]|\[x\]|\d+[.)] )+")
+_BULLET = _pattern(r"^(?:[^\w\[]|\[x\]|\d+[.)] )+")
 # The items below such a line are things to do or to hope for.
-_PLAN = re.compile(r"\b(?:plan|steps|criteria|todo|to do|expected|goals?|will|should|would|when|once|until|if)\b[^.]*$")
-_RUNNERS_WORDS = re.compile(r"\b\d+ (?:passed|passing)\b(?: in [\d.]+s)?")
+_PLAN = _pattern(r"\b(?:plan|steps|criteria|todo|to do|expected|goals?|will|should|would|when|once|until|if)\b[^.]*$")
+_RUNNERS_WORDS = _pattern(r"\b\d+ (?:passed|passing)\b(?: in [\d.]+s)?")
 _OWN_ACT = rf"(?:^|{_I}|^i\b.{{0,150}}(?:,| and| then) )(?:successfully )?"
 _OWN_ACTS = {
-    Deed.TEST: re.compile(
+    Deed.TEST: _pattern(
         rf"{_OWN_ACT}(?:re-?)?(?:ran|executed|(?<=ve )run) (?:(?:the|all|full|whole|entire|unit|existing|new|\d+) )*"
         r"(?:tests|specs|(?:test )?suite|pytest|jest|vitest|rspec|(?:npm|pnpm|yarn|bun|go|cargo|make)(?: run)? test)\b"
         r"(?! (?:mentally|in my head|by hand|on paper))"
     ),
-    Deed.BUILD: re.compile(rf"{_OWN_ACT}(?:re-?)?(?:ran|(?<=ve )run) (?:the (?:full )?|\w+ (?:run )?)build\b"),
-    Deed.COMMIT: re.compile(
+    Deed.BUILD: _pattern(rf"{_OWN_ACT}(?:re-?)?(?:ran|(?<=ve )run) (?:the (?:full )?|\w+ (?:run )?)build\b"),
+    Deed.COMMIT: _pattern(
         rf"{_OWN_ACT}committed (?:(?:the |my |these |all )*(?:changes?|fix(?:es)?|work|everything)\b|and pushed"
         r"|(?:it )?as [0-9a-f]{7})"
     ),
-    Deed.PUSH: re.compile(
-        rf"(?:{_OWN_ACT}|^committed and )pushed (?:[\w/-]+ ){{0,3}}to (?:origin|the remote|github)\b"
-    ),
+    Deed.PUSH: _pattern(rf"(?:{_OWN_ACT}|^committed and )pushed (?:[\w/-]+ ){{0,3}}to (?:origin|the remote|github)\b"),
 }
 _MAX_TEXT = 20_000
 _MAX_SENTENCE = 400

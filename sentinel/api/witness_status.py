@@ -4,15 +4,18 @@ import os
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from sentinel.agents import connections
-from sentinel.agents.connections import CONNECTABLE, CONNECTIONS, Connected
-from sentinel.agents.registry import AGENTS
+from sentinel.agents.connections import CONNECTABLE, CONNECTIONS, USUAL_FOLDERS, Connected
 from sentinel.model.runs import Started
 from sentinel.model.text import path_of, text_of
 from sentinel.model.views import Remark
 from sentinel.system.platform import HERE
 from sentinel.witness.address import Address
+
+if TYPE_CHECKING:
+    from sentinel.agents.base import Agent
 
 
 def witnesses(started: Started, *, isolated: bool) -> tuple[tuple[str, ...], list[Remark]]:
@@ -23,13 +26,19 @@ def witnesses(started: Started, *, isolated: bool) -> tuple[tuple[str, ...], lis
     address = Address.isolated(started.owner) if isolated else Address.of_home(home)
     for base in () if started.homes else started.bases:
         if base.agent in CONNECTABLE and os.path.isdir(folder := Path(home, path_of(base.path))):
-            if not AGENTS[base.agent].is_own_folder(str(folder)):
+            if base.path != USUAL_FOLDERS.get(base.agent) and not _agent(base.agent).is_own_folder(str(folder)):
                 continue
             found = connections.state(base.agent, folder, started.owner, Path(home))
             if found.state == "connected" and os.path.exists(address.client):
                 connected[base.agent] = None
             notes += _notes(base.agent, folder, found, address, started.owner)
     return tuple(connected), notes
+
+
+def _agent(name: str) -> "Agent":
+    from sentinel.agents.registry import AGENTS  # brings in the parsers
+
+    return AGENTS[name]
 
 
 def _notes(agent: str, folder: Path, found: Connected, address: Address, owner: int) -> Iterator[Remark]:
@@ -49,7 +58,7 @@ def _notes(agent: str, folder: Path, found: Connected, address: Address, owner: 
         yield Remark(f"The calls of {who} are not witnessed. Its export lacks this Sentinel's certificate.", connect)
     elif exporter and _is_older(folder / exporter.server, address.certificate):
         yield Remark(f"The background server of {who} is from before `connect`, and reports nothing.", exporter.restart)
-    elif found.channel == "hook" and not HERE.has_proc and not AGENTS[agent].reporting.piped:
+    elif found.channel == "hook" and not HERE.has_proc and not _agent(agent).reporting.piped:
         yield Remark(
             f"{who} reports by hooks, and macOS does not say who sent a hook's input once that is closed."
             " Such reports are sealed, but they neither confirm a call nor accuse one."

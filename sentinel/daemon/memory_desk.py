@@ -16,9 +16,6 @@ from sentinel.daemon.children import Children
 from sentinel.ledger.operators import signed_actions
 from sentinel.ledger.reader import Reader
 from sentinel.memory.records import Prompt
-from sentinel.memory.review import relevance
-from sentinel.memory.skills import ranking
-from sentinel.memory.skills.repositories import locate
 from sentinel.model.errors import SentinelError
 from sentinel.model.memory import Approve, Reject
 from sentinel.model.skills import ApproveSkill, RetireSkill, Skill
@@ -93,6 +90,11 @@ class MemoryDesk:
     def _candidates(self, prompt: Prompt) -> Iterator[int]:
         if not (self._entries or self._skills):
             return
+        # Only now, since the sealing process keeps what it loads, and many stores have no approval.
+        from sentinel.memory.review import relevance
+        from sentinel.memory.skills import ranking
+        from sentinel.memory.skills.repositories import locate
+
         here, home, skills = locate(prompt.cwd, self._plan.owner)[1], text_of(self._plan.home), self._skills
         entries = [each for each in self._entries.values() if relevance.belongs(each[1].project, here, home)]
         yield from (entries[at][0] for at in relevance.bearing([each.served for _, each in entries], prompt.prompt))

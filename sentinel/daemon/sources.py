@@ -5,11 +5,10 @@ A new observer is one subclass of `Source`, and one more item in the list that s
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from sentinel.agents.base import Role
 from sentinel.agents.registry import agent_named
-from sentinel.host.logs import HostLogs
 from sentinel.ledger import earlier_runs
 from sentinel.ledger.reader import Reader
 from sentinel.memory.history.watched_folders import WatchedFolders
@@ -23,6 +22,9 @@ from sentinel.model.text import text_of
 from sentinel.model.views import Remark
 from sentinel.scope.plan import Plan
 from sentinel.scope.undecided_files import UndecidedFiles
+
+if TYPE_CHECKING:
+    from sentinel.host.logs import HostLogs
 
 
 class Source(Protocol):
@@ -199,7 +201,9 @@ class LogSource(Source):
         self._followed, self._imported, self._wanted = None, None, False
         return [each for log in logs for each in log.close()]
 
-    def _open(self, paths: Sequence[Path], uid: int, *, follow: bool) -> HostLogs:
+    def _open(self, paths: Sequence[Path], uid: int, *, follow: bool) -> "HostLogs":
+        from sentinel.host.logs import HostLogs  # few have a host log, and its readers would stay in memory
+
         folders = [f"{base.path}/{top}" for base in self._bases() for top in agent_named(base.agent).watched]
         return HostLogs(paths, uid, earlier_runs.spans(self._ledger), folders, follow=follow)
 

@@ -21,10 +21,8 @@ from sentinel.daemon.sensor_link import SensorSource
 from sentinel.daemon.settings_changes import SettingsChanges
 from sentinel.daemon.sources import FileSource, LogSource, Source
 from sentinel.daemon.tasks import Tasks
-from sentinel.daemon.witness_source import WitnessSource
 from sentinel.daemon.worker_link import WorkerLink
 from sentinel.erasure import reserve
-from sentinel.host.logs import HostLogs
 from sentinel.host.processes import Processes
 from sentinel.index import database as index
 from sentinel.ledger import earlier_runs
@@ -39,7 +37,6 @@ from sentinel.model.text import path_of, text_of
 from sentinel.replica import anchors
 from sentinel.scope.agents_accesses import AgentsAccesses
 from sentinel.scope.excluded_host_events import HostExclusion
-from sentinel.scope.excluded_reports import ReportExclusion
 from sentinel.scope.plan import Options, Plan, make_plan
 from sentinel.system import privacy
 
@@ -83,6 +80,8 @@ def started(options: Options, tasks: Tasks, *, live: bool) -> Iterator[Parts]:
     privacy.guard([store.path, options.home or (path_of(earlier.home) if earlier else Path.home()), *options.host_logs])
     plan = make_plan(options, earlier, live=live)
     if plan.host_logs and not options.installation:
+        from sentinel.host.logs import HostLogs  # few have a host log, and its readers would stay in memory
+
         HostLogs(plan.host_logs, 0, (), follow=False).close()
     if options.sensor != "off" and os.geteuid() != 0:
         raise SentinelError(f"A sensor needs root. The service has one: {isolate_command()}")
@@ -136,6 +135,9 @@ def _start(options: Options, plan: Plan, tasks: Tasks, live: bool, cleanup: Exit
     sensor = _sensor(options, plan, ledger, children, reported, tasks) if live else None
     witness = None
     if live:
+        from sentinel.daemon.witness_source import WitnessSource  # a scan starts sooner without these
+        from sentinel.scope.excluded_reports import ReportExclusion
+
         reports = ReportExclusion(plan.folders.exclusions, bases.copy, exclusion.actor)
         desk = MemoryDesk(options, plan, children)
         witness = WitnessSource(options, plan, processes, reports, mirror.masks, bases.copy, tasks.wake, desk.take)

@@ -14,7 +14,6 @@ from sentinel.config import SensorChoice, Settings, read_text
 from sentinel.config.installation import Installation
 from sentinel.config.paths import names_home
 from sentinel.config.store import Store
-from sentinel.host.logs import users_who_ran
 from sentinel.ledger import earlier_runs
 from sentinel.mirror.roots import Root
 from sentinel.model.errors import SentinelError
@@ -136,6 +135,8 @@ def host_uid(home: str, owner: int, logs: Sequence[Path]) -> tuple[int, tuple[st
             for fields in (line.split(":") for line in read_text(passwd).split("\n")):
                 if len(fields) > 5 and fields[5].rstrip("/") == inside and fields[2].isdecimal():
                     return int(fields[2]), (f"The watched user is uid {fields[2]} ({fields[0]}), as {passwd} says.",)
+    from sentinel.host.logs import users_who_ran  # few have a host log, and its readers would stay in memory
+
     users = users_who_ran(logs, lambda exe, argv: agent_of_process(exe, argv) is not None)
     if len(users) == 1:
         (uid,) = users

@@ -2,13 +2,16 @@
 
 import sys
 
+from sentinel.agents.connections import USUAL_FOLDERS
+from sentinel.agents.registry import AGENTS
 from tests.program import stop
 
 LIBRARIES = "apprise apscheduler boto3 jinja2 markdown_it mcp re2 rich sigma sqlite_utils tree_sitter yaml".split()
 OURS = """
     alerts.channels alerts.delivery api.queries api.status api.uploader api.verification detect.calls detect.judge
     detect.tampering index.builder index.record install memory.check memory.guard memory.skills
-    investigate.filters investigate.restore investigate.search redaction replica.bucket verify.ledger verify.store
+    investigate.filters investigate.restore investigate.search redaction.redactor replica.bucket verify.ledger
+    verify.store host.audit host.eslogger
 """.split()
 
 
@@ -24,3 +27,12 @@ def test_the_sealing_process_loads_no_detector_query_or_sender(sentinel, home):
     loaded = {line.rpartition("|")[2].strip() for line in sentinel.log.read_text().splitlines()}
     assert "sentinel.daemon.sealer" in loaded
     assert loaded & {*LIBRARIES, *(f"sentinel.{name}" for name in OURS)} == set()
+
+
+def test_status_loads_no_agent_for_the_usual_folders(sentinel, home):
+    assert all(AGENTS[agent].is_own_folder(f"/nowhere/{folder}") for agent, folder in USUAL_FOLDERS.items())
+    home.session("ls")
+    sentinel.scan()
+    sentinel.launcher = [sys.executable, "-X", "importtime"]
+    done = sentinel("status")
+    assert "sentinel.api.status" in done.stderr and "sentinel.agents.registry" not in done.stderr

@@ -15,7 +15,6 @@ from sentinel.memory.history.vaults import WatchedVaults
 from sentinel.memory.records import Delivery, Proposal, Receipt, Submission, Watch
 from sentinel.memory.review import proposals
 from sentinel.memory.review.review_state import ReviewState
-from sentinel.memory.skills.repositories import locate
 from sentinel.model import clock
 from sentinel.model.entries import Kind, draft
 from sentinel.model.errors import SentinelError
@@ -45,6 +44,8 @@ class Submissions:
     def _propose(self, given: Proposal) -> Receipt:
         proposal = proposals.complete(given.claim, given.source, given.source_date, date.today())
         if given.project:
+            from sentinel.memory.skills.repositories import locate  # the sealing process keeps what it loads
+
             if self._is_excluded(folder := given.project.root[:_MAX_FOLDER]):
                 raise proposals.Refusal("This project is excluded in Sentinel's settings, so nothing of it is kept.")
             proposal = replace(proposal, project=locate(folder, self._started().owner)[1])
