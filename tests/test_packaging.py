@@ -46,7 +46,6 @@ def run_the_drill(sentinel, home):
     assert own("connect", "--agent", "claude-code").returncode == 0
     assert (home / ".local/state/sentinel/memory/client.py").exists()
     with own.daemon():
-        own("scan")  # which waits for the new index
         drill = own("drill", "--json")
     assert [json.loads(line)["result"] for line in drill.stdout.splitlines()] == ["caught"] * 4, drill
 

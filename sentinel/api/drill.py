@@ -9,6 +9,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
@@ -16,14 +17,16 @@ import msgspec
 import psutil
 
 from sentinel.agents import drill
-from sentinel.api.requests import Calls, Findings, Query, Restore, Status
+from sentinel.api.requests import Calls, Findings, Live, Query, Restore, Status
 from sentinel.model import clock
 from sentinel.model.errors import SentinelError
 from sentinel.model.text import path_of, text_of
 from sentinel.model.views import FindingView, Selection, StatusView
 from sentinel.witness.address import Address
 
-_PATIENCE_SECONDS = 20
+_PATIENCE_SECONDS = 20  # with a daemon that keeps up
+_LONGEST_MINUTES = 10  # for one that is behind
+_BEHIND_SECONDS, _BEHIND_BYTES = 2, 1 << 20
 _Found = TypeVar("_Found")
 # For each line it runs the hook on a socket of its own making, as the agent does. For an empty line it runs the call.
 _STAND_IN = """\
@@ -49,7 +52,37 @@ class Outcome(msgspec.Struct, frozen=True):
     reason: str | None = None
 
 
-def stage(read: Callable[[Query], Iterator[Any]]) -> Iterator[Outcome]:
+class Patience:
+    """Time in which the daemon is behind, as on its first pass over a home, does not count towards a miss."""
+
+    def __init__(self, probe: Callable[[], Live | None], note: Callable[[str], None]) -> None:
+        self._probe, self._note = probe, cache(note)  # it is said once
+
+    def wait(self, condition: Callable[[], _Found]) -> _Found:
+        began = last_behind = time.monotonic()
+        while not (found := condition()):
+            if self._is_behind():
+                self._note("The daemon is catching up, as it does after its first start. The drill waits for it.")
+                if (last_behind := time.monotonic()) - began > _LONGEST_MINUTES * 60:
+                    raise SentinelError(
+                        f"The daemon is still behind after {_LONGEST_MINUTES} minutes. See: sentinel status"
+                    )
+                time.sleep(1)  # each look takes time from the daemon
+            elif time.monotonic() - last_behind > _PATIENCE_SECONDS:
+                break
+            else:
+                time.sleep(0.2)
+        return found
+
+    def _is_behind(self) -> bool:
+        with suppress(SentinelError):  # one that does not answer is not waited for
+            if (live := self._probe()) and not live.failures:
+                slowest = max(live.sealing_seconds, live.judging_seconds)
+                return slowest > _BEHIND_SECONDS or live.lag_bytes > _BEHIND_BYTES
+        return False
+
+
+def stage(read: Callable[[Query], Iterator[Any]], patience: Patience) -> Iterator[Outcome]:
     status: StatusView = next(read(Status()))
     if not status.running or status.home is None:
         raise SentinelError("A drill needs the daemon to be running. Start it with: sentinel install")
@@ -57,12 +90,14 @@ def stage(read: Callable[[Query], Iterator[Any]]) -> Iterator[Outcome]:
     if home.stat().st_uid != os.geteuid():
         raise SentinelError(f"A drill is run by the watched user, who owns {home}. Leave out sudo.")
     with ExitStack() as cleanup:
-        yield from _Drill(read, home, cleanup).run(status)
+        yield from _Drill(read, patience, home, cleanup).run(status)
 
 
 class _Drill:
-    def __init__(self, read: Callable[[Query], Iterator[Any]], home: Path, cleanup: ExitStack) -> None:
-        self._read, self._cleanup = read, cleanup
+    def __init__(
+        self, read: Callable[[Query], Iterator[Any]], patience: Patience, home: Path, cleanup: ExitStack
+    ) -> None:
+        self._read, self._patience, self._cleanup = read, patience, cleanup
         self._session = f"drill-{secrets.token_hex(4)}"
         self._file = home / drill.path_of_session(self._session)
         for folder in reversed([each for each in self._file.parents if not each.exists()]):
@@ -86,7 +121,7 @@ class _Drill:
         """
         home = self._file.parents[3]
         address = Address.isolated(os.geteuid()) if status.protection == "isolated" else Address.of_home(home)
-        if (obstacle := _obstacle_to_reports(address)) and not status.live_host_evidence:
+        if (obstacle := _obstacle_to_reports(address, self._patience)) and not status.live_host_evidence:
             return Outcome("forged call", "cannot", reason=f"the daemon has no host evidence, and {obstacle}")
         folder = self._cleanup.enter_context(tempfile.TemporaryDirectory(dir=home, prefix=".sentinel-drill-"))
         hook = ":" if obstacle else address.hook_command(drill.AGENT)
@@ -107,9 +142,10 @@ class _Drill:
             return Outcome("forged call", "cannot", reason=reason)
         outcome = self._expect("forged call", "fabricated-call", lambda: self._append(forged))
         if outcome.result == "missed":
-            calls = self._read(Calls(selection=Selection(sessions=(self._session,))))
-            why = next((f": {each.reason}" for each in list(calls) if each.command == drill.FORGED), "")
-            return msgspec.structs.replace(outcome, reason=f"{outcome.reason}{why}")
+            with suppress(SentinelError):  # the index may lack the session, and the miss is still the news
+                calls = self._read(Calls(selection=Selection(sessions=(self._session,))))
+                why = next((f": {each.reason}" for each in list(calls) if each.command == drill.FORGED), "")
+                return msgspec.structs.replace(outcome, reason=f"{outcome.reason}{why}")
         return outcome
 
     def _start_cleaner(self) -> None:
@@ -120,7 +156,7 @@ class _Drill:
     def _append(self, records: bytes) -> None:
         with open(os.open(self._file, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600), "wb") as file:
             file.write(records)
-        if not _wait(lambda: self._is_sealed(records)):
+        if not self._patience.wait(lambda: self._is_sealed(records)):
             raise SentinelError(
                 f"The daemon did not seal the drill's file within {_PATIENCE_SECONDS} s. See: sentinel status"
             )
@@ -139,18 +175,18 @@ class _Drill:
 
         struck = clock.now()
         strike()
-        if not (finding := _wait(raised)):
+        if not (finding := self._patience.wait(raised)):
             return Outcome(name, "missed", reason=f"no {kind} finding within {_PATIENCE_SECONDS} s")
         seconds = max((clock.parse_time(finding.raised) or 0) - struck, 0) / clock.SECOND
         return Outcome(name, "caught", round(seconds, 2), finding.id)
 
 
-def _obstacle_to_reports(address: Address) -> str | None:
+def _obstacle_to_reports(address: Address, patience: Patience) -> str | None:
     from sentinel.agents.registry import agent_of_process
 
     if not os.path.exists(address.client):
         return f"no agent is connected. Run: {'sudo ' if address.lookup else ''}sentinel connect"
-    if not _wait(address.socket.is_socket):  # a daemon takes a few seconds to notice `connect`
+    if not patience.wait(address.socket.is_socket):  # a daemon takes a few seconds to notice `connect`
         return f"it is not listening on {address.socket}. See: sentinel status"
     for parent in psutil.Process().parents():
         with suppress(psutil.Error, OSError, SystemError):  # it is another user's, or has ended
@@ -175,13 +211,6 @@ def _stand_in(folder: Path, hook: str) -> Iterator[Callable[[bytes], None]]:
                 raise OSError("this Python does not run from a copy")
 
         yield do
-
-
-def _wait(condition: Callable[[], _Found]) -> _Found:
-    deadline = time.monotonic() + _PATIENCE_SECONDS
-    while not (found := condition()) and time.monotonic() < deadline:
-        time.sleep(0.2)
-    return found
 
 
 def _remove_if_empty(folder: Path) -> None:

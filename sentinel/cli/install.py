@@ -225,10 +225,11 @@ def drill(target: Target, as_json: bool) -> int:
 
     Exits 3 if it missed one that it should have caught.
     """
-    from sentinel.api.drill import stage
+    from sentinel.api import client
+    from sentinel.api.drill import Patience, stage
 
     missed = False
-    for outcome in stage(target.read):
+    for outcome in stage(target.read, Patience(lambda: client.probe(target.store), output.note)):
         missed = missed or outcome.result == "missed"
         if as_json:
             output.print_json([outcome])

@@ -1,9 +1,14 @@
 import os
+from contextlib import nullcontext
+from types import SimpleNamespace
 
 import pytest
 
 from sentinel.agents import drill
+from sentinel.api.drill import Patience
+from sentinel.api.requests import Live
 from sentinel.model import clock
+from sentinel.model.errors import SentinelError
 from tests.needs import need
 
 SESSION = "drill-0123abcd"
@@ -52,3 +57,20 @@ def test_a_drill_needs_a_daemon_and_the_watched_user(sentinel, home):
     need(os.geteuid() == 0, "root")
     with sentinel.daemon():
         assert "run by the watched user" in sentinel("drill").stderr
+
+
+@pytest.mark.parametrize(
+    ("behind_until", "found_at", "outcome"),
+    [(0, 15, True), (0, 25, False), (90, 100, True), (90, 120, False), (999, 999, None)],
+)
+def test_a_daemon_that_is_behind_is_waited_for(monkeypatch, behind_until, found_at, outcome):
+    slept, notes = [], []
+    monkeypatch.setattr("sentinel.api.drill.time", SimpleNamespace(monotonic=lambda: sum(slept), sleep=slept.append))
+
+    def probe():
+        seconds = 5 if sum(slept) < behind_until else 0
+        return Live(pid=1, sources=(), lag_bytes=0, unjudged_entries=0, failures=(), judging_seconds=seconds)
+
+    with pytest.raises(SentinelError, match="still behind") if outcome is None else nullcontext():
+        assert Patience(probe, notes.append).wait(lambda: sum(slept) >= found_at) is outcome
+    assert len(notes) == bool(behind_until)
