@@ -5,11 +5,16 @@
 
 Both start with every prompt or session, under any Python 3. So they only pass the question on to the daemon, and
 import as little as they can: the MCP library alone takes longer to load than an agent takes to start.
+`sentinel memory mcp` uses `serve` too, and answers the calls without a daemon.
 """
 
 import _socket
 import posix
 import sys
+
+TYPE_CHECKING = False  # `typing` is slow to import
+if TYPE_CHECKING:
+    from collections.abc import Callable
 
 HOOK, TOOL = b"memory hook", b"memory tool"  # a question begins with one of these lines, in place of an agent's name
 MOST_BYTES = 16 << 20
@@ -70,7 +75,19 @@ def hook(path: str) -> None:
         out.write(ask(path, HOOK, given.read(MOST_BYTES)))
 
 
-def serve(path: str) -> None:
+def relay(path: str) -> None:
+    import json
+
+    def call(question: object) -> object:
+        try:
+            return json.loads(ask(path, TOOL, json.dumps(question).encode()))
+        except (OSError, ValueError):
+            return {"content": [{"type": "text", "text": SILENT}], "isError": True}
+
+    serve(call)
+
+
+def serve(call: "Callable[[object], object]") -> None:
     """MCP on standard input and output is JSON-RPC, with one message a line."""
     import json
 
@@ -86,10 +103,7 @@ def serve(path: str) -> None:
                 "instructions": INSTRUCTIONS,
             }
         if method == "tools/call":
-            try:
-                return json.loads(ask(path, TOOL, json.dumps({**params, "cwd": folder}).encode()))
-            except (OSError, ValueError):
-                return {"content": [{"type": "text", "text": SILENT}], "isError": True}
+            return call({**params, "cwd": folder})
         return {"tools": TOOLS} if method == "tools/list" else {} if method == "ping" else None
 
     for line in filter(bytes.strip, sys.stdin.buffer):
@@ -106,6 +120,6 @@ def serve(path: str) -> None:
 
 if __name__ == "__main__":
     try:
-        {"hook": hook, "mcp": serve}[sys.argv[1]](sys.argv[2])
+        {"hook": hook, "mcp": relay}[sys.argv[1]](sys.argv[2])
     finally:
         posix._exit(0)  # whatever went wrong, the agent goes on

@@ -70,14 +70,3 @@ def recall(store: Store, settings: Settings, text: str, folder: Path, via: Liter
         Recalled("entry", item.id, approved.sentence(item), item.claim, item.source, item.source_date, item.why)
         for item in found[:_MAX_RECALLED]
     ] + [Recalled("skill", offer.id, offer.guidance) for offer in skills]
-
-
-def recall_tool(store: Store, settings: Settings, folder: Path, text: str) -> str:
-    return "\n\n".join(each.text for each in recall(store, settings, text, folder, "mcp")) or NOTHING
-
-
-def propose_tool(store: Store, settings: Settings, folder: Path, claim: str, source: str, source_date: str) -> str:
-    receipt = submissions.propose(store, lambda: settings, folder, claim, source, source_date)
-    if receipt.reason:
-        raise SentinelError(f"Refused. {receipt.reason}")
-    return submissions.describe_receipt(receipt)

@@ -41,9 +41,10 @@ def recall(target: Target, words: tuple[str, ...], as_json: bool) -> None:
 @on_store
 def mcp(target: Target) -> None:
     """Serve `propose` and `recall` to an agent, over MCP on standard input and output."""
-    from sentinel.api.memory.mcp_server import serve
+    from sentinel.api.memory import tools
+    from sentinel.witness.memory_client import serve
 
-    serve(target.store, target.settings)
+    serve(lambda call: tools.answer(target.store, target.settings, call))
 
 
 @click.command()
