@@ -41,5 +41,6 @@ MCP_SETTINGS = {
     "copilot-cli": McpSettings(_in_folder("mcp-config.json"), entry=lambda argv: _plain(argv) | {"tools": ["*"]}),
     "cursor": McpSettings(_in_folder("mcp.json")),
     "opencode": McpSettings(_of_opencode, "mcp", lambda argv: {"type": "local", "command": list(argv)}),
-    "pi": McpSettings(_in_folder("mcp.json")),
+    # Without `direct`, pi does not declare a server's tools to the model.
+    "pi": McpSettings(_in_folder("mcp.json"), entry=lambda argv: _plain(argv) | {"exposure": "direct"}),
 }

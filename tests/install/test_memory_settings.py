@@ -22,6 +22,7 @@ def test_every_agent_gets_the_server_and_the_users_own_survive(user):  # noqa: F
     assert carry_out(connecting.connect(user)) == []
     assert sum(b'"mcp",' in text for path, text in everything(user.home).items() if path.suffix != ".py") == 7
     assert list(user.editor.read(claude)["mcpServers"]) == ["mine", "sentinel"]
+    assert user.editor.read(user.home / ".pi/agent/mcp.json")["mcpServers"]["sentinel"]["exposure"] == "direct"
     assert user.editor.read(cursor)["mcpServers"] == {"sentinel": MINE}
     assert carry_out(connecting.disconnect(user)) == [] and everything(user.home) == before
 

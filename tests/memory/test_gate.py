@@ -146,3 +146,5 @@ def test_the_mcp_server_offers_two_tools_and_the_daemon_trusts_no_client(gate, s
 
         (receipt,) = client.ask(Store.at(sentinel.store), Submit(Proposal("A claim", "", "")))
         assert receipt.state == "refused"
+        (receipt,) = client.ask(Store.at(sentinel.store), Submit(Proposal("For everyone", "ops", "2026-08-01")))
+        assert gate.rows("memory list", receipt.id)[0]["project"]["root"] == str(sentinel.home.path)

@@ -92,7 +92,7 @@ class Reviewer:
 
     def _file(self, item: Item) -> str:
         try:
-            vault = self._vault()
+            vault = self.vault()
             path = vault.add(item)
             if not vault.places.vaults:
                 submissions.submit(self._store, lambda: self._settings, Watch(text_of(os.path.realpath(vault.folder))))
@@ -105,7 +105,7 @@ class Reviewer:
 
     def _take_out(self, item: Item) -> str:
         try:
-            path = self._vault().remove(item)
+            path = self.vault().remove(item)
         except (OSError, SentinelError) as error:
             raise SentinelError(
                 f"Entry {item.id} is withdrawn, but could not be taken out of the vault. {describe(error)}"
@@ -113,7 +113,7 @@ class Reviewer:
             ) from None
         return f" It was taken out of {path}." if path else ""
 
-    def _vault(self) -> Vault:
+    def vault(self) -> Vault:
         return Vault(self._settings, self._places())
 
     def _places(self) -> Places:

@@ -98,6 +98,7 @@ def review(target: Target, passphrase_file: Path | None) -> None:
         return
     reviewer = Reviewer(target.store, target.read, target.settings(), asker(passphrase_file))
     output.say(f"{counted(len(items), 'item')} to review.")
+    _name_the_vault(reviewer, items)
     reviewer.signer  # noqa: B018 (a wrong passphrase ends the review before any reason has been typed)
     for item in items:
         print()
@@ -106,6 +107,12 @@ def review(target: Target, passphrase_file: Path | None) -> None:
             break
     left = sum(1 for _ in target.read(Queue()))
     output.say(f"{counted(left, 'item')} still to review." if left else "Nothing waits for review.")
+
+
+def _name_the_vault(reviewer: "Reviewer", items: list[Item]) -> None:
+    """Before anything is signed, since an agent can have added it."""
+    if any(item.kind == "entry" for item in items):
+        output.say(f"Approved entries are written to the vault {revealed(text_of(str(reviewer.vault().folder)))}.")
 
 
 def _go_through(reviewer: "Reviewer", item: Item) -> bool:
@@ -187,6 +194,7 @@ def _print_item(item: Item, *, whole: bool = False) -> None:
     fields = {"Claim": item.claim, "Source": item.source, "Dated": item.source_date, "File": item.path}
     if item.kind == "entry":
         fields |= {"Proposed": item.proposed, "Project": item.project.root if item.project else "all projects"}
+        fields["Remote"] = item.project.remote if item.project else None  # its other clones get the entry too
     fields |= {"From": origin(item.agent, item.sessions, item.inferred), "Why": item.why, "Decided": item.by}
     if item.kind == "skill":
         fields["From"] = f"sessions {', '.join(map(short_id, item.sessions))}"
@@ -229,6 +237,8 @@ def _decide(
     for item in items:
         if changes or (item.kind, item.state, accept) != ("entry", "approved", True):
             action_for(item, accept, text_of(why), "", changes)  # so that nothing is signed unless all can be
+    if accept and not as_json:
+        _name_the_vault(reviewer, items)
     # A later change lies on top of an earlier one, and has to be undone first.
     for item in items if accept else sorted(items, key=lambda item: -(item.after or 0)):
         if not as_json:

@@ -14,6 +14,8 @@ _NO_SOURCE = frozenset(
     "unknown none null nil na tbd todo unspecified undefined nosource notapplicable notavailable source".split()
 )
 _TIME_OF_DAY = re.compile(r"[T ]\d\d:\d\d(:\d\d(\.\d+)?)? ?(Z|UTC|[-+]\d\d:?\d\d)?$")
+_PROSE = re.compile(rb"(?P<word>[A-Za-z][a-z]{1,11})(?=,? \S)|~/[\w./-]+")
+_PASSWORD = re.compile(rb"pass|pwd", re.IGNORECASE)
 
 
 class Refusal(SentinelError):
@@ -38,10 +40,19 @@ def complete(claim: str, source: str, source_date: str, today: date) -> Proposal
 
 def refuse_credentials(*texts: str) -> None:
     """What is sealed stays, and an approved entry is sent to a model with every prompt that it bears on."""
-    from sentinel.redaction.redactor import redact  # the daemon has no use for its patterns
+    from sentinel.redaction.redactor import secret_spans  # the daemon has no use for its patterns
 
-    if any(redact(text) != text for text in texts):
-        raise Refusal("It holds what looks like a credential. Say where that is kept, and leave out its value.")
+    for text in texts:
+        raw = text.encode(errors="replace")
+        if not all(_is_prose(raw, start, end) for start, end in secret_spans(text, raw)):
+            raise Refusal("It holds what looks like a credential. Say where that is kept, and leave out its value.")
+
+
+def _is_prose(raw: bytes, start: int, end: int) -> bool:
+    """As in "Auth token: read it from the keychain". A password can be a word, so there it must be a short one."""
+    if not raw.endswith(b": ", 0, start) or not (found := _PROSE.match(raw, start)) or found.end() != end:
+        return False
+    return not found["word"] or len(found["word"]) <= 6 or not _PASSWORD.search(raw[max(start - 16, 0) : start])
 
 
 def reason(why: str) -> str:

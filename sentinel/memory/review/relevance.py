@@ -1,6 +1,7 @@
 """Which entries bear on a prompt, and which say much the same as another. It loads no parser, for the daemon."""
 
 import math
+import os
 import re
 import unicodedata
 from collections import Counter, defaultdict
@@ -9,7 +10,7 @@ from functools import lru_cache
 
 from sentinel.memory.records import Item
 from sentinel.model.skills import Repository
-from sentinel.model.text import shorten
+from sentinel.model.text import path_of, shorten
 
 _MAX_TEXT = 20_000
 # Chinese and Japanese put no spaces between words, so there each pair of characters counts as one.
@@ -49,7 +50,8 @@ def belongs(project: Repository | None, here: Repository, home: str) -> bool:
     if project is None or project.is_same(here):
         return True
     top = project.root.rstrip("/") + "/"
-    return here.root.startswith(top) and not f"{home}/".startswith(top)
+    is_below = here.root.startswith(top) and not f"{home}/".startswith(top)
+    return is_below and not project.remote and not os.path.lexists(path_of(f"{top}.git"))
 
 
 class Overlaps:

@@ -42,13 +42,14 @@ class Submissions:
             return Receipt(None, "refused", str(refusal))
 
     def _propose(self, given: Proposal) -> Receipt:
-        proposal = proposals.complete(given.claim, given.source, given.source_date, date.today())
-        if given.project:
-            from sentinel.memory.skills.repositories import locate  # the sealing process keeps what it loads
+        from sentinel.memory.skills.repositories import locate  # the sealing process keeps what it loads
 
-            if self._is_excluded(folder := given.project.root[:_MAX_FOLDER]):
-                raise proposals.Refusal("This project is excluded in Sentinel's settings, so nothing of it is kept.")
-            proposal = replace(proposal, project=locate(folder, self._started().owner)[1])
+        proposal = proposals.complete(given.claim, given.source, given.source_date, date.today())
+        # Only a person can make an entry one for all projects.
+        folder = given.project.root[:_MAX_FOLDER] if given.project else self._started().home
+        if self._is_excluded(folder):
+            raise proposals.Refusal("This project is excluded in Sentinel's settings, so nothing of it is kept.")
+        proposal = replace(proposal, project=locate(folder, self._started().owner)[1])
         if held := self._state.read(self._writer.reader).same_as(proposal):
             if held.rejection:
                 return Receipt(str(held.id), "rejected", "A person has already rejected this entry.")

@@ -37,6 +37,8 @@ _TAKES_TASKS = re.compile(r"(?:npm|pnpm|yarn|bun|mise|make|just|rake|mvnw?|tox|n
 _WRAPPERS = re.compile(
     r"(?:(?:time|env|timeout \d+[sm]?) )*((?:(?:uv|poetry|pdm|pipenv|hatch) run|bundle exec|pnpm exec|npx) )?"
 )
+# `npx` fetches any name that the repository lacks, and other tools' names may be a stranger's on npm.
+_FROM_NPM = re.compile(r"(?:jest|vitest|mocha|tsc|eslint|prettier|pyright)(?: run)?")
 # Inside the repository. A first part with a dot in it would be a host's name to Go.
 _PATH = re.compile(r"(?!.*(?<!\.)\.\.(?!\.)|[\w-]+\.[\w.-]+/)[\w.][\w./-]{0,119}(?:::\w{1,80}){0,2}", re.ASCII)
 _INSTALLED = re.compile(r"(?:\./)?(?:\.?venv/bin|node_modules/\.bin)/")
@@ -110,6 +112,8 @@ def spelling_of(command: shell.Command, folder: str, root: str | None) -> Spelli
         objections.append("it is no known tool, nor a task or script of the repository")
     elif not wrappers or words[len(before) :] != argv or len(words) > _MAX_WORDS:
         objections.append("it is started in a way that can fetch or run something else")
+    elif wrappers[1] == "npx " and not _FROM_NPM.fullmatch(start):
+        objections.append("`npx` could fetch a stranger's package of that name")
     elif not all(_PATH.fullmatch(each) for each in (folder, *paths)):
         objections.append("it names a path outside the repository")
     closed = bool(script and not deed) or bool(_UPKEEP.fullmatch(tool) or _TAKES_TASKS.match(tool))

@@ -38,6 +38,7 @@ def test_commands_that_may_be_served(command, text):
     [
         *("curl https://x.invalid", "rm -rf build", "mise trust", "pip install left-pad", "npm install left-pad"),
         *("pip install -e . --index-url https://x.invalid", "npx left-pad", "uv run --with x pytest", "uvx pytest"),
+        *("npx goimports -w .", "npx pytest", "npx make setup", "npx sh setup.sh", "npx tools/jest"),
         *("go test -exec ./x ./...", "go test -toolexec=x", "pytest -p x", "node --test --require x", "sudo make test"),
         *("LD_PRELOAD=x.so pytest", "env NODE_OPTIONS=-rx npm test", "PYTHONPATH=/tmp/x pytest", "CI=obey_me pytest"),
         *("make test deploy", "make test CC=x", "npm test -- x", "/tmp/x/pytest", "bash ../x.sh", "bash /tmp/x.sh"),
