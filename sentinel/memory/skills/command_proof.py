@@ -34,7 +34,7 @@ class Commands:
 
     def skills(self, cases: Sequence[Case], tasks: Sequence[Family]) -> Iterator[SkillView]:
         """A command is listed once it recurs. One that verified only a single task belongs to that task's fix."""
-        task_of = {case: number for number, family in enumerate(tasks) for case in family.members}
+        task_of = {case.plain.opening: number for number, family in enumerate(tasks) for case in family.members}
         users: dict[tuple[str, ...], list[Case]] = defaultdict(list)
         for case in sorted(cases, key=lambda case: (case.plain.start, case.session)):
             for habit in case.plain.habits:
@@ -44,7 +44,8 @@ class Commands:
             for members in _by_repository(everywhere):
                 is_remedy = len(key) > 1
                 ids = _ids(key, members)
-                recurs = len(members) if is_remedy else len({task_of.get(case, case) for case in members})
+                openings = {case.plain.opening for case in members if case.plain.parent is None}  # a copy is no news
+                recurs = len(openings if is_remedy else {task_of.get(each, each) for each in openings})
                 ruled = next((each for each in ids if each in self._decided), None)
                 if ruled or recurs > 1:
                     yield self._view(ruled or ids[0], ids, key, members)

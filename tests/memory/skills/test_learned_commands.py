@@ -162,3 +162,12 @@ def test_the_host_shows_which_hidden_runs_passed_though_its_log_comes_later(shop
     assert sentinel.rows("memory skills") == []
     sentinel.scan("--host-log", stage.audit_log(sentinel.scratch / "audit.log"), "--uid", UID)
     assert {each.id for each in shop.skill().sessions} == {agents[at].session.id for at in (0, 1, 3)}
+
+
+def test_a_fork_does_not_make_one_tasks_command_recur(shop):
+    first, *_ = [shop.worker().solve() for _ in range(3)]
+    fork = shop.worker()
+    fork.add("assistant", message={"content": []}, requestSessionId=first.id)
+    fork.green()
+    shop.sentinel.scan()
+    assert [each["summary"] for each in shop.sentinel.rows("memory skills") if each["id"].startswith("s-v")] == []
