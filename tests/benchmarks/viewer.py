@@ -45,7 +45,7 @@ def stage(sentinel, home, sessions, calls):
     write_session(home, LONG, "/work/long", calls, now - 3 * calls)
     measure(sentinel.command("scan", "--home", home.path), sentinel.env)
     path.unlink()
-    measure(sentinel.command("scan"), sentinel.env, 2)
+    assert sentinel.scan(), "the deletion went unreported"
     measure(sentinel.command("search", "anything"), sentinel.env)  # builds the index of words, as a daemon does
 
 
