@@ -140,7 +140,9 @@ def _start(options: Options, plan: Plan, tasks: Tasks, live: bool, cleanup: Exit
 
         reports = ReportExclusion(plan.folders.exclusions, bases.copy, exclusion.actor)
         desk = MemoryDesk(options, plan, children)
-        witness = WitnessSource(options, plan, processes, reports, mirror.masks, bases.copy, tasks.wake, desk.take)
+        witness = WitnessSource(
+            options, plan, processes, reports, mirror.masks, bases.copy, files.add_base, tasks.wake, desk.take
+        )
         cleanup.callback(witness.close)
     others: list[Source] = [source for source in (logs, sensor, looks, witness) if source]
 

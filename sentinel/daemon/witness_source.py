@@ -49,10 +49,11 @@ class WitnessSource(Source):
         exclusion: ReportExclusion,
         masks: Sequence[Mask],
         bases: Callable[[], Sequence[Base]],
+        watch: Callable[[Base], None],
         wake: Callable[[], None],
         desk: Desk,
     ) -> None:
-        self._desk = desk
+        self._desk, self._watch = desk, watch
         isolated = options.store.isolated_for is not None
         self._address = address = Address.isolated(plan.owner) if isolated else Address.of_home(plan.home)
         self._plan, self._exclusion, self._masks, self._bases = plan, exclusion, masks, bases
@@ -89,8 +90,9 @@ class WitnessSource(Source):
         for report, _, sender in unplaced:
             self._intake.lose(report.channel, "unplaced", sender, report.time)
         for report in (each.report for each in kept if not each.report.doubt):
-            if isinstance(file := report.payload.get("session_file"), str):
-                self._plan.folders.learn_of(AGENTS[report.agent], file, self._bases())
+            agent, file = AGENTS[report.agent], report.payload.get("session_file")
+            if isinstance(file, str) and (base := self._plan.folders.learn_of(agent, file, self._bases())):
+                self._watch(base)  # at the next poll, its calls would already count as unrecorded
         drafts, self._records = self._records, []
         drafts += (Draft(Kind.WITNESS, self._masked(each), stream_of(each.report.session)) for each in kept)
         return drafts + [draft(Kind.WITNESS, tally) for tally in tallies]

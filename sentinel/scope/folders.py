@@ -53,7 +53,6 @@ class Folders:
             moved = (self.base(agent, each) for each in moved_folders.set_for(agent, self.home, self._owner, {}, None))
             yield from (base for base in moved if not (self._is_copy and base.path.startswith("/")))
         yield from (self.base(*each) for each in moved_folders.present(self._possible))
-        yield from self._reported
         yield from self._bases(AGENTS[Other.name], self._settings.extra_folders)
 
     def unmatched(self) -> tuple[str, ...]:
@@ -76,13 +75,15 @@ class Folders:
         """The folders that this environment would give agents are watched once they exist."""
         self._possible |= dict.fromkeys(_possible(environ, AGENTS.values()))
 
-    def learn_of(self, agent: Agent, transcript: str, bases: Iterable[Base]) -> None:
-        """An agent has said where it keeps a session. That folder is watched, if none that holds it is."""
+    def learn_of(self, agent: Agent, transcript: str, bases: Iterable[Base]) -> Base | None:
+        """An agent has said where it keeps a session. Returns that folder, if no watched one holds the session."""
         folder, name = os.path.split(os.path.normpath(transcript))
         roots = (self.root(base) for base in bases if base.agent == agent.name)
         is_new = agent.reaches(name) and not any(root.name_of(f"{folder}/{name}") for root in roots)
         if is_new and len(self._reported) < _MAX_REPORTED and moved_folders.is_owned(folder, self._owner):
-            self._reported.add(self.base(agent, folder))
+            self._reported.add(base := self.base(agent, folder))
+            return base
+        return None
 
     def named_by(
         self, environ: Mapping[str, str], agents: Iterable[Agent], cwd: str, argv: Sequence[str] = ()

@@ -205,9 +205,9 @@ def test_moved_folders_are_followed(home, agent, files, environ, argv, folder):
 def test_a_folder_that_pi_reports_is_watched_unless_it_is_already(home):
     folders, name = Folders(str(home.path), Settings(), home.owner), "2026-03-01T10-00-00-000Z_abc.jsonl"
     before = set(folders.configured())
-    for folder in (home.folder("moved"), home.folder(".pi/agent/sessions/--w--"), "/etc"):
-        folders.learn_of(AGENTS["pi"], f"{folder}/{name}", before)
-    assert set(folders.configured()) - before == {Base("pi", "moved")}
+    reported = (home.folder("moved"), home.folder(".pi/agent/sessions/--w--"), "/etc")
+    learnt = [folders.learn_of(AGENTS["pi"], f"{folder}/{name}", before) for folder in reported]
+    assert learnt == [Base("pi", "moved"), None, None]
 
 
 def test_no_connection_is_asked_for_where_an_agent_reads_no_settings(home):
