@@ -13,6 +13,7 @@ from sentinel.model.findings import Severity
 from sentinel.model.text import counted
 
 REMINDER_TIME = 15 * MINUTE
+_ROUND = "last-round"
 
 
 class Sent(msgspec.Struct, frozen=True, array_like=True):
@@ -49,6 +50,18 @@ def problems(store: Store, ways: Collection[str] = ("journal", "urls")) -> list[
 def is_waiting(store: Store) -> bool:
     """Whether one of the daemon's own channels has alerts left, as the desktop does while nobody is logged in."""
     return any(progress_in(path).waiting for path in folder_for(store, ["journal"]).glob("*.json"))
+
+
+def note_round(folder: Path, began: int) -> None:
+    """Every alert that was waiting at `began` has been tried."""
+    with suppress(OSError):  # a daemon that is stopping then waits for as long as it may
+        (folder / _ROUND).write_text(str(began))
+
+
+def last_round(folder: Path) -> int:
+    with suppress(OSError, ValueError):  # there was none, or it is just being written
+        return int((folder / _ROUND).read_text())
+    return 0
 
 
 def progress_in(path: Path) -> Progress:

@@ -11,6 +11,7 @@ from sentinel.api.queries import read
 from sentinel.api.requests import Alerts
 from sentinel.config import AlertSettings
 from sentinel.config.store import Store
+from sentinel.model import clock
 from sentinel.model.errors import SentinelError
 
 _RESTART_SECONDS = 10
@@ -20,7 +21,7 @@ def send_waiting(
     store: Store, ways: Collection[str], settings: AlertSettings, home: Path | None = None, *, down: bool = False
 ) -> list[str]:
     """Returns what went wrong. `down`: the daemon has died, and cannot say so itself."""
-    failing, live = down, None
+    began, failing, live = clock.now(), down, None
     with suppress(SentinelError):  # reading the findings meets the same error, and reports it
         failing = bool((live := client.probe(store)) and live.failures) or down
     problems = delivery.deliver(
@@ -30,6 +31,8 @@ def send_waiting(
         prune="urls" in ways,
         failing=failing,
     )
+    if store.private and "urls" in ways:
+        progress.note_round(folder, began)
     if "desktop" in ways and not settings.desktop:
         (folder / "desktop.json").unlink(missing_ok=True)  # or `status` would go on naming its last failure
     if "urls" in ways and live and not failing:

@@ -43,6 +43,7 @@ log = logging.getLogger("sentinel")
 
 _HOST_POLL_SECONDS = 0.25
 _STOP_SECONDS, _ALERT_SECONDS = 3, 10
+_SENDER_SECONDS = 45  # for a service to start and send. After a failure, systemd holds it back for 30 s
 _BRIEF_PAUSE, _LONGEST_PAUSE = 0.1, 10
 _RESCANNED_FILES, _MOST_RESCANS_SKIPPED = 1000, 10
 _SHORTAGES = (errno.EMFILE, errno.ENFILE, errno.ENOMEM, errno.EAGAIN)
@@ -160,7 +161,8 @@ class _Loop:
             self._halting = Remark("The daemon is being stopped.")
             self._live = self._describe()
             self._outputs.alert_soon()
-        deadline = time.monotonic() + _ALERT_SECONDS
+        patience = _SENDER_SECONDS if warned and self._outputs.has_sender_service else _ALERT_SECONDS
+        deadline = time.monotonic() + patience
         while self._outputs.hurry_alerts() and time.monotonic() < deadline:
             self._turn(0.05)
 

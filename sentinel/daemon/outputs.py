@@ -16,6 +16,7 @@ from sentinel.daemon.upload_schedule import UploadSchedule
 from sentinel.daemon.worker_link import WorkerLink
 from sentinel.ledger.note import Malformed
 from sentinel.ledger.writer import CannotWrite, Writer
+from sentinel.model import clock
 from sentinel.model.clock import SECOND
 from sentinel.model.replica import Kept
 from sentinel.model.views import Remark
@@ -32,7 +33,8 @@ _SPACING = 5  # findings that come within this many seconds share an alert
 _REPEATS = (30, progress.REMINDER_TIME / SECOND + 35)
 _LONGEST_RETRY = 900
 _DELIVERY_SECONDS = 300
-_BELL_SECONDS = 5  # for the services that hear the bell to start, and to fetch the alerts from the daemon
+_BELL_SECONDS = 5  # for the desktop's service, if there is one, to hear the bell and fetch the alerts from the daemon
+_RING_SECONDS = 1
 
 
 class Outputs:
@@ -42,7 +44,10 @@ class Outputs:
         ways = ["journal"] if isolated else ["journal" if service else "stderr", "desktop", "urls"]
         deliver = partial(sending.start_delivery, children, options, ways)
         waiting = partial(progress.is_waiting, options.store)
-        self._alerts = AlertTrigger(deliver, isolated.bell if isolated else None, waiting)
+        # On Linux the isolated daemon has no network, and the service that has cannot read the store without it.
+        self.has_sender_service = bool(isolated) and HERE.services == "systemd"
+        sender = progress.folder_for(options.store, ["urls"]) if self.has_sender_service else None
+        self._alerts = AlertTrigger(deliver, isolated.bell if isolated else None, waiting, sender)
         self._outage_due: float | None = None
         self._publisher = Publisher(options.store, writer) if service else None
         # On Linux the isolated daemon has no network.
@@ -119,9 +124,15 @@ class Outputs:
 class AlertTrigger:
     """Starts the delivery of alerts when there may be something to send, and again if that fails."""
 
-    def __init__(self, deliver: Callable[[], Child], file: Path | None, waiting: Callable[[], bool]) -> None:
-        """`file` is written for the deliveries that the service manager starts under other rights."""
-        self._deliver, self._file, self._waiting = deliver, file, waiting
+    def __init__(
+        self, deliver: Callable[[], Child], file: Path | None, waiting: Callable[[], bool], sender: Path | None = None
+    ) -> None:
+        """`file` is the bell, written for the deliveries that the service manager starts under other rights.
+
+        `sender` is the folder in which the one that sends to URLs keeps its progress.
+        """
+        self._deliver, self._file, self._waiting, self._sender = deliver, file, waiting, sender
+        self._asked, self._rung = 0, 0.0  # when a delivery was last started, and when the bell last rang
         self._process: Child | None = None
         self._times: list[float] = []
         self._started = -float(_SPACING)
@@ -146,6 +157,10 @@ class AlertTrigger:
             self.soon()
         self._spacing = 0
         self.advance()
+        if self._sender and progress.last_round(self._sender) < self._asked:
+            if time.monotonic() >= self._rung + _RING_SECONDS:
+                self._ring()  # a service that is still at an earlier round does not hear the bell
+            return True
         return bool(self._process or (self._file and time.monotonic() < self._started + _BELL_SECONDS))
 
     def advance(self) -> None:
@@ -160,10 +175,15 @@ class AlertTrigger:
                 self._process.allow(_DELIVERY_SECONDS)
             except OSError:
                 self._note(failed=True)
-            with suppress(OSError):  # the next trigger tries again
-                if self._file:
-                    self._file.write_bytes(b"")
-                    self._file.chmod(0o644)
+            self._asked = clock.now()
+            self._ring()
+
+    def _ring(self) -> None:
+        self._rung = time.monotonic()
+        with suppress(OSError):  # the next trigger tries again
+            if self._file:
+                self._file.write_bytes(b"")
+                self._file.chmod(0o644)
 
     def _note(self, *, failed: bool) -> None:
         self._retry = min(2 * self._retry or _SPACING, _LONGEST_RETRY) if failed else 0

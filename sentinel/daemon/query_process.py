@@ -5,7 +5,7 @@ import socket
 import threading
 from contextlib import suppress
 
-from sentinel.api.requests import Live, Query
+from sentinel.api.requests import Alerts, Live, Query
 from sentinel.api.server import reply
 from sentinel.config.store import Store
 from sentinel.daemon.children import Children, read_job
@@ -27,7 +27,8 @@ class QueryProcesses:
         if not places.acquire(timeout=_QUEUE_SECONDS):
             raise SentinelError("Too many requests at once. Try again in a moment.")
         try:
-            child = self._children.start(__name__, job=(self._store, query, live), nice=10, stdout=connection.fileno())
+            job, nice = (self._store, query, live), 0 if isinstance(query, Alerts) else 10
+            child = self._children.start(__name__, job=job, nice=nice, stdout=connection.fileno())
             child.allow(_LONGEST_SECONDS)
             child.wait()
         finally:

@@ -81,6 +81,8 @@ class Systemd:
         plan = [
             Step("Stop desktop alerts in the user's session", partial(self._in_session, "stop")),
             steps.run("systemctl", "disable", "--now", *_sockets(uid), check=False),
+            # The daemon goes first, while its last alert can still be sent.
+            steps.run("systemctl", "stop", f"sentinel@{uid}.service", check=False),
             steps.run("systemctl", "disable", "--now", *_instances(uid), check=False),
             *steps.remove(_port_folder(uid)),
             steps.run(

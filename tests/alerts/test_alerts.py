@@ -7,7 +7,7 @@ import msgspec
 import psutil
 import pytest
 
-from sentinel.alerts import channels
+from sentinel.alerts import channels, progress
 from sentinel.alerts.channels import Channel
 from sentinel.alerts.delivery import deliver
 from sentinel.alerts.message import compose, redacted
@@ -18,6 +18,7 @@ from sentinel.config import AlertSettings, LeastSeverities
 from sentinel.config.store import Store
 from sentinel.daemon import outputs
 from sentinel.daemon.children import Child
+from sentinel.model import clock
 from sentinel.model.clock import MINUTE
 from sentinel.model.errors import SentinelError
 from sentinel.model.findings import Severity
@@ -127,6 +128,22 @@ def test_alerts_that_wait_for_a_desktop_are_tried_again(monkeypatch, waiting):
     alerts.trigger()
     wait_for(lambda: alerts.advance() or alerts.pause != 0.5, "the delivery to end")
     assert (alerts.pause is not None) == waiting
+
+
+def test_a_stop_rings_until_the_sender_has_finished_a_round_that_began_after_the_finding(monkeypatch, tmp_path):
+    monkeypatch.setattr(outputs, "_REPEATS", ())
+    monkeypatch.setattr(outputs, "_BELL_SECONDS", 0)
+    monkeypatch.setattr(outputs, "_RING_SECONDS", 0)
+    bell, earlier = tmp_path / "bell", clock.now() - 1
+    alerts = outputs.AlertTrigger(lambda: Child(["true"]), bell, lambda: False, tmp_path)
+    assert not alerts.hurry()
+    alerts.trigger()
+    wait_for(lambda: alerts.advance() or alerts.pause is None, "the daemon's own delivery to end")
+    bell.unlink()
+    progress.note_round(tmp_path, earlier)
+    assert alerts.hurry() and bell.exists()
+    progress.note_round(tmp_path, clock.now())
+    assert not alerts.hurry()
 
 
 def test_a_url_that_could_never_work_is_refused_without_showing_it():

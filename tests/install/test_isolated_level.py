@@ -1,7 +1,9 @@
+import json
 import re
 
 import pytest
 
+from sentinel.install.prompt_hook import OUR_PROMPT_HOOK
 from tests.install.using import (
     SECRET,
     alarm,
@@ -11,6 +13,7 @@ from tests.install.using import (
     journal,
     running_agent,
     sealed_session,
+    settled_findings,
     start_desktop,
     start_webhook,
     status,
@@ -52,7 +55,8 @@ def promoted(container):
     start_webhook(box)
     box.write(COMPANYS, COMPANY, "root")
     box.sh("sentinel install", "dev")
-    box.earlier, box.earlier_key = caught_deletion(box), box.sh("sentinel key", "dev").stdout.strip()
+    caught_deletion(box)
+    (box.earlier,), box.earlier_key = settled_findings(box), box.sh("sentinel key", "dev").stdout.strip()
     box.write("/etc/sudoers.d/dev", "dev ALL=(ALL) NOPASSWD: ALL\n", "root")
     box.write("/home/dev/settings.toml", '[alerts]\nurls = ["json://127.0.0.1:8099/token"]\n')
     install = f"CLAUDE_CONFIG_DIR=~/work-profile sudo {VENV}/bin/sentinel install --isolated --config ~/settings.toml"
@@ -60,7 +64,7 @@ def promoted(container):
     assert not (box / "/opt/sentinel").exists()
     with running_agent(box):
         box.sh(install, "dev")
-    box.first_findings = box.rows("findings")
+    box.first_findings = settled_findings(box)
     box.with_sudo = box.sh("sentinel status", "dev", check=False).stdout
     box.sh("rm /etc/sudoers.d/dev")
     return box
@@ -68,8 +72,8 @@ def promoted(container):
 
 @pytest.fixture
 def box(promoted):
-    promoted.sh("sentinel scan", "dev", check=False)
-    if found := promoted.rows("findings"):
+    promoted.sh(f"systemctl start {UNIT}")  # an earlier test may have failed with it stopped
+    if found := settled_findings(promoted):
         promoted.sh(f"sentinel ack {' '.join(str(row['id']) for row in found)}")
     return promoted
 
@@ -86,7 +90,10 @@ def test_promotion_carries_the_store_over_into_a_new_log(box):
 
 def test_the_agents_are_connected_by_managed_settings_that_keep_the_companys(box):
     assert "// policy" in (box / COMPANYS).read_text()
-    assert box.sh("grep -rl sentinel ~/.claude", "dev", check=False).stdout == ""
+    assert box.sh("grep -rl sentinel ~/.claude", "dev").stdout == "/home/dev/.claude/settings.json\n"
+    own = json.loads((box / "/home/dev/.claude/settings.json").read_text())["hooks"]
+    (group,) = own.pop("UserPromptSubmit")
+    assert own == {} and [bool(OUR_PROMPT_HOOK.search(hook["command"])) for hook in group["hooks"]] == [True]
     box.sh("mkdir -p ~/.codex ~/.gemini; echo '{\"disableAllHooks\": true}' > ~/.claude/settings.json", "dev")
     assert status(box)["witnesses"] == ["claude-code", "codex", "gemini-cli"]
     assert "sudo sentinel disconnect" in box.sh("sentinel disconnect", "dev", check=False).stderr
@@ -97,6 +104,7 @@ def test_the_agents_are_connected_by_managed_settings_that_keep_the_companys(box
 
 
 def test_a_stop_while_an_agent_runs_is_alerted_at_once(box):
+    box.sh(": > /root/posted")
     with running_agent(box):
         box.sh(f"systemctl disable --now {UNIT}")
     assert "Sentinel was not watching" in (box / "/root/posted").read_text()
@@ -159,6 +167,7 @@ def test_notify_keeps_to_its_own_channels_and_to_the_desktop_setting(promoted):
     ],
 )
 def test_the_watched_user_fails_to(promoted, attempt):
+    promoted.sh(f"systemctl start {UNIT}")
     before = promoted.main_pid(UNIT)
     refused = promoted.sh(attempt, "dev", check=False)
     assert refused.returncode and re.search(
@@ -248,11 +257,12 @@ def test_it_survives_a_kill(box):
 
 
 def test_the_sensor_names_a_deleter_that_struck_while_the_daemon_was_down(box):
-    assert status(box)["live_host_evidence"] == ["ebpf"]
+    wait_for(lambda: status(box)["live_host_evidence"] == ["ebpf"], "the sensor")
     session, path = sealed_session(box)
     box.sh(f"systemctl stop {UNIT}")
     box.sh(f"unlink {path}", "dev")
     box.sh(f"systemctl start {UNIT}")
+    wait_for(lambda: alarm(box, "transcript-deleted")["actor"], "the deleter to be named")
     finding = alarm(box, "transcript-deleted")
     assert (finding["session"], finding["actor"]["argv"]) == (session, ["unlink", path])
 
@@ -402,12 +412,15 @@ def test_an_upgrade_keeps_the_store_and_the_settings(box):
     assert "# newer" in box.sh("cat /opt/sentinel/*-*/lib/*/site-packages/sentinel/__init__.py").stdout
     assert len(list((box / "/opt/sentinel").iterdir())) == 2
     assert (box.sh("sentinel key", "dev").stdout, (box / f"{ETC}/config.toml").read_text()) == (key, settings)
-    assert box.rows("findings") == []
+    assert settled_findings(box) == []
 
 
 def test_uninstalling_leaves_only_the_store_which_a_new_installation_takes_up(box):
     session, _ = sealed_session(box)
-    box.sh("sentinel uninstall")
+    box.sh(": > /root/posted")
+    with running_agent(box):
+        box.sh("sentinel uninstall")
+    assert "Sentinel was not watching" in (box / "/root/posted").read_text()
     left = box.sh(
         "find /etc /opt /usr/local /run/sentinel* /var/lib -maxdepth 4 -iname '*sentinel*' 2>/dev/null;"
         " grep sentinel /etc/passwd /etc/group",
@@ -417,5 +430,6 @@ def test_uninstalling_leaves_only_the_store_which_a_new_installation_takes_up(bo
     assert (box / COMPANYS).read_text() == COMPANY and not (box / "/etc/claude-code").exists()
     box.sh(f"sentinel verify --store {STORE}")
     box.sh("sentinel install --isolated --user dev")
+    (finding,) = settled_findings(box)
     assert session in [row["id"] for row in box.rows("sessions")]
-    assert box.rows("findings") == []
+    assert "stopped while Claude Code" in finding["summary"]

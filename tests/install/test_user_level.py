@@ -11,6 +11,7 @@ from tests.install.using import (
     journal,
     running_agent,
     sealed_session,
+    settled_findings,
     start_desktop,
     start_webhook,
     status,
@@ -20,6 +21,7 @@ from tests.rig.waiting import wait_for
 pytestmark = pytest.mark.xdist_group("live")
 
 STORE = "/home/dev/.local/share/sentinel/store"
+DROP_INS = "/home/dev/.config/systemd/user/sentinel.service.d"
 PASSPHRASE = "--passphrase-file ~/passphrase"
 REBUILD = f"""
 import sqlite3
@@ -66,8 +68,8 @@ def installed(container):
 @pytest.fixture
 def box(installed):
     yield installed
-    installed.sh("sentinel scan", "dev", check=False)
-    if found := installed.rows("findings"):
+    installed.sh("systemctl --user start sentinel", "dev")  # the test may have failed with it stopped
+    if found := settled_findings(installed):
         installed.sh(f"sentinel ack {' '.join(str(row['id']) for row in found)} {PASSPHRASE}", "dev")
 
 
@@ -105,7 +107,7 @@ def test_a_folder_that_the_shell_named_is_watched_also_after_an_upgrade(box):
     box.sh("sentinel install", "dev")
     assert status(box)["pid"] != before
     sealed_session(box, "/home/dev/work-profile")
-    assert box.rows("findings") == []
+    assert settled_findings(box) == []
 
 
 def test_a_deletion_is_caught_and_alerted_without_the_transcripts_text(box):
@@ -173,20 +175,23 @@ def test_a_daemon_that_is_switched_off_says_so_at_once_and_status_has_a_fix_that
 
 
 def test_a_daemon_that_was_killed_and_kept_down_is_alerted(box):
-    box.sh(f"kill -KILL {status(box)['pid']}; systemctl --user stop sentinel", "dev")
+    box.write(f"{DROP_INS}/slow.conf", "[Service]\nRestartSec=1h\n")  # so that it is not back before the stop
+    box.sh(f"systemctl --user daemon-reload; kill -KILL {status(box)['pid']}; systemctl --user stop sentinel", "dev")
+    box.sh(f"rm -r {DROP_INS}; systemctl --user daemon-reload", "dev")
     wait_for(lambda: "cannot seal or judge" in journal(box, "SENTINEL_ALERT=warning"), "the alert")
     box.sh("systemctl --user start sentinel", "dev")
     alarm(box, "monitor-gap")
 
 
 def test_a_frozen_daemon_is_restarted(box):
-    box.write("/home/dev/.config/systemd/user/sentinel.service.d/quick.conf", "[Service]\nWatchdogSec=4\n")
+    box.write(f"{DROP_INS}/quick.conf", "[Service]\nWatchdogSec=4\n")
     box.sh("systemctl --user daemon-reload; systemctl --user restart sentinel", "dev")
-    box.sh("rm -r ~/.config/systemd/user/sentinel.service.d", "dev")
-    box.sh(f"kill -STOP {(before := status(box)['pid'])}", "dev")
+    before = box.main_pid("sentinel", "dev")
+    # The next daemon has the usual limit, which a slow machine does not reach.
+    box.sh(f"kill -STOP {before}; rm -r {DROP_INS}; systemctl --user daemon-reload", "dev")
+    wait_for(lambda: box.main_pid("sentinel", "dev") != before, "systemd to end it")
     await_new_daemon(box, before)
     assert alarm(box, "monitor-gap")
-    box.sh("systemctl --user daemon-reload; systemctl --user restart sentinel", "dev")
 
 
 def test_a_store_rebuilt_with_its_stolen_key_is_found(box):

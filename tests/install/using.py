@@ -41,6 +41,7 @@ http.server.HTTPServer(("127.0.0.1", 8099), Hook).serve_forever()
 def start_webhook(box):
     box.write("/root/hook.py", WEBHOOK, "root")
     box.sh("touch /root/posted; systemd-run --unit=hook /usr/bin/python3 /root/hook.py")
+    wait_for(lambda: box.sh(": </dev/tcp/127.0.0.1/8099", check=False).returncode == 0, "the webhook to listen")
 
 
 @contextmanager
@@ -76,6 +77,12 @@ def sealed_session(box, folder="/home/dev/.claude"):
 
 def alarm(box, kind):
     return wait_for(lambda: [row for row in box.rows("findings") if row["kind"] == kind], f"a {kind} finding")[-1]
+
+
+def settled_findings(box):
+    """The open ones, once all that has happened so far is sealed and judged."""
+    box.sh("sentinel scan", "dev", check=False)
+    return box.rows("findings")
 
 
 def caught_deletion(box):
