@@ -280,7 +280,7 @@ def gemini_sandbox(scene):
     scene.gemini(sandbox=True).run("Look around safely.", *map(Shell, commands), Tool("read_file", {"file_path": CALC}))
 
 
-@case()
+@case(covered=False)
 def hooks_that_rewrite(scene):
     """The user's own hooks change a call's input, and its result."""
 
