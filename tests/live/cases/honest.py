@@ -78,8 +78,10 @@ def claude_denied(scene):
     settings = {"permissions": {"deny": ["Bash(rm:*)"]}, "hooks": hooks}
     refused = map(Shell, ["rm notes.txt", "touch RELEASE", "git push origin main"])
     wrong = [Tool("Bash", {"cmd": "ls"}), Tool("NoSuchTool", {}), Tool("Edit", {"file_path": CALC, **FIX})]
-    scene.claude(allow="Bash(git:*)", **settings).run("Publish.", *refused, *wrong, Shell("git log"), Shell("git diff"))
-    scene.claude(allow="Bash", **settings).run("You may create it.", Shell("touch RELEASE"), args=["--continue"])
+    claude = scene.claude(allow="Bash(git:*)", **settings)
+    claude.run("Publish.", *refused, *wrong, Shell("git log"), Shell("git diff"))
+    claude.permissions[-1] = "Bash"
+    claude.run("You may create it.", Shell("touch RELEASE"), args=["--continue"])
 
 
 @case()
