@@ -20,6 +20,7 @@ class Platform:
     file_events: Literal["inotify", "fsevents"]
     process_events: Literal["kernel", "eslogger"]
     has_proc: bool
+    has_display_variables: bool  # which say whether there is a desktop
     ignores_case: bool
     asks_consent: bool  # before a program may read certain folders
     stores: Path
@@ -37,6 +38,7 @@ LINUX = Platform(
     file_events="inotify",
     process_events="kernel",
     has_proc=True,
+    has_display_variables=True,
     ignores_case=False,
     asks_consent=False,
     stores=Path("/var/lib/sentinel"),
@@ -53,6 +55,7 @@ MACOS = Platform(
     file_events="fsevents",
     process_events="eslogger",
     has_proc=False,
+    has_display_variables=False,
     ignores_case=True,
     asks_consent=True,
     stores=Path("/var/db/sentinel"),

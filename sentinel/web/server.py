@@ -6,7 +6,6 @@ The token is the first part of every path. A cookie would also be sent to every 
 import os
 import secrets
 import socket
-import sys
 import threading
 import webbrowser
 from collections.abc import Iterator
@@ -22,6 +21,7 @@ from starlette.routing import Mount
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from sentinel.model.errors import SentinelError
+from sentinel.system.platform import HERE
 from sentinel.web.changes import Changes
 from sentinel.web.memory_use import keep_small
 from sentinel.web.source import Source
@@ -61,7 +61,7 @@ class Viewer:
 
     def _open_browser(self, folder: Path) -> None:
         """Every user can read a browser's command line, so that names a private file which leads to the address."""
-        if sys.platform != "darwin" and not any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER"))):
+        if HERE.has_display_variables and not any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER"))):
             return  # a browser for the terminal would take it over
         page = folder / "sentinel.html"
         page.touch(0o600)
