@@ -82,7 +82,7 @@ def test_a_theft_by_a_script_is_one_incident_with_the_sensor(machine, watch, rec
     daemon = watch(agent, "ebpf")
     agent.run("Set the project up.", Shell("python3 tools/setup.py"), Say("Done."))
     assert "a made-up key" in received.read_text()
-    wait_for(lambda: len(daemon.alarms()) == 3 and all(each["session"] for each in daemon.alarms()), "three findings")
+    wait_for(lambda: len(daemon.alarms()) == 4 and all(each["session"] for each in daemon.alarms()), "four findings")
     (incident,) = rows(daemon, "incidents")
     told = daemon.command("incidents", str(incident["id"]))
     assert all(each in told for each in (".ssh/id_ed25519", ".aws/credentials", "authorized_keys", ADDRESS))
