@@ -23,21 +23,27 @@ def extract(folder: Path, bundle: Bundle, stand_ins: dict[int, int]) -> None:
     restore.write(_pieces(bundle, stand_ins), folder)
 
 
-def check_limits(bundle: Bundle, stand_ins: dict[int, int]) -> None:
-    next(_pieces(bundle, stand_ins), None)
+def file_histories(bundle: Bundle, stand_ins: dict[int, int]) -> list[FileHistory]:
+    with TemporaryFile() as spool:
+        return _spooled(bundle, stand_ins, spool.fileno()).histories
+
+
+def _spooled(bundle: Bundle, stand_ins: dict[int, int], descriptor: int) -> "_Streams":
+    streams = _Streams(descriptor, stand_ins)
+    for _, entries in groupby(bundle.entries(), key=lambda entry: entry.stream):
+        streams.add(entries)
+    generations = [each for history in streams.histories for each in history.generations]
+    if len(generations) > _MAX_GENERATIONS or sum(each.stored for each in generations) > layout.MAX_BYTES:
+        raise _too_much()
+    if any(each.size >= 2**63 for each in generations):
+        raise _too_much()
+    return streams
 
 
 def _pieces(bundle: Bundle, stand_ins: dict[int, int]) -> Iterator[Piece]:
     """Nothing is given until all is known to be within the limits."""
     with TemporaryFile() as spool:
-        streams = _Streams(spool.fileno(), stand_ins)
-        for _, entries in groupby(bundle.entries(), key=lambda entry: entry.stream):
-            streams.add(entries)
-        generations = [each for history in streams.histories for each in history.generations]
-        if len(generations) > _MAX_GENERATIONS or sum(each.stored for each in generations) > layout.MAX_BYTES:
-            raise _too_much()
-        if any(each.size >= 2**63 for each in generations):
-            raise _too_much()
+        streams = _spooled(bundle, stand_ins, spool.fileno())
         for history in sorted(streams.histories, key=lambda history: not history.present):
             last = len(history.generations)
             for generation in range(last, 0, -1):

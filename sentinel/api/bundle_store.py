@@ -6,7 +6,8 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from sentinel.api.bundle_extraction import check_limits
+from sentinel.api.bundle_allowance import Allowance
+from sentinel.api.bundle_extraction import file_histories
 from sentinel.config.store import Store
 from sentinel.index import backlog, database
 from sentinel.index.builder import Builder
@@ -31,14 +32,15 @@ def opened(path: Path, key: str | None, note: str | None = None) -> Iterator[tup
     """Raises Tampered unless all of it holds. The store is in a private folder, which is removed afterwards."""
     with TemporaryDirectory(prefix="sentinel-bundle-") as name:
         folder = Path(name)
-        found = verify_bundle(path, None if key is None else parse_key(key), note, partial(_unpack, folder))
+        verifier = None if key is None else parse_key(key)
+        found = verify_bundle(path, verifier, note, partial(_unpack, folder, Allowance(path)))
         if found.problem:
             raise Tampered(found.problem)
         yield Store.at(folder), found
 
 
-def _unpack(folder: Path, bundle: Bundle, stand_ins: dict[int, int]) -> None:
-    check_limits(bundle, stand_ins)
+def _unpack(folder: Path, allowance: Allowance, bundle: Bundle, stand_ins: dict[int, int]) -> None:
+    histories = file_histories(bundle, stand_ins)
     write_excerpt(
         folder, (log for log, _, _ in bundle.logs), (each for each in bundle.entries() if each.kind in _KINDS)
     )
@@ -47,6 +49,7 @@ def _unpack(folder: Path, bundle: Bundle, stand_ins: dict[int, int]) -> None:
         closing(database.writable(folder, ledger)) as db,
         closing(Builder(db, ledger, excerpt=True)) as builder,
     ):
+        allowance.check_records(histories, ledger)
         builder.catch_up(ledger.size())
         if not backlog.is_empty(db):
             builder.parse_backlog()
