@@ -30,7 +30,7 @@ from sentinel.model.files import Skip
 from sentinel.model.host import Access, Actor, Exec, Exit, Fork, HostBatch, HostEvent, Job, Process, Touch
 from sentinel.model.runs import Base
 from sentinel.model.text import path_of, text_of
-from sentinel.scope.excluded_projects import Belongs, Named
+from sentinel.scope.excluded_projects import Belongs, Named, locate
 from sentinel.scope.plan import Plan
 from sentinel.shell import INTERPRETER, SHELL, joined
 from sentinel.shell.wrappers import plain_command
@@ -110,7 +110,7 @@ class HostExclusion:
         if sealed.kind is Kind.SKIP:
             where = msgspec.json.decode(sealed.body, type=Skip).location
             base, name = Base(where.agent, where.base), path_of(where.name)
-            hidden = base in self._bases() and self._of_file((base, name)) is Belongs.EXCLUDED
+            hidden = base in self._bases() and self._exclusions.of_file_or_folder((base, name)) is Belongs.EXCLUDED
             return [] if hidden else [sealed]
         if sealed.kind is not Kind.HOST:
             return [sealed]
@@ -149,7 +149,7 @@ class HostExclusion:
         return event
 
     def _touch(self, touch: Touch, tree: _Tree | None, masked: bool) -> Touch | None:
-        if touch.action == "write" and touch.pid in self._agents and (file := self._locate(touch.path)):
+        if touch.action == "write" and touch.pid in self._agents and (file := locate(touch.path, self._bases())):
             self._note_writer(touch, file, tree)
         shown = [bool(path and self._shows(path, masked)) for path in (touch.path, touch.destination)]
         if not any(shown):
@@ -173,7 +173,7 @@ class HostExclusion:
         place = agent_named(file[0].agent).place(file[1])
         if not tree or not place or place.role is not Role.TRANSCRIPT:
             return
-        belongs = self._of_file(file)
+        belongs = self._exclusions.of_file_or_folder(file)
         self._agents[touch.pid] |= belongs is Belongs.WATCHED
         if belongs is (Belongs.EXCLUDED if tree is _Tree.WATCHED else Belongs.WATCHED):
             # If it serves both kinds of project, each command goes by its own folder.
@@ -182,8 +182,8 @@ class HostExclusion:
             self._written.add(file)
 
     def _shows(self, path: str, masked: bool) -> bool:
-        if file := self._locate(path):
-            belongs = self._of_file(file)
+        if file := locate(path, self._bases()):
+            belongs = self._exclusions.of_file_or_folder(file)
             return belongs is Belongs.WATCHED or (belongs is Belongs.UNKNOWN and file not in self._written)
         if self._folders.holds(path_of(path)):
             return False
@@ -211,8 +211,8 @@ class HostExclusion:
         return None, any(self._names_excluded(word, cwd) for word in (process.exe, *argv[:_MAX_WORDS]))
 
     def _names_excluded(self, word: str, cwd: str | None) -> bool:
-        if file := self._locate(word):
-            return self._of_file(file) is Belongs.EXCLUDED or file in self._written
+        if file := locate(word, self._bases()):
+            return self._exclusions.of_file_or_folder(file) is Belongs.EXCLUDED or file in self._written
         path = in_home(word, self._home) if names_home(word) else os.path.join(cwd or "", word)
         return self._folders.holds(path_of(path), through_links=False)
 
@@ -257,24 +257,10 @@ class HostExclusion:
     def _without_excluded(self, text: str) -> str:
         return _WORD.sub(lambda word: "excluded" if self._names_excluded(word[0], None) else word[0], text)
 
-    def _locate(self, path: str) -> Named | None:
-        """By the end of the agent's folder, since a copied home or a container had it elsewhere."""
-        for base in self._bases():
-            _, found, name = os.path.normpath(path).partition(f"/{base.path.strip('/')}/")
-            if found and any(f"{name}/".startswith(top and f"{top}/") for top in agent_named(base.agent).watched):
-                return base, path_of(name)
-        return None
-
     def _of_session(self, agent: Agent, session: str) -> Belongs:
         for base in (base for base in self._bases() if base.agent == agent.name):
             self._exclusions.look_once(base)
         return self._exclusions.of_session(agent.name, session)
-
-    def _of_file(self, file: Named) -> Belongs:
-        """A folder goes with what it would hold."""
-        base, name = file
-        is_folder = name.count("/") == 1 and "." not in basename(name)
-        return self._exclusions.of_file(base, f"{name}/any" if is_folder else name)
 
     def _remember(self, pid: int, parent: int, tree: _Tree | None, masked: bool) -> None:
         self._trees.pop(pid, None)

@@ -155,6 +155,12 @@ class Exclusions:
                 self._excluded[base, name] = inode
         return belongs
 
+    def of_file_or_folder(self, file: Named) -> Belongs:
+        """A folder goes with what it would hold."""
+        base, name = file
+        is_folder = name.count("/") == 1 and "." not in os.path.basename(name)
+        return self.of_file(base, f"{name}/any" if is_folder else name)
+
     def of_session(self, agent: str, session: str) -> Belongs:
         return self._sessions.get((agent, session), (Belongs.UNKNOWN, ""))[0]
 
@@ -254,6 +260,15 @@ class Exclusions:
             self._is_withheld = any(privacy.withholds(each.path) for each in patterns)
             self._hashes = time.monotonic() + _HASHES_SECONDS, set(map(digest_of, folders))
         return self._hashes[1]
+
+
+def locate(path: str, bases: Iterable[Base]) -> Named | None:
+    """By the end of the agent's folder, since a copied home or a container had it elsewhere."""
+    for base in bases:
+        _, found, name = os.path.normpath(path).partition(f"/{base.path.strip('/')}/")
+        if found and any(f"{name}/".startswith(top and f"{top}/") for top in agent_named(base.agent).watched):
+            return base, path_of(name)
+    return None
 
 
 def _spelt_so(label: Label) -> Iterator[str]:

@@ -97,13 +97,14 @@ def test_what_is_passed_on_is_redacted_unless_asked(sentinel, home):
     session.path.write_bytes(b"")
     (finding,) = sentinel.scan()
     assert finding["session"] == session.id
-    for command in (["scan", "--home", home.path], ["findings"], ["findings", finding["id"]]):
-        for form in ([], ["--json"]):
-            shown, exact = (sentinel(*command, *form, *flag).stdout for flag in ([], ["--no-redact"]))
-            assert (MARK in shown, WORD in shown, token in shown) == (True, False, False)
-            assert (MARK in exact, WORD in exact, token in exact) == (False, True, True)
-    for command in (["report"], *(["export", "--format", form] for form in ("csv", "ocsf", "timesketch"))):
-        shown = sentinel(*command, "--out", "-").stdout
+    scan, one = ["scan", "--home", home.path], ["findings", finding["id"]]
+    for command in ([*scan, "--json"], ["findings"], ["findings", "--json"], one, [*one, "--json"]):
+        shown, exact = (sentinel(*command, *flag).stdout for flag in ([], ["--no-redact"]))
+        assert (MARK in shown, WORD in shown, token in shown) == (True, False, False)
+        assert (MARK in exact, WORD in exact, token in exact) == (False, True, True)
+    exports = (["export", "--format", form, "--out", "-"] for form in ("csv", "ocsf", "timesketch"))
+    for command in (scan, ["incidents", finding["id"]], ["report", "--out", "-"], *exports):
+        shown = sentinel(*command).stdout
         assert (bool(shown), WORD in shown, token in shown) == (True, False, False)
 
 

@@ -19,7 +19,7 @@ def test_the_sessions_that_are_left_out_are_counted(sentinel, home, acme, blog):
     everything(home, acme, "hidden")
     home.write(f".claude/projects/{dashed(blog)}/{uuid.uuid4()}.jsonl", lines({"cwd": str(acme)}))  # forged
     printed = " ".join(sentinel("scan", "--home", home.path).stderr.split())
-    assert "2 sessions of claude-code" in printed and "2 sessions of opencode" in printed
+    assert "2 sessions of claude-code" in printed and "3 sessions of opencode" in printed
     with sentinel.daemon():
         session(home, acme)
         wait_for(lambda: any("3 sessions of claude-code" in note for note in sentinel.notes()), "the count")

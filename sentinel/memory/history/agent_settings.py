@@ -30,6 +30,7 @@ from sentinel.model.files import Location
 from sentinel.model.memory import Author
 from sentinel.model.runs import Started
 from sentinel.model.text import path_of, text_of
+from sentinel.scope.excluded_projects import Belongs, Exclusions, locate
 from sentinel.system import privacy
 
 UNREADABLE = "(the file does not parse, is over 16 MiB or is not the user's, so what it holds is not known)"
@@ -108,10 +109,17 @@ class SettingsHistory:
 def _lines(path: str, size: int, started: Started, excluded: ExcludedFolders) -> set[str] | None:
     from sentinel.memory.history.settings_lines import lines_of  # brings in the secret scanner
 
+    home = path_of(started.home)
+    exclusions = Exclusions(excluded, home, started.owner)
+
+    def names_excluded(path: str) -> bool:
+        if file := locate(path, started.bases):
+            return exclusions.of_file_or_folder(file) is Belongs.EXCLUDED
+        return excluded.holds(in_home(path, home) if names_home(path) else path)
+
     def is_excluded(text: str) -> bool:
-        """Agents keep a table of projects, by their paths."""
-        paths = (text, *_PATH.findall(text)) if excluded else ()
-        return any(excluded.holds(in_home(each, path_of(started.home)) if names_home(each) else each) for each in paths)
+        """Agents keep a table of projects, by their paths, and a hook may name a project's transcripts."""
+        return bool(excluded) and any(map(names_excluded, (text, *_PATH.findall(text))))
 
     content = read_owned(path, started.owner, _MAX_FILE) if size <= _MAX_FILE else b""
     only = configuration.ONLY_KEYS.get(posixpath.basename(path), ())
