@@ -1,4 +1,4 @@
-"""Answers the viewer's requests. A page takes one request, since at the isolated level each starts a process."""
+"""Answers the viewer's requests. A page takes one request, since at the isolated level each may start a process."""
 
 import sqlite3
 from bisect import bisect_left
