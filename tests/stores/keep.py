@@ -42,7 +42,7 @@ def live_through_a_day(sentinel, home):
     sentinel.rows("ack", first["id"], *signed)
     for claim in ("The tests need a database", "The shop opens at nine"):
         (held,) = sentinel.rows("memory propose", "--claim", claim, "--source", "README", "--source-date", "2026-01-05")
-    sentinel.rows("memory approve", held["id"], "--why", "A release was timed by it.", *signed)
+    sentinel.rows("memory approve", held["id"], "--all-projects", "--why", "A release was timed by it.", *signed)
     sentinel.rows("hold", deleted.id, *signed)
     (secret := sentinel.scratch / "secret").write_text(SECRET)
     sentinel.rows("erase", "--secret-file", secret, "--yes", *signed)
