@@ -21,7 +21,7 @@ from tests.install.using import (
 from tests.rig.debian import VENV
 from tests.rig.waiting import wait_for
 
-pytestmark = pytest.mark.xdist_group("live")
+pytestmark = pytest.mark.xdist_group("installed")
 
 UNIT, STORE, ETC = "sentinel@61000", "/var/lib/sentinel/61000", "/etc/sentinel/61000"
 SENSOR = "sentinel-sensor@61000"

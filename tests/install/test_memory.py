@@ -14,7 +14,7 @@ from tests.rig.models.anthropic import MessagesApi
 from tests.rig.script import Tool
 from tests.rig.waiting import PATIENCE_SECONDS
 
-pytestmark = pytest.mark.xdist_group("live")
+pytestmark = pytest.mark.xdist_group("installed")
 
 SHOP, CLAIM, KEY = "/home/dev/shop", "The mean is taken over weekdays only", "--passphrase-file ~/passphrase"
 QUIET = "DISABLE_AUTOUPDATER=1 CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1"

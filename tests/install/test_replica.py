@@ -13,7 +13,7 @@ from tests.replica import weed
 from tests.rig.debian import VENV
 from tests.rig.waiting import wait_for
 
-pytestmark = pytest.mark.xdist_group("live")
+pytestmark = pytest.mark.xdist_group("installed")
 
 ENDPOINT, URL = "http://127.0.0.1:8333", "s3://evidence/fleet"
 AWS = {

@@ -7,7 +7,7 @@ import pytest
 from tests.memory.skills.working import FIX, Worker
 from tests.rig.debian import VENV
 
-pytestmark = pytest.mark.xdist_group("live")
+pytestmark = pytest.mark.xdist_group("installed")
 
 SHOP, RULES = "/home/dev/shop", "Keep it short.\n"
 

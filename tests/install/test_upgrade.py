@@ -15,7 +15,7 @@ from tests.rig.debian import VENV
 from tests.rig.keeper import REPOSITORY
 from tests.rig.waiting import wait_for
 
-pytestmark = pytest.mark.xdist_group("live")
+pytestmark = pytest.mark.xdist_group("installed")
 
 RELEASE = "0536700"
 PASSPHRASE = "--passphrase-file ~/passphrase"

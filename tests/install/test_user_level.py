@@ -18,7 +18,7 @@ from tests.install.using import (
 )
 from tests.rig.waiting import wait_for
 
-pytestmark = pytest.mark.xdist_group("live")
+pytestmark = pytest.mark.xdist_group("installed")
 
 STORE = "/home/dev/.local/share/sentinel/store"
 DROP_INS = "/home/dev/.config/systemd/user/sentinel.service.d"
