@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 
 from sentinel.agents.fields import basename
 from sentinel.agents.registry import agent_named
@@ -174,7 +175,9 @@ def _doubt(call: ShellCall, child: Exec, record: Record) -> str | None:
         return f"the host evidence lacks some arguments of pid {child.pid}"
     agent = agent_named(call.agent)
     if record.claims.began_a_shell(child):
-        is_spare = agent.alters_commands and record.claims.claimant(key_of(child)) is None
+        # A call's shell may have replaced itself with this one, as `bash -c 'sh -c ls'` does.
+        own = takewhile(lambda image: image.exec.pid == child.pid, record.lineage.images(child.pid, child.time))
+        is_spare = agent.alters_commands and all(record.claims.claimant(key_of(each.exec)) is None for each in own)
         return f"{agent.title} may have changed it, and run it as pid {child.pid}" if is_spare else None
     command = agent.as_run(call.command)
     bare, words = unquoted(command), [unquoted(word) for word in child.argv]
