@@ -199,7 +199,10 @@ def _in_silent_session(absent: _Absent, sealed: int) -> Account | None:
     gap = record.witnesses.gap_over(absent.session, connection.channel, None, began - GRACE, absent.end + GRACE)
     if began <= connection.time or listening is None or gap or record.witnesses.has_doubted(absent.session):
         return None
-    if connection.channel == _LATE_CHANNEL and not record.witnesses.turn_ends(absent.call.file, absent.end):
-        return None  # it may have been killed within its first second
+    if connection.channel == _LATE_CHANNEL:
+        ends = record.witnesses.turn_ends(absent.call.file, absent.end)
+        resumed = record.witnesses.heard_after(absent.session, absent.end)
+        if not ends or (resumed and resumed.time <= ends[0][0] + GRACE):
+            return None  # it may have been killed within its first second, and the turn that ended is a later one
     reason = "the agent is connected, and its process has reported nothing of this session"
     return absent.account(Verdict.UNVERIFIABLE, reason, connection.entry, listening, silent=True)
