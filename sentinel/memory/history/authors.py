@@ -49,6 +49,9 @@ class Authorship:
         second = moment // SECOND * SECOND
         running = [act for act in self._acts(second - SECOND, second + 2 * SECOND) if act.start <= moment <= act.end]
         named = self._naming(version, before, after, earliest, moment)
+        is_new = not before and self._versions.was_seen_to_appear(version)
+        if not named and is_new and moment < self._record.workplaces.looked(version.entry):
+            named = self._naming(version, before, after, earliest, version.sealed)  # it came later, with its folder
         start = before.sealed if before else max(earliest, self._versions.watched_since)
         writers = list(self._writers(version, after, start))
         if by_agent := next(filter(_agent_above, writers), None):
