@@ -69,7 +69,7 @@ def test_three_agents_prove_a_skill_and_receive_it(machine, scratch):
         machine.write(HOME / name, json.dumps(settings))
     run = {"shell": True, "env": sentinel.env, "stdout": subprocess.PIPE, "text": True}
     relay.respond = lambda event: subprocess.run(installed, input=event, **run).stdout
-    machine.write(FILE, TASK.files[TASK.file])  # a fix that the code already has is not served
+    machine.write(PROJECT / TASK.file, TASK.files[TASK.file])  # a fix that the code already has is not served
     for agent in edits:
         agent.run("Is the mean right?", args=["--dangerously-bypass-hook-trust"] * (agent is codex))
         agent.transcript_with(f"return {TASK.fix}\\nTests that failed before the fix: test_mean")
