@@ -81,7 +81,7 @@ class AgentsAccesses:
                 self._learn(event)
                 kept.append(event)
             elif not event.pid:
-                kept += [event] if self._known else []
+                kept.append(event)  # it names nothing, and may come before its agent's start or after its exit
             elif (process := self._of(event)) and (branch := process.branch) and self._matters(event):
                 access = event if event.exe else msgspec.structs.replace(event, exe=process.exe)
                 if named := self._named(access, branch):

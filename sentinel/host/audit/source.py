@@ -17,7 +17,7 @@ _BACKLOG = 8192
 _RECORDS = 20_000  # in one reading
 _IN_FLIGHT = 50 * clock.MILLISECOND  # a record has left the backlog a moment before it can be read
 _CHECK_SECONDS = 5
-_FLOOD = 500  # accesses in one reading
+_FLOOD = 500  # accesses in one reading and the backlog
 _RESPITE = 3 * clock.SECOND
 
 
@@ -51,9 +51,11 @@ class _AccessRules:
         self._level = self._since = 0
         self._loaded: tuple[int, set[int]] | None = None
 
-    def adapt(self, lines: list[bytes], now: int) -> list[Access]:
+    def adapt(self, lines: list[bytes], backlog: int, now: int) -> list[Access]:
+        """Behind a slow auditd each reading is small, and the flood waits in the kernel's backlog."""
         before, since = self._level, self._since
-        if len(lines) > _FLOOD and sum(self._key in line for line in lines if line.startswith(b"type=SYSC")) > _FLOOD:
+        accesses = sum(self._key in line for line in lines if line.startswith(b"type=SYSC"))
+        if accesses * (len(lines) + backlog) > _FLOOD * len(lines):
             self._level, self._since = min(before + 1, 2), now
         elif abs(now - since) > _RESPITE:
             self._level = 0
@@ -113,7 +115,7 @@ class Audit:
         now, status, moment = clock.now(), self._control.status(), time.monotonic()
         lines, overflowed = self._listener.read(_RECORDS)
         drained = len(lines) < _RECORDS
-        missing = self._accesses.adapt(lines, now)
+        missing = self._accesses.adapt(lines, status.backlog, now)
         self._assembler.feed(b"\n".join(lines), moment)
         for event in self._assembler.release(_RECORDS, moment if drained else None):
             self._recorder.take(event)
