@@ -97,11 +97,11 @@ def test_in_obsidian_templates_and_placeholders_do_not_count_and_a_renamed_note_
         ".obsidian/zk-prefixer.json": "[",
         "Meta/Forms/City.md": "![[map.png]]",
         "Day.md": "![[sun.png]]",
-        "a.md": "[[Some day]] ![[gone.png]]",
+        "a.md": '---\nseen: "[[Some day]]"\n---\n[[Gone]]',
         "z.md": "[[Kiln Logs]]",
         "Kiln Log.md": "[[City]]",
     }
     report = checked(tmp_path, files)
-    renamed, lost = "z.md:1: dead link [[Kiln Logs]]: did you mean Kiln Log.md?", "a.md:1: dead link [[gone.png]]"
-    assert lines(report.problems) == [renamed, lost] and "a.md:1: [[Some day]] has no note yet" in lines(report.notes)
+    renamed, lost = "z.md:1: dead link [[Kiln Logs]]: did you mean Kiln Log.md?", "a.md:4: dead link [[Gone]]"
+    assert lines(report.problems) == [renamed, lost] and "a.md:2: [[Some day]] has no note yet" in lines(report.notes)
     assert len(checked(tmp_path, {"MEMORY.md": "# Memory\n"}).problems) == 3

@@ -78,7 +78,7 @@ class Links:
                 self._resolved.append((note.name, link, targets))
 
     def problems(self, *, placeholders: bool = False) -> Iterator[Problem]:
-        """With `placeholders`, a wikilink to a name like no other is taken for a note that is yet to be written."""
+        """With `placeholders`, a property's link to a name like no other is taken for a note yet to be written."""
         for source, link, targets in self._resolved:
             if not any(self._has_anchor(target, link) for target in targets):
                 yield problem_with(source, link, self._missing_anchor(targets[0], link))
@@ -87,7 +87,8 @@ class Links:
                 yield Problem("links", source, link.line, message, link.target, advisory=True)
         for source, link in self._dead:
             advice = self._advice(link)
-            if placeholders and not advice and link.wiki and not link.fragment and not _FILE_OR_PATH.search(link.path):
+            is_value = link.in_properties and link.wiki and not link.fragment and not _FILE_OR_PATH.search(link.path)
+            if placeholders and is_value and not advice:
                 message = f"{link} has no note yet"
                 yield Problem("links", source, link.line, message, fold(link.target), advisory=True)
             else:

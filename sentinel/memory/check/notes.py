@@ -28,6 +28,7 @@ class Link(msgspec.Struct, frozen=True):
     fragment: str
     wiki: bool
     commented: bool
+    in_properties: bool = False
 
     def __str__(self) -> str:
         return f"[[{self.target}]]" if self.wiki else f"({self.target})"
@@ -50,7 +51,7 @@ class Note:
         self._document = Document(self.body)
 
     def links(self) -> Iterator[Link]:
-        yield from self._property_links()
+        yield from (msgspec.structs.replace(link, in_properties=True) for link in self._property_links())
         yield from _links(self._document.spans, self._document.line_starts, 1)
 
     @cached_property
