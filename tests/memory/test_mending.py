@@ -104,4 +104,6 @@ def test_in_obsidian_templates_and_placeholders_do_not_count_and_a_renamed_note_
     report = checked(tmp_path, files)
     renamed, lost = "z.md:1: dead link [[Kiln Logs]]: did you mean Kiln Log.md?", "a.md:4: dead link [[Gone]]"
     assert lines(report.problems) == [renamed, lost] and "a.md:2: [[Some day]] has no note yet" in lines(report.notes)
-    assert len(checked(tmp_path, {"MEMORY.md": "# Memory\n"}).problems) == 3
+    habit = {f"film{n}.md": f'---\ncast: "[[Actor {n}]]"\n---\n' for n in range(9)}
+    assert lines(checked(tmp_path, habit).problems) == [renamed]
+    assert len(checked(tmp_path, {"MEMORY.md": "# Memory\n"}).problems) == 12

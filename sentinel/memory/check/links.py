@@ -15,6 +15,7 @@ from sentinel.memory.check.suggestions import Suggestions, slug
 from sentinel.memory.entries import fold
 from sentinel.memory.markdown import shown_text
 
+_HABIT = 10  # different notes that properties name and that do not exist
 _FILE_OR_PATH = re.compile(r"/|\.[A-Za-z][A-Za-z0-9]{1,5}$")
 _Anchors = tuple[list[tuple[int, str]], list[str]]  # the headings with their levels, and the ids of blocks
 
@@ -78,17 +79,21 @@ class Links:
                 self._resolved.append((note.name, link, targets))
 
     def problems(self, *, placeholders: bool = False) -> Iterator[Problem]:
-        """With `placeholders`, a property's link to a name like no other is taken for a note yet to be written."""
+        """With `placeholders`, a property's link to a name like no other is taken for a note yet to be written.
+
+        So is such a link in the text, in a vault whose properties show that habit.
+        """
         for source, link, targets in self._resolved:
             if not any(self._has_anchor(target, link) for target in targets):
                 yield problem_with(source, link, self._missing_anchor(targets[0], link))
             elif len(targets) > 1:
                 message = f"{link} is ambiguous: it may open {' or '.join(targets[:3])}"
                 yield Problem("links", source, link.line, message, link.target, advisory=True)
+        is_habit = len({fold(link.path) for _, link in self._dead if link.in_properties}) >= _HABIT
         for source, link in self._dead:
             advice = self._advice(link)
-            is_value = link.in_properties and link.wiki and not link.fragment and not _FILE_OR_PATH.search(link.path)
-            if placeholders and is_value and not advice:
+            is_name = link.wiki and not link.fragment and not _FILE_OR_PATH.search(link.path)
+            if placeholders and is_name and not advice and (link.in_properties or is_habit):
                 message = f"{link} has no note yet"
                 yield Problem("links", source, link.line, message, fold(link.target), advisory=True)
             else:
