@@ -47,6 +47,7 @@ def scan(
 
     Exits 0 with nothing open, 1 with a warning, 2 with a critical finding, and 3 if it could not tell.
     """
+    from sentinel.daemon.forked_worker import forked_worker
     from sentinel.daemon.scan import scan_once
 
     if homes is not None and (target.place.home or not target.place.store):
@@ -55,8 +56,8 @@ def scan(
     isolated = target.store.isolated_for is not None
     if isolated and url is not None:
         raise click.UsageError("The isolated level's replica is the one in its settings. Leave out --replica.")
-    with in_stages("Looking", in_bytes=True) as progress:
-        scanned = scan_once(options, progress)
+    with forked_worker(target.store) as worker, in_stages("Looking", in_bytes=True) as progress:
+        scanned = scan_once(options, progress, worker)
     for note in scanned.notes:
         output.note(note)
     unsent = bool(options.settings.replica.url) and not isolated and not _send(target, options.settings.replica)

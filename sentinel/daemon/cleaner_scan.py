@@ -45,13 +45,14 @@ class CleanerScan:
     def look(self) -> Bystanders | None:
         """None if nothing has changed."""
         bases = tuple(self._bases())
-        aimed = transcript_paths.pattern(bases, text_of(self._plan.home))
+
+        def is_suspect(found: Process | Job) -> bool:
+            return transcript_paths.is_worth_a_look(found, transcript_paths.pattern(bases, text_of(self._plan.home)))
+
         if self._plan.in_use:
-            self._sift(lambda process: transcript_paths.is_worth_a_look(process, aimed))
+            self._sift(is_suspect)
         jobs = _fitting(
-            job
-            for job in self.schedules.jobs(self._hook_files(bases))
-            if transcript_paths.is_worth_a_look(job, aimed) and self._keeps(job)
+            job for job in self.schedules.jobs(self._hook_files(bases)) if is_suspect(job) and self._keeps(job)
         )
         if (seen := (frozenset(self._suspects), jobs)) == self._last:
             return None

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from sentinel.api import client
 from sentinel.api.requests import Scan, Scanned
-from sentinel.daemon.startup import started
+from sentinel.daemon.children import Child
 from sentinel.daemon.tasks import Tasks
 from sentinel.daemon.worker_link import REBUILT
 from sentinel.ledger import earlier_runs
@@ -21,9 +21,10 @@ from sentinel.system.heap import keep_freed_memory
 Progress = Callable[[str, int, int], None]  # what is being done, how much of it is done, and of how much
 
 
-def scan_once(options: Options, progress: Progress = lambda *_: None) -> Scanned:
+def scan_once(options: Options, progress: Progress = lambda *_: None, worker: Child | None = None) -> Scanned:
+    """`worker` is one that was started ahead of time."""
     if options.homes:
-        return _scan_here(options, progress)
+        return _scan_here(options, progress, worker)
     home = os.fsencode(options.home.absolute()) if options.home else None
     logs = tuple(os.fsencode(Path(log).absolute()) for log in options.host_logs)
     try:
@@ -31,7 +32,7 @@ def scan_once(options: Options, progress: Progress = lambda *_: None) -> Scanned
         assert isinstance(scanned, Scanned)
         return scanned
     except client.NoDaemon:
-        return _scan_here(options, progress)
+        return _scan_here(options, progress, worker)
 
 
 def seal_home(options: Options) -> None:
@@ -49,11 +50,14 @@ def seal_home(options: Options) -> None:
         scan_once(options)
 
 
-def _scan_here(options: Options, progress: Progress) -> Scanned:
+def _scan_here(options: Options, progress: Progress, worker: Child | None) -> Scanned:
+    from sentinel.daemon.startup import started  # a scan that the daemon does needs none of that
+
     keep_freed_memory()
     tasks = Tasks()
     with started(options, tasks, live=False) as parts:
         sealer, judging, mirror, total = parts.sealer, parts.judging, parts.files.mirror, 0
+        judging.adopt(worker)
         while not (sealer.judged and judging.last.final):
             sealer.step()
             if judging.failure and sealer.complete and not judging.busy:

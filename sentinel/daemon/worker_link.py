@@ -88,6 +88,10 @@ class WorkerLink:
         since = self.unfinished_since or (self._asked and self._asked_at)
         return time.monotonic() - since if since else 0
 
+    def adopt(self, worker: Child | None) -> None:
+        """Before the first round."""
+        self._process = worker
+
     def wants(self, horizon: Horizon) -> bool:
         """Whether a round could now conclude something that the last could not."""
         last = self.last

@@ -20,6 +20,7 @@ class Platform:
     file_events: Literal["inotify", "fsevents"]
     process_events: Literal["kernel", "eslogger"]
     has_proc: bool
+    forks_safely: bool  # macOS's own libraries may crash in a fork that runs on without an exec
     has_display_variables: bool  # which say whether there is a desktop
     ignores_case: bool
     asks_consent: bool  # before a program may read certain folders
@@ -38,6 +39,7 @@ LINUX = Platform(
     file_events="inotify",
     process_events="kernel",
     has_proc=True,
+    forks_safely=True,
     has_display_variables=True,
     ignores_case=False,
     asks_consent=False,
@@ -55,6 +57,7 @@ MACOS = Platform(
     file_events="fsevents",
     process_events="eslogger",
     has_proc=False,
+    forks_safely=False,
     has_display_variables=False,
     ignores_case=True,
     asks_consent=True,
