@@ -94,7 +94,8 @@ def main():
     with atheris.instrument_imports(include=["sentinel"]):
         from tests.soak.parsers import PARSERS
         from tests.soak.seeds import literals, seeds
-    with tempfile.TemporaryDirectory(prefix="sentinel-soak-") as scratch:
+    in_memory = "/dev/shm" if os.path.isdir("/dev/shm") else None  # a busy disk would pass for a slow parser
+    with tempfile.TemporaryDirectory(prefix="sentinel-soak-", dir=in_memory) as scratch:
         Path(scratch).chmod(0o755)
         inputs = seeds(Path(scratch).resolve())
         for name in options.parsers or PARSERS:

@@ -4,6 +4,7 @@ import ast
 import gzip
 import io
 import json
+import lzma
 import plistlib
 import re
 import sqlite3
@@ -18,6 +19,7 @@ import msgspec
 import pytest
 import zstandard
 
+from sentinel.agents.listed.formats import decoded
 from sentinel.agents.registry import AGENTS
 from sentinel.api import requests
 from sentinel.host import fanotify
@@ -26,18 +28,31 @@ from sentinel.host.ebpf.btf import Btf
 from sentinel.host.ebpf.programs import HEADER, Record
 from sentinel.ledger.note import Checkpoint
 from sentinel.replica import batches, reports
+from tests.agents import listed_homes
 from tests.agents.test_opencode import Database
 from tests.host import records
 from tests.host.test_eslogger import FORMS, messages
 from tests.program import Sentinel
+from tests.recordings import more_agents, witnessed
 from tests.simulator import Home
-from tests.soak.parsers import MEMBER, SIGNER
+from tests.simulator import lines as json_lines
+from tests.soak.parsers import FIRST_AGENTS, MEMBER, NEWER_AGENTS, SIGNER
 from tests.staging import Stage
 
 ROOT = Path(__file__).parents[2]
 # The files whose string literals are inputs, or pieces of inputs.
 SOURCES = {
-    **{name: [f"sentinel/agents/**/{name.replace('-', '_')}{end}" for end in (".py", "/*.py")] for name in AGENTS},
+    **{
+        name: [f"sentinel/agents/**/{name.replace('-', '_')}{end}" for end in (".py", "/*.py")] for name in FIRST_AGENTS
+    },
+    "newer-agents": [f"sentinel/agents/{name}.py" for name in ("listed/*", "pi", "qwen_code", "copilot_cli", "tool*")],
+    "databases": ["sentinel/agents/listed/[cf][ou]*.py", "sentinel/agents/opencode/*.py"],
+    "reports": ["sentinel/agents/**/*report*.py", "sentinel/witness/otlp.py", "sentinel/witness/memory_client.py"],
+    "agent-settings": ["sentinel/agents/connections.py", "sentinel/memory/history/settings_lines.py"],
+    "accesses": ["sentinel/host/audit/*.py"],
+    "commands": ["sentinel/shell/*.py", "sentinel/outcomes/programs.py", "tests/shell/*.py", "tests/detect/deeds.py"],
+    "texts": ["tests/memory/test_check_*.py", "tests/detect/test_claims.py", "tests/memory/skills/test_runs.py"],
+    "redaction": ["tests/redaction/test_*.py", "sentinel/shell/credentials.py"],
     "housekeeping": ["sentinel/agents/*/housekeeping.py"],
     "audit": ["sentinel/host/audit/*.py"],
     "netlink-records": ["sentinel/host/audit/*.py"],
@@ -49,7 +64,7 @@ SOURCES = {
     "vault": ["tests/memory/test_check_*.py"],
     "run-output": ["tests/memory/skills/test_runs.py"],
     "shell": ["tests/detect/test_intent.py", "tests/memory/skills/test_runs.py", "sentinel/agents/*/wrapper.py"],
-    "source-text": ["sentinel/agents/prose.py", "sentinel/agents/work/patches.py", "tests/agents/test_codex.py"],
+    "source-text": ["sentinel/agents/prose.py", "sentinel/agents/patches.py", "tests/agents/test_codex.py"],
     "secrets": ["tests/redaction/test_redaction.py"],
     "typed-time": ["tests/cli/test_times.py", "sentinel/cli/times.py"],
     "settings": ["tests/config/test_settings.py", "sentinel/config/*.py"],
@@ -78,11 +93,17 @@ def seeds(scratch):
         records.daemon("END"),
     ]
     found["audit"] = [records.log(*events), gzip.compress(records.log(*events)), *map(records.log, events)]
-    found |= _kernel_formats(records.log(*events)) | {"opencode-database": [_database(scratch / "opencode.db")]}
+    found |= _kernel_formats(records.log(*events)) | _listed_agents(scratch / "listed")
+    found["databases"].append(b"opencode\n" + _database(scratch / "opencode.db"))
+    found["newer-agents"] += [f"{name}\n".encode() + each for name in NEWER_AGENTS for each in found[name]]
+    found |= {"reports": _reports(), "agent-settings": _agent_settings(), "accesses": _accesses()}
+    found["commands"] = [
+        line for path in ROOT.glob("tests/detect/commands/*") for line in path.read_bytes().split(b"\n")
+    ]
     text = home.session("ls").written
     forms = (text, text.decode().encode("utf-16"), gzip.compress(text), zstandard.compress(text), b'{"messages":[{}]}')
     found["frames"] = [b"\x40" + each for each in forms]
-    found["other"], found["secrets"] = [text], text.splitlines()
+    found["other"], found["secrets"], found["redaction"] = [text], text.splitlines(), [text]
     found["schedule"] = [
         b"*/5 * * * * ~/bin/tidy -q\n@reboot sleep 1\n",
         b'[Service]\nExecStart=-"/bin/sh" "-c" "rm %h/a \\\n b"\n',
@@ -108,8 +129,90 @@ def seeds(scratch):
     with zipfile.ZipFile(scratch / "bundle.zip") as archive:
         members = {name: archive.read(name) for name in archive.namelist()}
     found["bundle-members"] = [b"".join(MEMBER + name.encode() + b"\n" + each for name, each in members.items())]
-    assert all(found[name] for name in AGENTS)
+    assert all(found[name] for name in FIRST_AGENTS)
     return found
+
+
+def _listed_agents(home):
+    found = {"newer-agents": [], "databases": []}
+    made = listed_homes.sessions(home, "a", "/work")
+    row = {"session_id": "a", "seq": 1, "event_json": {"type": "session", "cwd": "/work"}, "event_zstd": None}
+    found["databases"].append(b"openclaw\n" + json_lines({"transcript_events": row}))
+    for name, path in made.items():
+        head = f"{name}\n".encode()
+        if not path.read_bytes().startswith(b"SQLite"):
+            found["newer-agents"].append(head + path.read_bytes())
+            continue
+        with closing(sqlite3.connect(path)) as db:
+            db.row_factory = sqlite3.Row
+            tables = [table for (table,) in db.execute("SELECT name FROM sqlite_master")]
+            rows = [(table, dict(row)) for table in tables for row in db.execute(f"SELECT * FROM {table}")]
+            # Decoded, so that the mutator reaches into the columns that hold JSON.
+            rows = [{table: {column: decoded(each) for column, each in row.items()}} for table, row in rows]
+            db.executescript(
+                f"PRAGMA page_size = 512; VACUUM; PRAGMA journal_mode = WAL; UPDATE {tables[0]} SET rowid = -rowid"
+            )
+            found["databases"] += [head + json_lines(*rows)]
+            found["databases"] += [head + path.read_bytes() + MEMBER + Path(f"{path}-wal").read_bytes()]
+    return found
+
+
+def _reports():
+    sent = [
+        (each["agent"], each["reports"])
+        for each in json.loads(lzma.decompress(more_agents.ARCHIVE.read_bytes())).values()
+    ]
+    exported = []
+    for _, recording in witnessed.replayed(0):
+        own = recording["reports"]
+        sent.append((own[0]["agent"], [{"session_id": "a"} | each["payload"] for each in own]))
+        exported += [{"conversation.id": "a"} | each["payload"] for each in own if each["channel"] == "otlp"]
+    found = [f"{name}\n".encode() + json_lines(*own[at : at + 3]) for name, own in sent for at in range(0, len(own), 3)]
+    for payload in exported:
+        values = [
+            {"key": key, "value": {"intValue" if type(each) is int else "stringValue": each}}
+            for key, each in payload.items()
+        ]
+        body = json_lines({"resourceLogs": [{"scopeLogs": [{"logRecords": [{"attributes": values}]}]}]})
+        found.append(b"otlp\nContent-Length: 9\r\n\r\n" + body)
+    proposal = {
+        "name": "propose",
+        "arguments": {"claim": "It uses make.", "source": "a.md", "source_date": "2026-01-02"},
+    }
+    asked = {"initialize": {"protocolVersion": "2025-06-18"}, "tools/list": None, "tools/call": proposal}
+    return [*found, b"mcp\n" + json_lines(*({"id": 1, "method": key, "params": each} for key, each in asked.items()))]
+
+
+def _agent_settings():
+    handler = {"type": "command", "command": "python3 /a/sentinel/client.py a 2>/dev/null || true", "timeout": 2}
+    server = {"command": "npx", "args": ["-e", "A=b", "--token", "c"], "env": {"KEY": "d"}, "url": "https://a:b@c/?d"}
+    documents = [
+        {"hooks": {"Stop": [{"matcher": "", "hooks": [{"command": "ls"}]}]}, "mcpServers": {"a": server}},
+        {"hooks": {"Stop": [{"hooks": [handler]}, handler]}, "disableAllHooks": True, "cleanupPeriodDays": 3},
+        {"plugin": ["file:///a/sentinel"], "hooksConfig": {"enabled": False, "disabled": ["a"]}, "hooks": {}},
+    ]
+    forms = [json.dumps(each, indent=indent) for each in documents for indent in (None, 2)]
+    forms += ['\ufeff{ // a\r\n "hooks": { /* b */ "Stop": [ // c\r\n] } }\r\n']
+    found = [f"{name}\n{text}" for name in ("settings.json", "hooks.json", "opencode.jsonc") for text in forms]
+    found += [
+        'config.toml\n# a\n[otel]\nexporter = { otlp-http = { endpoint = "https://127.0.0.1:1/v1/logs" } }\n',
+        "config.toml\notel.a = 1979-05-27\n[features]\nhooks = false\n[[hooks.Stop]]\n[otel.b]\n[hooks.state.a]",
+        'config.toml\nnotify = ["a", "-p", "b"]\n[history]\nmax_bytes = 9\n[mcp_servers.a.env]\nB = """\nc"""\n',
+        '.env\nexport A="b\nc"\nD_URL=e://f:g@h\n',
+        'default.rules\nprefix_rule(pattern=["ls"])\n',
+    ]
+    return [each.encode() for each in found]
+
+
+def _accesses():
+    addresses = [b"\2\0\1\xbb\x7f\0\0\1" + bytes(8), b"\n\0\1\xbb" + bytes(14) + b"\xff\xff\x7f\0\0\1" + bytes(4)]
+    events = [records.execve(1, "sh"), records.openat(2, ".ssh/id_rsa", 0), records.openat(3, "/a/b", 0x241)]
+    events += [records.syscall(4, 42, extra=[("SOCKADDR", f"saddr={each.hex().upper()}")]) for each in addresses]
+    events += [records.syscall(5, number, paths=[("/a", "DELETE"), ("b", "CREATE")]) for number in (82, 86, 87)]
+    found = [b"audit\n" + _kernel_formats(records.log(each))["netlink-records"][0] for each in events]
+    bodies = [(kind, bytes(8) + b"a\0b\0home\0") for kind in Record if Record.READ <= kind < Record.CONNECT]
+    bodies += [(Record.CONNECT, each) for each in addresses]
+    return [*found, *(b"ebpf\n" + HEADER.pack(1, 0, kind, 2, 1, 1000, 1) + body for kind, body in bodies)]
 
 
 def _kernel_formats(log):
