@@ -42,6 +42,7 @@ class Project:
     label: Label | None = None  # for as long as no record names the folder
     awaited: bool = False  # a record that names it should still come
     others: tuple[str, ...] = ()  # the further folders of a window that has several
+    roams: bool = False  # the agent does not say, so the session goes wherever the paths in its records lead
 
 
 @dataclass(frozen=True)

@@ -256,9 +256,13 @@ class Files:
             if not item.is_admitted(file.fileno()):
                 return
             self.by_path[item.path] = Tracked.new(item, self.out)
-        tracked = self.by_path[item.path]
-        yield from self._align(tracked, file.fileno(), replaced=False, forced=False)
-        yield from tracked.extend(file.fileno(), tracked.generation, self._now())
+        tracked, descriptor = self.by_path[item.path], file.fileno()
+        with ExitStack() as cleanup:
+            if handling.mask:
+                sealed = tracked.history.read(self.out, tracked.generation)
+                descriptor = yield from masked_copy(handling.mask, descriptor, sealed, self._scratch, cleanup)
+            yield from self._align(tracked, descriptor, replaced=False, forced=False)
+            yield from tracked.extend(descriptor, tracked.generation, self._now())
         if tracked.history.seen is None:
             tracked.record(Seen(tracked.at, Fingerprint(0, file.tell(), 0, 0), self._now()))
         yield file.tell()

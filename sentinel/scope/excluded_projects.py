@@ -82,6 +82,7 @@ class Exclusions:
         self._watched: set[Named] = set()
         self._excluded: dict[Named, int | None] = {}  # with its inode, or None if it was sealed before the exclusion
         self._sessions: dict[tuple[str, str], tuple[Belongs, str]] = {}  # with the folder of its transcript
+        self._roams: dict[Named, bool] = {}
         self._searched: set[Base] = set()
         self._labels: dict[object, tuple[float, Belongs]] = {}  # each with when it is stale
         self._hashes: tuple[float, set[str]] = (0, set())
@@ -134,6 +135,20 @@ class Exclusions:
             self.unplaced_rows.discard((base, name))
             self._learn(base, name, belongs)
         return belongs is Belongs.WATCHED
+
+    def roams(self, base: Base, name: str, content: bytes | None = None) -> bool:
+        """Whether a transcript's agent leaves its project unsaid. `content` stands for the file's own."""
+
+        def read(asked: str, size: int) -> bytes:
+            return content[:size] if asked == name and content is not None else self._head(base, asked, size)
+
+        if (base, name) not in self._roams:
+            agent = agent_named(base.agent)
+            project = agent.project_of(name, Files(self.path(base, ""), agent, read))
+            if not project.folder:
+                return project.roams or content is None  # a later record may name it
+            self._roams[base, name] = project.roams
+        return self._roams[base, name]
 
     def left_out(self) -> Counter[str]:
         """How many sessions of each agent."""

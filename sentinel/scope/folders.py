@@ -17,6 +17,7 @@ from sentinel.model.runs import Base
 from sentinel.model.text import path_of, text_of
 from sentinel.scope import moved_folders
 from sentinel.scope.excluded_projects import Exclusions, Named
+from sentinel.scope.roaming_sessions import RoamingSession
 from sentinel.scope.shared_files import SharedFile
 
 _MAX_REPORTED = 64
@@ -33,6 +34,7 @@ class Folders:
         folders = ExcludedFolders(with_former_homes(excluded, home) if is_copy else excluded)
         self.exclusions = Exclusions(folders, home, self._owner)
         self.shared: dict[Named, SharedFile] = {}
+        self.roaming: dict[Named, RoamingSession] = {}
         self.were_masked = False  # the last run had exclusions
         self._settings = settings
         for name in settings.agent_folders:
@@ -154,7 +156,15 @@ class Folders:
         if handling and name in agent.shared_files:
             shared = self.shared.setdefault((base, name), SharedFile(self.exclusions, base))
             return replace(handling, mask=shared.mask)
-        return handling if handling and (handling.database or self.exclusions.admits(base, name)) else None
+        if not handling or not (handling.database or self.exclusions.admits(base, name)):
+            return None
+        place = agent.place(text_of(name)) if isinstance(agent, Listed) else None
+        if not (place and place.role is Role.TRANSCRIPT and self.exclusions.roams(base, name)):
+            return handling
+        if (base, name) not in self.roaming:
+            holds, roams = self.exclusions.folders.holds, partial(self.exclusions.roams, base, name)
+            self.roaming[base, name] = RoamingSession(holds, self.home, roams, document=place.document)
+        return replace(handling, whole=True, mask=self.roaming[base, name].mask)
 
 
 def possible_in(home: str) -> Iterator[tuple[Agent, str]]:

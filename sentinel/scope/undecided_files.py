@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 
+from sentinel.agents.listed.rows import Listed
 from sentinel.agents.registry import agent_named
 from sentinel.mirror.follower import Mirror
 from sentinel.mirror.opening import Missing, Refused, Unreadable, open_item
@@ -58,6 +59,9 @@ class UndecidedFiles:
         left_out = sorted(self._exclusions.left_out().items())
         if sessions := ", ".join(f"{counted(count, 'session')} of {agent}" for agent, count in left_out):
             notes.append(f"Left out by `excluded_projects`: {sessions}.")
+        masked = Counter(base.agent for (base, _), each in list(self._folders.roaming.items()) if each.has_masks)
+        if sessions := ", ".join(f"{counted(count, 'session')} of {agent}" for agent, count in sorted(masked.items())):
+            notes.append(f"Sealed without the records of work in an excluded project: {sessions}.")
         return notes
 
     def look_at_shared_files(self, bases: Iterable[Base]) -> None:
@@ -65,6 +69,13 @@ class UndecidedFiles:
         for base in bases if self._folders.has_masks else ():
             for name in agent_named(base.agent).shared_files:
                 self._mirror.hint(self._exclusions.path(base, name))
+        # A session that roams may hold several projects too. Those in a database are exported anew at each start.
+        for tracked in self._mirror.present().values() if self._folders.has_masks else ():
+            root, name, path = tracked.item.root, tracked.item.name, tracked.item.path
+            is_listed_file = isinstance(agent_named(root.agent), Listed) and os.path.isfile(path)
+            if is_listed_file and self._exclusions.roams(Base(root.agent, root.base), name):
+                tracked.looked = None  # which makes the look thorough
+                self._mirror.hint(path)
 
     def step(self) -> list[Draft]:
         exclusions, now = self._exclusions, clock.now()
@@ -121,7 +132,8 @@ class UndecidedFiles:
 
     def _lost(self, file: Named, data: bytes) -> Iterator[Draft]:
         """The file held these bytes while it waited, and no longer does."""
-        stream = new_stream()
+        stream, handling = new_stream(), self._folders.root(file[0]).handling(file[1])
+        data = b"".join(handling.mask(data, b"")) if handling and handling.mask else data
         yield draft(Kind.FILE, Found(0, self._folders.root(file[0]).location(file[1])), stream)
         yield from (Draft(Kind.DATA, data[at : at + MAX_BODY], stream) for at in range(0, len(data), MAX_BODY))
         yield draft(Kind.FILE, Deleted(len(data)), stream)

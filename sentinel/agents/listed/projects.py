@@ -20,6 +20,15 @@ _MENTION = rb"""(?:file://|")(/[^/"\\\s]{1,255}/[^"\\\n]{1,4096})"""
 _HOME = r"/(?:root|(?:home|Users)/[^/]+)"
 _NO_PROJECT = rf"{_HOME}/?$|.*/\.|/(?:usr|etc|dev|proc|bin)/|(?:{_HOME})?/Library/"
 _FIRST_RECORDS = 1000
+_PATH_START = r"file://(?=/)|(?<![\w.~/*})-])(?=/[^/\s]|~/|\$\{?HOME\}?/|\.\./)"
+_PATH_ENDS = (r"""[^\s"'`,;:|&<>()\[\]]*""", r"""[^\n"'`]*""")  # as a word, and as a name with spaces
+_WORKPLACE = rb"""(?i)(?:path|file|cwd|dir|directory|uri|folder)\\?"\s?:\s?"?(?:\\?")(?:file://)?(/[^"\\]{1,4096})"""
+_ESCAPE = r"(?s)\\{1,8}(u(?![dD][89a-fA-F])[0-9a-fA-F]{4}|.)"
+_LONGEST_PATH = 512  # enough to tell the project that it lies in
+
+
+class Guessed(list[str]):
+    """Paths that a session happens to name, where its agent does not say which project it is in."""
 
 
 def paths_of(values: Iterable[object]) -> list[str]:
@@ -56,12 +65,34 @@ def worded(pattern: str) -> FindFolders:
 
 
 def mentioned(name: str, session: str, files: AgentFiles) -> list[str]:
-    """The paths in the first record that has any. Later ones do not count, or a session could hide by naming one."""
+    """The paths in the first record that has any. A later one must not count, or it could hide the whole session."""
     for record in islice(files.records(name), _FIRST_RECORDS):
         paths = (unquote(path.decode(errors="replace")) for path in re.findall(_MENTION, record))
         if found := [path for path in paths if not re.match(_NO_PROJECT, path)]:
-            return found
+            return Guessed(found)
     return []
+
+
+def paths_in(record: bytes) -> set[str]:
+    """All that may be a path, also in prose or a command. One may begin with `~/` or `../`."""
+    text = re.sub(_ESCAPE, _unescaped, record.decode(errors="replace"))
+    found, ends = set(), [re.compile(each) for each in _PATH_ENDS]
+    for start in re.finditer(_PATH_START, text):
+        rest = re.sub(r"^\$\{?HOME\}?", "~", text[start.end() : start.end() + _LONGEST_PATH])
+        paths = (match[0].rstrip(". ") for end in ends if (match := end.match(rest)))
+        found.update(map(unquote, paths) if start[0] else paths)
+    return found
+
+
+def workplaces_in(record: bytes) -> list[str]:
+    """The paths that stand alone in a field, as a call's file or folder does."""
+    paths = (unquote(path.decode(errors="replace")) for path in re.findall(_WORKPLACE, record))
+    return [path for path in paths if not re.match(_NO_PROJECT, path)]
+
+
+def _unescaped(escape: re.Match[str]) -> str:
+    """However many times the text was put into a JSON string."""
+    return chr(int(escape[1][1:], 16)) if len(escape[1]) > 1 else "\n" if escape[1] in "nrt" else escape[1]
 
 
 def first_of(*ways: FindFolders) -> FindFolders:

@@ -13,7 +13,7 @@ from sentinel.agents import unknown
 from sentinel.agents.base import Agent, Loss, Memory, Place, Role
 from sentinel.agents.fields import Json, basename, script_of
 from sentinel.agents.listed.formats import Format
-from sentinel.agents.listed.projects import FindFolders, stated
+from sentinel.agents.listed.projects import FindFolders, Guessed, stated
 from sentinel.agents.parts import Part
 from sentinel.agents.projects import AgentFiles, Project
 from sentinel.model.calls import Event
@@ -140,9 +140,9 @@ class Listed(Agent):
         if not place or place.role is Role.DATABASE or (is_export and not files.text(name)):
             return Project()  # an export is asked about again, with its lines
         folders = self.row.project(name, place.session or "", files)
-        if folders is None:
-            return Project()
-        return Project(folders[0], others=tuple(folders[1:])) if folders else Project(awaited=True)
+        if not folders:
+            return Project(awaited=folders is not None, roams=True)
+        return Project(folders[0], others=tuple(folders[1:]), roams=isinstance(folders, Guessed))
 
     def may_be_process(self, exe: str, argv: Sequence[str]) -> bool:
         program = f"{exe}\n{script_of(argv)}"

@@ -8,6 +8,7 @@ from functools import cache, partial
 from sentinel.agents import cleaner_commands, framing, transcript_paths, unknown
 from sentinel.agents.actors import Standing, standing
 from sentinel.agents.base import Loss, Role, Watched
+from sentinel.agents.listed.rows import Listed
 from sentinel.agents.naming import named_process
 from sentinel.detect import file_calls, restored_files
 from sentinel.detect.cleaners import jobs
@@ -49,7 +50,8 @@ def weigh(round: Round, notice: Notice) -> Weighed | None:
     if deleted and file.history.present and notice.generation == file.last:
         after = _lines(round, file, None)
     before = _lines(round, file, notice.generation)
-    if role is Role.HISTORY and not deleted and masks.only_filled_in(before(), after()):
+    may_have_masks = role is Role.HISTORY or isinstance(file.agent, Listed)
+    if may_have_masks and not deleted and masks.only_filled_in(before(), after()):
         return None
     difference = compare(before, after, file.agent, parsed=role is Role.TRANSCRIPT)
     if difference.harmless and not (deleted and not file.history.present and difference.total):
