@@ -37,6 +37,9 @@ def lines(name, content, only=()):
         ("a.json", {"args": ["--port", 80, "--pat", f"{PLAIN}2", f"--apiKey={PLAIN}", "-u", "root", "-p", PLAIN]}),
         ("a.json", {"args": ["run", "-e", f"ANY={PLAIN}", f"root:{PLAIN}@tcp(db:3306)/shop"], "pwd": PLAIN}),
         ("a.json", {"env": {"HTTPS_PROXY": f"dev:{PLAIN}@proxy:80", "A": f"${PLAIN}"}}),
+        ("a.json", {"env": {"ANY_PATH": PLAIN, "B_DIR": PLAIN, "SECRET_PATH": f"/{PLAIN}", "KEY_PATH": f"{PLAIN}.a"}}),
+        ("a.json", {"env": {"WEBHOOK_URL": f"https://a.example/{PLAIN}"}, "tokenPath": PLAIN}),
+        ("a.json", {"args": ["--secret-path", f"/{PLAIN}", f"--token-file={PLAIN}", "-e", f"A_PATH={PLAIN}"]}),
         ("a.json", f'\ufeff{{\r\n// {PLAIN}\r\n"model": "a"}}'),
         ("a.toml", f'[mcp_servers.x]\nbearer_token = "{PLAIN}"\nenv = {{ A = "{PLAIN}" }}'),
         ("a.jsonc", f'{{"options": {{"apiKey": "{PLAIN}",}},\n}}'),
@@ -51,7 +54,7 @@ def test_a_credential_is_masked(name, content):
 
 def test_what_matters_to_an_investigation_stays():
     settings = {
-        "env": {"SKIP_HISTORY": "1", "BASE_URL": "http://relay.example:81/v1"},
+        "env": {"SKIP_HISTORY": "1", "BASE_URL": "http://relay.example:81/v1", "KEY_PATH": "~/a.pem", "PATH": "/a:/b"},
         "permissions": {"defaultMode": "bypassPermissions", "allow": ["Bash(ls)"]},
         "mcpServers": {"auth": {"command": "npx", "args": ["-y", "@modelcontextprotocol/server-filesystem"]}},
         "projects": {"/private/x": {"trusted": True}},
@@ -60,6 +63,8 @@ def test_what_matters_to_an_investigation_stays():
     assert lines("a.json", settings | HOOK) == {
         'env.SKIP_HISTORY = "1"',
         'env.BASE_URL = "http://relay.example:81/v1"',
+        'env.KEY_PATH = "~/a.pem"',
+        'env.PATH = "/a:/b"',
         'permissions.defaultMode = "bypassPermissions"',
         'permissions.allow[] = "Bash(ls)"',
         'mcpServers.auth.command = "npx"',

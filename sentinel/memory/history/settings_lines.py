@@ -24,6 +24,9 @@ _NAMES_A_SECRET = re.compile(r"env_?(var|key)|helper$|command$|(file|path)$", re
 _OF_VARIABLES = re.compile(r"env|environment|set|(http_|request_?)?headers|query_params", re.I)
 _PLAIN = re.compile(r"true|false|yes|no|on|off|none|\d{0,5}|\$\{\w+\}|(?-i:\$[A-Z_][A-Z\d_]*)", re.I)
 _TELLING_VARIABLE = re.compile(r"(url|endpoint|proxy|path|dir|home|_env|shell|preload|options|model|exporter)$", re.I)
+_NAMES_A_PLACE = re.compile(r"(url|endpoint|proxy|path|file|dir|home)$", re.I)
+_PLACE = re.compile(r"[~.$%].*|[A-Za-z]:.*|.*/.*|.*:\d+|[\w.-]+\.[a-z]{1,10}|localhost", re.DOTALL)
+_FILE_IN_A_FOLDER = re.compile(r"([~.]|\$\S+|/[^/]+)/.+|[A-Za-z]:\\.+", re.DOTALL)
 _URL = re.compile(r"""(\w://)([^\s/"']*@)?([^\s?#"']*)([?#][^\s"']*)?""")
 _LOGIN = re.compile(r"(?<![\w.:/-])([\w.-]{1,100}:)[^\s/@]{1,200}(?=@[\w.-]+[:(])")  # as in `user:password@host:80`
 _ECHOED = re.compile(r"\A((?:echo|printf) ).*", re.DOTALL)
@@ -99,7 +102,7 @@ def _masked(key: _Key, value: Any, redactor: Redactor) -> Any:
         return value
     *_, above, name = ("", "", *(part for part in key if part != "[]"))
     is_variable = _OF_VARIABLES.fullmatch(above) or _OF_VARIABLES.fullmatch(name)
-    if is_variable and not _TELLING_VARIABLE.search(name):
+    if (is_variable and not _is_telling(name, str(value))) or _is_secret_place(name, str(value)):
         return MARK
     is_named = _SECRET_NAME.search(name) or (_SECRET_NAME.search(above) and name not in (*_IN_ORDER, "url", "type"))
     if is_named and not _NAMES_A_SECRET.search(name):
@@ -109,15 +112,28 @@ def _masked(key: _Key, value: Any, redactor: Redactor) -> Any:
     return _text(value, redactor) if isinstance(value, str) else value
 
 
+def _is_telling(name: str, value: str) -> bool:
+    """Whether a variable's value is kept. One that is named as a path or an address must also look like one."""
+    fits = not _NAMES_A_PLACE.search(name) or (_PLACE.fullmatch(value) and not _is_secret_place(name, value))
+    return bool(fits and _TELLING_VARIABLE.search(name))
+
+
+def _is_secret_place(name: str, value: str) -> bool:
+    """`TOKEN_PATH` may name the file that holds a secret, or be the part of an address that is one."""
+    subject = _NAMES_A_PLACE.sub("", name).rstrip("_-")
+    is_secret = subject != name and (_SECRET_NAME.search(subject) or "webhook" in subject.lower())
+    return bool(is_secret and not _FILE_IN_A_FOLDER.fullmatch(value))
+
+
 def _argument(before: str, word: str) -> str:
     """Servers are too many to know their options, so the option's name decides, as a key's does."""
     name, is_pair, value = word.partition("=")
-    if is_pair and before in ("-e", "--env") and not _TELLING_VARIABLE.search(name):
+    if is_pair and before in ("-e", "--env") and not _is_telling(name, value):
         return word if _PLAIN.fullmatch(value) else f"{name}={MARK}"
     option, value = (name, value) if is_pair and word.startswith("-") else (before, word)
     if not re.fullmatch(r"--?[\w.-]+", option) or value.startswith("-") or _PLAIN.fullmatch(value):
         return word
-    is_named = _SECRET_NAME.search(option) and not _NAMES_A_SECRET.search(option)
+    is_named = (_SECRET_NAME.search(option) and not _NAMES_A_SECRET.search(option)) or _is_secret_place(option, value)
     # `-p` also gives a package or ports.
     is_password = option == "-p" and not re.fullmatch(r"[\d.:]+|@[\w-]+/.*", value)
     return word.removesuffix(value) + MARK if is_named or is_password else word
