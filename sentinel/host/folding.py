@@ -1,10 +1,17 @@
 """Makes many paths into a few, so that a package install is a few rows."""
 
 import re
-from collections import Counter
-from collections.abc import Collection
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterable
 
+from msgspec.structs import replace
+
+from sentinel.host.live import Gap
+from sentinel.model.clock import MINUTE
+from sentinel.model.host import Access, HostEvent
 from sentinel.model.sensitive_paths import sensitivity
+
+NAMED_FILES = 256  # ordinary ones, for each call in a minute
 
 _BULK = re.compile(r"/(node_modules|site-packages|__pycache__|\.git/objects|\.npm|\.cache|\.cargo/registry)(?=/)")
 _TELLING = re.compile(r"/(\.[^/]*|(\.(?!git/)[^/]*|bin|hooks|fish|conf\.d|profile\.d|environment\.d)/[^/]*)$")
@@ -19,6 +26,48 @@ def bulk_folder(path: str) -> str | None:
     """The folder of packages or cached files that holds the path. Nobody wants its files one by one."""
     found = _BULK.search(path)
     return path[: found.end()] if found else None
+
+
+class BurstFolding:
+    """Folds, in the sensor, the writes and deletions that the daemon would give as folders anyway.
+
+    A package install makes thousands a second, and carrying each one to the daemon would slow the install down.
+    """
+
+    def __init__(self) -> None:
+        self._named: defaultdict[int, set[str]] = defaultdict(set)  # by pid
+        self._since = 0
+
+    def fold(
+        self, items: Iterable[HostEvent | Gap], home: str, is_needed: Callable[[str], bool]
+    ) -> list[HostEvent | Gap]:
+        """A folder's row stands where the first of its files stood."""
+        kept: list[HostEvent | Gap] = []
+        folders: dict[tuple[int, str, str], tuple[int, Access, set[str]]] = {}
+        for item in items:
+            if not (isinstance(item, Access) and (folder := self._folder(item, home)) and not is_needed(item.target)):
+                kept.append(item)
+                continue
+            if (key := (item.pid, item.action, folder)) not in folders:
+                folders[key] = len(kept), item, set()
+                kept.append(item)
+            folders[key][2].add(item.target)
+        for (_, _, folder), (place, first, files) in folders.items():
+            kept[place] = replace(first, target=folder, files=len(files)) if len(files) > 1 else first
+        return kept
+
+    def _folder(self, access: Access, home: str) -> str | None:
+        if access.action not in ("write", "delete") or access.files or access.alias:
+            return None
+        if folder := bulk_folder(access.target):
+            return folder
+        if abs(access.time - self._since) > MINUTE:
+            self._since = access.time
+            self._named.clear()
+        named = self._named[access.pid]
+        if len(named) < 2 * NAMED_FILES:  # some of them stand out, and the daemon counts those apart
+            named.add(access.target)
+        return None if access.target in named or stands_out(access.target, home) else access.target.rpartition("/")[0]
 
 
 def folded(paths: Collection[str], limit: int) -> dict[str, str]:

@@ -13,7 +13,7 @@ from itertools import islice
 import msgspec
 
 from sentinel.agents.registry import agent_of_process
-from sentinel.host.folding import bulk_folder, folded, stands_out
+from sentinel.host.folding import NAMED_FILES, bulk_folder, folded, stands_out
 from sentinel.host.processes import Processes
 from sentinel.ledger.reader import Reader
 from sentinel.model.clock import MINUTE, SECOND
@@ -24,7 +24,7 @@ from sentinel.model.text import text_of
 from sentinel.scope.plan import Plan
 
 # For each branch in a minute.
-ALLOWED = {"ordinary": 256, "hidden": 1024, "read": 1024, "connect": 1024}
+ALLOWED = {"ordinary": NAMED_FILES, "hidden": 1024, "read": 1024, "connect": 1024}
 _FOLDERS = 6  # for each branch, action and batch
 _REPEAT_TIME = 10 * SECOND
 _MAX_PROCESSES = 65_536
@@ -102,7 +102,7 @@ class AgentsAccesses:
             branch.since, branch.used, branch.seen = access.time, defaultdict(int), {}
         kind: str = access.action
         if kind in ("write", "delete"):
-            if access.files or bulk_folder(access.target):
+            if access.files or (bulk_folder(access.target) and not access.alias):
                 return None
             kind = "hidden" if access.alias or stands_out(access.target, self._home) else "ordinary"
             if kind == "ordinary" and not access.target.startswith("/"):

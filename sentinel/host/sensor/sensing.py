@@ -9,6 +9,7 @@ import msgspec
 
 from sentinel.config import SensorChoice
 from sentinel.host.fanotify import Fanotify
+from sentinel.host.folding import BurstFolding
 from sentinel.host.joining import ProcessJoiner
 from sentinel.host.links import Links
 from sentinel.host.live import Gap, Reading, Source, WallClock, unseen
@@ -31,6 +32,7 @@ class Sensor:
         self.until = 0  # all that happened before this time is packed
         self._uid, self._choice = uid, choice
         self._clock, self._joining, self._packer = WallClock(), ProcessJoiner(uid), Packer("")
+        self._bursts = BurstFolding()
         self._folders: Sequence[str] = ()
         self._links, self._home, self._looked = Links(uid), "", 0.0
         self._dropping = 0  # since when accesses have been dropped, and that has not been told
@@ -119,7 +121,7 @@ class Sensor:
         if doubt:
             self.lost += doubt.lost
             packer.interrupt(doubt)
-        for item in reading.items:
+        for item in self._bursts.fold(reading.items, self._home, self._has_no_file_event):
             if isinstance(item, Gap):
                 self.lost += item.lost
                 packer.interrupt(item)
@@ -142,10 +144,13 @@ class Sensor:
 
     def _in_place_of_file_event(self, access: Access) -> Touch | None:
         """A system call shows that a file was opened for writing, and not that anything was written."""
-        if access.action not in ("write", "delete") or not (self._files and self._files.misses(path_of(access.target))):
+        if access.action not in ("write", "delete") or not self._has_no_file_event(access.target):
             return None
         where, exe = (access.time, 0, access.pid, access.ppid), access.exe or self._joining.program_of(access.pid)
         return Touch(*where, "unlink" if access.action == "delete" else "write", exe, access.target)
+
+    def _has_no_file_event(self, path: str) -> bool:
+        return bool(self._files and self._files.misses(path_of(path)))
 
     def _numbered(self, event: HostEvent) -> HostEvent:
         self._serial += 1
