@@ -165,6 +165,7 @@ class Agent:
     program: ClassVar[str | None] = None  # the command that starts it
     wrapper_programs: ClassVar[tuple[str, ...]] = ()  # those that it runs between a call's shell and the command
     reconciled: ClassVar[bool] = False  # `unwrap` knows its shell well enough to accuse its calls
+    reports_deletions: ClassVar[bool] = False  # its process says so after it has deleted a session
     witnessed: ClassVar[bool] = False  # it has `read_report` and `tell`
     unreported_tools: ClassVar[tuple[str, ...]] = ()  # those that it may call by itself, with no report
     writing_seconds: ClassVar[int] = 0  # how long after the end of a turn its records may still be unwritten

@@ -44,6 +44,7 @@ class QwenCode(Agent):
     program = "qwen"
     reconciled = True
     witnessed = True
+    reports_deletions = True
     alters_commands = True
     writing_seconds = 30  # it writes from a queue
     hook_files = ("settings.json",)

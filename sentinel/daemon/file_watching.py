@@ -130,7 +130,7 @@ class FileWatching:
             self._refresh()
             self._hint_folder(hint.path)
         else:
-            self._mirror.hint(hint.path, folder=hint.folder, gone=hint.gone)
+            self._mirror.hint(hint.path, folder=hint.folder, gone=hint.gone, closed=hint.closed)
 
     def _hint_folder(self, folder: str) -> None:
         below = [root.path_of(name) for root in self._mirror.roots if root.folder == folder for name in root.watched]

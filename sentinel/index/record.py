@@ -242,6 +242,9 @@ class Record:
     def files_without_session(self, agent: str, role: Role) -> list[File]:
         return files.select(self._db, "agent = ? AND session IS NULL AND role = ? AND present", agent, str(role))
 
+    def has_host_evidence(self, since: int) -> bool:
+        return bool(self._db.execute("SELECT 1 FROM spans WHERE end >= ?", (since,)).fetchone())
+
     def was_watching(self, time: int) -> bool:
         """Whether the daemon had been started before that time, and not stopped."""
         query = "SELECT what, body FROM runs WHERE what != 'heartbeat' AND time <= ? ORDER BY entry DESC LIMIT 1"

@@ -38,6 +38,7 @@ _LAST_BYTES = 64 << 20  # read from held files at a stop
 _SPARE_DESCRIPTORS = 96  # for running jobs, the store, the watcher and clients
 _MOVE_TIME = 100 * MILLISECOND  # for a missing file to turn up under another name
 _REWRITE_SECONDS = 2  # a rewrite in place is a cut, and then writes for that long
+_MOST_CLOSED = 100
 _CHECK_TIME = 2 * SECOND
 _CHECK_BYTES_A_SECOND = 2 << 20  # under 1% of what one core compares
 _MOVED, _MISSING = 2**63, 2**63 - 1  # ranks above any mtime
@@ -83,6 +84,7 @@ class Mirror:
         self._rescan_began: int | None = None
         self._scheduler = Scheduler(self._visit, self._walk, self._is_held, self._lag)
         self._followed_at = -math.inf
+        self._closed: dict[str, None] = {}  # the latest paths whose last hint was that they were closed
 
     def add_root(self, root: Root) -> None:
         self._files.adopt(root, self._unadopted.get((root.agent, root.base), ()))
@@ -135,6 +137,10 @@ class Mirror:
         asked = [*((job.key, job.began) for job in self._scheduler.jobs), *self._scheduler.hinted.since.items()]
         files = ((self._files.by_path.get(path), since) for path, since in asked)
         return tuple({each.history.stream for each, since in files if each and since < each.begun + _REWRITE_SECONDS})
+
+    @property
+    def closed(self) -> tuple[bytes, ...]:
+        return tuple(each.history.stream for each in map(self._files.by_path.get, self._closed) if each)
 
     @property
     def rescanning(self) -> bool:
@@ -199,8 +205,13 @@ class Mirror:
         self._rescan_began = self._rescan_began or self._now()
         self._scheduler.add_walks(self.roots)
 
-    def hint(self, path: str, *, folder: bool = False, gone: bool = False) -> None:
+    def hint(self, path: str, *, folder: bool = False, gone: bool = False, closed: bool = False) -> None:
         """Something may have happened at this path."""
+        self._closed.pop(path, None)
+        if closed:
+            self._closed[path] = None
+            if len(self._closed) > _MOST_CLOSED:
+                del self._closed[next(iter(self._closed))]
         for root in self.roots:
             name = root.name_of(path.removesuffix(databases.SIDE_SUFFIX) if root.export else path)
             if name is None:

@@ -45,6 +45,7 @@ class Hint:
     folder: bool = False
     gone: bool = False
     lost: bool = False  # the system dropped events of this folder
+    closed: bool = False  # by somebody who had it open for writing
 
 
 class _Handler(events.FileSystemEventHandler):
@@ -59,7 +60,7 @@ class _Handler(events.FileSystemEventHandler):
         for real, left in ((event.dest_path, False), (event.src_path, gone)):
             path = self._folder + os.fsdecode(real).removeprefix(self._real)
             if real and self._wanted(path):
-                self._tell(Hint(path, event.is_directory, left))
+                self._tell(Hint(path, event.is_directory, left, closed=event.event_type == events.EVENT_TYPE_CLOSED))
 
 
 class _Awaiting(events.FileSystemEventHandler):

@@ -63,6 +63,7 @@ class Horizon(msgspec.Struct, frozen=True):
     sealed_until: int = 0
     imports_written: int = 0
     importing: tuple[bytes, ...] = ()
+    closed: tuple[bytes, ...] = ()  # streams of files that their last writer is known to have closed
 
 
 RunRecord = Started | Heartbeat | Stopped

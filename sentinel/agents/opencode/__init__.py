@@ -37,6 +37,7 @@ class OpenCode(Agent):
     program = "opencode"
     reconciled = True
     witnessed = True
+    reports_deletions = True
     alters_commands = True
     reporting = reports.REPORTING
     instructions = Instructions(in_home=(".config/opencode/AGENTS.md",))

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 import msgspec
 
-from sentinel.detect.tampering import loss_findings, losses
+from sentinel.detect.tampering import loss_findings, losses, plain_losses
 from sentinel.detect.tampering.loss_findings import Weighed
 from sentinel.detect.tampering.witnessed_changes import WitnessedChanges
 from sentinel.index import failures
@@ -39,8 +39,12 @@ def weigh_all(round: Round, lost: Sequence[Notice]) -> list[tuple[Notice, Weighe
 
 def rule(round: Round, weigh: Weigh = weigh_all) -> None:
     waiting = round.record.unruled(BATCH)
-    lost = _ripe(round, [notice for notice in waiting if notice.what in (What.DELETED, What.SUPERSEDED)])
-    weighed = weigh(round, lost)
+    lost = [notice for notice in waiting if notice.what in (What.DELETED, What.SUPERSEDED)]
+    ripe = _ripe(round, lost)
+    if not ripe and plain_losses.are_worth_weighing(round, lost) and not _awaits_export(round, lost):
+        early = [loss for _, loss in weigh(round, lost) if loss]
+        loss_findings.report(round, plain_losses.among(round, early))
+    weighed = weigh(round, ripe)
     loss_findings.report(round, [loss for _, loss in weighed if loss])
     round.report(None, [notice.entry for notice, loss in weighed if not loss])
 
@@ -63,13 +67,16 @@ def _ripe(round: Round, lost: list[Notice]) -> list[Notice]:
         lost = ready
     if not lost or horizon.final:
         return lost
-    # A log export tells which call was running only a second later.
-    exported = round.record.witnesses.has_exported(lost[0].time - _REPEAT_TIME)
-    quiet, overdue = lost[-1].time + (2 if exported else 1) * _QUIET, lost[0].time + _LONGEST_WAIT
+    quiet, overdue = lost[-1].time + (2 if _awaits_export(round, lost) else 1) * _QUIET, lost[0].time + _LONGEST_WAIT
     if horizon.time >= quiet or horizon.time < lost[0].time - _QUIET:  # the second: the clock was set back
         return lost
     round.wait(quiet if horizon.time >= overdue else min(quiet, overdue))
     return [each for each in lost if each.time + _QUIET <= horizon.time] if horizon.time >= overdue else []
+
+
+def _awaits_export(round: Round, lost: list[Notice]) -> bool:
+    """A log export tells which call was running only a second later."""
+    return round.record.witnesses.has_exported(lost[0].time - _REPEAT_TIME)
 
 
 def _damaged(round: Round, notices: list[Notice]) -> None:
