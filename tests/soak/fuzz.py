@@ -7,13 +7,16 @@ import random
 import re
 import sys
 import tempfile
+import time
 import traceback
 from contextlib import suppress
+from itertools import count
 from pathlib import Path
 
 import atheris
 
 FOUND = Path(__file__).with_name("found")
+SLOW_SECONDS = 10  # of CPU time, for one input
 _ODD = [
     None,
     True,
@@ -59,7 +62,7 @@ def _places(value):
 
 
 def fuzz(name, parse, inputs, words, folder, options):
-    """In a process of its own, which libFuzzer ends."""
+    """In a process of its own, which ends when it has had its CPU time."""
     for part in ("corpus", "scratch"):
         (folder / part).mkdir()
     for number, data in enumerate(inputs):
@@ -67,9 +70,17 @@ def fuzz(name, parse, inputs, words, folder, options):
     escaped = ("".join(f"\\x{byte:02x}" for byte in word) for word in words)
     (folder / "words").write_text("".join(f'"{word}"\n' for word in escaped) + '"\\x00"\n')
 
+    runs = count()
+
     def attempt(data):
+        began, done = time.process_time(), next(runs)
+        if began >= options.seconds:
+            (folder / "runs").write_text(str(done))
+            os._exit(0)
         try:
             parse(data, folder / "scratch")
+            if time.process_time() - began > SLOW_SECONDS:
+                raise TimeoutError
         except Exception as error:
             frames = traceback.extract_tb(error.__traceback__)
             last = ([frame for frame in frames if "/sentinel/" in frame.filename] or frames)[-1]
@@ -78,8 +89,8 @@ def fuzz(name, parse, inputs, words, folder, options):
                 path.write_bytes(data)
             (folder / f"failed-{path.name}").touch()
 
-    flags = [f"-max_total_time={options.seconds}", f"-seed={options.seed}", f"-dict={folder}/words", "-max_len=16384"]
-    flags += ["-timeout=10", f"-artifact_prefix={FOUND}/{name}.", str(folder / "corpus")]
+    flags = [f"-seed={options.seed}", f"-dict={folder}/words", "-max_len=16384"]
+    flags += ["-timeout=600", f"-artifact_prefix={FOUND}/{name}.", str(folder / "corpus")]
     atheris.Setup(["fuzz", *flags], attempt, custom_mutator=lambda *given: mutate(words, *given))
     atheris.Fuzz()
 
@@ -87,7 +98,7 @@ def fuzz(name, parse, inputs, words, folder, options):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parsers", nargs="*")
-    parser.add_argument("--seconds", type=int, default=60, help="for each parser")
+    parser.add_argument("--seconds", type=int, default=60, help="of CPU time, for each parser")
     parser.add_argument("--seed", type=int, default=1)
     options, failed = parser.parse_args(), False
     FOUND.mkdir(exist_ok=True)
@@ -108,9 +119,9 @@ def main():
                 fuzz(name, PARSERS[name], [*inputs[name], *texts], words, folder, options)
             os.waitpid(pid, 0)
             log = (folder / "log").read_text(errors="replace")
-            done = re.search(r"#(\d+)\s+DONE\s+cov: (\d+)", log)
+            done, edges = (folder / "runs").exists(), re.findall(r"cov: (\d+)", log) or ["0"]
             failures = [path.name.removeprefix("failed-") for path in folder.glob("failed-*")]
-            result = f"{int(done[1]):>9,} runs {done[2]:>5} edges" if done else log[-2000:]
+            result = f"{int((folder / 'runs').read_text()):>9,} runs {edges[-1]:>5} edges" if done else log[-2000:]
             print(f"{name:16}", result, *failures, flush=True)
             failed |= bool(failures) or not done
     sys.exit(failed)
