@@ -39,14 +39,14 @@ test-all: $(VENV)/ready
 test-fast: $(VENV)/ready
 	$(BIN)/pytest -n 2 --dist loadgroup $(FAST) $(ARGS)
 
-test-newest: .venv-newest/python
-	$(MAKE) test-fast VENV=.venv-newest/venv PYTHON=$</bin/python
+test-newest: .venv-newest/venv/ready
+	$(MAKE) test-fast VENV=.venv-newest/venv
 
 # RHEL 9 has SQLite 3.34. Through the .pth file, every process of that environment loads it before Python's own.
 # Binding is lazy, since that build lacks sqlite3_deserialize, which Python names and Sentinel never calls.
 test-old-sqlite: OLD := $(CURDIR)/.venv-old-sqlite
 test-old-sqlite: .venv-old-sqlite/sqlite
-	$(MAKE) $(OLD)/venv/ready VENV=$(OLD)/venv
+	$(MAKE) $(OLD)/venv/ready VENV=$(OLD)/venv PIP_OPTIONS=--no-compile
 	echo 'import ctypes, os, sys; ctypes.CDLL("$(OLD)/sqlite/lib/libsqlite3.so.0"); sys.setdlopenflags(os.RTLD_LAZY)' \
 	    > "$$($(OLD)/venv/bin/python -c 'import site; print(site.getsitepackages()[0])')/old-sqlite.pth"
 	$(OLD)/venv/bin/python -c 'import sqlite3; assert sqlite3.sqlite_version_info[:2] == (3, 34)'
@@ -54,6 +54,11 @@ test-old-sqlite: .venv-old-sqlite/sqlite
 
 .venv-old-sqlite/sqlite:
 	micromamba create --yes --quiet --prefix $(CURDIR)/$@ --channel conda-forge sqlite=3.34
+
+ifneq ($(VENV),.venv-newest/venv)
+.venv-newest/venv/ready: .venv-newest/python pyproject.toml
+	$(MAKE) $@ VENV=.venv-newest/venv PYTHON=$</bin/python PIP_OPTIONS=--no-compile
+endif
 
 .venv-newest/python:
 	micromamba create --yes --quiet --prefix $(CURDIR)/$@ --channel conda-forge python
@@ -94,5 +99,5 @@ $(VENV)/ready: pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Sentinel needs Python 3.11 or later. Name one with: make PYTHON=python3.11")'
 	@$(PYTHON) -c 'import importlib.util, sys; sys.exit(not importlib.util.find_spec("ensurepip") and "This Python cannot make an environment. On Debian and Ubuntu, run: sudo apt install python3-venv")'
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[dev]'
+	$(BIN)/pip install --quiet --disable-pip-version-check $(PIP_OPTIONS) --editable '.[dev]'
 	@touch $@
