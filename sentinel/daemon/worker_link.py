@@ -1,9 +1,10 @@
 """The sealing process's side of the worker: when to ask for a round, and what to do with its answer.
 
 The two go in lockstep. A round is asked for only when all that the last one concluded is sealed, so no round can
-conclude the same thing again.
+conclude the same thing again. A long round hands over its verdicts in parts, and waits while those pile up.
 """
 
+import queue
 import subprocess
 import threading
 import time
@@ -23,6 +24,7 @@ from sentinel.system import wire
 
 REBUILT = "The index was damaged or removed, and was rebuilt from the ledger."
 _BATCH = 2 << 20
+_WAITING_PARTS = 4
 _IDLE_TIME = MINUTE
 _LONGEST_BACKOFF = 5 * MINUTE
 _STUCK_SECONDS = 60  # in which a worker that owes an answer has used no processor time
@@ -46,6 +48,7 @@ class Answer(msgspec.Struct, frozen=True):
     judged: bool = False  # the detectors ran
     unparsed: bool = False  # the index has a backlog
     orders: list[Draft] = []  # to parse some of that
+    continued: bool = False  # it has only drafts, and the round goes on
 
 
 class WorkerLink:
@@ -66,6 +69,7 @@ class WorkerLink:
         self._asked: Ask | None = None
         self._answer: Answer | None = None
         self._drafts: deque[Draft] = deque()
+        self._parts: queue.Queue[list[Draft]] = queue.Queue(_WAITING_PARTS)  # of a round that is under way
         self._orders: list[Draft] = []
         self._backoff = self._not_before = 0
         self._next_since = since
@@ -80,7 +84,7 @@ class WorkerLink:
 
     @property
     def has_drafts(self) -> bool:
-        return bool(self._drafts or self._orders)
+        return bool(self._drafts or self._orders or self._parts.qsize())
 
     @property
     def behind_seconds(self) -> float:
@@ -108,6 +112,8 @@ class WorkerLink:
         horizon = msgspec.structs.replace(horizon, upkeep=self.upkeep)
         self._asked, self._indexed = Ask(horizon, self.since if judge else None, self._inspect), horizon.size
         self._inspect, self._asked_at = False, time.monotonic()
+        if judge:  # until it has ended, so that a kill between its parts has all of it repeated
+            self._next_since = self.since
         self._thread = threading.Thread(target=self._exchange, args=(self._asked,), name="judging", daemon=True)
         try:
             self._thread.start()
@@ -147,7 +153,9 @@ class WorkerLink:
         while self._thread and self._thread.is_alive():
             if process := self._process:
                 process.kill()
+            self._take_parts()
             self._thread.join(0.05)
+        self._take_parts()
         self.close()
         self._asked = self._answer = None
         self._drafts.clear()
@@ -169,7 +177,10 @@ class WorkerLink:
 
     def take(self, now: int) -> list[Draft]:
         """The next of what was concluded, which the caller seals."""
-        if self._asked and (answer := self._answer):
+        answer = self._answer  # read first, since it comes after the last of its parts
+        if answer or not self._drafts:
+            self._take_parts()
+        if self._asked and answer:
             self._receive(self._asked, answer, now)
             self._asked = self._answer = None
         batch, size = [], 0
@@ -192,6 +203,10 @@ class WorkerLink:
         if process:
             process.end(0 if self._asked and not self._answer else None)
 
+    def _take_parts(self) -> None:
+        for _ in range(self._parts.qsize()):
+            self._drafts += self._parts.get()
+
     def _receive(self, asked: Ask, answer: Answer, now: int) -> None:
         self.failure, self.tampered = answer.failure, answer.tampered
         self.rebuilt |= answer.rebuilt
@@ -210,7 +225,7 @@ class WorkerLink:
             self.unfinished_since = (self.unfinished_since or self._asked_at) if self.weighing else None
             self._drafts += answer.drafts
             self._next_since = asked.horizon.size if answer.resume is None else min(answer.resume, asked.horizon.size)
-            if not answer.drafts:
+            if not self._drafts:
                 self.since = self._next_since
 
     def _exchange(self, ask: Ask) -> None:
@@ -225,7 +240,10 @@ class WorkerLink:
             with suppress(BrokenPipeError):  # it may have said why before it ended
                 wire.send(process.stdin, ask)
                 process.stdin.flush()
-            self._answer = wire.receive(process.stdout, Answer)
+            while (answer := wire.receive(process.stdout, Answer)).continued:
+                self._parts.put(answer.drafts)
+                self.wake()
+            self._answer = answer
         except Exception as error:  # With no answer, no round would ever be asked for again.
             why = str(error) or type(error).__name__
             self._answer = Answer(failure=f"The process that judges the record ended: {why}.", fatal=True)

@@ -139,6 +139,7 @@ class _Rounds:
             record = Record(self._db, self._ledger)
             setting = partial(_read_setting, record.started)
             round = Round(record, since, horizon, setting, cursors=self._cursors, earlier=self._earlier)
+            round.hand_over = lambda drafts: _reply(Answer(drafts, continued=True))
             judge(round, *self._further, weigh=self._weighing.weigh)
         failure = next(iter(round.failures), None)
         return Answer(round.drafts, round.resume, round.due, failure, weighing=self._weighing.unfinished, judged=True)

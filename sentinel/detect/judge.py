@@ -23,8 +23,8 @@ def judge(round: Round, *further: Callable[[Round], None], weigh: notices.Weigh 
     )
     every: tuple[Callable[[Round], None], ...] = (
         *on_files,
+        witnessed.judge,  # first, so that each verdict can be sealed as soon as the host's part is known
         reconcile.reconcile,
-        witnessed.judge,
         accounts.seal,
         accusations.accuse,
         claims.find,

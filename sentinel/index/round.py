@@ -24,6 +24,7 @@ from sentinel.model.text import shorten
 _MAX_SESSIONS = 2000
 _CLOCK_SKEW = MINUTE  # between a file's time and those of its records
 _MORE_SESSIONS = 500  # in one entry
+_HELD_BYTES = 1 << 19  # of verdicts
 _Shared = TypeVar("_Shared")
 
 
@@ -40,6 +41,9 @@ class Round:
     # For each detector, the first entry that is news to it. These outlast the round, and only save work.
     cursors: dict[int, int] = field(default_factory=dict)
     earlier: Sequence[Horizon] = ()  # of some rounds since there has been a backlog, the oldest first
+    # Has drafts sealed while the round goes on. The index does not change meanwhile, so no detector sees them.
+    hand_over: Callable[[list[Draft]], None] | None = None
+    _held: int = 0
     _last_written: dict[tuple[str | None, int], int] = field(default_factory=dict)
     _shared: dict[object, Any] = field(default_factory=dict)
 
@@ -111,6 +115,10 @@ class Round:
             sealed = draft(Kind.VERDICT, msgspec.structs.replace(verdict, events=()))
         if len(sealed.body) <= MAX_BODY:
             self.drafts.append(sealed)
+            self._held += len(sealed.body)
+        if self.hand_over and self._held >= _HELD_BYTES:
+            self.hand_over(self.drafts)
+            self.drafts, self._held = [], 0
 
 
 def _bounded(finding: Finding) -> Finding:

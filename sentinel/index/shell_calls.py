@@ -2,6 +2,7 @@
 
 import sqlite3
 from bisect import bisect_right
+from collections.abc import Iterator
 from typing import Any
 
 import msgspec
@@ -13,12 +14,22 @@ from sentinel.model.clock import DAY, HOUR, SECOND
 from sentinel.model.host import Exec
 
 SLACK = 2 * SECOND  # between the stamps on a call's records and what the host saw of it
+TYPED_SLACK = HOUR  # a command that the user typed is recorded without its duration
 _CALL = (
     "SELECT c.number, c.agent, coalesce(f.session, ''), c.id, c.digest, c.command, c.replacement, c.time, c.ended,"
     " c.outcome, c.statuses, c.altered, c.typed, c.copied, c.cwd, c.first, c.said, v.host, v.host_reason,"
     " v.launch, v.tied"
-    " FROM calls c {} JOIN files f ON f.id = c.file LEFT JOIN verdicts v ON v.call = c.number"
+    " FROM calls c JOIN files f ON f.id = c.file LEFT JOIN verdicts v ON v.call = c.number"
 )
+_DURING = (
+    "c.command IS NOT NULL AND c.unmatchable IS NULL AND c.ended >= ?1 AND c.time <= ?2"
+    f" AND (c.ended < {FOREVER} OR c.time >= ?1 - {DAY})"
+)
+_CALLS_DURING = f"FROM calls c INDEXED BY shell_calls_by_end WHERE {_DURING}"
+# When a call's shell can have started.
+_EARLIEST = f"iif(c.typed, c.time - {TYPED_SLACK}, min(c.time, c.ended) - {SLACK})"
+_LATEST = f"iif(c.typed, c.time, max(c.time, c.ended)) + {SLACK}"
+_READ_AT_ONCE = 500
 _LAUNCH = "SELECT key, agent, command, pid, time, entry, position, span, plain FROM launches"
 _RECENT_CALLS = 500  # how far back a session is looked through, so that a call costs the same however long it is
 _REMEMBERED_LOOKS = 4096
@@ -101,12 +112,28 @@ class Claims:
             stretches.append(((db.execute(query, (since, span)).fetchone() or (earliest,))[0], end))
         return [(low, high) for low, high in stretches if low is not None]
 
-    def calls_during(self, start: int, end: int) -> list[ShellCall]:
-        query = _CALL.format("INDEXED BY shell_calls_by_end") + (
-            " WHERE c.command IS NOT NULL AND c.unmatchable IS NULL AND c.ended >= ?1 AND c.time <= ?2"
-            f" AND (c.ended < {FOREVER} OR c.time >= ?1 - {DAY}) ORDER BY c.number"
+    def calls_during(self, start: int, end: int) -> Iterator[ShellCall]:
+        """By the earliest time at which each one's shell can have started. Only their numbers are sorted."""
+        numbers = self._db.execute(f"SELECT number {_CALLS_DURING} ORDER BY {_EARLIEST}, number", (start, end))
+        while some := [number for (number,) in numbers.fetchmany(_READ_AT_ONCE)]:
+            rows = self._db.execute(f"{_CALL} WHERE c.number IN (SELECT value FROM json_each(?))", (str(some),))
+            calls = {row[0]: _call(row) for row in rows}
+            yield from (calls[number] for number in some)
+
+    def launches_for(self, calls: tuple[int, int], start: int, end: int) -> Iterator[Launch]:
+        """In order of time, the shells from `start` to `end` and those that the calls during `calls` can have begun.
+
+        One that a sealed verdict gives to any other call is left out.
+        """
+        query = f"SELECT min({_EARLIEST}), max({_LATEST}) {_CALLS_DURING} AND (c.ended < {FOREVER} OR c.typed)"
+        low, high = self._db.execute(query, calls).fetchone()
+        claimant = f"SELECT ({_DURING}) IS 1 FROM verdicts v CROSS JOIN calls c ON c.number = v.call WHERE launch = key"
+        query = (
+            f"{_LAUNCH} WHERE time BETWEEN ?3 AND ?4 AND command IS NOT NULL AND coalesce(({claimant}), 1)"
+            " ORDER BY time, entry, position"
         )
-        return [_call(row) for row in self._db.execute(query, (start, end))]
+        times = (start, end) if low is None else (min(start, low), max(end, high))
+        return (Launch(*row) for row in self._db.execute(query, (*calls, *times)))
 
     def launches_during(self, start: int, end: int, *, of_agents: bool = False) -> list[Launch]:
         query = f"{_LAUNCH} WHERE time BETWEEN ? AND ? AND (command IS NULL) = ? ORDER BY time, entry, position"

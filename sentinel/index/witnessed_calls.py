@@ -1,8 +1,10 @@
 """What agents' own processes reported, and for which times that account is complete."""
 
 import sqlite3
-from collections.abc import Iterable
-from typing import Any
+from array import array
+from bisect import insort
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 
 import msgspec
 
@@ -17,6 +19,7 @@ from sentinel.ledger.reader import Reader
 from sentinel.model.calls import Account, Judgement, Outcome
 from sentinel.model.clock import DAY, MINUTE, SECOND
 from sentinel.model.witness import Report, decode_witness_record, stream_of
+from sentinel.system.number_set import NumberSet
 
 _SHORT_ID = 8  # a file that has lost its header may be known by this much of its session's id
 _RECENT_CALLS = 200  # of a file: how far back its calls are judged again when another report comes
@@ -157,8 +160,8 @@ class Witnesses:
         row = self._db.execute(query, (session,)).fetchone() if len(session) == _SHORT_ID else None
         return str(row[0]) if row else session
 
-    def to_judge(self, agent: str, session: str, since: int) -> list[Recorded]:
-        """The session's calls about which entries from `since` on may say something new."""
+    def to_judge(self, agent: str, session: str, since: int) -> Sequence[int]:
+        """The numbers of the session's calls about which entries from `since` on may say something new."""
         query = "SELECT time FROM signals WHERE session = ? AND +entry < ? ORDER BY time DESC LIMIT 1"
         (last_heard,) = self._db.execute(query, (session, since)).fetchone() or (0,)
         named = {"agent": agent, "session": session, "since": since, "heard": last_heard}
@@ -172,37 +175,46 @@ class Witnesses:
             f" UNION SELECT call FROM {news} JOIN verdicts ON report = number"
             " WHERE w.session = :session AND w.entry >= :since"
         )
-        found = self._recorded(f"c.number IN ({numbers})", named)
-        known = {call.number for call in found}
-        query = f"SELECT DISTINCT id FROM {news} WHERE session = ? AND entry >= ? AND NOT claimed"
-        for (each,) in self._db.execute(query, (session, since)).fetchall():
-            latest = "c.id = :id AND c.agent = :agent ORDER BY time DESC LIMIT 1"
-            late = self._recorded(latest, {"id": each, "agent": agent}) if looks_random(each) else []
-            found += [call for call in late if call.number not in known and call.report is None]
+        found, known = (
+            array("q", (number for (number,) in self._db.execute(f"{numbers} ORDER BY 1", named))),
+            NumberSet(),
+        )
+        for number in found:
+            known.add(number)
+        latest = "SELECT number FROM calls WHERE id = w.id AND agent = :agent AND NOT typed ORDER BY time DESC LIMIT 1"
+        query = f"SELECT id, ({latest}) FROM {news} WHERE session = :session AND entry >= :since AND NOT claimed"
+        for name, number in self._db.execute(query, named):
+            if number is not None and number not in known and looks_random(name) and not self.of_call(number):
+                known.add(number)
+                insort(found, number)
         return found
 
-    def _recorded(self, condition: str, values: dict[str, Any]) -> list[Recorded]:
-        found = []
-        for row in self._db.execute(f"{_RECORDED} {condition}", values).fetchall():
-            told = self._db.execute("SELECT part, print, loose, said FROM tellings WHERE call = ?", row[:1])
-            tellings = tuple((Part(part), *rest) for part, *rest in told)
-            found.append(Recorded(*row[:9], row[9] and Outcome(row[9]), *row[10:], tellings))  # type: ignore[call-arg]
-        return found
+    def recorded(self, numbers: Sequence[int]) -> list[Recorded]:
+        """Those calls in order, but for any that the user typed."""
+        listed, chosen = (str(list(numbers)),), "IN (SELECT value FROM json_each(?))"
+        told: defaultdict[int, list[tuple[Part, str, bool, int]]] = defaultdict(list)
+        query = f"SELECT call, part, print, loose, said FROM tellings WHERE call {chosen} ORDER BY call, part, print"
+        for call, part, mark, loose, said in self._db.execute(query, listed):
+            told[call].append((Part(part), mark, loose, said))
+        return [
+            Recorded(*row[:9], row[9] and Outcome(row[9]), *row[10:], tuple(told[row[0]]))  # type: ignore[call-arg]
+            for row in self._db.execute(f"{_RECORDED} c.number {chosen} ORDER BY c.number", listed)
+        ]
 
-    def free_for(self, session: str, calls: Iterable[Recorded]) -> list[Witnessed]:
-        """The reported calls that these may be paired with: their own so far, and those that no other call has."""
-        found: dict[int, Witnessed] = {}
-        start = FOREVER
+    def free_for(self, session: str, calls: Sequence[Recorded], until: int) -> list[Witnessed]:
+        """The reported calls that these may be paired with: their own so far, and those that no other call has.
+
+        Of those that began after `until`, only the ones with their ids are given.
+        """
+        start = min((call.time or 0 for call in calls), default=FOREVER) - MINUTE
+        free = self._select("session = ? AND time BETWEEN ? AND ? AND NOT claimed", session, start, until)
+        found = {each.number: each for each in free}
         for call in calls:
-            start = min(start, call.time or 0)
-            found |= {each.number: each for each in self._select("number = ?", call.report)}
-            if call.report is None and looks_random(call.id):  # it may have been reported under another session's id
+            if call.report is not None:
+                found |= {each.number: each for each in self._select("number = ?", call.report)}
+            elif looks_random(call.id):  # it may have been reported under another session's id
                 named = self._select("id = ? AND NOT +claimed AND +agent = ? LIMIT 8", call.id, call.agent)
                 found |= {each.number: each for each in named}
-        found |= {
-            each.number: each
-            for each in self._select("session = ? AND time >= ? AND NOT claimed", session, start - MINUTE)
-        }
         return sorted(found.values(), key=lambda each: (each.time, each.number))
 
     def of_call(self, number: int) -> Witnessed | None:
@@ -220,10 +232,10 @@ class Witnesses:
         """At most two."""
         return self._select("id = ? AND +session = ? LIMIT 2", call, session)
 
-    def unclaimed(self, session: str) -> list[Witnessed]:
+    def unclaimed(self, session: str) -> Iterator[Witnessed]:
         """The results that an honest transcript would hold, and on which no verdict rests."""
         query = f"{_WITNESSED} INDEXED BY owed_calls WHERE session = ? AND owed AND NOT claimed ORDER BY number"
-        return [Witnessed(*row) for row in self._db.execute(query, (session,))]
+        return (Witnessed(*row) for row in self._db.execute(query, (session,)))
 
     def awaits_verdict(self, reported: Witnessed) -> bool:
         """Whether its transcript has a call like it, with no result or no verdict so far."""

@@ -1,44 +1,71 @@
 """Joins what the host and the witness each say of a call, and seals one verdict on it."""
 
+import sqlite3
+from contextlib import closing
+from functools import cached_property
+
+import msgspec
 from msgspec.structs import replace
 
 from sentinel.agents.registry import agent_named
 from sentinel.index.round import Round
 from sentinel.model.calls import ACCUSED, Account, Judgement, Verdict
 
+_decode = msgspec.json.Decoder(Judgement).decode
+
 
 class Accounts:
-    """For one round. An account that says nothing new stays as it was last sealed."""
+    """For one round, in which the witness's accounts come first. One that says nothing new stays as last sealed."""
 
     def __init__(self, round: Round) -> None:
         self._round = round
-        self._hosts: dict[str, Judgement] = {}
-        self._witnesses: dict[str, Judgement] = {}
+        self._is_witnessed = round.record.witnesses.first_listening() is not None
+        self._has_waiting = False
 
     def by_host(self, judgement: Judgement) -> None:
-        self._add(self._hosts, judgement)
+        if self._may_be_sealed(judgement):
+            self._rule(judgement.digest, judgement, self._take_waiting(judgement.digest))
 
     def by_witness(self, judgement: Judgement) -> None:
-        self._add(self._witnesses, judgement)
+        if self._may_be_sealed(judgement):
+            self._has_waiting, body = True, msgspec.json.encode(judgement)
+            self._waiting.execute("INSERT OR REPLACE INTO accounts VALUES (?, ?, 0)", (judgement.digest, body))
 
-    def _add(self, account: dict[str, Judgement], judgement: Judgement) -> None:
+    def seal(self) -> None:
+        """The witness's accounts to which the host had nothing to add."""
+        if self._has_waiting:
+            with closing(self._waiting) as db:
+                for digest, body in db.execute("SELECT digest, body FROM accounts WHERE NOT joined ORDER BY rowid"):
+                    self._rule(digest, None, _decode(body))
+
+    @cached_property
+    def _waiting(self) -> sqlite3.Connection:
+        """A private database, which moves to a file with no name once it outgrows its cache."""
+        db = sqlite3.connect("")
+        db.execute("CREATE TABLE accounts (digest TEXT UNIQUE, body BLOB, joined INTEGER)")
+        return db
+
+    def _take_waiting(self, digest: str) -> Judgement | None:
+        query = "SELECT rowid, body FROM accounts WHERE digest = ?"
+        if not (row := self._has_waiting and self._waiting.execute(query, (digest,)).fetchone()):
+            return None
+        self._waiting.execute("UPDATE accounts SET joined = 1 WHERE rowid = ?", row[:1])
+        return _decode(row[1])
+
+    def _may_be_sealed(self, judgement: Judgement) -> bool:
         """No call is accused while a part of its session waits to be parsed."""
         round = self._round
         if judgement.verdict in ACCUSED and round.record.backlog.has_session(judgement.agent, judgement.session):
             round.wait(None, round.since)
-        else:
-            account[judgement.digest] = judgement
+            return False
+        return True
 
-    def seal(self) -> None:
-        record = self._round.record
-        witnessed = record.witnesses.first_listening() is not None
-        for digest in self._hosts | self._witnesses:
-            sealed = record.sealed_verdict(digest) if witnessed else None
-            host = self._hosts.get(digest) or (sealed and _hosts_part(sealed))
-            witness = self._witnesses.get(digest) or sealed
-            judgement = joined(host, witness) if witness and witness.witness else host
-            if judgement and judgement != sealed:
-                self._round.rule(judgement)
+    def _rule(self, digest: str, host: Judgement | None, witness: Judgement | None) -> None:
+        sealed = self._round.record.sealed_verdict(digest) if self._is_witnessed else None
+        host, witness = host or (sealed and _hosts_part(sealed)), witness or sealed
+        judgement = joined(host, witness) if witness and witness.witness else host
+        if judgement and judgement != sealed:
+            self._round.rule(judgement)
 
 
 def seal(round: Round) -> None:

@@ -12,11 +12,10 @@ from typing import Generic, TypeVar
 
 from sentinel.detect.calls.shells import Shell
 from sentinel.index.attribution import TICK
-from sentinel.index.shell_calls import SLACK, ShellCall
+from sentinel.index.shell_calls import SLACK, TYPED_SLACK, ShellCall
 from sentinel.model.calls import Outcome
-from sentinel.model.clock import DAY, HOUR
+from sentinel.model.clock import DAY
 
-TYPED_SLACK = HOUR  # a command that the user typed is recorded without its duration
 Left = TypeVar("Left", bound=Hashable)
 Right = TypeVar("Right", bound=Hashable)
 
@@ -30,7 +29,7 @@ class _Fit(IntEnum):
 
 
 def window(call: ShellCall, slack: int = SLACK) -> tuple[int, int]:
-    """When its shell can have started."""
+    """When its shell can have started. `Claims` has the same in SQL."""
     if call.typed:
         return call.time - TYPED_SLACK, call.time + slack
     end = call.time + DAY if call.ended is None else call.ended
@@ -48,6 +47,9 @@ def pair(
 
     `processes_of` is needed only where several sessions or agent processes take part.
     """
+    if len(calls) == len(shells) == 1:  # as nearly always
+        start, end = window(calls[0], TICK if calls[0].outcome is Outcome.NOT_RUN and not calls[0].typed else SLACK)
+        return {calls[0]: shells[0]} if start <= shells[0].launch.time <= end else {}
     times = [shell.launch.time for shell in shells]
     matching: Matching[ShellCall, Shell] = Matching()
     allowed: dict[ShellCall, _Fit] = {}

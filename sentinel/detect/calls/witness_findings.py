@@ -12,13 +12,14 @@ from sentinel.model.clock import DAY, MINUTE, SECOND, readable
 from sentinel.model.findings import Culprit, Finding, Severity
 from sentinel.model.host import Actor
 from sentinel.model.text import counted, short_id, shorten
+from sentinel.system.number_set import NumberSet
 
 _ROW_DELAY = 10 * MINUTE  # a result's record may wait for the other calls of its batch
 _STATES = {"absent": "was removed from its settings", "disabled": "is disabled", "unreadable": "may be off"}
 _FLOODS = {"flood": "too many connections came at once", "rate": "they came too fast"}
 
 
-def on_unrecorded(round: Round, name: str, session: str, taken: set[int]) -> None:
+def on_unrecorded(round: Round, name: str, session: str, taken: NumberSet) -> None:
     """`taken` are the reported calls on which this round's verdicts rest."""
     record, agent = round.record, agent_named(name)
     keys = f"unrecorded:{name}:{session}", f"recording:{name}:{session}"

@@ -1,8 +1,9 @@
 """Holds each call of a transcript against what its agent's own process reported of it."""
 
+from array import array
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 
 from msgspec.structs import replace
 
@@ -14,14 +15,16 @@ from sentinel.index.call_identity import looks_random
 from sentinel.index.round import Round
 from sentinel.index.schema import FOREVER
 from sentinel.index.witnessed_calls import Recorded, Witnessed
-from sentinel.index.witnesses import TOO_LARGE
+from sentinel.index.witnesses import POSITIONS, TOO_LARGE
 from sentinel.model.calls import ACCUSED, Account, Judgement, Outcome, Verdict
-from sentinel.model.clock import MILLISECOND, SECOND
+from sentinel.model.clock import MILLISECOND, MINUTE, SECOND
 from sentinel.model.text import shorten
+from sentinel.system.number_set import NumberSet
 
 _SLACK = 5 * SECOND  # between the stamps on a call's records and on its reports
 _TIGHT = 50 * MILLISECOND
 _RIVALS = 64  # reports that are tried for one call
+BATCH = 4000  # calls of one session that are held at once
 _ERASED = "the record of that time was erased in part, or not kept"
 _PARTS = {Part.INPUT: "input", Part.OUTPUT: "result", Part.PRINTED: "output"}
 
@@ -32,38 +35,86 @@ def judge(round: Round) -> None:
         return
     witness_findings.on_coverage(round)
     sessions = [each for each in witnesses.sessions_changed(round.since) if agent_named(each[0]).witnessed]
-    taken: set[int] = set()
+    taken = NumberSet(POSITIONS)
     for agent, session in sessions:
-        if _judge_session(round, agent, session, taken):
+        if _Session(round, agent, session, taken).judge():
             witness_findings.on_unrecorded(round, agent, session, taken)
 
 
-def _judge_session(round: Round, agent: str, session: str, taken: set[int]) -> bool:
-    """Says whether every call that has a result could be judged. Adds the reports that they rest on to `taken`."""
-    witnesses = round.record.witnesses
-    calls = [call for call in witnesses.to_judge(agent, session, round.since) if call.outcome]
-    calls.sort(key=lambda call: (call.report is None, call.number))  # a copy must not take the original's report
-    free = [each for each in witnesses.free_for(session, calls) if each.number not in taken] if calls else []
-    pairs = _Pairs(free, taken)
-    pairs.add(calls, _by_input, _SLACK, lambda call, reported: _compare(round, call, reported)[0] is Verdict.WITNESSED)
-    # A report may still be on its way, so what does not agree at once is given time.
-    ripe = [call for call in calls if call in pairs.found or unreported.is_ripe(round, call)]
-    for key in (_by_input, _by_id, _by_script):  # an imitation must not stand in for the real report
-        pairs.add(ripe, key, _TIGHT, lambda _, reported: not reported.doubt)
-    for key in (_by_input, _by_id):
-        pairs.add(ripe, key, _TIGHT, lambda *_: True)
-    by_id = {call.id: reported for call, reported in pairs.found.items()}
-    latest: dict[int, int] = {}  # for each file, when its latest witnessed call so far began
-    for call in sorted(ripe, key=lambda call: call.number):
-        if reported := pairs.found.get(call):
-            account: Account | None = _on_paired(round, call, reported)
-            latest[call.file] = max(latest.get(call.file, 0), reported.time)
-        else:
-            account = unreported.judge(round, session, call, latest.get(call.file, 0), by_id.get(call.id))
-        if account and (account := _after_erasure(round, call, account)):
-            ruled = Judgement(agent, call.session, call.id, call.digest, account.verdict, "", (), witness=account)
-            round.shared(Accounts).by_witness(ruled)
-    return len(ripe) == len(calls)
+class _Session:
+    """It adds the reports that its verdicts rest on to `taken`."""
+
+    def __init__(self, round: Round, agent: str, session: str, taken: NumberSet) -> None:
+        self._round, self._agent, self._session, self._taken = round, agent, session, taken
+        self._witnesses = round.record.witnesses
+        self._numbers = self._witnesses.to_judge(agent, session, round.since)
+        self._is_long = len(self._numbers) > BATCH
+        self._latest: dict[int, int] = {}  # for each file, when its latest witnessed call so far began
+
+    def judge(self) -> bool:
+        """Says whether every call that has a result could be judged."""
+        numbers, earliest = self._rule_on_agreeing() if self._is_long else (self._numbers, [0] * len(self._numbers))
+        self._latest, is_all = {}, True
+        for at in range(0, len(numbers), BATCH):
+            is_all &= self._judge(dict(zip(numbers[at : at + BATCH], earliest[at : at + BATCH], strict=True)))
+        return is_all
+
+    def _rule_on_agreeing(self) -> tuple[Sequence[int], Sequence[int]]:
+        """They go first in all batches, so that no other call takes the report of one.
+
+        Gives the numbers of the others, and for each when the latest of these began that its file held before it.
+        """
+        numbers, earliest = array("q"), array("q")
+        for at in range(0, len(self._numbers), BATCH):
+            calls, pairs = self._agreeing(self._numbers[at : at + BATCH])
+            for call in sorted(calls, key=lambda call: call.number):
+                if reported := pairs.found.get(call):
+                    self._rule_on_paired(call, reported)
+                else:
+                    numbers.append(call.number)
+                    earliest.append(self._latest.get(call.file, 0))
+        return numbers, earliest
+
+    def _agreeing(self, numbers: Sequence[int]) -> tuple[list[Recorded], "_Pairs"]:
+        """The calls that have a result, and the pairs of those that are just as reported."""
+        round, calls = self._round, [call for call in self._witnesses.recorded(numbers) if call.outcome]
+        calls.sort(key=lambda call: (call.report is None, call.number))  # a copy must not take the original's report
+        until = max((call.ended for call in calls), default=0) + MINUTE if self._is_long else FOREVER
+        pairs = _Pairs(self._witnesses.free_for(self._session, calls, until), self._taken)
+        pairs.add(calls, _by_input, _SLACK, lambda call, each: _compare(round, call, each)[0] is Verdict.WITNESSED)
+        return calls, pairs
+
+    def _judge(self, earliest: dict[int, int]) -> bool:
+        calls, pairs = self._agreeing(list(earliest))
+        # A report may still be on its way, so what does not agree at once is given time.
+        ripe = [call for call in calls if call in pairs.found or unreported.is_ripe(self._round, call)]
+        if len(pairs.found) < len(ripe):
+            for key in (_by_input, _by_id, _by_script):  # an imitation must not stand in for the real report
+                pairs.add(ripe, key, _TIGHT, lambda _, reported: not reported.doubt)
+            for key in (_by_input, _by_id):
+                pairs.add(ripe, key, _TIGHT, lambda *_: True)
+        by_id = {call.id: reported for call, reported in pairs.found.items()}
+        for call in sorted(ripe, key=lambda call: call.number):
+            if reported := pairs.found.get(call):
+                self._rule_on_paired(call, reported)
+            else:
+                start = max(earliest[call.number], self._latest.get(call.file, 0))
+                twin = by_id.get(call.id) or self._twin_in_another_batch(call)
+                self._rule(call, unreported.judge(self._round, self._session, call, start, twin))
+        return len(ripe) == len(calls)
+
+    def _twin_in_another_batch(self, call: Recorded) -> Witnessed | None:
+        named = self._witnesses.named(self._session, call.id) if self._is_long else []
+        return next((each for each in named if each.number in self._taken), None)
+
+    def _rule_on_paired(self, call: Recorded, reported: Witnessed) -> None:
+        self._latest[call.file] = max(self._latest.get(call.file, 0), reported.time)
+        self._rule(call, _on_paired(self._round, call, reported))
+
+    def _rule(self, call: Recorded, account: Account | None) -> None:
+        if account and (account := _after_erasure(self._round, call, account)):
+            ruled = Judgement(self._agent, call.session, call.id, call.digest, account.verdict, "", (), witness=account)
+            self._round.shared(Accounts).by_witness(ruled)
 
 
 _Key = Callable[[Recorded | Witnessed], list[Hashable]]
@@ -72,7 +123,7 @@ _Key = Callable[[Recorded | Witnessed], list[Hashable]]
 class _Pairs:
     """One to one. Identical calls run side by side, so the best fits are served first."""
 
-    def __init__(self, reports: list[Witnessed], taken: set[int]) -> None:
+    def __init__(self, reports: list[Witnessed], taken: NumberSet) -> None:
         self.found: dict[Recorded, Witnessed] = {}
         self._reports, self._taken = reports, taken
 

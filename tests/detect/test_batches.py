@@ -1,0 +1,100 @@
+"""Verdicts do not depend on where a round's batches end, nor on a kill between them."""
+
+import random
+import time
+from contextlib import closing
+
+import pytest
+
+from sentinel.detect.calls import clusters, witnessed
+from sentinel.detect.judge import judge
+from sentinel.index import database
+from sentinel.index import round as rounds
+from sentinel.index.builder import Builder
+from sentinel.index.record import Record
+from sentinel.index.rulings import decode_verdict
+from sentinel.ledger.reader import Reader
+from sentinel.ledger.writer import Writer
+from sentinel.model import clock
+from sentinel.model.calls import Judgement
+from sentinel.model.entries import Kind
+from sentinel.model.runs import Horizon
+from sentinel.model.witness import Listening
+from sentinel.system.number_set import NumberSet
+from tests.detect.test_witnessed import Reporting
+from tests.staging import UID, Stage, wrapper
+
+
+def stage_everything(stage, records):
+    chance = random.Random(5)
+    agents = [stage.agent() for _ in range(3)]
+    agents[0].call("forged before any tie is known", ran=False)
+    for number in range(150):
+        agent, command = chance.choice(agents), chance.choice(["ls", "ls", "make", f"cat {number}"])
+        stage.now -= chance.choice([0, 0, 2.9])
+        if chance.random() < 0.1:
+            stage.end(stage.start(agent.pid, wrapper(command)), agent.pid)
+        agent.call(command, ran=chance.random() > 0.1, recorded=int(chance.random() < 0.1))
+    for number in range(90):
+        stage.now -= 2
+        agents[1].call("pwd", ran=number % 29 > 0)
+    reporting = Reporting(stage, records)
+    reporting.seal(Listening(reporting.now(), ("hook",)))
+    twice = "toolu_01Xk9fQ2mZr7Lp4VbN8sTw3Y"
+    reporting.use("forged", hooks=0, call=twice)
+    for number in range(40):
+        reporting.seen_by_host = number % 2
+        odd = chance.choice([{}, {}, {}, {"hooks": 0}, {"rows": False}, {"told": "other"}, {"printed": "other"}])
+        reporting.use("true", **odd)
+    reporting.use("honest", call=twice)
+    reporting.hook("Stop")
+
+
+def test_small_batches_and_a_repeated_round_give_the_same_verdicts(sentinel, home, monkeypatch):
+    stage, records = Stage(home), []
+    stage.now = int(time.time()) - 3000
+    sentinel.scan()
+    stage_everything(stage, records)
+    with closing(Writer.open(sentinel.store)) as writer:
+        writer.append(records)
+    sentinel.scan("--host-log", stage.audit_log(sentinel.scratch / "audit.log"), "--uid", UID)
+    with closing(Reader.open(sentinel.store)) as ledger, closing(database.temporary()) as db:
+        sealed = list(ledger.of_kind(Kind.VERDICT))
+
+        def index(size):
+            with closing(Builder(db, ledger)) as builder:
+                builder.catch_up(size)
+
+        def judged(parts):
+            horizon = Horizon(ledger.size(), clock.now(), complete=True, final=True)
+            round = rounds.Round(Record(db, ledger), 0, horizon, lambda *_: None, hand_over=parts.append)
+            judge(round)
+            assert not round.failures
+            return [each for part in (*parts, round.drafts) for each in part if each.kind is Kind.VERDICT]
+
+        index(sealed[0].number)
+        whole = judged([])
+        found = [decode_verdict(each.body) for each in whole]
+        kinds = {str(each.verdict) if isinstance(each, Judgement) else "unclaimed" for each in found}
+        assert kinds >= {"confirmed", "unverifiable", "fabricated", "misreported", "unclaimed"}
+        assert any(b'"witnessed"' in each.body for each in whole)
+        monkeypatch.setattr(rounds, "_HELD_BYTES", 20_000)
+        for size in (1, 14):
+            monkeypatch.setattr(clusters, "BATCH", size)
+            monkeypatch.setattr(witnessed, "BATCH", size)
+            parts = []
+            assert sorted(each.body for each in judged(parts)) == sorted(each.body for each in whole)
+
+        assert len(parts) > 4
+        index(sealed[120].number)
+        assert sorted(each.body for each in (*sealed[:120], *judged([]))) == sorted(each.body for each in whole)
+
+
+@pytest.mark.parametrize("step", [1, 3, 1 << 16])
+def test_a_number_set_holds_what_was_added(step):
+    chance, numbers = random.Random(step), NumberSet(step)
+    candidates = [row * step + place for row in range(2100) for place in (0, 1)]
+    added = set(chance.sample(candidates, 900))
+    for number in added:
+        numbers.add(number)
+    assert {number for number in candidates if number in numbers} == added
