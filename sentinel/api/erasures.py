@@ -86,12 +86,10 @@ def prepare(store: Store, wanted: str | Secret) -> Prepared:
 @contextmanager
 def reading(store: Store) -> Iterator[tuple[Reader, sqlite3.Connection]]:
     maintained = client.probe(store) is not None
-    if not maintained and reserve.is_short(store.path, _TO_INDEX):
-        reserve.discard_index(store.path, keep_current=True)
-        maintained = True  # which has it built elsewhere
+    elsewhere = not maintained and reserve.is_short(store.path, _TO_INDEX)
     with (
         closing(Reader.open(store.path)) as ledger,
-        closing(database.readable(store.path, ledger, maintained=maintained, whole=True)) as index,
+        closing(database.readable(store.path, ledger, maintained=maintained, whole=True, elsewhere=elsewhere)) as index,
     ):
         index.execute("BEGIN")
         yield ledger, index
@@ -130,22 +128,23 @@ def _masked(store: Store, plan: Plan) -> Iterator[None]:
 
 
 def finish_scrubbing(store: Store) -> bool:
-    """Whether the ledger's files are now free of copies of what was erased."""
-    marker, deadline = store.path / MARKER, time.monotonic() + _SCRUB_SECONDS
-    first = True
-    while marker.exists() and time.monotonic() < deadline:
+    """Whether the store's files are now free of copies of what was erased."""
+    deadline, first = time.monotonic() + _SCRUB_SECONDS, True
+    while not (is_done := _is_scrubbed(store)) and time.monotonic() < deadline:
         try:
             list(client.ask(store, Erasing(retry=first)))
         except client.NoDaemon:
-            with actions.writing(store) as writer:
-                while not writer.scrubbed and time.monotonic() < deadline:
-                    time.sleep(0.1)  # for a reader to finish
-                    writer.flush()
-            break
+            with actions.writing(store) as writer, database.locked(store.path, wait=True), reserve.spent(store.path):
+                database.follow_erasures(store.path, writer.reader)
+        if not first:
+            time.sleep(0.1)  # for a reader to finish, or the daemon's worker
         first = False
-        if marker.exists():
-            time.sleep(0.5)
-    return not marker.exists()
+    return is_done
+
+
+def _is_scrubbed(store: Store) -> bool:
+    with closing(Reader.open(store.path)) as ledger:
+        return not (store.path / MARKER).exists() and not database.may_hold_erased_text(store.path, ledger)
 
 
 def remains(store: Store, plans: Sequence[Plan]) -> list[str]:

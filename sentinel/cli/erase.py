@@ -94,7 +94,7 @@ def erase(
             output.say(text, lead="" if number else "Remains:", indent=9)
     if not scrubbed:
         raise SentinelError(
-            "Copies may linger in the ledger's files, because it is being read or is damaged, or its disk refuses"
+            "Copies may linger in the store's files, because it is being read or is damaged, or its disk refuses"
             " writes. Put that right, and run this again."
         )
 

@@ -30,6 +30,7 @@ from sentinel.daemon.upkeep import Upkeep
 from sentinel.daemon.worker_link import REBUILT
 from sentinel.erasure import reserve
 from sentinel.index import database as index
+from sentinel.index import erased_files
 from sentinel.ledger.writer import CannotWrite
 from sentinel.model import clock
 from sentinel.model.clock import SECOND
@@ -267,6 +268,8 @@ class _Loop:
     def _rescan(self) -> None:
         if self._sealer.judged and index.fit(self._store.path, self._writer.reader) in _UNFIT:
             self._judging.hurry(clock.now(), inspect=True)
+        elif erased_files.is_scrub_pending(self._store.path):
+            self._judging.hurry(clock.now())
         # A large home is looked over less often, which keeps that to a few ten-thousandths of a core.
         self._rescans_due += 1
         if self._rescans_due >= min(self._mirror.watched / _RESCANNED_FILES, _MOST_RESCANS_SKIPPED):

@@ -15,7 +15,7 @@ from sentinel.erasure import orders, quota, reserve, retention
 from sentinel.erasure.masks import MaskFiles
 from sentinel.erasure.plan import batches
 from sentinel.erasure.quota import Quota
-from sentinel.index import schema
+from sentinel.index import database, schema
 from sentinel.ledger.reader import Reader
 from sentinel.ledger.writer import Writer
 from sentinel.mirror.follower import Mirror
@@ -109,6 +109,8 @@ class RetentionJob:
                 self._writer.scrubber.retry()
             self._writer.flush()
             self._masking.refresh()
+            if database.may_hold_erased_text(self._store.path, self._writer.reader):
+                self._judging.hurry(clock.now())
             return self._writer.reader.last_erasure()
         orders.checked(self._writer.reader, order.action, order.again)
         self._judging.abandon()
@@ -170,7 +172,7 @@ class RetentionJob:
         self._expiry_wanted = False
         with reserve.spent(self._store.path):
             self._writer.append(orders.session_names_to_keep(self._store.path, ledger, expiry.sessions))
-            self._judging.discard_index()
+            self._judging.abandon()  # the next worker updates the index
             self._writer.empty_wal()
             *earlier, last = batches(expiry.entries, reserve.room(self._store.path))
             # A daemon does not stop sealing to read the whole file.
@@ -183,14 +185,13 @@ class RetentionJob:
     def _look_for_room(self) -> None:
         self._quota.measure()
         self._waiting = quota.unkept_entries(self._writer.reader) if self._quota.room > 0 else []
-        # Fixed now, since the index is about to be discarded, which would look like more room.
         self._ceiling = self._writer.reader.stored_bytes() + self._quota.room
 
     def _recover(self) -> None:
         room = self._ceiling - self._writer.reader.stored_bytes()
         found = list(quota.recovered(self._writer.reader, self._mirror, self._waiting, room))
         if found:
-            self._judging.discard_index(since=min(each.entry for each in found))
+            self._judging.abandon(since=min(each.entry for each in found))
             self._writer.erase((), Reason.RECOVERED, stand_ins=found, scrub="no")
             self._note("Sealed what the quota had not kept", sum(len(each.body) for each in found))
         if room <= 0:

@@ -35,7 +35,7 @@ def main() -> None:
     store = Path(sys.argv[1])
     # What is wrong with the store is the daemon's to report.
     with suppress(SentinelError, KeyboardInterrupt), closing(Reader.open(store)) as ledger:
-        if database.fit(store, ledger) in (database.Fit.BEHIND, database.Fit.CURRENT):
+        if database.fit(store, ledger) in database.USABLE:
             with closing(database.readable(store, ledger, maintained=True)) as db:
                 SearchIndex(store, db, ledger).update()
 

@@ -163,9 +163,9 @@ class WorkerLink:
         self.since = self._next_since = self.since if since is None else min(self.since, since)
         self.last, self._indexed = Horizon(self.since, 0, complete=False), 0
 
-    def discard_index(self, since: int | None = None) -> None:
+    def discard_index(self) -> None:
         """The next round builds it again."""
-        self.abandon(since)
+        self.abandon()
         with database.locked(self._store, wait=True):
             database.discard(self._store)
 

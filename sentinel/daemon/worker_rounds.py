@@ -19,11 +19,12 @@ from sentinel.daemon.worker_link import Answer, Ask
 from sentinel.detect.judge import judge
 from sentinel.detect.rules.detector import RuleDetector
 from sentinel.detect.tampering.notices import BATCH
-from sentinel.index import backlog, database, schema
+from sentinel.index import backlog, database, erased_files, schema
 from sentinel.index.builder import Builder
 from sentinel.index.record import Record
 from sentinel.index.round import Round
 from sentinel.ledger import earlier_runs
+from sentinel.ledger.database import empty_wal
 from sentinel.ledger.reader import Reader
 from sentinel.memory.history.detector import detectors
 from sentinel.model.clock import SECOND
@@ -65,13 +66,13 @@ def _serve(store: Path) -> None:
         damaged = False
         while True:
             try:
-                _serve_from_index(store, ledger, ask, damaged)
+                ask, damaged = _serve_from_index(store, ledger, ask, damaged), False
             except _Damaged as error:
                 ask, damaged = error.args[0], True
 
 
-def _serve_from_index(store: Path, ledger: Reader, ask: Ask, damaged: bool) -> None:
-    """Raises _Damaged, with the question that is still to be answered."""
+def _serve_from_index(store: Path, ledger: Reader, ask: Ask, damaged: bool) -> Ask:
+    """Returns a question for which the index has to be opened again. _Damaged also holds one that is still open."""
     if damaged := damaged or database.fit(store, ledger) is database.Fit.DAMAGED:
         database.discard(store)
     with ExitStack() as cleanup:
@@ -97,7 +98,11 @@ def _serve_from_index(store: Path, ledger: Reader, ask: Ask, damaged: bool) -> N
                 if not _is_sound(path):
                     raise _Damaged(ask)
             _reply(msgspec.structs.replace(answer, rebuilt=damaged))
-            ask, damaged = wire.receive(sys.stdin.buffer, Ask), False
+            ask = wire.receive(sys.stdin.buffer, Ask)
+            damaged = False
+            # A reader was in the way of the scrub. If the WAL can be emptied, it has gone.
+            if erased_files.is_scrub_pending(store) and empty_wal(db):
+                return ask
 
 
 class _Rounds:

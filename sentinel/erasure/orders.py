@@ -63,8 +63,6 @@ def _carry_out(store: Store, writer: Writer, signed: SignedAction, again: Mappin
         if database.fit(store.path, ledger) is database.Fit.FOREIGN:
             raise Tampered(f"{database.FOREIGN} Have that sealed first, with: sentinel scan")
         writer.append(session_names_to_keep(store.path, ledger, filter(None, [order.session])))
-        # First, since a crash after the commit would leave its text behind.
-        database.discard(store.path)
         writer.empty_wal()
         asked = draft(Kind.OPERATOR, signed)
         writer.erase(order.drops, order.what, stand_ins=stand_ins, order=asked, scrub="later" if order.more else "now")
@@ -93,7 +91,7 @@ def _few(holes: Sequence[Range]) -> Sequence[Range]:
 def session_names_to_keep(store: Path, ledger: Reader, sessions: Iterable[str]) -> list[Draft]:
     """Keeps a file with its session, where only the records that are about to go say which that is."""
     drafts = []
-    # With no index, as after the first order of several, the files are listed under what their names suggest.
+    # With no index, the files are listed under what their names suggest.
     with suppress(sqlite3.DatabaseError), closing(read_only(store / schema.FILE_NAME)) as index:
         for session in sessions:
             for file in files.select(index, "session = ?", session):

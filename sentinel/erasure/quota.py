@@ -141,7 +141,8 @@ def store_bytes(store: Path, ledger: Reader) -> int:
     size = ledger.stored_bytes()
     for name in (schema.FILE_NAME, f"{schema.FILE_NAME}.text"):
         with suppress(OSError):  # it has not been built yet
-            size += (store / name).stat().st_size
+            status = (store / name).stat()
+            size += min(status.st_size, status.st_blocks * 512)  # an erasure leaves holes in it
     return size
 
 

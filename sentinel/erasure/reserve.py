@@ -51,7 +51,7 @@ def spent(store: Path) -> Iterator[None]:
 
 
 def make_room(store: Store, *, index_in_use: bool) -> None:
-    """On a full disk. With no reserve the index goes, as it would with the erasure."""
+    """On a full disk. With no reserve, only the index has room to give."""
     if not store.ledger.exists():
         return
     if is_short(store.path):
@@ -69,11 +69,11 @@ def make_room_to_expire(store: Path) -> None:
             path.unlink(missing_ok=True)
 
 
-def discard_index(store: Path, *, keep_current: bool = False) -> None:
+def discard_index(store: Path) -> None:
     with closing(Reader.open(store)) as ledger:
         fit = database.fit(store, ledger)
     # A foreign one is evidence.
-    if fit is not database.Fit.FOREIGN and not (keep_current and fit is database.Fit.CURRENT):
+    if fit is not database.Fit.FOREIGN:
         database.discard(store)
 
 

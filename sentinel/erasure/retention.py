@@ -22,7 +22,7 @@ from sentinel.model.clock import DAY, HOUR, rfc3339
 from sentinel.model.entries import Kind
 from sentinel.model.erasure import Hold, HoldView, Reason
 
-_LOW_WATER = 0.9  # of `max_mib`; each expiry rebuilds the index, so it makes room for a while
+_LOW_WATER = 0.9  # of `max_mib`; an expiry makes room for a while
 _CITED = 30  # a finding with this much evidence may not list it all, so the host events of all its time stay
 _SESSIONS = (
     "SELECT session, stream, grown, seen, min(grown, coalesce((SELECT min(time) FROM calls WHERE file = f.id), grown))"

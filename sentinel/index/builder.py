@@ -82,6 +82,14 @@ class Builder:
                 for entry in self._ledger.skim(start, self._taken):
                     self._commit_alone(entry)
 
+    def take(self, entries: Iterable[Entry]) -> None:
+        """A selection of entries, for an index that is not kept."""
+        with self._db:
+            self._db.execute("BEGIN")
+            for entry in entries:
+                self._add(entry)
+            self._transcripts.flush()
+
     def _commit_alone(self, entry: Entry) -> None:
         if not (error := self._commit([entry], self._add)):
             return

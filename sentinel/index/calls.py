@@ -21,6 +21,7 @@ _INSERT = (
     " record, position, unmatchable, uses, listed, said, outcome, statuses, altered, ended)"
     f" VALUES ({', '.join('?' * 24)})"
 )
+_TIE = "INSERT OR IGNORE INTO ties VALUES (?, ?)"
 _UNANSWERED = (None, None, None, FOREVER)
 
 
@@ -106,10 +107,11 @@ class Batch:
         self.flush()
         values = {"id": call, "agent": self._agent, "file": self._file, "time": time or FOREVER, "command": command}
         same = "id = :id AND agent = :agent AND (:command IS NULL OR command = :command)"
-        conditions = [f"{HELD} AND time <= :time", HELD]
-        if looks_random(call):
-            conditions.append("1")  # in any file
-        for condition in conditions:
+        for condition in (f"{HELD} AND time <= :time", HELD, "1"):
+            if condition == "1":  # in any file
+                self._db.execute(_TIE, (self._file, self._orphan(call)))
+                if not looks_random(call):
+                    break
             query = f"SELECT digest FROM calls WHERE {same} AND {condition} ORDER BY time DESC, number DESC LIMIT 1"
             if row := self._db.execute(query, values).fetchone():
                 return str(row[0])
@@ -176,8 +178,10 @@ def add_prompt(db: sqlite3.Connection, file: int, prompt: Prompt) -> None:
     db.execute("INSERT OR IGNORE INTO prompts VALUES (?, ?, ?)", (file, prompt.time, prompt.expands))
 
 
-def add_mention(db: sqlite3.Connection, agent: str, entry: int, mention: Mention) -> None:
+def add_mention(db: sqlite3.Connection, file: File, entry: int, mention: Mention) -> None:
     started = runs.last_start(db) if mention.project else None
     if started and any(f"{mention.project}/".startswith(f"{project}/") for project in started.excluded):
         return
-    db.execute("INSERT OR IGNORE INTO mentions VALUES (?, ?, ?, ?)", (agent, mention.session, mention.time, entry))
+    row = (file.history.location.agent, mention.session, mention.time, entry)
+    db.execute("INSERT OR IGNORE INTO mentions VALUES (?, ?, ?, ?)", row)
+    db.execute(_TIE, (file.id, mention.session))

@@ -1,19 +1,21 @@
 """Compares the index with the ledger, since an altered index could hide a finding."""
 
 import sqlite3
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterable, Iterator
 from contextlib import closing, contextmanager
 from heapq import merge
 from operator import ne
 from pathlib import Path
 from typing import Any, Literal
 
-from sentinel.index import acknowledgements, database, listing, notices, rulings, schema
+from sentinel.index import acknowledgements, database, listing, notices, overview, rulings, schema
 from sentinel.ledger.operators import Operators
 from sentinel.ledger.reader import Reader
 from sentinel.model.entries import Entry, Kind
 from sentinel.model.errors import Tampered
 from sentinel.system.sqlite_files import is_circumstance, read_only
+
+_NAMES = {"calls": "digest", "spans": "source || ' ' || first || ' ' || start || ' ' || entry || ' ' || \"end\""}
 
 
 class Comparison:
@@ -28,7 +30,7 @@ class Comparison:
             self._failure = Tampered(f"The index is damaged. {schema.ADVICE}")
         elif fit is database.Fit.FOREIGN:
             self._failure = Tampered(database.FOREIGN)
-        elif fit is not database.Fit.ABSENT:
+        elif fit in database.USABLE:
             self._open(store / schema.FILE_NAME)
 
     def close(self) -> None:
@@ -53,7 +55,7 @@ class Comparison:
             raise self._failure
         index, derived = self._index, self._derived
         with _blaming_the_index():
-            # If an erasure came between the two snapshots, nobody will read this index again.
+            # If an erasure came between the two snapshots, nobody will read this index as it is.
             if not index or database.is_outdated(index, self._ledger):
                 return "absent"
             definitions = "SELECT sql FROM sqlite_master ORDER BY name"
@@ -61,8 +63,9 @@ class Comparison:
                 raise Tampered(f"The index's tables were redefined. {schema.ADVICE}")
             if not self._deep:
                 _derive_findings(derived, self._ledger, self._upto, _passed_over(index, self._ledger))
-            for table in schema.TABLES if self._deep else ("findings", "subjects", "operators", "acks"):
-                _compare(index, derived, table)
+            tables = schema.TABLES if self._deep else ("findings", "subjects", "operators", "acks")
+            if table := differing(index, derived, tables, renumbered=self._deep and self._ledger.last_erasure() > 0):
+                raise Tampered(f"The index's table `{table}` differs from what the ledger says. {schema.ADVICE}")
         return "rederived" if self._deep else "findings compared"
 
     def is_acknowledged(self, key: str) -> bool:
@@ -115,11 +118,32 @@ def _blaming_the_index() -> Iterator[None]:
         raise Tampered(f"The index is damaged: {error}. {schema.ADVICE}") from None
 
 
-def _compare(index: sqlite3.Connection, derived: sqlite3.Connection, table: str) -> None:
-    query = f"SELECT * FROM {table} ORDER BY {', '.join(schema.TABLES[table][1].split())}"
-    sound = index.execute(f"PRAGMA integrity_check({table})").fetchone() == ("ok",)
-    if not sound or any(map(ne, _pages(index, query), _pages(derived, query))):
-        raise Tampered(f"The index's table `{table}` differs from what the ledger says. {schema.ADVICE}")
+def differing(
+    index: sqlite3.Connection, derived: sqlite3.Connection, tables: Iterable[str], *, renumbered: bool
+) -> str | None:
+    """The first table that does. An erasure may have `renumbered` the calls and spans, and then their names count."""
+    if renumbered:
+        overview.counted_into(derived, index)
+    for table in tables:
+        if index.execute(f"PRAGMA integrity_check({table})").fetchone() != ("ok",):
+            return table
+        for query in _queries(table, renumbered):
+            if any(map(ne, _pages(index, query), _pages(derived, query))):
+                return table
+    return None
+
+
+def _queries(table: str, renumbered: bool) -> list[str]:
+    columns, key = list(schema.TABLES[table][0]), schema.TABLES[table][1].split()
+    terms = {name: f't."{name}"' for name in columns}
+    for owner, holders in schema.NUMBERED.items() if renumbered else ():
+        if name := holders.get(table):
+            terms[name] = f"(SELECT {_NAMES[owner]} FROM {owner} WHERE {holders[owner]} = t.{name})"
+    # The order of calls says something only among those of one file, and among those with one id.
+    orders = (
+        ["file, number", "id, number"] if renumbered and table == "calls" else [", ".join(map(terms.__getitem__, key))]
+    )
+    return [f"SELECT {', '.join(terms.values())} FROM {table} t ORDER BY {order}" for order in orders]
 
 
 def _pages(db: sqlite3.Connection, query: str) -> Iterator[list[Any]]:

@@ -3,24 +3,32 @@
 import fcntl
 import os
 import sqlite3
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from enum import Enum
 from pathlib import Path
 
-from sentinel.index import backlog, schema
+from sentinel.index import backlog, erased_files, schema
+from sentinel.index.schema import temporary as temporary
 from sentinel.ledger.reader import Reader
 from sentinel.system.sqlite_files import is_circumstance, read_only
 
 FOREIGN = "The index describes entries that the ledger does not hold: one was altered, replaced or rolled back."
+_LOCK = "index.lock"
+_TO_BEGIN_SECONDS, _TO_FINISH_SECONDS = 3, 60  # for which a reader waits for the index's writer
 
 
 class Fit(Enum):
-    ABSENT = "missing, of another version, or older than an erasure"
+    ABSENT = "missing, or of another version"
+    OUTDATED = "older than an erasure"
     DAMAGED = "damaged"
     FOREIGN = "of entries that the ledger does not hold"
     BEHIND = "behind"
     CURRENT = "current"
+
+
+USABLE = (Fit.BEHIND, Fit.CURRENT)
 
 
 def fit(store: Path, ledger: Reader) -> Fit:
@@ -40,16 +48,12 @@ def fit(store: Path, ledger: Reader) -> Fit:
     upto, leaf = rows[0]
     if upto and (leaf is None or ledger.leaf(upto - 1) != leaf):
         return Fit.FOREIGN
-    return Fit.ABSENT if outdated else Fit.CURRENT if upto == ledger.size() else Fit.BEHIND
+    return Fit.OUTDATED if outdated else Fit.CURRENT if upto == ledger.size() else Fit.BEHIND
 
 
 def is_outdated(db: sqlite3.Connection, ledger: Reader) -> bool:
-    """An erasure changes what earlier entries say, so an index is marked with the last one before it was begun."""
-    return bool(db.execute("PRAGMA application_id").fetchone() != (_mark(ledger),))
-
-
-def _mark(ledger: Reader) -> int:
-    return ledger.last_erasure() % 2**31
+    """An erasure changes what earlier entries say, so an index is marked with the last one that it has taken in."""
+    return erased_files.mark_of(db) != ledger.last_erasure()
 
 
 @contextmanager
@@ -57,7 +61,7 @@ def locked(store: Path, *, wait: bool) -> Iterator[bool]:
     """Yields whether this process is now the index's only writer."""
     with ExitStack() as cleanup:
         try:
-            descriptor = os.open(store / "index.lock", os.O_RDWR | os.O_CREAT, 0o600)
+            descriptor = os.open(store / _LOCK, os.O_RDWR | os.O_CREAT, 0o600)
             cleanup.callback(os.close, descriptor)
             fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
         except OSError:
@@ -71,7 +75,8 @@ def locked(store: Path, *, wait: bool) -> Iterator[bool]:
 def writable(store: Path, ledger: Reader) -> sqlite3.Connection:
     """Begins a new index in the place of one that does not fit. The caller holds the lock."""
     path = store / schema.FILE_NAME
-    if fit(store, ledger) not in (Fit.BEHIND, Fit.CURRENT):
+    follow_erasures(store, ledger)
+    if fit(store, ledger) not in USABLE:
         discard(store)
         unfinished = store / f"{schema.FILE_NAME}.new"
         os.close(os.open(unfinished, os.O_CREAT | os.O_EXCL, 0o600))
@@ -80,7 +85,7 @@ def writable(store: Path, ledger: Reader) -> sqlite3.Connection:
             with db:
                 db.execute("BEGIN")
                 schema.create(db)
-            db.execute(f"PRAGMA application_id = {_mark(ledger)}")
+            erased_files.mark(db, ledger.last_erasure())
             db.execute("PRAGMA synchronous = FULL")
             db.execute("PRAGMA journal_mode = WAL")
         unfinished.rename(path)
@@ -96,54 +101,96 @@ def writable(store: Path, ledger: Reader) -> sqlite3.Connection:
     return db
 
 
+def follow_erasures(store: Path, ledger: Reader) -> None:
+    """Takes what was erased out of the index and its side files. The caller holds the lock, and has none of them open.
+
+    An index that cannot be updated, as on a disk with no room even for that, is discarded.
+    """
+    if (state := fit(store, ledger)) is Fit.OUTDATED:
+        from sentinel.index import erasing  # the parsers are slow to import
+
+        is_kept = erasing.update(store, ledger)
+    else:
+        is_kept = state in (*USABLE, Fit.FOREIGN)
+    if not is_kept or not erased_files.scrub(store):
+        discard(store)
+
+
+def may_hold_erased_text(store: Path, ledger: Reader) -> bool:
+    is_unfit = (store / schema.FILE_NAME).exists() and fit(store, ledger) not in (*USABLE, Fit.FOREIGN)
+    return is_unfit or erased_files.is_scrub_pending(store)
+
+
 def discard(store: Path) -> None:
     for leftover in store.glob(f"{schema.FILE_NAME}*"):
         leftover.unlink(missing_ok=True)
 
 
-def temporary() -> sqlite3.Connection:
-    db = sqlite3.connect("", isolation_level=None)
-    db.execute("PRAGMA cache_size = -32768")
-    schema.create(db)
-    return db
-
-
-def readable(store: Path, ledger: Reader, *, maintained: bool, whole: bool = False) -> sqlite3.Connection:
+def readable(
+    store: Path, ledger: Reader, *, maintained: bool, whole: bool = False, elsewhere: bool = False
+) -> sqlite3.Connection:
     """An index that is up to date, or that somebody else (`maintained`) is bringing up to date.
 
-    Only the second may have a backlog, and not if it is to be `whole`.
+    Only the second may have a backlog, and not if it is to be `whole`. With `elsewhere`, the store is not written.
     """
-    db = _caught_up(store, ledger, maintained)
+    db = _caught_up(store, ledger, maintained, elsewhere)
     if (maintained and not whole) or backlog.is_empty(db):
         return db
     from sentinel.index.builder import Builder  # the parsers are slow to import
 
     # Only the ledger's writer can seal orders, so a copy does without them.
-    with closing(db):
-        db.backup(copy := sqlite3.connect("", isolation_level=None))
-    with closing(Builder(copy, ledger)) as builder:
+    with closing(Builder(copy := _copied(db), ledger)) as builder:
         builder.parse_backlog()
     return copy
 
 
-def _caught_up(store: Path, ledger: Reader, maintained: bool) -> sqlite3.Connection:
-    state = fit(store, ledger)
+def _caught_up(store: Path, ledger: Reader, maintained: bool, elsewhere: bool) -> sqlite3.Connection:
+    state = _fit_once_written(store, ledger, maintained)
     if state is Fit.CURRENT or (maintained and state is Fit.BEHIND):
-        db = read_only(store / schema.FILE_NAME)
-        # One that is still being rebuilt after an erasure would seem to have lost findings.
-        if not (erasure := ledger.last_erasure()) or db.execute("SELECT upto FROM progress").fetchone()[0] > erasure:
-            return db
-        db.close()
+        return read_only(store / schema.FILE_NAME)
     from sentinel.index.builder import Builder  # the parsers are slow to import
 
     # A foreign one is evidence, which the next start seals.
-    if not maintained and state is not Fit.FOREIGN and os.stat(store).st_uid == os.geteuid():
+    if not (maintained or elsewhere) and state is not Fit.FOREIGN and os.stat(store).st_uid == os.geteuid():
         with locked(store, wait=False) as mine:
             if mine:
                 with closing(writable(store, ledger)) as db, closing(Builder(db, ledger)) as builder:
                     builder.catch_up(ledger.size())
                 return read_only(store / schema.FILE_NAME)
-    db = temporary()
+    return _private(store, ledger)
+
+
+def _private(store: Path, ledger: Reader) -> sqlite3.Connection:
+    """An up-to-date copy for one who cannot write the store's index. It is derived anew only if that is of no use."""
+    from sentinel.index.builder import Builder  # the parsers are slow to import
+
+    db = _copied(read_only(store / schema.FILE_NAME)) if fit(store, ledger) in USABLE else temporary()
     with closing(Builder(db, ledger)) as builder:
         builder.catch_up(ledger.size())
     return db
+
+
+def _copied(db: sqlite3.Connection) -> sqlite3.Connection:
+    with closing(db):
+        db.backup(copy := sqlite3.connect("", isolation_level=None))
+    return copy
+
+
+def _fit_once_written(store: Path, ledger: Reader, maintained: bool) -> Fit:
+    """It waits for a process that is making the index fit, which is sooner done than another index."""
+    patient_until = time.monotonic() + (_TO_BEGIN_SECONDS if maintained else 0)
+    deadline = time.monotonic() + _TO_FINISH_SECONDS
+    while (state := fit(store, ledger)) in (Fit.ABSENT, Fit.OUTDATED) and (now := time.monotonic()) < deadline:
+        if now >= patient_until and not _has_writer(store):
+            break
+        time.sleep(0.05)
+    return state
+
+
+def _has_writer(store: Path) -> bool:
+    try:
+        with open(store / _LOCK, "rb") as lock:
+            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except OSError as error:
+        return isinstance(error, BlockingIOError)
+    return False

@@ -13,7 +13,7 @@ _ROW_DELAY = 10 * MINUTE  # a tool can start this long before its record is writ
 _END = f"min(h.end, coalesce((SELECT min(time) FROM prompts p WHERE p.file = h.file AND time > h.start), {FOREVER}))"
 _ADD = (
     "INSERT INTO holes VALUES (?, ?, ?, ?)"
-    " ON CONFLICT (file, start) DO UPDATE SET end = max(end, excluded.end), entry = excluded.entry"
+    " ON CONFLICT (file, start) DO UPDATE SET end = max(end, excluded.end), entry = max(entry, excluded.entry)"
 )
 
 

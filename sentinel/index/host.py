@@ -45,14 +45,39 @@ def add_batch(db: sqlite3.Connection, entry: Entry) -> None:
         erased_ranges.add_lost_batch(db, entry)
         return
     batch: HostBatch = decode_batch(entry.body)
-    span, latest = _add_span(db, entry, batch.span, min((each.time for each in batch.events), default=batch.span.end))
+    span = add_coverage(db, entry, batch)
+    follow_clock(db, span, add_events(db, entry, batch, span))
+
+
+def add_coverage(db: sqlite3.Connection, entry: Entry, batch: HostBatch) -> int:
+    """Which time the batch covers, and which of its events lost text. Returns its span's id."""
+    add_erased_events(db, entry, batch)
+    return _add_span(db, entry, batch.span, min((each.time for each in batch.events), default=batch.span.end))
+
+
+def add_erased_events(db: sqlite3.Connection, entry: Entry, batch: HostBatch) -> None:
+    for event in batch.events if entry.resealed else ():
+        if MARK.encode() in msgspec.json.encode(event):
+            erased_ranges.add_event(db, event.time, entry)
+
+
+def follow_clock(db: sqlite3.Connection, span: int, execs: list[int]) -> None:
+    """Given the times of that span's next execs."""
+    (latest,) = db.execute("SELECT latest FROM spans WHERE id = ?", (span,)).fetchone()
+    for time in execs:
+        if time < latest - _STEP:
+            db.execute("INSERT OR IGNORE INTO steps VALUES (?, ?)", (latest, time))
+        latest = max(latest, time)
+    db.execute("UPDATE spans SET latest = ? WHERE id = ?", (latest, span))
+
+
+def add_events(db: sqlite3.Connection, entry: Entry, batch: HostBatch, span: int) -> list[int]:
+    """Returns the times of the execs that it wrote."""
     others = "SELECT 1 FROM spans WHERE end >= ? AND source != ? AND earliest <= ?"
     overlaps = db.execute(others, (batch.span.earliest - SECOND, batch.span.source, batch.span.end + SECOND)).fetchone()
-    rows, programs = [], []
+    rows, programs, execs = [], [], []
     for position, event in enumerate(batch.events):
         what, value, place = _WHAT[type(event)], _value(event), (entry.number, position)
-        if entry.resealed and MARK.encode() in msgspec.json.encode(event):
-            erased_ranges.add_event(db, event.time, entry)
         if overlaps and _note_twin(db, event, what, value, batch.span.source, span):
             continue
         rows.append((*place, span, event.time, what, event.pid, event.ppid, value))
@@ -64,12 +89,10 @@ def add_batch(db: sqlite3.Connection, entry: Entry) -> None:
         elif isinstance(event, Exec):
             programs += [(name, event.time, *place) for name in names_of(event)]
             _add_launch(db, place, span, event)
-            if event.time < latest - _STEP:
-                db.execute("INSERT OR IGNORE INTO steps VALUES (?, ?)", (latest, event.time))
-            latest = max(latest, event.time)
+            execs.append(event.time)
     db.executemany("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?)", rows)
     db.executemany("INSERT INTO programs VALUES (?, ?, ?, ?)", programs)
-    db.execute("UPDATE spans SET latest = ? WHERE id = ?", (latest, span))
+    return execs
 
 
 def _value(event: HostEvent) -> int:
@@ -110,34 +133,34 @@ def _add_launch(db: sqlite3.Connection, place: tuple[int, int], span: int, event
     agent, command = unwrap(event.argv) or (agent_of_process(event.exe, event.argv), None)
     plain = agent is None and (command := plain_command(event.argv)) is not None
     if plain:
-        query = "SELECT agent FROM launches WHERE pid = ? AND time <= ? AND command IS NULL ORDER BY time DESC LIMIT 1"
-        parent = db.execute(query, (event.ppid, event.time)).fetchone()
+        query = "SELECT agent FROM launches WHERE pid = ? AND time <= ? AND +entry <= ? AND command IS NULL"
+        parent = db.execute(f"{query} ORDER BY time DESC LIMIT 1", (event.ppid, event.time, place[0])).fetchone()
         agent = agent_named(parent[0]) if parent and agent_named(parent[0]).plain_shell else None
     if agent:
         launch = (*place, key_of(event), span, event.time, event.pid, agent.name, command, plain)
         db.execute("INSERT INTO launches VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", launch)
 
 
-def _add_span(db: sqlite3.Connection, entry: Entry, span: Span, resumes: int) -> tuple[int, int]:
-    """Its id, and the time of its latest exec. An absent batch is a gap, after which the span `resumes` anew."""
+def _add_span(db: sqlite3.Connection, entry: Entry, span: Span, resumes: int) -> int:
+    """Returns its id. An absent batch is a gap, after which the span `resumes` anew."""
     lost = erased_ranges.last_lost_batch(db)
     known = db.execute(
-        "SELECT id, latest, start, end, entry FROM spans WHERE source = ? AND first = ? AND start BETWEEN ? AND ?"
-        " ORDER BY start DESC LIMIT 1",
+        "SELECT id, start, end, entry FROM spans WHERE source = ? AND first = ? AND start BETWEEN ? AND ?"
+        " ORDER BY start DESC, entry DESC LIMIT 1",
         (span.source, span.first, span.start, max(span.start, span.end) if lost else span.start),
     ).fetchone()
     if known:
-        number, latest, start, end, last_entry = known
+        number, start, end, last_entry = known
         if lost and last_entry < lost[0] and span.end <= end:
-            return number, latest
+            return int(number)
         if not lost or last_entry > lost[0]:
             db.execute(
                 "UPDATE spans SET last = max(last, ?), end = max(end, ?), earliest = min(earliest, ?), entry = ?"
                 " WHERE id = ?",
                 (span.last, span.end, span.earliest if start == span.start else resumes, entry.number, number),
             )
-            return number, latest
+            return int(number)
     if lost and (known or span.start <= lost[1]) and resumes > span.start:
         span = msgspec.structs.replace(span, start=resumes, earliest=resumes, cause=_NOT_KEPT)
     values = (span.source, span.first, span.start, span.last, span.end, span.earliest, entry.number, span.cause)
-    return db.execute("INSERT INTO spans VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, 0, ?)", values).lastrowid or 0, 0
+    return db.execute("INSERT INTO spans VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, 0, ?)", values).lastrowid or 0

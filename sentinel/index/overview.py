@@ -1,6 +1,7 @@
 """The figures behind `status`. Verdicts are counted for each block of calls, so that it need not read them all."""
 
 import sqlite3
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from sentinel.index import file_counts, unknown
@@ -58,15 +59,32 @@ def update_verdict_counts(db: sqlite3.Connection, since: int) -> None:
         "SELECT number FROM calls INDEXED BY acts_by_entry WHERE coalesce(command, paths) IS NOT NULL AND entry >= ?1"
         " UNION ALL SELECT call FROM verdicts WHERE entry >= ?1"
     )
-    blocks = db.execute(f"SELECT DISTINCT number >> {_BITS} FROM ({changed})", (since,)).fetchall()
+    _count_blocks(db, db.execute(f"SELECT DISTINCT number >> {_BITS} FROM ({changed})", (since,)).fetchall())
+
+
+def count_again(db: sqlite3.Connection, calls: Iterable[int]) -> None:
+    _count_blocks(db, list({(number >> _BITS,) for number in calls}))
+
+
+def _count_blocks(db: sqlite3.Connection, blocks: list[tuple[int]]) -> None:
     db.executemany("DELETE FROM tallies WHERE block = ?", blocks)
+    _add_counts(db, db, blocks)
+
+
+def counted_into(other: sqlite3.Connection, db: sqlite3.Connection) -> None:
+    """Gives the other index the counts that this one ought to have."""
+    other.execute("DELETE FROM tallies")
+    _add_counts(other, db, db.execute(f"SELECT DISTINCT number >> {_BITS} FROM calls").fetchall())
+
+
+def _add_counts(target: sqlite3.Connection, db: sqlite3.Connection, blocks: list[tuple[int]]) -> None:
     query = (
         f"SELECT v.verdict, c.outcome, c.typed, count(*), count(v.launch), count({_LOOSE}), min({_LOOSE}),"
         f" max({_LOOSE}) FROM {_SHELL} GROUP BY 1, 2, 3"
     )
     for (block,) in blocks:
         for sealed, outcome, typed, *counts in db.execute(query, (block,)).fetchall():
-            db.execute(_ADD, (block, str(verdict_of(sealed, outcome, typed)), *counts))
+            target.execute(_ADD, (block, str(verdict_of(sealed, outcome, typed)), *counts))
 
 
 def count_by_verdict(db: sqlite3.Connection) -> dict[str, int]:

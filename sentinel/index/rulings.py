@@ -22,6 +22,8 @@ _SUBJECT_OF_A_CHANGE = (
 
 def add_verdict(db: sqlite3.Connection, entry: Entry) -> None:
     ruled = decode_verdict(entry.body or b"")
+    listed = (entry.number, ruled.call if isinstance(ruled, Judgement) else None, ruled.launch)
+    db.execute("INSERT INTO verdict_entries VALUES (?, ?, ?)", listed)
     if isinstance(ruled, Unclaimed):
         row = (ruled.launch, ruled.agent, ruled.process, ruled.explanation, entry.number)
         db.execute("INSERT OR REPLACE INTO unclaimed VALUES (?, ?, ?, ?, 0, ?)", row)
@@ -40,8 +42,8 @@ def add_verdict(db: sqlite3.Connection, entry: Entry) -> None:
         witness and witness.silent,
     )
     call = f"FROM calls WHERE {named} ORDER BY number LIMIT 1"
-    before = db.execute(f"SELECT report FROM verdicts WHERE call = (SELECT number {call})", which) if witness else None
-    reports = [*(before or ()), (witness.report,)] if witness else []
+    reports = db.execute(f"SELECT report FROM verdicts WHERE call = (SELECT number {call})", which).fetchall()
+    reports += [(witness.report,)] if witness else []
     db.execute(f"INSERT OR REPLACE INTO verdicts SELECT number{', ?' * 11} {call}", (*verdict, *accounts, *which))
     db.executemany(_CLAIM, reports)
     db.execute("UPDATE unclaimed SET claimed = 1, entry = ? WHERE launch = ?", (entry.number, ruled.launch))

@@ -59,6 +59,8 @@ TABLES: dict[str, tuple[dict[str, Any], str, tuple[str, ...]]] = {
     ),
     "copies": ({"file": int, "call": int, "record": str}, "file call", ()),
     "orphans": ({"agent": str, "id": str, "result": bytes}, "agent id", ()),
+    # A file's results for calls that it does not hold, and the sessions that it mentions. An erasure follows these.
+    "ties": ({"file": int, "id": str}, "file id", ("id",)),
     "prompts": ({"file": int, "time": int, "expands": int}, "file time expands", ()),
     "titles": ({"file": int, "text": str}, "file", ()),
     "mentions": ({"agent": str, "session": str, "time": int, "entry": int}, "agent session", ()),
@@ -103,6 +105,8 @@ TABLES: dict[str, tuple[dict[str, Any], str, tuple[str, ...]]] = {
         "call",
         ("launch", "process", "entry"),
     ),
+    # Every sealed verdict, also those that later ones replaced, with its call's id and its shell.
+    "verdict_entries": ({"entry": int, "id": str, "launch": str}, "entry", ("id",)),
     # The witnesses' side. `input`, `output` and `print` are fingerprints; `owed` calls must be in a transcript.
     "witnessed": (
         {"number": int, "agent": str, "session": str, "id": str, "tool": str, "command": str, "paths": str}
@@ -166,6 +170,11 @@ TABLES: dict[str, tuple[dict[str, Any], str, tuple[str, ...]]] = {
     "acks": ({"finding": int, "entry": int, "time": int, "who": str, "note": str, "false_alarm": int}, "finding", ()),
     "subjects": ({"agent": str, "session": str, "finding": int}, "agent session finding", ()),
 }
+# Rows of these two tables are numbered as they come, and an erasure leaves gaps. Each has the columns that hold them.
+NUMBERED = {
+    "calls": {"calls": "number", "copies": "call", "tellings": "call", "verdicts": "call"},
+    "spans": {"spans": "id", "events": "span", "launches": "span", "sightings": "span"},
+}
 _NARROW = ("events", "programs")  # millions of small rows, kept in the order of their keys
 _TYPES = {int: "INTEGER", str: "TEXT", bytes: "BLOB"}
 _PARTIAL_INDEXES = (
@@ -206,6 +215,13 @@ def create(connection: sqlite3.Connection) -> None:
         connection.execute(statement)
     connection.execute("INSERT INTO progress VALUES (0, 0, NULL, 0, 0)")
     connection.execute(f"PRAGMA user_version = {VERSION}")
+
+
+def temporary() -> sqlite3.Connection:
+    db = sqlite3.connect("", isolation_level=None)
+    db.execute("PRAGMA cache_size = -32768")
+    create(db)
+    return db
 
 
 def _quoted(columns: str) -> str:

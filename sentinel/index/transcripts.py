@@ -131,11 +131,23 @@ class Transcripts:
     def extent(self, file: int, room: int) -> tuple[int, int, bool]:
         """The last entry and the cost of as many of its steps as fit, and at least one; and whether that is all."""
         through = total = 0
-        for entry, cost in self._db.execute("SELECT entry, cost FROM unparsed WHERE file = ? ORDER BY entry", (file,)):
-            if through and total + cost > room + room // 8:
+        last: Step | None = None
+        query = f"SELECT {_STEP} FROM unparsed WHERE file = ? ORDER BY entry"
+        for entry, change, *rest in self._db.execute(query, (file,)):
+            step = Step(entry, Change(change), *rest)
+            if last and (total + step.cost > room + room // 8 or self._may_take_turns(file, last)):
                 return through, total, False
-            through, total = entry, total + cost
+            through, total, last = entry, total + step.cost, step
         return through, total, True
+
+    def _may_take_turns(self, file: int, step: Step) -> bool:
+        """An order ends at such a step. Once its bytes are erased it takes one turn, and what followed it in the order
+        would be parsed at an entry that has long been judged.
+        """
+        if step.change is not Change.SETTLED:
+            return False
+        state = self._load_by_id(file)
+        return state.parser.has_to_decode(state.file, step)
 
     def steps(self, turn: Turn) -> list[Step]:
         query = f"SELECT {_STEP} FROM unparsed WHERE file = ? AND entry <= ? ORDER BY entry"
@@ -273,7 +285,7 @@ class Transcripts:
                 case said.Replacement():
                     batch.add_replacement(event)
                 case said.Mention():
-                    calls.add_mention(db, file.history.location.agent, entry.number, event)
+                    calls.add_mention(db, file, entry.number, event)
                 case said.SessionNamed() if not file.named:
                     file.session, file.named = event.id, True
                 case said.UnknownShape():

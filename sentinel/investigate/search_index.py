@@ -15,13 +15,13 @@ from pathlib import Path
 import zstandard
 
 from sentinel.agents import framing
-from sentinel.index import files, runs, schema
+from sentinel.index import erased_files, files, runs, schema
 from sentinel.index.files import File
 from sentinel.ledger.reader import Reader
 from sentinel.model.runs import Limits
 from sentinel.system.sqlite_files import read_only
 
-FILE_NAME = f"{schema.FILE_NAME}.text"
+FILE_NAME = erased_files.WORDS
 _VERSION = 1
 _ROW = 8 << 20
 _PIECE = 512 << 10  # of a row. Split into words, it takes ten times the memory
@@ -137,14 +137,14 @@ class SearchIndex:
         finally:
             db.close()
 
-    def _mark(self) -> str:
-        return f"{_VERSION} {schema.VERSION} {(self._ledger.leaf(0) or b'').hex()} {self._ledger.last_erasure()}"
+    def _mark(self) -> tuple[str, int]:
+        return f"{_VERSION} {schema.VERSION} {(self._ledger.leaf(0) or b'').hex()}", self._ledger.last_erasure()
 
-    def _is_of(self, mark: str) -> bool:
+    def _is_of(self, mark: tuple[str, int]) -> bool:
         try:
             db = read_only(self._path)
             try:
-                return db.execute("SELECT mark FROM origin").fetchall() == [(mark,)]
+                return db.execute("SELECT * FROM origin, pragma_application_id").fetchall() == [mark]
             finally:
                 db.close()
         except sqlite3.DatabaseError:
@@ -155,10 +155,12 @@ class SearchIndex:
             with suppress(OSError):  # a read-only copy, whose words are then not used
                 path.unlink()
 
-    def _write(self, db: sqlite3.Connection, mark: str) -> None:
+    def _write(self, db: sqlite3.Connection, mark: tuple[str, int]) -> None:
         if not db.execute("SELECT 1 FROM sqlite_master").fetchone():
             db.execute("PRAGMA journal_mode = WAL")
-            db.executescript(f"BEGIN IMMEDIATE; {_SCHEMA} INSERT INTO origin VALUES ('{mark}'); COMMIT;")
+            db.executescript(f"BEGIN IMMEDIATE; {_SCHEMA} INSERT INTO origin VALUES ('{mark[0]}');")
+            erased_files.mark(db, mark[1])
+            db.commit()
         db.execute("PRAGMA synchronous = NORMAL")
         done = {number: state for number, *state in db.execute("SELECT * FROM done")}
         pack, unsaved = zstandard.ZstdCompressor(3).compress, 0

@@ -24,8 +24,10 @@ _STEPS = 1000  # of SQLite's virtual machine, which copies a row in a few
 
 
 class Scrubber:
-    def __init__(self, store: Path, connection: sqlite3.Connection) -> None:
-        self._store, self._marker, self._db = store, store / MARKER, connection
+    """Of the ledger or, with another `marker`, of a file that is derived from it."""
+
+    def __init__(self, store: Path, connection: sqlite3.Connection, marker: str = MARKER) -> None:
+        self._store, self._marker, self._db = store, store / marker, connection
         self.pending = self._due = self._whole = self._marker.exists()
         self.alive: Callable[[], None] = lambda: None  # called now and then during a scrub, which can take minutes
         self._descriptor: int | None = None
@@ -43,6 +45,10 @@ class Scrubber:
         self._marker.touch(0o600)
         sync_folder(self._marker.parent)
         self.pending, self._due, self._whole = True, scrub != "later", self._whole or scrub != "free"
+
+    @property
+    def has_failed(self) -> bool:
+        return self.pending and not self._due
 
     def retry(self) -> None:
         self._due = self.pending

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 from sentinel.model.files import merged_ranges
 
-_INTERIOR, _TABLE_LEAF = (2, 5), 13
+_INTERIOR, _TABLE_INTERIOR, _TABLE_LEAF = (2, 5), 5, 13
 _PUNCH_HOLE = 0x03  # FALLOC_FL_KEEP_SIZE | FALLOC_FL_PUNCH_HOLE
 _Span = tuple[int, int]  # its start and its end, in a page
 
@@ -60,18 +60,20 @@ class Pages:
             self._clear(number, page, [(header + 2 * count, content or 1 << 16), *_free_blocks(page, block)])
             if kind in _INTERIOR:
                 waiting += [struct.unpack_from(">I", page, at)[0] for at in (8, *cells)]
-            elif kind == _TABLE_LEAF:
-                for cell in cells:
-                    self._clear_overflow(page, cell)
+            if kind != _TABLE_INTERIOR:
+                for cell in (each + header - 8 for each in cells):  # past the number of a child page
+                    if page[cell] >= 0x80:  # or its length fits a byte, and it fits the page
+                        self._clear_overflow(page, cell, has_rowid=kind == _TABLE_LEAF)
 
-    def _clear_overflow(self, page: bytes, cell: int) -> None:
+    def _clear_overflow(self, page: bytes, cell: int, *, has_rowid: bool) -> None:
         length, at = _varint(page, cell)
-        most, least, each = self._usable - 35, (self._usable - 12) * 32 // 255 - 23, self._usable - 4
+        most = self._usable - 35 if has_rowid else (self._usable - 12) * 64 // 255 - 23
+        least, each = (self._usable - 12) * 32 // 255 - 23, self._usable - 4
         if length <= most:
             return
         local = least + (length - least) % each
         local = local if local <= most else least
-        at, left = _varint(page, at)[1] + local, length - local
+        at, left = (_varint(page, at)[1] if has_rowid else at) + local, length - local
         while left > 0:
             (number,) = struct.unpack_from(">I", page, at)
             page, at = self._read(number), 0
