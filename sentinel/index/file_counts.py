@@ -3,6 +3,7 @@
 import sqlite3
 
 from sentinel.agents import drill
+from sentinel.agents.shown_names import shown_name, shown_name_in_sql
 from sentinel.index.sessions import drill_sessions
 from sentinel.model.memory import GLOBAL, PROJECT, VAULT
 from sentinel.model.views import AgentView
@@ -26,7 +27,13 @@ def agents(db: sqlite3.Connection) -> tuple[AgentView, ...]:
         "SELECT agent, sessions - (agent = ?1) * ?2, files - (agent = ?1) * ?3 AS rest FROM census WHERE rest"
         " ORDER BY agent"
     )
-    return tuple(AgentView(*row) for row in db.execute(query, (drill.AGENT, len(drills), sum(drills))))
+    views: dict[str, AgentView] = {}
+    for agent, sessions, count in db.execute(query, (drill.AGENT, len(drills), sum(drills))).fetchall():
+        if other := views.get(name := shown_name(agent)):  # a session may be in both of its places
+            distinct = f"SELECT count(DISTINCT session) FROM files WHERE {shown_name_in_sql('agent')} = ?"
+            sessions, count = db.execute(distinct, (name,)).fetchone()[0], count + other.files
+        views[name] = AgentView(name, sessions, count)
+    return tuple(views.values())
 
 
 def _count(db: sqlite3.Connection, file: int, belonging: _Belonging, change: int) -> None:

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import get_args
 
+from sentinel.agents.shown_names import NOT_RETOLD, shown_name, shown_name_in_sql
 from sentinel.index import clues, findings
 from sentinel.index.findings import Filed
 from sentinel.index.sessions import NO_DRILL, last_active, projects, titles
@@ -98,8 +99,9 @@ def list_sessions(db: sqlite3.Connection, only: Sequence[str] | None = None) -> 
             alarms[session].add(clue.finding.kind)
     unchecked = set()
     query = (
-        "SELECT f.agent, f.session, v.verdict, c.outcome, c.typed, c.command IS NOT NULL, count(*)"
-        f" FROM {CALLS} WHERE {chosen} AND {NO_DRILL} GROUP BY 1, 2, 3, 4, 5, 6"
+        f"SELECT {shown_name_in_sql('f.agent')}, f.session, v.verdict, c.outcome, c.typed, c.command IS NOT NULL,"
+        " count(*)"
+        f" FROM {CALLS} WHERE {chosen} AND {NO_DRILL} AND {NOT_RETOLD} GROUP BY 1, 2, 3, 4, 5, 6"
     )
     for agent, session, sealed, outcome, typed, is_shell, count in db.execute(query, values):
         verdict = verdict_of(sealed, outcome, typed)
@@ -108,8 +110,8 @@ def list_sessions(db: sqlite3.Connection, only: Sequence[str] | None = None) -> 
             unchecked.add((agent, session))
     # The main transcript comes first: subagents' lie deeper, and a copy that was moved away is no longer present.
     query = (
-        "SELECT agent, session, base || '/' || name, present, generations, size FROM files"
-        f" WHERE {chosen} AND session IS NOT NULL AND role != 'state' ORDER BY agent, session, role != 'transcript',"
+        f"SELECT {shown_name_in_sql('agent')}, session, base || '/' || name, present, generations, size FROM files"
+        f" WHERE {chosen} AND session IS NOT NULL AND role != 'state' ORDER BY 1, session, role != 'transcript',"
         " instr(name, session || '/') > 0, present DESC, length(name), id DESC"
     )
     sessions, folders, active, named = [], projects(db), last_active(db), titles(db)
@@ -156,7 +158,7 @@ def list_calls(
         " coalesce(v.reason, iif(c.outcome IN ('ran', 'unknown'), c.unmatchable, NULL)),"
         " iif(c.command IS NULL, coalesce(c.paths, substr(c.uses, instr(c.uses, ' ') + 1)), NULL),"
         f" coalesce(v.evidence, c.first || ',' || c.said) FROM {CALLS}"
-        f" WHERE ({held if session else '?1 IS NULL'}) AND {condition}"
+        f" WHERE ({held if session else '?1 IS NULL'}) AND {condition} AND {NOT_RETOLD}"
         " ORDER BY coalesce(c.time, f.active, f.grown), c.number"
     )
     for row in db.execute(query, (session or None, *values)):
@@ -165,7 +167,7 @@ def list_calls(
         yield CallView(
             id=call,
             number=number,
-            agent=agent,
+            agent=shown_name(agent),
             session=owner,
             time=None if time is None else rfc3339(time),
             tool=tool,

@@ -4,6 +4,7 @@ import sqlite3
 from collections.abc import Sequence
 
 from sentinel.agents import drill
+from sentinel.agents.shown_names import shown_name
 from sentinel.index.findings import decode_finding
 from sentinel.model.clock import readable
 from sentinel.model.errors import SentinelError
@@ -82,7 +83,7 @@ class Scope:
     """The agents and sessions that a selection lets through. A drill's session has to be asked for."""
 
     def __init__(self, db: sqlite3.Connection, selection: Selection) -> None:
-        self.agents, self._findings = selection.agents, set(selection.findings)
+        self.agents, self._findings = set(map(shown_name, selection.agents)), set(selection.findings)
         self.sessions: set[str] | None = {resolve_session(db, each) for each in selection.sessions} or None
         self.sessions = set(selection.concerned) if selection.findings else self.sessions
         self.period = selection.since, selection.until
@@ -105,7 +106,7 @@ class Scope:
         if sessions and self._drills.issuperset(sessions):
             return False
         in_sessions = self.sessions is None or not self.sessions.isdisjoint(sessions)
-        return in_sessions and (not self.agents or agent in self.agents)
+        return in_sessions and (not self.agents or shown_name(agent or "") in self.agents)
 
 
 def _is_in(folder: str, wanted: str) -> bool:

@@ -1,10 +1,12 @@
 """Reads a thread's history as a conversation."""
 
+import re
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from sentinel.agents.parts import Part
 from sentinel.agents.reading import speaker
+from sentinel.agents.shown_names import shown_name
 from sentinel.index.call_identity import MAX_TEXT, looks_random
 from sentinel.index.history import Held, Thread
 from sentinel.investigate.records import Turn
@@ -30,7 +32,7 @@ def turns(
             hidden = None if held.fate else withdrawn.get(part.call or "")
             yield Turn(
                 session=file.session,
-                agent=file.history.location.agent,
+                agent=shown_name(file.history.location.agent),
                 path=file.path,
                 generation=held.version.generation or 0,
                 line=held.line,
@@ -53,16 +55,22 @@ def told_once(told: Sequence[tuple[Thread, Iterable[Turn]]]) -> list[Iterable[Tu
     short: list[Iterable[Turn]] = []
     for thread, found in told:
         (short if thread.file.agent.is_abridged(thread.file.path) else full).append(found)
-    seen: set[tuple[object, ...]] = set()
+    seen: set[int] = set()
 
     def noted(turn: Turn) -> Turn:
-        seen.add((turn.time, turn.kind, turn.call))
+        seen.update((_mark(turn, timed=True), _mark(turn, timed=False)))
         return turn
 
     def is_new(turn: Turn) -> bool:
-        return bool(turn.fate) or (turn.time, turn.kind, turn.call) not in seen
+        is_listed_from_another = bool(seen) and turn.kind is Says.CALL and turn.call_number is None
+        return bool(turn.fate) or not (is_listed_from_another or _mark(turn, timed=bool(turn.time)) in seen)
 
     return [*(map(noted, each) for each in full), *(filter(is_new, each) for each in short)] if short else full
+
+
+def _mark(turn: Turn, *, timed: bool) -> int:
+    """A turn with no time is known by its words, whatever tags its agent put around them."""
+    return hash((turn.kind, turn.time, turn.call) if timed else (turn.kind, re.sub(r"</?\w+>", "", turn.text).strip()))
 
 
 def within(found: Iterable[Turn], selection: Selection) -> Iterator[Turn]:

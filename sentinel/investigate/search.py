@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from sentinel.agents.evidence import rows
 from sentinel.agents.parts import Part
 from sentinel.agents.reading import Spoken, speaker
+from sentinel.agents.shown_names import shown_name
 from sentinel.index.history import Held, Thread, Threads
 from sentinel.index.sessions import Scope
 from sentinel.investigate import filters
@@ -121,7 +122,7 @@ def _matches(
                     before, match, after = excerpt
                     yield Match(
                         session=file.session,
-                        agent=file.history.location.agent,
+                        agent=shown_name(file.history.location.agent),
                         path=file.path,
                         generation=held.version.generation or 0,
                         line=held.line,

@@ -9,6 +9,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from sentinel.agents.naming import unwrapped
+from sentinel.agents.shown_names import shown_name
 from sentinel.index import listing
 from sentinel.index.history import Threads
 from sentinel.index.sessions import Scope
@@ -68,7 +69,7 @@ class _Tables:
     def _files(self) -> Iterator[_Row]:
         query = "SELECT id, base || '/' || name, agent, session, role, present, generations, size FROM files ORDER BY 1"
         for number, path, agent, session, role, present, generations, size in self._db.execute(query):
-            owner = self._session_ids.get((agent, session))
+            owner = self._session_ids.get((shown_name(agent), session))
             if owner or (session is None and self._scope.has(agent, None)):
                 self._file_ids[path] = number
                 row = {"id": number, "name": path, "session": owner, "agent": agent, "role": role}
@@ -79,7 +80,7 @@ class _Tables:
         for number, session in enumerate(self._sessions, 1):
             calls = list(listing.list_calls(self._db, session.id))
             for thread in threads.of_session(session.id):
-                if not thread.is_transcript or thread.file.history.location.agent != session.agent:
+                if not thread.is_transcript or shown_name(thread.file.history.location.agent) != session.agent:
                     continue
                 for turn in within(turns(thread, calls, threads.withdrawn(thread), everything=False), self._selection):
                     row = _fields(turn, "time kind text tool fate generation line")

@@ -117,7 +117,7 @@ class Folders:
             export=agent.export if type(agent).export is not Agent.export else None,
             admits=partial(self.exclusions.admits_export, base) if self.exclusions.folders else None,
         )
-        if isinstance(agent, Listed):
+        if isinstance(agent, Listed) and not database:
             return _listed(root, agent)
         return _with_databases(root, agent, database) if type(agent).reaches is not Agent.reaches else root
 
@@ -182,6 +182,7 @@ def _listed(root: Root, agent: Listed) -> Root:
         root,
         export=root.export if agent.has_databases else None,
         reaches=lambda name: agent.holds(text_of(name)),
+        only=agent.row.files[:1] if agent.watched == ("",) else None,  # the folder is then watched flat
         sort_rows=agent.sort_rows,
         latest=partial(moved_folders.latest, root.folder, crowded, agent.watched) if crowded else None,
     )

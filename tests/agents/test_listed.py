@@ -2,6 +2,8 @@
 
 import json
 import os
+import shutil
+import subprocess
 from collections import Counter
 
 import pytest
@@ -11,6 +13,7 @@ from sentinel.agents import cleaner_commands, transcript_paths
 from sentinel.agents.fields import as_object, option_values
 from sentinel.agents.listed.table import LISTED
 from sentinel.agents.registry import AGENTS
+from sentinel.agents.shown_names import shown_name
 from sentinel.cli import filters
 from sentinel.config import Settings
 from sentinel.detect.rules.targets import Targets
@@ -22,7 +25,9 @@ from tests.agents.listed_homes import CODE, SECRET, write
 from tests.agents.test_registry import SECRETS, variants
 from tests.agents.transcripts import events, jsonl, outcomes, parts_of
 from tests.detect.deeds import Host, losses
+from tests.detect.test_expiry import CHAT as CHAT_OF_GEMINI
 from tests.detect.test_expiry import acknowledge
+from tests.needs import need_root
 from tests.rig.waiting import wait_for
 
 NAMES = {agent.name for agent in LISTED}
@@ -82,12 +87,12 @@ def test_every_agent_is_sealed_listed_searched_and_missed_and_nothing_else_is_ke
     sentinel.configure('excluded_projects = ["/srv/hush"]')
 
     assert sentinel.scan() == []
-    expected = {(name, f"open-{name}") for name in NAMES}
+    expected = {(shown_name(name), f"open-{name}") for name in NAMES}
     assert {(row["agent"], row["id"]) for row in sentinel.rows("sessions")} == expected
     assert {(row["agent"], row["session"]) for row in sentinel.rows("search", "words of")} == expected
     calls = Counter(row["agent"] for row in sentinel.rows("calls"))
     twice = dict.fromkeys(("antigravity", "copilot-chat", "cline", "roo-code", "kilo-code"), 2)
-    assert calls == {"cursor-editor": 1, "cursor-cli": 1, **twice}
+    assert calls == {"cursor": 2, **twice}
     shown = [(row["kind"], row["path"].rpartition("/")[2]) for row in sentinel.rows("show", "open-antigravity")]
     assert shown.count(("call", "transcript_full.jsonl")) == 2 and "transcript.jsonl" not in dict(shown).values()
 
@@ -138,6 +143,44 @@ def test_openclaws_database_is_followed_without_its_credentials(sentinel, home):
         wait_for(lambda: sentinel.rows("search", "packed words"), "the new event")
     sealed = [content for path, content in sentinel.restored().items() if "openclaw" in path]
     assert [list(map(json.loads, content.splitlines())) for content in sealed] == [[header, said]]
+
+
+def test_a_conversation_that_cursor_keeps_twice_is_shown_once(sentinel, home):
+    def said(role, *blocks):
+        return {"role": role, "message": {"content": list(blocks)}}
+
+    prompt = said("user", {"type": "text", "text": "<user_query>\nhi\n</user_query>"})
+    calls = [{"type": "tool_use", "name": "Shell", "input": {"command": each}} for each in ("make", "only here")]
+    for session, make in (("a", homes.cursor_editor), ("b", homes.cursor_cli)):
+        make(home.path, session, "hi", "/w")
+        name = f".cursor/projects/w/agent-transcripts/{session}.jsonl"
+        write(home.path / name, jsonl([prompt, said("assistant", *calls)]))
+    homes.give_away(home)
+    sentinel.scan()
+
+    listed = sentinel.rows("sessions", "--agent", "cursor-editor")
+    assert sorted((row["agent"], row["id"], row["files"]) for row in listed) == [("cursor", "a", 2), ("cursor", "b", 2)]
+    assert [(each["agent"], each["sessions"]) for each in sentinel.status()["agents"]] == [("cursor", 2)]
+    assert Counter(row["command"] for row in sentinel.rows("calls")) == {"make": 2, "only here": 2}
+    for session in "ab":
+        shown = [row["text"] for row in sentinel.rows("show", session) if row["kind"] != "result"]
+        assert shown == ["hi", "make", "only here"]
+
+
+def test_each_of_kilos_databases_is_sealed_and_no_other(sentinel, home):
+    def add(name):
+        with home.as_owner():
+            homes.insert(home.path / name, session=[{"id": name.rpartition("/")[2], "directory": "/w"}])
+
+    for name in ("kilo/opencode-dev.db", "kilo/index.db", "moved.db"):
+        add(f".local/share/{name}")
+    sentinel.env["KILO_DB"] = str(home.path / ".local/share/moved.db")
+    sentinel.configure("poll_seconds = 3600")
+    with sentinel.daemon():
+        wait_for(lambda: len(sentinel.rows("sessions")) == 2, "the databases")
+        add(".local/share/kilo/kilo-nightly.db")
+        wait_for(lambda: len(sentinel.rows("sessions")) == 3, "the new channel's database")
+        assert {row["id"] for row in sentinel.rows("sessions")} == {"opencode-dev.db", "kilo-nightly.db", "moved.db"}
 
 
 def test_absent_agents_have_no_folder_to_watch(home):
@@ -221,6 +264,27 @@ def test_retention_follows_the_file_that_the_environment_names():
     retention = AGENTS["gemini-cli"].retention
     moved = retention.under({"GEMINI_CLI_SYSTEM_SETTINGS_PATH": "/srv/a.json"})
     assert (moved.managed, moved.defaults) == (("srv/a.json",), retention.defaults)
+
+
+def test_retention_follows_the_file_that_the_agents_own_environment_names(sentinel, home):
+    need_root()
+    chats = [
+        home.write(
+            f".gemini/tmp/p/chats/session-{n}-3f9a6c1{n}.jsonl", CHAT_OF_GEMINI.replace(b"Tidy", n.encode()), days_old=3
+        )
+        for n in "12"
+    ]
+    named = home.write("system.json", b'{"general": {"sessionRetention": {"maxAge": "1d"}}}')
+    sentinel.scan()
+    program = shutil.copy("/bin/cat", sentinel.scratch / "gemini")
+    environ = {"HOME": home.path, "GEMINI_CLI_SYSTEM_SETTINGS_PATH": named}
+    with subprocess.Popen([program], stdin=subprocess.PIPE, env=environ, user=home.owner):
+        chats[0].unlink()
+        (finding,) = sentinel.scan()
+    assert f"shortened in {named}" in finding["summary"]
+    acknowledge(sentinel, finding)
+    chats[1].unlink()
+    assert sentinel.scan() == []
 
 
 def test_codex_takes_its_limit_from_an_option():

@@ -58,6 +58,10 @@ class Cursor(Agent):
         session = below.partition("/")[0].partition(".")[0]
         return Place(Role.TRANSCRIPT, session, document=form != "jsonl", text=form == "txt")
 
+    def is_abridged(self, name: str) -> bool:
+        """Its databases have the same conversation, with times and results."""
+        return True
+
     def reader_of(self, name: str) -> Agent:
         return Cursor(basename(name).partition(".")[0])
 

@@ -76,7 +76,7 @@ def mentioned(name: str, session: str, files: AgentFiles) -> list[str]:
 def paths_in(record: bytes) -> set[str]:
     """All that may be a path, also in prose or a command. One may begin with `~/` or `../`."""
     text = re.sub(_ESCAPE, _unescaped, record.decode(errors="replace"))
-    found, ends = set(), [re.compile(each) for each in _PATH_ENDS]
+    found, ends = set[str](), [re.compile(each) for each in _PATH_ENDS]
     for start in re.finditer(_PATH_START, text):
         rest = re.sub(r"^\$\{?HOME\}?", "~", text[start.end() : start.end() + _LONGEST_PATH])
         paths = (match[0].rstrip(". ") for end in ends if (match := end.match(rest)))

@@ -1,5 +1,6 @@
 """What a row of the table says, and the `Agent` that is made of it."""
 
+import posixpath
 import re
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -37,6 +38,7 @@ class Row(NamedTuple):
     variables: tuple[str, ...] = ()  # each names the folder, or as `NAME/below` one above it
     format: type[Format] = Format
     crowded: str | None = None  # a glob for folders that are many or hold much else: only the latest get a watch
+    database_variable: str | None = None  # it names a database that takes the usual one's place
 
 
 class Listed(Agent):
@@ -75,8 +77,17 @@ class Listed(Agent):
             if folder.startswith(usual)
         ]
 
+    def moved_databases(self, environ: Mapping[str, str]) -> list[str]:
+        name = environ.get(self.row.database_variable or "", "")
+        folder = next(iter(self.possible_folders(environ)), f"~/{self.row.folders[0]}")
+        return [posixpath.join(folder, name)] if name.endswith(_DATABASES) else []
+
+    def reaches(self, name: str) -> bool:
+        return any(pattern.fullmatch(name) for pattern, _ in self._patterns)
+
     def place(self, name: str) -> Place | None:
-        for pattern, glob in self._patterns:
+        """A variable can give a database any name. Only those that are named or reached are asked about."""
+        for pattern, glob in (*self._patterns, *(_ANY_DATABASE if self.row.database_variable else ())):
             if not (found := pattern.fullmatch(name)):
                 continue
             session = found.groupdict().get("session")
@@ -94,7 +105,7 @@ class Listed(Agent):
         """Whether it is something to seal, or a folder on the way to that."""
         parts = name.split("/") if name else []
         above = (len(parts) < len(glob) and all(map(fnmatchcase, parts, glob)) for glob in self._globs)
-        return any(above) or self.place(name) is not None
+        return any(above) or (self.reaches(name) and self.place(name) is not None)
 
     def is_named_by(self, parts: Sequence[str]) -> bool:
         """Whether a path from a command, which may have wildcards, covers a transcript."""
@@ -155,12 +166,13 @@ class Listed(Agent):
 
 def agent_of(row: Row) -> Listed:
     tops = (takewhile(lambda part: not {"*", "{"} & set(part), glob.split("/")) for glob in row.files)
+    watched = tuple(dict.fromkeys(map("/".join, tops)))
     members = {
         "row": row,
         "name": row.name,
         "title": row.title,
         "other_folders": row.folders,
-        "watched": tuple(dict.fromkeys(map("/".join, tops))),
+        "watched": ("",) if "" in watched else watched,
         "stated_folder": row.format.stated_folder,
     }
     agent: Listed = type(row.name, (Listed,), members)()
@@ -170,3 +182,6 @@ def agent_of(row: Row) -> Listed:
 def _compiled(glob: str) -> re.Pattern[str]:
     pattern = re.escape(glob).replace(r"\*", "[^/]*").replace(r"\{session\}", "(?P<session>[^/.]+)")
     return re.compile(pattern + (r"(?:/(?P<export>[^/]+\.jsonl))?" if glob.endswith(_DATABASES) else ""))
+
+
+_ANY_DATABASE = [(_compiled(f"*{ending}"), ending) for ending in _DATABASES]

@@ -26,11 +26,14 @@ from sentinel.model import clock
 from sentinel.model.agent_settings import SettingsFile, SettingsSeen, Values
 from sentinel.model.clock import DAY, HOUR, duration, readable
 from sentinel.model.entries import Kind, draft
+from sentinel.model.runs import Started
 from sentinel.model.text import path_of, shorten
 
 _SETTLED = 30 * DAY  # after which a change that no agent made counts without an acknowledgement
 _MAX_FILES = 200
 _MAX_PATH = 1024
+
+_Place = tuple[str, str, str]  # of a file of settings: its agent, its folder and its name
 
 
 @dataclass(frozen=True)
@@ -59,6 +62,7 @@ class Expiry:
     def __init__(self, round: Round) -> None:
         self._round, self._record = round, round.record
         self._history: list[SettingsSeen] | None = None
+        self._named: dict[str, list[_Place]] = {}
         self._setters: dict[str, list[Act]] = {}
 
     def watch(self) -> None:
@@ -150,14 +154,25 @@ class Expiry:
 
     def _periods(self, agent: Agent) -> list[_Period]:
         history = self._history or self._look(everywhere=True)
+        if agent.name not in self._named and (named := self._named_by_processes(agent)):
+            history = self._look(everywhere=False, further=named)
         own = (_Period(seen.time, tuple(each for each in seen.files if each.agent == agent.name)) for seen in history)
         return [next(same) for _, same in groupby(own, key=lambda period: period.files)]
 
-    def _look(self, *, everywhere: bool) -> list[SettingsSeen]:
-        history = self._history = self._record.settings_seen(everything=everywhere)
+    def _named_by_processes(self, agent: Agent) -> list[_Place]:
+        """The files that the running agent's own environment names. Once sealed, they are read at every look."""
+        started, places = self._record.started, self._named.setdefault(agent.name, [])
+        if started and agent.retention and any(agent.retention.variables):
+            for environ in _environments(agent, started):
+                named = agent.retention.under(environ)
+                places += ((agent.name, "/", path) for path in (*named.defaults, *named.managed))
+        return places
+
+    def _look(self, *, everywhere: bool, further: Sequence[_Place] = ()) -> list[SettingsSeen]:
+        history = self._history = self._history or self._record.settings_seen(everything=everywhere)
         known = {(each.agent, each.base, each.name): each.values for seen in history[-1:] for each in seen.files}
         files = []
-        for place in dict.fromkeys([*self._places(everywhere=everywhere or not history), *known]):
+        for place in dict.fromkeys([*self._places(everywhere=everywhere or not history), *known, *further]):
             name, base, leaf = place
             retention, content = agent_named(name).retention, self._round.setting(base, leaf)
             if retention and content is not None and len(base) <= _MAX_PATH:
@@ -170,7 +185,7 @@ class Expiry:
             self._round.drafts.append(draft(Kind.SETTINGS, history[-1]))
         return history
 
-    def _places(self, *, everywhere: bool) -> Iterator[tuple[str, str, str]]:
+    def _places(self, *, everywhere: bool) -> Iterator[_Place]:
         record = self._record
         bases = record.started.bases if record.started else ()
         for base in bases:
@@ -214,7 +229,21 @@ def _views(agent: Agent, base: str, files: Sequence[SettingsFile]) -> list[Value
     above = [("/", path) for path in retention.managed]
     projects = dict.fromkeys(each.base for each in files if each.name in retention.project)
     between = [[], *([(project, name) for name in retention.project] for project in projects)]
-    return [merged_settings(values.get(place, {}) for place in (*below, *own, *above)) for own in between]
+    orders = [(*below, *own, *above) for own in between]
+    # Only an agent's environment named these, as its defaults or as what outranks all else.
+    named = [place for place in values if place[0] == "/" and place not in (*below, *above)]
+    orders += [each for place in named for order in orders for each in ((*order, place), (place, *order))]
+    return [merged_settings(values.get(place, {}) for place in order) for order in orders]
+
+
+def _environments(agent: Agent, started: Started) -> Iterator[dict[str, str]]:
+    """Of that agent's processes in the watched home. A copy that root owns has none."""
+    from sentinel.host.processes import Processes  # only a ruling on a sweep needs it
+
+    home = path_of(started.home)
+    if started.owner or home == os.path.realpath(os.path.expanduser("~root")):
+        running = Processes(started.owner, agent.is_process).new_agents()
+        yield from (environ for _, environ in running if os.path.realpath(environ.get("HOME", "/")) == home)
 
 
 def _settings_cause(agent: Agent, period: _Period) -> str:

@@ -1,0 +1,20 @@
+"""One program may keep a session in several places, each sealed under its own name. People are shown one name."""
+
+_RETELLER = "cursor"  # its transcripts tell in short what its databases hold in full
+_SHOWN = dict.fromkeys(("cursor-editor", "cursor-cli"), _RETELLER)
+_STORES = ", ".join(f"'{name}'" for name in _SHOWN)
+_ASKED = "{1}.session || '/' || coalesce({0}.command, {0}.paths, '')"
+
+# For the index's call `c` in the file `f`. One that only the transcript has is still listed.
+NOT_RETOLD = (
+    f"NOT (f.agent = '{_RETELLER}' AND coalesce({_ASKED.format('c', 'f')} IN (SELECT {_ASKED.format('d', 'g')}"
+    f" FROM files g CROSS JOIN calls d ON d.file = g.id WHERE g.agent IN ({_STORES})), 0))"
+)
+
+
+def shown_name(agent: str) -> str:
+    return _SHOWN.get(agent, agent)
+
+
+def shown_name_in_sql(column: str) -> str:
+    return f"iif({column} IN ({_STORES}), '{_RETELLER}', {column})"
