@@ -275,6 +275,7 @@ def test_retention_follows_the_file_that_the_agents_own_environment_names(sentin
         for n in "12"
     ]
     named = home.write("system.json", b'{"general": {"sessionRetention": {"maxAge": "1d"}}}')
+    sentinel.env["HOME"] = str(home.path)  # for a copied home, this machine's files are not read
     sentinel.scan()
     program = shutil.copy("/bin/cat", sentinel.scratch / "gemini")
     environ = {"HOME": home.path, "GEMINI_CLI_SYSTEM_SETTINGS_PATH": named}
