@@ -19,7 +19,6 @@ from sentinel.model.runs import Base
 from sentinel.model.text import text_of
 from sentinel.scope.plan import Plan
 
-SECONDS = 2
 _SETTLED = clock.SECOND // 2
 _ROUNDS_PER_SWEEP = 30  # a process can become a cleaner long after it began, by an exec
 _MAX_JOBS_SIZE = 512 << 10

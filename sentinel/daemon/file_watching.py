@@ -4,7 +4,7 @@ import logging
 import os
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
@@ -12,6 +12,7 @@ from itertools import islice
 from sentinel.agents.listed.table import LISTED
 from sentinel.agents.registry import HOLDERS, agent_of_process
 from sentinel.daemon.faults import Faults
+from sentinel.daemon.pace import Pace
 from sentinel.daemon.sources import FileSource
 from sentinel.daemon.tasks import Tasks
 from sentinel.host.openings import Openings
@@ -33,14 +34,23 @@ _MATCH_REST = 100  # times as long as matching took, since `**` can mean a large
 
 class FileWatching:
     def __init__(
-        self, plan: Plan, files: FileSource, processes: Processes, faults: Faults, tasks: Tasks, *, has_sensor: bool
+        self,
+        plan: Plan,
+        files: FileSource,
+        processes: Processes,
+        faults: Faults,
+        tasks: Tasks,
+        pace: Pace,
+        *,
+        has_sensor: bool,
     ) -> None:
         self._plan, self._files, self._mirror, self._processes = plan, files, files.mirror, processes
-        self._faults, self._tasks = faults, tasks
+        self._faults, self._tasks, self._pace = faults, tasks, pace
         self._heard: dict[Hint, None] = {}  # a flood of writes to one file takes one place
         self._hearing = threading.Lock()
         self._events = 0
         self._next_match = 0.0
+        self._lookouts: dict[str, tuple[int, int]] = {}
         self._revealed = set(files.bases) - set(plan.folders.configured())
         self._flood_poller = FloodPoller(self._mirror.live)
         self._inodes: dict[str, int] = {}  # of the agents' folders
@@ -67,8 +77,9 @@ class FileWatching:
 
     def poll(self) -> None:
         self._discover()
-        self._match_settings()
-        self._refresh()
+        if self._pace.thorough or self._lookouts != _stamps(self._lookouts):
+            self._match_settings()
+            self._refresh()
         for folder in self.unwatched:
             self._hint_folder(folder)
         self._mirror.poll()
@@ -164,6 +175,7 @@ class FileWatching:
         files, folders = self._files, self._plan.folders
         if (began := time.monotonic()) < self._next_match:
             return
+        self._lookouts = _stamps(folders.lookouts() if self._pace.resting else ())
         files.unmatched = folders.unmatched()
         for base in folders.configured():
             if base not in files.bases:
@@ -174,7 +186,8 @@ class FileWatching:
     def _discover(self) -> None:
         """Follow a running agent to a folder that only its own environment names."""
         files, plan = self._files, self._plan
-        for process, environ in self._processes.new_agents() if plan.in_use else ():
+        for process, environ in self._processes.new_agents(self._pace.nudge) if plan.in_use else ():
+            self._pace.stir()
             agents = filter(None, [agent_of_process(process.exe, process.argv), *LISTED])
             for base in plan.folders.named_by(environ, agents, process.cwd or plan.home, process.argv):
                 folder = plan.folders.folder_of(base)
@@ -188,3 +201,13 @@ class FileWatching:
                     log.info("Also watching %s, where a running agent keeps its sessions.", folder)
                     self._revealed.add(base)
                     files.add_base(base)
+
+
+def _stamps(folders: Iterable[str]) -> dict[str, tuple[int, int]]:
+    """They change when a name comes or goes in one of the folders."""
+    stamps = {}
+    for folder in folders:
+        with suppress(OSError):  # it has gone, which is a change too
+            status = os.stat(folder)
+            stamps[folder] = status.st_ino, status.st_ctime_ns
+    return stamps

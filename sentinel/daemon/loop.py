@@ -38,6 +38,7 @@ from sentinel.model.errors import SentinelError
 from sentinel.model.views import Remark
 from sentinel.scope.plan import Options
 from sentinel.system import privacy, sd_notify
+from sentinel.system.heap import give_back_freed_memory
 from sentinel.system.platform import HERE
 
 log = logging.getLogger("sentinel")
@@ -69,11 +70,17 @@ class _Loop:
         self._options, self._parts, self._tasks, self._systemd = options, parts, tasks, systemd
         self._store = store = options.store
         self._writer, self._sealer, self._judging = writer, sealer, judging = parts.writer, parts.sealer, parts.judging
-        self._mirror, self._faults = parts.files.mirror, parts.faults
+        self._mirror, self._faults, self._pace = parts.files.mirror, parts.faults, parts.pace
         writer.scrubber.alive = systemd.alive
         threading.excepthook = self._faults.report_thread
         self._watching = FileWatching(
-            parts.plan, parts.files, parts.processes, self._faults, tasks, has_sensor=parts.sensor is not None
+            parts.plan,
+            parts.files,
+            parts.processes,
+            self._faults,
+            tasks,
+            parts.pace,
+            has_sensor=parts.sensor is not None,
         )
         self._outputs = Outputs(options, writer, judging, parts.children)
         self._search_indexer = SearchIndexer(store.path, parts.children)
@@ -125,7 +132,7 @@ class _Loop:
         tasks, settings = self._tasks, self._options.settings
         tasks.post(self._supervise)
         tasks.post(self._watching.poll)
-        for task in (self._check_for_shortage, self._supervise, self._poll):
+        for task in (self._pace.begin_poll, self._check_for_shortage, self._supervise, self._poll, self._tidy):
             tasks.every(settings.poll_seconds, task)
         tasks.every(settings.rescan_seconds, self._rescan)
         tasks.every(settings.heartbeat_seconds, self._beat)
@@ -249,6 +256,8 @@ class _Loop:
 
     def _check_for_shortage(self) -> None:
         """Either fails, which `_attempt` notes, or ends the shortage."""
+        if not (self._pace.thorough or self._shortage):
+            return
         self._mirror.make_room()
         with ExitStack() as cleanup:
             for _ in range(_SPARE_DESCRIPTORS):
@@ -266,13 +275,15 @@ class _Loop:
             source.poll()
 
     def _rescan(self) -> None:
-        if self._sealer.judged and index.fit(self._store.path, self._writer.reader) in _UNFIT:
+        # A large home is looked over less often, which keeps that to a few ten-thousandths of a core.
+        self._rescans_due += 1
+        is_due = self._rescans_due >= min(self._mirror.watched / _RESCANNED_FILES, _MOST_RESCANS_SKIPPED)
+        inspects = (is_due or not self._pace.resting) and self._sealer.judged
+        if inspects and index.fit(self._store.path, self._writer.reader) in _UNFIT:
             self._judging.hurry(clock.now(), inspect=True)
         elif erased_files.is_scrub_pending(self._store.path):
             self._judging.hurry(clock.now())
-        # A large home is looked over less often, which keeps that to a few ten-thousandths of a core.
-        self._rescans_due += 1
-        if self._rescans_due >= min(self._mirror.watched / _RESCANNED_FILES, _MOST_RESCANS_SKIPPED):
+        if is_due:
             self._rescans_due = 0
             self._mirror.rescan()
 
@@ -290,7 +301,7 @@ class _Loop:
         if not intact:
             raise SentinelError(f"{self._store.ledger} was deleted or replaced while Sentinel was writing it.")
         self._watching.poll()
-        if not self._outage:
+        if self._pace.thorough and not self._outage:
             self._writer.append(self._parts.rulebook.changes())
         self._judging.rest(clock.now())
         if self._tasks.stopping:
@@ -300,8 +311,15 @@ class _Loop:
         if quiet:
             self._search_indexer.advance(self._judging.last.size)
 
+    def _tidy(self) -> None:
+        """At rest, gives back the memory that work has left behind."""
+        if self._pace.resting and self._pace.thorough and not self._sealer.busy:
+            self._writer.rest()
+            give_back_freed_memory()
+
     def _health(self) -> Live:
         """On a client's thread."""
+        self._pace.nudge()
         return msgspec.structs.replace(self._live, silent=time.monotonic() - self._turned)
 
     def _describe(self) -> Live:

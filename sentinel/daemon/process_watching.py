@@ -1,4 +1,4 @@
-"""Looks at the watched user's processes: for cleaners every few seconds, and for bystanders at each loss.
+"""Looks at the watched user's processes: for cleaners at the daemon's pace, and for bystanders at each loss.
 
 Both happen on threads, so that sealing does not wait.
 """
@@ -12,8 +12,8 @@ from itertools import count
 
 from sentinel.agents import transcript_paths
 from sentinel.agents.registry import agent_named
-from sentinel.daemon import cleaner_scan
 from sentinel.daemon.cleaner_scan import CleanerScan
+from sentinel.daemon.pace import Pace
 from sentinel.daemon.sources import Source
 from sentinel.host.processes import Processes
 from sentinel.model.entries import Draft, Kind, draft
@@ -27,9 +27,15 @@ _LATER_LOOKS = 3.0  # while the losses go on, since a look takes time from seali
 
 class ProcessSource(Source):
     def __init__(
-        self, processes: Processes, cleaners: CleanerScan, bases: Callable[[], Sequence[Base]], wake: Callable[[], None]
+        self,
+        processes: Processes,
+        cleaners: CleanerScan,
+        bases: Callable[[], Sequence[Base]],
+        wake: Callable[[], None],
+        pace: Pace,
     ) -> None:
         self._processes, self._cleaners, self._bases, self._wake = processes, cleaners, bases, wake
+        self._pace = pace
         self._called = threading.Event()
         self._lock = threading.Lock()
         self._looking = False
@@ -44,6 +50,9 @@ class ProcessSource(Source):
     def notes(self) -> Sequence[Remark]:
         return [Remark(text) for text in self._cleaners.schedules.notes]
 
+    def files_changed(self) -> None:
+        self._pace.stir()
+
     def look_for_bystanders(self) -> None:
         with self._lock:
             self._called.set()
@@ -54,6 +63,8 @@ class ProcessSource(Source):
 
     def poll(self) -> None:
         """Starts the thread that scans for cleaners, or a new one if that has died."""
+        if self._processes.has_agents:
+            self._pace.stir()
         if not (self._scanner and self._scanner.is_alive()):
             self._scanner = threading.Thread(target=self._keep_scanning, name="cleaners", daemon=True)
             with suppress(RuntimeError):  # no thread to be had: the next call tries again
@@ -73,7 +84,7 @@ class ProcessSource(Source):
 
     def _keep_scanning(self) -> None:
         while True:
-            time.sleep(cleaner_scan.SECONDS)
+            self._pace.wait_for_look()
             self.scan_for_cleaners()
 
     def _look(self) -> None:

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 
+from sentinel.daemon.pace import Pace
 from sentinel.daemon.sources import Source
 from sentinel.daemon.worker_link import WorkerLink
 from sentinel.model import clock
@@ -11,8 +12,8 @@ from sentinel.model.entries import Draft
 
 
 class SettingsChanges(Source):
-    def __init__(self, paths: Callable[[], Iterable[str]], judging: WorkerLink) -> None:
-        self._paths, self._judging = paths, judging
+    def __init__(self, paths: Callable[[], Iterable[str]], judging: WorkerLink, pace: Pace) -> None:
+        self._paths, self._judging, self._pace = paths, judging, pace
         self._stamps: dict[str, tuple[int, int]] = {}
         self._changed = False
 
@@ -27,10 +28,11 @@ class SettingsChanges(Source):
         """A round that is under way may have read the file before it changed."""
         return self._changed and not (self._judging.busy or self._judging.failure)
 
-    def catch_up(self) -> None:
-        self.poll()
-
     def poll(self) -> None:
+        if self._pace.thorough:
+            self.catch_up()
+
+    def catch_up(self) -> None:
         before, self._stamps = self._stamps, {}
         for path in self._paths():
             with suppress(OSError, ValueError):  # most do not exist

@@ -14,6 +14,7 @@ from sentinel.daemon.children import Children
 from sentinel.daemon.cleaner_scan import CleanerScan
 from sentinel.daemon.faults import Faults
 from sentinel.daemon.memory_desk import MemoryDesk
+from sentinel.daemon.pace import Pace
 from sentinel.daemon.process_watching import ProcessSource
 from sentinel.daemon.retention_job import RetentionJob
 from sentinel.daemon.sealer import Sealer, start_record
@@ -60,6 +61,7 @@ class Parts:
     judging: WorkerLink
     retention: RetentionJob
     sealer: Sealer
+    pace: Pace
 
 
 @contextmanager
@@ -118,7 +120,7 @@ def _start(options: Options, plan: Plan, tasks: Tasks, live: bool, cleanup: Exit
     exclusion = HostExclusion(plan, bases.copy)
     processes = Processes(plan.owner, lambda exe, argv: agent_of_process(exe, argv) is not None, exclusion.actor)
     patrol = CleanerScan(plan, processes, bases.copy, ledger, exclusion.keeps)
-    looks = ProcessSource(processes, patrol, bases.copy, tasks.wake)
+    looks = ProcessSource(processes, patrol, bases.copy, tasks.wake, pace := Pace())
     mirror = Mirror(
         plan.owner,
         ledger,
@@ -138,16 +140,20 @@ def _start(options: Options, plan: Plan, tasks: Tasks, live: bool, cleanup: Exit
         from sentinel.daemon.witness_source import WitnessSource  # a scan starts sooner without these
         from sentinel.scope.excluded_reports import ReportExclusion
 
+        def heard() -> None:
+            pace.stir()
+            tasks.wake()
+
         reports = ReportExclusion(plan.folders.exclusions, bases.copy, exclusion.actor)
         desk = MemoryDesk(options, plan, children)
         witness = WitnessSource(
-            options, plan, processes, reports, mirror.masks, bases.copy, files.add_base, tasks.wake, desk.take
+            options, plan, processes, reports, mirror.masks, bases.copy, files.add_base, heard, desk.take
         )
         cleanup.callback(witness.close)
     others: list[Source] = [source for source in (logs, sensor, looks, witness) if source]
 
     judging = cleanup.enter_context(closing(WorkerLink(store.path, beat.judged, children, tasks.wake)))
-    others += [SettingsChanges(files.memory.settings, judging)] if live else []
+    others += [SettingsChanges(files.memory.settings, judging, pace)] if live else []
     retention = RetentionJob(store, settings, writer, mirror, judging, live=live)
     accesses = AgentsAccesses(plan, ledger, processes, live=live)
     sealer = Sealer(
@@ -177,7 +183,20 @@ def _start(options: Options, plan: Plan, tasks: Tasks, live: bool, cleanup: Exit
         sensor.watch(files.memory.sensed())
     sources = (*others, files)
     return Parts(
-        plan, writer, children, reported, sources, files, logs, sensor, processes, rulebook, judging, retention, sealer
+        plan,
+        writer,
+        children,
+        reported,
+        sources,
+        files,
+        logs,
+        sensor,
+        processes,
+        rulebook,
+        judging,
+        retention,
+        sealer,
+        pace,
     )
 
 

@@ -11,6 +11,7 @@ from typing import TypeVar
 from sentinel.model.clock import STEADY
 
 _SLICE_SECONDS = 0.01  # for posted tasks, between two steps of sealing
+_EARLY = 0.05  # the share of its interval by which a timer runs early, with another, to save a wake-up
 
 Task = Callable[[], object]
 _Result = TypeVar("_Result")
@@ -70,7 +71,8 @@ class Tasks:
             yield task
             while time.monotonic() < deadline:
                 yield self._queue.get_nowait()
-        for timer in self._timers:
-            if (now := steady()) >= timer.due:
+        now = steady()
+        for timer in self._timers if any(now >= each.due for each in self._timers) else ():
+            if now >= timer.due - timer.seconds * _EARLY:
                 timer.due = now + timer.seconds
                 yield timer.task

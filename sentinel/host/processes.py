@@ -36,11 +36,16 @@ class Processes:
     def __init__(self, uid: int, is_agent: IsAgent, screen: Callable[[Actor], Actor] = lambda actor: actor) -> None:
         """`screen` takes out what may not be sealed."""
         self._uid, self._is_agent, self._screen = uid, is_agent, screen
-        self._examined: dict[int, int] = {}
+        self._examined = set[int](), set[int]()  # all that there were at the last look, and those that were new
         self._first_seen: dict[int, float] = {}
         self._agents: dict[int, tuple[Actor, float]] = {}  # each with when it was last known to live
         self._listed: tuple[bytes | None, float, set[int]] = None, 0, set()
         self._lock = threading.Lock()
+
+    @property
+    def has_agents(self) -> bool:
+        """As of the last glance."""
+        return bool(self._agents)
 
     def bystanders(self, words: Collection[str]) -> Bystanders:
         """The agents, and the processes whose arguments, script or folder hold one of the words."""
@@ -124,11 +129,16 @@ class Processes:
         actor = self._screen(Actor(process, tuple(ancestors)))
         return Actor(actor.process, tuple(msgspec.structs.replace(each, cwd=None) for each in actor.ancestors))
 
-    def new_agents(self) -> Iterator[tuple[Process, dict[str, str]]]:
-        """Agents that started lately, with their environments. Those are for finding folders, and never sealed."""
+    def new_agents(self, on_any: Callable[[], None]) -> Iterator[tuple[Process, dict[str, str]]]:
+        """Agents that started lately, with their environments. Those are for finding folders, and never sealed.
+
+        `on_any` is called for each new process of the user's, agent or not.
+        """
         # Twice each, since a process may be caught between its fork and its exec.
-        self._examined = {pid: self._examined.get(pid, 0) + 1 for pid in self.known_pids()}
-        for handle in self._own([pid for pid, times in self._examined.items() if times <= 2]):
+        pids, (before, again) = self.known_pids(), self._examined
+        self._examined = pids, (new := set() if pids is before else pids - before)
+        for handle in self._own(new | again):
+            on_any()
             with suppress(*_UNREADABLE):  # it ended, or only a privileged process may look
                 process = self._describe(handle, with_script=False)
                 if self._is_agent(process.exe, process.argv):

@@ -2,7 +2,6 @@
 
 import json
 import os
-import plistlib
 import pwd
 import re
 import shlex
@@ -147,6 +146,8 @@ def _unit(path: str, raw: bytes) -> Iterator[Job]:
 
 
 def _launch_agent(path: str, raw: bytes) -> Iterator[Job]:
+    import plistlib  # it brings an XML parser, which only macOS needs
+
     try:
         job = plistlib.loads(raw)
     except Exception as error:  # plistlib lets through whatever its handlers raise, such as IndexError

@@ -175,6 +175,11 @@ class Writer:
             self._retired.pop()
         self.scrubber.advance()
 
+    def rest(self) -> None:
+        """Lets go of what it keeps only for speed."""
+        self.reader.forget_bodies()
+        self._db.execute("PRAGMA shrink_memory")
+
     def empty_wal(self) -> bool:
         """Move every commit into the main file. False if a reader or the disk is in the way."""
         return database.empty_wal(self._db)

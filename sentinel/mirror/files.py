@@ -49,6 +49,7 @@ class Files:
     def adopt(self, root: Root, histories: Iterable[FileHistory]) -> None:
         for history in sorted(histories, key=lambda history: history.present):
             name = os.fsdecode(to_bytes(history.location.name))
+            name = history.location.name if name == history.location.name else name  # one copy in memory
             if root.name_of(root.path_of(name)) is not None and (handling := root.handling(name)):
                 tracked = Tracked(Item(root, name, handling), history, self.out)
                 self.by_path[tracked.item.path] = tracked

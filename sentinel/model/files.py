@@ -6,6 +6,7 @@ extends the generation that was begun or resumed last; every record says in `at`
 
 from bisect import bisect_right
 from collections.abc import Callable, Collection, Iterable, Iterator
+from sys import intern
 from typing import Annotated, Literal, Protocol
 
 import msgspec
@@ -17,7 +18,7 @@ _GAP_SHOWN = 4096
 _FEW_RANGES = 16
 
 
-class Location(msgspec.Struct, frozen=True):
+class Location(msgspec.Struct, frozen=True, gc=False):
     """Where a file lies: `name` below the folder `base`, which is relative to the home unless it is outside."""
 
     agent: str
@@ -29,14 +30,14 @@ class Location(msgspec.Struct, frozen=True):
         return f"{self.base}/{self.name}" if self.base else self.name
 
 
-class Fingerprint(msgspec.Struct, frozen=True, array_like=True):
+class Fingerprint(msgspec.Struct, frozen=True, array_like=True, gc=False):
     inode: int
     size: int
     mtime_ns: int
     ctime_ns: int
 
 
-class _Record(msgspec.Struct, frozen=True, omit_defaults=True):
+class _Record(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     at: int
 
 
@@ -201,7 +202,8 @@ class FileHistory:
 
     def __init__(self, stream: bytes, location: Location) -> None:
         self.stream = stream
-        self.location = location
+        # The daemon keeps one of these for every file, and thousands lie in one folder.
+        self.location = Location(intern(location.agent), intern(location.base), location.name)
         self.generations = [Generation()]
         self.growing = 1
         self.present = True

@@ -57,6 +57,12 @@ class Folders:
         yield from (self.base(*each) for each in moved_folders.present(self._possible))
         yield from self._bases(AGENTS[Other.name], self._settings.extra_folders)
 
+    def lookouts(self) -> set[str]:
+        """The few folders of which one changes when an absent agent's appears."""
+        return moved_folders.nearest_folders(
+            f"{folder}/{top}" for agent, folder in self._possible for top in agent.watched
+        )
+
     def unmatched(self) -> tuple[str, ...]:
         """A note for each path in the settings that names no folder."""
         settings = self._settings

@@ -29,6 +29,17 @@ def present(candidates: Iterable[tuple[Agent, str]]) -> Iterator[tuple[Agent, st
             yield agent, folder
 
 
+def nearest_folders(paths: Iterable[str]) -> set[str]:
+    """For each absolute path, the lowest folder above it that exists."""
+
+    @cache
+    def nearest(path: str) -> str:
+        found = nearest(above) if (above := path.rpartition("/")[0]) else ""
+        return path if found == above and os.path.isdir(path) else found
+
+    return {nearest(path.rpartition("/")[0]) or "/" for path in paths}
+
+
 def set_for(
     agent: Agent, home: str, owner: int, environ: Mapping[str, str], cwd: str | None, argv: Sequence[str] = ()
 ) -> Iterator[str]:

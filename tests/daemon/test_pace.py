@@ -1,0 +1,77 @@
+"""What the daemon still looks at while it rests, and what ends the rest."""
+
+import os
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from sentinel.config import Settings
+from sentinel.daemon.pace import Pace
+from sentinel.daemon.tasks import Tasks
+from sentinel.host.processes import Processes
+from sentinel.scope.folders import Folders
+from tests.rig.waiting import PATIENCE_SECONDS
+
+
+def polls(pace, count):
+    """How many of them are thorough."""
+    return sum(pace.begin_poll() or pace.thorough for _ in range(count))
+
+
+@pytest.fixture
+def resting():
+    pace = Pace()
+    assert (polls(pace, 24), pace.resting) == (24, True)
+    pace.wait_for_look()
+    return pace
+
+
+def test_at_rest_one_poll_in_twelve_is_thorough(resting):
+    assert polls(resting, 120) == 10
+
+
+def test_a_nudge_is_worth_one_thorough_poll_and_work_ends_the_rest(resting):
+    resting.nudge()
+    assert (polls(resting, 5), resting.resting) == (1, True)
+    resting.stir()
+    assert (polls(resting, 5), resting.resting) == (5, False)
+
+
+@pytest.mark.parametrize(
+    "cause", [Pace.stir, lambda pace: pace.nudge() or polls(pace, 1), lambda pace: polls(pace, 12)]
+)
+def test_the_search_for_cleaners_wakes_from_rest(resting, cause):
+    with ThreadPoolExecutor() as pool:
+        waiting = pool.submit(resting.wait_for_look)
+        cause(resting)
+        try:
+            waiting.result(PATIENCE_SECONDS)
+        finally:
+            resting.stir()
+
+
+def test_each_new_process_of_the_users_is_noticed_twice(sentinel, home):
+    processes, noticed = Processes(home.owner, lambda *_: False), []
+    list(processes.new_agents(lambda: None))
+    with sentinel.shell("sleep 900") as shell:
+        for _ in range(3):
+            list(processes.new_agents(lambda: noticed.append(shell.pid)))
+    assert len(noticed) == 2 if os.geteuid() == 0 else len(noticed) >= 2
+
+
+def test_whatever_makes_an_absent_agents_folder_changes_a_lookout(home):
+    folders = Folders(str(home.path), Settings(), home.owner)
+    assert folders.lookouts() == {str(home.path)}
+    home.folder(".config/Code/User")
+    assert folders.lookouts() >= {str(home / name) for name in ("", ".config", ".config/Code/User")}
+
+
+def test_a_timer_that_is_nearly_due_runs_with_one_that_is(monkeypatch):
+    now, tasks = [0.0], Tasks()
+    monkeypatch.setattr("sentinel.daemon.tasks.steady", lambda: now[0])
+    for seconds in (59, 60, 600):
+        tasks.every(seconds, seconds)
+    now[0] = 58.9
+    assert list(tasks.due(0)) == []
+    now[0] = 59
+    assert list(tasks.due(0)) == [59, 60]
