@@ -49,11 +49,11 @@ NAMES = (  # how the path of such a file ends
     "managed-settings.json",
     *(".vscode/settings.json", "Code/User/settings.json"),  # mostly the editor's own, so they are not sealed
 )
-_NAMED = re.compile("(^|/)({})$".format("|".join(re.escape(name).replace(r"\*", "[^/]*") for name in NAMES)))
+_NAMED = re.compile("/({})$".format("|".join(re.escape(name).replace(r"\*", "[^/]*") for name in NAMES)))
 
 
 def is_settings(path: str) -> bool:
-    return bool(_NAMED.search(path[-400:]))
+    return bool(_NAMED.search("/" + path[-400:]))
 
 
 def files(home: str, bases: Iterable[Base], projects: Iterable[str]) -> Iterator[Location]:

@@ -12,7 +12,7 @@ from sentinel.model.runs import Horizon
 
 
 def test_a_pool_leaves_out_no_call_that_a_rule_matches(sentinel, home, monkeypatch):
-    home.session("ls", "rm -rf ~/.claude/projects", *(f"echo {number}" for number in range(20)))
+    home.session("ls", "rm -rf ~/.claude/projects", *(f"echo $n{number}" for number in range(20)))
     home.session("ln -s ~/.claude/projects /tmp/p", "git status", "rm -rf /tmp/p/")
     written = {"file_path": f"{home.path}/.claude/settings.json", "content": '{"cleanupPeriodDays": 0}'}
     use = {"type": "tool_use", "id": "toolu_01a2b3c4d5e6", "name": "Write", "input": written}
@@ -30,5 +30,6 @@ def test_a_pool_leaves_out_no_call_that_a_rule_matches(sentinel, home, monkeypat
 
     alone = concluded()
     monkeypatch.setattr(sifting_pool, "_WORTH_A_POOL", 1)
-    monkeypatch.setattr(sifting_pool, "_BATCH", 3)
+    monkeypatch.setattr(sifting_pool, "_BATCH", 1)
+    monkeypatch.setattr(sifting_pool, "_AHEAD", 2)  # so that this process takes the others
     assert concluded() == alone and len(alone) == 3

@@ -78,28 +78,41 @@ class Commands:
         cut: bool = False,
     ) -> Sifted | None:
         """Of a script, or else of a program's arguments, and of the files and hosts that the call's tool names."""
+        if not cut and self.is_harmless(cwd, script, links, argv, call):
+            return None
         powershell = bool(call and POWERSHELL.search(call.tool))
         paths, uses = (call.paths, call.uses) if call else (None, None)
         # A call and the shell that ran it share a key, so that their command is read once.
         key = blake2s(encode((cwd, script, links, argv, paths, uses, powershell, cut)), digest_size=16).digest()
         if key in self._known:
             return self._known[key]
-        text = " ".join([script or "", *argv, paths or "", uses or ""])
-        is_screened = not (powershell or cut or "send " in (uses or "") or _may_follow(links, text, cwd))
-        sifted, is_lasting = None, True
-        if not (is_screened and self._screen.is_harmless(text, cwd)):
-            reading = self._targets.reading(cwd, links)
-            reading.cut = cut
-            if script:
-                reading.script(script, tool=call.tool if call else "")
-            elif argv:
-                reading.command(argv)
-            of_tool = list(self._of_tool(call, reading)) if call else []
-            is_lasting = not any(each.target_kind in ("transcript", *_CONFIGURING) for each in of_tool)
-            sifted = self._sifted([*self._of_command(reading), *of_tool], reading.cut)
-        if is_lasting:  # or another call on that path may write something else
+        reading = self._targets.reading(cwd, links)
+        reading.cut = cut
+        if script:
+            reading.script(script, tool=call.tool if call else "")
+        elif argv:
+            reading.command(argv)
+        of_tool = list(self._of_tool(call, reading)) if call else []
+        sifted = self._sifted([*self._of_command(reading), *of_tool], reading.cut)
+        # Another call on such a path may write something else.
+        if not any(each.target_kind in ("transcript", *_CONFIGURING) for each in of_tool):
             self._remember(key, sifted)
         return sifted
+
+    def is_harmless(
+        self,
+        cwd: str | None,
+        script: str | None,
+        links: Mapping[str, shell.Link],
+        argv: tuple[str, ...] = (),
+        call: Called | None = None,
+    ) -> bool:
+        """True only if `read` would find nothing. It goes by the words alone."""
+        paths, uses = (call.paths or "", call.uses or "") if call else ("", "")
+        text = " ".join([script or "", *argv, paths, uses])
+        if "send " in uses or (call and POWERSHELL.search(call.tool)) or _may_follow(links, text, cwd):
+            return False
+        return self._screen.is_harmless(text, cwd)
 
     def _sifted(self, actions: list[Action], cut: bool) -> Sifted | None:
         actions = list(dict.fromkeys(actions)) or ([Action("run")] if cut else [])

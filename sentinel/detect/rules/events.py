@@ -60,7 +60,7 @@ class Events:
         if "tool_call" in categories or sieve.reads_commands:
             calls = chain(self._activity.calls(stretch), self._activity.unrecorded_calls(stretch))
             asked = ((call, self._links.before(call.time, call.number)) for call in calls)
-            for call, links in worth_reading(asked, self._targets, sieve):
+            for call, links in worth_reading(asked, commands, self._targets, sieve):
                 yield from commands.of_call(call, links)
         if stretch.session is None:
             yield from self._of_host(stretch, stretch, commands, sieve)

@@ -16,7 +16,11 @@ from sentinel.shell.wrappers import INTERPRETER
 
 _UNQUOTED = str.maketrans(dict.fromkeys("'\"\\") | dict.fromkeys(";&|()<>=@:,", " "))
 _INERT = re.compile(r"\\\n|\$\?|\$\(cat <<")  # the last only begins a text, as in a commit's message
-_COMPUTES = re.compile(r"[$`\0]|\{[^{}\s,]{0,200},|\b(cd|pushd)[ \t'\"]*(-|[;&|)}#<>\n]|\d>|$)|/dev/(tcp|udp)/")
+_BRACES = re.compile(r"\{[^{}\s,]{0,200},")
+_UNNAMED_FOLDER = re.compile(r"\b(cd|pushd)[ \t'\"]*(-|[;&|)}#<>\n]|\d>|$)")
+# It runs a file or a module. A path in code comes after one of the marks, so without them the text holds no such code.
+_RUNS_A_FILE = re.compile(r"(?<![^ ])(python[\d.]*|node)(?= (-m )?[\w.][\w./-]*( |$))")
+_MARKS_OF_CODE = re.compile(r"""['"}\\]""")
 _TELLING = SENDING_WORDS | {"eval", "xargs", "parallel", "crontab", "ssh-import-id", "push"}
 _OTHER_LANGUAGE = re.compile(f"{INTERPRETER.pattern}|(?i:{powershell.POWERSHELL.pattern})")
 _UNNAMED = "\x01"  # stands for any program that no rule names
@@ -35,8 +39,10 @@ class Screen:
         if not self._is_usable or len(command) > _LONGEST or powershell.resembles(command):
             return False
         text = _INERT.sub("", command)
-        if _COMPUTES.search(text) or (len(text) > 2 * _DEEPEST and _may_nest(text)):
+        if _computes(text) or (len(text) > 2 * _DEEPEST and _may_nest(text)):
             return False
+        if ("python" in text or "node" in text) and not _MARKS_OF_CODE.search(command):
+            text = _RUNS_A_FILE.sub(lambda found: found[0] if self._is_named(found[0]) else "", text)
         words = {*text.translate(_UNQUOTED).split(), cwd or "."} - self._plain
         if len(self._plain) > _REMEMBERED:
             self._plain.clear()
@@ -46,14 +52,13 @@ class Screen:
             self._plain.add(word)
         return True
 
+    def _is_named(self, name: str) -> bool:
+        return bool(self._named.fullmatch(name)) and self._is_awaited(name)
+
     def _is_plain(self, word: str) -> bool:
         name = word.rpartition("/")[2].removesuffix("+")
-        if name in _TELLING or _OTHER_LANGUAGE.fullmatch(name):
+        if name in _TELLING or _OTHER_LANGUAGE.fullmatch(name) or self._is_named(name):
             return False
-        if self._named.fullmatch(name) and self._is_awaited(name):
-            return False
-        if word.isalnum() or word in ("-", "--"):
-            return True
         # An option may have its value attached.
         return not re.search(r"[/.~]", word) if word[0] == "-" else self._targets.is_ordinary(word)
 
@@ -62,6 +67,13 @@ class Screen:
         actions = [Action(effect, name) for effect in CATEGORY_OF if effect not in ("set", "contact", "send")]
         actions += [Action("contact", name, target_kind=kind) for kind in ("loopback", "private", "remote")]
         return any(self._sieve.passes(each, False) for each in (*actions, Action("set", variable=name)))
+
+
+def _computes(text: str) -> bool:
+    """Looking for a fixed text is far quicker than a pattern that begins with a choice."""
+    if "$" in text or "`" in text or "\0" in text or "/dev/tcp/" in text or "/dev/udp/" in text:
+        return True
+    return bool(_BRACES.search(text) or (("cd" in text or "pushd" in text) and _UNNAMED_FOLDER.search(text)))
 
 
 def _may_nest(text: str) -> bool:

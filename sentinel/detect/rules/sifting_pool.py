@@ -1,11 +1,11 @@
-"""Has other processes read a long run of calls, so that this one reads only those that a rule may match."""
+"""Shares the parsing of a long run of calls with other processes, which say only whether a rule may match each."""
 
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import ExitStack, closing
 from functools import partial
-from itertools import chain, compress, islice
+from itertools import compress, islice
 
 from sentinel.agents.file_changes import Change
 from sentinel.detect.rules.commands import Commands
@@ -14,29 +14,45 @@ from sentinel.detect.rules.targets import Targets
 from sentinel.index.rule_inputs import Called
 from sentinel.model.rules import Rule
 from sentinel.shell import Link
-from sentinel.system.process_pool import SIZE, Process, result
+from sentinel.system.process_pool import SIZE, Process, Setup, result
 
-_WORTH_A_POOL = 12_000  # calls. Fewer are read before one has paid for its start
-_BATCH = 1000
+_WORTH_A_POOL = 3000  # different commands to parse. Fewer are read before a process has paid for its start
+_BATCH = 250
+_AHEAD = 3  # batches for each process
+_MOST_WAITING = 20 * SIZE  # batches
 Asked = tuple[Called, Mapping[str, Link]]  # with the links that existed then
 
 
-def worth_reading(calls: Iterator[Asked], targets: Targets, sieve: Prefilter) -> Iterator[Asked]:
+def worth_reading(calls: Iterator[Asked], commands: Commands, targets: Targets, sieve: Prefilter) -> Iterator[Asked]:
     """In their order, less some that yield no event."""
-    first = [] if "tool_call" in sieve.categories else list(islice(calls, _WORTH_A_POOL))
-    calls = chain(first, calls)
-    if len(first) < _WORTH_A_POOL:
+    if "tool_call" in sieve.categories:
         yield from calls
         return
+    calls = (
+        (call, links) for call, links in calls if not commands.is_harmless(call.cwd, call.command, links, (), call)
+    )
+    different: set[int] = set()
+    for call, links in calls:
+        yield call, links
+        different.add(hash(call.command))
+        if len(different) >= _WORTH_A_POOL:
+            yield from _sifted(calls, commands, partial(_Sifter, targets, sieve.rules))
+            return
+
+
+def _sifted(calls: Iterator[Asked], commands: Commands, setup: Setup) -> Iterator[Asked]:
+    """This process takes the batches for which the others have no room."""
     with ExitStack() as cleanup:
-        pool = [cleanup.enter_context(closing(Process(partial(_Sifter, targets, sieve.rules)))) for _ in range(SIZE)]
-        given: deque[tuple[list[Asked], Future[bytes]]] = deque()
+        pool = [cleanup.enter_context(closing(Process(setup))) for _ in range(SIZE - 1)]
+        given: deque[tuple[list[Asked], Future[bytes] | None]] = deque()
         while (batch := list(islice(calls, _BATCH))) or given:
-            if batch:
-                given.append((batch, min(pool, key=lambda each: each.load).submit(batch)))
-            if not batch or len(given) > 2 * SIZE:
+            if batch and (process := min(pool, key=lambda each: each.load)).load < _AHEAD:
+                given.append((batch, process.submit(batch)))
+            elif batch:
+                given.append(([each for each in batch if next(commands.of_call(*each), None)], None))
+            while given and (not batch or len(given) > _MOST_WAITING or not given[0][1] or given[0][1].done()):
                 oldest, future = given.popleft()
-                yield from compress(oldest, result(future))
+                yield from compress(oldest, result(future)) if future else oldest
 
 
 class _NeedsItsRecord(Exception):

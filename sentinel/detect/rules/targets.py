@@ -31,7 +31,9 @@ _AUDIT = re.compile(r"/(etc|var/log)/audit(/|$)")
 _STARTUP_VARIABLES = "|".join(["BASH_ENV", *(name for agent in AGENTS.values() for name in agent.startup_variables)])
 _STARTUP = re.compile(rf"\$\{{?({_STARTUP_VARIABLES})\}}?$")
 # Wherever one of these lies, a file right in it may be of a known kind.
-_TELLING_FOLDERS = {".ssh", "LaunchAgents", "LaunchDaemons", *(part for name in NAMES for part in name.split("/")[:-1])}
+_TELLING_FOLDERS = {".ssh", *(part for name in NAMES for part in name.split("/")[:-1] if part[0] == ".")}
+_LAUNCH_FOLDERS = frozenset({"LaunchAgents", "LaunchDaemons"})
+_ABOVE_SETTINGS = tuple({"/" + name[:at] for name in NAMES for at, mark in enumerate(name) if mark == "/"})
 _SYSTEM_FOLDERS = frozenset("etc opt var run lib usr proc root home Users Library".split())
 _VARIABLES = {
     agent.variable: f"~/{agent.folder}" for agent in AGENTS.values() if agent.variable and not agent.variable_is_parent
@@ -91,12 +93,16 @@ class Targets(Paths):
 
         A relative path is taken to begin in an ordinary folder.
         """
+        if word.isalnum():
+            return f"/{word}" not in _ABOVE_SETTINGS
         path = self.resolve(word, None)
         parts = path.split("/")
         if ".." in parts or path.endswith((".pem", ".key")) or secret_within(path) or is_settings(path):
             return False
-        for part in parts if "*" in path else parts[-2:]:
-            if any(_covers(part, name) for name in _TELLING_FOLDERS if part[:1] == "." or part == name):
+        if f"/{path}".endswith(_ABOVE_SETTINGS):
+            return False
+        for part in parts if _UNCERTAIN.search(path) else parts[-2:]:
+            if part in _LAUNCH_FOLDERS or (part[:1] == "." and any(_covers(part, name) for name in _TELLING_FOLDERS)):
                 return False
         if path[0] not in "/~":
             return True
