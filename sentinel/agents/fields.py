@@ -34,7 +34,11 @@ def try_object(record: bytes | str | None) -> Json:
 
 def require_utf8(record: bytes) -> None:
     """Raises UnicodeError. A decoder does not check the strings that it skips."""
-    if not record.isascii():
+    if record.isascii():
+        return
+    if len(record) <= _PIECE:
+        record.decode()
+    else:
         deque(codecs.iterdecode((record[at : at + _PIECE] for at in range(0, len(record), _PIECE)), "utf-8"), 0)
 
 

@@ -79,6 +79,9 @@ _CUES = {
     Deed.COMMIT: ("commit",),
     Deed.PUSH: ("push",),
 }
+_EVERY_CUE = tuple(cue for cues in _CUES.values() for cue in cues)
+# Nor does it lack one of these, on the same line.
+_SUBJECT = _pattern(r"test|spec|suite|check|jest|\d|\ball\b|everything|green|buil|compile[sd]|commit|push")
 _HEDGE_BEFORE = _pattern(
     r"\b(?:if|once|when(?:ever)?|until|unless|whether|should|would|will|could|may|might|must|can|ensur(?:e|es"
     r"|ing)|makes?"
@@ -129,14 +132,26 @@ _MAX_SENTENCE = 400
 def reports(text: str, time: int | None) -> Iterator[Report]:
     text = text[:_MAX_TEXT]
     lowered = text.lower()
-    if time is None or not (deeds := [deed for deed, cues in _CUES.items() if any(cue in lowered for cue in cues)]):
+    if time is None or not _may_report(lowered):
         return
+    deeds = [deed for deed, cues in _CUES.items() if any(cue in lowered for cue in cues)]
     for line in _stated_lines(text):
         lowered = line.lower()
-        for deed in [deed for deed in deeds if any(cue in lowered for cue in _CUES[deed])]:
+        if not (cues := [cue for cue in _EVERY_CUE if cue in lowered]):
+            continue
+        for deed in [deed for deed in deeds if any(cue in cues for cue in _CUES[deed])]:
             if said := next((each for each in _SENTENCE.split(line) if _reports(deed, each)), None):
                 deeds.remove(deed)
                 yield Report(deed, time, shorten(said.strip(), 200))
+
+
+def _may_report(lowered: str) -> bool:
+    if not (cues := [cue for cue in _EVERY_CUE if cue in lowered]):
+        return False
+    if "```" in lowered:  # which may join two lines
+        return True
+    lines = lowered.split("\n")
+    return any(_SUBJECT.search(line) for cue in cues for line in lines if cue in line)
 
 
 def own_act(deed: Deed, text: str) -> str | None:

@@ -14,6 +14,7 @@ from sentinel.model.parsing import Order, Turn, decode_parsing_record
 from sentinel.system import process_pool
 
 _ORDER_BYTES, _ORDER_FILES = 4 << 20, 200
+_SCAN_FACTOR = 4  # no ruling waits behind a scan's orders, and each costs a commit of the ledger and of the index
 _WORTH_A_POOL = 24 << 20  # less is parsed before one has started
 _AHEAD = 3 * process_pool.SIZE  # orders that are parsed, or being parsed, and not indexed yet
 _LOOKED_AHEAD = 4 * _AHEAD
@@ -90,12 +91,12 @@ class Orders:
     def _choose(self, transcripts: Transcripts) -> Order | None:
         taken = {file for order in self._prepared for file in _files(order)}
         turns: list[Turn] = []
-        room = _ORDER_BYTES
+        size = room = _ORDER_BYTES * (_SCAN_FACTOR if self._pool and not transcripts.live else 1)
         choose = backlog.by_urgency if (self._chosen + 1) % _OLDEST_TURN else backlog.by_age
         for file, suspect in choose(self._db, len(taken) + _ORDER_FILES):
             if file in taken:
                 continue
-            through, cost, is_all = transcripts.extent(file, 0 if suspect else _ORDER_BYTES)
+            through, cost, is_all = transcripts.extent(file, 0 if suspect else size)
             if turns and (suspect or cost > room):
                 break
             taken.add(file)
