@@ -13,7 +13,7 @@ from sentinel.daemon.retention_job import RetentionJob
 from sentinel.daemon.sources import FileSource, Source
 from sentinel.daemon.worker_link import WorkerLink
 from sentinel.index.rulings import decode_ruling
-from sentinel.ledger.writer import Writer
+from sentinel.ledger.writer import CannotWrite, Writer
 from sentinel.model import clock
 from sentinel.model.clock import SECOND
 from sentinel.model.entries import Draft, Kind, draft
@@ -28,6 +28,7 @@ _PARSED_AT_ONCE = 2 << 20
 # While the store cannot be written: how much the mirror takes in before it is restrained, and before it stops.
 _HELD_FREELY, _HELD_AT_MOST = 32 << 20, 64 << 20
 _HELD_OF_THE_HOST = 32 << 20
+_IMPORT_SECONDS = 0.3  # for which a scan seals large files, and attends to nothing else
 _QUIET, _LONGEST_WAIT = SECOND // 2, 10 * SECOND
 
 
@@ -89,7 +90,7 @@ class Sealer:
         writer.flush()
         self._held_of_the_host = 0
         self._mirror.reset_intake()
-        writer.append(observed := self._from_files())
+        writer.append(observed := self._from_files() if self._live else self._import_bulk())
         if observed:
             for source in self._others:
                 source.files_changed()
@@ -169,6 +170,23 @@ class Sealer:
         before = self._mirror.intake
         drafts = self._exclude(self._files.take(unwritten=unwritten))
         return [*self._deferral.switch(self._mirror.intake - before), *drafts] if drafts else []
+
+    def _import_bulk(self) -> list[Draft]:
+        """Each batch is packed while the one before it is written. Returns the last, which is still to be sealed."""
+        writer, deadline = self._writer, time.monotonic() + _IMPORT_SECONDS
+        writer.pack_ahead(drafts := self._from_files())
+        while drafts and self._mirror.has_bulk and time.monotonic() < deadline:
+            writer.pack_ahead(following := self._from_files(unwritten=True))
+            if not following:
+                break
+            try:
+                writer.append(drafts)
+            except CannotWrite:
+                writer.hold(following)
+                raise
+            self._mirror.forget_all_but_last()
+            drafts = following
+        return drafts
 
     def _seal_unjudged(self, drafts: list[Draft]) -> None:
         before = self._writer.size

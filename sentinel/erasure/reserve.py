@@ -25,8 +25,10 @@ def fill(store: Path, size: int) -> None:
     with suppress(OSError):  # without it, erasing needs some free room
         missing = min(size, room(store) // 4) - _held(store)
         with open(os.open(store / FILE_NAME, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600), "wb") as file:
+            # A file system may compress zeros away, and keep equal blocks once. So each step begins a byte further.
+            noise = os.urandom(STEP + missing // STEP) if missing > 0 else b""
             for start in range(0, missing, STEP):
-                file.write(os.urandom(min(STEP, missing - start)))  # a file system may compress zeros away
+                file.write(noise[start // STEP :][: min(STEP, missing - start)])
 
 
 def room(store: Path) -> int:

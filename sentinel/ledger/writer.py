@@ -14,10 +14,11 @@ import os
 import sqlite3
 from collections import OrderedDict, deque
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager, suppress
 from copy import deepcopy
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -90,6 +91,7 @@ class Writer:
         self._retired: list[Verifier] = []
         self.scrubber = Scrubber(store, connection)
         self._pool = ThreadPoolExecutor(min(4, os.cpu_count() or 1), "pack")
+        self._ahead: dict[int, tuple[Draft, Future[_Sealed]]] = {}  # by the identity of each draft, which is thus kept
 
     @classmethod
     def create(cls, store: Path, now: Callable[[], int] = clock.now) -> None:
@@ -151,6 +153,12 @@ class Writer:
         else:
             self.hold(drafts)
             self.flush()
+
+    def pack_ahead(self, drafts: Iterable[Draft]) -> None:
+        """Begin on the large bodies of drafts that will be sealed next. Those are packed against no other."""
+        for item in drafts:
+            if len(item.body) >= WINDOW:
+                self._ahead[id(item)] = item, self._pool.submit(_seal_body, item.body, None)
 
     def hold(self, drafts: Sequence[Draft]) -> None:
         """Give the drafts their places and their time, and leave them in memory for `flush` to write."""
@@ -314,6 +322,8 @@ class Writer:
             if known := self.reader.stream_end(stream):
                 self._streams[stream] = _StreamEnd(*known)
         unkept = unkept or {}
+        for n in unkept:
+            self._ahead.pop(id(drafts[n]), None)
         sealed = self._sealed([(self.size + n, streams[n], item) for n, item in enumerate(drafts) if n not in unkept])
         time = self._now()
         new_streams: list[_Row] = []
@@ -378,9 +388,12 @@ class Writer:
     def _sealed(self, kept: list[tuple[int, bytes, Draft]]) -> Iterator[_Sealed]:
         """A few at a time, since each holds on to its window until it is packed."""
         for start in range(0, len(kept), _PACKED_AT_ONCE):
-            shares = list(_shares((each[2].body, self._link(*each)) for each in kept[start : start + _PACKED_AT_ONCE]))
-            for share in (self._pool.map if len(shares) > 1 else map)(_seal_bodies, shares):
-                yield from share
+            some = kept[start : start + _PACKED_AT_ONCE]
+            bodies = [(each[2].body, self._link(*each), self._ahead.pop(id(each[2]), None)) for each in some]
+            shares = list(_shares((body, base) for body, base, ahead in bodies if not ahead))
+            others = chain.from_iterable((self._pool.map if len(shares) > 1 else map)(_seal_bodies, shares))
+            for _, _, ahead in bodies:
+                yield ahead[1].result() if ahead else next(others)
 
     def _own_stream(self, kind: Kind) -> bytes:
         if kind not in self._own_streams:
@@ -404,8 +417,8 @@ class Writer:
         """The chain to pack this body against, if any. The body becomes that chain's end."""
         if item.kind not in CHAINED_KINDS:
             return None
-        chain = self._chains.pop((stream, item.kind), None)
-        base = chain if chain and chain.takes(item.body) else None
+        last = self._chains.pop((stream, item.kind), None)
+        base = last if last and last.takes(item.body) else None
         window = RECORD_WINDOW if item.kind is Kind.VERDICT else WINDOW
         self._chains[stream, item.kind] = Chain.after(base, number, item.body, window)
         if len(self._chains) > _OPEN_CHAINS:

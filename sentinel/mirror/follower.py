@@ -292,6 +292,10 @@ class Mirror:
             self._files.looked, self._rescan_began = self._rescan_began, None
         return out.take()
 
+    def forget_all_but_last(self) -> None:
+        """Of what the steps returned, only that of the last is not in the ledger yet."""
+        self._files.out.forget_all_but_last()
+
     def close(self) -> list[Draft]:
         """Stop. What was left unfinished is found by the next start's rescan."""
         self._scheduler.running.clear()

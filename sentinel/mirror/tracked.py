@@ -55,6 +55,7 @@ class Outbox:
         self._sealed = sealed
         self._drafts: list[Draft] = []
         self._data: dict[bytes, list[tuple[int, bytes]]] = {}
+        self._last_taken: set[int] = set()  # the identities of those bodies
         self.size = 0
         self.masks: list[Mask] = []  # of the text that may not go out
         self.weight = 0  # of all that was ever added
@@ -70,12 +71,19 @@ class Outbox:
 
     def take(self) -> list[Draft]:
         drafts, self._drafts, self.size = self._drafts, [], 0
+        self._last_taken = {id(item.body) for item in drafts}
         return drafts
 
     def forget(self) -> None:
         """All that was taken is in the ledger now."""
         if not self._drafts:
             self._data = {}
+
+    def forget_all_but_last(self) -> None:
+        """The same, but for what was taken last."""
+        for parts in self._data.values() if not self._drafts else ():
+            while parts and id(parts[0][1]) not in self._last_taken:
+                del parts[0]
 
     def stream_bytes(self, stream: bytes, offset: int, length: int) -> Iterator[bytes]:
         end = offset + length
