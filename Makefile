@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BENCH ?= scan
-SOAK ?= kills faults floods fuzz
+SOAK ?= kills power_cuts faults floods fuzz
 VENV ?= .venv
 BIN := $(VENV)/bin
 # Left out of `make test`: real agents, containers, the replica, long random runs, and the longest of the other files.

@@ -16,8 +16,8 @@ from sentinel.ledger.operators import check_new_action
 from sentinel.ledger.writer import Writer
 from sentinel.model.actions import Enrolment, OperatorRecord
 from sentinel.model.entries import Kind, draft
-from sentinel.model.errors import SentinelError
-from sentinel.system.safe_files import replacing, sync
+from sentinel.model.errors import SentinelError, Undecided
+from sentinel.system.safe_files import replacing, sync, write_durably
 
 Passphrase = Callable[[bool], str]  # told whether it is a new one
 
@@ -45,10 +45,20 @@ def creating(store: Store, passphrase: Passphrase) -> Iterator[Signer]:
         salt = os.urandom(_SALT)
         stored = salt + _box(passphrase(True), salt).encrypt(seed)
     path.parent.mkdir(mode=0o700, exist_ok=True)
-    with replacing(path) as file:
-        file.write(stored)
-        sync(file)
+    if path.exists():
+        with replacing(path) as file:
+            file.write(stored)
+            sync(file)
+            yield Signer(_NAME, seed)
+        return
+    # The first is in place before it is enrolled, or a crash would leave a store that only `--reset` can act on.
+    write_durably(path, stored, 0o600)
+    try:
         yield Signer(_NAME, seed)
+    except SentinelError as error:
+        if not isinstance(error, Undecided):
+            path.unlink()
+        raise
 
 
 def unlock(store: Store, passphrase: Passphrase) -> Signer:

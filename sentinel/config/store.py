@@ -4,11 +4,12 @@ import fcntl
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from sentinel.model.errors import SentinelError
+from sentinel.system.safe_files import sync_folder
 
 LEDGER_NAME = "ledger.db"
 # What a crash during creation, or the deletion of the ledger alone, can leave behind.
@@ -108,6 +109,9 @@ class Store:
         if not self.ledger.exists():
             if any(not name.startswith(_OURS) for name in os.listdir(self.path)):
                 raise SentinelError(f"{self.path} holds other files, and no store. Name an empty or a new folder.")
+            for folder in self.path.parents:  # any of them may be new, and a power cut would take the store with it
+                with suppress(OSError):  # one that cannot be read is not
+                    sync_folder(folder)
         elif (owner := self.path.stat().st_uid) != os.geteuid():
             # Files that root created there would shut the store's own daemon out.
             raise SentinelError(f"The store at {self.path} belongs to uid {owner}, and only that account may write it.")

@@ -63,6 +63,16 @@ class Record:
         oldest = "SELECT entry FROM notices WHERE ruled = 0 ORDER BY entry LIMIT ?"
         return notices.select(self._db, f"ruled = 0 AND entry IN ({oldest}) ORDER BY entry, tag", limit)
 
+    def restarts_without_a_stop(self) -> list[Notice]:
+        """The daemon's starts on a machine that had gone down without stopping it, oldest first."""
+        restarts = notices.select(self._db, "what = 'restarted' ORDER BY entry")
+        return [each for each in restarts if each.detail.text == "rebooted"]
+
+    def sealed_before(self, file: File, time: int) -> int:
+        """How many bytes its stream held then."""
+        heads = (self._ledger.head(part.number) for part in reversed(self._ledger.parts(file.history.stream)))
+        return next((head.offset + head.size for head in heads if head and head.time < time), 0)
+
     def losses_since(self, time: int) -> list[Notice]:
         """Every deletion and every new generation, whether or not it was ruled on."""
         return notices.select(self._db, "time >= ? AND what IN ('deleted', 'superseded') ORDER BY entry", time)

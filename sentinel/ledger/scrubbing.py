@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Literal
 
 from sentinel.ledger import database
-from sentinel.system.safe_files import sync_folder
+from sentinel.system.safe_files import sync, sync_folder
 
 MARKER = "scrub-pending"
 # `later`: more erasures follow. `free`: only the free pages, which takes no time in proportion to the store. For that
@@ -67,6 +67,9 @@ class Scrubber:
             self._shrink()
         self.pending = self._whole = False
         with suppress(OSError):  # a marker that stays costs only another scrub
+            # Or a power cut could bring back the WAL, and the old bytes in its pages. SQLite holds no lock on it.
+            with open(f"{self._path}-wal", "rb") as wal:
+                sync(wal)
             self._marker.unlink()
 
     def _clear(self) -> None:

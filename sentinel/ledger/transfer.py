@@ -144,4 +144,4 @@ def put_in_place(folder: Path, store: Path) -> None:
     database.set_wal_aside(store, clock.now())
     for name in (key, LEDGER_NAME):  # the ledger last, since it is what makes the store
         (folder / name).rename(store / name)
-    sync_folder(store)
+        sync_folder(store)

@@ -13,7 +13,7 @@ import psutil
 import pytest
 
 from tests.daemon.test_outage import held, live
-from tests.needs import need, need_root
+from tests.needs import need, need_program, need_root
 from tests.program import stop
 from tests.rig.waiting import wait_for
 from tests.soak.patient import Patient
@@ -38,6 +38,23 @@ def test_a_few_random_kills():
     command = [sys.executable, "-m", "tests.soak.kills", "--kills", "6"]
     done = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True)
     assert done.returncode == 0 and " 6 kills\n" in done.stdout, done.stderr
+
+
+def power_cuts(*arguments):
+    need_program("cc")
+    command = [sys.executable, "-m", "tests.soak.power_cuts", "--rounds", "1", *arguments]
+    return subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True)
+
+
+def test_a_few_power_cuts():
+    done = power_cuts("sealing", "erasing", "upgrading", "moving", "--cuts", "10", "--restarts", "1")
+    assert done.returncode == 0 and " 4 restarts\n" in done.stdout, done.stderr
+
+
+@long
+def test_the_power_cuts_find_a_commit_that_is_not_synced():
+    done = power_cuts("sealing", "--cuts", "20", "--restarts", "0", "--without-sync")
+    assert done.returncode == 1 and "in check_anchor" in done.stderr, done.stderr
 
 
 def test_a_failing_fsync_and_then_a_clock_set_back(patient):

@@ -13,7 +13,7 @@ from sentinel.agents.naming import named_process
 from sentinel.detect import file_calls, restored_files
 from sentinel.detect.cleaners import jobs
 from sentinel.detect.file_calls import FileCalls
-from sentinel.detect.tampering import erased_records
+from sentinel.detect.tampering import erased_records, power_cuts
 from sentinel.detect.tampering.agent_retention import Doubt, Expiry
 from sentinel.detect.tampering.loss_findings import How, Weighed
 from sentinel.detect.tampering.moves import Moves
@@ -66,6 +66,9 @@ def weigh(round: Round, notice: Notice) -> Weighed | None:
     if (deleted or file.session) and (heir := moves.heir(file, before)):
         return replace(found, explanation=f"{MOVE}: every record is now in {heir.path}")
     judged = _judge(round, found, before, after)
+    is_unclaimed = not (judged.explanation or judged.actor or judged.guess)
+    if is_unclaimed and round.shared(power_cuts.PowerCuts).explains(file, notice, earliest_time(round, notice)):
+        return replace(found, explanation=power_cuts.EXPLANATION)
     if deleted and not judged.explanation and (altered := moves.altered_heir(file, notice, before)):
         heir, difference = altered
         found = replace(found, how=_how(difference), difference=difference, moved_to=heir.path)

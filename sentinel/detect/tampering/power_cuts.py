@@ -1,0 +1,55 @@
+"""Tells what a power cut took from a file from what somebody removed.
+
+Agents do not sync their transcripts, and Sentinel does sync its ledger. So after a cut, a file can lack bytes that
+are sealed: it is shorter, has NULs in their place, is an earlier version again, or is not there at all.
+"""
+
+import re
+from collections.abc import Iterable
+
+from sentinel.index.files import File
+from sentinel.index.notices import Notice, What
+from sentinel.index.round import Round
+from sentinel.model.clock import MINUTE
+from sentinel.model.files import NULS, Gap
+
+EXPLANATION = "a power cut or a crash of the machine, which took only what was written in the last minute before it"
+_UNSYNCED = MINUTE  # Linux writes data back after 30 s
+_LARGEST, _MOST_VERSIONS = 256 << 20, 100
+_NOT_NULS = re.compile(rb"[^\0]+")
+
+
+class PowerCuts:
+    def __init__(self, round: Round) -> None:
+        self._record = round.record
+        self._restarts = round.record.restarts_without_a_stop()
+
+    def explains(self, file: File, notice: Notice, last_intact: int) -> bool:
+        """Only a loss that the first look after such a restart has found."""
+        cut = next((each for each in reversed(self._restarts) if each.entry < notice.entry), None)
+        if not cut or last_intact >= cut.time or notice.detail.grown < (since := cut.detail.since - _UNSYNCED):
+            return False
+        generations, deleted = file.history.generations, notice.what is What.DELETED
+        if max(each.size for each in generations[notice.generation - 1 :][:2]) > _LARGEST:
+            return False
+        left = b"" if deleted else _joined(self._record.chunks(file, notice.generation + 1))
+        synced = self._record.sealed_before(file, since)
+        earliest = max((look.generation for look in self._record.looks(file) if look.time < since), default=1)
+        for number in range(notice.generation, max(earliest - 1, notice.generation - _MOST_VERSIONS), -1):
+            safe = position = 0
+            for offset, length in generations[number - 1].ranges:
+                safe = position + min(length, synced - offset) if offset != NULS and offset < synced else safe
+                position += length
+            if _is_remainder(left, _joined(self._record.chunks(file, number)), safe):
+                return True
+        return False
+
+
+def _is_remainder(left: bytes, written: bytes, safe: int) -> bool:
+    """Whether all of the first `safe` bytes are left, and no byte is there that was not written in that place."""
+    pieces = _NOT_NULS.finditer(left, safe, len(written))
+    return left[:safe] == written[:safe] and all(written.startswith(each[0], each.start()) for each in pieces)
+
+
+def _joined(chunks: Iterable[bytes]) -> bytes:
+    return b"".join(bytes(len(chunk)) if isinstance(chunk, Gap) else chunk for chunk in chunks)
