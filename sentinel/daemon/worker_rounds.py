@@ -14,6 +14,7 @@ from pathlib import Path
 
 import msgspec
 
+from sentinel.daemon import rebuilding
 from sentinel.daemon.large_losses import LargeLosses
 from sentinel.daemon.worker_link import Answer, Ask
 from sentinel.detect.judge import judge
@@ -75,6 +76,8 @@ def _serve_from_index(store: Path, ledger: Reader, ask: Ask, damaged: bool) -> A
     """Returns a question for which the index has to be opened again. _Damaged also holds one that is still open."""
     if damaged := damaged or database.fit(store, ledger) is database.Fit.DAMAGED:
         database.discard(store)
+    if rebuilding.is_slow(store, ledger, ask):
+        ask = rebuilding.serve(store, ledger, ask, _exchange, _read_setting)
     with ExitStack() as cleanup:
         db = cleanup.enter_context(closing(database.writable(store, ledger)))
         weighing = cleanup.enter_context(closing(LargeLosses(store, db, ledger)))
@@ -97,9 +100,7 @@ def _serve_from_index(store: Path, ledger: Reader, ask: Ask, damaged: bool) -> A
                 inspected = time.monotonic()
                 if not _is_sound(path):
                     raise _Damaged(ask)
-            _reply(msgspec.structs.replace(answer, rebuilt=damaged))
-            ask = wire.receive(sys.stdin.buffer, Ask)
-            damaged = False
+            ask, damaged = _exchange(msgspec.structs.replace(answer, rebuilt=damaged)), False
             # A reader was in the way of the scrub. If the WAL can be emptied, it has gone.
             if erased_files.is_scrub_pending(store) and empty_wal(db):
                 return ask
@@ -164,6 +165,12 @@ def _is_sound(path: Path) -> bool:
             return bool(db.execute("PRAGMA quick_check(1)").fetchone() == ("ok",))
     except READ_ERRORS as error:
         return is_circumstance(error)
+
+
+def _exchange(answer: Answer) -> Ask:
+    _reply(answer)
+    ask: Ask = wire.receive(sys.stdin.buffer, Ask)
+    return ask
 
 
 def _reply(answer: Answer) -> None:

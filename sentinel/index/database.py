@@ -5,7 +5,7 @@ import os
 import sqlite3
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from enum import Enum
 from pathlib import Path
 
@@ -22,6 +22,7 @@ _TO_BEGIN_SECONDS, _TO_FINISH_SECONDS = 3, 60  # for which a reader waits for th
 class Fit(Enum):
     ABSENT = "missing, or of another version"
     OUTDATED = "older than an erasure"
+    INTERIM = "standing in for one that a daemon is rebuilding"
     DAMAGED = "damaged"
     FOREIGN = "of entries that the ledger does not hold"
     BEHIND = "behind"
@@ -37,7 +38,8 @@ def fit(store: Path, ledger: Reader) -> Fit:
         return Fit.ABSENT
     try:
         with closing(read_only(path)) as db:
-            if db.execute("PRAGMA user_version").fetchone() != (schema.VERSION,):
+            (version,) = db.execute("PRAGMA user_version").fetchone()
+            if abs(version) != schema.VERSION:
                 return Fit.ABSENT
             rows = db.execute("SELECT upto, leaf FROM progress").fetchall()
             outdated = is_outdated(db, ledger)
@@ -48,6 +50,8 @@ def fit(store: Path, ledger: Reader) -> Fit:
     upto, leaf = rows[0]
     if upto and (leaf is None or ledger.leaf(upto - 1) != leaf):
         return Fit.FOREIGN
+    if version < 0:
+        return Fit.ABSENT if outdated else Fit.INTERIM
     return Fit.OUTDATED if outdated else Fit.CURRENT if upto == ledger.size() else Fit.BEHIND
 
 
@@ -74,22 +78,43 @@ def locked(store: Path, *, wait: bool) -> Iterator[bool]:
 
 def writable(store: Path, ledger: Reader) -> sqlite3.Connection:
     """Begins a new index in the place of one that does not fit. The caller holds the lock."""
-    path = store / schema.FILE_NAME
     follow_erasures(store, ledger)
     if fit(store, ledger) not in USABLE:
-        discard(store)
-        unfinished = store / f"{schema.FILE_NAME}.new"
-        os.close(os.open(unfinished, os.O_CREAT | os.O_EXCL, 0o600))
-        with closing(sqlite3.connect(unfinished, isolation_level=None)) as db:
-            db.execute("PRAGMA synchronous = OFF")
-            with db:
-                db.execute("BEGIN")
-                schema.create(db)
-            erased_files.mark(db, ledger.last_erasure())
-            db.execute("PRAGMA synchronous = FULL")
-            db.execute("PRAGMA journal_mode = WAL")
-        unfinished.rename(path)
-    db = sqlite3.connect(path, isolation_level=None)
+        with begun(store, ledger):
+            pass
+    return connect(store)
+
+
+@contextmanager
+def begun(store: Path, ledger: Reader, *, interim: bool = False) -> Iterator[sqlite3.Connection]:
+    """A new index in the place of any other. Readers see it once the caller is done with it."""
+    discard(store)
+    unfinished = store / f"{schema.FILE_NAME}.new"
+    os.close(os.open(unfinished, os.O_CREAT | os.O_EXCL, 0o600))
+    with closing(sqlite3.connect(unfinished, isolation_level=None)) as db:
+        db.execute("PRAGMA synchronous = OFF")
+        with db:
+            db.execute("BEGIN")
+            schema.create(db)
+        erased_files.mark(db, ledger.last_erasure())
+        if interim:
+            db.execute(f"PRAGMA user_version = {-schema.VERSION}")
+        yield db
+        db.execute("PRAGMA synchronous = FULL")
+        db.execute("PRAGMA journal_mode = WAL")
+    unfinished.rename(store / schema.FILE_NAME)
+
+
+def replace(store: Path, folder: Path) -> None:
+    """By the index in that folder. Nobody has that one open, and the caller has neither."""
+    for suffix in ("", "-wal", "-shm"):
+        (store / f"{schema.FILE_NAME}{suffix}").unlink(missing_ok=True)
+    (folder / schema.FILE_NAME).rename(store / schema.FILE_NAME)
+    erased_files.remove(folder)
+
+
+def connect(store: Path) -> sqlite3.Connection:
+    db = sqlite3.connect(store / schema.FILE_NAME, isolation_level=None)
     # A power cut may cost the last commits, which are then derived again.
     for pragma in (
         "synchronous = NORMAL",
@@ -117,13 +142,13 @@ def follow_erasures(store: Path, ledger: Reader) -> None:
 
 
 def may_hold_erased_text(store: Path, ledger: Reader) -> bool:
-    is_unfit = (store / schema.FILE_NAME).exists() and fit(store, ledger) not in (*USABLE, Fit.FOREIGN)
+    is_unfit = (store / schema.FILE_NAME).exists() and fit(store, ledger) not in (*USABLE, Fit.FOREIGN, Fit.INTERIM)
     return is_unfit or erased_files.is_scrub_pending(store)
 
 
 def discard(store: Path) -> None:
     for leftover in store.glob(f"{schema.FILE_NAME}*"):
-        leftover.unlink(missing_ok=True)
+        erased_files.remove(leftover)
 
 
 def readable(
@@ -133,7 +158,7 @@ def readable(
 
     Only the second may have a backlog, and not if it is to be `whole`. With `elsewhere`, the store is not written.
     """
-    db = _caught_up(store, ledger, maintained, elsewhere)
+    db = _caught_up(store, ledger, maintained, elsewhere, whole)
     if (maintained and not whole) or backlog.is_empty(db):
         return db
     from sentinel.index.builder import Builder  # the parsers are slow to import
@@ -144,9 +169,9 @@ def readable(
     return copy
 
 
-def _caught_up(store: Path, ledger: Reader, maintained: bool, elsewhere: bool) -> sqlite3.Connection:
-    state = _fit_once_written(store, ledger, maintained)
-    if state is Fit.CURRENT or (maintained and state is Fit.BEHIND):
+def _caught_up(store: Path, ledger: Reader, maintained: bool, elsewhere: bool, whole: bool) -> sqlite3.Connection:
+    state = _fit_once_written(store, ledger, maintained, whole)
+    if state is Fit.CURRENT or (maintained and (state is Fit.BEHIND or (state is Fit.INTERIM and not whole))):
         return read_only(store / schema.FILE_NAME)
     from sentinel.index.builder import Builder  # the parsers are slow to import
 
@@ -176,15 +201,25 @@ def _copied(db: sqlite3.Connection) -> sqlite3.Connection:
     return copy
 
 
-def _fit_once_written(store: Path, ledger: Reader, maintained: bool) -> Fit:
+def _fit_once_written(store: Path, ledger: Reader, maintained: bool, whole: bool) -> Fit:
     """It waits for a process that is making the index fit, which is sooner done than another index."""
     patient_until = time.monotonic() + (_TO_BEGIN_SECONDS if maintained else 0)
     deadline = time.monotonic() + _TO_FINISH_SECONDS
-    while (state := fit(store, ledger)) in (Fit.ABSENT, Fit.OUTDATED) and (now := time.monotonic()) < deadline:
-        if now >= patient_until and not _has_writer(store):
+    awaited = (Fit.ABSENT, Fit.OUTDATED, *([Fit.INTERIM] if whole else []))
+    while (state := fit(store, ledger)) in awaited or (state is Fit.BEHIND and _is_before_erasure(store, ledger)):
+        if (now := time.monotonic()) > deadline or (now >= patient_until and not _has_writer(store)):
             break
         time.sleep(0.05)
     return state
+
+
+def _is_before_erasure(store: Path, ledger: Reader) -> bool:
+    """One that an erasure had discarded would seem to have lost findings until it is past that."""
+    if not (erasure := ledger.last_erasure()):
+        return False
+    with suppress(sqlite3.DatabaseError), closing(read_only(store / schema.FILE_NAME)) as db:
+        return bool(db.execute("SELECT upto <= ? FROM progress", (erasure,)).fetchone()[0])
+    return True  # it is being replaced
 
 
 def _has_writer(store: Path) -> bool:

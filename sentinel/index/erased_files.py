@@ -30,7 +30,14 @@ def expect_erasure(store: Path, index: sqlite3.Connection, files: Collection[int
     kept = _SCRUBBED if _forget_words(store, files, before, last) else (schema.FILE_NAME,)
     for path in store.glob(f"{schema.FILE_NAME}.*"):
         if path.name.partition("-")[0] not in kept:
-            path.unlink(missing_ok=True)
+            remove(path)
+
+
+def remove(path: Path) -> None:
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path, ignore_errors=True)  # a process that is being ended may still be at work there
+    else:
+        path.unlink(missing_ok=True)
 
 
 def _forget_words(store: Path, files: Collection[int], before: int, last: int) -> bool:

@@ -179,6 +179,15 @@ class Reader:
         for row in self._heads("e.number < ?", end, start - 1, backwards=False):
             yield Entry(*row, None) if row[1] == Kind.DATA else self._entry(row)  # type: ignore[call-arg]
 
+    def sample(self, end: int, recent: int, stream: bytes | None) -> Iterator[Entry]:
+        """Without their bodies: the last DATA entry of each MiB of each file, and the WITNESS entries that are of that
+        stream or no older than the time `recent`.
+        """
+        data = "SELECT max(number) FROM entries WHERE kind = 5 AND number < ?1 GROUP BY stream, offset >> 20"
+        reports = f"SELECT e.number {_JOINED} WHERE e.kind = {Kind.WITNESS} AND e.kind != 5 AND (time >= ?2 OR id = ?3)"
+        query = f"{_ENTRY} WHERE e.number IN ({data} UNION ALL {reports}) ORDER BY e.number"
+        return (Entry(*row, None) for row in self._rows(query, end, recent, stream))  # type: ignore[call-arg]
+
     def with_body(self, entry: Entry) -> Entry:
         return self._entry(msgspec.structs.astuple(entry)[:7])
 

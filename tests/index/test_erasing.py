@@ -10,7 +10,8 @@ from random import Random
 import pytest
 import zstandard
 
-from sentinel.index import comparison, database, erased_files, erasing, erasing_host, schema
+from sentinel.index import backlog, comparison, database, erased_files, erasing, erasing_host, orders, schema
+from sentinel.index.builder import Builder
 from sentinel.investigate.search_index import SearchIndex
 from sentinel.ledger.writer import Writer
 from sentinel.model import clock
@@ -21,6 +22,7 @@ from sentinel.model.witness import Listening, stream_of
 from tests.cli.in_process import InProcess
 from tests.erasure.erasing import KEY
 from tests.index.erasing import assert_updated_in_place, erase_and_compare, expiry, recovery, secret, session
+from tests.index.test_backlog import Indexing
 from tests.recordings.witnessed import replayed
 from tests.simulator import Home, lines
 from tests.staging import Stage
@@ -154,3 +156,28 @@ def test_numbers_that_are_altered_after_an_erasure_are_noticed(store, change):
         db.backup(sound)
         db.execute(f"UPDATE {change}")
         assert comparison.differing(db, sound, schema.TABLES, renumbered=True) == change.split()[0]
+
+
+def test_erasing_a_compressed_generation_moves_no_later_call_to_an_entry_that_was_judged(home, scratch, monkeypatch):
+    monkeypatch.setattr(orders, "_ORDER_BYTES", 20_000)
+    packed, later = home.session(*(f"echo {number}" for number in range(40))), home.session("later")
+    packed.path.write_bytes(zstandard.compress(packed.written))
+    with closing(Indexing(home, scratch / "store")) as indexing:
+        indexing.seal()
+        erased = [part.number for part in indexing.writer.reader.parts(stream_at(indexing.db, packed.name))]
+        packed.path.write_bytes(later.written.replace(b"toolu_", b"other_").replace(b'"later"', b'"hidden"'))
+        indexing.seal()
+        while not any(command.startswith("echo") for command in indexing.commands()):
+            indexing.order()
+        assert "hidden" not in indexing.commands()
+
+        indexing.writer.erase(erased, "secret", scrub="no")
+
+        with closing(database.temporary()) as db, closing(Builder(db, indexing.writer.reader)) as builder:
+            builder.catch_up(indexing.writer.size)
+            assert not db.execute("SELECT 1 FROM calls WHERE command = 'hidden'").fetchone()
+            assert not backlog.is_empty(db)
+
+
+def stream_at(db, path):
+    return db.execute("SELECT stream FROM files WHERE base || '/' || name = ?", (path,)).fetchone()[0]
