@@ -2,7 +2,8 @@
 
 import sqlite3
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
+from functools import cached_property
 
 from msgspec.structs import replace
 
@@ -28,13 +29,14 @@ _OF_AN_AGENT = ("recording-off", "unrecorded-command")  # whose actor is the age
 class Incidents:
     """Valid until the index next changes."""
 
-    def __init__(self, db: sqlite3.Connection, ledger: Reader, unread: Collection[str] = ()) -> None:
-        """No prompt and no lead is looked for in the `unread` sessions."""
+    def __init__(self, db: sqlite3.Connection, ledger: Reader) -> None:
         self._db, self._ledger = db, ledger
         self._all = group(clues.select(db))
-        self._said = Sessions(db, ledger, unread)
-        self._projects = projects(db)
-        self._agents = dict(db.execute("SELECT DISTINCT session, agent FROM files WHERE session IS NOT NULL"))
+        self._said = Sessions(db, ledger)
+
+    @cached_property
+    def _agents(self) -> dict[str, str]:
+        return dict(self._db.execute("SELECT DISTINCT session, agent FROM files WHERE session IS NOT NULL"))
 
     def listed(self, selection: Selection, everything: bool, prompts: bool) -> list[IncidentView]:
         """Those with a finding that the selection lets through: the open, the worst and the latest first."""
@@ -138,9 +140,9 @@ class Incidents:
 
     def _project(self, incident: Incident, acting: str | None) -> str | None:
         """That of the session which acted; or the one that all its sessions share; or the agent's own folder."""
-        if acting in self._projects:
-            return self._projects[acting]
-        if folders := {self._projects[each] for each in _sessions(incident) if each in self._projects}:
+        if acting and (own := projects(self._db, [acting])):
+            return own[acting]
+        if folders := set(projects(self._db, _sessions(incident)).values()):
             return folders.pop() if len(folders) == 1 else None
         query = "SELECT cwd FROM witnessed WHERE session = ? AND cwd IS NOT NULL LIMIT 1"
         if reported := self._db.execute(query, (acting,)).fetchone():

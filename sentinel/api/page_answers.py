@@ -32,7 +32,6 @@ _CALLS = 500  # on a page of the footprint or of the process tree, and to either
 _MOMENTS, _STEPS, _FILES, _VERSIONS = 4000, 1000, 300, 20
 _LINE, _DIFF = 600, 20_000
 _READ_BYTES = 2 << 20  # of an incident's transcripts. Past that, its timeline does without their prompts
-_READ_CALLS = 2000  # and past that, its story does without the prompt and the lead
 
 
 class Pages:
@@ -136,9 +135,7 @@ class Pages:
         return replace(page, paging=paging, steps=kept, caveats=tuple(caveats))
 
     def _incident(self, number: int) -> shown.IncidentShown:
-        unread = browsing.long_sessions(self._db, _READ_BYTES // 4, _READ_CALLS)
-        incidents = Incidents(self._db, self._ledger, unread)
-        self._incidents, story = incidents, incidents.story(number)
+        story = self._incidents.story(number)
         view = story.incident
         sessions = self._views(view.sessions[:_ROWS])
         began, ended = (clock.parse_time(time) or 0 for time in (view.first, view.last))
@@ -148,12 +145,12 @@ class Pages:
         selection = replace(selection, concerned=selection.concerned[:_ROWS])
         if not sessions:
             selection = replace(selection, since=began, until=min(ended, clock.LAST_MOMENT))
-        is_short = unread.isdisjoint(view.sessions) and sum(each.bytes for each in sessions) < _READ_BYTES
+        is_short = sum(each.bytes for each in sessions) < _READ_BYTES
         moments = self._moments(selection, prompts=is_short)
         named = {call for each in story.findings for call in each.calls} | {view.cause.call if view.cause else None}
         calls = (each for each in moments if each.kind is Happening.CALL and each.call in named)
         marked = frozenset(each.call_number for each in calls if each.call_number is not None)
-        return shown.IncidentShown(story, moments, marked, sessions, not unread.isdisjoint(view.sessions))
+        return shown.IncidentShown(story, moments, marked, sessions)
 
     def _search(self, query: ask.SearchPage) -> shown.MatchesShown:
         page = max(query.page, 1)

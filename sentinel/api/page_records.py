@@ -67,7 +67,6 @@ class IncidentShown(Shown, frozen=True):
     moments: tuple[Moment, ...]
     marked: frozenset[int]  # the numbers of the calls that it names
     sessions: tuple[SessionView, ...]
-    abridged: bool  # a session is too long to be read for the prompt and the lead
 
 
 class MatchesShown(Shown, frozen=True):

@@ -61,12 +61,6 @@ def suspected_sessions(db: sqlite3.Connection) -> list[str]:
     return [session for (session,) in db.execute(query)]
 
 
-def long_sessions(db: sqlite3.Connection, size: int, calls: int) -> set[str]:
-    """Those with a transcript of more than that size, and of more than so many calls."""
-    query = "SELECT session FROM files f WHERE sealed > ? AND (SELECT count(*) FROM calls WHERE file = f.id) > ?"
-    return {session for (session,) in db.execute(query, (size, calls))}
-
-
 def memory_files(db: sqlite3.Connection, most: int) -> list[str]:
     """Those that changed last."""
     query = f"SELECT {PATH} FROM versions v JOIN files f ON f.id = v.file GROUP BY 1 ORDER BY max(v.entry) DESC LIMIT ?"

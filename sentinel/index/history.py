@@ -4,7 +4,7 @@ import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from hashlib import sha256
 from math import inf
 from tempfile import SpooledTemporaryFile
@@ -13,8 +13,9 @@ from sentinel.agents import framing
 from sentinel.agents.base import Role
 from sentinel.agents.fields import basename, try_object
 from sentinel.agents.naming import named_process
-from sentinel.index import files, findings, notices, runs
+from sentinel.index import blocks, files, findings, notices, runs
 from sentinel.index.alignment import Slot, align
+from sentinel.index.blocks import Block, Cursor
 from sentinel.index.erased_ranges import ErasedRanges
 from sentinel.index.files import File
 from sentinel.index.findings import Filed
@@ -25,9 +26,13 @@ from sentinel.model.files import Hole, StreamBytes
 from sentinel.model.findings import Severity
 from sentinel.model.runs import Limits
 
-_IN_MEMORY = 32 << 20
+_IN_MEMORY = 4 << 20
+_LONG = 1 << 20  # bytes, from which on a transcript is taken in blocks
+_MOST_MARKS = 200_000  # bytes that are sought in those blocks
+_REMEMBERED = 32  # versions' blocks
 _MANY = 40
 _HOW: dict[What, How] = {What.DELETED: "deleted", What.SUPERSEDED: "rewritten", What.WITHDRAWN: "withdrawn"}
+_blocks: dict[tuple[object, ...], list[Block] | None] = {}
 
 
 @dataclass(frozen=True)
@@ -37,6 +42,25 @@ class Version:
     chunks: Callable[[], Iterator[bytes]] | None  # None: there was no file
     cause: Cause | None = None  # of its taking the place of the version before
     since: int = 0  # when the bytes that it took the place of were last seen
+    source: StreamBytes | None = None
+
+    @cached_property
+    def blocks(self) -> list[Block] | None:
+        """None unless it is sealed, as plain lines. The viewer asks for the same again on each page."""
+        if not (self.chunks and self.generation):
+            return None
+        history = self.file.history
+        if (key := (history.stream, *history.generations[self.generation - 1].ranges)) in _blocks:
+            return _blocks.get(key)
+        if len(_blocks) >= _REMEMBERED:
+            _blocks.clear()
+        found = _blocks[key] = blocks.cut(self.chunks())
+        return found
+
+    @cached_property
+    def cursor(self) -> Cursor:
+        assert self.source and self.generation
+        return Cursor(partial(self.file.history.read, self.source, self.generation))
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,6 +73,23 @@ class Held:
     fate: Fate | None = None
     cause: Cause | None = None
     arrived: Cause | None = None  # set if it was put among the other records, and not appended
+
+
+@dataclass(frozen=True, slots=True)
+class Bulk:
+    """The records of one block, which share their history. They are read only when they are asked for."""
+
+    thread: "Thread"
+    block: Block
+    like: Held  # each of them, but for its record and its line
+
+    def raw(self) -> bytes:
+        return self.like.version.cursor.read(self.block)
+
+    def __iter__(self) -> Iterator[Held]:
+        like = self.like
+        for line, record in self.thread.records(like.version, self.block):
+            yield Held(record, like.version, line, like.fate, like.cause, like.arrived)
 
 
 @dataclass(frozen=True)
@@ -83,29 +124,89 @@ class Thread:
         chunks = (chunk for version in self.versions if version.chunks for chunk in version.chunks())
         return self.holed or any(isinstance(chunk, Hole) for chunk in chunks)
 
-    def records(self, version: Version) -> Iterator[tuple[int, framing.Record]]:
-        file = version.file
-        found = framing.records(version.chunks(), file.agent, file.place, self.limits) if version.chunks else ()
-        return ((line, record) for line, record in enumerate(found, 1) if record.strip())
+    @cached_property
+    def is_long(self) -> bool:
+        """And in a form that can be taken in blocks."""
+        if self.holed or not self.is_transcript or self.file.place.document:
+            return False
+        is_large = any(version.file.history.sealed >= _LONG for version in self.versions)
+        return is_large and all(version.blocks is not None for version in self.versions if version.chunks)
+
+    def records(self, version: Version, block: Block | None = None) -> Iterator[tuple[int, framing.Record]]:
+        file, chunks = version.file, [version.cursor.read(block)] if block else version.chunks and version.chunks()
+        found = framing.records(chunks, file.agent, file.place, self.limits) if chunks else ()
+        return ((line, record) for line, record in enumerate(found, block.line + 1 if block else 1) if record.strip())
 
     def history(self, undone: Callable[[Cause], bool] | None = None) -> Iterator[Held]:
         """A move whose cause is `undone` is told as a removal and an insertion."""
+        for part in self._compared(undone) if self._was_rewritten else self._grown(in_blocks=False):
+            yield from part if isinstance(part, Bulk) else (part,)
+
+    def outline(self) -> Iterator[Held | Bulk]:
+        """The history, with most of a long one left unread."""
+        return self._compared(None) if self._was_rewritten else self._grown(in_blocks=self.is_long)
+
+    @property
+    def _was_rewritten(self) -> bool:
+        return any(version.chunks for version in self.versions[1:])
+
+    def _grown(self, *, in_blocks: bool) -> Iterator[Held | Bulk]:
         first, *later = self.versions
-        if not any(version.chunks for version in later):
-            fate, cause = (Fate.REMOVED, later[0].cause) if later else (None, None)
-            yield from (Held(record, first, line, fate, cause) for line, record in self.records(first))
-            return
+        fate, cause = (Fate.REMOVED, later[0].cause) if later else (None, None)
+        if in_blocks:
+            return (Bulk(self, block, Held(b"", first, 0, fate, cause)) for block in first.blocks or ())
+        return (Held(record, first, line, fate, cause) for line, record in self.records(first))
+
+    def _compared(self, undone: Callable[[Cause], bool] | None) -> Iterator[Held | Bulk]:
         with _shelf() as shelf:
-            slots: list[Slot] = []
-            for number, version in enumerate(self.versions):
-                fresh = [shelf.slot(version.file, record, number, line) for line, record in self.records(version)]
-                slots = align(slots, fresh, number)
+            whole = self._undisturbed(shelf) if self.is_long else set()
+            slots = self._aligned(shelf, whole)
+            # A block counts as one record, which is wrong once it is moved, or replaced by one.
+            if any(
+                slot.heir or slot.arrival in (Fate.MOVED, Fate.REPLACEMENT) for slot in slots if slot.digest in whole
+            ):
+                slots = self._aligned(shelf, whole := set())
+            cut = (enumerate(version.blocks or () for version in self.versions)) if whole else ()
+            placed = {(number, block.line): block for number, each in cut for block in each}
             for slot in slots:
                 misplaced = self._is_undone(slot, undone)
                 # A record that was moved is told once, where it last rightly stood.
                 rightful = (each for each in slot.places or [slot] if not self._is_undone(each, undone))
-                if slot.died is None or slot is max(rightful, key=lambda each: each.died or inf):
+                if slot.digest in whole:
+                    yield Bulk(self, placed[slot.born, slot.line], self._held(slot, b"", misplaced))
+                elif slot.died is None or slot is max(rightful, key=lambda each: each.died or inf):
                     yield self._held(slot, shelf.record(slot.digest), misplaced)
+
+    def _undisturbed(self, shelf: "_Shelf") -> set[bytes]:
+        """A block that came or went is taken apart if one of its records has a counterpart in another version."""
+        held = [version for version in self.versions if version.chunks]
+        cut = [version.blocks or [] for version in held]
+        shared, others = blocks.undisturbed(cut)
+        marks, size = set[bytes](), 0
+        for place, block in blocks.outside(cut) if others else ():
+            for line, record in self.records(held[place], block):
+                slot = shelf.slot(held[place].file, record, place, line)
+                if slot.distinct and isinstance(record, bytes):
+                    marks.add(mark := (slot.identity or "").rpartition(" ")[2].encode(errors="replace") or record)
+                    size += len(mark)
+            if size > _MOST_MARKS:
+                return shared
+        cursor, is_marked = held[cut.index(max(cut, key=len))].cursor, blocks.finder(marks)
+        return shared | {block.digest for block in others if not (marks and is_marked(cursor.read(block)))}
+
+    def _aligned(self, shelf: "_Shelf", whole: set[bytes]) -> list[Slot]:
+        slots: list[Slot] = []
+        for number, version in enumerate(self.versions):
+            fresh: list[Slot] = []
+            for block in version.blocks or () if whole else (None,):
+                if block and block.digest in whole:
+                    fresh.append(Slot(block.digest, None, shelf.has_distinct, number, block.line))
+                else:
+                    fresh += (
+                        shelf.slot(version.file, each, number, line) for line, each in self.records(version, block)
+                    )
+            slots = align(slots, fresh, number)
+        return slots
 
     def _is_undone(self, slot: Slot, undone: Callable[[Cause], bool] | None) -> bool:
         cause = self.versions[slot.born].cause
@@ -161,7 +262,8 @@ class Threads:
             ends = notices.select(self._db, "file = ? AND what IN ('deleted', 'superseded')", file.id)
             ending, filed = {notice.generation: notice for notice in ends}, self._findings(file) if ends else []
             for generation in range(1, file.last + 1):
-                yield Version(file, generation, partial(file.history.read, self._source, generation), cause, since)
+                chunks = partial(file.history.read, self._source, generation)
+                yield Version(file, generation, chunks, cause, since, self._source)
                 cause = cause_of(notice, filed) if (notice := ending.get(generation)) else None
                 since = notice.detail.since if notice else since
                 deleted = (
@@ -216,6 +318,7 @@ class _Shelf:
 
     def __init__(self, file: "SpooledTemporaryFile[bytes]") -> None:
         self._file, self._size = file, 0
+        self.has_distinct = False  # this agent's records can be told apart
         self._known: dict[bytes, tuple[int, int, str | None, bool]] = {}
         self._unparsed: dict[bytes, framing.Unparsed] = {}
 
@@ -230,6 +333,7 @@ class _Shelf:
             identity = file.agent.describe(row)[0] if row else None
             self._known[digest] = (self._size, len(record), identity, bool(identity) or "timestamp" in row)
             self._size += self._file.write(record)
+            self.has_distinct |= self._known[digest][3]
         return Slot(digest, *self._known[digest][2:], version, line)
 
     def record(self, digest: bytes) -> framing.Record:

@@ -114,7 +114,7 @@ def list_sessions(db: sqlite3.Connection, only: Sequence[str] | None = None) -> 
         f" WHERE {chosen} AND session IS NOT NULL AND role != 'state' ORDER BY 1, session, role != 'transcript',"
         " instr(name, session || '/') > 0, present DESC, length(name), id DESC"
     )
-    sessions, folders, active, named = [], projects(db), last_active(db), titles(db)
+    sessions, folders, active, named = [], projects(db, only), last_active(db, only), titles(db, only)
     for key, group in groupby(db.execute(query, values), key=lambda row: row[:2]):
         rows, counts = list(group), verdicts[key]
         view = SessionView(

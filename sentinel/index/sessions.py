@@ -1,7 +1,9 @@
 """Resolves the session ids and filters that a user gives."""
 
+import json
 import sqlite3
 from collections.abc import Sequence
+from typing import Any
 
 from sentinel.agents import drill
 from sentinel.agents.shown_names import shown_name
@@ -25,12 +27,15 @@ _LATEST = (
     "SELECT session FROM files WHERE role = 'transcript' AND session NOT GLOB 'drill-*' GROUP BY session"
     f" ORDER BY {LAST_ACTIVE} DESC, max(id) DESC LIMIT 1"
 )
+_MAIN_FILE_LAST = "WHERE {} ORDER BY length(name) DESC, id DESC"
 
 _Known = tuple[str, str, int]
 
 
 def resolve_session(db: sqlite3.Connection, wanted: str) -> str:
     """The session with that id, the only one whose id begins so, or for `last` the one that was last active."""
+    if wanted and db.execute("SELECT 1 FROM files WHERE session = ?", (wanted,)).fetchone():
+        return wanted
     found = _select(db, "substr(session, 1, ?) = ?", len(wanted), wanted) if wanted else []
     if any(session == wanted for session, _, _ in found):
         return wanted
@@ -50,19 +55,23 @@ def resolve_session(db: sqlite3.Connection, wanted: str) -> str:
     raise SentinelError(f"There is no session `{shown}`: the store holds none yet. See: sentinel status")
 
 
-def last_active(db: sqlite3.Connection) -> dict[str | None, int]:
-    return dict(db.execute(f"SELECT session, {LAST_ACTIVE} FROM files GROUP BY session"))
+def last_active(db: sqlite3.Connection, only: Sequence[str] | None = None) -> dict[str | None, int]:
+    return _by_session(db, f"SELECT session, {LAST_ACTIVE} FROM files WHERE {{}} GROUP BY session", only)
 
 
-def projects(db: sqlite3.Connection) -> dict[str, str]:
+def projects(db: sqlite3.Connection, only: Sequence[str] | None = None) -> dict[str, str]:
     """The folder that each session worked in, where its transcript says."""
-    query = "SELECT session, path FROM workplaces JOIN files ON id = file ORDER BY length(name) DESC, id DESC"
-    return dict(db.execute(query))
+    return _by_session(db, f"SELECT session, path FROM workplaces JOIN files ON id = file {_MAIN_FILE_LAST}", only)
 
 
-def titles(db: sqlite3.Connection) -> dict[str, str]:
-    query = "SELECT session, text FROM titles JOIN files ON id = file ORDER BY length(name) DESC, id DESC"
-    return dict(db.execute(query))
+def titles(db: sqlite3.Connection, only: Sequence[str] | None = None) -> dict[str, str]:
+    return _by_session(db, f"SELECT session, text FROM titles JOIN files ON id = file {_MAIN_FILE_LAST}", only)
+
+
+def _by_session(db: sqlite3.Connection, query: str, only: Sequence[str] | None) -> dict[Any, Any]:
+    if only is None:
+        return dict(db.execute(query.format("1")))
+    return dict(db.execute(query.format("session IN (SELECT value FROM json_each(?))"), (json.dumps(only),)))
 
 
 def drill_sessions(db: sqlite3.Connection) -> set[str]:

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from sentinel.agents.file_changes import replacements
 from sentinel.agents.reading import speaker
 from sentinel.index import listing
-from sentinel.index.history import Held, Thread, Threads
+from sentinel.index.history import Bulk, Held, Thread, Threads
 from sentinel.index.line_seeking import Seeker
 from sentinel.investigate.conversation import turns
 from sentinel.investigate.evidence import evidence_of
@@ -115,24 +115,32 @@ def _window(thread: Thread, spot: Spot) -> tuple[list[tuple[int, Held]], Stretch
     seeks = spot.record is not None or bool(spot.call or spot.line)
     first = None if seeks or not spot.page else (spot.page - 1) * _PAGE
     length = _PAGE * (_ONWARD if spot.onward else 1)
-    kept: deque[tuple[int, Held]] = deque(maxlen=_BEFORE + _PAGE + length)
+    kept: deque[tuple[int, Held | Bulk]] = deque(maxlen=_BEFORE + _PAGE + length)
     runs: list[Run] = []
-    found, place, fate = None, -1, None
-    for place, held in enumerate(thread.history()):
-        if seeks and found is None and _is_at(spot, place, held):
-            found, first = place, place - place % _PAGE
+    found, place, fate = None, 0, None
+    for part in thread.outline():
+        like, count = (part.like, part.block.records) if isinstance(part, Bulk) else (part, 1)
+        if seeks and found is None and (found := _found_in(part, place, spot)) is not None:
+            first = found - found % _PAGE
         if first is None or place < first + length:
-            kept.append((place, held))
-        if held.fate and held.fate is fate:
-            runs[-1].count += 1
-        elif held.fate and held.fate is not Fate.REPLACEMENT:
-            runs.append(Run(place, held.fate))
-        fate = None if held.fate is Fate.REPLACEMENT else held.fate
-    if first is None or first > place:
-        first = _last_page(place + 1)
-    chosen = [each for each in kept if each[0] >= first - _BEFORE]
+            kept.append((place, part))
+        if like.fate and like.fate is fate:
+            runs[-1].count += count
+        elif like.fate and like.fate is not Fate.REPLACEMENT:
+            runs.append(Run(place, like.fate, count))
+        place, fate = place + count, None if like.fate is Fate.REPLACEMENT else like.fate
+    if first is None or first >= place:
+        first = _last_page(place)
+        length = place - first
+    wanted = range(first - _BEFORE, first + length)
+    near = (
+        enumerate(part if isinstance(part, Bulk) else (part,), at)
+        for at, part in kept
+        if at + (part.block.records if isinstance(part, Bulk) else 1) > wanted.start
+    )
+    chosen = [each for records in near for each in records if each[0] in wanted]
     end = chosen[-1][0] + 1 if chosen else 0
-    return chosen, Stretch((), None, first, end, place + 1, found, (), tuple(runs[:_RUNS]))
+    return chosen, Stretch((), None, first, end, place, found, (), tuple(runs[:_RUNS]))
 
 
 def _sought(seeker: Seeker, thread: Thread, spot: Spot) -> tuple[list[tuple[int, Held]], Stretch]:
@@ -152,6 +160,19 @@ def _sought(seeker: Seeker, thread: Thread, spot: Spot) -> tuple[list[tuple[int,
 def _last_page(records: int) -> int:
     """Its first record. It begins a page earlier where it would hold next to nothing."""
     return max(records - 1 - _PAGE // 4, 0) // _PAGE * _PAGE
+
+
+def _found_in(part: Held | Bulk, place: int, spot: Spot) -> int | None:
+    """The place of the wanted record, if it is among these."""
+    if not isinstance(part, Bulk):
+        return place if _is_at(spot, place, part) else None
+    if spot.call:
+        is_near = msgspec.json.encode(spot.call) in part.raw()
+    elif spot.line:
+        is_near = part.block.line < spot.line <= part.block.line + part.block.lines
+    else:
+        is_near = (spot.record or 0) < place + part.block.records
+    return next((at for at, held in enumerate(part if is_near else (), place) if _is_at(spot, at, held)), None)
 
 
 def _is_at(spot: Spot, place: int, held: Held) -> bool:

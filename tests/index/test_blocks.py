@@ -1,0 +1,83 @@
+"""A long transcript that is taken in blocks has the history that it has record by record."""
+
+import json
+from random import Random
+from types import SimpleNamespace
+
+import pytest
+
+from sentinel.index import blocks, history
+from sentinel.index.files import File
+from sentinel.index.history import Bulk, Thread, Version
+from sentinel.model.calls import Cause
+from sentinel.model.files import FileHistory, Location
+from sentinel.model.runs import Limits
+
+
+def thread_of(random, contents):
+    """None stands for a deletion. The bytes come in chunks of odd sizes."""
+    sealed = b"".join(filter(None, contents))
+    size = random.randrange(50, 3000)
+
+    def stream_bytes(_, start, length):
+        return (sealed[at : min(at + size, start + length)] for at in range(start, start + length, size))
+
+    source = SimpleNamespace(stream_bytes=stream_bytes)
+    file = File(
+        0, FileHistory(random.randbytes(16), Location("claude-code", ".claude", "projects/p/s.jsonl")), *[0] * 6
+    )
+    versions, past = [], file.history
+    for content in contents:
+        if versions and content is not None:
+            past.generations.append(type(past.generations[0])())
+            past.growing += 1
+        past.advance(past.sealed + len(content or b""))
+        chunks = None if content is None else lambda number=past.growing: past.read(source, number)
+        versions.append(Version(file, past.growing, chunks, Cause("rewritten", str(len(versions))), 0, source))
+    return Thread(tuple(versions), Limits())
+
+
+def changed(random, lines, new):
+    at, far = random.randrange(len(lines) + 1), random.randrange(len(lines) + 1)
+    count = random.choice([1, 3, 60])
+    before, these, after = lines[:at], lines[at : at + count], lines[at + count :]
+    return random.choice(
+        [
+            before,
+            before + new(count),
+            before + after,
+            before + after + new(150),
+            before + new(count) + these + after,
+            before + new(len(these)) + after,
+            before + [each.replace(b"said", b"lied") for each in these] + after,
+            before + [each.replace(b"said", b"lied") for each in lines[far : far + 1]],
+            (before + after)[:far] + these + (before + after)[far:],
+        ]
+    )
+
+
+@pytest.mark.parametrize("key", ["uuid", "timestamp"])
+def test_blocks_change_nothing_in_a_history(monkeypatch, key):
+    monkeypatch.setattr(blocks, "_LINES", 6)
+    unread = 0
+    for seed in range(16):
+        random = Random(seed)
+
+        def new(count, random=random):
+            rows = ({key: random.randbytes(8).hex(), "text": "said"} for _ in range(count))
+            return [json.dumps(row).encode() + (b"\r\n\n" if random.random() < 0.02 else b"\n") for row in rows]
+
+        versions = [new(200)]
+        for _ in range(random.randrange(1, 4)):
+            versions.append(changed(random, random.choice(versions[-2:]), new))
+        contents = [*map(b"".join, versions), *[None] * (seed % 5 == 0)]
+        told = []
+        for least in (0, 1 << 30):
+            monkeypatch.setattr(history, "_LONG", least)
+            thread = thread_of(random, contents)
+            unread += sum(part.block.records for part in thread.outline() if isinstance(part, Bulk))
+            told.append(
+                [(e.record, e.version.generation, e.line, e.fate, e.cause, e.arrived) for e in thread.history()]
+            )
+        assert told[0] == told[1], seed
+    assert unread > 1000
