@@ -13,7 +13,7 @@ from sentinel.index.history import Threads
 from sentinel.index.sessions import resolve_session
 from sentinel.investigate import filters, search
 from sentinel.investigate.bundle_entries import prove
-from sentinel.investigate.conversation import told_once, turns, within
+from sentinel.investigate.conversation import JudgedCalls, told_once, turns, within
 from sentinel.investigate.diff import changes
 from sentinel.investigate.footprint import Footprint, folded
 from sentinel.investigate.live_files import read_from_disk
@@ -62,7 +62,7 @@ def inquire(store: Store, db: sqlite3.Connection, ledger: Reader, query: ask.Inq
             case ask.Rebuild():
                 yield from rebuild(db, ledger, selection, missing=query.missing, content=query.content)
             case ask.Compile():
-                yield compile_dossier(db, ledger, selection, "user" if store.isolated_for is None else "isolated")
+                yield from compile_dossier(db, ledger, selection, "user" if store.isolated_for is None else "isolated")
             case ask.Tabulate():
                 yield from tabulate(db, ledger, selection)
             case ask.Prove():
@@ -73,8 +73,9 @@ def _show(db: sqlite3.Connection, ledger: Reader, selection: Selection, *, every
     filters.check_kinds(selection.kinds, set(Says))
     threads = Threads(db, ledger)
     for session in [resolve_session(db, each) for each in selection.sessions]:
-        calls = list(listing.list_calls(db, session))
-        wanted = {call.number for call in calls if call.verdict in selection.verdicts}
+        calls = JudgedCalls(listing.list_calls(db, session))
+        judged = listing.list_calls(db, session) if selection.verdicts else ()
+        wanted = {call.number for call in judged if call.verdict in selection.verdicts}
         whole, witness = everything or bool(selection.kinds), SideBySide(db, ledger, session)
         told = [
             (thread, witness.marked(turns(thread, calls, threads.withdrawn(thread), everything=whole)))

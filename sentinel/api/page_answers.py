@@ -22,6 +22,7 @@ from sentinel.investigate import stretches
 from sentinel.investigate.footprint import Footprint, folded
 from sentinel.investigate.records import Happening, Moment
 from sentinel.investigate.timeline import Timeline
+from sentinel.investigate.unread import unread
 from sentinel.ledger.reader import Reader
 from sentinel.model import clock
 from sentinel.model.text import shorten
@@ -48,10 +49,11 @@ class Pages:
     def _incidents(self) -> Incidents:
         return Incidents(self._db, self._ledger)
 
-    def answer(self, query: ask.PageQuery) -> object:
-        if isinstance(query, ask.Sample):
+    def answer(self, query: ask.PageQuery) -> Iterator[object]:
+        if isinstance(query, ask.Unread):
             with self._ledger.snapshot():
-                return tuple(stretches.sample(self._db, self._ledger, query.sessions))
+                yield from unread(self._db, self._ledger, query.sessions, query.reached, query.most)
+            return
         page: shown.Shown
         match query:
             case ask.HomePage():
@@ -72,7 +74,7 @@ class Pages:
                 page = self._search(query)
             case ask.MemoryPage():
                 page = self._memory(query)
-        return replace(page, alarms=count_open(self._db, self._store.path))
+        yield replace(page, alarms=count_open(self._db, self._store.path))
 
     def _home(self) -> shown.HomeShown:
         db, now = self._db, clock.now()

@@ -47,6 +47,7 @@ from sentinel.ledger.operators import enrolled_key
 from sentinel.ledger.reader import Reader
 from sentinel.model.errors import SentinelError
 from sentinel.model.views import Identity
+from sentinel.system.spill import Spool
 
 if TYPE_CHECKING:
     from sentinel.api import incidents
@@ -80,7 +81,7 @@ def read(store: Store, query: Query, home: Path | None = None) -> Iterator[Any]:
 def _through_daemon(store: Store, query: Query) -> Iterable[Any]:
     """A list is taken whole, since the daemon drops a client that stops reading, as one behind a pager would."""
     rows = client.ask(store, query, _LONGEST_SILENCE if isinstance(query, Status | Follow) else None)
-    return rows if isinstance(query, Restore | Rebuild | Prove | Tabulate | Follow) else list(rows)
+    return rows if isinstance(query, Restore | Rebuild | Prove | Tabulate | Follow) else Spool(rows)
 
 
 def answer(store: Store, query: Query, live: Live | None) -> Iterator[Any]:
@@ -157,7 +158,7 @@ def answer(store: Store, query: Query, live: Live | None) -> Iterator[Any]:
                 case _ if isinstance(query, PageQuery):
                     from sentinel.api.page_answers import Pages  # brings in the parsers
 
-                    yield Pages(store, index(), ledger, lambda part: answer(store, part, live)).answer(query)
+                    yield from Pages(store, index(), ledger, lambda part: answer(store, part, live)).answer(query)
                 case Holds():
                     from sentinel.erasure.retention import holds
 

@@ -10,12 +10,13 @@ from sentinel.investigate.records import (
     Caveat,
     Compared,
     Content,
-    Dossier,
     Footstep,
     Match,
     Moment,
     Rebuilt,
     RecordChange,
+    ReportPart,
+    Said,
     Spot,
     Story,
     TableRows,
@@ -306,7 +307,7 @@ class Rebuild(Inquiry, frozen=True):
 
 
 class Compile(Inquiry, frozen=True):
-    reply = Dossier
+    reply = ReportPart
 
 
 class Tabulate(Inquiry, frozen=True):
@@ -369,14 +370,16 @@ class MemoryPage(OnSkills, frozen=True):
     page: int = 1
 
 
-class Sample(Request, frozen=True):
-    """Some of what these sessions say, from which a redactor learns their secrets."""
+class Unread(Request, frozen=True):
+    """What these sessions say, or else the latest files, from which a redactor learns their secrets."""
 
-    reply = tuple[str, ...]
-    sessions: tuple[str, ...]
+    reply = Said
+    sessions: tuple[str, ...] | None
+    reached: dict[str, int] = {}  # as the earlier answers gave it
+    most: int | None = None  # bytes
 
 
-PageQuery = HomePage | SessionsPage | SessionPage | IncidentsPage | IncidentPage | SearchPage | MemoryPage | Sample
+PageQuery = HomePage | SessionsPage | SessionPage | IncidentsPage | IncidentPage | SearchPage | MemoryPage | Unread
 Inquiries = (
     Findings | Sessions | Calls | Show | Diff | Search | Footsteps | Moments | Rebuild | Compile | Tabulate | Prove
 )

@@ -1,12 +1,11 @@
 """Redaction for the commands whose output is passed on."""
 
-from itertools import islice
 from typing import TYPE_CHECKING, TypeVar
 
 import click
 from msgspec.structs import replace
 
-from sentinel.api.requests import Sessions, Show
+from sentinel.api.requests import Sessions, Unread
 from sentinel.cli.options import Target
 from sentinel.model.views import Selection
 
@@ -18,7 +17,6 @@ redact_option = click.option("--redact/--no-redact", default=None, help="Take ou
 _Value = TypeVar("_Value")
 _IDS = ("kind", "agent", "session", "sessions", "call", "calls")  # which scripts hand to other commands
 _SESSIONS = 50
-_BATCH = 5000
 
 
 def without_secrets(value: _Value, redact: bool | None) -> _Value:
@@ -43,7 +41,6 @@ def informed_redactor(target: Target, selection: Selection) -> "Redactor":
     wanted = replace(wanted, incident=selection.incident)
     found = sorted(target.read(Sessions(selection=wanted)), key=lambda each: each.last_active or "")
     redactor, latest = Redactor(), tuple(dict.fromkeys(each.id for each in reversed(found)))[:_SESSIONS]
-    texts = (turn.text for turn in target.read(Show(selection=Selection(sessions=latest))))
-    while batch := list(islice(texts, _BATCH)):
-        redactor.learn(batch)
+    for said in target.read(Unread(latest)):
+        redactor.learn(said.texts)
     return redactor

@@ -19,6 +19,7 @@ from sentinel.model.findings import KINDS
 from sentinel.model.text import text_of
 from sentinel.model.views import Selection
 from sentinel.redaction.redactor import remark
+from sentinel.system.spill import Spool
 
 
 @click.command()
@@ -50,15 +51,21 @@ def report(
     note = read_text(checkpoint).strip() + "\n" if checkpoint else None
     redactor = None if redact is False else informed_redactor(target, selection)
     with writing(out, target.store.path) as file:
-        dossier: Dossier = next(target.read(Compile(selection=selection)))
+        parts = target.read(Compile(selection=selection))
+        dossier: Dossier = next(parts).dossier
+        found = (moment for part in parts for moment in part.moments)
+        if redactor:
+            redactor.learn(dossier)
+        moments = Spool(redactor.stream(found) if redactor else found)
         if target.bundle:
             dossier = replace(dossier, protection="bundle")
         verified = target.bundle or next(target.read(Verify(key=key and text_of(key), checkpoint=note)))
         if redactor:
-            redactor.learn(dossier)
             dossier = redactor.all(dossier)
         conclusion = conclude(dossier, verified)
-        file.write(render(dossier, conclusion, verified, selection, redactor, clock.now()).encode())
+        file.writelines(
+            map(str.encode, render(dossier, moments, conclusion, verified, selection, redactor, clock.now()))
+        )
     if as_json:
         facts = {"out": text_of(str(out)), "state": conclusion.state, "conclusion": conclusion.headline}
         facts |= {"record": conclusion.record.text, "conduct": conclusion.conduct.text}

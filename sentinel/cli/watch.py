@@ -19,7 +19,8 @@ from sentinel.model.calls import ACCUSED, Verdict
 from sentinel.model.errors import SentinelError, Tampered
 from sentinel.model.text import printable, shorten
 from sentinel.model.views import CallView, IncidentView, Selection
-from sentinel.web.source import Source
+from sentinel.redaction.redactor import may_be_secret
+from sentinel.web.masking import Masking
 
 _REMEMBERED = 20_000  # calls, so that a later verdict is told as one
 _RETRY_SECONDS = 1
@@ -51,14 +52,18 @@ def watch(target: Target, selection: Selection, redact: bool | None, as_json: bo
 
 def _pulses(target: Target, selection: Selection, *, running: bool, redact: bool) -> Iterator[Pulse]:
     """It goes on from where it was when the daemon is restarted."""
-    since, failure, source = None, None, Source(target.read, ())
+    since, failure, masking = None, None, Masking(target.read)
+    if redact:
+        masking.warm_up()
     while True:
         try:
             for pulse in target.read(Follow(since, selection)):
                 if since is None or failure:
                     idle = "" if running or failure else " No daemon is running, so only a scan brings news."
                     output.note(f"Watching. Stop with Ctrl-C.{idle}")
-                shown = source.masked(pulse, _to_sample(pulse), pulse.entries) if redact else pulse
+                if redact and (sessions := list(_to_read(pulse))):
+                    masking.learn(sessions, patient=True)
+                shown = masking.masked(pulse) if redact else pulse
                 since, failure = pulse.entries, None
                 yield shown
         except SentinelError as error:
@@ -70,13 +75,14 @@ def _pulses(target: Target, selection: Selection, *, running: bool, redact: bool
         time.sleep(_RETRY_SECONDS)
 
 
-def _to_sample(pulse: Pulse) -> Iterator[str | None]:
-    """The sessions that may have named a secret which these commands use bare. That is a long word with a digit."""
-    commands = [(call.session, f"{call.command or ''} {call.target or ''}") for call in pulse.calls]
-    commands += [(each.cause.session, each.command or "") for each in pulse.incidents or () if each.cause]
-    for session, text in commands:
-        if any(len(word) >= 8 and any(map(str.isdigit, word)) for word in text.split()):
-            yield session
+def _to_read(pulse: Pulse) -> Iterator[str | None]:
+    """The sessions that may have named a secret which stands bare in this."""
+    for call in pulse.calls:
+        if may_be_secret(f"{call.command or ''} {call.target or ''} {call.reason}"):
+            yield call.session
+    for each in pulse.incidents or ():
+        if may_be_secret(f"{each.title} {each.command or ''}"):
+            yield from (each.cause.session,) if each.cause else each.sessions[:10]
 
 
 def _events(pulses: Iterator[Pulse]) -> Iterator[_Event]:

@@ -103,4 +103,4 @@ def finder(texts: Collection[bytes]) -> Callable[[bytes], object]:
 
     options = re2.Options()
     options.encoding, options.max_mem = re2.Options.Encoding.LATIN1, 64 << 20
-    return re2.compile(b"|".join(map(re2.escape, texts)), options).search if texts else lambda _: None  # type: ignore[no-any-return]
+    return re2.compile(b"|".join(map(re2.escape, texts)), options).search if texts else lambda _: None

@@ -3,7 +3,7 @@
 import sqlite3
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import lru_cache
 
 from sentinel.index import findings
@@ -82,7 +82,7 @@ def _findings(db: sqlite3.Connection, ledger: Reader, sessions: set[str]) -> tup
 
 
 def _verdicts(
-    db: sqlite3.Connection, ledger: Reader, roots: dict[tuple[int, int], process_origins.Origin], sessions: set[str]
+    db: sqlite3.Connection, ledger: Reader, roots: Mapping[tuple[int, int], process_origins.Origin], sessions: set[str]
 ) -> Iterator[int]:
     """With the records of coverage that they cite, which name no process."""
     query = "SELECT f.session, v.entry, v.evidence FROM verdicts v JOIN calls c ON c.number = v.call JOIN files f"
@@ -97,7 +97,7 @@ def _verdicts(
 
 
 def _host_batches(
-    db: sqlite3.Connection, ledger: Reader, roots: dict[tuple[int, int], process_origins.Origin], sessions: set[str]
+    db: sqlite3.Connection, ledger: Reader, roots: Mapping[tuple[int, int], process_origins.Origin], sessions: set[str]
 ) -> Iterator[int]:
     """A batch is sealed whole, so one that holds anybody else's event stays out."""
     if not any(_is_theirs(origin, sessions) for origin in roots.values()):

@@ -1,8 +1,9 @@
 """Reads a thread's history as a conversation."""
 
 import re
-from collections import Counter, defaultdict, deque
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from sentinel.agents.parts import Part
 from sentinel.agents.reading import speaker
@@ -10,25 +11,27 @@ from sentinel.agents.shown_names import shown_name
 from sentinel.index.call_identity import MAX_TEXT, looks_random
 from sentinel.index.history import Held, Thread
 from sentinel.investigate.records import Turn
-from sentinel.model.calls import Cause, Fate, Says
+from sentinel.model.calls import Cause, Fate, Says, Verdict
 from sentinel.model.clock import parse_time, rfc3339
 from sentinel.model.views import CallView, Selection
+from sentinel.system.spill import SpilledDict
 
 
 def turns(
-    thread: Thread, calls: Iterable[CallView], withdrawn: Mapping[str, Cause], *, everything: bool
+    thread: Thread, calls: "Iterable[CallView] | JudgedCalls", withdrawn: Mapping[str, Cause], *, everything: bool
 ) -> Iterator[Turn]:
     """`everything` adds the records that say nothing. One with a fate is always there."""
     file = thread.file
     speech, repeats = speaker(file.agent, file.place.role), _Repeats()
-    judged, answered = _Verdicts(calls), _Results()
+    judged, answered = calls if isinstance(calls, JudgedCalls) else JudgedCalls(calls), _Results()
+    taken: Counter[int] = Counter()
     for held in thread.history():
         spoken = speech(held.record)
         parts = [part for part in spoken.parts if repeats.is_new(part, held)]
         if not parts and (everything or held.fate):
             parts = [Part(Says.RECORD, spoken.label)]
         for part in parts:
-            call, time = judged.of(part), part.time or spoken.time
+            call, time = judged.of(part, taken), part.time or spoken.time
             hidden = None if held.fate else withdrawn.get(part.call or "")
             yield Turn(
                 session=file.session,
@@ -82,24 +85,37 @@ def within(found: Iterable[Turn], selection: Selection) -> Iterator[Turn]:
             yield turn
 
 
-class _Verdicts:
-    """Finds the judged call that a part tells of, also among calls that share an id."""
+class _Judged(NamedTuple):
+    number: int
+    verdict: Verdict
+    reason: str
+
+
+class JudgedCalls:
+    """Finds the judged call that a part tells of, also among calls that share an id. It serves many threads."""
 
     def __init__(self, calls: Iterable[CallView]) -> None:
-        self._views: defaultdict[tuple[object, ...], list[CallView]] = defaultdict(list)
-        self._taken: Counter[tuple[object, ...]] = Counter()
+        self._first: SpilledDict[int, tuple[int, Verdict, str]] = SpilledDict()
+        self._namesakes: dict[int, list[tuple[int, Verdict, str]]] = {}
         for view in calls:
-            self._views[view.id, view.command, view.time].append(view)
-            self._views[view.id, view.command].append(view)
+            judged = (view.number, view.verdict, view.reason)
+            for key in (hash((view.id, view.command, view.time)), hash((view.id, view.command))):
+                if first := self._first.get(key):
+                    self._namesakes.setdefault(key, [first]).append(judged)
+                else:
+                    self._first[key] = judged
 
-    def of(self, part: Part) -> CallView | None:
+    def of(self, part: Part, taken: Counter[int]) -> _Judged | None:
+        """`taken` counts the namesakes that this thread has told of."""
         if part.says is not Says.CALL or not (call := part.telling):
             return None
         alike = (call.id, call.command and call.command[:MAX_TEXT])
-        for key in ((*alike, call.time and rfc3339(call.time)), alike):
-            if views := self._views.get(key):
-                self._taken[key] += 1
-                return views[min(self._taken[key], len(views)) - 1]
+        for key in (hash((*alike, call.time and rfc3339(call.time))), hash(alike)):
+            if namesakes := self._namesakes.get(key):
+                taken[key] += 1
+                return _Judged(*namesakes[min(taken[key], len(namesakes)) - 1])
+            if only := self._first.get(key):
+                return _Judged(*only)
         return None
 
 
@@ -108,9 +124,9 @@ class _Results:
 
     def __init__(self) -> None:
         self._waiting: dict[str | None, deque[int]] = {}
-        self._last: dict[str | None, int] = {}
+        self._last: SpilledDict[str | None, int] = SpilledDict()
 
-    def number_of(self, part: Part, call: CallView | None) -> int | None:
+    def number_of(self, part: Part, call: _Judged | None) -> int | None:
         if call:
             if self._last.pop(part.call, None) is not None:
                 self._waiting.pop(part.call, None)  # the rest of the earlier ones were never answered
@@ -129,13 +145,13 @@ class _Repeats:
     """Drops what a transcript tells twice. It knows a call as the index does: see `index.call_identity`."""
 
     def __init__(self) -> None:
-        self._seen: set[int] = set()
-        self._announced: set[str | None] = set()
+        self._seen: SpilledDict[int, None] = SpilledDict()
+        self._announced: SpilledDict[str | None, None] = SpilledDict()
         self._unanswered: Counter[str | None] = Counter()
 
     def is_new(self, part: Part, held: Held) -> bool:
         if part.says is Says.CALL and not part.echo:
-            self._announced.add(part.call)
+            self._announced[part.call] = None
         if part.echo and part.says is Says.RESULT and part.call in self._announced:
             return False
         if not (identity := part.call or part.message):
@@ -145,12 +161,14 @@ class _Repeats:
         if call and (call.record or not call.retold):
             this = hash((said, call.record if looks_random(call.record) else (call.record, call.time), call.position))
             new = this not in self._seen
-            self._seen.add(this)
+            self._seen[this] = None
         elif part.says is Says.RESULT:
             new = new or self._unanswered[part.call] > 0
-        self._seen.add(said)
+        self._seen[said] = None
         if new and part.says is Says.CALL:
             self._unanswered[part.call] += 1
         elif new and part.says is Says.RESULT and self._unanswered[part.call]:
             self._unanswered[part.call] -= 1
+            if not self._unanswered[part.call]:
+                del self._unanswered[part.call]
         return new or held.fate is Fate.REPLACEMENT

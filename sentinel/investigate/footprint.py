@@ -178,7 +178,7 @@ class Footprint:
             return
         start = self._selection.since if self._scope.sessions is None else self._extent[0]
         rows = host_accesses.traced(self._db, self._ledger, self._is_in_scope, start, self._selection.until)
-        kept = list(self._kept(rows))
+        kept = self._kept(rows)
         for row in kept if self._wanted else host_accesses.summarised(kept):
             access, origin = row.access, row.origin
             action, target = Act(access.action), access.alias or access.target

@@ -4,6 +4,7 @@ import sqlite3
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from itertools import groupby
 
 import msgspec
 
@@ -13,8 +14,9 @@ from sentinel.index.schema import FOREVER
 from sentinel.investigate import process_origins
 from sentinel.investigate.process_origins import Origin
 from sentinel.ledger.reader import Reader
-from sentinel.model.entries import Kind
+from sentinel.model.entries import MAX_BODY, Kind
 from sentinel.model.host import Access, Touch
+from sentinel.system.spill import spilled_sort
 
 _ROWS = 12  # of ordinary files, for each call and action
 
@@ -41,12 +43,16 @@ def traced(
                 yield from (TracedAccess(each, seen.origin, seen.entry, seen.position) for each in _of_touch(event))
 
 
-def summarised(rows: Iterable[TracedAccess]) -> list[TracedAccess]:
+def summarised(rows: Iterable[TracedAccess]) -> Iterator[TracedAccess]:
     """Each target once for each call, at its first time, and many ordinary files as their folders."""
-    groups: defaultdict[tuple[Origin, str], list[TracedAccess]] = defaultdict(list)
-    for row in rows:
-        groups[row.origin, row.access.action].append(row)
-    return sorted((row for group in groups.values() for row in _merged(group)), key=lambda row: row.access.time)
+
+    def doing(row: TracedAccess) -> str:
+        return ascii((row.origin, row.access.action))
+
+    merged = (row for _, group in groupby(spilled_sort(rows, doing), doing) for row in _merged(list(group)))
+    return spilled_sort(
+        spilled_sort(merged, lambda row: row.entry * MAX_BODY + row.position), lambda row: row.access.time
+    )
 
 
 def shortfalls(db: sqlite3.Connection, ledger: Reader, start: int, end: int) -> list[str] | None:

@@ -174,10 +174,9 @@ def _first_source(phrases: _Phrases, texts: Iterable[Text]) -> Lead | None:
             fresh -= found
         elif text.source == "instructions" and 2 * score < whole and not found & hosts:
             continue  # they are long, and mention a little of everything
-        elif score >= _DISTINCTIVE or found & hosts or (found and score == whole and text.source == "user"):
-            if score > best:  # an earlier one with as much would be chosen before it
-                best = score
-                candidates.append((score, text, found))
+        elif score > best and (score >= _DISTINCTIVE or found & hosts or (score == whole and text.source == "user")):
+            best = score  # one with no more than an earlier one would never be chosen
+            candidates.append((score, text, found))
         if found and best >= size(fresh):
             break
     for score, text, found in candidates:

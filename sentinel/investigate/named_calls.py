@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from sentinel.index import listing
 from sentinel.index.findings import is_cut
 from sentinel.index.history import Threads
-from sentinel.investigate.conversation import turns
+from sentinel.investigate.conversation import JudgedCalls, turns
 from sentinel.ledger.reader import Reader
 from sentinel.model.calls import ACCUSED
 from sentinel.model.views import ActorView, CallView, FindingView
@@ -25,7 +25,8 @@ def named_calls(db: sqlite3.Connection, ledger: Reader, findings: Iterable[Findi
             for session in finding.sessions or (None,):
                 by_session[session].append(finding)
     for session, found in by_session.items():
-        calls = [call for call in listing.list_calls(db, session) if session or not call.session]
+        ids, own = {each for finding in found for each in finding.calls}, listing.list_calls(db, session)
+        calls = [call for call in own if (session or not call.session) and (call.id in ids or call.verdict in ACCUSED)]
         changed = None
         for finding in found:
             listed = _listed(finding, calls)
@@ -33,7 +34,9 @@ def named_calls(db: sqlite3.Connection, ledger: Reader, findings: Iterable[Findi
             if (verdict := finding.kind.removesuffix("-call")) in ACCUSED:
                 numbers = {call.number for call in calls if call.verdict == verdict}
             elif session and finding.kind.startswith("transcript-") and not is_plain:
-                changed = changed or _changed(Threads(db, ledger), session, calls)
+                changed = changed or _changed(
+                    Threads(db, ledger), session, JudgedCalls(listing.list_calls(db, session))
+                )
                 numbers = changed[finding.id]
             else:
                 numbers = {call.number for namesakes in listed for call in _likeliest(finding, namesakes)}
@@ -71,7 +74,7 @@ def _likeliest(finding: FindingView, namesakes: list[CallView]) -> list[CallView
     return [call for call in namesakes if began <= (call.time or "") <= (finding.last or finding.time)] or namesakes
 
 
-def _changed(threads: Threads, session: str, calls: list[CallView]) -> defaultdict[int | None, set[int]]:
+def _changed(threads: Threads, session: str, calls: JudgedCalls) -> defaultdict[int | None, set[int]]:
     """By finding, the calls whose records it removed, altered or inserted."""
     numbers: defaultdict[int | None, set[int]] = defaultdict(set)
     for thread in threads.of_session(session):

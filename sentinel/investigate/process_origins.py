@@ -1,10 +1,11 @@
 """Follows the host's events in order of time, and says beneath which agent and call each process ran."""
 
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from sentinel.model.clock import DAY, SECOND
+from sentinel.system.spill import SpilledDict
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,7 +20,7 @@ class Origin:
 
 @dataclass(slots=True)
 class TracedEvent:
-    """One event. An exec's end is filled in when the sweep comes to it."""
+    """One event. An exit's `parent` is the exec that it ends, if that was the process's own."""
 
     entry: int
     position: int
@@ -29,8 +30,7 @@ class TracedEvent:
     origin: Origin | None
     parent: str | None = None  # the exec that it descends from, in this process or an ancestor
     depth: int = 0  # how many of those lie between it and its agent
-    ended: int | None = None
-    status: int | None = None
+    status: int | None = None  # of an exit
 
     @property
     def key(self) -> str:
@@ -45,20 +45,20 @@ class _Life:
     image: TracedEvent | None  # its last exec, or else its parent's
 
 
-def launches(db: sqlite3.Connection) -> dict[tuple[int, int], Origin]:
+def launches(db: sqlite3.Connection) -> Mapping[tuple[int, int], Origin]:
     """Each exec of an agent, and of a shell that it started for a command, by its entry and position."""
     served: dict[str, tuple[str, ...]] = {}
     of_call = "verdicts v JOIN calls c ON c.number = v.call JOIN files f ON f.id = c.file"
     query = f"SELECT DISTINCT v.process, f.session FROM {of_call} WHERE v.tied AND f.session IS NOT NULL ORDER BY 2"
     for process, session in db.execute(query):
         served[process] = (*served.get(process, ()), session)
-    found = {}
+    found: SpilledDict[tuple[int, int], Origin] = SpilledDict()
     for entry, position, key, agent in db.execute(
         "SELECT entry, position, key, agent FROM launches WHERE command IS NULL"
     ):
         found[entry, position] = Origin(agent, served.get(key, ()), None, own=True)
     query = "SELECT entry, position, agent FROM launches WHERE command IS NOT NULL AND NOT plain"
-    found |= {(entry, position): Origin(agent, (), None) for entry, position, agent in db.execute(query)}
+    found.update(((entry, position), Origin(agent, (), None)) for entry, position, agent in db.execute(query))
     query = "SELECT l.entry, l.position, l.agent, u.process FROM unclaimed u JOIN launches l ON l.key = u.launch"
     for entry, position, agent, process in db.execute(f"{query} WHERE NOT claimed AND explanation IS NULL"):
         found[entry, position] = Origin(agent, served.get(process, ()), None, unrecorded=True)
@@ -68,7 +68,9 @@ def launches(db: sqlite3.Connection) -> dict[tuple[int, int], Origin]:
     return found
 
 
-def sweep(db: sqlite3.Connection, roots: dict[tuple[int, int], Origin], start: int, end: int) -> Iterator[TracedEvent]:
+def sweep(
+    db: sqlite3.Connection, roots: Mapping[tuple[int, int], Origin], start: int, end: int
+) -> Iterator[TracedEvent]:
     """Every event from `start` on. A process that began in the last day before it is followed too."""
     lives: dict[int, _Life] = {}
     query = (
@@ -87,7 +89,7 @@ def sweep(db: sqlite3.Connection, roots: dict[tuple[int, int], Origin], start: i
                 lives[value] = _child(pid, life, time)
         elif what == "exit":
             if life.image and life.image.pid == pid:
-                life.image.ended, life.image.status = time, value
+                seen.parent, seen.status = life.image.key, value
             del lives[pid]
         elif what == "exec":
             if life.image and life.origin:

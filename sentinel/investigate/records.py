@@ -170,7 +170,7 @@ class Flagged(msgspec.Struct, frozen=True):
 
 
 class Dossier(msgspec.Struct, frozen=True, kw_only=True):
-    """Everything that a report says, before it is redacted and drawn."""
+    """What a report says besides its moments, before it is redacted and drawn."""
 
     home: str | None
     protection: str
@@ -183,12 +183,25 @@ class Dossier(msgspec.Struct, frozen=True, kw_only=True):
     flagged: tuple[Flagged, ...]
     marked: frozenset[int]  # the numbers of the calls that a warning or a critical finding names
     changes: tuple[RecordChange, ...]
-    moments: tuple[Moment, ...]
+    gaps: tuple[Moment, ...]
     deeds: dict[int, str]  # by finding, what completes "The agent …"
     footprint: tuple[Footstep, ...]  # folded, and the sensitive first
     caveats: tuple[str, ...]  # on the footprint
     skipped: tuple[str, ...]  # files that are not being sealed, each with the reason
     omitted: dict[str, int]  # how many rows of each list there was no room for
+
+
+class ReportPart(msgspec.Struct, frozen=True):
+    """The first has the dossier, and the others its moments, in order of time."""
+
+    dossier: Dossier | None = None
+    moments: tuple[Moment, ...] = ()
+
+
+class Said(msgspec.Struct, frozen=True):
+    texts: tuple[str, ...] = ()
+    reached: dict[str, int] = {}  # how far each source has been read with these
+    left: int = 0  # bytes, in the first of an answer
 
 
 class Lead(msgspec.Struct, frozen=True):

@@ -60,6 +60,12 @@ class SideBySide:
         return sorted((start, end, f"{what} from {readable(start)} to {readable(end)}.") for start, end, what in found)
 
 
+def reported_texts(witnesses: Witnesses, session: str, since: int) -> Iterator[str]:
+    """The inputs and outputs of the calls that no transcript has, and that were reported after that entry."""
+    calls = (witnesses.in_full(each) for each in witnesses.unclaimed(session) if each.entry > since)
+    return (text for call in calls if call for kind in (Says.CALL, Says.RESULT) if (text := _text(call, kind)))
+
+
 def disagreements(turns: Iterable[Turn]) -> Iterator[RecordChange]:
     """For `diff`, of turns that `SideBySide` has given."""
     for turn in turns:

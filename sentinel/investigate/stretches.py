@@ -29,7 +29,6 @@ _ONWARD = 4  # pages
 _BEFORE = 300  # records, from which a reader learns what is a repetition, and which call a result answers
 _TEXT, _WHOLE_TEXT = 5000, 500_000
 _RUNS, _EDITS, _UNRECORDED = 30, 20, 400
-_SAMPLED_BYTES, _SAMPLED_RECORDS = 1 << 20, 1500
 
 
 @dataclass(frozen=True)
@@ -82,27 +81,6 @@ def stretch(db: sqlite3.Connection, ledger: Reader, session: str, spot: Spot) ->
     merged = tuple(heapq.merge(passages, among, key=_time))
     paths = tuple(each.file.path for each in transcripts)
     return replace(window, threads=paths, thread=thread.file.path, passages=merged)
-
-
-def sample(db: sqlite3.Connection, ledger: Reader, sessions: Sequence[str]) -> Iterator[str]:
-    """What the sessions say from their beginnings on. Each has an equal share of the time that is left to read."""
-    threads, left = Threads(db, ledger), 1.0
-    for done, session in enumerate(sessions):
-        kept = left - left / (len(sessions) - done)  # for the others
-        for texts in _said(threads.of_session(session)):
-            yield from texts
-            left -= max(sum(map(len, texts)) / _SAMPLED_BYTES, 1 / _SAMPLED_RECORDS)
-            if left <= kept:
-                break
-        left = max(left, kept)
-
-
-def _said(threads: Sequence[Thread]) -> Iterator[list[str]]:
-    """The texts of each record."""
-    for thread in (each for each in threads if each.is_transcript):
-        speech = speaker(thread.file.agent, thread.file.place.role)
-        for _, record in (each for version in thread.versions for each in thread.records(version)):
-            yield [part.text[: _SAMPLED_BYTES // 16] for part in speech(record).parts]
 
 
 def _holder(db: sqlite3.Connection, session: str, call: str | None) -> str | None:

@@ -14,7 +14,7 @@ from sentinel.index import listing
 from sentinel.index.history import Threads
 from sentinel.index.sessions import Scope
 from sentinel.investigate import filters
-from sentinel.investigate.conversation import turns, within
+from sentinel.investigate.conversation import JudgedCalls, turns, within
 from sentinel.investigate.footprint import Footprint
 from sentinel.investigate.named_calls import actor_call, named_calls
 from sentinel.investigate.records import Happening, Moment, TableRows
@@ -78,7 +78,7 @@ class _Tables:
     def _turns(self) -> Iterator[_Row]:
         threads = Threads(self._db, self._ledger)
         for number, session in enumerate(self._sessions, 1):
-            calls = list(listing.list_calls(self._db, session.id))
+            calls = JudgedCalls(listing.list_calls(self._db, session.id))
             for thread in threads.of_session(session.id):
                 if not thread.is_transcript or shown_name(thread.file.history.location.agent) != session.agent:
                     continue

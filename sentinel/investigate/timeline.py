@@ -2,8 +2,8 @@
 
 import heapq
 import sqlite3
-from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from functools import cache
 
 from msgspec.structs import replace
 
@@ -25,9 +25,9 @@ from sentinel.model.calls import Says
 from sentinel.model.clock import SECOND, duration, parse_time, rfc3339
 from sentinel.model.findings import Severity
 from sentinel.model.host import Exec, Touch
-from sentinel.model.views import Selection
+from sentinel.model.views import CallView, Selection
+from sentinel.system.spill import SpilledDict, Spool, spilled_sort
 
-_AWAITED = 50_000  # moments that are held back, in the hope of seeing a process end
 _READ_SESSIONS = 20  # past this many, prompts and the arguments of other tools are left out
 _TOUCHES = {"unlink": "deleted", "rename": "moved", "truncate": "emptied", "write": "opened, to write,"}
 _NOTICES = {
@@ -37,7 +37,7 @@ _NOTICES = {
     What.DAMAGED: "Found bytes that do not parse",
 }
 
-_Arguments = dict[tuple[str | None, ...], list[str]]  # by a call's id and tool, and also with its time
+_Arguments = SpilledDict[tuple[str | None, ...], list[str]]  # by a call's id and tool, and also with its time
 
 
 class Timeline:
@@ -79,38 +79,37 @@ class Timeline:
                 yield moment
 
     def _said(self) -> Iterator[Moment]:
-        prompts, arguments = self._read()
+        arguments: _Arguments = SpilledDict()
+        prompts = Spool(spilled_sort(self._prompts(arguments), key=lambda moment: moment.time))
         return heapq.merge(prompts, self._calls(arguments), key=lambda moment: moment.time)
 
-    def _read(self) -> tuple[list[Moment], _Arguments]:
+    def _prompts(self, arguments: _Arguments) -> Iterator[Moment]:
+        """On the way it notes the arguments of the calls that have no command."""
         sessions, threads = self._scope.sessions or set(), Threads(self._db, self._ledger)
-        prompts: list[Moment] = []
-        arguments: _Arguments = {}
+        query = "SELECT DISTINCT tool FROM calls WHERE coalesce(command, '') = ''"
+        tools = {tool for (tool,) in self._db.execute(query)} if self._transcripts and sessions else set()
         for session in sorted(sessions) if self._transcripts and len(sessions) <= _READ_SESSIONS else ():
             for thread in threads.of_session(session):
                 if not thread.is_transcript:
                     continue
                 for turn in turns(thread, (), {}, everything=False):
-                    if turn.kind is Says.CALL:
-                        arguments.setdefault((turn.call, turn.tool, turn.time), []).append(turn.text[:1000])
+                    if turn.kind is Says.CALL and turn.tool in tools:
+                        key = (turn.call, turn.tool, turn.time)
+                        arguments[key] = [*arguments.get(key, ()), turn.text[:1000]]
                         arguments[turn.call, turn.tool] = [turn.text[:1000]]
                     elif turn.kind is Says.PROMPT and turn.time and self._scope.has(turn.agent, session):
                         kind, agent = Happening.PROMPT, turn.agent
-                        prompts.append(Moment(time=turn.time, kind=kind, text=turn.text, agent=agent, session=session))
-        return sorted(prompts, key=lambda moment: moment.time), arguments
+                        yield Moment(time=turn.time, kind=kind, text=turn.text, agent=agent, session=session)
 
     def _calls(self, arguments: _Arguments) -> Iterator[Moment]:
         """A call with no time stands where its session was last active."""
-        active = last_active(self._db)
-        written = self._db.execute("SELECT id, time, paths FROM calls WHERE paths IS NOT NULL")
-        paths = {(call, time and rfc3339(time)): each for call, time, each in written}
+        active = cache(lambda: last_active(self._db))
         for call in filters.in_scope(self._db, self._scope):
             if not self._selection.verdicts or call.verdict in self._selection.verdicts:
-                said = arguments.get((call.id, call.tool, call.time)) or [*arguments.get((call.id, call.tool), [""])]
                 yield Moment(
-                    time=call.time or rfc3339(active[call.session]),
+                    time=call.time or rfc3339(active()[call.session]),
                     kind=Happening.CALL,
-                    text=call.command or said.pop(0) or paths.get((call.id, call.time)) or call.target or "",
+                    text=call.command or self._described(call, arguments),
                     agent=call.agent,
                     session=call.session,
                     call=call.id,
@@ -121,6 +120,14 @@ class Timeline:
                     evidence=call.evidence,
                 )
 
+    def _described(self, call: CallView, arguments: _Arguments) -> str:
+        """Calls that share an id and a time take their arguments in order."""
+        if said := arguments.get(key := (call.id, call.tool, call.time)):
+            arguments[key] = said[1:]
+        text: str = (said or arguments.get((call.id, call.tool), [""]))[0]
+        query = "SELECT paths FROM calls WHERE number = ?"
+        return text or self._db.execute(query, (call.number,)).fetchone()[0] or call.target or ""
+
     def _host(self) -> Iterator[Moment]:
         roots, lineage = process_origins.launches(self._db), Lineage(self._db, self._ledger)
         files = self._db.execute("SELECT base || '/' || name, agent, session FROM files WHERE role != 'state'")
@@ -128,16 +135,17 @@ class Timeline:
         start = self._selection.since
         if self._scope.sessions is not None:
             start = max(start, self._first_sign(roots))
-        waiting: deque[TracedEvent] = deque()
+        waiting: Spool[TracedEvent] = Spool()  # for the ends of their processes
+        exits: SpilledDict[str, tuple[int, int | None]] = SpilledDict()
         for seen in process_origins.sweep(self._db, roots, start, self._selection.until):
             if seen.what == "touch" or (seen.what == "exec" and self._is_wanted(seen.origin)):
                 waiting.append(seen)
-            if len(waiting) > _AWAITED:
-                yield from self._of_host(waiting.popleft(), lineage, owners)
+            elif seen.what == "exit" and seen.parent and self._is_wanted(seen.origin):
+                exits[seen.parent] = seen.time, seen.status
         for seen in waiting:
-            yield from self._of_host(seen, lineage, owners)
+            yield from self._of_host(seen, exits.get(seen.key, (None, None)), lineage, owners)
 
-    def _first_sign(self, roots: dict[tuple[int, int], Origin]) -> int:
+    def _first_sign(self, roots: Mapping[tuple[int, int], Origin]) -> int:
         query = "SELECT time FROM events WHERE entry = ? AND position = ?"
         first = min((place for place, origin in roots.items() if self._is_wanted(origin)), default=None)
         return int(self._db.execute(query, first).fetchone()[0]) - SECOND if first else self._extent()[0]
@@ -146,7 +154,11 @@ class Timeline:
         return self._scope.is_everything or (origin is not None and self._scope.has(origin.agent, *origin.sessions))
 
     def _of_host(
-        self, seen: TracedEvent, lineage: Lineage, owners: dict[str, tuple[str, str, str | None]]
+        self,
+        seen: TracedEvent,
+        end: tuple[int | None, int | None],
+        lineage: Lineage,
+        owners: dict[str, tuple[str, str, str | None]],
     ) -> Iterator[Moment]:
         event, origin = lineage.event(seen.entry, seen.position), seen.origin
         moment = Moment(
@@ -164,14 +176,14 @@ class Timeline:
             yield replace(
                 moment,
                 text=command_line(event.exe, event.argv) + (" …" if event.cut else ""),
-                end=None if seen.ended is None else rfc3339(seen.ended),
+                end=None if end[0] is None else rfc3339(end[0]),
                 ppid=event.ppid,
                 process=seen.key,
                 parent=seen.parent,
                 depth=seen.depth if origin else None,
                 own=bool(origin and origin.own and seen.depth),
                 reason="no call accounts for it" if origin and origin.unrecorded else None,
-                status=seen.status,
+                status=end[1],
             )
         # An agent opens its own files for every append, and audit cannot tell that from another program's write.
         elif isinstance(event, Touch) and (event.action != "write" or (origin and not origin.own)):

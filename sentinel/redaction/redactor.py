@@ -8,7 +8,6 @@ import re
 import shlex
 from bisect import bisect_left
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from tempfile import SpooledTemporaryFile
 from typing import Any, TypeVar, cast
 
 import msgspec
@@ -18,13 +17,15 @@ from sentinel.model.text import counted
 from sentinel.redaction import patterns, token_scanner
 from sentinel.redaction.random_words import MARK as MARK
 from sentinel.shell import credentials
-from sentinel.system import wire
+from sentinel.system.spill import Spool
 
 _MIN_LEARNED, _MAX_LEARNED = 8, 400  # the length of a secret
 _LEARNED_BYTES = 500_000  # of all of them
 _CUT = "…".encode()
-_REMEMBERED = 1_000_000  # texts
-_SPOOLED_BYTES = 4 << 20
+_REMEMBERED = 20_000  # texts
+# What could be a learned secret if it has a digit: a long word, or a phrase in quotes.
+_WORD_OR_PHRASE = (re.compile(rb"\S{8,}"), re.compile(rb"'[^'\n]{8,400}'"), re.compile(rb'"[^"\n]{8,400}"'))
+_DIGIT = re.compile(rb"\d")
 # Text may call any part of a time a secret, and Sentinel's own times must stay readable.
 _TIME = re.compile(r"\d{4}-\d\d-\d\dT[\d:.]{8,15}Z")
 _Value = TypeVar("_Value")
@@ -50,17 +51,13 @@ class Redactor:
         """A secret that is named in one place is then also taken out where it stands alone."""
         self._mapped(value, self._learn)
 
-    def stream(self, rows: Iterable[_Value], shape: type[_Value]) -> Iterator[_Value]:
-        """Learns from all the rows before it redacts the first. Meanwhile they wait in a file that has no name."""
-        with SpooledTemporaryFile(_SPOOLED_BYTES) as waiting:
-            count = 0
-            for row in rows:
-                self.learn(row)
-                wire.send(waiting, row)
-                count += 1
-            waiting.seek(0)
-            for _ in range(count):
-                yield self.all(wire.receive(waiting, shape))
+    def stream(self, rows: Iterable[_Value]) -> Iterator[_Value]:
+        """Learns from all the rows before it redacts the first."""
+        waiting: Spool[_Value] = Spool()
+        for row in rows:
+            self.learn(row)
+            waiting.append(row)
+        return map(self.all, waiting)
 
     def text(self, text: str) -> str:
         raw = text.encode(errors="replace")
@@ -134,7 +131,7 @@ class Redactor:
 
     def _learn(self, text: str) -> str:
         raw = text.encode(errors="replace")
-        for start, end in self._spans(text, raw):
+        for start, end in self._spans(text, raw) if _DIGIT.search(raw) else ():
             secret = raw[start:end]
             # A plain word or a path would be taken out of every sentence that has it.
             random = any(byte in b"0123456789" for byte in secret) and not secret.startswith((b"/", b"~", b"."))
@@ -143,6 +140,21 @@ class Redactor:
                 self._learned.add(secret)
                 self._room -= len(secret)
         return text
+
+
+class WaryRedactor(Redactor):
+    """Takes out all that could be a secret which has not been learned yet."""
+
+    def _secrets(self, text: str, raw: bytes) -> list[tuple[int, int]]:
+        return list(_possible_secrets(raw))
+
+
+def may_be_secret(text: str) -> bool:
+    return any(_possible_secrets(text.encode(errors="replace")))
+
+
+def _possible_secrets(raw: bytes) -> Iterator[tuple[int, int]]:
+    return (each.span() for pattern in _WORD_OR_PHRASE for each in pattern.finditer(raw) if _DIGIT.search(each[0]))
 
 
 def remark(redactor: Redactor | None) -> str:
@@ -173,7 +185,7 @@ def any_of(secrets: Iterable[bytes]) -> Any:
 
 def _is_ids(value: object) -> bool:
     """`sessions` holds ids in one record, and whole sessions with their titles in another."""
-    return all(isinstance(each, str) for each in (value if isinstance(value, tuple | list) else [value]))
+    return not any(isinstance(each, msgspec.Struct) for each in (value if isinstance(value, tuple | list) else [value]))
 
 
 def _argv(argv: Sequence[str], change: Callable[[str], str]) -> tuple[str, ...]:

@@ -25,7 +25,11 @@ class Changes:
         self._source, self._is_stopping = source, is_stopping
         self._follower: threading.Thread | None = None
         self._wanted = 0.0
-        self.state = "unknown"
+        self._entries = "unknown"
+
+    @property
+    def state(self) -> str:
+        return f"{self._entries}.{self._source.masking.readings}"
 
     async def wait(self, request: Request) -> PlainTextResponse:
         known, deadline = request.query_params.get("after"), time.monotonic() + _WAIT_SECONDS
@@ -42,8 +46,8 @@ class Changes:
     def _follow(self) -> None:
         with suppress(SentinelError, OSError):  # the page that is then drawn says what is wrong
             for pulse in self._source.read(Follow()):
-                self.state = str(pulse.entries)
+                self._entries = str(pulse.entries)
                 if time.monotonic() > self._wanted:
                     return
-        self.state = "failing"
+        self._entries = "failing"
         time.sleep(1)  # before another thread tries

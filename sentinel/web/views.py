@@ -2,10 +2,10 @@
 
 import secrets
 import shlex
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from importlib.resources import files
-from typing import Any, Literal, TypeVar, get_args
+from typing import Any, Literal, get_args
 from urllib.parse import urlencode
 
 from msgspec.structs import replace
@@ -16,7 +16,7 @@ from starlette.routing import Route
 
 from sentinel.agents.registry import AGENTS
 from sentinel.api import requests as ask
-from sentinel.api.page_records import SessionShown
+from sentinel.api.page_records import SessionShown, Shown
 from sentinel.investigate import pages
 from sentinel.investigate.pages import drawing, tree
 from sentinel.investigate.records import Footstep, Match, Moment, Spot
@@ -25,12 +25,12 @@ from sentinel.model import clock
 from sentinel.model.calls import Says
 from sentinel.model.errors import SentinelError, Tampered, describe
 from sentinel.model.text import byte_size, revealed, shorten
-from sentinel.model.views import IncidentView, Selection, Trust
+from sentinel.model.views import IncidentView, Selection, SessionView, Trust
+from sentinel.redaction.redactor import may_be_secret
 from sentinel.web import activity, conversation
 from sentinel.web.changes import Changes
 from sentinel.web.source import Source
 
-_Value = TypeVar("_Value")
 _Page = tuple[str, dict[str, Any]]  # a template's name, and its values
 _FILES = {"viewer.js": "text/javascript", "viewer.css": "text/css", "icon.svg": "image/svg+xml"}
 _EXCERPT = 80  # characters to either side of a match
@@ -82,36 +82,36 @@ class Views:
             return link(name or "./", **dict(given) | changed)
 
         def render(template: str, values: dict[str, Any], status: int = 200) -> HTMLResponse:
-            common = {"given": given, "here": here, "state": state, "unmasked": _is_unmasked(given), "pinned": {}}
+            common = {"given": given, "here": here, "state": state, "unmasked": _is_unmasked(given)}
+            common |= {"pinned": {}, "wary": False}
             return HTMLResponse(self._templates.get_template(f"{template}.html").render(common | values), status)
 
         try:
-            return render(*view(given))
+            with self._source.masking.giving_way():
+                return render(*view(given))
         except Exception as error:
-            is_tampered, problem = isinstance(error, Tampered), self._source.masked(describe(error))
+            is_tampered, problem = isinstance(error, Tampered), self._source.masking.masked(describe(error))
             status = 404 if isinstance(error, _BadAddress) else 400 if type(error) is SentinelError else 500
             return render(
                 "error", {"page": None, "problem": problem, "tampered": is_tampered, "status": status}, status
             )
 
-    def _shown(self, given: QueryParams, page: _Value, sessions: Iterable[str] = (), state: Hashable = None) -> _Value:
-        return page if _is_unmasked(given) else self._source.masked(page, sessions, state)
-
-    def _shown_with(self, given: QueryParams, page: _Value, incidents: Sequence[IncidentView]) -> _Value:
-        """An incident quotes a command, whose secrets only its session may name."""
-        causes = [each.cause.session for each in incidents if each.cause]
-        sessions = [*causes, *(session for each in incidents for session in each.sessions[:10])]
-        return self._shown(given, page, sessions, tuple(each.last for each in incidents))
+    def _shown(self, given: QueryParams, page: Shown, sessions: Iterable[str | None]) -> dict[str, Any]:
+        """The page as the reader may see it. Its texts come from those sessions, which may name their secrets."""
+        if _is_unmasked(given):
+            return {"page": page}
+        wary = not self._source.masking.learn(sessions)
+        return {"page": self._source.masking.masked(page, wary=wary), "wary": wary}
 
     def _home(self, given: QueryParams) -> _Page:
         page = self._source.ask(ask.HomePage())
-        page = self._shown_with(given, page, page.incidents)
-        return "home", {"page": page, "bars": activity.bars(page.days)}
+        sessions = (*_behind(page.incidents), *_titled(page.sessions))
+        return "home", self._shown(given, page, sessions) | {"bars": activity.bars(page.days)}
 
     def _sessions(self, given: QueryParams) -> _Page:
         project, agent, trust, text = (given.get(name, "") for name in ("project", "agent", "trust", "text"))
         page = self._source.ask(ask.SessionsPage(_page(given), project, agent, trust, text.strip()))
-        return "sessions", {"page": self._shown(given, page), "trusts": get_args(Trust)}
+        return "sessions", self._shown(given, page, _titled(page.sessions)) | {"trusts": get_args(Trust)}
 
     def _session(self, part: Literal["conversation", "footprint", "processes"], given: QueryParams) -> _Page:
         spot = Spot(
@@ -122,12 +122,11 @@ class Views:
             whole="whole" in given,
         )
         page: SessionShown = self._source.ask(ask.SessionPage(given.get("id", "last"), part, spot))
-        # A conversation shows the outputs that have come since the last sample, and the other parts do not.
-        grown = page.stretch.records // page.stretch.PAGE if page.stretch else page.session and page.session.bytes
-        page = self._shown(given, page, [page.id], grown)
+        values = self._shown(given, page, [page.id, *_behind(page.incidents)])
+        page = values["page"]
         # A page that was chosen as the last, or by `last`, must stay the same page while it is read.
         pinned: dict[str, object] = {"id": page.id, "page": page.paging.page}
-        values = {"page": page, "part": part, "pinned": pinned}
+        values |= {"part": part, "pinned": pinned}
         if page.stretch:
             pinned["onward"] = 1 if spot.onward or page.stretch.end == page.stretch.records else None
             return "conversation", values | {"groups": conversation.arrange(page.stretch.passages)}
@@ -136,14 +135,14 @@ class Views:
 
     def _incidents(self, given: QueryParams) -> _Page:
         page = self._source.ask(ask.IncidentsPage(_page(given)))
-        return "incidents", {"page": self._shown_with(given, page, page.incidents)}
+        return "incidents", self._shown(given, page, _behind(page.incidents))
 
     def _incident(self, given: QueryParams) -> _Page:
         if (number := _number(given, "id")) is None:
             raise _BadAddress("This address names no incident.")
         page = self._source.ask(ask.IncidentPage(number))
-        page = self._shown_with(given, page, [page.story.incident])
-        return "incident", {"page": page, "drawing": drawing.draw(page.moments, page.marked)}
+        values = self._shown(given, page, (*_behind([page.story.incident]), *(each.id for each in page.sessions)))
+        return "incident", values | {"drawing": drawing.draw(values["page"].moments, page.marked)}
 
     def _search(self, given: QueryParams) -> _Page:
         kinds, sessions = (tuple(filter(None, [given.get(name)])) for name in ("kind", "session"))
@@ -156,18 +155,31 @@ class Views:
             raise
         except SentinelError as error:  # beside the form, where the text can be mended
             page, problem = self._source.ask(ask.SearchPage("")), str(error)
-        sizes = {each.id: each.bytes for each in page.sessions}
-        listed = self._shown(given, page.sessions, sizes, sum(sizes.values()))
-        matches = page.matches if _is_unmasked(given) else self._source.masked_matches(page.matches)
-        page = replace(page, sessions=listed, matches=tuple(map(_narrowed, matches)))
-        values = {"page": page, "problem": problem, "number": query.page, "kinds": (*Says, "process")}
+        shown = self._shown(given, replace(page, matches=()), (each.session for each in page.matches))
+        masked = partial(self._source.masking.masked_matches, wary=shown.get("wary", False))
+        matches = page.matches if _is_unmasked(given) else masked(page.matches)
+        page = replace(shown["page"], matches=tuple(map(_narrowed, matches)))
+        values = shown | {"page": page, "problem": problem, "number": query.page, "kinds": (*Says, "process")}
         return "search", values | {"titles": {each.id: each.title for each in page.sessions}}
 
     def _memory(self, given: QueryParams) -> _Page:
         if self._source.bundle:
             raise _BadAddress("A bundle holds no memory files.")
         query = ask.MemoryPage(given.get("path") or None, _page(given))
-        return "memory", {"page": self._shown(given, self._source.ask(query)), "path": query.path, "number": query.page}
+        page = self._source.ask(query)
+        authors = (*(session for item in page.queue for session in item.sessions), *(e.session for e in page.versions))
+        return "memory", self._shown(given, page, authors) | {"path": query.path, "number": query.page}
+
+
+def _behind(incidents: Sequence[IncidentView]) -> list[str | None]:
+    """The sessions whose commands they may quote."""
+    causes = [each.cause.session for each in incidents if each.cause]
+    return [*causes, *(session for each in incidents for session in each.sessions[:10])]
+
+
+def _titled(sessions: Iterable[SessionView]) -> list[str]:
+    """Those whose titles could hold a secret."""
+    return [each.id for each in sessions if may_be_secret(each.title or "")]
 
 
 def link(view: str, /, **values: object) -> str:

@@ -1,6 +1,7 @@
-"""Times the commands of an investigation on one long session, and its report in Chromium."""
+"""Times the commands of an investigation on a long session and on a tenth of it, and its report in Chromium."""
 
 import argparse
+import shutil
 import statistics
 import tempfile
 import time
@@ -12,6 +13,7 @@ from tests.program import Sentinel
 from tests.simulator import Home
 from tests.staging import UID, Stage
 
+FORMATS = ("csv", "timesketch", "ocsf", "sqlite", "bundle")
 PAINTED = "new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))"
 
 
@@ -43,32 +45,45 @@ def opening(browser, path):
     return opened - began, filtered - opened
 
 
+def costs(sentinel, calls):
+    """A line for each command. With a daemon, the memory is still that of the command's own processes."""
+    page, out = sentinel.scratch / "report.html", sentinel.scratch / "out"
+    written = {"report": ("report", "last", "--out", page)}
+    written |= {form: ("export", "last", "--format", form, "--out", f"{out}.{form}") for form in FORMATS}
+    others = {name: (name, "last") for name in ("show", "diff", "timeline")} | {"verify": ("verify", f"{out}.bundle")}
+
+    def show(label, arguments):
+        cost = measure(sentinel.command(*arguments), sentinel.env)
+        print(f"{calls:7,} calls  {label:22} {cost.seconds:6.1f} s {cost.memory / MB:5.0f} MB", flush=True)
+
+    for label, arguments in (written | others).items():
+        show(label, arguments)
+    with sentinel.daemon():
+        for label in ("report", "csv"):
+            show(f"{label}, with a daemon", written[label])
+    return page
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--calls", type=int, default=10_000)
+    parser.add_argument("--calls", type=int, default=50_000)
     parser.add_argument("--keep", type=Path, help="copy the report here")
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory(prefix="sentinel-bench-") as folder:
-        scratch = Path(folder)
-        scratch.chmod(0o755)
-        home = Home(scratch / "home")
-        sentinel, page, bundle = (
-            Sentinel(scratch, home),
-            options.keep or scratch / "report.html",
-            scratch / "bundle.zip",
-        )
-        stage(sentinel, home, options.calls)
-        for name, *arguments in (
-            *(("show", "last"), ("diff", "last"), ("timeline", "last"), ("report", "last", "--out", page)),
-            *(("export", "last", "--out", bundle), ("verify", bundle)),
-        ):
-            cost = measure(sentinel.command(name, *arguments), sentinel.env)
-            print(f"{name:9} {cost.seconds:6.1f} s {cost.memory / MB:5.0f} MB")
-        with chromium() as browser:
-            opened, filtered = zip(*(opening(browser, page) for _ in range(5)), strict=True)
-        print(f"The report has {page.stat().st_size / MB:.1f} MB, and the bundle {bundle.stat().st_size / MB:.1f} MB.")
-        print(f"It opens in {statistics.median(opened):.2f} s (at worst {max(opened):.2f} s; the target is 2 s).")
-        print(f"A filter takes {statistics.median(filtered):.2f} s.")
+    for calls in (options.calls // 10, options.calls):
+        with tempfile.TemporaryDirectory(prefix="sentinel-bench-") as folder:
+            scratch = Path(folder)
+            scratch.chmod(0o755)
+            sentinel = Sentinel(scratch, home := Home(scratch / "home"))
+            stage(sentinel, home, calls)
+            page = costs(sentinel, calls)
+            with chromium() as browser:
+                opened, filtered = zip(*(opening(browser, page) for _ in range(5)), strict=True)
+            print(
+                f"The report has {page.stat().st_size / MB:.1f} MB. A filter takes {statistics.median(filtered):.2f} s."
+            )
+            print(f"It opens in {statistics.median(opened):.2f} s (at worst {max(opened):.2f} s; the target is 2 s).")
+            if options.keep:
+                shutil.copy(page, options.keep)
 
 
 if __name__ == "__main__":

@@ -46,9 +46,8 @@ def test_a_port_in_use_and_a_missing_store_are_explained(world, sentinel):
 def test_a_reader_who_cannot_open_the_store_gets_the_same_from_the_daemon(world):
     store = Store.at(world.sentinel.store)
     shut = Store(Path("/nonexistent"), store.socket)
-    for query in (ask.SessionPage(world.editing.id, "conversation", Spot()), ask.Sample((world.editing.id,))):
-        (direct,), (asked,) = queries.read(store, query), client.ask(shut, query)
-        assert getattr(asked, "stretch", asked) == getattr(direct, "stretch", direct)
+    query = ask.SessionPage(world.editing.id, "conversation", Spot())
+    assert next(client.ask(shut, query)).stretch == next(queries.read(store, query)).stretch
     pulses = client.ask(shut, ask.Follow(), PATIENCE_SECONDS)
     before = next(pulses).entries
     world.home.session("uname")

@@ -1,8 +1,10 @@
 """Lays out a timeline in three lanes. Long idle stretches are cut, and overlapping marks are merged."""
 
+import heapq
+from array import array
 from bisect import bisect_right
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from math import log2
@@ -55,7 +57,7 @@ class Drawing:
 
 class _Axis:
     def __init__(self, times: Sequence[int]) -> None:
-        pauses = sorted(pairwise(times), key=lambda pair: pair[0] - pair[1])[:_MOST_BREAKS]
+        pauses = heapq.nsmallest(_MOST_BREAKS, pairwise(times), key=lambda pair: pair[0] - pair[1])
         active, cuts = times[-1] - times[0], []
         for start, end in pauses:
             if end - start > max(MINUTE, active // 4):
@@ -76,14 +78,16 @@ class _Axis:
         return round(self._lefts[place] + (min(max(time, start), end) - start) * self.scale, 1)
 
 
-def draw(moments: Sequence[Moment], marked: frozenset[int]) -> Drawing | None:
-    timed = [(parse_time(moment.time) or 0, moment) for moment in moments]
-    if not (times := [time for time, moment in timed if moment.kind is not Happening.GAP]):
+def draw(moments: Iterable[Moment], marked: frozenset[int]) -> Drawing | None:
+    """It reads them twice."""
+    if not (times := array("q", (parse_time(each.time) or 0 for each in moments if each.kind is not Happening.GAP))):
         return None
     axis = _Axis(times)
-    bins: defaultdict[tuple[int, bool, int], list[tuple[int, float, Moment]]] = defaultdict(list)
+    gravest: dict[tuple[int, bool, int], tuple[int, float, Moment]] = {}
+    counts: Counter[tuple[int, bool, int]] = Counter()
     gaps = []
-    for time, moment in timed:
+    for moment in moments:
+        time = parse_time(moment.time) or 0
         x = axis.x(time)
         if moment.kind is Happening.GAP:
             width = max(axis.x(parse_time(moment.end) or time) - x, 2)
@@ -91,8 +95,10 @@ def draw(moments: Sequence[Moment], marked: frozenset[int]) -> Drawing | None:
             continue
         lane, tone = _place(moment, marked)
         pinned = lane == 2 or tone in ("critical", "warning", "prompt")
-        bins[lane, pinned, int(x // (_PIN if pinned else _BAR))].append((_GRAVITY.index(tone), x, moment))
-    marks = [_mark(lane, pinned, found) for (lane, pinned, _), found in sorted(bins.items())]
+        slot, found = (lane, pinned, int(x // (_PIN if pinned else _BAR))), (_GRAVITY.index(tone), x, moment)
+        gravest[slot] = min(gravest.get(slot, found), found, key=lambda each: each[:2])
+        counts[slot] += 1
+    marks = [_mark(slot[0], slot[1], *gravest[slot], counts[slot]) for slot in sorted(gravest)]
     ends = (axis.x(end) for _, end in axis.stretches)
     breaks = [Band(x, _BREAK, duration(pause)) for x, pause in zip(ends, axis.pauses, strict=False)]
     return Drawing(_labelled(marks), gaps[:500], breaks, list(_ticks(axis)))
@@ -112,15 +118,14 @@ def _place(moment: Moment, marked: frozenset[int]) -> tuple[int, str]:
     return 1, "warning" if moment.reason and moment.depth == 1 else "unknown" if moment.own else "plain"
 
 
-def _mark(lane: int, pinned: bool, found: list[tuple[int, float, Moment]]) -> Mark:
-    gravity, x, moment = min(found, key=lambda each: each[:2])
+def _mark(lane: int, pinned: bool, gravity: int, x: float, moment: Moment, count: int) -> Mark:
     title = f"{moment.time[11:19]} {moment.verdict or moment.finding_kind or moment.kind}: {shorten(moment.text, 140)}"
-    if len(found) > 1:
-        title += f"\nand {counted(len(found) - 1, 'other')}"
-    height = 0 if pinned else round(min(14 + 3 * log2(len(found)), 30), 1)
+    if count > 1:
+        title += f"\nand {counted(count - 1, 'other')}"
+    height = 0 if pinned else round(min(14 + 3 * log2(count), 30), 1)
     named = moment.finding_kind or (moment.text if moment.kind is not Happening.FILE else "")
     label = shorten(" ".join(named.split()), 26) if pinned else ""
-    return Mark(lane, x, _GRAVITY[gravity], height, title, moment, len(found), label)
+    return Mark(lane, x, _GRAVITY[gravity], height, title, moment, count, label)
 
 
 def _labelled(marks: list[Mark]) -> list[Mark]:

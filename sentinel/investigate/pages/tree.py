@@ -1,11 +1,14 @@
 """The process tree: each agent, the shell of each call, and what ran beneath it."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import accumulate
+from typing import NamedTuple
 
 from sentinel.investigate.records import Happening, Moment
 from sentinel.model.views import FindingView
+from sentinel.system.spill import SpilledDict
 
 _MOST_NODES, _MOST_IN_A_BRANCH, _DEEPEST = 500, 40, 12
 
@@ -34,41 +37,66 @@ class Root:
     more: int = 0  # branches
 
 
-def build(moments: Sequence[Moment], findings: Sequence[FindingView], marked: frozenset[int]) -> list[Root]:
-    """Where there is no room for all, the branches that a finding names go first."""
-    processes = {each.process: each for each in moments if each.kind is Happening.PROCESS and each.agent}
-    verdicts = {each.call_number: str(each.verdict) for each in moments if each.kind is Happening.CALL}
+class _Outline(NamedTuple):
+    """What is known of a branch before there is room for it."""
+
+    root: str | None
+    call_number: int | None
+    flagged: bool
+    size: int = 0
+
+
+def build(moments: Iterable[Moment], findings: Sequence[FindingView], marked: frozenset[int]) -> list[Root]:
+    """Where there is no room for all, the branches that a finding names go first. It reads the moments three times."""
     actors = {each.actor.pid for each in findings if each.actor and each.severity != "info"}
     roots: dict[str | None, Root] = {}
-    root_of: dict[str | None, str | None] = {}
-    top_of: dict[str | None, str | None] = {}
-    members: defaultdict[str | None, list[Moment]] = defaultdict(list)
-    for key, moment in processes.items():
-        root_of[key] = key if moment.depth == 0 else root_of.get(moment.parent)
-        root = roots.setdefault(root_of[key], Root(processes.get(root_of[key])))
-        if moment.depth and (not moment.own or moment.pid in actors):
-            top_of[key] = top_of.get(moment.parent, key)
-            members[top_of[key]].append(moment)
+    places: SpilledDict[str | None, tuple[str | None, str | None]] = SpilledDict()  # each one's root and branch
+    outlines: SpilledDict[str | None, _Outline] = SpilledDict()
+    for moment in _processes(moments):
+        key, (top, branch) = moment.process, places.get(moment.parent, (None, None))
+        top = key if moment.depth == 0 else top
+        root = roots.setdefault(top, Root(moment if top == key else None))
+        branch = (branch or key) if moment.depth and (not moment.own or moment.pid in actors) else None
+        places[key] = top, branch
+        if branch:
+            is_named = moment.call_number in marked or bool(moment.reason)
+            known = outlines.get(branch) or _Outline(top, moment.call_number, is_named)
+            outlines[branch] = known._replace(flagged=known.flagged or moment.pid in actors, size=known.size + 1)
         elif moment.depth:
             root.helpers[moment.text.partition(" ")[0][:40]] += 1
-
-    def is_flagged(found: Sequence[Moment]) -> bool:
-        return found[0].call_number in marked or bool(found[0].reason) or any(each.pid in actors for each in found)
-
-    room, shown = _MOST_NODES, set()
-    for key, found in sorted(members.items(), key=lambda item: not is_flagged(item[1])):
-        if (room := room - min(len(found), _MOST_IN_A_BRANCH)) >= 0:
-            shown.add(key)
-    for key, found in members.items():
-        root = roots[root_of[key]]
-        if key in shown:
-            top, count = _branch(found, actors)
-            root.branches.append(
-                Branch(top, verdicts.get(found[0].call_number), is_flagged(found), len(found) - 1, len(found) - count)
-            )
-        else:
-            root.more += 1
+    shown = _with_room(moments, outlines, roots)
+    numbers, verdicts = {each.call_number for each in shown.values()}, {}
+    members: defaultdict[str | None, list[Moment]] = defaultdict(list)
+    for moment in moments:
+        if moment.kind is Happening.CALL and moment.call_number in numbers:
+            verdicts[moment.call_number] = str(moment.verdict)
+        elif moment.process and (branch := places.get(moment.process, (None, None))[1]) in shown:
+            members[branch].append(moment)
+    for branch, found in members.items():
+        known, (node, count) = shown[branch], _branch(found, actors)
+        verdict = verdicts.get(known.call_number)
+        roots[known.root].branches.append(Branch(node, verdict, known.flagged, len(found) - 1, len(found) - count))
+        roots[known.root].more -= 1
     return [root for root in roots.values() if root.branches or root.more][:_MOST_NODES]
+
+
+def _processes(moments: Iterable[Moment]) -> Iterator[Moment]:
+    return (each for each in moments if each.kind is Happening.PROCESS and each.agent)
+
+
+def _with_room(
+    moments: Iterable[Moment], outlines: SpilledDict[str | None, _Outline], roots: dict[str | None, Root]
+) -> dict[str | None, _Outline]:
+    """It also counts every branch among its root's `more`."""
+    flagged: list[tuple[str | None, _Outline]] = []
+    others: list[tuple[str | None, _Outline]] = []
+    for moment in _processes(moments):
+        if known := outlines.get(moment.process):
+            roots[known.root].more += 1
+            if len(group := flagged if known.flagged else others) < _MOST_NODES:
+                group.append((moment.process, known))
+    sizes = accumulate(min(known.size, _MOST_IN_A_BRANCH) for _, known in flagged + others)
+    return dict(each for each, size in zip(flagged + others, sizes, strict=True) if size <= _MOST_NODES)
 
 
 def _branch(found: Sequence[Moment], actors: set[int]) -> tuple[Node, int]:

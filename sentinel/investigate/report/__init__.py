@@ -1,6 +1,7 @@
 """The report: one HTML file that needs nothing else. Its policy lets its own style and script run, and nothing more."""
 
 from base64 import b64encode
+from collections.abc import Iterator
 from hashlib import sha256
 from importlib.resources import files
 
@@ -19,30 +20,32 @@ from sentinel.model.clock import readable
 from sentinel.model.text import printable_lines, short_id, shorten
 from sentinel.model.views import Selection, VerifiedView
 from sentinel.redaction.redactor import Redactor, remark
+from sentinel.system.spill import Spool
 
 
 def render(
     dossier: Dossier,
+    moments: Spool[Moment],
     conclusion: Conclusion,
     verified: VerifiedView | VerifiedBundle,
     selection: Selection,
     redactor: Redactor | None,
     now: int,
-) -> str:
+) -> Iterator[str]:
     style, script = pages.style(), files(__name__).joinpath("page.js").read_text("utf-8")
-    events = msgspec.json.encode([_event(moment, dossier.marked) for moment in dossier.moments]).decode()
+    events = (msgspec.json.encode(_event(moment, dossier.marked)).decode() for moment in moments)
     return (
         pages.environment(__name__)
         .get_template("page.html")
-        .render(
+        .generate(
             d=dossier,
             conclusion=conclusion,
             limits=limits(dossier, selection),
             verified=verified,
             redacted=redactor is not None,
             redaction=remark(redactor),
-            drawing=drawing.draw(dossier.moments, dossier.marked),
-            tree=tree.build(dossier.moments, dossier.findings, dossier.marked),
+            drawing=drawing.draw(moments, dossier.marked),
+            tree=tree.build(moments, dossier.findings, dossier.marked),
             link_of=_link_of,
             made=readable(now),
             version=__version__,
@@ -50,7 +53,8 @@ def render(
             script=Markup(script),
             policy=f"default-src 'none'; style-src {_hash(style)}; script-src {_hash(script)}; img-src data:;"
             " base-uri 'none'; form-action 'none'",
-            events=Markup(events.replace("<", "\\u003c")),
+            events=(Markup(each.replace("<", "\\u003c")) for each in events),
+            event_count=len(moments),
         )
     )
 

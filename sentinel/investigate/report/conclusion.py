@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from sentinel.investigate.records import Act, Dossier, Happening
+from sentinel.investigate.records import Act, Dossier
 from sentinel.investigate.wording import OF_A_BUNDLE
 from sentinel.model.bundle import VerifiedBundle
 from sentinel.model.calls import Verdict
@@ -14,7 +14,6 @@ from sentinel.model.text import counted, shorten
 from sentinel.model.views import FindingView, Selection, State, VerifiedView
 
 _FALSE = ("fabricated-call", "misreported-call")
-_GAPS = 10
 _COMMANDS = {
     "fabricated-call": "The transcript reports {} that never ran",
     "misreported-call": "The transcript misreports what became of {}",
@@ -189,10 +188,9 @@ def limits(dossier: Dossier, selection: Selection) -> list[str]:
         if dossier.sources or dossier.protection == "bundle"
         else ["There is no host evidence, so no call is confirmed, and only a witness can show one false."]
     )
-    gaps = [moment for moment in dossier.moments if moment.kind is Happening.GAP]
-    found += [f"{gap.text}, from {gap.time[:10]} {gap.time[11:19]} UTC." for gap in gaps[:_GAPS]]
-    if len(gaps) > _GAPS:
-        found.append(f"There are {counted(len(gaps) - _GAPS, 'more gap')} among the events.")
+    found += [f"{gap.text}, from {gap.time[:10]} {gap.time[11:19]} UTC." for gap in dossier.gaps]
+    if more := dossier.omitted["gaps"]:
+        found.append(f"There are {counted(more, 'more gap')} among the events.")
     found += [f"{counted(count, 'command')} could not be checked: {why}." for why, count in dossier.doubts.items()]
     if pending := dossier.shell_calls.get(Verdict.PENDING):
         found.append(f"The transcript has no result for {counted(pending, 'command')}.")

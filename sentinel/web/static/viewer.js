@@ -45,10 +45,10 @@ function show(page) {
   if (turns() > before && !isAtEnd()) byId("newer").hidden = false;
 }
 
-// A page that is not in sight asks for nothing.
+// A page that is not in sight asks for nothing. One that is not live is drawn again only until its secrets are known.
 async function follow() {
-  const tell = (textContent, className) => Object.assign(byId("live"), { textContent, className });
-  for (;;) {
+  const tell = (textContent, className) => Object.assign(byId("live") ?? {}, { textContent, className });
+  while (byId("live") || byId("wary")) {
     while (document.hidden) await new Promise((done) => document.addEventListener("visibilitychange", done, { once: true }));
     const leaving = new AbortController(), { signal } = leaving, { state, address } = byId("follow").dataset;
     document.addEventListener("visibilitychange", () => leaving.abort(), { signal });
@@ -115,5 +115,5 @@ addEventListener("click", async ({ target }) => {
 });
 addEventListener("DOMContentLoaded", () => {
   byId("theme").hidden = false;
-  if (byId("live")) follow();
+  follow();
 });

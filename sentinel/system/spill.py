@@ -1,0 +1,111 @@
+"""Collections that keep a few of their items in memory, and the rest in a private temporary file that has no name."""
+
+import pickle
+import sqlite3
+import weakref
+from collections.abc import Callable, Iterable, Iterator, MutableMapping
+from itertools import chain, islice
+from tempfile import SpooledTemporaryFile
+from typing import Any, Generic, TypeVar
+
+_Key = TypeVar("_Key")
+_Item = TypeVar("_Item")
+_BYTES, _ITEMS = 1 << 20, 2000  # in memory
+
+
+class Spool(Generic[_Item]):
+    """A list that is filled, and then read from its start as often as is wanted."""
+
+    def __init__(self, items: Iterable[_Item] = ()) -> None:
+        self._file, self._count, self._size = SpooledTemporaryFile(_BYTES), 0, 0  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
+        for item in items:
+            self.append(item)
+
+    def append(self, item: _Item) -> None:
+        data = pickle.dumps(item)
+        self._size += self._file.write(len(data).to_bytes(8) + data)
+        self._count += 1
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __iter__(self) -> Iterator[_Item]:
+        position = 0
+        while position < self._size:
+            self._file.seek(position)
+            size = int.from_bytes(self._file.read(8))
+            position += 8 + size
+            yield pickle.loads(self._file.read(size))
+
+
+class SpilledDict(MutableMapping[_Key, _Item]):
+    """Keys are told apart by their `repr`, and have no order. A change within a value must be assigned again."""
+
+    def __init__(self) -> None:
+        self._recent: dict[_Key, _Item] = {}
+        self._db: sqlite3.Connection | None = None
+
+    def _find(self, key: _Key) -> tuple[_Item] | None:
+        if key in self._recent:
+            return (self._recent[key],)
+        row = self._db and self._db.execute("SELECT item FROM items WHERE key = ?", (ascii(key),)).fetchone()
+        return pickle.loads(row[0])[1:] if row else None
+
+    def __contains__(self, key: Any) -> bool:
+        return bool(self._find(key))
+
+    def __getitem__(self, key: _Key) -> _Item:
+        if not (found := self._find(key)):
+            raise KeyError(key)
+        return found[0]
+
+    def __setitem__(self, key: _Key, value: _Item) -> None:
+        self._recent[key] = value
+        if len(self._recent) > _ITEMS:
+            self._spill()
+
+    def __delitem__(self, key: _Key) -> None:
+        self._recent.pop(key, None)
+        if self._db:
+            self._db.execute("DELETE FROM items WHERE key = ?", (ascii(key),))
+
+    def __iter__(self) -> Iterator[_Key]:
+        if not self._db:
+            return iter(list(self._recent))
+        return (pickle.loads(item)[0] for (item,) in self._spill().execute("SELECT item FROM items"))
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+    def _spill(self) -> sqlite3.Connection:
+        if not self._db:
+            self._db = _database("key TEXT PRIMARY KEY, item BLOB")
+            weakref.finalize(self, self._db.close)
+        rows = ((ascii(item[0]), pickle.dumps(item)) for item in self._recent.items())
+        self._db.executemany("INSERT OR REPLACE INTO items VALUES (?, ?)", rows)
+        self._recent.clear()
+        return self._db
+
+
+def spilled_sort(items: Iterable[_Item], key: Callable[[_Item], int | str]) -> Iterator[_Item]:
+    """Stable, as `sorted` is."""
+    rest = iter(items)
+    if len(first := list(islice(rest, _ITEMS))) < _ITEMS:
+        yield from sorted(first, key=key)
+        return
+    db = _database("key, item BLOB")
+    try:
+        db.executemany(
+            "INSERT INTO items VALUES (?, ?)", ((key(each), pickle.dumps(each)) for each in chain(first, rest))
+        )
+        yield from (pickle.loads(item) for (item,) in db.execute("SELECT item FROM items ORDER BY key, rowid"))
+    finally:
+        db.close()
+
+
+def _database(columns: str) -> sqlite3.Connection:
+    """It is never committed, and may be closed by the collector on any thread."""
+    db = sqlite3.connect("", check_same_thread=False)
+    db.executescript(f"PRAGMA journal_mode = OFF; PRAGMA cache_size = -1000; CREATE TABLE items ({columns})")
+    return db

@@ -1,0 +1,128 @@
+"""Masks secrets, also where they stand bare and only another part of their session names them.
+
+That takes reading the sessions whole, once. Where much is left to read, a thread does it between pages, and meanwhile
+every word that could be a secret is masked.
+"""
+
+import threading
+import time
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from typing import Any, TypeVar
+
+from msgspec.structs import replace
+
+from sentinel.api.requests import Query, Unread
+from sentinel.investigate.records import Match
+from sentinel.redaction.redactor import MARK, Redactor, WaryRedactor
+
+_Value = TypeVar("_Value")
+_Sessions = tuple[str, ...] | None  # None stands for the latest files of any
+_LINKED = ("id", "kind", "agent", "session", "sessions", "call", "calls", "path", "thread", "threads", "files")
+_STRUCTURAL = ("date", "process", "parent", "project", "projects", "digest", "fix")
+_AT_ONCE, _STEP = 2 << 20, 4 << 20  # bytes that a page waits for, and that the thread asks for at a time
+_QUEUED = 8
+_PAUSE_SECONDS, _LONGEST_PAUSE = 0.02, 2
+
+
+class Masking:
+    def __init__(self, read: Callable[[Query], Iterator[Any]]) -> None:
+        self._read, self._lock = read, threading.Lock()
+        self._redactor, self._wary = Redactor(_LINKED), WaryRedactor((*_LINKED, *_STRUCTURAL))
+        self._reached: dict[str, int] = {}
+        self._queue: dict[_Sessions, None] = {}  # the most urgent last
+        self._is_reading, self._pages = False, 0
+        self.readings = 0  # that a page was waiting for, and that have ended
+
+    def warm_up(self) -> None:
+        """The scanner for secrets compiles its rules on first use, which would otherwise hold up some page."""
+        self.masked("token = ghp_" + "0aZ" * 12)
+        self._read_later(None)
+
+    @contextmanager
+    def giving_way(self) -> Iterator[None]:
+        """The thread rests meanwhile."""
+        with self._lock:
+            self._pages += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._pages -= 1
+
+    def learn(self, sessions: Iterable[str | None], *, patient: bool = False) -> bool:
+        """Whether all that they say is known now. A page has the latest files read too, and waits if that is quick."""
+        if not patient and not self._read_now(None, _AT_ONCE // 4):
+            self._read_later(None)
+        wanted = tuple(dict.fromkeys(filter(None, sessions)))
+        if not wanted or self._read_now(wanted, None if patient else _AT_ONCE):
+            return True
+        self._read_later(wanted)
+        return False
+
+    def masked(self, value: _Value, *, wary: bool = False) -> _Value:
+        with self._lock:
+            self._redactor.learn(value)
+            value = self._redactor.all(value)
+        return self._wary.all(value) if wary else value
+
+    def masked_matches(self, matches: Sequence[Match], *, wary: bool) -> Iterator[Match]:
+        """Each as one text, since what was found may be a part of a secret."""
+        with self._lock:
+            self._redactor.learn([each.before + each.match + each.after for each in matches])
+            masked = [tuple(self._redactor.pieces(each.before, each.match, each.after)) for each in matches]
+        for each, pieces in zip(matches, masked, strict=True):
+            before, match, after = self._wary.pieces(*pieces) if wary else pieces
+            before = before.removesuffix(MARK) if match.startswith(MARK) else before
+            after = after.removeprefix(MARK) if match.endswith(MARK) else after
+            yield replace(each, before=before, match=match, after=after)
+
+    def _read_now(self, sessions: _Sessions, most: int | None) -> bool:
+        with closing(self._unread(sessions, most)) as rows:
+            if most is not None and next(rows) > most:
+                return False
+            sum(rows)
+            return True
+
+    def _unread(self, sessions: _Sessions, most: int | None) -> Generator[int, None, None]:
+        """Learns from one row at each step. The first gives the number of bytes that were left."""
+        for row in self._read(Unread(sessions, dict(self._reached), most)):
+            with self._lock:
+                self._redactor.learn(row.texts)
+                self._reached |= {key: max(place, self._reached.get(key, 0)) for key, place in row.reached.items()}
+            yield row.left
+
+    def _read_later(self, sessions: _Sessions) -> None:
+        with self._lock:
+            self._queue.pop(sessions, None)
+            self._queue = {None: None} | self._queue if sessions is None else self._queue | {sessions: None}
+            if len(self._queue) > _QUEUED:  # its page, if it is still open, is drawn again and asks again
+                del self._queue[next(iter(self._queue))]
+            if not self._is_reading:
+                self._is_reading = True
+                threading.Thread(target=self._work, name="secrets", daemon=True).start()
+
+    def _work(self) -> None:
+        while True:
+            with self._lock:
+                if not self._queue:
+                    self._is_reading = False
+                    return
+                sessions = next(reversed(self._queue))
+            if self._step(sessions):
+                with self._lock:
+                    self._queue.pop(sessions, None)
+                    self.readings += sessions is not None
+
+    def _step(self, sessions: _Sessions) -> bool:
+        """Whether it was the last."""
+        left = 0
+        try:
+            for count in self._unread(sessions, _STEP):
+                left, deadline = left + count, time.monotonic() + _LONGEST_PAUSE
+                while self._pages and time.monotonic() < deadline:
+                    time.sleep(_PAUSE_SECONDS)
+        except Exception:  # The page stays masked. It is drawn again, and says what is wrong or asks again.
+            time.sleep(_LONGEST_PAUSE)
+            return True
+        return left <= _STEP
