@@ -242,7 +242,7 @@ def _environments(agent: Agent, started: Started) -> Iterator[dict[str, str]]:
 
     home = path_of(started.home)
     if started.owner or home == os.path.realpath(os.path.expanduser("~root")):
-        running = Processes(started.owner, agent.is_process).new_agents()
+        running = Processes(started.owner, agent.is_process).new_agents(lambda: None)
         yield from (environ for _, environ in running if os.path.realpath(environ.get("HOME", "/")) == home)
 
 
