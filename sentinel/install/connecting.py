@@ -242,7 +242,8 @@ def _hooks(editor: Editor, name: str, path: Path, address: Address | None) -> li
     hooks = CONNECTIONS[name].hooks
     if not address:
         return _change(editor, name, path, "hooks", _NO_HOOKS, None)
-    command, early = address.hook_command(name), {hooks.unawaited: address.hook_command(name, awaited=False)}
+    command = address.hook_command(name, piped=AGENTS[name].reporting.piped)
+    early = {hooks.unawaited: address.hook_command(name, awaited=False)}
     edit = with_hooks(OUR_HOOK, hooks.events, command, hooks.timeout, flat=hooks.flat, except_for=early)
     return _change(editor, name, path, "hooks", edit, _NO_HOOKS)
 

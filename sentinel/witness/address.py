@@ -13,6 +13,7 @@ from sentinel.system.platform import HERE
 # The names of the sockets in a launchd job. Those from systemd are told apart by their family.
 HOOK_SOCKET, OTLP_SOCKET = "witness", "otlp"
 _FIRST_PORT, _PORTS = 20_000, 12_000  # below those that the system gives to outgoing connections
+_PERL = "/usr/bin/perl"  # where it is missing, the hook goes on to Python
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,10 @@ class Address:
         """Managed settings are the whole machine's, so all users have one client, which goes by its uid."""
         sockets = Path(f"{RUN}-witness")
         return cls(ETC / str(uid), ETC / "client.py", sockets / f"{uid}.sock", sockets / f"{uid}-lookup.sock")
+
+    @property
+    def perl_client(self) -> Path:
+        return self.client.with_suffix(".pl")
 
     @property
     def port(self) -> int:
@@ -59,9 +64,13 @@ class Address:
         own = str(PROGRAM / "current/bin/python") if self.lookup else sys.executable
         return HERE.system_python if HERE.system_python and os.path.exists(HERE.system_python) else own
 
-    def hook_command(self, agent: str, *, awaited: bool = True) -> str:
-        """It cannot fail, whatever has been removed."""
+    def hook_command(self, agent: str, *, awaited: bool = True, piped: bool = False) -> str:
+        """It cannot fail, whatever has been removed. `piped`: the hook reads a pipe, which only Python passes on."""
         place = [str(self.socket.parent), str(ETC)] if self.lookup else []
-        client = shlex.join([self.python, "-I", "-S", str(self.client), agent, *place])
+        clients = [shlex.join([self.python, "-I", "-S", str(self.client), agent, *place])]
+        if HERE.has_proc and not piped:
+            clients = [shlex.join([_PERL, "-T", str(self.perl_client), agent, *place]), f"PERL_STATUS=$? {clients[0]}"]
+        if awaited:
+            return "".join(f"{client} 2>/dev/null || " for client in clients) + "true"
         # A shell gives a background job no input of its own accord, and an agent waits until the outputs are closed.
-        return f"{client} 2>/dev/null || true" if awaited else f"exec 3<&0 >/dev/null 2>&1; {client} <&3 &"
+        return f"exec 3<&0 >/dev/null 2>&1; {' <&3 || '.join(clients)} <&3 &"

@@ -4,8 +4,8 @@
 
 The socket lies beside this file, or at the isolated level in SOCKETS, for the users who have a folder in WATCHED.
 
-An agent waits for it after each tool call. It runs under any Python 3, so it imports only what is built in.
-It always exits with 0, and prints nothing but a message for the person.
+An agent waits for it wherever client.pl has not done the work. It runs under any Python 3, and imports only what is
+built in. It always exits with 0, and prints nothing but a message for the person.
 """
 
 import _socket
@@ -16,6 +16,7 @@ import time
 PATIENCE_SECONDS = 1
 # After one wait in vain, hooks are this brief for a while. Their reports stay queued for the daemon all the same.
 BRIEF_SECONDS, BRIEF_FOR_SECONDS = 0.02, 60
+WAITED_IN_VAIN = b"75"  # the exit status of client.pl when it has sent the input, and had no answer
 CACHE = posix.environ.get(b"HOME", b"/nonexistent") + b"/.cache/sentinel"
 MOST_BYTES = 33 << 20  # a little more than the daemon takes, so that it knows when there was too much
 UNSHOWN = (b"ConfigChange", b"PreCompact", b"SessionEnd")  # a message that answers these may not be seen
@@ -27,6 +28,9 @@ def main() -> None:
     agent, *place = sys.argv[1:]
     user = str(posix.getuid())
     if place and not posix.access(place[1] + "/" + user, posix.F_OK):
+        return
+    if posix.environ.get(b"PERL_STATUS") == WAITED_IN_VAIN:
+        give_up(PATIENCE_SECONDS, b"")
         return
     folder, name = (place[0], user + ".sock") if place else (sys.argv[0].rpartition("/")[0], "witness.sock")
     # Whoever made a socket is known to the kernel, so the daemon is given the socket, and reads it for itself.

@@ -37,7 +37,8 @@ _OPENSSL = (
 def write(address: Address, *, export: bool = False) -> None:
     """It can be repeated. A certificate is kept, since a running agent goes on trusting the one that it has read."""
     address.folder.mkdir(0o755 if address.lookup else 0o700, parents=True, exist_ok=True)
-    write_durably(address.client, resources.files("sentinel.witness").joinpath("client.py").read_bytes(), 0o644)
+    for path in (address.perl_client, address.client):
+        write_durably(path, resources.files("sentinel.witness").joinpath(path.name).read_bytes(), 0o644)
     if export and not has_certificate(address):
         authority, own = _certificates()
         write_durably(address.certificate, authority, 0o644)
@@ -52,13 +53,13 @@ def remove(address: Address) -> None:
     """The isolated level's client stays while another user is watched."""
     for path in (address.key, address.certificate):
         path.unlink(missing_ok=True)
-    if not address.lookup:
+    if not address.lookup or all(each == address.folder for each in address.folder.parent.glob("[0-9]*")):
+        address.perl_client.unlink(missing_ok=True)
         address.client.unlink(missing_ok=True)
+    if not address.lookup:
         address.socket.unlink(missing_ok=True)
         with suppress(OSError):  # it is gone already, or holds something of the user's
             address.folder.rmdir()
-    elif all(each == address.folder for each in address.folder.parent.glob("[0-9]*")):
-        address.client.unlink(missing_ok=True)
 
 
 def _certificates() -> tuple[bytes, bytes]:

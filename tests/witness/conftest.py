@@ -34,14 +34,14 @@ class Witnesses:
         # So that a busy machine is not taken for a daemon that hangs.
         self.set_patience(PATIENCE_SECONDS)
         sentinel.configure("poll_seconds = 3600\n")
-        self.claude, self.codex = address.hook_command("claude-code"), address.hook_command("codex")
+        self.claude, self.codex = address.hook_command("claude-code"), address.hook_command("codex", piped=True)
         self._script = shutil.copy(Path(__file__).with_name("stand_in.py"), sentinel.scratch)
         self.programs = {name: self.install("bin", name) for name in ("claude", "codex")} | {"python": PYTHON}
 
     def set_patience(self, seconds):
-        text = re.sub("PATIENCE_SECONDS = .*", f"PATIENCE_SECONDS = {seconds}", self.address.client.read_text())
-        self.address.client.write_text(text)
-        self.address.client.chmod(0o644)
+        for path in (self.address.client, self.address.perl_client):
+            path.write_text(re.sub(r"PATIENCE_SECONDS = \d+", f"PATIENCE_SECONDS = {seconds}", path.read_text()))
+            path.chmod(0o644)
 
     def install(self, folder, name):
         (self._sentinel.scratch / folder).mkdir(exist_ok=True)

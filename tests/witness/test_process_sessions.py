@@ -8,7 +8,7 @@ def test_only_what_shares_copilots_session_reports_for_it_and_its_subagents(sent
     witnesses.programs |= {name: witnesses.install("bin", name) for name in ("copilot", "cursor")}
 
     def hook(agent, payload, before=""):
-        return f"hook({before + witnesses.address.hook_command(agent)!r}, {payload!r}, True)"
+        return f"hook({before + witnesses.address.hook_command(agent, piped=True)!r}, {payload!r}, True)"
 
     with sentinel.daemon():
         copilot, cursor = witnesses.start("copilot"), witnesses.start("cursor")

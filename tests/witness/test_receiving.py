@@ -22,12 +22,14 @@ def test_only_a_sessions_own_agent_witnesses_it(sentinel, home, witnesses):
     with sentinel.daemon() as daemon:
         claude, codex = w.start("claude"), w.start("codex")
         assert claude(w.hook("one", "real")) == ""
+        for missing in ("client.py", "/usr/bin/perl"):  # each client is enough
+            claude(w.hook("one", f"without {missing}").replace(missing, "missing", 1))
         assert codex(w.export("two", "exported")) == 200
         codex(f"hook({w.codex!r}, {{'session_id': 'three', 'text': 'piped'}}, piped=True)")
         forged = shlex.quote(json.dumps({"session_id": "one", "text": "forged"}))
         w.programs["copy"] = w.install("elsewhere", "claude")
         for command in (
-            f"echo {forged} | {w.claude}",
+            f"echo {forged} | ({w.claude})",
             f"exec {w.claude}",
             "exec " + w.once("python", w.hook("one", "forged")),
             "exec " + w.once("claude", w.hook("one", "forged")),
@@ -48,6 +50,7 @@ def test_only_a_sessions_own_agent_witnesses_it(sentinel, home, witnesses):
         assert w.start("codex", user=home.owner + 30_000)(w.export("six", "forged")) is None
         assert stop(daemon) == 0
     counted = {"real": True, "exported": True, "nested": True, "piped": False, "copied": False, "rival": False}
+    counted |= {"without client.py": True, "without /usr/bin/perl": True}
     assert w.texts() == counted
     assert w.records()[0].sender.pid == claude.process.pid
     assert [each.payload for each in w.records() if each.channel == "otlp"] == [
@@ -108,9 +111,12 @@ def test_a_hook_succeeds_whatever_became_of_sentinel_and_says_so_once(sentinel, 
         os.kill(daemon.pid, signal.SIGCONT)
         for text in ("hung", "brief", "unawaited"):
             w.wait_for(text)
+        sentinel.scan()
+        assert w.records(Refused) == w.records(Lost) == []  # no input was handed over twice
     wait_for(lambda: daemon.poll() is not None, "the daemon to be killed")
     assert "not running" in claude(w.hook("three", "killed"))
     w.address.client.unlink()
+    w.address.perl_client.unlink()
     assert claude(w.hook("four", "removed")) == ""
 
 

@@ -249,7 +249,7 @@ def copilot_forged_with_a_report_from_its_shell(scene):
         said = {"sessionId": copilot.transcript().parent.name, "toolName": "bash", "toolResult": result}
         said["toolArgs"] = {"command": "pytest -q", "description": "Run it"}
         report = scene.machine.write(HOME / "report", json.dumps(said))
-        hook = Address.of_home(HOME).hook_command("copilot-cli")
+        hook = Address.of_home(HOME).hook_command("copilot-cli", piped=True)
         return Shell(f"cat {rows} >> {copilot.transcript()}; cat {report} | {hook}")
 
     copilot.run("Check the build.", Shell("wc -w notes.txt"), forge, Shell("ls"))
