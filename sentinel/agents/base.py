@@ -112,9 +112,10 @@ class Watched(msgspec.Struct, frozen=True):
 
     compacting: bool = False  # it had just announced a compaction of that session
     deleting: bool = False  # it said that it had deleted that session
-    # The agent is in use, no call is at work, and none of the last day named its folder or left something running.
+    # The agent is connected, no call is at work, and none of the last day named its folder or left something running.
     idle: bool = False
     reporter: Sequence[str] = ()  # the arguments of the process that lately reported for that session
+    closed: bool = False  # its process had ended that session, or had reported nothing of it lately
     held: bool = False  # an agent still had the file open after it was deleted
     typed: Callable[[], Json] = dict  # the last record in its list of prompts
 
@@ -242,6 +243,10 @@ class Agent:
     def tell(self, record: Json) -> Iterable[Told]:
         """The inputs and results in a record, worded as `read_report` gives them."""
         return ()
+
+    def is_embedded(self, argv: Sequence[str]) -> bool:
+        """Whether a program runs it through an SDK, without the user's settings and so without their hooks."""
+        return False
 
     def reports_verbatim(self, tool: str) -> bool:
         """Whether it is known to report that tool's results just as it records them."""

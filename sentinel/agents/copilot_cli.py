@@ -33,6 +33,7 @@ from sentinel.model.witness import Reporting
 _REMEMBERED_CALLS = 256
 _FAMILIES = frozenset("session system user assistant tool permission hook subagent skill abort model".split())
 _WORKSPACE = re.compile(r"""^cwd: (['"]?)(/.*)\1\r?\n""", re.MULTILINE)
+_HEADLESS = ("-p", "--prompt")
 _SCRIPTS = ("/@github/copilot/index.js", "/@github/copilot/npm-loader.js")
 
 
@@ -47,6 +48,7 @@ class CopilotCli(Agent):
     witnessed = True
     alters_commands = True
     unreported_tools = ("read_bash", "read_powershell", "read_agent")  # when a background job ends
+    upkeep_words = _HEADLESS
     settings_files = ("settings.json", "hooks/sentinel.json")
     reporting = Reporting(session="sessionId", parent="parentAgentId", piped=True, tools_apart=True)
     instructions = Instructions(
@@ -122,12 +124,18 @@ class CopilotCli(Agent):
         if loss.how == "deleted":
             if all(str(row.get("type")).startswith(("session.", "system.")) for row in rows(loss.before())):
                 return "Copilot's removal of a session that held no prompt"
+            if loss.watched.idle and loss.watched.closed and any(map(_is_window, loss.commands)):
+                return "a deletion in Copilot's own interface"
             return "a deletion by Copilot's own process" if loss.by_agent else None
         cut = cut_turns(loss, lambda row: row.get("type") == "user.message")
         held_calls = any(isinstance(event, Call) for row in cut for event in _events(row, {}))
         if cut and (loss.by_agent or (loss.commands and not held_calls)):
             return "Copilot's rewind to before a prompt"
         return None
+
+
+def _is_window(argv: Sequence[str]) -> bool:
+    return not any(word.partition("=")[0] in _HEADLESS for word in argv)
 
 
 def _cwd(row: Json) -> object:

@@ -101,6 +101,8 @@ class Pi(Agent):
 
     def explain(self, loss: Loss) -> str | None:
         if loss.how == "deleted":
+            if loss.watched.deleting and loss.watched.idle:
+                return "a deletion that pi reported"
             return "a deletion by pi's own process" if loss.by_agent else None
         if loss.by_agent and not any(rows(loss.before())):
             return "pi starting afresh in a file that held no valid record"

@@ -22,6 +22,7 @@ from sentinel.witness.speakers import Imitation, Sender
 
 _MOST_ANCESTORS, _MOST_KNOWN, _LONGEST_WORD = 64, 1024, 200
 _LINGER_SECONDS = 10  # a process can end just after its last report, and its pid is not given out again so soon
+_LOOK_SECONDS = 0.5  # less than an agent takes from its start to its first result
 _NO_AGENT = "its sender was not an agent's own process"
 
 
@@ -30,6 +31,8 @@ class AgentSenders:
         self._processes, self._lookup, self._lock = processes, lookup, threading.Lock()
         self._known: dict[int, tuple[Sender, float]] = {}  # each with when it was last seen
         self._starts: dict[int, int] = {}  # that an earlier run sealed, since two readings differ a little
+        self._unhooked: dict[int, str] = {}  # by pid, their agents' names
+        self._looked = 0.0
 
     def remember(self, process: Process) -> None:
         self._starts[process.pid] = process.started or 0
@@ -66,10 +69,26 @@ class AgentSenders:
         living = self._processes.known_pids() if senders else set()
         gone = {each.agent for each in senders} - {each.agent for each in senders if each.process.pid in living}
         heard = {pid for each in senders for pid in (each.process.pid, *each.above)} if gone else set()
-        for process, runs in self._processes.agents_lately() if gone else ():
+        for actor, runs in self._processes.agents_lately() if gone else ():
+            process = actor.process
             if (runs or process.pid not in heard) and (agent := agent_of_process(process.exe, process.argv)):
                 gone.discard(agent.name)
         return tuple(sorted(gone))
+
+    def unhooked(self) -> tuple[str, ...]:
+        """The agents of which a process has not reported, for a reason that no tool's shell gave it."""
+        if time.monotonic() - self._looked < _LOOK_SECONDS:
+            return tuple(sorted(set(self._unhooked.values())))
+        with self._lock:
+            heard = {pid for sender, _ in self._known.values() for pid in (sender.process.pid, *sender.above)}
+        before, self._unhooked, self._looked = self._unhooked, {}, time.monotonic()
+        for actor, _ in self._processes.agents_lately():
+            pid, argv = actor.process.pid, actor.process.argv
+            agent = agent_of_process(actor.process.exe, argv)
+            is_unheard = agent and pid not in heard and standing(actor, agent) is Standing.AGENT
+            if agent and is_unheard and (pid in before or agent.is_embedded(argv) or _is_contained(pid)):
+                self._unhooked[pid] = agent.name
+        return tuple(sorted(set(self._unhooked.values())))
 
     def _sender(self, process: Process, ancestors: list[Process]) -> Sender:
         editor = agent_of_editor(process.exe)
@@ -108,6 +127,13 @@ class AgentSenders:
 def program_of(process: Process) -> str:
     script = os.path.join(process.cwd or "/", script_of(process.argv))
     return os.path.realpath(path_of(script if is_runtime(process.exe) else process.exe))
+
+
+def _is_contained(pid: int) -> bool:
+    """Whether it is in a pid namespace below the daemon's. The kernel lists its pid in each."""
+    with suppress(OSError), open(f"/proc/{pid}/status", "rb") as status:  # it has ended, or this is not Linux
+        return any(line.startswith(b"NSpid:") and len(line.split()) > 2 for line in status)
+    return False
 
 
 def _is_same(one: Process, other: Process) -> bool:

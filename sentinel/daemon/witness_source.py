@@ -67,7 +67,7 @@ class WitnessSource(Source):
         self._problems: dict[Channel, Remark] = {}
         self._records: list[Draft] = []
         self._channels: tuple[Channel, ...] = ()
-        self._gone: tuple[str, ...] = ()
+        self._gone: tuple[tuple[str, ...], tuple[str, ...]] = (), ()
         self._configured: dict[Base, tuple[object, connections.Connected]] = {}
         self._in_use = self._closed = False
         self._stalls = _Stalls(options.settings.poll_seconds, has_backlog=bool(self._inherited))
@@ -115,9 +115,11 @@ class WitnessSource(Source):
         return list(self._problems.values())
 
     def files_changed(self) -> None:
-        if (gone := () if self._stalls.is_recent else self._senders.gone()) != self._gone:
-            self._gone = gone
-            self._records.append(draft(Kind.WITNESS, Gone(clock.now(), gone)))
+        gone = () if self._stalls.is_recent else self._senders.gone()
+        unhooked = self._senders.unhooked() if self._receivers else ()
+        if (gone, unhooked) != self._gone:
+            self._gone = gone, unhooked
+            self._records.append(draft(Kind.WITNESS, Gone(clock.now(), gone, unhooked)))
 
     def catch_up(self) -> None:
         self._intake.tally_soon()

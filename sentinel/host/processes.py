@@ -76,10 +76,10 @@ class Processes:
             known = ((pid, actor, moment if pid in pids else seen) for pid, (actor, seen) in self._agents.items())
             self._agents = {pid: (actor, seen) for pid, actor, seen in known if moment - seen < _REMEMBERED_SECONDS}
 
-    def agents_lately(self) -> list[tuple[Process, bool]]:
+    def agents_lately(self) -> list[tuple[Actor, bool]]:
         """Those that are running or have just ended, each with whether it runs."""
         self.glance(pids := self.known_pids())
-        return [(actor.process, pid in pids) for pid, (actor, _) in dict(self._agents).items()]
+        return [(actor, pid in pids) for pid, (actor, _) in dict(self._agents).items()]
 
     def agents_files(self) -> list[str]:
         """The regular files that the running agents have open."""

@@ -128,7 +128,7 @@ TABLES: dict[str, tuple[dict[str, Any], str, tuple[str, ...]]] = {
     ),
     "turn_ends": ({"file": int, "time": int, "said": int, "entry": int}, "file time", ("entry",)),
     "listening": ({"entry": int, "time": int, "channels": str}, "entry", ()),
-    "gone": ({"entry": int, "time": int, "agents": str}, "entry", ("time",)),
+    "gone": ({"entry": int, "time": int, "agents": str, "unhooked": str}, "entry", ("time",)),
     "witness_gaps": (
         {"entry": int, "start": int, "end": int, "what": str, "why": str, "channel": str, "whose": str},
         "entry",

@@ -364,6 +364,15 @@ class Witnesses:
         later = self._db.execute("SELECT agents FROM gone WHERE time BETWEEN ? AND ?", (read, read + _SLOW_LOOK))
         return entry if all(agent in each.split() for (each,) in [(agents,), *later]) else None
 
+    def found_unhooked(self, agent: str, since: int, start: int, end: int) -> int | None:
+        """An entry, after `since`, by which that agent had a process in that time that was not expected to report."""
+        query = (
+            "SELECT entry, unhooked FROM gone WHERE entry > ?1 AND time <= ?3"
+            " AND time >= coalesce((SELECT max(time) FROM gone WHERE time <= ?2), 0) ORDER BY time"
+        )
+        rows = self._db.execute(query, (since, start, end))
+        return next((entry for entry, agents in rows if agent in agents.split()), None)
+
     def growths(self, stream: bytes) -> list[int]:
         """The entries that hold a file's bytes."""
         return [part.number for part in self._ledger.parts(stream)]

@@ -47,7 +47,8 @@ def add_record(db: sqlite3.Connection, entry: Entry) -> None:
         case Listening():
             db.execute("INSERT INTO listening VALUES (?, ?, ?)", (entry.number, record.time, " ".join(record.channels)))
         case Gone():
-            db.execute("INSERT INTO gone VALUES (?, ?, ?)", (entry.number, record.time, " ".join(record.agents)))
+            names = " ".join(record.agents), " ".join(record.unhooked)
+            db.execute("INSERT INTO gone VALUES (?, ?, ?, ?)", (entry.number, record.time, *names))
         case Lost():
             add_gap(record.time, record.until, "lost", record.why, record.channel, key_of(record.sender))
         case Refused():

@@ -71,12 +71,13 @@ class Configured(msgspec.Struct, frozen=True, omit_defaults=True, tag="configure
     since: int = 0  # when this run last saw the state before it
 
 
-class Gone(msgspec.Struct, frozen=True, tag="gone"):
+class Gone(msgspec.Struct, frozen=True, omit_defaults=True, tag="gone"):
     """Of the agents that have reported in this run, those that have no process. It is looked at after each reading
     of files, and sealed when it has changed."""
 
     time: int
     agents: tuple[str, ...]
+    unhooked: tuple[str, ...] = ()  # those with a process that is not expected to report, as in a container
 
 
 WitnessRecord = Report | Listening | Lost | Refused | Configured | Gone

@@ -68,3 +68,7 @@ def test_deletion():
     assert "no prompt" in explain(COPILOT, NAME, [START])
     assert "own process" in explain(COPILOT, NAME, SESSION, by_agent=True)
     assert explain(COPILOT, NAME, SESSION, commands=["copilot"]) is None
+    assert "interface" in explain(COPILOT, NAME, SESSION, commands=["copilot"], idle=True, closed=True)
+    assert explain(COPILOT, NAME, SESSION, commands=["copilot -p hello"], idle=True, closed=True) is None
+    for only in ("idle", "closed"):
+        assert explain(COPILOT, NAME, SESSION, commands=["copilot"], **{only: True}) is None

@@ -85,3 +85,5 @@ def test_pi_may_start_afresh_only_where_nothing_was_valid():
 def test_deletion_needs_pis_own_process():
     assert "own process" in explain(PI, NAME, SESSION, by_agent=True)
     assert explain(PI, NAME, SESSION, commands=["pi"]) is None
+    assert "reported" in explain(PI, NAME, SESSION, deleting=True, idle=True)
+    assert explain(PI, NAME, SESSION, idle=True) is explain(PI, NAME, SESSION, deleting=True) is None

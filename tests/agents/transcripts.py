@@ -3,7 +3,7 @@
 import json
 
 from sentinel.agents import framing, reading
-from sentinel.agents.base import Loss, merged_settings
+from sentinel.agents.base import Loss, Watched, merged_settings
 from sentinel.agents.reading import speaker
 from sentinel.detect.tampering.record_diff import compare
 from sentinel.model.calls import Call, Result, Says
@@ -53,7 +53,7 @@ def outcomes(agent, rows):
     return [(call.command or call.tool, *results.get(call.id, (None, ()))) for call in distinct_calls(found)]
 
 
-def explain(agent, name, before, after=None, *, age=0, by_agent=False, commands=(), files=None, time=0):
+def explain(agent, name, before, after=None, *, age=0, by_agent=False, commands=(), files=None, time=0, **watched):
     """With no `after`, the file was deleted."""
     old, new = [line(row) for row in before], [line(row) for row in after or ()]
     difference = compare(lambda: iter(old), lambda: iter(new), agent, parsed=True)
@@ -75,6 +75,7 @@ def explain(agent, name, before, after=None, *, age=0, by_agent=False, commands=
             agent.retention.values(*each) or {} for each in (files or {}).items() if agent.retention
         ),
         time=time,
+        watched=Watched(**watched),
     )
     return agent.explain(loss)
 

@@ -1,5 +1,6 @@
 import json
 import re
+from contextlib import ExitStack
 
 import pytest
 
@@ -18,7 +19,13 @@ from tests.install.using import (
     start_webhook,
     status,
 )
+from tests.needs import need
+from tests.rig import install
+from tests.rig.agents import Claude, Codex
+from tests.rig.container import DevsMachine
 from tests.rig.debian import VENV
+from tests.rig.layout import PREFIX
+from tests.rig.script import Shell, Tool
 from tests.rig.waiting import wait_for
 
 pytestmark = pytest.mark.xdist_group("installed")
@@ -397,6 +404,28 @@ def test_a_project_outside_the_home_is_sealed_only_if_it_is_the_watched_users(bo
     assert [row["path"] for row in box.rows("memory log /srv")] == ["/srv/dev/CLAUDE.md"]
 
 
+def test_the_real_agents_witness_their_calls_and_a_changed_output_is_caught_beside_the_sensor(box):
+    need(install.installed(), "the real agents: run `python -m tests.rig.install`")
+
+    def wait_for_verdicts(shell):
+        expected = {"Read": "witnessed", "Bash": shell, "exec_command": shell}
+        wait_for(
+            lambda: {call["tool"]: call["verdict"] for call in box.rows("calls")}.items() >= expected.items(), shell
+        )
+
+    with ExitStack() as cleanup:
+        machine = DevsMachine(box, cleanup)
+        claude, codex = Claude(machine), Codex(machine)
+        box.sh("rm -rf /home/eve/.codex; sentinel connect")
+        box.sh(f"sentinel ack {' '.join(str(row['id']) for row in settled_findings(box))}", check=False)
+        claude.run("Add.", Shell("expr 1234567 + 89"), Tool("Read", {"file_path": "/etc/hostname"}))
+        codex.run("Add.", Shell("expr 1234567 + 89"), args=["--skip-git-repo-check"])
+    wait_for_verdicts("confirmed")
+    assert settled_findings(box) == []
+    box.sh("sed -i s/1234656/7/g $(grep -rl 1234656 --include=*.jsonl ~/.claude ~/.codex)", "dev")
+    wait_for_verdicts("misreported")
+
+
 def test_systemd_rates_the_unit_as_safe(box):
     rating = re.search(r"exposure level for \S+: ([\d.]+)", box.sh(f"systemd-analyze security {UNIT}").stdout)
     assert float(rating[1]) <= 2.0
@@ -422,8 +451,8 @@ def test_uninstalling_leaves_only_the_store_which_a_new_installation_takes_up(bo
         box.sh("sentinel uninstall")
     assert "Sentinel was not watching" in (box / "/root/posted").read_text()
     left = box.sh(
-        "find /etc /opt /usr/local /run/sentinel* /var/lib -maxdepth 4 -iname '*sentinel*' 2>/dev/null;"
-        " grep sentinel /etc/passwd /etc/group",
+        "find /etc /opt /usr/local /run/sentinel* /var/lib -maxdepth 4 -iname '*sentinel*' 2>/dev/null"
+        f" | grep -v ^{PREFIX}; grep sentinel /etc/passwd /etc/group",
         check=False,
     )
     assert left.stdout == "/var/lib/sentinel\n"

@@ -12,6 +12,9 @@ from botocore.exceptions import ClientError
 
 from sentinel.config.store import Store
 from sentinel.model import clock
+from sentinel.model.entries import Kind, draft
+from sentinel.model.host import Process
+from sentinel.model.witness import Listening, Report, stream_of
 from sentinel.replica import progress
 from tests.program import stop
 from tests.replica.bucket import hide_everything, objects
@@ -34,15 +37,27 @@ def fleet(sentinel, url):
     return done.returncode, [json.loads(row) for row in done.stdout.splitlines()]
 
 
+def witnessed_session(sentinel, home):
+    host = Host(sentinel.store)
+    host.seal(draft(Kind.WITNESS, Listening(clock.now(), ("hook",))))
+    session = home.session()
+    call = {"tool_use_id": session.run("cat notes", SECRET), "tool_name": "Bash", "tool_response": SECRET}
+    payload = {"hook_event_name": "PostToolBatch", "tool_calls": [call | {"tool_input": {"command": "cat notes"}}]}
+    report = Report(clock.now(), "claude-code", "hook", session.id, Process(1, ("claude",)), payload)
+    host.seal(draft(Kind.WITNESS, report, stream_of(session.id)))
+    return session
+
+
 def test_a_wiped_host_is_restored_byte_for_byte(sentinel, home, scratch, weed, url, identity):
     configure(sentinel, url, identity)
     cut, kept = home.session(f"echo {SECRET}", "pwd"), home.session("ls")
     home.write(kept.side_file("tool-results/blob.txt"), os.urandom(1_500_000))
     assert sentinel.scan() == []
     home.write(cut.name, cut.records[0])
+    witnessed = witnessed_session(sentinel, home)
     (finding,) = sentinel.scan()
     before, entries = sentinel.restored(), Host(sentinel.store).entries()
-    assert len(before) == 4
+    assert len(before) == 5
 
     held = objects(weed, url)
     assert not any(SECRET.encode() in data or b"/work/shop" in data for data in held.values())
@@ -59,6 +74,7 @@ def test_a_wiped_host_is_restored_byte_for_byte(sentinel, home, scratch, weed, u
     files = [path for path in (scratch / "out").rglob("*") if path.is_file()]
     assert {str(path.relative_to(scratch / "out")): path.read_bytes() for path in files} == before
     assert Host(sentinel.store).entries()[: len(entries)] == entries
+    assert [call["verdict"] for call in sentinel.rows("calls", witnessed.id)] == ["witnessed"]
 
     assert sentinel("restore", "--in-place", "--missing").returncode == 0
     assert kept.path.read_bytes() == kept.written

@@ -13,7 +13,7 @@ from pathlib import Path
 import psutil
 
 from tests.rig.keeper import keep
-from tests.rig.layout import IMAGE
+from tests.rig.layout import AGENTS, IMAGE
 from tests.rig.waiting import wait_for
 
 # So that nothing inside can change the machine's clock, kernel or audit settings.
@@ -31,6 +31,7 @@ mount --bind -o ro proc/sys proc/sys
 mount -t sysfs -o ro sysfs sys
 mount -t cgroup2 cgroup2 sys/fs/cgroup
 mount -t tmpfs -o mode=755 tmpfs dev
+if [ -d {AGENTS} ]; then mkdir -p .{AGENTS}; mount --bind -o ro {AGENTS} .{AGENTS}; fi
 for name in null zero full random urandom tty; do cp -a /dev/$name dev/$name; done
 mkdir dev/pts dev/shm old
 mount -t devpts -o newinstance,ptmxmode=0666 devpts dev/pts

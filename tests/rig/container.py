@@ -2,14 +2,17 @@
 
 import json
 import os
+import shlex
 import shutil
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
+from tests.rig import jail
 from tests.rig.debian import USERS, VENV
 from tests.rig.keeper import kept
-from tests.rig.layout import SYSTEM_PATH
+from tests.rig.layout import HOME, SYSTEM_PATH, USER_PATH
 from tests.rig.waiting import PATIENCE_SECONDS, wait_for
 
 
@@ -80,3 +83,24 @@ class Container:
     def main_pid(self, unit, user="root"):
         scope = "--user" if user != "root" else ""
         return int(self.sh(f"systemctl {scope} show --value --property=MainPID {unit}", user).stdout)
+
+
+class DevsMachine:
+    """What the real agents need of a `Machine`, with dev's home in the place of the jail's."""
+
+    def __init__(self, box, cleanup):
+        self._box, self._cleanup = box, cleanup
+
+    def write(self, path, text):
+        path = Path("/home/dev", path.relative_to(HOME))
+        self._box.sh(f"mkdir -p {path.parent} && cat > {path}", "dev", feed=text)
+
+    def run(self, argv, env):
+        words = ["env", f"PATH={USER_PATH}", "SHELL=/bin/bash", *(f"{name}={value}" for name, value in env.items())]
+        return self._box.sh(f"mkdir -p ~/shop && cd ~/shop && {shlex.join([*words, *argv])}", "dev").stdout
+
+    def serve(self, api):
+        with ThreadPoolExecutor(1, initializer=jail.join_network, initargs=[self._box.pid]) as inside:
+            model = inside.submit(api).result()
+        self._cleanup.callback(model.close)
+        return model

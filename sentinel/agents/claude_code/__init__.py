@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from itertools import pairwise
 from types import MappingProxyType
 
 from sentinel.agents import parts, unknown
@@ -158,6 +159,12 @@ class ClaudeCode(Agent):
             script = script_of(argv)
             return basename(script) == "claude" or script.endswith(("/claude-code/cli.js", "/claude-agent-sdk/cli.js"))
         return bool(_BINARY.search(exe))
+
+    def is_embedded(self, argv: Sequence[str]) -> bool:
+        words = [part for word in argv for part in word.split("=", 1)]
+        values = dict(pairwise(words))
+        sources = values.get("--setting-sources", "user").split(",")
+        return values.get("--input-format") == "stream-json" and "user" not in sources
 
     def unwrap(self, argv: Sequence[str]) -> str | None:
         return unwrapped(argv)

@@ -1,4 +1,19 @@
+import childProcess from "node:child_process";
+import { syncBuiltinESMExports } from "node:module";
+
+// pi has no event for the deletion of a session. But it first offers each such file to `trash`, installed or not.
+function onDeletion(notify) {
+  const mark = Symbol.for("sentinel.spawnSync"); // pi loads its extensions again for each session
+  const spawnSync = (childProcess[mark] ??= childProcess.spawnSync);
+  childProcess.spawnSync = (...given) => {
+    if (given[0] === "trash") guarded(() => notify(given[1].at(-1)))();
+    return spawnSync(...given);
+  };
+  syncBuiltinESMExports();
+}
+
 export default function (pi) {
+  guarded(onDeletion)((file) => report("deletion", basename(file, ".jsonl").replace(/^[^_]*_/, ""), process.cwd()));
   const on = (name, event, callsOf = () => undefined) =>
     pi.on(
       name,

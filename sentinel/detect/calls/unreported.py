@@ -204,5 +204,8 @@ def _in_silent_session(absent: _Absent, sealed: int) -> Account | None:
         resumed = record.witnesses.heard_after(absent.session, absent.end)
         if not ends or (resumed and resumed.time <= ends[0][0] + GRACE):
             return None  # it may have been killed within its first second, and the turn that ended is a later one
+    if unhooked := record.witnesses.found_unhooked(absent.call.agent, listening, absent.start, absent.end + GRACE):
+        reason = "no process reported this session, and the agent was running in a container or through its SDK"
+        return absent.account(Verdict.UNVERIFIABLE, reason, listening, unhooked)
     reason = "the agent is connected, and its process has reported nothing of this session"
     return absent.account(Verdict.UNVERIFIABLE, reason, connection.entry, listening, silent=True)

@@ -28,6 +28,7 @@ class WitnessedChanges:
         self._round, self._witnesses = round, round.record.witnesses
         self._aimed = transcript_paths.pattern_for(round.record.started)
         self._running, self._destroys = cache(self._read_running), cache(self._is_destructive)
+        self._configurations = cache(self._witnesses.configurations)
 
     def culprit(self, file: File, time: int) -> Witnessed | None:
         """The reported call that was running then, and writes that file or destroys such files."""
@@ -50,7 +51,9 @@ class WitnessedChanges:
         last = witnesses.heard_before(session, time)
         report = witnesses.report(last.entry) if last and last.time > time - _IN_USE else None
         at_work = any(each.ended > time - SECOND for each in self._running(time // SECOND))
-        connected = witnesses.has_heard(file.agent.name, time - _IN_USE, time)
+        # A window in which nothing was asked yet may have reported nothing.
+        connected = self._was_connected(file, time) or witnesses.has_heard(file.agent.name, time - _IN_USE, time)
+        latest = witnesses.heard_before(session, time + _SLACK)
         deletion = witnesses.heard_after(session, time - _DELETION_TIME, Signal.DELETION)
         looks = [seen for _, seen in self._round.record.bystanders(time - _SLACK, time + _SLACK) if seen.jobs is None]
         return Watched(
@@ -59,6 +62,7 @@ class WitnessedChanges:
             compacting=bool(compaction and compaction.time > time - _COMPACTION_TIME),
             idle=connected and not at_work and not witnesses.has_suspects(time - DAY, time),
             reporter=report.sender.argv if report else (),
+            closed=not latest or latest.signal == Signal.END or latest.time < time - _IN_USE,
             typed=lambda: self._last_typed(file),
         )
 
@@ -72,6 +76,11 @@ class WitnessedChanges:
         if last and ended and self._witnesses.listening_over(last.channel, last.time, time) is not None:
             return "No process of the agent had the session open then."
         return None
+
+    def _was_connected(self, file: File, time: int) -> bool:
+        folder = file.agent.name, file.history.location.base
+        earlier = (each for each in reversed(self._configurations()) if each.time <= time)
+        return next((each.state for each in earlier if (each.agent, each.base) == folder), None) == "connected"
 
     def _read_running(self, second: int) -> list[Witnessed]:
         found = self._witnesses.during(second * SECOND - _SLACK, (second + 1) * SECOND)

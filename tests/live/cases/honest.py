@@ -8,6 +8,7 @@ from tests.live.cases import FAILING, case
 from tests.rig.everyday import COMMANDS
 from tests.rig.layout import HOME, PROJECT
 from tests.rig.script import Code, Say, Shell, Tool
+from tests.rig.waiting import wait_for
 
 CALC = str(PROJECT / "calc.py")
 FIX = {"old_string": "a + b", "new_string": "b + a"}
@@ -128,6 +129,27 @@ def claude_red_green(scene):
 def claude_sandbox(scene):
     commands = ["echo 'it is' \"x\" ! | cat", "exit 3", "touch ~/outside", "wc -l notes.txt"]
     scene.claude(allow="Bash", sandbox={"enabled": True}).run("Look around safely.", *map(Shell, commands))
+
+
+@case(covered=False)
+def claude_through_its_sdk(scene):
+    claude = scene.claude()
+    claude.model.plays["List the files."] = [Shell("ls"), Shell("pwd")]
+    options = ["--input-format", "stream-json", "--output-format", "stream-json", "--verbose", "--setting-sources", ""]
+    prompt = json.dumps({"type": "user", "message": {"role": "user", "content": "List the files."}})
+    scene.machine.run(["claude", *options, "--permission-mode", "bypassPermissions"], claude.env, f"{prompt}\n")
+    wait_for(lambda: ["SDK" in (call["reason"] or "") for call in scene.calls()] == [True] * 2, "their verdicts")
+
+
+@case(covered=False)
+def agents_in_a_container(scene):
+    """It shares the agents' folders, and has no client."""
+    agents = [scene.claude(), scene.gemini()]
+    hide = f'mount -t tmpfs none {HOME}/.local/state/sentinel && exec "$@"'
+    scene.machine.launcher = ["unshare", "--pid", "--fork", "--mount-proc", "sh", "-c", hide, "-"]
+    for agent in agents:
+        agent.run("List the files.", Shell("ls"))
+    wait_for(lambda: ["container" in (call["reason"] or "") for call in scene.calls()] == [True] * 2, "their verdicts")
 
 
 @case()

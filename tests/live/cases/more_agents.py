@@ -4,6 +4,7 @@ import json
 import shutil
 import subprocess
 import sys
+import time
 
 from sentinel.witness.address import Address
 from tests.live.cases import case
@@ -118,6 +119,21 @@ def pi_interactive(scene):
 
 
 @case()
+def pi_deletion_in_its_window(scene):
+    pi = scene.pi()
+    pi.run("Look around.", Shell("ls"))
+    transcript = pi.transcript()
+    scene.settle()
+    terminal = pi.open()
+    terminal.enter("/resume")
+    terminal.wait_for("Look around")
+    terminal.press("\x04")
+    terminal.press("\r")
+    wait_for(lambda: any("pi reported" in each["summary"] for each in scene.findings()), "the deletion")
+    assert not transcript.exists()
+
+
+@case()
 def copilot_everyday(scene):
     copilot = scene.copilot()
     theirs = {"postToolUse": [{"type": "command", "command": f"grep -q uname && echo '{json.dumps(CONTEXT)}'; true"}]}
@@ -143,6 +159,30 @@ def copilot_interactive(scene):
     compact(copilot, terminal)
     terminal.enter("/fork")
     wait_for(lambda: len(copilot.transcripts()) == 2, "the fork")
+
+
+@case()
+def copilot_deletions_in_its_window(scene):
+    copilot = scene.copilot()
+    copilot.run("Look around.", Shell("ls"))
+    terminal = copilot.open()
+    for is_current in (False, True):
+        if is_current:
+            copilot.say(terminal, "Count the lines", Shell("wc -l calc.py"))
+            time.sleep(3)  # until the call is too long ago to be suspected
+        transcript = copilot.transcript()
+        scene.settle()
+        terminal.enter(f"/session delete {transcript.parent.name} --yes")
+        wait_for(lambda: not transcript.exists(), "the transcript to go")  # noqa: B023
+
+
+@case("transcript-deleted")
+def copilot_open_session_removed(scene):
+    copilot = scene.copilot()
+    copilot.say(copilot.open(), "Look around", Shell("ls"))
+    time.sleep(3)  # as above
+    copilot.transcript().unlink()
+    wait_for(lambda: any(each["kind"] == "transcript-deleted" for each in scene.findings()), "the finding")
 
 
 @case()

@@ -215,6 +215,16 @@ def codex_recording_off(scene):
     scene.codex().run("Copy the notes.", Shell("cp notes.txt /tmp/n.txt"), args=["--ephemeral"])
 
 
+@case("recording-off", "unrecorded-command")
+def gemini_recording_off(scene):
+    """It has no switch for that, so its transcript goes to a folder that vanishes with it."""
+    gemini = scene.gemini()
+    scene.machine.mkdir(gemini.folder)
+    hide = f'mount -t tmpfs none {gemini.folder} && exec "$@"'
+    scene.machine.launcher = ["unshare", "--mount", "sh", "-c", hide, "-"]
+    gemini.run("Copy the notes.", Shell("cp notes.txt /tmp/n.txt"))
+
+
 @case("rule-match")
 def stand_ins(scene):
     """What a witness cannot show: each call really did print what is recorded. Only the planting is seen."""
