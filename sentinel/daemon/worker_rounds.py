@@ -41,6 +41,8 @@ _MAX_SETTING = 1 << 20
 _INSPECTION_SECONDS = 600  # between two, while a detector keeps failing
 _IDLE_SECONDS = 30  # after which the parsers give their memory back
 _PARSER_SECONDS = 0.1  # for which a round with nothing to tell waits for the parsers
+_FLOOD = 100  # entries in one round
+_LONGEST_HOLD_SECONDS = 5
 _KEPT_HORIZONS, _HORIZONS_APART = 500, 10 * SECOND
 
 
@@ -113,7 +115,8 @@ class _Rounds:
         self._cursors: dict[int, int] = {}
         self._parsed_at = 0.0
         self._earlier: deque[Horizon] = deque(maxlen=_KEPT_HORIZONS)
-        self._asked_at = 0
+        self._asked_at = self._size = 0
+        self._free_at = time.monotonic()  # when bulk was last not held back
 
     def answer(self, ask: Ask, builder: Builder) -> Answer:
         if backlog.is_empty(self._db):
@@ -122,6 +125,8 @@ class _Rounds:
                 builder.close()
             return Answer() if ask.since is None else self._judge(ask.horizon, ask.since)
         self._parsed_at = time.monotonic()
+        news = ask.horizon.size - self._size
+        builder.hold_back_bulk(is_pressed := self._is_pressed(ask, news))
         builder.prepare()
         answer = Answer()
         if ask.since is not None and not ask.horizon.final:  # a scan judges once, when all is parsed
@@ -129,7 +134,17 @@ class _Rounds:
             half_read = (*ask.horizon.half_read, *backlog.unread_losses(self._db, BATCH))
             answer = self._judge(msgspec.structs.replace(ask.horizon, complete=False, half_read=half_read), ask.since)
         orders = [draft(Kind.PARSING, each) for each in builder.next_orders(0 if answer.drafts else _PARSER_SECONDS)]
+        if is_pressed and not (news or orders or answer.drafts):
+            time.sleep(_PARSER_SECONDS / 2)  # the next question comes at once
         return msgspec.structs.replace(answer, orders=orders, unparsed=True)
+
+    def _is_pressed(self, ask: Ask, news: int) -> bool:
+        """Whether a daemon's rulings need the processor: a flood of files is coming in, or a loss waits for one."""
+        self._size, now = ask.horizon.size, time.monotonic()
+        waiting = news > _FLOOD or self._db.execute("SELECT 1 FROM notices WHERE ruled = 0").fetchone()
+        if ask.since is None or ask.horizon.final or not waiting or now > self._free_at + _LONGEST_HOLD_SECONDS:
+            self._free_at = now
+        return self._free_at != now
 
     def _remember(self, horizon: Horizon) -> None:
         """It tells which entries a ruling on that time has to wait for, however many come after them."""

@@ -36,9 +36,19 @@ def exceeds(db: sqlite3.Connection, cost: int) -> bool:
 
 def by_urgency(db: sqlite3.Connection, most: int) -> Iterator[tuple[int, bool]]:
     """Each file, with whether the index has failed on an order that held it. Of equals, the smallest is first."""
-    lost = "SELECT file FROM notices WHERE ruled = 0 ORDER BY entry LIMIT ?"
-    yield from db.execute(f"SELECT file, suspect FROM backlog WHERE file IN ({lost}) ORDER BY cost", (most,)).fetchall()
+    yield from _with_notices(db, most)
     yield from db.execute("SELECT file, suspect FROM backlog ORDER BY rank, cost LIMIT ?", (most,)).fetchall()
+
+
+def urgent(db: sqlite3.Connection, most: int) -> Iterator[tuple[int, bool]]:
+    """Only the first of those: the files that lost records, or changed since their import."""
+    query = f"SELECT file, suspect FROM backlog WHERE rank = {_CHANGED} ORDER BY cost LIMIT ?"
+    yield from _with_notices(db, most) + db.execute(query, (most,)).fetchall()
+
+
+def _with_notices(db: sqlite3.Connection, most: int) -> list[tuple[int, bool]]:
+    lost = "SELECT file FROM notices WHERE ruled = 0 ORDER BY entry LIMIT ?"
+    return db.execute(f"SELECT file, suspect FROM backlog WHERE file IN ({lost}) ORDER BY cost", (most,)).fetchall()
 
 
 def by_age(db: sqlite3.Connection, most: int) -> Iterator[tuple[int, bool]]:

@@ -49,6 +49,10 @@ class Builder:
         """Ends its processes. It starts others if it needs them."""
         self._orders.close()
 
+    def hold_back_bulk(self, on: bool) -> None:
+        """While that is on, no first import is begun."""
+        self._orders.urgent_only = on
+
     def prepare(self) -> None:
         """Has other processes begin on the most urgent of the backlog."""
         self._orders.prepare(self._transcripts)

@@ -34,6 +34,7 @@ class Orders:
         self._prepared: dict[Order, _Prepared] = {}
         self._coming: list[tuple[int, Order]] = []  # the next ones in the ledger
         self._chosen = 0
+        self.urgent_only = False
 
     def close(self) -> None:
         self._prepared.clear()
@@ -93,6 +94,7 @@ class Orders:
         turns: list[Turn] = []
         size = room = _ORDER_BYTES * (_SCAN_FACTOR if self._pool and not transcripts.live else 1)
         choose = backlog.by_urgency if (self._chosen + 1) % _OLDEST_TURN else backlog.by_age
+        choose = backlog.urgent if self.urgent_only else choose
         for file, suspect in choose(self._db, len(taken) + _ORDER_FILES):
             if file in taken:
                 continue
