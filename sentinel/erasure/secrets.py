@@ -1,5 +1,6 @@
 """A secret, and the forms that it takes in files and records."""
 
+import base64
 import importlib
 import json
 import pkgutil
@@ -21,6 +22,7 @@ from sentinel.model.errors import SentinelError
 from sentinel.model.files import Range, merged_ranges
 
 SHORTEST, LONGEST, MOST = 6, 8192, 200
+_ENCODED_LENGTHS = range(12, 513)  # of a line that is also looked for in base64 and hex
 _NESTING = 3  # a tool's output in a result in a record
 _ELLIPSIS = "…".encode()
 _LEAST_CUT = 100  # Sentinel cuts no text shorter than this without an ellipsis
@@ -68,7 +70,8 @@ class Secret:
         wide = {line.encode(name) for line in wanted for name in ("utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be")}
         cores = (line.strip("'\"\\$`").encode() for line in wanted)
         quoted = [core for core in cores if len(core) >= SHORTEST and _QUOTING.search(core)]
-        self.forms = {form.encode() for form in _escaped(spellings)} | wide
+        encoded = {each for line in wanted if len(line) in _ENCODED_LENGTHS for each in _encodings(line.encode())}
+        self.forms = {form.encode() for form in _escaped(spellings | encoded)} | wide
         self.needles = Needles(self.forms, quoted=quoted)
         self._plain = [each.encode() for each in spellings]
         self._beginnings = Needles({form.encode() for form in _escaped({each[:SHORTEST] for each in spellings})})
@@ -112,6 +115,14 @@ def _is_armour(line: str) -> bool:
 def _spellings(line: str) -> Iterator[str]:
     for text in {line, unicodedata.normalize("NFC", line), unicodedata.normalize("NFD", line)}:
         yield from (text, quote(text), quote(text, safe=""), quote_plus(text))
+
+
+def _encodings(line: bytes) -> Iterator[str]:
+    """Within longer base64, it has one of three alignments. The characters that it shares with its neighbours stay."""
+    yield from (line.hex(), line.hex().upper())
+    for before in range(3):
+        for encode in (base64.b64encode, base64.urlsafe_b64encode):
+            yield encode(bytes(before) + line).decode()[-(-before * 4 // 3) : (before + len(line)) * 4 // 3]
 
 
 def _escaped(texts: set[str]) -> set[str]:

@@ -1,5 +1,6 @@
 """Finding a secret and cutting it out, against the plain way of doing each."""
 
+import base64
 import json
 import shlex
 from urllib.parse import quote
@@ -103,3 +104,12 @@ def test_a_body_with_more_cuts_than_one_order_holds_loses_exactly_those():
         (one,) = part.cuts
         body = cut(body, one.ranges)
     assert (len(parts), json.loads(body)) == (3, ["[erased]", "kept"] * 7000)
+
+
+@pytest.mark.parametrize("before", ["", "a", "user:", "me:"])
+def test_it_is_found_in_base64_and_hex(before):
+    secret = Secret(key := "kQ7vXp2LmZ9rTw4N~~~???")
+    text = f"{before}{key}\n".encode()
+    forms = (base64.b64encode(text).decode(), base64.urlsafe_b64encode(text).decode(), text.hex())
+    assert all(map(secret.is_in, forms))
+    assert not secret.is_in(base64.b64encode(text.replace(key[9:11].encode(), b"..")).decode())
