@@ -60,9 +60,10 @@ def test_a_session_is_erased_on_a_full_disk_and_gives_its_room_back(sentinel, ho
 def test_a_secret_is_erased_on_a_full_disk(sentinel, home, eraser, disk, daemon):
     large_session(home)
     sentinel.scan()
-    with sentinel.daemon() if daemon else nullcontext():
+    with sentinel.daemon() if daemon else nullcontext(), (disk / "index.db").open("rb") as index:
         fill(disk)
         assert eraser.secret()["scrubbed"]
+        assert os.fstat(index.fileno()).st_nlink == 1  # it was updated in place
     (disk / "filler").unlink()
     assert eraser.holders(KEY) == set()
     eraser.verified()
