@@ -42,7 +42,8 @@ _INSPECTION_SECONDS = 600  # between two, while a detector keeps failing
 _IDLE_SECONDS = 30  # after which the parsers give their memory back
 _PARSER_SECONDS = 0.1  # for which a round with nothing to tell waits for the parsers
 _FLOOD = 100  # entries in one round
-_LONGEST_HOLD_SECONDS = 5
+_RULED_WITHIN = 5 * SECOND  # or the loss waits for something other than the processor
+_LONGEST_HOLD_SECONDS = 15
 _KEPT_HORIZONS, _HORIZONS_APART = 500, 10 * SECOND
 
 
@@ -141,7 +142,8 @@ class _Rounds:
     def _is_pressed(self, ask: Ask, news: int) -> bool:
         """Whether a daemon's rulings need the processor: a flood of files is coming in, or a loss waits for one."""
         self._size, now = ask.horizon.size, time.monotonic()
-        waiting = news > _FLOOD or self._db.execute("SELECT 1 FROM notices WHERE ruled = 0").fetchone()
+        recent = "SELECT 1 FROM notices WHERE ruled = 0 AND +time > ?"
+        waiting = news > _FLOOD or self._db.execute(recent, (ask.horizon.time - _RULED_WITHIN,)).fetchone()
         if ask.since is None or ask.horizon.final or not waiting or now > self._free_at + _LONGEST_HOLD_SECONDS:
             self._free_at = now
         return self._free_at != now
