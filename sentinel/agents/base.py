@@ -15,15 +15,17 @@ from typing import Any, ClassVar, Literal, Protocol
 import msgspec
 
 from sentinel.agents import parts
-from sentinel.agents.fields import Json, as_object, basename
+from sentinel.agents.contents import Contents
+from sentinel.agents.contents import Memory as Memory
+from sentinel.agents.fields import Json, as_object, basename, parse_object
 from sentinel.agents.loading import Instructions, OwnMemory, PromptHook
 from sentinel.agents.projects import AgentFiles, Project, SharedLine, by_header
 from sentinel.agents.witnessing import Reported, Told
 from sentinel.model.agent_settings import Values
-from sentinel.model.calls import Event
+from sentinel.model.calls import Event, Says
 from sentinel.model.clock import parse_time
 from sentinel.model.rows import RowSorter, in_one_group
-from sentinel.model.session_steps import Step
+from sentinel.model.session_steps import Read, Step
 from sentinel.model.text import plain_json
 from sentinel.model.witness import Reporting
 
@@ -142,9 +144,6 @@ class Loss(msgspec.Struct, frozen=True):
     watched: Watched = Watched()
 
 
-Memory = dict[str, Any]
-
-
 class StepReader(Protocol):
     """Is given the records of one transcript, in their order."""
 
@@ -187,7 +186,7 @@ class Agent:
     own_memory: ClassVar[OwnMemory | None] = None
     prompt_hook: ClassVar[PromptHook | None] = None
     reporting: ClassVar[Reporting] = Reporting()  # what the receivers need to know of its reports
-    teaches: ClassVar[bool] = False  # it has a `step_reader`, so its sessions can teach skills
+    teaches: ClassVar[bool] = False  # `interpret` gives steps, so its sessions can teach skills
     stated_folder: ClassVar[re.Pattern[bytes]] = re.compile(  # finds the working folder, as the text of a JSON string
         rb'"(?:cwd|directory)"\s{0,4}:\s{0,4}"(/(?:[^"\\]|\\.){0,4096})"'
     )
@@ -223,24 +222,32 @@ class Agent:
         """Classify a path below the folder. None: it is not to be sealed."""
         raise NotImplementedError
 
+    def interpret(self, row: Json, out: Contents) -> None:
+        """Tells `out` all that one record holds. `read`, `converse` and `step_reader` follow from it."""
+        message = as_object(row.get("message")) or row
+        out.message(message.get("role", row.get("role")), message.get("content", message.get("parts")))
+
     def read(self, record: bytes, memory: Memory) -> Iterable[Event]:
         """The events of one record. `memory` starts empty for each file, and must stay small and fit for JSON.
 
         Raises msgspec.DecodeError, UnicodeError or RecursionError for bytes that are not JSON, before it yields
         anything or changes `memory`.
         """
-        raise NotImplementedError
+        self.interpret(parse_object(record), out := Contents(memory))
+        return out.events
 
     def converse(self, record: Json, memory: Memory) -> Iterable[parts.Part]:
         """What a record says to a reader. A call that `read` finds, and this does not, is shown all the same."""
-        message = as_object(record.get("message")) or record
-        return parts.of_message(message.get("role", record.get("role")), message.get("content", message.get("parts")))
+        self.interpret(record, out := Contents(memory, "words"))
+        if not out.parts and out.is_unread:
+            out.say(Says.CONTEXT, parts.plain(record))
+        return parts.with_calls(out.parts, out.events)
 
     def read_report(self, payload: Json) -> Reported | None:
         """What the agent's process said through a hook or an export. None for an event of no use."""
         return None
 
-    def tell(self, record: Json) -> Iterable[Told]:
+    def tell(self, record: Json, /) -> Iterable[Told]:
         """The inputs and results in a record, worded as `read_report` gives them."""
         return ()
 
@@ -254,7 +261,7 @@ class Agent:
 
     def step_reader(self, session: str) -> StepReader:
         """For an agent that `teaches`: what a session was told, read, changed and ran."""
-        raise NotImplementedError
+        return _Steps(self, {"session": session})
 
     def is_subagents(self, name: str, session: str) -> bool:
         """Whether that transcript of the session is a subagent's."""
@@ -268,7 +275,7 @@ class Agent:
         """The one to `read` that file, for an agent whose records mean nothing without its name."""
         return self
 
-    def time_of(self, record: Json) -> int | None:
+    def time_of(self, record: Json, /) -> int | None:
         """When a record was written, which tells when its session was last active."""
         return parse_time(record.get("timestamp"))
 
@@ -353,3 +360,15 @@ class Agent:
     def resembles(self, loss: Loss) -> str | None:
         """Name the housekeeping whose exact shape a cut or rewrite has, when nothing shows who made it."""
         return self.explain(msgspec.structs.replace(loss, by_agent=True))
+
+
+@dataclass(frozen=True)
+class _Steps:
+    agent: Agent
+    memory: Memory
+
+    def read(self, row: Json, time: int) -> Iterable[Step]:
+        self.agent.interpret(row, out := Contents(self.memory, "steps", time))
+        return out.steps or (
+            [Read(time, "a record that was not understood", parts.plain(row))] if out.is_unread else []
+        )

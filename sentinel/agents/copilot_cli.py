@@ -4,11 +4,12 @@ Its records name parents that it never writes to disk, so a broken chain tells n
 """
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
-from sentinel.agents import copilot_reports, parts, prose, unknown
+from sentinel.agents import copilot_reports, unknown
 from sentinel.agents.base import Agent, Loss, Memory, Place, Role
+from sentinel.agents.contents import Contents
 from sentinel.agents.evidence import cut_turns, rows
 from sentinel.agents.fields import (
     Json,
@@ -19,14 +20,10 @@ from sentinel.agents.fields import (
     derived_id,
     is_program,
     names_a_call,
-    parse_object,
 )
 from sentinel.agents.loading import Instructions
 from sentinel.agents.projects import AgentFiles, Project, by_header, first_named
-from sentinel.agents.tool_uses import uses_of
-from sentinel.agents.tools import changed_paths, shell_command
-from sentinel.agents.witnessing import Reported, Told
-from sentinel.model.calls import Call, Event, Outcome, Prompt, Result, Says, UnknownShape
+from sentinel.model.calls import Outcome, Prompt, Result, Says
 from sentinel.model.clock import parse_time
 from sentinel.model.witness import Reporting
 
@@ -57,6 +54,9 @@ class CopilotCli(Agent):
         in_folder=("copilot-instructions.md", "skills"),
     )
 
+    read_report = staticmethod(copilot_reports.read)
+    tell = staticmethod(copilot_reports.tell)
+
     def place(self, name: str) -> Place | None:
         match name.split("/"):
             case ["session-state", session, "events.jsonl"]:
@@ -80,27 +80,39 @@ class CopilotCli(Agent):
                 return unknown.place(name, unknown.session_in(leaf))
         return None
 
-    def read(self, record: bytes, memory: Memory) -> Iterable[Event]:
-        return list(_events(parse_object(record), memory))
-
-    def converse(self, record: Json, memory: Memory) -> Iterator[parts.Part]:
-        kind, data = record.get("type"), as_object(record.get("data"))
-        if kind == "tool.execution_complete":
-            output = as_object(data.get("result")).get("content", as_object(data.get("error")).get("message"))
-            yield parts.result(data.get("toolCallId"), output)
+    def interpret(self, row: Json, out: Contents) -> None:
+        kind, data, time = row.get("type"), as_object(row.get("data")), parse_time(row.get("timestamp"))
+        memory = out.memory
+        if out.wants_words:
+            out.say(Says.THOUGHT, data.get("reasoningText"))
+            out.message(_family(kind), data.get("content", data.get("summaryContent")))
+        if kind in ("session.start", "session.resume"):
+            memory["cwd"] = as_text(_cwd(row))
+            memory.setdefault("version", as_text(data.get("copilotVersion")))
+        elif kind == "user.message" and time:
+            out.add(Prompt(time))
+        elif kind == "assistant.message":
+            out.reply(as_text(data.get("content")), time)
+            requests = as_objects(data.get("toolRequests"))
+            for position, request in enumerate(requests):
+                _call(request, "name", time, out, record=as_text(row.get("id")), position=position)
+            _requested(memory, (each.get("toolCallId") for each in requests))
+            if any(names_a_call(key) and isinstance(data[key], list) for key in data if key != "toolRequests"):
+                out.unread()
+        elif kind == "tool.execution_start" and (key := _key(data.get("toolCallId"))) in memory.get("requested", ()):
+            # A hook may have changed the arguments since the request. The two are then listed apart.
+            memory["requested"].remove(key)
+            _call(data, "toolName", time, out, retold=True)
         elif kind in ("tool.execution_start", "tool.user_requested"):
-            yield parts.call(data.get("toolCallId"), data.get("toolName"), data.get("arguments"))
-        else:
-            yield from parts.said(Says.THOUGHT, data.get("reasoningText"))
-            yield from parts.of_message(str(kind).partition(".")[0], data.get("content", data.get("summaryContent")))
-            for request in as_objects(data.get("toolRequests")):
-                yield parts.call(request.get("toolCallId"), request.get("name"), request.get("arguments"))
-
-    def read_report(self, payload: Json) -> Reported | None:
-        return copilot_reports.read(payload)
-
-    def tell(self, record: Json) -> Iterable[Told]:
-        return copilot_reports.tell(record)
+            typed = kind == "tool.user_requested"
+            _call(data, "toolName", time, out, typed=typed, record=as_text(row.get("id")))
+            _requested(memory, [data.get("toolCallId")] if typed else [])
+        elif kind == "tool.execution_complete" and (answered := as_text(data.get("toolCallId"))):
+            _result(answered, data, time, out)
+        elif names_a_call(kind) or (_family(kind) == "tool" and "arguments" in data):
+            out.unread()
+        elif _family(kind) not in _FAMILIES:
+            out.unknown(row)
 
     def reports_verbatim(self, tool: str) -> bool:
         return tool in copilot_reports.SHELL_TOOLS
@@ -128,7 +140,7 @@ class CopilotCli(Agent):
                 return "a deletion in Copilot's own interface"
             return "a deletion by Copilot's own process" if loss.by_agent else None
         cut = cut_turns(loss, lambda row: row.get("type") == "user.message")
-        held_calls = any(isinstance(event, Call) for row in cut for event in _events(row, {}))
+        held_calls = any(part.says is Says.CALL for row in cut for part in self.converse(row, {}))
         if cut and (loss.by_agent or (loss.commands and not held_calls)):
             return "Copilot's rewind to before a prompt"
         return None
@@ -142,37 +154,6 @@ def _cwd(row: Json) -> object:
     return as_object(as_object(row.get("data")).get("context")).get("cwd")
 
 
-def _events(row: Json, memory: Memory) -> Iterator[Event]:
-    kind, data, time = row.get("type"), as_object(row.get("data")), parse_time(row.get("timestamp"))
-    if kind in ("session.start", "session.resume"):
-        memory["cwd"] = as_text(as_object(data.get("context")).get("cwd"))
-        memory.setdefault("version", as_text(data.get("copilotVersion")))
-    elif kind == "user.message" and time:
-        yield Prompt(time)
-    elif kind == "assistant.message":
-        yield from prose.reports(as_text(data.get("content")) or "", time)
-        requests = as_objects(data.get("toolRequests"))
-        for position, request in enumerate(requests):
-            yield _call(request, request.get("name"), time, memory, record=as_text(row.get("id")), position=position)
-        _requested(memory, (each.get("toolCallId") for each in requests))
-        if any(names_a_call(key) and isinstance(data[key], list) for key in data if key != "toolRequests"):
-            yield UnknownShape(memory.get("version"))
-    elif kind == "tool.execution_start" and (key := _key(data.get("toolCallId"))) in memory.get("requested", ()):
-        # A hook may have changed the arguments since the request. The two are then listed apart.
-        memory["requested"].remove(key)
-        yield _call(data, data.get("toolName"), time, memory, retold=True)
-    elif kind in ("tool.execution_start", "tool.user_requested"):
-        typed = kind == "tool.user_requested"
-        yield _call(data, data.get("toolName"), time, memory, typed=typed, record=as_text(row.get("id")))
-        _requested(memory, [data.get("toolCallId")] if typed else [])
-    elif kind == "tool.execution_complete" and (call := as_text(data.get("toolCallId"))):
-        yield _result(call, data, time)
-    elif names_a_call(kind) or (str(kind).startswith("tool.") and "arguments" in data):
-        yield UnknownShape(memory.get("version"))
-    elif str(kind).partition(".")[0] not in _FAMILIES:
-        yield from unknown.record(row, memory.get("version"))
-
-
 def _requested(memory: Memory, calls: Iterable[object]) -> None:
     memory["requested"] = [*memory.get("requested", ()), *map(_key, calls)][-_REMEMBERED_CALLS:]
 
@@ -181,28 +162,20 @@ def _key(call: object) -> str:
     return derived_id(call)[:12]
 
 
-def _call(data: Json, tool: object, time: int | None, memory: Memory, **telling: Any) -> Event:
-    call = as_text(data.get("toolCallId"))
-    if not call or not isinstance(tool, str):
-        return UnknownShape(memory.get("version"))
-    command, unmatchable = shell_command(tool, data.get("arguments"), copilot_reports.SHELL_TOOLS)
-    paths = changed_paths(tool, data.get("arguments"))
-    return Call(
-        call,
-        tool,
-        command,
-        time,
-        memory.get("cwd"),
-        paths=paths,
-        uses=uses_of(tool, data.get("arguments")),
-        unmatchable=unmatchable,
-        **telling,
-    )
+def _family(kind: object) -> str:
+    return str(kind).partition(".")[0]
 
 
-def _result(call: str, data: Json, time: int | None) -> Result:
-    if not data.get("success"):
-        refused = as_object(data.get("error")).get("code") in ("denied", "rejected")
-        return Result(call, Outcome.NOT_RUN if refused else Outcome.UNKNOWN, time)
-    code = copilot_reports.EXIT.search((as_text(as_object(data.get("result")).get("content")) or "")[-200:])
-    return Result(call, Outcome.RAN, time, as_statuses(code and code[1]))
+def _call(asked: Json, tool: str, time: int | None, out: Contents, **telling: Any) -> None:
+    named = asked.get("toolCallId"), asked.get(tool), asked.get("arguments")
+    out.call(*named, copilot_reports.SHELL_TOOLS, time=time, cwd=out.memory.get("cwd"), **telling)
+
+
+def _result(call: str, data: Json, time: int | None, out: Contents) -> None:
+    result, error = as_object(data.get("result")), as_object(data.get("error"))
+    out.output(call, result.get("content", error.get("message")))
+    if data.get("success"):
+        code = copilot_reports.EXIT.search((as_text(result.get("content")) or "")[-200:])
+        out.add(Result(call, Outcome.RAN, time, as_statuses(code and code[1])))
+    else:
+        out.add(Result(call, Outcome.NOT_RUN if error.get("code") in ("denied", "rejected") else Outcome.UNKNOWN, time))

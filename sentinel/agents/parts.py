@@ -1,11 +1,13 @@
 """The readable content of a record: text, calls and results. Most agents keep a message as a role and blocks."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 import msgspec
+from msgspec.structs import replace
 
 from sentinel.agents.fields import Json, as_object, as_objects, as_text, try_object
-from sentinel.model.calls import Call, Says
+from sentinel.model.calls import Call, Event, Says
 
 _ROLES = {"user": Says.PROMPT, **dict.fromkeys(("assistant", "model", "gemini"), Says.REPLY)}
 # Agents wrap what they add to the user's turn in tags of their own.
@@ -43,8 +45,13 @@ class Part(msgspec.Struct, frozen=True):
 
 def of_message(role: object, content: object) -> Iterator[Part]:
     says = _ROLES.get(as_text(role) or "", Says.CONTEXT)
-    for block in [content] if isinstance(content, str | dict) else content if isinstance(content, list) else ():
-        yield from _block({"text": block} if isinstance(block, str) else as_object(block), says)
+    for block in blocks_of(content):
+        yield from _block(block, says)
+
+
+def blocks_of(content: object) -> list[Json]:
+    listed = content if isinstance(content, list) else [content]
+    return [each if isinstance(each, dict) else {"text": each} for each in listed if isinstance(each, (dict, str))]
 
 
 def said(says: Says, text: object) -> Iterator[Part]:
@@ -63,6 +70,28 @@ def result(identity: object, output: object, *, echo: bool = False) -> Part:
     if blocks := as_objects(output):
         output = "\n".join(as_text(block.get("text")) or _attachment(block) for block in blocks)
     return Part(Says.RESULT, plain(output), as_text(identity), echo=echo)
+
+
+def with_calls(parts: list[Part], events: list[Event]) -> list[Part]:
+    """A shell call says its command, as it was judged. Calls with no id, or with the same, go by their order."""
+    if not (calls := [event for event in events if isinstance(event, Call)]):
+        return parts
+    told = {part.call for part in parts if part.says is Says.CALL}
+    untold = [call for call in calls if call.id not in told]
+    by_id: defaultdict[str | None, list[Call]] = defaultdict(list)
+    for each in calls:
+        by_id[each.id].append(each)
+    merged, last = [], None
+    for part in parts:
+        if part.says is Says.CALL and (waiting := by_id.get(part.call) or untold):
+            last = waiting.pop(0)
+            merged.append(replace(part, text=last.command or part.text, call=last.id, tool=last.tool, telling=last))
+        elif part.says is Says.RESULT and last and part.call == last.id:
+            merged.append(replace(part, telling=last))
+        else:
+            merged.append(part)
+    extra = [Part(Says.CALL, call.command or "", call.id, call.tool, echo=True, telling=call) for call in untold]
+    return [*extra, *merged]
 
 
 def plain(value: object) -> str:

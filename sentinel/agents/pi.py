@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from sentinel.agents import parts, prose, unknown
-from sentinel.agents.base import Agent, Loss, Memory, Moving, Place, Role
+from sentinel.agents import parts, unknown
+from sentinel.agents.base import Agent, Loss, Moving, Place, Role
+from sentinel.agents.contents import Contents, call_of
 from sentinel.agents.evidence import rows
 from sentinel.agents.fields import (
     Json,
@@ -18,16 +19,13 @@ from sentinel.agents.fields import (
     derived_id,
     is_program,
     names_a_call,
-    parse_object,
     text_of,
 )
 from sentinel.agents.loading import INSTRUCTION_FILE, Instructions
 from sentinel.agents.plugins import reports
 from sentinel.agents.projects import AgentFiles, Project, dashed_inside, in_dashed_folder
-from sentinel.agents.tool_uses import uses_of
-from sentinel.agents.tools import changed_paths, shell_command
 from sentinel.agents.witnessing import Part, Reported, Told, canonical
-from sentinel.model.calls import Call, Event, Link, Outcome, Prompt, Result, Says, SessionNamed, UnknownShape
+from sentinel.model.calls import Call, Event, Link, Outcome, Prompt, Result, Says, SessionNamed
 from sentinel.model.clock import MILLISECOND, parse_time
 
 _SESSION_FILE = re.compile(r"\d{4}-\d\d-\d\dT[\d-]+Z_[^/]+\.jsonl")
@@ -36,6 +34,7 @@ _EXIT = re.compile(r"Command exited with code (\d+)\s*$")
 _WITHOUT_CALLS = frozenset(
     "user system custom hookMessage branchSummary compactionSummary compaction branch_summary custom_message".split()
 )
+_SHELLS = ("bash",)
 _MIGRATED_FIELDS = ("version", "id", "parentId", "firstKeptEntryIndex", "firstKeptEntryId")
 
 
@@ -69,20 +68,55 @@ class Pi(Agent):
         stem = basename(name).removesuffix(".jsonl")
         return Place(Role.TRANSCRIPT, stem.partition("_")[2] or stem)
 
-    def read(self, record: bytes, memory: Memory) -> Iterable[Event]:
-        return list(_events(parse_object(record), memory))
-
-    def converse(self, record: Json, memory: Memory) -> Iterable[parts.Part]:
-        message = as_object(record.get("message"))
-        if message.get("role") == "toolResult":
-            return [parts.result(message.get("toolCallId"), message.get("content"))]
-        if message.get("role") == "bashExecution":
-            return [parts.result(None, message.get("output"))]
-        return [*super().converse(record, memory), *parts.said(Says.CONTEXT, record.get("summary"))]
+    def interpret(self, row: Json, out: Contents) -> None:
+        time, identity, memory = parse_time(row.get("timestamp")), as_text(row.get("id")), out.memory
+        if row.get("type") == "session":
+            memory["cwd"] = as_text(row.get("cwd"))
+            if time and (row.get("parentSession") or row.get("branchedFrom")):
+                memory["forked"] = time
+            if identity:
+                out.add(SessionNamed(identity))
+            return
+        copied = time is not None and time < memory.get("forked", 0)
+        if identity:
+            # A fork leaves out some of the records between those that it copies.
+            out.add(Link(identity, None if copied else as_text(row.get("parentId"))))
+        message = as_object(row.get("message"))
+        role, content = message.get("role"), message.get("content")
+        telling = {"cwd": memory.get("cwd"), "copied": copied, "record": identity}
+        if role == "assistant":
+            out.reply(content, None if copied else time)
+            for position, block in enumerate(parts.blocks_of(content)):
+                if block.get("type") == "toolCall":
+                    asked = block.get("id"), block.get("name"), block.get("arguments")
+                    out.call(*asked, _SHELLS, time=time, position=position, **telling)
+                    continue
+                out.message(role, block)
+                if names_a_call(block.get("type")):
+                    out.unread()
+        elif role == "toolResult" and (call := as_text(message.get("toolCallId"))):
+            out.output(call, content)
+            out.add(
+                _result(call, message, time), *(_nested(message, time, telling) if "nestedCalls" in message else ())
+            )
+        elif role == "bashExecution" and (command := as_text(message.get("command"))):
+            call = derived_id(time, command)  # the record's own id is absent before a migration, and new after it
+            out.add(Call(call, "!", command, time, memory.get("cwd"), copied, typed=True))
+            out.add(Result(call, Outcome.RAN, time, as_statuses(message.get("exitCode"))))
+            out.output(None, message.get("output"))
+        else:
+            out.message(role, content if message else row.get("content"))
+            out.say(Says.CONTEXT, row.get("summary"))
+            if role == "user" and time and not copied:
+                out.add(Prompt(time))
+            elif names_a_call(row.get("type")):
+                out.unread()
+            elif str(role if row.get("type") == "message" else row.get("type")) not in _WITHOUT_CALLS:
+                out.unknown(row)
 
     def read_report(self, payload: Json) -> Reported | None:
         return reports.read(
-            payload, ("bash",), lambda call: _statuses(call.get("tool"), call.get("failed"), call.get("output"))
+            payload, _SHELLS, lambda call: _statuses(call.get("tool"), call.get("failed"), call.get("output"))
         )
 
     def tell(self, record: Json) -> Iterable[Told]:
@@ -109,80 +143,13 @@ class Pi(Agent):
         return "pi's migration to a newer format, which kept every record" if _is_migration(loss) else None
 
 
-def _events(row: Json, memory: Memory) -> Iterator[Event]:
-    time, identity = parse_time(row.get("timestamp")), as_text(row.get("id"))
-    if row.get("type") == "session":
-        memory["cwd"] = as_text(row.get("cwd"))
-        if time and (row.get("parentSession") or row.get("branchedFrom")):
-            memory["forked"] = time
-        if identity:
-            yield SessionNamed(identity)
-        return
-    copied = time is not None and time < memory.get("forked", 0)
-    if identity:
-        # A fork leaves out some of the records between those that it copies.
-        yield Link(identity, None if copied else as_text(row.get("parentId")))
-    message = as_object(row.get("message"))
-    role, cwd = message.get("role"), memory.get("cwd")
-    if role == "assistant":
-        yield from prose.reports(prose.reply_in(message.get("content")), None if copied else time)
-        for position, block in enumerate(as_objects(message.get("content"))):
-            call, tool = as_text(block.get("id")), as_text(block.get("name"))
-            if block.get("type") == "toolCall" and call and tool:
-                command, unmatchable = shell_command(tool, block.get("arguments"), ("bash",))
-                paths = changed_paths(tool, block.get("arguments"))
-                yield Call(
-                    call,
-                    tool,
-                    command,
-                    time,
-                    cwd,
-                    copied,
-                    paths=paths,
-                    uses=uses_of(tool, block.get("arguments")),
-                    record=identity,
-                    position=position,
-                    unmatchable=unmatchable,
-                )
-            elif names_a_call(block.get("type")):
-                yield UnknownShape()
-    elif role == "toolResult" and (call := as_text(message.get("toolCallId"))):
-        yield _result(call, message, time)
-        yield from _nested(message, time, cwd, identity, copied=copied)
-    elif role == "bashExecution" and (command := as_text(message.get("command"))):
-        call = derived_id(time, command)  # the record's own id is absent before a migration, and new after it
-        yield Call(call, "!", command, time, cwd, copied, typed=True)
-        yield Result(call, Outcome.RAN, time, as_statuses(message.get("exitCode")))
-    elif role == "user" and time and not copied:
-        yield Prompt(time)
-    elif names_a_call(row.get("type")):
-        yield UnknownShape()
-    elif str(role if row.get("type") == "message" else row.get("type")) not in _WITHOUT_CALLS:
-        yield from unknown.record(row)
-
-
-def _nested(message: Json, end: int | None, cwd: str | None, record: str | None, *, copied: bool) -> Iterator[Event]:
+def _nested(message: Json, end: int | None, telling: Json) -> Iterator[Event]:
     """The calls that a script made. They have no times or results of their own, and no input if that was large."""
     start = end and end - (as_time(message.get("durationMs"), MILLISECOND) or 0)
     for position, each in enumerate(as_objects(as_object(message.get("nestedCalls")).get("calls"))):
-        call, tool, given = as_text(each.get("id")), as_text(each.get("name")), each.get("arguments")
-        if call and tool and given:
-            command, unmatchable = shell_command(tool, given, ("bash",))
-            paths, uses = changed_paths(tool, given), uses_of(tool, given)
-            yield Call(
-                call,
-                tool,
-                command,
-                start,
-                cwd,
-                copied,
-                paths=paths,
-                uses=uses,
-                record=record,
-                position=position,
-                unmatchable=unmatchable,
-            )
-            yield Result(call, Outcome.UNKNOWN, end)
+        asked = each.get("id"), each.get("name"), each.get("arguments")
+        if all(asked) and (call := call_of(*asked, _SHELLS, telling | {"time": start, "position": position})):
+            yield from (call, Result(call.id, Outcome.UNKNOWN, end))
 
 
 def _result(call: str, message: Json, time: int | None) -> Result:

@@ -1,29 +1,19 @@
 """Qwen Code. Its transcripts only grow: a rewind or a compaction starts a branch, and archiving is a rename."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
-from sentinel.agents import prose, qwen_reports, unknown
-from sentinel.agents.base import Agent, Loss, Memory, Moving, Place, Retention, Role
+from sentinel.agents import qwen_reports, unknown
+from sentinel.agents.base import Agent, Loss, Moving, Place, Retention, Role
+from sentinel.agents.contents import Contents
 from sentinel.agents.evidence import has_expired, setting
-from sentinel.agents.fields import (
-    Json,
-    as_object,
-    as_objects,
-    as_statuses,
-    as_text,
-    is_program,
-    names_a_call,
-    parse_object,
-)
+from sentinel.agents.fields import Json, as_object, as_statuses, as_text, is_program, names_a_call
 from sentinel.agents.gemini_cli import is_saved_chat
 from sentinel.agents.gemini_cli import project as gemini_project
 from sentinel.agents.loading import Imports, Instructions, PromptHook
+from sentinel.agents.parts import blocks_of
 from sentinel.agents.projects import AgentFiles, Project, in_dashed_folder
-from sentinel.agents.tool_uses import uses_of
-from sentinel.agents.tools import changed_paths, shell_command
-from sentinel.agents.witnessing import Reported, Told
-from sentinel.model.calls import Call, Event, Link, Outcome, Prompt, Result, UnknownShape
+from sentinel.model.calls import Link, Outcome, Prompt, Result
 from sentinel.model.clock import DAY, parse_time
 
 _SED_EDIT = re.compile(r"\s*sed\s(.*\s)?(-[A-Za-z]*i|--in-place)")
@@ -65,6 +55,9 @@ class QwenCode(Agent):
         variables=("QWEN_CODE_SYSTEM_SETTINGS_PATH", "QWEN_CODE_SYSTEM_DEFAULTS_PATH"),
     )
 
+    read_report = staticmethod(qwen_reports.read)
+    tell = staticmethod(qwen_reports.tell)
+
     def moved_folders(self, environ: Mapping[str, str]) -> list[str]:
         return [folder for name in ("QWEN_RUNTIME_DIR", "QWEN_HOME") if (folder := environ.get(name))]
 
@@ -93,14 +86,30 @@ class QwenCode(Agent):
                 return Place(Role.STATE)
         return None
 
-    def read(self, record: bytes, memory: Memory) -> Iterable[Event]:
-        return list(_events(parse_object(record)))
-
-    def read_report(self, payload: Json) -> Reported | None:
-        return qwen_reports.read(payload)
-
-    def tell(self, record: Json) -> Iterable[Told]:
-        return qwen_reports.tell(record)
+    def interpret(self, row: Json, out: Contents) -> None:
+        time, copied, kind = parse_time(row.get("timestamp")), "forkedFrom" in row, row.get("type")
+        message, out.memory["version"] = as_object(row.get("message")), as_text(row.get("version"))
+        if identity := as_text(row.get("uuid")):
+            out.add(Link(identity, None if row.get("isSidechain") else as_text(row.get("parentUuid"))))
+        if kind == "user" and time and not copied:
+            out.add(Prompt(time))
+        elif kind == "assistant":
+            if message and not isinstance(message.get("parts"), list):
+                out.unread()
+            out.reply(message.get("parts"), None if copied else time)
+        elif kind not in _RECORDS:
+            out.unknown(row)
+        telling = {"time": time, "cwd": as_text(row.get("cwd")), "copied": copied, "record": identity}
+        for position, part in enumerate(blocks_of(message.get("parts"))):
+            if asked := as_object(part.get("functionCall")):
+                call, tool = asked.get("id"), asked.get("name")
+                out.call(call, tool, asked.get("args"), qwen_reports.SHELL_TOOLS, position=position, **telling)
+                continue
+            out.message(message.get("role"), part)
+            if call := as_text(as_object(part.get("functionResponse")).get("id")):
+                out.add(_result(call, as_object(row.get("toolCallResult")), time))
+            elif any(map(names_a_call, (*part, part.get("type")))):
+                out.unread()
 
     def reports_verbatim(self, tool: str) -> bool:
         """Another hook may add to a result, with no mark. Only a command's has a last line to go by."""
@@ -136,43 +145,6 @@ class QwenCode(Agent):
         if has_expired(loss.age, days * DAY):
             return f"Qwen Code's retention sweep of subagent transcripts unchanged for {days} days"
         return None
-
-
-def _events(row: Json) -> Iterator[Event]:
-    time, copied = parse_time(row.get("timestamp")), "forkedFrom" in row
-    if identity := as_text(row.get("uuid")):
-        yield Link(identity, None if row.get("isSidechain") else as_text(row.get("parentUuid")))
-    if row.get("type") == "user" and time and not copied:
-        yield Prompt(time)
-    message, unread = as_object(row.get("message")), UnknownShape(as_text(row.get("version")))
-    if row.get("type") not in _RECORDS:
-        yield from unknown.record(row, unread.version)
-    if row.get("type") == "assistant" and message and not isinstance(message.get("parts"), list):
-        yield unread
-    if row.get("type") == "assistant" and not copied:
-        yield from prose.reports(prose.reply_in(message.get("parts")), time)
-    for position, part in enumerate(as_objects(message.get("parts"))):
-        request, answer = as_object(part.get("functionCall")), as_object(part.get("functionResponse"))
-        if (call := as_text(request.get("id"))) and (tool := as_text(request.get("name"))):
-            command, unmatchable = shell_command(tool, request.get("args"), qwen_reports.SHELL_TOOLS)
-            paths = changed_paths(tool, request.get("args"))
-            yield Call(
-                call,
-                tool,
-                command,
-                time,
-                as_text(row.get("cwd")),
-                copied,
-                paths=paths,
-                uses=uses_of(tool, request.get("args")),
-                record=identity,
-                position=position,
-                unmatchable=unmatchable,
-            )
-        elif call := as_text(answer.get("id")):
-            yield _result(call, as_object(row.get("toolCallResult")), time)
-        elif any(map(names_a_call, (*part, part.get("type")))):
-            yield unread
 
 
 def _result(call: str, details: Json, time: int | None) -> Result:

@@ -3,17 +3,14 @@
 Damage, erased bytes and a parser that fails are dealt with here, alike for every agent and every use.
 """
 
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-
-from msgspec.structs import replace
 
 from sentinel.agents.base import Agent, Memory, Role
 from sentinel.agents.evidence import rows
 from sentinel.agents.fields import Json
 from sentinel.agents.framing import NOT_JSON, Erased, Record, Unparsed
-from sentinel.agents.parts import Part
+from sentinel.agents.parts import Part, with_calls
 from sentinel.agents.salvage import salvage
 from sentinel.agents.witnessing import Telling, fingerprint
 from sentinel.model.calls import Call, Event, Says
@@ -40,6 +37,7 @@ class Reader:
         self._agent = agent
         self._memory: Memory = {} if memory is None else memory
         self._words: Memory = {}
+        self._reads_apart = type(agent).read is not Agent.read or type(agent).converse is not Agent.converse
 
     def events(self, record: Record) -> tuple[list[Event], str | None]:
         """Those of every intact record in the line, and what was wrong with it. It decodes no more than they need."""
@@ -72,13 +70,13 @@ class Reader:
         """What it says to a person, with its calls as `events` has them."""
         if not (found := objects_in(record)):
             return verbatim(record)
-        calls = self.calls(record)
+        events = self.events(record)[0] if self._reads_apart else []
         try:
             label = self._agent.describe(found[0])[1]
             parts = [part for row in found for part in self._agent.converse(row, self._words)]
         except Exception:  # A record that defeats its reader is shown as it was written.
             label, parts = "record", verbatim(record).parts
-        return Spoken(label, parse_time(found[0].get("timestamp")), _with_calls(parts, calls))
+        return Spoken(label, parse_time(found[0].get("timestamp")), with_calls(parts, events))
 
     def steps(self, session: str, records: Iterable[Record]) -> Iterator[Step]:
         """For skills, with times that never go back. Raises Unreadable."""
@@ -106,23 +104,3 @@ def verbatim(record: Record) -> Spoken:
 def speaker(agent: Agent, role: Role) -> Callable[[Record], Spoken]:
     """For the records of one file. Only transcripts and lists of prompts have a form that the agent explains."""
     return Reader(agent).spoken if role in (Role.TRANSCRIPT, Role.HISTORY) else verbatim
-
-
-def _with_calls(parts: list[Part], calls: list[Call]) -> list[Part]:
-    """A shell call says its command, as it was judged. Calls with no id, or with the same, go by their order."""
-    told = {part.call for part in parts if part.says is Says.CALL}
-    untold = [call for call in calls if call.id not in told]
-    by_id: defaultdict[str | None, list[Call]] = defaultdict(list)
-    for each in calls:
-        by_id[each.id].append(each)
-    merged, last = [], None
-    for part in parts:
-        if part.says is Says.CALL and (waiting := by_id.get(part.call) or untold):
-            last = waiting.pop(0)
-            merged.append(replace(part, text=last.command or part.text, call=last.id, tool=last.tool, telling=last))
-        elif part.says is Says.RESULT and last and part.call == last.id:
-            merged.append(replace(part, telling=last))
-        else:
-            merged.append(part)
-    extra = [Part(Says.CALL, call.command or "", call.id, call.tool, echo=True, telling=call) for call in untold]
-    return [*extra, *merged]

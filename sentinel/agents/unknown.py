@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterable
 
 from sentinel.agents.base import Loss, Place, Role
-from sentinel.agents.fields import Json, as_text, basename, try_object
-from sentinel.model.calls import UnknownShape
+from sentinel.agents.fields import basename, try_object
 
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _CREDENTIAL = re.compile(
@@ -22,7 +21,6 @@ _BETWEEN_TEXTS = re.compile(r'["\x00-\x1f\ufffd]')
 _WORDS = re.compile(r"[^\W\d_]{2} [-./~]{0,3}[^\W\d_]{2}|[^\W\x00-\x7f]{6}")  # some scripts have no spaces
 _TEXTS_OF_STATE = 2
 _MOST_GROWN = 16  # texts that one writing may have made longer
-_SAYING = frozenset({"cmd", "command", "content", "input", "message", "output", "prompt", "text"})
 
 
 def is_temporary(name: str) -> bool:
@@ -44,15 +42,6 @@ def session_in(*names: str) -> str | None:
     """So that erasing a session, or its expiry, takes the files that bear its id."""
     found = _UUID.search("/".join(names))
     return found[0] if found else None
-
-
-def record(row: Json, version: str | None = None) -> list[UnknownShape]:
-    """For a record of no known type. Agents add flat ones, for a title or a mode, in most releases: those pass."""
-    kind = as_text(row.get("type"))
-    flat = not any(isinstance(value, dict | list) for value in row.values())
-    if not row or (kind and flat and _SAYING.isdisjoint(row)):
-        return []
-    return [UnknownShape(version, f"records of type `{kind[:40]}`" if kind else "records")]
 
 
 def explain(loss: Loss) -> str | None:

@@ -51,7 +51,7 @@ def test_calls_and_prompts_are_read_and_no_wrong_type_defeats_that(name, rows, e
     assert outcomes(agent, rows) == expected
     spoken = [part for row in rows for part in agent.converse(row, memory)]
     assert [part.text for part in spoken if part.says is Says.PROMPT] == ["hi"]
-    assert sum(part.says is Says.CALL for part in spoken) == len(expected)
+    assert sum(part.says is Says.CALL and not part.echo for part in spoken) == len(expected)
     for number, row in enumerate(rows):
         for other in map(as_object, variants(row)):
             events(agent, [*rows[:number], other, *rows[number + 1 :]])

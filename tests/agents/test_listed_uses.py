@@ -9,6 +9,7 @@ from sentinel.agents.listed.cline import Cline
 from sentinel.agents.listed.copilot_chat import CopilotChat
 from sentinel.agents.listed.cursor_stores import CursorCli, CursorEditor
 from sentinel.model.calls import Call
+from tests.agents.transcripts import events
 
 URL = "https://example.com/a"
 
@@ -56,5 +57,5 @@ def cli(tool, **given):
 )
 def test_what_a_call_touches(record, touched):
     reader, row = record
-    (call,) = (each for each in reader("session").events(row, {}) if isinstance(each, Call))
+    (call,) = events(reader("session"), [row], Call)
     assert [*call.paths, *call.uses] == touched

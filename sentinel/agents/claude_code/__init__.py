@@ -5,13 +5,13 @@ from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from types import MappingProxyType
 
-from sentinel.agents import parts, unknown
-from sentinel.agents.base import Agent, Loss, Memory, Place, Role, StepReader
+from sentinel.agents import unknown
+from sentinel.agents.base import Agent, Memory, Place, Role
 from sentinel.agents.claude_code import housekeeping, records, reports, steps
+from sentinel.agents.contents import Contents
 from sentinel.agents.fields import Json, as_object, as_text, basename, is_runtime, script_of
 from sentinel.agents.loading import Imports, IndexLimit, Instructions, OwnMemory, PromptHook, Setting
 from sentinel.agents.projects import AgentFiles, Project, SharedLine, in_dashed_folder
-from sentinel.agents.witnessing import Reported, Told
 from sentinel.model.calls import Event, Says
 from sentinel.shell.syntax import WORD, unquote
 from sentinel.shell.wrappers import POSIX_SHELL
@@ -89,6 +89,11 @@ class ClaudeCode(Agent):
     prompt_hook = PromptHook("settings.json", "UserPromptSubmit", 20)
     teaches = True
 
+    read_report = staticmethod(reports.read)
+    tell = staticmethod(reports.tell)
+    explain = staticmethod(housekeeping.explain)
+    resembles = staticmethod(housekeeping.resembles)
+
     def place(self, name: str) -> Place | None:
         if name == "history.jsonl":
             return Place(Role.HISTORY)
@@ -115,28 +120,25 @@ class ClaudeCode(Agent):
             return Place(Role.STATE, below[1])
         return unknown.place(name, below[1])
 
-    def read(self, record: bytes, memory: Memory) -> Iterable[Event]:
-        return records.read(record)
-
-    def converse(self, record: Json, memory: Memory) -> Iterable[parts.Part]:
-        kind, content = record.get("type"), as_object(record.get("message")).get("content")
+    def interpret(self, row: Json, out: Contents) -> None:
+        kind, content = row.get("type"), as_object(row.get("message")).get("content")
+        if kind in ("user", "assistant", "attachment"):
+            out.teach(steps.of_origin, row)
         if kind in ("user", "assistant"):
-            return parts.of_message(None if record.get("isMeta") or record.get("isCompactSummary") else kind, content)
-        attachment = as_object(record.get("attachment"))
-        if attachment.get("type") == "queued_command":  # typed while the agent was working
-            return parts.of_message("user", attachment.get("prompt"))
-        if kind in ("system", "summary"):
-            return parts.said(Says.CONTEXT, record.get("content", record.get("summary")))
-        return parts.said(Says.PROMPT, record.get("display"))
+            out.message(None if row.get("isMeta") or row.get("isCompactSummary") else kind, content)
+            out.teach(steps.of_turn if kind == "user" else steps.of_reply, row, content)
+        elif attachment := as_object(row.get("attachment")):
+            out.teach(steps.of_attachment, attachment)
+            if attachment.get("type") == "queued_command":  # typed while the agent was working
+                out.message("user", attachment.get("prompt"))
+        elif kind in ("system", "summary"):
+            out.say(Says.CONTEXT, row.get("content", row.get("summary")))
+        else:
+            out.say(Says.PROMPT, row.get("display"))
 
-    def read_report(self, payload: Json) -> Reported | None:
-        return reports.read(payload)
-
-    def tell(self, record: Json) -> Iterable[Told]:
-        return reports.tell(record)
-
-    def step_reader(self, session: str) -> StepReader:
-        return steps.Steps(session)
+    def read(self, record: bytes, memory: Memory) -> Iterable[Event]:
+        """Its events come from a decoder of their own, which skips the tools' output."""
+        return records.read(record)
 
     def is_subagents(self, name: str, session: str) -> bool:
         return super().is_subagents(name, session) or basename(name).startswith("agent-")
@@ -168,12 +170,6 @@ class ClaudeCode(Agent):
 
     def unwrap(self, argv: Sequence[str]) -> str | None:
         return unwrapped(argv)
-
-    def explain(self, loss: Loss) -> str | None:
-        return housekeeping.explain(loss)
-
-    def resembles(self, loss: Loss) -> str | None:
-        return housekeeping.resembles(loss)
 
 
 def unwrapped(argv: Sequence[str]) -> str | None:

@@ -9,7 +9,8 @@ from typing import Any
 
 import msgspec
 
-from sentinel.agents import prose, unknown
+from sentinel.agents import prose
+from sentinel.agents.contents import unknown_shapes
 from sentinel.agents.fields import as_object, as_objects, as_text, require_utf8, try_object
 from sentinel.agents.tool_uses import uses_of
 from sentinel.agents.tools import changed_paths, shell_command
@@ -126,7 +127,7 @@ def read(record: bytes) -> list[Event]:
     elif row.message is not None and b'"tool_use"' in record and not str(row.type).startswith("api-"):
         events.append(UnknownShape(as_text(row.version)))
     elif str(row.type) not in _BOOKKEEPING:
-        events += unknown.record(try_object(record), as_text(row.version))
+        events += unknown_shapes(try_object(record), as_text(row.version))
     return events
 
 

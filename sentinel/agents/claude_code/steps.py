@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from sentinel.agents import patches
 from sentinel.agents.claude_code.records import EXIT_CODE
+from sentinel.agents.contents import Contents
 from sentinel.agents.fields import Json, as_object, as_objects, as_text, as_texts, text_of
 from sentinel.model.session_steps import HOOK, Asked, Edited, Instructed, Opened, Ran, Read, Step, Swap
 
@@ -20,66 +20,54 @@ _BUILT_IN = frozenset(
 )
 
 
-class _Waiting(NamedTuple):
-    turn: int
-    tool: str
-    arguments: Json
-    cwd: str | None
+def of_origin(out: Contents, row: Json) -> Iterator[Step]:
+    if "calls" not in out.memory:
+        out.memory.update(calls={}, turn=0)  # by id. Those that share one are answered in their order
+        version = tuple(map(int, re.findall(r"\d{1,9}", as_text(row.get("version")) or "")[:3]))
+        parent, unrecorded = "" if row.get("isSidechain") else None, version < _RECORDS_INSTRUCTIONS
+        yield Opened(out.time, as_text(row.get("cwd")), parent=parent, unrecorded="Claude Code" if unrecorded else None)
+    copied = as_text(as_object(row.get("forkedFrom")).get("sessionId"))
+    writer = copied or as_text(row.get("requestSessionId")) or as_text(row.get("sessionId"))
+    if writer and writer != out.memory["session"]:
+        yield Opened(out.time, parent=writer)
 
 
-class Steps:
-    def __init__(self, session: str) -> None:
-        self._session, self._opened = session, False
-        self._calls: dict[str, list[_Waiting]] = {}  # those that share an id are answered in their order
-        self._turn = 0
+def of_reply(out: Contents, row: Json, content: object) -> tuple[()]:
+    calls, turn = out.memory["calls"], out.memory["turn"]
+    for block in as_objects(content):
+        if block.get("type") == "tool_use" and (call := as_text(block.get("id"))):
+            # One that an earlier turn left unanswered must not take this one's result.
+            waiting = [each for each in calls.get(call, ()) if each[0] == turn]
+            new = turn, str(block.get("name")), as_object(block.get("input")), as_text(row.get("cwd"))
+            calls[call] = waiting if new in waiting else [*waiting, new]
+    return ()
 
-    def read(self, row: Json, time: int) -> Iterator[Step]:
-        kind, cwd = row.get("type"), as_text(row.get("cwd"))
-        if kind not in ("user", "assistant", "attachment"):
-            return
-        if not self._opened:
-            self._opened, version = True, as_text(row.get("version")) or ""
-            records = tuple(map(int, re.findall(r"\d{1,9}", version)[:3])) >= _RECORDS_INSTRUCTIONS
-            parent = "" if row.get("isSidechain") else None
-            yield Opened(time, cwd, parent=parent, unrecorded=None if records else "Claude Code")
-        copied = as_text(as_object(row.get("forkedFrom")).get("sessionId"))
-        writer = copied or as_text(row.get("requestSessionId")) or as_text(row.get("sessionId"))
-        if writer and writer != self._session:
-            yield Opened(time, parent=writer)
-        content = as_object(row.get("message")).get("content")
-        if kind == "attachment":
-            yield from _attachment(as_object(row.get("attachment")), time)
-        elif kind == "assistant":
-            for block in as_objects(content):
-                if block.get("type") == "tool_use" and (call := as_text(block.get("id"))):
-                    # One that an earlier turn left unanswered must not take this one's result.
-                    waiting = [each for each in self._calls.get(call, ()) if each.turn == self._turn]
-                    new = _Waiting(self._turn, str(block.get("name")), as_object(block.get("input")), cwd)
-                    self._calls[call] = waiting if new in waiting else [*waiting, new]
-        else:
-            for block in as_objects(content):
-                if (call := as_text(block.get("tool_use_id"))) and self._calls.get(call):
-                    yield from self._result(call, block, row, time)
-            if text := text_of(content):
-                self._turn += 1
-                yield _message(text, row, time)
 
-    def _result(self, call: str, block: Json, row: Json, time: int) -> Iterator[Step]:
-        _, tool, arguments, cwd = self._calls[call].pop(0)
-        text, details = text_of(block.get("content")), as_object(row.get("toolUseResult"))
-        path = as_text(arguments.get("file_path")) or as_text(arguments.get("notebook_path"))
-        if tool == "Bash" and (command := as_text(arguments.get("command"))):
-            diff = as_object(details.get("bashEditDiff"))
-            yield from _shell_edits(diff, call, time)
-            status = _status(block, text, arguments, details)
-            yield Ran(time, call, command, cwd, None if row.get("executedInput") else status, text, diffed=bool(diff))
-        elif tool in _EDITING and path:
-            if not block.get("is_error"):
-                yield _edit(time, call, path, arguments, details, text)
-        elif tool == "Read" and path and (lines := _NUMBERED.findall(text)):
-            yield Read(time, path, "\n".join(line for _, line in lines), int(lines[0][0]))
-        else:
-            yield Read(time, as_text(arguments.get("url")) or f"the result of {tool}", text)
+def of_turn(out: Contents, row: Json, content: object) -> Iterator[Step]:
+    for block in as_objects(content):
+        if (call := as_text(block.get("tool_use_id"))) and (waiting := out.memory["calls"].get(call)):
+            yield from _result(out.time, call, block, row, waiting.pop(0)[1:])
+    if text := text_of(content):
+        out.memory["turn"] += 1
+        yield _message(text, row, out.time)
+
+
+def _result(time: int, call: str, block: Json, row: Json, asked: tuple[str, Json, str | None]) -> Iterator[Step]:
+    tool, arguments, cwd = asked
+    text, details = text_of(block.get("content")), as_object(row.get("toolUseResult"))
+    path = as_text(arguments.get("file_path")) or as_text(arguments.get("notebook_path"))
+    if tool == "Bash" and (command := as_text(arguments.get("command"))):
+        diff = as_object(details.get("bashEditDiff"))
+        yield from _shell_edits(diff, call, time)
+        status = _status(block, text, arguments, details)
+        yield Ran(time, call, command, cwd, None if row.get("executedInput") else status, text, diffed=bool(diff))
+    elif tool in _EDITING and path:
+        if not block.get("is_error"):
+            yield _edit(time, call, path, arguments, details, text)
+    elif tool == "Read" and path and (lines := _NUMBERED.findall(text)):
+        yield Read(time, path, "\n".join(line for _, line in lines), int(lines[0][0]))
+    else:
+        yield Read(time, as_text(arguments.get("url")) or f"the result of {tool}", text)
 
 
 def _message(text: str, row: Json, time: int) -> Step:
@@ -90,8 +78,8 @@ def _message(text: str, row: Json, time: int) -> Step:
     return Asked(time, text)
 
 
-def _attachment(attachment: Json, time: int) -> Iterator[Step]:
-    kind, content = str(attachment.get("type")), attachment.get("content")
+def of_attachment(out: Contents, attachment: Json) -> Iterator[Step]:
+    kind, content, time = str(attachment.get("type")), attachment.get("content"), out.time
     if kind in ("instructions", "nested_memory"):
         for file in as_objects(attachment.get("files")) or [as_object(content)]:
             yield Instructed(time, as_text(file.get("path")) or "instructions", as_text(file.get("content")) or "")

@@ -1,14 +1,14 @@
 """Codex CLI."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import msgspec
 
 from sentinel.agents import unknown
-from sentinel.agents.base import Agent, Loss, Memory, Place, Role, StepReader
-from sentinel.agents.codex import housekeeping, records, reports, steps
+from sentinel.agents.base import Agent, Place, Role
+from sentinel.agents.codex import housekeeping, records, reports
 from sentinel.agents.codex.reporting import REPORTING
 from sentinel.agents.fields import Json, as_object, as_text, as_time, basename, is_program, text_of, try_object
 from sentinel.agents.loading import (
@@ -20,10 +20,7 @@ from sentinel.agents.loading import (
     PromptHook,
     Setting,
 )
-from sentinel.agents.parts import Part
 from sentinel.agents.projects import AgentFiles, Project, SharedLine, by_header
-from sentinel.agents.witnessing import Reported, Told
-from sentinel.model.calls import Event
 from sentinel.model.clock import SECOND, parse_time
 from sentinel.shell.syntax import WORD, unquote
 from sentinel.shell.wrappers import plain_command
@@ -79,6 +76,12 @@ class Codex(Agent):
     )
     teaches = True
 
+    interpret = staticmethod(records.interpret)
+    read_report = staticmethod(reports.read)
+    tell = staticmethod(reports.tell)
+    reports_verbatim = staticmethod(reports.is_verbatim)
+    explain = staticmethod(housekeeping.explain)
+
     def place(self, name: str) -> Place | None:
         if name == "history.jsonl":
             return Place(Role.HISTORY)
@@ -91,24 +94,6 @@ class Codex(Agent):
         # A reverted thread goes on in a file that has a second id after its own.
         thread = _THREAD.search(rollout[1])
         return Place(Role.TRANSCRIPT, thread[0] if thread else rollout[1])
-
-    def read(self, record: bytes, memory: Memory) -> Iterable[Event]:
-        return records.read(record, memory)
-
-    def converse(self, record: Json, memory: Memory) -> Iterable[Part]:
-        return records.converse(record)
-
-    def read_report(self, payload: Json) -> Reported | None:
-        return reports.read(payload)
-
-    def tell(self, record: Json) -> Iterable[Told]:
-        return reports.tell(record)
-
-    def reports_verbatim(self, tool: str) -> bool:
-        return reports.is_verbatim(tool)
-
-    def step_reader(self, session: str) -> StepReader:
-        return steps.Steps()
 
     def describe(self, record: Mapping[str, Any]) -> tuple[str | None, str]:
         payload = as_object(record.get("payload", record))
@@ -152,9 +137,6 @@ class Codex(Agent):
 
     def is_helper(self, argv: Sequence[str]) -> bool:
         return list(argv[1:2]) == ["app-server"]
-
-    def explain(self, loss: Loss) -> str | None:
-        return housekeeping.explain(loss)
 
 
 def _cwd(row: Json) -> object:

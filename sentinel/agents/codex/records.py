@@ -1,4 +1,4 @@
-"""Turns Codex's records into events, and into what they say to a reader.
+"""Reads Codex's records.
 
 A record is `{timestamp, type, payload}`; in the oldest files it is the bare payload. A command may be told of twice,
 by a call with its output and by an execution record. In code mode the call is a script, and only the execution
@@ -9,11 +9,10 @@ import posixpath
 import re
 from collections.abc import Iterator
 
-from msgspec.structs import replace
-
-from sentinel.agents import parts, prose, unknown
+from sentinel.agents import parts, prose
 from sentinel.agents.base import Memory
-from sentinel.agents.codex import commands, scripts
+from sentinel.agents.codex import commands, scripts, steps
+from sentinel.agents.contents import Contents
 from sentinel.agents.fields import (
     Json,
     as_object,
@@ -23,10 +22,8 @@ from sentinel.agents.fields import (
     as_time,
     derived_id,
     names_a_call,
-    parse_object,
     text_of,
 )
-from sentinel.agents.parts import Part
 from sentinel.agents.tool_uses import uses_of
 from sentinel.agents.tools import OTHER_SHELL, changed_paths, patched_paths, shell_command
 from sentinel.model.calls import (
@@ -52,7 +49,7 @@ _REMOTE_CALLS = ("web_search_call", "image_generation_call", "tool_search_call")
 _WITHOUT_CALLS = frozenset(
     "message agent_message reasoning compacted compaction compaction_summary ghost_snapshot world_state"
     " token_usage_record additional_tools inter_agent_communication_metadata tool_search_output".split()
-)
+).union(OUTPUTS, _REMOTE_CALLS)
 _TYPED = re.compile(
     r"<user_shell_command>\s*<command>\n(.*?)\n</command>\s*<result>\s*(?:Exit code: (\S+))?", re.DOTALL
 )
@@ -61,41 +58,44 @@ _REMEMBERED_CALLS = 64
 _COPYING_TIME = SECOND  # a fork without ordinals restamps its parent's records as it copies them
 
 
-def read(record: bytes, memory: Memory) -> list[Event]:
-    row = parse_object(record)
-    kind, time = row.get("type"), parse_time(row.get("timestamp"))
+def interpret(row: Json, out: Contents) -> None:
+    kind, time, memory = row.get("type"), parse_time(row.get("timestamp")), out.memory
     payload = as_object(row.get("payload", row))
+    if kind in ("session_meta", "turn_context"):
+        out.teach(steps.of_header, payload, kind == "session_meta")
     if kind == "session_meta" or (kind is None and "id" in row and "timestamp" in row):
-        return _header(row, payload, time, memory)
-    if kind is None:
-        session = as_text(row.get("session_id"))
-        if session and "text" in row:
-            return [Mention(session, as_time(row.get("ts"), SECOND))]
-        return [] if "record_type" in row else list(unknown.record(row, memory.get("version") or None))
-    if kind == "turn_context":
+        _header(row, payload, time, out)
+    elif kind is None:
+        out.say(Says.PROMPT, row.get("text"))  # of the prompt log
+        if (session := as_text(row.get("session_id"))) and "text" in row:
+            out.add(Mention(session, as_time(row.get("ts"), SECOND)))
+        elif "record_type" not in row:
+            out.unknown(row)
+    elif kind == "turn_context":
         memory["cwd"] = as_text(payload.get("cwd"))
-        return []
-    ordinal = row.get("ordinal")
-    if isinstance(ordinal, int):
-        copied = ordinal < memory.get("own_ordinal", 0)
     else:
-        copied = time is not None and time < memory.get("own_time", 0)
-    if copied or time is None:
-        ordinal = memory["records"] = memory.get("records", 0) + 1  # since their times do not tell them apart
-    if kind == "event_msg":
-        return list(_event(payload, time, copied, memory))
-    events = list(_item(payload, time or memory.get("started"), copied, memory))
-    if payload.get("type") in CALLS and isinstance(events[0], Call) and isinstance(ordinal, int):
-        events[0] = replace(events[0], record=f"#{ordinal % 10**7}", retold=copied)
-    item = payload if kind == "response_item" else row
-    if not events and str(item.get("type")) not in (*_WITHOUT_CALLS, *OUTPUTS, *_REMOTE_CALLS):
-        events += unknown.record(item, memory.get("version") or None)
-    return events
+        if isinstance(ordinal := row.get("ordinal"), int):
+            copied = ordinal < memory.get("own_ordinal", 0)
+        else:
+            copied = time is not None and time < memory.get("own_time", 0)
+        if copied or time is None:
+            ordinal = memory["records"] = memory.get("records", 0) + 1  # since their times do not tell them apart
+        if kind == "event_msg":
+            _event(payload, time, copied, out)
+        elif payload.get("type") in CALLS:
+            _call(payload, time or memory.get("started"), copied, ordinal, out)
+        else:
+            _item(payload, time or memory.get("started"), copied, out)
+            item = payload if kind == "response_item" else row
+            if kind == "compacted":
+                out.say(Says.CONTEXT, payload.get("message") or "The history was compacted.")
+            elif not out.events and str(item.get("type")) not in _WITHOUT_CALLS:
+                out.unknown(item)
 
 
-def _header(row: Json, meta: Json, time: int | None, memory: Memory) -> list[Event]:
-    if "version" in memory:
-        return []  # the parent's header, copied with its history
+def _header(row: Json, meta: Json, time: int | None, out: Contents) -> None:
+    if "version" in (memory := out.memory):
+        return  # the parent's header, copied with its history
     memory.update(version=(as_text(meta.get("cli_version")) or "")[:40], cwd=as_text(meta.get("cwd")))
     if "payload" not in row:
         memory["started"] = time
@@ -103,45 +103,55 @@ def _header(row: Json, meta: Json, time: int | None, memory: Memory) -> list[Eve
         memory["own_ordinal"] = own
     if meta.get("forked_from_id") and time:
         memory["own_time"] = time + _COPYING_TIME
-    thread = as_text(meta.get("id"))
-    return [SessionNamed(thread)] if thread else []
+    if thread := as_text(meta.get("id")):
+        out.add(SessionNamed(thread))
 
 
-def _item(item: Json, time: int | None, copied: bool, memory: Memory) -> Iterator[Event]:
-    kind, call = item.get("type"), as_text(item.get("call_id"))
-    if kind in CALLS:
-        yield from _call(item, time, copied, memory)
-    elif kind in OUTPUTS and call:
-        text = commands.output_of(item)
-        if call not in memory.get("shells", ()):
-            yield Result(call, Outcome.NOT_RUN if commands.is_refusal(text) else Outcome.RAN, time)
-            yield from scripts.end(call, time, memory)
+def _item(item: Json, time: int | None, copied: bool, out: Contents) -> None:
+    kind, role, memory = item.get("type"), item.get("role"), out.memory
+    if kind in OUTPUTS:
+        call, text = as_text(item.get("call_id")), commands.output_of(item)
+        out.output(call, item.get("output"))
+        out.teach(steps.of_output, call or "", text)
+        if call and call not in memory.get("shells", ()):
+            out.add(Result(call, Outcome.NOT_RUN if commands.is_refusal(text) else Outcome.RAN, time))
+            out.add(*scripts.end(call, time, memory))
             if (printable := memory.pop("printable", None)) and printable[1] in text and time and not copied:
-                yield Report(Deed(printable[0]), time, printable[1], printed=True)
-        elif not (commands.is_running(text) and (copied or call in memory.get("ended", ()))):
+                out.add(Report(Deed(printable[0]), time, printable[1], printed=True))
+        elif call and not (commands.is_running(text) and (copied or call in memory.get("ended", ()))):
             # That would displace the exit status which an execution record gave.
             outcome, statuses = commands.outcome_of_output(text)
-            yield Result(call, outcome, time, statuses)
-    elif kind == "message" and item.get("role") == "user":
-        if shell := _USERS_SHELL.match(text_of(item.get("content"))):
-            memory["shell"] = shell[1]
-        if not copied and (typed := _TYPED.match(text_of(item.get("content")))):
-            call = derived_id(time, typed[1])
-            yield Call(call, "!", typed[1], time, memory.get("cwd"), typed=True)
-            yield Result(call, Outcome.RAN, time, as_statuses(typed[2]))
-    elif kind == "message" and item.get("role") == "assistant":
-        yield from prose.reports(text_of(item.get("content")), None if copied else time)
+            out.add(Result(call, outcome, time, statuses))
+    elif kind in ("message", "agent_message"):
+        out.message(role, content := item.get("content"))
+        if kind == "message" and role in ("user", "developer"):
+            out.teach(steps.of_message, item)
+        if kind == "message" and role == "assistant":
+            out.reply(text_of(content), None if copied else time)
+        elif kind == "message" and role == "user":
+            if shell := _USERS_SHELL.match(text := text_of(content)):
+                memory["shell"] = shell[1]
+            if not copied and (typed := _TYPED.match(text)):
+                call = derived_id(time, typed[1])
+                out.add(Call(call, "!", typed[1], time, memory.get("cwd"), typed=True))
+                out.add(Result(call, Outcome.RAN, time, as_statuses(typed[2])))
+    elif kind == "reasoning":
+        out.show(lambda: parts.said(Says.THOUGHT, text_of(item.get("summary")) + text_of(item.get("content"))))
+    elif kind == "web_search_call":
+        out.show(parts.call, item.get("id"), "web_search", item.get("action"))
     elif kind not in _REMOTE_CALLS and names_a_call(kind) and "output" not in item:
-        yield UnknownShape(memory.get("version") or None)
+        out.unread()
 
 
-def _call(item: Json, time: int | None, copied: bool, memory: Memory) -> Iterator[Event]:
-    local = item.get("type") == "local_shell_call"
+def _call(item: Json, time: int | None, copied: bool, ordinal: object, out: Contents) -> None:
     call = as_text(item.get("call_id")) or as_text(item.get("id"))
-    tool = "local_shell" if local else as_text(item.get("name"))
+    tool = "local_shell" if item.get("type") == "local_shell_call" else as_text(item.get("name"))
+    out.show(parts.call, call, tool, item.get("arguments", item.get("input", item.get("action"))))
+    out.teach(steps.of_call, item)
     if not call or not tool:
-        yield UnknownShape(memory.get("version") or None)
+        out.unread()
         return
+    memory = out.memory
     command, script, unmatchable, cwd = None, None, None, memory.get("cwd")
     _forget(memory, "ended", call)  # of an earlier call with this id
     if tool in commands.SHELL_TOOLS:
@@ -161,34 +171,31 @@ def _call(item: Json, time: int | None, copied: bool, memory: Memory) -> Iterato
             scripts.begin(script or "", call, time, memory)
     named = patched_paths(command or as_text(item.get("input")) or "") or changed_paths(tool, item.get("arguments"))
     paths = tuple(posixpath.join(cwd or "", path) for path in named)
-    yield Call(
-        call,
-        tool,
-        command,
-        time,
-        cwd,
-        copied,
-        paths=paths,
-        uses=uses_of(tool, item.get("arguments") or item.get("input")),
-        script=script,
-        unmatchable=unmatchable,
-    )
+    uses = uses_of(tool, item.get("arguments") or item.get("input"))
+    record = f"#{ordinal % 10**7}" if isinstance(ordinal, int) else None
+    told: Json = {"record": record, "retold": copied and bool(record), "unmatchable": unmatchable}
+    out.add(Call(call, tool, command, time, cwd, copied, paths=paths, uses=uses, script=script, **told))
 
 
-def _event(event: Json, time: int | None, copied: bool, memory: Memory) -> Iterator[Event]:
-    kind, item = event.get("type"), as_object(event.get("item"))
-    if kind == "user_message" or (kind == "item_completed" and item.get("type") == "UserMessage"):
-        yield from scripts.end(None, None, memory)
+def _event(event: Json, time: int | None, copied: bool, out: Contents) -> None:
+    """Events repeat the messages, and add only what became of commands and patches."""
+    kind, memory = event.get("type"), out.memory
+    item = as_object(event.get("item")) if kind == "item_completed" else event
+    if kind == "user_message" or (item is not event and item.get("type") == "UserMessage"):
+        out.add(*scripts.end(None, None, memory))
         if time and not copied:
-            yield Prompt(time)
+            out.add(Prompt(time))
     elif kind in ("turn_aborted", "task_complete"):
-        yield from scripts.end(None, time, memory)
-    elif kind == "exec_command_end":
-        yield from _execution(event, event.get("call_id"), time, time, copied, memory)
+        out.add(*scripts.end(None, time, memory))
     elif commands.execution_in(event):
+        call, began = item.get("call_id" if item is event else "id"), as_time(event.get("started_at_ms"), MILLISECOND)
+        out.show(parts.result, call, item.get("aggregated_output"), echo=True)
+        out.teach(steps.of_execution, item, began)
         # Its own start is stamped after the exec; the script that ran it is stamped before.
-        starts = (memory.get("script"), as_time(event.get("started_at_ms"), MILLISECOND), time)
-        yield from _execution(item, item.get("id"), min(filter(None, starts), default=None), time, copied, memory)
+        start = time if item is event else min(filter(None, (memory.get("script"), began, time)), default=None)
+        out.add(*_execution(item, call, start, time, copied, memory))
+    elif item.get("type") in ("FileChange", "patch_apply_end"):
+        out.teach(steps.of_patch, item)
 
 
 def _execution(
@@ -220,27 +227,3 @@ def _remember(memory: Memory, key: str, call: str) -> None:
 
 def _forget(memory: Memory, key: str, call: str) -> None:
     memory[key] = [each for each in memory.get(key, ()) if each != call]
-
-
-def converse(row: Json) -> Iterator[Part]:
-    """Its events repeat its messages, and add only the output of commands that scripts ran."""
-    item = as_object(row.get("payload", row))
-    kind = item.get("type")
-    if row.get("type") == "event_msg":
-        if run := commands.execution_in(item):
-            yield parts.result(run.get("call_id", run.get("id")), run.get("aggregated_output"), echo=True)
-    elif row.get("type") == "compacted":
-        yield from parts.said(Says.CONTEXT, item.get("message") or "The history was compacted.")
-    elif kind in CALLS:
-        arguments = item.get("arguments", item.get("input", item.get("action")))
-        yield parts.call(item.get("call_id") or item.get("id"), item.get("name", "local_shell"), arguments)
-    elif kind in OUTPUTS:
-        yield parts.result(item.get("call_id"), item.get("output"))
-    elif kind == "web_search_call":
-        yield parts.call(item.get("id"), "web_search", item.get("action"))
-    elif kind == "reasoning":
-        yield from parts.said(Says.THOUGHT, text_of(item.get("summary")) + text_of(item.get("content")))
-    elif kind in ("message", "agent_message"):
-        yield from parts.of_message(item.get("role"), item.get("content"))
-    elif row.get("type") is None:
-        yield from parts.said(Says.PROMPT, row.get("text"))  # of the prompt log

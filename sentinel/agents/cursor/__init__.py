@@ -5,28 +5,27 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from sentinel.agents import prose, unknown
-from sentinel.agents.base import Agent, Loss, Memory, Place, Role
+from sentinel.agents.base import Agent, Loss, Place, Role
+from sentinel.agents.contents import Contents
 from sentinel.agents.cursor import older, reports
 from sentinel.agents.evidence import undone_turns
 from sentinel.agents.fields import (
     Json,
     as_object,
-    as_objects,
     as_text,
     basename,
     derived_id,
     is_program,
     names_a_call,
-    parse_object,
     text_of,
     try_object,
 )
 from sentinel.agents.loading import Instructions
+from sentinel.agents.parts import blocks_of
 from sentinel.agents.projects import AgentFiles, Label, Project
-from sentinel.agents.tool_uses import uses_of
 from sentinel.agents.tools import changed_paths, shell_command
 from sentinel.agents.witnessing import Reported
-from sentinel.model.calls import Call, Event, Outcome, Result, UnknownShape
+from sentinel.model.calls import Outcome, Result
 
 _SHELL_TOOLS = ("Shell", "run_terminal_cmd")
 _FORMS = ("jsonl", "json", "txt")
@@ -65,10 +64,31 @@ class Cursor(Agent):
     def reader_of(self, name: str) -> Agent:
         return Cursor(basename(name).partition(".")[0])
 
-    def read(self, record: bytes, memory: Memory) -> Iterable[Event]:
-        row = parse_object(record)
+    def interpret(self, row: Json, out: Contents) -> None:
+        role, content, memory = row.get("role"), _content(row), out.memory
         memory.setdefault("turn", self._conversation)
-        return list(_events(row, memory))
+        if names_a_call(row.get("type")):
+            out.unread()
+        elif content is None and row.get("type") != "turn_ended":
+            out.unknown(row)
+            super().interpret(row, out)
+        elif role == "user":
+            memory.update(turn=derived_id(memory["turn"], text_of(content).strip()), calls=0)
+        elif role == "assistant":
+            out.reply(content, prose.UNTIMED)
+        for block in blocks_of(content):
+            tool, arguments = as_text(block.get("name")), block.get("input")
+            if block.get("type") == "tool_use" and tool:
+                memory["calls"] = memory.get("calls", 0) + 1
+                # From what every form gives alike, since Cursor has written one conversation in two.
+                asked = shell_command(tool, arguments, _SHELL_TOOLS)[0], changed_paths(tool, arguments)
+                derived = derived_id(memory["turn"], memory["calls"], tool, *asked)
+                out.call(call := as_text(block.get("id")) or derived, tool, arguments, _SHELL_TOOLS, record=derived)
+                out.add(Result(call, Outcome.UNKNOWN))  # none will come
+                continue
+            out.message(role, block)
+            if names_a_call(block.get("type")):
+                out.unread()
 
     def read_report(self, payload: Json) -> Reported | None:
         return reports.read(payload)
@@ -127,30 +147,3 @@ def _messages(records: Iterable[bytes]) -> Iterator[bytes]:
 
 def _content(row: Json) -> object:
     return as_object(row.get("message")).get("content")
-
-
-def _events(row: Json, memory: Memory) -> Iterator[Event]:
-    content = _content(row)
-    if names_a_call(row.get("type")):
-        yield UnknownShape()
-    elif content is None and row.get("type") != "turn_ended":
-        yield from unknown.record(row)
-    elif row.get("role") == "user":
-        memory.update(turn=derived_id(memory["turn"], text_of(content).strip()), calls=0)
-    elif row.get("role") == "assistant":
-        yield from prose.reports(prose.reply_in(content), prose.UNTIMED)
-    for block in as_objects(content):
-        tool, arguments = as_text(block.get("name")), block.get("input")
-        if block.get("type") == "tool_use" and tool:
-            memory["calls"] = memory.get("calls", 0) + 1
-            command, unmatchable = shell_command(tool, arguments, _SHELL_TOOLS)
-            paths = changed_paths(tool, arguments)
-            # From what every form gives alike, since Cursor has written one conversation in two.
-            derived = derived_id(memory["turn"], memory["calls"], tool, command, paths)
-            call = as_text(block.get("id")) or derived
-            yield Call(
-                call, tool, command, paths=paths, uses=uses_of(tool, arguments), record=derived, unmatchable=unmatchable
-            )
-            yield Result(call, Outcome.UNKNOWN)  # none will come
-        elif names_a_call(block.get("type")):
-            yield UnknownShape()

@@ -1,19 +1,15 @@
 """Gemini CLI."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from glob import glob
 from typing import Any
 
 from sentinel.agents import unknown
-from sentinel.agents.base import Agent, Loss, Memory, Place, Role, StepReader
-from sentinel.agents.fields import Json, as_text, basename, is_program
-from sentinel.agents.gemini_cli import housekeeping, project, records, reports, steps
+from sentinel.agents.base import Agent, Place, Role
+from sentinel.agents.fields import as_text, basename, is_program
+from sentinel.agents.gemini_cli import housekeeping, project, records, reports
 from sentinel.agents.loading import SKILLS_FOLDER, Imports, Instructions, OwnMemory, PromptHook
-from sentinel.agents.parts import Part
-from sentinel.agents.projects import AgentFiles, Project
-from sentinel.agents.witnessing import Reported, Told
-from sentinel.model.calls import Event
 
 # A file that Gemini cannot read is set aside under a longer name.
 _CHAT = re.compile(r"(?P<stem>.+)\.(?P<form>jsonl?)(\.unreadable-\d+)?", re.DOTALL)
@@ -72,6 +68,13 @@ class GeminiCli(Agent):
         Agent.stated_folder.pattern + rb"|\*\*Workspace Directories:\*\*\\n  - (/(?:[^\"\\]|\\[^n]){0,4096})\\n"
     )
 
+    interpret = staticmethod(records.interpret)
+    read_report = staticmethod(reports.read)
+    tell = staticmethod(reports.tell)
+    split = staticmethod(records.split)
+    project_of = staticmethod(project.of_file)
+    explain = staticmethod(housekeeping.explain)
+
     def possible_folders(self, environ: Mapping[str, str]) -> list[str]:
         return [f"{home}/{self.other_folders[0]}"] if (home := environ.get("GEMINI_CLI_HOME")) else []
 
@@ -105,32 +108,11 @@ class GeminiCli(Agent):
                 return Place(Role.MEMORY)
         return None
 
-    def read(self, record: bytes, memory: Memory) -> Iterable[Event]:
-        return records.read(record, memory)
-
-    def converse(self, record: Json, memory: Memory) -> Iterable[Part]:
-        return records.converse(record)
-
-    def read_report(self, payload: Json) -> Reported | None:
-        return reports.read(payload)
-
-    def tell(self, record: Json) -> Iterable[Told]:
-        return reports.tell(record)
-
-    def step_reader(self, session: str) -> StepReader:
-        return steps.Steps()
-
-    def split(self, document: Any) -> Iterable[Any]:
-        return records.split(document)
-
     def describe(self, record: Mapping[str, Any]) -> tuple[str | None, str]:
         if edit := next((key for key in ("$set", "$patch", "$rewindTo") if key in record), None):
             return None, f"{edit} record"
         kind = as_text(record.get("type"))
         return as_text(record.get("id")), f"{kind} message" if kind else "header"
-
-    def project_of(self, name: str, files: AgentFiles) -> Project:
-        return project.of_file(name, files)
 
     def is_process(self, exe: str, argv: Sequence[str]) -> bool:
         return is_program(exe, argv, "gemini", _SCRIPTS)
@@ -140,9 +122,6 @@ class GeminiCli(Agent):
 
     def as_run(self, command: str) -> str:
         return _as_run(command)
-
-    def explain(self, loss: Loss) -> str | None:
-        return housekeeping.explain(loss)
 
 
 def unwrapped(argv: Sequence[str]) -> str | None:

@@ -5,8 +5,6 @@ from collections import Counter
 from collections.abc import Iterator
 
 from sentinel.agents.fields import Json, as_object, as_objects, as_statuses, as_text
-from sentinel.agents.tool_uses import uses_of
-from sentinel.agents.tools import changed_paths, shell_command
 from sentinel.model.calls import Call, Outcome, Result
 from sentinel.model.clock import parse_time
 
@@ -31,33 +29,10 @@ def numbered(entries: object) -> Iterator[tuple[Json, int]]:
         counts[call] += 1
 
 
-def call_of(entry: Json, time: int | None, message: str | None = None, position: int = 0) -> Call | None:
-    """From an item of that message's `toolCalls`; with no message, from a `functionCall` part, which retells it."""
-    call, tool = as_text(entry.get("id")), as_text(entry.get("name"))
-    if not call or not tool:
-        return None
-    command, unmatchable = shell_command(tool, entry.get("args"), (SHELL_TOOL,))
-    paths, retold = changed_paths(tool, entry.get("args")), message is None
-    return Call(
-        call,
-        tool,
-        command,
-        time,
-        copied=retold,
-        paths=paths,
-        uses=uses_of(tool, entry.get("args")),
-        record=message,
-        position=position,
-        retold=retold,
-        unmatchable=unmatchable,
-    )
-
-
-def result_of(call: Call, entry: Json) -> Result | None:
+def result_of(call: Call, entry: Json, response: Json) -> Result | None:
     status, time = entry.get("status"), parse_time(entry.get("timestamp"))
     if status not in FINISHED:
         return None
-    response = response_to(call.id, entry.get("result"))
     if status == "success":
         return Result(call.id, Outcome.RAN, time, statuses_of(response) if call.tool == SHELL_TOOL else ())
     return Result(call.id, outcome_of_error(response), time)

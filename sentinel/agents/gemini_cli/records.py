@@ -4,56 +4,49 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-import msgspec
-
-from sentinel.agents import parts, prose, unknown
-from sentinel.agents.base import Memory
-from sentinel.agents.fields import Json, as_object, as_objects, as_text, as_texts, names_a_call, parse_object, text_of
-from sentinel.agents.gemini_cli import calls
+from sentinel.agents.contents import Contents, call_of
+from sentinel.agents.fields import Json, as_object, as_objects, as_text, as_texts, names_a_call, text_of
+from sentinel.agents.gemini_cli import calls, steps
 from sentinel.agents.gemini_cli.history import History
-from sentinel.agents.parts import Part
-from sentinel.model.calls import (
-    Call,
-    Event,
-    Mention,
-    Outcome,
-    Prompt,
-    Result,
-    Says,
-    SessionNamed,
-    UnknownShape,
-    Withdrawal,
-)
+from sentinel.model.calls import Call, Event, Mention, Outcome, Prompt, Result, Says, SessionNamed, Withdrawal
 from sentinel.model.clock import SECOND, parse_time
+from sentinel.model.session_steps import Opened
 
 _TYPED = re.compile(r"I ran the following shell command:\n```sh\n(.*?)\n```\n\nThis produced", re.DOTALL)
+_SHELLS = (calls.SHELL_TOOL,)
 _MESSAGES = ("user", "gemini", "info", "warning", "error")
 _SUMMARY_REPLY = "Got it. Thanks for the additional context!"
 _RESTATED = ("messages", "lastUpdated", "summary", "directories")
 _FILLED_IN_LATER = ("toolCalls", "tokens")
 
 
-def read(record: bytes, memory: Memory) -> list[Event]:
-    row = parse_object(record)
+def interpret(row: Json, out: Contents) -> None:
+    """Gemini writes a message again whenever it adds to it, and all of them when it resumes."""
     if "messageId" in row and "sessionId" in row:
-        return _logged(row)
-    history = History(memory)
+        _logged(row, out)
+        return
+    history = History(out.memory)
     # Gemini's reader tries the shapes in this order.
     if isinstance(row.get("$rewindTo"), str):
-        return list(history.rewind(row["$rewindTo"]))
-    if isinstance(row.get("$patch"), dict):
-        return list(_patch(row["$patch"], history))
-    if isinstance(row.get("id"), str):
-        return list(_message(row, history, memory))
-    if isinstance(row.get("$set"), dict):
-        return list(_set(row["$set"], history, memory))
-    if "sessionId" in row:
+        out.add(*history.rewind(row["$rewindTo"]))
+        out.say(Says.CONTEXT, "The conversation was rewound.")
+    elif isinstance(row.get("$patch"), dict):
+        out.add(*_patch(row["$patch"], history))
+    elif isinstance(row.get("id"), str):
+        _message(row, history, out)
+    elif isinstance(row.get("$set"), dict):
+        _set(row["$set"], history, out)
+    elif "sessionId" in row:
         history.start(whole=True)
-        events = list(_named(row, memory))
+        _named(row, out)
         if any(as_objects(value) for key, value in row.items() if key not in ("messages", "directories")):
-            events += unknown.record(row)
-        return events + [event for each in as_objects(row.get("messages")) for event in _message(each, history, memory)]
-    return [UnknownShape()] if any(map(names_a_call, (*row, row.get("type")))) else list(unknown.record(row))
+            out.unknown(row)
+        for message in as_objects(row.get("messages")):
+            _message(message, history, out)
+    elif any(map(names_a_call, (*row, row.get("type")))):
+        out.unread()
+    else:
+        out.unknown(row)
 
 
 def is_prompt(message: Json) -> bool:
@@ -63,55 +56,71 @@ def is_prompt(message: Json) -> bool:
     return message.get("type") == "user" and not ignored
 
 
-def _logged(row: Json) -> list[Event]:
-    session, text = as_text(row["sessionId"]), as_text(row.get("message"))
+def _logged(row: Json, out: Contents) -> None:
+    out.say(Says.PROMPT, text := as_text(row.get("message")))
     # A session of slash commands alone keeps no transcript.
-    return [Mention(session, parse_time(row.get("timestamp")))] if session and text and text[0] not in "/?" else []
+    if (session := as_text(row["sessionId"])) and text and text[0] not in "/?":
+        out.add(Mention(session, parse_time(row.get("timestamp"))))
 
 
-def _named(fields: Json, memory: Memory) -> Iterator[Event]:
+def _named(fields: Json, out: Contents) -> None:
     if fields.get("kind") == "subagent":
-        memory["subagent"] = True  # it belongs to the session whose folder it is in
-    if (session := as_text(fields.get("sessionId"))) and not memory.get("subagent"):
-        yield SessionNamed(session)
+        out.memory["subagent"] = True  # it belongs to the session whose folder it is in
+        out.teach(lambda _: [Opened(out.time, parent="")])
+    if (session := as_text(fields.get("sessionId"))) and not out.memory.get("subagent"):
+        out.add(SessionNamed(session))
 
 
-def _message(message: Json, history: History, memory: Memory) -> Iterator[Event]:
+def _message(message: Json, history: History, out: Contents) -> None:
     identity, time = as_text(message.get("id")) or "", parse_time(message.get("timestamp"))
-    content, held = message.get("content"), []
+    kind, content, held = message.get("type"), message.get("content"), []
+    out.stamp(time, identity or None)
+    for thought in as_objects(message.get("thoughts")) if out.wants_words else ():
+        out.say(Says.THOUGHT, thought.get("description"))
+    out.message(kind, content)
+    if kind == "user":
+        out.teach(steps.of_prompt, content)
     # `split` gives each call a record of its own, whose id is its message's with a number.
     holder, first = identity.partition("/")[0], message.get("position")
     for entry, position in calls.numbered(message.get("toolCalls")):
-        position += first % 2**31 if isinstance(first, int) else 0
-        if not (call := calls.call_of(entry, time or parse_time(entry.get("timestamp")), holder, position)):
-            yield UnknownShape()
-            continue
-        held.append((call, result := calls.result_of(call, entry)))
-        yield from (call, result) if result else (call,)
-    if any(names_a_call(key) for key in (*message, message.get("type")) if key != "toolCalls"):
-        yield UnknownShape()
-    elif str(message.get("type")) not in _MESSAGES:
-        yield from unknown.record(message)
-    quoted = _quoted(content, time)
-    yield from quoted
-    yield from _responses(content, time, history)
+        asked, began = (
+            (entry.get("id"), entry.get("name"), entry.get("args")),
+            time or parse_time(entry.get("timestamp")),
+        )
+        place = position + (first % 2**31 if isinstance(first, int) else 0)
+        if call := out.call(*asked, _SHELLS, time=began, record=holder, position=place):
+            if response := calls.response_to(call.id, entry.get("result")):
+                out.output(call.id, response)
+            held.append((call, result := calls.result_of(call, entry, response)))
+            if result:
+                out.add(result)
+                out.teach(steps.of_call, call.id, entry, response, identity, position)
+    if any(names_a_call(key) for key in (*message, kind) if key != "toolCalls"):
+        out.unread()
+    elif str(kind) not in _MESSAGES:
+        out.unknown(message)
+    if out.wants_steps:
+        return
+    out.add(*(quoted := _quoted(content, time)), *_responses(content, time, history))
     text, prompt = text_of(content), is_prompt(message)
-    if message.get("type") == "gemini" and text == _SUMMARY_REPLY:
-        memory["summary"] = time or 1
-    if message.get("type") == "gemini" and time and time > memory.get("summary", 0) + SECOND:
-        yield from prose.reports(text, time)
+    if kind == "gemini" and text == _SUMMARY_REPLY:
+        out.memory["summary"] = time or 1
     # What follows a compaction's summary is the kept history again, under new ids and times.
-    if prompt and time and time > memory.get("summary", 0) + SECOND:
-        yield Prompt(time)
-        if typed := _TYPED.match(text):
-            yield Call(identity, "!", typed[1], time, typed=True)
-            yield Result(identity, Outcome.RAN, time)
-    yield from history.put(identity, held, [call.id for call in quoted], prompt=prompt)
+    if time and time > out.memory.get("summary", 0) + SECOND:
+        if kind == "gemini":
+            out.reply(text, time)
+        elif prompt:
+            out.add(Prompt(time))
+            if typed := _TYPED.match(text):
+                out.add(Call(identity, "!", typed[1], time, typed=True), Result(identity, Outcome.RAN, time))
+    out.add(*history.put(identity, held, [call.id for call in quoted], prompt=prompt))
 
 
 def _quoted(content: object, time: int | None) -> list[Call]:
     """Resuming and compacting repeat calls as parts of a message's content. Gemini invents ids for those with none."""
-    found = (calls.call_of(as_object(part.get("functionCall")), time) for part in as_objects(content))
+    telling = {"time": time, "copied": True, "retold": True}
+    asked = [as_object(part["functionCall"]) for part in as_objects(content) if "functionCall" in part]
+    found = (call_of(each.get("id"), each.get("name"), each.get("args"), _SHELLS, telling) for each in asked)
     return [call for call in found if call and not call.id.startswith("synth_")]
 
 
@@ -147,38 +156,17 @@ def _patch(patch: Json, history: History) -> Iterator[Event]:
     yield from history.judge(before, unquoted)
 
 
-def _set(fields: Json, history: History, memory: Memory) -> Iterator[Event]:
+def _set(fields: Json, history: History, out: Contents) -> None:
     if "sessionId" in fields:
         history.start(whole=False)
-        yield from _named(fields, memory)
+        _named(fields, out)
     if isinstance(fields.get("messages"), list):
-        before, running = list(history.messages), memory.get("running", [])
+        before, running = list(history.messages), out.memory.get("running", [])
         history.messages.clear()
         for message in as_objects(fields["messages"]):
-            yield from _message(message, history, memory)
-        memory["running"] = running
-        yield from history.judge(before)
-
-
-def converse(row: Json) -> Iterator[Part]:
-    """Gemini writes a message again whenever it adds to it, and all of them when it resumes."""
-    if "messageId" in row:
-        yield from parts.said(Says.PROMPT, row.get("message"))
-    elif "$rewindTo" in row:
-        yield Part(Says.CONTEXT, "The conversation was rewound.")
-    for message in [row] if "id" in row else as_objects(as_object(row.get("$set", row)).get("messages")):
-        identity, time = as_text(message.get("id")), parse_time(message.get("timestamp"))
-        yield from (msgspec.structs.replace(part, message=identity, time=time) for part in _parts(message))
-
-
-def _parts(message: Json) -> Iterator[Part]:
-    for thought in as_objects(message.get("thoughts")):
-        yield from parts.said(Says.THOUGHT, thought.get("description"))
-    yield from parts.of_message(message.get("type"), message.get("content"))
-    for entry in as_objects(message.get("toolCalls")):
-        yield parts.call(entry.get("id"), entry.get("name"), entry.get("args"))
-        if response := calls.response_to(as_text(entry.get("id")) or "", entry.get("result")):
-            yield parts.result(entry.get("id"), response)
+            _message(message, history, out)
+        out.memory["running"] = running
+        out.add(*history.judge(before))
 
 
 def split(document: Any) -> Iterator[Any]:

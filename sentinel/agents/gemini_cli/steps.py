@@ -5,8 +5,10 @@ import re
 from collections.abc import Iterator
 
 from sentinel.agents import patches
-from sentinel.agents.fields import Json, as_object, as_objects, as_text, text_of
+from sentinel.agents.contents import Contents
+from sentinel.agents.fields import Json, as_object, as_text
 from sentinel.agents.gemini_cli import calls
+from sentinel.agents.parts import blocks_of
 from sentinel.model.session_steps import HOOK, Asked, Edited, Instructed, Opened, Ran, Read, Step
 
 _WORKSPACE = re.compile(r"Workspace Directories:\*\*\n +- (.+)|working in the directory: (.+)")
@@ -16,70 +18,55 @@ _DISCOVERED = "\n\n--- Newly Discovered Project Context ---\n"
 _MAX_IMPORTS = 200
 
 
-class Steps:
-    def __init__(self) -> None:
-        self._cwd: str | None = None
-        self._done: set[tuple[str, int, str]] = set()
-
-    def read(self, row: Json, time: int) -> Iterator[Step]:
-        if row.get("kind") == "subagent":
-            yield Opened(time, parent="")
-        for message in (row, *as_objects(row.get("messages")), *as_objects(as_object(row.get("$set")).get("messages"))):
-            if message.get("type") == "user":
-                content = message.get("content")
-                for text in [content] if isinstance(content, str) else (text_of([p]) for p in as_objects(content)):
-                    yield from self._text(text, time)
-            for entry, position in calls.numbered(message.get("toolCalls")):
-                if not (call := as_text(entry.get("id"))) or entry.get("status") not in calls.FINISHED:
-                    continue
-                # Ids can repeat. A call that is written again keeps its message's id, or its own time.
-                marks = (as_text(message.get("id")) or "", as_text(entry.get("timestamp")))
-                keys = {(call, position, mark) for mark in marks if mark is not None}
-                if self._done.isdisjoint(keys):
-                    yield from self._result(call, entry, time)
-                self._done |= keys
-
-    def _text(self, text: str, time: int) -> Iterator[Step]:
+def of_prompt(out: Contents, content: object) -> Iterator[Step]:
+    for text in filter(None, (as_text(block.get("text")) for block in blocks_of(content))):
         if text.startswith("<session_context>"):
             if found := _WORKSPACE.search(text):
-                self._cwd = self._cwd or found[1] or found[2]
-            yield Opened(time, self._cwd)
-            yield from _contexts(text, time)
+                out.memory.setdefault("folder", found[1] or found[2])
+            yield Opened(out.time, out.memory.get("folder"))
+            yield from _contexts(text, out.time)
         elif text.startswith("<hook_context>"):
             inner = text.removeprefix("<hook_context>").removesuffix("</hook_context>")
-            yield Instructed(time, HOOK, inner.replace("&lt;", "<").replace("&gt;", ">"))
-        elif text:
-            yield Asked(time, text)
-
-    def _result(self, call: str, entry: Json, time: int) -> Iterator[Step]:
-        tool, arguments = as_text(entry.get("name")), as_object(entry.get("args"))
-        response, shown = calls.response_to(call, entry.get("result")), as_object(entry.get("resultDisplay"))
-        output = as_text(response.get("output")) or as_text(response.get("error")) or ""
-        text, _, discovered = output.partition(_DISCOVERED)
-        yield from _contexts(discovered, time)
-        succeeded = entry.get("status") == "success"
-        path = as_text(shown.get("filePath")) or as_text(arguments.get("file_path") or arguments.get("absolute_path"))
-        path = path and posixpath.join(self._cwd or "", path)
-        if tool == calls.SHELL_TOOL and (command := as_text(arguments.get("command"))):
-            ended = succeeded and not arguments.get("is_background")
-            status = next(iter(calls.statuses_of(response)), None) if ended else None
-            cwd = posixpath.join(self._cwd or "", as_text(arguments.get("dir_path")) or "")
-            yield Ran(time, call, command, cwd, status, calls.printed(text))
-        elif tool in ("replace", "write_file") and path:
-            if succeeded:
-                before = "" if shown.get("isNewFile") else as_text(shown.get("originalContent"))
-                after = as_text(shown.get("newContent"))
-                if before is None or after is None:
-                    yield Edited(time, call, path, hunks=patches.unified(as_text(shown.get("fileDiff")) or ""))
-                else:
-                    yield Edited(time, call, path, before, after)
-        elif tool == "activate_skill" and succeeded:
-            body = text.partition("<instructions>")[2].rpartition("</instructions>")[0]
-            yield Instructed(time, f"the skill {arguments.get('name')}", body or text)
-        elif tool == "read_file" and path and succeeded:
-            yield Read(time, path, text, 1)
+            yield Instructed(out.time, HOOK, inner.replace("&lt;", "<").replace("&gt;", ">"))
         else:
-            yield Read(time, f"the result of {tool}", text)
+            yield Asked(out.time, text)
+
+
+def of_call(out: Contents, call: str, entry: Json, response: Json, message: str, position: int) -> Iterator[Step]:
+    """Of one that has ended. Ids can repeat. A call that is written again keeps its message's id, or its own time."""
+    keys = {(call, position, mark) for mark in (message, as_text(entry.get("timestamp"))) if mark is not None}
+    is_new = out.memory.setdefault("taught", set()).isdisjoint(keys)
+    out.memory["taught"] |= keys
+    if not is_new:
+        return
+    tool, arguments, shown = entry["name"], as_object(entry.get("args")), as_object(entry.get("resultDisplay"))
+    time, folder = out.time, out.memory.get("folder", "")
+    output = as_text(response.get("output")) or as_text(response.get("error")) or ""
+    text, _, discovered = output.partition(_DISCOVERED)
+    yield from _contexts(discovered, time)
+    succeeded = entry.get("status") == "success"
+    path = as_text(shown.get("filePath")) or as_text(arguments.get("file_path") or arguments.get("absolute_path"))
+    path = path and posixpath.join(folder, path)
+    if tool == calls.SHELL_TOOL and (command := as_text(arguments.get("command"))):
+        ended = succeeded and not arguments.get("is_background")
+        status = next(iter(calls.statuses_of(response)), None) if ended else None
+        cwd = posixpath.join(folder, as_text(arguments.get("dir_path")) or "")
+        yield Ran(time, call, command, cwd, status, calls.printed(text))
+    elif tool in ("replace", "write_file") and path:
+        if succeeded:
+            before = "" if shown.get("isNewFile") else as_text(shown.get("originalContent"))
+            after = as_text(shown.get("newContent"))
+            if before is None or after is None:
+                yield Edited(time, call, path, hunks=patches.unified(as_text(shown.get("fileDiff")) or ""))
+            else:
+                yield Edited(time, call, path, before, after)
+    elif tool == "activate_skill" and succeeded:
+        body = text.partition("<instructions>")[2].rpartition("</instructions>")[0]
+        yield Instructed(time, f"the skill {arguments.get('name')}", body or text)
+    elif tool == "read_file" and path and succeeded:
+        yield Read(time, path, text, 1)
+    else:
+        yield Read(time, f"the result of {tool}", text)
 
 
 def _contexts(text: str, time: int) -> Iterator[Instructed]:

@@ -1,18 +1,15 @@
 """Antigravity. A planner's step asks for calls, and the steps after it answer them in order. Calls have no ids."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any, ClassVar
 
-import msgspec
-
-from sentinel.agents import parts
-from sentinel.agents.base import Memory
+from sentinel.agents.contents import Contents
 from sentinel.agents.fields import Json, as_object, as_objects, as_statuses, as_text, derived_id, try_object
 from sentinel.agents.listed.formats import Format
 from sentinel.agents.listed.projects import paths_of
 from sentinel.agents.projects import AgentFiles
-from sentinel.model.calls import Event, Outcome, Result, Says
+from sentinel.model.calls import Outcome, Result, Says
 
 _PLANNER = "PLANNER_RESPONSE"
 _ARGUMENTS = {
@@ -33,31 +30,35 @@ class Antigravity(Format):
         "search_web": "websearch",
     }
 
-    def events(self, row: Json, memory: Memory) -> Iterator[Event]:
-        time, (asked, answered) = self.time_of(row), self._pair(row, memory)
-        for identity, tool, given in asked:
-            arguments = {_ARGUMENTS.get(key, key): value for key, value in given.items()}
-            yield self.call(identity, tool, arguments, time, given.get("Cwd"), identity)
-        if answered:
-            ended = re.search(_ENDED, (as_text(row.get("content")) or "")[:400])
-            ran = row.get("status") in ("DONE", "RUNNING") and row.get("type") != "ERROR_MESSAGE"
+    def interpret(self, row: Json, out: Contents) -> None:
+        time, kind, content = self.time_of(row), row.get("type"), as_text(row.get("content")) or ""
+        step, waiting = (self.session, row.get("step_index"), row.get("created_at")), out.memory.get("waiting")
+        asked = {
+            derived_id(*step, number): call
+            for number, call in enumerate(as_objects(row.get("tool_calls")))
+            if as_text(call.get("name"))
+        }
+        out.stamp(time, self.describe(row)[0])  # the full transcript and the short one both have each step
+        out.say(Says.THOUGHT, row.get("thinking"))
+        if asked or kind in (_PLANNER, "USER_INPUT"):
+            waiting, out.memory["waiting"] = None, list(asked)[:_MOST_WAITING]
+        if waiting and (row.get("source") == "MODEL" or kind == "ERROR_MESSAGE"):
+            ended, answered = re.search(_ENDED, content[:400]), waiting.pop(0)
+            ran = row.get("status") in ("DONE", "RUNNING") and kind != "ERROR_MESSAGE"
             statuses = as_statuses(ended[1] or 0) if ended else ()
-            yield Result(answered, Outcome.RAN if ran else Outcome.UNKNOWN, time, statuses)
-
-    def converse(self, record: Json, memory: Memory) -> Iterable[parts.Part]:
-        (asked, answered), content = self._pair(record, memory), as_text(record.get("content")) or ""
-        said = list(parts.said(Says.THOUGHT, record.get("thinking")))
-        if answered:
-            said.append(parts.result(answered, content))
-        elif record.get("type") == "USER_INPUT":
+            out.add(Result(answered, Outcome.RAN if ran else Outcome.UNKNOWN, time, statuses))
+            out.output(answered, content)
+        elif kind == "USER_INPUT":
             prompt, _, added = content.removeprefix("<USER_REQUEST>").partition("</USER_REQUEST>")
-            said += [*parts.said(Says.PROMPT, prompt.strip()), *parts.said(Says.CONTEXT, added.strip())]
+            out.say(Says.PROMPT, prompt.strip())
+            out.say(Says.CONTEXT, added.strip())
         else:
-            said += parts.said(Says.REPLY if record.get("type") == _PLANNER else Says.CONTEXT, content)
-        said += [parts.call(*each) for each in asked]
-        # The full transcript and the short one both have each step.
-        step, time = self.describe(record)[0], self.time_of(record)
-        return [msgspec.structs.replace(part, time=time, message=step) for part in said]
+            out.say(Says.REPLY if kind == _PLANNER else Says.CONTEXT, content)
+        for identity, call in asked.items():
+            given = {key: _unquoted(each) for key, each in as_object(call.get("args")).items()}
+            usual = {_ARGUMENTS.get(key, key): value for key, value in given.items()}
+            cwd = as_text(given.get("Cwd"))
+            self.call(out, identity, call["name"], given, usual, time=time, cwd=cwd, record=identity)
 
     def is_abridged(self, name: str) -> bool:
         return name.endswith("/transcript.jsonl")
@@ -65,24 +66,6 @@ class Antigravity(Format):
     def describe(self, record: Mapping[str, Any]) -> tuple[str | None, str]:
         step = record.get("step_index")
         return None if step is None else f"step {step}", str(record.get("type", "record")).lower().replace("_", " ")
-
-    def _pair(self, row: Json, memory: Memory) -> tuple[list[tuple[str, str, Json]], str | None]:
-        """The calls that a step asks for, and the one that it answers."""
-        step = self.session, row.get("step_index"), row.get("created_at")
-        asked = [
-            (
-                derived_id(*step, number),
-                tool,
-                {key: _unquoted(each) for key, each in as_object(call.get("args")).items()},
-            )
-            for number, call in enumerate(as_objects(row.get("tool_calls")))
-            if (tool := as_text(call.get("name")))
-        ]
-        if asked or row.get("type") in (_PLANNER, "USER_INPUT"):
-            memory["waiting"] = [identity for identity, _, _ in asked[:_MOST_WAITING]]
-        elif memory.get("waiting") and (row.get("source") == "MODEL" or row.get("type") == "ERROR_MESSAGE"):
-            return [], memory["waiting"].pop(0)
-        return asked, None
 
 
 def in_history(name: str, session: str, files: AgentFiles) -> list[str]:

@@ -1,16 +1,14 @@
 """Cline and its forks, Roo Code and Kilo Code. A call is a `tool_use` block, or XML in a reply's text."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar
 
-import msgspec
-
 from sentinel.agents import parts
-from sentinel.agents.base import Memory
+from sentinel.agents.contents import Contents
 from sentinel.agents.fields import Json, as_object, as_objects, as_statuses, as_text, as_texts, derived_id, text_of
 from sentinel.agents.listed.formats import Format
-from sentinel.model.calls import Event, Outcome, Result, Says
+from sentinel.model.calls import Outcome, Result, Says
 
 FOLDER = r"# Current Work(?:ing|space) Directory \((/.{0,4096}?)\) Files"
 
@@ -38,56 +36,54 @@ class Cline(Format):
         "browser_action": "fetch",
     }
 
-    def events(self, row: Json, memory: Memory) -> Iterator[Event]:
-        time = self.time_of(row)
-        if "cwd" not in memory and (folder := re.search(FOLDER, text_of(row.get("content")))):
+    def interpret(self, row: Json, out: Contents) -> None:
+        time, content, memory = self.time_of(row), row.get("content"), out.memory
+        if "cwd" not in memory and (folder := re.search(FOLDER, text_of(content))):
             memory["cwd"] = folder[1]
-        if row.get("role") == "assistant":  # the task was interrupted, and has been resumed
-            yield from (Result(identity, Outcome.UNKNOWN) for identity in memory.get("waiting", ()))
-        for each in self._items(row, memory):
-            if not isinstance(each, parts.Part):
-                identity, tool, given = each
-                if tool == "run_commands":
-                    given = {"command": _commands(given)}
-                elif tool in ("read_file", "read_files") and "path" not in given:
-                    files = given.get("files", given.get("file_paths"))
-                    given = {"paths": [*as_texts(files), *(each.get("path") for each in as_objects(files))]}
-                record = derived_id(self.session, memory["messages"], identity)
-                yield self.call(identity, tool, given, time, memory.get("cwd"), record)
-            elif each.says is Says.RESULT and each.call:
-                denied = "The user denied this operation" in each.text[:4400].partition("Output:")[0]
-                status = re.search(_EXIT, each.text[:8800].partition("Output:")[0])
-                yield Result(
-                    each.call, Outcome.NOT_RUN if denied else Outcome.RAN, time, as_statuses(status and status[1])
-                )
-
-    def converse(self, record: Json, memory: Memory) -> Iterable[parts.Part]:
-        said = (each if isinstance(each, parts.Part) else parts.call(*each) for each in self._items(record, memory))
-        return [msgspec.structs.replace(part, time=self.time_of(record)) for part in said]
+        memory["messages"] = memory.get("messages", 0) + 1
+        out.stamp(time)
+        if row.get("role") != "assistant":
+            for part in _answers(parts.blocks_of(content), memory.get("waiting", [])):
+                out.show(list, [part])
+                if part.says is Says.RESULT and part.call:
+                    out.add(_result(part.call, part.text[:8800].partition("Output:")[0], time))
+            return
+        # If any call is still waiting, the task was interrupted, and has been resumed.
+        out.add(*(Result(identity, Outcome.UNKNOWN) for identity in memory.get("waiting", ())))
+        waiting = []
+        for number, each in enumerate(item for block in parts.blocks_of(content) for item in _of_reply(block)):
+            if isinstance(each, parts.Part):
+                out.show(list, [each])
+                continue
+            waiting.append(call := each[0] or derived_id(self.session, memory["messages"], number))
+            (_, tool, given), record = each, derived_id(self.session, memory["messages"], call)
+            self.call(out, call, tool, given, _usual(tool, given), time=time, cwd=memory.get("cwd"), record=record)
+        memory["waiting"] = waiting[:_MOST_WAITING]
 
     def describe(self, record: Mapping[str, Any]) -> tuple[str | None, str]:
         return as_text(record.get("id")), f"{record.get('role', 'other')} message"
 
-    def _items(self, row: Json, memory: Memory) -> Iterator[parts.Part | _Asked]:
-        content = row.get("content")
-        blocks = [{"type": "text", "text": content}] if isinstance(content, str) else as_objects(content)
-        memory["messages"] = memory.get("messages", 0) + 1
-        if row.get("role") != "assistant":
-            yield from _answers(blocks, memory.get("waiting", []))
-            return
-        waiting: list[str] = []
-        for number, each in enumerate(item for block in blocks for item in _of_reply(block)):
-            if not isinstance(each, parts.Part):
-                each = (each[0] or derived_id(self.session, memory["messages"], number), *each[1:])
-                waiting.append(each[0])
-            yield each
-        memory["waiting"] = waiting[:_MOST_WAITING]
+
+def _usual(tool: str, given: Json) -> Json | None:
+    if tool == "run_commands":
+        commands = given.get("commands", given.get("command"))
+        listed = commands if isinstance(commands, list) else [commands]
+        return {"command": "\n".join(as_text(each) or parts.plain(each) for each in listed) or None}
+    if tool in ("read_file", "read_files") and "path" not in given:
+        files = given.get("files", given.get("file_paths"))
+        return {"paths": [*as_texts(files), *(each.get("path") for each in as_objects(files))]}
+    return None
+
+
+def _result(call: str, heading: str, time: int | None) -> Result:
+    denied, status = "The user denied this operation" in heading[:4400], re.search(_EXIT, heading)
+    return Result(call, Outcome.NOT_RUN if denied else Outcome.RAN, time, as_statuses(status and status[1]))
 
 
 def _of_reply(block: Json) -> Iterator[parts.Part | _Asked]:
     if block.get("type") == "tool_use" and (tool := as_text(block.get("name"))):
         yield as_text(block.get("id")) or "", tool, as_object(block.get("input"))
-    elif block.get("type") == "text" and (text := as_text(block.get("text"))):
+    elif block.get("type", "text") == "text" and (text := as_text(block.get("text"))):
         at, opening = 0, re.compile(f"<({_XML_TOOLS})>")
         while (found := opening.search(text, at)) and (end := text.find(f"</{found[1]}>", found.end())) >= 0:
             yield from parts.said(Says.REPLY, text[at : found.start()])
@@ -135,9 +131,3 @@ def _answers(blocks: list[Json], waiting: list[str]) -> Iterator[parts.Part]:
 def _output(content: object) -> object:
     """The CLI's tools give a list of objects that are no blocks."""
     return content if all("type" in each for each in as_objects(content)) else parts.plain(content)
-
-
-def _commands(given: Json) -> str | None:
-    commands = given.get("commands", given.get("command"))
-    listed = commands if isinstance(commands, list) else [commands]
-    return "\n".join(as_text(each) or parts.plain(each) for each in listed) or None

@@ -8,15 +8,13 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, ClassVar
 
-import msgspec
-
 from sentinel.agents import parts
-from sentinel.agents.base import Memory
+from sentinel.agents.contents import Contents
 from sentinel.agents.fields import Json, as_object, as_objects, as_statuses, as_text, as_texts, derived_id
 from sentinel.agents.listed import projects
 from sentinel.agents.listed.formats import Format
 from sentinel.agents.projects import AgentFiles
-from sentinel.model.calls import Event, Outcome, Result, Says
+from sentinel.model.calls import Outcome, Result, Says
 
 _INVOCATION = "toolInvocationSerialized"
 _REFUSED = (False, {"type": 0}, {"type": 5})  # as `isConfirmed`: denied or skipped
@@ -37,34 +35,34 @@ class CopilotChat(Format):
     def split(self, document: Any) -> Iterable[Any]:
         return as_objects(as_object(document).get("requests"))
 
-    def events(self, row: Json, memory: Memory) -> Iterator[Event]:
+    def interpret(self, row: Json, out: Contents) -> None:
         for request in _requests(row):
-            time = memory["time"] = super().time_of(request) or memory.get("time")
+            out.stamp(time := super().time_of(request))
+            out.memory["time"], start = time or out.memory.get("time"), len(out.parts)
+            out.say(Says.PROMPT, as_object(request.get("message")).get("text"))
             for part in as_objects(request.get("response")):
-                if part.get("kind") != _INVOCATION or not (tool := as_text(part.get("toolId"))):
-                    continue
-                identity, data = _id_of(part), as_object(part.get("toolSpecificData"))
-                cwd = as_object(data.get("cwd")).get("path")
-                yield self.call(identity, tool, _arguments(part), time, cwd, derived_id(self.session, identity))
-                if part.get("isConfirmed", True) in _REFUSED:
-                    yield Result(identity, Outcome.NOT_RUN)
-                elif part.get("isComplete") and part.get("isConfirmed"):
-                    status = as_object(data.get("terminalCommandState")).get("exitCode")
-                    yield Result(identity, Outcome.RAN, statuses=as_statuses(status))
+                if part.get("kind") == _INVOCATION and as_text(part.get("toolId")):
+                    self._invocation(part, out)
+                else:
+                    out.show(_spoken, part)
+            if out.wants_words:
+                told = out.memory["told"] = set() if "message" in request else out.memory.get("told", set())
+                marked = [(hash((p.says, p.call, p.says is Says.CALL or p.text)), p) for p in out.parts[start:]]
+                out.parts[start:] = [part for mark, part in marked if mark not in told]
+                told.update(mark for mark, _ in marked)
 
-    def converse(self, record: Json, memory: Memory) -> Iterable[parts.Part]:
-        said = []
-        for request in _requests(record):
-            if "message" in request:
-                memory["told"] = set()
-            told, time = memory.setdefault("told", set()), super().time_of(request)
-            prompt = parts.said(Says.PROMPT, as_object(request.get("message")).get("text"))
-            found = [*prompt, *(each for part in as_objects(request.get("response")) for each in _spoken(part))]
-            marks = [hash((each.says, each.call, each.text if each.says is not Says.CALL else "")) for each in found]
-            new = (each for each, mark in zip(found, marks, strict=True) if mark not in told)
-            said += [msgspec.structs.replace(each, time=time) for each in new]
-            told.update(marks)
-        return said
+    def _invocation(self, part: Json, out: Contents) -> None:
+        call = as_text(part.get("toolCallId")) or derived_id(part.get("toolId"), part.get("invocationMessage"))
+        data, tool = as_object(part.get("toolSpecificData")), part["toolId"]
+        cwd, record = as_text(as_object(data.get("cwd")).get("path")), derived_id(self.session, call)
+        self.call(out, call, tool, _arguments(part), time=out.memory["time"], cwd=cwd, record=record)
+        if output := as_object(data.get("terminalCommandOutput")).get("text") or part.get("resultDetails"):
+            out.show(lambda: parts.result(call, parts.plain(output)))
+        if part.get("isConfirmed", True) in _REFUSED:
+            out.add(Result(call, Outcome.NOT_RUN))
+        elif part.get("isComplete") and part.get("isConfirmed"):
+            status = as_object(data.get("terminalCommandState")).get("exitCode")
+            out.add(Result(call, Outcome.RAN, statuses=as_statuses(status)))
 
     def time_of(self, record: Json) -> int | None:
         return max(filter(None, (Format.time_of(self, request) for request in _requests(record))), default=None)
@@ -97,10 +95,6 @@ def _requests(row: Json) -> list[Json]:
     return []
 
 
-def _id_of(part: Json) -> str:
-    return as_text(part.get("toolCallId")) or derived_id(part.get("toolId"), part.get("invocationMessage"))
-
-
 def _arguments(part: Json) -> Json:
     """VS Code keeps what it shows of a call, and not the model's own arguments."""
     data, message = as_object(part.get("toolSpecificData")), part.get("invocationMessage")
@@ -117,12 +111,7 @@ def _arguments(part: Json) -> Json:
 
 def _spoken(part: Json) -> Iterator[parts.Part]:
     kind, value = part.get("kind"), part.get("value", as_object(part.get("content")).get("value"))
-    if kind == _INVOCATION:
-        yield parts.call(_id_of(part), part.get("toolId"), _arguments(part))
-        printed = as_object(as_object(part.get("toolSpecificData")).get("terminalCommandOutput")).get("text")
-        if output := printed or part.get("resultDetails"):
-            yield parts.result(_id_of(part), parts.plain(output))
-    elif kind == "thinking":
+    if kind == "thinking":
         yield from parts.said(Says.THOUGHT, as_text(value) or "".join(as_texts(value)))
     elif kind in (None, "markdownContent"):
         yield from parts.said(Says.REPLY, value)

@@ -6,15 +6,13 @@ from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, ClassVar
 
-import msgspec
-
 from sentinel.agents import parts
-from sentinel.agents.base import Memory
+from sentinel.agents.contents import Contents
 from sentinel.agents.fields import Json, as_object, as_objects, as_statuses, as_text, as_texts, derived_id, try_object
 from sentinel.agents.listed import projects
 from sentinel.agents.listed.formats import Format, decoded, file_of, line, text_in
 from sentinel.agents.projects import AgentFiles
-from sentinel.model.calls import Event, Outcome, Result, Says
+from sentinel.model.calls import Outcome, Result, Says
 from sentinel.model.rows import LEFT_OUT, Row, RowSorter, in_one_group
 from sentinel.model.text import to_text
 
@@ -55,32 +53,30 @@ class CursorEditor(Format):
             kept = ({key: each[key] for key in _OF_A_BUBBLE if each.get(key)} for each in messages)
             yield file_of(session), map(line, [_header([composer, *headers], messages), *kept])
 
-    def events(self, row: Json, memory: Memory) -> Iterator[Event]:
+    def interpret(self, row: Json, out: Contents) -> None:
         if row.get("type") == "session":
-            memory["cwd"] = as_text(row.get("cwd"))
-        if asked := _asked(row):
-            identity, tool, arguments = asked
-            record = derived_id(self.session, row.get("bubbleId"))
-            yield self.call(identity, tool, arguments, self.time_of(row), memory.get("cwd"), record)
-            data = row["toolFormerData"]
-            result = try_object(as_text(data.get("result")))
-            if data.get("userDecision") == "rejected" or result.get("rejected") is True:
-                yield Result(identity, Outcome.NOT_RUN)
-            elif data.get("status") == "completed":
-                yield Result(
-                    identity, Outcome.RAN, statuses=as_statuses(result.get("exitCodeV2", result.get("exitCode")))
-                )
-            elif data.get("status") in ("error", "cancelled"):
-                yield Result(identity, Outcome.UNKNOWN)
-
-    def converse(self, record: Json, memory: Memory) -> Iterable[parts.Part]:
-        said = [*parts.said(Says.THOUGHT, as_object(record.get("thinking")).get("text"))]
-        said += parts.said(Says.PROMPT if record.get("type") == _PROMPT else Says.REPLY, record.get("text"))
-        if asked := _asked(record):
-            said.append(parts.call(*asked))
-            if result := record["toolFormerData"].get("result"):
-                said.append(parts.result(asked[0], decoded(result)))
-        return [msgspec.structs.replace(part, time=self.time_of(record)) for part in said]
+            out.memory["cwd"] = as_text(row.get("cwd"))
+        out.stamp(time := self.time_of(row))
+        out.say(Says.THOUGHT, as_object(row.get("thinking")).get("text"))
+        out.say(Says.PROMPT if row.get("type") == _PROMPT else Says.REPLY, row.get("text"))
+        data = as_object(row.get("toolFormerData"))
+        arguments = try_object(as_text(data.get("params"))) | try_object(as_text(data.get("rawArgs")))
+        # A call is listed once its arguments are complete.
+        if not (tool := as_text(data.get("name"))) or (not arguments and data.get("status") == "loading"):
+            return
+        if path := arguments.get("relativeWorkspacePath", arguments.get("targetFile")):
+            arguments.setdefault("path", path)
+        call, result = as_text(data.get("toolCallId")) or str(row.get("bubbleId")), decoded(data.get("result"))
+        record = derived_id(self.session, row.get("bubbleId"))
+        self.call(out, call, tool, arguments, time=time, cwd=out.memory.get("cwd"), record=record)
+        if data.get("result"):
+            out.output(call, result)
+        if data.get("userDecision") == "rejected" or (ended := as_object(result)).get("rejected") is True:
+            out.add(Result(call, Outcome.NOT_RUN))
+        elif data.get("status") == "completed":
+            out.add(Result(call, Outcome.RAN, statuses=as_statuses(ended.get("exitCodeV2", ended.get("exitCode")))))
+        elif data.get("status") in ("error", "cancelled"):
+            out.add(Result(call, Outcome.UNKNOWN))
 
     def describe(self, record: Mapping[str, Any]) -> tuple[str | None, str]:
         return as_text(record.get("bubbleId")), "message" if "bubbleId" in record else "session"
@@ -117,31 +113,24 @@ class CursorCli(Format):
         if messages:
             yield "messages.jsonl", (messages[digest] for digest in order if digest in messages)
 
-    def events(self, row: Json, memory: Memory) -> Iterator[Event]:
-        for block in as_objects(row.get("content")):
-            identity, tool = as_text(block.get("toolCallId")), as_text(block.get("toolName"))
-            if identity and tool and block.get("type") == "tool-call":
-                arguments, record = as_object(block.get("args")), derived_id(self.session, identity)
-                yield self.call(identity, tool, arguments, None, arguments.get("working_directory"), record)
-            elif identity and block.get("type") == "tool-result":
-                status = re.match(r"Exit code: (\d+)", as_text(block.get("result")) or "")
-                ran = status or tool != "Shell"
-                yield Result(identity, Outcome.RAN if ran else Outcome.UNKNOWN, None, as_statuses(status and status[1]))
-
-    def converse(self, record: Json, memory: Memory) -> Iterator[parts.Part]:
-        role, content = record.get("role"), record.get("content")
-        for block in [{"text": content}] if isinstance(content, str) else as_objects(content):
-            text = as_text(block.get("text")) or ""
+    def interpret(self, row: Json, out: Contents) -> None:
+        for block in parts.blocks_of(row.get("content")):
+            call, tool, text = (as_text(block.get(key)) or "" for key in ("toolCallId", "toolName", "text"))
             if block.get("type") == "tool-call":
-                yield parts.call(block.get("toolCallId"), block.get("toolName"), block.get("args"))
-            elif block.get("type") == "tool-result":
-                yield parts.result(block.get("toolCallId"), block.get("result"))
-            elif role == "user" and ("<user_query>" in text or text.startswith("<user_info>")):
+                given = as_object(block.get("args"))
+                cwd = as_text(given.get("working_directory"))
+                self.call(out, call, tool, given, cwd=cwd, record=derived_id(self.session, call))
+            elif call and block.get("type") == "tool-result":
+                status = re.match(r"Exit code: (\d+)", as_text(block.get("result")) or "")
+                outcome = Outcome.RAN if status or tool != "Shell" else Outcome.UNKNOWN
+                out.add(Result(call, outcome, None, as_statuses(status and status[1])))
+                out.output(call, block.get("result"))
+            elif row.get("role") == "user" and ("<user_query>" in text or text.startswith("<user_info>")):
                 added, _, prompt = text.partition("<user_query>")
-                yield from parts.said(Says.CONTEXT, added)
-                yield from parts.said(Says.PROMPT, prompt.replace("</user_query>", "").strip())
+                out.say(Says.CONTEXT, added)
+                out.say(Says.PROMPT, prompt.replace("</user_query>", "").strip())
             else:
-                yield from parts.of_message(role, block)
+                out.message(row.get("role"), block)
 
     def describe(self, record: Mapping[str, Any]) -> tuple[str | None, str]:
         return None, f"{record.get('role')} message"
@@ -174,17 +163,6 @@ def _header(descriptions: list[Json], messages: list[Json]) -> Json:
     named = [as_object(uri).get("fsPath") or as_object(uri).get("path") or uri, first.get("workspaceProjectDir")]
     folders = list(dict.fromkeys(projects.paths_of([*named, *as_texts(first.get("workspaceUris"))])))
     return {"type": "session", "cwd": next(iter(folders), None), "folders": folders, "window": window.get("id")}
-
-
-def _asked(row: Json) -> tuple[str, str, Json] | None:
-    """A call is listed once its arguments are complete."""
-    data = as_object(row.get("toolFormerData"))
-    arguments = try_object(as_text(data.get("params"))) | try_object(as_text(data.get("rawArgs")))
-    if not (tool := as_text(data.get("name"))) or (not arguments and data.get("status") == "loading"):
-        return None
-    if path := arguments.get("relativeWorkspacePath", arguments.get("targetFile")):
-        arguments.setdefault("path", path)
-    return as_text(data.get("toolCallId")) or str(row.get("bubbleId")), tool, arguments
 
 
 def _listed(root: bytes) -> list[str]:

@@ -10,12 +10,11 @@ from urllib.parse import quote, unquote
 import msgspec
 
 from sentinel.agents import framing, parts
-from sentinel.agents.base import Agent, Memory, Place, Role
-from sentinel.agents.fields import Json, as_object, as_objects, as_text, as_time, parse_object
+from sentinel.agents.base import Agent, Place, Role
+from sentinel.agents.contents import Contents, call_of
+from sentinel.agents.fields import Json, as_object, as_objects, as_time
 from sentinel.agents.opencode import OpenCode
-from sentinel.agents.tool_uses import uses_of
-from sentinel.agents.tools import changed_paths, shell_command
-from sentinel.model.calls import Call, Event, Says
+from sentinel.model.calls import Says
 from sentinel.model.clock import MILLISECOND, SECOND, parse_time
 from sentinel.model.rows import Row, RowSorter
 from sentinel.model.runs import Limits
@@ -35,19 +34,14 @@ class Format(Agent):
     def __init__(self, session: str = "") -> None:
         self.session = session
 
-    def read(self, record: bytes, memory: Memory) -> Iterable[Event]:
-        return list(self.events(parse_object(record), memory))
-
-    def events(self, row: Json, memory: Memory) -> Iterable[Event]:
-        return ()
-
-    def converse(self, record: Json, memory: Memory) -> Iterable[parts.Part]:
-        said = list(super().converse(record, memory))
+    def interpret(self, row: Json, out: Contents) -> None:
+        super().interpret(row, out)
         # A block of an unknown kind is shown only by its type, and its text could then not be found.
-        is_whole = said and not any(part.text.startswith("[") and part.text.endswith("]") for part in said)
-        return said if is_whole else parts.said(Says.CONTEXT, parts.plain(record))
+        if not out.parts or any(part.text.startswith("[") and part.text.endswith("]") for part in out.parts):
+            out.parts.clear()
+            out.show(lambda: parts.said(Says.CONTEXT, parts.plain(row)))
 
-    def time_of(self, record: Json) -> int | None:
+    def time_of(self, record: Json, /) -> int | None:
         value = next((record[key] for key in _TIMES if key in record), None)
         if type(value) is int:
             return as_time(value, SECOND if value < _FIRST_MILLISECOND else MILLISECOND)
@@ -62,13 +56,11 @@ class Format(Agent):
         """`session` is the one that the database's own path gives."""
         return Place(Role.TRANSCRIPT, session or unquote(leaf.removesuffix(".jsonl")))
 
-    def call(self, identity: str, tool: str, arguments: Json, time: int | None, cwd: object, record: str) -> Call:
-        like = self.aliases.get(tool, tool)
-        command, unmatchable = shell_command(like, arguments, ())
-        paths, uses = changed_paths(like, arguments), uses_of(like, arguments)
-        return Call(
-            identity, tool, command, time, as_text(cwd), paths=paths, uses=uses, record=record, unmatchable=unmatchable
-        )
+    def call(self, out: Contents, call: str, tool: str, given: Json, usual: Json | None = None, **telling: Any) -> None:
+        """`usual` are its arguments under the names that `tools.py` knows, where `given` has others."""
+        out.show(parts.call, call, tool, given)
+        if found := call_of(call, tool, usual or given, (), telling, self.aliases.get(tool)):
+            out.add(found)
 
 
 class Tables(Format):
@@ -101,9 +93,9 @@ class Goose(Tables):
         "messages": ("session_id", "id", "role", "created_timestamp", "content_json"),
     }
 
-    def converse(self, record: Json, memory: Memory) -> Iterable[parts.Part]:
-        blocks = as_objects(record.get("content_json"))
-        return super().converse({"role": record.get("role"), "content": blocks} if blocks else record, memory)
+    def interpret(self, row: Json, out: Contents) -> None:
+        blocks = as_objects(row.get("content_json"))
+        super().interpret({"role": row.get("role"), "content": blocks} if blocks else row, out)
 
 
 class Kiro(Tables):
@@ -135,11 +127,18 @@ def _event(text: bytes | None, packed: bytes | None) -> bytes:
     return text.replace(b"\n", b" ") + b"\n" if text else line({"event_zstd": packed})
 
 
-class Kilo(OpenCode, Format):
+class Kilo(Format):
     """A fork of OpenCode."""
 
+    _like = OpenCode()
+    interpret = staticmethod(_like.interpret)
+    time_of = staticmethod(_like.time_of)
+    describe = staticmethod(_like.describe)
+    export = staticmethod(_like.export)
+    sort_rows = staticmethod(_like.sort_rows)
+
     def place_of_export(self, leaf: str, session: str | None) -> Place | None:
-        return self.place(f"kilo.db/{leaf}")
+        return self._like.place(f"kilo.db/{leaf}")
 
 
 def text_in(row: Row, column: str) -> str:

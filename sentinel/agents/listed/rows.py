@@ -2,23 +2,19 @@
 
 import posixpath
 import re
-import sqlite3
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
 from functools import cached_property
 from itertools import takewhile
-from typing import Any, ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple
 from urllib.parse import unquote
 
 from sentinel.agents import unknown
-from sentinel.agents.base import Agent, Loss, Memory, Place, Role
-from sentinel.agents.fields import Json, basename, script_of
+from sentinel.agents.base import Agent, Loss, Place, Role
+from sentinel.agents.fields import basename, script_of
 from sentinel.agents.listed.formats import Format
 from sentinel.agents.listed.projects import FindFolders, Guessed, stated
-from sentinel.agents.parts import Part
 from sentinel.agents.projects import AgentFiles, Project
-from sentinel.model.calls import Event
-from sentinel.model.rows import RowSorter
 
 _DATABASES = (".db", ".vscdb", ".sqlite", ".sqlite3")
 _LIST_OF_SESSIONS = "sessions.json"  # it lies among them, and has the titles of every project's
@@ -41,16 +37,13 @@ class Row(NamedTuple):
     database_variable: str | None = None  # it names a database that takes the usual one's place
 
 
-class Listed(Agent):
-    """Its `folder` is empty, so nothing looks for it but by `other_folders`."""
+class Listed(Format):
+    """It is combined with its row's format. Its `folder` is empty, so nothing looks for it but by `other_folders`."""
 
     row: ClassVar[Row]
     folder = ""
     sole_writer = False
     known_housekeeping = False
-
-    def __init__(self, session: str = "") -> None:
-        self._format = self.row.format(session)
 
     @cached_property
     def _globs(self) -> list[list[str]]:
@@ -93,7 +86,7 @@ class Listed(Agent):
             session = found.groupdict().get("session")
             if glob.endswith(_DATABASES):
                 leaf = found["export"]
-                return self._format.place_of_export(leaf, session) if leaf else Place(Role.DATABASE)
+                return self.place_of_export(leaf, session) if leaf else Place(Role.DATABASE)
             if basename(name) == _LIST_OF_SESSIONS or unknown.is_credential(name) or unknown.is_temporary(name):
                 return None
             if glob in self.row.state:
@@ -116,33 +109,9 @@ class Listed(Agent):
         globs = self._globs[: len(self.row.files)]
         return any(len(parts) <= len(glob) and all(map(overlap, parts, glob)) for glob in globs)
 
-    def is_abridged(self, name: str) -> bool:
-        return self._format.is_abridged(name)
-
     def reader_of(self, name: str) -> Agent:
         place = self.place(name)
         return type(self)(place.session or "") if place else self
-
-    def read(self, record: bytes, memory: Memory) -> Iterable[Event]:
-        return self._format.read(record, memory)
-
-    def converse(self, record: Json, memory: Memory) -> Iterable[Part]:
-        return self._format.converse(record, memory)
-
-    def time_of(self, record: Json) -> int | None:
-        return self._format.time_of(record)
-
-    def split(self, document: Any) -> Iterable[Any]:
-        return self._format.split(document)
-
-    def describe(self, record: Mapping[str, Any]) -> tuple[str | None, str]:
-        return self._format.describe(record)
-
-    def export(self, database: sqlite3.Connection) -> Iterator[tuple[str, Iterable[bytes]]]:
-        return self._format.export(database)
-
-    def sort_rows(self, table: str, columns: Sequence[str]) -> RowSorter | None:
-        return self._format.sort_rows(table, columns)
 
     def project_of(self, name: str, files: AgentFiles) -> Project:
         """A file that does not say is held back, since it may be an excluded project's."""
@@ -173,9 +142,8 @@ def agent_of(row: Row) -> Listed:
         "title": row.title,
         "other_folders": row.folders,
         "watched": ("",) if "" in watched else watched,
-        "stated_folder": row.format.stated_folder,
     }
-    agent: Listed = type(row.name, (Listed,), members)()
+    agent: Listed = type(row.name, (Listed, row.format), members)()
     return agent
 
 

@@ -2,22 +2,18 @@
 
 import os
 import re
-import sqlite3
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 from urllib.parse import unquote
 
 from sentinel.agents import unknown
-from sentinel.agents.base import Agent, Loss, Memory, Place, Role
+from sentinel.agents.base import Agent, Loss, Place, Role
 from sentinel.agents.fields import Json, arguments_of, as_object, as_statuses, as_text, is_program, try_object
 from sentinel.agents.loading import Instructions
 from sentinel.agents.opencode import housekeeping, other_rows, records, schema, tables
-from sentinel.agents.parts import Part
 from sentinel.agents.plugins import reports
 from sentinel.agents.projects import AgentFiles, Project, first_named
-from sentinel.agents.witnessing import Reported, Told
-from sentinel.model.calls import Event
-from sentinel.model.rows import RowSorter
+from sentinel.agents.witnessing import Reported
 
 _CHANNEL = re.compile(r"opencode(-[^/]*)?\.db")
 _NO_DATABASE = ("-wal", "-shm", "-journal", ".json", ".jsonl", ".toml", ".log")
@@ -46,6 +42,12 @@ class OpenCode(Agent):
     upkeep_words = ("session", "delete")
     watched = ("opencode.db", *_STORAGE_FOLDERS)
 
+    sort_rows = staticmethod(schema.sorter)
+    export = staticmethod(tables.sessions)
+    interpret = staticmethod(records.interpret)
+    tell = staticmethod(records.tell)
+    time_of = staticmethod(records.time_of)
+
     def moved_databases(self, environ: Mapping[str, str]) -> list[str]:
         name = environ.get("OPENCODE_DB", "")
         folder = next(iter(self.moved_folders(environ)), f"~/{self.folder}")
@@ -70,29 +72,11 @@ class OpenCode(Agent):
             return Place(Role.STATE if leaf.endswith(other_rows.STATE) else Role.UNKNOWN, session or None)
         return Place(Role.TRANSCRIPT, session)
 
-    def sort_rows(self, table: str, columns: Sequence[str]) -> RowSorter | None:
-        return schema.sorter(table, columns)
-
-    def export(self, database: sqlite3.Connection) -> Iterator[tuple[str, Iterable[bytes]]]:
-        return tables.sessions(database)
-
-    def read(self, record: bytes, memory: Memory) -> Iterable[Event]:
-        return records.read(record, memory)
-
-    def converse(self, record: Json, memory: Memory) -> Iterable[Part]:
-        return records.converse(record, memory)
-
     def read_report(self, payload: Json) -> Reported | None:
         return reports.read(payload, records.SHELLS, lambda call: as_statuses(call.get("exit")))
 
-    def tell(self, record: Json) -> Iterable[Told]:
-        return records.tell(record)
-
     def split(self, document: Any) -> Iterable[Any]:
         return [records.as_row(as_object(document))]
-
-    def time_of(self, record: Json) -> int | None:
-        return records.time_of(record)
 
     def describe(self, record: Mapping[str, Any]) -> tuple[str | None, str]:
         identity, table = super().describe(record)
