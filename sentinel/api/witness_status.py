@@ -58,7 +58,12 @@ def _notes(agent: str, folder: Path, found: Connected, address: Address, owner: 
         yield Remark(f"The calls of {who} are not witnessed. Its export lacks this Sentinel's certificate.", connect)
     elif exporter and _is_older(folder / exporter.server, address.certificate):
         yield Remark(f"The background server of {who} is from before `connect`, and reports nothing.", exporter.restart)
-    elif found.channel == "hook" and not HERE.has_proc and not _agent(agent).reporting.piped:
+    elif (
+        found.channel == "hook"
+        and not HERE.has_proc
+        and _agent(agent).plain_shell
+        and not _agent(agent).reporting.piped
+    ):
         yield Remark(
             f"{who} reports by hooks, and macOS does not say who sent a hook's input once that is closed."
             " Such reports are sealed, but they neither confirm a call nor accuse one."

@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import islice
 
 import psutil
 from msgspec.structs import replace
@@ -12,7 +13,7 @@ from msgspec.structs import replace
 from sentinel.agents.actors import Standing, standing
 from sentinel.agents.base import Agent
 from sentinel.agents.fields import arguments_of, is_runtime, script_of
-from sentinel.agents.registry import agent_of_editor, agent_of_process
+from sentinel.agents.registry import agent_named, agent_of_editor, agent_of_process
 from sentinel.host.processes import Processes
 from sentinel.model.clock import SECOND
 from sentinel.model.host import Actor, Process
@@ -58,6 +59,11 @@ class AgentSenders:
             if agent_of_process(process.exe, process.argv) or agent_of_editor(process.exe):
                 return self.identify(process.pid)
         raise Imitation("no agent had started its sender")
+
+    def runs_as_hook(self, pid: int, sender: Sender) -> bool:
+        agent, above = agent_named(sender.agent), list(islice(self._ancestors(pid), 2))
+        is_direct = len(above) == 2 and above[1].pid == sender.process.pid
+        return is_direct and not agent.plain_shell and agent.unwrap(above[0].argv) is None
 
     def lives(self, process: Process) -> bool:
         return any(each.argv and _is_same(each, process) for each in self._processes.described([process.pid]))

@@ -68,7 +68,9 @@ class Address:
         """It cannot fail, whatever has been removed. `piped`: the hook reads a pipe, which only Python passes on."""
         place = [str(self.socket.parent), str(ETC)] if self.lookup else []
         clients = [shlex.join([self.python, "-I", "-S", str(self.client), agent, *place])]
-        if HERE.has_proc and not piped:
+        if not HERE.has_proc:  # the hook's outputs then vouch for it, so they must stay open: see `hooks.py`
+            return f"3>&2 {clients[0]} 2>/dev/null || true"
+        if not piped:
             clients = [shlex.join([_PERL, "-T", str(self.perl_client), agent, *place]), f"PERL_STATUS=$? {clients[0]}"]
         if awaited:
             return "".join(f"{client} 2>/dev/null || " for client in clients) + "true"

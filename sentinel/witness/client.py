@@ -17,6 +17,7 @@ PATIENCE_SECONDS = 1
 # After one wait in vain, hooks are this brief for a while. Their reports stay queued for the daemon all the same.
 BRIEF_SECONDS, BRIEF_FOR_SECONDS = 0.02, 60
 WAITED_IN_VAIN = b"75"  # the exit status of client.pl when it has sent the input, and had no answer
+ERRORS = 3  # on macOS, the descriptor under which the hook's command keeps its standard error
 CACHE = posix.environ.get(b"HOME", b"/nonexistent") + b"/.cache/sentinel"
 MOST_BYTES = 33 << 20  # a little more than the daemon takes, so that it knows when there was too much
 UNSHOWN = (b"ConfigChange", b"PreCompact", b"SessionEnd")  # a message that answers these may not be seen
@@ -57,7 +58,11 @@ def main() -> None:
         else:
             daemon.sendall(agent.encode() + b"\n" + payload)
             daemon.shutdown(_socket.SHUT_WR)
-        daemon.recv(1)  # it closes the connection when it has the report
+        # It closes the connection when it has the report. On macOS it may first ask for the hook's outputs.
+        if daemon.recv(1):
+            outputs = b"".join(number.to_bytes(4, sys.byteorder) for number in (1, ERRORS))
+            daemon.sendmsg([b"\n"], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, outputs)])
+            daemon.recv(1)
     except _socket.timeout:
         # The daemon may yet read the input, so that is left alone.
         give_up(patience, payload or b"")

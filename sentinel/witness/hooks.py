@@ -3,6 +3,8 @@
 A client sends the agent's name and a line feed. With it comes the hook's standard input, as a descriptor: the kernel
 says who made that socket, and the payload is read from it here, so the client is trusted with nothing. Without a
 descriptor the payload follows the name, up to the end of the connection. That is a plugin, or a hook with a pipe.
+macOS forgets who made the input once the agent has closed its end. The client is then asked for the hook's two outputs,
+whose other ends the agent holds until the hook has ended.
 The memory client uses the same socket for its questions, which are handed on.
 """
 
@@ -46,6 +48,7 @@ class _Call:
     channel: Channel = "hook"
     sender: Sender | None = None
     piped: bool = False
+    owes_outputs: bool = False
     data: bytearray = field(default_factory=bytearray)
 
     @property
@@ -96,6 +99,8 @@ class HookReceiver(Receiver):
         try:
             with suppress(BlockingIOError):  # the rest has yet to come
                 if call.sender or self._introduce(call):
+                    if call.owes_outputs:
+                        self._take_outputs(call)
                     self._read(call)
                 return self._end(call)
             if not call.deadline:
@@ -128,9 +133,10 @@ class HookReceiver(Receiver):
         elif not call.pid:
             raise ProcessLookupError  # macOS forgets a peer that has gone
         elif given:
-            # It also forgets who made the input, once the agent has closed its end. That is then as good as a pipe.
-            call.piped = True
+            call.piped = True  # unless its outputs say more
             sender = senders.above(call.pid)
+            if senders.runs_as_hook(call.pid, sender):
+                self._ask_for_outputs(call)
         elif reporting and reporting.in_process:
             call.channel, call.data = "plugin", bytearray(rest)
             sender = senders.identify(call.pid)
@@ -163,6 +169,23 @@ class HookReceiver(Receiver):
             if is_stream and not source.getsockname() and (is_forgotten or not source.getpeername()):
                 return
         raise Imitation("its input was not a socket that an agent had made")
+
+    def _ask_for_outputs(self, call: _Call) -> None:
+        """They are not sent unasked, since an agent would wait for them to close while they lay in a queue."""
+        with suppress(OSError):  # the client has given up
+            call.connection.send(b"?", socket.MSG_DONTWAIT)
+            self._selector.register(call.connection, selectors.EVENT_READ, self._selector.unregister(call.source).data)
+            call.owes_outputs = True
+
+    def _take_outputs(self, call: _Call) -> None:
+        """Raises BlockingIOError until the client has answered. No tool's shell was seen to hold two such sockets."""
+        extras = []
+        with suppress(ConnectionError):  # an older client has none to give
+            extras = call.connection.recvmsg(1, socket.CMSG_LEN(8), socket.MSG_DONTWAIT)[1]
+        self._selector.register(call.source, selectors.EVENT_READ, self._selector.unregister(call.connection).data)
+        call.owes_outputs = False
+        makers = dict(_maker_of(number) for _, _, data in extras for number in memoryview(data).cast("i"))
+        call.piped = not call.sender or list(makers.values()) != [call.sender.process.pid] * 2
 
     def _read(self, call: _Call) -> None:
         """Raises BlockingIOError until there is no more to wait for."""
@@ -200,6 +223,17 @@ class HookReceiver(Receiver):
     def _end(self, call: _Call) -> None:
         del self._calls[call]
         with suppress(KeyError):  # it could not be registered
-            self._selector.unregister(call.source)
+            self._selector.unregister(call.connection if call.owes_outputs else call.source)
         call.source.close()
         call.connection.close()
+
+
+def _maker_of(descriptor: int) -> tuple[int, int]:
+    """Its inode, and the pid at its other end if it is one of a pair of sockets, or else 0. This closes it."""
+    if not stat.S_ISSOCK((status := os.fstat(descriptor)).st_mode):
+        os.close(descriptor)
+        return 0, 0
+    with socket.socket(fileno=descriptor) as given, suppress(OSError):  # it is not connected
+        if given.family == socket.AF_UNIX and not (given.getsockname() or given.getpeername()):
+            return status.st_ino, peer_of(given)[0]
+    return 0, 0

@@ -43,6 +43,9 @@ class Senders(Protocol):
     def above(self, pid: int) -> Sender:
         """The same, of the nearest agent among its ancestors."""
 
+    def runs_as_hook(self, pid: int, sender: Sender) -> bool:
+        """Whether only a hook's shell stands between the two, for an agent whose tools' shells look otherwise."""
+
     def lives(self, process: Process) -> bool: ...
 
 

@@ -27,6 +27,15 @@ def hook(command, payload, piped=False):
     return printed
 
 
+def closed_hook(command, payload, stdout, stderr):
+    """Its input is closed before it starts. Each output is `pipe`, or one of two sockets that stay open."""
+    (ours, theirs), out, err = (socket.socketpair() for _ in range(3))
+    with ours:
+        ours.sendall(json.dumps(payload).encode())
+    outputs = {"out": out[1], "err": err[1], "pipe": subprocess.PIPE}
+    subprocess.run(command, shell=True, stdin=theirs, stdout=outputs[stdout], stderr=outputs[stderr], check=True)
+
+
 def shell(command):
     """A tool's shell. Its input is a socket that the agent made, and wrote nothing to."""
     return hook(command, b"")

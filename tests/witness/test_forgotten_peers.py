@@ -1,6 +1,10 @@
 """macOS does not say who made a socket whose other end is closed, and an agent closes a hook's input once written."""
 
-from sentinel.model.witness import Report
+import shlex
+from dataclasses import replace
+
+from sentinel.system.platform import LINUX
+from sentinel.witness import address
 
 FORGETTING = """
 import dataclasses, select
@@ -15,15 +19,24 @@ platform.peer_of, platform.HERE = peer_of, dataclasses.replace(platform.LINUX, h
 """
 
 
-def test_such_a_report_is_sealed_and_accuses_nobody(sentinel, witnesses):
+def test_such_a_report_counts_only_if_the_agent_holds_both_outputs_of_a_hook(sentinel, witnesses, monkeypatch):
     (sentinel.scratch / "sitecustomize.py").write_text(FORGETTING)
     sentinel.env["PYTHONPATH"] = str(sentinel.scratch)
-    payload = b'{"session_id": "a", "cwd": "/work/shop", "hook_event_name": "Stop", "text": "closed"}'
-    run = f"subprocess.call({witnesses.claude!r}, shell=True, stdin=theirs)"
+    monkeypatch.setattr(address, "HERE", replace(LINUX, has_proc=False))
+    hook = witnesses.address.hook_command("claude-code", awaited=False)
+    cases = {
+        "a hook": (hook, "out", "err"),
+        "one socket twice": (hook, "out", "out"),
+        "a pipe": (hook, "out", "pipe"),
+        "further down": (f"({hook}); true", "out", "err"),
+        "a tool's shell": (f"eval {shlex.quote(hook)} && pwd -P >| /dev/null", "out", "err"),
+    }
     with sentinel.daemon():
         claude = witnesses.start("claude")
         claude(witnesses.hook("a", "open"))
-        claude(f"(lambda ours, theirs: [ours.sendall({payload!r}), ours.close(), {run}])(*socket.socketpair())")
-        witnesses.wait_for("closed")
+        for text, (command, *outputs) in cases.items():
+            payload = {"session_id": "a", "cwd": "/work/shop", "hook_event_name": "Stop", "text": text}
+            claude(f"closed_hook({command!r}, {payload!r}, *{outputs!r})")
+            witnesses.wait_for(text)
         assert sentinel.scan() == []
-    assert witnesses.texts() == {"open": True, "closed": False} and len(witnesses.records(Report)) == 2
+    assert [text for text, counts in witnesses.texts().items() if counts] == ["open", "a hook"]
