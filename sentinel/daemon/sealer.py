@@ -30,6 +30,8 @@ _HELD_FREELY, _HELD_AT_MOST = 32 << 20, 64 << 20
 _HELD_OF_THE_HOST = 32 << 20
 _IMPORT_SECONDS = 0.3  # for which a scan seals large files, and attends to nothing else
 _QUIET, _LONGEST_WAIT = SECOND // 2, 10 * SECOND
+_ROUNDS_APART = SECOND // 10
+_MAY_WAIT = (Kind.HOST, Kind.DATA, Kind.VERDICT)
 
 
 class Sealer:
@@ -153,6 +155,7 @@ class Sealer:
             return
         self._debounce.reset()
         if judge and judging.wants(horizon):
+            self._debounce.asked = horizon.time
             judging.ask(self._with_what_is_left(horizon))
         elif not judge and judging.wants_indexing(horizon) and not self._needs_every_core:
             judging.ask(horizon, judge=False)
@@ -231,20 +234,28 @@ class _Deferral:
 
 
 class _Debounce:
-    """Puts off judging while nothing is new but a burst of processes, so that a build keeps its cores."""
+    """Puts off judging while nothing is new but a burst of processes or appends, so that those keep their cores."""
 
     def __init__(self) -> None:
         self._first: int | None = None
         self._last = 0
-        self._urgent = False
+        self._urgent = self._appended = False
+        self.asked = 0  # when the last round began
 
     @property
     def due(self) -> int | None:
+        if self._appended and not self._urgent:
+            return self.asked + _ROUNDS_APART
         return None if self._first is None or self._urgent else min(self._last + _QUIET, self._first + _LONGEST_WAIT)
 
     def note(self, sealed: Sequence[Draft], now: int) -> None:
-        if any(each.kind is not Kind.HOST or b'{"type":"touch"' in each.body for each in sealed):
+        if any(
+            each.kind not in _MAY_WAIT or (each.kind is Kind.HOST and b'{"type":"touch"' in each.body)
+            for each in sealed
+        ):
             self._urgent = True
+        elif any(each.kind is not Kind.HOST for each in sealed):
+            self._appended, self._last = True, now
         elif sealed:
             self._first, self._last = self._first or now, now
 
@@ -253,10 +264,10 @@ class _Debounce:
 
     def is_waiting(self, now: int, asked_for: int | None) -> bool:
         """`asked_for` is when a detector wants its next round."""
-        return (due := self.due) is not None and self._last <= now < min(due, asked_for or due)
+        return (due := self.due) is not None and max(self._last, self.asked) <= now < min(due, asked_for or due)
 
     def reset(self) -> None:
-        self._first, self._urgent = None, False
+        self._first, self._urgent, self._appended = None, False, False
 
 
 def start_record(plan: Plan, files: FileSource, limits: Limits, *, live: bool) -> Draft:

@@ -23,6 +23,8 @@ _ALONE = zstandard.ZstdCompressionParameters(
 )
 _CHAINED_LEVEL = 5  # small bodies can afford the 6% that this saves
 _RECORD_LEVEL = 2
+# Most of the time goes to reading the window. A short body does as well with its end and the next level, in half of it.
+_REACH, _LEAST_REACH = 64, 16 << 10
 
 _per_thread = threading.local()
 
@@ -50,6 +52,8 @@ class Chain(msgspec.Struct, frozen=True):
 def pack(body: bytes, window: bytes = b"") -> tuple[int, bytes]:
     if window:
         level = _CHAINED_LEVEL if len(window) > RECORD_WINDOW else _RECORD_LEVEL
+        if len(window) > (reach := max(len(body) * _REACH, _LEAST_REACH)):
+            window, level = window[-reach:], level + 1
         compressor = zstandard.ZstdCompressor(level, dict_data=_dictionary(window), write_dict_id=False)
     elif hasattr(_per_thread, "compressor"):
         compressor = _per_thread.compressor

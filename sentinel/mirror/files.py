@@ -20,6 +20,7 @@ from sentinel.model.files import NULS, Deleted, FileHistory, Fingerprint, Locati
 from sentinel.model.text import to_bytes, to_text
 
 RECENT = HOUR  # a file that changed within this time counts as live
+_CHECKED_AT_ONCE = 8  # bodies, which the next append waits for
 
 
 class Files:
@@ -110,7 +111,7 @@ class Files:
             return  # the next look reports it
         try:
             settled = before is not None and not _is_racy(before, self._now())
-            differs = (yield from tracked.compare(descriptor)) is not None
+            differs = (yield from tracked.compare(descriptor, step=_CHECKED_AT_ONCE)) is not None
             unchanged = tracked.looked == before == fingerprint_of(os.fstat(descriptor))
         except OSError:
             differs = True

@@ -154,12 +154,17 @@ class Tracked:
             return self._looks_the_same(descriptor)  # an inode is soon given to another file
         return self._is_alike(descriptor, 0, _TAIL)
 
-    def compare(self, descriptor: int, *, same_file: bool = True) -> Generator[int, None, int | None]:
-        """The offset at which the file leaves the last generation. None if it holds all of that."""
+    def compare(
+        self, descriptor: int, *, same_file: bool = True, step: int = _STEP_BODIES
+    ) -> Generator[int, None, int | None]:
+        """The offset at which the file leaves the last generation. None if it holds all of that.
+
+        `step` is the most bodies that it reads at a time.
+        """
         if not (masked := self._masked(descriptor)):
-            return (yield from self._compare(descriptor, same_file, None))
+            return (yield from self._compare(descriptor, same_file, None, step))
         yield from masked.settle()
-        differs = yield from masked.first_changed_hole((yield from self._compare(descriptor, same_file, masked)))
+        differs = yield from masked.first_changed_hole((yield from self._compare(descriptor, same_file, masked, step)))
         if differs is None and self.history.size in (0, os.fstat(descriptor).st_size):
             return None
         packed = yield from masked.recompressed()
@@ -173,7 +178,9 @@ class Tracked:
         size = self.history.size
         return size <= len(content) and content[:size] == b"".join(self.history.read(self._out, self.generation))
 
-    def _compare(self, descriptor: int, same_file: bool, masked: MaskedFile | None) -> Generator[int, None, int | None]:
+    def _compare(
+        self, descriptor: int, same_file: bool, masked: MaskedFile | None, step: int
+    ) -> Generator[int, None, int | None]:
         """Holes are compared by their length alone.
 
         One counts as unchanged if what follows it is in its place or, at the end, if this is the same file or one of
@@ -195,7 +202,7 @@ class Tracked:
             else:
                 doubt = None
             offset += len(sealed)
-            if offset - told >= _STEP_BYTES or count % _STEP_BODIES == 0:
+            if offset - told >= _STEP_BYTES or count % step == 0:
                 yield offset - told
                 told = offset
         return None if doubt is None or same_file or os.fstat(descriptor).st_size == offset else doubt

@@ -93,7 +93,7 @@ def main():
         sentinel, sessions = Sentinel(scratch, home), Sessions(home, options.sessions)
         with sentinel.daemon() as daemon:
             sentinel.scan()
-            tell("Quiet", sessions.delays(sentinel.store, options.rate, lambda done: done < options.appends), 20)
+            tell("Quiet", sessions.delays(sentinel.store, options.rate, lambda done: done < options.appends), 10)
             stop(daemon)
         compare_size(sentinel, home)
 

@@ -7,8 +7,11 @@ import pytest
 
 from sentinel.config import Settings
 from sentinel.daemon.pace import Pace
+from sentinel.daemon.sealer import _Debounce
 from sentinel.daemon.tasks import Tasks
 from sentinel.host.processes import Processes
+from sentinel.model import clock
+from sentinel.model.entries import Draft, Kind
 from sentinel.scope.folders import Folders
 from tests.rig.waiting import PATIENCE_SECONDS
 
@@ -75,3 +78,23 @@ def test_a_timer_that_is_nearly_due_runs_with_one_that_is(monkeypatch):
     assert list(tasks.due(0)) == []
     now[0] = 59
     assert list(tasks.due(0)) == [59, 60]
+
+
+@pytest.mark.parametrize(
+    ("kinds", "milliseconds", "waits"),
+    [
+        ([Kind.DATA], 50, True),
+        ([Kind.DATA, Kind.HOST, Kind.VERDICT], 50, True),
+        ([Kind.DATA, Kind.HOST], 100, False),
+        ([Kind.DATA], -1, False),  # the clock was set back
+        ([Kind.DATA, Kind.FILE], 50, False),
+        ([Kind.DATA, Kind.FINDING], 50, False),
+        ([Kind.HOST], 100, True),
+    ],
+)
+def test_appends_are_judged_ten_times_a_second_and_a_loss_at_once(kinds, milliseconds, waits):
+    debounce = _Debounce()
+    debounce.asked = began = clock.now()
+    debounce.note([Draft(kind, b"{}") for kind in kinds], now := began + milliseconds * clock.MILLISECOND)
+    assert debounce.is_waiting(now, None) == waits
+    assert not debounce.is_waiting(now, asked_for=now)
