@@ -10,6 +10,7 @@ from unittest import mock
 import pytest
 
 from sentinel.cli.main import main
+from tests.cli.warm_workers import warm_worker
 from tests.program import Sentinel
 
 
@@ -27,6 +28,7 @@ def run(sentinel, name, *arguments, typed=""):
     with (
         mock.patch.multiple(sys, argv=command, stdin=stdin, stdout=out, stderr=err),
         mock.patch.dict(os.environ, sentinel.env, clear=True),
+        mock.patch("sentinel.daemon.forked_worker.forked_worker", warm_worker),
         chdir(sentinel.scratch),
         pytest.raises(SystemExit) as ended,
     ):
