@@ -97,7 +97,7 @@ def found(sentinel, text):
 def test_only_the_work_in_an_excluded_project_is_left_out(sentinel, home, live):
     every = {"grows", "anew", "chat", "rows"}
     sentinel.configure('excluded_projects = ["/srv/hush"]')
-    lay(home, 1)
+    lay(home, 1 if live else 3)
     if live:
         with sentinel.daemon():
             wait_for(lambda: found(sentinel, "kept first") == every, "the first records")

@@ -69,7 +69,8 @@ def mentioned(name: str, session: str, files: AgentFiles) -> list[str]:
     for record in islice(files.records(name), _FIRST_RECORDS):
         paths = (unquote(path.decode(errors="replace")) for path in re.findall(_MENTION, record))
         if found := [path for path in paths if not re.match(_NO_PROJECT, path)]:
-            return Guessed(found)
+            is_many_records = name.endswith(".json") or b'"requests"' in record  # a document, or a log's snapshot
+            return Guessed(found[:1] if is_many_records else found)
     return []
 
 
