@@ -8,6 +8,7 @@ from pathlib import Path
 
 from sentinel.index import schema
 from sentinel.ledger.scrubbing import Scrubber
+from sentinel.system.safe_files import sync_folder
 
 WORDS = f"{schema.FILE_NAME}.text"  # the search index
 _SCRUBBED = (schema.FILE_NAME, WORDS)
@@ -31,6 +32,7 @@ def expect_erasure(store: Path, index: sqlite3.Connection, files: Collection[int
     for path in store.glob(f"{schema.FILE_NAME}.*"):
         if path.name.partition("-")[0] not in kept:
             remove(path)
+    sync_folder(store)
 
 
 def remove(path: Path) -> None:
