@@ -136,6 +136,11 @@ def finish_scrubbing(store: Store) -> bool:
         except client.NoDaemon:
             with actions.writing(store) as writer, database.locked(store.path, wait=True), reserve.spent(store.path):
                 database.follow_erasures(store.path, writer.reader)
+        else:
+            # The wait is for readers. It does not begin before the daemon's worker has updated the index.
+            with closing(Reader.open(store.path)) as ledger:
+                if database.fit(store.path, ledger) is database.Fit.OUTDATED and database.has_writer(store.path):
+                    deadline = time.monotonic() + _SCRUB_SECONDS
         if not first:
             time.sleep(0.1)  # for a reader to finish, or the daemon's worker
         first = False

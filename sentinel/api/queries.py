@@ -99,7 +99,9 @@ def answer(store: Store, query: Query, live: Live | None) -> Iterator[Any]:
         ledger = cleanup.enter_context(closing(Reader.open(store.path)))
 
         def index() -> sqlite3.Connection:
-            db = cleanup.enter_context(closing(database.readable(store.path, ledger, maintained=live is not None)))
+            interim = isinstance(query, Status | Findings | Incidents | Alerts | Restore | MemoryQuery)
+            db = database.readable(store.path, ledger, maintained=live is not None, interim=interim)
+            cleanup.enter_context(closing(db))
             db.execute("BEGIN")
             return db
 

@@ -12,11 +12,12 @@ from pathlib import Path
 from sentinel.index import backlog, erased_files, schema
 from sentinel.index.schema import temporary as temporary
 from sentinel.ledger.reader import Reader
+from sentinel.system.safe_files import sync_folder
 from sentinel.system.sqlite_files import is_circumstance, read_only
 
 FOREIGN = "The index describes entries that the ledger does not hold: one was altered, replaced or rolled back."
-_LOCK = "index.lock"
-_TO_BEGIN_SECONDS, _TO_FINISH_SECONDS = 3, 60  # for which a reader waits for the index's writer
+_LOCK, _UNFINISHED = "index.lock", f"{schema.FILE_NAME}.new"
+_TO_BEGIN_SECONDS, _TO_FINISH_SECONDS = 3, 600  # for which a reader waits for the index's writer
 
 
 class Fit(Enum):
@@ -89,7 +90,7 @@ def writable(store: Path, ledger: Reader) -> sqlite3.Connection:
 def begun(store: Path, ledger: Reader, *, interim: bool = False) -> Iterator[sqlite3.Connection]:
     """A new index in the place of any other. Readers see it once the caller is done with it."""
     discard(store)
-    unfinished = store / f"{schema.FILE_NAME}.new"
+    unfinished = store / _UNFINISHED
     os.close(os.open(unfinished, os.O_CREAT | os.O_EXCL, 0o600))
     with closing(sqlite3.connect(unfinished, isolation_level=None)) as db:
         db.execute("PRAGMA synchronous = OFF")
@@ -149,16 +150,24 @@ def may_hold_erased_text(store: Path, ledger: Reader) -> bool:
 def discard(store: Path) -> None:
     for leftover in store.glob(f"{schema.FILE_NAME}*"):
         erased_files.remove(leftover)
+    sync_folder(store)  # or a power cut could bring back what was erased
 
 
 def readable(
-    store: Path, ledger: Reader, *, maintained: bool, whole: bool = False, elsewhere: bool = False
+    store: Path,
+    ledger: Reader,
+    *,
+    maintained: bool,
+    whole: bool = False,
+    elsewhere: bool = False,
+    interim: bool = False,
 ) -> sqlite3.Connection:
     """An index that is up to date, or that somebody else (`maintained`) is bringing up to date.
 
     Only the second may have a backlog, and not if it is to be `whole`. With `elsewhere`, the store is not written.
+    A caller that needs neither old calls nor verdicts takes an `interim` index, and others wait for the real one.
     """
-    db = _caught_up(store, ledger, maintained, elsewhere, whole)
+    db = _caught_up(store, ledger, maintained, elsewhere, interim)
     if (maintained and not whole) or backlog.is_empty(db):
         return db
     from sentinel.index.builder import Builder  # the parsers are slow to import
@@ -169,9 +178,9 @@ def readable(
     return copy
 
 
-def _caught_up(store: Path, ledger: Reader, maintained: bool, elsewhere: bool, whole: bool) -> sqlite3.Connection:
-    state = _fit_once_written(store, ledger, maintained, whole)
-    if state is Fit.CURRENT or (maintained and (state is Fit.BEHIND or (state is Fit.INTERIM and not whole))):
+def _caught_up(store: Path, ledger: Reader, maintained: bool, elsewhere: bool, interim: bool) -> sqlite3.Connection:
+    state = _fit_once_written(store, ledger, maintained, interim)
+    if state is Fit.CURRENT or (maintained and (state is Fit.BEHIND or (state is Fit.INTERIM and interim))):
         return read_only(store / schema.FILE_NAME)
     from sentinel.index.builder import Builder  # the parsers are slow to import
 
@@ -201,13 +210,15 @@ def _copied(db: sqlite3.Connection) -> sqlite3.Connection:
     return copy
 
 
-def _fit_once_written(store: Path, ledger: Reader, maintained: bool, whole: bool) -> Fit:
+def _fit_once_written(store: Path, ledger: Reader, maintained: bool, interim: bool) -> Fit:
     """It waits for a process that is making the index fit, which is sooner done than another index."""
     patient_until = time.monotonic() + (_TO_BEGIN_SECONDS if maintained else 0)
     deadline = time.monotonic() + _TO_FINISH_SECONDS
-    awaited = (Fit.ABSENT, Fit.OUTDATED, *([Fit.INTERIM] if whole else []))
+    awaited = (Fit.ABSENT, Fit.OUTDATED, *([] if interim else [Fit.INTERIM]))
     while (state := fit(store, ledger)) in awaited or (state is Fit.BEHIND and _is_before_erasure(store, ledger)):
-        if (now := time.monotonic()) > deadline or (now >= patient_until and not _has_writer(store)):
+        # A writer may not have noticed yet that its index was removed.
+        is_at_work = (state is not Fit.ABSENT or (store / _UNFINISHED).exists()) and has_writer(store)
+        if (now := time.monotonic()) > deadline or (now >= patient_until and not is_at_work):
             break
         time.sleep(0.05)
     return state
@@ -222,7 +233,7 @@ def _is_before_erasure(store: Path, ledger: Reader) -> bool:
     return True  # it is being replaced
 
 
-def _has_writer(store: Path) -> bool:
+def has_writer(store: Path) -> bool:
     try:
         with open(store / _LOCK, "rb") as lock:
             fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)

@@ -44,7 +44,7 @@ def time_upgrade(sentinel, session):
     with sentinel.daemon() as daemon, closing(Reader.open(sentinel.store)) as ledger:
 
         def is_named():
-            with closing(database.readable(sentinel.store, ledger, maintained=True)) as db:
+            with closing(database.readable(sentinel.store, ledger, maintained=True, interim=True)) as db:
                 return db.execute("SELECT 1 FROM subjects WHERE session = ?", (session.id,)).fetchone()
 
         began = time.monotonic()

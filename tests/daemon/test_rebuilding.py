@@ -36,7 +36,7 @@ def test_the_first_round_reports_a_deletion_and_leaves_the_rest(home, scratch):
         def exchange(answer):
             answers.append(answer)
             assert database.fit(store, writer.reader) is database.Fit.INTERIM
-            with closing(database.readable(store, writer.reader, maintained=True)) as db:
+            with closing(database.readable(store, writer.reader, maintained=True, interim=True)) as db:
                 assert db.execute("PRAGMA database_list").fetchone()[2] == str(store / schema.FILE_NAME)
             writer.append([*answer.drafts, *answer.orders])
             return ask()
