@@ -66,6 +66,8 @@ def at_the_user_level(scratch, options):
             return {"sentinel": sum(each.memory_info().rss for each in (process, *process.children(recursive=True)))}
 
         time.sleep(options.warm_minutes * 60)
+        while process.children():  # on a busy machine the verify, and the round after it, take minutes
+            time.sleep(70)
         size = stored(sentinel.store)
         watch(options, lambda: {"sentinel": processor_seconds(process)}, resident)
         print(f"The store grows by {(stored(sentinel.store) - size) / options.minutes * 1440 / MB:.2f} MB a day.")
@@ -104,7 +106,7 @@ def at_the_isolated_level(scratch, options):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--files", type=int, default=10_000)
-    parser.add_argument("--warm-minutes", type=float, default=11, help="until the first scheduled verify is over")
+    parser.add_argument("--warm-minutes", type=float, default=12, help="until the first scheduled verify is over")
     parser.add_argument("--minutes", type=float, default=10, help="as long as a rescan's interval, to hold one")
     parser.add_argument("--isolated", action="store_true", help="installed in the test container; needs root")
     options = parser.parse_args()
