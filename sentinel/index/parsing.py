@@ -271,6 +271,7 @@ def _parse(
     times: list[int | None] = []
     last: deque[framing.Record] = deque(maxlen=_TIMED_RECORDS)
     remarks: set[str | said.UnknownShape] = set()  # which the index takes once, however many lines repeat them
+    found, witnessed = piece.events, parsed.step.witnessed
     for record in records:
         line += 1
         if len(record) < MAX_BODY:
@@ -280,25 +281,24 @@ def _parse(
         events, problem = reader.events(record)
         if problem and final and problem not in remarks:
             remarks.add(problem)
-            piece.events.append((line, str(problem)))
+            found.append((line, str(problem)))
         for event in events:
-            match event:
-                case said.Link():
-                    if has_links:
-                        _link(parsed, event)
+            if type(event) is said.Link:  # `match` takes five times as long
+                if has_links:
+                    _link(parsed, event)
+                continue
+            if type(event) is said.Call:
+                times.append(None if event.copied else event.time)
+            elif type(event) is said.Result or type(event) is said.Prompt:
+                times.append(event.time)
+            elif type(event) is said.UnknownShape:
+                if event in remarks or (problem and not final):  # the pieces of a half-written record
                     continue
-                case said.Call():
-                    times.append(None if event.copied else event.time)
-                case said.Result() | said.Prompt():
-                    times.append(event.time)
-                case said.UnknownShape():
-                    if event in remarks or (problem and not final):  # the pieces of a half-written record
-                        continue
-                    remarks.add(event)
-            piece.events.append((line, event))
+                remarks.add(event)
+            found.append((line, event))
         # What was already old when its file was first found has no reports to be held against.
-        if parsed.step.witnessed and (not parsed.step.first or (times and (times[-1] or 0) > sealed - HOUR)):
-            piece.events += [(line, each) for each in reader.tellings(record)]
+        if witnessed and (not parsed.step.first or (times and (times[-1] or 0) > sealed - HOUR)):
+            found += [(line, each) for each in reader.tellings(record)]
     times += [agent.time_of(try_object(record)) for record in last if isinstance(record, bytes)]
     # A record cannot have been written after it was sealed, so a later time is forged, or the clock was wrong.
     credible = [min(time, sealed) for time in times if time and time <= sealed + _CLOCK_SKEW]

@@ -27,13 +27,15 @@ class Process:
     def __init__(self, setup: Setup) -> None:
         """The new process calls `setup` once, and what that returns with each job."""
         self._process = Observed(wire.python(__name__), stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-        self._thread = ThreadPoolExecutor(1, "pool")
+        # A thread for each way, so that the next job is in the pipe before the process has finished the last.
+        self._sender, self._receiver = ThreadPoolExecutor(1, "pool"), ThreadPoolExecutor(1, "pool")
         self._setup = pickle.dumps(setup)
         self._jobs: list[Future[bytes]] = []
 
     def close(self) -> None:
         self._process.kill()
-        self._thread.shutdown(cancel_futures=True)
+        for thread in (self._sender, self._receiver):
+            thread.shutdown(cancel_futures=True)
         with suppress(BrokenPipeError), self._process:
             pass  # which closes its pipes, and waits for it
 
@@ -49,17 +51,24 @@ class Process:
 
     def submit(self, job: object) -> Future[bytes]:
         """Give the future to `result`."""
-        future = self._thread.submit(self._exchange, self._setup, pickle.dumps(job))
+        self._sender.submit(self._send, self._setup, pickle.dumps(job))
+        future = self._receiver.submit(self._receive)
         self._setup, self._jobs = b"", [each for each in (*self._jobs, future) if not each.done()]
         return future
 
-    def _exchange(self, setup: bytes, job: bytes) -> bytes:
-        assert self._process.stdin and self._process.stdout
+    def _send(self, setup: bytes, job: bytes) -> None:
+        assert self._process.stdin
         try:
             wire.send(self._process.stdin, (setup, job))
             self._process.stdin.flush()
+        except Exception:  # The job then fails, and is not awaited for ever.
+            self._process.kill()
+
+    def _receive(self) -> bytes:
+        assert self._process.stdout
+        try:
             return bytes(wire.receive(self._process.stdout, bytes))
-        except (wire.Garbled, BrokenPipeError):
+        except wire.Garbled:
             raise SentinelError("A process that reads transcripts ended.") from None
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import ExitStack, closing
 from functools import partial
-from itertools import compress, islice
+from itertools import chain, compress, islice
 
 from sentinel.agents.file_changes import Change
 from sentinel.detect.rules.commands import Commands
@@ -16,7 +16,8 @@ from sentinel.model.rules import Rule
 from sentinel.shell import Link
 from sentinel.system.process_pool import SIZE, Process, Setup, result
 
-_WORTH_A_POOL = 3000  # different commands to parse. Fewer are read before a process has paid for its start
+_WORTH_A_POOL = 2000  # different commands to parse. Fewer are read before a process has paid for its start
+_LOOKED_AHEAD = 4000
 _BATCH = 250
 _AHEAD = 3  # batches for each process
 _MOST_WAITING = 20 * SIZE  # batches
@@ -31,13 +32,11 @@ def worth_reading(calls: Iterator[Asked], commands: Commands, targets: Targets, 
     calls = (
         (call, links) for call, links in calls if not commands.is_harmless(call.cwd, call.command, links, (), call)
     )
-    different: set[int] = set()
-    for call, links in calls:
-        yield call, links
-        different.add(hash(call.command))
-        if len(different) >= _WORTH_A_POOL:
-            yield from _sifted(calls, commands, partial(_Sifter, targets, sieve.rules))
-            return
+    while some := list(islice(calls, _LOOKED_AHEAD)):
+        if len({call.command for call, _ in some}) >= _WORTH_A_POOL:
+            yield from _sifted(chain(some, calls), commands, partial(_Sifter, targets, sieve.rules))
+        else:
+            yield from some
 
 
 def _sifted(calls: Iterator[Asked], commands: Commands, setup: Setup) -> Iterator[Asked]:
