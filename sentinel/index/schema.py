@@ -220,7 +220,9 @@ def create(connection: sqlite3.Connection) -> None:
 def temporary() -> sqlite3.Connection:
     db = sqlite3.connect("", isolation_level=None)
     db.execute("PRAGMA cache_size = -32768")
-    create(db)
+    with db:
+        db.execute("BEGIN")
+        create(db)
     return db
 
 
