@@ -32,11 +32,13 @@ def test_ordinary_commands_are_not_parsed_and_all_others_are():
         "cat /Users/dev/Code/shop/agent/a",
     ]
     assert [each for each in plain if not shipped.is_harmless(each, SHOP)] == []
+    assert shipped.is_harmless("find . -name '*.py' | xargs -r grep -l TODO", SHOP)
     others = (
         "p''kill x; p\\kill x; p\\\nkill x; $a x; {pk,}ill x; cat .e*; cat ./.env; cd && rm -r *; rm -r ../x; rm -r /*"
         "; rm -r /srv; rm /srv/store/a; rm ~/.x; tar -C/home c; LD_PRELOAD=a b; curl a; node -e a; cd .claude"
         "; python -c a; python - <<E; python 2>a <<E; python a.py \"'.bashrc'\"; python -m a | python"
         "; cd Code; cd Code/User; cd a/.pi/agent; rm a/.p?/agent/b"
+        "; ls | xargs -I X cat .eX; echo nv | xargs cat .e{}; dirname a/.env/b | xargs cat"
     ).split("; ")
     assert [each for each in others if shipped.is_harmless(each, SHOP)] == []
     assert not any(shipped.is_harmless("rm -r *", cwd) for cwd in ("/home/dev", "/home/dev/.codex", "/", "/srv"))

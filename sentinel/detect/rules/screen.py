@@ -21,6 +21,9 @@ _UNNAMED_FOLDER = re.compile(r"\b(cd|pushd)[ \t'\"]*(-|[;&|)}#<>\n]|\d>|$)")
 # It runs a file or a module. A path in code comes after one of the marks, so without them the text holds no such code.
 _RUNS_A_FILE = re.compile(r"(?<![^ ])(python[\d.]*|node)(?= (-m )?[\w.][\w./-]*( |$))")
 _MARKS_OF_CODE = re.compile(r"""['"}\\]""")
+# It only adds words of the text to a program's arguments, unless a placeholder or another program makes new ones.
+_HANDS_ON = re.compile(r"(?<![^ ])xargs(?=( -[0r])* \w)")
+_MAKES_WORDS = ("{", "dirname", "jq")
 _TELLING = SENDING_WORDS | {"eval", "xargs", "parallel", "crontab", "ssh-import-id", "push"}
 _OTHER_LANGUAGE = re.compile(f"{INTERPRETER.pattern}|(?i:{powershell.POWERSHELL.pattern})")
 _UNNAMED = "\x01"  # stands for any program that no rule names
@@ -42,7 +45,9 @@ class Screen:
         if _computes(text) or (len(text) > 2 * _DEEPEST and _may_nest(text)):
             return False
         if ("python" in text or "node" in text) and not _MARKS_OF_CODE.search(command):
-            text = _RUNS_A_FILE.sub(lambda found: found[0] if self._is_named(found[0]) else "", text)
+            text = _RUNS_A_FILE.sub(self._if_named, text)
+        if "xargs" in text and not any(each in text.translate(_UNQUOTED) for each in _MAKES_WORDS):
+            text = _HANDS_ON.sub(self._if_named, text)
         words = {*text.translate(_UNQUOTED).split(), cwd or "."} - self._plain
         if len(self._plain) > _REMEMBERED:
             self._plain.clear()
@@ -51,6 +56,9 @@ class Screen:
                 return False
             self._plain.add(word)
         return True
+
+    def _if_named(self, program: re.Match[str]) -> str:
+        return program[0] if self._is_named(program[0]) else ""
 
     def _is_named(self, name: str) -> bool:
         return bool(self._named.fullmatch(name)) and self._is_awaited(name)
