@@ -7,7 +7,7 @@ folders. Nothing is held back from one batch for the next, so a crash loses noth
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import islice
 
 import msgspec
@@ -43,8 +43,7 @@ class _Branch:
     secrets: int = 0  # how many it has read. A connection after another is no repeat
 
 
-@dataclass(frozen=True, slots=True)
-class _Process:
+class _Process(msgspec.Struct, frozen=True, gc=False):
     """An agent, if it has no branch. Other processes are not remembered."""
 
     parent: int
@@ -122,21 +121,26 @@ class AgentsAccesses:
         return True
 
     def _learn(self, event: HostEvent) -> None:
-        if isinstance(event, Exec) and (living := self._known.get(event.pid)) and not (living.parent or living.branch):
+        if isinstance(event, Exit):
+            self._known.pop(event.pid, None)
+        elif isinstance(event, Fork):
+            # Audit may tell of the exec first.
+            if (child := self._known.get(event.child)) is None or child.parent != event.pid:
+                process = self._of(event)
+                self._remember(event.child, process and _Process(event.pid, process.exe, process.branch))
+        elif isinstance(event, Exec):
+            self._learn_exec(event)
+
+    def _learn_exec(self, event: Exec) -> None:
+        if (living := self._known.get(event.pid)) and not (living.parent or living.branch):
             del self._known[event.pid]  # it was found running, and these are the steps by which it became an agent
         process = self._of(event)
-        match event:
-            case Exit():
-                self._known.pop(event.pid, None)
-            case Fork() if (child := self._known.get(event.child)) is None or child.parent != event.pid:
-                # Audit may tell of the exec first.
-                self._remember(event.child, process and replace(process, parent=event.pid))
-            case Exec() if process and process.branch:  # or a program with an agent's name would go unseen
-                self._remember(event.pid, _Process(event.ppid, event.exe, process.branch))
-            case Exec() if agent_of_process(event.exe, event.argv):
-                self._remember(event.pid, _Process(event.ppid, event.exe, None))
-            case Exec():
-                self._remember(event.pid, process and _Process(event.ppid, event.exe, _Branch()))
+        if process and process.branch:  # or a program with an agent's name would go unseen
+            self._remember(event.pid, _Process(event.ppid, event.exe, process.branch))
+        elif agent_of_process(event.exe, event.argv):
+            self._remember(event.pid, _Process(event.ppid, event.exe, None))
+        else:
+            self._remember(event.pid, process and _Process(event.ppid, event.exe, _Branch()))
 
     def _of(self, event: HostEvent) -> _Process | None:
         own = self._known.get(event.pid)
@@ -144,7 +148,7 @@ class AgentsAccesses:
         if own and (own.parent in (0, event.ppid) or own.parent not in self._known or event.ppid == 1):
             return own
         above = self._known.get(event.ppid)
-        return above and replace(above, parent=event.ppid)
+        return above and _Process(event.ppid, above.exe, above.branch)
 
     def _remember(self, pid: int, process: _Process | None) -> None:
         self._known.pop(pid, None)

@@ -6,69 +6,50 @@ Logs may overlap, so adding a record twice changes nothing.
 from collections.abc import Iterable
 from itertools import count
 
-from sentinel.host.audit.records import ENRICHMENT, Call, decode, parse_call, parse_fields, text
+import msgspec
+
+from sentinel.host.audit.records import ENRICHMENT, Call, decode, parse_call, parse_cwd, parse_fields, text
 from sentinel.model.entries import MAX_BODY
 from sentinel.model.text import to_text
 
 _MAX_COMMAND = 2 * MAX_BODY + (1 << 16)  # in hex, more than a body can hold
-_AFTER_CALL = frozenset({b"type=EXECVE", b"type=CWD", b"type=PATH", b"type=PROCTITLE", b"type=SOCKADDR"})
 
 
-class Event:
-    __slots__ = (
-        "_argv",
-        "_command",
-        "_cwd",
-        "_needs_call",
-        "_uring",
-        "address",
-        "arrived",
-        "call",
-        "changes",
-        "ended",
-        "fenced",
-        "items",
-        "open_how",
-        "serial",
-        "time",
-        "weight",
-    )
-
-    def __init__(self, time: int, serial: int, arrived: float, fenced: bool) -> None:
-        self.time = time
-        self.serial = serial
-        self.arrived = arrived
-        self.fenced = fenced  # something without a serial broke the record just before this event
-        self.ended = False  # no more records will follow
-        self.call: Call | None = None
-        self.items: dict[bytes, bytes] = {}
-        self.changes: tuple[bytes, ...] = ()  # CONFIG_CHANGE records
-        self.open_how = self.address = b""
-        self.weight = 0  # bytes of EXECVE records
-        self._command: list[bytes] = []
-        self._argv: tuple[tuple[str, ...], bool] | None = None
-        self._cwd = b""
-        self._needs_call = False
-        self._uring = False
+class Event(msgspec.Struct, eq=False, gc=False):
+    time: int
+    serial: int
+    arrived: float
+    fenced: bool  # something without a serial broke the record just before this event
+    ended: bool = False  # no more records will follow
+    call: Call | None = None
+    items: dict[bytes, bytes] = {}
+    changes: tuple[bytes, ...] = ()  # CONFIG_CHANGE records
+    open_how: bytes = b""
+    address: bytes = b""
+    weight: int = 0  # bytes of EXECVE records
+    _command: list[bytes] = []
+    _argv: tuple[tuple[str, ...], bool] | None = None
+    _cwd: bytes = b""
+    _needs_call: bool = False
+    _uring: bool = False
 
     def add(self, kind: bytes, body: bytes) -> None:
         if kind == b"type=SYSCALL":
-            self.call = parse_call(body)
+            self.call, self._needs_call = parse_call(body), True
+        elif kind == b"type=PROCTITLE":  # always the last record: auditd.conf(5), NOTES
+            self.ended = self._needs_call = True
+        elif kind == b"type=PATH":
+            self.items[body[: body.find(b" ")]], self._needs_call = body, True
+        elif kind == b"type=CWD":
+            self._cwd, self._needs_call = body, True
+        elif kind == b"type=EXECVE":
             self._needs_call = True
-        elif kind in _AFTER_CALL:
-            self._needs_call = True
-            if kind == b"type=PROCTITLE":  # always the last record: auditd.conf(5), NOTES
-                self.ended = True
-            elif kind == b"type=PATH":
-                self.items[body[: body.find(b" ")]] = body
-            elif kind == b"type=SOCKADDR":
-                self.address = body
-            elif kind == b"type=CWD":
-                self._cwd = body
-            elif kind == b"type=EXECVE" and self.weight <= _MAX_COMMAND:
+            if self.weight <= _MAX_COMMAND:
                 self._command.append(body.partition(ENRICHMENT)[0])
                 self._argv = None
                 self.weight += len(body)
+        elif kind == b"type=SOCKADDR":
+            self.address, self._needs_call = body, True
         elif kind == b"type=CONFIG_CHANGE":
             self.changes = (*self.changes[-63:], body)
         elif kind == b"type=OPENAT2":
@@ -97,7 +78,7 @@ class Event:
         return self._argv
 
     def cwd(self) -> str | None:
-        return text(parse_fields(self._cwd).get(b"cwd", b""))
+        return parse_cwd(self._cwd)
 
 
 def _parse_arguments(records: Iterable[bytes]) -> tuple[tuple[str, ...], bool]:
@@ -110,12 +91,12 @@ def _parse_arguments(records: Iterable[bytes]) -> tuple[tuple[str, ...], bool]:
     for position in range(argc):
         name = b"a%d" % position
         if name in fields:
-            raw = decode(fields[name])
-            whole = raw is not None
+            whole = (word := text(fields[name])) is not None
         else:
             raw, whole = _join(name, fields)
-        if raw is not None:
-            argv.append(to_text(raw))
+            word = None if raw is None else to_text(raw)
+        if word is not None:
+            argv.append(word)
         if not whole:
             return tuple(argv), False
     return tuple(argv), True

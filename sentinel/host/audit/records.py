@@ -7,11 +7,12 @@ So a space always ends a field, and no name or argument can pose as one.
 import re
 from binascii import unhexlify
 from collections.abc import Collection
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 import msgspec
 
-from sentinel.model.clock import MILLISECOND, SECOND
+from sentinel.model.clock import MILLISECOND
 from sentinel.model.text import to_text
 
 ENRICHMENT = b"\x1d"  # what follows is auditd's reading of the record, and no evidence
@@ -22,13 +23,17 @@ ACCESS_KEYS = (b'"sentinel_access', b'"' + SENSORS_ACCESS_KEY)  # of rules that 
 _STAMP = re.compile(rb"msg=audit\((\d{1,11})\.(\d{3}):(\d{1,10})\)")
 _RECORD = re.compile(rb"^(?:node=\S+ )?type=\S+ " + _STAMP.pattern, re.MULTILINE)
 _STRING = rb'("[^"]*"|[0-9A-F]+|\(null\))'
+# A SYSCALL record, in two parts. The second is the same for all that one program does.
 _CALL = re.compile(
-    rb"arch=(\w+) syscall=(\w+)(?: per=\w+)?(?: success=(\w+) exit=(-?\d{1,20}))?"
-    rb" a0=([0-9a-f]+) a1=([0-9a-f]+) a2=([0-9a-f]+) [^ ]+ items=(\d{1,9}) ppid=(\d{1,10}) pid=(\d{1,10})"
-    rb" auid=(\d{1,10}) uid=(\d{1,10}) [^ ]+ euid=(\d{1,10}) .*? ses=(\d+) [^ ]+ exe="
+    rb"arch=(\w+) syscall=(\w+)(?: per=\w+|)(?: success=(\w+) exit=(-?\d{1,20})|)"
+    rb" a0=([0-9a-f]+) a1=([0-9a-f]+) a2=([0-9a-f]+) [^ ]+ items=(\d{1,9}) ppid=(\d{1,10}) pid=(\d{1,10}) "
+)
+_CALLER = re.compile(
+    rb"auid=(\d{1,10}) uid=(\d{1,10}) [^ ]+ euid=(\d{1,10}) .*? ses=(\d+) [^ ]+ exe="
     + _STRING
     + rb"(?:.*? key=([^ \x1d]+))?"
 )
+_REMEMBERED = 256  # of each kind of field. A line has at most 64 kB
 _ITEM = re.compile(
     rb"item=\d+ name=" + _STRING + rb"(?: (inode=\d+ dev=[^ ]+)( mode=04\d{4})?)?(?:.*?(?:name|obj)type=(\w+))?"
 )
@@ -145,7 +150,7 @@ def parse_stamp(field: bytes) -> tuple[int, int] | None:
     if match is None:
         return None
     seconds, milliseconds, serial = match.groups()
-    return int(seconds) * SECOND + int(milliseconds) * MILLISECOND, int(serial)
+    return int(seconds + milliseconds) * MILLISECOND, int(serial)
 
 
 def first_stamp(lines: bytes) -> tuple[int, int] | None:
@@ -155,9 +160,10 @@ def first_stamp(lines: bytes) -> tuple[int, int] | None:
 
 def parse_call(body: bytes) -> Call | None:
     match = _CALL.match(body)
-    if match is None:
+    if match is None or (caller := _parse_caller(body[match.end() :])) is None:
         return None
-    arch, number, success, result, a0, a1, a2, items, ppid, pid, auid, uid, euid, session, exe, key = match.groups()
+    arch, number, success, result, a0, a1, a2, items, ppid, pid = match.groups()
+    auid, uid, euid, session, exe, key = caller
     return Call(
         identify_syscall(arch, number),
         success == b"no",
@@ -166,13 +172,24 @@ def parse_call(body: bytes) -> Call | None:
         int(items),
         int(ppid),
         int(pid),
-        int(auid),
-        int(uid),
-        int(euid),
+        auid,
+        uid,
+        euid,
         session,
         exe,
-        key or NO_KEY,
+        key,
     )
+
+
+@lru_cache(_REMEMBERED)
+def _parse_caller(fields: bytes) -> tuple[int, int, int, bytes, bytes, bytes] | None:
+    match = _CALLER.match(fields)
+    return match and (int(match[1]), int(match[2]), int(match[3]), match[4], match[5], match[6] or NO_KEY)
+
+
+@lru_cache(_REMEMBERED)
+def parse_cwd(body: bytes) -> str | None:
+    return text(parse_fields(body).get(b"cwd", b""))
 
 
 def parse_item(body: bytes) -> Item:
@@ -198,6 +215,7 @@ def decode(value: bytes) -> bytes | None:
         return None
 
 
+@lru_cache(_REMEMBERED)
 def text(value: bytes) -> str | None:
     raw = decode(value)
     return None if raw is None else to_text(raw)
