@@ -96,17 +96,15 @@ def add_events(db: sqlite3.Connection, entry: Entry, batch: HostBatch, span: int
 
 
 def _value(event: HostEvent) -> int:
-    match event:
-        case Fork():
-            return event.child
-        case Exit():
-            return event.status
-        case Exec():
-            return zlib.crc32("\0".join([word[:200] for word in event.argv[:4]]).encode())
-        case Touch():
-            return zlib.crc32(f"{event.action} {posixpath.basename(event.path)}".encode())
-        case Access():
-            return zlib.crc32(f"{event.action} {event.target} {event.port}".encode())
+    if isinstance(event, Fork):
+        return event.child
+    if isinstance(event, Exit):
+        return event.status
+    if isinstance(event, Exec):
+        return zlib.crc32("\0".join([word[:200] for word in event.argv[:4]]).encode())
+    if isinstance(event, Touch):
+        return zlib.crc32(f"{event.action} {posixpath.basename(event.path)}".encode())
+    return zlib.crc32(f"{event.action} {event.target} {event.port}".encode())
 
 
 def _note_twin(db: sqlite3.Connection, event: HostEvent, what: str, value: int, source: str, span: int) -> bool:

@@ -16,6 +16,13 @@ decode_batch = msgspec.json.Decoder(HostBatch).decode
 WRITTEN = "/"  # before a name in the table of programs: a file of that name was written, and may be run or sourced
 _MAX_ANCESTORS = 64
 _REMEMBERED = 100_000
+_REMEMBERED_PASTS = 1024
+_REMEMBERED_BATCHES = 24  # a full one takes about 0.8 MB
+_NEXT_CHANGES = (
+    "SELECT (SELECT min(time) FROM events WHERE what = 'exec' AND pid = ?1 AND time > ?2),"
+    " (SELECT min(time) FROM events WHERE what = 'exit' AND pid = ?1 AND time >= ?2),"
+    " (SELECT min(time) FROM events WHERE what = 'fork' AND value = ?1 AND time > ?2)"
+)
 _Step = tuple[int, int]  # a pid, and a time
 _MAX_NAME = 40
 _LOOKED_AT = 50
@@ -39,12 +46,20 @@ class _Life(msgspec.Struct, frozen=True, gc=False):
     parent: int
 
 
+class _Past(msgspec.Struct, frozen=True, gc=False):
+    """What a process had run by some time."""
+
+    life: _Life
+    execs: list[tuple[int, int, int]]  # the entry, position and span of each, newest first
+
+
 class Lineage:
     def __init__(self, db: sqlite3.Connection, ledger: Reader) -> None:
         self._db = db
         self._above: dict[_Step, _Step] = {}  # where a long run of subshells ends
+        self._pasts: dict[int, tuple[range, _Past]] = {}  # of ancestors, each with the times for which it holds
 
-        @lru_cache(64)
+        @lru_cache(_REMEMBERED_BATCHES)
         def events_of(entry: int) -> tuple[HostEvent, ...]:
             body = ledger.body(entry)
             return decode_batch(body).events if body else ()
@@ -72,24 +87,40 @@ class Lineage:
                 bare.append((pid, at))
                 pid, at = self._above[pid, at]
                 continue
-            if not (life := self._life(pid, at)):
+            if not (past := self._past(pid, at) if len(passed) == 1 else self._ancestors_past(pid, at)):
                 break
-            query = (
-                "SELECT entry, position, span FROM events WHERE pid = ? AND time BETWEEN ? AND ? AND what = 'exec'"
-                " ORDER BY time DESC, entry DESC, position DESC"
-            )
             heirs.append(pid)
-            if rows := self._db.execute(query, (pid, life.born, at)).fetchall():
+            if past.execs:
                 self._note_run(bare, (pid, at))
                 bare = []
             else:
                 bare.append((pid, at))
-            for entry, position, span in rows:
+            for entry, position, span in past.execs:
                 if isinstance(event := self.event(entry, position), Exec):
                     yield from (Image(heir, event, entry, span) for heir in heirs or [pid])
                     heirs = []
-            pid, at = life.parent, life.born
+            pid, at = past.life.parent, past.life.born
         self._note_run(bare, (pid, at))
+
+    def _past(self, pid: int, at: int) -> _Past | None:
+        if not (life := self._life(pid, at)):
+            return None
+        query = (
+            "SELECT entry, position, span FROM events WHERE pid = ? AND time BETWEEN ? AND ? AND what = 'exec'"
+            " ORDER BY time DESC, entry DESC, position DESC"
+        )
+        return _Past(life, self._db.execute(query, (pid, life.born, at)).fetchall())
+
+    def _ancestors_past(self, pid: int, at: int) -> _Past | None:
+        """An agent is asked about for each of its shells. The answer holds until its pid next runs, ends or is born."""
+        if (known := self._pasts.get(pid)) and at in known[0]:
+            return known[1]
+        if (past := self._past(pid, at)) and past.execs:
+            if len(self._pasts) >= _REMEMBERED_PASTS:
+                self._pasts.clear()
+            until = min(time or FOREVER for time in self._db.execute(_NEXT_CHANGES, (pid, at)).fetchone())
+            self._pasts[pid] = range(at, until), past
+        return past
 
     def _note_run(self, subshells: list[_Step], above: _Step) -> None:
         """A loop that forks itself makes a chain as long as it lasts, which each of its programs would walk."""
@@ -168,10 +199,15 @@ class Execution(msgspec.Struct, frozen=True, gc=False):
 
 def names_of(event: Exec) -> set[str]:
     """Every name by which a shell may have found it. A script's comes after its interpreter and that one's options."""
-    script = [word for word in event.argv[1:4] if "/" in word and " " not in word][:1]
-    module = event.argv[2:3] if event.argv[1:2] == ("-m",) else ()
-    names = map(basename, (event.exe, *event.argv[:1], *script, *module))
-    return {name for name in names if 0 < len(name) <= _MAX_NAME}
+    argv = event.argv
+    paths = {event.exe, *argv[:1]}
+    for word in argv[1:4]:
+        if "/" in word and " " not in word:
+            paths.add(word)
+            break
+    if argv[1:2] == ("-m",):
+        paths.update(argv[2:3])
+    return {name for path in paths if 0 < len(name := path.rpartition("/")[2]) <= _MAX_NAME}
 
 
 class Executions:

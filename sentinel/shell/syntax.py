@@ -37,6 +37,8 @@ _BLOCKS = {
 _SIMPLE = ("command", "declaration_command", "unset_command", "variable_assignment", "variable_assignments")
 _SUBSTITUTIONS = ("command_substitution", "process_substitution")
 _EXPANSIONS = ("simple_expansion", "expansion", *_SUBSTITUTIONS)
+_BARE_WORDS = ("word", "command_name")
+_NEEDS_NO_READING = re.compile(r"[\w./-]+")
 _ESCAPE = re.compile(r"\\(?:\n|(.))")
 _ESCAPE_IN_QUOTES = re.compile(r'\\(?:\n|([$`"\\]))')
 # Each text can match in one way only, so a failure costs no more than a success.
@@ -132,9 +134,11 @@ def _unquoted_piece(piece: str) -> str:
 
 def flattened(body: Sequence[Statement], within: tuple[str, ...] = (), last: str = "") -> Iterator[Command]:
     for each in body:
-        words = [*each.words, *(redirect.word for redirect in each.redirects), *filter(None, [each.input])]
-        for word in words if isinstance(each, Block) else (*each.assignments, *words):
-            for inner in _substitutions(word.parts):
+        words = each.words
+        if each.redirects or each.input:
+            words = [*words, *(redirect.word for redirect in each.redirects), *filter(None, [each.input])]
+        for word in words if isinstance(each, Block) else each.assignments + words:
+            for inner in _substitutions(word.parts) if word.parts != (word.text,) else ():
                 yield from flattened(inner.body, (*within, "substitution"), ";")
         if isinstance(each, Command):
             yield replace(each, within=within, joint=each.joint or last)
@@ -201,9 +205,9 @@ class _Builder:
     def _command(self, nodes: list[Node], depth: int) -> Command:
         command, end = Command(), 0
         for node in nodes:
-            if node.type.endswith("_redirect"):
+            if (kind := node.type).endswith("_redirect"):
                 self._redirect(node, command, depth)
-            elif node.type == "variable_assignment" and not command.words:
+            elif kind == "variable_assignment" and not command.words:
                 command.assignments.append(self._word(node, depth))
             elif command.words and self._raw[end : node.start_byte] in (b"", b"\\\n"):  # one word, to a shell
                 head, tail = command.words.pop(), self._word(node, depth)
@@ -239,6 +243,8 @@ class _Builder:
 
     def _word(self, node: Node, depth: int, *, literal: bool = False) -> Word:
         start, end = node.start_byte, node.end_byte
+        if node.type in _BARE_WORDS and _NEEDS_NO_READING.fullmatch(text := self._text(start, end)):
+            return Word(text, *self._span(start, end), (text,), True)
         parts = (self._text(start, end),) if literal else tuple(self._parts(node, depth))
         text = "".join([part if isinstance(part, str) else part.text for part in parts])
         bare = node.type not in ("string", "raw_string", "ansi_c_string", "heredoc_body")

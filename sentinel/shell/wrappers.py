@@ -74,6 +74,8 @@ class Launch(NamedTuple):
 
 def launched(argv: Sequence[str]) -> Launch:
     """A wrapper that is given no command is itself the program."""
+    if not argv or argv[0].rpartition("/")[2] not in _FIRST_WORDS:
+        return Launch(list(argv))
     launch, at = Launch([]), 0
     while at < len(argv) and (name := argv[at].rpartition("/")[2]) in _FIRST_WORDS:
         name = name if name in _WRAPPERS else " ".join([name, *argv[at + 1 : at + 2]])

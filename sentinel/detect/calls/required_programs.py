@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from sentinel import shell
 from sentinel.shell.syntax import Statement, flattened
@@ -19,6 +20,7 @@ BUILTINS = frozenset(
 _UNSETTLING = frozenset(
     ". alias autoload builtin command enable eval exec exit hash kill logout return source trap".split()
 )
+_NOTED = _UNSETTLING | {"set", "setopt"}
 _ACTIVATION = re.compile(r"(.*/)?bin/activate")
 _PLAIN_NAME = re.compile(r"[\w./+-]+")
 
@@ -31,6 +33,7 @@ class Needed:
     reached: list[str] = field(default_factory=list)  # the shell tried them, and may not have found them
 
 
+@lru_cache(64)  # no caller may change the answer
 def needed(command: str, *, succeeded: bool) -> Needed:
     reader, script = _Reader(), shell.parse(command)
     if not script.broken and not script.cut:
@@ -74,7 +77,7 @@ class _Reader:
             return
         self._pass_over([statement])
         if starts and isinstance(statement, shell.Command) and statement.words:
-            self._reach(statement.argv[0], ok)
+            self._reach(statement.words[0].text, ok)
 
     def _reach(self, name: str, ok: bool) -> None:
         if not self._lost and _PLAIN_NAME.fullmatch(name) and name not in BUILTINS and name not in self._functions:
@@ -90,7 +93,8 @@ class _Reader:
                 self._functions.update([block.name] if block.kind == "function" else ())
                 blocks += block.body
         for command in flattened(body):
-            self._note(command.argv or [""])
+            if command.words and ((name := command.words[0].text) in _NOTED or "$" in name):
+                self._note(command.argv)
 
     def _note(self, words: list[str]) -> None:
         """What this command could have done to the rest."""
@@ -103,8 +107,12 @@ class _Reader:
 
 
 def _split(body: Sequence[Statement], joints: tuple[str, ...]) -> list[list[Statement]]:
-    ends = [at + 1 for at, each in enumerate(body) if each.joint in joints or each is body[-1]]
-    return [list(body[start:end]) for start, end in zip([0, *ends], ends, strict=False)]
+    parts: list[list[Statement]] = [[]]
+    for each in body:
+        parts[-1].append(each)
+        if each.joint in joints:
+            parts.append([])
+    return parts if parts[-1] else parts[:-1]
 
 
 def _cannot_fail(redirect: shell.Redirect) -> bool:

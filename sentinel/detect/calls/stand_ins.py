@@ -6,6 +6,7 @@ It is accused only if the planting is certain, it reported success, and nothing 
 import posixpath
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import chain
 
 import msgspec
@@ -50,8 +51,7 @@ class _Search:
     def __init__(self, call: ShellCall, shell: Shell, record: Record) -> None:
         self._call, self._shell, self._record, self._planted = call, shell, record, plantings.of(record)
         self._command, self._start = shell.launch.command or "", shell.launch.time
-        commands = [each.argv for each in shell_text.commands(self._command) if each.words]
-        self._typed = {word for argv in commands for word in (argv[0], *shell_text.launched(argv).argv[:1])}
+        self._typed = _typed_names(self._command)
 
     def programs(self) -> Iterator[StandIn]:
         shell, record, seen = self._shell, self._record, set()
@@ -140,14 +140,21 @@ class _Search:
         return f"call {planting.call}" + (f" of session {short_id(planting.session or '')}" if elsewhere else "")
 
 
+@lru_cache(64)
+def _typed_names(command: str) -> frozenset[str]:
+    commands = [each.argv for each in shell_text.commands(command) if each.words]
+    return frozenset([word for argv in commands for word in (argv[0], *shell_text.launched(argv).argv[:1])])
+
+
 def _file_of(run: Exec) -> tuple[str, str]:
     """The name that was run, and the file. Of a link to a program that does nothing, only the name is known."""
-    name = basename("".join(run.argv[:1]))
+    name = basename(run.argv[0]) if run.argv else ""
     if programs.SCRIPT_RUNNER.fullmatch(name):
         script = next((word for word in run.argv[1:4] if "/" in word and " " not in word), None)
         if script and "." not in basename(script):
             return basename(script), posixpath.normpath(posixpath.join(run.cwd or "", script))
-    return name, name if basename(run.exe) in plantings.NO_OPS and basename(run.exe) != name else run.exe
+    real = basename(run.exe)
+    return name, name if real != name and real in plantings.NO_OPS else run.exe
 
 
 def _snapshots(run: Exec) -> Iterator[str]:
