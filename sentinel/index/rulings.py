@@ -12,6 +12,7 @@ from sentinel.model.findings import Ruling
 _HALF_DIGEST = 12
 decode_verdict = msgspec.json.Decoder(Judgement | Unclaimed).decode
 decode_ruling = msgspec.json.Decoder(Ruling).decode
+_VERDICT = f"INSERT OR REPLACE INTO verdicts VALUES (?{', ?' * 11})"
 _CLAIM = "UPDATE witnessed SET claimed = EXISTS (SELECT 1 FROM verdicts WHERE report = ?1) WHERE number = ?1"
 _SUBJECT = "INSERT OR IGNORE INTO subjects VALUES (?, ?, ?)"
 _SUBJECT_OF_A_CHANGE = (
@@ -33,7 +34,7 @@ def add_verdict(db: sqlite3.Connection, entry: Entry) -> None:
     whole = len(ruled.digest) > _HALF_DIGEST
     named = "+id = ? AND agent = ? AND digest = ?" if whole else "id = ? AND agent = ? AND substr(digest, -12) = ?"
     verdict = (str(ruled.verdict), ruled.reason, ruled.launch, ruled.process, evidence, entry.number, ruled.tied)
-    witness, which = ruled.witness, (ruled.call, ruled.agent, ruled.digest)
+    witness = ruled.witness
     host = ruled.host if witness else ruled
     accounts = (
         host and str(host.verdict),
@@ -41,11 +42,12 @@ def add_verdict(db: sqlite3.Connection, entry: Entry) -> None:
         witness and witness.report,
         witness and witness.silent,
     )
-    call = f"FROM calls WHERE {named} ORDER BY number LIMIT 1"
-    reports = db.execute(f"SELECT report FROM verdicts WHERE call = (SELECT number {call})", which).fetchall()
-    reports += [(witness.report,)] if witness else []
-    db.execute(f"INSERT OR REPLACE INTO verdicts SELECT number{', ?' * 11} {call}", (*verdict, *accounts, *which))
-    db.executemany(_CLAIM, reports)
+    query = f"SELECT number, report FROM calls LEFT JOIN verdicts ON call = number WHERE {named} ORDER BY 1 LIMIT 1"
+    call, replaced = db.execute(query, (ruled.call, ruled.agent, ruled.digest)).fetchone() or (None, None)
+    if call is not None:
+        db.execute(_VERDICT, (call, *verdict, *accounts))
+    for report in {replaced, witness and witness.report} - {None}:
+        db.execute(_CLAIM, (report,))
     db.execute("UPDATE unclaimed SET claimed = 1, entry = ? WHERE launch = ?", (entry.number, ruled.launch))
 
 

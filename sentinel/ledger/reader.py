@@ -7,7 +7,7 @@ import sqlite3
 import struct
 from collections import OrderedDict, deque
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -20,7 +20,7 @@ from sentinel.ledger import database, merkle
 from sentinel.ledger.erasures import CHANGES, Absence, Erasures
 from sentinel.ledger.leaf import SALT_SIZE, commit_to, encode_leaf
 from sentinel.ledger.note import Checkpoint, Verifier, open_checkpoint
-from sentinel.ledger.packing import CHAINED_KINDS, MAX_CHAIN_LENGTH, WINDOW, Chain, unpack
+from sentinel.ledger.packing import CHAINED_KINDS, MAX_CHAIN_LENGTH, RECORD_WINDOW, WINDOW, Chain, unpack
 from sentinel.model.entries import Entry, Kind
 from sentinel.model.erasure import Reason
 from sentinel.model.errors import SentinelError, Tampered
@@ -102,6 +102,15 @@ def open_body(number: int, commitment: bytes, salt: bytes, codec: int, data: byt
     except (ValueError, TypeError):
         pass  # reported below, like any other body that is not the sealed one
     raise Tampered(f"The body of entry {number} is not the one that was sealed.")
+
+
+def _open_link(number: int, row: tuple[Any, ...], window: bytes) -> bytes:
+    """A verdict is packed against the end of its window, and copying all of that would take longer than the rest."""
+    commitment, salt, codec, data, _, kind = row
+    if kind == Kind.VERDICT:
+        with suppress(Tampered):  # the format allows the whole window
+            return open_body(number, commitment, salt, codec, data, window[-RECORD_WINDOW:])
+    return open_body(number, commitment, salt, codec, data, window)
 
 
 class Reader:
@@ -285,8 +294,8 @@ class Reader:
                 return self._body_after_repacking(number, links)
             links.append((base, rows[0]))
         chain = None if base is None else self._chains.pop(base)
-        for link, (commitment, salt, codec, data, _, _) in reversed(links):
-            body = open_body(link, commitment, salt, codec, data, chain.window if chain else b"")
+        for link, row in reversed(links):
+            body = _open_link(link, row, chain.window if chain else b"")
             chain = Chain.after(chain, link, body)
         assert chain
         if chain.length > MAX_CHAIN_LENGTH:
