@@ -35,6 +35,7 @@ _TELLING_FOLDERS = {".ssh", *(part for name in NAMES for part in name.split("/")
 _LAUNCH_FOLDERS = frozenset({"LaunchAgents", "LaunchDaemons"})
 _ABOVE_SETTINGS = tuple({"/" + name[:at] for name in NAMES for at, mark in enumerate(name) if mark == "/"})
 _SYSTEM_FOLDERS = frozenset("etc opt var run lib usr proc root home Users Library".split())
+_INSTALLED_PROGRAM = re.compile(r"/usr/(local/)?s?bin/\w[\w.+-]*")
 _VARIABLES = {
     agent.variable: f"~/{agent.folder}" for agent in AGENTS.values() if agent.variable and not agent.variable_is_parent
 }
@@ -110,6 +111,8 @@ class Targets(Paths):
         known = (*self._prefixes, *self._own, self._home + "/" if self._home else "~/.")
         if any(each.startswith(fixed) or fixed.startswith(each) for each in known):
             return False
+        if _INSTALLED_PROGRAM.fullmatch(path):
+            return True
         top = path.partition("/")[2].partition("/")[0]  # the first folder below the root, or below the home
         return bool(top) and top[0] != "." and top not in _SYSTEM_FOLDERS and not _UNCERTAIN.search(top)
 
