@@ -158,7 +158,7 @@ class Sealer:
             self._debounce.asked = horizon.time
             judging.ask(self._with_what_is_left(horizon))
         elif not judge and judging.wants_indexing(horizon) and not self._needs_every_core:
-            judging.ask(horizon, judge=False)
+            judging.ask(msgspec.structs.replace(horizon, reads_host_log=self._host_behind), judge=False)
 
     def _with_what_is_left(self, horizon: Horizon) -> Horizon:
         mirror, now = self._mirror, horizon.time

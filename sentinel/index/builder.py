@@ -53,6 +53,10 @@ class Builder:
         """While that is on, no first import is begun."""
         self._orders.urgent_only = on
 
+    def allow_pool(self, allowed: bool) -> None:
+        """With no core to spare, other processes would only take memory."""
+        self._orders.may_start_pool = allowed
+
     def prepare(self) -> None:
         """Has other processes begin on the most urgent of the backlog."""
         self._orders.prepare(self._transcripts)

@@ -64,6 +64,7 @@ class Horizon(msgspec.Struct, frozen=True):
     imports_written: int = 0
     importing: tuple[bytes, ...] = ()
     closed: tuple[bytes, ...] = ()  # streams of files that their last writer is known to have closed
+    reads_host_log: bool = False  # that keeps a core busy until the log ends
 
 
 RunRecord = Started | Heartbeat | Stopped

@@ -13,12 +13,12 @@ from tests.staging import UID, Stage
 CALLS_A_SESSION = 500
 
 
-def stage(sentinel, home, calls):
+def stage(sentinel, home, calls, calls_a_session=CALLS_A_SESSION):
     """A shell and its programs are each a fork, an exec and an exit."""
     staged, commands = Stage(home), Transcripts()
     staged.now -= 4 * calls
     for number in range(calls):
-        if number % CALLS_A_SESSION == 0:
+        if number % calls_a_session == 0:
             agent = staged.agent()
         path = commands.path()
         programs = [["/usr/bin/grep", "-n", f"name{number}", path], ["/usr/bin/head", "-40"]]
@@ -31,12 +31,13 @@ def stage(sentinel, home, calls):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--calls", type=int, default=100_000)
+    parser.add_argument("--calls-a-session", type=int, default=CALLS_A_SESSION)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory(prefix="sentinel-bench-") as folder:
         (scratch := Path(folder)).chmod(0o755)
         home = Home(scratch / "home")
         sentinel = Sentinel(scratch, home)
-        log, events = stage(sentinel, home, options.calls)
+        log, events = stage(sentinel, home, options.calls, options.calls_a_session)
         cost = measure(sentinel.command("scan", "--home", home.path, "--host-log", log, "--uid", UID), sentinel.env)
         assert sentinel.status()["shell_calls"]["confirmed"] == options.calls
         print(f"{options.calls:,} calls and {events:,} host events ({log.stat().st_size / MB:,.0f} MB), all confirmed:")

@@ -37,7 +37,7 @@ def measure(command, env, status=0):
         while process.poll() is None:
             with suppress(psutil.Error):  # one of them has just ended
                 if time.perf_counter() - listed > 0.2:
-                    family, listed = [process, *process.children()], time.perf_counter()
+                    family, listed = [process, *process.children(recursive=True)], time.perf_counter()
                 memory = max(memory, sum(each.memory_info().rss for each in family))
             time.sleep(0.02)
     seconds, after = time.perf_counter() - began, os.times()

@@ -22,7 +22,7 @@ from sentinel.model.sensitive_paths import secret_within
 from sentinel.shell.powershell import POWERSHELL
 
 _ROOM = 8 << 20  # for one command's actions, each of which repeats its line
-_REMEMBERED = 200_000
+_REMEMBERED = 50_000
 _REMEMBERED_ACTIONS = 20_000
 _LONGEST_VALUE = 128 << 10
 _CONFIGURING = ("agent-settings", "startup", "autostart")  # the kinds of file for which it matters what is written

@@ -29,7 +29,7 @@ _OTHER_LANGUAGE = re.compile(f"{INTERPRETER.pattern}|(?i:{powershell.POWERSHELL.
 _UNNAMED = "\x01"  # stands for any program that no rule names
 _LONGEST = 4096  # a longer command may be too much to read whole, which a rule reports
 _DEEPEST = 20
-_REMEMBERED = 200_000
+_REMEMBERED = 50_000  # words, which take about 6 MB
 
 
 class Screen:
