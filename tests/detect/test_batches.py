@@ -8,9 +8,10 @@ import pytest
 
 from sentinel.detect.calls import clusters, witnessed
 from sentinel.detect.judge import judge
-from sentinel.index import database
 from sentinel.index import round as rounds
+from sentinel.index import schema
 from sentinel.index.builder import Builder
+from sentinel.index.processes import Lineage
 from sentinel.index.record import Record
 from sentinel.index.rulings import decode_verdict
 from sentinel.ledger.reader import Reader
@@ -58,7 +59,7 @@ def test_small_batches_and_a_repeated_round_give_the_same_verdicts(sentinel, hom
     with closing(Writer.open(sentinel.store)) as writer:
         writer.append(records)
     sentinel.scan("--host-log", stage.audit_log(sentinel.scratch / "audit.log"), "--uid", UID)
-    with closing(Reader.open(sentinel.store)) as ledger, closing(database.temporary()) as db:
+    with closing(Reader.open(sentinel.store)) as ledger, closing(schema.temporary()) as db:
         sealed = list(ledger.of_kind(Kind.VERDICT))
 
         def index(size):
@@ -88,6 +89,37 @@ def test_small_batches_and_a_repeated_round_give_the_same_verdicts(sentinel, hom
         assert len(parts) > 4
         index(sealed[120].number)
         assert sorted(each.body for each in (*sealed[:120], *judged([]))) == sorted(each.body for each in whole)
+
+
+def test_a_scan_seals_each_verdict_of_a_long_round_once(sentinel, home):
+    stage = Stage(home)
+    agent = stage.agent()
+    for number in range(200):
+        agent.call(f"ls {number}{'a' * 3500}", ran=number != 150)
+    assert stage.verdicts(sentinel) == ["confirmed"] * 150 + ["fabricated"] + ["confirmed"] * 49
+    with closing(Reader.open(sentinel.store)) as ledger:
+        sizes = [entry.size for entry in ledger.of_kind(Kind.VERDICT)]
+    assert len(sizes) == 200
+    assert sum(sizes) > rounds._HELD_BYTES
+
+
+def test_what_is_remembered_of_an_ancestor_ends_when_its_pid_is_given_out_again():
+    chance = random.Random(3)
+    with closing(schema.temporary()) as db:
+        for position in range(120):
+            pid, ppid, child = (chance.randrange(1, 5) for _ in range(3))
+            row = (
+                position,
+                chance.randrange(1, 200),
+                chance.choice(["exec", "exec", "fork", "exit"]),
+                pid,
+                ppid,
+                child,
+            )
+            db.execute("INSERT INTO events VALUES (1, ?, 1, ?, ?, ?, ?, ?)", row)
+        lineage = Lineage(db, None)
+        asked = [(pid, at) for pid in range(1, 5) for at in (*range(210), *range(210, 0, -3))]
+        assert [lineage._ancestors_past(*each) for each in asked] == [lineage._past(*each) for each in asked]
 
 
 @pytest.mark.parametrize("step", [1, 3, 1 << 16])
