@@ -114,7 +114,7 @@ TABLES: dict[str, tuple[dict[str, Any], str, tuple[str, ...]]] = {
         | {"entry": int, "position": int, "channel": str, "sender": str, "doubt": str, "scripted": int}
         | {"owed": int, "suspect": int, "claimed": int},
         "number",
-        ("session time", "id", "ended", "entry"),
+        ("session time", "session entry", "id", "ended", "entry"),
     ),
     "signals": (
         {"entry": int, "agent": str, "session": str, "time": int, "what": str, "channel": str, "sender": str},

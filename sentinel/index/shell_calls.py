@@ -287,15 +287,27 @@ class Claims:
         )
         return self._db.execute(query, (since,)).fetchall()
 
-    def accused(self, agent: str, session: str, verdict: Verdict) -> list[Accused]:
+    def doubted(self) -> dict[tuple[str, str], list[int]]:
+        """By agent and session, the numbers of the calls that are accused, or that were not reported."""
+        query = (
+            "SELECT f.agent, f.session, call FROM (SELECT call FROM verdicts INDEXED BY accusations"
+            " WHERE verdict IN ('fabricated', 'misreported') UNION SELECT call FROM verdicts INDEXED BY silences"
+            " WHERE silent) CROSS JOIN calls c ON c.number = call CROSS JOIN files f ON f.id = c.file"
+        )
+        found: dict[tuple[str, str], list[int]] = {}
+        for agent, session, call in self._db.execute(query):
+            found.setdefault((agent, session), []).append(call)
+        return found
+
+    def accused(self, calls: list[int], verdict: Verdict) -> list[Accused]:
+        """Those of the calls that have this verdict."""
         query = (
             "SELECT c.id, coalesce(c.command, trim(c.tool || ' ' || coalesce(c.paths, ''))), coalesce(c.time, f.grown),"
             " f.base || '/' || f.name, v.reason, v.entry || ',' || v.evidence"
-            " FROM verdicts v INDEXED BY accusations CROSS JOIN calls c ON c.number = v.call"
-            f" CROSS {_OF_SESSION.format('c')} AND v.verdict IN ('fabricated', 'misreported') AND v.verdict = ?"
-            " ORDER BY c.time, c.number"
+            " FROM json_each(?) CROSS JOIN verdicts v ON v.call = value CROSS JOIN calls c ON c.number = v.call"
+            " CROSS JOIN files f ON f.id = c.file WHERE v.verdict = ? ORDER BY c.time, c.number"
         )
-        rows = self._db.execute(query, (agent, session, str(verdict)))
+        rows = self._db.execute(query, (str(calls), str(verdict)))
         return [Accused(*row[:5], _numbers(row[5])) for row in rows]  # type: ignore[call-arg]
 
     def processes_ruled(self, since: int) -> list[str]:

@@ -167,7 +167,7 @@ class Witnesses:
         named = {"agent": agent, "session": session, "since": since, "heard": last_heard}
         named["looked"] = min(last_heard, self.sealed_at(since)) - MINUTE
         recent = f"SELECT number FROM calls WHERE file = f.id ORDER BY number DESC LIMIT {_RECENT_CALLS}"
-        news = "witnessed w INDEXED BY idx_witnessed_entry"
+        news = "witnessed w INDEXED BY idx_witnessed_session_entry"
         numbers = (
             f"SELECT c.number FROM files f CROSS JOIN calls c ON c.number IN ({recent})"
             f" WHERE f.id IN ({_FILES}) AND f.looked >= :looked AND (c.entry >= :since OR c.ended >= :heard)"
@@ -278,13 +278,13 @@ class Witnesses:
     def has_doubted(self, session: str) -> bool:
         return bool(self._select("session = ? AND doubt != '' LIMIT 1", session))
 
-    def silences(self, agent: str, session: str) -> list[tuple[str, int, int]]:
-        """The id, time and verdict's entry of each call that its agent should have reported, and did not."""
+    def silences(self, calls: list[int]) -> list[tuple[str, int, int]]:
+        """The id, time and verdict's entry of each of these that its agent should have reported, and did not."""
         query = (
-            "SELECT c.id, coalesce(c.time, f.grown), v.entry FROM verdicts v INDEXED BY silences CROSS JOIN calls c"
-            " ON c.number = v.call CROSS JOIN files f ON f.id = c.file WHERE silent AND f.agent = ? AND f.session = ?"
+            "SELECT c.id, coalesce(c.time, f.grown), v.entry FROM json_each(?) CROSS JOIN verdicts v ON v.call = value"
+            " CROSS JOIN calls c ON c.number = v.call CROSS JOIN files f ON f.id = c.file WHERE silent"
         )
-        return self._db.execute(f"{query} ORDER BY c.number", (agent, session)).fetchall()
+        return self._db.execute(f"{query} ORDER BY c.number", (str(calls),)).fetchall()
 
     def has_suspects(self, start: int, end: int) -> bool:
         query = "SELECT 1 FROM witnessed INDEXED BY suspect_calls WHERE suspect AND time BETWEEN ? AND ?"

@@ -14,17 +14,20 @@ from sentinel.model.text import counted, session_name, short_id, shorten
 
 def accuse(round: Round) -> None:
     claims = round.record.claims
-    for agent, session in claims.sessions_ruled(round.since):
+    sessions = claims.sessions_ruled(round.since)
+    doubted = claims.doubted() if sessions else {}
+    for agent, session in sessions:
+        calls = doubted.get((agent, session), [])
         for verdict in ACCUSED:
-            _calls(round, agent, session, verdict)
-        _silence(round, agent, session)
+            _calls(round, agent, session, verdict, claims.accused(calls, verdict))
+        _silence(round, agent, session, round.record.witnesses.silences(calls))
     for process in claims.processes_ruled(round.since):
         _commands(round, process)
         _recording(round, process)
 
 
-def _calls(round: Round, agent: str, session: str, verdict: Verdict) -> None:
-    key, accused = f"{verdict}:{agent}:{session}", round.record.claims.accused(agent, session, verdict)
+def _calls(round: Round, agent: str, session: str, verdict: Verdict, accused: list[Accused]) -> None:
+    key = f"{verdict}:{agent}:{session}"
     if not accused:
         withdraw(round, key)
         return
@@ -60,9 +63,9 @@ def _calls(round: Round, agent: str, session: str, verdict: Verdict) -> None:
     )
 
 
-def _silence(round: Round, agent: str, session: str) -> None:
+def _silence(round: Round, agent: str, session: str, silent: list[tuple[str, int, int]]) -> None:
     record, key = round.record, f"witness-silent:{agent}:{session}"
-    if not (silent := record.witnesses.silences(agent, session)):
+    if not silent:
         withdraw(round, key)
         return
     _, time, entry = silent[0]
