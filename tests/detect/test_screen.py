@@ -29,6 +29,7 @@ def test_ordinary_commands_are_not_parsed_and_all_others_are():
     plain = [
         "python3 -m pytest -q tests/test_a.py | tail",
         "cd web && node build.js",
+        "/usr/bin/wc -l a.py",
         "cat /Users/dev/Code/shop/agent/a",
     ]
     assert [each for each in plain if not shipped.is_harmless(each, SHOP)] == []
@@ -38,6 +39,7 @@ def test_ordinary_commands_are_not_parsed_and_all_others_are():
         "; rm -r /srv; rm /srv/store/a; rm ~/.x; tar -C/home c; LD_PRELOAD=a b; curl a; node -e a; cd .claude"
         "; python -c a; python - <<E; python 2>a <<E; python a.py \"'.bashrc'\"; python -m a | python"
         "; cd Code; cd Code/User; cd a/.pi/agent; rm a/.p?/agent/b"
+        "; /usr/bin/pkill x; rm /usr/bin/../../etc/a; rm /usr/bin/*; cat /usr/bin/a.key"
         "; ls | xargs -I X cat .eX; echo nv | xargs cat .e{}; dirname a/.env/b | xargs cat"
     ).split("; ")
     assert [each for each in others if shipped.is_harmless(each, SHOP)] == []
