@@ -20,7 +20,7 @@ from sentinel.investigate.live_files import read_from_disk
 from sentinel.investigate.records import Compared, RecordChange, Turn
 from sentinel.investigate.report.contents import compile_dossier
 from sentinel.investigate.restore_plan import rebuild
-from sentinel.investigate.search_index import LONGEST_WORD, SearchIndex, tokens_in
+from sentinel.investigate.search_index import LONGEST_WORD, PAGE_BACKLOG, SearchIndex, tokens_in
 from sentinel.investigate.side_by_side import SideBySide, disagreements
 from sentinel.investigate.tables import tabulate
 from sentinel.investigate.timeline import Timeline
@@ -127,5 +127,6 @@ def _ruled_out(store: Store, db: sqlite3.Connection, ledger: Reader, query: ask.
     if query.exhaustive or query.selection.sessions or not pieces or max(map(len, pieces)) > LONGEST_WORD // 2:
         return set()
     lexicon = SearchIndex(store.path, db, ledger)
-    lexicon.update()
+    if not query.wide or lexicon.backlog() <= PAGE_BACKLOG:  # the viewer leaves more to a process of its own
+        lexicon.update()
     return lexicon.without(pieces)

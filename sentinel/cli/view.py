@@ -43,4 +43,5 @@ def view(target: Target, bundle: Path | None, port: int, no_browser: bool, key: 
             output.note(note)
         name = text_of(bundle.name) if bundle else None
         source = Source(target.read, target.place.arguments(), target.bundle, name)
+        cleanup.enter_context(server.indexing_words(target.store))
         viewer.serve(source, open_browser=not no_browser)

@@ -11,7 +11,7 @@ from sentinel.agents.evidence import rows
 from sentinel.agents.parts import Part
 from sentinel.agents.reading import Spoken, speaker
 from sentinel.agents.shown_names import shown_name
-from sentinel.index.history import Held, Thread, Threads
+from sentinel.index.history import Bulk, Held, Thread, Threads
 from sentinel.index.sessions import Scope
 from sentinel.investigate import filters
 from sentinel.investigate.host_search import Excerpt, search_host
@@ -110,7 +110,8 @@ def _matches(
 ) -> Iterator[Match]:
     file = thread.file
     speech, told = speaker(file.agent, file.place.role), set()
-    for held in thread.history():
+    parts = (each for each in thread.outline() if not isinstance(each, Bulk) or _may_hold(each.raw(), pieces))
+    for held in (each for part in parts for each in (part if isinstance(part, Bulk) else (part,))):
         if not isinstance(held.record, bytes) or not _may_hold(held.record, pieces):
             continue
         spoken = speech(held.record)

@@ -8,7 +8,7 @@ import re
 import sqlite3
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from itertools import pairwise
 from pathlib import Path
 
@@ -34,6 +34,7 @@ CREATE TABLE done (file INTEGER PRIMARY KEY, sealed INTEGER, generations INTEGER
 CREATE TABLE words (file INTEGER, start INTEGER, words BLOB, UNIQUE (file, start));
 """
 _STATES = "SELECT id, sealed, generations, size FROM files"
+PAGE_BACKLOG = 4 << 20  # bytes that a page of the viewer may wait to have indexed
 LONGEST_WORD = 256  # a longer run of ASCII letters and digits is an image or a signature, and is not indexed
 
 _ESCAPE = re.compile(rb"\\\\{0,15}u")  # each level of JSON within JSON doubles the backslashes
@@ -114,6 +115,14 @@ class SearchIndex:
             self._discard()
         if self._mark() != mark:
             self._discard()  # something was erased meanwhile
+
+    def backlog(self) -> int:
+        """About how many bytes `update` would have to read."""
+        (sealed,) = self._index.execute("SELECT total(sealed) FROM files").fetchone()
+        if self._path.exists() and self._is_of(self._mark()):
+            with suppress(sqlite3.DatabaseError), closing(read_only(self._path)) as db:
+                sealed -= db.execute("SELECT total(sealed) FROM done").fetchone()[0]
+        return int(sealed)
 
     def without(self, wanted: Sequence[bytes]) -> set[int]:
         """The files that are known to lack one of these."""

@@ -9,7 +9,7 @@ import socket
 import threading
 import webbrowser
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -20,6 +20,9 @@ from starlette.responses import PlainTextResponse
 from starlette.routing import Mount
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from sentinel.config.store import Store
+from sentinel.daemon.children import LOWEST, Children
+from sentinel.investigate.search_index import PAGE_BACKLOG
 from sentinel.model.errors import SentinelError
 from sentinel.system.platform import HERE
 from sentinel.web.changes import Changes
@@ -78,6 +81,16 @@ def listening(port: int) -> Iterator[Viewer]:
         raise SentinelError(f"Cannot listen on port {port}: {why}. Choose another, or leave out --port.") from None
     with listener:
         yield Viewer(listener)
+
+
+@contextmanager
+def indexing_words(store: Store) -> Iterator[None]:
+    """In a process of its own, as the daemon does now and then, so that no search has to and the server stays small."""
+    with closing(Children()) as children:
+        with suppress(OSError):  # a search then reads more
+            if not store.private and store.ledger.stat().st_size > PAGE_BACKLOG // 4:  # which is compressed
+                children.start("sentinel.daemon.search_indexer", str(store.path), nice=LOWEST)
+        yield
 
 
 class _Guard:
