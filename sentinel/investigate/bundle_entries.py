@@ -5,6 +5,7 @@ from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
+from itertools import chain
 
 from sentinel.index import findings
 from sentinel.index.processes import decode_batch
@@ -12,12 +13,13 @@ from sentinel.index.rulings import decode_ruling
 from sentinel.index.schema import FOREVER
 from sentinel.investigate import filters, process_origins
 from sentinel.ledger import merkle
-from sentinel.ledger.reader import Reader
+from sentinel.ledger.reader import Leaf, Reader
 from sentinel.model.bundle import Contents, Proved, Signed
 from sentinel.model.entries import Kind
 from sentinel.model.errors import SentinelError, Tampered
 from sentinel.model.views import Selection
 from sentinel.model.witness import stream_of
+from sentinel.system.spill import SpilledDict, spilled_sort
 
 _WITNESS_COVERAGE = "SELECT 1 FROM listening WHERE entry = ?1 UNION ALL SELECT 1 FROM configurations WHERE entry = ?1"
 
@@ -33,26 +35,33 @@ def prove(db: sqlite3.Connection, ledger: Reader, selection: Selection) -> Itera
     last_revision = "SELECT entry FROM findings WHERE id = ?"
     own += [entry for number in selection.findings for (entry,) in db.execute(last_revision, (number,))]
     left_out = tuple(sorted({*left_out} - {*selection.findings}))
-    numbers = {*(log.first for log in logs), *own, *_verdicts(db, ledger, roots, sessions)}
-    numbers |= {*_host_batches(db, ledger, roots, sessions)}
-    rows = {number: next(ledger.leaves(number, number + 1)) for number in numbers}
+    rows: SpilledDict[int, Leaf] = SpilledDict()
+    firsts = (log.first for log in logs)
+    for number in chain(
+        firsts, own, _verdicts(db, ledger, roots, sessions), _host_batches(db, ledger, roots, sessions)
+    ):
+        if number not in rows:
+            rows[number] = next(ledger.leaves(number, number + 1))
     for stream, session in db.execute("SELECT stream, session FROM files WHERE session IS NOT NULL"):
         if session in sessions:
-            rows |= {row.number: row for row in ledger.leaves_of(stream)}
+            rows.update((row.number, row) for row in ledger.leaves_of(stream))
     for session in sessions:
-        rows |= {row.number: row for row in ledger.leaves_of(stream_of(session))}
+        rows.update((row.number, row) for row in ledger.leaves_of(stream_of(session)))
     absent = [number for number, row in rows.items() if row[-1] is None]
     while absent:
         if not (absence := ledger.erasures.of(number := absent.pop())):
             raise Tampered(f"The body of entry {number} is missing, and no erasure accounts for it.")
-        for other in {absence.erasure, absence.stand_in or absence.erasure} - rows.keys():
+        for other in {absence.erasure, absence.stand_in or absence.erasure}:
+            if other in rows:
+                continue
             rows[other] = next(ledger.leaves(other, other + 1))
             if rows[other][-1] is None:
                 absent.append(other)
 
     yield Contents(tuple(Signed(log.key, log.checkpoint) for log in logs), tuple(sorted(sessions)), left_out)
-    trees = [(log.first, log.open()[1].size, lru_cache(1 << 16)(ledger.subtrees(log))) for log in logs]
-    for number, time, kind, stream, position, size, commitment, salt in sorted(rows.values(), key=lambda row: row[3:5]):
+    trees = [(log.first, log.open()[1].size, lru_cache(1 << 12)(ledger.subtrees(log))) for log in logs]
+    ordered = spilled_sort(rows.values(), lambda row: f"{row[3].hex()} {row[4]:016x}")
+    for number, time, kind, stream, position, size, commitment, salt in ordered:
         first, leaves, subtrees = trees[bisect_right(trees, number, key=lambda tree: tree[0]) - 1]
         yield Proved(
             number=number,

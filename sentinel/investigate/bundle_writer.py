@@ -13,7 +13,7 @@ from sentinel.model.errors import SentinelError
 from sentinel.model.text import byte_size
 from sentinel.verify.bundle import layout
 
-_IN_MEMORY = 32 << 20
+_IN_MEMORY = 1 << 20
 
 
 def write(contents: Contents, entries: Iterable[Proved], out: IO[bytes]) -> int:

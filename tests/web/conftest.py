@@ -103,7 +103,7 @@ def page(tab, world):
     tab.set_viewport_size({"width": 1200, "height": 700})
     tab.visit = lambda address: tab.goto(world.url + address)
     yield tab
-    tab.goto("about:blank")
+    tab.goto(world.url + "icon.svg")  # which follows nothing. A blank page would cost a new process of the browser
     for event, listener in listeners.items():
         tab.remove_listener(event, listener)
     assert noise == []
