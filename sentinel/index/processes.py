@@ -54,12 +54,13 @@ class _Past(msgspec.Struct, frozen=True, gc=False):
 
 
 class Lineage:
-    def __init__(self, db: sqlite3.Connection, ledger: Reader) -> None:
+    def __init__(self, db: sqlite3.Connection, ledger: Reader, batches: int = _REMEMBERED_BATCHES) -> None:
+        """It keeps that many batches of events decoded."""
         self._db = db
         self._above: dict[_Step, _Step] = {}  # where a long run of subshells ends
         self._pasts: dict[int, tuple[range, _Past]] = {}  # of ancestors, each with the times for which it holds
 
-        @lru_cache(_REMEMBERED_BATCHES)
+        @lru_cache(batches)
         def events_of(entry: int) -> tuple[HostEvent, ...]:
             body = ledger.body(entry)
             return decode_batch(body).events if body else ()

@@ -33,7 +33,7 @@ def traced(
     db: sqlite3.Connection, ledger: Reader, is_wanted: Callable[[Origin], bool], start: int = 0, end: int = FOREVER
 ) -> Iterator[TracedAccess]:
     """In order of time, as they were sealed. Changes to watched files are among them."""
-    lineage = Lineage(db, ledger)
+    lineage = Lineage(db, ledger, process_origins.SWEPT_BATCHES)
     for seen in process_origins.sweep(db, process_origins.launches(db), start, end):
         if seen.what in ("access", "touch") and seen.origin and is_wanted(seen.origin):
             event = lineage.event(seen.entry, seen.position)

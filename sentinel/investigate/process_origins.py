@@ -7,6 +7,8 @@ from dataclasses import dataclass, replace
 from sentinel.model.clock import DAY, SECOND
 from sentinel.system.spill import SpilledDict
 
+SWEPT_BATCHES = 4  # that are worth keeping decoded, for events that are read in order of time
+
 
 @dataclass(frozen=True, slots=True)
 class Origin:

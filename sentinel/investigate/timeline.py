@@ -129,7 +129,7 @@ class Timeline:
         return text or self._db.execute(query, (call.number,)).fetchone()[0] or call.target or ""
 
     def _host(self) -> Iterator[Moment]:
-        roots, lineage = process_origins.launches(self._db), Lineage(self._db, self._ledger)
+        roots, lineage = process_origins.launches(self._db), Lineage(self._db, self._ledger, process_origins.SWEPT_BATCHES)
         files = self._db.execute("SELECT base || '/' || name, agent, session FROM files WHERE role != 'state'")
         owners = {_tail(path): (path, agent, session) for path, agent, session in files}
         start = self._selection.since
