@@ -31,6 +31,7 @@ from sentinel.model.views import Selection, SessionView
 _ROWS, _AT_HOME, _DAYS = 50, 6, 28
 _CALLS = 500  # on a page of the footprint or of the process tree, and to either side of an incident
 _MOMENTS, _STEPS, _FILES, _VERSIONS = 4000, 1000, 300, 20
+_BATCH = 2000  # sessions whose trust is worked out at a time
 _LINE, _DIFF = 600, 20_000
 _READ_BYTES = 2 << 20  # of an incident's transcripts. Past that, its timeline does without their prompts
 
@@ -93,8 +94,10 @@ class Pages:
     def _sessions(self, query: ask.SessionsPage) -> shown.SessionsShown:
         known = found = browsing.latest_sessions(self._db)
         if query.trust:
-            only = browsing.suspected_sessions(self._db) if query.trust in ("tampered", "contradicted") else None
-            trusted = {each.id for each in listing.list_sessions(self._db, only) if each.trust == query.trust}
+            is_rare = query.trust in ("tampered", "contradicted")
+            ids = browsing.suspected_sessions(self._db) if is_rare else [each.id for each in known]
+            batches = (listing.list_sessions(self._db, ids[at : at + _BATCH]) for at in range(0, len(ids), _BATCH))
+            trusted = {each.id for batch in batches for each in batch if each.trust == query.trust}
             found = [each for each in found if each.id in trusted]
         if words := query.text.casefold():
             named = titles(self._db)

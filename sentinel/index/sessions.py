@@ -106,6 +106,13 @@ class Scope:
     def is_everything(self) -> bool:
         return self.sessions is None and not self.agents
 
+    @property
+    def files(self) -> tuple[str, str | None]:
+        """A query for the ids of the files that may be in it, and its one value."""
+        if self.sessions is None:
+            return "SELECT id FROM files WHERE ?1 IS NULL", None
+        return "SELECT id FROM files WHERE session IN (SELECT value FROM json_each(?1))", json.dumps([*self.sessions])
+
     def has_finding(self, finding: FindingView) -> bool:
         """An incident's own may concern no session, and a drill's are listed although its session is not."""
         own = finding.id in self._findings or (finding.drill and self.is_everything)

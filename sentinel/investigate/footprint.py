@@ -4,7 +4,7 @@ import heapq
 import re
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -87,15 +87,19 @@ class Footprint:
             yield Caveat(f"Left out: {calls} that did not run. To see what was tried, add: --verdict not-run")
 
     def _of_calls(self, is_read: Callable[[CallView], bool]) -> Iterator[Footstep]:
-        active, folders, selection = last_active(self._db), projects(self._db), self._selection
+        active, folders, selection = (
+            cache(lambda: last_active(self._db)),
+            cache(lambda: projects(self._db)),
+            self._selection,
+        )
         for call in filters.in_scope(self._db, self._scope):
-            time = call.time or rfc3339(active[call.session])
+            time = call.time or rfc3339(active()[call.session])
             if selection.verdicts and call.verdict not in selection.verdicts:
                 continue
             if (selection.is_timed and not selection.covers(parse_time(time))) or not is_read(call):
                 continue
             command, cwd, paths, uses = self._db.execute(_CALL, (call.number,)).fetchone()
-            asked = self._asked(call.tool, command, cwd or folders.get(call.session or ""), paths, uses)
+            asked = self._asked(call.tool, command, cwd or folders().get(call.session or ""), paths, uses)
             if call.verdict is Verdict.NOT_RUN and not selection.verdicts:
                 self._refused += bool(asked)
                 continue
@@ -215,11 +219,14 @@ class Footprint:
     @cached_property
     def _extent(self) -> tuple[int, int]:
         """From the first call of the chosen sessions to the last sign of one."""
+        files, chosen = self._scope.files
         query = (
             "SELECT f.agent, session, min(time), max(max(time, iif(outcome IS NULL OR ended > f.looked, 0, ended)))"
-            " FROM calls c JOIN files f ON f.id = c.file WHERE time IS NOT NULL GROUP BY 1, 2"
+            f" FROM calls c JOIN files f ON f.id = c.file WHERE time IS NOT NULL AND file IN ({files}) GROUP BY file"
         )
-        spans = [span for agent, session, *span in self._db.execute(query) if self._scope.has(agent, session)]
+        spans = [
+            span for agent, session, *span in self._db.execute(query, (chosen,)) if self._scope.has(agent, session)
+        ]
         first, last = min((first for first, _ in spans), default=0), max((last for _, last in spans), default=0)
         return max(first, self._selection.since), min(last, self._selection.until)
 

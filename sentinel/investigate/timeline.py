@@ -3,7 +3,7 @@
 import heapq
 import sqlite3
 from collections.abc import Iterator, Mapping
-from functools import cache
+from functools import cache, cached_property
 
 from msgspec.structs import replace
 
@@ -129,7 +129,12 @@ class Timeline:
         return text or self._db.execute(query, (call.number,)).fetchone()[0] or call.target or ""
 
     def _host(self) -> Iterator[Moment]:
-        roots, lineage = process_origins.launches(self._db), Lineage(self._db, self._ledger, process_origins.SWEPT_BATCHES)
+        if not self._db.execute("SELECT 1 FROM events").fetchone():
+            return
+        roots, lineage = (
+            process_origins.launches(self._db),
+            Lineage(self._db, self._ledger, process_origins.SWEPT_BATCHES),
+        )
         files = self._db.execute("SELECT base || '/' || name, agent, session FROM files WHERE role != 'state'")
         owners = {_tail(path): (path, agent, session) for path, agent, session in files}
         start = self._selection.since
@@ -148,7 +153,7 @@ class Timeline:
     def _first_sign(self, roots: Mapping[tuple[int, int], Origin]) -> int:
         query = "SELECT time FROM events WHERE entry = ? AND position = ?"
         first = min((place for place, origin in roots.items() if self._is_wanted(origin)), default=None)
-        return int(self._db.execute(query, first).fetchone()[0]) - SECOND if first else self._extent()[0]
+        return int(self._db.execute(query, first).fetchone()[0]) - SECOND if first else self._extent[0]
 
     def _is_wanted(self, origin: Origin | None) -> bool:
         return self._scope.is_everything or (origin is not None and self._scope.has(origin.agent, *origin.sessions))
@@ -275,7 +280,7 @@ class Timeline:
 
     def _gaps(self) -> Iterator[Moment]:
         """Those that fall while the chosen sessions were active."""
-        first, last = self._extent()
+        first, last = self._extent
         found = [*self._host_gaps(first, last), *self._watch_gaps()]
         for start, end, text, evidence in sorted(found):
             if self._scope.is_everything or (start <= last and end >= first):
@@ -299,11 +304,16 @@ class Timeline:
             text = f"Sentinel was not watching for {_lasting(notice.time - notice.detail.since)}"
             yield notice.detail.since, notice.time, text, (notice.entry,)
 
+    @cached_property
     def _extent(self) -> tuple[int, int]:
         """From the first prompt or call of the chosen sessions to their last."""
-        said = "SELECT file, time FROM prompts UNION ALL SELECT file, time FROM calls WHERE time IS NOT NULL"
-        query = f"SELECT agent, session, min(time), max(time) FROM ({said}) JOIN files ON id = file GROUP BY 1, 2"
-        spans = [span for agent, session, *span in self._db.execute(query) if self._scope.has(agent, session)]
+        files, chosen = self._scope.files
+        times = f"SELECT file, min(time) AS first, max(time) AS last FROM {{}} WHERE file IN ({files}) GROUP BY file"
+        said = f"{times.format('prompts')} UNION ALL {times.format('calls')}"
+        query = f"SELECT agent, session, first, last FROM ({said}) JOIN files ON id = file WHERE first IS NOT NULL"
+        spans = [
+            span for agent, session, *span in self._db.execute(query, (chosen,)) if self._scope.has(agent, session)
+        ]
         return min((first for first, _ in spans), default=0), max((last for _, last in spans), default=0)
 
 
