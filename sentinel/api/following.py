@@ -15,7 +15,7 @@ from sentinel.ledger.reader import Reader
 from sentinel.model.views import Selection
 from sentinel.system.sqlite_files import read_only
 
-_POLL_SECONDS, _PULSE_SECONDS = 0.05, 1.0
+_POLL_SECONDS, _PULSE_SECONDS = 0.02, 1.0
 _CHANGED = "SELECT number FROM calls WHERE entry >= ?2 UNION SELECT call FROM verdicts WHERE entry >= ?2"
 _NEWS = f"c.number IN ({_CHANGED}) AND {NO_DRILL}"
 _RULED = "SELECT coalesce(max(entry), 0) FROM (SELECT entry FROM findings UNION ALL SELECT entry FROM acks)"

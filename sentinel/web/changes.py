@@ -15,7 +15,7 @@ from sentinel.web.source import Source
 
 _WAIT_SECONDS = 30  # after which a page is drawn again anyway, since a daemon that has died changes nothing
 _LINGER_SECONDS = 3  # for the page that is about to wait again
-_POLL_SECONDS = 0.05
+_POLL_SECONDS = 0.02
 
 
 class Changes:

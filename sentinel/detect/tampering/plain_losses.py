@@ -30,7 +30,7 @@ def are_worth_weighing(round: Round, lost: Sequence[Notice]) -> bool:
         round.wait(due)
         return False
     sizes = (round.record.file(each.file).history.sealed for each in lost if each.file)
-    return round.horizon.complete and all(size <= _LARGEST for size in sizes)
+    return (round.horizon.complete or round.horizon.sealed_until >= due) and all(size <= _LARGEST for size in sizes)
 
 
 def among(round: Round, weighed: Sequence[Weighed]) -> list[Weighed]:
