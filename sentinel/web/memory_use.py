@@ -12,3 +12,10 @@ def keep_small() -> None:
         mallopt(_M_ARENA_MAX, 1)
     gc.freeze()
     gc.set_threshold(5000)
+
+
+def give_back() -> None:
+    """After a page has been sent. What it left in cycles, or amid the heap, would add to the next one's."""
+    gc.collect()
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)

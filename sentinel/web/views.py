@@ -9,6 +9,7 @@ from typing import Any, Literal, get_args
 from urllib.parse import urlencode
 
 from msgspec.structs import replace
+from starlette.background import BackgroundTask
 from starlette.datastructures import QueryParams
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
@@ -29,6 +30,7 @@ from sentinel.model.views import IncidentView, Selection, SessionView, Trust
 from sentinel.redaction.redactor import may_be_secret
 from sentinel.web import activity, conversation
 from sentinel.web.changes import Changes
+from sentinel.web.memory_use import give_back
 from sentinel.web.source import Source
 
 _Page = tuple[str, dict[str, Any]]  # a template's name, and its values
@@ -84,7 +86,8 @@ class Views:
         def render(template: str, values: dict[str, Any], status: int = 200) -> HTMLResponse:
             common = {"given": given, "here": here, "state": state, "unmasked": _is_unmasked(given)}
             common |= {"pinned": {}, "wary": False}
-            return HTMLResponse(self._templates.get_template(f"{template}.html").render(common | values), status)
+            text = self._templates.get_template(f"{template}.html").render(common | values)
+            return HTMLResponse(text, status, background=BackgroundTask(give_back))
 
         try:
             with self._source.masking.giving_way():
