@@ -69,7 +69,7 @@ def cleanup(home, sentinel):
 def footprint(sentinel, until=None):
     """The rows by call, and why there may be more."""
     with closing(sqlite3.connect(sentinel.store / "index.db")) as db, closing(Reader.open(sentinel.store)) as ledger:
-        rows = host_accesses.summarised(host_accesses.traced(db, ledger, lambda _: True))
+        rows = list(host_accesses.summarised(host_accesses.traced(db, ledger, lambda _: True)))
         start, end = db.execute("SELECT min(time), max(ended) FROM calls").fetchone()
         return rows, host_accesses.shortfalls(db, ledger, start, until or end)
 
