@@ -86,7 +86,8 @@ def test_on_linux_it_is_a_problem_only_if_there_is_a_desktop(program, tmp_path, 
 @pytest.mark.parametrize(
     ("here", "agent", "channel", "is_said"),
     [
-        (platform.MACOS, "claude-code", "hook", True),
+        (platform.MACOS, "qwen-code", "hook", True),
+        (platform.MACOS, "claude-code", "hook", False),
         (platform.MACOS, "pi", "plugin", False),
         (platform.LINUX, "claude-code", "hook", False),
     ],
