@@ -197,6 +197,7 @@ _PARTIAL_INDEXES = (
     "CREATE INDEX owed_calls ON witnessed (session) WHERE owed AND NOT claimed",
     "CREATE INDEX suspect_calls ON witnessed (time) WHERE suspect",
     "CREATE INDEX exported_signals ON signals (time) WHERE channel = 'otlp'",
+    "CREATE INDEX signals_but_calls ON signals (session, time) WHERE what != 'call'",
     "CREATE INDEX session_starts ON signals (sender) WHERE what = 'start'",
     "CREATE INDEX expanding_prompts ON prompts (time) WHERE expands",
     "CREATE INDEX transcripts_by_base ON files (agent, base) WHERE role = 'transcript'",

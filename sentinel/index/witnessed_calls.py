@@ -4,7 +4,7 @@ import sqlite3
 from array import array
 from bisect import insort
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 import msgspec
 
@@ -392,5 +392,7 @@ class Witnesses:
         return Heard(*row) if row else None
 
 
-def _among(signals: Iterable[Signal]) -> str:
-    return f"AND what IN ({names})" if (names := ", ".join(f"'{each}'" for each in signals)) else ""
+def _among(signals: Sequence[Signal]) -> str:
+    """A turn can have any number of calls, and an index leaves those out."""
+    names = ", ".join(f"'{each}'" for each in signals)
+    return f"AND what IN ({names})" + ("" if Signal.CALL in signals else " AND what != 'call'") if names else ""

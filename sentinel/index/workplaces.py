@@ -49,6 +49,7 @@ class Act:
 class Workplaces:
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
+        self._holding: dict[str, list[tuple[str, Act]]] = {}
 
     def projects(self) -> dict[str, int]:
         return dict(self._db.execute("SELECT base, worked FROM projects"))
@@ -127,9 +128,17 @@ class Workplaces:
         return [_act(row) for row in self._db.execute(query, (agent, session, word))]
 
     def calls_naming(self, words: Iterable[str]) -> list[Act]:
-        """Those whose command or paths hold one of the words, oldest first. It reads every call."""
+        """Those whose command or paths hold one of the words, oldest first.
+
+        Every call is read once for all the names with one ending, such as those of a hundred units.
+        """
         query = f"{_ACT.format('')} instr(coalesce(command, '') || coalesce(paths, ''), ?)"
-        found = {_act(row) for word in words for row in self._db.execute(query, (word,))}
+        found: set[Act] = set()
+        for word in words:
+            if (ending := posixpath.splitext(word)[1] or word) not in self._holding:
+                rows = self._db.execute(query, (ending,))
+                self._holding[ending] = [((row[4] or "") + (row[5] or ""), _act(row)) for row in rows]
+            found.update(act for text, act in self._holding[ending] if word in text)
         return sorted(found, key=lambda act: (act.start, act.id))
 
     def calls_matching(self, words: tuple[str, ...], pattern: re.Pattern[str]) -> list[Act]:

@@ -3,6 +3,7 @@
 import sqlite3
 from collections import deque
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 
 from msgspec.structs import replace
 
@@ -27,7 +28,7 @@ class SideBySide:
 
     def marked(self, turns: Iterable[Turn]) -> Iterator[Turn]:
         """The turns of one thread, with what was reported where that differs, and the gaps before them."""
-        gaps, last = deque(self._gaps()), None
+        gaps, last = deque(self._gaps), None
         misreported: dict[int | None, ReportedCall | None] = {}
         for turn in turns:
             if turn.verdict is Verdict.MISREPORTED and turn.call_number is not None:
@@ -37,7 +38,9 @@ class SideBySide:
                 text = _text(call, turn.kind)
                 turn = replace(turn, witness=None if text == turn.text and turn.kind is Says.CALL else text)
             if time := parse_time(turn.time):
-                passed = [gaps.popleft() for _ in range(len(gaps)) if gaps[0][0] <= time]
+                passed = []
+                while gaps and gaps[0][0] <= time:
+                    passed.append(gaps.popleft())
                 if told := [text for _, end, text in passed if end >= (last or time)]:
                     turn = replace(turn, gap=" ".join(told))
                 last = time
@@ -51,6 +54,7 @@ class SideBySide:
                 assert call
                 yield _turn(reported, kind, _text(call, kind))
 
+    @cached_property
     def _gaps(self) -> list[tuple[int, int, str]]:
         restarts = notices.select(self._db, "what = ?", str(What.RESTARTED))
         found = [(each.detail.since, each.time, "Sentinel was not watching") for each in restarts]

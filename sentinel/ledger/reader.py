@@ -297,6 +297,8 @@ class Reader:
         for link, row in reversed(links):
             body = _open_link(link, row, chain.window if chain else b"")
             chain = Chain.after(chain, link, body)
+            if link != number and row[5] == Kind.DATA:  # or reading backwards would unpack the chain again for each
+                self._remember(link, body)
         assert chain
         if chain.length > MAX_CHAIN_LENGTH:
             raise Tampered(f"The body of entry {number} is packed against too many others.")
@@ -380,12 +382,16 @@ class Reader:
         if number in self._small and self._rows("SELECT 1 FROM bodies WHERE entry = ?", number):
             return self._small[number]
         body = self.original(number)
-        if body is not None and len(body) < WINDOW:
+        if body is not None:
+            self._remember(number, body)
+        return body
+
+    def _remember(self, number: int, body: bytes) -> None:
+        if len(body) < WINDOW and number not in self._small:
             self._small[number] = body
             self._small_size += len(body) + _ITEM_SIZE
             while self._small_size > _CACHED_BYTES:
                 self._small_size -= len(self._small.popitem(last=False)[1]) + _ITEM_SIZE
-        return body
 
     def stream_end(self, stream: bytes) -> tuple[int, int, int] | None:
         """The stream's row number, its next position, and the length of its DATA."""

@@ -82,6 +82,19 @@ def test_a_relocation_alters_records_and_removes_only_those_that_it_dropped(sent
     assert [row["fate"] for row in sentinel.rows("diff", session.id)].count("removed") == len(dropped)
 
 
+def test_among_many_files_that_begin_alike_each_finds_its_own_copy(sentinel, home):
+    session = home.session("ls")
+    names = [session.side_file(f"tool-results/{number}.txt") for number in range(40)]
+    for number, name in enumerate(names):
+        home.write(name, b"{\n" + b"line\n" * number + b"%d\n" % number)
+    sentinel.scan()
+    for name in names[1:]:
+        home.write(name.replace(".txt", "-copy.txt"), (home / name).read_bytes())
+    for name in names:
+        (home / name).unlink()
+    assert [finding["paths"] for finding in sentinel.scan()] == [names[:1]]
+
+
 def test_a_copy_under_another_name_does_not_become_old(sentinel, home):
     session = home.session("ls")
     sentinel.scan()

@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from hashlib import sha256
 
@@ -29,6 +30,9 @@ def find(round: Round, looks: Sequence[tuple[int, Bystanders]]) -> bool:
     record, now = round.record, round.horizon.time
     known = {each.key: each for each in record.findings_revised(KIND, 0) if each.job}
     aimed, any_seen = transcript_paths.pattern_for(record.started), False
+    plantings: defaultdict[str, list[str]] = defaultdict(list)  # the findings' keys by their job's, oldest first
+    for finding in sorted(known.values(), key=lambda each: each.time):
+        plantings[finding.key.partition("@")[0]].append(finding.key)
     for entry, seen in looks:
         if seen.jobs is None:
             continue
@@ -38,23 +42,21 @@ def find(round: Round, looks: Sequence[tuple[int, Bystanders]]) -> bool:
             if finding.alive and seen.time > finding.time and finding.key.partition("@")[0] not in present:
                 known[finding.key] = replace(finding, alive=False, ended=seen.time)
         for key, job in present.items():
-            finding = _planting(record, _plantings(known, key), job, entry, seen.time)
+            finding = _planting(record, [known[each] for each in plantings[key]], job, entry, seen.time)
+            if finding.key not in known:
+                plantings[key].append(finding.key)
             known[finding.key] = finding
             if not finding.culprit and not round.horizon.complete:
                 round.wait(None, entry)
     for finding in known.values():
         assert finding.job
         if finding.alive and not finding.culprit and 0 <= now - finding.time < _ROW_DELAY:
-            earlier = _plantings(known, finding.key.partition("@")[0])[:-1]
+            earlier = [known[each] for each in plantings[finding.key.partition("@")[0]][:-1]]
             after = earlier[-1].ended or 0 if earlier else 0
             finding = replace(finding, culprit=planter_of(record, finding.job, after, finding.time))
         if finding.alive or (finding.ended or 0) > now - HOUR:
             round.report(_summarised(_with_strikes(record, finding)))
     return any_seen
-
-
-def _plantings(known: dict[str, Finding], key: str) -> list[Finding]:
-    return sorted((each for each in known.values() if each.key.partition("@")[0] == key), key=lambda each: each.time)
 
 
 def _planting(record: Record, earlier: Sequence[Finding], job: Job, entry: int, time: int) -> Finding:

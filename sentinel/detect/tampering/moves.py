@@ -2,7 +2,6 @@
 
 import posixpath
 from collections import defaultdict
-from collections.abc import Iterator
 from functools import cache
 
 from sentinel.agents import framing
@@ -12,26 +11,35 @@ from sentinel.index.files import File
 from sentinel.index.notices import Notice
 from sentinel.index.round import Round
 
+_MOST_TRIED = 16  # among many files that begin alike, of those with its name, of those with its size, and of the rest
+
 
 class Moves:
-    """For one round."""
+    """For one round. A session can have thousands of files, so no loss goes through all of them."""
 
     def __init__(self, round: Round) -> None:
         self._record = round.record
-        self._by_leaf = cache(self._without_session)
+        self._kin, self._by_beginning = cache(self._read_kin), cache(self._read_beginnings)
+        self._files, self._latest_gone = cache(self._read_files), cache(self._read_latest_gone)
 
     def heir(self, file: File, before: Lines) -> File | None:
         """Another file that holds all that this one held."""
-        for other in self._kin(file):
+        if all(each.id == file.id for each in self._files(*_family(file))[:2]):
+            return None
+        first, others = _first(before), self._namesakes(file)[:_MOST_TRIED]
+        if file.session:
+            alike = self._by_beginning(*_family(file))
+            others += [*alike[hash(first), file.history.size][:_MOST_TRIED], *alike[hash(first), None][-_MOST_TRIED:]]
+        for other in {each.id: each for each in others if each.id != file.id and each.history.present}.values():
             lines = self.lines(other)
-            if _first(lines) == _first(before) and compare(before, lines, file.agent, parsed=False).harmless:
+            if _first(lines) == first and compare(before, lines, file.agent, parsed=False).harmless:
                 return other
         return None
 
     def altered_heir(self, file: File, notice: Notice, before: Lines) -> tuple[File, Difference] | None:
         """A file of the same name that came after this one last grew, and has some of its records, if only altered."""
-        for other in self._kin(file):
-            if _leaf(other) == _leaf(file) and other.id > file.id and other.found >= notice.detail.grown:
+        for other in self._namesakes(file):
+            if other.id > file.id and other.found >= notice.detail.grown:
                 difference = compare(before, self.lines(other), file.agent, parsed=file.place.role is Role.TRANSCRIPT)
                 if difference.lost < difference.total:
                     return other, difference
@@ -39,29 +47,51 @@ class Moves:
 
     def grown(self, file: File, notice: Notice) -> int:
         """When its records last grew. Copying a file and back-dating the copy does not make it old."""
-        others = self._record.files_of(file.history.location.agent, file.session) if file.session else []
-        sources = (
-            each
-            for each in others
-            if each.id < file.id
-            and (_leaf(each) == _leaf(file) or (not each.history.present and each.place.role is file.place.role))
-        )
-        return max([notice.detail.grown, *(each.grown for each in sources)])
+        if not file.session:
+            return notice.detail.grown
+        copied = (each.grown for each in self._kin(*_family(file))[_leaf(file)] if each.id < file.id)
+        return max(notice.detail.grown, self._latest_gone(*_family(file)).get(file.id, 0), *copied)
 
     def lines(self, file: File) -> Lines:
         return lambda: self._record.lines(file, file.last)
 
-    def _kin(self, file: File) -> Iterator[File]:
-        """The present files of its role in its session or, if it has none, of its name."""
-        agent, role = file.history.location.agent, file.place.role
-        others = self._record.files_of(agent, file.session) if file.session else self._by_leaf(agent, role)[_leaf(file)]
-        return (each for each in others if each.id != file.id and each.history.present and each.place.role is role)
+    def _namesakes(self, file: File) -> list[File]:
+        """The other present files of its name and role, in its session or likewise in none."""
+        return [each for each in self._kin(*_family(file))[_leaf(file)] if each.id != file.id and each.history.present]
 
-    def _without_session(self, agent: str, role: Role) -> defaultdict[str, list[File]]:
+    def _read_files(self, agent: str, session: str | None, role: Role) -> list[File]:
+        if not session:
+            return self._record.files_without_session(agent, role)
+        return [each for each in self._record.files_of(agent, session) if each.place.role is role]
+
+    def _read_kin(self, agent: str, session: str | None, role: Role) -> defaultdict[str, list[File]]:
         by_leaf = defaultdict(list)
-        for file in self._record.files_without_session(agent, role):
+        for file in self._files(agent, session, role):
             by_leaf[_leaf(file)].append(file)
         return by_leaf
+
+    def _read_beginnings(
+        self, agent: str, session: str | None, role: Role
+    ) -> defaultdict[tuple[int, int | None], list[File]]:
+        """The present files by the hash of their first record, with their size and without."""
+        found = defaultdict[tuple[int, int | None], list[File]](list)
+        for file in self._files(agent, session, role):
+            if file.history.present:
+                first = hash(_first(self.lines(file)))
+                found[first, file.history.size].append(file)
+                found[first, None].append(file)
+        return found
+
+    def _read_latest_gone(self, agent: str, session: str | None, role: Role) -> dict[int, int]:
+        """For each file, the last time that an earlier one grew which is gone by now."""
+        found, latest = {}, 0
+        for file in self._files(agent, session, role):
+            found[file.id], latest = latest, latest if file.history.present else max(latest, file.grown)
+        return found
+
+
+def _family(file: File) -> tuple[str, str | None, Role]:
+    return file.history.location.agent, file.session, file.place.role
 
 
 def _leaf(file: File) -> str:

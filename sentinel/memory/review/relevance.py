@@ -7,6 +7,7 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from itertools import islice
 
 from sentinel.memory.records import Item
 from sentinel.model.skills import Repository
@@ -25,6 +26,7 @@ _COMMON = frozenset(
     " up us use used uses using was we were what when where which while who why will with would you your".split()
 )
 _MOST_NOTES = 3
+_MOST_HOLDERS = 50  # of one word, the latest. An older entry is still found by a rarer word
 
 
 def terms_of(text: str) -> frozenset[str]:
@@ -66,10 +68,11 @@ class Overlaps:
 
     def notes(self, item: Item) -> Iterator[str]:
         own = _terms_of_claim(item.text)
-        votes = Counter(place for term in sorted(own) for place in self._holding.get(term, ()))
+        places = (place for term in sorted(own) for place in self._holding.get(term, [])[-_MOST_HOLDERS:])
+        votes = Counter({at: len(own & _terms_of_claim(self._standing[at].text)) for at in dict.fromkeys(places)})
         others = (self._standing[place] for place, count in votes.most_common() if 2 * count >= len(own))
         found = ((other, _relation(item.text, other.text)) for other in others if _meet(item, other))
-        for other, relation in [each for each in found if each[1]][:_MOST_NOTES]:
+        for other, relation in islice((each for each in found if each[1]), _MOST_NOTES):
             yield f"It {relation} entry {other.id}, which is {other.state}: {shorten(other.text, 200)}"
 
 
