@@ -93,8 +93,8 @@ def _serve_from_index(store: Path, ledger: Reader, ask: Ask, damaged: bool) -> A
                 raise _Damaged(ask)
             try:
                 builder = builder or cleanup.enter_context(closing(Builder(db, ledger)))
-                builder.allow_pool(not ask.horizon.reads_host_log)
                 builder.catch_up(ask.horizon.size)
+                builder.limit_pool(reads_host_log=ask.horizon.reads_host_log)
                 answer = rounds.answer(ask, builder)
             except Exception:
                 if damaged or _is_sound(path):

@@ -21,6 +21,7 @@ from sentinel.model.parsing import Deferring, Order, decode_parsing_record
 from sentinel.model.runs import Limits, Started, decode_run_record
 
 _COMMIT_SECONDS = 1.0
+_MUCH_EVIDENCE = 16 << 20  # bytes: about 150,000 host events, or 40,000 reports
 
 
 class Builder:
@@ -42,6 +43,7 @@ class Builder:
         self.upto: int
         self.upto, self._time = db.execute("SELECT upto, time FROM progress").fetchone()
         self._taken = self.upto  # how far the last commit had read
+        self._evidence_bytes = 0  # of the host events and the reports that this builder has added
         self._orders = Orders(db, ledger)
         self._transcripts = self._new_transcripts()
 
@@ -53,9 +55,9 @@ class Builder:
         """While that is on, no first import is begun."""
         self._orders.urgent_only = on
 
-    def allow_pool(self, allowed: bool) -> None:
-        """With no core to spare, other processes would only take memory."""
-        self._orders.may_start_pool = allowed
+    def limit_pool(self, *, reads_host_log: bool) -> None:
+        """Beside many events or reports, parsing is little of a scan's work: a pool adds more memory than speed."""
+        self._orders.may_start_pool = not reads_host_log and self._evidence_bytes < _MUCH_EVIDENCE
 
     def prepare(self) -> None:
         """Has other processes begin on the most urgent of the backlog."""
@@ -157,8 +159,10 @@ class Builder:
                 self._transcripts.add_data(entry)
             case Kind.HOST:
                 host.add_batch(db, entry)
+                self._evidence_bytes += entry.size
             case Kind.WITNESS:
                 witnesses.add_record(db, entry)
+                self._evidence_bytes += entry.size
             case _ if entry.body is None:
                 pass
             case Kind.FILE:

@@ -30,7 +30,7 @@ class _Prepared:
 class Orders:
     def __init__(self, db: sqlite3.Connection, ledger: Reader) -> None:
         self._db, self._ledger = db, ledger
-        self.may_start_pool = True
+        self.may_start_pool = True  # in a scan
         self._pool: Pool | None = None
         self._prepared: dict[Order, _Prepared] = {}
         self._coming: list[tuple[int, Order]] = []  # the next ones in the ledger
@@ -128,7 +128,8 @@ class Orders:
             earlier |= files
 
     def _submit(self, transcripts: Transcripts, order: Order, least: int) -> Future[bytes] | None:
-        is_wanted = not self._pool and self.may_start_pool and backlog.exceeds(self._db, least)
+        is_allowed = self.may_start_pool or transcripts.live
+        is_wanted = is_allowed and not self._pool and backlog.exceeds(self._db, least)
         if is_wanted and (store := self._ledger.store):
             self._pool = Pool(store)
         return self._pool.submit(transcripts.job(order)) if self._pool else None
