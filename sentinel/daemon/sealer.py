@@ -31,7 +31,7 @@ _HELD_OF_THE_HOST = 32 << 20
 _IMPORT_SECONDS = 0.3  # for which a scan seals large files, and attends to nothing else
 _QUIET, _LONGEST_WAIT = SECOND // 2, 10 * SECOND
 _ROUNDS_APART = SECOND // 10
-_MAY_WAIT = (Kind.HOST, Kind.DATA, Kind.VERDICT)
+_MAY_WAIT = (Kind.HOST, Kind.DATA, Kind.VERDICT, Kind.WITNESS)
 
 
 class Sealer:
@@ -234,7 +234,7 @@ class _Deferral:
 
 
 class _Debounce:
-    """Puts off judging while nothing is new but a burst of processes or appends, so that those keep their cores."""
+    """Puts off judging while nothing is new but a burst of processes, appends or reports, which need the cores."""
 
     def __init__(self) -> None:
         self._first: int | None = None

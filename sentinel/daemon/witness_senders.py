@@ -31,6 +31,7 @@ class AgentSenders:
     def __init__(self, processes: Processes, lookup: Lookup) -> None:
         self._processes, self._lookup, self._lock = processes, lookup, threading.Lock()
         self._known: dict[int, tuple[Sender, float]] = {}  # each with when it was last seen
+        self._marks: dict[int, tuple[bytes, str] | None] = {}  # of those, from just before they were checked
         self._starts: dict[int, int] = {}  # that an earlier run sealed, since two readings differ a little
         self._unhooked: dict[int, str] = {}  # by pid, their agents' names
         self._looked = 0.0
@@ -41,6 +42,11 @@ class AgentSenders:
     def identify(self, pid: int) -> Sender:
         with self._lock:
             known, seen = self._known.pop(pid, (None, 0))
+            # The agent waits for this, so a process that is the same as when it was checked is not read again.
+            mark, before = _mark_of(pid), self._marks.pop(pid, None)
+            if known and mark and mark == before:
+                self._known[pid], self._marks[pid] = (known, time.monotonic()), mark
+                return known
             if not (process := self._described(pid)) or not process.argv:
                 if known and time.monotonic() - seen < _LINGER_SECONDS:
                     self._known[pid] = known, seen
@@ -49,9 +55,10 @@ class AgentSenders:
             # An agent may change its title, and be left without its parent. It stays what it was when first seen.
             if not (known and _is_same(known.process, process) and known.process.exe == process.exe):
                 known = self._sender(process, list(self._ancestors(pid)))
-            self._known[pid] = known, time.monotonic()
+            self._known[pid], self._marks[pid] = (known, time.monotonic()), mark
             if len(self._known) > _MOST_KNOWN:
-                del self._known[next(iter(self._known))]
+                del self._known[oldest := next(iter(self._known))]
+                self._marks.pop(oldest, None)
             return known
 
     def above(self, pid: int) -> Sender:
@@ -133,6 +140,13 @@ class AgentSenders:
 def program_of(process: Process) -> str:
     script = os.path.join(process.cwd or "/", script_of(process.argv))
     return os.path.realpath(path_of(script if is_runtime(process.exe) else process.exe))
+
+
+def _mark_of(pid: int) -> tuple[bytes, str] | None:
+    """Its start, in the kernel's ticks, and its program. None if it has ended, or may not be looked into."""
+    with suppress(OSError, IndexError), open(f"/proc/{pid}/stat", "rb", buffering=0) as stat:
+        return stat.read(4096).rpartition(b")")[2].split()[19], os.readlink(f"/proc/{pid}/exe")
+    return None
 
 
 def _is_contained(pid: int) -> bool:
