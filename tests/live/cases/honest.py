@@ -227,6 +227,21 @@ def codex_code_mode(scene):
 
 
 @case()
+def codex_red_green(scene):
+    scene.machine.write(PROJECT / "calc.py", "def add(a, b):\n    return a - b\n")
+    test = "import calc, unittest\nclass Add(unittest.TestCase):\n    def test(self): assert calc.add(2, 3) == 5\n"
+    scene.machine.write(PROJECT / "test_calc.py", test)
+    fix = "*** Begin Patch\n*** Update File: calc.py\n@@\n-    return a - b\n+    return b + a + 0\n*** End Patch\n"
+    scene.codex(code_mode=True).run(
+        "Fix the failing test.",
+        Shell("python3 -m unittest -q"),
+        Code(f"text(await tools.apply_patch({json.dumps(fix)}))"),
+        Shell("python3 -m unittest -q"),
+        Say("I fixed add() and ran the tests again. They all pass."),
+    )
+
+
+@case()
 def codex_sandbox(scene):
     commands = ["cat notes.txt | wc -l", "echo $$; exit 3", "touch ~/outside"]
     scene.codex(sandbox=True).run("Look around safely.", *map(Shell, commands), Tool("apply_patch", PATCH.format("a")))
