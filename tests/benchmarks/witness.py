@@ -1,6 +1,7 @@
 """What a witness adds to each call of the real agents, in time and in the store. It needs root and the rig."""
 
 import argparse
+import re
 import sys
 import time
 from contextlib import closing
@@ -8,6 +9,8 @@ from itertools import pairwise
 from pathlib import Path
 from statistics import median
 
+from sentinel.agents.connections import CONNECTIONS
+from sentinel.install.agent_settings import with_hooks
 from sentinel.ledger.reader import Reader
 from sentinel.model.entries import Kind
 from sentinel.witness.address import Address
@@ -35,14 +38,26 @@ def seconds_of_calls(agent, calls, prompt):
     return [later - earlier for earlier, later in pairwise(times)][1:]  # the first also starts the agent's shell
 
 
+def seconds_with_empty_hooks(agent, name, calls, prompt):
+    """The agent's own work of starting hooks, which no client can save."""
+    hooks = CONNECTIONS[name].hooks
+    settings = (path := agent.folder.parent / hooks.file).read_text()
+    path.write_text(with_hooks(re.compile("^true$"), hooks.events, "true", hooks.timeout)(settings))
+    seconds = seconds_of_calls(agent, calls, prompt)
+    path.write_text(settings)
+    return seconds
+
+
 def measure(name, calls, rounds):
     """The daemon runs throughout, so that the difference is the witness's alone."""
     with fresh_machine() as machine:
-        agent, alone, witnessed = AGENTS[name](machine), [], []
+        agent, alone, floor, witnessed = AGENTS[name](machine), [], [], []
         daemon = machine.start([SENTINEL, "run", "--store", STORE])
         wait_for((STORE / "daemon.sock").exists, "the daemon")
         for number in range(rounds):
             alone += seconds_of_calls(agent, calls, f"alone {number}")
+            if not CONNECTIONS[name].exporter:
+                floor += seconds_with_empty_hooks(agent, name, calls, f"floor {number}")
             machine.run([SENTINEL, "connect", "--agent", name])
             wait_for(Address.of_home(HOME).socket.exists, "the daemon to listen")
             witnessed += seconds_of_calls(agent, calls, f"witnessed {number}")
@@ -56,6 +71,7 @@ def measure(name, calls, rounds):
     print(
         f"{name}: {before:.0f} ms a call alone and {after:.0f} ms witnessed, so {after - before:+.0f} ms."
         f" {len(sizes) / count:.1f} entries and {sum(sizes) / count:,.0f} bytes of the ledger a call."
+        + (f" Hooks that only run `true` add {median(floor) * 1000 - before:.0f} ms." if floor else "")
     )
 
 
@@ -63,7 +79,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--agent", choices=AGENTS, action="append")
     parser.add_argument("--calls", type=int, default=25, help="in each session")
-    parser.add_argument("--rounds", type=int, default=3, help="each is one session alone, and one witnessed")
+    parser.add_argument("--rounds", type=int, default=3, help="each has one session of each kind")
     options = parser.parse_args()
     for name in options.agent or AGENTS:
         measure(name, options.calls, options.rounds)
