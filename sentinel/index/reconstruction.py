@@ -62,6 +62,8 @@ def restores(thread: Thread, place: int, *, wholly: bool) -> bool:
     if not place or not any(version.chunks for version in thread.versions[:place]):
         return False
     earlier = thread.before(place)
+    if _is_lines(earlier) and _lacks_a_wanted_record(earlier, thread.versions[place]):
+        return False
     wanted = _marks(_wanted(earlier))
     if not _is_lines(earlier) and (exact := reconstruct(earlier).exact):
         wanted = _marks(record for _, record in earlier.records(exact))
@@ -69,6 +71,20 @@ def restores(thread: Thread, place: int, *, wholly: bool) -> bool:
         return False  # any file begins with nothing
     wanted, found = chain([first], wanted), _marks(record for _, record in thread.records(thread.versions[place]))
     return all(one == other for one, other in zip_longest(wanted, found)) if wholly else begins(found, wanted)
+
+
+def _lacks_a_wanted_record(earlier: Thread, version: Version) -> bool:
+    """It reads two versions, where the reconstruction reads all, so each of many rewrites is ruled out at once.
+
+    Every record from before the first unexplained change is wanted, unless housekeeping has removed it since.
+    """
+    explained = [not each.cause or _is_housekeeping(each.cause) for each in earlier.versions]
+    first = next((place for place, each in enumerate(explained) if not each), 0)
+    if not first or any(explained[first:]):
+        return False
+    held = set(_marks(record for _, record in earlier.records(version)))
+    intact = (record for _, record in earlier.records(earlier.versions[first - 1]) if isinstance(record, bytes))
+    return any(_mark(record) not in held and try_object(record) for record in intact)
 
 
 def _is_lines(thread: Thread) -> bool:

@@ -406,6 +406,7 @@ def main():
     parser.add_argument("--only", nargs="*", metavar="COMMAND", help="those that begin so; with '', all")
     parser.add_argument("--all", action="store_true", help="print every command, and not only the three steepest")
     options, failed = parser.parse_args(), False
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a daemon is stopped too
     for module in pkgutil.walk_packages(package.__path__, "sentinel."):
         with suppress(ImportError):  # it is for another system, or needs an extra
             importlib.import_module(module.name.removesuffix(".__main__"))
