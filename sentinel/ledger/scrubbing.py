@@ -70,6 +70,7 @@ class Scrubber:
             # Or a power cut could bring back the WAL, and the old bytes in its pages. SQLite holds no lock on it.
             with open(f"{self._path}-wal", "rb") as wal:
                 sync(wal)
+            sync_folder(self._store)  # an earlier WAL may have been removed only just now
             self._marker.unlink()
 
     def _clear(self) -> None:

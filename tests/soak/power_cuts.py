@@ -16,7 +16,7 @@ import tarfile
 import tempfile
 import time
 from collections import Counter
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from itertools import count
 from pathlib import Path
 from unittest.mock import patch
@@ -95,7 +95,9 @@ class Story:
     @contextmanager
     def _recording(self):
         names = {"DISK": str(self.root), "DISK_JOURNAL": str(self.journal), "LD_PRELOAD": os.environ["LD_PRELOAD"]}
-        with patch.dict(os.environ, names), patch.dict(self.sentinel.env, names):
+        # A worker from the tests' warm server would not have these variables.
+        cold = patch("tests.cli.in_process.warm_worker", lambda *_: nullcontext())
+        with patch.dict(os.environ, names), patch.dict(self.sentinel.env, names), cold:
             yield
 
     def _check_journal(self, device, steps):
