@@ -1,4 +1,4 @@
-"""What passes between a store and its replica. docs/replica.md describes the bucket."""
+"""What passes between a store and its replica. docs/replica-reference.md describes the bucket."""
 
 import re
 from typing import Annotated

@@ -17,7 +17,7 @@ from tests.rules import CURL, matches, rule, save
 ROOT = Path(__file__).parents[2]
 RULES = precompiled.rules_of(rule_files.shipped())
 SHIPPED = sorted(each.name for each in RULES)
-PAGE = (ROOT / "docs/rules.md").read_text()
+PAGE = (ROOT / "docs/rules.md").read_text() + (ROOT / "docs/rules-reference.md").read_text()
 BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}, *a{n - 1}]\n" for n in range(1, 40))
 
 

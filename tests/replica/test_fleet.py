@@ -25,7 +25,7 @@ from tests.replica.hosts import Host, beat, finding
 
 pytestmark = pytest.mark.xdist_group("replica")
 
-PAGE = (Path(__file__).parents[2] / "docs/replica.md").read_text()
+PAGE = (Path(__file__).parents[2] / "docs/replica-reference.md").read_text()
 
 
 class Fleet:

@@ -1,4 +1,4 @@
-"""Turns calls and host events into the events that docs/rules.md describes."""
+"""Turns calls and host events into the events that docs/rules-reference.md describes."""
 
 from collections.abc import Iterable, Iterator
 from itertools import chain

@@ -1,4 +1,4 @@
-"""Links that are dead by Obsidian's rules, which docs/memory-check.md lists."""
+"""Links that are dead by Obsidian's rules, which docs/memory-check-reference.md lists."""
 
 import posixpath
 import re
