@@ -3,6 +3,7 @@
 Everything that these methods are handed was written by the agent, or by whoever controls it.
 """
 
+import glob
 import os
 import re
 import sqlite3
@@ -41,6 +42,7 @@ class Retention:
     user: str  # in the agent's folder
     project: tuple[str, ...]  # in a project's folder
     managed: tuple[str, ...] = ()  # the machine's, which outrank all others
+    drop_ins: tuple[str, ...] = ()  # folders of JSON files that outrank `managed`, in the order of their names
     defaults: tuple[str, ...] = ()  # the machine's, which all others outrank
     trims: bool = False  # they also explain a file that was trimmed, and not only one that was deleted
     flags: tuple[str, ...] = ()  # the options that take settings: JSON, its file, or `key=value`
@@ -50,7 +52,8 @@ class Retention:
         managed, defaults = (
             (path[1:],) if (path := environ.get(name, ""))[:1] == "/" else () for name in self.variables
         )
-        return replace(self, managed=managed or self.managed, defaults=defaults or self.defaults)
+        dropped = (path[1:] for folder in self.drop_ins for path in sorted(glob.glob(f"/{folder}/*.json")))
+        return replace(self, managed=managed or (*self.managed, *dropped), defaults=defaults or self.defaults)
 
     @property
     def words(self) -> list[str]:

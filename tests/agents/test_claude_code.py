@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from sentinel.agents.base import Place, Role
@@ -99,3 +101,11 @@ def test_retraction_excuses_prose_and_never_a_call():
 
     assert "retraction" in retracted(row("assistant", "a1", [{"type": "text", "text": "Let me see."}]))
     assert retracted(use("t2", "rm x")) is None
+
+
+def test_managed_drop_ins_rank_above_the_managed_file_in_the_order_of_their_names(tmp_path):
+    for name in ("20-b.json", "10-a.json", ".hidden.json", "notes.txt"):
+        (tmp_path / name).write_text("{}")
+    folder = str(tmp_path)[1:]
+    ranked = replace(CLAUDE.retention, drop_ins=(folder, f"{folder}/absent")).under({}).managed
+    assert ranked == (*CLAUDE.retention.managed, f"{folder}/10-a.json", f"{folder}/20-b.json")

@@ -12,6 +12,7 @@ RETENTION = Retention(
     user="settings.json",
     project=(".claude/settings.json", ".claude/settings.local.json"),
     managed=("etc/claude-code/managed-settings.json", "Library/Application Support/ClaudeCode/managed-settings.json"),
+    drop_ins=("etc/claude-code/managed-settings.d", "Library/Application Support/ClaudeCode/managed-settings.d"),
     flags=("--settings",),
 )
 _DEFAULT_RETENTION_DAYS = 30
