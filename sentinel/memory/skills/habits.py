@@ -30,6 +30,7 @@ _LOOKS = re.compile(
     r"|git (?:status|diff|log|show|branch|grep|ls-files))(?: |$)"
 )
 _WHOLE = re.compile(r"(?:\./)?(?:\.|\.\.\.|tests?|spec|src|discover)")
+_OBVIOUS = ("go build", "go build .", "go build ./...", "cargo build", "dotnet build")  # these teach a model nothing
 _ERROR = re.compile(r"^.*(?:[Ee]rror|ERROR|FAIL|fatal).*\w.*$", re.MULTILINE)
 _VARYING = re.compile(r"\S*/\S*|\d+")
 _MAX_HABITS = 100
@@ -135,6 +136,8 @@ class Habits:
 
 def _is_general(check: Spelling) -> bool:
     """A run of some part is one task's choice, unless it shows options that such a part needs."""
+    if check.bare in _OBVIOUS and not check.lead:
+        return False
     whole = not check.choices and all(_WHOLE.fullmatch(each) for each in check.targets)
     return whole or (bool(check.names) and not any(re.search(r"\w\.\w+(?:::|$)", each) for each in check.targets))
 

@@ -13,7 +13,7 @@ from sentinel.memory.skills import command_proof, guidance, present_code, rankin
 from sentinel.memory.skills.eligibility import Case, unrecorded_sources
 from sentinel.memory.skills.lessons import Lesson, Source
 from sentinel.memory.skills.pins import form_of
-from sentinel.memory.skills.proof import Policy, Proof
+from sentinel.memory.skills.proof import ONLY_FILES, Policy, Proof
 from sentinel.memory.skills.tasks import Family, families
 from sentinel.memory.skills.validity import ApprovedSkills
 from sentinel.model.calls import ACCUSED, Verdict
@@ -119,7 +119,9 @@ class Library:
         places = [line for line in proof.lines if line.kind == "place"]
         have = max((len(line.witnesses) for line in places), default=0)
         lesson, top = proof.source.plain, latest.plain.top
-        if have >= proof.need.witnesses or all(steers_agents(path) for path in lesson.paths):
+        if any(line.withheld == ONLY_FILES for line in places):
+            yield f"Sessions that make the same change. So far {ONLY_FILES}."
+        elif have >= proof.need.witnesses or all(steers_agents(path) for path in lesson.paths):
             yield "More sessions cannot prove it: none of its places may be served."
         elif places and all(line.origin for line in places):
             yield f"More sessions cannot prove it while they can read the change in {places[0].origin}."

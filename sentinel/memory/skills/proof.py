@@ -26,6 +26,7 @@ from sentinel.memory.skills.statements import Statement
 from sentinel.memory.skills.tokens import word_parts
 from sentinel.model.text import counted
 
+ONLY_FILES = "no function, line or failing test of it can be served, and a file's name alone tells a model too little"
 _MAX_COMMAND = 300
 
 
@@ -108,6 +109,10 @@ class _Prover:
             self._withhold(("add", "remove", "avoid"), "with its code, the guidance is longer than skills.budget")
         if len(guidance.render(self._source.skill_id, advice)) > self._policy.settings.budget:
             advice.places = []
+        symbols = [symbol for _, symbol in advice.places if symbol]
+        if advice.places and not (symbols or advice.statements or advice.avoid or advice.failing):
+            advice.places = []
+            self._withhold(("place",), ONLY_FILES)
         if not advice.places:
             self._withhold(("add", "remove", "avoid", "place", "command", "test"), "no place can be served")
         return self._proof

@@ -60,6 +60,11 @@ def broken(output=NO_MODULE):
     return Worker().shell("pytest", output, 2)
 
 
+def test_a_compilers_plain_build_is_not_worth_serving():
+    worker = Worker().shell("go build ./...").shell("cargo build").shell("go build -tags=e2e ./...").shell("make build")
+    assert [each.spelling.text for each in worker.lesson.habits] == ["go build -tags=e2e ./...", "make build"]
+
+
 def test_a_cure_is_the_one_thing_done_between_a_failure_and_a_pass():
     assert cures(broken().shell("ls; git status").shell("make schema").green("pytest")) == [("make schema", False)]
     assert cures(broken().green("make schema && pytest")) == [("make schema", False)]

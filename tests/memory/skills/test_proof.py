@@ -5,6 +5,7 @@ import yaml
 from sentinel.config.skills import SkillSettings
 from sentinel.memory.skills import guidance
 from sentinel.memory.skills.pins import Pins, digest_of, pinned
+from sentinel.memory.skills.proof import ONLY_FILES
 from tests.memory.skills.working import BUG, CANARY, FIX, POISONS, TEST, Worker, families_of, proof_of, served
 
 PLACE_ONLY = "Change stats.py, in mean. The place is proven; no code for it is."
@@ -183,6 +184,12 @@ def test_other_tasks_and_other_repositories_are_other_skills():
 def test_sessions_with_other_runners_witness_the_fix_and_not_the_command():
     workers = [Worker().fix().green(command) for command in (TEST, "make test", "./run_tests.sh")]
     assert served(*workers).endswith(f"{FIX}\nVerify by running the project's tests.")
+
+
+def test_a_fix_that_could_name_only_its_file_is_not_served():
+    workers = [Worker().edit("util.py", "import os", f"import {name}").green() for name in ("re", "sys", "json")]
+    assert served(*workers) == ""
+    assert reasons(proof_of(*workers), "util.py") == [ONLY_FILES]
 
 
 def test_one_prompt_makes_one_task_where_no_line_or_failing_test_is_shared():
