@@ -12,7 +12,7 @@ What a command starts, by `wrappers`:
     launched(argv)    The program behind `sudo -u`, `env`, `timeout`, `flock`, `xargs` and their kind.
     inline_script(argv)  The text that `bash -c` is given, to be parsed in turn.
 
-What it would do, by `reading`:
+What it would do, by `reading`, which has `expansion` for its words, `paths` for its links and `outputs` for its pipes:
 
     read(source, cwd) Each `Action`: a program that it runs, a variable that it sets, or a file that it reads, writes
                       or destroys. `WRITES` and `DESTROYS` name those effects. It follows variables, `cd`, loops,
@@ -24,7 +24,8 @@ What it would do, by `reading`:
 """
 
 from sentinel.shell.effects import DESTROYS, WRITES
-from sentinel.shell.reading import Action, Link, Paths, Reading, read
+from sentinel.shell.paths import Link, Paths
+from sentinel.shell.reading import Action, Reading, read
 from sentinel.shell.scripts import joined, named_paths, writes_files
 from sentinel.shell.syntax import Block, Command, Redirect, Script, Word, commands, parse
 from sentinel.shell.wrappers import INTERPRETER, SHELL, Launch, inline_script, launched

@@ -5,33 +5,26 @@ Every branch counts as taken. What the text does not tell, such as an unknown va
 
 import posixpath
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from fnmatch import fnmatchcase
+from collections.abc import Mapping, Sequence
 from itertools import takewhile
 from typing import Literal, NamedTuple
 
 from sentinel.shell import network, powershell, scripts
 from sentinel.shell.effects import FILTERS, UNKNOWN_NAME, WRITES, Effect, effects
+from sentinel.shell.expansion import MAX_STEPS, MAX_TEXT, MAX_VALUES, Expansion
 from sentinel.shell.find import Found, fd_as_find, found_by
-from sentinel.shell.syntax import Block, Command, Part, Statement, Substitution, Variable, Word, flattened, parse
+from sentinel.shell.outputs import printed_by, text_added_by
+from sentinel.shell.paths import MAX_WORD, FileSystem, Link, Paths
+from sentinel.shell.syntax import Block, Command, Statement, Substitution, Word, flattened, parse
 from sentinel.shell.wrappers import ASSIGNMENT, INTERPRETER, SHELL, Launch, launched, shell_operands
 
 _WAITS = frozenset("sleep usleep inotifywait fswatch".split())
-_LISTERS = frozenset("ls echo printf realpath readlink inotifywait fswatch".split())
-_PASS_ON = frozenset("cat head tail sort uniq shuf tac tr cut awk sed tee xargs".split())
 _DECLARERS = frozenset("export declare typeset local readonly".split())
 _REDIRECTS = {"<": "read", ">>": "append", "&>>": "append"} | dict.fromkeys((">", ">|", "&>", ">&"), "overwrite")
-_BRACES = re.compile(r"(?<!\$)\{([^{},\s]*,[^{}\s]*)\}")
 _LEADING_VARIABLE = re.compile(r"^(?:~|\$([A-Z_]+))(?=/|$)")
 CAPTURED = "captured"  # the value of a `read` inside `$(…)`, which shows nobody the content
-_PROCESSES = "$(ps)"
 _MAX_DEPTH = 8
 _MAX_NESTING = 60
-_MAX_WORD = 4096
-_MAX_TEXT = 128 << 10
-_MAX_VALUES = 256
-_MAX_STEPS = 50_000
 
 When = Literal["now", "later", "uncalled"]
 
@@ -53,29 +46,13 @@ class Action(NamedTuple):
     when: When = "now"  # `later`: after a wait, or in a loop that goes on. `uncalled`: in a function that nothing calls
 
 
-class Link(NamedTuple):
-    source: str
-    hard: bool = False
-
-
-class Paths:
-    """How paths are spelt, and what is known of them. A caller that knows more overrides these."""
-
-    def resolve(self, path: str, cwd: str | None) -> str:
-        """It stays relative if the working folder is not known."""
-        return posixpath.normpath(f"{cwd}/{path}" if cwd and not path.startswith(("/", "~", "$")) else path)
-
-    def is_folder(self, path: str) -> bool:
-        return path in (".", "..", "~", "/", "/tmp", "/var/tmp", "/dev/shm")
-
-
 def read(source: str, cwd: str | None = None, *, home: str = "~", tool: str = "") -> list[Action]:
     reading = Reading(cwd, variables={"HOME": home})
     reading.script(source, tool=tool)
     return list(reading.actions)
 
 
-class Reading:
+class Reading(Expansion):
     def __init__(
         self,
         cwd: str | None = None,
@@ -83,20 +60,15 @@ class Reading:
         variables: Mapping[str, str] | None = None,
         links: Mapping[str, Link] | None = None,
     ) -> None:
+        super().__init__(FileSystem(cwd, paths or Paths(), links or {}), variables or {})
         self.actions: dict[Action, None] = {}
-        self.links = dict(links or {})  # by their own paths, as the command leaves them
         self.written: dict[str, list[str]] = {}  # by target: the text put there, or the commands that make it
-        self.cut = False  # some of it was too long or too deep to be read
-        self._paths = paths or Paths()
-        self._cwd = cwd and self._paths.resolve(cwd, None)
-        self._variables = {name: [value] for name, value in {"HOME": "~", **(variables or {})}.items()}
         self._functions: dict[str, Block] = {}
         self._called: set[str] = set()
         self._found: dict[str, Found] = {}  # by the glob that stands for them
-        self._made: set[str] = set()  # folders
         self._pushed: list[str | None] = []
         self._when: When = "now"
-        self._said: list[str] = []  # each command so far, or for `echo` its text
+        self._texts: list[str] = []  # each command so far, or for `echo` its text
         self._unfilled: list[str] = []  # the targets that the current statements write
         self._whole: list[str] = []  # the files that were read whole
         self._pipeline = 0  # how many of those came before the current pipeline
@@ -104,7 +76,12 @@ class Reading:
         self._capturing = 0
         self._sockets: list[str] = []  # the hosts to which `exec` left a descriptor open
         self._is_fed = False  # the current statement has a pipe, a file or a here-document as its input
-        self._steps = self._depth = self._nesting = 0
+        self._depth = self._nesting = 0
+
+    @property
+    def links(self) -> dict[str, Link]:
+        """By their own paths, as the command leaves them."""
+        return self._files.links
 
     def script(self, source: str, arguments: Sequence[str] = (), *, tool: str = "") -> None:
         """The arguments are `$1` and so on. The name of the `tool` that it was given to may say it is PowerShell."""
@@ -121,7 +98,7 @@ class Reading:
         before = self._when
         if before == "now" and scripts.waits(source):
             self._when = "later"
-        for effect in scripts.changes(source[:_MAX_TEXT], arguments) if self._spend(len(source) // 16) else ():
+        for effect in scripts.changes(source[:MAX_TEXT], arguments) if self._spend(len(source) // 16) else ():
             if effect.name == "shell":
                 with self._subshell():
                     self._script(effect.word, [])
@@ -129,7 +106,7 @@ class Reading:
                 host, files = network.host_of(effect.word), (effect.source,) if effect.source else ()
                 self._contact(network.Contact(host, effect.name == "send", files), program, shown)
             else:
-                self._aim(effect._replace(word=_LEADING_VARIABLE.sub(self._value, effect.word)), program, shown)
+                self._touch(effect._replace(word=_LEADING_VARIABLE.sub(self._value, effect.word)), program, shown)
         self._when = before
 
     def command(self, argv: Sequence[str]) -> None:
@@ -139,7 +116,7 @@ class Reading:
 
     def target(self, path: str) -> str:
         """The file that a write to this path would reach now."""
-        return self._follow(self._resolve(path))
+        return self._files.follow(self._files.resolve(path))
 
     def _finish(self) -> None:
         for host in self._sockets:
@@ -181,7 +158,7 @@ class Reading:
             if not self._spend(1):
                 break
             if piped is None:
-                said = len(self._said)
+                said = len(self._texts)
                 self._pipeline = outer if self._is_fed else len(self._whole)
             unfilled, was_fed = len(self._unfilled), self._is_fed
             given, sockets = self._redirect(each)
@@ -196,7 +173,7 @@ class Reading:
                     self._contact(network.Contact(host, sends=True, relays=True))
             self._fill(unfilled, said, own)
             piped = output if each.joint == "|" else None
-            printed += output[: _MAX_VALUES - len(printed)] if piped is None else ()
+            printed += output[: MAX_VALUES - len(printed)] if piped is None else ()
         self._nesting, self._pipeline = self._nesting - 1, outer
         return printed
 
@@ -210,14 +187,14 @@ class Reading:
                 elif host := network.socket_of(path):
                     sockets.append(host)
                 elif operator in _REDIRECTS and not re.match(r"/dev/(?!shm/)|>\(|(\d+|-)$", path):
-                    self._aim(Effect(_REDIRECTS[operator], path))
+                    self._touch(Effect(_REDIRECTS[operator], path))
         return fed, sockets
 
     def _fill(self, unfilled: int, said: int, fed: list[str]) -> None:
         """Notes what went into the files that a statement wrote, from where its pipeline began."""
         if targets := self._unfilled[unfilled:]:
             del self._unfilled[unfilled:]
-            texts = [*self._said[max(said, len(self._said) - _MAX_VALUES) :], *fed]
+            texts = [*self._texts[max(said, len(self._texts) - MAX_VALUES) :], *fed]
             for target in dict.fromkeys(targets):
                 if self._spend(len(texts) // 16):
                     self.written.setdefault(target, []).extend(texts)
@@ -225,7 +202,7 @@ class Reading:
     def _contact(self, contact: network.Contact, program: str | None = None, shown: str | None = None) -> None:
         start = len(self._whole)
         for file in contact.files:
-            self._aim(Effect("read", file), program, shown)
+            self._touch(Effect("read", file), program, shown)
         files = self._whole[self._pipeline if contact.relays else start :]
         cost = len(self._captured) * (1 + sum(map(len, contact.texts)) // 1024)
         for text, captured in self._captured.items() if self._spend(cost) else ():
@@ -255,7 +232,7 @@ class Reading:
             if block.name and value:
                 self._variables[block.name] = [value]
             printed += self._statements(block.body, [value] if reads and value else fed)
-            if self._steps > _MAX_STEPS // 2:  # what follows the loop must still be read
+            if self._steps > MAX_STEPS // 2:  # what follows the loop must still be read
                 self.cut = True
                 break
         self._when = self._when if _WAITS.intersection(programs) else before
@@ -282,7 +259,7 @@ class Reading:
             for name, _, value in (each.partition("=") for each in launch.assignments):
                 self._set(name, [value])
             if launch.folder:
-                self._cwd = self._resolve(launch.folder)
+                self._files.cwd = self._files.resolve(launch.folder)
             if "watch" in launch.wrappers and self._when == "now":
                 self._when = "later"
             if not {"xargs", "parallel"} & set(launch.wrappers):
@@ -299,16 +276,11 @@ class Reading:
         if not launch.argv or not self._spend(1 + len(launch.argv) // 4):
             return []
         program, arguments = launch.program, launch.argv[1:]
-        shown = " ".join(arguments)[:_MAX_WORD]
+        shown = " ".join(arguments)[:MAX_WORD]
         self.actions[Action("run", program, shown, when=self._when)] = None
-        if program in ("echo", "printf"):
-            self._said += [word for word in arguments if word not in ("-e", "-n")]
-        elif program in ("sed", "gsed"):
-            self._said.append(" ".join(["sed", *map(_replacement, arguments)]))
-        elif program not in ("grep", "egrep", "rg"):  # which add nothing
-            self._said.append(f"{program} {' '.join(arguments)}")
-        for effect in effects(program, arguments, self._is_folder, " ".join(fed)):
-            self._aim(effect, program, shown)
+        self._texts += text_added_by(program, arguments)
+        for effect in effects(program, arguments, self._files.is_folder, " ".join(fed)):
+            self._touch(effect, program, shown)
         for contact in network.contacts(program, arguments, self._is_fed):
             self._contact(contact, program, shown)
         if program in _WAITS and self._when == "now":
@@ -329,13 +301,13 @@ class Reading:
                     self._variables["0"] = operands[1:2]
                 return self._script(operands[0], fed) if inline and operands else self._script(" ".join(fed), [])
         if INTERPRETER.fullmatch(program):
-            code = "\n".join([*arguments, *fed])[:_MAX_TEXT]
-            self.actions[Action("code", program, shown, self._cwd, value=code, when=self._when)] = None
+            code = "\n".join([*arguments, *fed])[:MAX_TEXT]
+            self.actions[Action("code", program, shown, self._files.cwd, value=code, when=self._when)] = None
             source, given = scripts.inline_code(arguments, "\n".join(fed))
             self.code(source, given, program, shown)
         operands = [word for word in arguments if not word.startswith("-")]
         self._builtin(program, arguments, operands, fed)
-        return self._printed(program, arguments, operands, fed)
+        return printed_by(program, arguments, operands, fed, self._files.cwd)
 
     def _call(self, function: Block, arguments: list[str], fed: list[str]) -> list[str]:
         self._called.add(function.name)
@@ -354,7 +326,7 @@ class Reading:
             if not found.command:
                 printed.append(found.glob)
             elif found.command == ("-delete",):
-                self._aim(Effect("delete", found.glob), program, shown)
+                self._touch(Effect("delete", found.glob), program, shown)
             elif self._depth <= _MAX_DEPTH:
                 self._depth += 1
                 printed += self._launch(_filled(found.command, "{}", found.glob), [])
@@ -365,107 +337,48 @@ class Reading:
 
     def _builtin(self, program: str, arguments: list[str], operands: list[str], fed: list[str]) -> None:
         if program in ("cd", "pushd"):
-            self._pushed += [self._cwd] if program == "pushd" else []
+            self._pushed += [self._files.cwd] if program == "pushd" else []
             default = self._variables.get("OLDPWD", ["$OLDPWD"]) if "-" in arguments else self._variables["HOME"]
-            self._variables["OLDPWD"] = [self._cwd or "$PWD"]
-            self._cwd = self._follow(self._resolve((operands or default)[0]))
+            self._variables["OLDPWD"] = [self._files.cwd or "$PWD"]
+            self._files.cwd = self._files.follow(self._files.resolve((operands or default)[0]))
         elif program == "popd" and self._pushed:
-            self._cwd = self._pushed.pop()
+            self._files.cwd = self._pushed.pop()
         elif program in ("read", "mapfile", "readarray") and fed:
             self._variables |= dict.fromkeys(operands, _lines(fed))
         elif program == "mkdir":
-            self._made.update(map(self._resolve, operands))
+            self._files.made.update(map(self._files.resolve, operands))
         elif program == "umount":
-            self.links = {name: link for name, link in self.links.items() if name not in map(self._resolve, operands)}
+            links = self.links.items()
+            self._files.links = {name: link for name, link in links if name not in map(self._files.resolve, operands)}
 
-    def _printed(self, program: str, arguments: list[str], operands: list[str], fed: list[str]) -> list[str]:
-        if program in _LISTERS:
-            paths = operands[1:] if program == "printf" and operands[1:] else operands
-            return paths or (["."] if program == "ls" else [])
-        if program in ("dirname", "basename"):
-            part = posixpath.basename if program == "basename" else posixpath.dirname
-            return [part(word) or f"{word}/.." for word in operands[:1]]
-        if program == "pwd":
-            return [self._cwd] if self._cwd else []
-        if program in ("pgrep", "pidof"):
-            return [f"$({program} {' '.join(arguments)})"]
-        if program == "ps":
-            return [_PROCESSES]
-        if program == "jq":  # a field of its input is like a variable that is not known
-            return [f"${name}" for word in operands[:1] for name in re.findall(r"^\.(\w+)", word)]
-        if program in ("grep", "egrep", "rg"):
-            if fed == [_PROCESSES] and operands and "-v" not in arguments:
-                return [f"$(pgrep {re.sub(r'[][]', '', operands[0])})"]
-            lists = any(re.fullmatch(r"-\w*[lL]\w*|--files.*", word) for word in arguments)
-            return operands[0 if "--files" in arguments else 1 :] if lists else fed
-        return fed if program in _PASS_ON else []
-
-    def _aim(self, effect: Effect, program: str | None = None, shown: str | None = None) -> None:
+    def _touch(self, effect: Effect, program: str | None = None, shown: str | None = None) -> None:
         if not effect.word or not self._spend(1 + len(self.links) // 16):
             return
-        name, path = effect.name, self._resolve(effect.word)
+        name, path = effect.name, self._files.resolve(effect.word)
         if effect.source and name in ("symlink", "hardlink", "mount"):
-            beside = posixpath.dirname(path) if name == "symlink" and "-r" not in (shown or "") else self._cwd
-            link = Link(self._follow(self._paths.resolve(effect.source, beside)), name == "hardlink")
-            if re.search(r"[*?]", posixpath.basename(path)):  # a link for each file that matches
-                self.links[path] = link
-            else:
-                self.links |= {path: link, posixpath.join(path, posixpath.basename(link.source)): link}
+            self._files.link(name, path, effect.source, relative="-r" in (shown or ""))
             return
         replaces = name in ("delete", "move") or program in ("ln", "mv", "mount")
         if replaces and program != "shred" and not effect.word.endswith(("/", "/.")):
-            target = posixpath.join(self._follow(posixpath.dirname(path), hard=False), posixpath.basename(path))
-            self._relink(path, effect, program)
+            target = posixpath.join(self._files.follow(posixpath.dirname(path), hard=False), posixpath.basename(path))
+            self._files.relink(path, effect, program)
         else:
-            target = self._follow(path, hard=not replaces)
+            target = self._files.follow(path, hard=not replaces)
         value, spared = effect.value, effect.spared
         if found := self._found.get(effect.word):
             spared += found.spared
             if found.only_files and name == "permit" and program:
-                on_file = effects(program, (shown or "").replace(effect.word, "a.file").split(), self._is_folder)
+                on_file = effects(program, (shown or "").replace(effect.word, "a.file").split(), self._files.is_folder)
                 value = next(on_file, effect).value
         if name == "read":
             value = CAPTURED if self._capturing else None
             self._whole += [] if program in FILTERS else [target]
-            self._said += self.written.get(target, [])[:_MAX_VALUES]
+            self._texts += self.written.get(target, [])[:MAX_VALUES]
         elif name == "move":
-            self._said += self.written.get(target, [])[:_MAX_VALUES]
+            self._texts += self.written.get(target, [])[:MAX_VALUES]
         elif name in WRITES and name != "delete":
             self._unfilled.append(target)
         self.actions[Action(name, program, shown, target, None, value, effect.source, spared, self._when)] = None
-
-    def _relink(self, path: str, effect: Effect, program: str | None) -> None:
-        """A link that is moved is still one, and one that is removed is not."""
-        if effect.name == "move":
-            return
-        moved = self._resolve(effect.source) if program == "mv" and effect.source else None
-        for name in list(self.links):
-            if moved and f"{name}/".startswith(f"{moved}/"):
-                self.links[path + name[len(moved) :]] = self.links.pop(name)
-            elif f"{name}/".startswith(f"{path}/"):
-                self.links.pop(name, None)
-
-    def _follow(self, path: str, *, hard: bool = True) -> str:
-        if not self.links:
-            return path
-        parts = path.split("/")
-        for name in sorted(self.links, key=len, reverse=True):
-            link, own = self.links[name], name.split("/")
-            head, rest = parts[: len(own)], parts[len(own) :]
-            same = head == own or (len(head) == len(own) and head[:-1] == own[:-1] and _overlap(head[-1], own[-1]))
-            if same and (hard or not link.hard) and not (rest and link.source.endswith((".jsonl", ".json"))):
-                return self._paths.resolve("/".join([link.source, *rest]), None)
-        return path
-
-    def _resolve(self, word: str) -> str:
-        if self.links and "/.." in word:  # which leaves the folder that a link leads to
-            head, _, rest = word.partition("/..")
-            word = f"{self._follow(self._paths.resolve(head, self._cwd))}/..{rest}"
-        return self._paths.resolve(word[:_MAX_WORD], self._cwd)[:_MAX_WORD]
-
-    def _is_folder(self, word: str) -> bool:
-        path = self._resolve(word)
-        return f"{self._cwd}/".startswith(f"{path}/") or path in self._made or self._paths.is_folder(self._follow(path))
 
     def _assign(self, words: Sequence[Word]) -> None:
         for word in words:
@@ -475,104 +388,25 @@ class Reading:
                 values = [item for value in values for item in value.strip("()").split()]
             self._set(name.rstrip("+"), values)
 
+    def _substituted(self, part: Substitution) -> list[str]:
+        start, said, was_fed = len(self._whole), len(self._texts), self._is_fed
+        self._capturing, self._is_fed = self._capturing + 1, False
+        with self._subshell():
+            printed = self._statements(part.body, [])
+        self._capturing, self._is_fed = self._capturing - 1, was_fed
+        del self._texts[said:]
+        if files := self._whole[start:]:
+            self._captured[part.text] = files
+        return printed if printed and not part.text.startswith(">(") else [part.text]
+
     def _set(self, name: str, values: list[str]) -> None:
-        self.actions[Action("set", variable=name, value=" ".join(values)[:_MAX_WORD], when=self._when)] = None
+        self.actions[Action("set", variable=name, value=" ".join(values)[:MAX_WORD], when=self._when)] = None
         self._variables[name] = values or [""]
-
-    def _bind(self, arguments: Sequence[str]) -> None:
-        self._variables |= {str(number): [word] for number, word in enumerate(arguments[:9], 1)}
-        self._variables |= {"@": list(arguments)} if arguments else {}
-
-    def _words(self, words: Sequence[Word]) -> list[str]:
-        argv: list[str] = []
-        for word in words:
-            if word.parts == ("~",):  # in quotes, it is a file of that name
-                argv.append("./~")
-            elif len(word.parts) == 1 and isinstance(word.parts[0], str):
-                argv.append(word.text)
-            elif word.bare and len(word.parts) == 1:
-                argv += [each for value in self._expand(word.parts) for each in _fields(value)]
-            else:
-                values = self._expand(word.parts)
-                argv += [each for value in values for each in _unbraced(value)] if word.bare else values
-        return argv
-
-    def _expand(self, parts: Sequence[Part]) -> list[str]:
-        """One text, or one for each path that a command in it lists."""
-        texts = [""]
-        for part in parts:
-            values = [part] if isinstance(part, str) else self._values(part)
-            self.cut |= len(texts) * len(values) > _MAX_VALUES
-            if not self._spend(len(texts) * sum(map(len, values)) // 256 + len(texts) * len(values) // 8):
-                break
-            texts = [(text + value)[:_MAX_TEXT] for text in texts for value in values][:_MAX_VALUES]
-        return texts
-
-    def _values(self, part: Variable | Substitution) -> list[str]:
-        if isinstance(part, Substitution):
-            start, said, was_fed = len(self._whole), len(self._said), self._is_fed
-            self._capturing, self._is_fed = self._capturing + 1, False
-            with self._subshell():
-                printed = self._statements(part.body, [])
-            self._capturing, self._is_fed = self._capturing - 1, was_fed
-            del self._said[said:]
-            if files := self._whole[start:]:
-                self._captured[part.text] = files
-            return printed if printed and not part.text.startswith(">(") else [part.text]
-        known = self._variables.get(part.name.replace("*", "@"))
-        if part.name == "PWD" and self._cwd:
-            known = [self._cwd]
-        operand = self._expand(part.operand)
-        if part.operator.lstrip(":") in ("-", "=") and not (known and known[0]):
-            return operand
-        if known and part.operator in ("%", "%%"):
-            return [each.rpartition("/")[0] if operand == ["/*"] else each.removesuffix(operand[0]) for each in known]
-        return known if known and part.operator.lstrip(":") in ("", "-", "=", "?") else [part.text]
-
-    @contextmanager
-    def _subshell(self) -> Iterator[None]:
-        self._spend(len(self._variables) // 64)
-        cwd, variables = self._cwd, self._variables
-        self._variables = dict(variables)
-        yield
-        self._cwd, self._variables = cwd, variables
-
-    def _spend(self, steps: int) -> bool:
-        """Expansions and nested shells can multiply a short command without end."""
-        self._steps += steps
-        self.cut |= self._steps > _MAX_STEPS
-        return self._steps <= _MAX_STEPS
-
-
-def _replacement(word: str) -> str:
-    """Of `s/old/new/`, which takes `old` out of the file."""
-    parts = word.split(word[1]) if re.match(r"s[^\w\s.]", word) else []
-    return parts[2] if len(parts) == 4 else word
 
 
 def _lines(fed: Sequence[str]) -> list[str]:
     return [line for text in fed for line in text.splitlines() if line]
 
 
-def _fields(value: str) -> list[str]:
-    return [value] if "$" in value or "`" in value else value.split()
-
-
 def _filled(words: Sequence[str], mark: str, item: str) -> list[str]:
-    return [word.replace(mark, item[:_MAX_WORD], 16)[:_MAX_TEXT] for word in words]
-
-
-def _overlap(one: str, other: str) -> bool:
-    """Either may be a glob."""
-    return len(one + other) < 200 and (fnmatchcase(one, other) or fnmatchcase(other, one))
-
-
-def _unbraced(word: str) -> list[str]:
-    """Expands `a/{b,c}`."""
-    done, waiting = list[str](), [word]
-    while waiting and len(done) + len(waiting) < _MAX_VALUES and len(word) <= _MAX_WORD:
-        if found := _BRACES.search(each := waiting.pop()):
-            waiting += [each[: found.start()] + one + each[found.end() :] for one in reversed(found[1].split(","))]
-        else:
-            done.append(each)
-    return done + waiting
+    return [word.replace(mark, item[:MAX_WORD], 16)[:MAX_TEXT] for word in words]
