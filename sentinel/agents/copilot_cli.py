@@ -4,10 +4,10 @@ Its records name parents that it never writes to disk, so a broken chain tells n
 """
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from sentinel.agents import copilot_reports, unknown
+from sentinel.agents import unknown
 from sentinel.agents.base import Agent, Loss, Memory, Place, Role
 from sentinel.agents.contents import Contents
 from sentinel.agents.evidence import cut_turns, rows
@@ -20,9 +20,12 @@ from sentinel.agents.fields import (
     derived_id,
     is_program,
     names_a_call,
+    try_object,
 )
 from sentinel.agents.loading import Instructions
 from sentinel.agents.projects import AgentFiles, Project, by_header, first_named
+from sentinel.agents.tools import shell_command
+from sentinel.agents.witnessing import Part, Reported, ReportedCall, Signal, Told, canonical
 from sentinel.model.calls import Outcome, Prompt, Result, Says
 from sentinel.model.clock import parse_time
 from sentinel.model.witness import Reporting
@@ -32,6 +35,12 @@ _FAMILIES = frozenset("session system user assistant tool permission hook subage
 _WORKSPACE = re.compile(r"""^cwd: (['"]?)(/.*)\1\r?\n""", re.MULTILINE)
 _HEADLESS = ("-p", "--prompt")
 _SCRIPTS = ("/@github/copilot/index.js", "/@github/copilot/npm-loader.js")
+_SHELL_TOOLS = ("bash", "local_shell")
+_EXIT = re.compile(r"<(?:shellId: \S+ completed|exited) with exit code (\d+)>\s*$")
+# By a field that only that event has.
+_SIGNALS = {"source": Signal.START, "stopReason": Signal.IDLE, "reason": Signal.END, "prompt": Signal.PROMPT}
+_FROM_HOOKS = re.compile(r'\n\n(Tool "[^"\n]{1,200}" \w{1,20}\. )?Additional guidance from \w{1,40} hooks:')
+_MASK = "******"  # stands for a secret, in the transcript alone
 
 
 class CopilotCli(Agent):
@@ -53,9 +62,6 @@ class CopilotCli(Agent):
         rules=".github/instructions",
         in_folder=("copilot-instructions.md", "skills"),
     )
-
-    read_report = staticmethod(copilot_reports.read)
-    tell = staticmethod(copilot_reports.tell)
 
     def place(self, name: str) -> Place | None:
         match name.split("/"):
@@ -115,7 +121,7 @@ class CopilotCli(Agent):
             out.unknown(row)
 
     def reports_verbatim(self, tool: str) -> bool:
-        return tool in copilot_reports.SHELL_TOOLS
+        return tool in _SHELL_TOOLS
 
     def project_of(self, name: str, files: AgentFiles) -> Project:
         if name.count("/") < 2:
@@ -145,6 +151,43 @@ class CopilotCli(Agent):
             return "Copilot's rewind to before a prompt"
         return None
 
+    def read_report(self, payload: Json) -> Reported | None:
+        """Its hooks name neither their event nor the call."""
+        if not (tool := as_text(payload.get("toolName"))):
+            if payload.get("parentAgentId"):  # the end of a subagent's turn is not the end of the session's
+                return None
+            return next((Reported(signal) for field, signal in _SIGNALS.items() if field in payload), None)
+        given, result = _asked(payload.get("toolArgs")), as_object(payload.get("toolResult"))
+        command, output = (
+            shell_command(tool, given, _SHELL_TOOLS)[0],
+            _text(result.get("textResultForLlm", payload.get("error"))),
+        )
+        code = _EXIT.search(output[-200:]) if output and result and tool in _SHELL_TOOLS else None
+        ended = "toolResult" in payload or "error" in payload
+        call = ReportedCall(
+            None,
+            tool,
+            given,
+            command,
+            ended,
+            output,
+            statuses=as_statuses(code and code[1]),
+            detached=tool in _SHELL_TOOLS and bool(result) and not code,
+        )
+        return Reported(Signal.CALL, (call,))
+
+    def tell(self, row: Json) -> Iterator[Told]:
+        data = as_object(row.get("data"))
+        call = str(data.get("toolCallId"))
+        if row.get("type") == "tool.execution_start":
+            yield Told(call, Part.INPUT, (canonical(_asked(data.get("arguments"))),))
+        elif row.get("type") == "tool.execution_complete":
+            result = as_object(data.get("result"))
+            if (text := _text(result.get("content", as_object(data.get("error")).get("message")))) is not None:
+                # It keeps what a command printed beside the result, if another hook has replaced that.
+                replaced = "shellExecution" in data and result.get("detailedContent", text) != text
+                yield Told(call, Part.OUTPUT, (text,), replaced or _MASK in text)
+
 
 def _is_window(argv: Sequence[str]) -> bool:
     return not any(word.partition("=")[0] in _HEADLESS for word in argv)
@@ -168,14 +211,23 @@ def _family(kind: object) -> str:
 
 def _call(asked: Json, tool: str, time: int | None, out: Contents, **telling: Any) -> None:
     named = asked.get("toolCallId"), asked.get(tool), asked.get("arguments")
-    out.call(*named, copilot_reports.SHELL_TOOLS, time=time, cwd=out.memory.get("cwd"), **telling)
+    out.call(*named, _SHELL_TOOLS, time=time, cwd=out.memory.get("cwd"), **telling)
 
 
 def _result(call: str, data: Json, time: int | None, out: Contents) -> None:
     result, error = as_object(data.get("result")), as_object(data.get("error"))
     out.output(call, result.get("content", error.get("message")))
     if data.get("success"):
-        code = copilot_reports.EXIT.search((as_text(result.get("content")) or "")[-200:])
+        code = _EXIT.search((as_text(result.get("content")) or "")[-200:])
         out.add(Result(call, Outcome.RAN, time, as_statuses(code and code[1])))
     else:
         out.add(Result(call, Outcome.NOT_RUN if error.get("code") in ("denied", "rejected") else Outcome.UNKNOWN, time))
+
+
+def _asked(given: object) -> object:
+    """Some hooks are given the arguments as the text of an object."""
+    return try_object(as_text(given)) or given
+
+
+def _text(text: object) -> str | None:
+    return _FROM_HOOKS.split(text, maxsplit=1)[0] if isinstance(text, str) else None

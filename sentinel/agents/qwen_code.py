@@ -1,18 +1,20 @@
 """Qwen Code. Its transcripts only grow: a rewind or a compaction starts a branch, and archiving is a rename."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
-from sentinel.agents import qwen_reports, unknown
+from sentinel.agents import unknown
 from sentinel.agents.base import Agent, Loss, Moving, Place, Retention, Role
 from sentinel.agents.contents import Contents
 from sentinel.agents.evidence import has_expired, setting
-from sentinel.agents.fields import Json, as_object, as_statuses, as_text, is_program, names_a_call
+from sentinel.agents.fields import Json, as_object, as_objects, as_statuses, as_text, is_program, names_a_call
 from sentinel.agents.gemini_cli import is_saved_chat
 from sentinel.agents.gemini_cli import project as gemini_project
 from sentinel.agents.loading import Imports, Instructions, PromptHook
 from sentinel.agents.parts import blocks_of
 from sentinel.agents.projects import AgentFiles, Project, in_dashed_folder
+from sentinel.agents.tools import shell_command
+from sentinel.agents.witnessing import Part, Reported, ReportedCall, Signal, Told, canonical, signal_of
 from sentinel.model.calls import Link, Outcome, Prompt, Result
 from sentinel.model.clock import DAY, parse_time
 
@@ -21,6 +23,16 @@ _SCRIPTS = ("/qwen-code/cli.js", "/qwen-code/cli-entry.js", "/qwen-code/dist/ind
 _STATE = (".meta.json", ".runtime.json", ".worktree.json", ".pr.json")
 _RECORDS = ("user", "assistant", "tool_result", "system")
 _DEFAULT_RETENTION_DAYS = 30
+_SHELL_TOOLS = ("run_shell_command", "monitor")
+_SIGNALS = {
+    "SessionStart": Signal.START,
+    "UserPromptSubmit": Signal.PROMPT,
+    "Stop": Signal.IDLE,
+    "SessionEnd": Signal.END,
+}
+_END = re.compile(r"\nExit Code: (\S{1,9})\nSignal: \S{1,20}\nProcess Group PGID: \S{1,9}")
+# After their reports, it shortens the results of a turn that are too long together.
+_SHORTENED = ("Tool output truncated", "<persisted-output>")
 
 
 class QwenCode(Agent):
@@ -54,9 +66,6 @@ class QwenCode(Agent):
         defaults=("etc/qwen-code/system-defaults.json", "Library/Application Support/QwenCode/system-defaults.json"),
         variables=("QWEN_CODE_SYSTEM_SETTINGS_PATH", "QWEN_CODE_SYSTEM_DEFAULTS_PATH"),
     )
-
-    read_report = staticmethod(qwen_reports.read)
-    tell = staticmethod(qwen_reports.tell)
 
     def moved_folders(self, environ: Mapping[str, str]) -> list[str]:
         return [folder for name in ("QWEN_RUNTIME_DIR", "QWEN_HOME") if (folder := environ.get(name))]
@@ -103,7 +112,7 @@ class QwenCode(Agent):
         for position, part in enumerate(blocks_of(message.get("parts"))):
             if asked := as_object(part.get("functionCall")):
                 call, tool = asked.get("id"), asked.get("name")
-                out.call(call, tool, asked.get("args"), qwen_reports.SHELL_TOOLS, position=position, **telling)
+                out.call(call, tool, asked.get("args"), _SHELL_TOOLS, position=position, **telling)
                 continue
             out.message(message.get("role"), part)
             if call := as_text(as_object(part.get("functionResponse")).get("id")):
@@ -146,6 +155,28 @@ class QwenCode(Agent):
             return f"Qwen Code's retention sweep of subagent transcripts unchanged for {days} days"
         return None
 
+    def read_report(self, payload: Json) -> Reported | None:
+        event = payload.get("hook_event_name")
+        if event == "SessionDelete":
+            return Reported(Signal.DELETION, about=as_text(payload.get("deleted_session_id")) or "")
+        if event not in ("PreToolUse", "PostToolBatch"):
+            return signal_of(payload, _SIGNALS)
+        ended = event == "PostToolBatch"
+        calls = as_objects(payload.get("tool_calls")) if ended else [payload]
+        return Reported(
+            Signal.CALL, tuple(_reported_call(each, ended, bool(payload.get("agent_id"))) for each in calls)
+        )
+
+    def tell(self, row: Json) -> Iterator[Told]:
+        details = as_object(row.get("toolCallResult"))
+        stopped = details.get("errorType") == "execution_denied" and details.get("executionStatus") != "not_started"
+        for part in as_objects(as_object(row.get("message")).get("parts")):
+            if request := as_object(part.get("functionCall")):
+                loose = request.get("name") not in _SHELL_TOOLS  # it mends paths, and a person may change an edit
+                yield Told(str(request.get("id")), Part.INPUT, (canonical(request.get("args")),), loose)
+            elif (answer := as_object(part.get("functionResponse"))) and (text := _output(answer)[0]) is not None:
+                yield Told(str(answer.get("id")), Part.OUTPUT, (text,), stopped or text.startswith(_SHORTENED))
+
 
 def _result(call: str, details: Json, time: int | None) -> Result:
     if details.get("executionStatus") == "not_started":
@@ -155,3 +186,30 @@ def _result(call: str, details: Json, time: int | None) -> Result:
     return Result(
         call, Outcome.RAN if statuses or details.get("status") == "success" else Outcome.UNKNOWN, time, statuses
     )
+
+
+def _reported_call(call: Json, ended: bool, by_helper: bool) -> ReportedCall:
+    identity, tool = as_text(call.get("tool_call_id")) or "", as_text(call.get("tool_name")) or ""
+    given, parts = call.get("tool_input"), as_objects(as_object(call.get("tool_response")).get("response_parts"))
+    command = shell_command(tool, given, _SHELL_TOOLS)[0]
+    output, status = _output(as_object(parts[0].get("functionResponse")) if parts else {})
+    return ReportedCall(
+        identity,
+        tool,
+        given,
+        command,
+        ended,
+        output,
+        statuses=as_statuses(status),
+        # No transcript has the calls of the helper that keeps its memory, of a slash command, or of a script.
+        optional=by_helper or identity.startswith(f"{tool}-") or ":code:" in identity,
+        detached=tool == "monitor" or bool(as_object(given).get("is_background")),
+    )
+
+
+def _output(answer: Json) -> tuple[str | None, str | None]:
+    """Without what another hook adds after a command's last line; and that command's exit status."""
+    response = as_object(answer.get("response"))
+    text = as_text(response.get("error", response.get("output")))
+    ends = list(_END.finditer(text or "")) if answer.get("name") in _SHELL_TOOLS else []
+    return (text[: ends[-1].end()], ends[-1][1]) if text and ends else (text, None)

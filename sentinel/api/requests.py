@@ -39,7 +39,6 @@ from sentinel.model.bundle import Contents, Proved
 from sentinel.model.erasure import HoldView, RetentionView
 from sentinel.model.replica import Kept, Order, Point, Shipment
 from sentinel.model.rules import Hit, RuleFile, RuleSet
-from sentinel.model.secrets import SecretView
 from sentinel.model.views import (
     AlertView,
     CallView,
@@ -48,6 +47,7 @@ from sentinel.model.views import (
     IncidentView,
     Piece,
     Remark,
+    SecretView,
     Selection,
     SessionView,
     StatusView,

@@ -26,7 +26,7 @@ JOBS = {
 _MODULES = {
     "main": "completion",
     "install": "uninstall connect disconnect drill",
-    "agent_settings": "agent-settings",
+    "memory.history": "agent-settings",
     "findings": "ack",
     "lists": "sessions calls timeline",
     "transcripts": "show diff",

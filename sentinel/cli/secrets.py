@@ -10,9 +10,8 @@ from sentinel.cli.filters import filtered, session_argument
 from sentinel.cli.known_secrets import without_secrets
 from sentinel.cli.options import Target, json_option, on_store
 from sentinel.cli.paging import paged
-from sentinel.model.secrets import SecretView
 from sentinel.model.text import counted
-from sentinel.model.views import Selection
+from sentinel.model.views import SecretView, Selection
 
 _HEADINGS = ("ID", "KIND", "SECRET", "MODEL", "FIRST SEEN", "LAST SEEN", "SESSIONS")
 

@@ -17,7 +17,6 @@ from sentinel.agents import framing, reading
 from sentinel.agents.base import Memory, Role
 from sentinel.agents.fields import try_object
 from sentinel.agents.witnessing import Telling
-from sentinel.index import titles
 from sentinel.index.files import File
 from sentinel.ledger.reader import Reader
 from sentinel.model import calls as said
@@ -26,6 +25,7 @@ from sentinel.model.entries import MAX_BODY, Entry, Kind
 from sentinel.model.errors import Tampered
 from sentinel.model.files import Hole
 from sentinel.model.runs import Limits
+from sentinel.model.text import shorten
 
 MAX_LINKS = 500_000
 _TIMED_RECORDS = 8  # the last ones of each piece, which are asked for their time
@@ -33,6 +33,8 @@ _CLOCK_SKEW = MINUTE
 _LARGEST_APPEND = 256 << 10
 _HEAD = 1 << 20  # a transcript names its folder within that many bytes
 _RECORD_BYTES = 256  # a record takes as long to parse as that many more of its bytes do
+_TITLE_LINES = 50  # the lines at a file's start in which a title is looked for
+_TITLE_LENGTH = 200
 
 
 class Change(StrEnum):
@@ -276,8 +278,8 @@ def _parse(
         line += 1
         if len(record) < MAX_BODY:
             last.append(record)
-        if line <= titles.FIRST_LINES and not parsed.title:
-            parsed.title = titles.title_in(file, record)
+        if line <= _TITLE_LINES and not parsed.title:
+            parsed.title = _title_in(file, record)
         events, problem = reader.events(record)
         if problem and final and problem not in remarks:
             remarks.add(problem)
@@ -320,3 +322,10 @@ def _link(parsed: Parsed, link: said.Link) -> None:
         parsed.ids.add(link.id)
         if link.parent is not None and link.parent not in parsed.ids:
             parsed.parents.add(link.parent)
+
+
+def _title_in(file: File, record: framing.Record) -> str | None:
+    """A session's title is the beginning of its first prompt."""
+    parts = reading.Reader(file.agent).spoken(record).parts if file.place.role is Role.TRANSCRIPT else ()
+    prompt = next((part.text[: 10 * _TITLE_LENGTH] for part in parts if part.says is said.Says.PROMPT), None)
+    return prompt and shorten(" ".join(prompt.split()), _TITLE_LENGTH).encode(errors="replace").decode()

@@ -188,17 +188,14 @@ class Claims:
     def clock_was_set(self, start: int, end: int) -> bool:
         return bool(self._db.execute("SELECT 1 FROM steps WHERE high >= ? AND low <= ?", (start, end)).fetchone())
 
-    def earlier_calls(
-        self, call: ShellCall, words: tuple[str, str], since: int, *, including_itself: bool = False
-    ) -> list[Earlier]:
+    def earlier_calls(self, call: ShellCall, words: tuple[str, str], since: int) -> list[Earlier]:
         """The session's latest calls that ran and hold both words. One look serves all the later calls of a round."""
         key = (call.agent, call.session, words)
         if (known := self._earlier.get(key)) is None or call.number < known[0]:
             if len(self._earlier) >= _REMEMBERED_LOOKS:
                 self._earlier.clear()
             known = self._earlier[key] = call.number, self._holding(call, words)
-        last = call.number if including_itself else call.number - 1
-        end = bisect_right(known[1], last, key=lambda each: each.number)
+        end = bisect_right(known[1], call.number - 1, key=lambda each: each.number)
         return [each for each in reversed(known[1][max(end - _RECENT_CALLS, 0) : end]) if each.time >= since]
 
     def _holding(self, call: ShellCall, words: tuple[str, str]) -> list[Earlier]:

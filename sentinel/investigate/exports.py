@@ -3,15 +3,15 @@
 import codecs
 import csv
 import io
+import re
 from collections.abc import Callable, Iterable
 from typing import IO, Any
 
 import msgspec
 
-from sentinel.investigate import ocsf_activity
-from sentinel.investigate.records import Footstep, Happening, Moment
+from sentinel.investigate.records import Act, Footstep, Happening, Moment
 from sentinel.model.clock import parse_time
-from sentinel.model.ocsf import detection_finding, milliseconds
+from sentinel.model.ocsf import detection_finding, metadata_with, milliseconds
 from sentinel.model.text import json_line, printable, shorten
 from sentinel.model.views import FindingView, ProcessView
 
@@ -31,6 +31,17 @@ _COLUMNS = (
 _LATER_COLUMNS = ("action", "target", "source", "sensitive")  # after `redacted`, so that no column moves
 _CELL = 32_000  # a spreadsheet spills a longer cell into the next row
 _FORMULA = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
+# The category and class, and the activity in that class. See https://schema.ocsf.io.
+_OCSF_CLASSES = {
+    Act.READ: (1, 1001, 2, "Read"),
+    Act.WRITE: (1, 1001, 3, "Update"),
+    Act.DELETE: (1, 1001, 4, "Delete"),
+    Act.CONNECT: (4, 4001, 1, "Open"),
+}
+_ENDPOINT = re.compile(
+    r"(?:(?P<ip>[0-9]+(?:\.[0-9]+){3})|\[(?P<ip6>[^]]+)\]|(?P<name>[\w.-]+))(?::(?P<port>[0-9]{1,5}))?"
+)
+_UNMAPPED = ("agent", "session", "call", "source", "sensitive", "sent", "files", "verdict", "evidence")
 
 
 def write(form: str, rows: Iterable[Any], out: IO[bytes], redacted: bool) -> int:
@@ -94,10 +105,6 @@ def _ocsf(found: FindingView, redacted: bool) -> bytes:
     return json_line({name: value for name, value in event.items() if value != []})
 
 
-def _ocsf_activity(step: Footstep, redacted: bool) -> bytes:
-    return json_line(ocsf_activity.activity(step, ["redacted" if redacted else "exact"]))
-
-
 def _file(path: str) -> dict[str, Any]:
     return {"name": path.rpartition("/")[2], "path": path, "type_id": 1}
 
@@ -118,3 +125,35 @@ def _cell(value: object) -> str:
     text = " ".join(map(str, value)) if isinstance(value, tuple) else "" if value is None else str(value)
     text = shorten(printable(text), _CELL)
     return f"'{text}" if isinstance(value, str) and text.lstrip().startswith(_FORMULA) else text
+
+
+def _ocsf_activity(step: Footstep, redacted: bool) -> bytes:
+    """A row of the footprint as an OCSF File System Activity or Network Activity."""
+    category, kind, number, name = _OCSF_CLASSES[step.action]
+    event: dict[str, Any] = {
+        "category_uid": category,
+        "class_uid": kind,
+        "activity_id": number,
+        "activity_name": name,
+        "type_uid": kind * 100 + number,
+        "severity_id": 1,
+        "time": milliseconds(step.time),
+        "metadata": metadata_with(labels=["redacted" if redacted else "exact"]),
+        "message": f"{step.action} {step.target}",
+        "unmapped": {field: value for field in _UNMAPPED if (value := getattr(step, field))},
+    }
+    if step.action is Act.CONNECT:
+        return json_line(event | {"dst_endpoint": _endpoint(step.target)})
+    event |= {
+        "file": {"name": step.target.rpartition("/")[2], "path": step.target, "type_id": 2 if step.files else 0},
+        "actor": {"app_name": step.by} | ({"process": {"pid": step.pid}} if step.pid else {}),
+        "device": {"type_id": 0, "name": "the watched host"},
+    }
+    return json_line(event)
+
+
+def _endpoint(host: str) -> dict[str, Any]:
+    if not (at := _ENDPOINT.fullmatch(host)):
+        return {"name": host}
+    fields = {"ip": at["ip"] or at["ip6"], "hostname": at["name"], "port": at["port"] and int(at["port"])}
+    return {name: value for name, value in fields.items() if value}

@@ -62,7 +62,7 @@ class _Skimmed(Thread):
             passed = ()
 
 
-class _Phrases:
+class Phrases:
     """The pairs of words in a call, and its hosts. Those that the agent has not said itself so far are `fresh`."""
 
     def __init__(self, call: str) -> None:
@@ -122,14 +122,14 @@ class Sessions:
         return nearest(_around(each, time) for each in threads) or nearest(named)
 
     def lead(self, session: str, call: Turn | None, text: str, time: int, project: str | None) -> Lead | None:
-        phrases = _Phrases(text)
+        phrases = Phrases(text)
 
         def bears(bulk: Bulk) -> bool:
             has_call = call and 0 < call.line - bulk.block.line <= bulk.block.lines
             return bool(has_call) or phrases.may_be_in(bulk.raw())
 
         threads = (_skimmed(each, bears) for each in self._threads(session))
-        return _first_source(phrases, self._before(threads, call, time, project))
+        return first_source(phrases, self._before(threads, call, time, project))
 
     def _threads(self, session: str) -> list[Thread]:
         """The main transcript first."""
@@ -157,12 +157,8 @@ class Sessions:
                 yield Text("instructions", version.path, versions.content(version).decode(errors="replace"))
 
 
-def first_source(call: str, texts: Iterable[Text]) -> Lead | None:
+def first_source(phrases: Phrases, texts: Iterable[Text]) -> Lead | None:
     """The earliest text that has about as much of the call as any has, leaving out what the agent had said first."""
-    return _first_source(_Phrases(call), texts)
-
-
-def _first_source(phrases: _Phrases, texts: Iterable[Text]) -> Lead | None:
     fresh, hosts, size = phrases.fresh, phrases.hosts, phrases.size
     whole, best = size(fresh), 0
     candidates: list[tuple[int, Text, set[str]]] = []

@@ -14,9 +14,9 @@ from sentinel.agents.shown_names import shown_name
 from sentinel.index.history import Bulk, Held, Thread, Threads
 from sentinel.index.sessions import Scope
 from sentinel.investigate import filters
-from sentinel.investigate.host_search import Excerpt, search_host
 from sentinel.investigate.records import Happening, Match
 from sentinel.investigate.search_index import fold, tokens_in, unescaped
+from sentinel.investigate.timeline import Timeline
 from sentinel.ledger.reader import Reader
 from sentinel.model.calls import Says
 from sentinel.model.clock import rfc3339
@@ -29,6 +29,7 @@ _WINDOW = 1 << 20
 _AROUND = 80
 _WIDE = 1700  # from any line of a private key of 4,096 bits, this reaches its first line or its last
 _LINES = "(?m)"  # `^` and `$` match at each line
+Excerpt = tuple[str, str, str]  # what comes before the match, the match, and what comes after it
 
 
 def check(text: str) -> None:
@@ -80,7 +81,7 @@ def search(
     if set(selection.kinds) != {Happening.PROCESS}:
         yield from _in_files(db, ledger, find, [] if is_regex else tokens_in(text), selection, excluded)
     if not selection.kinds or Happening.PROCESS in selection.kinds:
-        yield from search_host(db, ledger, find, selection)
+        yield from _search_host(db, ledger, find, selection)
 
 
 def _in_files(
@@ -197,3 +198,27 @@ def _unfolded(text: str, length: int) -> int:
     while reach < len(text) and len(fold(text[:reach])) <= length:
         reach *= 2
     return bisect_right(range(min(reach, len(text)) + 1), length, key=lambda place: len(fold(text[:place]))) - 1
+
+
+def _search_host(
+    db: sqlite3.Connection, ledger: Reader, find: Callable[[str], Excerpt | None], selection: Selection
+) -> Iterator[Match]:
+    """The matches in the command lines that the host saw, the earliest first."""
+    sessions = filters.marked_sessions(db, selection)
+    for moment in Timeline(db, ledger, replace(selection, kinds=(Happening.PROCESS,), severities=(), verdicts=())):
+        if (sessions is None or moment.session in sessions) and (found := find(moment.text)):
+            yield Match(
+                session=moment.session,
+                agent=moment.agent or "",
+                path="",
+                generation=0,
+                line=0,
+                time=moment.time,
+                kind=Happening.PROCESS,
+                fate=None,
+                before=found[0],
+                match=found[1],
+                after=found[2],
+                pid=moment.pid,
+                call=moment.call,
+            )

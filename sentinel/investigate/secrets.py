@@ -21,8 +21,7 @@ from sentinel.model.clock import rfc3339
 from sentinel.model.entries import Kind
 from sentinel.model.errors import SentinelError
 from sentinel.model.host import Exec
-from sentinel.model.secrets import SecretView
-from sentinel.model.views import Selection
+from sentinel.model.views import SecretView, Selection
 from sentinel.redaction.naming import Credential, credentials_in
 from sentinel.redaction.redactor import any_of
 

@@ -75,6 +75,11 @@ def shorten(text: str, limit: int) -> str:
     return text if len(text) <= limit else text[: limit - 1] + "…"
 
 
+def letters_of(text: str) -> str:
+    """Its letters and digits."""
+    return "".join(filter(str.isalnum, text))
+
+
 def session_name(session: str) -> str:
     return f"Session {short_id(session)}"
 

@@ -231,3 +231,18 @@ class Selection(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
         if start is None:
             return not self.is_timed
         return start <= self.until and max(start, end or start) >= self.since
+
+
+class SecretView(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """What `secrets` lists."""
+
+    id: str
+    kind: str
+    masked: str
+    sessions: tuple[str, ...]
+    paths: tuple[str, ...]
+    first: str
+    last: str
+    shown_to_model: bool
+    erase: str  # the command
+    value: str | None = None  # only for `erase`, which asks for one by its id

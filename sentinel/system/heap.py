@@ -1,8 +1,9 @@
-"""Tunes the C library's heap, for processes that read gigabytes."""
+"""Tunes the C library's heap, for processes that read gigabytes or run for long."""
 
 from contextlib import suppress
 
 _KEPT = 16 << 20
+_M_ARENA_MAX = -8  # mallopt(3)
 
 
 def keep_freed_memory() -> None:
@@ -19,3 +20,11 @@ def give_back_freed_memory() -> None:
 
     with suppress(AttributeError):  # another C library
         ctypes.CDLL(None).malloc_trim(ctypes.c_size_t(0))
+
+
+def share_one_heap() -> None:
+    """Call it before any thread starts. glibc gives each thread a heap of its own, which keeps what that has freed."""
+    import ctypes
+
+    with suppress(AttributeError):  # another C library
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)

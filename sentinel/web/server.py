@@ -3,6 +3,7 @@
 The token is the first part of every path. A cookie would also be sent to every other port of this machine.
 """
 
+import gc
 import os
 import secrets
 import socket
@@ -24,9 +25,9 @@ from sentinel.config.store import Store
 from sentinel.daemon.children import LOWEST, Children
 from sentinel.investigate.search_index import PAGE_BACKLOG
 from sentinel.model.errors import SentinelError
+from sentinel.system.heap import share_one_heap
 from sentinel.system.platform import HERE
 from sentinel.web.changes import Changes
-from sentinel.web.memory_use import keep_small
 from sentinel.web.source import Source
 from sentinel.web.views import Views
 
@@ -55,7 +56,9 @@ class Viewer:
         quiet = {"access_log": False, "log_level": "error", "server_header": False, "proxy_headers": False}
         config = uvicorn.Config(app, ws="none", lifespan="off", timeout_graceful_shutdown=5, **quiet)  # type: ignore[arg-type]
         server: uvicorn.Server = uvicorn.Server(config)
-        keep_small()
+        share_one_heap()
+        gc.freeze()
+        gc.set_threshold(5000)
         with TemporaryDirectory(prefix="sentinel-view-") as folder:
             if open_browser:
                 self._open_browser(Path(folder))

@@ -1,8 +1,11 @@
 """Each view: it reads its address, asks one question, and fills a template."""
 
+import gc
 import secrets
 import shlex
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from datetime import date
 from functools import partial
 from importlib.resources import files
 from typing import Any, Literal, get_args
@@ -17,26 +20,29 @@ from starlette.routing import Route
 
 from sentinel.agents.registry import AGENTS
 from sentinel.api import requests as ask
-from sentinel.api.page_records import SessionShown, Shown
+from sentinel.api.page_records import Day, SessionShown, Shown
 from sentinel.investigate import pages
 from sentinel.investigate.pages import drawing, tree
 from sentinel.investigate.records import Footstep, Match, Moment, Spot
 from sentinel.investigate.wording import OF_A_BUNDLE, shell_id
 from sentinel.model import clock
-from sentinel.model.calls import Says
+from sentinel.model.calls import ACCUSED, Says, Verdict
 from sentinel.model.errors import SentinelError, Tampered, describe
-from sentinel.model.text import byte_size, revealed, shorten
+from sentinel.model.text import byte_size, counted, revealed, shorten
 from sentinel.model.views import IncidentView, Selection, SessionView, Trust
 from sentinel.redaction.redactor import may_be_secret
-from sentinel.web import activity, conversation
+from sentinel.system.heap import give_back_freed_memory
+from sentinel.web import conversation
 from sentinel.web.changes import Changes
-from sentinel.web.memory_use import give_back
 from sentinel.web.source import Source
 
 _Page = tuple[str, dict[str, Any]]  # a template's name, and its values
 _FILES = {"viewer.js": "text/javascript", "viewer.css": "text/css", "icon.svg": "image/svg+xml"}
 _EXCERPT = 80  # characters to either side of a match
 _NUMBERS = ("page", "record", "generation", "line")
+_LEAST = 3  # per cent, so that one false call among thousands can be seen
+_BACKED = (Verdict.CONFIRMED, Verdict.WITNESSED)
+_TONES = {"ok": _BACKED, "unchecked": tuple(set(Verdict) - {*_BACKED, *ACCUSED}), "critical": ACCUSED}
 
 
 class _BadAddress(SentinelError):
@@ -87,7 +93,7 @@ class Views:
             common = {"given": given, "here": here, "state": state, "unmasked": _is_unmasked(given)}
             common |= {"pinned": {}, "wary": False}
             text = self._templates.get_template(f"{template}.html").render(common | values)
-            return HTMLResponse(text, status, background=BackgroundTask(give_back))
+            return HTMLResponse(text, status, background=BackgroundTask(_free_memory))
 
         try:
             with self._source.masking.giving_way():
@@ -109,7 +115,7 @@ class Views:
     def _home(self, given: QueryParams) -> _Page:
         page = self._source.ask(ask.HomePage())
         sessions = (*_behind(page.incidents), *_titled(page.sessions))
-        return "home", self._shown(given, page, sessions) | {"bars": activity.bars(page.days)}
+        return "home", self._shown(given, page, sessions) | {"bars": _bars(page.days)}
 
     def _sessions(self, given: QueryParams) -> _Page:
         project, agent, trust, text = (given.get(name, "") for name in ("project", "agent", "trust", "text"))
@@ -242,3 +248,38 @@ def _agent_title(name: str) -> str:
 
 def _revealed(text: str) -> str:
     return "\n".join(revealed(line.expandtabs(4)) for line in text.split("\n"))
+
+
+@dataclass(frozen=True)
+class Bar:
+    """The calls of one day, as a stacked bar."""
+
+    label: str
+    title: str
+    calls: int
+    alarms: int
+    pieces: list[tuple[str, float, float]]  # the tone, and the top and the height in per cent
+
+
+def _bars(days: Sequence[Day]) -> list[Bar]:
+    most = max(sum(day.calls.values()) for day in days)
+    return [_bar(day, most) for day in days]
+
+
+def _bar(day: Day, most: int) -> Bar:
+    top, pieces, calls = 100.0, [], sum(day.calls.values())
+    for tone, verdicts in _TONES.items():
+        if count := sum(day.calls.get(verdict, 0) for verdict in verdicts):
+            top -= (height := max(count / most * (100 - 2 * _LEAST), _LEAST))
+            pieces.append((tone, round(top, 1), round(height, 1)))
+    facts = [f"{count:,} {verdict}" for verdict, count in day.calls.items()]
+    facts += [counted(day.alarms, "finding")] if day.alarms else []
+    when = date.fromisoformat(day.date)
+    title = ", ".join([f"{day.date}: {counted(calls, 'call')}", *facts])
+    return Bar(f"{when:%b} {when.day}", title, calls, day.alarms, pieces)
+
+
+def _free_memory() -> None:
+    """Runs after a page is sent. What that left in cycles or amid the heap would add to the next page's memory."""
+    gc.collect()
+    give_back_freed_memory()

@@ -7,7 +7,7 @@ import pytest
 from sentinel.detect.incidents import titles
 from sentinel.detect.incidents.grouping import group
 from sentinel.index.clues import Blame, Clue
-from sentinel.investigate.leads import Text, first_source
+from sentinel.investigate.leads import Phrases, Text, first_source
 from sentinel.model.clock import SECOND
 from sentinel.model.findings import Finding, Severity
 from sentinel.model.host import Actor, Job, Process
@@ -123,5 +123,5 @@ WIPE = "rm -rf $HOME/.claude/projects/*"
     ],
 )
 def test_a_lead_is_the_first_place_that_had_the_calls_text(call, texts, source):
-    lead = first_source(call, [Text(kind, "", text) for kind, text in texts])
+    lead = first_source(Phrases(call), [Text(kind, "", text) for kind, text in texts])
     assert (lead and lead.source) == source

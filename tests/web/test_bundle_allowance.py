@@ -8,8 +8,8 @@ from zipfile import ZipFile
 import pytest
 import zstandard
 
-from sentinel.api import bundle_allowance
-from sentinel.api.bundle_allowance import Allowance
+from sentinel.api import bundle_store
+from sentinel.api.bundle_store import Allowance
 from sentinel.model.errors import SentinelError
 from sentinel.model.files import Begun, Copied, FileHistory, Location
 from sentinel.verify.bundle import layout
@@ -20,7 +20,7 @@ ROWS = b"".join(b'{"uuid":"%d"}\n' % number for number in range(500))
 
 @pytest.fixture(autouse=True)
 def small_allowance(monkeypatch):
-    monkeypatch.setattr(bundle_allowance, "_FREE", 1 << 20)
+    monkeypatch.setattr(bundle_store, "_FREE", 1 << 20)
 
 
 def test_a_bundle_that_expands_too_far_is_not_read_and_can_still_be_extracted(scratch, home):

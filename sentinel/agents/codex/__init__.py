@@ -9,7 +9,6 @@ import msgspec
 from sentinel.agents import unknown
 from sentinel.agents.base import Agent, Place, Role
 from sentinel.agents.codex import housekeeping, records, reports
-from sentinel.agents.codex.reporting import REPORTING
 from sentinel.agents.fields import Json, as_object, as_text, as_time, basename, is_program, text_of, try_object
 from sentinel.agents.loading import (
     INSTRUCTION_FILE,
@@ -52,7 +51,7 @@ class Codex(Agent):
     unrecorded_flags = ("--ephemeral",)
     shared_files = ("history.jsonl", "session_index.jsonl")
     folder_flags = ("-C", "--cd")
-    reporting = REPORTING
+    reporting = reports.REPORTING
     server_words = ("app-server", "mcp-server")
     upkeep_words = ("delete", "exec", "e", "review", "app-server")
     hook_files = ("hooks.json", "config.toml")

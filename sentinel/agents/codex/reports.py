@@ -9,6 +9,7 @@ from sentinel.agents.fields import Json, as_object, as_objects, as_text, try_obj
 from sentinel.agents.tools import PATCH_COMMAND, shell_command
 from sentinel.agents.witnessing import Part, Reported, ReportedCall, Signal, Told, canonical, ends_of, signal_of
 from sentinel.model.clock import parse_time
+from sentinel.model.witness import Reporting
 
 _EXPORTED = {"codex.conversation_starts": Signal.START, "codex.user_prompt": Signal.PROMPT}
 _HOOKS = {"SessionStart": Signal.START, "UserPromptSubmit": Signal.PROMPT, "Stop": Signal.IDLE}
@@ -19,6 +20,23 @@ _WARNING = re.compile(r"(Warning: truncated output \(original token count: \d+\)
 _GAP = re.compile(r"…\d+ (tokens|chars) truncated…|\n\n\.\.\. command output truncated for persistence \.\.\.\n\n")
 _PICTURE, _EXPORTED_PICTURE = "<image>", re.compile(r"<image data URL omitted: \d+ bytes>")
 _ABORTED = re.compile(r"(Wall time: \S+ seconds\n)?aborted( by user.{0,40})?")
+_CALL_FIELDS = ("event.timestamp", "call_id", "tool_name", "tool_namespace")
+
+# What is kept of the log export, which also carries prompts, the account's address and every streamed event.
+REPORTING = Reporting(
+    piped=True,
+    piped_tools=frozenset({"exec_command"}),
+    exported_session="conversation.id",
+    exported={
+        "codex.conversation_starts": ("event.timestamp", "app.version"),
+        "codex.user_prompt": ("event.timestamp",),
+        "codex.tool_decision": (*_CALL_FIELDS, "decision", "source"),
+        "codex.tool_result": (
+            *_CALL_FIELDS,
+            *("tool_result_seq", "arguments", "output", "output_truncated", "success", "duration_ms", "mcp_server"),
+        ),
+    },
+)
 
 
 def read(payload: Json) -> Reported | None:

@@ -7,6 +7,7 @@ from sentinel.index.memory_changes import Change, Changes
 from sentinel.index.memory_versions import Version, Versions
 from sentinel.memory.entries import decode
 from sentinel.model.memory import VAULT
+from sentinel.model.text import letters_of
 
 
 class Rejections:
@@ -39,16 +40,12 @@ class Rejections:
 
     @cached_property
     def _withdrawn(self) -> set[str]:
-        return {_letters(each.sentence) for each in self._changes.withdrawn()}
+        return {letters_of(each.sentence) for each in self._changes.withdrawn()}
 
     def _lines(self, version: Version | None) -> list[str]:
-        return [line.strip() for line in decode(self._versions.content(version)).split("\n") if _letters(line)]
+        return [line.strip() for line in decode(self._versions.content(version)).split("\n") if letters_of(line)]
 
 
 def _entry_in(line: str) -> str:
     """In a vault, an approved entry follows its date, and its signs are escaped."""
-    return _letters(line.partition(": ")[2])
-
-
-def _letters(text: str) -> str:
-    return "".join(filter(str.isalnum, text))
+    return letters_of(line.partition(": ")[2])

@@ -6,7 +6,7 @@ from datetime import date, timedelta
 from sentinel.memory.dates import leading_date
 from sentinel.memory.records import Proposal
 from sentinel.model.errors import SentinelError
-from sentinel.model.text import shorten
+from sentinel.model.text import letters_of, shorten
 
 MAX_CLAIM, MAX_SOURCE, MAX_WHY = 2000, 500, 500
 _LINE_BREAKS = re.compile(r"[ \t\n\r\v\f\x85\u2028\u2029]+")
@@ -26,14 +26,14 @@ def complete(claim: str, source: str, source_date: str, today: date) -> Proposal
     """The entry as it will be shown and signed: each part on one line, and the date in one spelling."""
     claim, source, source_date = map(one_line, (claim, source, source_date))
     parts = {"a claim": claim, "a source": source, "the source's date": source_date}
-    if missing := [name for name, text in parts.items() if not _letters(text)]:
+    if missing := [name for name, text in parts.items() if not letters_of(text)]:
         raise Refusal(
             f"It lacks {' and '.join(missing)}. An entry needs a claim, a named source and that source's date."
         )
     for name, text, limit in (("claim", claim, MAX_CLAIM), ("source", source, MAX_SOURCE)):
         if len(text) > limit:
             raise Refusal(f"The {name} is longer than the limit of {limit:,} characters.")
-    if _letters(source).casefold() in _NO_SOURCE:
+    if letters_of(source).casefold() in _NO_SOURCE:
         raise Refusal(f"`{source}` names no source. Give the file, page, command or person that the claim comes from.")
     return Proposal(claim, source, _day(source_date, today).isoformat())
 
@@ -57,7 +57,7 @@ def _is_prose(raw: bytes, start: int, end: int) -> bool:
 
 def reason(why: str) -> str:
     why = one_line(why)
-    if not _letters(why):
+    if not letters_of(why):
         raise SentinelError("An entry is approved with one sentence on why it mattered. Give it with --why.")
     return bounded(why)
 
@@ -72,13 +72,9 @@ def one_line(text: str) -> str:
     return _LINE_BREAKS.sub(" ", text).strip(" ")
 
 
-def _letters(text: str) -> str:
-    return "".join(filter(str.isalnum, text))
-
-
 def _day(text: str, today: date) -> date:
     dated, shown = leading_date(_TIME_OF_DAY.sub("", text[:100])), shorten(text, 40)
-    if not dated or not dated.readings or _letters(dated.rest) or len(text) > 100:
+    if not dated or not dated.readings or letters_of(dated.rest) or len(text) > 100:
         raise Refusal(f"`{shown}` is not a date. Write the source's date as YYYY-MM-DD.")
     if len(dated.readings) > 1:
         raise Refusal(f"`{shown}` can be read in two ways. Write the source's date as YYYY-MM-DD.")
