@@ -35,14 +35,14 @@ class Contents:
 
     @property
     def is_unread(self) -> bool:
-        """Its text must then still be shown, and count as something that the session was told."""
+        """Whether the record was not understood. Its text must still be shown, and count as told to the session."""
         return any(isinstance(event, UnknownShape) for event in self.events)
 
     def add(self, *events: Event) -> None:
         self.events += events
 
     def stamp(self, time: int | None, message: str | None = None) -> None:
-        """For the words that follow: see `Part.time` and `Part.message`."""
+        """Sets `Part.time` and `Part.message` for the words that follow."""
         self._stamp = time, message
 
     def show(self, make: Callable[_Given, Iterable[Part] | Part], *given: _Given.args, **named: _Given.kwargs) -> None:
@@ -56,7 +56,7 @@ class Contents:
             self.show(parts.said, says, text)
 
     def message(self, role: object, content: object) -> None:
-        """The words in a string, a block or a list of blocks."""
+        """Adds the words in a string, a block or a list of blocks."""
         if self.wants_words:
             self.show(parts.of_message, role, content)
 
@@ -96,7 +96,7 @@ class Contents:
 
 
 def unknown_shapes(row: Json, version: str | None = None) -> list[UnknownShape]:
-    """For a record of no known type. Agents add flat ones, for a title or a mode, in most releases: those pass."""
+    """The events for a record of no known type. A flat one, such as a title or a mode, is common and gives none."""
     kind = as_text(row.get("type"))
     flat = not any(isinstance(value, dict | list) for value in row.values())
     if not row or (kind and flat and _SAYING.isdisjoint(row)):

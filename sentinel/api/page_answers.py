@@ -22,7 +22,7 @@ from sentinel.investigate import stretches
 from sentinel.investigate.footprint import Footprint, folded
 from sentinel.investigate.records import Happening, Moment
 from sentinel.investigate.timeline import Timeline
-from sentinel.investigate.unread import unread
+from sentinel.investigate.unread_text import unread
 from sentinel.ledger.reader import Reader
 from sentinel.model import clock
 from sentinel.model.text import shorten

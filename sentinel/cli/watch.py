@@ -61,8 +61,8 @@ def _pulses(target: Target, selection: Selection, *, running: bool, redact: bool
                 if since is None or failure:
                     idle = "" if running or failure else " No daemon is running, so only a scan brings news."
                     output.note(f"Watching. Stop with Ctrl-C.{idle}")
-                if redact and (sessions := list(_to_read(pulse))):
-                    masking.learn(sessions, patient=True)
+                if redact and (sessions := list(_sessions_to_read(pulse))):
+                    masking.learn(sessions, wait_for_all=True)
                 shown = masking.masked(pulse) if redact else pulse
                 since, failure = pulse.entries, None
                 yield shown
@@ -75,8 +75,8 @@ def _pulses(target: Target, selection: Selection, *, running: bool, redact: bool
         time.sleep(_RETRY_SECONDS)
 
 
-def _to_read(pulse: Pulse) -> Iterator[str | None]:
-    """The sessions that may have named a secret which stands bare in this."""
+def _sessions_to_read(pulse: Pulse) -> Iterator[str | None]:
+    """The sessions that may have named a secret which this update would show unmasked."""
     for call in pulse.calls:
         if may_be_secret(f"{call.command or ''} {call.target or ''} {call.reason}"):
             yield call.session

@@ -53,11 +53,12 @@ class Installation(msgspec.Struct, frozen=True):
         return Path(f"{RUN}-sensor/{self.uid}/sensor.sock")
 
     @property
-    def bell(self) -> Path:
+    def alert_trigger(self) -> Path:
+        """The daemon writes this file, and the service manager then starts a delivery."""
         return RUN / str(self.uid) / "bell"
 
     @property
-    def replica_bell(self) -> Path:
+    def replica_trigger(self) -> Path:
         return RUN / str(self.uid) / "replica-bell"
 
 

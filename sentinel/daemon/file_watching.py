@@ -50,7 +50,7 @@ class FileWatching:
         self._hearing = threading.Lock()
         self._events = 0
         self._next_match = 0.0
-        self._lookouts: dict[str, tuple[int, int]] = {}
+        self._parent_stamps: dict[str, tuple[int, int]] = {}
         self._revealed = set(files.bases) - set(plan.folders.configured())
         self._flood_poller = FloodPoller(self._mirror.live)
         self._inodes: dict[str, int] = {}  # of the agents' folders
@@ -77,7 +77,7 @@ class FileWatching:
 
     def poll(self) -> None:
         self._discover()
-        if self._pace.thorough or self._lookouts != _stamps(self._lookouts):
+        if self._pace.thorough or self._parent_stamps != _stamps(self._parent_stamps):
             self._match_settings()
             self._refresh()
         for folder in self.unwatched:
@@ -175,7 +175,7 @@ class FileWatching:
         files, folders = self._files, self._plan.folders
         if (began := time.monotonic()) < self._next_match:
             return
-        self._lookouts = _stamps(folders.lookouts() if self._pace.resting else ())
+        self._parent_stamps = _stamps(folders.parents_to_watch() if self._pace.resting else ())
         files.unmatched = folders.unmatched()
         for base in folders.configured():
             if base not in files.bases:
@@ -186,8 +186,8 @@ class FileWatching:
     def _discover(self) -> None:
         """Follow a running agent to a folder that only its own environment names."""
         files, plan = self._files, self._plan
-        for process, environ in self._processes.new_agents(self._pace.nudge) if plan.in_use else ():
-            self._pace.stir()
+        for process, environ in self._processes.new_agents(self._pace.request_look) if plan.in_use else ():
+            self._pace.note_activity()
             agents = filter(None, [agent_of_process(process.exe, process.argv), *LISTED])
             for base in plan.folders.named_by(environ, agents, process.cwd or plan.home, process.argv):
                 folder = plan.folders.folder_of(base)
@@ -204,7 +204,7 @@ class FileWatching:
 
 
 def _stamps(folders: Iterable[str]) -> dict[str, tuple[int, int]]:
-    """They change when a name comes or goes in one of the folders."""
+    """Each folder's inode and ctime, which change when a name comes or goes in it."""
     stamps = {}
     for folder in folders:
         with suppress(OSError):  # it has gone, which is a change too

@@ -27,7 +27,7 @@ from sentinel.system.platform import HERE
 
 @contextmanager
 def forked_worker(store: Store) -> Iterator[Child | None]:
-    """None if a daemon may do the scan, or a fork is not safe. A worker is then started when one is needed."""
+    """Forks the worker. None if a daemon may do the scan or a fork is not safe: one is then started when needed."""
     is_own_program = sys.stdout and sys.stdout is sys.__stdout__ and threading.active_count() == 1
     if os.path.lexists(store.socket) or not (HERE.forks_safely and is_own_program):
         yield None
@@ -43,7 +43,7 @@ def forked_worker(store: Store) -> Iterator[Child | None]:
 
 
 def _work(store: Path) -> NoReturn:
-    """In the place of Popen's exec, which it takes to have happened once its descriptors are closed."""
+    """Runs the worker in the place of Popen's exec. Closing the descriptors tells Popen that the exec is done."""
     try:
         signal.signal(signal.SIGINT, signal.SIG_IGN)  # the scan ends it
         gc.disable()

@@ -30,7 +30,7 @@ from sentinel.daemon.upkeep import Upkeep
 from sentinel.daemon.worker_link import REBUILT
 from sentinel.erasure import reserve
 from sentinel.index import database as index
-from sentinel.index import erased_files
+from sentinel.index import scrubbing
 from sentinel.ledger.writer import CannotWrite
 from sentinel.model import clock
 from sentinel.model.clock import SECOND
@@ -132,7 +132,7 @@ class _Loop:
         tasks, settings = self._tasks, self._options.settings
         tasks.post(self._supervise)
         tasks.post(self._watching.poll)
-        for task in (self._pace.begin_poll, self._check_for_shortage, self._supervise, self._poll, self._tidy):
+        for task in (self._pace.begin_poll, self._check_for_shortage, self._supervise, self._poll, self._free_memory):
             tasks.every(settings.poll_seconds, task)
         tasks.every(settings.rescan_seconds, self._rescan)
         tasks.every(settings.heartbeat_seconds, self._beat)
@@ -281,7 +281,7 @@ class _Loop:
         inspects = (is_due or not self._pace.resting) and self._sealer.judged
         if inspects and index.fit(self._store.path, self._writer.reader) in _UNFIT:
             self._judging.hurry(clock.now(), inspect=True)
-        elif erased_files.is_scrub_pending(self._store.path):
+        elif scrubbing.is_scrub_pending(self._store.path):
             self._judging.hurry(clock.now())
         if is_due:
             self._rescans_due = 0
@@ -311,7 +311,7 @@ class _Loop:
         if quiet:
             self._search_indexer.advance(self._judging.last.size)
 
-    def _tidy(self) -> None:
+    def _free_memory(self) -> None:
         """At rest, gives back the memory that work has left behind."""
         if self._pace.resting and self._pace.thorough and not self._sealer.busy:
             self._writer.rest()
@@ -319,7 +319,7 @@ class _Loop:
 
     def _health(self) -> Live:
         """On a client's thread."""
-        self._pace.nudge()
+        self._pace.request_look()
         return msgspec.structs.replace(self._live, silent=time.monotonic() - self._turned)
 
     def _describe(self) -> Live:

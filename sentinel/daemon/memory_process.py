@@ -1,4 +1,4 @@
-"""Answers one prompt, or one call of a memory tool, for the daemon's `MemoryDesk`."""
+"""Answers one prompt, or one call of a memory tool, for the daemon's `MemoryServer`."""
 
 import sys
 

@@ -33,8 +33,8 @@ _SPACING = 5  # findings that come within this many seconds share an alert
 _REPEATS = (30, progress.REMINDER_TIME / SECOND + 35)
 _LONGEST_RETRY = 900
 _DELIVERY_SECONDS = 300
-_BELL_SECONDS = 5  # for the desktop's service, if there is one, to hear the bell and fetch the alerts from the daemon
-_RING_SECONDS = 1
+_FETCH_SECONDS = 5  # for the desktop's service, if there is one, to be started and fetch the alerts from the daemon
+_REWRITE_SECONDS = 1
 
 
 class Outputs:
@@ -47,12 +47,12 @@ class Outputs:
         # On Linux the isolated daemon has no network, and the service that has cannot read the store without it.
         self.has_sender_service = bool(isolated) and HERE.services == "systemd"
         sender = progress.folder_for(options.store, ["urls"]) if self.has_sender_service else None
-        self._alerts = AlertTrigger(deliver, isolated.bell if isolated else None, waiting, sender)
+        self._alerts = AlertTrigger(deliver, isolated.alert_trigger if isolated else None, waiting, sender)
         self._outage_due: float | None = None
         self._publisher = Publisher(options.store, writer) if service else None
         # On Linux the isolated daemon has no network.
         upload = (
-            isolated.replica_bell
+            isolated.replica_trigger
             if isolated and HERE.services == "systemd"
             else partial(sending.start_upload, children, options)
         )
@@ -127,12 +127,12 @@ class AlertTrigger:
     def __init__(
         self, deliver: Callable[[], Child], file: Path | None, waiting: Callable[[], bool], sender: Path | None = None
     ) -> None:
-        """`file` is the bell, written for the deliveries that the service manager starts under other rights.
+        """Writing `file` has the service manager start the deliveries that run under other rights.
 
         `sender` is the folder in which the one that sends to URLs keeps its progress.
         """
         self._deliver, self._file, self._waiting, self._sender = deliver, file, waiting, sender
-        self._asked, self._rung = 0, 0.0  # when a delivery was last started, and when the bell last rang
+        self._asked, self._written = 0, 0.0  # when a delivery was last started, and when the file was last written
         self._process: Child | None = None
         self._times: list[float] = []
         self._started = -float(_SPACING)
@@ -158,10 +158,10 @@ class AlertTrigger:
         self._spacing = 0
         self.advance()
         if self._sender and progress.last_round(self._sender) < self._asked:
-            if time.monotonic() >= self._rung + _RING_SECONDS:
-                self._ring()  # a service that is still at an earlier round does not hear the bell
+            if time.monotonic() >= self._written + _REWRITE_SECONDS:
+                self._write_file()  # a service that is still at an earlier round is not started again
             return True
-        return bool(self._process or (self._file and time.monotonic() < self._started + _BELL_SECONDS))
+        return bool(self._process or (self._file and time.monotonic() < self._started + _FETCH_SECONDS))
 
     def advance(self) -> None:
         now = time.monotonic()
@@ -176,10 +176,10 @@ class AlertTrigger:
             except OSError:
                 self._note(failed=True)
             self._asked = clock.now()
-            self._ring()
+            self._write_file()
 
-    def _ring(self) -> None:
-        self._rung = time.monotonic()
+    def _write_file(self) -> None:
+        self._written = time.monotonic()
         with suppress(OSError):  # the next trigger tries again
             if self._file:
                 self._file.write_bytes(b"")

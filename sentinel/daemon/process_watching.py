@@ -51,7 +51,7 @@ class ProcessSource(Source):
         return [Remark(text) for text in self._cleaners.schedules.notes]
 
     def files_changed(self) -> None:
-        self._pace.stir()
+        self._pace.note_activity()
 
     def look_for_bystanders(self) -> None:
         with self._lock:
@@ -64,7 +64,7 @@ class ProcessSource(Source):
     def poll(self) -> None:
         """Starts the thread that scans for cleaners, or a new one if that has died."""
         if self._processes.has_agents:
-            self._pace.stir()
+            self._pace.note_activity()
         if not (self._scanner and self._scanner.is_alive()):
             self._scanner = threading.Thread(target=self._keep_scanning, name="cleaners", daemon=True)
             with suppress(RuntimeError):  # no thread to be had: the next call tries again

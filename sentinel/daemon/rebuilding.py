@@ -38,7 +38,7 @@ Setting = Callable[[Started | None, str, str], bytes | None]
 
 
 def is_slow(store: Path, ledger: Reader, ask: Ask) -> bool:
-    """Whether a daemon has to rebuild an index of so much that was judged before, that rulings would wait."""
+    """Whether the daemon must rebuild an index so large that judging losses should not wait for it."""
     if not ask.since or (ask.since < _MANY_ENTRIES and ledger.stored_bytes() < _LARGE_BYTES):
         return False
     database.follow_erasures(store, ledger)
@@ -47,11 +47,14 @@ def is_slow(store: Path, ledger: Reader, ask: Ask) -> bool:
 
 
 def serve(store: Path, ledger: Reader, ask: Ask, exchange: Callable[[Answer], Ask], setting: Setting) -> Ask:
-    """Returns the first question for the real index. If anything fails, the caller builds that, and meets the fault."""
+    """Answers the sealer from an interim index until the real one is built, and returns the next question.
+
+    If anything fails, the caller builds the real index itself, and so meets the fault and reports it.
+    """
     since, folder = ask.since or 0, store / FOLDER
     with closing(Children()) as children, suppress(Exception):  # if the daemon has gone, the caller finds that too
         with database.begun(store, ledger, interim=True) as db:
-            InterimBuilder(db, ledger, since).outline()
+            InterimBuilder(db, ledger, since).take_judged()
         folder.mkdir(mode=0o700)
         child = children.start(__name__, job=(store,), nice=5, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
         with closing(db := database.connect(store)), closing(LargeLosses(store, db, ledger)) as weighing:
@@ -69,11 +72,11 @@ def serve(store: Path, ledger: Reader, ask: Ask, exchange: Callable[[Answer], As
 def _round(
     db: sqlite3.Connection, ledger: Reader, builder: InterimBuilder, weighing: LargeLosses, ask: Ask, setting: Setting
 ) -> Answer:
-    """Only a loss that nothing explains is reported. All of it counts as news again for the real index."""
+    """Reports only the losses that nothing explains. The real index later judges the same entries again."""
 
     def weigh(round: Round, lost: Sequence[Notice]) -> list[tuple[Notice, Weighed | None]]:
         weighed = weighing.weigh(round, lost)
-        builder.leave(notice.entry for notice, loss in weighed if not loss or loss.explanation)
+        builder.defer(notice.entry for notice, loss in weighed if not loss or loss.explanation)
         return [(notice, loss) for notice, loss in weighed if loss and not loss.explanation]
 
     is_parsing, horizon = builder.parse_recent(_PARSER_SECONDS), ask.horizon

@@ -1,14 +1,15 @@
-"""The `Source` protocol by which observers feed the sealing loop, and the sources for files and host logs.
+"""The `Source` protocol by which observers feed the sealing loop, and the sources for files, settings and host logs."""
 
-A new observer is one subclass of `Source`, and one more item in the list that startup.py gives the sealer.
-"""
-
-from collections.abc import Callable, Sequence
+import os
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
 from sentinel.agents.base import Role
 from sentinel.agents.registry import agent_named
+from sentinel.daemon.pace import Pace
+from sentinel.daemon.worker_link import WorkerLink
 from sentinel.ledger import earlier_runs
 from sentinel.ledger.reader import Reader
 from sentinel.memory.history.watched_folders import WatchedFolders
@@ -211,3 +212,35 @@ class LogSource(Source):
 def _is_unparsed(item: Item) -> bool:
     place = agent_named(item.root.agent).place(text_of(item.name))
     return place is not None and place.role not in (Role.TRANSCRIPT, Role.HISTORY, Role.MEMORY, Role.DATABASE)
+
+
+class SettingsChanges(Source):
+    """Asks for a round when a file of an agent's settings has changed. The worker reads it, and masks it."""
+
+    def __init__(self, paths: Callable[[], Iterable[str]], judging: WorkerLink, pace: Pace) -> None:
+        self._paths, self._judging, self._pace = paths, judging, pace
+        self._stamps: dict[str, tuple[int, int]] = {}
+        self._changed = False
+
+    def take(self) -> list[Draft]:
+        if self.behind:
+            self._changed = False
+            self._judging.hurry(clock.now())
+        return []
+
+    @property
+    def behind(self) -> bool:
+        """A round that is under way may have read the file before it changed."""
+        return self._changed and not (self._judging.busy or self._judging.failure)
+
+    def poll(self) -> None:
+        if self._pace.thorough:
+            self.catch_up()
+
+    def catch_up(self) -> None:
+        before, self._stamps = self._stamps, {}
+        for path in self._paths():
+            with suppress(OSError, ValueError):  # most do not exist
+                status = os.stat(path)
+                self._stamps[path] = status.st_ino, status.st_ctime_ns
+        self._changed |= before != self._stamps

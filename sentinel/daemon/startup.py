@@ -13,14 +13,13 @@ from sentinel.daemon import faults
 from sentinel.daemon.children import Children
 from sentinel.daemon.cleaner_scan import CleanerScan
 from sentinel.daemon.faults import Faults
-from sentinel.daemon.memory_desk import MemoryDesk
+from sentinel.daemon.memory_server import MemoryServer
 from sentinel.daemon.pace import Pace
 from sentinel.daemon.process_watching import ProcessSource
 from sentinel.daemon.retention_job import RetentionJob
 from sentinel.daemon.sealer import Sealer, start_record
 from sentinel.daemon.sensor_link import SensorSource
-from sentinel.daemon.settings_changes import SettingsChanges
-from sentinel.daemon.sources import FileSource, LogSource, Source
+from sentinel.daemon.sources import FileSource, LogSource, SettingsChanges, Source
 from sentinel.daemon.tasks import Tasks
 from sentinel.daemon.worker_link import WorkerLink
 from sentinel.erasure import reserve
@@ -141,13 +140,13 @@ def _start(options: Options, plan: Plan, tasks: Tasks, live: bool, cleanup: Exit
         from sentinel.scope.excluded_reports import ReportExclusion
 
         def heard() -> None:
-            pace.stir()
+            pace.note_activity()
             tasks.wake()
 
         reports = ReportExclusion(plan.folders.exclusions, bases.copy, exclusion.actor)
-        desk = MemoryDesk(options, plan, children)
+        memory_server = MemoryServer(options, plan, children)
         witness = WitnessSource(
-            options, plan, processes, reports, mirror.masks, bases.copy, files.add_base, heard, desk.take
+            options, plan, processes, reports, mirror.masks, bases.copy, files.add_base, heard, memory_server.take
         )
         cleanup.callback(witness.close)
     others: list[Source] = [source for source in (logs, sensor, looks, witness) if source]

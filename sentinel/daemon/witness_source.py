@@ -30,7 +30,7 @@ from sentinel.scope.plan import Options, Plan
 from sentinel.system.platform import HERE
 from sentinel.witness import listening
 from sentinel.witness.address import Address
-from sentinel.witness.hooks import Desk, HookReceiver
+from sentinel.witness.hooks import HookReceiver, MemoryHandler
 from sentinel.witness.intake import Intake, Queued
 from sentinel.witness.lookup import Lookup
 from sentinel.witness.otlp import OtlpReceiver
@@ -51,9 +51,9 @@ class WitnessSource(Source):
         bases: Callable[[], Sequence[Base]],
         watch: Callable[[Base], None],
         wake: Callable[[], None],
-        desk: Desk,
+        answer_memory: MemoryHandler,
     ) -> None:
-        self._desk, self._watch = desk, watch
+        self._answer_memory, self._watch = answer_memory, watch
         isolated = options.store.isolated_for is not None
         self._address = address = Address.isolated(plan.owner) if isolated else Address.of_home(plan.home)
         self._plan, self._exclusion, self._masks, self._bases = plan, exclusion, masks, bases
@@ -185,7 +185,9 @@ class WitnessSource(Source):
         try:
             listener = self._listener(channel)
             if channel == "hook":
-                receiver: listening.Receiver = HookReceiver(listener, self._intake, self._plan.owner, self._desk)
+                receiver: listening.Receiver = HookReceiver(
+                    listener, self._intake, self._plan.owner, self._answer_memory
+                )
                 self._inode = _inode(address.socket)
             else:
                 receiver = OtlpReceiver(listener, self._intake, self._lookup, address, self._plan.owner)

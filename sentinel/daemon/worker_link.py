@@ -93,7 +93,7 @@ class WorkerLink:
         return time.monotonic() - since if since else 0
 
     def adopt(self, worker: Child | None) -> None:
-        """Before the first round."""
+        """Uses a worker that was started ahead of time. Call it before the first round."""
         self._process = worker
 
     def wants(self, horizon: Horizon) -> bool:

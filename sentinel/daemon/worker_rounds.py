@@ -20,7 +20,7 @@ from sentinel.daemon.worker_link import Answer, Ask
 from sentinel.detect.judge import judge
 from sentinel.detect.rules.detector import RuleDetector
 from sentinel.detect.tampering.notices import BATCH
-from sentinel.index import backlog, database, erased_files, schema
+from sentinel.index import backlog, database, schema, scrubbing
 from sentinel.index.builder import Builder
 from sentinel.index.record import Record
 from sentinel.index.round import Round
@@ -76,7 +76,10 @@ def _serve(store: Path) -> None:
 
 
 def _serve_from_index(store: Path, ledger: Reader, ask: Ask, damaged: bool) -> Ask:
-    """Returns a question for which the index has to be opened again. _Damaged also holds one that is still open."""
+    """Answers questions until one needs the index opened again, and returns that one.
+
+    If the index is damaged, `_Damaged` is raised with the unanswered question.
+    """
     if damaged := damaged or database.fit(store, ledger) is database.Fit.DAMAGED:
         database.discard(store)
     if rebuilding.is_slow(store, ledger, ask):
@@ -106,7 +109,7 @@ def _serve_from_index(store: Path, ledger: Reader, ask: Ask, damaged: bool) -> A
                     raise _Damaged(ask)
             ask, damaged = _exchange(msgspec.structs.replace(answer, rebuilt=damaged)), False
             # A reader was in the way of the scrub. If the WAL can be emptied, it has gone.
-            if erased_files.is_scrub_pending(store) and empty_wal(db):
+            if scrubbing.is_scrub_pending(store) and empty_wal(db):
                 return ask
 
 

@@ -53,7 +53,7 @@ def spent(store: Path) -> Iterator[None]:
 
 
 def make_room(store: Store, *, index_in_use: bool) -> None:
-    """On a full disk. With no reserve, only the index has room to give."""
+    """Frees room on a full disk: the reserve first, and then the index if that is not in use."""
     if not store.ledger.exists():
         return
     if is_short(store.path):

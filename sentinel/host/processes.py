@@ -44,7 +44,7 @@ class Processes:
 
     @property
     def has_agents(self) -> bool:
-        """As of the last glance."""
+        """Whether an agent was running when the processes were last listed."""
         return bool(self._agents)
 
     def bystanders(self, words: Collection[str]) -> Bystanders:

@@ -41,7 +41,7 @@ def by_urgency(db: sqlite3.Connection, most: int) -> Iterator[tuple[int, bool]]:
 
 
 def urgent(db: sqlite3.Connection, most: int) -> Iterator[tuple[int, bool]]:
-    """Only the first of those: the files that lost records, or changed since their import."""
+    """The part of the backlog that cannot wait: the files that lost records, or changed since their import."""
     query = f"SELECT file, suspect FROM backlog WHERE rank = {_CHANGED} ORDER BY cost LIMIT ?"
     yield from _with_notices(db, most) + db.execute(query, (most,)).fetchall()
 

@@ -1,6 +1,6 @@
 """Cuts a long file of lines into blocks, so that it can be compared and searched with few of its records parsed.
 
-A line's own bytes decide whether a block begins with it. So two versions have the same blocks, but around a change.
+A line's own bytes decide whether a block begins with it. So two versions have the same blocks, except near a change.
 """
 
 from collections import Counter
@@ -47,7 +47,7 @@ class Cursor:
 
 
 def cut(chunks: Iterable[bytes]) -> list[Block] | None:
-    """None unless it is plain lines of JSON, with no hole."""
+    """The blocks of a file. None unless the file is plain lines of JSON, with no hole."""
     blocks: list[Block] = []
     digest, start, end, first, line, records = sha256(), 0, 0, 0, 0, 0
     tail = b""
@@ -73,15 +73,16 @@ def cut(chunks: Iterable[bytes]) -> list[Block] | None:
     return blocks
 
 
-def undisturbed(versions: Sequence[Sequence[Block]]) -> tuple[set[bytes], list[Block]]:
-    """The blocks of the longest version whose records may share one fate: those that every version has, and the others.
+def whole_candidates(versions: Sequence[Sequence[Block]]) -> tuple[set[bytes], list[Block]]:
+    """The blocks of the longest version that need not be compared record by record.
 
-    The blocks at the edges of a change are left out. So is a run that other records could replace one by one.
+    Returns the digests of those that every version has, and then the blocks that only some versions have. The blocks at
+    the edges of a change are left out. So is a run that other records could replace one by one.
     """
     longest, counts = max(versions, key=len), [Counter(block.digest for block in each) for each in versions]
     shared: set[bytes] = set()
     others: list[Block] = []
-    rivals = sum(block.records for block in {block.digest: block for _, block in outside(versions)}.values())
+    rivals = sum(block.records for block in {block.digest: block for _, block in not_in_longest(versions)}.values())
     for held, group in groupby(longest, key=lambda block: {*enumerate(each[block.digest] for each in counts)}):
         inner, times = list(group)[1:-1], {count for _, count in held}
         if times == {1}:
@@ -91,14 +92,14 @@ def undisturbed(versions: Sequence[Sequence[Block]]) -> tuple[set[bytes], list[B
     return shared, others
 
 
-def outside(versions: Sequence[Sequence[Block]]) -> Iterator[tuple[int, Block]]:
+def not_in_longest(versions: Sequence[Sequence[Block]]) -> Iterator[tuple[int, Block]]:
     """The blocks that the longest version lacks, each with the place of its version."""
     known = {block.digest for block in max(versions, key=len)}
     return ((place, block) for place, each in enumerate(versions) for block in each if block.digest not in known)
 
 
 def finder(texts: Collection[bytes]) -> Callable[[bytes], object]:
-    """Tells whether some bytes hold any of these."""
+    """A function that tells whether some bytes hold any of these texts."""
     import re2  # few commands need it
 
     options = re2.Options()

@@ -8,7 +8,7 @@ from itertools import islice
 
 import msgspec
 
-from sentinel.index import acknowledgements, backlog, failures, host, memory, overview, rulings, runs, witnesses
+from sentinel.index import backlog, failures, host, memory, overview, rulings, runs, witnesses
 from sentinel.index.orders import Orders
 from sentinel.index.parsing import with_body
 from sentinel.index.transcripts import Transcripts
@@ -183,7 +183,7 @@ class Builder:
             case Kind.FINDING:
                 rulings.add_ruling(db, entry)
             case Kind.OPERATOR:
-                acknowledgements.add_operator_record(db, entry, self._operators)
+                rulings.add_operator_record(db, entry, self._operators)
             case Kind.MEMORY:
                 memory.add_record(db, entry)
             case Kind.SKIP:

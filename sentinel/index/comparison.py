@@ -8,7 +8,7 @@ from operator import ne
 from pathlib import Path
 from typing import Any, Literal
 
-from sentinel.index import acknowledgements, database, listing, notices, overview, rulings, schema
+from sentinel.index import database, listing, notices, overview, rulings, schema
 from sentinel.ledger.operators import Operators
 from sentinel.ledger.reader import Reader
 from sentinel.model.entries import Entry, Kind
@@ -107,7 +107,7 @@ def _derive_findings(derived: sqlite3.Connection, ledger: Reader, upto: int, pas
         if entry.kind == Kind.FINDING:
             rulings.add_ruling(derived, entry)
         else:
-            acknowledgements.add_operator_record(derived, entry, operators)
+            rulings.add_operator_record(derived, entry, operators)
 
 
 @contextmanager
@@ -121,7 +121,10 @@ def _blaming_the_index() -> Iterator[None]:
 def differing(
     index: sqlite3.Connection, derived: sqlite3.Connection, tables: Iterable[str], *, renumbered: bool
 ) -> str | None:
-    """The first table that does. An erasure may have `renumbered` the calls and spans, and then their names count."""
+    """The first table that is damaged or differs.
+
+    An erasure may have `renumbered` the calls and spans. They are then compared by their names.
+    """
     if renumbered:
         overview.counted_into(derived, index)
     for table in tables:

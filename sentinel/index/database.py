@@ -9,7 +9,7 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from enum import Enum
 from pathlib import Path
 
-from sentinel.index import backlog, erased_files, schema
+from sentinel.index import backlog, schema, scrubbing
 from sentinel.index.schema import temporary as temporary
 from sentinel.ledger.reader import Reader
 from sentinel.system.safe_files import sync_folder
@@ -58,7 +58,7 @@ def fit(store: Path, ledger: Reader) -> Fit:
 
 def is_outdated(db: sqlite3.Connection, ledger: Reader) -> bool:
     """An erasure changes what earlier entries say, so an index is marked with the last one that it has taken in."""
-    return erased_files.mark_of(db) != ledger.last_erasure()
+    return scrubbing.mark_of(db) != ledger.last_erasure()
 
 
 @contextmanager
@@ -88,7 +88,7 @@ def writable(store: Path, ledger: Reader) -> sqlite3.Connection:
 
 @contextmanager
 def begun(store: Path, ledger: Reader, *, interim: bool = False) -> Iterator[sqlite3.Connection]:
-    """A new index in the place of any other. Readers see it once the caller is done with it."""
+    """Starts a new index in the place of any other. Readers see it once the caller is done with it."""
     discard(store)
     unfinished = store / _UNFINISHED
     os.close(os.open(unfinished, os.O_CREAT | os.O_EXCL, 0o600))
@@ -97,7 +97,7 @@ def begun(store: Path, ledger: Reader, *, interim: bool = False) -> Iterator[sql
         with db:
             db.execute("BEGIN")
             schema.create(db)
-        erased_files.mark(db, ledger.last_erasure())
+        scrubbing.mark(db, ledger.last_erasure())
         if interim:
             db.execute(f"PRAGMA user_version = {-schema.VERSION}")
         yield db
@@ -107,11 +107,11 @@ def begun(store: Path, ledger: Reader, *, interim: bool = False) -> Iterator[sql
 
 
 def replace(store: Path, folder: Path) -> None:
-    """By the index in that folder. Nobody has that one open, and the caller has neither."""
+    """Replaces the store's index by the one in that folder. Nobody may have that open, nor the caller the old one."""
     for suffix in ("", "-wal", "-shm"):
         (store / f"{schema.FILE_NAME}{suffix}").unlink(missing_ok=True)
     (folder / schema.FILE_NAME).rename(store / schema.FILE_NAME)
-    erased_files.remove(folder)
+    scrubbing.remove(folder)
 
 
 def connect(store: Path) -> sqlite3.Connection:
@@ -138,18 +138,18 @@ def follow_erasures(store: Path, ledger: Reader) -> None:
         is_kept = erasing.update(store, ledger)
     else:
         is_kept = state in (*USABLE, Fit.FOREIGN)
-    if not is_kept or not erased_files.scrub(store):
+    if not is_kept or not scrubbing.scrub(store):
         discard(store)
 
 
 def may_hold_erased_text(store: Path, ledger: Reader) -> bool:
     is_unfit = (store / schema.FILE_NAME).exists() and fit(store, ledger) not in (*USABLE, Fit.FOREIGN, Fit.INTERIM)
-    return is_unfit or erased_files.is_scrub_pending(store)
+    return is_unfit or scrubbing.is_scrub_pending(store)
 
 
 def discard(store: Path) -> None:
     for leftover in store.glob(f"{schema.FILE_NAME}*"):
-        erased_files.remove(leftover)
+        scrubbing.remove(leftover)
     sync_folder(store)  # or a power cut could bring back what was erased
 
 
@@ -225,7 +225,7 @@ def _fit_once_written(store: Path, ledger: Reader, maintained: bool, interim: bo
 
 
 def _is_before_erasure(store: Path, ledger: Reader) -> bool:
-    """One that an erasure had discarded would seem to have lost findings until it is past that."""
+    """Whether the index is still short of the last erasure. Until it is past that, it seems to have lost findings."""
     if not (erasure := ledger.last_erasure()):
         return False
     with suppress(sqlite3.DatabaseError), closing(read_only(store / schema.FILE_NAME)) as db:

@@ -13,7 +13,7 @@ from heapq import merge
 from itertools import chain, count
 from pathlib import Path
 
-from sentinel.index import erased_files, erasing_host, file_counts, findings, overview, schema
+from sentinel.index import erasing_host, file_counts, findings, overview, schema, scrubbing
 from sentinel.index.builder import Builder
 from sentinel.index.notices import What
 from sentinel.index.rulings import decode_ruling
@@ -24,13 +24,13 @@ from sentinel.model.entries import Entry, Kind
 from sentinel.model.errors import Tampered
 from sentinel.model.witness import stream_of
 
-OF_FILES = (
+FILE_TABLES = (
     *("generations", "unparsed", "backlog", "unknowns", "notices", "prompts", "titles", "holes", "reports"),
     *("turn_ends", "versions", "workplaces", "ties"),
 )
-OF_REPORTS = ("witnessed", "signals", "witness_gaps", "listening", "gone", "configurations")
+REPORT_TABLES = ("witnessed", "signals", "witness_gaps", "listening", "gone", "configurations")
 # These kinds are few, so all of a kind are read again. Each has its tables, and its notices.
-OF_KINDS = {
+TABLES_BY_KIND = {
     Kind.FINDING: (("findings", "acks"), None),
     Kind.OPERATOR: (("operators", "acks"), What.ENROLLED),
     Kind.SKIP: (("skips",), What.SKIPPED),
@@ -54,19 +54,19 @@ class _Slice:
 
 
 def update(store: Path, ledger: Reader) -> bool:
-    """In one transaction, so that a kill leaves the index as it was. False if it cannot be updated."""
+    """Updates the index in one transaction, so that a kill leaves it as it was. False if it must be rebuilt."""
     try:
         with ledger.snapshot(), closing(sqlite3.connect(store / schema.FILE_NAME, isolation_level=None)) as db:
             for pragma in ("trusted_schema = OFF", "temp_store = MEMORY", "secure_delete = FAST"):
                 db.execute(f"PRAGMA {pragma}")
-            before, last = erased_files.mark_of(db), ledger.last_erasure()
+            before, last = scrubbing.mark_of(db), ledger.last_erasure()
             if before > last or not (work := _Update(db, ledger, before)).is_possible:
                 return False
-            erased_files.expect_erasure(store, db, work.files, before, last)
+            scrubbing.expect_erasure(store, db, work.files, before, last)
             with db:
                 db.execute("BEGIN IMMEDIATE")
                 work.apply()
-                erased_files.mark(db, last)
+                scrubbing.mark(db, last)
     except Tampered:
         raise
     except Exception:  # A full disk, damage, or an entry that a parser fails on. A rebuild copes with each.
@@ -76,7 +76,7 @@ def update(store: Path, ledger: Reader) -> bool:
 
 class _Update:
     def __init__(self, db: sqlite3.Connection, ledger: Reader, after: int) -> None:
-        """For the erasures that came after that entry."""
+        """Takes in the erasures that were sealed after the entry `after`."""
         self._db, self._ledger = db, ledger
         (self._upto,) = db.execute("SELECT upto FROM progress").fetchone()
         erasures = (each for each in ledger.of_kind(Kind.ERASURE, after=after) if each.stream == CHANGES)
@@ -93,12 +93,12 @@ class _Update:
 
     @property
     def is_possible(self) -> bool:
-        """Not if a start's record lost text, or the index has failed on an entry: any row may depend on those."""
+        """False if a record of a run lost text, or the index has failed on an entry: any row may depend on those."""
         failed = self._db.execute("SELECT 1 FROM notices WHERE what = ?", (str(What.UNINDEXED),)).fetchone()
         return not failed and not any(self._erased[kind] for kind in _SHAPING_ALL)
 
     def apply(self) -> None:
-        """Within the caller's transaction."""
+        """Derives the slice again and puts its rows in place, within the caller's transaction."""
         while True:
             self._close_slice()
             with closing(schema.temporary()) as derived:
@@ -119,7 +119,7 @@ class _Update:
             self._widen(self._db)
 
     def _widen(self, db: sqlite3.Connection) -> None:
-        """By what that index says. Files bear on each other only through the ids that they share."""
+        """Adds to the slice what `db` links to it. Files bear on each other only through the ids that they share."""
         part = self._slice
         if self._has_subjects:
             part.files |= self._changed
@@ -145,7 +145,7 @@ class _Update:
         return bool(self._erased[Kind.FINDING]) or not self._changed.isdisjoint(self._slice.files)
 
     def _files_of_cut_findings(self) -> Iterator[int]:
-        """The files whose sessions such a finding has for its subjects, as they were named at its time."""
+        """The files of the findings whose list of sessions was cut short. Their subjects come from these files."""
         for entry in self._ledger.between(Kind.FINDING, 0, self._upto):
             ruling = decode_ruling(entry.body or b"")
             if ruling.finding and findings.is_cut(ruling.finding.sessions):
@@ -189,11 +189,11 @@ class _Update:
         for file, *belonging in derived.execute("SELECT id, agent, session, role FROM files"):
             file_counts.update(db, file, tuple(belonging))
             copy("files", f"id = {file}")
-        for table in OF_FILES:
+        for table in FILE_TABLES:
             copy(table, "file IN ?", part.files)
-        for table in OF_REPORTS:
+        for table in REPORT_TABLES:
             copy(table, "entry IN ?", reports)
-        for kind, (tables, what) in OF_KINDS.items():
+        for kind, (tables, what) in TABLES_BY_KIND.items():
             for table in tables if self._erased[kind] else ():
                 copy(table)
             if what and self._erased[kind]:

@@ -14,8 +14,8 @@ from sentinel.ledger.reader import Reader
 from sentinel.model.clock import SECOND
 from sentinel.model.entries import Entry, Kind
 
-OF_BATCHES = ("events", "touches", "launches", "programs")
-OF_ALL = ("spans", "sightings", "steps")
+BATCH_TABLES = ("events", "touches", "launches", "programs")
+COVERAGE_TABLES = ("spans", "sightings", "steps")
 _HOLES = "file < 0"
 _AGENTS = "SELECT * FROM launches WHERE command IS NULL"
 _OVERLAP = (
@@ -47,7 +47,7 @@ def _entries(ledger: Reader, upto: int) -> Iterator[Entry]:
 
 
 def _derive_all(db: sqlite3.Connection, ledger: Reader, upto: int) -> None:
-    for table in (*OF_BATCHES, *OF_ALL):
+    for table in (*BATCH_TABLES, *COVERAGE_TABLES):
         db.execute(f"DELETE FROM {table}")
     db.execute(f"DELETE FROM holes WHERE {_HOLES}")
     for entry in _entries(ledger, upto):
@@ -59,7 +59,7 @@ def _derive_all(db: sqlite3.Connection, ledger: Reader, upto: int) -> None:
 
 def _derive_batches(db: sqlite3.Connection, ledger: Reader, numbers: Collection[int]) -> None:
     spans = {number: _span_of(db, number) for number in numbers}
-    for table in OF_BATCHES:
+    for table in BATCH_TABLES:
         execute(db, f"DELETE FROM {table} WHERE entry IN ?", numbers)
     for number, span in sorted(spans.items()):
         if span is not None and (head := ledger.head(number)) and (entry := ledger.with_body(head)).body:
@@ -68,7 +68,7 @@ def _derive_batches(db: sqlite3.Connection, ledger: Reader, numbers: Collection[
 
 
 def _span_of(db: sqlite3.Connection, batch: int) -> int | None:
-    """None if it has no events."""
+    """The id of a batch's span, or None if the batch has no events."""
     return next((span for (span,) in db.execute("SELECT span FROM events WHERE entry = ? LIMIT 1", (batch,))), None)
 
 

@@ -46,7 +46,7 @@ class Version:
 
     @cached_property
     def blocks(self) -> list[Block] | None:
-        """None unless it is sealed, as plain lines. The viewer asks for the same again on each page."""
+        """Its blocks, or None unless it is sealed as plain lines. They are cached for the next page of the viewer."""
         if not (self.chunks and self.generation):
             return None
         history = self.file.history
@@ -126,7 +126,7 @@ class Thread:
 
     @cached_property
     def is_long(self) -> bool:
-        """And in a form that can be taken in blocks."""
+        """Whether it is a large transcript whose versions can all be cut into blocks."""
         if self.holed or not self.is_transcript or self.file.place.document:
             return False
         is_large = any(version.file.history.sealed >= _LONG for version in self.versions)
@@ -158,14 +158,14 @@ class Thread:
         return (Held(record, first, line, fate, cause) for line, record in self.records(first))
 
     def _compared(self, undone: Callable[[Cause], bool] | None) -> Iterator[Held | Bulk]:
-        with _shelf() as shelf:
-            whole = self._undisturbed(shelf) if self.is_long else set()
-            slots = self._aligned(shelf, whole)
+        with _record_store() as kept:
+            whole = self._whole_blocks(kept) if self.is_long else set()
+            slots = self._aligned(kept, whole)
             # A block counts as one record, which is wrong once it is moved, or replaced by one.
             if any(
                 slot.heir or slot.arrival in (Fate.MOVED, Fate.REPLACEMENT) for slot in slots if slot.digest in whole
             ):
-                slots = self._aligned(shelf, whole := set())
+                slots = self._aligned(kept, whole := set())
             cut = (enumerate(version.blocks or () for version in self.versions)) if whole else ()
             placed = {(number, block.line): block for number, each in cut for block in each}
             for slot in slots:
@@ -175,17 +175,20 @@ class Thread:
                 if slot.digest in whole:
                     yield Bulk(self, placed[slot.born, slot.line], self._held(slot, b"", misplaced))
                 elif slot.died is None or slot is max(rightful, key=lambda each: each.died or inf):
-                    yield self._held(slot, shelf.record(slot.digest), misplaced)
+                    yield self._held(slot, kept.record(slot.digest), misplaced)
 
-    def _undisturbed(self, shelf: "_Shelf") -> set[bytes]:
-        """A block that came or went is taken apart if one of its records has a counterpart in another version."""
+    def _whole_blocks(self, kept: "_RecordStore") -> set[bytes]:
+        """The digests of the blocks whose records all have the same history.
+
+        A block that came or went is taken apart if one of its records has a counterpart in another version.
+        """
         held = [version for version in self.versions if version.chunks]
         cut = [version.blocks or [] for version in held]
-        shared, others = blocks.undisturbed(cut)
+        shared, others = blocks.whole_candidates(cut)
         marks, size = set[bytes](), 0
-        for place, block in blocks.outside(cut) if others else ():
+        for place, block in blocks.not_in_longest(cut) if others else ():
             for line, record in self.records(held[place], block):
-                slot = shelf.slot(held[place].file, record, place, line)
+                slot = kept.slot(held[place].file, record, place, line)
                 if slot.distinct and isinstance(record, bytes):
                     marks.add(mark := (slot.identity or "").rpartition(" ")[2].encode(errors="replace") or record)
                     size += len(mark)
@@ -194,16 +197,16 @@ class Thread:
         cursor, is_marked = held[cut.index(max(cut, key=len))].cursor, blocks.finder(marks)
         return shared | {block.digest for block in others if not (marks and is_marked(cursor.read(block)))}
 
-    def _aligned(self, shelf: "_Shelf", whole: set[bytes]) -> list[Slot]:
+    def _aligned(self, kept: "_RecordStore", whole: set[bytes]) -> list[Slot]:
         slots: list[Slot] = []
         for number, version in enumerate(self.versions):
             fresh: list[Slot] = []
             for block in version.blocks or () if whole else (None,):
                 if block and block.digest in whole:
-                    fresh.append(Slot(block.digest, None, shelf.has_distinct, number, block.line))
+                    fresh.append(Slot(block.digest, None, kept.has_distinct, number, block.line))
                 else:
                     fresh += (
-                        shelf.slot(version.file, each, number, line) for line, each in self.records(version, block)
+                        kept.slot(version.file, each, number, line) for line, each in self.records(version, block)
                     )
             slots = align(slots, fresh, number)
         return slots
@@ -313,7 +316,7 @@ def cause_of(notice: Notice, filed: Sequence[Filed]) -> Cause:
     return Cause(how, time, found.id, finding.severity, finding.explanation, actor)
 
 
-class _Shelf:
+class _RecordStore:
     """Keeps each distinct record once, on disk when they are many."""
 
     def __init__(self, file: "SpooledTemporaryFile[bytes]") -> None:
@@ -344,6 +347,6 @@ class _Shelf:
 
 
 @contextmanager
-def _shelf() -> Iterator[_Shelf]:
+def _record_store() -> Iterator[_RecordStore]:
     with SpooledTemporaryFile(_IN_MEMORY) as file:
-        yield _Shelf(file)
+        yield _RecordStore(file)

@@ -1,7 +1,7 @@
-"""An index that is ready in seconds, by which losses are ruled on while the real one is rebuilt.
+"""A partial index that is ready in seconds. Losses are judged by it while the real one is rebuilt.
 
-It has every file, finding and memory, and the evidence that can bear on a new loss. All that files hold is in its
-backlog, and only those that have changed lately are parsed. It has no verdicts, and follows no sealed order.
+It has every file, finding and memory, and the evidence that can bear on a new loss. Only the files that have changed
+lately are parsed, and the rest stay in its backlog. It has no verdicts, and follows no sealed order.
 """
 
 import sqlite3
@@ -33,7 +33,7 @@ class InterimBuilder(Builder):
         self._since = since
         self._recent = (head.time if (head := ledger.head(since - 1)) else 0) - HOUR
 
-    def outline(self) -> None:
+    def take_judged(self) -> None:
         """Takes in what is needed of the entries that have been judged."""
         ledger = self._ledger
         starts = [(each, decode_run_record(each.body or b"")) for each in ledger.between(Kind.RUN, 0, self._since)]
@@ -52,7 +52,7 @@ class InterimBuilder(Builder):
         self._db.execute("UPDATE progress SET upto = ?, leaf = ?", (self.upto, ledger.leaf(self.upto - 1)))
 
     def parse_recent(self, seconds: float) -> bool:
-        """The smallest first. Returns whether some is left."""
+        """Parses the files that changed lately, the smallest first. Returns whether some are left."""
         db, deadline = self._db, time.monotonic() + seconds
         with db:
             db.execute("BEGIN IMMEDIATE")
@@ -67,8 +67,8 @@ class InterimBuilder(Builder):
             db.execute(f"UPDATE notices SET ruled = 1 WHERE ruled = 0 AND NOT {_LOSSES}")
         return bool(files)
 
-    def leave(self, losses: Iterable[int]) -> None:
-        """The notices of these entries wait for the real index."""
+    def defer(self, losses: Iterable[int]) -> None:
+        """Leaves the notices of these entries for the real index to judge."""
         self._db.executemany("UPDATE notices SET ruled = 1 WHERE entry = ?", zip(losses))
 
     def _add(self, entry: Entry) -> None:

@@ -22,7 +22,7 @@ def column(db: sqlite3.Connection, query: str, values: Collection[object]) -> se
 def copy_rows(
     source: sqlite3.Connection, target: sqlite3.Connection, table: str, condition: str, values: Collection[object] = ()
 ) -> None:
-    """The target's rows that meet the condition give way to the source's."""
+    """Replaces the target's rows that meet the condition with the source's."""
     execute(target, f"DELETE FROM {table} WHERE {condition}", values)
     insert(target, table, execute(source, f"SELECT * FROM {table} WHERE {condition}", values))
 

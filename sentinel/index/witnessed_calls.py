@@ -393,6 +393,6 @@ class Witnesses:
 
 
 def _among(signals: Sequence[Signal]) -> str:
-    """A turn can have any number of calls, and an index leaves those out."""
+    """The SQL condition for these signals. It rules out calls by name, so that the index without them can be used."""
     names = ", ".join(f"'{each}'" for each in signals)
     return f"AND what IN ({names})" + ("" if Signal.CALL in signals else " AND what != 'call'") if names else ""

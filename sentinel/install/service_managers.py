@@ -118,7 +118,7 @@ class Launchd:
         return []
 
     def start(self, new: Installation, others: Sequence[int]) -> list[Step]:
-        folders = (Address.isolated(new.uid).socket.parent, new.bell.parent)
+        folders = (Address.isolated(new.uid).socket.parent, new.alert_trigger.parent)
         plan = [Step(f"Make {each}", partial(each.mkdir, 0o755, parents=True, exist_ok=True)) for each in folders]
         for domain, label, path, content in self.jobs(new):
             plan += [steps.write(path, content), *launchctl.load(domain, label, path, needs_login=domain != "system")]
@@ -140,7 +140,7 @@ class Launchd:
         ):
             label, record = f"{LABEL}.{new.uid}{suffix}", installation.isolated_record(new.uid)
             command = [str(PYTHON), "-I", "-m", "sentinel", *arguments, "--service", str(record)]
-            watch, address = (new.bell, None) if suffix else (None, Address.isolated(new.uid))
+            watch, address = (new.alert_trigger, None) if suffix else (None, Address.isolated(new.uid))
             log = log_file(new.uid, suffix[1:]) if domain == "system" else None
             content = plist(template, label, command, watch, address, log)
             jobs.append((domain, label, folder / f"{label}.plist", content))

@@ -237,7 +237,7 @@ def _skimmed(thread: Thread, is_wanted: Callable[[Bulk], bool]) -> Thread:
 
 
 def _around(thread: Thread, *times: int) -> Thread:
-    """Where a long one's records are in order of time, it has those of these times."""
+    """The thread cut down to the blocks around these times, if it is long. Its records are taken to be in order."""
     if not thread.is_long:
         return thread
     version = max(thread.versions, key=lambda each: len(each.blocks or ()))

@@ -15,13 +15,13 @@ from pathlib import Path
 import zstandard
 
 from sentinel.agents import framing
-from sentinel.index import erased_files, files, runs, schema
+from sentinel.index import files, runs, schema, scrubbing
 from sentinel.index.files import File
 from sentinel.ledger.reader import Reader
 from sentinel.model.runs import Limits
 from sentinel.system.sqlite_files import read_only
 
-FILE_NAME = erased_files.WORDS
+FILE_NAME = scrubbing.WORDS
 _VERSION = 1
 _ROW = 8 << 20
 _PIECE = 512 << 10  # of a row. Split into words, it takes ten times the memory
@@ -168,7 +168,7 @@ class SearchIndex:
         if not db.execute("SELECT 1 FROM sqlite_master").fetchone():
             db.execute("PRAGMA journal_mode = WAL")
             db.executescript(f"BEGIN IMMEDIATE; {_SCHEMA} INSERT INTO origin VALUES ('{mark[0]}');")
-            erased_files.mark(db, mark[1])
+            scrubbing.mark(db, mark[1])
             db.commit()
         db.execute("PRAGMA synchronous = NORMAL")
         done = {number: state for number, *state in db.execute("SELECT * FROM done")}

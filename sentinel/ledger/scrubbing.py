@@ -24,7 +24,7 @@ _STEPS = 1000  # of SQLite's virtual machine, which copies a row in a few
 
 
 class Scrubber:
-    """Of the ledger or, with another `marker`, of a file that is derived from it."""
+    """Scrubs the ledger or, with another `marker`, a file that is derived from it."""
 
     def __init__(self, store: Path, connection: sqlite3.Connection, marker: str = MARKER) -> None:
         self._store, self._marker, self._db = store, store / marker, connection

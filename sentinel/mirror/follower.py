@@ -293,7 +293,7 @@ class Mirror:
         return out.take()
 
     def forget_all_but_last(self) -> None:
-        """Of what the steps returned, only that of the last is not in the ledger yet."""
+        """Call it when all that the steps returned is in the ledger, except the last step's entries."""
         self._files.out.forget_all_but_last()
 
     def close(self) -> list[Draft]:

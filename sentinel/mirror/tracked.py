@@ -80,7 +80,7 @@ class Outbox:
             self._data = {}
 
     def forget_all_but_last(self) -> None:
-        """The same, but for what was taken last."""
+        """All that was taken is in the ledger now, except what was taken last."""
         for parts in self._data.values() if not self._drafts else ():
             while parts and id(parts[0][1]) not in self._last_taken:
                 del parts[0]

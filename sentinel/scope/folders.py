@@ -57,8 +57,8 @@ class Folders:
         yield from (self.base(*each) for each in moved_folders.present(self._possible))
         yield from self._bases(AGENTS[Other.name], self._settings.extra_folders)
 
-    def lookouts(self) -> set[str]:
-        """The few folders of which one changes when an absent agent's appears."""
+    def parents_to_watch(self) -> set[str]:
+        """The few existing folders in which an absent agent's folder would appear."""
         return moved_folders.nearest_folders(
             f"{folder}/{top}" for agent, folder in self._possible for top in agent.watched
         )

@@ -35,10 +35,10 @@ class _Step(NamedTuple):
 
 
 class RoamingSession:
-    """For one file, or one session of a database."""
+    """Masks one file, or one session of a database."""
 
     def __init__(self, holds: Callable[[str], bool], home: str, roams: Callable[[bytes], bool], *, document: bool):
-        self._holds, self._home, self._roams, self._document = holds, home, roams, document
+        self._is_excluded, self._home, self._roams, self._document = holds, home, roams, document
         self._steps: dict[int, _Step] = {}  # by a record's hash, so that each is read once
         self._hidden: set[int] = set()  # these stay masked, though a rewrite drops the record that led there
 
@@ -47,16 +47,19 @@ class RoamingSession:
         return bool(self._hidden)
 
     def mask(self, actual: bytes, sealed: bytes) -> Iterator[bytes]:
-        """A record that is sealed already stays, so that naming an excluded path cannot take it back."""
+        """Yields `actual` with masks.
+
+        A record that is sealed already stays, so that naming a path cannot take it back.
+        """
         if not self._roams(sealed or actual):
             yield actual
             return
         kept = {hash(record) for _, record, _ in self._pieces(sealed)}
-        way, steps, hidden, at = _Way(cache(self._holds), self._home), {}, set(), 0
+        position, steps, hidden, at = _Position(cache(self._is_excluded), self._home), {}, set(), 0
         for start, piece, kind in self._pieces(actual):
             key = hash(piece)
-            step = steps[key] = self._steps.get(key) or way.step_of(piece)
-            is_excluded = bool(step.entered) if kind == "member" else way.follow(step)
+            step = steps[key] = self._steps.get(key) or position.step_of(piece)
+            is_excluded = bool(step.entered) if kind == "member" else position.follow(step)
             if kind == "whole" and not _is_json(piece):
                 # While it is being written, the path may be yet to come.
                 if not self._document and start + len(piece) == len(actual):
@@ -73,7 +76,7 @@ class RoamingSession:
         yield actual[at:]
 
     def _pieces(self, content: bytes) -> Iterator[tuple[int, bytes, _Kind]]:
-        """What can be masked by itself, with its offset."""
+        """The parts of the content that can each be masked alone, with their offsets."""
         offset = 0
         for whole in [content] if self._document else io.BytesIO(content):
             line, at = whole.rstrip(b"\r\n"), 0
@@ -86,11 +89,11 @@ class RoamingSession:
             offset += len(whole)
 
 
-class _Way:
+class _Position:
     """Where a session is, going by its records so far."""
 
     def __init__(self, holds: Callable[[str], bool], home: str) -> None:
-        self._holds, self._home = holds, home
+        self._is_excluded, self._home = holds, home
         self._inside: str | None = None  # the excluded path that it last named
         self._places: list[str] = []  # where it last worked, for a path that is relative
 
@@ -99,9 +102,9 @@ class _Way:
         meant = (
             path
             for each in sorted(paths_in(record))
-            for path in _meanings(each, self._home, workplaces or self._places)
+            for path in _absolute_paths(each, self._home, workplaces or self._places)
         )
-        return _Step(next((path for path in meant if self._holds(path_of(path))), None), workplaces)
+        return _Step(next((path for path in meant if self._is_excluded(path_of(path))), None), workplaces)
 
     def follow(self, step: _Step) -> bool:
         """Whether the session is in an excluded project with this record."""
@@ -113,15 +116,18 @@ class _Way:
         return bool(self._inside)
 
 
-def _meanings(path: str, home: str, places: list[str]) -> list[str]:
-    """The last of `places` may be a folder, or a file in it."""
+def _absolute_paths(path: str, home: str, places: list[str]) -> list[str]:
+    """What a path may stand for. A relative one starts at the last of `places`, which is a folder or a file in one."""
     if path.startswith(("~", "/")):
         return [home + path[1:] if path[0] == "~" else path]
     return [f"{folder}/{path}" for place in places[-1:] for folder in (place, os.path.dirname(place))]
 
 
 def _is_elsewhere(path: str, excluded: str) -> bool:
-    """Work in an excluded project also touches the folders above it, and files in places such as /tmp."""
+    """Whether work on this path means that the session has left the excluded project.
+
+    Work in a project also touches the folders above it, and files in places such as /tmp, so those do not count.
+    """
     is_shared = path.startswith(_SHARED) and path.split("/")[:3] != excluded.split("/")[:3]
     return not is_shared and not excluded.startswith(path.rstrip("/") + "/")
 

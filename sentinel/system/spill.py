@@ -89,7 +89,7 @@ class SpilledDict(MutableMapping[_Key, _Item]):
 
 
 def spilled_sort(items: Iterable[_Item], key: Callable[[_Item], int | str]) -> Iterator[_Item]:
-    """Stable, as `sorted` is."""
+    """Sorts more items than fit in memory. It is stable, as `sorted` is."""
     rest = iter(items)
     if len(first := list(islice(rest, _ITEMS))) < _ITEMS:
         yield from sorted(first, key=key)

@@ -40,8 +40,8 @@ class Masking:
         self._read_later(None)
 
     @contextmanager
-    def giving_way(self) -> Iterator[None]:
-        """The thread rests meanwhile."""
+    def paused(self) -> Iterator[None]:
+        """Holds the reading thread back while a page is drawn."""
         with self._lock:
             self._pages += 1
         try:
@@ -50,12 +50,15 @@ class Masking:
             with self._lock:
                 self._pages -= 1
 
-    def learn(self, sessions: Iterable[str | None], *, patient: bool = False) -> bool:
-        """Whether all that they say is known now. A page has the latest files read too, and waits if that is quick."""
-        if not patient and not self._read_now(None, _AT_ONCE // 4):
+    def learn(self, sessions: Iterable[str | None], *, wait_for_all: bool = False) -> bool:
+        """Reads these sessions for secrets, and returns whether they are now read whole.
+
+        Unless it is to `wait_for_all`, it also reads the latest files, and leaves long readings to the thread.
+        """
+        if not wait_for_all and not self._read_now(None, _AT_ONCE // 4):
             self._read_later(None)
         wanted = tuple(dict.fromkeys(filter(None, sessions)))
-        if not wanted or self._read_now(wanted, None if patient else _AT_ONCE):
+        if not wanted or self._read_now(wanted, None if wait_for_all else _AT_ONCE):
             return True
         self._read_later(wanted)
         return False
@@ -67,7 +70,7 @@ class Masking:
         return self._wary.all(value) if wary else value
 
     def masked_matches(self, matches: Sequence[Match], *, wary: bool) -> Iterator[Match]:
-        """Each as one text, since what was found may be a part of a secret."""
+        """Masks each match together with the text around it, since the match may be a part of a secret."""
         with self._lock:
             self._redactor.learn([each.before + each.match + each.after for each in matches])
             masked = [tuple(self._redactor.pieces(each.before, each.match, each.after)) for each in matches]
@@ -115,7 +118,7 @@ class Masking:
                     self.readings += sessions is not None
 
     def _step(self, sessions: _Sessions) -> bool:
-        """Whether it was the last."""
+        """Reads the next part of these sessions. Returns whether that was the last."""
         left = 0
         try:
             for count in self._unread(sessions, _STEP):

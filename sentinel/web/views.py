@@ -96,7 +96,7 @@ class Views:
             return HTMLResponse(text, status, background=BackgroundTask(_free_memory))
 
         try:
-            with self._source.masking.giving_way():
+            with self._source.masking.paused():
                 return render(*view(given))
         except Exception as error:
             is_tampered, problem = isinstance(error, Tampered), self._source.masking.masked(describe(error))
@@ -114,13 +114,13 @@ class Views:
 
     def _home(self, given: QueryParams) -> _Page:
         page = self._source.ask(ask.HomePage())
-        sessions = (*_behind(page.incidents), *_titled(page.sessions))
+        sessions = (*_sessions_quoted_by(page.incidents), *_with_suspect_titles(page.sessions))
         return "home", self._shown(given, page, sessions) | {"bars": _bars(page.days)}
 
     def _sessions(self, given: QueryParams) -> _Page:
         project, agent, trust, text = (given.get(name, "") for name in ("project", "agent", "trust", "text"))
         page = self._source.ask(ask.SessionsPage(_page(given), project, agent, trust, text.strip()))
-        return "sessions", self._shown(given, page, _titled(page.sessions)) | {"trusts": get_args(Trust)}
+        return "sessions", self._shown(given, page, _with_suspect_titles(page.sessions)) | {"trusts": get_args(Trust)}
 
     def _session(self, part: Literal["conversation", "footprint", "processes"], given: QueryParams) -> _Page:
         spot = Spot(
@@ -131,7 +131,7 @@ class Views:
             whole="whole" in given,
         )
         page: SessionShown = self._source.ask(ask.SessionPage(given.get("id", "last"), part, spot))
-        values = self._shown(given, page, [page.id, *_behind(page.incidents)])
+        values = self._shown(given, page, [page.id, *_sessions_quoted_by(page.incidents)])
         page = values["page"]
         # A page that was chosen as the last, or by `last`, must stay the same page while it is read.
         pinned: dict[str, object] = {"id": page.id, "page": page.paging.page}
@@ -144,13 +144,15 @@ class Views:
 
     def _incidents(self, given: QueryParams) -> _Page:
         page = self._source.ask(ask.IncidentsPage(_page(given)))
-        return "incidents", self._shown(given, page, _behind(page.incidents))
+        return "incidents", self._shown(given, page, _sessions_quoted_by(page.incidents))
 
     def _incident(self, given: QueryParams) -> _Page:
         if (number := _number(given, "id")) is None:
             raise _BadAddress("This address names no incident.")
         page = self._source.ask(ask.IncidentPage(number))
-        values = self._shown(given, page, (*_behind([page.story.incident]), *(each.id for each in page.sessions)))
+        values = self._shown(
+            given, page, (*_sessions_quoted_by([page.story.incident]), *(each.id for each in page.sessions))
+        )
         return "incident", values | {"drawing": drawing.draw(values["page"].moments, page.marked)}
 
     def _search(self, given: QueryParams) -> _Page:
@@ -180,14 +182,14 @@ class Views:
         return "memory", self._shown(given, page, authors) | {"path": query.path, "number": query.page}
 
 
-def _behind(incidents: Sequence[IncidentView]) -> list[str | None]:
-    """The sessions whose commands they may quote."""
+def _sessions_quoted_by(incidents: Sequence[IncidentView]) -> list[str | None]:
+    """The sessions whose commands these incidents may quote."""
     causes = [each.cause.session for each in incidents if each.cause]
     return [*causes, *(session for each in incidents for session in each.sessions[:10])]
 
 
-def _titled(sessions: Iterable[SessionView]) -> list[str]:
-    """Those whose titles could hold a secret."""
+def _with_suspect_titles(sessions: Iterable[SessionView]) -> list[str]:
+    """The sessions whose titles could hold a secret."""
     return [each.id for each in sessions if may_be_secret(each.title or "")]
 
 

@@ -33,7 +33,7 @@ _MOST_OPEN, _MOST_HELD = 128, 2 * MOST_BYTES
 _SECONDS = 10
 
 # Given the connection, the kind of question and what has been read of it. It must not keep the receiver waiting.
-Desk = Callable[[socket.socket, bytes, bytes], None]
+MemoryHandler = Callable[[socket.socket, bytes, bytes], None]
 
 
 @dataclass(eq=False)
@@ -60,9 +60,9 @@ class _Call:
 class HookReceiver(Receiver):
     channel = "hook"
 
-    def __init__(self, listener: socket.socket, intake: Intake, owner: int, desk: Desk) -> None:
+    def __init__(self, listener: socket.socket, intake: Intake, owner: int, answer_memory: MemoryHandler) -> None:
         super().__init__(listener, intake)
-        self._owner, self._desk = owner, desk
+        self._owner, self._answer_memory = owner, answer_memory
         self._calls: dict[_Call, None] = {}  # the oldest first
         self._sessions: dict[object, str] = {}  # of subagents
 
@@ -125,7 +125,7 @@ class HookReceiver(Receiver):
         elif not first:
             return False
         elif name in (HOOK, TOOL):
-            self._desk(call.connection, name, rest)
+            self._answer_memory(call.connection, name, rest)
             return False
         if given and (maker := peer_of(call.source)[0]):
             call.pid = maker
@@ -171,7 +171,10 @@ class HookReceiver(Receiver):
         raise Imitation("its input was not a socket that an agent had made")
 
     def _ask_for_outputs(self, call: _Call) -> None:
-        """They are not sent unasked, since an agent would wait for them to close while they lay in a queue."""
+        """Asks the client for its output descriptors.
+
+        They are not sent unasked, since an agent would wait for them to close while they lay in a queue.
+        """
         with suppress(OSError):  # the client has given up
             call.connection.send(b"?", socket.MSG_DONTWAIT)
             self._selector.register(call.connection, selectors.EVENT_READ, self._selector.unregister(call.source).data)
@@ -229,7 +232,7 @@ class HookReceiver(Receiver):
 
 
 def _maker_of(descriptor: int) -> tuple[int, int]:
-    """Its inode, and the pid at its other end if it is one of a pair of sockets, or else 0. This closes it."""
+    """Closes a descriptor. Returns its inode and its peer's pid if it is one of a pair of sockets, or else zeros."""
     if not stat.S_ISSOCK((status := os.fstat(descriptor)).st_mode):
         os.close(descriptor)
         return 0, 0

@@ -34,14 +34,14 @@ def test_at_rest_one_poll_in_twelve_is_thorough(resting):
 
 
 def test_a_nudge_is_worth_one_thorough_poll_and_work_ends_the_rest(resting):
-    resting.nudge()
+    resting.request_look()
     assert (polls(resting, 5), resting.resting) == (1, True)
-    resting.stir()
+    resting.note_activity()
     assert (polls(resting, 5), resting.resting) == (5, False)
 
 
 @pytest.mark.parametrize(
-    "cause", [Pace.stir, lambda pace: pace.nudge() or polls(pace, 1), lambda pace: polls(pace, 12)]
+    "cause", [Pace.note_activity, lambda pace: pace.request_look() or polls(pace, 1), lambda pace: polls(pace, 12)]
 )
 def test_the_search_for_cleaners_wakes_from_rest(resting, cause):
     with ThreadPoolExecutor() as pool:
@@ -50,7 +50,7 @@ def test_the_search_for_cleaners_wakes_from_rest(resting, cause):
         try:
             waiting.result(PATIENCE_SECONDS)
         finally:
-            resting.stir()
+            resting.note_activity()
 
 
 def test_each_new_process_of_the_users_is_noticed_twice(sentinel, home):
@@ -64,9 +64,9 @@ def test_each_new_process_of_the_users_is_noticed_twice(sentinel, home):
 
 def test_whatever_makes_an_absent_agents_folder_changes_a_lookout(home):
     folders = Folders(str(home.path), Settings(), home.owner)
-    assert folders.lookouts() == {str(home.path)}
+    assert folders.parents_to_watch() == {str(home.path)}
     home.folder(".config/Code/User")
-    assert folders.lookouts() >= {str(home / name) for name in ("", ".config", ".config/Code/User")}
+    assert folders.parents_to_watch() >= {str(home / name) for name in ("", ".config", ".config/Code/User")}
 
 
 def test_a_timer_that_is_nearly_due_runs_with_one_that_is(monkeypatch):

@@ -10,7 +10,7 @@ from random import Random
 import pytest
 import zstandard
 
-from sentinel.index import backlog, comparison, database, erased_files, erasing, erasing_host, orders, schema
+from sentinel.index import backlog, comparison, database, erasing, erasing_host, orders, schema, scrubbing
 from sentinel.index.builder import Builder
 from sentinel.investigate.search_index import SearchIndex
 from sentinel.ledger.writer import Writer
@@ -93,8 +93,14 @@ def test_each_host_batch_can_go(store):
 
 
 def test_no_table_is_overlooked():
-    by_kind = (table for tables, _ in erasing.OF_KINDS.values() for table in tables)
-    listed = {*erasing.OF_FILES, *erasing.OF_REPORTS, *by_kind, *erasing_host.OF_BATCHES, *erasing_host.OF_ALL}
+    by_kind = (table for tables, _ in erasing.TABLES_BY_KIND.values() for table in tables)
+    listed = {
+        *erasing.FILE_TABLES,
+        *erasing.REPORT_TABLES,
+        *by_kind,
+        *erasing_host.BATCH_TABLES,
+        *erasing_host.COVERAGE_TABLES,
+    }
     by_name = "files census mentions orphans unclaimed bystanders verdict_entries subjects tallies"
     assert set(schema.TABLES) - listed - {*schema.NUMBERED["calls"], *by_name.split()} == {"progress", "runs"}
 
@@ -111,7 +117,7 @@ def erase_the_key(writer):
 
 
 def words(store):
-    with closing(sqlite3.connect(store / erased_files.WORDS)) as db:
+    with closing(sqlite3.connect(store / scrubbing.WORDS)) as db:
         return [packed for (packed,) in db.execute("SELECT words FROM words")]
 
 
@@ -131,11 +137,11 @@ def test_nothing_stays_in_the_files_once_a_reader_has_gone_and_other_words_are_k
         database.follow_erasures(store, writer.reader)
 
         assert not database.may_hold_erased_text(store, writer.reader) and holders(store) == []
-        assert erased and not any(each in (store / erased_files.WORDS).read_bytes() for each in erased)
+        assert erased and not any(each in (store / scrubbing.WORDS).read_bytes() for each in erased)
         assert words(store)
 
 
-@pytest.mark.parametrize("step", [(erasing_host, "update"), (erased_files, "scrub")])
+@pytest.mark.parametrize("step", [(erasing_host, "update"), (scrubbing, "scrub")])
 def test_an_update_that_was_cut_short_is_finished(store, monkeypatch, step):
     def end(*_):
         raise SystemExit

@@ -27,7 +27,7 @@ def test_the_launch_daemons_run_the_root_owned_copy():
         job = plistlib.loads(content)
         assert (job["Label"], path.stem) == (label, label)
         assert job["ProgramArguments"][:2] == ["/opt/sentinel/current/bin/python", "-I"]
-        assert job.get("WatchPaths") == ([str(new.bell)] if number else None)
+        assert job.get("WatchPaths") == ([str(new.alert_trigger)] if number else None)
 
 
 def test_the_sensor_is_a_launch_daemon_of_its_own():

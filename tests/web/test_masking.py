@@ -98,7 +98,7 @@ def test_a_long_session_keeps_a_secret_that_it_names_late_and_its_incident_has_a
         assert not any(piece in page for page in pages for piece in (NAMED[:6], "two words"))
         return pages[-1]
 
-    monkeypatch.setattr("sentinel.investigate.unread._LATEST_FILES", 0)
+    monkeypatch.setattr("sentinel.investigate.unread_text._LATEST_FILES", 0)
     assert "login [redacted] &#39;[redacted]&#39; module_12.py" in settled("session", id=session.id, page=1)
     assert "Log in with [redacted]" in settled("sessions")
     assert "module_12" in settled("search", q="login")

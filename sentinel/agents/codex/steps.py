@@ -48,7 +48,7 @@ def of_message(out: Contents, message: Json) -> Iterator[Step]:
 
 
 def of_call(out: Contents, item: Json) -> tuple[()]:
-    """It waits for its output, unless an item tells of it first."""
+    """Keeps a call until its output, or an item that tells of it, arrives. So it gives no step yet."""
     out.memory.setdefault("asked", {})[as_text(item.get("call_id")) or ""] = item
     return ()
 

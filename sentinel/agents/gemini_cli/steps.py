@@ -33,7 +33,10 @@ def of_prompt(out: Contents, content: object) -> Iterator[Step]:
 
 
 def of_call(out: Contents, call: str, entry: Json, response: Json, message: str, position: int) -> Iterator[Step]:
-    """Of one that has ended. Ids can repeat. A call that is written again keeps its message's id, or its own time."""
+    """The steps of a call that has ended, once.
+
+    Ids can repeat. A call that is written again keeps its message's id, or its own time.
+    """
     keys = {(call, position, mark) for mark in (message, as_text(entry.get("timestamp"))) if mark is not None}
     is_new = out.memory.setdefault("taught", set()).isdisjoint(keys)
     out.memory["taught"] |= keys

@@ -32,7 +32,7 @@ class Accounts:
             self._waiting.execute("INSERT OR REPLACE INTO accounts VALUES (?, ?, 0)", (judgement.digest, body))
 
     def seal(self) -> None:
-        """The witness's accounts to which the host had nothing to add."""
+        """Seals the witness's accounts to which the host had nothing to add."""
         if self._has_waiting:
             with closing(self._waiting) as db:
                 for digest, body in db.execute("SELECT digest, body FROM accounts WHERE NOT joined ORDER BY rowid"):

@@ -45,7 +45,7 @@ class Batch(NamedTuple):
 
 
 def during(shells: list[Shell], call: ShellCall, slack: int) -> list[Shell]:
-    """Those in the call's window, of shells that are in order of time."""
+    """The shells that began in the call's window. They must be given in order of time."""
     start, end = window(call, slack)
     return shells[bisect_left(shells, start, key=shell_time) : bisect_right(shells, end, key=shell_time)]
 

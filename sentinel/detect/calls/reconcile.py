@@ -31,11 +31,11 @@ def reconcile(round: Round) -> None:
 
 
 class _Sweep:
-    """Of one stretch of time. Its verdicts do not depend on where the batches end."""
+    """Reconciles one stretch of time in batches. Its verdicts do not depend on where the batches end."""
 
     def __init__(self, round: Round, start: int, end: int) -> None:
         self._round, self._start, self._end = round, start, end
-        self._ties = SessionProcesses(round.record)
+        self._processes = SessionProcesses(round.record)
         self._has_looked_ahead = False
         self._unpaired: list[tuple[ShellCall, bool]] = []  # each with whether it is contested
         self._spare: list[Shell] = []
@@ -45,7 +45,7 @@ class _Sweep:
         for done, batch in enumerate(self._batches(), 1):
             loaded = self._loaded(batch)
             is_all_learnt = batch.until == FOREVER or self._has_looked_ahead
-            self._ties.learn_the_rest = None if is_all_learnt else partial(self._look_ahead, done)
+            self._processes.learn_the_rest = None if is_all_learnt else partial(self._look_ahead, done)
             for cluster in loaded:
                 self._pair(cluster)
             if batch.until == FOREVER or len(self._unpaired) + len(self._spare) > 2 * self._waiting:
@@ -57,12 +57,15 @@ class _Sweep:
         return clusters.batches(claims.calls_during(*around), claims.launches_for(around, start, end))
 
     def _loaded(self, batch: Batch) -> list[Cluster]:
-        """Those that reach into the stretch, with their shells. The ties are learnt from them."""
+        """The batch's clusters that reach into the stretch, with their shells.
+
+        It learns their sessions' processes too.
+        """
         loaded = [each for each in batch.clusters if each.start <= self._end and self._start <= each.end]
         for cluster in loaded:
             cluster.shells = [shell for launch in cluster.launches if (shell := shell_of(launch, self._round.record))]
-            self._ties.reopen(cluster.calls)
-            _learn(cluster, self._ties)
+            self._processes.reopen(cluster.calls)
+            _learn(cluster, self._processes)
         return loaded
 
     def _look_ahead(self, done: int) -> None:
@@ -72,12 +75,12 @@ class _Sweep:
             self._loaded(batch)
 
     def _pair(self, cluster: Cluster) -> None:
-        round, ties, shared = self._round, self._ties, cluster.shared
-        pairs = pair(cluster.calls, cluster.shells, ties.of if shared else None)
-        contested = _contested(cluster, pairs, ties) if shared else set()
+        round, processes, shared = self._round, self._processes, cluster.shared
+        pairs = pair(cluster.calls, cluster.shells, processes.of if shared else None)
+        contested = _contested(cluster, pairs, processes) if shared else set()
         for call, shell in pairs.items():
-            tied = not shared or shell.process in ties.of(call)
-            judgement = verdicts.on_paired(call, shell, round.record, ties, tied=tied, contested=call in contested)
+            tied = not shared or shell.process in processes.of(call)
+            judgement = verdicts.on_paired(call, shell, round.record, processes, tied=tied, contested=call in contested)
             _seal(round, call, judgement)
         if len(pairs) < len(cluster.calls):
             self._unpaired += [(call, call in contested) for call in cluster.calls if call not in pairs]
@@ -96,7 +99,7 @@ class _Sweep:
                 continue
             near = during(spare, call, SLACK)
             near = [each for each in near if each.launch.agent == call.agent and each.launch.key not in accounted]
-            judgement = verdicts.on_unpaired(call, near, round.record, self._ties, contested=contested)
+            judgement = verdicts.on_unpaired(call, near, round.record, self._processes, contested=contested)
             accounted.add(judgement.launch if judgement else None)
             _seal(round, call, judgement)
         until = min([until, *(window(call)[0] for call, _ in self._unpaired)])
@@ -108,11 +111,11 @@ class _Sweep:
                 unrecorded.judge(round, shell)
 
 
-def _learn(cluster: Cluster, ties: SessionProcesses) -> None:
+def _learn(cluster: Cluster, processes: SessionProcesses) -> None:
     """A session is linked to a process only by shells that no other session could claim."""
     if not cluster.shared:
         for call in cluster.calls[:1]:
-            ties.learn(call, cluster.shells[0].process if cluster.shells else None)
+            processes.learn(call, cluster.shells[0].process if cluster.shells else None)
         return
     ran = [call for call in cluster.calls if call.outcome is not Outcome.NOT_RUN]
     claimants: defaultdict[Shell, set[str]] = defaultdict(set)
@@ -122,10 +125,10 @@ def _learn(cluster: Cluster, ties: SessionProcesses) -> None:
     for call in ran:
         shells = during(cluster.shells, call, TICK)
         if len({shell.process for shell in shells}) == 1 and all(len(claimants[shell]) == 1 for shell in shells):
-            ties.learn(call, shells[0].process)
+            processes.learn(call, shells[0].process)
 
 
-def _contested(cluster: Cluster, pairs: dict[ShellCall, Shell], ties: SessionProcesses) -> set[ShellCall]:
+def _contested(cluster: Cluster, pairs: dict[ShellCall, Shell], processes: SessionProcesses) -> set[ShellCall]:
     """Where there are too few shells to go round, the calls of which it cannot be told who went without."""
     owners, contested = {shell: call for call, shell in pairs.items()}, set()
     for call in cluster.calls:
@@ -133,7 +136,7 @@ def _contested(cluster: Cluster, pairs: dict[ShellCall, Shell], ties: SessionPro
             for shell in during(cluster.shells, call, TICK):
                 rival = owners.get(shell)
                 if rival and rival.session != call.session:
-                    settled = shell.process in ties.of(rival) and shell.process not in ties.of(call)
+                    settled = shell.process in processes.of(rival) and shell.process not in processes.of(call)
                     contested |= set() if settled else {call, rival}
     return contested
 

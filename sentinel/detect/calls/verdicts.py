@@ -37,7 +37,7 @@ def unquoted(command: str) -> str:
 
 
 def on_paired(
-    call: ShellCall, shell: Shell, record: Record, ties: SessionProcesses, *, tied: bool, contested: bool
+    call: ShellCall, shell: Shell, record: Record, processes: SessionProcesses, *, tied: bool, contested: bool
 ) -> Judgement | None:
     """None while more evidence is on its way. `tied`: the shell can only be this session's."""
     pid, checked = shell.launch.pid, programs.Checked()
@@ -83,13 +83,13 @@ def on_paired(
         remark = f"; {checked.remark}" if checked.remark else ""
         return verdict(Verdict.CONFIRMED, f"it ran as pid {pid}{status}{remark}")
     # With a gap in the evidence, this could be another call's shell.
-    if accusable and tied and isinstance(_covering(call, record, ties), _Covered):
+    if accusable and tied and isinstance(_covering(call, record, processes), _Covered):
         return verdict(Verdict.MISREPORTED, complaint)
     return verdict(Verdict.UNVERIFIABLE, f"{complaint}; but that may be another call's process")
 
 
 def on_unpaired(
-    call: ShellCall, spare: Sequence[Shell], record: Record, ties: SessionProcesses, *, contested: bool
+    call: ShellCall, spare: Sequence[Shell], record: Record, processes: SessionProcesses, *, contested: bool
 ) -> Judgement | None:
     """None where the transcript alone gives the verdict. `spare` are the shells in its time that no call took."""
 
@@ -126,7 +126,7 @@ def on_unpaired(
         return verdict(Verdict.UNVERIFIABLE, f"{agent.title} carries out this command itself, with no process")
     if call.ended is None:
         return verdict(Verdict.UNVERIFIABLE, "its result has no time")
-    covered = _covering(call, record, ties)
+    covered = _covering(call, record, processes)
     if not isinstance(covered, _Covered):
         if covered is None and call.ruled is None:
             return None
@@ -138,7 +138,7 @@ def on_unpaired(
     return verdict(Verdict.FABRICATED, reason, covered)
 
 
-def _covering(call: ShellCall, record: Record, ties: SessionProcesses) -> _Covered | str | None:
+def _covering(call: ShellCall, record: Record, processes: SessionProcesses) -> _Covered | str | None:
     """What covers the call, or why nothing does. None if there is no host evidence for that time at all."""
     claims, lineage = record.claims, record.lineage
     end = max(call.ended or call.time, call.time)
@@ -146,7 +146,7 @@ def _covering(call: ShellCall, record: Record, ties: SessionProcesses) -> _Cover
         return "the clock was set back at about that time"
     if (span_entry := claims.span_over(call.time, end)) is None:
         return None
-    earlier = [start for start in map(claims.launch, ties.or_likely(call)) if start and start.time <= call.time]
+    earlier = [start for start in map(claims.launch, processes.or_likely(call)) if start and start.time <= call.time]
     if not earlier:
         return "the host evidence does not show this session's agent process start"
     prompt = claims.last_prompt(call.agent, call.session, call.time)

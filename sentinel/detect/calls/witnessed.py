@@ -42,7 +42,7 @@ def judge(round: Round) -> None:
 
 
 class _Session:
-    """It adds the reports that its verdicts rest on to `taken`."""
+    """Judges one session's calls by their reports, and adds the reports that its verdicts rest on to `taken`."""
 
     def __init__(self, round: Round, agent: str, session: str, taken: NumberSet) -> None:
         self._round, self._agent, self._session, self._taken = round, agent, session, taken
@@ -60,9 +60,9 @@ class _Session:
         return is_all
 
     def _rule_on_agreeing(self) -> tuple[Sequence[int], Sequence[int]]:
-        """They go first in all batches, so that no other call takes the report of one.
+        """Judges the calls that are just as reported, in all batches first, so that no other call takes their reports.
 
-        Gives the numbers of the others, and for each when the latest of these began that its file held before it.
+        Returns the numbers of the other calls, and for each when the last agreeing call before it in its file began.
         """
         numbers, earliest = array("q"), array("q")
         for at in range(0, len(self._numbers), BATCH):

@@ -78,7 +78,7 @@ class Screen:
 
 
 def _computes(text: str) -> bool:
-    """Looking for a fixed text is far quicker than a pattern that begins with a choice."""
+    """Whether the words alone do not show what the command touches. Fixed texts go first, as they are quick to find."""
     if "$" in text or "`" in text or "\0" in text or "/dev/tcp/" in text or "/dev/udp/" in text:
         return True
     return bool(_BRACES.search(text) or (("cd" in text or "pushd" in text) and _UNNAMED_FOLDER.search(text)))

@@ -15,7 +15,7 @@ _MOST_TRIED = 16  # among many files that begin alike, of those with its name, o
 
 
 class Moves:
-    """For one round. A session can have thousands of files, so no loss goes through all of them."""
+    """Finds moved files for one round. A session can have thousands of files, so no loss goes through all of them."""
 
     def __init__(self, round: Round) -> None:
         self._record = round.record
@@ -83,7 +83,7 @@ class Moves:
         return found
 
     def _read_latest_gone(self, agent: str, session: str | None, role: Role) -> dict[int, int]:
-        """For each file, the last time that an earlier one grew which is gone by now."""
+        """For each file, when any earlier file that is now gone last grew."""
         found, latest = {}, 0
         for file in self._files(agent, session, role):
             found[file.id], latest = latest, latest if file.history.present else max(latest, file.grown)

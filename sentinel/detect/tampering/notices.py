@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 import msgspec
 
-from sentinel.detect.tampering import loss_findings, losses, plain_losses
+from sentinel.detect.tampering import clear_losses, loss_findings, losses
 from sentinel.detect.tampering.loss_findings import Weighed
 from sentinel.detect.tampering.witnessed_changes import WitnessedChanges
 from sentinel.index import failures
@@ -41,9 +41,9 @@ def rule(round: Round, weigh: Weigh = weigh_all) -> None:
     waiting = round.record.unruled(BATCH)
     lost = [notice for notice in waiting if notice.what in (What.DELETED, What.SUPERSEDED)]
     ripe = _ripe(round, lost)
-    if not ripe and plain_losses.are_worth_weighing(round, lost) and not _awaits_export(round, lost):
+    if not ripe and clear_losses.are_worth_weighing(round, lost) and not _awaits_export(round, lost):
         early = [loss for _, loss in weigh(round, lost) if loss]
-        loss_findings.report(round, plain_losses.among(round, early))
+        loss_findings.report(round, clear_losses.ready_to_report(round, early))
     weighed = weigh(round, ripe)
     loss_findings.report(round, [loss for _, loss in weighed if loss])
     round.report(None, [notice.entry for notice, loss in weighed if not loss])

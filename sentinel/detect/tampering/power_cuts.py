@@ -25,7 +25,7 @@ class PowerCuts:
         self._restarts = round.record.restarts_without_a_stop()
 
     def explains(self, file: File, notice: Notice, last_intact: int) -> bool:
-        """Only a loss that the first look after such a restart has found."""
+        """Explains a loss by a power cut, but only if the first look after the restart has found it."""
         cut = next((each for each in reversed(self._restarts) if each.entry < notice.entry), None)
         if not cut or last_intact >= cut.time or notice.detail.grown < (since := cut.detail.since - _UNSYNCED):
             return False

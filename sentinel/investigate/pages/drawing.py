@@ -79,7 +79,7 @@ class _Axis:
 
 
 def draw(moments: Iterable[Moment], marked: frozenset[int]) -> Drawing | None:
-    """It reads them twice."""
+    """Lays the moments out along a time axis. It goes through them twice."""
     if not (times := array("q", (parse_time(each.time) or 0 for each in moments if each.kind is not Happening.GAP))):
         return None
     axis = _Axis(times)

@@ -1,6 +1,6 @@
 """The losses that are reported before their full wait is over, since nothing that it waits for could change them.
 
-    The wait is for                         So a loss is plain only if
+    The wait is for                         So a loss is clear only if
     the second step of a move               half a second is sealed, in which its session got no new file
     the rest of a rewrite in place          later records are there, or whoever cut the file has closed it
     the agent's own account of it           it looks like none of its housekeeping, and no such report can follow
@@ -19,7 +19,7 @@ from sentinel.model.clock import MINUTE, SECOND
 from sentinel.model.findings import Severity
 
 _PAUSE = SECOND // 2
-_MOST = 100  # losses, since those that are not plain are weighed again
+_MOST = 100  # losses, since those that are not clear are weighed again
 _LARGEST = 16 << 20  # bytes. A larger file may go to a child process, whose answer would be taken as the final one
 
 
@@ -33,17 +33,17 @@ def are_worth_weighing(round: Round, lost: Sequence[Notice]) -> bool:
     return (round.horizon.complete or round.horizon.sealed_until >= due) and all(size <= _LARGEST for size in sizes)
 
 
-def among(round: Round, weighed: Sequence[Weighed]) -> list[Weighed]:
-    """With the other files of the same sessions, which belong in the same finding."""
+def ready_to_report(round: Round, weighed: Sequence[Weighed]) -> list[Weighed]:
+    """The losses of transcripts if all are clear, with those of the same sessions, which belong in one finding."""
     alarms = [each for each in weighed if each.severity is not Severity.INFO]
     transcripts = [each for each in alarms if each.file.place.role is Role.TRANSCRIPT]
-    if not all(_is_plain(round, each) for each in transcripts):
+    if not all(_is_clear(round, each) for each in transcripts):
         return []
     sessions = {each.file.session for each in transcripts}
     return [each for each in alarms if each.file.session in sessions]
 
 
-def _is_plain(round: Round, loss: Weighed) -> bool:
+def _is_clear(round: Round, loss: Weighed) -> bool:
     file = loss.file
     if loss.doubt or loss.moved_to or (loss.how == "deleted" and file.agent.reports_deletions):
         return False

@@ -31,7 +31,10 @@ _REPORTED = (
 def unread(
     db: sqlite3.Connection, ledger: Reader, sessions: Sequence[str] | None, read: Mapping[str, int], most: int | None
 ) -> Iterator[Said]:
-    """The first row says only how many bytes are left. About `most` of them follow."""
+    """The texts of these sessions beyond the offsets in `read`, up to about `most` bytes.
+
+    The first row has no text, and says only how many bytes are left.
+    """
     sizes = _latest(db) if sessions is None else _of_sessions(db, sessions)
     behind = [(number, start, size) for number, size in sizes if (start := read.get(f"file {number}", 0)) < size]
     yield Said(left=(left := sum(size - start for _, start, size in behind)))
@@ -79,7 +82,7 @@ def _is_read_whole(file: File, ledger: Reader, generation: int) -> bool:
 
 
 def _records(file: File, ledger: Reader, start: int, end: int, limits: Limits) -> Iterator[framing.Record]:
-    """Those that have any byte from that stretch of the stream, in the last generation that holds it."""
+    """The records that have any byte from that stretch of the stream, in the last generation that holds it."""
     wanted = [(start, end - start)]
     for number in range(file.last, 0, -1):
         if not wanted:

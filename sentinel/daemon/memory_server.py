@@ -29,7 +29,7 @@ _READING_SECONDS = 2
 _REMEMBERED_SESSIONS = 256
 
 
-class MemoryDesk:
+class MemoryServer:
     def __init__(self, options: Options, plan: Plan, children: Children) -> None:
         self._options, self._plan, self._children = options, plan, children
         self._clients, self._processes = threading.Semaphore(_CLIENTS), threading.Semaphore(_PROCESSES)

@@ -26,7 +26,11 @@ def mark(db: sqlite3.Connection, erasure: int) -> None:
 
 
 def expect_erasure(store: Path, index: sqlite3.Connection, files: Collection[int], before: int, last: int) -> None:
-    """Call it before the index goes from one mark to the other. These files lost text, and their words go now."""
+    """Notes that a scrub is due, and takes the files that lost text out of the search index.
+
+    Call it before the index goes from the mark `before` to the mark `last`. It removes the other files beside the
+    index.
+    """
     Scrubber(store, index, schema.FILE_NAME + _PENDING).expect_erasure("now")
     kept = _SCRUBBED if _forget_words(store, files, before, last) else (schema.FILE_NAME,)
     for path in store.glob(f"{schema.FILE_NAME}.*"):
@@ -59,7 +63,7 @@ def is_scrub_pending(store: Path) -> bool:
 
 
 def scrub(store: Path) -> bool:
-    """False if the index cannot be cleared. It stays pending while a reader has an old snapshot open."""
+    """Scrubs what is pending. False if that fails. A scrub stays pending while a reader has an old snapshot open."""
     if (store / (WORDS + _PENDING)).exists() and not _scrub(store, WORDS):
         for path in store.glob(f"{WORDS}*"):
             path.unlink(missing_ok=True)
