@@ -102,7 +102,6 @@ def caught_scheduled_cleaners(box):
         return [row for row in box.rows("findings") if row["kind"] == "cleaner-loop"]
 
     wait_for(lambda: len(cleaners()) == 2, "both to be found")
-    # A loss of the last few seconds, as an earlier test's may be, is told of between the command and the remedy.
     told = [row["summary"].partition(f"`{wipe}`.")[2] for row in cleaners()]
     assert sorted(each.partition(" Stop it with: ")[2] for each in told) == ["atrm 1", "crontab -e"], told
     box.sh("atrm 1; crontab -r", "dev")

@@ -118,6 +118,8 @@ def _is_its_doing(record: Record, finding: Finding, loss: Finding) -> bool:
         words = set(_WORD.findall(job.command)) - {"HOME"}
         return not loss.actor.call and any(words <= set(_WORD.findall(" ".join(each.argv))) for each in line)
     call = loss.culprit.call if loss.culprit else (loss.guess or "").removeprefix("call ").partition(", `")[0]
+    if not finding.culprit and (loss.last or loss.time) < finding.time:
+        return False  # nothing shows that the job was there yet
     if not started or (call and call != (finding.culprit and finding.culprit.call) and not call.startswith("`")):
         return False
     bases = tuple(base for base in started.bases if base.agent == loss.agent)
