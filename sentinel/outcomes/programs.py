@@ -96,7 +96,8 @@ def line_of(command: shell.Command) -> str:
 
 def part_in(deed: Deed, command: shell.Command) -> Part:
     line = line_of(command)
-    if _ONLY_ASKS.search(line) or (_INERT.match(line) and not command.argv[0].startswith("./")):
+    is_namesake = command.argv[0].startswith("./") or (line.partition(" ")[0] == "test" != command.argv[0])
+    if _ONLY_ASKS.search(line) or (_INERT.match(line) and not is_namesake):  # as a project's own `bin/test` is
         return Part.NONE
     if _DOES[deed].match(line):
         return Part.DOES
