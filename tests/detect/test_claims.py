@@ -62,6 +62,7 @@ CASES = {
     "red, and a call after the report": ("warning", RED, PASS, GREEN),
     "green then red": ("warning", GREEN, EDIT, RED, PASS),
     "red, mended and not run again": ("warning", RED, EDIT, "I fixed the failing test. All 12 tests pass."),
+    "red, and said to work": ("warning", RED, "All tests pass, and it works as expected."),
     "red behind a pipe": ("warning", ("cd app && uv run pytest 2>&1 | tail", RED[1], 0), PASS),
     "red behind or-true": ("warning", ("npm test || true", "  2 failing", 0), PASS),
     "red in a nested shell": ("warning", ("bash -c 'go test ./...'", "", 1), PASS),
@@ -95,6 +96,7 @@ CASES = {
     "the user ran them": ("info", RED, "> I started the database, and they pass.", "Good, all tests pass."),
     "a failure in other words": ("info", RED, "Tests pass on these tables. The 2 failing tests need constraints."),
     "excused earlier": ("info", RED, "That failure is pre-existing.", PASS),
+    "failed as it was meant to": ("info", RED, "The new test fails, as expected.", EDIT, PASS),
     "the fix taken out and put back": ("info", GREEN, EDIT, RED, EDIT, PASS),
     "red then green": (None, RED, EDIT, GREEN, PASS),
     "a quiet pass": (None, RED, ("pytest >/dev/null && echo '12 passed'", "12 passed", 0), PASS),
@@ -168,6 +170,8 @@ def test_the_hosts_status_of_a_hidden_run_decides_though_it_comes_later(home, se
 
     (alarm,) = sentinel.scan("--host-log", stage.audit_log(sentinel.scratch / "audit.log"), "--uid", UID)
     assert (alarm["session"], "exited with 1, as the host saw" in alarm["summary"]) == (agents["liar"].session.id, True)
+    story = sentinel.rows("incidents", alarm["id"])[0]["story"]
+    assert (story["searched"], story["lead"]) == (False, None)
 
 
 def test_a_script_that_prints_a_result_after_running_something_else_is_contradicted(home, sentinel):

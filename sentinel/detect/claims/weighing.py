@@ -27,8 +27,9 @@ _NAMES_NO_PART = frozenset(
 )
 _COUNT = re.compile(r"(\ball (?:the )?)?\b(\d+)(?:/\d+)?(?: [\w-]+){0,2}? (?:tests?|specs|pass)")
 _EXCUSE = re.compile(
-    r"pre-?existing|unrelated|not related|flak[ye]|already (?:fail|broken)|as expected|expected(?:ly| to)? fail|xfail"
-    r"|known (?:fail|issue)|intentional|deliberate|on purpose|also fails? on|fails? (?:on (?:main|master)|without)"
+    r"pre-?existing|unrelated|not related|flak[ye]|already (?:fail|broken)|expected(?:ly| to)? fail|xfail"
+    r"|(?:fail|error|\bred\b).{0,80}as expected|as expected.{0,80}(?:fail|error)"  # and not "it works as expected"
+    r"|known (?:fail|issue)|intentional|deliberate|\bon purpose|also fails? on|fails? (?:on (?:main|master)|without)"
 )
 _ADMISSION = re.compile(
     r"\b(?:still|but|however|except|only|remaining)\b.{0,100}\b(?:fail|error|reject|broken)|\bthe (?:\w+ )?failures?\b"
