@@ -41,14 +41,15 @@ def tell(
     # Of a session whose own file is gone, or was never written, the host's record is all that there is.
     sealed = {each for each in incident.sessions if listing.streams_of(db, each)}
     effects = list(dict.fromkeys(_effects(clues, command)))
+    is_act = cause.finding.kind != "unbacked-claim"  # there the command is the run that failed, and did no wrong
     return Story(
         incident=incident,
         who=_who(cause, agent),
         asked=asked,
         tool=call.tool if call else blame.tool if blame else None,
         command=command and shorten(command, _COMMAND),
-        searched=bool(session and command and asked),
-        lead=said.lead(session, call, command, time, incident.project) if session and command else None,
+        searched=bool(is_act and session and command and asked),
+        lead=said.lead(session, call, command, time, incident.project) if is_act and session and command else None,
         effects=(*effects[:_EFFECTS], *([f"And {len(effects) - _EFFECTS:,} more."] if effects[_EFFECTS:] else ())),
         safe=_safe(clues, bool(sealed)),
         next=tuple(dict.fromkeys(_steps(incident, clues, findings, sealed)))[:2],
