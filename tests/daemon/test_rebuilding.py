@@ -15,11 +15,19 @@ from sentinel.model.runs import Horizon, Limits, Started
 from tests.cli.in_process import InProcess
 from tests.mirror.following import Following
 from tests.program import stop
+from tests.simulator import lines
+
+GEMINI_HEADER = {"sessionId": "0a1b2c3d-0000-4000-8000-000000000000", "projectHash": "ab", "kind": "main"}
+GEMINI_PROMPT = {"id": "1", "type": "user", "content": [{"text": "Tidy up"}]}
 
 
 def test_the_first_round_reports_a_deletion_and_leaves_the_rest(home, scratch):
     deleted, moved, damaged = home.session("ls"), home.session("pwd"), home.session("id")
     home.append(damaged.name, b"no JSON\n")
+    # Only its records give this session's whole id, and an old file is not parsed.
+    chat, named = ".gemini/tmp/{}/chats/session-2026-01-01T10-00-0a1b2c3d.jsonl", lines(GEMINI_HEADER, GEMINI_PROMPT)
+    home.write(chat.format("old"), named, days_old=2)
+    home.write(chat.format("new"), named, days_old=2)
     with closing(Following(home, store := scratch / "store", live=False)) as following:
         writer, answers = following.writer, []
         writer.append([draft(Kind.RUN, Started("run", "", str(home.path), home.owner, None, (), Limits(), ""))])
@@ -28,6 +36,7 @@ def test_the_first_round_reports_a_deletion_and_leaves_the_rest(home, scratch):
         deleted.path.unlink()
         home.write(moved.name.replace("-work-shop", "-elsewhere"), moved.written)
         moved.path.unlink()
+        (home / chat.format("old")).unlink()
         following.scan()
 
         def ask():

@@ -2,6 +2,7 @@
 
 import posixpath
 from collections import defaultdict
+from dataclasses import replace
 from functools import cache
 
 from sentinel.agents import framing
@@ -24,6 +25,12 @@ class Moves:
 
     def heir(self, file: File, before: Lines) -> File | None:
         """Another file that holds all that this one held."""
+        if (found := self._heir_in_session(file, before)) or file.session == file.place.session:
+            return found
+        # A copy that has not been parsed yet is still filed under the session that its name gives.
+        return self._heir_in_session(replace(file, session=file.place.session), before)
+
+    def _heir_in_session(self, file: File, before: Lines) -> File | None:
         if all(each.id == file.id for each in self._files(*_family(file))[:2]):
             return None
         first, others = _first(before), self._namesakes(file)[:_MOST_TRIED]
