@@ -68,6 +68,14 @@ class Record:
         restarts = notices.select(self._db, "what = 'restarted' ORDER BY entry")
         return [each for each in restarts if each.detail.text == "rebooted"]
 
+    def booted_before(self, restart: Notice) -> int:
+        """When the machine had started, as that start of Sentinel's says. 0 if it does not."""
+        (body,) = self._db.execute("SELECT body FROM runs WHERE entry = ?", (restart.entry,)).fetchone()
+        return msgspec.json.decode(body, type=Started).booted or 0
+
+    def has_any_grown(self, start: int, end: int) -> bool:
+        return bool(self._db.execute("SELECT 1 FROM files WHERE grown > ? AND grown < ?", (start, end)).fetchone())
+
     def sealed_before(self, file: File, time: int) -> int:
         """How many bytes its stream held then."""
         heads = (self._ledger.head(part.number) for part in reversed(self._ledger.parts(file.history.stream)))

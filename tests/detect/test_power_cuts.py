@@ -1,10 +1,16 @@
 """Agents do not sync their transcripts, so a power cut takes their newest bytes, which Sentinel has sealed."""
 
 import time
+from contextlib import closing
 from unittest.mock import patch
 
+import pytest
+
 from sentinel.model.clock import MINUTE
+from sentinel.model.entries import Kind, draft
+from sentinel.model.runs import Limits, Started
 from tests.cli.in_process import InProcess
+from tests.mirror.following import Following
 from tests.rig.waiting import wait_for
 
 
@@ -46,3 +52,28 @@ def test_only_the_last_minute_before_an_unclean_restart_is_excused(scratch, home
     assert any("a power cut" in (each["explanation"] or "") for each in sentinel.findings(everything=True))
     home.write(sessions["later"].name, sessions["later"].written[:earlier])
     assert accused() == {"too_far", "forged", "imported", "later"}
+
+
+@pytest.mark.parametrize("afterwards", ["nothing", "another session grew", "it was cut"])
+def test_a_daemon_that_was_killed_long_before_the_restart_excuses_nothing(scratch, home, afterwards):
+    sentinel, now, minute = InProcess(scratch, home), time.time_ns, 1 / 24 / 60
+    session, other = home.session("ls", days_old=10 * minute), home.session("id", days_old=10 * minute)
+    with (
+        patch("time.time_ns", lambda: now() - 10 * MINUTE * 1000),
+        closing(Following(home, sentinel.store, live=False)) as following,
+    ):
+        start = Started("run", "", str(home.path), home.owner, None, (), Limits(), "an earlier boot")
+        following.writer.append([draft(Kind.RUN, start)])
+        following.scan()
+    if afterwards == "it was cut":
+        home.write(session.name, b"", days_old=10 * minute)
+    else:
+        session.path.unlink()
+    if afterwards == "another session grew":
+        other.days_old = 5 * minute
+        other.reply("Done")
+
+    with patch("sentinel.model.clock.booted", lambda: now() // 1000 - MINUTE):
+        accused = [each["sessions"] for each in sentinel.scan()]
+
+    assert accused == ([] if afterwards == "nothing" else [[session.id]])

@@ -6,15 +6,17 @@ are sealed: it is shorter, has NULs in their place, is an earlier version again,
 
 import re
 from collections.abc import Iterable
+from functools import cache
 
 from sentinel.index.files import File
 from sentinel.index.notices import Notice, What
 from sentinel.index.round import Round
-from sentinel.model.clock import MINUTE
+from sentinel.model.clock import MINUTE, SECOND
 from sentinel.model.files import NULS, Gap
 
 EXPLANATION = "a power cut or a crash of the machine, which took only what was written in the last minute before it"
 _UNSYNCED = MINUTE  # Linux writes data back after 30 s
+_SEALED_WITHIN = 10 * SECOND  # by a daemon that is running
 _LARGEST, _MOST_VERSIONS = 256 << 20, 100
 _NOT_NULS = re.compile(rb"[^\0]+")
 
@@ -23,6 +25,7 @@ class PowerCuts:
     def __init__(self, round: Round) -> None:
         self._record = round.record
         self._restarts = round.record.restarts_without_a_stop()
+        self._has_any_grown = cache(round.record.has_any_grown)
 
     def explains(self, file: File, notice: Notice, last_intact: int) -> bool:
         """Explains a loss by a power cut, but only if the first look after the restart has found it."""
@@ -31,6 +34,8 @@ class PowerCuts:
             return False
         generations, deleted = file.history.generations, notice.what is What.DELETED
         if max(each.size for each in generations[notice.generation - 1 :][:2]) > _LARGEST:
+            return False
+        if self._outlived_daemon(file, notice, cut):
             return False
         left = b"" if deleted else _joined(self._record.chunks(file, notice.generation + 1))
         synced = self._record.sealed_before(file, since)
@@ -43,6 +48,17 @@ class PowerCuts:
             if _is_remainder(left, _joined(self._record.chunks(file, number)), safe):
                 return True
         return False
+
+    def _outlived_daemon(self, file: File, notice: Notice, cut: Notice) -> bool:
+        """Whether files went on changing after the daemon's end. Then it was killed, and the machine ran on."""
+        ended, booted = cut.detail.since + _SEALED_WITHIN, self._record.booted_before(cut)
+        if booted < cut.detail.since:  # the clock was set back, so the files' times tell nothing
+            return False
+        size = file.history.generations[notice.generation - 1].size
+        look = next((each for each in self._record.looks(file) if each.generation > notice.generation), None)
+        # An agent may append to a damaged file after the boot, and before Sentinel has started.
+        is_changed = look and look.changed > ended and (look.changed < booted or look.size <= size)
+        return bool(is_changed) or self._has_any_grown(ended, booted)
 
 
 def _is_remainder(left: bytes, written: bytes, safe: int) -> bool:
