@@ -77,7 +77,7 @@ class FileWatching:
 
     def poll(self) -> None:
         self._discover()
-        if self._pace.thorough or self._parent_stamps != _stamps(self._parent_stamps):
+        if self._pace.thorough or self._plan.folders.are_named or self._parent_stamps != _stamps(self._parent_stamps):
             self._match_settings()
             self._refresh()
         for folder in self.unwatched:

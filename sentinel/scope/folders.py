@@ -57,6 +57,11 @@ class Folders:
         yield from (self.base(*each) for each in moved_folders.present(self._possible))
         yield from self._bases(AGENTS[Other.name], self._settings.extra_folders)
 
+    @property
+    def are_named(self) -> bool:
+        """Whether the settings name folders to watch. A glob may match anywhere, so no parent shows one appear."""
+        return bool(self._settings.agent_folders or self._settings.extra_folders)
+
     def parents_to_watch(self) -> set[str]:
         """The few existing folders in which an absent agent's folder would appear."""
         return moved_folders.nearest_folders(

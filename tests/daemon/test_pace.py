@@ -2,10 +2,12 @@
 
 import os
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import Mock
 
 import pytest
 
 from sentinel.config import Settings
+from sentinel.daemon.file_watching import FileWatching
 from sentinel.daemon.pace import Pace
 from sentinel.daemon.sealer import _Debounce
 from sentinel.daemon.tasks import Tasks
@@ -98,3 +100,11 @@ def test_appends_are_judged_ten_times_a_second_and_a_loss_at_once(kinds, millise
     debounce.note([Draft(kind, b"{}") for kind in kinds], now := began + milliseconds * clock.MILLISECOND)
     assert debounce.is_waiting(now, None) == waits
     assert not debounce.is_waiting(now, asked_for=now)
+
+
+def test_a_folder_that_the_settings_name_is_looked_for_at_rest_too(home, resting):
+    folders = Folders(str(home.path), Settings(extra_folders=("~/boxes/*/logs",)), home.owner)
+    watching = Mock(_pace=resting, _plan=Mock(folders=folders), _parent_stamps={}, unwatched=())
+    assert polls(resting, 1) == 0
+    FileWatching.poll(watching)
+    watching._match_settings.assert_called_once()
