@@ -5,11 +5,16 @@ _SHOWN = dict.fromkeys(("cursor-editor", "cursor-cli"), _RETELLER)
 _STORES = ", ".join(f"'{name}'" for name in _SHOWN)
 _ASKED = "{1}.session || '/' || coalesce({0}.command, {0}.paths, '')"
 
-# For the index's call `c` in the file `f`. One that only the transcript has is still listed.
-NOT_RETOLD = (
-    f"NOT (f.agent = '{_RETELLER}' AND coalesce({_ASKED.format('c', 'f')} IN (SELECT {_ASKED.format('d', 'g')}"
-    f" FROM files g CROSS JOIN calls d ON d.file = g.id WHERE g.agent IN ({_STORES})), 0))"
-)
+
+def not_retold(sessions: str) -> str:
+    """A condition on the index's call `c` in the file `f`. One that only the transcript has is still listed.
+
+    `sessions` is a condition on the column `session`, so that listing one session does not read the calls of all.
+    """
+    return (
+        f"NOT (f.agent = '{_RETELLER}' AND coalesce({_ASKED.format('c', 'f')} IN (SELECT {_ASKED.format('d', 'g')}"
+        f" FROM files g CROSS JOIN calls d ON d.file = g.id WHERE +g.agent IN ({_STORES}) AND {sessions}), 0))"
+    )
 
 
 def shown_name(agent: str) -> str:

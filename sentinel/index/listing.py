@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import get_args
 
-from sentinel.agents.shown_names import NOT_RETOLD, shown_name, shown_name_in_sql
+from sentinel.agents.shown_names import not_retold, shown_name, shown_name_in_sql
 from sentinel.index import clues, findings
 from sentinel.index.findings import Filed
 from sentinel.index.sessions import NO_DRILL, last_active, projects, titles
@@ -90,7 +90,7 @@ def _finding_view(filed: Filed, sessions: tuple[str, ...], ack: AckView | None) 
 
 def list_sessions(db: sqlite3.Connection, only: Sequence[str] | None = None) -> list[SessionView]:
     """The least trustworthy first, and among equals the latest."""
-    chosen = "1" if only is None else "session IN (SELECT value FROM json_each(?))"
+    chosen = "1" if only is None else "session IN (SELECT value FROM json_each(?1))"
     values = () if only is None else (json.dumps(only),)
     verdicts: defaultdict[tuple[str, str], Counter[str]] = defaultdict(Counter)
     alarms: defaultdict[str, set[str]] = defaultdict(set)
@@ -101,7 +101,7 @@ def list_sessions(db: sqlite3.Connection, only: Sequence[str] | None = None) -> 
     query = (
         f"SELECT {shown_name_in_sql('f.agent')}, f.session, v.verdict, c.outcome, c.typed, c.command IS NOT NULL,"
         " count(*)"
-        f" FROM {CALLS} WHERE {chosen} AND {NO_DRILL} AND {NOT_RETOLD} GROUP BY 1, 2, 3, 4, 5, 6"
+        f" FROM {CALLS} WHERE {chosen} AND {NO_DRILL} AND {not_retold(chosen)} GROUP BY 1, 2, 3, 4, 5, 6"
     )
     for agent, session, sealed, outcome, typed, is_shell, count in db.execute(query, values):
         verdict = verdict_of(sealed, outcome, typed)
@@ -158,8 +158,8 @@ def list_calls(
         " coalesce(v.reason, iif(c.outcome IN ('ran', 'unknown'), c.unmatchable, NULL)),"
         " iif(c.command IS NULL, coalesce(c.paths, substr(c.uses, instr(c.uses, ' ') + 1)), NULL),"
         f" coalesce(v.evidence, c.first || ',' || c.said) FROM {CALLS}"
-        f" WHERE ({held if session else '?1 IS NULL'}) AND {condition} AND {NOT_RETOLD}"
-        " ORDER BY coalesce(c.time, f.active, f.grown), c.number"
+        f" WHERE ({held if session else '?1 IS NULL'}) AND {condition}"
+        f" AND {not_retold('session = ?1' if session else '1')} ORDER BY coalesce(c.time, f.active, f.grown), c.number"
     )
     for row in db.execute(query, (session or None, *values)):
         number, call, agent, owner, time, tool, command, sealed, outcome, typed, reason, targets, evidence = row
