@@ -143,7 +143,9 @@ def follow_erasures(store: Path, ledger: Reader) -> None:
 
 
 def may_hold_erased_text(store: Path, ledger: Reader) -> bool:
-    is_unfit = (store / schema.FILE_NAME).exists() and fit(store, ledger) not in (*USABLE, Fit.FOREIGN, Fit.INTERIM)
+    # Whoever deletes the index by hand leaves its side files. A writer has removed those, and may be making new ones.
+    exists = (store / schema.FILE_NAME).exists() or (any(store.glob(f"{schema.FILE_NAME}*")) and not has_writer(store))
+    is_unfit = exists and fit(store, ledger) not in (*USABLE, Fit.FOREIGN, Fit.INTERIM)
     return is_unfit or scrubbing.is_scrub_pending(store)
 
 

@@ -141,6 +141,15 @@ def test_nothing_stays_in_the_files_once_a_reader_has_gone_and_other_words_are_k
         assert words(store)
 
 
+def test_the_search_index_is_cleared_though_the_index_was_deleted_to_make_room(store):
+    with closing(Writer.open(store)) as writer:
+        erase_the_key(writer)
+        (store / schema.FILE_NAME).unlink()
+        assert database.may_hold_erased_text(store, writer.reader)
+        database.follow_erasures(store, writer.reader)
+        assert not database.may_hold_erased_text(store, writer.reader) and not (store / scrubbing.WORDS).exists()
+
+
 @pytest.mark.parametrize("step", [(erasing_host, "update"), (scrubbing, "scrub")])
 def test_an_update_that_was_cut_short_is_finished(store, monkeypatch, step):
     def end(*_):
