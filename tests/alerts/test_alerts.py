@@ -130,10 +130,10 @@ def test_alerts_that_wait_for_a_desktop_are_tried_again(monkeypatch, waiting):
     assert (alerts.pause is not None) == waiting
 
 
-def test_a_stop_rings_until_the_sender_has_finished_a_round_that_began_after_the_finding(monkeypatch, tmp_path):
+def test_a_stop_triggers_until_the_sender_has_finished_a_round_that_began_after_the_finding(monkeypatch, tmp_path):
     monkeypatch.setattr(outputs, "_REPEATS", ())
-    monkeypatch.setattr(outputs, "_BELL_SECONDS", 0)
-    monkeypatch.setattr(outputs, "_RING_SECONDS", 0)
+    monkeypatch.setattr(outputs, "_FETCH_SECONDS", 0)
+    monkeypatch.setattr(outputs, "_REWRITE_SECONDS", 0)
     bell, earlier = tmp_path / "bell", clock.now() - 1
     alerts = outputs.AlertTrigger(lambda: Child(["true"]), bell, lambda: False, tmp_path)
     assert not alerts.hurry()
