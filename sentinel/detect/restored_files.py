@@ -8,7 +8,7 @@ from sentinel.agents.registry import agent_of_process
 from sentinel.index.file_events import Touched
 from sentinel.index.files import File, Look
 from sentinel.index.history import Thread
-from sentinel.index.reconstruction import restores
+from sentinel.index.reconstruction import Rewrites, restores
 from sentinel.index.record import Record
 from sentinel.model.clock import SECOND, parse_time
 from sentinel.model.files import Location
@@ -21,12 +21,13 @@ _SLACK = 2 * SECOND
 
 def follows(record: Record, file: File, generation: int) -> bool:
     """Whether a version soon after that one begins with the reconstruction. A copy may be seen half made."""
-    if not (thread := _harmed(record, file)):
+    if not (rewrites := _harmed(record, file)):
         return False
-    place = _place(thread, file, generation)
+    thread, place = rewrites.thread, rewrites.places[file.id, generation]
     between = range(place + 1, min(place + _TRIED, len(thread.versions) - 1))
     half_made = takewhile(lambda each: _is_half_made(thread, each), between)
-    return any(restores(thread, each + 1, wholly=False) for each in chain([place], half_made))
+    possible = filter(rewrites.may_restore, (each + 1 for each in chain([place], half_made)))
+    return any(restores(thread, each, wholly=False) for each in possible)
 
 
 def is_behind(record: Record, touch: Touched, location: Location, actor: Actor) -> bool:
@@ -39,11 +40,13 @@ def is_behind(record: Record, touch: Touched, location: Location, actor: Actor) 
         beneath = any(agent_of_process(each.exe, each.argv) for each in actor.ancestors)
         if look and earlier and (look.generation, look.size) == (earlier.generation, earlier.size) and not beneath:
             return True  # it brought no new byte
-        if not (thread := _harmed(record, file)):
+        if not (rewrites := _harmed(record, file)):
             return False
+        thread = rewrites.thread
         if look:
+            if not rewrites.may_restore(place := rewrites.places[file.id, look.generation]):
+                return False
             # A resumed agent may have added to the file since, so it counts as that look found it.
-            place = _place(thread, file, look.generation)
             found = replace(thread.versions[place], chunks=partial(record.chunks, file, look.generation, look.size))
             return restores(replace(thread, versions=(*thread.versions[:place], found)), place, wholly=True)
         places = [
@@ -51,7 +54,7 @@ def is_behind(record: Record, touch: Touched, location: Location, actor: Actor) 
             for n, version in enumerate(thread.versions)
             if version.chunks and version.since - _SLACK <= touch.time <= _end(thread, n)
         ]
-        return any(restores(thread, place, wholly=True) for place in places[:_TRIED])
+        return any(restores(thread, place, wholly=True) for place in filter(rewrites.may_restore, places[:_TRIED]))
     return False
 
 
@@ -70,15 +73,11 @@ def _look_after_rename(record: Record, touch: Touched, file: File) -> tuple[Look
     return looks[number], looks[number - 1] if number and looks[number - 1].time < renamed else None
 
 
-def _place(thread: Thread, file: File, generation: int) -> int:
-    return next(n for n, each in enumerate(thread.versions) if (each.file.id, each.generation) == (file.id, generation))
-
-
-def _harmed(record: Record, file: File) -> Thread | None:
+def _harmed(record: Record, file: File) -> Rewrites | None:
     """The cheap test first: most files that are rewritten never lost anything."""
     if not file.session or not record.threads.has_loss(file):
         return None
-    return record.threads.of_file(file.id)
+    return record.rewrites(file.id)
 
 
 def _end(thread: Thread, place: int) -> float:

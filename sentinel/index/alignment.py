@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -23,6 +23,7 @@ class Slot:
     revived: int | None = None  # the version that had lost it, if a later one has it again
     heir: "Slot | None" = None  # what took its place
     places: "list[Slot] | None" = None  # if it was ever moved, all of its slots
+    buried: "list[Slot] | None" = None  # those right after it, for which it stands in later alignments
 
 
 def align(slots: list[Slot], fresh: Sequence[Slot], version: int) -> list[Slot]:
@@ -52,6 +53,25 @@ def align(slots: list[Slot], fresh: Sequence[Slot], version: int) -> list[Slot]:
             if kept.died is not None:
                 kept.revived, kept.died, kept.heir = kept.died, None, None
     return _with_heirs(merged, dying, arriving)
+
+
+def bury(slots: list[Slot], gone_for_good: Container[bytes]) -> list[Slot]:
+    """One slot stands for each run of records that no later version holds, so that they cost no more work."""
+    left: list[Slot] = []
+    for slot in slots:
+        if left and slot.digest in gone_for_good and (grave := left[-1]).digest in gone_for_good:
+            grave.buried, grave.distinct = grave.buried or [], grave.distinct or slot.distinct
+            grave.buried.append(slot)
+        else:
+            left.append(slot)
+    return left
+
+
+def with_buried(slots: list[Slot]) -> Iterator[Slot]:
+    waiting = slots[::-1]
+    while waiting:
+        yield (slot := waiting.pop())
+        waiting += reversed(slot.buried or ())
 
 
 def _pairs(old: Sequence[Slot], new: Sequence[Slot]) -> list[tuple[int, int]]:

@@ -1,6 +1,7 @@
 """A transcript's whole history: every record that any version of it held, in order, with what became of each."""
 
 import sqlite3
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -14,7 +15,7 @@ from sentinel.agents.base import Role
 from sentinel.agents.fields import basename, try_object
 from sentinel.agents.naming import named_process
 from sentinel.index import blocks, files, findings, notices, runs
-from sentinel.index.alignment import Slot, align
+from sentinel.index.alignment import Slot, align, bury, with_buried
 from sentinel.index.blocks import Block, Cursor
 from sentinel.index.erased_ranges import ErasedRanges
 from sentinel.index.files import File
@@ -31,6 +32,7 @@ _LONG = 1 << 20  # bytes, from which on a transcript is taken in blocks
 _MOST_MARKS = 200_000  # bytes that are sought in those blocks
 _REMEMBERED = 32  # versions' blocks
 _MANY = 40
+FEW_VERSIONS = 16  # up to which it costs less to align them all than to read them twice
 _HOW: dict[What, How] = {What.DELETED: "deleted", What.SUPERSEDED: "rewritten", What.WITHDRAWN: "withdrawn"}
 _blocks: dict[tuple[object, ...], list[Block] | None] = {}
 
@@ -146,6 +148,19 @@ class Thread:
         """The history, with most of a long one left unread."""
         return self._compared(None) if self._was_rewritten else self._grown(in_blocks=self.is_long)
 
+    def stages(self, undone: Callable[[Cause], bool]) -> Iterator[list[tuple[Held, bool]]]:
+        """The history up to each version in turn, with whether each record is gone for good.
+
+        Such a record is told at the stage at which it went, and may be left out of later ones.
+        """
+        with _record_store() as kept:
+            for slots, gone in self._alignments(kept, set()):
+                yield [
+                    (self._held(each, kept.record(each.digest), self._is_undone(each, undone)), each.digest in gone)
+                    for each in slots
+                    if self._is_told(each, undone)
+                ]
+
     @property
     def _was_rewritten(self) -> bool:
         return any(version.chunks for version in self.versions[1:])
@@ -170,11 +185,9 @@ class Thread:
             placed = {(number, block.line): block for number, each in cut for block in each}
             for slot in slots:
                 misplaced = self._is_undone(slot, undone)
-                # A record that was moved is told once, where it last rightly stood.
-                rightful = (each for each in slot.places or [slot] if not self._is_undone(each, undone))
                 if slot.digest in whole:
                     yield Bulk(self, placed[slot.born, slot.line], self._held(slot, b"", misplaced))
-                elif slot.died is None or slot is max(rightful, key=lambda each: each.died or inf):
+                elif self._is_told(slot, undone):
                     yield self._held(slot, kept.record(slot.digest), misplaced)
 
     def _whole_blocks(self, kept: "_RecordStore") -> set[bytes]:
@@ -198,18 +211,33 @@ class Thread:
         return shared | {block.digest for block in others if not (marks and is_marked(cursor.read(block)))}
 
     def _aligned(self, kept: "_RecordStore", whole: set[bytes]) -> list[Slot]:
-        slots: list[Slot] = []
-        for number, version in enumerate(self.versions):
-            fresh: list[Slot] = []
-            for block in version.blocks or () if whole else (None,):
-                if block and block.digest in whole:
-                    fresh.append(Slot(block.digest, None, kept.has_distinct, number, block.line))
-                else:
-                    fresh += (
-                        kept.slot(version.file, each, number, line) for line, each in self.records(version, block)
-                    )
-            slots = align(slots, fresh, number)
-        return slots
+        ((slots, _),) = deque(self._alignments(kept, whole), maxlen=1)
+        return list(with_buried(slots))
+
+    def _alignments(self, kept: "_RecordStore", whole: set[bytes]) -> Iterator[tuple[list[Slot], set[bytes]]]:
+        """After each version: the slots, and the digests of the records that are gone for good."""
+        numbers, last_held = range(len(self.versions)), defaultdict[int, list[bytes]](list)
+        if len(numbers) > FEW_VERSIONS:
+            for digest, number in {each.digest: n for n in numbers for each in self._slots(kept, whole, n)}.items():
+                last_held[number].append(digest)
+        slots, gone = list[Slot](), set[bytes]()
+        for number in numbers:
+            slots = align(bury(slots, gone) if gone else slots, list(self._slots(kept, whole, number)), number)
+            gone.update(last_held.pop(number - 1, ()))
+            yield slots, gone
+
+    def _slots(self, kept: "_RecordStore", whole: set[bytes], number: int) -> Iterator[Slot]:
+        version = self.versions[number]
+        for block in version.blocks or () if whole else (None,):
+            if block and block.digest in whole:
+                yield Slot(block.digest, None, kept.has_distinct, number, block.line)
+            else:
+                yield from (kept.slot(version.file, each, number, line) for line, each in self.records(version, block))
+
+    def _is_told(self, slot: Slot, undone: Callable[[Cause], bool] | None) -> bool:
+        """A record that was moved is told once, where it last rightly stood."""
+        rightful = (each for each in slot.places or [slot] if not self._is_undone(each, undone))
+        return slot.died is None or slot is max(rightful, key=lambda each: each.died or inf)
 
     def _is_undone(self, slot: Slot, undone: Callable[[Cause], bool] | None) -> bool:
         cause = self.versions[slot.born].cause

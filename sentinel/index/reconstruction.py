@@ -6,6 +6,7 @@ What was put in their place, or among them, goes, and what was moved returns, un
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from hashlib import sha256
 from itertools import chain, zip_longest
 
@@ -14,7 +15,7 @@ from sentinel.agents.base import Role
 from sentinel.agents.evidence import begins
 from sentinel.agents.fields import try_object
 from sentinel.agents.salvage import salvage
-from sentinel.index.history import Held, Thread, Version
+from sentinel.index.history import FEW_VERSIONS, Held, Thread, Version
 from sentinel.model.calls import Cause, Fate
 from sentinel.model.findings import Severity
 
@@ -62,8 +63,6 @@ def restores(thread: Thread, place: int, *, wholly: bool) -> bool:
     if not place or not any(version.chunks for version in thread.versions[:place]):
         return False
     earlier = thread.before(place)
-    if _is_lines(earlier) and _lacks_a_wanted_record(earlier, thread.versions[place]):
-        return False
     wanted = _marks(_wanted(earlier))
     if not _is_lines(earlier) and (exact := reconstruct(earlier).exact):
         wanted = _marks(record for _, record in earlier.records(exact))
@@ -73,18 +72,48 @@ def restores(thread: Thread, place: int, *, wholly: bool) -> bool:
     return all(one == other for one, other in zip_longest(wanted, found)) if wholly else begins(found, wanted)
 
 
-def _lacks_a_wanted_record(earlier: Thread, version: Version) -> bool:
-    """It reads two versions, where the reconstruction reads all, so each of many rewrites is ruled out at once.
+class Rewrites:
+    """Rules out that a version is a restore, so that not each of many rewrites has all earlier ones reconstructed."""
 
-    Every record from before the first unexplained change is wanted, unless housekeeping has removed it since.
-    """
-    explained = [not each.cause or _is_housekeeping(each.cause) for each in earlier.versions]
-    first = next((place for place, each in enumerate(explained) if not each), 0)
-    if not first or any(explained[first:]):
-        return False
-    held = set(_marks(record for _, record in earlier.records(version)))
-    intact = (record for _, record in earlier.records(earlier.versions[first - 1]) if isinstance(record, bytes))
-    return any(_mark(record) not in held and try_object(record) for record in intact)
+    def __init__(self, thread: Thread) -> None:
+        self.thread, versions = thread, thread.versions
+        # A deletion bears the number of the generation that it ended, which comes first.
+        self.places = {(each.file.id, each.generation): n for n, each in reversed(list(enumerate(versions)))}
+        self._are_lines = all(_is_lines(Thread((each,), thread.limits)) for each in versions)
+        explained = [not each.cause or _is_housekeeping(each.cause) for each in versions]
+        self._first_harm = next((n for n, each in enumerate(explained) if not each), 0)
+        self._next_explained = next((n for n in range(self._first_harm, len(versions)) if explained[n]), len(versions))
+
+    def may_restore(self, place: int) -> bool:
+        if not self._are_lines:
+            return True
+        return not self._lacks_a_wanted_record(place) and (place <= FEW_VERSIONS or place in self._possible)
+
+    def _lacks_a_wanted_record(self, place: int) -> bool:
+        """It reads only two versions.
+
+        Every record from before the first unexplained change is wanted, unless housekeeping has removed it since.
+        """
+        if not 0 < self._first_harm < place <= self._next_explained:
+            return False
+        thread = self.thread
+        held = set(_marks(record for _, record in thread.records(thread.versions[place])))
+        intact = (record for _, record in thread.records(thread.versions[self._first_harm - 1]))
+        return any(isinstance(record, bytes) and _mark(record) not in held and try_object(record) for record in intact)
+
+    @cached_property
+    def _possible(self) -> set[int]:
+        """The versions that begin with the reconstruction of those before them, from one pass through all."""
+        thread, found = self.thread, set[int]()
+        for place, stage in zip(range(1, len(thread.versions)), thread.stages(_is_undone), strict=False):
+            if lost := [held.record for held, is_gone in stage if is_gone and any(_kept(thread, held))]:
+                # No later version has them. But what can be salvaged from a torn one may come back.
+                is_whole = any(isinstance(record, bytes) and try_object(record) for record in lost)
+                return found if is_whole else found.union(range(place, len(thread.versions)))
+            wanted = _marks(record for held, _ in stage for record in _kept(thread, held))
+            if begins(_marks(record for _, record in thread.records(thread.versions[place])), wanted):
+                found.add(place)
+        return found
 
 
 def _is_lines(thread: Thread) -> bool:
@@ -93,7 +122,11 @@ def _is_lines(thread: Thread) -> bool:
 
 
 def _history(thread: Thread) -> Iterator[Held]:
-    return thread.history(undone=lambda cause: not _is_housekeeping(cause))
+    return thread.history(undone=_is_undone)
+
+
+def _is_undone(cause: Cause) -> bool:
+    return not _is_housekeeping(cause)
 
 
 def _wanted(thread: Thread) -> Iterator[framing.Record]:

@@ -2,6 +2,7 @@
 
 import sqlite3
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import lru_cache
 from itertools import islice
 
 import msgspec
@@ -19,6 +20,7 @@ from sentinel.index.memory_versions import PATH, Versions
 from sentinel.index.notices import Notice
 from sentinel.index.processes import Executions, Image, Lineage
 from sentinel.index.prose_claims import Reports
+from sentinel.index.reconstruction import Rewrites
 from sentinel.index.rule_inputs import Activity
 from sentinel.index.rulings import decode_verdict
 from sentinel.index.schema import FOREVER
@@ -37,6 +39,7 @@ from sentinel.model.host import Bystanders, Touch
 from sentinel.model.runs import Limits, Started
 
 _LATEST_COMMANDS = 500
+_HELD_FILES = 64
 _UNFINISHED = 10 * MINUTE  # a call with no result is taken to run for so long
 
 
@@ -54,7 +57,12 @@ class Record:
         self.changes = Changes(db, ledger, self.versions)
         self.holes, self.backlog = ErasedRanges(db), Backlog(db)
         self.witnesses = Witnesses(db, ledger)
-        self.threads = Threads(db, ledger)
+        self.threads = threads = Threads(db, ledger)
+        # Each of these goes through all versions of a file, and is asked for each of its losses.
+        held = lru_cache(_HELD_FILES)
+        self.file = held(lambda number: files.select(db, "id = ?", number)[0])
+        self.rewrites = held(lambda number: Rewrites(threads.of_file(number)))
+        self._lacks_a_body = held(lambda stream: any(part.stored is None for part in ledger.parts(stream)))
         self._looks: dict[int, list[Look]] = {}
         self._located: dict[str, Location | None] = {}
 
@@ -99,9 +107,6 @@ class Record:
         query = f"SELECT entry, body FROM findings WHERE entry >= ? AND kind IN ({', '.join('?' * len(kinds))})"
         return [(number, findings.decode_finding(body)) for number, body in self._db.execute(query, (entry, *kinds))]
 
-    def file(self, number: int) -> File:
-        return files.select(self._db, "id = ?", number)[0]
-
     def files_of(self, agent: str, session: str) -> list[File]:
         return files.select(self._db, "agent = ? AND session = ? ORDER BY id", agent, session)
 
@@ -144,8 +149,7 @@ class Record:
         return file.records(self._ledger, generation, self.started.limits if self.started else Limits())
 
     def is_holed(self, file: File) -> bool:
-        parts = self._ledger.parts(file.history.stream)
-        return self.holes.in_file(file.id) or any(part.stored is None for part in parts)
+        return self.holes.in_file(file.id) or self._lacks_a_body(file.history.stream)
 
     def lacks(self, entries: Iterable[int]) -> bool:
         """Whether any of them was erased, if only in part."""
