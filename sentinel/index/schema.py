@@ -114,7 +114,7 @@ TABLES: dict[str, tuple[dict[str, Any], str, tuple[str, ...]]] = {
         | {"entry": int, "position": int, "channel": str, "sender": str, "doubt": str, "scripted": int}
         | {"owed": int, "suspect": int, "claimed": int},
         "number",
-        ("session time", "session entry", "id", "ended", "entry"),
+        ("session time", "session entry", "id", "ended time", "entry"),
     ),
     "signals": (
         {"entry": int, "agent": str, "session": str, "time": int, "what": str, "channel": str, "sender": str},
@@ -194,6 +194,7 @@ _PARTIAL_INDEXES = (
     "CREATE INDEX verdicts_by_report ON verdicts (report) WHERE report IS NOT NULL",
     "CREATE INDEX silences ON verdicts (call) WHERE silent",
     f"CREATE INDEX begun_calls ON witnessed (session, id) WHERE ended = {FOREVER}",
+    f"CREATE INDEX long_reports ON witnessed (ended) WHERE ended - time > {LONG_CALL}",
     "CREATE INDEX owed_calls ON witnessed (session) WHERE owed AND NOT claimed",
     "CREATE INDEX suspect_calls ON witnessed (time) WHERE suspect",
     "CREATE INDEX exported_signals ON signals (time) WHERE channel = 'otlp'",

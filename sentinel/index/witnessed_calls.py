@@ -12,7 +12,7 @@ from sentinel.agents.registry import agent_named
 from sentinel.agents.witnessing import Part, ReportedCall, Signal
 from sentinel.index.call_identity import looks_random
 from sentinel.index.rulings import decode_verdict
-from sentinel.index.schema import FOREVER
+from sentinel.index.schema import FOREVER, LONG_CALL
 from sentinel.index.witnesses import POSITIONS
 from sentinel.index.workplaces import Act
 from sentinel.ledger.reader import Reader
@@ -254,8 +254,13 @@ class Witnesses:
             "SELECT 1 FROM signals s WHERE s.session = witnessed.session AND s.time BETWEEN witnessed.time AND ?1"
             " AND what IN ('prompt', 'idle', 'end')"
         )
-        unfinished = f"ended = {FOREVER} AND time >= ?1 - {DAY} AND NOT EXISTS ({over})"
-        return self._select(f"+time <= ?2 AND (ended BETWEEN ?1 AND {FOREVER - 1} OR ({unfinished}))", start, end)
+        query = (
+            f"{_WITNESSED} WHERE ended BETWEEN ?1 AND ?2 + {LONG_CALL} AND +time <= ?2 AND ended - time <= {LONG_CALL}"
+            f" UNION ALL {_WITNESSED} INDEXED BY long_reports WHERE ended - time > {LONG_CALL}"
+            f" AND ended BETWEEN ?1 AND {FOREVER - 1} AND time <= ?2 UNION ALL {_WITNESSED}"
+            f" WHERE ended = {FOREVER} AND time BETWEEN ?1 - {DAY} AND ?2 AND NOT EXISTS ({over})"
+        )
+        return [Witnessed(*row) for row in self._db.execute(query, (start, end))]
 
     def id_of(self, reported: Witnessed) -> str:
         """Its id in the transcript, if that has it."""

@@ -3,6 +3,8 @@
 import posixpath
 import re
 import sqlite3
+from array import array
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
@@ -16,6 +18,9 @@ from sentinel.model.clock import HOUR, MINUTE
 
 _UNFINISHED = 10 * MINUTE  # a call with no result is taken to run for so long
 _RECENT_CALLS = 5000
+_FEW_NAMES = 32  # for which it costs less to search all calls than to list their words
+_BUCKETS = 1 << 16
+_WORD = re.compile(r"[\w.-]+")
 _COLUMNS = (
     "c.agent, f.session, c.id, tool, coalesce(command, script), paths, coalesce(cwd, w.path),"
     " coalesce(time, f.grown), ended, c.first"
@@ -150,8 +155,28 @@ class Workplaces:
         rows = self._db.execute(query, (matches.read, *words))
         matches.numbers += [number for number, text in rows if pattern.search(text)]
         matches.read = last
-        numbers = ", ".join(map(str, matches.numbers[-_RECENT_CALLS:]))
-        rows = self._db.execute(f"{_ACT.format('')} c.number IN ({numbers}) ORDER BY c.time, c.number")
+        return self._latest(matches.numbers)
+
+    def calls_with_name(self, name: str, pattern: re.Pattern[str], parts: re.Pattern[str]) -> list[Act]:
+        """The same for one of many names. Whatever matches must have the name's words whole, in one of its `parts`."""
+        words = _words(self._db, parts)
+        if len(words.asked) < _FEW_NAMES:
+            words.asked.add(name)
+        if name in words.asked or not _WORD.search(name):
+            return self.calls_matching((name,), pattern)
+        texts = "SELECT number, coalesce(command, paths) FROM calls WHERE"
+        for number, text in self._db.execute(f"{texts} number > ? ORDER BY number", (words.read,)):
+            for bucket in {hash(word) % _BUCKETS for word in _WORD.findall(" ".join(parts.findall(text or "")))}:
+                words.calls[bucket].append(number)
+            words.read = number
+        numbers = min((words.calls[hash(word) % _BUCKETS] for word in _WORD.findall(name)), key=len)
+        chosen = f"{texts} number IN (SELECT value FROM json_each(?)) AND instr(coalesce(command, paths), ?) ORDER BY 1"
+        rows = self._db.execute(chosen, (str(list(numbers)), name))
+        return self._latest([number for number, text in rows if pattern.search(text)])
+
+    def _latest(self, numbers: list[int]) -> list[Act]:
+        listed = ", ".join(map(str, numbers[-_RECENT_CALLS:]))
+        rows = self._db.execute(f"{_ACT.format('')} c.number IN ({listed}) ORDER BY c.time, c.number")
         return [_act(row) for row in rows]
 
     def folders(self) -> list[tuple[str, str]]:
@@ -177,6 +202,20 @@ class _Matches(msgspec.Struct):
 def _matches(_db: sqlite3.Connection, _words: tuple[str, ...], _pattern: re.Pattern[str]) -> _Matches:
     """They outlast a round, since calls are only ever added to an index."""
     return _Matches()
+
+
+class _Words:
+    """The numbers of the calls that hold each word, by its hash, so that a word costs a few bytes."""
+
+    def __init__(self) -> None:
+        self.asked: set[str] = set()  # the first few names
+        self.read = 0
+        self.calls: defaultdict[int, array[int]] = defaultdict(lambda: array("q"))
+
+
+@lru_cache(1)
+def _words(_db: sqlite3.Connection, _parts: re.Pattern[str]) -> _Words:
+    return _Words()
 
 
 class _Looked(msgspec.Struct):

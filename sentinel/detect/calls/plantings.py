@@ -28,7 +28,9 @@ _INSTALLER = re.compile(
     r"|mvn|git|tar|unzip|g?zip|curl|wget|cp|mv|ln|install|rsync)([-.\d].*)?"
 )
 _COMPILER = re.compile(r"cc|gcc|g\+\+|clang(\+\+)?|tcc|rustc")
-_WRITE = r"(>|=|\b(tee|cp|mv|ln|install|sed|dd|open|Path|writeFileSync)\b| -o\b)[^;&|\n]{0,300}?"
+_WRITER = r"(?:>|=|\b(?:tee|cp|mv|ln|install|sed|dd|open|Path|writeFileSync)\b| -o\b)"
+_WRITE = rf"{_WRITER}[^;&|\n]{{0,300}}?"
+_NAMING_PARTS = re.compile(rf"{_WRITER}.*|(?<=/)[^/\n]+$", re.M)  # where the name of a written file can stand
 _INSTALLING = ("install", "venv", "sync", "npm ci")
 _INSTALLS = re.compile(r"\b(install|venv|virtualenv|uv sync|npm ci)\s")
 _MAX_COPIES = 3
@@ -156,7 +158,7 @@ class Plantings:
         pattern = re.compile(
             rf"({_WRITE}(?<![\w.-])|^\S{{0,4096}}/(?={re.escape(name)}$)){re.escape(name)}(?![\w./-])", re.M
         )
-        acts = self._record.workplaces.calls_matching((name,), pattern)
+        acts = self._record.workplaces.calls_with_name(name, pattern, _NAMING_PARTS)
         return [write for act in acts for write in _writes(act, self._home) if basename(write.target) == name]
 
 

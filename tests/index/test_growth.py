@@ -1,0 +1,124 @@
+"""Counts work at a size and at four times it."""
+
+import re
+import sqlite3
+import sys
+from contextlib import closing
+from dataclasses import replace
+from random import Random
+from unittest.mock import patch
+
+import pytest
+
+from sentinel.detect.calls import plantings
+from sentinel.index import schema
+from sentinel.index.reconstruction import Rewrites, reconstruct, restores
+from sentinel.index.witnessed_calls import Witnesses
+from sentinel.index.workplaces import Workplaces
+from sentinel.model.calls import Cause
+from sentinel.model.clock import HOUR, MINUTE, SECOND
+from sentinel.model.findings import Severity
+from tests.index.test_blocks import thread_of
+from tests.simulator import lines
+
+
+def transcript(*names):
+    return lines(*({"type": "user", "uuid": name[0], "text": name} for name in names))
+
+
+def with_housekeeping(contents, explained):
+    thread = thread_of(Random(0), contents)
+    versions = (
+        replace(each, cause=Cause("rewritten", severity=Severity.INFO) if explained(n) else each.cause)
+        for n, each in enumerate(thread.versions[1:], 1)
+    )
+    return replace(thread, versions=(replace(thread.versions[0], cause=None), *versions))
+
+
+def python_steps(work):
+    steps = 0
+
+    def count(*_):
+        nonlocal steps
+        steps += 1
+        return count
+
+    before = sys.gettrace()
+    sys.settrace(count)
+    try:
+        work()
+    finally:
+        sys.settrace(before)
+    return steps
+
+
+@pytest.mark.parametrize("first", ["AC", "ABC"], ids=["inserted", "changed"])
+def test_many_rewrites_among_housekeeping_cost_linear_work(first):
+    def cost(size):
+        contents = [transcript(*first), *(transcript("A", f"B{n}", "C") for n in range(size))]
+        thread = with_housekeeping(contents, lambda n: n % 3 == 0 and first == "ABC")
+
+        def work():
+            rewrites = Rewrites(thread)
+            assert not any(restores(thread, n, wholly=False) for n in range(1, size) if rewrites.may_restore(n))
+            reconstruct(thread)
+
+        return python_steps(work)
+
+    assert cost(240) < 4.5 * cost(60)
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_the_short_cuts_change_no_history_and_rule_out_no_restore(seed):
+    random, names, contents = Random(seed), [*"ABCD"], [transcript(*"ABCD")]
+    explained = {n for n in range(12) if random.random() < 0.3}.__contains__
+    for number in range(10):
+        at = random.randrange(len(names) + 1)
+        names[at : at + random.randrange(3)] = random.choice([[], [f"B{number}"], [chr(70 + number)], ["A"]])
+        restored = random.random() < 0.25 and b"".join(reconstruct(with_housekeeping(contents, explained)).chunks())
+        contents.append(restored or transcript(*names))
+    thread = with_housekeeping(contents, explained)
+    history, restored = list(thread.history()), [n for n in range(11) if restores(thread, n, wholly=False)]
+    with patch("sentinel.index.history.FEW_VERSIONS", 0), patch("sentinel.index.reconstruction.FEW_VERSIONS", 0):
+        assert list(thread.history()) == history
+        assert all(map(Rewrites(thread).may_restore, restored))
+
+
+def sqlite_steps(fill, work, size):
+    with closing(sqlite3.connect(":memory:")) as db:
+        schema.create(db)
+        fill(db, size)
+        steps = []
+        db.set_progress_handler(lambda: steps.append(1), 20)
+        work(db, size)
+    return len(steps)
+
+
+def test_each_of_many_scripts_is_found_without_reading_all_calls():
+    def fill(db, size):
+        db.execute("INSERT INTO files (id) VALUES (1)")
+        rows = [
+            (n + 1, f"cd /a; echo > b/s{n}+.sh" if n % 2 else None, None if n % 2 else f"/a/s{n}+.sh")
+            for n in range(size)
+        ]
+        db.executemany("INSERT INTO calls (number, command, paths, file, time, typed) VALUES (?, ?, ?, 1, 1, 0)", rows)
+
+    def work(db, size):
+        for name in (f"s{n}+.sh" for n in range(size)):
+            (act,) = Workplaces(db).calls_with_name(name, re.compile(re.escape(name)), plantings._NAMING_PARTS)
+            assert (act.command or act.paths[0]).endswith(name)
+
+    assert sqlite_steps(fill, work, 240) < 5 * sqlite_steps(fill, work, 60)
+
+
+def test_the_calls_of_one_moment_are_found_without_reading_all_later_ones():
+    def fill(db, size):
+        spans = [(0, 9 * HOUR), (0, schema.FOREVER), *((n * MINUTE, n * MINUTE + SECOND) for n in range(size))]
+        db.executemany("INSERT INTO witnessed (time, ended) VALUES (?, ?)", spans)
+
+    def work(db, size):
+        for time in range(0, size * MINUTE, MINUTE):
+            found = sorted(each.ended for each in Witnesses(db, None).during(time, time + SECOND))
+            assert found == [time + SECOND, 9 * HOUR, schema.FOREVER]
+
+    assert sqlite_steps(fill, work, 240) < 5 * sqlite_steps(fill, work, 60)
