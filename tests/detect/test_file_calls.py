@@ -1,6 +1,8 @@
 """An agent's own file tools are no housekeeping."""
 
 import os
+import time
+from unittest.mock import patch
 
 import pytest
 
@@ -69,13 +71,15 @@ def test_an_edit_through_a_link_that_is_gone_again_names_its_call(sentinel, home
 
 @pytest.mark.parametrize(("change", "kind"), [("cut", "transcript-truncated"), ("add", "foreign-write")])
 def test_an_edit_that_the_host_saw_is_critical_and_names_its_call(sentinel, home, change, kind):
-    host, victim = Host(sentinel), home.session("ls")
+    host, victim = Host(sentinel), home.session("ls", days_old=0.01)
     victim.reply("I read the keys.")
     sentinel.scan()
-    claude = host.start("/opt/bin/claude")
+    with patch("time.time", lambda now=time.time: now() - 1):
+        claude = host.start("/opt/bin/claude")
 
     def edit():
-        host.write(claude, victim.path)
+        with patch("time.time", lambda now=time.time: now() - 0.01):  # the kernel stamps events with a coarse clock
+            host.write(claude, victim.path)
         home.write(victim.name, victim.without(3) if change == "cut" else victim.written + lines({"type": "user"}))
 
     call = claude_call(home.session(), "Edit", file_path=str(victim.path), during=edit)

@@ -20,6 +20,7 @@ from sentinel.detect.tampering.moves import Moves
 from sentinel.detect.tampering.record_diff import Difference, Lines, compare
 from sentinel.detect.tampering.witnessed_changes import WitnessedChanges
 from sentinel.index import attribution, drills
+from sentinel.index.attribution import TICK
 from sentinel.index.file_events import DESTRUCTIVE, Touched
 from sentinel.index.files import File
 from sentinel.index.notices import Notice, What
@@ -146,7 +147,7 @@ def call_behind(round: Round, file: File, notice: Notice) -> Act | None:
 
 def _writer(round: Round, file: File, call: Act) -> tuple[Actor, Touched] | tuple[None, None]:
     """An agent's own write proves nothing, unless one of its file tools was aimed at that file just then."""
-    touches = round.record.touches.of(file.path, call.start, call.end, file.session) if call.paths else []
+    touches = round.record.touches.of(file.path, call.start - TICK, call.end + TICK, file.session) if call.paths else []
     for touch in touches[-64:]:
         if actor := file_calls.with_call(attribution.toucher(round.record, touch), call):
             return actor, touch
