@@ -186,6 +186,8 @@ def _limits(
             yield Remark("There is no host evidence, so a stand-in program or an altered agent would pass unseen.", fix)
         else:
             text = "There is no host evidence and no witness, so fabricated calls cannot be detected."
+            if figures.shell_calls["witnessed"]:
+                text = "There is no host evidence, and no agent is connected now, so new calls cannot be checked."
             yield Remark(text, "sentinel connect" if live else fix)
     if live and store.isolated_for is None:
         anchored = "Only checkpoints in the system's log" if live.service else "Nothing"
