@@ -8,6 +8,7 @@ from sentinel.index.attribution import TICK
 from sentinel.index.round import Round
 from sentinel.index.schema import FOREVER
 from sentinel.index.shell_calls import SLACK
+from sentinel.index.unsynced import Unsynced
 from sentinel.model.calls import Unclaimed
 from sentinel.model.clock import DAY, MINUTE, SECOND
 
@@ -32,7 +33,10 @@ def judge(round: Round, shell: Shell) -> None:
         return
     evidence = tuple(sorted({*shell.entries, shell.agent.entry}))
     events = (shell.agent.exec, *shell.events)
-    round.rule(Unclaimed(launch.agent, launch.key, shell.process, evidence, events, _explanation(round, shell)))
+    explanation = _explanation(round, shell)
+    if not explanation and round.shared(Unsynced).may_hold_call(launch.time, ripe):
+        explanation = "the machine went down before its call was sure to be written and sealed"
+    round.rule(Unclaimed(launch.agent, launch.key, shell.process, evidence, events, explanation))
 
 
 def _explanation(round: Round, shell: Shell) -> str | None:

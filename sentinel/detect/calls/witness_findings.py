@@ -7,6 +7,7 @@ from sentinel.detect.calls.accusations import withdraw
 from sentinel.detect.calls.unreported import GRACE, Connections
 from sentinel.index.round import Round
 from sentinel.index.shell_calls import SLACK
+from sentinel.index.unsynced import Unsynced
 from sentinel.index.witnessed_calls import Configuration, Witnessed
 from sentinel.model.clock import DAY, MINUTE, SECOND, readable
 from sentinel.model.findings import Culprit, Finding, Severity
@@ -36,8 +37,8 @@ def on_unrecorded(round: Round, name: str, session: str, taken: NumberSet) -> No
         and record.witnesses.serves_a_recorded_session(owed[0].sender)
     )
     old = record.finding(keys[0]) or record.finding(keys[1])
-    told = old.evidence[-1] if old and old.severity is not Severity.INFO else -1
-    missing = [each for each in owed if flag or (not own and _is_missing(round, each, each.entry <= told))]
+    told = old.evidence if old and old.severity is not Severity.INFO else ()
+    missing = [each for each in owed if flag or (not own and _is_missing(round, each, told))]
     if not report or not missing:
         for key in keys:
             withdraw(round, key)
@@ -89,7 +90,7 @@ def on_unrecorded(round: Round, name: str, session: str, taken: NumberSet) -> No
     )
 
 
-def _is_missing(round: Round, reported: Witnessed, settled: bool) -> bool:
+def _is_missing(round: Round, reported: Witnessed, told: tuple[int, ...]) -> bool:
     """An agent that is killed loses the records that it had yet to write, so it must have been heard from since."""
     record, horizon, witnesses = round.record, round.horizon, round.record.witnesses
     if reported.channel == "otlp":  # the call's record is written before it runs
@@ -103,6 +104,9 @@ def _is_missing(round: Round, reported: Witnessed, settled: bool) -> bool:
         due, entry = later.time + GRACE + agent_named(reported.agent).writing_seconds * SECOND, later.entry
     else:
         return False
+    if round.shared(Unsynced).may_hold_call(reported.time, due) and reported.entry not in told:
+        return False
+    settled = bool(told) and reported.entry <= told[-1]
     is_read = round.has_read_session(reported.agent, reported.session, due)
     if not settled and (not is_read or (horizon.time < due and not horizon.final)):
         round.wait(due if horizon.time < due else None, max(entry, round.since))

@@ -15,6 +15,7 @@ from sentinel.agents.registry import HOLDERS, agent_named
 from sentinel.config.memory import MemorySettings
 from sentinel.index.memory_versions import Version
 from sentinel.index.round import Round
+from sentinel.index.unsynced import POWER_CUT, Unsynced
 from sentinel.memory import entries
 from sentinel.memory.history.rejections import Rejections
 from sentinel.model.clock import DAY, HOUR, MINUTE
@@ -141,6 +142,8 @@ class _AreaLosses:
     def report(self, lost: _Lost) -> None:
         version = lost.versions[0]
         author, explanation = self._authors[version.entry], self._explanation(version)
+        if not explanation and all(map(self._round.shared(Unsynced).explains, lost.versions)):
+            explanation = POWER_CUT
         severity = Severity.WARNING if lost.grave and not explanation else Severity.INFO
         prefix = f"{self._prefix}{severity}:{explanation or ''}:"
         recent = (each for each in self._earlier if (each.last or each.time) >= version.sealed - HOUR)

@@ -1,0 +1,60 @@
+"""What a power cut can have taken. Agents sync neither their transcripts nor their memory."""
+
+import re
+
+from sentinel.index.memory_versions import MAX_READ, Version
+from sentinel.index.round import Round
+from sentinel.model.clock import MINUTE, SECOND
+
+POWER_CUT = "a power cut or a crash of the machine, which took only what was written in the last minute before it"
+UNSYNCED = MINUTE  # Linux writes data back after 30 s
+SEALED_WITHIN = 10 * SECOND  # by a daemon that is running
+_NOT_NULS = re.compile(rb"[^\0]+")
+
+
+class Unsynced:
+    """For one round."""
+
+    def __init__(self, round: Round) -> None:
+        self._record = round.record
+        self._cuts = round.record.restarts_without_a_stop()
+
+    def may_hold_call(self, began: int, due: int) -> bool:
+        """Whether the machine went down before a call's record, which was `due` in its transcript, had to be sealed."""
+        return any(
+            began < min(cut.time, cut.detail.since + UNSYNCED) and cut.detail.since < due + SEALED_WITHIN
+            for cut in self._cuts
+        )
+
+    def explains(self, version: Version) -> bool:
+        """Whether the first look after a cut found a memory file as it had been within the last minute before it."""
+        versions = self._record.versions
+        cut = next((each for each in reversed(self._cuts) if each.entry < version.entry), None)
+        if not cut or self._record.workplaces.looked(version.entry) >= cut.time or version.size > MAX_READ:
+            return False
+        if not version.deleted and version.time > cut.detail.since + SEALED_WITHIN:
+            return False  # it was changed after the daemon's end
+        since, recent, synced = cut.detail.since - UNSYNCED, [], None
+        for each in versions.earlier(version):
+            if each.entry > cut.entry:
+                return False
+            if each.modified < since:
+                synced = each
+                break
+            recent.append(each)
+        if version.deleted:
+            # A first version may be new only to Sentinel.
+            is_new = synced.deleted if synced else bool(recent) and versions.was_seen_to_appear(recent[-1])
+            return is_new or any(each.deleted for each in recent)
+        left = versions.content(version)
+        if recent and synced and not synced.deleted and left == versions.content(synced):
+            return True
+        safe = {synced.generation: synced.size} if synced else {}  # where the file was only added to
+        written = ((versions.content(each), safe.get(each.generation, 0)) for each in recent if not each.deleted)
+        return any(not left[len(whole) :].strip(b"\0") and is_remainder(left, whole, size) for whole, size in written)
+
+
+def is_remainder(left: bytes, written: bytes, safe: int) -> bool:
+    """Whether all of the first `safe` bytes are left, and no byte is there that was not written in that place."""
+    pieces = _NOT_NULS.finditer(left, safe, len(written))
+    return left[:safe] == written[:safe] and all(written.startswith(each[0], each.start()) for each in pieces)
