@@ -22,12 +22,12 @@ from sentinel.index.notices import Notice
 from sentinel.index.record import Record
 from sentinel.index.round import Round
 from sentinel.ledger import earlier_runs
-from sentinel.ledger.database import empty_wal
 from sentinel.ledger.reader import Reader
 from sentinel.model.clock import SECOND
 from sentinel.model.entries import Kind, draft
 from sentinel.model.parsing import Order
 from sentinel.model.runs import Started
+from sentinel.system.sqlite_files import empty_wal
 
 FOLDER = f"{schema.FILE_NAME}.next"
 _LARGE_BYTES, _MANY_ENTRIES = 4 << 20, 10_000  # a smaller ledger is indexed in about a second

@@ -25,7 +25,6 @@ from sentinel.index.builder import Builder
 from sentinel.index.record import Record
 from sentinel.index.round import Round
 from sentinel.ledger import earlier_runs
-from sentinel.ledger.database import empty_wal
 from sentinel.ledger.reader import Reader
 from sentinel.memory.history.detector import detectors
 from sentinel.model.clock import SECOND
@@ -35,7 +34,7 @@ from sentinel.model.runs import Horizon, Started
 from sentinel.model.text import path_of
 from sentinel.system import privacy, wire
 from sentinel.system.heap import keep_freed_memory
-from sentinel.system.sqlite_files import READ_ERRORS, is_circumstance, read_only
+from sentinel.system.sqlite_files import READ_ERRORS, empty_wal, is_circumstance, read_only
 
 _MAX_SETTING = 1 << 20
 _INSPECTION_SECONDS = 600  # between two, while a detector keeps failing

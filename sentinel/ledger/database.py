@@ -78,18 +78,6 @@ def raise_format(connection: sqlite3.Connection) -> None:
         connection.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
 
 
-def empty_wal(connection: sqlite3.Connection) -> bool:
-    """Move every commit into the main file, without waiting. False if a reader or the disk is in the way."""
-    (patience,) = connection.execute("PRAGMA busy_timeout").fetchone()
-    connection.execute("PRAGMA busy_timeout = 0")
-    try:
-        return not connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
-    except sqlite3.OperationalError:
-        return False  # the commits are safe where they are
-    finally:
-        connection.execute(f"PRAGMA busy_timeout = {patience}")
-
-
 def set_wal_aside(store: Path, now: int) -> None:
     """SQLite would replay the WAL of a deleted ledger into a new one. It may be all that is left of the old one."""
     if (wal := store / f"{LEDGER_NAME}-wal").exists():

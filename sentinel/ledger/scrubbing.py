@@ -13,8 +13,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
-from sentinel.ledger import database
 from sentinel.system.safe_files import sync, sync_folder
+from sentinel.system.sqlite_files import empty_wal
 
 MARKER = "scrub-pending"
 # `later`: more erasures follow. `free`: only the free pages, which takes no time in proportion to the store. For that
@@ -56,7 +56,7 @@ class Scrubber:
     def advance(self) -> None:
         """Do what can be done now. Call it only when no erasure is waiting to be committed."""
         # Until the WAL is empty, a reader may still need the pages that are now free.
-        if not (self.pending and database.empty_wal(self._db) and self._due):
+        if not (self.pending and empty_wal(self._db) and self._due):
             return
         self._due = False
         try:
@@ -96,7 +96,7 @@ class Scrubber:
         with suppress(sqlite3.DatabaseError, OSError):  # then the file stays as long as it is
             if free > count // 4 and shutil.disk_usage(self._store).free > 4 * (count - free) * size:
                 self._run("VACUUM")
-        database.empty_wal(self._db)
+        empty_wal(self._db)
 
     def _number(self, pragma: str) -> int:
         return int(self._db.execute(f"PRAGMA {pragma}").fetchone()[0])

@@ -20,6 +20,7 @@ from sentinel.model import clock
 from sentinel.model.entries import MAX_BODY, Kind
 from sentinel.model.replica import Item
 from sentinel.system.safe_files import sync, sync_folder
+from sentinel.system.sqlite_files import empty_wal
 
 _MOST_KEYS = 16
 _StreamEnd = tuple[int, int, int]  # its number, its next position, and the length of its DATA
@@ -119,7 +120,7 @@ def drop_erased(folder: Path) -> int:
 def settle(store: Path) -> bool:
     """Make the ledger one file, for `read_file`. False if a reader is in the way. The caller holds the store's lock."""
     with closing(database.writable(store / LEDGER_NAME)) as db:
-        return database.empty_wal(db)
+        return empty_wal(db)
 
 
 def read_file(store: Path) -> Iterator[bytes]:

@@ -37,7 +37,7 @@ from sentinel.model.erasure import Reason
 from sentinel.model.errors import SentinelError, Tampered, Undecided
 from sentinel.model.files import Range
 from sentinel.system.safe_files import sync_folder
-from sentinel.system.sqlite_files import READ_ERRORS, is_circumstance
+from sentinel.system.sqlite_files import READ_ERRORS, empty_wal, is_circumstance
 
 _OPEN_CHAINS = 48
 _PACKED_AT_ONCE = 128
@@ -190,7 +190,7 @@ class Writer:
 
     def empty_wal(self) -> bool:
         """Move every commit into the main file. False if a reader or the disk is in the way."""
-        return database.empty_wal(self._db)
+        return empty_wal(self._db)
 
     def start_log(self, reason: str) -> None:
         """Go on in a new log with a new key. The old key is destroyed, so that the old log is final."""

@@ -1,4 +1,4 @@
-"""Opens a SQLite file of ours for reading, and tells its damage from the machine's troubles."""
+"""Opens a SQLite file of ours for reading, empties its WAL, and tells its damage from the machine's troubles."""
 
 import os
 import shutil
@@ -28,3 +28,15 @@ def read_only(path: Path) -> sqlite3.Connection:
     connection = sqlite3.connect(f"{uri}?{'immutable=1' if frozen else 'mode=ro'}", uri=True, isolation_level=None)
     connection.execute("PRAGMA trusted_schema = OFF")
     return connection
+
+
+def empty_wal(connection: sqlite3.Connection) -> bool:
+    """Moves every commit into the main file, without waiting. False if a reader or the disk is in the way."""
+    (patience,) = connection.execute("PRAGMA busy_timeout").fetchone()
+    connection.execute("PRAGMA busy_timeout = 0")
+    try:
+        return not connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+    except sqlite3.OperationalError:
+        return False  # the commits are safe where they are
+    finally:
+        connection.execute(f"PRAGMA busy_timeout = {patience}")
