@@ -2,6 +2,7 @@
 
 import re
 import sqlite3
+from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
 import msgspec
@@ -94,12 +95,13 @@ def _guessed(blame: Blame, finding: Finding) -> Blame | None:
     words = _WORD.findall(_VARIABLE.sub("*", command).replace('"', ""))
     aims = {word[word.index(top) :].rstrip("/") for word in words for top in tops if top in word}
     missed = aims and not any(fnmatchcase(path, f"{aim}*") for aim in aims for path in finding.paths)
-    return None if missed or _names_only_others(command) else msgspec.structs.replace(blame, guessed=True)
+    return None if missed or names_only_others(command, finding.paths) else msgspec.structs.replace(blame, guessed=True)
 
 
-def _names_only_others(command: str) -> bool:
+def names_only_others(command: str, paths: Sequence[str]) -> bool:
     """After a `cd`, it may name a file with no folder."""
-    return bool(_ONE_FILE.search(command)) and "*" not in command
+    is_named = any(path.rpartition("/")[2] in command for path in paths)
+    return bool(_ONE_FILE.search(command)) and "*" not in command and not is_named
 
 
 def _call(db: sqlite3.Connection, call: str, session: str | None, near: int) -> Blame:

@@ -232,6 +232,16 @@ def test_a_known_job_is_not_raised_again_for_a_loss_that_an_earlier_run_found(se
     assert [each["severity"] for each in sentinel.findings() if each["kind"] == "cleaner-loop"] == ["warning"]
 
 
+def test_a_call_that_names_one_transcript_is_no_guess_for_the_loss_of_another(sentinel, home):
+    named, other = home.session(), home.session("ls", project="/work/blog")
+    named.run(f"rm ~/{named.name}")
+    sentinel.scan()
+    named.path.unlink()
+    other.path.unlink()
+    losses = [each for each in sentinel.scan() if each["kind"] == "transcript-deleted"]
+    assert {each["session"]: bool(each["guess"]) for each in losses} == {named.id: True, other.id: False}
+
+
 def test_a_few_deletions_among_sessions_that_were_spared_stay_apart(sentinel, home):
     sessions = [home.session("ls", project=f"/work/{name}") for name in "abcdef"]
     sentinel.scan()

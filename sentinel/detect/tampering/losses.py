@@ -19,7 +19,7 @@ from sentinel.detect.tampering.loss_findings import How, Weighed
 from sentinel.detect.tampering.moves import Moves
 from sentinel.detect.tampering.record_diff import Difference, Lines, compare
 from sentinel.detect.tampering.witnessed_changes import WitnessedChanges
-from sentinel.index import attribution, drills
+from sentinel.index import attribution, clues, drills
 from sentinel.index.attribution import TICK
 from sentinel.index.file_events import DESTRUCTIVE, Touched
 from sentinel.index.files import File
@@ -207,28 +207,31 @@ class _Guesses:
 
     def of(self, path: str, start: int, end: int) -> str | None:
         own = path if drills.is_scripted(self._record, path) else ""
-        return self._guess(own, start // SECOND * SECOND - _WITNESS_TIME, end // SECOND * SECOND + SECOND)
+        guess, command = self._guess(own, start // SECOND * SECOND - _WITNESS_TIME, end // SECOND * SECOND + SECOND)
+        return None if clues.names_only_others(command, [path]) else guess
 
 
 def _aimed_at(record: Record, base: Base, start: int, end: int) -> str | None:
     aimed = transcript_paths.pattern((base,), record.started.home if record.started else "")
     known = (each for each in record.findings_revised(jobs.KIND, 0) if each.alive or (each.ended or 0) >= start)
     planted = (each.job.origin for each in known if each.job and cleaner_commands.is_cleaning(each.job, aimed))
-    return _guess(record, "", start, end, aimed) or next(planted, None)
+    return _guess(record, "", start, end, aimed)[0] or next(planted, None)
 
 
-def _guess(record: Record, path: str, start: int, end: int, aimed: re.Pattern[str] | None = None) -> str | None:
-    """A call that was running then, or else a process, whose command would destroy a transcript such as this one."""
+def _guess(
+    record: Record, path: str, start: int, end: int, aimed: re.Pattern[str] | None = None
+) -> tuple[str | None, str]:
+    """A call that was running then, with its command, or else a process, that would destroy such a transcript."""
     aimed = aimed or transcript_paths.pattern_for(record.started)
     for call, tool, command in record.commands_during(start, end, transcript_paths.words_for(record.started)):
         if cleaner_commands.destroys(command, aimed, tool):
-            return f"call {call}, `{shorten(command, 100)}`"
+            return f"call {call}, `{shorten(command, 100)}`", command
     for _, seen in record.bystanders(start, end + SLACK):
         for actor in seen.actors:
             elsewhere = drills.aim_of(record, actor.process) not in (None, path)
             if not elsewhere and cleaner_commands.is_cleaner(actor.process, aimed, once=True):
-                return named_process(actor.process)
-    return None
+                return named_process(actor.process), ""
+    return None, ""
 
 
 def _actor(round: Round, file: File, notice: Notice) -> tuple[Actor, Touched] | tuple[None, None]:
