@@ -28,6 +28,7 @@ class WitnessedChanges:
         self._round, self._witnesses = round, round.record.witnesses
         self._aimed = transcript_paths.pattern_for(round.record.started)
         self._running, self._destroys = cache(self._read_running), cache(self._is_destructive)
+        self._is_asked_for = cache(self._read_asked_for)
         self._configurations = cache(self._witnesses.configurations)
 
     def culprit(self, file: File, time: int) -> Witnessed | None:
@@ -51,6 +52,7 @@ class WitnessedChanges:
         last = witnesses.heard_before(session, time)
         report = witnesses.report(last.entry) if last and last.time > time - _IN_USE else None
         at_work = any(each.ended > time - SECOND for each in self._running(time // SECOND))
+        at_work = at_work or self._is_asked_for(time // SECOND)
         # A window in which nothing was asked yet may have reported nothing.
         connected = self._was_connected(file, time) or witnesses.has_heard(file.agent.name, time - _IN_USE, time)
         latest = witnesses.heard_before(session, time + _SLACK)
@@ -85,6 +87,13 @@ class WitnessedChanges:
     def _read_running(self, second: int) -> list[Witnessed]:
         found = self._witnesses.during(second * SECOND - _SLACK, (second + 1) * SECOND)
         return sorted(found, key=lambda each: -each.time)
+
+    def _read_asked_for(self, second: int) -> bool:
+        """Whether a transcript has a call of that time that destroys such files. Its agent may report nothing."""
+        record = self._round.record
+        words = transcript_paths.words_for(record.started)
+        commands = record.commands_during((second - 1) * SECOND, (second + 1) * SECOND, words)
+        return any(cleaner_commands.destroys(command, self._aimed, tool) for _, tool, command in commands)
 
     def _is_destructive(self, reported: Witnessed) -> bool:
         command = reported.command or ""
