@@ -48,6 +48,7 @@ class Pi(Agent):
     program = "pi"
     reconciled = True
     witnessed = True
+    reports_deletions = True
     alters_commands = True
     unrecorded_flags = ("--no-session",)
     reporting = reports.REPORTING

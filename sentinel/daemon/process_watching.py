@@ -38,13 +38,17 @@ class ProcessSource(Source):
         self._pace = pace
         self._called = threading.Event()
         self._lock = threading.Lock()
-        self._looking = False
+        self._looking = self._owes_a_look = False
         self._scanner: threading.Thread | None = None
         self._drafts: deque[Draft] = deque()
 
     @property
     def idle(self) -> bool:
         return not (self._looking or self._drafts)
+
+    @property
+    def lacks_bystanders(self) -> bool:
+        return self._owes_a_look or bool(self._drafts)
 
     @property
     def notes(self) -> Sequence[Remark]:
@@ -59,7 +63,7 @@ class ProcessSource(Source):
             if not self._looking:
                 with suppress(RuntimeError):  # no thread to be had: the loss is sealed without its bystanders
                     threading.Thread(target=self._look, name="bystanders", daemon=True).start()
-                    self._looking = True
+                    self._looking = self._owes_a_look = True
 
     def poll(self) -> None:
         """Starts the thread that scans for cleaners, or a new one if that has died."""
@@ -94,7 +98,7 @@ class ProcessSource(Source):
                     break
                 time.sleep(_SECOND_LOOK if looks < _QUICK_LOOKS else _LATER_LOOKS)
         except BaseException:
-            self._looking = False
+            self._looking = self._owes_a_look = False
             raise
         finally:
             self._wake()
@@ -110,5 +114,6 @@ class ProcessSource(Source):
             self._drafts.append(draft(Kind.PROCESSES, seen))
             self._wake()
         with self._lock:
+            self._owes_a_look = False
             self._looking = self._called.is_set() or (called and bool(seen.actors))
             return self._looking

@@ -164,7 +164,8 @@ class Sealer:
         mirror, now = self._mirror, horizon.time
         until = now if horizon.complete else self._files.sealed_until(now) if self.has_host else 0
         written, importing = mirror.imports
-        horizon = msgspec.structs.replace(horizon, closed=mirror.closed)
+        lacks_bystanders = any(source.lacks_bystanders for source in self._others)
+        horizon = msgspec.structs.replace(horizon, closed=mirror.closed, lacks_bystanders=lacks_bystanders)
         return msgspec.structs.replace(
             horizon, half_read=mirror.half_read, sealed_until=until, imports_written=written, importing=importing
         )

@@ -64,6 +64,11 @@ class Source(Protocol):
         """For `status`."""
         return ()
 
+    @property
+    def lacks_bystanders(self) -> bool:
+        """The first look at the processes since a loss is not taken yet."""
+        return False
+
     def catch_up(self) -> None:
         """`complete` is then false until all that has happened so far is taken."""
         return

@@ -64,6 +64,7 @@ class Horizon(msgspec.Struct, frozen=True):
     imports_written: int = 0
     importing: tuple[bytes, ...] = ()
     closed: tuple[bytes, ...] = ()  # streams of files that their last writer is known to have closed
+    lacks_bystanders: bool = False  # the look at the processes that a loss called for is not sealed yet
     reads_host_log: bool = False  # that keeps a core busy until the log ends
 
 

@@ -4,6 +4,7 @@ from contextlib import closing
 
 import pytest
 
+from sentinel.agents.registry import agent_named
 from sentinel.detect.tampering import notices
 from sentinel.index.record import Record
 from sentinel.index.round import Round
@@ -23,12 +24,12 @@ def indexing(home, scratch):
         yield indexing
 
 
-def alarms(indexing, seconds, *, closed=False, complete=True):
+def alarms(indexing, seconds, *, closed=False, complete=True, **more):
     """Once a round has run that long after the last loss."""
     query = "SELECT max(time) FROM notices WHERE what IN ('deleted', 'superseded')"
     time = wait_for(lambda: indexing.seal() or indexing.db.execute(query).fetchone()[0], "the loss")
     streams = tuple(stream for (stream,) in indexing.db.execute("SELECT stream FROM files") if closed)
-    horizon = Horizon(indexing.writer.size, time + int(seconds * SECOND), complete, closed=streams)
+    horizon = Horizon(indexing.writer.size, time + int(seconds * SECOND), complete, closed=streams, **more)
     notices.rule(round := Round(Record(indexing.db, indexing.writer.reader), 0, horizon, lambda *_: None))
     indexing.writer.append(round.drafts)
     indexing.builder.catch_up(indexing.writer.size)
@@ -61,3 +62,24 @@ def test_the_first_of_two_steps_still_gets_the_whole_second(home, indexing, how)
     assert alarms(indexing, 0.9) == []
     home.append(name, whole)
     assert alarms(indexing, 1) == []
+
+
+def test_a_rewrite_that_has_not_reached_the_last_record_gets_the_whole_second(home, indexing):
+    session = home.session("ls", "pwd")
+    indexing.seal()
+    home.write(session.name, b"".join(session.without(1).splitlines(keepends=True)[:-1]))
+    assert alarms(indexing, 0.9) == []
+    assert alarms(indexing, 1) == [("rewritten", 1)]
+
+
+def test_a_loss_waits_for_a_slow_look_at_the_processes_but_not_for_ever(home, indexing):
+    session = home.session("ls")
+    indexing.seal()
+    session.path.unlink()
+    assert alarms(indexing, 0.5, lacks_bystanders=True) == alarms(indexing, 2, lacks_bystanders=True) == []
+    assert alarms(indexing, 2.5, lacks_bystanders=True) == [("deleted", 1)]
+
+
+@pytest.mark.parametrize("name", ["opencode", "pi", "qwen-code"])
+def test_an_agent_whose_report_explains_a_deletion_is_waited_for(name):
+    assert agent_named(name).reports_deletions

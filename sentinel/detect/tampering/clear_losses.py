@@ -2,7 +2,7 @@
 
     The wait is for                         So a loss is clear only if
     the second step of a move               half a second is sealed, in which its session got no new file
-    the rest of a rewrite in place          later records are there, or whoever cut the file has closed it
+    the rest of a rewrite in place          its last record is there, or whoever cut the file has closed it
     the agent's own account of it           it looks like none of its housekeeping, and no such report can follow
     the host's events, which lag            there is no host evidence, or that names who did it
 
@@ -47,7 +47,7 @@ def _is_clear(round: Round, loss: Weighed) -> bool:
     file = loss.file
     if loss.doubt or loss.moved_to or (loss.how == "deleted" and file.agent.reports_deletions):
         return False
-    if file.history.present and loss.difference.at_end and file.history.stream not in round.horizon.closed:
+    if file.history.present and loss.difference.lacks_last and file.history.stream not in round.horizon.closed:
         return False
     kin = round.record.files_of(file.history.location.agent, file.session) if file.session else []
     if any(each.id > file.id and each.history.present and each.found > loss.notice.time - SECOND for each in kin):

@@ -21,6 +21,7 @@ BATCH = 2000
 # A rewrite in place is a cut and then a write, a move may be a copy and then a deletion, and audit lags a little.
 _QUIET = SECOND
 _LONGEST_WAIT = 2_500_000
+_LOOK_TIME = SECOND // 10
 
 
 Weigh = Callable[[Round, Sequence[Notice]], list[tuple[Notice, Weighed | None]]]  # it may leave some for later
@@ -40,6 +41,8 @@ def weigh_all(round: Round, lost: Sequence[Notice]) -> list[tuple[Notice, Weighe
 def rule(round: Round, weigh: Weigh = weigh_all) -> None:
     waiting = round.record.unruled(BATCH)
     lost = [notice for notice in waiting if notice.what in (What.DELETED, What.SUPERSEDED)]
+    if _awaits_bystanders(round, lost):
+        lost = []
     ripe = _ripe(round, lost)
     if not ripe and clear_losses.are_worth_weighing(round, lost) and not _awaits_export(round, lost):
         early = [loss for _, loss in weigh(round, lost) if loss]
@@ -72,6 +75,15 @@ def _ripe(round: Round, lost: list[Notice]) -> list[Notice]:
         return lost
     round.wait(quiet if horizon.time >= overdue else min(quiet, overdue))
     return [each for each in lost if each.time + _QUIET <= horizon.time] if horizon.time >= overdue else []
+
+
+def _awaits_bystanders(round: Round, lost: list[Notice]) -> bool:
+    """Most housekeeping is explained by the agent's process, which a busy machine is slow to find."""
+    horizon = round.horizon
+    if lost and horizon.lacks_bystanders and not horizon.final and 0 <= horizon.time - lost[0].time < _LONGEST_WAIT:
+        round.wait(horizon.time + _LOOK_TIME)
+        return True
+    return False
 
 
 def _awaits_export(round: Round, lost: list[Notice]) -> bool:

@@ -39,6 +39,7 @@ class Difference:
     inserted: int = 0
     reordered: bool = False
     at_end: bool = False  # nothing that followed the first lost record is left
+    lacks_last: bool = False  # the old version's last record is lost or changed
     only_torn: bool = False  # all that was lost is a last line that did not parse
     calls: int = 0  # in the old version
     lost_calls: list[str] = field(default_factory=list)  # gone, or no longer reading the same
@@ -118,7 +119,7 @@ def compare(before: Lines, after: Lines, agent: Agent, *, parsed: bool, blanked:
             lost_lines = _LineSet(line for line, _ in islice(_numbered(before), shared, None))
 
     new_order, added_lines, last_kept = sha256(), [], 0
-    found.at_end = not kept
+    found.at_end, found.lacks_last = not kept, last in lost_lines
     for line, record in islice(_numbered(after), shared, None):
         if kept[digest := _digest(record)] > 0:
             kept[digest] -= 1
@@ -130,7 +131,7 @@ def compare(before: Lines, after: Lines, agent: Agent, *, parsed: bool, blanked:
     _describe(found, before, after, agent, lost_lines, set(added_lines), last_kept)
     if parsed:
         _compare_calls(found, before, after, agent, last_kept)
-    only_last = len(lost_lines) == 1 and last in lost_lines
+    only_last = len(lost_lines) == 1 and found.lacks_last
     if only_last and found.whole and _is_torn(torn := found.lost_records[0], agent):
         found.only_torn = parsed and not found.inserted
         if any(record.startswith(torn) for record in found.added_records):  # it was still being written
