@@ -47,6 +47,11 @@ class Redactor:
         self._known: Any = None  # a pattern for all of `_sorted`
         self._read: dict[int, tuple[tuple[int, int], ...]] = {}  # by the hash of a text
 
+    @property
+    def is_full(self) -> bool:
+        """It can learn no more secrets."""
+        return self._room <= 0
+
     def learn(self, value: object) -> None:
         """A secret that is named in one place is then also taken out where it stands alone."""
         self._mapped(value, self._learn)
@@ -136,7 +141,7 @@ class Redactor:
             # A plain word or a path would be taken out of every sentence that has it.
             random = any(byte in b"0123456789" for byte in secret) and not secret.startswith((b"/", b"~", b"."))
             fits = _MIN_LEARNED <= len(secret) <= _MAX_LEARNED
-            if random and fits and secret not in self._learned and self._room > 0:
+            if random and fits and secret not in self._learned and not self.is_full:
                 self._learned.add(secret)
                 self._room -= len(secret)
         return text

@@ -59,7 +59,7 @@ class Masking:
             self._read_later(None)
         wanted = tuple(dict.fromkeys(filter(None, sessions)))
         if not wanted or self._read_now(wanted, None if wait_for_all else _AT_ONCE):
-            return True
+            return not self._redactor.is_full
         self._read_later(wanted)
         return False
 

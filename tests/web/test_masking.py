@@ -113,3 +113,14 @@ def test_a_long_session_keeps_a_secret_that_it_names_late_and_its_incident_has_a
     pages = [draw("session", remember=True, id=session.id, page=page) for page in (1, 2)]
     told = [number for page in pages for number in re.findall(r">echo (\d+)<", page)]
     assert told == [str(number) for number in range(130)]
+
+
+def test_a_viewer_that_can_remember_no_more_secrets_masks_all_that_could_be_one(scratch, home, monkeypatch):
+    monkeypatch.setattr("sentinel.redaction.redactor._LEARNED_BYTES", len(TITLED))
+    sentinel, session = InProcess(scratch, home), Session(home, "/work/shop", ".claude")
+    session.run("cat settings", f"DB_PASSWORD={TITLED}")
+    session.run("cat more", f"API_TOKEN={NAMED}")
+    session.run(f"login {NAMED}")
+    sentinel.scan()
+    page = viewer_of(sentinel)("session", id=session.id)
+    assert "login [redacted]" in page and NAMED not in page
