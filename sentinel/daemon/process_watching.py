@@ -63,7 +63,8 @@ class ProcessSource(Source):
             if not self._looking:
                 with suppress(RuntimeError):  # no thread to be had: the loss is sealed without its bystanders
                     threading.Thread(target=self._look, name="bystanders", daemon=True).start()
-                    self._looking = self._owes_a_look = True
+                    self._looking = True
+            self._owes_a_look = self._looking
 
     def poll(self) -> None:
         """Starts the thread that scans for cleaners, or a new one if that has died."""
@@ -114,6 +115,6 @@ class ProcessSource(Source):
             self._drafts.append(draft(Kind.PROCESSES, seen))
             self._wake()
         with self._lock:
-            self._owes_a_look = False
+            self._owes_a_look = self._called.is_set()
             self._looking = self._called.is_set() or (called and bool(seen.actors))
             return self._looking

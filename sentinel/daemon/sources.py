@@ -66,7 +66,7 @@ class Source(Protocol):
 
     @property
     def lacks_bystanders(self) -> bool:
-        """The first look at the processes since a loss is not taken yet."""
+        """The look at the processes that a loss called for is not taken yet."""
         return False
 
     def catch_up(self) -> None:
