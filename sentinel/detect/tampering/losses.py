@@ -27,6 +27,7 @@ from sentinel.index.notices import Notice, What
 from sentinel.index.record import Record
 from sentinel.index.round import Round
 from sentinel.index.shell_calls import SLACK
+from sentinel.index.unsynced import POWER_CUT
 from sentinel.index.workplaces import Act
 from sentinel.model import masks
 from sentinel.model.clock import MINUTE, SECOND
@@ -69,7 +70,7 @@ def weigh(round: Round, notice: Notice) -> Weighed | None:
     judged = _judge(round, found, before, after)
     is_unclaimed = not (judged.explanation or judged.actor or judged.guess)
     if is_unclaimed and round.shared(power_cuts.PowerCuts).explains(file, notice, earliest_time(round, notice)):
-        return replace(found, explanation=power_cuts.EXPLANATION)
+        return replace(found, explanation=POWER_CUT)
     if deleted and not judged.explanation and (altered := moves.altered_heir(file, notice, before)):
         heir, difference = altered
         found = replace(found, how=_how(difference), difference=difference, moved_to=heir.path)

@@ -4,21 +4,16 @@ Agents do not sync their transcripts, and Sentinel does sync its ledger. So afte
 are sealed: it is shorter, has NULs in their place, is an earlier version again, or is not there at all.
 """
 
-import re
 from collections.abc import Iterable
 from functools import cache
 
 from sentinel.index.files import File
 from sentinel.index.notices import Notice, What
 from sentinel.index.round import Round
-from sentinel.model.clock import MINUTE, SECOND
+from sentinel.index.unsynced import SEALED_WITHIN, UNSYNCED, is_remainder
 from sentinel.model.files import NULS, Gap
 
-EXPLANATION = "a power cut or a crash of the machine, which took only what was written in the last minute before it"
-_UNSYNCED = MINUTE  # Linux writes data back after 30 s
-_SEALED_WITHIN = 10 * SECOND  # by a daemon that is running
 _LARGEST, _MOST_VERSIONS = 256 << 20, 100
-_NOT_NULS = re.compile(rb"[^\0]+")
 
 
 class PowerCuts:
@@ -30,7 +25,7 @@ class PowerCuts:
     def explains(self, file: File, notice: Notice, last_intact: int) -> bool:
         """Explains a loss by a power cut, but only if the first look after the restart has found it."""
         cut = next((each for each in reversed(self._restarts) if each.entry < notice.entry), None)
-        if not cut or last_intact >= cut.time or notice.detail.grown < (since := cut.detail.since - _UNSYNCED):
+        if not cut or last_intact >= cut.time or notice.detail.grown < (since := cut.detail.since - UNSYNCED):
             return False
         generations, deleted = file.history.generations, notice.what is What.DELETED
         if max(each.size for each in generations[notice.generation - 1 :][:2]) > _LARGEST:
@@ -45,13 +40,13 @@ class PowerCuts:
             for offset, length in generations[number - 1].ranges:
                 safe = position + min(length, synced - offset) if offset != NULS and offset < synced else safe
                 position += length
-            if _is_remainder(left, _joined(self._record.chunks(file, number)), safe):
+            if is_remainder(left, _joined(self._record.chunks(file, number)), safe):
                 return True
         return False
 
     def _outlived_daemon(self, file: File, notice: Notice, cut: Notice) -> bool:
         """Whether files went on changing after the daemon's end. Then it was killed, and the machine ran on."""
-        ended, booted = cut.detail.since + _SEALED_WITHIN, self._record.booted_before(cut)
+        ended, booted = cut.detail.since + SEALED_WITHIN, self._record.booted_before(cut)
         if booted < cut.detail.since:  # the clock was set back, so the files' times tell nothing
             return False
         size = file.history.generations[notice.generation - 1].size
@@ -59,12 +54,6 @@ class PowerCuts:
         # An agent may append to a damaged file after the boot, and before Sentinel has started.
         is_changed = look and look.changed > ended and (look.changed < booted or look.size <= size)
         return bool(is_changed) or self._has_any_grown(ended, booted)
-
-
-def _is_remainder(left: bytes, written: bytes, safe: int) -> bool:
-    """Whether all of the first `safe` bytes are left, and no byte is there that was not written in that place."""
-    pieces = _NOT_NULS.finditer(left, safe, len(written))
-    return left[:safe] == written[:safe] and all(written.startswith(each[0], each.start()) for each in pieces)
 
 
 def _joined(chunks: Iterable[bytes]) -> bytes:
