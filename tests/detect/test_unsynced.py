@@ -49,6 +49,25 @@ def test_a_reported_call_is_not_hidden_if_the_machine_went_down_just_then(scratc
     assert ("1 witnessed" in said, "no witness" in said, "no agent is connected now" in said) == (True, False, True)
 
 
+def test_nor_is_a_shell_that_the_host_saw_just_then(scratch, home):
+    sentinel, stage = InProcess(scratch, home), Stage(home)
+    with ago(60 * MINUTE):
+        sentinel.scan()
+    for command, before in {"make hidden": 3000, "make taken": 1200}.items():
+        stage.now = time.time() - before
+        agent = stage.agent()
+        agent.call("ls")
+        agent.call(command)
+        home.write(agent.session.name, b"".join(agent.session.records[:-2]))
+    with patch("time.time_ns", lambda: round(stage.now * 1e9)), closing(Writer.open(sentinel.store)) as writer:
+        writer.append([daemons_start(home)])
+        writer.flush()
+
+    stage.verdicts(sentinel)
+
+    assert [each["commands"] for each in sentinel.findings()] == [["make hidden"]]
+
+
 def test_a_memory_file_that_went_back_with_the_machine_is_no_warning(scratch, home):
     sentinel = InProcess(scratch, home)
     old = b"".join(b"- Keep rule %d of the house\n" % n for n in range(4))
