@@ -26,6 +26,7 @@ _OURS = (
     "replica",
     "reserve",
     "masks",
+    "worktrees",
     "upkeep.json",
     "unwritten",
     "damaged-",

@@ -130,7 +130,7 @@ def _start(options: Options, plan: Plan, tasks: Tasks, live: bool, cleanup: Exit
         open_files=settings.limits.open_files if live else 0,
         on_loss=looks.look_for_bystanders if plan.in_use else lambda: None,
     )
-    plan.folders.exclusions.resume(histories, ledger)
+    plan.folders.exclusions.resume(histories, ledger, store.path)
     files = FileSource(plan, mirror, WatchedFolders(plan, settings, mirror, ledger, held), bases, live=live)
     logs = LogSource(plan, ledger, bases.copy, live=live)
     sensor = _sensor(options, plan, ledger, children, reported, tasks) if live else None

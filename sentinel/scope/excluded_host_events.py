@@ -198,7 +198,8 @@ class HostExclusion:
         argv, cwd = process.argv, path_of(process.cwd or "")
         if agent := agent_of_process(process.exe, argv):
             resumed = {self._of_session(agent, word) for word in argv[:_MAX_WORDS] if _SESSION.fullmatch(word)}
-            began_there = Belongs.WATCHED not in resumed and self._folders.holds(_working_folder(agent, argv, cwd))
+            folder = _working_folder(agent, argv, cwd)
+            began_there = Belongs.WATCHED not in resumed and self._exclusions.excludes_start(folder)
             excluded = began_there or MARK in argv or Belongs.EXCLUDED in resumed
             if not {*agent.server_words}.isdisjoint(arguments_of(argv)[:1]):
                 return None, excluded  # it serves any project, so each command goes by its own folder
@@ -206,7 +207,7 @@ class HostExclusion:
             return _Tree.EXCLUDED if excluded else _Tree.WATCHED, excluded and above is not _Tree.WATCHED
         if above:
             return above, above is _Tree.EXCLUDED
-        if self._folders.holds(cwd):
+        if self._folders.holds(cwd) or self._exclusions.worktrees.holds(cwd):
             return _Tree.EXCLUDED if unwrap(argv) or plain_command(argv) else None, True
         return None, any(self._names_excluded(word, cwd) for word in (process.exe, *argv[:_MAX_WORDS]))
 

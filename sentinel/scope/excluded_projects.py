@@ -13,6 +13,7 @@ from enum import Enum
 from fnmatch import fnmatchcase
 from functools import partial
 from itertools import islice
+from pathlib import Path
 
 from sentinel.agents import framing
 from sentinel.agents.base import Agent, Place, Role
@@ -24,6 +25,7 @@ from sentinel.host.processes import read_owned
 from sentinel.model.files import FileHistory, StreamBytes
 from sentinel.model.runs import Base, Limits
 from sentinel.model.text import path_of
+from sentinel.scope.worktrees import Worktrees
 from sentinel.system import privacy
 
 _HEADS = (32 << 10, 1 << 20, 64 << 20)  # read in turn, since a first prompt may hold images
@@ -74,7 +76,7 @@ class Files:
 
 class Exclusions:
     def __init__(self, folders: ExcludedFolders, home: str, owner: int) -> None:
-        self.folders = folders
+        self.folders, self.worktrees = folders, Worktrees(folders, home, owner)
         self.asked: set[Named] = set()  # the files that were just refused for want of a record
         self.unplaced_rows: set[Named] = set()  # the exports that were refused for the same reason
         self.learnt = 0  # counts the sessions that were placed
@@ -92,7 +94,7 @@ class Exclusions:
     def projects(self) -> tuple[str, ...]:
         return self.folders.paths
 
-    def resume(self, histories: Iterable[FileHistory], sealed: StreamBytes) -> None:
+    def resume(self, histories: Iterable[FileHistory], sealed: StreamBytes, store: Path) -> None:
         """For the files that are sealed already, the sealed bytes have the last word."""
         known = {
             (Base(each.location.agent, each.location.base), path_of(each.location.name)): each
@@ -106,6 +108,9 @@ class Exclusions:
             first = next((number for number, each in enumerate(history.generations, 1) if each.size), 1)
             return b"".join(history.read(sealed, first, 0, size))
 
+        if self.folders:
+            self._note_sealed_folders(known, head)
+            self.worktrees.start(store)
         for base, name in sorted(known, key=lambda file: (_place(*file).role is not Role.TRANSCRIPT, len(file[1]))):
             belongs = self._decide(base, name) if os.path.isfile(self.path(base, name)) else None
             if belongs is not Belongs.WATCHED:
@@ -115,6 +120,25 @@ class Exclusions:
             else:
                 self._watched.add((base, name))
             self._learn(base, name, Belongs.EXCLUDED if belongs is Belongs.EXCLUDED else Belongs.WATCHED)
+
+    def _note_sealed_folders(self, files: Iterable[Named], sealed: Callable[[Base, str, int], bytes]) -> None:
+        """Before any file is decided, so that none of these can become an excluded worktree."""
+        labels: dict[object, Label] = {}
+        for base, name in (file for file in files if _place(*file).role is Role.TRANSCRIPT):
+            agent = agent_named(base.agent)
+            for head in (sealed, self._head):  # the sealed bytes may have expired
+                project = agent.project_of(name, Files(self.path(base, ""), agent, partial(head, base)))
+                if project.folder:
+                    self.excludes_start(path_of(project.folder))
+                    break
+            if project.label and not project.folder:
+                labels[project.label.name, project.label.spell] = project.label
+        for label in labels.values():
+            self._of_label(label)
+
+    def excludes_start(self, folder: str, label: str | None = None) -> bool:
+        """Whether a session that began in this folder is excluded."""
+        return self.folders.holds(folder) or self.worktrees.excludes(folder, label)
 
     def admits(self, base: Base, name: str) -> bool:
         belongs = self.of_file(base, name)
@@ -229,7 +253,8 @@ class Exclusions:
         if known and (not project.folder or (known is Belongs.WATCHED and name.startswith(beside))):
             return known
         if project.folder and not (was_sealed and project.digest not in (None, digest_of(project.folder))):
-            return _excluded_if(any(self.folders.holds(path_of(each)) for each in (project.folder, *project.others)))
+            excludes = self.folders.holds if was_sealed or known is Belongs.WATCHED else self.excludes_start
+            return _excluded_if(any(excludes(path_of(each)) for each in (project.folder, *project.others)))
         if self.folders.holds(path):
             return Belongs.EXCLUDED
         if (is_stray and is_export) or (is_file and _is_fresh(path)):
@@ -252,7 +277,9 @@ class Exclusions:
     def _of_label(self, label: Label) -> Belongs:
         """Every project that is known to have this name must agree."""
         named = (path_of(folder) for folder in label.projects() if label.spell(folder) == label.name)
-        found = {self.folders.holds(folder) for folder in {*named, *_spelt_so(label)}}
+        found = {self.excludes_start(folder, label.name) for folder in {*named, *_spelt_so(label)}}
+        if not found and self.worktrees.remembers(label.name):
+            return Belongs.EXCLUDED
         alike = False
         for pattern in self.folders.patterns:
             marked = _WILDCARD.sub("ANY0NAME", pattern.path) if pattern.is_wild else pattern.path

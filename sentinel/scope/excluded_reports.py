@@ -63,7 +63,7 @@ class ReportExclusion:
     def _by_folder(self, queued: Queued) -> Belongs:
         agent, process = agent_named(queued.report.agent), queued.sender.whole
         if isinstance(folder := queued.report.payload.get(agent.reporting.folder), str):
-            return Belongs.EXCLUDED if self._exclusions.folders.holds(path_of(folder)) else Belongs.WATCHED
+            return Belongs.EXCLUDED if self._exclusions.excludes_start(path_of(folder)) else Belongs.WATCHED
         if not process or not process.cwd or any(word in agent.server_words for word in process.argv):
             return Belongs.UNKNOWN
         return Belongs.WATCHED if self._screen(Actor(process)).process == process else Belongs.EXCLUDED

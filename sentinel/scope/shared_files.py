@@ -30,7 +30,7 @@ class SharedFile:
     def mask(self, actual: bytes, sealed: bytes) -> Iterator[bytes]:
         """A line that is sealed already stays, so that a new exclusion does not look like its loss."""
         kept = {line.rstrip(b"\r\n") for line in io.BytesIO(sealed)}
-        holds, look = cache(self._exclusions.folders.holds), cache(self._exclusions.look_for_sessions)
+        holds, look = cache(self._exclusions.excludes_start), cache(self._exclusions.look_for_sessions)
         due, unplaced, offset, moved = None, 0, 0, False
         waiting: list[bytes] = []  # at the file's end they are left off, so that they can be appended later
         for whole in io.BytesIO(actual):

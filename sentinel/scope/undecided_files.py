@@ -59,6 +59,13 @@ class UndecidedFiles:
         left_out = sorted(self._exclusions.left_out().items())
         if sessions := ", ".join(f"{counted(count, 'session')} of {agent}" for agent, count in left_out):
             notes.append(f"Left out by `excluded_projects`: {sessions}.")
+        if count := len(self._exclusions.worktrees.excluded):
+            notes.append(f"Left out with an excluded project, as its git worktrees: {counted(count, 'folder')}.")
+        if count := len(self._exclusions.worktrees.refused):
+            notes.append(
+                f"Still sealed, since it was watched first: {counted(count, 'git worktree')} of an excluded project."
+                " To leave one out, add it to `excluded_projects`."
+            )
         masked = Counter(base.agent for (base, _), each in list(self._folders.roaming.items()) if each.has_masks)
         if sessions := ", ".join(f"{counted(count, 'session')} of {agent}" for agent, count in sorted(masked.items())):
             notes.append(f"Sealed without the records of work in an excluded project: {sessions}.")

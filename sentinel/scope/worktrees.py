@@ -1,0 +1,105 @@
+"""Finds the git worktrees of excluded projects that lie outside them, as some agents' apps make them.
+
+An agent can write git's pointers too. So both must agree, and a folder in which a session was watched stays watched.
+"""
+
+import os
+from contextlib import suppress
+from hashlib import sha256
+from pathlib import Path
+
+from sentinel.config.paths import ExcludedFolders
+from sentinel.system.safe_files import read_owned
+
+FILE_NAME = "worktrees"
+_MAX_PATH = 4096
+
+
+class Worktrees:
+    """Until `start`, it excludes nothing and only learns which folders are watched."""
+
+    def __init__(self, folders: ExcludedFolders, home: str, owner: int) -> None:
+        self.excluded: dict[str, str] = {}  # the folders in which sessions began, each with its place in the project
+        self.refused: set[str] = set()  # the worktrees that were watched first
+        self._folders, self._home, self._owner = folders, home, owner
+        self._watched: set[str] = set()
+        self._around_watched: set[str] = set()  # those, with no links, and every folder above them
+        self._file: Path | None = None
+        self._remembered: set[bytes] = set()
+
+    def start(self, store: Path) -> None:
+        self._file = store / FILE_NAME
+        with suppress(FileNotFoundError):
+            self._remembered = set(self._file.read_bytes().split())
+
+    def excludes(self, folder: str, label: str | None = None) -> bool:
+        """Decides for a folder in which a session began. `label` is an agent's own name for it."""
+        if not self._folders or not _is_path(folder) or folder in self._watched:
+            return False
+        if folder not in self.excluded:
+            original = self._original(folder)
+            if original is None and not os.path.isdir(folder) and self.remembers(folder):
+                original = ""
+            if original is None:
+                self._watched.add(folder)
+                self._around_watched.update(_upwards(os.path.realpath(folder)))
+                return False
+            self.excluded[folder] = original
+            self._remember(folder, original)
+        if label:
+            self._remember(label, self.excluded[folder])
+        return True
+
+    def holds(self, path: str) -> bool:
+        """Whether it lies in a folder that was excluded so."""
+        return bool(self.excluded) and _is_path(path) and any(each in self.excluded for each in _upwards(path))
+
+    def remembers(self, name: str) -> bool:
+        """A worktree is soon removed, and its sessions' files stay."""
+        return any(_digest(setting, name) in self._remembered for setting in self._folders.paths)
+
+    def _remember(self, name: str, original: str) -> None:
+        """Together with the path in the settings, so that it ends with that exclusion."""
+        if not original or not self._file or self.remembers(name):
+            return
+        new = {_digest(path, name) for path in self._folders.paths if ExcludedFolders([path]).holds(original)}
+        self._remembered |= new
+        with suppress(OSError), self._file.open("ab") as file:  # on a full disk, the next start tries again
+            file.write(b"".join(b"\n" + each for each in new))
+
+    def _original(self, folder: str) -> str | None:
+        """The excluded folder of which this one is a copy in a worktree."""
+        folder = os.path.realpath(folder)
+        top = next((each for each in _upwards(folder) if os.path.lexists(f"{each}/.git")), None)
+        if not top or not (own := self._pointer(f"{top}/.git", "gitdir: ")):
+            return None
+        common, kind = os.path.split(os.path.dirname(own))
+        original = common.removesuffix("/.git") + folder.removeprefix(top)
+        if kind != "worktrees" or self._pointer(f"{own}/gitdir") != f"{top}/.git" or not self._folders.holds(original):
+            return None
+        projects_above = (each for each in _upwards(top) if each != self._home and os.path.lexists(f"{each}/.git"))
+        # Where only a part of a repository is excluded, sessions in its other parts say nothing of that one.
+        scope = top if self._folders.holds(common) else folder
+        is_in_watched = scope == top and not self._watched.isdisjoint(projects_above)
+        if not self._file or scope in self._around_watched or is_in_watched:
+            self.refused.add(top)
+            return None
+        return original
+
+    def _pointer(self, path: str, prefix: str = "") -> str | None:
+        text = os.fsdecode(read_owned(path, self._owner, _MAX_PATH)).rstrip("\r\n")
+        if not text.startswith(prefix) or not text or "\0" in text:
+            return None
+        return os.path.realpath(os.path.join(os.path.dirname(path), text.removeprefix(prefix)))
+
+
+def _is_path(text: str) -> bool:
+    return text.startswith("/") and "\0" not in text and len(text) < _MAX_PATH
+
+
+def _upwards(path: str) -> list[str]:
+    return [str(each) for each in (Path(path), *Path(path).parents)]
+
+
+def _digest(setting: str, name: str) -> bytes:
+    return sha256(os.fsencode(f"{setting}\0{name}")).hexdigest().encode()
