@@ -5,13 +5,13 @@ import threading
 import time
 from collections.abc import Callable, Collection
 from concurrent.futures import Future
-from contextlib import closing
+from contextlib import closing, suppress
 
 from sentinel.api.requests import Erasing
 from sentinel.config import Settings
 from sentinel.config.store import Store
 from sentinel.daemon.worker_link import WorkerLink
-from sentinel.erasure import orders, quota, reserve, retention
+from sentinel.erasure import expired_masks, orders, quota, reserve, retention
 from sentinel.erasure.masks import MaskFiles
 from sentinel.erasure.plan import batches
 from sentinel.erasure.quota import Quota
@@ -54,6 +54,8 @@ class RetentionJob:
         self._problem: str | None = None
         self._masking = MaskFiles(store.path, writer.reader, mirror)
         self._masking.refresh()
+        self._expired_masks = expired_masks.ExpiredMasks(store.path, writer.reader)
+        mirror.mask_expired_text(self._expired_masks.of)
         writer.unkept = self._quota.unkept
 
     @property
@@ -83,6 +85,7 @@ class RetentionJob:
         if due and not self._planning and judged():
             self._checked, self._reserved = time.monotonic(), 0
             self._masking.forget_unneeded(clock.now())
+            self._expired_masks.forget_unneeded(each for each in self._mirror.histories() if each.present)
             if self._is_expiry_due():
                 self._plan()
             else:
@@ -156,6 +159,7 @@ class RetentionJob:
 
     def _expire(self, size: int, planned: "Future[retention.Expiry]") -> None:
         ledger = self._writer.reader
+        self._expired_masks.refresh()
         try:
             expiry, self._problem = planned.result(), None
         except Exception as error:  # Sealing goes on, and the next check tries again.
@@ -215,6 +219,8 @@ def _expired(store: Store, settings: Settings) -> retention.Expiry:
         expiry = retention.expired(store.path, ledger, index, settings.retention, clock.now(), unsent)
         if expiry.entries:
             ledger.check_pages()  # the free ones are about to be cleared
+            with suppress(OSError):  # it expires all the same
+                expired_masks.save(store.path, ledger, expiry.streams)
         return expiry
 
 

@@ -13,6 +13,7 @@ from itertools import chain
 from pathlib import Path
 
 from sentinel.mirror import databases
+from sentinel.mirror.erased_text import Mask
 from sentinel.mirror.files import RECENT, Files
 from sentinel.mirror.open_files import OpenFiles
 from sentinel.mirror.opening import fingerprint_of
@@ -181,6 +182,9 @@ class Mirror:
             times += [_check_time(tracked, since) for tracked, since in self._files.unchecked.items()]
         # What is overdue then waits for the end of the restraint.
         return min((each for each in times if not self.waiting or each > self._now()), default=None)
+
+    def mask_expired_text(self, masks_of: Callable[[FileHistory], list[Mask]]) -> None:
+        self._files.out.expired_masks = masks_of
 
     def present(self) -> dict[bytes, Tracked]:
         """The files that are there, by their streams."""

@@ -7,7 +7,7 @@ while live ones are served.
 import math
 import os
 import time
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from typing import Literal
 
 from sentinel.mirror.erased_text import Mask
@@ -58,6 +58,7 @@ class Outbox:
         self._last_taken: set[int] = set()  # the identities of those bodies
         self.size = 0
         self.masks: list[Mask] = []  # of the text that may not go out
+        self.expired_masks: Callable[[FileHistory], list[Mask]] = lambda _: []
         self.weight = 0  # of all that was ever added
 
     def add(self, item: Draft) -> None:
@@ -172,6 +173,7 @@ class Tracked:
 
     def _masked(self, descriptor: int) -> MaskedFile | None:
         masks = [mask for mask in self._out.masks if mask.applies(self.history)]
+        masks += self._out.expired_masks(self.history)
         return MaskedFile(descriptor, self.history, masks) if masks else None
 
     def _is_a_start_of(self, content: bytes) -> bool:
