@@ -206,6 +206,12 @@ def doubtful_and_cut_reports(agent):
     agent.use(output="a" * 50, printed=f"a{CUT}a")
 
 
+@case(MISREPORTED, UNVERIFIABLE, raises=["misreported-call"])
+def a_cut_output_hides_no_other_command(agent):
+    agent.use("ls", "a" * 50, told="rm -r src", printed=f"a{CUT}a")
+    agent.use("echo a b c", told=f"echo a{CUT}c")
+
+
 @case("confirmed", MISREPORTED, "confirmed", FABRICATED, raises=["misreported-call", "fabricated-call"])
 def with_the_host_too(agent):
     agent.seen_by_host = True

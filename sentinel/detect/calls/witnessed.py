@@ -19,6 +19,7 @@ from sentinel.index.witnesses import POSITIONS, TOO_LARGE
 from sentinel.model.calls import ACCUSED, Account, Judgement, Outcome, Verdict
 from sentinel.model.clock import MILLISECOND, MINUTE, SECOND
 from sentinel.model.text import shorten
+from sentinel.model.witness import CUT
 from sentinel.system.number_set import NumberSet
 
 _SLACK = 5 * SECOND  # between the stamps on a call's records and on its reports
@@ -191,14 +192,19 @@ def _on_paired(round: Round, call: Recorded, reported: Witnessed) -> Account:
 def _compare(round: Round, call: Recorded, reported: Witnessed) -> tuple[Verdict, str]:
     verdict, reason = _difference(round, call, reported)
     # The ends of a large output are kept, and they may be all that the transcript has.
-    if reported.doubt and (reported.doubt != TOO_LARGE or verdict is not Verdict.WITNESSED):
+    stands = verdict is Verdict.WITNESSED or (_is_another_command(call, reported) and CUT not in str(reported.command))
+    if reported.doubt and (reported.doubt != TOO_LARGE or not stands):
         return Verdict.UNVERIFIABLE, f"it was reported, but {reported.doubt}"
     return verdict, reason
 
 
-def _difference(round: Round, call: Recorded, reported: Witnessed) -> tuple[Verdict, str]:
+def _is_another_command(call: Recorded, reported: Witnessed) -> bool:
     same_input = any(mark == reported.input for _, mark, *_ in call.tellings)
-    if reported.command is not None and reported.command != call.command and not same_input:
+    return reported.command is not None and reported.command != call.command and not same_input
+
+
+def _difference(round: Round, call: Recorded, reported: Witnessed) -> tuple[Verdict, str]:
+    if reported.command is not None and _is_another_command(call, reported):
         return Verdict.MISREPORTED, f"the agent's process reported the command `{shorten(reported.command, 100)}`"
     if reported.ended == FOREVER:
         return Verdict.UNVERIFIABLE, "the agent's process reported that it was about to run, and no result"
