@@ -52,6 +52,10 @@ class Redactor:
         """It can learn no more secrets."""
         return self._room <= 0
 
+    @property
+    def is_half_full(self) -> bool:
+        return self._room < _LEARNED_BYTES // 2
+
     def learn(self, value: object) -> None:
         """A secret that is named in one place is then also taken out where it stands alone."""
         self._mapped(value, self._learn)

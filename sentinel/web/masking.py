@@ -7,13 +7,14 @@ every word that could be a secret is masked.
 import threading
 import time
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
-from sentinel.api.requests import Query, Unread
+from sentinel.api.requests import Query, Sessions, Unread
 from sentinel.investigate.records import Match
+from sentinel.model.errors import SentinelError
 from sentinel.redaction.redactor import MARK, Redactor, WaryRedactor
 
 _Value = TypeVar("_Value")
@@ -21,7 +22,7 @@ _Sessions = tuple[str, ...] | None  # None stands for the latest files of any
 _LINKED = ("id", "kind", "agent", "session", "sessions", "call", "calls", "path", "thread", "threads", "files")
 _STRUCTURAL = ("date", "process", "parent", "project", "projects", "digest", "fix")
 _AT_ONCE, _STEP = 2 << 20, 4 << 20  # bytes that a page waits for, and that the thread asks for at a time
-_QUEUED = 8
+_QUEUED, _OLDER_AT_ONCE = 8, 200
 _PAUSE_SECONDS, _LONGEST_PAUSE = 0.02, 2
 
 
@@ -38,6 +39,25 @@ class Masking:
         """The scanner for secrets compiles its rules on first use, which would otherwise hold up some page."""
         self.masked("token = ghp_" + "0aZ" * 12)
         self._read_later(None)
+
+    def read_all(self) -> None:
+        """Warms up, and then reads every session, the latest first, in the time that pages and their readings leave.
+
+        It takes at most half of a core, and stops before old secrets crowd out those of the sessions that are shown.
+        """
+        self.warm_up()
+        with suppress(SentinelError):  # the pages say what is wrong
+            found = sorted(self._read(Sessions()), key=lambda each: each.last_active or "", reverse=True)
+            ids = tuple(dict.fromkeys(each.id for each in found))
+            for start in range(0, len(ids), _OLDER_AT_ONCE):
+                reached: dict[str, int] = {}  # kept apart, since each request carries all of it
+                is_done = False
+                while not is_done and not self._redactor.is_half_full:
+                    while self._is_reading or self._pages:
+                        time.sleep(_PAUSE_SECONDS)
+                    began = time.monotonic()
+                    is_done = self._step(ids[start : start + _OLDER_AT_ONCE], reached)
+                    time.sleep(time.monotonic() - began)
 
     @contextmanager
     def paused(self) -> Iterator[None]:
@@ -81,18 +101,18 @@ class Masking:
             yield replace(each, before=before, match=match, after=after)
 
     def _read_now(self, sessions: _Sessions, most: int | None) -> bool:
-        with closing(self._unread(sessions, most)) as rows:
+        with closing(self._unread(sessions, most, self._reached)) as rows:
             if most is not None and next(rows) > most:
                 return False
             sum(rows)
             return True
 
-    def _unread(self, sessions: _Sessions, most: int | None) -> Generator[int, None, None]:
+    def _unread(self, sessions: _Sessions, most: int | None, reached: dict[str, int]) -> Generator[int, None, None]:
         """Learns from one row at each step. The first gives the number of bytes that were left."""
-        for row in self._read(Unread(sessions, dict(self._reached), most)):
+        for row in self._read(Unread(sessions, dict(reached), most)):
             with self._lock:
                 self._redactor.learn(row.texts)
-                self._reached |= {key: max(place, self._reached.get(key, 0)) for key, place in row.reached.items()}
+                reached |= {key: max(place, reached.get(key, 0)) for key, place in row.reached.items()}
             yield row.left
 
     def _read_later(self, sessions: _Sessions) -> None:
@@ -112,16 +132,16 @@ class Masking:
                     self._is_reading = False
                     return
                 sessions = next(reversed(self._queue))
-            if self._step(sessions):
+            if self._step(sessions, self._reached):
                 with self._lock:
                     self._queue.pop(sessions, None)
                     self.readings += sessions is not None
 
-    def _step(self, sessions: _Sessions) -> bool:
+    def _step(self, sessions: _Sessions, reached: dict[str, int]) -> bool:
         """Reads the next part of these sessions. Returns whether that was the last."""
         left = 0
         try:
-            for count in self._unread(sessions, _STEP):
+            for count in self._unread(sessions, _STEP, reached):
                 left, deadline = left + count, time.monotonic() + _LONGEST_PAUSE
                 while self._pages and time.monotonic() < deadline:
                     time.sleep(_PAUSE_SECONDS)

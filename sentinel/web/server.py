@@ -62,7 +62,7 @@ class Viewer:
         with TemporaryDirectory(prefix="sentinel-view-") as folder:
             if open_browser:
                 self._open_browser(Path(folder))
-            threading.Thread(target=source.masking.warm_up, daemon=True).start()
+            threading.Thread(target=source.masking.read_all, daemon=True).start()
             server.run([self._listener])
 
     def _open_browser(self, folder: Path) -> None:

@@ -124,3 +124,16 @@ def test_a_viewer_that_can_remember_no_more_secrets_masks_all_that_could_be_one(
     sentinel.scan()
     page = viewer_of(sentinel)("session", id=session.id)
     assert "login [redacted]" in page and NAMED not in page
+
+
+def test_a_secret_that_only_an_old_session_names_is_learnt(scratch, home, monkeypatch):
+    sentinel = InProcess(scratch, home)
+    for command in (f"export DB_PASSWORD={NAMED}", "ls"):
+        home.session(command, days_old=len(command))
+    sentinel.scan()
+    monkeypatch.setattr("sentinel.investigate.unread_text._LATEST_FILES", 0)
+    monkeypatch.setattr(masking, "_OLDER_AT_ONCE", 1)
+    reader = masking.Masking(partial(queries.read, Store.at(sentinel.store)))
+    assert reader.masked(f"touch {NAMED}") == f"touch {NAMED}"
+    reader.read_all()
+    assert reader.masked(f"touch {NAMED}") == "touch [redacted]"
