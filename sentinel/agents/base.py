@@ -184,6 +184,7 @@ class Agent:
     settings_files: ClassVar[tuple[str, ...]] = ()  # there too, those that may switch its recording off
     shell_snapshots: ClassVar[tuple[str, ...]] = ()  # its folders of scripts that each call's shell reads first
     startup_variables: ClassVar[tuple[str, ...]] = ()  # the variables that name such a script
+    short_id_length: ClassVar[int] = 0  # where a transcript's name holds only so much of its session's id
     worktrees: ClassVar[str | None] = None  # a project's folder in which it makes Git working trees
     instructions: ClassVar[Instructions] = Instructions()
     own_memory: ClassVar[OwnMemory | None] = None

@@ -37,6 +37,11 @@ TABLES_BY_KIND = {
     Kind.MEMORY: (("policies", "projects", "checks"), None),
 }
 _SHAPING_ALL = (Kind.RUN, Kind.PARSING, Kind.SPANS)
+# The files from which one without a header took its session's id.
+_NAMING = (
+    "SELECT g.id FROM files f JOIN files g ON g.session = f.session WHERE f.id IN ? AND f.role = 'transcript'"
+    " AND NOT f.named AND g.named AND NOT instr(f.name, f.session)"
+)
 
 
 @dataclass
@@ -121,6 +126,7 @@ class _Update:
     def _widen(self, db: sqlite3.Connection) -> None:
         """Adds to the slice what `db` links to it. Files bear on each other only through the ids that they share."""
         part = self._slice
+        part.files |= column(db, _NAMING, part.files)
         if self._has_subjects:
             part.files |= self._changed
         part.files |= column(db, "SELECT file FROM versions WHERE ruled IN ?", self._erased[Kind.MEMORY])

@@ -4,6 +4,7 @@ What happens to a file is indexed in the ledger's order. Its bytes are parsed at
 """
 
 import copy
+import os
 import sqlite3
 from collections import OrderedDict
 from collections.abc import Callable
@@ -78,6 +79,7 @@ class Transcripts:
             session, time = files.place_of(record.location).session, entry.time
             file = File(entry.number, FileHistory(entry.stream, record.location), session, False, time, time, 0, False)
             self._keep(_Open(file, positions={1: Position()}, awaiting={1: {}}, dirty={1}))
+            self._share_name(file)
             return
         state = self._load(entry.stream)
         file = state.file
@@ -86,6 +88,7 @@ class Transcripts:
         self._touch(state)
         if isinstance(record, Named):
             file.session, file.named = record.session, True
+            self._share_name(file)
             return
         if isinstance(record, Masked):
             if state.in_backlog:
@@ -288,6 +291,7 @@ class Transcripts:
                     calls.add_mention(db, file, entry.number, event)
                 case said.SessionNamed() if not file.named:
                     file.session, file.named = event.id, True
+                    self._share_name(file)
                 case said.UnknownShape():
                     unknown.add(db, file.id, event)
                 case said.Withdrawal():
@@ -298,6 +302,24 @@ class Transcripts:
                     notices.add(db, entry, What.DAMAGED, Detail(event, line=line), file.id, generation, event)
         batch.flush()
         told.flush()
+
+    def _share_name(self, file: File) -> None:
+        """A file without a header takes its session's whole id from a file beside it, whose name has the same part."""
+        short, folder = file.place.session, os.path.dirname(file.path)
+        # A subagent's file is named by its folder, which has the whole id.
+        if not (short and len(short) == file.agent.short_id_length and file.place.role is Role.TRANSCRIPT):
+            return
+        stored = files.select(self._db, "session >= ? AND session < ?", short, f"{short}~")
+        known = {each.id: each for each in (*stored, *(state.file for state in self._open.values()))}
+        alike = (each for _, each in sorted(known.items()) if (each.session or "").startswith(short))
+        kin = [each for each in alike if each.place.session == short and os.path.dirname(each.path) == folder]
+        whole = next((each.session for each in kin if each.named), short)
+        for each in (each for each in kin if not each.named and each.session == short != whole):
+            each.session = whole
+            if state := self._open.get(each.history.stream):
+                self._touch(state)
+            else:
+                files.save(self._db, each)
 
     def _follow_links(self, file: File, parsed: Parsed) -> None:
         if parsed.links_begin:

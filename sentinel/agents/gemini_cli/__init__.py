@@ -41,6 +41,7 @@ class GeminiCli(Agent):
     watched = ("tmp",)
     side_folders = ("tmp/bin", "tmp/background-processes", "tmp/*/checkpoints", "tmp/*/plans", "tmp/*/shell_history")
     session_names = ("session-*", "chats")
+    short_id_length = 8
     program = "gemini"
     reconciled = True
     witnessed = True
