@@ -63,7 +63,7 @@ def main():
             failed.append(name)
             continue
         kinds, counts = {alarm["kind"] for alarm in alarms}, Counter(call["verdict"] for call in calls)
-        kinds -= set() if case.covered else {"monitor-gap"}
+        kinds -= set() if case.covered else {"monitor-gap"} - case.alarms
         passed = kinds >= case.alarms if case.alarms else not kinds
         print(f"{name}: {'ok' if passed else 'FAILED'} {dict(counts)} {sorted(kinds)}", flush=True)
         if not case.alarms and case.covered:
