@@ -2,6 +2,7 @@
 
 import os
 import signal
+import time
 from datetime import date, timedelta
 from functools import partial
 
@@ -152,8 +153,9 @@ def gemini_deletion_in_its_window(scene):
     gemini = scene.gemini()
     terminal = gemini.open()
     gemini.say(terminal, "Look around.", Shell("ls"))
-    transcript = gemini.transcript()
+    transcript, ended = gemini.transcript(), time.monotonic()
     scene.settle()
+    wait_for(lambda: time.monotonic() > ended + 2, "a person to have typed")  # for a second, the call may be to blame
     terminal.enter("/quit --delete")
     wait_for(lambda: not transcript.exists(), "the transcript to go")
 
