@@ -103,8 +103,9 @@ class SessionPlanner:
         if not listed:
             masks.add_records(mask, chunks, path)
             if mask.names and place_of(history.location).role is Role.TRANSCRIPT:
-                if len(stem_of(path)) >= _A_NAME:
-                    mask.names.add(stem_of(path))
+                # A name with no digit, such as `conversation_history`, is one that every session has.
+                if len(stem := stem_of(path)) >= _A_NAME and any(map(str.isdigit, stem)):
+                    mask.names.add(stem)
                 mask.folders.add(path.removesuffix(history.location.name))
                 mask.spared.update(self._traces.forks)
         elif is_document(path):

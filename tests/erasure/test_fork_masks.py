@@ -24,3 +24,14 @@ def test_a_record_with_the_same_long_id_is_masked_anywhere_in_the_agents_folder(
     if masked is not None:
         found = [text[start : start + length] for (start, length), _ in mask.find(text, path)]
         assert found == masked
+
+
+def test_erasing_a_session_spares_the_same_words_in_a_file_of_the_same_name(home, sentinel, eraser):
+    said = b'[{"role":"user","content":[{"type":"text","text":"Please run the tests again"}]}]'
+    erased, later = (f".cline/data/tasks/{task}/api_conversation_history.json" for task in (1700000001, 1800000002))
+    home.write(erased, said)
+    sentinel.scan()
+    eraser.session("1700000001")
+    home.write(later, said)
+    sentinel.scan()
+    assert list(sentinel.restored("1800000002").values()) == [said]
