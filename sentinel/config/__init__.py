@@ -107,7 +107,7 @@ def default_path() -> Path:
 
 
 def load(path: Path | None) -> Settings:
-    """The named file must exist; the default one need not."""
+    """Loads the settings. A file that is named must exist, but the default file need not."""
     if path is None:
         path = default_path()
         if not path.exists():
@@ -127,7 +127,7 @@ def parse(text: str, path: Path) -> Settings:
 
 
 def read_text(path: Path) -> str:
-    """A small text file, however an editor saved it."""
+    """Reads a text file of up to 1 MiB, whatever its Unicode encoding and its line ends."""
     try:
         if not path.is_file() and path.exists():
             raise SentinelError(f"{path} is not a regular file.")

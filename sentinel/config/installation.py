@@ -25,7 +25,7 @@ _ON_ROOTS_PATH = ("/usr/local/bin/sentinel", "/usr/bin/sentinel")
 
 
 class Installation(msgspec.Struct, frozen=True):
-    """What `install` settled. A service inherits no shell, so all that it needs to know is here."""
+    """The choices that `install` recorded. A service inherits no shell's variables, so all that it needs is here."""
 
     protection: Protection
     uid: int
@@ -82,13 +82,13 @@ def load(path: Path) -> Installation:
 
 
 def isolate_command() -> str:
-    """sudo does not look in the user's PATH. Root's own copy comes first, since an agent can change the user's."""
+    """Returns the command that installs the isolated level. It prefers root's copy, which no agent can change."""
     program = "sentinel" if any(map(os.path.exists, _ON_ROOTS_PATH)) else '"$(which sentinel)"'
     return f"sudo {program} install --isolated"
 
 
 def upgrade_command() -> str:
-    """It names this very program. On root's PATH is the installed copy, which would only install itself again."""
+    """Returns the upgrade command. It names this program, since the copy on root's PATH would only reinstall itself."""
     is_named = os.path.basename(sys.argv[0]) == "sentinel"
     return f"sudo {shlex.quote(os.path.abspath(sys.argv[0]))} install --isolated" if is_named else isolate_command()
 

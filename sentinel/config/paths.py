@@ -20,7 +20,7 @@ _FRESH_SECONDS = 0.1
 
 
 def in_home(typed: str, home: str) -> str:
-    """The absolute path. One that is relative lies in the home."""
+    """Returns the absolute form of a path from the settings. A relative path starts at the home."""
     below = typed[match.end() :] if (match := _HOME.match(typed)) else typed
     return "/" + os.path.normpath(os.path.join(home, below)).lstrip("/")
 
@@ -35,7 +35,7 @@ def own_file(typed: str) -> str:
 
 
 def folded(name: str) -> str:
-    """Equal for names that look the same. macOS also ignores case."""
+    """Normalises a name so that names which look the same compare equal. On macOS it also folds case."""
     name = unicodedata.normalize("NFC", name)
     return name.casefold() if HERE.ignores_case else name
 
@@ -68,11 +68,11 @@ class Pattern:
         return True
 
     def resolved(self) -> str:
-        """With the links before its first wildcard followed."""
+        """Returns the pattern with the symbolic links before its first wildcard resolved."""
         return os.path.join(os.path.realpath("/" + "/".join(self._fixed)), *self._rest)
 
     def folders(self, *, deep: bool = True) -> list[str]:
-        """Those that match now, as they are spelt on disk. Unless `deep`, `**` is not searched."""
+        """Returns the folders that match now, as they are spelt on disk. `**` is searched only if `deep`."""
         if not self.is_wild and os.path.isdir(self.path):
             return [self.path]
         return list(dict.fromkeys(islice(self._below("/", 0, _MAX_DEPTH if deep else 0), _MAX_MATCHES)))
@@ -112,7 +112,7 @@ def _exists(parts: Sequence[str]) -> bool:
 
 
 def with_former_homes(paths: Sequence[str], home: str) -> tuple[str, ...]:
-    """The records in a copy of a home name its folders by where the home lay when it was in use."""
+    """Adds each path as it would be in the usual homes, since a copied home's records name its former place."""
     inside = [path.removeprefix(home) for path in paths if f"{path}/".startswith(f"{home}/")]
     return (*paths, *(former + rest for rest in inside for former in _HOMES))
 
@@ -139,7 +139,7 @@ class ExcludedFolders:
         return self._patterns
 
     def holds(self, path: str, *, through_links: bool = True) -> bool:
-        """Whether it is an excluded folder, or lies in one. It may be any text that an agent wrote."""
+        """Whether the path is an excluded folder or lies in one. The path may be any text that an agent wrote."""
         if not self.paths or not path.startswith("/") or "\0" in path:
             return False
         parts = parts_of(folded(os.path.normpath(path)))

@@ -9,7 +9,7 @@ import tomlkit
 
 from sentinel.config import Settings
 
-# docs/settings.md has each at length.
+# docs/settings.md describes each setting in full.
 _MEANINGS = {
     "extra_folders": "Other folders of .jsonl files to seal",
     "excluded_projects": "Folders of which nothing is stored",
@@ -66,13 +66,13 @@ _ADDRESS = re.compile(r"(\w[\w+.-]*://).*", re.DOTALL)
 
 
 def without_addresses(settings: Settings) -> Settings:
-    """Any part of an alert's address can be its secret."""
+    """Returns the settings with each alert URL redacted after its scheme, since any part of it may be secret."""
     urls = tuple(f"{found[1] if (found := _ADDRESS.match(url)) else ''}[redacted]" for url in settings.alerts.urls)
     return msgspec.structs.replace(settings, alerts=msgspec.structs.replace(settings.alerts, urls=urls))
 
 
 def as_toml(settings: Settings) -> str:
-    """What has its default is commented out, so that it follows the defaults of later versions."""
+    """Returns the settings as TOML. Defaults are commented out, so that they follow those of later versions."""
     return "\n".join(_table(settings, Settings(), "")) + "\n"
 
 

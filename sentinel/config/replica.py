@@ -23,7 +23,7 @@ class Address:
 
     @classmethod
     def parse(cls, url: str) -> "Address":
-        """The error does not repeat the URL, since people put credentials in them."""
+        """Parses an s3:// URL. The error does not repeat the URL, which may hold credentials."""
         match = _URL.fullmatch(url.strip())
         parts = [part for part in (match[2] or "").split("/") if part] if match else []
         if not match or {".", ".."} & set(parts):
@@ -52,7 +52,7 @@ class ReplicaSettings(msgspec.Struct, frozen=True):
 
     @property
     def place(self) -> str | None:
-        """The URL, in its one spelling."""
+        """The replica's URL in its canonical form."""
         return None if self.url is None else str(Address.parse(self.url))
 
     def __post_init__(self) -> None:
@@ -100,7 +100,7 @@ def public_key(text: str) -> bytes:
 
 
 def key_bytes(text: str, prefix: str) -> bytes | None:
-    """A key ends in a checksum, since content that is encrypted to a mistyped one is lost without a sign."""
+    """Decodes a key, or returns None. Its checksum catches typos, which would silently make uploads unreadable."""
     if not (match := re.fullmatch(rf"{prefix}([A-Za-z0-9_-]{{48}})", text.strip())):
         return None
     raw = urlsafe_b64decode(match[1])

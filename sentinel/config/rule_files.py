@@ -41,7 +41,7 @@ def gather(folder: Path | None, store: Path) -> RuleSet:
 
 
 def read_files(paths: Iterable[Path]) -> Iterator[RuleFile]:
-    """A folder stands for the rule files in and below it."""
+    """Reads these rule files, and the rule files in and below these folders."""
     for found in (each for path in paths for each in _listed(path)):
         if isinstance(found, RuleFile):
             yield found
@@ -55,7 +55,7 @@ def read_files(paths: Iterable[Path]) -> Iterator[RuleFile]:
 
 @cache
 def shipped() -> tuple[RuleFile, ...]:
-    """Read once, since an upgrade may take them away under a running daemon."""
+    """Returns the shipped rule files. They are read once, since an upgrade may remove them under a running daemon."""
     paths = sorted(shipped_path("rules").glob("*.yml"))
     return tuple(RuleFile(f"shipped/{path.name}", read_text(path), shipped=True) for path in paths)
 

@@ -64,7 +64,7 @@ class Store:
 
     @property
     def private(self) -> bool:
-        """It belongs to another account, so only its daemon can read it for us."""
+        """Whether the store belongs to another account, so that only its daemon can read it for us."""
         try:
             os.stat(self.ledger)
         except OSError as error:
@@ -111,7 +111,7 @@ class Store:
             if any(not name.startswith(_OURS) for name in os.listdir(self.path)):
                 raise SentinelError(f"{self.path} holds other files, and no store. Name an empty or a new folder.")
             for folder in self.path.parents:  # any of them may be new, and a power cut would take the store with it
-                with suppress(OSError):  # one that cannot be read is not
+                with suppress(OSError):  # a folder that cannot be read is not new
                     sync_folder(folder)
         elif (owner := self.path.stat().st_uid) != os.geteuid():
             # Files that root created there would shut the store's own daemon out.

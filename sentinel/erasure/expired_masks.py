@@ -35,7 +35,7 @@ class _Name(NamedTuple):
 
 
 def save(store: Path, ledger: Reader, streams: Collection[bytes]) -> None:
-    """Before these expire. A disk that is nearly full gets none, since expiry is then what makes room."""
+    """Saves masks for the files that are about to expire, unless the disk is so full that it needs the room."""
     for history in (each for each in ledger.files() if each.present and each.stream in streams):
         kept = [part.number for part in ledger.parts(history.stream) if not ledger.erasures.of(part.number)]
         if not kept or reserve.is_short(store, _ROOM):
@@ -64,7 +64,7 @@ class ExpiredMasks:
                     self._names[parts[0]].append(_Name(*parts))
 
     def of(self, history: FileHistory) -> list[Mask]:
-        """What is appended to the very file that expired is new, even if it repeats an old line.
+        """Returns the masks for a file. Text appended to the very file that expired is new, even if it is a repeat.
 
         For that file, the mask only tells whether the holes still hold what expired.
         """

@@ -55,7 +55,7 @@ def is_json(body: bytes) -> bool:
 
 
 def strings(body: bytes) -> Iterator[String]:
-    """The body must be valid JSON."""
+    """Yields each string of a body, with its path and its offset. The body must be valid JSON."""
     path: list[str | int] = []
     for token in _TOKEN.finditer(body):
         match token[0][:1]:
@@ -75,7 +75,7 @@ def strings(body: bytes) -> Iterator[String]:
 
 
 def cut(body: bytes, ranges: Sequence[Range]) -> bytes:
-    """With a mark for each range, for as long as the body stays within an entry's limit."""
+    """Removes the ranges, and puts a mark in the place of each while the body stays within an entry's limit."""
     parts, position, room = [], 0, MAX_BODY - len(body)
     for offset, length in ranges:
         mark = MARK.encode() if room + length >= len(MARK) else b""

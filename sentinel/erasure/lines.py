@@ -16,14 +16,14 @@ from sentinel.model.runs import Limits
 
 @dataclass
 class Found:
-    """Ranges of the file's stream."""
+    """The ranges of a file's stream that are to be erased."""
 
     ranges: list[Range] = field(default_factory=list)
     in_last: bool = False  # its last generation holds some
 
 
 def records_with(ledger: Reader, history: FileHistory, needles: Needles, *, document: bool) -> Found:
-    """A record is a line. In a document or a UTF-16 file only the bytes go, and of a compressed file all of it."""
+    """Finds the lines that hold a needle. In a document or UTF-16 only the match counts, and in zstd the whole file."""
     found = Found()
     forms = _forms(ledger, history)
     if "zstd" not in forms and not _may_hold(ledger, history, needles):
@@ -46,7 +46,7 @@ def records_with(ledger: Reader, history: FileHistory, needles: Needles, *, docu
 
 
 def by_entry(ledger: Reader, stream: bytes, ranges: Iterable[Range]) -> dict[int, list[Range]]:
-    """Ranges of a stream, as ranges of those of its bodies that still have bytes."""
+    """Splits ranges of a stream into ranges of its entries' bodies, leaving out the bodies that are gone."""
     parts = [part for part in ledger.parts(stream) if part.size]
     starts, cuts = [part.offset for part in parts], defaultdict(list)
     for offset, length in ranges:
@@ -74,7 +74,7 @@ def _forms(ledger: Reader, history: FileHistory) -> list[str]:
 
 
 def _may_hold(ledger: Reader, history: FileHistory, needles: Needles) -> bool:
-    """Reads the stream once, and the seams, which for a file with a thousand generations is far less than each."""
+    """Searches the stream once, and where generations join its ranges, which is far cheaper than each generation."""
     if _search(ledger.stream_bytes(history.stream, 0, history.sealed), needles)[0]:
         return True
     seams: set[tuple[Range, ...]] = set()

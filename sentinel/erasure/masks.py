@@ -41,7 +41,7 @@ def add_file(mask: Mask, ledger: Reader, history: FileHistory, erased: Iterable[
 
 
 def add_records(mask: Mask, chunks: Iterator[bytes], path: str) -> None:
-    """The chunks are a whole file."""
+    """Adds to the mask every record of a whole file, which is given in chunks and may be compressed."""
     first = next(chunks, b"")
     whole = (chunk for part in ([first], chunks) for chunk in part)
     pending = bytearray()
@@ -85,7 +85,7 @@ class MaskFiles:
                 self._save(mask)
 
     def forget_unneeded(self, now: int) -> None:
-        """After a day in which no file held the text, since an agent may still have had it in memory."""
+        """Deletes each mask whose text no file has held for a day. Until then an agent may have the text in memory."""
         present = {stream: each.history for stream, each in self._mirror.present().items()} if self._loaded else {}
         for mask in self._loaded.values():
             held = self._is_in_force(mask) and any(self._may_hold(present[s]) for s in mask.streams & present.keys())

@@ -20,7 +20,7 @@ from sentinel.model.files import Named, Range, merged_ranges
 from sentinel.model.text import byte_size
 from sentinel.system.sqlite_files import read_only
 
-_WAL = 5 << 20  # from which size SQLite moves it into the ledger, and one commit more
+_WAL = 5 << 20  # the size at which SQLite moves the WAL into the ledger, plus one commit
 _MOST_HOLES = 800  # in one body, so that a record of many still fits its entry
 
 
@@ -36,8 +36,8 @@ def checked(ledger: Reader, signed: SignedAction, again: Mapping[int, SignedActi
 
 
 def carry_out(store: Store, writer: Writer, signed: SignedAction, again: Mapping[int, SignedAction]) -> int:
-    """Returns the erasure's entry. Nobody else may be writing the index."""
-    # They were signed, so they go first, into the WAL and then into the ledger.
+    """Carries out a signed order, and returns the erasure's entry number. Nobody else may be writing the index."""
+    # The commits held in memory are signed, so they are written first: into the WAL, and then into the ledger.
     needed = writer.held_bytes + min(writer.held_bytes, _WAL)
     if needed > reserve.room(store.path):
         reserve.discard_index(store.path)
@@ -83,13 +83,13 @@ def _stand_in(ledger: Reader, cut: Cut) -> StandIn:
 
 
 def _few(holes: Sequence[Range]) -> Sequence[Range]:
-    """Past the limit, the holes that lie closest together are joined."""
+    """Joins the holes that lie closest together, until no more than the limit are left."""
     gaps = [(sum(before), after[0] - sum(before)) for before, after in pairwise(holes)]
     return merged_ranges([*holes, *sorted(gaps, key=lambda gap: gap[1])[: max(len(holes) - _MOST_HOLES, 0)]])
 
 
 def session_names_to_keep(store: Path, ledger: Reader, sessions: Iterable[str]) -> list[Draft]:
-    """Keeps a file with its session, where only the records that are about to go say which that is."""
+    """Returns `Named` records for the files that only the records about to be erased tie to their session."""
     drafts = []
     # With no index, the files are listed under what their names suggest.
     with suppress(sqlite3.DatabaseError), closing(read_only(store / schema.FILE_NAME)) as index:

@@ -14,7 +14,7 @@ from sentinel.model.files import Range
 _NUMBERS_PER_ORDER = 8000
 _RANGES_PER_CUT = 3000
 _CUTS_PER_ORDER = 64
-# The most that one takes until its commit has left the WAL: a few pages, or a stand-in and a repacked chain.
+# The most disk that a drop (a few pages) or a cut (a stand-in and a repacked chain) takes while it is in the WAL.
 _ROOM_OF_A_DROP, _ROOM_OF_A_CUT = 32 << 10, 4 << 20
 _HASH = re.compile(rb'"([0-9a-f]{12,64})"|"digest":"([^"]*)"')
 _DERIVED_ID = re.compile("[0-9a-f]{24}")  # of a call whose record has none, from what the call says
@@ -23,7 +23,7 @@ _CLEANER_KEY = re.compile(rb'"key":"[^"]*:([0-9a-f]{12})","kind":"cleaner-loop"'
 
 
 def batches(drops: Iterable[int], room: int) -> Iterator[list[int]]:
-    """The newest first, so that no body is repacked that is about to go."""
+    """Splits the entries to drop into batches, the newest first, so that no body is repacked and then dropped."""
     newest, size = sorted(drops, reverse=True), min(max(room // _ROOM_OF_A_DROP, 1), _NUMBERS_PER_ORDER)
     return (newest[start : start + size] for start in range(0, len(newest), size))
 
@@ -50,7 +50,7 @@ class Plan:
         return sorted({*self.drops, *self.cuts, *self.actions})
 
     def parts(self, room: int = 1 << 40) -> Iterator["Part"]:
-        """Each fits in that much of the disk."""
+        """Splits the plan into parts, each of which needs at most `room` bytes of the disk."""
         yield from map(Part, batches(self.drops, room))
         most_cuts = min(room // _ROOM_OF_A_CUT, _CUTS_PER_ORDER)
         part, numbers = Part(), 0
@@ -98,6 +98,6 @@ def derived_ids(calls: Iterable[str]) -> set[bytes]:
 
 
 def vault_problem_digests(record: bytes) -> list[Range]:
-    """The hashes in a vault's check. Which of them covers some text is not recorded, so they all go."""
+    """Finds all the hashes in a vault's check, since nothing records which of them covers the erased text."""
     known = _KNOWN.search(record)
     return [(each.start(1), len(each[1])) for each in _HASH.finditer(record, *known.span())] if known else []

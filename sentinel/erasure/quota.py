@@ -47,12 +47,12 @@ class Quota:
 
     @property
     def room(self) -> int:
-        """Before it would warn."""
+        """How many more bytes the store may take before the quota's warning."""
         return int(self.limit * NEAR) - self.used
 
     @property
     def remarks(self) -> list[Remark]:
-        """Without figures, since the daemon logs each remark that changes."""
+        """The quota's notes for `status`. They hold no figures, since the daemon logs each note that changes."""
         if self.used >= self.limit * _BULK_SHARE:
             return [Remark(f"The store is at its quota, and keeps little but hashes. {_ADVICE}", "sentinel retention")]
         return [Remark(f"The store is near its quota. {_ADVICE}", "sentinel retention")] if self.room < 0 else []
@@ -67,7 +67,7 @@ class Quota:
             self.limit = max(_RESERVE, self.used + shutil.disk_usage(self._store).free - _RESERVE)
 
     def unkept(self, drafts: Sequence[Draft]) -> set[int]:
-        """Of these drafts, the places of those that there is no room for."""
+        """Returns the indexes of the drafts whose bodies do not fit in the quota."""
         places: set[int] = set()
         content = [(place, item) for place, item in enumerate(drafts) if _is_content(item)]
         if content:
@@ -86,7 +86,7 @@ class Quota:
         return places
 
     def findings(self, now: int, files: Paths, *, final: bool) -> list[Draft]:
-        """The caller seals them. What was not kept is told at once, and then at most once a minute."""
+        """Returns quota findings to seal. Unkept content is reported at once, and then at most once a minute."""
         if self._first and (final or abs(now - self._told) >= MINUTE):
             self._last = self._reached(now, files)
         elif self.room < 0 and not self._first and self._is_reminder_due(now):
@@ -105,7 +105,7 @@ class Quota:
         return self.room < 0
 
     def _reached(self, now: int, files: Paths) -> Finding:
-        """One finding tells of a flood, from the warning on. Only one that says what was not kept has a `last`."""
+        """Returns the finding that the quota was reached. It revises the last quota finding, if under a day old."""
         old = self._latest()
         if old is None or abs(now - (old.last or old.time)) > DAY:
             old = Finding(f"quota:{self._first}", KIND, Severity.WARNING, now, "", (self._first,), count=0)
@@ -124,7 +124,7 @@ class Quota:
         return msgspec.structs.replace(old, summary=summary, paths=paths, last=now, count=count)
 
     def _latest(self) -> Finding | None:
-        """It may read every finding, so it waits until one is needed."""
+        """Returns the last quota finding. It is looked up only when needed, since that may read every finding."""
         if not self._looked:
             sealed = self._ledger.of_kind(Kind.FINDING, newest_first=True)
             found = (decode_ruling(each.body).finding for each in sealed if each.body and KIND.encode() in each.body)
@@ -133,7 +133,7 @@ class Quota:
 
 
 def _is_content(item: Draft) -> bool:
-    """A witness's records of its coverage are small, and are in no session's stream."""
+    """Whether the quota applies to this draft. It spares a witness's small records of its own coverage."""
     return item.kind in (Kind.DATA, Kind.HOST) or (item.kind == Kind.WITNESS and item.stream is not None)
 
 

@@ -19,7 +19,7 @@ class _Named(msgspec.Struct):
 
 
 def session_of(body: bytes | None) -> str | None:
-    """None for a record of coverage, which is no session's."""
+    """Returns the session that a report names, or None for a record of coverage or an erased body."""
     with suppress(msgspec.DecodeError):  # the body is gone
         return msgspec.json.decode(body or b"", type=_Named).session
     return None

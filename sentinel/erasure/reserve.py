@@ -21,7 +21,7 @@ def wanted(store_bytes: int) -> int:
 
 
 def fill(store: Path, size: int) -> None:
-    """It never takes more than a quarter of the room that is left."""
+    """Grows the reserve towards `size`, but to no more than a quarter of the room that is left."""
     with suppress(OSError):  # without it, erasing needs some free room
         missing = min(size, room(store) // 4) - _held(store)
         with open(os.open(store / FILE_NAME, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600), "wb") as file:
@@ -32,7 +32,7 @@ def fill(store: Path, size: int) -> None:
 
 
 def room(store: Path) -> int:
-    """What an erasure can use."""
+    """Returns the bytes that an erasure can use: the free disk and the reserve."""
     return shutil.disk_usage(store).free + _held(store)
 
 
@@ -42,7 +42,7 @@ def is_short(store: Path, needed: int = _TO_BEGIN) -> bool:
 
 @contextmanager
 def spent(store: Path) -> Iterator[None]:
-    """Whoever writes the ledger does so meanwhile for the erasure alone."""
+    """Releases the reserve for the block if the disk is short, then refills it. Only the erasure may write then."""
     held = _held(store)
     if is_short(store, 2 * _MOST):
         _give(store, held)
@@ -63,7 +63,7 @@ def make_room(store: Store, *, index_in_use: bool) -> None:
 
 
 def make_room_to_expire(store: Path) -> None:
-    """Nothing expires before all is sealed and judged, which gets half of the reserve, or the search index's room."""
+    """Frees half of the reserve, or else the search index, for the sealing and judging that precede an expiry."""
     if _held(store) and is_short(store, STEP):
         _give(store, _held(store) // 2)
     elif store.is_dir() and is_short(store, STEP):
@@ -74,7 +74,7 @@ def make_room_to_expire(store: Path) -> None:
 def discard_index(store: Path) -> None:
     with closing(Reader.open(store)) as ledger:
         fit = database.fit(store, ledger)
-    # A foreign one is evidence.
+    # An index of another ledger is evidence.
     if fit is not database.Fit.FOREIGN:
         database.discard(store)
 

@@ -56,7 +56,7 @@ class _Judged(msgspec.Struct):
 def expired(
     store: Path, ledger: Reader, index: sqlite3.Connection, settings: RetentionSettings, now: int, keep_from: int | None
 ) -> Expiry:
-    """Nothing expires that reaches the entry `keep_from`."""
+    """Returns what has expired. Entries from `keep_from` on are spared, and so are the sessions that have one."""
     used, expiry = store_bytes(store, ledger), Expiry()
     limit = (settings.max_mib or FOREVER) << 20
     # The index shrinks with the ledger.

@@ -27,7 +27,7 @@ _THEN = "have Sentinel see that with `sentinel scan`, and erase it then. Nothing
 
 
 class SecretPlanner:
-    """`plan` may be called again, for the entries that have come since."""
+    """Plans the erasure of one secret. `plan` may be called again, for the entries that have come since."""
 
     def __init__(self, secret: Secret, index: sqlite3.Connection, pinned: set[bytes]) -> None:
         """`pinned` are the hashes that pins keep of texts with the secret."""
@@ -114,7 +114,7 @@ class SecretPlanner:
         return merged_ranges(ranges)
 
     def _sources(self, ledger: Reader, histories: list[FileHistory]) -> Iterator[str]:
-        """Where it lies in something that Sentinel would seal again at once."""
+        """Yields an error message for each place from which Sentinel would seal the secret again at once."""
         secret, started = self._secret, earlier_runs.last_start(ledger)
         if started and secret.in_record(msgspec.json.encode(started)):
             yield f"That is part of the name of a watched or excluded folder. Change that, {_THEN}"

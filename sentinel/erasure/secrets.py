@@ -34,7 +34,7 @@ class Needles:
     """Finds any of these byte strings, in one pass."""
 
     def __init__(self, needles: Collection[bytes], *, quoted: Collection[bytes] = ()) -> None:
-        """In those that may be `quoted`, a quotation mark also matches all that nested shells make of it."""
+        """In the `quoted` needles, a quotation mark also matches whatever nested shell quoting turns it into."""
         options = re2.Options()
         options.encoding, options.longest_match = re2.Options.Encoding.LATIN1, True
         options.max_mem, options.log_errors = 256 << 20, False  # an error would quote the pattern
@@ -53,7 +53,7 @@ class Needles:
 
 
 class Secret:
-    """Each line is looked for by itself, since tools number, indent and wrap the lines of a key."""
+    """A secret to search for. Each line is sought alone, since tools number, indent and wrap the lines of a key."""
 
     def __init__(self, text: str) -> None:
         lines = list(dict.fromkeys(filter(None, map(str.strip, text.split("\n")))))
@@ -80,12 +80,12 @@ class Secret:
         return self.needles.are_in(text.encode(errors="replace"))
 
     def hidden_in(self, text: str) -> str:
-        """The text, fit to be shown."""
+        """Returns the text with the secret replaced by a mark, so that it can be shown."""
         raw = text.encode(errors="replace")
         return cut(raw, self.needles.find(raw)).decode(errors="replace")
 
     def in_record(self, body: bytes) -> list[Range]:
-        """Where the strings of a JSON body hold it, or a beginning of it that Sentinel cut short."""
+        """Finds the secret in a JSON body's strings, and also any beginning of it that Sentinel cut short."""
         found: list[Range] = []
         if self._may_be_in(body):
             if not is_json(body):  # a kind of entry that a later version added
@@ -118,7 +118,7 @@ def _spellings(line: str) -> Iterator[str]:
 
 
 def _encodings(line: bytes) -> Iterator[str]:
-    """Within longer base64, it has one of three alignments. The characters that it shares with its neighbours stay."""
+    """Yields the line in hex, and in base64 at all three alignments, less the characters shared with neighbours."""
     yield from (line.hex(), line.hex().upper())
     for before in range(3):
         for encode in (base64.b64encode, base64.urlsafe_b64encode):

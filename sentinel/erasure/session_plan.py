@@ -36,10 +36,10 @@ _Process = tuple[int, tuple[str, ...]]
 
 
 class SessionPlanner:
-    """`plan` may be called again, for the entries that have come since."""
+    """Plans the erasure of one session. `plan` may be called again, for the entries that have come since."""
 
     def __init__(self, session: str, index: sqlite3.Connection, ledger: Reader, pinned: set[bytes]) -> None:
-        """`pinned` are the hashes that pins keep of its text."""
+        """`pinned` are the hashes that pins keep of the session's text."""
         self._session, self._traces = session, session_traces.of(index, ledger, session)
         self._named = Needles([msgspec.json.encode(session)])
         self._mentioned = Needles([msgspec.json.encode(session), *(call.encode() for call in self._traces.calls)])
@@ -96,7 +96,7 @@ class SessionPlanner:
                 self._mask(plan, ledger, history, listed)
 
     def _mask(self, plan: Plan, ledger: Reader, history: FileHistory, listed: list[Range]) -> None:
-        """`listed` is its share of a file that is not its own."""
+        """Adds a file to the plan's mask. For a file that all sessions share, `listed` has this session's ranges."""
         mask = plan.mask = plan.mask or Mask(plan.entries[-1], {self._session})
         path = history.location.path
         chunks = masks.add_file(mask, ledger, history, listed or [(0, history.sealed)])
@@ -116,7 +116,7 @@ class SessionPlanner:
                 mask.add_records(line, path)
 
     def _in_list(self, ledger: Reader, history: FileHistory) -> list[Range]:
-        """Its prompts and titles, in a file that lists those of every session."""
+        """Finds the session's prompts and titles in a file that lists those of every session."""
         by_line = lines.records_with(ledger, history, self._named, document=False).ranges
         if not by_line or history.location.name.endswith(".jsonl"):
             return by_line
@@ -185,7 +185,7 @@ class SessionPlanner:
 
 
 def _key(pid: int, argv: Sequence[str]) -> _Process:
-    """Sources and findings cut long arguments at different lengths."""
+    """Identifies a process by its pid and the start of its argv, which sources and findings cut differently."""
     return pid, tuple(str(word)[:100] for word in argv[:3])
 
 

@@ -100,7 +100,7 @@ def of(db: sqlite3.Connection, ledger: Reader, session: str) -> Traces:
 
 
 def _verdicts(ledger: Reader, session: str) -> list[tuple[str | None, str | None, bool]]:
-    """Each call's shell, its agent's process and whether that is tied. The index forgets a call that was erased."""
+    """Reads each call's shell, agent process and `tied` flag from the ledger, as the index forgets erased calls."""
     named = msgspec.json.encode(session)
     found = (decode_verdict(each.body) for each in ledger.of_kind(Kind.VERDICT) if each.body and named in each.body)
     last = {
@@ -112,7 +112,7 @@ def _verdicts(ledger: Reader, session: str) -> list[tuple[str | None, str | None
 
 
 def _targets(db: sqlite3.Connection, events: Iterable[HostEvent | None]) -> Iterator[tuple[int, str]]:
-    """A change to a watched folder stays, since it is evidence of what became of other sessions."""
+    """Yields each pid with a path or address that it reached. Changes in watched folders stay, as evidence."""
     watched = [f"/{base.strip('/')}/" for (base,) in db.execute("SELECT DISTINCT base FROM files")]
     for event in events:
         if isinstance(event, Access) and event.action != "incomplete":
@@ -123,7 +123,7 @@ def _targets(db: sqlite3.Connection, events: Iterable[HostEvent | None]) -> Iter
 
 
 def _of_tools(db: sqlite3.Connection, lineage: Lineage, session: str) -> Iterator[Access]:
-    """An MCP server may serve many sessions, so what it did for a call goes by the time and the file's name."""
+    """Yields the accesses that match a tool call by time and file name, since an MCP server serves many sessions."""
     query = (
         f"SELECT time, ended, paths, uses FROM calls WHERE file IN ({_OWN}) AND time IS NOT NULL"
         " AND coalesce(paths, uses) IS NOT NULL"
@@ -165,7 +165,7 @@ def _launchers(lineage: Lineage, pid: int, time: int) -> Iterator[Exec]:
 def _in_sandboxes(
     db: sqlite3.Connection, lineage: Lineage, shells: list[tuple[int, int]], known: set[tuple[int, int]]
 ) -> Iterator[tuple[int, int]]:
-    """A fork in a pid namespace does not name the host's pid, so such a process is found from below."""
+    """Finds the shells' descendants in pid namespaces by their ancestry, since a fork there names no host pid."""
     query = "SELECT entry, position, pid, time FROM events WHERE what = 'exec' AND time BETWEEN ? AND ?"
     for shell in shells:
         for entry, position, pid, time in db.execute(query, (shell[1], lineage.last_sign(*shell))).fetchall():

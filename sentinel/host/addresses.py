@@ -7,7 +7,7 @@ _PROBES = (0, 65535)  # a resolver connects a datagram socket to these only to l
 
 
 def ip_and_port(raw: bytes) -> tuple[str, int] | None:
-    """None for any other kind of socket."""
+    """Returns the address and port of an IPv4 or IPv6 socket. None for other kinds, and for a resolver's probes."""
     port = int.from_bytes(raw[2:4], "big")
     if raw[:2] == _INET and len(raw) >= 8 and port not in _PROBES:
         return str(IPv4Address(raw[4:8])), port

@@ -45,7 +45,7 @@ Subject = tuple[int, bytes, str]  # its kind, the handle of a file or a folder, 
 
 
 def events(raw: bytes) -> Iterator[tuple[int, int, list[Subject]]]:
-    """The mask, pid and subjects of each."""
+    """Yields the mask, pid and subjects of each event in a buffer that was read from fanotify."""
     at = 0
     while at + _EVENT.size <= len(raw):
         length, header, mask, _, pid = _EVENT.unpack_from(raw, at)
@@ -91,13 +91,13 @@ class Fanotify:
             os.close(group)
 
     def misses(self, path: str) -> bool:
-        """Whether it is watched, in a btrfs subvolume in which this kernel marks nothing."""
+        """Whether the path is watched, but lies in a btrfs subvolume that this kernel cannot mark."""
         if not self._unmarkable or path in self._handles or not f"{path}/".startswith(self._prefixes):
             return False
         return any(str(each) in self._unmarkable for each in (path, *PurePath(path).parents))
 
     def watch(self, tops: Sequence[str]) -> None:
-        """These files and folders, whether or not they exist yet. Naming the same ones again marks them all afresh."""
+        """Watches these paths, whether or not they exist yet. Passing the same ones again marks them all afresh."""
         known = set() if tuple(tops) == self._tops or self.problem else set(self._tops)
         self._tops, self.problem = tuple(tops), None
         self._prefixes = tuple(f"{top}/" for top in tops)
@@ -121,7 +121,7 @@ class Fanotify:
         return group
 
     def _add_mark(self, opened: str, device: int, events: int) -> None:
-        """From Linux 6.8 a btrfs subvolume can be marked, in a group that has nothing else. Before, it cannot."""
+        """Marks a file or folder. A btrfs subvolume needs a group of its own, and Linux 6.8 or later."""
         group = self._own_groups.get(device, self._groups[0])
         try:
             libc.call("fanotify_mark", group, _MARK_ADD, ctypes.c_uint64(events), _AT_FDCWD, opened.encode())
@@ -132,7 +132,7 @@ class Fanotify:
             self._add_mark(opened, device, events)
 
     def _changes(self, mask: int, pid: int, subjects: Sequence[Subject]) -> Iterator[Change]:
-        """The kernel merges what one process did to one name, so a mask can hold several changes."""
+        """Yields one event's changes. There may be several, since the kernel merges a process's changes to a name."""
         if mask & _OVERFLOW:
             self.watch(self._tops)
             self.overflows += 1
@@ -169,7 +169,7 @@ class Fanotify:
                     self._mark(path, depth)
 
     def _mark(self, path: str, depth: int) -> None:
-        """A top and the folders above it may be links, as dotfiles often are. Nothing below one is followed."""
+        """Marks a path and all below it. Links are followed only at a watched path and above, as for dotfiles."""
         try:
             descriptor = os.open(path, os.O_PATH | (os.O_NOFOLLOW if 0 < depth < _MAX_DEPTH else 0))
         except (OSError, ValueError):
@@ -193,7 +193,7 @@ class Fanotify:
             for name in os.listdir(opened) if is_folder and depth < _MAX_DEPTH - 1 else ():
                 self._mark(f"{path}/{name}", depth + 1)
         except FileNotFoundError:
-            pass  # as above
+            pass  # it has gone again
         except OSError as error:
             if error.errno == errno.EXDEV:
                 self._unmarkable.add(path)
@@ -209,7 +209,7 @@ class Fanotify:
 
 
 def _handle(descriptor: int) -> bytes:
-    """Its type and bytes, as events give them."""
+    """Returns the type and bytes of the file's handle, in the form that events carry."""
     buffer, mount = ctypes.create_string_buffer(struct.pack("=I", _MAX_HANDLE), 8 + _MAX_HANDLE), ctypes.c_int()
     try:
         libc.call("name_to_handle_at", descriptor, b"", buffer, ctypes.byref(mount), _AT_EMPTY_PATH | _AT_HANDLE_FID)

@@ -18,7 +18,7 @@ _TELLING = re.compile(r"/(\.[^/]*|(\.(?!git/)[^/]*|bin|hooks|fish|conf\.d|profil
 
 
 def stands_out(path: str, home: str = "") -> bool:
-    """Whether a change to it is always shown by name. Start-up files and settings are hidden, or in such a folder."""
+    """Whether a change to this path is always shown by name, as for start-up files, settings and hidden files."""
     return not bulk_folder(path) and bool(_TELLING.search(path) or sensitivity(path, home))
 
 
@@ -41,7 +41,7 @@ class BurstFolding:
     def fold(
         self, items: Iterable[HostEvent | Gap], home: str, is_needed: Callable[[str], bool]
     ) -> list[HostEvent | Gap]:
-        """A folder's row stands where the first of its files stood."""
+        """Replaces each burst of accesses with one event for its folder, in the place of the burst's first."""
         kept: list[HostEvent | Gap] = []
         folders: dict[tuple[int, str, str], tuple[int, Access, set[str]]] = {}
         for item in items:

@@ -38,7 +38,7 @@ class ProcessJoiner:
         return bool(self._waiting)
 
     def hold(self, changes: Iterable[Change], now: int) -> None:
-        """Until the process events have caught up. A run of writes counts once."""
+        """Queues file changes until the process events have caught up. A run of writes counts once."""
         if now // _REPEAT_TIME != self._period:
             self._period, self._written = now // _REPEAT_TIME, set()
         for change in changes:
@@ -68,11 +68,11 @@ class ProcessJoiner:
         return known.exe if known else ""
 
     def forget(self) -> None:
-        """After a gap, any process may have become another program."""
+        """Forgets the known processes, since after a gap any of them may be running another program."""
         self._known.clear()
 
     def release(self, until: int) -> Iterator[Touch]:
-        """Other users' changes are dropped."""
+        """Yields a Touch for each queued change up to `until`. Other users' changes are dropped."""
         while self._waiting and not until < self._waiting[0][0] < until + _AFTERLIFE:
             time, (pid, action, path) = self._waiting.popleft()
             known = self._known.get(pid)
@@ -92,7 +92,7 @@ class ProcessJoiner:
             del self._known[next(iter(self._known))]
 
     def _older(self, pid: int) -> _Known | None:
-        """A process of the user's that was running before the sensor was."""
+        """Looks in /proc for a process of the user's that was running before the sensor started."""
         try:
             with open(f"/proc/{pid}/status", "rb") as file:
                 fields = {name: rest for name, _, rest in (line.partition(b":") for line in file)}

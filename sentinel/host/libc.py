@@ -6,7 +6,7 @@ from functools import cache
 
 
 def call(name: str, *arguments: object) -> int:
-    """Raises OSError. An int is passed as a C int, so wrap any that is wider."""
+    """Calls a C function, and raises OSError if it fails. An int is passed as a C int, so wrap any that is wider."""
     result: int = getattr(_library(), name)(*arguments)
     if result < 0:
         number = ctypes.get_errno()

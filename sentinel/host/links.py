@@ -29,7 +29,7 @@ class Links:
         self._real = lru_cache(4096)(os.path.realpath)
 
     def look(self, home: str, watched: Sequence[str]) -> None:
-        """Projects are known by the files that are `watched` in them."""
+        """Finds the secret files and the links in the home, and the env files beside the `watched` paths."""
         self._real.cache_clear()
         patterns = [*(each.replace("*", "**") for each in CREDENTIALS), *(f".*/{name}" for name in CREDENTIAL_NAMES)]
         in_projects = [f"{folder}/{name}" for folder in {*map(os.path.dirname, watched)} for name in _ENV_FILES]
@@ -44,7 +44,7 @@ class Links:
         self._linked = {text_of(os.path.realpath(link)): text_of(link) for link in links}
 
     def resolved(self, name: str, *, follow: bool = False) -> str:
-        """A path as a process gave it, by the links of a moment later. Its last name is followed only if asked."""
+        """Resolves the links in a process's path, as they are now. The last name is followed only with `follow`."""
         if not name.startswith("/") or name.startswith(_OWN_VIEW):
             return name
         folder, leaf = os.path.split(path_of(name).rstrip("/"))
@@ -63,7 +63,7 @@ class Links:
         return replace(access, alias=alias) if alias and alias != access.target else access
 
     def _secret_name(self, path: str, inode: int) -> str | None:
-        """An inode's number is given out again, and each file system has its own."""
+        """Returns the secret's path if it still has this inode on this file system, since numbers are reused."""
         with suppress(OSError, ValueError):  # it is gone, so its number proves nothing
             status = os.stat(self.secrets[inode])
             if (status.st_ino, status.st_dev) == (inode, os.stat(os.path.dirname(path_of(path))).st_dev):

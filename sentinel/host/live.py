@@ -8,7 +8,7 @@ from sentinel.model.clock import MILLISECOND
 from sentinel.model.host import Access, HostEvent
 
 _STEP = 10 * MILLISECOND
-# Both count through sleep and are slewed with the wall clock, so only a step changes their distance from it.
+# This clock counts through sleep and is slewed with the wall clock, so only a step changes their distance.
 _SINCE_BOOT = getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC)
 
 
@@ -30,7 +30,7 @@ class Reading:
 def unseen(
     since: int, until: int, reason: str = "files were opened faster than the sensor could record them"
 ) -> Access:
-    """Some process's accesses of that time are missing. Processes are not, so it is no gap."""
+    """Returns an event that says that accesses of that time are missing. It is no gap, since no process is."""
     return Access(until, 0, 0, 0, "incomplete", "", reason, since=since)
 
 
@@ -40,13 +40,13 @@ class Source(Protocol):
 
     @property
     def problem(self) -> str | None:
-        """Why it sees nothing at present."""
+        """Why the source sees nothing at present, or None."""
 
     def fileno(self) -> int:
-        """Readable when there is something to read."""
+        """Returns a descriptor that is readable when the source has events."""
 
     def read(self) -> Reading:
-        """Does not wait. Raises SentinelError if the source has ended."""
+        """Returns what has happened, without blocking. Raises SentinelError if the source has ended."""
 
     def close(self) -> None: ...
 
@@ -64,7 +64,7 @@ class WallClock:
         return self.at(time.clock_gettime_ns(_SINCE_BOOT))
 
     def stepped(self) -> bool:
-        """True once for each step. Times are by the new setting from then on."""
+        """Whether the wall clock was set since the last call. Later times follow the new setting."""
         boot = _boot_time()
         if abs(boot - self._boot) < _STEP:
             return False

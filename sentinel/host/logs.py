@@ -12,7 +12,7 @@ from sentinel.model.host import Span
 
 
 class HostLogs:
-    """Worked a step at a time. Raises SentinelError for a path that is no host log."""
+    """Reads host logs a step at a time. Raises SentinelError for a path that is no host log."""
 
     def __init__(
         self, paths: Sequence[Path], uid: int, known: Sequence[Span], folders: Sequence[str] = (), *, follow: bool

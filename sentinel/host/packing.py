@@ -36,12 +36,12 @@ class Packer:
         return bool(self._events or self._batches)
 
     def advance(self, serial: int, time: int) -> None:
-        """Nothing was lost up to here."""
+        """Extends the span to this serial and time, up to which no event was lost."""
         span = self._span = self._span or _Open(serial, serial, time, time, time)
         span.last, span.end = max(span.last, serial), max(span.end, time)
 
     def add(self, event: HostEvent, *, proven: bool = True) -> None:
-        """One that is not `proven` is kept, and its span covers no more time for it."""
+        """Adds an event. An event that is not `proven` is kept, but does not extend the time that its span covers."""
         event, size = fitted(event)
         if self._size + size > FULL:
             self._pack()
@@ -62,7 +62,7 @@ class Packer:
         return batches
 
     def _pack(self) -> None:
-        """A span with none of the user's events supports no verdict, and is not told of."""
+        """Packs the pending events into a batch. A span with none of the user's events is useless, and is skipped."""
         if (own := self._span) and (self._events or self._told):
             span = Span(
                 self._source, own.first, own.last, own.start, own.end, own.earliest, self._cause, self._accesses

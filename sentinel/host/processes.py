@@ -77,7 +77,7 @@ class Processes:
             self._agents = {pid: (actor, seen) for pid, actor, seen in known if moment - seen < _REMEMBERED_SECONDS}
 
     def agents_lately(self) -> list[tuple[Actor, bool]]:
-        """Those that are running or have just ended, each with whether it runs."""
+        """Returns the agents that are running or have just ended, each with whether it still runs."""
         self.glance(pids := self.known_pids())
         return [(actor, pid in pids) for pid, (actor, _) in dict(self._agents).items()]
 
@@ -94,11 +94,11 @@ class Processes:
         return self._actors(lambda process: process.pid in pids) if pids else ()
 
     def pids(self) -> set[int]:
-        """Every user's."""
+        """Returns the pids of every user's processes."""
         return set(psutil.pids())
 
     def known_pids(self) -> set[int]:
-        """The same, from the last listing if the kernel has begun and ended no task since. It must not be changed."""
+        """Like `pids`, but cached until a task begins or ends. The caller must not change the set."""
         census, moment = _census(), time.monotonic()
         before, when, pids = self._listed
         if census is None or census != before or moment - when > _TRUSTED_SECONDS:
@@ -106,7 +106,7 @@ class Processes:
         return pids
 
     def described(self, pids: Collection[int]) -> Iterator[Process]:
-        """Those of them that are the user's."""
+        """Describes the processes with these pids that belong to the user."""
         for handle in self._own(pids):
             with suppress(*_UNREADABLE):  # it ended while we looked
                 yield self._describe(handle, with_script=True)
@@ -181,7 +181,7 @@ def _deleted_but_open(pid: int) -> Iterator[str]:
 
 
 def _real_uid(pid: int) -> int:
-    """Most processes are other users', and psutil takes three times as long to tell."""
+    """Reads a process's real uid from /proc, three times as fast as psutil, since most are other users'."""
     with suppress(OSError), open(f"/proc/{pid}/status", "rb", buffering=0) as status:  # else psutil says why not
         if found := _UID.search(status.read(1024)):
             return int(found[1])
@@ -189,7 +189,7 @@ def _real_uid(pid: int) -> int:
 
 
 def read_owned(path: str, uid: int, limit: int) -> bytes:
-    """The start of a regular file of that user's, and nothing of any other."""
+    """Returns the first `limit` bytes of a regular file that `uid` owns, and no bytes for any other path."""
     try:
         if not stat.S_ISREG(os.stat(path).st_mode):
             return b""
@@ -211,7 +211,7 @@ def _census() -> bytes | None:
 
 
 def _fitting(actors: list[Actor]) -> tuple[Actor, ...]:
-    """The newest first, as many as there is room for."""
+    """Returns as many of the actors as fit in an entry, the newest first."""
     kept, room = [], _MAX_TEXT
     for actor in sorted(actors, key=lambda each: each.process.started or 0, reverse=True):
         if (size := sum(map(_size, (actor.process, *actor.ancestors)))) <= room:

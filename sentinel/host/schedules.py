@@ -31,7 +31,7 @@ Reader = Callable[[str, bytes], Iterable[Job]]
 
 class Schedules:
     def __init__(self, uid: int, home: str, *, in_use: bool) -> None:
-        """Of a home that is not in use on this machine, only its own files say anything."""
+        """Unless the home is `in_use` on this machine, only the files inside it are searched."""
         self._uid, self._home, self._in_use = uid, home, in_use
         self._read: dict[str, tuple[_Version, list[Job]]] = {}
         self._name: str | None = None
@@ -41,7 +41,7 @@ class Schedules:
             self._name = pwd.getpwuid(uid).pw_name
 
     def jobs(self, hook_files: Iterable[str]) -> list[Job]:
-        """A file is read again only when it has changed."""
+        """Returns every scheduled job and hook. A file is read again only when it has changed."""
         self._crowded = 0
         files: dict[str, Reader] = dict.fromkeys(hook_files, _hooks)
         units = [f"{self._home}/.config/systemd/user", f"{self._home}/.local/share/systemd/user"]
@@ -65,7 +65,7 @@ class Schedules:
         ]
 
     def _limits_passed(self) -> list[str]:
-        """No path is named, since it may be an excluded project's."""
+        """Returns a note if the search passed a limit. It names no path, which may be an excluded project's."""
         files = sum(size > _MAX_FILE or len(jobs) > _MAX_JOBS for (_, _, size), jobs in self._read.values())
         if not (count := files + self._crowded):
             return []
@@ -98,7 +98,7 @@ class Schedules:
         self._read[path] = version, jobs
 
     def _with_script(self, job: Job, folder: str) -> Job:
-        """`folder` is the one that it runs in."""
+        """Adds to a job the start of the script that it runs. `folder` is the job's working folder."""
         words = job.command.split()[:3]
         for word in words[:1] if words and os.path.basename(words[0]) in _ONLY_READS else words:
             path = re.sub(r"^\$\{?\w+_PROJECT_DIR\}?/", "", word.replace('"', "").replace("'", ""))
@@ -118,7 +118,7 @@ def _crontab(_: str, raw: bytes) -> Iterator[Job]:
 
 
 def _at_job(path: str, raw: bytes) -> Iterator[Job]:
-    """Its name is the queue's letter, then five hex digits of its number."""
+    """Reads a spooled `at` job. The file's name is the queue's letter, then the job's number in five hex digits."""
     return _at_commands(int(os.path.basename(path)[1:6], 16), raw)
 
 
@@ -128,7 +128,7 @@ def _own_at_jobs() -> Iterator[Job]:
 
 
 def _at_commands(number: int, raw: bytes) -> Iterator[Job]:
-    """They follow the user's environment, which is not kept, and a `cd` in braces."""
+    """Yields an `at` job's commands, which follow a `cd` in braces and the environment, which is not kept."""
     _, found, commands = to_text(raw).partition("exit 1\n}\n")
     commands = re.sub(r"^.*<< 'marcinDELIMITER\w+'\n|^marcinDELIMITER\w+$", "", commands, flags=re.MULTILINE)
     if found:

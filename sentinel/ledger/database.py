@@ -36,12 +36,12 @@ _WRITING = (
     "journal_size_limit = 8388608",
     "secure_delete = FAST",  # ON would put a page into the WAL for each that is freed
 )
-_TREE_PAGES = 128 << 10  # that even the smallest commit may change, in the tables and their indexes
+_TREE_PAGES = 128 << 10  # bytes of table and index pages that even the smallest commit may change
 _CACHE = 2 << 20  # SQLite has already written whatever did not fit into its cache
 
 
 def explain(error: Exception) -> Exception:
-    """Keeps "damaged" apart from "could not tell", and both from a bug of ours."""
+    """Returns Tampered for damage, SentinelError for a fault of the machine, and our own bugs unchanged."""
     if isinstance(error, sqlite3.ProgrammingError):
         return error
     detail = shorten(printable(str(error)), 200)
@@ -73,13 +73,13 @@ def create_schema(connection: sqlite3.Connection) -> None:
 
 
 def raise_format(connection: sqlite3.Connection) -> None:
-    """Call it in each commit, so that an older Sentinel refuses the store as soon as it could misread it."""
+    """Sets the format version. Call it in each commit, so that an older Sentinel never misreads the store."""
     if connection.execute("PRAGMA user_version").fetchone() != (FORMAT_VERSION,):
         connection.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
 
 
 def set_wal_aside(store: Path, now: int) -> None:
-    """SQLite would replay the WAL of a deleted ledger into a new one. It may be all that is left of the old one."""
+    """Renames a deleted ledger's WAL, which may be evidence, so that SQLite cannot replay it into a new ledger."""
     if (wal := store / f"{LEDGER_NAME}-wal").exists():
         wal.rename(store / f"orphan-{now}.wal")
     (store / f"{LEDGER_NAME}-shm").unlink(missing_ok=True)

@@ -28,7 +28,7 @@ def last_start(ledger: Reader) -> Started | None:
 
 
 def any_start(ledger: Reader) -> Started | None:
-    """For the home and its owner, which stay the same. The last start may lie behind months of heartbeats."""
+    """Returns the first start record, for its home and owner. The last may lie behind months of heartbeats."""
     records = (decode_run_record(entry.body) for entry in ledger.of_kind(Kind.RUN) if entry.body)
     return next((record for record in records if isinstance(record, Started)), None)
 
@@ -48,7 +48,7 @@ def skips(ledger: Reader) -> list[Skip]:
 
 
 def spans(ledger: Reader) -> list[Span]:
-    """Each span as far as it was sealed, with those of the last batches of events at the end."""
+    """Returns each span of host events as far as it was sealed. Those of the newest batches come last."""
     known: dict[tuple[str, int, int], Span] = {}
     for entry in ledger.of_kind(Kind.SPANS):
         for span in msgspec.json.decode(entry.body or b"[]", type=list[Span]):

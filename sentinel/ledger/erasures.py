@@ -43,7 +43,7 @@ class Erasures:
         return Absence(page[slot + 1], erasure, self._reasons[erasure], *self._stand_ins.get(number, (None, ())))
 
     def sizes(self, reason: str | None = None) -> dict[int, int]:
-        """Of the absent bodies, by their entries."""
+        """Returns the size of each absent body, by its entry's number."""
         self._catch_up()
         return {
             first * _PAGE + slot // 2: page[slot + 1]
@@ -53,12 +53,12 @@ class Erasures:
         }
 
     def last(self, reason: str) -> int:
-        """The last erasure for that reason, or 0."""
+        """Returns the number of the last ERASURE entry with that reason, or 0."""
         self._catch_up()
         return next((entry for entry, its in reversed(self._reasons.items()) if its == reason), 0)
 
     def stand_ins(self) -> dict[int, int]:
-        """By the entries that they stand in for."""
+        """Maps each replaced entry's number to the number of its stand-in."""
         self._catch_up()
         return {number: stand_in for number, (stand_in, _) in self._stand_ins.items()}
 

@@ -15,7 +15,7 @@ _SALT = bytes(SALT_SIZE)
 
 
 def write_excerpt(folder: Path, logs: Iterable[Log], entries: Iterable[Entry]) -> None:
-    """The caller has proved the entries. They keep their numbers, by which verdicts and findings name them."""
+    """Writes entries that the caller has proved. They keep their numbers, which verdicts and findings cite."""
     with closing(database.writable(folder / LEDGER_NAME)) as db:
         db.execute("PRAGMA journal_mode = OFF")
         db.execute("BEGIN")

@@ -29,7 +29,7 @@ def create_key(store: Path) -> Signer:
 
 
 def load_key(store: Path, verifier: Verifier) -> Signer | None:
-    """None if the key is gone, or is not the verifier's."""
+    """Returns the verifier's signing key, or None if the key file is gone or holds another key."""
     path = _path(store, verifier)
     try:
         if not path.is_file():

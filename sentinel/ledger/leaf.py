@@ -14,7 +14,7 @@ _LEAF = struct.Struct(">BqB16sQ32s")
 
 
 class LogOpened(msgspec.Struct, frozen=True):
-    """First in every log. In any but a store's first log, `previous` ties it to all that came before."""
+    """The first entry of every log. `previous` ties a later log to all the logs before it."""
 
     key: str
     reason: str
@@ -22,7 +22,7 @@ class LogOpened(msgspec.Struct, frozen=True):
 
 
 class Resealed(msgspec.Struct, frozen=True, array_like=True):
-    """What is left of that entry's body is the body of a later one."""
+    """Says that the later entry `stand_in` holds what an erasure left of the body of `entry`."""
 
     entry: int
     stand_in: int
@@ -47,7 +47,7 @@ def hash_leaf(time: int, kind: int, stream: bytes, position: int, commitment: by
 
 
 def commit_to(salt: bytes, body: bytes) -> bytes:
-    """Salted, so that once body and salt are erased nobody can test guesses at a short secret."""
+    """Hashes a body with its salt, so that once both are erased nobody can test guesses at a short secret."""
     digest = sha256(salt)
     digest.update(body)
     return digest.digest()

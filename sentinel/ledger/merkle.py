@@ -57,7 +57,7 @@ def root(size: int, subtrees: Subtrees) -> bytes:
 
 
 def prove_inclusion(index: int, size: int, subtrees: Subtrees) -> list[bytes]:
-    """PATH of section 2.1.1: siblings from the leaf upward."""
+    """Returns the audit path of RFC 6962, section 2.1.1: the sibling hashes from the leaf upward."""
     if not 0 <= index < size:
         raise ValueError(f"a tree of {size} leaves has no leaf {index}")
     proof, low, high = [], 0, size
@@ -73,7 +73,7 @@ def prove_inclusion(index: int, size: int, subtrees: Subtrees) -> list[bytes]:
 
 
 def check_inclusion(digest: bytes, index: int, size: int, proof: Sequence[bytes], wanted: bytes) -> bool:
-    """RFC 9162, section 2.1.3.2."""
+    """Checks an inclusion proof, as in RFC 9162, section 2.1.3.2."""
     if not 0 <= index < size or len(digest) != HASH_SIZE:
         return False
     last = size - 1
@@ -91,7 +91,7 @@ def check_inclusion(digest: bytes, index: int, size: int, proof: Sequence[bytes]
 
 
 def prove_consistency(old: int, size: int, subtrees: Subtrees) -> list[bytes]:
-    """PROOF of section 2.1.2."""
+    """Returns the consistency proof of RFC 6962, section 2.1.2."""
     if not 0 < old <= size:
         raise ValueError(f"a tree of {size} leaves does not extend one of {old}")
     proof, low, high = [], 0, size
@@ -109,7 +109,7 @@ def prove_consistency(old: int, size: int, subtrees: Subtrees) -> list[bytes]:
 
 
 def check_consistency(old: int, size: int, proof: Sequence[bytes], old_root: bytes, new_root: bytes) -> bool:
-    """RFC 9162, section 2.1.4.2. Every tree extends the empty one, so a proof from size 0 is refused as useless."""
+    """Checks a consistency proof (RFC 9162, section 2.1.4.2). A proof from size 0 shows nothing, and is refused."""
     if not 0 < old <= size:
         return False
     if old == size:

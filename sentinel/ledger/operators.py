@@ -19,7 +19,7 @@ _decode_action = msgspec.json.Decoder(Action).decode
 
 
 class Operators:
-    """The keys that were enrolled in one ledger. It reads each enrolment once."""
+    """Checks operator actions against the keys enrolled in one ledger. Each enrolment is read once."""
 
     def __init__(self, ledger: Reader) -> None:
         self._ledger = ledger
@@ -35,7 +35,7 @@ class Operators:
         return next((key for enrolled, key in reversed(self._keys.items()) if enrolled < number), None)
 
     def signed_text(self, entry: Entry) -> str | None:
-        """The line of JSON that an OPERATOR entry's action is. None for an enrolment, or if it does not count."""
+        """Returns an OPERATOR entry's action as JSON, or None for an enrolment or an action not validly signed."""
         record = decode_operator_record(entry.body or b"")
         absence = self._ledger.erasures.of(entry.number) if entry.resealed else None
         key = self.key_before(absence.stand_in if absence and absence.stand_in else entry.number)
@@ -45,7 +45,7 @@ class Operators:
         return None
 
     def action(self, entry: Entry) -> Action | None:
-        """The same, decoded."""
+        """Returns an OPERATOR entry's decoded action, or None unless the enrolled key signed it."""
         try:
             return _decode_action(self.signed_text(entry) or "")
         except msgspec.DecodeError:
@@ -53,7 +53,7 @@ class Operators:
 
 
 def signed_actions(ledger: Reader, start: int = 0, end: int | None = None) -> Iterator[tuple[Entry, Action]]:
-    """The actions that count, oldest first."""
+    """Yields the actions that an enrolled operator key signed, oldest first."""
     operators = Operators(ledger)
     for entry in ledger.between(Kind.OPERATOR, start, ledger.size() if end is None else end):
         if action := operators.action(entry):
@@ -65,7 +65,7 @@ def enrolled_key(ledger: Reader) -> str | None:
 
 
 def check_new_action(ledger: Reader, signed: SignedAction) -> Action:
-    """Refuses an action that would not count if it were sealed now."""
+    """Decodes an action, or raises SentinelError unless the key that is enrolled now signed it."""
     try:
         return _decode_action(open_note(signed.note, Verifier.parse(enrolled_key(ledger) or "")))
     except (ValueError, msgspec.DecodeError):

@@ -23,7 +23,7 @@ _ALONE = zstandard.ZstdCompressionParameters(
 )
 _CHAINED_LEVEL = 5  # small bodies can afford the 6% that this saves
 _RECORD_LEVEL = 2
-# Most of the time goes to reading the window. A short body does as well with its end and the next level, in half of it.
+# Indexing the window takes most of the time. A short body packs as well, twice as fast, with its end at a higher level.
 _REACH, _LEAST_REACH = 64, 16 << 10
 
 _per_thread = threading.local()
@@ -39,7 +39,7 @@ class Chain(msgspec.Struct, frozen=True):
 
     @classmethod
     def after(cls, before: "Chain | None", number: int, body: bytes, window: int = WINDOW) -> "Chain":
-        """What was packed against the end of a window also unpacks against all of it."""
+        """Returns the chain extended by a body. Data packed against a window's end also unpacks against all of it."""
         if before is None:
             return cls(number, body[-window:], len(body), 1)
         kept = memoryview(before.window)[max(len(before.window) + len(body) - window, 0) :]

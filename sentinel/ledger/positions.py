@@ -13,7 +13,7 @@ from sentinel.model.replica import Point
 
 
 def tag_of(key: str) -> str:
-    """A key's own id is short enough to be matched on purpose, and its name is anyone's to copy."""
+    """Names a log by a hash of its key, since the short key id can be forged and the key's name can be copied."""
     return sha256(key.encode()).hexdigest()[:24]
 
 
@@ -22,7 +22,7 @@ def point_of(key: str, size: int, root: bytes) -> Point:
 
 
 def reason_for(ledger: Reader, first: int) -> str:
-    """Why the log at that entry was begun."""
+    """Returns the reason for which the log that begins at entry `first` was started."""
     try:
         return msgspec.json.decode(ledger.body(first) or b"", type=LogOpened).reason
     except msgspec.DecodeError:
@@ -30,7 +30,7 @@ def reason_for(ledger: Reader, first: int) -> str:
 
 
 class Positions:
-    """Those of one state of a ledger."""
+    """Computes and checks positions in the history of one snapshot of a ledger."""
 
     def __init__(self, ledger: Reader) -> None:
         self._ledger = ledger

@@ -83,7 +83,7 @@ class Log:
     checkpoint: str
 
     def open(self) -> tuple[Verifier, Checkpoint]:
-        """Its key, and what that key signed."""
+        """Returns the log's key and its verified checkpoint, or raises Tampered."""
         try:
             verifier = Verifier.parse(self.key)
             checkpoint = open_checkpoint(self.checkpoint, verifier)
@@ -105,7 +105,7 @@ def open_body(number: int, commitment: bytes, salt: bytes, codec: int, data: byt
 
 
 def _open_link(number: int, row: tuple[Any, ...], window: bytes) -> bytes:
-    """A verdict is packed against the end of its window, and copying all of that would take longer than the rest."""
+    """Unpacks and checks a chained body. For speed, a verdict is first tried against the window's end alone."""
     commitment, salt, codec, data, _, kind = row
     if kind == Kind.VERDICT:
         with suppress(Tampered):  # the format allows the whole window
@@ -139,7 +139,7 @@ class Reader:
 
     @property
     def store(self) -> Path | None:
-        """Where another process can open the same ledger."""
+        """The folder in which another process can open the same ledger, if there is one."""
         path = Path(os.fsdecode(self._row("SELECT CAST(file AS BLOB) FROM pragma_database_list WHERE seq = 0")[0]))
         return path.parent if path.name == LEDGER_NAME else None
 
@@ -166,7 +166,7 @@ class Reader:
         return self._paged("e.number < ?", end, start - 1, backwards=False)
 
     def sweep(self, start: int, end: int) -> Iterator[Entry]:
-        """The same, for long runs: the large bodies that come next are unpacked and hashed on other threads."""
+        """Like `entries`, but faster for long ranges: other threads unpack and hash large bodies ahead."""
         from concurrent.futures import Future, ThreadPoolExecutor  # brings in logging, which `status` can do without
 
         ahead: deque[tuple[tuple[Any, ...], Future[bytes] | None]] = deque()
@@ -184,7 +184,7 @@ class Reader:
                     yield Entry(*head, future.result()) if future else self._entry(head)  # type: ignore[call-arg]
 
     def skim(self, start: int, end: int) -> Iterator[Entry]:
-        """The same, but DATA comes without its body, which `with_body` reads."""
+        """Like `entries`, but DATA entries come without their bodies, which `with_body` reads."""
         for row in self._heads("e.number < ?", end, start - 1, backwards=False):
             yield Entry(*row, None) if row[1] == Kind.DATA else self._entry(row)  # type: ignore[call-arg]
 
@@ -248,12 +248,12 @@ class Reader:
             raise database.explain(sqlite3.DatabaseError(answer.splitlines()[-1]))
 
     def stored_bytes(self) -> int:
-        """Without the free pages, which are used again before the file grows."""
+        """Returns the ledger's size without its free pages, which are used again before the file grows."""
         pages, free, size = (self._row(f"PRAGMA {name}")[0] for name in ("page_count", "freelist_count", "page_size"))
         return int((pages - free) * size)
 
     def first_time_since(self, start: int, *, other_than: Kind) -> int | None:
-        """When the first entry from `start` on was sealed, of those of any other kind."""
+        """Returns the time of the first entry from `start` on whose kind is not `other_than`."""
         query = "SELECT time FROM entries WHERE number >= ? AND kind != ? ORDER BY number LIMIT 1"
         return int(row[0]) if (row := self._row(query, start, int(other_than))) else None
 
@@ -278,7 +278,7 @@ class Reader:
         return self._stand_in(number)[1] if body is None else body
 
     def original(self, number: int) -> bytes | None:
-        """The very body that was sealed. None if it is absent. Only `verify` asks whether it may be."""
+        """Returns the body as it was sealed, never a stand-in. None if it is absent, with or without an erasure."""
         # Another process may have erased it since.
         if number == self._last[0] and self._rows("SELECT 1 FROM bodies WHERE entry = ?", number):
             return self._last[1]
@@ -358,7 +358,7 @@ class Reader:
             yield body[low:high]
 
     def proof(self, number: int) -> Callable[[bytes], bool] | None:
-        """For a body that was never kept: a test of whether some bytes are that body."""
+        """Returns a function that tests whether given bytes are a body that was never kept, if its salt is sealed."""
         query = "SELECT a.commitment FROM entries a, entries b WHERE a.number = ?1 AND b.number = ?1 + 1 AND b.kind = ?"
         row = self._row(query, number, Kind.SALT)
         salt = row and self.original(number + 1)
@@ -378,7 +378,7 @@ class Reader:
         return self._stand_in(number)
 
     def _data(self, number: int) -> bytes | None:
-        """A rewritten file is many small bodies, which each of its generations reads again, out of their order."""
+        """Returns a body, caching small ones, since each generation of a rewritten file reads them again."""
         if number in self._small and self._rows("SELECT 1 FROM bodies WHERE entry = ?", number):
             return self._small[number]
         body = self.original(number)
@@ -454,7 +454,7 @@ class Reader:
         return _leaf(row) if row else None
 
     def subtrees(self, log: Log) -> merkle.Subtrees:
-        """What `merkle` needs to give that log's roots and proofs."""
+        """Returns the lookup of subtree hashes from which `merkle` computes that log's roots and proofs."""
         return partial(self._subtree, log.first)
 
     def _subtree(self, first: int, level: int, index: int) -> bytes:
@@ -477,7 +477,7 @@ class Reader:
     def _heads(
         self, condition: str, value: int, last: float, backwards: bool, select: str = _ENTRY
     ) -> Iterator[tuple[Any, ...]]:
-        """In pages, because a statement that stays open keeps the writer from emptying its WAL."""
+        """Yields rows a page at a time, because an open statement keeps the writer from emptying its WAL."""
         beyond, order = ("<", "DESC") if backwards else (">", "ASC")
         query = f"{select} WHERE {condition} AND e.number {beyond} ? ORDER BY e.number {order} LIMIT {_PAGE}"
         while rows := self._rows(query, value, last):
@@ -497,7 +497,7 @@ class Reader:
         return Entry(number, kind, time, stream, position, offset, size, stand_in, resealed=True)
 
     def _body_after_repacking(self, number: int, links: list[tuple[int, Any]]) -> bytes | None:
-        """Outside a snapshot, an erasure can take a base away between two queries. That is no tampering."""
+        """Reads a body again if an erasure removed its base between two queries. Otherwise raises Tampered."""
         link, row = links[-1]
         if self._row(_BODY, link) == row:
             raise Tampered(f"The body of entry {number} is packed against one that is missing.")

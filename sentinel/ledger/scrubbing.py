@@ -35,13 +35,13 @@ class Scrubber:
         self._file = self._path.stat()  # the one that the connection has open
 
     def close(self) -> None:
-        """Only after the connection: closing any descriptor of a file drops all the process's locks on it."""
+        """Call this after closing the connection: closing any descriptor drops the process's locks on the file."""
         if self._descriptor is not None:
             os.close(self._descriptor)
             self._descriptor = None
 
     def expect_erasure(self, scrub: Scrub) -> None:
-        """Leave a durable note first, so that the work is taken up again after a crash."""
+        """Writes a durable marker before an erasure, so that the scrub is resumed after a crash."""
         self._marker.touch(0o600)
         sync_folder(self._marker.parent)
         self.pending, self._due, self._whole = True, scrub != "later", self._whole or scrub != "free"
@@ -54,7 +54,7 @@ class Scrubber:
         self._due = self.pending
 
     def advance(self) -> None:
-        """Do what can be done now. Call it only when no erasure is waiting to be committed."""
+        """Scrubs if a scrub is due and the WAL can be emptied. Call it only when no erasure awaits its commit."""
         # Until the WAL is empty, a reader may still need the pages that are now free.
         if not (self.pending and empty_wal(self._db) and self._due):
             return
@@ -91,7 +91,7 @@ class Scrubber:
         self._db.execute("PRAGMA shrink_memory")  # or SQLite would write its cached pages back, with their old bytes
 
     def _shrink(self) -> None:
-        """Holes take no room here, but a copy of the file would fill them."""
+        """Runs VACUUM if over a quarter of the pages are free, since a copy of the file would fill in its holes."""
         count, free, size = map(self._number, ("page_count", "freelist_count", "page_size"))
         with suppress(sqlite3.DatabaseError, OSError):  # then the file stays as long as it is
             if free > count // 4 and shutil.disk_usage(self._store).free > 4 * (count - free) * size:

@@ -38,7 +38,7 @@ class Rebuild:
         self._streams: dict[bytes, _StreamEnd] = {}
 
     def copy_log(self, log: Log, attempts: Iterable[Callable[["LogCopy"], None]]) -> bool:
-        """Whether an attempt reached the log's checkpoint. If none does, what the last one wrote stays."""
+        """Tries each attempt, and says whether one reached the log's checkpoint. If none did, the last is kept."""
         self._db.execute("SAVEPOINT log")
         for fill in attempts:
             self._db.execute("ROLLBACK TO log")
@@ -52,7 +52,7 @@ class Rebuild:
         return copy.checkpoint == log.checkpoint
 
     def commit(self) -> bool:
-        """Whether it holds anything."""
+        """Commits the new ledger, and says whether it holds any log."""
         self._db.execute("COMMIT")
         return bool(self._db.execute("SELECT 1 FROM logs").fetchone())
 
@@ -73,7 +73,7 @@ class LogCopy:
         return self.log.first + self._tree.size
 
     def extend(self, items: Sequence[Item], check: Callable[[Frontier], str | None]) -> None:
-        """`check` sees the tree that would result, and raises to refuse it. It returns its checkpoint, if any."""
+        """Appends entries. `check` gets the resulting tree, and raises to refuse it or returns any checkpoint."""
         first, start = self.log.first, self.end
         tree = Frontier(self._tree.size, self._tree.peaks)
         streams, count = ChainMap[bytes, _StreamEnd]({}, self.streams), len(self.streams)
@@ -106,7 +106,7 @@ class LogCopy:
 
 
 def drop_erased(folder: Path) -> int:
-    """What was erased on the host stays erased. Returns how many bodies the replica still had."""
+    """Drops the bodies that were erased on the host, and returns how many of them the replica still had."""
     with closing(database.writable(folder / LEDGER_NAME)) as db:
         erased = [(number,) for number in Reader(db).erased()]
         with db:
@@ -118,7 +118,7 @@ def drop_erased(folder: Path) -> int:
 
 
 def settle(store: Path) -> bool:
-    """Make the ledger one file, for `read_file`. False if a reader is in the way. The caller holds the store's lock."""
+    """Empties the WAL, for `read_file`. Returns False if a reader prevents that. The caller holds the store's lock."""
     with closing(database.writable(store / LEDGER_NAME)) as db:
         return empty_wal(db)
 
@@ -129,7 +129,7 @@ def read_file(store: Path) -> Iterator[bytes]:
 
 
 def write_files(folder: Path, keys: Mapping[str, bytes], chunks: Iterable[bytes]) -> None:
-    """The signing keys by their files' names, and the ledger. Whoever sent them is not trusted."""
+    """Writes a received ledger and its signing keys, which are given by file name. The sender is not trusted."""
     for name, seed in list(keys.items())[:_MOST_KEYS]:
         if Path(name).name == name and name.startswith("signing-"):
             (folder / name).write_bytes(seed)

@@ -50,7 +50,7 @@ class Pages:
                     self._clear(number, self._page(number), [(0, self._usable)])
 
     def clear_unused(self, roots: Iterable[int]) -> None:
-        """In the pages of these trees: what lies between the cells, and after the end of a long cell."""
+        """Zeroes the space between the cells of these b-trees, and after the end of each overflowing cell."""
         waiting = list(roots)
         while waiting:
             page = self._read(number := waiting.pop())
@@ -86,7 +86,7 @@ class Pages:
         return self._page(number)
 
     def _claim(self, number: int) -> None:
-        """A page has one use. The first holds the file's header."""
+        """Marks a page as used. Raises ValueError if it is used twice, is the header page or lies outside the file."""
         if number in self._seen or not 2 <= number <= self._count:
             raise ValueError(f"page {number} is out of place")
         self._seen.add(number)
@@ -110,7 +110,7 @@ def _free_blocks(page: bytes, block: int) -> Iterator[_Span]:
 
 
 def _varint(page: bytes, at: int) -> tuple[int, int]:
-    """Its value, and where it ends."""
+    """Returns the varint's value, and the offset after it."""
     value = 0
     for place in range(at, at + 8):
         value = value << 7 | page[place] & 0x7F
@@ -120,6 +120,6 @@ def _varint(page: bytes, at: int) -> tuple[int, int]:
 
 
 def _punch(descriptor: int, offset: int, length: int) -> bool:
-    """False where the system or the file system makes no holes."""
+    """Punches a hole in the file. Returns False where the system or the file system cannot."""
     fallocate = getattr(ctypes.CDLL(None), "fallocate64", None)
     return bool(fallocate and fallocate(descriptor, _PUNCH_HOLE, ctypes.c_int64(offset), ctypes.c_int64(length)) == 0)

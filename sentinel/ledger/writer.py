@@ -87,7 +87,7 @@ class Writer:
         self._stream_count: int = connection.execute("SELECT coalesce(max(number), 0) FROM streams").fetchone()[0]
         self._chains: OrderedDict[tuple[bytes, Kind], Chain] = OrderedDict()
         self._unwritten: deque[_Commit] = deque()
-        self.held_bytes = 0  # the memory that those take
+        self.held_bytes = 0  # the memory that the unwritten commits take
         self._retired: list[Verifier] = []
         self.scrubber = Scrubber(store, connection)
         self._pool = ThreadPoolExecutor(min(4, os.cpu_count() or 1), "pack")
@@ -155,7 +155,7 @@ class Writer:
             self.flush()
 
     def pack_ahead(self, drafts: Iterable[Draft]) -> None:
-        """Begin on the large bodies of drafts that will be sealed next. Those are packed against no other."""
+        """Starts compressing the large bodies of the drafts that will be sealed next. They depend on no other body."""
         for item in drafts:
             if len(item.body) >= WINDOW:
                 self._ahead[id(item)] = item, self._pool.submit(_seal_body, item.body, None)
@@ -184,7 +184,7 @@ class Writer:
         self.scrubber.advance()
 
     def rest(self) -> None:
-        """Lets go of what it keeps only for speed."""
+        """Frees the caches."""
         self.reader.forget_bodies()
         self._db.execute("PRAGMA shrink_memory")
 
@@ -296,7 +296,7 @@ class Writer:
         self.append([draft(Kind.LOG, LogOpened(str(self._signer.verifier), reason, old.checkpoint if old else None))])
 
     def _with_hashes(self, drafts: Sequence[Draft], unkept: Collection[int]) -> tuple[list[Draft], dict[int, bytes]]:
-        """The drafts, with the record of those whose bodies are not kept, and the salts of those by their places."""
+        """Adds SALT and ERASURE drafts for the bodies that are not kept. Also returns their salts, by list index."""
         every: list[Draft] = []
         salts: dict[int, bytes] = {}
         for place, item in enumerate(drafts):
@@ -364,7 +364,7 @@ class Writer:
             self._db.executemany(statement, rows)
 
     def _request(self, drafts: Sequence[Draft], changes: _Commit, overwritten: int = 0) -> None:
-        """Seal the drafts now or never. Nothing may be waiting. `changes` overwrite that many stored bytes."""
+        """Seals the drafts at once or not at all. Flush first. `changes` overwrite `overwritten` stored bytes."""
         before, signed = (deepcopy(self._tree), self._stream_count), False
         commit = [*self._prepare(drafts), *changes]
         try:
@@ -386,7 +386,7 @@ class Writer:
         self.scrubber.advance()
 
     def _sealed(self, kept: list[tuple[int, bytes, Draft]]) -> Iterator[_Sealed]:
-        """A few at a time, since each holds on to its window until it is packed."""
+        """Compresses and hashes bodies a few at a time, since each keeps its window in memory until it is packed."""
         for start in range(0, len(kept), _PACKED_AT_ONCE):
             some = kept[start : start + _PACKED_AT_ONCE]
             bodies = [(each[2].body, self._link(*each), self._ahead.pop(id(each[2]), None)) for each in some]
@@ -445,7 +445,7 @@ def _weight(commit: _Commit) -> int:
 
 
 def _shares(bodies: Iterable[tuple[bytes, Chain | None]]) -> Iterator[_Share]:
-    """Hashing and compressing release the GIL, but a thread's wake-up costs more than a small body does."""
+    """Groups bodies into one batch for each thread, since waking a thread costs more than packing a small body."""
     share: _Share = []
     size = 0
     for body, base in bodies:

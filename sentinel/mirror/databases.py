@@ -28,7 +28,7 @@ from sentinel.model.rows import LEFT_OUT, Row, quoted
 
 SIDE_SUFFIX = WAL
 _ATTEMPTS, _MAX_UNSETTLED = 5, 20  # in one look; looks in a row
-_FEW_GROUPS = 8  # so many that have just changed are all exported before the file is read again
+_FEW_GROUPS = 8  # up to this many newly changed groups are all exported before the file is read again
 _TURN_SECONDS = 0.003
 _REST = 250 * MILLISECOND  # between two readings of a database that keeps changing
 _GROWTH, _LEAST_ROOM = 32, 1 << 20  # the lines of the smallest rows, with every byte escaped, stay below this
@@ -57,7 +57,7 @@ class Database:
         self._unsettled = 0
         self._state: tuple[Fingerprint | None, ...] = ()  # of the file and its WAL
         self._swept: tuple[Fingerprint | None, ...] = ()  # the state when a sweep last began
-        self._swept_at = {False: 0, True: 0}  # when one of the WAL's pages did, and one of all pages
+        self._swept_at = {False: 0, True: 0}  # when the last sweep of the WAL's pages began, and of all pages
         self._urgent = False  # the file has changed since then, and no WAL said where
         self._newest = NewestRows(Pages(self._open), self._map)
 
@@ -135,7 +135,7 @@ class Database:
         return (yield from self._map.update())
 
     def _update_keeping_new_rows(self) -> Generator[int, None, bool]:
-        """Mapping a large file takes seconds, and no group can be exported before the end."""
+        """Updates the row map, and saves the rows added meanwhile, since mapping a large file takes seconds."""
         update, is_overtaken = self._update(), False
         due = time.monotonic() + (_REST / SECOND if self._map.page_count else 0)
         while True:
@@ -198,7 +198,7 @@ class Database:
             self._waiting_bytes -= self._waiting.pop(group)
 
     def _empty_excerpt(self) -> sqlite3.Connection:
-        """It loses its name at once, so no row outlasts it in the store."""
+        """Opens a temporary database whose file is unlinked at once, so that no row is left in the store."""
         self._scratch.mkdir(mode=0o700, exist_ok=True)
         with tempfile.NamedTemporaryFile(dir=self._scratch) as file:
             excerpt = sqlite3.connect(file.name, isolation_level=None, check_same_thread=False)
@@ -206,7 +206,7 @@ class Database:
         return excerpt
 
     def _fill(self, excerpt: sqlite3.Connection, group: str) -> Generator[int, None, bool]:
-        """Returns whether that took rows which are gone by now."""
+        """Copies a group's rows into the excerpt. Returns whether it included rows that have since been deleted."""
         for table in self._map.tables:
             excerpt.execute(f"CREATE TABLE {quoted(table.name)} ({', '.join(map(quoted, table.columns))})")
         for name in self._map.views:
@@ -222,7 +222,7 @@ class Database:
         return bool(gone)
 
     def _next_sweep(self) -> int | None:
-        """A row can be changed in its place with no new frame in a WAL. Only comparing pages finds that."""
+        """Returns when pages should next be compared, which alone finds a row changed with no new WAL frame."""
         if self._swept == self._state:
             return None
         whole = self._swept[:1] != self._state[:1]

@@ -31,7 +31,7 @@ _STRUCTURE = re.compile(
 
 
 class Proof(msgspec.Struct, frozen=True, array_like=True):
-    """What a file held in a hole."""
+    """A keyed hash of the bytes that a file held where its sealed copy now has a hole."""
 
     stream: bytes
     offset: int  # in the file
@@ -70,13 +70,13 @@ class Mask(msgspec.Struct, dict=True):
         self.needles.add((needle[-_SHAPE:].translate(self._symbols), len(needle), self.digest(needle)))
 
     def add_records(self, text: bytes, path: str) -> None:
-        """Whole lines, or a whole document."""
+        """Adds the hashes of the records in `text`, which must be whole lines or a whole document."""
         self.ids.update(self._long_ids(text))
         self.strings.update(digest for _, digest in self._strings(text, path))
         self.lines.update(digest for _, digest in self._lines(text, path))
 
     def find(self, text: bytes, path: str) -> Iterator[tuple[Range, bytes]]:
-        """Each with the byte that stands for it. Where two overlap, the later holds."""
+        """Yields each range of erased text with its filler byte. Where two ranges overlap, the later wins."""
         yield from ((place, STAR) for place in self._needles(text))
         # In another session's file, only a record with the same long id is a copy. Anything else may be said anew.
         foreign = self._may_be_a_fork(path) and not self._names(path)
@@ -112,7 +112,7 @@ class Mask(msgspec.Struct, dict=True):
                 yield (start, len(line)), self.digest(b"" if len(line) >= _TELLING else stem, line)
 
     def _strings(self, text: bytes, path: str, shortest_id: int = 0) -> Iterator[tuple[Range, bytes]]:
-        """A string belongs to the last id before it, or else to its record's first."""
+        """Yields JSON strings, each hashed with the last id before it, or else with its record's first id."""
         document = is_document(path)
         for start, record in [(0, text)] if document else _split(text):
             first, key = _IDENTITY.search(record), b""
@@ -130,7 +130,7 @@ class Mask(msgspec.Struct, dict=True):
 
     @cached_property
     def _symbols(self) -> bytes:
-        """NUL has its own, since UTF-16 and binary files are full of it."""
+        """Maps each byte to one of four keyed symbols, and NUL, which fills UTF-16 and binary files, to a fifth."""
         return b"0" + bytes(b"abcd"[self.digest(bytes([byte]))[0] % 4] for byte in range(1, 256))
 
     @cached_property
@@ -146,7 +146,7 @@ class Mask(msgspec.Struct, dict=True):
 
 
 def stem_of(path: str) -> str:
-    """What a move or a compression keeps of a name."""
+    """Returns the file's name up to its first dot, which a move or a compression leaves unchanged."""
     return os.path.basename(path).partition(".")[0]
 
 
@@ -162,5 +162,5 @@ def _split(text: bytes) -> Iterator[tuple[int, bytes]]:
 
 
 def _is_in_a_number(text: bytes, start: int, end: int) -> bool:
-    """A PIN can turn up in any time stamp, and stars there would damage the record."""
+    """Whether the match is digits inside a longer number, such as a time stamp, which stars would damage."""
     return text[start:end].isdigit() and (text[max(start - 1, 0) : start].isdigit() or text[end : end + 1].isdigit())

@@ -96,14 +96,14 @@ class Files:
                 self.skip(item.location, reason, blinding=item.handling.precious)
 
     def drain_orphans(self, tracked: Tracked) -> Steps:
-        """Seal what was written to those of its held files that no longer have the name, without looking at it."""
+        """Seals what was written to the file's unlinked but still open inodes, without opening its path."""
         if tracked.missed or not tracked.history.present:
             yield from self._drain(tracked, None)
         elif tracked.looked:
             yield from self._drain(tracked, tracked.looked.inode)
 
     def check(self, tracked: Tracked) -> Steps:
-        """Compare a live file in full, beside the looks that go on sealing its appends."""
+        """Compares a live file with its sealed copy in full, while other jobs go on sealing its appends."""
         generation, before = tracked.generation, tracked.looked
         try:
             descriptor = open_item(tracked.item, self._owner).descriptor
@@ -160,7 +160,7 @@ class Files:
                 lose(name)
 
     def reread(self, tracked: Tracked, offset: int, length: int) -> bytes | None:
-        """What the file now holds where its last generation has that range of its stream."""
+        """Reads from the file the bytes at that range of its stream. None if it no longer has that range."""
         position = 0
         for start, size in tracked.history.generations[-1].ranges:
             if NULS < start <= offset and offset + length <= start + size:
@@ -174,7 +174,7 @@ class Files:
         return None
 
     def miss(self, tracked: Tracked) -> None:
-        """The name was seen to be gone, though a new file may have it by now."""
+        """Notes that the file's path was seen to be gone, though a new file may have that path by now."""
         if tracked.history.present and not tracked.missed:
             tracked.missed = True
             self._report_loss(tracked)
@@ -334,6 +334,6 @@ class Files:
 
 
 def _is_racy(state: Fingerprint, now: int) -> bool:
-    """File times move in ticks, so a second change within the tick would leave the fingerprint as it is."""
+    """Whether the file changed so recently that another change in the same clock tick would keep its fingerprint."""
     tick = 50 * MILLISECOND if state.ctime_ns % 1_000_000_000 else 2 * SECOND
     return abs(now - state.ctime_ns // 1000) < tick

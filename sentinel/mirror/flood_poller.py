@@ -12,7 +12,7 @@ _WINDOW_SECONDS = 0.5
 _FLOOD = 200  # events in one window
 _LOOK_SECONDS = 0.1
 _MAX_FILES = 64
-_PER_FOLDER = 8  # of those that came with the flood, and may be a part of it
+_PER_FOLDER = 8  # files polled in one folder, of those that the flood's own events named
 
 
 class FloodPoller:

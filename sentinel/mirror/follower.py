@@ -76,7 +76,7 @@ class Mirror:
         for history in histories:
             self._unadopted.setdefault((history.location.agent, history.location.base), []).append(history)
         self.restrained = False
-        self.waiting = False  # the last step left work undone because of that
+        self.waiting = False  # the last step left work undone because it was restrained
         self.intake = 0  # the weight of what it has handed over since `reset_intake`
         self._lag: dict[str, int] = {}
         self.lag_bytes = 0  # their sum
@@ -102,7 +102,7 @@ class Mirror:
         return not (self.busy or self._files.gone or self._deferred)
 
     def is_settled_but_for(self, may_wait: Callable[[Item], bool]) -> bool:
-        """The same, were it not for long reads of such files."""
+        """Like `settled`, but ignores long reads of the files for which `may_wait` is true."""
         scheduler = self._scheduler
         if scheduler.walks or self._files.gone or self._deferred:
             return False
@@ -112,7 +112,7 @@ class Mirror:
         )
 
     def longest_wait(self, may_wait: Callable[[Item], bool]) -> float | None:
-        """In seconds, of any change but a first import, or a long read of such a file. None if that is not known."""
+        """The oldest unsealed change's age in seconds, if known. It ignores imports and long reads that may wait."""
         scheduler, now = self._scheduler, time.monotonic()
         if scheduler.walks or scheduler.backlog or WALK in scheduler.keys or self._files.gone or self._deferred:
             return None
@@ -124,7 +124,7 @@ class Mirror:
 
     @property
     def imports(self) -> tuple[int, tuple[bytes, ...]]:
-        """Of the first imports that are not finished: when the newest was written, and the streams that have begun."""
+        """The newest write time among the unfinished first imports, and the streams of those that have begun."""
         while self._imports and self._imports[0][1] not in self._lag:
             heapq.heappop(self._imports)
         begun = (self._files.by_path.get(job.key) for job in self._scheduler.jobs if job.imports)
@@ -154,17 +154,17 @@ class Mirror:
 
     @property
     def most_held(self) -> int:
-        """How many files the limit on descriptors lets it hold open."""
+        """How many files the mirror may hold open under the limit on descriptors."""
         return _affordable(self._open_files)
 
     @property
     def has_bulk(self) -> bool:
-        """What waits to be sealed lies in large files, on average."""
+        """Whether the unsealed bytes are many and lie, on average, in large files."""
         return self.lag_bytes > max(len(self._lag) * _BULK, _SCAN_BATCH)
 
     @property
     def targets(self) -> set[str]:
-        """Where the links to files that are compared whole lead."""
+        """The targets of the symbolic links that lead out of the watched folders, for files that are compared whole."""
         files = self._files
         return {files.targets[each] for each in files.astray if each.item.handling.whole and each in files.targets}
 
@@ -202,7 +202,7 @@ class Mirror:
 
     @property
     def watched(self) -> int:
-        """How many files it knows."""
+        """The number of files that the mirror tracks."""
         return len(self._files.by_path)
 
     def rescan(self) -> None:
@@ -247,7 +247,7 @@ class Mirror:
                     self._held_open.release(tracked, each)
 
     def clock_stepped(self) -> None:
-        """No wait may last until a clock that was set back has caught up."""
+        """Resets the timers and rescans after the clock was set, so that nothing waits for it to catch up."""
         now, files = self._now(), self._files
         for waits in (files.gone, files.unchecked):
             waits.update({tracked: now for tracked, since in waits.items() if since > now})
@@ -258,7 +258,7 @@ class Mirror:
 
     @property
     def was_short(self) -> bool:
-        """Something is not being sealed because there was no descriptor to open it with."""
+        """Whether a file is being skipped because no descriptor was free to open it."""
         return any(skip.reason.endswith(_NO_DESCRIPTOR) for skip in self._files.skips.values())
 
     def make_room(self) -> None:
@@ -271,7 +271,7 @@ class Mirror:
         self._scheduler.shares.clear()
 
     def step(self, *, unwritten: bool = False) -> list[Draft]:
-        """With `unwritten`, what the last steps returned is not in the ledger yet, and is read back from memory."""
+        """Runs jobs briefly and returns their drafts. `unwritten` says that earlier drafts are not sealed yet."""
         if not unwritten:
             self._files.out.forget()
         self._scheduler.restrained, self.waiting = self.restrained, False
@@ -297,7 +297,7 @@ class Mirror:
         return out.take()
 
     def forget_all_but_last(self) -> None:
-        """Call it when all that the steps returned is in the ledger, except the last step's entries."""
+        """Frees the drafts of every step but the last. Call it once those are in the ledger."""
         self._files.out.forget_all_but_last()
 
     def close(self) -> list[Draft]:
@@ -319,7 +319,7 @@ class Mirror:
         self._scheduler.hinted.add(item, followed=item.path in self._files.by_path)
 
     def _advance(self, job: Job) -> int | None:
-        """One turn of the job, and its cost. None if the job has ended."""
+        """Runs one turn of the job and returns its cost, or None if the job has ended."""
         before = self._files.out.weight
         cost = next(job.steps, None)
         if weight := self._files.out.weight - before:
@@ -339,14 +339,14 @@ class Mirror:
         return cost
 
     def _is_rescan_done(self) -> bool:
-        """Files that go on changing do not keep it from ending."""
+        """Whether the rescan has ended. Jobs for live files that keep changing do not count."""
         scheduler = self._scheduler
         if scheduler.walks or scheduler.backlog or scheduler.imports or self._files.gone or self._deferred:
             return False
         return all(job.lane for job in scheduler.jobs)
 
     def _seal_deletions(self, missing: list[Tracked]) -> None:
-        """A deletion waits only for the files of its kin, which may be where it was moved or compressed to."""
+        """Seals each deletion once the files that it may have been moved or compressed to have been read."""
         scheduler, kins = self._scheduler, {_kin(tracked.item) for tracked in missing}
         for item in [item for item in scheduler.imports.values() if _kin(item) in kins]:
             scheduler.put_first(item, followed=True)
@@ -494,13 +494,13 @@ class Mirror:
 
 
 def _affordable(open_files: int) -> int:
-    """Holding a file open only adds to what is caught. Being unable to open one would lose it."""
+    """Returns how many files may be held open while enough descriptors stay free to open the others."""
     limit = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
     return open_files if limit == resource.RLIM_INFINITY else max(min(open_files, limit - _SPARE_DESCRIPTORS), 1)
 
 
 def _unsealed(status: os.stat_result, tracked: Tracked | None) -> int:
-    """About how many bytes there are to read. Holes have none."""
+    """Estimates how many bytes of the file are not sealed yet, without counting sparse holes."""
     return max(min(status.st_size - (tracked.history.size if tracked else 0), status.st_blocks * 512), 0)
 
 
@@ -513,7 +513,7 @@ def _check_time(tracked: Tracked, since: int) -> int:
 
 
 def _sources(root: Root, missing: Iterable[Tracked]) -> Sequence[Item]:
-    """What to look at for these files. A database's sessions are not on disk, so for them it is the database."""
+    """Returns the items to look at for these missing files. For a database's session, that is the database."""
     items: dict[str, Item] = {}
     for tracked in missing:
         parent = os.path.dirname(tracked.item.name)

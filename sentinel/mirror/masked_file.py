@@ -30,7 +30,7 @@ _LINES_A_TURN = 1000
 
 
 class MaskedFile:
-    """For one comparison, or one read of what is new."""
+    """Masks erased text in an open file, for the length of one comparison or one read of new bytes."""
 
     def __init__(self, descriptor: int, history: FileHistory, masks: Sequence[Mask]) -> None:
         self._descriptor, self._history, self._masks = descriptor, history, masks
@@ -45,7 +45,7 @@ class MaskedFile:
         return os.pread(self._descriptor, 4, 0) == zstandard.FRAME_HEADER
 
     def settle(self) -> Iterator[int]:
-        """Half of a secret or of a line is not known for one, so a write that is under way gets a moment to end."""
+        """Waits briefly for a write in progress to end, since half of a secret or a line would not be recognised."""
         deadline = time.monotonic() + _LONGEST_WAIT
         while time.monotonic() < deadline:
             status = os.fstat(self._descriptor)
@@ -55,7 +55,7 @@ class MaskedFile:
             yield 0
 
     def cover(self, offset: int, raw: bytes) -> tuple[bytes, list[Range]]:
-        """Those bytes of the file, masked, and where in them that was."""
+        """Returns `raw`, read at `offset`, with erased text masked, and the masked ranges within it."""
         end = offset + len(raw)
         before, after = self._before(offset), self._after(end)
         start, text = offset - len(before), before + raw + after
@@ -93,7 +93,7 @@ class MaskedFile:
         return before
 
     def recompressed(self) -> Generator[int, None, bytes | None]:
-        """What stands for a zstd file that holds erased text. None for any other, and for one that cannot be read."""
+        """Returns a zstd file repacked with its erased text masked. None if it has none, or is not readable zstd."""
         if not self.is_compressed:
             return None
         packer, packed, found, total = zstandard.ZstdCompressor().compressobj(), io.BytesIO(), False, 0
@@ -140,7 +140,7 @@ class MaskedFile:
 
 
 def masked_lines(body: bytes, places: Sequence[Range]) -> list[Range]:
-    """The runs of lines that have one of those places, which are in order and may reach beyond the body."""
+    """Returns the runs of whole lines that overlap `places`, which are sorted and may reach beyond the body."""
     lines: list[Range] = []
     end = 0
     for at, length in places:
@@ -154,7 +154,7 @@ def masked_lines(body: bytes, places: Sequence[Range]) -> list[Range]:
 def masked_copy(
     mask: LineFilter, descriptor: int, sealed: Iterable[bytes], scratch: Path, cleanup: ExitStack
 ) -> Generator[int, None, int]:
-    """The descriptor of a private file, which `cleanup` removes. `sealed` is the last generation."""
+    """Returns the descriptor of a filtered copy, which `cleanup` removes. `sealed` is the last generation."""
     if (size := os.fstat(descriptor).st_size) > _MAX_COPY:
         raise Unreadable(f"excluded projects' lines cannot be left out of a file over {_MAX_COPY >> 20} MiB")
     file = cleanup.enter_context(tempfile.TemporaryFile(dir=scratch))  # noqa: SIM115
@@ -167,7 +167,7 @@ def masked_copy(
 
 
 def _blocks(file: IO[bytes]) -> Iterator[bytes]:
-    """Whole lines of a zstd file."""
+    """Yields the content of a zstd file in blocks of whole lines."""
     stream = zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True, closefd=False)
     lines = io.BufferedReader(stream)
     while block := lines.read(MAX_BODY) + lines.readline(_LIMITS.record_bytes):

@@ -88,7 +88,7 @@ def _check(status: os.stat_result, owner: int) -> None:
 
 
 def _check_link(item: Item, real: str) -> bool:
-    """People link their dotfiles, so a root may lie anywhere. Below it, a link must not pull in just any file."""
+    """Refuses a link that may not be followed, and says whether it leads astray. A root itself may be any link."""
     top = next((top for top in item.root.watched if top != item.name and is_within(item.name, top)), "")
     if real == os.path.join(os.path.realpath(item.root.path_of(top)), item.name[len(top) :].lstrip("/")):
         return False

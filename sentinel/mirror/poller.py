@@ -18,10 +18,10 @@ _State = tuple[int, ...]  # of a folder, its inode alone
 
 
 class Poller:
-    """Its owner replaces the public collections whole, and never changes one."""
+    """Polls files on its own thread. Callers must replace its public collections whole, and never change them."""
 
     def __init__(self, tell: Callable[[str, bool], None], open_files: Callable[[], Iterable[str]]) -> None:
-        """Both are called on its thread. `tell` is given a path, and whether that is a folder."""
+        """Both callbacks run on the poller's thread. `tell` gets a path, and whether that is a folder."""
         self.live: Sequence[str] = ()
         self.awaited: Sequence[str] = ()  # roots that do not exist yet
         self.flat: Mapping[str, tuple[Root, ...]] = {}  # folders, each with the roots that want some of its names
@@ -42,7 +42,7 @@ class Poller:
         self._closed.set()
 
     def note(self, path: str) -> None:
-        """The file has changed, so its writer may have it open."""
+        """Polls a file that has just changed more often, since its writer may have it open."""
         with self._lock:
             self._active.pop(path, None)
             self._active[path] = time.monotonic()
@@ -50,7 +50,7 @@ class Poller:
                 del self._active[next(iter(self._active))]
 
     def look_at_all(self) -> None:
-        """An agent that resumes an old session opens its file, which raises no event."""
+        """Polls every known path, and the open files: an agent that resumes an old session raises no event."""
         self._opened = list(self._open_files())
         self._listings = {folder: self._listing(folder, roots) for folder, roots in self.flat.items()}
         listed = [path for _, paths in self._listings.values() for path in paths]
@@ -90,7 +90,7 @@ class Poller:
                         self.note(path)
 
     def _listing(self, folder: str, roots: tuple[Root, ...]) -> tuple[object, list[str]]:
-        """The wanted paths in it, with what they depend on."""
+        """Returns a cache key for the folder's state, and the wanted paths in the folder."""
         try:
             status = os.stat(folder)
             key = (status.st_ino, status.st_ctime_ns, roots)

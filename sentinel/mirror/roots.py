@@ -18,10 +18,10 @@ LineFilter = Callable[[bytes, bytes], Iterable[bytes]]  # from a file and its la
 @dataclass(frozen=True, slots=True)
 class Handling:
     kin: Hashable  # a file is followed across a rename only between names of equal kin
-    precious: bool = True  # losing bytes is an incident, so witnesses are called
+    precious: bool = True  # losing bytes is an incident, so the running processes are recorded
     linkable: bool = False  # it may be reached through a symbolic link
     database: bool = False
-    screened: bool = True  # its root's `admits` has a say
+    screened: bool = True  # it is sealed only if its root's `admits` accepts it
     whole: bool = False  # it is small and meant to be edited: every look compares all of it, and none holds it open
     mask: LineFilter | None = None  # for a file that is `whole`
 
@@ -50,14 +50,14 @@ class Root:
 
     @cached_property
     def landmarks(self) -> tuple[str, ...]:
-        """The tops, and the folders in which they come and go."""
+        """The names in `tops`, with their parent folders, where they may appear or vanish."""
         return tuple(dict.fromkeys(("", *map(os.path.dirname, self.tops), *self.tops)))
 
     def path_of(self, name: str) -> str:
         return f"{self.folder}/{name}" if name else self.folder
 
     def name_of(self, path: str) -> str | None:
-        """None unless the path is, or lies in, one of the watched names."""
+        """Returns the path's name below this root, or None unless it is, or lies in, a watched name."""
         if path != self.folder and not path.startswith(self.folder + "/"):
             return None
         name = path[len(self.folder) + 1 :]

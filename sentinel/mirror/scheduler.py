@@ -43,12 +43,12 @@ class Job:
 
     @property
     def accounts(self) -> tuple[Hashable, ...]:
-        """Whose shares it uses. The new files of one folder also have one between them."""
+        """The keys that this job's bytes are charged to: its file and, for a new file, its folder too."""
         return (self.key, self.lane) if self.lane and not self.follows else (self.key,)
 
     @property
     def is_ahead(self) -> bool:
-        """Such a look goes on before all others, until it proves to be a long one."""
+        """Whether this job goes before all others, as a look at a followed file does until it proves long."""
         return self.follows and self.spent < _HEAD_START
 
 
@@ -77,7 +77,7 @@ class FairQueue:
             self._lanes.setdefault(lane, OrderedDict())[item.path] = item
 
     def take(self, barred: Collection[str], is_open: Callable[[Lane], bool]) -> tuple[Item, Lane, float] | None:
-        """Also says since when the item waited."""
+        """Returns the next file to look at, its lane, and the time since when it has waited."""
         lanes = list(self._lanes)
         if self._in_a_row < _MOST_IN_A_ROW:
             lanes.sort(key=lambda lane: not lane.followed)
@@ -120,7 +120,7 @@ class Scheduler:
 
     @property
     def jobs(self) -> list[Job]:
-        """Those that have begun."""
+        """The jobs that have begun."""
         return [*self.running, *self.long]
 
     @property
@@ -207,7 +207,7 @@ class Scheduler:
         return Job(item.path, self._look(item, False), lane, follows=lane.followed, item=item, began=since)
 
     def _found_job(self, keys: set[str], crowded: bool) -> Job | None:
-        """Walks come first, so that a move is known before its two ends are looked at."""
+        """Starts a walk, or a look at a file that one found. Walks go first, so that moves are recognised."""
         if WALK in keys:
             return None
         if self.walks:

@@ -14,7 +14,7 @@ _AROUND_AN_OBJECT = re.compile(rb'\},\{"|\[\{"|\}\]')  # in an array
 
 
 def pieces(chunk: bytes) -> Iterator[bytes]:
-    """Cut at places that the content decides, so that an insertion does not shift every later cut."""
+    """Splits a chunk at places that its content decides, so that an insertion does not shift every later cut."""
     for line in chunk.splitlines(keepends=True):
         if len(line) < _LONG_LINE:
             yield line
@@ -48,7 +48,7 @@ class Donor:
             self._end += len(piece)
 
     def pass_over(self, length: int) -> None:
-        """The generation has a hole next."""
+        """Skips a sparse hole of that length in the generation."""
         self.learn(b"")
         self._end += length
 

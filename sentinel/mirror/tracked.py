@@ -76,12 +76,12 @@ class Outbox:
         return drafts
 
     def forget(self) -> None:
-        """All that was taken is in the ledger now."""
+        """Frees the bodies of the drafts that were taken. Call it once they are in the ledger."""
         if not self._drafts:
             self._data = {}
 
     def forget_all_but_last(self) -> None:
-        """All that was taken is in the ledger now, except what was taken last."""
+        """Like `forget`, but keeps the bodies from the last `take`, which are not in the ledger yet."""
         for parts in self._data.values() if not self._drafts else ():
             while parts and id(parts[0][1]) not in self._last_taken:
                 del parts[0]
@@ -158,7 +158,7 @@ class Tracked:
     def compare(
         self, descriptor: int, *, same_file: bool = True, step: int = _STEP_BODIES
     ) -> Generator[int, None, int | None]:
-        """The offset at which the file leaves the last generation. None if it holds all of that.
+        """Returns where the file first differs from the last generation, or None if it still begins with all of it.
 
         `step` is the most bodies that it reads at a time.
         """
@@ -217,7 +217,7 @@ class Tracked:
         return True
 
     def _looks_the_same(self, descriptor: int) -> bool:
-        """As a file does that was moved, or put back from a backup."""
+        """Whether size and mtime are as last seen, as they are after a move or a restore from a backup."""
         status, known = os.fstat(descriptor), self.looked
         return known is not None and (status.st_size, status.st_mtime_ns) == (known.size, known.mtime_ns)
 
@@ -280,7 +280,7 @@ class Tracked:
                 yield len(chunk)
 
     def _add(self, body: bytes, masked: list[Range]) -> None:
-        """A record goes before each run of lines that have masked places, so that the index knows their turn."""
+        """Adds DATA, with a `Masked` record before each run of masked lines, so that the index knows them in time."""
         said = 0
         for start, length in masked_lines(body, masked):
             self._add_data(body[said:start])
@@ -311,7 +311,7 @@ class Tracked:
 
 
 def _count_nuls(descriptor: int, start: int, end: int) -> Generator[int, None, int]:
-    """How many the file has in a row from `start` on, as holes or as data."""
+    """Counts the consecutive NULs in the file from `start` on, whether they are sparse holes or data."""
     count = 0
     for chunk in sparse_files.chunks(descriptor, start, end):
         count += (nuls := sparse_files.leading_nuls(chunk))

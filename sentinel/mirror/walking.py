@@ -82,7 +82,7 @@ def _folder(root: Root, folder: str, owner: int, *, through_link: bool) -> Itera
 
 
 def _status(entry: os.DirEntry[str]) -> os.stat_result | OSError | None:
-    """None for a folder that is no link."""
+    """Returns the entry's status or the error from `stat`, or None for a folder that is not a link."""
     try:
         return None if entry.is_dir(follow_symlinks=False) else entry.stat()
     except OSError as error:
@@ -101,7 +101,7 @@ def _listable(path: str, owner: int) -> Iterator[int]:
 
 
 def _could_list(descriptor: int, owner: int) -> bool:
-    """By the mode bits. A folder of the owner's is open to them whatever its mode, or chmod would blind the daemon."""
+    """Whether the mode bits let the owner list a folder. Their own always count, or chmod would blind the daemon."""
     status, needed = os.fstat(descriptor), stat.S_IROTH | stat.S_IXOTH
     for depth in count(1):
         if status.st_uid == owner:

@@ -75,7 +75,7 @@ class _Awaiting(events.FileSystemEventHandler):
 
 
 class _Exhaustion(logging.Filter):
-    """When the watches run out below a folder that is already watched, watchdog only logs it."""
+    """Collects the folders for which inotify watches ran out, which watchdog only logs."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -158,7 +158,7 @@ class Watcher:
         self._observer.stop()
 
     def _start_again(self) -> None:
-        """With nothing watched, so that every folder then counts as new."""
+        """Restarts the observer with nothing watched, so that every folder then counts as new."""
         with suppress(Exception):  # whatever killed it may have left it in any state
             self._observer.stop()
         for known in (self._watches, self._awaited, self.unwatched):
@@ -167,7 +167,7 @@ class Watcher:
         self._observer.start()
 
     def _await(self, folder: str) -> None:
-        """Comes before the look at the folder, so that it cannot appear unseen between the two."""
+        """Watches for a missing folder to appear. Call it before looking at the folder, so that none is missed."""
         while True:
             above = folder
             while not os.path.isdir(above) and above != os.path.dirname(above):
@@ -206,12 +206,12 @@ class Watcher:
                 self._observer.unschedule(watch)
 
     def _is_alive(self, watch: ObservedWatch) -> bool:
-        """An emitter ends, silently, when its folder is deleted."""
+        """Whether the watch still has a running emitter. An emitter ends silently when its folder is deleted."""
         return any(emitter.watch == watch and emitter.is_alive() for emitter in list(self._observer.emitters))
 
 
 def _identity(path: str, known: tuple[str, int] | None) -> tuple[str, int] | None:
-    """Where the folder really is, and its inode."""
+    """Returns the folder's real path and its inode, or None if there is no such folder."""
     try:
         status = os.stat(path)
         if not stat.S_ISDIR(status.st_mode):

@@ -11,7 +11,7 @@ class Signed(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Contents(msgspec.Struct, frozen=True, tag="contents"):
-    """Comes before the entries."""
+    """The header of an export, which is sent before the bundle's entries."""
 
     logs: tuple[Signed, ...]
     sessions: tuple[str, ...]

@@ -55,7 +55,7 @@ class Replacement(msgspec.Struct, frozen=True):
 
 
 class Prompt(msgspec.Struct, frozen=True):
-    """A turn begins. One that `expands` a template may run commands for which the agent records no call."""
+    """A turn begins. A prompt that `expands` a template may run commands for which the agent records no call."""
 
     time: int
     expands: bool = False
@@ -116,7 +116,7 @@ Event = Report | Call | Result | Replacement | Prompt | SessionNamed | Mention |
 
 
 class Verdict(StrEnum):
-    """In order of gravity."""
+    """The verdicts on a call, the gravest first."""
 
     FABRICATED = "fabricated"
     MISREPORTED = "misreported"
@@ -131,7 +131,7 @@ ACCUSED = (Verdict.FABRICATED, Verdict.MISREPORTED)
 
 
 def confirmed_share(shell_calls: Mapping[str, int], *also: Verdict) -> float | None:
-    """Given their counts by verdict, and other verdicts to count with it. Those that have not run are left out."""
+    """Returns the share of shell calls that are confirmed or have a verdict in `also`, of those that have run."""
     ran = sum(count for verdict, count in shell_calls.items() if verdict not in (Verdict.NOT_RUN, Verdict.PENDING))
     return sum(shell_calls.get(each, 0) for each in (Verdict.CONFIRMED, *also)) / ran if ran else None
 
@@ -182,7 +182,7 @@ class Says(StrEnum):
     CALL = "call"
     RESULT = "result"
     CONTEXT = "context"  # what the agent itself put before the model: instructions, summaries, reminders
-    RECORD = "record"  # one that says nothing of the above
+    RECORD = "record"  # a record that is none of the above
 
 
 class Fate(StrEnum):

@@ -19,7 +19,7 @@ class Reason(StrEnum):
 
 
 class Cut(msgspec.Struct, frozen=True, array_like=True):
-    """These ranges of a body go, and the rest is sealed again. They count in the body as it reads before the cut."""
+    """Ranges to erase from a body, whose rest is sealed again. The offsets are those before the cut."""
 
     entry: int
     ranges: tuple[Range, ...]

@@ -42,7 +42,7 @@ class _Record(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
 
 
 class Found(_Record, frozen=True, tag="found"):
-    """First in every file's stream. It begins generation 1."""
+    """The first record of every file's stream. It begins generation 1."""
 
     location: Location
 
@@ -91,7 +91,7 @@ class Seen(_Record, frozen=True, tag="seen"):
 
 
 class Named(_Record, frozen=True, tag="named"):
-    """The file is this session's, as records said that have since been erased."""
+    """Names the file's session, because the records that named it have been erased."""
 
     session: str
 
@@ -131,7 +131,7 @@ class Gap(bytes):
     """The NULs of a hole in a sparse file. It is always a chunk of its own.
 
     `len` is the hole's, which may be terabytes, but it holds only a few of them. That is enough for reading text. To
-    write or compare a file byte for byte, use `model.sparse`.
+    write or compare a file byte for byte, use `system.sparse_files`.
     """
 
     _length: int
@@ -166,15 +166,15 @@ class Generation:
 
     @property
     def stored(self) -> int:
-        """Its size without its holes."""
+        """The generation's size without its sparse holes."""
         return sum(length for offset, length in self.ranges if offset != NULS)
 
     def slice(self, start: int, end: int) -> list[Range]:
-        """The ranges of the stream that hold that part of it."""
+        """Returns the ranges of the stream that hold this generation's bytes from `start` to `end`."""
         return [piece for piece in self.pieces(start, end) if piece[0] != NULS]
 
     def pieces(self, start: int, end: int) -> list[Range]:
-        """The same, with the holes between them."""
+        """Like `slice`, but includes the sparse holes, as ranges whose offset is NULS."""
         pieces, (index, position) = [], self._range_at(start)
         while index < len(self.ranges) and position < end:
             offset, length = self.ranges[index]
@@ -241,7 +241,7 @@ class FileHistory:
                 self.seen = record
 
     def with_only(self, generations: Collection[int]) -> "FileHistory":
-        """A copy for reading those, which is cheap to send to another process. The others are empty."""
+        """Returns a copy in which only these generations have content, which is cheap to send to another process."""
         copy = FileHistory(self.stream, self.location)
         copy.generations *= max(generations)
         for number in generations:
@@ -259,7 +259,7 @@ class FileHistory:
 
 
 def merged_ranges(ranges: Iterable[Range]) -> list[Range]:
-    """In order, and with none touching another."""
+    """Sorts the ranges, and joins those that touch or overlap."""
     found: list[Range] = []
     for offset, length in sorted(ranges):
         if found and offset <= sum(found[-1]):

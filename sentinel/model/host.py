@@ -135,5 +135,5 @@ class Bystanders(msgspec.Struct, frozen=True, omit_defaults=True):
 
 
 def name_digest(path: str) -> str:
-    """It stands for a file's name, which may be an excluded project's."""
+    """Returns a hash of the file's name, which is sealed instead because the name may be an excluded project's."""
     return sha256(path.rpartition("/")[2].encode(errors="replace")).hexdigest()[:16]

@@ -12,7 +12,7 @@ UNKNOWN = b"\t"  # for one whose project is not known. It may follow a record th
 
 
 def only_filled_in(before: Iterable[bytes | str], after: Iterable[bytes | str]) -> bool:
-    """Whether no line has changed except masks. Text stands for a line that cannot be had."""
+    """Whether only masked lines have changed. A `str` stands for a line whose bytes are not available."""
     for old, new in zip_longest(before, after):
         if old is None:
             break

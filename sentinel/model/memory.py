@@ -73,7 +73,7 @@ decode_memory_record = msgspec.json.Decoder(MemoryRecord).decode
 
 
 class Approve(msgspec.Struct, frozen=True, omit_defaults=True, tag="approve"):
-    """It repeats the proposal, so that the signature covers every word that is served. A later one replaces it."""
+    """Approves a proposal, and repeats it so that the signature covers each word. A later approval replaces it."""
 
     id: int
     claim: str
@@ -94,7 +94,7 @@ class Approve(msgspec.Struct, frozen=True, omit_defaults=True, tag="approve"):
 
     @property
     def guidance(self) -> str:
-        """As a prompt hook delivers it."""
+        """The text that a prompt hook delivers for this memory."""
         return f"Sentinel memory {self.id}, which a person approved: {self.sentence}"
 
 
@@ -104,7 +104,7 @@ def sentence_of(claim: str, source: str, source_date: str, why: str) -> str:
 
 
 class Reject(msgspec.Struct, frozen=True, tag="reject"):
-    """Final, also for an entry that was approved."""
+    """Rejects a proposed memory for good, even if it was approved before."""
 
     id: int
     why: str

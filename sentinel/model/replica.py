@@ -22,7 +22,7 @@ class Point(msgspec.Struct, frozen=True, array_like=True):
 
 
 class Name(msgspec.Struct, frozen=True, array_like=True):
-    """A report's name says what it signs, so that a listing can stand in for most reports."""
+    """A report's object name, which says what it signs, so that a listing spares fetching most reports."""
 
     number: int
     point: Point
@@ -71,7 +71,7 @@ class Parcel(msgspec.Struct, frozen=True):
 
 
 class Item(msgspec.Struct, frozen=True, array_like=True):
-    """An entry as it travels."""
+    """A ledger entry in the form in which it is sent to a replica."""
 
     time: Annotated[int, msgspec.Meta(ge=-(1 << 63), le=(1 << 63) - 1)]
     kind: Annotated[int, msgspec.Meta(ge=0, le=255)]
@@ -92,7 +92,7 @@ class Batch(msgspec.Struct, frozen=True):
 
 
 class Shipment(msgspec.Struct, frozen=True, kw_only=True):
-    """The report speaks of the parcels, so it goes after them."""
+    """One upload to the replica. The report refers to the parcels, so it is uploaded after them."""
 
     name: Name
     report: bytes

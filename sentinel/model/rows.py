@@ -26,5 +26,5 @@ def in_one_group(table: str, columns: Sequence[str]) -> RowSorter | None:
 
 
 def quoted(name: str) -> str:
-    """A table's or a column's name, for SQL."""
+    """Quotes a table's or a column's name for SQL."""
     return '"' + name.replace('"', '""') + '"'

@@ -19,7 +19,7 @@ class RuleFile(msgspec.Struct, frozen=True, omit_defaults=True):
 
 
 class RuleSet(msgspec.Struct, frozen=True, tag="set"):
-    """It judges the entries after its own, up to the next set."""
+    """The rule files that apply to the entries after this record, up to the next rule set."""
 
     version: str  # Sentinel's, since another may compile the same texts differently
     files: tuple[RuleFile, ...]

@@ -50,7 +50,7 @@ class Stopped(Heartbeat, frozen=True, tag="stopped"):
 
 
 class Horizon(msgspec.Struct, frozen=True):
-    """How far the sealed record can be taken for the whole story."""
+    """Says how complete the sealed record is, so that a detector knows whether to wait for more."""
 
     size: int  # of the ledger
     time: int

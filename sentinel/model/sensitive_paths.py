@@ -96,7 +96,7 @@ _LONGEST_GLOB = 200
 
 
 def sensitivity(path: str, home: str = "") -> Sensitivity | None:
-    """Of a normalised path, which may begin with `~`. `home` is needed only if it lies in an unusual place."""
+    """Classifies a normalised path, which may begin with `~`. `home` is needed only for a home in an unusual place."""
     path = from_home(path, home)
     name = path.rpartition("/")[2]
     if _MADE_UP.search(path) and not path.startswith("~/."):
@@ -122,12 +122,12 @@ def sensitivity(path: str, home: str = "") -> Sensitivity | None:
 
 
 def is_secret(path: str, home: str = "") -> bool:
-    """Whether a read of it is worth recording."""
+    """Whether the path is a credential or an env file, so that a read of it is recorded."""
     return sensitivity(path, home) in ("credential", "env-file")
 
 
 def secret_within(path: str, home: str = "") -> Sensitivity | None:
-    """The same for what a command names, which may also be a glob, or a hidden folder that holds credentials."""
+    """Returns the kind of secret that a command's argument names, also as a glob or a hidden folder of credentials."""
     path = from_home(path, home)
     if (kind := sensitivity(path)) in ("credential", "env-file"):
         return kind
@@ -151,12 +151,12 @@ def is_own(path: str, programs: Iterable[str]) -> bool:
 
 
 def home_of(path: str) -> str | None:
-    """The home that it lies in, if that is in a usual place."""
+    """Returns the home folder that contains the path, if that home is in a usual place."""
     return found[1] if (found := _HOME.match(f"{path}/")) else None
 
 
 def from_home(path: str, home: str) -> str:
-    """With `~` for any home."""
+    """Returns the path with `~` in the place of any user's home folder."""
     if home and path.startswith(home := home.rstrip("/") + "/"):
         return "~/" + path[len(home) :]
     return "~/" + path[found.end() :] if (found := _HOME.match(path)) else path

@@ -6,7 +6,7 @@ HOOK = "a hook's output"  # as an `Instructed.name`
 
 
 class Opened(msgspec.Struct, frozen=True):
-    """Where the session works, and where it came from. It may be said more than once; the first word stands."""
+    """Where a session works, and where it came from. If this is recorded more than once, the first value wins."""
 
     time: int
     cwd: str | None = None
@@ -29,7 +29,7 @@ class Instructed(msgspec.Struct, frozen=True):
 
 
 class Read(msgspec.Struct, frozen=True):
-    """Any other text that reached the model."""
+    """Text that reached the model and is neither a prompt nor a standing instruction."""
 
     time: int
     origin: str

@@ -4,7 +4,7 @@ import msgspec
 
 
 class Form(msgspec.Struct, frozen=True):
-    """A text, without its blank lines and the spaces at its line ends."""
+    """The hash and line count of a text, without its blank lines and trailing spaces."""
 
     digest: str
     lines: int
@@ -42,7 +42,7 @@ class Repository(msgspec.Struct, frozen=True):
 
 
 class Skill(msgspec.Struct, frozen=True):
-    """All that serving needs, so that nothing is served but what a person signed."""
+    """Everything needed to serve a skill, so that only what a person signed is served."""
 
     id: str
     repository: Repository

@@ -30,7 +30,7 @@ def to_bytes(text: str) -> bytes:
 
 
 def text_of(path: str) -> str:
-    """A name as Python's file functions give it, in the form that is sealed."""
+    """Converts a path from Python's file functions into the text that is sealed."""
     return path if path.isascii() else to_text(os.fsencode(path))
 
 
@@ -44,7 +44,7 @@ def file_text(raw: bytes, errors: str = "strict") -> str:
 
 
 def plain_json(raw: bytes) -> bytes:
-    """Without the byte order mark and the comments that a settings file may have."""
+    """Strips the byte order mark and the comments that a JSON settings file may have."""
     return STRING_OR_COMMENT.sub(lambda match: match[1] or b" ", raw.removeprefix(b"\xef\xbb\xbf"))
 
 
@@ -58,13 +58,13 @@ def revealed(text: str) -> str:
 
 
 def printable_lines(text: str) -> str:
-    """The same of each line. Tabs stay."""
+    """Applies `printable` to each line, and keeps the tabs."""
     lines = text.replace("\r\n", "\n").split("\n")
     return "\n".join("\t".join(map(printable, line.split("\t"))) for line in lines)
 
 
 def json_line(row: object) -> bytes:
-    """JSON escapes only the ASCII controls. A terminal also acts on others, so those are escaped too."""
+    """Encodes one line of JSON, and escapes every unprintable character, since a terminal may act on any of them."""
     text = msgspec.json.encode(row).decode()
     if not text.isprintable():
         text = "".join(each if each.isprintable() else _json_escape(each) for each in text)
@@ -76,7 +76,7 @@ def shorten(text: str, limit: int) -> str:
 
 
 def letters_of(text: str) -> str:
-    """Its letters and digits."""
+    """Returns only the letters and digits of the text."""
     return "".join(filter(str.isalnum, text))
 
 
@@ -85,7 +85,7 @@ def session_name(session: str) -> str:
 
 
 def short_id(session: str) -> str:
-    """Some agents' ids begin with the time, so their first eight characters are not enough to tell them apart."""
+    """Shortens a session's id. A UUIDv7 keeps 18 characters, because its first eight hold only the time."""
     is_uuid = len(session) == 36 and session[8] == session[13] == "-"
     return session[: 18 if session[14] == "7" else 8] if is_uuid else shorten(session, 60)
 

@@ -82,7 +82,7 @@ class IncidentView(msgspec.Struct, frozen=True, kw_only=True):
     open: bool
     agent: str | None
     project: str | None
-    command: str | None  # that did it
+    command: str | None  # the command that caused the incident
 
 
 class AlertView(msgspec.Struct, frozen=True):
@@ -227,7 +227,7 @@ class Selection(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
         return (self.since, self.until) != (0, LAST_MOMENT)
 
     def covers(self, start: int | None, end: int | None = None) -> bool:
-        """Whether that moment or stretch reaches into the wanted time. What has no time is in none."""
+        """Whether that moment or period overlaps the selected time. An unknown time matches only if none is set."""
         if start is None:
             return not self.is_timed
         return start <= self.until and max(start, end or start) >= self.since

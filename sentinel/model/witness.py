@@ -30,7 +30,7 @@ class Report(msgspec.Struct, frozen=True, omit_defaults=True, tag="report"):
 
 
 class Listening(msgspec.Struct, frozen=True, tag="listening"):
-    """From `time` on, these channels and no others are received. That ends with the daemon's run."""
+    """From `time` on, the daemon receives reports on these channels and no others, until its run ends."""
 
     time: int
     channels: tuple[Channel, ...]
@@ -49,7 +49,7 @@ class Lost(msgspec.Struct, frozen=True, omit_defaults=True, tag="lost"):
 
 
 class Refused(msgspec.Struct, frozen=True, omit_defaults=True, tag="refused"):
-    """Something that is no agent, or not that session's, tried to report. It takes nothing from the coverage."""
+    """A report came from a process that is no agent, or not that session's. It leaves no gap in coverage."""
 
     time: int
     until: int
@@ -72,8 +72,7 @@ class Configured(msgspec.Struct, frozen=True, omit_defaults=True, tag="configure
 
 
 class Gone(msgspec.Struct, frozen=True, omit_defaults=True, tag="gone"):
-    """Of the agents that have reported in this run, those that have no process. It is looked at after each reading
-    of files, and sealed when it has changed."""
+    """The agents that have reported in this run and now have no process. It is sealed whenever that changes."""
 
     time: int
     agents: tuple[str, ...]
@@ -85,7 +84,7 @@ decode_witness_record = msgspec.json.Decoder(WitnessRecord).decode
 
 
 def stream_of(session: str) -> bytes:
-    """The stream of a session's reports. It tells whose a report was when the body is gone."""
+    """Returns the stream id of a session's reports, which identifies the session even after their erasure."""
     return hashlib.sha256(b"witness\0" + session.encode()).digest()[:STREAM_ID_SIZE]
 
 

@@ -34,7 +34,7 @@ def check_at_start(store: Store, writer: Writer) -> list[Draft]:
 
 
 def findings_on(found: anchors.Anchoring, writer: Writer) -> list[Draft]:
-    """Those that are not sealed yet."""
+    """Returns the objections that are not sealed yet as findings. It starts a new log if the current one forked."""
     objections = [(each, Severity.CRITICAL) for each in found.conflicts]
     objections += [(each, Severity.WARNING) for each in found.strangers]
     known = set(finding_keys(writer.reader)) if objections else set()
@@ -61,7 +61,7 @@ class Publisher:
         self._size, self._at, self._wait = 0, -float(_ROUTINE_SECONDS), _ROUTINE_SECONDS
         self._problem: Remark | None = None
         self._found: list[list[str]] = []
-        self._unread: list[str] = []  # why
+        self._unread: list[str] = []  # why the log could not be read
         if _READS_LATER:
             threading.Thread(target=self._search, name="checkpoints", daemon=True).start()
 
@@ -82,7 +82,7 @@ class Publisher:
         self._found.append(anchors.kept(self._store.path, self._store.unit, _SEARCH_SECONDS, self._unread.append))
 
     def hurry(self) -> None:
-        """A finding is what somebody would want to take back."""
+        """Publishes the next checkpoint sooner, since a finding is what an attacker would want to roll back."""
         self._wait = _URGENT_SECONDS
 
     @property

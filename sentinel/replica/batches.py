@@ -47,7 +47,7 @@ class Cut:
 
 
 def cut(ledger: Reader, points: Positions, start: int, signer: Signer, recipient: str) -> Cut:
-    """It ends where a commit did, so that a store which is rebuilt up to there is one that once existed."""
+    """Builds an encrypted batch from `start`. It prefers to end with a commit, at a state that the store once had."""
     log, signed = next(each for each in reversed(points.logs) if each[0].first <= start)
     items: list[Item] = []
     room, damage = 0, None
@@ -76,7 +76,7 @@ def cut(ledger: Reader, points: Positions, start: int, signer: Signer, recipient
 
 
 def opened(box: bytes, identity: encryption.Identity) -> Batch | None:
-    """Anyone can encrypt to a public key, so nothing in it is to be believed yet."""
+    """Decrypts a batch, or returns None. Anyone can encrypt to a public key, so the result is not yet trusted."""
     try:
         packed = identity.decrypt(box)
         if packed is None or not 0 <= zstandard.frame_content_size(packed) <= MAX_BYTES:
@@ -87,7 +87,7 @@ def opened(box: bytes, identity: encryption.Identity) -> Batch | None:
 
 
 def _root(size: int, signed: Checkpoint, subtrees: merkle.Subtrees) -> bytes:
-    """Only a root that the last checkpoint extends may be signed, whatever was done to the stored tree."""
+    """Returns the root at that size, once it is proved consistent with the last checkpoint and so safe to sign."""
     root = merkle.root(size, subtrees)
     proof = merkle.prove_consistency(size, signed.size, subtrees)
     if not merkle.check_consistency(size, signed.size, proof, root, signed.root):

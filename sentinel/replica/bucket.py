@@ -97,7 +97,7 @@ class Bucket:
             self.server = urlsplit(self._s3.meta.endpoint_url).netloc
 
     def put(self, name: str, data: bytes) -> str | None:
-        """Returns the version's id, if the bucket keeps versions."""
+        """Uploads an object, and returns its version's id if the bucket keeps versions."""
         digest = b64encode(md5(data, usedforsecurity=False).digest()).decode()
         with self._explained("s3:PutObject"):
             version: str | None = self._s3.put_object(**self._at(name), Body=data, ContentMD5=digest).get("VersionId")
@@ -109,7 +109,7 @@ class Bucket:
         return data
 
     def versions(self, prefix: str, after: str = "") -> Iterator[Version]:
-        """Every version, whatever hides it: a lock stops neither a newer version nor a delete marker."""
+        """Lists every version of the objects, since a lock stops neither a newer version nor a delete marker."""
         marker = {"KeyMarker": self.address.prefix + after} if after else {}
         for page in self._pages(prefix, marker):
             for row in page.get("Versions", ()):
@@ -117,13 +117,13 @@ class Bucket:
                 yield Version(name, row.get("VersionId") or "null", _micros(row["LastModified"]), row["Size"])
 
     def folders(self, prefix: str) -> Iterator[str]:
-        """What follows the prefix, up to a slash."""
+        """Yields each distinct text that follows the prefix in an object's name, up to the next slash."""
         for page in self._pages(prefix, {"Delimiter": "/"}):
             for row in page.get("CommonPrefixes", ()):
                 yield row["Prefix"].removeprefix(self.address.prefix + prefix).removesuffix("/")
 
     def lock_of(self, name: str, version: str | None) -> Lock:
-        """What holds that version now, which the bucket's default may no longer say."""
+        """Returns the lock on that version, which may differ from the bucket's present default."""
         with self._explained("s3:GetObjectRetention"), _unless_unlocked():
             which = {"VersionId": version} if version else {}
             retention = self._s3.get_object_retention(**self._at(name), **which).get("Retention", {})
@@ -184,7 +184,7 @@ class Bucket:
 
 @cache
 def _models() -> Any:
-    """Reading S3's description is most of what a new session costs."""
+    """Returns a shared botocore loader, since reading the S3 API's description is most of a new session's cost."""
     from botocore.loaders import create_loader
 
     return create_loader(os.environ.get("AWS_DATA_PATH"))
@@ -195,7 +195,7 @@ def check_credentials_file(path: str, profile: str | None) -> None:
 
 
 def _keys_in(path: str, profile: str | None) -> dict[str, str]:
-    """Read here, so that the file that the settings name wins over the environment, however it was saved."""
+    """Reads a credentials file without boto3, so that it overrides the environment and may have any encoding."""
     import configparser
     from pathlib import Path
 
@@ -227,7 +227,7 @@ def _code(error: Exception) -> str:
 
 
 def _parse_time(text: str) -> datetime:
-    """botocore's own parser takes most of the time of a long listing."""
+    """Parses a time stamp quickly, since botocore's own parser takes most of the time of a long listing."""
     try:
         return datetime.fromisoformat(text)
     except ValueError:

@@ -45,7 +45,7 @@ def prefix_of(store: Store, settings: ReplicaSettings) -> HostPrefix:
 
 
 def host_name(store: Store, settings: ReplicaSettings) -> str:
-    """A laptop's name changes with its network, so the first choice is kept."""
+    """Returns this host's name in the bucket. The first choice is kept, since a laptop's hostname can change."""
     if name := settings.name or progress.load(store).host:
         return name
     if store.isolated_for is not None:
@@ -59,7 +59,7 @@ def host_name(store: Store, settings: ReplicaSettings) -> str:
 
 
 def default_name(home: str, owner: int) -> str:
-    """The same for a store that takes another's place, so that this shows."""
+    """Names a host by its machine, user and home, so that a replaced store gets the same name and is noticed."""
     user, own_home = str(owner), False
     with suppress(KeyError):  # a copied home's owner may have no account here
         account = pwd.getpwuid(owner)

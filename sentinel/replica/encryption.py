@@ -23,7 +23,7 @@ def recipient_tag(recipient: str) -> str:
 
 
 class Identity:
-    """The private half."""
+    """The private key that decrypts a replica's content."""
 
     def __init__(self, key: PrivateKey) -> None:
         self._key = key

@@ -12,7 +12,7 @@ from sentinel.replica import progress, status
 
 
 def in_replica(store: Store, entries: Collection[tuple[int, int]]) -> list[str]:
-    """Sentences for whoever erases these entries, each given as its number and kind. With no replica, none."""
+    """Says what each replica still holds of these erased entries, which are given as number and kind."""
     said = []
     for place, copy in progress.load(store).copies.items():
         content = sum(number < copy.content_entries for number, _ in entries)

@@ -53,7 +53,7 @@ def survey(
     accepted: Collection[str] = (),
     tell: Callable[[int, int], None] = lambda *_: None,
 ) -> list[HostView]:
-    """The worst first. What is `accepted` is what the last look showed, so nothing is cleared unseen."""
+    """Returns each host's state, the worst first. For `accepted` hosts it clears only what the last look showed."""
     bucket = destination.bucket_of(settings)
     url = str(bucket.address)
     if path is None:

@@ -18,7 +18,7 @@ def hosts_in(bucket: Bucket) -> list[str]:
 
 
 def oldest_first(listed: list[Version]) -> list[Version]:
-    """An object's newest version is listed first, and the server's times may be whole seconds."""
+    """Sorts versions by age. Times may be whole seconds, so a tie goes by the listing, which has the newest first."""
     return [each for _, each in sorted(enumerate(listed), key=lambda one: (one[1].time, one[1].name, -one[0]))]
 
 
@@ -44,7 +44,7 @@ class HostPrefix:
             yield version.name.removeprefix(self._folder), version
 
     def names(self, start: int = 0) -> list[Name]:
-        """Of the reports from that number on, in order."""
+        """Lists the names of the reports from that number on, in order."""
         found: dict[Name, list[Version]] = {}
         for text, version in self.versions(REPORTS, f"{REPORTS}{start:012}" if start else ""):
             if name := Name.parse(text):
@@ -56,7 +56,7 @@ class HostPrefix:
         return name in self._versions
 
     def uploaded(self, name: Name) -> int:
-        """When it first came, by the server's clock. To send it again changes nothing."""
+        """Returns when the report was first uploaded, by the server's clock. A later upload does not change that."""
         return self._versions[name][0].time
 
     def read(self, name: Name) -> Report | None:
@@ -69,7 +69,7 @@ class HostPrefix:
         return next(filter(None, map(self.read, names)), None)
 
     def anchors(self, unheld: Callable[[list[Point]], Collection[Point]]) -> tuple[Kept, ...]:
-        """The checkpoints to hold a store against. It lists every report, and believes no note of the host's."""
+        """Returns the checkpoints to compare a store with. It lists every report, and trusts no local state."""
 
         def first_valid(names: Iterable[Name]) -> Kept | None:
             return report.kept if (report := self.first_valid(names)) else None

@@ -69,7 +69,7 @@ def _fill(
     progress: Callable[[int], None],
     copy: LogCopy,
 ) -> None:
-    """`limit` is where the next log begins."""
+    """Copies the offered batches that verify into the log, up to `limit`, where the next log begins."""
     for version in _candidates(offered, limit, copy):
         if (batch := fetch(version)) is None or batch.start > copy.end:
             continue
@@ -81,7 +81,7 @@ def _fill(
 
 
 def _candidates(offered: _Stock, limit: int | None, copy: LogCopy) -> Iterator[Version]:
-    """Each batch that holds the next entry, until one of them has been taken, and so on."""
+    """Yields the batches that hold the copy's next entry, and moves on whenever the caller has extended the copy."""
     by_start = sorted(enumerate(offered), key=lambda each: each[1][0].start)
     starts, opened = [span.start for _, (span, _) in by_start], 0
     waiting: list[tuple[int, tuple[Span, Version]]] = []

@@ -24,7 +24,7 @@ class Incident(msgspec.Struct, frozen=True):
 
 
 class Walk:
-    """`heads` has the last name of each log from earlier walks. Those need not be read again."""
+    """One check of a host's new reports. `heads` has each log's last name from earlier checks."""
 
     def __init__(self, prefix: HostPrefix, fresh: Sequence[Name], heads: Mapping[str, Name]) -> None:
         self._prefix, self._heads = prefix, set(heads.values())

@@ -42,7 +42,7 @@ class ReportedLog(msgspec.Struct, frozen=True):
         return point_of(self.key, self.signed.size, self.signed.root)
 
     def proven(self) -> Iterator[Point]:
-        """The points that its checkpoint is shown to extend."""
+        """Yields the earlier points that this log's checkpoint is proved to extend."""
         signed, step = self.signed, merkle.HASH_SIZE
         for link in self.links:
             proof = [link.proof[start : start + step] for start in range(0, len(link.proof), step)]
@@ -81,12 +81,12 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
 
 
 def reach(number: int) -> int:
-    """How many of the reports before it this one vouches for. So a reader can cross a long history in few steps."""
+    """Returns how many earlier reports this one vouches for. Long strides let a reader skip most of a history."""
     return number % STRIDE or (STRIDE if number % LONG_STRIDE else LONG_STRIDE)
 
 
 def reported_logs(ledger: Reader, points: Positions, earlier: Iterable[Point]) -> tuple[ReportedLog, ...]:
-    """A link gives this ledger's own root, whatever the earlier point says. So a rewritten store shows itself."""
+    """Describes each log, with proofs from the earlier sizes. They use this ledger's own roots, so a rewrite shows."""
     wanted, logs = {(point.log, point.size) for point in earlier}, []
     for log, signed in points.logs:
         own, subtrees = tag_of(log.key), ledger.subtrees(log)
@@ -103,7 +103,7 @@ def sign(report: Report, signer: Signer) -> bytes:
 
 
 def opened(data: bytes) -> Report | None:
-    """None unless the key of its last log signed it, and each log's key that log's checkpoint."""
+    """Decodes a report. None unless its last log's key signed it, and each log's key signed that log's checkpoint."""
     try:
         note = data.decode()
         report = msgspec.json.decode(note.removeprefix(_HEADING).partition("\n")[0], type=Report)

@@ -46,7 +46,7 @@ def restore_store(
     with_erased: bool = False,
     tell: Callable[[int, int], None] = lambda *_: None,
 ) -> RebuiltView:
-    """The ledger appears under its name only once it is whole and verified. `home` is where it is to watch next."""
+    """Rebuilds a store from the replica, and puts it in place once verified. `home` is the home to watch next."""
     if store.isolated_for is not None or os.path.lexists(store.ledger):
         raise SentinelError(f"There is a store at {store.path} already. Name a new folder with --store.")
     if home and not home.is_dir():
@@ -85,7 +85,7 @@ def _prefix(settings: ReplicaSettings) -> HostPrefix:
 
 
 def _choose(prefix: HostPrefix, wanted: str | None) -> Report:
-    """The last report of the log to end with. A log that another follows is part of that one's store."""
+    """Picks the last report of the store to rebuild: the one with the key `wanted`, or else the only one."""
     by_log: dict[str, list[Name]] = {}
     for name in prefix.names():
         by_log.setdefault(name.point.log, []).append(name)
@@ -141,7 +141,7 @@ def _continue(staged: Store, prefix: HostPrefix, home: Path | None, with_erased:
 
 
 def _move_home(writer: Writer, home: Path | None) -> None:
-    """A store remembers its home from its last start."""
+    """Seals a start and a stop that name the new home, since a store takes its home from its last start."""
     started = earlier_runs.last_start(writer.reader)
     if home and started and started.home != (path := text_of(os.path.realpath(home))):
         beat = earlier_runs.last_heartbeat(writer.reader)
@@ -150,7 +150,7 @@ def _move_home(writer: Writer, home: Path | None) -> None:
 
 
 def _note_origin(store: Store, prefix: HostPrefix, report: Report, entries: int) -> None:
-    """So that it goes on under the same name, and an erasure can say what remains."""
+    """Records the replica that the store came from, so that it keeps its name and `erase` can say what remains."""
     progress.folder_for(store).mkdir(mode=0o700, exist_ok=True)
     copy = Copy(entries, entries if report.finding_text else 0)
     progress.save(store, Progress(host=prefix.host, copies={str(prefix): copy}))

@@ -30,7 +30,7 @@ def waiting_since(ledger: Reader, settled: int) -> int | None:
 
 
 def health(store: Store, ledger: Reader, url: str | None, *, running: bool) -> Health:
-    """`url` is the running daemon's replica."""
+    """Returns the replica's state, problems and notes. `url` is the running daemon's replica."""
     known, size, now = progress.load(store), ledger.size(), clock.now()
     if url and known.url != url:
         known = Progress(url=url)

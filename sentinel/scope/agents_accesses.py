@@ -44,7 +44,7 @@ class _Branch:
 
 
 class _Process(msgspec.Struct, frozen=True, gc=False):
-    """An agent, if it has no branch. Other processes are not remembered."""
+    """An agent's own process if `branch` is None, or else a descendant of one. No other process is remembered."""
 
     parent: int
     exe: str
@@ -96,7 +96,7 @@ class AgentsAccesses:
         return not access.target.startswith(_NO_FILES)
 
     def _named(self, access: Access, branch: _Branch) -> Access | None:
-        """The row for it, or None if it is to go into a folder's."""
+        """Returns the event to seal for this access, or None if it is only to be counted under its folder."""
         if abs(access.time - branch.since) > MINUTE:
             branch.since, branch.used, branch.seen = access.time, defaultdict(int), {}
         kind: str = access.action
@@ -175,7 +175,7 @@ class AgentsAccesses:
 
 
 def _identity(access: Access, branch: _Branch) -> tuple[object, ...]:
-    """Rules ask whether one process read a secret and then connected, so those are kept for each."""
+    """Returns the key by which repeats are dropped. Reads and connections count per process, for rules to pair them."""
     if access.action in ("read", "connect"):
         return access.action, access.target, access.port, access.pid, access.action == "connect" and branch.secrets
     return access.action, access.target

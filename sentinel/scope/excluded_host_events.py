@@ -46,7 +46,7 @@ _decode_batch = msgspec.json.Decoder(HostBatch).decode
 
 
 class _Tree(Enum):
-    """What a process hands down to those that it starts."""
+    """The kind of process tree that a process is in, which its children inherit."""
 
     WATCHED = "an agent in a watched project"
     EXCLUDED = "an agent or a command line in an excluded project"
@@ -78,7 +78,7 @@ class HostExclusion:
         return [kept for each in drafts for kept in self._draft(each)] if self._folders else drafts
 
     def actor(self, actor: Actor) -> Actor:
-        """A cleaner that is aimed at watched transcripts is evidence, wherever it runs."""
+        """Masks the actor's excluded processes, except a cleaner aimed at watched transcripts, which is evidence."""
         if not self._folders:
             return actor
         tree, shown = None, []
@@ -169,7 +169,7 @@ class HostExclusion:
         return replace(access, exe=MARK) if self._folders.holds(path_of(access.exe)) else access
 
     def _note_writer(self, touch: Touch, file: Named, tree: _Tree | None) -> None:
-        """An editor starts an agent anywhere, and only then tells it where to work."""
+        """Reclassifies an agent by the transcript that it writes, since an editor may start it in any folder."""
         place = agent_named(file[0].agent).place(file[1])
         if not tree or not place or place.role is not Role.TRANSCRIPT:
             return
@@ -194,7 +194,7 @@ class HostExclusion:
         return not masked or is_transcript or is_agents or leaf in instructions.MAIN
 
     def _place(self, process: Exec | Process, above: _Tree | None) -> tuple[_Tree | None, bool]:
-        """What it hands down, and whether it is itself excluded."""
+        """Returns the tree that the process's children inherit, and whether the process itself is excluded."""
         argv, cwd = process.argv, path_of(process.cwd or "")
         if agent := agent_of_process(process.exe, argv):
             resumed = {self._of_session(agent, word) for word in argv[:_MAX_WORDS] if _SESSION.fullmatch(word)}
@@ -218,7 +218,7 @@ class HostExclusion:
         return self._folders.holds(path_of(path), through_links=False)
 
     def _masked(self, process: Exec | Process) -> tuple[str, tuple[str, ...]]:
-        """Its program is kept if it is an agent, could be a loop, or is given a transcript folder."""
+        """Returns a masked exe and argv. Only agents, shells, interpreters and tools aimed at transcripts are named."""
         exe, argv = process.exe, process.argv
         if agent := agent_of_process(exe, argv):
             words = (word.partition("=")[0] for word in arguments_of(argv)[:_MAX_WORDS])
@@ -236,7 +236,7 @@ class HostExclusion:
         return MARK, (MARK,)
 
     def _outside(self, path: str) -> str:
-        """A project may have its own copy of an agent, which is known by the end of its path."""
+        """Masks a program's path in an excluded project, but keeps its end, by which an agent is recognised."""
         if not self._folders.holds(path_of(path), through_links=False):
             return path
         return f"/{MARK}/{path.partition('/node_modules/')[2] or basename(path)}"
@@ -251,7 +251,7 @@ class HostExclusion:
         )
 
     def _mentions_excluded(self, text: str) -> bool:
-        """A path may have spaces in it."""
+        """Whether the text names an excluded path, as a word or as the rest of a line, since paths hold spaces."""
         rests = (line[line.find("/") :] for line in text.splitlines() if "/" in line)
         return any(self._names_excluded(word, None) for word in (*_WORD.findall(text), *rests))
 

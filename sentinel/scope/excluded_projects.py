@@ -95,7 +95,7 @@ class Exclusions:
         return self.folders.paths
 
     def resume(self, histories: Iterable[FileHistory], sealed: StreamBytes, store: Path) -> None:
-        """For the files that are sealed already, the sealed bytes have the last word."""
+        """Classifies the files that are sealed already. A file is excluded only if its sealed bytes say so too."""
         known = {
             (Base(each.location.agent, each.location.base), path_of(each.location.name)): each
             for each in (histories if self.folders else ())
@@ -122,7 +122,7 @@ class Exclusions:
             self._learn(base, name, Belongs.EXCLUDED if belongs is Belongs.EXCLUDED else Belongs.WATCHED)
 
     def _note_sealed_folders(self, files: Iterable[Named], sealed: Callable[[Base, str, int], bytes]) -> None:
-        """Before any file is decided, so that none of these can become an excluded worktree."""
+        """Notes the folders in which sealed sessions began, so that none of them can become an excluded worktree."""
         labels: dict[object, Label] = {}
         for base, name in (file for file in files if _place(*file).role is Role.TRANSCRIPT):
             agent = agent_named(base.agent)
@@ -147,7 +147,7 @@ class Exclusions:
         return belongs is Belongs.WATCHED
 
     def admits_export(self, base: Base, name: str, head: bytes) -> bool:
-        """Of a session in a database, which is no file. Rows can outlast the one that named their session's folder."""
+        """Whether a database's session may be sealed. Rows that have outlasted the one naming their folder may not."""
 
         def read(asked: str, size: int) -> bytes:
             return head[:size] if asked == name else self._head(base, asked, size)
@@ -175,7 +175,7 @@ class Exclusions:
         return self._roams[base, name]
 
     def left_out(self) -> Counter[str]:
-        """How many sessions of each agent."""
+        """Counts the excluded sessions of each agent."""
         sessions = dict(self._sessions)  # other threads add to it
         return Counter(agent for (agent, _), (belongs, _) in sessions.items() if belongs is Belongs.EXCLUDED)
 
@@ -195,7 +195,7 @@ class Exclusions:
         return belongs
 
     def of_file_or_folder(self, file: Named) -> Belongs:
-        """A folder goes with what it would hold."""
+        """Like `of_file`, but a project's folder is classified as a file in it would be."""
         base, name = file
         is_folder = name.count("/") == 1 and "." not in os.path.basename(name)
         return self.of_file(base, f"{name}/any" if is_folder else name)
@@ -204,7 +204,7 @@ class Exclusions:
         return self._sessions.get((agent, session), (Belongs.UNKNOWN, ""))[0]
 
     def look_once(self, base: Base) -> None:
-        """For a question that comes before the mirror's first walk. Later transcripts are learnt as they appear."""
+        """Finds a folder's sessions once, for callers that cannot wait for the mirror's first walk."""
         if base not in self._searched:
             self._searched.add(base)
             self.look_for_sessions(base)
@@ -275,7 +275,7 @@ class Exclusions:
         return Belongs.UNKNOWN if project.awaited else Belongs.WATCHED
 
     def _of_label(self, label: Label) -> Belongs:
-        """Every project that is known to have this name must agree."""
+        """Classifies a project by an agent's name for it. All the folders known to have that name must agree."""
         named = (path_of(folder) for folder in label.projects() if label.spell(folder) == label.name)
         found = {self.excludes_start(folder, label.name) for folder in {*named, *_spelt_so(label)}}
         if not found and self.worktrees.remembers(label.name):
@@ -292,7 +292,7 @@ class Exclusions:
         return Belongs.UNKNOWN if found or alike else Belongs.WATCHED
 
     def _digests(self) -> set[str]:
-        """Of the excluded folders and those in them, nearest first."""
+        """Returns the hashes of the excluded folders' paths, and of the folders nearest below them."""
         if time.monotonic() >= self._hashes[0]:
             patterns = self.folders.patterns
             folders = [*(each.path for each in patterns), *(folder for each in patterns for folder in each.folders())]
@@ -305,7 +305,7 @@ class Exclusions:
 
 
 def locate(path: str, bases: Iterable[Base]) -> Named | None:
-    """By the end of the agent's folder, since a copied home or a container had it elsewhere."""
+    """Finds a path's agent folder by its relative name, since a copied home or a container had it elsewhere."""
     for base in bases:
         _, found, name = os.path.normpath(path).partition(f"/{base.path.strip('/')}/")
         if found and any(f"{name}/".startswith(top and f"{top}/") for top in agent_named(base.agent).watched):
@@ -316,7 +316,7 @@ def locate(path: str, bases: Iterable[Base]) -> Named | None:
 def _spelt_so(label: Label) -> Iterator[str]:
     """The folders on this machine that would be given this name."""
     folders = ["/"]
-    for folder in islice(folders, _MAX_LISTINGS):  # as above
+    for folder in islice(folders, _MAX_LISTINGS):  # the list grows meanwhile
         folders += (below for below in subfolders(folder) if label.name.startswith(label.spell(below)))
     return (folder for folder in folders if label.spell(folder) == label.name)
 
@@ -334,7 +334,7 @@ def _is_fresh(path: str) -> bool:
 
 
 def _status(path: str) -> tuple[int, float]:
-    """Its inode and the time of its last change, or zeros."""
+    """Returns the file's inode and mtime, or zeros if it cannot be examined."""
     try:
         status = os.stat(path)
     except (OSError, ValueError):

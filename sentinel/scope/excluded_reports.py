@@ -29,7 +29,7 @@ class ReportExclusion:
         self._learnt, self._patience = 0, _PATIENCE
 
     def sift(self, reports: list[Queued]) -> tuple[list[Queued], list[Queued]]:
-        """Those that may be sealed now, and those that have waited in vain."""
+        """Returns the reports that may be sealed now, and those whose project stayed unknown for too long."""
         if not self._exclusions.folders:
             return reports, []
         if self._learnt != self._exclusions.learnt:

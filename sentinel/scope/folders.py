@@ -59,7 +59,7 @@ class Folders:
 
     @property
     def are_named(self) -> bool:
-        """Whether the settings name folders to watch. A glob may match anywhere, so no parent shows one appear."""
+        """Whether the settings name folders to watch. These may be globs, so no one parent folder shows them appear."""
         return bool(self._settings.agent_folders or self._settings.extra_folders)
 
     def parents_to_watch(self) -> set[str]:
@@ -101,7 +101,7 @@ class Folders:
     def named_by(
         self, environ: Mapping[str, str], agents: Iterable[Agent], cwd: str, argv: Sequence[str] = ()
     ) -> Iterator[Base]:
-        """`argv` is that of an agent that runs in `cwd`."""
+        """Yields the agents' folders that this environment names, or the `argv` of an agent that runs in `cwd`."""
         for agent in agents:
             yield from (self.base(*each) for each in moved_folders.present(_possible(environ, [agent])))
             settings = moved_folders.set_for(agent, self.home, self._owner, environ, cwd if argv else None, argv)
@@ -133,7 +133,7 @@ class Folders:
         return _with_databases(root, agent, database) if type(agent).reaches is not Agent.reaches else root
 
     def handling(self, agent: Agent, name: str) -> Handling | None:
-        """Whatever its project."""
+        """Returns how the mirror is to treat this file, whether or not its project is excluded."""
         place = agent.place(text_of(name))
         if place is None:
             return None
@@ -148,7 +148,7 @@ class Folders:
         )
 
     def absolute(self, folder: str) -> str:
-        """`~` is the watched home, whoever runs the daemon."""
+        """Returns the absolute path, in which `~` is the watched home, whoever runs the daemon."""
         return in_home(folder, self.home)
 
     def single(self, typed: str) -> str:
@@ -156,7 +156,7 @@ class Folders:
         return next(iter(Pattern(self.absolute(path_of(typed)), literal=True).folders()), self.absolute(path_of(typed)))
 
     def _bases(self, agent: Agent, paths: Iterable[str]) -> Iterator[Base]:
-        """A folder that is named outright is watched before it exists."""
+        """Yields the folders that match these paths. A path with no wildcard is watched even before it exists."""
         for pattern in (Pattern(self.absolute(path_of(path))) for path in paths):
             for folder in pattern.folders() or ([] if pattern.is_wild else [pattern.path]):
                 yield self.base(agent, folder)
@@ -200,7 +200,7 @@ def _listed(root: Root, agent: Listed) -> Root:
 
 
 def _with_databases(root: Root, agent: Agent, database: str | None) -> Root:
-    """Not all names at the top of the agent's folder are known beforehand, so that is listed."""
+    """Extends a root to the databases at the top of the agent's folder, whose names are not known beforehand."""
     if database:
         return replace(root, watched=(path_of(database),), sort_rows=agent.sort_rows)
 

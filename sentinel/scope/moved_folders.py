@@ -17,7 +17,7 @@ _LATEST = 24
 
 
 def present(candidates: Iterable[tuple[Agent, str]]) -> Iterator[tuple[Agent, str]]:
-    """Of agents with absolute folders. Most share an absent parent, which is asked about once."""
+    """Yields the candidates whose absolute folder holds a watched name. An absent parent is checked only once."""
 
     @cache
     def exists(path: str) -> bool:
@@ -43,7 +43,7 @@ def nearest_folders(paths: Iterable[str]) -> set[str]:
 def set_for(
     agent: Agent, home: str, owner: int, environ: Mapping[str, str], cwd: str | None, argv: Sequence[str] = ()
 ) -> Iterator[str]:
-    """Whichever outranks the others, each may hold sessions. A relative path counts only with a `cwd`."""
+    """Yields each session folder that the agent's settings or flags name. A relative path needs a `cwd`."""
     if not (moving := agent.moving):
         return
     own = next(iter(agent.moved_folders(environ)[-1:]), f"~/{agent.folder}")
@@ -69,7 +69,7 @@ def is_owned(folder: str, owner: int) -> bool:
 
 
 def latest(folder: str, crowded: str, watched: Sequence[str]) -> tuple[str, ...]:
-    """The watched names, with the matches of `crowded` that changed last in the place of the one that holds them."""
+    """Returns the watched names, with the one that holds `crowded` replaced by its newest matches."""
     above, _, below = crowded.rpartition("*")
     times = {}
     for name in glob(f"{above}*", root_dir=folder):

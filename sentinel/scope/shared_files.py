@@ -28,7 +28,7 @@ class SharedFile:
         self._first_seen: dict[str, int] = {}  # of the sessions whose transcript was looked for
 
     def mask(self, actual: bytes, sealed: bytes) -> Iterator[bytes]:
-        """A line that is sealed already stays, so that a new exclusion does not look like its loss."""
+        """Yields the file with excluded lines masked. Sealed lines stay, or a new exclusion would look like a loss."""
         kept = {line.rstrip(b"\r\n") for line in io.BytesIO(sealed)}
         holds, look = cache(self._exclusions.excludes_start), cache(self._exclusions.look_for_sessions)
         due, unplaced, offset, moved = None, 0, 0, False
@@ -72,19 +72,19 @@ class SharedFile:
         self.due, self.unplaced = due, unplaced
 
     def _owners(self, line: bytes) -> list[SharedLine]:
-        """A crash can leave several records on one line."""
+        """Returns the session or folder of each record on the line. A crash can leave several on one line."""
         return [owner for owner in map(self._agent.shared_line, objects_in(line)) if owner.session or owner.folder]
 
     def _of_session(self, owner: SharedLine) -> Belongs:
         return self._exclusions.of_session(self._agent.name, owner.session or "")
 
     def _deadline(self, owner: SharedLine) -> int | None:
-        """When to stop waiting for its transcript. None if that time has come."""
+        """Returns when to stop waiting for the line's transcript, or None if that time has come."""
         now, seen = clock.now(), self._first_seen[owner.session or ""]
         deadline = max(min(owner.time or 0, seen) + _TRANSCRIPT_TIME, seen + _LEAST_WAIT if self.live else 0)
         return deadline if now < deadline and (owner.time or 0) < now + _TRANSCRIPT_TIME else None
 
 
 def _bare(owner: SharedLine, line: bytes) -> bytes:
-    """Without its text, a prompt still shows that a session's transcript is missing."""
+    """Returns the line without its text, padded to its length, so that it still shows a transcript to be missing."""
     return (owner.bare if len(owner.bare) < len(line) else b"").ljust(len(line), masks.UNKNOWN)

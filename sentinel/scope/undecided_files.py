@@ -44,7 +44,7 @@ class UndecidedFiles:
 
     @property
     def notes(self) -> list[str]:
-        """They name no file, since it may be an excluded project's."""
+        """Says what is left unsealed. No note names a project's file, since that project may be excluded."""
         files = Counter(base.agent for (base, _), each in self._waiting.items() if each.versions)
         what = [f"{counted(count, 'file')} of {agent}" for agent, count in files.items()]
         what += [
@@ -72,7 +72,7 @@ class UndecidedFiles:
         return notes
 
     def look_at_shared_files(self, bases: Iterable[Base]) -> None:
-        """Though they have not changed, the exclusions or the transcripts may have."""
+        """Has the mirror read the maskable files again, since the exclusions or the transcripts may have changed."""
         for base in bases if self._folders.has_masks else ():
             for name in agent_named(base.agent).shared_files:
                 self._mirror.hint(self._exclusions.path(base, name))
@@ -138,7 +138,7 @@ class UndecidedFiles:
         return b""
 
     def _lost(self, file: Named, data: bytes) -> Iterator[Draft]:
-        """The file held these bytes while it waited, and no longer does."""
+        """Yields the entries of a deleted file for bytes that the file held while it waited, and has since lost."""
         stream, handling = new_stream(), self._folders.root(file[0]).handling(file[1])
         data = b"".join(handling.mask(data, b"")) if handling and handling.mask else data
         yield draft(Kind.FILE, Found(0, self._folders.root(file[0]).location(file[1])), stream)

@@ -16,7 +16,7 @@ _MAX_PATH = 4096
 
 
 class Worktrees:
-    """Until `start`, it excludes nothing and only learns which folders are watched."""
+    """Tracks excluded projects' worktrees. Until `start`, it excludes none and only learns the watched folders."""
 
     def __init__(self, folders: ExcludedFolders, home: str, owner: int) -> None:
         self.excluded: dict[str, str] = {}  # the folders in which sessions began, each with its place in the project
@@ -33,7 +33,7 @@ class Worktrees:
             self._remembered = set(self._file.read_bytes().split())
 
     def excludes(self, folder: str, label: str | None = None) -> bool:
-        """Decides for a folder in which a session began. `label` is an agent's own name for it."""
+        """Whether a session's first folder is in an excluded worktree. `label` is an agent's own name for it."""
         if not self._folders or not _is_path(folder) or folder in self._watched:
             return False
         if folder not in self.excluded:
@@ -51,15 +51,15 @@ class Worktrees:
         return True
 
     def holds(self, path: str) -> bool:
-        """Whether it lies in a folder that was excluded so."""
+        """Whether the path lies in a folder that was excluded as a worktree."""
         return bool(self.excluded) and _is_path(path) and any(each in self.excluded for each in _upwards(path))
 
     def remembers(self, name: str) -> bool:
-        """A worktree is soon removed, and its sessions' files stay."""
+        """Whether this folder or label was saved as excluded. A worktree is soon removed, but its sessions stay."""
         return any(_digest(setting, name) in self._remembered for setting in self._folders.paths)
 
     def _remember(self, name: str, original: str) -> None:
-        """Together with the path in the settings, so that it ends with that exclusion."""
+        """Saves a hash of the name with the excluding setting, so that it lapses when that setting is removed."""
         if not original or not self._file or self.remembers(name):
             return
         new = {_digest(path, name) for path in self._folders.paths if ExcludedFolders([path]).holds(original)}

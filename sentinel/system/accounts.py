@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 @contextmanager
 def as_user(uid: int) -> Iterator[None]:
-    """What is made is then that account's, and no link of theirs leads anywhere new. Only root's rights change."""
+    """Acts with that account's rights, so that it owns new files and its links grant nothing. A no-op unless root."""
     if os.geteuid() != 0 or uid == 0:
         yield
         return

@@ -15,7 +15,7 @@ def keep_freed_memory() -> None:
 
 
 def give_back_freed_memory() -> None:
-    """glibc keeps what was freed in the middle of its heap. See malloc_trim(3)."""
+    """Returns to the system the freed memory that glibc keeps in the middle of its heap. See malloc_trim(3)."""
     import ctypes
 
     with suppress(AttributeError):  # another C library
@@ -23,7 +23,7 @@ def give_back_freed_memory() -> None:
 
 
 def share_one_heap() -> None:
-    """Call it before any thread starts. glibc gives each thread a heap of its own, which keeps what that has freed."""
+    """Makes all threads share one glibc heap, so that each does not hoard freed memory. Call it before any starts."""
     import ctypes
 
     with suppress(AttributeError):  # another C library

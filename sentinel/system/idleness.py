@@ -10,7 +10,7 @@ class Observed(subprocess.Popen[bytes]):
     _progress: tuple[object, float] = (None, 0.0)  # how far it had come, and since when
 
     def idle_seconds(self, task: object) -> float:
-        """For how long earlier calls have seen it use no processor time on this task."""
+        """Returns for how long the process has used no processor time on this task, as repeated calls have seen."""
         try:
             state = task, psutil.Process(self.pid).cpu_times()
         except (psutil.Error, OSError, SystemError):

@@ -20,7 +20,7 @@ _PATH = "/usr/bin:/bin:/run/current-system/sw/bin"  # the caller's PATH may begi
 
 
 def write(message: str, priority: int, fields: Mapping[str, str]) -> None:
-    """Raises OSError, and never waits."""
+    """Writes one message to the system's log without blocking. Raises OSError if it cannot."""
     if HERE.log == "unified":
         import syslog
 
@@ -38,7 +38,7 @@ def write(message: str, priority: int, fields: Mapping[str, str]) -> None:
 def read(
     field: str, value: str, wanted: str, uid: int, unit: str | None, seconds: float, failed: Callable[[str], None]
 ) -> Iterator[tuple[str, str]]:
-    """From each line with that field and value: its writer, and its field `wanted`.
+    """Yields the writer and the field `wanted` of each log line whose `field` has that value.
 
     A writer is one process within one stretch of ten minutes. Its pid alone would not do, since pids are used again.
 
@@ -65,7 +65,7 @@ def read(
 
 
 def _rows(command: list[str], seconds: float, failed: Callable[[str], None]) -> Iterator[dict[str, object]]:
-    """Nothing, where there is no such log or it may not be read."""
+    """Yields the JSON lines that a log search prints, or nothing if the log is missing or may not be read."""
     if not (path := shutil.which(command[0], path=_PATH)):
         return
     with subprocess.Popen([path, *command[1:]], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, env={}) as process:

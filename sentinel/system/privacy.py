@@ -67,7 +67,7 @@ _needed: set[str | None] = set()  # empty until `guard` is called
 
 
 def guard(needed: Iterable[str | Path]) -> None:
-    """For the rest of this process. It can do nothing without the `needed` paths, so it does wait for those."""
+    """Refuses protected folders from now on until macOS consents. Only for the `needed` paths does it wait."""
     if HERE.asks_consent:
         if not _needed:
             sys.addaudithook(_audit)
@@ -82,7 +82,7 @@ def withholds(path: str) -> bool:
 
 
 def closed_folders() -> list[str]:
-    """Those that were wanted, and were closed at the last look. It never waits."""
+    """Returns the protected folders that were needed and refused at the last check. It never blocks."""
     return [path for path, folder in list(_folders.items()) if not folder.is_open]
 
 

@@ -22,7 +22,7 @@ Setup = Callable[[], Callable[[Any], object]]
 
 
 class Process:
-    """It ends with its input, and so with the process that started it."""
+    """One worker process. It exits when its input closes, and so never outlives its parent."""
 
     def __init__(self, setup: Setup) -> None:
         """The new process calls `setup` once, and what that returns with each job."""
@@ -44,13 +44,13 @@ class Process:
         return sum(not each.done() for each in self._jobs)
 
     def end_if_stuck(self) -> None:
-        """Its jobs then fail, as if it had died."""
+        """Kills the process if it has stopped using processor time during a job. Its jobs then fail."""
         job = next((each for each in self._jobs if not each.done()), None)
         if job and self._process.idle_seconds(job) > _STUCK_SECONDS:
             self._process.kill()
 
     def submit(self, job: object) -> Future[bytes]:
-        """Give the future to `result`."""
+        """Sends a job to the process. Pass the returned future to `result`."""
         self._sender.submit(self._send, self._setup, pickle.dumps(job))
         future = self._receiver.submit(self._receive)
         self._setup, self._jobs = b"", [each for each in (*self._jobs, future) if not each.done()]
@@ -73,7 +73,7 @@ class Process:
 
 
 def result(future: Future[bytes]) -> Any:
-    """Raises what the job raised."""
+    """Waits for a job and returns its result, or raises what the job raised."""
     if isinstance(outcome := pickle.loads(future.result()), Exception):
         raise outcome
     return outcome

@@ -57,7 +57,7 @@ def open_owned(path: str, owner: int, flags: int = 0) -> int:
     The daemon may be able to read more than the watched user can. So the type and the owner are checked on the open
     descriptor, where no race can swap them. The mirror has stricter rules of its own for what it seals.
 
-    The descriptor of a regular file of that user's. Raises OSError.
+    Returns the descriptor if it is a regular file of that user's, and raises OSError otherwise.
     """
     if stat.S_ISREG(os.stat(path).st_mode):  # looked at first, because merely opening a device can have effects
         descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY | flags)
@@ -69,7 +69,7 @@ def open_owned(path: str, owner: int, flags: int = 0) -> int:
 
 
 def read_owned(path: str, owner: int, limit: int) -> bytes:
-    """The start of such a file, and nothing of any other."""
+    """Returns the first `limit` bytes of a regular file that `owner` owns, and no bytes for any other path."""
     try:
         with open(open_owned(path, owner), "rb") as file:
             return file.read(limit)

@@ -9,7 +9,7 @@ LABEL = "session-sentinel"
 
 
 def log_file(uid: int | None, part: str = "") -> Path:
-    """Of a launchd job, since launchd keeps none. `uid` is None at the user level."""
+    """Returns the log file of a launchd job, since launchd keeps no log. `uid` is None at the user level."""
     return Path.home() / f"Library/Logs/{LABEL}.log" if uid is None else Path(f"/var/log/{_label(uid, part)}.log")
 
 
@@ -24,7 +24,7 @@ def show_log(uid: int | None) -> str:
 
 
 def restart_part(uid: int, part: str) -> str:
-    """Of the isolated level: `sensor`, `alerts` or `replica`."""
+    """Returns the command that restarts a part of the isolated level: `sensor`, `alerts` or `replica`."""
     if HERE.services == "systemd":
         return f"sudo systemctl restart sentinel-{part}@{uid}"
     # The daemon is root there, and uploads by itself.
@@ -34,7 +34,7 @@ def restart_part(uid: int, part: str) -> str:
 
 
 def restart(uid: int | None) -> str | None:
-    """None where only installing again will do: `kickstart` fails on a job that was unloaded."""
+    """Returns the command that restarts the daemon. None under launchd, where an unloaded job needs a reinstall."""
     if HERE.services == "launchd":
         return None
     return "systemctl --user restart sentinel" if uid is None else f"sudo systemctl restart sentinel@{uid}.service"

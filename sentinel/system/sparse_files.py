@@ -46,7 +46,7 @@ def holds(descriptor: int, offset: int, chunk: bytes) -> bool:
 
 
 def write(file: IO[bytes], found: Iterable[bytes]) -> None:
-    """At the end of the file."""
+    """Appends the chunks to the file, and leaves a hole for each Gap."""
     for chunk in found:
         if isinstance(chunk, Gap):
             file.truncate(file.seek(len(chunk), os.SEEK_CUR))

@@ -105,7 +105,7 @@ def spilled_sort(items: Iterable[_Item], key: Callable[[_Item], int | str]) -> I
 
 
 def _database(columns: str) -> sqlite3.Connection:
-    """It is never committed, and may be closed by the collector on any thread."""
+    """Opens a temporary database, which is never committed and which the garbage collector may close on any thread."""
     db = sqlite3.connect("", check_same_thread=False)
     db.executescript(f"PRAGMA journal_mode = OFF; PRAGMA cache_size = -1000; CREATE TABLE items ({columns})")
     return db

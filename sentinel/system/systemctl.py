@@ -23,7 +23,7 @@ def ask(*arguments: str) -> str:
 
 
 def session() -> dict[str, str]:
-    """The environment, with the way to the user's manager, which su, sudo and cron leave out."""
+    """Returns the environment with XDG_RUNTIME_DIR, which `systemctl --user` needs and su, sudo and cron omit."""
     with suppress(KeyError):  # an account with no entry has no manager
         own_home = os.path.realpath(pwd.getpwuid(os.getuid()).pw_dir) == os.path.realpath(Path.home())
         if own_home and os.path.isdir(runtime := f"/run/user/{os.getuid()}"):

@@ -15,7 +15,7 @@ A store is intact if all of this holds (store.py goes through it in this order):
 
 A bundle is intact if each of its entries has a proof under such a chain, each file's stream is whole from its start,
 and no byte of it is unaccounted for (bundle/). A batch from a replica enters a rebuilt ledger only under a signed
-checkpoint (batches.py), and the result is verified like any other ledger.
+checkpoint (logs.py), and the result is verified like any other ledger.
 
 Three outcomes stay apart: intact; Tampered, which is shown; and SentinelError, where it cannot tell.
 Whoever holds the signing key can drop a body on the record. Such a drop is listed, and is no tampering.

@@ -1,4 +1,4 @@
-"""Checkpoints outside the store. One that was wiped, rolled back or rebuilt no longer agrees with them."""
+"""Compares a store with checkpoints kept elsewhere, which expose a store that was wiped, rolled back or rebuilt."""
 
 import os
 from base64 import b64decode
@@ -36,7 +36,7 @@ class Anchoring:
 def kept(
     store: Path, unit: str | None, seconds: float = 30, failed: Callable[[str], None] = lambda _: None
 ) -> list[str]:
-    """The last checkpoint of each log that each writer published. It vouches for that writer's earlier ones."""
+    """Reads from the system's log each writer's last checkpoint of each log, which covers its earlier ones."""
     furthest: dict[tuple[str, str], tuple[int, str]] = {}
     owner = os.stat(store).st_uid
     for writer, text in journal.read(STORE_FIELD, journal_name(store), CHECKPOINT_FIELD, owner, unit, seconds, failed):
@@ -50,7 +50,7 @@ def kept(
 def choose_from_replica(
     names: Iterable[Name], unheld: Collection[Point], first_valid: Callable[[Sequence[Name]], Kept | None]
 ) -> tuple[Kept, ...]:
-    """Of each log, the furthest checkpoint that the store holds, and the nearest and furthest that it does not.
+    """Picks for each log the last checkpoint that the store holds, and the first and last that it lacks.
 
     `names` are those of every report, the oldest upload first. `first_valid` fetches until one is properly signed.
     """
@@ -70,7 +70,7 @@ def choose_from_replica(
 
 
 def compare(ledger: Reader, notes: Iterable[str | Kept]) -> Anchoring:
-    """A bare note is the system log's, and one that comes with its key is the replica's.
+    """Compares the ledger with checkpoints: strings from the system's log, and `Kept` ones from the replica.
 
     `notes` must have been read before the ledger was, or a newer checkpoint would look like a rollback.
     """

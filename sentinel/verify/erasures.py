@@ -15,7 +15,7 @@ _BOOKKEEPING = (Kind.RESEALED, Kind.SALT)
 
 
 def erasures(ledger: Reader) -> tuple[ErasureView, ...]:
-    """Raises Tampered. Whoever has the signing key can drop a body on the record, but only an operator change one."""
+    """Lists the erasures, or raises Tampered. The signing key may drop a body, but only an operator may change one."""
     orders = {entry.number: order for entry, order in signed_actions(ledger) if isinstance(order, Erase)}
     views: dict[object, ErasureView] = {}
     earlier = [0]  # the erasures that an order can have come after

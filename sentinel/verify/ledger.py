@@ -22,7 +22,7 @@ from sentinel.verify.logs import SignedLog, check_first_entry
 
 @dataclass(frozen=True)
 class Verified:
-    """Only `verify` makes one."""
+    """A summary of a ledger that passed every check. Only `verify` creates it."""
 
     entries: int
     plain_bytes: int
@@ -54,7 +54,7 @@ def verify(reader: Reader, use: Callable[[Iterator[Entry]], object] | None = Non
 
 
 def check_key(verified: Verified, key: Verifier) -> None:
-    """The last log's key vouches for the whole chain; an earlier one cannot speak for what followed it."""
+    """Raises unless `key` is the last log's key, since an earlier key cannot vouch for what followed it."""
     if key == verified.logs[-1][1]:
         return
     for log, verifier, checkpoint in verified.logs:
@@ -182,7 +182,7 @@ def _check_bodies(reader: Reader, use: Callable[[Iterator[Entry]], object] | Non
 
 
 def _check_stand_ins(reader: Reader, erased: tuple[int, ...]) -> None:
-    """Whether an operator asked for each is checked in erasures.py."""
+    """Checks each stand-in's kind and size, and each recovered body's hash. erasures.py checks who ordered them."""
     for number in erased:
         absence = reader.erasures.of(number)
         if absence is None or absence.stand_in is None or reader.erasures.of(absence.stand_in):

@@ -16,7 +16,7 @@ SignedLog = tuple[Log, Verifier, Checkpoint]  # with its key, and what that key 
 
 
 def parse_key(text: str) -> Verifier:
-    """A store's public key, as somebody gives it with --key."""
+    """Parses a store's public key, as it is given with --key."""
     try:
         return Verifier.parse(text.strip())
     except Malformed as error:
@@ -24,7 +24,7 @@ def parse_key(text: str) -> Verifier:
 
 
 def check_first_entry(log: Log, earlier: Sequence[SignedLog], kind: int, body: bytes | None) -> None:
-    """It names the log's key and the last checkpoint of the log before, so the last key vouches for the whole chain."""
+    """Checks that a log's first entry names its key and the previous log's last checkpoint, which links the chain."""
     try:
         opened = msgspec.json.decode(body or b"", type=LogOpened)
     except (msgspec.DecodeError, UnicodeError, RecursionError):
@@ -35,7 +35,7 @@ def check_first_entry(log: Log, earlier: Sequence[SignedLog], kind: int, body: b
 
 
 def is_whole(item: Item) -> bool:
-    """Whether its body, if it has one, is the one that its commitment names."""
+    """Whether the item's body, if it has one, matches the item's commitment."""
     if item.body is None or item.salt is None:
         return item.body is None
     return (len(item.salt), len(item.body), commit_to(item.salt, item.body)) == (SALT_SIZE, item.size, item.commitment)

@@ -20,10 +20,10 @@ from sentinel.verify.logs import parse_key
 
 
 class Index(Protocol):
-    """The store's index, as it stood when this was made. It can add an objection, and take none from the ledger."""
+    """A snapshot of the store's index. Comparing it can add an objection, but never clear one against the ledger."""
 
     def derive(self, entries: Iterator[Entry]) -> None:
-        """Sees the ledger's entries as they are checked. It may leave them untaken, and raises nothing."""
+        """Receives the ledger's entries as they are checked. It need not consume them all, and must not raise."""
 
     def compare(self) -> Literal["rederived", "findings compared", "absent"]:
         """Raises Tampered if the index is not what the ledger yields."""
@@ -42,7 +42,7 @@ def decide(
     checkpoint: str | None = None,
     kept: Iterable[Kept] = (),
 ) -> VerifiedView:
-    """`kept` are the replica's checkpoints. Raises SentinelError if it cannot tell."""
+    """Verifies a store, also against the replica's checkpoints in `kept`. Raises SentinelError if it cannot tell."""
     verifier = None if key is None else parse_key(key)
     keep_freed_memory()
     try:
@@ -56,14 +56,14 @@ def decide(
 
 
 def check_carried_over(ledger: Reader) -> None:
-    """For a ledger that is about to be promoted, and has no index or anchor in its new place. Raises Tampered."""
+    """Verifies a ledger that is about to be promoted, and so has no index or anchor yet. Raises Tampered."""
     with ledger.snapshot():
         verify(ledger)
         erasures(ledger)
 
 
 def check_rebuilt(ledger: Reader) -> tuple[Verified, tuple[str, ...]]:
-    """Raises Tampered. An erasure that no operator signed is returned instead, or forging one would bar a rebuild."""
+    """Verifies a rebuilt ledger. An unsigned erasure is returned, not raised, so that forging one bars no rebuild."""
     with ledger.snapshot():
         verified = verify(ledger)
         try:

@@ -25,13 +25,13 @@ class Address:
 
     @classmethod
     def of_home(cls, home: str | Path) -> "Address":
-        """It depends on the home alone, so a hook finds the daemon whatever its store and its environment are."""
+        """Returns a home's address. It depends on nothing else, so a hook finds the daemon in any environment."""
         folder = Path(os.path.realpath(home), ".local/state/sentinel/witness")
         return cls(folder, folder / "client.py", folder / "witness.sock")
 
     @classmethod
     def isolated(cls, uid: int) -> "Address":
-        """Managed settings are the whole machine's, so all users have one client, which goes by its uid."""
+        """Returns the isolated level's address. Managed settings are machine-wide, so all users share one client."""
         sockets = Path(f"{RUN}-witness")
         return cls(ETC / str(uid), ETC / "client.py", sockets / f"{uid}.sock", sockets / f"{uid}-lookup.sock")
 
@@ -45,7 +45,7 @@ class Address:
 
     @property
     def endpoint(self) -> str:
-        """With TLS, so that whoever takes the port while the daemon is down is sent nothing."""
+        """The OTLP receiver's URL. It uses TLS, so whoever takes the port while the daemon is down is sent nothing."""
         return f"https://127.0.0.1:{self.port}/v1/logs"
 
     @property
@@ -65,7 +65,7 @@ class Address:
         return HERE.system_python if HERE.system_python and os.path.exists(HERE.system_python) else own
 
     def hook_command(self, agent: str, *, awaited: bool = True, piped: bool = False) -> str:
-        """It cannot fail, whatever has been removed. `piped`: the hook reads a pipe, which only Python passes on."""
+        """Returns a hook's shell command, which always succeeds. If `piped`, only the Python client can read it."""
         place = [str(self.socket.parent), str(ETC)] if self.lookup else []
         clients = [shlex.join([self.python, "-I", "-S", str(self.client), agent, *place])]
         if not HERE.has_proc:  # the hook's outputs then vouch for it, so they must stay open: see `hooks.py`

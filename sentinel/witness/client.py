@@ -92,7 +92,7 @@ def read_input() -> bytes:
 
 
 def tell_once(message: str, payload: "bytes | None") -> None:
-    """Agents show `systemMessage` in their own window, and keep it from the model."""
+    """Prints a message once a session, as a `systemMessage`, which agents show to the person and not the model."""
     import os
     import zlib
 

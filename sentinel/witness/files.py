@@ -35,7 +35,7 @@ _OPENSSL = (
 
 
 def write(address: Address, *, export: bool = False) -> None:
-    """It can be repeated. A certificate is kept, since a running agent goes on trusting the one that it has read."""
+    """Writes the clients, and a certificate if `export`. An existing one is kept, since running agents trust it."""
     address.folder.mkdir(0o755 if address.lookup else 0o700, parents=True, exist_ok=True)
     for path in (address.perl_client, address.client):
         write_durably(path, resources.files("sentinel.witness").joinpath(path.name).read_bytes(), 0o644)
@@ -50,7 +50,7 @@ def has_certificate(address: Address) -> bool:
 
 
 def remove(address: Address) -> None:
-    """The isolated level's client stays while another user is watched."""
+    """Removes the witness's files. The isolated level's shared client stays while another user is watched."""
     for path in (address.key, address.certificate):
         path.unlink(missing_ok=True)
     if not address.lookup or all(each == address.folder for each in address.folder.parent.glob("[0-9]*")):

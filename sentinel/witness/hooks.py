@@ -53,7 +53,7 @@ class _Call:
 
     @property
     def may_be_a_tools(self) -> bool:
-        """Such calls have room of their own, so that they cannot use up the others'."""
+        """Whether a tool's shell may have sent this. Such calls have their own limits, so they crowd out no others."""
         return self.piped or not self.sender or self.sender.outer is not None
 
 
@@ -181,7 +181,7 @@ class HookReceiver(Receiver):
             call.owes_outputs = True
 
     def _take_outputs(self, call: _Call) -> None:
-        """Raises BlockingIOError until the client has answered. No tool's shell was seen to hold two such sockets."""
+        """Trusts the hook if the agent made both its output sockets. Raises BlockingIOError until they arrive."""
         extras = []
         with suppress(ConnectionError):  # an older client has none to give
             extras = call.connection.recvmsg(1, socket.CMSG_LEN(8), socket.MSG_DONTWAIT)[1]
@@ -191,7 +191,7 @@ class HookReceiver(Receiver):
         call.piped = not call.sender or list(makers.values()) != [call.sender.process.pid] * 2
 
     def _read(self, call: _Call) -> None:
-        """Raises BlockingIOError until there is no more to wait for."""
+        """Reads the payload and delivers it. Raises BlockingIOError while more may come."""
         with suppress(ConnectionError):  # the writer has gone, and what it wrote is all there is
             while chunk := call.source.recv(_CHUNK, socket.MSG_DONTWAIT):
                 call.data += chunk
@@ -216,7 +216,7 @@ class HookReceiver(Receiver):
         self._intake.accept(call.sender, call.channel, session, payload, piped=call.piped)
 
     def _note_subagent(self, sender: Sender, subagent: str, parent: str) -> str:
-        """Returns the session whose transcript has its calls. Its parent may be a subagent too."""
+        """Returns the session whose transcript has a subagent's calls. The parent may be a subagent too."""
         session = self._sessions.get((sender.key, hash(parent)), parent[:_LONGEST_ID])
         self._sessions[sender.key, hash(subagent)] = session
         if len(self._sessions) > _MOST_SUBAGENTS:

@@ -35,16 +35,16 @@ Json = dict[str, Any]
 
 
 class Senders(Protocol):
-    """Knows the agents, as this package does not."""
+    """Identifies agents' processes for this package, which knows no agent itself."""
 
     def identify(self, pid: int) -> Sender:
-        """Raises Imitation unless it is an agent's own process, and OSError if that cannot be told."""
+        """Returns the agent with this pid. Raises Imitation if it is none, and OSError if that cannot be told."""
 
     def above(self, pid: int) -> Sender:
-        """The same, of the nearest agent among its ancestors."""
+        """Like `identify`, for the nearest agent among the process's ancestors."""
 
     def runs_as_hook(self, pid: int, sender: Sender) -> bool:
-        """Whether only a hook's shell stands between the two, for an agent whose tools' shells look otherwise."""
+        """Whether only a hook's shell is between `pid` and the agent, if that agent's tool shells look different."""
 
     def lives(self, process: Process) -> bool: ...
 
@@ -69,7 +69,7 @@ class Intake:
         self._tallied = 0
 
     def accept(self, sender: Sender, channel: Channel, session: object, payload: Json, *, piped: bool = False) -> None:
-        """Raises Imitation."""
+        """Queues a report, or records its loss if it passes a limit. Raises Imitation if it cannot be honest."""
         if not isinstance(session, str) or not 0 < len(session) <= _LONGEST_ID:
             raise Imitation("it named no session")
         if piped and sender.agent in self.exporting:
@@ -118,7 +118,7 @@ class Intake:
                 self._wake()
 
     def turn_away(self, channel: Channel, error: Imitation | OSError, pid: int = 0) -> None:
-        """A real sender is gone only if the daemon has kept it waiting."""
+        """Records a failed check as a refusal or a loss. A vanished sender is a loss only if the daemon stalled."""
         if isinstance(error, Imitation):
             self.refuse(channel, str(error), pid)
         elif not isinstance(error, ProcessLookupError):
@@ -163,7 +163,7 @@ class Intake:
 
 
 def decoded(data: bytes | bytearray) -> Json | None:
-    """None unless it is one JSON object. JavaScript can cut a text between the halves of a character."""
+    """Decodes one JSON object, or returns None. It replaces the lone surrogates that JavaScript can write."""
     try:
         try:
             return msgspec.json.decode(data, type=Json)
@@ -175,7 +175,7 @@ def decoded(data: bytes | bytearray) -> Json | None:
 
 
 def fitted(report: Report) -> tuple[Report, bytes]:
-    """With its longest texts shortened until it fits an entry. One that is mostly structure may still be too large."""
+    """Shortens a report's longest texts until it fits an entry. One that is mostly structure may stay too large."""
     longest, whole = MAX_BODY, report.payload
     while True:
         if (payload := _shortened(whole, longest, _DEEPEST)) != whole:

@@ -23,7 +23,7 @@ _SHORTAGE_SECONDS, _STUCK_SECONDS, _CLOSING_SECONDS = 0.1, 20, 0.2
 
 
 class Receiver:
-    """At rest its thread sleeps in the kernel, with no timer."""
+    """Serves one listening socket on its own thread, which sleeps with no timer while it is idle."""
 
     channel: Channel
 
@@ -43,11 +43,11 @@ class Receiver:
 
     @property
     def alive(self) -> bool:
-        """Not if it is stuck, as on a descriptor that takes for ever to close."""
+        """Whether the thread is running and is not stuck, as it may be on a descriptor that never closes."""
         return self._thread.is_alive() and time.monotonic() - self._working_since < _STUCK_SECONDS
 
     def close(self) -> None:
-        """What is still queued stays with the other copies of the socket."""
+        """Stops the thread. Queued connections stay with the other copies of the listening socket."""
         self._closing.close()
         self._thread.join(_CLOSING_SECONDS)
 
@@ -86,7 +86,7 @@ class Receiver:
 
 
 def inherited() -> dict[Channel, socket.socket]:
-    """Call it once, before any child is started."""
+    """Takes the sockets that the service manager passed in. Call it once, before any child is started."""
     count = os.environ.pop("LISTEN_FDS", "0") if os.environ.pop("LISTEN_PID", "") == str(os.getpid()) else "0"
     from_systemd = range(_FIRST_INHERITED, _FIRST_INHERITED + int(count))
     numbers = _from_launchd() if HERE.services == "launchd" else from_systemd
@@ -111,7 +111,7 @@ def bind_port(address: Address) -> socket.socket:
 
 
 def bind_socket(address: Address, owner: int) -> socket.socket:
-    """The folder is the watched user's, and the daemon may be root, so it is checked and used by its descriptor."""
+    """Binds the hooks' socket. Its folder is checked and used by descriptor, since the daemon may be root."""
     with ExitStack() as cleanup, ExitStack() as on_failure:
         folder, name = os.open(address.socket.parent, os.O_RDONLY | os.O_DIRECTORY), address.socket.name
         cleanup.callback(os.close, folder)

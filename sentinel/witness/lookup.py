@@ -47,7 +47,7 @@ class Lookup:
         return found
 
     def program(self, pid: int) -> tuple[str, str]:
-        """Its executable and its working folder, or empty texts."""
+        """Returns the process's executable and working folder, or empty strings."""
         if self._service:
             paths = msgspec.convert(self._ask(Program(pid)), tuple[bytes, bytes])
             return os.fsdecode(paths[0]), os.fsdecode(paths[1])
@@ -59,7 +59,7 @@ class Lookup:
         return "", ""
 
     def _by_proc(self, port: int, peers: Collection[int]) -> Iterator[tuple[int, int]]:
-        """psutil would read the table of connections again for each process."""
+        """Finds the connections' holders in /proc, since psutil would read the TCP table again for each process."""
         loopback = int.from_bytes(socket.inet_aton("127.0.0.1"), sys.byteorder)
         ends = {(f"{loopback:08X}:{peer:04X}", f"{loopback:08X}:{port:04X}"): peer for peer in peers}
         with open("/proc/net/tcp") as table:

@@ -54,7 +54,7 @@ TOOLS = [
 
 
 def ask(path: str, kind: bytes, question: bytes) -> bytes:
-    """Raises OSError if the daemon is down or hangs."""
+    """Sends a question to the daemon and returns its answer. Raises OSError if the daemon is down or hangs."""
     folder, _, name = path.rpartition("/")
     daemon = _socket.socket(_socket.AF_UNIX, _socket.SOCK_STREAM)
     try:

@@ -73,7 +73,7 @@ class OtlpReceiver(Receiver):
                 connection.close()
 
     def _holder(self, pids: list[int]) -> Sender:
-        """A child holds its parent's connections for a moment, between its fork and its exec."""
+        """Picks the agent among a connection's holders. A child that has forked but not yet run exec holds it too."""
         found: list[Sender] = []
         error: Exception = ProcessLookupError()
         for pid in pids:
@@ -124,7 +124,7 @@ class OtlpReceiver(Receiver):
             del self._open[connection]
 
     def _secured(self, connection: socket.socket) -> socket.socket:
-        """The key is read each time, since `connect` may have made another."""
+        """Wraps the connection in TLS. The key is read each time, since `sentinel connect` may have replaced it."""
         import ssl
 
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
@@ -145,7 +145,7 @@ class OtlpReceiver(Receiver):
 
 
 def _content_length(stream: BufferedReader) -> int:
-    """Reads the headers."""
+    """Reads the request's headers and returns its Content-Length. Raises ValueError if it has none."""
     from http.client import HTTPException, parse_headers
 
     try:
@@ -158,7 +158,7 @@ def _content_length(stream: BufferedReader) -> int:
 
 
 def events(export: _Export, reporting: Reporting) -> Iterator[tuple[object, Json]]:
-    """The session of each log record that is wanted, and those of its attributes that are."""
+    """Yields the session and the wanted attributes of each log record that is to be sealed."""
     for record in (each for one in export.resource_logs for scope in one.scope_logs for each in scope.log_records):
         values = {each.key: _plain(each.value or {}) for each in record.attributes}
         if (wanted := reporting.exported.get(str(values.get("event.name")))) is not None:
@@ -168,5 +168,5 @@ def events(export: _Export, reporting: Reporting) -> Iterator[tuple[object, Json
 
 
 def _plain(value: Json) -> Any:
-    """OTLP's JSON wraps each value in its type, and writes an integer as text."""
+    """Unwraps an attribute's value. OTLP's JSON wraps each value in its type, and writes an integer as text."""
     return int(str(value["intValue"])) if "intValue" in value else next(iter(value.values()), None)

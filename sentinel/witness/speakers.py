@@ -19,7 +19,7 @@ COPY = "the sender's program was put in place after the agent before it had star
 
 
 class Imitation(Exception):
-    """Its text completes "A report was refused, because …"."""
+    """A report's sender is not the agent that it claims to be. The text completes "A report was refused, because …"."""
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Sender:
     agent: str
     process: Process  # as it is sealed
     program: str = ""  # the executable, or the script that Node runs
-    changed: int = 0  # when that file last did
+    changed: int = 0  # when that file last changed
     above: tuple[int, ...] = ()  # the pids of its ancestors
     outer: "Sender | None" = None  # the agent that started it
     whole: Process | None = None  # with all its arguments and its folder, which are not sealed
@@ -44,7 +44,7 @@ class Sender:
         return self.process.pid, self.started
 
     def may_be_copy(self, earlier: "Sender") -> bool:
-        """An upgrade is new too, but it lies where the earlier version did, or in a folder named for its version."""
+        """Whether this program is newer than the earlier sender and lies elsewhere, unlike an upgrade of it."""
         here, there = (_VERSION.sub("", os.path.dirname(each.program)) for each in (self, earlier))
         return self.changed > earlier.started and here != there
 
@@ -55,7 +55,7 @@ class Speakers:
         self._sessions: dict[tuple[str, str], tuple[Sender, bool]] = {}  # and whether it has given the session up
 
     def doubt(self, sender: Sender, session: str) -> str:
-        """Empty if the sender speaks for the session. Raises Imitation if it cannot be honest."""
+        """Says why the sender may not speak for the session, or "" if it does. Raises Imitation if it is dishonest."""
         speaker, has_left = self._sessions.get((sender.agent, session), (None, True))
         if speaker and speaker.key == sender.key and not sender.hidden:
             return ""

@@ -60,7 +60,7 @@ class Assembler:
                     self._weight += len(body)
 
     def release(self, limit: int, now: float | None = None) -> list[Event]:
-        """Up to `limit` events. Pass the time only when all of the log is read: until then, waiting proves nothing."""
+        """Returns up to `limit` events in order. Pass `now`, which allows timeouts, only once the whole log is read."""
         released = [self._ready.popleft() for _ in range(min(limit, len(self._ready)))]
         order = self._order
         while order and len(released) < limit:
@@ -99,7 +99,7 @@ class Assembler:
         return released
 
     def _without_node(self, line: bytes) -> bytes:
-        """The record on a line that does not begin with one, or nothing."""
+        """Returns the record after a `node=` prefix, or no bytes if the line is another machine's or unreadable."""
         node, _, record = line.partition(b" ")
         if node.startswith(b"node=") and record.startswith(b"type=") and len(line) <= LONGEST_LINE:
             if self._node is None or record.startswith(b"type=DAEMON_START "):  # a machine may be renamed
@@ -112,7 +112,7 @@ class Assembler:
         return b""
 
     def _strange(self) -> None:
-        """The line may have been any record, a change of rules included."""
+        """Counts an unreadable line and breaks the span, since it may have been any record, even a change of rules."""
         self.strange_lines += 1
         self._fence = True
 

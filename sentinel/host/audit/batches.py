@@ -34,7 +34,7 @@ class Batches:
         return self._notice if self._run and self._run.sealed and self._run.sealed != self._run.span() else None
 
     def add(self, run: Run, event: HostEvent | None) -> None:
-        """Call this before the run grows to hold the event."""
+        """Adds an event to the batch. Call this before the run is extended to hold the event."""
         if run is not self._run:
             self.end_span()
             self._run = run
@@ -47,7 +47,7 @@ class Batches:
         self._size += size + 1
 
     def end_span(self) -> None:
-        """A span with none of the user's events supports no verdict, and is not sealed."""
+        """Seals the current span's final extent. A span with none of the user's events is useless, and is skipped."""
         self.flush()
         run, self._run = self._run, None
         if run and run.sealed and (not self._listed or run.sealed != run.span()):

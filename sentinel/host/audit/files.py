@@ -35,7 +35,7 @@ class LogFiles:
         return [*self._absences, *self._failures.values()]
 
     def read(self) -> bytes | None:
-        """Some whole lines, perhaps none yet. None when every file is read to its end."""
+        """Returns the next whole lines, which may be empty, or None when every file is read to its end."""
         if not self._queue:
             if (lines := self._read_current()) is not None:
                 return lines

@@ -31,7 +31,7 @@ class Lineage:
         self._processes.clear()
 
     def claims(self, call: Call, time: int) -> bool:
-        """Call this for every system call of every user, in order."""
+        """Whether the call is the watched user's. Call this for every system call of every user, in order."""
         if call.auid == self._uid:  # every descendant inherits it
             return True
         own = call.uid == self._uid

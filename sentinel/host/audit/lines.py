@@ -82,7 +82,7 @@ class LogFile:
         self.mark = mark
 
     def read(self) -> bytes | None:
-        """Some whole lines, perhaps none yet. None at the end of the file."""
+        """Returns the next whole lines, which may be empty, or None at the end of the file."""
         offset, tail, torn, inode = self.mark
         if self._unpacked is None:
             # One read checks the old bytes and gets the new, so that no truncation can fall between the two.

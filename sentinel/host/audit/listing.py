@@ -137,7 +137,7 @@ def _stem(name: str) -> str:
 
 
 def _age(name: str) -> tuple[int, int, bool]:
-    """Dates count up and numbers count down to the current file. A file goes before its compressed copy."""
+    """Sorts rotated logs oldest first: by rising date or falling number, and a file before its compressed copy."""
     match = _ROTATED.fullmatch(name)
     number, date = match.group(2, 3) if match else (None, None)
     if date or number:

@@ -46,7 +46,7 @@ class Status(NamedTuple):
 
 
 def rules_for(uid: int) -> list[bytes]:
-    """Each holds exec, fork and exit, so that none of the three can be removed without the others."""
+    """Returns the process rules. Each covers exec, fork and exit, so that none of those can be removed alone."""
     return _rules(uid, PROCESS_FAMILIES, key_of(uid), {})
 
 
@@ -56,7 +56,7 @@ def write_rules(uid: int) -> list[bytes]:
 
 
 def secret_and_network_rules(uid: int, inodes: Iterable[int]) -> list[bytes]:
-    """A rule on an inode holds under every name, and costs other files nothing. It has room for 32 bits."""
+    """Returns rules for connections and for opening these inodes, by any name. Inodes over 32 bits are skipped."""
     key = access_key_of(uid)
     reads = [_rules(uid, ("open",), key, {_INODE: inode, _SUCCESS: 1}) for inode in inodes if inode < 1 << 32]
     return [rule for rules in (_rules(uid, ("connect",), key, {}), *reads) for rule in rules]
@@ -81,12 +81,12 @@ def key_of(uid: int) -> bytes:
 
 
 def access_key_of(uid: int) -> bytes:
-    """It ends as the other does, so whatever removes those rules removes these."""
+    """Returns the access rules' key. It ends in `key_of(uid)`, so removing the process rules removes these too."""
     return b"%s%d" % (SENSORS_ACCESS_KEY, uid)
 
 
 def silences_all(rule: bytes) -> bool:
-    """`-a task,never`, which some distributions ship."""
+    """Whether the rule is `-a task,never`, which some distributions ship and which hides every process."""
     return struct.unpack_from("=III", rule) == (_TASK_LIST, _NEVER, 0)
 
 
@@ -142,7 +142,7 @@ class Control:
 
 
 class Listener:
-    """Gets a copy of every record, and takes none from auditd."""
+    """Receives a copy of every audit record from the kernel, without taking any from auditd."""
 
     def __init__(self) -> None:
         self._socket = socket.socket(socket.AF_NETLINK, socket.SOCK_RAW | socket.SOCK_NONBLOCK, _NETLINK_AUDIT)
@@ -157,7 +157,7 @@ class Listener:
         return self._socket.fileno()
 
     def read(self, limit: int) -> tuple[list[bytes], bool]:
-        """Lines, and whether some were dropped for want of room."""
+        """Returns up to `limit` records as log lines, and whether the socket's buffer overflowed."""
         lines, overflowed = [], False
         for _ in range(limit):
             try:

@@ -73,7 +73,7 @@ class Rules:
         return Effect.CHANGE if changed else Effect.NONE
 
     def _only_watched_files(self, fields: dict[bytes, bytes]) -> bool:
-        """The kernel itself removes a rule when its folder is deleted, and then names the folder."""
+        """Whether a removed rule covered only files. The kernel removes one when its folder goes, and names that."""
         key = fields.get(b"key", NO_KEY)
         if key == NO_KEY or key in self._process_keys or not 0 < len(self._process_keys) <= _MAX_KEYS:
             return False
@@ -82,7 +82,7 @@ class Rules:
 
 class Recorder:
     def __init__(self, uid: int, known: Sequence[Span], batches: Sink, links: Links | None = None) -> None:
-        """With `links` it serves the sensor, which has its Touch events from fanotify."""
+        """`links` is given only in the sensor, which takes its Touch events from fanotify instead."""
         self._links = links
         self.damaged = 0
         self.foreign = 0

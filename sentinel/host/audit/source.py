@@ -27,7 +27,7 @@ class _Items:
     def __init__(self) -> None:
         self.items: list[HostEvent | Gap] = []
         self.broken = False  # no event has come since the span ended
-        self.suspect = False  # the rules have not been looked at since
+        self.suspect = False  # the rules have not been checked since the span ended
         self._run: Run | None = None
 
     def add(self, run: Run, event: HostEvent | None) -> None:
@@ -52,7 +52,7 @@ class _AccessRules:
         self._loaded: tuple[int, set[int]] | None = None
 
     def adapt(self, lines: list[bytes], backlog: int, now: int) -> list[Access]:
-        """Behind a slow auditd each reading is small, and the flood waits in the kernel's backlog."""
+        """Drops or restores access rules by the load. The kernel's backlog counts too, as a slow auditd hides it."""
         before, since = self._level, self._since
         accesses = sum(self._key in line for line in lines if line.startswith(b"type=SYSC"))
         if accesses * (len(lines) + backlog) > _FLOOD * len(lines):
@@ -141,7 +141,7 @@ class Audit:
             self._control.set_backlog(max(before.backlog_limit, _BACKLOG))
 
     def _switch_off(self, before: netlink.Status) -> None:
-        """Unless somebody else has come to rely on it."""
+        """Switches auditing off again, unless another auditd or other rules have come to rely on it."""
         if self._control.status().pid == before.pid and not self._control.rules():
             self._control.set_backlog(before.backlog_limit)
             self._control.enable(False)
@@ -157,7 +157,7 @@ class Audit:
 
 
 def remove_rules(uid: int) -> None:
-    """Also those that a killed sensor left."""
+    """Removes the sensor's audit rules for this user, including any that a killed sensor left."""
     with closing(netlink.Control()) as control:
         for rule in control.rules():
             if rule.endswith(netlink.key_of(uid)):

@@ -53,7 +53,7 @@ class Touches:
         return Touch(event.time, event.serial, call.pid, call.ppid, action, exe, path, destination)
 
     def accesses(self, event: Event, call: Call, links: Links | None) -> list[Access]:
-        """`links` are this machine's, as it is now, so a log has none."""
+        """Returns a call's Access events. `links` reflects this machine now, so it is None when reading a log."""
         where, exe, family = (event.time, event.serial, call.pid, call.ppid), text(call.exe) or "", call.syscall.family
         if family in ("connect", "send", "message"):
             address = ip_and_port(decode(parse_fields(event.address).get(b"saddr", b"")) or b"")
@@ -116,7 +116,7 @@ def _action(event: Event, call: Call) -> _Action | None:
 
 
 def _flags(event: Event, call: Call) -> int | None:
-    """Before Linux 5.16 those of openat2 are not logged."""
+    """Returns the call's open flags, or None. Before Linux 5.16, those of openat2 are not logged."""
     if call.syscall.flags is not None:
         return call.argument(call.syscall.flags)
     return int(match[1], 8) if (match := _OPEN_HOW.match(event.open_how)) else None

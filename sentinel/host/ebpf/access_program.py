@@ -124,7 +124,7 @@ def program(machine: _Machine) -> str:
 
 
 def _arguments(number: int, call: Syscall, machine: _Machine) -> str:
-    """Puts those that matter in their places."""
+    """Returns code that stores the arguments of one system call that the record needs."""
 
     def argument(place: int) -> str:
         return f"kernel u64[r7 + {machine.arguments[place]}]"
@@ -152,7 +152,7 @@ def _arguments(number: int, call: Syscall, machine: _Machine) -> str:
 
 
 def _opened() -> str:
-    """A read goes on only if the start of its name, or of its folder's, is a secret's. The daemon looks closer."""
+    """Returns code for an open. It skips reads unless the inode, or the start of a name, suggests a secret."""
     names, folders = {".env", *CREDENTIAL_NAMES, *KEY_NAMES}, set()
     for *_, folder, name in (f"/{path}".split("/") for path in (*CREDENTIALS, *SYSTEM_CREDENTIALS)):
         if name == "*" or folder.startswith("."):
@@ -222,7 +222,7 @@ def _opened() -> str:
 
 
 def _unless_repeated(label: str) -> str:
-    """Leaves if this process has just done the same to what r8 stands for. Gives in r7 the time since the last."""
+    """Returns code that exits if this process has just done the same to target r8. r7 gets the time since then."""
     return f"""
         r1 = u32[r10 + KEY]
         r1 <<= 8
@@ -294,7 +294,7 @@ def _start_of(folder: str, name: str, absent: str) -> str:
 
 
 def _file_of(descriptor: str) -> str:
-    """Its `struct file`, in r7."""
+    """Returns code that puts the descriptor's `struct file` in r7."""
     return f"""
         r0 = u64[r10 + TASK]
         r0 = kernel u64[r0 + task_struct.files]

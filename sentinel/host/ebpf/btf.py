@@ -25,7 +25,7 @@ def _as_damage() -> Iterator[None]:
 
 
 class Btf:
-    """Raises ValueError for what it cannot read, so that the next sensor is tried."""
+    """Reads a kernel's type information. Raises ValueError if it cannot, so that the next sensor is tried."""
 
     @_as_damage()
     def __init__(self, raw: bytes) -> None:
@@ -58,7 +58,7 @@ class Btf:
         raise ValueError(f"it has no {symbol}")
 
     def _members(self, start: int, depth: int = 0) -> Iterator[tuple[str, int]]:
-        """Those of anonymous structures and unions included."""
+        """Yields each member's name and offset in bits, including the members of anonymous structures and unions."""
         words = self._words
         if depth > _MAX_NESTING:
             raise ValueError("its BTF has a type that holds itself")

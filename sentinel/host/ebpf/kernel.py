@@ -74,7 +74,7 @@ def misses(program: int) -> int:
 
 
 class Ring:
-    """Documentation/bpf/ringbuf.rst. The data is mapped twice in a row, so no record wraps."""
+    """Reads a ring buffer (Documentation/bpf/ringbuf.rst). Its data is mapped twice in a row, so no record wraps."""
 
     def __init__(self, descriptor: int, size: int) -> None:
         self._mask = size - 1

@@ -73,7 +73,7 @@ def _begin(kind: str) -> str:
 
 
 def find_scratch(slot: str) -> str:
-    """Leaves unless the current process is watched."""
+    """Returns code that exits unless the current process is watched, and else points r6 at a scratch record."""
     return f"""
         call get_current_pid_tgid
         r0 >>= 32
@@ -141,7 +141,7 @@ def fill_header() -> str:
 
 
 def _store_pid(field: str) -> str:
-    """Of the task in r0, as the sensor's namespace numbers it: 0 for a parent outside."""
+    """Returns code that stores the pid of the task in r0, as the sensor's namespace numbers it, or 0 if outside."""
     return f"""
         u32[r6 + {field}] = 0
         r0 = kernel u64[r0 + task_struct.group_leader]
@@ -165,7 +165,7 @@ def _send(kind: str) -> str:
 
 
 def send() -> str:
-    """The record, with r3 bytes of body. Each carries the count of losses, which tells exactly where they fell."""
+    """Returns code that sends the record with r3 bytes of body, and the count of losses, which locates any gap."""
     return """
         r1 = value losses
         r1 = u64[r1]
@@ -188,7 +188,7 @@ def _send_path(kind: str) -> str:
 
 
 def find_root() -> str:
-    """For `climb`. It leaves the process's `fs_struct` in r7."""
+    """Returns code that saves the process's root for `climb`, and leaves its `fs_struct` in r7."""
     return """
         r0 = u64[r10 + TASK]
         r7 = kernel u64[r0 + task_struct.fs]

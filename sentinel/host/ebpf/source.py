@@ -131,7 +131,7 @@ class Decoder:
         self._parts: dict[tuple[int, int], _Parts] = {}
 
     def decode(self, records: Iterable[bytes], lost: int) -> Iterator[HostEvent | Gap]:
-        """`lost` is the kernel's count of losses from before the first of them was taken."""
+        """Yields the records' events and gaps. `lost` is the kernel's count of losses from before they were read."""
         for record in records:
             time, lost_before, kind, pid, ppid, uid, value = HEADER.unpack_from(record)
             if lost_before > self._lost:
@@ -153,7 +153,7 @@ class Decoder:
             yield self._gap(lost)
 
     def _accesses(self, where: tuple[int, int, int, int], kind: int, whole: int, body: bytes) -> Iterator[Access]:
-        """The daemon adds the program, which it knows from the exec."""
+        """Yields a record's Access events with no program. The daemon fills that in from the process's exec."""
         if kind == Record.CONNECT:
             if address := ip_and_port(body):
                 yield Access(*where, "connect", "", *address)

@@ -102,7 +102,7 @@ class _Messages:
         self._size = 0
 
     def read(self, *, follow: bool) -> Iterator[tuple[Message, int] | None]:
-        """May be left at any point, and called again. None stands for something that is no message."""
+        """Yields each message, or None for a damaged one. The caller may stop at any point and call again."""
         while line := self._line(follow):
             bare = line.strip()
             if self._parts or bare == "{":
@@ -122,7 +122,7 @@ class _Messages:
         self._file.close()
 
     def _reopen(self) -> bool:
-        """After a rotation, once the old file has been read to its end and eslogger has begun the new one."""
+        """Switches to the new file after a rotation, once eslogger has written to it. Says whether it did."""
         with suppress(OSError):  # between the two files
             named, descriptor = self.path.stat(), self._file.fileno()
             is_cut = named.st_size < os.lseek(descriptor, 0, os.SEEK_CUR)

@@ -106,7 +106,7 @@ _decode = msgspec.json.Decoder(Message).decode
 
 
 def parse(raw: bytes) -> tuple[Message, int] | None:
-    """With its time. None if it is damaged, or no message at all."""
+    """Returns a message with its time, or None if it is damaged or is no message at all."""
     try:
         message = _decode(raw)
     except (msgspec.DecodeError, UnicodeError, RecursionError):
@@ -124,7 +124,7 @@ class Translator:
         self._followed: set[int] = set()
 
     def forget(self) -> None:
-        """After a gap, any pid may be somebody else's."""
+        """Forgets the followed processes, since after a gap any pid may be another user's."""
         self._followed.clear()
 
     def events(self, message: Message, time: int) -> list[HostEvent]:
@@ -164,7 +164,7 @@ class Translator:
 
 
 def _accesses(what: _What, touch: Touch | None) -> Iterator[tuple[AccessAction, str | None]]:
-    """Endpoint Security has no event for a connection to an IP address."""
+    """Yields a message's file accesses. Endpoint Security has no event for a connection to an IP address."""
     if touch:
         yield "delete" if touch.action in ("unlink", "rename") else "write", touch.path
         yield "write", touch.destination

@@ -47,7 +47,7 @@ def _serve(uid: int, choice: SensorChoice, listener: socket.socket | None) -> No
 
 
 def _listen(path: Path) -> socket.socket:
-    """Only root and the sensor's group, which is the daemon's, can reach it."""
+    """Listens on a socket that only root and the sensor's group, which is the daemon's, can reach."""
     os.umask(0o007)
     path.parent.mkdir(mode=0o750, parents=True, exist_ok=True)
     path.unlink(missing_ok=True)

@@ -6,7 +6,7 @@ from sentinel.model.host import HostBatch
 
 
 class Word(msgspec.Struct, frozen=True, omit_defaults=True):
-    """From the daemon."""
+    """A message from the daemon to the sensor."""
 
     sealed: int = 0  # the reports up to this number need not be kept
     ask: int = 0  # report all that has happened so far, and say this number back

@@ -70,7 +70,7 @@ class Sensor:
             self._files.watch(folders)
 
     def read(self, *, room: bool, accesses: bool = True) -> None:
-        """Without `room`, what is read is counted and dropped. Room for `accesses` ends sooner."""
+        """Reads the source once. It drops and counts every event without `room`, and accesses without `accesses`."""
         moment = time.monotonic()
         if not self.source and moment - self._tried >= _RETRY_SECONDS:
             self._open()
@@ -104,7 +104,7 @@ class Sensor:
             self._files.close()
 
     def _noting_dropped(self, reading: Reading, *, keep: bool) -> Reading:
-        """That accesses are dropped is told when it begins, and again, for all of that time, when it ends."""
+        """Drops a reading's accesses unless `keep`, and adds an `incomplete` event when that begins and ends."""
         items, now, reason = reading.items, self._clock.now(), "the daemon did not keep up with the sensor"
         if keep and self._dropping:
             items, self._dropping = [unseen(self._dropping, now, reason), *items], 0
@@ -116,7 +116,7 @@ class Sensor:
         return Reading(items, reading.until, reading.doubt)
 
     def _pack(self, reading: Reading) -> None:
-        """In doubt, the events get a span of their own that covers no time."""
+        """Packs a reading. If events were lost at an unknown point, its events get a span that covers no time."""
         doubt, packer = reading.doubt, self._packer
         if doubt:
             self.lost += doubt.lost
@@ -143,7 +143,7 @@ class Sensor:
             packer.add(self._numbered(touch), proven=False)
 
     def _in_place_of_file_event(self, access: Access) -> Touch | None:
-        """A system call shows that a file was opened for writing, and not that anything was written."""
+        """Makes a Touch of an access that fanotify cannot see. It shows only that the file was opened to write."""
         if access.action not in ("write", "delete") or not self._has_no_file_event(access.target):
             return None
         where, exe = (access.time, 0, access.pid, access.ppid), access.exe or self._joining.program_of(access.pid)
@@ -170,7 +170,7 @@ class Sensor:
         self._failure = " ".join(reasons)
 
     def _openers(self) -> list[Callable[[], Source]]:
-        """Each is imported only if it is tried, which keeps the sensor small."""
+        """Returns the sources to try, in order. Each is imported only if it is tried, to keep the sensor small."""
 
         def ebpf() -> Source:
             from sentinel.host.ebpf.source import Ebpf

@@ -42,7 +42,7 @@ class SensorServer:
         self._outgoing += b"".join(frame for _, frame in self._kept)
 
     def run(self) -> None:
-        """With no listener, until the daemon hangs up."""
+        """Serves for ever or, if there is no listener, until the daemon hangs up."""
         while self._daemon or self._listener:
             self._sensing.read(room=self._kept_size < _MAX_KEPT, accesses=self._kept_size < _MAX_WITH_ACCESSES)
             self._report()
@@ -114,6 +114,6 @@ class SensorServer:
 
 
 def _frame(message: Condition | Report) -> bytes:
-    """As `wire` reads it."""
+    """Encodes a message with its length, as `wire.receive` reads it."""
     body = msgspec.msgpack.encode(message)
     return len(body).to_bytes(4, "big") + body

@@ -52,7 +52,7 @@ def payloads(
 
 
 def values(record: bytes, encoding: str, size: int = 0) -> list[Value]:
-    """Of a record that is shorter than its `size`, only the first."""
+    """Decodes a record's values. If `record` is shorter than `size`, only the leading values are returned."""
     found: list[Value] = []
     end, at = _varint(record, 0)
     offset = end

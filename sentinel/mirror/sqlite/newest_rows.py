@@ -18,14 +18,14 @@ _MAX_BYTES = 16 << 20
 
 class NewestRows:
     def __init__(self, pages: Pages, row_map: RowMap) -> None:
-        """`pages` are its own, since the map's stay at one commit."""
+        """`pages` must not be the row map's own, which has to stay at one commit."""
         self.rows: dict[str, dict[Hashable, tuple[Table, Row]]] = {}  # by group and key
         self.size = 0
         self._pages, self._map = pages, row_map
         self._marks: dict[Table, int] = {}  # each table's last rowid at the first reading
 
     def read(self) -> Generator[int, None, bool]:
-        """Returns whether it found a row that it did not have."""
+        """Saves the rows that were added since the first reading, and returns whether any is new."""
         before = self.size
         if before > _MAX_BYTES:
             return False

@@ -127,7 +127,7 @@ class Pages:
         return unbroken
 
     def _take_commits(self) -> Iterator[int]:
-        """As SQLite's recovery does: a frame counts if its salt and checksum are right and a commit follows it."""
+        """Reads new WAL frames as SQLite's recovery does: each needs a valid salt and checksum, and a later commit."""
         order, salt, stride = _WAL_ORDERS[self._wal_header[:4]], self._wal_header[16:24], _FRAME_HEADER + self.size
         offset = end = self._wal_end
         while (header := self._read(WAL, _FRAME_HEADER, offset))[8:16] == salt and any(header[:4]):

@@ -75,7 +75,7 @@ class RowMap:
                 yield 0
 
     def likely_pages(self) -> Iterator[int]:
-        """Where a change is to be expected, if no WAL tells."""
+        """Yields the pages most likely to have changed, for when no WAL names them."""
         yield from self._branches
         for number in (*self._roots, *self._recent):
             for _ in range(_MAX_DEPTH):
@@ -99,7 +99,7 @@ class RowMap:
         return True
 
     def rows(self, group: str) -> Iterator[tuple[Table, Row]]:
-        """As of the last update, with those that they link to."""
+        """Yields a group's rows as of the last update, and the rows that they link to."""
         links = set()
         for table, row, content in self._rows_of(group):
             yield table, row
@@ -113,7 +113,7 @@ class RowMap:
         return self._tables[self._number(sql)]
 
     def _rows_of(self, group: str, only: str | None = None) -> Iterator[tuple[Table, Row, Hashable]]:
-        """The pages that changed last come first, since they may soon change again."""
+        """Yields a group's rows, starting with the pages that changed last, since those may soon change again."""
         query = "SELECT page FROM shares WHERE owner = ? ORDER BY rowid DESC"
         for (number,) in self._shares.execute(query, (group,)).fetchall():
             table, sort = self._table(self._table_of[number])
@@ -224,7 +224,7 @@ class RowMap:
         self._changed.discard(number)
 
     def _disown(self, parent: int, children: Iterable[int]) -> None:
-        """They are forgotten at the end of the walk, unless it finds them a parent."""
+        """Detaches child pages from their parent. They are forgotten unless the walk finds them another."""
         for number in children:
             if 0 < number < len(self._parents) and self._parents[number] == parent:
                 self._parents[number] = 0
@@ -252,7 +252,7 @@ class RowMap:
         return known
 
     def _number(self, sql: str) -> int:
-        """0 for a table that is not followed."""
+        """Returns the number of the table that this statement creates, or 0 if that table is not followed."""
         if sql not in self._numbers:
             if len(self._numbers) >= _MAX_TABLES:
                 raise Damaged(f"it has had more than {_MAX_TABLES} tables")

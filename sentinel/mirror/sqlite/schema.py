@@ -36,7 +36,7 @@ class Table:
 
 
 def definitions(pages: Pages) -> tuple[dict[int, str], list[str]]:
-    """The statement that made each stored table, by its root page. Then the names of the views and virtual tables."""
+    """Returns each stored table's SQL by its root page, and the names of the views and virtual tables."""
     stored, computed = {}, []
     for record in _records(pages) if pages.count else ():
         match cells.values(record, pages.encoding):
@@ -71,7 +71,7 @@ def table(sql: str) -> Table:
 
 
 def _create(db: sqlite3.Connection, sql: str) -> None:
-    """The writer may have collations and functions that this SQLite lacks. None is called in an empty table."""
+    """Creates the table, with dummies for collations and functions that this SQLite lacks. None is called."""
     for _ in range(_MAX_UNDEFINED):
         try:
             db.execute(sql)
@@ -87,12 +87,12 @@ def _create(db: sqlite3.Connection, sql: str) -> None:
 
 
 def _lower(name: str) -> str:
-    """To SQLite, only the letters of ASCII have a case."""
+    """Lowers only the ASCII letters, as SQLite does."""
     return name.encode().lower().decode()
 
 
 def bounded_reader(pages: Pages, most: int) -> Callable[[int], bytes]:
-    """For a walk that must end: it gives no page twice, and no more than that many bytes."""
+    """Returns a page reader that raises Damaged on a repeated page or after `most` bytes, so that a walk ends."""
     seen: set[int] = set()
 
     def read(number: int) -> bytes:

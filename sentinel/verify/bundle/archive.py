@@ -37,7 +37,7 @@ def opened(path: Path) -> Iterator[ZipFile]:
 
 
 def _looks_right(file: IO[bytes]) -> bool:
-    """By either end, so that one changed byte cannot make a damaged bundle look like some other file."""
+    """Recognises a bundle by either end, so that one changed byte cannot make it look like some other file."""
     head = file.read(256)
     file.seek(max(file.seek(0, os.SEEK_END) - 512, 0))
     tail = file.read()

@@ -1,4 +1,4 @@
-"""The members of a bundle. Each has one spelling, so that no byte of it can change unnoticed."""
+"""The members of a bundle. Each has one canonical encoding, so that no byte can change unnoticed."""
 
 import msgspec
 

@@ -44,7 +44,7 @@ class Bundle:
             first += self.logs[-1][2].size
 
     def entries(self) -> Iterator[Entry]:
-        """Stream by stream. Whether the bundle is whole is known only once they have all been taken."""
+        """Yields the proved entries, stream by stream. The bundle is known to be whole only after the last."""
         count, read, opened = 0, set(), set()
         for stream, lines in groupby(self._lines(), key=lambda line: line.stream):
             with ExitStack() as cleanup:
@@ -97,7 +97,7 @@ class Bundle:
         raise Tampered(f"The body of entry {line.number} is not the one that was sealed.")
 
     def _check(self, line: Line, body: bytes | None) -> set[int]:
-        """Returns the log that the entry opens, if it does."""
+        """Checks an entry's inclusion proof. If the entry begins a log, the returned set holds that log's index."""
         place = max(bisect_right(self.logs, line.number, key=lambda each: each[0].first) - 1, 0)
         log, _, checkpoint = self.logs[place]
         try:

@@ -1,4 +1,4 @@
-"""`verify BUNDLE`: whether it holds, whose key signed it, and what is in it."""
+"""Implements `verify BUNDLE`: says whether a bundle is intact, whose key signed it, and what is in it."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -26,7 +26,7 @@ _NO_KEY = "No key was given, and anyone can sign a bundle with a key of their ow
 
 
 def verify_bundle(path: Path, key: Verifier | None, note: str | None, use: Use | None) -> VerifiedBundle:
-    """`use` gets the bundle only once all of it has held."""
+    """Verifies a bundle, and calls `use` with it only after every check has passed."""
     try:
         with archive.opened(path) as members:
             bundle, tally = Bundle(members), _Tally()
@@ -83,7 +83,7 @@ def _check_anchor(bundle: Bundle, note: str) -> None:
 
 
 def _check_erased(bundle: Bundle, absent: dict[int, int]) -> dict[int, int]:
-    """Returns the entry that each stand-in is for."""
+    """Checks that an erasure accounts for each absent body. Maps each stand-in to the entry that it replaces."""
     unexplained = dict(absent)
     stand_ins: dict[int, int] = {}
     for entry in bundle.entries() if absent else ():
