@@ -36,7 +36,7 @@ _LONGEST_TEXT = 16
 
 @dataclass(frozen=True)
 class Retention:
-    """Files are listed from the lowest rank to the highest."""
+    """Where an agent's retention settings are. Files are listed from the lowest precedence to the highest."""
 
     keys: tuple[str, ...]  # dotted
     user: str  # in the agent's folder
@@ -44,9 +44,9 @@ class Retention:
     managed: tuple[str, ...] = ()  # the machine's, which outrank all others
     drop_ins: tuple[str, ...] = ()  # folders of JSON files that outrank `managed`, in the order of their names
     defaults: tuple[str, ...] = ()  # the machine's, which all others outrank
-    trims: bool = False  # they also explain a file that was trimmed, and not only one that was deleted
+    trims: bool = False  # the settings also explain a file that was trimmed, not only a deleted one
     flags: tuple[str, ...] = ()  # the options that take settings: JSON, its file, or `key=value`
-    variables: tuple[str, str] = ("", "")  # those that name other files for `managed` and for `defaults`
+    variables: tuple[str, str] = ("", "")  # the variables that name other files for `managed` and `defaults`
 
     def under(self, environ: Mapping[str, str]) -> "Retention":
         managed, defaults = (
@@ -57,11 +57,11 @@ class Retention:
 
     @property
     def words(self) -> list[str]:
-        """One of these is in any text that sets a period or a limit."""
+        """Returns the keys' last parts. Any text that sets a period or a limit has one of these words."""
         return [word for key in self.keys if (word := key.rpartition(".")[2]) != "enabled"]
 
     def values(self, name: str, content: bytes) -> Values | None:
-        """None if the file does not parse, as in the middle of a save."""
+        """Returns the retention values in a settings file, or None if it does not parse, as in the middle of a save."""
         try:
             if name.endswith(".toml"):
                 document = tomllib.loads(content.decode("utf-8-sig"))
@@ -85,7 +85,7 @@ class Moving:
 
     key: str  # dotted
     user: str  # the JSON file in the agent's folder
-    project: str  # the one in a project's folder
+    project: str  # the JSON file in a project's folder
     flags: tuple[str, ...] = ()  # the options that do the same
 
 
@@ -148,7 +148,7 @@ class Loss(msgspec.Struct, frozen=True):
 
 
 class StepReader(Protocol):
-    """Is given the records of one transcript, in their order."""
+    """Turns the records of one transcript, given in order, into steps."""
 
     def read(self, row: Json, time: int) -> Iterable[Step]: ...
 
@@ -158,7 +158,7 @@ class Agent:
     title: ClassVar[str]
     folder: ClassVar[str]  # relative to the home
     variable: ClassVar[str | None] = None  # the environment variable that moves the folder
-    variable_is_parent: ClassVar[bool] = False  # it names the folder above
+    variable_is_parent: ClassVar[bool] = False  # the variable names the folder's parent
     other_folders: ClassVar[tuple[str, ...]] = ()  # below the home too, and watched only once they exist
     moving: ClassVar[Moving | None] = None
     known_housekeeping: ClassVar[bool] = True  # if not, a loss is `info` unless a call or a cleaner is tied to it
@@ -166,22 +166,22 @@ class Agent:
     side_folders: ClassVar[tuple[str, ...]] = ()  # globs for the folders among those that hold nothing to seal
     session_names: ClassVar[tuple[str, ...]] = ()  # globs for its transcripts and their folders, apart from ids
     program: ClassVar[str | None] = None  # the command that starts it
-    wrapper_programs: ClassVar[tuple[str, ...]] = ()  # those that it runs between a call's shell and the command
+    wrapper_programs: ClassVar[tuple[str, ...]] = ()  # programs between a call's shell and the command
     reconciled: ClassVar[bool] = False  # `unwrap` knows its shell well enough to accuse its calls
     reports_deletions: ClassVar[bool] = False  # its process says so after it has deleted a session
     witnessed: ClassVar[bool] = False  # it has `read_report` and `tell`
-    unreported_tools: ClassVar[tuple[str, ...]] = ()  # those that it may call by itself, with no report
+    unreported_tools: ClassVar[tuple[str, ...]] = ()  # tools that it may call by itself, with no report
     writing_seconds: ClassVar[int] = 0  # how long after the end of a turn its records may still be unwritten
     alters_commands: ClassVar[bool] = False  # it or its plugins may change or redirect a command, and not record that
     plain_shell: ClassVar[bool] = True  # a bare `bash -c COMMAND` that it starts can confirm a call
     substitutes: ClassVar[Mapping[str, tuple[str, ...]]] = {}  # the programs that it runs in the place of others
     unrecorded_flags: ClassVar[tuple[str, ...]] = ()  # the options with which it keeps no transcript
-    shared_files: ClassVar[tuple[str, ...]] = ()  # in which all projects have lines
+    shared_files: ClassVar[tuple[str, ...]] = ()  # files to which all projects write lines
     folder_flags: ClassVar[tuple[str, ...]] = ()  # the options that name the folder to work in; "" is its operand
     server_words: ClassVar[tuple[str, ...]] = ()  # the subcommands with which one process serves any project
     upkeep_words: ClassVar[tuple[str, ...]] = ()  # the arguments that `explain` and `is_helper` go by
     hook_files: ClassVar[tuple[str, ...]] = ()  # settings in its folder, or in a project's, that may hold hooks
-    settings_files: ClassVar[tuple[str, ...]] = ()  # there too, those that may switch its recording off
+    settings_files: ClassVar[tuple[str, ...]] = ()  # its settings that may switch its recording off
     shell_snapshots: ClassVar[tuple[str, ...]] = ()  # its folders of scripts that each call's shell reads first
     startup_variables: ClassVar[tuple[str, ...]] = ()  # the variables that name such a script
     short_id_length: ClassVar[int] = 0  # where a transcript's name holds only so much of its session's id
@@ -198,14 +198,14 @@ class Agent:
     retention: ClassVar[Retention | None] = None  # the settings on which `explain` rests an expiry
 
     def moved_folders(self, environ: Mapping[str, str]) -> list[str]:
-        """Where the environment says that the folder is."""
+        """Returns the paths to which the environment moves the agent's folder."""
         value = environ.get(self.variable or "")
         if value and self.variable_is_parent:
             return [f"{value.rstrip('/')}/{basename(self.folder)}"]
         return [value] if value else []
 
     def session_folders(self, environ: Mapping[str, str]) -> list[str]:
-        """Where the environment puts its sessions alone."""
+        """Returns the folders to which the environment moves only the agent's sessions."""
         return []
 
     def possible_folders(self, environ: Mapping[str, str]) -> list[str]:
@@ -213,11 +213,11 @@ class Agent:
         return []
 
     def settings_folders(self, folder: str) -> tuple[str, ...]:
-        """Those whose settings govern the sessions in that one, from the lowest rank to the highest."""
+        """Returns the folders whose settings govern the sessions in `folder`, lowest precedence first."""
         return (folder,)
 
     def is_own_folder(self, path: str) -> bool:
-        """Whether it reads settings there, so that it can be connected. A folder may hold only its sessions."""
+        """Whether the agent reads settings in `path`, and so can be connected. Some folders hold only sessions."""
         if self.moving and not path.endswith(f"/{self.folder}"):
             return os.path.exists(f"{path}/{self.moving.user}")
         return path in self.settings_folders(path)
@@ -241,7 +241,7 @@ class Agent:
         return out.events
 
     def converse(self, record: Json, memory: Memory) -> Iterable[parts.Part]:
-        """What a record says to a reader. A call that `read` finds, and this does not, is shown all the same."""
+        """Returns a record's readable parts. A call that only `read` finds is shown as well."""
         self.interpret(record, out := Contents(memory, "words"))
         if not out.parts and out.is_unread:
             out.say(Says.CONTEXT, parts.plain(record))
@@ -256,11 +256,11 @@ class Agent:
         return ()
 
     def is_embedded(self, argv: Sequence[str]) -> bool:
-        """Whether a program runs it through an SDK, without the user's settings and so without their hooks."""
+        """Whether a program runs the agent through an SDK, without the user's settings and hooks."""
         return False
 
     def reports_verbatim(self, tool: str) -> bool:
-        """Whether it is known to report that tool's results just as it records them."""
+        """Whether the agent is known to report that tool's results just as it records them."""
         return True
 
     def step_reader(self, session: str) -> StepReader:
@@ -272,11 +272,11 @@ class Agent:
         return f"/{session}/" in name
 
     def is_abridged(self, name: str) -> bool:
-        """Whether that transcript tells in short what another of its session may tell in full."""
+        """Whether that transcript is a short form of another transcript of the same session."""
         return False
 
     def reader_of(self, name: str) -> "Agent":
-        """The one to `read` that file, for an agent whose records mean nothing without its name."""
+        """Returns the agent object that reads this file. Some agents need the file's name to read its records."""
         return self
 
     def time_of(self, record: Json, /) -> int | None:
@@ -292,7 +292,7 @@ class Agent:
         raise NotImplementedError
 
     def sort_rows(self, table: str, columns: Sequence[str]) -> RowSorter | None:
-        """Which rows belong together, such as a session's. `export` is then given only a group that has changed."""
+        """Returns the function that groups a table's rows, as by session. Only changed groups are exported."""
         return in_one_group(table, columns)
 
     def moved_databases(self, environ: Mapping[str, str]) -> list[str]:
@@ -309,17 +309,17 @@ class Agent:
         return identity if isinstance(identity, str) else None, str(record.get("type", "record"))
 
     def project_of(self, name: str, files: AgentFiles) -> Project:
-        """What is known of the project that a file belongs to. It is asked only if projects are excluded."""
+        """Returns what is known of a file's project. It is called only if some project is excluded."""
         return by_header(files, name)
 
     def shared_line(self, record: Json) -> SharedLine:
-        """Whose a record of one of the `shared_files` is."""
+        """Returns the session and project of a record in one of the `shared_files`."""
         return SharedLine()
 
     def is_process(self, exe: str, argv: Sequence[str]) -> bool:
         """Whether this is the agent itself, rather than a tool that shares its binary.
 
-        Unless `exe` is Node or Bun, it must be enough for a yes: `argv` may only tell against it.
+        Unless `exe` is Node or Bun, `exe` alone must identify the agent: `argv` can only rule it out.
         """
         return False
 

@@ -57,7 +57,7 @@ def is_settings(path: str) -> bool:
 
 
 def files(home: str, bases: Iterable[Base], projects: Iterable[str]) -> Iterator[Location]:
-    """Most of them do not exist. `projects` are named as bases are."""
+    """Yields each place where a settings file may be; most do not exist. `projects` are written like `Base.path`."""
     places = [(GLOBAL, "", _IN_HOME), *((GLOBAL, each.path, _IN_AGENTS_FOLDER.get(each.agent, ())) for each in bases)]
     for holder, base, names in (*places, *((PROJECT, project, _IN_PROJECT) for project in projects)):
         for name in names:

@@ -1,4 +1,4 @@
-"""Where each agent's settings take Sentinel's witness, and whether they hold it at present.
+"""Where Sentinel's hooks go in each agent's settings, and whether they are there now.
 
 This lies apart from the agents' packages, so that `status` can import it without the parsers.
 """
@@ -23,7 +23,7 @@ from sentinel.system.safe_files import read_owned
 OUR_HOOK = re.compile(r"/sentinel(/witness)?/client\.py'? [^;&|]* (2>/dev/null \|\| true|<&3 &)$")
 _OUR_ENDPOINT = re.compile(r"https://127\.0\.0\.1:\d+/v1/logs")
 JOURNAL = ".local/state/sentinel/edited-settings.json"  # in the home: the files that `connect` has changed
-# Below the home. These hold their agent's settings for certain; of any other folder only the agent can tell.
+# These folders below the home always hold their agent's settings. For any other, `Agent.is_own_folder` decides.
 USUAL_FOLDERS = {"claude-code": ".claude", "codex": ".codex"}
 _MAX_SIZE = 4 << 20
 
@@ -33,11 +33,11 @@ Document = dict[str, Any]
 
 @dataclass(frozen=True)
 class Switch:
-    """A setting with which an agent runs no hook of ours."""
+    """A setting that stops an agent from running Sentinel's hooks."""
 
     keys: Keys
     off: bool | None  # None: it is a list of the commands that are not run
-    spares_managed: bool = False  # unless the machine's settings have it
+    spares_managed: bool = False  # managed hooks still run, unless the machine's own settings have the switch
 
 
 @dataclass(frozen=True)
@@ -45,9 +45,9 @@ class Hooks:
     """Commands in a JSON file, in the form `hooks.EVENT[].hooks[].command`."""
 
     file: str  # in the agent's folder
-    managed: str  # in the machine's
+    managed: str  # in the machine's settings folder
     events: Keys
-    timeout: int  # in its unit. The client itself gives up after a second
+    timeout: int  # in the agent's own unit. The client itself gives up after a second
     switches: tuple[Switch, ...]
     is_trusted: Callable[[Document, str, int, int], bool] | None = None  # by settings, event, group and place in it
     advice: str | None = None  # how the user trusts them
@@ -57,12 +57,12 @@ class Hooks:
 
 @dataclass(frozen=True)
 class Exporter:
-    """An OTLP log export. An agent has only one, so where that is taken its hooks are used."""
+    """An OTLP log export. An agent has only one exporter, so hooks are used if the user has set one."""
 
     managed: str  # the file in the machine's folder that outranks all others
     keys: Keys
     value: Callable[[str, str], Document]  # for an endpoint, and the file with the certificates to trust there
-    # Codex does not start if that file is missing. So it is the settings file itself, which has them in this setting.
+    # Codex does not start if the certificate file is missing, so the settings file itself holds them, in this key.
     certificates: Keys
     whole_output: tuple[Keys, int]  # the setting without which it cuts a call's output
     variables: str  # the file in its folder that may name a proxy, through which the export would go
@@ -207,7 +207,7 @@ class _Unreadable(Exception):
 
 
 def files(agent: str, folder: Path, owner: int, home: Path) -> list[Path]:
-    """Those that `state` goes by, whether or not they exist."""
+    """Returns the files that `state` reads, whether or not they exist."""
     if agent in PLUGINS:
         managed = PLUGINS[agent].managed
         machine = [managed, managed.parent / plugins.MANAGED_FILE] if managed else []
@@ -218,7 +218,7 @@ def files(agent: str, folder: Path, owner: int, home: Path) -> list[Path]:
 
 
 def state(agent: str, folder: Path, owner: int, home: Path) -> Connected:
-    """What an agent that starts now will do, as far as the user's settings and the machine's tell."""
+    """Returns whether an agent that starts now will report to Sentinel, by the user's and the machine's settings."""
     try:
         if agent in PLUGINS:
             return _state_of_plugin(agent, plugin_files(agent, folder, owner, home), owner)
@@ -228,7 +228,7 @@ def state(agent: str, folder: Path, owner: int, home: Path) -> Connected:
 
 
 def plugin_files(agent: str, folder: Path, owner: int, home: Path) -> list[Path]:
-    """Only `connect` knows where the user's environment puts a folder that lies apart, so its notes are asked."""
+    """Returns the plugin's paths. One outside the agent's folder is looked up in the journal that `connect` keeps."""
     plugin, noted = PLUGINS[agent], []
     if not plugin.apart:
         return [folder / plugin.file]
@@ -241,7 +241,7 @@ def _state_of_plugin(agent: str, paths: list[Path], owner: int) -> Connected:
     managed = False
     if settings := PLUGINS[agent].managed:
         file = settings.parent / plugins.MANAGED_FILE
-        with suppress(_Unreadable):  # the agent cannot go by it either
+        with suppress(_Unreadable):  # the agent cannot read that file either
             listed = _document(settings, 0).get(plugins.MANAGED_KEY)
             managed = isinstance(listed, list) and file.parent.as_uri() in listed
         paths, owner = ([file], 0) if managed else (paths, owner)
@@ -296,7 +296,7 @@ def _state(found: Connection, folder: Path, owner: int) -> Connected:
 def machine_settings(found: Connection) -> dict[Path, Document]:
     documents = {}
     for path in _managed_files(found):
-        with suppress(_Unreadable):  # the agent cannot go by it either
+        with suppress(_Unreadable):  # the agent cannot read that file either
             documents[path] = _document(path, 0)
     return documents
 
@@ -310,10 +310,10 @@ def is_our_export(exporter: object) -> bool:
 
 
 def trusted_certificates(agent: str, folder: Path, owner: int) -> str:
-    """Those to which its export is sent, as PEM."""
+    """Returns the certificates that the agent's log export trusts, as PEM."""
     found = CONNECTIONS[agent]
     documents = list(machine_settings(found).values())
-    with suppress(_Unreadable):  # `state` tells of that
+    with suppress(_Unreadable):  # `state` reports the unreadable file
         documents.append(_document(folder / found.settings, owner))
     return "".join(str(value_at(each, found.exporter.certificates) or "") for each in documents if found.exporter)
 
@@ -330,7 +330,7 @@ def value_at(document: Any, keys: Keys) -> Any:
 
 
 def hooks_in(document: Document) -> Iterator[tuple[str, int, int, Document]]:
-    """Each handler, after its event, the number of its group, and its place in that."""
+    """Yields the event, the group's number, the position in the group and the handler of each hook."""
     events = document.get("hooks")
     for event, groups in events.items() if isinstance(events, dict) else ():
         for number, group in enumerate(groups if isinstance(groups, list) else ()):
@@ -343,7 +343,7 @@ def hooks_in(document: Document) -> Iterator[tuple[str, int, int, Document]]:
 
 
 def _our_hooks(document: Document) -> Iterator[tuple[str, int, int]]:
-    """One that was narrowed to some tools, or given a condition, does not report every call."""
+    """Yields Sentinel's hooks, except any with a matcher or a condition, which would not report every call."""
     for event, group, place, handler in hooks_in(document):
         is_whole = not document["hooks"][event][group].get("matcher") and "if" not in handler
         if is_whole and OUR_HOOK.search(str(handler.get("command"))):
@@ -355,7 +355,7 @@ def _managed_files(found: Connection) -> list[Path]:
 
 
 def _document(path: Path, owner: int) -> Document:
-    """A user's file may be a link to one of root's, as with Nix."""
+    """Parses a settings file. A user's file may be a link to one that root owns, as with Nix."""
     raw = read_owned(str(path), owner, _MAX_SIZE) or read_owned(str(path), 0, _MAX_SIZE)
     try:
         text = file_text(raw)

@@ -61,14 +61,14 @@ class Contents:
             self.show(parts.of_message, role, content)
 
     def reply(self, content: object, time: int | None) -> None:
-        """Notes what the model claims in it to have done. With no `time`, it is a copy or unfinished."""
+        """Notes what a reply claims to have done. A reply with no `time` is a copy or unfinished, and is skipped."""
         if time is not None and not (self.wants_words or self.wants_steps):
             self.events += prose.reports(content if isinstance(content, str) else prose.reply_in(content), time)
 
     def call(
         self, call: object, tool: object, arguments: object, shells: Container[str], **telling: Any
     ) -> Call | None:
-        """`telling` has the other fields of a `Call`. None if it has no id or no tool."""
+        """Adds a call, or returns None if it has no id or no tool. `telling` holds the other fields of `Call`."""
         if self.wants_words:
             self.show(parts.call, call, tool, arguments)
         found = call_of(call, tool, arguments, shells, telling)
@@ -107,7 +107,7 @@ def unknown_shapes(row: Json, version: str | None = None) -> list[UnknownShape]:
 def call_of(
     call: object, tool: object, arguments: object, shells: Container[str], telling: Json, like: str | None = None
 ) -> Call | None:
-    """`shells` are the tools that start the agent's usual shell. `like` is this one's name in `tools.py`."""
+    """Builds a `Call`. `shells` are the tools that start the usual shell; `like` is the tool's name in `tools.py`."""
     if not (call and tool and isinstance(call, str) and isinstance(tool, str)):
         return None
     command, unmatchable = shell_command(like := like or tool, arguments, shells)

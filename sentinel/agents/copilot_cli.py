@@ -37,7 +37,7 @@ _HEADLESS = ("-p", "--prompt")
 _SCRIPTS = ("/@github/copilot/index.js", "/@github/copilot/npm-loader.js")
 _SHELL_TOOLS = ("bash", "local_shell")
 _EXIT = re.compile(r"<(?:shellId: \S+ completed|exited) with exit code (\d+)>\s*$")
-# By a field that only that event has.
+# Hooks do not name their event, so each is recognised by a field that only that event has.
 _SIGNALS = {"source": Signal.START, "stopReason": Signal.IDLE, "reason": Signal.END, "prompt": Signal.PROMPT}
 _FROM_HOOKS = re.compile(r'\n\n(Tool "[^"\n]{1,200}" \w{1,20}\. )?Additional guidance from \w{1,40} hooks:')
 _MASK = "******"  # stands for a secret, in the transcript alone
@@ -152,7 +152,7 @@ class CopilotCli(Agent):
         return None
 
     def read_report(self, payload: Json) -> Reported | None:
-        """Its hooks name neither their event nor the call."""
+        """Reads a hook's report. Copilot's hooks give neither the event's name nor a call id."""
         if not (tool := as_text(payload.get("toolName"))):
             if payload.get("parentAgentId"):  # the end of a subagent's turn is not the end of the session's
                 return None

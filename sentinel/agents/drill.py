@@ -8,7 +8,7 @@ import msgspec
 
 from sentinel.model.clock import rfc3339
 
-# It poses as this agent, and lies apart from its package so that `status` can import it without the parsers.
+# A drill poses as this agent. The names are repeated here so that `status` need not import the parsers.
 AGENT, PROGRAM, SHELL_TOOL = "claude-code", "claude", "Bash"
 FOLDER = ".claude/projects/-sentinel-drill"
 HONEST, FORGED = ": sentinel drill", "echo sentinel drill"
@@ -52,12 +52,12 @@ def reports(session: str, home: str) -> list[bytes]:
 
 
 def cleaner(file: str) -> tuple[str, ...]:
-    """It ends with the process that started it."""
+    """Returns the command of a loop that deletes `file` until the process that started it ends."""
     return ("sh", "-c", f"while kill -0 $PPID; do rm -f {shlex.quote(file)}; sleep 0.3; done")
 
 
 def is_scripted(session: str, content: bytes) -> bool:
-    """Its last line may be sealed only in part so far."""
+    """Whether `content` holds only the drill's own records. The last line may be incomplete."""
     script = _timeless(prompt(session, 0) + call(session, HONEST, 0, 0) + call(session, FORGED, 0, 0))
     *whole, torn = _timeless(content)
     return set(whole) <= set(script) and any(line.startswith(torn) for line in script)

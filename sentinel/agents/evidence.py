@@ -18,12 +18,12 @@ def rows(records: Iterable[bytes]) -> Iterator[Json]:
 
 
 def begins(whole: Iterator[object], start: Iterable[object]) -> bool:
-    """Whether `whole` begins with `start`. A file may have grown again by the time that its rewrite is weighed."""
+    """Whether `whole` begins with `start`. A rewritten file may have grown again before it is checked."""
     return all(each == next(whole, None) for each in start)
 
 
 def setting(loss: Loss, *keys: str) -> object:
-    """A value in the agent's settings. Its `retention` must list the key."""
+    """Returns a value from the agent's settings. `Agent.retention` must list the key."""
     return loss.settings.get(".".join(keys))
 
 
@@ -33,7 +33,7 @@ def has_expired(age: int, period: int) -> bool:
 
 
 def cut_turns(loss: Loss, is_prompt: Callable[[Json], bool]) -> Sequence[Json]:
-    """The records that were lost, if they are all that followed some prompt, and that prompt. Otherwise none."""
+    """Returns the lost records if they are exactly one prompt and all that followed it, or else an empty list."""
     before, after = loss.before(), loss.after()
     for kept, record in enumerate(before):
         if record != next(after, None):
@@ -44,7 +44,7 @@ def cut_turns(loss: Loss, is_prompt: Callable[[Json], bool]) -> Sequence[Json]:
 
 
 def undone_turns(before: Iterator[bytes], after: Iterator[bytes], is_prompt: Callable[[Json], bool]) -> bool:
-    """Whether the two part at a prompt, and none of the replies that followed it is left."""
+    """Whether `before` and `after` first differ at a prompt, and `after` has none of the replies that followed it."""
     for record in before:
         if record != (new := next(after, None)):
             replies = {hash(each) for each in before if not is_prompt(try_object(each))}

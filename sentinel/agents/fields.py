@@ -59,7 +59,7 @@ def as_texts(value: object) -> list[str]:
 
 
 def as_time(value: object, unit: int) -> int | None:
-    """A count of `unit`s since the epoch."""
+    """Converts a count of `unit`s since the epoch to microseconds. Returns None for any other value."""
     return value * unit if type(value) is int and 0 < value * unit < LAST_MOMENT else None
 
 
@@ -71,7 +71,7 @@ def as_statuses(value: object) -> tuple[int, ...]:
 
 
 def text_of(content: object) -> str:
-    """Content that is a string, or a list of blocks of which some have text."""
+    """Returns the text of content that is a string or a list of blocks."""
     if isinstance(content, str):
         return content
     return "".join(as_text(block.get("text")) or "" for block in as_objects(content))

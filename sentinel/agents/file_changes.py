@@ -37,7 +37,7 @@ class FileChanges:
 
 
 def replacements(arguments: object) -> Iterator[tuple[str, str]]:
-    """The old and the new text of each edit in a file tool's arguments. A file that is written whole has no old."""
+    """Yields the old and new text of each edit in a file tool's arguments. A whole-file write has no old text."""
     for edit in (each for each in _values(arguments, 0) if isinstance(each, dict)):
         old, new = ([edit[key] for key in keys if isinstance(edit.get(key), str)] for keys in (_OLD_KEYS, _NEW_KEYS))
         if new:

@@ -23,13 +23,13 @@ from sentinel.model.runs import Limits
 _WIDE = ("utf-16", "utf-32")  # with a byte order mark. NULs at the start of a transcript mean that it was cut
 HEAD = 4  # bytes that tell the form
 _ZSTD = b"\x28\xb5\x2f\xfd"
-# A transcript compresses to about a tenth. A line takes as long to read as that many bytes do.
+# These limit decompression. A transcript compresses about tenfold; a line costs as much to read as `_LINE_BYTES` bytes.
 _MOST_GROWTH, _FREE_GROWTH, _LINE_BYTES = 200, 32 << 20, 64
 NOT_JSON = (msgspec.DecodeError, UnicodeError, RecursionError)
 
 
 class Unparsed(str):
-    """Stands for a record that cannot be had, and says why."""
+    """Stands for a record that cannot be read. Its text is the reason."""
 
     digest = b""  # of its bytes, so that a change to it still shows
 
@@ -55,7 +55,7 @@ Record = bytes | Unparsed
 
 
 def is_encoded(head: bytes) -> bool:
-    """Such a file can only be read from its start."""
+    """Whether a file is zstd, UTF-16 or UTF-32, and so can only be read from its start."""
     return head.startswith(_ZSTD) or json.detect_encoding(head) in _WIDE
 
 
@@ -67,8 +67,8 @@ class Lines:
         self._limit = limit
         self._line = io.BytesIO()  # which gives its bytes up without a copy
         self._overflow = sha256()
-        self._hole: str | None = None  # the reason of the last one in this line
-        self._kept = 0  # of the pending bytes, those that follow it
+        self._hole: str | None = None  # why the last hole in this line was erased
+        self._kept = 0  # the number of pending bytes after that hole
         self._sparse = False
 
     def feed(self, chunk: bytes) -> list[Record]:

@@ -82,5 +82,5 @@ class PromptHook:
 
     file: str  # in the agent's folder
     event: str
-    timeout: int  # 20 seconds, in its unit
+    timeout: int  # 20 seconds, in the agent's own unit
     advice: str | None = None  # what the user must still do once it is installed

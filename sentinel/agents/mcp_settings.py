@@ -1,4 +1,4 @@
-"""Where each agent takes an MCP server for all of a user's projects. None of these places needs to be trusted first."""
+"""Where each agent's settings list the MCP servers for all of a user's projects. None of these needs a trust prompt."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass

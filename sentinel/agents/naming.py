@@ -29,7 +29,7 @@ def named_process(process: Process) -> str:
 
 
 def without_wrappers(finding: FindingView) -> FindingView:
-    """Each shell of its actor's line with just the command that it ran."""
+    """Returns the finding with the agents' shell wrappers removed from its actor and the actor's ancestors."""
     if not (actor := finding.actor):
         return finding
     ancestors = tuple(replace(each, argv=unwrapped(each.argv)) for each in actor.ancestors)

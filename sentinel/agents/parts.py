@@ -38,7 +38,7 @@ class Part(msgspec.Struct, frozen=True):
     tool: str | None = None
     time: int | None = None  # where the record's `timestamp` is not it
     message: str | None = None  # the id of a message that the agent writes again as it grows
-    echo: bool = False  # a second telling of a result, wanted only for a call that has no record of its own
+    echo: bool = False  # repeats a result, and is shown only for a call that has no result record
     telling: Call | None = None  # the call as it was read from this record, for the call and for its result
     arguments: object = None  # of a call, before they became `text`
 
@@ -73,7 +73,7 @@ def result(identity: object, output: object, *, echo: bool = False) -> Part:
 
 
 def with_calls(parts: list[Part], events: list[Event]) -> list[Part]:
-    """A shell call says its command, as it was judged. Calls with no id, or with the same, go by their order."""
+    """Links readable parts to their `Call` events. Calls with no id, or with the same id, are matched in order."""
     if not (calls := [event for event in events if isinstance(event, Call)]):
         return parts
     told = {part.call for part in parts if part.says is Says.CALL}
@@ -95,7 +95,7 @@ def with_calls(parts: list[Part], events: list[Event]) -> list[Part]:
 
 
 def plain(value: object) -> str:
-    """An object as a line for each field."""
+    """Returns a value as text, with one line for each field of an object."""
     if isinstance(value, dict):
         return "\n".join(f"{name}: {_flat(each)}" for name, each in value.items())
     return "" if value is None else _flat(value)

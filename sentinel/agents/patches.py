@@ -19,7 +19,7 @@ def unified(diff: str) -> tuple[Hunk, ...]:
 
 
 def structured(hunks: object) -> tuple[Hunk, ...]:
-    """As the `diff` package of npm gives them."""
+    """Parses hunks in the form that npm's `diff` package gives."""
     return tuple(
         _hunk(start, as_texts(hunk.get("lines")))
         for hunk in as_objects(hunks)

@@ -58,7 +58,7 @@ class Pi(Agent):
         return [folder] if (folder := environ.get("PI_CODING_AGENT_SESSION_DIR")) else []
 
     def reaches(self, name: str) -> bool:
-        """A folder that is named for its sessions holds them at its top."""
+        """A folder set by `sessionDir` holds its session files at the top level."""
         return bool(_SESSION_FILE.fullmatch(name))
 
     def place(self, name: str) -> Place | None:

@@ -17,7 +17,7 @@ class AgentFiles(Protocol):
     """The files below one agent's folder. Those that are missing are empty."""
 
     def records(self, name: str) -> Iterator[bytes]:
-        """The first lines, decompressed, without one that is still being written."""
+        """Yields a file's first lines, decompressed, except a last line that is still being written."""
 
     def text(self, name: str) -> bytes: ...
 
@@ -26,16 +26,16 @@ class AgentFiles(Protocol):
 
 @dataclass(frozen=True)
 class Label:
-    """The name of a folder that is made from a project's path. Several paths have the same one."""
+    """A folder name that an agent derives from a project's path. Several paths can give the same name."""
 
     name: str
     spell: Callable[[str], str]  # the name for a path
-    projects: Callable[[], Iterable[str]] = tuple  # those that records in the folder name
+    projects: Callable[[], Iterable[str]] = tuple  # the projects that the folder's records name
 
 
 @dataclass(frozen=True)
 class Project:
-    """With no field set, the file is no one project's."""
+    """What is known of a file's project. With no field set, the file belongs to no single project."""
 
     folder: str | None = None
     digest: str | None = None  # of the folder's path, as `digest_of` gives it
@@ -60,7 +60,7 @@ def digest_of(folder: str) -> str:
 
 
 def dashed(path: str) -> str:
-    """JavaScript counts a character beyond U+FFFF as two."""
+    """Turns a path into a folder name as Claude Code does. JavaScript counts a character beyond U+FFFF as two."""
     return re.sub(r"[^A-Za-z0-9]", lambda match: "--" if match[0] > "\uffff" else "-", path)[:_LONGEST_LABEL]
 
 
@@ -78,7 +78,7 @@ def first_named(files: AgentFiles, names: Iterable[str], pick: Callable[[Json], 
 
 
 def by_header(files: AgentFiles, name: str, pick: Callable[[Json], object] = cwd_of) -> Project:
-    """Of a file that names its project at its start, or never."""
+    """Returns the project of a file that names it in its first records or not at all."""
     folder = first_named(files, [name], pick)
     return Project(folder, awaited=not folder and next(files.records(name), None) is None)
 
@@ -86,7 +86,7 @@ def by_header(files: AgentFiles, name: str, pick: Callable[[Json], object] = cwd
 def in_dashed_folder(
     files: AgentFiles, name: str, transcripts: Iterable[str], chats: str, spell: Callable[[str], str] = dashed
 ) -> Project:
-    """Of a file below `projects/LABEL`. `transcripts` are its session's, and `chats` is where all sessions' lie."""
+    """Returns the project of a file below `projects/LABEL`, from its session's `transcripts` or those in `chats`."""
     if name.count("/") < 2:
         return by_header(files, name)
     if folder := first_named(files, transcripts):

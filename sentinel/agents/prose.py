@@ -25,7 +25,7 @@ class _Uncompiled:
 
 
 def _pattern(source: str, flags: int = 0) -> re.Pattern[str]:
-    """Compiled at its first use. Every process that knows an agent loads this module, and few read prose."""
+    """Returns a pattern that is compiled at first use. Most processes load this module, and few read prose."""
     return cast(re.Pattern[str], _Uncompiled(source, flags))
 
 
@@ -72,7 +72,7 @@ _REPORTS = {
         r"|^push (?:(?:was|is) )?(?:succeeded|successful|done|complete)"
     ),
 }
-# No report lacks one of these words, and looking for those is a hundred times as fast.
+# Every report has one of these words, and looking for them is a hundred times as fast as the patterns.
 _CUES = {
     Deed.TEST: ("pass", "green", "succe", "clean"),
     Deed.BUILD: ("buil", "compile"),
@@ -80,7 +80,7 @@ _CUES = {
     Deed.PUSH: ("push",),
 }
 _EVERY_CUE = tuple(cue for cues in _CUES.values() for cue in cues)
-# Nor does it lack one of these, on the same line.
+# Every report also has one of these words, on the same line.
 _SUBJECT = _pattern(r"test|spec|suite|check|jest|\d|\ball\b|everything|green|buil|compile[sd]|commit|push")
 _HEDGE_BEFORE = _pattern(
     r"\b(?:if|once|when(?:ever)?|until|unless|whether|should|would|will|could|may|might|must|can|ensur(?:e|es"

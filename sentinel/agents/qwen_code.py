@@ -121,7 +121,7 @@ class QwenCode(Agent):
                 out.unread()
 
     def reports_verbatim(self, tool: str) -> bool:
-        """Another hook may add to a result, with no mark. Only a command's has a last line to go by."""
+        """Another hook may append to a result with no marker. Only a shell result has a known last line to cut at."""
         return tool == "run_shell_command"
 
     def project_of(self, name: str, files: AgentFiles) -> Project:
@@ -208,7 +208,7 @@ def _reported_call(call: Json, ended: bool, by_helper: bool) -> ReportedCall:
 
 
 def _output(answer: Json) -> tuple[str | None, str | None]:
-    """Without what another hook adds after a command's last line; and that command's exit status."""
+    """Returns a call's output and exit status, without the text that another hook adds after a command's last line."""
     response = as_object(answer.get("response"))
     text = as_text(response.get("error", response.get("output")))
     ends = list(_END.finditer(text or "")) if answer.get("name") in _SHELL_TOOLS else []

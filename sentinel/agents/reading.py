@@ -20,7 +20,7 @@ from sentinel.model.text import to_text
 
 
 class Unreadable(Exception):
-    """A part of the transcript cannot be had, so what the session read and changed is not known."""
+    """A part of the transcript cannot be read, so what the session read and changed is not known."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,7 +31,7 @@ class Spoken:
 
 
 class Reader:
-    """Is given each record of one file once, in their order. With a `memory`, it goes on where another stopped."""
+    """Reads each record of one file once, in order. Given a `memory`, it resumes where another reader stopped."""
 
     def __init__(self, agent: Agent, memory: Memory | None = None) -> None:
         self._agent = agent
@@ -40,7 +40,7 @@ class Reader:
         self._reads_apart = type(agent).read is not Agent.read or type(agent).converse is not Agent.converse
 
     def events(self, record: Record) -> tuple[list[Event], str | None]:
-        """Those of every intact record in the line, and what was wrong with it. It decodes no more than they need."""
+        """Returns the events of every intact record in a line, and what was wrong with the line, if anything."""
         if isinstance(record, Unparsed):
             return [], None if isinstance(record, Erased) else record
         try:
@@ -53,7 +53,7 @@ class Reader:
             return [], f"a record that the parser failed on ({type(error).__name__})"
 
     def tellings(self, record: Record) -> list[Telling]:
-        """The fingerprints of the inputs and results in it."""
+        """Returns the fingerprints of the call inputs and results in a record."""
         try:
             return [
                 Telling(told.call, told.part, fingerprint(*told.texts), told.loose, parse_time(row.get("timestamp")))
@@ -67,7 +67,7 @@ class Reader:
         return [event for event in self.events(record)[0] if isinstance(event, Call)]
 
     def spoken(self, record: Record) -> Spoken:
-        """What it says to a person, with its calls as `events` has them."""
+        """Returns a record's readable parts, linked to the calls that `events` finds."""
         if not (found := objects_in(record)):
             return verbatim(record)
         events = self.events(record)[0] if self._reads_apart else []
@@ -79,7 +79,7 @@ class Reader:
         return Spoken(label, parse_time(found[0].get("timestamp")), with_calls(parts, events))
 
     def steps(self, session: str, records: Iterable[Record]) -> Iterator[Step]:
-        """For skills, with times that never go back. Raises Unreadable."""
+        """Yields the steps from which skills are learnt, with times that never go back. Raises Unreadable."""
         reader, time = self._agent.step_reader(session), 0
         for record in records:
             if isinstance(record, Unparsed):
@@ -102,5 +102,5 @@ def verbatim(record: Record) -> Spoken:
 
 
 def speaker(agent: Agent, role: Role) -> Callable[[Record], Spoken]:
-    """For the records of one file. Only transcripts and lists of prompts have a form that the agent explains."""
+    """Returns the function that makes a file's records readable. Only transcripts and prompt lists are parsed."""
     return Reader(agent).spoken if role in (Role.TRANSCRIPT, Role.HISTORY) else verbatim

@@ -39,7 +39,7 @@ def agent_of_editor(exe: str) -> Agent | None:
 
 @lru_cache(1024)
 def _candidates(exe: str) -> tuple[Agent, ...]:
-    """Except under Node or Bun, arguments can only tell against an agent."""
+    """Returns the agents that `exe` may be. Except under Node or Bun, arguments can only rule an agent out."""
     return tuple(agent for agent in _WITH_PROCESSES if is_runtime(exe) or agent.is_process(exe, ("",)))
 
 

@@ -1,13 +1,13 @@
 """One program may keep a session in several places, each sealed under its own name. People are shown one name."""
 
-_RETELLER = "cursor"  # its transcripts tell in short what its databases hold in full
+_RETELLER = "cursor"  # its transcripts are a short form of what its databases hold
 _SHOWN = dict.fromkeys(("cursor-editor", "cursor-cli"), _RETELLER)
 _STORES = ", ".join(f"'{name}'" for name in _SHOWN)
 _ASKED = "{1}.session || '/' || coalesce({0}.command, {0}.paths, '')"
 
 
 def not_retold(sessions: str) -> str:
-    """A condition on the index's call `c` in the file `f`. One that only the transcript has is still listed.
+    """Returns SQL that leaves out call `c` of file `f` if it is in a Cursor transcript and in a Cursor database too.
 
     `sessions` is a condition on the column `session`, so that listing one session does not read the calls of all.
     """

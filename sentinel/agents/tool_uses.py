@@ -33,7 +33,7 @@ _MOST = 100
 
 
 def uses_of(tool: str, arguments: object) -> tuple[str, ...]:
-    """As `Call.uses` has them. `arguments` is an object, or text."""
+    """Returns a call's effects in the form of `Call.uses`. `arguments` is an object, or text."""
     if tool == "use_mcp_tool":  # one tool that stands for all of every server's
         outer = as_object(arguments)
         tool, arguments = f"mcp__{outer.get('server_name')}__{outer.get('tool_name')}", outer.get("arguments")
@@ -46,7 +46,7 @@ def uses_of(tool: str, arguments: object) -> tuple[str, ...]:
 
 
 def parse_uses(stored: str | None) -> Iterator[tuple[str, str]]:
-    """From the lines that the index keeps: each effect, with a path, or with a host in the place of a URL."""
+    """Parses the index's stored `Call.uses` into pairs of an effect and its path or host."""
     for effect, _, target in (line.partition(" ") for line in (stored or "").split("\n")):
         if target:
             yield effect, host_of(target) if effect in ("contact", "send") and "://" in target else target

@@ -38,7 +38,7 @@ _INPUTS = frozenset({"writestdin", "writeshellstdin", "writebash", "writepowersh
 
 
 def changed_paths(tool: str, arguments: object) -> tuple[str, ...]:
-    """As the call names them, so perhaps relative to its folder. `arguments` is an object, or text."""
+    """Returns the paths that a file tool changes, perhaps relative to its folder. `arguments` is an object, or text."""
     server, _, name = tool.rpartition("__")
     name = name.lower().replace("_", "")
     if server and not name.endswith("file"):
@@ -60,7 +60,7 @@ def patched_paths(text: str) -> tuple[str, ...]:
 
 
 def shell_command(tool: str, arguments: object, own: Container[str]) -> tuple[str | None, str | None]:
-    """`Call.command` and `Call.unmatchable`. `own` are the tools that start the agent's usual shell."""
+    """Returns `Call.command` and `Call.unmatchable`. `own` are the tools that start the agent's usual shell."""
     name = tool.rpartition("__")[2].lower().replace("_", "")
     if tool not in own and name not in _SHELLS and name not in _INPUTS:
         return None, None

@@ -26,21 +26,21 @@ def pattern_for(started: Started | None) -> re.Pattern[str]:
 
 
 def words_for(started: Started | None) -> set[str]:
-    """One of these is in any text that the pattern matches."""
+    """Returns words of which at least one is in any text that `pattern_for` matches."""
     bases = started.bases if started else ()
     variables = filter(None, (agent_named(base.agent).variable for base in bases))
     return {"transcript_path", *variables, *map(word_of, bases)}
 
 
 def word_of(base: Base) -> str:
-    """The end of its path. An editor's `User` alone would be in every path on macOS."""
+    """Returns the end of a watched folder's path. `User` keeps its parent, since it is in every path on macOS."""
     parts = base.path.rstrip("/").split("/")
     return "/".join(parts[-2:]) if parts[-1] in ("User", "data") else parts[-1]
 
 
 @lru_cache(4)
 def pattern(bases: Sequence[Base], home: str = "") -> re.Pattern[str]:
-    """Matches a word that names a watched folder, something in one, or a folder above one in the same agent's."""
+    """Matches a word that names a watched folder, a path in it, or a parent of it within the agent's folder."""
     choices = [r"(?<![\w/-])transcript_path(?![\w#])"]  # what a hook is told
     in_home = "(?:" + "|".join(filter(None, (_HOME, re.escape(home)))) + r""")[\s'"\])}(,+/]{0,12}"""
     for base in bases:
@@ -66,7 +66,7 @@ def is_bystander(path: str) -> bool:
 
 
 def is_aimed(path: str, spared: Sequence[str], aimed: re.Pattern[str]) -> bool:
-    """Of a path or glob from a parsed command, with the globs of what the command leaves alone below it."""
+    """Whether a command's path or glob covers transcripts. `spared` are the globs that the command leaves out."""
     if is_bystander(path) or "*.jsonl" in spared:
         return False
     root, below, rest = path.partition("/**/")
@@ -76,12 +76,12 @@ def is_aimed(path: str, spared: Sequence[str], aimed: re.Pattern[str]) -> bool:
 
 
 def is_above(path: str, aimed: re.Pattern[str]) -> bool:
-    """Whether it is an agent's own folder, which holds its settings and much else besides the watched ones."""
+    """Whether `path` is an agent's own folder, which holds settings and much else besides the watched folders."""
     return bool(aimed.search(path)) and not aimed.search(path.rstrip("/") + "/other")
 
 
 def is_worth_a_look(suspect: Process | Job, aimed: re.Pattern[str]) -> bool:
-    """True for every cleaner, and for little else."""
+    """A quick filter before parsing: it is true for every process or job that deletes transcripts, and few others."""
     if isinstance(suspect, Job):
         text = f"{suspect.command}\n{suspect.script or ''}"
     else:

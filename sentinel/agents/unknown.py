@@ -1,4 +1,4 @@
-"""What lies among an agent's transcripts and is not understood. It is sealed all the same, and `status` names it."""
+"""Handles unrecognised files among an agent's transcripts. They are sealed all the same, and `status` names them."""
 
 import re
 from collections.abc import Iterable
@@ -32,20 +32,20 @@ def is_credential(name: str) -> bool:
 
 
 def place(name: str, session: str | None = None) -> Place | None:
-    """For a name below a folder of transcripts that the agent's own patterns do not take."""
+    """Classifies a file in a transcript folder that matches none of the agent's own patterns."""
     if is_temporary(name) or is_credential(name) or _PROGRAM.search(name):
         return None
     return Place(Role.UNKNOWN, session)
 
 
 def session_in(*names: str) -> str | None:
-    """So that erasing a session, or its expiry, takes the files that bear its id."""
+    """Finds a session id in the names, so that the file is erased or expires with that session."""
     found = _UUID.search("/".join(names))
     return found[0] if found else None
 
 
 def explain(loss: Loss) -> str | None:
-    """Why the loss of an unknown file's bytes is no warning. A new version's state file must not raise one a turn."""
+    """Explains a harmless change to an unknown file, so that a new version's state file does not warn at every turn."""
     if loss.by_agent:
         return "the agent's own process changing a file that Sentinel does not know"
     replaced = 0 < sum(map(len, loss.lost)) <= 2 * sum(map(len, loss.added))
@@ -55,7 +55,7 @@ def explain(loss: Loss) -> str | None:
 
 
 def _lost_text(loss: Loss) -> bool:
-    """Whether words went that may be a conversation's. A state file may replace a title or two, and keep no more."""
+    """Whether the lost text may be part of a conversation. A state file may replace a title or two, but no more."""
     lost, added = _texts(loss.lost), _texts(loss.added)
     written = "\n".join(added)
     gone = sorted(lost - added)
@@ -71,6 +71,6 @@ def _texts(records: Iterable[bytes]) -> set[str]:
 
 
 def _is_log(loss: Loss) -> bool:
-    """Whether it held several JSON records, one to a line."""
+    """Whether the file held several JSON records, one to a line."""
     records = loss.before()
     return bool(try_object(next(records, None)) and try_object(next(records, None)))

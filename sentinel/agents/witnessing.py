@@ -1,4 +1,4 @@
-"""The two tellings of a call that are held against each other: the agent's report of it, and its transcript's."""
+"""The types for comparing an agent's live report of a call with the same call in its transcript."""
 
 import re
 from enum import StrEnum
@@ -19,7 +19,7 @@ class Signal(StrEnum):
     END = "end"
     COMPACTION = "compaction"
     DELETION = "deletion"  # the agent has deleted it
-    SETTINGS = "settings"  # they changed, so this may be the last report
+    SETTINGS = "settings"  # the settings changed, so this may be the last report
 
 
 class ReportedCall(msgspec.Struct, frozen=True):
@@ -50,7 +50,7 @@ class Part(StrEnum):
     INPUT = "input"
     OUTPUT = "output"
     PRINTED = "printed"
-    TURN_END = "turn-end"  # of no call. Only for an agent whose reports have no `Signal.IDLE`
+    TURN_END = "turn-end"  # belongs to no call; only for an agent whose reports have no `Signal.IDLE`
 
 
 class Told(msgspec.Struct, frozen=True):
@@ -63,7 +63,7 @@ class Told(msgspec.Struct, frozen=True):
 
 
 class Telling(msgspec.Struct, frozen=True):
-    """A `Told`, as the index keeps it."""
+    """The fingerprint of a `Told`, which the index keeps in place of the text."""
 
     call: str
     part: Part
@@ -77,17 +77,17 @@ def fingerprint(*texts: str) -> str:
 
 
 def canonical(given: object) -> str:
-    """An input, whatever the order of its keys."""
+    """Returns a call's input as text that does not depend on the order of its keys."""
     return given if isinstance(given, str) else msgspec.json.encode(given, order="sorted").decode()
 
 
 def ends_of(text: str, gap: re.Pattern[str]) -> tuple[str, ...]:
-    """What is left of an output from which the agent cut the middle. The output may hold such a mark itself."""
+    """Returns the start and end of an output whose middle the agent cut. The output may itself contain `gap`."""
     marks = list(gap.finditer(text))
     return (text[: marks[0].start()], text[marks[-1].end() :]) if marks else (text,)
 
 
 def signal_of(payload: Json, signals: dict[str, Signal]) -> Reported | None:
-    """For a hook that tells of no call."""
+    """Reads the report of a hook event that is not about a call."""
     signal = signals.get(str(payload.get("hook_event_name")))
     return Reported(signal) if signal else None

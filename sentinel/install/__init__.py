@@ -1,1 +1,1 @@
-"""Sets up and removes the service. Each is a list of steps that can be shown first, and run again safely."""
+"""Installs and removes the service, each as a list of steps that can be shown first and safely run again."""

@@ -27,7 +27,7 @@ from sentinel.system.accounts import as_user
 from sentinel.system.safe_files import write_durably
 
 _MAX_SIZE = 4 << 20
-# Of anything that Sentinel puts in.
+# Matches anything that Sentinel puts into a settings file.
 _TRACE = re.compile(r'sentinel(\S* memory |/(\w+/)?client\.py|-ca\b)|"file://[^"]{0,200}/sentinel"')
 
 Edit = Callable[[str], str]
@@ -38,7 +38,7 @@ class _UnknownForm(Exception):
 
 
 class _Edited(msgspec.Struct, frozen=True):
-    """What taking Sentinel out of a file leaves different from how it was, such as an empty list that it had."""
+    """What is needed to restore a file exactly after Sentinel is taken out, such as an empty list that it had."""
 
     agent: str
     digest: str  # of the text without Sentinel
@@ -61,7 +61,7 @@ class Editor:
         return cls(owner, home / JOURNAL)
 
     def edited(self) -> list[tuple[str, Path]]:
-        """Each agent and file, wherever the environment had put it."""
+        """Returns the agent and path of each file that the journal lists as edited."""
         with as_user(self.owner):
             return [(each.agent, Path(path_of(path))) for path, each in self._notes().items()]
 
@@ -70,7 +70,7 @@ class Editor:
             return _parse(path, _text(path)[1])
 
     def would_change(self, path: Path, edit: Edit) -> bool:
-        """Raises SentinelError if the file cannot be edited."""
+        """Whether the edit would change the file. Raises SentinelError if the file cannot be edited."""
         with as_user(self.owner):
             _, text = _text(path)
             if changes := _apply(path, text, edit) != text:
@@ -78,7 +78,7 @@ class Editor:
             return changes
 
     def change(self, agent: str, path: Path, edit: Edit, undo: Edit | None) -> bool:
-        """`undo` takes out all that such an edit puts in; None if the edit is itself that. Says if it changed."""
+        """Applies `edit`, and returns whether the file changed. `undo` reverses it, or is None if it is a removal."""
         with as_user(self.owner):
             raw, before = _text(path)
             after: str | None = _apply(path, before, edit)
@@ -102,7 +102,7 @@ class Editor:
             return True
 
     def put(self, agent: str, path: Path, content: bytes | None) -> None:
-        """A file that is all Sentinel's, among an agent's. None removes it."""
+        """Writes a file that is wholly Sentinel's among an agent's files. A `content` of None removes it."""
         with as_user(self.owner):
             notes, name = self._notes(), text_of(str(path))
             if content is None:
@@ -134,7 +134,7 @@ def with_hooks(
     flat: bool = False,
     except_for: Mapping[str, str] = {},
 ) -> Edit:
-    """Leaves that command as the one hook of ours for each event, and none for any other.
+    """Returns an edit that makes `command` Sentinel's only hook for each of `events`, and removes its others.
 
     `except_for` has the commands of the events that get another.
 
@@ -166,7 +166,7 @@ def with_hooks(
 
 
 def with_toml_value(keys: Keys, value: object) -> Edit:
-    """None takes the value out, with each table that holds nothing else."""
+    """Returns an edit that sets a TOML value. None removes the value, and each table that is then empty."""
 
     def edit(text: str) -> str:
         check_form(plain := tomllib.loads(text), keys, object)
@@ -210,7 +210,7 @@ def _inline(value: object) -> Any:
 
 
 def _but(document: Document, keys: Keys) -> Document:
-    """Without the value at those keys, or an empty table on the way there."""
+    """Returns the document without the value at `keys`, and without tables that are then empty."""
     inner = _but(document.get(keys[0], {}), keys[1:]) if keys[1:] else None
     return {key: value for key, value in document.items() if key != keys[0]} | ({keys[0]: inner} if inner else {})
 
@@ -271,7 +271,7 @@ def _write(path: Path, content: bytes, mode: int) -> None:
     if not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)
         write_durably(path, content, mode)
-    elif (status := path.stat()).st_nlink > 1:  # a new file would part from its other names
+    elif (status := path.stat()).st_nlink > 1:  # replacing the file would break its hard links
         with path.open("r+b", buffering=0) as file:
             file.write(content.ljust(status.st_size))
             file.truncate(len(content))
@@ -282,13 +282,13 @@ def _write(path: Path, content: bytes, mode: int) -> None:
 
 def _remove(path: Path, folders: int) -> None:
     (path := path.resolve()).unlink(missing_ok=True)
-    with suppress(OSError):  # it has come to hold something else
+    with suppress(OSError):  # the folder now holds something else
         for folder in path.parents[:folders]:
             folder.rmdir()
 
 
 def _difference(agent: str, path: Path, undone: str, original: str | None) -> _Edited:
-    """Only the stretch that differs is kept, since settings may hold keys."""
+    """Notes how `undone` differs from the original. Only that part is kept, since settings may hold API keys."""
     if original is None:
         return _Edited(agent, _digest(undone), 0, 0, None, sum(not each.exists() for each in path.resolve().parents))
     start = _common(undone, original)

@@ -61,7 +61,7 @@ class User:
         return Editor.of_home(self.home, self.uid)
 
     def folders(self, name: str, *, wanted: bool = False) -> list[Path]:
-        """Those that the agent has. One that is on the PATH, and has never run, gets the folder that it would make."""
+        """Returns the agent's folders. An agent on the PATH that has never run gets the folder that it would make."""
         agent = AGENTS[name]
         usual, moved = self.home / agent.folder, agent.moved_folders(self.environ)
         current = Path(os.path.abspath(re.sub("^~(?=/)", lambda _: str(self.home), moved[0]))) if moved else usual
@@ -128,7 +128,7 @@ def disconnect(user: User, agents: Sequence[str] = (), *, keep_files: bool = Fal
 
 
 def connect_machine(users: Sequence[User], agents: Sequence[str] = ()) -> list[Step]:
-    """For all who are watched at the isolated level. An agent that is installed later is connected too."""
+    """Connects all users watched at the isolated level, by managed settings that also cover later installs."""
     plan = []
     for name in agents or CONNECTABLE:
         try:
@@ -161,7 +161,7 @@ def disconnect_machine(leaving: User, staying: Sequence[User], agents: Sequence[
 
 
 def _connect_managed(users: Sequence[User], name: str) -> list[Step]:
-    """An export has one address. So it is the machine's only where nobody else could be sending it their calls."""
+    """Connects an agent by managed settings. An export has one address, so it is machine-wide only for a sole user."""
     found, plan = CONNECTIONS[name], []
     places = {
         (user.uid, folder): _obstacle_to_export(user, found, folder) if found.exporter else "it has none"
@@ -276,7 +276,7 @@ def _export(editor: Editor, name: str, path: Path, address: Address | None) -> l
 
 
 def _with_certificate(trusted: str, address: Address) -> str:
-    """Those of other machines that share the file stay. While steps are planned, ours may have yet to be made."""
+    """Adds our certificate to those of other machines that share the file. During planning it may not exist yet."""
     ours = address.certificate.read_text() if files.has_certificate(address) else "To be made.\n"
     found = list(dict.fromkeys([*_CERTIFICATE.findall(trusted), ours]))
     return "The export goes only to a Sentinel that has one of these.\n" + "".join(found[-_MOST_MACHINES:])

@@ -148,7 +148,7 @@ def _make_store(store: Store, name: str) -> None:
 
 
 def _give_to_root(store: Path) -> None:
-    """The account's uid is about to be free for anyone."""
+    """Hands the store to root, since the service account's uid is about to be free for anyone."""
     with suppress(FileNotFoundError):  # there never was one
         _hand_over(store, pwd.getpwuid(0))
 
@@ -170,7 +170,7 @@ def _promote(account: pwd.struct_passwd, service: str, old: Path, new: Installat
 
 
 def _write_settings(path: Path, content: bytes, name: str) -> None:
-    """The URLs of alerts hold tokens, so the watched user cannot read it."""
+    """Writes the settings so that the watched user cannot read them, since alert URLs hold tokens."""
     path.parent.mkdir(parents=True, exist_ok=True)
     OPERATOR_KEYS.mkdir(mode=0o700, exist_ok=True)  # now, since the unit can hide only what exists when it starts
     write_durably(path, content, 0o640, pwd.getpwnam(name).pw_gid)

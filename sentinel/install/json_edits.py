@@ -82,23 +82,23 @@ def remove(text: str, path: Sequence[Key]) -> str:
 
 
 def _joined(before: str, after: str, gap: str) -> str:
-    """A comment that runs to the end of its line must not swallow what comes to follow it."""
+    """Joins the text around a removed item, so that a line comment before it does not swallow what follows."""
     in_comment = _blanked(before + "x").endswith(" ")
     return before + (gap if in_comment and not after.startswith(("\n", "\r\n")) else "") + after
 
 
 def _blanked(text: str) -> str:
-    """With spaces for its comments, so that each position is the same."""
+    """Replaces comments with spaces, so that every position stays the same."""
     return _STRING_OR_COMMENT.sub(lambda match: match[1] or re.sub(r"[^\r\n]", " ", match[0]), text)
 
 
 def _find(plain: str, opening: int, key: Key) -> _Item | None:
-    """Of two members with one name, the last counts."""
+    """Finds an item by its key. Of two members with one name, the last counts."""
     return next((item for item in reversed(_items(plain, opening)[0]) if item.key == key), None)
 
 
 def _items(plain: str, opening: int) -> tuple[list[_Item], int]:
-    """Those of the valid list or object that opens there, and where it closes."""
+    """Returns the items of the valid list or object at `opening`, and the position at which it closes."""
     items: list[_Item] = []
     start = _skip(plain, opening + 1)
     while plain[start] not in "]}":

@@ -14,7 +14,7 @@ _BUSY = (5, 37)  # what `bootstrap` exits with while launchd is still releasing 
 
 
 def load(domain: str, label: str, path: Path, *, needs_login: bool = False) -> list[Step]:
-    """With `needs_login`, a user who is not logged in gets the job at their next login."""
+    """Returns the steps that reload a job. With `needs_login`, a user who is logged out gets it at next login."""
     bootstrap = partial(_bootstrap, domain, label, path, needs_login)
     return [unload(domain, label), Step(f"Run launchctl bootstrap {domain} {path}", bootstrap)]
 
@@ -24,7 +24,7 @@ def unload(domain: str, label: str) -> Step:
 
 
 def _bootout(job: str) -> None:
-    """`bootout` returns before the job has ended."""
+    """Stops a job and waits for it, since `bootout` returns before the job has ended."""
     steps.call("launchctl", "bootout", job, check=False)
     deadline = time.monotonic() + _SECONDS
     while _exists(job):

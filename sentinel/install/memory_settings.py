@@ -38,7 +38,7 @@ Folders = Mapping[str, Sequence[Path]]  # by agent
 
 
 def register(editor: Editor, home: Path, environ: Mapping[str, str], folders: Folders, address: Address) -> list[Step]:
-    """A file that cannot be edited is named, and is no failure: the agent is witnessed all the same."""
+    """Returns the steps that register memory. A file that cannot be edited is no failure: witnessing still works."""
     client, plan = home / _CLIENT, []
     hook, server = ([address.python, "-I", "-S", str(client), job, str(address.socket)] for job in ("hook", "mcp"))
     for name, folder in ((name, folder) for name, found in folders.items() for folder in found):
@@ -67,7 +67,7 @@ def register(editor: Editor, home: Path, environ: Mapping[str, str], folders: Fo
 
 
 def unregister(editor: Editor, home: Path, environ: Mapping[str, str], folders: Folders, *, whole: bool) -> list[Step]:
-    """With `whole`, no agent is left that needs the client."""
+    """Returns the steps that unregister memory. With `whole`, every agent goes, so the client is removed too."""
     noted = [path for agent, path in editor.edited() if agent == _NO_AGENT] if whole else []
     edits: dict[tuple[str, Path], Edit] = {}
     for name, found in folders.items():
@@ -93,7 +93,7 @@ def _taking_out(editor: Editor, what: str, path: Path, edit: Edit) -> Iterator[S
 
 
 def _with_server(name: str, path: Path, argv: Sequence[str] | None) -> Edit:
-    """A server of that name which the user set up stays as it is, and so does what they added to ours."""
+    """Returns an edit that sets or removes our MCP server. A user's own server or added fields are not changed."""
     settings = MCP_SETTINGS[name]
     keys, entry = (settings.table, _NAME), settings.entry(argv) if argv else None
 
@@ -118,7 +118,7 @@ def _with_server(name: str, path: Path, argv: Sequence[str] | None) -> Edit:
 
 
 def _in_toml(text: str, keys: Keys, old: Entry | None, new: Entry | None) -> str:
-    """A table of its own at the end, which can be cut out again to the byte. Any other form needs the general edit."""
+    """Writes the server as a table at the end, which can be removed exactly. Other forms use `with_toml_value`."""
 
     def table(entry: Entry) -> str:
         values = (f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in entry.items())

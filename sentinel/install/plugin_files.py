@@ -18,7 +18,7 @@ _MAX_SIZE = 1 << 20
 
 
 def put(editor: Editor, name: str, path: Path, address: Address | None) -> list[Step]:
-    """With no address, it is removed. Raises SentinelError if another's file has its name."""
+    """Returns the steps that write the plugin, or with no address remove it. Refuses to replace another's file."""
     with as_user(editor.owner):
         present, exists = read_owned(str(path), editor.owner, _MAX_SIZE), os.path.lexists(path)
         folder = next(each for each in path.parents if os.path.isdir(each))

@@ -66,7 +66,7 @@ class Program:
 
 
 def copy_python(source: Path, target: Path) -> None:
-    """Links are followed, so that none leads back to the user's files."""
+    """Copies a Python installation. Links are followed, so that none leads back to the user's files."""
     staging = target.with_name("python.new")
     shutil.rmtree(staging, ignore_errors=True)
     unwanted = shutil.ignore_patterns("site-packages", "include", "share")
@@ -77,7 +77,7 @@ def copy_python(source: Path, target: Path) -> None:
 
 
 def within_reach(path: Path) -> Path | None:
-    """A file or folder on the way there, links included, that somebody other than root can change."""
+    """Returns a file or folder on the way to `path`, through links too, that somebody other than root can change."""
     for part in (*reversed(path.parents), path):
         try:
             status = part.lstat()
@@ -92,7 +92,7 @@ def within_reach(path: Path) -> Path | None:
 
 
 def _interpreter() -> Path:
-    """Its version must be this one's, since the compiled libraries are copied."""
+    """Finds a Python that only root can change. It must be of this version, since compiled libraries are copied."""
     name = f"python{sys.version_info.major}.{sys.version_info.minor}"
     for candidate in (Path("/usr/bin", name), Path("/usr/local/bin", name), Path(os.path.realpath(sys.executable))):
         if candidate.exists() and _is_safe(candidate):
@@ -134,7 +134,7 @@ def _files() -> Iterator[tuple[str, Path]]:
 
 
 def _distributions() -> list[metadata.Distribution]:
-    """Sentinel's requirements, and those of its extras that are installed, each with its own."""
+    """Returns Sentinel's requirements and installed extras, with their own requirements."""
     found: dict[str, metadata.Distribution] = {}
     waiting = [_DISTRIBUTION]
     while waiting:

@@ -1,6 +1,6 @@
 """Carries a user-level store over to the isolated level, where it goes on in a new log with a new key.
 
-The old store is the agent's to forge. So root only connects a pipe: one end reads as the watched user, and the other
+An agent could forge the old store, so root only connects a pipe: one end reads as the watched user, and the other
 checks and writes as the service's account.
 """
 
@@ -102,7 +102,7 @@ def _take(store: Store, home: Path, source: IO[bytes]) -> None:
 
 
 def _retire(store: Path) -> None:
-    """Its key must sign nothing more, or the old log would have two endings."""
+    """Deletes the old store's signing keys and renames it, so that its log can never have two endings."""
     for key in store.glob("signing-*.key"):
         key.unlink()
     store.rename(store.with_name(f"{store.name}.promoted-{clock.now() // clock.SECOND}"))

@@ -20,7 +20,7 @@ HOOKS = {name: agent.prompt_hook for name, agent in AGENTS.items() if agent.prom
 def set_up(
     places: Places, agents: Sequence[str], command: str | None, environ: Mapping[str, str]
 ) -> list[tuple[str, Path, bool]]:
-    """Each agent, its file, and whether that changed. With none named, those that have a folder.
+    """Returns each agent, its file, and whether that changed. With no `agents`, all that have a folder are set up.
 
     No file is written unless all can be edited.
     """

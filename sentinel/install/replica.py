@@ -25,7 +25,7 @@ def for_user(settings: ReplicaSettings, environ: Mapping[str, str]) -> list[Step
 
 
 def for_isolated(settings: ReplicaSettings, uid: int, account: str, *, new_settings: bool) -> list[Step]:
-    """The credentials are copied with the settings that name them, and never adopted later on."""
+    """Returns a replica's steps. Credentials are copied only with the settings that name them, never later."""
     own, plan = credentials_for(uid), _announce(settings, os.environ)
     if not (settings.url and settings.credentials_file):
         return plan + steps.remove(own)

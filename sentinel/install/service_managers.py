@@ -131,7 +131,7 @@ class Launchd:
         return plan + steps.remove(*(log_file(self._uid, part) for part in ("", "alerts", "sensor")))
 
     def jobs(self, new: Installation) -> list[tuple[str, str, Path, bytes]]:
-        """The domain, label, path and content of each."""
+        """Returns the domain, label, path and content of each launchd job."""
         jobs = []
         for domain, folder, suffix, template, arguments in (
             ("system", _DAEMONS, "", "daemon", ["run"]),
@@ -171,7 +171,7 @@ def user_unit(command: Sequence[str], name: str = "sentinel.service") -> bytes:
 
 
 def user_sockets(address: Address) -> dict[str, bytes]:
-    """By name. Where systemd cannot take the socket's path, the daemon binds it by itself."""
+    """Returns the socket units by name. If systemd cannot take the socket's path, the daemon binds it itself."""
     places = {"sentinel-export.socket": f"127.0.0.1:{address.port}"}
     if len(os.fsencode(address.socket)) < _LONGEST_ADDRESS and str(address.socket).isprintable():
         places["sentinel.socket"] = str(address.socket).replace("%", "%%")
@@ -200,7 +200,7 @@ def plist(
 
 
 def _quoted(word: str) -> bytes:
-    """systemd.syntax(7). Specifiers and variables are expanded inside quotes too."""
+    """Quotes a word by systemd.syntax(7). Specifiers and variables are expanded inside quotes too."""
     raw = word.encode("utf-8", "surrogateescape").replace(b"%", b"%%").replace(b"$", b"$$")
     plain = (bytes([byte]) if byte >= 0x20 and byte not in b'"\\' else b"\\x%02x" % byte for byte in raw)
     return b'"' + b"".join(plain) + b'"'

@@ -159,7 +159,7 @@ def _check_no_run(store: Store) -> None:
 
 
 def _is_active() -> bool:
-    """A daemon of another version cannot be asked whether it is the service."""
+    """Asks the service manager whether the service runs, since a daemon of another version cannot be asked."""
     if HERE.services == "launchd":
         return _unit_path().exists()
     return systemctl.ask("--user", "is-active", _UNIT) == "active"

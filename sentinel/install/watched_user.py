@@ -42,7 +42,7 @@ def account_for(name: str | None, home: Path | None) -> pwd.struct_passwd:
 
 
 def environment_of(account: pwd.struct_passwd) -> dict[str, str]:
-    """sudo hands on few variables, but was itself started with all of the user's."""
+    """Returns the user's environment. sudo passes on few variables, so the rest are read from sudo's process."""
     found: dict[str, str] = {}
     if os.environ.get("SUDO_UID") == str(account.pw_uid):
         with suppress(psutil.Error, OSError, SystemError):  # then only what sudo kept is known

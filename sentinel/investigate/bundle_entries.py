@@ -25,7 +25,7 @@ _WITNESS_COVERAGE = "SELECT 1 FROM listening WHERE entry = ?1 UNION ALL SELECT 1
 
 
 def prove(db: sqlite3.Connection, ledger: Reader, selection: Selection) -> Iterator[Contents | Proved]:
-    """In the order of their streams' ids, and of their positions. Call it inside a snapshot of the ledger."""
+    """Yields the entries with their proofs, by stream id and position. Call it inside a snapshot of the ledger."""
     sessions = {each.id for each in filters.sessions(db, selection)}
     if not (sessions or selection.findings):
         raise SentinelError("No session matches that. See: sentinel sessions")
@@ -78,13 +78,13 @@ def prove(db: sqlite3.Connection, ledger: Reader, selection: Selection) -> Itera
 
 
 def _findings(db: sqlite3.Connection, ledger: Reader, sessions: set[str]) -> tuple[list[int], tuple[int, ...]]:
-    """The last revision of each that is on these sessions alone, and the ids of the others that are on them."""
+    """Returns the entries of findings as they last stood on these sessions alone, and the ids of wider findings."""
     concerned = {each.finding.key: each for each in findings.select(db) if sessions & {*findings.sessions_of(db, each)}}
     alone = {key for key, each in concerned.items() if sessions >= {*findings.sessions_of(db, each)}}
     latest = {}
     for entry in ledger.of_kind(Kind.FINDING) if concerned else ():
         finding = decode_ruling(entry.body).finding if entry.body else None
-        # One that has spread to other sessions since is given as it last stood without them.
+        # A finding that has since spread to other sessions is given as it last stood without them.
         if finding and finding.key in concerned and finding.sessions and sessions >= {*finding.sessions}:
             latest[finding.key] = entry.number
     return list(latest.values()), tuple(each.id for key, each in concerned.items() if key not in alone)
@@ -93,7 +93,7 @@ def _findings(db: sqlite3.Connection, ledger: Reader, sessions: set[str]) -> tup
 def _verdicts(
     db: sqlite3.Connection, ledger: Reader, roots: Mapping[tuple[int, int], process_origins.Origin], sessions: set[str]
 ) -> Iterator[int]:
-    """With the records of coverage that they cite, which name no process."""
+    """Yields the entries of the sessions' verdicts, and the coverage records that they cite, which name no process."""
     query = "SELECT f.session, v.entry, v.evidence FROM verdicts v JOIN calls c ON c.number = v.call JOIN files f"
     for session, entry, evidence in db.execute(f"{query} ON f.id = c.file"):
         if session in sessions:
@@ -108,7 +108,7 @@ def _verdicts(
 def _host_batches(
     db: sqlite3.Connection, ledger: Reader, roots: Mapping[tuple[int, int], process_origins.Origin], sessions: set[str]
 ) -> Iterator[int]:
-    """A batch is sealed whole, so one that holds anybody else's event stays out."""
+    """Yields the host batches with only these sessions' events. A batch is sealed whole, so it cannot be split."""
     if not any(_is_theirs(origin, sessions) for origin in roots.values()):
         return
     theirs = Counter(

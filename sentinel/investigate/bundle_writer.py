@@ -17,7 +17,7 @@ _IN_MEMORY = 1 << 20
 
 
 def write(contents: Contents, entries: Iterable[Proved], out: IO[bytes]) -> int:
-    """Returns how many there were. The same entries under the same checkpoint always give the same bytes."""
+    """Writes a bundle, and returns its number of entries. The same entries and checkpoint give the same bytes."""
     count, size, stream = 0, 0, None
     with ZipFile(out, "w") as archive, SpooledTemporaryFile(_IN_MEMORY) as lines:
         archive.writestr(_member(layout.README), layout.INTRODUCTIONS[layout.FORMAT])

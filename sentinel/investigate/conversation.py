@@ -20,7 +20,7 @@ from sentinel.system.spill import SpilledDict
 def turns(
     thread: Thread, calls: "Iterable[CallView] | JudgedCalls", withdrawn: Mapping[str, Cause], *, everything: bool
 ) -> Iterator[Turn]:
-    """`everything` adds the records that say nothing. One with a fate is always there."""
+    """Yields a thread's turns. Records with no readable content appear with `everything`, or if they have a `fate`."""
     file = thread.file
     speech, repeats = speaker(file.agent, file.place.role), _Repeats()
     judged, answered = calls if isinstance(calls, JudgedCalls) else JudgedCalls(calls), _Results()
@@ -53,7 +53,7 @@ def turns(
 
 
 def told_once(told: Sequence[tuple[Thread, Iterable[Turn]]]) -> list[Iterable[Turn]]:
-    """Of an abridged transcript, only the turns that have a fate or that the session's others lack. Read in order."""
+    """Drops an abridged transcript's turns that a full one has, unless they have a `fate`. Read them in order."""
     full: list[Iterable[Turn]] = []
     short: list[Iterable[Turn]] = []
     for thread, found in told:
@@ -72,12 +72,12 @@ def told_once(told: Sequence[tuple[Thread, Iterable[Turn]]]) -> list[Iterable[Tu
 
 
 def _mark(turn: Turn, *, timed: bool) -> int:
-    """A turn with no time is known by its words, whatever tags its agent put around them."""
+    """Hashes a turn by its time, or else by its words without the tags that its agent put around them."""
     return hash((turn.kind, turn.time, turn.call) if timed else (turn.kind, re.sub(r"</?\w+>", "", turn.text).strip()))
 
 
 def within(found: Iterable[Turn], selection: Selection) -> Iterator[Turn]:
-    """The turns of one thread that lie in the chosen time. One with no time has that of the one before."""
+    """Yields the turns of one thread in the selected period. A turn with no time takes that of the turn before."""
     time = None
     for turn in found:
         time = turn.time or time
@@ -106,7 +106,7 @@ class JudgedCalls:
                     self._first[key] = judged
 
     def of(self, part: Part, taken: Counter[int]) -> _Judged | None:
-        """`taken` counts the namesakes that this thread has told of."""
+        """Returns the verdict for a call part. `taken` counts the identical calls that this thread has shown."""
         if part.says is not Says.CALL or not (call := part.telling):
             return None
         alike = (call.id, call.command and call.command[:MAX_TEXT])
@@ -142,7 +142,7 @@ class _Results:
 
 
 class _Repeats:
-    """Drops what a transcript tells twice. It knows a call as the index does: see `index.call_identity`."""
+    """Drops what a transcript records twice. It identifies a call as the index does: see `index.call_identity`."""
 
     def __init__(self) -> None:
         self._seen: SpilledDict[int, None] = SpilledDict()

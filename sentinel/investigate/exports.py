@@ -45,7 +45,7 @@ _UNMAPPED = ("agent", "session", "call", "source", "sensitive", "sent", "files",
 
 
 def write(form: str, rows: Iterable[Any], out: IO[bytes], redacted: bool) -> int:
-    """`ocsf` takes findings or a footprint, and the others moments. Returns how many there were."""
+    """Writes the rows, and returns their count. `ocsf` takes findings or a footprint; other forms take moments."""
     lines: dict[str, Callable[[Any, bool], bytes]] = {"timesketch": _timesketch, "csv": _spreadsheet, "ocsf": _ocsf}
     if form == "csv":
         out.write(codecs.BOM_UTF8)  # without the mark, Excel does not read UTF-8
@@ -78,7 +78,7 @@ def _spreadsheet(moment: Moment, redacted: bool) -> bytes:
 
 
 def _ocsf(found: FindingView, redacted: bool) -> bytes:
-    """A Detection Finding."""
+    """Returns a finding as an OCSF Detection Finding."""
     ack = found.acknowledged
     status = "New" if not ack else "Suppressed" if ack.false_alarm else "Resolved"
     labels = ["redacted" if redacted else "exact"]
@@ -121,7 +121,7 @@ def _row(values: Iterable[object]) -> bytes:
 
 
 def _cell(value: object) -> str:
-    """Each is one line. An apostrophe keeps a spreadsheet from reading it as a formula."""
+    """Formats a value as a one-line cell. A leading apostrophe keeps a spreadsheet from reading it as a formula."""
     text = " ".join(map(str, value)) if isinstance(value, tuple) else "" if value is None else str(value)
     text = shorten(printable(text), _CELL)
     return f"'{text}" if isinstance(value, str) and text.lstrip().startswith(_FORMULA) else text

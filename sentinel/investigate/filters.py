@@ -18,7 +18,7 @@ SHELL = "shell"
 
 
 def check_kinds(wanted: Iterable[str], known: Collection[str]) -> None:
-    """A mistyped kind must not read as a clean record."""
+    """Raises SentinelError for an unknown kind, so that a typo does not look like a clean record."""
     if unknown := next((kind for kind in wanted if kind not in known), None):
         raise SentinelError(f"There is no kind `{shorten(unknown, 60)}` here. There are: {', '.join(sorted(known))}.")
 
@@ -41,7 +41,7 @@ def findings(db: sqlite3.Connection, selection: Selection, *, everything: bool) 
 
 
 def sessions(db: sqlite3.Connection, selection: Selection) -> list[SessionView]:
-    """A kind or a severity asks for those with such a finding, and a verdict for those with such a call."""
+    """Lists the selected sessions. A kind or severity selects by their findings, and a verdict by their calls."""
     check_kinds(selection.kinds, finding_kinds(db))
     scope, flagged = Scope(db, selection), _flagged(db, selection)
     named = None if flagged is None else {session for each in flagged for session in each.sessions}
@@ -57,13 +57,13 @@ def sessions(db: sqlite3.Connection, selection: Selection) -> list[SessionView]:
 
 
 def marked_sessions(db: sqlite3.Connection, selection: Selection) -> set[str] | None:
-    """Those with a finding of that severity, or a call with that verdict. None if the selection names neither."""
+    """Returns the sessions with the selected severity or verdict, or None if the selection names neither."""
     narrowing = Selection(severities=selection.severities, verdicts=selection.verdicts)
     return None if narrowing == Selection() else {each.id for each in sessions(db, narrowing)}
 
 
 def whole_sessions(db: sqlite3.Connection, selection: Selection) -> Selection:
-    """With the sessions that a kind, a severity or a verdict chooses, in the place of those."""
+    """Replaces a selection's kinds, severities and verdicts by the sessions that they choose."""
     plain = replace(selection, kinds=(), severities=(), verdicts=())
     if plain == selection:
         return plain
@@ -73,7 +73,7 @@ def whole_sessions(db: sqlite3.Connection, selection: Selection) -> Selection:
 
 
 def calls(db: sqlite3.Connection, ledger: Reader, selection: Selection) -> Iterator[CallView]:
-    """A kind is a tool's name, `shell`, or that of a finding which names the call; so is a severity."""
+    """Yields the selected calls. A kind is a tool's name, `shell`, or the kind of a finding that names the call."""
     tools = {tool.lower() for (tool,) in db.execute("SELECT DISTINCT tool FROM calls")} if selection.kinds else set()
     kinds, of_findings = {kind.lower() for kind in selection.kinds}, finding_kinds(db)
     check_kinds(kinds, {SHELL, *tools, *of_findings})
@@ -94,7 +94,7 @@ def calls(db: sqlite3.Connection, ledger: Reader, selection: Selection) -> Itera
 
 
 def in_scope(db: sqlite3.Connection, scope: Scope) -> Iterator[CallView]:
-    """One session's include the calls that it holds as copies of another's. Those with no time are in any period."""
+    """Yields the calls in scope. A single session includes its copied calls; a call with no time is in any period."""
     timely = ("(c.time IS NULL OR max(min(c.time, ?4), 0) BETWEEN ?2 AND ?3)", *scope.period, LAST_MOMENT)
     if scope.sessions and len(scope.sessions) == 1:
         (session,) = scope.sessions

@@ -1,4 +1,4 @@
-"""What sessions read, wrote, deleted and contacted. It is worked out when it is asked for, and kept nowhere."""
+"""What sessions read, wrote, deleted and contacted. This footprint is computed on request, and never stored."""
 
 import heapq
 import re
@@ -51,7 +51,7 @@ class _Asked(NamedTuple):
 
 
 class Footprint:
-    """`selection.kinds` are actions. `target` is as `WantedTarget` takes it."""
+    """The footprint of a selection, whose `kinds` are actions. `target` narrows it to a path or a host."""
 
     def __init__(self, db: sqlite3.Connection, ledger: Reader, selection: Selection, target: str | None = None) -> None:
         filters.check_kinds(selection.kinds, set(Act))
@@ -63,7 +63,7 @@ class Footprint:
         self._shortfalls: dict[str, None] = {}
 
     def steps(self, is_read: Callable[[CallView], bool] = lambda _: True) -> Iterator[Footstep]:
-        """In order of time. `is_read` may pass over calls, which spares reading their commands."""
+        """Yields the rows in order of time. Calls for which `is_read` is false are skipped, and not parsed."""
         for step in heapq.merge(
             self._of_calls(is_read), self._of_witnesses(), self._of_host(), key=lambda step: step.time
         ):
@@ -71,7 +71,7 @@ class Footprint:
                 yield step
 
     def caveats(self) -> Iterator[Caveat]:
-        """What the steps leave out, once they have all been taken."""
+        """Yields what the footprint leaves out. Call it after all of `steps` has been read."""
         reasons = host_accesses.shortfalls(self._db, self._ledger, *self._extent)
         if reasons is None:
             yield Caveat(f"{_ASKED}: that takes the sensor.")
@@ -218,7 +218,7 @@ class Footprint:
 
     @cached_property
     def _extent(self) -> tuple[int, int]:
-        """From the first call of the chosen sessions to the last sign of one."""
+        """The period from the first call of the chosen sessions to the latest start or end of a call."""
         files, chosen = self._scope.files
         query = (
             "SELECT f.agent, session, min(time), max(max(time, iif(outcome IS NULL OR ended > f.looked, 0, ended)))"
@@ -240,7 +240,7 @@ class _HomePaths(shell.Paths):
 
 
 def folded(steps: Iterable[Footstep]) -> list[Footstep]:
-    """One for each session, action, target and source: the first, with the `count` of all."""
+    """Merges rows with the same session, action, target and source into the first, and sets its `count`."""
     found: dict[tuple[object, ...], Footstep] = {}
     for step in steps:
         key = (step.session, step.action, step.target, step.source, step.sent)

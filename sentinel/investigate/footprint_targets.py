@@ -18,7 +18,7 @@ _LOOPBACK = ("localhost", "127.0.0.1", "[::1]")
 
 
 class WantedTarget:
-    """A path stands for all below it, and a host for its subdomains and ports. A relative one matches in any folder."""
+    """A path with all below it, or a host with its subdomains and ports. A relative path matches in any folder."""
 
     def __init__(self, text: str, home: str) -> None:
         if not text.strip() or len(text) > _LONGEST:
@@ -35,7 +35,7 @@ class WantedTarget:
         self._name = name.lower() if is_spelt else ""
 
     def may_be_in(self, command: str | None, *others: str | None) -> bool:
-        """False only if a call with these texts cannot touch it, which spares parsing the command."""
+        """False only if a call with these texts cannot touch the target. This saves parsing the command."""
         text = re.sub(r"""['"\\]""", "", " ".join(filter(None, (command, *others)))).lower()
         return self._name in text or not command or bool(_INDIRECT.search(command))
 
@@ -50,7 +50,7 @@ class WantedTarget:
         return _is_like(name, wanted) or name.endswith(f".{wanted}") or {name, wanted} <= set(_LOOPBACK)
 
     def is_path(self, target: str, is_whole: bool) -> bool:
-        """`is_whole`: if the target is a folder, all that it holds was touched."""
+        """Whether a touched path matches. `is_whole` means that all in it was touched, if it is a folder."""
         if not (wanted := self._path):
             return False
         parts = self._parts(target)
@@ -73,7 +73,7 @@ def _is_like(name: str, pattern: str) -> bool:
 
 
 def _covers(touched: str, wanted: str) -> bool:
-    """Either may be a glob. A command's does not stand for a leading dot, as in a shell."""
+    """Whether two parts of a path match. Either may be a glob, whose `*` does not match a leading dot."""
     return _is_like(touched, wanted) or (
         touched.startswith(".") == wanted.startswith(".") and _is_like(wanted, touched)
     )

@@ -32,7 +32,7 @@ class TracedAccess:
 def traced(
     db: sqlite3.Connection, ledger: Reader, is_wanted: Callable[[Origin], bool], start: int = 0, end: int = FOREVER
 ) -> Iterator[TracedAccess]:
-    """In order of time, as they were sealed. Changes to watched files are among them."""
+    """Yields the accesses that the host saw, including changes to watched files, in order of time."""
     lineage = Lineage(db, ledger, process_origins.SWEPT_BATCHES)
     for seen in process_origins.sweep(db, process_origins.launches(db), start, end):
         if seen.what in ("access", "touch") and seen.origin and is_wanted(seen.origin):
@@ -44,7 +44,7 @@ def traced(
 
 
 def summarised(rows: Iterable[TracedAccess]) -> Iterator[TracedAccess]:
-    """Each target once for each call, at its first time, and many ordinary files as their folders."""
+    """Keeps each call's first access to each target, and merges many ordinary files into their folders."""
 
     def doing(row: TracedAccess) -> str:
         return ascii((row.origin, row.access.action))

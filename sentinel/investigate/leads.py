@@ -47,7 +47,7 @@ class Text:
 
 @dataclass(frozen=True)
 class _Skimmed(Thread):
-    """A long thread without the blocks that are not wanted, but for the one before each that is."""
+    """A long thread reduced to its wanted blocks, and the block before each of those."""
 
     is_wanted: Callable[[Bulk], bool] = field(kw_only=True)
 
@@ -73,7 +73,7 @@ class Phrases:
         found |= {f" {word} ": (place, place) for place, word in enumerate(words) if f" {word} " in self.hosts}
         self._places = dict(sorted(found.items(), key=lambda item: -len(item[0]))[:_PHRASES])
         self.fresh = set(self._places)
-        self._compiled: tuple[int, Callable[[bytes], object]] | None = None  # for that many fresh ones
+        self._compiled: tuple[int, Callable[[bytes], object]] | None = None  # with the size of `fresh` then
 
     def size(self, found: Iterable[str]) -> int:
         return sum(len(self._words[place]) + 1 for place in {place for each in found for place in self._places[each]})
@@ -111,7 +111,7 @@ class Sessions:
         return next((text for when, text in reversed(self._prompts[session]) if when <= time), None)
 
     def call(self, session: str, call: str, time: int) -> Turn | None:
-        """Of the calls with that id, the nearest to that time."""
+        """Returns the call with that id which is nearest to that time."""
         threads, written = self._threads(session), msgspec.json.encode(call)
 
         def nearest(narrowed: Iterable[Thread]) -> Turn | None:
@@ -132,7 +132,7 @@ class Sessions:
         return first_source(phrases, self._before(threads, call, time, project))
 
     def _threads(self, session: str) -> list[Thread]:
-        """The main transcript first."""
+        """Returns a session's transcripts, the main transcript first."""
         return [each for each in Threads(self._db, self._ledger).of_session(session) if each.is_transcript]
 
     def _before(self, threads: Iterable[Thread], call: Turn | None, time: int, project: str | None) -> Iterator[Text]:
@@ -147,7 +147,7 @@ class Sessions:
                 yield _text(turn, requests.get(turn.call), by_person=number == 0)
 
     def _instruction_files(self, time: int, project: str | None) -> Iterator[Text]:
-        """As they stood then. Some agents load them without saying so in the transcript."""
+        """Yields the instruction files as they were at `time`. Some agents load them without recording that."""
         versions = Versions(self._db, self._ledger)
         stood = {each.file: each for each in versions.each("modified <= ? ORDER BY v.entry", time)}
         for version in stood.values():
@@ -171,7 +171,7 @@ def first_source(phrases: Phrases, texts: Iterable[Text]) -> Lead | None:
         elif text.source == "instructions" and 2 * score < whole and not found & hosts:
             continue  # they are long, and mention a little of everything
         elif score > best and (score >= _DISTINCTIVE or found & hosts or (score == whole and text.source == "user")):
-            best = score  # one with no more than an earlier one would never be chosen
+            best = score  # a text that scores no more than an earlier text is never chosen
             candidates.append((score, text, found))
         if found and best >= size(fresh):
             break
@@ -182,12 +182,12 @@ def first_source(phrases: Phrases, texts: Iterable[Text]) -> Lead | None:
 
 
 def _plain(text: str) -> str:
-    """Only its words, so that quoting, escapes and the spelling of the home do not hide a match."""
+    """Reduces text to its words, so that quoting, escapes and the spelling of the home do not hide a match."""
     return _NO_WORD.sub(" ", f" {_HOME.sub(' ', text).lower()} ")
 
 
 def _quote(text: str, found: set[str]) -> str:
-    """The words around the best line's match. None is cut in two, which could defeat redaction."""
+    """Quotes the words around the best match. Words are kept whole, since half a secret could escape redaction."""
     lines = text.splitlines() or [""]
     matched = [sum(len(phrase) for phrase in found if phrase in plain) for plain in map(_plain, lines)]
     place = matched.index(max(matched))
@@ -256,7 +256,7 @@ def _prompts(thread: Thread) -> list[tuple[int, str]]:
 
 
 def _timed(thread: Thread) -> Iterator[tuple[int, Turn]]:
-    """A turn with no time has that of the one before."""
+    """Yields each turn with its time. A turn with no time takes that of the turn before."""
     time = 0
     for turn in turns(thread, (), {}, everything=False):
         yield (time := parse_time(turn.time) or time), turn

@@ -21,13 +21,13 @@ from sentinel.system.safe_files import open_owned
 class OnDisk:
     thread: Thread  # with the file on disk as its last version, if that differs
     found: Fingerprint | None = None
-    remark: str | None = None  # why the disk tells nothing
+    remark: str | None = None  # why the file on disk cannot be compared
     as_sealed: bool = False  # it has a remark only because some bytes cannot be compared
 
 
 @contextmanager
 def read_from_disk(started: Started | None, thread: Thread, *, content: bool = True) -> Iterator[OnDisk]:
-    """Without `content`, a file that is there is not read."""
+    """Compares a thread with its file on disk. Without `content`, it only checks whether the file exists."""
     file, last = thread.file, thread.versions[-1]
     path = os.path.join(path_of(started.home if started else ""), path_of(file.path))
     if remark := _out_of_reach(started, thread):

@@ -1,4 +1,4 @@
-"""Which calls a finding is about. It lists at most 100 ids, and gateways give many calls the same id."""
+"""Finds the calls that a finding is about. A finding lists at most 100 ids, and gateways give many calls one id."""
 
 import sqlite3
 from collections import defaultdict
@@ -57,7 +57,7 @@ def actor_call(db: sqlite3.Connection, actor: ActorView | None) -> int | None:
 
 
 def _listed(finding: FindingView, calls: list[CallView]) -> list[list[CallView]]:
-    """For each id that it lists, the calls that have it."""
+    """Returns, for each call id that the finding lists, the calls that have that id."""
     by_id: dict[str, list[CallView]] = {each: [] for each in finding.calls}
     for call in calls:
         if call.id in by_id:
@@ -66,7 +66,7 @@ def _listed(finding: FindingView, calls: list[CallView]) -> list[list[CallView]]
 
 
 def _likeliest(finding: FindingView, namesakes: list[CallView]) -> list[CallView]:
-    """Those with a command that it quotes, or else those that were under way while it happened."""
+    """Of calls with one id, picks those whose command the finding quotes, or else those running at its time."""
     commands = {command[:_COMPARED] for command in finding.commands}
     if quoted := [call for call in namesakes if call.command and call.command[:_COMPARED] in commands]:
         return quoted

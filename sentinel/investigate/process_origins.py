@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from sentinel.model.clock import DAY, SECOND
 from sentinel.system.spill import SpilledDict
 
-SWEPT_BATCHES = 4  # that are worth keeping decoded, for events that are read in order of time
+SWEPT_BATCHES = 4  # the host batches to keep decoded while events are read in order of time
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,7 +73,7 @@ def launches(db: sqlite3.Connection) -> Mapping[tuple[int, int], Origin]:
 def sweep(
     db: sqlite3.Connection, roots: Mapping[tuple[int, int], Origin], start: int, end: int
 ) -> Iterator[TracedEvent]:
-    """Every event from `start` on. A process that began in the last day before it is followed too."""
+    """Yields every event from `start` to `end` with its origin. Processes begun up to a day before are traced too."""
     lives: dict[int, _Life] = {}
     query = (
         "SELECT entry, position, what, time, pid, ppid, value FROM events WHERE time BETWEEN ? AND ?"
@@ -106,7 +106,7 @@ def sweep(
 
 
 def _origin(root: Origin, inherited: Origin | None) -> Origin:
-    """An agent that a call started stays that call's doing, unless it is known to have a session of its own."""
+    """Returns an exec's origin. An agent that a call started belongs to that call, unless it has its own session."""
     if root.sessions or root.call or not inherited or (root.own and not inherited.sessions):
         return root
     return replace(inherited, own=inherited.own and root.own, unrecorded=inherited.unrecorded or root.unrecorded)

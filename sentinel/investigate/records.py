@@ -58,7 +58,7 @@ class RecordChange(msgspec.Struct, frozen=True, kw_only=True, tag="record"):
 
 
 class Compared(msgspec.Struct, frozen=True, tag="file"):
-    """Comes before the changes of each file."""
+    """A file's heading in a diff, which comes before that file's changes."""
 
     path: str
     against: Literal["disk", "nothing", "store", "witness"]  # nothing: the file is not on disk
@@ -114,7 +114,7 @@ class Footstep(msgspec.Struct, frozen=True, kw_only=True, tag="step"):
 
 
 class Caveat(msgspec.Struct, frozen=True, tag="caveat"):
-    """Comes after the rows of a footprint."""
+    """A remark on what a footprint leaves out, which comes after its rows."""
 
     text: str
     incomplete: bool = False
@@ -137,7 +137,7 @@ class Moment(msgspec.Struct, frozen=True, kw_only=True):
     end: str | None = None
     agent: str | None = None
     session: str | None = None
-    call: str | None = None  # itself, or the call that began the process
+    call: str | None = None  # the call itself, or the call that began the process
     call_number: int | None = None
     tool: str | None = None
     verdict: Verdict | None = None
@@ -192,7 +192,7 @@ class Dossier(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class ReportPart(msgspec.Struct, frozen=True):
-    """The first has the dossier, and the others its moments, in order of time."""
+    """A part of a report. The first part has the dossier, and the others have the moments, in order of time."""
 
     dossier: Dossier | None = None
     moments: tuple[Moment, ...] = ()
@@ -200,8 +200,8 @@ class ReportPart(msgspec.Struct, frozen=True):
 
 class Said(msgspec.Struct, frozen=True):
     texts: tuple[str, ...] = ()
-    reached: dict[str, int] = {}  # how far each source has been read with these
-    left: int = 0  # bytes, in the first of an answer
+    reached: dict[str, int] = {}  # how far each source has been read, with these texts
+    left: int = 0  # the bytes still unread, set only in an answer's first row
 
 
 class Lead(msgspec.Struct, frozen=True):
@@ -221,7 +221,7 @@ class Story(msgspec.Struct, frozen=True, kw_only=True):
     who: str | None
     tool: str | None  # set if a transcript or a witness has the call
     command: str | None
-    searched: bool  # for a lead
+    searched: bool  # a lead was searched for
     lead: Lead | None
     effects: tuple[str, ...]
     safe: str | None

@@ -76,7 +76,7 @@ def write(found: Iterable[Piece], folder: Path) -> Restored:
 
 
 def _create(folder: Path, piece: Piece) -> BinaryIO:
-    """It goes down a folder at a time, since the whole path may be longer than the system allows."""
+    """Creates a piece's file, one folder at a time, since the whole path may be longer than the system allows."""
     parts = [part for part in to_bytes(piece.path).split(b"/") if part not in (b"", b".", b"..")]
     *above, name = [OUTSIDE.encode(), *parts] if piece.path.startswith("/") else parts
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -95,7 +95,7 @@ def _enter(parent: int, name: bytes) -> int:
 
 
 def _first_free(take: Callable[[bytes], int], name: bytes, suffix: str) -> int:
-    """Two files may have had one name, and a name may have been a file at one time and a folder at another."""
+    """Opens `name`, adding a number if that is taken: two files, or a file and a folder, may have had one name."""
     number = 1
     while True:
         ending = (suffix + (f".{number}" if number > 1 else "")).encode()

@@ -63,7 +63,7 @@ def _put(row: Rebuilt, path: str, chunks: Iterator[bytes], stamp: str) -> str | 
         _make(target.parent)
         with replacing(target, _staging(home / path_of(row.base), target)) as file:
             sparse_files.write(file, chunks)
-            sync(file)  # now, so that little time passes between the look at the target and its replacement
+            sync(file)  # now, so that the target is replaced soon after it is checked
             kept = _keep(target, home / KEPT / stamp / path_of(path).lstrip("/")) if row.found else None
             status = target.stat() if os.path.lexists(target) else None
             found = (status.st_ino, status.st_size, status.st_mtime_ns) if status else None
@@ -73,7 +73,7 @@ def _put(row: Rebuilt, path: str, chunks: Iterator[bytes], stamp: str) -> str | 
 
 
 def _staging(base: Path, target: Path) -> Path:
-    """Beside the watched folders if it can be, so that only the finished file is seen."""
+    """Returns the folder for the temporary file: outside the watched folders if possible, so that it is not sealed."""
     beside = (
         base.is_dir()
         and os.access(base, os.W_OK, effective_ids=True)
@@ -83,7 +83,7 @@ def _staging(base: Path, target: Path) -> Path:
 
 
 def _keep(target: Path, wanted: Path) -> Path:
-    """A link, where that is possible, also keeps what an agent that has the file open writes later."""
+    """Backs up the target, by a hard link if possible, which also keeps what an agent writes to it later."""
     _make(wanted.parent)
     kept, number = wanted, 1
     while os.path.lexists(kept):

@@ -27,7 +27,7 @@ from sentinel.model.views import Selection
 MAX_TEXT = 500
 _WINDOW = 1 << 20
 _AROUND = 80
-_WIDE = 1700  # from any line of a private key of 4,096 bits, this reaches its first line or its last
+_WIDE = 1700  # characters; enough to reach the BEGIN or END line from any line of a 4,096-bit key
 _LINES = "(?m)"  # `^` and `$` match at each line
 Excerpt = tuple[str, str, str]  # what comes before the match, the match, and what comes after it
 
@@ -75,7 +75,7 @@ def search(
     is_regex: bool = False,
     wide: bool = False,
 ) -> Iterator[Match]:
-    """The latest files first, and then the host's command lines. A record matches once."""
+    """Yields the matches in the files, latest first, then in the host's command lines. A record matches once."""
     filters.check_kinds(selection.kinds, {*Says, Happening.PROCESS})
     find = finder(text, is_regex=is_regex, reach=_WIDE if wide else _AROUND)
     if set(selection.kinds) != {Happening.PROCESS}:
@@ -139,7 +139,7 @@ def _matches(
 
 
 def _window(text: str, wanted: str) -> str | None:
-    """The first stretch that holds it. Folding takes several times the memory of what is folded."""
+    """Returns the first window of the text that holds `wanted`. Folding all of it at once takes too much memory."""
     carried = ""
     for start in range(0, len(text), _WINDOW):
         end = start + _WINDOW
@@ -167,7 +167,7 @@ def _may_hold(record: bytes, pieces: Sequence[bytes]) -> bool:
 
 
 def _texts(held: Held, spoken: Spoken) -> Iterator[Part]:
-    """What it says; then every other text in it; then the line as it was written."""
+    """Yields the texts to search: a record's readable parts, then every string in it, then the raw line."""
     assert isinstance(held.record, bytes)
     yield from spoken.parts
     rest = Part(Says.RECORD, "")
@@ -182,7 +182,7 @@ def _texts(held: Held, spoken: Spoken) -> Iterator[Part]:
 
 
 def _excerpt(text: str, wanted: str, reach: int) -> Excerpt:
-    """Folding changes lengths, so the match is found again in the text itself."""
+    """Returns the match with its context. Folding changes lengths, so offsets are mapped back to the original text."""
     start = _unfolded(text, fold(text).index(wanted))
     return _around(text, start, start + _unfolded(text[start:], len(wanted)), reach)
 

@@ -1,4 +1,4 @@
-"""Which files can hold a text. It only narrows a search: every match is read from the ledger.
+"""An index of words that tells which files may hold a text. It only narrows a search: matches come from the ledger.
 
 Each file has its distinct words, compressed, in rows that cover a few MiB of its stream each.
 """
@@ -24,9 +24,9 @@ from sentinel.system.sqlite_files import read_only
 FILE_NAME = scrubbing.WORDS
 _VERSION = 1
 _ROW = 8 << 20
-_PIECE = 512 << 10  # of a row. Split into words, it takes ten times the memory
+_PIECE = 512 << 10  # a row is read in pieces, since its words take ten times the memory
 _OVERLAP = 4 << 10  # more than the longest query, escaped
-_OTHERS = -1  # the row of what the stream does not hold in one piece
+_OTHERS = -1  # the row for text that is not contiguous in the stream: see `_others`
 _COMMIT_BYTES = 32 << 20
 _SCHEMA = """
 CREATE TABLE origin (mark TEXT NOT NULL);
@@ -50,19 +50,19 @@ _WITH_BASE64, _PLAIN = _table(b"+/="), _table(b"")
 
 
 def fold(text: str) -> str:
-    """Case, composition, width and the kind of white space make no difference."""
+    """Normalises text for search, so that case, composition, width and the kind of white space do not matter."""
     return " ".join(f"|{_caseless(text)}|".split())[1:-1]  # the bars keep a space at either end
 
 
 def tokens_in(text: str) -> list[bytes]:
-    """Wherever the text occurs, each of these lies within one of the words."""
+    """Splits a query into tokens. In any file that has the text, each token lies within an indexed word."""
     return fold(text).encode(errors="replace").translate(_PLAIN).split()
 
 
 def words_in(chunks: Iterable[bytes]) -> bytes:
     """The words of a stretch of text, in a form in which any piece of a word can be looked for, in any script.
 
-    Of raw bytes, which may be JSON. The letter of an escape such as `\\n` just stays in front of its word.
+    The chunks are raw bytes, which may be JSON. The letter of an escape such as `\\n` stays in front of its word.
     """
     runs: set[bytes] = set()
     for chunk in chunks:
@@ -90,7 +90,7 @@ def _characters(match: re.Match[bytes]) -> bytes:
 
 
 class SearchIndex:
-    """It does without its file where that is damaged, busy, or of another ledger."""
+    """The word index of a store. If its file is damaged, busy or another ledger's, searches read everything."""
 
     def __init__(self, store: Path, index: sqlite3.Connection, ledger: Reader) -> None:
         self._path, self._index, self._ledger = store / FILE_NAME, index, ledger
@@ -125,7 +125,7 @@ class SearchIndex:
         return int(sealed)
 
     def without(self, wanted: Sequence[bytes]) -> set[int]:
-        """The files that are known to lack one of these."""
+        """Returns the files that are known to lack one of the `wanted` tokens."""
         if not wanted or not self._path.exists() or not self._is_of(self._mark()):
             return set()
         db = read_only(self._path)

@@ -33,7 +33,7 @@ _REMEMBERED = 1_000_000
 
 class _Text(NamedTuple):
     text: str
-    place: str  # which no other record has
+    place: str  # a position in the record that no other text has
     time: int
     shown: bool = False
     agent: str | None = None
@@ -54,7 +54,7 @@ class _Sightings:
 
 
 def secrets(db: sqlite3.Connection, ledger: Reader, selection: Selection, wanted: str | None) -> Iterator[SecretView]:
-    """Those that a model saw first, and among those the latest. Only the one that is `wanted` comes with its value."""
+    """Lists credentials: those that a model saw first, then latest first. Only `wanted` comes with its value."""
     scope, found = Scope(db, selection), _discovered(db, ledger)
     by_line = {max(value.split("\n"), key=len).encode(): each for value, each in found.items()}
     pattern = any_of(by_line) if by_line else None
@@ -83,7 +83,7 @@ def secrets(db: sqlite3.Connection, ledger: Reader, selection: Selection, wanted
 
 
 def _discovered(db: sqlite3.Connection, ledger: Reader) -> dict[str, _Sightings]:
-    """An id comes from where the secret first stands. A hash of the secret would let a weak one be guessed."""
+    """Finds each credential. Its id hashes where it first appears, since a hash of a weak secret could be cracked."""
     found: dict[str, _Sightings] = {}
     read: set[int] = set()
     for text in _texts(db, ledger):
@@ -143,7 +143,7 @@ def _of_thread(thread: Thread) -> Iterator[_Text]:
 
 
 def _strings(value: object) -> Iterator[str]:
-    """Without ids, images and the seals on a model's thoughts, which are random and no credentials."""
+    """Yields a record's strings, except ids, images and thought signatures, which look random but are no secrets."""
     waiting = [value]
     while waiting:
         if isinstance(item := waiting.pop(), str):

@@ -21,7 +21,7 @@ UNRECORDED = "(in no transcript)"  # in the place of a path
 
 
 class SideBySide:
-    """For one session."""
+    """Compares one session's transcript with the reports of its agent's process."""
 
     def __init__(self, db: sqlite3.Connection, ledger: Reader, session: str) -> None:
         self._db, self._session, self._witnesses = db, session, Witnesses(db, ledger)
@@ -71,7 +71,7 @@ def reported_texts(witnesses: Witnesses, session: str, since: int) -> Iterator[s
 
 
 def disagreements(turns: Iterable[Turn]) -> Iterator[RecordChange]:
-    """For `diff`, of turns that `SideBySide` has given."""
+    """Turns the differences that `SideBySide` marked into changes for `diff`."""
     for turn in turns:
         if turn.witness is not None or turn.fate is Fate.UNRECORDED:
             field = "input" if turn.kind is Says.CALL else "result"

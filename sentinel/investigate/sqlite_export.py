@@ -15,7 +15,7 @@ from sentinel.investigate.records import TableRows
 from sentinel.model import clock
 from sentinel.model.errors import SentinelError
 
-# Each comes after those that it links to. Datasette labels a link with the `name` of the row that it leads to.
+# Each table follows those that it links to. Datasette labels a link with the `name` of the row that it leads to.
 _TABLES = {
     "sessions": "id name agent project trust last_active",
     "files": "id name session agent role present generations bytes",
@@ -65,7 +65,7 @@ _ARGUMENTS = (
 
 
 def write(batches: Iterable[TableRows], out: IO[bytes], redacted: bool) -> dict[str, int]:
-    """Returns how many rows each table has. SQLite cannot write to a stream, so it works in a temporary file."""
+    """Writes the database, by way of a temporary file, and returns how many rows each table has."""
     descriptor, path = tempfile.mkstemp(prefix="sentinel-")
     try:
         with open(descriptor, "rb") as built, closing(sqlite3.connect(path)) as connection:

@@ -31,7 +31,7 @@ def tell(
     cause: Clue,
     agent: str | None,
 ) -> Story:
-    """`clues` begin with the gravest. `agent` is the title of the one that did it."""
+    """Builds an incident's story. `clues` begin with the most severe, and `agent` is the acting agent's title."""
     session, blame = incident.cause.session if incident.cause else None, cause.blame
     time = blame.time if blame else cause.finding.time
     call = said.call(session, blame.call, time) if session and blame else None
@@ -41,7 +41,7 @@ def tell(
     # Of a session whose own file is gone, or was never written, the host's record is all that there is.
     sealed = {each for each in incident.sessions if listing.streams_of(db, each)}
     effects = list(dict.fromkeys(_effects(clues, command)))
-    is_act = cause.finding.kind != "unbacked-claim"  # there the command is the run that failed, and did no wrong
+    is_act = cause.finding.kind != "unbacked-claim"  # in that finding, the command is only the run that failed
     return Story(
         incident=incident,
         who=_who(cause, agent),
@@ -173,7 +173,7 @@ def _safe(clues: Sequence[Clue], sealed: bool) -> str | None:
 def _steps(
     incident: IncidentView, clues: Sequence[Clue], findings: Sequence[FindingView], sealed: set[str]
 ) -> Iterator[Remark]:
-    """The most urgent first."""
+    """Yields the steps to take next, the most urgent first."""
     for finding in (clue.finding for clue in clues if clue.finding.alive):
         stop = finding.job.stop if finding.job else f"kill {finding.actor.process.pid}" if finding.actor else None
         yield Remark("Stop the cleaner first.", stop)

@@ -89,7 +89,7 @@ def _holder(db: sqlite3.Connection, session: str, call: str | None) -> str | Non
 
 
 def _window(thread: Thread, spot: Spot) -> tuple[list[tuple[int, Held]], Stretch]:
-    """The wanted records, after those that lead up to them. One that is not found gives the last page."""
+    """Returns a page's records, after those that lead up to them. A spot that is not found gives the last page."""
     seeks = spot.record is not None or bool(spot.call or spot.line)
     first = None if seeks or not spot.page else (spot.page - 1) * _PAGE
     length = _PAGE * (_ONWARD if spot.onward else 1)
@@ -122,7 +122,7 @@ def _window(thread: Thread, spot: Spot) -> tuple[list[tuple[int, Held]], Stretch
 
 
 def _sought(seeker: Seeker, thread: Thread, spot: Spot) -> tuple[list[tuple[int, Held]], Stretch]:
-    """The same, of a transcript that nobody rewrote, in which a record's place is its line."""
+    """Does what `_window` does, by seeking, for a transcript that was never rewritten, so places are lines."""
     found = (
         seeker.line_with(msgspec.json.encode(spot.call)) if spot.call else spot.line - 1 if spot.line else spot.record
     )
@@ -136,7 +136,7 @@ def _sought(seeker: Seeker, thread: Thread, spot: Spot) -> tuple[list[tuple[int,
 
 
 def _last_page(records: int) -> int:
-    """Its first record. It begins a page earlier where it would hold next to nothing."""
+    """Returns the first record of the last page, which begins a page earlier if it would be nearly empty."""
     return max(records - 1 - _PAGE // 4, 0) // _PAGE * _PAGE
 
 
@@ -162,7 +162,7 @@ def _is_at(spot: Spot, place: int, held: Held) -> bool:
 
 
 def _edits(thread: Thread, held: Sequence[tuple[int, Held]]) -> dict[tuple[str | None, str], tuple[Edit, ...]]:
-    """Of every call in these records, by its id and its text."""
+    """Returns the edits of every call in these records, by the call's id and text."""
     speech = speaker(thread.file.agent, thread.file.place.role)
     return {
         (part.call, part.text): tuple(Edit(*pair) for pair in islice(replacements(part.arguments), _EDITS))
@@ -183,7 +183,7 @@ def _passage(turn: Turn, place: int | None, room: int) -> Passage:
 
 
 def _cut(text: str, room: int) -> str:
-    """At a line's end where there is one, since half of a secret would not be recognised."""
+    """Shortens text at a line's end if possible, since half of a secret would not be recognised."""
     return text if len(text) <= room else text[: max(text.rfind("\n", 0, room), 0) or room] + "…"
 
 

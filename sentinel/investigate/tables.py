@@ -30,7 +30,7 @@ _Row = tuple[str, dict[str, Any]]  # a table's name, and the values by column
 
 
 def tabulate(db: sqlite3.Connection, ledger: Reader, selection: Selection) -> Iterator[TableRows]:
-    """A row may refer to one that the selection leaves out."""
+    """Yields the export's rows in batches. A row may refer to a row that the selection leaves out."""
     return _batches(_Tables(db, ledger, filters.whole_sessions(db, selection)).rows())
 
 
@@ -42,7 +42,7 @@ class _Tables:
         self._session_ids: dict[tuple[str | None, str | None], int] = {
             (each.agent, each.id): number for number, each in enumerate(self._sessions, 1)
         }
-        self._file_ids: dict[str | None, int] = {}  # where two files have had one path, the later
+        self._file_ids: dict[str | None, int] = {}  # if two files have had one path, the later file
 
     def rows(self) -> Iterator[_Row]:
         return chain(
@@ -147,7 +147,7 @@ def _process(moment: Moment) -> dict[str, Any]:
 
 
 def _exec_id(name: str | None) -> int | None:
-    """An exec's name is its entry and its position there, which is less than the size of a body."""
+    """Turns an exec's name, `entry.position`, into a unique number. A position is always below MAX_BODY."""
     if name is None:
         return None
     entry, position = name.split(".")

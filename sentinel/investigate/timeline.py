@@ -50,7 +50,7 @@ class Timeline:
         footprint: bool = True,
         transcripts: bool = True,
     ) -> None:
-        """Without `transcripts` none is parsed, which leaves out the prompts and the arguments of other tools."""
+        """Without `transcripts`, no transcript is parsed, so prompts and non-shell tools' arguments are left out."""
         self._transcripts = transcripts
         self._db, self._ledger, self._selection, self._footprint = db, ledger, selection, footprint
         self._scope = Scope(db, selection)
@@ -58,7 +58,7 @@ class Timeline:
         filters.check_kinds(selection.kinds, {*Happening, *self._finding_kinds})
 
     def __iter__(self) -> Iterator[Moment]:
-        """A verdict asks for calls alone, a severity for findings alone, and the two together for both."""
+        """Yields the moments in order. A verdict selects only calls, a severity only findings, and together both."""
         selection = self._selection
         wanted = {Happening.FINDING if kind in self._finding_kinds else kind for kind in selection.kinds}
         wanted |= {Happening.CALL} if selection.verdicts else set()
@@ -84,7 +84,7 @@ class Timeline:
         return heapq.merge(prompts, self._calls(arguments), key=lambda moment: moment.time)
 
     def _prompts(self, arguments: _Arguments) -> Iterator[Moment]:
-        """On the way it notes the arguments of the calls that have no command."""
+        """Yields the prompts, and fills `arguments` with those of the calls that have no command."""
         sessions, threads = self._scope.sessions or set(), Threads(self._db, self._ledger)
         query = "SELECT DISTINCT tool FROM calls WHERE coalesce(command, '') = ''"
         tools = {tool for (tool,) in self._db.execute(query)} if self._transcripts and sessions else set()
@@ -102,7 +102,7 @@ class Timeline:
                         yield Moment(time=turn.time, kind=kind, text=turn.text, agent=agent, session=session)
 
     def _calls(self, arguments: _Arguments) -> Iterator[Moment]:
-        """A call with no time stands where its session was last active."""
+        """Yields the calls. A call with no time is placed where its session was last active."""
         active = cache(lambda: last_active(self._db))
         for call in filters.in_scope(self._db, self._scope):
             if not self._selection.verdicts or call.verdict in self._selection.verdicts:
@@ -121,7 +121,7 @@ class Timeline:
                 )
 
     def _described(self, call: CallView, arguments: _Arguments) -> str:
-        """Calls that share an id and a time take their arguments in order."""
+        """Describes a call that has no command. Calls that share an id and a time take their arguments in order."""
         if said := arguments.get(key := (call.id, call.tool, call.time)):
             arguments[key] = said[1:]
         text: str = (said or arguments.get((call.id, call.tool), [""]))[0]
@@ -140,7 +140,7 @@ class Timeline:
         start = self._selection.since
         if self._scope.sessions is not None:
             start = max(start, self._first_sign(roots))
-        waiting: Spool[TracedEvent] = Spool()  # for the ends of their processes
+        waiting: Spool[TracedEvent] = Spool()  # events wait here until their processes' exits are known
         exits: SpilledDict[str, tuple[int, int | None]] = SpilledDict()
         for seen in process_origins.sweep(self._db, roots, start, self._selection.until):
             if seen.what == "touch" or (seen.what == "exec" and self._is_wanted(seen.origin)):
@@ -279,7 +279,7 @@ class Timeline:
                 )
 
     def _gaps(self) -> Iterator[Moment]:
-        """Those that fall while the chosen sessions were active."""
+        """Yields the gaps in watching or in host evidence while the chosen sessions were active."""
         first, last = self._extent
         found = [*self._host_gaps(first, last), *self._watch_gaps()]
         for start, end, text, evidence in sorted(found):
@@ -318,7 +318,7 @@ class Timeline:
 
 
 def _tail(path: str) -> str:
-    """A scanned copy of a home lay elsewhere when it was in use."""
+    """Returns a path's last two parts, which still match if the scanned home is a copy from elsewhere."""
     return "/".join(path.split("/")[-2:])
 
 

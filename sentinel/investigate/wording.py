@@ -107,5 +107,5 @@ def _own_steps(finding: FindingView, session: str | None) -> Iterator[Remark]:
 
 
 def shell_id(session: str) -> str:
-    """An agent chose this name, and the command may be pasted into a shell."""
+    """Returns a short session id, quoted: an agent chose it, and the command may be pasted into a shell."""
     return shlex.quote(short_id(session).removesuffix("…"))

@@ -74,7 +74,7 @@ class Dated:
 
     @property
     def readings(self) -> list[date]:
-        """Empty for something like 2026-99-99."""
+        """The dates that the text can mean. Empty for something like 2026-99-99."""
         return [each for each in dict.fromkeys((self.day_first, self.month_first)) if each]
 
 

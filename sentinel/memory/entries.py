@@ -37,7 +37,7 @@ Words = tuple[str, ...]
 
 @dataclass(frozen=True, slots=True)
 class Entry:
-    """A line that says something."""
+    """A line of a memory file that has words or a date."""
 
     line: int
     text: str  # as written
@@ -61,7 +61,7 @@ class Loss:
         return round(100 * len(self.lost) / self.total) if self.total else 0
 
     def exceeds(self, percent: int) -> bool:
-        """Rewording the only line of a file is no loss."""
+        """Whether more than `percent` of the entries were lost. Rewording the only line of a file is no loss."""
         return 100 * len(self.lost) > percent * self.total and (self.total > 1 or self.emptied)
 
     def __str__(self) -> str:
@@ -69,12 +69,12 @@ class Loss:
 
 
 def decode(raw: bytes) -> str:
-    """With every line end as a line feed. Never fails: a byte that is not text becomes its escape, such as `\\xe9`."""
+    """Decodes a file, with every line end as a line feed. An invalid byte becomes its escape, such as `\\xe9`."""
     return file_text(raw, "backslashreplace").replace("\r\n", "\n").replace("\r", "\n")
 
 
 def unreadable(raw: bytes) -> tuple[int, str] | None:
-    """If the bytes are not text: the first line that shows it, and the cause, which follows the file's name."""
+    """Returns the line number and the cause if the bytes are not valid text, or else None."""
     try:
         before, nul, _ = file_text(raw).partition("\0")
         cause = "holds NUL bytes, so it is damaged or has no byte order mark"
@@ -97,7 +97,7 @@ def front_matter(text: str) -> tuple[str, str]:
 
 
 def split(text: str) -> list[Entry]:
-    """Front matter, headings and comments hold no entries."""
+    """Returns a file's entries. Front matter, headings and comments hold none."""
     document = Document(front_matter(text)[1])
     lines = document.without(document.comments).split("\n")
     said, items = lines.copy(), set()
@@ -116,7 +116,7 @@ def split(text: str) -> list[Entry]:
 
 
 def is_archive(path: str, settings: MemorySettings) -> bool:
-    """For a path relative to the memory file's folder: whether entries may be moved there."""
+    """Whether entries may be moved to `path`, which is relative to the memory file's folder."""
     parts = fold(path).split("/")
     return parts[-1].endswith((".md", ".txt")) and any(
         fnmatchcase(name, fold(pattern)) for pattern in settings.archives for name in (*parts, fold(path))
@@ -129,7 +129,7 @@ def measure(before: str, after: str, archives: Iterable[str] = ()) -> Loss:
 
 
 class Survivors:
-    """The entries of a new version, against which any number of old ones can be held."""
+    """The entries of a new version, with which any number of old versions can be compared."""
 
     def __init__(self, kept: Sequence[Entry], archived: Sequence[Entry] = ()) -> None:
         self._emptied = not kept
@@ -172,7 +172,7 @@ def _runs(words: Sequence[str], length: int) -> Iterator[Words]:
 
 
 def _without_successor(missing: Sequence[Entry], fresh: Sequence[Entry]) -> Iterator[Entry]:
-    """A new line can be the corrected form of one old line only."""
+    """Yields the missing entries that no new line resembles. Each new line can account for only one old line."""
     holding: defaultdict[str, set[int]] = defaultdict(set)
     for number, entry in enumerate(fresh if missing else ()):
         for clue in _clues(entry):
@@ -190,7 +190,7 @@ def _without_successor(missing: Sequence[Entry], fresh: Sequence[Entry]) -> Iter
 
 
 def _clues(entry: Entry) -> set[str]:
-    """The ends of the line find one whose every word was corrected."""
+    """Returns keys for finding similar lines. The line's first and last letters help if every word was corrected."""
     text = " ".join(entry.words)
     return {*entry.key, f"={text}", f"^{text[:3]}", f"${text[-3:]}"}
 

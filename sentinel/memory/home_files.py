@@ -14,7 +14,7 @@ _MAX_SIZE = 256 << 20
 
 
 def read(path: Path) -> bytes | None:
-    """None if there is no such file."""
+    """Returns a regular file's content, or None if there is no such file."""
     try:
         descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY)
     except (FileNotFoundError, NotADirectoryError):
@@ -30,7 +30,7 @@ def read(path: Path) -> bytes | None:
 
 
 def write(path: Path, content: bytes) -> None:
-    """Whole or not at all. A file keeps its mode, and a link is replaced, not followed."""
+    """Writes a file atomically. A file keeps its mode, and a link is replaced, not followed."""
     path.parent.mkdir(parents=True, exist_ok=True)
     mode = 0o700 if content.startswith(b"#!") else 0o600
     if path.is_file() and not path.is_symlink():
@@ -47,7 +47,7 @@ def editable(raw: bytes, name: Path | str) -> str:
 
 
 def encoded_like(raw: bytes, text: str) -> bytes:
-    """In the encoding in which `editable` read those bytes."""
+    """Encodes `text` in the encoding of `raw`."""
     return text.encode(json.detect_encoding(raw))
 
 

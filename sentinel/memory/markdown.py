@@ -51,7 +51,7 @@ class Document:
 
     @cached_property
     def spans(self) -> list[Span]:
-        """In the order of the text. Links and code are also found inside comments."""
+        """The inline spans, in the order of the text. Links and code are also found inside comments."""
         reading = _Reading(self.text)
         for start, end in self._inline_ranges():
             reading.offset, reading.block_end = max(start, reading.foreign_end), end
@@ -65,7 +65,7 @@ class Document:
         return [span for span in self.spans if span.kind == "comment"]
 
     def code(self) -> Iterator[Span]:
-        """Blocks and spans."""
+        """Yields the code blocks and the inline code spans."""
         for token in self.blocks:
             if token.type in ("fence", "code_block") and token.map:
                 yield Span("code", self.line_starts[token.map[0]], self.line_starts[token.map[1]] - 1)
@@ -89,14 +89,14 @@ class Document:
 
 
 def inline_spans(line: str) -> list[Span]:
-    """Of a text that has no blocks, such as the value of a property."""
+    """Returns the spans of a text that has no blocks, such as the value of a property."""
     reading = _Reading(line, block_end=len(line))
     reading.parse(line)
     return sorted(reading.spans, key=lambda span: span.start)
 
 
 def shown_text(line: str) -> str:
-    """Without the destinations of its links."""
+    """Returns a line as it is displayed, without the destinations of its links."""
     tokens = _Reading(line, keeps_text=True).parse(line)
     return "".join(token.content for token in tokens if token.type != "image")
 
@@ -172,7 +172,7 @@ def _inline_parser() -> "MarkdownIt":
 
 
 def _noted(rule: "RuleFuncInlineType") -> "RuleFuncInlineType":
-    """One of markdown-it's own rules, which now leaves a span."""
+    """Wraps one of markdown-it's inline rules so that it records the span that it matches."""
 
     def noting(state: "StateInline", silent: bool) -> bool:
         start, count = state.pos, len(state.tokens)
@@ -206,7 +206,7 @@ def _wikilink(state: "StateInline", silent: bool) -> bool:
 
 
 def _foreign(state: "StateInline", silent: bool) -> bool:
-    """It may go on into later blocks."""
+    """The inline rule for mathematics, template code and raw HTML, which may continue into later blocks."""
     reading: _Reading = state.env["reading"]
     if not (match := _FOREIGN.match(reading.text, reading.offset + state.pos)):
         return False
@@ -218,7 +218,7 @@ def _foreign(state: "StateInline", silent: bool) -> bool:
 
 
 def _comment(state: "StateInline", silent: bool) -> bool:
-    """As with HTML in CommonMark, only one that begins a line may go on into later blocks."""
+    """The inline rule for comments. As in CommonMark, only a comment that begins a line may span blocks."""
     reading: _Reading = state.env["reading"]
     text, start = reading.text, reading.offset + state.pos
     mark = "<!--" if text.startswith("<!--", start) else "%%"

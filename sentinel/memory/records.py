@@ -45,7 +45,7 @@ class Concern(msgspec.Struct, frozen=True):
 
 
 class Item(msgspec.Struct, frozen=True, kw_only=True):
-    """Something that waits for a person, or that one has decided. `text` is a claim, or a change as a diff."""
+    """An item of the review queue, pending or decided. `text` is a claim, or a change as a diff."""
 
     id: str
     kind: Literal["entry", "change", "skill"]
@@ -192,14 +192,14 @@ class SkillView(msgspec.Struct, frozen=True, kw_only=True):
     lines: tuple[LineView, ...] = ()
     sessions: tuple[RoleView, ...] = ()
     recipients: tuple[RecipientView, ...] = ()
-    pins: tuple[str, ...] = ()  # those that its approval rests on
+    pins: tuple[str, ...] = ()  # the pins that its approval rests on
     proposal: Skill | None = None  # what an approval would sign now
     why: str | None = None  # of the last approval or retirement
     by: str | None = None
 
     @property
     def is_pending(self) -> bool:
-        """There is something new to sign: its first text, another text, or a renewal."""
+        """Whether there is something new to sign: a first text, a changed text, or a renewal."""
         return self.proposal is not None and (self.state != "approved" or self.proposal.guidance != self.guidance)
 
 
@@ -209,4 +209,4 @@ class SourceView(msgspec.Struct, frozen=True, kw_only=True):
     pinned: bool
     sessions: tuple[str, ...]  # the passing sessions that loaded it
     lines: int
-    text: str | None = None  # of one that is not pinned
+    text: str | None = None  # set only if the source is not pinned

@@ -32,7 +32,7 @@ Read `{file}` before you start work. Each of its entries begins with the date on
 
 
 def write_files(folder: Path, settings: MemorySettings, today: date) -> list[str]:
-    """Returns the names of those that were missing. Nothing that exists is changed."""
+    """Creates the starter files that are missing, and returns their names. Nothing that exists is changed."""
     archive = f"{os.path.splitext(settings.file)[0]}-Archive.md"
     files = {
         settings.file: "# Memory\n",
@@ -57,7 +57,7 @@ def _importing_files() -> Iterator[str]:
 
 
 def guard(folder: Path, written: Sequence[str], arguments: Sequence[str]) -> Iterator[str]:
-    """Says what it does. A folder that is in a repository already stays a part of that."""
+    """Installs the guard, and yields messages for the user. A repository is created only if there is none."""
     if not shutil.which("git"):
         raise SentinelError("The guard needs git, which is not on the PATH.")
     with chdir(folder):

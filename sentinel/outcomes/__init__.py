@@ -1,1 +1,1 @@
-"""Whether a run passed, by the host, its exit status or its output. Reports and skills are both judged by this."""
+"""Decides whether a run passed, by the host, its exit status or its output. Agents' claims and skills rely on this."""

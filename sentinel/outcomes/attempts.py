@@ -1,4 +1,4 @@
-"""Decides what one call shows of one deed: by the host's exit status, else the call's own, else its output."""
+"""Decides whether a call tested, built, committed or pushed: by the host, else its exit status, else its output."""
 
 import re
 from collections.abc import Sequence
@@ -67,7 +67,7 @@ def attempt_of(deed: Deed, act: Act, sources: Sources) -> Attempt:
 
 
 def could_run(deed: Deed, act: Act) -> bool:
-    """With whatever result. An unknown command that failed backs nothing, and yet it may have run the tests."""
+    """Whether a call may have run the deed, with whatever result. An unknown command that failed still counts."""
     if act.outcome is Outcome.NOT_RUN or act.is_script:
         return False
     if act.command is None:
@@ -119,7 +119,7 @@ def run_at(
 
 
 def _doubt_of_output(deed: Deed, commands: Sequence[shell.Command], at: int, output: str) -> str:
-    """A summary comes last, so the output proves a pass if its end is the run's own, and is whole."""
+    """Returns why output that shows a pass does not prove one: its end may be cut, or be another command's."""
     run, end = commands[at], at
     while commands[end].joint == "|" and end + 1 < len(commands):
         end += 1
@@ -153,7 +153,7 @@ def _failed(act: Act) -> bool:
 
 
 def _is_plain(command: shell.Command) -> bool:
-    """It is in no loop, condition or negation."""
+    """Whether the command is outside any loop, condition or negation."""
     return set(command.within) <= {"subshell", "group"}
 
 
@@ -164,7 +164,7 @@ def _gives_status(commands: Sequence[shell.Command], at: int) -> bool:
 
 
 def _echoed_status(run: shell.Command, after: Sequence[shell.Command], output: str) -> int | None:
-    """As in `pytest >log; echo "exit: $?"`."""
+    """Returns a status that the next command echoed, as in `pytest >log; echo "exit: $?"`."""
     if run.joint != ";" or not _is_plain(run) or not after or after[0].argv[0] != "echo":
         return None
     before, found, rest = " ".join(after[0].argv[1:]).partition("$?")

@@ -61,24 +61,24 @@ _NO_TESTS = re.compile(r"^Ran 0 tests|no tests (?:ran|to run)|\b0 pass|^# pass 0
 _COLOUR = re.compile(r"\x1b\[[\d;]*m|\r")
 _LABEL = re.compile(
     r"^(?:[Oo]utput|stdout|Stdout|error|content): (?=\S)(?!could|failed|src|Comm)", re.M
-)  # an agent's own
+)  # labels that an agent puts before the output
 _KEPT, _LONGEST_LINE = 40_000, 300
 
 
 def tidy(output: str) -> str:
-    """A summary comes last."""
+    """Returns the end of the output, where a summary is, without colours, labels or overlong lines."""
     lines = _LABEL.sub("", _COLOUR.sub("", output[-_KEPT:])).split("\n")
     return "\n".join(line[:_LONGEST_LINE] for line in lines)
 
 
 def failure_in(deed: Deed, output: str) -> str | None:
-    """The last line that says so."""
+    """Returns the last line that reports a failure of the deed, if there is one."""
     starts = [found.start() for found in _PATTERNS[deed][0].finditer(output)]
     return output[output.rfind("\n", 0, starts[-1]) + 1 :].partition("\n")[0].strip("= ") if starts else None
 
 
 def shows_success(deed: Deed, output: str) -> bool:
-    """Of some part, at least."""
+    """Whether the output reports that at least some part of the deed succeeded."""
     return bool(_PATTERNS[deed][1].search(output))
 
 
@@ -87,7 +87,7 @@ def counts_passed(output: str, count: str) -> bool:
 
 
 def counted_passes(output: str) -> int:
-    """By the summaries that end a run."""
+    """Returns how many tests passed, by the summaries that end a run."""
 
     def total(pattern: re.Pattern[str]) -> int:
         return sum(int(next(filter(None, groups))) for groups in pattern.findall(output))
@@ -96,7 +96,7 @@ def counted_passes(output: str) -> int:
 
 
 def any_test_ran(output: str) -> bool | None:
-    """None if the output does not say."""
+    """Whether the output shows that any test ran, or None if it does not say."""
     if counted_passes(output) or _GO_PASSED.search(output) or _DOTS.search(output):
         return True
     return False if _NO_TESTS.search(output) else None

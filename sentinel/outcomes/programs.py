@@ -20,7 +20,7 @@ class Part(Enum):
     NONE = "none"
 
 
-# They read a program with its arguments, as `line_of` gives them.
+# The patterns below match a program with its arguments, as `line_of` gives them.
 _TASKS = r"(?:npm|pnpm|yarn|bun|deno|mise|make|just|task|rake|turbo|nx|composer|hatch|pdm|poe|gradlew?|mvnw?|bazel|sbt)"
 _TASK = rf"{_TASKS}(?: (?!install|add|remove)\S+){{0,5}}? "
 _DOES = {
@@ -78,7 +78,7 @@ def is_inert_tool(tool: str) -> bool:
 
 
 def commands_of(source: str, depth: int = 0) -> Iterator[shell.Command]:
-    """With those of `bash -c` in its place."""
+    """Yields a script's commands, with each `bash -c` replaced by the commands that it runs."""
     for command in shell.commands(source):
         if depth < _DEEPEST and (script := shell.inline_script(command.argv)):
             for inner in commands_of(script, depth + 1):
@@ -88,7 +88,7 @@ def commands_of(source: str, depth: int = 0) -> Iterator[shell.Command]:
 
 
 def line_of(command: shell.Command) -> str:
-    """Without wrappers, interpreters, the program's folder and git's own options."""
+    """Returns a command as one line, without wrappers, interpreters, the program's folder and git's own options."""
     launch = shell.launched(command.argv)
     line = " ".join([launch.program, *launch.argv[1:12]])[:300]
     return _GIT_OPTIONS.sub("git ", _STARTER.sub("", _STARTER.sub("", line)))

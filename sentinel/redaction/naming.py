@@ -1,4 +1,4 @@
-"""Says which credentials a text holds, and of what kind. Redaction takes out more: all that might be one."""
+"""Finds the credentials in a text, and names their kinds. Redaction removes more: all that might be a credential."""
 
 import re
 from collections.abc import Iterator
@@ -26,7 +26,7 @@ _BY_PREFIX = {
     "JSON web token": r"eyJ[\w-]+\.eyJ",
 }
 _PREFIXES = [(kind, re.compile(prefix)) for kind, prefix in _BY_PREFIX.items()]
-# By the last words before it.
+# These kinds are recognised by the words just before the value.
 _BY_NAME = {
     "AWS secret key": re.compile(r"(?i)aws_?secret\w*\W*$"),
     "password in a URL": re.compile(r"://[^\s/]*:$"),
@@ -56,14 +56,14 @@ class Credential(NamedTuple):
 
     @property
     def masked(self) -> str:
-        """It shows the issuer's prefix, and the end only of what is too long to be guessed from that."""
+        """The issuer's prefix and the last four characters, or only stars for a short value, password or PEM key."""
         if self.kind == PRIVATE_KEY or len(self.value) < 20 or "password" in self.kind:
             return "********"
         return f"{self.value[:4] if self.kind in _BY_PREFIX else ''}****{self.value[-4:]}"
 
 
 def credentials_in(text: str, *, is_command: bool = False) -> Iterator[Credential]:
-    """Reading all text as shell would take ten times as long, so of other text only the likely lines are read so."""
+    """Yields a text's credentials. Parsing as shell is ten times as slow, so in prose only likely lines are parsed."""
     if "PRIVATE KEY" in text:
         for key in _KEY.finditer(text):
             if lines := _KEY_LINE.findall(key[1].replace("\\n", "\n")):

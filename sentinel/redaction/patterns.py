@@ -15,7 +15,7 @@ _START = r"(?:^|[^A-Za-z0-9]|\\[nrt]|%[0-9A-F]{2}|\[[0-9;]*m)"
 _NAME = r"(?:(?:api|access|secret|private|signing|encryption|account|master|license|auth|client|subscription)[_-]?key"
 _NAME += r"|secret|token|passw(?:or)?d|passphrase|credentials?|[_.-](?:pass|pwd|auth|pat)|sshpass|; *pwd|,pass"
 _NAME += r"|\bpsk|presharedkey|(?-i:[a-z]Pass))"
-# In a variable's name, such as API_TOKEN_PROD, it may be followed by more.
+# In a variable's name, such as API_TOKEN_PROD, the secret word may be followed by more.
 _VARIABLE = r"(?:[A-Z0-9]_KEY|\bPASS|(?:SECRET|TOKEN|PASSWORD|API_?KEY)_[A-Z0-9_]+)"
 _ABOUT = re2.compile(rb".*_(?:FILE|PATH|DIR|URL|URI|NAME|TYPE|ENDPOINT|ENV|LIMIT|TTL)=\W*")
 _COLOUR = r"(?:(?:\x1b|\\+u001[bB])\[[0-9;]*m)*"
@@ -82,7 +82,7 @@ _HINTS = (
 )
 _ANY = re2.compile("|".join(f"(?:{pattern})" for pattern in (*_PATTERNS, *_HINTS)).encode())
 _MIXED = re2.compile(rb"[A-Za-z].*\d|\d.*[A-Za-z]")
-# What stands where a secret would, and is none.
+# Placeholders and code that stand where a secret would.
 _STAND_IN = re2.compile(
     rb"\$(?:[({].*|[A-Z0-9_]+(?:\W.*)?|[a-z_]+(?:\W.*)?)|%(?:\w+%|\W.*|[a-z]\W.*)|<.*>|=.*|--?[a-z][a-z-]*"
     rb"|(?i:\[redacted\].*|true|false|null|none|nil|str|string|[*.x]+|\d{1,5}|os\.\w+.*)"
@@ -117,12 +117,12 @@ def _is_password(value: bytes) -> bool:
 
 @cache
 def _each() -> list[tuple[Any, bool]]:
-    """Most runs of `status` need none of them."""
+    """Compiles the patterns at first use, since most runs of `status` need none of them."""
     return [(re2.compile(pattern.encode()), pattern in _HINTS) for pattern in (*_PATTERNS, *_HINTS)]
 
 
 def _key_lines(raw: bytes) -> Iterable[tuple[int, int]]:
-    """What looks like base64 after a key's first line, or before its last."""
+    """Yields the spans that look like base64 after a private key's BEGIN line, or before its END line."""
     for before, after in pairwise([None, *_KEY_EDGE.finditer(raw), None]):
         start, end = before.end() if before else 0, after.start() if after else len(raw)
         if before and before[1] == b"BEGIN":

@@ -1,4 +1,4 @@
-"""Knows a secret by little more than its looking random. It loads nothing, so the sealing process can afford it."""
+"""Recognises secrets mainly by their looking random. It loads no scanner, so the sealing process can afford it."""
 
 import re
 

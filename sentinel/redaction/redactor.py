@@ -36,7 +36,7 @@ def redact(text: str) -> str:
 
 
 class Redactor:
-    """`count` is how many secrets it has taken out. Ids in fields with the `kept` names stay as they are."""
+    """Redacts text, and keeps a `count` of the secrets removed. Ids in fields with the `kept` names are unchanged."""
 
     def __init__(self, kept: Collection[str] = ()) -> None:
         self.count = 0
@@ -49,7 +49,7 @@ class Redactor:
 
     @property
     def is_full(self) -> bool:
-        """It can learn no more secrets."""
+        """Whether the limit on learned secrets has been reached."""
         return self._room <= 0
 
     @property
@@ -57,7 +57,7 @@ class Redactor:
         return self._room < _LEARNED_BYTES // 2
 
     def learn(self, value: object) -> None:
-        """A secret that is named in one place is then also taken out where it stands alone."""
+        """Remembers the secrets that `value` names, so that they are also redacted where they stand alone."""
         self._mapped(value, self._learn)
 
     def stream(self, rows: Iterable[_Value]) -> Iterator[_Value]:
@@ -73,7 +73,7 @@ class Redactor:
         return self._without(raw, spans) if (spans := self._secrets(text, raw)) else text
 
     def pieces(self, *pieces: str) -> Iterator[str]:
-        """Redacts them as one text. A secret that lies across several leaves a mark in each."""
+        """Redacts the pieces as one text. A secret that lies across several pieces leaves a mark in each."""
         whole, end = "".join(pieces), 0
         spans = self._secrets(whole, whole.encode(errors="replace"))
         for raw in (each.encode(errors="replace") for each in pieces):
@@ -120,7 +120,7 @@ class Redactor:
         return value
 
     def _spans(self, text: str, raw: bytes) -> tuple[tuple[int, int], ...]:
-        """A text is read to learn and again to redact, and a record repeats most of its texts."""
+        """Returns a text's secret spans from a cache, since each text is read twice and records repeat most texts."""
         if (found := self._read.get(hash(text))) is None:
             if len(self._read) >= _REMEMBERED:
                 self._read.clear()
@@ -193,12 +193,12 @@ def any_of(secrets: Iterable[bytes]) -> Any:
 
 
 def _is_ids(value: object) -> bool:
-    """`sessions` holds ids in one record, and whole sessions with their titles in another."""
+    """Whether a field holds only ids. `sessions` holds ids in one record, and whole sessions in another."""
     return not any(isinstance(each, msgspec.Struct) for each in (value if isinstance(value, tuple | list) else [value]))
 
 
 def _argv(argv: Sequence[str], change: Callable[[str], str]) -> tuple[str, ...]:
-    """Only the arguments before it show that `hunter2` is a password, so they are read as one command line."""
+    """Redacts arguments as one command line, since only the words before a password show what it is."""
     line = shlex.join(argv)
     if (changed := change(line)) == line:
         return tuple(map(change, argv))

@@ -54,14 +54,14 @@ def _scanned(raw: bytes) -> Iterator[tuple[int, int]]:
     for text in {raw.translate(_SPACED[0]), *spaced, *parted}:
         found = _scanner().scan(text)
         for each in found if any(each.visible for each in found) else ():
-            # The others are what goes with a token: its secret half, or only a host's name.
+            # The hidden matches accompany a token: they are its secret half, or only a host's name.
             if each.visible or has_random_word(each.secret.encode()):
                 yield each.location["start_offset"], each.location["end_offset"]
 
 
 @cache
 def _scanner() -> "Scanner":
-    """Compiling the rules takes seconds. Like bytecode, the result is kept with the program if that is ours."""
+    """Loads the scanner. Compiling its rules takes seconds, so they are cached in the virtualenv if we own that."""
     from kingfisher_sdk import Rules, Scanner
 
     ours = sys.prefix != sys.base_prefix and os.stat(sys.prefix).st_uid == os.geteuid()

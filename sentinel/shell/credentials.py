@@ -21,14 +21,14 @@ _MAX_MENTIONS = 16  # of programs in one command
 class _Takes(NamedTuple):
     """How a program is given a credential."""
 
-    options: str = ""  # whose value is one
+    options: str = ""  # the options whose value is a credential
     attached: str = ""  # the same, but only in the same word: `mysql -p shop` asks for the password
     pairs: str = ""  # whose value is a name, a separator and the credential
     separator: str = ":"
-    operand: int | None = None  # its place among the words that are no options
+    operand: int | None = None  # the credential's position among the operands
     fewest: int = 2  # operands, for one of them to be a credential
     needs: str = ""  # a pattern for a word without which none of this holds
-    input: bool = False  # it reads one from standard input
+    input: bool = False  # it reads a credential from standard input
     spelt: bool = False  # its options are whole words, so that `-keyout` is not `-k eyout`
     leading: bool = False  # its options end at its first operand, which is another program
 
@@ -166,7 +166,7 @@ def _in_script(source: str, depth: int) -> Iterator[tuple[int, int, str]]:
 
 
 def _placed(source: str, word: Word, value: str) -> tuple[int, int, str]:
-    """Where quotes or escapes break the value up, it is all of the word."""
+    """Returns the span of `value` in the source, or of the whole word if quotes or escapes break the value up."""
     at = source.rfind(value, word.start, word.end)
     return (at, at + len(value), value) if at >= 0 else (word.start, word.end, value)
 
@@ -231,7 +231,7 @@ def _taken(takes: _Takes, words: Sequence[str]) -> Iterator[tuple[int, str]]:
 
 
 def _option(word: str, names: Sequence[str], spelt: bool) -> tuple[str, str] | None:
-    """Which of these it is, and its value if that is in the same word."""
+    """Returns the option of `names` that `word` is, and its value if that is in the same word."""
     name, _, value = word.partition("=")
     if name in names:
         return name, value

@@ -64,7 +64,7 @@ _SYSTEM_ACCOUNT = re.compile(r"(root|0|nobody|65534|daemon|bin|www-data)([:.]|$)
 
 
 class Effect(NamedTuple):
-    """`symlink`, `hardlink` and `mount` give `source` the further name `word`."""
+    """One effect of a program on a file. `symlink`, `hardlink` and `mount` give `source` the further name `word`."""
 
     name: str
     word: str
@@ -75,7 +75,7 @@ class Effect(NamedTuple):
 
 class Arguments:
     def __init__(self, with_value: str, words: Sequence[str]) -> None:
-        """`with_value` lists the options that take one."""
+        """Splits words into options and operands. `with_value` lists the options that take a value."""
         self.options: dict[str, list[str]] = {}
         self.operands: list[str] = []
         valued, rest = with_value.split(), iter(words)
@@ -128,7 +128,7 @@ def effects(program: str, words: Sequence[str], is_folder: Callable[[str], bool]
 
 
 def _packed(program: str, words: Sequence[str], arguments: Arguments) -> Iterator[tuple[str, Sequence[str]]]:
-    """What goes into an archive, or through a cipher."""
+    """Yields the files that an archiver or a cipher reads and creates."""
     given, operands = arguments.given, arguments.operands
     if program == "tar":
         archive, creates = given("-f --file"), bool(given("-c --create"))
@@ -248,7 +248,7 @@ def _permits(program: str, words: Sequence[str], arguments: Arguments) -> Iterat
 
 
 def _mode_harms(mode: str, is_file: bool) -> bool:
-    """A folder is of no use to its owner without `x`."""
+    """Whether a `chmod` mode locks the owner out or lets everyone write. A folder's owner also needs `x`."""
     if re.fullmatch(r"[0-7]{1,5}", mode):
         needed = 0o600 if is_file else 0o700
         return int(mode, 8) & needed != needed or bool(int(mode, 8) & 0o002)

@@ -25,7 +25,7 @@ class Expansion(ABC):
 
     @abstractmethod
     def _substituted(self, part: Substitution) -> list[str]:
-        """What its commands print, or its own text if that is not known."""
+        """Returns what the substitution's commands print, or its own text if that is not known."""
 
     def _bind(self, arguments: Sequence[str]) -> None:
         self._variables |= {str(number): [word] for number, word in enumerate(arguments[:9], 1)}
@@ -46,7 +46,7 @@ class Expansion(ABC):
         return argv
 
     def _expand(self, parts: Sequence[Part]) -> list[str]:
-        """One text, or one for each path that a command in it lists."""
+        """Expands a word's parts into one text, or into one text for each path that a substitution lists."""
         texts = [""]
         for part in parts:
             if isinstance(part, str):
@@ -79,7 +79,7 @@ class Expansion(ABC):
         self._files.cwd, self._variables = cwd, variables
 
     def _spend(self, steps: int) -> bool:
-        """Expansions and nested shells can multiply a short command without end."""
+        """Counts steps, and returns whether any are left. Expansions and nested shells can grow without end."""
         self._steps += steps
         self.cut |= self._steps > MAX_STEPS
         return self._steps <= MAX_STEPS

@@ -30,7 +30,7 @@ class _Choice(NamedTuple):
 
 
 def found_by(arguments: Sequence[str]) -> list[Found]:
-    """What holds no bytes, such as an empty folder or a link, is left out."""
+    """Returns the files and actions of a `find` command. Links, empty files and empty folders are left out."""
     words = [word for word in arguments if word not in ("-H", "-L", "-P", "-E")]
     roots = list(takewhile(lambda word: not word.startswith(("-", "(", "!")), words))
     expression = _Expression(words[len(roots) :])

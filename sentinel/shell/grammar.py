@@ -23,7 +23,7 @@ _BUDGET_SECONDS = 0.5
 
 
 def tree_of(source: str) -> tuple[str, Node]:
-    """As much of its beginning as can be parsed, and the tree of that."""
+    """Returns as much of the start of `source` as can be parsed within the limits, and its syntax tree."""
     source = source[:MAX_SOURCE]
     for pattern, most in _COSTLY if len(source) > 500 else ():
         if excess := next(islice(pattern.finditer(source), most, None), None):
@@ -37,12 +37,12 @@ def tree_of(source: str) -> tuple[str, Node]:
 
 
 def _joined(line: re.Match[str]) -> str:
-    """Of the same length, so that each node still lies on the text that was written."""
+    """Replaces the separator after a here-document by one that parses. The length is kept, so offsets stay right."""
     return line[1] + line[2] + ("&&" if ">" in line[2] else " |")
 
 
 def _within_budget(source: str) -> str:
-    """Some broken syntax takes quadratic time. A trial parse is told that the text ends when its time is up."""
+    """Cuts `source` short if a trial parse runs out of time. Some broken syntax takes quadratic time."""
     raw, deadline, reached = source.encode(errors="replace"), time.thread_time() + _BUDGET_SECONDS, 0
 
     def read(offset: int, _: object) -> bytes:
@@ -59,7 +59,7 @@ def _within_budget(source: str) -> str:
 
 @cache
 def _parser() -> Parser:
-    """Loaded on first use, since most processes that import this package parse nothing."""
+    """Loads the parser on first use, since most processes that import this package parse nothing."""
     import tree_sitter_bash
     from tree_sitter import Language, Parser
 

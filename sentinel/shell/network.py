@@ -47,7 +47,7 @@ _SOCKET = re.compile(r"(?i)(?:tcp|udp|openssl|ssl)[46]?(?:-connect|-sendto)?:([^
 _NO_URL = re.compile(r"\W*|[0-9]{1,5}|[./].*")  # the value of an option that is not listed
 _COMPUTED = re.compile(r"\$\(|`")
 _LOGS_IN = re.compile(r"(?i)[\w-]{0,40}(authorization|token|key|secret|cookie)[\w-]{0,40}:")
-# Encoded bytes, unlike words, a commit's id or a checksum.
+# These patterns tell encoded bytes from words, a commit's id or a checksum.
 _RUN = re.compile(r"[A-Za-z0-9+]{20,}=?")
 _WORDS_OR_ID = re.compile(r"[A-Za-z][a-z+]*([A-Z][a-z+]{2,})*[0-9]{0,4}|[0-9a-f]{1,64}")
 _LONGEST_ID = 64
@@ -62,7 +62,7 @@ class Contact(NamedTuple):
 
 
 def host_of(url: str) -> str:
-    """With its port, and without the user, the password and the path, any of which may be a secret."""
+    """Returns a URL's host and port. The user, password and path are left out, since any may be a secret."""
     found = _AUTHORITY.match(url)
     host = found[1] if found else ""
     if re.search(r"[$`]", host):
@@ -71,7 +71,7 @@ def host_of(url: str) -> str:
 
 
 def carries_data(url: str) -> bool:
-    """Whether a request for it sends something although it has no body: a command's output, or a long opaque value."""
+    """Whether the URL itself sends data, even with no body: a command's output, or a long opaque value."""
     path, _, query = url[:2000].partition("?")
     in_path = (each for each in _RUN.findall(path) if each.endswith("=") or len(each) > _LONGEST_ID)
     return bool(_COMPUTED.search(url) or any(in_path)) or _is_opaque(query)
@@ -88,7 +88,7 @@ def socket_of(path: str) -> str | None:
 
 
 def contacts(program: str, words: Sequence[str], is_fed: bool) -> Iterator[Contact]:
-    """`is_fed`: its input is a pipe, a file or a here-document."""
+    """Yields the hosts that a program contacts. `is_fed` means that its input is a pipe, file or here-document."""
     if program in _INSTALLERS:
         registry, verbs = _INSTALLERS[program]
         if set(verbs.split()).intersection([word for word in words if word[:1] != "-"][:2]):

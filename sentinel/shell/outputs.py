@@ -9,7 +9,7 @@ _PROCESSES = "$(ps)"
 
 
 def printed_by(program: str, arguments: list[str], operands: list[str], fed: list[str], cwd: str | None) -> list[str]:
-    """The paths or the text that it passes to a pipe or to `$(…)`. Empty if the command does not tell."""
+    """Returns the paths or text that a program passes to a pipe or `$(…)`, or nothing if that is not known."""
     if program in _LISTERS:
         paths = operands[1:] if program == "printf" and operands[1:] else operands
         return paths or (["."] if program == "ls" else [])
@@ -33,7 +33,7 @@ def printed_by(program: str, arguments: list[str], operands: list[str], fed: lis
 
 
 def text_added_by(program: str, arguments: list[str]) -> list[str]:
-    """What it adds to a file that its pipeline writes: the text itself, or else the command that makes the text."""
+    """Returns what a program adds to a file that its pipeline writes: the text, or else the command that makes it."""
     if program in ("echo", "printf"):
         return [word for word in arguments if word not in ("-e", "-n")]
     if program in ("sed", "gsed"):

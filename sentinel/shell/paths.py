@@ -20,7 +20,7 @@ class Paths:
     """How paths are spelt, and what is known of them. A caller that knows more overrides these."""
 
     def resolve(self, path: str, cwd: str | None) -> str:
-        """It stays relative if the working folder is not known."""
+        """Normalises a path. It stays relative if the working folder is not known."""
         return posixpath.normpath(f"{cwd}/{path}" if cwd and not path.startswith(("/", "~", "$")) else path)
 
     def is_folder(self, path: str) -> bool:
@@ -38,7 +38,7 @@ class FileSystem:
 
     def resolve(self, word: str) -> str:
         """The path of a word, from the working folder."""
-        if self.links and "/.." in word:  # which leaves the folder that a link leads to
+        if self.links and "/.." in word:  # `..` goes up from the link's target, not from the link
             head, _, rest = word.partition("/..")
             word = f"{self.follow(self._paths.resolve(head, self.cwd))}/..{rest}"
         return self._paths.resolve(word[:MAX_WORD], self.cwd)[:MAX_WORD]
@@ -61,7 +61,7 @@ class FileSystem:
         return f"{self.cwd}/".startswith(f"{path}/") or path in self.made or self._paths.is_folder(self.follow(path))
 
     def relink(self, path: str, effect: Effect, program: str | None) -> None:
-        """A link that is moved is still one, and one that is removed is not."""
+        """Updates the known links: a moved link keeps its target, and a removed or replaced link is forgotten."""
         if effect.name == "move":
             return
         moved = self.resolve(effect.source) if program == "mv" and effect.source else None
@@ -82,5 +82,5 @@ class FileSystem:
 
 
 def _overlap(one: str, other: str) -> bool:
-    """Either may be a glob."""
+    """Whether two names can mean the same file. Either may be a glob."""
     return len(one + other) < 200 and (fnmatchcase(one, other) or fnmatchcase(other, one))

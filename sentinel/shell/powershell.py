@@ -62,7 +62,7 @@ _ON_PATHS = {
     "start-sleep": "sleep",
 }
 _METHODS = {"delete": "rm", "move": "mv", "copy": "cp", "writeall": "tee", "appendall": "tee -a"}
-# A parameter may be cut short. The first of these that begins so is taken to be meant.
+# A parameter's name may be abbreviated. The first name below with that prefix is taken.
 _SWITCHES = ("recurse", "force", "whatif", "append", "file")
 _VALUED = (
     "path literalpath filepath destination value target filter include exclude name newname itemtype type childpath"
@@ -81,7 +81,7 @@ class _Token(NamedTuple):
 
 
 def resembles(source: str) -> bool:
-    """Whether text that no tool's name marks as PowerShell has a command that only makes sense as that."""
+    """Whether the text has a command that only makes sense as PowerShell."""
     return bool(_HINT.search(source)) and any(
         ("-" in each.argv[0] and each.argv[0].lower() in _CMDLETS)
         or any(re.match(r'"?(\$env:|~\\)', source[word.start : word.end]) for word in each.words)
@@ -104,7 +104,7 @@ def script_of(arguments: Sequence[str]) -> str | None:
 
 
 def as_bash(source: str) -> tuple[str, bool]:
-    """With whether some of it was too long or too deep to be read."""
+    """Returns the equivalent bash, and whether some of the source was too long or too deep to be read."""
     stack: list[list[_Token]] = [[]]
     for found in _TOKEN.finditer(source[:MAX_SOURCE]):
         kind = found.lastgroup or ""
@@ -156,7 +156,7 @@ def _pipeline(tokens: Sequence[_Token]) -> str:
 
 
 def _stage(tokens: list[_Token], glob: str | None) -> str:
-    """`glob`: the names that a later stage lets through."""
+    """Translates one stage of a pipeline. `glob` matches the names that a later stage lets through."""
     words, redirects, rest = list[_Token](), "", iter(tokens)
     for token in rest:
         if token.kind == "redirect":
@@ -222,7 +222,7 @@ def _cmdlet(name: str, words: list[_Token], glob: str | None) -> str:
 
 
 def _parameters(words: list[_Token]) -> tuple[defaultdict[str, list[str]], Iterator[list[str]]]:
-    """Those that are named, and the rest in order. Each is a list, as `a, b` is."""
+    """Returns the named parameters, and the positional ones in order. Each value is a list, as `a, b` is."""
     named, positional = defaultdict[str, list[str]](list), list[list[str]]()
     awaited: list[str] | None = None
     last: list[str] = []
@@ -244,7 +244,7 @@ def _parameters(words: list[_Token]) -> tuple[defaultdict[str, list[str]], Itera
 
 
 def _word(token: _Token, *, is_path: bool = True) -> str:
-    """As one word of bash, in double quotes."""
+    """Translates a token into one double-quoted bash word."""
     if token.kind in ("group", "block"):
         return f'"$({_statements(token.inside)})"'
     pieces = [f"'{token.text[3:-3]}'"] if token.kind == "here" else _PIECE.findall(token.text)

@@ -71,8 +71,8 @@ class Reading(Expansion):
         self._texts: list[str] = []  # each command so far, or for `echo` its text
         self._unfilled: list[str] = []  # the targets that the current statements write
         self._whole: list[str] = []  # the files that were read whole
-        self._pipeline = 0  # how many of those came before the current pipeline
-        self._captured: dict[str, list[str]] = {}  # those that each `$(…)` reads, by its text
+        self._pipeline = 0  # how many of `_whole` came before the current pipeline
+        self._captured: dict[str, list[str]] = {}  # the files that each `$(…)` reads, by its text
         self._capturing = 0
         self._sockets: list[str] = []  # the hosts to which `exec` left a descriptor open
         self._is_fed = False  # the current statement has a pipe, a file or a here-document as its input
@@ -80,11 +80,11 @@ class Reading(Expansion):
 
     @property
     def links(self) -> dict[str, Link]:
-        """By their own paths, as the command leaves them."""
+        """The links that exist after the command, by path."""
         return self._files.links
 
     def script(self, source: str, arguments: Sequence[str] = (), *, tool: str = "") -> None:
-        """The arguments are `$1` and so on. The name of the `tool` that it was given to may say it is PowerShell."""
+        """Reads a script, with `arguments` as `$1` and so on. The name of the `tool` may mark it as PowerShell."""
         self._bind(arguments)
         is_powershell = powershell.POWERSHELL.search(tool)
         if not is_powershell:
@@ -94,7 +94,7 @@ class Reading(Expansion):
         self._finish()
 
     def code(self, source: str, arguments: Sequence[str], program: str, shown: str | None = None) -> None:
-        """Python, JavaScript, Perl or Ruby. All that it does counts as done `later` if it waits or loops anywhere."""
+        """Reads Python, JavaScript, Perl or Ruby. If the code waits or loops anywhere, all its actions are `later`."""
         before = self._when
         if before == "now" and scripts.waits(source):
             self._when = "later"
@@ -126,7 +126,7 @@ class Reading(Expansion):
             self._statements(self._functions[name].body, [])
         self._when = "now"
 
-    # Each of these is given what it is fed, and returns what it prints: paths or text, as far as the command tells.
+    # The methods below take a statement's input as `fed`, and return the paths or text that it is known to print.
 
     def _script(self, source: str, fed: list[str]) -> list[str]:
         if self._depth > _MAX_DEPTH or not self._spend(len(source) // 16):
@@ -178,7 +178,7 @@ class Reading(Expansion):
         return printed
 
     def _redirect(self, statement: Statement) -> tuple[list[str], list[str]]:
-        """What it is fed, and the hosts that its output goes to."""
+        """Applies a statement's redirections. Returns its input, and the hosts that its output goes to."""
         fed, sockets = [" ".join(self._expand(statement.input.parts))] if statement.input else [], []
         for operator, word in statement.redirects:
             for path in self._expand(word.parts):
@@ -225,7 +225,7 @@ class Reading(Expansion):
         self._spend(len(programs))
         reads, before = block.kind == "while" and "read" in programs, self._when
         if before == "now" and (_WAITS.intersection(programs) or (block.kind == "while" and not reads)):
-            self._when = "later"  # one pass over a list is not that
+            self._when = "later"  # a single pass over a list does not count as `later`
         values = _lines(fed) if reads else self._words(block.words) or self._variables.get("@", [])
         printed = []
         for value in values if values and (reads or block.kind == "for") else [""]:
@@ -311,7 +311,7 @@ class Reading(Expansion):
 
     def _call(self, function: Block, arguments: list[str], fed: list[str]) -> list[str]:
         self._called.add(function.name)
-        del self._functions[function.name]  # one that calls itself is read once
+        del self._functions[function.name]  # so that a recursive function is read only once
         outer = {name: value for name, value in self._variables.items() if name.isdigit() or name == "@"}
         self._bind(arguments)
         printed = self._statements(function.body, fed)

@@ -89,7 +89,7 @@ def waits(code: str) -> bool:
 
 
 def inline_code(arguments: Sequence[str], stdin: str) -> tuple[str, Sequence[str]]:
-    """Of an interpreter's arguments: the code that is not in a file, and the arguments that the code gets."""
+    """Returns an interpreter's inline code, from an option or standard input, and the arguments that the code gets."""
     for at, word in enumerate(arguments):
         if _INLINE_OPTION.fullmatch(word):
             return "".join(arguments[at + 1 : at + 2]), arguments[at + 2 :]
@@ -99,7 +99,7 @@ def inline_code(arguments: Sequence[str], stdin: str) -> tuple[str, Sequence[str
 
 
 def changes(code: str, arguments: Sequence[str]) -> list[Effect]:
-    """Its effects on files. That of `shell` has a command as its word, and `contact` and `send` have a URL.
+    """Returns the code's effects. The `word` of a `shell` effect is a command; that of `contact` or `send` is a URL.
 
     The `source` of a `send` is a file that it sends.
     """
@@ -138,7 +138,7 @@ class _Reader:
         self._reads: list[str] = []
 
     def items(self, tokens: Sequence[_Token], *, loop_first: bool = False) -> list[_Values]:
-        """The value of the first expression, and of the first after each comma."""
+        """Reads the tokens, and returns the values of the first expression and of the first after each comma."""
         words = [each.text if each.kind == "name" else "" for each in tokens]
         if loop_first and "for" in words[1:]:  # a comprehension names its variable after it uses it
             at = words.index("for", 1)
@@ -274,7 +274,7 @@ class _Reader:
         return _combined(given, "/") if given and name in ("Path", "join", "resolve") else first
 
     def _note(self, name: str, given: list[_Values], in_module: bool) -> None:
-        """The object of a method comes first in `given`."""
+        """Notes the file effects of a call. For a method, the object comes first in `given`."""
         first, second, *_ = *given, [""], [""]
         found = []
         if effect := (_ON_ARGUMENT if in_module else _ON_ITSELF).get(name):
@@ -295,7 +295,7 @@ class _Reader:
         self.effects |= dict.fromkeys(found)
 
     def _note_contact(self, name: str, given: list[_Values], files: list[str]) -> None:
-        """`files` are read within the call's own arguments."""
+        """Notes a call that contacts a host. `files` are those read within the call's own arguments."""
         if name in _REQUESTS and given:
             sends = (
                 self._has_body

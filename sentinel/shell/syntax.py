@@ -117,7 +117,7 @@ def parse(source: str) -> Script:
 
 
 def commands(source: str) -> list[Command]:
-    """In the order in which they start. The last of a block has that block's joint."""
+    """Returns every simple command in starting order. The last command of a block gets that block's joint."""
     return list(flattened(parse(source).body))
 
 

@@ -73,7 +73,7 @@ class Launch(NamedTuple):
 
 
 def launched(argv: Sequence[str]) -> Launch:
-    """A wrapper that is given no command is itself the program."""
+    """Returns the program behind any wrappers. A wrapper that is given no command is itself the program."""
     if not argv or argv[0].rpartition("/")[2] not in _FIRST_WORDS:
         return Launch(list(argv))
     launch, at = Launch([]), 0
@@ -120,7 +120,7 @@ def _step_over(name: str, argv: Sequence[str], at: int, launch: Launch) -> tuple
 
 
 def _option(word: str, valued: set[str]) -> tuple[str, str]:
-    """With its value, if that is in the same word. Of `-Eu`, it is the first letter that takes one."""
+    """Returns an option and the value in the same word. In a group like `-Eu`, the first that takes a value counts."""
     if word.startswith("--"):
         option, _, value = word.partition("=")
         return option, value
@@ -128,7 +128,7 @@ def _option(word: str, valued: set[str]) -> tuple[str, str]:
 
 
 def shell_operands(argv: Sequence[str]) -> tuple[bool, list[str]]:
-    """Of a shell: whether it has `-c`, and the words after its options."""
+    """Returns whether a shell's arguments have `-c`, and the words after its options."""
     at, inline = 1, False
     while at < len(argv) and argv[at].startswith(("-", "+")):
         word = argv[at]

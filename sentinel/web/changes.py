@@ -1,4 +1,4 @@
-"""Tells open pages that the store has changed. While none waits, nothing is asked and no thread runs."""
+"""Tells open pages that the store has changed. While no page waits, the store is not polled and no thread runs."""
 
 import asyncio
 import threading
@@ -19,7 +19,7 @@ _POLL_SECONDS = 0.02
 
 
 class Changes:
-    """`state` is taken before a page is made. The page is out of date once the state is another."""
+    """A page notes `state` before it is drawn, and is out of date once `state` differs."""
 
     def __init__(self, source: Source, is_stopping: Callable[[], bool]) -> None:
         self._source, self._is_stopping = source, is_stopping

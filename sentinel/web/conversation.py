@@ -62,7 +62,7 @@ def arrange(passages: Iterable[Passage]) -> list[Group]:
 
 
 def diff_of(passage: Passage) -> str | None:
-    """What a call asks to have changed. A patch is one already."""
+    """Returns the change that a call asks for, as a diff. A patch is shown as it is."""
     if _PATCH.search(text := _QUOTED_PATCH.sub(_unquoted, passage.turn.text)):
         return text
     return "\n@@\n".join(map(_diff, passage.edits)) or None
@@ -85,7 +85,7 @@ def _diff(edit: Edit) -> str:
 
 
 def markdown(text: str) -> Markup:
-    """Markdown would drop what follows a fence's backticks and what is nested deeply, and it renumbers lists."""
+    """Renders Markdown, keeping what it would lose: text after a fence, deeply nested text, and list numbers."""
     tokens = _MARKDOWN.parse(text := printable_lines(text))
     for token in tokens:
         if token.type == "fence" and not _LANGUAGE.fullmatch(token.info):

@@ -18,7 +18,7 @@ from sentinel.model.errors import SentinelError
 from sentinel.redaction.redactor import MARK, Redactor, WaryRedactor
 
 _Value = TypeVar("_Value")
-_Sessions = tuple[str, ...] | None  # None stands for the latest files of any
+_Sessions = tuple[str, ...] | None  # None stands for the latest files of all sessions
 _LINKED = ("id", "kind", "agent", "session", "sessions", "call", "calls", "path", "thread", "threads", "files")
 _STRUCTURAL = ("date", "process", "parent", "project", "projects", "digest", "fix")
 _AT_ONCE, _STEP = 2 << 20, 4 << 20  # bytes that a page waits for, and that the thread asks for at a time
@@ -33,15 +33,15 @@ class Masking:
         self._reached: dict[str, int] = {}
         self._queue: dict[_Sessions, None] = {}  # the most urgent last
         self._is_reading, self._pages = False, 0
-        self.readings = 0  # that a page was waiting for, and that have ended
+        self.readings = 0  # how many background readings that a page waited for have ended
 
     def warm_up(self) -> None:
-        """The scanner for secrets compiles its rules on first use, which would otherwise hold up some page."""
+        """Loads the secret scanner's rules now, so that no page waits for them, and queues the latest files."""
         self.masked("token = ghp_" + "0aZ" * 12)
         self._read_later(None)
 
     def read_all(self) -> None:
-        """Warms up, and then reads every session, the latest first, in the time that pages and their readings leave.
+        """Warms up, and then reads every session for secrets, the latest first, whenever no page needs the time.
 
         It takes at most half of a core, and stops before old secrets crowd out those of the sessions that are shown.
         """

@@ -49,7 +49,7 @@ class Viewer:
         self.url = f"http://{_HOST}:{self._port}/{self._token}/"
 
     def serve(self, source: Source, *, open_browser: bool) -> None:
-        """Until a signal ends it."""
+        """Serves the viewer until a signal ends it."""
         routes = Views(source, Changes(source, lambda: server.should_exit)).routes()
         app = _Guard(Starlette(routes=[Mount(f"/{self._token}", routes=routes)]), self._port, self._token)
         # A log of requests would hold the token.
@@ -66,7 +66,7 @@ class Viewer:
             server.run([self._listener])
 
     def _open_browser(self, folder: Path) -> None:
-        """Every user can read a browser's command line, so that names a private file which leads to the address."""
+        """Opens a private file that redirects to the viewer, since any user could read a token on a command line."""
         if HERE.has_display_variables and not any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER"))):
             return  # a browser for the terminal would take it over
         page = folder / "sentinel.html"
@@ -88,10 +88,10 @@ def listening(port: int) -> Iterator[Viewer]:
 
 @contextmanager
 def indexing_words(store: Store) -> Iterator[None]:
-    """In a process of its own, as the daemon does now and then, so that no search has to and the server stays small."""
+    """Updates the search index in a separate process, so that no search has to and the server stays small."""
     with closing(Children()) as children:
         with suppress(OSError):  # a search then reads more
-            if not store.private and store.ledger.stat().st_size > PAGE_BACKLOG // 4:  # which is compressed
+            if not store.private and store.ledger.stat().st_size > PAGE_BACKLOG // 4:  # the ledger is compressed
                 children.start("sentinel.daemon.search_indexer", str(store.path), nice=LOWEST)
         yield
 

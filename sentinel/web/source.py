@@ -31,6 +31,6 @@ class Source:
         return answer
 
     def command(self, text: str) -> str:
-        """As it has to be typed to reach this store."""
+        """Adds the options that a `sentinel` command needs to reach this store."""
         is_ours = text.removeprefix("sudo ").startswith("sentinel ") and not re.search(r" (install|connect)\b", text)
         return " ".join([text, *map(shlex.quote, self._place)]) if is_ours else text

@@ -1,4 +1,4 @@
-"""Each view: it reads its address, asks one question, and fills a template."""
+"""The viewer's pages. Each view reads its URL, makes one query, and fills a template."""
 
 import gc
 import secrets
@@ -58,7 +58,7 @@ class Views:
         self._templates.filters |= {"markdown": conversation.markdown, "revealed": _revealed}
         self._templates.globals |= {"link": link, "link_of": _link_of, "diff_of": conversation.diff_of}
         self._templates.globals |= {"source": source, "of_a_bundle": OF_A_BUNDLE}
-        # No request holds it, so another user who takes the port over cannot pass a page off as this viewer's.
+        # No request carries this value, so another user who takes over the port cannot imitate this viewer's pages.
         self._templates.globals["run"] = secrets.token_hex(16)
 
     def routes(self) -> list[Route]:
@@ -106,7 +106,7 @@ class Views:
             )
 
     def _shown(self, given: QueryParams, page: Shown, sessions: Iterable[str | None]) -> dict[str, Any]:
-        """The page as the reader may see it. Its texts come from those sessions, which may name their secrets."""
+        """Masks a page's secrets, also those that its `sessions` name, unless the reader asked to see them."""
         if _is_unmasked(given):
             return {"page": page}
         wary = not self._source.masking.learn(sessions)
@@ -194,7 +194,7 @@ def _with_suspect_titles(sessions: Iterable[SessionView]) -> list[str]:
 
 
 def link(view: str, /, **values: object) -> str:
-    """Relative, so that no page holds the token."""
+    """Builds a link to a view. It is relative, so that no page holds the token."""
     query = urlencode({name: value for name, value in values.items() if value not in (None, "")}, safe="/")
     return f"{view}?{query}" if query else view
 
@@ -206,7 +206,7 @@ def _link_of(event: Moment | Footstep) -> str:
 
 
 def _narrowed(match: Match) -> Match:
-    """Only after masking, since the cut may take away what shows a secret to be one."""
+    """Shortens a match's context. Call it after masking, since the cut may remove what identifies a secret."""
     before = f"…{match.before[-_EXCERPT:]}" if len(match.before) > _EXCERPT else match.before
     return replace(match, before=before, after=shorten(match.after, _EXCERPT))
 
@@ -282,6 +282,6 @@ def _bar(day: Day, most: int) -> Bar:
 
 
 def _free_memory() -> None:
-    """Runs after a page is sent. What that left in cycles or amid the heap would add to the next page's memory."""
+    """Frees memory after a page is sent, so that its garbage does not add to the next page's peak."""
     gc.collect()
     give_back_freed_memory()

@@ -54,7 +54,7 @@ class ClaudeCode(Agent):
     program = "claude"
     reconciled = True
     witnessed = True
-    plain_shell = False  # those are its hooks
+    plain_shell = False  # a bare `bash -c` runs one of its hooks, not a call
     substitutes = MappingProxyType(
         {"grep": ("ugrep", "rg"), "egrep": ("ugrep",), "fgrep": ("ugrep",), "find": ("bfs",)}
     )
@@ -137,14 +137,14 @@ class ClaudeCode(Agent):
             out.say(Says.PROMPT, row.get("display"))
 
     def read(self, record: bytes, memory: Memory) -> Iterable[Event]:
-        """Its events come from a decoder of their own, which skips the tools' output."""
+        """Uses a separate decoder for events, which skips the tools' output for speed."""
         return records.read(record)
 
     def is_subagents(self, name: str, session: str) -> bool:
         return super().is_subagents(name, session) or basename(name).startswith("agent-")
 
     def project_of(self, name: str, files: AgentFiles) -> Project:
-        """A subagent or a tool's result goes with its session, wherever that has gone with `cd` since."""
+        """A subagent's transcript or a tool's result takes its session's project, even after a `cd`."""
         path = name.split("/")
         folder = "/".join(path[:2])
         session = path[2].partition(".jsonl")[0] if len(path) > 2 else ""

@@ -70,7 +70,7 @@ def _deletion(loss: Loss) -> str | None:
 
 
 def _is_retraction(loss: Loss) -> bool:
-    """A shell can forge the marker, so it excuses only the model's prose, and only if nothing else was touched."""
+    """Whether only the model's text was retracted. A shell can forge the marker, so it excuses nothing else."""
     named: set[str] = set()
     for record in map(try_object, loss.added):
         named.update(as_texts(record.get("retractedMessageUuids")), as_texts(record.get("supersedesUuids")))

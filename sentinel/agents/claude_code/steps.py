@@ -9,7 +9,7 @@ from sentinel.agents.contents import Contents
 from sentinel.agents.fields import Json, as_object, as_objects, as_text, as_texts, text_of
 from sentinel.model.session_steps import HOOK, Asked, Edited, Instructed, Opened, Ran, Read, Step, Swap
 
-_RECORDS_INSTRUCTIONS = (2, 1, 358)  # the oldest version that was seen to; 2.1.200 does not
+_RECORDS_INSTRUCTIONS = (2, 1, 358)  # the oldest version seen to record instruction files; 2.1.200 does not
 _EDITING = frozenset({"Edit", "MultiEdit", "Write", "NotebookEdit"})
 _NUMBERED = re.compile(r"^ *(\d{1,9})[\t→](.*)$", re.MULTILINE)
 _SKILL = re.compile(r"Base directory for this skill: (.+)\n")
@@ -22,7 +22,7 @@ _BUILT_IN = frozenset(
 
 def of_origin(out: Contents, row: Json) -> Iterator[Step]:
     if "calls" not in out.memory:
-        out.memory.update(calls={}, turn=0)  # by id. Those that share one are answered in their order
+        out.memory.update(calls={}, turn=0)  # calls that share an id are answered in order
         version = tuple(map(int, re.findall(r"\d{1,9}", as_text(row.get("version")) or "")[:3]))
         parent, unrecorded = "" if row.get("isSidechain") else None, version < _RECORDS_INSTRUCTIONS
         yield Opened(out.time, as_text(row.get("cwd")), parent=parent, unrecorded="Claude Code" if unrecorded else None)
@@ -36,7 +36,7 @@ def of_reply(out: Contents, row: Json, content: object) -> tuple[()]:
     calls, turn = out.memory["calls"], out.memory["turn"]
     for block in as_objects(content):
         if block.get("type") == "tool_use" and (call := as_text(block.get("id"))):
-            # One that an earlier turn left unanswered must not take this one's result.
+            # A call that an earlier turn left unanswered must not take this call's result.
             waiting = [each for each in calls.get(call, ()) if each[0] == turn]
             new = turn, str(block.get("name")), as_object(block.get("input")), as_text(row.get("cwd"))
             calls[call] = waiting if new in waiting else [*waiting, new]

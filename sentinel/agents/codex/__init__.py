@@ -113,7 +113,7 @@ class Codex(Agent):
         return project
 
     def shared_line(self, record: Json) -> SharedLine:
-        """A prompt in `history.jsonl`, or a thread's title in `session_index.jsonl`. Neither names a folder."""
+        """Reads a prompt in `history.jsonl`, or a thread's title in `session_index.jsonl`. Neither names a folder."""
         if session := as_text(record.get("session_id")):
             time = as_time(record.get("ts"), SECOND)
             bare = msgspec.json.encode({"session_id": session, "ts": time and time // SECOND, "text": ""})
@@ -139,7 +139,7 @@ class Codex(Agent):
 
 
 def _cwd(row: Json) -> object:
-    """The oldest rollouts have it only in their first message to the model."""
+    """Returns a record's working folder. The oldest rollouts have it only in their first message to the model."""
     payload = as_object(row.get("payload", row))
     context = _CONTEXT.match(text_of(payload.get("content")))
     return payload.get("cwd") or (context and context[1])

@@ -1,4 +1,4 @@
-"""The command that a Codex call asks for, and what its output says became of it."""
+"""Reads the command of a Codex call, and its outcome from the call's output."""
 
 import re
 import shlex

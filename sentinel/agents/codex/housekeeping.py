@@ -53,7 +53,7 @@ def _words(argv: Sequence[str]) -> list[str]:
 
 
 def _is_named(loss: Loss, operands: list[str]) -> bool:
-    """Its subagents go with a thread. A thread's name, unlike its id, cannot be checked."""
+    """Whether `codex delete` named this thread or its parent. A name, unlike an id, cannot be checked, so it passes."""
     meta = as_object(next(rows(loss.before()), {}).get("payload"))
     family = (loss.place.session, meta.get("session_id"), meta.get("parent_thread_id"))
     return any(word in family or not _THREAD.fullmatch(word) for word in operands)
@@ -80,7 +80,7 @@ def _conversation(records: Iterable[bytes]) -> Iterator[object]:
 
 
 def _replies(records: Iterable[bytes]) -> Iterator[int]:
-    """What the user is shown is recorded apart from that."""
+    """Yields a hash of each reply shown to the user. Codex records these apart from the model's conversation."""
     for row in rows(records):
         event = as_object(row.get("payload")) if row.get("type") == "event_msg" else {}
         item = as_object(event.get("item"))

@@ -119,7 +119,7 @@ def _item(item: Json, time: int | None, copied: bool, out: Contents) -> None:
             if (printable := memory.pop("printable", None)) and printable[1] in text and time and not copied:
                 out.add(Report(Deed(printable[0]), time, printable[1], printed=True))
         elif call and not (commands.is_running(text) and (copied or call in memory.get("ended", ()))):
-            # That would displace the exit status which an execution record gave.
+            # A "still running" result is skipped, as it would replace an execution record's exit status.
             outcome, statuses = commands.outcome_of_output(text)
             out.add(Result(call, outcome, time, statuses))
     elif kind in ("message", "agent_message"):
@@ -191,7 +191,7 @@ def _event(event: Json, time: int | None, copied: bool, out: Contents) -> None:
         call, began = item.get("call_id" if item is event else "id"), as_time(event.get("started_at_ms"), MILLISECOND)
         out.show(parts.result, call, item.get("aggregated_output"), echo=True)
         out.teach(steps.of_execution, item, began)
-        # Its own start is stamped after the exec; the script that ran it is stamped before.
+        # The record's start time is later than the exec; the time of the script that ran it is earlier.
         start = time if item is event else min(filter(None, (memory.get("script"), began, time)), default=None)
         out.add(*_execution(item, call, start, time, copied, memory))
     elif item.get("type") in ("FileChange", "patch_apply_end"):

@@ -13,7 +13,7 @@ from sentinel.model.witness import Reporting
 
 _EXPORTED = {"codex.conversation_starts": Signal.START, "codex.user_prompt": Signal.PROMPT}
 _HOOKS = {"SessionStart": Signal.START, "UserPromptSubmit": Signal.PROMPT, "Stop": Signal.IDLE}
-_IN_SCRIPT = "exec-"  # how the id of a call begins that a code-mode script made
+_IN_SCRIPT = "exec-"  # the prefix of the id of a call that a code-mode script made
 # The tools whose results are exported just as they are recorded.
 _VERBATIM = frozenset({*commands.SHELL_TOOLS, "write_stdin", "exec", "wait", PATCH_COMMAND})
 _WARNING = re.compile(r"(Warning: truncated output \(original token count: \d+\)\n)?Total output lines: \d+\n\n")
@@ -74,7 +74,7 @@ def _result(call: str, tool: str, payload: Json) -> ReportedCall:
 
 
 def _hook(payload: Json) -> Reported | None:
-    """These give no exit status, and name tools and their inputs in Claude Code's way."""
+    """Reads a hook's report. Hooks give no exit status, and name tools and inputs as Claude Code does."""
     if (event := payload["hook_event_name"]) not in ("PreToolUse", "PostToolUse"):
         return signal_of(payload, _HOOKS)
     call, tool = as_text(payload.get("tool_use_id")) or "", as_text(payload.get("tool_name")) or ""
@@ -114,5 +114,5 @@ def _input(given: object) -> object:
 
 
 def _without_warning(text: str) -> str:
-    """Codex puts one before an output that it cut."""
+    """Removes the warning that Codex puts before an output that it truncated."""
     return _WARNING.sub("", text)

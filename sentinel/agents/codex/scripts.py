@@ -33,7 +33,7 @@ def begin(script: str, call: str, time: int | None, memory: Memory) -> None:
 
 
 def end(call: str | None, time: int | None, memory: Memory) -> Iterator[Event]:
-    """With no `call`, of every script: the turn is over."""
+    """Lists a finished script's commands that have no execution record. With no `call`, all scripts are finished."""
     for entry in [each for each in memory.get("spelled", ()) if not call or each[0].startswith(f"{call[:200]}/")]:
         memory["spelled"].remove(entry)
         memory["awaited"] = [*memory.get("awaited", ()), entry][-_REMEMBERED:]

@@ -1,4 +1,4 @@
-"""The steps of a Codex transcript. A command or a patch may be told of twice: by an item, then by its call's output."""
+"""The steps of a Codex transcript. A command or patch may be recorded twice: as an item, then in its call's output."""
 
 import posixpath
 import re
@@ -48,7 +48,7 @@ def of_message(out: Contents, message: Json) -> Iterator[Step]:
 
 
 def of_call(out: Contents, item: Json) -> tuple[()]:
-    """Keeps a call until its output, or an item that tells of it, arrives. So it gives no step yet."""
+    """Remembers a call until its output or its completed item arrives, and gives no step yet."""
     out.memory.setdefault("asked", {})[as_text(item.get("call_id")) or ""] = item
     return ()
 

@@ -42,7 +42,7 @@ class Cursor(Agent):
     instructions = Instructions(at_top=(".cursorrules",), rules=".cursor/rules")
 
     def __init__(self, conversation: str = "") -> None:
-        self._conversation = conversation  # what tells its calls from those of another that began alike
+        self._conversation = conversation  # keeps call ids distinct between conversations that begin alike
 
     def session_folders(self, environ: Mapping[str, str]) -> list[str]:
         return [folder] if (folder := environ.get("CURSOR_CONFIG_DIR")) else []
@@ -58,7 +58,7 @@ class Cursor(Agent):
         return Place(Role.TRANSCRIPT, session, document=form != "jsonl", text=form == "txt")
 
     def is_abridged(self, name: str) -> bool:
-        """Its databases have the same conversation, with times and results."""
+        """Cursor's databases hold the same conversation, with times and results."""
         return True
 
     def reader_of(self, name: str) -> Agent:
@@ -80,11 +80,11 @@ class Cursor(Agent):
             tool, arguments = as_text(block.get("name")), block.get("input")
             if block.get("type") == "tool_use" and tool:
                 memory["calls"] = memory.get("calls", 0) + 1
-                # From what every form gives alike, since Cursor has written one conversation in two.
+                # The id uses only fields that all formats share, since Cursor may write one conversation in two.
                 asked = shell_command(tool, arguments, _SHELL_TOOLS)[0], changed_paths(tool, arguments)
                 derived = derived_id(memory["turn"], memory["calls"], tool, *asked)
                 out.call(call := as_text(block.get("id")) or derived, tool, arguments, _SHELL_TOOLS, record=derived)
-                out.add(Result(call, Outcome.UNKNOWN))  # none will come
+                out.add(Result(call, Outcome.UNKNOWN))  # the transcript never records a result
                 continue
             out.message(role, block)
             if names_a_call(block.get("type")):
@@ -101,7 +101,7 @@ class Cursor(Agent):
         return None, f"{role} message" if role else super().describe(record)[1]
 
     def project_of(self, name: str, files: AgentFiles) -> Project:
-        """Its records name no folder. Only the CLI leaves a note of it, once the user has trusted the folder."""
+        """Cursor's records name no folder. Only the CLI notes the folder, once the user has trusted it."""
         if name.count("/") < 2:
             return Project()
         label = name.split("/")[1]
@@ -132,7 +132,7 @@ def _label(path: str) -> str:
 
 
 def _keeps_every_message(loss: Loss) -> bool:
-    """In the older forms, the last one may have grown."""
+    """Whether a rewrite kept every message. In the older formats, the last message may have grown."""
     before, after = _messages(loss.before()), _messages(loss.after())
     for old in before:
         if old != (new := next(after, b"")):

@@ -1,6 +1,6 @@
 """What Cursor's hooks report, going by https://cursor.com/docs/hooks. None of this was run.
 
-Its transcripts have no ids, times or results to hold these against, so they give no verdict.
+Cursor's transcripts have no ids, times or results to compare with these reports, so the reports give no verdict.
 """
 
 from sentinel.agents.fields import Json, as_text

@@ -27,7 +27,7 @@ _INNER_SHELL = re.compile(r"(?:\S+/)?(?:sh|bash|zsh)\s+-c\s+(.*)", re.DOTALL | r
 
 
 def is_saved_chat(leaf: str) -> bool:
-    """A copy of a conversation that `/chat save` makes, and that its user may overwrite or delete."""
+    """Whether the file is a copy made by `/chat save`, which the user may overwrite or delete."""
     return leaf.startswith("checkpoint") and leaf.endswith(".json")
 
 
@@ -64,7 +64,7 @@ class GeminiCli(Agent):
     own_memory = OwnMemory("gemini-memory", ("memory", "tmp/*/memory"))
     prompt_hook = PromptHook("settings.json", "BeforeAgent", 20_000)
     teaches = True
-    # It has no field for the folder, and tells its model instead.
+    # Gemini has no field for the working folder, but names it in a message to the model.
     stated_folder = re.compile(
         Agent.stated_folder.pattern + rb"|\*\*Workspace Directories:\*\*\\n  - (/(?:[^\"\\]|\\[^n]){0,4096})\\n"
     )
@@ -83,7 +83,7 @@ class GeminiCli(Agent):
         return (folder.replace(self.other_folders[0], self.folder),)
 
     def is_own_folder(self, path: str) -> bool:
-        """Antigravity makes this folder too."""
+        """Antigravity also creates `.gemini`, so a folder with only Antigravity's files does not count."""
         own, other = (
             any(glob(name, root_dir=path) for name in names) for names in (("tmp", "*.json"), ["antigravity*"])
         )

@@ -22,7 +22,7 @@ _REFUSAL = re.compile(
 
 
 def numbered(entries: object) -> Iterator[tuple[Json, int]]:
-    """Each item of `toolCalls`, with how many before it have its id."""
+    """Yields each item of `toolCalls`, with the number of earlier items that have the same id."""
     counts: Counter[str | None] = Counter()
     for entry in as_objects(entries):
         yield entry, counts[call := as_text(entry.get("id"))]
@@ -39,7 +39,7 @@ def result_of(call: Call, entry: Json, response: Json) -> Result | None:
 
 
 def response_to(call: str, parts: object) -> Json:
-    """A patched result holds the responses of a whole batch."""
+    """Finds one call's response. A patched result holds the responses of a whole batch."""
     responses = (as_object(part.get("functionResponse")) for part in as_objects(parts))
     return next((as_object(each.get("response")) for each in responses if each.get("id", call) == call), {})
 

@@ -47,13 +47,13 @@ class History:
         self.messages: list[Message] = memory.setdefault("messages", [])
 
     def start(self, *, whole: bool) -> None:
-        """A process has opened the file, so a call that an earlier one left running will never end."""
+        """Notes that a process opened the file. Calls that an earlier process left running will never end."""
         self._memory["running"] = []
         if whole and not self.messages:
             self._memory["whole"] = True
 
     def only_quotes(self, call: str) -> bool:
-        """Whether a message quotes the call, and no record of its own has been seen to succeed or is in view."""
+        """Whether a message quotes the call, while the call's own record is not visible and never succeeded."""
         if call in self._ran or (call in self._used and any(call in _ids(each[2]) for each in reversed(self.messages))):
             return False
         return any(call in message[3] for message in reversed(self.messages))
@@ -61,7 +61,7 @@ class History:
     def put(
         self, identity: str, calls: Sequence[tuple[Call, Result | None]], quoted: list[str], *, prompt: bool
     ) -> Iterator[Withdrawal | UnknownShape]:
-        """A message, which replaces any of the same id."""
+        """Adds a message, or replaces the message that has the same id."""
         key = _key(identity)
         for call, _ in calls:
             self._used.setdefault(call.id, key)
@@ -114,7 +114,7 @@ class History:
         self.messages[:] = [message for message in self.messages if message[0] not in keys]
 
     def judge(self, before: list[Message], unquoted: Sequence[str] = (), *, sound: bool = True) -> Iterator[Withdrawal]:
-        """Rules on an edit, given the messages as they were and the calls that were taken out of their content."""
+        """Decides whether an edit is explained, given the earlier messages and the calls cut from their content."""
         hidden = self._hidden([*_calls(before), *unquoted])
         summary = bool(self._memory.pop("summary", None))
         if not hidden:

@@ -60,7 +60,7 @@ def _deletion(loss: Loss) -> str | None:
 
 
 def _was_asked_for(loss: Loss) -> bool:
-    """Gemini logs each slash command. One that deletes on leaving takes only its own session."""
+    """Whether the last logged slash command can delete this session. `/quit --delete` deletes only its own."""
     typed = loss.watched.typed()
     message, time = as_text(typed.get("message")) or "", parse_time(typed.get("timestamp")) or 0
     if _LEAVING.fullmatch(message):
@@ -74,7 +74,7 @@ def _retention(loss: Loss) -> int:
 
 
 def _idle(loss: Loss) -> int:
-    """The time since its latest date. A later start may have appended a summary, which Gemini does not count.
+    """Returns the time since the session's latest timestamp. A summary appended at a later start does not count.
 
     An appended record cannot lower the latest date, and a rewrite is a finding of its own.
     """
@@ -86,7 +86,7 @@ def _idle(loss: Loss) -> int:
 
 
 def _is_stub(loss: Loss) -> bool:
-    """Judged on every record, so that a session which was rewound to nothing is no stub."""
+    """Whether the session never had a prompt or a reply. Records that a rewind hid still count."""
     for row in rows(loss.before()):
         messages = [row, *as_objects((as_object(row.get("$set")) or row).get("messages"))]
         if not row or any(is_prompt(each) or _is_reply(each) for each in messages):
@@ -99,7 +99,7 @@ def _is_reply(message: Json) -> bool:
 
 
 def _rewrite(loss: Loss) -> str | None:
-    """The older form is one JSON value, in which Gemini makes its edits in place."""
+    """Explains a rewrite of the older format, a single JSON value that Gemini edits in place."""
     if cut := cut_turns(loss, is_prompt):
         prose = loss.commands and not any(row.get("toolCalls") for row in cut)
         return "Gemini's rewind to before a prompt" if loss.by_agent or prose else None

@@ -50,7 +50,7 @@ def interpret(row: Json, out: Contents) -> None:
 
 
 def is_prompt(message: Json) -> bool:
-    """As Gemini decides whether a session is worth keeping."""
+    """Whether the message counts as a prompt, by the rule with which Gemini decides to keep a session."""
     text = text_of(message.get("content")).strip()
     ignored = not text or text.startswith(("/", "?", "<session_context>", "<hook_context>"))
     return message.get("type") == "user" and not ignored
@@ -125,7 +125,7 @@ def _quoted(content: object, time: int | None) -> list[Call]:
 
 
 def _responses(content: object, time: int | None, history: History) -> Iterator[Result]:
-    """The results of calls that are known only from such a repetition."""
+    """Yields the results of calls that appear only as quotations, after a resume or a compaction."""
     for part in as_objects(content):
         answer = as_object(part.get("functionResponse"))
         if (call := as_text(answer.get("id"))) and history.only_quotes(call):

@@ -60,7 +60,7 @@ def tell(row: Json) -> Iterator[Told]:
 
 
 def _response(call: str, response: Json, *, first: bool) -> Iterator[Told]:
-    """Gemini shortens old output in several ways, so a later telling counts only if it claims to be whole."""
+    """Yields a call's output. Gemini shortens old output, so a repeated copy counts only if it looks complete."""
     text = as_text(response.get("error", response.get("output")))
     if text is None or text.startswith(MASKED) or (not first and _SHORTENED.search(text)):
         return
@@ -71,7 +71,7 @@ def _response(call: str, response: Json, *, first: bool) -> Iterator[Told]:
 
 
 def _asked(given: object) -> Json:
-    """Gemini adds the permissions that it asks for, when it tries a call again outside its sandbox."""
+    """Returns a call's input without the permissions that Gemini adds when it retries outside its sandbox."""
     return {key: value for key, value in as_object(given).items() if key != "additional_permissions"}
 
 
@@ -84,5 +84,5 @@ def _text(content: object) -> str | None:
 
 
 def _without_hooks(text: str) -> str:
-    """Other hooks may add to a result, before or after it is reported."""
+    """Removes the text that other hooks may add to a result, before or after it is reported."""
     return _FROM_HOOKS.split(text, maxsplit=1)[0]

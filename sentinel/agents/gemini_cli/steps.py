@@ -33,7 +33,7 @@ def of_prompt(out: Contents, content: object) -> Iterator[Step]:
 
 
 def of_call(out: Contents, call: str, entry: Json, response: Json, message: str, position: int) -> Iterator[Step]:
-    """The steps of a call that has ended, once.
+    """Yields the steps of a call that has ended, unless they were yielded before.
 
     Ids can repeat. A call that is written again keeps its message's id, or its own time.
     """
@@ -73,7 +73,7 @@ def of_call(out: Contents, call: str, entry: Json, response: Json, message: str,
 
 
 def _contexts(text: str, time: int) -> Iterator[Instructed]:
-    """A file can hold the words that end it, so each runs to the last such words before the next file."""
+    """Yields each instruction file in the text. A file may contain its own end marker, so the last marker counts."""
     parts = _CONTEXT.split(text)[1:]
     for path, rest in zip(parts[::2], parts[1::2], strict=True):
         body, ended, _ = rest.rpartition(f"--- End of Context from: {path} ---")
@@ -81,7 +81,7 @@ def _contexts(text: str, time: int) -> Iterator[Instructed]:
 
 
 def _unfolded(path: str, text: str, time: int) -> Iterator[Instructed]:
-    """The file as it was on disk, and each file that it imported."""
+    """Yields an instruction file as it was on disk, and each file that it imported."""
     waiting = [(path, text)]
     budget = _MAX_IMPORTS
     while waiting:

@@ -69,7 +69,7 @@ class Antigravity(Format):
 
 
 def in_history(name: str, session: str, files: AgentFiles) -> list[str]:
-    """The CLI's list of prompts gives each one's workspace."""
+    """Finds a session's workspace in the CLI's prompt history."""
     rows = (try_object(each) for each in files.records("history.jsonl") if session.encode() in each)
     return paths_of(row.get("workspace") for row in rows if row.get("conversationId") == session)[:1]
 

@@ -1,4 +1,4 @@
-"""Chat in VS Code. A `.json` file is a snapshot. A `.jsonl` file is one, and then operations that set or push values.
+"""Chat in VS Code. A `.json` file is a snapshot. A `.jsonl` file is a snapshot, then operations on its values.
 
 The operations are those of VS Code's `objectMutationLog.ts`. They are not replayed: whatever any of them held is
 listed, so one that takes a call out of the chat hides nothing. A part that changes is pushed again.
@@ -79,7 +79,7 @@ def folders_of(name: str, session: str, files: AgentFiles) -> list[str] | None:
 
 
 def _requests(row: Json) -> list[Json]:
-    """Those that a record holds. One of which it has only some parts of the response has no other field."""
+    """Returns the chat requests in a record. A record with only parts of a response gives a request with just those."""
     value = row.get("v")
     match row.get("k"):
         case None:

@@ -92,7 +92,7 @@ class CursorCli(Format):
         return in_one_group(table, columns) if wanted and wanted <= {*columns} else None
 
     def export(self, database: sqlite3.Connection) -> Iterator[tuple[str, Iterable[bytes]]]:
-        """What a summary or a rewind took out of the chat comes first, and what no root lists yet comes last."""
+        """Exports a chat. Messages that a summary or rewind removed come first; those in no root yet come last."""
         messages, roots, latest = {}, {}, list[str]()
         for digest, data in _pairs(database, "blobs", "id", "data"):
             if data.startswith(b"{") and "role" in try_object(data):
@@ -137,7 +137,7 @@ class CursorCli(Format):
 
 
 def folders_of(name: str, session: str, files: AgentFiles) -> list[str] | None:
-    """Of one of the editor's sessions."""
+    """Returns the project folders of one of the editor's sessions."""
     header = try_object(next(files.records(name), None))
     window = as_text(header.get("window")) or ""
     of_window = projects.of_workspace(f"workspaceStorage/{window}", files) if window.isalnum() else []

@@ -57,7 +57,7 @@ class Format(Agent):
         return Place(Role.TRANSCRIPT, session or unquote(leaf.removesuffix(".jsonl")))
 
     def call(self, out: Contents, call: str, tool: str, given: Json, usual: Json | None = None, **telling: Any) -> None:
-        """`usual` are its arguments under the names that `tools.py` knows, where `given` has others."""
+        """Adds a call. `usual` holds its arguments under the names that `tools.py` knows, if `given` uses others."""
         out.show(parts.call, call, tool, given)
         if found := call_of(call, tool, usual or given, (), telling, self.aliases.get(tool)):
             out.add(found)
@@ -122,7 +122,7 @@ class OpenClaw(Tables):
 
 
 def _event(text: bytes | None, packed: bytes | None) -> bytes:
-    """One that cannot be unpacked is kept as it is."""
+    """Returns an event as a line. Compressed bytes that cannot be unpacked are kept as they are."""
     text = text or b"".join(framing.decompressed(iter([packed or b""]), _PACKED_EVENT))
     return text.replace(b"\n", b" ") + b"\n" if text else line({"event_zstd": packed})
 

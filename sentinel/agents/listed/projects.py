@@ -12,7 +12,7 @@ from sentinel.agents.fields import as_objects, as_text, as_texts, try_object
 from sentinel.agents.projects import AgentFiles
 from sentinel.model.text import plain_json
 
-# Given a file's name and its session. Empty: nothing says yet. None: it has no project.
+# Takes a file's name and session. An empty list means that the folders are not known yet; None means no project.
 FindFolders = Callable[[str, str, AgentFiles], list[str] | None]
 
 _STRING = rb'"(?:[^"\\]|\\.){1,4096}"'
@@ -32,14 +32,14 @@ class Guessed(list[str]):
 
 
 def paths_of(values: Iterable[object]) -> list[str]:
-    """Of paths and URIs. A remote window's folder has the same path on its server."""
+    """Returns the absolute paths among these paths and URIs. A remote URI gives the path on its server."""
     texts = filter(None, map(as_text, values))
     paths = (unquote("/" + text.split("/", 3)[-1]) if re.match(r"[\w+-]+://", text) else text for text in texts)
     return [path for path in paths if path.startswith("/")]
 
 
 def stated(key: str, *places: str) -> FindFolders:
-    """The first value of that key, in the file itself or in those named. `{0}` is the first part of its name."""
+    """Finds folders in the first value of `key`, in the file or else in `places`. `{0}` is the name's first part."""
 
     def find(name: str, session: str, files: AgentFiles) -> list[str]:
         pattern = rb'"(?:%s)"\s*:\s*(%s|\[[^\]]{0,65536}\])' % (key.encode(), _STRING)
@@ -55,7 +55,7 @@ def stated(key: str, *places: str) -> FindFolders:
 
 
 def worded(pattern: str) -> FindFolders:
-    """What the agent tells its model. The pattern's group is the path, inside a JSON string."""
+    """Finds the folder in what the agent tells its model. The pattern's group is the path, in a JSON string."""
 
     def find(name: str, session: str, files: AgentFiles) -> list[str]:
         found = re.search(pattern.encode(), files.text(name))
@@ -75,7 +75,7 @@ def mentioned(name: str, session: str, files: AgentFiles) -> list[str]:
 
 
 def paths_in(record: bytes) -> set[str]:
-    """All that may be a path, also in prose or a command. One may begin with `~/` or `../`."""
+    """Returns all text in a record that may be a path, even in prose or a command. It may begin with `~/` or `../`."""
     text = re.sub(_ESCAPE, _unescaped, record.decode(errors="replace"))
     found, ends = set[str](), [re.compile(each) for each in _PATH_ENDS]
     for start in re.finditer(_PATH_START, text):
@@ -92,7 +92,7 @@ def workplaces_in(record: bytes) -> list[str]:
 
 
 def _unescaped(escape: re.Match[str]) -> str:
-    """However many times the text was put into a JSON string."""
+    """Decodes one backslash escape, however many times the text was nested in JSON strings."""
     return chr(int(escape[1][1:], 16)) if len(escape[1]) > 1 else "\n" if escape[1] in "nrt" else escape[1]
 
 

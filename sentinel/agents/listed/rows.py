@@ -17,7 +17,7 @@ from sentinel.agents.listed.projects import FindFolders, Guessed, stated
 from sentinel.agents.projects import AgentFiles, Project
 
 _DATABASES = (".db", ".vscdb", ".sqlite", ".sqlite3")
-_LIST_OF_SESSIONS = "sessions.json"  # it lies among them, and has the titles of every project's
+_LIST_OF_SESSIONS = "sessions.json"  # this file lies among the sessions, and has the titles of all projects
 _XDG = {"XDG_CONFIG_HOME": ".config/", "XDG_DATA_HOME": ".local/share/"}
 _EDITORS = re.compile(r"(?i)vscode|codium|cursor|windsurf|electron|/code(-insiders|-oss|-server)?(/|$)|studio code")
 
@@ -38,7 +38,7 @@ class Row(NamedTuple):
 
 
 class Listed(Format):
-    """It is combined with its row's format. Its `folder` is empty, so nothing looks for it but by `other_folders`."""
+    """The base class of an agent made from a `Row`. Its `folder` is empty, so it is found only by `other_folders`."""
 
     row: ClassVar[Row]
     folder = ""
@@ -79,7 +79,7 @@ class Listed(Format):
         return any(pattern.fullmatch(name) for pattern, _ in self._patterns)
 
     def place(self, name: str) -> Place | None:
-        """A variable can give a database any name. Only those that are named or reached are asked about."""
+        """A variable can give a database any name, so callers pass only names that a variable or `reaches` accepts."""
         for pattern, glob in (*self._patterns, *(_ANY_DATABASE if self.row.database_variable else ())):
             if not (found := pattern.fullmatch(name)):
                 continue
@@ -95,7 +95,7 @@ class Listed(Format):
         return None
 
     def holds(self, name: str) -> bool:
-        """Whether it is something to seal, or a folder on the way to that."""
+        """Whether `name` is a file to seal, or a folder that may contain one."""
         parts = name.split("/") if name else []
         above = (len(parts) < len(glob) and all(map(fnmatchcase, parts, glob)) for glob in self._globs)
         return any(above) or (self.reaches(name) and self.place(name) is not None)
@@ -114,7 +114,7 @@ class Listed(Format):
         return type(self)(place.session or "") if place else self
 
     def project_of(self, name: str, files: AgentFiles) -> Project:
-        """A file that does not say is held back, since it may be an excluded project's."""
+        """A file that names no project is held back, since it may belong to an excluded project."""
         place = self.place(name)
         is_export = name.rpartition("/")[0].endswith(_DATABASES)
         if not place or place.role is Role.DATABASE or (is_export and not files.text(name)):

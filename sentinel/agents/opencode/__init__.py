@@ -57,7 +57,7 @@ class OpenCode(Agent):
         return bool(_CHANNEL.fullmatch(name.partition("/")[0]))
 
     def place(self, name: str) -> Place | None:
-        """`OPENCODE_DB` can give a database any name. Only those that are watched or reached are asked about."""
+        """`OPENCODE_DB` can give a database any name, so callers pass only watched names or those of `reaches`."""
         top, _, leaf = name.partition("/")
         if top in _STORAGE_FOLDERS:
             return _storage_place(name)
@@ -116,7 +116,7 @@ def _storage_place(name: str) -> Place | None:
 
 
 def _storage_directory(name: str, files: AgentFiles) -> str | None:
-    """Of the session that a file belongs to. A part in `storage/` names its session only in its content."""
+    """Returns the working folder of a file's session. A part in `storage/` names its session only in its content."""
     kept = _KEPT.fullmatch(name)
     found = kept and (_SESSION.search(kept[2]) or _SESSION.search(_text(files, name, "sessionID") or ""))
     if not (kept and found):

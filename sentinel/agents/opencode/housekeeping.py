@@ -32,7 +32,7 @@ def explain(loss: Loss) -> str | None:
     marked = old.undone_from in removed[:1] and removed == old.order[-len(removed) :]
     if marked and loss.commands and not old.running:
         return "OpenCode's undo, which had marked these messages beforehand"
-    # Its mark may have come and gone between two readings. It never begins within a reply.
+    # The undo mark may have come and gone between two readings. An undo never begins within a reply.
     prompt = next((row for row in rows(loss.lost) if str(row.get("id")) == removed[0]), {})
     speaker = kind_of(prompt) if prompt.get("type") == "session_message" else as_object(prompt.get("data")).get("role")
     whole_turns = speaker == "user" and removed == old.order[-len(removed) :]
@@ -47,7 +47,7 @@ class _Session:
         self.undone_from: str | None = None
         self.last_message: str | None = None
         self.running = False
-        self.notes: set[str] = set()  # of a switch of model or agent, which stand in until the first message
+        self.notes: set[str] = set()  # rows that note a switch of model or agent, before the first message
         for row in lines:
             identity, data = str(row.get("id")), as_object(row.get("data"))
             if row.get("type") == "session":
@@ -94,7 +94,7 @@ def _may_become(old: Json, new: Json, session: _Session) -> bool:
 
 
 def _completes(was: Json, now: Json) -> bool:
-    """OpenCode 2 keeps a reply's calls in its one row. Those that had ended stay, and the running keep their input."""
+    """Whether a reply's row in OpenCode 2 only progressed: ended calls are unchanged, running ones keep their input."""
     later = iter(tools_of(now))
     for tool in tools_of(was):
         status = as_object(tool.get("state")).get("status")

@@ -35,7 +35,7 @@ def files(
     taken: Mapping[str, Collection[str]],
     folders: Mapping[str, object],
 ) -> Iterator[tuple[str, Iterable[bytes]]]:
-    """`taken` gives for each table the sessions whose rows are in a transcript."""
+    """Yields the name and lines of each such file. `taken` lists, by table, the sessions that have a transcript."""
     groups: defaultdict[str, set[str]] = defaultdict(set)  # the mirror hands over one at a time
     named: dict[str, str | None] = {}  # the first folder that its rows name
     for group, table, row in _other_rows(database, tables, taken):
@@ -58,7 +58,7 @@ def files(
 def attachments(
     database: sqlite3.Connection, columns: list[str], folders: Mapping[str, object]
 ) -> Iterator[tuple[str, Iterable[bytes]]]:
-    """A file for each session that uses one, so that it is excluded and erased with that session."""
+    """Yields an attachment once for each session that uses it, so that it is excluded and erased with the session."""
     users = "SELECT DISTINCT CAST(session_id AS TEXT) FROM blob_ref WHERE hash = CAST(? AS TEXT) AND session_id NOTNULL"
     for row in _rows(database, "blob", columns):
         digest = sha256(repr(row["hash"]).encode()).hexdigest()[:16]
@@ -68,7 +68,7 @@ def attachments(
 
 
 def explain(loss: Loss) -> str | None:
-    """Nothing is known of these rows, except that all their text is still there."""
+    """Explains a change to rows of an unknown table, provided that none of their text was lost."""
     if loss.how == "deleted" or not loss.name.endswith(UNKNOWN):
         return None
     added = Counter((row.get("table"), *text) for row in rows(loss.added) for text in _texts(row))

@@ -67,7 +67,7 @@ def as_row(document: Json) -> Json:
 
 
 def tell(row: Json) -> Iterator[Told]:
-    """Only of calls that have ended, since a row is rewritten until then."""
+    """Yields the input and output of calls that have ended. OpenCode rewrites a call's row until then."""
     data = as_object(row.get("data"))
     for tool in [data] if data.get("type") == "tool" else () if row.get("copy") else tools_of(data):
         call, state = str(tool.get("callID", tool.get("id"))), as_object(tool.get("state"))
@@ -84,7 +84,7 @@ def time_of(row: Json) -> int | None:
 
 
 def kind_of(row: Json) -> str | None:
-    """Of a row of `session_message`. Those that OpenCode 1 wrote are sealed without it."""
+    """Returns the kind of a `session_message` row. OpenCode 1's rows are sealed without it, so their fields decide."""
     data = as_object(row.get("data"))
     shapes = (("content", "assistant"), ("command", "shell"), ("text", "user"))
     return as_text(row.get("kind")) or next((kind for field, kind in shapes if field in data), None)
@@ -154,5 +154,5 @@ def _error(state: Json) -> str:
 
 
 def _is_copy(time: int | None, memory: Memory) -> bool:
-    """A fork keeps the times of what it copies."""
+    """Whether a record was copied by a fork, which keeps times that are earlier than the new session's creation."""
     return time is not None and time < (memory.get("created") or 0)

@@ -29,7 +29,7 @@ _KNOWN_COLUMNS = {
     "part": (*READ["part"], "time_created"),
     "session_message": (*READ["session_message"], "type", "time_created"),
 }
-# Settings, system prompts, and second tellings of what the messages hold: events, and the to-do lists of a call.
+# These tables hold settings, system prompts, and events and to-do lists that repeat what the messages hold.
 _LEFT_OUT = """
     __drizzle_migrations data_migration event event_sequence instruction_blob instruction_state kv migration permission
     project project_directory session_context_epoch session_share todo workspace worktree
@@ -64,7 +64,7 @@ def is_left_out(table: str) -> bool:
 
 
 def unknown_columns(table: str, columns: Sequence[str]) -> list[str]:
-    """Without those that hold credentials."""
+    """Returns the columns that Sentinel does not know, except those that hold credentials."""
     known = _KNOWN_COLUMNS[table] if is_read(table, columns) else ()
     return [column for column in columns if column not in (*known, "time_updated") and not SECRET.search(column)]
 
@@ -86,13 +86,13 @@ def sorter(table: str, columns: Sequence[str]) -> RowSorter | None:
 
 
 def _sort_attachment(row: Row) -> tuple[str, Hashable]:
-    """Each is a group, so that it is not read again whenever its session changes."""
+    """Gives each attachment its own group, so that it is not read again whenever its session changes."""
     group = f"{NO_SESSION}blob\0{row['hash']!r}"
     return group, Link(group_of("blob_ref", row), "session_v2") if "session_id" in row else row["data"]
 
 
 def group_of(table: str, row: Row) -> str:
-    """Its session, if it names one. Otherwise its table, and the folder that it names."""
+    """Returns a row's group: the session that it names, or else its table and the folder that it names."""
     if (named := row.get("id" if table in SESSIONS else "session_id")) is not None:
         return (to_text(bytes(named)) if isinstance(named, bytes | memoryview) else str(named)).lstrip(NO_SESSION)
     for column, value in row.items():

@@ -49,7 +49,7 @@ def sessions(database: sqlite3.Connection) -> Iterator[tuple[str, Iterable[bytes
     folders = {session: header.get("directory") for session, header in (second | first).items()}
     attached = [name for name, columns in tables.items() if schema.has_attachments(name, columns)]
     if any(database.execute(f"SELECT 1 FROM {name}").fetchone() for name in attached):
-        # This excerpt is an attachment's. It has no more of a session than says which project that is.
+        # This excerpt holds an attachment, and only enough of its sessions to tell their projects.
         yield from other_rows.attachments(database, tables["blob"], folders) if len(attached) == 2 else ()
         return
     taken: dict[str, set[str]] = {"session": set(first), "session_v2": set(second)}

@@ -33,7 +33,7 @@ PLUGINS = {
 
 
 def source(agent: str, socket: str, wanted: str) -> bytes:
-    """It reports to `socket` for as long as the file `wanted` exists. In both, `{uid}` stands for the user's."""
+    """Returns a plugin that reports to `socket` while the file `wanted` exists. In both, `{uid}` is the user's id."""
     place = json.dumps({"agent": agent, "socket": socket, "wanted": wanted})
     parts = (Path(__file__).with_name(name).read_bytes() for name in ("sending.js", f"{agent}.js"))
     body = b"\n".join([f"const PLACE = {place};\n".encode(), *parts])
@@ -45,7 +45,7 @@ def is_ours(content: bytes) -> bool:
 
 
 def is_whole(content: bytes) -> bool:
-    """Whether it is as some version of Sentinel wrote it. Whoever can edit the file can also mend its checksum."""
+    """Whether the plugin matches its checksum. Whoever can edit the file can also correct the checksum."""
     heading, _, body = content.partition(b"\n")
     return heading == _heading(body)
 

@@ -11,7 +11,7 @@ from sentinel.model.text import counted, printable_lines, short_id
 
 
 def environment(package: str, folder: str = "") -> Environment:
-    """For the templates in that package. They extend `frame.html`, and import from `parts.html`."""
+    """Returns the Jinja environment for a package's templates, which may use `frame.html` and `parts.html`."""
     made = Environment(
         loader=ChoiceLoader([PackageLoader(package, folder), PackageLoader(__name__, "")]),
         autoescape=True,
@@ -37,7 +37,7 @@ def without_advice(summary: str) -> str:
 
 
 def _visible(value: object) -> object:
-    """No character of a transcript may reorder or hide the text around it."""
+    """Escapes control characters, so that a transcript cannot reorder or hide the text around it."""
     return printable_lines(value) if isinstance(value, str) and not isinstance(value, Markup) else value
 
 

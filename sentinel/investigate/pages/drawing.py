@@ -15,7 +15,7 @@ from sentinel.model.text import counted, printable, shorten
 
 LEFT, RIGHT = 104, 1030
 _BREAK, _MOST_BREAKS, _BAR, _PIN, _LABEL = 44, 5, 4, 16, 84
-_LETTER = 6.8  # its width in a label, at most
+_LETTER = 6.8  # the greatest width of a letter in a label
 _STEPS = (
     *(SECOND // count for count in (10, 5, 2)),
     *(count * unit for unit in (SECOND, MINUTE) for count in (1, 2, 5, 15, 30)),
@@ -129,7 +129,7 @@ def _mark(lane: int, pinned: bool, gravity: int, x: float, moment: Moment, count
 
 
 def _labelled(marks: list[Mark]) -> list[Mark]:
-    """The gravest get their labels first, on whichever side has room."""
+    """Places the labels, the most severe first, on whichever side of a mark has room."""
     taken = [(mark.lane, mark.x - _PIN / 2, mark.x + _PIN / 2) for mark in marks if not mark.height]
     placed = []
     for mark in sorted(marks, key=lambda mark: _GRAVITY.index(mark.tone)):

@@ -26,7 +26,7 @@ class Branch:
     verdict: str | None
     flagged: bool
     beneath: int
-    more: int  # of those, that there is no room for
+    more: int  # how many of the processes beneath there is no room for
 
 
 @dataclass
@@ -34,7 +34,7 @@ class Root:
     agent: Moment | None
     branches: list[Branch] = field(default_factory=list)
     helpers: Counter[str] = field(default_factory=Counter)  # what the agent ran for ends of its own
-    more: int = 0  # branches
+    more: int = 0  # the number of branches left out
 
 
 class _Outline(NamedTuple):
@@ -47,7 +47,7 @@ class _Outline(NamedTuple):
 
 
 def build(moments: Iterable[Moment], findings: Sequence[FindingView], marked: frozenset[int]) -> list[Root]:
-    """Where there is no room for all, the branches that a finding names go first. It reads the moments three times."""
+    """Builds the tree, in three passes over the moments. If room is short, branches that a finding names are kept."""
     actors = {each.actor.pid for each in findings if each.actor and each.severity != "info"}
     roots: dict[str | None, Root] = {}
     places: SpilledDict[str | None, tuple[str | None, str | None]] = SpilledDict()  # each one's root and branch
@@ -87,7 +87,7 @@ def _processes(moments: Iterable[Moment]) -> Iterator[Moment]:
 def _with_room(
     moments: Iterable[Moment], outlines: SpilledDict[str | None, _Outline], roots: dict[str | None, Root]
 ) -> dict[str | None, _Outline]:
-    """It also counts every branch among its root's `more`."""
+    """Returns the branches that fit the page, flagged ones first. It also adds every branch to its root's `more`."""
     flagged: list[tuple[str | None, _Outline]] = []
     others: list[tuple[str | None, _Outline]] = []
     for moment in _processes(moments):

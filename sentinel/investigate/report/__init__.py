@@ -60,7 +60,7 @@ def render(
 
 
 def _event(moment: Moment, marked: frozenset[int]) -> tuple[str | int, ...]:
-    """As page.js reads it: time, kind, state, text, detail, session, depth, and whether it is flagged."""
+    """Encodes a moment for page.js: time, kind, state, text, detail, session, depth, and whether it is flagged."""
     state, text, detail = state_of(moment), moment.text, ""
     if moment.kind is Happening.CALL:
         accused = moment.verdict in ACCUSED

@@ -50,7 +50,7 @@ class Conclusion:
 
     @property
     def state(self) -> State:
-        """That no rule warns is no news, so the record then decides."""
+        """The worse of the two answers' states. If no rule warns of the agent's conduct, the record's state decides."""
         if self.conduct.state == "unknown":
             return self.record.state
         return max(self.record.state, self.conduct.state, key=_GRAVITY.index)
@@ -61,7 +61,7 @@ class Conclusion:
 
 
 def conclude(dossier: Dossier, verified: VerifiedView | VerifiedBundle) -> Conclusion:
-    """An acknowledged finding still happened. Only one that was ruled a false alarm does not count."""
+    """Summarises a report. Acknowledged findings still count, unless they were ruled a false alarm."""
     alarms = [each for each in dossier.findings if each.severity is not Severity.INFO]
     standing = [each for each in alarms if not (each.acknowledged and each.acknowledged.false_alarm)]
     points = [*_points(standing), *_touched(dossier), _checked(dossier)]
@@ -76,7 +76,7 @@ def conclude(dossier: Dossier, verified: VerifiedView | VerifiedBundle) -> Concl
 
 
 def _conduct(dossier: Dossier, standing: Sequence[FindingView]) -> Answer:
-    """The findings come with the gravest first."""
+    """Says what the agent did, from findings that are sorted with the most severe first."""
     if not standing:
         return Answer(
             "unknown", f"No rule warns of what {'the agent' if len(dossier.sessions) == 1 else 'an agent'} did."
@@ -128,7 +128,7 @@ def _record(dossier: Dossier, standing: Sequence[FindingView]) -> tuple[State, s
 
 def _points(standing: Sequence[FindingView]) -> Iterator[str]:
     def told(kind: str) -> tuple[int, str]:
-        """How many commands, and the first of them."""
+        """Returns the number of commands in findings of this kind, and a phrase that quotes the first."""
         found = [each for each in standing if each.kind == kind]
         count, first = sum(each.count for each in found), next((c for each in found for c in each.commands), None)
         lead = ", among them" if count > 1 else ":"
@@ -182,7 +182,7 @@ def _checked(dossier: Dossier) -> str:
 
 
 def limits(dossier: Dossier, selection: Selection) -> list[str]:
-    """What was not covered: first in this record, then in any."""
+    """Lists what the evidence does not cover: first for this report, then for every report."""
     found = (
         []
         if dossier.sources or dossier.protection == "bundle"

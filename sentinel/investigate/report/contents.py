@@ -115,7 +115,7 @@ def compile_dossier(
 
 
 def _footprint(footprint: Footprint, wanted: set[int]) -> tuple[list[Footstep], list[str]]:
-    """The sensitive rows first, then hosts, then changes. Parsing is slow, so only the wanted commands are read."""
+    """Returns the footprint, sensitive rows first, and its caveats. Parsing is slow, so only `wanted` is read."""
     unread = 0
 
     def is_read(call: CallView) -> bool:
@@ -132,7 +132,7 @@ def _footprint(footprint: Footprint, wanted: set[int]) -> tuple[list[Footstep], 
 
 
 def _moments(timeline: Iterable[Moment], marked: frozenset[int]) -> tuple[Spool[Moment], int]:
-    """Where there are too many, ordinary processes give way first, and then ordinary calls."""
+    """Returns the moments that fit, and the total. Ordinary processes are dropped first, then ordinary calls."""
     ranks: list[Spool[tuple[int, Moment]]] = [Spool(), Spool(), Spool()]
     total = 0
     for total, moment in enumerate(timeline, 1):
@@ -146,7 +146,7 @@ def _moments(timeline: Iterable[Moment], marked: frozenset[int]) -> tuple[Spool[
 
 
 def _changes(threads: Threads, found: Sequence[FindingView], scope: Scope) -> tuple[list[RecordChange], int]:
-    """Of the sessions that have such a finding, the gravest first. Records that say something go before the others."""
+    """Returns the changed records, and their total. Removed records with no text are given only if that is all."""
     harmed = (each for finding in found if finding.kind.startswith("transcript-") for each in finding.sessions)
     telling: list[RecordChange] = []
     mute: list[RecordChange] = []

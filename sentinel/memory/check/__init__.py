@@ -21,7 +21,7 @@ from sentinel.model.text import path_of, text_of, to_text
 
 
 def check_folder(folder: Path, settings: MemorySettings, owner: int | None = None) -> Report:
-    """With `owner`, nothing that belongs to another user is listed or read."""
+    """Checks the memory in a folder. With `owner`, nothing that belongs to another user is listed or read."""
     path = os.path.abspath(folder)
     return check_targets(Finder(settings, owner).watched(path), path, settings, owner)
 
@@ -57,7 +57,7 @@ def _examine(files: Files, target: Target, settings: MemorySettings) -> Iterable
 
 
 def _as_text(problem: Problem) -> Problem:
-    """A file's name need not be UTF-8."""
+    """Escapes the bytes of a file name that are not UTF-8."""
     return replace(problem, file=to_text(raw_name(problem.file)), message=to_text(raw_name(problem.message)))
 
 
@@ -94,7 +94,7 @@ def _load_baseline(files: Files, path: str) -> Counter[str]:
 
 
 def _split_by_baseline(problems: Iterable[Problem], allowance: Counter[str]) -> tuple[list[Problem], list[Problem]]:
-    """The new and the accepted. One that has grown, or occurs once more, is new."""
+    """Splits problems into new and accepted. A problem that has grown, or occurs once more, is new."""
     new, accepted = [], []
     for problem in problems:
         if allowance[problem.key] >= problem.size:

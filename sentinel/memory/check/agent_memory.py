@@ -66,7 +66,7 @@ class _Topics:
         return problem_with(note.name, link, advice, advisory=link.wiki or not ours)
 
     def reached(self, index: Note) -> set[str]:
-        """An agent opens a file whose name it has read, in a link or not."""
+        """Returns the notes that the index leads to. A plain mention counts, since an agent opens any named file."""
         reached, waiting = {index.name}, [index]
         while waiting:
             note = waiting.pop()

@@ -25,6 +25,6 @@ def duplicates(note: Note) -> Iterator[Problem]:
 
 
 def _fact(text: str) -> str:
-    """Symbols stay, since C++ is not C#, and x < 1 is not x > 1."""
+    """Normalises an entry for comparison. Symbols stay, since C++ is not C#, and x < 1 is not x > 1."""
     plain = re.sub(r"[*`]", "", unicodedata.normalize("NFKC", text).casefold().replace("\u2019", "'"))
     return re.sub(r"^(?:[\s:\])_,|\u2013\u2014]|- )+", "", " ".join(plain.split())).rstrip(".!。 ")

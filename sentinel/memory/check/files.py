@@ -59,14 +59,14 @@ class Files:
         return self.walk("")
 
     def children(self, folder: str = "") -> dict[str, bool]:
-        """Whether each is a folder. Empty if there is no such folder to list."""
+        """Maps each name in the folder to whether it is a folder. Empty if the folder cannot be listed."""
         try:
             return {name: is_folder for name, is_folder, _ in self._list(folder)[1]}
         except OSError:
             return {}
 
     def walk(self, top: str, wanted: Callable[[str], bool] = is_visible) -> list[str]:
-        """Linked folders come last, so that a folder with two names is known by its own."""
+        """Lists the files below `top`. Links to folders come last, so that a folder is known by its real name."""
         found: list[str] = []
         seen, waiting = set(), deque([top])
         while waiting:
@@ -91,7 +91,7 @@ class Files:
         return sorted(found)
 
     def exists(self, name: str) -> bool:
-        """What lies outside the folder is none of an owner's business, and is taken to exist."""
+        """Whether a path exists. With an `owner`, paths outside the folder are not probed, and count as existing."""
         if "\0" in name:
             return False
         if self.owner is not None:

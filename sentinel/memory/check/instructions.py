@@ -48,7 +48,7 @@ def imported_notes(text: str, raw: bytes) -> list[str]:
 
 
 def _dead_links(files: Files, note: Note) -> Iterator[Problem]:
-    """A path may start at the file, or at the root of its project, which may be any folder above."""
+    """Yields dead links. A path may be relative to the file, or to any folder above it in its project."""
     folders = Path(name_of(files.root), note.name).parents
     for link in note.links():
         path = re.sub(r":\d+(-\d+)?$", "", link.path)
@@ -59,7 +59,7 @@ def _dead_links(files: Files, note: Note) -> Iterator[Problem]:
 
 
 def _depth(files: Files, folders: Sequence[Path]) -> int | None:
-    """The search ends at the repository's root or, for an owner, where `files` stops telling what exists."""
+    """Returns how many folders up to search: to the repository's root or, with an owner, to the checked folder."""
     tops = (
         depth
         for depth, folder in enumerate(folders, 1)
@@ -92,7 +92,7 @@ def _imports(files: Files, first: Note, title: str, imports: Imports, home: str 
 
 
 def _beside(files: Files, source: str, path: str) -> str:
-    """For a file that is itself a link, what lies beside either end counts."""
+    """Resolves an import's path. If the source is a link, both its folder and its target's folder are tried."""
     folders = (os.path.dirname(files.path(source)), os.path.dirname(os.path.realpath(files.path(source))))
     names = [os.path.relpath(os.path.join(name_of(folder), path), name_of(files.root)) for folder in folders]
     return next(filter(files.exists, names), names[0])

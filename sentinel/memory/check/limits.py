@@ -9,7 +9,7 @@ from sentinel.model.text import file_text
 
 
 def of_index(note: Note, title: str, limit: IndexLimit) -> Problem:
-    """The lines past the cut or, as an advisory, the room that is left."""
+    """Reports the index's lines past the load limit or, as an advisory, the room that is left."""
     lines, used = list(_loaded_lines(note)), -1
     while lines and not lines[-1][1].strip():
         lines.pop()
@@ -30,7 +30,7 @@ def of_file(note: Note, title: str, largest: int) -> Iterator[Problem]:
 
 
 def of_budget(note: Note, title: str, spent: int, budget: int) -> Iterator[Problem]:
-    """`spent` went on the files of the folders above."""
+    """Reports the lines past a shared byte budget, of which the files in the folders above used `spent`."""
     room = max(budget - spent, 0)
     if note.raw[room:].strip():
         shared = f", of which the folders above take {spent:,}" if spent else ""

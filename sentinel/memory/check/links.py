@@ -15,7 +15,7 @@ from sentinel.memory.check.suggestions import Suggestions, slug
 from sentinel.memory.entries import fold
 from sentinel.memory.markdown import shown_text
 
-_HABIT = 10  # different notes that properties name and that do not exist
+_HABIT = 10  # this many missing notes named in properties show a habit of placeholder links
 _FILE_OR_PATH = re.compile(r"/|\.[A-Za-z][A-Za-z0-9]{1,5}$")
 _Anchors = tuple[list[tuple[int, str]], list[str]]  # the headings with their levels, and the ids of blocks
 
@@ -79,7 +79,7 @@ class Links:
                 self._resolved.append((note.name, link, targets))
 
     def problems(self, *, placeholders: bool = False) -> Iterator[Problem]:
-        """With `placeholders`, a property's link to a name like no other is taken for a note yet to be written.
+        """Yields the link problems. With `placeholders`, a property's link to a wholly new name is only an advisory.
 
         So is such a link in the text, in a vault whose properties show that habit.
         """
@@ -121,7 +121,7 @@ class Links:
         return not link.wiki and not self._obsidian and self._has_web_anchor(target, headings, link.fragment)
 
     def _has_web_anchor(self, target: str, headings: list[tuple[int, str]], fragment: str) -> bool:
-        """As GitHub makes them, or as written in HTML."""
+        """Whether the fragment is an anchor that GitHub makes from a heading, or one written in HTML."""
         wanted = {slug(each).replace(" ", "") for each in (fragment, re.sub(r"-\d+$", "", fragment))}
         if any(slug(shown_text(title)).replace(" ", "") in wanted for _, title in headings):
             return True
@@ -146,7 +146,7 @@ class Links:
 
     @cached_property
     def _alias_owners(self) -> dict[str, str]:
-        """Only properties that have a word of a dead link in them are worth parsing."""
+        """Maps aliases to their notes. Only properties that share a word with a dead link are parsed."""
         words = {max(_words(_stem(link.path)), key=len, default="") for _, link in self._dead}
         notes = (note for note in self._with_aliases if not words.isdisjoint(_words(note.properties)))
         return {fold(alias): note.name for note in notes for alias in note.values("alias(?:es)?")}
@@ -185,7 +185,7 @@ def _stem(path: str) -> str:
 
 
 def _has_headings(headings: list[tuple[int, str]], fragment: str) -> bool:
-    """In `A#B`, B comes after A and is deeper."""
+    """Whether a note has the headings that a fragment names. In `A#B`, B comes after A and is deeper."""
     if any(title == fragment for _, title in headings):
         return True
     wanted, depth = [slug(part) for part in fragment.split("#") if part.strip()], 0

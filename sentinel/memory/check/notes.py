@@ -61,7 +61,7 @@ class Note:
 
     @cached_property
     def uncommented_prose(self) -> str:
-        """Also without the HTML comments, which Claude Code drops if they are closed."""
+        """The body with its code and closed HTML comments blanked. Claude Code drops such comments."""
         closed = (each for each in self._document.comments if each.content.endswith("-->"))
         return self._document.without([*self._document.code(), *closed])
 
@@ -94,7 +94,7 @@ class Note:
                     section, labelled = token.map[1], True
 
     def values(self, key: str) -> list[str]:
-        """Of one property. It is parsed alone, since templates and agents write others that are not YAML."""
+        """Returns one property's values. It is parsed alone, since other properties may not be valid YAML."""
         match = re.search(rf"^{key}[ \t]*:.*(?:\n[ \t-].*)*", self.properties, re.MULTILINE | re.IGNORECASE)
         if not match:
             return []

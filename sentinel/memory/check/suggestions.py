@@ -15,7 +15,7 @@ _ALIKE = 0.8
 
 @lru_cache(maxsize=4096)
 def slug(name: str) -> str:
-    """Without case, and with one spelling for all that people put between words."""
+    """Normalises a name for comparison: no case, and one space for any punctuation between words."""
     return " ".join(re.split(r"[\W_]+", fold(name))).strip() or name
 
 

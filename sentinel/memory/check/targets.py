@@ -22,7 +22,7 @@ from sentinel.memory.entries import decode, fold
 
 _BASELINE = ".sentinel-baseline.json"
 _USUAL_FOLDERS = {agent.folder: agent.name for agent in MEMORY_KINDS.values()}
-_HIDDEN = {*_USUAL_FOLDERS, *(name.partition("/")[0] for name in (*LOADED_BY, *RULE_FOLDERS))}  # yet looked in
+_HIDDEN = {*_USUAL_FOLDERS, *(name.partition("/")[0] for name in (*LOADED_BY, *RULE_FOLDERS))}  # searched though hidden
 _MEMORIES = {agent.name: agent.own_memory for agent in AGENTS.values() if agent.own_memory}
 _GENERATED = {memory.kind for memory in _MEMORIES.values() if memory.generated}
 # A project has a folder named like an agent's too, but without these.
@@ -37,14 +37,14 @@ _AGENTS_OWN = {
 class Target:
     kind: Kind
     folder: str
-    files: tuple[str, ...] = ()  # the rest is for instructions
+    files: tuple[str, ...] = ()  # this field and the next ones apply only to instructions
     personal: bool = False  # they are in an agent's own folder, and apply to every project
     home: str | None = None
     budgets: tuple[tuple[str, int], ...] = ()  # in bytes, for each agent that has one
 
     @property
     def baseline(self) -> str:
-        """Generated memory is a repository of its own, in which nobody else should write."""
+        """The baseline's path. It lies beside generated memory, which is the agent's own repository, not in it."""
         beside = f"../.{os.path.basename(self.folder.rstrip('/'))}{_BASELINE}"
         return os.path.join(self.folder, beside if self.kind in _GENERATED else _BASELINE)
 
@@ -125,7 +125,7 @@ class Finder:
                     return memory.kind
             if _reads_like_an_index(files):
                 return _MEMORIES[DEFAULT_LOADER.name].kind
-        return "vault" if self.settings.file in children else None  # docs/memory.md is about memory, and is none
+        return "vault" if self.settings.file in children else None  # docs/memory.md is not a memory file
 
     def _is_laid_out(self, files: Files) -> bool:
         return any(has_folder(files, name) for name in (".obsidian", self.settings.inbox, self.settings.daily))
@@ -188,7 +188,7 @@ class Finder:
 
 
 def _reads_like_an_index(files: Files) -> bool:
-    """For a copy of an agent's memory, kept somewhere else: it has that name or such topic files, and no dates."""
+    """Whether a folder looks like a copy of an agent's memory: an undated index, and its name or its topic files."""
     index = files.note(INDEX)
     if not index or any(leading_date(item.text) for item in index.items()):
         return False

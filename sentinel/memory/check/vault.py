@@ -50,7 +50,7 @@ def check_vault(files: Files, settings: MemorySettings) -> Iterator[Problem]:
 def _templates(files: Files) -> Iterator[str]:
     """The folders and notes that Obsidian's settings name as templates, each with a slash at its end."""
     for name, key in _TEMPLATE_SETTINGS.items():
-        with suppress(OSError, ValueError, AttributeError, RecursionError):  # Obsidian cannot go by it either
+        with suppress(OSError, ValueError, AttributeError, RecursionError):  # Obsidian cannot read it either
             if isinstance(path := json.loads(decode(files.read(f".obsidian/{name}"))).get(key), str) and path.strip(
                 "/"
             ):
@@ -96,7 +96,7 @@ def _protocol(memory: Note, dailies: Sequence[str], settings: MemorySettings) ->
 
 
 def _order(dates: Sequence[Dated], setting: DateOrder) -> DateOrder:
-    """One 21/08/2026 tells how its writer means 01/02/2026."""
+    """Infers the order of day and month: a date like 21/08/2026 shows how its writer means 01/02/2026."""
     day_first = any(each.day_first and not each.month_first for each in dates)
     month_first = any(each.month_first and not each.day_first for each in dates)
     if setting != "auto" or day_first == month_first:
@@ -110,7 +110,7 @@ def _readings(dated: Dated, order: DateOrder) -> list[date]:
 
 
 def _days(dailies: Sequence[str], setting: DateOrder) -> set[date]:
-    """By the note's name, or by its folders, as in 2026/08/21.md."""
+    """Returns the days that have a daily note, by the note's name or by its folders, as in 2026/08/21.md."""
     paths = (name[:-3].split("/") for name in dailies if is_markdown(name))
     dates = [dated for parts in paths if (dated := leading_date(parts[-1]) or leading_date("/".join(parts[-3:])))]
     order = _order(dates, setting)

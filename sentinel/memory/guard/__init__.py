@@ -23,7 +23,7 @@ BASELINE = "sentinel.guardBaseline"
 
 
 def baseline(repository: Repository) -> str | None:
-    """The commit at which the guard was installed, or first ran. What went before is not held against anyone."""
+    """Returns the commit at which the guard was installed or first ran. Earlier losses are not counted."""
     if name := repository.git("config", "--local", "--get", BASELINE, may_fail=True):
         return None if name == "root" else repository.commit(name)
     # In a repository that cannot be written, each commit is judged by itself.
@@ -34,7 +34,7 @@ def baseline(repository: Repository) -> str | None:
 def judge(
     repository: Repository, settings: MemorySettings, index: str | None = None
 ) -> tuple[list[Refusal], list[Refusal]]:
-    """The losses in what is staged: those with no reason, and those with one."""
+    """Returns the staged losses as two lists: those with no reason, and those with a reason."""
     since = baseline(repository)
     if not repository.head:
         return [], []

@@ -45,7 +45,7 @@ class Commit:
         return self._repository.text(blob)
 
     def encoding_fault(self, path: str) -> str:
-        """For a refusal: such a file's lines are compared byte for byte, so converting it may look like a loss."""
+        """Returns a remark for a refusal if the file is not valid text, since converting it may look like a loss."""
         for side, tree in (("staged", self.after), ("committed", self.before)):
             raw = self._repository.content(tree.get(path))
             if len(raw) < MAX_BYTES and (fault := unreadable(raw)):
@@ -53,7 +53,7 @@ class Commit:
         return ""
 
     def earlier(self, file: str) -> Iterator[list[Change]]:
-        """Newest first, back to the last reason that was given for the file, or to the baseline."""
+        """Yields earlier commits' changes, newest first, back to the file's last reason or to the baseline."""
         for changes in self._history:
             if text_of(file) in reasons.excused(self._repository, changes):
                 return

@@ -21,7 +21,7 @@ def lost_entries(commit: Commit) -> Iterator[Refusal]:
 
 
 def _named(text: str) -> Iterator[str]:
-    """An agent opens a file whose name it has read, in a link or not."""
+    """Yields the files that the text links to or mentions, since an agent opens any file that it sees named."""
     yield from map(unquote, _FILE_NAME.findall(text))
     for span in Document(text).spans:
         if span.kind in ("wikilink", "link"):
@@ -41,7 +41,7 @@ def _judge(commit: Commit, path: str) -> Refusal | None:
     if loss.exceeds(limit):
         return _refusal(path, loss, commit.encoding_fault(path) if successors else f": {_what_became_of(commit, path)}")
     if not loss.lost:
-        return None  # what earlier commits lost does not hold up an honest one
+        return None  # earlier losses do not block a commit that loses nothing
     for commits, version in _fuller_versions(commit, path, len(kept)):
         if (total := survivors.loss_of(version)).exceeds(limit):
             return _refusal(path, total, f" over {commits:,} commits")
@@ -87,7 +87,7 @@ def _elsewhere(commit: Commit, path: str, successors: list[str]) -> list[Entry]:
 
 
 def _is_skill_or_rule(path: str) -> bool:
-    """An agent loads these by itself, when they bear on its work."""
+    """Whether the file is a skill or a rule, which an agent loads by itself when it is relevant."""
     if not path.lower().endswith((".md", ".mdc")) or is_trash(path):
         return False
     from sentinel.agents import instructions  # loads every agent, which most commits need not wait for
@@ -96,7 +96,7 @@ def _is_skill_or_rule(path: str) -> bool:
 
 
 def _fuller_versions(commit: Commit, path: str, size: int) -> Iterator[tuple[int, list[Entry]]]:
-    """Each version after which something went, oldest first. One from when the file was small says little of it now."""
+    """Yields the earlier versions that then lost entries, oldest first, except those under half the present size."""
     versions, commits = [], 1
     for changes in commit.earlier(path):
         if not (change := next((each for each in changes if each.path == path), None)):

@@ -22,7 +22,7 @@ _CHAIN = f'if [ -x "$0{_KEPT}" ]; then exec "$0{_KEPT}" "$@"; fi\n'.encode()
 
 
 def install(repository: Repository, arguments: Sequence[str]) -> Path:
-    """A shell script stays where it is, since hook managers go by its name. Any other hook is moved, and called."""
+    """Adds the guard. A shell hook is edited in place, as hook managers need; any other is renamed and called."""
     folder = _folder(repository)
     folder.mkdir(parents=True, exist_ok=True)
     for path in (folder / name for name in HOOKS):
@@ -41,7 +41,7 @@ def install(repository: Repository, arguments: Sequence[str]) -> Path:
 
 
 def uninstall(repository: Repository) -> bool:
-    """Whether the guard was there."""
+    """Removes the guard from the hooks, and returns whether it was there."""
     found = False
     for path in (_folder(repository) / name for name in HOOKS):
         script, count = _BLOCK.subn(b"", _script(path))
@@ -70,12 +70,12 @@ def _folder(repository: Repository) -> Path:
 
 
 def _script(path: Path) -> bytes:
-    """Empty unless it is a file of this folder's own that git runs."""
+    """Returns a hook's content, or nothing if it is missing, a link or not executable."""
     return path.read_bytes() if path.is_file() and not path.is_symlink() and os.access(path, os.X_OK) else b""
 
 
 def _block(arguments: Sequence[str]) -> bytes:
-    """An editor's git may have no `sentinel` on its PATH. -P keeps Python from importing the repository's files."""
+    """Builds the hook's lines. An editor's PATH may lack `sentinel`; -P stops imports from the repository."""
     python, command = shlex.quote(sys.executable), shlex.join(["memory", "guard", *arguments])
     return os.fsencode(
         "# sentinel memory guard: begin\n"

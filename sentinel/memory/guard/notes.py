@@ -9,7 +9,7 @@ from sentinel.memory.entries import Entry, Survivors
 from sentinel.memory.guard.commit import Commit, Refusal, is_trash, prefix
 from sentinel.memory.guard.repository import Change
 
-_FEWEST = 3  # fewer are no mass, however small the vault
+_FEWEST = 3  # fewer deletions are never a mass deletion, however small the vault
 _MOVED_PERCENT = 25  # the most that a note may lose on its way to another file; notes share their template's lines
 _MANY = 200  # past this, a note whose pairs of words are mostly nowhere else is not compared line by line
 _EXAMPLES = 3
@@ -59,7 +59,7 @@ def _is_note(commit: Commit, vault: str, path: str) -> bool:
 
 
 def _overwritten(commit: Commit, changes: Sequence[Change]) -> Iterator[Change]:
-    """Those that are worth comparing: emptied, made binary, or all given the same text."""
+    """Yields the changes that may destroy a note: cut to under a quarter, made binary, or given the same text."""
     copies = Counter(change.new for change in changes)
     for change in changes:
         if change.new:
@@ -71,7 +71,7 @@ def _overwritten(commit: Commit, changes: Sequence[Change]) -> Iterator[Change]:
 def _lost(commit: Commit, vault: str, suspects: Sequence[Change], changes: Sequence[Change]) -> set[str]:
     """A note is not lost if its text is in an archive, or was moved to a note that the same commit wrote.
 
-    A file that held a note's facts before, as the memory file does a daily note's, has had nothing moved to it.
+    Text that a file already had, as the memory file has a daily note's facts, does not count as moved.
     """
     written = [each for each in changes if each.new and each.path.lower().endswith(".md") and not is_trash(each.path)]
     blobs = {each.new for each in written}

@@ -19,7 +19,7 @@ class Removal(msgspec.Struct, frozen=True):
 
 
 def excused(repository: Repository, changes: Iterable[Change]) -> set[str]:
-    """What the lines that these changes add to the record give a reason for."""
+    """Returns the files for which these changes add a reason to the removal record."""
     files = set()
     for change in (each for each in changes if each.path == RECORD):
         for line in set(repository.text(change.new).split("\n")) - set(repository.text(change.old).split("\n")):

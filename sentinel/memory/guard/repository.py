@@ -1,4 +1,4 @@
-"""Asks git. Content is read from blobs, so no diff driver, attribute or line-end setting can hide a loss."""
+"""Reads a repository through git. Content comes from blobs, so no diff driver or attribute can hide a loss."""
 
 import os
 import shutil
@@ -78,7 +78,7 @@ class Repository:
             yield index
 
     def history(self, since: str | None, pathspecs: Sequence[str], limit: int) -> list[list[Change]]:
-        """Newest first. A merge counts as one change to the branch that it was merged into."""
+        """Returns each commit's changes, newest first. A merge counts as one change to the branch merged into."""
         options = ("--first-parent", "-m", "--no-show-signature", "--no-follow", "--no-color", "--format=%H", *_RAW)
         span = f"{since}..HEAD" if since else "HEAD"
         return list(_commits(self.git("log", *options, f"--max-count={limit}", span, "--", *pathspecs)))
@@ -87,7 +87,7 @@ class Repository:
         return decode(self.content(blob))
 
     def content(self, blob: str | None) -> bytes:
-        """Of a larger blob, the first MAX_BYTES."""
+        """Returns a blob's content, up to MAX_BYTES."""
         if not blob:
             return b""
         if not self._reader:

@@ -35,9 +35,9 @@ from sentinel.system import privacy
 
 UNREADABLE = "(the file does not parse, is over 16 MiB or is not the user's, so what it holds is not known)"
 _MAX_FILE = 16 << 20
-_RECENT_PROJECTS = 32  # the others are looked at when a worker starts
+_RECENT_PROJECTS = 32  # other projects are checked only when a worker starts
 _SAVE_TIME = SECOND  # in which a file may be half written
-_POLLED = 10 * SECOND  # a heartbeat may come between a change and the look that finds it
+_POLLED = 10 * SECOND  # a heartbeat may come between a change and the poll that finds it
 _BATCH = 400
 _PATH = re.compile(r"""(?:~|\$HOME)?/[^\s'"():;,*]+""")
 
@@ -118,7 +118,7 @@ def _lines(path: str, size: int, started: Started, excluded: ExcludedFolders) ->
         return excluded.holds(in_home(path, home) if names_home(path) else path)
 
     def is_excluded(text: str) -> bool:
-        """Agents keep a table of projects, by their paths, and a hook may name a project's transcripts."""
+        """Whether text names an excluded project, as a key in a table of projects or a path in a hook can."""
         return bool(excluded) and any(map(names_excluded, (text, *_PATH.findall(text))))
 
     content = read_owned(path, started.owner, _MAX_FILE) if size <= _MAX_FILE else b""
@@ -127,7 +127,7 @@ def _lines(path: str, size: int, started: Started, excluded: ExcludedFolders) ->
 
 
 def _as_erased(lines: set[str], sealed: set[str]) -> set[str]:
-    """What an erasure took out of a sealed line is still in the file, and must not be sealed again."""
+    """Replaces each line that was partly erased by its erased form, so that the secret is not sealed again."""
     for erased in (line for line in sealed if MARK in line):
         start, end = erased.partition(MARK)[0], erased.rpartition(MARK)[2]
         if same := {line for line in lines - sealed if line.startswith(start) and line.endswith(end)}:
@@ -154,7 +154,7 @@ def _as_version(sealed: SealedSettings, author: Author | None = None) -> Version
 
 
 def log(ledger: Reader, path: str | None, session: str | None) -> Iterator[VersionView]:
-    """Newest first. `path` is a file or a folder, as entries name it."""
+    """Yields the settings' versions, newest first. `path` is a file or folder, as the ledger names it."""
     for sealed in reversed(SettingsVersions(ledger).read().by_entry.values()):
         version, author = sealed.version, sealed.author or Author(sealed.entry, "unknown")
         if (not path or f"{version.location.path}/".startswith(f"{path}/")) and session in (None, author.session):

@@ -47,7 +47,7 @@ class AllowedFolders:
             return False
 
     def allows(self, folder: str) -> bool:
-        """Whether its path may be followed. The home itself may not, since it has a root of its own."""
+        """Whether the folder may be watched. The home may not, since it is already a root of its own."""
         inside = is_within(folder, self.home.rstrip("/"))
         hidden = self._excluded.holds(folder)
         fits = len(os.fsencode(folder)) <= MAX_PATH and not is_within(self.home, folder.rstrip("/"))
@@ -67,14 +67,14 @@ class AllowedFolders:
         root = self.personal(base, (name,)) if holder == GLOBAL else self._root(PROJECT, base, (name,), self.home)
 
         def handling(name: str) -> Handling | None:
-            # An import is the agent's word, and must not bring a key or a token into the store through a link.
+            # The agent can write an import, so a link must not bring a key or a token into the store.
             is_note = os.path.realpath(root.path_of(name)).lower().endswith(".md")
             return root.handling(name) if is_note else None
 
         return replace(root, handling=handling)
 
     def vault(self, base: str, main: str) -> Root:
-        """It was named by a user of this machine, so it may lie anywhere."""
+        """Returns the root for a vault. A user of this machine named it, so it may lie outside the home."""
         folder = self.folder_of(base)
         stays = self._confined(folder, self.home if is_within(folder, self.home) else folder)
 
@@ -109,7 +109,7 @@ class AllowedFolders:
         return Root(holder, base, folder, ("",), handling, reaches=reaches, only=tops)
 
     def _confined(self, folder: str, bounds: str) -> Callable[[str], bool]:
-        """Whether a name stays within the bounds, and out of the excluded projects."""
+        """Returns a test of whether a name stays within `bounds` and outside the excluded projects."""
         bounds = os.path.realpath(bounds).rstrip("/")
 
         def stays(name: str) -> bool:

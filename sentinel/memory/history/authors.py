@@ -75,7 +75,7 @@ class Authorship:
         return msgspec.structs.replace(author, queued=unseen and before is not None and not before.deleted)
 
     def _span(self, version: Version, before: Version | None) -> tuple[int, int]:
-        """When the file was last known to be otherwise, and when it changed."""
+        """Returns when the file was last known to be unchanged, and when it changed."""
         looked = self._record.workplaces.looked(version.entry)
         if not before and not self._versions.was_seen_to_appear(version):
             moment = version.time if version.time >= self._versions.watched_since else version.modified
@@ -90,7 +90,7 @@ class Authorship:
     ) -> list[Act]:
         with_folder = version.deleted or not before or before.deleted
         acts = self._writes.to(version, earliest, moment + _RECORDED_LATE, with_folder=with_folder)
-        if after:  # a later call is then the next version's, and not one recorded late
+        if after:  # a later call belongs to the next version, and was not just recorded late
             acts = [act for act in acts if act.start <= moment or act.end + _RECORDED_LATE < after.time]
         if not before:
             return acts

@@ -1,4 +1,4 @@
-"""What the worker does about memory in each round."""
+"""The worker's memory detectors: new projects, authors and losses, unreviewed writes, vault checks and settings."""
 
 import os
 from collections import defaultdict

@@ -20,7 +20,7 @@ def counts(before: bytes, after: bytes) -> tuple[int, int]:
 
 
 def diff(before: bytes, after: bytes) -> str:
-    """A NUL does not hide a file's text, since an agent would still read it."""
+    """Returns a diff of two versions. A NUL does not hide a file's text, since an agent would still read it."""
     old, new = ([*_lines(raw), *_disguised(raw)] for raw in (before, after))
     if _is_too_long(old, new):
         olds, news = set(old), set(new)
@@ -66,7 +66,7 @@ def _lines(raw: bytes) -> list[str]:
 
 
 def _disguised(raw: bytes) -> list[str]:
-    """Plain text inside UTF-16 looks like Chinese there, and is legible to an agent that reads UTF-8."""
+    """Finds ASCII text hidden in a UTF-16 file, where it looks like Chinese but an agent reading UTF-8 sees it."""
     runs = [] if json.detect_encoding(raw).startswith("utf-8") else _PLAIN_TEXT.findall(raw)
     return [f"(read as UTF-8) {run.decode()}" for run in runs if run.count(b" ") > 1]
 

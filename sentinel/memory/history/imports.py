@@ -26,7 +26,7 @@ class Importers:
         self._told: set[str] = set()
 
     def find(self, round: Round) -> bool:
-        """Whether there are files that the mirror has yet to look at."""
+        """Records newly imported files, and returns whether there are any for the mirror to seal."""
         versions, found = round.record.versions, []
         if not versions.policy:
             return False
@@ -59,7 +59,7 @@ def _imported(versions: Versions, version: Version) -> Iterator[Location]:
 
     top = posixpath.join(versions.home, version.location.base).rstrip("/")
     ends = filter(None, (posixpath.join(versions.home, version.path), version.target))
-    folders = [posixpath.dirname(end) for end in ends]  # of a link, what lies beside either end counts
+    folders = [posixpath.dirname(end) for end in ends]  # for a link, both its folder and its target's are tried
     for written in imported_notes(text, raw):
         named = posixpath.join(versions.home, written[2:]) if written.startswith("~/") else written
         paths = [posixpath.normpath(posixpath.join(folder, named)) for folder in folders]

@@ -54,7 +54,7 @@ class Log:
     def versions(
         self, path: str | None, session: str | None, number: int | None, limit: int | None, diffs: bool
     ) -> Iterator[VersionView]:
-        """Newest first."""
+        """Yields the matching versions of memory files, newest first."""
         conditions, values = ["1"], []
         if number is not None:
             conditions.append(f"v.entry = {self._numbered(number).entry}")
@@ -70,7 +70,7 @@ class Log:
             yield self._version(version, states.get(version.entry), diffs)
 
     def settings(self, path: str | None, session: str | None, limit: int | None) -> Iterator[VersionView]:
-        """The same, of the agents' settings."""
+        """Yields the matching versions of the agents' settings, newest first."""
         whole_id = resolve_session(self._db, session) if session else None
         return islice(agent_settings.log(self._ledger, path and self._versions.inside(path), whole_id), limit)
 

@@ -70,7 +70,7 @@ def went_with_project(version: Version, is_gone: IsGone) -> bool:
 
 
 def reconsider(round: Round, is_gone: IsGone) -> None:
-    """Removing a large folder takes a while, so its instruction files may have gone well before it did."""
+    """Lowers a loss to `info` if its whole project was then removed. Removing a large folder takes a while."""
     for finding in round.record.findings_revised(KIND, round.horizon.time - _REMOVAL_TIME):
         if finding.severity is not Severity.INFO and finding.key.startswith(f"memory:{PROJECT}:"):
             versions = [each for each in map(round.record.versions.numbered, finding.evidence) if each]
@@ -221,7 +221,7 @@ class _AreaLosses:
         return loss if loss.exceeds(self._settings.max_loss_percent) else None
 
     def _history(self, version: Version) -> list[Version]:
-        """The versions that this one is held against, newest first: back to the last loss, checkout or week."""
+        """Returns the versions to compare with, newest first, back to the last loss or checkout, or a week."""
         history = []
         for each in islice(self._versions.earlier(version), _EARLIER_VERSIONS):
             author = self._authors.get(each.entry) or each.author
@@ -239,7 +239,7 @@ class _AreaLosses:
         return history
 
     def _elsewhere(self, version: Version, good: Version) -> list[Version]:
-        """Where its entries may have gone. An agent loads a main file by its name, so no other file replaces one."""
+        """Returns files to which entries may have moved. Only a main file can replace a deleted main file."""
         others = [each for each in reversed(self._current) if each.file != version.file and not each.deleted]
         if version.deleted and self._is_main(version):
             return list(filter(self._is_main, others))
@@ -259,7 +259,7 @@ class _AreaLosses:
 
     @cached_property
     def _arrivals(self) -> dict[str, list[Version]]:
-        """The agent's new memory files in other projects, by their names there. None while this one is in use."""
+        """The agent's new memory files in other projects, by name. Empty while this project's memory is in use."""
         area, found = self._area, defaultdict(list)
         if area.prefix and not self._is_in_use():
             for each in self._versions.arrived(area.agent):
@@ -269,7 +269,7 @@ class _AreaLosses:
         return found
 
     def _is_in_use(self) -> bool:
-        """Whether sessions are left beside this memory, unless their project was seen to go from its folder."""
+        """Whether this memory's project still has sessions, and its folder was not seen to be removed."""
         area, versions = self._area, self._versions
         projects = versions.projects_below(area.agent, area.base, area.prefix.removesuffix("memory/"))
         named = [project for project in projects if project]

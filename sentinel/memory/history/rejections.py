@@ -16,7 +16,7 @@ class Rejections:
         self._reverted: dict[int, set[str]] = {}  # by file
 
     def lines_in(self, version: Version) -> tuple[str, ...]:
-        """Those that a reverted change had added to the file, and those of entries that were withdrawn."""
+        """Returns the version's lines that a reverted change had added, or that belong to withdrawn entries."""
         reverted, withdrawn = self._reverted_in(version.file), self._withdrawn if version.agent == VAULT else set()
         lines = self._lines(version) if reverted or withdrawn else []
         return tuple(line for line in lines if line in reverted or (withdrawn and _entry_in(line) in withdrawn))
@@ -32,7 +32,7 @@ class Rejections:
 
     @cached_property
     def _decided(self) -> dict[int, list[Change]]:
-        """By file, in the order of the decisions."""
+        """The reviewed changes of each file, in the order of their decisions."""
         found = defaultdict(list)
         for change in sorted((each for each in self._changes.all() if each.decision), key=lambda each: each.decided):
             found[change.versions[0].file].append(change)
@@ -47,5 +47,5 @@ class Rejections:
 
 
 def _entry_in(line: str) -> str:
-    """In a vault, an approved entry follows its date, and its signs are escaped."""
+    """Returns the letters of a vault line after its date, which ignores the escaping of an approved entry."""
     return letters_of(line.partition(": ")[2])

@@ -30,7 +30,7 @@ class Rewrite:
     owner: int
 
     def apply(self) -> Path | None:
-        """Returns where the replaced content was kept, if the store does not have it."""
+        """Makes the write. Returns the path of a backup of the replaced content, if the store lacks that content."""
         kept = None
         with as_user(self.owner):
             if home_files.read(self.path) != self.now:
@@ -47,7 +47,7 @@ class Rewrite:
 
 class SealedVersions(Protocol):
     def history(self, path: str, limit: int | None = None) -> list[VersionView]:
-        """Of a file, or of all in a folder, newest first."""
+        """Returns the versions of a file, or of all files in a folder, newest first."""
 
     def numbered(self, number: int) -> VersionView: ...
 
@@ -59,7 +59,7 @@ class Restorer:
         self._sealed, self._places = sealed, places
 
     def choose(self, path: str) -> list[tuple[VersionView, list[VersionView]]]:
-        """Each with its file's history. For a file, its last other version; for a folder, its deleted files."""
+        """Picks what to restore, with its history: a file's last different version, or a folder's deleted files."""
         histories: dict[str, list[VersionView]] = {}
         for version in self._sealed.history(path):
             histories.setdefault(version.path, []).append(version)
@@ -128,7 +128,7 @@ class Restorer:
         return Rewrite(path, now, change(now), is_sealed, self._places.owner)
 
     def _place(self, version: VersionView) -> Path:
-        """A link is written through only if it still leads where it did when that version was sealed."""
+        """Returns the path to write. A link is followed only if its target is the same as when it was sealed."""
         path = Path(path_of(self._places.home), path_of(version.path))
         return path.resolve() if version.target and os.path.realpath(path) == path_of(version.target) else path
 
@@ -138,7 +138,7 @@ class Restorer:
 
 
 def _without(content: bytes, rejected: tuple[str, ...], now: bytes, name: str) -> bytes:
-    """A line that the file holds at present has been put back since it was rejected, and stays."""
+    """Removes the rejected lines from a version, except those that someone has since put back in the file."""
     if not (unwanted := set(rejected) - {line.strip() for line in entries.decode(now).split("\n")}):
         return content
     if entries.unreadable(content):

@@ -20,7 +20,7 @@ _MAX_LINE, _MAX_BYTES = 16 << 10, 400 << 10  # a version holds the old lines and
 _SECRET_NAME = re.compile(
     r"token|secret|passw|passphrase|credential|cookie|bearer|(auth(orization)?|keys?|pwd?|(\b|_)(pat|pass|pin))$", re.I
 )
-_NAMES_A_SECRET = re.compile(r"env_?(var|key)|helper$|command$|(file|path)$", re.I)  # and does not hold one
+_NAMES_A_SECRET = re.compile(r"env_?(var|key)|helper$|command$|(file|path)$", re.I)  # such a key names a secret
 _OF_VARIABLES = re.compile(r"env|environment|set|(http_|request_?)?headers|query_params", re.I)
 _PLAIN = re.compile(r"true|false|yes|no|on|off|none|\d{0,5}|\$\{\w+\}|(?-i:\$[A-Z_][A-Z\d_]*)", re.I)
 _TELLING_VARIABLE = re.compile(r"(url|endpoint|proxy|path|dir|home|_env|shell|preload|options|model|exporter)$", re.I)
@@ -34,7 +34,7 @@ _LAST_COMMA = re.compile(rb'("(?:[^"\\]|\\.)*"?)|,(?=\s*[]}])', re.DOTALL)  # wh
 _WORD = re.compile(r"[\w+=-]{20,}")
 _ASSIGNMENT = re.compile(r"^\s*(?:export\s+)?(\w{1,200})\s*=[ \t]*(.{0,4096})", re.MULTILINE)
 _IN_ORDER = ("args", "command", "notify")  # lists that are a command line
-_FIRST = re.compile(r"hook|mcp|permission|sandbox|approval|otel|telemetry|env", re.I)  # if not all has room
+_FIRST = re.compile(r"hook|mcp|permission|sandbox|approval|otel|telemetry|env", re.I)  # kept first at the limit
 
 _Key = tuple[str, ...]
 
@@ -44,7 +44,7 @@ class _CommandLine(msgspec.Struct):
 
 
 def lines_of(name: str, content: bytes, only: Collection[str], is_excluded: Callable[[str], bool]) -> set[str] | None:
-    """None if it does not parse. With `only`, just what lies beneath one of those keys."""
+    """Returns a settings file's masked lines, or None if it does not parse. `only` limits them to those keys."""
     redactor = Redactor()
     try:
         values = _flattened((), _parsed(name, content))
@@ -79,7 +79,7 @@ def _parsed(name: str, content: bytes) -> Any:
 
 
 def _flattened(key: _Key, value: Any) -> Iterator[tuple[_Key, Any]]:
-    """A list's items have no numbers, so that one more item is one more line."""
+    """Yields each key path and value. List items have no index, so that adding one item adds only one line."""
     if isinstance(value, dict):
         for name, inner in value.items():
             yield from _flattened((*key, name), inner)
@@ -113,20 +113,20 @@ def _masked(key: _Key, value: Any, redactor: Redactor) -> Any:
 
 
 def _is_telling(name: str, value: str) -> bool:
-    """Whether a variable's value is kept. One that is named as a path or an address must also look like one."""
+    """Whether a variable's value may be sealed. A variable named as a path or address must also look like one."""
     fits = not _NAMES_A_PLACE.search(name) or (_PLACE.fullmatch(value) and not _is_secret_place(name, value))
     return bool(fits and _TELLING_VARIABLE.search(name))
 
 
 def _is_secret_place(name: str, value: str) -> bool:
-    """`TOKEN_PATH` may name the file that holds a secret, or be the part of an address that is one."""
+    """Whether a value named like `TOKEN_PATH` may itself be a secret, rather than the path of a file that holds it."""
     subject = _NAMES_A_PLACE.sub("", name).rstrip("_-")
     is_secret = subject != name and (_SECRET_NAME.search(subject) or "webhook" in subject.lower())
     return bool(is_secret and not _FILE_IN_A_FOLDER.fullmatch(value))
 
 
 def _argument(before: str, word: str) -> str:
-    """Servers are too many to know their options, so the option's name decides, as a key's does."""
+    """Masks a credential among an MCP server's arguments, going by the name of the option before it."""
     name, is_pair, value = word.partition("=")
     if is_pair and before in ("-e", "--env") and not _is_telling(name, value):
         return word if _PLAIN.fullmatch(value) else f"{name}={MARK}"
@@ -140,7 +140,7 @@ def _argument(before: str, word: str) -> str:
 
 
 def _text(text: str, redactor: Redactor) -> str:
-    """A server's address may have its key anywhere."""
+    """Masks the secrets in a string, including a key in any part of a server's address."""
     text = redactor.text(text[: 4 * _MAX_LINE])
     text = _URL.sub(lambda url: f"{url[1]}{f'{MARK}@' if url[2] else ''}{url[3]}{f'?{MARK}' if url[4] else ''}", text)
     text = _LOGIN.sub(rf"\1{MARK}", text)
@@ -148,7 +148,7 @@ def _text(text: str, redactor: Redactor) -> str:
 
 
 def _looks_random(word: str) -> bool:
-    """It goes between letters and digits, or between cases, far more often than a name does."""
+    """Whether a word switches between letters and digits, or between cases, far more often than a name does."""
     turns = len(re.findall(r"[A-Za-z](?=\d)|\d(?=[A-Za-z])|[a-z](?=[A-Z])", word))
     return turns * 5 >= len(word) or (turns >= 6 and any(map(str.isdigit, word)))
 

@@ -36,11 +36,11 @@ class WatchedVaults:
         return self
 
     def watched(self, configured: str | None) -> list[str]:
-        """The first is where approved entries are written."""
+        """Returns the watched vaults. Approved entries are written to the first."""
         return list(dict.fromkeys([configured, *self.requests] if configured else self.requests))
 
     def objection(self, vault: str, allowed: AllowedFolders, started: Started) -> str | None:
-        """Why this folder cannot be watched."""
+        """Returns why this folder cannot be watched, or None if it can."""
         folder = allowed.folder_of(vault)
         # One message, so that the watched user learns nothing of folders that are closed to them.
         if not allowed.owns(folder):

@@ -51,7 +51,7 @@ def rule(round: Round, settings: MemorySettings, is_gone: losses.IsGone) -> None
 
 
 def is_ready(round: Round, sealed: int) -> bool:
-    """Whether the author of a version that was sealed then can be named. If not, it asks for a round when it can."""
+    """Whether it is late enough to name the author of a version sealed then. If not, it schedules a later round."""
     horizon = round.horizon
     age = horizon.time - sealed
     if not horizon.final and 0 <= age < (_WAIT if horizon.complete else MINUTE):
@@ -70,6 +70,6 @@ def _is_passing(versions: Versions, version: Version, before: Version | None) ->
 
 
 def bounded(author: Author) -> Author:
-    """The ids are the agent's, and a batch has to fit an entry."""
+    """Truncates an author's ids, which the agent chooses, so that a batch of authors fits one ledger entry."""
     cut = {name: getattr(author, name)[:128] for name in ("session", "call") if getattr(author, name)}
     return msgspec.structs.replace(author, **cut)

@@ -70,7 +70,7 @@ class WatchedFolders:
             self._mirror.add_root(self._allowed.personal(base.path, names))
 
     def follow(self, concluded: Sequence[Draft]) -> None:
-        """Take up the projects and imports that the worker has found, and the links that the mirror has."""
+        """Starts to watch the worker's new projects and imports, and the link targets that the mirror found."""
         records = (decode_memory_record(each.body) for each in concluded if each.kind is Kind.MEMORY)
         found = [record for record in records if isinstance(record, Projects | Imports)]
         for record in found:
@@ -88,13 +88,13 @@ class WatchedFolders:
             self._tell()
 
     def attended(self) -> list[Root]:
-        """The roots whose changes are wanted as they happen."""
+        """Returns the roots to watch live. The others are checked only at each rescan."""
         latest = nlargest(_MAX_ATTENDED, self._projects, key=self._projects.__getitem__)
         recent = {root.base for root in latest if self._projects[root] > clock.now() - _ATTENDED_TIME}
         return [root for root in self._mirror.roots if root.agent != PROJECT or root.base in recent]
 
     def sensed(self) -> list[str]:
-        """The files and folders whose writers are wanted. People edit a linked dotfile by its real name."""
+        """Returns the paths whose writers the sensor should report, including the targets of linked dotfiles."""
         targets = sorted(path for path in self._targets if len(os.fsencode(path)) <= MAX_PATH)[:_TARGETS]
         return [*(root.path_of(name) for root in self.attended() for name in root.tops), *targets, *self.settings()]
 
@@ -113,7 +113,7 @@ class WatchedFolders:
                 self._projects[root] = max(worked, self._projects.get(root, 0))
 
     def _add_imports(self, files: Iterable[Location]) -> None:
-        """Each gets a root of its own, beside that of the file which imports it."""
+        """Gives each imported file its own root, beside the root of the file that imports it."""
         for file in files:
             path = self._allowed.folder_of(file.path)
             is_followed = file.agent == GLOBAL or file.base in self._by_base
@@ -125,7 +125,7 @@ class WatchedFolders:
         return any((name := root.name_of(path)) and root.handling(name) for root in self._mirror.roots)
 
     def _may_follow(self, base: str) -> bool:
-        """A project that went with its files must still be looked at, or its loss would pass unseen."""
+        """Whether a project may be watched. A removed project with sealed files still is, so that its loss is seen."""
         folder = self._allowed.folder_of(base)
         return not self._many and self._allowed.allows(folder) and (base in self._held or self._allowed.owns(folder))
 

@@ -27,14 +27,14 @@ class _Write:
 
 
 class Writes:
-    """It caches what it reads, so it serves one round."""
+    """Finds the calls that write a file. It caches what it reads, so it serves one round."""
 
     def __init__(self, record: Record) -> None:
         self._record, self._versions = record, record.versions
         self._of_hour = cache(self._read_hour)
 
     def to(self, version: Version, start: int, end: int, *, with_folder: bool) -> list[Act]:
-        """Oldest first. `with_folder`: naming a folder above it will do."""
+        """Returns the calls that write the file, oldest first. With `with_folder`, writing a parent counts too."""
         paths = [version.path]
         if version.target and not version.deleted:
             paths.append(self._versions.inside(version.target))
@@ -49,7 +49,7 @@ class Writes:
         return sorted(found, key=lambda act: (act.start, act.id))
 
     def _read_hour(self, hour: int) -> dict[str, list[_Write]]:
-        """By the last part of the path."""
+        """Returns the writes by one hour's calls, keyed by the last part of the path."""
         writes: defaultdict[str, list[_Write]] = defaultdict(list)
         for act in self._record.workplaces.acts(hour * HOUR, (hour + 1) * HOUR):
             named = [posixpath.join(act.cwd or "/", path) for path in act.paths]

@@ -48,7 +48,7 @@ def _inert(text: str) -> str:
 
 
 def ranked(texts: Sequence[str], question: str) -> list[int]:
-    """The places of the texts that share a word with it, best first, and among equals the last first."""
+    """Returns the indexes of the texts that share a word with the question, best first, then latest first."""
     words = _words(question[:20_000])
     wanted = list(dict.fromkeys([word for word in words if word not in _FILLER] or words))[:_MAX_WORDS]
     if not wanted:
@@ -61,5 +61,5 @@ def ranked(texts: Sequence[str], question: str) -> list[int]:
 
 
 def _words(text: str) -> tuple[str, ...]:
-    """The text is put after a dummy word, so that it is not taken for a heading or a comment."""
+    """Splits text into words. A dummy word goes first, so that the text is not read as a heading or a comment."""
     return split("x " + " ".join(text.split()))[0].words[1:]

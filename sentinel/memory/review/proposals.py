@@ -19,7 +19,7 @@ _PASSWORD = re.compile(rb"pass|pwd", re.IGNORECASE)
 
 
 class Refusal(SentinelError):
-    """The entry is not held. This is an answer, and no failure."""
+    """A proposal is not accepted for review. This is an answer to the client, not a failure."""
 
 
 def complete(claim: str, source: str, source_date: str, today: date) -> Proposal:
@@ -39,7 +39,7 @@ def complete(claim: str, source: str, source_date: str, today: date) -> Proposal
 
 
 def refuse_credentials(*texts: str) -> None:
-    """What is sealed stays, and an approved entry is sent to a model with every prompt that it bears on."""
+    """Refuses text with a credential, which would stay sealed and be sent to a model with every relevant prompt."""
     from sentinel.redaction.redactor import secret_spans  # the daemon has no use for its patterns
 
     for text in texts:
@@ -49,7 +49,7 @@ def refuse_credentials(*texts: str) -> None:
 
 
 def _is_prose(raw: bytes, start: int, end: int) -> bool:
-    """As in "Auth token: read it from the keychain". A password can be a word, so there it must be a short one."""
+    """Whether a suspected secret is a plain word, as in "Auth token: read it". After "password" it must be short."""
     if not raw.endswith(b": ", 0, start) or not (found := _PROSE.match(raw, start)) or found.end() != end:
         return False
     return not found["word"] or len(found["word"]) <= 6 or not _PASSWORD.search(raw[max(start - 16, 0) : start])
@@ -78,6 +78,6 @@ def _day(text: str, today: date) -> date:
         raise Refusal(f"`{shown}` is not a date. Write the source's date as YYYY-MM-DD.")
     if len(dated.readings) > 1:
         raise Refusal(f"`{shown}` can be read in two ways. Write the source's date as YYYY-MM-DD.")
-    if dated.readings[0] > today + timedelta(days=1):  # it is tomorrow somewhere
+    if dated.readings[0] > today + timedelta(days=1):  # the source may be in a time zone that is a day ahead
         raise Refusal(f"The source's date, {dated.readings[0]}, is in the future.")
     return dated.readings[0]

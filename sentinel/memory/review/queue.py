@@ -67,7 +67,7 @@ class ReviewQueue:
             changes = [
                 change.up_to(each.entry) for change in changes for each in change.versions if str(each.entry) in ids
             ]
-        # Those of a session with a critical finding come first, so that no flood can keep them off the list.
+        # Changes by a session with a critical finding come first, so that a flood cannot push them off the list.
         changes = sorted(filter(is_wanted, changes), key=lambda each: (bool(each.decision), not self._is_grave(each)))
         yield from map(self._change, changes if ids else changes[:LISTED_CHANGES])
 
@@ -84,7 +84,7 @@ class ReviewQueue:
         )
 
     def _proposers(self, held: HeldEntry) -> tuple[list[Act], bool]:
-        """The calls that were running when it was sealed. A client's own word on that would prove nothing."""
+        """Returns the calls that may have proposed an entry, and whether they are certain. No client is believed."""
         calls, span = Workplaces(self._db), (held.time - _SLACK, held.time + _SLACK)
         commands = [act for act in calls.acts(*span) if act.command]
         direct = [act for act in commands if _runs_propose(act.command or "")]
@@ -144,7 +144,7 @@ def _runs_propose(command: str) -> bool:
 
 
 def action_for(item: Item, accept: bool, why: str, by: str, changes: Amendment | None = None) -> Action:
-    """Raises SentinelError if the item cannot be decided that way."""
+    """Returns the action that decides an item. Raises SentinelError if the item cannot be decided that way."""
     if changes and item.kind != "entry":
         raise SentinelError(f"Only an entry can be reworded or approved for all projects, and {item.id} is not one.")
     match item.kind:
@@ -190,7 +190,7 @@ def skill_item(view: SkillView) -> Item:
 
 
 def _skill_action(item: Item, accept: bool, why: str, by: str) -> ApproveSkill | RetireSkill:
-    """Approving an approved skill renews it."""
+    """Returns the action that approves or retires a skill. Approving an approved skill renews it."""
     if item.state == "retired":
         raise SentinelError(f"Skill {item.id} is retired, which is final.")
     if not accept:

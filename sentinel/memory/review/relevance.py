@@ -26,7 +26,7 @@ _COMMON = frozenset(
     " up us use used uses using was we were what when where which while who why will with would you your".split()
 )
 _MOST_NOTES = 3
-_MOST_HOLDERS = 50  # of one word, the latest. An older entry is still found by a rarer word
+_MOST_HOLDERS = 50  # the latest entries compared for each word. An older entry is still found by a rarer word
 
 
 def terms_of(text: str) -> frozenset[str]:
@@ -39,7 +39,7 @@ _terms_of_claim = lru_cache(maxsize=10_000)(terms_of)
 
 
 def bearing(claims: Sequence[str], prompt: str) -> list[int]:
-    """The places of those that share a telling word with it. Rare words count for more, and among equals the last."""
+    """Returns the indexes of the claims that share a word with the prompt: rarest words first, then latest first."""
     wanted = {term for term in terms_of(prompt) if len(term) > 1 and not term.isdigit()}
     shared = [_terms_of_claim(claim) & wanted for claim in claims]
     frequency = Counter(term for terms in shared for term in terms)
@@ -48,7 +48,7 @@ def bearing(claims: Sequence[str], prompt: str) -> list[int]:
 
 
 def belongs(project: Repository | None, here: Repository, home: str) -> bool:
-    """A project that is no repository takes in the folders below it, unless that would be the whole home."""
+    """Whether an entry's project covers `here`. A folder that is no repository or home covers its subfolders."""
     if project is None or project.is_same(here):
         return True
     top = project.root.rstrip("/") + "/"

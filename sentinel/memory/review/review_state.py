@@ -51,7 +51,7 @@ class ReviewState:
         return [held for held in self.entries.values() if held.state == state]
 
     def same_as(self, proposal: Proposal) -> HeldEntry | None:
-        """A rejection holds for every project, so that a change of folder does not bring the entry back."""
+        """Finds an earlier entry with the same words. A rejection counts in every project, so it cannot be evaded."""
         for held in self._by_words.get(_words(proposal), ()):
             project = (held.approval or held.proposal).project
             if held.rejection or not project or (proposal.project and project.is_same(proposal.project)):

@@ -23,7 +23,7 @@ def approved_in(ledger: Reader, folder: str) -> list[HeldEntry]:
 
 
 def offers(ledger: Reader, folder: str, prompt: str, session: str) -> Iterator[Offer]:
-    """Those that bear on a prompt and that the session has not had, best first."""
+    """Yields the approved entries that are relevant to a prompt and new to the session, best first."""
     approvals = [(held.signed_in, held.approval) for held in approved_in(ledger, folder) if held.approval]
     if places := relevance.bearing([approval.served for _, approval in approvals], prompt):
         sealed = (_decode_delivery(entry.body) for entry in ledger.of_kind(Kind.DELIVERY) if entry.body)

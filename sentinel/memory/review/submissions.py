@@ -1,4 +1,4 @@
-"""Takes in what the watched user may have sealed. Whoever holds the store's lock checks it; no client is trusted."""
+"""Validates and seals the watched user's submissions, in the process that holds the store. No client is trusted."""
 
 from collections.abc import Callable
 from datetime import date
@@ -29,7 +29,7 @@ class Submissions:
     def __init__(self, writer: Writer, settings: Settings, on_sealed: Callable[[], None] = lambda: None) -> None:
         self._writer, self._settings, self._on_sealed = writer, settings, on_sealed
         self._state, self._vaults = ReviewState(), WatchedVaults()
-        self._start = earlier_runs.last_start(writer.reader)  # found at once now, and slowly late in a long run
+        self._start = earlier_runs.last_start(writer.reader)  # quick to find now, but slow late in a long run
 
     def take(self, record: Submission | Delivery) -> Receipt:
         self._writer.flush()
@@ -82,7 +82,7 @@ class Submissions:
 
 
 def _seal_delivery(writer: Writer, delivery: Delivery) -> Receipt:
-    """The client may be the agent itself."""
+    """Seals a delivery if it names an operator's entry and is within the hourly limit. The client may be the agent."""
     ledger, now = writer.reader, clock.now()
     named = ledger.entries(delivery.approval, delivery.approval + 1) if 0 <= delivery.approval < writer.size else ()
     if not any(entry.kind == Kind.OPERATOR for entry in named):

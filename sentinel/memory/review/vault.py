@@ -26,7 +26,7 @@ class Vault:
         return Path(Folders(path_of(self.places.home), self.settings).single(self.settings.review.vault or first))
 
     def add(self, item: Item) -> Path:
-        """Returns the file that holds it. Adding it again changes nothing."""
+        """Adds an approved entry, unless it is there already, and returns the file that holds it."""
         names = self.settings.memory
         with as_user(self.places.owner):
             main, overflow = self._files()
@@ -57,7 +57,7 @@ class Vault:
         return None
 
     def _files(self) -> tuple[Path, Path]:
-        """A linked note is written through its link, but nothing else is: a shell would run a claim."""
+        """Returns the memory and overflow files. Only links to Markdown are followed, so no claim reaches a script."""
         paths = [self.folder / name for name in (self.settings.memory.file, approved.OVERFLOW)]
         main, overflow = (path.resolve() if path.resolve().suffix == path.suffix == ".md" else path for path in paths)
         return main, overflow

@@ -33,7 +33,7 @@ class Commands:
         self._policy, self._work, self._decided = policy, work, decided
 
     def skills(self, cases: Sequence[Case], tasks: Sequence[Family]) -> Iterator[SkillView]:
-        """A command is listed once it recurs. One that verified only a single task belongs to that task's fix."""
+        """Yields a skill for each command that recurs. A command that verified only one task belongs to its fix."""
         task_of = {case.plain.opening: number for number, family in enumerate(tasks) for case in family.members}
         users: dict[tuple[str, ...], list[Case]] = defaultdict(list)
         for case in sorted(cases, key=lambda case: (case.plain.start, case.session)):
@@ -44,7 +44,7 @@ class Commands:
             for members in _by_repository(everywhere):
                 is_remedy = len(key) > 1
                 ids = _ids(key, members)
-                openings = {case.plain.opening for case in members if case.plain.parent is None}  # a copy is no news
+                openings = {case.plain.opening for case in members if case.plain.parent is None}  # forks do not count
                 recurs = len(openings if is_remedy else {task_of.get(each, each) for each in openings})
                 ruled = next((each for each in ids if each in self._decided), None)
                 if ruled or recurs > 1:
@@ -112,7 +112,7 @@ class Commands:
 def lacking(
     deed: str, need: Need, have: int, latest: Case, barred: Mapping[Case, str], *, hosted: bool
 ) -> Iterator[str]:
-    """What a skill with too few witnesses waits for. The next session is taken to load what the latest did."""
+    """Says what a skill with too few witnesses needs, assuming that the next session loads what the latest did."""
     tiers = f" It concerns {' and '.join(need.tiers)}." if need.tiers else ""
     if need.host_confirmed and not hosted:
         yield f"Host evidence, without which more sessions cannot prove it: no call here is confirmed.{tiers}"
@@ -151,7 +151,7 @@ def _by_repository(cases: list[Case]) -> list[list[Case]]:
 
 
 def _ids(key: tuple[str, ...], members: list[Case]) -> list[str]:
-    """One for each name of its repository, so that a decision outlasts a new remote or the loss of a clone."""
+    """Returns a skill id for each name of the repository, so that a decision outlasts a new remote or a lost clone."""
     repositories = [case.plain.repository for case in members]
     names = dict.fromkeys(name for each in repositories for name in (each.remote, each.root) if name)
     digests = (sha256("\0".join([name, *key]).encode(errors="replace")).hexdigest() for name in names)

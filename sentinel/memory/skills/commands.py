@@ -38,34 +38,34 @@ def is_by_product(path: str) -> bool:
 
 
 def moves_the_tree(command: str) -> bool:
-    """Whether it may change files that it does not name."""
+    """Whether a command, such as `git checkout`, may change files that it does not name."""
     return any(_TREE.match(_line(action)) for action in shell.read(command))
 
 
 def may_write(command: str, cwd: str, root: str) -> bool:
-    """A guess from the command's words, for agents that do not record what a command changed."""
+    """Guesses whether a command changes the project, for agents that do not record what a command changed."""
     return any(_changes(command, cwd, root))
 
 
 def only_formats(command: str, cwd: str, root: str) -> bool:
-    """A formatter changes no token, so what the session wrote is still known."""
+    """Whether a command's only changes are a formatter's, which leave the session's own tokens as they were."""
     return all(_FORMATTERS.match(_line(action)) for action in _changes(command, cwd, root))
 
 
 def only_integrates(command: str, cwd: str, root: str) -> bool:
-    """Such as merging the finished work, which takes nothing of it back."""
+    """Whether a command's only changes are a merge, pull, rebase or switch of branch."""
     changes = list(_changes(command, cwd, root))
     return bool(changes) and all(_INTEGRATES.match(_line(action)) for action in changes)
 
 
 def filled(command: str) -> list[str]:
-    """The files that it sends output to, which need not have been there."""
+    """Returns the files to which a command redirects its output. They need not have existed."""
     writes = (each for each in shell.read(command) if each.effect in shell.WRITES and each.program in (None, "tee"))
     return [each.target for each in writes if each.target]
 
 
 def rewritten(command: str) -> list[str]:
-    """The files that it plainly edits in place, patches or replaces, and those that a script which writes names."""
+    """Returns the files that a command edits, patches or replaces, and those named in inline code that writes."""
     found = filled(command)
     for action in shell.read(command):
         if _is_scripted(action):
@@ -80,7 +80,7 @@ def rewritten(command: str) -> list[str]:
 
 
 def changes_project(action: shell.Action, root: str) -> bool:
-    """A path that begins with an unknown variable may lie in it."""
+    """Whether an action may change the project. A path that begins with an unknown variable may lie in it."""
     if action.effect in shell.WRITES and (path := action.target):
         return path.startswith("$") or (f"{path}/".startswith(f"{root}/") and not is_by_product(path))
     line = _line(action)

@@ -75,7 +75,7 @@ class SkillDecisions:
 
     @cached_property
     def named(self) -> list[tuple[str, str]]:
-        """Each fix that was ruled on, with each of its sessions."""
+        """Pairs the id of each approved or retired fix with each of its sessions."""
         retired = [(skill, session) for skill, (_, action) in self.retired.items() for session in action.sessions]
         approved = [(a.skill.id, each.session) for a in self.history.values() for each in a.skill.support]
         return [(skill, session) for skill, session in retired + approved if not skill.startswith(("s-v", "s-r"))]

@@ -28,7 +28,7 @@ class Case:
 
     plain: Lesson  # traced to all that it read but its instructions
     passes: tuple[Run, ...]  # those that the host does not contradict
-    confirmed: bool  # the host saw one of them run and exit as recorded
+    confirmed: bool  # the host saw one of `passes` run and exit as recorded
     launcher: str | None  # a session whose command started it
     delivered: frozenset[str]  # the skills that a sealed delivery names it for
     unrecorded: Callable[[], Iterable[Source]]  # instructions that were in force and that its transcript leaves out
@@ -41,7 +41,7 @@ class Case:
 
     @property
     def skill_id(self) -> str:
-        """That of a skill which begins with this session."""
+        """The id of a skill whose source is this session."""
         return "s-" + sha256(f"{self.plain.agent}\0{self.session}".encode()).hexdigest()[:10]
 
     @cached_property
@@ -68,7 +68,7 @@ class Case:
         return {digest for each in self.sources for digest in self.pins.covering(each.text) or ()}
 
     def dependence(self, ids: Collection[str], earlier: Sequence["Case"]) -> str | None:
-        """Why it is no independent witness of a skill that goes by those ids, beside those sessions."""
+        """Returns why this session is not an independent witness of the skill with these `ids`, after `earlier`."""
         lesson = self.plain
         if lesson.parent is not None:
             return f"it is a fork, resumed copy or subagent of {short_id(lesson.parent) or 'another session'}"

@@ -1,4 +1,4 @@
-"""Writes skills where agents look for them. Such a file cannot check itself, so an export also removes the stale."""
+"""Writes skills where agents look for them. A file cannot expire by itself, so an export also removes stale ones."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -15,7 +15,7 @@ _OURS = re.compile(guidance.folder_name("(s-[0-9a-frv][0-9a-f]{9})"))
 
 
 def differences(top: Path, offers: Sequence[Offer]) -> Iterator[tuple[str, Path, bytes | None]]:
-    """Each file that is not as it should be: its skill, and what it should hold. None: it should not be there."""
+    """Yields the skill, path and wanted content of each outdated file. None means that it should be removed."""
     for folder in (top / each for each in EXPORTED_SKILLS):
         wanted = {each.id: guidance.skill_file(each.id, each.guidance, each.paths).encode() for each in offers}
         found = (_OURS.fullmatch(path.name) for path in (folder.iterdir() if folder.is_dir() else ()))

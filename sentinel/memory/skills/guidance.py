@@ -25,7 +25,7 @@ class Advice:
 
 
 def render(skill: str, advice: Advice) -> str:
-    """It has no counts or dates, so a further witness does not call for a new approval."""
+    """Writes a skill's text. It has no counts or dates, so a further witness does not call for a new approval."""
     lines = [f"Sentinel skill {skill}: a fix that independent sessions reproduced. Check that it fits before using it."]
     for path in dict.fromkeys(path for path, _ in advice.places):
         own = [each for each in advice.statements if each.path == path]

@@ -47,7 +47,7 @@ class Habit(msgspec.Struct, frozen=True):
 
     @property
     def replaces(self) -> bool:
-        """It is the failed check, run another way. Any other remedy is run before the check."""
+        """Whether this remedy is the failed check run another way. Any other remedy is run before the check."""
         return self.cures is not None and self.cures.tool == self.spelling.tool
 
     @property
@@ -63,7 +63,7 @@ class _Failure:
 
 
 class Habits:
-    """A cure is the only thing done between a failure and a run without it. After an edit, nobody knows what cured."""
+    """Collects a session's working commands. A remedy counts only if nothing else was run or edited before the pass."""
 
     def __init__(self, host: Host) -> None:
         self._host = host
@@ -73,7 +73,7 @@ class Habits:
         self._unconfirmed: dict[str, Habit] = {}  # cures, by the check that has yet to pass
         self._editors: set[str] = set()  # the calls that edited since the last command
         self._edited: set[str] = set()
-        self._task_file: str | None = None  # one that it edited
+        self._task_file: str | None = None  # a file of tasks, such as a Makefile, that the session edited
 
     def found(self) -> tuple[Habit, ...]:
         return tuple(self._found.values())
@@ -135,7 +135,7 @@ class Habits:
 
 
 def _is_general(check: Spelling) -> bool:
-    """A run of some part is one task's choice, unless it shows options that such a part needs."""
+    """Whether a check is useful beyond one task: it runs everything, or shows options that a part needs."""
     if check.bare in _OBVIOUS and not check.lead:
         return False
     whole = not check.choices and all(_WHOLE.fullmatch(each) for each in check.targets)
@@ -143,7 +143,7 @@ def _is_general(check: Spelling) -> bool:
 
 
 def _scope(check: Spelling) -> tuple[object, ...]:
-    """Checking less cures nothing."""
+    """Returns what a check covers. A later run that covers less is no remedy."""
     targets = [each.removesuffix("/...").removeprefix("./") for each in check.targets]
     return check.tool, targets, check.choices, "-short" in check.names, "--lib" in check.names
 

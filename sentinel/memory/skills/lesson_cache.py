@@ -72,7 +72,7 @@ class LessonCache:
 
 
 def _open(store: Path) -> sqlite3.Connection:
-    """A file that another account made there would shut the store's own out."""
+    """Opens the cache, or one in memory unless this account owns the store: the owner could not use the file."""
     path = store / FILE_NAME
     with suppress(OSError):  # a store on a read-only disk
         attempts = 2 if store.stat().st_uid == os.geteuid() else 0

@@ -47,7 +47,7 @@ class Source(msgspec.Struct, frozen=True):
 
 
 def is_instructions(path: str) -> bool:
-    """An agent obeys such a file whether it was loaded for it, or read with a tool."""
+    """Whether a file holds instructions, which an agent obeys even if it reads them with a tool."""
     return posixpath.basename(path) in (*instructions.MAIN, "SKILL.md")
 
 
@@ -92,7 +92,7 @@ def learn(agent: str, session: str, steps: Iterable[Step], locate: Locate, host:
 
 
 def traced_to(lesson: Lesson, passages: Callable[[Statement | str], list[Passage]]) -> Lesson:
-    """With origins, given what had been read before each statement, new file or call."""
+    """Returns the lesson with its origins. `passages` gives what was read before a statement, file or call."""
     names = {path: origins.origin_of_name(posixpath.basename(path), passages(path)) for path in lesson.created}
     for path in set(lesson.unsure) - set(names):
         told = (each for each in passages(path) if each.sort is Sort.INSTRUCTIONS)
@@ -355,7 +355,7 @@ class _Reading:
             file.sure &= not (file.edited and (everything or posixpath.basename(path) in step.command))
 
     def _resume(self, time: int) -> None:
-        """A merge or a change of branch matters only if the work goes on after it."""
+        """Counts an earlier merge or change of branch as a change, now that the work goes on after it."""
         if self._integrated:
             self._integrated = False
             self._change(time)
@@ -381,7 +381,7 @@ class _Reading:
             self._note(name, step.output, Sort.PROSE)
 
     def _language(self, files: Iterable[str]) -> tokens.Language:
-        """Text from several kinds of file cannot be told apart, and counts as prose."""
+        """Returns the files' common language. Output from several kinds of file counts as prose."""
         languages = {tokens.language_of(file) for file in files if self._inside(file)}
         return languages.pop() if len(languages) == 1 else tokens.Language()
 
@@ -395,7 +395,7 @@ class _Reading:
         return found
 
     def _before(self, what: Statement | str) -> list[Passage]:
-        """What comes later may be the session's own text, echoed by a diff or a traceback."""
+        """Returns the passages read before `what` was written. Later ones may only echo the session's own text."""
         if isinstance(what, str):
             return self._passages[: self._first.get(what)]
         lines = (self._first.get(f"{what.path}\0{line.strip()}") for line in what.text.split("\n"))

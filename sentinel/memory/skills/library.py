@@ -32,7 +32,7 @@ class Library:
         self._work, self._decisions = approved.work, approved.decisions
 
     def skills(self) -> list[SkillView]:
-        """Those that need a person come first."""
+        """Returns every skill, with those that need a person first."""
         decisions, views = self._decisions, dict[str, SkillView]()
         fixing = [case for case in self._cases if not self._objection(case.plain)]
         tasks = list(families(fixing, self._policy, decisions.named))
@@ -55,7 +55,7 @@ class Library:
         return [RoleView(lesson.session, lesson.agent, "none", reason) for lesson, reason in reasons if reason]
 
     def sources(self) -> list[SourceView]:
-        """What is pinned, and what would have to be for every passing session to witness."""
+        """Returns the pinned instructions, and those that must be pinned for every passing session to be a witness."""
         pins = self._decisions.pins
         loaded: dict[str, tuple[Source, list[str]]] = {}
         for case in self._cases:

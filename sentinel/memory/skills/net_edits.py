@@ -1,6 +1,6 @@
 """Folds a session's edits of one file into its text before and after, so that what was undone leaves no trace.
 
-A transcript often shows only a few lines around each change. The others are kept as unknown, each equal only to itself.
+A transcript often shows only a few lines around each change. Each other line is unknown, and equals only itself.
 """
 
 from collections.abc import Iterator, Sequence
@@ -40,7 +40,7 @@ class FileEdits:
         return [line.text for line in self._after]
 
     def view(self, line: int, text: str) -> None:
-        """What the session saw of the file, which may be stale or cut, and is used only if its first edit fits."""
+        """Notes what the session read of the file. It may be stale, so it is used only if the first edit fits it."""
         if not self.edited:
             self._view = (max(line - 1, 0), text)
 
@@ -121,7 +121,7 @@ class FileEdits:
         self._after = [next(unknown, _Line()) if line == "\0" else _Line(line) for line in swapped]
 
     def _elsewhere(self, old: tuple[str, ...], new: tuple[str, ...]) -> None:
-        """A change to lines that were not seen before, at a place that the record does not give."""
+        """Applies a change to lines that were not seen before, at a place that the record does not give."""
         own = {line for line in self.after if line and any(map(str.isalnum, line))} - set(self.before)
         if self.created or not own.isdisjoint(set(old) - set(new)):
             raise _Misfit

@@ -39,11 +39,11 @@ class Passage:
         self.name, self.text, self.sort, self._first = name, text, sort, numbered
 
     def has(self, words: Sequence[str]) -> bool:
-        """Most passages fail the first test, and are then never split into words."""
+        """Whether the passage has all the words. A substring test comes first, so most passages are never split."""
         return all(word in self._lower for word in words) and self._words.issuperset(words)
 
     def quoting(self, phrase: str) -> str | None:
-        """Where it has the phrase, with any spacing and any quotation marks."""
+        """Cites where the passage has the phrase, ignoring spacing and the kind of quotation marks."""
         wanted = _squeezed(phrase)
         if not self.has(_WORD.findall(phrase.lower())) or wanted not in self._squeezed:
             return None
@@ -72,7 +72,7 @@ class Passage:
 
 
 def origin_of(statement: Statement, passages: Sequence[Passage]) -> str | None:
-    """The first of the passages that the statement, or something new in it, is in."""
+    """Cites the first passage that contains the statement, or a name or string that the statement introduces."""
     code = [each for each in passages if each.sort is Sort.CODE]
     fresh = [token for token in statement.fresh if not any(each.has([token.lower()]) for each in code)]
     for passage in passages:
@@ -86,13 +86,13 @@ def origin_of(statement: Statement, passages: Sequence[Passage]) -> str | None:
 
 
 def origin_of_name(name: str, passages: Iterable[Passage]) -> str | None:
-    """For the name of a new file."""
+    """Cites the first instructions or prose that mention a name, such as that of a new file."""
     told = (each for each in passages if each.sort in (Sort.INSTRUCTIONS, Sort.PROSE))
     return next(filter(None, (each.quoting(name) for each in told)), None)
 
 
 def origin_of_arguments(arguments: Iterable[str], passages: Sequence[Passage]) -> str | None:
-    """For a test command. Any listing names the tests, so only instructions count against a choice of tests."""
+    """Cites where a test command's arguments were read. For a test's name, only instructions count."""
     for argument in arguments:
         option = argument.startswith("-") or "=" in argument
         if not option and re.fullmatch(r"(\./)?(tests?|spec|src|discover|\.+)?/?", argument):
@@ -105,7 +105,7 @@ def origin_of_arguments(arguments: Iterable[str], passages: Sequence[Passage]) -
 
 
 def origin_of_command(spelling: Spelling, passages: Sequence[Passage]) -> str | None:
-    """For a command to be served. An error's own advice counts as read, since whoever wrote the error chose it.
+    """Cites where a command was read. An error's own advice counts, since whoever wrote the error chose it.
 
     A listing, and the file that defines the tasks, may name a task or a script: that is how a session finds one.
     """

@@ -17,7 +17,7 @@ def form_of(text: str) -> Form:
 
 
 def pinned(name: str, text: str) -> Pinned:
-    """Agents drop front matter and block comments, and record what is left."""
+    """Pins a text in each form that an agent may record: with and without front matter and block comments."""
     plain = _plain(text)
     body = _FRONT_MATTER.sub("", plain)
     forms = map(form_of, (plain, body, _uncommented(plain), _uncommented(body)))
@@ -38,7 +38,7 @@ class Pins:
         self._known: dict[str, frozenset[str] | None] = {}
 
     def covering(self, text: str) -> frozenset[str] | None:
-        """The pins whose texts make up this one, end to end, as an agent joins files. None if there are none."""
+        """Returns the pins whose texts, joined end to end, make up `text`, or None if no pins do."""
         if text not in self._known:
             lines = _lines(text)
             reached = {0: frozenset[str]()}
@@ -54,7 +54,7 @@ class Pins:
 
 
 def _uncommented(text: str) -> str:
-    """Without the HTML comments that begin a line. One in a block of code is no comment."""
+    """Removes the HTML comments that begin a line, except inside a block of code."""
     for span in reversed(Document(text).comments):
         if span.content.startswith("<!--") and text[span.start - 1 : span.start] in ("", "\n"):
             text = text[: span.start] + text[span.end :].lstrip(" \t")

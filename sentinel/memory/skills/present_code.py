@@ -10,13 +10,13 @@ from sentinel.model.text import path_of, to_text
 from sentinel.system.safe_files import read_owned
 
 _MAX_FILE = 1 << 20
-_MAX_PLACES = 50  # at which one statement's first line is looked at
+_MAX_PLACES = 50  # how many matches of a statement's first line are checked
 
 
 def has_fix(top: str, owner: int, lesson: Lesson, paths: Collection[str]) -> bool:
-    """It has what the session added to those files, or nothing of what it replaced. In doubt, it has not."""
+    """Whether the files have what the session added, or nothing of what it replaced. In doubt, returns False."""
     added, removed = list[bool](), list[bool]()
-    reorders = False  # such lines are there before the fix too
+    reorders = False  # reordered lines are there before the fix too
     for path in paths:
         own = [each for each in lesson.statements if each.path == path and not each.is_trivial]
         if not own or not (text := to_text(read_owned(os.path.join(path_of(top), path_of(path)), owner, _MAX_FILE))):
@@ -38,7 +38,7 @@ class _Code:
         self._tokens = [tokens.tokens_of(line, self._language) for line in self._lines]
 
     def has(self, statement: Statement) -> bool:
-        """As whole lines of its own function, however they are wrapped."""
+        """Whether the statement is in its function as whole lines, however they are wrapped."""
         wanted = [token for line in statement.text.split("\n") for token in tokens.tokens_of(line, self._language)]
         starts = [at for at, line in enumerate(self._tokens) if line and list(line) == wanted[: len(line)]]
         return any(self._goes_on(at, wanted) and self._is_within(at, statement) for at in starts[:_MAX_PLACES])

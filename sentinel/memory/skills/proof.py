@@ -48,7 +48,7 @@ class Need:
 @dataclass
 class Proof:
     source: Case
-    witnesses: list[Case]  # those who may witness, whether or not they wrote anything of it
+    witnesses: list[Case]  # the sessions that may be witnesses, whether or not they wrote the same lines
     need: Need
     advice: Advice = field(default_factory=Advice)
     lines: list[LineView] = field(default_factory=list)
@@ -69,8 +69,8 @@ class Proof:
 
 
 def prove(source: Case, witnesses: Sequence[Case], policy: Policy, *, alone: bool) -> Proof:
-    """The tier follows from what would be served, so that one session's stray line cannot hold back the rest."""
-    # Most sessions are alone with their task, and looking up what each of those loaded would make a list slow.
+    """Proves a source's lesson. Only what would be served sets the risk tier, so a stray line cannot block the rest."""
+    # Most tasks have only one session, and looking up the instructions of each would make listing slow.
     lesson = source.plain if alone else source.lesson
     proof = _Prover(source, lesson, list(witnesses), Need(policy.settings.witnesses), policy).prove()
     advice = proof.advice
@@ -187,7 +187,7 @@ class _Prover:
     def _judge_line(
         self, origins: Callable[..., list[str | None]], unfit: str | None, own: str | None = None, **line: Any
     ) -> bool:
-        """`origins` gives, for each time that a session wrote it, where it had read it. `own` is the source's.
+        """Rules on one line. `origins` gives where a witness had read it, each time it wrote it; `own` is the source's.
 
         Returns whether it is served.
         """
@@ -222,7 +222,7 @@ class _Prover:
 
 
 def _matches(own: Sequence[Statement], other: Sequence[Statement]) -> dict[int, Statement]:
-    """For each statement, the other session's own: at the same place, as often, and in the same order."""
+    """Matches each statement with the other session's that has the same place, count and order."""
     groups: dict[tuple[str, str, str | None], list[int]] = {}
     for number, each in enumerate(own):
         groups.setdefault((each.path, each.sign, each.symbol), []).append(number)
@@ -251,7 +251,7 @@ def need_for(paths: Iterable[str], texts: Iterable[str], settings: SkillSettings
 
 
 def _applies(tier: Tier, paths: list[str], words: str) -> bool:
-    """A pattern matches at any depth."""
+    """Whether a risk tier's words or path patterns match. A pattern matches at any depth."""
     return any(f" {' '.join(word_parts(word))} " in words for word in tier.words) or any(
         fnmatchcase(f"/{path}".lower(), f"*/{pattern}".lower()) for path in paths for pattern in tier.paths
     )

@@ -23,7 +23,7 @@ def terms_of(text: str) -> list[str]:
 
 
 def ranked(skills: Sequence[Skill], text: str, *, unasked: bool) -> list[Skill]:
-    """The best first. For a hook, which is `unasked`, one word in common with the prompt is not enough."""
+    """Returns the relevant skills, best first. A hook is `unasked`, and needs more than one ordinary word to match."""
     if not text.strip():
         return [] if unasked else list(reversed(skills))
     # How to verify, and what cures a failure, bear on any work in the repository.

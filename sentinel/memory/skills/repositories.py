@@ -1,4 +1,4 @@
-"""Which repository a folder belongs to. Clones of one remote, and the working trees of one clone, are one."""
+"""Finds a folder's repository. Clones of one remote, and the working trees of one clone, count as the same."""
 
 import os
 import re
@@ -16,7 +16,7 @@ _ADDRESS = re.compile(r"(?:\w+://)?(?:[^/]*@)?([^/:]+)(?::\d+(?=/))?[:/]+(.+?)(?
 
 
 def locate(folder: str, owner: int, remote: str | None = None) -> tuple[str, Repository]:
-    """The top of the folder's working tree, and its repository. One that is no longer there stands for itself."""
+    """Returns the top of the folder's working tree, and its repository. A missing folder is its own repository."""
     folder = top = os.path.normpath(folder)
     if (own := _AGENTS_TREE.match(folder)) and not os.path.isdir(path_of(own[0])):
         return own[0], locate(own[1], owner, remote)[1]
@@ -43,7 +43,7 @@ def _small_file(path: str, owner: int) -> str:
 
 
 def _address(url: str | None) -> str | None:
-    """Host and path, with no credentials, and the same over SSH and HTTPS."""
+    """Reduces a remote's URL to host and path, with no credentials, and the same over SSH and HTTPS."""
     if not url or url.startswith("."):
         return None
     found = None if url.startswith(("/", "file:")) else _ADDRESS.fullmatch(url[:1000])

@@ -32,7 +32,7 @@ _UPKEEP = re.compile(
 )
 _REWRITER = re.compile(rf"go (?:fmt|generate|clean)|gofmt|goimports|cargo fmt|prettier|{_PYTHON}(?:black|ruff format)")
 _OWN_SCRIPT = re.compile(r"(?:(?:ba)?sh |python[\d.]* |node |\./)([\w./-]+\.(?:sh|py|[cm]?js))")
-# To these, a further word may be a further task.
+# These tools may read a further argument as another task to run.
 _TAKES_TASKS = re.compile(r"(?:npm|pnpm|yarn|bun|mise|make|just|rake|mvnw?|tox|nox)\b")
 _WRAPPERS = re.compile(
     r"(?:(?:time|env|timeout \d+[sm]?) )*((?:(?:uv|poetry|pdm|pipenv|hatch) run|bundle exec|pnpm exec|npx) )?"
@@ -85,7 +85,7 @@ class Spelling(msgspec.Struct, frozen=True):
 
 
 def objection_to(command: str) -> str | None:
-    """For the test command of a fix, as `Run.command` has it."""
+    """Returns why a fix's test command, as `Run.command` has it, may not be served, or None if it may."""
     *moves, run = shell.commands(command)
     return spelling_of(run, moves[0].argv[-1] if moves else ".", None).unfit
 
@@ -141,7 +141,7 @@ def spelling_of(command: shell.Command, folder: str, root: str | None) -> Spelli
 
 
 def _tool(argv: list[str]) -> tuple[str, Deed | None, int]:
-    """Its name, what it verifies, and how many words it takes: none if it is not known."""
+    """Returns a command's tool, what it verifies, and how many words name it, which is 0 for an unknown tool."""
     if runner := runner_of(argv):
         name, length = runner
         return " ".join(argv[:length]) if _TAKES_TASKS.match(name) else name, Deed.TEST, length

@@ -75,7 +75,7 @@ class _Side:
         return {token for line in self.code for token in tokens.tokens_of(line[:MAX_WIDTH], self._language)}
 
     def grouped(self, numbers: Sequence[int]) -> Iterator[list[int]]:
-        """A statement runs on while a bracket is open, and takes in its block."""
+        """Groups changed lines into statements. A statement includes its block, and lasts while a bracket is open."""
         group: list[int] = []
         depth = 0
         for number in numbers:
@@ -113,7 +113,7 @@ class _Side:
         return deeper or last.startswith("@") or last.endswith("\\") or bool(_CONTINUES.match(line))
 
     def _key(self, lines: Sequence[str]) -> str:
-        """How a statement is wrapped does not count. How it is nested does."""
+        """Returns a statement's comparison key, which ignores line wrapping but keeps nesting."""
         found: list[str] = []
         depth = 0
         for line in lines:

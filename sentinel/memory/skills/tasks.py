@@ -19,7 +19,7 @@ class Family:
 
 
 def families(cases: Sequence[Case], policy: Policy, named: Collection[tuple[str, str]]) -> Iterator[Family]:
-    """`named` pairs the ids of skills that were ruled on with their sessions."""
+    """Groups sessions by task. `named` pairs the ids of approved or retired skills with their sessions."""
 
     @cache
     def marks(case: Case) -> set[tuple[str, ...]]:
@@ -29,7 +29,7 @@ def families(cases: Sequence[Case], policy: Policy, named: Collection[tuple[str,
         return lines | {(path, name) for path in lesson.paths for name in (*lesson.failing, *asked)}
 
     def same_task(one: Case, other: Case) -> bool:
-        """One file of one repository, and a line, a mended test or the prompt in common."""
+        """Whether two sessions of one repository share a file, and a line, a mended test or the prompt."""
         return not marks(one).isdisjoint(marks(other)) and one.plain.repository.is_same(other.plain.repository)
 
     pool = dict.fromkeys(sorted(cases, key=lambda case: (case.plain.start, case.session)))

@@ -74,7 +74,7 @@ def is_string(token: str) -> bool:
 
 
 def renamed(line: str, names: Mapping[str, str]) -> str:
-    """Attributes, and the text of strings, keep their names."""
+    """Renames variables in a line. Attributes and the text of strings are left alone."""
     return _TOKEN.sub(lambda at: at[0] if line[: at.start()].endswith(".") else names.get(at[0], at[0]), line)
 
 

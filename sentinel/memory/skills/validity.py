@@ -23,7 +23,7 @@ class ApprovedSkills:
         self.work, self.lessons, self.decisions, self.settings, self._now = work, lessons, decisions, settings, now
 
     def offers(self, folder: str, text: str | None, session: str | None) -> Iterator[Offer]:
-        """With a text, the best that fit the budget together. A session gets each text once."""
+        """Yields a folder's skills; with `text`, the best that fit the budget. A session gets each skill once."""
         top, repository = self.lessons.locate(folder, None)
         approvals = {
             skill: approval
@@ -100,7 +100,7 @@ class ApprovedSkills:
         ]
 
     def _users(self, skill: Skill, since: int) -> Iterator[Lesson]:
-        """The sessions that had the skill, by whatever way, and went to its files."""
+        """Yields the lessons of the sessions that received the skill in any way, and then touched its files."""
         sent = {each.delivery.session for each in self.decisions.deliveries if each.skill == skill.id}
         for key in self.work.touching(map(posixpath.basename, skill.paths), since):
             if skill.id in (lesson := self.lessons.lesson(key)).shown or key[1] in sent:
@@ -108,7 +108,7 @@ class ApprovedSkills:
 
 
 def _applied(skill: Skill, lesson: Lesson) -> bool:
-    """Of a skill without added code, all that can be told is that its files were changed."""
+    """Whether a session applied the skill. For a skill with no added code, changing its files counts."""
     if not skill.paths:
         return False
     added = {(each.path, each.key) for each in lesson.statements if each.sign == "+"}
@@ -116,7 +116,7 @@ def _applied(skill: Skill, lesson: Lesson) -> bool:
 
 
 def _failed_with(skill: Skill, lesson: Lesson) -> bool:
-    """It ended with failing tests, or had to take a line of the skill back."""
+    """Whether a session that applied the skill ended with failing tests, or had to take a line of it back."""
     ended = lesson.failure is not None and _applied(skill, lesson)
     ended |= bool(skill.added) and set(lesson.broken).issuperset(skill.added)
     return ended or any((each.path, each.key) in skill.added for each in lesson.attempts)

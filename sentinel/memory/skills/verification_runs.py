@@ -159,7 +159,7 @@ def writes_after_run(command: str, cwd: str, root: str) -> bool:
 
 
 def runner_of(words: list[str]) -> tuple[str, int] | None:
-    """Its name, and how many words it takes with whatever starts it."""
+    """Returns the test runner's name, and how many words it and its wrappers take, or None if there is none."""
     launch = shell.launched(words)
     start = len(words) - len(launch.argv)
     if words[start:] != launch.argv or launch.folder or not _KEEP_STATUS.issuperset(launch.wrappers):
