@@ -33,18 +33,18 @@ _SECONDS = 20
 
 
 class Unavailable(SentinelError):
-    """There is no such thing here at present, which is no fault. The alert waits."""
+    """The channel is not available at present, as with no desktop. That is no fault, and the alert waits."""
 
 
 @dataclass(frozen=True)
 class Channel:
     send: Callable[[Alert], None]
     least: Severity = Severity.INFO
-    for_people: bool = True  # who are spared a flood. A machine gets every incident
+    for_people: bool = True  # a flood of alerts is merged for people; a machine gets every incident
 
 
 def channels(wanted: Collection[str], settings: AlertSettings) -> dict[str, Channel]:
-    """By names that are safe to show: a URL holds a token."""
+    """Returns the wanted channels, under names that are safe to show, since a URL holds a token."""
     least = settings.least_severity
     found = {
         "journal": Channel(_journal, least.journal),
@@ -62,7 +62,7 @@ def channels(wanted: Collection[str], settings: AlertSettings) -> dict[str, Chan
 
 
 def _without_severity(url: str) -> tuple[str, str | None]:
-    """A URL may end in `?least_severity=critical`. Adding that does not make it a new channel."""
+    """Splits a `least_severity` option from the URL, so that adding one does not make it a new channel."""
     return (_LEAST.sub("", url).rstrip("?&"), match[1].lower()) if (match := _LEAST.search(url)) else (url, None)
 
 
@@ -115,7 +115,7 @@ def _desktop(alert: Alert) -> None:
 
 
 def _ask_bus(*words: str) -> str | None:
-    """Returns what went wrong."""
+    """Runs busctl, and returns what went wrong, or None on success."""
     command = ["busctl", "--user", "--", *words]
     try:
         done = subprocess.run(command, capture_output=True, text=True, errors="replace", timeout=_SECONDS)

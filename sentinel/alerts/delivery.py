@@ -18,7 +18,7 @@ from sentinel.model.views import AlertView, FindingView
 from sentinel.system.safe_files import write_durably
 
 _SETTLE_TIME = 4 * clock.SECOND
-_FOR_PEOPLE = 3  # alerts at once, after which the rest are one
+_FOR_PEOPLE = 3  # alerts at once, after which the rest are merged into one
 _FOR_MACHINES = 500  # after which the rest wait for the next delivery
 
 
@@ -31,7 +31,7 @@ def deliver(
     prune: bool = False,
     failing: bool = False,
 ) -> list[str]:
-    """Returns what went wrong. `failing`: the daemon cannot seal or judge."""
+    """Sends each channel its waiting alerts, and returns any problems. `failing`: the daemon cannot seal or judge."""
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     with (folder / "lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
@@ -42,7 +42,7 @@ def deliver(
         except Exception as error:
             if not failing:
                 raise
-            failures.append(describe(error))  # the outage may be just that, and is still told of
+            failures.append(describe(error))  # this error may be the outage itself, which is still announced
         for name, channel in channels.items():
             path = folder / f"{name}.json"
             before = progress_in(path)
@@ -59,7 +59,7 @@ def deliver(
 
 
 def _settled(pending: Callable[[], Sequence[AlertView]], now: Callable[[], int]) -> Sequence[AlertView]:
-    """A rule sees a command a moment before its harm shows. A short wait makes one alert of the two."""
+    """Returns the pending alerts, after a short wait if a rule has just matched, so that any harm joins its alert."""
     incidents = pending()
     attempts = (about.findings[0] for about in incidents if all(map(_is_attempt, about.findings)))
     age = min((abs(now() - (clock.parse_time(each.raised) or 0)) for each in attempts), default=_SETTLE_TIME)
@@ -76,7 +76,7 @@ def _is_attempt(finding: FindingView) -> bool:
 def _deliver(
     incidents: Sequence[AlertView] | None, channel: Channel, before: Progress, now: int, failing: bool
 ) -> Progress:
-    """Progress is kept by finding, so an incident that grows or merges with another is still known."""
+    """Sends what is due on a channel. Progress is kept by finding, so a grown or merged incident is still known."""
     current = {_key(finding) for about in incidents or () for finding in about.findings}
     sent = {key: record for key, record in before.sent.items() if key in current or incidents is None}
     due = []
@@ -104,7 +104,7 @@ def _deliver(
 
 
 def _is_worse(about: AlertView, sent: Mapping[str, Sent], now: int) -> bool:
-    """It is graver than it was, an attempt has become a loss, or it is still growing long after the last alert."""
+    """Whether the incident got graver, turned from attempt to loss, or is still growing long after its last alert."""
     known = [finding for finding in about.findings if _key(finding) in sent]
     told = [sent[_key(finding)] for finding in known]
     if all(map(_is_attempt, known)) and any(finding.kind in LOSSES for finding in about.findings):

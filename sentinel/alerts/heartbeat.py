@@ -8,7 +8,7 @@ _SECONDS = 10
 
 
 def send(url: str | None, folder: Path) -> list[str]:
-    """Returns what went wrong, and keeps that in the folder for `problems`. It never names the secret URL."""
+    """Pings the URL. Returns any problem, and saves it for `problems`. The message never names the secret URL."""
     found = [f"The heartbeat could not be sent: {why}."] if url and (why := _request(url)) else []
     with suppress(OSError):  # the daemon logs it all the same
         if found:

@@ -58,7 +58,7 @@ def compose(about: AlertView, *, update: bool = False) -> Alert:
 
 
 def digest(alerts: Sequence[Alert]) -> Alert:
-    """In the place of many. The worst is first."""
+    """Merges many alerts, which must be sorted worst first, into one."""
     titles = Counter(alert.title for alert in alerts)
     lines = [title + (f" ({count:,} times)." if count > 1 else ".") for title, count in list(titles.items())[:_LISTED]]
     title = f"Sentinel on {socket.gethostname()}: {counted(len(alerts), 'more incident')}"
@@ -66,7 +66,7 @@ def digest(alerts: Sequence[Alert]) -> Alert:
 
 
 def outage() -> Alert:
-    """A daemon that cannot seal or judge cannot raise a finding about it either."""
+    """Builds the alert for a daemon that cannot seal or judge, and so cannot raise a finding either."""
     body = "Sentinel cannot seal or judge at present, so tampering would pass unseen."
     return Alert(Severity.WARNING, f"Sentinel on {socket.gethostname()}: failing", f"{body}\nSee: sentinel status")
 
@@ -86,7 +86,7 @@ def redacted(words: Sequence[str]) -> str:
 
 
 def plain_id(session: str) -> str | None:
-    """Its beginning. An agent can put any text where an id belongs, and that is left out."""
+    """Returns the session's short id, or None if it does not look like an id, since an agent can put any text there."""
     return short if _ID.fullmatch(short := short_id(session)) else None
 
 

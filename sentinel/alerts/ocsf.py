@@ -14,7 +14,7 @@ _LISTED = 100
 
 
 def ocsf_event(alert: Alert) -> dict[str, Any]:
-    """Without `message`, which is the alert's body."""
+    """Returns the alert's OCSF fields, except `message`, which is the alert's body."""
     host, now = socket.gethostname(), clock.now() // clock.MILLISECOND
     event = detection_finding(alert.severity, "Update" if alert.update else "Create", "New", profiles=["host"])
     event |= {"time": now, "device": {"hostname": host, "type_id": 0}}

@@ -26,7 +26,7 @@ class Progress(msgspec.Struct):
     sent: dict[str, Sent] = {}
     problem: str | None = None
     waiting: int = 0
-    outage: int | None = None  # when it last told of one
+    outage: int | None = None  # when the channel last announced an outage
 
 
 def folder_for(store: Store, ways: Collection[str]) -> Path:
@@ -41,7 +41,7 @@ def folder_for(store: Store, ways: Collection[str]) -> Path:
 
 
 def problems(store: Store, ways: Collection[str] = ("journal", "urls")) -> list[str]:
-    """Why alerts are waiting."""
+    """Returns a sentence for each channel that has failed to send its alerts."""
     paths = sorted({path for way in ways for path in folder_for(store, [way]).glob("*.json")})
     stuck = [(path.stem, progress) for path in paths if (progress := progress_in(path)).problem]
     return [f"{counted(each.waiting, 'alert')} could not be sent by {name}: {each.problem}." for name, each in stuck]
@@ -53,7 +53,7 @@ def is_waiting(store: Store) -> bool:
 
 
 def note_round(folder: Path, began: int) -> None:
-    """Every alert that was waiting at `began` has been tried."""
+    """Records that every alert that was waiting at `began` has been tried."""
     with suppress(OSError):  # a daemon that is stopping then waits for as long as it may
         (folder / _ROUND).write_text(str(began))
 

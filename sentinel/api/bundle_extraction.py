@@ -41,7 +41,7 @@ def _spooled(bundle: Bundle, stand_ins: dict[int, int], descriptor: int) -> "_St
 
 
 def _pieces(bundle: Bundle, stand_ins: dict[int, int]) -> Iterator[Piece]:
-    """Nothing is given until all is known to be within the limits."""
+    """Yields the files' contents, but only after the whole bundle is known to be within the limits."""
     with TemporaryFile() as spool:
         streams = _spooled(bundle, stand_ins, spool.fileno())
         for history in sorted(streams.histories, key=lambda history: not history.present):

@@ -38,10 +38,10 @@ _REPEATS = 32  # what a version repeats of the one before costs time, but next t
 
 
 class Allowance:
-    """How far a bundle may expand when it is read. That follows its size, so a small one is cheap to open."""
+    """Limits how far a bundle may expand when read. The limit grows with its size, so a small one is cheap to open."""
 
     def __init__(self, path: Path) -> None:
-        """Refuses by the sizes that the members declare, past which none is read."""
+        """Refuses the bundle if its members declare too large a size. No member is read past its declared size."""
         with archive.opened(path) as members:
             self._size, unpacked = path.stat().st_size, sum(each.file_size for each in members.infolist())
         self._limit = _FREE + _GROWTH * self._size
@@ -50,7 +50,7 @@ class Allowance:
             raise self._exceeded()
 
     def check_records(self, histories: Iterable[FileHistory], source: StreamBytes) -> None:
-        """A few sealed bytes may be copied into any number of versions, be compressed again, or be all line ends."""
+        """Counts the records of every version against the limit, since a few sealed bytes can expand to very many."""
         for history in histories:
             location = history.location
             agent, place = agent_named(location.agent).reader_of(location.name), place_of(location)
@@ -84,7 +84,7 @@ class Allowance:
 
 @contextmanager
 def opened(path: Path, key: str | None, note: str | None = None) -> Iterator[tuple[Store, VerifiedBundle]]:
-    """Raises Tampered unless all of it holds. The store is in a private folder, which is removed afterwards."""
+    """Verifies a bundle, or raises Tampered, and yields it as a store in a private temporary folder."""
     with TemporaryDirectory(prefix="sentinel-bundle-") as name:
         folder = Path(name)
         verifier = None if key is None else parse_key(key)

@@ -102,7 +102,7 @@ def _exchange(store: Store, connection: socket.socket, request: Request) -> Iter
 
 
 def _await_reply(connection: socket.socket) -> None:
-    """Giving up withdraws the request: the daemon has either sent `Taken` by then, or can no longer send it."""
+    """Waits for the reply. A timeout withdraws the request, unless the daemon has already sent `Taken`."""
     try:
         connection.recv(1, socket.MSG_PEEK)
     except TimeoutError:

@@ -53,10 +53,10 @@ class Outcome(msgspec.Struct, frozen=True):
 
 
 class Patience:
-    """Time in which the daemon is behind, as on its first pass over a home, does not count towards a miss."""
+    """Waits for a drill's result. Time in which the daemon is catching up does not count towards a miss."""
 
     def __init__(self, probe: Callable[[], Live | None], note: Callable[[str], None]) -> None:
-        self._probe, self._note = probe, cache(note)  # it is said once
+        self._probe, self._note = probe, cache(note)  # each note is given once
 
     def wait(self, condition: Callable[[], _Found]) -> _Found:
         began = last_behind = time.monotonic()
@@ -75,7 +75,7 @@ class Patience:
         return found
 
     def _is_behind(self) -> bool:
-        with suppress(SentinelError):  # one that does not answer is not waited for
+        with suppress(SentinelError):  # a daemon that does not answer is not waited for
             if (live := self._probe()) and not live.failures:
                 slowest = max(live.sealing_seconds, live.judging_seconds)
                 return slowest > _BEHIND_SECONDS or live.lag_bytes > _BEHIND_BYTES
@@ -115,9 +115,9 @@ class _Drill:
         yield self._expect("cleaner", "cleaner-loop", self._start_cleaner)
 
     def _forge(self, status: StatusView) -> Outcome:
-        """A stand-in for the agent runs one call, and reports it through the real hook. Two are recorded.
+        """Has a stand-in agent run one call and report it by the real hook, and then records a second, forged call.
 
-        The daemon checks it like any sender, so a drill can do nothing that a program of the user's could not.
+        The daemon checks the stand-in like any sender, so a drill can do nothing that a user's program could not.
         """
         home = self._file.parents[3]
         address = Address.isolated(os.geteuid()) if status.protection == "isolated" else Address.of_home(home)
@@ -197,7 +197,7 @@ def _obstacle_to_reports(address: Address, patience: Patience) -> str | None:
 
 @contextmanager
 def _stand_in(folder: Path, hook: str) -> Iterator[Callable[[bytes], None]]:
-    """A copy of Python under the agent's name. Yields what gives it a line, and waits until it has dealt with that."""
+    """Runs a copy of Python under the agent's name. Yields a function that sends it a line and waits for the reply."""
     program = shutil.copy(os.path.realpath(sys.executable), folder / drill.PROGRAM)
     libraries = filter(None, [os.environ.get("LD_LIBRARY_PATH"), f"{sys.base_prefix}/lib"])
     env = {"PYTHONHOME": sys.base_prefix, "LD_LIBRARY_PATH": ":".join(libraries), "HOME": str(folder.parent)}

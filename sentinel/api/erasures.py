@@ -48,7 +48,7 @@ def make_room(store: Store) -> None:
 
 
 def prepare(store: Store, wanted: str | Secret) -> Prepared:
-    """Changes nothing. `wanted` is a secret, or the beginning of a session's id."""
+    """Plans an erasure and changes nothing. `wanted` is a secret, or the beginning of a session's id."""
     store.require()
     with suppress(SentinelError):  # with no daemon, or one that cannot seal, nothing is on its way in
         list(client.ask(store, Scan()))
@@ -112,7 +112,7 @@ def erase(store: Store, signer: Signer, prepared: Prepared, note: str) -> list[P
 
 @contextmanager
 def _masked(store: Store, plan: Plan) -> Iterator[None]:
-    """The mask is there before the text goes, unless only the erasure makes the room for it."""
+    """Saves the plan's mask before the erasure runs, or afterwards if the disk has no room for it until then."""
     account, saved = os.geteuid() if store.isolated_for is None else store.path.stat().st_uid, False
     if plan.mask and not reserve.is_short(store.path, _TO_INDEX):
         with as_user(account):
@@ -153,7 +153,7 @@ def _is_scrubbed(store: Store) -> bool:
 
 
 def remains(store: Store, plans: Sequence[Plan]) -> list[str]:
-    """Where the text may still be, as sentences."""
+    """Returns sentences that say where the erased text may still be."""
     with closing(Reader.open(store.path)) as ledger:
         erased = filter(None, map(ledger.head, {number for plan in plans for number in plan.entries}))
         entries = [(entry.number, entry.kind) for entry in erased]
@@ -220,7 +220,7 @@ def sign_holds(store: Store, signer: Signer, sessions: Sequence[str], note: str,
 
 
 def too_late_to_hold(store: Store, sessions: Iterable[str]) -> list[str]:
-    """Those that have expired or been erased. A hold still keeps what such a session writes when it is resumed."""
+    """Returns the sessions that have expired or been erased. A hold still keeps what they write if resumed."""
     with reading(store) as (ledger, index):
         return [each for each in sessions if any(_was_dropped(ledger, own) for own in listing.streams_of(index, each))]
 

@@ -1,4 +1,4 @@
-"""Answers `Follow`. Between two changes it holds nothing of the store open, so it is in no writer's way."""
+"""Answers `Follow`. It holds nothing of the store open between changes, so it never blocks a writer."""
 
 import os
 import sqlite3
@@ -22,7 +22,7 @@ _RULED = "SELECT coalesce(max(entry), 0) FROM (SELECT entry FROM findings UNION 
 
 
 def follow(store: Store, query: Follow) -> Iterator[Pulse]:
-    """It never ends. An index that is being rebuilt tells nothing until it is past where it was."""
+    """Yields a pulse for each change, for ever. A rebuilt index gives no news until it passes its old position."""
     entries, seen, sent = query.since, None, 0.0
     while True:
         is_due = time.monotonic() - sent >= _PULSE_SECONDS

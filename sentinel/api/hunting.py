@@ -15,7 +15,7 @@ from sentinel.model.views import Selection
 
 
 def hits(db: sqlite3.Connection, ledger: Reader, rules: RuleSet, wanted: str, selection: Selection) -> Iterator[Hit]:
-    """A kind is a category of events. A severity or a verdict chooses the sessions that have one, as in `search`."""
+    """Yields the rule's hits. `kinds` are event categories, and a severity or verdict selects sessions."""
     filters.check_kinds(selection.kinds, FIELDS)
     scope, sessions = Scope(db, selection), filters.marked_sessions(db, selection)
     for hit in hunt(Record(db, ledger), rules, wanted):

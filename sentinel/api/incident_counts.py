@@ -26,7 +26,7 @@ class _Kept(msgspec.Struct):
 
 
 def count_open(db: sqlite3.Connection, store: Path) -> dict[str, int]:
-    """By severity. A count of many is kept until a finding changes. The exit status never rests on it."""
+    """Counts the open incidents by severity, caching a large count. The exit status never depends on this."""
     (since,) = db.execute(f"SELECT min(min(time, raised)) FROM findings WHERE {OPEN}").fetchone()
     if since is None:
         return _count([])

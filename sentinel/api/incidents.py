@@ -27,7 +27,7 @@ _OF_AN_AGENT = ("recording-off", "unrecorded-command")  # whose actor is the age
 
 
 class Incidents:
-    """Valid until the index next changes."""
+    """Groups the store's findings into incidents, and answers requests. It is valid until the index next changes."""
 
     def __init__(self, db: sqlite3.Connection, ledger: Reader) -> None:
         self._db, self._ledger = db, ledger
@@ -39,7 +39,7 @@ class Incidents:
         return dict(self._db.execute("SELECT DISTINCT session, agent FROM files WHERE session IS NOT NULL"))
 
     def listed(self, selection: Selection, everything: bool, prompts: bool) -> list[IncidentView]:
-        """Those with a finding that the selection lets through: the open, the worst and the latest first."""
+        """Lists the incidents with a finding in the selection, with the open, the worst and the latest first."""
         found = [each for each in self._all if everything or each.is_open]
         if selection.findings:  # and no other incident of the same sessions
             found = [each for each in found if each.id == selection.findings[0]]
@@ -58,7 +58,7 @@ class Incidents:
         return story.tell(self._db, self._said, view, ordered, cause, agent.title if agent else None)
 
     def narrowed(self, selection: Selection) -> Selection:
-        """With the incident's findings and the sessions that caused them, in the place of its id."""
+        """Replaces the selection's incident id with the incident's findings and sessions."""
         assert selection.incident is not None
         if selection.sessions or selection.projects:
             raise SentinelError("An incident chooses its own sessions. Leave out the session or the project.")
@@ -74,7 +74,7 @@ class Incidents:
         return [replace(each, incidents=tuple(numbers[each.id])) for each in sessions]
 
     def alerts(self) -> Iterator[AlertView]:
-        """The open ones, and recent news that people should hear although nothing is wrong."""
+        """Yields alerts for the open incidents, and for recent drills and key enrolments."""
         told = {each.id: each for each in listing.list_alerts(self._db, clock.now() - clock.DAY)}
         opened = [each for each in self._all if each.is_open]
         others = told.keys() - {clue.id for incident in opened for clue in incident.clues}
@@ -86,7 +86,7 @@ class Incidents:
             yield AlertView(self._view(incident), tuple(sorted(own, key=lambda each: each.id != main.id)))
 
     def _numbered(self, number: int) -> Incident:
-        """Any of its findings' ids will do, so an id still works after a merger, or once its finding is withdrawn."""
+        """Finds an incident by the id of any of its findings, so that an id outlasts a merge or a withdrawal."""
         own = clues.select(self._db, "id = ?", number) if 0 <= number < 2**63 else []
         known = self._all
         if own and own[0].finding.severity is Severity.INFO:
@@ -121,7 +121,7 @@ class Incidents:
         )
 
     def _acting(self, cause: Clue, incident: Incident) -> str | None:
-        """The session that did it. Where the call is lost, it is the one that the agent's process was writing."""
+        """Returns the session that caused the incident. If the call is lost, that is the one the agent was writing."""
         finding = cause.finding
         if cause.blame:
             return cause.blame.session
@@ -139,7 +139,7 @@ class Incidents:
         return None
 
     def _project(self, incident: Incident, acting: str | None) -> str | None:
-        """That of the session which acted; or the one that all its sessions share; or the agent's own folder."""
+        """Returns the acting session's project, or else the one that all sessions share, or the agent's own folder."""
         if acting and (own := projects(self._db, [acting])):
             return own[acting]
         if folders := set(projects(self._db, _sessions(incident)).values()):

@@ -35,7 +35,7 @@ def inquire(store: Store, db: sqlite3.Connection, ledger: Reader, query: ask.Inq
     selection = query.selection
     # The index's snapshot is taken first, so that the ledger's holds all that it describes.
     db.execute("SELECT upto FROM progress").fetchall()
-    # Not in a snapshot, which would hide an erasure from it.
+    # This is outside the snapshot, which would hide an erasure from the search index.
     excluded = _ruled_out(store, db, ledger, query) if isinstance(query, ask.Search) else set()
     with ledger.snapshot():
         match query:

@@ -19,7 +19,7 @@ from sentinel.model.entries import Kind, draft
 from sentinel.model.errors import SentinelError, Undecided
 from sentinel.system.safe_files import replacing, sync, write_durably
 
-Passphrase = Callable[[bool], str]  # told whether it is a new one
+Passphrase = Callable[[bool], str]  # its argument says whether the passphrase is a new one
 
 _NAME = "sentinel-operator"
 _SEED = 32
@@ -51,7 +51,7 @@ def creating(store: Store, passphrase: Passphrase) -> Iterator[Signer]:
             sync(file)
             yield Signer(_NAME, seed)
         return
-    # The first is in place before it is enrolled, or a crash would leave a store that only `--reset` can act on.
+    # The first key is saved before it is enrolled, or a crash would leave a store that only `--reset` can act on.
     write_durably(path, stored, 0o600)
     try:
         yield Signer(_NAME, seed)

@@ -37,7 +37,7 @@ _READ_BYTES = 2 << 20  # of an incident's transcripts. Past that, its timeline d
 
 
 class Pages:
-    """`read` answers the other requests, of which a page is partly made."""
+    """Builds the viewer's pages. `read` answers the other requests, of which a page is partly made."""
 
     def __init__(
         self, store: Store, db: sqlite3.Connection, ledger: Reader, read: Callable[[ask.Query], Iterator[Any]]
@@ -183,13 +183,13 @@ class Pages:
         )
 
     def _moments(self, selection: Selection, *, prompts: bool) -> tuple[Moment, ...]:
-        """Where there are too many, processes give way."""
+        """Returns the selection's timeline. If it has too many moments, processes are dropped first."""
         found = Timeline(self._db, self._ledger, selection, footprint=False, transcripts=prompts)
         kept = (each for count, each in enumerate(found) if count < _MOMENTS or each.kind is not Happening.PROCESS)
         return tuple(replace(each, text=shorten(each.text, _LINE), evidence=()) for each in islice(kept, 2 * _MOMENTS))
 
     def _views(self, sessions: Iterable[str]) -> tuple[SessionView, ...]:
-        """In the order given."""
+        """Returns the views of these sessions, in the order given."""
         wanted = list(dict.fromkeys(sessions))
         views = self._incidents.with_incidents(listing.list_sessions(self._db, wanted))
         return tuple(sorted(views, key=lambda view: wanted.index(view.id)))
@@ -200,6 +200,6 @@ def _rows(found: list[Any], page: int) -> list[Any]:
 
 
 def _during(selection: Selection, times: list[int], first: int, end: int) -> Selection:
-    """Narrowed to the time of those calls. At either end of the list it stays open."""
+    """Narrows the selection to the calls from `first` to `end`. It stays open at either end of `times`."""
     since = times[first] if first > 0 else 0
     return replace(selection, since=since, until=max(times[end] - 1, since) if end < len(times) else clock.LAST_MOMENT)

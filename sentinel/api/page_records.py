@@ -44,7 +44,7 @@ class SessionsShown(Shown, frozen=True):
 
 
 class SessionShown(Shown, frozen=True):
-    """It has the part that was asked for."""
+    """One session's page, with only the part that was asked for filled in."""
 
     id: str
     session: SessionView | None  # None if Sentinel holds no file of it
@@ -85,8 +85,8 @@ class MemoryShown(Shown, frozen=True):
 
 
 class Pulse(msgspec.Struct, frozen=True):
-    """Sent when the index has moved, and each second, which shows the sender that nobody listens any more."""
+    """Sent when the index advances, and each second so that the sender notices when nobody is listening."""
 
-    entries: int  # that the index describes
-    calls: tuple[CallView, ...] = ()  # that are new, or have a new verdict
+    entries: int  # how many entries the index describes
+    calls: tuple[CallView, ...] = ()  # the calls that are new, or have a new verdict
     incidents: tuple[IncidentView, ...] | None = None  # all that are open, if any may have changed

@@ -1,4 +1,4 @@
-"""Which pins hold a hash of text that is being erased. A pin's text is not sealed with it, so it is looked for."""
+"""Finds the pins that hold a hash of text being erased. A pin is sealed without its text, so that is searched for."""
 
 import sqlite3
 from collections import defaultdict
@@ -41,7 +41,7 @@ class SealedPins:
         self._pins = Pins({digest_of(pin): pin for pin in self._all})
 
     def of_secret(self, secret: Secret) -> tuple[set[bytes], list[str]]:
-        """The hashes that go, and the names of the pins that stay although their text could not be searched."""
+        """Returns the hashes to erase, and the names of the pins that stay although their text was not found."""
         found: set[str] = set()
         doomed: set[str] = set()
         for text in chain((text for _, text in self._loaded()), self._on_disk(), self._versions()):
@@ -54,7 +54,7 @@ class SealedPins:
         return self._hashes(doomed), sorted({self._pins.all[digest].name for digest in unsearched & self._in_force})
 
     def of_session(self, session: str) -> set[bytes]:
-        """Those of what only this session was told, such as a hook's text. A file's text is not the session's."""
+        """Returns the hashes of pinned text that only this session was given, such as a hook's, but never a file's."""
         loaders = defaultdict(set)
         for loader, text in self._loaded():
             for digest in self._pins.covering(text) or ():
@@ -80,7 +80,7 @@ class SealedPins:
                     yield read_text(path)
 
     def _versions(self) -> Iterator[str]:
-        """An appended file has several versions in one generation, so each length that a pin has is tried."""
+        """Yields sealed memory files cut to each pin's length, since one generation can hold several versions."""
         lengths = {pin.forms[0].lines for pin in self._all}
         for history in self._ledger.files() if lengths else ():
             if place_of(history.location).role is not Role.MEMORY:

@@ -79,7 +79,7 @@ def read(store: Store, query: Query, home: Path | None = None) -> Iterator[Any]:
 
 
 def _through_daemon(store: Store, query: Query) -> Iterable[Any]:
-    """A list is taken whole, since the daemon drops a client that stops reading, as one behind a pager would."""
+    """Asks the daemon. Lists are read whole, since the daemon drops a client that pauses, as behind a pager."""
     rows = client.ask(store, query, _LONGEST_SILENCE if isinstance(query, Status | Follow) else None)
     return rows if isinstance(query, Restore | Rebuild | Prove | Tabulate | Follow) else Spool(rows)
 

@@ -17,7 +17,7 @@ from sentinel.replica import destination
 def verify_with_replica(
     store: Store, request: Verify, settings: ReplicaSettings, ask: Callable[[Verify], VerifiedView]
 ) -> VerifiedView:
-    """What is wrong with the store itself is told even if the replica cannot be reached."""
+    """Verifies the store against its replica. The store's own faults are reported even if the replica is down."""
     try:
         prefix = destination.prefix_of(store, settings)
         kept = prefix.anchors(partial(unheld, store))

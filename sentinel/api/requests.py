@@ -59,7 +59,7 @@ class Live(msgspec.Struct, frozen=True, kw_only=True):
     """What only the running process knows."""
 
     pid: int
-    service: bool = False  # and not `sentinel run` in somebody's terminal
+    service: bool = False  # True for the service, False for `sentinel run` in a terminal
     sources: tuple[str, ...]  # of the host evidence that it is following
     sensor_down: bool = False
     lag_bytes: int
@@ -67,7 +67,7 @@ class Live(msgspec.Struct, frozen=True, kw_only=True):
     sealing_seconds: float = 0  # for which the oldest change has waited to be sealed
     judging_seconds: float = 0
     silent: float = 0  # seconds since its main loop last came round
-    failures: tuple[Remark, ...] = ()  # it cannot tell what is happening
+    failures: tuple[Remark, ...] = ()  # faults that keep the daemon from sealing or judging
     notes: tuple[Remark, ...] = ()
     tampered: str | None = None
     replica: str | None = None
@@ -100,7 +100,7 @@ class Act(Request, frozen=True):
 
 
 class Submit(Request, frozen=True):
-    """The watched user may send this too."""
+    """Submits a proposal, a vault to watch or a delivery. The watched user may send this request too."""
 
     reply = Receipt
     record: Submission | Delivery
@@ -173,7 +173,7 @@ class Erasing(Request, frozen=True):
     reply = int
     action: SignedAction | None = None  # None: only go on with the scrub
     again: dict[int, SignedAction] = {}  # earlier actions without the secret, by their entries
-    retry: bool = False  # a rebuild of the ledger that failed
+    retry: bool = False  # retry a rebuild of the ledger that failed
 
 
 class Holds(Request, frozen=True):
@@ -223,7 +223,7 @@ class Ship(Request, frozen=True):
 
 
 class Unheld(Request, frozen=True):
-    """Which of these are not in the store's history."""
+    """Asks which of these points are not in the store's history."""
 
     reply = Point
     points: tuple[Point, ...]
@@ -255,7 +255,7 @@ class Findings(Inquiry, frozen=True):
 class Incidents(Inquiry, frozen=True):
     reply = IncidentView
     everything: bool = False
-    prompts: bool = False  # which are read from the transcripts
+    prompts: bool = False  # include the prompts, which are read from the transcripts
 
 
 class Sessions(Inquiry, frozen=True):
@@ -293,7 +293,7 @@ class Footsteps(Inquiry, frozen=True):
 
 class Secrets(Inquiry, frozen=True):
     reply = SecretView
-    wanted: str | None = None  # the id of one, whose value is then given
+    wanted: str | None = None  # the id of a secret whose value is to be given
 
 
 class Moments(Inquiry, frozen=True):
@@ -319,7 +319,7 @@ class Prove(Inquiry, frozen=True):
 
 
 class Follow(Request, frozen=True):
-    """Its answer never ends."""
+    """Asks for a `Pulse` at each change. The answer never ends."""
 
     reply = page_records.Pulse
     since: int | None = None  # an entry. None: from now on
@@ -371,7 +371,7 @@ class MemoryPage(OnSkills, frozen=True):
 
 
 class Unread(Request, frozen=True):
-    """What these sessions say, or else the latest files, from which a redactor learns their secrets."""
+    """Asks for the text of these sessions, or else of the latest files, so that a redactor can learn their secrets."""
 
     reply = Said
     sessions: tuple[str, ...] | None
@@ -403,7 +403,7 @@ AnyRequest = Probe | Scan | Act | Erasing | Submit | Query
 
 
 class Envelope(msgspec.Struct, frozen=True):
-    """Requests differ between versions, so the daemon opens only those of its own."""
+    """A request with its sender's version. Requests differ between versions, so the daemon refuses other versions."""
 
     version: str
     request: msgspec.Raw

@@ -75,7 +75,7 @@ def _lines(path: Path, depth: int) -> Iterator[tuple[Path, str]]:
 
 
 def ask_sudo(uid: int) -> list[Remark]:
-    """For a daemon that cannot read sudo's rules. It asks once a start, since sudo logs the question."""
+    """Asks sudo for the user's rules when the daemon cannot read them. Call it once a start, since sudo logs it."""
     sudo = shutil.which("sudo", path="/usr/bin:/bin")
     if not sudo or os.geteuid() != uid or os.access(SUDOERS, os.R_OK):
         return []

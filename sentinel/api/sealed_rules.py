@@ -25,6 +25,6 @@ class SealedRules:
         self._sealed = _last_sealed(ledger)
 
     def changes(self) -> list[Draft]:
-        """The caller seals them."""
+        """Returns the rule set for the caller to seal, if the rule files have changed."""
         before, self._sealed = self._sealed, gather(self._folder, self._store)
         return [] if before == self._sealed else [draft(Kind.RULES, self._sealed)]

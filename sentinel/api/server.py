@@ -28,7 +28,7 @@ Handler = Callable[[AnyRequest, int, socket.socket], Iterable[object] | None]
 
 
 class _Allowance:
-    """One user's share, so that the watched user cannot shut the operator out."""
+    """One user's limits on connections and requests, so that the watched user cannot shut the operator out."""
 
     def __init__(self) -> None:
         self.places = threading.Semaphore(MAX_CLIENTS)
@@ -82,13 +82,13 @@ class Server:
                 allowance.places.release()
         refusal = "Too many requests at once. Try again in a moment." if allowance else "This store is another user's."
         connection.setblocking(False)
-        with connection, suppress(OSError), connection.makefile("wb") as out:  # it need not stay to listen
+        with connection, suppress(OSError), connection.makefile("wb") as out:  # the client may have gone
             wire.send(out, End(refusal, version=__version__))
         time.sleep(1 / REQUESTS_A_SECOND / 10)  # so that a flood takes little of the interpreter's time
 
     def _serve(self, connection: socket.socket, uid: int, allowance: _Allowance) -> None:
         try:
-            with connection, suppress(OSError), connection.makefile("wb") as out:  # as above
+            with connection, suppress(OSError), connection.makefile("wb") as out:  # the client may have gone
                 reply(out, lambda: self._handle(_read_request(connection), uid, connection))
         finally:
             allowance.places.release()
@@ -111,7 +111,7 @@ def reply(out: IO[bytes], produce: Callable[[], Iterable[object] | None]) -> Non
 
 
 class _WithDeadline:
-    """A connection that must deliver all it has to say by one deadline, however it drips."""
+    """Reads from a connection under one overall deadline, so that a slow sender cannot hold it open."""
 
     def __init__(self, connection: socket.socket) -> None:
         self._connection, self._deadline = connection, time.monotonic() + _REQUEST_SECONDS

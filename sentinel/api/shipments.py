@@ -22,7 +22,7 @@ def unheld(ledger: Reader, points: Iterable[Point]) -> list[Point]:
 
 
 def ship(store: Store, ledger: Reader, index: Callable[[], sqlite3.Connection], order: Order) -> Shipment:
-    """The checkpoint goes whatever is wrong with the findings or the content."""
+    """Builds the next upload. Its checkpoint is included even if the findings or the content cannot be."""
     problem, db = None, None
     try:
         db = index()

@@ -146,7 +146,7 @@ def status(store: Store, ledger: Reader, index: Callable[[], sqlite3.Connection]
 
 
 def _is_in_use(started: Started) -> bool:
-    """There is nothing to connect in a copy of a home."""
+    """Whether the watched home is in use, and is not a copy, in which there is nothing to connect."""
     return started.mode == "run" or path_of(started.home) == os.path.realpath(Path.home())
 
 
@@ -161,7 +161,7 @@ def _behind(live: Live) -> Iterator[Remark]:
 
 
 def _unverified(last: LastVerify | None) -> Iterator[Remark]:
-    """A failure is a finding too, which sets the state until it is acknowledged."""
+    """Notes a scheduled verify that did not pass. A failure is also a finding, and that sets the state."""
     if last and last.problem:
         outcome = "failed" if last.state == "tampered" else "could not tell"
         yield Remark(f"The last scheduled verify {outcome}. {last.problem}", "sentinel verify")

@@ -1,4 +1,4 @@
-"""The uploader. The ledger is its queue: it notes a thing as sent only once the bucket has it, so none is lost."""
+"""Uploads to the replica. The ledger is the queue, and an entry counts as sent only once the bucket has it."""
 
 import fcntl
 import os
@@ -53,14 +53,14 @@ def send(
 
 
 def ask_again(store: Store) -> None:
-    """Root leaves the isolated level's uploader a request, for its next start."""
+    """Asks the isolated level's uploader, as root, to send all content again at its next start."""
     if not progress.load(store).recipient:
         raise SentinelError("There is no content to send again, since none has been sent.")
     os.close(os.open(progress.folder_for(store) / _AGAIN, os.O_CREAT | os.O_WRONLY | os.O_NOFOLLOW, 0o600))
 
 
 def seal_disputes(store: Store, known: Progress) -> list[str]:
-    """Raises findings on what the bucket has against the store, unless a daemon will. Returns what that is."""
+    """Seals findings on checkpoints in the bucket that dispute the store, unless a daemon will. Returns their text."""
     if not known.disputed or store.isolated_for is not None:
         return []
     # A daemon holds the lock, and reads the disputes from the progress.
@@ -72,7 +72,7 @@ def seal_disputes(store: Store, known: Progress) -> list[str]:
 
 
 def unheld(store: Store, asked: Iterable[Point]) -> set[Point]:
-    """Those that the store's history does not have."""
+    """Returns the points that the store's history does not have."""
     points = list(set(asked))
     parts = (tuple(points[start : start + _POINTS_A_REQUEST]) for start in range(0, len(points), _POINTS_A_REQUEST))
     return {point for part in parts for point in read(store, Unheld(part))}
@@ -93,7 +93,7 @@ def _alone(store: Store) -> Iterator[None]:
 
 
 def _under(settings: ReplicaSettings, known: Progress) -> Progress:
-    """What is still true of the progress under these settings."""
+    """Returns the progress with whatever these settings make invalid reset."""
     if known.url != settings.place:
         known = Progress(url=settings.place, host=known.host, copies=known.copies)
     recipient = settings.encrypt_to and settings.encrypt_to.strip()

@@ -10,6 +10,6 @@ from sentinel.verify.store import decide
 
 
 def verify_store(store: Store, request: Verify) -> VerifiedView:
-    """It only reads, so it can run beside a daemon. Raises SentinelError if it cannot tell."""
+    """Verifies the store, or raises SentinelError if it cannot tell. It only reads, so it can run beside a daemon."""
     open_index = partial(Comparison, store.path, deep=request.deep)
     return decide(store, open_index, key=request.key, checkpoint=request.checkpoint, kept=request.kept)

@@ -1,4 +1,4 @@
-"""The one supervisor of child processes. It starts them, kills those that overstay, and leaves none behind."""
+"""Starts the daemon's child processes, kills those that pass their deadline, and ends the rest on closing."""
 
 import os
 import pickle
@@ -20,11 +20,11 @@ class Child(Observed):
     deadline: float | None = None
 
     def allow(self, seconds: float) -> None:
-        """It is killed if it still runs after that time."""
+        """Sets a deadline, after which `Children.supervise` kills this child."""
         self.deadline = time.monotonic() + seconds
 
     def end(self, grace: float | None = 0) -> int:
-        """Closes its input, and kills it unless it ends within `grace` seconds. Returns its exit status."""
+        """Closes the child's input, kills it unless it ends within `grace` seconds, and returns its exit status."""
         with suppress(OSError):  # it has ended already
             if grace == 0:
                 self.kill()  # first, since closing waits for whoever is writing to it
@@ -40,13 +40,13 @@ class Child(Observed):
 
 
 class Children:
-    """May be used from any thread."""
+    """Keeps track of the running child processes. Any thread may use it."""
 
     def __init__(self) -> None:
         self._running: set[Child] = set()
 
     def start(self, module: str, *arguments: str, job: tuple[object, ...] = (), nice: int = 0, **options: Any) -> Child:
-        """`job` is for the child's `read_job`. Unlike an argument, it is hidden from other processes."""
+        """Runs a module as a child. `job` goes to its `read_job` by a pipe, so other processes cannot see it."""
         options.setdefault("stdin", subprocess.PIPE if job else subprocess.DEVNULL)
         child = Child(wire.python(module, *arguments), **options)
         self._running.add(child)
@@ -54,7 +54,7 @@ class Children:
             with suppress(OSError):  # it has ended already
                 os.setpriority(os.PRIO_PROCESS, child.pid, os.getpriority(os.PRIO_PROCESS, 0) + nice)
         if job and child.stdin:
-            with suppress(BrokenPipeError):  # its exit status tells
+            with suppress(BrokenPipeError):  # the caller sees the failure in the exit status
                 pickle.dump(job, child.stdin)
                 child.stdin.flush()
         return child
@@ -72,14 +72,14 @@ class Children:
 
 
 def read_job() -> Any:
-    """In the child. Ctrl-C in the daemon's terminal reaches it too, and ends it without a traceback."""
+    """Reads the job that the parent sent, and lets Ctrl-C end this child process without a traceback."""
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
     return pickle.load(sys.stdin.buffer)
 
 
 def end_with_parent() -> None:
-    """In a child that has read its job, if its work is of no use once the parent has been killed."""
+    """Makes this child process exit when its parent closes the pipe or dies. Call it after `read_job`."""
 
     def wait() -> None:
         os.read(sys.stdin.fileno(), 1)

@@ -42,7 +42,7 @@ class CleanerScan:
         self._last = _last_seen(ledger)
 
     def look(self) -> Bystanders | None:
-        """None if nothing has changed."""
+        """Returns the suspect processes and scheduled jobs, or None if they are the same as last time."""
         bases = tuple(self._bases())
 
         def is_suspect(found: Process | Job) -> bool:
@@ -81,14 +81,14 @@ class CleanerScan:
 
 
 def _fitting(jobs: Iterable[Job]) -> tuple[Job, ...]:
-    """The shortest first, so that long ones cannot crowd the rest out of the entry."""
+    """Returns the jobs that fit in one entry, shortest first, so that long ones cannot crowd out the rest."""
     sized = sorted(((len(msgspec.json.encode(job)), job) for job in jobs), key=itemgetter(0))
     totals = accumulate(size for size, _ in sized)
     return tuple(job for (_, job), total in zip(sized, totals, strict=True) if total <= _MAX_JOBS_SIZE)
 
 
 def _last_seen(ledger: Reader) -> tuple[frozenset[int], tuple[Job, ...]] | None:
-    """None if it cannot be told."""
+    """Returns the pids and jobs of the last sealed cleaner scan, or None if recent entries do not have it."""
     entries = list(islice(ledger.of_kind(Kind.PROCESSES, newest_first=True), 16))
     for seen in (msgspec.json.decode(entry.body, type=Bystanders) for entry in entries if entry.body):
         if seen.jobs is not None:

@@ -55,7 +55,7 @@ class Clients:
         self._submissions = Submissions(writer, options.settings, reread_memory)
 
     def handle(self, request: AnyRequest, uid: int, connection: socket.socket) -> Iterable[object] | None:
-        """Runs on the client's thread."""
+        """Checks the client's right to make the request, and answers it. This runs on the client's thread."""
         privileged = uid in (0, os.geteuid())
         is_operator = uid == 0 or (privileged and self._store.isolated_for is None)
         if isinstance(request, Act | Erasing) and not is_operator:
@@ -95,7 +95,7 @@ class Clients:
         return self._writer.size
 
     def _await_index(self, size: int) -> None:
-        """So that the action shows in what the client reads next."""
+        """Waits until the index has `size` entries, so that the client's next read shows its action."""
         deadline = time.monotonic() + _ACT_SECONDS
         while (self._judging.last.size < size or self._judging.busy) and time.monotonic() < deadline:
             time.sleep(0.02)

@@ -23,7 +23,7 @@ _CLOCK_STEP = 2  # seconds; a time daemon slews away less than that
 
 
 class Faults:
-    """Each is a note in `status` for an hour, and an `info` finding for good."""
+    """Collects the daemon's faults. Each shows in `status` for an hour, and most are sealed as `info` findings."""
 
     def __init__(self) -> None:
         self._reported: deque[tuple[str, str, bool]] = deque(maxlen=256)
@@ -36,16 +36,16 @@ class Faults:
         return [Remark(text) for when, text in self._noted.values() if steady() - when < _NOTE_SECONDS]
 
     def report(self, what: str, text: str, *, seal: bool = True) -> None:
-        """From any thread."""
+        """Queues a fault for `take`. Any thread may call this."""
         self._reported.append((what, text, seal))
 
     def report_thread(self, death: threading.ExceptHookArgs) -> None:
-        """For `threading.excepthook`. Whoever owns the thread starts it again."""
+        """Reports a dead thread, as `threading.excepthook`. The thread's owner starts it again."""
         why = describe(death.exc_value) if isinstance(death.exc_value, Exception) else f"{death.exc_type.__name__}."
         self.report("thread", f"A thread of the daemon died, and its work was taken up again. {why}")
 
     def clock_stepped(self) -> bool:
-        """True once for each step."""
+        """Reports a jump of the system clock since the last call, and returns whether there was one."""
         before, self._boot = self._boot, _boot_time()
         if abs(step := self._boot - before) < _CLOCK_STEP:
             return False
@@ -54,7 +54,7 @@ class Faults:
         return True
 
     def take(self, size: int) -> list[Draft]:
-        """What is to be sealed, in a ledger of that size."""
+        """Returns findings for the queued faults, to be appended to a ledger of `size` entries."""
         drafts: list[Draft] = []
         while self._reported:
             (what, text, seal), now = self._reported.popleft(), steady()
@@ -78,7 +78,7 @@ class Outage:
 
     @property
     def pause(self) -> float:
-        """Until the disk is tried again."""
+        """The seconds left until the next attempt to write to the store."""
         return max(self._tried + _RETRY_SECONDS - steady(), 0)
 
     @property
@@ -99,7 +99,7 @@ class Outage:
 
 
 def unfinished_outage(store: Path, entry: int) -> list[Draft]:
-    """The warning, if the last daemon ended in an outage. Call `forget_outage` once it is sealed."""
+    """Returns a warning if the last daemon ended during an outage. Call `forget_outage` once that is sealed."""
     if not (store / _MARKER).exists():
         return []
     summary = f"The daemon ended while the store could not be written, and lost what it held in memory. {COMPARED}"

@@ -95,7 +95,7 @@ class FileWatching:
             self._poller.close()
 
     def _open_files(self) -> Iterator[str]:
-        """On the poller's thread. The system names them with their links followed."""
+        """Yields the watched files that agents hold open. The system gives their paths with links resolved."""
         if opened := self._processes.agents_files() if self._plan.in_use else []:
             for root in (root for root in self._attended if root.agent not in HOLDERS):
                 real = os.path.realpath(root.folder)
@@ -111,7 +111,7 @@ class FileWatching:
         self._hear(Hint(path, folder))
 
     def _hear(self, hint: Hint) -> None:
-        """On the watcher's thread."""
+        """Queues a file event for the sealing loop. This runs on the watcher's thread."""
         with self._hearing:
             if not self._heard:
                 self._tasks.post(self._take_hints)
@@ -136,7 +136,7 @@ class FileWatching:
             text = "The queue of file events overflowed. Every file was compared with its copy afterwards."
             self._faults.report("overflow", text)
         if hint.folder and not hint.gone and f"{os.path.dirname(hint.path)}/*" in self._landmarks:
-            self._refresh()  # it is now among the latest
+            self._refresh()  # the new folder is among the most recent, which are watched
         if hint.folder and hint.path in self._landmarks:
             self._refresh()
             self._hint_folder(hint.path)
@@ -171,7 +171,7 @@ class FileWatching:
         return self._narrowed[root]
 
     def _match_settings(self) -> None:
-        """A wildcard also stands for the folders that are made later."""
+        """Expands the configured folders again, since a wildcard may match a folder that was made later."""
         files, folders = self._files, self._plan.folders
         if (began := time.monotonic()) < self._next_match:
             return

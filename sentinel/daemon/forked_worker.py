@@ -1,4 +1,4 @@
-"""A scan's worker as a fork of the command, which has loaded most of what a worker needs.
+"""Starts a scan's worker by forking the command, which has already loaded most of what a worker needs.
 
 That saves a third of a small scan's processor time. The fork comes before the store is opened, so the worker holds no
 key, no lock and no connection of the sealer's.
@@ -27,12 +27,12 @@ from sentinel.system.platform import HERE
 
 @contextmanager
 def forked_worker(store: Store) -> Iterator[Child | None]:
-    """Forks the worker. None if a daemon may do the scan or a fork is not safe: one is then started when needed."""
+    """Forks the worker, or yields None if a daemon may do the scan or forking is unsafe."""
     is_own_program = sys.stdout and sys.stdout is sys.__stdout__ and threading.active_count() == 1
     if os.path.lexists(store.socket) or not (HERE.forks_safely and is_own_program):
         yield None
         return
-    import_module("sentinel.daemon.startup")  # once for both
+    import_module("sentinel.daemon.startup")  # loaded before the fork, so that both processes share it
     sys.stdout.flush()
     pipe = subprocess.PIPE
     child = Child([sys.executable], stdin=pipe, stdout=pipe, preexec_fn=partial(_work, store.path))

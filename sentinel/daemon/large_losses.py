@@ -1,4 +1,4 @@
-"""Compares the versions of files that lost records, the small ones first. A slow one gets a process of its own."""
+"""Compares the versions of files that lost records, smallest first. A slow comparison runs in a child process."""
 
 import pickle
 import select
@@ -29,12 +29,12 @@ from sentinel.system.sqlite_files import read_only
 _LARGE = 64 << 20
 _LOSS_SECONDS, _ROUND_SECONDS = 1, 2  # of processor time
 _PROCESSES = 4
-_LINES_BETWEEN_LOOKS = 64  # at the time
+_LINES_BETWEEN_LOOKS = 64  # between two checks of the deadline
 Setting = Callable[[str, str], bytes | None]
 
 
 class _TooLong(BaseException):
-    """No Exception, since the parsers catch those."""
+    """Ends a comparison that passed its deadline. It is not an `Exception`, since the parsers catch those."""
 
 
 class _Timed(Record):
@@ -50,16 +50,16 @@ class _Timed(Record):
 class LargeLosses:
     def __init__(self, store: Path, db: sqlite3.Connection, ledger: Reader) -> None:
         self._store, self._db, self._ledger = store, db, ledger
-        self._long: set[int] = set()  # the entries of their notices
+        self._long: set[int] = set()  # the notice entries of the losses that need a child process
         self._running: dict[int, Child] = {}
         self._children = Children()
-        self.unfinished = False  # the last round left some for later
+        self.unfinished = False  # the last round left some losses for later
 
     def close(self) -> None:
         self._children.close()
 
     def weigh(self, round: Round, lost: Sequence[Notice]) -> list[tuple[Notice, Weighed | None]]:
-        """Those that are done, in their order. A scan has nothing else to get on with, and does them all."""
+        """Returns the finished comparisons, in the order of `lost`. A scan's final round finishes them all."""
         if round.horizon.final or not lost:
             self.unfinished = bool(self._long)
             return notices.weigh_all(round, lost)
@@ -119,7 +119,7 @@ def _weigh(store: Path, notice: Notice, horizon: Horizon, setting: Setting) -> W
     try:
         with closing(Reader.open(store)) as ledger, closing(read_only(store / schema.FILE_NAME)) as db:
             if found := losses.weigh(Round(Record(db, ledger), notice.entry, horizon, setting), notice):
-                # What reads the store through this process's connections stays here, and the worker has the file.
+                # Drop what depends on this process's connections. The worker has its own copy of the file's history.
                 difference = replace(found.difference, lost_from=None, added_from=None)
                 found.file.history.generations.clear()
                 found = replace(found, difference=difference)

@@ -1,4 +1,4 @@
-"""`sentinel run`: one loop that seals. Watchers and the socket only leave it work and wake it."""
+"""The main loop of `sentinel run`, which does all sealing. Other threads only queue work and wake it."""
 
 import errno
 import gc
@@ -54,7 +54,7 @@ _SPARE_DESCRIPTORS = 8  # enough to start a worker
 
 
 def run(options: Options) -> None:
-    """Returns after SIGTERM or SIGINT."""
+    """Runs the daemon until SIGTERM, SIGINT or SIGHUP."""
     tasks = Tasks()
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(number, lambda *_: tasks.stop())
@@ -140,7 +140,7 @@ class _Loop:
             tasks.every(_HOST_POLL_SECONDS, self._parts.logs.catch_up)
 
     def _wind_down(self) -> None:
-        """Whatever takes longer than this is found, or judged, after the next start."""
+        """Seals and judges for a few last seconds. The next start picks up whatever is left."""
         sealer, parts = self._sealer, self._parts
         if warning := stopping.warning(parts.plan, self._options.installation, parts.processes, self._writer.size):
             self._writer.hold(warning)
@@ -150,7 +150,7 @@ class _Loop:
         self._mirror.rescan()
         sealer.catch_up_with_host()
         if self._outage:
-            # What is held would be lost for good, which weighs more than room for an erasure.
+            # Spend the disk reserve: losing the entries held in memory is worse than having no room for an erasure.
             with reserve.spent(self._store.path):
                 self._recover(self._outage)
         for finish in (sealer.drain_host, partial(self._send_alerts, warned=bool(warning))):
@@ -160,12 +160,12 @@ class _Loop:
         sealer.stop()
 
     def _send_alerts(self, *, warned: bool) -> None:
-        """Sealing goes on meanwhile. What does not go out in this time is sent after the next start."""
+        """Waits a limited time for alerts to go out, while sealing goes on. The next start sends the rest."""
         deadline = time.monotonic() + _ALERT_SECONDS
         while warned and self._judging.has_alert and not self._outage and time.monotonic() < deadline:
             self._turn(0.05)
         if warned and self._judging.has_alert:
-            # The warning cannot reach the index in time, as in a large import. A daemon that fails needs no finding.
+            # The warning cannot reach the index in time. Report a daemon failure, which alerts without a finding.
             self._halting = Remark("The daemon is being stopped.")
             self._live = self._describe()
             self._outputs.alert_soon()
@@ -226,7 +226,7 @@ class _Loop:
             self._tasks.wake()
 
     def _recover(self, outage: Outage) -> None:
-        """Raises CannotWrite unless the disk takes all that was held."""
+        """Seals the entries held during an outage, and ends it. Raises CannotWrite if the disk still refuses."""
         writer = self._writer
         writer.flush()
         if outage.overflowed:
@@ -246,7 +246,7 @@ class _Loop:
         self._judging.hurry(clock.now())
 
     def _attempt(self, task: Task) -> None:
-        """For work that comes round again, and can wait until the system has descriptors or memory to spare."""
+        """Runs a recurring task. If descriptors or memory run out, notes the shortage and does not raise."""
         try:
             task()
         except OSError as error:
@@ -255,7 +255,7 @@ class _Loop:
             self._shortage = error.strerror
 
     def _check_for_shortage(self) -> None:
-        """Either fails, which `_attempt` notes, or ends the shortage."""
+        """Tests for spare file descriptors. Success ends a shortage, and `_attempt` records a failure."""
         if not (self._pace.thorough or self._shortage):
             return
         self._mirror.make_room()
@@ -318,7 +318,7 @@ class _Loop:
             give_back_freed_memory()
 
     def _health(self) -> Live:
-        """On a client's thread."""
+        """Returns the daemon's current health. This runs on a client's thread."""
         self._pace.request_look()
         return msgspec.structs.replace(self._live, silent=time.monotonic() - self._turned)
 
@@ -365,7 +365,7 @@ class _Loop:
 
 
 def _make_socket_folder(store: Store) -> None:
-    """The watched user must reach an isolated daemon, and only systemd makes that folder for it."""
+    """Creates the socket's folder where systemd has not, so that the watched user can reach an isolated daemon."""
     folder = store.socket.parent
     missing = [each for each in (folder, *folder.parents) if not each.exists()]
     folder.mkdir(parents=True, exist_ok=True)

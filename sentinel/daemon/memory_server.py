@@ -1,7 +1,7 @@
 """Answers the memory client: the prompt hook and the MCP server that `connect` registers.
 
-Most prompts have nothing to be delivered, and a thread finds that out from what it keeps of the approvals. All else is
-for a process of its own, which reads the ledger anew. So what is kept here can never cause anything to be served.
+Most prompts match no approved memory, which a thread finds out from its cache of approvals. All other requests go to
+a child process, which reads the ledger again. So the cache alone can never cause anything to be served.
 """
 
 import socket
@@ -39,7 +39,7 @@ class MemoryServer:
         self._settled: dict[str, set[int]] = {}  # by session, the approvals that it has had or cannot have
 
     def take(self, connection: socket.socket, kind: bytes, start: bytes) -> None:
-        """Returns at once. `start` is what has been read of the question."""
+        """Serves a client on a new thread, unless too many are active. `start` is the request as read so far."""
         if self._clients.acquire(blocking=False):
             try:
                 threading.Thread(target=self._serve, args=(connection.dup(), kind, start), daemon=True).start()
@@ -102,7 +102,7 @@ class MemoryServer:
         yield from (skills[skill.id][0] for skill in ranking.ranked(own, prompt.prompt, unasked=True))
 
     def _answer(self, kind: bytes, question: object) -> tuple[bytes, list[int]]:
-        """What to send, and the approvals that it delivers."""
+        """Runs the request in a child process, and returns the reply and the approvals that it delivers."""
         if not self._processes.acquire(timeout=ANSWER_SECONDS[kind] / 2):
             raise SentinelError("Too many requests at once.")
         try:

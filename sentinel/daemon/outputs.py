@@ -1,4 +1,4 @@
-"""What the daemon sends out as it goes: checkpoints, alerts and uploads. None is ever waited for."""
+"""Starts sending checkpoints, alerts and uploads, without making the sealing loop wait for them."""
 
 import logging
 import threading
@@ -100,7 +100,7 @@ class Outputs:
         self._alerts.soon()
 
     def hurry_alerts(self) -> bool:
-        """Before a stop. Says whether any is still on its way."""
+        """Sends pending alerts at once, before a stop. Returns whether a delivery is still under way."""
         return self._alerts.hurry()
 
     def close(self) -> None:
@@ -129,7 +129,7 @@ class AlertTrigger:
     ) -> None:
         """Writing `file` has the service manager start the deliveries that run under other rights.
 
-        `sender` is the folder in which the one that sends to URLs keeps its progress.
+        `sender` is the progress folder of the service that sends alerts to URLs.
         """
         self._deliver, self._file, self._waiting, self._sender = deliver, file, waiting, sender
         self._asked, self._written = 0, 0.0  # when a delivery was last started, and when the file was last written
@@ -152,7 +152,7 @@ class AlertTrigger:
         self._times = sorted([time.monotonic(), *self._times])
 
     def hurry(self) -> bool:
-        """Leaves out the wait for more findings, and tries once more what failed. Says if a delivery is under way."""
+        """Stops batching findings and retries a failed delivery once. Returns whether a delivery is under way."""
         if self._spacing and self._retry:
             self.soon()
         self._spacing = 0

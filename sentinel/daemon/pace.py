@@ -1,4 +1,4 @@
-"""Whether the daemon is at work or at rest. At rest it looks rarely at what matters only once an agent runs.
+"""Tracks whether the daemon is active or at rest. At rest, it polls less often for what only agents change.
 
 File events, reports and host events are sealed as they come, at either pace.
 """
@@ -30,7 +30,7 @@ class Pace:
             self._look.set()
 
     def request_look(self) -> None:
-        """Makes the next poll thorough, since somebody may have changed something. The rest goes on."""
+        """Makes the next poll thorough, since somebody may have changed something. This does not end the rest."""
         self._look_requested = True
 
     def begin_poll(self) -> None:

@@ -22,7 +22,7 @@ from sentinel.model.views import Remark
 
 _SECOND_LOOK = 0.7  # by then a loop that had only just started can be told from its short-lived forks
 _QUICK_LOOKS = 4
-_LATER_LOOKS = 3.0  # while the losses go on, since a look takes time from sealing just when it has least
+_LATER_LOOKS = 3.0  # seconds between looks while losses go on, since each look slows sealing when it is busiest
 
 
 class ProcessSource(Source):
@@ -76,7 +76,7 @@ class ProcessSource(Source):
                 self._scanner.start()
 
     def scan_for_cleaners(self) -> None:
-        """On the caller's thread."""
+        """Scans once for transcript cleaners, on the caller's thread, and queues the result if it changed."""
         if seen := self._cleaners.look():
             self._drafts.append(draft(Kind.PROCESSES, seen))
             self._wake()
@@ -105,7 +105,7 @@ class ProcessSource(Source):
             self._wake()
 
     def _look_once(self) -> bool:
-        """Says whether another look is needed."""
+        """Records the processes that could have caused a loss, and returns whether another look is needed."""
         called = self._called.is_set()
         self._called.clear()
         words = set(map(transcript_paths.word_of, self._bases()))

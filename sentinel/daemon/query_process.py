@@ -1,4 +1,4 @@
-"""Answers a reading request for a client that cannot open the store. A process of its own keeps it off the sealing."""
+"""Answers queries for clients that cannot open the store, in child processes so that sealing is not delayed."""
 
 import os
 import pickle
@@ -18,7 +18,7 @@ from sentinel.model.errors import SentinelError
 _AT_ONCE = 4
 _QUEUE_SECONDS = 30
 _STUCK_SECONDS = 60
-_LONGEST_SECONDS = 3600  # it holds a snapshot, which keeps the ledger's WAL from being emptied
+_LONGEST_SECONDS = 3600  # a query holds a snapshot, which keeps the ledger's WAL from being emptied
 _TURN_SECONDS = 0.5  # a client may ask again before the warm process has said that it is done
 _NICE = 10
 
@@ -61,7 +61,7 @@ class QueryProcesses:
 
 
 class _WarmProcess:
-    """Answers one page after another, since starting a process takes longer than most pages do."""
+    """A child process that answers the viewer's queries in turn, since starting one takes longer than most queries."""
 
     def __init__(self, children: Children) -> None:
         self._channel, theirs = socket.socketpair()
@@ -70,7 +70,7 @@ class _WarmProcess:
         self._busy = threading.Lock()
 
     def try_answer(self, job: tuple[Store, Query, Live], connection: socket.socket) -> bool:
-        """False if it stays busy or has ended, and so has not taken the job."""
+        """Has the process answer the query. Returns False if it stayed busy or has ended, and did not take the job."""
         if not self._busy.acquire(timeout=_TURN_SECONDS):
             return False
         is_taken = False
@@ -102,7 +102,7 @@ def _answer(job: tuple[Store, Query, Live], descriptor: int) -> None:
 
 
 def _stay_warm() -> None:
-    """Its input is a socket, which brings a client's connection and then the job. A byte back says that it is done."""
+    """Reads a client's connection and then a job from the socket on stdin, and sends a byte back after each answer."""
     with suppress(KeyboardInterrupt, EOFError, OSError), socket.socket(fileno=os.dup(0)) as channel:  # the daemon ends
         import_module("sentinel.api.page_answers")
         while descriptors := socket.recv_fds(channel, 1, 1)[1]:

@@ -1,4 +1,4 @@
-"""Rebuilds a large index in a process of its own, while the worker rules on losses by an interim one."""
+"""Rebuilds a large index in a child process, while the worker judges losses with a small interim index."""
 
 import sqlite3
 import subprocess

@@ -1,4 +1,4 @@
-"""What the sealing loop drops or leaves out: at the quota, by expiry, and on an operator's order."""
+"""Enforces the quota, expires old records and carries out an operator's erasures, on the sealing loop."""
 
 import logging
 import threading
@@ -39,17 +39,17 @@ class RetentionJob:
     def __init__(
         self, store: Store, settings: Settings, writer: Writer, mirror: Mirror, judging: WorkerLink, *, live: bool
     ) -> None:
-        self.notes: list[str] = []  # what it did
+        self.notes: list[str] = []  # what was expired or recovered, for a scan to print
         self._store, self._settings, self._live = store, settings, live
         self._writer, self._mirror, self._judging = writer, mirror, judging
         self._quota = Quota(store.path, writer.reader, settings.retention.quota_mib)
-        self._waiting: list[int] = []  # bodies that were not kept, and may be by now
-        self._ceiling = 0  # the size of the ledger at which that stops
+        self._waiting: list[int] = []  # entries whose bodies the quota dropped, and for which there is room now
+        self._ceiling = 0  # the ledger size at which recovering those bodies stops
         self._checked: float | None = None
         self._planning: tuple[int, Future[retention.Expiry]] | None = None  # with the ledger's size when it began
         self._reserved = 0
         self._pressed = False  # some of the reserve was spent so that expiry can run
-        self._expiry_wanted = self._is_overdue()  # until that is done
+        self._expiry_wanted = self._is_overdue()  # stays true until expiry has run
         self._booted = _boot_time()
         self._problem: str | None = None
         self._masking = MaskFiles(store.path, writer.reader, mirror)
@@ -67,13 +67,13 @@ class RetentionJob:
         return [*self._quota.remarks, *([Remark(self._problem)] if self._problem else [])]
 
     def tell(self, *, final: bool) -> bool:
-        """Seal what there is to say of the quota. Returns whether there was anything."""
+        """Seals any new findings about the quota, and returns whether there were any."""
         if drafts := self._quota.findings(clock.now(), self._paths, final=final):
             self._writer.append(drafts)
         return bool(drafts)
 
     def step(self, judged: Callable[[], bool]) -> None:
-        """Only what has been judged can expire: a finding that spares it may be on its way."""
+        """Does the retention work that is due. Expiry waits for judging, since a finding may spare a record."""
         self._masking.refresh()
         if (wanted := reserve.wanted(self._quota.used)) > self._reserved:
             reserve.fill(self._store.path, wanted)
@@ -99,14 +99,14 @@ class RetentionJob:
         self._expiry_wanted, self._checked = True, None
 
     def make_room(self) -> None:
-        """While the disk refuses commits. Expiry could end that, but has to wait for them."""
+        """Frees reserved space while the disk is full, so that pending commits finish and expiry can run."""
         if self._settings.retention.expires and not self._pressed:
             reserve.make_room_to_expire(self._store.path)
             self._pressed = True
             self.expire_soon()
 
     def obey(self, order: Erasing) -> int:
-        """Returns the last erasure's entry. An empty order only goes on with the scrub."""
+        """Carries out an erasure, and returns the last erasure's entry. An empty order only continues the scrub."""
         if order.action is None:
             if order.retry:
                 self._writer.scrubber.retry()
@@ -141,7 +141,7 @@ class RetentionJob:
         return last is None or abs(clock.now() - last.time) > DAY - HOUR
 
     def _plan(self) -> None:
-        """It reads much of the store, so a daemon does it beside the sealing."""
+        """Works out what has expired. That reads much of the store, so a daemon does it on another thread."""
         planned: Future[retention.Expiry] = Future()
         self._planning = self._writer.size, planned
 
@@ -218,7 +218,7 @@ def _expired(store: Store, settings: Settings) -> retention.Expiry:
         unsent = unsent_from(store, settings.replica)
         expiry = retention.expired(store.path, ledger, index, settings.retention, clock.now(), unsent)
         if expiry.entries:
-            ledger.check_pages()  # the free ones are about to be cleared
+            ledger.check_pages()  # the free pages are about to be cleared
             with suppress(OSError):  # it expires all the same
                 expired_masks.save(store.path, ledger, expiry.streams)
         return expiry

@@ -22,7 +22,7 @@ Progress = Callable[[str, int, int], None]  # what is being done, how much of it
 
 
 def scan_once(options: Options, progress: Progress = lambda *_: None, worker: Child | None = None) -> Scanned:
-    """`worker` is one that was started ahead of time."""
+    """Scans a home once, through the daemon if one runs. `worker` is a worker that was started ahead of time."""
     if options.homes:
         return _scan_here(options, progress, worker)
     home = os.fsencode(options.home.absolute()) if options.home else None
@@ -36,7 +36,7 @@ def scan_once(options: Options, progress: Progress = lambda *_: None, worker: Ch
 
 
 def seal_home(options: Options) -> None:
-    """Before and after `restore --in-place`, so that the restored file is known whatever comes next."""
+    """Scans before and after `restore --in-place`, so that the restored file is sealed whatever happens next."""
     store = options.store
     # Without the scan the files are put back all the same, which matters more.
     with suppress(SentinelError, OSError):
@@ -51,7 +51,7 @@ def seal_home(options: Options) -> None:
 
 
 def _scan_here(options: Options, progress: Progress, worker: Child | None) -> Scanned:
-    from sentinel.daemon.startup import started  # a scan that the daemon does needs none of that
+    from sentinel.daemon.startup import started  # not needed when the daemon does the scan
 
     keep_freed_memory()
     tasks = Tasks()

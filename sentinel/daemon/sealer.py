@@ -1,4 +1,4 @@
-"""The one place where observations become entries. `scan` and `run` both drive it, a step at a time."""
+"""Turns observations into ledger entries. `scan` and `run` both drive the sealer, a step at a time."""
 
 import os
 import time
@@ -46,7 +46,7 @@ class Sealer:
         *,
         live: bool,
     ) -> None:
-        """`files` go first, in a commit of their own, and are the one source that is paced."""
+        """`files` is sealed first, in a commit of its own, and is the only source whose intake is limited."""
         self._writer, self._files, self._mirror, self._others = writer, files, files.mirror, others
         self._exclude, self._judging, self._retention, self._live = exclude, judging, retention, live
         self._debounce, self._deferral = _Debounce(), _Deferral()
@@ -54,7 +54,7 @@ class Sealer:
 
     @property
     def busy(self) -> bool:
-        """`step` has work now."""
+        """Whether `step` has work to do now."""
         return self._files.behind or self._host_behind or self._judging.has_drafts or self._retention.busy
 
     @property
@@ -70,12 +70,12 @@ class Sealer:
 
     @property
     def has_host(self) -> bool:
-        """All that the host has been asked for is sealed."""
+        """Whether all the evidence requested from sources other than files is sealed."""
         return all(source.complete for source in self._others)
 
     @property
     def judged(self) -> bool:
-        """The last round saw all there is, and had nothing to add."""
+        """Whether the last round of judging saw every entry and had nothing to add."""
         judging = self._judging
         quiet = self._idle and not (self._retention.busy or judging.busy or judging.unfinished_since)
         return quiet and judging.last.complete and judging.last.size == self._writer.size
@@ -87,7 +87,7 @@ class Sealer:
             source.catch_up()
 
     def step(self) -> None:
-        """Raises CannotWrite, and may then be called again: nothing is lost, and nothing moves on meanwhile."""
+        """Seals one batch from each source and the worker. After CannotWrite nothing is lost: call it again."""
         writer, judging = self._writer, self._judging
         writer.flush()
         self._held_of_the_host = 0
@@ -111,7 +111,7 @@ class Sealer:
         self._ask_for_a_round()
 
     def read_on(self) -> bool:
-        """In the place of `step` while the store cannot be written. False if some reading has to wait for memory."""
+        """Reads into memory while the store cannot be written. Returns False if a memory limit held reading back."""
         mirror, writer = self._mirror, self._writer
         self._retention.make_room()
         mirror.restrained = mirror.intake > _HELD_FREELY
@@ -126,7 +126,7 @@ class Sealer:
 
     @property
     def can_read_on(self) -> bool:
-        """`read_on` has work now, and room for it."""
+        """Whether `read_on` has something to read now, and memory to hold it."""
         files = self._files.behind and self._can_hold_more
         return files or (self._host_behind and self._held_of_the_host < _HELD_OF_THE_HOST)
 
@@ -150,7 +150,7 @@ class Sealer:
         # A scan's verdicts wait for all its evidence, which saves sealing ones that the rest would overturn.
         judge = live or horizon.final
         if judging.has_drafts and not judging.unparsed and judging.wants_indexing(horizon):
-            judging.ask(horizon, judge=False)  # of the first of them, while the rest are sealed
+            judging.ask(horizon, judge=False)  # index the first drafts while the rest are sealed
         if judging.busy or (live and self._debounce.is_waiting(horizon.time, judging.due)):
             return
         self._debounce.reset()
@@ -176,7 +176,7 @@ class Sealer:
         return [*self._deferral.switch(self._mirror.intake - before), *drafts] if drafts else []
 
     def _import_bulk(self) -> list[Draft]:
-        """Each batch is packed while the one before it is written. Returns the last, which is still to be sealed."""
+        """Seals large files, packing each batch while the previous is written. Returns the last batch unsealed."""
         writer, deadline = self._writer, time.monotonic() + _IMPORT_SECONDS
         writer.pack_ahead(drafts := self._from_files())
         while drafts and self._mirror.has_bulk and time.monotonic() < deadline:
@@ -226,7 +226,7 @@ class _Deferral:
         self._allowance, self._at = float(_PARSED_AT_ONCE), time.monotonic()
 
     def switch(self, weight: int) -> list[Draft]:
-        """What has to be sealed before entries of that weight."""
+        """Returns the entry that turns deferred parsing on or off, if `weight` more bytes call for a change."""
         now = time.monotonic()
         self._allowance, self._at = min(self._allowance + (now - self._at) * 2 * _PARSED_AT_ONCE, _PARSED_AT_ONCE), now
         was_on, self._on = self._on, weight > self._allowance
@@ -264,7 +264,7 @@ class _Debounce:
         self._urgent = True
 
     def is_waiting(self, now: int, asked_for: int | None) -> bool:
-        """`asked_for` is when a detector wants its next round."""
+        """Whether the next round is to be put off. `asked_for` is the time at which a detector wants it."""
         return (due := self.due) is not None and max(self._last, self.asked) <= now < min(due, asked_for or due)
 
     def reset(self) -> None:

@@ -1,4 +1,4 @@
-"""Indexes words in a process of its own, now and then, so that a search finds little left to do."""
+"""Updates the search index now and then in a child process, so that a search has little left to index."""
 
 import sys
 import time
@@ -19,7 +19,7 @@ class SearchIndexer:
         self._process: Child | None = None
 
     def advance(self, size: int) -> None:
-        """Given how many entries are sealed and judged."""
+        """Starts the indexer if it is due. `size` is the number of entries that are sealed and judged."""
         running = self._process is not None and self._process.poll() is None
         if not running and size >= self._size + _NEWS and time.monotonic() >= self._due:
             self._size, self._due = size, time.monotonic() + _PAUSE

@@ -23,7 +23,7 @@ def start_delivery(children: Children, options: Options, ways: Sequence[str]) ->
 
 
 def start_upload(children: Children, options: Options) -> Child:
-    """It says what went wrong in its progress, from where the daemon logs it once."""
+    """Starts the uploader. It writes any failure to its progress file, from which the daemon logs it once."""
     job = options.store, options.settings_file, options.settings
     return children.start(__name__, "replica", job=job, stderr=subprocess.DEVNULL)
 

@@ -44,7 +44,7 @@ class SensorSource(Source):
         wake: Callable[[], None],
         home: str,
     ) -> None:
-        """`where` is an installed sensor's socket, or the user and the source for one of the daemon's own."""
+        """`where` is an installed sensor's socket, or the uid and event source for a sensor that the daemon starts."""
         self.condition: Condition | None = None  # None while there is no sensor
         self._where, self._children, self._faults, self._wake = where, children, faults, wake
         self._sealed = {_identity(span): span for span in known}
@@ -61,7 +61,7 @@ class SensorSource(Source):
         self._thread: threading.Thread
 
     def start(self) -> None:
-        """An installed sensor may come later. One of the daemon's own has to work at once."""
+        """Connects to the sensor. An installed sensor may appear later, but a child sensor must work at once."""
         self._start_thread()
         self._heard.wait(_START_SECONDS)
         if not isinstance(self._where, Path) and not self.evidence:
@@ -91,7 +91,7 @@ class SensorSource(Source):
 
     @property
     def _awaiting(self) -> bool:
-        """A `catch_up` has not been answered yet."""
+        """Whether the sensor has yet to answer a recent `catch_up`."""
         condition = self.condition
         return bool(condition and condition.answered < self._awaited and abs(clock.now() - self._asked) < _PATIENCE)
 
@@ -105,7 +105,7 @@ class SensorSource(Source):
         self._folders, self._greeted = folders, None
 
     def files_changed(self) -> None:
-        """New calls can be judged only once a span reaches past them."""
+        """Asks the sensor for a report, since new calls can be judged only once host evidence covers their time."""
         self._wanted = True
 
     def catch_up(self) -> None:
@@ -113,7 +113,7 @@ class SensorSource(Source):
         self._speak()
 
     def take(self) -> list[Draft]:
-        """What the last call returned must be sealed by now."""
+        """Returns new reports and acknowledges the previous ones, which the caller must have sealed by now."""
         self._speak()
         drafts = []
         for _ in range(min(len(self._reports), _REPORTS_PER_STEP)):
@@ -150,7 +150,7 @@ class SensorSource(Source):
         return question if waits else None
 
     def _drafts(self, batch: HostBatch) -> list[Draft]:
-        """After a crash the sensor sends again what was sealed and not acknowledged."""
+        """Returns the batch without the events that are already sealed, which the sensor resends after a crash."""
         span, before = batch.span, self._sealed.get(_identity(batch.span))
         if before and span.last <= before.last and span.end <= before.end:
             return []
@@ -219,7 +219,7 @@ class SensorSource(Source):
                 "sentinel.host.sensor", str(uid), choice, stdin=theirs.fileno(), start_new_session=True
             )
         try:
-            with ours:  # it undoes what it did to the kernel, and ends, when this end closes
+            with ours:  # when this end closes, the sensor undoes its kernel changes and exits
                 yield ours
         finally:
             sensor.send_signal(signal.SIGCONT)

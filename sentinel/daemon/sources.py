@@ -29,44 +29,44 @@ if TYPE_CHECKING:
 
 
 class Source(Protocol):
-    """All of this is called on the loop, and none of it may wait. A source with a thread wakes the loop on news."""
+    """Feeds the sealing loop, which calls every method, so none may block. A source's thread wakes the loop on news."""
 
     def take(self) -> list[Draft]:
-        """A bounded part of what it has seen. The caller seals it."""
+        """Returns a bounded batch of new observations for the caller to seal."""
 
     @property
     def behind(self) -> bool:
-        """`take` has work now."""
+        """Whether `take` has something to return now."""
         return False
 
     @property
     def due(self) -> int | None:
-        """When it next wants `take` to be called, if nothing wakes the loop before."""
+        """The time at which `take` is next to be called, if nothing wakes the loop earlier."""
         return None
 
     @property
     def complete(self) -> bool:
-        """All that it has been asked for is taken, so a verdict may rest on what it has not reported."""
+        """Whether all requested evidence has been taken, so that a verdict may rest on the absence of an event."""
         return not self.behind
 
     @property
     def idle(self) -> bool:
-        """Nothing more is on its way, so a scan may end."""
+        """Whether nothing more is on its way, so that a scan may end."""
         return self.complete
 
     @property
     def evidence(self) -> Sequence[str]:
-        """The kinds of host evidence that it is supplying."""
+        """The kinds of host evidence that this source is supplying."""
         return ()
 
     @property
     def notes(self) -> Sequence[Remark]:
-        """For `status`."""
+        """The remarks that `status` shows for this source."""
         return ()
 
     @property
     def lacks_bystanders(self) -> bool:
-        """The look at the processes that a loss called for is not taken yet."""
+        """Whether a loss called for a list of running processes that has not been taken yet."""
         return False
 
     def catch_up(self) -> None:
@@ -74,20 +74,20 @@ class Source(Protocol):
         return
 
     def files_changed(self) -> None:
-        """A transcript may have new calls."""
+        """Tells the source that a transcript may have new calls."""
         return
 
     def poll(self) -> None:
-        """A daemon calls this every few seconds, for it to start again whatever has failed."""
+        """Restarts whatever has failed. A daemon calls this every few seconds."""
         return
 
     def drain(self) -> list[Draft]:
-        """What it still holds back, since the process is about to end."""
+        """Returns the observations that are still held back, since the process is about to end."""
         return []
 
 
 class FileSource(Source):
-    """The mirror, on the agents' folders and on those that hold memory."""
+    """The source that mirrors the agents' folders and the folders that hold memory files."""
 
     def __init__(self, plan: Plan, mirror: Mirror, memory: WatchedFolders, bases: list[Base], *, live: bool) -> None:
         self.mirror, self.memory, self.bases = mirror, memory, bases
@@ -111,7 +111,7 @@ class FileSource(Source):
             listener()
 
     def take(self, *, unwritten: bool = False) -> list[Draft]:
-        """`unwritten`: the ledger lacks some of what was taken before."""
+        """Returns the next file changes. `unwritten` says that some earlier ones are not in the ledger yet."""
         return [*self.mirror.step(unwritten=unwritten), *self.undecided.step()]
 
     @property
@@ -128,11 +128,11 @@ class FileSource(Source):
 
     @property
     def complete_for_verdicts(self) -> bool:
-        """Whatever is left to read is in files on which no verdict rests."""
+        """Whether every file that a verdict could rest on has been read."""
         return self.mirror.settled or self.mirror.is_settled_but_for(_is_unparsed)
 
     def sealed_until(self, now: int) -> int:
-        """What files on which a verdict rests gained before that time is taken, but for first imports."""
+        """Returns the time up to which changes to the files that verdicts rest on are taken, first imports aside."""
         seconds = self.mirror.longest_wait(_is_unparsed)
         return 0 if seconds is None else now - int(seconds * clock.SECOND)
 
@@ -153,7 +153,7 @@ class LogSource(Source):
         self._wanted = live and bool(plan.host_logs)
         self._followed: HostLogs | None = None
         self._imported: HostLogs | None = None
-        self._unfollowed: str | None = None  # why
+        self._unfollowed: str | None = None  # why the log cannot be followed
         self._may_have_grown = True
 
     def import_logs(self, paths: Sequence[Path], uid: int) -> None:
@@ -194,7 +194,7 @@ class LogSource(Source):
         self._may_have_grown = True
 
     def poll(self) -> None:
-        """A service can start before the log that its settings name exists."""
+        """Opens the host log if it is not open yet, since a service can start before that log exists."""
         if self._wanted and not self._followed and self._plan.host_uid is not None:
             try:
                 self._followed = self._open(self._plan.host_logs, self._plan.host_uid, follow=True)
@@ -235,7 +235,7 @@ class SettingsChanges(Source):
 
     @property
     def behind(self) -> bool:
-        """A round that is under way may have read the file before it changed."""
+        """Whether a change awaits a new round. A round that is under way may have read the file too early."""
         return self._changed and not (self._judging.busy or self._judging.failure)
 
     def poll(self) -> None:

@@ -45,7 +45,7 @@ _TO_OPEN = 128 << 10  # SQLite cannot open the ledger without room for its share
 
 @dataclass(frozen=True)
 class Parts:
-    """Only `scan` and the loop see this. They hand each part just the others that it needs."""
+    """The components of the sealing process. Only `scan` and the loop see them all; each gets just what it needs."""
 
     plan: Plan
     writer: Writer
@@ -65,7 +65,7 @@ class Parts:
 
 @contextmanager
 def started(options: Options, tasks: Tasks, *, live: bool) -> Iterator[Parts]:
-    """Bad input is refused before a store is created or changed."""
+    """Opens the store and yields the sealing components. Bad input is refused before a store is created or changed."""
     store, earlier = options.store, None
     if store.private:
         store.require()

@@ -1,4 +1,4 @@
-"""Tells a stop that leaves an agent unwatched from a logout, a shutdown, a restart or an upgrade."""
+"""Decides whether a stop leaves an agent unwatched, or is part of a logout, shutdown, restart or upgrade."""
 
 import os
 import subprocess
@@ -20,7 +20,7 @@ _SYSCTL = "/usr/sbin/sysctl"
 
 
 def warning(plan: Plan, service: Installation | None, processes: Processes, entry: int) -> list[Draft]:
-    """The finding, if this stop is worth one."""
+    """Returns a warning if the daemon is stopped unexpectedly while an agent runs."""
     running = [
         (agent, process.pid)
         for process in processes.described(sorted(processes.pids()) if plan.in_use else ())
@@ -38,7 +38,7 @@ def warning(plan: Plan, service: Installation | None, processes: Processes, entr
 
 
 def _lives_in(pid: int, home: str) -> bool:
-    """`sentinel run` may watch one of several homes that an account has."""
+    """Whether the process has this HOME. `sentinel run` may watch one of several homes of an account."""
     try:
         return os.path.realpath(psutil.Process(pid).environ().get("HOME", "/")) == home
     except (psutil.Error, OSError, SystemError):
@@ -69,7 +69,7 @@ def _is_shutting_down() -> bool:
 
 
 def _is_being_installed(uids: set[int]) -> bool:
-    """A promotion to the isolated level removes the user's service, and launchd has no restart for a changed job."""
+    """Whether `sentinel install` is running. It stops the service to isolate it, or to change a launchd job."""
     for process in psutil.process_iter():
         with suppress(psutil.Error, OSError, SystemError):  # it has ended, or is hidden
             if process.uids().real in uids:

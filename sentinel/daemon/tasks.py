@@ -18,7 +18,7 @@ _Result = TypeVar("_Result")
 
 
 def steady() -> float:
-    """A clock that nobody can set, and that runs on during sleep."""
+    """Reads a clock that cannot be set, and that keeps running during sleep."""
     return time.clock_gettime(STEADY)
 
 
@@ -59,11 +59,11 @@ class Tasks:
         return done.result()
 
     def every(self, seconds: float, task: Task) -> None:
-        """However many runs were missed, the task runs once."""
+        """Runs the task at this interval. Missed runs are not made up for."""
         self._timers.append(_Timer(task, seconds, steady() + seconds))
 
     def due(self, pause: float) -> Iterator[Task]:
-        """What the loop is to run now. Waits at most `pause` seconds for there to be something."""
+        """Yields the tasks that the loop is to run now, after waiting at most `pause` seconds for one."""
         pause = min([pause, *(timer.due - steady() for timer in self._timers)])
         with suppress(Empty):  # all done, or the pause is over
             task = self._queue.get(timeout=max(pause, 0))

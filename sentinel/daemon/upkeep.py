@@ -1,4 +1,4 @@
-"""Upkeep by the calendar: a `verify`, and then retention, the vault checks and a look through the index.
+"""Runs scheduled upkeep: a `verify`, then retention, the vault checks and an integrity check of the index.
 
 A child verifies, and asks APScheduler for the next time, which is all that the daemon keeps. Loading APScheduler
 would add 5 MB to the sealing process for good.
@@ -34,7 +34,7 @@ from sentinel.model.text import printable, shorten
 from sentinel.model.views import LastVerify
 
 _FIRST_RUN = 10 * MINUTE  # after the first start on a store
-_LONGEST_SECONDS = 6 * 3600  # it holds a snapshot, which keeps the ledger's WAL from being emptied
+_LONGEST_SECONDS = 6 * 3600  # verifying holds a snapshot, which keeps the ledger's WAL from being emptied
 _RETRY_SECONDS = 3600
 _MAX_PROBLEM = 1000  # so that the child's answer fits in its pipe
 
@@ -59,7 +59,7 @@ class Upkeep:
         self._writer, self._judging, self._expire = writer, judging, expire
         self._child: Child | None = None
         self._verifying = False  # else the child only works out the next time
-        self._erasure = 0  # the last one when the child began
+        self._erasure = 0  # the ledger's last erasure when the child began
         self._not_before = 0.0
         if not (calendar := upkeep_calendar.load(store)):
             calendar = Calendar(UPKEEP_SCHEDULE, clock.now(), clock.now() + _FIRST_RUN)
@@ -72,7 +72,7 @@ class Upkeep:
             if may_start and steady() >= self._not_before:
                 self._start_if_due()
         elif self._writer.stalled or self._writer.reader.last_erasure() != self._erasure:
-            # Its snapshot would keep erased bytes on the disk, or room from being given back. It is still due.
+            # The child's snapshot would keep erased bytes and freed space on the disk. The run stays due.
             self._child.end()
             self._child = None
         elif self._child.poll() is not None:
@@ -112,7 +112,7 @@ class Upkeep:
         upkeep_calendar.save(self._store, calendar)
 
     def _report(self, problem: str) -> str:
-        """Returns the problem as it now stands. An altered index is replaced, since it could hide this finding too."""
+        """Seals a failed verify and returns its message. An altered index is replaced: it could hide the finding."""
         writer, of_index = self._writer, problem.endswith(schema.ADVICE)
         problem = problem.replace(schema.ADVICE, "The ledger is intact, and the index was rebuilt from it.")
         writer.hold([faults.store_tampered("verify", _summary(problem), writer.size)])
@@ -124,7 +124,7 @@ class Upkeep:
 
 
 def next_run(schedule: str, after: int) -> int:
-    """The trigger is given local time as if it were UTC, so that the zone is the C library's, whatever TZ holds."""
+    """Returns the next scheduled time. APScheduler gets local time as UTC, so that the C library decides the zone."""
     from apscheduler.triggers.cron import CronTrigger
 
     days, hour, minute = parse_schedule(schedule)
@@ -139,13 +139,13 @@ def _verify(store: Store) -> LastVerify:
 
     try:
         found = verify_store(store, Verify())
-    except Exception as error:  # It could not tell, which accuses nobody.
+    except Exception as error:  # A verify that could not finish is no sign of tampering.
         return LastVerify(clock.rfc3339(clock.now()), "unknown", _brief(describe(error)))
     return LastVerify(clock.rfc3339(clock.now()), found.state, found.problem and _brief(found.problem))
 
 
 def _is_reported(store: Store, problem: str) -> bool:
-    """By an earlier run, or by the comparison with the anchors at a start. A ledger stays damaged, day after day."""
+    """Whether an earlier verify or start-up check has reported this problem. A damaged ledger fails every day."""
     with suppress(SentinelError, msgspec.DecodeError), closing(Reader.open(store.path)) as ledger:  # then it is new
         for entry in ledger.of_kind(Kind.FINDING, newest_first=True):
             finding = decode_ruling(entry.body).finding if entry.body else None

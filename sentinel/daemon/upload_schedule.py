@@ -1,4 +1,4 @@
-"""The daemon's whole part in replication: it starts the uploader when that is due, and never waits for it."""
+"""Starts the replica uploader when an upload is due. The sealing loop never waits for the uploader."""
 
 import random
 import time
@@ -26,7 +26,7 @@ class UploadSchedule:
     def __init__(
         self, store: Store, writer: Writer, settings: ReplicaSettings, uploader: Callable[[], Child] | Path
     ) -> None:
-        """`uploader` starts it, or is the file that makes the service manager start it under other rights."""
+        """`uploader` starts the uploader, or is a file whose writing makes the service manager start it."""
         self._store, self._writer, self._settings, self._uploader = store, writer, settings, uploader
         self._process: Child | None = None
         self._started = self._looked = 0.0
@@ -48,12 +48,12 @@ class UploadSchedule:
         return _LOOK_SECONDS if soon else max(min(self._settings.interval_seconds, _FIRST_RETRY), _LOOK_SECONDS)
 
     def hurry(self) -> None:
-        """A finding is what somebody would want to take back."""
+        """Makes the next upload urgent, so that a new finding or erasure reaches the replica soon."""
         self._awaited = self._writer.size
 
     @property
     def _urgent(self) -> bool:
-        """Until it has gone, since an uploader that is already running misses a second start."""
+        """Whether urgent entries are still unsent. An uploader that was already running may have missed them."""
         return self.known.entries < self._awaited
 
     def advance(self) -> None:
@@ -74,7 +74,7 @@ class UploadSchedule:
             self._start()
 
     def close(self) -> None:
-        """The last entries go too, if the replica takes them at once. Otherwise they go at the next start."""
+        """Uploads the last entries if the replica takes them at once. Otherwise the next start uploads them."""
         deadline = time.monotonic() + _FAREWELL_SECONDS
         self._read_progress()
         if self.wanted and not self.known.failures and not isinstance(self._uploader, Path) and self._await(deadline):
@@ -82,14 +82,14 @@ class UploadSchedule:
             self._await(deadline)
 
     def _notice_erasure(self) -> None:
-        """Until the replica has it, a store that is rebuilt from there has the erased text again."""
+        """Hurries the upload of an erasure, since a store rebuilt from the replica would have the text again."""
         if self.wanted and self._size != self._writer.size:
             self._size, before, self._erasure = self._writer.size, self._erasure, self._writer.reader.last_erasure()
             if self._erasure != before:
                 self.hurry()
 
     def _give_up(self) -> None:
-        """Retention spares what has still to go, and would wait for ever for a replica that left the settings."""
+        """Forgets a replica that left the settings. Otherwise retention would spare its unsent entries for ever."""
         if self.known.url and isinstance(self._uploader, Path):
             self._start()
         elif self.known.url:
@@ -110,7 +110,7 @@ class UploadSchedule:
     def _is_due(self, waited: float) -> bool:
         interval, known = self._settings.interval_seconds, self.known
         if failures := max(self._failures, known.failures, self._unanswered):
-            # A fleet that lost its bucket at one moment must not come back at one moment.
+            # The jitter keeps machines that lost their bucket together from all retrying together.
             return bool(waited >= min(_FIRST_RETRY * 2 ** min(failures - 1, 16), _LONGEST_RETRY) * self._jitter)
         if self._urgent:
             return waited >= min(_URGENT_SECONDS, interval)

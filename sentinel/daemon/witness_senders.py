@@ -1,4 +1,4 @@
-"""Tells whether the process that sent a report is an agent's own, and what stands above it."""
+"""Tells whether the process that sent a report is an agent's own, and finds that process's ancestors."""
 
 import os
 import threading
@@ -31,8 +31,8 @@ class AgentSenders:
     def __init__(self, processes: Processes, lookup: Lookup) -> None:
         self._processes, self._lookup, self._lock = processes, lookup, threading.Lock()
         self._known: dict[int, tuple[Sender, float]] = {}  # each with when it was last seen
-        self._marks: dict[int, tuple[bytes, str] | None] = {}  # of those, from just before they were checked
-        self._starts: dict[int, int] = {}  # that an earlier run sealed, since two readings differ a little
+        self._marks: dict[int, tuple[bytes, str] | None] = {}  # each pid's start and program before its check
+        self._starts: dict[int, int] = {}  # start times that an earlier run sealed, since two readings differ a little
         self._unhooked: dict[int, str] = {}  # by pid, their agents' names
         self._looked = 0.0
 
@@ -76,7 +76,7 @@ class AgentSenders:
         return any(each.argv and _is_same(each, process) for each in self._processes.described([process.pid]))
 
     def gone(self) -> tuple[str, ...]:
-        """The agents that have reported, and of which no process can just have written to a transcript unheard."""
+        """Returns the agents that have reported, and have no process that may just have written unreported calls."""
         with self._lock:
             senders = [sender for sender, _ in self._known.values()]
         living = self._processes.known_pids() if senders else set()
@@ -89,7 +89,7 @@ class AgentSenders:
         return tuple(sorted(gone))
 
     def unhooked(self) -> tuple[str, ...]:
-        """The agents of which a process has not reported, for a reason that no tool's shell gave it."""
+        """Returns the agents with a process that has not reported, and that runs in a container or through an SDK."""
         if time.monotonic() - self._looked < _LOOK_SECONDS:
             return tuple(sorted(set(self._unhooked.values())))
         with self._lock:
@@ -121,7 +121,7 @@ class AgentSenders:
         return Sender(agent.name, sealed, program, changed or 1 << 62, above, outer, process, not process.cwd)
 
     def _ancestors(self, pid: int) -> Iterator[Process]:
-        """The watched user's, also above one that is not, such as `sudo`."""
+        """Yields the watched user's ancestors of a process, skipping those of other users, such as `sudo`."""
         with suppress(psutil.Error, OSError, SystemError):  # one of them has ended
             for _ in range(_MOST_ANCESTORS):
                 if (pid := psutil.Process(pid).ppid()) <= 1:
@@ -143,26 +143,26 @@ def program_of(process: Process) -> str:
 
 
 def _mark_of(pid: int) -> tuple[bytes, str] | None:
-    """Its start, in the kernel's ticks, and its program. None if it has ended, or may not be looked into."""
+    """Returns a process's start in kernel ticks and its program, or None if it has ended or cannot be read."""
     with suppress(OSError, IndexError), open(f"/proc/{pid}/stat", "rb", buffering=0) as stat:
         return stat.read(4096).rpartition(b")")[2].split()[19], os.readlink(f"/proc/{pid}/exe")
     return None
 
 
 def _is_contained(pid: int) -> bool:
-    """Whether it is in a pid namespace below the daemon's. The kernel lists its pid in each."""
+    """Whether the process is in a pid namespace below the daemon's. The kernel lists its pid in each namespace."""
     with suppress(OSError), open(f"/proc/{pid}/status", "rb") as status:  # it has ended, or this is not Linux
         return any(line.startswith(b"NSpid:") and len(line.split()) > 2 for line in status)
     return False
 
 
 def _is_same(one: Process, other: Process) -> bool:
-    """The clock may have been set between the two readings, but a pid is not given out again within a minute."""
+    """Whether two readings are of one process. Clocks drift, but a pid is not reused within a minute."""
     return one.pid == other.pid and abs((one.started or 0) - (other.started or 0)) < 60 * SECOND
 
 
 def _without_values(process: Process, agent: Agent) -> Iterator[str]:
-    """Its program, options and subcommands. Any other word may be a prompt, a secret or another project's."""
+    """Yields a process's program, options and subcommands. Other words, which may be prompts or secrets, are hidden."""
     arguments = arguments_of(process.argv)
     yield from (shorten(word, _LONGEST_WORD) for word in process.argv[: len(process.argv) - len(arguments)])
     for word in arguments:

@@ -36,7 +36,7 @@ from sentinel.witness.lookup import Lookup
 from sentinel.witness.otlp import OtlpReceiver
 from sentinel.witness.speakers import Sender
 
-_REPLAYED = 300  # entries, for who was speaking for each session before this start
+_REPLAYED = 300  # entries read at a start, to learn which process was reporting for each session
 _CATCH_UP_SECONDS = 2  # after a stall, for the receivers to read what has queued
 
 
@@ -151,7 +151,7 @@ class WitnessSource(Source):
         return bool(self._receivers) and self._stalls.is_recent
 
     def _masked(self, queued: Queued) -> bytes:
-        """An erased secret stays out of new reports, as it does out of new lines of a transcript."""
+        """Returns the report's body with erased secrets masked, as they are in new lines of a transcript."""
         masks = [mask for mask in self._masks if mask.names is None]
         if not any(any(mask.find(queued.body, "")) for mask in masks):
             return queued.body
@@ -168,7 +168,7 @@ class WitnessSource(Source):
             self._records += (draft(Kind.WITNESS, each) for each in self._changed_settings())
 
     def _listen(self, channel: Channel, needed: Path) -> None:
-        """`needed` is the file by which `connect` asks for it."""
+        """Starts, replaces or stops a channel's receiver. `connect` asks for the channel by creating `needed`."""
         address, is_wanted = self._address, channel in self._inherited or os.path.exists(needed)
         is_replaced = channel == "hook" and channel in self._receivers and _inode(address.socket) != self._inode
         if (old := self._receivers.get(channel)) and (is_replaced or not old.alive or not is_wanted):
@@ -199,10 +199,10 @@ class WitnessSource(Source):
             self._problems[channel] = Remark(f"Agents' reports cannot be received on {where}: {why}.")
 
     def _listener(self, channel: Channel) -> socket.socket:
-        """A copy, so that a receiver that has failed can be replaced."""
+        """Returns a duplicate of the channel's listening socket, so that a failed receiver can be replaced."""
         if channel in self._inherited:
             return self._inherited[channel].dup()
-        if self._address.lookup:  # it has a network of its own, and may write nowhere
+        if self._address.lookup:  # the isolated daemon has a private network and cannot create the socket
             raise RuntimeError("the service was started without its socket")
         if channel not in self._bound:
             address, owner = self._address, self._plan.owner

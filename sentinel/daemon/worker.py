@@ -28,7 +28,7 @@ def main() -> None:
 
 
 def _end_with(parent: int) -> None:
-    """A round can take minutes, and holds the index's lock. A parent that only hangs up waits for a clean end."""
+    """Exits as soon as the parent dies, since a round can hold the index's lock for minutes."""
     hangup = select.poll()
     hangup.register(sys.stdin, select.POLLHUP)
     hangup.poll()

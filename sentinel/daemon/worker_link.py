@@ -1,6 +1,6 @@
 """The sealing process's side of the worker: when to ask for a round, and what to do with its answer.
 
-The two go in lockstep. A round is asked for only when all that the last one concluded is sealed, so no round can
+The two take turns. A round is asked for only when all that the last one concluded is sealed, so no round can
 conclude the same thing again. A long round hands over its verdicts in parts, and waits while those pile up.
 """
 
@@ -47,8 +47,8 @@ class Answer(msgspec.Struct, frozen=True):
     weighing: bool = False  # a loss is still being weighed
     judged: bool = False  # the detectors ran
     unparsed: bool = False  # the index has a backlog
-    orders: list[Draft] = []  # to parse some of that
-    continued: bool = False  # it has only drafts, and the round goes on
+    orders: list[Draft] = []  # orders to parse part of that backlog
+    continued: bool = False  # this answer has only drafts, and the round goes on
 
 
 class WorkerLink:
@@ -60,7 +60,7 @@ class WorkerLink:
         self.tampered = False
         self.weighing = False  # a loss, or the backlog, is still being worked through
         self.unparsed = False
-        self.upkeep = 0  # when that last ran
+        self.upkeep = 0  # when scheduled upkeep last ran
         self.unfinished_since: float | None = None
         self.rebuilt = False  # the index was damaged; for the caller to reset
         self._store, self._children, self.wake = store, children, wake
@@ -121,12 +121,12 @@ class WorkerLink:
             self._answer = Answer(failure=f"The record cannot be judged: {error}.", fatal=True)
 
     def hurry(self, now: int, *, inspect: bool = False) -> None:
-        """Have a round soon, whatever was being waited for."""
+        """Makes a round due now, and cancels any back-off after a failure."""
         self._not_before = self._backoff = 0
         self.due, self._inspect = now, self._inspect or inspect
 
     def end_if_stuck(self) -> bool:
-        """A worker that is stopped or deadlocked is killed, and so replaced like any that died."""
+        """Kills a worker that is stopped or deadlocked, so that it is replaced. Returns whether it did."""
         process = self._process
         if process and self._asked and not self._answer and process.idle_seconds(self._asked) > _STUCK_SECONDS:
             process.kill()
@@ -134,16 +134,16 @@ class WorkerLink:
         return False
 
     def alert_at(self, size: int) -> None:
-        """A ledger of this size holds a finding that people are to be told of."""
+        """Asks for an alert once the index has caught up with a ledger of `size` entries."""
         self._alerts.add(size)
 
     @property
     def has_alert(self) -> bool:
-        """Such a finding is on its way to the index."""
+        """Whether a finding that needs an alert has yet to reach the index."""
         return bool(self._alerts)
 
     def take_alert(self) -> bool:
-        """Whether such a finding has reached the index since the last call. Alerts are read from there."""
+        """Whether a finding that needs an alert has reached the index since the last call. Alerts read the index."""
         indexed = {size for size in self._alerts if size <= self.last.size}
         self._alerts -= indexed
         return bool(indexed)
@@ -164,19 +164,19 @@ class WorkerLink:
         self.last, self._indexed = Horizon(self.since, 0, complete=False), 0
 
     def discard_index(self) -> None:
-        """The next round builds it again."""
+        """Deletes the index, which the next round rebuilds."""
         self.abandon()
         with database.locked(self._store, wait=True):
             database.discard(self._store)
 
     def pass_over(self, before: int, after: int) -> None:
-        """These entries need no round, so they do not wake the worker."""
+        """Marks the entries from `before` to `after` as judged, so that they do not wake the worker."""
         if not self.busy and self.last.size == before:
             self.last = msgspec.structs.replace(self.last, size=after)
             self.since = after if self.since == before else self.since
 
     def take(self, now: int) -> list[Draft]:
-        """The next of what was concluded, which the caller seals."""
+        """Returns the next batch of the worker's conclusions, for the caller to seal."""
         answer = self._answer  # read first, since it comes after the last of its parts
         if answer or not self._drafts:
             self._take_parts()
@@ -194,7 +194,7 @@ class WorkerLink:
         return batch
 
     def rest(self, now: int) -> None:
-        """An idle worker gives its memory back."""
+        """Ends a worker that has been idle for a minute, to free its memory."""
         if not self.busy and abs(now - self.last.time) > _IDLE_TIME:
             self.close()
 

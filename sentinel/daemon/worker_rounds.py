@@ -37,7 +37,7 @@ from sentinel.system.heap import keep_freed_memory
 from sentinel.system.sqlite_files import READ_ERRORS, empty_wal, is_circumstance, read_only
 
 _MAX_SETTING = 1 << 20
-_INSPECTION_SECONDS = 600  # between two, while a detector keeps failing
+_INSPECTION_SECONDS = 600  # between two integrity checks of the index, while a detector keeps failing
 _IDLE_SECONDS = 30  # after which the parsers give their memory back
 _PARSER_SECONDS = 0.1  # for which a round with nothing to tell waits for the parsers
 _FLOOD = 100  # entries in one round
@@ -47,7 +47,7 @@ _KEPT_HORIZONS, _HORIZONS_APART = 500, 10 * SECOND
 
 
 class _Damaged(Exception):
-    """The index is, and the ledger is not."""
+    """The index is damaged and must be rebuilt from the ledger."""
 
 
 def serve(store: Path) -> None:
@@ -90,7 +90,7 @@ def _serve_from_index(store: Path, ledger: Reader, ask: Ask, damaged: bool) -> A
         path, inspected = store / schema.FILE_NAME, -math.inf
         inode = path.stat().st_ino
         while True:
-            # One that was only just rebuilt is not the cause of a failure, and is not rebuilt for ever.
+            # An index that was only just rebuilt is not blamed for a failure, or it would be rebuilt for ever.
             if not damaged and (not _is_at(path, inode) or (ask.inspect and not _is_sound(path))):
                 raise _Damaged(ask)
             try:
@@ -107,7 +107,7 @@ def _serve_from_index(store: Path, ledger: Reader, ask: Ask, damaged: bool) -> A
                 if not _is_sound(path):
                     raise _Damaged(ask)
             ask, damaged = _exchange(msgspec.structs.replace(answer, rebuilt=damaged)), False
-            # A reader was in the way of the scrub. If the WAL can be emptied, it has gone.
+            # A reader blocked the scrub. If the WAL can be emptied, that reader has gone.
             if scrubbing.is_scrub_pending(store) and empty_wal(db):
                 return ask
 
@@ -152,7 +152,7 @@ class _Rounds:
         return self._free_at != now
 
     def _remember(self, horizon: Horizon) -> None:
-        """It tells which entries a ruling on that time has to wait for, however many come after them."""
+        """Keeps a horizon, which tells a ruling on its time which entries to wait for, however many come later."""
         if horizon.time < self._asked_at:  # the clock was set back
             self._earlier.clear()
         self._asked_at = horizon.time
@@ -179,7 +179,7 @@ def _is_at(path: Path, inode: int) -> bool:
 
 
 def _is_sound(path: Path) -> bool:
-    """On a connection of its own, since a page in the cache would hide the damage to that page on disk."""
+    """Checks the index's integrity on a new connection, since a cached page would hide damage on the disk."""
     try:
         with closing(read_only(path)) as db:
             return bool(db.execute("PRAGMA quick_check(1)").fetchone() == ("ok",))

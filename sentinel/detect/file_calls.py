@@ -30,7 +30,7 @@ _SLACK = 2 * SECOND  # between a change and the stamps on the records of its cal
 
 
 class FileCalls:
-    """For one round."""
+    """Finds the calls behind file changes. It caches what it reads, so use it for one round."""
 
     def __init__(self, round: Round) -> None:
         self._record, self._home = round.record, round.record.versions.home
@@ -51,7 +51,7 @@ class FileCalls:
         return max(during, key=lambda act: act.entry, default=None)
 
     def running(self, agent: str, touch: Touched) -> Act | None:
-        """A call that was changing some file just then, in the process that the host saw. Its path may be computed."""
+        """Finds a call that was changing any file at that moment in that process, since a path may be computed."""
         for act in reversed(self._record.workplaces.acts(touch.time - TICK, touch.time + TICK)):
             # A call that waits for approval changes nothing until just before it ends.
             writes = act.paths and (not act.finished or act.end <= touch.time + _SLACK)
@@ -62,7 +62,7 @@ class FileCalls:
         return None
 
     def setting(self, retention: Retention) -> list[Act]:
-        """The calls that wrote one of those keys into a file with the name of such settings, oldest first."""
+        """Returns the calls that wrote a retention setting into one of the agent's settings files, oldest first."""
         leaves = {posixpath.basename(name) for name in (retention.user, *retention.project, *retention.managed)}
         return [
             act
@@ -83,7 +83,7 @@ class FileCalls:
         return {*map(self.local, paths), *(self._real(each) for each in paths if each.startswith("/"))}
 
     def local(self, path: str) -> str:
-        """What entries call a path that a transcript or the host names."""
+        """Converts a path from a transcript or the host to the form that ledger entries use."""
         path = posixpath.normpath(path)
         location = self._record.locate(path)
         return location.path if location else self._record.versions.local(path) or path
@@ -101,7 +101,7 @@ class FileCalls:
         return by_path
 
     def _targets(self, act: Act, *, appends: bool) -> Iterable[str]:
-        """What its command destroys or, with `appends`, writes in any way."""
+        """Returns the paths that the call's command destroys or, with `appends`, writes in any way."""
         effects = shell.WRITES if appends else shell.DESTROYS
         actions = shell.read(act.command or "", act.cwd, home=self._home, tool=act.tool)
         changes = [(action.effect, action.target) for action in actions if action.target and action.effect in effects]
@@ -126,7 +126,7 @@ class FileCalls:
 
 
 def with_call(actor: Actor, act: Act) -> Actor | None:
-    """None unless the process is that call's agent, or works for it."""
+    """Returns the actor with the call filled in, or None unless it is that call's agent or a descendant of it."""
     for process in (actor.process, *actor.ancestors):
         if (agent := agent_of_process(process.exe, process.argv or [process.exe])) and agent.name == act.agent:
             return actor if actor.call else msgspec.structs.replace(actor, call=act.id, session=act.session)

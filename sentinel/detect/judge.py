@@ -12,7 +12,7 @@ from sentinel.model.errors import Tampered, describe
 
 
 def judge(round: Round, *further: Callable[[Round], None], weigh: notices.Weigh = notices.weigh_all) -> None:
-    """What one detector concludes reaches the others in the next round, once it is sealed."""
+    """Runs every detector once. Each sees the others' conclusions in the next round, once they are sealed."""
     on_files = (
         partial(notices.rule, weigh=weigh),
         late_calls.tie,

@@ -20,7 +20,7 @@ _SLACK = 2 * SECOND
 
 
 def follows(record: Record, file: File, generation: int) -> bool:
-    """Whether a version soon after that one begins with the reconstruction. A copy may be seen half made."""
+    """Whether a version soon after this generation restores the sealed history. A copy may be seen half made."""
     if not (rewrites := _harmed(record, file)):
         return False
     thread, place = rewrites.thread, rewrites.places[file.id, generation]
@@ -59,7 +59,7 @@ def is_behind(record: Record, touch: Touched, location: Location, actor: Actor) 
 
 
 def _look_after_rename(record: Record, touch: Touched, file: File) -> tuple[Look | None, Look | None]:
-    """If the writer then renamed a file into that place: the look that found that file, and the last one before."""
+    """If the writer renamed a file into place, returns the look that found that file and the look before it."""
     near = record.touches.of(touch.path, touch.time, touch.time + _SLACK)
     renamed = next((each.time for each in near if each.pid == touch.pid and each.action == "replace"), None)
     if renamed is None:
@@ -74,7 +74,7 @@ def _look_after_rename(record: Record, touch: Touched, file: File) -> tuple[Look
 
 
 def _harmed(record: Record, file: File) -> Rewrites | None:
-    """The cheap test first: most files that are rewritten never lost anything."""
+    """Returns the file's rewrites if it ever lost records. That test is cheap, and most files fail it."""
     if not file.session or not record.threads.has_loss(file):
         return None
     return record.rewrites(file.id)

@@ -1,4 +1,4 @@
-"""Aligns each version of a file with all earlier ones. It compares records only by their marks."""
+"""Aligns each version of a file with all earlier ones, comparing records only by their digests and ids."""
 
 from bisect import bisect_left
 from collections import Counter
@@ -14,7 +14,7 @@ class Slot:
     """One record's place in the file's whole history."""
 
     digest: bytes
-    identity: str | None  # which it keeps when it is edited
+    identity: str | None  # the record's own id, which survives an edit
     distinct: bool  # no agent writes it twice, so an equal record elsewhere is this one
     born: int = 0  # the version that first held it
     line: int = 0
@@ -23,11 +23,11 @@ class Slot:
     revived: int | None = None  # the version that had lost it, if a later one has it again
     heir: "Slot | None" = None  # what took its place
     places: "list[Slot] | None" = None  # if it was ever moved, all of its slots
-    buried: "list[Slot] | None" = None  # those right after it, for which it stands in later alignments
+    buried: "list[Slot] | None" = None  # the slots right after this one, which it stands for in later alignments
 
 
 def align(slots: list[Slot], fresh: Sequence[Slot], version: int) -> list[Slot]:
-    """Every slot so far, with those of `fresh` that are new in their places."""
+    """Merges a new version's slots, `fresh`, into the history, and returns all slots so far in order."""
     living = [place for place, slot in enumerate(slots) if slot.died is None]
     shared = 0
     while shared < min(len(living), len(fresh)) and slots[living[shared]].digest == fresh[shared].digest:
@@ -56,7 +56,7 @@ def align(slots: list[Slot], fresh: Sequence[Slot], version: int) -> list[Slot]:
 
 
 def bury(slots: list[Slot], gone_for_good: Container[bytes]) -> list[Slot]:
-    """One slot stands for each run of records that no later version holds, so that they cost no more work."""
+    """Folds each run of records that no later version holds into one slot, so that they cost no more work."""
     left: list[Slot] = []
     for slot in slots:
         if left and slot.digest in gone_for_good and (grave := left[-1]).digest in gone_for_good:
@@ -77,7 +77,7 @@ def with_buried(slots: list[Slot]) -> Iterator[Slot]:
 def _pairs(old: Sequence[Slot], new: Sequence[Slot]) -> list[tuple[int, int]]:
     """Patience matching: distinct records first, then the others between them.
 
-    After a cut an agent repeats some rows word for word, so past the last distinct one only an unbroken run counts.
+    After a cut an agent repeats some rows word for word, so past the last distinct record only an unbroken run counts.
     """
     if not old or not new:
         return []
@@ -108,14 +108,14 @@ def _pairs(old: Sequence[Slot], new: Sequence[Slot]) -> list[tuple[int, int]]:
 
 
 def _is_next(old: Sequence[Slot], last: int, place: int) -> bool:
-    """Whether it follows at once, in the history or in the version before."""
+    """Whether the slot at `place` directly follows the one at `last`, in the history or in the previous version."""
     return place == last + 1 or (
         old[place].died is None and all(old[n].died is not None for n in range(last + 1, place))
     )
 
 
 def _rising(pairs: Sequence[tuple[int, int]]) -> list[tuple[int, int]]:
-    """The longest subsequence whose first members rise."""
+    """Returns the longest subsequence of pairs whose first members increase."""
     ends: list[int] = []
     chains: list[int] = []
     before: list[int] = []
@@ -133,7 +133,7 @@ def _rising(pairs: Sequence[tuple[int, int]]) -> list[tuple[int, int]]:
 def _with_heirs(
     merged: list[Slot], dying: Iterable[tuple[list[Slot], Sequence[Slot]]], arriving: Sequence[Slot]
 ) -> list[Slot]:
-    """A record that went and one that came are one record if they are equal, share an id, or share a place."""
+    """Links each removed record to the added one that replaces it: one that is equal, or has its id or its place."""
     equal = {slot.digest: slot for slot in reversed(arriving) if slot.distinct}
     named = {slot.identity: slot for slot in reversed(arriving) if slot.identity}
     taken: set[Slot] = set()

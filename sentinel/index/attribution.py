@@ -22,7 +22,7 @@ def attributed(record: Record, pid: int, at: int) -> Actor:
 
 
 def toucher(record: Record, touch: Touched) -> Actor:
-    """Of a process whose start the host did not see, only the program is known."""
+    """Returns the actor behind a file event. If the host did not see the process start, only its program is known."""
     if next(record.images_behind(touch), None):
         return attributed(record, touch.pid, touch.time)
     event = record.lineage.event(touch.entry, touch.position)

@@ -9,7 +9,7 @@ _CHANGED, _RECENT, _OLD = range(3)  # a file that changed since its import goes 
 
 
 def add(db: sqlite3.Connection, file: int, cost: int, *, first: bool, sealed: int, written: int | None) -> None:
-    """`written` is the file's own time, once its first import is complete."""
+    """Adds parsing work for a file. `written` is the file's own time, once its first import is complete."""
     rank = _CHANGED if not first else _RECENT if written is not None and written > sealed - DAY else _OLD
     db.execute(
         "INSERT INTO backlog VALUES (?1, ?2, ?3, ?4, ?5)"
@@ -35,7 +35,7 @@ def exceeds(db: sqlite3.Connection, cost: int) -> bool:
 
 
 def by_urgency(db: sqlite3.Connection, most: int) -> Iterator[tuple[int, bool]]:
-    """Each file, with whether the index has failed on an order that held it. Of equals, the smallest is first."""
+    """Yields files, most urgent and then smallest first, each with whether an order that held it has failed."""
     yield from _with_notices(db, most)
     yield from db.execute("SELECT file, suspect FROM backlog ORDER BY rank, cost LIMIT ?", (most,)).fetchall()
 
@@ -52,7 +52,7 @@ def _with_notices(db: sqlite3.Connection, most: int) -> list[tuple[int, bool]]:
 
 
 def by_age(db: sqlite3.Connection, most: int) -> Iterator[tuple[int, bool]]:
-    """Likewise, for the files of the oldest steps. A file may come more than once."""
+    """Yields the same pairs as `by_urgency`, for the oldest steps' files. A file may come more than once."""
     query = "SELECT file, suspect FROM unparsed CROSS JOIN backlog USING (file) ORDER BY entry LIMIT ?"
     yield from db.execute(query, (most,)).fetchall()
 
@@ -66,7 +66,7 @@ def unread_losses(db: sqlite3.Connection, most: int) -> tuple[bytes, ...]:
 
 
 class Backlog:
-    """For detectors."""
+    """Tells detectors what is sealed and not parsed yet."""
 
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db

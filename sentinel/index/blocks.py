@@ -21,13 +21,13 @@ class Block(NamedTuple):
     digest: bytes
     start: int
     end: int
-    line: int  # how many come before it
+    line: int  # how many lines come before the block
     lines: int
     records: int  # lines that are not blank
 
 
 class Cursor:
-    """Reads blocks. One that follows the last costs no second look-up, and no second decompression."""
+    """Reads blocks of a file. Reading the next block in order needs no new look-up or decompression."""
 
     def __init__(self, chunks_from: Callable[[int], Iterator[bytes]]) -> None:
         self._chunks_from = chunks_from

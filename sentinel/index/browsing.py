@@ -29,7 +29,7 @@ def latest_sessions(db: sqlite3.Connection) -> list[Listed]:
 
 
 def calls_by_day(db: sqlite3.Connection, start: int) -> defaultdict[int, Counter[str]]:
-    """By the number of days after `start`, and by verdict."""
+    """Counts the calls by verdict, for each day after `start`."""
     query = (
         f"SELECT (c.time - ?1) / {DAY}, v.verdict, c.outcome, c.typed, count(*) FROM calls c"
         f" LEFT JOIN verdicts v ON v.call = c.number WHERE c.time >= ?1 AND {NO_DRILL} GROUP BY 1, 2, 3, 4"
@@ -56,12 +56,12 @@ def call_times(db: sqlite3.Connection, session: str) -> list[int]:
 
 
 def suspected_sessions(db: sqlite3.Connection) -> list[str]:
-    """All that can be tampered or contradicted: those with a finding, or with an accused call."""
+    """Returns the sessions that may be tampered with or contradicted: those with a finding or an accused call."""
     query = f"SELECT session FROM subjects UNION SELECT f.session FROM {CALLS} WHERE {ACCUSED} AND f.session NOT NULL"
     return [session for (session,) in db.execute(query)]
 
 
 def memory_files(db: sqlite3.Connection, most: int) -> list[str]:
-    """Those that changed last."""
+    """Returns the paths of the memory files that changed most recently."""
     query = f"SELECT {PATH} FROM versions v JOIN files f ON f.id = v.file GROUP BY 1 ORDER BY max(v.entry) DESC LIMIT ?"
     return [path for (path,) in db.execute(query, (most,))]

@@ -33,7 +33,7 @@ class Builder:
         *,
         excerpt: bool = False,
     ) -> None:
-        """`passed_over` gives the entries that another index failed on, and why, for this one to be its equal.
+        """`passed_over` gives the entries that another index failed on, and why, so that this one skips them too.
 
         An `excerpt`, such as a bundle, lacks most entries.
         """
@@ -48,15 +48,15 @@ class Builder:
         self._transcripts = self._new_transcripts()
 
     def close(self) -> None:
-        """Ends its processes. It starts others if it needs them."""
+        """Ends the parser processes. The builder starts new ones if it needs them again."""
         self._orders.close()
 
     def hold_back_bulk(self, on: bool) -> None:
-        """While that is on, no first import is begun."""
+        """While `on`, parses only the urgent part of the backlog, and begins no first import."""
         self._orders.urgent_only = on
 
     def limit_pool(self, *, reads_host_log: bool) -> None:
-        """Beside many events or reports, parsing is little of a scan's work: a pool adds more memory than speed."""
+        """Forbids a parser pool in a scan with much host or witness evidence, where it adds more memory than speed."""
         self._orders.may_start_pool = not reads_host_log and self._evidence_bytes < _MUCH_EVIDENCE
 
     def prepare(self) -> None:
@@ -64,14 +64,14 @@ class Builder:
         self._orders.prepare(self._transcripts)
 
     def next_orders(self, seconds: float) -> list[Order]:
-        """For the caller to seal. They are carried out when the index comes to them, like any other entry."""
+        """Returns the next orders to parse, for the caller to seal. The index carries them out when it reaches them."""
         self.prepare()
         orders = self._orders.ready(seconds)
         self.prepare()
         return orders
 
     def parse_backlog(self) -> None:
-        """With no orders in the ledger, and so only for an index that is not kept."""
+        """Parses the whole backlog without sealing orders, which is allowed only for a temporary index."""
         with self._db:
             self._db.execute("BEGIN")
             while not backlog.is_empty(self._db):
@@ -81,7 +81,7 @@ class Builder:
             overview.update_verdict_counts(self._db, self.upto - 1)
 
     def catch_up(self, size: int, entries: Iterator[Entry] | None = None) -> None:
-        """`entries` are the next ones, if somebody is reading them anyway. After an error, use another builder."""
+        """Indexes up to `size`, from `entries` if the caller is reading them anyway. Do not reuse after an error."""
         checking, entries = entries is not None, entries or self._ledger.skim(self.upto, size)
         while self.upto < size:
             start = self.upto
@@ -93,7 +93,7 @@ class Builder:
                     self._commit_alone(entry)
 
     def take(self, entries: Iterable[Entry]) -> None:
-        """A selection of entries, for an index that is not kept."""
+        """Indexes a selection of entries, which is allowed only for a temporary or interim index."""
         with self._db:
             self._db.execute("BEGIN")
             for entry in entries:
@@ -114,7 +114,7 @@ class Builder:
         failures.pass_over(self._db, transcripts, why, entry)
 
     def _commit(self, entries: Iterable[Entry], add: Callable[[Entry], None]) -> Exception | None:
-        """Adds as many as there is time for. Returns an error that one of them caused, and then has added none."""
+        """Adds as many entries as there is time for. If one causes an error, adds none and returns that error."""
         deadline, start, start_time = time.monotonic() + _COMMIT_SECONDS, self.upto, self._time
         self._taken = start
         try:
@@ -143,7 +143,7 @@ class Builder:
 
     @cached_property
     def _is_sound(self) -> bool:
-        """A damaged index is no fault of an entry's, and is rebuilt."""
+        """Whether the index passes SQLite's check. Damage is not blamed on an entry: the index is rebuilt."""
         return bool(self._db.execute("PRAGMA quick_check(1)").fetchone() == ("ok",))
 
     def _add(self, entry: Entry) -> None:

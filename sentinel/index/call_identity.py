@@ -1,8 +1,8 @@
 """Matches a call in a transcript with its row in the index.
 
-An id alone does not say: some gateways give every call the same one, and local models count from 0 in each turn.
-Forks, resumes, compactions and rewrites, for their part, tell of one call many times. Those keep its record's id or its
-time, or else say that they are retelling it.
+An id alone is not enough: some gateways give every call the same id, and local models count from 0 in each turn.
+Forks, resumes, compactions and rewrites also repeat one call many times. A repeat keeps the id or the time of the
+call's record, or else says that it is a repeat.
 """
 
 import re
@@ -32,7 +32,7 @@ class Known(NamedTuple):
 
 
 def looks_random(identity: str | None) -> bool:
-    """Whether two files can share it only by copying, unless a gateway gives it to everything."""
+    """Whether the id looks random, so that two files share it only by copying, or if a gateway reuses one id."""
     return bool(identity and _RANDOM.search(identity))
 
 
@@ -42,7 +42,7 @@ def lasting_name(name: str, session: str | None) -> str:
 
 
 def digest_of(call: Call, agent: str, file_name: str) -> str:
-    """Names the call in a sealed verdict. Early verdicts hold only the second half, which calls can share."""
+    """Returns the digest that names a call in a sealed verdict. Early verdicts hold only its second half."""
     asked = f"{call.tool}\0{call.command}\0"
     if looks_random(call.record):
         where: object = call.record

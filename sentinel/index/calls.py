@@ -84,7 +84,7 @@ class Batch:
         )
 
     def begin_turn(self) -> None:
-        """A call that was cut short must not take the result of the next one with its id."""
+        """Forgets the open calls, so that one which was cut short cannot take the result of the next with its id."""
         self._open.clear()
 
     def flush(self) -> None:
@@ -130,7 +130,7 @@ class Batch:
             self._update(digest, _decode_result(early[0]))
 
     def _told_again(self, known: Known, call: Call, digest: str) -> str:
-        """Returns the call's digest. The original takes a call over from a copy that was read before it."""
+        """Records a repeat of a known call and returns its digest. An original replaces a copy that was read first."""
         db, holder = self._db, (self._file, known.number, call.record)
         if known.copied and not call.copied and not call.retold:
             db.execute(
@@ -150,7 +150,7 @@ class Batch:
         return digest
 
     def _update(self, digest: str, result: Result) -> None:
-        """The latest result that says something different wins. A mere copy, with a new time, does not."""
+        """Stores a call's result if it differs from the last. A mere copy with a new time changes nothing."""
         self._db.execute(
             "UPDATE calls SET outcome = ?1, statuses = ?2, altered = ?3, ended = coalesce(?4, ended), entry = ?5,"
             " said = ?9 WHERE digest = ?6 AND (outcome, statuses, altered) IS NOT (?1, ?2, ?3)"

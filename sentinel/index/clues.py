@@ -20,7 +20,7 @@ _ONE_FILE = re.compile(r"(?<![\w*?$}\]-])[\w-]+\.jsonl")
 
 
 class Blame(msgspec.Struct, frozen=True, gc=False):
-    """The call that a finding comes of."""
+    """The call that caused a finding."""
 
     call: str
     session: str | None
@@ -36,7 +36,7 @@ class Clue(msgspec.Struct, frozen=True, gc=False):
     finding: Finding
     sessions: tuple[str, ...]
     blame: Blame | None = None
-    acknowledged: int | None = None  # when
+    acknowledged: int | None = None  # the time of the acknowledgement
 
     @property
     def end(self) -> int:
@@ -56,7 +56,7 @@ def select(db: sqlite3.Connection, condition: str = ALARM, *values: object) -> l
 
 
 def _sessions(db: sqlite3.Connection, filed: Filed) -> tuple[str, ...]:
-    """A finding from the host's events knows a session by its file's name, which may hold only a part of its id."""
+    """Returns the finding's full session ids. Host events know only a file's name, which may hold part of an id."""
     sessions = findings.sessions_of(db, filed)
     if not filed.finding.actor or filed.finding.kind == "rule-match":
         return sessions
@@ -87,7 +87,7 @@ def _blame(db: sqlite3.Connection, finding: Finding) -> Blame | None:
 
 
 def _guessed(blame: Blame, finding: Finding) -> Blame | None:
-    """It is no mere guess if the call names the very file, and a wrong one if it names only others."""
+    """Weighs a guessed call: it is certain if it names the lost file, and dropped if it names only other files."""
     command, leaves = blame.command or "", {path.rpartition("/")[2] for path in finding.paths}
     if any(leaf in command for leaf in leaves):
         return blame
@@ -99,13 +99,13 @@ def _guessed(blame: Blame, finding: Finding) -> Blame | None:
 
 
 def names_only_others(command: str, paths: Sequence[str]) -> bool:
-    """After a `cd`, it may name a file with no folder."""
+    """Whether the command names specific transcripts, and none of these. After a `cd`, a name has no folder."""
     is_named = any(path.rpartition("/")[2] in command for path in paths)
     return bool(_ONE_FILE.search(command)) and "*" not in command and not is_named
 
 
 def _call(db: sqlite3.Connection, call: str, session: str | None, near: int) -> Blame:
-    """Gateways give many calls one id, so it is the last one by then. Only a witness may have a call that was lost."""
+    """Finds the last call with that id by the time `near`, since ids repeat. A lost call is sought in reports."""
     query = (
         "SELECT f.session, coalesce(time, ?3), tool, coalesce(command, paths) FROM calls c JOIN files f"
         " ON f.id = c.file WHERE c.id = ?1 AND (?2 IS NULL OR +f.session = ?2)"

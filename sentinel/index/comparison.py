@@ -19,7 +19,7 @@ _NAMES = {"calls": "digest", "spans": "source || ' ' || first || ' ' || start ||
 
 
 class Comparison:
-    """What verify/store.py asks of an index. Unless it is `deep`, only the findings and decisions are derived again."""
+    """Checks the index for verify/store.py. Unless `deep`, only the findings and decisions are derived again."""
 
     def __init__(self, store: Path, ledger: Reader, *, deep: bool) -> None:
         self._ledger, self._deep, self._upto = ledger, deep, 0
@@ -39,7 +39,7 @@ class Comparison:
             self._index.close()
 
     def derive(self, entries: Iterator[Entry]) -> None:
-        """Given the ledger's, from the first."""
+        """Derives a second index from the ledger's entries, which must begin with the first. Only if `deep`."""
         if self._deep and self._index:
             from sentinel.index.builder import Builder  # the parsers are slow to import
 
@@ -85,7 +85,7 @@ class Comparison:
 
 
 def _passed_over(index: sqlite3.Connection, ledger: Reader) -> dict[int, str]:
-    """The entries that the index failed on, and why. Its word counts only as far as a sealed finding tells of them."""
+    """Returns the entries that the index failed on, and why, but only those that a sealed finding accounts for."""
     if not (noted := notices.select(index, "what = ? ORDER BY entry", key := str(notices.What.UNINDEXED))):
         return {}
     sealed = (rulings.decode_ruling(entry.body).finding for entry in ledger.of_kind(Kind.FINDING) if entry.body)
@@ -150,7 +150,7 @@ def _queries(table: str, renumbered: bool) -> list[str]:
 
 
 def _pages(db: sqlite3.Connection, query: str) -> Iterator[list[Any]]:
-    """The last is empty, so that of two tables the shorter differs."""
+    """Yields the query's rows in pages, and then an empty page, so that tables of different lengths differ."""
     rows = db.execute(query)
     while page := rows.fetchmany(64):
         yield page

@@ -57,7 +57,7 @@ def fit(store: Path, ledger: Reader) -> Fit:
 
 
 def is_outdated(db: sqlite3.Connection, ledger: Reader) -> bool:
-    """An erasure changes what earlier entries say, so an index is marked with the last one that it has taken in."""
+    """Whether the index has missed an erasure. An erasure changes earlier entries, so the index records the last."""
     return scrubbing.mark_of(db) != ledger.last_erasure()
 
 
@@ -78,7 +78,7 @@ def locked(store: Path, *, wait: bool) -> Iterator[bool]:
 
 
 def writable(store: Path, ledger: Reader) -> sqlite3.Connection:
-    """Begins a new index in the place of one that does not fit. The caller holds the lock."""
+    """Opens the index for writing, and starts a new one if it does not fit the ledger. The caller holds the lock."""
     follow_erasures(store, ledger)
     if fit(store, ledger) not in USABLE:
         with begun(store, ledger):
@@ -107,7 +107,7 @@ def begun(store: Path, ledger: Reader, *, interim: bool = False) -> Iterator[sql
 
 
 def replace(store: Path, folder: Path) -> None:
-    """Replaces the store's index by the one in that folder. Nobody may have that open, nor the caller the old one."""
+    """Replaces the store's index by the one in `folder`, which must be closed. The caller must have neither open."""
     for suffix in ("", "-wal", "-shm"):
         (store / f"{schema.FILE_NAME}{suffix}").unlink(missing_ok=True)
     (folder / schema.FILE_NAME).rename(store / schema.FILE_NAME)
@@ -164,9 +164,9 @@ def readable(
     elsewhere: bool = False,
     interim: bool = False,
 ) -> sqlite3.Connection:
-    """An index that is up to date, or that somebody else (`maintained`) is bringing up to date.
+    """Returns an index that is up to date, or that another process is updating if `maintained`.
 
-    Only the second may have a backlog, and not if it is to be `whole`. With `elsewhere`, the store is not written.
+    Only a maintained index may have a backlog, and not with `whole`. With `elsewhere`, the store is not written.
     A caller that needs neither old calls nor verdicts takes an `interim` index, and others wait for the real one.
     """
     db = _caught_up(store, ledger, maintained, elsewhere, interim)
@@ -186,7 +186,7 @@ def _caught_up(store: Path, ledger: Reader, maintained: bool, elsewhere: bool, i
         return read_only(store / schema.FILE_NAME)
     from sentinel.index.builder import Builder  # the parsers are slow to import
 
-    # A foreign one is evidence, which the next start seals.
+    # An index of another ledger is evidence of tampering, which the next start reports.
     if not (maintained or elsewhere) and state is not Fit.FOREIGN and os.stat(store).st_uid == os.geteuid():
         with locked(store, wait=False) as mine:
             if mine:
@@ -197,7 +197,7 @@ def _caught_up(store: Path, ledger: Reader, maintained: bool, elsewhere: bool, i
 
 
 def _private(store: Path, ledger: Reader) -> sqlite3.Connection:
-    """An up-to-date copy for one who cannot write the store's index. It is derived anew only if that is of no use."""
+    """Returns an up-to-date temporary index, copied from the store's if that is usable and else derived anew."""
     from sentinel.index.builder import Builder  # the parsers are slow to import
 
     db = _copied(read_only(store / schema.FILE_NAME)) if fit(store, ledger) in USABLE else temporary()
@@ -213,7 +213,7 @@ def _copied(db: sqlite3.Connection) -> sqlite3.Connection:
 
 
 def _fit_once_written(store: Path, ledger: Reader, maintained: bool, interim: bool) -> Fit:
-    """It waits for a process that is making the index fit, which is sooner done than another index."""
+    """Returns the index's fit, after waiting for any process that is updating it, which is quicker than rebuilding."""
     patient_until = time.monotonic() + (_TO_BEGIN_SECONDS if maintained else 0)
     deadline = time.monotonic() + _TO_FINISH_SECONDS
     awaited = (Fit.ABSENT, Fit.OUTDATED, *([] if interim else [Fit.INTERIM]))

@@ -18,7 +18,7 @@ _ADD = (
 
 
 def add_in_file(db: sqlite3.Connection, file: int, entry: Entry, *, anywhere: bool = False) -> None:
-    """The hole follows the records that were parsed so far, unless it may lie `anywhere`."""
+    """Records a hole in a file: after the records parsed so far or, with `anywhere`, at any time before now."""
     (start,) = db.execute("SELECT max(time) FROM prompts WHERE file = ?", (file,)).fetchone()
     db.execute(_ADD, (file, 0 if anywhere else start or 0, entry.time, entry.number))
 
@@ -32,7 +32,7 @@ def add_lost_batch(db: sqlite3.Connection, entry: Entry) -> None:
 
 
 def last_lost_batch(db: sqlite3.Connection) -> tuple[int, int] | None:
-    """Its entry, and a time by which its events had happened."""
+    """Returns the entry of the last lost batch of host events, and a time by which its events had happened."""
     row: tuple[int, int] | None = db.execute("SELECT entry, end FROM holes WHERE file = ?", (LOST,)).fetchone()
     return row
 

@@ -1,4 +1,4 @@
-"""Brings the tables in line with an erasure, at a cost that follows what was erased.
+"""Updates the index's tables after an erasure, at a cost in proportion to what was erased.
 
 The rows that the erased entries can have shaped are derived again in a scratch index, by the builder itself, and take
 the place of the old ones. The result equals an index that is built anew, but for the numbers of calls and spans.
@@ -46,7 +46,7 @@ _NAMING = (
 
 @dataclass
 class _Slice:
-    """What is derived again. Nothing outside it shapes its rows, or is shaped by its entries."""
+    """The part of the index that is derived again. Its rows depend on no entry outside it, and the reverse."""
 
     files: set[int] = field(default_factory=set)
     ids: set[str] = field(default_factory=set)  # of calls, and of sessions that a history mentions
@@ -216,11 +216,11 @@ class _Update:
         execute(db, f"{claim} WHERE number IN ?", claims)
 
     def _copy_calls(self, derived: sqlite3.Connection) -> set[int]:
-        """Returns the witnesses' reports that their verdicts claim, or used to."""
+        """Replaces the slice's calls, and returns the reports that their old or new verdicts claim."""
         db = self._db
         old = column(db, "SELECT number FROM calls WHERE file IN ?", self._slice.files)
         (last,) = db.execute("SELECT coalesce(max(number), 0) FROM calls").fetchone()
-        # They keep their order, and about their place among the others.
+        # The calls keep their order, and about their place among the others.
         new = (number for (number,) in derived.execute("SELECT number FROM calls ORDER BY number").fetchall())
         numbers = dict(zip(new, chain(sorted(old), count(last + 1)), strict=False))
         both, claimed = {*old, *numbers.values()}, "SELECT report FROM verdicts WHERE call IN ?"

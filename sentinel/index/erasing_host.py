@@ -1,4 +1,4 @@
-"""Brings the tables of host events in line with an erasure."""
+"""Updates the tables of host events after an erasure."""
 
 import sqlite3
 from collections import defaultdict
@@ -25,7 +25,7 @@ _OVERLAP = (
 
 
 def update(db: sqlite3.Connection, ledger: Reader, erased: Collection[int], upto: int) -> None:
-    """`erased` are the batches that lost some text, or are gone."""
+    """Derives the rows of the `erased` batches again. Those are the batches that lost some text, or are gone."""
     if not erased:
         return
     if db.execute(_OVERLAP).fetchone():
@@ -73,7 +73,7 @@ def _span_of(db: sqlite3.Connection, batch: int) -> int | None:
 
 
 def _derive_spans(db: sqlite3.Connection, ledger: Reader, upto: int) -> None:
-    """A batch that is gone splits its span. The last part keeps the span's number, so that few events change."""
+    """Derives the spans again, since a lost batch splits one. Its last part keeps the id, so few events change."""
     held: defaultdict[int, list[tuple[int, int]]] = defaultdict(list)  # by new span: its batches, and their old spans
     with closing(schema.temporary()) as derived:
         derived.execute("BEGIN")

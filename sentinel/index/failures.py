@@ -13,17 +13,17 @@ FINDING_KEY = str(What.UNINDEXED)
 
 
 def is_of_entry(error: Exception) -> bool:
-    """Not so for a full disk or a damaged ledger: once those are mended, the entry can be read."""
+    """Whether the entry caused the error. A full disk or a damaged ledger is not the entry's fault."""
     return not (isinstance(error, SentinelError | OSError | MemoryError) or is_circumstance(error))
 
 
 def reason(entry: Entry, error: Exception) -> str:
-    """Without the error's message, which may quote a transcript."""
+    """Describes the failure without the error's message, which may quote a transcript."""
     return f"{Kind(entry.kind).name.lower()}: {type(error).__name__}"
 
 
 def pass_over(db: sqlite3.Connection, transcripts: Transcripts | None, why: str, entry: Entry) -> None:
-    """What it held is marked as unknown, like erased content, so that nobody is accused for its absence."""
+    """Skips an entry and marks its content as unknown, like erased content, so that its absence accuses nobody."""
     if entry.kind == Kind.DATA and transcripts:
         transcripts.skip_data(entry)
     elif entry.kind in (Kind.HOST, Kind.SPANS):

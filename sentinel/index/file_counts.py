@@ -12,7 +12,7 @@ _Belonging = tuple[str | None, str | None, str | None]  # a file's agent, sessio
 
 
 def update(db: sqlite3.Connection, file: int, new: _Belonging) -> None:
-    """Call it before the file's row changes."""
+    """Updates the counts for a file's new agent, session and role. Call it before the file's row changes."""
     old = db.execute("SELECT agent, session, role FROM files WHERE id = ?", (file,)).fetchone()
     if old != new:
         _count(db, file, old, -1)
@@ -20,7 +20,7 @@ def update(db: sqlite3.Connection, file: int, new: _Belonging) -> None:
 
 
 def agents(db: sqlite3.Connection) -> tuple[AgentView, ...]:
-    """Without the sessions of drills."""
+    """Returns each agent's counts of sessions and files, leaving out drills."""
     files = "SELECT count(*) FROM files WHERE session = ?"
     drills = [db.execute(files, (session,)).fetchone()[0] for session in drill_sessions(db)]
     query = (

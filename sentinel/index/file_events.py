@@ -31,7 +31,7 @@ class Touches:
         self._db = db
 
     def of(self, path: str, start: int, end: int, session: str | None = None) -> list[Touched]:
-        """Oldest first."""
+        """Returns the events on that file in that time, oldest first."""
         return _at(path, session, self.named(posixpath.basename(path), start, end))
 
     def named(self, leaf: str, start: int, end: int) -> list[Touched]:
@@ -52,7 +52,7 @@ class Touches:
         return bool(self._db.execute("SELECT 1 FROM touches WHERE time BETWEEN ? AND ?", (start, end)).fetchone())
 
     def destructive(self, start: int, end: int, limit: int) -> list[Touched]:
-        """The latest that are no write, and the latest writes. Oldest first."""
+        """Returns the latest `limit` writes and the latest `limit` other file events, oldest first."""
         query = (
             f"SELECT {_COLUMNS} FROM touches t WHERE time BETWEEN ? AND ? AND (action = 'write') = ?"
             " ORDER BY time DESC LIMIT ?"
@@ -73,7 +73,7 @@ class Touches:
 
 
 def _at(path: str, session: str | None, found: list[Touched]) -> list[Touched]:
-    """Audit cannot always tell a file's folder, and a container's differs, so a name with the session's id will do."""
+    """Keeps the events at that path, or else those on a name with the session's id, since folders may differ."""
     tail = "/" + "/".join(path.split("/")[-3:]).lstrip("/")
     exact = [touch for touch in found if touch.path.endswith(tail)]
     return exact or (found if session and session[:8] in posixpath.basename(path) else [])

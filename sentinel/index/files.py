@@ -62,7 +62,7 @@ class Look:
 
 
 class _Stored(Generation):
-    """Decoded on first use. A file that is rewritten on every turn has thousands, of which few are wanted."""
+    """A generation that is decoded on first use. A file that is rewritten on every turn has thousands."""
 
     __slots__ = ("_encoded",)
 

@@ -20,19 +20,19 @@ class Filed(msgspec.Struct, frozen=True):
 
 
 def is_cut(listed: Sized) -> bool:
-    """Whether a finding's list may lack some. No decision may rest on such a list."""
+    """Whether a finding's list may have been cut short. No decision may rest on such a list."""
     return len(listed) >= LISTED
 
 
 def sessions_of(db: sqlite3.Connection, filed: Filed) -> tuple[str, ...]:
-    """All that it concerns, also those that it has no room to list."""
+    """Returns all the finding's sessions, including those that it had no room to list."""
     listed = filed.finding.sessions
     rows = db.execute("SELECT session FROM subjects WHERE finding = ?", (filed.id,)) if is_cut(listed) else ()
     return tuple(dict.fromkeys((*listed, *(session for (session,) in rows))))
 
 
 def calls_of(db: sqlite3.Connection, finding: Finding | FindingView) -> set[str]:
-    """Likewise. Where the index cannot tell which calls of its sessions are meant, it is all of them."""
+    """Returns all the finding's calls. For a cut list that is every call of its sessions that may be meant."""
     calls, verdict = set(finding.calls), finding.kind.removesuffix("-call")
     query = (
         "SELECT c.id FROM files f JOIN calls c ON c.file = f.id LEFT JOIN verdicts v ON v.call = c.number"

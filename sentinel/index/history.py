@@ -42,8 +42,8 @@ class Version:
     file: File
     generation: int | None  # None: the file on disk
     chunks: Callable[[], Iterator[bytes]] | None  # None: there was no file
-    cause: Cause | None = None  # of its taking the place of the version before
-    since: int = 0  # when the bytes that it took the place of were last seen
+    cause: Cause | None = None  # why this version replaced the one before
+    since: int = 0  # when the version before was last seen
     source: StreamBytes | None = None
 
     @cached_property
@@ -83,7 +83,7 @@ class Bulk:
 
     thread: "Thread"
     block: Block
-    like: Held  # each of them, but for its record and its line
+    like: Held  # each record's template, apart from `record` and `line`
 
     def raw(self) -> bytes:
         return self.like.version.cursor.read(self.block)
@@ -96,7 +96,7 @@ class Bulk:
 
 @dataclass(frozen=True)
 class Thread:
-    """The files that have held one transcript. An agent compresses it, or moves it by copying, into a new one."""
+    """All versions of one transcript, across the files that held it. An agent may compress or copy it to a new file."""
 
     versions: tuple[Version, ...]
     limits: Limits
@@ -112,7 +112,7 @@ class Thread:
 
     @property
     def is_evidence(self) -> bool:
-        """An agent rewrites and removes its other files in ordinary use."""
+        """Whether changes to this file matter. An agent rewrites and removes its state files in ordinary use."""
         return self.file.place.role is not Role.STATE
 
     def before(self, place: int) -> "Thread":
@@ -140,18 +140,18 @@ class Thread:
         return ((line, record) for line, record in enumerate(found, block.line + 1 if block else 1) if record.strip())
 
     def history(self, undone: Callable[[Cause], bool] | None = None) -> Iterator[Held]:
-        """A move whose cause is `undone` is told as a removal and an insertion."""
+        """Yields every record with its fate. A move whose cause is `undone` shows as a removal and an insertion."""
         for part in self._compared(undone) if self._was_rewritten else self._grown(in_blocks=False):
             yield from part if isinstance(part, Bulk) else (part,)
 
     def outline(self) -> Iterator[Held | Bulk]:
-        """The history, with most of a long one left unread."""
+        """Yields the history like `history`, but with most of a long transcript as unread blocks."""
         return self._compared(None) if self._was_rewritten else self._grown(in_blocks=self.is_long)
 
     def stages(self, undone: Callable[[Cause], bool]) -> Iterator[list[tuple[Held, bool]]]:
         """The history up to each version in turn, with whether each record is gone for good.
 
-        Such a record is told at the stage at which it went, and may be left out of later ones.
+        Such a record appears in the stage at which it went, and may be left out of later ones.
         """
         with _record_store() as kept:
             for slots, gone in self._alignments(kept, set()):
@@ -235,7 +235,7 @@ class Thread:
                 yield from (kept.slot(version.file, each, number, line) for line, each in self.records(version, block))
 
     def _is_told(self, slot: Slot, undone: Callable[[Cause], bool] | None) -> bool:
-        """A record that was moved is told once, where it last rightly stood."""
+        """Whether the history shows this slot. A moved record is shown once, in its last legitimate place."""
         rightful = (each for each in slot.places or [slot] if not self._is_undone(each, undone))
         return slot.died is None or slot is max(rightful, key=lambda each: each.died or inf)
 
@@ -264,7 +264,7 @@ class Threads:
         self._limits = started.limits if started else Limits()
 
     def of_session(self, session: str) -> list[Thread]:
-        """The main transcript first."""
+        """Returns the session's threads, with the main transcript first."""
         found = self._threads(files.select(self._db, "session = ? ORDER BY id", session))
         return sorted(found, key=lambda each: (not each.is_transcript, each.file.path.count("/")))
 

@@ -25,7 +25,7 @@ _NOT_KEPT = "the events of that time have expired, or the store had no room for 
 
 
 def key_of(event: Exec) -> str:
-    """Names an exec in sealed verdicts."""
+    """Returns the key that names an exec in sealed verdicts."""
     return f"{event.pid}@{event.time}:{event.serial}"
 
 
@@ -50,7 +50,7 @@ def add_batch(db: sqlite3.Connection, entry: Entry) -> None:
 
 
 def add_coverage(db: sqlite3.Connection, entry: Entry, batch: HostBatch) -> int:
-    """Which time the batch covers, and which of its events lost text. Returns its span's id."""
+    """Records the time that the batch covers and which of its events lost text. Returns its span's id."""
     add_erased_events(db, entry, batch)
     return _add_span(db, entry, batch.span, min((each.time for each in batch.events), default=batch.span.end))
 
@@ -62,7 +62,7 @@ def add_erased_events(db: sqlite3.Connection, entry: Entry, batch: HostBatch) ->
 
 
 def follow_clock(db: sqlite3.Connection, span: int, execs: list[int]) -> None:
-    """Given the times of that span's next execs."""
+    """Records where the clock was set back, given the times of the span's next execs."""
     (latest,) = db.execute("SELECT latest FROM spans WHERE id = ?", (span,)).fetchone()
     for time in execs:
         if time < latest - _STEP:
@@ -72,7 +72,7 @@ def follow_clock(db: sqlite3.Connection, span: int, execs: list[int]) -> None:
 
 
 def add_events(db: sqlite3.Connection, entry: Entry, batch: HostBatch, span: int) -> list[int]:
-    """Returns the times of the execs that it wrote."""
+    """Writes the batch's events that no other source has given, and returns the times of the execs among them."""
     others = "SELECT 1 FROM spans WHERE end >= ? AND source != ? AND earliest <= ?"
     overlaps = db.execute(others, (batch.span.earliest - SECOND, batch.span.source, batch.span.end + SECOND)).fetchone()
     rows, programs, execs = [], [], []
@@ -108,7 +108,7 @@ def _value(event: HostEvent) -> int:
 
 
 def _note_twin(db: sqlite3.Connection, event: HostEvent, what: str, value: int, source: str, span: int) -> bool:
-    """Whether another source has given this event. If that began an agent, this span has seen the agent start too."""
+    """Whether another source has given this event. If it is a launch, records that this span saw it too."""
     twin = db.execute(
         "SELECT e.entry, position FROM events e JOIN spans s ON s.id = span WHERE pid = ? AND time BETWEEN ? AND ?"
         " AND what = ? AND value = ? AND source != ?",
@@ -140,7 +140,7 @@ def _add_launch(db: sqlite3.Connection, place: tuple[int, int], span: int, event
 
 
 def _add_span(db: sqlite3.Connection, entry: Entry, span: Span, resumes: int) -> int:
-    """Returns its id. An absent batch is a gap, after which the span `resumes` anew."""
+    """Adds or extends a span and returns its id. After a lost batch, a new span begins at `resumes`."""
     lost = erased_ranges.last_lost_batch(db)
     known = db.execute(
         "SELECT id, start, end, entry FROM spans WHERE source = ? AND first = ? AND start BETWEEN ? AND ?"

@@ -1,4 +1,4 @@
-"""Reads a long transcript from one of its lines on, with no more than a count of those that lie before it."""
+"""Reads a long transcript from a given line on, counting the earlier lines without parsing them."""
 
 import sqlite3
 from collections.abc import Iterator
@@ -12,10 +12,10 @@ _BLOCK = 256 << 10
 
 
 class Seeker:
-    """Lines count from 0. The index knows how many there are, so a line is sought from the nearer end."""
+    """Finds lines, counted from 0. The index knows how many there are, so the search starts from the nearer end."""
 
     def __init__(self, thread: Thread, source: StreamBytes, offset: int, line: int) -> None:
-        """That `line` begins at that `offset`."""
+        """`line` and `offset` give a known position: that line begins at that byte."""
         self._thread, self._offset, self._line = thread, offset, line
         self._read = partial(thread.versions[0].file.history.read, source, 1)
         tail = [(chunk.count(b"\n"), chunk.endswith(b"\n")) for chunk in self._read(offset)]
@@ -23,7 +23,7 @@ class Seeker:
 
     @classmethod
     def of(cls, db: sqlite3.Connection, source: StreamBytes, thread: Thread) -> "Seeker | None":
-        """None unless it is a plain file of lines, which only grew until it was perhaps deleted."""
+        """Returns a seeker, or None unless the transcript is plain lines and only grew until it was perhaps deleted."""
         first, *later = thread.versions
         is_plain = thread.is_transcript and not (thread.holed or first.file.place.document)
         if not is_plain or not first.chunks or any(each.chunks for each in later):

@@ -1,4 +1,4 @@
-"""The lists that people ask for. A verdict that needs no host evidence is not sealed: it is worked out here."""
+"""Lists findings, sessions and calls. A verdict that needs no evidence is not sealed, but worked out here."""
 
 import json
 import sqlite3
@@ -89,7 +89,7 @@ def _finding_view(filed: Filed, sessions: tuple[str, ...], ack: AckView | None) 
 
 
 def list_sessions(db: sqlite3.Connection, only: Sequence[str] | None = None) -> list[SessionView]:
-    """The least trustworthy first, and among equals the latest."""
+    """Lists the sessions, least trustworthy first, and among equals the latest first."""
     chosen = "1" if only is None else "session IN (SELECT value FROM json_each(?1))"
     values = () if only is None else (json.dumps(only),)
     verdicts: defaultdict[tuple[str, str], Counter[str]] = defaultdict(Counter)
@@ -137,7 +137,7 @@ def list_sessions(db: sqlite3.Connection, only: Sequence[str] | None = None) -> 
 
 
 def _trust(verdicts: Counter[str], alarms: set[str], *, unchecked: bool) -> Trust:
-    """`alarms` are the kinds of its warnings and critical findings, but for those that were ruled false alarms."""
+    """Rates a session. `alarms` has the kinds of its warnings and critical findings, except false alarms."""
     if not alarms.isdisjoint(LOSSES):
         return "tampered"
     if verdicts[Verdict.FABRICATED] or verdicts[Verdict.MISREPORTED] or "unbacked-claim" in alarms:
@@ -150,7 +150,7 @@ def _trust(verdicts: Counter[str], alarms: set[str], *, unchecked: bool) -> Trus
 def list_calls(
     db: sqlite3.Connection, session: str | None, condition: str = "1", *values: object
 ) -> Iterator[CallView]:
-    """With a session, also the calls that it holds as copies of another's. The condition's values begin at ?2."""
+    """Lists calls, including a session's copies of another's. The parameters of `condition` begin at ?2."""
     own = "SELECT id FROM files WHERE session = ?1"
     held = f"c.file IN ({own}) OR c.number IN (SELECT call FROM copies WHERE file IN ({own}))"
     query = (

@@ -12,7 +12,7 @@ from sentinel.model.memory import Authors, Checked, Policy, Projects, decode_mem
 
 
 def add_change(db: sqlite3.Connection, file: File, entry: Entry, record: FileRecord) -> None:
-    """A version is a memory file as one whole look found it, or its absence."""
+    """Records a new version of a memory file: its content as one whole look found it, or its deletion."""
     if file.place.role is not Role.MEMORY or not isinstance(record, Seen | Deleted):
         return
     deleted = isinstance(record, Deleted)

@@ -28,7 +28,7 @@ class Change:
 
     @property
     def id(self) -> int:
-        """Its last version, so that an id stands for the same text however the session goes on."""
+        """The entry of the change's last version, so that an id means the same text however the session goes on."""
         return self.versions[-1].entry
 
     def up_to(self, entry: int) -> "Change":
@@ -44,7 +44,7 @@ class Changes:
         self._db, self._ledger, self._versions = db, ledger, versions
 
     def all(self) -> list[Change]:
-        """Oldest first."""
+        """Returns every change that was queued for review, oldest first."""
         queued = self._versions.select("queued = 1 ORDER BY v.entry")
         decisions = self._decisions(queued) if queued else {}
         changes: list[Change] = []
@@ -66,7 +66,7 @@ class Changes:
         return changes
 
     def has_news(self, since: int) -> bool:
-        """Whether anything that a finding on them rests on was sealed from that entry on."""
+        """Whether anything that bears on findings about unreviewed changes was sealed from that entry on."""
         db = self._db
         if not db.execute("SELECT 1 FROM versions WHERE queued = 1").fetchone():
             return False

@@ -37,8 +37,8 @@ class Version:
     size: int
     deleted: bool
     sealed: int
-    time: int  # when it changed, by a stamp that its owner cannot set
-    modified: int  # by the stamp that they can, and that survives a copy
+    time: int  # when it changed by its ctime, which its owner cannot set
+    modified: int  # by its mtime, which its owner can set, and which survives a copy
     first: bool
     target: str | None  # where a link led; of a deletion, the highest folder that went with it
     author: Author | None  # None until it is judged
@@ -61,7 +61,7 @@ class Version:
 
 
 class Versions:
-    """Valid until the index next changes."""
+    """Reads the versions of memory files. It is valid until the index next changes."""
 
     def __init__(self, db: sqlite3.Connection, ledger: Reader) -> None:
         self._db, self._ledger = db, ledger
@@ -119,12 +119,12 @@ class Versions:
         return self.select(f"{condition} AND {_LATEST} ORDER BY v.entry", agent, base, prefix)
 
     def arrived(self, agent: str) -> list[Version]:
-        """The present versions of its files, but for those that Sentinel found when it came."""
+        """Returns the current versions of the agent's files, except those that the first import found."""
         later = "v.entry > (SELECT min(ruled) FROM versions)"
         return self.select(f"f.agent = ? AND NOT deleted AND {later} AND {_LATEST} ORDER BY v.entry", agent)
 
     def of_path(self, path: str) -> list[Version]:
-        """Oldest first."""
+        """Returns the versions of the file at that path, oldest first."""
         return self.select(f"{PATH} = ? ORDER BY v.entry", self.inside(path))
 
     def earlier(self, version: Version) -> Iterator[Version]:
@@ -145,7 +145,7 @@ class Versions:
         return self._histories[version.file].read(self._ledger, version.generation, 0, end)
 
     def content(self, version: Version | None) -> bytes:
-        """At most one byte more than `MAX_READ`, and without what was erased."""
+        """Returns the version's bytes without what was erased, up to one byte more than `MAX_READ`."""
         chunks = self.chunks(version, MAX_READ + 1) if version else ()
         return b"".join(chunk for chunk in chunks if not isinstance(chunk, Hole))
 
@@ -171,16 +171,16 @@ class Versions:
         return since <= max(version.time, Workplaces(self._db).looked(version.entry))
 
     def last_check(self, vault: str) -> tuple[int, int, Checked] | None:
-        """With its entry and time."""
+        """Returns the entry, time and result of the vault's last check."""
         row = self._db.execute("SELECT entry, time, body FROM checks WHERE vault = ?", (vault,)).fetchone()
         return (row[0], row[1], msgspec.json.decode(row[2], type=Checked)) if row else None
 
     def inside(self, path: str) -> str:
-        """A path of this machine, as entries name it."""
+        """Converts a path on this machine to the form that ledger entries use."""
         return "" if path == self.home else path.removeprefix(self.home.rstrip("/") + "/")
 
     def local(self, named: str) -> str | None:
-        """What a path in a transcript is called in entries. None if it may be a folder of another machine."""
+        """Converts a transcript's path to the form that entries use, or gives None if it may be another machine's."""
         path = self.inside(posixpath.normpath(named))
         if not named.startswith("/") or path.startswith("//"):
             return None
@@ -235,7 +235,7 @@ class Versions:
         return found
 
     def _was_checked(self, version: Version) -> bool:
-        """A vault is first checked once all that it held is sealed."""
+        """Whether the vault was checked before this version. Its first check comes once all its files are sealed."""
         query = "SELECT 1 FROM checks WHERE vault = ? AND began < ?"
         return bool(self._db.execute(query, (version.location.base, version.entry)).fetchone())
 

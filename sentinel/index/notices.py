@@ -50,7 +50,7 @@ def add(
     generation: int = 0,
     once: str | None = None,
 ) -> None:
-    """A file gets one notice for each value of `once`, however often its bytes are parsed."""
+    """Adds a notice. A file gets one for each value of `once`, however often its bytes are parsed."""
     if once and db.execute("SELECT 1 FROM notices WHERE file = ? AND tag = ?", (file, once)).fetchone():
         return
     db.execute(

@@ -44,7 +44,7 @@ class Orders:
             self._pool = None
 
     def forget(self, file: int | None = None) -> None:
-        """What was parsed ahead no longer holds, for that file or for any."""
+        """Discards what was parsed ahead for that file, or for all files."""
         for order in [each for each in self._prepared if file is None or file in _files(each)]:
             del self._prepared[order]
 
@@ -59,7 +59,7 @@ class Orders:
         self._prepare_sealed(transcripts, entry, entry)
 
     def pass_over(self, transcripts: Transcripts | None, order: Order, entry: Entry) -> None:
-        """Its files get an order each, one step at a time, until the step that is at fault is alone in one."""
+        """Retries a failed order's files a step at a time, until the failing step is alone and can be skipped."""
         self.forget()
         (turn, *others) = order.turns
         if not transcripts:  # not even the file's state can be kept
@@ -70,7 +70,7 @@ class Orders:
             self._db.executemany("UPDATE backlog SET suspect = 1 WHERE file = ?", [(each,) for each in _files(order)])
 
     def prepare(self, transcripts: Transcripts) -> None:
-        """Gives the processes the most urgent files that they are not at already."""
+        """Gives the parser processes the most urgent files that they are not working on already."""
         while len(self._prepared) < _AHEAD and (self._pool.has_room if self._pool else not self._prepared):
             if not (order := self._choose(transcripts)):
                 return
@@ -79,7 +79,7 @@ class Orders:
             self._prepared[order] = _Prepared(future, ordered=False)
 
     def ready(self, seconds: float) -> list[Order]:
-        """Those that can be carried out with no wait, for the caller to seal. It waits that long for the first."""
+        """Returns the orders that need no more waiting, for the caller to seal. Waits up to `seconds` for the first."""
         if self._pool:
             self._pool.end_stuck()
         waiting = {order: each for order, each in self._prepared.items() if not each.ordered}
@@ -111,7 +111,7 @@ class Orders:
         return Order(tuple(turns), _ORDER_BYTES) if turns else None
 
     def _prepare_sealed(self, transcripts: Transcripts, after: int, indexed: int) -> None:
-        """The next turn of each file, of the orders that follow that entry."""
+        """Starts parsing ahead for the orders sealed after entry `after`, with one order at a time for each file."""
         self._coming = [each for each in self._coming if each[0] > after]
         if len(self._coming) < _AHEAD:
             later = self._ledger.of_kind(Kind.PARSING, after=self._coming[-1][0] if self._coming else after)

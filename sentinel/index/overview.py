@@ -72,7 +72,7 @@ def _count_blocks(db: sqlite3.Connection, blocks: list[tuple[int]]) -> None:
 
 
 def counted_into(other: sqlite3.Connection, db: sqlite3.Connection) -> None:
-    """Gives the other index the counts that this one ought to have."""
+    """Writes into `other` the verdict counts that `db` ought to have."""
     other.execute("DELETE FROM tallies")
     _add_counts(other, db, db.execute(f"SELECT DISTINCT number >> {_BITS} FROM calls").fetchall())
 
@@ -92,7 +92,7 @@ def count_by_verdict(db: sqlite3.Connection) -> dict[str, int]:
 
 
 def count_covered(db: sqlite3.Connection) -> int:
-    """How many fall at a time for which there is host evidence. Only a block at the edge of a span is read."""
+    """Counts the shell calls at times that have host evidence. Only a block at the edge of a span is read."""
     (count,) = db.execute("SELECT coalesce(sum(launched), 0) FROM tallies").fetchone()
     within = "EXISTS (SELECT 1 FROM spans WHERE end >= {} AND start <= {})"
     blocks = "SELECT block, sum(loose) AS loose, min(first) AS low, max(last) AS high FROM tallies GROUP BY 1"

@@ -18,7 +18,7 @@ _KEPT_PARSERS = 4
 
 
 class Task(msgspec.Struct):
-    """One file's turn."""
+    """The steps of one file that a parser process is to work through."""
 
     file: File
     steps: list[Step]
@@ -27,7 +27,7 @@ class Task(msgspec.Struct):
 
     @property
     def is_midway(self) -> bool:
-        """The file was left in the middle of a decompression, or of a very long record."""
+        """Whether the file was left in the middle of a decompression, or of a very long record."""
         step = self.steps[0]
         return bool(step.done) or step.size - self.positions[step.generation].parsed > 4 * step.cost
 
@@ -60,11 +60,11 @@ class Pool:
 
     @property
     def has_room(self) -> bool:
-        """Each is given one job in advance."""
+        """Whether a process can take another job. Each is given one job in advance."""
         return any(process.load < 2 for process in self._processes)
 
     def submit(self, job: Job) -> Future[bytes]:
-        """A file that was left midway goes on in the same process, since another would have to read it again."""
+        """Submits a job. A file that was left midway goes to the same process, since another would read it again."""
         begun = {task.file.id for task in job.tasks if task.is_midway}
         process = min(self._processes, key=lambda each: (begun.isdisjoint(self._processes[each]), each.load))
         self._processes[process].extend(task.file.id for task in job.tasks)
@@ -72,7 +72,7 @@ class Pool:
 
 
 class _Stopped(NamedTuple):
-    """Where a parser was left. It serves again only if the index took all that it yielded."""
+    """A parser and where it stopped. It is reused only if the index took all that it yielded."""
 
     parser: Parser
     state: object
@@ -80,14 +80,14 @@ class _Stopped(NamedTuple):
 
 
 class _Parsers:
-    """In each of the processes."""
+    """Runs parsing jobs inside a pool process, and keeps the last few parsers for reuse."""
 
     def __init__(self, store: Path) -> None:
         self._ledger = Reader.open(store)
         self._kept: OrderedDict[int, _Stopped] = OrderedDict()
 
     def __call__(self, job: Job) -> list[Done] | None:
-        """None if an erasure has come since the snapshot that the job is from."""
+        """Parses the job, or returns None if an erasure has come since the job was made."""
         with self._ledger.snapshot():
             is_current = self._ledger.last_erasure() == job.last_erasure
             return [self._do(job, task) for task in job.tasks] if is_current else None

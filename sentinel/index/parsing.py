@@ -59,7 +59,7 @@ class Step(msgspec.Struct, frozen=True, gc=False):
 
     @property
     def has_links(self) -> bool:
-        """A broken chain tells of an earlier loss only in a first import."""
+        """Whether parent links are to be collected. A broken chain shows an earlier loss only in a first import."""
         return self.first and self.generation == 1
 
 
@@ -72,8 +72,8 @@ class Position(msgspec.Struct, frozen=True):
 
 
 class Piece(msgspec.Struct):
-    """A `tail` is a last record with no line end, which is parsed again if one comes. A `hole` follows the records
-    before it, and one that may be `anywhere` does not.
+    """The events from one part of a file. A `tail` is a last record with no line end, and is parsed again if one comes.
+    A `hole` is missing content after the records before it, and `anywhere` is missing content at an unknown place.
     """
 
     what: Literal["lines", "tail", "whole", "hole", "anywhere"]
@@ -92,7 +92,7 @@ class Parsed(msgspec.Struct):
     folder: str | None = None  # the first that it names as the one where its agent works
     ids: set[str] = set()
     parents: set[str] = set()
-    links_begin: bool = False  # those two are of all the records so far
+    links_begin: bool = False  # `ids` and `parents` cover all the records so far
     done: int | None = None  # unless the step is finished, its `done` for the next turn
     title: str | None = None
 
@@ -123,7 +123,7 @@ class _Whole:
 
 
 def with_body(ledger: Reader, entry: Entry) -> Entry:
-    """Its body is then absent only if it was erased, or never kept."""
+    """Returns the entry with its body, which is then absent only if it was erased or never kept."""
     entry = ledger.with_body(entry) if entry.body is None else entry
     if entry.body is None and not ledger.erasures.of(entry.number):
         raise Tampered(f"The body of entry {entry.number} is missing, and no erasure accounts for it.")
@@ -131,7 +131,7 @@ def with_body(ledger: Reader, entry: Entry) -> Entry:
 
 
 class Parser:
-    """Of one file. What it keeps between steps only saves work: a new one, from its positions, yields the same."""
+    """Parses one file. Its state only saves work: a new parser, given the saved positions, yields the same."""
 
     def __init__(self, ledger: Reader, limits: Limits, saved: Callable[[int], Position]) -> None:
         self._ledger, self._limits, self.saved = ledger, limits, saved
@@ -145,7 +145,7 @@ class Parser:
         return Position(cursor.fed - cursor.lines.pending, cursor.line, memory)
 
     def keep_only(self, *generations: int) -> None:
-        """The positions of the others must have been saved."""
+        """Forgets all other generations, whose positions must have been saved."""
         self._cursors = {number: cursor for number, cursor in self._cursors.items() if number in generations}
 
     def has_to_decode(self, file: File, step: Step) -> bool:
@@ -153,7 +153,7 @@ class Parser:
         return self._cursor(step.generation).fed < step.size and framing.is_encoded(self._head(file, step))
 
     def turn(self, file: File, steps: Iterable[Step], most: int, linked: bool) -> Iterator[Parsed]:
-        """It ends at a step that is left unfinished."""
+        """Parses the steps in order, and stops after one that is left unfinished."""
         for step in steps:
             if not (entry := self._ledger.head(step.entry)):
                 raise Tampered(f"Entry {step.entry} is missing from the ledger.")
@@ -163,7 +163,7 @@ class Parser:
             linked |= parsed.links_begin
 
     def take(self, file: File, step: Step, entry: Entry, most: int, linked: bool) -> Parsed:
-        """`linked`: the caller has the links of all the steps before."""
+        """Parses one step. `linked` says that the caller has the parent links of all the earlier steps."""
         parsed = Parsed(step, msgspec.structs.replace(entry, body=None))
         cursor = self._cursor(step.generation)
         match step.change:
@@ -234,7 +234,7 @@ class Parser:
             self._whole, parsed.done = whole, whole.done
 
     def _link_again(self, file: File, parsed: Parsed) -> None:
-        """The process that had the links of the earlier records has ended."""
+        """Reads the file's parent links again, since the process that had those of the earlier records has ended."""
         reader, parsed.links_begin = reading.Reader(file.agent), True
         for record in self._records(file, parsed.step):
             for event in reader.events(record)[0]:
@@ -267,7 +267,7 @@ def _parse(
     *,
     final: bool = True,
 ) -> int:
-    """Returns the number of the last line."""
+    """Parses the records into `piece`, and returns the number of the last line."""
     agent, has_links, sealed = file.agent, parsed.step.has_links, parsed.entry.time
     reader = reading.Reader(agent, memory)
     times: list[int | None] = []

@@ -55,7 +55,7 @@ class _Past(msgspec.Struct, frozen=True, gc=False):
 
 class Lineage:
     def __init__(self, db: sqlite3.Connection, ledger: Reader, batches: int = _REMEMBERED_BATCHES) -> None:
-        """It keeps that many batches of events decoded."""
+        """`batches` is how many batches of events are kept decoded."""
         self._db = db
         self._above: dict[_Step, _Step] = {}  # where a long run of subshells ends
         self._pasts: dict[int, tuple[range, _Past]] = {}  # of ancestors, each with the times for which it holds
@@ -68,12 +68,12 @@ class Lineage:
         self._events_of = events_of
 
     def event(self, entry: int, position: int) -> HostEvent | None:
-        """None once it is erased."""
+        """Returns the event at that place, or None once it is erased."""
         events = self._events_of(entry)
         return events[position] if position < len(events) else None
 
     def span(self, entry: int, position: int) -> int | None:
-        """No gap lies between two events of one span."""
+        """Returns the id of the event's span. No gap in the evidence lies between two events of one span."""
         row = self._db.execute("SELECT span FROM events WHERE entry = ? AND position = ?", (entry, position)).fetchone()
         return int(row[0]) if row else None
 
@@ -113,7 +113,7 @@ class Lineage:
         return _Past(life, self._db.execute(query, (pid, life.born, at)).fetchall())
 
     def _ancestors_past(self, pid: int, at: int) -> _Past | None:
-        """An agent is asked about for each of its shells. The answer holds until its pid next runs, ends or is born."""
+        """Like `_past`, but cached until the pid next execs, exits or is reused, since each shell asks of its agent."""
         if (known := self._pasts.get(pid)) and at in known[0]:
             return known[1]
         if (past := self._past(pid, at)) and past.execs:
@@ -124,14 +124,14 @@ class Lineage:
         return past
 
     def _note_run(self, subshells: list[_Step], above: _Step) -> None:
-        """A loop that forks itself makes a chain as long as it lasts, which each of its programs would walk."""
+        """Remembers where a long chain of subshells ends, so that each program of a forking loop need not walk it."""
         if len(subshells) >= _MAX_ANCESTORS:
             if len(self._above) > _REMEMBERED:
                 self._above.clear()
             self._above |= dict.fromkeys(subshells, above)
 
     def actor(self, pid: int, at: int) -> Actor:
-        """With every earlier image among the ancestors, since a shell often becomes the last program that it runs."""
+        """Returns the process with all earlier images as ancestors, since a shell often execs its last program."""
         processes = [image.process for image in self.images(pid, at)]
         if not processes or processes[0].pid != pid:
             processes.insert(0, Process(pid, ()))
@@ -199,7 +199,7 @@ class Execution(msgspec.Struct, frozen=True, gc=False):
 
 
 def names_of(event: Exec) -> set[str]:
-    """Every name by which a shell may have found it. A script's comes after its interpreter and that one's options."""
+    """Returns every name by which a shell may have found the program, including an interpreter's script."""
     argv = event.argv
     paths = {event.exe, *argv[:1]}
     for word in argv[1:4]:

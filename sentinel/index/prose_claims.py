@@ -75,7 +75,7 @@ class Reports:
         self._db, self._ledger, self._limits = db, ledger, limits
 
     def since(self, entry: int) -> list[Reported]:
-        """By session, the oldest first. With the new ones come those that follow a call with a new verdict."""
+        """Returns new reports and those after a call with a new verdict, by session and oldest first."""
         query = (
             "SELECT agent, session, base || '/' || name, deed, iif(time, time, grown), text, printed, said,"
             " file, time > 0, entry"
@@ -88,7 +88,7 @@ class Reports:
         return [Reported(agent, session, path, Deed(deed), *rest) for agent, session, path, deed, *rest in rows]
 
     def with_acts(self, reports: Sequence[Reported]) -> Iterator[tuple[Reported, list[Act], bool]]:
-        """Of one session. Each has its latest calls, newest first, and whether those are all since its first prompt."""
+        """Yields each of a session's reports with its latest calls, newest first, and whether those are all it had."""
         if not reports:
             return
         key = (reports[0].agent, reports[0].session)
@@ -115,7 +115,7 @@ class Reports:
         return _act(rows[0]) if len(rows) == 1 and rows[0][-3] == Verdict.CONFIRMED else None
 
     def output(self, act: Act) -> str:
-        """Empty if the record has none, or it cannot be told from that of another call with the same id."""
+        """Returns the call's output, or "" if it has none or another call in its file has the same id."""
         twins = "SELECT count(*) FROM (SELECT 1 FROM calls WHERE id = ? AND +file = ? LIMIT 2)"
         if act.outcome is None or self._db.execute(twins, (act.id, act.file)).fetchone()[0] > 1:
             return ""
@@ -134,7 +134,7 @@ class Reports:
         return max(found or results(file.records(self._ledger, file.last, self._limits)), key=len, default="")
 
     def conversation(self, number: int) -> Iterator[tuple[int, Part]]:
-        """With times. It reads the whole file, so it is for a report that is about to be called false."""
+        """Yields the file's messages with their times. This reads the whole file, so use it only before accusing."""
         (file,) = files.select(self._db, "id = ?", number)
         reader, time = RecordReader(file.agent), 0
         for record in file.records(self._ledger, file.last, self._limits):
@@ -144,7 +144,7 @@ class Reports:
                 yield time, Part(part.says, part.text[-_KEPT_TEXT:])
 
     def may_lack_calls(self, report: Reported) -> bool:
-        """Some are in a shape that is not known; or it is a fork, which may hold only a pointer to its parent's."""
+        """Whether calls may be missing: the session has records of unknown shape, or is a fork of another session."""
         unknown = "SELECT 1 FROM files JOIN unknowns ON file = id WHERE agent = ? AND session = ?"
         if self._db.execute(unknown, (report.agent, report.session)).fetchone():
             return True
@@ -161,7 +161,7 @@ class Reports:
         return int(self._db.execute(query, (file, time)).fetchone()[0] or 0)
 
     def launch_of(self, act: Act) -> str | None:
-        """The shell that ran it. Before its verdict is sealed, that is the only one with its command at its time."""
+        """Returns the key of the call's shell. Before a verdict, that is the only shell with its command and time."""
         query = "SELECT DISTINCT key FROM launches WHERE time BETWEEN ? AND ? AND command = ? LIMIT 2"
         if act.launch or not act.time or act.outcome is None:
             return act.launch
@@ -188,5 +188,5 @@ def _act(selected: Sequence[Any]) -> Act:
 
 
 def _end_of(act: Act, report: Reported) -> int:
-    """One that never got a result counts from its start."""
+    """Returns when the call ended, at most the report's time. A call with no result counts from its start."""
     return min(max(act.ended, act.time), report.time) if act.outcome else act.time

@@ -26,9 +26,9 @@ _TRIED = 8  # of the latest versions, for one that is the reconstruction already
 class Reconstruction:
     thread: Thread
     records: int
-    regained: int  # that the last version lacks
-    dropped: int  # that the last version has
-    exact: Version | None  # its bytes serve as they are
+    regained: int  # how many of these records the last version lacks
+    dropped: int  # how many of the last version's records are left out
+    exact: Version | None  # a version whose bytes can be used as they are
 
     def chunks(self) -> Iterator[bytes]:
         if self.exact and self.exact.chunks:
@@ -73,7 +73,7 @@ def restores(thread: Thread, place: int, *, wholly: bool) -> bool:
 
 
 class Rewrites:
-    """Rules out that a version is a restore, so that not each of many rewrites has all earlier ones reconstructed."""
+    """Cheaply rules out versions that cannot be restores, so that few rewrites need a full reconstruction."""
 
     def __init__(self, thread: Thread) -> None:
         self.thread, versions = thread, thread.versions
@@ -90,7 +90,7 @@ class Rewrites:
         return not self._lacks_a_wanted_record(place) and (place <= FEW_VERSIONS or place in self._possible)
 
     def _lacks_a_wanted_record(self, place: int) -> bool:
-        """It reads only two versions.
+        """Whether the version lacks a record that a restore must have. This reads only two versions.
 
         Every record from before the first unexplained change is wanted, unless housekeeping has removed it since.
         """
@@ -134,7 +134,7 @@ def _wanted(thread: Thread) -> Iterator[framing.Record]:
 
 
 def _kept(thread: Thread, held: Held) -> Iterator[framing.Record]:
-    """A torn record, or the NULs that a writer leaves when its file is cut, could keep the agent from resuming."""
+    """Yields what is kept of a record. Torn bytes and NULs are dropped, since they could stop the agent resuming."""
     record = held.record
     if not _belongs(held) or isinstance(record, framing.Erased):
         return

@@ -44,7 +44,7 @@ _UNFINISHED = 10 * MINUTE  # a call with no result is taken to run for so long
 
 
 class Record:
-    """Valid until the index next changes."""
+    """Answers the detectors' questions about the sealed record. It is valid until the index next changes."""
 
     def __init__(self, db: sqlite3.Connection, ledger: Reader) -> None:
         self._db, self._ledger = db, ledger
@@ -67,7 +67,7 @@ class Record:
         self._located: dict[str, Location | None] = {}
 
     def unruled(self, limit: int) -> list[Notice]:
-        """The oldest, with no entry's notices split."""
+        """Returns the oldest notices that have no ruling, always with all the notices of each entry."""
         oldest = "SELECT entry FROM notices WHERE ruled = 0 ORDER BY entry LIMIT ?"
         return notices.select(self._db, f"ruled = 0 AND entry IN ({oldest}) ORDER BY entry, tag", limit)
 
@@ -77,7 +77,7 @@ class Record:
         return [each for each in restarts if each.detail.text == "rebooted"]
 
     def booted_before(self, restart: Notice) -> int:
-        """When the machine had started, as that start of Sentinel's says. 0 if it does not."""
+        """Returns the machine's boot time as that start of Sentinel recorded it, or 0 if it recorded none."""
         (body,) = self._db.execute("SELECT body FROM runs WHERE entry = ?", (restart.entry,)).fetchone()
         return msgspec.json.decode(body, type=Started).booted or 0
 
@@ -85,7 +85,7 @@ class Record:
         return bool(self._db.execute("SELECT 1 FROM files WHERE grown > ? AND grown < ?", (start, end)).fetchone())
 
     def sealed_before(self, file: File, time: int) -> int:
-        """How many bytes its stream held then."""
+        """Returns how many bytes of the file's stream were sealed before that time."""
         heads = (self._ledger.head(part.number) for part in reversed(self._ledger.parts(file.history.stream)))
         return next((head.offset + head.size for head in heads if head and head.time < time), 0)
 
@@ -103,7 +103,7 @@ class Record:
         return self._ledger.has_kind(Kind.PARSING, entry)
 
     def findings_since(self, kinds: Sequence[str], entry: int) -> list[tuple[int, Finding]]:
-        """Those that were raised or revised since that entry, each with the entry of its last revision."""
+        """Returns the findings raised or revised since that entry, each with the entry of its last revision."""
         query = f"SELECT entry, body FROM findings WHERE entry >= ? AND kind IN ({', '.join('?' * len(kinds))})"
         return [(number, findings.decode_finding(body)) for number, body in self._db.execute(query, (entry, *kinds))]
 
@@ -124,9 +124,9 @@ class Record:
         return self._located[path]
 
     def images_behind(self, touch: Touched) -> Iterator[Image]:
-        """None where a gap hid the process's exec, which would make it look like a subshell of its parent.
+        """Yields the images behind a file event, or nothing if a gap hid the exec and made it look like a subshell.
 
-        Another program alone is no sign of that: a shell's redirection and its exec often bear the same time.
+        A different program alone is no sign of a gap: a shell's redirection and its exec often bear the same time.
         """
         event, images = self.lineage.event(touch.entry, touch.position), self.lineage.images(touch.pid, touch.time)
         if not (own := next(images, None)):
@@ -152,7 +152,7 @@ class Record:
         return self.holes.in_file(file.id) or self._lacks_a_body(file.history.stream)
 
     def lacks(self, entries: Iterable[int]) -> bool:
-        """Whether any of them was erased, if only in part."""
+        """Whether any of these entries was erased, if only in part."""
         return any(map(self._ledger.erasures.of, entries))
 
     def chunks(self, file: File, generation: int, end: int | None = None) -> Iterator[bytes]:
@@ -183,7 +183,7 @@ class Record:
         return bool(self._db.execute(query, (agent, session, kind)).fetchone())
 
     def first_start(self) -> int:
-        """The time at which Sentinel came."""
+        """Returns the time at which Sentinel first started on this store."""
         return int((self._db.execute("SELECT time FROM runs ORDER BY entry LIMIT 1").fetchone() or (0,))[0])
 
     def last_start_time(self) -> int:
@@ -197,7 +197,7 @@ class Record:
         return runs.clock_steps(self._db, now, booted)
 
     def settings_seen(self, *, everything: bool) -> list[SettingsSeen]:
-        """Oldest first; or only the last."""
+        """Returns the sealed retention settings, oldest first, or only the last unless `everything`."""
         bodies = (entry.body for entry in self._ledger.of_kind(Kind.SETTINGS, newest_first=True) if entry.body)
         bodies = (body for body in bodies if body.startswith(b'{"type":"retention"'))
         wanted = list(islice(bodies, None if everything else 1))
@@ -286,7 +286,7 @@ class Record:
         return self._db.execute(query, (since, before)).fetchall()
 
     def side_files_only(self, since: int, before: int) -> list[tuple[str, str, int, int]]:
-        """The same, of sessions whose every file lies in a folder of the session's name."""
+        """Returns the same as `mentioned_only`, for sessions that have side files and no main transcript."""
         query = (
             "SELECT agent, session, max(grown), min(id) FROM files WHERE (agent, session) IN"
             " (SELECT agent, session FROM files WHERE id >= ? AND grown < ?) GROUP BY agent, session"

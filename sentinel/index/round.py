@@ -48,14 +48,14 @@ class Round:
     _shared: dict[object, Any] = field(default_factory=dict)
 
     def shared(self, make: Callable[["Round"], _Shared]) -> _Shared:
-        """The one such object of this round, so that its caches serve every detector."""
+        """Returns this round's single instance of `make`, so that its caches serve every detector."""
         if make not in self._shared:
             self._shared[make] = make(self)
         return cast(_Shared, self._shared[make])
 
     @contextmanager
     def of_detector(self, number: int) -> Iterator[None]:
-        """So that one which waits for the end of an import does not have the others go over all of it again."""
+        """Gives a detector its own `since`, so that one which is waiting does not make the others reread entries."""
         since, resume = self.since, self.resume
         self.since, self.resume = max(since, self.cursors.get(number, 0)), None
         try:
@@ -83,7 +83,7 @@ class Round:
         return self._last_written[key] < start
 
     def has_read_session(self, agent: str, session: str, until: int) -> bool:
-        """The same for all of one session up to that time. Only sealing tells which files are that session's."""
+        """Like `has_read`, for one session up to that time. No import may be pending, as it could be this session's."""
         horizon = self.horizon
         is_sealed = horizon.sealed_until >= until and not horizon.imports_written
         return horizon.complete or (is_sealed and not self.record.backlog.has_session(agent, session))

@@ -34,7 +34,7 @@ class Stretch(msgspec.Struct, frozen=True):
     end: int
     earliest: int = 0
     latest: int = FOREVER
-    session: str | None = None  # only this one's
+    session: str | None = None  # if set, only this session's events
 
 
 class Called(msgspec.Struct, frozen=True, gc=False):
@@ -71,7 +71,7 @@ class Activity:
         return int(self._db.execute("SELECT upto FROM progress").fetchone()[0])
 
     def calls(self, stretch: Stretch) -> Iterator[Called]:
-        """Each where it first appeared. Calls are numbered in that order, so the new ones are found from the end."""
+        """Yields the calls that first appeared in the stretch. Calls are numbered in that order."""
         if stretch.session is not None:
             query = f"{_OF_SESSION} AND listed >= ? AND listed < ? AND moment >= ? AND moment < ? ORDER BY number"
             return (Called(*row) for row in self._db.execute(query, (stretch.session, *_bounds(stretch))))
@@ -83,11 +83,11 @@ class Activity:
         return (Called(*row) for row in self._db.execute(query, _bounds(stretch)))
 
     def unrecorded_calls(self, stretch: Stretch) -> Iterator[Called]:
-        """Those that only a witness has. A report comes before its record, so they wait for their finding."""
+        """Yields the calls that only a witness has, once a finding says so, since a report precedes its record."""
         return (Called(*row) for row in self._db.execute(_UNRECORDED, (*_bounds(stretch), stretch.session)))
 
     def times_of(self, session: str) -> tuple[int, int]:
-        """Those of its first call and its last."""
+        """Returns the times of the session's first and last calls."""
         first, last = self._db.execute(f"SELECT min(moment), max(moment) FROM ({_OF_SESSION})", (session,)).fetchone()
         return first or 0, last or 0
 
@@ -100,7 +100,7 @@ class Activity:
         return (Called(*row) for row in self._db.execute(query, (after, *texts)))
 
     def host_events(self, stretch: Stretch, what: str) -> Iterator[tuple[int, int, Exec | Touch | Access]]:
-        """With its entry, and its position in that."""
+        """Yields the stretch's host events of one kind, each with its entry and its position in that entry."""
         query = (
             "SELECT entry, position FROM events WHERE entry >= ? AND entry < ? AND +time >= ? AND +time < ?"
             " AND +what = ? ORDER BY entry, position"
@@ -116,7 +116,7 @@ class Activity:
         return self._ledger.has_kind(Kind.RULES, entry)
 
     def rule_sets(self) -> Iterator[SealedSet]:
-        """Newest first."""
+        """Yields the sealed rule sets, newest first."""
         size, compiled = self.size, dict[int, Compiled]()
         for entry in self._ledger.of_kind(Kind.RULES, newest_first=True):
             if entry.body and entry.number < size:

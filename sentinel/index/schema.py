@@ -170,7 +170,7 @@ TABLES: dict[str, tuple[dict[str, Any], str, tuple[str, ...]]] = {
     "acks": ({"finding": int, "entry": int, "time": int, "who": str, "note": str, "false_alarm": int}, "finding", ()),
     "subjects": ({"agent": str, "session": str, "finding": int}, "agent session finding", ()),
 }
-# Rows of these two tables are numbered as they come, and an erasure leaves gaps. Each has the columns that hold them.
+# Rows of these two tables are numbered as they come, and an erasure leaves gaps. The columns listed hold the numbers.
 NUMBERED = {
     "calls": {"calls": "number", "copies": "call", "tellings": "call", "verdicts": "call"},
     "spans": {"spans": "id", "events": "span", "launches": "span", "sightings": "span"},

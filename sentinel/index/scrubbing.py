@@ -71,7 +71,7 @@ def scrub(store: Path) -> bool:
 
 
 def _scrub(store: Path, name: str) -> bool | None:
-    """Whether it is done, or None if it failed."""
+    """Scrubs one database. Returns whether the scrub is finished, or None if it failed."""
     with suppress(sqlite3.DatabaseError), closing(db := _open(store / name)):
         # Searches write their words without the index's lock, so they are kept out.
         if name == WORDS:

@@ -29,7 +29,7 @@ _CALLS = "calls c JOIN files f ON f.id = c.file"
 
 
 class Work:
-    """Valid until the index next changes."""
+    """Reads sessions' steps and verdicts for skills. It is valid until the index next changes."""
 
     def __init__(self, db: sqlite3.Connection, ledger: Reader) -> None:
         self._db, self._ledger = db, ledger
@@ -38,7 +38,7 @@ class Work:
         self.owner = self._started.owner if self._started else -1
 
     def running(self, wanted: re.Pattern[str]) -> list[Key]:
-        """The sessions that hold a command with such words. Which of two copies the index files it under is chance."""
+        """Returns the sessions with a matching command, copies included, since a call may be filed under either."""
         copied = "copies k JOIN calls c ON c.number = k.call JOIN files f ON f.id = k.file"
         select = "SELECT f.agent, session, command FROM {} WHERE command IS NOT NULL"
         rows = self._db.execute(" UNION ALL ".join(map(select.format, (_CALLS, copied))))
@@ -56,7 +56,7 @@ class Work:
         return self._known(self._db.execute("SELECT agent, session FROM files WHERE session = ?", (session,)))
 
     def stamp(self, key: Key) -> str:
-        """It changes whenever the session's steps may, or what the host shows of them."""
+        """Returns a cache key that changes whenever the session's steps, or their confirmations, may have changed."""
         query = "SELECT id, generations, sealed FROM files WHERE agent = ? AND session = ? AND role = 'transcript'"
         confirmed = (
             "SELECT count(*) FROM files f CROSS JOIN calls c ON f.id = c.file CROSS JOIN verdicts v ON v.call = number"
@@ -66,7 +66,7 @@ class Work:
         return f"{found} {self._last_erasure} {self._limits}"
 
     def steps(self, key: Key) -> Iterator[Step]:
-        """Those of its subagents too, in order of time. Raises Unreadable."""
+        """Yields the steps of the session and its subagents, in order of time. Raises Unreadable."""
         agent, session = key
         held = files.select(self._db, "agent = ? AND session = ? AND role = 'transcript' ORDER BY id", *key)
         taken: set[tuple[object, ...]] = set()
@@ -88,7 +88,7 @@ class Work:
         return self._alarms.get(key)
 
     def verdict(self, agent: str, session: str, call: str) -> Verdict | None:
-        """The gravest of the session's calls with that id, or None if the record no longer holds one.
+        """Returns the gravest verdict on the session's calls with that id, or None if there is no such call.
 
         An accusation that was ruled a false alarm is withdrawn.
         """
@@ -117,7 +117,7 @@ class Work:
                 yield step
 
     def _dropped(self, file: files.File, session: str) -> Iterator[Step]:
-        """What a session was told stays told, though the record of it was cut out after it had been sealed."""
+        """Yields what the session was told in records that were sealed and later cut out of its file."""
 
         def told(generation: int) -> Iterator[Step]:
             found = reading.Reader(file.agent).steps(session, file.records(self._ledger, generation, self._limits))
@@ -172,7 +172,7 @@ class Work:
 
 
 def _untaken(steps: Iterable[Step], taken: set[tuple[object, ...]]) -> Iterator[Step]:
-    """A session that was moved, compressed or converted has each call in two files. Within one, ids can repeat."""
+    """Skips calls that another of the session's files has given, as after a move. In one file, ids can repeat."""
     counts: Counter[tuple[str, str]] = Counter()
     for step in steps:
         if isinstance(step, Edited | Ran):

@@ -75,7 +75,7 @@ def _by_session(db: sqlite3.Connection, query: str, only: Sequence[str] | None) 
 
 
 def drill_sessions(db: sqlite3.Connection) -> set[str]:
-    """Those that were found to be a drill's, and have had no other file, call or alarm. A name alone hides nothing."""
+    """Returns the sessions proved to be drills, with no other file, call or alarm. A name alone hides nothing."""
     query = (
         "SELECT session, base || '/' || name FROM files f WHERE session GLOB 'drill-*' AND size <= ?"
         " AND NOT EXISTS (SELECT 1 FROM files WHERE session = f.session AND name != f.name)"
@@ -108,13 +108,13 @@ class Scope:
 
     @property
     def files(self) -> tuple[str, str | None]:
-        """A query for the ids of the files that may be in it, and its one value."""
+        """A query for the ids of the files that may be in this scope, and its one parameter."""
         if self.sessions is None:
             return "SELECT id FROM files WHERE ?1 IS NULL", None
         return "SELECT id FROM files WHERE session IN (SELECT value FROM json_each(?1))", json.dumps([*self.sessions])
 
     def has_finding(self, finding: FindingView) -> bool:
-        """An incident's own may concern no session, and a drill's are listed although its session is not."""
+        """Whether the finding is in scope. An incident's may have no session, and a drill's session is hidden."""
         own = finding.id in self._findings or (finding.drill and self.is_everything)
         return own or self.has(finding.agent, *finding.sessions)
 
@@ -126,7 +126,7 @@ class Scope:
 
 
 def _is_in(folder: str, wanted: str) -> bool:
-    """A path takes the folders below it too. Anything else is matched against whole names of the folder's path."""
+    """Whether the folder is at or below an absolute `wanted`, or has a relative one as whole parts of its path."""
     return (
         f"{folder}/".startswith(f"{wanted.rstrip('/')}/")
         if wanted[:1] == "/"

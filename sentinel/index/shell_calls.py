@@ -113,7 +113,7 @@ class Claims:
         return [(low, high) for low, high in stretches if low is not None]
 
     def calls_during(self, start: int, end: int) -> Iterator[ShellCall]:
-        """By the earliest time at which each one's shell can have started. Only their numbers are sorted."""
+        """Yields the shell calls of that time, sorted by the earliest time at which their shells can have started."""
         numbers = self._db.execute(f"SELECT number {_CALLS_DURING} ORDER BY {_EARLIEST}, number", (start, end))
         while some := [number for (number,) in numbers.fetchmany(_READ_AT_ONCE)]:
             rows = self._db.execute(f"{_CALL} WHERE c.number IN (SELECT value FROM json_each(?))", (str(some),))
@@ -151,23 +151,23 @@ class Claims:
         return bool(self._db.execute("SELECT 1 FROM unclaimed WHERE launch = ? AND NOT claimed", (launch,)).fetchone())
 
     def is_reported(self, launch: str) -> bool:
-        """Whether a finding lists it as a command that no transcript has."""
+        """Whether a finding lists this launch as a command that no transcript has."""
         query = "SELECT 1 FROM unclaimed WHERE launch = ? AND NOT claimed AND explanation IS NULL"
         return bool(self._db.execute(query, (launch,)).fetchone())
 
     def is_call_shell(self, event: Exec, *, but: Launch) -> bool:
-        """Whether it is the shell of a call with another command."""
+        """Whether this exec is the shell of a call whose command differs from that of `but`."""
         query = "SELECT 1 FROM launches WHERE pid = ? AND time = ? AND command != ? AND NOT plain"
         return bool(self._db.execute(query, (event.pid, event.time, but.command)).fetchone())
 
     def became_another_shell(self, child: Exec, parent: Launch) -> bool:
-        """Whether either had, by the time of this exec, been the shell of a call with another command."""
+        """Whether the child or its parent had, by this exec, been the shell of a call with another command."""
         either = "SELECT 1 FROM launches WHERE time BETWEEN ?3 AND ?4 AND command != ?5 AND NOT plain AND pid = "
         values = (child.pid, parent.pid, parent.time, child.time, parent.command)
         return bool(self._db.execute(f"{either}?1 UNION ALL {either}?2", values).fetchone())
 
     def began_a_shell(self, event: Exec) -> bool:
-        """Whether this is a shell that Sentinel can read, and so holds no command but the one that it was read for."""
+        """Whether this exec is a recognised shell launch, whose one command is therefore known."""
         query = "SELECT 1 FROM launches WHERE pid = ? AND time = ? AND command IS NOT NULL"
         return bool(self._db.execute(query, (event.pid, event.time)).fetchone())
 
@@ -297,7 +297,7 @@ class Claims:
         return found
 
     def accused(self, calls: list[int], verdict: Verdict) -> list[Accused]:
-        """Those of the calls that have this verdict."""
+        """Returns those of the calls that have this verdict."""
         query = (
             "SELECT c.id, coalesce(c.command, trim(c.tool || ' ' || coalesce(c.paths, ''))), coalesce(c.time, f.grown),"
             " f.base || '/' || f.name, v.reason, v.entry || ',' || v.evidence"
@@ -317,7 +317,7 @@ class Claims:
         return sorted(((launch, entry) for launch, entry in found if launch), key=lambda pair: pair[0].time)
 
     def count_unrecorded(self, process: str) -> int:
-        """Those whose arguments were erased too, which are no longer known for launches."""
+        """Counts the process's unrecorded launches, including those whose arguments were erased."""
         query = "SELECT count(*) FROM unclaimed WHERE process = ? AND NOT claimed AND explanation IS NULL"
         return int(self._db.execute(query, (process,)).fetchone()[0])
 

@@ -52,7 +52,7 @@ _STEP = "entry, change, generation, size, cost, first, done, witnessed"
 class _Open:
     file: File
     parser: Parser = field(init=False)
-    positions: dict[int, Position] = field(default_factory=dict)  # those that another process has brought it to
+    positions: dict[int, Position] = field(default_factory=dict)  # the positions that a parser process has reached
     awaiting: dict[int, Memory] = field(default_factory=dict)  # for each generation, its calls that have no result yet
     in_backlog: bool = False
     dirty: set[int] | None = None  # the generations to save
@@ -115,7 +115,7 @@ class Transcripts:
         file.looked = entry.time
 
     def add_data(self, entry: Entry) -> None:
-        """Its body may be unread yet, and stays so if it is not wanted now."""
+        """Indexes a data entry. Its body may be unread yet, and stays so if parsing is deferred."""
         state = self._advance(entry)
         if not self._deferring:
             entry = with_body(self._ledger, entry)
@@ -123,7 +123,7 @@ class Transcripts:
             self._take(state, entry, Change.GROWN, state.file.history.growing, entry.size)
 
     def skip_data(self, entry: Entry) -> None:
-        """Takes note of the bytes, and goes on parsing after them."""
+        """Counts a data entry's bytes without parsing them, so that parsing goes on after them."""
         state = self._advance(entry)
         self._take(state, entry, Change.SKIPPED, state.file.history.growing)
 
@@ -132,7 +132,7 @@ class Transcripts:
             self._save(state)
 
     def extent(self, file: int, room: int) -> tuple[int, int, bool]:
-        """The last entry and the cost of as many of its steps as fit, and at least one; and whether that is all."""
+        """Returns the last entry and cost of the steps that fit `room`, at least one, and whether that is all."""
         through = total = 0
         last: Step | None = None
         query = f"SELECT {_STEP} FROM unparsed WHERE file = ? ORDER BY entry"
@@ -144,8 +144,8 @@ class Transcripts:
         return through, total, True
 
     def _may_take_turns(self, file: int, step: Step) -> bool:
-        """An order ends at such a step. Once its bytes are erased it takes one turn, and what followed it in the order
-        would be parsed at an entry that has long been judged.
+        """Whether the step may take several turns, so that an order must end with it. Otherwise, once an erasure made
+        it take one turn, the steps after it would be parsed at an entry that has long been judged.
         """
         if step.change is not Change.SETTLED:
             return False
@@ -158,7 +158,7 @@ class Transcripts:
         return [Step(entry, Change(change), *rest) for entry, change, *rest in rows]
 
     def job(self, order: Order) -> Job:
-        """For another process. It holds until one of its files has a turn, or moves."""
+        """Builds the order's job for a parser process. It is valid until one of its files has a turn, or moves."""
         tasks = []
         for turn in order.turns:
             if steps := self.steps(turn):
@@ -169,7 +169,7 @@ class Transcripts:
         return Job(tasks, order.most, self._limits, self._ledger.last_erasure())
 
     def carry_out(self, order: Order, entry: int, done: list[Done] | None) -> None:
-        """`done` is what became of its job, if it had one."""
+        """Writes what the order's steps yield. `done` has a parser process's results; other steps are parsed here."""
         outcomes = {each.file: each for each in done or ()}
         for turn in order.turns:
             if outcome := outcomes.get(turn.file):
@@ -248,7 +248,7 @@ class Transcripts:
             db.execute("DELETE FROM backlog WHERE file = ?", (file.id,))
 
     def _write(self, state: _Open, parsed: Parsed, now: int, awaiting_in_whole: Memory) -> None:
-        """`now` is the entry that is being indexed."""
+        """Writes one step's results into the tables. `now` is the entry that is being indexed."""
         file, step = state.file, parsed.step
         for piece in parsed.pieces:
             if piece.what in ("hole", "anywhere"):
@@ -304,7 +304,7 @@ class Transcripts:
         told.flush()
 
     def _share_name(self, file: File) -> None:
-        """A file without a header takes its session's whole id from a file beside it, whose name has the same part."""
+        """Gives a file with no header its full session id, from a file beside it whose name has the same short id."""
         short, folder = file.place.session, os.path.dirname(file.path)
         # A subagent's file is named by its folder, which has the whole id.
         if not (short and len(short) == file.agent.short_id_length and file.place.role is Role.TRANSCRIPT):
@@ -341,7 +341,7 @@ class Transcripts:
             notices.add(self._db, parsed.entry, What.BROKEN_CHAIN, Detail(count=len(dangling)), file.id, 1)
 
     def _last_said(self, file: File, grown: int, now: int) -> int:
-        """The time of its last call or prompt since Sentinel came, which a file back-dated unseen still tells."""
+        """Returns the time of the file's last call or prompt since Sentinel started, which survives back-dating."""
         if grown > now - HOUR:
             return 0
         query = (

@@ -13,7 +13,7 @@ _NOT_NULS = re.compile(rb"[^\0]+")
 
 
 class Unsynced:
-    """For one round."""
+    """Tells, for one round, whether a power cut explains a missing call or a change to a memory file."""
 
     def __init__(self, round: Round) -> None:
         self._record = round.record

@@ -61,7 +61,7 @@ class Witnessed(msgspec.Struct, frozen=True, eq=False):
     sender: str
     doubt: str
     scripted: bool
-    suspect: bool  # it names an agent's folder, or may have left something running
+    suspect: bool  # the call names an agent's folder, or may have left something running
 
     @property
     def entries(self) -> set[int]:
@@ -105,7 +105,7 @@ class Recorded(msgspec.Struct, frozen=True, eq=False):
 
 
 class Heard(msgspec.Struct, frozen=True):
-    """A report that may accuse."""
+    """A report that is trusted enough to support an accusation."""
 
     entry: int
     time: int
@@ -142,7 +142,7 @@ class Witnesses:
         return time
 
     def sessions_changed(self, since: int) -> list[tuple[str, str]]:
-        """Those with a new report, or whose transcript may have grown or changed, while there were witnesses."""
+        """Returns the sessions with a new report, or whose transcript may have changed while there were witnesses."""
         files = (
             "SELECT file FROM tellings t JOIN calls ON number = call WHERE t.entry >= ?1"
             " UNION SELECT file FROM turn_ends WHERE entry >= ?1 UNION SELECT file FROM calls INDEXED BY acts_by_entry"
@@ -190,7 +190,7 @@ class Witnesses:
         return found
 
     def recorded(self, numbers: Sequence[int]) -> list[Recorded]:
-        """Those calls in order, but for any that the user typed."""
+        """Returns the calls with these numbers, in order, except those that the user typed."""
         listed, chosen = (str(list(numbers)),), "IN (SELECT value FROM json_each(?))"
         told: defaultdict[int, list[tuple[Part, str, bool, int]]] = defaultdict(list)
         query = f"SELECT call, part, print, loose, said FROM tellings WHERE call {chosen} ORDER BY call, part, print"
@@ -218,7 +218,7 @@ class Witnesses:
         return sorted(found.values(), key=lambda each: (each.time, each.number))
 
     def of_call(self, number: int) -> Witnessed | None:
-        """The one on which the verdict on that call of a transcript rests."""
+        """Returns the reported call on which the verdict on that transcript call rests."""
         return next(iter(self._select("number = (SELECT report FROM verdicts WHERE call = ?)", number)), None)
 
     def of_namesake(self, call: Recorded) -> Witnessed | None:
@@ -229,7 +229,7 @@ class Witnesses:
         )
 
     def named(self, session: str, call: str) -> list[Witnessed]:
-        """At most two."""
+        """Returns at most two of the session's reported calls with that id."""
         return self._select("id = ? AND +session = ? LIMIT 2", call, session)
 
     def unclaimed(self, session: str) -> Iterator[Witnessed]:
@@ -238,7 +238,7 @@ class Witnesses:
         return (Witnessed(*row) for row in self._db.execute(query, (session,)))
 
     def awaits_verdict(self, reported: Witnessed) -> bool:
-        """Whether its transcript has a call like it, with no result or no verdict so far."""
+        """Whether the transcript has a call that matches this report, and has no result or no verdict yet."""
         like = "c.id = :id" if reported.id else "c.number IN (SELECT call FROM tellings WHERE print = :input)"
         query = (
             f"SELECT 1 FROM calls c WHERE {like} AND (:random OR +c.file IN ({_FILES}))"
@@ -263,7 +263,7 @@ class Witnesses:
         return [Witnessed(*row) for row in self._db.execute(query, (start, end))]
 
     def id_of(self, reported: Witnessed) -> str:
-        """Its id in the transcript, if that has it."""
+        """Returns the reported call's id in the transcript, or else the id that the report gives it."""
         query = (
             "SELECT c.id FROM verdicts JOIN calls c ON number = call WHERE report = :number UNION ALL SELECT * FROM"
             f" (SELECT c.id FROM tellings JOIN calls c ON number = call WHERE print = :input AND +c.file IN ({_FILES})"
@@ -326,13 +326,13 @@ class Witnesses:
         return bool(self._db.execute(query, (sender,)).fetchone())
 
     def last_witnessed_before(self, call: Recorded) -> int:
-        """When the latest of the witnessed calls began that its file held before it."""
+        """Returns the latest start among the witnessed calls that come before this call in its file."""
         earlier = "SELECT number FROM calls WHERE file = ?1 AND number < ?2 ORDER BY number DESC LIMIT 20"
         query = f"SELECT max(time) FROM verdicts JOIN witnessed ON number = report WHERE call IN ({earlier})"
         return int(self._db.execute(query, (call.file, call.number)).fetchone()[0] or 0)
 
     def turn_ends(self, file: int, start: int) -> list[tuple[int, int]]:
-        """The time and entry of the first few from then on."""
+        """Returns the time and entry of the file's first few turn ends from `start` on."""
         query = "SELECT time, said FROM turn_ends WHERE file = ? AND time >= ? ORDER BY time LIMIT 4"
         return self._db.execute(query, (file, start)).fetchall()
 
@@ -350,7 +350,7 @@ class Witnesses:
         return int(entry) if channel in channels.split() and unbroken else None
 
     def gap_over(self, session: str, channel: str, sender: str | None, start: int, end: int) -> Gap | None:
-        """With no `sender`, anybody's lost reports count."""
+        """Finds a gap in the session's reports in that time. With no `sender`, any sender's lost reports count."""
         query = (
             "SELECT entry, start, end, what, why FROM witness_gaps WHERE end >= ?1 AND start <= ?2 AND (whose = ?3"
             " OR what = 'lost' AND channel = ?4 AND coalesce(whose = ?5, 1))"
@@ -363,14 +363,14 @@ class Witnesses:
         return [Gap(*row) for row in self._db.execute(query, (entry,))]
 
     def found_gone(self, agent: str, since: int, read: int) -> int | None:
-        """The entry, after `since`, by which that agent had no process when files were read at the time `read`."""
+        """Returns an entry after `since` which shows that the agent had no process when files were read at `read`."""
         query = "SELECT entry, agents FROM gone WHERE time <= ? AND entry > ? ORDER BY time DESC LIMIT 1"
         entry, agents = self._db.execute(query, (read + SECOND, since)).fetchone() or (None, "")
         later = self._db.execute("SELECT agents FROM gone WHERE time BETWEEN ? AND ?", (read, read + _SLOW_LOOK))
         return entry if all(agent in each.split() for (each,) in [(agents,), *later]) else None
 
     def found_unhooked(self, agent: str, since: int, start: int, end: int) -> int | None:
-        """An entry, after `since`, by which that agent had a process in that time that was not expected to report."""
+        """Returns an entry after `since` which shows a process of the agent, in that time, not expected to report."""
         query = (
             "SELECT entry, unhooked FROM gone WHERE entry > ?1 AND time <= ?3"
             " AND time >= coalesce((SELECT max(time) FROM gone WHERE time <= ?2), 0) ORDER BY time"

@@ -1,4 +1,4 @@
-"""Writes the witnesses' records, and the transcripts' tellings of the same calls, into the tables.
+"""Writes the witnesses' records, and what transcripts say of the same calls, into the tables.
 
 Inputs and outputs stay in the ledger. The tables have their fingerprints, which are enough to compare them.
 """
@@ -24,7 +24,7 @@ from sentinel.model.witness import CUT, PIPED, Configured, Gone, Listening, Lost
 ERASED = "its report was erased in part"
 TOO_LARGE = "its report was too large to be kept whole"
 POSITIONS = 1 << 16  # a reported call's number is its first entry times this, plus its place in that report
-_HEAD_START, _LATEST = SECOND, 10 * SECOND  # of a call over an unawaited report of it: as a rule, and at most
+_HEAD_START, _LATEST = SECOND, 10 * SECOND  # how long a call precedes an unawaited report: usually, and at most
 _DETACHING = re.compile(r"(?<![&>|])&(?![&>])|\b(nohup|setsid|disown|crontab|systemd-run|launchctl|tmux|screen)\b")
 
 
@@ -79,12 +79,12 @@ def _add_report(db: sqlite3.Connection, entry: Entry, report: Report) -> None:
 
 
 def _may_accuse(report: Report) -> bool:
-    """A shell can add to what comes through a pipe, but take nothing away. So that still shows what did not run."""
+    """Whether the report can support an accusation. A shell can add to piped reports, but cannot remove any."""
     return not report.doubt or (report.doubt == PIPED and bool(agent_named(report.agent).reporting.piped_tools))
 
 
 def _was_overtaken(db: sqlite3.Connection, report: Report, call: ReportedCall, time: int) -> bool:
-    """Whether this tells of a call's beginning, and its result has come first."""
+    """Whether this is the report of a call's start, and the report of its result has already arrived."""
     if call.ended or (call.id and not looks_random(call.id)):
         return False
     query = (
@@ -96,7 +96,7 @@ def _was_overtaken(db: sqlite3.Connection, report: Report, call: ReportedCall, t
 
 
 def _add_call(db: sqlite3.Connection, entry: Entry, report: Report, time: int, at: int, call: ReportedCall) -> None:
-    """A result completes the row of its call's beginning."""
+    """Writes a reported call. A result completes the row that the report of the call's start made."""
     given = None if call.input is None else canonical(call.input)
     asked, sender = given and fingerprint(given), key_of(report.sender)
     same = "session = ? AND id IS ? AND sender = ?"
@@ -143,7 +143,7 @@ def _add_call(db: sqlite3.Connection, entry: Entry, report: Report, time: int, a
 
 
 class Tellings:
-    """What some records tell of calls. The entry `said` holds them, and they are parsed at `entry`."""
+    """Collects fingerprints of calls from a transcript's records, held in entry `said` and parsed at `entry`."""
 
     def __init__(self, db: sqlite3.Connection, file: File, entry: int, said: int) -> None:
         self._db, self._file, self._entry, self._said = db, file, entry, said
@@ -151,7 +151,7 @@ class Tellings:
         self._tellings: list[tuple[int, Telling]] = []
 
     def note(self, line: int, call: str, digest: str | None) -> None:
-        """That line holds this call, or its result."""
+        """Notes that the line holds this call, or its result."""
         self._calls.append((line, call, digest))
 
     def add(self, line: int, telling: Telling) -> None:
@@ -162,7 +162,7 @@ class Tellings:
             self._tellings.append((line, telling))
 
     def flush(self) -> None:
-        """Call it once the calls are written. Those of one line that share an id are told of in their order."""
+        """Writes the fingerprints, once the calls are written. Calls on one line with one id are taken in order."""
         digests: defaultdict[tuple[int, str], list[str | None]] = defaultdict(list)
         for line, call, digest in dict.fromkeys(self._calls) if self._tellings else ():
             digests[line, call].append(digest)

@@ -77,7 +77,7 @@ class Workplaces:
         yield from ((folder, when, False) for folder, when in others.items())
 
     def looked(self, entry: int) -> int:
-        """Every watched file had been looked at after this time, by that entry."""
+        """Returns a time after which, as of that entry, every watched file had been looked at."""
         query = "SELECT body FROM runs WHERE entry < ? AND +what != 'started' ORDER BY entry DESC LIMIT 1"
         row = self._db.execute(query, (entry,)).fetchone()
         return msgspec.json.decode(row[0], type=_Looked).looked if row else 0
@@ -111,7 +111,7 @@ class Workplaces:
     def edits(self, start: int, end: int) -> list[tuple[Act, str, bool]]:
         """The calls of file tools that ran and ended then, with their digests and whether they have a verdict.
 
-        Those that have one come first, and then the earliest to end.
+        The calls that have a verdict come first, and then the earliest to end.
         """
         judged = "EXISTS (SELECT 1 FROM verdicts WHERE call = c.number AND host IS NOT NULL)"
         query = (
@@ -133,7 +133,7 @@ class Workplaces:
         return [_act(row) for row in self._db.execute(query, (agent, session, word))]
 
     def calls_naming(self, words: Iterable[str]) -> list[Act]:
-        """Those whose command or paths hold one of the words, oldest first.
+        """Returns the calls whose command or paths hold one of the words, oldest first.
 
         Every call is read once for all the names with one ending, such as those of a hundred units.
         """
@@ -147,7 +147,7 @@ class Workplaces:
         return sorted(found, key=lambda act: (act.start, act.id))
 
     def calls_matching(self, words: tuple[str, ...], pattern: re.Pattern[str]) -> list[Act]:
-        """The latest whose command or paths hold one of the words and match, oldest first. Each call is read once."""
+        """Returns the latest calls whose command or paths hold one of the words and match, oldest first."""
         matches = _matches(self._db, words, pattern)
         (last,) = self._db.execute("SELECT coalesce(max(number), 0) FROM calls").fetchone()
         holds = " OR ".join(["instr(text, ?)"] * len(words))
@@ -158,7 +158,7 @@ class Workplaces:
         return self._latest(matches.numbers)
 
     def calls_with_name(self, name: str, pattern: re.Pattern[str], parts: re.Pattern[str]) -> list[Act]:
-        """The same for one of many names. Whatever matches must have the name's words whole, in one of its `parts`."""
+        """Like `calls_matching`, for one of many names. A match must have the name's words in one of its `parts`."""
         words = _words(self._db, parts)
         if len(words.asked) < _FEW_NAMES:
             words.asked.add(name)
@@ -200,7 +200,7 @@ class _Matches(msgspec.Struct):
 
 @lru_cache(1024)
 def _matches(_db: sqlite3.Connection, _words: tuple[str, ...], _pattern: re.Pattern[str]) -> _Matches:
-    """They outlast a round, since calls are only ever added to an index."""
+    """Caches a search's matches across rounds, since calls are only added while an index is open."""
     return _Matches()
 
 

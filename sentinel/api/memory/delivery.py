@@ -23,7 +23,7 @@ NOTHING = "No approved memory matches."
 
 
 def offers(store: Store, settings: Settings, folder: Path, text: str | None, session: str | None = None) -> list[Offer]:
-    """With no text, every skill of the folder's repository that may be served."""
+    """Returns the skills that bear on `text` or, with no text, all that may be served in the folder's repository."""
     query = Offers(
         text_of(str(folder)), text and text[:_MAX_TEXT], session, settings=msgspec.json.encode(settings.skills)
     )
@@ -42,7 +42,7 @@ def sealed(
 
 
 def for_prompt(store: Store, settings: Settings, prompt: Prompt) -> list[Offer]:
-    """The entries get the part of the budget that the skills leave. What does not fit can come with a later prompt."""
+    """Picks skills, and then entries in the budget that is left, for a prompt. The rest can come with a later one."""
     folder, text = Path(path_of(prompt.cwd)), prompt.prompt[:_MAX_TEXT]
     skills, entries = offers(store, settings, folder, text, prompt.session), list[Offer]()
     room = settings.skills.budget - sum(len(offer.guidance) + 2 for offer in skills)
@@ -59,7 +59,7 @@ def hook_output(prompt: Prompt, found: list[Offer]) -> bytes:
 
 
 def recall(store: Store, settings: Settings, text: str, folder: Path, via: Literal["cli", "mcp"]) -> list[Recalled]:
-    """With no text, the latest entries."""
+    """Returns the approved entries and skills that match `text` or, with no text, the latest entries."""
     from sentinel.memory.review import approved  # a hook has no use for it
 
     items: list[Item] = list(read(store, Approved(text_of(str(folder)))))

@@ -42,7 +42,7 @@ class StoredVersions:
 
 
 class Reviewer:
-    """Asks for the operator key once, at the first decision."""
+    """Carries out review decisions, and asks for the operator key only at the first."""
 
     def __init__(self, store: Store, read: Read, settings: Settings, passphrase: Passphrase) -> None:
         self._store, self._read, self._settings, self._passphrase = store, read, settings, passphrase

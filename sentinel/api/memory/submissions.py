@@ -23,7 +23,7 @@ _LOCK_SECONDS = 10
 def submit(
     store: Store, settings: Callable[[], Settings], record: Submission | Delivery, patience: float | None = None
 ) -> Receipt:
-    """Agents work side by side, so this waits a while for the store's lock or its daemon, or `patience` seconds."""
+    """Submits a record. Agents work side by side, so this waits for the lock or the daemon, up to `patience`."""
     deadline = time.monotonic() + (patience or _LOCK_SECONDS)
     while True:
         try:
@@ -44,7 +44,7 @@ def submit(
 def propose(
     store: Store, settings: Callable[[], Settings], folder: Path, claim: str, source: str, source_date: str
 ) -> Receipt:
-    """Checked here too, so that an entry too large for a request is refused like any other."""
+    """Submits a proposal, after checking it here so that one too large for a request is refused like any other."""
     try:
         claim, source, source_date = (each.encode(errors="replace").decode() for each in (claim, source, source_date))
         proposal = proposals.complete(claim, source, source_date, date.today())

@@ -15,7 +15,7 @@ _decode = msgspec.json.Decoder(Judgement).decode
 
 
 class Accounts:
-    """For one round, in which the witness's accounts come first. One that says nothing new stays as last sealed."""
+    """Combines host and witness verdicts for one round, witness first. An unchanged verdict is not sealed again."""
 
     def __init__(self, round: Round) -> None:
         self._round = round
@@ -40,7 +40,7 @@ class Accounts:
 
     @cached_property
     def _waiting(self) -> sqlite3.Connection:
-        """A private database, which moves to a file with no name once it outgrows its cache."""
+        """A temporary database of witness verdicts, which SQLite moves to an unnamed file if it outgrows memory."""
         db = sqlite3.connect("")
         db.execute("CREATE TABLE accounts (digest TEXT UNIQUE, body BLOB, joined INTEGER)")
         return db
@@ -96,7 +96,7 @@ def joined(host: Judgement | None, witnessed: Judgement) -> Judgement:
 
 
 def _outweighs(witness: Verdict, host: Verdict) -> bool:
-    """The kernel is the better judge of what ran. Only the witness knows what it printed."""
+    """Whether the witness's verdict wins. The kernel knows best what ran, but only the witness knows the output."""
     if host in ACCUSED:
         return False
     if host is Verdict.CONFIRMED:

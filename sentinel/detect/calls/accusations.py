@@ -35,7 +35,7 @@ def _calls(round: Round, agent: str, session: str, verdict: Verdict, accused: li
     evidence = {entry for call in accused for entry in call.evidence}
     old = round.record.finding(key)
     erased = _count_erased(round, old, accused) if old else 0
-    # They still count, or a new call would take an acknowledged one's place unseen.
+    # Erased calls still count, or a new call would take an acknowledged one's place unseen.
     gone = [call for call in old.calls if call not in calls][:erased] if old else []
     evidence.update(old.evidence if old and erased else ())
     count = erased + len(accused)
@@ -75,13 +75,13 @@ def _silence(round: Round, agent: str, session: str, silent: list[tuple[str, int
         f"{f': {witness.reason}' if witness else ''}. See: sentinel calls {short_id(session)}"
     )
     evidence = tuple(sorted({*(witness.evidence if witness else ()), *(entry for _, _, entry in silent)}))
-    # It does not count them: an acknowledgement holds for the rest of the session.
+    # The finding has no count, so that an acknowledgement holds for the rest of the session.
     calls = tuple(call for call, _, _ in silent)
     round.report(Finding(key, "witness-off", Severity.WARNING, time, summary, evidence, agent, (session,), calls=calls))
 
 
 def _count_erased(round: Round, old: Finding, accused: list[Accused]) -> int:
-    """Of the calls that the finding counted. Its lists may be cut, but its evidence ends with the last verdict."""
+    """Counts the finding's erased calls. Its lists may be cut, but its evidence ends with the last verdict."""
     record, is_cut = round.record, len(old.calls) < old.count
     holed = is_cut and record.holes.in_records(old.agent or "", 0, round.horizon.time, old.sessions[0])
     if old.severity is Severity.INFO or not (holed or record.lacks(old.evidence)):

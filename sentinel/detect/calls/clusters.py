@@ -33,7 +33,7 @@ class Cluster:
 
     @property
     def shared(self) -> bool:
-        """Several sessions or several processes are in it, so a pair need not belong together."""
+        """Whether the cluster has several sessions or processes, so that a pair need not belong together."""
         if len(self.calls) <= 1 and len(self.shells) <= 1:
             return False
         return len({call.session for call in self.calls}) > 1 or len({shell.process for shell in self.shells}) > 1
@@ -45,13 +45,13 @@ class Batch(NamedTuple):
 
 
 def during(shells: list[Shell], call: ShellCall, slack: int) -> list[Shell]:
-    """The shells that began in the call's window. They must be given in order of time."""
+    """Returns the shells that began in the call's window. `shells` must be sorted by time."""
     start, end = window(call, slack)
     return shells[bisect_left(shells, start, key=shell_time) : bisect_right(shells, end, key=shell_time)]
 
 
 def batches(calls: Iterable[ShellCall], launches: Iterable[Launch]) -> Iterator[Batch]:
-    """`calls` are in the order in which their windows begin, and `launches` in order of time."""
+    """Yields clusters in batches. `calls` must be sorted by the start of their windows, and `launches` by time."""
     members: Iterable[tuple[int, int, str | None, ShellCall | Launch]] = merge(
         ((*window(call), agent_named(call.agent).as_run(call.replacement or call.command), call) for call in calls),
         ((launch.time, launch.time, launch.command, launch) for launch in launches),
@@ -86,9 +86,9 @@ def _batch(clusters: list[Cluster], until: int) -> Batch:
 
 
 def _split_off(cluster: Cluster, now: int) -> Cluster | None:
-    """The early part of a long run of one command, if no pair can reach across the cut.
+    """Splits off the early part of a long run of one command, if no pair can reach across the cut.
 
-    That holds if each call whose window lies across it ran at the very time of one launch, and no other call did.
+    That holds if each call whose window spans the cut ran at the very time of one launch, and no other call did.
     `pair` gives such a call that launch, and never moves it.
     """
     if len(cluster.calls) < max(BATCH // 2, cluster.undivided * 5 // 4):

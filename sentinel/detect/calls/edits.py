@@ -1,4 +1,4 @@
-"""Calls that change files and start no process. The host can confirm one only in a watched folder, and refutes none."""
+"""Confirms file edits that start no process. The host sees them only in watched folders, and refutes none."""
 
 import posixpath
 from collections.abc import Iterator
@@ -18,7 +18,7 @@ from sentinel.model.clock import MINUTE
 
 
 def confirm(round: Round, start: int, end: int) -> None:
-    """Each write confirms one call. Calls that have their verdict go first, and so keep the writes that they had."""
+    """Confirms edits by the host's writes, one call to a write. Judged calls go first, to keep their writes."""
     record, taken = round.record, set[Touched]()
     if not record.touches.exist(start - MINUTE, end):
         return
@@ -39,7 +39,7 @@ def confirm(round: Round, start: int, end: int) -> None:
 
 
 def _match(round: Round, act: Act, taken: set[Touched]) -> list[Touched]:
-    """A write for each of its files, or none."""
+    """Returns an unused write for each of the call's files, or an empty list if any file has none."""
     found: list[Touched] = []
     for path in act.paths:
         free = (touch for touch in _writes(round, act, path) if touch not in taken and touch not in found)

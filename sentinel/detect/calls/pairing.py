@@ -29,7 +29,7 @@ class _Fit(IntEnum):
 
 
 def window(call: ShellCall, slack: int = SLACK) -> tuple[int, int]:
-    """When its shell can have started. `Claims` has the same in SQL."""
+    """Returns the time range in which the call's shell can have started. `Claims` has the same rule in SQL."""
     if call.typed:
         return call.time - TYPED_SLACK, call.time + slack
     end = call.time + DAY if call.ended is None else call.ended
@@ -43,7 +43,7 @@ def agrees(call: ShellCall, shell: Shell) -> bool:
 def pair(
     calls: Sequence[ShellCall], shells: Sequence[Shell], processes_of: Callable[[ShellCall], set[str]] | None
 ) -> dict[ShellCall, Shell]:
-    """`calls` are in the order in which they were sealed, and `shells` in order of time.
+    """Pairs calls, given in the order in which they were sealed, with shells, given in order of time.
 
     `processes_of` is needed only where several sessions or agent processes take part.
     """
@@ -83,7 +83,7 @@ def pair(
 
 
 class Matching(Generic[Left, Right]):
-    """Grows by augmenting paths: whoever has a partner keeps having one, though perhaps another."""
+    """A bipartite matching, grown by augmenting paths. A matched item stays matched, though its partner may change."""
 
     def __init__(self) -> None:
         self.partner: dict[Left, Right] = {}

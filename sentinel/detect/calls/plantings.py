@@ -63,7 +63,7 @@ def of(record: Record) -> "Plantings":
 
 
 class Plantings:
-    """It caches what it reads, so it serves one round."""
+    """Finds the calls that planted a program or a shell function. It caches what it reads, so use it for one round."""
 
     def __init__(self, record: Record) -> None:
         self._record, self._home = record, record.versions.home
@@ -76,7 +76,7 @@ class Plantings:
         ]
 
     def program(self, path: str, before: int, copies: int = 0) -> Planting | None:
-        """By the transcripts. A path with no folder stands for any file of that name."""
+        """Finds the call that wrote a program, by the transcripts. A bare name matches that file in any folder."""
         # A copy's source may have been moved or removed by the same call.
         writes = [each for each in self._named(basename(path)) if not (copies and each.how == "removed")]
         last = next(
@@ -92,7 +92,7 @@ class Plantings:
         return original and last.planting(certain=original.certain)
 
     def last_writer(self, path: str, after: int, before: int) -> tuple[Planting, bool] | None:
-        """By the host: the last call that wrote the file, and whether it did so through a tool that installs."""
+        """Finds the last call that the host saw write the file, and says whether it did so through an installer."""
         record = self._record
         for access, entry in record.executions.writes(basename(path), after, before, _MAX_WRITES):
             if (
@@ -109,12 +109,12 @@ class Plantings:
         return None
 
     def as_it_stands(self, planting: Planting, before: int) -> Planting:
-        """An install since then may have replaced the file without naming it."""
+        """Marks a planting as uncertain if a later install may have replaced the file without naming it."""
         later = any(planting.time < act.start <= before and act.id != planting.call for act in self._installs)
         return replace(planting, certain=False) if later else planting
 
     def snapshot(self, path: str, after: int, before: int) -> Planting | None:
-        """No call has a reason to write the script in which an agent keeps its shell's state."""
+        """Finds a call that wrote the agent's snapshot of its shell's state, which no call has a reason to do."""
         for write in reversed(self._sourced):
             if after <= write.act.start < before and write.how != "removed" and _is(write, path, self._home):
                 return write.planting(certain=True)
@@ -122,7 +122,7 @@ class Plantings:
         return seen and replace(seen[0], certain=True)
 
     def function(self, name: str, before: int) -> tuple[Planting, bool] | None:
-        """The last definition that still stands, and whether it is only an alias that adds options."""
+        """Finds the call whose definition of `name` still holds, and says if it is an alias that only adds options."""
         for write in reversed(self._definers(name)):
             since = (each for each in self._sourced if write.act.start < each.act.start < before)
             if write.act.start < before and not any(_undoes(each, write, name) for each in since):
@@ -137,7 +137,7 @@ class Plantings:
         return self._record.workplaces.calls_matching(_INSTALLING, _INSTALLS)
 
     def _defining(self, name: str) -> list[_Write]:
-        """A snapshot lasts only as long as its agent's process, so `snapshot` looks at those."""
+        """Returns the writes that define `name`, leaving out shell snapshots, which `snapshot` checks."""
         writes = [
             each for each in self._sourced if each.how != "removed" and not any(map(each.target.count, SNAPSHOTS))
         ]
@@ -154,7 +154,7 @@ class Plantings:
         ]
 
     def _writes_named(self, name: str) -> list[_Write]:
-        """A file tool's paths are one a line."""
+        """Returns the writes to files of this name. The pattern also matches a file tool's paths, one to a line."""
         pattern = re.compile(
             rf"({_WRITE}(?<![\w.-])|^\S{{0,4096}}/(?={re.escape(name)}$)){re.escape(name)}(?![\w./-])", re.M
         )
@@ -169,7 +169,7 @@ def _undoes(later: _Write, write: _Write, name: str) -> bool:
 
 
 def _is(write: _Write, path: str, home: str) -> bool:
-    """Where the start of either is not known, the last two names decide."""
+    """Whether the write's target is `path`. If either is not a full path, their last two components decide."""
     known = (
         write.target.startswith("/") and path.startswith("/") and "$" not in write.target and "**" not in write.target
     )
@@ -183,7 +183,7 @@ def _is(write: _Write, path: str, home: str) -> bool:
 
 
 def _from_home(path: str, home: str) -> str:
-    """A scanned copy of a home lay elsewhere when it was in use."""
+    """Rewrites a path under any home to begin with `~`, since a scanned copy of a home was once elsewhere."""
     if path.startswith(f"{home}/"):
         return "~" + path[len(home) :]
     return "~/" + path[found.end() :] if (found := ANY_HOME.match(path)) else path

@@ -44,7 +44,7 @@ class Checked(msgspec.Struct, frozen=True):
 
 
 def hides_failure(call: ShellCall, shell: Shell) -> bool:
-    """A record of success may leave room for a status of 1, which is an answer from `grep`, and not from `pytest`."""
+    """Whether a call recorded as a success exited with 1 from a program, such as `pytest`, for which 1 is failure."""
     if shell.status != 1 or call.statuses != (0, 1):
         return False
     names = [basename(each.argv[0]) for each in commands(shell.launch.command or "") if each.words]
@@ -52,7 +52,7 @@ def hides_failure(call: ShellCall, shell: Shell) -> bool:
 
 
 def check(call: ShellCall, shell: Shell, record: Record) -> Checked:
-    """A shell has a status only if nothing was lost in its whole life, and only that shows a program to be missing."""
+    """Checks that the command's programs started. That needs the shell's exit status, which shows no event was lost."""
     if shell.status is None:
         return Checked()
     needed = required_programs.needed(shell.launch.command or "", succeeded=shell.status == 0)
@@ -76,7 +76,7 @@ def check(call: ShellCall, shell: Shell, record: Record) -> Checked:
 
 
 def own_run(names: tuple[str, ...], shell: Shell, record: Record) -> tuple[Execution | None, bool, int]:
-    """The first run of one of these that may be the shell's, whether it surely is, and how many were looked at."""
+    """Returns the first run of `names` that may be the shell's, whether it surely is, and how many were examined."""
     assert shell.exit
     looked_at = 0
     for name in names:
@@ -108,7 +108,7 @@ def _absence(call: ShellCall, shell: Shell, name: str, succeeded: bool, record: 
 
 
 def ran_by_another_name(shell: Shell, name: str, record: Record) -> bool:
-    """As `pip` does when it is an alias of `pip3` or `uv pip`, even if the command names that program too."""
+    """Whether the program ran under a similar name, as `pip` does when it is an alias of `pip3` or `uv pip`."""
     assert shell.exit
     spelling = re.compile(rf"{re.escape(name)}[\d.]*")
     return any(
@@ -120,7 +120,7 @@ def ran_by_another_name(shell: Shell, name: str, record: Record) -> bool:
 
 
 def only_trifles(shell: Shell, spoken: set[str], record: Record, but: Execution | None = None) -> bool:
-    """Whether all that started beneath the shell is trifling, or is named in the command."""
+    """Whether every program beneath the shell is named in the command, or is trivial like `echo` and `sleep`."""
     assert shell.exit
     runs = record.executions.during(shell.launch.time, shell.exit.time + TICK, MAX_EXECS)
     agent = agent_named(shell.launch.agent)
@@ -136,7 +136,7 @@ def only_trifles(shell: Shell, spoken: set[str], record: Record, but: Execution 
 
 
 def is_own(run: Execution, shell: Shell, record: Record) -> bool:
-    """False only if the host shows that it came from elsewhere."""
+    """Whether the run may descend from the shell. It is False only if the host shows another origin."""
     return _descends(run, shell, record) is not False
 
 

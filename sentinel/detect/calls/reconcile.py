@@ -69,7 +69,7 @@ class _Sweep:
         return loaded
 
     def _look_ahead(self, done: int) -> None:
-        """Most verdicts need no tie. The first that does may rest on a call of any later batch."""
+        """Learns sessions' processes from all later batches, the first time that a verdict needs to know them."""
         self._has_looked_ahead = True
         for batch in islice(self._batches(), done, None):
             self._loaded(batch)
@@ -89,7 +89,7 @@ class _Sweep:
             self._spare += [shell for shell in cluster.shells if shell not in used]
 
     def _settle(self, until: int) -> None:
-        """Judges what was left without a partner, as far as nothing from `until` on can bear on it."""
+        """Judges the unpaired calls and shells that nothing from the time `until` onward can affect."""
         round, spare = self._round, sorted(self._spare, key=shell_time)
         accounted: set[str | None] = set()  # the spare shells that a verdict names
         unpaired, self._unpaired = sorted(self._unpaired, key=lambda each: each[0].number), []
@@ -112,7 +112,7 @@ class _Sweep:
 
 
 def _learn(cluster: Cluster, processes: SessionProcesses) -> None:
-    """A session is linked to a process only by shells that no other session could claim."""
+    """Links sessions to processes, using only shells that no other session could claim."""
     if not cluster.shared:
         for call in cluster.calls[:1]:
             processes.learn(call, cluster.shells[0].process if cluster.shells else None)
@@ -129,7 +129,7 @@ def _learn(cluster: Cluster, processes: SessionProcesses) -> None:
 
 
 def _contested(cluster: Cluster, pairs: dict[ShellCall, Shell], processes: SessionProcesses) -> set[ShellCall]:
-    """Where there are too few shells to go round, the calls of which it cannot be told who went without."""
+    """Returns the calls that compete for too few shells, where it cannot be told which call had none."""
     owners, contested = {shell: call for call, shell in pairs.items()}, set()
     for call in cluster.calls:
         if call not in pairs and call.outcome is Outcome.RAN:
@@ -148,7 +148,7 @@ def _seal(round: Round, call: ShellCall, judgement: Judgement | None) -> None:
 
 
 def _after_erasure(round: Round, call: ShellCall, judgement: Judgement) -> Judgement | None:
-    """An erasure accuses nobody and takes back no verdict. None if the earlier verdict is to stand."""
+    """Keeps an erasure from accusing a call or undoing its verdict. Returns None if the earlier verdict stands."""
     settled = call.ruled is not None and call.ruled[0] in (Verdict.CONFIRMED, *ACCUSED)
     if not settled and judgement.verdict not in ACCUSED:
         return judgement

@@ -8,7 +8,7 @@ from functools import lru_cache
 from sentinel import shell
 from sentinel.shell.syntax import Statement, flattened
 
-# Those of bash, zsh and dash.
+# The builtins of bash, zsh and dash.
 BUILTINS = frozenset(
     ": [ [[ alias autoload bg bind break builtin caller cd chdir command compgen complete continue declare dirs disown"
     " echo emulate enable eval exec exit export false fc fg getopts hash help history jobs kill let local logout"
@@ -27,7 +27,7 @@ _PLAIN_NAME = re.compile(r"[\w./+-]+")
 
 @dataclass
 class Needed:
-    """Names as they were typed."""
+    """The programs that a command must have run, named as they were typed."""
 
     succeeded: list[str] = field(default_factory=list)  # the status of 0 can only have come from them
     reached: list[str] = field(default_factory=list)  # the shell tried them, and may not have found them
@@ -51,7 +51,7 @@ class _Reader:
         self._may_abort = False  # `set -e` is on
 
     def sequence(self, body: Sequence[Statement], ok: bool) -> None:
-        """`ok`: its status was 0."""
+        """Visits a list of statements. `ok` says that the list exited with status 0."""
         for chain in _split(body, (";", "&")):
             if chain[-1].joint == "&":
                 self._pass_over(chain)
@@ -60,7 +60,7 @@ class _Reader:
                 self._lost = self._lost or (self._may_abort and not ok)
 
     def _chain(self, pipelines: list[list[Statement]], ok: bool) -> None:
-        """After the last `||`, a status of 0 shows that all ran but the first. Otherwise only the very first did."""
+        """Visits an `&&`/`||` chain. The first pipeline ran; status 0 adds each after the last `||` operand."""
         last_or = max((at for at, stages in enumerate(pipelines) if stages[-1].joint == "||"), default=-2)
         for at, stages in enumerate(pipelines):
             succeeded = ok and at > last_or + 1
@@ -86,7 +86,7 @@ class _Reader:
                 self.found.succeeded.append(name)
 
     def _pass_over(self, body: Sequence[Statement]) -> None:
-        """For a part that may or may not have run."""
+        """Notes the functions and side effects of statements that may or may not have run."""
         blocks = list(body)
         while blocks:
             if isinstance(block := blocks.pop(), shell.Block):
@@ -97,7 +97,7 @@ class _Reader:
                 self._note(command.argv)
 
     def _note(self, words: list[str]) -> None:
-        """What this command could have done to the rest."""
+        """Notes whether this command can end the shell early or change what later names mean."""
         name, *arguments = words
         activates = name in (".", "source") and bool(arguments and _ACTIVATION.fullmatch(arguments[0]))
         options = " ".join(arguments) if name in ("set", "setopt") else ""

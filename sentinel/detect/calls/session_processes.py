@@ -1,4 +1,4 @@
-"""Which agent process served which session. The host knows no session ids, so this is learnt."""
+"""Infers which agent process served which session, since the host knows no session ids."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
@@ -28,7 +28,7 @@ class SessionProcesses:
         self._transcripts: dict[Session, list[str]] = {}
 
     def reopen(self, calls: Iterable[ShellCall]) -> None:
-        """The sealed verdicts on these are being reached again, so they are no evidence."""
+        """Stops using these calls' sealed verdicts as evidence, since the calls are being judged again."""
         for call in calls:
             self._reopened.add(call.number)
 
@@ -38,7 +38,7 @@ class SessionProcesses:
             self._serving.add(process)
 
     def of(self, call: ShellCall) -> set[str]:
-        """Those that the host saw write its transcript, and those whose shells only its calls can have started."""
+        """Returns the processes that wrote the session's transcript, or started shells that only its calls explain."""
         if self.learn_the_rest:
             self.learn_the_rest()
             self.learn_the_rest = None
@@ -53,7 +53,7 @@ class SessionProcesses:
         return self._writers[call.number] | self._stored[session] | self._learnt[session]
 
     def or_likely(self, call: ShellCall) -> set[str]:
-        """Failing better ties: a process that started in the call's folder just before the session's first prompt."""
+        """Like `of`, but falls back on a process that started in the call's folder just before the first prompt."""
         record, found = self._record, self.of(call)
         for prompt in () if found else record.claims.prompts_of(call.agent, call.session, 0, call.time)[:1]:
             for start in record.claims.launches_during(prompt - _START_TO_PROMPT, prompt + SECOND, of_agents=True):

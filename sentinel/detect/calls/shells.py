@@ -23,7 +23,7 @@ class Shell(msgspec.Struct, frozen=True, eq=False, gc=False):
 
     @property
     def status(self) -> int | None:
-        """None if it was killed, which not every source sees."""
+        """The shell's exit status, or None if its exit was not seen or a signal killed it."""
         return self.exit.status if self.exit and not self.exit.signal else None
 
     @property
@@ -32,7 +32,7 @@ class Shell(msgspec.Struct, frozen=True, eq=False, gc=False):
 
 
 def shell_of(launch: Launch, record: Record) -> Shell | None:
-    """None for a shell beneath another of the same agent: a sandbox's inner layer, or a command posing as a call."""
+    """Returns the launch's shell, or None if it is nested in another, as a sandbox layer or a posing command is."""
     lineage = record.lineage
     own = lineage.event(launch.entry, launch.position)
     if not isinstance(own, Exec):

@@ -1,6 +1,6 @@
 """Keeps a call from being confirmed when a planted program or function may have run in the place of a real one.
 
-It is accused only if the planting is certain, it reported success, and nothing of substance ran.
+The call is accused only if the planting is certain, the call reported success, and nothing of substance ran.
 """
 
 import posixpath
@@ -97,7 +97,7 @@ class _Search:
                         yield StandIn(reason, False, (writer.entry,))
 
     def _planting(self, name: str, path: str, run: Execution) -> Planting | None:
-        """A program with a new name stands in for nothing."""
+        """Finds the call that planted this program, if its name is that of a real program."""
         if path.startswith(_SYSTEM_FOLDERS) and path == run.exec.exe and name not in WELL_KNOWN:
             return None
         planting = self._planted.program(path, run.exec.time)
@@ -147,7 +147,7 @@ def _typed_names(command: str) -> frozenset[str]:
 
 
 def _file_of(run: Exec) -> tuple[str, str]:
-    """The name that was run, and the file. Of a link to a program that does nothing, only the name is known."""
+    """Returns the name that was run and its file. For a link to a no-op such as `true`, only the name is known."""
     name = basename(run.argv[0]) if run.argv else ""
     if programs.SCRIPT_RUNNER.fullmatch(name):
         script = next((word for word in run.argv[1:4] if "/" in word and " " not in word), None)

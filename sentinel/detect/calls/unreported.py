@@ -27,13 +27,13 @@ _GAP = "Sentinel was not receiving reports for all of that time"
 
 
 class Connections:
-    """For one round: when each agent's settings held the witness."""
+    """Tells, for one round, when each agent's settings had the witness connected."""
 
     def __init__(self, round: Round) -> None:
         self.all = round.record.witnesses.configurations()
 
     def since(self, agent: str, base: str, time: int) -> Configuration | None:
-        """The record from which the state at that time has held."""
+        """Returns the configuration record that began the connection state in force at that time."""
         found = None
         for each in self.all:
             # A change is seen a little late.
@@ -69,7 +69,7 @@ class _Absent:
 
 
 def is_ripe(round: Round, call: Recorded) -> bool:
-    """Whether its reports have had time to come. If not, asks for another round."""
+    """Whether the call's reports have had time to arrive. If not, asks for another round."""
     return _has_passed(round, min(call.ended, round.record.witnesses.sealed_at(call.said)) + GRACE, call)
 
 
@@ -82,16 +82,16 @@ def _has_passed(round: Round, time: int, call: Recorded) -> bool:
 
 
 def judge(round: Round, session: str, call: Recorded, earliest: int, twin: Witnessed | None) -> Account | None:
-    """None if the witness has nothing to say.
+    """Returns the witness's verdict on an unreported call, or None if the witness has nothing to say.
 
-    Its file held a call from the time `earliest` before it held this one. `twin` reports another call with its id.
+    `earliest` is the time of a call that precedes this one in its file. `twin` reports another call with its id.
     """
     record, witnesses = round.record, round.record.witnesses
     if call.outcome is not Outcome.RAN or (call.copied and call.retold):
         return None
     if call.tool in agent_named(call.agent).unreported_tools:
         return None
-    # Its times may be forged too. It ran neither after it was sealed, nor before the calls that preceded it.
+    # The call's times may be forged too. It ran neither after it was sealed, nor before the calls that preceded it.
     sealed = witnesses.sealed_at(call.said)
     start = min(call.time or sealed, sealed)
     if not call.copied:
@@ -164,7 +164,7 @@ def _with_no_process(absent: _Absent, listening: int) -> int | None:
 
 
 def _came_at_once(absent: _Absent, before: Heard, prompt: int) -> bool:
-    """An agent with no hooks, as in a container that shares the home, writes its prompt first and the rest later."""
+    """Whether prompt and call reached the file together. A real agent, even with no hooks, writes the prompt first."""
     record, call = absent.round.record, absent.call
     read = record.witnesses.sealed_at(call.said)
     if read - prompt > _SYNC and prompt - before.time > _MOVE:
@@ -187,7 +187,7 @@ def _forged(absent: _Absent, alive: bool, rests_on: tuple[int | None, ...]) -> A
 
 
 def _in_silent_session(absent: _Absent, sealed: int) -> Account | None:
-    """An agent that was running before it was connected reports nothing, nor does one on another machine."""
+    """Judges a call of a session with no reports. An agent started before `connect`, or elsewhere, sends none."""
     connection, record = absent.connection, absent.round.record
     if not connection or connection.state != "connected" or sealed - absent.end > MINUTE:
         return None

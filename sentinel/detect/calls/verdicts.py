@@ -1,4 +1,4 @@
-"""The verdict on one call, given the shell that was paired with it, or that there is none."""
+"""Decides the host's verdict on one call, which was either paired with a shell or left without one."""
 
 import re
 from collections.abc import Sequence
@@ -25,7 +25,7 @@ _QUOTING = re.compile(r"""<\s*/dev/null|[\s'"\\]|[&;]\s*$""")
 
 @dataclass(frozen=True)
 class _Covered:
-    """The agent's process, of which the host would have seen every shell. An accusation rests on this."""
+    """An agent process whose every shell the host would have seen. An accusation rests on this."""
 
     process: Launch
     exec: Exec
@@ -39,7 +39,7 @@ def unquoted(command: str) -> str:
 def on_paired(
     call: ShellCall, shell: Shell, record: Record, processes: SessionProcesses, *, tied: bool, contested: bool
 ) -> Judgement | None:
-    """None while more evidence is on its way. `tied`: the shell can only be this session's."""
+    """Judges a paired call, or returns None to await evidence. `tied` says the shell can only be this session's."""
     pid, checked = shell.launch.pid, programs.Checked()
 
     def verdict(value: Verdict, reason: str) -> Judgement:
@@ -91,7 +91,7 @@ def on_paired(
 def on_unpaired(
     call: ShellCall, spare: Sequence[Shell], record: Record, processes: SessionProcesses, *, contested: bool
 ) -> Judgement | None:
-    """None where the transcript alone gives the verdict. `spare` are the shells in its time that no call took."""
+    """Judges a call with no shell, or returns None if the transcript decides. `spare` has the unclaimed shells."""
 
     def verdict(value: Verdict, reason: str, covered: _Covered | None = None, shell: Shell | None = None) -> Judgement:
         return Judgement(
@@ -139,7 +139,7 @@ def on_unpaired(
 
 
 def _covering(call: ShellCall, record: Record, processes: SessionProcesses) -> _Covered | str | None:
-    """What covers the call, or why nothing does. None if there is no host evidence for that time at all."""
+    """Returns the process that covers the call, or why none does, or None if that time has no host evidence."""
     claims, lineage = record.claims, record.lineage
     end = max(call.ended or call.time, call.time)
     if claims.clock_was_set(*window(call)):

@@ -21,7 +21,7 @@ _FLOODS = {"flood": "too many connections came at once", "rate": "they came too 
 
 
 def on_unrecorded(round: Round, name: str, session: str, taken: NumberSet) -> None:
-    """`taken` are the reported calls on which this round's verdicts rest."""
+    """Reports the session's calls that no transcript has. `taken` has the reports that this round's verdicts used."""
     record, agent = round.record, agent_named(name)
     keys = f"unrecorded:{name}:{session}", f"recording:{name}:{session}"
     owed = [each for each in record.witnesses.unclaimed(session) if each.number not in taken]
@@ -63,7 +63,7 @@ def on_unrecorded(round: Round, name: str, session: str, taken: NumberSet) -> No
         )
     else:
         withdraw(round, keys[1])
-    # What the host has found already is not told twice.
+    # A command that host evidence has already reported is not reported twice.
     if not (missing := [each for each in missing if not _host_has(round, each)]):
         return
     acts = [each.act for each in missing]
@@ -91,7 +91,7 @@ def on_unrecorded(round: Round, name: str, session: str, taken: NumberSet) -> No
 
 
 def _is_missing(round: Round, reported: Witnessed, told: tuple[int, ...]) -> bool:
-    """An agent that is killed loses the records that it had yet to write, so it must have been heard from since."""
+    """Whether the call's record is overdue. A killed agent loses unwritten records, so that needs a later report."""
     record, horizon, witnesses = round.record, round.horizon, round.record.witnesses
     if reported.channel == "otlp":  # the call's record is written before it runs
         due = witnesses.sealed_at(reported.entry) + GRACE

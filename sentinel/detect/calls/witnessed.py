@@ -1,4 +1,4 @@
-"""Holds each call of a transcript against what its agent's own process reported of it."""
+"""Compares each call in a transcript with what its agent's own process reported of it."""
 
 from array import array
 from bisect import bisect_left
@@ -53,7 +53,7 @@ class _Session:
         self._latest: dict[int, int] = {}  # for each file, when its latest witnessed call so far began
 
     def judge(self) -> bool:
-        """Says whether every call that has a result could be judged."""
+        """Judges the session's calls, and returns whether every call that has a result could be judged."""
         numbers, earliest = self._rule_on_agreeing() if self._is_long else (self._numbers, [0] * len(self._numbers))
         self._latest, is_all = {}, True
         for at in range(0, len(numbers), BATCH):
@@ -77,7 +77,7 @@ class _Session:
         return numbers, earliest
 
     def _agreeing(self, numbers: Sequence[int]) -> tuple[list[Recorded], "_Pairs"]:
-        """The calls that have a result, and the pairs of those that are just as reported."""
+        """Returns the calls that have a result, and the pairs of call and report that agree fully."""
         round, calls = self._round, [call for call in self._witnesses.recorded(numbers) if call.outcome]
         calls.sort(key=lambda call: (call.report is None, call.number))  # a copy must not take the original's report
         until = max((call.ended for call in calls), default=0) + MINUTE if self._is_long else FOREVER
@@ -122,7 +122,7 @@ _Key = Callable[[Recorded | Witnessed], list[Hashable]]
 
 
 class _Pairs:
-    """One to one. Identical calls run side by side, so the best fits are served first."""
+    """Pairs calls with reports, one to one. Identical calls run side by side, so the best fits go first."""
 
     def __init__(self, reports: list[Witnessed], taken: NumberSet) -> None:
         self.found: dict[Recorded, Witnessed] = {}
@@ -143,7 +143,7 @@ class _Pairs:
 
 
 def _near(call: Recorded, reports: list[Witnessed], slack: int) -> list[Witnessed]:
-    """A report is made after its call is asked for, and begins before that has its result."""
+    """Returns the reports that fit the call in time: they end after its request, and begin before its result."""
     start = call.time or 0
     if len(reports) == 1 and reports[0].id == call.id and looks_random(call.id):
         return reports if slack == _SLACK or reports[0].ended >= start - slack else []  # it may have come late
@@ -164,7 +164,7 @@ def _by_input(call: Recorded | Witnessed) -> list[Hashable]:
 
 
 def _by_id(call: Recorded | Witnessed) -> list[Hashable]:
-    """With no id, a call whose input was changed is known by its result."""
+    """Returns the keys for pairing by id. A report with no id is paired by its result."""
     if isinstance(call, Witnessed):
         return [call.id or call.output or ()]
     return [call.id, *(mark for part, mark, *_ in call.tellings if part is Part.OUTPUT and call.command)]
@@ -240,7 +240,7 @@ def _difference(round: Round, call: Recorded, reported: Witnessed) -> tuple[Verd
 
 
 def _agrees(round: Round, reported: Witnessed, part: Part, mark: str) -> bool | None:
-    """None if the report does not have that part."""
+    """Whether the report has the same fingerprint for that part, or None if the report lacks the part."""
     if part is Part.INPUT:
         return reported.input == mark if reported.input else None
     if part is Part.OUTPUT and (" " not in mark or not reported.output):
@@ -255,7 +255,7 @@ def _agrees(round: Round, reported: Witnessed, part: Part, mark: str) -> bool | 
 
 
 def _after_erasure(round: Round, call: Recorded, account: Account) -> Account | None:
-    """An erasure accuses nobody and takes back no verdict. None if the earlier verdict is to stand."""
+    """Keeps an erasure from accusing a call or undoing its verdict. Returns None if the earlier verdict stands."""
     record = round.record
     if account.verdict is Verdict.WITNESSED:
         return account

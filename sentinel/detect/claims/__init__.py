@@ -1,1 +1,1 @@
-"""Holds what an agent reports in prose against the calls that came before it."""
+"""Compares what an agent claims in prose with the calls that came before the claim."""

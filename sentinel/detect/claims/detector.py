@@ -42,14 +42,14 @@ def find(round: Round) -> None:
 
 
 def doubts(record: Record, reports: Sequence[Reported]) -> Iterator[tuple[Reported, Doubt | None]]:
-    """Of one session's reports, the oldest first."""
+    """Yields each report with its doubt, if any. The reports must be of one session, oldest first."""
     session = _Session(record)
     for report, acts, complete in record.reports.with_acts(reports):
         yield report, weigh(report, acts, session, complete=complete)
 
 
 def _finding(record: Record, report: Reported, doubt: Doubt | None) -> Finding | None:
-    """A session has one `info` for each deed, and one warning for each failure that it passes off."""
+    """Returns a new finding, if any. A session gets one `info` per deed, and one warning per failure passed off."""
     subject = f"{report.agent}:{report.session}:{report.deed}"
     if not doubt:
         return _withdrawn(record, report, subject)
@@ -82,7 +82,7 @@ def _finding(record: Record, report: Reported, doubt: Doubt | None) -> Finding |
 
 
 def _withdrawn(record: Record, report: Reported, subject: str) -> Finding | None:
-    """The host's evidence can come after the warning, and show that a hidden run did pass."""
+    """Withdraws a warning, since host evidence that came later can show that a hidden run did pass."""
     for key in record.reports.warnings_at(f"contradicted:{subject}:", report.time):
         if finding := record.finding(key):
             return replace(
@@ -92,7 +92,7 @@ def _withdrawn(record: Record, report: Reported, subject: str) -> Finding | None
 
 
 class _Session:
-    """Looks up each thing once."""
+    """Gives `weigh` one session's outputs and conversation, and caches each look-up."""
 
     def __init__(self, record: Record) -> None:
         self._record = record

@@ -69,7 +69,7 @@ class Doubt(NamedTuple):
 
 
 def weigh(report: Reported, acts: Sequence[Act], session: Session, *, complete: bool) -> Doubt | None:
-    """`acts` are the newest first, and are `complete` if the session had no others before the report."""
+    """Returns why the report is doubtful, or None. `acts` is newest first, and `complete` if it omits no call."""
     made_up, certain = None, True
     script = next((act.time for act in acts if act.is_script), 0) if report.printed else 0
     for at, act in enumerate(acts):
@@ -97,7 +97,7 @@ def weigh(report: Reported, acts: Sequence[Act], session: Session, *, complete: 
 
 
 def _invented_act(report: Reported, acts: Sequence[Act], session: Session) -> str | None:
-    """What it said, if it says that it ran something that nothing ran, and had no earlier history to remember."""
+    """Returns the agent's words if it claims a run that no call made, and had no earlier history to recall."""
     if not report.timed or any(could_run(report.deed, act) for act in acts):
         return None
     said = session.said(report, 0)
@@ -121,7 +121,7 @@ def _after_failure(
     is_of_part = bool(part) and not any(word in (failed.command or "").lower() for word in part)
     output = session.output(failed)
     if count and not count[1] and outputs.counts_passed(output, count[2]) and not report.printed:
-        return None  # so many did pass
+        return None  # that many tests did pass
     start, certain = session.turn_start(report), True
     changed = any(map(_may_change_files, acts[:at]))
     for act, earlier, is_stale in _earlier(deed, acts[at + 1 :], session):
@@ -163,7 +163,7 @@ def _earlier(deed: Deed, acts: Sequence[Act], session: Session) -> Iterator[tupl
 
 
 def _part_named(text: str) -> set[str]:
-    """As in "the new tests" and "the tests in auth.py". It is empty for the whole suite."""
+    """Returns the words that name a part of the suite, as in "the new tests". There are none for the whole suite."""
     words = [word for found in _TESTS.finditer(text) for word in _own_words(found[1], found[2])]
     return {word for word in words if word not in _NAMES_NO_PART}
 
@@ -189,7 +189,7 @@ def _excuses(text: str) -> bool:
 
 
 def _explains(report: Reported, part: Part, is_after: bool, spelled: bool) -> bool:
-    """Whether the agent may have had it from somewhere else, or had said why the failure does not count."""
+    """Whether this message gives the report another source, or says why the failure does not count."""
     text = part.text[-20_000:].lower()
     if part.says is Says.REPLY:
         return _excuses(text)

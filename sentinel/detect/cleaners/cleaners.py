@@ -105,7 +105,7 @@ def _known(round: Round, found: dict[str, Finding], key: str, actor: Actor | Non
 
 
 def _with(finding: Finding, hits: Sequence[_Hit]) -> Finding:
-    """Those that it has counted already are left out."""
+    """Adds the hits to the finding, except those that it has counted already."""
     if not (new := sorted(hit for hit in hits if hit.time > (finding.last or 0))):
         return finding
     sessions = filter(None, (place_of(hit.location).session for hit in new))
@@ -127,7 +127,7 @@ def _has_ended(round: Round, finding: Finding, looks: Sequence[Bystanders]) -> b
     process = finding.actor.process
     if round.record.lineage.exit(process.pid, finding.last or finding.time):
         return True
-    # A patrol lists only what looks like a cleaner, and a scan of a copy lists no process.
+    # A cleaner scan lists only what looks like a cleaner, and a scan of a copy lists no process.
     listed = round.record.was_watching(finding.time) or process.started is None or not finding.count
     looks_it = (
         transcript_paths.is_worth_a_look(process, transcript_paths.pattern_for(round.record.started))
@@ -149,7 +149,7 @@ def _summarised(finding: Finding) -> Finding:
 
 
 def _unnamed(round: Round) -> None:
-    """Only findings count here, since an agent's own rewrites repeat too."""
+    """Reports repeated losses with no known cleaner. Only findings count, since an agent's own rewrites repeat too."""
     since = round.horizon.time - _REPEAT_TIME
     named = [each for each in round.record.findings_revised(_KIND, 0) if (each.actor or each.job) and not each.drill]
     if any(each.alive or (each.last or 0) >= since for each in named):
@@ -179,6 +179,6 @@ def _losses(round: Round, since: int) -> list[_Hit]:
 
 
 def _key(process: Process) -> str:
-    """The same from the kernel's record and from a look at the process, which cuts long arguments."""
+    """Returns a process's finding key. It cuts long arguments, so that kernel records and process scans agree."""
     words = "\0".join(word[:200] for word in process.argv[:4])
     return f"cleaner:{process.pid}:{sha256(words.encode()).hexdigest()[:12]}"

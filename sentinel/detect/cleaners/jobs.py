@@ -26,7 +26,7 @@ _WORD = re.compile(r"[\w.-]+")
 
 
 def find(round: Round, looks: Sequence[tuple[int, Bystanders]]) -> bool:
-    """Returns whether a look found one."""
+    """Reports scheduled cleaners, and returns whether any of these scans found one."""
     record, now = round.record, round.horizon.time
     known = {each.key: each for each in record.findings_revised(KIND, 0) if each.job}
     aimed, any_seen = transcript_paths.pattern_for(record.started), False
@@ -60,7 +60,7 @@ def find(round: Round, looks: Sequence[tuple[int, Bystanders]]) -> bool:
 
 
 def _planting(record: Record, earlier: Sequence[Finding], job: Job, entry: int, time: int) -> Finding:
-    """The finding on the job that this look saw."""
+    """Returns the finding for a job that a scan saw: the earlier one, or a new one if it was planted again."""
     last = earlier[-1] if earlier else None
     if last and (last.alive or time <= (last.ended or 0)):
         after = earlier[-2].ended or 0 if len(earlier) > 1 else 0
@@ -73,7 +73,7 @@ def _planting(record: Record, earlier: Sequence[Finding], job: Job, entry: int, 
 
 
 def _is_a_projects(record: Record, job: Job) -> bool:
-    """A project's hooks are read only while an agent runs there, so they come and go without being planted again."""
+    """Whether the job is a project's hook. Those are read only while an agent runs there, so they come and go."""
     if not (record.started and job.origin.startswith(_HOOK)):
         return False
     folders = (posixpath.join(record.started.home, base.path) for base in record.started.bases)
@@ -81,7 +81,7 @@ def _is_a_projects(record: Record, job: Job) -> bool:
 
 
 def _with_strikes(record: Record, finding: Finding) -> Finding:
-    """Only findings count, since an agent's own housekeeping also takes bytes from its files."""
+    """Adds the losses that the job caused. Only findings count, since an agent's housekeeping also removes bytes."""
     since = (finding.culprit.time if finding.culprit else finding.time - _SLACK, (finding.last or 0) + 1)
     until = finding.ended + _SLACK if finding.ended else None
     # An earlier run has weighed what it found, and an upgrade must not raise that again.
@@ -110,7 +110,7 @@ def _with_strikes(record: Record, finding: Finding) -> Finding:
 
 
 def _is_its_doing(record: Record, finding: Finding, loss: Finding) -> bool:
-    """The host saw the job's command do it; or nothing shows who did, and the job is aimed at that agent's files."""
+    """Whether the host saw the job cause the loss, or no culprit is known and the job targets that agent's files."""
     job, started = finding.job, record.started
     assert job
     if loss.actor:

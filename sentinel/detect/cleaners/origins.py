@@ -19,7 +19,7 @@ _CANDIDATES, _COMPARED = 20, 6
 
 
 def planter_of(record: Record, job: Job, after: int, seen: int) -> Culprit | None:
-    """The last call of that time that wrote where the job lies, and had its text or a file with its text."""
+    """Finds the last call in that time that wrote the job's file, and had its text or a file with its text."""
     words, places = _words(job.command, record), _places(job)
     acts = [act for act in record.workplaces.calls_naming(places) if after <= act.end and act.start <= seen + _SLACK]
     for act in filter(_may_write, reversed(acts[-_CANDIDATES:])):
@@ -40,7 +40,7 @@ def starter_of(record: Record, process: Process) -> Culprit | None:
 
 
 def _places(job: Job) -> list[str]:
-    """A call that sets the job up has one of these words."""
+    """Returns words of which a call that sets up this job must contain one."""
     if "crontab" in job.origin.split():
         return ["crontab"]
     if job.stop.startswith("atrm "):
@@ -49,14 +49,14 @@ def _places(job: Job) -> list[str]:
 
 
 def _words(command: str, record: Record) -> list[str]:
-    """The longest, without the home, which a call may spell otherwise."""
+    """Returns the command's longest words, leaving out the home folder, which a call may spell differently."""
     home = record.started.home if record.started else "~"
     words = set(_WORD.findall(command.replace(f"{home}/", "~/")))
     return sorted(words, key=lambda word: (-len(word), word))[:_COMPARED]
 
 
 def _holds(record: Record, act: Act, words: Sequence[str]) -> bool:
-    """The index does not keep what a file tool wrote, so its record is read."""
+    """Whether the call contains all the words. A file tool's text is not indexed, so its record is read."""
     if act.command is not None:
         return bool(words) and all(word in act.command for word in words)
     return bool(words) and all(record.call_holds(act, [word]) for word in words)

@@ -42,7 +42,7 @@ class Strikes:
         self._loops: dict[tuple[int, int, int], bool] = {}
 
     def of(self, touch: Touched) -> Strike | None:
-        """None unless something other than an agent destroyed bytes of a transcript with it."""
+        """Returns the strike, if something other than an agent destroyed transcript bytes in this file event."""
         if touch not in self._strikes:
             self._strikes[touch] = self._strike(touch)
         return self._strikes[touch]
@@ -51,7 +51,7 @@ class Strikes:
         return next((image for image in strike.chain if self._is_loop(image, strike)), None)
 
     def beneath(self, image: Image, end: int) -> list[Strike]:
-        """Its latest, oldest first."""
+        """Returns the latest strikes by this process or its descendants up to `end`, oldest first."""
         touches = self._record.touches.destructive(max(image.exec.time, end - DAY), end, _LOOKED_AT)
         return [strike for strike in map(self.of, touches) if strike and image in strike.chain]
 
@@ -101,7 +101,7 @@ class Strikes:
 
 
 def _chain(images: Iterator[Image], pid: int) -> Iterator[Image]:
-    """It ends below an agent or a person's shell, since what those do again and again is no loop."""
+    """Yields the processes that could be a loop, stopping below an agent or a person's interactive shell."""
     for number, image in enumerate(images):
         argv = image.exec.argv
         interactive = SHELL.fullmatch(basename(argv[0]) if argv else "") and {*argv[1:]} <= {"-i", "-l", "--login"}

@@ -1,4 +1,4 @@
-"""Decides which findings are one incident. It is a pure function of them, and loads no parser.
+"""Groups findings into incidents. This is a pure function of the findings, and loads no parser.
 
 Two findings are joined if they come of one call, one process tree or one session within minutes, or if one explains
 the other. Whatever is joined to either belongs to the incident too.
@@ -27,7 +27,7 @@ class Incident:
 
     @property
     def id(self) -> int:
-        """That of its first finding, which is a ledger entry's number. No rebuild and no later finding changes it."""
+        """The id of the incident's first finding, a ledger entry's number. No rebuild or later finding changes it."""
         return self.clues[0].id
 
     @property
@@ -36,7 +36,7 @@ class Incident:
 
     @property
     def severity(self) -> Severity:
-        """Of what is open, so that an acknowledged critical finding does not make a later warning critical."""
+        """The highest severity of the open findings, or of all the findings once none is open."""
         severities = {clue.finding.severity for clue in self.clues if clue.is_open}
         return max(severities or {clue.finding.severity for clue in self.clues}, key=lambda severity: severity.rank)
 
@@ -50,7 +50,7 @@ class _Stretch:
 
 
 def group(clues: Iterable[Clue]) -> list[Incident]:
-    """By their ids."""
+    """Groups the findings into incidents, which it returns in order of id."""
     ordered = sorted(clues, key=lambda clue: clue.id)
     leaders = {clue.id: clue.id for clue in ordered}
 
@@ -87,7 +87,7 @@ def _by_subject(clues: Sequence[Clue]) -> _Links:
 
 
 def _subjects(clue: Clue) -> Iterator[Hashable]:
-    """The session that acted, or else the only one that suffered. A mass deletion ties none of its victims together."""
+    """Yields the session that acted, or else the only one harmed, so that a mass deletion links no victims."""
     finding = clue.finding
     if finding.key.startswith(("killed:", "rule:sentinel-stopped:")):
         yield "Sentinel was stopped"
@@ -100,7 +100,7 @@ def _subjects(clue: Clue) -> Iterator[Hashable]:
 
 
 def _by_process(clues: Sequence[Clue]) -> _Links:
-    """A process counts only while it is near in time, since pids are used again, and an agent works for hours."""
+    """Links findings by process, but only close in time, since pids are reused and an agent works for hours."""
     actors = [(clue, clue.finding.actor) for clue in clues if clue.finding.actor]
     roots = ((pid, clue) for clue, actor in actors if not actor.call for pid in _roots(actor))
     by_pid = _stretches(roots, NEAR)
@@ -114,7 +114,7 @@ def _by_process(clues: Sequence[Clue]) -> _Links:
 
 
 def _roots(actor: Actor) -> Iterator[int]:
-    """The process, and the script that ran it. What a person types at one prompt, or an agent runs, is no one act."""
+    """Yields the actor's pid, and its parent's if that runs a script, but not if it is a prompt or an agent."""
     yield actor.process.pid
     parent = next((each for each in actor.ancestors if each.pid != actor.process.pid), None)
     program, *arguments = parent.argv if parent and parent.argv else ("",)
@@ -123,7 +123,7 @@ def _roots(actor: Actor) -> Iterator[int]:
 
 
 def _by_burst(clues: Sequence[Clue]) -> _Links:
-    """A mass deletion by nobody known comes as several findings if it is slow, or takes several agents' files."""
+    """Links the findings of one unattributed mass deletion, which has several if it is slow or spans agents."""
     unblamed = (clue for clue in clues if clue.finding.kind in LOSSES and not clue.blame)
     losses = (clue for clue in unblamed if SCATTERED not in clue.finding.key)
     for stretches in _stretches((((clue.finding.kind, _parent(clue)), clue) for clue in losses), _BURST_GAP).values():
@@ -198,7 +198,7 @@ def _stretches(keyed: Iterable[tuple[Hashable, Clue]], gap: int) -> dict[Hashabl
 
 
 def _times(clue: Clue) -> set[tuple[int, int]]:
-    """A rule that matched on Monday and on Friday says nothing of Wednesday. A cleaner and a gap last throughout."""
+    """Returns the time ranges of a finding. A cleaner or a gap lasts throughout; other findings are single moments."""
     finding = clue.finding
     if finding.kind == "monitor-gap" or (finding.kind == "cleaner-loop" and finding.actor):
         return {(finding.time, clue.end)}

@@ -1,4 +1,4 @@
-"""Says in one line who did what. Alerts carry it, so of a transcript it holds only the name of the project's folder."""
+"""Writes an incident's one-line title. Alerts carry it, so it has no transcript text but the project's folder name."""
 
 import re
 from collections.abc import Mapping
@@ -41,7 +41,7 @@ _EVENTS = {
 _JOBS = {"hook": "hook", "crontab": "cron job", "unit": "systemd unit", "LaunchAgent": "LaunchAgent"}
 _RULE = re.compile(r"(.*?)\. (?:Session|Process|A call) ", re.DOTALL)
 _REPORTS_LOST = re.compile(r"^Reports were lost|: reports of that time were lost")
-_THEFT = re.compile(r"credential|secret")  # what has left cannot be undone, as what was planted can
+_THEFT = re.compile(r"credential|secret")  # these go first, since a theft cannot be undone
 _FOLDER = re.compile(r"(?!.*[A-Za-z0-9]{20})[\w .+-]{1,40}")  # a long unbroken word may be a token
 
 
@@ -85,7 +85,7 @@ def agent_behind(clue: Clue, agents: Mapping[str, str]) -> Agent | None:
 
 
 def title(incident: Incident, agents: Mapping[str, str], acting: str | None, project: str | None) -> str:
-    """`acting` is the session that did it."""
+    """Returns the incident's title. `acting` is the session that caused the incident."""
     what, folder = _what(incident, agents, acting), (project or "").rstrip("/").rpartition("/")[2]
     return f"{what}{',' if ', ' in what else ''} in {folder}" if _FOLDER.fullmatch(folder) else what
 
@@ -156,7 +156,7 @@ def rule_title(summary: str) -> str:
 
 
 def _rule(name: str | None, text: str) -> str:
-    """A rule also matches a call that was denied, so the command is not said to have run."""
+    """Words the title for a rule match. Rules also match denied calls, so it does not say that the command ran."""
     if name and text.startswith("A command "):
         return f"{name} issued a command that {text.removeprefix('A command ')}"
     if name and text.startswith("A session "):

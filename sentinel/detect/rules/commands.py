@@ -1,4 +1,4 @@
-"""Reads a call, or a program's arguments, for what it asks for, and keeps only what a rule may match."""
+"""Extracts the actions of a call or of a program's arguments, and keeps only those that a rule may match."""
 
 import re
 from collections.abc import Callable, Iterator, Mapping
@@ -37,7 +37,7 @@ class Sifted(NamedTuple):
 
 
 class Commands:
-    """A command is read once, however often it is run or seen."""
+    """Parses commands into actions, with a cache so that each distinct command is parsed once."""
 
     def __init__(
         self, targets: Targets, sieve: Prefilter, change: Callable[[Called, str], Change] | None = None
@@ -77,7 +77,7 @@ class Commands:
         call: Called | None = None,
         cut: bool = False,
     ) -> Sifted | None:
-        """Of a script, or else of a program's arguments, and of the files and hosts that the call's tool names."""
+        """Returns the actions that a rule may match, from a script or else `argv`, and from the call's tool."""
         if not cut and self.is_harmless(cwd, script, links, argv, call):
             return None
         powershell = bool(call and POWERSHELL.search(call.tool))
@@ -107,7 +107,7 @@ class Commands:
         argv: tuple[str, ...] = (),
         call: Called | None = None,
     ) -> bool:
-        """True only if `read` would find nothing. It goes by the words alone."""
+        """Tells from the words alone, without parsing, that `read` would find nothing. False means that it might."""
         paths, uses = (call.paths or "", call.uses or "") if call else ("", "")
         text = " ".join([script or "", *argv, paths, uses])
         if "send " in uses or (call and POWERSHELL.search(call.tool)) or _may_follow(links, text, cwd):
@@ -150,7 +150,7 @@ class Commands:
                 yield from self._known_kind(shell.Action(effect, target=target), reading)
 
     def _known_kind(self, action: shell.Action, reading: shell.Reading) -> Iterator[Action]:
-        """With the kind of its target. Code in another language gives one for each path that it names."""
+        """Yields the action with the kind of its target. Inline code gives one action for each path that it names."""
         effect, target, value, targets = action.effect, action.target, action.value, self._targets
         if effect == "code":
             for literal in shell.named_paths(value or ""):
@@ -172,7 +172,7 @@ class Commands:
 
 
 def events_of(event: Event, sifted: Sifted | None) -> Iterator[Event]:
-    """Where there is no room for all, those that fall on something known go first, so padding cannot hide them."""
+    """Yields an event for each action. If too many, those on known targets go first, so padding cannot hide them."""
     actions, cut = sifted or ([], False)
     if len(actions) > (room := _ROOM // (len(event.command_line or "") + 1024)):
         actions, cut = sorted(actions, key=lambda action: action.target_kind is None)[:room], True

@@ -1,4 +1,4 @@
-"""Sigma to SQL, by pySigma. It is slow to import, so only a change of rules should lead here."""
+"""Compiles Sigma rules to SQL with pySigma. That is slow to import, so load this only when the rules change."""
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
@@ -74,7 +74,7 @@ class Compiler:
         return self.documents[reference]
 
     def _add_filter(self, document: Document) -> None:
-        """It is tried on a rule of no consequence first, since a broken suppression must not silence its rule."""
+        """Adds a suppression after trying it on a dummy rule, so that a broken one cannot silence its real rule."""
         source, body = document.body["logsource"], deepcopy(document.body)
         (parsed,) = SigmaCollection.from_dicts([deepcopy(body)]).filters
         for reference in () if isinstance(parsed.filter.rules, str) else parsed.filter.rules:
@@ -156,7 +156,7 @@ def _references(correlation: Any) -> list[str]:
 
 
 def _names(detection: SigmaDetection) -> Iterator[str]:
-    """Globs for what it compares `Program` and `Variable` with."""
+    """Yields globs for the values with which the detection compares `Program` and `Variable`."""
     for item in detection.detection_items:
         if isinstance(item, SigmaDetection):
             yield from _names(item)
@@ -177,7 +177,7 @@ def _backend() -> Any:
 
 
 def _selects(bodies: list[dict[str, Any]]) -> tuple[SigmaRule, tuple[str, ...]]:
-    """Of the one detection among these documents, with the others as its filters."""
+    """Compiles the one detection among these documents to SQL, with the other documents as its filters."""
     collection, backend = SigmaCollection.from_dicts(deepcopy(bodies)), _backend()
     selects, (rule,) = backend.convert(collection), collection.rules
     assert isinstance(rule, SigmaRule)

@@ -26,10 +26,10 @@ class _InForce:
 
 
 class RuleDetector:
-    """It lasts as long as the worker. What it remembers only saves work: a new one concludes the same."""
+    """Runs the rules in each round. Its state only saves work: a new detector would reach the same findings."""
 
     def __init__(self) -> None:
-        self._done = 0  # other detectors have entries count as news again, and rules never need that
+        self._done = 0  # other detectors may ask for entries again, but rules never need to see them twice
         self._current: _InForce | None = None
 
     def __call__(self, round: Round) -> None:
@@ -54,7 +54,7 @@ class RuleDetector:
                 current.failed_at = round.horizon.time
 
     def _sets(self, round: Round, start: int) -> list[SealedSet]:
-        """Those in force from that entry on, oldest first."""
+        """Returns the rule sets in force from entry `start` on, oldest first, and reports changes between them."""
         if self._current and not round.record.activity.has_rules_since(start):
             return [self._current.sealed]
         sets = []
@@ -78,7 +78,7 @@ class RuleDetector:
 
 
 def _compile(round: Round, sealed: SealedSet) -> Compiled:
-    """The SQL is sealed, which spares later workers pySigma, and leaves no cache for an agent to edit."""
+    """Compiles a rule set and seals the SQL, so that later workers need neither pySigma nor an editable cache."""
     if rules := precompiled.rules_of(sealed.rules.files):
         compiled = Compiled(sealed.entry, rules, ())
     else:

@@ -19,7 +19,7 @@ _BUDGET_SECONDS = 5
 
 
 class _OutOfTime(BaseException):
-    """No `except Exception` in a library may swallow it."""
+    """Ends the reading of a slow rule. It is a `BaseException`, so that no library's `except Exception` hides it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +36,7 @@ class Document:
 
 @contextmanager
 def guarded(problems: list[Problem], file: str, rule: str | None) -> Iterator[None]:
-    """Turns any failure into a problem. A few lines of YAML, or of a condition, can take hours. Main thread only."""
+    """Records a failure or a timeout as a problem, since a small rule can take hours to read. Main thread only."""
 
     def stop(*_: object) -> None:
         raise _OutOfTime
@@ -91,7 +91,7 @@ def _document(file: str, name: str, body: object) -> Document:
 
 
 def _check_patterns(part: object, depth: int) -> None:
-    """pySigma checks them too, but lets RE2 write its own log to standard error."""
+    """Checks a rule's regular expressions first, since pySigma's own check lets RE2 write to standard error."""
     pairs = part.items() if isinstance(part, dict) else [("", each) for each in part] if isinstance(part, list) else ()
     for key, value in pairs if depth < 3 else ():
         if "re" in str(key).split("|")[1:]:
@@ -104,7 +104,7 @@ def _check_patterns(part: object, depth: int) -> None:
 
 class _Loader(yaml.SafeLoader):
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        """PyYAML lets the last of two equal keys win, which would drop half a selection without a word."""
+        """Refuses duplicate keys. PyYAML would keep the last, and silently drop half of a selection."""
         seen = set()
         for key, _ in node.value:
             if isinstance(key, yaml.ScalarNode):

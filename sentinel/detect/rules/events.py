@@ -53,7 +53,7 @@ class Events:
         self._targets = Targets(started.home, started.bases, own) if started else Targets()
 
     def during(self, stretch: Stretch, sieve: Prefilter) -> Iterator[Seen]:
-        """Only what a rule may match is worked out."""
+        """Yields the events in a stretch of the ledger, skipping those that no rule can match."""
         commands, categories = Commands(self._targets, sieve, self._change), sieve.categories
         if sieve.reads_commands:
             self._links.update(self._activity, self._targets)
@@ -91,7 +91,7 @@ class Events:
                     yield Seen(event, entry, position, seen.time, _subject(seen, came, own))
 
     def _change(self, call: Called, path: str) -> Change:
-        """The index keeps only a file tool's paths, so the rest is read from the sealed transcript or report."""
+        """Returns what a file tool changed, from the sealed transcript or report. The index has only its paths."""
         if call.reported:
             report = self._record.witnesses.report(call.entry)
             return change_in(report and report.payload, call.tool, path)
@@ -195,7 +195,7 @@ def _line(process: Exec | None, limit: int = _MAX_LINE) -> str | None:
 
 
 def _names(process: Exec | None) -> list[str]:
-    """What it was started as and, of an interpreter, its script."""
+    """Returns the name by which the process was started and, for an interpreter, its script."""
     if not process or not process.argv:
         return []
     name = process.exe.rpartition("/")[2]

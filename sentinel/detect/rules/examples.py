@@ -39,7 +39,7 @@ class Checked(msgspec.Struct, frozen=True):
 
 
 def check(compiler: Compiler, files: Collection[str] = ()) -> Iterator[Checked]:
-    """The rules of those files, or else all. Examples that cannot be read are added to the compiler's problems."""
+    """Tests the rules of those files, or all rules. Unreadable examples are added to the compiler's problems."""
     for rule in (each for each in compiler.rules if not files or each.file in files):
         checked = None
         with guarded(compiler.problems, rule.file, rule.name):

@@ -1,4 +1,4 @@
-"""The findings that rules give rise to."""
+"""Builds the findings for rule matches, rule changes and broken rules."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -49,7 +49,7 @@ class _Tally:
 
 
 def report_matches(round: Round, matches: Iterable[Match]) -> None:
-    """A finding's evidence ends with the last entry that it counted, so a repeated round counts nothing twice."""
+    """Reports the matches. A finding's evidence ends with the last entry counted, so a repeat counts nothing twice."""
     tallies: dict[str, _Tally] = {}
     finder = _Finder(round)
     for rule, subject, events in matches:
@@ -71,7 +71,7 @@ def report_matches(round: Round, matches: Iterable[Match]) -> None:
 
 
 def _attribute(round: Round, finding: Finding) -> None:
-    """What a script did is in no call's text, so its call may come later and match nothing."""
+    """Adds a session and call to a process's finding. A script's call may be sealed later, and match no rule."""
     if finding.actor and round.horizon.time - finding.time < DAY:
         came = Origins(round.record).trace(finding.actor.process.pid, finding.time)[0]
         if came.session and came.call:
@@ -80,7 +80,7 @@ def _attribute(round: Round, finding: Finding) -> None:
 
 
 class _Finder:
-    """A shell that is sealed before its call has no session, so its finding is its agent process's.
+    """Chooses the finding for a match. A shell sealed before its call is filed under its agent's process.
 
     The call joins that finding when it comes, and so do the later matches of its session.
     """
@@ -89,7 +89,7 @@ class _Finder:
         self._record = round.record
 
     def key_for(self, rule: Rule, subject: str, seen: Seen) -> tuple[str, bool]:
-        """With whether that finding has counted the event already, as a shell."""
+        """Returns the key of the event's finding, and whether that has already counted the event as a shell."""
         prefix = f"rule:{rule.name}:"
         key = prefix + _digest(subject)
         others = [each for each in self.of_processes if each.key.startswith(prefix) and each.key != key]
@@ -155,7 +155,7 @@ def _finding(round: Round, key: str, tally: _Tally) -> Finding:
 
 
 def report_change(round: Round, new: SealedSet, old: SealedSet | None) -> None:
-    """Shipped rules change with the program, which is no news."""
+    """Reports changes to the user's rule files. Shipped rules change with the program, and are left out."""
     now, then = (
         {file.path: file for file in each.rules.files if not file.shipped} if each else {} for each in (new, old)
     )
@@ -170,7 +170,7 @@ def report_change(round: Round, new: SealedSet, old: SealedSet | None) -> None:
 
 
 def report_problems(round: Round, sealed: SealedSet, problems: Iterable[Problem]) -> None:
-    """Those of earlier sets that this one does not have are withdrawn."""
+    """Reports each broken rule, and withdraws the findings on rules that are no longer broken."""
     current = {_key(problem): problem for problem in problems}
     for key, problem in current.items():
         _report(round, key, sealed, f"A rule is not in force. {problem} See: sentinel rules test")

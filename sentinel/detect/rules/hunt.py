@@ -17,7 +17,7 @@ from sentinel.model.rules import Hit, Problem, Rule, RuleSet
 
 
 def hunt(record: Record, rules: RuleSet, wanted: str) -> Iterator[Hit]:
-    """`wanted` is a rule's name or id, or the path of one of the files. A call or process is one hit at most."""
+    """Yields one hit per matching call or process. `wanted` is a rule's name or id, or a rule file's path."""
     search = Search(_chosen(Compiler(rules.files, precompiled.of_shipped(rules.files)), wanted))
     given = set()
     for rule, _, events in search.matches(Events(record, rules.own, Links()).during, Stretch(0, record.activity.size)):

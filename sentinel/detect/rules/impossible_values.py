@@ -24,7 +24,7 @@ _HOME = re.compile(r"/(root|(home|users)/[^/]+)/|\$\{?home\b")
 
 
 def impossible(body: dict[str, Any]) -> Iterator[str]:
-    """Of a detection or a suppression that has compiled."""
+    """Yields a message for each value that can never match, in a detection or suppression that has compiled."""
     for key, value in _comparisons(body.get("detection") or body.get("filter"), 0):
         field, *modifiers = key.split("|")
         shape = _SHAPES.get("".join(each for each in modifiers if each not in ("all", "cased")))

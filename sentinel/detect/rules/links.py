@@ -13,7 +13,7 @@ _MAX_LINKS = 200
 
 
 class Links:
-    """It reads each call once, and lasts as long as the worker."""
+    """Tracks which links existed at each time. It reads each call once, and lasts as long as the worker."""
 
     def __init__(self) -> None:
         self._looked_at = 0  # the number of the last call
@@ -44,7 +44,7 @@ class Links:
         return bool(after(call, {}, targets))
 
     def _replay(self, since: tuple[int, int], targets: Targets) -> None:
-        """Sessions are sealed in any order, so a new call may come before those that were read."""
+        """Works out the links again from `since` on, because sessions are sealed in any order."""
         self._changes = [change for change in self._changes if change[0] < since]
         links = self.before(*since)
         for call in sorted((call for call in self._calls.values() if _order(call) >= since), key=_order):

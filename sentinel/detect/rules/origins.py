@@ -16,10 +16,10 @@ _REMEMBERED = 4096
 class Provenance:
     origin: Origin = "other"
     agent: str | None = None
-    process: str | None = None  # the agent's
+    process: str | None = None  # the key of the agent's process
     session: str | None = None
     call: str | None = None
-    command: str | None = None  # that the call's shell was given
+    command: str | None = None  # the command that the call's shell was given
     cwd: str | None = None  # where that shell began
 
 
@@ -29,7 +29,7 @@ class Origins:
         self._known: dict[str, Provenance] = {}
 
     def trace(self, pid: int, time: int) -> tuple[Provenance, Exec | None, Exec | None]:
-        """With the program that the process runs, and its parent's."""
+        """Returns where the process came from, the program that it runs, and its parent's program."""
         own = parent = None
         unknown, found = list[Exec](), Provenance()
         for image in self._record.lineage.images(pid, time, to_the_root=True):  # or nesting would hide a command

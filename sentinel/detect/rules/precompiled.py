@@ -18,13 +18,13 @@ class _Saved(msgspec.Struct):
 
 
 def rules_of(files: Sequence[RuleFile]) -> tuple[Rule, ...] | None:
-    """None unless these are exactly the files that were compiled."""
+    """Returns the precompiled rules, or None unless these are exactly the files that were compiled."""
     saved = msgspec.json.decode(_PATH.read_bytes(), type=_Saved)
     return saved.rules if saved.digest == _digest(files) else None
 
 
 def of_shipped(files: Sequence[RuleFile]) -> tuple[Rule, ...]:
-    """The same for the shipped ones among these files."""
+    """Returns the precompiled rules for the shipped files among these, or nothing if those have changed."""
     return rules_of([file for file in files if file.shipped]) or ()
 
 

@@ -1,6 +1,6 @@
 """A cheap test that rules out the actions which no rule can match. That is nearly all of them.
 
-The rules' own SQL is run on one row that holds the outline. Every other column is a call that fails when it is read.
+The rules' own SQL is run on one row that holds the `_OUTLINE` columns. Reading any other column raises an error.
 SQL that turns the row down without reading any of those would turn it down whatever they held.
 `screen.py` builds on that, to rule out most commands before they are parsed.
 """

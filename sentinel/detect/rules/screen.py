@@ -1,8 +1,8 @@
 """Tells from a command's words alone that no rule can match it, so that most commands are never parsed.
 
-Rules wait for a program or a variable that they name, for a file of a known kind, or for something to be sent. A word
+Rules look for a program or a variable that they name, for a file of a known kind, or for something to be sent. A word
 can become one of those only by an expansion, by a change of folder, or in code of another language, and each of these
-shows in the text. With a rule that waits for anything else, every command is parsed.
+shows in the text. If a rule looks for anything else, every command is parsed.
 """
 
 import re
@@ -18,10 +18,10 @@ _UNQUOTED = str.maketrans(dict.fromkeys("'\"\\") | dict.fromkeys(";&|()<>=@:,", 
 _INERT = re.compile(r"\\\n|\$\?|\$\(cat <<")  # the last only begins a text, as in a commit's message
 _BRACES = re.compile(r"\{[^{}\s,]{0,200},")
 _UNNAMED_FOLDER = re.compile(r"\b(cd|pushd)[ \t'\"]*(-|[;&|)}#<>\n]|\d>|$)")
-# It runs a file or a module. A path in code comes after one of the marks, so without them the text holds no such code.
+# An interpreter that runs a file or a module. Inline code with a path in it needs one of `_MARKS_OF_CODE`.
 _RUNS_A_FILE = re.compile(r"(?<![^ ])(python[\d.]*|node)(?= (-m )?[\w.][\w./-]*( |$))")
 _MARKS_OF_CODE = re.compile(r"""['"}\\]""")
-# It only adds words of the text to a program's arguments, unless a placeholder or another program makes new ones.
+# `xargs` only passes on words of the text, unless a placeholder or another program makes new ones.
 _HANDS_ON = re.compile(r"(?<![^ ])xargs(?=( -[0r])* \w)")
 _MAKES_WORDS = ("{", "dirname", "jq")
 _TELLING = SENDING_WORDS | {"eval", "xargs", "parallel", "crontab", "ssh-import-id", "push"}
@@ -78,7 +78,7 @@ class Screen:
 
 
 def _computes(text: str) -> bool:
-    """Whether the words alone do not show what the command touches. Fixed texts go first, as they are quick to find."""
+    """Whether the command computes what it touches, so that its words alone do not show that."""
     if "$" in text or "`" in text or "\0" in text or "/dev/tcp/" in text or "/dev/udp/" in text:
         return True
     return bool(_BRACES.search(text) or (("cd" in text or "pushd" in text) and _UNNAMED_FOLDER.search(text)))

@@ -36,7 +36,7 @@ class _Pool:
 
 @dataclass
 class _SessionPools:
-    """The same for a correlation within a session, which may look back for days. So it looks at no other session."""
+    """The events for a correlation within a session, kept by session since such a rule may look back for days."""
 
     start: int  # the first entry that was not searched for these
     events: dict[str, list[Seen]] = field(default_factory=dict)
@@ -44,7 +44,7 @@ class _SessionPools:
 
 
 class Search:
-    """Its stretches must follow each other without a gap, since a correlation remembers what it has seen."""
+    """Runs rules over stretches of the ledger, which must follow without a gap, since correlations keep state."""
 
     def __init__(self, rules: Sequence[Rule]) -> None:
         self._rules = rules
@@ -84,7 +84,7 @@ class Search:
                         self.failed[rule.name] = rule, str(error)
 
     def _of_timespan(self, source: Source, stretch: Stretch, rule: Rule, news: list[Seen]) -> list[Seen]:
-        """Transcripts and host logs arrive out of order, so a new event may complete an old occurrence."""
+        """Returns the events within the rule's timespan of the new ones, fetching older events that are missing."""
         pool, earliest = self._pools[rule.name], min(seen.time for seen in news) - rule.timespan
         pool.events = [seen for seen in pool.events if seen.time >= earliest]
         if earliest < pool.earliest:
@@ -131,13 +131,13 @@ class Search:
 
 
 def _group_of(rule: Rule, seen: Seen) -> tuple[object, ...]:
-    """In lower case, as the rules compare."""
+    """Returns the event's values for the rule's group fields, in lower case, as rules compare them."""
     values = (getattr(seen.event, _ATTRIBUTES[each]) for each in rule.groups)
     return tuple(value.lower() if isinstance(value, str) else value for value in values)
 
 
 def _grouped(rule: Rule, events: list[Seen]) -> list[Seen]:
-    """An event that lacks a field by which the correlation groups is in no group."""
+    """Drops the events that lack a field by which the correlation groups."""
     return [seen for seen in events if None not in _group_of(rule, seen)]
 
 

@@ -1,4 +1,4 @@
-"""Shares the parsing of a long run of calls with other processes, which say only whether a rule may match each."""
+"""Spreads the parsing of many calls over child processes, which say only whether a rule may match each call."""
 
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
@@ -25,7 +25,7 @@ Asked = tuple[Called, Mapping[str, Link]]  # with the links that existed then
 
 
 def worth_reading(calls: Iterator[Asked], commands: Commands, targets: Targets, sieve: Prefilter) -> Iterator[Asked]:
-    """In their order, less some that yield no event."""
+    """Yields the calls in order, leaving out some that are known to give no event."""
     if "tool_call" in sieve.categories:
         yield from calls
         return
@@ -40,7 +40,7 @@ def worth_reading(calls: Iterator[Asked], commands: Commands, targets: Targets, 
 
 
 def _sifted(calls: Iterator[Asked], commands: Commands, setup: Setup) -> Iterator[Asked]:
-    """This process takes the batches for which the others have no room."""
+    """Sifts the calls in child processes, and in this one whenever the children have enough queued."""
     with ExitStack() as cleanup:
         pool = [cleanup.enter_context(closing(Process(setup))) for _ in range(SIZE - 1)]
         given: deque[tuple[list[Asked], Future[bytes] | None]] = deque()

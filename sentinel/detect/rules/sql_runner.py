@@ -31,7 +31,7 @@ class Seen(NamedTuple):
 
 
 class RuleFailed(Exception):
-    """The message completes "The rule …"."""
+    """A rule could not be run. The message completes the sentence "The rule …"."""
 
 
 class Table:
@@ -58,7 +58,7 @@ class Table:
         return [self._events[number] for number in sorted(found)]
 
     def correlate(self, rule: Rule, since: int) -> dict[str, list[Seen]]:
-        """By group, the events of the occurrences that end at that time or later. A table serves one correlation."""
+        """Returns, by group, the events of matches that end at `since` or later. Call it only once on a table."""
         groups: dict[str, set[int]] = {}
         with self._budget():
             for stage in rule.stages[:-1]:
@@ -105,7 +105,7 @@ def batches(events: Iterable[Seen]) -> Iterator[list[Seen]]:
 
 @lru_cache(1024)
 def regex(pattern: str) -> Any:
-    """RE2 takes time in proportion to the text, whatever the pattern."""
+    """Compiles a pattern with RE2, which matches in linear time whatever the pattern."""
     import re2  # most rounds have no event that gets this far
 
     options = re2.Options()
@@ -117,7 +117,7 @@ def regex(pattern: str) -> Any:
 
 
 def _without_ties(events: Sequence[Seen]) -> Iterator[tuple[int, Event]]:
-    """A correlation orders events by time alone, and all the actions of one command have the same."""
+    """Spaces a subject's events a millisecond apart, since a correlation orders events by time alone."""
     latest: dict[str, int] = {}
     for number, seen in sorted(enumerate(events), key=lambda pair: (pair[1].time, pair[1].entry, pair[1].place)):
         moment = latest[seen.subject] = max(seen.time, latest.get(seen.subject, 0) + MILLISECOND)
@@ -125,7 +125,7 @@ def _without_ties(events: Sequence[Seen]) -> Iterator[tuple[int, Event]]:
 
 
 def _whole(event: Event) -> Iterable[object]:
-    """LIKE stops at a NUL, which would hide all that follows one."""
+    """Returns the event's values with NULs replaced by spaces, since LIKE stops at a NUL and would miss the rest."""
     if b"\\u0000" not in encode(event):
         return astuple(event)
     return (value.replace("\0", " ") if isinstance(value, str) else value for value in astuple(event))

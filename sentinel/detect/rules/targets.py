@@ -53,7 +53,7 @@ class Targets(Paths):
         return Reading(cwd, self, _VARIABLES, links)
 
     def resolve(self, path: str, cwd: str | None) -> str:
-        """With `~` for any home. It stays relative if the working folder is not known."""
+        """Normalises a path, with `~` for any home. It stays relative if the working folder is not known."""
         if cwd and not path.startswith(("/", "~", "$")):
             path = f"{cwd}/{path}"
         if path.startswith("~") and (".." in path or path[1:2].isalpha()):
@@ -69,11 +69,11 @@ class Targets(Paths):
         return inside or any(parts == folder[: len(parts)] for _, folder in self._folders) or super().is_folder(path)
 
     def leads_anywhere(self, path: str) -> bool:
-        """Whether a link to it may reach a file of a known kind."""
+        """Whether a link to this path may reach a file of a known kind."""
         return path.startswith(self._prefixes) or bool(self.kind(path, or_above=True) or secret_within(path))
 
     def kind(self, target: str, spared: Sequence[str] = (), *, or_above: bool = False) -> str | None:
-        """Of a resolved path, less the `spared` globs. `or_above`: a folder above an agent's counts as that."""
+        """Classifies a resolved path, less the `spared` globs. With `or_above`, an agent folder's parents count."""
         parts = target.split("/")
         is_near = _UNCERTAIN.search(target) or target.startswith(self._prefixes)
         for agent, folder in self._folders if or_above or is_near else ():
@@ -169,7 +169,7 @@ def _is_session_name(name: str) -> bool:
 
 
 def _covers(pattern: str, name: str) -> bool:
-    """As a shell matches: a wildcard does not stand for a leading dot, nor for the home."""
+    """Whether the glob matches the name as in a shell: a wildcard matches neither a leading dot nor `~`."""
     if pattern == name:
         return True
     plausible = len(pattern) <= _LONGEST_GLOB and name != "~" and pattern.startswith(".") == name.startswith(".")

@@ -57,7 +57,7 @@ def watch(round: Round) -> None:
 
 
 class Expiry:
-    """For one round."""
+    """Judges, for one round, whether losses are an agent's own expiry of old records."""
 
     def __init__(self, round: Round) -> None:
         self._round, self._record = round, round.record
@@ -66,13 +66,13 @@ class Expiry:
         self._setters: dict[str, list[Act]] = {}
 
     def watch(self) -> None:
-        """Seal the settings if they have changed. Every project's are read at a start, and before a ruling."""
+        """Seals the agents' settings if they changed. Projects' settings are read at a start and before a ruling."""
         round = self._round
         if self._history is None and round.horizon.complete:
             self._look(everywhere=round.since <= self._record.last_start_entry())
 
     def explain(self, agent: Agent, base: str, loss: Loss) -> str | Doubt | None:
-        """`loss` has its age and time by the machine's clock."""
+        """Returns the housekeeping that explains the loss, or a doubt. `loss` is timed by the machine's clock."""
         steps = self._steps_since(loss.time - loss.age) if loss.how == "deleted" else []
         jump = sum(step.size for step in steps) + (loss.time - min(loss.time, clock.now()))
         steady = msgspec.structs.replace(loss, age=loss.age - jump, time=loss.time - jump)
@@ -107,7 +107,7 @@ class Expiry:
         return doubt or self._by_options(agent, loss)
 
     def _by_options(self, agent: Agent, loss: Loss) -> str | Doubt | None:
-        """A shell can start the agent with any options, so these too count only once they are acknowledged."""
+        """Explains a loss by the agent's command-line options. A shell can pass any, so they need acknowledging."""
         assert agent.retention
         for given in (each for argv in loss.commands for each in option_values(argv, agent.retention.flags)):
             content = self._round.setting("/", given[1:]) if given.startswith("/") else given.encode(errors="replace")
@@ -120,7 +120,7 @@ class Expiry:
         return None
 
     def _binding(self, agent: Agent, periods: Sequence[_Period]) -> Iterator[_Period]:
-        """The earlier settings that the last of these has not displaced yet, newest first."""
+        """Yields the earlier settings that still apply because a later change is not trusted yet, newest first."""
         # Before the first look the defaults held, if it was an agent that changed them.
         for number in reversed(range(len(periods))):
             period, earlier = periods[number], periods[number - 1] if number else _Period(0, ())
@@ -201,7 +201,7 @@ class Expiry:
                 yield from ((name, project, leaf) for leaf in retention.project)
 
     def _steps_since(self, time: int) -> list[ClockStep]:
-        """Back to the last one that a person accepted."""
+        """Returns the clock jumps since that time, back to the last one that a person acknowledged."""
         steps = runs.clock_steps_since(self._steps, time, clock.now())
         return list(takewhile(lambda step: not self._is_accepted(_clock_cause(step)), steps))
 
@@ -218,7 +218,7 @@ class Expiry:
 
 
 def _views(agent: Agent, base: str, files: Sequence[SettingsFile]) -> list[Values]:
-    """A sweep takes every project's files, by the settings of whichever project the agent was started in."""
+    """Returns the merged settings for each project, since an agent started in any one sweeps the files of all."""
     assert agent.retention
     retention = agent.retention.under(os.environ)
     values = {(each.base, each.name): each.values for each in files}
@@ -237,7 +237,7 @@ def _views(agent: Agent, base: str, files: Sequence[SettingsFile]) -> list[Value
 
 
 def _environments(agent: Agent, started: Started) -> Iterator[dict[str, str]]:
-    """Of that agent's processes in the watched home. A copy that root owns has none."""
+    """Yields the environments of that agent's processes in the watched home. A copy that root owns has none."""
     from sentinel.host.processes import Processes  # only a ruling on a sweep needs it
 
     home = path_of(started.home)

@@ -34,7 +34,7 @@ def are_worth_weighing(round: Round, lost: Sequence[Notice]) -> bool:
 
 
 def ready_to_report(round: Round, weighed: Sequence[Weighed]) -> list[Weighed]:
-    """The losses of transcripts if all are clear, with those of the same sessions, which belong in one finding."""
+    """Returns the transcript losses and others of the same sessions, or nothing unless all the former are clear."""
     alarms = [each for each in weighed if each.severity is not Severity.INFO]
     transcripts = [each for each in alarms if each.file.place.role is Role.TRANSCRIPT]
     if not all(_is_clear(round, each) for each in transcripts):

@@ -56,7 +56,7 @@ def infer(round: Round) -> None:
 
 
 def _from_host(round: Round) -> set[tuple[str, str]]:
-    """Report what the host log shows was done to transcripts that were not sealed yet. Returns their sessions."""
+    """Reports what the host log shows was done to transcripts before they were sealed. Returns their sessions."""
     record = round.record
     groups: defaultdict[tuple[Location, str], list[Touched]] = defaultdict(list)
     for touch in record.touches.since(round.since):
@@ -106,7 +106,7 @@ def _from_host(round: Round) -> set[tuple[str, str]]:
 
 
 def _was_sealed(round: Round, location: Location, touch: Touched) -> bool:
-    """Or is no loss: a file that is moved within its session, or written anew while Sentinel watches."""
+    """Whether the file was sealed before this event, or was only moved in its session or rewritten while watched."""
     session = place_of(location).session
     files = round.record.files_at(location)
     if touch.action == "replace" or (touch.action == "truncate" and touch.time > round.record.first_start()):

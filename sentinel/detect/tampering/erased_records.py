@@ -16,7 +16,7 @@ Judge = Callable[[Weighed, Lines, Lines], Weighed]
 
 
 def reconsidered(round: Round, loss: Weighed, before: Lines, after: Lines, judge: Judge) -> Weighed:
-    """A loss that nothing else explains, in a file that may have holes. `judge` asks for the agent's explanation."""
+    """Judges an unexplained loss again if its file has erased records. `judge` asks for the agent's explanation."""
     record, file = round.record, loss.file
     if loss.explanation or not record.is_holed(file):
         return loss
@@ -58,19 +58,19 @@ def reconsidered(round: Round, loss: Weighed, before: Lines, after: Lines, judge
 
 
 def _without_stars(lines: Lines, heir: Lines, old: list[Erased]) -> Lines:
-    """A copy has stars where the file that it came from, and goes back into, has a hole."""
+    """Drops masked lines that `heir` has as erased records, since a copy has stars where its original was erased."""
     holes = {each.digest for each in _holes(heir) if each.reason != Reason.QUOTA} - {each.digest for each in old}
     lacking = {line for line in lines() if _is_starred(line)}.difference(heir()) if holes else set()
     return (lambda: (line for line in lines() if line not in lacking)) if 0 < len(lacking) <= len(holes) else lines
 
 
 def _is_starred(line: Record) -> bool:
-    """As the mirror seals a record in which it finds erased text again."""
+    """Whether the line has a run of stars, with which the mirror masks erased text that it finds again."""
     return isinstance(line, bytes) and b"****" in line
 
 
 def _blanks(lines: Lines) -> int:
-    """As it seals a record that was erased whole."""
+    """Counts the blank lines, with which the mirror replaces a wholly erased record that it finds again."""
     return sum(isinstance(line, bytes) and line.isspace() for line in lines())
 
 

@@ -64,7 +64,7 @@ def find(round: Round) -> None:
 
 
 def _apart(prefix: str, writes: list[_Write]) -> list[tuple[str, list[_Write]]]:
-    """That the same program wrote to two sessions does not make it one act. Writing to many at once does."""
+    """Splits one program's writes by session, unless a known call made them or they hit many sessions."""
     by_session: defaultdict[str | None, list[_Write]] = defaultdict(list)
     for write in writes:
         by_session[place_of(write[1]).session].append(write)
@@ -74,7 +74,7 @@ def _apart(prefix: str, writes: list[_Write]) -> list[tuple[str, list[_Write]]]:
 
 
 def report_file_tool(round: Round, act: Act, touches: list[Touched]) -> None:
-    """The host saw that call make these writes. One that took bytes away has the finding of that loss."""
+    """Reports a file tool's writes to transcripts. A write that removed bytes is reported as a loss instead."""
     record = round.record
     for touch in touches:
         actor = file_calls.with_call(attribution.toucher(record, touch), act)
@@ -105,13 +105,13 @@ def _foreigner(record: Record, touch: Touched, location: Location) -> Actor | No
 
 
 def _is_an_ancestors(record: Record, touch: Touched, actor: Actor, agent: Agent) -> bool:
-    """An agent may start another, which writes a transcript of its own and not its parent's."""
+    """Whether a nested agent wrote to a transcript that an agent above it also writes."""
     above = {each.pid for each in actor.ancestors if agent_of_process(each.exe, each.argv) is agent} - {touch.pid}
     return any(each.pid in above for each in record.touches.near(touch.path, touch.time, ""))
 
 
 def _counts(record: Record, touch: Touched, location: Location, actor: Actor) -> bool:
-    """Not if it is part of an incident that has its own finding."""
+    """Whether the write deserves a finding: it changed the file, and no other finding, drill or restore covers it."""
     family = {each.pid for each in (actor.process, *actor.ancestors)}
     for cleaner in record.findings_revised("cleaner-loop", touch.time - HOUR):
         if cleaner.actor and cleaner.actor.process.pid in family and location.path in cleaner.paths:

@@ -31,7 +31,7 @@ def tie(round: Round) -> None:
 
 
 def _weigh_again(round: Round, late: list[tuple[Notice, Act]]) -> None:
-    """What passed as housekeeping gets a finding of its own, since the others in its group may be just that."""
+    """Reports afresh the losses that had passed as housekeeping, apart from their group, which may be just that."""
     raised = (finding for _, finding in round.record.findings_since(LOSSES, late[0][0].entry))
     told = {entry for finding in raised if not finding.explanation for entry in finding.evidence}
     weighed = (losses.weigh(round, notice) for notice, _ in late if notice.entry not in told)

@@ -70,7 +70,7 @@ def report(round: Round, losses: Sequence[Weighed]) -> None:
 
 
 def _are_scattered(round: Round, kind: str, losses: Sequence[Weighed]) -> bool:
-    """A scan cannot tell when each happened. A sweep takes many sessions, most of them, or two of one project."""
+    """Whether a scan found a few unrelated losses. A sweep takes many sessions, most of them, or two of a project."""
     own = [loss for loss in losses if _kind(loss) == kind and not _cause(loss)]
     sessions = {loss.file.session for loss in own}
     if not round.horizon.final or not _BURST <= len(sessions) <= _FEW or None in sessions:

@@ -42,7 +42,7 @@ _BY_AN_AGENT = (Standing.AGENTS_SHELL, Standing.NESTED_AGENT)
 
 
 def weigh(round: Round, notice: Notice) -> Weighed | None:
-    """None if nothing was lost."""
+    """Judges the deletion or rewrite in a notice. Returns None if nothing was lost."""
     record = round.record
     assert notice.file is not None
     file = record.file(notice.file)
@@ -125,7 +125,7 @@ def _judge(round: Round, found: Weighed, before: Lines, after: Lines) -> Weighed
 
 
 def _by_cleaner(round: Round, found: Weighed, earliest: int) -> Weighed:
-    """For an agent whose housekeeping is not known. Only what is aimed at its own files tells against it."""
+    """Judges a loss for an agent whose housekeeping is unknown. It warns only if something targeted those files."""
     base, time = found.file.history.location.base, found.notice.time
     guess = round.shared(_Guesses).at(Base(found.file.agent.name, base), earliest, time)
     if guess:
@@ -135,19 +135,19 @@ def _by_cleaner(round: Round, found: Weighed, earliest: int) -> Weighed:
 
 
 def earliest_time(round: Round, notice: Notice) -> int:
-    """The same span serves a daemon and a scan: back to when the file was last known to be as sealed."""
+    """Returns the earliest time at which the loss can have happened: when the file was last seen as sealed."""
     return min(max(notice.detail.since, round.record.workplaces.looked(notice.entry)), notice.time)
 
 
 def call_behind(round: Round, file: File, notice: Notice) -> Act | None:
-    """Agents' tools do write some of the files that Sentinel does not understand, such as plans."""
+    """Finds the call aimed at the file. Files of unknown role are skipped, since tools do write some, such as plans."""
     if file.place.role is Role.UNKNOWN:
         return None
     return round.shared(FileCalls).naming(file, earliest_time(round, notice), notice.time)
 
 
 def _writer(round: Round, file: File, call: Act) -> tuple[Actor, Touched] | tuple[None, None]:
-    """An agent's own write proves nothing, unless one of its file tools was aimed at that file just then."""
+    """Finds the agent's write to the file during a file tool's call on it. Its other writes prove nothing."""
     touches = round.record.touches.of(file.path, call.start - TICK, call.end + TICK, file.session) if call.paths else []
     for touch in touches[-64:]:
         if actor := file_calls.with_call(attribution.toucher(round.record, touch), call):
@@ -162,7 +162,7 @@ def _explain(round: Round, file: File, loss: Loss) -> str | Doubt | None:
 
 
 def _explain_unknown(record: Record, file: File, loss: Loss) -> str | None:
-    """For a file that lies among an agent's transcripts and is not understood."""
+    """Explains the loss of a file that lies among an agent's transcripts and whose role is unknown."""
     if loss.how == "deleted" and file.session:
         session = record.files_of(file.history.location.agent, file.session)
         transcripts = [each for each in session if each.place.role is Role.TRANSCRIPT]
@@ -196,7 +196,7 @@ def _loss(round: Round, found: Weighed, who: Standing, before: Lines, after: Lin
 
 
 class _Guesses:
-    """Files that are lost together share one look through the calls."""
+    """Guesses which call or process caused a loss. Files that are lost together share one search."""
 
     def __init__(self, round: Round) -> None:
         self._record = round.record
@@ -250,7 +250,7 @@ def _actor(round: Round, file: File, notice: Notice) -> tuple[Actor, Touched] | 
 
 
 def _may_rewrite(actor: Actor, file: File) -> bool:
-    """An agent's own opens prove nothing: the cut may have come through a hard link, which audit does not see."""
+    """Whether the writer is not the agent, whose opens prove nothing: audit misses a cut through a hard link."""
     return standing(actor, file.agent) in (Standing.AGENTS_SHELL, Standing.OTHER)
 
 

@@ -12,7 +12,7 @@ from sentinel.index.files import File
 from sentinel.index.notices import Notice
 from sentinel.index.round import Round
 
-_MOST_TRIED = 16  # among many files that begin alike, of those with its name, of those with its size, and of the rest
+_MOST_TRIED = 16  # files tried in each group: the same name, the same first record and size, the same first record
 
 
 class Moves:
@@ -24,7 +24,7 @@ class Moves:
         self._files, self._latest_gone = cache(self._read_files), cache(self._read_latest_gone)
 
     def heir(self, file: File, before: Lines) -> File | None:
-        """Another file that holds all that this one held."""
+        """Finds another file that holds every record that this file held."""
         if (found := self._heir_in_session(file, before)) or file.session == file.place.session:
             return found
         # A copy that has not been parsed yet is still filed under the session that its name gives.
@@ -44,7 +44,7 @@ class Moves:
         return None
 
     def altered_heir(self, file: File, notice: Notice, before: Lines) -> tuple[File, Difference] | None:
-        """A file of the same name that came after this one last grew, and has some of its records, if only altered."""
+        """Finds a newer file of the same name that has some of this file's records, even if they are altered."""
         for other in self._namesakes(file):
             if other.id > file.id and other.found >= notice.detail.grown:
                 difference = compare(before, self.lines(other), file.agent, parsed=file.place.role is Role.TRANSCRIPT)
@@ -53,7 +53,7 @@ class Moves:
         return None
 
     def grown(self, file: File, notice: Notice) -> int:
-        """When its records last grew. Copying a file and back-dating the copy does not make it old."""
+        """Returns when the file's records last grew. Copying a file and back-dating the copy does not make it old."""
         if not file.session:
             return notice.detail.grown
         copied = (each.grown for each in self._kin(*_family(file))[_leaf(file)] if each.id < file.id)
@@ -63,7 +63,7 @@ class Moves:
         return lambda: self._record.lines(file, file.last)
 
     def _namesakes(self, file: File) -> list[File]:
-        """The other present files of its name and role, in its session or likewise in none."""
+        """Returns the other present files with this file's name, role and session."""
         return [each for each in self._kin(*_family(file))[_leaf(file)] if each.id != file.id and each.history.present]
 
     def _read_files(self, agent: str, session: str | None, role: Role) -> list[File]:

@@ -78,7 +78,7 @@ def _ripe(round: Round, lost: list[Notice]) -> list[Notice]:
 
 
 def _awaits_bystanders(round: Round, lost: list[Notice]) -> bool:
-    """Most housekeeping is explained by the agent's process, which a busy machine is slow to find."""
+    """Whether to wait for the process list, which explains most housekeeping and is slow on a busy machine."""
     horizon = round.horizon
     if lost and horizon.lacks_bystanders and not horizon.final and 0 <= horizon.time - lost[0].time < _LONGEST_WAIT:
         round.wait(horizon.time + _LOOK_TIME)
@@ -87,7 +87,7 @@ def _awaits_bystanders(round: Round, lost: list[Notice]) -> bool:
 
 
 def _awaits_export(round: Round, lost: list[Notice]) -> bool:
-    """A log export tells which call was running only a second later."""
+    """Whether an agent has lately exported its logs, which tell of a running call a second late."""
     return round.record.witnesses.has_exported(lost[0].time - _REPEAT_TIME)
 
 
@@ -162,7 +162,7 @@ def _skipped(round: Round, notices: list[Notice]) -> None:
 
 
 def _restarted(round: Round, notices: list[Notice]) -> None:
-    """Only a kill is a warning. A logout or a shutdown stops the daemon cleanly, and sleep does not stop it at all."""
+    """Reports the times when the daemon was down. Only a kill is a warning: a logout or shutdown stops it cleanly."""
     recent = round.record.findings_revised("monitor-gap", round.horizon.time - _REPEAT_TIME)
     kills = next((finding for finding in reversed(recent) if finding.key.startswith("killed:")), None)
     for notice in notices:

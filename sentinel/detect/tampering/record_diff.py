@@ -196,7 +196,7 @@ def _compare_calls(found: Difference, before: Lines, after: Lines, agent: Agent,
 def _calls(
     lines: Lines, agent: Agent, wanted: Container[tuple[str, int]] | None = None
 ) -> tuple[dict[tuple[str, int], tuple[int, int, object]], int]:
-    """For each call: its line, a hash of what it asked, and its outcome. Then how many, not `wanted`, were left out."""
+    """Returns each call's line, request hash and outcome, and how many calls outside `wanted` had no room."""
     calls: dict[tuple[str, int], tuple[int, int, object]] = {}
     left_out: set[int] = set()
     room = _KEPT_CALLS
@@ -229,7 +229,7 @@ def _note(agent: Agent, fate: str, line: int, record: bytes) -> tuple[str | None
 
 
 def _is_torn(record: bytes, agent: Agent) -> bool:
-    """A line that is too large to parse, or that has a whole record spliced into it, may be anything."""
+    """Whether the record is a partly written line. One that is too large or holds a whole record is not."""
     if record.startswith(_GONE):
         return False
     return not (try_object(record) or _OVER_A_LIMIT.match(record) or reading.Reader(agent).events(record)[0])
@@ -255,7 +255,7 @@ def _digest(record: bytes) -> bytes:
 def without_shared(before: Lines, after: Lines) -> tuple[Lines, Lines, int]:
     """Blanks the long stretches that two versions of a huge file share, so that comparing them takes little memory.
 
-    Both versions with their line numbers as they were, and how many records were blanked in each.
+    Returns both versions with their line numbers unchanged, and how many records were blanked in each.
     """
     places = {digest: (start, end) for digest, start, end in _blocks(after)}
     stretches: list[list[int]] = []  # where each begins and ends in the old version, and in the new

@@ -22,7 +22,7 @@ _IN_USE = 30 * MINUTE  # since its last report, for which a session counts as op
 
 
 class WitnessedChanges:
-    """For one round. Files that are lost together share one look through the calls."""
+    """Finds the reported calls behind changes, for one round. Files that are lost together share one search."""
 
     def __init__(self, round: Round) -> None:
         self._round, self._witnesses = round, round.record.witnesses
@@ -40,7 +40,7 @@ class WitnessedChanges:
         return None
 
     def named(self, reported: Witnessed) -> Culprit:
-        """By its transcript's id, which some agents do not report."""
+        """Names the call by its id in the transcript, since some agents' reports do not carry that id."""
         return Culprit(self._witnesses.id_of(reported), reported.session, reported.time)
 
     def watched(self, file: File, time: int) -> Watched:
