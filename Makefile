@@ -5,16 +5,16 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 # Left out of `make test`: real agents, containers, the replica, long random runs, and the longest of the other files.
 SLOW := $(addprefix tests/,alerts install live replica scope soak stores web test_acceptance.py test_packaging.py \
-    $(addprefix agents/test_,opencode2.py scanning.py shared_ids.py unknown_files.py) \
+    $(addprefix agents/test_,listed.py opencode2.py scanning.py shared_ids.py unknown_files.py) \
     $(addprefix api/test_,acknowledging.py drill.py health.py socket.py) $(addprefix cli/test_,bad_input.py incidents.py) \
-    $(addprefix daemon/test_,large_losses.py outage.py upkeep.py) \
+    $(addprefix daemon/test_,large_losses.py outage.py stopping.py upkeep.py) \
     $(addprefix detect/test_,expiry.py file_calls.py file_tools.py housekeeping.py moves.py rules.py) \
     $(addprefix erasure/test_,digests.py full_disk.py masks.py secrets.py sessions.py) \
     $(addprefix host/test_,accesses.py btrfs.py eslogger.py sensor.py) \
-    $(addprefix index/test_,backlog.py derivation.py failures.py) investigate/test_histories.py macos/test_sealing.py \
+    $(addprefix index/test_,backlog.py derivation.py erasing.py failures.py) investigate/test_histories.py macos/test_sealing.py \
     memory/test_sealing.py memory/skills/test_commands.py \
-    $(addprefix mirror/test_,database_changes.py generations.py watching.py) \
-    $(addprefix redaction/test_,credentials.py outputs.py) witness/test_keeping.py)
+    $(addprefix mirror/test_,database_changes.py generations.py sparse.py watching.py) \
+    $(addprefix redaction/test_,credentials.py outputs.py) $(addprefix witness/test_,agents_processes.py keeping.py))
 # A cross-section for other platforms. It needs no root, no other program and no data from outside the repository.
 FAST := $(addprefix tests/,model stores test_portability.py agents/test_opencode.py \
     $(addprefix cli/test_,reading.py rules.py run.py scan.py) detect/test_reconciling.py erasure/test_retention.py \
