@@ -1,5 +1,6 @@
 """Compares the versions of files that lost records, smallest first. A slow comparison runs in a child process."""
 
+import math
 import pickle
 import select
 import sqlite3
@@ -38,7 +39,15 @@ class _TooLong(BaseException):
 
 
 class _Timed(Record):
-    deadline = 0.0
+    deadline = math.inf
+
+    def weigh(self, round: Round, notice: Notice) -> Weighed | None:
+        """The deadline ends with the call, since its result and the round's caches go on reading from this record."""
+        untimed, round.record, self.deadline = round.record, self, time.thread_time() + _LOSS_SECONDS
+        try:
+            return losses.weigh(round, notice)
+        finally:
+            round.record, self.deadline = untimed, math.inf
 
     def lines(self, file: File, generation: int) -> Iterator[Line]:
         for count, line in enumerate(super().lines(file, generation)):
@@ -64,16 +73,14 @@ class LargeLosses:
             self.unfinished = bool(self._long)
             return notices.weigh_all(round, lost)
         sizes = {notice.entry: _size(round, notice) for notice in lost}
-        timed, began = _Timed(self._db, self._ledger), time.thread_time()
-        hurried, failed = replace(round, record=timed), 0
+        timed, began, failed = _Timed(self._db, self._ledger), time.thread_time(), 0
         done: dict[int, Weighed | None] = {}
         for notice in sorted(lost, key=lambda each: sizes[each.entry]):
             try:
                 if notice.entry in self._long or sizes[notice.entry] > _LARGE:
                     done |= self._in_child(round, notice)
-                elif (now := time.thread_time()) - began < _ROUND_SECONDS:
-                    timed.deadline = now + _LOSS_SECONDS
-                    done[notice.entry] = losses.weigh(hurried, notice)
+                elif time.thread_time() - began < _ROUND_SECONDS:
+                    done[notice.entry] = timed.weigh(round, notice)
                 else:
                     round.wait(round.horizon.time)
             except _TooLong:
@@ -84,7 +91,6 @@ class LargeLosses:
                 round.failures.append(describe(error))
                 round.wait(round.horizon.time + MINUTE)
                 failed += 1
-        round.wait(hurried.due, hurried.resume)
         self.unfinished = len(done) + failed < len(lost) or bool(self._long)
         return [(notice, done[notice.entry]) for notice in lost if notice.entry in done]
 
