@@ -85,7 +85,7 @@ def _deliver(
         wanted = about.incident.severity.rank >= channel.least.rank or about.findings[0].drill
         if wanted and (not told or _is_worse(about, sent, now)):
             due.append(compose(about, update=bool(told)))
-        elif told:
+        elif told:  # Growth soon after an alert is part of what that told of, and is never sent later.
             sent |= _records(about, max(record.time for record in told))
     last_outage, left = before.outage, len(due)
     outage_due = failing and (last_outage is None or abs(now - last_outage) >= REMINDER_TIME)

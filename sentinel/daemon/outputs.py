@@ -17,7 +17,6 @@ from sentinel.daemon.worker_link import WorkerLink
 from sentinel.ledger.note import Malformed
 from sentinel.ledger.writer import CannotWrite, Writer
 from sentinel.model import clock
-from sentinel.model.clock import SECOND
 from sentinel.model.replica import Kept
 from sentinel.model.views import Remark
 from sentinel.replica.anchors import Publisher, heed_replica
@@ -29,9 +28,9 @@ log = logging.getLogger("sentinel")
 _OUTAGE_SECONDS = 3  # a worker that died is back before this
 _REMINDER_SECONDS = 3600
 _SPACING = 5  # findings that come within this many seconds share an alert
-# A delivery that is under way misses a new finding, and a finding that went on growing is due again later.
-_REPEATS = (30, progress.REMINDER_TIME / SECOND + 35)
 _LONGEST_RETRY = 900
+# A delivery that is under way misses a new finding, and one that the service manager starts can fail unseen.
+_REPEATS = (30, _LONGEST_RETRY)
 _DELIVERY_SECONDS = 300
 _FETCH_SECONDS = 5  # for the desktop's service, if there is one, to be started and fetch the alerts from the daemon
 _REWRITE_SECONDS = 1
