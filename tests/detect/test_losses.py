@@ -135,7 +135,7 @@ def test_downtime_is_recorded_and_a_change_made_in_it_is_found(sentinel, home, e
 
     with sentinel.daemon():
         wait_for(lambda: len(sentinel.findings(everything=True)) > 1, "the findings")
-        gap, cut = sentinel.findings(everything=True)
+        gap, cut = sorted(sentinel.findings(everything=True), key=lambda each: each["kind"])
 
     assert (gap["kind"], gap["severity"], gap["time"] < gap["last"]) == ("monitor-gap", severity, True)
     assert (cut["kind"], cut["lost_records"]) == ("transcript-truncated", 3)

@@ -61,6 +61,8 @@ def test_a_secret_is_erased_on_a_full_disk(sentinel, home, eraser, disk, daemon)
     large_session(home)
     sentinel.scan()
     with sentinel.daemon() if daemon else nullcontext(), (disk / "index.db").open("rb") as index:
+        if daemon:
+            sentinel.scan()  # a worker that starts on a full disk may replace the index
         fill(disk)
         assert eraser.secret()["scrubbed"]
         assert os.fstat(index.fileno()).st_nlink == 1  # it was updated in place

@@ -145,6 +145,7 @@ def test_a_daemon_gives_the_same_rows(sentinel, home, tmp_path):
     home.session("ls", "pwd")
     sentinel.scan()
     with sentinel.daemon(), (tmp_path / "asked.db").open("wb") as out:
+        sentinel.scan()  # until the daemon's start is indexed, since it adds a gap
         counts = sqlite_export.write(client.ask(Store.at(sentinel.store), Tabulate()), out, False)
         told = json.loads(sentinel("export", "--format=sqlite", "--out", tmp_path / "read.db", "--json").stdout)
     assert (counts, counts["turns"]) == (told["tables"], 5)

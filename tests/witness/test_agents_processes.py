@@ -6,6 +6,7 @@ from sentinel.agents.connections import CONNECTIONS, OUR_HOOK
 from sentinel.host.processes import Processes
 from sentinel.install.agent_settings import with_hooks
 from sentinel.model.host import name_digest
+from sentinel.model.witness import Gone
 from tests.rig.waiting import wait_for
 from tests.simulator import Session
 
@@ -48,12 +49,18 @@ def test_a_silent_session_is_excused_only_beside_an_sdk_that_no_agent_started(se
         wait_for(lambda: [row for row in sentinel.rows("calls", session) if reason in row["reason"]], reason)
         return session
 
+    def is_sdk_seen():
+        chatting.reply("Still here.")  # the daemon looks at the processes when a file changes
+        return any(each.unhooked for each in witnesses.records(Gone))
+
+    chatting = home.session()
     with sentinel.daemon():
         sentinel.scan()
         nested = [witnesses.programs["claude"], "-c", "input()", *sdk]
         witnesses.start("claude")(f"(child := subprocess.Popen({nested!r}, stdin=subprocess.PIPE)).pid")
         accused = wait_for_a_silent_session("has reported nothing")
         with subprocess.Popen(nested, stdin=subprocess.PIPE, stderr=subprocess.DEVNULL, user=home.owner):
+            wait_for(is_sdk_seen, "the SDK's process to be seen")
             wait_for_a_silent_session("through its SDK")
         assert [(each["kind"], each["session"]) for each in sentinel.scan()] == [("witness-off", accused)]
 

@@ -19,8 +19,12 @@ def test_an_open_window_does_not_excuse_what_an_unreported_call_deletes(sentinel
 
     def severity_of_deleting(session):
         shutil.rmtree(home / f".copilot/session-state/{session}")
-        found = wait_for(lambda: sentinel.rows("findings", "--all", "--session", session), "the ruling")
-        return [each["severity"] for each in found if each["kind"] == "transcript-deleted"]
+
+        def ruled():
+            found = sentinel.rows("findings", "--all", "--session", session)
+            return [each["severity"] for each in found if each["kind"] == "transcript-deleted"]
+
+        return wait_for(ruled, "the ruling")
 
     with sentinel.daemon():
         witnesses.start("copilot")("1")
