@@ -44,8 +44,11 @@ def destroys(command: str, aimed: re.Pattern[str], tool: str = "") -> bool:
 
 
 def is_cleaning(job: Job, aimed: re.Pattern[str]) -> bool:
-    if destroys(job.command, aimed):
-        return True
+    return destroys(job.command, aimed) or script_cleans(job, aimed)
+
+
+def script_cleans(job: Job, aimed: re.Pattern[str]) -> bool:
+    """Whether the job's script destroys transcripts, with the arguments that the job gives it."""
     if not job.script:
         return False
     first, words = job.script.partition("\n")[0], shell.launched(job.command.split()).argv or [""]

@@ -6,6 +6,7 @@ from typing import Any
 
 import msgspec
 import tomlkit
+from msgspec.structs import replace
 
 from sentinel.config import Settings
 
@@ -25,6 +26,7 @@ _MEANINGS = {
     "limits.open_files": "How many live files are held open",
     "alerts.desktop": "Whether to notify on the desktop",
     "alerts.urls": "Where else alerts go",
+    "alerts.heartbeat_url": "Fetched at each heartbeat, for a dead man's switch",
     "alerts.least_severity": 'For each channel: "info", "warning" or "critical"',
     "memory.file": "A vault's main note",
     "memory.inbox": "Its folder of unsorted notes",
@@ -63,12 +65,23 @@ _MEANINGS = {
     "retention.quota_mib": "The most that the store may take",
 }
 _ADDRESS = re.compile(r"(\w[\w+.-]*://).*", re.DOTALL)
+_AFTER_HOST = re.compile(r"(://[^/?#]*)[/?#].+", re.DOTALL)
 
 
 def without_addresses(settings: Settings) -> Settings:
-    """Returns the settings with each alert URL redacted after its scheme, since any part of it may be secret."""
-    urls = tuple(f"{found[1] if (found := _ADDRESS.match(url)) else ''}[redacted]" for url in settings.alerts.urls)
-    return msgspec.structs.replace(settings, alerts=msgspec.structs.replace(settings.alerts, urls=urls))
+    """Redacts the alert and heartbeat URLs after the scheme, and the replica's endpoint after its host."""
+    heartbeat, endpoint = settings.alerts.heartbeat_url, settings.replica.endpoint
+    urls = tuple(map(_scheme_only, settings.alerts.urls))
+    return replace(
+        settings,
+        alerts=replace(settings.alerts, urls=urls, heartbeat_url=heartbeat and _scheme_only(heartbeat)),
+        replica=replace(settings.replica, endpoint=endpoint and _AFTER_HOST.sub(r"\1/[redacted]", endpoint)),
+    )
+
+
+def _scheme_only(url: str) -> str:
+    """Any later part may be secret, even the host."""
+    return f"{found[1] if (found := _ADDRESS.match(url)) else ''}[redacted]"
 
 
 def as_toml(settings: Settings) -> str:

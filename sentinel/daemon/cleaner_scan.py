@@ -1,13 +1,15 @@
 """Scans processes and scheduled jobs for transcript cleaners. The result is sealed only when it has changed."""
 
 import os
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import lru_cache
 from itertools import accumulate, islice
 from operator import itemgetter
 
 import msgspec
 
-from sentinel.agents import transcript_paths
+from sentinel.agents import cleaner_commands, transcript_paths
 from sentinel.agents.registry import agent_named, agent_of_process
 from sentinel.host.processes import Processes
 from sentinel.host.schedules import Schedules
@@ -50,9 +52,9 @@ class CleanerScan:
 
         if self._plan.in_use:
             self._sift(is_suspect)
-        jobs = _fitting(
-            job for job in self.schedules.jobs(self._hook_files(bases)) if is_suspect(job) and self._keeps(job)
-        )
+        found = (job for job in self.schedules.jobs(self._hook_files(bases)) if is_suspect(job) and self._keeps(job))
+        sealable = (_sealable(job, transcript_paths.pattern(bases, text_of(self._plan.home))) for job in found)
+        jobs = _fitting(filter(is_suspect, sealable))
         if (seen := (frozenset(self._suspects), jobs)) == self._last:
             return None
         self._last = seen
@@ -78,6 +80,12 @@ class CleanerScan:
         folders = [(base.agent, self._plan.folders.folder_of(base)) for base in bases]
         folders += [(name, os.path.join(cwd, agent_named(name).folder)) for name, cwd in self._projects.values()]
         return (f"{folder}/{name}" for agent, folder in folders for name in agent_named(agent).hook_files)
+
+
+@lru_cache(64)
+def _sealable(job: Job, aimed: re.Pattern[str]) -> Job:
+    """Drops the job's script unless that destroys transcripts. It may be a file of credentials, whatever its name."""
+    return job if cleaner_commands.script_cleans(job, aimed) else msgspec.structs.replace(job, script=None)
 
 
 def _fitting(jobs: Iterable[Job]) -> tuple[Job, ...]:

@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
+from itertools import pairwise
 
 import msgspec
 import psutil
@@ -30,6 +31,7 @@ _UID = re.compile(rb"\nUid:\t(\d+)\t")  # the kernel escapes a line end in the n
 # psutil raises the last two, and not its own error, for a process that ends while it is read.
 _UNREADABLE = (psutil.Error, OSError, SystemError)
 _RUNS_SCRIPTS = ("sh", "bash", "zsh", "dash", "ksh", "python", "perl", "ruby", "node", "bun", "deno")
+_TAKES_SETTINGS = ("--env-file", "--env-file-if-exists")  # the file after these holds credentials, and is no script
 
 
 class Processes:
@@ -166,7 +168,8 @@ class Processes:
 
     def _script(self, argv: Sequence[str], cwd: str) -> str:
         program = os.path.basename(argv[0]).rstrip("0123456789.") if argv else ""
-        name = next((word for word in argv[1:] if not word.startswith("-")), "")
+        words = (word for before, word in pairwise(argv) if before not in _TAKES_SETTINGS)
+        name = next((word for word in words if not word.startswith("-")), "")
         if program not in _RUNS_SCRIPTS or not name or {"-c", "-e", "-m"} & set(argv[1 : argv.index(name, 1)]):
             return ""
         return to_text(read_owned(os.path.join(cwd or "/", name), self._uid, _MAX_SCRIPT))

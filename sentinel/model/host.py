@@ -119,7 +119,7 @@ class Job(msgspec.Struct, frozen=True, omit_defaults=True):
     origin: str
     command: str
     stop: str  # the command that stops it
-    script: str | None = None  # the start of the file that it runs
+    script: str | None = None  # the start of the file that it runs, sealed only if that destroys transcripts
 
 
 class Bystanders(msgspec.Struct, frozen=True, omit_defaults=True):

@@ -42,6 +42,8 @@ _MAX_WORDS = 64
 _SYSTEM = ("/bin/", "/usr/bin/")
 _SESSION = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _WORD = re.compile(r"""[^\s'";|&()<>=]+""")
+_PART = re.compile(r"""[^\s'"`;|&()<>=:,]+""")  # a word, or a path in a list such as PATH
+_QUOTED = re.compile(r"""(?<=['"])[/~$][^'"\n]+""")
 _decode_batch = msgspec.json.Decoder(HostBatch).decode
 
 
@@ -156,7 +158,7 @@ class HostExclusion:
             return None
         return replace(
             touch,
-            exe=MARK if self._folders.holds(path_of(touch.exe)) else touch.exe,
+            exe=MARK if self._holds(touch.exe) else touch.exe,
             path=touch.path if shown[0] or not touch.path else MARK,
             destination=touch.destination if shown[1] or not touch.destination else MARK,
         )
@@ -166,7 +168,7 @@ class HostExclusion:
             return None
         if access.action not in ("connect", "incomplete") and not self._shows(access.target, masked):
             return None
-        return replace(access, exe=MARK) if self._folders.holds(path_of(access.exe)) else access
+        return replace(access, exe=MARK) if self._holds(access.exe) else access
 
     def _note_writer(self, touch: Touch, file: Named, tree: _Tree | None) -> None:
         """Reclassifies an agent by the transcript that it writes, since an editor may start it in any folder."""
@@ -185,7 +187,7 @@ class HostExclusion:
         if file := locate(path, self._bases()):
             belongs = self._exclusions.of_file_or_folder(file)
             return belongs is Belongs.WATCHED or (belongs is Belongs.UNKNOWN and file not in self._written)
-        if self._folders.holds(path_of(path)):
+        if self._holds(path):
             return False
         leaf = basename(path)
         # Audit cannot always tell a file's folder.
@@ -207,15 +209,26 @@ class HostExclusion:
             return _Tree.EXCLUDED if excluded else _Tree.WATCHED, excluded and above is not _Tree.WATCHED
         if above:
             return above, above is _Tree.EXCLUDED
-        if self._folders.holds(cwd) or self._exclusions.worktrees.holds(cwd):
+        if self._holds(process.cwd or ""):
             return _Tree.EXCLUDED if unwrap(argv) or plain_command(argv) else None, True
-        return None, any(self._names_excluded(word, cwd) for word in (process.exe, *argv[:_MAX_WORDS]))
+        if any(self._names_excluded(word, cwd) for word in (process.exe, *argv)):
+            return None, True
+        if not any(self._mentions_excluded(word, cwd) for word in argv if not _is_one_path(word)):
+            return None, False
+        # Else a cleaner could hide its command from the host's record by mentioning an excluded path.
+        seen = process if isinstance(process, Process) else Process(process.pid, argv, cwd=process.cwd)
+        return None, not self._is_cleaner(seen)
+
+    def _holds(self, path: str, *, through_links: bool = True) -> bool:
+        """Whether the path lies in an excluded project, or in a worktree of one."""
+        path = path_of(path)
+        return self._folders.holds(path, through_links=through_links) or self._exclusions.worktrees.holds(path)
 
     def _names_excluded(self, word: str, cwd: str | None) -> bool:
         if file := locate(word, self._bases()):
             return self._exclusions.of_file_or_folder(file) is Belongs.EXCLUDED or file in self._written
         path = in_home(word, self._home) if names_home(word) else os.path.join(cwd or "", word)
-        return self._folders.holds(path_of(path), through_links=False)
+        return self._holds(path, through_links=False)
 
     def _masked(self, process: Exec | Process) -> tuple[str, tuple[str, ...]]:
         """Returns a masked exe and argv. Only agents, shells, interpreters and tools aimed at transcripts are named."""
@@ -237,7 +250,7 @@ class HostExclusion:
 
     def _outside(self, path: str) -> str:
         """Masks a program's path in an excluded project, but keeps its end, by which an agent is recognised."""
-        if not self._folders.holds(path_of(path), through_links=False):
+        if not self._holds(path, through_links=False):
             return path
         return f"/{MARK}/{path.partition('/node_modules/')[2] or basename(path)}"
 
@@ -250,10 +263,11 @@ class HostExclusion:
             replace(process, argv=argv, script=script or None, cwd=cwd), self._aimed, once=True
         )
 
-    def _mentions_excluded(self, text: str) -> bool:
-        """Whether the text names an excluded path, as a word or as the rest of a line, since paths hold spaces."""
-        rests = (line[line.find("/") :] for line in text.splitlines() if "/" in line)
-        return any(self._names_excluded(word, None) for word in (*_WORD.findall(text), *rests))
+    def _mentions_excluded(self, text: str, cwd: str | None = None) -> bool:
+        """Whether the text names an excluded path. As paths hold spaces, quotations and the rest of a line count."""
+        rests = (line[line.find("/") :] for line in text.replace("\\ ", " ").splitlines() if "/" in line)
+        words = {*_WORD.findall(text), *_PART.findall(text), *_QUOTED.findall(text), *rests}
+        return any(self._names_excluded(word, cwd) for word in words)
 
     def _without_excluded(self, text: str) -> str:
         return _WORD.sub(lambda word: "excluded" if self._names_excluded(word[0], None) else word[0], text)
@@ -268,6 +282,10 @@ class HostExclusion:
         self._trees[pid] = parent, tree, masked
         if len(self._trees) > _MAX_PROCESSES:
             del self._trees[next(iter(self._trees))]
+
+
+def _is_one_path(word: str) -> bool:
+    return bool(_PART.fullmatch(word)) and not word.startswith("-")
 
 
 def _working_folder(agent: Agent, argv: Sequence[str], cwd: str) -> str:

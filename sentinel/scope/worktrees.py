@@ -8,7 +8,7 @@ from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
 
-from sentinel.config.paths import ExcludedFolders
+from sentinel.config.paths import ExcludedFolders, parts_of
 from sentinel.system.safe_files import read_owned
 
 FILE_NAME = "worktrees"
@@ -25,10 +25,12 @@ class Worktrees:
         self._watched: set[str] = set()
         self._around_watched: set[str] = set()  # those, with no links, and every folder above them
         self._file: Path | None = None
+        self._saves = False
         self._remembered: set[bytes] = set()
 
-    def start(self, store: Path) -> None:
-        self._file = store / FILE_NAME
+    def start(self, store: Path, *, saves: bool = True) -> None:
+        """Only the mirror's instance `saves`, since it alone knows every folder that is watched."""
+        self._file, self._saves = store / FILE_NAME, saves
         with suppress(FileNotFoundError):
             self._remembered = set(self._file.read_bytes().split())
 
@@ -52,7 +54,14 @@ class Worktrees:
 
     def holds(self, path: str) -> bool:
         """Whether the path lies in a folder that was excluded as a worktree."""
-        return bool(self.excluded) and _is_path(path) and any(each in self.excluded for each in _upwards(path))
+        if not (self.excluded or self._remembered) or not _is_path(path):
+            return False
+        folders = _upwards(os.path.normpath(path))
+        return any(each in self.excluded or (each not in self._watched and self.remembers(each)) for each in folders)
+
+    def would_exclude(self, path: str) -> bool:
+        """Like `holds`, but also true in a worktree in which no session has begun yet."""
+        return self.holds(path) or (_is_path(path) and self._original(path) is not None)
 
     def remembers(self, name: str) -> bool:
         """Whether this folder or label was saved as excluded. A worktree is soon removed, but its sessions stay."""
@@ -60,7 +69,7 @@ class Worktrees:
 
     def _remember(self, name: str, original: str) -> None:
         """Saves a hash of the name with the excluding setting, so that it lapses when that setting is removed."""
-        if not original or not self._file or self.remembers(name):
+        if not original or not self._file or not self._saves or self.remembers(name):
             return
         new = {_digest(path, name) for path in self._folders.paths if ExcludedFolders([path]).holds(original)}
         self._remembered |= new
@@ -98,7 +107,8 @@ def _is_path(text: str) -> bool:
 
 
 def _upwards(path: str) -> list[str]:
-    return [str(each) for each in (Path(path), *Path(path).parents)]
+    parts = parts_of(path)
+    return ["/" + "/".join(parts[:count]) for count in range(len(parts), -1, -1)]
 
 
 def _digest(setting: str, name: str) -> bytes:

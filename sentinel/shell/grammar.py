@@ -52,7 +52,7 @@ def _within_budget(source: str) -> str:
             return raw[offset : offset + _PIECE]
         return b""
 
-    _parser().parse(read)
+    _parser.__wrapped__().parse(read)  # a parser of its own, since another thread may parse while `read` runs
     finished = time.thread_time() < deadline
     return source if finished else raw[: min(reached // 2, 4 * _ALWAYS_QUICK)].decode(errors="ignore")
 

@@ -56,6 +56,13 @@ def test_printed_settings_read_back_as_they_were(tmp_path):
         assert config.parse(printing.as_toml(settings), tmp_path) == settings
 
 
+def test_no_address_that_may_hold_a_secret_is_printed(tmp_path):
+    text = '[alerts]\nheartbeat_url = "https://s3cr.example/s3cr"\n[replica]\nendpoint = "https://s3.example:9?s3cr"'
+    shown = printing.without_addresses(config.parse(text, tmp_path))
+    assert shown.alerts.heartbeat_url == "https://[redacted]"
+    assert shown.replica.endpoint == "https://s3.example:9/[redacted]"
+
+
 def test_config_writes_a_file_once_and_hides_addresses(sentinel):
     path = sentinel.scratch / "new/config.toml"
     assert sentinel("config", "--write", "--config", path).returncode == 0

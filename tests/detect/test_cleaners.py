@@ -11,11 +11,13 @@ import pytest
 
 from sentinel.agents import cleaner_commands, transcript_paths
 from sentinel.host import schedules
+from sentinel.host.processes import Processes
 from sentinel.model.host import Process
 from sentinel.model.runs import Base
 from tests.needs import need_program, need_root
 from tests.rig.layout import AGENTS
 from tests.rig.waiting import wait_for
+from tests.scope.projects import stored
 from tests.staging import wrapper
 
 FILES = "~/.claude/projects/*/*.jsonl"
@@ -161,6 +163,27 @@ def test_scheduled_cleaners_are_found_and_seen_to_go(home, sentinel):
     assert stops == ["${EDITOR:-vi}", "launchctl", "systemctl"]
     settings.write_text(hook('"$CLAUDE_PROJECT_DIR"/bin/tidy'))
     assert sorted(finding["alive"] for finding in sentinel.scan()) == [False, True, True, True]
+
+
+def test_a_job_s_script_is_sealed_only_if_it_cleans_whatever_its_name(home, sentinel):
+    home.write(".env", b"OPENAI_API_KEY=HIDDEN\n")
+    home.write(".profile", b"export KEY=HIDDEN\nrm -f /tmp/x >/dev/null\n")
+    home.write("id_rsa", b"HIDDEN\n")
+    home.write(".netrc", b'rm -rf "$1"/*\n')
+    tidy = "find ~/.claude/projects -mtime +30 -delete"
+    commands = [f". ~/.env && {tidy}", f". ~/.profile && {tidy}", f"ssh -i ~/id_rsa nas true; {tidy}"]
+    for number, command in enumerate([*commands, "sh ~/.netrc ~/.claude/projects"]):
+        home.write(f".config/systemd/user/{number}.service", f"[Service]\nExecStart={command}\n".encode())
+
+    assert [finding["kind"] for finding in sentinel.scan()] == ["cleaner-loop"] * 4
+    assert "HIDDEN" not in stored(sentinel)
+
+
+def test_a_process_s_file_of_variables_is_not_its_script(home):
+    home.write(".env", b"KEY=HIDDEN")
+    home.write("tidy.js", b"tidy()")
+    argv = ["node", "--env-file", ".env", "tidy.js"]
+    assert Processes(home.owner, lambda *_: False)._script(argv, str(home.path)) == "tidy()"
 
 
 def test_a_crontab_and_an_at_job_are_read_without_the_environment(home, monkeypatch):

@@ -39,6 +39,14 @@ def stored(sentinel):
     return b"\n".join([*bodies, *files]).decode(errors="replace")
 
 
+def link(home, project, tree, back=None):
+    """The two pointers, as `git worktree add` writes them."""
+    own = f"{project}/.git/worktrees/{tree.rpartition('/')[2]}"
+    home.write(f"{own}/gitdir", f"{home.path}/{back or tree}/.git\n".encode())
+    home.write(f"{tree}/.git", f"gitdir: {home.path}/{own}\n".encode())
+    return home.path / tree
+
+
 def dashed(project):
     return re.sub("[^A-Za-z0-9]", "-", str(project))
 

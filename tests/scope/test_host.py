@@ -7,7 +7,7 @@ import pytest
 
 from tests.host import records
 from tests.rig.waiting import wait_for
-from tests.scope.projects import stored
+from tests.scope.projects import link, stored
 from tests.staging import CLAUDE, UID, Stage, wrapper
 
 LOOP = "while true; do rm -f ~/.claude/projects/{}/*.jsonl; sleep 100; done"
@@ -63,13 +63,37 @@ def test_excluded_work_leaves_no_command_and_raises_nothing(sentinel, home, stag
     stage.open(start_in(stage, "/work", 1, "/bin/sh"), 1, "/bin/sh", gone, os.O_WRONLY | os.O_TRUNC)
     start_in(stage, acme / "api", 1, "/usr/bin/make", "HIDDEN")
     start_in(stage, home.path, 1, "/usr/bin/vim", "clients/acme/HIDDEN")
-    start_in(stage, home.path, 1, "/usr/bin/make", "SHOWN")
+    for word in (f"--file={acme}/x", f"-I{acme}", f"/opt:{acme}/bin", f"file://{acme}/x", "--in=clients/acme"):
+        start_in(stage, home.path, 1, "/usr/bin/tool", word, "HIDDEN")
+    start_in(stage, "/work", 1, "/bin/sh", "-c", "/bin/cat ~/clients/acme/HIDDEN | wc")
+    start_in(stage, "/work", 1, "/usr/bin/cat", *"x" * 70, f"{acme}/HIDDEN")
+    start_in(stage, home.path, 1, "/usr/bin/make", "SHOWN", f"--file={acme}-site/x")
     stage.agent().call("ls")
 
     assert judged(sentinel, stage, mode) == []
 
     assert [call["verdict"] for call in sentinel.rows("calls")] == ["confirmed"]
     assert [word for word in ("HIDDEN", "SHOWN", session.id) if word in stored(sentinel)] == ["SHOWN"]
+
+
+def test_a_cleaner_cannot_hide_by_mentioning_an_excluded_path(sentinel, stage, acme):
+    stage.agent().call("ls")
+    start_in(stage, "/work", 1, "/bin/sh", "-c", f"ls {acme}; {LOOP.format('SHOWN')}")
+    judged(sentinel, stage, "scan")
+    assert "SHOWN" in stored(sentinel)
+
+
+def test_work_in_an_excluded_project_s_worktree_leaves_no_command(sentinel, home, stage, acme):
+    tree = link(home, "clients/acme", "trees/a1")
+    start_in(stage, "/tmp", start_in(stage, tree, 1, CLAUDE, "HIDDEN"), *wrapper("HIDDEN"))
+    start_in(stage, tree / "src", 1, "/usr/bin/make", "HIDDEN")
+    start_in(stage, "/work", 1, "/usr/bin/vim", f"{tree}/HIDDEN")
+    start_in(stage, "/work", 1, f"{tree}/HIDDEN")
+    editor = start_in(stage, "/work", 1, "/usr/bin/vim", "SHOWN")
+    stage.open(editor, 1, "/usr/bin/vim", tree / "HIDDEN/CLAUDE.md", os.O_WRONLY)
+    stage.agent().call("ls")
+    assert judged(sentinel, stage, "scan") == []
+    assert [word for word in ("HIDDEN", "SHOWN") if word in stored(sentinel)] == ["SHOWN"]
 
 
 def test_a_watched_session_is_judged_as_ever_after_a_cd_into_an_excluded_folder(sentinel, stage, acme):

@@ -1,18 +1,43 @@
+import json
 import shutil
+from types import SimpleNamespace
 
 import pytest
 
 from sentinel.config.paths import ExcludedFolders
+from sentinel.scope.excluded_projects import Exclusions
+from sentinel.scope.excluded_reports import ReportExclusion
 from sentinel.scope.worktrees import Worktrees
-from tests.scope.projects import everything, stored
+from sentinel.witness.intake import Queued
+from tests.scope.projects import everything, link, stored
 
 
-def link(home, project, tree, back=None):
-    """The two pointers, as `git worktree add` writes them."""
-    own = f"{project}/.git/worktrees/{tree.rpartition('/')[2]}"
-    home.write(f"{own}/gitdir", f"{home.path}/{back or tree}/.git\n".encode())
-    home.write(f"{tree}/.git", f"gitdir: {home.path}/{own}\n".encode())
-    return home.path / tree
+def test_settings_that_name_a_worktree_are_left_out_unless_it_was_watched_first(sentinel, home, acme, blog):
+    home.session("ls", project=str(blog))
+    sentinel.scan()
+    link(home, "clients/acme", "blog")
+    gone, new = (link(home, "clients/acme", f"trees/HIDDEN{number}") for number in (1, 2))
+    home.session("ls", project=str(gone))
+    sentinel.scan()
+    shutil.rmtree(gone)
+    commands = (f"{gone}/lint", f"sh {new}/lint", f"{blog}/SHOWN")
+    hooks = {"Stop": [{"hooks": [{"type": "command", "command": command}]} for command in commands]}
+    home.write(".claude/settings.json", json.dumps({"hooks": hooks}).encode())
+    sentinel.scan()
+    assert [word for word in ("HIDDEN", "SHOWN") if word in stored(sentinel)] == ["SHOWN"]
+
+
+def test_reports_from_a_worktree_are_left_out_before_there_is_a_transcript(home, tmp_path):
+    exclusions = Exclusions(ExcludedFolders([f"{home.path}/acme"]), str(home.path), home.owner)
+    exclusions.worktrees.start(tmp_path)
+
+    def report_from_worktree_of(project):
+        payload = {"cwd": str(link(home, project, f"trees/{project}"))}
+        report = SimpleNamespace(agent="claude-code", session=project, payload=payload)
+        return Queued(report, b"", SimpleNamespace(whole=None))
+
+    hidden, shown = map(report_from_worktree_of, ("acme", "blog"))
+    assert ReportExclusion(exclusions, list, lambda actor: actor).sift([hidden, shown]) == ([shown], [])
 
 
 def test_a_worktree_goes_with_its_project_also_once_it_is_removed_unless_it_was_sealed(sentinel, home, acme, blog):

@@ -44,7 +44,7 @@ _PATH = re.compile(r"""(?:~|\$HOME)?/[^\s'"():;,*]+""")
 
 class SettingsHistory:
     def __init__(self, ledger: Reader) -> None:
-        self._sealed = SettingsVersions(ledger)
+        self._sealed, self._store = SettingsVersions(ledger), ledger.store
         self._read: dict[str, tuple[tuple[int, ...], set[str] | None]] = {}  # by path, with the file's stamps
         self._projects: set[str] = set()  # those that have been looked at
 
@@ -55,7 +55,7 @@ class SettingsHistory:
         excluded = ExcludedFolders(tuple(map(path_of, started.excluded)))
         for location in self._locations(round, started):
             path = posixpath.join(path_of(started.home), path_of(location.path))
-            if not excluded.holds(path) and (version := self._look(round, started, location, path, excluded)):
+            if not excluded.holds(path) and (version := self._look(round, started, location, path)):
                 round.drafts.append(draft(Kind.SETTINGS, version))
         ready = [each for each in sealed.by_entry.values() if not each.author and is_ready(round, each.sealed)]
         if ready:
@@ -76,9 +76,7 @@ class SettingsHistory:
         found = configuration.files(path_of(started.home), started.bases, sorted(wanted))
         return list({each.path: each for each in (*found, *known)}.values())
 
-    def _look(
-        self, round: Round, started: Started, location: Location, path: str, excluded: ExcludedFolders
-    ) -> SettingsVersion | None:
+    def _look(self, round: Round, started: Started, location: Location, path: str) -> SettingsVersion | None:
         last, old = self._sealed.latest.get(location.path), self._sealed.lines.get(location.path, set())
         was_there, now = last is not None and last.version.what != "deleted", round.horizon.time
         try:
@@ -91,7 +89,7 @@ class SettingsHistory:
             return None
         stamps = (status.st_ino, status.st_size, status.st_ctime_ns)
         if self._read.get(path, ((),))[0] != stamps:
-            self._read[path] = stamps, _lines(path, status.st_size, started, excluded)
+            self._read[path] = stamps, _lines(path, status.st_size, started, round.shared(self._exclusions))
         lines, changed = self._read[path][1], max(status.st_ctime_ns, os.lstat(path).st_ctime_ns) // 1000
         if not lines and abs(now - changed) < _SAVE_TIME and not round.horizon.final:
             round.wait(now + _SAVE_TIME)
@@ -105,17 +103,28 @@ class SettingsHistory:
         target = text_of(os.path.realpath(path)) if os.path.islink(path) else None
         return SettingsVersion(location, changed, what, tuple(sorted(lines - old)), tuple(sorted(old - lines)), target)
 
+    def _exclusions(self, round: Round) -> Exclusions:
+        started = round.record.started
+        assert started
+        excluded = ExcludedFolders(tuple(map(path_of, started.excluded)))
+        exclusions = Exclusions(excluded, path_of(started.home), started.owner)
+        if excluded and self._store:
+            for folder in set(round.record.projects().values()):  # a worktree that was watched first stays so
+                exclusions.excludes_start(path_of(folder))
+            exclusions.worktrees.start(self._store, saves=False)
+        return exclusions
 
-def _lines(path: str, size: int, started: Started, excluded: ExcludedFolders) -> set[str] | None:
+
+def _lines(path: str, size: int, started: Started, exclusions: Exclusions) -> set[str] | None:
     from sentinel.memory.history.settings_lines import lines_of  # brings in the secret scanner
 
-    home = path_of(started.home)
-    exclusions = Exclusions(excluded, home, started.owner)
+    home, excluded = path_of(started.home), exclusions.folders
 
     def names_excluded(path: str) -> bool:
         if file := locate(path, started.bases):
             return exclusions.of_file_or_folder(file) is Belongs.EXCLUDED
-        return excluded.holds(in_home(path, home) if names_home(path) else path)
+        path = in_home(path, home) if names_home(path) else path
+        return excluded.holds(path) or exclusions.worktrees.would_exclude(path)
 
     def is_excluded(text: str) -> bool:
         """Whether text names an excluded project, as a key in a table of projects or a path in a hook can."""

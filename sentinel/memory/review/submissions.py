@@ -20,6 +20,7 @@ from sentinel.model.entries import Kind, draft
 from sentinel.model.errors import SentinelError
 from sentinel.model.runs import Started
 from sentinel.model.text import path_of
+from sentinel.scope.worktrees import Worktrees
 
 MAX_DELIVERIES_AN_HOUR = 1000
 _MAX_FOLDER = 4096
@@ -64,7 +65,12 @@ class Submissions:
         return started
 
     def _is_excluded(self, folder: str) -> bool:
-        return ExcludedFolders(tuple(map(path_of, self._started().excluded))).holds(path_of(folder))
+        started = self._started()
+        excluded = ExcludedFolders(tuple(map(path_of, started.excluded)))
+        worktrees = Worktrees(excluded, path_of(started.home), started.owner)
+        if excluded and (store := self._writer.reader.store):
+            worktrees.start(store, saves=False)
+        return excluded.holds(path_of(folder)) or worktrees.holds(path_of(folder))
 
     def _watch(self, watch: Watch) -> Receipt:
         started = self._started()
