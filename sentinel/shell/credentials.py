@@ -102,7 +102,7 @@ _MENTION = re.compile(rf"(?<![\w.-])(?=[a-zC7-])(?:{'|'.join(_CLUES)})")
 
 
 def in_arguments(argv: Sequence[str]) -> Iterator[tuple[int, str]]:
-    """Each credential, with the number of the word that holds it."""
+    """Each credential, with the number of the word that holds it. An empty word is no credential."""
     for at, takes in _programs(argv):
         yield from ((at + 1 + number, value) for number, value in _taken(takes, argv[at + 1 :]) if value)
     before = {_BEFORE_PASSWORD.get(_name(word)) for word in argv}
@@ -114,9 +114,9 @@ def in_arguments(argv: Sequence[str]) -> Iterator[tuple[int, str]]:
         ):
             yield at, header[1]
         elif previous.lower() in before:
-            yield from list(enumerate(argv[at : at + 2], at))  # a user's name may come first
+            yield from (each for each in enumerate(argv[at : at + 2], at) if each[1])  # a user's name may come first
         elif configures and at == len(argv) - 1 and _SETTING.fullmatch(previous[-200:]) and not word.startswith("-"):
-            yield at, word
+            yield from [(at, word)] if word else []
 
 
 def in_text(text: str) -> set[tuple[int, int]]:

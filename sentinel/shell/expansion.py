@@ -18,7 +18,7 @@ class Expansion(ABC):
     """The base of `Reading`, which reads the commands inside a `$(…)` for it."""
 
     def __init__(self, files: FileSystem, variables: Mapping[str, str]) -> None:
-        self.cut = False  # some of it was too long or too deep to be read
+        self.cut = False  # some of it was too long, too deep or too odd to be read
         self._files = files
         self._variables = {name: [value] for name, value in {"HOME": "~", **variables}.items()}
         self._steps = 0
@@ -75,8 +75,10 @@ class Expansion(ABC):
         self._spend(len(self._variables) // 64)
         cwd, variables = self._files.cwd, self._variables
         self._variables = dict(variables)
-        yield
-        self._files.cwd, self._variables = cwd, variables
+        try:
+            yield
+        finally:
+            self._files.cwd, self._variables = cwd, variables
 
     def _spend(self, steps: int) -> bool:
         """Counts steps, and returns whether any are left. Expansions and nested shells can grow without end."""

@@ -5,7 +5,8 @@ Every branch counts as taken. What the text does not tell, such as an unknown va
 
 import posixpath
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from itertools import takewhile
 from typing import Literal, NamedTuple
 
@@ -87,10 +88,11 @@ class Reading(Expansion):
         """Reads a script, with `arguments` as `$1` and so on. The name of the `tool` may mark it as PowerShell."""
         self._bind(arguments)
         is_powershell = powershell.POWERSHELL.search(tool)
-        if not is_powershell:
-            self._script(source, [])
-        if is_powershell or powershell.resembles(source):
-            self._powershell(source)
+        with self._guarded():
+            if not is_powershell:
+                self._script(source, [])
+            if is_powershell or powershell.resembles(source):
+                self._powershell(source)
         self._finish()
 
     def code(self, source: str, arguments: Sequence[str], program: str, shown: str | None = None) -> None:
@@ -98,25 +100,37 @@ class Reading(Expansion):
         before = self._when
         if before == "now" and scripts.waits(source):
             self._when = "later"
-        for effect in scripts.changes(source[:MAX_TEXT], arguments) if self._spend(len(source) // 16) else ():
-            if effect.name == "shell":
-                with self._subshell():
-                    self._script(effect.word, [])
-            elif effect.name in ("contact", "send"):
-                host, files = network.host_of(effect.word), (effect.source,) if effect.source else ()
-                self._contact(network.Contact(host, effect.name == "send", files), program, shown)
-            else:
-                self._touch(effect._replace(word=_LEADING_VARIABLE.sub(self._value, effect.word)), program, shown)
+        with self._guarded():
+            for effect in scripts.changes(source[:MAX_TEXT], arguments) if self._spend(len(source) // 16) else ():
+                if effect.name == "shell":
+                    with self._subshell():
+                        self._script(effect.word, [])
+                elif effect.name in ("contact", "send"):
+                    host, files = network.host_of(effect.word), (effect.source,) if effect.source else ()
+                    self._contact(network.Contact(host, effect.name == "send", files), program, shown)
+                else:
+                    self._touch(effect._replace(word=_LEADING_VARIABLE.sub(self._value, effect.word)), program, shown)
         self._when = before
 
     def command(self, argv: Sequence[str]) -> None:
-        self._launch(argv, [])
+        with self._guarded():
+            self._launch(argv, [])
         self._fill(0, 0, [])
         self._finish()
 
     def target(self, path: str) -> str:
         """The file that a write to this path would reach now."""
         return self._files.follow(self._files.resolve(path))
+
+    @contextmanager
+    def _guarded(self) -> Iterator[None]:
+        """Marks the reading as `cut` if a part of it fails, and goes on with the rest."""
+        before = self._depth, self._nesting, self._capturing
+        try:
+            yield
+        except Exception:  # The agent wrote this text. It must not hide other commands, or stop whoever reads them.
+            self.cut = True
+            self._depth, self._nesting, self._capturing = before
 
     def _finish(self) -> None:
         for host in self._sockets:
@@ -161,10 +175,12 @@ class Reading(Expansion):
                 said = len(self._texts)
                 self._pipeline = outer if self._is_fed else len(self._whole)
             unfilled, was_fed = len(self._unfilled), self._is_fed
-            given, sockets = self._redirect(each)
-            own = given or (fed if piped is None else piped)
-            self._is_fed |= piped is not None or bool(given) or any(way == "<" for way, _ in each.redirects)
-            output = self._simple(each, own) if isinstance(each, Command) else self._block(each, own)
+            own, sockets, output = list[str](), list[str](), list[str]()
+            with self._guarded():
+                given, sockets = self._redirect(each)
+                own = given or (fed if piped is None else piped)
+                self._is_fed |= piped is not None or bool(given) or any(way == "<" for way, _ in each.redirects)
+                output = self._simple(each, own) if isinstance(each, Command) else self._block(each, own)
             self._is_fed = was_fed
             if isinstance(each, Command) and each.argv[:1] == ["exec"]:
                 self._sockets += sockets
@@ -344,7 +360,7 @@ class Reading(Expansion):
         elif program == "popd" and self._pushed:
             self._files.cwd = self._pushed.pop()
         elif program in ("read", "mapfile", "readarray") and fed:
-            self._variables |= dict.fromkeys(operands, _lines(fed))
+            self._variables |= dict.fromkeys(operands, _lines(fed) or [""])
         elif program == "mkdir":
             self._files.made.update(map(self._files.resolve, operands))
         elif program == "umount":

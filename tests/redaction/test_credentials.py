@@ -50,6 +50,8 @@ def test_a_command_that_is_shortened_anywhere_gives_none_of_it_away():
         (["kubectl", "exec", "--", "mysql", "-p1234"], ["kubectl", "exec", "--", "mysql", f"-p{MARK}"]),
         (["sh", "-c", f"echo {WORD} | chpasswd"], ["sh", "-c", f"echo {MARK} | chpasswd"]),
         (["app", "--password", "two words", "run"], ["app", "--password", MARK, "run"]),
+        (["mysqladmin", "-pOldPass123", "password", ""], ["mysqladmin", f"-p{MARK}", "password", ""]),
+        (["mysql", "-p1234", "config", "token", ""], ["mysql", f"-p{MARK}", "config", "token", ""]),
     ],
 )
 def test_the_arguments_of_a_process(argv, left):

@@ -1,3 +1,6 @@
+from contextlib import nullcontext
+from unittest.mock import patch
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -7,6 +10,7 @@ from sentinel.agents import cleaner_commands, transcript_paths
 from sentinel.agents.claude_code import unwrapped
 from sentinel.memory.skills import commands
 from sentinel.model.runs import Base
+from sentinel.shell import reading
 
 WRAPPED = [
     *(f"{each} rm FILE" for each in ("sudo -u dev", "env -u A B=1", "timeout -k 1 5", "nice -n 5", "ionice -c3")),
@@ -65,6 +69,28 @@ def test_what_multiplies_hides_nothing_after_it(padding):
     assert written(f"{padding}; rm FILE") == [("delete", "/p/FILE")]
 
 
+@pytest.mark.parametrize("use", ["cd", "cd -", """python3 -c 'open("~/a")'"""])
+def test_a_variable_may_be_read_from_an_empty_line(use):
+    read = shell.Reading("/p")
+    read.script(f'read HOME OLDPWD <<< ""; {use}; rm "FILE$HOME"')
+    assert not read.cut and list(read.actions)[-1].target == "/p/FILE"
+
+
+@pytest.mark.parametrize(
+    "source", ["odd", "echo $(odd)", "sh -c 'cd /else; odd'", "env -C /else odd", "odd; " * 99 + ":"]
+)
+def test_a_command_that_defeats_the_reader_hides_no_other(source, monkeypatch):
+    effects = reading.effects
+    monkeypatch.setattr(
+        reading, "effects", lambda program, *rest: [][0] if program == "odd" else effects(program, *rest)
+    )
+    read, alone = shell.Reading("/p"), shell.Reading("/p")
+    read.script(f"rm A; {source}; rm B")
+    alone.command(["odd"])
+    assert read.cut and alone.cut
+    assert [each.target for each in read.actions if each.effect == "delete"] == ["/p/A", "/p/B"]
+
+
 PIECES = (
     "rm cp mv ln -s find -exec -o -name -path -prune -delete xargs -I sudo -u env sh -c eval cd read chmod mount {} ; "
     "&& | & ( ) { } $( ` ' \" \\ $a ${a%} ${a:-b} $@ a=b a=( f() f for in do done while <<E E < > >& ~ .. / é \n"
@@ -75,7 +101,8 @@ PIECES = (
 @given(st.lists(st.sampled_from(PIECES), max_size=14))
 def test_any_text_is_read(pieces):
     source = " ".join(pieces)
-    assert all(action.effect for action in shell.read(source, "/p"))
+    with patch.object(shell.Reading, "_guarded", nullcontext):
+        assert all(action.effect for action in shell.read(source, "/p"))
     assert all(0 <= word.start <= word.end <= len(source) for each in shell.commands(source) for word in each.words)
 
 

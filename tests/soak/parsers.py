@@ -9,7 +9,7 @@ import os
 import sqlite3
 import sys
 import zipfile
-from contextlib import redirect_stdout, suppress
+from contextlib import nullcontext, redirect_stdout, suppress
 from datetime import date, datetime
 from functools import cache, partial
 from itertools import islice
@@ -78,7 +78,7 @@ from sentinel.model.text import file_text, to_text
 from sentinel.outcomes import attempts, outputs
 from sentinel.redaction import naming, random_words, redactor
 from sentinel.replica import batches, reports
-from sentinel.shell import network, powershell, scripts, syntax
+from sentinel.shell import Reading, network, powershell, scripts, syntax
 from sentinel.system import wire
 from sentinel.verify.bundle.summary import verify_bundle
 from sentinel.witness import hooks, intake, memory_client, otlp
@@ -377,6 +377,7 @@ def run_output(data, _):
         verification_runs.run_of(Ran(1, "call", each, "/p", 0, output), "/p")
 
 
+@patch.object(Reading, "_guarded", nullcontext)
 def shell(data, _):
     command = to_text(data)
     cleaner_commands.destroys(command, _AIMED)
@@ -390,6 +391,7 @@ def shell(data, _):
         agent_of_process(argv[0], argv)
 
 
+@patch.object(Reading, "_guarded", nullcontext)
 def shell_commands(data, _):
     """What a command does, as the rules read it, and whether it backs a claim."""
     command, targets = to_text(data), Targets("/home/u", [Base("claude-code", ".claude")])
