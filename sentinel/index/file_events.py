@@ -13,6 +13,7 @@ from sentinel.model.runs import Started
 
 _COLUMNS = "t.entry, t.position, t.time, t.action, t.pid, t.path"
 ANY_HOME = re.compile(r"/(root|(home|Users|var/home)/[^/]+)/")
+_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 DESTRUCTIVE = ("unlink", "rename", "truncate", "replace")
 
 
@@ -72,10 +73,20 @@ class Touches:
         return [path for (path,) in self._db.execute(query, (pid, start, end))]
 
 
+def tail(path: str, fewest: int, session: str | None = None) -> str:
+    """Returns the end of a path, which still matches in a copy of the home.
+
+    It has at least `fewest` parts. It reaches up to the session's id, since all sessions may share the names below it.
+    """
+    parts = path.split("/")[::-1]
+    reach = next((count for count, part in enumerate(parts, 1) if part == session or _UUID.search(part)), 0)
+    return "/" + "/".join(reversed(parts[: max(fewest, reach)])).lstrip("/")
+
+
 def _at(path: str, session: str | None, found: list[Touched]) -> list[Touched]:
     """Keeps the events at that path, or else those on a name with the session's id, since folders may differ."""
-    tail = "/" + "/".join(path.split("/")[-3:]).lstrip("/")
-    exact = [touch for touch in found if touch.path.endswith(tail)]
+    end = tail(path, 3, session)
+    exact = [touch for touch in found if touch.path.endswith(end)]
     return exact or (found if session and session[:8] in posixpath.basename(path) else [])
 
 

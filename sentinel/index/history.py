@@ -279,7 +279,9 @@ class Threads:
         chains: list[list[File]] = []
         last: dict[tuple[str, str], list[File]] = {}
         for file in found:
-            key = (file.history.location.agent, basename(file.path).removesuffix(".zst"))
+            # Files in a session's own folder may share a name, as one transcript for each subagent does.
+            _, in_folder, below = file.path.rpartition(f"/{file.session}/")
+            key = (file.history.location.agent, (below if in_folder else basename(file.path)).removesuffix(".zst"))
             if key not in last or last[key][-1].history.present:
                 last[key] = []
                 chains.append(last[key])

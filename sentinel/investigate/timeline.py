@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from sentinel.agents.naming import command_line
 from sentinel.index import listing, notices, runs
+from sentinel.index.file_events import ANY_HOME, tail
 from sentinel.index.history import Threads
 from sentinel.index.notices import What
 from sentinel.index.processes import Lineage
@@ -23,6 +24,7 @@ from sentinel.investigate.wording import remarks_on
 from sentinel.ledger.reader import Reader
 from sentinel.model.calls import Says
 from sentinel.model.clock import SECOND, duration, parse_time, rfc3339
+from sentinel.model.files import Location
 from sentinel.model.findings import Severity
 from sentinel.model.host import Exec, Touch
 from sentinel.model.views import CallView, Selection
@@ -38,6 +40,29 @@ _NOTICES = {
 }
 
 _Arguments = SpilledDict[tuple[str | None, ...], list[str]]  # by a call's id and tool, and also with its time
+_Owner = tuple[str, str, str | None]  # a sealed file's path, agent and session
+
+
+class _Owners:
+    """Finds the sealed file that a path in the host's record means. The scanned home may be a copy from elsewhere."""
+
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self._home = started.home.rstrip("/") + "/" if (started := runs.last_start(db)) else ""
+        self._by_path: dict[str, _Owner] = {}
+        self._by_tail: dict[str, _Owner | None] = {}  # None where several sessions share it
+        query = "SELECT base, name, agent, session FROM files WHERE role != 'state'"
+        for base, name, agent, session in db.execute(query):
+            path = Location(agent, base, name).path
+            self._by_path[path] = owner = (path, agent, session)
+            if session:
+                other = self._by_tail.get(end := tail(path, 2), owner)
+                self._by_tail[end] = owner if other and other[2] == session else None
+
+    def of(self, path: str) -> _Owner | None:
+        relative = path.removeprefix(self._home)
+        if relative == path and (home := ANY_HOME.match(path)):
+            relative = path[home.end() :]
+        return self._by_path.get(path) or self._by_path.get(relative) or self._by_tail.get(tail(path, 2))
 
 
 class Timeline:
@@ -135,8 +160,7 @@ class Timeline:
             process_origins.launches(self._db),
             Lineage(self._db, self._ledger, process_origins.SWEPT_BATCHES),
         )
-        files = self._db.execute("SELECT base || '/' || name, agent, session FROM files WHERE role != 'state'")
-        owners = {_tail(path): (path, agent, session) for path, agent, session in files}
+        owners = _Owners(self._db)
         start = self._selection.since
         if self._scope.sessions is not None:
             start = max(start, self._first_sign(roots))
@@ -163,7 +187,7 @@ class Timeline:
         seen: TracedEvent,
         end: tuple[int | None, int | None],
         lineage: Lineage,
-        owners: dict[str, tuple[str, str, str | None]],
+        owners: _Owners,
     ) -> Iterator[Moment]:
         event, origin = lineage.event(seen.entry, seen.position), seen.origin
         moment = Moment(
@@ -193,9 +217,7 @@ class Timeline:
         # An agent opens its own files for every append, and audit cannot tell that from another program's write.
         elif isinstance(event, Touch) and (event.action != "write" or (origin and not origin.own)):
             name = event.path or event.destination or ""
-            path, agent, session = (
-                owners.get(_tail(name)) or owners.get(_tail(event.destination or "")) or (name, None, None)
-            )
+            path, agent, session = owners.of(name) or owners.of(event.destination or "") or (name, None, None)
             if self._is_wanted(origin) or (agent and self._scope.has(agent, session)):
                 verb = "wrote to" if event.modified else _TOUCHES[event.action] if event.path else "replaced"
                 what = f"{event.path} to {event.destination}" if event.path and event.destination else path
@@ -315,11 +337,6 @@ class Timeline:
             span for agent, session, *span in self._db.execute(query, (chosen,)) if self._scope.has(agent, session)
         ]
         return min((first for first, _ in spans), default=0), max((last for _, last in spans), default=0)
-
-
-def _tail(path: str) -> str:
-    """Returns a path's last two parts, which still match if the scanned home is a copy from elsewhere."""
-    return "/".join(path.split("/")[-2:])
 
 
 def _lasting(span: int) -> str:
