@@ -37,7 +37,7 @@ class MaskedFile:
         self._path = history.location.path
         self._by_line = any(mask.lines or mask.strings for mask in masks)
         self._margin = max(mask.longest for mask in masks)
-        self._start, self._text = 0, b""
+        self._start, self._text, self._covered = 0, b"", b""
         self._places: list[Range] = []
 
     @property

@@ -3,6 +3,7 @@
 import pytest
 
 from sentinel.mirror.erased_text import Mask
+from sentinel.mirror.masked_file import MaskedFile
 from sentinel.model.files import FileHistory, Location
 
 CALL = b'{"payload":{"type":"function_call_output","call_id":"call_%s","output":"the secret"}}'
@@ -35,3 +36,12 @@ def test_erasing_a_session_spares_the_same_words_in_a_file_of_the_same_name(home
     home.write(later, said)
     sentinel.scan()
     assert list(sentinel.restored("1800000002").values()) == [said]
+
+
+def test_a_masked_file_may_be_empty(tmp_path):
+    (path := tmp_path / "a.jsonl").touch()
+    with path.open("rb") as file:
+        masked = MaskedFile(
+            file.fileno(), FileHistory(b"stream", Location("codex", ".codex", path.name)), [Mask(1, None)]
+        )
+        assert masked.like(0, b"", b"sealed") == b""

@@ -9,6 +9,7 @@ from sentinel.index import runs
 from sentinel.index.memory_changes import Changes
 from sentinel.index.memory_versions import PATH, Version, Versions
 from sentinel.index.sessions import resolve_session
+from sentinel.ledger import earlier_runs
 from sentinel.ledger.reader import Reader
 from sentinel.memory.history import agent_settings, diff
 from sentinel.memory.history.rejections import Rejections
@@ -36,7 +37,8 @@ class Log:
             yield chunk
 
     def places(self) -> Places:
-        started, policy = runs.last_start(self._db), self._versions.policy
+        # The index lacks the start for a moment after a daemon has made a new store.
+        started, policy = runs.last_start(self._db) or earlier_runs.last_start(self._ledger), self._versions.policy
         if not started:
             raise SentinelError("This store has no home yet. Run: sentinel scan")
         vaults = WatchedVaults().read(self._ledger).watched(policy.vault if policy else None)
