@@ -24,6 +24,7 @@ _STRUCTURAL = ("date", "process", "parent", "project", "projects", "digest", "fi
 _AT_ONCE, _STEP = 2 << 20, 4 << 20  # bytes that a page waits for, and that the thread asks for at a time
 _QUEUED, _OLDER_AT_ONCE = 8, 200
 _PAUSE_SECONDS, _LONGEST_PAUSE = 0.02, 2
+_SPARE_SECONDS = 1  # since the last page, before older sessions are read
 
 
 class Masking:
@@ -32,7 +33,7 @@ class Masking:
         self._redactor, self._wary = Redactor(_LINKED), WaryRedactor((*_LINKED, *_STRUCTURAL))
         self._reached: dict[str, int] = {}
         self._queue: dict[_Sessions, None] = {}  # the most urgent last
-        self._is_reading, self._pages = False, 0
+        self._is_reading, self._pages, self._drawn = False, 0, time.monotonic()
         self.readings = 0  # how many background readings that a page waited for have ended
 
     def warm_up(self) -> None:
@@ -46,6 +47,7 @@ class Masking:
         It takes at most half of a core, and stops before old secrets crowd out those of the sessions that are shown.
         """
         self.warm_up()
+        self._await_spare_time()
         with suppress(SentinelError):  # the pages say what is wrong
             found = sorted(self._read(Sessions()), key=lambda each: each.last_active or "", reverse=True)
             ids = tuple(dict.fromkeys(each.id for each in found))
@@ -53,8 +55,7 @@ class Masking:
                 reached: dict[str, int] = {}  # kept apart, since each request carries all of it
                 is_done = False
                 while not is_done and not self._redactor.is_half_full:
-                    while self._is_reading or self._pages:
-                        time.sleep(_PAUSE_SECONDS)
+                    self._await_spare_time()
                     began = time.monotonic()
                     is_done = self._step(ids[start : start + _OLDER_AT_ONCE], reached)
                     time.sleep(time.monotonic() - began)
@@ -68,7 +69,7 @@ class Masking:
             yield
         finally:
             with self._lock:
-                self._pages -= 1
+                self._pages, self._drawn = self._pages - 1, time.monotonic()
 
     def learn(self, sessions: Iterable[str | None], *, wait_for_all: bool = False) -> bool:
         """Reads these sessions for secrets, and returns whether they are now read whole.
@@ -99,6 +100,11 @@ class Masking:
             before = before.removesuffix(MARK) if match.startswith(MARK) else before
             after = after.removeprefix(MARK) if match.endswith(MARK) else after
             yield replace(each, before=before, match=match, after=after)
+
+    def _await_spare_time(self) -> None:
+        """The browser is still drawing just after a page, and the reader may be about to ask for the next."""
+        while self._is_reading or self._pages or time.monotonic() - self._drawn < _SPARE_SECONDS:
+            time.sleep(_PAUSE_SECONDS)
 
     def _read_now(self, sessions: _Sessions, most: int | None) -> bool:
         with closing(self._unread(sessions, most, self._reached)) as rows:

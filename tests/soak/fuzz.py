@@ -90,7 +90,7 @@ def fuzz(name, parse, inputs, words, folder, options):
             (folder / f"failed-{path.name}").touch()
 
     flags = [f"-seed={options.seed}", f"-dict={folder}/words", "-max_len=16384"]
-    flags += ["-timeout=600", f"-artifact_prefix={FOUND}/{name}.", str(folder / "corpus")]
+    flags += ["-timeout=600", "-report_slow_units=600", f"-artifact_prefix={FOUND}/{name}.", str(folder / "corpus")]
     atheris.Setup(["fuzz", *flags], attempt, custom_mutator=lambda *given: mutate(words, *given))
     atheris.Fuzz()
 
