@@ -76,6 +76,7 @@ class Comparison:
     def _open(self, path: Path) -> None:
         try:
             self._index = read_only(path)
+            self._index.execute("PRAGMA cache_size = -16384")  # checking a table looks up each row in each index
             self._index.execute("BEGIN")
             (self._upto,) = self._index.execute("SELECT upto FROM progress").fetchone()
         except sqlite3.OperationalError as error:

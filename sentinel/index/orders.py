@@ -14,7 +14,7 @@ from sentinel.model.parsing import Order, Turn, decode_parsing_record
 from sentinel.system import process_pool
 
 _ORDER_BYTES, _ORDER_FILES = 4 << 20, 200
-_SCAN_FACTOR = 4  # no ruling waits behind a scan's orders, and each costs a commit of the ledger and of the index
+_SCAN_FACTOR = 8  # no ruling waits behind a scan's orders, and each costs a commit of the ledger and of the index
 _WORTH_A_POOL = 24 << 20  # less is parsed before one has started
 _AHEAD = 3 * process_pool.SIZE  # orders that are parsed, or being parsed, and not indexed yet
 _LOOKED_AHEAD = 4 * _AHEAD

@@ -16,8 +16,8 @@ from sentinel.model.rules import Rule
 from sentinel.shell import Link
 from sentinel.system.process_pool import SIZE, Process, Setup, result
 
-_WORTH_A_POOL = 2000  # different commands to parse. Fewer are read before a process has paid for its start
-_LOOKED_AHEAD = 4000
+_WORTH_A_POOL = 1000  # different commands to parse. Fewer are read before a process has paid for its start
+_LOOKED_AHEAD = 1500
 _BATCH = 250
 _AHEAD = 3  # batches for each process
 _MOST_WAITING = 20 * SIZE  # batches
