@@ -52,7 +52,7 @@ class Hooks:
     is_trusted: Callable[[Document, str, int, int], bool] | None = None  # by settings, event, group and place in it
     advice: str | None = None  # how the user trusts them
     flat: bool = False  # the form is `hooks.EVENT[].command`, beside `"version": 1`
-    unawaited: str = ""  # the event before a call, if its hook goes to the background so that the call does not wait
+    unawaited: Keys = ()  # the events of each call, whose hooks do not wait for the daemon's answer
 
 
 @dataclass(frozen=True)
@@ -102,7 +102,7 @@ CONNECTIONS = {
             ),
             2,
             (Switch(("disableAllHooks",), True, spares_managed=True),),
-            unawaited="PreToolUse",
+            unawaited=("PreToolUse", "PostToolBatch"),
         ),
     ),
     "codex": Connection(
@@ -139,7 +139,7 @@ CONNECTIONS = {
             ("SessionStart", "BeforeAgent", "BeforeTool", "AfterTool", "AfterAgent", "SessionEnd"),
             2000,
             (Switch(("hooksConfig", "enabled"), False), Switch(("hooksConfig", "disabled"), None)),
-            unawaited="BeforeTool",
+            unawaited=("BeforeTool", "AfterTool"),
         ),
     ),
     "qwen-code": Connection(

@@ -31,6 +31,7 @@ _HELD_OF_THE_HOST = 32 << 20
 _IMPORT_SECONDS = 0.3  # for which a scan seals large files, and attends to nothing else
 _QUIET, _LONGEST_WAIT = SECOND // 2, 10 * SECOND
 _ROUNDS_APART = SECOND // 10
+_AFTER_A_REPORT, _AFTER_REPORTS = SECOND // 10, SECOND // 2  # the pause that a round waits for, and its longest wait
 _MAY_WAIT = (Kind.HOST, Kind.DATA, Kind.VERDICT, Kind.WITNESS)
 
 
@@ -240,11 +241,14 @@ class _Debounce:
     def __init__(self) -> None:
         self._first: int | None = None
         self._last = 0
+        self._reports: tuple[int, int] | None = None  # when the first and the last came, since the last round
         self._urgent = self._appended = False
         self.asked = 0  # when the last round began
 
     @property
     def due(self) -> int | None:
+        if self._reports and not self._urgent:  # an agent is starting or ending a call, whose record follows
+            return min(self._reports[1] + _AFTER_A_REPORT, self._reports[0] + _AFTER_REPORTS)
         if self._appended and not self._urgent:
             return self.asked + _ROUNDS_APART
         return None if self._first is None or self._urgent else min(self._last + _QUIET, self._first + _LONGEST_WAIT)
@@ -257,6 +261,8 @@ class _Debounce:
             self._urgent = True
         elif any(each.kind is not Kind.HOST for each in sealed):
             self._appended, self._last = True, now
+            if any(each.kind is Kind.WITNESS for each in sealed):
+                self._reports = self._reports[0] if self._reports else now, now
         elif sealed:
             self._first, self._last = self._first or now, now
 
@@ -268,7 +274,7 @@ class _Debounce:
         return (due := self.due) is not None and max(self._last, self.asked) <= now < min(due, asked_for or due)
 
     def reset(self) -> None:
-        self._first, self._urgent, self._appended = None, False, False
+        self._first, self._reports, self._urgent, self._appended = None, None, False, False
 
 
 def start_record(plan: Plan, files: FileSource, limits: Limits, *, live: bool) -> Draft:

@@ -243,8 +243,8 @@ def _hooks(editor: Editor, name: str, path: Path, address: Address | None) -> li
     if not address:
         return _change(editor, name, path, "hooks", _NO_HOOKS, None)
     command = address.hook_command(name, piped=AGENTS[name].reporting.piped)
-    early = {hooks.unawaited: address.hook_command(name, awaited=False)}
-    edit = with_hooks(OUR_HOOK, hooks.events, command, hooks.timeout, flat=hooks.flat, except_for=early)
+    brief = dict.fromkeys(hooks.unawaited, address.hook_command(name, awaited=False))
+    edit = with_hooks(OUR_HOOK, hooks.events, command, hooks.timeout, flat=hooks.flat, except_for=brief)
     return _change(editor, name, path, "hooks", edit, _NO_HOOKS)
 
 

@@ -14,6 +14,7 @@ from sentinel.system.platform import HERE
 HOOK_SOCKET, OTLP_SOCKET = "witness", "otlp"
 _FIRST_PORT, _PORTS = 20_000, 12_000  # below those that the system gives to outgoing connections
 _PERL = "/usr/bin/perl"  # where it is missing, the hook goes on to Python
+_UNAWAITED = "UNAWAITED=1 PERL_SKIP_LOCALE_INIT=1"  # loading a locale is a quarter of Perl's start
 
 
 @dataclass(frozen=True)
@@ -65,14 +66,15 @@ class Address:
         return HERE.system_python if HERE.system_python and os.path.exists(HERE.system_python) else own
 
     def hook_command(self, agent: str, *, awaited: bool = True, piped: bool = False) -> str:
-        """Returns a hook's shell command, which always succeeds. If `piped`, only the Python client can read it."""
+        """Returns a hook's shell command, which always succeeds. If `piped`, only the Python client can read it.
+
+        Unless `awaited`, the Perl client ends as soon as the report is queued for the daemon.
+        """
         place = [str(self.socket.parent), str(ETC)] if self.lookup else []
         clients = [shlex.join([self.python, "-I", "-S", str(self.client), agent, *place])]
         if not HERE.has_proc:  # the hook's outputs then vouch for it, so they must stay open: see `hooks.py`
             return f"3>&2 {clients[0]} 2>/dev/null || true"
         if not piped:
-            clients = [shlex.join([_PERL, "-T", str(self.perl_client), agent, *place]), f"PERL_STATUS=$? {clients[0]}"]
-        if awaited:
-            return "".join(f"{client} 2>/dev/null || " for client in clients) + "true"
-        # A shell gives a background job no input of its own accord, and an agent waits until the outputs are closed.
-        return f"exec 3<&0 >/dev/null 2>&1; {' <&3 || '.join(clients)} <&3 &"
+            perl = shlex.join([_PERL, "-T", str(self.perl_client), agent, *place])
+            clients = [perl if awaited else f"{_UNAWAITED} {perl}", f"PERL_STATUS=$? {clients[0]}"]
+        return "".join(f"{client} 2>/dev/null || " for client in clients) + "true"
