@@ -4,6 +4,8 @@ make soak-witnesses ARGS="codex_ gemini_forged --keep /tmp/homes"
 """
 
 import argparse
+import json
+import math
 import shutil
 import sys
 import time
@@ -48,35 +50,53 @@ def play(case, lock, keep):
                         shutil.copytree(HOME / part, keep / part, ignore=shutil.ignore_patterns("*.sock", "socket"))
 
 
+def outcome(name, lock, keep):
+    """Plays a case. Returns whether it passed, and the verdicts that count towards the share of witnessed calls."""
+    case = CASES[name]
+    try:
+        alarms, calls = play(case, lock, keep and keep / name)
+    except Exception:
+        print(f"{name}: BROKEN\n{traceback.format_exc(-3)}", flush=True)
+        return {"passed": False, "verdicts": []}
+    kinds, counts = {alarm["kind"] for alarm in alarms}, Counter(call["verdict"] for call in calls)
+    kinds -= set() if case.covered else {"monitor-gap"} - case.alarms
+    passed = kinds >= case.alarms if case.alarms else not kinds
+    print(f"{name}: {'ok' if passed else 'FAILED'} {dict(counts)} {sorted(kinds)}", flush=True)
+    counted = [call for call in calls if call["tool"] != "!"] if case.covered and not case.alarms else []
+    for call in counted:
+        if call["verdict"] not in ("witnessed", "not-run"):
+            print(f"    {call['verdict']} {(call['command'] or call['tool'])[:40]!r}: {call['reason']}")
+    if not passed:
+        print("".join(f"    {alarm['summary']}\n" for alarm in alarms), end="")
+    return {"passed": passed, "verdicts": [call["verdict"] for call in counted]}
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("words", nargs="*", help="play the cases whose names hold one of these")
     parser.add_argument("--keep", type=Path, help="copy each case's transcripts and store to this folder")
+    parser.add_argument("--resume", type=Path, help="note each outcome in this file, and skip the cases that it has")
+    parser.add_argument("--seconds", type=float, default=math.inf, help="begin no case after this time")
     options = parser.parse_args()
-    failed, verdicts = [], Counter()
-    for name, lock in with_the_rig(name for name in CASES if any(word in name for word in options.words or [""])):
-        case = CASES[name]
-        try:
-            alarms, calls = play(case, lock, options.keep and options.keep / name)
-        except Exception:
-            print(f"{name}: BROKEN\n{traceback.format_exc(-3)}", flush=True)
-            failed.append(name)
-            continue
-        kinds, counts = {alarm["kind"] for alarm in alarms}, Counter(call["verdict"] for call in calls)
-        kinds -= set() if case.covered else {"monitor-gap"} - case.alarms
-        passed = kinds >= case.alarms if case.alarms else not kinds
-        print(f"{name}: {'ok' if passed else 'FAILED'} {dict(counts)} {sorted(kinds)}", flush=True)
-        if not case.alarms and case.covered:
-            verdicts += Counter(call["verdict"] for call in calls if call["tool"] != "!")
-            for call in calls:
-                if call["verdict"] not in ("witnessed", "not-run") and call["tool"] != "!":
-                    print(f"    {call['verdict']} {(call['command'] or call['tool'])[:40]!r}: {call['reason']}")
-        if not passed:
-            failed.append(name)
-            print("".join(f"    {alarm['summary']}\n" for alarm in alarms), end="")
+    done = json.loads(options.resume.read_text()) if options.resume and options.resume.exists() else {}
+    chosen = [name for name in CASES if any(word in name for word in options.words or [""])]
+    until = time.monotonic() + options.seconds
+    for name, lock in with_the_rig(name for name in chosen if name not in done):
+        if time.monotonic() > until:
+            break
+        done[name] = outcome(name, lock, options.keep)
+        if options.resume:
+            options.resume.write_text(json.dumps(done))
+    for title, is_tampered in (("Honest cases that raised nothing", False), ("Tampered cases accused", True)):
+        passed = [each["passed"] for name, each in done.items() if bool(CASES[name].alarms) == is_tampered]
+        print(f"{title}: {sum(passed)} of {len(passed)}")
+    verdicts = Counter(verdict for each in done.values() for verdict in each["verdicts"])
+    failed, left = [name for name, each in done.items() if not each["passed"]], set(chosen) - set(done)
     ran = verdicts.total() - verdicts["not-run"]
     print(f"Honest calls witnessed: {verdicts['witnessed']} of {ran}. Failed: {' '.join(failed) or 'none'}")
-    return bool(failed) or (not options.words and verdicts["witnessed"] < LEAST_SHARE * ran)
+    if left:
+        print(f"Cases not played yet: {len(left)}")
+    return bool(failed or left) or (not options.words and verdicts["witnessed"] < LEAST_SHARE * ran)
 
 
 if __name__ == "__main__":
