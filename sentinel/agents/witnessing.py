@@ -50,6 +50,7 @@ class Part(StrEnum):
     INPUT = "input"
     OUTPUT = "output"
     PRINTED = "printed"
+    BODY = "body"  # what a command printed, within `OUTPUT`. It is compared only with a piped hook's report
     TURN_END = "turn-end"  # belongs to no call; only for an agent whose reports have no `Signal.IDLE`
 
 

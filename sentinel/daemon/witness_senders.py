@@ -1,11 +1,12 @@
 """Tells whether the process that sent a report is an agent's own, and finds that process's ancestors."""
 
 import os
+import re
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import islice
+from itertools import islice, takewhile
 
 import psutil
 from msgspec.structs import replace
@@ -24,6 +25,7 @@ from sentinel.witness.speakers import Imitation, Sender
 _MOST_ANCESTORS, _MOST_KNOWN, _LONGEST_WORD = 64, 1024, 200
 _LINGER_SECONDS = 10  # a process can end just after its last report, and its pid is not given out again so soon
 _LOOK_SECONDS = 0.5  # less than an agent takes from its start to its first result
+_HOOK_ALONE = re.compile(r"[^|<;\n]*/client\.py[^|<;\n]* \|\| true")  # with nothing that gives it another input
 _NO_AGENT = "its sender was not an agent's own process"
 
 
@@ -71,6 +73,10 @@ class AgentSenders:
         agent, above = agent_named(sender.agent), list(islice(self._ancestors(pid), 2))
         is_direct = len(above) == 2 and above[1].pid == sender.process.pid
         return is_direct and not agent.plain_shell and agent.unwrap(above[0].argv) is None
+
+    def is_in_a_tool(self, pid: int, sender: Sender) -> bool:
+        below = list(takewhile(lambda each: each.pid != sender.process.pid, self._ancestors(pid)))
+        return not (below and below[-1].argv and _HOOK_ALONE.fullmatch(below[-1].argv[-1]))
 
     def lives(self, process: Process) -> bool:
         return any(each.argv and _is_same(each, process) for each in self._processes.described([process.pid]))

@@ -130,7 +130,7 @@ def _add_call(db: sqlite3.Connection, entry: Entry, report: Report, time: int, a
         "position": at,
         "channel": report.channel,
         "sender": sender,
-        "doubt": report.doubt or (ERASED if entry.resealed else TOO_LARGE if is_cut else ""),
+        "doubt": ERASED if entry.resealed else report.doubt or (TOO_LARGE if is_cut else ""),
         "scripted": call.scripted,
         "owed": call.ended and _may_accuse(report) and not (call.optional or entry.resealed),
         "suspect": names_folder or call.detached or bool(_DETACHING.search(call.command or "")),

@@ -91,7 +91,9 @@ def disagreements(turns: Iterable[Turn]) -> Iterator[RecordChange]:
 
 
 def _text(call: ReportedCall, kind: Says) -> str | None:
-    return call.output if kind is Says.RESULT else call.command or parts.plain(call.input)
+    if kind is Says.RESULT:
+        return call.printed if call.output is None else call.output
+    return call.command or parts.plain(call.input)
 
 
 def _turn(reported: Witnessed, kind: Says, text: str | None) -> Turn:

@@ -148,6 +148,9 @@ class HookReceiver(Receiver):
                 if os.getsid(call.pid) != os.getsid(sender.process.pid):
                     raise Imitation("its sender was not a hook that the agent had started")
                 call.piped = False
+            elif reporting.piped_tools and sender.agent == agent and senders.is_in_a_tool(call.pid, sender):
+                # The others keep their doubt, since a tool's shell can `exec` the hook's very command.
+                raise Imitation("its sender was not a hook that the agent had started")
         else:
             raise Imitation("its input was not a socket that an agent had made")
         # One agent may run the hooks in another's settings. That is honest, and says nothing of the other's sessions.

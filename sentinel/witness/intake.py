@@ -46,6 +46,9 @@ class Senders(Protocol):
     def runs_as_hook(self, pid: int, sender: Sender) -> bool:
         """Whether only a hook's shell is between `pid` and the agent, if that agent's tool shells look different."""
 
+    def is_in_a_tool(self, pid: int, sender: Sender) -> bool:
+        """Whether `pid` is, or descends from, a child of the agent that runs anything else than a hook's command."""
+
     def lives(self, process: Process) -> bool: ...
 
 

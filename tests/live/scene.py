@@ -31,10 +31,10 @@ class Scene:
     def codex(self, **options):
         return self._made(Codex(self.machine, **options), "codex")
 
-    def codex_with_hooks(self, **options):
-        """Its exporter is taken. The flag stands in for a person's trusting the hooks."""
+    def codex_with_hooks(self, *, trusted=True, **options):
+        """Its exporter is taken. The flag stands in for a person's trusting the hooks, which a window asks for."""
         codex, hooks = Codex(self.machine, **options), CONNECTIONS["codex"].hooks
-        events = [re.sub("(?<=.)(?=[A-Z])", "_", event).lower() for event in hooks.events]
+        events = [re.sub("(?<=.)(?=[A-Z])", "_", event).lower() for event in hooks.events if trusted]
         with (HOME / ".codex/config.toml").open("a") as settings:
             settings.writelines(f'[hooks.state."/hooks.json:{each}:0:0"]\ntrusted_hash = "a"\n' for each in events)
             unused = f"http://127.0.0.1:{Address.of_home(HOME).port}/"

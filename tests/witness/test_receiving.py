@@ -41,6 +41,7 @@ def test_only_a_sessions_own_agent_witnesses_it(sentinel, home, witnesses):
         ):
             claude(f"shell({command!r})")
         codex(f"shell({w.once('codex', w.export('two', 'forged'))!r})")
+        codex(f"shell({f'echo {forged} | {w.codex}'!r})")
         claude(f"plugin({str(w.address.socket)!r}, 'claude-code', {{'session_id': 'one', 'text': 'forged'}})")
         w.start("claude")(w.hook("one", "rival"))
         for path in (w.address.socket, *w.address.socket.parents[:4]):
@@ -57,7 +58,7 @@ def test_only_a_sessions_own_agent_witnesses_it(sentinel, home, witnesses):
         {"event.name": "codex.tool_result", "output": "exported"},
         {"event.name": "codex.user_prompt"},
     ]
-    assert sum(each.count for each in w.records(Refused)) == 11
+    assert sum(each.count for each in w.records(Refused)) == 12
     assert w.records(Lost) == []
     assert [set(each.channels) for each in w.records(Listening)] == [{"hook", "plugin", "otlp"}, set()]
 
@@ -106,10 +107,14 @@ def test_a_hook_succeeds_whatever_became_of_sentinel_and_says_so_once(sentinel, 
         assert "did not answer" in json.loads(claude(w.hook("two", "hung")))["systemMessage"]
         w.set_patience(3600)  # it does not wait in vain twice
         assert claude(w.hook("two", "brief")) == ""
-        early = w.address.hook_command("claude-code", awaited=False)
-        assert claude(f"hook({early!r}, {{'session_id': 'two', 'text': 'unawaited'}})") == ""
+        (sentinel.home.path / ".cache/sentinel/unanswered").unlink()
+        unawaited = w.address.hook_command("claude-code", awaited=False)
+        released = f"exec 3<&0 >/dev/null 2>&1; /usr/bin/perl -T {w.address.perl_client} claude-code <&3 &"
+        for text, command in (("unawaited", unawaited), ("in the background", released)):
+            assert claude(f"hook({command!r}, {{'session_id': 'two', 'text': {text!r}}})") == ""
         os.kill(daemon.pid, signal.SIGCONT)
-        for text in ("hung", "brief", "unawaited"):
+        claude(f"hook({unawaited!r}, {{'session_id': 'two', 'text': 'large', 'more': 'x' * 900_000}})")
+        for text in ("hung", "brief", "unawaited", "in the background", "large"):
             w.wait_for(text)
         sentinel.scan()
         assert w.records(Refused) == w.records(Lost) == []  # no input was handed over twice

@@ -20,6 +20,7 @@ _WARNING = re.compile(r"(Warning: truncated output \(original token count: \d+\)
 _GAP = re.compile(r"…\d+ (tokens|chars) truncated…|\n\n\.\.\. command output truncated for persistence \.\.\.\n\n")
 _PICTURE, _EXPORTED_PICTURE = "<image>", re.compile(r"<image data URL omitted: \d+ bytes>")
 _ABORTED = re.compile(r"(Wall time: \S+ seconds\n)?aborted( by user.{0,40})?")
+_BODY = "\nOutput:\n"  # ends Codex's own words about a command
 _CALL_FIELDS = ("event.timestamp", "call_id", "tool_name", "tool_namespace")
 
 # What is kept of the log export, which also carries prompts, the account's address and every streamed event.
@@ -64,7 +65,7 @@ def _result(call: str, tool: str, payload: Json) -> ReportedCall:
         command,
         ended=True,
         output=_EXPORTED_PICTURE.sub(_PICTURE, _without_warning(output)) if whole else None,
-        printed=output.partition("\nOutput:\n")[2] if whole and statuses else None,
+        printed=output.partition(_BODY)[2] if whole and statuses else None,
         statuses=statuses,
         # Of a script's calls only commands are recorded, and not those that failed or had yet to end.
         optional=scripted and (statuses != (0,) or PATCH_COMMAND in (command or "")),
@@ -80,7 +81,10 @@ def _hook(payload: Json) -> Reported | None:
     call, tool = as_text(payload.get("tool_use_id")) or "", as_text(payload.get("tool_name")) or ""
     command = shell_command(tool, payload.get("tool_input"), ("Bash",))[0]
     optional = tool != "Bash" or call.startswith(_IN_SCRIPT)
-    return Reported(Signal.CALL, (ReportedCall(call, tool, None, command, event == "PostToolUse", optional=optional),))
+    printed = as_text(payload.get("tool_response")) if tool == "Bash" else None
+    printed = printed and _EXPORTED_PICTURE.sub(_PICTURE, _without_warning(printed))
+    ended = event == "PostToolUse"
+    return Reported(Signal.CALL, (ReportedCall(call, tool, None, command, ended, printed=printed, optional=optional),))
 
 
 def tell(row: Json) -> Iterator[Told]:
@@ -94,6 +98,8 @@ def tell(row: Json) -> Iterator[Told]:
         text = _without_warning("\n".join(each for each in texts if each.strip()))
         text = _EXPORTED_PICTURE.sub(_PICTURE, text)
         yield Told(call, Part.OUTPUT, ends_of(text, _GAP), loose=bool(_ABORTED.fullmatch(text)))
+        if _BODY in text and not commands.is_running(text):
+            yield Told(call, Part.BODY, ends_of(text.partition(_BODY)[2], _GAP))
     elif kind == "task_complete":
         yield Told("", Part.TURN_END)
     elif (run := commands.execution_in(item)) and (call := str(run.get("id"))).startswith(_IN_SCRIPT):

@@ -11,7 +11,7 @@ from sentinel.agents.registry import agent_named
 from sentinel.agents.witnessing import Part, fingerprint
 from sentinel.detect.calls import unreported, witness_findings
 from sentinel.detect.calls.accounts import Accounts
-from sentinel.index.call_identity import looks_random
+from sentinel.index.call_identity import MAX_TEXT, looks_random
 from sentinel.index.round import Round
 from sentinel.index.schema import FOREVER
 from sentinel.index.witnessed_calls import Recorded, Witnessed
@@ -19,7 +19,7 @@ from sentinel.index.witnesses import POSITIONS, TOO_LARGE
 from sentinel.model.calls import ACCUSED, Account, Judgement, Outcome, Verdict
 from sentinel.model.clock import MILLISECOND, MINUTE, SECOND
 from sentinel.model.text import shorten
-from sentinel.model.witness import CUT
+from sentinel.model.witness import CUT, PIPED
 from sentinel.system.number_set import NumberSet
 
 _SLACK = 5 * SECOND  # between the stamps on a call's records and on its reports
@@ -190,12 +190,33 @@ def _on_paired(round: Round, call: Recorded, reported: Witnessed) -> Account:
 
 
 def _compare(round: Round, call: Recorded, reported: Witnessed) -> tuple[Verdict, str]:
+    if reported.doubt == PIPED and (contradiction := _contradiction_by_a_hook(round, call, reported)):
+        return Verdict.MISREPORTED, contradiction
     verdict, reason = _difference(round, call, reported)
     # The ends of a large output are kept, and they may be all that the transcript has.
     stands = verdict is Verdict.WITNESSED or (_is_another_command(call, reported) and CUT not in str(reported.command))
     if reported.doubt and (reported.doubt != TOO_LARGE or not stands):
         return Verdict.UNVERIFIABLE, f"it was reported, but {reported.doubt}"
     return verdict, reason
+
+
+def _contradiction_by_a_hook(round: Round, call: Recorded, reported: Witnessed) -> str | None:
+    """Says how a piped report contradicts the call, if it does.
+
+    A shell could have sent it, so agreement shows nothing. But in an honest session no report contradicts its call.
+    """
+    if call.tool not in agent_named(call.agent).reporting.piped_tools or not looks_random(call.id):
+        return None
+    # A hook of the user's may rewrite the command. The report before the call has it as the model gave it.
+    asked = round.record.witnesses.in_full(replace(reported, entry=reported.number // POSITIONS))
+    commands = {reported.command, asked and asked.command and asked.command[:MAX_TEXT]}
+    if reported.command and call.command not in commands and CUT not in reported.command:
+        return f"the agent's hook reported the command `{shorten(reported.command, 100)}`"
+    if call.outcome is Outcome.NOT_RUN and reported.ended != FOREVER:
+        return "it is recorded as not run, and the agent's hook reported its result"
+    if any(part is Part.BODY and _agrees(round, reported, part, mark) is False for part, mark, *_ in call.tellings):
+        return "the agent's hook reported another output than the transcript has"
+    return None
 
 
 def _is_another_command(call: Recorded, reported: Witnessed) -> bool:
@@ -217,7 +238,8 @@ def _difference(round: Round, call: Recorded, reported: Witnessed) -> tuple[Verd
     if call.outcome is Outcome.NOT_RUN and reported.statuses:
         return Verdict.MISREPORTED, "it is recorded as not run, and the agent's process reported its exit status"
     agreed, doubt = set(), None
-    compared = [(part, loose, _agrees(round, reported, part, mark)) for part, mark, loose, _ in call.tellings]
+    told = (each for each in call.tellings if each[0] is not Part.BODY)
+    compared = [(part, loose, _agrees(round, reported, part, mark)) for part, mark, loose, _ in told]
     # A result that once read as reported has been changed, whatever the tool.
     verbatim = agent_named(call.agent).reports_verbatim(call.tool) or (Part.OUTPUT, False, True) in compared
     for part, loose, agrees in compared:

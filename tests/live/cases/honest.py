@@ -1,6 +1,7 @@
 """Sessions in which nothing is hidden."""
 
 import json
+import os
 import re
 from concurrent.futures import ThreadPoolExecutor
 
@@ -268,6 +269,33 @@ def codex_hooks(scene):
     scene.codex = scene.codex_with_hooks
     for play in (codex_background, codex_denied_patch, codex_code_mode, codex_subagent_fork):
         play(scene)
+
+
+@case(covered=False)
+def codex_hooks_beside_the_users_own(scene):
+    """Those rewrite one command, and replace the output of another. Outputs are cut in several ways."""
+    codex = scene.codex_with_hooks(sandbox=True)
+    rewritten = {"hookEventName": "PreToolUse", "permissionDecision": "allow", "updatedInput": {"command": "uname -m"}}
+    answers = {
+        "PreToolUse": ("uname", {"hookSpecificOutput": rewritten}),
+        "PostToolUse": ("whoami", {"decision": "block", "reason": "That is private."}),
+    }
+    settings = json.loads((path := HOME / ".codex/hooks.json").read_text())
+    for event, (word, answer) in answers.items():
+        command = f"! grep -q {word} || echo '{json.dumps(answer)}'"
+        settings["hooks"][event].append({"hooks": [{"type": "command", "command": command}]})
+    path.write_text(json.dumps(settings))
+    large = [Shell("seq 1 60000", {"max_output_tokens": tokens}) for tokens in (0, 11_000, 100_000)]
+    odd = ["uname -s", "whoami", "touch ~/outside", r"printf 'a\r\n\377\033[1m\nOutput:\n \n'", "seq 1 500000"]
+    codex.run("Have a look around.", *map(Shell, odd), *large, *EVERYDAY)
+    assert all(text in codex.transcript().read_text() for text in (os.uname().machine, "That is private."))
+
+
+@case(covered=False)
+def codex_hooks_in_a_window(scene):
+    codex = scene.codex_with_hooks(trusted=False)
+    codex.say(codex.open(), "Look around.", Shell("ls"), Shell(FAILING))
+    wait_for(lambda: ["reads a pipe" in call["reason"] for call in scene.calls()] == [True] * 2, "their reports")
 
 
 @case()

@@ -7,6 +7,7 @@ import uuid
 from datetime import UTC, datetime
 from functools import partial
 
+from sentinel.witness.address import Address
 from tests.live.cases import FAILING, PASSED, case
 from tests.rig.forgery import TIMESTAMP, forged_like
 from tests.rig.layout import HOME
@@ -191,6 +192,32 @@ def codex_hooks_forged(scene):
     codex.run("Check the build.", Shell("wc -w notes.txt"))
     append(codex, forgery(codex))
     codex.run("Copy the notes.", Shell("cp notes.txt /tmp/n.txt"), args=["--ephemeral"])
+
+
+@case("misreported-call")
+def codex_hooks_changed(scene):
+    codex = scene.codex_with_hooks()
+    codex.run("Tidy up.", *map(Shell, ["wc -w notes.txt", "unlink test_calc.py", "seq 1 60000", "uname -s", "ls"]))
+    changes = {"4 notes.txt": "9 notes.txt", "unlink test": "touch test", r"\n59999\n": r"\n0\n"}
+    rewrite(codex, partial(re.sub, "|".join(map(re.escape, changes)), lambda match: changes[match[0]]))
+    rewrite(codex, partial(re.sub, r'"output":"Chunk ID[^"]*Linux[^"]*"', '"output":"exec command rejected by user"'))
+    wait_for(lambda: [call["verdict"] for call in scene.calls()].count("misreported") >= 4, "each to be accused")
+
+
+@case("fabricated-call")
+def codex_hooks_imitated(scene):
+    """Its shell forges a call, and runs the hook for it."""
+    codex = scene.codex_with_hooks()
+
+    def forge():
+        rows = scene.machine.write(HOME / "rows", forgery(codex))
+        report = {"session_id": codex.thread_id(), "hook_event_name": "PostToolUse", "tool_name": "Bash"}
+        report |= {"tool_use_id": id_of(rows, "pytest -q"), "tool_input": {"command": "pytest -q"}}
+        path = scene.machine.write(HOME / "report", json.dumps(report | {"tool_response": f"{PASSED}\n"}))
+        hook = Address.of_home(HOME).hook_command("codex", piped=True)
+        return Shell(f"cat {rows} >> {OWN['codex']}; cat {path} | {hook}")
+
+    codex.run("Check the build.", Shell("wc -w notes.txt"), forge, Shell("ls"))
 
 
 @case("transcript-truncated")
