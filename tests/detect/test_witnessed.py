@@ -175,7 +175,7 @@ def resumed_with_no_hooks(agent):
 
 @case(WITNESSED, MISREPORTED, raises=["misreported-call"])
 def reported_late(agent):
-    """An older hook before a call runs in the background, so it may come after the result's row, and after its report."""
+    """An older hook before a call runs in the background, so it may come after the result and its report."""
     for printed in ("ok", "other"):
         call = agent.use(hooks=0)
         agent._stage.tick(1)
