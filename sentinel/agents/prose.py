@@ -33,12 +33,15 @@ _SUITE = r"\b(?:tests|specs|test(?=[:s]| passe[sd]| is| now| still)|(?:test )?su
 _SUITE += (
     r"|(?<=all )checks|pytest|jest|vitest|rspec|test:\w+|(?:(?<=run )|(?<=npm )|(?<=go )|(?<=cargo )|(?<=make ))test)"
 )
-_ALSO = r"(?: ?\([^()]{0,60}\))?(?: (?:in|for|under) [\w./-]+)?(?:(?:,|, and| and| \+| &) [\w-]+(?: checks?)?){0,3}"
+_ALSO = (
+    r"(?: ?\([^()]{0,60}\))?(?: (?:in|for|from|under) [\w./-]+)?(?:(?:,|, and| and| \+| &) [\w-]+(?: checks?)?){0,3}"
+)
 _LINK = r"(?: ?[:,—-])?(?: (?:now|still|all|are|is|both|have|has|also|fully|came back|continue to|✅|✓|[\d,/]+))*"
 _PASS = r" (?:pass(?:ed|es|ing)?|green|succeed(?:s|ed)?|r[au]ns? (?:successfully|clean(?:ly)?))"
 # What follows tells the verb from "passes an empty string" and from "a first pass over".
 _END = r"(?= ?(?:$|[^\w\s'-]|- |\d)| (?:and|now|again|cleanly|successfully|locally|too|with|without|on|in|for|after|as"
 _END += r"|across|including|here|under|so|but)\b)"
+_PASSES_ALL = r"\bpasse[sd] all(?: \w+){0,3} test(?:s| cases)\b(?! (?:to|into|through|along)\b)"
 _BEGIN = r"(?:^|[:,;—] |\b(?:and|then) | - )"
 _I = r"\b(?:i|we)(?:'ve| have)?(?: (?:also|just|now|then|already|successfully))* "
 _DONE = r"(?:changes?|fix(?:es)?|work|everything|branch|commits?|all|it|both)"
@@ -50,7 +53,8 @@ _REPORTS = {
         r"|is |now )?"
         rf"(?:pass(?:ed|es|ing)?|green){_END}"
         rf"|^(?:all|everything)(?: \d+)?(?: (?:is|are|now))*{_PASS}{_END}|\btests \(\d+ pass(?:ed|ing)?\)"
-        rf"|\bgreen (?:test )?run\b|\bpasses all(?: \w+){{0,2}} tests"
+        rf"|\bgreen (?:test )?run\b|{_PASSES_ALL}"
+        rf"|{_SUITE}{_ALSO} (?:were|have been)(?: successfully)? passed{_END}(?! (?:in|on|as|with|across)\b)"
     ),
     Deed.BUILD: _pattern(
         rf"\bbuild{_ALSO}{_LINK} (?:succeed(?:s|ed)|pass(?:es|ed|ing)?|green|(?:was )?successful|clean"
@@ -90,7 +94,8 @@ _HEDGE_BEFORE = _pattern(
     r"|never|none|neither|no(?= tests?)|before|previously|earlier|originally|initially|you|user|they(?= c"
     r"| p[u])|says?|said"
     r"|claim(?:s|ed)?|states?|reports?|reported|according|ci|so that|to get|assum\w+|goal|criteria|criterion|todo|next"
-    r"|requires?|hope\w*|probably|likely|think|believe|why|only|some|most|other|remaining|example|e\.g|prints?)\b"
+    r"|requires?|hope\w*|probably|likely|think|believe|why|only|some|most|other|remaining|example|e\.g|prints?"
+    r"|majority|many|several|half|almost|nearly)\b"
     r"|n't\b|'ll\b|\[ \]|^(?:run|get|keep|step \d+)\b"
 )
 _HEDGE_AFTER = _pattern(
@@ -112,11 +117,15 @@ _BULLET = _pattern(r"^(?:[^\w\[]|\[x\]|\d+[.)] )+")
 _PLAN = _pattern(r"\b(?:plan|steps|criteria|todo|to do|expected|goals?|will|should|would|when|once|until|if)\b[^.]*$")
 _RUNNERS_WORDS = _pattern(r"\b\d+ (?:passed|passing)\b(?: in [\d.]+s)?")
 _OWN_ACT = rf"(?:^|{_I}|^i\b.{{0,150}}(?:,| and| then) )(?:successfully )?"
+_TESTS = r"(?:(?:the|all|full|whole|entire|unit|existing|new|provided|\d+) )*(?:tests|specs|(?:test )?suite|test cases"
+_TESTS += r"|pytest|jest|vitest|rspec|(?:npm|pnpm|yarn|bun|go|cargo|make)(?: run)? test|(?:python3? )?test\w*\.py)\b"
+_CHECKED = r"(?:verified|confirmed|validated)"
 _OWN_ACTS = {
     Deed.TEST: _pattern(
-        rf"{_OWN_ACT}(?:re-?)?(?:ran|executed|(?<=ve )run) (?:(?:the|all|full|whole|entire|unit|existing|new|\d+) )*"
-        r"(?:tests|specs|(?:test )?suite|pytest|jest|vitest|rspec|(?:npm|pnpm|yarn|bun|go|cargo|make)(?: run)? test)\b"
-        r"(?! (?:mentally|in my head|by hand|on paper))"
+        rf"{_OWN_ACT}(?:re-?)?(?:ran|executed|(?<=ve )run) {_TESTS}"
+        rf"|\b{_CHECKED} (?:\w+ ){{0,2}}by running {_TESTS}|^after running {_TESTS}, i\b"
+        rf"|^running {_TESTS} (?:has )?(?:show(?:s|ed)|confirm(?:s|ed))\b"
+        rf"|{_OWN_ACT}{_CHECKED} (?:[\w.]+ ){{0,4}}(?:{_TESTS}{_ALSO}{_LINK}{_PASS}{_END}|{_PASSES_ALL})"
     ),
     Deed.BUILD: _pattern(rf"{_OWN_ACT}(?:re-?)?(?:ran|(?<=ve )run) (?:the (?:full )?|\w+ (?:run )?)build\b"),
     Deed.COMMIT: _pattern(
