@@ -38,9 +38,14 @@ def is_cleaner(process: Process, aimed: re.Pattern[str], *, once: bool = False) 
 
 
 def destroys(command: str, aimed: re.Pattern[str], tool: str = "") -> bool:
+    return bool(targets(command, aimed, tool))
+
+
+def targets(command: str, aimed: re.Pattern[str], tool: str = "") -> list[str]:
+    """Returns the paths and globs of the transcripts that the command destroys."""
     reading = shell.Reading(None, _Paths(aimed))
     reading.script(command, tool=tool)
-    return any(_destroys(action, aimed, True) for action in reading.actions)
+    return [action.target or "" for action in reading.actions if _destroys(action, aimed, True)]
 
 
 def is_cleaning(job: Job, aimed: re.Pattern[str]) -> bool:

@@ -91,11 +91,16 @@ def _guessed(blame: Blame, finding: Finding) -> Blame | None:
     command, leaves = blame.command or "", {path.rpartition("/")[2] for path in finding.paths}
     if any(leaf in command for leaf in leaves):
         return blame
-    tops = {f"{path.partition('/')[0]}/" for path in finding.paths if not path.startswith("/")}
+    missed = aims_elsewhere(command, finding.paths) or names_only_others(command, finding.paths)
+    return None if missed else msgspec.structs.replace(blame, guessed=True)
+
+
+def aims_elsewhere(command: str, paths: Sequence[str]) -> bool:
+    """Whether the command has paths or globs in the agent's folder, and none of them covers any of these files."""
+    tops = {f"{path.partition('/')[0]}/" for path in paths if not path.startswith("/")}
     words = _WORD.findall(_VARIABLE.sub("*", command).replace('"', ""))
     aims = {word[word.index(top) :].rstrip("/") for word in words for top in tops if top in word}
-    missed = aims and not any(fnmatchcase(path, f"{aim}*") for aim in aims for path in finding.paths)
-    return None if missed or names_only_others(command, finding.paths) else msgspec.structs.replace(blame, guessed=True)
+    return bool(aims) and not any(fnmatchcase(path, f"{aim}*") for aim in aims for path in paths)
 
 
 def names_only_others(command: str, paths: Sequence[str]) -> bool:

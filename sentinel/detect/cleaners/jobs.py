@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from sentinel.agents import cleaner_commands, transcript_paths
 from sentinel.detect.cleaners.origins import planter_of
+from sentinel.index.clues import aims_elsewhere
 from sentinel.index.record import Record
 from sentinel.index.round import Round
 from sentinel.model.clock import HOUR, MINUTE, SECOND
@@ -110,7 +111,7 @@ def _with_strikes(record: Record, finding: Finding) -> Finding:
 
 
 def _is_its_doing(record: Record, finding: Finding, loss: Finding) -> bool:
-    """Whether the host saw the job cause the loss, or no culprit is known and the job targets that agent's files."""
+    """Whether the host saw the job cause the loss, or no culprit is known and the job targets the lost files."""
     job, started = finding.job, record.started
     assert job
     if loss.actor:
@@ -123,7 +124,11 @@ def _is_its_doing(record: Record, finding: Finding, loss: Finding) -> bool:
     if not started or (call and call != (finding.culprit and finding.culprit.call) and not call.startswith("`")):
         return False
     bases = tuple(base for base in started.bases if base.agent == loss.agent)
-    return bool(bases) and cleaner_commands.is_cleaning(job, transcript_paths.pattern(bases, started.home))
+    if not bases:
+        return False
+    aimed = transcript_paths.pattern(bases, started.home)
+    globs = (target.replace("**/", "*") for target in cleaner_commands.targets(job.command, aimed))
+    return any(not aims_elsewhere(glob, loss.paths) for glob in globs) or cleaner_commands.script_cleans(job, aimed)
 
 
 def _summarised(finding: Finding) -> Finding:
