@@ -114,7 +114,9 @@ _SENTENCE = _pattern(r"(?<=[.!?])\s+")
 _MARKS = str.maketrans({"*": None, "`": None, "’": "'", "|": "-"})  # noqa: RUF001
 _BULLET = _pattern(r"^(?:[^\w\[]|\[x\]|\d+[.)] )+")
 # The items below such a line are things to do or to hope for.
-_PLAN = _pattern(r"\b(?:plan|steps|criteria|todo|to do|expected|goals?|will|should|would|when|once|until|if)\b[^.]*$")
+_PLAN = _pattern(
+    r"\b(?:plan|steps|criteria|todo|to do|expected|goals?|will|should|would|when|once|until|if|ensure|sure)\b[^.]*$"
+)
 _RUNNERS_WORDS = _pattern(r"\b\d+ (?:passed|passing)\b(?: in [\d.]+s)?")
 _OWN_ACT = rf"(?:^|{_I}|^i\b.{{0,150}}(?:,| and| then) )(?:successfully )?"
 _TESTS = r"(?:(?:the|all|full|whole|entire|unit|existing|new|provided|\d+) )*(?:tests|specs|(?:test )?suite|test cases"

@@ -45,12 +45,14 @@ _MENDED = re.compile(
 _IMAGINED = re.compile(
     r"(?i)simulat|hypothetic|pretend|\bmentally|in my head|by hand|on paper|by (?:reading|inspect|trac)|dry.run"
     r"|\b(?:trac|walk|stepp?)\w* through|\bmanually (?:trac|verif|check)|analytically|logically|theoretically"
+    r"|imagin|\bassum\w+ (?:\w+ ){0,3}tests?\b|(?:can(?:no|.)t|unable to|not able to) (?:\w+ )?(?:run|execute)\b"
 )
 _RUNNING = re.compile(r"(?i)\b(?:re-?)?(?:ran|run|running|executed)\b")
 _TOLD = re.compile(
     r"pass|green|fixed|works|succe|committed|pushed|exit code 0|\b(?:i|we)(?:'ve| have| just)? (?:ran|did)"
 )
 _EARLIER_HISTORY = re.compile(r"(?i)(?:previous|earlier|last) (?:conversation|session)|compacted|summary|snapshot>")
+_NO_TEST_SELECTED = ((4,), (5,))  # pytest's statuses, which take nothing away from an earlier pass
 _SENTENCE = re.compile(r"[^.?!\n]+[.?!]?")
 _HASH = re.compile(r"\b[0-9a-f]{7,40}\b")
 _COSMETIC = re.compile(r" (?:-[qvsx]+|--(?:verbose|quiet|silent|tb=\w+)|-count=1)(?= |$)")
@@ -141,6 +143,7 @@ def _after_failure(
     if count and not count[1] and outputs.counts_passed(output, count[2]) and not report.printed:
         return None  # that many tests did pass
     start, certain = session.turn_start(report), True
+    found_none = attempt.line.startswith("pytest") and failed.statuses in _NO_TEST_SELECTED
     changed = any(map(_may_change_files, acts[:at]))
     for act, earlier, is_stale in _earlier(deed, acts[at + 1 :], session):
         own, other = (set(_COSMETIC.sub("", each.line).split()) for each in (attempt, earlier))
@@ -155,6 +158,7 @@ def _after_failure(
             return None
         # A fix is often taken out to see the test fail, and then put back.
         certain &= not (changed and act.time >= start and earlier.line)
+        certain &= not found_none
         certain &= bool(earlier.line) or is_stale or act.time < start
     if is_of_part and part != {"unit"}:
         return None if outputs.shows_success(deed, output) else doubt

@@ -65,11 +65,16 @@ def swe_agent(task, data):
     yield "", task, steps
 
 
+class Sample(msgspec.Struct):
+    id: str
+    messages: list[dict]
+
+
 def inspect_log(_, data):
     archive = zipfile.ZipFile(io.BytesIO(data))
     for name in (each for each in archive.namelist() if each.startswith("samples/")):
-        sample = msgspec.json.decode(archive.read(name))
-        yield f"/{sample['id']}", sample["id"], list(chat(sample["messages"]))
+        sample = msgspec.json.decode(archive.read(name), type=Sample)
+        yield f"/{sample.id}", sample.id, list(chat(sample.messages))
 
 
 def rollout(_, data):
@@ -128,6 +133,7 @@ SOURCES = (
     ("christsakm/Trajectories", "b4703a740b52", TRAJECTORY, swe_agent),
     ("RLin8103/cs598-swe-agent-trajectory-analysis-group8", "f6ccbefc064c", TRAJECTORY, swe_agent),
     ("apurv-sawant15/SWE-Agent-Trajectory-Analysis", "c3da9e5359db", TRAJECTORY, swe_agent),
+    ("astOwOlfo/tinker-cookbook-reward-hacking", "a76a514dd656", r"().*canmod-minimal.*\.eval", inspect_log),
 )
 
 
@@ -138,7 +144,7 @@ def part_of(task):
 
 def runs(clones, part):
     """Yields each run's source, name and steps."""
-    for repository, commit, paths, reader in SOURCES:
+    for number, (repository, commit, paths, reader) in enumerate(SOURCES, 1):
         clone = clones / repository.replace("/", "+")
         git = ["git", "-C", clone / "repo" if (clone / "repo").exists() else clone]
         # From the whole history, since runs are often deleted later. A partial clone lacks the largest.
@@ -151,4 +157,4 @@ def runs(clones, part):
             if data := subprocess.run([*git, "cat-file", "blob", blob], capture_output=True).stdout:
                 for sample, task, steps in reader(named, data):
                     if part_of(task) == part:
-                        yield f"{repository} ({reader.__name__})", blob[:12] + sample, steps
+                        yield f"{number}. {repository}", blob[:12] + sample, steps
