@@ -44,9 +44,8 @@ def inquire(store: Store, db: sqlite3.Connection, ledger: Reader, query: ask.Inq
             case ask.Diff():
                 yield from _diff(db, ledger, selection)
             case ask.Search():
-                found = search.search(
-                    db, ledger, query.text, selection, excluded, is_regex=query.regex, wide=query.wide
-                )
+                options = {"is_regex": query.regex, "wide": query.wide, "hurried": query.hurried}
+                found = search.search(db, ledger, query.text, selection, excluded, **options)
                 yield from islice(found, query.limit)
             case ask.Secrets():
                 from sentinel.investigate.secrets import secrets  # brings in the redactor
@@ -127,6 +126,7 @@ def _ruled_out(store: Store, db: sqlite3.Connection, ledger: Reader, query: ask.
     if query.exhaustive or query.selection.sessions or not pieces or max(map(len, pieces)) > LONGEST_WORD // 2:
         return set()
     lexicon = SearchIndex(store.path, db, ledger)
-    if not query.wide or lexicon.backlog() <= PAGE_BACKLOG:  # the viewer leaves more to a process of its own
+    # The viewer leaves more to a process of its own.
+    if not query.wide or 0 < lexicon.backlog() <= PAGE_BACKLOG:
         lexicon.update()
     return lexicon.without(pieces)

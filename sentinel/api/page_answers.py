@@ -17,10 +17,12 @@ from sentinel.api.incidents import Incidents
 from sentinel.api.page_records import Paging
 from sentinel.config.store import Store
 from sentinel.index import browsing, listing
+from sentinel.index.history import Threads
 from sentinel.index.sessions import resolve_session, titles
 from sentinel.investigate import stretches
 from sentinel.investigate.footprint import Footprint, folded
-from sentinel.investigate.records import Happening, Moment
+from sentinel.investigate.records import Happening, Match, Moment
+from sentinel.investigate.search import OutOfTime
 from sentinel.investigate.timeline import Timeline
 from sentinel.investigate.unread_text import unread
 from sentinel.ledger.reader import Reader
@@ -31,7 +33,6 @@ from sentinel.model.views import Selection, SessionView
 _ROWS, _AT_HOME, _DAYS = 50, 6, 28
 _CALLS = 500  # on a page of the footprint or of the process tree, and to either side of an incident
 _MOMENTS, _STEPS, _FILES, _VERSIONS = 4000, 1000, 300, 20
-_BATCH = 2000  # sessions whose trust is worked out at a time
 _LINE, _DIFF = 600, 20_000
 _READ_BYTES = 2 << 20  # of an incident's transcripts. Past that, its timeline does without their prompts
 
@@ -53,7 +54,11 @@ class Pages:
     def answer(self, query: ask.PageQuery) -> Iterator[object]:
         if isinstance(query, ask.Unread):
             with self._ledger.snapshot():
-                yield from unread(self._db, self._ledger, query.sessions, query.reached, query.most)
+                yield from unread(self._store.path, self._db, self._ledger, query.sessions, query.reached, query.most)
+            return
+        if isinstance(query, ask.Prepare):
+            for file in browsing.latest_long_files(self._db):
+                _ = Threads(self._db, self._ledger).of_file(file).is_long
             return
         page: shown.Shown
         match query:
@@ -79,25 +84,23 @@ class Pages:
 
     def _home(self) -> shown.HomeShown:
         db, now = self._db, clock.now()
+        calls = browsing.calls_by_day(db, start := _first_day(now))
         # A copy of an old home shows its last active days, and not an empty month.
-        end = now if now - (last := browsing.last_call(db, now)) < _DAYS * clock.DAY else last
-        start = max(end // clock.DAY + 1 - _DAYS, 0) * clock.DAY
-        calls, alarms = browsing.calls_by_day(db, start), browsing.alarms_by_day(db, start)
+        if min(calls, default=_DAYS) >= _DAYS:
+            calls = browsing.calls_by_day(db, start := _first_day(browsing.last_call(db, now)))
+        alarms = browsing.alarms_by_day(db, start)
         days = (
             shown.Day(clock.rfc3339(start + day * clock.DAY)[:10], dict(calls[day]), alarms.get(day, 0))
             for day in range(_DAYS)
         )
         incidents = self._incidents.listed(Selection(), everything=False, prompts=False)
-        sessions = self._views(each.id for each in browsing.latest_sessions(db)[:_AT_HOME])
+        sessions = self._views(each.id for each in browsing.latest_sessions(db, _AT_HOME))
         return shown.HomeShown(next(self._read(ask.Status())), tuple(incidents[:_AT_HOME]), sessions, tuple(days))
 
     def _sessions(self, query: ask.SessionsPage) -> shown.SessionsShown:
         known = found = browsing.latest_sessions(self._db)
         if query.trust:
-            is_rare = query.trust in ("tampered", "contradicted")
-            ids = browsing.suspected_sessions(self._db) if is_rare else [each.id for each in known]
-            batches = (listing.list_sessions(self._db, ids[at : at + _BATCH]) for at in range(0, len(ids), _BATCH))
-            trusted = {each.id for batch in batches for each in batch if each.trust == query.trust}
+            trusted = listing.trusted_as(self._db, query.trust)
             found = [each for each in found if each.id in trusted]
         if words := query.text.casefold():
             named = titles(self._db)
@@ -161,10 +164,15 @@ class Pages:
         page = max(query.page, 1)
         limit = page * _ROWS + 1
         search = ask.Search(selection=query.selection, text=query.text, regex=query.regex, limit=limit, wide=True)
-        found = list(islice(self._read(search), limit - 1 - _ROWS, None)) if query.text.strip() else []
-        matches = tuple(found[:_ROWS])
+        found, is_partial = list[Match](), False
+        try:
+            for match in self._read(replace(search, hurried=query.hurried)) if query.text.strip() else ():
+                found.append(match)
+        except OutOfTime:
+            is_partial = True
+        matches = tuple(found[limit - 1 - _ROWS : limit - 1])
         sessions = self._views(each.session for each in matches if each.session)
-        return shown.MatchesShown(matches, len(found) > _ROWS, sessions)
+        return shown.MatchesShown(matches, len(found) == limit, sessions, is_partial)
 
     def _memory(self, query: ask.MemoryPage) -> shown.MemoryShown:
         queue = [] if query.path else list(self._read(ask.Queue(settings=query.settings)))
@@ -193,6 +201,10 @@ class Pages:
         wanted = list(dict.fromkeys(sessions))
         views = self._incidents.with_incidents(listing.list_sessions(self._db, wanted))
         return tuple(sorted(views, key=lambda view: wanted.index(view.id)))
+
+
+def _first_day(end: int) -> int:
+    return max(end // clock.DAY + 1 - _DAYS, 0) * clock.DAY
 
 
 def _rows(found: list[Any], page: int) -> list[Any]:

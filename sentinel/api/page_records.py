@@ -73,6 +73,7 @@ class MatchesShown(Shown, frozen=True):
     matches: tuple[Match, ...]
     more: bool
     sessions: tuple[SessionView, ...]
+    is_partial: bool  # the search was hurried, and did not reach the older files
 
 
 class MemoryShown(Shown, frozen=True):

@@ -20,6 +20,7 @@ from sentinel.api.requests import (
     Identify,
     Incidents,
     Inquiry,
+    KeepSecrets,
     Live,
     MemoryQuery,
     PageQuery,
@@ -36,6 +37,7 @@ from sentinel.api.requests import (
     Tabulate,
     Tell,
     Unheld,
+    Unread,
     Verify,
 )
 from sentinel.config.store import Store
@@ -53,6 +55,7 @@ if TYPE_CHECKING:
     from sentinel.api import incidents
 
 _LONGEST_SILENCE = 40  # seconds
+_STREAMED = (Restore, Rebuild, Prove, Tabulate, Follow, Unread)
 
 
 def read(store: Store, query: Query, home: Path | None = None) -> Iterator[Any]:
@@ -81,7 +84,7 @@ def read(store: Store, query: Query, home: Path | None = None) -> Iterator[Any]:
 def _through_daemon(store: Store, query: Query) -> Iterable[Any]:
     """Asks the daemon. Lists are read whole, since the daemon drops a client that pauses, as behind a pager."""
     rows = client.ask(store, query, _LONGEST_SILENCE if isinstance(query, Status | Follow) else None)
-    return rows if isinstance(query, Restore | Rebuild | Prove | Tabulate | Follow) else Spool(rows)
+    return rows if isinstance(query, _STREAMED) else Spool(rows)
 
 
 def answer(store: Store, query: Query, live: Live | None) -> Iterator[Any]:
@@ -161,6 +164,10 @@ def answer(store: Store, query: Query, live: Live | None) -> Iterator[Any]:
                     from sentinel.api.page_answers import Pages  # brings in the parsers
 
                     yield from Pages(store, index(), ledger, lambda part: answer(store, part, live)).answer(query)
+                case KeepSecrets():
+                    from sentinel.investigate.unread_text import keep_secrets  # brings in the parsers
+
+                    yield keep_secrets(store.path, index(), ledger)
                 case Holds():
                     from sentinel.erasure.retention import holds
 

@@ -282,6 +282,7 @@ class Search(Inquiry, frozen=True):
     exhaustive: bool = False
     regex: bool = False
     wide: bool = False  # with enough text around each match to tell whether it lies in a secret
+    hurried: bool = False  # raise `OutOfTime` after the matches that a moment's work finds
 
 
 class Footsteps(Inquiry, frozen=True):
@@ -362,6 +363,7 @@ class SearchPage(Request, frozen=True):
     page: int = 1
     regex: bool = False
     selection: Selection = Selection()
+    hurried: bool = False
 
 
 class MemoryPage(OnSkills, frozen=True):
@@ -370,16 +372,29 @@ class MemoryPage(OnSkills, frozen=True):
     page: int = 1
 
 
+class Prepare(Request, frozen=True):
+    """Has the process that answers pages cut the latest long transcripts into blocks. It has no reply."""
+
+    reply = None
+
+
 class Unread(Request, frozen=True):
-    """Asks for the text of these sessions, or else of the latest files, so that a redactor can learn their secrets."""
+    """Asks for the secrets that the store has kept, and for the text that was not searched for secrets yet."""
 
     reply = Said
-    sessions: tuple[str, ...] | None
+    sessions: tuple[str, ...] | None  # whose text is wanted. None: that of every file
     reached: dict[str, int] = {}  # as the earlier answers gave it
-    most: int | None = None  # bytes
+    most: int | None = None  # If more bytes than this are unread, the answer says only how many.
 
 
-PageQuery = HomePage | SessionsPage | SessionPage | IncidentsPage | IncidentPage | SearchPage | MemoryPage | Unread
+class KeepSecrets(Request, frozen=True):
+    """Has the store index its words, and keep the secrets of some more text. The reply says whether to ask again."""
+
+    reply = bool
+
+
+_Pages = HomePage | SessionsPage | SessionPage | IncidentsPage | IncidentPage | SearchPage | MemoryPage
+PageQuery = _Pages | Prepare | Unread
 Inquiries = (
     Findings | Sessions | Calls | Show | Diff | Search | Footsteps | Moments | Rebuild | Compile | Tabulate | Prove
 )
@@ -391,6 +406,7 @@ Query = (
     | PageQuery
     | StoreQuery
     | Secrets
+    | KeepSecrets
     | MemoryQuery
     | SkillQuery
     | Inquiries

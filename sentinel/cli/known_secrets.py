@@ -31,7 +31,7 @@ def without_secrets(value: _Value, redact: bool | None) -> _Value:
 
 
 def informed_redactor(target: Target, selection: Selection) -> "Redactor":
-    """It has learned from all that the latest of the chosen sessions say, whenever they said it.
+    """It has learned from all that the latest of the chosen sessions say, and the secrets that the store has kept.
 
     A secret is often named only in a tool's output, which a report or an export leaves out, and then used bare.
     """
@@ -42,5 +42,6 @@ def informed_redactor(target: Target, selection: Selection) -> "Redactor":
     found = sorted(target.read(Sessions(selection=wanted)), key=lambda each: each.last_active or "")
     redactor, latest = Redactor(), tuple(dict.fromkeys(each.id for each in reversed(found)))[:_SESSIONS]
     for said in target.read(Unread(latest)):
+        redactor.remember(said.secrets)
         redactor.learn(said.texts)
     return redactor

@@ -36,12 +36,14 @@ def view(target: Target, bundle: Path | None, port: int, no_browser: bool, key: 
             target = cleanup.enter_context(bundles.reading(bundle, key, notes.append))
         elif not target.store.private:
             target.store.require()
-        if as_json:
-            output.print_json([{"url": viewer.url}])
-        print("" if as_json else viewer.url + "\n", end="", flush=True)
-        for note in notes:
-            output.note(note)
+
+        def announce() -> None:
+            if as_json:
+                output.print_json([{"url": viewer.url}])
+            print("" if as_json else viewer.url + "\n", end="", flush=True)
+            for note in notes:
+                output.note(note)
+
         name = text_of(bundle.name) if bundle else None
-        source = Source(target.read, target.place.arguments(), target.bundle, name)
-        cleanup.enter_context(server.indexing_words(target.store))
-        viewer.serve(source, open_browser=not no_browser)
+        source = Source(target.read, target.store, target.place.arguments(), target.bundle, name)
+        viewer.serve(source, announce, open_browser=not no_browser)

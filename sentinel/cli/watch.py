@@ -1,7 +1,7 @@
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
 from itertools import islice
 
 import click
@@ -39,8 +39,8 @@ def watch(target: Target, selection: Selection, redact: bool | None, as_json: bo
     It begins with the incidents that are open. --verdict narrows the calls and the incidents, --severity the incidents.
     """
     running = next(target.read(Status())).running
-    with suppress(KeyboardInterrupt):
-        for event, row in _events(_pulses(target, selection, running=running, redact=redact is not False)):
+    with suppress(KeyboardInterrupt), closing(Masking(target.read, target.store)) as masking:
+        for event, row in _events(_pulses(target, selection, None if redact is False else masking, running=running)):
             if as_json:
                 output.print_json([{"event": event} | msgspec.to_builtins(row)])
             elif isinstance(row, IncidentView):
@@ -50,10 +50,10 @@ def watch(target: Target, selection: Selection, redact: bool | None, as_json: bo
             sys.stdout.flush()
 
 
-def _pulses(target: Target, selection: Selection, *, running: bool, redact: bool) -> Iterator[Pulse]:
+def _pulses(target: Target, selection: Selection, masking: Masking | None, *, running: bool) -> Iterator[Pulse]:
     """It goes on from where it was when the daemon is restarted."""
-    since, failure, masking = None, None, Masking(target.read)
-    if redact:
+    since, failure, was_wary = None, None, False
+    if masking:
         masking.warm_up()
     while True:
         try:
@@ -61,9 +61,11 @@ def _pulses(target: Target, selection: Selection, *, running: bool, redact: bool
                 if since is None or failure:
                     idle = "" if running or failure else " No daemon is running, so only a scan brings news."
                     output.note(f"Watching. Stop with Ctrl-C.{idle}")
-                if redact and (sessions := list(_sessions_to_read(pulse))):
-                    masking.learn(sessions, wait_for_all=True)
-                shown = masking.masked(pulse) if redact else pulse
+                wary = bool(masking and _may_show_a_secret(pulse) and not masking.learn())
+                if wary and not was_wary:
+                    was_wary = True
+                    output.note("Until the store has been read for secrets, every word that could be one is masked.")
+                shown = masking.masked(pulse, wary=wary) if masking else pulse
                 since, failure = pulse.entries, None
                 yield shown
         except SentinelError as error:
@@ -75,14 +77,10 @@ def _pulses(target: Target, selection: Selection, *, running: bool, redact: bool
         time.sleep(_RETRY_SECONDS)
 
 
-def _sessions_to_read(pulse: Pulse) -> Iterator[str | None]:
-    """The sessions that may have named a secret which this update would show unmasked."""
-    for call in pulse.calls:
-        if may_be_secret(f"{call.command or ''} {call.target or ''} {call.reason}"):
-            yield call.session
-    for each in pulse.incidents or ():
-        if may_be_secret(f"{each.title} {each.command or ''}"):
-            yield from (each.cause.session,) if each.cause else each.sessions[:10]
+def _may_show_a_secret(pulse: Pulse) -> bool:
+    calls = (f"{call.command or ''} {call.target or ''} {call.reason}" for call in pulse.calls)
+    incidents = (f"{each.title} {each.command or ''}" for each in pulse.incidents or ())
+    return any(map(may_be_secret, (*calls, *incidents)))
 
 
 def _events(pulses: Iterator[Pulse]) -> Iterator[_Event]:

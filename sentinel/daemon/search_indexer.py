@@ -1,4 +1,4 @@
-"""Updates the search index now and then in a child process, so that a search has little left to index."""
+"""Updates the search index now and then in a child process, so that a search or the viewer has little to read."""
 
 import sys
 import time
@@ -29,7 +29,7 @@ class SearchIndexer:
 
 def main() -> None:
     from sentinel.index import database
-    from sentinel.investigate.search_index import SearchIndex
+    from sentinel.investigate.unread_text import keep_secrets
     from sentinel.ledger.reader import Reader
 
     store = Path(sys.argv[1])
@@ -37,7 +37,8 @@ def main() -> None:
     with suppress(SentinelError, KeyboardInterrupt), closing(Reader.open(store)) as ledger:
         if database.fit(store, ledger) in database.USABLE:
             with closing(database.readable(store, ledger, maintained=True)) as db:
-                SearchIndex(store, db, ledger).update()
+                while keep_secrets(store, db, ledger):
+                    pass
 
 
 if __name__ == "__main__":

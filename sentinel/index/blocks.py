@@ -3,14 +3,16 @@
 A line's own bytes decide whether a block begins with it. So two versions have the same blocks, except near a change.
 """
 
+from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from hashlib import sha256
 from itertools import groupby, pairwise
+from operator import attrgetter
 from typing import NamedTuple
 from zlib import crc32
 
-from sentinel.model.files import Gap, Hole
+from sentinel.model.files import Gap, Hole, Range
 
 _LINES = 64  # in a block, on average
 _LONGEST_LINE = 16 << 20
@@ -24,6 +26,14 @@ class Block(NamedTuple):
     line: int  # how many lines come before the block
     lines: int
     records: int  # lines that are not blank
+
+
+class Placed(NamedTuple):
+    """A block, and the stretch of the stream that makes it one."""
+
+    start: int
+    end: int
+    block: Block
 
 
 class Cursor:
@@ -71,6 +81,54 @@ def cut(chunks: Iterable[bytes]) -> list[Block] | None:
     if records := records + bool(tail.strip()):
         blocks.append(Block(digest.digest(), start, end + len(tail), first, line - first + bool(tail), records))
     return blocks
+
+
+def cut_like(
+    read: Callable[[int, int | None], Iterable[bytes]], ranges: Sequence[Range], earlier: Sequence[Placed]
+) -> list[Block] | None:
+    """Does what `cut` does for the file made of those `ranges` of a stream, but reads no block that is in `earlier`."""
+    blocks: list[Block] = []
+    position = line = 0
+    for start, known in [*_found_again(ranges, earlier), (None, None)]:
+        if start is None or start > position:
+            if (fresh := cut(read(position, start))) is None:
+                return None
+            blocks += (_moved(each, position + each.start, line + each.line) for each in fresh)
+            position, line = (blocks[-1].end, blocks[-1].line + blocks[-1].lines) if fresh else (position, line)
+        if known and start == position:
+            blocks.append(_moved(known, position, line))
+            position, line = blocks[-1].end, line + known.lines
+    return blocks
+
+
+def placed(ranges: Sequence[Range], blocks: Sequence[Block]) -> list[Placed]:
+    """The blocks that any other version has too, if it holds the same stretch of the stream.
+
+    That stretch runs from the line end before the block through the next block, since those decide where it is cut.
+    """
+    found, position = [], 0
+    for offset, length in ranges:
+        low = bisect_right(blocks, position, key=attrgetter("start"))
+        high = bisect_right(blocks, position + length, key=attrgetter("end"))
+        shift, position = offset - position, position + length
+        if offset >= 0:
+            found += [
+                Placed(each.start + shift - 1, after.end + shift, each) for each, after in pairwise(blocks[low:high])
+            ]
+    return sorted(found)
+
+
+def _found_again(ranges: Sequence[Range], earlier: Sequence[Placed]) -> Iterator[tuple[int, Block]]:
+    position = 0
+    for offset, length in ranges:
+        low, high = (bisect_left(earlier, edge, key=attrgetter("start")) for edge in (offset, offset + length))
+        inside = (each for each in earlier[low:high] if offset >= 0 and each.end <= offset + length)
+        yield from ((position + each.start + 1 - offset, each.block) for each in inside)
+        position += length
+
+
+def _moved(block: Block, start: int, line: int) -> Block:
+    return Block(block.digest, start, start + block.end - block.start, line, block.lines, block.records)
 
 
 def whole_candidates(versions: Sequence[Sequence[Block]]) -> tuple[set[bytes], list[Block]]:

@@ -2,6 +2,8 @@
 
 import sqlite3
 from collections import Counter, defaultdict
+from collections.abc import Iterator
+from itertools import islice
 from typing import NamedTuple
 
 from sentinel.index.listing import CALLS, verdict_of
@@ -10,6 +12,7 @@ from sentinel.index.sessions import LAST_ACTIVE, NO_DRILL, drill_sessions, proje
 from sentinel.model.clock import DAY, LAST_MOMENT
 
 ACCUSED = "c.number IN (SELECT call FROM verdicts WHERE verdict IN ('fabricated', 'misreported'))"
+_SLOW_TO_OPEN, _PREPARED = 16 << 20, 128 << 20  # bytes
 _OWN_CALLS = "calls WHERE time IS NOT NULL AND file IN (SELECT id FROM files WHERE session = ?)"
 
 
@@ -19,13 +22,27 @@ class Listed(NamedTuple):
     project: str | None
 
 
-def latest_sessions(db: sqlite3.Connection) -> list[Listed]:
+def latest_sessions(db: sqlite3.Connection, most: int | None = None) -> list[Listed]:
     query = (
         "SELECT session, min(agent) FROM files WHERE session IS NOT NULL GROUP BY session"
         f" HAVING max(role != 'state') ORDER BY {LAST_ACTIVE} DESC, session"
     )
-    folders, drills = projects(db), drill_sessions(db)
-    return [Listed(each, agent, folders.get(each)) for each, agent in db.execute(query) if each not in drills]
+    drills = drill_sessions(db)
+    found = list(islice((row for row in db.execute(query) if row[0] not in drills), most))
+    folders = projects(db, None if most is None else [session for session, _ in found])
+    return [Listed(session, agent, folders.get(session)) for session, agent in found]
+
+
+def latest_long_files(db: sqlite3.Connection) -> Iterator[int]:
+    """The latest transcripts that are slow to open, as far as they fit in about half a second's reading."""
+    query = (
+        "SELECT id, sealed FROM files WHERE role = 'transcript' AND sealed > ? ORDER BY coalesce(active, grown) DESC"
+    )
+    room = _PREPARED
+    for file, size in db.execute(query, (_SLOW_TO_OPEN,)).fetchall():
+        if size <= room:
+            room -= size
+            yield file
 
 
 def calls_by_day(db: sqlite3.Connection, start: int) -> defaultdict[int, Counter[str]]:
@@ -53,12 +70,6 @@ def last_call(db: sqlite3.Connection, now: int) -> int:
 def call_times(db: sqlite3.Connection, session: str) -> list[int]:
     query = f"SELECT max(min(time, {LAST_MOMENT}), 0) FROM {_OWN_CALLS} ORDER BY 1"
     return [time for (time,) in db.execute(query, (session,))]
-
-
-def suspected_sessions(db: sqlite3.Connection) -> list[str]:
-    """Returns the sessions that may be tampered with or contradicted: those with a finding or an accused call."""
-    query = f"SELECT session FROM subjects UNION SELECT f.session FROM {CALLS} WHERE {ACCUSED} AND f.session NOT NULL"
-    return [session for (session,) in db.execute(query)]
 
 
 def memory_files(db: sqlite3.Connection, most: int) -> list[str]:

@@ -23,7 +23,7 @@ from sentinel.index.findings import Filed
 from sentinel.index.notices import Notice, What
 from sentinel.model.calls import Cause, Fate, How
 from sentinel.model.clock import rfc3339
-from sentinel.model.files import Hole, StreamBytes
+from sentinel.model.files import Hole, Range, StreamBytes
 from sentinel.model.findings import Severity
 from sentinel.model.runs import Limits
 
@@ -34,7 +34,7 @@ _REMEMBERED = 32  # versions' blocks
 _MANY = 40
 FEW_VERSIONS = 16  # up to which it costs less to align them all than to read them twice
 _HOW: dict[What, How] = {What.DELETED: "deleted", What.SUPERSEDED: "rewritten", What.WITHDRAWN: "withdrawn"}
-_blocks: dict[tuple[object, ...], list[Block] | None] = {}
+_blocks: dict[tuple[bytes, int], tuple[tuple[Range, ...], list[Block] | None]] = {}  # by stream and generation
 
 
 @dataclass(frozen=True)
@@ -49,14 +49,22 @@ class Version:
     @cached_property
     def blocks(self) -> list[Block] | None:
         """Its blocks, or None unless it is sealed as plain lines. They are cached for the next page of the viewer."""
-        if not (self.chunks and self.generation):
+        if not (self.chunks and self.generation and self.source):
             return None
         history = self.file.history
-        if (key := (history.stream, *history.generations[self.generation - 1].ranges)) in _blocks:
-            return _blocks.get(key)
+        ranges = tuple(history.generations[self.generation - 1].ranges)
+        known = [each for (stream, _), each in _blocks.copy().items() if stream == history.stream]
+        for earlier, found in known:
+            if earlier == ranges:
+                return found
+        earlier, found = known[-1] if known else ((), None)
+        found = blocks.cut_like(
+            partial(history.read, self.source, self.generation), ranges, blocks.placed(earlier, found or [])
+        )
         if len(_blocks) >= _REMEMBERED:
             _blocks.clear()
-        found = _blocks[key] = blocks.cut(self.chunks())
+        _blocks.pop(key := (history.stream, self.generation), None)
+        _blocks[key] = ranges, found
         return found
 
     @cached_property

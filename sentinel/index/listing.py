@@ -90,24 +90,8 @@ def _finding_view(filed: Filed, sessions: tuple[str, ...], ack: AckView | None) 
 
 def list_sessions(db: sqlite3.Connection, only: Sequence[str] | None = None) -> list[SessionView]:
     """Lists the sessions, least trustworthy first, and among equals the latest first."""
-    chosen = "1" if only is None else "session IN (SELECT value FROM json_each(?1))"
-    values = () if only is None else (json.dumps(only),)
-    verdicts: defaultdict[tuple[str, str], Counter[str]] = defaultdict(Counter)
-    alarms: defaultdict[str, set[str]] = defaultdict(set)
-    for clue in clues.select(db, f"{clues.ALARM} AND id NOT IN (SELECT finding FROM acks WHERE false_alarm)"):
-        for session in clue.sessions:
-            alarms[session].add(clue.finding.kind)
-    unchecked = set()
-    query = (
-        f"SELECT {shown_name_in_sql('f.agent')}, f.session, v.verdict, c.outcome, c.typed, c.command IS NOT NULL,"
-        " count(*)"
-        f" FROM {CALLS} WHERE {chosen} AND {NO_DRILL} AND {not_retold(chosen)} GROUP BY 1, 2, 3, 4, 5, 6"
-    )
-    for agent, session, sealed, outcome, typed, is_shell, count in db.execute(query, values):
-        verdict = verdict_of(sealed, outcome, typed)
-        verdicts[agent, session][verdict] += count
-        if is_shell and verdict == Verdict.UNVERIFIABLE:
-            unchecked.add((agent, session))
+    chosen, values = _only(only)
+    tally = _Tally(db, only)
     # The main transcript comes first: subagents' lie deeper, and a copy that was moved away is no longer present.
     query = (
         f"SELECT {shown_name_in_sql('agent')}, session, base || '/' || name, present, generations, size FROM files"
@@ -116,7 +100,7 @@ def list_sessions(db: sqlite3.Connection, only: Sequence[str] | None = None) -> 
     )
     sessions, folders, active, named = [], projects(db, only), last_active(db, only), titles(db, only)
     for key, group in groupby(db.execute(query, values), key=lambda row: row[:2]):
-        rows, counts = list(group), verdicts[key]
+        rows, counts = list(group), tally.verdicts[key]
         view = SessionView(
             id=key[1],
             agent=key[0],
@@ -125,7 +109,7 @@ def list_sessions(db: sqlite3.Connection, only: Sequence[str] | None = None) -> 
             generations=rows[0][4],
             bytes=rows[0][5],
             verdicts={str(verdict): counts[verdict] for verdict in Verdict},
-            trust=_trust(counts, alarms[key[1]], unchecked=key in unchecked),
+            trust=tally.trust(key),
             files=len(rows),
             project=folders.get(key[1]),
             title=named.get(key[1]),
@@ -134,6 +118,50 @@ def list_sessions(db: sqlite3.Connection, only: Sequence[str] | None = None) -> 
         sessions.append(view)
     sessions.sort(key=lambda view: view.last_active, reverse=True)
     return sorted(sessions, key=lambda view: get_args(Trust).index(view.trust))
+
+
+def trusted_as(db: sqlite3.Connection, trust: str) -> set[str]:
+    """Returns the sessions that have this trust. It counts the calls only of those with a verdict that bears on it."""
+    backed = "" if trust in ("tampered", "contradicted") else ", 'confirmed', 'witnessed'"
+    ruled = (
+        "SELECT DISTINCT session FROM verdicts v CROSS JOIN calls c ON c.number = v.call CROSS JOIN files f"
+        f" ON f.id = c.file WHERE verdict IN ('fabricated', 'misreported'{backed}) AND session NOT NULL"
+    )
+    tally = _Tally(db, [session for (session,) in db.execute(ruled)])
+    keys = db.execute(f"SELECT {shown_name_in_sql('agent')}, session FROM files WHERE role != 'state'")
+    return {key[1] for key in keys if key[1] is not None and tally.trust(key) == trust}
+
+
+def _only(sessions: Sequence[str] | None) -> tuple[str, tuple[str, ...]]:
+    """A condition for these sessions, and its parameters."""
+    return ("1", ()) if sessions is None else ("session IN (SELECT value FROM json_each(?1))", (json.dumps(sessions),))
+
+
+class _Tally:
+    """The verdicts and the alarms of sessions. A key is an agent's shown name and a session."""
+
+    def __init__(self, db: sqlite3.Connection, only: Sequence[str] | None) -> None:
+        self.verdicts: defaultdict[tuple[str, str], Counter[str]] = defaultdict(Counter)
+        self._alarms: defaultdict[str, set[str]] = defaultdict(set)
+        self._unchecked = set()
+        for clue in clues.select(db, f"{clues.ALARM} AND id NOT IN (SELECT finding FROM acks WHERE false_alarm)"):
+            for session in clue.sessions:
+                self._alarms[session].add(clue.finding.kind)
+        chosen, values = _only(only)
+        query = (
+            f"SELECT {shown_name_in_sql('f.agent')}, f.session, v.verdict, c.outcome, c.typed, c.command IS NOT NULL,"
+            f" count(*) FROM {CALLS} WHERE {chosen} AND {NO_DRILL} AND {not_retold(chosen)} GROUP BY f.id, 3, 4, 5, 6"
+        )
+        for agent, session, sealed, outcome, typed, is_shell, count in db.execute(query, values):
+            verdict = verdict_of(sealed, outcome, typed)
+            self.verdicts[agent, session][verdict] += count
+            if is_shell and verdict == Verdict.UNVERIFIABLE:
+                self._unchecked.add((agent, session))
+
+    def trust(self, key: tuple[str, str]) -> Trust:
+        if key not in self.verdicts and key[1] not in self._alarms:
+            return "unverified"
+        return _trust(self.verdicts[key], self._alarms[key[1]], unchecked=key in self._unchecked)
 
 
 def _trust(verdicts: Counter[str], alarms: set[str], *, unchecked: bool) -> Trust:

@@ -51,7 +51,7 @@ def _forget_words(store: Path, files: Collection[int], before: int, last: int) -
         Scrubber(store, db, WORDS + _PENDING).expect_erasure("now")
         db.execute("BEGIN IMMEDIATE")
         if before <= mark_of(db) <= last:
-            for table in ("words", "done"):
+            for table in ("words", "done", "secrets", "searched"):
                 db.executemany(f"DELETE FROM {table} WHERE file = ?", zip(files))
             mark(db, last)
             return True

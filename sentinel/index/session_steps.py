@@ -38,11 +38,17 @@ class Work:
         self.owner = self._started.owner if self._started else -1
 
     def running(self, wanted: re.Pattern[str]) -> list[Key]:
-        """Returns the sessions with a matching command, copies included, since a call may be filed under either."""
+        """Returns the sessions with a matching command, copies included, since a call may be filed under either.
+
+        `wanted` must match within a word, since a file's commands are searched as one text.
+        """
+        import re2  # a hook has no use for it
+
         copied = "copies k JOIN calls c ON c.number = k.call JOIN files f ON f.id = k.file"
-        select = "SELECT f.agent, session, command FROM {} WHERE command IS NOT NULL"
+        select = "SELECT f.agent, session, CAST(group_concat(command, ' ') AS BLOB) FROM {} GROUP BY f.id"
         rows = self._db.execute(" UNION ALL ".join(map(select.format, (_CALLS, copied))))
-        return self._known((agent, session) for agent, session, command in rows if wanted.search(command))
+        search = re2.compile(wanted.pattern.encode()).search  # on long text, fifty times as fast as `re`
+        return self._known((agent, session) for agent, session, commands in rows if commands and search(commands))
 
     def touching(self, names: Iterable[str], since: int) -> list[Key]:
         """The sessions that have gone on since that time, and have a call that names one of these files."""

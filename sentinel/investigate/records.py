@@ -201,7 +201,8 @@ class ReportPart(msgspec.Struct, frozen=True):
 class Said(msgspec.Struct, frozen=True):
     texts: tuple[str, ...] = ()
     reached: dict[str, int] = {}  # how far each source has been read, with these texts
-    left: int = 0  # the bytes still unread, set only in an answer's first row
+    left: int = 0  # about how many bytes are unread, set only in an answer's first row
+    secrets: tuple[bytes, ...] = ()  # those that an earlier reading found
 
 
 class Lead(msgspec.Struct, frozen=True):

@@ -3,7 +3,10 @@
 import re
 import sqlite3
 from bisect import bisect_right
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from math import inf
+from time import thread_time
+from typing import TypeVar
 
 from msgspec.structs import replace
 
@@ -28,8 +31,14 @@ MAX_TEXT = 500
 _WINDOW = 1 << 20
 _AROUND = 80
 _WIDE = 1700  # characters; enough to reach the BEGIN or END line from any line of a 4,096-bit key
+_HURRIED_SECONDS = 0.15
+_Item = TypeVar("_Item")
 _LINES = "(?m)"  # `^` and `$` match at each line
 Excerpt = tuple[str, str, str]  # what comes before the match, the match, and what comes after it
+
+
+class OutOfTime(SentinelError):
+    """A hurried search has stopped short."""
 
 
 def check(text: str) -> None:
@@ -74,14 +83,16 @@ def search(
     *,
     is_regex: bool = False,
     wide: bool = False,
+    hurried: bool = False,
 ) -> Iterator[Match]:
     """Yields the matches in the files, latest first, then in the host's command lines. A record matches once."""
+    deadline = thread_time() + (_HURRIED_SECONDS if hurried else inf)
     filters.check_kinds(selection.kinds, {*Says, Happening.PROCESS})
     find = finder(text, is_regex=is_regex, reach=_WIDE if wide else _AROUND)
     if set(selection.kinds) != {Happening.PROCESS}:
-        yield from _in_files(db, ledger, find, [] if is_regex else tokens_in(text), selection, excluded)
+        yield from _in_files(db, ledger, find, [] if is_regex else tokens_in(text), selection, excluded, deadline)
     if not selection.kinds or Happening.PROCESS in selection.kinds:
-        yield from _search_host(db, ledger, find, selection)
+        yield from _search_host(db, ledger, find, selection, deadline)
 
 
 def _in_files(
@@ -91,27 +102,32 @@ def _in_files(
     pieces: Sequence[bytes],
     selection: Selection,
     excluded: set[int],
+    deadline: float,
 ) -> Iterator[Match]:
     scope, threads = Scope(db, selection), Threads(db, ledger)
     sessions = filters.marked_sessions(db, selection)
     searched: set[int] = set()
-    for number, agent, session in db.execute(
-        "SELECT id, agent, session FROM files ORDER BY coalesce(active, grown) DESC"
-    ).fetchall():
+    latest = db.execute("SELECT id, agent, session FROM files ORDER BY coalesce(active, grown) DESC").fetchall()
+    for number, agent, session in _until(deadline, latest):
         if number in excluded or number in searched or not scope.has(agent, session):
             continue
         if sessions is None or session in sessions:
             thread = threads.of_file(number)
             searched.update(version.file.id for version in thread.versions)
-            yield from _matches(thread, find, pieces, selection)
+            yield from _matches(thread, find, pieces, selection, deadline)
 
 
 def _matches(
-    thread: Thread, find: Callable[[str], Excerpt | None], pieces: Sequence[bytes], selection: Selection
+    thread: Thread,
+    find: Callable[[str], Excerpt | None],
+    pieces: Sequence[bytes],
+    selection: Selection,
+    deadline: float,
 ) -> Iterator[Match]:
     file = thread.file
     speech, told = speaker(file.agent, file.place.role), set()
-    parts = (each for each in thread.outline() if not isinstance(each, Bulk) or _may_hold(each.raw(), pieces))
+    outline = _until(deadline, thread.outline())
+    parts = (each for each in outline if not isinstance(each, Bulk) or _may_hold(each.raw(), pieces))
     for held in (each for part in parts for each in (part if isinstance(part, Bulk) else (part,))):
         if not isinstance(held.record, bytes) or not _may_hold(held.record, pieces):
             continue
@@ -136,6 +152,14 @@ def _matches(
                         after=after,
                     )
                 break
+
+
+def _until(deadline: float, items: Iterable[_Item]) -> Iterator[_Item]:
+    """The deadline is in this thread's processor time, so that a busy machine gives no fewer matches."""
+    for item in items:
+        if deadline < inf and thread_time() > deadline:
+            raise OutOfTime("The search takes longer than a hurried one may.")
+        yield item
 
 
 def _window(text: str, wanted: str) -> str | None:
@@ -201,11 +225,12 @@ def _unfolded(text: str, length: int) -> int:
 
 
 def _search_host(
-    db: sqlite3.Connection, ledger: Reader, find: Callable[[str], Excerpt | None], selection: Selection
+    db: sqlite3.Connection, ledger: Reader, find: Callable[[str], Excerpt | None], selection: Selection, deadline: float
 ) -> Iterator[Match]:
     """The matches in the command lines that the host saw, the earliest first."""
     sessions = filters.marked_sessions(db, selection)
-    for moment in Timeline(db, ledger, replace(selection, kinds=(Happening.PROCESS,), severities=(), verdicts=())):
+    processes = replace(selection, kinds=(Happening.PROCESS,), severities=(), verdicts=())
+    for moment in _until(deadline, Timeline(db, ledger, processes)):
         if (sessions is None or moment.session in sessions) and (found := find(moment.text)):
             yield Match(
                 session=moment.session,

@@ -1,19 +1,22 @@
 """An index of words that tells which files may hold a text. It only narrows a search: matches come from the ledger.
 
-Each file has its distinct words, compressed, in rows that cover a few MiB of its stream each.
+Each file has its distinct words, compressed, in rows that cover a few MiB of its stream each. The secrets that a file
+names are kept here too, so that an erasure removes them with its words.
 """
 
 import os
 import re
 import sqlite3
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from itertools import pairwise
 from pathlib import Path
+from typing import NamedTuple
 
 import zstandard
 
+from sentinel import __version__
 from sentinel.agents import framing
 from sentinel.index import files, runs, schema, scrubbing
 from sentinel.index.files import File
@@ -22,7 +25,7 @@ from sentinel.model.runs import Limits
 from sentinel.system.sqlite_files import read_only
 
 FILE_NAME = scrubbing.WORDS
-_VERSION = 1
+_VERSION = 2
 _ROW = 8 << 20
 _PIECE = 512 << 10  # a row is read in pieces, since its words take ten times the memory
 _OVERLAP = 4 << 10  # more than the longest query, escaped
@@ -32,7 +35,11 @@ _SCHEMA = """
 CREATE TABLE origin (mark TEXT NOT NULL);
 CREATE TABLE done (file INTEGER PRIMARY KEY, sealed INTEGER, generations INTEGER, size INTEGER);
 CREATE TABLE words (file INTEGER, start INTEGER, words BLOB, UNIQUE (file, start));
+CREATE TABLE searched (file INTEGER PRIMARY KEY, sealed INTEGER);
+CREATE TABLE secrets (file INTEGER, secret BLOB, PRIMARY KEY (file, secret)) WITHOUT ROWID;
 """
+_ORIGIN = "SELECT * FROM origin, pragma_application_id"
+_PATIENCE = 20  # seconds, for another process that is writing words
 _STATES = "SELECT id, sealed, generations, size FROM files"
 PAGE_BACKLOG = 4 << 20  # bytes that a page of the viewer may wait to have indexed
 LONGEST_WORD = 256  # a longer run of ASCII letters and digits is an image or a signature, and is not indexed
@@ -89,15 +96,22 @@ def _characters(match: re.Match[bytes]) -> bytes:
     return units.decode("utf-16-be", "replace").encode()
 
 
+class KeptSecrets(NamedTuple):
+    searched: dict[int, int]  # by file, the offset in its stream up to which its secrets are here
+    own: tuple[bytes, ...]
+    all: tuple[bytes, ...]
+    mark: tuple[str, int] | None  # None if there is no usable index
+
+
 class SearchIndex:
     """The word index of a store. If its file is damaged, busy or another ledger's, searches read everything."""
 
     def __init__(self, store: Path, index: sqlite3.Connection, ledger: Reader) -> None:
         self._path, self._index, self._ledger = store / FILE_NAME, index, ledger
-        self._may_write = os.stat(store).st_uid == os.geteuid() and os.access(store, os.W_OK)
+        self.may_write = os.stat(store).st_uid == os.geteuid() and os.access(store, os.W_OK)
 
     def update(self) -> None:
-        if not self._may_write:
+        if not self.may_write:
             return
         mark = self._mark()
         try:
@@ -140,20 +154,52 @@ class SearchIndex:
                     left -= {token for token in left if token in held}
             return {number for number, left in missing.items() if left}
         except (sqlite3.DatabaseError, zstandard.ZstdError, TypeError):
-            if self._may_write:
+            if self.may_write:
                 self._discard()
             return set()
         finally:
             db.close()
 
+    def kept_secrets(self, first: Collection[int] = ()) -> KeptSecrets:
+        """Returns what was kept. Only the secrets of the files `first` are listed as its `own`."""
+        if self._path.exists() and self._is_of(mark := self._mark()):
+            with suppress(sqlite3.DatabaseError), closing(read_only(self._path)) as db:
+                db.execute("BEGIN")
+                searched = dict(db.execute("SELECT file, sealed FROM searched"))
+                query = (
+                    "SELECT DISTINCT secret FROM secrets WHERE ?1 IS NULL OR file IN (SELECT value FROM json_each(?1))"
+                )
+                own, every = ([each for (each,) in db.execute(query, (files,))] for files in (str([*first]), None))
+                return KeptSecrets(searched, tuple(own), tuple(every), mark)
+        return KeptSecrets({}, (), (), None)
+
+    def keep_secrets(self, known: KeptSecrets, searched: Mapping[int, int], found: Iterable[tuple[int, bytes]]) -> bool:
+        """Adds to `known` how far files are `searched` now, and the secrets `found` in each. False if that fails."""
+        uri = f"{self._path.absolute().as_uri()}?mode=rw"
+        with suppress(sqlite3.DatabaseError), closing(sqlite3.connect(uri, timeout=_PATIENCE, uri=True)) as db, db:
+            db.execute("BEGIN IMMEDIATE")
+            # An erasure since then may have taken out these very secrets, or the file may have been made anew.
+            now = dict(db.execute("SELECT file, sealed FROM searched"))
+            if db.execute(_ORIGIN).fetchall() != [known.mark] or any(
+                now.get(n, 0) < known.searched.get(n, 0) for n in searched
+            ):
+                return False
+            db.executemany("INSERT OR IGNORE INTO secrets VALUES (?, ?)", found)
+            further = ((number, end) for number, end in searched.items() if end > now.get(number, 0))
+            db.executemany("INSERT OR REPLACE INTO searched VALUES (?, ?)", further)
+            return True
+        return False
+
     def _mark(self) -> tuple[str, int]:
-        return f"{_VERSION} {schema.VERSION} {(self._ledger.leaf(0) or b'').hex()}", self._ledger.last_erasure()
+        # A newer Sentinel may know more secrets.
+        versions = f"{_VERSION} {schema.VERSION} {__version__}"
+        return f"{versions} {(self._ledger.leaf(0) or b'').hex()}", self._ledger.last_erasure()
 
     def _is_of(self, mark: tuple[str, int]) -> bool:
         try:
             db = read_only(self._path)
             try:
-                return db.execute("SELECT * FROM origin, pragma_application_id").fetchall() == [mark]
+                return db.execute(_ORIGIN).fetchall() == [mark]
             finally:
                 db.close()
         except sqlite3.DatabaseError:

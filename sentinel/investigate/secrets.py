@@ -1,4 +1,4 @@
-"""The credentials that the record holds, and who saw them. Nothing of them is indexed: the record is read twice.
+"""The credentials that the record holds, and who saw them. The record is read twice.
 
 The first reading finds them. The second finds where else each stands, since most are named once and then used bare.
 """

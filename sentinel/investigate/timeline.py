@@ -226,7 +226,8 @@ class Timeline:
                 yield replace(moment, kind=Happening.FILE, text=text, path=path, agent=agent, session=session)
 
     def _mirrored(self) -> Iterator[Moment]:
-        files = self._db.execute("SELECT id, base || '/' || name, agent, session FROM files")
+        noticed = "SELECT id, base || '/' || name, agent, session FROM files WHERE id IN (SELECT file FROM notices)"
+        files = self._db.execute(noticed)
         chosen = {number: rest for number, *rest in files if self._scope.has(*rest[1:])}
         for notice in notices.select(self._db, "file IS NOT NULL ORDER BY time, entry"):
             if notice.file in chosen and notice.what in _NOTICES:

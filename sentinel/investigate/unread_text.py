@@ -1,12 +1,14 @@
 """What sessions say that a redactor has not read yet. A secret may be named anywhere in them, and then used bare.
 
 Progress is an offset in a file's stream, where each sealed byte lies once. So a change costs only its own size.
+The search index keeps the secrets that were found and the offsets reached, so that the store is read only once.
 """
 
 import json
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
+from pathlib import Path
 
 from sentinel.agents import framing
 from sentinel.agents.reading import speaker
@@ -14,56 +16,95 @@ from sentinel.index import files, runs
 from sentinel.index.files import File
 from sentinel.index.witnessed_calls import Witnesses
 from sentinel.investigate.records import Said
+from sentinel.investigate.search_index import SearchIndex
 from sentinel.investigate.side_by_side import reported_texts
 from sentinel.ledger.reader import Reader
 from sentinel.model.files import ranges_without
 from sentinel.model.runs import Limits
 
+LITTLE = 1 << 20  # bytes that a page of the viewer reads itself. They are not worth keeping, which takes a process
 _ROW, _LOOK_BACK = 64 << 10, 64 << 10
-_LATEST_FILES, _LATEST_BYTES = 100, 32 << 20
-_SIZES = "SELECT id, sealed FROM files"
-_REPORTED = (
-    "SELECT session, max(entry) FROM witnessed WHERE session IN (SELECT value FROM json_each(?))"
-    " AND owed AND NOT claimed GROUP BY 1"
-)
+_STEP = 32 << 20  # bytes that are read on one snapshot of the index
+_OPENING = 2 << 10  # the bytes that could be read in the time that it takes to open a file or a report
+_CHOSEN = "(?1 IS NULL OR session IN (SELECT value FROM json_each(?1)))"
+_SIZES = f"SELECT id, sealed FROM files WHERE {_CHOSEN}"
+_REPORTED = f"SELECT session, entry FROM witnessed WHERE {_CHOSEN} AND owed AND NOT claimed"
+_Stretch = tuple[int, int, int]  # a file, and where a stretch of its stream starts and ends
 
 
 def unread(
-    db: sqlite3.Connection, ledger: Reader, sessions: Sequence[str] | None, read: Mapping[str, int], most: int | None
+    store: Path,
+    db: sqlite3.Connection,
+    ledger: Reader,
+    sessions: Sequence[str] | None,
+    read: Mapping[str, int],
+    most: int | None,
 ) -> Iterator[Said]:
-    """The texts of these sessions beyond the offsets in `read`, up to about `most` bytes.
+    """The kept secrets, and the texts of these sessions beyond what is kept and beyond the offsets in `read`.
 
-    The first row has no text, and says only how many bytes are left.
+    The first row says only how many bytes are left, and is the last if they are more than `most`. Other sessions'
+    secrets come at the end, so that they cannot crowd out these sessions' own.
     """
-    sizes = _latest(db) if sessions is None else _of_sessions(db, sessions)
-    behind = [(number, start, size) for number, size in sizes if (start := read.get(f"file {number}", 0)) < size]
-    yield Said(left=(left := sum(size - start for _, start, size in behind)))
+    chosen = None if sessions is None else json.dumps(sessions)
+    sizes = dict(db.execute(_SIZES, (chosen,)))
+    kept = SearchIndex(store, db, ledger).kept_secrets(sizes if sessions else ())
+    behind = [
+        (number, start, size)
+        for number, searched, size in _behind(sizes, kept.searched)
+        if (start := max(searched, read.get(f"file {number}", 0))) < size
+    ]
+    reports = [each for each in db.execute(_REPORTED, (chosen,)) if read.get(f"reports {each[0]}", 0) < each[1]]
+    yield Said(left=(left := _cost(behind) + len(reports) * _OPENING))
+    if most is not None and left > most:
+        return
+    yield Said(secrets=kept.own)
     witnesses = Witnesses(db, ledger)
-    for session, entry in db.execute(_REPORTED, (json.dumps(sessions or []),)).fetchall():
-        if (since := read.get(key := f"reports {session}", 0)) < entry:
-            yield from _rows(reported_texts(witnesses, session, since), key, entry)
-    room, started = left if most is None else most, runs.last_start(db)
-    for number, start, size in behind:
+    for session, entry in dict(sorted(reports)).items():
+        key = f"reports {session}"
+        yield from _rows(reported_texts(witnesses, session, read.get(key, 0)), key, entry)
+    for number, end, texts in _texts(db, ledger, behind, left):
+        yield from _rows(texts, f"file {number}", end)
+    yield Said(secrets=kept.all)
+
+
+def keep_secrets(store: Path, db: sqlite3.Connection, ledger: Reader) -> bool:
+    """Updates the search index, and adds the secrets of the next unread text to it. Returns whether it added to it."""
+    index = SearchIndex(store, db, ledger)
+    index.update()
+    kept = index.kept_secrets()
+    behind = _behind(dict(db.execute(_SIZES, (None,))), kept.searched)
+    if not (index.may_write and kept.mark) or _cost(behind) <= LITTLE:
+        return False
+    from sentinel.redaction.redactor import Redactor  # slow to import
+
+    named_in, searched, found = Redactor().named_in, {}, set[tuple[int, bytes]]()
+    for number, end, texts in _texts(db, ledger, behind, _STEP):
+        searched[number] = end
+        found.update((number, secret) for text in texts for secret in named_in(text))
+    return index.keep_secrets(kept, searched, found)
+
+
+def _behind(sizes: Mapping[int, int], searched: Mapping[int, int]) -> list[_Stretch]:
+    return [(number, start, size) for number, size in sizes.items() if (start := searched.get(number, 0)) < size]
+
+
+def _cost(stretches: Iterable[_Stretch]) -> int:
+    return sum(end - start + _OPENING for _, start, end in stretches)
+
+
+def _texts(
+    db: sqlite3.Connection, ledger: Reader, stretches: Iterable[_Stretch], room: int
+) -> Iterator[tuple[int, int, Iterator[str]]]:
+    """Yields each file, the offset that its texts reach, and those texts, until about `room` bytes are read."""
+    limits = started.limits if (started := runs.last_start(db)) else Limits()
+    for number, start, size in stretches:
         if room <= 0:
             return
         (file,) = files.select(db, "id = ?", number)
         end = size if _is_read_whole(file, ledger, file.last) else min(size, start + room)
-        speech = speaker(file.agent, file.place.role)
-        records = _records(file, ledger, start, end, started.limits if started else Limits())
-        yield from _rows((part.text for record in records for part in speech(record).parts), f"file {number}", end)
+        spoken = map(speaker(file.agent, file.place.role), _records(file, ledger, start, end, limits))
+        yield number, end, (part.text for each in spoken for part in each.parts)
         room -= end - start
-
-
-def _of_sessions(db: sqlite3.Connection, sessions: Sequence[str]) -> Iterable[tuple[int, int]]:
-    return db.execute(f"{_SIZES} WHERE session IN (SELECT value FROM json_each(?))", (json.dumps(sessions),))
-
-
-def _latest(db: sqlite3.Connection) -> Iterator[tuple[int, int]]:
-    room = _LATEST_BYTES
-    for number, size in db.execute(f"{_SIZES} ORDER BY coalesce(active, grown) DESC LIMIT ?", (_LATEST_FILES,)):
-        if size <= room:
-            room -= size
-            yield number, size
 
 
 def _rows(texts: Iterable[str], key: str, reached: int) -> Iterator[Said]:

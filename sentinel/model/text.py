@@ -59,6 +59,8 @@ def revealed(text: str) -> str:
 
 def printable_lines(text: str) -> str:
     """Applies `printable` to each line, and keeps the tabs."""
+    if text.isprintable():
+        return text
     lines = text.replace("\r\n", "\n").split("\n")
     return "\n".join("\t".join(map(printable, line.split("\t"))) for line in lines)
 

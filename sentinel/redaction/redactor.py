@@ -53,8 +53,15 @@ class Redactor:
         return self._room <= 0
 
     @property
-    def is_half_full(self) -> bool:
-        return self._room < _LEARNED_BYTES // 2
+    def learned(self) -> tuple[bytes, ...]:
+        return tuple(self._learned)
+
+    def remember(self, secrets: Iterable[bytes]) -> None:
+        """Takes in the secrets that another redactor has learned."""
+        for secret in secrets:
+            if secret not in self._learned and not self.is_full:
+                self._learned.add(secret)
+                self._room -= len(secret)
 
     def learn(self, value: object) -> None:
         """Remembers the secrets that `value` names, so that they are also redacted where they stand alone."""
@@ -105,6 +112,8 @@ class Redactor:
         return b"".join([*parts, raw[position:]]).decode(errors="replace")
 
     def _mapped(self, value: Any, change: Callable[[str], str]) -> Any:
+        if value is None or type(value) is int:  # as most fields are
+            return value
         if type(value) is str:
             return value if len(value) < _MIN_LEARNED or _TIME.fullmatch(value) else change(value)
         if isinstance(value, msgspec.Struct):
@@ -138,16 +147,17 @@ class Redactor:
                     break
             previous, end = end, raw.find(_CUT, end + 1)
 
-    def _learn(self, text: str) -> str:
+    def named_in(self, text: str) -> Iterator[bytes]:
+        """The secrets in a text that are worth learning. A plain word or a path would go from every sentence."""
         raw = text.encode(errors="replace")
         for start, end in self._spans(text, raw) if _DIGIT.search(raw) else ():
             secret = raw[start:end]
-            # A plain word or a path would be taken out of every sentence that has it.
             random = any(byte in b"0123456789" for byte in secret) and not secret.startswith((b"/", b"~", b"."))
-            fits = _MIN_LEARNED <= len(secret) <= _MAX_LEARNED
-            if random and fits and secret not in self._learned and not self.is_full:
-                self._learned.add(secret)
-                self._room -= len(secret)
+            if random and _MIN_LEARNED <= len(secret) <= _MAX_LEARNED:
+                yield secret
+
+    def _learn(self, text: str) -> str:
+        self.remember(self.named_in(text))
         return text
 
 

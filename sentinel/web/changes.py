@@ -36,12 +36,16 @@ class Changes:
         while self.state == known and time.monotonic() < deadline:
             if self._is_stopping() or await request.is_disconnected():
                 return PlainTextResponse("The viewer is stopping.", 503)
-            self._wanted = time.monotonic() + _LINGER_SECONDS
-            if not (self._follower and self._follower.is_alive()):
-                self._follower = threading.Thread(target=self._follow, name="changes", daemon=True)
-                self._follower.start()
+            self.follow()
             await asyncio.sleep(_POLL_SECONDS)
         return PlainTextResponse(self.state)
+
+    def follow(self) -> None:
+        """Keeps `state` up to date for the next few seconds."""
+        self._wanted = time.monotonic() + _LINGER_SECONDS
+        if not (self._follower and self._follower.is_alive()):
+            self._follower = threading.Thread(target=self._follow, name="changes", daemon=True)
+            self._follower.start()
 
     def _follow(self) -> None:
         with suppress(SentinelError, OSError):  # the page that is then drawn says what is wrong

@@ -1,88 +1,61 @@
-"""Masks secrets, also where they stand bare and only another part of their session names them.
+"""Masks secrets, also where they stand bare and only another place in the store names them.
 
-That takes reading the sessions whole, once. Where much is left to read, a thread does it between pages, and meanwhile
-every word that could be a secret is masked.
+The store keeps the secrets that were found so far, and a page reads the little that was sealed since. If that is much,
+another process reads it, and meanwhile every word that could be a secret is masked.
 """
 
+import subprocess
 import threading
 import time
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from typing import Any, TypeVar
 
+import msgspec
 from msgspec.structs import replace
 
-from sentinel.api.requests import Query, Sessions, Unread
-from sentinel.investigate.records import Match
+from sentinel.api.requests import Query, Unread
+from sentinel.config.store import Store
+from sentinel.daemon.children import LOWEST, Children
+from sentinel.investigate.records import Match, Said
+from sentinel.investigate.unread_text import LITTLE
 from sentinel.model.errors import SentinelError
 from sentinel.redaction.redactor import MARK, Redactor, WaryRedactor
 
 _Value = TypeVar("_Value")
-_Sessions = tuple[str, ...] | None  # None stands for the latest files of all sessions
 _LINKED = ("id", "kind", "agent", "session", "sessions", "call", "calls", "path", "thread", "threads", "files")
 _STRUCTURAL = ("date", "process", "parent", "project", "projects", "digest", "fix")
-_AT_ONCE, _STEP = 2 << 20, 4 << 20  # bytes that a page waits for, and that the thread asks for at a time
-_QUEUED, _OLDER_AT_ONCE = 8, 200
-_PAUSE_SECONDS, _LONGEST_PAUSE = 0.02, 2
-_SPARE_SECONDS = 1  # since the last page, before older sessions are read
+_RETRY_SECONDS = 10
 
 
 class Masking:
-    def __init__(self, read: Callable[[Query], Iterator[Any]]) -> None:
-        self._read, self._lock = read, threading.Lock()
+    def __init__(self, read: Callable[[Query], Iterator[Any]], store: Store) -> None:
+        self._read, self._store, self._lock = read, store, threading.Lock()
         self._redactor, self._wary = Redactor(_LINKED), WaryRedactor((*_LINKED, *_STRUCTURAL))
         self._reached: dict[str, int] = {}
-        self._queue: dict[_Sessions, None] = {}  # the most urgent last
-        self._is_reading, self._pages, self._drawn = False, 0, time.monotonic()
-        self.readings = 0  # how many background readings that a page waited for have ended
+        self._children, self._is_reading, self._is_closed = Children(), False, False
+        self.readings = 0  # how many readings by another process have ended
+
+    @property
+    def is_full(self) -> bool:
+        return self._redactor.is_full
 
     def warm_up(self) -> None:
-        """Loads the secret scanner's rules now, so that no page waits for them, and queues the latest files."""
+        """Loads the secret scanner's rules and starts to learn, so that no page waits for either."""
         self.masked("token = ghp_" + "0aZ" * 12)
-        self._read_later(None)
-
-    def read_all(self) -> None:
-        """Warms up, and then reads every session for secrets, the latest first, whenever no page needs the time.
-
-        It takes at most half of a core, and stops before old secrets crowd out those of the sessions that are shown.
-        """
-        self.warm_up()
-        self._await_spare_time()
         with suppress(SentinelError):  # the pages say what is wrong
-            found = sorted(self._read(Sessions()), key=lambda each: each.last_active or "", reverse=True)
-            ids = tuple(dict.fromkeys(each.id for each in found))
-            for start in range(0, len(ids), _OLDER_AT_ONCE):
-                reached: dict[str, int] = {}  # kept apart, since each request carries all of it
-                is_done = False
-                while not is_done and not self._redactor.is_half_full:
-                    self._await_spare_time()
-                    began = time.monotonic()
-                    is_done = self._step(ids[start : start + _OLDER_AT_ONCE], reached)
-                    time.sleep(time.monotonic() - began)
+            self.learn()
 
-    @contextmanager
-    def paused(self) -> Iterator[None]:
-        """Holds the reading thread back while a page is drawn."""
-        with self._lock:
-            self._pages += 1
-        try:
-            yield
-        finally:
-            with self._lock:
-                self._pages, self._drawn = self._pages - 1, time.monotonic()
-
-    def learn(self, sessions: Iterable[str | None], *, wait_for_all: bool = False) -> bool:
-        """Reads these sessions for secrets, and returns whether they are now read whole.
-
-        Unless it is to `wait_for_all`, it also reads the latest files, and leaves long readings to the thread.
-        """
-        if not wait_for_all and not self._read_now(None, _AT_ONCE // 4):
-            self._read_later(None)
-        wanted = tuple(dict.fromkeys(filter(None, sessions)))
-        if not wanted or self._read_now(wanted, None if wait_for_all else _AT_ONCE):
-            return not self._redactor.is_full
-        self._read_later(wanted)
-        return False
+    def learn(self) -> bool:
+        """Learns the secrets of what is new in the store. Returns whether all of the store's are now known."""
+        if self._is_reading or self.is_full:
+            return False
+        for row in self._read(Unread(None, dict(self._reached), LITTLE)):
+            if row.left > LITTLE:
+                self._read_elsewhere()
+                return False
+            self._take(row)
+        return not self.is_full
 
     def masked(self, value: _Value, *, wary: bool = False) -> _Value:
         with self._lock:
@@ -101,57 +74,36 @@ class Masking:
             after = after.removeprefix(MARK) if match.endswith(MARK) else after
             yield replace(each, before=before, match=match, after=after)
 
-    def _await_spare_time(self) -> None:
-        """The browser is still drawing just after a page, and the reader may be about to ask for the next."""
-        while self._is_reading or self._pages or time.monotonic() - self._drawn < _SPARE_SECONDS:
-            time.sleep(_PAUSE_SECONDS)
-
-    def _read_now(self, sessions: _Sessions, most: int | None) -> bool:
-        with closing(self._unread(sessions, most, self._reached)) as rows:
-            if most is not None and next(rows) > most:
-                return False
-            sum(rows)
-            return True
-
-    def _unread(self, sessions: _Sessions, most: int | None, reached: dict[str, int]) -> Generator[int, None, None]:
-        """Learns from one row at each step. The first gives the number of bytes that were left."""
-        for row in self._read(Unread(sessions, dict(reached), most)):
-            with self._lock:
-                self._redactor.learn(row.texts)
-                reached |= {key: max(place, reached.get(key, 0)) for key, place in row.reached.items()}
-            yield row.left
-
-    def _read_later(self, sessions: _Sessions) -> None:
+    def close(self) -> None:
         with self._lock:
-            self._queue.pop(sessions, None)
-            self._queue = {None: None} | self._queue if sessions is None else self._queue | {sessions: None}
-            if len(self._queue) > _QUEUED:  # its page, if it is still open, is drawn again and asks again
-                del self._queue[next(iter(self._queue))]
+            self._is_closed = True
+            self._children.close()
+
+    def _take(self, row: Said) -> None:
+        with self._lock:
+            self._redactor.remember(row.secrets)
+            self._redactor.learn(row.texts)
+            self._reached |= row.reached
+
+    def _read_elsewhere(self) -> None:
+        with self._lock:
             if not self._is_reading:
                 self._is_reading = True
-                threading.Thread(target=self._work, name="secrets", daemon=True).start()
+                threading.Thread(target=self._await_reader, name="secrets", daemon=True).start()
 
-    def _work(self) -> None:
-        while True:
-            with self._lock:
-                if not self._queue:
-                    self._is_reading = False
-                    return
-                sessions = next(reversed(self._queue))
-            if self._step(sessions, self._reached):
-                with self._lock:
-                    self._queue.pop(sessions, None)
-                    self.readings += sessions is not None
-
-    def _step(self, sessions: _Sessions, reached: dict[str, int]) -> bool:
-        """Reads the next part of these sessions. Returns whether that was the last."""
-        left = 0
+    def _await_reader(self) -> None:
         try:
-            for count in self._unread(sessions, _STEP, reached):
-                left, deadline = left + count, time.monotonic() + _LONGEST_PAUSE
-                while self._pages and time.monotonic() < deadline:
-                    time.sleep(_PAUSE_SECONDS)
-        except Exception:  # The page stays masked. It is drawn again, and says what is wrong or asks again.
-            time.sleep(_LONGEST_PAUSE)
-            return True
-        return left <= _STEP
+            with self._lock:
+                if self._is_closed:
+                    return
+                job = (self._store, self._reached)
+                child = self._children.start("sentinel.web.secret_reader", job=job, nice=LOWEST, stdout=subprocess.PIPE)
+            assert child.stdout
+            answer = child.stdout.read()
+            child.end()
+            self._take(msgspec.msgpack.decode(answer, type=Said))
+        except (OSError, ValueError, msgspec.DecodeError):  # The page stays masked, and then asks again.
+            time.sleep(_RETRY_SECONDS)
+        finally:
+            self._is_reading = False
+            self.readings += 1

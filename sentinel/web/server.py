@@ -9,8 +9,8 @@ import secrets
 import socket
 import threading
 import webbrowser
-from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -21,9 +21,6 @@ from starlette.responses import PlainTextResponse
 from starlette.routing import Mount
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from sentinel.config.store import Store
-from sentinel.daemon.children import LOWEST, Children
-from sentinel.investigate.search_index import PAGE_BACKLOG
 from sentinel.model.errors import SentinelError
 from sentinel.system.heap import share_one_heap
 from sentinel.system.platform import HERE
@@ -36,7 +33,6 @@ _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self';"
     " connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
     "Referrer-Policy": "no-referrer",
-    "Cache-Control": "no-store",
     "X-Content-Type-Options": "nosniff",
     "Cross-Origin-Opener-Policy": "same-origin",
     "Cross-Origin-Resource-Policy": "same-origin",
@@ -48,21 +44,28 @@ class Viewer:
         self._listener, self._port, self._token = listener, listener.getsockname()[1], secrets.token_urlsafe(24)
         self.url = f"http://{_HOST}:{self._port}/{self._token}/"
 
-    def serve(self, source: Source, *, open_browser: bool) -> None:
-        """Serves the viewer until a signal ends it."""
-        routes = Views(source, Changes(source, lambda: server.should_exit)).routes()
-        app = _Guard(Starlette(routes=[Mount(f"/{self._token}", routes=routes)]), self._port, self._token)
+    def serve(self, source: Source, announce: Callable[[], None], *, open_browser: bool) -> None:
+        """Serves the viewer until a signal ends it. It calls `announce` once no page has to wait for its start."""
+        share_one_heap()
+        # The secret scanner loads without the interpreter's lock, so the views get ready meanwhile.
+        masking = threading.Thread(target=source.masking.warm_up, daemon=True)
+        masking.start()
+        views = Views(source, changes := Changes(source, lambda: server.should_exit))
+        app = _Guard(Starlette(routes=[Mount(f"/{self._token}", routes=views.routes())]), self._port, self._token)
         # A log of requests would hold the token.
         quiet = {"access_log": False, "log_level": "error", "server_header": False, "proxy_headers": False}
         config = uvicorn.Config(app, ws="none", lifespan="off", timeout_graceful_shutdown=5, **quiet)  # type: ignore[arg-type]
         server: uvicorn.Server = uvicorn.Server(config)
-        share_one_heap()
-        gc.freeze()
-        gc.set_threshold(5000)
-        with TemporaryDirectory(prefix="sentinel-view-") as folder:
+        with closing(source.masking), TemporaryDirectory(prefix="sentinel-view-") as folder:
+            config.load()
+            views.warm_up()
+            masking.join()
+            changes.follow()
+            gc.freeze()
+            gc.set_threshold(5000)
+            announce()
             if open_browser:
                 self._open_browser(Path(folder))
-            threading.Thread(target=source.masking.read_all, daemon=True).start()
             server.run([self._listener])
 
     def _open_browser(self, folder: Path) -> None:
@@ -83,17 +86,9 @@ def listening(port: int) -> Iterator[Viewer]:
         why = os.strerror(error.errno or 0)
         raise SentinelError(f"Cannot listen on port {port}: {why}. Choose another, or leave out --port.") from None
     with listener:
+        # Connections inherit this. Without it, a page's body waits 40 ms until its headers are acknowledged.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         yield Viewer(listener)
-
-
-@contextmanager
-def indexing_words(store: Store) -> Iterator[None]:
-    """Updates the search index in a separate process, so that no search has to and the server stays small."""
-    with closing(Children()) as children:
-        with suppress(OSError):  # a search then reads more
-            if not store.private and store.ledger.stat().st_size > PAGE_BACKLOG // 4:  # the ledger is compressed
-                children.start("sentinel.daemon.search_indexer", str(store.path), nice=LOWEST)
-        yield
 
 
 class _Guard:
@@ -104,7 +99,9 @@ class _Guard:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
-                MutableHeaders(scope=message).update(_HEADERS)
+                headers = MutableHeaders(scope=message)
+                headers.update(_HEADERS)
+                headers.setdefault("Cache-Control", "no-store")
             await send(message)
 
         await (self._refusal(scope) or self._app)(scope, receive, with_headers)

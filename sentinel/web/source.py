@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from sentinel.api.requests import Query
+from sentinel.config.store import Store
 from sentinel.model.bundle import VerifiedBundle
 from sentinel.web.masking import Masking
 
@@ -17,13 +18,14 @@ class Source:
     def __init__(
         self,
         read: Callable[[Query], Iterator[Any]],
+        store: Store,
         place: Sequence[str],
         bundle: VerifiedBundle | None = None,
         name: str | None = None,
     ) -> None:
         """`place` has the options that name the store on a command line, and `name` is the bundle's."""
-        self.read, self._place, self.bundle, self.name = read, place, bundle, name
-        self._places, self.masking = threading.Semaphore(_AT_ONCE), Masking(read)
+        self.read, self.store, self._place, self.bundle, self.name = read, store, place, bundle, name
+        self._places, self.masking = threading.Semaphore(_AT_ONCE), Masking(read, store)
 
     def ask(self, query: Query) -> Any:
         with self._places:

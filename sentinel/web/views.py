@@ -3,10 +3,12 @@
 import gc
 import secrets
 import shlex
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
 from functools import partial
+from importlib import import_module
 from importlib.resources import files
 from typing import Any, Literal, get_args
 from urllib.parse import urlencode
@@ -29,8 +31,7 @@ from sentinel.model import clock
 from sentinel.model.calls import ACCUSED, Says, Verdict
 from sentinel.model.errors import SentinelError, Tampered, describe
 from sentinel.model.text import byte_size, counted, revealed, shorten
-from sentinel.model.views import IncidentView, Selection, SessionView, Trust
-from sentinel.redaction.redactor import may_be_secret
+from sentinel.model.views import Selection, Trust
 from sentinel.system.heap import give_back_freed_memory
 from sentinel.web import conversation
 from sentinel.web.changes import Changes
@@ -61,6 +62,16 @@ class Views:
         # No request carries this value, so another user who takes over the port cannot imitate this viewer's pages.
         self._templates.globals["run"] = secrets.token_hex(16)
 
+    def warm_up(self) -> None:
+        """Compiles the templates, and gets ready to answer the pages if that happens in this process."""
+        for name in self._templates.list_templates(extensions=["html"]):
+            self._templates.get_template(name)
+        if not self._source.store.private:
+            for module in ("investigation", "skills"):
+                import_module(f"sentinel.api.{module}")
+            with suppress(SentinelError):  # the pages say what is wrong
+                list(self._source.read(ask.Prepare()))
+
     def routes(self) -> list[Route]:
         views: dict[str, Callable[[QueryParams], _Page]] = {
             "": self._sessions if self._source.bundle else self._home,
@@ -74,8 +85,9 @@ class Views:
             "memory": self._memory,
         }
         static = files(__package__) / "static"
-        sent = {name: Response((static / name).read_bytes(), media_type=kind) for name, kind in _FILES.items()}
-        sent["style.css"] = Response(pages.style(), media_type="text/css")
+        send = partial(Response, headers={"Cache-Control": "private, max-age=86400"})  # each run has its own address
+        sent = {name: send((static / name).read_bytes(), media_type=kind) for name, kind in _FILES.items()}
+        sent["style.css"] = send(pages.style(), media_type="text/css")
         return [
             *(Route(f"/{name}", response) for name, response in sent.items()),
             *(Route(f"/{name}", partial(self._respond, name, view)) for name, view in views.items()),
@@ -96,8 +108,7 @@ class Views:
             return HTMLResponse(text, status, background=BackgroundTask(_free_memory))
 
         try:
-            with self._source.masking.paused():
-                return render(*view(given))
+            return render(*view(given))
         except Exception as error:
             is_tampered, problem = isinstance(error, Tampered), self._source.masking.masked(describe(error))
             status = 404 if isinstance(error, _BadAddress) else 400 if type(error) is SentinelError else 500
@@ -105,22 +116,22 @@ class Views:
                 "error", {"page": None, "problem": problem, "tampered": is_tampered, "status": status}, status
             )
 
-    def _shown(self, given: QueryParams, page: Shown, sessions: Iterable[str | None]) -> dict[str, Any]:
-        """Masks a page's secrets, also those that its `sessions` name, unless the reader asked to see them."""
+    def _shown(self, given: QueryParams, page: Shown) -> dict[str, Any]:
+        """Masks a page's secrets, unless the reader asked to see them."""
         if _is_unmasked(given):
             return {"page": page}
-        wary = not self._source.masking.learn(sessions)
+        # After the page was asked for, so that what it quotes has been read too.
+        wary = not self._source.masking.learn()
         return {"page": self._source.masking.masked(page, wary=wary), "wary": wary}
 
     def _home(self, given: QueryParams) -> _Page:
         page = self._source.ask(ask.HomePage())
-        sessions = (*_sessions_quoted_by(page.incidents), *_with_suspect_titles(page.sessions))
-        return "home", self._shown(given, page, sessions) | {"bars": _bars(page.days)}
+        return "home", self._shown(given, page) | {"bars": _bars(page.days)}
 
     def _sessions(self, given: QueryParams) -> _Page:
         project, agent, trust, text = (given.get(name, "") for name in ("project", "agent", "trust", "text"))
         page = self._source.ask(ask.SessionsPage(_page(given), project, agent, trust, text.strip()))
-        return "sessions", self._shown(given, page, _with_suspect_titles(page.sessions)) | {"trusts": get_args(Trust)}
+        return "sessions", self._shown(given, page) | {"trusts": get_args(Trust)}
 
     def _session(self, part: Literal["conversation", "footprint", "processes"], given: QueryParams) -> _Page:
         spot = Spot(
@@ -131,7 +142,7 @@ class Views:
             whole="whole" in given,
         )
         page: SessionShown = self._source.ask(ask.SessionPage(given.get("id", "last"), part, spot))
-        values = self._shown(given, page, [page.id, *_sessions_quoted_by(page.incidents)])
+        values = self._shown(given, page)
         page = values["page"]
         # A page that was chosen as the last, or by `last`, must stay the same page while it is read.
         pinned: dict[str, object] = {"id": page.id, "page": page.paging.page}
@@ -144,15 +155,13 @@ class Views:
 
     def _incidents(self, given: QueryParams) -> _Page:
         page = self._source.ask(ask.IncidentsPage(_page(given)))
-        return "incidents", self._shown(given, page, _sessions_quoted_by(page.incidents))
+        return "incidents", self._shown(given, page)
 
     def _incident(self, given: QueryParams) -> _Page:
         if (number := _number(given, "id")) is None:
             raise _BadAddress("This address names no incident.")
         page = self._source.ask(ask.IncidentPage(number))
-        values = self._shown(
-            given, page, (*_sessions_quoted_by([page.story.incident]), *(each.id for each in page.sessions))
-        )
+        values = self._shown(given, page)
         return "incident", values | {"drawing": drawing.draw(values["page"].moments, page.marked)}
 
     def _search(self, given: QueryParams) -> _Page:
@@ -161,36 +170,24 @@ class Views:
             given.get("q", ""), _page(given), "regex" in given, Selection(kinds=kinds, sessions=sessions)
         )
         try:
-            page, problem = self._source.ask(query), None
+            page, problem = self._source.ask(replace(query, hurried="all" not in given)), None
         except Tampered:
             raise
         except SentinelError as error:  # beside the form, where the text can be mended
             page, problem = self._source.ask(ask.SearchPage("")), str(error)
-        shown = self._shown(given, replace(page, matches=()), (each.session for each in page.matches))
+        shown = self._shown(given, replace(page, matches=()))
         masked = partial(self._source.masking.masked_matches, wary=shown.get("wary", False))
         matches = page.matches if _is_unmasked(given) else masked(page.matches)
         page = replace(shown["page"], matches=tuple(map(_narrowed, matches)))
         values = shown | {"page": page, "problem": problem, "number": query.page, "kinds": (*Says, "process")}
-        return "search", values | {"titles": {each.id: each.title for each in page.sessions}}
+        return "search", values | {"pinned": {"all": 1}, "titles": {each.id: each.title for each in page.sessions}}
 
     def _memory(self, given: QueryParams) -> _Page:
         if self._source.bundle:
             raise _BadAddress("A bundle holds no memory files.")
         query = ask.MemoryPage(given.get("path") or None, _page(given))
         page = self._source.ask(query)
-        authors = (*(session for item in page.queue for session in item.sessions), *(e.session for e in page.versions))
-        return "memory", self._shown(given, page, authors) | {"path": query.path, "number": query.page}
-
-
-def _sessions_quoted_by(incidents: Sequence[IncidentView]) -> list[str | None]:
-    """The sessions whose commands these incidents may quote."""
-    causes = [each.cause.session for each in incidents if each.cause]
-    return [*causes, *(session for each in incidents for session in each.sessions[:10])]
-
-
-def _with_suspect_titles(sessions: Iterable[SessionView]) -> list[str]:
-    """The sessions whose titles could hold a secret."""
-    return [each.id for each in sessions if may_be_secret(each.title or "")]
+        return "memory", self._shown(given, page) | {"path": query.path, "number": query.page}
 
 
 def link(view: str, /, **values: object) -> str:

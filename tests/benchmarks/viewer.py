@@ -1,6 +1,7 @@
 """Times each page of the viewer and its live updates in Chromium, on a store of many sessions and one long one."""
 
 import argparse
+import re
 import tempfile
 import time
 import uuid
@@ -9,6 +10,7 @@ from pathlib import Path
 
 import psutil
 
+from sentinel.index.scrubbing import WORDS
 from tests.benchmarks.report import PAINTED
 from tests.benchmarks.scan import MB, measure
 from tests.browser import chromium
@@ -66,15 +68,20 @@ def draw(server, tab, page):
     seconds, cpu = time.perf_counter() - began, sum(process.cpu_times()[:2]) - before
     name = page.replace(LONG, "LONG").replace(REWRITTEN, "REWRITTEN")
     print(f"/{name:40} drawn in {seconds:5.2f} s, with {cpu:5.2f} s of the server's CPU")
-    return process.memory_info().rss
+    if tab.query_selector("#partial"):
+        tab.wait_for_selector("#partial", state="detached", timeout=PATIENCE_SECONDS * 1000)
+        print(f"{'':41} complete after {time.perf_counter() - began:.2f} s")
 
 
-def settle(server, tab):
-    """The server reads a long session for its secrets between pages, and the page then follows."""
-    began = time.perf_counter()
-    tab.goto(f"{server.url}session?id={LONG}")
-    tab.wait_for_selector("#wary", state="detached", timeout=PATIENCE_SECONDS * 1000)
-    print(f"The long session's secrets were known after {time.perf_counter() - began:.1f} s more.")
+def peak(server):
+    return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{server.pid}/status").read_text())[1]) << 10
+
+
+def settle(server, tab, began):
+    """A process beside the server reads the store for its secrets, and the page then follows."""
+    tab.goto(server.url + "incidents")
+    tab.wait_for_selector("#wary", state="detached", timeout=10 * PATIENCE_SECONDS * 1000)
+    print(f"All secrets were known by {time.perf_counter() - began:.1f} s after the start.")
 
 
 def follow(server, tab, home):
@@ -114,6 +121,7 @@ def main():
     parser.add_argument("--sessions", type=int, default=10_000)
     parser.add_argument("--calls", type=int, default=50_000)
     parser.add_argument("--keep", type=Path, help="make the store in this folder, or use the one that is there")
+    parser.add_argument("--pages-only", action="store_true", help="do not time live updates, which add to the store")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory(prefix="sentinel-bench-") as folder:
         scratch = options.keep or Path(folder)
@@ -137,15 +145,22 @@ def main():
         pages += [f"footprint{long}", f"processes{long}", "incidents", *(f"incident?id={each}" for each in incidents)]
         pages += ["memory"]
         pages += ["search?q=pattern", f"search?q=pattern+{options.calls - 1}"]
-        with viewer(sentinel) as server, chromium() as browser:
-            tab = browser.new_page()
-            memory = max(draw(server, tab, page) for page in pages)
-            settle(server, tab)
-            memory = max(memory, psutil.Process(server.pid).memory_info().rss)
-            with sentinel.daemon():
-                follow(server, tab, home)
-            tab.close()
-        print(f"The server took {memory / MB:.0f} MB. The targets are 1 s and 150 MB.")
+        for path in sentinel.store.glob(f"{WORDS}*"):
+            path.unlink()
+        with chromium() as browser:
+            for state in ("that no viewer or daemon has read yet", "again"):
+                print(f"On the store {state}:")
+                with browser.new_page() as tab:
+                    began = time.perf_counter()
+                    with viewer(sentinel) as server:
+                        print(f"The address was printed after {time.perf_counter() - began:.1f} s.")
+                        for page in pages:
+                            draw(server, tab, page)
+                        settle(server, tab, began)
+                        print(f"The server took {peak(server) / MB:.0f} MB. The targets are 1 s and 150 MB.")
+                        if state == "again" and not options.pages_only:
+                            with sentinel.daemon():
+                                follow(server, tab, home)
 
 
 if __name__ == "__main__":

@@ -81,3 +81,27 @@ def test_blocks_change_nothing_in_a_history(monkeypatch, key):
             )
         assert told[0] == told[1], seed
     assert unread > 1000
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_a_version_is_cut_alike_whether_or_not_an_earlier_one_lends_its_blocks(seed, monkeypatch):
+    monkeypatch.setattr(blocks, "_LINES", 3)
+    random, read_bytes = Random(seed), []
+    stream = b"".join(b'{"n": %d}\n' % number + b"\n" * (number % 11 == 0) for number in range(400))
+
+    def some_ranges():
+        """They may overlap, and begin and end within lines."""
+        starts = [0, *(random.randrange(len(stream) - 1000) for _ in range(random.randrange(4)))]
+        return [(start, random.randrange(200, 1000)) for start in starts]
+
+    def content(ranges):
+        return b"".join(stream[start : start + length] for start, length in ranges)
+
+    def read(start, end):
+        read_bytes.append(len(piece := content(later)[start:end]))
+        return [piece]
+
+    earlier, later = some_ranges(), some_ranges()
+    lent = blocks.placed(earlier, blocks.cut([content(earlier)]))
+    assert blocks.cut_like(read, later, lent) == blocks.cut([content(later)])
+    assert sum(read_bytes) < len(content(later))

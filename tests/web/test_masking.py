@@ -9,13 +9,16 @@ from urllib.parse import urlencode
 from starlette.requests import Request
 
 from sentinel.api import queries
+from sentinel.api.requests import KeepSecrets, Unread
 from sentinel.config.store import Store
 from sentinel.index import blocks, history
+from sentinel.investigate import unread_text
 from sentinel.web import masking
 from sentinel.web.changes import Changes
 from sentinel.web.source import Source
 from sentinel.web.views import Views
 from tests.cli.in_process import InProcess
+from tests.erasure.erasing import Eraser
 from tests.investigate.conftest import SECRET
 from tests.rig.waiting import wait_for
 from tests.simulator import Session
@@ -27,12 +30,13 @@ KEY = base64.encodebytes(random.Random(1).randbytes(1197)).decode().split()
 
 def viewer_of(sentinel):
     """It forgets what it has met unless it is told to `remember`. A new one would compile the templates again."""
-    source = Source(read := partial(queries.read, Store.at(sentinel.store)), ())
+    store = Store.at(sentinel.store)
+    source = Source(read := partial(queries.read, store), store, ())
     routes = {each.path: each.endpoint for each in Views(source, Changes(source, bool)).routes()}
 
     def draw(view, remember=False, **given):
         if not remember:
-            source.__init__(read, ())
+            source.__init__(read, store, ())
         response = routes[f"/{view}"](Request({"type": "http", "query_string": urlencode(given).encode()}))
         assert response.status_code == 200
         return response.body.decode()
@@ -75,9 +79,8 @@ def test_no_view_shows_a_secret_until_the_reader_asks(scratch, home):
 def test_a_long_session_keeps_a_secret_that_it_names_late_and_its_incident_has_a_prompt_and_a_lead(
     scratch, home, monkeypatch
 ):
-    for module, name, value in ((masking, "_AT_ONCE", 0), (masking, "_STEP", 30_000), (history, "_LONG", 0)):
+    for module, name, value in ((masking, "LITTLE", 30_000), (blocks, "_LINES", 4), (history, "_LONG", 0)):
         monkeypatch.setattr(module, name, value)
-    monkeypatch.setattr(blocks, "_LINES", 4)
     sentinel, session = InProcess(scratch, home), Session(home, "/work/shop", ".claude")
     session.prompt(f"Log in with {NAMED}")
     session.run(f"login {NAMED} 'two words 47' module_12.py")
@@ -90,19 +93,23 @@ def test_a_long_session_keeps_a_secret_that_it_names_late_and_its_incident_has_a
     sentinel.scan()
     draw = viewer_of(sentinel)
 
-    def settled(view, **given):
-        """No drawing on the way shows the secret."""
-        pages = [draw(view, **given)]
-        assert 'id="wary"' in pages[0]
-        wait_for(lambda: pages.append(draw(view, remember=True, **given)) or 'id="wary"' not in pages[-1], view)
-        assert not any(piece in page for page in pages for piece in (NAMED[:6], "two words"))
-        return pages[-1]
+    incident = sentinel.rows("incidents")[0]["id"]
+    views = {"session": {"id": session.id, "page": 1}, "sessions": {}, "search": {"q": "login"}}
+    views["incident"] = {"id": incident}
 
-    monkeypatch.setattr("sentinel.investigate.unread_text._LATEST_FILES", 0)
-    assert "login [redacted] &#39;[redacted]&#39; module_12.py" in settled("session", id=session.id, page=1)
-    assert "Log in with [redacted]" in settled("sessions")
-    assert "module_12" in settled("search", q="login")
-    story = settled("incident", id=sentinel.rows("incidents")[0]["id"])
+    def drawn(*, wary):
+        pages = [draw(view, remember=True, **given) for view, given in views.items()]
+        assert all(('id="wary"' in page) == wary for page in pages)
+        assert not any(piece in page for page in pages for piece in (NAMED[:6], "two words"))
+        return pages
+
+    with monkeypatch.context() as patch:
+        patch.setattr(masking.Masking, "_read_elsewhere", lambda _: None)
+        drawn(wary=True)
+    wait_for(lambda: 'id="wary"' not in draw("incidents", remember=True), "the reader of secrets")
+    conversation, listed, matches, story = drawn(wary=False)
+    assert "login [redacted] &#39;[redacted]&#39; module_12.py" in conversation
+    assert "Log in with [redacted]" in listed and "module_12" in matches
     assert ("<q>Tidy up</q>" in story, "<code>echo 20</code>" in story) == (True, True)
 
     home.write(session.name, session.without(5, 6).replace(b"echo 129", b"export API_TOKEN=pear63leaf05"))
@@ -123,17 +130,33 @@ def test_a_viewer_that_can_remember_no_more_secrets_masks_all_that_could_be_one(
     session.run(f"login {NAMED}")
     sentinel.scan()
     page = viewer_of(sentinel)("session", id=session.id)
-    assert "login [redacted]" in page and NAMED not in page
+    assert "login [redacted]" in page and NAMED not in page and "more secrets than" in page
 
 
-def test_a_secret_that_only_an_old_session_names_is_learnt(scratch, home, monkeypatch):
+def test_a_secret_that_only_another_session_names_is_masked_from_the_first_page_and_kept_until_it_is_erased(
+    scratch, home, monkeypatch
+):
     sentinel = InProcess(scratch, home)
-    for command in (f"export DB_PASSWORD={NAMED}", "ls"):
-        home.session(command, days_old=len(command))
+    naming = home.session(*(f"echo {number}" for number in range(9)), f"export DB_PASSWORD={NAMED}", days_old=30)
+    home.session(f"export API_TOKEN={TITLED}", days_old=20)
+    using = home.session(f"touch {NAMED} {TITLED} module_12.py")
     sentinel.scan()
-    monkeypatch.setattr("sentinel.investigate.unread_text._LATEST_FILES", 0)
-    monkeypatch.setattr(masking, "_OLDER_AT_ONCE", 1)
-    reader = masking.Masking(partial(queries.read, Store.at(sentinel.store)))
-    assert reader.masked(f"touch {NAMED}") == f"touch {NAMED}"
-    reader.read_all()
-    assert reader.masked(f"touch {NAMED}") == "touch [redacted]"
+    draw, read = viewer_of(sentinel), partial(queries.read, Store.at(sentinel.store))
+    assert "touch [redacted] [redacted] module_12.py" in draw("session", id=using.id)
+
+    def kept():
+        """The bytes that are left to read, and the secrets that need no reading."""
+        while any(list(read(KeepSecrets()))):
+            pass
+        rows = list(read(Unread(None)))
+        return rows[0].left, {secret.decode() for row in rows for secret in row.secrets}
+
+    monkeypatch.setattr(unread_text, "LITTLE", 0)
+    monkeypatch.setattr(unread_text, "_STEP", 1500)  # which ends within records
+    assert kept() == (0, {NAMED, TITLED})
+    assert "touch [redacted] [redacted] module_12.py" in draw("session", id=using.id)
+    assert "touch [redacted] [redacted] module" in sentinel("export", using.id, "--format=csv", "--out=-").stdout
+
+    (eraser := Eraser(sentinel)).session(naming.id)
+    assert eraser.holders(NAMED) & {"index.db.text", "index.db.text-wal"} == set()
+    assert kept() == (0, {TITLED})

@@ -1,13 +1,16 @@
 """Each view, in headless Chromium."""
 
 import re
+from typing import get_args
 
 import pytest
 from playwright.sync_api import expect
 
+from sentinel.model.views import Trust
 from tests.investigate.conftest import SECRET
 from tests.rig.waiting import PATIENCE_SECONDS, wait_for
 from tests.web.conftest import MEMORY
+from tests.web.test_masking import viewer_of
 from tests.web.viewing import fetch, viewer
 
 pytestmark = pytest.mark.xdist_group("viewer")
@@ -88,6 +91,26 @@ def test_a_long_session_is_paged_with_no_call_lost_and_search_leads_into_it(page
     page.click("#matches .row")
     expect(page.locator("#found + .turn")).to_contain_text("echo 251")
     expect(page.locator("#found + .turn")).to_be_in_viewport()
+
+
+def test_a_slow_search_is_drawn_at_once_and_then_completes_itself(page, world, monkeypatch):
+    monkeypatch.setattr("sentinel.investigate.search._HURRIED_SECONDS", -1)
+    hurried = viewer_of(world.sentinel)("search", q="deploy.invalid")
+    assert "Still searching" in hurried and "No match" not in hurried
+    run = re.compile(r'data-run="\w+"')
+    body = run.sub(run.search(fetch(world.url).text)[0], hurried)
+    page.route("**/search?q=deploy.invalid", lambda route: route.fulfill(body=body, content_type="text/html"), times=1)
+    page.visit("search?q=deploy.invalid")
+    expect(page.locator("#matches mark").first).to_have_text("deploy.invalid")
+    expect(page.locator("#partial")).to_have_count(0)
+
+
+def test_the_filter_by_trust_agrees_with_the_list_of_sessions(world):
+    rows = world.sentinel.rows("sessions")
+    assert len({row["trust"] for row in rows}) >= 3
+    for trust in get_args(Trust):
+        listed = re.findall(r'href="session\?id=([\w-]+)"', fetch(f"{world.url}sessions?trust={trust}").text)
+        assert set(listed) == {row["id"] for row in rows if row["trust"] == trust}
 
 
 def test_search_finds_deleted_text_and_explains_a_bad_pattern(page):

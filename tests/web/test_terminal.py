@@ -13,6 +13,7 @@ from sentinel.api import client
 from sentinel.cli.watch import _pulses
 from sentinel.config.store import Store
 from sentinel.model.views import Selection
+from sentinel.web.masking import Masking
 from tests.cli.in_process import InProcess
 from tests.investigate.conftest import SECRET
 from tests.rig.waiting import PATIENCE_SECONDS, wait_for
@@ -52,7 +53,7 @@ def test_watch_through_the_socket_goes_on_across_a_restart_and_misses_no_call(se
         next(tries)
         return client.ask(shut, query, PATIENCE_SECONDS)
 
-    pulses = _pulses(SimpleNamespace(read=read), Selection(), running=True, redact=True)
+    pulses = _pulses(SimpleNamespace(read=read), Selection(), Masking(read, shut), running=True)
     with sentinel.daemon():
         next(pulses)
     home.session("echo meanwhile")

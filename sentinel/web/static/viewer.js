@@ -45,16 +45,16 @@ function show(page) {
   if (turns() > before && !isAtEnd()) byId("newer").hidden = false;
 }
 
-// A page that is not in sight asks for nothing. One that is not live is drawn again only until its secrets are known.
+// A page that is not in sight asks for nothing. One that is not live is drawn again only until it is complete.
 async function follow() {
   const tell = (textContent, className) => Object.assign(byId("live") ?? {}, { textContent, className });
-  while (byId("live") || byId("wary")) {
+  while (byId("live") || byId("wary") || byId("partial")) {
     while (document.hidden) await new Promise((done) => document.addEventListener("visibilitychange", done, { once: true }));
     const leaving = new AbortController(), { signal } = leaving, { state, address } = byId("follow").dataset;
     document.addEventListener("visibilitychange", () => leaving.abort(), { signal });
     try {
       if (byId("stopped").hidden) tell("Live", "ok");
-      const known = byId("stopped").hidden ? state : ""; // after a failure there is nothing to wait for
+      const known = byId("stopped").hidden && !byId("partial") ? state : ""; // otherwise there is nothing to wait for
       if (!(await fetch(`changes?after=${known}`, { signal })).ok) throw new Error("refused");
       const began = performance.now(), text = await (await fetch(address, { signal })).text();
       show(new DOMParser().parseFromString(text, "text/html"));
