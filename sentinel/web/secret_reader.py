@@ -3,6 +3,7 @@
 It has the store keep what is found. If the store cannot be written, it hands the secrets to the viewer instead.
 """
 
+import os
 import sys
 from contextlib import suppress
 
@@ -20,6 +21,9 @@ from sentinel.redaction.redactor import Redactor
 def main() -> None:
     store, reached = read_job()
     end_with_parent()
+    # Niceness alone leaves this core looking busy, so that the server and the browser would share the others.
+    with suppress(AttributeError, OSError):  # only Linux has that
+        os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
     with suppress(SentinelError):  # the pages say what is wrong
         while any(list(read(store, KeepSecrets()))):
             pass

@@ -22,7 +22,7 @@ from starlette.routing import Mount
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from sentinel.model.errors import SentinelError
-from sentinel.system.heap import share_one_heap
+from sentinel.system.heap import give_back_freed_memory, share_one_heap
 from sentinel.system.platform import HERE
 from sentinel.web.changes import Changes
 from sentinel.web.source import Source
@@ -61,6 +61,7 @@ class Viewer:
             views.warm_up()
             masking.join()
             changes.follow()
+            give_back_freed_memory()
             gc.freeze()
             gc.set_threshold(5000)
             announce()
