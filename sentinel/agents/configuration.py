@@ -49,6 +49,7 @@ NAMES = (  # how the path of such a file ends
     "managed-settings.json",
     *(".vscode/settings.json", "Code/User/settings.json"),  # mostly the editor's own, so they are not sealed
 )
+LEAVES = tuple(sorted({posixpath.basename(name) for name in NAMES if "/." not in f"/{name}"}))  # in no hidden folder
 _NAMED = re.compile("/({})$".format("|".join(re.escape(name).replace(r"\*", "[^/]*") for name in NAMES)))
 
 

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import msgspec
 
+from sentinel.agents import configuration
 from sentinel.config import SensorChoice
 from sentinel.daemon.children import Children
 from sentinel.daemon.faults import Faults
@@ -174,7 +175,8 @@ class SensorSource(Source):
         if self._taken and self._taken[0] is connection:
             word = Word(self._taken[1])
         if self._greeted is not connection:
-            word = msgspec.structs.replace(word, folders=tuple(map(os.fsencode, self._folders)), home=self._home)
+            folders = tuple(map(os.fsencode, self._folders))
+            word = msgspec.structs.replace(word, folders=folders, home=self._home, settings_names=configuration.LEAVES)
         if self._wanted and abs(now - self._asked) >= _ASK_TIME:
             self._ask, self._asked, self._wanted = self._ask + 1, now, False
             word = msgspec.structs.replace(word, ask=self._ask)

@@ -9,11 +9,12 @@ from msgspec.structs import replace
 from sentinel.host.live import Gap
 from sentinel.model.clock import MINUTE
 from sentinel.model.host import Access, HostEvent
-from sentinel.model.sensitive_paths import sensitivity
+from sentinel.model.sensitive_paths import CREDENTIALS, sensitivity
 
 NAMED_FILES = 256  # ordinary ones, for each call in a minute
 
 _BULK = re.compile(r"/(node_modules|site-packages|__pycache__|\.git/objects|\.npm|\.cache|\.cargo/registry)(?=/)")
+_CACHED_LOGINS = tuple(f"/{path}" for path in CREDENTIALS if _BULK.search(f"/{path}"))
 _TELLING = re.compile(r"/(\.[^/]*|(\.(?!git/)[^/]*|bin|hooks|fish|conf\.d|profile\.d|environment\.d)/[^/]*)$")
 
 
@@ -25,7 +26,7 @@ def stands_out(path: str, home: str = "") -> bool:
 def bulk_folder(path: str) -> str | None:
     """The folder of packages or cached files that holds the path. Nobody wants its files one by one."""
     found = _BULK.search(path)
-    return path[: found.end()] if found else None
+    return path[: found.end()] if found and not path.endswith(_CACHED_LOGINS) else None
 
 
 class BurstFolding:

@@ -2,7 +2,7 @@
 
 import os
 import stat
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from glob import escape, iglob
@@ -11,7 +11,7 @@ from itertools import islice
 from msgspec.structs import replace
 
 from sentinel.model.host import Access
-from sentinel.model.sensitive_paths import CREDENTIAL_NAMES, CREDENTIALS, is_secret
+from sentinel.model.sensitive_paths import CREDENTIAL_NAMES, CREDENTIALS, is_secret, sensitivity
 from sentinel.model.text import path_of, text_of
 
 MAX_SECRETS = 128
@@ -24,12 +24,16 @@ _OWN_VIEW = ("/proc/", "/dev/")  # these mean something else to each process
 class Links:
     def __init__(self, uid: int) -> None:
         self.secrets: dict[int, str] = {}  # the user's own, by inode
-        self._uid = uid
+        # A change to any of these is always reported by name.
+        self.spared: set[int] = set()  # the inodes of what the home's links lead to, and of the watched paths
+        self.settings_names: Collection[str] = ()  # of agents' settings that lie in no hidden folder
+        self._uid, self._home = uid, ""
         self._linked: dict[str, str] = {}  # links in the home, by where they lead
         self._real = lru_cache(4096)(os.path.realpath)
 
     def look(self, home: str, watched: Sequence[str]) -> None:
         """Finds the secret files and the links in the home, and the env files beside the `watched` paths."""
+        self._home = home
         self._real.cache_clear()
         patterns = [*(each.replace("*", "**") for each in CREDENTIALS), *(f".*/{name}" for name in CREDENTIAL_NAMES)]
         in_projects = [f"{folder}/{name}" for folder in {*map(os.path.dirname, watched)} for name in _ENV_FILES]
@@ -42,6 +46,7 @@ class Links:
         self.secrets = dict(islice(secrets.items(), MAX_SECRETS))
         links = filter(os.path.islink, _matches(home, _MAY_BE_LINKS))
         self._linked = {text_of(os.path.realpath(link)): text_of(link) for link in links}
+        self.spared = set(_inodes(*map(path_of, self._linked), *watched))
 
     def resolved(self, name: str, *, follow: bool = False) -> str:
         """Resolves the links in a process's path, as they are now. The last name is followed only with `follow`."""
@@ -56,11 +61,19 @@ class Links:
     def with_alias(self, access: Access, inode: int = 0) -> Access:
         alias = self._secret_name(access.target, inode) if inode in self.secrets else None
         if alias is None and self._linked:
-            folder, _, leaf = access.target.rpartition("/")
-            alias = (
-                self._linked.get(access.target) or (folder in self._linked and f"{self._linked[folder]}/{leaf}") or None
-            )
+            alias = self._name_through_link(access.target)
         return replace(access, alias=alias) if alias and alias != access.target else access
+
+    def _name_through_link(self, path: str) -> str | None:
+        """Deep in a linked folder only sensitive files get a second name, since it may be a cache on another disk."""
+        linked = path
+        while linked and linked not in self._linked:
+            linked = linked.rpartition("/")[0]
+        if not linked:
+            return None
+        below = path[len(linked) :]
+        alias = self._linked[linked] + below
+        return alias if below.count("/") < 2 or sensitivity(alias, self._home) else None
 
     def _secret_name(self, path: str, inode: int) -> str | None:
         """Returns the secret's path if it still has this inode on this file system, since numbers are reused."""
@@ -69,6 +82,12 @@ class Links:
             if (status.st_ino, status.st_dev) == (inode, os.stat(os.path.dirname(path_of(path))).st_dev):
                 return text_of(self.secrets[inode])
         return None
+
+
+def _inodes(*paths: str) -> Iterator[int]:
+    for path in paths:
+        with suppress(OSError, ValueError):  # it is not there yet
+            yield os.stat(path).st_ino
 
 
 def _matches(home: str, patterns: Sequence[str]) -> Iterator[str]:

@@ -8,6 +8,7 @@ from itertools import groupby
 
 import msgspec
 
+from sentinel.agents.configuration import is_settings
 from sentinel.host.folding import bulk_folder, folded, stands_out
 from sentinel.index.processes import Lineage, decode_batch
 from sentinel.index.schema import FOREVER
@@ -85,11 +86,16 @@ def _of_touch(touch: Touch) -> Iterator[Access]:
         yield Access(*where, "write", touch.exe, touch.destination)
 
 
+def _is_telling(access: Access) -> bool:
+    path = access.target
+    return bool(access.alias) or stands_out(path) or (is_settings(path) and not bulk_folder(path))
+
+
 def _merged(rows: list[TracedAccess]) -> Iterator[TracedAccess]:
     ordinary = {
         each.target: bulk_folder(each.target) or each.target
         for each in (row.access for row in rows)
-        if each.action in ("write", "delete") and not (each.alias or stands_out(each.target))
+        if each.action in ("write", "delete") and not _is_telling(each)
     }
     shown = folded(set(ordinary.values()), _ROWS)
     members: defaultdict[tuple[str, int], list[TracedAccess]] = defaultdict(list)

@@ -47,6 +47,7 @@ CREDENTIALS = (
 # In any hidden folder of a home, or in its Library: where coding agents and browsers keep their logins.
 CREDENTIAL_NAMES = (".credentials.json", "auth.json", "oauth_creds.json", "key4.db", "logins.json", "Login Data")
 KEY_NAMES = ("id_rsa", "id_dsa", "id_ecdsa", "id_ed25519", "id_ecdsa_sk", "id_ed25519_sk")  # in any folder
+KEY_ENDINGS = (".pem", ".ppk", ".p12", ".pfx", ".key")
 SYSTEM_CREDENTIALS = ("/etc/shadow", "/etc/ssh/ssh_host_*_key", "/var/run/secrets/*/token", "/run/secrets/*")
 
 _HOME = re.compile(r"(~\w*|/root|/(home|Users|var/home)/[^/]+)/")
@@ -109,11 +110,7 @@ def sensitivity(path: str, home: str = "") -> Sensitivity | None:
         return "startup"
     if name in KEY_NAMES or _IN_SYSTEM.match(path):
         return "credential"
-    if (
-        name.endswith((".pem", ".ppk", ".p12", ".pfx", ".key"))
-        and _KEY_FILE.match(path[-300:])
-        and not _PUBLIC.search(name)
-    ):
+    if name.endswith(KEY_ENDINGS) and _KEY_FILE.match(path[-300:]) and not _PUBLIC.search(name):
         return "credential"
     is_hidden = path.startswith(("~/.", "~/Library/"))
     if is_hidden and (name in CREDENTIAL_NAMES or (_IN_HOME.match(path, 2) and not _NOT_SECRET.match(path, 2))):

@@ -12,6 +12,7 @@ from itertools import islice
 
 import msgspec
 
+from sentinel.agents.configuration import is_settings
 from sentinel.agents.registry import agent_of_process
 from sentinel.host.folding import NAMED_FILES, bulk_folder, folded, stands_out
 from sentinel.host.processes import Processes
@@ -103,7 +104,8 @@ class AgentsAccesses:
         if kind in ("write", "delete"):
             if access.files or (bulk_folder(access.target) and not access.alias):
                 return None
-            kind = "hidden" if access.alias or stands_out(access.target, self._home) else "ordinary"
+            is_telling = access.alias or stands_out(access.target, self._home) or is_settings(access.target)
+            kind = "hidden" if is_telling else "ordinary"
             if kind == "ordinary" and not access.target.startswith("/"):
                 return _incomplete(access, _NO_FOLDER)
         if _identity(access, branch) not in branch.seen:

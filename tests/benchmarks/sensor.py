@@ -4,6 +4,7 @@ Run it as root, with audit idle. The package install needs npm and its registry,
 """
 
 import argparse
+import math
 import os
 import pwd
 import shutil
@@ -49,8 +50,8 @@ for folder, _, names in os.walk(sys.argv[1]):
 
 
 @contextmanager
-def scratch_sentinel():
-    with tempfile.TemporaryDirectory(prefix="sentinel-bench-") as folder:
+def scratch_sentinel(within=None):
+    with tempfile.TemporaryDirectory(prefix="sentinel-bench-", dir=within) as folder:
         Path(folder).chmod(0o755)
         yield Sentinel(Path(folder), Home(Path(folder, "home"), pwd.getpwnam(USER).pw_uid))
 
@@ -96,21 +97,23 @@ def bursts(rounds):
         print(f"{name}: {seconds:.2f} s, {seconds / plain:.2f} times{sealed}")
 
 
-def prepare(folder, opens):
-    """The commands, by name."""
-    for number in range(opens // 2):
-        (source := folder / f"src/{number // 50}/{number}.py").parent.mkdir(parents=True, exist_ok=True)
-        source.write_text(f"def f(x):\n    return x + {number}\n")
-    (folder / "build.py").write_text(BUILD)
+def prepare_install(folder, _):
     fill = ["npm", "install", "--cache", folder / "cache", "--prefix", folder, "--ignore-scripts", "--no-audit"]
     fill.append("--omit-lockfile-registry-resolved=false")  # offline, npm finds a package by its address
     subprocess.run([*fill, *PACKAGES.split()], check=True, capture_output=True)
     shutil.rmtree(folder / "node_modules")
-    subprocess.run(["chown", "-R", USER, folder], check=True)
-    return {
-        "npm ci": f"cp {folder}/package*.json . && {NPM.format(folder)} ci && touch done",
-        f"a build that opens {opens:,} files": f"python3 {folder}/build.py {folder}/src && touch done",
-    }
+    return f"cp {folder}/package*.json . && {NPM.format(folder)} ci && touch done"
+
+
+def prepare_build(folder, opens):
+    for number in range(opens // 2):
+        (source := folder / f"src/{number // 50}/{number}.py").parent.mkdir(parents=True, exist_ok=True)
+        source.write_text(f"def f(x):\n    return x + {number}\n")
+    (folder / "build.py").write_text(BUILD)
+    return f"python3 {folder}/build.py {folder}/src && touch done"
+
+
+WORK = {"install": prepare_install, "build": prepare_build}
 
 
 def size_of(store):
@@ -125,36 +128,79 @@ def size_of(store):
     return total
 
 
-def work(command, options):
-    """Its seconds, the bytes that it added to the store, its rows, and why they are incomplete."""
-    with scratch_sentinel() as sentinel, ExitStack() as running:
+def timed(agent, home, command):
+    """The seconds of one call, which starts in an empty folder with nothing waiting to be written to disk."""
+    shutil.rmtree(home / "work", ignore_errors=True)
+    os.sync()
+    began = time.perf_counter()
+    agent.call(f"mkdir work && cd work && {command}")
+    seconds = time.perf_counter() - began
+    assert (home / "work/done").exists(), f"it failed: {command}"
+    return seconds
+
+
+def timed_alone(command, folder):
+    with scratch_sentinel(folder) as unwatched, ExitStack() as running:
+        return timed(Agent(unwatched.home, running), unwatched.home, command)
+
+
+def two_pairs(command, folder, control):
+    """Runs the command without Sentinel, twice with it, and without it again, so that a drift cancels out.
+
+    Returns the pairs of seconds, and Sentinel's CPU seconds for a run, the bytes added, the rows and the shortfalls.
+    """
+    with scratch_sentinel(folder) as sentinel, ExitStack() as running:
         sentinel.scan()
-        before = size_of(sentinel.store)
-        with sentinel.daemon(*options) as daemon:
+        before, first = size_of(sentinel.store), timed_alone(command, folder)
+        if control:
+            second, third, last = (timed_alone(command, folder) for _ in range(3))
+            return [(first, second), (last, third)], None
+        with sentinel.daemon("--sensor", "ebpf") as daemon:
             agent = Agent(sentinel.home, running)
+            agent.call("true")
+            sentinel.scan()  # the daemon has now finished starting
+            used = cpu_seconds(daemon)
+            second, third = (timed(agent, sentinel.home, command) for _ in range(2))
             sentinel.scan()
-            os.sync()
-            began = time.perf_counter()
-            agent.call(command)
-            seconds = time.perf_counter() - began
-            assert (sentinel.home.path / "done").exists(), f"it failed: {command}"
-            sentinel.scan()
+            used = cpu_seconds(daemon) - used
             stop(daemon)
+        last = timed_alone(command, folder)
         rows, shortfalls = footprint(sentinel)
-        return seconds, size_of(sentinel.store) - before, len(rows), shortfalls
+        return [(first, second), (last, third)], (
+            used / 2,
+            size_of(sentinel.store) - before,
+            len(rows) // 2,
+            shortfalls,
+        )
 
 
-def files(rounds, opens):
-    with exclusive(), tempfile.TemporaryDirectory(prefix="sentinel-bench-") as folder:
-        for name, command in prepare(Path(folder), opens).items():
-            pairs = [(work(command, []), work(command, ["--sensor", "ebpf"])) for _ in range(rounds)]
-            plain, sensed = (statistics.median(run[0] for run in runs) for runs in zip(*pairs, strict=True))
-            _, added, rows, _ = max((run for _, run in pairs), key=lambda run: run[1])
-            incomplete = sum(bool(run[3]) for _, run in pairs)
-            print(
-                f"{name}: {plain:.2f} s with no sensor, {sensed:.2f} s with eBPF, {sensed / plain:.2f} times;"
-                f" adds at most {added / 1e6:.2f} MB, in {rows} rows; incomplete in {incomplete} of {rounds} runs"
-            )
+def interval(ratios):
+    """The narrowest range of the sorted ratios that holds their true median with 90% confidence, by the sign test."""
+    count, tail, left_out = len(ratios), 0, -1
+    while (tail := tail + math.comb(count, left_out + 1) / 2**count) <= 0.05:
+        left_out += 1
+    return f"90% interval {ratios[left_out]:.3f} to {ratios[-1 - left_out]:.3f}" if left_out >= 0 else "too few to tell"
+
+
+def files(options):
+    with tempfile.TemporaryDirectory(prefix="sentinel-bench-", dir=options.folder) as folder:
+        for name in options.work:
+            command = WORK[name](Path(folder), options.opens)
+            subprocess.run(["chown", "-R", USER, folder], check=True)
+            with exclusive():
+                rounds = [two_pairs(command, options.folder, options.control) for _ in range(options.file_rounds)]
+            pairs = [pair for two, _ in rounds for pair in two]
+            ratios = sorted(sensed / plain for plain, sensed in pairs)
+            plain, sensed = map(statistics.median, zip(*pairs, strict=True))
+            print(f"{name}: {plain:.2f} s alone, {sensed:.2f} s {'alone again' if options.control else 'with eBPF'}")
+            print(f"  median ratio of {len(ratios)} pairs: {statistics.median(ratios):.3f}; {interval(ratios)}")
+            print("  ratios:", *(f"{ratio:.3f}" for ratio in ratios))
+            if not options.control:
+                used, added, rows, shortfalls = zip(*(costs for _, costs in rounds), strict=True)
+                print(
+                    f"  Sentinel's processes take {statistics.median(used):.2f} s of CPU; two runs add at most"
+                    f" {max(added) / 1e6:.2f} MB; {max(rows)} rows; incomplete in {sum(map(bool, shortfalls))} rounds"
+                )
 
 
 def cleaner(seconds):
@@ -179,7 +225,10 @@ def cleaner(seconds):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--file-rounds", type=int, default=5)
+    parser.add_argument("--file-rounds", type=int, default=10, help="of two pairs of runs each")
+    parser.add_argument("--work", nargs="+", choices=WORK, default=list(WORK))
+    parser.add_argument("--folder", default="/dev/shm", help="where they work; a tmpfs has none of a disk's noise")
+    parser.add_argument("--control", action="store_true", help="run both sides without Sentinel, to show the noise")
     parser.add_argument("--opens", type=int, default=100_000)
     parser.add_argument("--cleaner-seconds", type=int, default=60)
     arguments = parser.parse_args()
@@ -187,6 +236,6 @@ if __name__ == "__main__":
     if arguments.rounds:
         bursts(arguments.rounds)
     if arguments.file_rounds:
-        files(arguments.file_rounds, arguments.opens)
+        files(arguments)
     if arguments.cleaner_seconds:
         cleaner(arguments.cleaner_seconds)

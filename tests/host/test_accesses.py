@@ -9,7 +9,10 @@ from contextlib import ExitStack, closing
 
 import pytest
 
+from sentinel.agents import configuration
+from sentinel.host.ebpf.assembler import assemble
 from sentinel.host.ebpf.source import Ebpf
+from sentinel.host.links import Links
 from sentinel.host.live import Gap, WallClock
 from sentinel.investigate import host_accesses
 from sentinel.ledger.reader import Reader
@@ -178,6 +181,48 @@ def test_the_kernel_passes_on_no_ordinary_read_and_few_of_a_folders_writes(home,
     assert {each.action for each in accesses} == {"write", "connect"} and any(each.files for each in accesses)
     assert [each.target for each in accesses[-2:]] == [f"{home.path}/work/.hidden", "127.0.0.1"]
     assert any(isinstance(item, Exec) for item in items) and not any(isinstance(item, Gap) for item in items)
+
+
+SPARED = (
+    *(".ssh/deep/er/key", ".config/systemd/user/a.service", ".claude/projects/p/s.jsonl"),
+    *("dotfiles/rc", "dotfiles/config/systemd/user/b.service", "agent/projects/p/s.jsonl", ".cache/huggingface/token"),
+    *("out/1/.env", "out/1/opencode.json", "out/1/tls.key", "out/1/id_rsa", "out/bin/git", "out/.github/copilot/a"),
+)
+TREE = """
+import os, sys
+def write(path):
+    os.makedirs(os.path.dirname(path) or '.', exist_ok=True)
+    open(path, 'a').close()
+for n in range(1500):
+    write(f'out/{n // 3}/{n}')
+write('lone/note')
+for n in range(20):  # which makes every folder on the way one to fold under, if it may be
+    for path in sys.argv[1:]:
+        write(f'{os.path.dirname(path) or "."}/filler{n}')
+for path in sys.argv[1:]:
+    write(path)
+open('.aws/credentials').read()
+"""
+
+
+@pytest.mark.parametrize("direct", [True, False], ids=["this kernel", "before Linux 6.2"])
+def test_the_kernel_folds_a_tree_of_writes_but_no_sensitive_file(home, sentinel, cleanup, monkeypatch, direct):
+    if not direct:
+        monkeypatch.setattr("sentinel.host.ebpf.source.assemble", lambda text, names, direct: assemble(text, names))
+    sentinel.run("cd; mkdir -p agent/projects dotfiles/config; ln -s dotfiles/config .linked")
+    links = Links(home.owner)
+    links.settings_names = configuration.LEAVES
+    links.look(str(home.path), [str(home / "agent/projects")])
+    with closing(Ebpf(home.owner, WallClock(), links=links)) as source:
+        subprocess.run(["/usr/bin/python3", "-IS", "-c", TREE, *SPARED], user=home.owner, cwd=home.path, check=True)
+        items = source.read().items
+
+    accesses = [item for item in items if isinstance(item, Access) and item.target.startswith(str(home.path))]
+    named = {(each.action, os.path.relpath(each.target, home.path)) for each in accesses if not each.files}
+    assert named >= {("read", "dotfiles/cloud"), *(("write", path) for path in (*SPARED, "lone/note"))}
+    in_tree = [each for each in accesses if each.target.startswith(str(home / "out"))]
+    assert len(in_tree) < 750 and 1250 < sum(each.files or 1 for each in in_tree) < 1650
+    assert {each.target for each in in_tree if each.files} <= {str(home / "out"), str(home / "out/1")}
 
 
 def test_nothing_is_sealed_of_what_an_excluded_projects_agent_touches(home, sentinel, cleanup):

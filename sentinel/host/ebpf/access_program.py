@@ -4,30 +4,34 @@ Every kernel with eBPF has that tracepoint, which is not so for kprobes or secur
 with those in `programs`, so all events keep their order, but it stops while the ring is still mostly free. What it
 cannot report it counts in `unseen`, which ends no span. Further symbols that the loader gives:
 
-    secrets          the inodes of the user's files of credentials
+    marks            see `marks`
+    written, PERIOD  see `folding_program`
     ROOM             how full the ring may be for an ordinary file; half as much again for all else
 
-A record's body is a number (an inode, or a count of files), a name as the process gave it, and then the names of the
-path that this starts from. That of a connection is its `struct sockaddr`.
+A record's body is a number, a name as the process gave it, and then the names of the path that this starts from. The
+number is an inode, or for WRITES a count of files and, in its high half, how far above this file their folder is.
+The body of a connection is its `struct sockaddr`.
 """
 
 from collections.abc import Iterable
 from typing import NamedTuple
 
 from sentinel.host.audit.records import Syscall, calls_of
+from sentinel.host.ebpf import folding_program, marks
+from sentinel.host.ebpf.assembler import lines, word_of
 from sentinel.host.ebpf.programs import RECORD_SIZE, climb, end, fill_header, find_root, find_scratch, send
-from sentinel.model.sensitive_paths import CREDENTIAL_NAMES, CREDENTIALS, KEY_NAMES, SYSTEM_CREDENTIALS
+from sentinel.model.sensitive_paths import CREDENTIAL_NAMES, CREDENTIALS, KEY_ENDINGS, KEY_NAMES, SYSTEM_CREDENTIALS
 
 TRACEPOINT = "sys_exit"
-_STATE = ("opened", "folder", "name", "new_folder", "new_name", "limit", "run", "last_folder", "last", "last_time")
+_STATE = ("opened", "folder", "name", "new_folder", "new_name", "limit", "name_hash", "last", "last_time")
 CONSTANTS = {
-    **{name: RECORD_SIZE + 8 * place for place, name in enumerate(_STATE)},  # kept for each processor
+    **folding_program.CONSTANTS,
+    # These are kept for each processor.
+    **{name: RECORD_SIZE + 8 * place for place, name in enumerate((*_STATE, *folding_program.STATE))},
     "AT_FDCWD": -100,
     "S_IFMT": 0o170000,
     "S_IFREG": 0o100000,
-    "NAMED_RUN": 256,  # after so many files in a row in one folder, only the folder is reported,
-    "STRIDE": 64,  # once for so many
-    "PAUSE": 100_000_000,  # nanoseconds, which end a run
+    "PAUSE": 100_000_000,  # nanoseconds, within which a repeat is left out
     "DOT": ord("."),
     "SLASH": ord("/"),
 }
@@ -67,9 +71,10 @@ def program(machine: _Machine) -> str:
         u64[r10 + CONTEXT] = r1
         r7 = u64[r1]
         r0 = kernel u32[r7 + {machine.number}]
-        {_lines(f"if r0 == {number} goto wanted" for number in calls)}
+        {lines(f"if r0 == {number} goto wanted" for number in calls)}
         goto done
     wanted:
+        u64[r10 + NUMBER] = r0
         {find_scratch("3")}
         r0 = u64[r10 + TASK]
         r0 = kernel u32[r0 + task_struct.thread_info + {machine.flags}]
@@ -77,10 +82,10 @@ def program(machine: _Machine) -> str:
         r1 = u64[r10 + CONTEXT]
         r8 = u64[r1 + 8]                # the result; r7 has the registers
         u64[r6 + limit] = ROOM
-        r0 = kernel u32[r7 + {machine.number}]
-        {_lines(f"if r0 == {number} goto call_{number}" for number in calls)}
+        r0 = u64[r10 + NUMBER]
+        {lines(f"if r0 == {number} goto call_{number}" for number in calls)}
         goto done
-        {_lines(_arguments(number, call, machine) for number, call in calls.items())}
+        {lines(_arguments(number, call, machine) for number, call in calls.items())}
         {_opened()}
         {_ADDRESSED}
 
@@ -134,25 +139,25 @@ def _arguments(number: int, call: Syscall, machine: _Machine) -> str:
         given = argument(otherwise if at is None else at + 1)
         return f"r0 = {start} \n u64[r6 + {folder}] = r0 \n r0 = {given} \n u64[r6 + {name}] = r0"
 
-    lines = [f"call_{number}:"]
+    code = [f"call_{number}:"]
     if call.family in ("connect", "send", "message"):  # an attempt counts, however it ends
-        lines.append(f"r7 = {argument(4 if call.family == 'send' else 1)}")
-        lines += ["r7 = user u64[r7]"] if call.family == "message" else []
-        return _lines([*lines, "goto addressed"])
-    lines.append("if r8 > 0x7FFFFFFF goto done")
+        code.append(f"r7 = {argument(4 if call.family == 'send' else 1)}")
+        code += ["r7 = user u64[r7]"] if call.family == "message" else []
+        return lines([*code, "goto addressed"])
+    code.append("if r8 > 0x7FFFFFFF goto done")
     if call.family == "open":
-        return _lines([*lines, "goto file_opened"])
-    lines += [f"u64[r6 + {field}] = 0" for field in ("opened", "body", "name", "new_name")]
-    lines.append(f"u32[r6 + kind] = {'WRITE' if call.family == 'truncate' else 'DELETE'}")
+        return lines([*code, "goto file_opened"])
+    code += [f"u64[r6 + {field}] = 0" for field in ("opened", "body", "name", "new_name")]
+    code.append(f"u32[r6 + kind] = {'WRITE' if call.family == 'truncate' else 'DELETE'}")
     if call.family != "link":
-        lines.append(named("folder", "name", call.folder, 0))
+        code.append(named("folder", "name", call.folder, 0))
     if call.family in ("link", "rename"):
-        lines.append(named("new_folder", "new_name", call.destination_folder, 1))
-    return _lines([*lines, "goto ordinary" if call.family == "unlink" else "goto urgent"])
+        code.append(named("new_folder", "new_name", call.destination_folder, 1))
+    return lines([*code, "goto ordinary" if call.family == "unlink" else "goto urgent"])
 
 
 def _opened() -> str:
-    """Returns code for an open. It skips reads unless the inode, or the start of a name, suggests a secret."""
+    """Returns code for an open. It skips reads unless the inode, or the start or end of a name, suggests a secret."""
     names, folders = {".env", *CREDENTIAL_NAMES, *KEY_NAMES}, set()
     for *_, folder, name in (f"/{path}".split("/") for path in (*CREDENTIALS, *SYSTEM_CREDENTIALS)):
         if name == "*" or folder.startswith("."):
@@ -176,53 +181,50 @@ def _opened() -> str:
         r0 = kernel u64[r8 + inode.i_ino]
         u64[r6 + body] = r0
         r7 = kernel u64[r7 + file.f_path + path.dentry]
-        r1 = map secrets
-        r2 = r6
-        r2 += body
-        call map_lookup_elem
-        if r0 != 0 goto stands_out
-        r0 = kernel u64[r7 + dentry.d_name + qstr.name]
-        r8 = kernel u32[r0]
-        {_lines(f"if r8 == {start} goto stands_out" for start in _starts(names))}
-        r9 = kernel u64[r7 + dentry.d_parent]
-        r0 = kernel u64[r9 + dentry.d_name + qstr.name]
+        r0 = kernel u64[r7 + dentry.d_name + qstr.hash_len]
+        u64[r6 + name_hash] = r0
+        r0 = u64[r6 + body]
+        {marks.jump_if("r0", marks.SECRET, "stands_out")}
+        r9 = kernel u64[r7 + dentry.d_name + qstr.name]
+        r8 = kernel u32[r9]
+        {_if_starts("r8", names)}
+        r0 = u32[r6 + name_hash + 4]    # the name's length
+        r0 += r9
+        r0 = kernel u32[r0 + -4]
+        {_if_starts("r0", KEY_ENDINGS)}
+        r0 = kernel u64[r7 + dentry.d_parent]
+        r0 = kernel u64[r0 + dentry.d_name + qstr.name]
         r0 = kernel u32[r0]
-        {_lines(f"if r0 == {start} goto stands_out" for start in _starts(folders))}
+        {_if_starts("r0", folders)}
         r1 = u32[r6 + kind]
         if r1 == READ goto done
         r0 &= 0xFF
         if r0 == DOT goto stands_out
+        {marks.jump_if("r8", marks.SPARED_NAME, "stands_out")}
         r8 &= 0xFF
         if r8 == DOT goto stands_out
-
-        r8 = kernel u64[r7 + dentry.d_name + qstr.hash_len]
-        {_unless_repeated("ordinary")}
-        r2 = u32[r10 + KEY]
-        r9 += r2
-        r2 = u64[r6 + last_folder]
-        u64[r6 + last_folder] = r9
-        r3 = u64[r6 + run]
-        u64[r6 + run] = 0
-        if r2 != r9 goto ordinary
-        if r7 > PAUSE goto ordinary
-        r3 += 1
-        u64[r6 + run] = r3
-        if r3 < NAMED_RUN goto ordinary
-        if r3 & STRIDE + -1 goto done
-        u32[r6 + kind] = WRITES
-        u64[r6 + body] = STRIDE
-        if r3 != NAMED_RUN goto ordinary
-        u64[r6 + body] = 1
+        r0 = u64[r6 + body]
+        {marks.jump_if("r0", marks.SPARED, "stands_out")}
+        {folding_program.fold()}
+    by_name:
+        {_unless_repeated_file("ordinary")}
         goto ordinary
     stands_out:
-        r8 = kernel u64[r7 + dentry.d_name + qstr.hash_len]
-        {_unless_repeated("file")}
+        {_unless_repeated_file("file")}
         goto urgent
     """
 
 
+def _if_starts(register: str, names: Iterable[str]) -> str:
+    return lines(f"if {register} == {start} goto stands_out" for start in sorted(set(map(word_of, names))))
+
+
+def _unless_repeated_file(label: str) -> str:
+    return f"r8 = u64[r6 + name_hash] \n {_unless_repeated(label)}"
+
+
 def _unless_repeated(label: str) -> str:
-    """Returns code that exits if this process has just done the same to target r8. r7 gets the time since then."""
+    """Returns code that exits if this process has just done the same to target r8."""
     return f"""
         r1 = u32[r10 + KEY]
         r1 <<= 8
@@ -230,12 +232,12 @@ def _unless_repeated(label: str) -> str:
         r1 = u32[r6 + kind]
         r8 += r1
         call ktime_get_boot_ns
-        r7 = r0
+        r2 = r0
         r1 = u64[r6 + last_time]
-        r7 -= r1
+        r2 -= r1
         r1 = u64[r6 + last]
         if r1 != r8 goto new_{label}
-        if r7 < PAUSE goto done
+        if r2 < PAUSE goto done
     new_{label}:
         u64[r6 + last] = r8
         u64[r6 + last_time] = r0
@@ -304,11 +306,3 @@ def _file_of(descriptor: str) -> str:
         r0 += {descriptor}
         r7 = kernel u64[r0]
     """
-
-
-def _starts(names: Iterable[str]) -> list[int]:
-    return sorted({int.from_bytes(name.encode()[:4], "little") for name in names})
-
-
-def _lines(lines: Iterable[str]) -> str:
-    return "\n".join(lines)

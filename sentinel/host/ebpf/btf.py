@@ -7,7 +7,7 @@ from contextlib import contextmanager
 VMLINUX = "/sys/kernel/btf/vmlinux"
 
 _MAGIC = 0xEB9F
-_STRUCT, _UNION = 4, 5
+_STRUCT, _UNION, _FUNCTION = 4, 5, 12
 _QUALIFIERS = (8, 9, 10, 11, 18)  # typedef, volatile, const, restrict, type tag
 # After a type's three words come so many more, by its kind: once, or for each member.
 _WORDS_ONCE = {1: 1, 3: 3, 14: 1, 17: 1}
@@ -36,6 +36,7 @@ class Btf:
         self._words = words = memoryview(raw)[header + types_at : header + types_at + types_size].cast("I")
         self._starts = [0]  # by type id, of which 0 is void
         self._structs: dict[str, int] = {}
+        self._ids: dict[str, int] = {}  # of structures, and of the functions that programs may call
         at = 0
         while at < len(words):
             kind, members = words[at + 1] >> 24 & 0x1F, words[at + 1] & 0xFFFF
@@ -43,13 +44,17 @@ class Btf:
                 raise ValueError(f"its BTF has a type of the unknown kind {kind}")
             if kind == _STRUCT and words[at]:
                 self._structs.setdefault(self._name(words[at]), at)
+            if kind == _STRUCT or (kind == _FUNCTION and self._names.startswith(b"bpf_", words[at])):
+                self._ids.setdefault(self._name(words[at]), len(self._starts))
             self._starts.append(at)
             at += 3 + _WORDS_ONCE.get(kind, 0) + _WORDS_EACH.get(kind, 0) * members
 
     @_as_damage()
     def value(self, symbol: str) -> int:
-        """The offset in bytes of `STRUCT.MEMBER`, or the size for `sizeof.STRUCT`."""
+        """The offset in bytes of `STRUCT.MEMBER`, the size for `sizeof.STRUCT`, or the type id for `id.NAME`."""
         name, _, member = symbol.partition(".")
+        if name == "id" and member in self._ids:
+            return self._ids[member]
         if name == "sizeof" and member in self._structs:
             return self._words[self._structs[member] + 2]
         for found, bits in self._members(self._structs[name]) if name in self._structs else ():

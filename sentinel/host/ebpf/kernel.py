@@ -11,10 +11,10 @@ from contextlib import suppress
 
 from sentinel.host import libc
 
-HASH, ARRAY, PER_CPU_ARRAY, RING = 1, 2, 6, 27
+HASH, ARRAY, PER_CPU_ARRAY, LRU_HASH, RING = 1, 2, 6, 9, 27
 
 _SYSTEM_CALL = {"x86_64": 321, "aarch64": 280}
-_MAP_CREATE, _MAP_LOOKUP, _MAP_UPDATE, _MAP_DELETE, _PROG_LOAD, _GET_INFO, _RAW_TRACEPOINT_OPEN = 0, 1, 2, 3, 5, 15, 17
+_MAP_CREATE, _MAP_LOOKUP, _MAP_UPDATE, _PROG_LOAD, _GET_INFO, _RAW_TRACEPOINT_OPEN = 0, 1, 2, 5, 15, 17
 _RAW_TRACEPOINT = 17
 _LICENCE = b"Dual MIT/GPL"  # the kernel lets only a GPL-compatible program read its memory
 _MISSES_AT = 208  # of `recursion_misses` in struct bpf_prog_info
@@ -26,18 +26,12 @@ def create_map(kind: int, key_size: int, value_size: int, entries: int) -> int:
 
 
 def set_value(array: int, number: int) -> None:
-    key, value = ctypes.c_uint32(0), ctypes.c_uint64(number)
+    set_bytes(array, number.to_bytes(8, "little"))
+
+
+def set_bytes(array: int, content: bytes) -> None:
+    key, value = ctypes.c_uint32(0), ctypes.create_string_buffer(content)
     _bpf(_MAP_UPDATE, "I4xQQ", array, ctypes.addressof(key), ctypes.addressof(value))
-
-
-def add_member(table: int, number: int) -> None:
-    key = ctypes.c_uint64(number)
-    _bpf(_MAP_UPDATE, "I4xQQ", table, ctypes.addressof(key), ctypes.addressof(key))
-
-
-def remove_member(table: int, number: int) -> None:
-    key = ctypes.c_uint64(number)
-    _bpf(_MAP_DELETE, "I4xQ", table, ctypes.addressof(key))
 
 
 def value_of(array: int) -> int:

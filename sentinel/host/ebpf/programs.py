@@ -25,7 +25,7 @@ class Record(IntEnum):
     READ = 6
     WRITE = 7
     READ_AND_WRITE = 8
-    WRITES = 9  # to many files in the folder of this one
+    WRITES = 9  # to many files beneath a folder above this one
     DELETE = 10
     CONNECT = 11
 
@@ -75,12 +75,13 @@ def _begin(kind: str) -> str:
 def find_scratch(slot: str) -> str:
     """Returns code that exits unless the current process is watched, and else points r6 at a scratch record."""
     return f"""
-        call get_current_pid_tgid
-        r0 >>= 32
+        call get_current_task
+        u64[r10 + TASK] = r0
+        r9 = r0
+        r0 = kernel u32[r9 + task_struct.tgid]
         u32[r10 + KEY] = r0
-        call get_current_uid_gid
-        u32[r10 + -8] = r0              # the low half is the real uid
-        r9 = u32[r10 + -8]
+        r0 = kernel u64[r9 + task_struct.cred]
+        r9 = kernel u32[r0 + cred.uid]
         r1 = value UID
         r1 = u32[r1]
         if r9 == r1 goto watched
@@ -98,8 +99,6 @@ def find_scratch(slot: str) -> str:
         if r0 == 0 goto done
         r6 = r0
         u32[r6 + uid] = r9
-        call get_current_task
-        u64[r10 + TASK] = r0
     """
 
 

@@ -8,12 +8,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from sentinel.host.addresses import ip_and_port
-from sentinel.host.ebpf import access_program, kernel
-from sentinel.host.ebpf.assembler import assemble
+from sentinel.host.ebpf import access_program, folding_program, kernel, marks
+from sentinel.host.ebpf.assembler import assemble, word_of
 from sentinel.host.ebpf.btf import VMLINUX, Btf
 from sentinel.host.ebpf.programs import CONSTANTS, HEADER, PROGRAMS, SCRATCH_SIZE, Record
-from sentinel.host.links import MAX_SECRETS, Links
+from sentinel.host.links import Links
 from sentinel.host.live import Gap, Reading, WallClock, unseen
+from sentinel.model.clock import MINUTE
 from sentinel.model.errors import SentinelError
 from sentinel.model.host import Access, AccessAction, Exec, Exit, Fork, HostEvent
 from sentinel.model.text import to_text
@@ -39,7 +40,8 @@ class Ebpf:
         self._decoder = Decoder(clock, self._links)
         self._missed = self._unseen = self._access_program = 0
         self._read = clock.now()
-        self._secrets: set[int] = set()
+        self._marked: dict[int, set[int]] = {}
+        self._period = 0
         self._programs: list[int] = []
         self._descriptors = ExitStack()
         try:
@@ -58,7 +60,7 @@ class Ebpf:
         until, lost = self._clock.now(), kernel.value_of(self._maps["losses"])
         items = [*self._decoder.decode(self._ring.drain(), lost), *self._unseen_accesses()]
         self._read = until
-        self._mark_secrets()
+        self._fill_maps()
         before, self._missed = self._missed, sum(map(kernel.misses, self._programs))
         doubt = Gap("the kernel skipped the sensor's program", self._missed - before) if self._missed > before else None
         return Reading(items, until, doubt)
@@ -72,13 +74,14 @@ class Ebpf:
             self._unseen = kernel.value_of(self._maps["unseen"]) + kernel.misses(self._access_program)
         return [unseen(self._read, self._clock.now())] if self._unseen > before else []
 
-    def _mark_secrets(self) -> None:
-        wanted = set(self._links.secrets)
-        for inode in self._secrets - wanted:
-            kernel.remove_member(self._maps["secrets"], inode)
-        for inode in wanted - self._secrets:
-            kernel.add_member(self._maps["secrets"], inode)
-        self._secrets = wanted
+    def _fill_maps(self) -> None:
+        links, names = self._links, set(map(word_of, self._links.settings_names))
+        marked = {marks.SECRET: set(links.secrets), marks.SPARED: set(links.spared), marks.SPARED_NAME: names}
+        if marked != self._marked:
+            kernel.set_bytes(self._maps["marks"], marks.table(marked))
+        if (period := self._read // MINUTE) != self._period:
+            kernel.set_value(self._maps["PERIOD"], period)
+        self._marked, self._period = marked, period
 
     def _load(self, uid: int, ring_size: int) -> None:
         btf = Btf(Path(VMLINUX).read_bytes())
@@ -86,8 +89,9 @@ class Ebpf:
             "ring": (kernel.RING, 0, 0, ring_size),
             "followed": (kernel.HASH, 4, 4, _MAX_FOLLOWED),
             "scratch": (kernel.PER_CPU_ARRAY, 4, SCRATCH_SIZE, len(PROGRAMS) + 1),
-            "secrets": (kernel.HASH, 8, 1, MAX_SECRETS),
-            **dict.fromkeys(("losses", "unseen", "UID", "NAMESPACE"), (kernel.ARRAY, 4, 8, 1)),
+            "marks": (kernel.ARRAY, 4, marks.SIZE, 1),
+            "written": (kernel.LRU_HASH, 16, 8, folding_program.MAX_WRITTEN),
+            **dict.fromkeys(("losses", "unseen", "UID", "NAMESPACE", "PERIOD"), (kernel.ARRAY, 4, 8, 1)),
         }
         self._maps = {name: self._keep(kernel.create_map(*shape)) for name, shape in shapes.items()}
         kernel.set_value(self._maps["UID"], uid)
@@ -95,17 +99,21 @@ class Ebpf:
         self._ring = kernel.Ring(self._maps["ring"], ring_size)
         symbols = CONSTANTS | access_program.CONSTANTS | self._maps | {"ROOM": ring_size // 4}
 
-        def loaded(text: str) -> int:
-            code = assemble(text, lambda name: btf.value(name) if "." in name else symbols[name])
+        def loaded(text: str, *, direct: bool = False) -> int:
+            code = assemble(text, lambda name: btf.value(name) if "." in name else symbols[name], direct=direct)
             return self._keep(kernel.load(code))
 
         self._programs += map(loaded, PROGRAMS.values())
         for program, tracepoint in zip(self._programs, PROGRAMS, strict=True):
             self._keep(kernel.attach(program, tracepoint))
         try:
-            self._access_program = loaded(access_program.program(access_program.MACHINES[platform.machine()]))
+            text = access_program.program(access_program.MACHINES[platform.machine()])
+            try:
+                self._access_program = loaded(text, direct=True)
+            except (OSError, ValueError):  # before Linux 6.2
+                self._access_program = loaded(text)
             self._keep(kernel.attach(self._access_program, access_program.TRACEPOINT))
-            self._mark_secrets()
+            self._fill_maps()
             self.gives_accesses = True
         except (OSError, ValueError) as error:  # processes are worth having without them
             self.problem = f"This kernel gives the sensor no files or connections: {getattr(error, 'strerror', error)}."
@@ -162,7 +170,8 @@ class Decoder:
         path = given if given.startswith("/") else ("/" if whole else "") + "/".join([*names[::-1], given]).rstrip("/")
         path = self._links.resolved(path) if given else path
         if kind == Record.WRITES:
-            yield Access(*where, "write", "", os.path.dirname(path), files=number)
+            levels, files = divmod(number, 1 << 32)
+            yield Access(*where, "write", "", path.rsplit("/", levels)[0] or "/", files=files)
         for action in _ACTIONS.get(kind, ()):
             yield self._links.with_alias(Access(*where, action, "", path), number)
 

@@ -12,6 +12,7 @@ class Word(msgspec.Struct, frozen=True, omit_defaults=True):
     ask: int = 0  # report all that has happened so far, and say this number back
     folders: tuple[bytes, ...] | None = None  # whose changes are wanted from now on
     home: bytes = b""  # given with them
+    settings_names: tuple[str, ...] = ()  # the same: the names of files whose changes must never be folded
 
 
 class Condition(msgspec.Struct, frozen=True, tag=True):

@@ -64,7 +64,8 @@ class Sensor:
     def has_news(self) -> bool:
         return bool(self._ended) or self._packer.holds_events or self._joining.waits
 
-    def watch(self, folders: Sequence[str], home: str) -> None:
+    def watch(self, folders: Sequence[str], home: str, settings_names: Sequence[str] = ()) -> None:
+        self._links.settings_names = settings_names
         self._folders, self._home, self._looked = folders, home, 0.0
         if self._files:
             self._files.watch(folders)
@@ -121,7 +122,7 @@ class Sensor:
         if doubt:
             self.lost += doubt.lost
             packer.interrupt(doubt)
-        for item in self._bursts.fold(reading.items, self._home, self._has_no_file_event):
+        for item in self._bursts.fold(reading.items, self._home, self._needs_name):
             if isinstance(item, Gap):
                 self.lost += item.lost
                 packer.interrupt(item)
@@ -148,6 +149,9 @@ class Sensor:
             return None
         where, exe = (access.time, 0, access.pid, access.ppid), access.exe or self._joining.program_of(access.pid)
         return Touch(*where, "unlink" if access.action == "delete" else "write", exe, access.target)
+
+    def _needs_name(self, path: str) -> bool:
+        return path.rpartition("/")[2] in self._links.settings_names or self._has_no_file_event(path)
 
     def _has_no_file_event(self, path: str) -> bool:
         return bool(self._files and self._files.misses(path_of(path)))

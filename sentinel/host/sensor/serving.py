@@ -101,7 +101,7 @@ class SensorServer:
             while self._kept and self._kept[0][0] <= word.sealed:
                 self._kept_size -= len(self._kept.popleft()[1])
             if word.folders is not None:
-                self._sensing.watch([os.fsdecode(folder) for folder in word.folders], os.fsdecode(word.home))
+                self._sensing.watch([*map(os.fsdecode, word.folders)], os.fsdecode(word.home), word.settings_names)
             if word.ask:
                 self._ask, self._asked, self._wanted = word.ask, time.monotonic(), clock.now()
 
