@@ -1,11 +1,14 @@
 """The files that hold each agent's settings, hooks and MCP servers. A name may have `*` in its last part."""
 
+import os
 import posixpath
 import re
 from collections.abc import Iterable, Iterator
 from glob import escape, iglob
 from itertools import islice
 
+from sentinel.agents.connections import CONNECTIONS
+from sentinel.agents.plugins import PLUGINS
 from sentinel.agents.registry import AGENTS
 from sentinel.model.files import Location
 from sentinel.model.memory import GLOBAL, PROJECT
@@ -25,6 +28,19 @@ _IN_HOME = (
     ".claude.json",
     *(f".config/opencode/{name}" for name in ("config.json", "opencode.json", "opencode.jsonc")),
 )
+_ALSO_MANAGED = {  # beside the files that decide whether an agent is connected
+    "claude-code": ("managed-mcp.json",),
+    "codex": ("rules/*.rules",),
+    "gemini-cli": ("system-defaults.json", "policies/*.toml"),
+    "qwen-code": ("system-defaults.json",),
+}
+MANAGED = {  # the machine's settings, by folder
+    **{
+        str(each.machine): (*each.managed, each.hooks.managed, *_ALSO_MANAGED.get(agent, ()))
+        for agent, each in CONNECTIONS.items()
+    },
+    **{str(each.managed.parent): (each.managed.name,) for each in PLUGINS.values() if each.managed},
+}
 _IN_PROJECT = (
     *(".claude/settings.json", ".claude/settings.local.json", ".mcp.json"),
     *(".codex/config.toml", ".codex/hooks.json"),
@@ -57,9 +73,10 @@ def is_settings(path: str) -> bool:
     return bool(_NAMED.search("/" + path[-400:]))
 
 
-def files(home: str, bases: Iterable[Base], projects: Iterable[str]) -> Iterator[Location]:
+def files(home: str, bases: Iterable[Base], projects: Iterable[str], *, managed: bool = False) -> Iterator[Location]:
     """Yields each place where a settings file may be; most do not exist. `projects` are written like `Base.path`."""
     places = [(GLOBAL, "", _IN_HOME), *((GLOBAL, each.path, _IN_AGENTS_FOLDER.get(each.agent, ())) for each in bases)]
+    places += [(GLOBAL, folder, names) for folder, names in MANAGED.items() if managed and os.path.isdir(folder)]
     for holder, base, names in (*places, *((PROJECT, project, _IN_PROJECT) for project in projects)):
         for name in names:
             folder = posixpath.join(home, path_of(base))

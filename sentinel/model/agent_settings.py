@@ -33,6 +33,7 @@ class SettingsVersion(msgspec.Struct, frozen=True, omit_defaults=True, tag="vers
     added: tuple[str, ...] = ()
     removed: tuple[str, ...] = ()
     target: str | None = None  # where a link led
+    script: bool = False  # the file is a script that a hook runs, and the lines are its own
 
 
 class SettingsAuthors(msgspec.Struct, frozen=True, tag="authors"):

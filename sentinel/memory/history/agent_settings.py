@@ -1,21 +1,25 @@
 """Seals each version of the agents' settings, hooks and MCP servers, and names its author as for a memory file.
 
+That includes the machine's managed settings, and the scripts that hooks run.
+
 It runs in the worker and not in the mirror, since the credentials in these files must never reach the ledger.
 """
 
 import os
 import posixpath
 import re
-from collections.abc import Iterator
+import stat
+from collections.abc import Callable, Iterator, Sequence
 from heapq import nlargest
-from typing import Literal
+from pathlib import Path
+from typing import Literal, NamedTuple
 
 import msgspec
 
 from sentinel.agents import configuration
 from sentinel.config.paths import ExcludedFolders, in_home, names_home
 from sentinel.host.processes import read_owned
-from sentinel.index.memory_versions import Version
+from sentinel.index.memory_versions import Version, Versions
 from sentinel.index.round import Round
 from sentinel.index.settings_versions import SealedSettings, SettingsVersions
 from sentinel.ledger.reader import Reader
@@ -27,8 +31,9 @@ from sentinel.model.clock import SECOND, rfc3339
 from sentinel.model.entries import Kind, draft
 from sentinel.model.erasure import MARK
 from sentinel.model.files import Location
-from sentinel.model.memory import Author
+from sentinel.model.memory import GLOBAL, PROJECT, Author
 from sentinel.model.runs import Started
+from sentinel.model.sensitive_paths import is_secret
 from sentinel.model.text import path_of, text_of
 from sentinel.scope.excluded_projects import Belongs, Exclusions, locate
 from sentinel.system import privacy
@@ -39,13 +44,26 @@ _RECENT_PROJECTS = 32  # other projects are checked only when a worker starts
 _SAVE_TIME = SECOND  # in which a file may be half written
 _POLLED = 10 * SECOND  # a heartbeat may come between a change and the poll that finds it
 _BATCH = 400
+_MAX_SCRIPTS = 64  # of one file of settings
 _PATH = re.compile(r"""(?:~|\$HOME)?/[^\s'"():;,*]+""")
+
+
+class _File(NamedTuple):
+    location: Location
+    script: bool = False
+    managed: bool = False  # it is a file of managed settings, or one of those names it
+
+
+class _Content(NamedTuple):
+    stamps: tuple[int, ...]
+    lines: set[str] | None  # None if it cannot be read
+    scripts: Sequence[str] = ()  # that its hooks run, as they are named there
 
 
 class SettingsHistory:
     def __init__(self, ledger: Reader) -> None:
         self._sealed, self._store = SettingsVersions(ledger), ledger.store
-        self._read: dict[str, tuple[tuple[int, ...], set[str] | None]] = {}  # by path, with the file's stamps
+        self._read: dict[str, _Content] = {}  # by path
         self._projects: set[str] = set()  # those that have been looked at
 
     def __call__(self, round: Round) -> None:
@@ -53,9 +71,9 @@ class SettingsHistory:
             return
         sealed = self._sealed.read(round.horizon.size)
         excluded = ExcludedFolders(tuple(map(path_of, started.excluded)))
-        for location in self._locations(round, started):
-            path = posixpath.join(path_of(started.home), path_of(location.path))
-            if not excluded.holds(path) and (version := self._look(round, started, location, path)):
+        for file in self._files(round, started):
+            path = _path(started, file.location)
+            if not excluded.holds(path) and (version := self._look(round, started, file, path)):
                 round.drafts.append(draft(Kind.SETTINGS, version))
         ready = [each for each in sealed.by_entry.values() if not each.author and is_ready(round, each.sealed)]
         if ready:
@@ -68,29 +86,52 @@ class SettingsHistory:
                 authors[each.entry] = bounded(msgspec.structs.replace(author, queued=False))
             round.drafts.append(draft(Kind.SETTINGS, SettingsAuthors(tuple(authors.values()))))
 
-    def _locations(self, round: Round, started: Started) -> list[Location]:
+    def _files(self, round: Round, started: Started) -> Iterator[_File]:
+        """Yields the settings, and then the scripts that they name, which are known once those have been looked at."""
         projects = round.record.workplaces.projects()
         wanted = {*nlargest(_RECENT_PROJECTS, projects, key=projects.__getitem__), *(projects.keys() - self._projects)}
         self._projects |= wanted
-        known = [each.version.location for each in self._sealed.latest.values()]
-        found = configuration.files(path_of(started.home), started.bases, sorted(wanted))
-        return list({each.path: each for each in (*found, *known)}.values())
+        sealed = [each.version for each in self._sealed.latest.values()]
+        known = [each.location for each in sealed if not each.script]
+        home, projects_now = path_of(started.home), sorted(wanted)
+        is_here = started.mode != "scan" or os.path.realpath(Path.home()) == home  # else it may be a copied home
+        found = configuration.files(home, started.bases, projects_now, managed=is_here)
+        settings = {each.path: _File(each, managed=each.base in configuration.MANAGED) for each in (*found, *known)}
+        yield from (file for file in settings.values() if is_here or not file.managed)
+        # A script stays watched when its hook goes. One outside the home may have been named by managed settings.
+        scripts = {
+            each.location.path: _File(each.location, script=True, managed=each.location.path.startswith("/"))
+            for each in sealed
+            if each.script
+        } | {
+            location.path: _File(location, script=True, managed=file.managed)
+            for file in sorted(settings.values(), key=lambda file: file.managed)
+            if (content := self._read.get(_path(started, file.location)))
+            for script in content.scripts
+            for location in _places_of(script, file, projects_now, round.record.versions)
+        }
+        yield from (file for path, file in scripts.items() if path not in settings)
 
-    def _look(self, round: Round, started: Started, location: Location, path: str) -> SettingsVersion | None:
+    def _look(self, round: Round, started: Started, file: _File, path: str) -> SettingsVersion | None:
+        location = file.location
         last, old = self._sealed.latest.get(location.path), self._sealed.lines.get(location.path, set())
         was_there, now = last is not None and last.version.what != "deleted", round.horizon.time
         try:
             status = os.stat(path)
         except (FileNotFoundError, NotADirectoryError):
-            return SettingsVersion(location, now, "deleted", removed=tuple(sorted(old))) if was_there else None
+            self._read.pop(path, None)
+            removed = tuple(sorted(old))
+            return SettingsVersion(location, now, "deleted", (), removed, script=file.script) if was_there else None
         except (OSError, ValueError):
             return None  # nothing is known of it, and its agent cannot read it either
         if privacy.withholds(path):
             return None
         stamps = (status.st_ino, status.st_size, status.st_ctime_ns)
-        if self._read.get(path, ((),))[0] != stamps:
-            self._read[path] = stamps, _lines(path, status.st_size, started, round.shared(self._exclusions))
-        lines, changed = self._read[path][1], max(status.st_ctime_ns, os.lstat(path).st_ctime_ns) // 1000
+        if path not in self._read or self._read[path].stamps != stamps:
+            self._read[path] = _Content(stamps, *_content(file, path, status, started, round.shared(self._exclusions)))
+        lines, changed = self._read[path].lines, max(status.st_ctime_ns, os.lstat(path).st_ctime_ns) // 1000
+        if file.script and lines is None and not was_there:
+            return None  # such as a program of the system's
         if not lines and abs(now - changed) < _SAVE_TIME and not round.horizon.final:
             round.wait(now + _SAVE_TIME)
             return None
@@ -101,7 +142,8 @@ class SettingsHistory:
         watched = max(round.record.versions.watched_since, round.record.workplaces.looked(round.horizon.size) - _POLLED)
         what = "found" if not last and changed < watched else what
         target = text_of(os.path.realpath(path)) if os.path.islink(path) else None
-        return SettingsVersion(location, changed, what, tuple(sorted(lines - old)), tuple(sorted(old - lines)), target)
+        added, removed = tuple(sorted(lines - old)), tuple(sorted(old - lines))
+        return SettingsVersion(location, changed, what, added, removed, target, file.script)
 
     def _exclusions(self, round: Round) -> Exclusions:
         started = round.record.started
@@ -115,9 +157,54 @@ class SettingsHistory:
         return exclusions
 
 
-def _lines(path: str, size: int, started: Started, exclusions: Exclusions) -> set[str] | None:
-    from sentinel.memory.history.settings_lines import lines_of  # brings in the secret scanner
+def _path(started: Started, location: Location) -> str:
+    return posixpath.join(path_of(started.home), path_of(location.path))
 
+
+def _places_of(script: str, file: _File, projects: Sequence[str], versions: Versions) -> Iterator[Location]:
+    """Yields where a hook's script may be. A hook that is set for all projects runs in the folder of each."""
+    settings = file.location
+    folders = [settings.base, *(projects if settings.agent == GLOBAL else ())]
+    for folder in [""] if script.startswith(("/", "~/")) else folders:
+        named = posixpath.normpath(posixpath.join(versions.home, folder, script.removeprefix("~/")))
+        if local := versions.inside(named) if file.managed else versions.local(named):
+            is_inside = folder and local.startswith(f"{folder}/")
+            holder = settings.agent if folder == settings.base else PROJECT
+            base, name = (folder, local[len(folder) + 1 :]) if is_inside else posixpath.split(local)
+            yield Location(holder if is_inside else GLOBAL, base, name)
+
+
+def _content(
+    file: _File, path: str, status: os.stat_result, started: Started, exclusions: Exclusions
+) -> tuple[set[str] | None, Sequence[str]]:
+    """Returns a file's lines, and the scripts that it names. It reads nothing that the home's owner could not read."""
+    from sentinel.memory.history import hook_scripts, settings_lines  # bring in the secret scanner and a parser
+
+    home, real, is_excluded = path_of(started.home), os.path.realpath(path), _excluding(started, exclusions)
+    if file.script and any(is_secret(each, home) or is_excluded(each) for each in (path, real)):
+        return None, ()
+    is_public = file.managed and file.location.path.startswith("/") and status.st_mode & stat.S_IROTH
+    owner = 0 if is_public and status.st_uid == 0 and _is_reachable(real) else started.owner
+    content = read_owned(path, owner, _MAX_FILE) if status.st_size <= _MAX_FILE else b""
+    if status.st_size and not content:
+        return None, ()
+    if file.script:
+        is_systems = owner != started.owner and b"\0" in content  # it would make a version at each upgrade
+        return None if is_systems else hook_scripts.script_lines(content, is_excluded), ()
+    only = configuration.ONLY_KEYS.get(posixpath.basename(path), ())
+    scripts = hook_scripts.scripts_in(path, content)[:_MAX_SCRIPTS] if not only else ()
+    return settings_lines.lines_of(path, content, only, is_excluded), scripts
+
+
+def _is_reachable(path: str) -> bool:
+    """Whether anyone may enter the folders above a file. The isolated level's daemon can enter more than the user."""
+    try:
+        return all(os.stat(folder).st_mode & stat.S_IXOTH for folder in Path(path).parents)
+    except OSError:
+        return False
+
+
+def _excluding(started: Started, exclusions: Exclusions) -> Callable[[str], bool]:
     home, excluded = path_of(started.home), exclusions.folders
 
     def names_excluded(path: str) -> bool:
@@ -130,9 +217,7 @@ def _lines(path: str, size: int, started: Started, exclusions: Exclusions) -> se
         """Whether text names an excluded project, as a key in a table of projects or a path in a hook can."""
         return bool(excluded) and any(map(names_excluded, (text, *_PATH.findall(text))))
 
-    content = read_owned(path, started.owner, _MAX_FILE) if size <= _MAX_FILE else b""
-    only = configuration.ONLY_KEYS.get(posixpath.basename(path), ())
-    return lines_of(path, content, only, is_excluded) if content or not size else None
+    return is_excluded
 
 
 def _as_erased(lines: set[str], sealed: set[str]) -> set[str]:

@@ -6,7 +6,7 @@ A sealed secret cannot be taken back without an erasure, so this masks more than
 import json
 import re
 import tomllib
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from itertools import accumulate
 from typing import Any
 
@@ -33,6 +33,10 @@ _ECHOED = re.compile(r"\A((?:echo|printf) ).*", re.DOTALL)
 _LAST_COMMA = re.compile(rb'("(?:[^"\\]|\\.)*"?)|,(?=\s*[]}])', re.DOTALL)  # which JSONC allows. Strings stay
 _WORD = re.compile(r"[\w+=-]{20,}")
 _ASSIGNMENT = re.compile(r"^\s*(?:export\s+)?(\w{1,200})\s*=[ \t]*(.{0,4096})", re.MULTILINE)
+_IN_SCRIPT = re.compile(  # a name that is given a literal word, or a quoted text with no variable in it
+    r"""(?P<start>\b(?P<name>\w{1,200})(["']?\]? ?[=:] ?|:-|["'], (?=["']))(?P<quote>["'`])?)"""
+    r"""(?P<value>(?(quote)[^"'$`]{1,500}(?=["'`])|[^\s"'$`;(){}\[\]=]{1,500}(?=[\s;}]|$)))"""
+)
 _IN_ORDER = ("args", "command", "notify")  # lists that are a command line
 _FIRST = re.compile(r"hook|mcp|permission|sandbox|approval|otel|telemetry|env", re.I)  # kept first at the limit
 
@@ -47,7 +51,7 @@ def lines_of(name: str, content: bytes, only: Collection[str], is_excluded: Call
     """Returns a settings file's masked lines, or None if it does not parse. `only` limits them to those keys."""
     redactor = Redactor()
     try:
-        values = _flattened((), _parsed(name, content))
+        values = _flattened((), parsed(name, content))
         kept = [
             (key, value)
             for key, value in values
@@ -56,16 +60,39 @@ def lines_of(name: str, content: bytes, only: Collection[str], is_excluded: Call
         masked = [(key, _masked(key, value, redactor)) for key, value in kept]
     except (ValueError, RecursionError):
         return None
-    lines = (
+    return bounded(
         f"{_spelled(key, redactor)} = {json.dumps(value, ensure_ascii=False, default=str)}" for key, value in masked
     )
+
+
+def masked_script(text: str) -> list[str]:
+    """Returns a script's lines, with plain values masked where a variable or an option of a setting would have them."""
+    redactor = Redactor()
+
+    def assigned(match: re.Match[str]) -> str:
+        key = ("env", match["name"]) if match["name"].isupper() else (match["name"],)
+        is_file = _FILE_IN_A_FOLDER.fullmatch(match["value"]) and not _SECRET_NAME.search(match["name"])
+        return match[0] if is_file or _masked(key, match["value"], redactor) != MARK else match["start"] + MARK
+
+    def line_of(line: str) -> str:
+        words = _IN_SCRIPT.sub(assigned, line[:_MAX_LINE]).split()
+        # In a script `-p` is mostly mkdir's.
+        before = ["" if word == "-p" and "mkdir" in line[:200] else word for word in ("", *words)]
+        indent = line[: len(line) - len(line.lstrip())]
+        return _text(indent + " ".join(map(_argument, before, words)), redactor)
+
+    return list(map(line_of, redactor.text(text).splitlines()))
+
+
+def bounded(lines: Iterable[str]) -> set[str]:
+    """Returns as many of the lines as a version may hold."""
     texts = {shorten(line.encode(errors="replace").decode(), _MAX_LINE) for line in lines}
     ordered = sorted(texts, key=lambda line: (not _FIRST.search(line.partition(" = ")[0]), len(line), line))
     sizes = accumulate(len(msgspec.json.encode(line)) for line in ordered)
     return {line if size <= _MAX_BYTES else CUT for line, size in zip(ordered, sizes, strict=True)}
 
 
-def _parsed(name: str, content: bytes) -> Any:
+def parsed(name: str, content: bytes) -> Any:
     text = file_text(content, "replace")
     if name.endswith(".toml"):
         return tomllib.loads(text)

@@ -15,6 +15,7 @@ from sentinel.memory.history.vaults import WatchedVaults
 from sentinel.mirror.follower import Mirror
 from sentinel.mirror.roots import Root
 from sentinel.model import clock
+from sentinel.model.agent_settings import SettingsVersion, decode_settings_record
 from sentinel.model.entries import Draft, Kind, draft
 from sentinel.model.files import Location
 from sentinel.model.findings import Severity
@@ -44,6 +45,7 @@ class WatchedFolders:
         self._imports: list[Root] = []
         self._vaults: dict[str, Root] = {}
         self._targets: set[str] = set()
+        self._scripts: set[str] = set()  # that hooks run
         self._told: list[str] = []
         self._watched: list[str] = []
         vault = settings.review.vault
@@ -59,6 +61,8 @@ class WatchedFolders:
         for record in records:
             if isinstance(record, Projects):
                 self._add_projects(record.folders)
+        sealed = islice(self._ledger.of_kind(Kind.SETTINGS, newest_first=True), _RECORDS_AT_START)
+        self._add_scripts(entry.body for entry in sealed if entry.body)
         self._follow_vaults()
         settings = self._settings
         memory, unreviewed = msgspec.to_builtins(settings.memory), Severity(settings.review.unreviewed)
@@ -70,7 +74,7 @@ class WatchedFolders:
             self._mirror.add_root(self._allowed.personal(base.path, names))
 
     def follow(self, concluded: Sequence[Draft]) -> None:
-        """Starts to watch the worker's new projects and imports, and the link targets that the mirror found."""
+        """Starts to watch the worker's new projects, imports and scripts, and the targets of the mirror's links."""
         records = (decode_memory_record(each.body) for each in concluded if each.kind is Kind.MEMORY)
         found = [record for record in records if isinstance(record, Projects | Imports)]
         for record in found:
@@ -79,7 +83,8 @@ class WatchedFolders:
             else:
                 self._add_imports(record.files)
         before, self._targets = self._targets, self._mirror.targets
-        if found or before != self._targets:
+        has_new_scripts = self._add_scripts(each.body for each in concluded if each.kind is Kind.SETTINGS)
+        if found or has_new_scripts or before != self._targets:
             self._tell()
 
     def reread(self) -> None:
@@ -99,10 +104,19 @@ class WatchedFolders:
         return [*(root.path_of(name) for root in self.attended() for name in root.tops), *targets, *self.settings()]
 
     def settings(self) -> list[str]:
-        """Where the agents' settings may be, in the home and in the projects that are in use."""
+        """Where the agents' settings may be, on the machine and in the projects in use, and their hooks' scripts."""
         projects = [root.base for root in self.attended() if root.agent == PROJECT and root.base in self._by_base]
-        found = configuration.files(self._home, self._bases, dict.fromkeys(projects))
-        return [os.path.join(self._home, path_of(each.path)) for each in found]
+        found = configuration.files(self._home, self._bases, dict.fromkeys(projects), managed=True)
+        return [
+            os.path.join(self._home, path_of(path)) for path in (*(each.path for each in found), *sorted(self._scripts))
+        ]
+
+    def _add_scripts(self, bodies: Iterable[bytes]) -> bool:
+        before = len(self._scripts)
+        for record in map(decode_settings_record, bodies):
+            if isinstance(record, SettingsVersion) and record.script and len(self._scripts) < _TARGETS:
+                self._scripts.add(record.location.path)
+        return len(self._scripts) > before
 
     def _add_projects(self, folders: dict[str, int]) -> None:
         for base, worked in folders.items():
