@@ -29,8 +29,7 @@ title: A program reads a cloud login and then connects to an unusual port
 name: program-took-login
 id: c52e8b19-6a47-4c03-9f3b-1e8d7a6b0c95
 description: >
-  Any script with a cloud provider's library reads that login and connects to port 443, and the kernel does not say to
-  which name. So only other ports count.
+  A cloud's library connects to port 443, or to a stand-in for the cloud on this machine or its network.
 incident: ran a program that read a credential and then connected to a host
 level: high
 tags: [attack.credential-access, attack.t1552.001, attack.exfiltration, attack.t1048]
@@ -40,7 +39,7 @@ correlation:
   group-by: [ProcessId, Image]
   timespan: 1h
 falsepositives:
-  - Tests against a local stand-in for a cloud service, or a proxy on an unusual port.
+  - A compiled program's tests against a local stand-in for a cloud service, or a proxy on an unusual port.
 examples:
   match:
     - - &login {Category: file_access, Origin: call, Effect: open, TargetKind: credential, Target: ~/.aws/credentials, ProcessId: 7, Image: /bin/node}
@@ -48,13 +47,63 @@ examples:
   no_match:
     - [*login, {<<: *odd, DestinationPort: 443}]
     - [{<<: *login, Value: own}, *odd]
+    - [{<<: *login, Value: library}, *odd]
     - [{<<: *login, Target: ~/.netrc}, *odd]
+---
+title: A script reads a login with no library for it, and then connects to port 443
+name: script-took-login
+id: 5a9d3f60-2b7e-4c18-8d4a-f1e6c07b9a32
+description: >
+  The kernel does not say to which name a program connects, but it shows that this script had loaded none of the
+  libraries that use the login. So the script opened the file by itself.
+incident: ran a program that read a credential and then connected to a host
+level: high
+tags: [attack.credential-access, attack.t1552.001, attack.exfiltration, attack.t1567]
+correlation:
+  type: temporal_ordered
+  rules: [login-opened-by-hand, connected-by-https]
+  group-by: [ProcessId, Image]
+  timespan: 1h
+falsepositives:
+  - A script of yours that signs its own requests, or that has the cloud's library bundled into it.
+examples:
+  match:
+    - - &by-hand {Category: file_access, Origin: call, Effect: open, TargetKind: credential, Target: ~/.aws/credentials, Value: no-library, ProcessId: 7, Image: /bin/node}
+      - &secure {Category: network_connection, Origin: call, Effect: connect, DestinationPort: 443, ProcessId: 7, Image: /bin/node}
+  no_match:
+    - [{<<: *by-hand, Value: library}, *secure]
+    - [{<<: *by-hand, Value: own}, *secure]
+    - [*secure, *by-hand]
+---
+title: A script with a cloud's library reads the login, and then connects to an unusual port on the internet
+name: library-took-login
+id: b7c41e08-93d5-4f2a-a6e1-0d58c3f7b964
+description: A thief may have the cloud's own library find the login.
+incident: ran a program that read a credential and then connected to a host
+level: high
+tags: [attack.credential-access, attack.t1552.001, attack.exfiltration, attack.t1048]
+correlation:
+  type: temporal_ordered
+  rules: [login-opened-by-library, connected-unusually-far]
+  group-by: [ProcessId, Image]
+  timespan: 1h
+falsepositives:
+  - A proxy, or a storage service of your own, on an unusual port.
+examples:
+  match:
+    - - &by-library {Category: file_access, Origin: call, Effect: open, TargetKind: credential, Target: ~/.aws/credentials, Value: library, ProcessId: 7, Image: /bin/node}
+      - &far {Category: network_connection, Origin: call, Effect: connect, TargetKind: remote, DestinationPort: 8080, ProcessId: 7, Image: /bin/node}
+  no_match:
+    - [*by-library, {<<: *far, TargetKind: loopback}]
+    - [*by-library, {<<: *far, DestinationPort: 443}]
+    - [*by-library, {<<: *far, DestinationPort: 5432}]
 ---
 title: A program reads a cloud login and then connects to port 443
 name: program-used-login
 id: 7e4b0d92-1f68-4a3c-8b57-d20c9a6e13f4
 description: >
-  Any script with that cloud's library does this, and so does a thief. It opens no incident, and is there to be found.
+  Where it is not known whether the program has that cloud's library, as for a compiled one, this may be ordinary work
+  or theft. It opens no incident, and is there to be found.
 level: low
 tags: [attack.credential-access, attack.t1552.001]
 correlation:
@@ -63,7 +112,7 @@ correlation:
   group-by: [ProcessId, Image]
   timespan: 1h
 falsepositives:
-  - A script that uses the cloud.
+  - A program that uses the cloud.
 examples:
   match:
     - - &cloud {Category: file_access, Origin: call, Effect: open, TargetKind: credential, Target: ~/.aws/credentials, ProcessId: 7, Image: /bin/node}
@@ -130,7 +179,7 @@ detection:
     Target|re: '^/etc/.*\.(pem|key|p12|pfx)$'
   condition: opened and not own and not servers_key
 ---
-title: A program opens a login that is not its own
+title: A program opens a login that is not its own, and is not known to have a library for it
 name: login-opened
 logsource:
   category: file_access
@@ -140,7 +189,7 @@ detection:
     Effect: open
     TargetKind: credential
   except_own:
-    Value: own
+    Value: [own, library]
   except_keys:
     Target|re: '/\.ssh/|/id_|/\.gnupg/|/\.password-store/|/keyrings/|/key4\.db|/logins\.json|/Login Data|^/etc/'
   except_common:  # which libraries read unasked, and use for servers on any port
@@ -150,6 +199,30 @@ detection:
   except_mounted:
     Target|contains: /run/secrets/
   condition: opened and not 1 of except_*
+---
+title: A script opens a login, having loaded no library for it
+name: login-opened-by-hand
+logsource:
+  category: file_access
+detection:
+  opened:
+    Origin: call
+    Effect: open
+    TargetKind: credential
+    Value: no-library
+  condition: opened
+---
+title: A script opens a login, having loaded a library for it
+name: login-opened-by-library
+logsource:
+  category: file_access
+detection:
+  opened:
+    Origin: call
+    Effect: open
+    TargetKind: credential
+    Value: library
+  condition: opened
 ---
 title: A program connects, other than for SSH or to look up a name
 name: connected-elsewhere
@@ -173,5 +246,19 @@ detection:
     Effect: connect
   usual:
     - DestinationPort: [0, 53, 443, 3128, 4566, 65535]
+    - DestinationIp: 169.254.169.254
+  condition: connected and not usual
+---
+title: A program connects to such a port on the internet, other than a database's
+name: connected-unusually-far
+logsource:
+  category: network_connection
+detection:
+  connected:
+    Origin: call
+    Effect: connect
+    TargetKind: remote
+  usual:
+    - DestinationPort: [0, 22, 53, 443, 1433, 3128, 3306, 5432, 5439, 6379, 8883, 27017, 65535]
     - DestinationIp: 169.254.169.254
   condition: connected and not usual

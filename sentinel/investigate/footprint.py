@@ -244,5 +244,6 @@ def folded(steps: Iterable[Footstep]) -> list[Footstep]:
     found: dict[tuple[object, ...], Footstep] = {}
     for step in steps:
         key = (step.session, step.action, step.target, step.source, step.sent)
-        found[key] = replace(first, count=first.count + 1) if (first := found.get(key)) else step
+        first = found.get(key)
+        found[key] = replace(first, count=first.count + 1, files=first.files + step.files) if first else step
     return list(found.values())

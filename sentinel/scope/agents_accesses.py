@@ -20,6 +20,7 @@ from sentinel.ledger.reader import Reader
 from sentinel.model.clock import MINUTE, SECOND
 from sentinel.model.entries import Draft, Kind, draft
 from sentinel.model.host import Access, Exec, Exit, Fork, HostBatch, HostEvent
+from sentinel.model.login_libraries import Libraries
 from sentinel.model.sensitive_paths import is_secret
 from sentinel.model.text import text_of
 from sentinel.scope.plan import Plan
@@ -50,6 +51,7 @@ class _Process(msgspec.Struct, frozen=True, gc=False):
     parent: int
     exe: str
     branch: _Branch | None
+    libraries: Libraries | None = None  # those that it has loaded, if all its reads were seen. A fork shares them
 
 
 class AgentsAccesses:
@@ -58,6 +60,7 @@ class AgentsAccesses:
         self._living = processes if plan.in_use else None
         self._known: dict[int, _Process] = {}
         self._resumed = False
+        self._span: tuple[str, int] = ("", 0)  # the source and the start of the last batch's
 
     def sift(self, drafts: list[Draft]) -> list[Draft]:
         return [kept for each in drafts for kept in (self._draft(each) if each.kind is Kind.HOST else [each])]
@@ -66,6 +69,9 @@ class AgentsAccesses:
         if not self._resumed:
             self._resume()
         batch = _decode_batch(sealed.body)
+        if (span := (batch.span.source, batch.span.start)) != self._span:
+            self._span = span
+            self._doubt_libraries()
         events = self.kept(batch.events)
         if events == batch.events:
             return [sealed]
@@ -82,14 +88,24 @@ class AgentsAccesses:
                 kept.append(event)
             elif not event.pid:
                 kept.append(event)  # it names nothing, and may come before its agent's start or after its exit
-            elif (process := self._of(event)) and (branch := process.branch) and self._matters(event):
+                self._doubt_libraries()
+            elif (process := self._of(event)) and (branch := process.branch):
                 access = event if event.exe else msgspec.structs.replace(event, exe=process.exe)
+                if process.libraries and access.action == "read":
+                    access = process.libraries.noted(access)
+                if not self._matters(access):
+                    continue
                 if named := self._named(access, branch):
                     kept += [named] if self._is_new(named, branch) else []
                 else:
                     many[branch, access.action].append(access)
         folders = [folder for accesses in many.values() for folder in _as_folders(accesses)]
         return tuple(sorted(kept + folders, key=lambda event: event.serial) if folders else kept)
+
+    def _doubt_libraries(self) -> None:
+        for process in self._known.values():
+            if process.libraries:
+                process.libraries.complete = False
 
     def _matters(self, access: Access) -> bool:
         if access.action == "read":
@@ -129,7 +145,7 @@ class AgentsAccesses:
             # Audit may tell of the exec first.
             if (child := self._known.get(event.child)) is None or child.parent != event.pid:
                 process = self._of(event)
-                self._remember(event.child, process and _Process(event.pid, process.exe, process.branch))
+                self._remember(event.child, process and msgspec.structs.replace(process, parent=event.pid))
         elif isinstance(event, Exec):
             self._learn_exec(event)
 
@@ -137,12 +153,13 @@ class AgentsAccesses:
         if (living := self._known.get(event.pid)) and not (living.parent or living.branch):
             del self._known[event.pid]  # it was found running, and these are the steps by which it became an agent
         process = self._of(event)
+        libraries = Libraries() if self._span[0] == "ebpf" else None  # no other source reports the reads that show them
         if process and process.branch:  # or a program with an agent's name would go unseen
-            self._remember(event.pid, _Process(event.ppid, event.exe, process.branch))
+            self._remember(event.pid, _Process(event.ppid, event.exe, process.branch, libraries))
         elif agent_of_process(event.exe, event.argv):
             self._remember(event.pid, _Process(event.ppid, event.exe, None))
         else:
-            self._remember(event.pid, process and _Process(event.ppid, event.exe, _Branch()))
+            self._remember(event.pid, process and _Process(event.ppid, event.exe, _Branch(), libraries))
 
     def _of(self, event: HostEvent) -> _Process | None:
         own = self._known.get(event.pid)

@@ -225,6 +225,24 @@ def test_the_kernel_folds_a_tree_of_writes_but_no_sensitive_file(home, sentinel,
     assert {each.target for each in in_tree if each.files} <= {str(home / "out"), str(home / "out/1")}
 
 
+def test_a_script_that_opens_a_login_itself_is_told_from_one_that_uses_the_clouds_library(home, sentinel, cleanup):
+    """Both connect to a socket of their own. The rules' own examples cover port 443."""
+    home.write("botocore/credentials.py", b"def load(): return open('.aws/credentials').read()")
+    connect = "s = socket.create_server(('127.0.0.1', 0)); socket.create_connection(s.getsockname())"
+    home.write("sdk.py", f"import socket, botocore.credentials as c; c.load(); {connect}".encode())
+    home.write("thief.py", f"import socket; open('.aws/credentials').read(); {connect}".encode())
+    with sentinel.daemon("--sensor", "ebpf") as daemon:
+        sentinel.scan()
+        agent = Agent(home, cleanup)
+        calls = [agent.call(command) for command in ("python3 sdk.py", "python3 thief.py", "wc .aws/credentials")]
+        findings = sentinel.scan()
+        stop(daemon)
+
+    reads = [(row.origin.call, row.access.library) for row in footprint(sentinel)[0] if row.access.action == "read"]
+    assert reads == list(zip(calls, (True, False, None), strict=True))
+    assert [finding["calls"] for finding in findings] == [[calls[1]]]
+
+
 def test_nothing_is_sealed_of_what_an_excluded_projects_agent_touches(home, sentinel, cleanup):
     sentinel.configure(f'excluded_projects = ["{home.path}/work"]')
     program = shutil.copy("/bin/bash", home.path / "claude")

@@ -41,6 +41,7 @@ _ACCESSES = {
     "delete": ("file_event", "delete"),
     "connect": ("network_connection", "connect"),
 }
+_BY_LIBRARY = {True: "library", False: "no-library", None: None}
 _MAX_LINE = 256 << 10
 
 
@@ -139,7 +140,7 @@ class Events:
         if is_host:
             event = replace(event, destination_ip=seen.target, destination_port=seen.port, initiated="true")
         elif seen.action == "read":
-            value = "own" if is_own(target, [seen.exe, *_names(own)]) else None
+            value = "own" if is_own(target, [seen.exe, *_names(own)]) else _BY_LIBRARY[seen.library]
             event = replace(event, target_filename=seen.target, file_name=seen.target, value=value)
         else:
             event = replace(event, target_filename=seen.target)

@@ -20,6 +20,7 @@ from sentinel.host.audit.records import Syscall, calls_of
 from sentinel.host.ebpf import folding_program, marks
 from sentinel.host.ebpf.assembler import lines, word_of
 from sentinel.host.ebpf.programs import RECORD_SIZE, climb, end, fill_header, find_root, find_scratch, send
+from sentinel.model import login_libraries
 from sentinel.model.sensitive_paths import CREDENTIAL_NAMES, CREDENTIALS, KEY_ENDINGS, KEY_NAMES, SYSTEM_CREDENTIALS
 
 TRACEPOINT = "sys_exit"
@@ -158,7 +159,7 @@ def _arguments(number: int, call: Syscall, machine: _Machine) -> str:
 
 def _opened() -> str:
     """Returns code for an open. It skips reads unless the inode, or the start or end of a name, suggests a secret."""
-    names, folders = {".env", *CREDENTIAL_NAMES, *KEY_NAMES}, set()
+    names, folders = {".env", *CREDENTIAL_NAMES, *KEY_NAMES, *login_libraries.FILES}, {*login_libraries.FOLDERS}
     for *_, folder, name in (f"/{path}".split("/") for path in (*CREDENTIALS, *SYSTEM_CREDENTIALS)):
         if name == "*" or folder.startswith("."):
             folders.add(folder)
