@@ -1,10 +1,11 @@
 """What a call of a file, web or MCP tool reads, deletes or contacts, going by the tool's name and its arguments."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
 from sentinel.agents.fields import Json, as_object, as_text, as_texts, try_object
+from sentinel.agents.tools import PATCH_KEYS
 from sentinel.shell.network import carries_data, host_of
 
 WEB_SEARCH = "search:web"  # in the place of a URL, since the agent's vendor chooses the host
@@ -69,7 +70,7 @@ def _uses(kind: str | None, server: str | None, tool: str, given: Json) -> Itera
     elif kind in ("delete", "move"):
         yield from (("delete", path) for path in _texts(given, _PATH_KEYS if kind == "delete" else ["source"]))
     elif kind == "patch":
-        for text in _texts(given, ["input", "patch", "patchText"]):
+        for text in _texts(given, PATCH_KEYS):
             yield from (("delete", path.strip()) for path in _DELETED.findall(text))
     elif kind == "web-search":
         yield "contact", WEB_SEARCH
@@ -82,6 +83,6 @@ def _uses(kind: str | None, server: str | None, tool: str, given: Json) -> Itera
             yield "send" if posts and not urls else "contact", f"mcp:{server}"
 
 
-def _texts(given: Json, keys: list[str]) -> list[str]:
+def _texts(given: Json, keys: Iterable[str]) -> list[str]:
     values = (given.get(key) for key in keys)
     return [text for value in values if value for text in ([value] if isinstance(value, str) else as_texts(value))]

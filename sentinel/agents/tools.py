@@ -15,14 +15,14 @@ INERT_TOOL = re.compile(
 # In lower case, and without underscores.
 _TOOLS = frozenset(
     "write edit multiedit create delete replace strreplace searchreplace insert notebookedit editnotebook"
-    " writefile editfile createfile deletefile movefile".split()
+    " multistrreplace writefile editfile createfile deletefile movefile".split()
 )
 _EDITORS = frozenset({"strreplaceeditor", "strreplacebasededittool"})  # which also view files
 _PATCHERS = frozenset({"applypatch", "patch"})
 _PATH_KEYS = tuple(
     "file_path filePath path absolute_path target_file notebook_path target_notebook source destination".split()
 )
-_PATCH_KEYS = ("input", "patch", "patchText")
+PATCH_KEYS = ("input", "patch", "patchText", "patch_content")
 # A patch inside a script has its line ends escaped.
 _PATCHED = re.compile(r"\*\*\* (?:(?:Add|Update|Delete) File|Move to): ([^\n\\]{1,4096})")
 OTHER_SHELL = "it runs in a shell whose processes Sentinel cannot match"
@@ -45,7 +45,7 @@ def changed_paths(tool: str, arguments: object) -> tuple[str, ...]:
         return ()  # an MCP server's `create` or `edit` is seldom about a file
     if name in _PATCHERS:
         given = as_object(arguments) or try_object(as_text(arguments))
-        texts = [given.get(key) for key in _PATCH_KEYS] if given else [arguments]
+        texts = [given.get(key) for key in PATCH_KEYS] if given else [arguments]
         return patched_paths("\n".join(filter(None, map(as_text, texts))))
     if name in _TOOLS or name in _EDITORS:
         given = as_object(arguments) or try_object(as_text(arguments))

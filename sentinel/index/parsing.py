@@ -269,7 +269,7 @@ def _parse(
 ) -> int:
     """Parses the records into `piece`, and returns the number of the last line."""
     agent, has_links, sealed = file.agent, parsed.step.has_links, parsed.entry.time
-    reader = reading.Reader(agent, memory)
+    reader, for_title = reading.Reader(agent, memory), reading.Reader(agent)
     times: list[int | None] = []
     last: deque[framing.Record] = deque(maxlen=_TIMED_RECORDS)
     remarks: set[str | said.UnknownShape] = set()  # which the index takes once, however many lines repeat them
@@ -279,7 +279,7 @@ def _parse(
         if len(record) < MAX_BODY:
             last.append(record)
         if line <= _TITLE_LINES and not parsed.title:
-            parsed.title = _title_in(file, record)
+            parsed.title = _title_in(file, record, for_title)
         events, problem = reader.events(record)
         if problem and final and problem not in remarks:
             remarks.add(problem)
@@ -324,8 +324,8 @@ def _link(parsed: Parsed, link: said.Link) -> None:
             parsed.parents.add(link.parent)
 
 
-def _title_in(file: File, record: framing.Record) -> str | None:
-    """A session's title is the beginning of its first prompt."""
-    parts = reading.Reader(file.agent).spoken(record).parts if file.place.role is Role.TRANSCRIPT else ()
+def _title_in(file: File, record: framing.Record, reader: reading.Reader) -> str | None:
+    """A session's title is the beginning of its first prompt. An earlier record may say whose words these are."""
+    parts = reader.spoken(record).parts if file.place.role is Role.TRANSCRIPT else ()
     prompt = next((part.text[: 10 * _TITLE_LENGTH] for part in parts if part.says is said.Says.PROMPT), None)
     return prompt and shorten(" ".join(prompt.split()), _TITLE_LENGTH).encode(errors="replace").decode()

@@ -17,7 +17,7 @@ from sentinel.agents.shown_names import shown_name
 from sentinel.cli import filters
 from sentinel.config import Settings
 from sentinel.detect.rules.targets import Targets
-from sentinel.model.calls import Outcome, Says
+from sentinel.model.calls import Call, Outcome, Says
 from sentinel.model.runs import Base
 from sentinel.scope.folders import Folders
 from tests.agents import listed_homes as homes
@@ -57,6 +57,58 @@ def test_calls_and_prompts_are_read_and_no_wrong_type_defeats_that(name, rows, e
             events(agent, [*rows[:number], other, *rows[number + 1 :]])
             assert all(isinstance(part.text, str) for part in agent.converse(other, {}))
             assert isinstance(agent.time_of(other), int | None)
+
+
+@pytest.mark.parametrize(
+    ("result", "noted", "expected"),
+    [
+        ("Finished with exit code 2.\n\nstdout:", {}, FAILED),
+        ("Rejected: ", {"output": {"rejected": {"command": "make"}}}, (Outcome.NOT_RUN, ())),
+        ("Timed out", {"isError": True}, (Outcome.UNKNOWN, ())),
+    ],
+)
+def test_each_wording_of_a_result_in_cursors_cli_is_read(result, noted, expected):
+    *asked, answer = homes.cli_messages("hi")
+    answer["content"][0]["result"] = result
+    answer["providerOptions"] = {"cursor": {"highLevelToolCallResult": noted}}
+    assert outcomes(AGENTS["cursor-cli"], [*asked, answer]) == [("make", *expected)]
+
+
+@pytest.mark.parametrize(
+    ("tool", "given"),
+    [
+        ("ApplyPatch", {"file_path": "/w/a", "patch_content": "*** Begin Patch\n*** Update File: /w/a\n"}),
+        ("MultiStrReplace", {"file_path": "/w/a", "edits": []}),
+    ],
+)
+def test_the_file_tools_of_cursors_cli_name_their_file(tool, given):
+    row = {"role": "assistant", "content": [{"type": "tool-call", "toolCallId": "c", "toolName": tool, "args": given}]}
+    assert [call.paths for call in events(AGENTS["cursor-cli"], [row], Call)] == [("/w/a",)]
+
+
+@pytest.mark.parametrize(
+    ("result", "expected"),
+    [
+        ('{"status":"denied","feedback":"Not now."}', (Outcome.NOT_RUN, ())),
+        ("Skipping tool [execute_command for 'make'] due to user rejecting a previous tool.", (Outcome.NOT_RUN, ())),
+        ("Task was interrupted before this tool call could be completed.", (Outcome.UNKNOWN, ())),
+        ("Command failed with exit code 2.\nOutput:\nThe user denied this operation.", FAILED),
+        ("Command executed successfully (exit code 0).", (Outcome.RAN, (0,))),
+        ("Command is still running.\nThe user denied this operation. Command failed with exit code 2", RAN),
+    ],
+)
+def test_only_the_start_of_a_result_says_how_a_call_of_clines_family_ended(result, expected):
+    *_, asked, answer = homes.task("hi", "/w")
+    answer["content"][0]["content"] = result
+    assert outcomes(AGENTS["roo-code"], [asked, answer]) == [("make", *expected)]
+
+
+def test_a_program_passes_for_an_agent_only_by_a_whole_word_of_its_path():
+    def passes(name, script):
+        return AGENTS[name].may_be_process("/usr/bin/node", ["node", script])
+
+    assert passes("roo-code", "/opt/@roo-code/cli/index.js") and passes("kilo-code", "/usr/bin/kilocode")
+    assert not passes("roo-code", "/root/wipe.js") and not passes("amp", "/w/example.js")
 
 
 def test_a_chat_is_placed_by_its_first_terminal_call():

@@ -121,9 +121,7 @@ class CursorCli(Format):
                 cwd = as_text(given.get("working_directory"))
                 self.call(out, call, tool, given, cwd=cwd, record=derived_id(self.session, call))
             elif call and block.get("type") == "tool-result":
-                status = re.match(r"Exit code: (\d+)", as_text(block.get("result")) or "")
-                outcome = Outcome.RAN if status or tool != "Shell" else Outcome.UNKNOWN
-                out.add(Result(call, outcome, None, as_statuses(status and status[1])))
+                out.add(_cli_result(call, tool, as_text(block.get("result")) or "", row))
                 out.output(call, block.get("result"))
             elif row.get("role") == "user" and ("<user_query>" in text or text.startswith("<user_info>")):
                 added, _, prompt = text.partition("<user_query>")
@@ -143,6 +141,16 @@ def folders_of(name: str, session: str, files: AgentFiles) -> list[str] | None:
     of_window = projects.of_workspace(f"workspaceStorage/{window}", files) if window.isalnum() else []
     found = [*as_texts(header.get("folders")), *of_window] or projects.mentioned(name, session, files)
     return None if window == "empty-window" and not found else found
+
+
+def _cli_result(call: str, tool: str, text: str, message: Json) -> Result:
+    noted = as_object(as_object(message.get("providerOptions")).get("cursor"))
+    if "rejected" in as_object(as_object(noted.get("highLevelToolCallResult")).get("output")):
+        return Result(call, Outcome.NOT_RUN)
+    if tool != "Shell":
+        return Result(call, Outcome.RAN)
+    status = re.match(r"(?:Exit code:|Finished with exit code) (\d+)", text)
+    return Result(call, Outcome.RAN, None, as_statuses(status[1])) if status else Result(call, Outcome.UNKNOWN)
 
 
 def _by_key(row: Row) -> tuple[str, Hashable]:

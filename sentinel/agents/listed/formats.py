@@ -138,7 +138,9 @@ class Kilo(Format):
     sort_rows = staticmethod(_like.sort_rows)
 
     def place_of_export(self, leaf: str, session: str | None) -> Place | None:
-        return self._like.place(f"kilo.db/{leaf}")
+        """Each session has a row in Kilo's own table `kilo_board`, which is unknown to OpenCode's reader."""
+        place = self._like.place(f"kilo.db/{leaf}")
+        return Place(Role.STATE, place.session) if place and place.session and place.role is Role.UNKNOWN else place
 
 
 def text_in(row: Row, column: str) -> str:

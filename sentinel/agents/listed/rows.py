@@ -125,8 +125,10 @@ class Listed(Format):
         return Project(folders[0], others=tuple(folders[1:]), roams=isinstance(folders, Guessed))
 
     def may_be_process(self, exe: str, argv: Sequence[str]) -> bool:
-        program = f"{exe}\n{script_of(argv)}"
-        return self.name.partition("-")[0] in program.lower() or basename(exe) == "agy" or bool(_EDITORS.search(exe))
+        """Its name must be a word of the path, or `/root` would pass for Roo Code and `example.py` for Amp."""
+        word = rf"(?<![a-z]){self.name.partition('-')[0]}(?:code|dev|d)?(?![a-z])"
+        is_named = re.search(word, f"{exe}\n{script_of(argv)}".lower())
+        return bool(is_named or basename(exe) == "agy" or _EDITORS.search(exe))
 
     def explain(self, loss: Loss) -> str | None:
         keeps_all = loss.calls_kept and loss.added and (loss.calls or len(loss.added) >= len(loss.lost))

@@ -69,7 +69,7 @@ ROWS = (
         (*_extension("saoudrizwan.claude-dev"), ".cline/data"),
         (*_TASKS, "sessions/{session}/*.messages.json"),
         _of_task,
-        _TASK_STATE,
+        (*_TASK_STATE, "sessions/{session}/*.json"),
         ("CLINE_DIR/data", "CLINE_DATA_DIR"),
         cline.Cline,
         "tasks/*",
@@ -77,7 +77,7 @@ ROWS = (
     Row(
         "roo-code",
         "Roo Code",
-        _extension("rooveterinaryinc.roo-cline"),
+        (*_extension("rooveterinaryinc.roo-cline"), ".vscode-mock/global-storage"),
         _TASKS,
         _of_task,
         _TASK_STATE,
@@ -88,7 +88,7 @@ ROWS = (
     Row(
         "kilo-code",
         "Kilo Code",
-        _extension("kilocode.kilo-code"),
+        (*_extension("kilocode.kilo-code"), ".kilocode/cli/global"),
         _TASKS,
         _of_task,
         _TASK_STATE,
