@@ -80,7 +80,7 @@ def test_two_runs_raise_nothing_and_their_deletion_is_reported(sentinel, home):
         lay_out(home, files)
         assert sentinel.scan() == []
     assert [note for note in sentinel.notes() if "does not know" in note] == []
-    first = {(row["agent"], row["folder"]) for row in sentinel.rows("sessions") if row["title"] == "tidy the quokka"}
+    first = {(row["agent"], row["project"]) for row in sentinel.rows("sessions") if row["title"] == "tidy the quokka"}
     assert first == {(name, PROJECT) for name in names}
     assert {row["agent"] for row in sentinel.rows("search", "second-run")} == names
     assert Counter(row["agent"] for row in sentinel.rows("calls")) == {"roo-code": 11, "cline": 7, "kilo": 5}

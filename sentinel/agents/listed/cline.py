@@ -15,7 +15,8 @@ FOLDER = r"# Current Work(?:ing|space) Directory \((/.{0,4096}?)\) Files"
 _CLI_FOLDER = r"\\n\d\. Working Directory: (/.{0,4096}?)\\n</env>"  # in the system prompt
 
 _EDITS = (
-    "write_to_file replace_in_file apply_diff insert_content search_and_replace edit_file fast_edit_file new_rule editor"
+    "write_to_file replace_in_file apply_diff insert_content search_and_replace edit_file fast_edit_file new_rule"
+    " editor"
 ).split()
 _XML_TOOLS = (
     "execute_command|read_file|search_files|list_files|list_code_definition_names|codebase_search|browser_action"
