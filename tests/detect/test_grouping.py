@@ -53,6 +53,7 @@ TOGETHER = {
         seen("monitor-gap", 0, key="killed:1", until=HOUR),
         seen(RULE, 9, "a", key="rule:sentinel-stopped:"),
     ],
+    "a job's mass deletion": [seen(CLEANER, 0, "abc", job=JOB, until=9), *(seen(DELETED, 9, each) for each in "abc")],
     "late evidence on what was closed": [seen(CUT, 0, "a", acked=60), seen("unrecorded-command", 0, "a", raised=600)],
 }
 APART = {
@@ -71,6 +72,11 @@ APART = {
     "a forgery and a loss of the next week": [seen("fabricated-call", 0, "a"), seen(DELETED, 7 * DAY, "a")],
     "a cleaner and what another call did": [seen(CLEANER, 0, "ab", job=JOB, until=DAY), seen(CUT, HOUR, "a", by="c1")],
 }
+
+
+def test_a_jobs_strike_is_no_part_of_a_mass_deletion_beside_it():
+    incidents = grouped(seen(CLEANER, 0, "a", job=JOB, until=60), seen(DELETED, 60, "a"), seen(DELETED, 61, "bcd"))
+    assert [[clue.id for clue in each.clues] for each in incidents] == [[0, 1], [2]]
 
 
 @pytest.mark.parametrize("case", [*TOGETHER, *APART])

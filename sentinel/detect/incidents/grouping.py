@@ -124,7 +124,13 @@ def _roots(actor: Actor) -> Iterator[int]:
 
 def _by_burst(clues: Sequence[Clue]) -> _Links:
     """Links the findings of one unattributed mass deletion, which has several if it is slow or spans agents."""
-    unblamed = (clue for clue in clues if clue.finding.kind in LOSSES and not clue.blame)
+    jobs = {session: clue for clue in clues if clue.finding.job for session in clue.sessions}
+
+    def is_a_strike(loss: Clue) -> bool:
+        job = jobs.get(loss.sessions[0]) if loss.sessions else None
+        return job is not None and job.finding.time - SECOND <= loss.end <= job.end
+
+    unblamed = (clue for clue in clues if clue.finding.kind in LOSSES and not clue.blame and not is_a_strike(clue))
     losses = (clue for clue in unblamed if SCATTERED not in clue.finding.key)
     for stretches in _stretches((((clue.finding.kind, _parent(clue)), clue) for clue in losses), _BURST_GAP).values():
         yield from _within(
