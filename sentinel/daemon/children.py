@@ -45,6 +45,10 @@ class Children:
     def __init__(self) -> None:
         self._running: set[Child] = set()
 
+    @property
+    def any_running(self) -> bool:
+        return bool(self._running)
+
     def start(self, module: str, *arguments: str, job: tuple[object, ...] = (), nice: int = 0, **options: Any) -> Child:
         """Runs a module as a child. `job` goes to its `read_job` by a pipe, so other processes cannot see it."""
         options.setdefault("stdin", subprocess.PIPE if job else subprocess.DEVNULL)

@@ -40,6 +40,8 @@ class CleanerScan:
         self._examined: set[int] = set()
         self._suspects: set[int] = set()
         self._projects: dict[int, tuple[str, str]] = {}  # by the pid of a running agent: its name and its folder
+        self._scheduled: tuple[tuple[Base, ...], list[Job]] = (), []
+        self._suspect_jobs: list[Job] = []  # among those
         self._rounds = 0
         self._last = _last_seen(ledger)
 
@@ -52,9 +54,12 @@ class CleanerScan:
 
         if self._plan.in_use:
             self._sift(is_suspect)
-        found = (job for job in self.schedules.jobs(self._hook_files(bases)) if is_suspect(job) and self._keeps(job))
+        # Searching the scripts of one agent's hooks takes 30 ms, and they seldom change.
+        if (scheduled := (bases, self.schedules.jobs(self._hook_files(bases)))) != self._scheduled:
+            self._scheduled, self._suspect_jobs = scheduled, list(filter(is_suspect, scheduled[1]))
+        found = filter(self._keeps, self._suspect_jobs)
         sealable = (_sealable(job, transcript_paths.pattern(bases, text_of(self._plan.home))) for job in found)
-        jobs = _fitting(filter(is_suspect, sealable))
+        jobs = _fitting(filter(None, sealable))
         if (seen := (frozenset(self._suspects), jobs)) == self._last:
             return None
         self._last = seen
@@ -83,9 +88,13 @@ class CleanerScan:
 
 
 @lru_cache(64)
-def _sealable(job: Job, aimed: re.Pattern[str]) -> Job:
-    """Drops the job's script unless that destroys transcripts. It may be a file of credentials, whatever its name."""
-    return job if cleaner_commands.script_cleans(job, aimed) else msgspec.structs.replace(job, script=None)
+def _sealable(job: Job, aimed: re.Pattern[str]) -> Job | None:
+    """Drops the job's script unless that destroys transcripts. It may be a file of credentials, whatever its name.
+
+    Returns None if what is left is no suspect.
+    """
+    job = job if cleaner_commands.script_cleans(job, aimed) else msgspec.structs.replace(job, script=None)
+    return job if transcript_paths.is_worth_a_look(job, aimed) else None
 
 
 def _fitting(jobs: Iterable[Job]) -> tuple[Job, ...]:

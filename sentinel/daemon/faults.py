@@ -35,6 +35,11 @@ class Faults:
     def notes(self) -> list[Remark]:
         return [Remark(text) for when, text in self._noted.values() if steady() - when < _NOTE_SECONDS]
 
+    @property
+    def has_news(self) -> bool:
+        """Whether a fault waits for `take`."""
+        return bool(self._reported)
+
     def report(self, what: str, text: str, *, seal: bool = True) -> None:
         """Queues a fault for `take`. Any thread may call this."""
         self._reported.append((what, text, seal))

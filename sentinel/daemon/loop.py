@@ -100,7 +100,7 @@ class _Loop:
             self._health,
         )
         self._turned = time.monotonic()
-        self._ledger_inode = store.ledger.stat().st_ino
+        self._ledger_path, self._ledger_inode = str(store.ledger), store.ledger.stat().st_ino
         self._outage: Outage | None = None
         self._rescans_due = 0
         self._shortage: str | None = None  # what the system has run out of
@@ -132,8 +132,7 @@ class _Loop:
         tasks, settings = self._tasks, self._options.settings
         tasks.post(self._supervise)
         tasks.post(self._watching.poll)
-        for task in (self._pace.begin_poll, self._check_for_shortage, self._supervise, self._poll, self._free_memory):
-            tasks.every(settings.poll_seconds, task)
+        tasks.every(settings.poll_seconds, self._poll)
         tasks.every(settings.rescan_seconds, self._rescan)
         tasks.every(settings.heartbeat_seconds, self._beat)
         if self._parts.plan.host_logs:
@@ -175,13 +174,20 @@ class _Loop:
             self._turn(0.05)
 
     def _turn(self, longest: float = _LONGEST_PAUSE) -> None:
+        ran: list[Task] = []
         try:
             for task in self._tasks.due(self._pause(longest)):
+                ran.append(task)
                 self._attempt(task)
-            self._attempt(self._watching.poll_in_flood)
             if self._faults.clock_stepped():
                 self._mirror.clock_stepped()
                 self._judging.hurry(clock.now())
+            if ran == [self._poll] and self._is_still:
+                # If that poll gave a source something to seal, the next turn does so without a pause.
+                self._systemd.alive()
+                self._turned = time.monotonic()
+                return
+            self._attempt(self._watching.poll_in_flood)
             self._seal()
         except CannotWrite as error:
             if not self._outage:
@@ -198,6 +204,12 @@ class _Loop:
         for problem in sorted(problems - self._logged):
             log.warning("%s", problem)
         self._logged = problems
+
+    @property
+    def _is_still(self) -> bool:
+        """Whether the daemon rests between two thorough polls, with nothing under way that needs further turns."""
+        under_way = self._live.failures or self._shortage or self._faults.has_news or self._parts.children.any_running
+        return self._pace.resting and not (self._pace.thorough or under_way) and self._writer.scrubbed
 
     def _pause(self, longest: float) -> float:
         if self._outage:
@@ -254,6 +266,14 @@ class _Loop:
                 raise
             self._shortage = error.strerror
 
+    def _poll(self) -> None:
+        self._pace.begin_poll()
+        for task in (self._check_for_shortage, self._supervise, self._check_ledger, self._watching.poll):
+            self._attempt(task)
+        if not self._is_still:
+            self._attempt(self._advance_upkeep)
+            self._free_memory()
+
     def _check_for_shortage(self) -> None:
         """Tests for spare file descriptors. Success ends a shortage, and `_attempt` records a failure."""
         if not (self._pace.thorough or self._shortage):
@@ -293,14 +313,15 @@ class _Loop:
             if self._options.settings.alerts.heartbeat_url:
                 self._outputs.alert_soon()  # each delivery ends with the heartbeat
 
-    def _poll(self) -> None:
+    def _check_ledger(self) -> None:
         try:
-            intact = self._store.ledger.stat().st_ino == self._ledger_inode
+            intact = os.stat(self._ledger_path).st_ino == self._ledger_inode
         except FileNotFoundError:
             intact = False
         if not intact:
             raise SentinelError(f"{self._store.ledger} was deleted or replaced while Sentinel was writing it.")
-        self._watching.poll()
+
+    def _advance_upkeep(self) -> None:
         if self._pace.thorough and not self._outage:
             self._writer.append(self._parts.rulebook.changes())
         self._judging.rest(clock.now())

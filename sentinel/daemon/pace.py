@@ -24,7 +24,7 @@ class Pace:
         return self._quiet_polls >= _POLLS_UNTIL_REST
 
     def note_activity(self) -> None:
-        """Ends the rest, since an agent is running, or a transcript or a witness shows work."""
+        """Ends the rest, since an agent has started, or a transcript or a witness shows work."""
         was_resting, self._quiet_polls = self.resting, 0
         if was_resting:
             self._look.set()

@@ -68,7 +68,7 @@ class ProcessSource(Source):
 
     def poll(self) -> None:
         """Starts the thread that scans for cleaners, or a new one if that has died."""
-        if self._processes.has_agents:
+        if not self._processes.await_agents():
             self._pace.note_activity()
         if not (self._scanner and self._scanner.is_alive()):
             self._scanner = threading.Thread(target=self._keep_scanning, name="cleaners", daemon=True)

@@ -146,7 +146,7 @@ def _start(options: Options, plan: Plan, tasks: Tasks, live: bool, cleanup: Exit
         reports = ReportExclusion(plan.folders.exclusions, bases.copy, exclusion.actor)
         memory_server = MemoryServer(options, plan, children)
         witness = WitnessSource(
-            options, plan, processes, reports, mirror.masks, bases.copy, files.add_base, heard, memory_server.take
+            options, plan, processes, reports, mirror.masks, bases.copy, files.add_base, heard, memory_server.take, pace
         )
         cleanup.callback(witness.close)
     others: list[Source] = [source for source in (logs, sensor, looks, witness) if source]

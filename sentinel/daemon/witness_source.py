@@ -14,6 +14,7 @@ from msgspec.structs import replace
 
 from sentinel.agents import connections
 from sentinel.agents.registry import AGENTS
+from sentinel.daemon.pace import Pace
 from sentinel.daemon.sources import Source
 from sentinel.daemon.witness_senders import AgentSenders, program_of
 from sentinel.host.processes import Processes
@@ -52,8 +53,9 @@ class WitnessSource(Source):
         watch: Callable[[Base], None],
         wake: Callable[[], None],
         answer_memory: MemoryHandler,
+        pace: Pace,
     ) -> None:
-        self._answer_memory, self._watch = answer_memory, watch
+        self._answer_memory, self._watch, self._pace = answer_memory, watch, pace
         isolated = options.store.isolated_for is not None
         self._address = address = Address.isolated(plan.owner) if isolated else Address.of_home(plan.home)
         self._plan, self._exclusion, self._masks, self._bases = plan, exclusion, masks, bases
@@ -70,6 +72,9 @@ class WitnessSource(Source):
         self._gone: tuple[tuple[str, ...], tuple[str, ...]] = (), ()
         self._configured: dict[Base, tuple[object, connections.Connected]] = {}
         self._in_use = self._closed = False
+        self._own_files = address.client, address.key, address.socket
+        self._own_marks: list[object] = []  # their fingerprints at the last look
+        self._looked, self._owes_a_look = 0, False  # at rest, most polls look only at those files
         self._stalls = _Stalls(options.settings.poll_seconds, has_backlog=bool(self._inherited))
         self._intake.stalled_since = self._stalls.since
 
@@ -85,6 +90,8 @@ class WitnessSource(Source):
                 self._intake.speakers.note(sender, report.session, leaves=report.payload.get(field) == last)
 
     def take(self) -> list[Draft]:
+        if self._owes_a_look and not self._pace.resting:
+            self._look()  # before the work that ended the rest is judged
         reports, tallies = self._intake.take()
         kept, unplaced = self._exclusion.sift(reports)
         for report, _, sender in unplaced:
@@ -126,7 +133,10 @@ class WitnessSource(Source):
         self._look()
 
     def poll(self) -> None:
-        self._look()
+        self._owes_a_look = True
+        has_failed = self._problems or not all(each.alive for each in self._receivers.values())
+        if self._pace.thorough or has_failed or self._own_marks != [*map(_fingerprint, self._own_files)]:
+            self._look()
         self._stalls.tick()
 
     def drain(self) -> list[Draft]:
@@ -158,6 +168,7 @@ class WitnessSource(Source):
         return msgspec.json.encode(replace(queued.report, payload=_covered(queued.report.payload, masks)))
 
     def _look(self) -> None:
+        self._owes_a_look, self._own_marks = False, [*map(_fingerprint, self._own_files)]
         if self._closed:
             return
         for channel, needed in (("hook", self._address.client), ("otlp", self._address.key)):
@@ -165,7 +176,9 @@ class WitnessSource(Source):
         self._say_what_listens()
         self._in_use |= bool(self._receivers or self._problems)
         if self._in_use:
+            began = clock.now()
             self._records += (draft(Kind.WITNESS, each) for each in self._changed_settings())
+            self._looked = began
 
     def _listen(self, channel: Channel, needed: Path) -> None:
         """Starts, replaces or stops a channel's receiver. `connect` asks for the channel by creating `needed`."""
@@ -228,7 +241,7 @@ class WitnessSource(Source):
             state = connections.state(*where)
             self._configured[base] = marks, state
             if state != was:
-                since = self._stalls.last if was else 0
+                since = self._looked if was else 0
                 yield Configured(
                     clock.now(), base.agent, base.path, state.state, state.channel or "", state.why or "", since
                 )

@@ -1,7 +1,9 @@
 """Looks at one user's live processes. Polling misses short ones, so this names suspects and never proves absence."""
 
+import io
 import os
 import re
+import select
 import stat
 import threading
 import time
@@ -15,6 +17,7 @@ import psutil
 from sentinel.model import clock
 from sentinel.model.host import Actor, Bystanders, Process, name_digest
 from sentinel.model.text import shorten, to_text
+from sentinel.system.platform import HERE
 
 IsAgent = Callable[[str, Sequence[str]], bool]
 
@@ -24,6 +27,7 @@ _MAX_WORD = 8 << 10
 _MAX_ANCESTORS = 16
 _MAX_ENDED = 16
 _MAX_HELD = 1024
+_MAX_AWAITED = 32  # each takes a thread and a descriptor
 _REMEMBERED_SECONDS = 3
 _TRUSTED_SECONDS = 30  # some containers make up the kernel's counts
 _MAX_TEXT = 64 << 10  # twice this, escaped as JSON, still fits an entry
@@ -41,13 +45,32 @@ class Processes:
         self._examined = set[int](), set[int]()  # all that there were at the last look, and those that were new
         self._first_seen: dict[int, float] = {}
         self._agents: dict[int, tuple[Actor, float]] = {}  # each with when it was last known to live
+        self._awaited: set[int] = set()  # the agents whose end a thread will note
         self._listed: tuple[bytes | None, float, set[int]] = None, 0, set()
         self._lock = threading.Lock()
 
-    @property
-    def has_agents(self) -> bool:
-        """Whether an agent was running when the processes were last listed."""
-        return bool(self._agents)
+    def await_agents(self) -> bool:
+        """Has the system say when each known agent ends. Returns False if only frequent glances can tell that."""
+        with self._lock:
+            try:
+                for pid in self._agents.keys() - self._awaited:
+                    if len(self._awaited) >= _MAX_AWAITED:
+                        return False
+                    ended = io.FileIO(os.pidfd_open(pid))
+                    threading.Thread(target=self._await, args=(pid, ended), name="agent", daemon=True).start()
+                    self._awaited.add(pid)
+            except (AttributeError, OSError, RuntimeError):  # not Linux 5.3, or it has ended, or a shortage
+                return False
+        return True
+
+    def _await(self, pid: int, ended: io.FileIO) -> None:
+        with ended:
+            waiting = select.poll()
+            waiting.register(ended, select.POLLIN)
+            waiting.poll()
+        with self._lock:
+            self._agents[pid] = self._agents[pid][0], time.monotonic()
+            self._awaited.remove(pid)
 
     def bystanders(self, words: Collection[str]) -> Bystanders:
         """The agents, and the processes whose arguments, script or folder hold one of the words."""
@@ -75,7 +98,8 @@ class Processes:
                     process = self._describe(handle, with_script=False)
                     if self._is_agent(process.exe, process.argv):
                         self._agents[handle.pid] = self._with_ancestors(handle, process), moment
-            known = ((pid, actor, moment if pid in pids else seen) for pid, (actor, seen) in self._agents.items())
+            living = (self._agents.keys() & pids) | self._awaited
+            known = ((pid, actor, moment if pid in living else seen) for pid, (actor, seen) in self._agents.items())
             self._agents = {pid: (actor, seen) for pid, actor, seen in known if moment - seen < _REMEMBERED_SECONDS}
 
     def agents_lately(self) -> list[tuple[Actor, bool]]:
@@ -97,7 +121,7 @@ class Processes:
 
     def pids(self) -> set[int]:
         """Returns the pids of every user's processes."""
-        return set(psutil.pids())
+        return {int(name) for name in os.listdir("/proc") if name.isdigit()} if HERE.has_proc else set(psutil.pids())
 
     def known_pids(self) -> set[int]:
         """Like `pids`, but cached until a task begins or ends. The caller must not change the set."""
@@ -139,7 +163,7 @@ class Processes:
         # Twice each, since a process may be caught between its fork and its exec.
         pids, (before, again) = self.known_pids(), self._examined
         self._examined = pids, (new := set() if pids is before else pids - before)
-        for handle in self._own(new | again):
+        for handle in self._own([pid for pid in new | again if _may_act_as(pid, self._uid)]):
             on_any()
             with suppress(*_UNREADABLE):  # it ended, or only a privileged process may look
                 process = self._describe(handle, with_script=False)
@@ -181,6 +205,14 @@ def _deleted_but_open(pid: int) -> Iterator[str]:
             with suppress(OSError):  # it was closed meanwhile
                 if (path := os.readlink(f"/proc/{pid}/fd/{number}")).endswith(" (deleted)"):
                     yield _text(path.removesuffix(" (deleted)"))
+
+
+def _may_act_as(pid: int, uid: int) -> bool:
+    """False if the process has ended, or has another effective uid, which is cheaper to learn than the real one."""
+    try:
+        return not HERE.has_proc or os.stat(f"/proc/{pid}").st_uid == uid
+    except OSError:
+        return False
 
 
 def _real_uid(pid: int) -> int:

@@ -1,6 +1,7 @@
 """The state of every followed file, and what one look at a name does to it."""
 
 import os
+from collections import defaultdict
 from collections.abc import Callable, Generator, Iterable
 from contextlib import ExitStack
 from functools import partial
@@ -44,6 +45,8 @@ class Files:
         self.databases: dict[str, databases.Database] = {}
         self.looked = 0  # every file was looked at after this time
         self._by_inode: dict[int, Tracked] = {}
+        # The files of `by_path` again: by their root, by the first part of their name, and by their name.
+        self._by_top: defaultdict[Root, dict[str, dict[str, Tracked]]] = defaultdict(dict)
         self._owner, self._held_open, self._scratch = owner, held_open, scratch
         self._now, self._on_loss = now, on_loss
 
@@ -52,8 +55,7 @@ class Files:
             name = os.fsdecode(to_bytes(history.location.name))
             name = history.location.name if name == history.location.name else name  # one copy in memory
             if root.name_of(root.path_of(name)) is not None and (handling := root.handling(name)):
-                tracked = Tracked(Item(root, name, handling), history, self.out)
-                self.by_path[tracked.item.path] = tracked
+                tracked = self._add(Tracked(Item(root, name, handling), history, self.out))
                 if history.seen and history.present:
                     self._by_inode[history.seen.fingerprint.inode] = tracked
                     if history.seen.target:
@@ -61,12 +63,15 @@ class Files:
                         if handling.whole:
                             self.astray.add(tracked)
 
-    def present_within(self, root: Root, folder: str) -> list[Tracked]:
-        return [
-            tracked
-            for tracked in self.by_path.values()
-            if tracked.item.root is root and tracked.history.present and is_within(tracked.item.name, folder)
-        ]
+    def present_within(self, root: Root, folder: str) -> dict[str, Tracked]:
+        """Returns the files by their names. The cost does not grow with the files of other roots."""
+        tops, (top, _, below) = self._by_top.get(root, {}), folder.partition("/")
+        return {
+            name: tracked
+            for files in ([tops.get(top, {})] if top else tops.values())
+            for name, tracked in files.items()
+            if (not below or is_within(name, folder)) and tracked.history.present
+        }
 
     def may_have_moved(self, inode: int) -> bool:
         return inode in self._by_inode
@@ -155,7 +160,7 @@ class Files:
             reason = databases.why_unreadable(error)
             self.skip(item.location, reason, blinding=bool(self.present_within(item.root, item.name)))
             return
-        for tracked in self.present_within(item.root, item.name):
+        for tracked in self.present_within(item.root, item.name).values():
             if (name := tracked.item.name.removeprefix(f"{item.name}/")) not in found:
                 lose(name)
 
@@ -211,7 +216,7 @@ class Files:
         if tracked is None:
             if not item.is_admitted(descriptor):
                 return
-            tracked = self.by_path[item.path] = Tracked.new(item, self.out)
+            tracked = self._add(Tracked.new(item, self.out))
         self.gone.pop(tracked, None)
         other_inode = yield from self._drain(tracked, state.inode)
         before, size, at = tracked.looked, tracked.history.size, tracked.at
@@ -257,7 +262,7 @@ class Files:
         if item.path not in self.by_path:
             if not item.is_admitted(file.fileno()):
                 return
-            self.by_path[item.path] = Tracked.new(item, self.out)
+            self._add(Tracked.new(item, self.out))
         tracked, descriptor = self.by_path[item.path], file.fileno()
         with ExitStack() as cleanup:
             if handling.mask:
@@ -310,11 +315,23 @@ class Files:
             or not tracked.begins_alike(descriptor)
         ):
             return None
-        del self.by_path[tracked.item.path]
-        self.by_path[item.path] = tracked
+        self._remove(tracked)
         tracked.item, tracked.missed = item, False
         tracked.record(Moved(tracked.at, item.location))
+        return self._add(tracked)
+
+    def _add(self, tracked: Tracked) -> Tracked:
+        if displaced := self.by_path.get(tracked.item.path):
+            self._remove(displaced)
+        self.by_path[tracked.item.path] = self._siblings(tracked.item)[tracked.item.name] = tracked
         return tracked
+
+    def _remove(self, tracked: Tracked) -> None:
+        if listed := self.by_path.pop(tracked.item.path, None):
+            del self._siblings(listed.item)[listed.item.name]
+
+    def _siblings(self, item: Item) -> dict[str, Tracked]:
+        return self._by_top[item.root].setdefault(item.name.partition("/")[0], {})
 
     def _delete(self, tracked: Tracked, folder: str | None) -> None:
         self.gone.pop(tracked, None)

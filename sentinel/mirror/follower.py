@@ -426,7 +426,7 @@ class Mirror:
         self._deferred[item.path] = database
 
     def _walk(self, root: Root, folder: str) -> Steps:
-        expected = {tracked.item.name: tracked for tracked in self._files.present_within(root, folder)}
+        expected = self._files.present_within(root, folder)
         skipped = {
             name: location
             for location in self._files.skips
@@ -434,6 +434,7 @@ class Mirror:
             and is_within(name := os.fsdecode(to_bytes(location.name)), folder)
         }
         changed: list[tuple[int, Item]] = []
+        recent = (self._now() - RECENT) * 1000
         for count, (name, found) in enumerate(walk(root, folder, self._owner)):
             skipped.pop(name, None)
             if isinstance(found, str):
@@ -444,7 +445,7 @@ class Mirror:
                 self._files.skip(root.location(name), found, blinding=blinding)
                 for below in hidden:
                     del expected[below]
-            elif item := self._if_changed(root, name, found, expected.pop(name, None)):
+            elif item := self._if_changed(root, name, found, expected.pop(name, None), recent):
                 moved = item.path not in self._files.by_path and self._files.may_have_moved(found.st_ino)
                 changed.append((_MOVED if moved else found.st_mtime_ns, item))
             if count % 256 == 255:
@@ -459,13 +460,16 @@ class Mirror:
             if not followed:
                 heapq.heappush(self._imports, (-rank, item.path))
 
-    def _if_changed(self, root: Root, name: str, status: os.stat_result, tracked: Tracked | None) -> Item | None:
+    def _if_changed(
+        self, root: Root, name: str, status: os.stat_result, tracked: Tracked | None, recent: int
+    ) -> Item | None:
+        """A file that was written after `recent`, in nanoseconds, counts as changed until it is held open."""
         if tracked and not tracked.missed and tracked.looked == fingerprint_of(status):
             wanted_open = (
-                self._held_open
+                status.st_mtime_ns > recent
+                and self._held_open
                 and self._held_open.has_room
                 and not tracked.item.handling.whole
-                and self._now() - status.st_mtime_ns // 1000 < RECENT
                 and not self._held_open.of(tracked)
             )
             vouched = tracked.checked or (self._held_open and tracked in self._files.unchecked)

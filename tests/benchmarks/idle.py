@@ -3,11 +3,12 @@
 import argparse
 import os
 import resource
+import shutil
 import subprocess
 import sys
 import tempfile
 import time
-from contextlib import closing
+from contextlib import closing, nullcontext
 from pathlib import Path
 
 import psutil
@@ -43,6 +44,12 @@ def fill(home, owner, files):
         backdate(path, 3)
 
 
+def open_agent(sentinel):
+    """Connects Claude Code, and starts a program of that name which waits, as an agent does for its next prompt."""
+    assert sentinel("connect", "--home", sentinel.home.path, "--agent", "claude-code").returncode == 0
+    return sentinel.shell(f"exec {shutil.copy(shutil.which('sleep'), sentinel.scratch / 'claude')} infinity")
+
+
 def watch(options, used, resident):
     """`used` and `resident` give seconds and bytes, by the name of each part."""
     before, seconds = used(), options.minutes * 60
@@ -59,7 +66,7 @@ def at_the_user_level(scratch, options):
     sentinel = Sentinel(scratch, home)
     fill(home.path, home.owner, options.files)
     measure(sentinel.command("scan", "--home", home.path), sentinel.env)
-    with sentinel.daemon() as daemon:
+    with sentinel.daemon() as daemon, open_agent(sentinel) if options.agent else nullcontext():
         process = psutil.Process(daemon.pid)
 
         def resident():
@@ -108,6 +115,7 @@ def main():
     parser.add_argument("--files", type=int, default=10_000)
     parser.add_argument("--warm-minutes", type=float, default=12, help="until the first scheduled verify is over")
     parser.add_argument("--minutes", type=float, default=10, help="as long as a rescan's interval, to hold one")
+    parser.add_argument("--agent", action="store_true", help="with an agent open and connected, at the user level")
     parser.add_argument("--isolated", action="store_true", help="installed in the test container; needs root")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory(prefix="sentinel-bench-") as folder:
