@@ -10,6 +10,7 @@ import signal
 import sys
 import threading
 import time
+from contextlib import suppress
 from pathlib import Path
 
 
@@ -17,6 +18,8 @@ def main() -> None:
     for number in (signal.SIGINT, signal.SIGTERM):  # the daemon ends it, once it has no more to ask
         signal.signal(number, signal.SIG_IGN)
     os.nice(5)
+    with suppress(AttributeError, OSError):  # not Linux, or not allowed
+        os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))  # so that on waking it never displaces the sealer
     threading.Thread(target=_end_with, args=(os.getppid(),), daemon=True).start()
     gc.disable()
     from sentinel.daemon import worker_rounds  # only now, since it takes a while, and longer with the collector on

@@ -40,6 +40,7 @@ _MAX_SETTING = 1 << 20
 _INSPECTION_SECONDS = 600  # between two integrity checks of the index, while a detector keeps failing
 _IDLE_SECONDS = 30  # after which the parsers give their memory back
 _PARSER_SECONDS = 0.1  # for which a round with nothing to tell waits for the parsers
+_CHECKPOINT_PAGES = 100  # the ledger's next commit waits for the disk while a checkpoint of the index syncs them
 _FLOOD = 100  # entries in one round
 _RULED_WITHIN = 5 * SECOND  # or the loss waits for something other than the processor
 _LONGEST_HOLD_SECONDS = 15
@@ -85,6 +86,7 @@ def _serve_from_index(store: Path, ledger: Reader, ask: Ask, damaged: bool) -> A
         ask = rebuilding.serve(store, ledger, ask, _exchange, _read_setting)
     with ExitStack() as cleanup:
         db = cleanup.enter_context(closing(database.writable(store, ledger)))
+        db.execute(f"PRAGMA wal_autocheckpoint = {_CHECKPOINT_PAGES}")
         weighing = cleanup.enter_context(closing(LargeLosses(store, db, ledger)))
         builder, rounds = None, _Rounds(db, ledger, weighing)
         path, inspected = store / schema.FILE_NAME, -math.inf

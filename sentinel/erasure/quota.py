@@ -27,6 +27,7 @@ _BULK_SHARE, _BULK = 0.95, 64 << 10  # the last of the room is for ordinary appe
 _RESERVE = 1 << 30  # with no setting, the store leaves this much of the disk, and may itself take at least this much
 _REMINDER = 30 * DAY
 _LISTED = 100
+_UNMEASURED = 64 << 10  # bytes of content that may be added on an estimate, since measuring slows each append
 _ADVICE = "Raise retention.quota_mib, free some disk, or erase a session."
 _OTHERS = {Kind.HOST: "the host's events", Kind.WITNESS: "the agents' reports"}
 Paths = Callable[[Collection[bytes]], list[str]]  # of these streams
@@ -58,7 +59,7 @@ class Quota:
         return [Remark(f"The store is near its quota. {_ADVICE}", "sentinel retention")] if self.room < 0 else []
 
     def measure(self) -> None:
-        self.used = store_bytes(self._store, self._ledger)
+        self.used = self._measured = store_bytes(self._store, self._ledger)
         if self._mib:
             self.limit = self._mib << 20
         elif self.used < _RESERVE * NEAR:
@@ -70,12 +71,13 @@ class Quota:
         """Returns the indexes of the drafts whose bodies do not fit in the quota."""
         places: set[int] = set()
         content = [(place, item) for place, item in enumerate(drafts) if _is_content(item)]
-        if content:
+        expected = self.used + sum(len(item.body) for _, item in content)
+        if content and expected > min(self._measured + _UNMEASURED, self.limit // 2):
             self.measure()
         for place, item in content:
             size = len(item.body)
             if self.used + size <= self.limit * (_BULK_SHARE if size > _BULK else 1):
-                self.used += size  # packing leaves less, which the next commit's measure shows
+                self.used += size  # packing leaves less, which the next measure shows
                 continue
             places.add(place)
             self._first = self._first or self._ledger.size()

@@ -31,7 +31,7 @@ from sentinel.system import privacy
 
 _BATCH = 4 << 20  # plain bytes in one commit, which is about 1 MiB once packed
 _SCAN_BATCH = 8 << 20  # where no live file waits for it
-_SHORT_BATCH, _LIVELY_SECONDS = 2 << 20, 5  # for that long after an append, since the next one waits for a commit
+_SHORT_BATCH, _LIVELY_SECONDS = 1 << 20, 5  # for that long after an append, since the next one waits for a commit
 _BULK = 256 << 10
 _STEP_SECONDS = 0.02
 _SHORT_STEP_SECONDS = 0.0005  # among appends, for a step that only compares or walks, and so costs no commit

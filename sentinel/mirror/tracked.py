@@ -98,12 +98,13 @@ class Outbox:
 
 
 class Tracked:
-    __slots__ = ("_donor", "_out", "_unnoted", "begun", "checked", "grown", "history", "item", "looked", "missed")
+    __slots__ = ("_donor", "_out", "_tail", "_unnoted", "begun", "checked", "grown", "history", "item", "looked", "missed")
 
     def __init__(self, item: Item, history: FileHistory, out: Outbox) -> None:
         self.item, self.history = item, history
         self._out = out
         self._donor: tuple[int, int, int] | None = None  # generation, offset, until when
+        self._tail = b""  # while it is live, the end of its last generation, which saves unpacking that at each append
         self._unnoted = False  # a generation has begun since the last look was sealed
         seen = history.seen
         current = seen is not None and seen.at == history.sealed and seen.fingerprint.size == history.size
@@ -130,6 +131,7 @@ class Tracked:
     def record(self, record: FileRecord) -> None:
         self._out.add(draft(Kind.FILE, record, self.history.stream))
         self.history.apply(record)
+        self._tail = b""
         if isinstance(record, Copied):
             self._out.weight += 2 * min(record.length, _COPY_BYTES)
 
@@ -148,7 +150,12 @@ class Tracked:
             tail = self.history.read(self._out, self.generation, start)
             if masked.is_compressed or any(isinstance(chunk, Hole) for chunk in tail):
                 return False  # only `compare` can tell
-        return self._is_alike(descriptor, start, size)
+            return self._is_alike(descriptor, start, size)
+        if (tail := os.pread(descriptor, size - start, start)) and tail == self._tail:
+            return True
+        is_alike = self._is_alike(descriptor, start, size)
+        self._tail = tail if is_alike and len(tail) == size - start else b""
+        return is_alike
 
     def begins_alike(self, descriptor: int) -> bool:
         if isinstance(next(self.history.read(self._out, self.generation, 0, 1), None), Hole):
@@ -292,6 +299,8 @@ class Tracked:
         if body:
             self._out.add_data(self.history.stream, self.at, body)
             self.history.advance(self.at + len(body))
+            if self._tail and self.history.growing == self.generation:
+                self._tail = (self._tail + body[-_TAIL:])[-_TAIL:]
 
     def _learn(self, generation: int, start: int, until: int, now: int) -> Generator[int, None, Donor | None]:
         if now > until:
