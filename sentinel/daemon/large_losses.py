@@ -127,7 +127,7 @@ def _weigh(store: Path, notice: Notice, horizon: Horizon, setting: Setting) -> W
             if found := losses.weigh(Round(Record(db, ledger), notice.entry, horizon, setting), notice):
                 # Drop what depends on this process's connections. The worker has its own copy of the file's history.
                 difference = replace(found.difference, lost_from=None, added_from=None)
-                found.file.history.generations.clear()
+                found.file.history.generations = []
                 found = replace(found, difference=difference)
             return found
     except Exception as error:  # The worker reports it.

@@ -8,7 +8,7 @@ from sentinel.agents.registry import agent_of_process
 from sentinel.index.file_events import Touched
 from sentinel.index.files import File, Look
 from sentinel.index.history import Thread
-from sentinel.index.reconstruction import Rewrites, restores
+from sentinel.index.reconstruction import Rewrites, has_lines, lacks_a_record, restores
 from sentinel.index.record import Record
 from sentinel.model.clock import SECOND, parse_time
 from sentinel.model.files import Location
@@ -21,7 +21,7 @@ _SLACK = 2 * SECOND
 
 def follows(record: Record, file: File, generation: int) -> bool:
     """Whether a version soon after this generation restores the sealed history. A copy may be seen half made."""
-    if not (rewrites := _harmed(record, file)):
+    if not (rewrites := _harmed(record, file, generation + 1)):
         return False
     thread, place = rewrites.thread, rewrites.places[file.id, generation]
     between = range(place + 1, min(place + _TRIED, len(thread.versions) - 1))
@@ -40,7 +40,8 @@ def is_behind(record: Record, touch: Touched, location: Location, actor: Actor) 
         beneath = any(agent_of_process(each.exe, each.argv) for each in actor.ancestors)
         if look and earlier and (look.generation, look.size) == (earlier.generation, earlier.size) and not beneath:
             return True  # it brought no new byte
-        if not (rewrites := _harmed(record, file)):
+        first = look.generation if look else record.generation_at(file, touch.time - _SLACK)
+        if not (rewrites := _harmed(record, file, first)):
             return False
         thread = rewrites.thread
         if look:
@@ -73,10 +74,17 @@ def _look_after_rename(record: Record, touch: Touched, file: File) -> tuple[Look
     return looks[number], looks[number - 1] if number and looks[number - 1].time < renamed else None
 
 
-def _harmed(record: Record, file: File) -> Rewrites | None:
-    """Returns the file's rewrites if it ever lost records. That test is cheap, and most files fail it."""
+def _harmed(record: Record, file: File, first: int) -> Rewrites | None:
+    """Returns the file's rewrites, unless a cheap test shows that no version tried from `first` on is a restore.
+
+    Most files never lost a record. One that loses some in every round still lacks what it lost first.
+    """
     if not file.session or not record.threads.has_loss(file):
         return None
+    if has_lines(file) and (intact := record.threads.last_intact(file)) and first > intact + 1:
+        tried = range(first, min(first + _TRIED, file.last + 1))
+        if all(lacks_a_record(record.lines(file, each), record.lines(file, intact)) for each in tried):
+            return None
     return record.rewrites(file.id)
 
 

@@ -16,6 +16,7 @@ from sentinel.model.files import FileHistory, Generation, Location, Range, Strea
 from sentinel.model.runs import Limits
 
 _COLUMNS = "id, stream, agent, base, name, session, named, present, growing, sealed, found, grown, looked, seen, active"
+_MANY_GENERATIONS = 32
 _decode_ranges = msgspec.json.Decoder(list[Range]).decode
 
 
@@ -75,6 +76,31 @@ class _Stored(Generation):
         return object.__getattribute__(self, name)
 
 
+class _ManyStored:
+    """A file's generations, each read on first use, since a round about the latest loss needs only a few."""
+
+    def __init__(self, db: sqlite3.Connection, file: int) -> None:
+        self._db, self._file = db, file
+        self._count: int = db.execute("SELECT max(number) FROM generations WHERE file = ?", (file,)).fetchone()[0]
+        self._read: dict[int, Generation] = {}
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __getitem__(self, place: int) -> Generation:
+        if (number := range(1, self._count + 1)[place]) not in self._read:
+            query = "SELECT ranges FROM generations WHERE file = ? AND number = ?"
+            self._read[number] = _Stored(self._db.execute(query, (self._file, number)).fetchone()[0])
+        return self._read[number]
+
+    def __iter__(self) -> Iterator[Generation]:
+        return map(self.__getitem__, range(self._count))
+
+    def append(self, generation: Generation) -> None:
+        self._count += 1
+        self._read[self._count] = generation
+
+
 @lru_cache(256)
 def place_of(location: Location) -> Place:
     return agent_named(location.agent).place(location.name) or Place(Role.STATE)
@@ -103,6 +129,7 @@ def _file(db: sqlite3.Connection, row: tuple[Any, ...]) -> File:
     number, stream, agent, base, name, session, named, present, growing, sealed, found, grown, looked, *rest = row
     history = FileHistory(stream, Location(agent, base, name))
     history.present, history.growing, history.sealed = bool(present), growing, sealed
-    stored = db.execute("SELECT ranges FROM generations WHERE file = ? ORDER BY number", (number,))
-    history.generations = [_Stored(ranges) for (ranges,) in stored]
+    query = f"SELECT ranges FROM generations WHERE file = ? ORDER BY number LIMIT {_MANY_GENERATIONS}"
+    first: list[Generation] = [_Stored(ranges) for (ranges,) in db.execute(query, (number,))]
+    history.generations = first if len(first) < _MANY_GENERATIONS else _ManyStored(db, number)
     return File(number, history, session, bool(named), found, grown, looked, bool(rest[0]), rest[1])

@@ -319,6 +319,30 @@ class Threads:
         found = (each.finding for each in self._findings(file) if not each.finding.inferred)
         return any(each.kind == "transcript-deleted" or each.severity is not Severity.INFO for each in found)
 
+    def last_intact(self, file: File) -> int | None:
+        """The generation that the first unexplained change ended, found without listing the later ones.
+
+        None if housekeeping has come since, or if the thread may go on from or to another file.
+        """
+        gone = "SELECT 1 FROM files WHERE agent = ? AND session = ? AND id < ? AND NOT present"
+        if not file.history.present or self._db.execute(gone, (file.agent.name, file.session, file.id)).fetchone():
+            return None
+        filed, after = self._findings(file), -1
+        while ends := self._next_ends(file, after):
+            end = min(ends, key=lambda each: each.entry)
+            if cause_of(end, filed).severity is not Severity.INFO:
+                explained = (each.finding for each in filed if each.finding.severity is Severity.INFO)
+                since = (max(each.evidence, default=0) > end.entry or (each.last or 0) > end.time for each in explained)
+                return None if any(since) else end.generation
+            after = end.entry
+        return None
+
+    def _next_ends(self, file: File, after: int) -> list[Notice]:
+        """The file's next deletion and its next rewrite after that entry."""
+        condition = "file = ? AND tag = ? AND entry > ? ORDER BY entry LIMIT 1"
+        tags = (str(What.DELETED), str(What.SUPERSEDED))
+        return [notice for tag in tags for notice in notices.select(self._db, condition, file.id, tag, after)]
+
     def withdrawn(self, thread: Thread) -> dict[str, Cause]:
         """The calls that an appended record hides from the agent's own reader."""
         hidden: dict[str, Cause] = {}

@@ -15,6 +15,7 @@ from sentinel.agents.base import Role
 from sentinel.agents.evidence import begins
 from sentinel.agents.fields import try_object
 from sentinel.agents.salvage import salvage
+from sentinel.index.files import File
 from sentinel.index.history import FEW_VERSIONS, Held, Thread, Version
 from sentinel.model.calls import Cause, Fate
 from sentinel.model.findings import Severity
@@ -97,9 +98,8 @@ class Rewrites:
         if not 0 < self._first_harm < place <= self._next_explained:
             return False
         thread = self.thread
-        held = set(_marks(record for _, record in thread.records(thread.versions[place])))
-        intact = (record for _, record in thread.records(thread.versions[self._first_harm - 1]))
-        return any(isinstance(record, bytes) and _mark(record) not in held and try_object(record) for record in intact)
+        later, intact = (thread.records(thread.versions[each]) for each in (place, self._first_harm - 1))
+        return lacks_a_record((record for _, record in later), (record for _, record in intact))
 
     @cached_property
     def _possible(self) -> set[int]:
@@ -116,8 +116,16 @@ class Rewrites:
         return found
 
 
+def lacks_a_record(later: Iterable[framing.Record], intact: Iterable[framing.Record]) -> bool:
+    held = set(_marks(later))
+    return any(isinstance(record, bytes) and _mark(record) not in held and try_object(record) for record in intact)
+
+
 def _is_lines(thread: Thread) -> bool:
-    file = thread.file
+    return has_lines(thread.file)
+
+
+def has_lines(file: File) -> bool:
     return file.place.role is Role.TRANSCRIPT and not file.place.document and not file.path.endswith(".zst")
 
 

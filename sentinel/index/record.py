@@ -145,11 +145,17 @@ class Record:
         )
         return bool(self._db.execute(query, (start, end, location.name, location.base)).fetchone())
 
+    def generation_at(self, file: File, time: int) -> int:
+        """The first of the file's generations that had not been seen to end before that time."""
+        ends = "time >= ? AND +file = ? AND what IN ('deleted', 'superseded') ORDER BY time LIMIT 1"
+        return next((each.generation for each in notices.select(self._db, ends, time, file.id)), file.last)
+
     def lines(self, file: File, generation: int) -> Iterator[Line]:
         return file.records(self._ledger, generation, self.started.limits if self.started else Limits())
 
     def is_holed(self, file: File) -> bool:
-        return self.holes.in_file(file.id) or self._lacks_a_body(file.history.stream)
+        may_lack_one = self._ledger.has_kind(Kind.ERASURE, 0)
+        return self.holes.in_file(file.id) or (may_lack_one and self._lacks_a_body(file.history.stream))
 
     def lacks(self, entries: Iterable[int]) -> bool:
         """Whether any of these entries was erased, if only in part."""

@@ -297,7 +297,8 @@ class Reader:
         for link, row in reversed(links):
             body = _open_link(link, row, chain.window if chain else b"")
             chain = Chain.after(chain, link, body)
-            if link != number and row[5] == Kind.DATA:  # or reading backwards would unpack the chain again for each
+            # Or reading backwards, or reading the same body twice, would unpack the whole chain again.
+            if row[5] == Kind.DATA and (link != number or row[4] is not None):
                 self._remember(link, body)
         assert chain
         if chain.length > MAX_CHAIN_LENGTH:

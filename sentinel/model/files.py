@@ -195,6 +195,15 @@ class Generation:
         return index, starts[index]
 
 
+class Generations(Protocol):
+    """A list, or the index's stand-in for a long one."""
+
+    def __len__(self) -> int: ...
+    def __getitem__(self, place: int, /) -> Generation: ...
+    def __iter__(self) -> Iterator[Generation]: ...
+    def append(self, generation: Generation, /) -> None: ...
+
+
 class FileHistory:
     """Everything that one file's stream says so far. Generations are numbered from 1."""
 
@@ -204,7 +213,7 @@ class FileHistory:
         self.stream = stream
         # The daemon keeps one of these for every file, and thousands lie in one folder.
         self.location = Location(intern(location.agent), intern(location.base), location.name)
-        self.generations = [Generation()]
+        self.generations: Generations = [Generation()]
         self.growing = 1
         self.present = True
         self.sealed = 0
@@ -243,9 +252,9 @@ class FileHistory:
     def with_only(self, generations: Collection[int]) -> "FileHistory":
         """Returns a copy in which only these generations have content, which is cheap to send to another process."""
         copy = FileHistory(self.stream, self.location)
-        copy.generations *= max(generations)
+        copy.generations = kept = [Generation()] * max(generations)
         for number in generations:
-            wanted = copy.generations[number - 1] = Generation()
+            wanted = kept[number - 1] = Generation()
             wanted.ranges, wanted.size = self.generations[number - 1].ranges.copy(), self.generations[number - 1].size
         return copy
 

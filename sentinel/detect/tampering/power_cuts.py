@@ -28,7 +28,8 @@ class PowerCuts:
         if not cut or last_intact >= cut.time or notice.detail.grown < (since := cut.detail.since - UNSYNCED):
             return False
         generations, deleted = file.history.generations, notice.what is What.DELETED
-        if max(each.size for each in generations[notice.generation - 1 :][:2]) > _LARGEST:
+        compared = (notice.generation, min(notice.generation + 1, file.last))
+        if max(generations[number - 1].size for number in compared) > _LARGEST:
             return False
         if self._outlived_daemon(file, notice, cut):
             return False
