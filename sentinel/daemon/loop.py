@@ -268,9 +268,10 @@ class _Loop:
 
     def _poll(self) -> None:
         self._pace.begin_poll()
+        had_children = self._parts.children.any_running  # one that has just ended leaves work to finish
         for task in (self._check_for_shortage, self._supervise, self._check_ledger, self._watching.poll):
             self._attempt(task)
-        if not self._is_still:
+        if had_children or not self._is_still:
             self._attempt(self._advance_upkeep)
             self._free_memory()
 

@@ -98,7 +98,19 @@ class Outbox:
 
 
 class Tracked:
-    __slots__ = ("_donor", "_out", "_tail", "_unnoted", "begun", "checked", "grown", "history", "item", "looked", "missed")
+    __slots__ = (
+        "_donor",
+        "_out",
+        "_tail",
+        "_unnoted",
+        "begun",
+        "checked",
+        "grown",
+        "history",
+        "item",
+        "looked",
+        "missed",
+    )
 
     def __init__(self, item: Item, history: FileHistory, out: Outbox) -> None:
         self.item, self.history = item, history
@@ -151,10 +163,10 @@ class Tracked:
             if masked.is_compressed or any(isinstance(chunk, Hole) for chunk in tail):
                 return False  # only `compare` can tell
             return self._is_alike(descriptor, start, size)
-        if (tail := os.pread(descriptor, size - start, start)) and tail == self._tail:
+        if (actual := os.pread(descriptor, size - start, start)) and actual == self._tail:
             return True
         is_alike = self._is_alike(descriptor, start, size)
-        self._tail = tail if is_alike and len(tail) == size - start else b""
+        self._tail = actual if is_alike and len(actual) == size - start else b""
         return is_alike
 
     def begins_alike(self, descriptor: int) -> bool:

@@ -1,7 +1,11 @@
 """What the daemon still looks at while it rests, and what ends the rest."""
 
 import os
+import shutil
+import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 from unittest.mock import Mock
 
 import pytest
@@ -15,7 +19,7 @@ from sentinel.host.processes import Processes
 from sentinel.model import clock
 from sentinel.model.entries import Draft, Kind
 from sentinel.scope.folders import Folders
-from tests.rig.waiting import PATIENCE_SECONDS
+from tests.rig.waiting import PATIENCE_SECONDS, wait_for
 
 
 def polls(pace, count):
@@ -62,6 +66,41 @@ def test_each_new_process_of_the_users_is_noticed_twice(sentinel, home):
         for _ in range(3):
             list(processes.new_agents(lambda: noticed.append(shell.pid)))
     assert len(noticed) == 2 if os.geteuid() == 0 else len(noticed) >= 2
+
+
+@pytest.mark.skipif(not hasattr(os, "pidfd_open"), reason="elsewhere an open agent keeps the daemon from resting")
+def test_an_agent_that_ends_at_rest_is_remembered_from_its_end_though_nobody_looked(sentinel, home, monkeypatch):
+    now = [0.0]
+    monkeypatch.setattr("sentinel.host.processes.time", SimpleNamespace(**vars(time) | {"monotonic": lambda: now[0]}))
+    processes = Processes(home.owner, lambda *_: True)
+
+    def remembered_at(moment):
+        now[0] = moment
+        return [runs for actor, runs in processes.agents_lately() if actor.process.pid == agent.pid]
+
+    with sentinel.shell("exec sleep 900") as agent:
+        processes.glance({agent.pid})
+        assert processes.await_agents()
+        now[0] = 60
+    wait_for(lambda: not processes._awaited, "its end to be noted")
+    assert (remembered_at(62), remembered_at(64)) == ([False], [])
+
+
+def test_a_daemon_rests_beside_an_idle_agent_and_still_seals_what_raises_no_event(sentinel, home):
+    session = home.session("ls")
+    program = shutil.copy(shutil.which("sleep"), home / "claude")
+    os.link(session.path, home / "link")
+    sentinel.configure("poll_seconds = 0.1")
+    tells = "from sentinel.daemon import loop; loop.give_back_freed_memory = lambda: print('Resting', flush=True)"
+    runs = "import sys; from sentinel.cli.main import main; del sys.argv[0]; main()"
+    sentinel.launcher = [sys.executable, "-c", f"{tells}; {runs}"]
+    with sentinel.shell(f"exec {program} 900"), sentinel.daemon():
+        sentinel.launcher = []
+        sentinel.scan()
+        before = sentinel.log.read_text().count("Resting")
+        wait_for(lambda: sentinel.log.read_text().count("Resting") > before, "the daemon to rest")
+        os.truncate(home / "link", 0)
+        sentinel.wait_for_alarms("transcript-truncated")
 
 
 def test_whatever_makes_an_absent_agents_folder_changes_a_lookout(home):
