@@ -5,7 +5,6 @@ This lies apart from the agents' packages, so that `status` can import it withou
 
 import json
 import re
-import tomllib
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -359,9 +358,12 @@ def _document(path: Path, owner: int) -> Document:
     raw = read_owned(str(path), owner, _MAX_SIZE) or read_owned(str(path), 0, _MAX_SIZE)
     try:
         text = file_text(raw)
-        document = (
-            tomllib.loads(text) if path.suffix == ".toml" else json.loads(plain_json(text.encode()).strip() or "{}")
-        )
+        if path.suffix == ".toml" and text:
+            import tomllib  # slow to import, and most agents have no such file
+
+            document = tomllib.loads(text)
+        else:
+            document = json.loads(plain_json(text.encode()).strip() or "{}")
     except (ValueError, RecursionError):
         document = None
     if not isinstance(document, dict):

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
-from sentinel.api import client, sealed_rules, status
+from sentinel.api import client, status
 from sentinel.api.requests import (
     Alerts,
     Calls,
@@ -43,13 +43,11 @@ from sentinel.api.requests import (
 from sentinel.config.store import Store
 from sentinel.index import database, listing
 from sentinel.index.sessions import resolve_session
-from sentinel.investigate import filters, restore
+from sentinel.investigate import filters
 from sentinel.ledger import earlier_runs
-from sentinel.ledger.operators import enrolled_key
 from sentinel.ledger.reader import Reader
 from sentinel.model.errors import SentinelError
 from sentinel.model.views import Identity
-from sentinel.system.spill import Spool
 
 if TYPE_CHECKING:
     from sentinel.api import incidents
@@ -83,6 +81,8 @@ def read(store: Store, query: Query, home: Path | None = None) -> Iterator[Any]:
 
 def _through_daemon(store: Store, query: Query) -> Iterable[Any]:
     """Asks the daemon. Lists are read whole, since the daemon drops a client that pauses, as behind a pager."""
+    from sentinel.system.spill import Spool
+
     rows = client.ask(store, query, _LONGEST_SILENCE if isinstance(query, Status | Follow) else None)
     return rows if isinstance(query, _STREAMED) else Spool(rows)
 
@@ -136,14 +136,19 @@ def answer(store: Store, query: Query, live: Live | None) -> Iterator[Any]:
                 case Alerts():
                     yield from grouped(index()).alerts()
                 case Restore():
+                    from sentinel.investigate import restore
+
                     streams = None
                     if query.session is not None:
                         streams = listing.streams_of(db := index(), resolve_session(db, query.session))
                     with ledger.snapshot():
                         yield from restore.pieces(ledger, streams)
                 case Rules():
+                    from sentinel.api import sealed_rules
+
                     yield sealed_rules.in_force(ledger, store.path)
                 case Hunt():
+                    from sentinel.api import sealed_rules
                     from sentinel.api.hunting import hits  # brings in pySigma
 
                     rules = query.rules or sealed_rules.in_force(ledger, store.path)
@@ -177,6 +182,8 @@ def answer(store: Store, query: Query, live: Live | None) -> Iterator[Any]:
 
                     yield outlook(store, ledger, index(), query.settings)
                 case Identify():
+                    from sentinel.ledger.operators import enrolled_key
+
                     log = ledger.logs()[-1]
                     log.open()
                     yield Identity(log.key, log.checkpoint, enrolled_key(ledger))

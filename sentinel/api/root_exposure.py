@@ -5,7 +5,6 @@ import os
 import pwd
 import re
 import shutil
-import subprocess
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -79,6 +78,8 @@ def ask_sudo(uid: int) -> list[Remark]:
     sudo = shutil.which("sudo", path="/usr/bin:/bin")
     if not sudo or os.geteuid() != uid or os.access(SUDOERS, os.R_OK):
         return []
+    import subprocess  # slow to import, and `status` does without it
+
     try:
         listed = subprocess.run(
             [sudo, "-n", "-l"], capture_output=True, text=True, errors="replace", timeout=10, env={}

@@ -23,7 +23,7 @@ from sentinel.model.calls import confirmed_share
 from sentinel.model.findings import Severity
 from sentinel.model.runs import Started
 from sentinel.model.text import byte_size, counted, path_of, text_of
-from sentinel.model.views import LastVerify, Remark, State, StatusView
+from sentinel.model.views import FixedRemark, LastVerify, Remark, State, StatusView
 from sentinel.replica.status import health
 from sentinel.system import service_commands
 
@@ -77,7 +77,7 @@ def status(store: Store, ledger: Reader, index: Callable[[], sqlite3.Connection]
     if not live:
         ago = clock.duration(clock.now() - last_sealed)
         problems.append(
-            Remark(f"The daemon is not running. Nothing has been sealed for {ago}.", restart_command(store))
+            FixedRemark(f"The daemon is not running. Nothing has been sealed for {ago}.", restart_command(store))
         )
     problems += _behind(live) if live else ()
     if live and live.sensor_down:
@@ -183,16 +183,18 @@ def _limits(
         if not live:
             fix = "sentinel scan --host-log /var/log/audit"
         if witnessed:
-            yield Remark("There is no host evidence, so a stand-in program or an altered agent would pass unseen.", fix)
+            yield FixedRemark(
+                "There is no host evidence, so a stand-in program or an altered agent would pass unseen.", fix
+            )
         else:
             text = "There is no host evidence and no witness, so fabricated calls cannot be detected."
             if figures.shell_calls["witnessed"]:
                 text = "There is no host evidence, and no agent is connected now, so new calls cannot be checked."
-            yield Remark(text, "sentinel connect" if live else fix)
+            yield FixedRemark(text, "sentinel connect" if live else fix)
     if live and store.isolated_for is None:
         anchored = "Only checkpoints in the system's log" if live.service else "Nothing"
         anchored = "Only checkpoints outside it" if live.replica else anchored
-        yield Remark(f"{anchored} would show that an agent had rewritten the store.", _ISOLATE)
+        yield FixedRemark(f"{anchored} would show that an agent had rewritten the store.", _ISOLATE)
     if owner is not None:
         yield from root_exposure.exposures(owner)
 

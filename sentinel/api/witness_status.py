@@ -10,7 +10,7 @@ from sentinel.agents import connections
 from sentinel.agents.connections import CONNECTABLE, CONNECTIONS, USUAL_FOLDERS, Connected
 from sentinel.model.runs import Started
 from sentinel.model.text import path_of, text_of
-from sentinel.model.views import Remark
+from sentinel.model.views import FixedRemark, Remark
 from sentinel.system.platform import HERE
 from sentinel.witness.address import Address
 
@@ -26,12 +26,13 @@ def witnesses(started: Started, *, isolated: bool) -> tuple[tuple[str, ...], lis
     address = Address.isolated(started.owner) if isolated else Address.of_home(home)
     for base in () if started.homes else started.bases:
         if base.agent in CONNECTABLE and os.path.isdir(folder := Path(home, path_of(base.path))):
-            if base.path != USUAL_FOLDERS.get(base.agent) and not _agent(base.agent).is_own_folder(str(folder)):
+            is_usual = base.path == USUAL_FOLDERS.get(base.agent)
+            if not is_usual and not _agent(base.agent).is_own_folder(str(folder)):
                 continue
             found = connections.state(base.agent, folder, started.owner, Path(home))
             if found.state == "connected" and os.path.exists(address.client):
                 connected[base.agent] = None
-            notes += _notes(base.agent, folder, found, address, started.owner)
+            notes += _notes(base.agent, folder, found, address, started.owner, is_usual)
     return tuple(connected), notes
 
 
@@ -41,12 +42,15 @@ def _agent(name: str) -> "Agent":
     return AGENTS[name]
 
 
-def _notes(agent: str, folder: Path, found: Connected, address: Address, owner: int) -> Iterator[Remark]:
+def _notes(
+    agent: str, folder: Path, found: Connected, address: Address, owner: int, is_usual: bool
+) -> Iterator[Remark]:
     connect = "sudo sentinel connect" if address.lookup else "sentinel connect"
     hooked, who = CONNECTIONS.get(agent), f"{agent} (in {text_of(str(folder))})"
     exporter = hooked.exporter if hooked else None
     if found.state == "absent":
-        yield Remark(f"{who} is not connected, so its calls are not witnessed.", connect)
+        kind = FixedRemark if is_usual else Remark
+        yield kind(f"{who} is not connected, so its calls are not witnessed.", connect)
     elif found.state != "connected":
         fix = connect if found.fix or found.state == "unreadable" else None
         yield Remark(f"The calls of {who} are not witnessed. {found.why}", fix)

@@ -21,7 +21,7 @@ from sentinel.model.errors import SentinelError, Tampered
 from sentinel.model.findings import Severity
 from sentinel.model.replica import ReplicaView
 from sentinel.model.text import byte_size, counted, text_of
-from sentinel.model.views import Remark, State, StatusView
+from sentinel.model.views import FixedRemark, Remark, State, StatusView
 from sentinel.system import systemctl
 
 _INDENT = 15
@@ -72,8 +72,10 @@ def status(target: Target, redact: bool | None, as_json: bool, prometheus: bool)
     if not found.running and (cause := _why_down(target)):
         next_ = found.next if any(found.findings.values()) else cause.fix
         found = msgspec.structs.replace(found, problems=(cause, *found.problems), next=next_)
-    problems, notes, next_ = without_secrets((found.problems, found.notes, found.next), redact)
-    found = msgspec.structs.replace(found, problems=problems, notes=notes, next=next_)
+    # Loading the redactor would take an eighth of this command's time. `next` is fixed, or is a remark's command.
+    if not all(isinstance(each, FixedRemark) for each in (*found.problems, *found.notes)):
+        problems, notes, next_ = without_secrets((found.problems, found.notes, found.next), redact)
+        found = msgspec.structs.replace(found, problems=problems, notes=notes, next=next_)
     with reader_may_leave():
         if as_json:
             output.print_json([found])

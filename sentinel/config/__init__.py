@@ -1,8 +1,6 @@
 """The settings file. docs/settings.md describes every key."""
 
-import difflib
 import re
-import tomllib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -116,6 +114,8 @@ def load(path: Path | None) -> Settings:
 
 
 def parse(text: str, path: Path) -> Settings:
+    import tomllib  # slow to import, and `status` does without it
+
     try:
         table = tomllib.loads(text)
         _check_keys(table, Settings, "")
@@ -152,6 +152,8 @@ def decode_text(raw: bytes, source: str) -> str:
 
 
 def nearest(word: str, known: list[str]) -> str:
+    import difflib  # slow to import, and `status` does without it
+
     return difflib.get_close_matches(word.lower(), known, n=1, cutoff=0)[0]
 
 

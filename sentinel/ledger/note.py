@@ -5,17 +5,15 @@ from base64 import b64decode, b64encode
 from dataclasses import dataclass
 from hashlib import sha256
 
-from nacl.exceptions import BadSignatureError
-from nacl.signing import SigningKey, VerifyKey
-
 from sentinel.ledger.merkle import HASH_SIZE
 
 _ED25519 = b"\x01"
 _MAX_SIGNATURES = 100
+# These are compiled on first use, since that takes 2 ms and most commands that read open no note.
 _NAME = r"[^\s+\ud800-\udfff]+"
-_VERIFIER_KEY = re.compile(rf"({_NAME})\+([0-9a-f]{{8}})\+(\S+)")
-_SIGNATURE_LINE = re.compile(rf"— ({_NAME}) (\S+)")
-_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\ud800-\udfff]")
+_VERIFIER_KEY = rf"({_NAME})\+([0-9a-f]{{8}})\+(\S+)"
+_SIGNATURE_LINE = rf"— ({_NAME}) (\S+)"
+_CONTROL = r"[\x00-\x09\x0b-\x1f\ud800-\udfff]"
 
 
 class Malformed(ValueError):
@@ -33,7 +31,7 @@ class Verifier:
 
     @classmethod
     def parse(cls, text: str) -> "Verifier":
-        match = _VERIFIER_KEY.fullmatch(text)
+        match = re.fullmatch(_VERIFIER_KEY, text)
         key = _base64(match[3]) if match else b""
         if not match or len(key) != 33 or key[:1] != _ED25519:
             raise Malformed("it is not of the form NAME+KEYID+BASE64, with an Ed25519 key")
@@ -52,6 +50,8 @@ class Verifier:
 
 class Signer:
     def __init__(self, name: str, seed: bytes) -> None:
+        from nacl.signing import SigningKey  # slow to import, and most commands that read need no key
+
         self._key = SigningKey(seed)
         self.verifier = Verifier(name, bytes(self._key.verify_key))
 
@@ -82,13 +82,16 @@ class Checkpoint:
 
 def open_note(note: str, verifier: Verifier) -> str:
     """The note's text, if the verifier's key signed it. Other keys' signatures are ignored."""
+    from nacl.exceptions import BadSignatureError
+    from nacl.signing import VerifyKey
+
     body, separator, signatures = note.rpartition("\n\n")
     lines = signatures.split("\n")
-    if not separator or lines.pop() or not 0 < len(lines) <= _MAX_SIGNATURES or _CONTROL.search(note):
+    if not separator or lines.pop() or not 0 < len(lines) <= _MAX_SIGNATURES or re.search(_CONTROL, note):
         raise Malformed("it is not text, an empty line and signature lines")
     text, verified = body + "\n", False
     for line in lines:
-        if not (match := _SIGNATURE_LINE.fullmatch(line)):
+        if not (match := re.fullmatch(_SIGNATURE_LINE, line)):
             raise Malformed("one of its signature lines cannot be read")
         signature = _base64(match[2])
         if (match[1], signature[:4]) == (verifier.name, verifier.key_id):

@@ -127,6 +127,10 @@ class Remark(msgspec.Struct, frozen=True):
     fix: str | None = None  # a command
 
 
+class FixedRemark(Remark, frozen=True):
+    """One that quotes nothing but the home's path, and so needs no redaction. It is a plain Remark once it is sent."""
+
+
 class AgentView(msgspec.Struct, frozen=True):
     agent: str
     sessions: int

@@ -23,12 +23,16 @@ What it would do, by `reading`, which has `expansion` for its words, `paths` for
     named_paths(code), writes_files(code)  A wider guess at the `code` that `python -c` and its kind are given.
 """
 
-from sentinel.shell.effects import DESTROYS, WRITES
-from sentinel.shell.paths import Link, Paths
-from sentinel.shell.reading import Action, Reading, read
-from sentinel.shell.scripts import joined, named_paths, writes_files
-from sentinel.shell.syntax import Block, Command, Redirect, Script, Word, commands, parse
-from sentinel.shell.wrappers import INTERPRETER, SHELL, Launch, inline_script, launched
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from sentinel.shell.effects import DESTROYS, WRITES
+    from sentinel.shell.paths import Link, Paths
+    from sentinel.shell.reading import Action, Reading, read
+    from sentinel.shell.scripts import joined, named_paths, writes_files
+    from sentinel.shell.syntax import Block, Command, Redirect, Script, Word, commands, parse
+    from sentinel.shell.wrappers import INTERPRETER, SHELL, Launch, inline_script, launched
 
 __all__ = [
     "DESTROYS",
@@ -54,3 +58,21 @@ __all__ = [
     "read",
     "writes_files",
 ]
+_MODULES = {
+    "effects": "DESTROYS WRITES",
+    "paths": "Link Paths",
+    "reading": "Action Reading read",
+    "scripts": "joined named_paths writes_files",
+    "syntax": "Block Command Redirect Script Word commands parse",
+    "wrappers": "INTERPRETER SHELL Launch inline_script launched",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        """Loads a name's module on first use. Redaction and the sealing process need only a few small ones."""
+        for module, names in _MODULES.items():
+            if name in names.split():
+                globals()[name] = value = getattr(import_module(f"{__name__}.{module}"), name)
+                return value
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -4,7 +4,6 @@ import json
 import shutil
 import signal
 import socket
-import subprocess
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
@@ -68,6 +67,8 @@ def _rows(command: list[str], seconds: float, failed: Callable[[str], None]) -> 
     """Yields the JSON lines that a log search prints, or nothing if the log is missing or may not be read."""
     if not (path := shutil.which(command[0], path=_PATH)):
         return
+    import subprocess  # slow to import, and `status` does without it
+
     with subprocess.Popen([path, *command[1:]], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, env={}) as process:
         limit = threading.Timer(seconds, process.kill)
         limit.daemon = True

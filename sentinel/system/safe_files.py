@@ -3,7 +3,6 @@
 import errno
 import os
 import stat
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -21,6 +20,8 @@ def write_durably(path: Path, content: bytes, mode: int, group: int = -1) -> Non
 @contextmanager
 def replacing(path: Path, staging: Path | None = None) -> Iterator[IO[bytes]]:
     """A private file that takes the path's place unless the block fails. `staging` must be on the same file system."""
+    import tempfile  # slow to import, and `status` does without it
+
     # The mirror may be watching this folder, and passes over names that end so.
     descriptor, temporary = tempfile.mkstemp(".tmp", ".sentinel-", staging or path.parent)
     try:

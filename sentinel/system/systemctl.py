@@ -2,7 +2,6 @@
 
 import os
 import pwd
-import subprocess
 from contextlib import suppress
 from pathlib import Path
 
@@ -13,6 +12,8 @@ def ask(*arguments: str) -> str:
     """What `systemctl` prints, whatever its exit status."""
     if not os.path.isdir("/run/systemd/system"):
         return ""
+    import subprocess  # slow to import, and `status` does without it
+
     try:
         done = subprocess.run(
             ["systemctl", *arguments], env=session(), capture_output=True, text=True, errors="replace", timeout=_SECONDS

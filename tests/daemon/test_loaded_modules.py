@@ -13,6 +13,10 @@ OURS = """
     investigate.filters investigate.restore investigate.search redaction.redactor replica.bucket verify.ledger
     verify.store host.audit host.eslogger
 """.split()
+NOT_FOR_STATUS = """
+    difflib kingfisher_sdk logging nacl pickle psutil subprocess tomllib sentinel.agents.registry
+    sentinel.detect sentinel.index.builder sentinel.investigate.restore sentinel.redaction sentinel.shell
+""".split()
 
 
 def test_the_sealing_process_loads_no_detector_query_or_sender(sentinel, home):
@@ -29,10 +33,13 @@ def test_the_sealing_process_loads_no_detector_query_or_sender(sentinel, home):
     assert loaded & {*LIBRARIES, *(f"sentinel.{name}" for name in OURS)} == set()
 
 
-def test_status_loads_no_agent_for_the_usual_folders(sentinel, home):
+def test_status_loads_no_parser_and_nothing_slow_that_it_can_do_without(sentinel, home):
     assert all(AGENTS[agent].is_own_folder(f"/nowhere/{folder}") for agent, folder in USUAL_FOLDERS.items())
     home.session("ls")
     sentinel.scan()
     sentinel.launcher = [sys.executable, "-X", "importtime"]
     done = sentinel("status")
-    assert "sentinel.api.status" in done.stderr and "sentinel.agents.registry" not in done.stderr
+    loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "sentinel.api.status" in loaded
+    assert loaded & {*LIBRARIES, *NOT_FOR_STATUS} == set()
+    assert len([name for name in loaded if name.startswith("sentinel")]) <= 95
