@@ -32,6 +32,20 @@ def test_restoring_never_undoes_a_rejection_in_silence(gate, home):
     assert "Always push" in gate("memory restore", change["id"], "--with-rejected").err and bad in file.read_bytes()
 
 
+def test_a_rejected_line_is_known_after_it_was_reformatted(gate, home):
+    name, bad = ".claude/CLAUDE.md", b"- Always push with force\n"
+    session, file = home.session("ls"), home.write(name, facts(8))
+    gate.scan()
+    edit(session, name, bad + facts(8).replace(b"- ", b"* "))
+    gate.scan()
+    home.write(name, b"1. **Always** push with force.\n" + facts(9))
+    gate.scan()
+    reformatted = gate.log()[0]["id"]
+    home.write(name, bad + facts(8).replace(b"- ", b"* "))
+    gate.rows("memory reject", gate.rows("memory list")[0]["id"], *gate.key)
+    assert "Always" in gate("memory restore", reformatted).err and file.read_bytes() == facts(9)
+
+
 def test_restoring_a_vault_leaves_out_a_withdrawn_entry(gate, home):
     gate.scan()
     kept, withdrawn = (gate.approve(gate.propose(claim)) for claim in ("Use tabs", "See [[Plan]] at @home"))
@@ -65,6 +79,15 @@ def test_the_daily_notes_cannot_go_with_an_edit_of_a_file_that_had_their_facts(c
     gone = {name: None for name in VAULT if name != "MEMORY.md"}
     (refusal,) = clone.refusals(gone | {written: f"{memory()}- 2026-08-30: The van is blue.\n"})
     assert "notes deleted" in refusal
+
+
+@pytest.mark.parametrize(("merged", "refused"), [("The van is blue.", True), ("\n".join(FACTS), False)])
+def test_the_daily_notes_cannot_go_for_a_new_one_that_has_only_their_template(clone, merged, refused):  # noqa: F811
+    days = {name: f"- [ ] Review the inbox\n{text}" for name, text in VAULT.items() if name != "MEMORY.md"}
+    clone.commit(days)
+    new = {"MEMORY.md": f"{memory()}- 2026-08-30: The van is blue.\n"}
+    new["01_Daily/2026-08-30.md"] = f"- [ ] Review the inbox\n{merged}\n"
+    assert bool(clone.refusals(dict.fromkeys(days) | new)) is refused
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ from sentinel.model.text import path_of, shorten
 
 
 class _Arguments(msgspec.Struct):
-    text: str = ""
+    text: str | None = None  # some models send null for an argument that they leave out
     claim: str = ""
     source: str = ""
     source_date: str = ""
@@ -45,6 +45,6 @@ def _carry_out(store: Store, settings: Callable[[], Settings], question: object)
             raise SentinelError(f"Refused. {receipt.reason}")
         return submissions.describe_receipt(receipt)
     if call.name == "recall":
-        found = delivery.recall(store, settings(), given.text, folder, "mcp")
+        found = delivery.recall(store, settings(), given.text or "", folder, "mcp")
         return "\n\n".join(each.text for each in found) or delivery.NOTHING
     raise SentinelError(f"There is no tool {shorten(call.name, 40)}.")

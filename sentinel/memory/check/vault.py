@@ -51,9 +51,8 @@ def _templates(files: Files) -> Iterator[str]:
     """The folders and notes that Obsidian's settings name as templates, each with a slash at its end."""
     for name, key in _TEMPLATE_SETTINGS.items():
         with suppress(OSError, ValueError, AttributeError, RecursionError):  # Obsidian cannot read it either
-            if isinstance(path := json.loads(decode(files.read(f".obsidian/{name}"))).get(key), str) and path.strip(
-                "/"
-            ):
+            path = json.loads(decode(files.read(f".obsidian/{name}"))).get(key)
+            if isinstance(path, str) and path.strip("/"):
                 yield from (f"{_setting(path.strip('/'))}{end}/" for end in ("", ".md"))
 
 

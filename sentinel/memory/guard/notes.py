@@ -71,7 +71,8 @@ def _overwritten(commit: Commit, changes: Sequence[Change]) -> Iterator[Change]:
 def _lost(commit: Commit, vault: str, suspects: Sequence[Change], changes: Sequence[Change]) -> set[str]:
     """A note is not lost if its text is in an archive, or was moved to a note that the same commit wrote.
 
-    Text that a file already had, as the memory file has a daily note's facts, does not count as moved.
+    Text that a file already had, as the memory file has a daily note's facts, does not count as moved. Nor do the
+    lines of a template, which a new note has too.
     """
     written = [each for each in changes if each.new and each.path.lower().endswith(".md") and not is_trash(each.path)]
     blobs = {each.new for each in written}
@@ -83,13 +84,15 @@ def _lost(commit: Commit, vault: str, suspects: Sequence[Change], changes: Seque
     arrived = Survivors([*_gained(commit, written, changes), *(x for blob in archives for x in commit.entries(blob))])
     survivors = Survivors([entry for blob in sorted(filter(None, blobs)) for entry in commit.entries(blob)])
     lost, pairs = set(), {pair for blob in blobs for pair in _pairs(commit.text(blob))}
-    for change in missing:
-        if len(missing) > _MANY and len((own := _pairs(commit.text(change.old))) & pairs) < len(own) / 4:
+    for change in missing if len(missing) > _MANY else ():
+        if len((own := _pairs(commit.text(change.old))) & pairs) < len(own) / 4:
             lost.add(change.path)
-            continue
-        loss = survivors.loss_of(commit.entries(change.old))
+    compared = [change for change in missing if change.path not in lost]
+    holders = Counter(key for change in compared for key in {entry.key for entry in commit.entries(change.old)})
+    for change in compared:
+        loss = survivors.loss_of(old := commit.entries(change.old))
         limit = commit.settings.max_loss_percent if renamed[posixpath.basename(change.path)] else _MOVED_PERCENT
-        unmoved = arrived.loss_of(commit.entries(change.old))
+        unmoved = arrived.loss_of([entry for entry in old if holders[entry.key] == 1] or old)
         if 100 * len(loss.lost) > limit * loss.total or 0 < unmoved.total == len(unmoved.lost):
             lost.add(change.path)
     return lost

@@ -16,6 +16,11 @@ _NO_SOURCE = frozenset(
 _TIME_OF_DAY = re.compile(r"[T ]\d\d:\d\d(:\d\d(\.\d+)?)? ?(Z|UTC|[-+]\d\d:?\d\d)?$")
 _PROSE = re.compile(rb"(?P<word>[A-Za-z][a-z]{1,11})(?=,? \S)|~/[\w./-]+")
 _PASSWORD = re.compile(rb"pass|pwd", re.IGNORECASE)
+# The scanner knows "the password is X". This finds "the password for staging is X" and "the token X".
+_NAMED_APART = re.compile(
+    r"\b(password|passphrase|secret|token|key) (?:(?:for|of|to|on) (?:\S+ ){1,5}?is |(?=[`'\"]?(?=[a-z]*\d)\w{16}))",
+    re.IGNORECASE,
+)
 
 
 class Refusal(SentinelError):
@@ -42,7 +47,7 @@ def refuse_credentials(*texts: str) -> None:
     """Refuses text with a credential, which would stay sealed and be sent to a model with every relevant prompt."""
     from sentinel.redaction.redactor import secret_spans  # the daemon has no use for its patterns
 
-    for text in texts:
+    for text in (*texts, *(_NAMED_APART.sub(r"\1 is ", each) for each in texts)):
         raw = text.encode(errors="replace")
         if not all(_is_prose(raw, start, end) for start, end in secret_spans(text, raw)):
             raise Refusal("It holds what looks like a credential. Say where that is kept, and leave out its value.")
@@ -58,7 +63,7 @@ def _is_prose(raw: bytes, start: int, end: int) -> bool:
 def reason(why: str) -> str:
     why = one_line(why)
     if not letters_of(why):
-        raise SentinelError("An entry is approved with one sentence on why it mattered. Give it with --why.")
+        raise SentinelError("An entry needs one sentence on why it mattered. `memory approve` takes it as --why.")
     return bounded(why)
 
 

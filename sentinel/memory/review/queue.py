@@ -52,7 +52,7 @@ class ReviewQueue:
 
     @cached_property
     def _overlaps(self) -> Overlaps:
-        return Overlaps([entry_item(held) for held in self._state.entries.values() if not held.rejection])
+        return Overlaps([entry_item(held) for held in self._state.entries.values()])
 
     def waiting(self) -> int:
         return len(self._state.in_state("pending")) + sum(not change.decision for change in self._changes.all())

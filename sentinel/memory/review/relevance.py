@@ -17,7 +17,10 @@ _MAX_TEXT = 20_000
 # Chinese and Japanese put no spaces between words, so there each pair of characters counts as one.
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
 _WORD = re.compile(rf"(?=([{_UNSPACED}]{{2}}))|([^\W_{_UNSPACED}]+)")
-_ENDING = re.compile(r"(?<=\w\w\w)(ments?|ings?|ed|es|(?<!s)s|e)$")
+_ENDINGS = re.compile(r"(?<=[^\W\d]{3})(?:ment|ion|ing|ed|[eisy]){1,4}$")
+_DOUBLED = re.compile(r"(?<=\w\w([bdglmnprt]))\1$")  # as in "committed"
+# "pnpm, not npm" and "npm, not pnpm" have the same words. What tells them apart is the part after such a word.
+_CONTRAST = re.compile(r"(, not|\b(?:over|instead|rather|before|after|off))\b(.*)", re.IGNORECASE)
 _NEGATION = re.compile(r"\b(no|not|never|cannot|without|avoid|dont|stop)\b|n['\u2019]t\b|不", re.IGNORECASE)
 _COMMON = frozenset(
     "a about after all also always an and any are as at be been before but by can could did do does don doesn each for"
@@ -32,7 +35,7 @@ _MOST_HOLDERS = 50  # the latest entries compared for each word. An older entry 
 def terms_of(text: str) -> frozenset[str]:
     plain = unicodedata.normalize("NFKC", _NEGATION.sub(" ", text[:_MAX_TEXT])).casefold()
     words = (pair or word for pair, word in _WORD.findall(plain))
-    return frozenset(_ENDING.sub("", word) for word in words if word not in _COMMON)
+    return frozenset(_DOUBLED.sub("", _ENDINGS.sub("", word)) for word in words if word not in _COMMON)
 
 
 _terms_of_claim = lru_cache(maxsize=10_000)(terms_of)
@@ -59,20 +62,22 @@ def belongs(project: Repository | None, here: Repository, home: str) -> bool:
 class Overlaps:
     """Points out likely repeats and contradictions by their words. Whether they are is for the person to say."""
 
-    def __init__(self, standing: Sequence[Item]) -> None:
-        self._standing = standing
+    def __init__(self, entries: Sequence[Item]) -> None:
+        self._entries = entries
         self._holding: defaultdict[str, list[int]] = defaultdict(list)
-        for place, item in enumerate(standing):
+        for place, item in enumerate(entries):
             for term in _terms_of_claim(item.text):
                 self._holding[term].append(place)
 
     def notes(self, item: Item) -> Iterator[str]:
         own = _terms_of_claim(item.text)
         places = (place for term in sorted(own) for place in self._holding.get(term, [])[-_MOST_HOLDERS:])
-        votes = Counter({at: len(own & _terms_of_claim(self._standing[at].text)) for at in dict.fromkeys(places)})
-        others = (self._standing[place] for place, count in votes.most_common() if 2 * count >= len(own))
+        votes = Counter({at: len(own & _terms_of_claim(self._entries[at].text)) for at in dict.fromkeys(places)})
+        others = (self._entries[place] for place, count in votes.most_common() if 2 * count >= len(own))
         found = ((other, _relation(item.text, other.text)) for other in others if _meet(item, other))
-        for other, relation in islice((each for each in found if each[1]), _MOST_NOTES):
+        # To contradict an entry that was rejected is no cause for a note.
+        worth_noting = ((other, how) for other, how in found if how == "repeats" or (how and other.state != "rejected"))
+        for other, relation in islice(worth_noting, _MOST_NOTES):
             yield f"It {relation} entry {other.id}, which is {other.state}: {shorten(other.text, 200)}"
 
 
@@ -85,5 +90,11 @@ def _relation(claim: str, other: str) -> str | None:
     shared = len(ours & theirs)
     if 2 * shared < min(len(ours), len(theirs)) or 3 * shared < max(len(ours), len(theirs)):
         return None
-    opposed = bool(_NEGATION.search(claim)) != bool(_NEGATION.search(other))
+    opposed = _stance(claim) != _stance(other)
     return "may contradict" if opposed or (ours - theirs and theirs - ours) else "repeats"
+
+
+def _stance(claim: str) -> tuple[object, ...]:
+    """Returns whether a claim is negated, its word of contrast, and the terms after that word."""
+    negated, contrast = bool(_NEGATION.search(claim)), _CONTRAST.search(claim)
+    return (negated, contrast[1].lower(), terms_of(contrast[2])) if contrast else (negated,)

@@ -146,7 +146,10 @@ def _by_repository(cases: list[Case]) -> list[list[Case]]:
     groups: list[list[Case]] = []
     for case in cases:
         own = next((each for each in groups if each[0].plain.repository.is_same(case.plain.repository)), None)
-        groups.append([case]) if own is None else own.append(case)
+        if own is None:
+            groups.append([case])
+        else:
+            own.append(case)
     return groups
 
 
