@@ -13,8 +13,7 @@ from msgspec.structs import replace
 from sentinel.api.requests import Sessions
 from sentinel.cli import output
 from sentinel.cli.main import EXIT
-from sentinel.cli.options import Command, Place, Target
-from sentinel.config import read_text
+from sentinel.cli.options import Command, Place, Target, read_checkpoint
 from sentinel.model.errors import SentinelError, Tampered
 from sentinel.model.text import path_of, text_of
 from sentinel.model.views import Selection
@@ -26,10 +25,10 @@ key_option = click.option("--key", metavar="VKEY", help="With BUNDLE: the key th
 def reading(
     path: Path, key: str | None, say: Callable[[str], None], checkpoint: Path | None = None
 ) -> Iterator[Target]:
-    """Says against which key the bundle held. One that does not hold ends the command, as it would `verify`."""
+    """Verifies and opens a bundle, and says which key signed it. A tampered bundle ends the command with status 2."""
     from sentinel.api.bundle_store import opened  # brings in the parsers
 
-    note = read_text(checkpoint).strip() + "\n" if checkpoint else None
+    note = read_checkpoint(checkpoint)
     with ExitStack() as cleanup:
         try:
             store, found = cleanup.enter_context(opened(path, key, note))
@@ -43,7 +42,7 @@ def reading(
 
 
 def or_bundle(command: Command) -> Command:
-    """Goes below `on_store`. SESSION may then be a bundle, and a second argument chooses among its sessions."""
+    """Lets SESSION be a bundle, with a second argument for one of its sessions. Put it below `on_store`."""
     verifies_store = "checkpoint" in command.__annotations__
 
     @click.argument("within", metavar="", required=False)
@@ -63,7 +62,7 @@ def or_bundle(command: Command) -> Command:
 
 
 def _is_bundle(target: Target, name: str) -> bool:
-    """A file that an agent has named `last`, or after a session, must not stand in for that session."""
+    """Whether `name` means a bundle. A session wins over a file of its name, which an agent could have made."""
     if "/" not in name and not name.lower().endswith(".zip") and not os.path.isfile(path_of(name)):
         return False
     with suppress(SentinelError):  # no session has that name, or there is no store

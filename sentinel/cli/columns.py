@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 GAP = 2
 _READABLE = 28  # what the main column keeps, before others are left out
 _NARROWEST = 10
-_WORD = 12  # the longest of Sentinel's own, such as a verdict
+_WORD = 12  # the longest word that Sentinel itself puts in a cell, such as a verdict
 
 
 class Whole(str):
@@ -22,7 +22,7 @@ class Whole(str):
 
 
 class Id(Whole):
-    """Its brief form is used only if that still tells the rows apart."""
+    """An id, whose brief form is used only if that still tells the rows apart."""
 
 
 class Location(str):
@@ -44,7 +44,7 @@ class Column(NamedTuple):
 def arrange(
     rows: Sequence[Sequence[str]], room: int, paths: Collection[str], optional: Sequence[str], main: str | None
 ) -> list[Column]:
-    """The first row is the headings. In turn: brief forms, fewer columns, and narrower ones."""
+    """Lays out the columns, whose headings are the first row. It tries brief forms, then fewer and narrower columns."""
     headings = list(rows[0])
     cells = list(zip(*rows, strict=True))
     columns = {
@@ -59,7 +59,7 @@ def arrange(
         return sum(widths) + GAP * (len(columns) - 1) - room
 
     def narrow(names: Collection[str], least: int, main_width: int = room) -> None:
-        """The widest gives way first."""
+        """Narrows these columns, the widest first, but not below `least`."""
         floors = {name: max(least, _uncut_width(cells[columns[name].position], columns[name].brief)) for name in names}
         for name in names:
             columns[name] = columns[name]._replace(width=min(columns[name].width, max(room, floors[name])))
@@ -79,9 +79,8 @@ def arrange(
     narrow([name for name in columns if name != main and name not in paths], _WORD, _READABLE)
     narrow(list(columns), _NARROWEST)
     narrow(list(columns), 4)
-    columns[main] = columns[main]._replace(
-        width=columns[main].width + max(-excess(), 0) * _is_cut(columns[main], cells)
-    )
+    if _is_cut(columns[main], cells):
+        columns[main] = columns[main]._replace(width=columns[main].width + max(-excess(), 0))
     last = list(columns)[-1]  # rows that were not measured may need what is left
     columns[last] = columns[last]._replace(width=columns[last].width + max(-excess(), 0))
     return list(columns.values())
@@ -102,12 +101,12 @@ def _stays_distinct(cells: Sequence[str]) -> bool:
 
 
 def width_of(text: str) -> int:
-    """In a terminal's cells."""
+    """Returns how many of a terminal's cells the text takes."""
     return len(text) if text.isascii() else sum(map(_cells, text))
 
 
 def cut(text: str, width: int, *, in_middle: bool = False) -> str:
-    """A path is cut `in_middle`, and keeps more of its end, where the file's name is."""
+    """Shortens text to `width` cells. With `in_middle` it keeps more of the end, where a path has the file's name."""
     if width_of(text) <= width:
         return text
     end = _beginning(text[::-1], (width - 1) * 2 // 3)[::-1] if in_middle else ""

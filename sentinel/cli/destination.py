@@ -30,7 +30,7 @@ def check_apart(path: Path, as_json: bool) -> None:
 
 @contextmanager
 def writing(path: Path, store: Path) -> Iterator[IO[bytes]]:
-    """The file is its owner's alone, and takes the place of an earlier one only once it is whole."""
+    """Opens the output. Only its owner can read the file, and it replaces an earlier one only once it is complete."""
     if is_standard(path):
         yield sys.stdout.buffer
         return
@@ -53,7 +53,7 @@ def writing(path: Path, store: Path) -> Iterator[IO[bytes]]:
 
 
 def _give_to_caller(descriptor: int, folder: os.stat_result) -> None:
-    """Under sudo, in a folder of their own, so that they can open it."""
+    """Under sudo, gives the file to the calling user if the folder is theirs, so that they can open it."""
     caller = os.environ.get("SUDO_UID", "")
     if os.geteuid() == 0 and caller.isdigit() and folder.st_uid == int(caller):
         os.fchown(descriptor, folder.st_uid, folder.st_gid)

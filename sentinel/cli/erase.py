@@ -20,13 +20,13 @@ if TYPE_CHECKING:
 
 _LISTED = 10
 _LONGEST_INPUT = 1 << 20
-_NOUNS: dict[int, str] = {
-    Kind.HOST: "batch of host events",
-    Kind.WITNESS: "agent's report",
-    Kind.VERDICT: "verdict",
-    Kind.FINDING: "finding",
-    Kind.PROCESSES: "list of processes",
-    Kind.OPERATOR: "operator's action",
+_NOUNS: dict[int, tuple[str, str]] = {
+    Kind.HOST: ("batch of host events", "batches of host events"),
+    Kind.WITNESS: ("agent's report", "agent's reports"),
+    Kind.VERDICT: ("verdict", "verdicts"),
+    Kind.FINDING: ("finding", "findings"),
+    Kind.PROCESSES: ("list of processes", "lists of processes"),
+    Kind.OPERATOR: ("operator's action", "operator's actions"),
 }
 
 
@@ -71,7 +71,7 @@ def erase(
     if not (dry_run or yes or sys.stdin.isatty()):
         raise SentinelError("Erasing cannot be undone. Run it in a terminal to confirm, or add --yes.")
     if not dry_run and store.isolated_for is None and not can_ask(passphrase_file):
-        asker(None)(False)  # which says what is missing, before the search
+        asker(None)(False)  # raises the error for a missing passphrase now, before the slow search
     wanted = text_of(session) if session is not None else _secret(target, secret_file, secret_id, note)
     prepared = erasures.prepare(store, wanted)
     plans, scrubbed = [prepared.plan], True
@@ -150,13 +150,11 @@ def _print(plans: list["Plan"], verb: str, open_findings: int) -> None:
         output.say(path, indent=4)
     if len(paths) > _LISTED:
         output.say(f"and {len(paths) - _LISTED:,} more", indent=4)
-    named: Counter[str] = Counter()
+    named: Counter[tuple[str, str]] = Counter()
     for kind, count in kinds.items():
         if kind != Kind.DATA:
-            named[_NOUNS.get(kind, "other record")] += count
-    for noun, count in named.items():
-        head, of, rest = noun.partition(" of ")
-        plural = f"{count:,} batches" if head == "batch" and count > 1 else counted(count, head)
-        output.say(f"text in {plural}{of}{rest}", indent=2)
+            named[_NOUNS.get(kind, ("other record", "other records"))] += count
+    for (singular, plural), count in named.items():
+        output.say(f"text in {count:,} {singular if count == 1 else plural}", indent=2)
     if open_findings:
         output.say(f"This takes evidence from {counted(open_findings, 'open finding')}. See: sentinel findings")

@@ -66,8 +66,9 @@ def export(
         facts, lines = _lines(target, selection, out, form, redact is not False)
     if as_json:
         output.print_json([{"out": text_of(str(out)), "format": form, **facts}])
-    for line in () if as_json else lines:
-        (output.note if is_standard(out) else output.say)(line)
+    else:
+        for line in lines:
+            (output.note if is_standard(out) else output.say)(line)
     if form == "bundle":
         sys.stdout.flush()
         output.note(f"Warning: {_EXACT}")
@@ -89,7 +90,7 @@ def _bundle(target: Target, selection: Selection, out: Path) -> _Done:
         lines.append(f"SHA-256: {digest}")
     if contents.left_out:
         ids = ", ".join(map(str, contents.left_out))
-        lines.append(f"Left out, as they now stand, because they concern other sessions too: findings {ids}.")
+        lines.append(f"The latest versions of findings {ids} are left out, because they concern other sessions too.")
     lines.append(f"Send this key by another way: {key}")
     facts = {"sessions": contents.sessions, "entries": entries, "sha256": digest, "key": key}
     return facts | {"left_out": contents.left_out, "redacted": False}, lines

@@ -34,7 +34,7 @@ def complete_session(context: click.Context, _: click.Parameter, typed: str) -> 
 
 
 def session_argument(*, required: bool = False, several: bool = False) -> Callable[[Command], Command]:
-    """`filtered` takes it for a `--session`."""
+    """Adds the SESSION argument, which `filtered` treats like `--session`."""
     metavar = "[SESSION]..." if several else "SESSION" if required else "[SESSION]"
     return click.argument(
         "named", metavar=metavar, required=required, nargs=-1 if several else 1, shell_complete=complete_session
@@ -42,7 +42,7 @@ def session_argument(*, required: bool = False, several: bool = False) -> Callab
 
 
 def filtered(kind: str, kinds: Iterable[str], *, without: Iterable[str] = ()) -> Callable[[Command], Command]:
-    """The command gets a `selection`. `kind` says what --kind means there, and `kinds` are offered for it."""
+    """Adds the filters, and passes them as `selection`. `kind` is the help for --kind, and `kinds` complete it."""
     options = {
         "since": click.option("--since", metavar="TIME", help="Such as 2h, yesterday or '2026-12-25 14:30'."),
         "until": click.option("--until", metavar="TIME", help="Up to the end of that day, minute or second."),
@@ -130,7 +130,7 @@ def _words(values: Iterable[str] | None) -> list[str]:
 def _among(
     given: dict[str, Any], name: str, known: Callable[[], Iterable[str]], preferred: Callable[[str], bool] = bool
 ) -> tuple[str, ...]:
-    """A beginning that only one has will do, or only one of those that are preferred."""
+    """Expands each value of an option to the known name that it begins. Among several, a preferred name wins."""
     chosen = []
     for word in _words(given[name]):
         fitting = [word] if word in list(known()) else [str(each) for each in known() if each.startswith(word)]

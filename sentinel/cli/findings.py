@@ -35,7 +35,7 @@ def findings(
 ) -> None:
     """List the open warnings and critical findings.
 
-    With ID, tell that one in full, with the next steps.
+    With ID, show that one in full, with the next steps.
     """
     if number is not None:
         _print_in_full(target, number, redact, as_json)
@@ -61,7 +61,7 @@ def _print_in_full(target: Target, number: int, redact: bool | None, as_json: bo
 
     # Redacted as a list, so that a secret which another finding names is known here too.
     finding, plain, *_ = without_secrets([finding, without_wrappers(finding), *known], redact)
-    place = "".join(f" {shlex.quote(each)}" for each in target.place.arguments())
+    place = target.place.suffix()
     steps = [Remark(step.text, step.fix and step.fix + place) for step in next_steps(finding)]
     if as_json:
         output.print_json([msgspec.to_builtins(finding) | {"next": steps}])

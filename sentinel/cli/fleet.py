@@ -54,7 +54,7 @@ def fleet(
     if url is not None:
         settings = replace(settings, url=str(Address.parse(url)))
     if not settings_file and (os.environ.get("AWS_ACCESS_KEY_ID") or os.environ.get("AWS_PROFILE")):
-        settings = replace(settings, credentials_file=None, profile=None)  # those are this host's, and see only it
+        settings = replace(settings, credentials_file=None, profile=None)  # these can read only this host's uploads
     with counting("Reading") as tell:
         hosts = survey(settings, state, int(hours * HOUR), accepted, tell)
     with reader_may_leave():

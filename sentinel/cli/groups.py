@@ -6,7 +6,7 @@ import click
 
 
 class Group(click.Group):
-    """Its help wraps a long summary, which click would cut."""
+    """A group whose help wraps a long summary, where click would cut it."""
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         width = max(map(len, self.list_commands(ctx)))
@@ -20,7 +20,7 @@ class Group(click.Group):
 
 
 class LazyGroup(Group):
-    """Each command is the module of its name, imported only when it is used, which keeps `status` quick."""
+    """A group that imports a command's module only when the command is used, which keeps `status` quick."""
 
     def __init__(
         self,
@@ -30,9 +30,9 @@ class LazyGroup(Group):
         modules: Mapping[str, str] | None = None,
         **options: Any,
     ) -> None:
-        """`jobs` has the names of the commands, parted by spaces, under the headings of the help.
+        """`jobs` maps each heading of the help to its commands' names, separated by spaces.
 
-        `modules` has them under the module that holds them, where that has another name.
+        A command is in the module of its own name, unless `modules` lists it in the same way under another.
         """
         super().__init__(*arguments, **options)
         self._package, self._jobs = package, jobs

@@ -1,7 +1,6 @@
 """`incidents`: the list, and one told as a story."""
 
 import re
-import shlex
 import shutil
 from collections.abc import Sequence
 
@@ -62,7 +61,7 @@ def incidents(
 
 
 def print_incidents(target: Target, found: Sequence[IncidentView]) -> None:
-    """A title is wrapped, and never cut."""
+    """Prints two lines for each incident. A long title is wrapped, never cut."""
     wide = max(len(str(each.id)) for each in found)
     room = max(shutil.get_terminal_size().columns - wide - 12, 40)
     for each in found:
@@ -71,7 +70,7 @@ def print_incidents(target: Target, found: Sequence[IncidentView]) -> None:
         facts = [output.moment(each.first), _sessions(each.sessions, 1), _one_line(each.command or "")]
         detail = cut(printable("  ".join(filter(None, facts))), room)
         print(" " * (wide + 12) + output.styled(detail, dim=True))
-    output.say(f"For the story: sentinel incidents {found[0].id}{_place(target)}")
+    output.say(f"For the story: sentinel incidents {found[0].id}{target.place.suffix()}")
 
 
 def _tell(target: Target, number: int, redact: bool | None, as_json: bool) -> None:
@@ -80,7 +79,7 @@ def _tell(target: Target, number: int, redact: bool | None, as_json: bool) -> No
         redactor = informed_redactor(target, Selection(incident=number))
         redactor.learn(story)
         story = redactor.all(story)
-    place = _place(target)
+    place = target.place.suffix()
     steps = [Remark(step.text, step.fix + place if _is_ours(step) and step.fix else step.fix) for step in story.next]
     story = replace(story, next=tuple(steps))
     if as_json:
@@ -146,7 +145,3 @@ def _sessions(sessions: Sequence[str], most: int) -> str:
 
 def _is_ours(step: Remark) -> bool:
     return (step.fix or "").startswith("sentinel ")
-
-
-def _place(target: Target) -> str:
-    return "".join(f" {shlex.quote(each)}" for each in target.place.arguments())

@@ -111,8 +111,7 @@ def uninstall(place: Place, user: str | None, dry_run: bool) -> None:
 
 
 def _named(place: Place, user: str | None) -> Installation | None:
-    """Unlike a command that reads, this never falls back on the service of somebody who was not named."""
-
+    """Finds the service to remove. Unlike a reading command, it never falls back on another user's service."""
     if user:
         from sentinel.install import watched_user
 
@@ -188,7 +187,7 @@ def disconnect(target: Target, agents: tuple[str, ...], dry_run: bool) -> int:
 
 
 def _watched(target: Target, command: str, dry_run: bool) -> tuple["User", list["User"] | None]:
-    """The user who is meant. At the isolated level, also the others who share the machine's settings."""
+    """Returns the watched user and, at the isolated level, the others who share the machine's managed settings."""
     from sentinel.install import watched_user
     from sentinel.install.connecting import User
     from sentinel.ledger import earlier_runs
@@ -209,7 +208,7 @@ def _watched(target: Target, command: str, dry_run: bool) -> tuple["User", list[
             earlier = earlier_runs.last_start(ledger)
     plan = make_plan(target.options(), earlier, live=True)
     if plan.homes:
-        raise SentinelError("This store is of many homes. Name another with --store, and one home with --home.")
+        raise SentinelError("This store holds many homes. Name another with --store, and one home with --home.")
     if plan.owner == 0 and os.environ.get("SUDO_UID", "0") != "0":
         raise SentinelError(f"With sudo this would {command} root's agents. Leave out sudo.")
     is_own = os.path.realpath(Path.home()) == plan.home

@@ -92,10 +92,11 @@ def calls(target: Target, selection: Selection, as_json: bool) -> None:
 
 
 def _call_rows(found: Iterable[CallView], tally: Counter[str]) -> Iterator[tuple[str, ...]]:
-    """A reason is shown for every accusation, and for a doubt when it differs from the one before."""
+    """Yields the rows. An accused call is followed by its reason, and so is an unverifiable one with a new reason."""
     last_doubt = None
     for call in found:
-        tally[call.verdict] += 0 if call.command is None else 1
+        if call.command is not None:
+            tally[call.verdict] += 1
         yield (
             output.moment(call.time),
             output.session(call.session),
@@ -112,7 +113,7 @@ def _call_rows(found: Iterable[CallView], tally: Counter[str]) -> Iterator[tuple
 @click.command()
 @session_argument()
 @click.option("--processes", is_flag=True, help="Also list the processes beneath each call.")
-@click.option("--all", "everything", is_flag=True, help="Those, and what an agent runs for ends of its own.")
+@click.option("--all", "everything", is_flag=True, help="Also list all processes, even the agent's own, such as hooks.")
 @filtered(f"{', '.join(Happening)}, or a finding's kind.", (*Happening, *KINDS))
 @json_option
 @paged
@@ -135,8 +136,10 @@ def timeline(target: Target, selection: Selection, processes: bool, everything: 
         if moment.kind is Happening.PROCESS and moment.call and not moment.own and not unfolded:
             folded += 1
             return False
-        hidden += moment.own and not everything
-        return everything or not moment.own
+        if moment.own and not everything:
+            hidden += 1
+            return False
+        return True
 
     shown = filter(is_shown, found)
     if first := next(shown, None):

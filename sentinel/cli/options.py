@@ -2,6 +2,7 @@
 
 import functools
 import os
+import shlex
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -36,7 +37,7 @@ class Target:
     place: "Place"
     store: Store
     installation: Installation | None
-    bundle: "VerifiedBundle | None" = None  # if the store stands for one
+    bundle: "VerifiedBundle | None" = None  # set if the store was unpacked from a bundle
 
     def read(self, query: Query) -> Iterator[Any]:
         from sentinel.api.queries import read
@@ -80,7 +81,7 @@ class Target:
 
 @dataclass(frozen=True)
 class Place:
-    """The options as they were given."""
+    """The --store, --home, --config and --service options, as they were given."""
 
     store: Path | None
     home: Path | None
@@ -97,8 +98,21 @@ class Place:
         given = {"--store": self.store, "--config": self.config, "--service": self.service}
         return tuple(f"{name}={path.absolute()}" for name, path in given.items() if path)
 
+    def suffix(self) -> str:
+        """Returns what to add to a suggested command, so that it works on the same store."""
+        return "".join(f" {shlex.quote(each)}" for each in self.arguments())
+
+
+def read_checkpoint(path: Path | None) -> str | None:
+    """Reads a saved checkpoint. Its signature covers one final line feed, which an editor may have changed."""
+    from sentinel.config import read_text
+
+    return read_text(path).strip() + "\n" if path else None
+
 
 def placed(command: Command) -> Command:
+    """Adds the options of a `Place`, and passes that as the first argument."""
+
     @click.option("--store", type=PATH, metavar="DIR", help="The store. Default: the service's, else your own.")
     @click.option("--home", type=PATH, metavar="DIR", help="The watched home. Default: the store's, else yours.")
     @click.option("--config", type=PATH, metavar="FILE", help="The settings file.")
@@ -113,6 +127,8 @@ def placed(command: Command) -> Command:
 
 
 def on_store(command: Command) -> Command:
+    """Like `placed`, but finds the store and passes a `Target`."""
+
     @functools.wraps(command)
     def with_target(place: Place, **others: Any) -> int | None:
         return command(place.target(), **others)

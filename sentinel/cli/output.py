@@ -31,9 +31,9 @@ def print_json(rows: Iterable[object]) -> None:
 
 
 def say(text: str = "", *, indent: int = 0, lead: str = "", fitted: bool = False) -> None:
-    """`lead` is Sentinel's own, and takes the place of the first line's indentation.
+    """Prints wrapped text. `lead` replaces the first line's indentation, and is not escaped.
 
-    A word that no line holds is left whole, to be copied. In `fitted` text it is cut in the middle.
+    A word that is longer than a line is left whole, so that it can be copied. With `fitted` it is cut in the middle.
     """
     text, columns = printable(text), width()
     room = max(columns - indent, 20)
@@ -60,7 +60,7 @@ def coloured(word: str) -> str:
 
 
 def styled(text: str, colour: str | None = None, *, bold: bool = False, dim: bool = False) -> str:
-    """The text must be printable already."""
+    """Colours text for a terminal. It escapes nothing, so the text must be printable already."""
     wanted = sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
     return click.style(text, fg=colour, bold=bold or None, dim=dim or None) if wanted and text else text
 
@@ -73,7 +73,7 @@ def table(
     optional: Sequence[str] = (),
     main: str | None = None,
 ) -> None:
-    """Fits a terminal, or $COLUMNS. A pipe gets every cell whole. A row of one cell is a remark, and is wrapped.
+    """Prints a table that fits the terminal or $COLUMNS. A pipe gets whole cells. A one-cell row is a wrapped remark.
 
     The options name headings. `paths` are cut in the middle, and `optional` ones are left out, in that order, until
     the `main` one is readable. That is the last by default. Cells from `moment`, `session` and `Whole` are never cut.
@@ -115,7 +115,7 @@ def print_remark(label: str, remark: Remark, indent: int) -> None:
 
 
 def moment(time: str | None, *, exact: bool = False) -> str:
-    """Local on a terminal, and else UTC, which a Z marks. `--since` and `--until` read every form back."""
+    """Formats a time: local on a terminal, and else UTC with a Z. `--since` and `--until` accept every such form."""
     if not time:
         return "-"
     if not sys.stdout.isatty():
@@ -129,7 +129,7 @@ def moment(time: str | None, *, exact: bool = False) -> str:
 
 
 def session(id: str | None) -> Whole:
-    """A beginning of the id, which commands accept. Some ids begin with the time, and need its milliseconds."""
+    """Shortens a session's id to a prefix that commands accept. Ids that begin with a time keep its milliseconds."""
     short = short_id(id) if id else "-"
     return Id(short.removesuffix("…"), short[: 13 if short[13:14] == "-" and len(id or "") == 36 else 16])
 
@@ -139,7 +139,7 @@ def counts(by_name: Mapping[str, int]) -> str:
 
 
 def verdicts(shell_calls: Mapping[str, int]) -> str:
-    """The share is rounded down, so that 100% means all."""
+    """Describes the counts of verdicts. The confirmed share is rounded down, so that 100% means all."""
     share = confirmed_share(shell_calls, Verdict.WITNESSED)
     backed = "confirmed or witnessed" if shell_calls.get(Verdict.WITNESSED) else "confirmed"
     return counts(shell_calls) + (
@@ -153,7 +153,7 @@ def width() -> int:
 
 @contextmanager
 def reader_may_leave() -> Iterator[None]:
-    """Around the printing of a verdict, whose exit status has to outlast a reader such as `head`."""
+    """Ignores a closed pipe, so that a command keeps its own exit status when it is piped to `head`."""
     try:
         yield
         sys.stdout.flush()
@@ -165,14 +165,14 @@ def reader_may_leave() -> Iterator[None]:
 
 @contextmanager
 def counting(what: str) -> Iterator[Callable[[int, int], None]]:
-    """It is told how many are done, and of how many."""
+    """Shows a progress bar, and yields a function that takes the number done and the total."""
     with in_stages(what, in_bytes=False) as tell:
         yield lambda done, total: tell(what, done, total)
 
 
 @contextmanager
 def in_stages(first: str, *, in_bytes: bool) -> Iterator[Callable[[str, int, int], None]]:
-    """It is also told what is being done."""
+    """Like `counting`, but the function first takes the name of the present stage."""
     if not sys.stderr.isatty():
         yield lambda *_: None
         return

@@ -37,7 +37,7 @@ def _chosen() -> str | None:
 
 
 class _Pager(io.TextIOBase):
-    """It starts with the first text, so that an error does not hide behind an empty screen."""
+    """A pager that starts at the first write, so that an error is not hidden behind an empty screen."""
 
     def __init__(self, command: str) -> None:
         self._command = command
@@ -53,8 +53,9 @@ class _Pager(io.TextIOBase):
         process, self._process = self._process, None
         if process:
             signal.signal(signal.SIGINT, signal.SIG_IGN)  # the pager has the terminal, and uses that key itself
-            with suppress(BrokenPipeError):  # the reader has quit it
-                process.stdin and process.stdin.close()
+            assert process.stdin
+            with suppress(BrokenPipeError):  # the user has quit the pager
+                process.stdin.close()
             process.wait()
 
     def _pipe(self) -> IO[str]:

@@ -24,7 +24,7 @@ def replica() -> None:
 def keygen(file: Path, as_json: bool) -> None:
     """Write a new private key to FILE, and print the public key for `replica.encrypt_to`.
 
-    Do this on another machine than the watched one. Without FILE nobody can read the replica's content.
+    Do this on a machine other than the watched one. If you lose FILE, nobody can read the replica's content.
     """
     from sentinel.replica.encryption import Identity
 

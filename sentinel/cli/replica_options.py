@@ -44,7 +44,7 @@ def with_replica(target: Target, options: "Options", url: str | None) -> "Option
 
 
 def anchor_options(command: Command) -> Command:
-    """The command also gets `verified`, which asks the store and, if there is one, its replica."""
+    """Adds the replica's options, and passes `verified`: a function that verifies the store against its replica."""
 
     @replica_option
     @_host_option
@@ -61,7 +61,7 @@ def anchor_options(command: Command) -> Command:
             except SentinelError as error:
                 if (url, host, target.place.config) != (None, None, None):
                     raise
-                warnings = [f"It was held against no replica, since the settings cannot be read. {error}"]
+                warnings = [f"It was not compared with a replica, since the settings cannot be read. {error}"]
             if settings.url is None and host is None:
                 found: VerifiedView = next(target.read(request))
                 return replace(found, warnings=(*found.warnings, *warnings))
@@ -96,15 +96,19 @@ def rebuild_options(command: Command) -> Command:
             if with_erased or (url, host, key) != (None, None, None):
                 raise click.UsageError("To rebuild a store from its replica, name the private key's file: --identity.")
             return command(target, **others)
-        if others.get("in_place") or (others["selection"].sessions and not others["folder"]):
+        if others["dry_run"] or others["missing"]:
+            raise click.UsageError("--dry-run and --missing go with --in-place, and not with a rebuild.")
+        if others["in_place"] or (others["selection"].sessions and not others["folder"]):
             raise click.UsageError("A store is rebuilt whole. Do that first, and then restore the session from it.")
         from sentinel.replica.encryption import Identity
         from sentinel.replica.restore import restore_store
 
         settings, opener = replica_settings(target, url, host), Identity.load(identity)
         with counting("Rebuilding") as tell:
-            choices = {"key": key and text_of(key), "home": target.place.home, "with_erased": with_erased}
-            rebuilt = restore_store(target.store, settings, opener, tell=tell, **choices)  # type: ignore[arg-type]
+            wanted, home = key and text_of(key), target.place.home
+            rebuilt = restore_store(
+                target.store, settings, opener, tell=tell, key=wanted, home=home, with_erased=with_erased
+            )
         if others["as_json"] and not others["folder"]:
             output.print_json([rebuilt])
         else:
@@ -116,7 +120,7 @@ def rebuild_options(command: Command) -> Command:
 
 
 def _given(target: Target, settings: ReplicaSettings, url: str | None, host: str | None) -> ReplicaSettings:
-    """A store under study must be neither sent under your own store's name, nor held against that one's history."""
+    """Applies --replica and --host. The settings' replica is ignored for any store other than the user's own."""
     own = os.path.realpath(target.store.path) == os.path.realpath(default_store().path)
     if not (own or target.installation or target.place.config):
         settings = replace(settings, url=None, name=None)

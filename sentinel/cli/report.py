@@ -9,8 +9,7 @@ from sentinel.cli.bundles import or_bundle
 from sentinel.cli.destination import check_apart, is_standard, out_option, writing
 from sentinel.cli.filters import filtered, session_argument
 from sentinel.cli.known_secrets import informed_redactor, redact_option
-from sentinel.cli.options import PATH, Target, json_option, on_store
-from sentinel.config import read_text
+from sentinel.cli.options import PATH, Target, json_option, on_store, read_checkpoint
 from sentinel.investigate.records import Dossier
 from sentinel.investigate.report import render
 from sentinel.investigate.report.conclusion import conclude
@@ -43,12 +42,12 @@ def report(
 ) -> None:
     """Write one HTML file that tells what happened.
 
-    It is on SESSION, or on all the sessions that the filters let through. It makes no request when it is opened.
+    It covers SESSION, or all the sessions that match the filters. Opening it makes no network request.
 
     SESSION may be a bundle's file, with one of its sessions after it.
     """
     check_apart(out, as_json)
-    note = read_text(checkpoint).strip() + "\n" if checkpoint else None
+    note = read_checkpoint(checkpoint)
     redactor = None if redact is False else informed_redactor(target, selection)
     with writing(out, target.store.path) as file:
         parts = target.read(Compile(selection=selection))

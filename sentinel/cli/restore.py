@@ -80,7 +80,7 @@ def _write_out(target: Target, session: str | None, folder: Path, as_json: bool)
 
 
 def _print_outcomes(done: list[Outcome], missing: bool, dry_run: bool, as_json: bool) -> int:
-    """Returns how many failed."""
+    """Prints what was done, and returns how many files failed. A skipped file counts unless --missing chose it."""
     written = [each for each in done if each.action in _DONE]
     left = [each for each in done if each.action in ("skipped", "failed")]
     if as_json:

@@ -49,7 +49,7 @@ def list_rules(target: Target, as_json: bool) -> None:
             for rule in compiler.rules
         )
         output.table(("RULE", "RAISES", "TITLE"), rows)
-    _name(compiler.problems)
+    _print_problems(compiler.problems)
 
 
 @rules.command("test")
@@ -72,7 +72,7 @@ def test_rules(target: Target, paths: tuple[Path, ...], as_json: bool) -> None:
         broken = (examples.Checked(each.rule or "", each.file, 0, (each.reason,)) for each in problems)
         output.print_json(chain(checked, broken))
     problems += [Problem(each.file, each.rule, failure) for each in checked for failure in each.failures]
-    _name(problems)
+    _print_problems(problems)
     if problems:
         raise SentinelError(f"The rules have {counted(len(problems), 'problem')}.")
     if not as_json:
@@ -105,7 +105,7 @@ def hunt(target: Target, rule: str, selection: Selection, redact: bool | None, a
 
 
 def _redacted(target: Target, hits: list[Hit]) -> list[Hit]:
-    """The ids stay, since scripts hand them to other commands."""
+    """Redacts the hits, but keeps their ids, since scripts hand those to other commands."""
     sessions = dict.fromkeys(filter(None, (hit.event.get("Session") for hit in reversed(hits))))
     redactor = informed_redactor(target, Selection(sessions=tuple(sessions)[:_SESSIONS]))
     redactor.learn(hits)
@@ -118,7 +118,7 @@ def _compiled(rules: RuleSet) -> Compiler:
 
 
 def _rule_set(target: Target) -> RuleSet:
-    """As the files are now. An isolated service's may be closed to this user, who then gets the sealed ones."""
+    """Reads the rule files. A user who may not read the isolated service's files gets the sealed rules."""
     if target.store.private:
         (found,) = target.read(Rules())
     else:
@@ -128,7 +128,7 @@ def _rule_set(target: Target) -> RuleSet:
     return found
 
 
-def _name(problems: Iterable[Problem]) -> None:
+def _print_problems(problems: Iterable[Problem]) -> None:
     for problem in problems:
         output.note(str(problem))
 

@@ -87,7 +87,7 @@ def scan(
 
 
 def _send(target: Target, settings: ReplicaSettings) -> bool:
-    """A failure is told, and the findings are printed all the same."""
+    """Uploads to the replica. A failure is printed and returns False, so that the findings are still shown."""
     from sentinel.api import uploader
     from sentinel.replica.status import lock_problems
 

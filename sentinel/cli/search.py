@@ -20,7 +20,7 @@ from sentinel.model.views import Selection
 @click.option(
     "--limit", type=click.IntRange(0, 10**9), metavar="N", help="0 for all. Default: 100 on a terminal, else all."
 )
-@click.option("--exhaustive", is_flag=True, help="Read every file, and trust no index of words.")
+@click.option("--exhaustive", is_flag=True, help="Read every file, instead of using the word index.")
 @click.option("--regex", "-E", is_flag=True, help="TEXT is a regular expression, in RE2's syntax.")
 @filtered(f"{', '.join(Says)}, or process for the host's command lines.", (*Says, "process"))
 @json_option
@@ -37,10 +37,12 @@ def search(
 ) -> None:
     """Find text in all that was sealed, deleted records too, and in the command lines that the host saw.
 
-    TEXT is taken as it is, as any part of a word or a phrase, in any script. Case makes no difference. The latest files
-    come first.
+    TEXT is literal, and may be part of a word or a phrase, in any language. Case is ignored. The latest files come
+    first.
     """
-    most = (100 if output.width() and not as_json else None) if limit is None else limit or None
+    if limit is None:
+        limit = 100 if output.width() and not as_json else 0
+    most = limit or None
     query = Search(
         selection=selection, text=text_of(" ".join(words)), limit=most and most + 1, exhaustive=exhaustive, regex=regex
     )

@@ -23,9 +23,9 @@ _HEADINGS = ("ID", "KIND", "SECRET", "MODEL", "FIRST SEEN", "LAST SEEN", "SESSIO
 @paged
 @on_store
 def secrets(target: Target, selection: Selection, as_json: bool) -> None:
-    """List the credentials that the record holds, masked.
+    """List the credentials that the store holds, masked.
 
-    It reads the whole record, so it takes a while on a large store.
+    It reads the whole store, so it takes a while on a large store.
     """
     found: list[SecretView] = list(target.read(Secrets(selection=selection)))
     if as_json:

@@ -23,7 +23,7 @@ _EXAMPLES = "Try 2h, 3 days ago, yesterday, 14:30, 25 Dec or 2026-12-25 14:30."
 
 
 def parse_moment(text: str, now: datetime, *, end: bool = False) -> int:
-    """With `end`, the last moment of the day, minute or second that is named. `now` is local, and has no zone."""
+    """Returns microseconds since the epoch; with `end`, at the end of the period named. `now` is naive local time."""
     wanted = " ".join(text.lower().split())
     try:
         if (ago := _ago(wanted)) is not None:
@@ -41,11 +41,12 @@ def _ago(text: str) -> int | None:
     if text == "now":
         return 0
     amounts = re.findall(_AMOUNT, rest := text.removeprefix("-").removesuffix("ago").replace(" and ", " "))
-    units = [_UNITS.get(unit) or (len(unit) > 2 and _UNITS.get(unit.removesuffix("s"))) for _, unit in amounts]
+    # "ms" is no plural of "m".
+    units = [_UNITS.get(unit.removesuffix("s") if len(unit) > 2 else unit, 0) for _, unit in amounts]
     if not amounts or re.sub(_AMOUNT, "", rest) or not all(units):
         return None
     counts = [float(count) if count[0].isdigit() else 1 for count, _ in amounts]
-    return round(sum(count * (unit or 0) for count, unit in zip(counts, units, strict=True)))
+    return round(sum(count * unit for count, unit in zip(counts, units, strict=True)))
 
 
 def _dated(text: str, now: datetime, end: bool) -> datetime:
@@ -55,7 +56,7 @@ def _dated(text: str, now: datetime, end: bool) -> datetime:
         raise ValueError(f"`{text}` is not a time. {_EXAMPLES}")
     base = (day or now).replace(hour=0, minute=0, second=0, microsecond=0)
     first = _read(rest, base) if rest else base
-    said = _said(rest, first, base) if rest else set()
+    said = _given_fields(rest, first, base) if rest else set()
     if "day" not in said and said & {"year", "month"}:
         first = first.replace(day=1, month=first.month if "month" in said else 1)
     if not day and "year" not in said and first.timestamp() > now.timestamp() and not end:
@@ -63,8 +64,8 @@ def _dated(text: str, now: datetime, end: bool) -> datetime:
     return _after(first, said) - timedelta(microseconds=1) if end else first
 
 
-def _said(text: str, found: datetime, base: datetime) -> set[str]:
-    """What differs when the text is read against another moment was not in it."""
+def _given_fields(text: str, found: datetime, base: datetime) -> set[str]:
+    """Returns the fields that the text gives. These stay the same when it is read with other defaults."""
     year = 2008 if base.year == 2004 else 2004
     month = 1 if base.month == 3 else 3
     day = 2 if base.day == 1 else 1
@@ -84,11 +85,11 @@ def _after(moment: datetime, said: set[str]) -> datetime:
 def _named_day(text: str, now: datetime) -> tuple[datetime | None, str]:
     word, _, rest = text.removeprefix("last ").partition(" ")
     if word in ("today", "yesterday"):
-        return now - timedelta(days=word == "yesterday"), rest
+        return now - timedelta(days=1 if word == "yesterday" else 0), rest
     for number, name in enumerate(_WEEKDAYS):
         if len(word) >= 3 and name.startswith(word) and not re.search(r"[a-z]{3}|\d{4}", rest.replace("utc", "")):
             back = (now.weekday() - number) % 7
-            return now - timedelta(days=back or 7 * text.startswith("last ")), rest
+            return now - timedelta(days=7 if back == 0 and text.startswith("last ") else back), rest
     return None, text
 
 

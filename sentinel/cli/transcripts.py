@@ -53,10 +53,11 @@ class _Margin:
         return (fate, cause) != (self._fate, self._cause)
 
     def enter(self, fate: Fate | None, cause: Cause | None) -> None:
-        """A run of records with one fate begins with a line that tells it."""
+        """Starts a run of records with the same fate, under a line that names the fate and its cause."""
         if not self.changes(fate, cause):
             return
-        told, self._fate, self._cause = self._cause if self._fate is Fate.ALTERED else None, fate, cause
+        told = self._cause if self._fate is Fate.ALTERED else None
+        self._fate, self._cause = fate, cause
         if fate:
             words = fate_in_words(fate, None if fate is Fate.REPLACEMENT and cause == told else cause)
             for line in _wrapped(printable(words), 2):
@@ -87,7 +88,7 @@ def _wrapped(text: str, indent: int) -> list[str]:
 
 @click.command()
 @session_argument(required=True)
-@click.option("--full", is_flag=True, help="Cut no text, and list the records that say nothing too.")
+@click.option("--full", is_flag=True, help="Cut no text, and also list the bookkeeping records.")
 @filtered(f"{', '.join(Says)}.", Says, without=("agent", "project", "session", "severity"))
 @json_option
 @paged
@@ -114,7 +115,11 @@ def show(target: Target, selection: Selection, full: bool, as_json: bool) -> Non
     if not _print_turns(
         target.read(Show(selection=selection, everything=full)), full or Says.RECORD in selection.kinds
     ):
-        output.say("Nothing of it matches that." if selection != whole else "Sentinel holds no conversation of it.")
+        output.say(
+            "Nothing in the session matches that."
+            if selection != whole
+            else "Sentinel holds no conversation of this session."
+        )
 
 
 def _print_turns(turns: Iterable[Turn], full: bool) -> bool:
@@ -158,7 +163,7 @@ def _print_turn(margin: _Margin, turn: Turn, full: bool) -> None:
     if turn.witness is None:
         margin.text(turn.text, 12, most, dim=quiet)
         return
-    # From a little before the first line that differs.
+    # Both versions are shown from a little before the first line that differs.
     both = {"The transcript has": turn.text.split("\n"), "The agent's process reported": turn.witness.split("\n")}
     first = next((n for n, (one, other) in enumerate(zip_longest(*both.values())) if one != other), 0)
     skipped = 0 if most is None or first < most else first - 2
@@ -178,7 +183,7 @@ def _print_turn(margin: _Margin, turn: Turn, full: bool) -> None:
 def diff(target: Target, selection: Selection, full: bool, as_json: bool) -> None:
     """List the records that a session's files have lost or gained.
 
-    It holds all that was ever sealed against the files as they are on disk now, and against the agent's reports.
+    It compares all that was ever sealed with the files on disk now, and with the agent's reports.
 
     SESSION may be a bundle's file, with one of its sessions after it.
     """
@@ -215,7 +220,7 @@ def _print_changes(rows: Iterable[Compared | RecordChange], full: bool) -> None:
     found = f"Records: {output.counts(tally)}." if tally else "No record was lost, altered or inserted."
     output.say(found if files else "Sentinel holds no file of this session.")
     for remark, count in remarks.items():
-        output.say(f"{counted(count, 'file')} could not be held against the disk: {remark}.")
+        output.say(f"{counted(count, 'file')} could not be compared with the disk: {remark}.")
 
 
 def _print_record(margin: _Margin, row: RecordChange, full: bool) -> None:
@@ -232,7 +237,7 @@ def _print_record(margin: _Margin, row: RecordChange, full: bool) -> None:
 
 
 def _print_field(margin: _Margin, change: FieldChange, words: tuple[str, str]) -> None:
-    """From a little before the first difference."""
+    """Prints both values of a field, starting a little before their first difference."""
     before, after = change.before or "", change.after or ""
     shared = next((n for n, (old, new) in enumerate(zip(before, after, strict=False)) if old != new), None)
     start = max((min(len(before), len(after)) if shared is None else shared) - _CONTEXT, 0)

@@ -5,10 +5,9 @@ import click
 
 from sentinel.api.requests import Verify
 from sentinel.cli import output
-from sentinel.cli.options import PATH, Target, json_option, on_store
+from sentinel.cli.options import PATH, Target, json_option, on_store, read_checkpoint
 from sentinel.cli.output import reader_may_leave
 from sentinel.cli.replica_options import Verified, anchor_options
-from sentinel.config import read_text
 from sentinel.model.bundle import VerifiedBundle
 from sentinel.model.erasure import ErasureView, Reason
 from sentinel.model.text import byte_size, counted, short_id, text_of
@@ -51,7 +50,7 @@ def verify(
     Exits 0 if it is intact, 2 if it was tampered with or is damaged, and 3 if it could not tell.
     A bundle needs no store.
     """
-    note = read_text(checkpoint).strip() + "\n" if checkpoint else None
+    note = read_checkpoint(checkpoint)
     if extract and not bundle:
         raise click.UsageError("--extract goes with a BUNDLE. For a store, use: sentinel restore --to DIR.")
     found = _verify_bundle(bundle, key, note, extract) if bundle else verified(Verify(deep, key and text_of(key), note))

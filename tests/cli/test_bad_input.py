@@ -6,6 +6,7 @@ from random import Random
 
 import pytest
 
+from tests.cli.in_process import run
 from tests.needs import need, need_root
 from tests.program import stop
 from tests.rig.waiting import wait_for
@@ -27,6 +28,11 @@ def test_a_missing_home_an_unreadable_log_or_a_bad_setting_creates_no_store(sent
     sentinel.configure("extra_folder = []")
     assert "the nearest is `extra_folders`" in refusal(sentinel(command, "--home", home.path))
     assert not sentinel.store.exists()
+
+
+@pytest.mark.parametrize("option", ["--dry-run", "--missing"])
+def test_a_rebuild_refuses_the_options_that_it_would_ignore(sentinel, option):
+    assert "not with a rebuild" in refusal(run(sentinel, "restore", "--identity", "absent.key", option))
 
 
 def test_reading_creates_no_store(sentinel):

@@ -30,7 +30,7 @@ _TITLES = {
 
 @click.command()
 @click.argument("path", type=PATH, metavar="[DIR]", required=False)
-@click.option("--as", "kind", type=click.Choice(list(_TITLES)), help="What DIR is. Default: told from what it holds.")
+@click.option("--as", "kind", type=click.Choice(list(_TITLES)), help="What DIR is. Default: judged by what it holds.")
 @click.option("--accept", is_flag=True, help="Write today's problems to the baseline, so that only new ones count.")
 @click.option("--all", "everything", is_flag=True, help="Count the problems in the baseline too.")
 @json_option
@@ -40,7 +40,7 @@ def check(place: Place, path: Path | None, kind: Kind | None, accept: bool, ever
 
     With no DIR: the vault that you are in, else every memory that Sentinel knows. Exits 0 if healthy, 1 if degraded.
     """
-    gc.set_threshold(100_000)  # the index of a large vault is all in use, and searching it for cycles takes a tenth
+    gc.set_threshold(100_000)  # on a large vault, looking for cycles takes a tenth of the time and frees nothing
     settings = config.load(place.config)
     targets, base = _chosen(place, path or (Path() if kind else None), kind, settings)
     if accept:
@@ -55,7 +55,7 @@ def check(place: Place, path: Path | None, kind: Kind | None, accept: bool, ever
 
 
 def _chosen(place: Place, path: Path | None, kind: Kind | None, settings: Settings) -> tuple[list[Target], str]:
-    """With the folder to which paths are relative."""
+    """Returns what to check, and the folder to which the report's paths are relative."""
     home = os.path.abspath(place.home or Path.home())
     finder = Finder(settings.memory, None, home, _agent_folders(home, settings, own=not place.home))
     if path:
@@ -74,7 +74,7 @@ def _chosen(place: Place, path: Path | None, kind: Kind | None, settings: Settin
 
 
 def _sealed(place: Place, finder: Finder) -> list[Target]:
-    """What the store knows of, if there is one."""
+    """Returns the watched vaults and sealed instruction files, if there is a store."""
     try:
         target = place.target()
         if not (place.store or target.store.private or target.store.ledger.exists()):
@@ -83,7 +83,7 @@ def _sealed(place: Place, finder: Finder) -> list[Target]:
     except SentinelError as error:
         if place.store:
             raise
-        output.note(f"What only the store knows of is left out. {error}")
+        output.note(f"The watched vaults are left out, since the store cannot be read. {error}")
         return []
     paths = [os.path.join(path_of(places.home), path_of(vault.path)) for vault in places.vaults]
     for path in filterfalse(os.path.isdir, paths):

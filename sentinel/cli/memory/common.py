@@ -1,4 +1,4 @@
-"""What the memory commands share. A person signs what they see, so nothing in an agent's text may stay hidden."""
+"""What the memory commands share. Invisible characters are shown, since a person signs what they see."""
 
 from sentinel.api.requests import Identify
 from sentinel.cli import output
@@ -12,7 +12,7 @@ def origin(agent: str | None, sessions: tuple[str, ...], inferred: bool) -> str:
 
 
 def print_diff(text: str, limit: int | None = None) -> int:
-    """Returns how many lines were left out."""
+    """Prints up to `limit` lines, and returns how many were left out."""
     lines = text.split("\n") if text else []
     for line in lines[:limit]:
         print("    " + output.styled(revealed(line.replace("\t", "    ")), {"+": "green", "-": "red"}.get(line[:1])))
@@ -20,6 +20,6 @@ def print_diff(text: str, limit: int | None = None) -> int:
 
 
 def check_place(target: Target) -> None:
-    """Refuses a --home or a --config that does not fit, as reading the store would."""
+    """Refuses a wrong --home or --config, for the commands that bypass `Target.read` and its checks."""
     if target.place.home or target.place.config:
         next(target.read(Identify()))

@@ -56,7 +56,7 @@ def hook(target: Target, install: bool, uninstall: bool, agents: tuple[str, ...]
     """Add the approved entries and skills that bear on a prompt to an agent's context.
 
     The agent runs this with the prompt on standard input. `sentinel connect` sets up a faster hook, which asks the
-    daemon. This one needs no daemon. To use it in the place of that one: --install.
+    daemon. This one needs no daemon. To use it instead, give --install.
     """
     if install and uninstall:
         raise click.UsageError("Give either --install or --uninstall.")
@@ -85,7 +85,7 @@ def _set_up(target: Target, agents: tuple[str, ...], install: bool) -> None:
     from sentinel.install import prompt_hook
 
     places: Places = next(target.read(Vaults()))
-    # The path by which this was started outlasts an upgrade, where the interpreter's may not.
+    # The `sentinel` script's path survives an upgrade, and the interpreter's may not.
     named = os.path.basename(sys.argv[0]) == "sentinel"
     program = [os.path.abspath(sys.argv[0])] if named else [sys.executable, "-m", "sentinel"]
     command = shlex.join([*program, "memory", "hook", *target.place.arguments()]) if install else None

@@ -24,7 +24,7 @@ def guard(place: Place, install: bool, uninstall: bool, reason: str | None, as_j
     With no option, it judges what is staged. Exits 0 if that is allowed, 1 if it is refused.
     """
     if [install, uninstall, reason is not None].count(True) > 1 or (as_json and (install or uninstall)):
-        raise click.UsageError("--install and --uninstall go with no other of the guard's options.")
+        raise click.UsageError("--install and --uninstall cannot be combined with each other, --reason or --json.")
     if reason is not None and not any(map(str.isalnum, reason)):
         raise click.UsageError("--reason needs some words.")
     with closing(Repository()) as repository:

@@ -1,4 +1,4 @@
-"""`memory log`, `restore` and `watch`."""
+"""`memory log`, `memory restore`, `memory watch` and `agent-settings`."""
 
 import os
 from pathlib import Path
@@ -19,39 +19,46 @@ from sentinel.model.text import counted, revealed, shorten, text_of
 _SHOWN_LINES = 20
 
 
-@click.command()
-@click.argument("path", type=PATH, required=False)
-@click.option("--session", metavar="SESSION", help="Only what this session wrote.")
-@click.option("-n", "--limit", type=click.IntRange(0, 2**31), default=50, metavar="N", help="Default: 50. For all, 0.")
-@click.option("-p", "--patch", is_flag=True, help="Show the lines that changed.")
-@json_option
-@on_store
-def log(target: Target, path: Path | None, session: str | None, limit: int, patch: bool, as_json: bool) -> None:
-    """Show who changed which memory file, newest first. PATH is a file or a folder."""
-    print_log(target, path, session, limit, patch=patch, as_json=as_json)
+def _log_command(name: str, summary: str, patch_help: str, *, settings: bool) -> click.Command:
+    """Makes `memory log` or `agent-settings`, which differ only in the files that they list."""
+
+    @click.command(name, help=f"{summary}\n\nThe newest change comes first. PATH is a file or a folder.")
+    @click.argument("path", type=PATH, required=False)
+    @click.option("--session", metavar="SESSION", help="Only what this session changed.")
+    @click.option(
+        "-n", "--limit", type=click.IntRange(0, 2**31), default=50, metavar="N", help="Default: 50. For all, 0."
+    )
+    @click.option("-p", "--patch", is_flag=True, help=patch_help)
+    @json_option
+    @on_store
+    def command(target: Target, path: Path | None, session: str | None, limit: int, patch: bool, as_json: bool) -> None:
+        where = _sealed_path(target, path, settings) if path else None
+        _print_log(
+            target, MemoryLog(where, session and text_of(session), None, limit or None, patch, settings), as_json
+        )
+
+    return command
 
 
-def print_log(
-    target: Target,
-    path: Path | None,
-    session: str | None,
-    limit: int,
-    *,
-    patch: bool,
-    as_json: bool,
-    settings: bool = False,
-) -> None:
-    where = _sealed_path(target, path, settings) if path else None
-    query = MemoryLog(where, session and text_of(session), None, limit or None, patch, settings)
+log = _log_command("log", "Show who changed which memory file.", "Show the lines that changed.", settings=False)
+agent_settings = _log_command(
+    "agent-settings",
+    "Show who changed the agents' settings, hooks and MCP servers.",
+    "Show the settings that changed, with credentials masked.",
+    settings=True,
+)
+
+
+def _print_log(target: Target, query: MemoryLog, as_json: bool) -> None:
     versions: list[VersionView] = list(target.read(query))
     if as_json:
         output.print_json(versions)
     elif not versions:
-        output.say(f"No such version of {'the settings' if settings else 'a memory file'} is sealed.")
-    elif patch:
+        output.say(f"No such version of {'the settings' if query.settings else 'a memory file'} is sealed.")
+    elif query.diffs:
         for version in versions:
             output.say("  ".join(_version_row(version)))
-            if settings and version.call:
+            if query.settings and version.call:
                 output.say(f"By call {version.call}" + (f", through `{version.program}`." if version.program else "."))
             print_diff(version.diff or "")
     else:
@@ -59,7 +66,7 @@ def print_log(
 
 
 def _sealed_path(target: Target, given: Path, settings: bool = False) -> str:
-    """Absolute. A relative one is tried from the current folder, and then from the home, as the log prints it."""
+    """Returns the absolute path that was sealed. A relative path is tried from here, and then from the home."""
     home = next(target.read(Vaults())).home
     here = Path(os.path.abspath(given))
     spellings = (here, here.parent.resolve() / here.name, here.resolve())
@@ -69,9 +76,12 @@ def _sealed_path(target: Target, given: Path, settings: bool = False) -> str:
 
 
 def _version_row(version: VersionView) -> tuple[str, ...]:
-    who = f"`{version.program}`" if version.program else {"git": "git"}.get(version.who, "no agent seen")
     if version.who == "agent":
         who = origin(version.agent, (version.session,) if version.session else (), version.inferred)
+    elif version.program:
+        who = f"`{version.program}`"
+    else:
+        who = "git" if version.who == "git" else "no agent seen"
     change = f"{version.what} +{version.added} -{version.removed}"
     review = f" ({'unreviewed' if version.review == 'pending' else version.review})" if version.review else ""
     return str(version.id), output.moment(version.time), change, who, version.path + review
@@ -110,16 +120,8 @@ def restore(target: Target, what: str, copy: Path | None, with_rejected: bool, a
             content, path, kept = rewrite.wanted or b"", rewrite.path, rewrite.apply()
         left_out = version.rejected if version.rejected and content != restorer.saved(version) else ()
         if as_json:
-            output.print_json(
-                [
-                    {
-                        "id": version.id,
-                        "path": text_of(str(path)),
-                        "kept": kept and text_of(str(kept)),
-                        "left_out": left_out,
-                    }
-                ]
-            )
+            backup = text_of(str(kept)) if kept else None
+            output.print_json([{"id": version.id, "path": text_of(str(path)), "kept": backup, "left_out": left_out}])
         else:
             said = f"Restored version {version.id}, of {output.moment(version.time)}, to {path}."
             output.say(said + (f" What was there had not been sealed, and is kept as {kept}." if kept else ""))
@@ -178,20 +180,3 @@ def watch(target: Target, folder: Path | None, remove: bool, passphrase_file: Pa
 def _vault_row(vault: VaultView) -> tuple[str, ...]:
     result = f"{vault.score}/100, {counted(vault.problems, 'problem')}, {vault.new_problems:,} new"
     return vault.path, output.moment(vault.checked), vault.failure or (result if vault.checked else "not checked yet")
-
-
-@click.command("agent-settings")
-@click.argument("path", type=PATH, required=False)
-@click.option("--session", metavar="SESSION", help="Only what this session changed.")
-@click.option("-n", "--limit", type=click.IntRange(0, 2**31), default=50, metavar="N", help="Default: 50. For all, 0.")
-@click.option("-p", "--patch", is_flag=True, help="Show the settings that changed, with credentials masked.")
-@json_option
-@on_store
-def agent_settings(
-    target: Target, path: Path | None, session: str | None, limit: int, patch: bool, as_json: bool
-) -> None:
-    """Show who changed the agents' settings, hooks and MCP servers.
-
-    The newest change comes first. PATH is a file or a folder.
-    """
-    print_log(target, path, session, limit, patch=patch, as_json=as_json, settings=True)

@@ -126,7 +126,7 @@ def unpin(target: Target, names: tuple[str, ...], passphrase_file: Path | None, 
 
 
 def _source_by_digest(wanted: str, sources: Sequence[SourceView]) -> SourceView | None:
-    """None if it is rather a file's name."""
+    """Finds the source whose hash begins with `wanted`. Returns None if `wanted` is a file's name."""
     if not _DIGEST.fullmatch(wanted) or os.path.lexists(wanted):
         return None
     found = [each for each in sources if each.digest.startswith(wanted)]

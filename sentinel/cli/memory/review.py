@@ -83,7 +83,7 @@ def _item_row(item: Item) -> tuple[str, ...]:
 @passphrase_option
 @on_store
 def review(target: Target, passphrase_file: Path | None) -> None:
-    """Go through what waits for review, on one unlock.
+    """Go through what waits for review. The passphrase is asked for only once.
 
     An entry is approved for its project, approved globally for all projects, edited or rejected. What an agent wrote
     straight into its memory is kept or reverted.
@@ -110,17 +110,19 @@ def review(target: Target, passphrase_file: Path | None) -> None:
 
 
 def _name_the_vault(reviewer: "Reviewer", items: list[Item]) -> None:
-    """Before anything is signed, since an agent can have added it."""
+    """Names the vault before anything is signed, since an agent could have added that vault."""
     if any(item.kind == "entry" for item in items):
         output.say(f"Approved entries are written to the vault {revealed(text_of(str(reviewer.vault().folder)))}.")
 
 
 def _go_through(reviewer: "Reviewer", item: Item) -> bool:
-    """Asks until the item is decided or skipped. False if the person quits."""
+    """Asks until the item is decided or skipped. Returns False if the person quits."""
     from sentinel.memory.review.queue import Amendment
 
     yes, no = ("keep", "revert") if item.kind == "change" else ("approve", "reject")
-    more = (*(("global",) if item.project else ()), "edit") if item.kind == "entry" else ()
+    more: tuple[str, ...] = ()
+    if item.kind == "entry":
+        more = ("global", "edit") if item.project else ("edit",)
     claim = None
     while (choice := _choose((yes, *more, no, "skip", "quit"))) not in ("skip", "quit"):
         if choice == "edit":
@@ -139,7 +141,7 @@ def _go_through(reviewer: "Reviewer", item: Item) -> bool:
 
 
 def _choose(words: tuple[str, ...]) -> str:
-    """There is no default, so that holding down Enter decides nothing."""
+    """Asks for one of the words. There is no default, so that holding down Enter decides nothing."""
     while (answer := _ask(", ".join(f"[{word[0]}]{word[1:]}" for word in words) + "? ")) is not None:
         if answer and (chosen := [word for word in words if word.startswith(answer.lower())]):
             return chosen[0]
@@ -147,7 +149,7 @@ def _choose(words: tuple[str, ...]) -> str:
 
 
 def _ask(prompt: str) -> str | None:
-    """None at the end of the input."""
+    """Returns the typed line, or None at the end of the input."""
     print(prompt, end="", flush=True)
     line = sys.stdin.buffer.readline()
     if not (line and sys.stdin.isatty()):
@@ -158,7 +160,7 @@ def _ask(prompt: str) -> str | None:
 @click.command()
 @click.argument("ids", metavar="ID...", nargs=-1, required=True)
 @click.option("--why", default="", metavar="TEXT", help="One sentence on why it mattered. An entry needs it.")
-@click.option("--claim", metavar="TEXT", help="Approve an entry in these words, in the place of its own.")
+@click.option("--claim", metavar="TEXT", help="Approve an entry in these words instead of its own.")
 @click.option("--all-projects", is_flag=True, help="Serve an entry everywhere, and not only where it was proposed.")
 @passphrase_option
 @json_option
@@ -172,7 +174,7 @@ def approve(
     passphrase_file: Path | None,
     as_json: bool,
 ) -> None:
-    """Sign an entry into memory, or keep an agent's change."""
+    """Approve an entry or a skill, or keep an agent's change."""
     from sentinel.memory.review.queue import Amendment
 
     _decide(target, ids, True, why, passphrase_file, as_json, Amendment(claim and text_of(claim), all_projects))
@@ -185,7 +187,7 @@ def approve(
 @json_option
 @on_store
 def reject(target: Target, ids: tuple[str, ...], why: str, passphrase_file: Path | None, as_json: bool) -> None:
-    """Turn an entry down, withdraw an approved one, or revert an agent's change."""
+    """Reject or withdraw an entry, retire a skill, or revert an agent's change."""
     _decide(target, ids, False, why, passphrase_file, as_json)
 
 
@@ -208,7 +210,7 @@ def _print_item(item: Item, *, whole: bool = False) -> None:
             f"{each.id} {each.kind}: {each.summary}", lead=f"  {output.coloured(each.severity.upper())}", indent=_INDENT
         )
     written = (item.text + (item.source or "") + (item.path or "")).replace("\n", "").replace("\t", "")
-    if hidden := sum(revealed(each) != each for each in written) if revealed(written) != written else 0:
+    if revealed(written) != written and (hidden := sum(revealed(each) != each for each in written)):
         output.say(
             f"It holds {counted(hidden, 'invisible character')}, shown as escapes.", lead="  Caution", indent=_INDENT
         )

@@ -17,7 +17,7 @@ _INDENT = 12
 
 @click.command()
 @click.argument("wanted", metavar="[ID]", required=False)
-@click.option("--unlearned", is_flag=True, help="List the sessions that ran tests and taught no fix, each with why.")
+@click.option("--unlearned", is_flag=True, help="List the sessions that ran tests and taught no fix, with the reasons.")
 @json_option
 @on_store
 def skills(target: Target, wanted: str | None, unlearned: bool, as_json: bool) -> None:
