@@ -115,8 +115,8 @@ addEventListener("click", async ({ target }) => {
 });
 addEventListener("DOMContentLoaded", () => {
   byId("theme").hidden = false;
-  // In a narrow window, a timeline opens at its first grave mark.
-  const grave = document.querySelector(".mark.critical g") ?? document.querySelector(".mark.warning g");
-  grave?.closest(".drawn").scrollBy(grave.getBoundingClientRect().left - innerWidth / 3, 0);
+  // In a narrow window, a timeline opens at its first critical mark.
+  const grave = [...document.querySelectorAll(".mark.critical")].map((each) => each.getBoundingClientRect().left);
+  if (grave.length) document.querySelector(".drawn").scrollBy(Math.min(...grave) - innerWidth / 4, 0);
   follow();
 });
