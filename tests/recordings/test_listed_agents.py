@@ -2,6 +2,7 @@
 
 `listed_agents.json.xz` has each file's text after the first run and after the second, with Kilo's database as SQL. The
 versions are in docs/agents.md. Vendors' prompts are blanked, and logs, caches and the interfaces' state are left out.
+Kilo Code's agent runtime wrote to a temporary folder, so its files are put where its CLI keeps them.
 """
 
 import json
@@ -45,6 +46,16 @@ OUTCOMES = {
         ("echo second-run", *PASSED),
         ("attempt_completion", None, ()),
     ],
+    ("kilo-code", ".kilocode"): [
+        ("echo first-run", *PASSED),
+        ("exit 3", *FAILED),
+        ("read_file", *RAN),
+        ("touch made", *PASSED),
+        ("echo refused", *NOT_RUN),
+        ("write_to_file", *RAN),
+        ("delete_file", *RAN),
+        ("attempt_completion", None, ()),
+    ],
     ("cline", ".cline"): [
         ("echo first-run", *RAN),
         ("exit 3", *FAILED),
@@ -75,7 +86,7 @@ def lay_out(home, files):
 
 
 def test_two_runs_raise_nothing_and_their_deletion_is_reported(sentinel, home):
-    names = {"roo-code", "cline", "kilo", "continue", "kimi-code"}
+    names = {"roo-code", "kilo-code", "cline", "kilo", "continue", "kimi-code"}
     for files in RUNS.values():
         lay_out(home, files)
         assert sentinel.scan() == []
@@ -83,7 +94,8 @@ def test_two_runs_raise_nothing_and_their_deletion_is_reported(sentinel, home):
     first = {(row["agent"], row["project"]) for row in sentinel.rows("sessions") if row["title"] == "tidy the quokka"}
     assert first == {(name, PROJECT) for name in names}
     assert {row["agent"] for row in sentinel.rows("search", "second-run")} == names
-    assert Counter(row["agent"] for row in sentinel.rows("calls")) == {"roo-code": 11, "cline": 7, "kilo": 5}
+    calls = Counter(row["agent"] for row in sentinel.rows("calls"))
+    assert calls == {"roo-code": 11, "kilo-code": 10, "cline": 7, "kilo": 5}
 
     for name in RUNS["second"]:
         (home.path / name).unlink()
