@@ -13,6 +13,8 @@ from sentinel.daemon.retention_job import RetentionJob
 from sentinel.daemon.sources import FileSource, Source
 from sentinel.daemon.worker_link import WorkerLink
 from sentinel.index.rulings import decode_ruling
+from sentinel.ledger import earlier_runs
+from sentinel.ledger.reader import Reader
 from sentinel.ledger.writer import CannotWrite, Writer
 from sentinel.model import clock
 from sentinel.model.clock import SECOND
@@ -22,6 +24,7 @@ from sentinel.model.parsing import Deferring
 from sentinel.model.runs import Heartbeat, Horizon, Limits, Started, Stopped
 from sentinel.model.text import text_of
 from sentinel.scope.plan import Plan
+from sentinel.system import shutdowns
 
 # The index parses a burst of that much as it comes, or twice that in a second. Faster intake joins its backlog.
 _PARSED_AT_ONCE = 2 << 20
@@ -277,7 +280,8 @@ class _Debounce:
         self._first, self._reports, self._urgent, self._appended = None, None, False, False
 
 
-def start_record(plan: Plan, files: FileSource, limits: Limits, *, live: bool) -> Draft:
+def start_record(plan: Plan, files: FileSource, limits: Limits, ledger: Reader, *, live: bool) -> Draft:
+    earlier, last = earlier_runs.last_start(ledger), ledger.head(ledger.size() - 1)
     start = Started(
         "run" if live else "scan",
         __version__,
@@ -292,6 +296,7 @@ def start_record(plan: Plan, files: FileSource, limits: Limits, *, live: bool) -
         homes=plan.homes and text_of(plan.homes),
         notes=files.unmatched,
         defers=live,
+        shut_down=bool(earlier and last and earlier.boot != _boot() and shutdowns.was_shut_down(last.time)),
     )
     return draft(Kind.RUN, start)
 

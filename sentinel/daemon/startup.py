@@ -215,7 +215,7 @@ def _seal_start(
 ) -> None:
     store = options.store
     store.scratch.mkdir(mode=0o700, exist_ok=True)
-    drafts = [start_record(plan, files, options.settings.limits.for_parsers, live=live)]
+    drafts = [start_record(plan, files, options.settings.limits.for_parsers, writer.reader, live=live)]
     if foreign := index.fit(store.path, writer.reader) is index.Fit.FOREIGN:
         summary = (
             "The store's index describes entries that its ledger does not hold: the ledger was deleted, replaced or"

@@ -33,7 +33,7 @@ from sentinel.model.agent_settings import SettingsSeen
 from sentinel.model.calls import Judgement
 from sentinel.model.clock import MINUTE
 from sentinel.model.entries import Kind
-from sentinel.model.files import FileHistory, Location, Seen, decode_file_record
+from sentinel.model.files import Deleted, FileHistory, Location, Seen, decode_file_record
 from sentinel.model.findings import Finding
 from sentinel.model.host import Bystanders, Touch
 from sentinel.model.runs import Limits, Started
@@ -80,6 +80,11 @@ class Record:
         """Returns the machine's boot time as that start of Sentinel recorded it, or 0 if it recorded none."""
         (body,) = self._db.execute("SELECT body FROM runs WHERE entry = ?", (restart.entry,)).fetchone()
         return msgspec.json.decode(body, type=Started).booted or 0
+
+    def folder_changed(self, deletion: int) -> int:
+        """Returns when the folder had last changed as that entry sealed a file's deletion, or 0 if it does not say."""
+        record = decode_file_record(body) if (body := self._ledger.body(deletion)) else None
+        return (record.folder_changed or 0) if isinstance(record, Deleted) else 0
 
     def has_any_grown(self, start: int, end: int) -> bool:
         return bool(self._db.execute("SELECT 1 FROM files WHERE grown > ? AND grown < ?", (start, end)).fetchone())

@@ -41,7 +41,8 @@ def add_run(db: sqlite3.Connection, entry: Entry, previous_time: int) -> None:
     before = last_start(db)
     if isinstance(record, Started) and before and "run" in (record.mode, before.mode):
         (last,) = db.execute("SELECT what FROM runs ORDER BY entry DESC LIMIT 1").fetchone()
-        how = "stopped" if last == "stopped" else "rebooted" if before.boot != record.boot else "killed"
+        went_down = before.boot != record.boot and not record.shut_down  # a shutdown would have stopped the daemon
+        how = "stopped" if last == "stopped" else "rebooted" if went_down else "killed"
         notices.add(db, entry, What.RESTARTED, Detail(how if before.mode == "run" else "scanned", since=previous_time))
     row = (entry.number, entry.time, type(record).__name__.lower(), entry.body)
     db.execute("INSERT INTO runs VALUES (?, ?, ?, ?)", row)

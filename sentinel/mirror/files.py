@@ -3,7 +3,7 @@
 import os
 from collections import defaultdict
 from collections.abc import Callable, Generator, Iterable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
 from typing import IO
@@ -189,7 +189,10 @@ class Files:
         root, name, folder = tracked.item.root, tracked.item.name, None
         while name and not os.path.isdir(root.path_of(name := os.path.dirname(name))):
             folder = root.location(name).path.rstrip("/")
-        self._delete(tracked, folder)
+        changed = None
+        with suppress(OSError):  # the agent's whole folder is gone
+            changed = os.stat(root.path_of(name)).st_ctime_ns // 1000
+        self._delete(tracked, folder, changed)
 
     def skip(self, location: Location, reason: str, *, blinding: bool = False) -> None:
         """Record why something is not being sealed, or with no reason, that this has ended."""
@@ -333,14 +336,14 @@ class Files:
     def _siblings(self, item: Item) -> dict[str, Tracked]:
         return self._by_top[item.root].setdefault(item.name.partition("/")[0], {})
 
-    def _delete(self, tracked: Tracked, folder: str | None) -> None:
+    def _delete(self, tracked: Tracked, folder: str | None, folder_changed: int | None = None) -> None:
         self.gone.pop(tracked, None)
         self.unchecked.pop(tracked, None)
         self.targets.pop(tracked, None)
         self.astray.discard(tracked)
         if tracked.looked and self._by_inode.get(tracked.looked.inode) is tracked:
             del self._by_inode[tracked.looked.inode]
-        tracked.record(Deleted(tracked.at, folder))
+        tracked.record(Deleted(tracked.at, folder, folder_changed))
 
     def _may_name(self, item: Item) -> bool:
         return item.path in self.by_path or may_be_named(item.root, item.name, self._owner)

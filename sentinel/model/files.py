@@ -79,6 +79,7 @@ class Moved(_Record, frozen=True, tag="moved"):
 
 class Deleted(_Record, frozen=True, tag="deleted"):
     folder: str | None = None  # the highest folder that went with it
+    folder_changed: int | None = None  # the ctime of the nearest folder that is left, which no user can set
 
 
 class Seen(_Record, frozen=True, tag="seen"):

@@ -37,6 +37,7 @@ class Started(msgspec.Struct, frozen=True, tag="started"):
     notes: tuple[str, ...] = ()  # on the paths in the settings that matched nothing
     booted: int | None = None  # as `clock.booted` gives it
     defers: bool = False  # in this run, an entry that is slow to parse joins the index's backlog
+    shut_down: bool = False  # the system recorded a shutdown after the last entry before this one
 
 
 class Heartbeat(msgspec.Struct, frozen=True, tag="heartbeat"):

@@ -5,12 +5,11 @@ are sealed: it is shorter, has NULs in their place, is an earlier version again,
 """
 
 from collections.abc import Iterable
-from functools import cache
 
 from sentinel.index.files import File
 from sentinel.index.notices import Notice, What
 from sentinel.index.round import Round
-from sentinel.index.unsynced import SEALED_WITHIN, UNSYNCED, is_remainder
+from sentinel.index.unsynced import SEALED_WITHIN, UNSYNCED, Unsynced, is_remainder
 from sentinel.model.files import NULS, Gap
 
 _LARGEST, _MOST_VERSIONS = 256 << 20, 100
@@ -20,7 +19,7 @@ class PowerCuts:
     def __init__(self, round: Round) -> None:
         self._record = round.record
         self._restarts = round.record.restarts_without_a_stop()
-        self._has_any_grown = cache(round.record.has_any_grown)
+        self._unsynced = round.shared(Unsynced)
 
     def explains(self, file: File, notice: Notice, last_intact: int) -> bool:
         """Explains a loss by a power cut, but only if the first look after the restart has found it."""
@@ -32,6 +31,8 @@ class PowerCuts:
         if max(generations[number - 1].size for number in compared) > _LARGEST:
             return False
         if self._outlived_daemon(file, notice, cut):
+            return False
+        if deleted and self._unsynced.was_unlinked(notice.entry, notice.detail.grown, cut):
             return False
         left = b"" if deleted else _joined(self._record.chunks(file, notice.generation + 1))
         synced = self._record.sealed_before(file, since)
@@ -54,7 +55,7 @@ class PowerCuts:
         look = next((each for each in self._record.looks(file) if each.generation > notice.generation), None)
         # An agent may append to a damaged file after the boot, and before Sentinel has started.
         is_changed = look and look.changed > ended and (look.changed < booted or look.size <= size)
-        return bool(is_changed) or self._has_any_grown(ended, booted)
+        return bool(is_changed) or self._unsynced.has_any_grown(ended, booted)
 
 
 def _joined(chunks: Iterable[bytes]) -> bytes:
