@@ -162,6 +162,7 @@ class Agent:
     other_folders: ClassVar[tuple[str, ...]] = ()  # below the home too, and watched only once they exist
     moving: ClassVar[Moving | None] = None
     known_housekeeping: ClassVar[bool] = True  # if not, a loss is `info` unless a call or a cleaner is tied to it
+    may_roam: ClassVar[bool] = False  # `project_of` may answer that a session `roams`
     watched: ClassVar[tuple[str, ...]]  # the files and folders in it that may hold something to seal
     side_folders: ClassVar[tuple[str, ...]] = ()  # globs for the folders among those that hold nothing to seal
     session_names: ClassVar[tuple[str, ...]] = ()  # globs for its transcripts and their folders, apart from ids

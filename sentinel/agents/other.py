@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Iterable
+from dataclasses import replace
 
 import msgspec
 
+from sentinel.agents import projects
 from sentinel.agents.base import Agent, Memory, Place, Role
 from sentinel.model.calls import Event
 from sentinel.model.memory import GLOBAL, PROJECT, VAULT
@@ -20,6 +22,11 @@ class Other(Agent):
     folder = ""
     watched = ("",)
     sole_writer = False
+    may_roam = True
+
+    def project_of(self, name: str, files: projects.AgentFiles) -> projects.Project:
+        project = super().project_of(name, files)
+        return replace(project, roams=not project.folder)
 
     def place(self, name: str) -> Place | None:
         stem, _, suffix = name.rpartition(".")

@@ -44,6 +44,12 @@ def parts_of(path: str) -> list[str]:
     return [part for part in path.split("/") if part]
 
 
+def upwards(path: str) -> list[str]:
+    """Returns an absolute path and each folder above it, the nearest first."""
+    parts = parts_of(path)
+    return ["/" + "/".join(parts[:count]) for count in range(len(parts), -1, -1)]
+
+
 class Pattern:
     """An absolute path that may hold wildcards. Where a folder of that very name exists, they are plain characters."""
 
@@ -121,6 +127,7 @@ class ExcludedFolders:
     def __init__(self, paths: Sequence[str] = ()) -> None:
         self.paths = tuple(paths)
         self._patterns: list[Pattern] = []
+        self.matches: list[str] = []  # the folders that matched when `patterns` was last asked for
         self._stale = 0.0
 
     def __bool__(self) -> bool:
@@ -134,7 +141,7 @@ class ExcludedFolders:
             resolved = [Pattern(path) for each in typed if (path := each.resolved()) != each.path]
             found = [folder for each in typed for folder in each.folders(deep=False)]
             linked = [Pattern(real, literal=True) for folder in found if (real := os.path.realpath(folder)) != folder]
-            self._patterns = [*typed, *resolved, *linked]
+            self._patterns, self.matches = [*typed, *resolved, *linked], found
             self._stale = time.monotonic() + max(_FRESH_SECONDS, 50 * (time.monotonic() - began))
         return self._patterns
 

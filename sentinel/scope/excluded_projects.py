@@ -20,6 +20,7 @@ from sentinel.agents.base import Agent, Place, Role
 from sentinel.agents.fields import try_object
 from sentinel.agents.projects import AgentFiles, Label, Project, digest_of
 from sentinel.agents.registry import agent_named
+from sentinel.agents.shown_names import shown_name
 from sentinel.config.paths import ExcludedFolders, subfolders
 from sentinel.host.processes import read_owned
 from sentinel.model.files import FileHistory, StreamBytes
@@ -170,7 +171,7 @@ class Exclusions:
             agent = agent_named(base.agent)
             project = agent.project_of(name, Files(self.path(base, ""), agent, read))
             if not project.folder:
-                return project.roams or content is None  # a later record may name it
+                return project.roams or (content is None and not project.label)  # a later record may name it
             self._roams[base, name] = project.roams
         return self._roams[base, name]
 
@@ -250,8 +251,13 @@ class Exclusions:
         if is_file:
             self.look_once(base)
         known, beside = self._sessions.get((base.agent, place.session or ""), (None, ""))
-        if known and (not project.folder or (known is Belongs.WATCHED and name.startswith(beside))):
+        # A watched copy that names no project does not vouch for another that lies in a project's folder.
+        is_placed = project.folder or (project.label and agent.may_roam and known is Belongs.WATCHED)
+        if known and (not is_placed or (known is Belongs.WATCHED and name.startswith(beside))):
             return known
+        retold = self._of_retelling(agent, place) if project.roams and not was_sealed else Belongs.UNKNOWN
+        if retold is Belongs.EXCLUDED or (retold is Belongs.WATCHED and project.awaited):
+            return retold
         if project.folder and not (was_sealed and project.digest not in (None, digest_of(project.folder))):
             excludes = self.folders.holds if was_sealed or known is Belongs.WATCHED else self.excludes_start
             return _excluded_if(any(excludes(path_of(each)) for each in (project.folder, *project.others)))
@@ -260,6 +266,14 @@ class Exclusions:
         if (is_stray and is_export) or (is_file and _is_fresh(path)):
             return Belongs.UNKNOWN
         return self._without_folder(project, path)
+
+    def _of_retelling(self, agent: Agent, place: Place) -> Belongs:
+        """Classifies a session by the transcript of it that the same program keeps in another place."""
+        teller = agent_named(shown_name(agent.name))
+        if teller is agent or not place.session:
+            return Belongs.UNKNOWN
+        self.look_once(Base(teller.name, teller.folder))
+        return self.of_session(teller.name, place.session)
 
     def _without_folder(self, project: Project, path: str) -> Belongs:
         if project.digest:
@@ -277,7 +291,8 @@ class Exclusions:
     def _of_label(self, label: Label) -> Belongs:
         """Classifies a project by an agent's name for it. All the folders known to have that name must agree."""
         named = (path_of(folder) for folder in label.projects() if label.spell(folder) == label.name)
-        found = {self.excludes_start(folder, label.name) for folder in {*named, *_spelt_so(label)}}
+        trees = (folder for folder in self.worktrees.listed() if label.spell(folder) == label.name)
+        found = {self.excludes_start(folder, label.name) for folder in {*named, *trees, *_spelt_so(label)}}
         if not found and self.worktrees.remembers(label.name):
             return Belongs.EXCLUDED
         alike = False

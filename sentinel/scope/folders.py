@@ -19,6 +19,8 @@ from sentinel.scope import moved_folders
 from sentinel.scope.excluded_projects import Exclusions, Named
 from sentinel.scope.roaming_sessions import RoamingSession
 from sentinel.scope.shared_files import SharedFile
+from sentinel.scope.whereabouts import Places
+from sentinel.scope.worktrees import Worktrees
 
 _MAX_REPORTED = 64
 _LINKABLE = (Role.TRANSCRIPT, Role.HISTORY, Role.MEMORY)
@@ -35,7 +37,7 @@ class Folders:
         self.exclusions = Exclusions(folders, home, self._owner)
         self.shared: dict[Named, SharedFile] = {}
         self.roaming: dict[Named, RoamingSession] = {}
-        self.were_masked = False  # the last run had exclusions
+        self.were_excluded: tuple[str, ...] = ()  # in the last run
         self._settings = settings
         for name in settings.agent_folders:
             if name not in AGENTS:
@@ -45,7 +47,11 @@ class Folders:
     @property
     def has_masks(self) -> bool:
         """Whether the copy of a shared file may differ from it, though the file has not changed."""
-        return self.were_masked or bool(self.exclusions.folders)
+        return bool(self.were_excluded or self.exclusions.folders)
+
+    def _no_longer_excluded(self) -> Places | None:
+        folders = ExcludedFolders([path for path in self.were_excluded if path not in self.exclusions.projects])
+        return Places(folders, Worktrees(folders, self.home, self._owner), self.home) if folders else None
 
     def configured(self) -> Iterator[Base]:
         for agent in AGENTS.values():
@@ -169,12 +175,13 @@ class Folders:
             return replace(handling, mask=shared.mask)
         if not handling or not (handling.database or self.exclusions.admits(base, name)):
             return None
-        place = agent.place(text_of(name)) if isinstance(agent, Listed) else None
+        place = agent.place(text_of(name)) if agent.may_roam else None
         if not (place and place.role is Role.TRANSCRIPT and self.exclusions.roams(base, name)):
             return handling
         if (base, name) not in self.roaming:
-            holds, roams = self.exclusions.folders.holds, partial(self.exclusions.roams, base, name)
-            self.roaming[base, name] = RoamingSession(holds, self.home, roams, document=place.document)
+            places = partial(Places, self.exclusions.folders, self.exclusions.worktrees, self.home)
+            roams, is_json = partial(self.exclusions.roams, base, name), place.document and not place.text
+            self.roaming[base, name] = RoamingSession(places, self._no_longer_excluded, roams, document=is_json)
         return replace(handling, whole=True, mask=self.roaming[base, name].mask)
 
 

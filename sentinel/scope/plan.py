@@ -106,7 +106,7 @@ def make_plan(options: Options, earlier: Started | None, *, live: bool) -> Plan:
     if options.installation and owner != options.installation.uid:
         raise SentinelError(f"The home {home} no longer belongs to uid {options.installation.uid}.")
     folders = Folders(home, options.settings, owner, is_copy=bool(many) or _account_home(owner) != home)
-    folders.were_masked = bool(earlier and earlier.excluded)
+    folders.were_excluded = tuple(map(path_of, earlier.excluded)) if earlier else ()
     recorded = options.installation.bases if options.installation else tuple(many.bases(folders) if many else ())
     bases = tuple(dict.fromkeys((*_bases(folders, options.environ, earlier), *recorded)))
     # An isolated store is another account's, so it is never sealed, and a link towards it must not stop a start.

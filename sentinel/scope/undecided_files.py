@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 
-from sentinel.agents.listed.rows import Listed
 from sentinel.agents.registry import agent_named
 from sentinel.mirror.follower import Mirror
 from sentinel.mirror.opening import Missing, Refused, Unreadable, open_item
@@ -79,8 +78,8 @@ class UndecidedFiles:
         # A session that roams may hold several projects too. Those in a database are exported anew at each start.
         for tracked in self._mirror.present().values() if self._folders.has_masks else ():
             root, name, path = tracked.item.root, tracked.item.name, tracked.item.path
-            is_listed_file = isinstance(agent_named(root.agent), Listed) and os.path.isfile(path)
-            if is_listed_file and self._exclusions.roams(Base(root.agent, root.base), name):
+            may_roam = agent_named(root.agent).may_roam and os.path.isfile(path)
+            if may_roam and self._exclusions.roams(Base(root.agent, root.base), name):
                 tracked.looked = None  # which makes the look thorough
                 self._mirror.hint(path)
 

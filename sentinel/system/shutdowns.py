@@ -27,7 +27,7 @@ def was_shut_down(running: int) -> bool:
     for path in DATABASES:
         # A system that has no such file, or hides it, says nothing.
         with suppress(sqlite3.Error), closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)) as database:
-            return database.execute(_LAST_BOOT, (running,)).fetchone() == (1,)
+            return list(database.execute(_LAST_BOOT, (running,))) == [(1,)]
     return False
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from sentinel.agents import prose, unknown
@@ -29,6 +30,7 @@ from sentinel.model.calls import Outcome, Result
 
 _SHELL_TOOLS = ("Shell", "run_terminal_cmd")
 _FORMS = ("jsonl", "json", "txt")
+_NO_FOLDER = re.compile(r"empty-window|\d+")  # the names under `projects` for a window that has no folder
 
 
 class Cursor(Agent):
@@ -38,6 +40,7 @@ class Cursor(Agent):
     watched = ("projects",)
     program = "cursor-agent"
     sole_writer = False
+    may_roam = True
     reporting = reports.REPORTING
     instructions = Instructions(at_top=(".cursorrules",), rules=".cursor/rules")
 
@@ -105,10 +108,19 @@ class Cursor(Agent):
         if name.count("/") < 2:
             return Project()
         label = name.split("/")[1]
+        if _NO_FOLDER.fullmatch(label):
+            return replace(self._of_other_copy(name, files), roams=True)
         trusted = as_text(try_object(files.text(f"projects/{label}/.workspace-trusted")).get("workspacePath"))
         if trusted and _label(trusted) == _label(label):
             return Project(trusted)
         return Project(label=Label(_label(label), _label))
+
+    def _of_other_copy(self, name: str, files: AgentFiles) -> Project:
+        """A window with no folder may hold a second copy of a project's conversation."""
+        below = name.split("/", 2)[2]
+        others = (f"{each}/{below}" for each in files.names("projects") if not _NO_FOLDER.fullmatch(basename(each)))
+        copy = next((other for other in others if next(files.records(other), None)), None)
+        return self.project_of(copy, files) if copy else Project()
 
     def is_process(self, exe: str, argv: Sequence[str]) -> bool:
         """The editor does not count: the user's own terminals run beneath it."""

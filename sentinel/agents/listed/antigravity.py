@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any, ClassVar
 
 from sentinel.agents.contents import Contents
-from sentinel.agents.fields import Json, as_object, as_objects, as_statuses, as_text, derived_id, try_object
+from sentinel.agents.fields import Json, as_object, as_objects, as_statuses, as_text, as_texts, derived_id, try_object
 from sentinel.agents.listed.formats import Format
 from sentinel.agents.listed.projects import paths_of
 from sentinel.agents.projects import AgentFiles
@@ -19,6 +19,9 @@ _ARGUMENTS = {
 }
 _ENDED = r"The command (?:completed successfully|(?:failed with exit code:|exited with code) (\d+))"
 _MOST_WAITING = 100
+# SQLite stores a row's values end to end: here the id, two texts, a count, a time and `workspace_uris`. The file is
+# read as bytes, since opening it would write beside it. Another id means that the next row has begun.
+_REST_OF_ROW = rb'(?s:(?!-[0-9a-f]{4}-[0-9a-f]{12}).){0,2048}?\d\d:\d\d[\d.Z]{0,11}(\["file://[^\]]{1,8192}\])'
 
 
 class Antigravity(Format):
@@ -72,6 +75,15 @@ def in_history(name: str, session: str, files: AgentFiles) -> list[str]:
     """Finds a session's workspace in the CLI's prompt history."""
     rows = (try_object(each) for each in files.records("history.jsonl") if session.encode() in each)
     return paths_of(row.get("workspace") for row in rows if row.get("conversationId") == session)[:1]
+
+
+def in_summaries(name: str, session: str, files: AgentFiles) -> list[str]:
+    """Finds a session's workspaces in the list of conversations, or in the CLI's note of each folder's last one."""
+    for file in ("conversation_summaries.db-wal", "conversation_summaries.db"):
+        if rows := re.findall(re.escape(session.encode()) + _REST_OF_ROW, files.text(file)):
+            return paths_of(as_texts(try_object(b'{"uris":%s}' % rows[-1]).get("uris")))
+    last = try_object(files.text("cache/last_conversations.json"))
+    return paths_of(folder for folder, conversation in last.items() if conversation == session)
 
 
 def _unquoted(value: object) -> object:

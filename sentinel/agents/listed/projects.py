@@ -20,11 +20,6 @@ _MENTION = rb"""(?:file://|")(/[^/"\\\s]{1,255}/[^"\\\n]{1,4096})"""
 _HOME = r"/(?:root|(?:home|Users)/[^/]+)"
 _NO_PROJECT = rf"{_HOME}/?$|.*/\.|/(?:usr|etc|dev|proc|bin)/|(?:{_HOME})?/Library/"
 _FIRST_RECORDS = 1000
-_PATH_START = r"file://(?=/)|(?<![\w.~/*})-])(?=/[^/\s]|~/|\$\{?HOME\}?/|\.\./)"
-_PATH_ENDS = (r"""[^\s"'`,;:|&<>()\[\]]*""", r"""[^\n"'`]*""")  # as a word, and as a name with spaces
-_WORKPLACE = rb"""(?i)(?:path|file|cwd|dir|directory|uri|folder)\\?"\s?:\s?"?(?:\\?")(?:file://)?(/[^"\\]{1,4096})"""
-_ESCAPE = r"(?s)\\{1,8}(u(?![dD][89a-fA-F])[0-9a-fA-F]{4}|.)"
-_LONGEST_PATH = 512  # enough to tell the project that it lies in
 
 
 class Guessed(list[str]):
@@ -68,32 +63,20 @@ def mentioned(name: str, session: str, files: AgentFiles) -> list[str]:
     """The paths in the first record that has any. A later one must not count, or it could hide the whole session."""
     for record in islice(files.records(name), _FIRST_RECORDS):
         paths = (unquote(path.decode(errors="replace")) for path in re.findall(_MENTION, record))
-        if found := [path for path in paths if not re.match(_NO_PROJECT, path)]:
+        if found := [path for path in paths if is_in_a_project(path)]:
             is_many_records = name.endswith(".json") or b'"requests"' in record  # a document, or a log's snapshot
             return Guessed(found[:1] if is_many_records else found)
     return []
 
 
-def paths_in(record: bytes) -> set[str]:
-    """Returns all text in a record that may be a path, even in prose or a command. It may begin with `~/` or `../`."""
-    text = re.sub(_ESCAPE, _unescaped, record.decode(errors="replace"))
-    found, ends = set[str](), [re.compile(each) for each in _PATH_ENDS]
-    for start in re.finditer(_PATH_START, text):
-        rest = re.sub(r"^\$\{?HOME\}?", "~", text[start.end() : start.end() + _LONGEST_PATH])
-        paths = (match[0].rstrip(". ") for end in ends if (match := end.match(rest)))
-        found.update(map(unquote, paths) if start[0] else paths)
-    return found
+def is_in_a_project(path: str) -> bool:
+    """Whether an absolute path may be a project's. The home itself, hidden files and the system's folders are not."""
+    return not re.match(_NO_PROJECT, path)
 
 
-def workplaces_in(record: bytes) -> list[str]:
-    """The paths that stand alone in a field, as a call's file or folder does."""
-    paths = (unquote(path.decode(errors="replace")) for path in re.findall(_WORKPLACE, record))
-    return [path for path in paths if not re.match(_NO_PROJECT, path)]
-
-
-def _unescaped(escape: re.Match[str]) -> str:
-    """Decodes one backslash escape, however many times the text was nested in JSON strings."""
-    return chr(int(escape[1][1:], 16)) if len(escape[1]) > 1 else "\n" if escape[1] in "nrt" else escape[1]
+def hinted(way: FindFolders) -> FindFolders:
+    """Marks a source as no more than a hint: it may come late, or name only where the session last was."""
+    return lambda name, session, files: Guessed(way(name, session, files) or ())
 
 
 def first_of(*ways: FindFolders) -> FindFolders:

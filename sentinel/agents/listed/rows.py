@@ -44,6 +44,7 @@ class Listed(Format):
     folder = ""
     sole_writer = False
     known_housekeeping = False
+    may_roam = True
 
     @cached_property
     def _globs(self) -> list[list[str]]:

@@ -1,7 +1,7 @@
 """One row for each agent that needs no module of its own. docs/agents.md says where each row is known from."""
 
 from sentinel.agents.listed import antigravity, cline, copilot_chat, cursor_stores, formats
-from sentinel.agents.listed.projects import FindFolders, first_of, mentioned, stated, worded
+from sentinel.agents.listed.projects import FindFolders, first_of, hinted, mentioned, stated, worded
 from sentinel.agents.listed.rows import Listed, Row, agent_of
 from sentinel.agents.projects import AgentFiles
 
@@ -51,7 +51,7 @@ ROWS = (
         "Antigravity",
         (".gemini/antigravity", ".gemini/antigravity-cli", ".gemini/antigravity-ide"),
         tuple(f"brain/{{session}}/.system_generated/logs/{name}.jsonl" for name in ("transcript_full", "transcript")),
-        first_of(antigravity.in_history, mentioned),
+        first_of(antigravity.in_history, hinted(antigravity.in_summaries), mentioned),
         format=antigravity.Antigravity,
     ),
     Row(

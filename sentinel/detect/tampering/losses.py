@@ -8,7 +8,6 @@ from functools import cache, partial
 from sentinel.agents import cleaner_commands, framing, transcript_paths, unknown
 from sentinel.agents.actors import Standing, standing
 from sentinel.agents.base import Loss, Role, Watched
-from sentinel.agents.listed.rows import Listed
 from sentinel.agents.naming import named_process
 from sentinel.detect import file_calls, restored_files
 from sentinel.detect.cleaners import jobs
@@ -52,7 +51,7 @@ def weigh(round: Round, notice: Notice) -> Weighed | None:
     if deleted and file.history.present and notice.generation == file.last:
         after = _lines(round, file, None)
     before = _lines(round, file, notice.generation)
-    may_have_masks = role is Role.HISTORY or isinstance(file.agent, Listed)
+    may_have_masks = role is Role.HISTORY or file.agent.may_roam
     if may_have_masks and not deleted and masks.only_filled_in(before(), after()):
         return None
     difference = compare(before, after, file.agent, parsed=role is Role.TRANSCRIPT)
