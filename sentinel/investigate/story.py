@@ -114,6 +114,8 @@ def _effects(clues: Sequence[Clue], command: str | None) -> Iterator[str]:
             summary = summary.replace(f"Call {clue.blame.call} ", "A call ")
         if finding.kind == "foreign-write" and kinds.isdisjoint(LOSSES):
             yield f"{_files([clue])} written to, and not by the agent's own recording."
+            if finding.severity is Severity.WARNING:
+                yield "If that was you or your editor, close this with --false-alarm."
         elif finding.kind == "cleaner-loop" and finding.actor:
             state = "was still running when last seen" if finding.alive else "has ended"
             struck = f"struck {counted(finding.count, 'time')}" if finding.count else "has not struck yet"

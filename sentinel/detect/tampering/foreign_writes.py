@@ -151,6 +151,8 @@ def _report(round: Round, prefix: str, writes: list[_Write]) -> None:
         else f"not by {agent.title} itself but by"
     )
     summary = f"{subject} written to, {itself} {actors.described(writer)}."
+    if not by_call and old.severity is Severity.WARNING and actors.standing(writer, agent) is Standing.OTHER:
+        summary += " The host shows no agent behind that program, so it may have been you, an editor or a sync tool."
     round.report(
         msgspec.structs.replace(
             old,
