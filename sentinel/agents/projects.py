@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from hashlib import sha256
+from hashlib import md5, sha256
 from itertools import islice
 from typing import Protocol
 
@@ -38,7 +38,7 @@ class Project:
     """What is known of a file's project. With no field set, the file belongs to no single project."""
 
     folder: str | None = None
-    digest: str | None = None  # of the folder's path, as `digest_of` gives it
+    digest: str | None = None  # of the folder's path, as `digest_of` or `md5_of` gives it
     label: Label | None = None  # for as long as no record names the folder
     awaited: bool = False  # a record that names it should still come
     others: tuple[str, ...] = ()  # the further folders of a window that has several
@@ -57,6 +57,10 @@ class SharedLine:
 
 def digest_of(folder: str) -> str:
     return sha256(folder.encode(errors="replace")).hexdigest()
+
+
+def md5_of(folder: str) -> str:
+    return md5(folder.encode(errors="replace"), usedforsecurity=False).hexdigest()
 
 
 def dashed(path: str) -> str:

@@ -18,7 +18,7 @@ from pathlib import Path
 from sentinel.agents import framing
 from sentinel.agents.base import Agent, Place, Role
 from sentinel.agents.fields import try_object
-from sentinel.agents.projects import AgentFiles, Label, Project, digest_of
+from sentinel.agents.projects import AgentFiles, Label, Project, digest_of, md5_of
 from sentinel.agents.registry import agent_named
 from sentinel.agents.shown_names import shown_name
 from sentinel.config.paths import ExcludedFolders, subfolders
@@ -307,15 +307,16 @@ class Exclusions:
         return Belongs.UNKNOWN if found or alike else Belongs.WATCHED
 
     def _digests(self) -> set[str]:
-        """Returns the hashes of the excluded folders' paths, and of the folders nearest below them."""
+        """Returns the hashes of the paths of excluded folders and their worktrees, and of the nearest folders below."""
         if time.monotonic() >= self._hashes[0]:
             patterns = self.folders.patterns
             folders = [*(each.path for each in patterns), *(folder for each in patterns for folder in each.folders())]
+            folders += filter(self.worktrees.would_exclude, self.worktrees.listed())
             for folder in islice(folders, _MAX_HASHED):  # the list grows meanwhile
                 if len(folders) < _MAX_HASHED and not folder.endswith(("/.git", "/node_modules")):
                     folders += (below for below in subfolders(folder) if not os.path.islink(below))
             self._is_withheld = any(privacy.withholds(each.path) for each in patterns)
-            self._hashes = time.monotonic() + _HASHES_SECONDS, set(map(digest_of, folders))
+            self._hashes = time.monotonic() + _HASHES_SECONDS, {*map(digest_of, folders), *map(md5_of, folders)}
         return self._hashes[1]
 
 

@@ -36,12 +36,17 @@ class Places:
     def __init__(self, folders: ExcludedFolders, worktrees: Worktrees, home: str) -> None:
         self.home = home
         self.holds = cache(lambda path: folders.holds(path) or worktrees.excludes_work(path))
-        self.folders = [*(each.path for each in folders.patterns), *folders.matches, *worktrees.listed()]
+        self._excluded, self._worktrees = folders, worktrees.listed()
+        self.folders = [*(each.path for each in folders.patterns), *folders.matches, *self._worktrees]
         # For each name in those paths, the folders that come before it, in the settings' order.
         self.above: defaultdict[str, dict[str, None]] = defaultdict(dict)
         for folder in self.folders:
             for below, above in pairwise(upwards(folder)):
                 self.above[folded(os.path.basename(below))][above] = None
+
+    def is_named(self, path: str) -> bool:
+        """Whether the path is an excluded one as it is spelt. Unlike `holds`, this does not ask the disk."""
+        return path in self._worktrees or self._excluded.holds(path, through_links=False)
 
 
 class Context(NamedTuple):
@@ -156,7 +161,7 @@ class Whereabouts:
         """If a relative path can lead into an excluded folder, returns its part up to that, and where it must start."""
         starts = self._places.above.get(folded(_undotted(path).partition("/")[0]), {})
         for head in _beginnings(path) if starts else ():
-            if start := next((each for each in starts if self._holds(_joined(each, _undotted(head)))), None):
+            if start := next((each for each in starts if self._places.is_named(_joined(each, _undotted(head)))), None):
                 return head, start
         return None
 

@@ -4,6 +4,7 @@ import json
 import shutil
 import sqlite3
 from contextlib import closing
+from hashlib import md5
 
 import pytest
 
@@ -14,6 +15,7 @@ from sentinel.scope.worktrees import Worktrees
 from tests.agents import listed_homes as homes
 from tests.agents.listed_homes import CODE, CURSOR, write
 from tests.agents.transcripts import jsonl
+from tests.cli.in_process import InProcess
 from tests.rig.waiting import wait_for
 from tests.scope.projects import dashed, link, stored
 
@@ -170,6 +172,11 @@ def test_a_snapshot_in_a_log_keeps_its_other_requests():
     assert json.loads(line) == {"kind": 0, "v": {"requests": [WORK[0], {}, {}], "version": 3, "last": {}}}
 
 
+@pytest.fixture
+def sentinel(scratch, home):
+    return InProcess(scratch, home)
+
+
 def lay(home, count, work=WORK):
     """The first records of the same work in a file that grows, two that are written anew, and a database."""
     with home.as_owner():
@@ -250,6 +257,14 @@ def test_side_files_place_a_session_whose_records_do_not(sentinel, home, acme, b
         row = {"key": f"bubbleId:{session}:1", "value": {"type": 1, "text": f"{mark} row"}}
         with home.as_owner():
             homes.insert(home.path / CURSOR / "globalStorage/state.vscdb", cursorDiskKV=[row])
+    for project, mark in ((acme, "HIDDEN"), (blog, "SHOWN2")):
+        chat = home.path / ".cursor/chats" / md5(bytes(project)).hexdigest() / project.name / "store.db"
+        with home.as_owner():
+            chat.parent.mkdir(parents=True)
+            with closing(sqlite3.connect(chat)) as db, db:
+                db.execute("CREATE TABLE blobs (id, data)")
+                db.execute("INSERT INTO blobs VALUES ('a', ?)", [json.dumps({"role": "user", "content": mark})])
     sentinel.scan()
     text = stored(sentinel)
-    assert [mark for mark in ("HIDDEN", "WAITS", "SHOWN0", "SHOWN1 row") if mark in text] == ["SHOWN0", "SHOWN1 row"]
+    shown = ["SHOWN0", "SHOWN1 row", "SHOWN2"]
+    assert [mark for mark in ("HIDDEN", "WAITS", *shown) if mark in text] == shown

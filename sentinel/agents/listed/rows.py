@@ -35,6 +35,7 @@ class Row(NamedTuple):
     format: type[Format] = Format
     crowded: str | None = None  # a glob for folders that are many or hold much else: only the latest get a watch
     database_variable: str | None = None  # it names a database that takes the usual one's place
+    digest: str | None = None  # a pattern for a file's name, whose group is a hash of the project's path
 
 
 class Listed(Format):
@@ -121,6 +122,9 @@ class Listed(Format):
         if not place or place.role is Role.DATABASE or (is_export and not files.text(name)):
             return Project()  # an export is asked about again, with its lines
         folders = self.row.project(name, place.session or "", files)
+        hashed = re.match(self.row.digest, name) if self.row.digest else None
+        if hashed and (not folders or isinstance(folders, Guessed)):
+            return Project(digest=hashed[1], roams=True)
         if not folders:
             return Project(awaited=folders is not None, roams=True)
         return Project(folders[0], others=tuple(folders[1:]), roams=isinstance(folders, Guessed))
