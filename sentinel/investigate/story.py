@@ -12,7 +12,7 @@ from sentinel.index.clues import Clue
 from sentinel.investigate.leads import Sessions
 from sentinel.investigate.records import Story
 from sentinel.investigate.wording import next_steps, shell_id
-from sentinel.model.findings import CHANGES, LOSSES
+from sentinel.model.findings import CHANGES, LOSSES, Severity
 from sentinel.model.text import counted, short_id, shorten
 from sentinel.model.views import FindingView, IncidentView, Remark
 

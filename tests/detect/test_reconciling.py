@@ -73,6 +73,7 @@ def test_a_redirection_stamped_with_its_exec_keeps_its_command_and_ancestors(sta
 
     (finding,) = sentinel.findings()
     assert (finding["kind"], finding["actor"]["argv"]) == ("foreign-write", ["/usr/bin/cat", "rows"])
+    assert finding["severity"] == "warning" and "may have been you" in finding["summary"]
     assert [each["pid"] for each in finding["actor"]["ancestors"]][-1] == terminal
 
 
