@@ -103,6 +103,7 @@ def answer(store: Store, query: Query, live: Live | None) -> Iterator[Any]:
 
         def index() -> sqlite3.Connection:
             interim = isinstance(query, Status | Findings | Incidents | Alerts | Restore | MemoryQuery)
+            interim |= isinstance(query, Unread) and query.interim
             db = database.readable(store.path, ledger, maintained=live is not None, interim=interim)
             cleanup.enter_context(closing(db))
             db.execute("BEGIN")

@@ -385,6 +385,7 @@ class Unread(Request, frozen=True):
     sessions: tuple[str, ...] | None  # whose text is wanted. None: that of every file
     reached: dict[str, int] = {}  # as the earlier answers gave it
     most: int | None = None  # If more bytes than this are unread, the answer says only how many.
+    interim: bool = False  # it does not wait for an index that is being rebuilt
 
 
 class KeepSecrets(Request, frozen=True):

@@ -9,7 +9,7 @@ import msgspec
 from sentinel.api.requests import Findings, Incidents
 from sentinel.cli import output
 from sentinel.cli.filters import filtered
-from sentinel.cli.known_secrets import redact_option, without_secrets
+from sentinel.cli.known_secrets import redact_option, said_around, without_secrets
 from sentinel.cli.options import Target, json_option, on_store
 from sentinel.cli.paging import paged
 from sentinel.cli.passphrase import asker, passphrase_option
@@ -40,7 +40,8 @@ def findings(
     if number is not None:
         _print_in_full(target, number, redact, as_json)
         return
-    found = without_secrets(list(target.read(Findings(selection=selection, everything=everything))), redact)
+    found = list(target.read(Findings(selection=selection, everything=everything)))
+    found = without_secrets(found, redact, said_around(target, found))
     if as_json:
         output.print_json(found)
         return
@@ -60,7 +61,9 @@ def _print_in_full(target: Target, number: int, redact: bool | None, as_json: bo
     from sentinel.agents.naming import without_wrappers  # brings in the parsers
 
     # Redacted as a list, so that a secret which another finding names is known here too.
-    finding, plain, *_ = without_secrets([finding, without_wrappers(finding), *known], redact)
+    finding, plain, *_ = without_secrets(
+        [finding, without_wrappers(finding), *known], redact, said_around(target, [finding])
+    )
     place = target.place.suffix()
     steps = [Remark(step.text, step.fix and step.fix + place) for step in next_steps(finding)]
     if as_json:

@@ -12,7 +12,7 @@ from sentinel.api.requests import Incidents, Tell
 from sentinel.cli import output
 from sentinel.cli.columns import cut
 from sentinel.cli.filters import filtered
-from sentinel.cli.known_secrets import informed_redactor, redact_option, without_secrets
+from sentinel.cli.known_secrets import informed_redactor, redact_option, said_around, without_secrets
 from sentinel.cli.options import Target, json_option, on_store
 from sentinel.cli.paging import paged
 from sentinel.investigate.records import Lead, Story
@@ -50,7 +50,8 @@ def incidents(
         _tell(target, number, redact, as_json)
         return
     query = Incidents(selection=selection, everything=everything, prompts=as_json)
-    found = without_secrets(list(target.read(query)), redact)
+    found = list(target.read(query))
+    found = without_secrets(found, redact, said_around(target, found))
     if as_json:
         output.print_json(found)
     elif found:

@@ -7,7 +7,7 @@ import msgspec
 from sentinel.api.requests import Findings, Incidents, Status
 from sentinel.cli import output
 from sentinel.cli.incidents import print_incidents
-from sentinel.cli.known_secrets import redact_option, without_secrets
+from sentinel.cli.known_secrets import redact_option, said_around, without_secrets
 from sentinel.cli.main import EXIT
 from sentinel.cli.options import PATH, Target, json_option, on_store
 from sentinel.cli.output import counting, in_stages, reader_may_leave
@@ -65,7 +65,7 @@ def scan(
     findings: list[FindingView] = list(target.read(Findings()))
     incidents: list[IncidentView] = list(target.read(Incidents(prompts=as_json))) if findings else []
     if findings:  # together, so that a secret which one names is known in the other
-        findings, incidents = without_secrets((findings, incidents), redact)
+        findings, incidents = without_secrets((findings, incidents), redact, said_around(target, findings))
     status = msgspec.structs.replace(status, notes=without_secrets(status.notes, redact))
     blind = bool(host_logs) and not status.covered_calls
     state = (
