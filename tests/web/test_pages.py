@@ -128,7 +128,7 @@ def test_an_incident_is_a_story_whose_timeline_leads_into_the_session(page, worl
     assert page.locator(".lane").all_text_contents() == ["Transcript", "Host", "Findings"]
     expect(page.locator("#story")).to_contain_text("never ran")
     expect(page.locator("#next")).to_contain_text("sentinel ack --incident")
-    page.click(f".mark[href*='{finding['calls'][0]}'] circle")
+    page.click(f".mark[href*='{finding['calls'][0]}'] path")
     expect(page.locator("#found + .turn")).to_contain_text("pytest -q")
 
 
