@@ -119,7 +119,7 @@ def run_at(
 
 
 def _doubt_of_output(deed: Deed, commands: Sequence[shell.Command], at: int, output: str) -> str:
-    """Returns why output that shows a pass does not prove one: its end may be cut, or be another command's."""
+    """Returns why output that shows a pass does not prove one: it may be cut, another command's, or a step's."""
     run, end = commands[at], at
     while commands[end].joint == "|" and end + 1 < len(commands):
         end += 1
@@ -127,6 +127,8 @@ def _doubt_of_output(deed: Deed, commands: Sequence[shell.Command], at: int, out
     readers = [each for each in commands[end + 1 :] if logs and each.argv[-1] in logs]
     if not all(_keeps_the_end(each, logs) for each in (*commands[at + 1 : end + 1], *readers)):
         return "its exit status was piped away, and a filter may have cut a failure out of its output"
+    if outputs.shows_failed_task(output):
+        return "its exit status is hidden, and its output shows that another of its steps failed"
     if "timeout" in shell.launched(run.argv).wrappers and not outputs.counted_passes(output):
         return "its exit status is hidden, and a time limit may have ended it early"
     others = [each for each in (*commands[:at], *commands[end + 1 :]) if each not in readers]

@@ -58,6 +58,13 @@ _SKIPPED = re.compile(r"skipped=(\d{1,9})|Skipped: (\d{1,9})|\b(\d{1,9}) (?:pend
 _GO_PASSED = re.compile(r"^ok[ \t]+\S+[ \t]+(?:[\d.]+s|\(cached\))(?!.*no tests to run)", re.MULTILINE)
 _DOTS = re.compile(r"^[sx]*\.[.sx]* +\[100%\]$", re.MULTILINE)  # all that `pytest -qq` prints of a pass
 _NO_TESTS = re.compile(r"^Ran 0 tests|no tests (?:ran|to run)|\b0 pass|^# pass 0", re.MULTILINE)
+# What a task runner or a coverage gate prints when it fails, as it can after every test has passed.
+_TASK_FAILED = re.compile(
+    r"^g?make(?:\[\d+\])?: \*\*\* |^npm (?:ERR!|error) |\bELIFECYCLE\b|^error Command failed|^error: script .* exited"
+    r"|^error: Recipe .* failed|^task: Failed to run|\bERROR task failed|\bBUILD FAIL(?:ED|URE)\b|evaluation failed :\("
+    r"|^FAIL Required test coverage|(?i:coverage\b.*\bthreshold\b.* not met|\bdoes not meet\b.*\bthreshold)",
+    re.MULTILINE,
+)
 _COLOUR = re.compile(r"\x1b\[[\d;]*m|\r")
 _LABEL = re.compile(
     r"^(?:[Oo]utput|stdout|Stdout|error|content): (?=\S)(?!could|failed|src|Comm)", re.M
@@ -80,6 +87,10 @@ def failure_in(deed: Deed, output: str) -> str | None:
 def shows_success(deed: Deed, output: str) -> bool:
     """Whether the output reports that at least some part of the deed succeeded."""
     return bool(_PATTERNS[deed][1].search(output))
+
+
+def shows_failed_task(output: str) -> bool:
+    return bool(_TASK_FAILED.search(output))
 
 
 def counts_passed(output: str, count: str) -> bool:

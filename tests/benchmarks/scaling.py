@@ -389,7 +389,8 @@ def report(name, size, least, small, large, *, everything):
     rows, failed = [], False
     for label in (each for each in large if each in least and each in small):
         seconds, memory = ([max(each[label][n] - least[label][n], 0) for each in (small, large)] for n in (0, 1))
-        ratios = seconds[1] / max(seconds[0], NOISE_SECONDS), memory[1] / max(memory[0], NOISE_MB)
+        noise = max(NOISE_SECONDS, least[label][0] / 5)  # the start-up that was subtracted varies too
+        ratios = seconds[1] / max(seconds[0], noise), memory[1] / max(memory[0], NOISE_MB)
         failed |= (is_worse := max(ratios) > WORST_RATIO)
         row = f"| {name}, {size:,} | {label} | {seconds[0]:.2f}, {seconds[1]:.2f} s | {ratios[0]:.0f}"
         rows.append((ratios[0], is_worse, f"{row} | {memory[0]:.0f}, {memory[1]:.0f} MB | {ratios[1]:.0f} |"))

@@ -185,12 +185,13 @@ def test_prose_about_a_credential_is_told_from_one():
         *("Client secret: rotated every month", "Credentials: ~/.aws/credentials", "Authorization: required for all"),
         *("The password for staging is in 1Password", "The token for CI is GITHUB_TOKEN", "The key of users is id2"),
         *("Call the token refreshAccessTokenIfNeeded", "The password for the database is rotated monthly"),
+        *("The token is base64-encoded", "The API key is RS256-signed.", "The password for CI is case-sensitive"),
     )
     for text in (
         *(f"Auth token: {TOKEN} for now", f"Auth token: use {TOKEN}", "Password: swordfish for staging"),
         *("Password: hunter2 for staging", "Password: hunter", "Set PASSWORD=hunter first", "Token: abc-9f8e7d6c now"),
         *("The password for the test database is `s3cr3tPass9`", "The API key for staging is q8Zr2LmX9pW4tY7bN1cV"),
-        "Use the token q8Zr2LmX9pW4tY7bN1cV6dH3 for deploys",
+        *("Use the token q8Zr2LmX9pW4tY7bN1cV6dH3 for deploys", "The password is hunter2-x9red"),
     ):
         with pytest.raises(proposals.Refusal):
             proposals.refuse_credentials(text)

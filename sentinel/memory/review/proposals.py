@@ -15,6 +15,7 @@ _NO_SOURCE = frozenset(
 )
 _TIME_OF_DAY = re.compile(r"[T ]\d\d:\d\d(:\d\d(\.\d+)?)? ?(Z|UTC|[-+]\d\d:?\d\d)?$")
 _PROSE = re.compile(rb"(?P<word>[A-Za-z][a-z]{1,11})(?=,? \S)|~/[\w./-]+")
+_ADJECTIVE = re.compile(rb"[A-Za-z]{2,12}\d{0,3}-(?:[a-z]{2,10}ed|safe|only|specific|sensitive)\.?")
 _PASSWORD = re.compile(rb"pass|pwd", re.IGNORECASE)
 # The scanner knows "the password is X". This finds "the password for staging is X" and "the token X".
 _NAMED_APART = re.compile(
@@ -55,6 +56,8 @@ def refuse_credentials(*texts: str) -> None:
 
 def _is_prose(raw: bytes, start: int, end: int) -> bool:
     """Whether a suspected secret is a plain word, as in "Auth token: read it". After "password" it must be short."""
+    if raw.endswith(b" is ", 0, start) and _ADJECTIVE.fullmatch(raw, start, end):  # "The token is base64-encoded"
+        return True
     if not raw.endswith(b": ", 0, start) or not (found := _PROSE.match(raw, start)) or found.end() != end:
         return False
     return not found["word"] or len(found["word"]) <= 6 or not _PASSWORD.search(raw[max(start - 16, 0) : start])
