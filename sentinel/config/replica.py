@@ -2,7 +2,6 @@
 
 import re
 from base64 import urlsafe_b64decode
-from dataclasses import dataclass
 from urllib.parse import urlsplit
 from zlib import crc32
 
@@ -17,8 +16,7 @@ HOST_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._@-]{0,127}")
 _URL = r"(?i)s3://([A-Za-z0-9][A-Za-z0-9._-]{1,254})(?:/([^\x00-\x1f\x7f\ud800-\udfff]{0,500}))?"
 
 
-@dataclass(frozen=True)
-class Address:
+class Address(msgspec.Struct, frozen=True):
     bucket: str
     prefix: str  # empty, or ends in a slash
 

@@ -2,7 +2,8 @@
 
 import sqlite3
 from collections.abc import Iterable
-from dataclasses import dataclass
+
+import msgspec
 
 from sentinel.index import file_counts, unknown
 from sentinel.index.listing import OPEN, verdict_of
@@ -25,8 +26,7 @@ _ADD = (
 )
 
 
-@dataclass(frozen=True)
-class Overview:
+class Overview(msgspec.Struct, frozen=True):
     findings: dict[str, int]
     agents: tuple[AgentView, ...]
     shell_calls: dict[str, int]

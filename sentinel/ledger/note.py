@@ -2,8 +2,9 @@
 
 import re
 from base64 import b64decode, b64encode
-from dataclasses import dataclass
 from hashlib import sha256
+
+import msgspec
 
 from sentinel.ledger.merkle import HASH_SIZE
 
@@ -24,8 +25,7 @@ class NotSigned(ValueError):
     """A well-formed note lacks a valid signature by the key."""
 
 
-@dataclass(frozen=True)
-class Verifier:
+class Verifier(msgspec.Struct, frozen=True):
     name: str
     public: bytes
 
@@ -60,8 +60,7 @@ class Signer:
         return f"{text}\n— {self.verifier.name} {b64encode(signature).decode()}\n"
 
 
-@dataclass(frozen=True)
-class Checkpoint:
+class Checkpoint(msgspec.Struct, frozen=True):
     origin: str
     size: int
     root: bytes

@@ -8,7 +8,6 @@ import struct
 from collections import OrderedDict, deque
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
@@ -74,8 +73,7 @@ class Leaf(NamedTuple):
     salt: bytes | None  # None if the body is absent
 
 
-@dataclass(frozen=True)
-class Log:
+class Log(msgspec.Struct, frozen=True):
     """One log of the store's chain, as stored. Its leaf 0 is entry `first`."""
 
     first: int

@@ -1,7 +1,8 @@
 """What `status` says of the replica. It asks no server."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+
+import msgspec
 
 from sentinel.config.store import Store
 from sentinel.ledger.reader import Reader
@@ -17,8 +18,7 @@ _GRACE = 15 * clock.MINUTE
 _LOCK_ADVICE = "Whoever may delete from the bucket can take back what was sent"
 
 
-@dataclass(frozen=True)
-class Health:
+class Health(msgspec.Struct, frozen=True):
     view: ReplicaView | None = None
     problems: tuple[Remark, ...] = ()
     notes: tuple[Remark, ...] = ()
