@@ -145,7 +145,8 @@ class Folders:
             return None
         role, above = place.role, agent.place(text_of(os.path.dirname(name))) if self.exclusions.folders else None
         return Handling(
-            kin=(role, name if role is Role.MEMORY else place.session),  # an agent loads memory by its name
+            # An agent loads memory by its name. The hash alone is kept, which saves 100 bytes for each file.
+            kin=hash((role, name if role is Role.MEMORY else place.session)),
             precious=role is not Role.STATE,
             linkable=role in _LINKABLE,
             database=role is Role.DATABASE,
