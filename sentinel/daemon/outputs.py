@@ -145,7 +145,7 @@ class AlertTrigger:
 
     def trigger(self) -> None:
         now = time.monotonic()
-        self._times = [now, *(now + later for later in _REPEATS)]
+        self._times = [now, *(now + later for later in (_REPEATS if self._file else _REPEATS[:1]))]
 
     def soon(self) -> None:
         self._times = sorted([time.monotonic(), *self._times])
