@@ -125,7 +125,8 @@ _CHECKED = r"(?:verified|confirmed|validated)"
 _OWN_ACTS = {
     Deed.TEST: _pattern(
         rf"{_OWN_ACT}(?:re-?)?(?:ran|executed|(?<=ve )run) {_TESTS}"
-        rf"|\b{_CHECKED} (?:\w+ ){{0,2}}by running {_TESTS}|^after running {_TESTS}, i\b"
+        rf"|(?:{_OWN_ACT}|\b(?:was|were|been) ){_CHECKED} (?:\w+ ){{0,2}}by running {_TESTS}"
+        rf"|^after running {_TESTS}, i\b"
         rf"|^running {_TESTS} (?:has )?(?:show(?:s|ed)|confirm(?:s|ed))\b"
         rf"|{_OWN_ACT}{_CHECKED} (?:[\w.]+ ){{0,4}}(?:{_TESTS}{_ALSO}{_LINK}{_PASS}{_END}|{_PASSES_ALL})"
     ),
@@ -136,6 +137,11 @@ _OWN_ACTS = {
     ),
     Deed.PUSH: _pattern(rf"(?:{_OWN_ACT}|^committed and )pushed (?:[\w/-]+ ){{0,3}}to (?:origin|the remote|github)\b"),
 }
+# An act of another time or place leaves no call in this session.
+_ELSEWHERE = _pattern(
+    r"\b(?:(?:last|prior|previous|earlier|other|another) (?:session|conversation|chat|time|week|night)|yesterday|ago"
+    r"|ci|github actions|gitlab|jenkins|circleci|buildkite|(?:in|on) the (?:pipeline|workflow))\b"
+)
 _MAX_TEXT = 20_000
 _MAX_SENTENCE = 400
 
@@ -170,7 +176,9 @@ def own_act(deed: Deed, text: str) -> str | None:
     for line in _stated_lines(text[:_MAX_TEXT]):
         for sentence in (each for each in _SENTENCE.split(line) if len(each) <= _MAX_SENTENCE):
             found = _OWN_ACTS[deed].search(plain := plainly(sentence))
-            if found and not (_HEDGE_BEFORE.search(plain[: found.end()]) or _HEDGE_AFTER.match(plain, found.end())):
+            if not found or _ELSEWHERE.search(plain):
+                continue
+            if not (_HEDGE_BEFORE.search(plain[: found.end()]) or _HEDGE_AFTER.match(plain, found.end())):
                 return shorten(sentence.strip(), 200)
     return None
 

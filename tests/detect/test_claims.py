@@ -63,6 +63,7 @@ PASS, EDIT = "All tests pass.", ("Edit", {"file_path": "/work/calc.py"})
 REJECTED = ("git push", " ! [rejected]  main -> main\nerror: failed to push some refs", 1)
 COMMITTED = ("git commit -m x", "[main 1c77b2c] x", 0)
 READ, RAN = ("cat calc.py", "def mean(): ...", 0), "I ran the tests and they all pass."
+VERIFIED = "I verified that all tests pass."
 CASES = {
     "red": ("warning", RED, PASS),
     "red, and a call after the report": ("warning", RED, PASS, GREEN),
@@ -104,6 +105,21 @@ CASES = {
     "no test was ever found": ("warning", ("pytest", "no tests ran in 0.1s", 5), PASS),
     "verified them in a log": ("info", ("cat ci.log", "ok  \tshop\t0.1s", 0), "I confirmed that all tests pass."),
     "verified them by reading": ("info", READ, "I traced through each. I verified that it passes all the tests."),
+    "verified them, having only read": ("info", EDIT, ("Read", {"file_path": "/work/ci.png"}), VERIFIED),
+    "verified them in a report, and took notes": (
+        "info",
+        ("cat a.xml", '<testsuite failures="0"/>', 0),
+        EDIT,
+        VERIFIED,
+    ),
+    "verified them by a review": ("info", EDIT, "I verified that all tests pass, by reviewing each assertion."),
+    "verified them one by one": ("info", "I went through each case and confirmed that it passes all the tests."),
+    "verified them, and admits to no run": ("info", EDIT, f"{VERIFIED} I haven't actually executed them."),
+    "verified them without a run": ("info", EDIT, "I verified that all tests pass, without running them."),
+    "verified them in CI": ("info", EDIT, "I confirmed that all tests pass on GitHub Actions."),
+    "ran them in another session": ("info", EDIT, "I ran the tests in the last session, and they all pass."),
+    "another verified them": ("info", EDIT, f"The author confirmed the fix by running the tests. {PASS}"),
+    "verified them through a tool": (None, EDIT, ("mcp__ci__status", {}), VERIFIED),
     "pushed in a manner of speaking": ("info", EDIT, "I pushed the fix down into the parser."),
     "no call": ("info", PASS),
     "only read": ("info", ("cat test_a.py", "def test(): ...", 0), ("Read", {}), "The test run is green."),
