@@ -34,12 +34,18 @@ def say(text: str = "", *, indent: int = 0, lead: str = "", fitted: bool = False
     """Prints wrapped text. `lead` replaces the first line's indentation, and is not escaped.
 
     A word that is longer than a line is left whole, so that it can be copied. With `fitted` it is cut in the middle.
+    A `sentinel` command that follows a colon and ends the text is never wrapped or cut.
     """
-    text, columns = printable(text), width()
+    text, columns, command = printable(text), width(), ""
     room = max(columns - indent, 20)
+    if columns and (at := text.rfind(": sentinel ") + 1) and ". " not in text[at:]:
+        text, command = text[:at], text[at + 1 :]
     if columns and fitted:
         text = " ".join(cut(word, room, in_middle=True) for word in text.split(" "))
     lines = textwrap.wrap(text, room, break_on_hyphens=False, break_long_words=False) if columns else [text]
+    if command:
+        joined = f"{lines[-1]} {command}"
+        lines = [*lines[:-1], joined] if len(joined) <= room else [*lines, command]
     for number, line in enumerate(lines or [""]):
         own = lead if number == 0 else ""
         print(own + " " * (indent - len(click.unstyle(own))) + line)

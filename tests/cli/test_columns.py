@@ -45,3 +45,16 @@ def test_ids_are_not_shortened_until_they_are_alike(printed):
 
 def test_wide_and_combining_characters_are_measured_as_a_terminal_shows_them():
     assert (cut("日本語です", 6), cut("e\u0301" * 3, 3)) == ("日本…", "e\u0301" * 3)
+
+
+@pytest.mark.parametrize("fitted", [False, True])
+def test_a_command_to_copy_stays_on_one_line(capsys, monkeypatch, fitted):
+    monkeypatch.setattr(output, "width", lambda: 40)
+    command = f"sentinel incidents 13 '--store=/my  disk{PATH}'"
+    output.say(f"For the story: {command}", fitted=fitted)
+    output.say("See: sentinel diff 49b17bff", fitted=fitted)
+    output.say("Run: sentinel scan. That seals all that is on the disk.", fitted=fitted)
+    assert capsys.readouterr().out.splitlines() == [
+        *("For the story:", command, "See: sentinel diff 49b17bff"),
+        *("Run: sentinel scan. That seals all that", "is on the disk."),
+    ]
