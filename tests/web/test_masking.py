@@ -60,7 +60,7 @@ def test_no_view_shows_a_secret_until_the_reader_asks(scratch, home):
         *((view, {"id": session.id}) for view in ("session", "footprint", "processes")),
         ("incident", {"id": incident["id"]}),
         ("memory", {"path": MEMORY}),
-        *(("search", {"q": text}) for text in ("47tree", "81bush", "xx tail", KEY[10][30:36])),
+        *(("search", {"q": text, "all": 1}) for text in ("47tree", "81bush", "xx tail", KEY[10][30:36])),
     ]
     pieces = (SECRET[4:16], NAMED[:6], NAMED[-6:], TITLED[:5], WORDS, "x" * 20, KEY[10][10:28])
     draw = viewer_of(sentinel)
@@ -94,7 +94,7 @@ def test_a_long_session_keeps_a_secret_that_it_names_late_and_its_incident_has_a
     draw = viewer_of(sentinel)
 
     incident = sentinel.rows("incidents")[0]["id"]
-    views = {"session": {"id": session.id, "page": 1}, "sessions": {}, "search": {"q": "login"}}
+    views = {"session": {"id": session.id, "page": 1}, "sessions": {}, "search": {"q": "login", "all": 1}}
     views["incident"] = {"id": incident}
 
     def drawn(*, wary):
