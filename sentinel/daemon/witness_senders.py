@@ -23,6 +23,7 @@ from sentinel.witness.lookup import Lookup
 from sentinel.witness.speakers import Imitation, Sender
 
 _MOST_ANCESTORS, _MOST_KNOWN, _LONGEST_WORD = 64, 1024, 200
+_MOST_LATEST = 16
 _LINGER_SECONDS = 10  # a process can end just after its last report, and its pid is not given out again so soon
 _LOOK_SECONDS = 0.5  # less than an agent takes from its start to its first result
 _HOOK_ALONE = re.compile(r"[^|<;\n]*/client\.py[^|<;\n]* \|\| true")  # with nothing that gives it another input
@@ -68,6 +69,10 @@ class AgentSenders:
             if agent_of_process(process.exe, process.argv) or agent_of_editor(process.exe):
                 return self.identify(process.pid)
         raise Imitation("no agent had started its sender")
+
+    def latest(self, agent: str) -> list[Sender]:
+        with self._lock:
+            return [sender for sender, _ in self._known.values() if sender.agent == agent][-_MOST_LATEST:]
 
     def runs_as_hook(self, pid: int, sender: Sender) -> bool:
         agent, above = agent_named(sender.agent), list(islice(self._ancestors(pid), 2))

@@ -18,6 +18,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 
+import psutil
+
 from sentinel.model import clock
 from sentinel.model.witness import Channel
 from sentinel.system.platform import HERE, peer_of
@@ -142,20 +144,34 @@ class HookReceiver(Receiver):
             sender = senders.identify(call.pid)
         elif reporting and reporting.piped:
             call.piped, call.data = True, bytearray(rest)
-            sender = senders.above(call.pid)
-            if reporting.tools_apart and sender.agent == agent:
-                # No process can join a session, so nothing that a tool has started is in the agent's.
-                if os.getsid(call.pid) != os.getsid(sender.process.pid):
-                    raise Imitation("its sender was not a hook that the agent had started")
-                call.piped = False
-            elif reporting.piped_tools and sender.agent == agent and senders.is_in_a_tool(call.pid, sender):
-                # The others keep their doubt, since a tool's shell can `exec` the hook's very command.
-                raise Imitation("its sender was not a hook that the agent had started")
+            try:
+                sender = self._above_a_piped_hook(call, agent)
+            except (Imitation, ProcessLookupError):
+                if psutil.pid_exists(call.pid) or not (possible := senders.latest(agent)):
+                    raise
+                # The client gave up waiting, and only its ancestors could have said whose report this is.
+                for each in possible:
+                    since = self._intake.stalled_since() or call.began - _SECONDS * clock.SECOND
+                    self._intake.lose("hook", "late", each, since)
+                return False
         else:
             raise Imitation("its input was not a socket that an agent had made")
         # One agent may run the hooks in another's settings. That is honest, and says nothing of the other's sessions.
         call.sender = sender
         return sender.agent == agent
+
+    def _above_a_piped_hook(self, call: _Call, agent: str) -> Sender:
+        reporting, senders = self._intake.agents[agent], self._intake.senders
+        sender = senders.above(call.pid)
+        if reporting.tools_apart and sender.agent == agent:
+            # No process can join a session, so nothing that a tool has started is in the agent's.
+            if os.getsid(call.pid) != os.getsid(sender.process.pid):
+                raise Imitation("its sender was not a hook that the agent had started")
+            call.piped = False
+        elif reporting.piped_tools and sender.agent == agent and senders.is_in_a_tool(call.pid, sender):
+            # The others keep their doubt, since a tool's shell can `exec` the hook's very command.
+            raise Imitation("its sender was not a hook that the agent had started")
+        return sender
 
     def _read_from(self, call: _Call, given: list[int]) -> None:
         if len(given) > 1 or not stat.S_ISSOCK(os.fstat(given[0]).st_mode):

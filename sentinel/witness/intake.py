@@ -43,6 +43,9 @@ class Senders(Protocol):
     def above(self, pid: int) -> Sender:
         """Like `identify`, for the nearest agent among the process's ancestors."""
 
+    def latest(self, agent: str) -> list[Sender]:
+        """Returns the few processes of that agent which reported last."""
+
     def runs_as_hook(self, pid: int, sender: Sender) -> bool:
         """Whether only a hook's shell is between `pid` and the agent, if that agent's tool shells look different."""
 

@@ -125,6 +125,22 @@ def test_a_hook_succeeds_whatever_became_of_sentinel_and_says_so_once(sentinel, 
     assert claude(w.hook("four", "removed")) == ""
 
 
+def test_a_piped_report_whose_client_gave_up_is_lost_and_not_refused(sentinel, witnesses):
+    """A refusal leaves no gap, so the honest call would be taken for a forged one."""
+    w = witnesses
+    with sentinel.daemon() as daemon:
+        codex, report = w.start("codex"), f"hook({w.codex!r}, {{'session_id': 'one', 'text': 'piped'}}, piped=True)"
+        codex(report)
+        w.set_patience(0.05)
+        os.kill(daemon.pid, signal.SIGSTOP)
+        os.waitpid(daemon.pid, os.WUNTRACED)
+        codex(report)
+        os.kill(daemon.pid, signal.SIGCONT)
+        (lost,) = wait_for(lambda: w.records(Lost), "the loss to be sealed")
+        assert stop(daemon) == 0
+    assert (lost.why, lost.sender, w.records(Refused)) == ("late", w.records()[0].sender, [])
+
+
 def test_whoever_takes_the_port_is_sent_nothing(sentinel, witnesses, tmp_path):
     w, heard = witnesses, []
     own = ["openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", "-subj", "/CN=127.0.0.1", "-keyout", "-"]
