@@ -177,6 +177,11 @@ def test_only_what_a_hook_runs_is_its_script(command, scripts):
         f"curl -u dev:{PLAIN} https://a.example/{RANDOM}?k={PLAIN}",
         f"tool  --token\t{PLAIN} -p {PLAIN}",
         f'WEBHOOK_URL="https://a.example/{PLAIN}"',
+        f'SECRET = b"{PLAIN}"',
+        f'secret = """{PLAIN}"""',
+        f'const token = process.env.TOKEN || "{PLAIN}";',
+        f"token = os.getenv('TOKEN') or '{PLAIN}'",
+        f'password = (\n    "{PLAIN}"\n)',
     ],
 )
 def test_a_credential_in_a_script_is_masked(line):
@@ -194,7 +199,8 @@ def test_edits_to_the_scripts_of_hooks_are_sealed_with_their_authors(home, senti
     sentinel.configure(f'excluded_projects = ["{home.path}/private"]')
     commands = ["sh ~/after.sh", "$CLAUDE_PROJECT_DIR/tools/check", "sh ~/linked.sh", "sh ~/.netrc", "/bin/true"]
     home.write(".claude/settings.json", json.dumps({"hooks": {"Stop": [{"command": c} for c in commands]}}).encode())
-    home.write("after.sh", f"export KEY={PLAIN}\nls {home.path}/private/hidden-name\n".encode())
+    listings = (f"ls {start}/private/hidden-name" for start in (home.path, "${HOME}", '"$HOME"'))
+    home.write("after.sh", "\n".join([f"export KEY={PLAIN}", *listings]).encode())
     for path in ("private/tools/check", ".netrc"):
         home.write(path, b"hidden-name")
     (home / "linked.sh").symlink_to("private/tools/check")
@@ -225,9 +231,11 @@ def test_managed_settings_are_sealed_but_no_file_of_roots_that_the_user_cannot_r
     (etc / "claude-code/managed-settings.d").mkdir(parents=True)
     for name in ("passwd", "group"):
         shutil.copy(f"/etc/{name}", etc)
-    hooks = {"hooks": {"Stop": [{"command": f"sh /etc/{name}.sh"} for name in ("open", "closed")]}}
+    hooks = {"hooks": {"Stop": [{"command": f"sh /etc/{name}.sh"} for name in ("open", "closed", "shared/a")]}}
     (etc / "claude-code/managed-settings.d/a.json").write_text(json.dumps(hooks | {"env": {"A": PLAIN}}))
-    for name, mode in (("open", 0o644), ("closed", 0o600), ("users", 0o644)):
+    (etc / "shared").mkdir()
+    (etc / "shared").chmod(0o777)  # where the user could swap a file for a link to a closed one
+    for name, mode in (("open", 0o644), ("closed", 0o600), ("users", 0o644), ("shared/a", 0o644)):
         (etc / f"{name}.sh").write_text(f"echo {name}-script")
         (etc / f"{name}.sh").chmod(mode)
     home.write(".claude/settings.json", b'{"hooks": {"Stop": [{"command": "sh /etc/users.sh"}]}}')
@@ -243,4 +251,4 @@ def test_managed_settings_are_sealed_but_no_file_of_roots_that_the_user_cannot_r
             stop(daemon)
     shown = sentinel("agent-settings", "-p").stdout
     assert "+disableAllHooks = true" in shown and "+echo open-script" in shown
-    assert not any(word in shown for word in (PLAIN, "closed-script", "users-script"))
+    assert not any(word in shown for word in (PLAIN, "closed-script", "users-script", "a-script"))

@@ -45,7 +45,7 @@ _SAVE_TIME = SECOND  # in which a file may be half written
 _POLLED = 10 * SECOND  # a heartbeat may come between a change and the poll that finds it
 _BATCH = 400
 _MAX_SCRIPTS = 64  # of one file of settings
-_PATH = re.compile(r"""(?:~|\$HOME)?/[^\s'"():;,*]+""")
+_PATH = re.compile(r"""(?:~|\$HOME|\$\{HOME\})?/[^\s'"():;,*]+""")
 
 
 class _File(NamedTuple):
@@ -141,7 +141,8 @@ class SettingsHistory:
         what: Literal["found", "created", "changed"] = "changed" if was_there else "created"
         watched = max(round.record.versions.watched_since, round.record.workplaces.looked(round.horizon.size) - _POLLED)
         what = "found" if not last and changed < watched else what
-        target = text_of(os.path.realpath(path)) if os.path.islink(path) else None
+        is_withheld = file.script and UNREADABLE in lines  # its link may lead into an excluded project
+        target = text_of(os.path.realpath(path)) if os.path.islink(path) and not is_withheld else None
         added, removed = tuple(sorted(lines - old)), tuple(sorted(old - lines))
         return SettingsVersion(location, changed, what, added, removed, target, file.script)
 
@@ -183,9 +184,8 @@ def _content(
     home, real, is_excluded = path_of(started.home), os.path.realpath(path), _excluding(started, exclusions)
     if file.script and any(is_secret(each, home) or is_excluded(each) for each in (path, real)):
         return None, ()
-    is_public = file.managed and file.location.path.startswith("/") and status.st_mode & stat.S_IROTH
-    owner = 0 if is_public and status.st_uid == 0 and _is_reachable(real) else started.owner
-    content = read_owned(path, owner, _MAX_FILE) if status.st_size <= _MAX_FILE else b""
+    owner = 0 if file.managed and file.location.path.startswith("/") and _is_public(real) else started.owner
+    content = read_owned(real, owner, _MAX_FILE) if status.st_size <= _MAX_FILE else b""
     if status.st_size and not content:
         return None, ()
     if file.script:
@@ -196,12 +196,18 @@ def _content(
     return settings_lines.lines_of(path, content, only, is_excluded), scripts
 
 
-def _is_reachable(path: str) -> bool:
-    """Whether anyone may enter the folders above a file. The isolated level's daemon can enter more than the user."""
+def _is_public(path: str) -> bool:
+    """Whether anyone may read this file of root's, and only root can put another in its place before it is read.
+
+    The isolated level's daemon can read more than the user.
+    """
     try:
-        return all(os.stat(folder).st_mode & stat.S_IXOTH for folder in Path(path).parents)
+        folders, file = [each.lstat() for each in reversed(Path(path).parents)], os.lstat(path)
     except OSError:
         return False
+    rights = stat.S_IXOTH | stat.S_IWGRP | stat.S_IWOTH
+    is_fixed = all(each.st_uid == 0 and each.st_mode & rights == stat.S_IXOTH for each in folders)
+    return is_fixed and file.st_uid == 0 and stat.S_ISREG(file.st_mode) and bool(file.st_mode & stat.S_IROTH)
 
 
 def _excluding(started: Started, exclusions: Exclusions) -> Callable[[str], bool]:
@@ -215,7 +221,8 @@ def _excluding(started: Started, exclusions: Exclusions) -> Callable[[str], bool
 
     def is_excluded(text: str) -> bool:
         """Whether text names an excluded project, as a key in a table of projects or a path in a hook can."""
-        return bool(excluded) and any(map(names_excluded, (text, *_PATH.findall(text))))
+        paths = _PATH.findall(text.replace('"/', "/") + " " + text)  # a shell joins `"$HOME"/work` into one word
+        return bool(excluded) and any(map(names_excluded, (text, *paths)))
 
     return is_excluded
 

@@ -37,6 +37,11 @@ _IN_SCRIPT = re.compile(  # a name that is given a literal word, or a quoted tex
     r"""(?P<start>\b(?P<name>\w{1,200})(["']?\]? ?[=:] ?|:-|["'], (?=["']))(?P<quote>["'`])?)"""
     r"""(?P<value>(?(quote)[^"'$`]{1,500}(?=["'`])|[^\s"'$`;(){}\[\]=]{1,500}(?=[\s;}]|$)))"""
 )
+_LITERAL = re.compile(  # after a secret's name: a text with a prefix, in triple quotes or brackets, or as a fallback
+    r"""(?P<start>(?:[=:]\s{0,9}(?:\(\s{0,99})?|(?:\|\||\?\?|\bor) )[bBrRuU]{0,2}(?P<quote>["']{3}|["']))"""
+    r"""(?P<value>[^"'\n]{1,500})(?=(?P=quote))"""
+)
+_ASSIGNED = re.compile(r"""\b(\w{1,200})["']?\]? {0,40}[=:](?:\s{0,9}\(\s)?.*""")  # a name, and the rest of its line
 _IN_ORDER = ("args", "command", "notify")  # lists that are a command line
 _FIRST = re.compile(r"hook|mcp|permission|sandbox|approval|otel|telemetry|env", re.I)  # kept first at the limit
 
@@ -74,6 +79,14 @@ def masked_script(text: str) -> list[str]:
         is_file = _FILE_IN_A_FOLDER.fullmatch(match["value"]) and not _SECRET_NAME.search(match["name"])
         return match[0] if is_file or _masked(key, match["value"], redactor) != MARK else match["start"] + MARK
 
+    def statement(match: re.Match[str]) -> str:
+        is_secret = _SECRET_NAME.search(match[1]) and not _NAMES_A_SECRET.search(match[1])
+        return _LITERAL.sub(literal, match[0]) if is_secret else match[0]
+
+    def literal(match: re.Match[str]) -> str:
+        is_safe = match["value"].startswith(("$", "[redacted")) or _PLAIN.fullmatch(match["value"])
+        return match[0] if is_safe else match["start"] + MARK
+
     def line_of(line: str) -> str:
         words = _IN_SCRIPT.sub(assigned, line[:_MAX_LINE]).split()
         # In a script `-p` is mostly mkdir's.
@@ -81,7 +94,7 @@ def masked_script(text: str) -> list[str]:
         indent = line[: len(line) - len(line.lstrip())]
         return _text(indent + " ".join(map(_argument, before, words)), redactor)
 
-    return list(map(line_of, redactor.text(text).splitlines()))
+    return list(map(line_of, _ASSIGNED.sub(statement, redactor.text(text)).splitlines()))
 
 
 def bounded(lines: Iterable[str]) -> set[str]:
