@@ -20,7 +20,7 @@ from sentinel.ledger.reader import Reader
 from sentinel.model.clock import MINUTE, SECOND
 from sentinel.model.entries import Draft, Kind, draft
 from sentinel.model.host import Access, Exec, Exit, Fork, HostBatch, HostEvent
-from sentinel.model.login_libraries import Libraries
+from sentinel.model.login_libraries import Libraries, is_of_aws_config
 from sentinel.model.sensitive_paths import is_secret
 from sentinel.model.text import text_of
 from sentinel.scope.plan import Plan
@@ -82,6 +82,7 @@ class AgentsAccesses:
     def kept(self, events: tuple[HostEvent, ...]) -> tuple[HostEvent, ...]:
         kept: list[HostEvent] = []
         many: defaultdict[tuple[_Branch, str], list[Access]] = defaultdict(list)
+        configured = {each.pid for each in events if isinstance(each, Access) and is_of_aws_config(each)}
         for event in events:
             if not isinstance(event, Access):
                 self._learn(event)
@@ -92,6 +93,7 @@ class AgentsAccesses:
             elif (process := self._of(event)) and (branch := process.branch):
                 access = event if event.exe else msgspec.structs.replace(event, exe=process.exe)
                 if process.libraries and access.action == "read":
+                    process.libraries.reads_aws_config |= access.pid in configured  # which may come just after
                     access = process.libraries.noted(access)
                 if not self._matters(access):
                     continue
