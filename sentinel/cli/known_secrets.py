@@ -21,7 +21,9 @@ _Value = TypeVar("_Value")
 _IDS = ("kind", "agent", "session", "sessions", "call", "calls")  # which scripts hand to other commands
 _SESSIONS = 50
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
-_WORD = re.compile(r"[^\s/]{8,}")
+_WORD, _DIGIT, _PIECE = re.compile(r"[^\s/]{8,}"), re.compile(r"\d"), 8
+_MOST_PIECES = 100_000  # that one pattern can hold. With more, no text is dropped
+_SESSIONS_ASKED = 1000  # at a time, since a daemon limits a request's size
 
 
 def without_secrets(value: _Value, redact: bool | None, said: Iterable[Said] = ()) -> _Value:
@@ -39,15 +41,35 @@ def without_secrets(value: _Value, redact: bool | None, said: Iterable[Said] = (
 
 
 def said_around(target: Target, rows: Iterable[FindingView | IncidentView]) -> Iterator[Said]:
-    """Yields the text of the sessions whose quoted commands may hold a secret that only a tool's output names."""
-    sessions = dict.fromkeys(session for row in rows if _may_quote_secret(row) for session in row.sessions)
-    if sessions:
-        yield from target.read(Unread(tuple(sessions)[-_SESSIONS:], interim=True))
+    """Yields the kept secrets, and the texts of the rows' sessions that may name a secret which a row quotes bare.
+
+    To look for secrets in a text takes far longer than to read it. So texts that share no piece with a row are dropped.
+    """
+    pieces, sessions = set[str](), dict[str, None]()
+    for row in rows:
+        if own := {piece for text in _quoted(row) for piece in _pieces(text)}:
+            pieces |= own
+            sessions |= dict.fromkeys(row.sessions)
+    if not pieces:
+        return
+    from sentinel.redaction.redactor import any_of  # slow to import
+
+    shared = any_of(piece.encode() for piece in pieces).search if len(pieces) <= _MOST_PIECES else bool
+    for at in range(0, len(names := tuple(sessions)) or 1, _SESSIONS_ASKED):
+        for said in target.read(Unread(names[at : at + _SESSIONS_ASKED], interim=True)):
+            yield replace(said, texts=tuple(text for text in said.texts if shared(text.encode(errors="replace"))))
 
 
-def _may_quote_secret(row: FindingView | IncidentView) -> bool:
-    commands = row.commands if isinstance(row, FindingView) else (row.command or "",)
-    return any(re.search(r"\d", word) for command in commands for word in _WORD.findall(_UUID.sub(" ", command)))
+def _quoted(row: FindingView | IncidentView) -> Iterable[str]:
+    if isinstance(row, FindingView):
+        return row.commands
+    return filter(None, (row.command, row.cause.prompt if row.cause else None))
+
+
+def _pieces(text: str) -> Iterator[str]:
+    """Yields each run of eight characters that has a digit. Any secret that can be learned holds such a run."""
+    for word in _WORD.findall(_UUID.sub(" ", text)):
+        yield from filter(_DIGIT.search, (word[at : at + _PIECE] for at in range(len(word) - _PIECE + 1)))
 
 
 def informed_redactor(target: Target, selection: Selection) -> "Redactor":
