@@ -166,6 +166,11 @@ def remains(store: Store, plans: Sequence[Plan]) -> list[str]:
             f" keeps keyed hashes in {store.path / masks.FOLDER}, against which a guess can be tested, until a day"
             " after the last such file has lost the text."
         )
+    elif any(plan.mask for plan in plans):
+        said.append(
+            f"A command had it. So as not to seal it again, Sentinel keeps keyed hashes in {store.path / masks.FOLDER},"
+            " against which a guess can be tested, until no command has had it for a day."
+        )
     if any(plan.kinds[Kind.FINDING] for plan in plans):
         said.append("Alerts that were sent, and lines in the system's log, may quote it.")
     unsent = until_sent(store, min(entries)[0], erasure) if entries and erasure >= plans[0].size else []

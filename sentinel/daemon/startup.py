@@ -31,10 +31,12 @@ from sentinel.ledger.writer import CannotWrite, Writer
 from sentinel.memory.history.watched_folders import WatchedFolders
 from sentinel.mirror.follower import Mirror
 from sentinel.model import clock
+from sentinel.model.entries import Draft
 from sentinel.model.errors import SentinelError, Tampered
 from sentinel.model.runs import Base
 from sentinel.model.text import path_of, text_of
 from sentinel.replica import anchors
+from sentinel.scope import erased_secrets
 from sentinel.scope.agents_accesses import AgentsAccesses
 from sentinel.scope.excluded_host_events import HostExclusion
 from sentinel.scope.plan import Options, Plan, make_plan
@@ -155,9 +157,11 @@ def _start(options: Options, plan: Plan, tasks: Tasks, live: bool, cleanup: Exit
     others += [SettingsChanges(files.memory.settings, judging, pace)] if live else []
     retention = RetentionJob(store, settings, writer, mirror, judging, live=live)
     accesses = AgentsAccesses(plan, ledger, processes, live=live)
-    sealer = Sealer(
-        writer, files, others, lambda drafts: accesses.sift(exclusion.sift(drafts)), judging, retention, live=live
-    )
+
+    def sift(drafts: list[Draft]) -> list[Draft]:
+        return erased_secrets.sift(accesses.sift(exclusion.sift(drafts)), mirror.masks)
+
+    sealer = Sealer(writer, files, others, sift, judging, retention, live=live)
     rulebook = SealedRules(options.rules_folder, store.path, ledger)
     judging.alert_at(writer.size + 1)  # for whatever the last run left unsent
     exclusion.resume(ledger, processes)

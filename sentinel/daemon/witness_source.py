@@ -7,7 +7,6 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
 import msgspec
 from msgspec.structs import replace
@@ -26,6 +25,7 @@ from sentinel.model.entries import Draft, Kind, draft
 from sentinel.model.runs import Base
 from sentinel.model.views import Remark
 from sentinel.model.witness import Channel, Configured, Gone, Listening, Report, decode_witness_record, stream_of
+from sentinel.scope import erased_secrets
 from sentinel.scope.excluded_reports import ReportExclusion
 from sentinel.scope.plan import Options, Plan
 from sentinel.system.platform import HERE
@@ -162,10 +162,9 @@ class WitnessSource(Source):
 
     def _masked(self, queued: Queued) -> bytes:
         """Returns the report's body with erased secrets masked, as they are in new lines of a transcript."""
-        masks = [mask for mask in self._masks if mask.names is None]
-        if not any(any(mask.find(queued.body, "")) for mask in masks):
+        if not (masks := erased_secrets.found_in(queued.body, self._masks)):
             return queued.body
-        return msgspec.json.encode(replace(queued.report, payload=_covered(queued.report.payload, masks)))
+        return msgspec.json.encode(replace(queued.report, payload=erased_secrets.covered(queued.report.payload, masks)))
 
     def _look(self) -> None:
         self._owes_a_look, self._own_marks = False, [*map(_fingerprint, self._own_files)]
@@ -273,17 +272,6 @@ class _Stalls:
     @property
     def _is_overdue(self) -> bool:
         return time.monotonic() - self._ticked > self._longest
-
-
-def _covered(value: Any, masks: Sequence[Mask]) -> Any:
-    if isinstance(value, dict):
-        return {_covered(key, masks): _covered(each, masks) for key, each in value.items()}
-    if not isinstance(value, str):
-        return [_covered(each, masks) for each in value] if isinstance(value, list) else value
-    text = bytearray(raw := value.encode())
-    for (start, length), filler in (found for mask in masks for found in mask.find(raw, "")):
-        text[start : start + length] = filler * length
-    return text.decode(errors="ignore")
 
 
 def _fingerprint(path: Path) -> tuple[int, int, int] | None:

@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import msgspec
 
@@ -65,6 +65,9 @@ class SecretPlanner:
                 if entry.kind in (Kind.LOG, Kind.ERASURE):
                     raise SentinelError("That is part of the store's public key or checkpoint, which has to stay.")
                 plan.cuts[entry.number] = ranges
+                if entry.kind in (Kind.HOST, Kind.PROCESSES):  # the command may well be run again
+                    texts = (each.text for each in json_strings.strings(entry.body or b""))
+                    self._add_forms(self._mask(plan, entry.number), [entry.body or b"", *texts])
                 if entry.kind == Kind.WITNESS and (session := reports.session_of(entry.body)):
                     plan.sessions.add(session)
             if entry.number in plan.actions or entry.number in plan.cuts:
@@ -91,16 +94,22 @@ class SecretPlanner:
             plan.paths.append(self._secret.hidden_in(history.location.path))
             if found.in_last and history.present:
                 plan.on_disk.append(plan.paths[-1])
-                plan.mask = plan.mask or Mask(first, None)
-                quoted = {
-                    chunk[start : start + length]
-                    for chunk in masks.add_file(plan.mask, ledger, history, found.ranges)
-                    for start, length in self._secret.needles.find(chunk)
-                }
-                for form in quoted | self._secret.forms:
-                    plan.mask.add_needle(form)
+                mask = self._mask(plan, first)
+                self._add_forms(mask, masks.add_file(mask, ledger, history, found.ranges))
             if history.stream in self._sessions:
                 plan.sessions.add(self._sessions[history.stream])
+
+    def _mask(self, plan: Plan, entry: int) -> Mask:
+        if not plan.mask:
+            plan.mask = Mask(entry, None)
+            for form in self._secret.forms:
+                plan.mask.add_needle(form)
+        return plan.mask
+
+    def _add_forms(self, mask: Mask, chunks: Iterable[bytes]) -> None:
+        """Adds the secret as these chunks spell it, since a shell's quoting has no end of forms."""
+        for form in {each[at : at + length] for each in chunks for at, length in self._secret.needles.find(each)}:
+            mask.add_needle(form)
 
     def _in_entry(self, entry: Entry) -> list[Range]:
         body = entry.body or b""
