@@ -101,7 +101,9 @@ class Sealer:
             for source in self._others:
                 source.files_changed()
         concluded = judging.take(clock.now())
-        writer.hold(drafts := [*self._from_the_host(), *concluded])
+        # The sessions' records tell which of a server's commands are excluded, so a scan reads those first.
+        host_waits = not self._live and self._files.has_exclusions and self._files.behind
+        writer.hold(drafts := [*([] if host_waits else self._from_the_host()), *concluded])
         if self._live and any(map(_is_alarming, concluded)):
             judging.alert_at(writer.size)
         try:

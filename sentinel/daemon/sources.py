@@ -93,6 +93,7 @@ class FileSource(Source):
         self.mirror, self.memory, self.bases = mirror, memory, bases
         self.unmatched = plan.folders.unmatched()  # notes on the paths in the settings that match nothing
         self.undecided = UndecidedFiles(plan, mirror, live=live)
+        self.has_exclusions = bool(plan.folders.exclusions.folders)
         self._folders = plan.folders
 
     def start(self) -> list[Draft]:

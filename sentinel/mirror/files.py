@@ -264,6 +264,8 @@ class Files:
         item = Item(database.root, name, handling)
         if item.path not in self.by_path:
             if not item.is_admitted(file.fileno()):
+                if item.root.refused:
+                    item.root.refused(name, file.fileno())
                 return
             self._add(Tracked.new(item, self.out))
         tracked, descriptor = self.by_path[item.path], file.fileno()

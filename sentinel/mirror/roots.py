@@ -38,6 +38,7 @@ class Root:
     handling: Callable[[str], Handling | None]  # None: not to be sealed
     export: Export | None = None
     admits: Callable[[str, bytes], bool] | None = None  # shown the name and first bytes of a file not yet sealed
+    refused: Callable[[str, int], None] | None = None  # shown the name and descriptor of an export that is not admitted
     reaches: Callable[[str], bool] | None = None  # False for a name that neither is nor holds anything to seal
     only: tuple[str, ...] | None = None  # the names that hold all that it reaches, if those are few
     sort_rows: TableSorter = in_one_group  # of a database, into the groups that are exported one at a time

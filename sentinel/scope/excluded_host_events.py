@@ -2,6 +2,7 @@
 
 Excluded are an agent that began in such a project with all beneath it, and any other command that runs there or names
 a file there. All that runs beneath an agent of a watched project is that project's, wherever it runs.
+Beneath an agent that serves several projects, `served_commands.py` also knows the commands that run elsewhere.
 
 An excluded process keeps its pid, its parent and its times, so that what it does to a watched file is still traced.
 It counts as lacking its arguments, so no call is accused for want of it.
@@ -12,7 +13,7 @@ import re
 from collections.abc import Callable, Sequence
 from enum import Enum
 from itertools import islice
-from typing import assert_never
+from typing import NamedTuple, assert_never
 
 import msgspec
 from msgspec.structs import replace
@@ -25,6 +26,7 @@ from sentinel.agents.registry import agent_named, agent_of_process, unwrap
 from sentinel.config.paths import in_home, names_home
 from sentinel.host.processes import Processes
 from sentinel.ledger.reader import Reader
+from sentinel.model import clock
 from sentinel.model.entries import Draft, Kind, draft
 from sentinel.model.files import Skip
 from sentinel.model.host import Access, Actor, Exec, Exit, Fork, HostBatch, HostEvent, Job, Process, Touch
@@ -54,11 +56,21 @@ class _Tree(Enum):
     EXCLUDED = "an agent or a command line in an excluded project"
 
 
+class _Server(NamedTuple):
+    """The tree of an agent that serves any project, in which each command is placed by itself."""
+
+    agent: str
+
+
+_Above = _Tree | _Server | None
+
+
 class HostExclusion:
     def __init__(self, plan: Plan, bases: Callable[[], Sequence[Base]]) -> None:
         self._home, self._exclusions, self._bases = plan.home, plan.folders.exclusions, bases
         self._folders, self._in_use = self._exclusions.folders, plan.in_use
-        self._trees: dict[int, tuple[int, _Tree | None, bool]] = {}  # by pid: its parent, its tree, whether masked
+        self._served = plan.folders.served
+        self._trees: dict[int, tuple[int, _Above, bool]] = {}  # by pid: its parent, its tree, whether masked
         self._agents: dict[int, bool] = {}  # by pid: whether it was seen to write a watched project's transcript
         self._written: set[Named] = set()  # by excluded agents, and gone before a record of theirs was read
 
@@ -83,7 +95,9 @@ class HostExclusion:
         """Masks the actor's excluded processes, except a cleaner aimed at watched transcripts, which is evidence."""
         if not self._folders:
             return actor
-        tree, shown = None, []
+        self._served.expire()
+        tree: _Above = None
+        shown = []
         for process in reversed((actor.process, *actor.ancestors)):
             tree, excluded = self._place(process, tree)
             if excluded and self._is_cleaner(process):
@@ -117,6 +131,7 @@ class HostExclusion:
         if sealed.kind is not Kind.HOST:
             return [sealed]
         batch = _decode_batch(sealed.body)
+        self._served.expire()
         events = tuple(filter(None, map(self._event, batch.events)))
         return [draft(Kind.HOST, HostBatch(batch.span, events), sealed.stream)]
 
@@ -150,7 +165,7 @@ class HostExclusion:
                 assert_never(event)  # a new kind of event must not pass unsifted
         return event
 
-    def _touch(self, touch: Touch, tree: _Tree | None, masked: bool) -> Touch | None:
+    def _touch(self, touch: Touch, tree: _Above, masked: bool) -> Touch | None:
         if touch.action == "write" and touch.pid in self._agents and (file := locate(touch.path, self._bases())):
             self._note_writer(touch, file, tree)
         shown = [bool(path and self._shows(path, masked)) for path in (touch.path, touch.destination)]
@@ -163,23 +178,23 @@ class HostExclusion:
             destination=touch.destination if shown[1] or not touch.destination else MARK,
         )
 
-    def _access(self, access: Access, tree: _Tree | None, masked: bool) -> Access | None:
+    def _access(self, access: Access, tree: _Above, masked: bool) -> Access | None:
         if masked or tree is _Tree.EXCLUDED:
             return None
         if access.action not in ("connect", "incomplete") and not self._shows(access.target, masked):
             return None
         return replace(access, exe=MARK) if self._holds(access.exe) else access
 
-    def _note_writer(self, touch: Touch, file: Named, tree: _Tree | None) -> None:
+    def _note_writer(self, touch: Touch, file: Named, tree: _Above) -> None:
         """Reclassifies an agent by the transcript that it writes, since an editor may start it in any folder."""
         place = agent_named(file[0].agent).place(file[1])
-        if not tree or not place or place.role is not Role.TRANSCRIPT:
+        if not isinstance(tree, _Tree) or not place or place.role is not Role.TRANSCRIPT:
             return
         belongs = self._exclusions.of_file_or_folder(file)
         self._agents[touch.pid] |= belongs is Belongs.WATCHED
         if belongs is (Belongs.EXCLUDED if tree is _Tree.WATCHED else Belongs.WATCHED):
-            # If it serves both kinds of project, each command goes by its own folder.
-            self._remember(touch.pid, touch.ppid, None if self._agents[touch.pid] else _Tree.EXCLUDED, False)
+            serves_both = self._agents[touch.pid]
+            self._remember(touch.pid, touch.ppid, _Server(file[0].agent) if serves_both else _Tree.EXCLUDED, False)
         elif belongs is Belongs.UNKNOWN and tree is _Tree.EXCLUDED:
             self._written.add(file)
 
@@ -195,7 +210,7 @@ class HostExclusion:
         is_agents = any(f"/{base.path.strip('/')}/" in f"{path}/" for base in self._bases())
         return not masked or is_transcript or is_agents or leaf in instructions.MAIN
 
-    def _place(self, process: Exec | Process, above: _Tree | None) -> tuple[_Tree | None, bool]:
+    def _place(self, process: Exec | Process, above: _Above) -> tuple[_Above, bool]:
         """Returns the tree that the process's children inherit, and whether the process itself is excluded."""
         argv, cwd = process.argv, path_of(process.cwd or "")
         if agent := agent_of_process(process.exe, argv):
@@ -204,20 +219,23 @@ class HostExclusion:
             began_there = Belongs.WATCHED not in resumed and self._exclusions.excludes_start(folder)
             excluded = began_there or MARK in argv or Belongs.EXCLUDED in resumed
             if not {*agent.server_words}.isdisjoint(arguments_of(argv)[:1]):
-                return None, excluded  # it serves any project, so each command goes by its own folder
+                return _Server(agent.name), excluded
             # One that a watched session starts is that session's command, though its own work is excluded.
             return _Tree.EXCLUDED if excluded else _Tree.WATCHED, excluded and above is not _Tree.WATCHED
-        if above:
+        if isinstance(above, _Tree):
             return above, above is _Tree.EXCLUDED
         if self._holds(process.cwd or ""):
-            return _Tree.EXCLUDED if unwrap(argv) or plain_command(argv) else None, True
+            return _Tree.EXCLUDED if unwrap(argv) or plain_command(argv) else above, True
+        time = process.time if isinstance(process, Exec) else clock.now()
+        if above and self._served.is_excluded(above.agent, self._bases(), argv, cwd, time):
+            return _Tree.EXCLUDED, True
         if any(self._names_excluded(word, cwd) for word in (process.exe, *argv)):
-            return None, True
+            return above, True
         if not any(self._mentions_excluded(word, cwd) for word in argv if not _is_one_path(word)):
-            return None, False
+            return above, False
         # Else a cleaner could hide its command from the host's record by mentioning an excluded path.
         seen = process if isinstance(process, Process) else Process(process.pid, argv, cwd=process.cwd)
-        return None, not self._is_cleaner(seen)
+        return above, not self._is_cleaner(seen)
 
     def _holds(self, path: str, *, through_links: bool = True) -> bool:
         """Whether the path lies in an excluded project, or in a worktree of one."""
@@ -277,7 +295,7 @@ class HostExclusion:
             self._exclusions.look_once(base)
         return self._exclusions.of_session(agent.name, session)
 
-    def _remember(self, pid: int, parent: int, tree: _Tree | None, masked: bool) -> None:
+    def _remember(self, pid: int, parent: int, tree: _Above, masked: bool) -> None:
         self._trees.pop(pid, None)
         self._trees[pid] = parent, tree, masked
         if len(self._trees) > _MAX_PROCESSES:

@@ -8,7 +8,7 @@ import os
 import re
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from enum import Enum
 from fnmatch import fnmatchcase
 from functools import partial
@@ -21,7 +21,7 @@ from sentinel.agents.fields import try_object
 from sentinel.agents.projects import AgentFiles, Label, Project, digest_of, md5_of
 from sentinel.agents.registry import agent_named
 from sentinel.agents.shown_names import shown_name
-from sentinel.config.paths import ExcludedFolders, subfolders
+from sentinel.config.paths import ExcludedFolders, subfolders, upwards
 from sentinel.host.processes import read_owned
 from sentinel.model.files import FileHistory, StreamBytes
 from sentinel.model.runs import Base, Limits
@@ -81,10 +81,12 @@ class Exclusions:
         self.asked: set[Named] = set()  # the files that were just refused for want of a record
         self.unplaced_rows: set[Named] = set()  # the exports that were refused for the same reason
         self.learnt = 0  # counts the sessions that were placed
+        self.first_paths: dict[Named, str] = {}  # of the sessions that roam: where each is thought to have begun
         self._home, self._owner = home, owner
+        self._watched_folders: set[str] = set()  # in which watched sessions began
         self._watched: set[Named] = set()
         self._excluded: dict[Named, int | None] = {}  # with its inode, or None if it was sealed before the exclusion
-        self._sessions: dict[tuple[str, str], tuple[Belongs, str]] = {}  # with the folder of its transcript
+        self._sessions: dict[tuple[str, str], tuple[Belongs, str]] = {}  # with the name of its transcript
         self._roams: dict[Named, bool] = {}
         self._searched: set[Base] = set()
         self._labels: dict[object, tuple[float, Belongs]] = {}  # each with when it is stale
@@ -173,6 +175,8 @@ class Exclusions:
             if not project.folder:
                 return project.roams or (content is None and not project.label)  # a later record may name it
             self._roams[base, name] = project.roams
+            if project.roams:
+                self.first_paths[base, name] = path_of(project.folder)
         return self._roams[base, name]
 
     def left_out(self) -> Counter[str]:
@@ -204,6 +208,16 @@ class Exclusions:
     def of_session(self, agent: str, session: str) -> Belongs:
         return self._sessions.get((agent, session), (Belongs.UNKNOWN, ""))[0]
 
+    def has_watched_session(self, folder: str) -> bool:
+        """Whether a watched session began in this folder, or in a project around it."""
+        projects = (each for each in upwards(folder) if each == folder or each not in upwards(self._home))
+        return not self._watched_folders.isdisjoint(projects)
+
+    def excluded_transcripts(self, bases: Sequence[Base]) -> list[Named]:
+        for base in bases:
+            self.look_once(base)
+        return [file for file in list(self._excluded) if file[0] in bases]
+
     def look_once(self, base: Base) -> None:
         """Finds a folder's sessions once, for callers that cannot wait for the mirror's first walk."""
         if base not in self._searched:
@@ -224,7 +238,7 @@ class Exclusions:
     def _learn(self, base: Base, name: str, belongs: Belongs) -> None:
         place = _place(base, name)
         if place.role is Role.TRANSCRIPT and place.session and (base.agent, place.session) not in self._sessions:
-            self._sessions[base.agent, place.session] = belongs, os.path.dirname(name) + "/"
+            self._sessions[base.agent, place.session] = belongs, name
             self.learnt += 1
 
     def _head(self, base: Base, name: str, size: int) -> bytes:
@@ -250,17 +264,24 @@ class Exclusions:
         is_file = is_stray and os.path.isfile(path)
         if is_file:
             self.look_once(base)
-        known, beside = self._sessions.get((base.agent, place.session or ""), (None, ""))
+        known, transcript = self._sessions.get((base.agent, place.session or ""), (None, ""))
         # A watched copy that names no project does not vouch for another that lies in a project's folder.
         is_placed = project.folder or (project.label and agent.may_roam and known is Belongs.WATCHED)
-        if known and (not is_placed or (known is Belongs.WATCHED and name.startswith(beside))):
+        is_untold = place.role is Role.UNKNOWN and agent.may_roam and project == Project(awaited=True)
+        if known is Belongs.WATCHED and is_untold and self.roams(base, transcript):
+            return Belongs.UNKNOWN  # nothing tells in which of the session's projects it was written
+        is_beside = name.startswith(os.path.dirname(transcript) + "/")
+        if known and (not is_placed or (known is Belongs.WATCHED and is_beside)):
             return known
         retold = self._of_retelling(agent, place) if project.roams and not was_sealed else Belongs.UNKNOWN
         if retold is Belongs.EXCLUDED or (retold is Belongs.WATCHED and project.awaited):
             return retold
         if project.folder and not (was_sealed and project.digest not in (None, digest_of(project.folder))):
             excludes = self.folders.holds if was_sealed or known is Belongs.WATCHED else self.excludes_start
-            return _excluded_if(any(excludes(path_of(each)) for each in (project.folder, *project.others)))
+            if any(excludes(path_of(each)) for each in (project.folder, *project.others)):
+                return Belongs.EXCLUDED
+            self._watched_folders.add(path_of(project.folder))
+            return Belongs.WATCHED
         if self.folders.holds(path):
             return Belongs.EXCLUDED
         if (is_stray and is_export) or (is_file and _is_fresh(path)):

@@ -18,6 +18,7 @@ from sentinel.model.text import path_of, text_of
 from sentinel.scope import moved_folders
 from sentinel.scope.excluded_projects import Exclusions, Named
 from sentinel.scope.roaming_sessions import RoamingSession
+from sentinel.scope.served_commands import ServedCommands
 from sentinel.scope.shared_files import SharedFile
 from sentinel.scope.whereabouts import Places
 from sentinel.scope.worktrees import Worktrees
@@ -35,6 +36,7 @@ class Folders:
         excluded = [self.absolute(path_of(project)) for project in settings.excluded_projects]
         folders = ExcludedFolders(with_former_homes(excluded, home) if is_copy else excluded)
         self.exclusions = Exclusions(folders, home, self._owner)
+        self.served = ServedCommands(self.exclusions)
         self.shared: dict[Named, SharedFile] = {}
         self.roaming: dict[Named, RoamingSession] = {}
         self.were_excluded: tuple[str, ...] = ()  # in the last run
@@ -133,6 +135,7 @@ class Folders:
             handling=partial(self._admitted, base) if self.exclusions.folders else partial(self.handling, agent),
             export=agent.export if type(agent).export is not Agent.export else None,
             admits=partial(self.exclusions.admits_export, base) if self.exclusions.folders else None,
+            refused=partial(self.served.read_export, base) if agent.server_words else None,
         )
         if isinstance(agent, Listed) and not database:
             return _listed(root, agent)
@@ -182,7 +185,8 @@ class Folders:
         if (base, name) not in self.roaming:
             places = partial(Places, self.exclusions.folders, self.exclusions.worktrees, self.home)
             roams, is_json = partial(self.exclusions.roams, base, name), place.document and not place.text
-            self.roaming[base, name] = RoamingSession(places, self._no_longer_excluded, roams, document=is_json)
+            began = partial(self.exclusions.first_paths.get, (base, name))
+            self.roaming[base, name] = RoamingSession(places, self._no_longer_excluded, roams, began, document=is_json)
         return replace(handling, whole=True, mask=self.roaming[base, name].mask)
 
 

@@ -52,6 +52,10 @@ def paths_beginning(names: Iterable[str], text: str) -> set[str]:
     return found
 
 
+def first_word(text: str) -> str:
+    return next(_ended(text, 0))
+
+
 def call_in(record: bytes) -> Call:
     call = Call([], [], [])
     for key, value in _fields(record):

@@ -75,14 +75,16 @@ class RoamingSession:
         excluded: Callable[[], Places],
         no_longer_excluded: Callable[[], Places | None],
         roams: Callable[[bytes], bool],
+        began: Callable[[], str | None],
         *,
         document: bool,
     ) -> None:
         self._excluded, self._no_longer_excluded = excluded, no_longer_excluded
-        self._roams, self._document = roams, document
+        self._roams, self._began, self._document = roams, began, document
         self._steps: dict[tuple[int, Context], Step] = {}  # by a record's hash, so that each is read once
         self._hidden: set[int] = set()  # these stay masked, wherever a rewrite puts them
         self._outline = _Outline(())
+        self._first_work: str | None = None
 
     @property
     def has_masks(self) -> bool:
@@ -126,7 +128,7 @@ class RoamingSession:
 
         def walk(entries: set[int]) -> tuple[set[int], set[int]]:
             """Returns the pieces that name an excluded path, and those that are inside."""
-            session, naming, inside = Whereabouts(places), set(), set()
+            session, naming, inside = Whereabouts(places, self._began() or self._first_work), set(), set()
             for piece in pieces:
                 key = piece.key[0], session.context
                 step = steps[key] = steps.get(key) or self._steps.get(key) or session.step_of(piece.text)
@@ -136,9 +138,13 @@ class RoamingSession:
                     naming.add(piece.start)
                 if step.entered if piece.kind == "member" else session.follow(step):
                     inside.add(piece.start)
+            self._first_work = session.context.began
             return naming, inside
 
+        was_placed = self._began() or self._first_work
         naming, inside = walk(set())
+        if naming and not was_placed and self._first_work:  # which also places the records that came before it
+            naming, inside = walk(set())
         if entries := set(self._lost_entries(pieces, naming)):
             inside = walk(entries)[1]
         self._steps = steps
@@ -149,7 +155,7 @@ class RoamingSession:
         if not self._outline.has_masks:
             return
         if places := self._no_longer_excluded():
-            session = Whereabouts(places)
+            session = Whereabouts(places, self._began() or self._first_work)
             naming = naming | {piece.start for piece in pieces if session.follow(session.step_of(piece.text))}
         for gap, lengths in self._outline.gaps(pieces):
             first = next((at for at, length in enumerate(lengths) if length), None)

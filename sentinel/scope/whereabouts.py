@@ -2,8 +2,8 @@
 
 A session enters an excluded project with a record that names a path in one. It leaves with a call whose file or folder
 lies elsewhere. A relative path starts at the folder that its call states. Failing that, it starts at the nearest folder
-around the session's last work in which it exists. Failing that too, it is an excluded project's if it begins as that
-project's path ends, as `acme/a.py` and `clients/acme` do for `~/clients/acme`.
+around the session's last work in which it exists, or else around its first. Failing that too, it is an excluded
+project's if it begins as that project's path ends, as `acme/a.py` and `clients/acme` do for `~/clients/acme`.
 """
 
 import os
@@ -16,7 +16,7 @@ from typing import NamedTuple
 from sentinel.agents.listed.projects import is_in_a_project
 from sentinel.config.paths import ExcludedFolders, folded, in_home, names_home, parts_of, upwards
 from sentinel.model.text import path_of
-from sentinel.scope.record_paths import call_in, paths_beginning, paths_in, text_in
+from sentinel.scope.record_paths import call_in, first_word, paths_beginning, paths_in, text_in
 from sentinel.scope.worktrees import Worktrees
 
 _SHARED = ("/tmp/", "/var/", "/opt/", "/private/")
@@ -56,6 +56,7 @@ class Context(NamedTuple):
     folder: str | None = None  # where its last command ran, unless it has worked elsewhere since
     start: str | None = None  # where the relative path began that led into an excluded project
     terminal: str | None = None  # where a command that ended with `cd` left its shell
+    began: str | None = None  # the session's first file or folder, which may be known before a record names it
 
 
 class Step(NamedTuple):
@@ -66,8 +67,8 @@ class Step(NamedTuple):
 
 
 class Whereabouts:
-    def __init__(self, places: Places) -> None:
-        self.context = Context()
+    def __init__(self, places: Places, began: str | None) -> None:
+        self.context = Context(began=began)
         self._places = places
         self._inside: Sequence[str] = ()  # the excluded path that it last named, or those that it may be in
         self._seen: set[str] = set()  # the paths that it worked on and the folders above them, which may be gone by now
@@ -79,7 +80,7 @@ class Whereabouts:
         absolute = [path for path in files if path.startswith("/")]
         at = self.context
         if work := [path for path in absolute if is_in_a_project(path)]:
-            at = at._replace(work=work[-1], folder=None)
+            at = at._replace(work=work[-1], folder=None, began=at.began or work[0])
         stated = [self._resolve(path, at) for path in call.folders]
         exact = next((path for path, _ in reversed(stated) if path), None)
         if exact:
@@ -96,9 +97,8 @@ class Whereabouts:
                 worked.append((folder, start))
                 exact = folder if exact or target.startswith("/") else None
                 folder = folder or at.folder
-                at = Context(
-                    folder or at.work, folder, start or at.start, folder if words is call.commands[-1] else None
-                )
+                terminal = folder if words is call.commands[-1] else None
+                at = Context(folder or at.work, folder, start or at.start, terminal, at.began)
                 stops.append((at, exact))
             else:
                 operands = [self._resolve(path, at, exact) for path in _folders_among(words)]
@@ -133,8 +133,11 @@ class Whereabouts:
 
     def _mentioned(self, text: str) -> set[str]:
         """The paths in a record's text, but for the relative ones that could lead into no excluded folder."""
-        relative = paths_beginning(self._places.above, text)
-        return paths_in(text) | {found[0] for path in relative if (found := self._by_name(path))}
+        mentioned = paths_in(text)
+        for path in paths_beginning(self._places.above, text):
+            if found := self._by_name(path):
+                mentioned.add(found[0] + first_word(os.path.normpath(path).removeprefix(found[0])))
+        return mentioned
 
     def _absolute(self, path: str) -> str:
         path = path_of(path)
@@ -152,10 +155,28 @@ class Whereabouts:
         head = found[0] if found else next(_beginnings(path))
         is_inside = at.work is not None and self._holds(at.work)
         around = [at.folder or at.work, at.start] if is_inside else [*(upwards(at.work) if at.work else ()), at.start]
-        for folder in filter(None, around):
-            if (beginning := _joined(folder, head)) in self._seen or os.path.lexists(beginning):
-                return _joined(folder, path), folder if found and folder == found[1] else None
-        return (_joined(found[1], _undotted(path)), found[1]) if found and not is_inside else (None, None)
+        nearest = next((each for each in around if each and self._exists(_joined(each, head))), None)
+        if found and not is_inside and nearest in (None, found[1]):
+            excluded = _joined(found[1], _undotted(path))
+            if namesake := self._namesake(path, head, at, excluded, is_near=bool(nearest)):
+                return namesake, None
+            return excluded, found[1]
+        return (_joined(nearest, path), nearest if found and nearest == found[1] else None) if nearest else (None, None)
+
+    def _namesake(self, path: str, head: str, at: Context, excluded: str, *, is_near: bool) -> str | None:
+        """The same relative path in the project where the session began, if the disk speaks for that one.
+
+        `is_near` says that the excluded folder lies beside the last work. Then only the whole path can outweigh it.
+        """
+        for folder in upwards(at.began) if at.began else ():
+            own = _joined(folder, path)
+            if self._exists(_joined(folder, head)) and not self._holds(own):
+                is_here, is_there = self._exists(own), self._exists(excluded)
+                return own if is_here > is_there or (is_here == is_there and not is_near) else None
+        return None
+
+    def _exists(self, path: str) -> bool:
+        return path in self._seen or os.path.lexists(path)
 
     def _by_name(self, path: str) -> tuple[str, str] | None:
         """If a relative path can lead into an excluded folder, returns its part up to that, and where it must start."""

@@ -5,6 +5,11 @@ from functools import partial
 
 import pytest
 
+from sentinel.config import Settings
+from sentinel.model.runs import Base
+from sentinel.scope.folders import Folders
+from tests.agents.listed_homes import insert
+from tests.agents.transcripts import jsonl
 from tests.host import records
 from tests.rig.waiting import wait_for
 from tests.scope.projects import link, stored
@@ -150,3 +155,51 @@ def test_a_job_that_names_an_excluded_project_is_sealed_only_if_it_destroys_the_
     (finding,) = sentinel.scan()
     assert commands[2] in finding["summary"]
     assert "HIDDEN" not in stored(sentinel)
+
+
+def test_a_server_s_command_for_an_excluded_session_is_known_in_any_folder(sentinel, home, stage, acme, blog):
+    def call(**arguments):
+        return {"type": "response_item", "payload": {"type": "function_call", "arguments": json.dumps(arguments)}}
+
+    quoted = "printf \"HIDDEN\\n\" | grep 'é'\n\tid"
+    script = f"await tools.exec_command({{cmd: 'make HIDDEN', workdir: '{blog}'}})"
+    rows = [
+        {"type": "session_meta", "payload": {"id": (session := str(uuid.uuid4())), "cwd": str(acme)}},
+        call(cmd="echo SHOWN", workdir="."),
+        call(cmd=quoted, workdir="/tmp"),
+        call(command=["/bin/cat", "HIDDEN"], workdir=os.path.relpath(blog, acme)),
+        {"type": "response_item", "payload": {"type": "custom_tool_call", "input": script}},
+        {"type": "turn_context", "payload": {"cwd": "/srv/later"}},
+        call(cmd="ls HIDDEN"),
+    ]
+    home.write(f".codex/sessions/2026/01/02/rollout-2026-01-02T03-04-05-{session}.jsonl", jsonl(rows))
+    part = {"type": "tool", "state": {"input": {"command": "du HIDDEN", "workdir": str(blog)}}}
+    with home.as_owner():
+        insert(
+            home / ".local/share/opencode/opencode.db",
+            session=[{"id": "ses_a", "directory": str(acme)}],
+            message=[{"id": "m", "session_id": "ses_a", "time_created": 1, "data": {"role": "assistant"}}],
+            part=[{"id": "p", "message_id": "m", "session_id": "ses_a", "data": part}],
+        )
+    codex = start_in(stage, "/work", 1, "/opt/bin/codex", "app-server")
+    for folder, command in (("/tmp", quoted), (blog, "make HIDDEN"), ("/srv/later", "ls HIDDEN"), (blog, "echo SHOWN")):
+        shell = start_in(stage, folder, codex, "/bin/bash", "-lc", command)
+        start_in(stage, "/srv", shell, "/usr/bin/child", "HIDDEN" if "HIDDEN" in command else "")
+    start_in(stage, blog, codex, "/bin/cat", "HIDDEN")
+    start_in(stage, blog, start_in(stage, "/work", 1, "/opt/bin/opencode", "serve"), "/bin/bash", "-c", "du HIDDEN")
+    stage.agent().call("ls")
+    judged(sentinel, stage, "scan")
+    assert [word for word in ("HIDDEN", "SHOWN") if word in stored(sentinel)] == ["SHOWN"]
+
+
+def test_a_command_that_outruns_its_row_is_sealed_only_in_a_watched_project(home, acme, blog):
+    folders = Folders(str(home.path), Settings(excluded_projects=(str(acme),)), home.owner)
+    base = Base("opencode", ".local/share/opencode")
+    assert folders.exclusions.admits_export(base, "opencode.db/ses_b.jsonl", jsonl([{"directory": str(blog)}]))
+
+    def excluded():
+        with open(home.write("export", b"{}\n"), "rb") as export:
+            folders.served.read_export(base, "opencode.db/ses_a.jsonl", export.fileno())
+        return [folders.served.is_excluded("opencode", [], ["sh", "-c", "ls"], str(each), 0) for each in ("/tmp", blog)]
+
+    assert [excluded(), excluded()] == [[False, False], [True, False]]

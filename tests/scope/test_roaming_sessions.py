@@ -34,10 +34,14 @@ def places(paths):
     return Places(folders, Worktrees(folders, "/home/a", 0), "/home/a")
 
 
-def masked(content, sealed=b"", *, document=False, excluded=EXCLUDED, lifted=()):
+def masked(content, sealed=b"", *, document=False, excluded=EXCLUDED, lifted=(), began=None):
     """As a new start of Sentinel masks it."""
     session = RoamingSession(
-        lambda: places(excluded), lambda: places(lifted) if lifted else None, lambda _: True, document=document
+        lambda: places(excluded),
+        lambda: places(lifted) if lifted else None,
+        lambda _: True,
+        lambda: began,
+        document=document,
     )
     return b"".join(session.mask(content, sealed))
 
@@ -137,6 +141,19 @@ def test_the_disk_tells_a_namesake_from_a_link(tmp_path):
     assert pattern(records, excluded=[f"{tmp_path}/docs"]) == "...#..#"
 
 
+def test_the_folder_in_which_a_session_began_tells_a_namesake_too(tmp_path):
+    for name in ("work/docs/secret.md", "work/shop/docs/a.md", "work/blog/a.py"):
+        write(tmp_path / name, b"")
+    shop, blog = ({"path": f"{tmp_path}/work/{name}/a.py"} for name in ("shop", "blog"))
+    for records, expected in (
+        ([{"text": "Fix docs/a.md"}, run("cd docs && touch new.md"), shop], "..."),
+        ([shop, {"path": "/opt/x/a.py"}, run("cat docs/new.md")], "..."),
+        ([shop, blog, run("cat docs/a.md"), run("cat docs/new.md")], "...#"),
+        ([{"text": "Read docs/secret.md"}, SAID, shop], "##."),
+    ):
+        assert pattern(records, excluded=[f"{tmp_path}/work/docs"], began=shop["path"]) == expected
+
+
 @pytest.mark.parametrize(
     ("sealed", "now", "expected"),
     [
@@ -233,6 +250,14 @@ def test_relative_paths_worktrees_and_rewrites_leak_nothing_between_scans(sentin
         shutil.rmtree(acme / ".git", ignore_errors=True)
     assert "HIDDEN" not in stored(sentinel)
     assert found(sentinel, "SHOWN2") == {"grows", "bare", "anew", "chat", "rows", "other"}
+
+
+def test_a_first_prompt_that_names_a_namesake_is_sealed(sentinel, home):
+    home.folder("docs"), home.write("shop/docs/a.md", b"")
+    sentinel.configure('excluded_projects = ["~/docs"]')
+    lay(home, 2, [{"text": "SHOWN in docs/a.md"}, {"text": "a call", "path": str(home / "shop/a.py")}])
+    sentinel.scan()
+    assert found(sentinel, "SHOWN") == {"grows", "bare", "anew", "chat", "rows"}
 
 
 def test_side_files_place_a_session_whose_records_do_not(sentinel, home, acme, blog):

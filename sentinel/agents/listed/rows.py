@@ -18,12 +18,17 @@ from sentinel.agents.projects import AgentFiles, Project
 
 _DATABASES = (".db", ".vscdb", ".sqlite", ".sqlite3")
 _LIST_OF_SESSIONS = "sessions.json"  # this file lies among the sessions, and has the titles of all projects
+# These lie among transcripts, and hold credentials, all projects' titles, or copies of a project's files.
+_NO_RECORD = re.compile(
+    r"(?i)(^|/)(\.|sessions\.json|(checkpoints?|snapshots?|rewind)(?![a-z]))"
+    r"|cache|config|settings|auth-profiles|\.(db|vscdb|sqlite3?)(?![a-z])"
+)
 _XDG = {"XDG_CONFIG_HOME": ".config/", "XDG_DATA_HOME": ".local/share/"}
 _EDITORS = re.compile(r"(?i)vscode|codium|cursor|windsurf|electron|/code(-insiders|-oss|-server)?(/|$)|studio code")
 
 
 class Row(NamedTuple):
-    """Only the files that a row names are sealed. In their globs, `{session}` stands for the session's id."""
+    """In a row's globs, `{session}` stands for the session's id. What else lies with a transcript is sealed too."""
 
     name: str
     title: str
@@ -36,6 +41,7 @@ class Row(NamedTuple):
     crowded: str | None = None  # a glob for folders that are many or hold much else: only the latest get a watch
     database_variable: str | None = None  # it names a database that takes the usual one's place
     digest: str | None = None  # a pattern for a file's name, whose group is a hash of the project's path
+    unsealed: tuple[str, ...] = ()  # globs for the names in a transcript's folder that may hold a credential
 
 
 class Listed(Format):
@@ -54,6 +60,14 @@ class Listed(Format):
     @cached_property
     def _patterns(self) -> list[tuple[re.Pattern[str], str]]:
         return [(_compiled(glob), glob) for glob in (*self.row.files, *self.row.state)]
+
+    @cached_property
+    def _transcript_folders(self) -> re.Pattern[str] | None:
+        """Matches whatever lies below a folder of transcripts. The last group is its name below that folder."""
+        folders = {posixpath.dirname(glob) for glob in self.row.files if not glob.endswith(_DATABASES)}
+        deepest = sorted(folders, key=lambda folder: -folder.count("/"))
+        choices = [_compiled(folder).pattern.replace("?P<session>", "") for folder in deepest]
+        return re.compile(f"(?s)(?:{'|'.join(choices)})/(.+)") if choices else None
 
     @property
     def has_databases(self) -> bool:
@@ -78,7 +92,7 @@ class Listed(Format):
         return [posixpath.join(folder, name)] if name.endswith(_DATABASES) else []
 
     def reaches(self, name: str) -> bool:
-        return any(pattern.fullmatch(name) for pattern, _ in self._patterns)
+        return any(pattern.fullmatch(name) for pattern, _ in self._patterns) or bool(self._unknown(name))
 
     def place(self, name: str) -> Place | None:
         """A variable can give a database any name, so callers pass only names that a variable or `reaches` accepts."""
@@ -94,7 +108,16 @@ class Listed(Format):
             if glob in self.row.state:
                 return Place(Role.STATE, session)
             return Place(Role.TRANSCRIPT, session and unquote(session), document=glob.endswith(".json"))
-        return None
+        return self._unknown(name)
+
+    def _unknown(self, name: str) -> Place | None:
+        if not (self._transcript_folders and (found := self._transcript_folders.fullmatch(name))):
+            return None
+        *sessions, below = found.groups()
+        if _NO_RECORD.search(below) or any(fnmatchcase(below, glob) for glob in self.row.unsealed):
+            return None
+        session = next(filter(None, sessions), None)
+        return unknown.place(name, unquote(session) if session else unknown.session_in(below))
 
     def holds(self, name: str) -> bool:
         """Whether `name` is a file to seal, or a folder that may contain one."""
@@ -121,6 +144,8 @@ class Listed(Format):
         is_export = name.rpartition("/")[0].endswith(_DATABASES)
         if not place or place.role is Role.DATABASE or (is_export and not files.text(name)):
             return Project()  # an export is asked about again, with its lines
+        if place.role is Role.UNKNOWN:
+            return Project(awaited=True)  # it may hold several projects' text, so only its session can place it
         folders = self.row.project(name, place.session or "", files)
         hashed = re.match(self.row.digest, name) if self.row.digest else None
         if hashed and (not folders or isinstance(folders, Guessed)):

@@ -41,7 +41,8 @@ def _of_task(name: str, session: str, files: AgentFiles) -> list[str] | None:
 
 
 _TASKS = ("tasks/{session}/api_conversation_history.json",)
-_TASK_STATE = tuple(f"tasks/{{session}}/{name}.json" for name in ("ui_messages", "task_metadata", "history_item"))
+_TASK_FILES = ("ui_messages", "task_metadata", "history_item", "context_history")
+_TASK_STATE = tuple(f"tasks/{{session}}/{name}.json" for name in _TASK_FILES)
 _CHATS = ("workspaceStorage/*/chatSessions", "globalStorage/emptyWindowChatSessions")
 _COWORK = "local-agent-mode-sessions"
 
@@ -150,6 +151,7 @@ ROWS = (
         (".kiro", ".local/share/kiro-cli", f"{_MACOS}/kiro-cli"),
         ("sessions/cli/{session}.jsonl", "data.sqlite3"),
         first_of(stated("cwd", "sessions/cli/{session}.json"), stated("key")),
+        ("sessions/cli/{session}.json",),
         format=formats.Kiro,
     ),
     Row(
@@ -177,6 +179,7 @@ ROWS = (
         (f"{_COWORK}/*/*/{{session}}/audit.jsonl", f"{_COWORK}/*/*/agent/{{session}}/audit.jsonl"),
         first_of(stated("userSelectedFolders", "{folder}.json"), stated("cwd", "{folder}.json")),
         crowded=f"{_COWORK}/*/*/*/audit.jsonl",
+        unsealed=("*",),  # the folder is the session's whole workplace
     ),
     Row(
         "goose",
@@ -209,6 +212,7 @@ ROWS = (
         ("logs/session/{session}/messages.jsonl",),
         stated("working_directory|working_dir", "{folder}/meta.json"),
         variables=("VIBE_HOME",),
+        unsealed=("meta*.json*",),  # it has the whole configuration
     ),
     Row("iflow", "iFlow", (".iflow",), ("projects/*/session-{session}.jsonl",)),
 )
