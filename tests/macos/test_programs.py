@@ -97,7 +97,7 @@ def test_status_says_whose_hooks_cannot_be_checked(tmp_path, monkeypatch, here, 
     address = Address.of_home(str(tmp_path))
     address.client.parent.mkdir(parents=True)
     address.client.touch()
-    notes = witness_status._notes(agent, tmp_path, Connected("connected", channel), address, os.getuid())
+    notes = witness_status._notes(agent, tmp_path, Connected("connected", channel), address, os.getuid(), True)
     assert ["neither confirm a call" in note.text for note in notes] == [True] * is_said
 
 
