@@ -1,6 +1,7 @@
 """A burst of short commands under each sensor, work that opens many files, and a cleaner against the mirror.
 
 Run it as root, with audit idle. The package install needs npm and its registry, once, to fill a cache.
+The build needs make and gcc.
 """
 
 import argparse
@@ -8,6 +9,8 @@ import math
 import os
 import pwd
 import shutil
+import signal
+import socket
 import sqlite3
 import statistics
 import subprocess
@@ -15,16 +18,22 @@ import sys
 import tempfile
 import time
 from collections import Counter, defaultdict
-from contextlib import ExitStack, closing, contextmanager
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
+from functools import partial
 from pathlib import Path
 
 import psutil
 
+from sentinel.host.ebpf import kernel
+from sentinel.host.ebpf.programs import PROGRAMS
+from tests.benchmarks import switched_sensor
 from tests.host.test_accesses import footprint
 from tests.host.test_sensor import Agent
 from tests.program import Sentinel, stop
 from tests.rig.keeper import exclusive, kept
 from tests.rig.layout import USER
+from tests.rig.waiting import wait_for
 from tests.simulator import Home
 
 COMMANDS = 2000
@@ -38,8 +47,28 @@ WITNESSES = {
 }
 PACKAGES = "express@4.21.2 eslint@8.57.1 webpack@5.97.1 jest@29.7.0 typescript@5.7.3"
 NPM = "npm --cache {0}/cache --offline --no-audit --no-fund --no-update-notifier --ignore-scripts --loglevel error"
-# As a bundler does: it reads each source, and writes a compiled file for each.
-BUILD = """
+SLICE_SECONDS = 0.1
+HEADERS = "assert ctype errno fcntl inttypes math pthread signal stdio stdlib string sys/socket sys/stat time unistd"
+OPENS_PER_SOURCE = 220  # at least, by gcc 12 with glibc 2.36, and counting only those that succeed
+SOURCE = """
+int count_NUMBER(const char *path, const char *word) {
+    char line[256];
+    int count = 0;
+    FILE *file = fopen(path, "r");
+    if (!file) return -errno;
+    while (fgets(line, sizeof line, file))
+        for (char *at = line; (at = strstr(at, word)); at++) count += !isalpha(at[strlen(word)]);
+    fclose(file);
+    return count;
+}
+"""
+MAKEFILE = """
+CFLAGS = -O2 -Wall -MMD -fPIC
+library.so: $(patsubst %.c,%.o,$(notdir $(wildcard $(VPATH)/*.c)))
+\t$(CC) -shared -o $@ $^
+"""
+# The worst case: it reads each source of two lines, writes a compiled file for each, and does next to nothing else.
+LOOP = """
 import marshal, os, sys
 for folder, _, names in os.walk(sys.argv[1]):
     os.makedirs(out := "out/" + os.path.basename(folder), exist_ok=True)
@@ -102,18 +131,27 @@ def prepare_install(folder, _):
     fill.append("--omit-lockfile-registry-resolved=false")  # offline, npm finds a package by its address
     subprocess.run([*fill, *PACKAGES.split()], check=True, capture_output=True)
     shutil.rmtree(folder / "node_modules")
-    return f"cp {folder}/package*.json . && {NPM.format(folder)} ci && touch done"
+    return f"cp {folder}/package*.json . && {NPM.format(folder)} ci"
 
 
 def prepare_build(folder, opens):
+    includes = "".join(f"#include <{name}.h>\n" for name in HEADERS.split())
+    (folder / "c").mkdir()
+    for number in range(opens // OPENS_PER_SOURCE):
+        (folder / f"c/{number}.c").write_text(includes + SOURCE.replace("NUMBER", str(number)))
+    (folder / "Makefile").write_text(MAKEFILE)
+    return f"make -j {os.cpu_count()} -f {folder}/Makefile VPATH={folder}/c"
+
+
+def prepare_loop(folder, opens):
     for number in range(opens // 2):
         (source := folder / f"src/{number // 50}/{number}.py").parent.mkdir(parents=True, exist_ok=True)
         source.write_text(f"def f(x):\n    return x + {number}\n")
-    (folder / "build.py").write_text(BUILD)
-    return f"python3 {folder}/build.py {folder}/src && touch done"
+    (folder / "loop.py").write_text(LOOP)
+    return f"python3 {folder}/loop.py {folder}/src"
 
 
-WORK = {"install": prepare_install, "build": prepare_build}
+WORK = {"install": prepare_install, "build": prepare_build, "loop": prepare_loop}
 
 
 def size_of(store):
@@ -128,50 +166,109 @@ def size_of(store):
     return total
 
 
-def timed(agent, home, command):
-    """The seconds of one call, which starts in an empty folder with nothing waiting to be written to disk."""
-    shutil.rmtree(home / "work", ignore_errors=True)
-    os.sync()
-    began = time.perf_counter()
-    agent.call(f"mkdir work && cd work && {command}")
-    seconds = time.perf_counter() - began
-    assert (home / "work/done").exists(), f"it failed: {command}"
-    return seconds
+@contextmanager
+def switched_daemon(sentinel):
+    """Yields the daemon, and its sensor's programs by tracepoint. None of them is attached."""
+    sentinel.launcher = [sys.executable, "-P", switched_sensor.__file__]
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as inbox, ExitStack() as running:
+        inbox.bind(str(sentinel.scratch / switched_sensor.SOCKET))
+        inbox.settimeout(10)
+        daemon, programs = running.enter_context(sentinel.daemon("--sensor", "ebpf")), {}
+        running.callback(stop, daemon)
+        while len(programs) <= len(PROGRAMS):  # those for processes, and the one for files
+            tracepoint, (program,), *_ = socket.recv_fds(inbox, 100, 1)
+            programs[tracepoint.decode()] = program
+            running.callback(os.close, program)
+        yield daemon, programs
 
 
-def timed_alone(command, folder):
-    with scratch_sentinel(folder) as unwatched, ExitStack() as running:
-        return timed(Agent(unwatched.home, running), unwatched.home, command)
+def signal_all(daemon, number):
+    daemon.send_signal(number)
+    for child in psutil.Process(daemon.pid).children():
+        with suppress(psutil.NoSuchProcess):
+            child.send_signal(number)
 
 
-def two_pairs(command, folder, control):
-    """Runs the command without Sentinel, twice with it, and without it again, so that a drift cancels out.
+@contextmanager
+def watching(daemon, programs):
+    """Attaches the programs, and lets Sentinel's processes run. Afterwards they stand still."""
+    with ExitStack() as attached:
+        for tracepoint, program in programs.items():
+            attached.callback(os.close, kernel.attach(program, tracepoint))
+        attached.callback(signal_all, daemon, signal.SIGSTOP)
+        signal_all(daemon, signal.SIGCONT)
+        yield
 
-    Returns the pairs of seconds, and Sentinel's CPU seconds for a run, the bytes added, the rows and the shortfalls.
-    """
-    with scratch_sentinel(folder) as sentinel, ExitStack() as running:
+
+class Job:
+    """An agent's call that starts in an empty folder, and runs only when it is given a slice of time."""
+
+    def __init__(self, agent, home, setting, command, running):
+        self.seconds, self._work, self._setting = 0, home / "work", setting
+        shutil.rmtree(self._work, ignore_errors=True)
+        script = f"echo $$ > pid; kill -STOP $$; {command} && times > cpu"
+        with setting():
+            threads = running.enter_context(ThreadPoolExecutor())
+            self.call = threads.submit(agent.call, f"mkdir work && cd work && setsid bash -c '{script}'")
+            pid = self._work / "pid"
+            self._group = int(wait_for(lambda: pid.exists() and pid.read_text(), "the job's pid"))
+            running.callback(self._signal, signal.SIGKILL)
+            wait_for(lambda: psutil.Process(self._group).status() == psutil.STATUS_STOPPED, "the job to stop")
+
+    def run_slice(self):
+        with self._setting():
+            began = time.perf_counter()
+            self._signal(signal.SIGCONT)
+            wait([self.call], SLICE_SECONDS)
+            self._signal(signal.SIGSTOP)
+            self.seconds += time.perf_counter() - began
+
+    def cpu_seconds(self):
+        times = (each.removesuffix("s").split("m") for each in (self._work / "cpu").read_text().split())
+        return sum(60 * int(minutes) + float(seconds) for minutes, seconds in times)
+
+    def _signal(self, number):
+        if not self.call.done():
+            with suppress(ProcessLookupError):
+                os.killpg(self._group, number)
+
+
+def take_turns(command, sides):
+    """Runs a copy of the command on each side, in alternating slices, so that the machine's drift slows both alike."""
+    with ExitStack() as running:
+        jobs = [Job(*side, command, running) for side in sides]
+        while unfinished := [job for job in jobs if not job.call.done()]:
+            for job in unfinished:
+                job.run_slice()
+    return jobs
+
+
+def compare(name, command, options):
+    with scratch_sentinel(options.folder) as sentinel, scratch_sentinel(options.folder) as unwatched:
         sentinel.scan()
-        before, first = size_of(sentinel.store), timed_alone(command, folder)
-        if control:
-            second, third, last = (timed_alone(command, folder) for _ in range(3))
-            return [(first, second), (last, third)], None
-        with sentinel.daemon("--sensor", "ebpf") as daemon:
-            agent = Agent(sentinel.home, running)
-            agent.call("true")
-            sentinel.scan()  # the daemon has now finished starting
-            used = cpu_seconds(daemon)
-            second, third = (timed(agent, sentinel.home, command) for _ in range(2))
-            sentinel.scan()
-            used = cpu_seconds(daemon) - used
-            stop(daemon)
-        last = timed_alone(command, folder)
-        rows, shortfalls = footprint(sentinel)
-        return [(first, second), (last, third)], (
-            used / 2,
-            size_of(sentinel.store) - before,
-            len(rows) // 2,
-            shortfalls,
-        )
+        before, rounds = size_of(sentinel.store), []
+        with switched_daemon(sentinel) as (daemon, programs), ExitStack() as running:
+            running.callback(signal_all, daemon, signal.SIGCONT)
+            watched = partial(watching, daemon, {} if options.control else programs)
+            sides = [(Agent(unwatched.home, running), unwatched.home.path, nullcontext)]
+            with watched():
+                sides.append((agent := Agent(sentinel.home, running), sentinel.home.path, watched))
+                agent.call("true")
+                sentinel.scan()  # the daemon has now finished starting
+            for _ in range(options.file_rounds):
+                used = cpu_seconds(daemon)
+                plain, sensed = take_turns(command, sides)
+                with watched():
+                    sentinel.scan()  # so that what the daemon had put off is counted too
+                used = cpu_seconds(daemon) - used
+                rounds.append((plain.seconds, plain.cpu_seconds(), sensed.seconds, sensed.cpu_seconds(), used))
+        added, (rows, shortfalls) = size_of(sentinel.store) - before, footprint(sentinel)
+    seconds, cpu, *_, used = map(statistics.median, zip(*rounds, strict=True))
+    print(f"{name}: {seconds:.2f} s and {cpu:.2f} s of CPU alone; Sentinel's processes take {used:.2f} s of CPU")
+    ratios = [(sensed / plain, work / cpu, (work + own) / cpu) for plain, cpu, sensed, work, own in rounds]
+    for label, each in zip(("time", "the work's CPU", "CPU with Sentinel's"), zip(*ratios, strict=True), strict=True):
+        print(f"  {label}: {statistics.median(each):.3f} times; {interval(sorted(each))}")
+    print(f"  {len(rounds)} runs add {added / 1e6:.2f} MB and {len(rows)} rows; incomplete: {shortfalls or 'no'}")
 
 
 def interval(ratios):
@@ -188,19 +285,7 @@ def files(options):
             command = WORK[name](Path(folder), options.opens)
             subprocess.run(["chown", "-R", USER, folder], check=True)
             with exclusive():
-                rounds = [two_pairs(command, options.folder, options.control) for _ in range(options.file_rounds)]
-            pairs = [pair for two, _ in rounds for pair in two]
-            ratios = sorted(sensed / plain for plain, sensed in pairs)
-            plain, sensed = map(statistics.median, zip(*pairs, strict=True))
-            print(f"{name}: {plain:.2f} s alone, {sensed:.2f} s {'alone again' if options.control else 'with eBPF'}")
-            print(f"  median ratio of {len(ratios)} pairs: {statistics.median(ratios):.3f}; {interval(ratios)}")
-            print("  ratios:", *(f"{ratio:.3f}" for ratio in ratios))
-            if not options.control:
-                used, added, rows, shortfalls = zip(*(costs for _, costs in rounds), strict=True)
-                print(
-                    f"  Sentinel's processes take {statistics.median(used):.2f} s of CPU; two runs add at most"
-                    f" {max(added) / 1e6:.2f} MB; {max(rows)} rows; incomplete in {sum(map(bool, shortfalls))} rounds"
-                )
+                compare(name, command, options)
 
 
 def cleaner(seconds):
@@ -225,10 +310,10 @@ def cleaner(seconds):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--file-rounds", type=int, default=10, help="of two pairs of runs each")
+    parser.add_argument("--file-rounds", type=int, default=5, help="five are the fewest that give an interval")
     parser.add_argument("--work", nargs="+", choices=WORK, default=list(WORK))
     parser.add_argument("--folder", default="/dev/shm", help="where they work; a tmpfs has none of a disk's noise")
-    parser.add_argument("--control", action="store_true", help="run both sides without Sentinel, to show the noise")
+    parser.add_argument("--control", action="store_true", help="attach no program on either side, to show the noise")
     parser.add_argument("--opens", type=int, default=100_000)
     parser.add_argument("--cleaner-seconds", type=int, default=60)
     arguments = parser.parse_args()
