@@ -49,7 +49,7 @@ PACKAGES = "express@4.21.2 eslint@8.57.1 webpack@5.97.1 jest@29.7.0 typescript@5
 NPM = "npm --cache {0}/cache --offline --no-audit --no-fund --no-update-notifier --ignore-scripts --loglevel error"
 SLICE_SECONDS = 0.1
 HEADERS = "assert ctype errno fcntl inttypes math pthread signal stdio stdlib string sys/socket sys/stat time unistd"
-OPENS_PER_SOURCE = 220  # at least, by gcc 12 with glibc 2.36, and counting only those that succeed
+OPENS_PER_SOURCE = 220  # by gcc 12 with glibc 2.36, and counting only those that succeed
 SOURCE = """
 int count_NUMBER(const char *path, const char *word) {
     char line[256];
@@ -137,7 +137,7 @@ def prepare_install(folder, _):
 def prepare_build(folder, opens):
     includes = "".join(f"#include <{name}.h>\n" for name in HEADERS.split())
     (folder / "c").mkdir()
-    for number in range(opens // OPENS_PER_SOURCE):
+    for number in range(math.ceil(opens / OPENS_PER_SOURCE)):
         (folder / f"c/{number}.c").write_text(includes + SOURCE.replace("NUMBER", str(number)))
     (folder / "Makefile").write_text(MAKEFILE)
     return f"make -j {os.cpu_count()} -f {folder}/Makefile VPATH={folder}/c"
@@ -243,32 +243,41 @@ def take_turns(command, sides):
     return jobs
 
 
-def compare(name, command, options):
-    with scratch_sentinel(options.folder) as sentinel, scratch_sentinel(options.folder) as unwatched:
+def unbroken_run(command, sentinel, daemon, agent):
+    """Returns Sentinel's CPU as a share of the work's. In slices its timers fire more often, so they overstate it."""
+    before, used = size_of(sentinel.store), cpu_seconds(daemon)
+    (job,) = take_turns(command, [(agent, sentinel.home.path, nullcontext)])
+    sentinel.scan()  # so that what the daemon had put off is counted too
+    used, added = cpu_seconds(daemon) - used, size_of(sentinel.store) - before
+    rows, shortfalls = footprint(sentinel)
+    print(f"  one run: {job.seconds:.2f} s, {job.cpu_seconds():.2f} s of CPU, and {used:.2f} s in Sentinel's processes")
+    print(f"  it adds {added / 1e6:.2f} MB and {len(rows)} rows; incomplete: {shortfalls or 'no'}")
+    return used / job.cpu_seconds()
+
+
+def compare(command, options):
+    with ExitStack() as running:
+        sentinel, unwatched = (running.enter_context(scratch_sentinel(options.folder)) for _ in range(2))
         sentinel.scan()
-        before, rounds = size_of(sentinel.store), []
-        with switched_daemon(sentinel) as (daemon, programs), ExitStack() as running:
-            running.callback(signal_all, daemon, signal.SIGCONT)
-            watched = partial(watching, daemon, {} if options.control else programs)
-            sides = [(Agent(unwatched.home, running), unwatched.home.path, nullcontext)]
-            with watched():
-                sides.append((agent := Agent(sentinel.home, running), sentinel.home.path, watched))
-                agent.call("true")
-                sentinel.scan()  # the daemon has now finished starting
-            for _ in range(options.file_rounds):
-                used = cpu_seconds(daemon)
-                plain, sensed = take_turns(command, sides)
-                with watched():
-                    sentinel.scan()  # so that what the daemon had put off is counted too
-                used = cpu_seconds(daemon) - used
-                rounds.append((plain.seconds, plain.cpu_seconds(), sensed.seconds, sensed.cpu_seconds(), used))
-        added, (rows, shortfalls) = size_of(sentinel.store) - before, footprint(sentinel)
-    seconds, cpu, *_, used = map(statistics.median, zip(*rounds, strict=True))
-    print(f"{name}: {seconds:.2f} s and {cpu:.2f} s of CPU alone; Sentinel's processes take {used:.2f} s of CPU")
-    ratios = [(sensed / plain, work / cpu, (work + own) / cpu) for plain, cpu, sensed, work, own in rounds]
-    for label, each in zip(("time", "the work's CPU", "CPU with Sentinel's"), zip(*ratios, strict=True), strict=True):
+        daemon, programs = running.enter_context(switched_daemon(sentinel))
+        running.callback(signal_all, daemon, signal.SIGCONT)
+        watched = nullcontext if options.control else partial(watching, daemon, programs)
+        with watched():
+            agent = Agent(sentinel.home, running)
+            agent.call("sleep 1")
+            sentinel.scan()  # the daemon has now finished starting
+            share = 0 if options.control else unbroken_run(command, sentinel, daemon, agent)
+        sides = [(Agent(unwatched.home, running), unwatched.home.path, nullcontext)]
+        sides.append((agent, sentinel.home.path, watched))
+        ratios = defaultdict(list)
+        for _ in range(options.file_rounds):
+            plain, sensed = take_turns(command, sides)
+            ratios["time"].append(sensed.seconds / plain.seconds)
+            ratios["the work's CPU"].append(cpu := sensed.cpu_seconds() / plain.cpu_seconds())
+            ratios["all CPU"].append(cpu + share)
+            print(f"  in slices: {plain.seconds:.2f} s alone, {sensed.seconds:.2f} s watched, {cpu:.3f} times the CPU")
+    for label, each in ratios.items():
         print(f"  {label}: {statistics.median(each):.3f} times; {interval(sorted(each))}")
-    print(f"  {len(rounds)} runs add {added / 1e6:.2f} MB and {len(rows)} rows; incomplete: {shortfalls or 'no'}")
 
 
 def interval(ratios):
@@ -284,8 +293,9 @@ def files(options):
         for name in options.work:
             command = WORK[name](Path(folder), options.opens)
             subprocess.run(["chown", "-R", USER, folder], check=True)
+            print(name)
             with exclusive():
-                compare(name, command, options)
+                compare(command, options)
 
 
 def cleaner(seconds):
@@ -311,16 +321,15 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--file-rounds", type=int, default=5, help="five are the fewest that give an interval")
-    parser.add_argument("--work", nargs="+", choices=WORK, default=list(WORK))
+    parser.add_argument("--work", nargs="*", choices=WORK, default=list(WORK))
     parser.add_argument("--folder", default="/dev/shm", help="where they work; a tmpfs has none of a disk's noise")
-    parser.add_argument("--control", action="store_true", help="attach no program on either side, to show the noise")
+    parser.add_argument("--control", action="store_true", help="watch neither side, to show the noise")
     parser.add_argument("--opens", type=int, default=100_000)
     parser.add_argument("--cleaner-seconds", type=int, default=60)
     arguments = parser.parse_args()
     sys.stdout.reconfigure(line_buffering=True)
     if arguments.rounds:
         bursts(arguments.rounds)
-    if arguments.file_rounds:
-        files(arguments)
+    files(arguments)
     if arguments.cleaner_seconds:
         cleaner(arguments.cleaner_seconds)
