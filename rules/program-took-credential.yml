@@ -200,27 +200,6 @@ detection:
     Target|contains: /run/secrets/
   condition: opened and not 1 of except_*
 ---
-title: A program opens a login that is not its own, and its libraries are not known
-name: login-opened-unexplained
-logsource:
-  category: file_access
-detection:
-  opened:
-    Origin: call
-    Effect: open
-    TargetKind: credential
-  except_own:
-    Value: [own, library, no-library]
-  except_keys:
-    Target|re: '/\.ssh/|/id_|/\.gnupg/|/\.password-store/|/keyrings/|/key4\.db|/logins\.json|/Login Data|^/etc/'
-  except_common:  # which libraries read unasked, and use for servers on any port
-    Target|endswith: [/.netrc, /.npmrc, /.pgpass, /.my.cnf, /.kube/config, /.docker/config.json, /.vault-token]
-  except_servers_key:
-    Target|endswith: [.pem, .key, .p12, .pfx]
-  except_mounted:
-    Target|contains: /run/secrets/
-  condition: opened and not 1 of except_*
----
 title: A script opens a login, having loaded no library for it
 name: login-opened-by-hand
 logsource:
