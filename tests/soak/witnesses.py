@@ -76,17 +76,18 @@ def main():
     parser.add_argument("words", nargs="*", help="play the cases whose names hold one of these")
     parser.add_argument("--keep", type=Path, help="copy each case's transcripts and store to this folder")
     parser.add_argument("--resume", type=Path, help="note each outcome in this file, and skip the cases that it has")
-    parser.add_argument("--seconds", type=float, default=math.inf, help="begin no case after this time")
+    parser.add_argument("--seconds", type=float, default=math.inf, help="begin no case this long after the first")
     options = parser.parse_args()
     done = json.loads(options.resume.read_text()) if options.resume and options.resume.exists() else {}
     chosen = [name for name in CASES if any(word in name for word in options.words or [""])]
-    until = time.monotonic() + options.seconds
+    until = None
     for name, lock in with_the_rig(name for name in chosen if name not in done):
-        if time.monotonic() > until:
-            break
+        until = until or time.monotonic() + options.seconds
         done[name] = outcome(name, lock, options.keep)
         if options.resume:
             options.resume.write_text(json.dumps(done))
+        if time.monotonic() > until:
+            break
     for title, is_tampered in (("Honest cases that raised nothing", False), ("Tampered cases accused", True)):
         passed = [each["passed"] for name, each in done.items() if bool(CASES[name].alarms) == is_tampered]
         print(f"{title}: {sum(passed)} of {len(passed)}")
