@@ -43,6 +43,7 @@ class Files:
         self.targets: dict[Tracked, str] = {}
         self.astray: set[Tracked] = set()
         self.databases: dict[str, databases.Database] = {}
+        self.exporting: set[Tracked] = set()  # sessions of a database whose new lines are being sealed
         self.looked = 0  # every file was looked at after this time
         self._by_inode: dict[int, Tracked] = {}
         # The files of `by_path` again: by their root, by the first part of their name, and by their name.
@@ -270,6 +271,8 @@ class Files:
             self._add(Tracked.new(item, self.out))
         tracked, descriptor = self.by_path[item.path], file.fileno()
         with ExitStack() as cleanup:
+            self.exporting.add(tracked)
+            cleanup.callback(self.exporting.discard, tracked)
             if handling.mask:
                 sealed = tracked.history.read(self.out, tracked.generation)
                 descriptor = yield from masked_copy(handling.mask, descriptor, sealed, self._scratch, cleanup)

@@ -137,7 +137,8 @@ class Mirror:
         """The streams of the files that were rewritten, and of whose new content only a part is sealed yet."""
         asked = [*((job.key, job.began) for job in self._scheduler.jobs), *self._scheduler.hinted.since.items()]
         files = ((self._files.by_path.get(path), since) for path, since in asked)
-        return tuple({each.history.stream for each, since in files if each and since < each.begun + _REWRITE_SECONDS})
+        rewritten = (each for each, since in files if each and since < each.begun + _REWRITE_SECONDS)
+        return tuple({each.history.stream for each in (*rewritten, *self._files.exporting)})
 
     @property
     def closed(self) -> tuple[bytes, ...]:

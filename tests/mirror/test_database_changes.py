@@ -10,9 +10,11 @@ from contextlib import closing
 import pytest
 
 from sentinel.agents.opencode import OpenCode
+from sentinel.mirror import follower
 from sentinel.mirror.sqlite import cells
 from sentinel.mirror.sqlite.pages import Pages, _checksum
 from sentinel.mirror.sqlite.row_map import RowMap
+from sentinel.model.clock import SECOND
 
 DATABASE = ".local/share/opencode/opencode.db"
 TABLES = """
@@ -329,3 +331,24 @@ def test_terabytes_of_holes_in_the_file_or_its_wal_cost_nothing(home, scanning, 
     scanning.scan()
     assert "pages" in scanning.skips()[DATABASE]
     assert len(scanning.present()) == 1
+
+
+def test_a_session_is_half_read_until_its_new_version_is_whole(connect, live, monkeypatch):
+    """Otherwise the rows that are yet to be sealed would be judged as lost."""
+    db = connect("journal_mode = WAL")
+    for number in range(3):
+        say(db, 1, number, "first")
+    live.scan()
+    before = live.present()
+    say(db, 1, 1, "second")
+    for limit in ("_STEP_SECONDS", "_SHORT_STEP_SECONDS"):  # as on a machine so busy that each step does one thing
+        monkeypatch.setattr(follower, limit, 0)
+    live.ahead += SECOND
+    live.hint(DATABASE)
+    were_half_read = []
+    while live.mirror.busy:
+        live.step()
+        if live.present() not in (before, by_sqlite(db)):
+            were_half_read.append(len(live.mirror.half_read))
+    assert set(were_half_read) == {1}
+    assert (live.present(), live.mirror.half_read) == (by_sqlite(db), ())
