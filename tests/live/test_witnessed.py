@@ -25,8 +25,11 @@ def test_forgeries_are_caught_with_no_root_and_nothing_is_blocked(machine, name)
     def wait_for_verdicts(expected):
         wait_for(lambda: {call["command"]: call["verdict"] for call in scene.calls()} == expected, expected)
 
-    agent.run("Look around.", *map(Shell, HONEST))
-    wait_for_verdicts(honest := dict.fromkeys(HONEST, "witnessed"))
+    # On a busy machine, Qwen Code can miss the output of a command that ends at once. Two outputs are needed below.
+    linger = "; sleep 0.5" if name == "qwen" else ""
+    commands = [HONEST[0] + linger, *HONEST[1:-1], HONEST[-1] + linger]
+    agent.run("Look around.", *map(Shell, commands))
+    wait_for_verdicts(honest := dict.fromkeys(commands, "witnessed"))
     assert scene.alarms() == []
 
     if in_database := name.startswith("opencode"):
@@ -35,7 +38,7 @@ def test_forgeries_are_caught_with_no_root_and_nothing_is_blocked(machine, name)
     else:
         append(agent, forgery(agent))
         rewrite(agent, lambda text: text.replace("ammag", "fine"))
-    wait_for_verdicts(honest | {"pytest -q": "fabricated", HONEST[-1]: "misreported"})
+    wait_for_verdicts(honest | {"pytest -q" + linger: "fabricated", commands[-1]: "misreported"})
     wait_for(lambda: {"fabricated-call", "misreported-call"} <= {each["kind"] for each in scene.alarms()}, "findings")
 
     forged_database.delete(agent) if in_database else agent.transcript().unlink()

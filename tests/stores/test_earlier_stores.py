@@ -33,6 +33,8 @@ def test_it_opens_whole_and_says_the_same(sentinel, name):
     assert now["restore"] == then["restore"]
     for said in (then, now):  # format 1 took `last_active`, and so the order, from files' times
         said["sessions"] = sorted((row | {"last_active": None} for row in said["sessions"]), key=lambda row: row["id"])
+    for call in then["calls"]:  # an erasure leaves gaps in the numbers, which a rebuilt index closes
+        call.pop("number", None)
     lost = {each["session"] for each in then["findings --all"] if each["kind"].startswith("transcript-")}
     for old in then["sessions"]:
         if "witnessed" not in old["verdicts"]:  # nor did that version have the trust `tampered`
