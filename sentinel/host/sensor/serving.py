@@ -19,7 +19,8 @@ _MAX_WITH_ACCESSES = 8 << 20  # the rest is for processes
 _MAX_WORD = 1 << 20
 _GATHER_SECONDS = 0.05  # between two reads of a busy source, which spares the watched programs a wake-up for each event
 _FILE_PAUSE_SECONDS = 0.002
-_REPORT_SECONDS = 0.25
+# Each report costs a commit. Once events have flowed for `_BURST_SECONDS`, as in a build, reports are further apart.
+_REPORT_SECONDS, _BURST_REPORT_SECONDS, _BURST_SECONDS = 0.25, 1.0, 2.0
 _ANSWER_SECONDS = 1.0
 _IDLE_SECONDS = 10.0
 
@@ -33,7 +34,7 @@ class SensorServer:
         self._incoming, self._outgoing = bytearray(), bytearray()
         self._told: Condition | None = None
         self._ask = self._answered = self._wanted = 0
-        self._asked = self._reported = self._heard = 0.0
+        self._asked = self._reported = self._heard = self._burst_began = 0.0
 
     def attach(self, daemon: socket.socket) -> None:
         self._detach()
@@ -53,7 +54,8 @@ class SensorServer:
         sensing, moment = self._sensing, time.monotonic()
         reached = self._wanted and (sensing.until >= self._wanted or not sensing.source)
         overdue = self._ask != self._answered and moment - self._asked > _ANSWER_SECONDS
-        if reached or overdue or (sensing.has_news and moment - self._reported >= _REPORT_SECONDS):
+        interval = _BURST_REPORT_SECONDS if self._heard - self._burst_began > _BURST_SECONDS else _REPORT_SECONDS
+        if reached or overdue or (sensing.has_news and moment - self._reported >= interval):
             self._reported = moment
             for batch in sensing.take():
                 self._number += 1
@@ -77,7 +79,7 @@ class SensorServer:
         timeout = _GATHER_SECONDS if soon else _IDLE_SECONDS
         readable, writable, _ = select.select(list(filter(None, awaited)), writers, [], timeout)
         if sensing.source in readable:
-            self._heard = time.monotonic()
+            self._hear_source(time.monotonic())
         if sensing.files in readable:
             time.sleep(_FILE_PAUSE_SECONDS)  # bounds what a flood of writes can cost
         try:
@@ -89,6 +91,11 @@ class SensorServer:
             self._detach()
         if self._listener and self._listener in readable:
             self.attach(self._listener.accept()[0])
+
+    def _hear_source(self, moment: float) -> None:
+        if moment - self._heard > _BURST_REPORT_SECONDS:
+            self._burst_began = moment
+        self._heard = moment
 
     def _hear(self) -> None:
         assert self._daemon
