@@ -131,7 +131,7 @@ def test_a_failure_keeps_the_earlier_file_and_the_store_is_refused(incident, tmp
 
 def test_it_goes_through_a_pipe_and_to_no_terminal(incident, tmp_path):
     command, env = incident.sentinel.command("export", "--format", "sqlite", "--out", "-"), incident.sentinel.env
-    (tmp_path / "piped.db").write_bytes(subprocess.run(command, env=env, capture_output=True, check=True).stdout)
+    (tmp_path / "piped.db").write_bytes(subprocess.run(command, env=env, stdout=subprocess.PIPE, check=True).stdout)
     with opened(tmp_path / "piped.db") as ask:
         assert ask("SELECT count(*) FROM sessions") == [3]
     ends = os.openpty()
