@@ -122,7 +122,9 @@ def test_a_failure_keeps_the_earlier_file_and_the_store_is_refused(incident, tmp
     sentinel, out = incident.sentinel, tmp_path / "record.db"
     out.write_text("earlier")
     small = ["prlimit", "--fsize=65536", *sentinel.command("export", "--format=sqlite", "--out", out, "--no-redact")]
-    done = subprocess.run(small, env=sentinel.env | {"TMPDIR": str(tmp_path)}, capture_output=True, text=True)
+    # Under that limit Python would leave cut .pyc files, which break every later import.
+    env = sentinel.env | {"TMPDIR": str(tmp_path), "PYTHONDONTWRITEBYTECODE": "1"}
+    done = subprocess.run(small, env=env, capture_output=True, text=True)
     assert (done.returncode, "Cannot build the database" in done.stderr) == (3, True)
     assert (out.read_text(), list(tmp_path.iterdir())) == ("earlier", [out])
     (tmp_path / "link.db").symlink_to(sentinel.store / "ledger.db")
