@@ -52,6 +52,16 @@ for request in (Act(Enrolment(str(key.verifier), "root", True)), Act(signed), Su
     except SentinelError as error:
         print(error)
 """
+OPEN_THE_VIEWER = """
+import subprocess, sys, urllib.request
+with subprocess.Popen(["sentinel", "view", "--no-browser"], stdout=subprocess.PIPE, text=True) as viewer:
+    try:
+        url = viewer.stdout.readline().strip()
+        for page in sys.argv[1:]:
+            print(urllib.request.urlopen(url + page).read().decode())
+    finally:
+        viewer.terminate()
+"""
 
 
 @pytest.fixture(scope="module")
@@ -93,6 +103,13 @@ def test_promotion_carries_the_store_over_into_a_new_log(box):
     assert box.sh("find ~ -name 'signing-*.key' -o -name sentinel.service -not -path '*/venv/*'", "dev").stdout == ""
     assert status(box)["protection"] == "isolated"
     sealed_session(box, "/home/dev/work-profile")
+
+
+def test_the_watched_user_can_open_the_viewer(box):
+    session = box.earlier["session"]
+    pages = f"'' sessions incidents memory 'search?q=ls' 'session?id={session}'"
+    shown = box.sh(f"{VENV}/bin/python - {pages}", "dev", feed=OPEN_THE_VIEWER).stdout
+    assert shown.count("</html>") == 6 and f"session?id={session}" in shown
 
 
 def test_the_agents_are_connected_by_managed_settings_that_keep_the_companys(box):
