@@ -1,8 +1,6 @@
 """Reads fields of records that may have any shape at all."""
 
-import codecs
 import re
-from collections import deque
 from collections.abc import Iterator, Sequence
 from hashlib import sha256
 from typing import Any
@@ -15,7 +13,6 @@ Json = dict[str, Any]
 PREFIXED_SESSION_ID = r"ses_\w{1,60}"  # OpenCode's form. The other agents' ids are hexadecimal
 
 _CALL_WORDS = re.compile(r"tool[_.-]?(use|call|request|invocation)|function[_.-]?call|_call$", re.IGNORECASE)
-_PIECE = 1 << 20
 _RUNTIMES = ("node", "nodejs", "bun")
 
 
@@ -30,16 +27,6 @@ def try_object(record: bytes | str | None) -> Json:
         return as_object(msgspec.json.decode(record)) if record else {}
     except (msgspec.DecodeError, UnicodeError, RecursionError):
         return {}
-
-
-def require_utf8(record: bytes) -> None:
-    """Raises UnicodeError. A decoder does not check the strings that it skips."""
-    if record.isascii():
-        return
-    if len(record) <= _PIECE:
-        record.decode()
-    else:
-        deque(codecs.iterdecode((record[at : at + _PIECE] for at in range(0, len(record), _PIECE)), "utf-8"), 0)
 
 
 def as_object(value: object) -> Json:

@@ -4,7 +4,7 @@ import sqlite3
 from typing import Any
 
 FILE_NAME = "index.db"
-VERSION = 7  # raise it with any change to these tables or to what a parser yields: the index is then rebuilt
+VERSION = 8  # raise it with any change to these tables or to what a parser yields: the index is then rebuilt
 ADVICE = f"The ledger is intact: stop Sentinel and delete {FILE_NAME}, and it is rebuilt."
 FOREVER = 2**62  # the end of a call that has no result
 LONG_CALL = 60_000_000

@@ -1,18 +1,21 @@
 """Claude Code."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
 from types import MappingProxyType
 
 from sentinel.agents import unknown
-from sentinel.agents.base import Agent, Memory, Place, Role
-from sentinel.agents.claude_code import housekeeping, records, reports, steps
-from sentinel.agents.contents import Contents
-from sentinel.agents.fields import Json, as_object, as_text, basename, is_runtime, script_of
+from sentinel.agents.base import Agent, Place, Role
+from sentinel.agents.base import Memory as Memory
+from sentinel.agents.claude_code import housekeeping, records, reports
+from sentinel.agents.contents import Contents as Contents
+from sentinel.agents.fields import Json, as_text, basename, is_runtime, script_of
+from sentinel.agents.fields import as_object as as_object
 from sentinel.agents.loading import Imports, IndexLimit, Instructions, OwnMemory, PromptHook, Setting
 from sentinel.agents.projects import AgentFiles, Project, SharedLine, in_dashed_folder
-from sentinel.model.calls import Event, Says
+from sentinel.model.calls import Event as Event
+from sentinel.model.calls import Says as Says
 from sentinel.shell.syntax import WORD, unquote
 from sentinel.shell.wrappers import POSIX_SHELL
 
@@ -89,6 +92,7 @@ class ClaudeCode(Agent):
     prompt_hook = PromptHook("settings.json", "UserPromptSubmit", 20)
     teaches = True
 
+    interpret = staticmethod(records.interpret)
     read_report = staticmethod(reports.read)
     tell = staticmethod(reports.tell)
     explain = staticmethod(housekeeping.explain)
@@ -119,26 +123,6 @@ class ClaudeCode(Agent):
         if _SESSION_STATE.fullmatch("/".join(below[2:])):
             return Place(Role.STATE, below[1])
         return unknown.place(name, below[1])
-
-    def interpret(self, row: Json, out: Contents) -> None:
-        kind, content = row.get("type"), as_object(row.get("message")).get("content")
-        if kind in ("user", "assistant", "attachment"):
-            out.teach(steps.of_origin, row)
-        if kind in ("user", "assistant"):
-            out.message(None if row.get("isMeta") or row.get("isCompactSummary") else kind, content)
-            out.teach(steps.of_turn if kind == "user" else steps.of_reply, row, content)
-        elif attachment := as_object(row.get("attachment")):
-            out.teach(steps.of_attachment, attachment)
-            if attachment.get("type") == "queued_command":  # typed while the agent was working
-                out.message("user", attachment.get("prompt"))
-        elif kind in ("system", "summary"):
-            out.say(Says.CONTEXT, row.get("content", row.get("summary")))
-        else:
-            out.say(Says.PROMPT, row.get("display"))
-
-    def read(self, record: bytes, memory: Memory) -> Iterable[Event]:
-        """Uses a separate decoder for events, which skips the tools' output for speed."""
-        return records.read(record)
 
     def is_subagents(self, name: str, session: str) -> bool:
         return super().is_subagents(name, session) or basename(name).startswith("agent-")

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from sentinel.agents import parts
-from sentinel.agents.claude_code.records import EXIT_CODE, SHELL_TOOLS
+from sentinel.agents.claude_code.records import SHELL_TOOLS
+from sentinel.agents.claude_code.steps import EXIT_CODE
 from sentinel.agents.fields import Json, as_object, as_objects, as_text
 from sentinel.agents.tools import shell_command
 from sentinel.agents.witnessing import Part, Reported, ReportedCall, Signal, Told, canonical, signal_of

@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator
 
 from sentinel.agents import patches
-from sentinel.agents.claude_code.records import EXIT_CODE
 from sentinel.agents.contents import Contents
 from sentinel.agents.fields import Json, as_object, as_objects, as_text, as_texts, text_of
 from sentinel.model.session_steps import HOOK, Asked, Edited, Instructed, Opened, Ran, Read, Step, Swap
 
+EXIT_CODE = re.compile(r"Exit code (\d{1,3})\b")
 _RECORDS_INSTRUCTIONS = (2, 1, 358)  # the oldest version seen to record instruction files; 2.1.200 does not
 _EDITING = frozenset({"Edit", "MultiEdit", "Write", "NotebookEdit"})
 _NUMBERED = re.compile(r"^ *(\d{1,9})[\t→](.*)$", re.MULTILINE)
