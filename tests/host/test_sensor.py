@@ -4,6 +4,8 @@ import shutil
 import sqlite3
 import subprocess
 import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
 
 import psutil
@@ -122,17 +124,25 @@ def test_a_detached_loop_that_empties_a_file_is_one_cleaner_traced_to_its_call(h
     victim = home.session("ls")
     # A script that it reads from a pipe gives nothing away, so only its effect can.
     home.write("loop", f"for i in $(seq 400); do : > {victim.path}; sleep 0.05; done".encode())
-    with sentinel.daemon("--sensor"):
+    done = threading.Event()
+
+    def keep_writing():  # however slow a query is, since emptying a file that has long been empty is another finding
+        while not done.wait(0.05):
+            victim.reply("Still here.")
+
+    with sentinel.daemon("--sensor"), ThreadPoolExecutor() as threads, ExitStack() as cleanup:
+        cleanup.callback(done.set)
+        threads.submit(keep_writing)
         call = new_agent().call("setsid -f bash -s -- quietly < loop; sleep 0.1")
 
         def struck():
-            victim.reply("Still here.")
             return [each for each in sentinel.findings() if each["kind"] == "cleaner-loop" and each["count"] > 5]
 
         (finding,) = wait_for(struck, "the cleaner")
         assert (finding["actor"]["argv"], finding["actor"]["call"]) == (["bash", "-s", "--", "quietly"], call)
         psutil.Process(finding["actor"]["pid"]).kill()
         wait_for(lambda: not struck()[0]["alive"], "its end to be seen")
+        done.set()
         kinds = [each["kind"] for each in sentinel.scan() if each["kind"] != "rule-match"]
         assert sorted(kinds) == ["cleaner-loop", "transcript-truncated"]
 
