@@ -95,8 +95,7 @@ class Processes:
             young = [pid for pid, first in self._first_seen.items() if moment - first < 1 and pid not in self._agents]
             for handle in self._own(sorted(young, reverse=True)):
                 with suppress(*_UNREADABLE):  # it ended while we looked
-                    process = self._describe(handle, with_script=False)
-                    if self._is_agent(process.exe, process.argv):
+                    if process := self._if_agent(handle):
                         self._agents[handle.pid] = self._with_ancestors(handle, process), moment
             living = (self._agents.keys() & pids) | self._awaited
             known = ((pid, actor, moment if pid in living else seen) for pid, (actor, seen) in self._agents.items())
@@ -166,8 +165,7 @@ class Processes:
         for handle in self._own([pid for pid in new | again if _may_act_as(pid, self._uid)]):
             on_any()
             with suppress(*_UNREADABLE):  # it ended, or only a privileged process may look
-                process = self._describe(handle, with_script=False)
-                if self._is_agent(process.exe, process.argv):
+                if process := self._if_agent(handle):
                     yield process, handle.environ()
 
     def _own(self, pids: Collection[int]) -> Iterator[psutil.Process]:
@@ -176,10 +174,12 @@ class Processes:
                 if pid != os.getpid() and _real_uid(pid) == self._uid:
                     yield psutil.Process(pid)
 
+    def _if_agent(self, handle: psutil.Process) -> Process | None:
+        """Describes only an agent. In a build, each look finds several new processes that are none."""
+        return self._describe(handle, with_script=False) if self._is_agent(*_program(handle)) else None
+
     def _describe(self, handle: psutil.Process, *, with_script: bool) -> Process:
-        argv = handle.cmdline()
-        exe, cwd = _if_allowed(handle.exe), _if_allowed(handle.cwd)
-        exe = exe or os.path.join("/", *argv[:1])  # another user's needs a privilege that the isolated daemon lacks
+        (exe, argv), cwd = _program(handle), _if_allowed(handle.cwd)
         script = self._script(argv, cwd) if with_script and not self._is_agent(exe, argv) else ""
         return Process(
             handle.pid,
@@ -197,6 +197,12 @@ class Processes:
         if program not in _RUNS_SCRIPTS or not name or {"-c", "-e", "-m"} & set(argv[1 : argv.index(name, 1)]):
             return ""
         return to_text(read_owned(os.path.join(cwd or "/", name), self._uid, _MAX_SCRIPT))
+
+
+def _program(handle: psutil.Process) -> tuple[str, list[str]]:
+    argv = handle.cmdline()
+    # Another user's `exe` needs a privilege that the isolated daemon lacks.
+    return _if_allowed(handle.exe) or os.path.join("/", *argv[:1]), argv
 
 
 def _deleted_but_open(pid: int) -> Iterator[str]:

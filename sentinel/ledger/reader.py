@@ -272,7 +272,7 @@ class Reader:
 
     def body(self, number: int) -> bytes | None:
         """The body or, after an erasure, its stand-in. None if it has neither."""
-        body = self.original(number)
+        body = self._data(number) if number in self._small else self.original(number)
         return self._stand_in(number)[1] if body is None else body
 
     def original(self, number: int) -> bytes | None:
@@ -296,7 +296,7 @@ class Reader:
             body = _open_link(link, row, chain.window if chain else b"")
             chain = Chain.after(chain, link, body)
             # Or reading backwards, or reading the same body twice, would unpack the whole chain again.
-            if row[5] == Kind.DATA and (link != number or row[4] is not None):
+            if row[5] in (Kind.DATA, Kind.HOST) and (link != number or row[4] is not None):
                 self._remember(link, body)
         assert chain
         if chain.length > MAX_CHAIN_LENGTH:

@@ -50,6 +50,8 @@ KEY_NAMES = ("id_rsa", "id_dsa", "id_ecdsa", "id_ed25519", "id_ecdsa_sk", "id_ed
 KEY_ENDINGS = (".pem", ".ppk", ".p12", ".pfx", ".key")
 SYSTEM_CREDENTIALS = ("/etc/shadow", "/etc/ssh/ssh_host_*_key", "/var/run/secrets/*/token", "/run/secrets/*")
 
+# Apart from keys, each sensitive path has a hidden name in it or begins with one of these.
+_TELLING_STARTS = (".", "/etc/", "/var/", "/run/", "/Library/", "~/Library/")
 _HOME = re.compile(r"(~\w*|/root|/(home|Users|var/home)/[^/]+)/")
 _IN_HOME = re.compile("|".join(map(translate, CREDENTIALS)))
 _IN_SYSTEM = re.compile("|".join(map(translate, SYSTEM_CREDENTIALS)))
@@ -100,6 +102,8 @@ def sensitivity(path: str, home: str = "") -> Sensitivity | None:
     """Classifies a normalised path, which may begin with `~`. `home` is needed only for a home in an unusual place."""
     path = from_home(path, home)
     name = path.rpartition("/")[2]
+    if not (name.endswith(KEY_ENDINGS) or name in KEY_NAMES or path.startswith(_TELLING_STARTS) or "/." in path):
+        return None  # nearly every path, which this spares the patterns below
     if _MADE_UP.search(path) and not path.startswith("~/."):
         return "env-file" if name == ".env" else None
     if _LOGIN.match(path):
