@@ -90,9 +90,13 @@ class Fanotify:
         for group in self._groups:
             os.close(group)
 
+    @property
+    def has_unmarkable(self) -> bool:
+        return bool(self._unmarkable)
+
     def misses(self, path: str) -> bool:
         """Whether the path is watched, but lies in a btrfs subvolume that this kernel cannot mark."""
-        if not self._unmarkable or path in self._handles or not f"{path}/".startswith(self._prefixes):
+        if path in self._handles or not f"{path}/".startswith(self._prefixes):
             return False
         return any(str(each) in self._unmarkable for each in (path, *PurePath(path).parents))
 

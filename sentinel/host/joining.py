@@ -3,7 +3,9 @@
 import os
 from collections import deque
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+
+import msgspec
+from msgspec.structs import replace
 
 from sentinel.host.fanotify import Change
 from sentinel.model.clock import MILLISECOND, SECOND
@@ -16,8 +18,7 @@ _AFTERLIFE = 10 * SECOND  # after which a pid is taken to be somebody else's
 _REPEAT_TIME = 250 * MILLISECOND
 
 
-@dataclass(frozen=True, slots=True)
-class _Known:
+class _Known(msgspec.Struct, frozen=True, gc=False):
     ppid: int
     exe: str
     seen: int = 0

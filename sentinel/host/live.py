@@ -42,6 +42,10 @@ class Source(Protocol):
     def problem(self) -> str | None:
         """Why the source sees nothing at present, or None."""
 
+    @property
+    def alarm(self) -> int | None:
+        """A descriptor that is readable when the events cannot wait for the next report. None if they never can."""
+
     def fileno(self) -> int:
         """Returns a descriptor that is readable when the source has events."""
 

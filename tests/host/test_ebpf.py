@@ -1,6 +1,7 @@
 """The eBPF programs in the real kernel, limited to a uid that nobody has."""
 
 import os
+import select
 import subprocess
 import sys
 from contextlib import closing
@@ -8,6 +9,7 @@ from contextlib import closing
 import pytest
 
 from sentinel.host.ebpf.source import Ebpf
+from sentinel.host.links import Links
 from sentinel.host.live import Gap, WallClock
 from sentinel.model.host import Access, Exec, Exit, Fork
 from tests.needs import need_root
@@ -68,3 +70,22 @@ def test_every_lost_event_is_counted(uid):
     items = events_of(uid, "/bin/sh", "-c", "for i in $(seq 200); do /bin/true; done", ring_size=1 << 14)
     gaps = [item for item in items if isinstance(item, Gap)]
     assert gaps and len(items) - len(gaps) + sum(gap.lost for gap in gaps) == 2 + 3 * 201
+
+
+def test_the_alarm_sounds_only_for_events_that_cannot_wait(uid, home):
+    home.write(".ssh/id_rsa", b"made-up")
+    (links := Links(uid)).look(str(home.path), [])
+    sounds = {
+        "echo > a; cat a > b; rm a": False,
+        "ln -s b c": True,
+        "mv b d": True,
+        "cat .ssh/id_rsa > /dev/null": True,
+        "/bin/true $(seq 10000)": True,  # which fills the buffer past its level
+    }
+    with closing(Ebpf(uid, WallClock(), 1 << 20, links)) as source:
+        alarm = source.alarm
+        for script, expected in sounds.items():
+            subprocess.run(["/bin/sh", "-c", script], user=uid, cwd=home.path, env={"PATH": "/usr/bin"}, check=True)
+            assert bool(select.select([alarm], [], [], 0)[0]) == expected, script
+            assert source.read().items and not select.select([alarm], [], [], 0)[0]
+            assert expected or source.alarm == alarm

@@ -78,6 +78,7 @@ class _AccessRules:
 class Audit:
     name = "audit-sensor"
     gives_accesses = True
+    alarm = None
 
     def __init__(self, uid: int, links: Links) -> None:
         self.problem: str | None = None

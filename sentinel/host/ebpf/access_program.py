@@ -19,11 +19,12 @@ from typing import NamedTuple
 from sentinel.host.audit.records import Syscall, calls_of
 from sentinel.host.ebpf import folding_program, marks
 from sentinel.host.ebpf.assembler import lines, word_of
-from sentinel.host.ebpf.programs import RECORD_SIZE, climb, end, fill_header, find_root, find_scratch, send
+from sentinel.host.ebpf.programs import RECORD_SIZE, SOUND_ALARM, climb, end, fill_header, find_root, find_scratch, send
 from sentinel.model import login_libraries
 from sentinel.model.sensitive_paths import CREDENTIAL_NAMES, CREDENTIALS, KEY_ENDINGS, KEY_NAMES, SYSTEM_CREDENTIALS
 
 TRACEPOINT = "sys_exit"
+_ADDRESSING = ("connect", "send", "message")
 _STATE = ("opened", "folder", "name", "new_folder", "new_name", "limit", "name_hash", "last", "last_time")
 CONSTANTS = {
     **folding_program.CONSTANTS,
@@ -65,15 +66,19 @@ MACHINES = {
 
 
 def program(machine: _Machine) -> str:
-    families = ("open", "unlink", "rename", "truncate", "link", "connect", "send", "message")
+    families = ("open", "unlink", "rename", "truncate", "link", *_ADDRESSING)
     calls = calls_of(machine.architecture, families)
     calls = {number: call for number, call in calls.items() if (call.family, call.folder) != ("truncate", 0)}
     return f"""
         u64[r10 + CONTEXT] = r1
         r7 = u64[r1]
         r0 = kernel u32[r7 + {machine.number}]
-        {lines(f"if r0 == {number} goto wanted" for number in calls)}
+        {lines(f"if r0 == {number} goto {_when_wanted(call)}" for number, call in calls.items())}
         goto done
+    wanted_if_it_worked:
+        r1 = u64[r10 + CONTEXT]
+        r1 = u64[r1 + 8]
+        if r1 > 0x7FFFFFFF goto done
     wanted:
         u64[r10 + NUMBER] = r0
         {find_scratch("3")}
@@ -129,6 +134,11 @@ def program(machine: _Machine) -> str:
     """
 
 
+def _when_wanted(call: Syscall) -> str:
+    """An attempt to connect counts, however it ends. Most of a compiler's opens fail, and need no further look."""
+    return "wanted" if call.family in _ADDRESSING else "wanted_if_it_worked"
+
+
 def _arguments(number: int, call: Syscall, machine: _Machine) -> str:
     """Returns code that stores the arguments of one system call that the record needs."""
 
@@ -141,11 +151,10 @@ def _arguments(number: int, call: Syscall, machine: _Machine) -> str:
         return f"r0 = {start} \n u64[r6 + {folder}] = r0 \n r0 = {given} \n u64[r6 + {name}] = r0"
 
     code = [f"call_{number}:"]
-    if call.family in ("connect", "send", "message"):  # an attempt counts, however it ends
+    if call.family in _ADDRESSING:
         code.append(f"r7 = {argument(4 if call.family == 'send' else 1)}")
         code += ["r7 = user u64[r7]"] if call.family == "message" else []
         return lines([*code, "goto addressed"])
-    code.append("if r8 > 0x7FFFFFFF goto done")
     if call.family == "open":
         return lines([*code, "goto file_opened"])
     code += [f"u64[r6 + {field}] = 0" for field in ("opened", "body", "name", "new_name")]
@@ -154,7 +163,9 @@ def _arguments(number: int, call: Syscall, machine: _Machine) -> str:
         code.append(named("folder", "name", call.folder, 0))
     if call.family in ("link", "rename"):
         code.append(named("new_folder", "new_name", call.destination_folder, 1))
-    return lines([*code, "goto ordinary" if call.family == "unlink" else "goto urgent"])
+    if call.family == "unlink":
+        return lines([*code, "goto ordinary"])
+    return lines([*code, SOUND_ALARM, "goto urgent"])  # the sensor resolves the links in a name, which may not last
 
 
 def _opened() -> str:
@@ -185,7 +196,7 @@ def _opened() -> str:
         r0 = kernel u64[r7 + dentry.d_name + qstr.hash_len]
         u64[r6 + name_hash] = r0
         r0 = u64[r6 + body]
-        {marks.jump_if("r0", marks.SECRET, "stands_out")}
+        {marks.jump_if("r0", marks.SECRET, "secret")}
         r9 = kernel u64[r7 + dentry.d_name + qstr.name]
         r8 = kernel u32[r9]
         {_if_starts("r8", names)}
@@ -199,6 +210,7 @@ def _opened() -> str:
         {_if_starts("r0", folders)}
         r1 = u32[r6 + kind]
         if r1 == READ goto done
+        u32[r6 + kind] = WRITE          # nor does it matter that such a file is read as well
         r0 &= 0xFF
         if r0 == DOT goto stands_out
         {marks.jump_if("r8", marks.SPARED_NAME, "stands_out")}
@@ -210,6 +222,8 @@ def _opened() -> str:
     by_name:
         {_unless_repeated_file("ordinary")}
         goto ordinary
+    secret:
+        {SOUND_ALARM}
     stands_out:
         {_unless_repeated_file("file")}
         goto urgent

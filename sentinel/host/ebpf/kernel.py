@@ -6,8 +6,9 @@ import mmap
 import os
 import platform
 import struct
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import partial
 
 from sentinel.host import libc
 
@@ -18,6 +19,7 @@ _MAP_CREATE, _MAP_LOOKUP, _MAP_UPDATE, _PROG_LOAD, _GET_INFO, _RAW_TRACEPOINT_OP
 _RAW_TRACEPOINT = 17
 _LICENCE = b"Dual MIT/GPL"  # the kernel lets only a GPL-compatible program read its memory
 _MISSES_AT = 208  # of `recursion_misses` in struct bpf_prog_info
+_NO_INFO = bytes(_MISSES_AT + 8)
 _BUSY, _DISCARDED = 1 << 31, 1 << 30
 
 
@@ -34,10 +36,11 @@ def set_bytes(array: int, content: bytes) -> None:
     _bpf(_MAP_UPDATE, "I4xQQ", array, ctypes.addressof(key), ctypes.addressof(value))
 
 
-def value_of(array: int) -> int:
-    key, value = ctypes.c_uint32(0), ctypes.c_uint64()
-    _bpf(_MAP_LOOKUP, "I4xQQ", array, ctypes.addressof(key), ctypes.addressof(value))
-    return value.value
+def counter(array: int) -> Callable[[], int]:
+    """Returns a function that reads the array's one number."""
+    words = (ctypes.c_uint64 * 2)()  # the key, and then the value
+    look_up = _prepared(_MAP_LOOKUP, "I4xQQ", array, ctypes.addressof(words), ctypes.addressof(words) + 8)
+    return lambda: look_up() or words[1]
 
 
 def load(code: bytes) -> int:
@@ -60,11 +63,17 @@ def attach(program: int, tracepoint: str) -> int:
     return _bpf(_RAW_TRACEPOINT_OPEN, "QI", ctypes.addressof(name), program)
 
 
-def misses(program: int) -> int:
-    """How often the kernel skipped the program, because it was already running on that processor."""
-    info = ctypes.create_string_buffer(_MISSES_AT + 8)
-    _bpf(_GET_INFO, "IIQ", program, len(info), ctypes.addressof(info))
-    return int.from_bytes(info.raw[_MISSES_AT:], "little")
+def miss_counter(program: int) -> Callable[[], int]:
+    """Returns a function that says how often the kernel skipped the program, as it was running on that processor."""
+    info = ctypes.create_string_buffer(len(_NO_INFO))
+    get_info = _prepared(_GET_INFO, "IIQ", program, len(info), ctypes.addressof(info))
+
+    def misses() -> int:
+        info.raw = _NO_INFO  # or the kernel takes the last answer's lengths for requests
+        get_info()
+        return int.from_bytes(info.raw[_MISSES_AT:], "little")
+
+    return misses
 
 
 class Ring:
@@ -92,7 +101,12 @@ class Ring:
 
 
 def _bpf(command: int, layout: str, *fields: object) -> int:
+    return _prepared(command, layout, *fields)()
+
+
+def _prepared(command: int, layout: str, *fields: object) -> Callable[[], int]:
+    """Returns the system call with its arguments packed, which takes longer than making it."""
     if (number := _SYSTEM_CALL.get(platform.machine())) is None:
         raise OSError(errno.ENOSYS, f"Sentinel has no eBPF for {platform.machine()}")
     attributes = ctypes.create_string_buffer(struct.pack("=" + layout, *fields), 128)
-    return libc.call("syscall", ctypes.c_long(number), ctypes.c_long(command), attributes, ctypes.c_long(128))
+    return partial(libc.call, "syscall", ctypes.c_long(number), ctypes.c_long(command), attributes, ctypes.c_long(128))

@@ -5,6 +5,8 @@ r6 points to the record being built. A symbol with a dot is an offset from BTF. 
 
     UID, NAMESPACE   the watched user, and the inode of the sensor's pid namespace
     ring             the records, on their way to the sensor
+    alarm            a second ring, whose empty records tell the sensor not to put off reading the first
+    ALARM_LEVEL      how full the first may be before that
     losses           how many events could not be reported
     followed         the watched user's processes and their descendants, who may have become another user
     scratch          room to build a record in, for each processor and program
@@ -102,8 +104,24 @@ def find_scratch(slot: str) -> str:
     """
 
 
+SOUND_ALARM = """
+        r1 = map alarm
+        r2 = r6
+        r3 = 0
+        r4 = 0
+        call ringbuf_output             # if it is full, the alarm is sounding already
+"""
+
+
 def fill_header() -> str:
+    """Returns code that begins a record, and sounds the alarm if the ring is filling."""
     return f"""
+        r1 = map ring
+        r2 = 0
+        call ringbuf_query
+        if r0 < ALARM_LEVEL goto has_room
+        {SOUND_ALARM}
+    has_room:
         call ktime_get_boot_ns
         u64[r6 + time] = r0
 

@@ -1,8 +1,9 @@
 """Loads the programs, and reads what they report."""
 
+import mmap
 import os
 import platform
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,13 +15,14 @@ from sentinel.host.ebpf.btf import VMLINUX, Btf
 from sentinel.host.ebpf.programs import CONSTANTS, HEADER, PROGRAMS, SCRATCH_SIZE, Record
 from sentinel.host.links import Links
 from sentinel.host.live import Gap, Reading, WallClock, unseen
-from sentinel.model.clock import MINUTE
+from sentinel.model.clock import MINUTE, SECOND
 from sentinel.model.errors import SentinelError
 from sentinel.model.host import Access, AccessAction, Exec, Exit, Fork, HostEvent
 from sentinel.model.text import to_text
 
 RING_SIZE = 8 << 20
 _MAX_FOLLOWED = 32_768
+_ALERT_TIME = 5 * SECOND  # for which an alarm counts, since a flood goes on and a new link gets used
 _FULL = "the kernel's buffer was full"
 _ACTIONS: dict[int, tuple[AccessAction, ...]] = {
     Record.READ: ("read",),
@@ -38,11 +40,12 @@ class Ebpf:
         self.gives_accesses = False
         self._clock, self._links = clock, links or Links(uid)
         self._decoder = Decoder(clock, self._links)
-        self._missed = self._unseen = self._access_program = 0
+        self._missed = self._unseen = self._alarmed = 0
         self._read = clock.now()
-        self._marked: dict[int, set[int]] = {}
+        self._marked: tuple[object, ...] = ()
         self._period = 0
-        self._programs: list[int] = []
+        self._miss_counters: list[Callable[[], int]] = []
+        self._unseen_counters: list[Callable[[], int]] = []
         self._descriptors = ExitStack()
         try:
             self._load(uid, ring_size)
@@ -55,13 +58,19 @@ class Ebpf:
     def fileno(self) -> int:
         return self._maps["ring"]
 
+    @property
+    def alarm(self) -> int | None:
+        return None if abs(self._read - self._alarmed) < _ALERT_TIME else self._maps["alarm"]
+
     def read(self) -> Reading:
         # In this order: whatever happened before `until` is then either drained or counted.
-        until, lost = self._clock.now(), kernel.value_of(self._maps["losses"])
+        until, lost = self._clock.now(), self._losses()
+        if list(self._alarms.drain()):
+            self._alarmed = until
         items = [*self._decoder.decode(self._ring.drain(), lost), *self._unseen_accesses()]
         self._read = until
         self._fill_maps()
-        before, self._missed = self._missed, sum(map(kernel.misses, self._programs))
+        before, self._missed = self._missed, sum(count() for count in self._miss_counters)
         doubt = Gap("the kernel skipped the sensor's program", self._missed - before) if self._missed > before else None
         return Reading(items, until, doubt)
 
@@ -69,16 +78,15 @@ class Ebpf:
         self._descriptors.close()
 
     def _unseen_accesses(self) -> list[Access]:
-        before = self._unseen
-        if self.gives_accesses:
-            self._unseen = kernel.value_of(self._maps["unseen"]) + kernel.misses(self._access_program)
+        before, self._unseen = self._unseen, sum(count() for count in self._unseen_counters)
         return [unseen(self._read, self._clock.now())] if self._unseen > before else []
 
     def _fill_maps(self) -> None:
-        links, names = self._links, set(map(word_of, self._links.settings_names))
-        marked = {marks.SECRET: set(links.secrets), marks.SPARED: set(links.spared), marks.SPARED_NAME: names}
-        if marked != self._marked:
-            kernel.set_bytes(self._maps["marks"], marks.table(marked))
+        links = self._links
+        if (marked := (links.secrets, links.spared, links.settings_names)) != self._marked:
+            names = map(word_of, links.settings_names)
+            table = marks.table({marks.SECRET: links.secrets, marks.SPARED: links.spared, marks.SPARED_NAME: names})
+            kernel.set_bytes(self._maps["marks"], table)
         if (period := self._read // MINUTE) != self._period:
             kernel.set_value(self._maps["PERIOD"], period)
         self._marked, self._period = marked, period
@@ -87,6 +95,7 @@ class Ebpf:
         btf = Btf(Path(VMLINUX).read_bytes())
         shapes = {
             "ring": (kernel.RING, 0, 0, ring_size),
+            "alarm": (kernel.RING, 0, 0, mmap.PAGESIZE),
             "followed": (kernel.HASH, 4, 4, _MAX_FOLLOWED),
             "scratch": (kernel.PER_CPU_ARRAY, 4, SCRATCH_SIZE, len(PROGRAMS) + 1),
             "marks": (kernel.ARRAY, 4, marks.SIZE, 1),
@@ -97,22 +106,26 @@ class Ebpf:
         kernel.set_value(self._maps["UID"], uid)
         kernel.set_value(self._maps["NAMESPACE"], os.stat("/proc/self/ns/pid").st_ino)
         self._ring = kernel.Ring(self._maps["ring"], ring_size)
-        symbols = CONSTANTS | access_program.CONSTANTS | self._maps | {"ROOM": ring_size // 4}
+        self._alarms = kernel.Ring(self._maps["alarm"], mmap.PAGESIZE)
+        self._losses = kernel.counter(self._maps["losses"])
+        levels = {"ROOM": ring_size // 4, "ALARM_LEVEL": ring_size // 32}
+        symbols = CONSTANTS | access_program.CONSTANTS | self._maps | levels
 
         def loaded(text: str, *, direct: bool = False) -> int:
             code = assemble(text, lambda name: btf.value(name) if "." in name else symbols[name], direct=direct)
             return self._keep(kernel.load(code))
 
-        self._programs += map(loaded, PROGRAMS.values())
-        for program, tracepoint in zip(self._programs, PROGRAMS, strict=True):
+        for tracepoint, program in {tracepoint: loaded(text) for tracepoint, text in PROGRAMS.items()}.items():
             self._keep(kernel.attach(program, tracepoint))
+            self._miss_counters.append(kernel.miss_counter(program))
         try:
             text = access_program.program(access_program.MACHINES[platform.machine()])
             try:
-                self._access_program = loaded(text, direct=True)
+                program = loaded(text, direct=True)
             except (OSError, ValueError):  # before Linux 6.2
-                self._access_program = loaded(text)
-            self._keep(kernel.attach(self._access_program, access_program.TRACEPOINT))
+                program = loaded(text)
+            self._keep(kernel.attach(program, access_program.TRACEPOINT))
+            self._unseen_counters += kernel.counter(self._maps["unseen"]), kernel.miss_counter(program)
             self._fill_maps()
             self.gives_accesses = True
         except (OSError, ValueError) as error:  # processes are worth having without them

@@ -24,7 +24,7 @@ _PIECE = 4 << 20
 
 class Eslogger:
     name = "eslogger-sensor"
-    problem = None
+    problem = alarm = None
     gives_accesses = False  # only some kinds
 
     def __init__(self, uid: int, is_watched: Callable[[str], bool], command: Sequence[str] = COMMAND) -> None:

@@ -20,7 +20,7 @@ from sentinel.model.text import path_of
 from sentinel.system.platform import HERE
 
 _RETRY_SECONDS = 30
-_FRESH_SECONDS = 1.0
+_FRESH_SECONDS = 2.0  # longer than events wait to be read
 _LOOK_SECONDS = 5  # for new files of credentials
 _LINUX = HERE.process_events == "kernel"
 
@@ -63,6 +63,11 @@ class Sensor:
     @property
     def has_news(self) -> bool:
         return bool(self._ended) or self._packer.holds_events or self._joining.waits
+
+    @property
+    def alarm(self) -> int | None:
+        """The source's alarm, unless a file change is waiting for the source's events."""
+        return self.source.alarm if self.source and not self._joining.waits else None
 
     def watch(self, folders: Sequence[str], home: str, settings_names: Sequence[str] = ()) -> None:
         self._links.settings_names = settings_names
@@ -154,7 +159,7 @@ class Sensor:
         return path.rpartition("/")[2] in self._links.settings_names or self._has_no_file_event(path)
 
     def _has_no_file_event(self, path: str) -> bool:
-        return bool(self._files and self._files.misses(path_of(path)))
+        return bool(self._files and self._files.has_unmarkable and self._files.misses(path_of(path)))
 
     def _numbered(self, event: HostEvent) -> HostEvent:
         self._serial += 1

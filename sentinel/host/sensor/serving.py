@@ -9,6 +9,7 @@ from typing import Any
 
 import msgspec
 
+from sentinel.host.live import Source
 from sentinel.host.sensor.messages import Condition, Report, Word
 from sentinel.host.sensor.sensing import Sensor
 from sentinel.model import clock
@@ -34,7 +35,7 @@ class SensorServer:
         self._incoming, self._outgoing = bytearray(), bytearray()
         self._told: Condition | None = None
         self._ask = self._answered = self._wanted = 0
-        self._asked = self._reported = self._heard = self._burst_began = 0.0
+        self._asked = self._reported = self._heard = self._flowed = self._burst_began = 0.0
 
     def attach(self, daemon: socket.socket) -> None:
         self._detach()
@@ -50,13 +51,17 @@ class SensorServer:
             self._systemd.alive()
             self._wait()
 
+    @property
+    def _next_report(self) -> float:
+        is_burst = self._flowed - self._burst_began > _BURST_SECONDS
+        return self._reported + (_BURST_REPORT_SECONDS if is_burst else _REPORT_SECONDS)
+
     def _report(self) -> None:
         sensing, moment = self._sensing, time.monotonic()
         reached = self._wanted and (sensing.until >= self._wanted or not sensing.source)
         overdue = self._ask != self._answered and moment - self._asked > _ANSWER_SECONDS
-        interval = _BURST_REPORT_SECONDS if self._heard - self._burst_began > _BURST_SECONDS else _REPORT_SECONDS
-        if reached or overdue or (sensing.has_news and moment - self._reported >= interval):
-            self._reported = moment
+        if reached or overdue or (sensing.has_news and moment >= self._next_report):
+            self._reported, self._flowed = moment, moment if sensing.has_news else self._flowed
             for batch in sensing.take():
                 self._number += 1
                 self._kept.append((self._number, frame := _frame(Report(self._number, batch))))
@@ -72,13 +77,11 @@ class SensorServer:
 
     def _wait(self) -> None:
         sensing = self._sensing
-        gathering = time.monotonic() - self._heard < _GATHER_SECONDS
-        soon = gathering or sensing.has_news or self._ask != self._answered
-        awaited: list[Any] = [self._daemon, self._listener, sensing.files, None if gathering else sensing.source]
+        source, timeout = self._next_reading()
+        awaited: list[Any] = [self._daemon, self._listener, sensing.files, source]
         writers = [self._daemon] if self._daemon and self._outgoing else []
-        timeout = _GATHER_SECONDS if soon else _IDLE_SECONDS
         readable, writable, _ = select.select(list(filter(None, awaited)), writers, [], timeout)
-        if sensing.source in readable:
+        if source in readable:
             self._hear_source(time.monotonic())
         if sensing.files in readable:
             time.sleep(_FILE_PAUSE_SECONDS)  # bounds what a flood of writes can cost
@@ -92,10 +95,19 @@ class SensorServer:
         if self._listener and self._listener in readable:
             self.attach(self._listener.accept()[0])
 
+    def _next_reading(self) -> tuple[Source | int | None, float]:
+        """Returns what may call for the source's next reading, and the seconds after which it is due anyway."""
+        sensing, moment, is_asked = self._sensing, time.monotonic(), self._ask != self._answered
+        if sensing.has_news and not is_asked and (alarm := sensing.alarm):
+            return alarm, max(self._next_report - moment, 0)  # the kernel's buffer holds them as well as this does
+        if moment - self._heard < _GATHER_SECONDS:
+            return None, _GATHER_SECONDS
+        return sensing.source, _GATHER_SECONDS if sensing.has_news or is_asked else _IDLE_SECONDS
+
     def _hear_source(self, moment: float) -> None:
-        if moment - self._heard > _BURST_REPORT_SECONDS:
+        if moment - self._flowed > _BURST_REPORT_SECONDS:
             self._burst_began = moment
-        self._heard = moment
+        self._heard = self._flowed = moment
 
     def _hear(self) -> None:
         assert self._daemon
