@@ -42,6 +42,12 @@ _LITERAL = re.compile(  # after a secret's name: a text with a prefix, in triple
     r"""(?P<value>[^"'\n]{1,500})(?=(?P=quote))"""
 )
 _ASSIGNED = re.compile(r"""\b(\w{1,200})["']?\]? {0,40}[=:](?:\s{0,9}\(\s)?.*""")  # a name, and the rest of its line
+_COMMENT = re.compile(r"(?:(?<!\S)(?:#(?!!)|//|/\*)|^\s*\*).*")
+_LABELLED = re.compile(  # a word for a secret, and what follows up to where a command could begin
+    r"(?<![a-z])((?:pass(?:w(?:or)?d|phrase|code)?|pwd?|pin|secret|token|key|login|cred(?:ential)?)s?[ \t:=])"
+    r"(?:[^;|&`$]|\$(?!\())+",
+    re.IGNORECASE,
+)
 _IN_ORDER = ("args", "command", "notify")  # lists that are a command line
 _FIRST = re.compile(r"hook|mcp|permission|sandbox|approval|otel|telemetry|env", re.I)  # kept first at the limit
 
@@ -88,7 +94,8 @@ def masked_script(text: str) -> list[str]:
         return match[0] if is_safe else match["start"] + MARK
 
     def line_of(line: str) -> str:
-        words = _IN_SCRIPT.sub(assigned, line[:_MAX_LINE]).split()
+        line = _COMMENT.sub(lambda comment: _LABELLED.sub(rf"\1{MARK}", comment[0]), line[:_MAX_LINE])
+        words = _IN_SCRIPT.sub(assigned, line).split()
         # In a script `-p` is mostly mkdir's.
         before = ["" if word == "-p" and "mkdir" in line[:200] else word for word in ("", *words)]
         indent = line[: len(line) - len(line.lstrip())]
