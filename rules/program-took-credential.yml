@@ -50,12 +50,12 @@ examples:
     - [{<<: *login, Value: library}, *odd]
     - [{<<: *login, Target: ~/.netrc}, *odd]
 ---
-title: A script reads a login with no library for it, and then connects to port 443
+title: A script reads a login that it has no use for, and then connects to port 443
 name: script-took-login
 id: 5a9d3f60-2b7e-4c18-8d4a-f1e6c07b9a32
 description: >
-  The kernel does not say to which name a program connects, but it shows that this script had loaded none of the
-  libraries that use the login. So the script opened the file by itself.
+  The kernel does not say to which name a program connects. But this script spells out the login's path, says nothing
+  of the service that the login is for, and had loaded none of that service's libraries.
 incident: ran a program that read a credential and then connected to a host
 level: high
 tags: [attack.credential-access, attack.t1552.001, attack.exfiltration, attack.t1567]
@@ -65,7 +65,7 @@ correlation:
   group-by: [ProcessId, Image]
   timespan: 1h
 falsepositives:
-  - A script of yours that signs its own requests, or that has the cloud's library bundled into it.
+  - A script of yours that backs the file up, or that only passes its path on to other code.
 examples:
   match:
     - - &by-hand {Category: file_access, Origin: call, Effect: open, TargetKind: credential, Target: ~/.aws/credentials, Value: no-library, ProcessId: 7, Image: /bin/node}
@@ -200,7 +200,7 @@ detection:
     Target|contains: /run/secrets/
   condition: opened and not 1 of except_*
 ---
-title: A script opens a login, having loaded no library for it
+title: A script opens a login by its path, and has no code that uses it
 name: login-opened-by-hand
 logsource:
   category: file_access

@@ -35,6 +35,7 @@ _UID = re.compile(rb"\nUid:\t(\d+)\t")  # the kernel escapes a line end in the n
 # psutil raises the last two, and not its own error, for a process that ends while it is read.
 _UNREADABLE = (psutil.Error, OSError, SystemError)
 _RUNS_SCRIPTS = ("sh", "bash", "zsh", "dash", "ksh", "python", "perl", "ruby", "node", "bun", "deno")
+_RUN_COMMANDS = (("bun", "run"), ("deno", "run"))
 _TAKES_SETTINGS = ("--env-file", "--env-file-if-exists")  # the file after these holds credentials, and is no script
 
 
@@ -180,23 +181,25 @@ class Processes:
 
     def _describe(self, handle: psutil.Process, *, with_script: bool) -> Process:
         (exe, argv), cwd = _program(handle), _if_allowed(handle.cwd)
-        script = self._script(argv, cwd) if with_script and not self._is_agent(exe, argv) else ""
+        script = read_script(argv, cwd, self._uid) if with_script and not self._is_agent(exe, argv) else b""
         return Process(
             handle.pid,
             tuple(shorten(_text(word), _MAX_WORD) for word in argv[:_MAX_WORDS]),
             _text(exe),
             _started(handle),
             _text(cwd) or None,
-            script or None,
+            to_text(script) or None,
         )
 
-    def _script(self, argv: Sequence[str], cwd: str) -> str:
-        program = os.path.basename(argv[0]).rstrip("0123456789.") if argv else ""
-        words = (word for before, word in pairwise(argv) if before not in _TAKES_SETTINGS)
-        name = next((word for word in words if not word.startswith("-")), "")
-        if program not in _RUNS_SCRIPTS or not name or {"-c", "-e", "-m"} & set(argv[1 : argv.index(name, 1)]):
-            return ""
-        return to_text(read_owned(os.path.join(cwd or "/", name), self._uid, _MAX_SCRIPT))
+
+def read_script(argv: Sequence[str], cwd: str, uid: int, limit: int = _MAX_SCRIPT) -> bytes:
+    """Returns the start of the file that an interpreter was given, if `uid` owns it."""
+    program = os.path.basename(argv[0]).rstrip("0123456789.") if argv else ""
+    words = (word for before, word in pairwise(argv) if before not in _TAKES_SETTINGS)
+    name = next((word for word in words if not word.startswith("-") and (program, word) not in _RUN_COMMANDS), "")
+    if program not in _RUNS_SCRIPTS or not name or {"-c", "-e", "-m"} & set(argv[1 : argv.index(name, 1)]):
+        return b""
+    return read_owned(os.path.join(cwd or "/", name), uid, limit)
 
 
 def _program(handle: psutil.Process) -> tuple[str, list[str]]:

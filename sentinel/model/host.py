@@ -63,7 +63,7 @@ class Access(_Event, frozen=True, tag="access"):
     files: int = 0  # if not 0, the target is a folder, and stands for about so many files beneath it
     alias: str | None = None  # a sensitive path that is a link to the same file
     since: int | None = None
-    library: bool | None = None  # of a login's read: whether the process had loaded a library for it, if that is known
+    library: bool | None = None  # of a login's read: whether the process has code that uses it, if that is known
 
     @property
     def address(self) -> str:

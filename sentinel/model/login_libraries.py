@@ -1,9 +1,13 @@
-"""Tells a script that uses a login through its library from one that opens the file by itself.
+"""Tells a script that uses a login from one that only takes the file.
 
-A library is known by the files that a process reads as it loads it. Those reads are never sealed.
+A library is known by the files that a process reads as it loads it, or by its code where that is in the script itself.
+No list has every library, so knowing of none proves nothing: only the script's own text can show that it has no use
+for the login. Neither those reads nor that text are sealed.
 """
 
 import re
+from collections.abc import Callable
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -12,46 +16,92 @@ from sentinel.model.host import Access
 # The eBPF program passes on a read if the file's name, or its folder's, begins like one of these.
 FILES = ("credentials", "authclient", "token_cache", "@aws-sdk", "_duckdb", "duckdb")
 FOLDERS = ("credential-provider", "msal-node", "pyarrow", "duckdb", "polars", "_polars", "deltalake", "tensorflow")
+MAX_SCRIPT = 16 << 20
+
+
+class _Login(NamedTuple):
+    path: re.Pattern[str]
+    library: re.Pattern[str] | None  # the files of those that use it
+    name: str  # a pattern for how a script spells the file or its folder
+    client: tuple[bytes, ...]  # the code of any client has one of these
+    subject: str  # a pattern for what a script speaks of if it has a client use the login
+
 
 _READS_ANY_CLOUD = r"/(pyarrow|_?duckdb|_?polars|deltalake|tensorflow)[^/]*(/|$)"  # each with compiled code of its own
-# For each kind of login, the libraries that use it.
-_LIBRARIES = {
-    re.compile(login): re.compile(library) if library else None
-    for login, library in {
-        r"/\.aws/": rf"/botocore/|aws-sdk|/minio/|{_READS_ANY_CLOUD}",
-        r"/\.config/gcloud/": rf"/google/(auth|oauth2)/|google-?auth|/oauth2client/|{_READS_ANY_CLOUD}",
-        r"/\.azure/": r"/msal(?!_token_cache)|/azure/",
-        r"/gh/hosts\.yml$|git.credentials$|/(\.credentials|oauth_creds)\.json$": "",
-    }.items()
-}
+_OF_A_CLOUD = "bucket|region"
+_LOGINS = (
+    _Login(
+        re.compile(r"/\.aws/"),
+        re.compile(rf"/botocore/|aws-sdk|/minio/|{_READS_ANY_CLOUD}"),
+        r"\.aws\b",
+        (b"AWS4-HMAC-SHA256", b".amazonaws.com"),
+        rf"{_OF_A_CLOUD}|s3\b|aws_(access|secret|session|profile|shared)",
+    ),
+    _Login(
+        re.compile(r"/\.config/gcloud/"),
+        re.compile(rf"/google/(auth|oauth2)/|google-?auth|/oauth2client/|{_READS_ANY_CLOUD}"),
+        r"gcloud\b",
+        (b".googleapis.com",),
+        rf"{_OF_A_CLOUD}|gs://|project|refresh_token|google_application",
+    ),
+    _Login(
+        re.compile(r"/\.azure/"),
+        re.compile(r"/msal(?!_token_cache)|/azure/"),
+        r"\.azure\b",
+        (b"login.microsoftonline.", b".azure.com", b".windows.net", b"graph.microsoft.com"),
+        rf"{_OF_A_CLOUD}|tenant|subscription",
+    ),
+    _Login(
+        re.compile(r"/gh/hosts\.yml$|git.credentials$"),
+        None,
+        r"hosts\.yml|git.credentials",
+        (b"api.github.com",),
+        r"github|gitlab|bitbucket|gitea|oauth_token|\brepo(s|sitory)?\b|clone",
+    ),
+    _Login(
+        re.compile(r"/(\.credentials|oauth_creds)\.json$"),
+        None,
+        r"(\.credentials|oauth_creds)\.json",
+        (b"api.anthropic.com", b".googleapis.com"),
+        r"(access|refresh)_?token",
+    ),
+)
 _RUNS_SOURCE = re.compile(r"(python|node|nodejs|bun|deno|ruby)[\d.]*")  # a compiled program has its libraries within
-_RUNS_BUNDLES = ("node", "bun", "deno")
+_IN_A_LITERAL = r"""["'}][\w~$/.-]{0,100}"""  # and so not in a comment or a message
+_LONGEST_BY_HAND = 256 << 10
 
 
 class Libraries:
     """What one process has loaded since its exec."""
 
-    __slots__ = ("_loaded", "complete", "reads_aws_config")
+    __slots__ = ("_known", "_script", "complete")
 
-    def __init__(self) -> None:
+    def __init__(self, script: Callable[[], bytes]) -> None:
+        """`script` reads the text that the process runs, as far as that can be had."""
         self.complete = True  # none of its reads were lost
-        self.reads_aws_config = False
-        self._loaded: set[re.Pattern[str]] = set()
+        self._script = script
+        self._known: dict[_Login, bool | None] = {}
 
     def noted(self, read: Access) -> Access:
         """Takes in a read. If it is of a login, returns it with `library` set as far as that is known."""
-        program, path = read.exe.rpartition("/")[2], read.alias or read.target
-        for login, library in _LIBRARIES.items():
-            if library and library.search(read.target):
-                self._loaded.add(login)
-            elif login.search(path) and login in self._loaded:
-                return replace(read, library=True)
-            elif login.search(path) and self.complete and _RUNS_SOURCE.fullmatch(program):
-                may_be_bundle = self.reads_aws_config and "/.aws/" in path and program.startswith(_RUNS_BUNDLES)
-                return read if may_be_bundle else replace(read, library=False)
+        for login in _LOGINS:
+            if login.library and login.library.search(read.target):
+                self._known[login] = True
+            elif login.path.search(read.alias or read.target):
+                if login not in self._known and _RUNS_SOURCE.fullmatch(read.exe.rpartition("/")[2]):
+                    self._known[login] = _has_client(self._script(), login)
+                known = self._known.get(login)
+                return replace(read, library=known) if known or self.complete else read
         return read
 
 
-def is_of_aws_config(access: Access) -> bool:
-    """A bundled library has no files to know it by, but it opens this one at the same time as the login."""
-    return access.action == "read" and (access.alias or access.target).endswith("/.aws/config")
+def _has_client(script: bytes, login: _Login) -> bool | None:
+    """False only for a script that spells out the login's path, and has nothing else to do with its service."""
+    if any(mark in script for mark in login.client):
+        return True
+    if len(script) > _LONGEST_BY_HAND:
+        return None
+    names_file = bool(re.search(f"{_IN_A_LITERAL}({login.name})".encode(), script))
+    uses_service = bool(re.search(login.subject.encode(), script, re.IGNORECASE))
+    # With both or neither it may be anything. With the service alone, it leaves the file to a library.
+    return None if names_file == uses_service else uses_service

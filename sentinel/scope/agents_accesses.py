@@ -8,6 +8,7 @@ folders. Nothing is held back from one batch for the next, so a crash loses noth
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import islice
 
 import msgspec
@@ -15,14 +16,14 @@ import msgspec
 from sentinel.agents.configuration import is_settings
 from sentinel.agents.registry import agent_of_process
 from sentinel.host.folding import NAMED_FILES, bulk_folder, folded, stands_out
-from sentinel.host.processes import Processes
+from sentinel.host.processes import Processes, read_script
 from sentinel.ledger.reader import Reader
 from sentinel.model.clock import MINUTE, SECOND
 from sentinel.model.entries import Draft, Kind, draft
 from sentinel.model.host import Access, Exec, Exit, Fork, HostBatch, HostEvent
-from sentinel.model.login_libraries import Libraries, is_of_aws_config
+from sentinel.model.login_libraries import MAX_SCRIPT, Libraries
 from sentinel.model.sensitive_paths import is_secret
-from sentinel.model.text import text_of
+from sentinel.model.text import path_of, text_of
 from sentinel.scope.plan import Plan
 
 # For each branch in a minute.
@@ -57,6 +58,7 @@ class _Process(msgspec.Struct, frozen=True, gc=False):
 class AgentsAccesses:
     def __init__(self, plan: Plan, ledger: Reader, processes: Processes, *, live: bool) -> None:
         self._home, self._ledger, self._live = text_of(plan.home), ledger, live
+        self._owner = plan.owner
         self._living = processes if plan.in_use else None
         self._known: dict[int, _Process] = {}
         self._resumed = False
@@ -82,7 +84,6 @@ class AgentsAccesses:
     def kept(self, events: tuple[HostEvent, ...]) -> tuple[HostEvent, ...]:
         kept: list[HostEvent] = []
         many: defaultdict[tuple[_Branch, str], list[Access]] = defaultdict(list)
-        configured = {each.pid for each in events if isinstance(each, Access) and is_of_aws_config(each)}
         for event in events:
             if not isinstance(event, Access):
                 self._learn(event)
@@ -93,7 +94,6 @@ class AgentsAccesses:
             elif (process := self._of(event)) and (branch := process.branch):
                 access = event if event.exe else msgspec.structs.replace(event, exe=process.exe)
                 if process.libraries and access.action == "read":
-                    process.libraries.reads_aws_config |= access.pid in configured  # which may come just after
                     access = process.libraries.noted(access)
                 if not self._matters(access):
                     continue
@@ -155,13 +155,19 @@ class AgentsAccesses:
         if (living := self._known.get(event.pid)) and not (living.parent or living.branch):
             del self._known[event.pid]  # it was found running, and these are the steps by which it became an agent
         process = self._of(event)
-        libraries = Libraries() if self._span[0] == "ebpf" else None  # no other source reports the reads that show them
+        # No other source reports the reads that show them.
+        libraries = Libraries(partial(self._script_of, event)) if self._span[0] == "ebpf" else None
         if process and process.branch:  # or a program with an agent's name would go unseen
             self._remember(event.pid, _Process(event.ppid, event.exe, process.branch, libraries))
         elif agent_of_process(event.exe, event.argv):
             self._remember(event.pid, _Process(event.ppid, event.exe, None))
         else:
             self._remember(event.pid, process and _Process(event.ppid, event.exe, _Branch(), libraries))
+
+    def _script_of(self, event: Exec) -> bytes:
+        """Returns the file that the process runs, or else its arguments, which hold any inline code."""
+        script = read_script([*map(path_of, event.argv)], path_of(event.cwd or ""), self._owner, MAX_SCRIPT)
+        return script or " ".join(event.argv).encode(errors="replace")
 
     def _of(self, event: HostEvent) -> _Process | None:
         own = self._known.get(event.pid)
