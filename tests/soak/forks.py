@@ -6,6 +6,8 @@ import signal
 import sys
 import traceback
 
+import sentinel.cli.run
+import sentinel.daemon.loop
 import sentinel.daemon.worker_rounds  # noqa: F401 (imported for the forks)
 from sentinel.cli.main import main
 from sentinel.daemon import worker
