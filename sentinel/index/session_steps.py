@@ -18,12 +18,12 @@ from sentinel.model.calls import ACCUSED, Verdict
 from sentinel.model.entries import Kind
 from sentinel.model.runs import Limits
 from sentinel.model.session_steps import Asked, Edited, Opened, Ran, Read, Step
+from sentinel.shell import unparsed
 
 Key = tuple[str, str]  # agent and session
 
 _TEACHERS = [name for name, agent in AGENTS.items() if agent.teaches]
-_PROGRAMS = "|".join(agent.program for agent in AGENTS.values() if agent.program)
-_STARTS_AN_AGENT = re.compile(rf"(?:^|[\s;&|(])(?:\S*/)?(?:{_PROGRAMS})\s")
+_STARTS_AN_AGENT = unparsed.starting(agent.program for agent in AGENTS.values() if agent.program)
 _MAX_GENERATIONS = 20
 _CALLS = "calls c JOIN files f ON f.id = c.file"
 

@@ -3,7 +3,6 @@
 Inputs and outputs stay in the ledger. The tables have their fingerprints, which are enough to compare them.
 """
 
-import re
 import sqlite3
 from collections import Counter, defaultdict
 
@@ -20,12 +19,12 @@ from sentinel.model.clock import MINUTE, SECOND
 from sentinel.model.entries import Entry
 from sentinel.model.host import Process
 from sentinel.model.witness import CUT, PIPED, Configured, Gone, Listening, Lost, Refused, Report, decode_witness_record
+from sentinel.shell.unparsed import may_detach
 
 ERASED = "its report was erased in part"
 TOO_LARGE = "its report was too large to be kept whole"
 POSITIONS = 1 << 16  # a reported call's number is its first entry times this, plus its place in that report
 _HEAD_START, _LATEST = SECOND, 10 * SECOND  # how long a call precedes an unawaited report: usually, and at most
-_DETACHING = re.compile(r"(?<![&>|])&(?![&>])|\b(nohup|setsid|disown|crontab|systemd-run|launchctl|tmux|screen)\b")
 
 
 def has_listened(db: sqlite3.Connection) -> bool:
@@ -133,7 +132,7 @@ def _add_call(db: sqlite3.Connection, entry: Entry, report: Report, time: int, a
         "doubt": ERASED if entry.resealed else report.doubt or (TOO_LARGE if is_cut else ""),
         "scripted": call.scripted,
         "owed": call.ended and _may_accuse(report) and not (call.optional or entry.resealed),
-        "suspect": names_folder or call.detached or bool(_DETACHING.search(call.command or "")),
+        "suspect": names_folder or call.detached or may_detach(call.command or ""),
     }
     db.execute(
         f"INSERT OR REPLACE INTO witnessed ({', '.join(row)}, claimed) VALUES ({', '.join('?' * len(row))},"

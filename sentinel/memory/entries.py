@@ -14,11 +14,10 @@ from functools import lru_cache
 
 from sentinel.config.memory import MemorySettings
 from sentinel.memory.dates import leading_date
-from sentinel.memory.markdown import Document
+from sentinel.memory.markdown import Document, front_matter
 from sentinel.model.text import counted, file_text
 
 MAX_BYTES = 8 << 20
-_FRONT_MATTER = re.compile(r"---[ \t]*\n(.*?\n)??(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.DOTALL)
 _ESCAPED_BYTE = re.compile(r"\\x([89a-f][0-9a-f])")
 _SPARE_LETTERS = 0x1400  # a block of letters that have no case and no other normal form
 _TICKED = ("[x] ", "[X] ")
@@ -87,13 +86,6 @@ def unreadable(raw: bytes) -> tuple[int, str] | None:
 def fold(text: str) -> str:
     """The form in which names are compared."""
     return text.lower() if text.isascii() else unicodedata.normalize("NFC", text.lower())
-
-
-def front_matter(text: str) -> tuple[str, str]:
-    """The YAML, which begins on line 2, and the text with blank lines in its place."""
-    if match := _FRONT_MATTER.match(text):
-        return match[1] or "", "\n" * match[0].count("\n") + text[match.end() :]
-    return "", text
 
 
 def split(text: str) -> list[Entry]:

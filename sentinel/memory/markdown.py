@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 # "foreign" is mathematics, a template's code, or HTML that holds no Markdown.
 SpanKind = Literal["wikilink", "link", "code", "comment", "foreign"]
 
+_FRONT_MATTER = re.compile(r"---[ \t]*\n(.*?\n)??(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.DOTALL)
 _WIKILINK = re.compile(r"\[\[((?:[^\[\]\n]|\[(?!\[)|\](?!\])){1,2000})\]\](?!\((?:\w+:|#))")
 _FOREIGN = re.compile(
     r"\$\$[^$]{1,5000}\$\$|\$(?<!\w\$)(?![\s\d])[^$\n]{1,500}(?<!\s)\$(?!\d)"
@@ -236,3 +237,10 @@ def _comment(state: "StateInline", silent: bool) -> bool:
     reading.spans.append(Span("comment", start, reading.comment_end, text[start : reading.comment_end]))
     state.pos += len(mark)
     return True
+
+
+def front_matter(text: str) -> tuple[str, str]:
+    """The YAML, which begins on line 2, and the text with blank lines in its place."""
+    if match := _FRONT_MATTER.match(text):
+        return match[1] or "", "\n" * match[0].count("\n") + text[match.end() :]
+    return "", text

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from sentinel import shell
 from sentinel.agents.tools import INERT_TOOL, PATCH_COMMAND
 from sentinel.model.calls import Deed
+from sentinel.shell.wrappers import GIT_OPTIONS
 
 
 class Part(Enum):
@@ -54,7 +55,6 @@ _INERT = re.compile(
 _LINTER = re.compile(
     rf"(?:eslint|biome|mypy|pyright|pylint|golangci-lint|go vet|cargo clippy|{_TASK}(?:lint|typecheck))\b"
 )
-_GIT_OPTIONS = re.compile(r"^git (?:-[Cc] \S+ |--\S+ )+")
 _GIT_MIGHT = {
     Deed.COMMIT: re.compile(r"git (?:merge|rebase|cherry-pick|revert|am|pull|commit-tree|c\w?)(?: |$)"),
     Deed.PUSH: re.compile(r"git (?:subtree|p\w?|publish|sync)(?: |$)"),
@@ -91,7 +91,7 @@ def line_of(command: shell.Command) -> str:
     """Returns a command as one line, without wrappers, interpreters, the program's folder and git's own options."""
     launch = shell.launched(command.argv)
     line = " ".join([launch.program, *launch.argv[1:12]])[:300]
-    return _GIT_OPTIONS.sub("git ", _STARTER.sub("", _STARTER.sub("", line)))
+    return GIT_OPTIONS.sub("git ", _STARTER.sub("", _STARTER.sub("", line)))
 
 
 def part_in(deed: Deed, command: shell.Command) -> Part:

@@ -7,6 +7,7 @@ from urllib.parse import unquote
 
 from sentinel.agents.fields import try_object
 from sentinel.config.paths import folded
+from sentinel.shell import unparsed
 
 _LONGEST_PATH = 512  # enough to tell the project that it lies in
 _PATH_START = re.compile(r"file://(?=/)|(?<![\w.~/*})-])(?=/[^/\s]|~/|\$\{?HOME\}?/|\.\./)")
@@ -16,8 +17,6 @@ _FOLDER_KEY = re.compile(r"(?i)cwd|work(ing)?_?dir(ectory)?")
 _PATH_KEY = re.compile(r"(?i)(path|file|dir|directory|directories|uri|folder)s?$")
 _COMMAND_KEY = re.compile(r"(?i)(command(_?line)?|cmd)$")
 _TEXT_FIELD = re.compile(r"(?m)^ +(\w+): (.*)")
-_WORD = re.compile(r"""(?:"[^"]{0,4096}"|'[^']{0,4096}'|\\.|[^\s"'\\;&|()<>])+|[;&|()\n]""")
-_QUOTING = re.compile(r"""\\(.)|["']""")
 
 
 class Call(NamedTuple):
@@ -60,7 +59,7 @@ def call_in(record: bytes) -> Call:
     call = Call([], [], [])
     for key, value in _fields(record):
         if _COMMAND_KEY.search(key):
-            call.commands.extend(_commands(value))
+            call.commands.extend(unparsed.split(value, _LONGEST_PATH))
         elif value and len(value) <= _LONGEST_PATH and "\n" not in value:
             path = unquote(value.removeprefix("file://")) if value.startswith("file://") else value
             if _FOLDER_KEY.fullmatch(key):
@@ -89,16 +88,6 @@ def _fields(record: bytes) -> Iterator[tuple[str, str]]:
                 waiting.append((key, inner["value"]))
             else:
                 yield key, value
-
-
-def _commands(text: str) -> list[list[str]]:
-    commands: list[list[str]] = [[]]
-    for word in _WORD.findall(text):
-        if word in ";&|()\n":
-            commands.append([])
-        else:
-            commands[-1].append(_QUOTING.sub(r"\1", word[:_LONGEST_PATH]))
-    return [words for words in commands if words]
 
 
 def _ended(text: str, start: int) -> Iterator[str]:

@@ -9,6 +9,8 @@ POSIX_SHELL = re.compile(r"-?(ba|z|da|k)?sh(-[\d.]+)?")
 OTHER_SHELL = re.compile(r"(pwsh|powershell|cmd|fish|nu|t?csh|xonsh|elvish)(\.exe)?", re.IGNORECASE)
 INTERPRETER = re.compile(r"(python|perl|ruby|node|nodejs|bun|deno)[\d.]*")
 ASSIGNMENT = re.compile(r"[A-Za-z_]\w*\+?=")
+# What stands before the subcommand, in a git command whose words are joined by spaces.
+GIT_OPTIONS = re.compile(r"^git (?:(?:-[Cc]|--git-dir|--work-tree) \S+ |(?!-[Cc] |--git-dir |--work-tree )-\S+ )+")
 
 
 class _Wrapper(NamedTuple):

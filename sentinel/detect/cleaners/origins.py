@@ -10,9 +10,9 @@ from sentinel.index.workplaces import Act
 from sentinel.model.clock import MINUTE, SECOND
 from sentinel.model.findings import Culprit
 from sentinel.model.host import Job, Process
+from sentinel.shell.unparsed import may_schedule
 
 _WORD = re.compile(r"[\w.-]{2,}", re.ASCII)
-_SCHEDULES = re.compile(r"\bcrontab\b(?! +-l)|\bsystemd-run\b|(?:^|[|;&] *)(?:at|batch)\b", re.MULTILINE)
 _SLACK = 2 * SECOND  # between a deed and the stamps on the records of its call
 _PREPARATION = 10 * MINUTE
 _CANDIDATES, _COMPARED = 20, 6
@@ -63,7 +63,7 @@ def _holds(record: Record, act: Act, words: Sequence[str]) -> bool:
 
 
 def _may_write(act: Act) -> bool:
-    return bool(act.paths or _SCHEDULES.search(act.command or "") or _written(act))
+    return bool(act.paths or may_schedule(act.command or "") or _written(act))
 
 
 def _written(act: Act) -> list[str]:

@@ -4,7 +4,6 @@ Two findings are joined if they come of one call, one process tree or one sessio
 the other. Whatever is joined to either belongs to the incident too.
 """
 
-import re
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
@@ -14,11 +13,11 @@ from sentinel.index.clues import Clue
 from sentinel.model.clock import LAST_MOMENT, MINUTE, SECOND
 from sentinel.model.findings import CHANGES, LOSSES, SCATTERED, Severity
 from sentinel.model.host import Actor
+from sentinel.shell.wrappers import POSIX_SHELL
 
 NEAR = 5 * MINUTE
 _BURST_GAP, _BURST_SESSIONS = 10 * SECOND, 3
 _FALSE_RECORD = ("fabricated-call", "misreported-call", "unrecorded-command")
-_SHELL = re.compile(r"(.*/)?(ba|da|z|k)?sh")
 
 
 @dataclass(frozen=True)
@@ -118,7 +117,11 @@ def _roots(actor: Actor) -> Iterator[int]:
     yield actor.process.pid
     parent = next((each for each in actor.ancestors if each.pid != actor.process.pid), None)
     program, *arguments = parent.argv if parent and parent.argv else ("",)
-    if parent and _SHELL.fullmatch(program) and any(not word.startswith("-") for word in arguments):
+    if (
+        parent
+        and POSIX_SHELL.fullmatch(program.rpartition("/")[2])
+        and any(not word.startswith("-") for word in arguments)
+    ):
         yield parent.pid
 
 

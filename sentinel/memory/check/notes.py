@@ -9,8 +9,7 @@ from urllib.parse import unquote
 
 import msgspec
 
-from sentinel.memory.entries import front_matter
-from sentinel.memory.markdown import Document, Span, inline_spans
+from sentinel.memory.markdown import Document, Span, front_matter, inline_spans
 
 _QUOTED_LINK = re.compile(r"""(?:^[^#\n]*?[:\[,-]|,)[ \t]*(["'])(\[[^\n]{1,1000}?[\])])\1""", re.MULTILINE)
 _EXTERNAL = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]*:|//")

@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+import shlex
 from collections.abc import Callable, Iterator
 from hashlib import sha256
 from typing import Any
@@ -47,15 +48,10 @@ def script_lines(content: bytes, is_excluded: Callable[[str], bool]) -> set[str]
 def _commands(value: Any) -> Iterator[str]:
     for key, inner in value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ():
         if key in _COMMANDS and isinstance(inner, str | list):
-            words = [inner] if isinstance(inner, str) else [_quoted(word) for word in inner]
-            arguments = value.get("args")
-            yield " ".join([*words, *map(_quoted, arguments if isinstance(arguments, list) else ())])
+            command, arguments = inner if isinstance(inner, str) else shlex.join(map(str, inner)), value.get("args")
+            yield f"{command} {shlex.join(map(str, arguments if isinstance(arguments, list) else ()))}".rstrip()
         else:
             yield from _commands(inner)
-
-
-def _quoted(word: object) -> str:
-    return "'{}'".format(str(word).replace("'", "'\\''"))
 
 
 def _scripts(command: str, depth: int = 2) -> Iterator[str]:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from sentinel import shell
+from sentinel.shell.wrappers import GIT_OPTIONS
 
 _BY_PRODUCT = re.compile(
     r"(^|/)(__pycache__|node_modules|\.git|\.venv|\.\w+_cache|\.tox|\.hypothesis|\.gradle|htmlcov"
@@ -12,7 +13,6 @@ _BY_PRODUCT = re.compile(
 )
 # The patterns below match a program and its arguments, as `_line` gives them.
 _MODULE = re.compile(r"^python[\d.]* -m ")
-_GIT_OPTIONS = re.compile(r"^git (?:(?:-[Cc]|--git-dir|--work-tree) \S+ |(?!-[Cc] |--git-dir |--work-tree )-\S+ )+")
 _DRY_RUN = re.compile(
     r"patch .*--dry-run|git (?:apply (?!.*--apply).*--(?:check|stat)\b|clean .*(?:(?<= )-[a-z]*n|--dry-run)"
     r"|restore (?!.*(?:--worktree|-W)).*--staged|rm .*--cached)"
@@ -98,5 +98,5 @@ def _is_scripted(action: shell.Action) -> bool:
 def _line(action: shell.Action) -> str:
     """What is run, without `python -m` and git's own options. Empty for a dry run, and for any other action."""
     line = f"{action.program} {action.arguments}".strip()[:1000] if action.effect == "run" else ""
-    line = _GIT_OPTIONS.sub("git ", _MODULE.sub("", line))
+    line = GIT_OPTIONS.sub("git ", _MODULE.sub("", line))
     return "" if _DRY_RUN.match(line) else line

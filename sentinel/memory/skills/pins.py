@@ -1,15 +1,13 @@
 """Instruction sources that a person has vouched for, by the hash of their text."""
 
-import re
 import unicodedata
 from collections.abc import Iterable, Mapping
 from hashlib import sha256
 
-from sentinel.memory.markdown import Document
+from sentinel.memory.markdown import Document, front_matter
 from sentinel.model.skills import Form, Pinned
 
 SHORT_DIGEST = 12
-_FRONT_MATTER = re.compile(r"\A---\n.*?\n---[ \t]*(?:\n|\Z)", re.DOTALL)
 
 
 def form_of(text: str) -> Form:
@@ -19,7 +17,7 @@ def form_of(text: str) -> Form:
 def pinned(name: str, text: str) -> Pinned:
     """Pins a text in each form that an agent may record: with and without front matter and block comments."""
     plain = _plain(text)
-    body = _FRONT_MATTER.sub("", plain)
+    body = front_matter(plain)[1]
     forms = map(form_of, (plain, body, _uncommented(plain), _uncommented(body)))
     return Pinned(name, tuple(dict.fromkeys(forms)))
 
