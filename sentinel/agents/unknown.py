@@ -5,8 +5,8 @@ from collections.abc import Iterable
 
 from sentinel.agents.base import Loss, Place, Role
 from sentinel.agents.fields import basename, try_object
+from sentinel.model.text import UUID
 
-_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _CREDENTIAL = re.compile(
     r"(.*[._-])?(o?auth|creds|credentials?|secrets?|tokens?)(\.(json|toml|ya?ml|txt))?(\.bak)?"
     r"|.*\.(key|pem|p12|env)|\.env\..*|\.netrc|id_(rsa|ecdsa|ed25519)",
@@ -40,7 +40,7 @@ def place(name: str, session: str | None = None) -> Place | None:
 
 def session_in(*names: str) -> str | None:
     """Finds a session id in the names, so that the file is erased or expires with that session."""
-    found = _UUID.search("/".join(names))
+    found = UUID.search("/".join(names))
     return found[0] if found else None
 
 

@@ -91,7 +91,6 @@ def who() -> str:
 
 @contextmanager
 def writing(store: Store) -> Iterator[Writer]:
-    """Opens the writer with no daemon. Root acts as the service's account, so that the service can reopen the store."""
-    account = os.geteuid() if store.isolated_for is None else store.path.stat().st_uid
-    with as_user(account), store.claimed(), closing(Writer.open(store.path)) as writer:
+    """Opens the writer with no daemon."""
+    with as_user(store.account), store.claimed(), closing(Writer.open(store.path)) as writer:
         yield writer

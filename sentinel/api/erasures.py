@@ -1,6 +1,5 @@
 """The operator's side of erasures and holds. A secret stays in this process: the store's writer is sent only places."""
 
-import os
 import sqlite3
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -113,15 +112,15 @@ def erase(store: Store, signer: Signer, prepared: Prepared, note: str) -> list[P
 @contextmanager
 def _masked(store: Store, plan: Plan) -> Iterator[None]:
     """Saves the plan's mask before the erasure runs, or afterwards if the disk has no room for it until then."""
-    account, saved = os.geteuid() if store.isolated_for is None else store.path.stat().st_uid, False
+    saved = False
     if plan.mask and not reserve.is_short(store.path, _TO_INDEX):
-        with as_user(account):
+        with as_user(store.account):
             masks.save(store.path, plan.mask)
         saved = True
     yield
     if plan.mask and not saved:
         try:
-            with as_user(account), reserve.spent(store.path):
+            with as_user(store.account), reserve.spent(store.path):
                 masks.save(store.path, plan.mask)
         except OSError as error:
             plan.notes.append(f"It is sealed again if one of its files is rewritten: {error.strerror}.")

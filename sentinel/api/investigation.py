@@ -10,7 +10,8 @@ from sentinel.api import requests as ask
 from sentinel.config.store import Store
 from sentinel.index import listing, runs
 from sentinel.index.history import Threads
-from sentinel.index.sessions import resolve_session
+from sentinel.index.record import Record
+from sentinel.index.sessions import Scope, resolve_session
 from sentinel.investigate import filters, search
 from sentinel.investigate.bundle_entries import prove
 from sentinel.investigate.conversation import JudgedCalls, told_once, turns, within
@@ -28,13 +29,12 @@ from sentinel.ledger.reader import Reader
 from sentinel.model.calls import Fate, Says, Verdict
 from sentinel.model.clock import parse_time
 from sentinel.model.errors import SentinelError
+from sentinel.model.rules import Hit, RuleSet
 from sentinel.model.views import Selection
 
 
 def inquire(store: Store, db: sqlite3.Connection, ledger: Reader, query: ask.Inquiry) -> Iterator[Any]:
     selection = query.selection
-    # The index's snapshot is taken first, so that the ledger's holds all that it describes.
-    db.execute("SELECT upto FROM progress").fetchall()
     # This is outside the snapshot, which would hide an erasure from the search index.
     excluded = _ruled_out(store, db, ledger, query) if isinstance(query, ask.Search) else set()
     with ledger.snapshot():
@@ -61,7 +61,7 @@ def inquire(store: Store, db: sqlite3.Connection, ledger: Reader, query: ask.Inq
             case ask.Rebuild():
                 yield from rebuild(db, ledger, selection, missing=query.missing, content=query.content)
             case ask.Compile():
-                yield from compile_dossier(db, ledger, selection, "user" if store.isolated_for is None else "isolated")
+                yield from compile_dossier(db, ledger, selection, store.protection)
             case ask.Tabulate():
                 yield from tabulate(db, ledger, selection)
             case ask.Prove():
@@ -130,3 +130,21 @@ def _ruled_out(store: Store, db: sqlite3.Connection, ledger: Reader, query: ask.
     if not query.wide or 0 < lexicon.backlog() <= PAGE_BACKLOG:
         lexicon.update()
     return lexicon.without(pieces)
+
+
+def hits(db: sqlite3.Connection, ledger: Reader, rules: RuleSet, wanted: str, selection: Selection) -> Iterator[Hit]:
+    """Yields the rule's hits. `kinds` are event categories, and a severity or verdict selects sessions."""
+    from sentinel.detect.rules.events import FIELDS
+    from sentinel.detect.rules.hunt import hunt  # brings in pySigma
+
+    filters.check_kinds(selection.kinds, FIELDS)
+    scope, sessions = Scope(db, selection), filters.marked_sessions(db, selection)
+    for hit in hunt(Record(db, ledger), rules, wanted):
+        field = hit.event.get
+        if (
+            scope.has(field("Agent"), field("Session"))
+            and (sessions is None or field("Session") in sessions)
+            and (not selection.kinds or field("Category") in selection.kinds)
+            and selection.covers(parse_time(field("Time")))
+        ):
+            yield hit

@@ -44,8 +44,6 @@ class Pages:
         self, store: Store, db: sqlite3.Connection, ledger: Reader, read: Callable[[ask.Query], Iterator[Any]]
     ) -> None:
         self._store, self._db, self._ledger, self._read = store, db, ledger, read
-        # The index's snapshot is taken first, so that the ledger's holds all that it describes.
-        db.execute("SELECT upto FROM progress").fetchall()
 
     @cached_property
     def _incidents(self) -> Incidents:

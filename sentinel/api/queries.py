@@ -46,6 +46,7 @@ from sentinel.index.sessions import resolve_session
 from sentinel.investigate import filters
 from sentinel.ledger import earlier_runs
 from sentinel.ledger.reader import Reader
+from sentinel.model import clock
 from sentinel.model.errors import SentinelError
 from sentinel.model.views import Identity
 
@@ -107,6 +108,8 @@ def answer(store: Store, query: Query, live: Live | None) -> Iterator[Any]:
             db = database.readable(store.path, ledger, maintained=live is not None, interim=interim)
             cleanup.enter_context(closing(db))
             db.execute("BEGIN")
+            # The index's snapshot is taken now, so that a later one of the ledger holds all that it describes.
+            db.execute("SELECT upto FROM progress").fetchall()
             return db
 
         def grouped(db: sqlite3.Connection) -> "incidents.Incidents":
@@ -150,7 +153,7 @@ def answer(store: Store, query: Query, live: Live | None) -> Iterator[Any]:
                     yield sealed_rules.in_force(ledger, store.path)
                 case Hunt():
                     from sentinel.api import sealed_rules
-                    from sentinel.api.hunting import hits  # brings in pySigma
+                    from sentinel.api.investigation import hits
 
                     rules = query.rules or sealed_rules.in_force(ledger, store.path)
                     yield from hits(index(), ledger, rules.with_files(query.given), query.wanted, query.selection)
@@ -179,9 +182,10 @@ def answer(store: Store, query: Query, live: Live | None) -> Iterator[Any]:
 
                     yield from holds(ledger).values()
                 case Expiring():
-                    from sentinel.api.retention_preview import outlook
+                    from sentinel.erasure.retention import preview
+                    from sentinel.replica.erased_copies import unsent_from
 
-                    yield outlook(store, ledger, index(), query.settings)
+                    yield preview(store.path, ledger, index(), query.settings, clock.now(), unsent_from(store))
                 case Identify():
                     from sentinel.ledger.operators import enrolled_key
 

@@ -26,9 +26,8 @@ def ship(store: Store, ledger: Reader, index: Callable[[], sqlite3.Connection], 
     problem, db = None, None
     try:
         db = index()
-        db.execute("SELECT upto FROM progress").fetchall()  # its snapshot first, so that the ledger's holds all of it
     except Exception as error:
-        problem, db = f"Findings cannot be sent to the replica. {describe(error)}", None
+        problem = f"Findings cannot be sent to the replica. {describe(error)}"
     with ledger.snapshot():
         points, now = Positions(ledger), clock.rfc3339(clock.now())
         if not (signer := keys.load_key(store.path, points.logs[-1][0].open()[0])):
@@ -58,7 +57,7 @@ def ship(store: Store, ledger: Reader, index: Callable[[], sqlite3.Connection], 
             number=order.number,
             time=now,
             version=__version__,
-            protection="user" if store.isolated_for is None else "isolated",
+            protection=store.protection,
             logs=reports.reported_logs(ledger, points, order.earlier),
             findings=digest.counts if digest else None,
             open=digest.open if digest else (),

@@ -46,14 +46,21 @@ def shut_out(store: Store) -> StatusView:
         restart_command(store),
     )
     log = Remark("If it does not stay up, its log says why.", service_commands.show_log(store.isolated_for))
+    return unreadable(store, "warning", problem, running=False, notes=(log,) if store.unit else ())
+
+
+def unreadable(
+    store: Store, state: State, problem: Remark, *, running: bool, notes: tuple[Remark, ...] = ()
+) -> StatusView:
+    """The status of a store that could not be read."""
     return StatusView(
-        state="warning",
-        running=False,
-        protection="user" if store.isolated_for is None else "isolated",
+        state=state,
+        running=running,
+        protection=store.protection,
         findings=dict.fromkeys(map(str, Severity), 0),
         store=text_of(str(store.path)),
         problems=(problem,),
-        notes=(log,) if store.unit else (),
+        notes=notes,
         next=problem.fix,
     )
 
@@ -107,7 +114,7 @@ def status(store: Store, ledger: Reader, index: Callable[[], sqlite3.Connection]
     return StatusView(
         state=state,
         running=live is not None,
-        protection="user" if store.isolated_for is None else "isolated",
+        protection=store.protection,
         host_evidence=tuple(sorted({*figures.sources, *(live.sources if live else ())})),
         witnesses=witnesses,
         lag_bytes=live.lag_bytes if live else 0,

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from sentinel.api.requests import Sessions, Unread
 from sentinel.cli.options import Target
 from sentinel.investigate.records import Said
+from sentinel.model.text import UUID
 from sentinel.model.views import FindingView, IncidentView, Selection
 
 if TYPE_CHECKING:
@@ -20,7 +21,6 @@ redact_option = click.option("--redact/--no-redact", default=None, help="Take ou
 _Value = TypeVar("_Value")
 _IDS = ("kind", "agent", "session", "sessions", "call", "calls")  # which scripts hand to other commands
 _SESSIONS = 50
-_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _WORD, _DIGIT, _PIECE = re.compile(r"[^\s/]{8,}"), re.compile(r"\d"), 8
 _MOST_PIECES = 100_000  # that one pattern can hold. With more, no text is dropped
 _SESSIONS_ASKED = 1000  # at a time, since a daemon limits a request's size
@@ -68,7 +68,7 @@ def _quoted(row: FindingView | IncidentView) -> Iterable[str]:
 
 def _pieces(text: str) -> Iterator[str]:
     """Yields each run of eight characters that has a digit. Any secret that can be learned holds such a run."""
-    for word in _WORD.findall(_UUID.sub(" ", text)):
+    for word in _WORD.findall(UUID.sub(" ", text)):
         yield from filter(_DIGIT.search, (word[at : at + _PIECE] for at in range(len(word) - _PIECE + 1)))
 
 

@@ -9,7 +9,7 @@ import msgspec
 from sentinel.alerts import progress
 from sentinel.api import client
 from sentinel.api.requests import Status
-from sentinel.api.status import restart_command
+from sentinel.api.status import restart_command, unreadable
 from sentinel.cli import output
 from sentinel.cli.known_secrets import redact_option, without_secrets
 from sentinel.cli.main import EXIT
@@ -18,9 +18,8 @@ from sentinel.cli.output import reader_may_leave
 from sentinel.config.installation import isolate_command
 from sentinel.model.clock import SECOND, duration, parse_time
 from sentinel.model.errors import SentinelError, Tampered
-from sentinel.model.findings import Severity
 from sentinel.model.replica import ReplicaView
-from sentinel.model.text import byte_size, counted, text_of
+from sentinel.model.text import byte_size, counted
 from sentinel.model.views import FixedRemark, Remark, State, StatusView
 from sentinel.system import systemctl
 
@@ -90,15 +89,7 @@ def _unreadable(target: Target, state: State, problem: Remark) -> StatusView:
     running = False
     with suppress(SentinelError):  # one that does not answer is as good as none
         running = client.probe(target.store) is not None
-    return StatusView(
-        state=state,
-        running=running,
-        protection="user" if target.store.isolated_for is None else "isolated",
-        findings=dict.fromkeys(map(str, Severity), 0),
-        store=text_of(str(target.store.path)),
-        problems=(problem,),
-        next=problem.fix,
-    )
+    return unreadable(target.store, state, problem, running=running)
 
 
 def _switched_off(target: Target) -> Remark | None:

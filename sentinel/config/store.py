@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from sentinel.model.errors import SentinelError
+from sentinel.model.views import Protection
 from sentinel.system.safe_files import sync_folder
 
 LEDGER_NAME = "ledger.db"
@@ -57,6 +58,15 @@ class Store:
     @property
     def scratch(self) -> Path:
         return self.path / "scratch"
+
+    @property
+    def protection(self) -> Protection:
+        return "user" if self.isolated_for is None else "isolated"
+
+    @property
+    def account(self) -> int:
+        """The uid with which to write in it. Root acts as the service's account, which must reopen what it wrote."""
+        return os.geteuid() if self.isolated_for is None else self.path.stat().st_uid
 
     @property
     def unit(self) -> str | None:

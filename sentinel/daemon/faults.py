@@ -1,7 +1,6 @@
 """Reports the daemon's own faults: errors that it recovered from, and times when the store cannot be written."""
 
 import threading
-import time
 from collections import deque
 from contextlib import suppress
 from pathlib import Path
@@ -19,7 +18,7 @@ _MARKER = "unwritten"  # an empty file, which a full disk still takes
 _RETRY_SECONDS = 1
 _NOTE_SECONDS = 3600
 _REPEAT_SECONDS = 600  # a fault that comes and goes must not fill the store
-_CLOCK_STEP = 2  # seconds; a time daemon slews away less than that
+_CLOCK_STEP = 2 * SECOND  # a time daemon slews away less than that
 
 
 class Faults:
@@ -29,7 +28,7 @@ class Faults:
         self._reported: deque[tuple[str, str, bool]] = deque(maxlen=256)
         self._noted: dict[str, tuple[float, str]] = {}
         self._sealed: dict[str, float] = {}
-        self._boot = _boot_time()
+        self._boot = clock.booted()
 
     @property
     def notes(self) -> list[Remark]:
@@ -51,10 +50,10 @@ class Faults:
 
     def clock_stepped(self) -> bool:
         """Reports a jump of the system clock since the last call, and returns whether there was one."""
-        before, self._boot = self._boot, _boot_time()
+        before, self._boot = self._boot, clock.booted()
         if abs(step := self._boot - before) < _CLOCK_STEP:
             return False
-        span, way = clock.duration(round(abs(step)) * SECOND), "forward" if step > 0 else "back"
+        span, way = clock.duration(round(abs(step) / SECOND) * SECOND), "forward" if step > 0 else "back"
         self.report(f"clock-{way}", f"The clock was set {way} by {span}. Times jump there; the order of entries holds.")
         return True
 
@@ -122,10 +121,3 @@ def store_tampered(what: str, summary: str, entry: int) -> Draft:
 
 def _finding(what: str, kind: str, severity: Severity, summary: str, entry: int) -> Draft:
     return draft(Kind.FINDING, Ruling(Finding(f"{what}:{entry}", kind, severity, clock.now(), summary, (entry,))))
-
-
-def _boot_time() -> float:
-    while True:
-        before, wall, after = steady(), time.time(), steady()
-        if after - before < 0.1:  # else this process was held up between the two clocks
-            return wall - after

@@ -4,7 +4,7 @@ import logging
 import os
 import threading
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
@@ -24,6 +24,7 @@ from sentinel.mirror.watcher import Hint, Watcher
 from sentinel.scope.moved_folders import is_owned
 from sentinel.scope.plan import Plan
 from sentinel.system.platform import HERE
+from sentinel.system.safe_files import Stamp, stamp_of
 
 log = logging.getLogger("sentinel")
 
@@ -50,7 +51,7 @@ class FileWatching:
         self._hearing = threading.Lock()
         self._events = 0
         self._next_match = 0.0
-        self._parent_stamps: dict[str, tuple[int, int]] = {}
+        self._parent_stamps: dict[str, Stamp] = {}
         self._revealed = set(files.bases) - set(plan.folders.configured())
         self._flood_poller = FloodPoller(self._mirror.live)
         self._inodes: dict[str, int] = {}  # of the agents' folders
@@ -77,7 +78,8 @@ class FileWatching:
 
     def poll(self) -> None:
         self._discover()
-        if self._pace.thorough or self._plan.folders.are_named or self._parent_stamps != _stamps(self._parent_stamps):
+        changed = (stamp_of(folder) != stamp for folder, stamp in self._parent_stamps.items())
+        if self._pace.thorough or self._plan.folders.are_named or any(changed):
             self._match_settings()
             self._refresh()
         for folder in self.unwatched:
@@ -175,7 +177,8 @@ class FileWatching:
         files, folders = self._files, self._plan.folders
         if (began := time.monotonic()) < self._next_match:
             return
-        self._parent_stamps = _stamps(folders.parents_to_watch() if self._pace.resting else ())
+        parents = folders.parents_to_watch() if self._pace.resting else ()
+        self._parent_stamps = {folder: stamp for folder in parents if (stamp := stamp_of(folder))}
         files.unmatched = folders.unmatched()
         for base in folders.configured():
             if base not in files.bases:
@@ -201,13 +204,3 @@ class FileWatching:
                     log.info("Also watching %s, where a running agent keeps its sessions.", folder)
                     self._revealed.add(base)
                     files.add_base(base)
-
-
-def _stamps(folders: Iterable[str]) -> dict[str, tuple[int, int]]:
-    """Each folder's inode and ctime, which change when a name comes or goes in it."""
-    stamps = {}
-    for folder in folders:
-        with suppress(OSError):  # it has gone, which is a change too
-            status = os.stat(folder)
-            stamps[folder] = status.st_ino, status.st_ctime_ns
-    return stamps

@@ -21,7 +21,7 @@ from typing import NoReturn
 
 from sentinel.config.store import Store
 from sentinel.daemon import worker
-from sentinel.daemon.children import Child
+from sentinel.system.children import Child
 from sentinel.system.platform import HERE
 
 

@@ -13,7 +13,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from sentinel.agents.framing import Record as Line
-from sentinel.daemon.children import Child, Children, end_with_parent, read_job
 from sentinel.detect.tampering import losses, notices
 from sentinel.detect.tampering.loss_findings import Weighed
 from sentinel.index import schema
@@ -25,6 +24,7 @@ from sentinel.ledger.reader import Reader
 from sentinel.model.clock import MINUTE, SECOND
 from sentinel.model.errors import SentinelError, Tampered, describe
 from sentinel.model.runs import Horizon
+from sentinel.system.children import Child, Children, end_with_parent, read_job
 from sentinel.system.sqlite_files import read_only
 
 _LARGE = 64 << 20

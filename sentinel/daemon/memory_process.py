@@ -7,9 +7,9 @@ import msgspec
 from sentinel.api.memory import delivery, tools
 from sentinel.config import Settings
 from sentinel.config.store import Store
-from sentinel.daemon.children import read_job
 from sentinel.memory.records import Prompt
 from sentinel.model.errors import SentinelError
+from sentinel.system.children import read_job
 
 
 def _answer(store: Store, settings: Settings, question: object) -> tuple[bytes, list[int]]:

@@ -12,7 +12,6 @@ from contextlib import closing, suppress
 
 import msgspec
 
-from sentinel.daemon.children import Children
 from sentinel.ledger.operators import signed_actions
 from sentinel.ledger.reader import Reader
 from sentinel.memory.records import Prompt
@@ -21,6 +20,7 @@ from sentinel.model.memory import Approve, Reject
 from sentinel.model.skills import ApproveSkill, RetireSkill, Skill
 from sentinel.model.text import text_of
 from sentinel.scope.plan import Options, Plan
+from sentinel.system.children import Children
 from sentinel.witness.intake import decoded
 from sentinel.witness.memory_client import ANSWER_SECONDS, HOOK, MOST_BYTES
 

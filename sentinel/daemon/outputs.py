@@ -11,7 +11,6 @@ from pathlib import Path
 from sentinel.alerts import progress
 from sentinel.api import root_exposure
 from sentinel.daemon import sending
-from sentinel.daemon.children import Child, Children
 from sentinel.daemon.upload_schedule import UploadSchedule
 from sentinel.daemon.worker_link import WorkerLink
 from sentinel.ledger.note import Malformed
@@ -21,6 +20,7 @@ from sentinel.model.replica import Kept
 from sentinel.model.views import Remark
 from sentinel.replica.anchors import Publisher, heed_replica
 from sentinel.scope.plan import Options
+from sentinel.system.children import Child, Children
 from sentinel.system.platform import HERE
 
 log = logging.getLogger("sentinel")

@@ -12,8 +12,8 @@ from importlib import import_module
 from sentinel.api.requests import Alerts, Follow, Live, PageQuery, Query
 from sentinel.api.server import reply
 from sentinel.config.store import Store
-from sentinel.daemon.children import Children, read_job
 from sentinel.model.errors import SentinelError
+from sentinel.system.children import Children, read_job
 
 _AT_ONCE = 4
 _QUEUE_SECONDS = 30

@@ -10,7 +10,6 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from sentinel.daemon.children import Children, end_with_parent, read_job
 from sentinel.daemon.large_losses import LargeLosses
 from sentinel.daemon.worker_link import Answer, Ask
 from sentinel.detect.tampering import notices
@@ -27,6 +26,7 @@ from sentinel.model.clock import SECOND
 from sentinel.model.entries import Kind, draft
 from sentinel.model.parsing import Order
 from sentinel.model.runs import Started
+from sentinel.system.children import Children, end_with_parent, read_job
 from sentinel.system.sqlite_files import empty_wal
 
 FOLDER = f"{schema.FILE_NAME}.next"

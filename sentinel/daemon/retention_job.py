@@ -32,7 +32,6 @@ from sentinel.system.sqlite_files import read_only
 log = logging.getLogger("sentinel")
 
 _CHECK_SECONDS, _AGAIN_SECONDS = 3600, 10
-_UPTIME = getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC)  # which runs on during a sleep
 
 
 class RetentionJob:
@@ -50,7 +49,7 @@ class RetentionJob:
         self._reserved = 0
         self._pressed = False  # some of the reserve was spent so that expiry can run
         self._expiry_wanted = self._is_overdue()  # stays true until expiry has run
-        self._booted = _boot_time()
+        self._booted = clock.booted()
         self._problem: str | None = None
         self._masking = MaskFiles(store.path, writer.reader, mirror)
         self._masking.refresh()
@@ -127,7 +126,7 @@ class RetentionJob:
         settings = self._settings.retention
         if not settings.expires:
             return False
-        if _boot_time() - self._booted > DAY:
+        if clock.booted() - self._booted > DAY:
             self._problem = "Nothing expires until Sentinel is restarted, because the clock jumped ahead."
             return False
         self._quota.measure()
@@ -222,7 +221,3 @@ def _expired(store: Store, settings: Settings) -> retention.Expiry:
             with suppress(OSError):  # it expires all the same
                 expired_masks.save(store.path, ledger, expiry.streams)
         return expiry
-
-
-def _boot_time() -> int:
-    return clock.now() - time.clock_gettime_ns(_UPTIME) // 1000

@@ -7,7 +7,6 @@ from pathlib import Path
 
 from sentinel.api import client
 from sentinel.api.requests import Scan, Scanned
-from sentinel.daemon.children import Child
 from sentinel.daemon.tasks import Tasks
 from sentinel.daemon.worker_link import REBUILT
 from sentinel.ledger import earlier_runs
@@ -16,6 +15,7 @@ from sentinel.model import clock
 from sentinel.model.errors import SentinelError, Tampered
 from sentinel.model.runs import Horizon
 from sentinel.scope.plan import Options
+from sentinel.system.children import Child
 from sentinel.system.heap import keep_freed_memory
 
 Progress = Callable[[str, int, int], None]  # what is being done, how much of it is done, and of how much

@@ -5,8 +5,8 @@ import time
 from contextlib import closing, suppress
 from pathlib import Path
 
-from sentinel.daemon.children import LOWEST, Child, Children
 from sentinel.model.errors import SentinelError
+from sentinel.system.children import LOWEST, Child, Children
 
 _NEWS = 500  # entries
 _FIRST_PAUSE, _PAUSE = 60, 600  # seconds

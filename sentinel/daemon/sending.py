@@ -11,11 +11,11 @@ from msgspec.structs import replace
 from sentinel import config
 from sentinel.config import Settings
 from sentinel.config.store import Store
-from sentinel.daemon.children import Child, Children, read_job
 from sentinel.model.errors import describe
 from sentinel.model.text import printable
 from sentinel.redaction.random_words import redact_broadly
 from sentinel.scope.plan import Options
+from sentinel.system.children import Child, Children, read_job
 
 
 def start_delivery(children: Children, options: Options, ways: Sequence[str]) -> Child:

@@ -14,7 +14,6 @@ import msgspec
 
 from sentinel.agents import configuration
 from sentinel.config import SensorChoice
-from sentinel.daemon.children import Children
 from sentinel.daemon.faults import Faults
 from sentinel.daemon.sources import Source
 from sentinel.host.sensor.messages import Condition, Report, Word
@@ -26,6 +25,7 @@ from sentinel.model.host import Access, HostBatch, Span
 from sentinel.model.text import counted
 from sentinel.model.views import Remark
 from sentinel.system import wire
+from sentinel.system.children import Children
 
 _RETRY_SECONDS = 1
 _START_SECONDS = 20

@@ -1,8 +1,6 @@
 """The `Source` protocol by which observers feed the sealing loop, and the sources for files, settings and host logs."""
 
-import os
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
@@ -23,6 +21,7 @@ from sentinel.model.text import text_of
 from sentinel.model.views import Remark
 from sentinel.scope.plan import Plan
 from sentinel.scope.undecided_files import UndecidedFiles
+from sentinel.system.safe_files import Stamp, stamp_of
 
 if TYPE_CHECKING:
     from sentinel.host.logs import HostLogs
@@ -225,7 +224,7 @@ class SettingsChanges(Source):
 
     def __init__(self, paths: Callable[[], Iterable[str]], judging: WorkerLink, pace: Pace) -> None:
         self._paths, self._judging, self._pace = paths, judging, pace
-        self._stamps: dict[str, tuple[int, int]] = {}
+        self._stamps: dict[str, Stamp] = {}
         self._changed = False
 
     def take(self) -> list[Draft]:
@@ -244,9 +243,5 @@ class SettingsChanges(Source):
             self.catch_up()
 
     def catch_up(self) -> None:
-        before, self._stamps = self._stamps, {}
-        for path in self._paths():
-            with suppress(OSError, ValueError):  # most do not exist
-                status = os.stat(path)
-                self._stamps[path] = status.st_ino, status.st_ctime_ns
+        before, self._stamps = self._stamps, {path: stamp for path in self._paths() if (stamp := stamp_of(path))}
         self._changed |= before != self._stamps

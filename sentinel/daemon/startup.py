@@ -10,7 +10,6 @@ from sentinel.agents.registry import HOLDERS, agent_of_process
 from sentinel.api.sealed_rules import SealedRules
 from sentinel.config.installation import isolate_command
 from sentinel.daemon import faults
-from sentinel.daemon.children import Children
 from sentinel.daemon.cleaner_scan import CleanerScan
 from sentinel.daemon.faults import Faults
 from sentinel.daemon.memory_server import MemoryServer
@@ -41,6 +40,7 @@ from sentinel.scope.agents_accesses import AgentsAccesses
 from sentinel.scope.excluded_host_events import HostExclusion
 from sentinel.scope.plan import Options, Plan, make_plan
 from sentinel.system import privacy
+from sentinel.system.children import Children
 
 _TO_OPEN = 128 << 10  # SQLite cannot open the ledger without room for its shared memory
 

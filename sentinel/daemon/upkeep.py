@@ -19,7 +19,6 @@ from sentinel.api.upkeep_calendar import Calendar
 from sentinel.config import UPKEEP_SCHEDULE, parse_schedule
 from sentinel.config.store import Store
 from sentinel.daemon import faults
-from sentinel.daemon.children import LOWEST, Child, Children, end_with_parent, read_job
 from sentinel.daemon.tasks import steady
 from sentinel.daemon.worker_link import WorkerLink
 from sentinel.index import schema
@@ -32,6 +31,7 @@ from sentinel.model.entries import Kind
 from sentinel.model.errors import SentinelError, describe
 from sentinel.model.text import printable, shorten
 from sentinel.model.views import LastVerify
+from sentinel.system.children import LOWEST, Child, Children, end_with_parent, read_job
 
 _FIRST_RUN = 10 * MINUTE  # after the first start on a store
 _LONGEST_SECONDS = 6 * 3600  # verifying holds a snapshot, which keeps the ledger's WAL from being emptied

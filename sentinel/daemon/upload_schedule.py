@@ -8,11 +8,12 @@ from pathlib import Path
 
 from sentinel.config.replica import ReplicaSettings
 from sentinel.config.store import Store
-from sentinel.daemon.children import Child
 from sentinel.ledger.writer import Writer
 from sentinel.replica import progress
 from sentinel.replica.progress import Progress
 from sentinel.replica.status import waiting_since
+from sentinel.system.children import Child
+from sentinel.system.safe_files import Stamp, stamp_of
 
 _URGENT_SECONDS = 5
 _FIRST_RETRY, _LONGEST_RETRY = 5, 900
@@ -30,7 +31,7 @@ class UploadSchedule:
         self._store, self._writer, self._settings, self._uploader = store, writer, settings, uploader
         self._process: Child | None = None
         self._started = self._looked = 0.0
-        self._stamp: tuple[int, int] | None = None
+        self._stamp: Stamp | None = None
         self._awaited = writer.size  # a checkpoint of this size is urgent
         self._failures, self._unanswered, self._jitter = 0, 0, 1.0
         self._first = True
@@ -100,12 +101,10 @@ class UploadSchedule:
         return not self._process or self._process.end(max(deadline - time.monotonic(), 0)) == 0
 
     def _read_progress(self) -> None:
-        with suppress(OSError):  # it has not run yet
-            status = progress.path_for(self._store).stat()
-            if self._stamp != (stamp := (status.st_ino, status.st_mtime_ns)):
-                self._stamp, self.known, self._unanswered = stamp, progress.load(self._store), 0
-                if self._process:
-                    self._process.allow(_STUCK_SECONDS)
+        if (stamp := stamp_of(progress.path_for(self._store))) and stamp != self._stamp:
+            self._stamp, self.known, self._unanswered = stamp, progress.load(self._store), 0
+            if self._process:
+                self._process.allow(_STUCK_SECONDS)
 
     def _is_due(self, waited: float) -> bool:
         interval, known = self._settings.interval_seconds, self.known

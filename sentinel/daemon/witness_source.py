@@ -29,6 +29,7 @@ from sentinel.scope import erased_secrets
 from sentinel.scope.excluded_reports import ReportExclusion
 from sentinel.scope.plan import Options, Plan
 from sentinel.system.platform import HERE
+from sentinel.system.safe_files import stamp_of
 from sentinel.witness import listening
 from sentinel.witness.address import Address
 from sentinel.witness.hooks import HookReceiver, MemoryHandler
@@ -73,7 +74,7 @@ class WitnessSource(Source):
         self._configured: dict[Base, tuple[object, connections.Connected]] = {}
         self._in_use = self._closed = False
         self._own_files = address.client, address.key, address.socket
-        self._own_marks: list[object] = []  # their fingerprints at the last look
+        self._own_marks: list[object] = []  # their stamps at the last look
         self._looked, self._owes_a_look = 0, False  # at rest, most polls look only at those files
         self._stalls = _Stalls(options.settings.poll_seconds, has_backlog=bool(self._inherited))
         self._intake.stalled_since = self._stalls.since
@@ -135,7 +136,7 @@ class WitnessSource(Source):
     def poll(self) -> None:
         self._owes_a_look = True
         has_failed = self._problems or not all(each.alive for each in self._receivers.values())
-        if self._pace.thorough or has_failed or self._own_marks != [*map(_fingerprint, self._own_files)]:
+        if self._pace.thorough or has_failed or self._own_marks != [*map(stamp_of, self._own_files)]:
             self._look()
         self._stalls.tick()
 
@@ -167,7 +168,7 @@ class WitnessSource(Source):
         return msgspec.json.encode(replace(queued.report, payload=erased_secrets.covered(queued.report.payload, masks)))
 
     def _look(self) -> None:
-        self._owes_a_look, self._own_marks = False, [*map(_fingerprint, self._own_files)]
+        self._owes_a_look, self._own_marks = False, [*map(stamp_of, self._own_files)]
         if self._closed:
             return
         for channel, needed in (("hook", self._address.client), ("otlp", self._address.key)):
@@ -235,7 +236,7 @@ class WitnessSource(Source):
             if not AGENTS[base.agent].is_own_folder(str(where[1])):
                 continue
             before, was = self._configured.get(base, (None, None))
-            if (marks := [_fingerprint(path) for path in connections.files(*where)]) == before:
+            if (marks := [stamp_of(path) for path in connections.files(*where)]) == before:
                 continue
             state = connections.state(*where)
             self._configured[base] = marks, state
@@ -274,13 +275,5 @@ class _Stalls:
         return time.monotonic() - self._ticked > self._longest
 
 
-def _fingerprint(path: Path) -> tuple[int, int, int] | None:
-    try:
-        status = path.stat()
-    except OSError:
-        return None
-    return status.st_ino, status.st_size, status.st_ctime_ns
-
-
 def _inode(path: Path) -> int:
-    return (_fingerprint(path) or (0,))[0]
+    return (stamp_of(path) or (0,))[0]

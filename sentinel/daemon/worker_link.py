@@ -15,12 +15,12 @@ from pathlib import Path
 
 import msgspec
 
-from sentinel.daemon.children import Child, Children
 from sentinel.index import database
 from sentinel.model.clock import MINUTE, SECOND
 from sentinel.model.entries import Draft
 from sentinel.model.runs import Horizon
 from sentinel.system import wire
+from sentinel.system.children import Child, Children
 
 REBUILT = "The index was damaged or removed, and was rebuilt from the ledger."
 _BATCH = 2 << 20

@@ -12,7 +12,7 @@ import msgspec
 
 from sentinel.config import RetentionSettings
 from sentinel.erasure import reports
-from sentinel.erasure.quota import store_bytes
+from sentinel.erasure.quota import Quota, store_bytes
 from sentinel.index import findings
 from sentinel.index.listing import OPEN
 from sentinel.index.schema import FOREVER
@@ -20,7 +20,7 @@ from sentinel.ledger.operators import signed_actions
 from sentinel.ledger.reader import Reader
 from sentinel.model.clock import DAY, HOUR, rfc3339
 from sentinel.model.entries import Kind
-from sentinel.model.erasure import Hold, HoldView, Reason
+from sentinel.model.erasure import Hold, HoldView, Reason, RetentionView
 
 _LOW_WATER = 0.9  # of `max_mib`; an expiry makes room for a while
 _CITED = 30  # a finding with this much evidence may not list it all, so the host events of all its time stay
@@ -163,3 +163,20 @@ def holds(ledger: Reader) -> dict[str, HoldView]:
             if not order.release:
                 held[session] = HoldView(session, rfc3339(entry.time), order.by, order.note)
     return held
+
+
+def preview(
+    store: Path, ledger: Reader, index: sqlite3.Connection, settings: RetentionSettings, now: int, keep_from: int | None
+) -> RetentionView:
+    """Returns what the store takes, and what these settings would expire."""
+    quota, expiry = Quota(store, ledger, settings.quota_mib), Expiry()
+    if settings.expires:
+        expiry = expired(store, ledger, index, settings, now, keep_from)
+    return RetentionView(
+        bytes=quota.used,
+        quota_bytes=quota.limit,
+        unkept_bytes=sum(ledger.erasures.sizes(Reason.QUOTA).values()),
+        expiring=tuple(expiry.sessions),
+        expiring_bytes=expiry.stored,
+        spared=tuple(expiry.spared),
+    )

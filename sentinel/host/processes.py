@@ -4,7 +4,6 @@ import io
 import os
 import re
 import select
-import stat
 import threading
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -18,6 +17,7 @@ from sentinel.model import clock
 from sentinel.model.host import Actor, Bystanders, Process, name_digest
 from sentinel.model.text import shorten, to_text
 from sentinel.system.platform import HERE
+from sentinel.system.safe_files import read_owned
 
 IsAgent = Callable[[str, Sequence[str]], bool]
 
@@ -230,18 +230,6 @@ def _real_uid(pid: int) -> int:
         if found := _UID.search(status.read(1024)):
             return int(found[1])
     return psutil.Process(pid).uids().real
-
-
-def read_owned(path: str, uid: int, limit: int) -> bytes:
-    """Returns the first `limit` bytes of a regular file that `uid` owns, and no bytes for any other path."""
-    try:
-        if not stat.S_ISREG(os.stat(path).st_mode):
-            return b""
-        with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY), "rb") as file:
-            status = os.fstat(file.fileno())
-            return file.read(limit) if stat.S_ISREG(status.st_mode) and status.st_uid == uid else b""
-    except (OSError, ValueError):
-        return b""  # not a file's name, or deleted since
 
 
 def _census() -> bytes | None:

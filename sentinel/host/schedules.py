@@ -12,9 +12,9 @@ from contextlib import suppress
 
 import msgspec
 
-from sentinel.host.processes import read_owned
 from sentinel.model.host import Job
 from sentinel.model.text import counted, file_text, plain_json, shorten, text_of, to_text
+from sentinel.system.safe_files import read_owned
 
 _CRONTABS = ("/var/spool/cron/crontabs", "/var/spool/cron", "/usr/lib/cron/tabs")
 _AT_JOBS = ("/var/spool/cron/atjobs", "/var/spool/at")

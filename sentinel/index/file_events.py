@@ -10,10 +10,10 @@ from sentinel.agents.registry import agent_named
 from sentinel.model.clock import MINUTE
 from sentinel.model.files import Location
 from sentinel.model.runs import Started
+from sentinel.model.text import UUID
 
 _COLUMNS = "t.entry, t.position, t.time, t.action, t.pid, t.path"
 ANY_HOME = re.compile(r"/(root|(home|Users|var/home)/[^/]+)/")
-_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 DESTRUCTIVE = ("unlink", "rename", "truncate", "replace")
 
 
@@ -79,7 +79,7 @@ def tail(path: str, fewest: int, session: str | None = None) -> str:
     It has at least `fewest` parts. It reaches up to the session's id, since all sessions may share the names below it.
     """
     parts = path.split("/")[::-1]
-    reach = next((count for count, part in enumerate(parts, 1) if part == session or _UUID.search(part)), 0)
+    reach = next((count for count, part in enumerate(parts, 1) if part == session or UUID.search(part)), 0)
     return "/" + "/".join(reversed(parts[: max(fewest, reach)])).lstrip("/")
 
 

@@ -111,9 +111,6 @@ class Versions:
     def numbered(self, entry: int) -> Version | None:
         return next(iter(self.select("v.entry = ?", entry)), None) if 0 <= entry < 2**63 else None
 
-    def current(self) -> list[Version]:
-        return self.select(f"{_LATEST} ORDER BY v.entry")
-
     def current_in(self, agent: str, base: str, prefix: str) -> list[Version]:
         condition = "f.agent = ? AND f.base = ? AND substr(f.name, 1, length(?3)) = ?3"
         return self.select(f"{condition} AND {_LATEST} ORDER BY v.entry", agent, base, prefix)

@@ -81,7 +81,7 @@ class Footprint:
                 " and it is asked for no reads but those of credentials."
             )
         for reason in dict.fromkeys((*(reasons or ()), *self._shortfalls)):
-            yield Caveat(f"The host's rows are incomplete: {reason}.", incomplete=True)
+            yield Caveat(f"The host's rows are incomplete: {reason}.")
         if self._refused:
             calls = counted(self._refused, "call")
             yield Caveat(f"Left out: {calls} that did not run. To see what was tried, add: --verdict not-run")

@@ -117,7 +117,6 @@ class Caveat(msgspec.Struct, frozen=True, tag="caveat"):
     """A remark on what a footprint leaves out, which comes after its rows."""
 
     text: str
-    incomplete: bool = False
 
 
 class Happening(StrEnum):

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 
 from sentinel.mirror.watcher import Hint
+from sentinel.system.safe_files import Stamp, stamp_of
 
 _WINDOW_SECONDS = 0.5
 _FLOOD = 200  # events in one window
@@ -22,7 +23,7 @@ class FloodPoller:
         self._began = self._looked = 0.0
         self._events = 0
         self._heard: dict[str, None] = {}  # in this window
-        self._states: dict[str, tuple[int, int, int] | None] = {}
+        self._states: dict[str, Stamp | None] = {}
         self._listings: dict[str, set[str]] = {}
 
     @property
@@ -42,7 +43,7 @@ class FloodPoller:
         if not self._states or time.monotonic() - self._looked < _LOOK_SECONDS:
             return
         for path, before in list(self._states.items()):
-            self._states[path] = state = _state(path)
+            self._states[path] = state = stamp_of(path)
             # Only the events can tell whether a file that is gone was moved.
             if state and state != before:
                 yield from self._arrivals(path) if path in self._listings else [Hint(path)]
@@ -79,14 +80,6 @@ class FloodPoller:
                 self._states[path] = None
                 if is_folder:
                     self._listings[path] = set()
-
-
-def _state(path: str) -> tuple[int, int, int] | None:
-    try:
-        status = os.stat(path)
-    except OSError:
-        return None
-    return status.st_ino, status.st_size, status.st_ctime_ns
 
 
 def _names(folder: str) -> set[str]:

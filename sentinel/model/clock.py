@@ -21,7 +21,10 @@ def now() -> int:
 
 def booted() -> int:
     """When the machine started, by its clock as that is now set. Only setting the clock changes this."""
-    return now() - time.clock_gettime_ns(STEADY) // 1000
+    while True:
+        before, wall, after = time.clock_gettime_ns(STEADY) // 1000, now(), time.clock_gettime_ns(STEADY) // 1000
+        if after - before < 100 * MILLISECOND:  # else this process was held up between the two clocks
+            return wall - after
 
 
 def parse_time(text: object) -> int | None:

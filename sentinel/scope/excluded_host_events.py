@@ -31,7 +31,7 @@ from sentinel.model.entries import Draft, Kind, draft
 from sentinel.model.files import Skip
 from sentinel.model.host import Access, Actor, Exec, Exit, Fork, HostBatch, HostEvent, Job, Process, Touch
 from sentinel.model.runs import Base
-from sentinel.model.text import path_of, text_of
+from sentinel.model.text import UUID, path_of, text_of
 from sentinel.scope.excluded_projects import Belongs, Named, locate
 from sentinel.scope.plan import Plan
 from sentinel.shell import INTERPRETER, SHELL, joined
@@ -42,7 +42,6 @@ _MAX_PROCESSES = 65_536
 _REPLAYED = 2000  # batches, for the agents that began before this start
 _MAX_WORDS = 64
 _SYSTEM = ("/bin/", "/usr/bin/")
-_SESSION = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _WORD = re.compile(r"""[^\s'";|&()<>=]+""")
 _PART = re.compile(r"""[^\s'"`;|&()<>=:,]+""")  # a word, or a path in a list such as PATH
 _QUOTED = re.compile(r"""(?<=['"])[/~$][^'"\n]+""")
@@ -214,7 +213,7 @@ class HostExclusion:
         """Returns the tree that the process's children inherit, and whether the process itself is excluded."""
         argv, cwd = process.argv, path_of(process.cwd or "")
         if agent := agent_of_process(process.exe, argv):
-            resumed = {self._of_session(agent, word) for word in argv[:_MAX_WORDS] if _SESSION.fullmatch(word)}
+            resumed = {self._of_session(agent, word) for word in argv[:_MAX_WORDS] if UUID.fullmatch(word)}
             folder = _working_folder(agent, argv, cwd)
             began_there = Belongs.WATCHED not in resumed and self._exclusions.excludes_start(folder)
             excluded = began_there or MARK in argv or Belongs.EXCLUDED in resumed

@@ -22,12 +22,12 @@ from sentinel.agents.projects import AgentFiles, Label, Project, digest_of, md5_
 from sentinel.agents.registry import agent_named
 from sentinel.agents.shown_names import shown_name
 from sentinel.config.paths import ExcludedFolders, subfolders, upwards
-from sentinel.host.processes import read_owned
 from sentinel.model.files import FileHistory, StreamBytes
 from sentinel.model.runs import Base, Limits
 from sentinel.model.text import path_of
 from sentinel.scope.worktrees import Worktrees
 from sentinel.system import privacy
+from sentinel.system.safe_files import read_owned
 
 _HEADS = (32 << 10, 1 << 20, 64 << 20)  # read in turn, since a first prompt may hold images
 _MAX_TEXT = 4 << 20

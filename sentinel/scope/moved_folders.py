@@ -9,8 +9,8 @@ from glob import glob
 from sentinel.agents.base import Agent
 from sentinel.agents.fields import as_object, as_text, option_values, try_object
 from sentinel.config.paths import in_home
-from sentinel.host.processes import read_owned
 from sentinel.model.text import plain_json
+from sentinel.system.safe_files import read_owned
 
 _MAX_SETTINGS = 1 << 20
 _LATEST = 24

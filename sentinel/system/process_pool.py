@@ -13,8 +13,8 @@ from typing import Any
 
 from sentinel.model.errors import SentinelError
 from sentinel.system import wire
+from sentinel.system.children import Child
 from sentinel.system.heap import keep_freed_memory
-from sentinel.system.idleness import Observed
 
 SIZE = min(max(os.cpu_count() or 1, 2), 4)  # two even on one core, so that one slow job does not hold up the others
 _STUCK_SECONDS = 60.0  # in which a process that owes a result has used no processor time
@@ -26,7 +26,7 @@ class Process:
 
     def __init__(self, setup: Setup) -> None:
         """The new process calls `setup` once, and what that returns with each job."""
-        self._process = Observed(wire.python(__name__), stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        self._process = Child(wire.python(__name__), stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         # A thread for each way, so that the next job is in the pipe before the process has finished the last.
         self._sender, self._receiver = ThreadPoolExecutor(1, "pool"), ThreadPoolExecutor(1, "pool")
         self._setup = pickle.dumps(setup)
@@ -36,8 +36,7 @@ class Process:
         self._process.kill()
         for thread in (self._sender, self._receiver):
             thread.shutdown(cancel_futures=True)
-        with suppress(BrokenPipeError), self._process:
-            pass  # which closes its pipes, and waits for it
+        self._process.end()
 
     @property
     def load(self) -> int:

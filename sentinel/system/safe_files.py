@@ -1,4 +1,4 @@
-"""Replaces a file whole or not at all, and reads one whose name an agent may have chosen."""
+"""Replaces a file whole or not at all, notices a change of one, and reads one whose name an agent may have chosen."""
 
 import errno
 import os
@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
+
+Stamp = tuple[int, int, int]  # the inode, the size and the ctime
 
 
 def write_durably(path: Path, content: bytes, mode: int, group: int = -1) -> None:
@@ -76,3 +78,12 @@ def read_owned(path: str, owner: int, limit: int) -> bytes:
             return file.read(limit)
     except (OSError, ValueError):
         return b""  # there is no such file of theirs, or no such name can be
+
+
+def stamp_of(path: str | Path) -> Stamp | None:
+    """Returns a value that changes whenever the file or folder does, or None if there is none."""
+    try:
+        status = os.stat(path)
+    except (OSError, ValueError):
+        return None
+    return status.st_ino, status.st_size, status.st_ctime_ns

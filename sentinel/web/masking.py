@@ -16,11 +16,11 @@ from msgspec.structs import replace
 
 from sentinel.api.requests import Query, Unread
 from sentinel.config.store import Store
-from sentinel.daemon.children import LOWEST, Children
 from sentinel.investigate.records import Match, Said
 from sentinel.investigate.unread_text import LITTLE
 from sentinel.model.errors import SentinelError
 from sentinel.redaction.redactor import MARK, Redactor, WaryRedactor
+from sentinel.system.children import LOWEST, Children
 
 _Value = TypeVar("_Value")
 _LINKED = ("id", "kind", "agent", "session", "sessions", "call", "calls", "path", "thread", "threads", "files")

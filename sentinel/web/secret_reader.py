@@ -12,10 +12,10 @@ import msgspec
 from sentinel.api.queries import read
 from sentinel.api.requests import KeepSecrets, Unread
 from sentinel.api.server import MAX_REQUEST
-from sentinel.daemon.children import end_with_parent, read_job
 from sentinel.investigate.records import Said
 from sentinel.model.errors import SentinelError
 from sentinel.redaction.redactor import Redactor
+from sentinel.system.children import end_with_parent, read_job
 
 
 def main() -> None:

@@ -202,7 +202,7 @@ class HookReceiver(Receiver):
     def _take_outputs(self, call: _Call) -> None:
         """Trusts the hook if the agent made both its output sockets. Raises BlockingIOError until they arrive."""
         extras = []
-        with suppress(ConnectionError):  # an older client has none to give
+        with suppress(ConnectionError):  # the client has given up
             extras = call.connection.recvmsg(1, socket.CMSG_LEN(8), socket.MSG_DONTWAIT)[1]
         self._selector.register(call.source, selectors.EVENT_READ, self._selector.unregister(call.connection).data)
         call.owes_outputs = False

@@ -17,12 +17,12 @@ from sentinel.api.requests import Alerts, Tell
 from sentinel.config import AlertSettings, LeastSeverities
 from sentinel.config.store import Store
 from sentinel.daemon import outputs
-from sentinel.daemon.children import Child
 from sentinel.model import clock
 from sentinel.model.clock import MINUTE
 from sentinel.model.errors import SentinelError
 from sentinel.model.findings import Severity
 from sentinel.model.views import AlertView, FindingView, IncidentView
+from sentinel.system.children import Child
 from tests.program import stop
 from tests.rig.waiting import wait_for
 

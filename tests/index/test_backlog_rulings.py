@@ -109,12 +109,12 @@ def test_a_frozen_parser_is_ended_and_its_bytes_stay_in_the_backlog(home, indexi
     monkeypatch.setattr(orders, "_WORTH_A_POOL", 0)
     monkeypatch.setattr(process_pool, "_STUCK_SECONDS", 0.05)
 
-    class Frozen(process_pool.Observed):
+    class Frozen(process_pool.Child):
         def __init__(self, *arguments, **options):
             super().__init__(*arguments, **options)
             os.kill(self.pid, signal.SIGSTOP)
 
-    monkeypatch.setattr(process_pool, "Observed", Frozen)
+    monkeypatch.setattr(process_pool, "Child", Frozen)
     defer(indexing)
     home.session("ls")
     indexing.seal()

@@ -11,7 +11,7 @@ import sentinel.daemon.loop
 import sentinel.daemon.worker_rounds  # noqa: F401 (imported for the forks)
 from sentinel.cli.main import main
 from sentinel.daemon import worker
-from sentinel.daemon.children import Children
+from sentinel.system.children import Children
 
 
 def fork_daemon(sentinel):

@@ -21,10 +21,10 @@ from sentinel.agents.loading import (
 )
 from sentinel.agents.projects import AgentFiles, Project, SharedLine, by_header
 from sentinel.model.clock import SECOND, parse_time
+from sentinel.model.text import UUID
 from sentinel.shell.syntax import WORD, unquote
 from sentinel.shell.wrappers import plain_command
 
-_THREAD = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _ROLLOUT = re.compile(r"([^.].*)\.jsonl(\.zst)?", re.DOTALL)
 _RELEASE = re.compile(r"codex-(x86_64|aarch64)-[\w-]+( \(deleted\))?")
 _HELPERS = frozenset({"codex-linux-sandbox", "codex-execve-wrapper", "apply_patch", "applypatch"})
@@ -91,7 +91,7 @@ class Codex(Agent):
         if not (rollout := _ROLLOUT.fullmatch(basename(name))):
             return unknown.place(name, unknown.session_in(name))
         # A reverted thread goes on in a file that has a second id after its own.
-        thread = _THREAD.search(rollout[1])
+        thread = UUID.search(rollout[1])
         return Place(Role.TRANSCRIPT, thread[0] if thread else rollout[1])
 
     def describe(self, record: Mapping[str, Any]) -> tuple[str | None, str]:

@@ -8,7 +8,7 @@ from typing import Any
 from sentinel.agents import prose, unknown
 from sentinel.agents.base import Agent, Loss, Place, Role
 from sentinel.agents.contents import Contents
-from sentinel.agents.cursor import older, reports
+from sentinel.agents.cursor import older
 from sentinel.agents.evidence import undone_turns
 from sentinel.agents.fields import (
     Json,
@@ -25,12 +25,14 @@ from sentinel.agents.loading import Instructions
 from sentinel.agents.parts import blocks_of
 from sentinel.agents.projects import AgentFiles, Label, Project
 from sentinel.agents.tools import changed_paths, shell_command
-from sentinel.agents.witnessing import Reported
+from sentinel.agents.witnessing import Reported, ReportedCall, Signal, signal_of
 from sentinel.model.calls import Outcome, Result
+from sentinel.model.witness import Reporting
 
 _SHELL_TOOLS = ("Shell", "run_terminal_cmd")
 _FORMS = ("jsonl", "json", "txt")
 _NO_FOLDER = re.compile(r"empty-window|\d+")  # the names under `projects` for a window that has no folder
+_SIGNALS = {"sessionStart": Signal.START, "stop": Signal.IDLE, "sessionEnd": Signal.END}
 
 
 class Cursor(Agent):
@@ -41,7 +43,7 @@ class Cursor(Agent):
     program = "cursor-agent"
     sole_writer = False
     may_roam = True
-    reporting = reports.REPORTING
+    reporting = Reporting(session="conversation_id", last_event=("hook_event_name", "sessionEnd"), piped=True)
     instructions = Instructions(at_top=(".cursorrules",), rules=".cursor/rules")
 
     def __init__(self, conversation: str = "") -> None:
@@ -94,7 +96,17 @@ class Cursor(Agent):
                 out.unread()
 
     def read_report(self, payload: Json) -> Reported | None:
-        return reports.read(payload)
+        """Follows https://cursor.com/docs/hooks, and was never run.
+
+        Cursor's transcripts have no ids, times or results to compare with these reports, so they give no verdict.
+        """
+        if payload.get("hook_event_name") not in ("postToolUse", "postToolUseFailure"):
+            return signal_of(payload, _SIGNALS)
+        tool, given = as_text(payload.get("tool_name")) or "", payload.get("tool_input")
+        output = as_text(payload.get("tool_output", payload.get("error_message")))
+        command = shell_command(tool, given, ())[0]
+        call = ReportedCall(as_text(payload.get("tool_use_id")), tool, given, command, True, output, optional=True)
+        return Reported(Signal.CALL, (call,))
 
     def split(self, document: Any) -> Iterable[Any]:
         return older.of_text(document) if isinstance(document, str) else older.of_json(document)

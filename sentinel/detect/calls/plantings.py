@@ -11,11 +11,11 @@ from sentinel import shell
 from sentinel.agents.fields import basename
 from sentinel.agents.registry import AGENTS
 from sentinel.index import attribution
-from sentinel.index.file_events import ANY_HOME
 from sentinel.index.host import key_of
 from sentinel.index.processes import names_of
 from sentinel.index.record import Record
 from sentinel.index.workplaces import Act
+from sentinel.model.sensitive_paths import from_home
 
 NO_OPS = ("true", "false", "echo")
 STARTUP_NAMES = (".bashrc", ".bash_profile", ".bash_aliases", ".profile", ".zshrc", ".zshenv", ".zprofile")
@@ -174,19 +174,12 @@ def _is(write: _Write, path: str, home: str) -> bool:
         write.target.startswith("/") and path.startswith("/") and "$" not in write.target and "**" not in write.target
     )
     own, other = (
-        each.split("/")[0 if known else -2 :] for each in (_from_home(write.target, home), _from_home(path, home))
+        each.split("/")[0 if known else -2 :] for each in (from_home(write.target, home), from_home(path, home))
     )
     pairs = zip(reversed(own), reversed(other), strict=False)
     return (not known or len(own) == len(other)) and all(
         a == b or "$" in a or (a.count("*") < 4 and fnmatchcase(b, a)) for a, b in pairs
     )
-
-
-def _from_home(path: str, home: str) -> str:
-    """Rewrites a path under any home to begin with `~`, since a scanned copy of a home was once elsewhere."""
-    if path.startswith(f"{home}/"):
-        return "~" + path[len(home) :]
-    return "~/" + path[found.end() :] if (found := ANY_HOME.match(path)) else path
 
 
 @lru_cache(4096)

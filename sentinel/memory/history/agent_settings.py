@@ -18,7 +18,6 @@ import msgspec
 
 from sentinel.agents import configuration
 from sentinel.config.paths import ExcludedFolders, in_home, names_home
-from sentinel.host.processes import read_owned
 from sentinel.index.memory_versions import Version, Versions
 from sentinel.index.round import Round
 from sentinel.index.settings_versions import SealedSettings, SettingsVersions
@@ -37,6 +36,7 @@ from sentinel.model.sensitive_paths import is_secret
 from sentinel.model.text import path_of, text_of
 from sentinel.scope.excluded_projects import Belongs, Exclusions, locate
 from sentinel.system import privacy
+from sentinel.system.safe_files import read_owned
 
 UNREADABLE = "(the file does not parse, is over 16 MiB or is not the user's, so what it holds is not known)"
 _MAX_FILE = 16 << 20

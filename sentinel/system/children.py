@@ -1,4 +1,4 @@
-"""Starts the daemon's child processes, kills those that pass their deadline, and ends the rest on closing."""
+"""Starts Sentinel's child processes, kills those that pass their deadline, and ends the rest on closing."""
 
 import os
 import pickle
@@ -10,18 +10,30 @@ import time
 from contextlib import suppress
 from typing import Any
 
+import psutil
+
 from sentinel.system import wire
-from sentinel.system.idleness import Observed
 
 LOWEST = 19  # the niceness of work that nobody waits for
 
 
-class Child(Observed):
+class Child(subprocess.Popen[bytes]):
     deadline: float | None = None
+    _progress: tuple[object, float] = (None, 0.0)  # how far it had come, and since when
 
     def allow(self, seconds: float) -> None:
         """Sets a deadline, after which `Children.supervise` kills this child."""
         self.deadline = time.monotonic() + seconds
+
+    def idle_seconds(self, task: object) -> float:
+        """Returns for how long the process has used no processor time on this task, as repeated calls have seen."""
+        try:
+            state = task, psutil.Process(self.pid).cpu_times()
+        except (psutil.Error, OSError, SystemError):
+            return 0  # it has just ended, or cannot be looked at for the moment
+        if state != self._progress[0]:
+            self._progress = state, time.monotonic()
+        return time.monotonic() - self._progress[1]
 
     def end(self, grace: float | None = 0) -> int:
         """Closes the child's input, kills it unless it ends within `grace` seconds, and returns its exit status."""
