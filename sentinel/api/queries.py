@@ -85,7 +85,7 @@ def _through_daemon(store: Store, query: Query) -> Iterable[Any]:
     from sentinel.system.spill import Spool
 
     rows = client.ask(store, query, _LONGEST_SILENCE if isinstance(query, Status | Follow) else None)
-    return rows if isinstance(query, _STREAMED) else Spool(rows)
+    return rows if isinstance(query, _STREAMED) else Spool(query.reply, rows)
 
 
 def answer(store: Store, query: Query, live: Live | None) -> Iterator[Any]:

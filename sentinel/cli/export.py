@@ -15,7 +15,7 @@ from sentinel.cli.known_secrets import informed_redactor, redact_option
 from sentinel.cli.options import Target, json_option, on_store
 from sentinel.investigate import exports
 from sentinel.investigate.bundle_writer import write
-from sentinel.investigate.records import Footstep, Happening, Moment
+from sentinel.investigate.records import Footstep, Happening, Moment, TableRows
 from sentinel.model.bundle import Contents
 from sentinel.model.findings import KINDS
 from sentinel.model.text import counted, text_of
@@ -103,7 +103,7 @@ def _database(target: Target, selection: Selection, out: Path, redacted: bool) -
     redactor = informed_redactor(target, selection) if redacted and selection.is_timed else Redactor()
     batches = target.read(Tabulate(selection=selection))
     with writing(out, target.store.path) as file:
-        tables = sqlite_export.write(redactor.stream(batches) if redacted else batches, file, redacted)
+        tables = sqlite_export.write(redactor.stream(TableRows, batches) if redacted else batches, file, redacted)
     what = ", ".join(counted(tables[f"{noun}s"], noun) for noun in ("session", "turn", "call", "finding"))
     facts = {"rows": sum(tables.values()), "tables": tables, "redacted": redacted, "redactions": redactor.count}
     return facts, [f"Wrote {what} to {_name(out)}.", remark(redactor if redacted else None)]
@@ -113,7 +113,7 @@ def _lines(target: Target, selection: Selection, out: Path, form: str, redacted:
     redactor = informed_redactor(target, selection) if redacted else Redactor()
     found, shape = _rows(target, selection, form)
     with writing(out, target.store.path) as file:
-        count = exports.write(form, redactor.stream(found) if redacted else found, file, redacted)
+        count = exports.write(form, redactor.stream(shape, found) if redacted else found, file, redacted)
     what = counted(count, "finding" if shape is FindingView else "event")
     facts = {"rows": count, "redacted": redacted, "redactions": redactor.count}
     return dict(facts), [f"Wrote {what} to {_name(out)}.", remark(redactor if redacted else None)]

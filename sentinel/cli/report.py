@@ -10,7 +10,7 @@ from sentinel.cli.destination import check_apart, is_standard, out_option, writi
 from sentinel.cli.filters import filtered, session_argument
 from sentinel.cli.known_secrets import informed_redactor, redact_option
 from sentinel.cli.options import PATH, Target, json_option, on_store, read_checkpoint
-from sentinel.investigate.records import Dossier
+from sentinel.investigate.records import Dossier, Moment
 from sentinel.investigate.report import render
 from sentinel.investigate.report.conclusion import conclude
 from sentinel.model import clock
@@ -55,7 +55,7 @@ def report(
         found = (moment for part in parts for moment in part.moments)
         if redactor:
             redactor.learn(dossier)
-        moments = Spool(redactor.stream(found) if redactor else found)
+        moments = Spool(Moment, redactor.stream(Moment, found) if redactor else found)
         if target.bundle:
             dossier = replace(dossier, protection="bundle")
         verified = target.bundle or next(target.read(Verify(key=key and text_of(key), checkpoint=note)))

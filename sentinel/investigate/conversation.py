@@ -1,20 +1,32 @@
 """Reads a thread's history as a conversation."""
 
 import re
+import sqlite3
 from collections import Counter, deque
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from sentinel.agents.parts import Part
 from sentinel.agents.reading import speaker
 from sentinel.agents.shown_names import shown_name
+from sentinel.index import listing
 from sentinel.index.call_identity import MAX_TEXT, looks_random
-from sentinel.index.history import Held, Thread
+from sentinel.index.history import Held, Thread, Threads
 from sentinel.investigate.records import Turn
+from sentinel.ledger.reader import Reader
 from sentinel.model.calls import Cause, Fate, Says, Verdict
 from sentinel.model.clock import parse_time, rfc3339
 from sentinel.model.views import CallView, Selection
 from sentinel.system.spill import SpilledDict
+
+SessionTurns = Callable[[str], Iterable[Turn]]  # of a session's transcripts
+
+
+def session_turns(db: sqlite3.Connection, ledger: Reader, session: str) -> Iterator[Turn]:
+    threads, calls = Threads(db, ledger), JudgedCalls(listing.list_calls(db, session))
+    for thread in threads.of_session(session):
+        if thread.is_transcript:
+            yield from turns(thread, calls, threads.withdrawn(thread), everything=False)
 
 
 def turns(

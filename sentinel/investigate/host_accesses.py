@@ -34,6 +34,9 @@ def traced(
     db: sqlite3.Connection, ledger: Reader, is_wanted: Callable[[Origin], bool], start: int = 0, end: int = FOREVER
 ) -> Iterator[TracedAccess]:
     """Yields the accesses that the host saw, including changes to watched files, in order of time."""
+    query = "SELECT 1 FROM events WHERE what IN ('access', 'touch') AND time BETWEEN ? AND ?"
+    if not db.execute(query, (start, end)).fetchone():
+        return
     lineage = Lineage(db, ledger, process_origins.SWEPT_BATCHES)
     for seen in process_origins.sweep(db, process_origins.launches(db), start, end):
         if seen.what in ("access", "touch") and seen.origin and is_wanted(seen.origin):

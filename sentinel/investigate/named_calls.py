@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 
 from sentinel.index import listing
 from sentinel.index.findings import is_cut
-from sentinel.index.history import Threads
-from sentinel.investigate.conversation import JudgedCalls, turns
+from sentinel.investigate.conversation import SessionTurns, session_turns
+from sentinel.investigate.records import Turn
 from sentinel.ledger.reader import Reader
 from sentinel.model.calls import ACCUSED
 from sentinel.model.views import ActorView, CallView, FindingView
@@ -15,8 +15,10 @@ from sentinel.model.views import ActorView, CallView, FindingView
 _COMPARED = 100  # characters of a command, which a finding may have shortened
 
 
-def named_calls(db: sqlite3.Connection, ledger: Reader, findings: Iterable[FindingView]) -> Iterator[tuple[int, int]]:
-    """Pairs of a finding's id and a call's number."""
+def named_calls(
+    db: sqlite3.Connection, ledger: Reader, findings: Iterable[FindingView], said: SessionTurns | None = None
+) -> Iterator[tuple[int, int]]:
+    """Pairs of a finding's id and a call's number. A caller that reads the transcripts anyway passes `said`."""
     by_session: defaultdict[str | None, list[FindingView]] = defaultdict(list)
     for finding in findings:
         if (number := actor_call(db, finding.actor)) is not None:
@@ -34,9 +36,7 @@ def named_calls(db: sqlite3.Connection, ledger: Reader, findings: Iterable[Findi
             if (verdict := finding.kind.removesuffix("-call")) in ACCUSED:
                 numbers = {call.number for call in calls if call.verdict == verdict}
             elif session and finding.kind.startswith("transcript-") and not is_plain:
-                changed = changed or _changed(
-                    Threads(db, ledger), session, JudgedCalls(listing.list_calls(db, session))
-                )
+                changed = changed or _changed(said(session) if said else session_turns(db, ledger, session))
                 numbers = changed[finding.id]
             else:
                 numbers = {call.number for namesakes in listed for call in _likeliest(finding, namesakes)}
@@ -74,11 +74,10 @@ def _likeliest(finding: FindingView, namesakes: list[CallView]) -> list[CallView
     return [call for call in namesakes if began <= (call.time or "") <= (finding.last or finding.time)] or namesakes
 
 
-def _changed(threads: Threads, session: str, calls: JudgedCalls) -> defaultdict[int | None, set[int]]:
+def _changed(turns: Iterable[Turn]) -> defaultdict[int | None, set[int]]:
     """By finding, the calls whose records it removed, altered or inserted."""
     numbers: defaultdict[int | None, set[int]] = defaultdict(set)
-    for thread in threads.of_session(session):
-        for turn in turns(thread, calls, threads.withdrawn(thread), everything=False) if thread.is_transcript else ():
-            if turn.cause and turn.call_number is not None:
-                numbers[turn.cause.finding].add(turn.call_number)
+    for turn in turns:
+        if turn.cause and turn.call_number is not None:
+            numbers[turn.cause.finding].add(turn.call_number)
     return numbers

@@ -2,7 +2,10 @@
 
 import sqlite3
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from sentinel.model.clock import DAY, SECOND
 from sentinel.system.spill import SpilledDict
@@ -10,8 +13,7 @@ from sentinel.system.spill import SpilledDict
 SWEPT_BATCHES = 4  # the host batches to keep decoded while events are read in order of time
 
 
-@dataclass(frozen=True, slots=True)
-class Origin:
+class Origin(Struct, frozen=True, array_like=True):
     agent: str
     sessions: tuple[str, ...]  # several, of an agent process that served more than one
     call: str | None
@@ -20,8 +22,7 @@ class Origin:
     own: bool = False  # the agent itself, or what it runs for ends of its own, such as a hook
 
 
-@dataclass(slots=True)
-class TracedEvent:
+class TracedEvent(Struct, array_like=True):
     """One event. An exit's `parent` is the exec that it ends, if that was the process's own."""
 
     entry: int

@@ -16,10 +16,10 @@ from sentinel.index.processes import Lineage
 from sentinel.index.sessions import Scope, last_active
 from sentinel.index.settings_versions import SettingsVersions
 from sentinel.investigate import filters, process_origins
-from sentinel.investigate.conversation import turns
+from sentinel.investigate.conversation import SessionTurns, turns
 from sentinel.investigate.footprint import Footprint
 from sentinel.investigate.process_origins import Origin, TracedEvent
-from sentinel.investigate.records import Happening, Moment
+from sentinel.investigate.records import Happening, Moment, Turn
 from sentinel.investigate.wording import remarks_on
 from sentinel.ledger.reader import Reader
 from sentinel.model.calls import Says
@@ -30,7 +30,7 @@ from sentinel.model.host import Exec, Touch
 from sentinel.model.views import CallView, Selection
 from sentinel.system.spill import SpilledDict, Spool, spilled_sort
 
-_READ_SESSIONS = 20  # past this many, prompts and the arguments of other tools are left out
+READ_SESSIONS = 20  # past this many, prompts and the arguments of other tools are left out
 _TOUCHES = {"unlink": "deleted", "rename": "moved", "truncate": "emptied", "write": "opened, to write,"}
 _NOTICES = {
     What.DELETED: "Found deleted",
@@ -74,9 +74,13 @@ class Timeline:
         *,
         footprint: bool = True,
         transcripts: bool = True,
+        said: SessionTurns | None = None,
     ) -> None:
-        """Without `transcripts`, no transcript is parsed, so prompts and non-shell tools' arguments are left out."""
-        self._transcripts = transcripts
+        """Without `transcripts`, no transcript is parsed, so prompts and non-shell tools' arguments are left out.
+
+        A caller that reads them anyway passes `said`.
+        """
+        self._transcripts, self._turns = transcripts, said or self._unjudged_turns
         self._db, self._ledger, self._selection, self._footprint = db, ledger, selection, footprint
         self._scope = Scope(db, selection)
         self._finding_kinds = filters.finding_kinds(db)
@@ -105,26 +109,28 @@ class Timeline:
 
     def _said(self) -> Iterator[Moment]:
         arguments: _Arguments = SpilledDict()
-        prompts = Spool(spilled_sort(self._prompts(arguments), key=lambda moment: moment.time))
+        prompts = Spool(Moment, spilled_sort(self._prompts(arguments), key=lambda moment: moment.time))
         return heapq.merge(prompts, self._calls(arguments), key=lambda moment: moment.time)
 
     def _prompts(self, arguments: _Arguments) -> Iterator[Moment]:
         """Yields the prompts, and fills `arguments` with those of the calls that have no command."""
-        sessions, threads = self._scope.sessions or set(), Threads(self._db, self._ledger)
+        sessions = self._scope.sessions or set()
         query = "SELECT DISTINCT tool FROM calls WHERE coalesce(command, '') = ''"
         tools = {tool for (tool,) in self._db.execute(query)} if self._transcripts and sessions else set()
-        for session in sorted(sessions) if self._transcripts and len(sessions) <= _READ_SESSIONS else ():
-            for thread in threads.of_session(session):
-                if not thread.is_transcript:
-                    continue
-                for turn in turns(thread, (), {}, everything=False):
-                    if turn.kind is Says.CALL and turn.tool in tools:
-                        key = (turn.call, turn.tool, turn.time)
-                        arguments[key] = [*arguments.get(key, ()), turn.text[:1000]]
-                        arguments[turn.call, turn.tool] = [turn.text[:1000]]
-                    elif turn.kind is Says.PROMPT and turn.time and self._scope.has(turn.agent, session):
-                        kind, agent = Happening.PROMPT, turn.agent
-                        yield Moment(time=turn.time, kind=kind, text=turn.text, agent=agent, session=session)
+        for session in sorted(sessions) if self._transcripts and len(sessions) <= READ_SESSIONS else ():
+            for turn in self._turns(session):
+                if turn.kind is Says.CALL and turn.tool in tools:
+                    key = (turn.call, turn.tool, turn.time)
+                    arguments[key] = [*arguments.get(key, ()), turn.text[:1000]]
+                    arguments[turn.call, turn.tool] = [turn.text[:1000]]
+                elif turn.kind is Says.PROMPT and turn.time and self._scope.has(turn.agent, session):
+                    kind, agent = Happening.PROMPT, turn.agent
+                    yield Moment(time=turn.time, kind=kind, text=turn.text, agent=agent, session=session)
+
+    def _unjudged_turns(self, session: str) -> Iterator[Turn]:
+        for thread in Threads(self._db, self._ledger).of_session(session):
+            if thread.is_transcript:
+                yield from turns(thread, (), {}, everything=False)
 
     def _calls(self, arguments: _Arguments) -> Iterator[Moment]:
         """Yields the calls. A call with no time is placed where its session was last active."""
@@ -164,7 +170,7 @@ class Timeline:
         start = self._selection.since
         if self._scope.sessions is not None:
             start = max(start, self._first_sign(roots))
-        waiting: Spool[TracedEvent] = Spool()  # events wait here until their processes' exits are known
+        waiting: Spool[TracedEvent] = Spool(TracedEvent)  # events wait here until their processes' exits are known
         exits: SpilledDict[str, tuple[int, int | None]] = SpilledDict()
         for seen in process_origins.sweep(self._db, roots, start, self._selection.until):
             if seen.what == "touch" or (seen.what == "exec" and self._is_wanted(seen.origin)):

@@ -11,6 +11,7 @@ DAY = 24 * HOUR
 
 STEADY = getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC)  # a clock that keeps running while the machine sleeps
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_PLAIN_EPOCH = _EPOCH.replace(tzinfo=None)
 _TICK = timedelta(microseconds=1)
 LAST_MOMENT = (datetime(9999, 1, 1, tzinfo=UTC) - _EPOCH) // _TICK
 
@@ -40,7 +41,7 @@ def parse_time(text: object) -> int | None:
 
 
 def rfc3339(moment: int) -> str:
-    return _datetime(moment).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+    return _datetime(moment).isoformat("T", "milliseconds") + "Z"
 
 
 def readable(moment: int) -> str:
@@ -55,4 +56,5 @@ def duration(span: int) -> str:
 
 
 def _datetime(moment: int) -> datetime:
-    return _EPOCH + min(max(moment, 0), LAST_MOMENT) * _TICK
+    """The time in UTC, without a zone, since formatting one doubles the cost."""
+    return _PLAIN_EPOCH + min(max(moment, 0), LAST_MOMENT) * _TICK

@@ -67,9 +67,9 @@ class Redactor:
         """Remembers the secrets that `value` names, so that they are also redacted where they stand alone."""
         self._mapped(value, self._learn)
 
-    def stream(self, rows: Iterable[_Value]) -> Iterator[_Value]:
+    def stream(self, shape: type[_Value], rows: Iterable[_Value]) -> Iterator[_Value]:
         """Learns from all the rows before it redacts the first."""
-        waiting: Spool[_Value] = Spool()
+        waiting: Spool[_Value] = Spool(shape)
         for row in rows:
             self.learn(row)
             waiting.append(row)
@@ -112,16 +112,18 @@ class Redactor:
         return b"".join([*parts, raw[position:]]).decode(errors="replace")
 
     def _mapped(self, value: Any, change: Callable[[str], str]) -> Any:
-        if value is None or type(value) is int:  # as most fields are
+        if value is None or type(value) is int:
             return value
         if type(value) is str:
             return value if len(value) < _MIN_LEARNED or _TIME.fullmatch(value) else change(value)
         if isinstance(value, msgspec.Struct):
-            fields = msgspec.structs.asdict(value)
-            for name, field in fields.items():
-                if not (name in self._kept and _is_ids(field)):
-                    fields[name] = _argv(field, change) if name == "argv" else self._mapped(field, change)
-            return type(value)(**fields)
+            changed = {}
+            for name, field in msgspec.structs.asdict(value).items():
+                if field and not (name in self._kept and _is_ids(field)):
+                    new = _argv(field, change) if name == "argv" else self._mapped(field, change)
+                    if new != field:
+                        changed[name] = new
+            return msgspec.structs.replace(value, **changed) if changed else value
         if isinstance(value, tuple | list):
             return type(value)(self._mapped(each, change) for each in value)
         if isinstance(value, dict):

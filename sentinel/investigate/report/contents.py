@@ -4,16 +4,17 @@ import heapq
 import sqlite3
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from itertools import islice
 
 from msgspec.structs import replace
 
 from sentinel.agents.naming import without_wrappers
-from sentinel.index import findings, listing, runs
+from sentinel.index import findings, runs
 from sentinel.index.history import Threads
 from sentinel.index.sessions import Scope
 from sentinel.investigate import filters
-from sentinel.investigate.conversation import JudgedCalls, turns
+from sentinel.investigate.conversation import SessionTurns, session_turns
 from sentinel.investigate.diff import changes
 from sentinel.investigate.evidence import evidence_of
 from sentinel.investigate.footprint import Footprint, folded
@@ -28,8 +29,9 @@ from sentinel.investigate.records import (
     Moment,
     RecordChange,
     ReportPart,
+    Turn,
 )
-from sentinel.investigate.timeline import Timeline
+from sentinel.investigate.timeline import READ_SESSIONS, Timeline
 from sentinel.ledger.reader import Reader
 from sentinel.model.calls import ACCUSED, Fate, Says, Verdict
 from sentinel.model.findings import Severity
@@ -74,8 +76,14 @@ def compile_dossier(
     found = sorted(filters.findings(db, chosen, everything=True), key=lambda each: -each.severity.rank)
     calls = _Tally(filters.calls(db, ledger, chosen))
     alarms = (each for each in found if each.severity is not Severity.INFO)
-    marked = frozenset(number for _, number in named_calls(db, ledger, alarms))
-    moments, total = _moments(Timeline(db, ledger, chosen, footprint=False), marked)
+
+    @lru_cache(READ_SESSIONS)  # three parts of the report ask
+    def said(session: str) -> Spool[Turn]:
+        found = session_turns(db, ledger, session)
+        return Spool(Turn, (replace(turn, text=shorten(turn.text, _TEXT)) for turn in found))
+
+    marked = frozenset(number for _, number in named_calls(db, ledger, alarms, said))
+    moments, total = _moments(Timeline(db, ledger, chosen, footprint=False, said=said), marked)
     steps, caveats = _footprint(Footprint(db, ledger, chosen), {*calls.latest, *marked})
     gaps = (each for each in moments if each.kind is Happening.GAP)
     threads, started = Threads(db, ledger), runs.last_start(db)
@@ -91,7 +99,7 @@ def compile_dossier(
         shell_calls=dict(calls.shell),
         other_calls=calls.others,
         doubts=dict(calls.doubts.most_common(10)),
-        flagged=tuple(_flagged(db, ledger, threads, calls.accused, moments)),
+        flagged=tuple(_flagged(db, ledger, said, calls.accused, moments)),
         marked=marked,
         changes=tuple(changed),
         gaps=tuple(islice(gaps, MOST_GAPS)),
@@ -133,7 +141,7 @@ def _footprint(footprint: Footprint, wanted: set[int]) -> tuple[list[Footstep], 
 
 def _moments(timeline: Iterable[Moment], marked: frozenset[int]) -> tuple[Spool[Moment], int]:
     """Returns the moments that fit, and the total. Ordinary processes are dropped first, then ordinary calls."""
-    ranks: list[Spool[tuple[int, Moment]]] = [Spool(), Spool(), Spool()]
+    ranks: list[Spool[tuple[int, Moment]]] = [Spool(tuple[int, Moment]) for _ in range(3)]
     total = 0
     for total, moment in enumerate(timeline, 1):
         ordinary = moment.kind in (Happening.CALL, Happening.PROCESS) and moment.depth != 0
@@ -142,7 +150,7 @@ def _moments(timeline: Iterable[Moment], marked: frozenset[int]) -> tuple[Spool[
         if len(rank) < MOST_MOMENTS:
             rank.append((total, replace(moment, text=shorten(moment.text, _LINE if ordinary else _TEXT), evidence=())))
     rooms = (max(MOST_MOMENTS - sum(map(len, ranks[:place])), 0) for place in range(len(ranks)))
-    return Spool(moment for _, moment in heapq.merge(*map(islice, ranks, rooms))), total
+    return Spool(Moment, (moment for _, moment in heapq.merge(*map(islice, ranks, rooms)))), total
 
 
 def _changes(threads: Threads, found: Sequence[FindingView], scope: Scope) -> tuple[list[RecordChange], int]:
@@ -170,16 +178,14 @@ def _cut(change: RecordChange) -> RecordChange:
 
 
 def _flagged(
-    db: sqlite3.Connection, ledger: Reader, threads: Threads, accused: Sequence[CallView], moments: Iterable[Moment]
+    db: sqlite3.Connection, ledger: Reader, said: SessionTurns, accused: Sequence[CallView], moments: Iterable[Moment]
 ) -> Iterable[Flagged]:
     wanted = {call.number for call in accused}
     outputs: dict[int | None, str] = {}
     for session in {call.session for call in accused if call.session}:
-        calls = JudgedCalls(listing.list_calls(db, session))
-        for thread in threads.of_session(session):
-            for turn in turns(thread, calls, {}, everything=False) if thread.is_transcript else ():
-                if turn.kind is Says.RESULT and turn.call_number in wanted:
-                    outputs[turn.call_number] = shorten(turn.text, _TEXT)
+        for turn in said(session):
+            if turn.kind is Says.RESULT and turn.call_number in wanted:
+                outputs[turn.call_number] = turn.text
     beneath: defaultdict[int | None, list[Moment]] = defaultdict(list)
     for moment in moments if wanted else ():
         if moment.kind is Happening.PROCESS and moment.call_number in wanted:
