@@ -1,6 +1,7 @@
 """Recognises secrets mainly by their looking random. It loads no scanner, so the sealing process can afford it."""
 
 import re
+from collections.abc import Container
 
 MARK = "[redacted]"
 LONG_WORD = re.compile(rb"[\w+-]{16,}")
@@ -14,8 +15,8 @@ _NAMED = re.compile(
 _IN_URL = re.compile(r"(://)[^\s/]+(?=@)")
 
 
-def has_random_word(raw: bytes) -> bool:
-    words = (match[0] for match in LONG_WORD.finditer(_UUID.sub(b" ", raw)))
+def has_random_word(raw: bytes, besides: Container[bytes] = ()) -> bool:
+    words = (match[0] for match in LONG_WORD.finditer(_UUID.sub(b" ", raw)) if match[0] not in besides)
     return any(_UNBROKEN.search(word) or len(_CHANGE.findall(word)) >= _FEWEST_CHANGES for word in words)
 
 

@@ -7,7 +7,7 @@ given to (`shell.credentials`), or by having seen them before.
 import re
 import shlex
 from bisect import bisect_left
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Container, Iterable, Iterator, Sequence
 from typing import Any, TypeVar, cast
 
 import msgspec
@@ -46,6 +46,7 @@ class Redactor:
         self._sorted: list[bytes] = []
         self._known: Any = None  # a pattern for all of `_sorted`
         self._read: dict[int, tuple[tuple[int, int], ...]] = {}  # by the hash of a text
+        self._shown: set[bytes] = set()  # the latest calls' ids that were left unchanged
 
     @property
     def is_full(self) -> bool:
@@ -123,6 +124,8 @@ class Redactor:
                     new = _argv(field, change) if name == "argv" else self._mapped(field, change)
                     if new != field:
                         changed[name] = new
+                elif name == "calls" and isinstance(field, tuple):
+                    self._show(field)
             return msgspec.structs.replace(value, **changed) if changed else value
         if isinstance(value, tuple | list):
             return type(value)(self._mapped(each, change) for each in value)
@@ -130,12 +133,17 @@ class Redactor:
             return {self._mapped(key, change): self._mapped(each, change) for key, each in value.items()}
         return value
 
+    def _show(self, ids: Iterable[object]) -> None:
+        if len(self._shown) >= _REMEMBERED:
+            self._shown.clear()
+        self._shown.update(str(each).encode(errors="replace") for each in ids)
+
     def _spans(self, text: str, raw: bytes) -> tuple[tuple[int, int], ...]:
         """Returns a text's secret spans from a cache, since each text is read twice and records repeat most texts."""
         if (found := self._read.get(hash(text))) is None:
             if len(self._read) >= _REMEMBERED:
                 self._read.clear()
-            found = self._read[hash(text)] = tuple(secret_spans(text, raw))
+            found = self._read[hash(text)] = tuple(secret_spans(text, raw, shown=self._shown))
         return found
 
     def _cut_short(self, raw: bytes) -> Iterable[tuple[int, int]]:
@@ -185,10 +193,13 @@ def remark(redactor: Redactor | None) -> str:
     return f"Secrets are redacted, {found}. They are known by their shape, name or place, so some may remain."
 
 
-def secret_spans(text: str, raw: bytes, *, in_commands: bool = True) -> Iterable[tuple[int, int]]:
+def secret_spans(
+    text: str, raw: bytes, *, in_commands: bool = True, shown: Container[bytes] = ()
+) -> Iterable[tuple[int, int]]:
+    """`shown` has ids that are passed on as they are, and so are no reason to load the scanner."""
     if len(raw) < _MIN_LEARNED:
         return
-    yield from (span for span in token_scanner.tokens(raw) if not patterns.is_stand_in(raw[span[0] : span[1]]))
+    yield from (span for span in token_scanner.tokens(raw, shown) if not patterns.is_stand_in(raw[span[0] : span[1]]))
     position = offset = 0  # the same place, in characters and in bytes
     for start, end in sorted(credentials.in_text(text) if in_commands else ()):
         position, offset = start, offset + len(text[position:start].encode(errors="replace"))

@@ -6,7 +6,7 @@ It is only ever asked to scan, which uses no network. docs/redaction.md says why
 import os
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from functools import cache
 from typing import TYPE_CHECKING
 
@@ -31,8 +31,8 @@ _SIGNS = b"\0,:&?!#@|\\<>()[]{}*"
 _SPACED = [bytes.maketrans(signs, b" " * len(signs)) for signs in (b"\0", _SIGNS, _SIGNS + b"/.=")]
 
 
-def tokens(raw: bytes) -> Iterator[tuple[int, int]]:
-    if not has_random_word(raw):
+def tokens(raw: bytes, shown: Container[bytes] = ()) -> Iterator[tuple[int, int]]:
+    if not has_random_word(raw, shown):
         return  # loading the rules takes longer than all the rest of `status` or `findings`
     words = list(LONG_WORD.finditer(raw))
     for word in words:

@@ -4,6 +4,7 @@ import secrets
 import string
 import sys
 
+import msgspec
 import pytest
 
 from sentinel.redaction import token_scanner
@@ -118,6 +119,19 @@ def test_thousands_of_long_secrets_are_learned(capfd):
     redactor = Redactor()
     redactor.learn([f"PASSWORD={value}" for value in values])
     assert (redactor.text(f"{values[0]} and {values[-1]}"), capfd.readouterr().err) == (f"{MARK} and {MARK}", "")
+
+
+def test_the_ids_of_a_findings_calls_do_not_load_the_scanner_and_hide_no_token(sentinel, home):
+    session = home.session("ls")
+    sentinel.scan()
+    session.path.unlink()
+    (finding,) = sentinel.scan()
+    sentinel.env["PYTHONPROFILEIMPORTTIME"] = "1"
+    done, (call,) = sentinel("findings", "--json"), finding["calls"]
+    assert f"result of {call}" in done.stdout and "redactor" in done.stderr and "kingfisher" not in done.stderr
+
+    row = msgspec.defstruct("Row", ["calls", "label"])
+    assert Redactor(["calls"]).all(row((call,), f"{call} {token()}")).label == f"{call} {MARK}"
 
 
 def test_without_its_scanner_it_takes_out_every_random_word(monkeypatch):
