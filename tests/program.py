@@ -11,9 +11,12 @@ from pathlib import Path
 
 from sentinel.api import client
 from sentinel.config.store import Store
+from tests import forks
 from tests.rig.waiting import PATIENCE_SECONDS, wait_for
 
 PROGRAM = Path(sys.executable).with_name("sentinel")
+# For a process whose files a test may limit in size. Python would leave cut .pyc files, which break every later import.
+NO_BYTECODE = {"PYTHONDONTWRITEBYTECODE": "1"}
 
 
 class Sentinel:
@@ -32,13 +35,7 @@ class Sentinel:
         return [*map(str, [*self.launcher, PROGRAM, *name.split(), "--store", self.store, *self._options, *arguments])]
 
     def __call__(self, name, *arguments):
-        done = subprocess.run(
-            self.command(name, *arguments),
-            **self._surroundings(),
-            capture_output=True,
-            text=True,
-            timeout=PATIENCE_SECONDS,
-        )
+        done = forks.run(self.command(name, *arguments), env=self.env, cwd=self.scratch, timeout=PATIENCE_SECONDS)
         assert "Traceback" not in done.stderr, done.stderr
         return done
 
@@ -71,7 +68,8 @@ class Sentinel:
     def daemon(self, *arguments):
         """Yields the process once it answers. What it prints goes to `log`."""
         command = self.command("run", "--home", self.home.path, *arguments)
-        with self.log.open("ab") as log, _running(command, stdout=log, stderr=log, **self._surroundings()) as process:
+        options = {"cwd": self.scratch, "env": self.env | NO_BYTECODE, "stdin": subprocess.DEVNULL}
+        with self.log.open("ab") as log, _running(command, stdout=log, stderr=log, **options) as process:
             wait_for(lambda: process.poll() is not None or client.probe(Store.at(self.store)), "the daemon's socket")
             assert process.poll() is None, self.log.read_text()
             yield process
@@ -101,9 +99,6 @@ class Sentinel:
             return len(found) >= count and found
 
         return wait_for(raised, f"{count} of {kind}")
-
-    def _surroundings(self):
-        return {"cwd": self.scratch, "env": self.env, "stdin": subprocess.DEVNULL}
 
 
 def stop(daemon):

@@ -14,6 +14,7 @@ from sentinel.api.requests import Tabulate
 from sentinel.config.store import Store
 from sentinel.investigate import sqlite_export
 from tests.investigate.conftest import HOSTILE, SECRET
+from tests.program import NO_BYTECODE
 
 pytestmark = pytest.mark.xdist_group("investigation")
 
@@ -122,8 +123,7 @@ def test_a_failure_keeps_the_earlier_file_and_the_store_is_refused(incident, tmp
     sentinel, out = incident.sentinel, tmp_path / "record.db"
     out.write_text("earlier")
     small = ["prlimit", "--fsize=65536", *sentinel.command("export", "--format=sqlite", "--out", out, "--no-redact")]
-    # Under that limit Python would leave cut .pyc files, which break every later import.
-    env = sentinel.env | {"TMPDIR": str(tmp_path), "PYTHONDONTWRITEBYTECODE": "1"}
+    env = sentinel.env | NO_BYTECODE | {"TMPDIR": str(tmp_path)}
     done = subprocess.run(small, env=env, capture_output=True, text=True)
     assert (done.returncode, "Cannot build the database" in done.stderr) == (3, True)
     assert (out.read_text(), list(tmp_path.iterdir())) == ("earlier", [out])

@@ -1,6 +1,7 @@
 import resource
 import sqlite3
 from contextlib import ExitStack, closing, contextmanager, suppress
+from unittest import mock
 
 import pytest
 
@@ -16,7 +17,8 @@ def no_file_beyond(size):
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (size, limits[1]))
     try:
-        yield
+        with mock.patch("sys.dont_write_bytecode", True):  # a cut .pyc file would break every later import
+            yield
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from sentinel.api import client
 from sentinel.config.store import Store
+from tests import forks
 from tests.rig.layout import HOME
 from tests.rig.waiting import PATIENCE_SECONDS, wait_for
 
@@ -19,7 +20,7 @@ SENTINEL = Path(sys.executable).with_name("sentinel")
 def running_daemon(machine, folder, options, env):
     """Watches the scratch home from outside the jail, with its store in `folder`."""
     (folder / "daemon-home").mkdir(parents=True)
-    env = {"HOME": folder / "daemon-home"} | env
+    env = {"HOME": folder / "daemon-home", "LANG": "C.UTF-8"} | env
     argv = [SENTINEL, "run", "--home", HOME, "--store", folder / "store", *options]
     process = subprocess.Popen(argv, env=env, stdin=subprocess.DEVNULL)
     try:
@@ -45,7 +46,7 @@ class Daemon:
         """Runs a `sentinel` command on the store, and returns its output."""
         assert self._process.poll() is None, "the daemon has exited"
         argv = [SENTINEL, *arguments, "--store", self.store]
-        result = subprocess.run(argv, env=self._env, capture_output=True, text=True, timeout=PATIENCE_SECONDS)
+        result = forks.run(argv, env=self._env, timeout=PATIENCE_SECONDS)
         assert result.returncode in allowed and "Traceback" not in result.stderr, result.stdout + result.stderr
         return result.stdout
 
